@@ -1,0 +1,33 @@
+-- Views that the program itself reads. They hold keys and exact bits, and may change.
+
+-- The statistics of each (run, stack), unclamped.
+CREATE VIEW _export_sites AS
+SELECT * FROM alloc_site;
+
+CREATE VIEW _export_stacks AS
+SELECT stack_key, callsites FROM call_stack;
+
+-- The frames of each callsite.
+CREATE VIEW _export_chains AS
+SELECT c.callsite_key, c.position, fn.guid, f.line_offset, f.column_number, f.is_inline
+FROM callsite_frame c
+JOIN frame f USING (frame_key)
+JOIN function fn USING (function_key);
+
+-- Whether the patterns make each function a wrapper. An address with neither debug info nor
+-- a symbol counts as one, since its name would tell nobody anything.
+CREATE VIEW _wrappers AS
+SELECT
+  fn.function_key,
+  EXISTS (
+    SELECT 1 FROM wrapper_pattern p
+    WHERE CASE p.scope
+      WHEN 'function' THEN fn.name
+      WHEN 'rust' THEN CASE WHEN fn.language = 'rust' THEN fn.name END
+      WHEN 'library' THEN fn.library
+    END GLOB p.pattern
+  ) OR (
+    fn.linkage_name IS NULL
+    AND EXISTS (SELECT 1 FROM unresolved_address u WHERE u.function_key = fn.function_key)
+  ) AS is_wrapper
+FROM function fn;

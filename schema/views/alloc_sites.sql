@@ -1,0 +1,72 @@
+-- What was allocated through each call stack.
+--
+-- One row per (run, stack), so a sum counts every allocation once, inlined or not.
+-- A statistic is NULL where the source has none.
+--
+-- @column run_id                        INTEGER The run.
+-- @column stack_id                      TEXT    Content id of the call stack, 16 hex digits; the same in every run and warehouse.
+-- @column context_id                    TEXT    The compiler's full stack id of the frames that an export writes, 16 hex digits; NULL if there are none.
+-- @column function                      TEXT    The leaf function; NULL for a stack without frames.
+-- @column owner                         TEXT    First function from the leaf that is no allocator wrapper or standard-library code; the leaf if all are.
+-- @column allocator                     TEXT    The function that was called, such as `malloc` or `operator new(unsigned long)`; NULL if unknown.
+-- @column alloc_count                   INTEGER Number of allocations.
+-- @column total_access_count            INTEGER Loads and stores, summed over the allocations.
+-- @column min_access_count              INTEGER Fewest accesses to one allocation.
+-- @column max_access_count              INTEGER Most accesses to one allocation.
+-- @column total_size                    INTEGER Bytes requested, freed or not: churn, not footprint.
+-- @column min_size                      INTEGER Smallest request, in bytes.
+-- @column max_size                      INTEGER Largest request, in bytes.
+-- @column alloc_timestamp               INTEGER When the last merged block was allocated, in ms from the start.
+-- @column dealloc_timestamp             INTEGER When it was freed, or dumped while live, in ms from the start.
+-- @column total_lifetime                INTEGER Sum of the lifetimes, in ms.
+-- @column min_lifetime                  INTEGER Shortest lifetime, in ms.
+-- @column max_lifetime                  INTEGER Longest lifetime, in ms.
+-- @column alloc_cpu_id                  INTEGER CPU that allocated the last block; 4294967295 before start-up.
+-- @column dealloc_cpu_id                INTEGER CPU that freed it.
+-- @column num_migrated_cpu              INTEGER Blocks freed on another CPU; the runtime counts only its first.
+-- @column num_lifetime_overlaps         INTEGER Blocks allocated before the previous one was freed.
+-- @column num_same_alloc_cpu            INTEGER Blocks allocated on the same CPU as the previous one.
+-- @column num_same_dealloc_cpu          INTEGER Blocks freed on the same CPU as the previous one.
+-- @column data_type_id                  INTEGER Reserved by LLVM; the runtime writes 0.
+-- @column total_access_density          INTEGER Sum over the allocations of accesses per 100 bytes.
+-- @column min_access_density            INTEGER Lowest accesses per 100 bytes.
+-- @column max_access_density            INTEGER Highest accesses per 100 bytes.
+-- @column total_lifetime_access_density INTEGER Sum over the allocations of accesses per 100 bytes and second.
+-- @column min_lifetime_access_density   INTEGER Lowest accesses per 100 bytes and second.
+-- @column max_lifetime_access_density   INTEGER Highest accesses per 100 bytes and second.
+CREATE VIEW alloc_sites AS
+SELECT
+  a.run_id,
+  s.stack_id,
+  CASE WHEN a.context_id IS NOT NULL THEN printf('%016x', a.context_id) END AS context_id,
+  -- Subqueries cost nothing when their column is not used; a join would.
+  (SELECT name FROM function WHERE function_key = s.leaf_key) AS function,
+  (SELECT name FROM function WHERE function_key = s.owner_key) AS owner,
+  (SELECT name FROM allocator WHERE allocator_key = a.allocator_key) AS allocator,
+  CASE WHEN a.alloc_count < 0 THEN 9223372036854775807 ELSE a.alloc_count END AS alloc_count,
+  CASE WHEN a.total_access_count < 0 THEN 9223372036854775807 ELSE a.total_access_count END AS total_access_count,
+  CASE WHEN a.min_access_count < 0 THEN 9223372036854775807 ELSE a.min_access_count END AS min_access_count,
+  CASE WHEN a.max_access_count < 0 THEN 9223372036854775807 ELSE a.max_access_count END AS max_access_count,
+  CASE WHEN a.total_size < 0 THEN 9223372036854775807 ELSE a.total_size END AS total_size,
+  CASE WHEN a.min_size < 0 THEN 9223372036854775807 ELSE a.min_size END AS min_size,
+  CASE WHEN a.max_size < 0 THEN 9223372036854775807 ELSE a.max_size END AS max_size,
+  CASE WHEN a.alloc_timestamp < 0 THEN 9223372036854775807 ELSE a.alloc_timestamp END AS alloc_timestamp,
+  CASE WHEN a.dealloc_timestamp < 0 THEN 9223372036854775807 ELSE a.dealloc_timestamp END AS dealloc_timestamp,
+  CASE WHEN a.total_lifetime < 0 THEN 9223372036854775807 ELSE a.total_lifetime END AS total_lifetime,
+  CASE WHEN a.min_lifetime < 0 THEN 9223372036854775807 ELSE a.min_lifetime END AS min_lifetime,
+  CASE WHEN a.max_lifetime < 0 THEN 9223372036854775807 ELSE a.max_lifetime END AS max_lifetime,
+  CASE WHEN a.alloc_cpu_id < 0 THEN 9223372036854775807 ELSE a.alloc_cpu_id END AS alloc_cpu_id,
+  CASE WHEN a.dealloc_cpu_id < 0 THEN 9223372036854775807 ELSE a.dealloc_cpu_id END AS dealloc_cpu_id,
+  CASE WHEN a.num_migrated_cpu < 0 THEN 9223372036854775807 ELSE a.num_migrated_cpu END AS num_migrated_cpu,
+  CASE WHEN a.num_lifetime_overlaps < 0 THEN 9223372036854775807 ELSE a.num_lifetime_overlaps END AS num_lifetime_overlaps,
+  CASE WHEN a.num_same_alloc_cpu < 0 THEN 9223372036854775807 ELSE a.num_same_alloc_cpu END AS num_same_alloc_cpu,
+  CASE WHEN a.num_same_dealloc_cpu < 0 THEN 9223372036854775807 ELSE a.num_same_dealloc_cpu END AS num_same_dealloc_cpu,
+  CASE WHEN a.data_type_id < 0 THEN 9223372036854775807 ELSE a.data_type_id END AS data_type_id,
+  CASE WHEN a.total_access_density < 0 THEN 9223372036854775807 ELSE a.total_access_density END AS total_access_density,
+  CASE WHEN a.min_access_density < 0 THEN 9223372036854775807 ELSE a.min_access_density END AS min_access_density,
+  CASE WHEN a.max_access_density < 0 THEN 9223372036854775807 ELSE a.max_access_density END AS max_access_density,
+  CASE WHEN a.total_lifetime_access_density < 0 THEN 9223372036854775807 ELSE a.total_lifetime_access_density END AS total_lifetime_access_density,
+  CASE WHEN a.min_lifetime_access_density < 0 THEN 9223372036854775807 ELSE a.min_lifetime_access_density END AS min_lifetime_access_density,
+  CASE WHEN a.max_lifetime_access_density < 0 THEN 9223372036854775807 ELSE a.max_lifetime_access_density END AS max_lifetime_access_density
+FROM alloc_site a
+JOIN call_stack s USING (stack_key);

@@ -1,0 +1,135 @@
+//! `memprof-db ingest`
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+use memprof_db::{Ingest, IngestOptions, Label, Outcome, Time, Warehouse};
+
+use super::args::parsed;
+use super::messages::{Failure, counted, say, warn};
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Profiles, plain or zstd-compressed, or folders of them; - is standard input
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+
+    /// The profiled executable, or a library of your own; may be repeated
+    #[arg(long, visible_alias = "profiled-binary", value_name = "PATH")]
+    binary: Vec<PathBuf>,
+
+    /// A label for every new run; may be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = parsed::<Label>)]
+    label: Vec<Label>,
+
+    /// When the runs took place, such as 2026-01-31T12:00:00Z [default: now]
+    #[arg(long, value_name = "WHEN", value_parser = parsed::<Time>)]
+    time: Option<Time>,
+
+    /// Store a file even if the warehouse already has its content
+    #[arg(long)]
+    again: bool,
+}
+
+impl Args {
+    pub fn run(self, db: &Path) -> Result<(), Failure> {
+        let mut options = IngestOptions::default();
+        options.binaries = self.binary;
+        options.labels = self.label;
+        options.time = self.time;
+        options.again = self.again;
+        let batch = Ingest::new(&self.paths, &options)?;
+        let mut warehouse = Warehouse::create(db)?;
+
+        let progress = progress_bar(batch.input_count());
+        let mut summary = Summary::default();
+        let result = batch.run(&mut warehouse, |source, outcome| {
+            progress.suspend(|| summary.record(source, outcome));
+            progress.inc(1);
+        });
+        progress.finish_and_clear();
+        summary.print();
+        result?;
+        match summary {
+            Summary { failed: 1.., .. } => Err(Failure::Reported),
+            Summary { runs: 0, known: 0, .. } => Err(Failure::new(
+                "none of the files is a profile",
+                "name a folder that holds profiles",
+            )),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Draws nothing unless standard error is a terminal.
+fn progress_bar(inputs: usize) -> ProgressBar {
+    let style =
+        ProgressStyle::with_template("{spinner} ingesting {wide_bar} {pos}/{len} files, {elapsed}");
+    let bar = ProgressBar::new(inputs as u64)
+        .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+    if !bar.is_hidden() {
+        bar.enable_steady_tick(Duration::from_millis(120));
+    }
+    bar
+}
+
+#[derive(Debug, Default)]
+struct Summary {
+    runs: u64,
+    known: u64,
+    failed: u64,
+    contexts: u64,
+    new_contexts: u64,
+    unresolved_frames: u64,
+}
+
+impl Summary {
+    fn record(&mut self, source: &str, outcome: Outcome) {
+        match outcome {
+            Outcome::Stored(run) => {
+                say(format_args!(
+                    "run {}: {source} ({})",
+                    run.run_id,
+                    counted(run.contexts, "context")
+                ));
+                warn(Some(source), &run.warnings);
+                self.runs += 1;
+                self.contexts += run.contexts;
+                self.new_contexts += run.new_contexts;
+                self.unresolved_frames += run.unresolved_frames;
+            }
+            Outcome::Known(run_id) => {
+                say(format_args!(
+                    "note: skipped {source}, which is already run {run_id}; --again would store it anew"
+                ));
+                self.known += 1;
+            }
+            Outcome::Failed(error) => {
+                Failure::from(error).during(format_args!("cannot ingest {source}")).print();
+                self.failed += 1;
+            }
+            _ => say(format_args!("note: skipped {source}, which is not a profile")),
+        }
+    }
+
+    fn print(&self) {
+        let mut line = format!("Ingested {}", counted(self.runs, "run"));
+        if self.runs > 0 {
+            let known_share =
+                100.0 * (self.contexts - self.new_contexts) as f64 / self.contexts.max(1) as f64;
+            line += &format!(
+                ": {}, {known_share:.0}% of their stacks already known, {}",
+                counted(self.contexts, "context"),
+                counted(self.unresolved_frames, "unresolved frame"),
+            );
+        }
+        if self.known > 0 {
+            line += &format!("; skipped {}", counted(self.known, "known file"));
+        }
+        if self.failed > 0 {
+            line += &format!("; stored nothing of {}", counted(self.failed, "bad file"));
+        }
+        say(line);
+    }
+}

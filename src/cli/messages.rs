@@ -1,0 +1,87 @@
+//! Everything that goes to standard error.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use memprof_db::{Error, ErrorKind, Warning, printable};
+
+/// Why a command did not finish.
+#[derive(Debug)]
+pub enum Failure {
+    Error {
+        task: Option<String>,
+        cause: String,
+        hint: String,
+    },
+    /// The details have been printed already.
+    Reported,
+    /// The reader of the output has seen enough, as `head` does.
+    OutputClosed,
+}
+
+impl Failure {
+    pub fn new(cause: impl Display, hint: impl Display) -> Self {
+        Self::Error { task: None, cause: cause.to_string(), hint: hint.to_string() }
+    }
+
+    /// Adds what was being attempted.
+    pub fn during(mut self, attempt: impl Display) -> Self {
+        if let Self::Error { task, .. } = &mut self {
+            *task = Some(attempt.to_string());
+        }
+        self
+    }
+
+    pub fn print(&self) {
+        let Self::Error { task, cause, hint } = self else { return };
+        match task {
+            Some(task) => {
+                say(format_args!("error: {task}"));
+                say(format_args!("  cause: {cause}"));
+            }
+            None => say(format_args!("error: {cause}")),
+        }
+        say(format_args!("  hint: {hint}"));
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        match error.kind() {
+            ErrorKind::BrokenPipe => Self::OutputClosed,
+            _ => Self::new(&error, error.hint()),
+        }
+    }
+}
+
+/// For writes to standard output.
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::BrokenPipe => Self::OutputClosed,
+            _ => Self::new(
+                format!("cannot write the output: {error}"),
+                "check where standard output goes",
+            ),
+        }
+    }
+}
+
+/// Prints one line. File names and labels end up in it, so it is made safe for a terminal.
+pub fn say(line: impl Display) {
+    // If standard error is closed there is nobody left to tell.
+    let _ = writeln!(io::stderr(), "{}", printable(&line.to_string()));
+}
+
+pub fn warn(subject: Option<&str>, warnings: &[Warning]) {
+    let subject = subject.map(|subject| format!("{subject}: ")).unwrap_or_default();
+    for warning in warnings {
+        say(format_args!("warning: {subject}{warning}"));
+        say(format_args!("  hint: {}", warning.hint()));
+    }
+}
+
+/// `1 run`, `1,234 runs`.
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", indicatif::HumanCount(count), if count == 1 { "" } else { "s" })
+}

@@ -1,0 +1,196 @@
+//! Errors and warnings. Each says what went wrong, and has a hint on what to do next.
+
+use std::fmt;
+use std::io;
+use std::path::PathBuf;
+
+use crate::format::error::FormatError;
+use crate::symbolize::SymbolizeError;
+
+/// The result of everything in this crate that can fail.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Why an operation failed. It displays as the cause; [`Error::hint`] gives the next step.
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct Error(Box<Cause>);
+
+/// What an [`Error`] is about, for callers that act on it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A file could not be read or written.
+    Io,
+    /// Whoever was reading the output has closed it.
+    BrokenPipe,
+    /// An input is not a valid profile.
+    Profile,
+    /// The binary that a profile needs is missing or unusable.
+    Binary,
+    /// The warehouse is missing, foreign, too new or damaged, or SQLite failed on it.
+    Warehouse,
+    /// The caller's SQL was refused.
+    Sql,
+    /// The selected runs are none, or do not go together.
+    Selection,
+    /// An option has a value that makes no sense.
+    Argument,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Cause {
+    #[error("cannot read {}: {error}", path.display())]
+    Read { path: PathBuf, error: io::Error },
+
+    #[error("cannot decompress it: {0}")]
+    Decompress(io::Error),
+
+    #[error("cannot write {}: {error}", path.display())]
+    Write { path: PathBuf, error: io::Error },
+
+    #[error("cannot write the output: {0}")]
+    Output(io::Error),
+
+    #[error("{0}")]
+    Format(FormatError),
+
+    #[error("{0}")]
+    Symbolize(SymbolizeError),
+
+    #[error("there is no warehouse at {}", .0.display())]
+    NoWarehouse(PathBuf),
+
+    #[error("{} is not a memprof-db warehouse", .0.display())]
+    NotAWarehouse(PathBuf),
+
+    #[error("{} has schema version {found}, but this program knows only versions up to {known}", path.display())]
+    NewerWarehouse { path: PathBuf, found: usize, known: usize },
+
+    #[error("cannot open the warehouse {}: {error}", path.display())]
+    Open { path: PathBuf, error: rusqlite::Error },
+
+    #[error("the warehouse is damaged: {0}")]
+    DamagedWarehouse(String),
+
+    #[error("SQLite failed on the warehouse: {0}")]
+    Database(rusqlite::Error),
+
+    /// A mistake in the request, described where it was found.
+    #[error("{problem}")]
+    Refused { kind: ErrorKind, problem: String, hint: String },
+}
+
+impl Error {
+    /// What the error is about.
+    pub fn kind(&self) -> ErrorKind {
+        match &*self.0 {
+            Cause::Output(error) | Cause::Write { error, .. }
+                if error.kind() == io::ErrorKind::BrokenPipe =>
+            {
+                ErrorKind::BrokenPipe
+            }
+            Cause::Read { .. } | Cause::Write { .. } | Cause::Output(_) => ErrorKind::Io,
+            Cause::Format(_) | Cause::Decompress(_) => ErrorKind::Profile,
+            Cause::Symbolize(_) => ErrorKind::Binary,
+            Cause::NoWarehouse(_)
+            | Cause::NotAWarehouse(_)
+            | Cause::NewerWarehouse { .. }
+            | Cause::Open { .. }
+            | Cause::DamagedWarehouse(_)
+            | Cause::Database(_) => ErrorKind::Warehouse,
+            Cause::Refused { kind, .. } => *kind,
+        }
+    }
+
+    /// What the user can do about it.
+    pub fn hint(&self) -> &str {
+        match &*self.0 {
+            Cause::Read { .. } => "check the path and its permissions",
+            Cause::Decompress(_) => "the compressed file is cut short or damaged; copy it again",
+            Cause::Write { .. } | Cause::Output(_) => {
+                "check that the folder exists, is writable and has room"
+            }
+            Cause::Format(error) => error.hint(),
+            Cause::Symbolize(error) => error.hint(),
+            Cause::NoWarehouse(_) => {
+                "create one with `memprof-db ingest`, or name another with --db"
+            }
+            Cause::NotAWarehouse(_) => "name another file with --db; this one was left as it is",
+            Cause::NewerWarehouse { .. } => "upgrade memprof-db; the file was left as it is",
+            Cause::Database(error)
+                if error.sqlite_error_code() == Some(rusqlite::ErrorCode::DatabaseCorrupt) =>
+            {
+                RESTORE
+            }
+            Cause::DamagedWarehouse(_) => RESTORE,
+            Cause::Open { .. } | Cause::Database(_) => {
+                "check that the warehouse's folder exists, is writable and has room"
+            }
+            Cause::Refused { hint, .. } => hint,
+        }
+    }
+
+    pub(crate) fn refused(
+        kind: ErrorKind,
+        problem: impl Into<String>,
+        hint: impl Into<String>,
+    ) -> Self {
+        Cause::Refused { kind, problem: problem.into(), hint: hint.into() }.into()
+    }
+
+    pub(crate) fn argument(problem: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self::refused(ErrorKind::Argument, problem, hint)
+    }
+
+    pub(crate) fn read(path: impl Into<PathBuf>, error: io::Error) -> Self {
+        Cause::Read { path: path.into(), error }.into()
+    }
+
+    pub(crate) fn output(error: io::Error) -> Self {
+        Cause::Output(error).into()
+    }
+}
+
+const RESTORE: &str = "restore it from a backup, or ingest the profiles into a new one";
+
+macro_rules! convert {
+    ($($source:ty => $wrap:expr,)*) => {$(
+        #[doc(hidden)]
+        impl From<$source> for Error {
+            fn from(source: $source) -> Self {
+                Self(Box::new($wrap(source)))
+            }
+        }
+    )*};
+}
+
+convert! {
+    Cause => std::convert::identity,
+    FormatError => Cause::Format,
+    SymbolizeError => Cause::Symbolize,
+    rusqlite::Error => Cause::Database,
+}
+
+/// Something the user should know about a result that was produced all the same.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Warning {
+    message: String,
+    hint: String,
+}
+
+impl Warning {
+    pub(crate) fn new(message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { message: message.into(), hint: hint.into() }
+    }
+
+    /// What the user can do about it.
+    pub fn hint(&self) -> &str {
+        &self.hint
+    }
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}

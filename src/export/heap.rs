@@ -1,0 +1,155 @@
+//! Selected heap runs, summed by stack, rewritten to what the compiler sees, and merged.
+
+use std::collections::BTreeMap;
+
+use indexmap::IndexMap;
+use rusqlite::Connection;
+use rustc_hash::FxBuildHasher;
+
+use crate::error::{Result, Warning};
+use crate::model::contexts::{Chain, ContextMerger};
+use crate::model::frame::Frame;
+use crate::model::mib::{FieldSet, MibList};
+use crate::model::records::HeapRecords;
+use crate::warehouse::heap_load;
+use crate::warehouse::selection::SelectedRun;
+
+/// What the output can hold, so that nothing else is computed.
+#[derive(Clone, Copy, Debug)]
+pub struct Wanted {
+    pub fields: FieldSet,
+    pub callees: bool,
+}
+
+/// Runs that rewrite every callsite alike, so that each of their stacks is read only once.
+#[derive(Debug, Default)]
+struct Group<'a> {
+    /// By callsite key, whether it is exported.
+    is_own: BTreeMap<u32, bool>,
+    /// Each with its place in the folding order.
+    runs: Vec<(u32, &'a SelectedRun)>,
+}
+
+pub fn load(
+    db: &Connection,
+    runs: &[SelectedRun],
+    wanted: Wanted,
+    warnings: &mut Vec<Warning>,
+) -> Result<HeapRecords> {
+    let groups = group_runs(db, runs)?;
+    let mut chains = BTreeMap::new();
+    for (&key, _) in groups.iter().flat_map(|group| &group.is_own).filter(|(_, is_own)| **is_own) {
+        chains.insert(
+            key,
+            heap_load::chain(db, key)?.into_iter().map(Frame::as_compiled).collect::<Vec<_>>(),
+        );
+    }
+    let mut merger = ContextMerger::new(chains.values().cloned().collect(), wanted.callees);
+    let mut sums = Sums { mibs: MibList::new(wanted.fields), count: 0, without_density: 0 };
+    for group in &groups {
+        let mut rewrite: Vec<Option<Chain>> =
+            vec![None; chains.last_key_value().map_or(0, |(key, _)| *key as usize + 1)];
+        for (key, _) in group.is_own.iter().filter(|(_, is_own)| **is_own) {
+            rewrite[*key as usize] = merger.chain(&chains[key]);
+        }
+        let stacks = sums.add_group(db, group)?;
+        let keys: Vec<i64> = stacks.keys().copied().collect();
+        let mut stack = Vec::new();
+        heap_load::for_each_stack(db, &keys, |index, callsites| {
+            stack.clear();
+            stack.extend(callsites.iter().map(|&key| rewrite.get(key as usize).copied().flatten()));
+            merger.add_stack(&stack, stacks[index].mib, stacks[index].last_run);
+            Ok(())
+        })?;
+    }
+    let (records, narrowed) = merger.finish(&sums.mibs);
+    if sums.without_density > 0 {
+        warnings.push(Warning::new(
+            format!(
+                "{} alloc sites have no access density, and are exported as not cold",
+                sums.without_density
+            ),
+            "for cold hints, profile a program built by clang 16 or newer with -fmemory-profile",
+        ));
+    }
+    if narrowed > 0 {
+        warnings.push(Warning::new(
+            format!("{narrowed} contexts have a sum past the format's 32 bits, which was capped; their averages are kept"),
+            "select fewer runs or use smaller weights for exact counts",
+        ));
+    }
+    if records.contexts.is_empty() {
+        warnings.push(Warning::new(
+            "no allocation has a frame in the program's own code, so the profile gives no hints",
+            "check the warnings of the ingest, and the unresolved_addresses view",
+        ));
+    }
+    Ok(records)
+}
+
+/// Nearly always one group: two runs differ only if a library is own code in just one.
+fn group_runs<'a>(db: &Connection, runs: &'a [SelectedRun]) -> Result<Vec<Group<'a>>> {
+    // Run ids depend on the order of ingest, so they do not decide the order of folding.
+    let mut in_order: Vec<&SelectedRun> = runs.iter().collect();
+    in_order.sort_by_key(|selected| (selected.run.time, &selected.run.digest, selected.weight));
+    let mut groups: Vec<Group<'a>> = Vec::new();
+    for (rank, run) in (0..).zip(in_order) {
+        let callsites = heap_load::callsites(db, run.id)?;
+        let agrees = |group: &Group<'_>| {
+            callsites
+                .iter()
+                .all(|(key, is_own)| group.is_own.get(key).is_none_or(|other| other == is_own))
+        };
+        let index = groups.iter().position(agrees).unwrap_or(groups.len());
+        if index == groups.len() {
+            groups.push(Group::default());
+        }
+        groups[index].is_own.extend(callsites);
+        groups[index].runs.push((rank, run));
+    }
+    Ok(groups)
+}
+
+/// The sums are made here because SQLite's are signed, and fail on overflow.
+struct Sums {
+    mibs: MibList,
+    count: u32,
+    without_density: u64,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct SummedStack {
+    /// An index into [`Sums::mibs`].
+    mib: u32,
+    last_run: u32,
+}
+
+impl Sums {
+    /// Returns the group's stacks in ascending order of key.
+    fn add_group(
+        &mut self,
+        db: &Connection,
+        group: &Group<'_>,
+    ) -> Result<IndexMap<i64, SummedStack, FxBuildHasher>> {
+        let mut stacks = IndexMap::<i64, SummedStack, FxBuildHasher>::default();
+        for &(rank, run) in &group.runs {
+            heap_load::for_each_site(db, run.id, self.mibs.fields(), |key, mib| {
+                self.without_density += u64::from(mib.assume_not_cold());
+                if run.weight > 1 {
+                    mib.repeat(run.weight);
+                }
+                let stack =
+                    stacks.entry(key).or_insert(SummedStack { mib: self.count, last_run: rank });
+                stack.last_run = rank;
+                if stack.mib == self.count {
+                    self.mibs.push(mib);
+                    self.count += 1;
+                } else {
+                    self.mibs.merge_into(stack.mib as usize, mib);
+                }
+            })?;
+        }
+        stacks.sort_unstable_keys();
+        Ok(stacks)
+    }
+}

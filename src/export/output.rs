@@ -1,0 +1,81 @@
+//! Where an export goes. A file appears under its name whole, or not at all.
+
+use std::fs::{File, Permissions};
+use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use crate::error::{Cause, Error, Result};
+
+const BUFFER_SIZE: usize = 256 * 1024;
+
+/// The destination of an export.
+#[non_exhaustive]
+pub enum Output<'a> {
+    /// A file, which is replaced only when the export has succeeded.
+    File(&'a Path),
+    /// Any writer, such as standard output.
+    Stream(&'a mut dyn Write),
+}
+
+pub type Sink<'a> = BufWriter<&'a mut dyn Write>;
+
+impl Output<'_> {
+    /// Refuses to write over the warehouse, or over the files that SQLite keeps beside it.
+    pub(crate) fn check_is_not(&self, warehouse: &Path) -> Result<()> {
+        let (Self::File(path), Ok(warehouse)) = (self, warehouse.canonicalize()) else {
+            return Ok(());
+        };
+        let target = resolve(path);
+        let suffix = target
+            .as_os_str()
+            .as_encoded_bytes()
+            .strip_prefix(warehouse.as_os_str().as_encoded_bytes());
+        match suffix {
+            Some(b"" | b"-wal" | b"-shm") => Err(Error::argument(
+                format!("{} is the warehouse itself", path.display()),
+                "give -o another name",
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn write(self, fill: impl FnOnce(&mut Sink<'_>) -> io::Result<()>) -> Result<()> {
+        let buffered = |out: &mut dyn Write| {
+            let mut sink: Sink<'_> = BufWriter::with_capacity(BUFFER_SIZE, out);
+            fill(&mut sink)?;
+            sink.flush()
+        };
+        match self {
+            Self::Stream(out) => buffered(out).map_err(Error::output),
+            Self::File(path) => replace(path, buffered)
+                .map_err(|error| Cause::Write { path: path.to_owned(), error }.into()),
+        }
+    }
+}
+
+/// Follows links, so that a link to the output stays a link.
+fn resolve(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| Path::new(".").join(path))
+}
+
+fn replace(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    let existing = path.metadata().ok();
+    // Renaming over /dev/null or a pipe would replace the device.
+    if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
+        return fill(&mut File::create(path)?);
+    }
+    let target = resolve(path);
+    let folder = target.parent().unwrap_or(Path::new("."));
+    // Asked first for its plain error, which does not mention a temporary name.
+    folder.metadata()?;
+    let permissions =
+        existing.map_or(Permissions::from_mode(0o666), |metadata| metadata.permissions());
+    let mut temporary = tempfile::Builder::new()
+        .prefix(".memprof-db-")
+        .permissions(permissions)
+        .tempfile_in(folder)?;
+    fill(temporary.as_file_mut())?;
+    temporary.persist(target)?;
+    Ok(())
+}

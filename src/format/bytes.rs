@@ -1,0 +1,96 @@
+//! A checked, little-endian cursor that names what it was reading when the bytes ran out.
+
+use super::error::FormatError;
+
+pub type Result<T> = std::result::Result<T, FormatError>;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Cursor<'a> {
+    rest: &'a [u8],
+    /// Of `rest`, from the start of the file.
+    offset: usize,
+}
+
+impl<'a> Cursor<'a> {
+    pub fn new(file: &'a [u8]) -> Self {
+        Self { rest: file, offset: 0 }
+    }
+
+    pub fn offset(&self) -> usize {
+        self.offset
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rest.is_empty()
+    }
+
+    fn check(&self, needed: u128, what: &'static str) -> Result<usize> {
+        let (offset, available) = (self.offset, self.rest.len());
+        if needed > available as u128 {
+            return Err(FormatError::Truncated { what, offset, needed, available });
+        }
+        Ok(needed as usize)
+    }
+
+    pub fn bytes(&mut self, len: u64, what: &'static str) -> Result<&'a [u8]> {
+        self.array(len, 1, what)
+    }
+
+    /// The bytes of `count` items of `item_size` bytes each.
+    pub fn array(&mut self, count: u64, item_size: usize, what: &'static str) -> Result<&'a [u8]> {
+        let len = self.check(u128::from(count) * item_size as u128, what)?;
+        let (taken, rest) = self.rest.split_at(len);
+        (self.rest, self.offset) = (rest, self.offset + len);
+        Ok(taken)
+    }
+
+    /// Splits off the next `len` bytes as a cursor of their own.
+    pub fn section(&mut self, len: u64, what: &'static str) -> Result<Self> {
+        let offset = self.offset;
+        Ok(Self { rest: self.bytes(len, what)?, offset })
+    }
+
+    /// A cursor that starts `distance` bytes further on.
+    pub fn ahead(mut self, distance: u64, what: &'static str) -> Result<Self> {
+        if distance > self.rest.len() as u64 {
+            let problem = format!(
+                "{what} is said to lie {distance} bytes on, but only {} remain",
+                self.rest.len()
+            );
+            return Err(FormatError::damaged(self.offset, problem));
+        }
+        self.bytes(distance, what)?;
+        Ok(self)
+    }
+
+    pub fn u64(&mut self, what: &'static str) -> Result<u64> {
+        self.bytes(8, what).map(little_endian)
+    }
+
+    pub fn u32(&mut self, what: &'static str) -> Result<u32> {
+        self.bytes(4, what).map(|bytes| little_endian(bytes) as u32)
+    }
+
+    /// Reads the number of items that follow, and checks that there is room for them.
+    pub fn count(&mut self, smallest_item: usize, what: &'static str) -> Result<usize> {
+        let count = self.u64(what)?;
+        self.check(u128::from(count) * smallest_item as u128, what)?;
+        Ok(count as usize)
+    }
+
+    /// A count, then that many `u64`.
+    pub fn words(&mut self, what: &'static str) -> Result<&'a [[u8; 8]]> {
+        let count = self.u64(what)?;
+        Ok(self.array(count, 8, what)?.as_chunks().0)
+    }
+}
+
+/// The value of up to 8 bytes.
+#[inline]
+pub fn little_endian(bytes: &[u8]) -> u64 {
+    match *bytes {
+        [a, b, c, d, e, f, g, h] => u64::from_le_bytes([a, b, c, d, e, f, g, h]),
+        [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
+        _ => bytes.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte)),
+    }
+}

@@ -1,0 +1,60 @@
+//! The instrumentation-profile container around a MemProf section.
+
+use std::io::{self, Write};
+
+use super::put_words;
+
+pub const MAGIC: [u8; 8] = *b"\xfflprofi\x81";
+const HAS_MEMPROF: u64 = 1 << 62;
+
+/// The percentiles of a profile summary, in millionths.
+const CUTOFFS: [u64; 16] = [
+    10_000, 100_000, 200_000, 300_000, 400_000, 500_000, 600_000, 700_000, 800_000, 900_000,
+    950_000, 990_000, 999_000, 999_900, 999_990, 999_999,
+];
+const SUMMARY_FIELDS: usize = 6;
+const SUMMARY_WORDS: usize = 2 + SUMMARY_FIELDS + 3 * CUTOFFS.len();
+/// One bucket, no entries, and that bucket's null offset.
+const EMPTY_TABLE: [u64; 3] = [1, 0, 0];
+
+fn header_words(version: u32) -> usize {
+    match version {
+        ..=8 => 6,
+        9 => 7,
+        10 | 11 => 8,
+        _ => 9,
+    }
+}
+
+/// Where the MemProf section starts in a container without counters.
+pub fn section_offset(version: u32) -> u64 {
+    8 * (header_words(version) + SUMMARY_WORDS + EMPTY_TABLE.len()) as u64
+}
+
+/// Writes all that precedes the section in a container without counters.
+pub fn write_opening(out: &mut impl Write, version: u32, section_end: u64) -> io::Result<()> {
+    let section = section_offset(version);
+    let counters = section - 8 * EMPTY_TABLE.len() as u64;
+    let (binary_ids, temporal_traces, vtable_names) = (section_end, 0, section_end + 8);
+    let header = [
+        u64::from_le_bytes(MAGIC),
+        u64::from(version) | HAS_MEMPROF,
+        0,
+        0,
+        counters,
+        section,
+        binary_ids,
+        temporal_traces,
+        vtable_names,
+    ];
+    put_words(out, header.into_iter().take(header_words(version)))?;
+    put_words(out, [SUMMARY_FIELDS as u64, CUTOFFS.len() as u64])?;
+    put_words(out, [0; SUMMARY_FIELDS])?;
+    put_words(out, CUTOFFS.into_iter().flat_map(|cutoff| [cutoff, 0, 0]))?;
+    put_words(out, EMPTY_TABLE)
+}
+
+/// Writes the empty lists of binary ids and vtable names that follow the section.
+pub fn write_closing(out: &mut impl Write, version: u32) -> io::Result<()> {
+    put_words(out, [9, 12].into_iter().filter(|since| version >= *since).map(|_| 0))
+}

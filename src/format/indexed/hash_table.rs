@@ -1,0 +1,89 @@
+//! LLVM's on-disk chained hash table, with `u64` keys that are their own hash.
+//!
+//! The payload holds the buckets' entries back to back, and the index after it holds each
+//! bucket's offset.
+
+use std::io::{self, Write};
+
+use super::put_words;
+
+/// Whether entries spell out the length of their key. Only the v2 stack table does not.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum KeyLength {
+    Written,
+    Implied,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Entry<T> {
+    pub key: u64,
+    pub data_len: u64,
+    pub item: T,
+}
+
+/// A table whose every offset is known before a byte of it is written.
+#[derive(Debug)]
+pub struct TablePlan<T> {
+    pub payload_offset: u64,
+    pub index_offset: u64,
+    padding: usize,
+    key_length: KeyLength,
+    /// In bucket order, each key once.
+    entries: Vec<Entry<T>>,
+    bucket_offsets: Vec<u64>,
+}
+
+impl<T> TablePlan<T> {
+    /// Of entries with the same key, one is kept.
+    pub fn new(payload_offset: u64, key_length: KeyLength, mut entries: Vec<Entry<T>>) -> Self {
+        entries.sort_unstable_by_key(|entry| entry.key);
+        entries.dedup_by_key(|entry| entry.key);
+        let buckets = match entries.len() {
+            ..=2 => 1,
+            count => (count * 4 / 3 + 1).next_power_of_two(),
+        };
+        let bucket = |entry: &Entry<T>| entry.key as usize & (buckets - 1);
+        entries.sort_by_key(bucket);
+
+        let entry_header = if key_length == KeyLength::Written { 32 } else { 24 };
+        let mut bucket_offsets = vec![0; buckets];
+        let mut end = payload_offset;
+        for chain in entries.chunk_by(|a, b| bucket(a) == bucket(b)) {
+            bucket_offsets[bucket(&chain[0])] = end;
+            end += 2 + chain.iter().map(|entry| entry_header + entry.data_len).sum::<u64>();
+        }
+        let index_offset = end.next_multiple_of(8);
+        let padding = (index_offset - end) as usize;
+        Self { payload_offset, index_offset, padding, key_length, entries, bucket_offsets }
+    }
+
+    pub fn end(&self) -> u64 {
+        self.index_offset + 8 * (2 + self.bucket_offsets.len() as u64)
+    }
+
+    /// `write_data` must write exactly the entry's `data_len` bytes.
+    pub fn write<W: Write>(
+        &self,
+        out: &mut W,
+        mut write_data: impl FnMut(&mut W, &T) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let buckets = self.bucket_offsets.len() as u64;
+        for chain in self.entries.chunk_by(|a, b| (a.key ^ b.key) & (buckets - 1) == 0) {
+            let count = u16::try_from(chain.len()).map_err(|_| {
+                io::Error::other("more than 65535 function GUIDs fall into one hash bucket")
+            })?;
+            out.write_all(&count.to_le_bytes())?;
+            for entry in chain {
+                let key_length = (self.key_length == KeyLength::Written).then_some(8);
+                put_words(
+                    out,
+                    [entry.key].into_iter().chain(key_length).chain([entry.data_len, entry.key]),
+                )?;
+                write_data(out, &entry.item)?;
+            }
+        }
+        out.write_all(&[0; 8][..self.padding])?;
+        put_words(out, [buckets, self.entries.len() as u64])?;
+        put_words(out, self.bucket_offsets.iter().copied())
+    }
+}

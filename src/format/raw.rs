@@ -1,0 +1,210 @@
+//! The raw heap profile that the MemProf runtime writes.
+//!
+//! A file is one or more dumps. Each has a header and three sections: the executable
+//! segments of the process, a block of statistics per stack, and the stacks' addresses.
+
+use rustc_hash::FxHashMap;
+
+use super::bytes::{Cursor, Result, little_endian};
+use super::error::FormatError;
+use crate::model::ids::BuildId;
+use crate::model::mib::{Field, FieldSet, Mib};
+
+pub const MAGIC: [u8; 8] = *b"\x81rforpm\xff";
+const HEADER_SIZE: u64 = 48;
+/// The runtime records at most 255.
+const MAX_ADDRESSES: usize = 4096;
+
+/// What differs between versions.
+#[derive(Clone, Copy, Debug)]
+struct Layout {
+    fields: FieldSet,
+    /// 0 if the version has no histograms.
+    counter_size: usize,
+}
+
+impl Layout {
+    fn of(version: u64) -> Result<Self> {
+        let (fields, counter_size) = match version {
+            3 => (FieldSet::ALL, 0),
+            4 => (FieldSet::ALL, 8),
+            5 => (FieldSet::ALL, 2),
+            found => {
+                return Err(FormatError::Version {
+                    what: "raw profile",
+                    found,
+                    supported: "3 to 5",
+                });
+            }
+        };
+        Ok(Self { fields, counter_size })
+    }
+}
+
+/// An executable range of the profiled process.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Segment {
+    pub start: u64,
+    pub end: u64,
+    /// What the loader added to the module's link-time addresses.
+    pub load_bias: u64,
+    pub build_id: Option<BuildId>,
+}
+
+#[derive(Debug)]
+pub struct Dump<'a> {
+    pub version: u64,
+    /// The main program comes first.
+    pub segments: Vec<Segment>,
+    pub contexts: Vec<Context<'a>>,
+    layout: Layout,
+}
+
+/// One stack and its statistics, still encoded.
+#[derive(Clone, Copy, Debug)]
+pub struct Context<'a> {
+    addresses: &'a [[u8; 8]],
+    statistics: &'a [u8],
+    histogram: &'a [u8],
+}
+
+impl<'a> Context<'a> {
+    /// Leaf first, starting inside the allocator. Each lies within its call instruction.
+    pub fn addresses(&self) -> impl DoubleEndedIterator<Item = u64> + ExactSizeIterator + use<'a> {
+        self.addresses.iter().map(|bytes| u64::from_le_bytes(*bytes))
+    }
+}
+
+impl Dump<'_> {
+    pub fn mib(&self, context: &Context<'_>) -> Mib {
+        let (mut mib, mut rest) = (Mib::default(), context.statistics);
+        for field in self.layout.fields.iter() {
+            let (value, tail) = rest.split_at(field.width());
+            mib.set(field, little_endian(value));
+            rest = tail;
+        }
+        mib
+    }
+
+    pub fn histogram(&self, context: &Context<'_>) -> Vec<u64> {
+        let counters = |size| context.histogram.chunks_exact(size).map(little_endian);
+        match self.layout.counter_size {
+            0 => Vec::new(),
+            // A 12-bit mantissa under a 4-bit exponent.
+            2 => counters(2).map(|packed| (packed & 0xFFF) << (packed >> 12)).collect(),
+            size => counters(size).collect(),
+        }
+    }
+}
+
+pub fn read(file: &[u8]) -> Result<Vec<Dump<'_>>> {
+    let mut cursor = Cursor::new(file);
+    let mut dumps = vec![read_dump(&mut cursor)?];
+    while !cursor.is_empty() {
+        dumps.push(read_dump(&mut cursor)?);
+    }
+    Ok(dumps)
+}
+
+fn read_dump<'a>(file: &mut Cursor<'a>) -> Result<Dump<'a>> {
+    let start = file.offset();
+    let mut header = *file;
+    if header.bytes(8, "the header")? != MAGIC {
+        return Err(FormatError::damaged(start, "the bytes after the last dump are not a dump"));
+    }
+    let version = header.u64("the header")?;
+    let layout = Layout::of(version)?;
+    let mut word = || header.u64("the header");
+    let [size, segments_at, blocks_at, stacks_at] = [word()?, word()?, word()?, word()?];
+    if ![HEADER_SIZE, segments_at, blocks_at, stacks_at, size].is_sorted() {
+        let problem = format!(
+            "the header puts sections at {segments_at}, {blocks_at} and {stacks_at} in a dump of {size} bytes"
+        );
+        return Err(FormatError::damaged(start, problem));
+    }
+    let mut dump = file.section(size, "the dump")?.ahead(segments_at, "the segment table")?;
+    let segments = dump.section(blocks_at - segments_at, "the segment table")?;
+    let blocks = dump.section(stacks_at - blocks_at, "the statistics table")?;
+    Ok(Dump {
+        version,
+        segments: read_table(segments, 64, "the segment table", read_segment)?,
+        contexts: read_contexts(blocks, dump, layout)?,
+        layout,
+    })
+}
+
+/// Reads a count and its entries, which must fill the section up to its padding.
+fn read_table<'a, T>(
+    mut section: Cursor<'a>,
+    smallest_entry: usize,
+    what: &'static str,
+    mut read_entry: impl FnMut(&mut Cursor<'a>) -> Result<T>,
+) -> Result<Vec<T>> {
+    let start = section.offset();
+    let count = section.count(smallest_entry, what)?;
+    let mut entries = Vec::with_capacity(count);
+    for _ in 0..count {
+        entries.push(read_entry(&mut section)?);
+    }
+    if section.bytes(8, what).is_ok() {
+        return Err(FormatError::damaged(
+            start,
+            format!("{what} holds more than its {count} entries"),
+        ));
+    }
+    Ok(entries)
+}
+
+fn read_segment(table: &mut Cursor<'_>) -> Result<Segment> {
+    let offset = table.offset();
+    let mut word = || table.u64("a segment");
+    let [start, end, load_bias, id_size] = [word()?, word()?, word()?, word()?];
+    let room = table.bytes(BuildId::MAX_LEN as u64, "a build id")?;
+    let id = usize::try_from(id_size).ok().and_then(|size| room.get(..size));
+    let id = id.ok_or_else(|| {
+        FormatError::damaged(offset, format!("a build id claims {id_size} bytes"))
+    })?;
+    Ok(Segment { start, end, load_bias, build_id: BuildId::new(id) })
+}
+
+fn read_contexts<'a>(
+    blocks: Cursor<'a>,
+    stacks: Cursor<'a>,
+    layout: Layout,
+) -> Result<Vec<Context<'a>>> {
+    let start = stacks.offset();
+    let entries = read_table(stacks, 16, "the stack table", |table| {
+        let (id, addresses) = (table.u64("a stack id")?, table.words("a stack")?);
+        if addresses.len() > MAX_ADDRESSES {
+            let (found, limit) = (addresses.len() as u64, MAX_ADDRESSES as u64);
+            return Err(FormatError::Limit { what: "the depth of a stack", found, limit });
+        }
+        Ok((id, addresses))
+    })?;
+    let mut stacks = FxHashMap::with_capacity_and_hasher(entries.len(), Default::default());
+    for (id, addresses) in entries {
+        if stacks.insert(id, addresses).is_some_and(|other| other != addresses) {
+            return Err(FormatError::damaged(
+                start,
+                format!("two different stacks have the id {id}"),
+            ));
+        }
+    }
+
+    let block_size: usize = layout.fields.iter().map(Field::width).sum();
+    read_table(blocks, 8 + block_size, "the statistics table", |table| {
+        let offset = table.offset();
+        let id = table.u64("a stack id")?;
+        let statistics = table.bytes(block_size as u64, "a block of statistics")?;
+        let mut histogram: &[u8] = &[];
+        if layout.counter_size > 0 {
+            let counters = table.u32("a histogram size")?;
+            table.u64("a histogram's stale address")?;
+            histogram = table.array(counters.into(), layout.counter_size, "a histogram")?;
+        }
+        let missing =
+            || FormatError::damaged(offset, format!("stack {id} is not in the stack table"));
+        let addresses = stacks.get(&id).ok_or_else(missing)?;
+        Ok(Context { addresses, statistics, histogram })
+    })
+}

@@ -1,0 +1,144 @@
+//! Where profiles come from: files, folders and standard input, compressed or not.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use walkdir::WalkDir;
+
+use crate::error::{Cause, Error, Result};
+use crate::format::error::FormatError;
+use crate::format::{self, DETECTION_WINDOW, Format};
+
+/// The most that is read into memory, which also stops a decompression bomb.
+const MAX_BYTES: u64 = 8 << 30;
+
+#[derive(Debug)]
+pub struct Input {
+    /// `-` is standard input.
+    pub path: PathBuf,
+    /// A file that was not named itself may be something other than a profile.
+    pub is_in_folder: bool,
+    /// Found while listing a folder, and reported in the input's turn.
+    pub problem: Option<Error>,
+}
+
+/// Replaces each folder by the files below it, sorted by name, without hidden ones.
+pub fn expand(paths: &[PathBuf]) -> Vec<Input> {
+    let mut inputs = Vec::new();
+    for path in paths {
+        if path == Path::new("-") || !path.is_dir() {
+            inputs.push(Input { path: path.clone(), is_in_folder: false, problem: None });
+            continue;
+        }
+        let first = inputs.len();
+        let walk =
+            WalkDir::new(path).follow_links(true).sort_by(|a, b| a.file_name().cmp(b.file_name()));
+        let is_visible = |entry: &walkdir::DirEntry| {
+            entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
+        };
+        for entry in walk.into_iter().filter_entry(is_visible) {
+            match entry {
+                Ok(entry) if !entry.file_type().is_file() => {}
+                Ok(entry) => inputs.push(Input {
+                    path: entry.into_path(),
+                    is_in_folder: true,
+                    problem: None,
+                }),
+                Err(error) => {
+                    let path = error.path().unwrap_or(path).to_owned();
+                    inputs.push(Input {
+                        problem: Some(Error::read(&path, error.into())),
+                        path,
+                        is_in_folder: true,
+                    });
+                }
+            }
+        }
+        if inputs.len() == first {
+            let problem =
+                Error::argument("the folder has no files", "name a folder that holds profiles");
+            inputs.push(Input { path: path.clone(), is_in_folder: false, problem: Some(problem) });
+        }
+    }
+    inputs
+}
+
+/// An open input, positioned at the start of its decompressed content.
+pub struct Content {
+    path: PathBuf,
+    head: Vec<u8>,
+    rest: Box<dyn Read>,
+    is_compressed: bool,
+    size_on_disk: u64,
+}
+
+impl Content {
+    pub fn open(path: &Path) -> Result<Self> {
+        let (rest, size_on_disk): (Box<dyn Read>, u64) = if path == Path::new("-") {
+            (Box::new(io::stdin()), 0)
+        } else {
+            let file = File::open(path).map_err(|error| Error::read(path, error))?;
+            let size = file.metadata().map_or(0, |metadata| metadata.len());
+            (Box::new(file), size)
+        };
+        let mut content = Self {
+            path: path.to_owned(),
+            head: Vec::new(),
+            rest,
+            is_compressed: false,
+            size_on_disk,
+        };
+        content.fill_head()?;
+        // The second form is a skippable frame, with which parallel compressors begin.
+        if matches!(
+            content.head[..],
+            [0x28, 0xB5, 0x2F, 0xFD, ..] | [0x50..=0x5F, 0x2A, 0x4D, 0x18, ..]
+        ) {
+            let compressed = io::Cursor::new(std::mem::take(&mut content.head)).chain(content.rest);
+            content.rest = Box::new(zstd::Decoder::new(compressed).map_err(Cause::Decompress)?);
+            content.is_compressed = true;
+            content.fill_head()?;
+        }
+        Ok(content)
+    }
+
+    fn fill_head(&mut self) -> Result<()> {
+        let read = self.rest.by_ref().take(DETECTION_WINDOW as u64).read_to_end(&mut self.head);
+        read.map(drop).map_err(|error| self.failure(error))
+    }
+
+    fn failure(&self, error: io::Error) -> Error {
+        match self.is_compressed && error.raw_os_error().is_none() {
+            true => Cause::Decompress(error).into(),
+            false => Error::read(&self.path, error),
+        }
+    }
+
+    pub fn format(&self) -> std::result::Result<Format, FormatError> {
+        format::detect(&self.head)
+    }
+
+    /// Reads rather than maps, so that a file which shrinks meanwhile is an error and no crash.
+    pub fn into_bytes(mut self) -> Result<Vec<u8>> {
+        let too_large = |found| FormatError::Limit {
+            what: "the size of the profile in bytes",
+            found,
+            limit: MAX_BYTES,
+        };
+        if self.size_on_disk > MAX_BYTES {
+            return Err(too_large(self.size_on_disk).into());
+        }
+        let mut bytes = std::mem::take(&mut self.head);
+        bytes.reserve(self.size_on_disk as usize);
+        self.rest
+            .by_ref()
+            .take(MAX_BYTES)
+            .read_to_end(&mut bytes)
+            .map_err(|error| self.failure(error))?;
+        match bytes.len() as u64 {
+            size if size > MAX_BYTES => Err(too_large(size).into()),
+            _ => Ok(bytes),
+        }
+    }
+}

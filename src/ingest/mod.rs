@@ -1,0 +1,197 @@
+//! From files to runs.
+//!
+//! One thread reads and symbolizes the next input, using every core to hash, while the
+//! calling thread stores the previous one. Each input is one transaction, in the order given.
+
+mod diagnosis;
+mod input;
+mod profile;
+mod raw;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::mpsc;
+
+use rusqlite::Connection;
+
+use crate::error::{Error, Result, Warning};
+use crate::model::label::Label;
+use crate::model::time::Time;
+use crate::symbolize::Symbolizer;
+use crate::warehouse::jobs::{Job, LogEntry};
+use crate::warehouse::runs::{self, Run};
+use crate::warehouse::{Warehouse, heap_store};
+use input::Input;
+use profile::{Loaded, Profile};
+
+/// How to ingest. Start from `default()` and set what differs.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct IngestOptions {
+    /// The profiled executables and libraries. They count as the program's own.
+    pub binaries: Vec<PathBuf>,
+    /// Given to every new run.
+    pub labels: Vec<Label>,
+    /// The time of every new run; by default, now.
+    pub time: Option<Time>,
+    /// Store a file even if the warehouse has one with the same content.
+    pub again: bool,
+}
+
+/// What became of one input.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Outcome {
+    /// It is now a run.
+    Stored(StoredRun),
+    /// It was skipped, because this run has the same content.
+    Known(i64),
+    /// It lay in a folder and is no profile.
+    Ignored,
+    /// Nothing of it was stored.
+    Failed(Error),
+}
+
+/// A run that was just stored.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct StoredRun {
+    /// Its number.
+    pub run_id: i64,
+    /// Its distinct stacks.
+    pub contexts: u64,
+    /// How many of those the warehouse did not have yet.
+    pub new_contexts: u64,
+    /// Its distinct addresses without a source position.
+    pub unresolved_frames: u64,
+    /// Signs that the profile is less useful than it could be.
+    pub warnings: Vec<Warning>,
+}
+
+/// A batch of profiles, ready to be stored.
+pub struct Ingest {
+    inputs: Vec<Input>,
+    symbolizer: Symbolizer,
+    rules: Rules,
+}
+
+/// What applies to every run of a batch.
+struct Rules {
+    labels: BTreeMap<String, String>,
+    time: Time,
+    again: bool,
+}
+
+impl Ingest {
+    /// Lists the files at and below `paths`, where `-` is standard input, and checks the options.
+    pub fn new(paths: &[PathBuf], options: &IngestOptions) -> Result<Self> {
+        let mut labels = BTreeMap::new();
+        for Label { key, value } in &options.labels {
+            if let Some(other) =
+                labels.insert(key.clone(), value.clone()).filter(|other| other != value)
+            {
+                let problem = format!("the label `{key}` is given as both `{other}` and `{value}`");
+                return Err(Error::argument(problem, "a run has one value for each key"));
+            }
+        }
+        Ok(Self {
+            inputs: input::expand(paths),
+            symbolizer: Symbolizer::new(&options.binaries)?,
+            rules: Rules {
+                labels,
+                time: options.time.unwrap_or_else(Time::now),
+                again: options.again,
+            },
+        })
+    }
+
+    /// How many times [`Self::run`] will report.
+    pub fn input_count(&self) -> usize {
+        self.inputs.len()
+    }
+
+    /// Stores each input, and reports its name and outcome as soon as it is committed.
+    ///
+    /// A bad input is an outcome. Only a failure of the warehouse itself ends the batch.
+    pub fn run(
+        self,
+        warehouse: &mut Warehouse,
+        mut report: impl FnMut(&str, Outcome),
+    ) -> Result<()> {
+        let Self { inputs, mut symbolizer, rules } = self;
+        let transaction = warehouse.write()?;
+        let job = Job::start(&transaction)?;
+        let known = if rules.again { BTreeMap::new() } else { runs::digests(&transaction)? };
+        transaction.commit()?;
+
+        std::thread::scope(|scope| {
+            // No buffer: two profiles in memory are enough to keep both sides busy.
+            let (sender, receiver) = mpsc::sync_channel(0);
+            scope.spawn(move || {
+                inputs.into_iter().try_for_each(|input| {
+                    let source = input.path.to_string_lossy().into_owned();
+                    sender.send((source, profile::load(input, &mut symbolizer, &known))).ok()
+                })
+            });
+            for (position, (source, loaded)) in receiver.into_iter().enumerate() {
+                let transaction = warehouse.write()?;
+                let outcome = match loaded {
+                    Ok(Loaded::New { digest, profile }) => {
+                        rules.store(&transaction, &source, digest, *profile)?
+                    }
+                    Ok(Loaded::Known { run_id }) => Outcome::Known(run_id),
+                    Ok(Loaded::NoProfile) => Outcome::Ignored,
+                    Err(error) => Outcome::Failed(error),
+                };
+                job.log(&transaction, outcome.log_entry(position, &source))?;
+                transaction.commit()?;
+                report(&source, outcome);
+            }
+            let transaction = warehouse.write()?;
+            job.finish(&transaction)?;
+            Ok(transaction.commit()?)
+        })
+    }
+}
+
+impl Rules {
+    fn store(
+        &self,
+        db: &Connection,
+        source: &str,
+        digest: String,
+        profile: Profile,
+    ) -> Result<Outcome> {
+        // This batch, or another process, may have stored the same content meanwhile.
+        if let Some(run_id) = runs::with_digest(db, &digest)?.filter(|_| !self.again) {
+            return Ok(Outcome::Known(run_id));
+        }
+        let Profile { run, format, program, build_id, unresolved, warnings } = profile;
+        let (kind, source, labels) =
+            (runs::HEAP.to_owned(), source.to_owned(), self.labels.clone());
+        let run_id =
+            Run { kind, format, source, digest, time: self.time, program, build_id, labels }
+                .insert(db)?;
+        let new_contexts = heap_store::store(db, run_id, &run)? as u64;
+        let contexts = run.sites.len() as u64;
+        Ok(Outcome::Stored(StoredRun {
+            run_id,
+            contexts,
+            new_contexts,
+            unresolved_frames: unresolved,
+            warnings,
+        }))
+    }
+}
+
+impl Outcome {
+    fn log_entry<'a>(&self, position: usize, source: &'a str) -> LogEntry<'a> {
+        let (outcome, run_id, message) = match self {
+            Self::Stored(run) => ("stored", Some(run.run_id), None),
+            Self::Known(run_id) => ("known", Some(*run_id), None),
+            Self::Ignored => ("ignored", None, None),
+            Self::Failed(error) => ("failed", None, Some(error.to_string())),
+        };
+        LogEntry { position, source, outcome, run_id, message }
+    }
+}

@@ -1,0 +1,62 @@
+//! Turns one input into the model, whatever its format. No database is involved.
+
+use std::collections::BTreeMap;
+
+use super::input::{Content, Input};
+use super::raw;
+use crate::error::{Result, Warning};
+use crate::format::Format;
+use crate::format::error::FormatError;
+use crate::model::heap_run::HeapRun;
+use crate::symbolize::Symbolizer;
+
+#[derive(Debug)]
+pub struct Profile {
+    pub run: HeapRun,
+    pub format: String,
+    pub program: Option<String>,
+    pub build_id: Option<String>,
+    /// Distinct addresses without a source position.
+    pub unresolved: u64,
+    pub warnings: Vec<Warning>,
+}
+
+#[derive(Debug)]
+pub enum Loaded {
+    New {
+        digest: String,
+        profile: Box<Profile>,
+    },
+    Known {
+        run_id: i64,
+    },
+    /// Some other file that lay in a folder of profiles.
+    NoProfile,
+}
+
+/// An input whose digest is in `known` is not parsed, and so needs no binary.
+pub fn load(
+    input: Input,
+    symbolizer: &mut Symbolizer,
+    known: &BTreeMap<String, i64>,
+) -> Result<Loaded> {
+    if let Some(problem) = input.problem {
+        return Err(problem);
+    }
+    let content = Content::open(&input.path)?;
+    let format = match content.format() {
+        Err(FormatError::Unrecognized | FormatError::Executable) if input.is_in_folder => {
+            return Ok(Loaded::NoProfile);
+        }
+        format => format?,
+    };
+    let bytes = content.into_bytes()?;
+    let digest = blake3::hash(&bytes).to_string();
+    if let Some(&run_id) = known.get(&digest) {
+        return Ok(Loaded::Known { run_id });
+    }
+    let profile = match format {
+        Format::RawHeap => raw::read(&bytes, symbolizer)?,
+    };
+    Ok(Loaded::New { digest, profile: Box::new(profile) })
+}

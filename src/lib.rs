@@ -1,0 +1,52 @@
+//! A warehouse for LLVM profiles, in one SQLite file.
+//!
+//! 1. [`Ingest`] symbolizes profiles and stores each as a *run*.
+//! 2. [`Warehouse::sql`] answers questions about the history.
+//! 3. [`Warehouse::export_indexed`] sums runs into a profile that clang consumes.
+//!
+//! ```no_run
+//! use memprof_db::*;
+//!
+//! # fn main() -> Result<()> {
+//! let mut warehouse = Warehouse::create("memprof.db")?;
+//! let mut options = IngestOptions::default();
+//! options.binaries.push("app".into());
+//! Ingest::new(&["runs".into()], &options)?.run(&mut warehouse, |source, outcome| {
+//!     if let Outcome::Failed(error) = outcome {
+//!         eprintln!("{source}: {error}");
+//!     }
+//! })?;
+//!
+//! let mut table = TableWriter::new(std::io::stdout(), TableFormat::Table);
+//! warehouse.sql("SELECT owner, sum(total_size) FROM alloc_sites GROUP BY 1", &mut table)?;
+//!
+//! let output = Output::File("app.memprofdata".as_ref());
+//! warehouse.export_indexed(&Selection::default(), &IndexedOptions::default(), output)?;
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! The library never prints or exits. Bad input is an [`Error`], with a hint for the user.
+
+#![deny(missing_docs)]
+
+mod error;
+mod export;
+mod format;
+mod ingest;
+mod model;
+mod report;
+mod symbolize;
+mod warehouse;
+
+pub use error::{Error, ErrorKind, Result, Warning};
+pub use export::{Exported, IndexedOptions, Output};
+pub use ingest::{Ingest, IngestOptions, Outcome, StoredRun};
+pub use model::label::Label;
+pub use model::time::Time;
+pub use report::table::{TableFormat, TableWriter};
+pub use report::text::printable;
+pub use warehouse::Warehouse;
+pub use warehouse::query::{Rows, Value};
+pub use warehouse::selection::{Selected, Selection};
+pub use warehouse::selector::Selector;

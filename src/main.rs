@@ -1,0 +1,7 @@
+//! The `memprof-db` command.
+
+mod cli;
+
+fn main() -> std::process::ExitCode {
+    cli::main()
+}

@@ -1,0 +1,243 @@
+//! Turns summed stacks into LLVM's records: merges equal contexts, and derives which
+//! functions get each alloc site and call site.
+//!
+//! The result depends on the content of the stacks alone, not on the order in which they
+//! are added, which is what makes exports reproducible.
+
+use std::collections::BTreeMap;
+
+use rayon::prelude::*;
+
+use super::frame::Frame;
+use super::ids::{Guid, StackId};
+use super::mib::{Mib, MibList};
+use super::ragged::Ragged;
+use super::records::{CallSite, HeapRecords, Record};
+
+/// An inline chain that was given to [`ContextMerger::new`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Chain(u32);
+
+/// How one chain was used.
+#[derive(Clone, Debug, Default)]
+struct ChainUse {
+    is_leaf: bool,
+    is_caller: bool,
+    /// Sorted.
+    callees: Vec<Guid>,
+}
+
+/// A stack before merging.
+#[derive(Clone, Copy, Debug)]
+struct Spelling {
+    /// An index into the statistics given to [`ContextMerger::finish`].
+    mib: u32,
+    /// Decides the order in which the spellings of one context fold.
+    age: u32,
+}
+
+#[derive(Debug)]
+pub struct ContextMerger {
+    /// Each location in ascending order, first as a real frame and then as an inline one,
+    /// so that `index / 2` identifies a frame whatever its flag.
+    frames: Vec<Frame>,
+    /// The distinct chains in ascending order, then the stacks.
+    stacks: Ragged<u32>,
+    chains: Vec<Vec<Frame>>,
+    uses: Vec<ChainUse>,
+    spellings: Vec<Spelling>,
+    derive_callees: bool,
+}
+
+impl ContextMerger {
+    /// `chains` are all that stacks will be made of, as they are to be written.
+    pub fn new(mut chains: Vec<Vec<Frame>>, derive_callees: bool) -> Self {
+        chains.sort_unstable();
+        chains.dedup();
+        let both_flags =
+            |frame: &Frame| [false, true].map(|is_inline| Frame { is_inline, ..*frame });
+        let mut frames: Vec<Frame> = chains.iter().flatten().flat_map(both_flags).collect();
+        frames.sort_unstable();
+        frames.dedup();
+        let mut stacks = Ragged::default();
+        for chain in &chains {
+            stacks.push(
+                chain.iter().map(|frame| frames.partition_point(|other| other < frame) as u32),
+            );
+        }
+        let uses = vec![ChainUse::default(); chains.len()];
+        Self { frames, stacks, chains, uses, spellings: Vec::new(), derive_callees }
+    }
+
+    pub fn chain(&self, frames: &[Frame]) -> Option<Chain> {
+        let index = self.chains.binary_search_by(|chain| chain[..].cmp(frames));
+        index.ok().map(|index| Chain(index as u32))
+    }
+
+    /// Adds a stack, leaf first, in which `None` stands for frames that are left out.
+    /// Returns false if nothing is left of it.
+    pub fn add_stack(&mut self, stack: &[Option<Chain>], mib: u32, age: u32) -> bool {
+        let Some((start, leaf)) = (0..).zip(stack).find_map(|(at, chain)| Some((at, (*chain)?)))
+        else {
+            return false;
+        };
+        self.uses[leaf.0 as usize].is_leaf = true;
+        for pair in stack[start..].windows(2) {
+            let Some(caller) = pair[1] else { continue };
+            let usage = &mut self.uses[caller.0 as usize];
+            usage.is_caller = true;
+            // Across a gap, the next frame is not what the call reached.
+            let below = pair[0].filter(|_| self.derive_callees);
+            if let Some(callee) = below.and_then(|chain| self.chains[chain.0 as usize].last())
+                && let Err(at) = usage.callees.binary_search(&callee.function)
+            {
+                usage.callees.insert(at, callee.function);
+            }
+        }
+        self.stacks.push_joined(stack.iter().flatten().map(|chain| chain.0 as usize));
+        self.spellings.push(Spelling { mib, age });
+        true
+    }
+
+    /// Also returns how many contexts had a value too wide for LLVM's files.
+    pub fn finish(self, sums: &MibList) -> (HeapRecords, u64) {
+        let mut records = self.call_sites();
+        let (mut contexts, mut mibs) = (Vec::new(), MibList::new(sums.fields()));
+        let mut narrowed = 0;
+        let mut functions = Vec::new();
+        let order = self.sorted_stacks();
+        let same_context = |a: &u32, b: &u32| self.locations(*a).eq(self.locations(*b));
+        for twins in order.chunk_by(same_context) {
+            let mut mib = self.fold(twins, sums);
+            narrowed += u64::from(mib.fit_to_file());
+
+            functions.clear();
+            functions.extend(twins.iter().flat_map(|&stack| self.allocating_functions(stack)));
+            functions.sort_unstable();
+            functions.dedup();
+            for function in &functions {
+                records.entry(*function).or_default().alloc_sites.push(contexts.len() as u32);
+            }
+            contexts.push(self.spelling_to_write(twins));
+            mibs.push(&mib);
+        }
+        let (frames, stacks) = (self.frames, self.stacks);
+        (HeapRecords { frames, stacks, contexts, mibs, records }, narrowed)
+    }
+
+    /// Inlined functions get the call site too, since the next build may inline less.
+    fn call_sites(&self) -> BTreeMap<Guid, Record> {
+        let mut records = BTreeMap::<Guid, Record>::new();
+        for ((stack, chain), usage) in (0..).zip(&self.chains).zip(&self.uses) {
+            let callers = match (usage.is_caller, usage.is_leaf) {
+                (true, _) => &chain[..],
+                (false, true) => &chain[1..],
+                (false, false) => &[],
+            };
+            for frame in callers {
+                let call_sites = &mut records.entry(frame.function).or_default().call_sites;
+                if call_sites.last().is_none_or(|last| last.stack != stack) {
+                    call_sites.push(CallSite { stack, callees: usage.callees.clone() });
+                }
+            }
+        }
+        records
+    }
+
+    /// Sorts root first, which brings equal contexts together and suits the radix encoding.
+    fn sorted_stacks(&self) -> Vec<u32> {
+        let mut order: Vec<u32> = (self.chains.len() as u32..self.stacks.len() as u32).collect();
+        order.par_sort_unstable_by(|a, b| self.locations(*a).cmp(self.locations(*b)));
+        order
+    }
+
+    fn fold(&self, twins: &[u32], sums: &MibList) -> Mib {
+        let aged = |stack: u32| {
+            let spelling = self.spellings[stack as usize - self.chains.len()];
+            (spelling.age, sums.get(spelling.mib as usize))
+        };
+        if let [only] = twins {
+            return aged(*only).1;
+        }
+        // Equal ages fold in the order of their values, which no storage detail can change.
+        let mut parts: Vec<_> = twins.iter().map(|&stack| aged(stack)).collect();
+        parts.sort_unstable();
+        let merged = parts.into_iter().map(|(_, mib)| mib).reduce(|mut sum, later| {
+            sum.merge(&later);
+            sum
+        });
+        merged.unwrap_or_default()
+    }
+
+    /// Of several spellings of the inline flags, the one with the lowest stack id.
+    fn spelling_to_write(&self, twins: &[u32]) -> u32 {
+        let id = |stack: u32| StackId::of_frames(self.frames_of(stack));
+        twins[1..].iter().fold(twins[0], |best, &other| {
+            let differs = self.stacks[other as usize] != self.stacks[best as usize];
+            if differs && id(other) < id(best) { other } else { best }
+        })
+    }
+
+    /// From the leaf up to and including the first function that was not inlined.
+    fn allocating_functions(&self, stack: u32) -> impl Iterator<Item = Guid> + '_ {
+        let inlined = self.frames_of(stack).take_while(|frame| frame.is_inline).count();
+        self.frames_of(stack).take(inlined + 1).map(|frame| frame.function)
+    }
+
+    fn frames_of(&self, stack: u32) -> impl Iterator<Item = Frame> + '_ {
+        self.stacks[stack as usize].iter().map(|&frame| self.frames[frame as usize])
+    }
+
+    /// Root first.
+    fn locations(&self, stack: u32) -> impl Iterator<Item = u32> + '_ {
+        self.stacks[stack as usize].iter().rev().map(|frame| frame / 2)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::frame::tests::frame;
+    use crate::model::mib::{Field, FieldSet, tests::mib};
+
+    /// Each stack is a list of chains, and allocates its position plus one in bytes.
+    fn merge(stacks: &[Vec<Vec<Frame>>]) -> HeapRecords {
+        let mut merger = ContextMerger::new(stacks.concat(), true);
+        let mut sums = MibList::new(FieldSet::ESSENTIAL);
+        for (index, stack) in (0..).zip(stacks) {
+            let chains: Vec<_> = stack.iter().map(|chain| merger.chain(chain)).collect();
+            assert!(merger.add_stack(&chains, index, index));
+            sums.push(&mib(&[(Field::TotalSize, u64::from(index) + 1)]));
+        }
+        merger.finish(&sums).0
+    }
+
+    fn site_counts(profile: &HeapRecords, name: &str) -> (usize, usize) {
+        let record = &profile.records[&Guid::of_symbol(name)];
+        (record.alloc_sites.len(), record.call_sites.len())
+    }
+
+    #[test]
+    fn inlined_functions_get_alloc_sites_and_call_sites() {
+        let chain =
+            vec![frame("leaf", 1, 1, true), frame("mid", 1, 1, true), frame("top", 1, 1, false)];
+        let profile = merge(&[vec![chain, vec![frame("main", 1, 1, false)]]]);
+        let counts = ["leaf", "mid", "top", "main"].map(|name| site_counts(&profile, name));
+        assert_eq!(counts, [(1, 0), (1, 1), (1, 1), (0, 1)]);
+        let main = &profile.records[&Guid::of_symbol("main")];
+        assert_eq!(main.call_sites[0].callees, [Guid::of_symbol("top")]);
+    }
+
+    #[test]
+    fn spellings_of_the_inline_flags_are_one_context() {
+        let inlined = vec![vec![frame("leaf", 1, 1, true), frame("main", 2, 2, false)]];
+        let called = vec![vec![frame("leaf", 1, 1, false)], vec![frame("main", 2, 2, false)]];
+        let lowest_id =
+            [&inlined, &called].map(|stack| StackId::of_frames(stack.concat())).into_iter().min();
+        let profile = merge(&[inlined, called]);
+        assert_eq!(profile.contexts.len(), 1);
+        assert_eq!(profile.mibs.get(0).get(Field::TotalSize), Some(1 + 2));
+        assert_eq!(Some(StackId::of_frames(profile.frames_of(profile.contexts[0]))), lowest_id);
+        assert_eq!(site_counts(&profile, "main"), (1, 2));
+    }
+}

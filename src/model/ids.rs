@@ -1,0 +1,94 @@
+//! Content ids. Each is a hash that LLVM also computes, so ids agree between
+//! warehouses and with the compiler's remarks.
+
+use std::fmt;
+
+use md5::{Digest as _, Md5};
+
+macro_rules! hash_id {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $name(pub u64);
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                write!(f, "{:016x}", self.0)
+            }
+        }
+    };
+}
+
+hash_id! {
+    /// Identifies a function by the MD5 of its name.
+    Guid
+}
+hash_id! {
+    /// Identifies a list of frames, inline flags included: LLVM's `CallStackId`.
+    StackId
+}
+hash_id! {
+    /// Identifies a list of source locations: the compiler's "full stack id".
+    ContextId
+}
+
+impl Guid {
+    /// Hashes `name` as it is.
+    pub fn of_name(name: &[u8]) -> Self {
+        Self(leading_u64(&Md5::digest(name)))
+    }
+
+    /// The GUID that a heap profile gives the function with this symbol.
+    pub fn of_symbol(symbol: &str) -> Self {
+        Self::of_name(super::names::canonical(symbol).as_bytes())
+    }
+}
+
+/// The hash behind frame, stack and context ids.
+pub fn short_blake3(bytes: &[u8]) -> u64 {
+    leading_u64(blake3::hash(bytes).as_bytes())
+}
+
+fn leading_u64(digest: &[u8]) -> u64 {
+    u64::from_le_bytes(std::array::from_fn(|i| digest[i]))
+}
+
+/// The GNU build id of an executable or shared library.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct BuildId(Vec<u8>);
+
+impl BuildId {
+    /// Profiles have room for this many bytes of an id.
+    pub const MAX_LEN: usize = 32;
+
+    /// `None` for the empty id of a module that was linked without one.
+    pub fn new(bytes: &[u8]) -> Option<Self> {
+        let kept = &bytes[..bytes.len().min(Self::MAX_LEN)];
+        (!kept.is_empty()).then(|| Self(kept.to_vec()))
+    }
+}
+
+impl fmt::Display for BuildId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&hex::encode(&self.0))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn guids_match_llvm() {
+        for (symbol, guid) in [
+            ("main", 0xdb95_6436_e78d_d5fa),
+            ("main.llvm.1", 0xdb95_6436_e78d_d5fa),
+            ("main.part.1.llvm.2", 0xdb95_6436_e78d_d5fa),
+            ("main.__uniq.1.llvm.2", 0x8fca_7cd6_d25e_13aa),
+            ("main.llvm.1.cold", 0x9f18_15ae_e131_e9df),
+            ("_Z3foov", 0x7f8d_88fc_c70a_347b),
+        ] {
+            assert_eq!(Guid::of_symbol(symbol), Guid(guid), "{symbol}");
+        }
+    }
+}

@@ -1,0 +1,39 @@
+//! The `KEY=VALUE` pairs by which users find their runs.
+
+use std::str::FromStr;
+
+use crate::error::{Error, Result};
+
+/// Selectors give these keys a meaning of their own.
+const RESERVED_KEYS: [&str; 4] = ["build", "program", "since", "until"];
+
+/// A label of a run. It parses from `KEY=VALUE`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Label {
+    pub(crate) key: String,
+    pub(crate) value: String,
+}
+
+impl FromStr for Label {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let Some((key, value)) = text.split_once('=').filter(|(key, _)| !key.trim().is_empty())
+        else {
+            return Err(Error::argument(
+                format!("`{text}` is not a label"),
+                "write KEY=VALUE, such as branch=main",
+            ));
+        };
+        let key = key.trim();
+        if RESERVED_KEYS.contains(&key) {
+            return Err(Error::argument(
+                format!(
+                    "a label cannot be called `{key}`, because `{key}=` already means something in a selector"
+                ),
+                format!("pick another key, such as `{key}_name`"),
+            ));
+        }
+        Ok(Self { key: key.to_owned(), value: value.trim().to_owned() })
+    }
+}

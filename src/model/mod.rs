@@ -1,0 +1,14 @@
+//! What a profile says, apart from how it is encoded or stored.
+
+pub mod contexts;
+pub mod costs;
+pub mod frame;
+pub mod heap_run;
+pub mod hotness;
+pub mod ids;
+pub mod label;
+pub mod mib;
+pub mod names;
+pub mod ragged;
+pub mod records;
+pub mod time;

@@ -1,0 +1,60 @@
+//! Millions of short lists in one allocation.
+
+use std::ops::Index;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Ragged<T> {
+    items: Vec<T>,
+    /// List `i` is `items[bounds[i]..bounds[i + 1]]`.
+    bounds: Vec<usize>,
+}
+
+impl<T> Default for Ragged<T> {
+    fn default() -> Self {
+        Self { items: Vec::new(), bounds: vec![0] }
+    }
+}
+
+impl<T> Ragged<T> {
+    pub fn len(&self) -> usize {
+        self.bounds.len() - 1
+    }
+
+    /// Appends a list and returns its index.
+    pub fn push(&mut self, list: impl IntoIterator<Item = T>) -> usize {
+        self.items.extend(list);
+        self.close_list()
+    }
+
+    /// Appends the concatenation of earlier lists, and returns its index.
+    pub fn push_joined(&mut self, lists: impl Iterator<Item = usize>) -> usize
+    where
+        T: Copy,
+    {
+        for list in lists {
+            // Lists are a few items long, where a loop beats a call to memcpy.
+            for at in self.bounds[list]..self.bounds[list + 1] {
+                self.items.push(self.items[at]);
+            }
+        }
+        self.close_list()
+    }
+
+    fn close_list(&mut self) -> usize {
+        self.bounds.push(self.items.len());
+        self.len() - 1
+    }
+
+    /// The items of all lists.
+    pub fn items(&self) -> &[T] {
+        &self.items
+    }
+}
+
+impl<T> Index<usize> for Ragged<T> {
+    type Output = [T];
+
+    fn index(&self, list: usize) -> &[T] {
+        &self.items[self.bounds[list]..self.bounds[list + 1]]
+    }
+}

@@ -1,0 +1,49 @@
+//! A heap profile in the shape that LLVM's files have: a record per function.
+
+use std::collections::BTreeMap;
+
+use super::frame::Frame;
+use super::ids::Guid;
+use super::mib::MibList;
+use super::ragged::Ragged;
+
+/// Stacks are lists of indexes into `frames`, leaf first, and never empty.
+#[derive(Debug)]
+pub struct HeapRecords {
+    /// May hold frames that no stack uses.
+    pub frames: Vec<Frame>,
+    /// May hold stacks that nothing refers to.
+    pub stacks: Ragged<u32>,
+    /// The stack of each context, as an index into `stacks`. No two are equal.
+    pub contexts: Vec<u32>,
+    /// The statistics of each context.
+    pub mibs: MibList,
+    pub records: BTreeMap<Guid, Record>,
+}
+
+#[derive(Debug, Default)]
+pub struct Record {
+    /// Indexes of contexts. An inlined allocation is in several records.
+    pub alloc_sites: Vec<u32>,
+    pub call_sites: Vec<CallSite>,
+}
+
+#[derive(Debug)]
+pub struct CallSite {
+    /// An index into [`HeapRecords::stacks`].
+    pub stack: u32,
+    pub callees: Vec<Guid>,
+}
+
+impl HeapRecords {
+    pub fn frames_of(&self, stack: u32) -> impl ExactSizeIterator<Item = Frame> + '_ {
+        let indexes = self.stacks[stack as usize].iter();
+        indexes.map(|&frame| self.frames[frame as usize])
+    }
+
+    /// The stacks of all contexts and call sites; those of call sites can repeat.
+    pub fn used_stacks(&self) -> impl Iterator<Item = u32> + '_ {
+        let call_sites = self.records.values().flat_map(|record| &record.call_sites);
+        (self.contexts.iter().copied()).chain(call_sites.map(|call| call.stack))
+    }
+}

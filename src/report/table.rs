@@ -1,0 +1,179 @@
+//! Writes query results as an aligned table, CSV, JSON or Markdown.
+
+use std::borrow::Cow;
+use std::io::{self, Write};
+
+use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, LineStyle, Table, presets};
+
+use super::text;
+use crate::warehouse::query::{Rows, Value};
+
+/// How a [`TableWriter`] lays out rows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum TableFormat {
+    /// Aligned columns, for people.
+    #[default]
+    Table,
+    /// Comma-separated values under a header.
+    Csv,
+    /// One array of objects.
+    Json,
+    /// A GitHub-flavoured Markdown table.
+    Markdown,
+}
+
+/// Writes each result that it receives. Only the aligned table holds rows back in memory.
+#[derive(Debug)]
+pub struct TableWriter<W> {
+    out: W,
+    format: TableFormat,
+    width: Option<u16>,
+    columns: Vec<String>,
+    held: Vec<Vec<Value>>,
+    rows: u64,
+    results: u64,
+}
+
+impl<W: Write> TableWriter<W> {
+    /// A writer to `out`, which is flushed after each result.
+    pub fn new(out: W, format: TableFormat) -> Self {
+        Self {
+            out,
+            format,
+            width: None,
+            columns: Vec::new(),
+            held: Vec::new(),
+            rows: 0,
+            results: 0,
+        }
+    }
+
+    /// Wraps the text of an aligned table to fit this many characters.
+    pub fn wrap_at(mut self, width: u16) -> Self {
+        self.width = Some(width);
+        self
+    }
+
+    fn csv_line<'a>(&mut self, cells: impl Iterator<Item = Cow<'a, str>>) -> io::Result<()> {
+        let mut line = csv::WriterBuilder::new().buffer_capacity(256).from_writer(Vec::new());
+        line.write_record(cells.map(|cell| cell.into_owned()))?;
+        self.out.write_all(&line.into_inner().map_err(|error| error.into_error())?)
+    }
+
+    fn markdown_line(&mut self, cells: impl Iterator<Item = String>) -> io::Result<()> {
+        writeln!(self.out, "| {} |", cells.collect::<Vec<_>>().join(" | "))
+    }
+
+    fn json_object(&mut self, values: Vec<Value>) -> io::Result<()> {
+        let members = self.columns.iter().zip(values).map(|(name, value)| {
+            let value = match value {
+                Value::Null => serde_json::Value::Null,
+                Value::Integer(number) => number.into(),
+                Value::Real(number) => number.into(),
+                Value::Text(text) => text.into(),
+            };
+            format!("{}: {value}", serde_json::Value::from(name.as_str()))
+        });
+        let separator = if self.rows == 0 { "" } else { "," };
+        write!(self.out, "{separator}\n  {{{}}}", members.collect::<Vec<_>>().join(", "))
+    }
+
+    fn aligned_table(&mut self) -> io::Result<()> {
+        let rows = std::mem::take(&mut self.held);
+        let mut table = Table::new();
+        table.load_style(presets::NOTHING.header_separator(LineStyle::none().fill('─')));
+        table.set_header(self.columns.iter().map(|name| text::printable(name)));
+        table.add_rows(
+            rows.iter()
+                .map(|row| row.iter().map(|value| text::printable(&plain(value)).into_owned())),
+        );
+        if let Some(width) = self.width {
+            table.set_width(width).set_content_arrangement(ContentArrangement::Dynamic);
+        }
+        let last = self.columns.len().saturating_sub(1);
+        for (index, column) in table.column_iter_mut().enumerate() {
+            column.set_padding((0, if index == last { 0 } else { 2 }));
+            let cells = || {
+                rows.iter().filter_map(|row| row.get(index)).filter(|value| **value != Value::Null)
+            };
+            if cells().next().is_some() && !cells().any(|value| matches!(value, Value::Text(_))) {
+                column.set_cell_alignment(CellAlignment::Right);
+                column.set_constraint(ColumnConstraint::ContentWidth);
+            }
+        }
+        writeln!(self.out, "{}", table.trim_fmt())
+    }
+}
+
+fn plain(value: &Value) -> Cow<'_, str> {
+    match value {
+        Value::Null => "".into(),
+        Value::Integer(number) => number.to_string().into(),
+        Value::Real(number) => format!("{number:?}").into(),
+        Value::Text(text) => text.into(),
+    }
+}
+
+/// JSON objects would lose all but one of the columns that share a name.
+fn distinct_names(columns: &[String]) -> Vec<String> {
+    let mut names: Vec<String> = Vec::new();
+    for column in columns {
+        let (mut name, mut copy) = (column.clone(), 1);
+        while names.contains(&name) {
+            copy += 1;
+            name = format!("{column}_{copy}");
+        }
+        names.push(name);
+    }
+    names
+}
+
+impl<W: Write> Rows for TableWriter<W> {
+    fn begin(&mut self, columns: &[String]) -> io::Result<()> {
+        if self.results > 0 && self.format != TableFormat::Json {
+            writeln!(self.out)?;
+        }
+        (self.rows, self.results) = (0, self.results + 1);
+        self.columns = if self.format == TableFormat::Json {
+            distinct_names(columns)
+        } else {
+            columns.to_vec()
+        };
+        self.held.clear();
+        match self.format {
+            TableFormat::Table => Ok(()),
+            TableFormat::Csv => self.csv_line(columns.iter().map(|name| text::spreadsheet(name))),
+            TableFormat::Json => write!(self.out, "["),
+            TableFormat::Markdown => {
+                self.markdown_line(columns.iter().map(|name| text::markdown(name)))?;
+                self.markdown_line(columns.iter().map(|_| "---".to_owned()))
+            }
+        }
+    }
+
+    fn row(&mut self, values: Vec<Value>) -> io::Result<()> {
+        match self.format {
+            TableFormat::Table => self.held.push(values),
+            TableFormat::Csv => self.csv_line(values.iter().map(|value| match value {
+                Value::Text(cell) => text::spreadsheet(cell),
+                number => plain(number),
+            }))?,
+            TableFormat::Json => self.json_object(values)?,
+            TableFormat::Markdown => {
+                self.markdown_line(values.iter().map(|value| text::markdown(&plain(value))))?
+            }
+        }
+        self.rows += 1;
+        Ok(())
+    }
+
+    fn end(&mut self) -> io::Result<()> {
+        match self.format {
+            TableFormat::Table => self.aligned_table()?,
+            TableFormat::Json => writeln!(self.out, "{}]", if self.rows == 0 { "" } else { "\n" })?,
+            TableFormat::Csv | TableFormat::Markdown => {}
+        }
+        self.out.flush()
+    }
+}

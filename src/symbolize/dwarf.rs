@@ -1,0 +1,247 @@
+//! Address to inline chain, by the rules that LLVM's own profile reader follows.
+//!
+//! `addr2line` finds the chain. It does not report two things that a frame needs, so they
+//! are read here: the line on which a function starts, and the column of code on line 0.
+
+use std::borrow::Cow;
+use std::cell::{OnceCell, RefCell};
+use std::ops::Range;
+use std::sync::Arc;
+
+use gimli::{AttributeValue, DebugInfoOffset, LittleEndian, SectionId, UnitOffset};
+use rustc_hash::FxHashMap;
+use typed_arena::Arena;
+
+use super::elf::ElfFile;
+use super::{Resolution, SymbolizeError};
+
+type Reader<'a> = gimli::EndianSlice<'a, LittleEndian>;
+type Dwarf<'a> = gimli::Dwarf<Reader<'a>>;
+type Unit<'a> = gimli::Unit<Reader<'a>>;
+type UnitRef<'u, 'a> = gimli::UnitRef<'u, Reader<'a>>;
+
+/// Real declarations are two or three references away; a loop is endless.
+const MAX_REFERENCES: usize = 16;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SourceFrame {
+    /// The linkage name, or else the plain one.
+    pub function: String,
+    /// 0 if the debug info does not say.
+    pub function_line: u32,
+    pub file: Option<String>,
+    pub line: u32,
+    pub column: u32,
+}
+
+/// Owns the bytes that the parsed sections borrow.
+struct Storage {
+    file: Arc<ElfFile>,
+    inflated: Arena<Vec<u8>>,
+}
+
+impl Storage {
+    fn sections(&self) -> Result<Dwarf<'_>, SymbolizeError> {
+        let parsed = self.file.parse()?;
+        Dwarf::load(|id| {
+            use SectionId::*;
+            // The rest describes variables and macros, and can be most of the bytes to inflate.
+            let is_needed = matches!(
+                id,
+                DebugAbbrev
+                    | DebugAddr
+                    | DebugAranges
+                    | DebugInfo
+                    | DebugLine
+                    | DebugLineStr
+                    | DebugRanges
+                    | DebugRngLists
+                    | DebugStr
+                    | DebugStrOffsets
+            );
+            let bytes =
+                match is_needed.then(|| self.file.section(&parsed, id.name())).transpose()? {
+                    None => &[][..],
+                    Some(Cow::Borrowed(bytes)) => bytes,
+                    Some(Cow::Owned(bytes)) => self.inflated.alloc(bytes),
+                };
+            Ok(Reader::new(bytes, LittleEndian))
+        })
+    }
+}
+
+self_cell::self_cell! {
+    struct Loaded {
+        owner: Storage,
+        #[not_covariant]
+        dependent: Index,
+    }
+}
+
+pub struct DebugInfo(Loaded);
+
+impl DebugInfo {
+    pub fn load(file: Arc<ElfFile>) -> Result<Self, SymbolizeError> {
+        let storage = Storage { file, inflated: Arena::new() };
+        let loaded = Loaded::try_new(storage, |storage| {
+            Index::new(storage.sections()?).map_err(|error| unreadable(storage, error))
+        });
+        loaded.map(Self)
+    }
+
+    pub fn resolve(&self, address: u64) -> Result<Resolution, SymbolizeError> {
+        self.0.with_dependent(|storage, index| {
+            index.resolve(address).map_err(|error| unreadable(storage, error))
+        })
+    }
+}
+
+fn unreadable(storage: &Storage, error: gimli::Error) -> SymbolizeError {
+    storage.file.damaged(format!("its debug info cannot be read: {error}"))
+}
+
+/// What the entries of one function say between them.
+#[derive(Default)]
+struct Declaration<'a> {
+    linkage_name: Option<Reader<'a>>,
+    name: Option<Reader<'a>>,
+    line: Option<u64>,
+}
+
+/// The addresses whose line is 0, with their columns.
+type LineZeroRows = Vec<(Range<u64>, u32)>;
+
+struct Index<'a> {
+    dwarf: Arc<Dwarf<'a>>,
+    chains: addr2line::Context<Reader<'a>>,
+    /// In file order, for references from one unit to another.
+    units: OnceCell<gimli::Result<Vec<Unit<'a>>>>,
+    /// By the offset of the line program.
+    line_zero: RefCell<FxHashMap<usize, LineZeroRows>>,
+}
+
+impl<'a> Index<'a> {
+    fn new(dwarf: Dwarf<'a>) -> gimli::Result<Self> {
+        let dwarf = Arc::new(dwarf);
+        let chains = addr2line::Context::from_arc_dwarf(Arc::clone(&dwarf))?;
+        Ok(Self { dwarf, chains, units: OnceCell::new(), line_zero: RefCell::default() })
+    }
+
+    fn resolve(&self, address: u64) -> gimli::Result<Resolution> {
+        let mut chain = self.chains.find_frames(address).skip_all_loads()?;
+        let Some(unit) = self.chains.find_dwarf_and_unit(address).skip_all_loads() else {
+            return Ok(Resolution::Unresolved { reason: "no debug info" });
+        };
+        let mut frames = Vec::new();
+        while let Some(frame) = chain.next()? {
+            let mut declaration = Declaration::default();
+            if let Some(entry) = frame.dw_die_offset {
+                self.read_declaration(unit, entry, &mut declaration, MAX_REFERENCES)?;
+            }
+            let Some(name) = declaration.linkage_name.or(declaration.name) else {
+                return Ok(Resolution::Unresolved { reason: "too little debug info" });
+            };
+            let location = frame.location.as_ref();
+            let column = match location.and_then(|at| at.column) {
+                None if frames.is_empty() => self.column_on_line_zero(unit, address)?,
+                column => column.unwrap_or(0),
+            };
+            frames.push(SourceFrame {
+                function: name.to_string_lossy().into_owned(),
+                function_line: declaration.line.unwrap_or(0) as u32,
+                file: location.and_then(|at| at.file).map(str::to_owned),
+                line: location.and_then(|at| at.line).unwrap_or(0),
+                column,
+            });
+        }
+        Ok(match frames.is_empty() {
+            true => Resolution::Unresolved { reason: "no debug info" },
+            false => Resolution::Frames(frames),
+        })
+    }
+
+    /// Fills the gaps of `found` from an entry, and then from the entries that it refers to.
+    fn read_declaration(
+        &self,
+        unit: UnitRef<'_, 'a>,
+        offset: UnitOffset,
+        found: &mut Declaration<'a>,
+        references_left: usize,
+    ) -> gimli::Result<()> {
+        let entry = unit.entry(offset)?;
+        let text = |name| entry.attr_value(name).and_then(|value| unit.attr_string(value).ok());
+        found.linkage_name = (found.linkage_name)
+            .or_else(|| text(gimli::DW_AT_linkage_name))
+            .or_else(|| text(gimli::DW_AT_MIPS_linkage_name));
+        found.name = found.name.or_else(|| text(gimli::DW_AT_name));
+        found.line = found.line.or_else(|| entry.attr(gimli::DW_AT_decl_line)?.udata_value());
+        let is_complete = found.linkage_name.is_some() && found.line.is_some();
+        if is_complete || references_left == 0 {
+            return Ok(());
+        }
+        let reference = entry.attr_value(gimli::DW_AT_abstract_origin);
+        let target = match reference.or_else(|| entry.attr_value(gimli::DW_AT_specification)) {
+            Some(AttributeValue::UnitRef(offset)) => Some((unit, offset)),
+            Some(AttributeValue::DebugInfoRef(offset)) => self.entry_at(offset)?,
+            _ => None,
+        };
+        target.map_or(Ok(()), |(unit, offset)| {
+            self.read_declaration(unit, offset, found, references_left - 1)
+        })
+    }
+
+    fn units(&self) -> gimli::Result<&[Unit<'a>]> {
+        let parse = || {
+            let (mut headers, mut units) = (self.dwarf.units(), Vec::new());
+            while let Some(header) = headers.next()? {
+                units.push(self.dwarf.unit(header)?);
+            }
+            Ok(units)
+        };
+        self.units.get_or_init(parse).as_deref().map_err(|error| *error)
+    }
+
+    fn entry_at(
+        &self,
+        offset: DebugInfoOffset,
+    ) -> gimli::Result<Option<(UnitRef<'_, 'a>, UnitOffset)>> {
+        let units = self.units()?;
+        let after = units.partition_point(|unit| unit.header.offset().0 <= offset.0);
+        Ok(units[..after].last().and_then(|unit| {
+            Some((unit.unit_ref(&self.dwarf), offset.to_unit_offset(&unit.header)?))
+        }))
+    }
+
+    fn column_on_line_zero(&self, unit: UnitRef<'_, 'a>, address: u64) -> gimli::Result<u32> {
+        let Some(program) = &unit.line_program else {
+            return Ok(0);
+        };
+        let mut cache = self.line_zero.borrow_mut();
+        let rows = match cache.entry(program.header().offset().0) {
+            std::collections::hash_map::Entry::Occupied(known) => known.into_mut(),
+            std::collections::hash_map::Entry::Vacant(new) => {
+                new.insert(line_zero_rows(program.clone())?)
+            }
+        };
+        // Discarded functions all start at 0, so the latest start is the real one.
+        let covering = rows.iter().filter(|(addresses, _)| addresses.contains(&address));
+        Ok(covering.max_by_key(|(addresses, _)| addresses.start).map_or(0, |(_, column)| *column))
+    }
+}
+
+fn line_zero_rows(
+    program: gimli::IncompleteLineProgram<Reader<'_>>,
+) -> gimli::Result<LineZeroRows> {
+    let (mut rows, mut found, mut open) = (program.rows(), Vec::new(), None);
+    while let Some((_, row)) = rows.next_row()? {
+        if let Some((start, column)) = open.take() {
+            found.push((start..row.address(), column));
+        }
+        if let (None, gimli::ColumnType::Column(column), false) =
+            (row.line(), row.column(), row.end_sequence())
+        {
+            open = Some((row.address(), column.get() as u32));
+        }
+    }
+    Ok(found)
+}

@@ -1,0 +1,69 @@
+//! Names from ELF symbol tables, for addresses that debug info does not cover.
+
+use object::{Object, ObjectSymbol, SymbolKind};
+
+use super::elf::Parsed;
+
+/// The runtime exports `malloc` and the like under these prefixes as well.
+const INTERCEPTOR_PREFIXES: [&str; 3] =
+    ["__interceptor_trampoline_", "___interceptor_", "__interceptor_"];
+
+#[derive(Debug)]
+pub struct Symbol {
+    start: u64,
+    size: u64,
+    pub name: Box<str>,
+    /// Whether this is the runtime's stand-in for a C library function.
+    is_interceptor: bool,
+}
+
+impl Symbol {
+    /// Whether it belongs to the MemProf runtime, which is linked into the program.
+    pub fn is_runtime(&self) -> bool {
+        self.is_interceptor
+            || ["__memprof", "__sanitizer", "memprof_thread_start"]
+                .iter()
+                .any(|mark| self.name.contains(mark))
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct SymbolTable {
+    /// In ascending order, one per start address.
+    symbols: Vec<Symbol>,
+}
+
+impl SymbolTable {
+    /// Adds the functions of a binary, or of its separate debug file.
+    pub fn add(&mut self, file: &Parsed<'_>) {
+        let all = file.symbols().chain(file.dynamic_symbols());
+        let functions = all.filter(|symbol| symbol.kind() == SymbolKind::Text && symbol.size() > 0);
+        self.symbols.extend(functions.filter_map(|symbol| {
+            let name = symbol.name().ok()?;
+            let name = name.split_once('@').map_or(name, |(name, _version)| name);
+            let intercepted =
+                INTERCEPTOR_PREFIXES.iter().find_map(|prefix| name.strip_prefix(prefix));
+            Some(Symbol {
+                start: symbol.address(),
+                size: symbol.size(),
+                name: intercepted.unwrap_or(name).into(),
+                is_interceptor: intercepted.is_some(),
+            })
+        }));
+        // Of aliases the shortest is the one people know: `strdup`, not `__GI___strdup`.
+        self.symbols.sort_unstable_by(|a, b| {
+            (a.start, a.name.len(), &a.name).cmp(&(b.start, b.name.len(), &b.name))
+        });
+        self.symbols.dedup_by(|alias, kept| {
+            let is_alias = alias.start == kept.start;
+            kept.is_interceptor |= is_alias && alias.is_interceptor;
+            is_alias
+        });
+    }
+
+    pub fn at(&self, address: u64) -> Option<&Symbol> {
+        let after = self.symbols.partition_point(|symbol| symbol.start <= address);
+        let symbol = self.symbols[..after].last()?;
+        (address - symbol.start < symbol.size).then_some(symbol)
+    }
+}

@@ -1,0 +1,71 @@
+//! Inserts many rows per statement, which halves SQLite's cost per row.
+
+use rusqlite::{Connection, Statement, ToSql};
+
+use crate::error::Result;
+
+const ROWS_PER_STATEMENT: usize = 64;
+
+/// Receives the values of one row, from left to right.
+pub struct Values<'s, 'db> {
+    statement: &'s mut Statement<'db>,
+    bound: usize,
+}
+
+impl Values<'_, '_> {
+    #[inline]
+    pub fn push(&mut self, value: impl ToSql) -> rusqlite::Result<()> {
+        self.bound += 1;
+        self.statement.raw_bind_parameter(self.bound, value)
+    }
+
+    /// An unsigned value, by its bits.
+    #[inline]
+    pub fn push_bits(&mut self, value: Option<u64>) -> rusqlite::Result<()> {
+        self.push(value.map(|value| value as i64))
+    }
+}
+
+/// Inserts a row for each item, into all the `columns` of `table`.
+pub fn insert<T>(
+    db: &Connection,
+    table: &str,
+    columns: usize,
+    items: impl IntoIterator<Item = T>,
+    mut bind: impl FnMut(&mut Values<'_, '_>, T) -> rusqlite::Result<()>,
+) -> Result<()> {
+    let row = format!("({})", vec!["?"; columns].join(","));
+    // OR FAIL spares SQLite a statement journal; on an error the whole transaction goes anyway.
+    let prepare = |rows: usize| {
+        db.prepare_cached(&format!(
+            "INSERT OR FAIL INTO {table} VALUES {}",
+            vec![&row[..]; rows].join(",")
+        ))
+    };
+    let mut run = |statement: &mut Statement<'_>, items: &mut dyn Iterator<Item = T>| {
+        let mut values = Values { statement, bound: 0 };
+        for item in items {
+            bind(&mut values, item)?;
+        }
+        statement.raw_execute()
+    };
+    let mut items = items.into_iter();
+    let mut batch = Vec::with_capacity(ROWS_PER_STATEMENT);
+    let mut for_many = None;
+    loop {
+        batch.extend(items.by_ref().take(ROWS_PER_STATEMENT));
+        if batch.len() < ROWS_PER_STATEMENT {
+            break;
+        }
+        let statement = match &mut for_many {
+            Some(statement) => statement,
+            unprepared => unprepared.insert(prepare(ROWS_PER_STATEMENT)?),
+        };
+        run(statement, &mut batch.drain(..))?;
+    }
+    let mut for_one = prepare(1)?;
+    for item in batch {
+        run(&mut for_one, &mut std::iter::once(item))?;
+    }
+    Ok(())
+}

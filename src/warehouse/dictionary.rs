@@ -1,0 +1,171 @@
+//! The tables that runs share: functions, frames, callsites and names, each stored once.
+
+use rusqlite::{Connection, OptionalExtension, params};
+use rustc_hash::FxHashMap;
+
+use crate::error::Result;
+use crate::model::frame::Frame;
+use crate::model::heap_run::{FunctionInfo, SourceLine};
+use crate::model::ids::{BuildId, Guid, StackId};
+use crate::model::names;
+
+/// Hands out keys, and adds the rows that are missing. Good for one transaction.
+pub struct Dictionary<'db> {
+    db: &'db Connection,
+    functions: FxHashMap<Guid, i64>,
+    frames: FxHashMap<Frame, i64>,
+    texts: FxHashMap<(&'static str, String), i64>,
+    /// Functions that earlier runs knew less about, whose costs may now be attributed otherwise.
+    pub changed_functions: Vec<i64>,
+}
+
+impl<'db> Dictionary<'db> {
+    pub fn new(db: &'db Connection) -> Self {
+        Self {
+            db,
+            functions: FxHashMap::default(),
+            frames: FxHashMap::default(),
+            texts: FxHashMap::default(),
+            changed_functions: Vec::new(),
+        }
+    }
+
+    pub fn build(&mut self, build_id: &BuildId) -> Result<i64> {
+        self.text("build", "build_id", build_id.to_string())
+    }
+
+    pub fn allocator(&mut self, symbol: &str) -> Result<i64> {
+        self.text("allocator", "name", names::demangle(symbol).0)
+    }
+
+    /// For a table that is a key and one unique text.
+    fn text(&mut self, table: &'static str, column: &str, text: String) -> Result<i64> {
+        let entry = (table, text);
+        if let Some(key) = self.texts.get(&entry) {
+            return Ok(*key);
+        }
+        let select = format!("SELECT rowid FROM {table} WHERE {column} = ?");
+        let (key, _) = self.find_or_add(
+            &select,
+            &format!("INSERT INTO {table} VALUES (NULL, ?)"),
+            [&entry.1],
+        )?;
+        self.texts.insert(entry, key);
+        Ok(key)
+    }
+
+    /// Also says whether the row is new.
+    fn find_or_add(
+        &self,
+        select: &str,
+        insert: &str,
+        values: impl rusqlite::Params + Copy,
+    ) -> Result<(i64, bool)> {
+        Ok(
+            match self.db.prepare_cached(select)?.query_row(values, |row| row.get(0)).optional()? {
+                Some(key) => (key, false),
+                None => (self.db.prepare_cached(insert)?.insert(values)?, true),
+            },
+        )
+    }
+
+    pub fn function(&mut self, guid: Guid) -> Result<i64> {
+        match self.functions.get(&guid) {
+            Some(key) => Ok(*key),
+            None => self.describe_function(guid, &FunctionInfo::default()),
+        }
+    }
+
+    /// Stores whatever `info` adds to what is known about a function.
+    pub fn describe_function(&mut self, guid: Guid, info: &FunctionInfo) -> Result<i64> {
+        let select = "SELECT function_key, linkage_name IS NOT NULL, library IS NOT NULL FROM function WHERE guid = ?";
+        let mut select = self.db.prepare_cached(select)?;
+        let known = select
+            .query_row([guid.0 as i64], |row| <(i64, bool, bool)>::try_from(row))
+            .optional()?;
+        let key = match known {
+            None => self.write_function(None, guid, info)?,
+            Some((key, is_named, is_foreign)) => {
+                let turns_out_own = is_foreign && info.library.is_none();
+                if info.linkage_name.is_some() && (!is_named || turns_out_own) {
+                    self.write_function(Some(key), guid, info)?;
+                    self.changed_functions.push(key);
+                }
+                key
+            }
+        };
+        self.functions.insert(guid, key);
+        Ok(key)
+    }
+
+    fn write_function(&mut self, key: Option<i64>, guid: Guid, info: &FunctionInfo) -> Result<i64> {
+        let symbol = info.linkage_name.as_deref();
+        let (name, language) = match (symbol, &info.library, &info.unresolved) {
+            (Some(symbol), ..) => names::demangle(names::canonical(symbol)),
+            (None, Some(library), Some(place)) => (format!("{library}+{:#x}", place.address), None),
+            _ => (guid.to_string(), None),
+        };
+        let canonical = symbol.map_or(guid, Guid::of_symbol);
+        let values =
+            params![key, guid.0 as i64, canonical.0 as i64, name, symbol, language, info.library];
+        let key = self
+            .db
+            .prepare_cached("REPLACE INTO function VALUES (?, ?, ?, 0, ?, ?, ?, ?)")?
+            .insert(values)?;
+        if let Some(address) = &info.unresolved {
+            let build = address.build_id.as_ref().map(|id| self.build(id)).transpose()?;
+            let values = params![key, build, address.address as i64, address.reason];
+            self.db
+                .prepare_cached("REPLACE INTO unresolved_address VALUES (?, ?, ?, ?)")?
+                .execute(values)?;
+        }
+        let classify = "UPDATE function SET is_wrapper = 1
+                        WHERE function_key = ?1 AND (SELECT is_wrapper FROM _wrappers WHERE function_key = ?1)";
+        self.db.prepare_cached(classify)?.execute([key])?;
+        Ok(key)
+    }
+
+    fn frame(&mut self, frame: Frame) -> Result<i64> {
+        if let Some(key) = self.frames.get(&frame) {
+            return Ok(*key);
+        }
+        let values =
+            (self.function(frame.function)?, frame.line_offset, frame.column, frame.is_inline);
+        let (key, _) = self.find_or_add(
+            "SELECT frame_key FROM frame WHERE (function_key, line_offset, column_number, is_inline) = (?, ?, ?, ?)",
+            "INSERT INTO frame VALUES (NULL, ?, ?, ?, ?)",
+            values,
+        )?;
+        self.frames.insert(frame, key);
+        Ok(key)
+    }
+
+    pub fn callsite(&mut self, frames: &[Frame]) -> Result<i64> {
+        let (key, is_new) = self.find_or_add(
+            "SELECT callsite_key FROM callsite WHERE callsite_id = ?",
+            "INSERT INTO callsite VALUES (NULL, ?)",
+            [&StackId::of_frames(frames.iter().copied()).to_string()],
+        )?;
+        for (position, frame) in (0..).zip(frames).filter(|_| is_new) {
+            let values = [key, position, self.frame(*frame)?];
+            self.db
+                .prepare_cached("INSERT INTO callsite_frame VALUES (?, ?, ?)")?
+                .execute(values)?;
+        }
+        Ok(key)
+    }
+
+    pub fn add_source_line(
+        &mut self,
+        build_id: &BuildId,
+        frame: Frame,
+        source: &SourceLine,
+    ) -> Result<()> {
+        let file = self.text("source_file", "path", source.file.clone())?;
+        let values = (self.frame(frame)?, self.build(build_id)?, file, source.line);
+        self.db
+            .prepare_cached("INSERT OR IGNORE INTO source_line VALUES (?, ?, ?, ?)")?
+            .execute(values)?;
+        Ok(())
+    }
+}

@@ -1,0 +1,60 @@
+//! Reads heap runs back through the export views, with the exact bits of every value.
+
+use rusqlite::Connection;
+
+pub use super::stacks::for_each as for_each_stack;
+use super::{bits, collect_rows, damaged};
+use crate::error::Result;
+use crate::model::frame::Frame;
+use crate::model::ids::Guid;
+use crate::model::mib::{Field, FieldSet, Mib};
+
+/// The keys of a run's callsites in ascending order, and whether each is the program's own.
+pub fn callsites(db: &Connection, run_id: i64) -> Result<Vec<(u32, bool)>> {
+    let sql = "SELECT callsite_key, is_own FROM run_callsite WHERE run_id = ? ORDER BY 1";
+    collect_rows(db, sql, [run_id], |row| row.try_into())
+}
+
+/// The frames of a callsite, leaf first.
+pub fn chain(db: &Connection, callsite_key: u32) -> Result<Vec<Frame>> {
+    let sql = "SELECT guid, line_offset, column_number, is_inline FROM _export_chains
+               WHERE callsite_key = ? ORDER BY position";
+    let frames: Vec<Frame> = collect_rows(db, sql, [callsite_key], |row| {
+        Ok(Frame {
+            function: Guid(bits(row, 0)?),
+            line_offset: row.get(1)?,
+            column: row.get(2)?,
+            is_inline: row.get(3)?,
+        })
+    })?;
+    match frames.is_empty() {
+        true => Err(damaged(format!("callsite {callsite_key} has no frames"))),
+        false => Ok(frames),
+    }
+}
+
+/// Calls `visit` with the stack key and the `fields` of each site, in ascending order of key.
+pub fn for_each_site(
+    db: &Connection,
+    run_id: i64,
+    fields: FieldSet,
+    mut visit: impl FnMut(i64, &mut Mib),
+) -> Result<()> {
+    let columns: Vec<&str> = fields.iter().map(Field::column).collect();
+    let sql = format!(
+        "SELECT stack_key, {} FROM _export_sites WHERE run_id = ? ORDER BY 1",
+        columns.join(", ")
+    );
+    let mut select = db.prepare_cached(&sql)?;
+    let mut rows = select.query([run_id])?;
+    while let Some(row) = rows.next()? {
+        let mut mib = Mib::default();
+        for (column, field) in (1..).zip(fields.iter()) {
+            if let Some(value) = row.get::<usize, Option<i64>>(column)? {
+                mib.set(field, value as u64);
+            }
+        }
+        visit(row.get(0)?, &mut mib);
+    }
+    Ok(())
+}

@@ -1,0 +1,64 @@
+//! The table of runs, and their labels.
+
+use std::collections::BTreeMap;
+
+use rusqlite::{Connection, OptionalExtension, params};
+
+use super::collect_rows;
+use crate::error::Result;
+use crate::model::time::Time;
+
+pub const HEAP: &str = "heap";
+
+/// What describes a run, whatever its kind.
+#[derive(Clone, Debug)]
+pub struct Run {
+    pub kind: String,
+    pub format: String,
+    pub source: String,
+    pub digest: String,
+    pub time: Time,
+    pub program: Option<String>,
+    pub build_id: Option<String>,
+    pub labels: BTreeMap<String, String>,
+}
+
+impl Run {
+    /// Returns the new run's id.
+    pub fn insert(&self, db: &Connection) -> Result<i64> {
+        let Self { kind, format, source, digest, time, program, build_id, labels } = self;
+        let values = params![kind, format, source, digest, time.0, program, build_id];
+        db.execute("INSERT INTO run VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", values)?;
+        let run_id = db.last_insert_rowid();
+        for (key, value) in labels {
+            db.execute("INSERT INTO label VALUES (?, ?, ?)", params![run_id, key, value])?;
+        }
+        Ok(run_id)
+    }
+}
+
+/// Every run, by its id.
+pub fn load_all(db: &Connection) -> Result<BTreeMap<i64, Run>> {
+    let sql = "SELECT run_id, kind, format, source, digest, time, program, build_id FROM run";
+    let mut runs: BTreeMap<i64, Run> = collect_rows(db, sql, [], |row| {
+        let (run_id, kind, format, source, digest, time, program, build_id) = row.try_into()?;
+        let (time, labels) = (Time(time), BTreeMap::new());
+        Ok((run_id, Run { kind, format, source, digest, time, program, build_id, labels }))
+    })?;
+    let labels: Vec<(i64, String, String)> =
+        collect_rows(db, "SELECT run_id, key, value FROM label", [], |row| row.try_into())?;
+    for (run_id, key, value) in labels {
+        runs.get_mut(&run_id).and_then(|run| run.labels.insert(key, value));
+    }
+    Ok(runs)
+}
+
+/// The first run of each digest.
+pub fn digests(db: &Connection) -> Result<BTreeMap<String, i64>> {
+    collect_rows(db, "SELECT digest, min(run_id) FROM run GROUP BY 1", [], |row| row.try_into())
+}
+
+pub fn with_digest(db: &Connection, digest: &str) -> Result<Option<i64>> {
+    let sql = "SELECT run_id FROM run WHERE digest = ? ORDER BY run_id LIMIT 1";
+    Ok(db.query_row(sql, [digest], |row| row.get(0)).optional()?)
+}

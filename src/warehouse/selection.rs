@@ -1,0 +1,155 @@
+//! Resolves selectors to weighted runs.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::num::NonZeroU64;
+
+use rusqlite::Connection;
+
+use super::runs::{self, Run};
+use super::selector::Selector;
+use crate::error::{Error, ErrorKind, Result, Warning};
+
+/// Which runs an operation takes: those that any of its selectors picks.
+///
+/// With no selector, it takes every run of the kind that the operation needs.
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    selectors: Vec<(Selector, Option<NonZeroU64>)>,
+}
+
+impl Selection {
+    /// Also takes the runs that `selector` picks.
+    pub fn add(&mut self, selector: Selector) {
+        self.selectors.push((selector, None));
+    }
+
+    /// Also takes the runs that `selector` picks, and counts each `weight` times.
+    pub fn add_weighted(&mut self, weight: NonZeroU64, selector: Selector) {
+        self.selectors.push((selector, Some(weight)));
+    }
+
+    pub(crate) fn is_implicit(&self) -> bool {
+        self.selectors.is_empty()
+    }
+
+    /// Fails if it comes to no run. `kind` hides the runs of every other kind.
+    pub(crate) fn resolve(&self, db: &Connection, kind: Option<&str>) -> Result<Selected> {
+        let mut all = runs::load_all(db)?;
+        let candidates = || {
+            all.iter()
+                .map(|(id, run)| (*id, run))
+                .filter(|(_, run)| kind.is_none_or(|kind| run.kind == kind))
+        };
+        let mut weights = BTreeMap::new();
+        let mut unmatched = Vec::new();
+        if self.is_implicit() {
+            weights.extend(candidates().map(|(id, _)| (id, None)));
+        }
+        for (selector, weight) in &self.selectors {
+            let ids = selector.pick(candidates());
+            if ids.is_empty() {
+                unmatched.push(format!("`{selector}`"));
+            }
+            for id in ids {
+                let known: &mut Option<NonZeroU64> = weights.entry(id).or_default();
+                if let Some((first, second)) =
+                    known.zip(*weight).filter(|(first, second)| first != second)
+                {
+                    let problem = format!(
+                        "run {id} is given both the weight {first} and the weight {second}"
+                    );
+                    return Err(Error::refused(
+                        ErrorKind::Selection,
+                        problem,
+                        "let each run match one --weighted-runs",
+                    ));
+                }
+                *known = known.or(*weight);
+            }
+        }
+        let a_run = kind.map_or("run".to_owned(), |kind| format!("{kind} run"));
+        let no_match = format!("no {a_run} matches {}", unmatched.join(" or "));
+        if weights.is_empty() {
+            let problem =
+                if self.is_implicit() { format!("the warehouse has no {a_run}") } else { no_match };
+            return Err(Error::refused(ErrorKind::Selection, problem, inventory(&all)));
+        }
+        let warnings = (!unmatched.is_empty()).then(|| Warning::new(no_match, inventory(&all)));
+        let runs = weights.into_iter().filter_map(|(id, weight)| {
+            Some(SelectedRun {
+                id,
+                run: all.remove(&id)?,
+                weight: weight.map_or(1, NonZeroU64::get),
+            })
+        });
+        Ok(Selected { runs: runs.collect(), warnings: warnings.into_iter().collect() })
+    }
+}
+
+/// Says which runs exist.
+fn inventory(runs: &BTreeMap<i64, Run>) -> String {
+    let kinds: BTreeSet<&str> = runs.values().map(|run| run.kind.as_str()).collect();
+    if kinds.is_empty() {
+        return "add runs with `memprof-db ingest`".to_owned();
+    }
+    let of_kind = |kind: &str| {
+        let ids = runs.iter().filter(|(_, run)| run.kind == kind).map(|(id, _)| *id);
+        format!("{kind} runs {}", id_ranges(ids))
+    };
+    let lists: Vec<String> = kinds.into_iter().map(of_kind).collect();
+    format!("the warehouse has {}; `memprof-db runs` lists them", lists.join(" and "))
+}
+
+/// Ascending ids in short: `1..3, 7`.
+pub fn id_ranges(ids: impl IntoIterator<Item = i64>) -> String {
+    let ids: Vec<i64> = ids.into_iter().collect();
+    let ranges = ids.chunk_by(|a, b| a + 1 == *b).map(|range| match range {
+        [first, .., last] => format!("{first}..{last}"),
+        _ => range[0].to_string(),
+    });
+    ranges.collect::<Vec<_>>().join(", ")
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct SelectedRun {
+    pub id: i64,
+    pub run: Run,
+    pub weight: u64,
+}
+
+/// The runs that an operation took. It displays as "3 runs of 1 build".
+#[derive(Clone, Debug)]
+pub struct Selected {
+    /// In ascending order of id.
+    pub(crate) runs: Vec<SelectedRun>,
+    pub(crate) warnings: Vec<Warning>,
+}
+
+impl Selected {
+    /// The ids of the runs, in ascending order.
+    pub fn run_ids(&self) -> Vec<i64> {
+        self.runs.iter().map(|selected| selected.id).collect()
+    }
+
+    /// What the user should know about the operation.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.warnings
+    }
+
+    /// The distinct values of an attribute, where it is known.
+    pub(crate) fn distinct(&self, attribute: impl Fn(&Run) -> &Option<String>) -> BTreeSet<&str> {
+        self.runs.iter().filter_map(|selected| attribute(&selected.run).as_deref()).collect()
+    }
+}
+
+impl fmt::Display for Selected {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let plural = |count: usize| if count == 1 { "" } else { "s" };
+        write!(f, "{} run{}", self.runs.len(), plural(self.runs.len()))?;
+        match self.distinct(|run| &run.build_id).len() {
+            0 => Ok(()),
+            builds => write!(f, " of {builds} build{}", plural(builds)),
+        }
+    }
+}
