@@ -2,9 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use indexmap::IndexMap;
 use rusqlite::Connection;
-use rustc_hash::FxBuildHasher;
 
 use crate::error::{Result, Warning};
 use crate::model::contexts::{Chain, ContextMerger};
@@ -45,15 +43,14 @@ pub fn load(
         );
     }
     let mut merger = ContextMerger::new(chains.values().cloned().collect(), wanted.callees);
-    let mut sums = Sums { mibs: MibList::new(wanted.fields), count: 0, without_density: 0 };
+    let mut sums = Sums { mibs: MibList::new(wanted.fields), without_density: 0 };
     for group in &groups {
         let mut rewrite: Vec<Option<Chain>> =
             vec![None; chains.last_key_value().map_or(0, |(key, _)| *key as usize + 1)];
         for (key, _) in group.is_own.iter().filter(|(_, is_own)| **is_own) {
             rewrite[*key as usize] = merger.chain(&chains[key]);
         }
-        let stacks = sums.add_group(db, group)?;
-        let keys: Vec<i64> = stacks.keys().copied().collect();
+        let (keys, stacks) = sums.add_group(db, group)?;
         let mut stack = Vec::new();
         heap_load::for_each_stack(db, &keys, |index, callsites| {
             stack.clear();
@@ -113,7 +110,7 @@ fn group_runs<'a>(db: &Connection, runs: &'a [SelectedRun]) -> Result<Vec<Group<
 /// The sums are made here because SQLite's are signed, and fail on overflow.
 struct Sums {
     mibs: MibList,
-    count: u32,
+
     without_density: u64,
 }
 
@@ -125,31 +122,35 @@ struct SummedStack {
 }
 
 impl Sums {
-    /// Returns the group's stacks in ascending order of key.
+    /// Returns the group's stack keys in ascending order, and their sums.
     fn add_group(
         &mut self,
         db: &Connection,
         group: &Group<'_>,
-    ) -> Result<IndexMap<i64, SummedStack, FxBuildHasher>> {
-        let mut stacks = IndexMap::<i64, SummedStack, FxBuildHasher>::default();
+    ) -> Result<(Vec<i64>, Vec<SummedStack>)> {
+        // Keys are dense and come in order, so pages of them stay in cache where a hash map would not.
+        const PAGE: i64 = 256;
+        let mut pages = BTreeMap::<i64, Vec<Option<SummedStack>>>::new();
         for &(rank, run) in &group.runs {
             heap_load::for_each_site(db, run.id, self.mibs.fields(), |key, mib| {
                 self.without_density += u64::from(mib.assume_not_cold());
                 if run.weight > 1 {
                     mib.repeat(run.weight);
                 }
-                let stack =
-                    stacks.entry(key).or_insert(SummedStack { mib: self.count, last_run: rank });
-                stack.last_run = rank;
-                if stack.mib == self.count {
-                    self.mibs.push(mib);
-                    self.count += 1;
-                } else {
-                    self.mibs.merge_into(stack.mib as usize, mib);
-                }
+                let page =
+                    pages.entry(key.div_euclid(PAGE)).or_insert_with(|| vec![None; PAGE as usize]);
+                let slot = &mut page[key.rem_euclid(PAGE) as usize];
+                let mib = match slot {
+                    Some(known) => {
+                        self.mibs.merge_into(known.mib as usize, mib);
+                        known.mib
+                    }
+                    None => self.mibs.push(mib) as u32,
+                };
+                *slot = Some(SummedStack { mib, last_run: rank });
             })?;
         }
-        stacks.sort_unstable_keys();
-        Ok(stacks)
+        let slots = pages.into_iter().flat_map(|(page, slots)| (page * PAGE..).zip(slots));
+        Ok(slots.filter_map(|(key, slot)| Some((key, slot?))).unzip())
     }
 }

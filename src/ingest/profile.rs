@@ -56,7 +56,7 @@ pub fn load(
         return Ok(Loaded::Known { run_id });
     }
     let profile = match format {
-        Format::RawHeap => raw::read(&bytes, symbolizer)?,
+        Format::RawHeap => raw::read(bytes, symbolizer)?,
     };
     Ok(Loaded::New { digest, profile: Box::new(profile) })
 }

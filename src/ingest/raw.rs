@@ -24,11 +24,11 @@ const RUNTIME_LIBRARY: &str = "libclang_rt.memprof";
 const RUNTIME_FILES: [&str; 3] =
     ["memprof_malloc_linux.cpp", "memprof_interceptors.cpp", "memprof_new_delete.cpp"];
 
-pub fn read(bytes: &[u8], symbolizer: &mut Symbolizer) -> Result<Profile> {
-    let dumps = raw::read(bytes)?;
+pub fn read(bytes: Vec<u8>, symbolizer: &mut Symbolizer) -> Result<Profile> {
+    let dumps = raw::read(&bytes)?;
     let mut builder = HeapRunBuilder::default();
     let mut diagnosis = Diagnosis::default();
-    builder.reserve(dumps.iter().map(|dump| dump.contexts.len()).sum());
+
     // Dumps of different processes load their modules at different addresses.
     for dump in &dumps {
         let main = dump
@@ -40,6 +40,7 @@ pub fn read(bytes: &[u8], symbolizer: &mut Symbolizer) -> Result<Profile> {
             dump.segments.iter().filter_map(|segment| segment.build_id.clone()).collect();
         symbolizer.load(&build_ids)?;
         let (places, stacks) = locate_addresses(dump);
+
         let mut wanted = BTreeMap::<BuildId, Vec<u64>>::new();
         for place in &places {
             place
@@ -47,16 +48,29 @@ pub fn read(bytes: &[u8], symbolizer: &mut Symbolizer) -> Result<Profile> {
                 .iter()
                 .for_each(|&id| wanted.entry(id.clone()).or_default().push(place.address));
         }
-        symbolizer.resolve(&wanted)?;
+        let decode = |context| Allocations {
+            mib: dump.mib(context),
+            allocator: None,
+            histogram: dump.histogram(context),
+        };
+        let (resolved, allocations) = rayon::join(
+            || symbolizer.resolve(&wanted),
+            || dump.contexts.iter().map(decode).collect(),
+        );
+        resolved?;
         let mut process =
             Process { symbolizer, main, builder: &mut builder, diagnosis: &mut diagnosis };
         process.add_modules(&build_ids);
-        process.add_contexts(dump, &places, &stacks);
+        process.add_contexts(&places, &stacks, allocations);
     }
+    let format = format!("raw v{}", dumps[0].version);
+    // The file's memory is free for the next step to use.
+    drop(dumps);
+    drop(bytes);
     let run = builder.finish();
     let main = run.facts.modules.first();
     Ok(Profile {
-        format: format!("raw v{}", dumps[0].version),
+        format,
         program: main.and_then(|module| module.name.clone()),
         build_id: main.map(|module| module.build_id.to_string()),
         warnings: diagnosis.warnings(),
@@ -77,6 +91,10 @@ struct Place<'a> {
 fn locate_addresses<'a>(dump: &'a Dump<'_>) -> (Vec<Place<'a>>, Ragged<u32>) {
     let mut distinct = IndexSet::<u64, FxBuildHasher>::default();
     let mut stacks = Ragged::default();
+    stacks.reserve(
+        dump.contexts.len(),
+        dump.contexts.iter().map(|context| context.addresses().len()).sum(),
+    );
     for context in &dump.contexts {
         stacks.push(context.addresses().map(|address| distinct.insert_full(address).0 as u32));
     }
@@ -126,33 +144,33 @@ impl Process<'_> {
         }
     }
 
-    fn add_contexts(&mut self, dump: &Dump<'_>, places: &[Place<'_>], stacks: &Ragged<u32>) {
+    fn add_contexts(
+        &mut self,
+        places: &[Place<'_>],
+        stacks: &Ragged<u32>,
+        mut allocations: Vec<Allocations>,
+    ) {
         let (mut callsites, mut allocators) = (vec![None; places.len()], vec![None; places.len()]);
         let is_own: Vec<bool> =
             places.iter().map(|place| place.build_id.is_some_and(|id| self.is_own(id))).collect();
-        let mut stack = Vec::new();
-        for (index, context) in dump.contexts.iter().enumerate() {
+        let mut symbolized = Ragged::default();
+        symbolized.reserve(stacks.len(), stacks.items().len());
+        for (index, allocations) in allocations.iter_mut().enumerate() {
             // The first address lies in `malloc` or `operator new`, and is no frame.
             let (entry, callers) = stacks[index].split_first().unzip();
             let callers = callers.unwrap_or_default().iter().map(|&place| place as usize);
-            let allocator = entry.and_then(|&place| {
+            allocations.allocator = entry.and_then(|&place| {
                 *allocators[place as usize]
                     .get_or_insert_with(|| self.add_allocator(places[place as usize]))
             });
-            stack.clear();
-            stack.extend(callers.clone().map(|place| {
+            symbolized.push(callers.clone().map(|place| {
                 *callsites[place].get_or_insert_with(|| self.add_callsite(places[place]))
             }));
             self.diagnosis.observe_stack(
                 callers.map(|place| (is_own[place], places[place].build_id.is_some())),
             );
-            let allocations = Allocations {
-                mib: dump.mib(context),
-                allocator,
-                histogram: dump.histogram(context),
-            };
-            self.builder.add_context(stack.iter().copied(), allocations);
         }
+        self.builder.add_contexts(symbolized, allocations);
     }
 
     fn add_allocator(&mut self, place: Place<'_>) -> Option<u32> {

@@ -5,14 +5,14 @@
 //! are added, which is what makes exports reproducible.
 
 use std::collections::BTreeMap;
-
-use rayon::prelude::*;
+use std::ops::Range;
 
 use super::frame::Frame;
 use super::ids::{Guid, StackId};
 use super::mib::{Mib, MibList};
 use super::ragged::Ragged;
 use super::records::{CallSite, HeapRecords, Record};
+use super::stack_order::StackOrder;
 
 /// An inline chain that was given to [`ContextMerger::new`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,6 +34,7 @@ struct Spelling {
     mib: u32,
     /// Decides the order in which the spellings of one context fold.
     age: u32,
+    leaf: Chain,
 }
 
 #[derive(Debug)]
@@ -95,34 +96,60 @@ impl ContextMerger {
             }
         }
         self.stacks.push_joined(stack.iter().flatten().map(|chain| chain.0 as usize));
-        self.spellings.push(Spelling { mib, age });
+        self.spellings.push(Spelling { mib, age, leaf });
         true
     }
 
     /// Also returns how many contexts had a value too wide for LLVM's files.
-    pub fn finish(self, sums: &MibList) -> (HeapRecords, u64) {
-        let mut records = self.call_sites();
+    pub fn finish(mut self, sums: &MibList) -> (HeapRecords, u64) {
+        let group_sizes = self.sort_stacks();
         let (mut contexts, mut mibs) = (Vec::new(), MibList::new(sums.fields()));
         let mut narrowed = 0;
-        let mut functions = Vec::new();
-        let order = self.sorted_stacks();
-        let same_context = |a: &u32, b: &u32| self.locations(*a).eq(self.locations(*b));
-        for twins in order.chunk_by(same_context) {
-            let mut mib = self.fold(twins, sums);
-            narrowed += u64::from(mib.fit_to_file());
-
-            functions.clear();
-            functions.extend(twins.iter().flat_map(|&stack| self.allocating_functions(stack)));
-            functions.sort_unstable();
-            functions.dedup();
-            for function in &functions {
-                records.entry(*function).or_default().alloc_sites.push(contexts.len() as u32);
+        // The leaf chain ends at the first function that was not inlined, and each of its
+        // functions gets the alloc site. Sites are listed under the function's first frame.
+        let first_frame =
+            |frame: &Frame| self.frames.partition_point(|other| other.function < frame.function);
+        let lists: Vec<Vec<usize>> =
+            self.chains.iter().map(|chain| chain.iter().map(first_frame).collect()).collect();
+        let mut alloc_sites = vec![Vec::new(); self.frames.len()];
+        let mut next = 0;
+        for size in group_sizes {
+            let twins = next..next + size;
+            next = twins.end;
+            let context = contexts.len() as u32;
+            for spelling in &self.spellings[twins.clone()] {
+                for &list in &lists[spelling.leaf.0 as usize] {
+                    if alloc_sites[list].last() != Some(&context) {
+                        alloc_sites[list].push(context);
+                    }
+                }
             }
-            contexts.push(self.spelling_to_write(twins));
+            let mut mib = fold(&self.spellings[twins.clone()], sums);
+            narrowed += u64::from(mib.fit_to_file());
             mibs.push(&mib);
+            contexts.push(self.spelling_to_write(twins));
+        }
+        let mut records = self.call_sites();
+        for (frame, sites) in
+            self.frames.iter().zip(alloc_sites).filter(|(_, sites)| !sites.is_empty())
+        {
+            records.entry(frame.function).or_default().alloc_sites = sites;
         }
         let (frames, stacks) = (self.frames, self.stacks);
         (HeapRecords { frames, stacks, contexts, mibs, records }, narrowed)
+    }
+
+    /// Brings the spellings of each context together, and returns how many each has.
+    ///
+    /// The stacks are really moved: they are walked several more times, in nearly this order.
+    fn sort_stacks(&mut self) -> Vec<usize> {
+        let first = self.chains.len();
+        let added = first as u32..self.stacks.len() as u32;
+        let order = StackOrder::new(&self.stacks, added, self.frames.len() / 2, |frame| frame / 2);
+        let sorted = || order.stacks.iter().map(|&stack| stack as usize);
+        self.stacks = self.stacks.gather((0..first).chain(sorted()));
+        self.spellings = sorted().map(|stack| self.spellings[stack - first]).collect();
+        order.group_sizes().collect()
     }
 
     /// Inlined functions get the call site too, since the next build may inline less.
@@ -144,54 +171,33 @@ impl ContextMerger {
         records
     }
 
-    /// Sorts root first, which brings equal contexts together and suits the radix encoding.
-    fn sorted_stacks(&self) -> Vec<u32> {
-        let mut order: Vec<u32> = (self.chains.len() as u32..self.stacks.len() as u32).collect();
-        order.par_sort_unstable_by(|a, b| self.locations(*a).cmp(self.locations(*b)));
-        order
-    }
-
-    fn fold(&self, twins: &[u32], sums: &MibList) -> Mib {
-        let aged = |stack: u32| {
-            let spelling = self.spellings[stack as usize - self.chains.len()];
-            (spelling.age, sums.get(spelling.mib as usize))
+    /// Of several spellings of the inline flags, the stack with the lowest id.
+    fn spelling_to_write(&self, twins: Range<usize>) -> u32 {
+        let id = |stack: usize| {
+            StackId::of_frames(self.stacks[stack].iter().map(|&frame| self.frames[frame as usize]))
         };
-        if let [only] = twins {
-            return aged(*only).1;
-        }
-        // Equal ages fold in the order of their values, which no storage detail can change.
-        let mut parts: Vec<_> = twins.iter().map(|&stack| aged(stack)).collect();
-        parts.sort_unstable();
-        let merged = parts.into_iter().map(|(_, mib)| mib).reduce(|mut sum, later| {
-            sum.merge(&later);
-            sum
-        });
-        merged.unwrap_or_default()
-    }
-
-    /// Of several spellings of the inline flags, the one with the lowest stack id.
-    fn spelling_to_write(&self, twins: &[u32]) -> u32 {
-        let id = |stack: u32| StackId::of_frames(self.frames_of(stack));
-        twins[1..].iter().fold(twins[0], |best, &other| {
-            let differs = self.stacks[other as usize] != self.stacks[best as usize];
+        let stacks = twins.map(|spelling| self.chains.len() + spelling);
+        let lowest = stacks.reduce(|best, other| {
+            let differs = self.stacks[other] != self.stacks[best];
             if differs && id(other) < id(best) { other } else { best }
-        })
+        });
+        lowest.unwrap_or_default() as u32
     }
+}
 
-    /// From the leaf up to and including the first function that was not inlined.
-    fn allocating_functions(&self, stack: u32) -> impl Iterator<Item = Guid> + '_ {
-        let inlined = self.frames_of(stack).take_while(|frame| frame.is_inline).count();
-        self.frames_of(stack).take(inlined + 1).map(|frame| frame.function)
+fn fold(twins: &[Spelling], sums: &MibList) -> Mib {
+    if let [only] = twins {
+        return sums.get(only.mib as usize);
     }
-
-    fn frames_of(&self, stack: u32) -> impl Iterator<Item = Frame> + '_ {
-        self.stacks[stack as usize].iter().map(|&frame| self.frames[frame as usize])
-    }
-
-    /// Root first.
-    fn locations(&self, stack: u32) -> impl Iterator<Item = u32> + '_ {
-        self.stacks[stack as usize].iter().rev().map(|frame| frame / 2)
-    }
+    // Equal ages fold in the order of their values, which no storage detail can change.
+    let mut parts: Vec<_> =
+        twins.iter().map(|twin| (twin.age, sums.get(twin.mib as usize))).collect();
+    parts.sort_unstable();
+    let merged = parts.into_iter().map(|(_, mib)| mib).reduce(|mut sum, later| {
+        sum.merge(&later);
+        sum
+    });
+    merged.unwrap_or_default()
 }
 
 #[cfg(test)]

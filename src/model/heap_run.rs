@@ -81,13 +81,13 @@ impl Allocations {
     }
 }
 
-/// A distinct stack of a run. Its callsites and statistics are reached through the run.
-#[derive(Clone, Copy, Debug)]
+/// A distinct stack of a run, and what was allocated through it.
+#[derive(Clone, Debug)]
 pub struct Site {
     pub stack_id: StackId,
     /// `None` if an export would have no frame left.
     pub context_id: Option<ContextId>,
-    entry: usize,
+    pub allocations: Allocations,
 }
 
 /// Everything in a heap profile but its stacks.
@@ -106,21 +106,12 @@ pub struct HeapRun {
     pub callsites: Vec<Callsite>,
     /// In ascending order of stack id.
     pub sites: Vec<Site>,
-    stacks: Ragged<u32>,
-    allocations: Vec<Allocations>,
+    /// Each site's indexes into `callsites`, leaf first.
+    pub stacks: Ragged<u32>,
 }
 
 impl HeapRun {
-    /// Indexes into [`Self::callsites`], leaf first.
-    pub fn stack(&self, site: &Site) -> &[u32] {
-        &self.stacks[site.entry]
-    }
-
-    pub fn allocations(&self, site: &Site) -> &Allocations {
-        &self.allocations[site.entry]
-    }
-
-    /// How often each callsite occurs in the stacks as they were recorded.
+    /// How often each callsite occurs in the stacks.
     pub fn callsite_uses(&self) -> Vec<u64> {
         let mut uses = vec![0; self.callsites.len()];
         for &callsite in self.stacks.items() {
@@ -170,8 +161,15 @@ impl HeapRunBuilder {
         index as u32
     }
 
-    pub fn reserve(&mut self, contexts: usize) {
-        self.allocations.reserve(contexts);
+    /// `stacks` are indexes of callsites, leaf first, one list for each of `allocations`.
+    pub fn add_contexts(&mut self, stacks: Ragged<u32>, allocations: Vec<Allocations>) {
+        if self.allocations.is_empty() {
+            (self.stacks, self.allocations) = (stacks, allocations);
+            return;
+        }
+        for (index, allocations) in allocations.into_iter().enumerate() {
+            self.add_context(stacks[index].iter().copied(), allocations);
+        }
     }
 
     pub fn add_context(&mut self, stack: impl IntoIterator<Item = u32>, allocations: Allocations) {
@@ -183,28 +181,30 @@ impl HeapRunBuilder {
         let callsites: Vec<Callsite> = (self.callsites.into_iter())
             .map(|(frames, is_own)| Callsite { frames, is_own })
             .collect();
-        let mut sites = identify(&callsites, &self.stacks);
-        sites.par_sort_unstable_by_key(|site| (site.stack_id, site.entry));
-        sites.dedup_by(|later, first| {
-            let is_twin = later.stack_id == first.stack_id;
-            if is_twin {
-                let twin = std::mem::take(&mut self.allocations[later.entry]);
-                self.allocations[first.entry].merge(&twin);
-            }
-            is_twin
-        });
-        HeapRun {
-            facts: self.facts,
-            callsites,
-            sites,
-            stacks: self.stacks,
-            allocations: self.allocations,
+        let mut ids = identify(&callsites, &self.stacks);
+        ids.par_sort_unstable();
+        // Laid out in the order in which they are stored, the writer's one thread misses no cache.
+        let twins = || ids.chunk_by(|a, b| a.0 == b.0);
+        let stacks = self.stacks.gather(twins().map(|twins| twins[0].1));
+        drop(self.stacks);
+        let mut sites = Vec::with_capacity(stacks.len());
+        for twins in twins() {
+            let (stack_id, first, context_id) = twins[0];
+            let mut allocations = std::mem::take(&mut self.allocations[first]);
+            twins[1..]
+                .iter()
+                .for_each(|(_, later, _)| allocations.merge(&self.allocations[*later]));
+            sites.push(Site { stack_id, context_id, allocations });
         }
+        HeapRun { facts: self.facts, callsites, sites, stacks }
     }
 }
 
-/// Hashes every stack. Each callsite's share of the two hash inputs is prepared once.
-fn identify(callsites: &[Callsite], stacks: &Ragged<u32>) -> Vec<Site> {
+/// The ids of every stack, with its index. Each callsite's share of the two hash inputs is prepared once.
+fn identify(
+    callsites: &[Callsite],
+    stacks: &Ragged<u32>,
+) -> Vec<(StackId, usize, Option<ContextId>)> {
     let (mut frame_ids, mut locations) = (Ragged::default(), Ragged::default());
     for Callsite { frames, is_own } in callsites {
         frame_ids.push(frames.iter().flat_map(|frame| frame.id().to_le_bytes()));
@@ -224,7 +224,7 @@ fn identify(callsites: &[Callsite], stacks: &Ragged<u32>) -> Vec<Site> {
             let stack_id = StackId(hash(&frame_ids, entry, input));
             let context_id = ContextId(hash(&locations, entry, input));
             let context_id = (!input.is_empty()).then_some(context_id);
-            Site { stack_id, context_id, entry }
+            (stack_id, entry, context_id)
         })
         .collect()
 }
@@ -248,7 +248,7 @@ mod tests {
         let run = builder.finish();
         let [site] = &run.sites[..] else { panic!("{:?}", run.sites) };
         assert_eq!(site.context_id, Some(ContextId(6_512_220_180_672_931_581)));
-        assert_eq!(run.allocations(site).mib.get(Field::TotalSize), Some(24));
-        assert_eq!(run.allocations(site).histogram, [3, 4]);
+        assert_eq!(site.allocations.mib.get(Field::TotalSize), Some(24));
+        assert_eq!(site.allocations.histogram, [3, 4]);
     }
 }

@@ -254,9 +254,11 @@ impl MibList {
         self.fields
     }
 
-    pub fn push(&mut self, mib: &Mib) {
+    /// Returns its index.
+    pub fn push(&mut self, mib: &Mib) -> usize {
         self.present.push(FieldSet(mib.present.0 & self.fields.0));
         self.values.extend(self.fields.iter().map(|field| mib.or_zero(field)));
+        self.present.len() - 1
     }
 
     pub fn get(&self, index: usize) -> Mib {

@@ -11,4 +11,5 @@ pub mod mib;
 pub mod names;
 pub mod ragged;
 pub mod records;
+pub mod stack_order;
 pub mod time;

@@ -16,6 +16,11 @@ impl<T> Default for Ragged<T> {
 }
 
 impl<T> Ragged<T> {
+    pub fn reserve(&mut self, lists: usize, items: usize) {
+        self.bounds.reserve(lists);
+        self.items.reserve(items);
+    }
+
     pub fn len(&self) -> usize {
         self.bounds.len() - 1
     }
@@ -38,6 +43,20 @@ impl<T> Ragged<T> {
             }
         }
         self.close_list()
+    }
+
+    /// A copy with just these lists, in this order.
+    pub fn gather(&self, lists: impl Iterator<Item = usize>) -> Self
+    where
+        T: Copy,
+    {
+        // Two short loops let the processor overlap their cache misses.
+        let lists: Vec<&[T]> = lists.map(|list| &self[list]).collect();
+        let ends = lists.iter().scan(0, |end, list| {
+            *end += list.len();
+            Some(*end)
+        });
+        Self { bounds: std::iter::once(0).chain(ends).collect(), items: lists.concat() }
     }
 
     fn close_list(&mut self) -> usize {

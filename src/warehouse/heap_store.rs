@@ -24,15 +24,19 @@ pub fn store(db: &Connection, run_id: i64, run: &HeapRun) -> Result<usize> {
     let mut costs = None;
     let new_stacks = rayon::in_place_scope(|scope| {
         scope.spawn(|_| {
-            costs =
-                Some(attributor.sum(
-                    run.sites.iter().map(|site| (run.stack(site), &run.allocations(site).mib)),
-                ))
+            costs = Some(
+                attributor.sum(
+                    run.sites
+                        .iter()
+                        .enumerate()
+                        .map(|(index, site)| (&run.stacks[index], &site.allocations.mib)),
+                ),
+            )
         });
         let (stack_keys, new_stacks) = store_stacks(db, run, &callsite_keys, &attributor)?;
         let mut sites: Vec<(i64, &Site)> = stack_keys.into_iter().zip(&run.sites).collect();
         sites.sort_unstable_by_key(|(key, _)| *key);
-        store_sites(db, run_id, run, &sites, &allocator_keys).map(|()| new_stacks)
+        store_sites(db, run_id, &sites, &allocator_keys).map(|()| new_stacks)
     })?;
     costs.map_or(Ok(()), |costs| costs.store(db, run_id))?;
     Ok(new_stacks)
@@ -103,7 +107,7 @@ fn store_stacks(
     }
     let ids: Vec<_> = run.sites.iter().map(|site| site.stack_id).collect();
     stacks::intern(db, &ids, &speller, |index| {
-        let callsites = run.stack(&run.sites[index]);
+        let callsites = &run.stacks[index];
         NewStack {
             callsites,
             leaf_key: attributor.leaf_key(callsites),
@@ -115,19 +119,18 @@ fn store_stacks(
 fn store_sites(
     db: &Connection,
     run_id: i64,
-    run: &HeapRun,
     sites: &[(i64, &Site)],
     allocator_keys: &[i64],
 ) -> Result<()> {
     bulk::insert(db, "alloc_site", 4 + FIELD_COUNT, sites, |row, (stack_key, site)| {
-        let allocations = run.allocations(site);
+        let allocations = &site.allocations;
         row.push(run_id)?;
         row.push(stack_key)?;
         row.push_bits(site.context_id.map(|id| id.0))?;
         row.push(allocations.allocator.map(|index| allocator_keys[index as usize]))?;
         Field::ALL.iter().try_for_each(|field| row.push_bits(allocations.mib.get(*field)))
     })?;
-    let histograms = sites.iter().map(|(key, site)| (key, &run.allocations(site).histogram));
+    let histograms = sites.iter().map(|(key, site)| (key, &site.allocations.histogram));
     let histograms = histograms.filter(|(_, counts)| !counts.is_empty());
     bulk::insert(db, "access_histogram", 3, histograms, |row, (stack_key, counts)| {
         row.push(run_id)?;

@@ -81,9 +81,11 @@ fn open_connection(path: &Path, flags: OpenFlags) -> Result<Connection> {
         connection.set_prepared_statement_cache_capacity(64);
         // In WAL mode NORMAL can lose the last commits in a power cut, but never damages the
         // file. References are right by construction, and checking them would slow every insert.
-        connection.execute_batch(
-            "PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = OFF; PRAGMA cache_size = -65536",
-        )?;
+        connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = OFF")?;
+        // Every run touches most pages of the stack index. A cache that holds them, and a log
+        // that is folded back only every few runs, save writing them again and again.
+        connection
+            .execute_batch("PRAGMA cache_size = -98304; PRAGMA wal_autocheckpoint = 16384")?;
         Ok(connection)
     };
     open().map_err(|error| cannot_open(path, error))

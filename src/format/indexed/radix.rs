@@ -7,6 +7,7 @@ use std::io;
 
 use crate::model::frame::Frame;
 use crate::model::records::HeapRecords;
+use crate::model::stack_order::StackOrder;
 
 #[derive(Debug)]
 pub struct RadixArray {
@@ -20,9 +21,12 @@ pub struct RadixArray {
 impl RadixArray {
     pub fn encode(profile: &HeapRecords) -> io::Result<Self> {
         let root_first = |stack: u32| profile.stacks[stack as usize].iter().rev();
-        let mut order: Vec<u32> = profile.used_stacks().collect();
-        // Contexts arrive nearly in this order, which the stable sort exploits.
-        order.sort_by(|a, b| root_first(*a).cmp(root_first(*b)));
+        let order = StackOrder::new(
+            &profile.stacks,
+            profile.used_stacks(),
+            profile.frames.len(),
+            |frame| frame,
+        );
 
         let mut frames = Vec::new();
         let mut frame_numbers = vec![None; profile.frames.len()];
@@ -32,7 +36,7 @@ impl RadixArray {
         let mut places: Vec<usize> = Vec::new();
         let mut previous = None;
         // Longer stacks go first, so that a stack which is the root end of another is one jump.
-        for &stack in order.iter().rev() {
+        for &stack in order.stacks.iter().rev() {
             let depth = root_first(stack).len();
             let shared = previous.map_or(0, |previous| {
                 root_first(previous).zip(root_first(stack)).take_while(|(a, b)| a == b).count()
