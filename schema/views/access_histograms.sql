@@ -15,4 +15,4 @@ SELECT
   CAST(element.value AS INTEGER) AS access_count
 FROM access_histogram h
 JOIN call_stack s USING (stack_key)
-CROSS JOIN json_each(h.counts) element;
+JOIN json_each(h.counts) element;

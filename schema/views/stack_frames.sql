@@ -23,8 +23,8 @@ SELECT
   f.is_inline,
   (SELECT reason FROM unresolved_address WHERE function_key = f.function_key) AS unresolved
 FROM call_stack s
--- CROSS JOIN fixes the order: an array can only be entered from its stack.
-CROSS JOIN json_each(s.callsites) element
-CROSS JOIN callsite_frame c ON c.callsite_key = element.value
-CROSS JOIN frame f ON f.frame_key = c.frame_key
-CROSS JOIN function fn ON fn.function_key = f.function_key;
+-- No CROSS JOIN here: it would also pin whatever the user's query joins after this view.
+JOIN json_each(s.callsites) element
+JOIN callsite_frame c ON c.callsite_key = element.value
+JOIN frame f ON f.frame_key = c.frame_key
+JOIN function fn ON fn.function_key = f.function_key;

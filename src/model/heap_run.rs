@@ -64,7 +64,7 @@ pub struct Callsite {
 #[derive(Clone, Debug, Default)]
 pub struct Allocations {
     pub mib: Mib,
-    /// An index into [`HeapRun::allocators`].
+    /// An index into [`RunFacts::allocators`].
     pub allocator: Option<u32>,
     /// Accesses to each 8 bytes of the object; empty unless recorded.
     pub histogram: Vec<u64>,
