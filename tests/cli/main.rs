@@ -1,0 +1,11 @@
+//! The command, run as users run it. These tests need nothing but Rust.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod bad_input;
+mod export;
+mod ingest;
+mod selectors;
+mod sql;
+mod views;

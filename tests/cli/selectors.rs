@@ -1,0 +1,44 @@
+use serde_json::Value;
+
+use crate::support::{Sandbox, rows};
+
+#[test]
+fn selectors_pick_runs() {
+    let sandbox = Sandbox::with_library();
+    for (time, labels) in [
+        ("2026-01-03T12:00:00Z", "--label branch=main"),
+        ("2026-01-01", "--label branch=main --label note=a,b"),
+        ("2026-01-05", "--label branch=it's"),
+        ("2026-01-05", ""),
+    ] {
+        sandbox.run(&format!("ingest monday --again --binary library --time {time} {labels}")).ok();
+    }
+    let build = sandbox.value("SELECT upper(substr(build_id, 1, 6)) FROM runs");
+    let by_build = format!("build={}", build.as_str().unwrap());
+    for (selector, expected) in [
+        ("all", &[1, 2, 3, 4][..]),
+        ("latest", &[4]),
+        ("2", &[2]),
+        ("2..3", &[2, 3]),
+        ("3..", &[3, 4]),
+        ("branch=main", &[1, 2]),
+        ("latest,branch=main", &[1]),
+        ("branch=it's", &[3]),
+        ("note=a\\,b", &[2]),
+        ("1 --runs branch=it's", &[1, 3]),
+        ("since=2026-01-03", &[1, 3, 4]),
+        ("until=2026-01-03", &[1, 2]),
+        ("program=library,2..9", &[2, 3, 4]),
+        (&by_build, &[1, 2, 3, 4]),
+    ] {
+        let listed =
+            rows(&sandbox.run(&format!("runs --format json --runs {selector}")).ok().stdout);
+        let ids: Value = listed.as_array().unwrap().iter().map(|row| row[0].clone()).collect();
+        assert_eq!(ids, Value::from(expected), "{selector}");
+    }
+    sandbox.run("runs --runs 1 --runs 9").ok().says(&["no run matches `9`", "1 run of 1 build"]);
+    sandbox.run("export --indexed --runs branch=gone").fails(&["branch=gone", "heap runs 1..4"]);
+    for bad in ["newest", "1,,2", "build=xyz", "since=soon", "=x", "-1"] {
+        sandbox.run(&format!("runs --runs={bad}")).fails(&["is not a"]);
+    }
+}

@@ -1,0 +1,73 @@
+use crate::support::Sandbox;
+
+fn warehouse() -> Sandbox {
+    let sandbox = Sandbox::with_library();
+    sandbox.run("ingest monday --binary library").ok();
+    sandbox
+}
+
+#[test]
+fn text_stays_text_in_every_format() {
+    let sandbox = warehouse();
+    let query = "SELECT '=1+1' AS a, -2 AS n, 'x|<b>\"' || char(27) AS a, NULL AS none, 0.5 AS r";
+    for (format, expected) in [
+        ("csv", "a,n,a,none,r\n'=1+1,-2,\"x|<b>\"\"\u{1b}\",,0.5\n"),
+        (
+            "json",
+            "[\n  {\"a\": \"=1+1\", \"n\": -2, \"a_2\": \"x|<b>\\\"\\u001b\", \"none\": null, \"r\": 0.5}\n]\n",
+        ),
+        (
+            "markdown",
+            "| a | n | a | none | r |\n| --- | --- | --- | --- | --- |\n| =1+1 | -2 | x\\|\\<b\\>\"\\\\u{1b} |  | 0.5 |\n",
+        ),
+        (
+            "table",
+            "a      n  a             none    r\n─────────────────────────────────\n=1+1  -2  x|<b>\"\\u{1b}        0.5\n",
+        ),
+    ] {
+        assert_eq!(
+            sandbox.run_args(&["sql", query, "--format", format], b"").ok().stdout,
+            expected
+        );
+    }
+}
+
+#[test]
+fn scripts_read_the_same_however_they_were_saved() {
+    let sandbox = warehouse();
+    let script = "-- é\r\nCREATE TEMP TABLE t AS SELECT 'é;' AS x;\r\nSELECT x FROM t;\r\n";
+    let utf16 = format!("\u{FEFF}{script}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for saved in [script.as_bytes().to_vec(), format!("\u{FEFF}{script}").into_bytes(), utf16] {
+        sandbox.write("q.sql", &saved);
+        assert_eq!(sandbox.run("sql --file q.sql --format csv").ok().stdout, "x\né;\n");
+        assert_eq!(sandbox.run_args(&["sql", "--format=csv"], &saved).ok().stdout, "x\né;\n");
+    }
+    sandbox.write("q.sql", b"SELECT '\xE9'");
+    sandbox.run("sql --file q.sql").fails(&["q.sql", "UTF-8"]);
+    sandbox.write("q.sql", "SELECT 1;\n\nSELECT nope FROM runs;");
+    sandbox.run("sql --file q.sql").fails(&["q.sql", "line 3", "nope"]);
+}
+
+#[test]
+fn sql_cannot_write() {
+    let sandbox = warehouse();
+    let before = sandbox.read("memprof.db");
+    for statement in [
+        "DELETE FROM run",
+        "DELETE FROM runs",
+        "DROP VIEW runs",
+        "PRAGMA query_only = OFF; PRAGMA user_version = 7",
+        "ATTACH 'other.db' AS other",
+        "VACUUM INTO 'other.db'",
+    ] {
+        sandbox.run_args(&["sql", statement], b"").fails(&["read-only"]);
+    }
+    assert!(sandbox.read("memprof.db") == before && !sandbox.path("other.db").exists());
+}
+
+#[test]
+fn a_closed_pipe_ends_quietly() {
+    let endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT i FROM n";
+    let ran = warehouse().sh(&format!("$MEMPROF sql --format csv '{endless}' | head -n 2"));
+    assert_eq!((&ran.stdout[..], &ran.stderr[..]), ("i\n1\n", ""));
+}

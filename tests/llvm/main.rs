@@ -1,0 +1,10 @@
+//! Against the real clang, llvm-profdata and sqlite3. `.ci/run` installs them, and runs these
+//! with `cargo test --test llvm -- --ignored`.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod equality;
+mod recording;
+mod stock_sqlite;
+mod toolchain;

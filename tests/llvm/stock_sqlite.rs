@@ -1,0 +1,28 @@
+use crate::support::plans::{FILTERED, assert_no_scan};
+use crate::support::{Sandbox, rows};
+
+#[test]
+#[ignore = "needs sqlite3"]
+fn the_views_answer_alike_in_a_stock_client() {
+    let sandbox = Sandbox::with_library();
+    sandbox.run("ingest monday tuesday --binary library --label a=b").ok();
+    let views =
+        sandbox.sql("SELECT name FROM sqlite_schema WHERE type = 'view' AND name NOT GLOB '_*'");
+    for view in views.as_array().unwrap() {
+        let query = format!("SELECT * FROM {} ORDER BY 1, 2, 3", view[0].as_str().unwrap());
+        let stock = sandbox.sh(&format!("sqlite3 -readonly -json memprof.db '{query}'")).stdout;
+        assert_eq!(
+            rows(if stock.is_empty() { "[]" } else { &stock }),
+            sandbox.sql(&query),
+            "{query}"
+        );
+    }
+    for query in FILTERED {
+        assert_no_scan(
+            query,
+            &sandbox
+                .sh(&format!("sqlite3 memprof.db \"EXPLAIN QUERY PLAN SELECT * FROM {query}\""))
+                .stdout,
+        );
+    }
+}

@@ -1,0 +1,25 @@
+//! Query plans, checked on the bundled SQLite and on the system's.
+
+/// Filters that must be answered from an index, by any SQLite.
+pub const FILTERED: [&str; 13] = [
+    "alloc_sites WHERE run_id = 1",
+    "alloc_sites WHERE stack_id = 'x'",
+    "stack_frames WHERE stack_id = 'x'",
+    "alloc_sites JOIN stack_frames USING (stack_id) WHERE run_id = 1",
+    "stack_frames JOIN alloc_sites USING (stack_id) WHERE run_id = 1",
+    "alloc_sites JOIN stack_frames USING (stack_id) WHERE stack_id = 'x'",
+    "access_histograms WHERE run_id = 1",
+    "access_histograms JOIN alloc_sites USING (run_id, stack_id) WHERE run_id = 1",
+    "access_histograms WHERE stack_id = 'x'",
+    "callsites WHERE run_id = 1",
+    "function_costs WHERE run_id = 1",
+    "run_labels WHERE run_id = 1",
+    "runs WHERE run_id = 1",
+];
+
+pub fn assert_no_scan(query: &str, plan: &str) {
+    let is_slow = |step: &str| {
+        step.contains("SCAN") && !step.contains("VIRTUAL TABLE") || step.contains("AUTOMATIC")
+    };
+    assert!(plan.contains("SEARCH") && !plan.lines().any(is_slow), "{query}\n{plan}");
+}
