@@ -1,0 +1,94 @@
+//! Raw profiles to an indexed one.
+
+use std::path::PathBuf;
+
+use crate::heap::{Heap, Writer};
+use crate::measure::{Bench, Cost, compare, megabytes};
+
+pub const REPEATS: usize = 5;
+
+/// A scratch folder with links to the corpus: `cppcheck`, `runs`, and its `first` run.
+pub fn corpus() -> (Bench, Vec<PathBuf>) {
+    let folder = PathBuf::from(
+        std::env::var_os("MEMPROF_CORPUS").expect("MEMPROF_CORPUS must name the corpus"),
+    );
+    let mut runs: Vec<PathBuf> =
+        folder.join("runs").read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
+    runs.sort();
+    let bench = Bench::new();
+    bench.link(&folder.join("cppcheck"), "cppcheck");
+    bench.link(&folder.join("runs"), "runs");
+    bench.link(&runs[0], "first");
+    (bench, runs)
+}
+
+fn ours(bench: &Bench, inputs: &str) -> (Cost, Cost) {
+    bench.remove(&["memprof.db", "our.out"]);
+    (
+        bench.run(&format!("$OURS ingest {inputs} --binary cppcheck")),
+        bench.run("$OURS export --indexed -o our.out"),
+    )
+}
+
+pub fn llvm(bench: &Bench, inputs: &str) -> Cost {
+    bench.remove(&["llvm.out"]);
+    bench.run(&format!("llvm-profdata-22 merge {inputs} --profiled-binary cppcheck -o llvm.out"))
+}
+
+fn print_sizes(bench: &Bench, raw_bytes: f64) {
+    let [warehouse, ours, llvm] =
+        ["memprof.db", "our.out", "llvm.out"].map(|name| bench.size(name));
+    println!(
+        "  warehouse {}, {:.0}% of the raw bytes",
+        megabytes(warehouse),
+        100.0 * warehouse / raw_bytes
+    );
+    println!("  output {}, LLVM's {}", megabytes(ours), megabytes(llvm));
+    assert!(ours <= llvm);
+}
+
+pub fn one_run() {
+    let (bench, _) = corpus();
+    let round = |_| {
+        let (ingest, export) = ours(&bench, "first");
+        (ingest.then(export), llvm(&bench, "first"))
+    };
+    let (our_costs, llvm_costs) = (0..REPEATS).map(round).unzip();
+    compare(
+        "The first run, ingest plus export",
+        Cost::median(our_costs),
+        "llvm-profdata",
+        Cost::median(llvm_costs),
+    );
+    print_sizes(&bench, bench.size("first"));
+    let expected = Heap::from_v3(&bench.read("llvm.out"), Writer::Llvm);
+    assert!(
+        Heap::from_v3(&bench.read("our.out"), Writer::Us) == expected,
+        "the export differs from LLVM's"
+    );
+    println!("  equal to LLVM in all {} contexts", expected.contexts.len());
+}
+
+pub fn all_runs() {
+    let (bench, runs) = corpus();
+    let raw_bytes: u64 = runs.iter().map(|run| run.metadata().unwrap().len()).sum();
+    let floor =
+        bench.run("cat runs/* >/dev/null").seconds.min(bench.run("cat runs/* >/dev/null").seconds);
+    let (ingest, export) = ours(&bench, "runs");
+    // With fewer threads than inputs, LLVM drops inputs.
+    let peer = llvm(&bench, &format!("runs/* -j {}", runs.len()));
+    compare(
+        &format!("All {} runs, ingest plus export", runs.len()),
+        ingest.then(export),
+        "llvm-profdata",
+        peer,
+    );
+    println!(
+        "  ingest {:.2} s, export {:.2} s; merely reading the input {floor:.2} s",
+        ingest.seconds, export.seconds
+    );
+    print_sizes(&bench, raw_bytes as f64);
+    let total = |file, writer| Heap::from_v3(&bench.read(file), writer).total("TotalSize");
+    assert_eq!(total("our.out", Writer::Us), total("llvm.out", Writer::Llvm));
+    println!("  both outputs hold the same allocated bytes");
+}

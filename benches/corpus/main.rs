@@ -1,0 +1,29 @@
+//! memprof-db beside `llvm-profdata-22`. `docs/performance.md` describes the corpus.
+//!
+//! `MEMPROF_CORPUS=DIR cargo bench [-- NAME...]` runs all cases, or those named.
+
+#[allow(dead_code)]
+#[path = "../../tests/support/heap.rs"]
+mod heap;
+#[allow(dead_code)]
+#[path = "../../tests/support/raw.rs"]
+mod raw;
+
+mod indexing;
+mod measure;
+
+type Case = (&'static str, fn());
+
+const CASES: &[Case] = &[("one-run", indexing::one_run), ("all-runs", indexing::all_runs)];
+
+fn main() {
+    let wanted: Vec<String> =
+        std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
+    let names: Vec<&str> = CASES.iter().map(|(name, _)| *name).collect();
+    assert!(wanted.iter().all(|name| names.contains(&name.as_str())), "the cases are {names:?}");
+    for (name, case) in CASES {
+        if wanted.is_empty() || wanted.iter().any(|wanted| wanted == name) {
+            case();
+        }
+    }
+}
