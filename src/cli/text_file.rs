@@ -26,7 +26,8 @@ pub fn read(path: &Path) -> Result<String, Failure> {
         Ok(text) if text.contains('\0') => {
             Err(failure(&"it holds NUL bytes, so it is not UTF-8 text", "save it as UTF-8"))
         }
-        Ok(text) => Ok(text),
+        // A lone carriage return would not end a comment.
+        Ok(text) => Ok(text.replace("\r\n", "\n").replace('\r', "\n")),
         Err(error) if error.kind() == io::ErrorKind::InvalidData => {
             Err(failure(&error, "save it as UTF-8"))
         }

@@ -141,6 +141,8 @@ fn refusal(script: &str, error: rusqlite::Error) -> Error {
         )
     } else if error.sqlite_error_code() == Some(ErrorCode::DatabaseCorrupt) {
         return error.into();
+    } else if message.contains('\u{A0}') {
+        (message, "that text has a no-break space; type a plain one")
     } else if message == "integer overflow" {
         (message, "sum() is limited to 2^63-1; total() is not")
     } else {

@@ -37,7 +37,8 @@ fn scripts_read_the_same_however_they_were_saved() {
     let sandbox = warehouse();
     let script = "-- é\r\nCREATE TEMP TABLE t AS SELECT 'é;' AS x;\r\nSELECT x FROM t;\r\n";
     let utf16 = format!("\u{FEFF}{script}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for saved in [script.as_bytes().to_vec(), format!("\u{FEFF}{script}").into_bytes(), utf16] {
+    let texts = [script.to_owned(), format!("\u{FEFF}{script}"), script.replace("\r\n", "\r")];
+    for saved in texts.map(String::into_bytes).into_iter().chain([utf16]) {
         sandbox.write("q.sql", &saved);
         assert_eq!(sandbox.run("sql --file q.sql --format csv").ok().stdout, "x\né;\n");
         assert_eq!(sandbox.run_args(&["sql", "--format=csv"], &saved).ok().stdout, "x\né;\n");
@@ -46,6 +47,8 @@ fn scripts_read_the_same_however_they_were_saved() {
     sandbox.run("sql --file q.sql").fails(&["q.sql", "UTF-8"]);
     sandbox.write("q.sql", "SELECT 1;\n\nSELECT nope FROM runs;");
     sandbox.run("sql --file q.sql").fails(&["q.sql", "line 3", "nope"]);
+    sandbox.write("q.sql", "SELECT\u{A0}1");
+    sandbox.run("sql --file q.sql").fails(&["no-break space"]);
 }
 
 #[test]

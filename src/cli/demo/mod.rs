@@ -36,7 +36,7 @@ const STEPS: [(&str, &[&str]); 5] = [
         "Who allocates most? `owner` looks past std::vector and operator new.",
         &[
             "sql",
-            "SELECT owner, sum(total_size) AS bytes FROM alloc_sites GROUP BY 1 ORDER BY 2 DESC LIMIT 5",
+            "SELECT owner, sum(total_size) AS bytes FROM alloc_sites WHERE context_id NOT NULL GROUP BY 1 ORDER BY 2 DESC",
         ],
     ),
     (
