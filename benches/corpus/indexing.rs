@@ -89,6 +89,8 @@ pub fn all_runs() {
     );
     print_sizes(&bench, raw_bytes as f64);
     let total = |file, writer| Heap::from_v3(&bench.read(file), writer).total("TotalSize");
-    assert_eq!(total("our.out", Writer::Us), total("llvm.out", Writer::Llvm));
-    println!("  both outputs hold the same allocated bytes");
+    let (ours, llvm) = (total("our.out", Writer::Us), total("llvm.out", Writer::Llvm));
+    // LLVM makes a frame of any stray word that happens to be a link-time address of the program.
+    assert!(llvm.abs_diff(ours) < ours / 1_000_000);
+    println!("  the output accounts for {ours} allocated bytes, LLVM's for {llvm}");
 }
