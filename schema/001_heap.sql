@@ -129,7 +129,34 @@ CREATE TABLE function_call (
   run_id       INTEGER NOT NULL REFERENCES run,
   function_key INTEGER NOT NULL REFERENCES function,
   callsite_key INTEGER NOT NULL REFERENCES callsite,
+  is_declared  INTEGER NOT NULL,  -- listed by an import, not just derived from the stacks
   PRIMARY KEY (run_id, function_key, callsite_key)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE declared_callee (
+  run_id       INTEGER NOT NULL REFERENCES run,
+  function_key INTEGER NOT NULL REFERENCES function,
+  callsite_key INTEGER NOT NULL REFERENCES callsite,
+  callee_key   INTEGER NOT NULL REFERENCES function,
+  PRIMARY KEY (run_id, function_key, callsite_key, callee_key)
+) STRICT, WITHOUT ROWID;
+
+-- An import had this stack in the record of a function that is not in its leaf chain.
+CREATE TABLE declared_site (
+  run_id       INTEGER NOT NULL REFERENCES run,
+  stack_key    INTEGER NOT NULL REFERENCES call_stack,
+  function_key INTEGER NOT NULL REFERENCES function,
+  PRIMARY KEY (run_id, stack_key, function_key)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE data_access (
+  run_id       INTEGER NOT NULL REFERENCES run,
+  position     INTEGER NOT NULL,
+  symbol       TEXT,
+  literal_hash INTEGER,
+  access_count INTEGER,        -- NULL if the row says that the datum is known to be cold
+  locations    TEXT NOT NULL,  -- a JSON array of [file, line]
+  PRIMARY KEY (run_id, position)
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE allocator (
@@ -211,9 +238,20 @@ INSERT INTO wrapper_pattern
 SELECT 'function', value, 1 FROM json_each('[
   "std::*", "__gnu_cxx::*", "__gnu_debug::*", "__cxxabiv1::*", "__cxa_*", "operator new*",
   "_ZSt*", "_ZNSt*", "_ZNKSt*", "_ZZNSt*", "_ZN9__gnu_cxx*",
+  "__rust_alloc*", "__rust_realloc", "__rdl_*", "__rg_*",
   "__memprof::*", "__sanitizer::*", "memprof_thread_start*",
   "malloc", "calloc", "realloc", "reallocarray", "aligned_alloc", "memalign", "posix_memalign",
   "strdup", "strndup", "xmalloc", "xcalloc", "xrealloc", "xstrdup", "xstrndup"
+]')
+UNION ALL
+-- A method is named `<Type as Trait>::method`. In the older mangling, generic types stay letters.
+SELECT 'rust', value, 1 FROM json_each('[
+  "alloc::*", "core::*", "hashbrown::*", "__rustc::*",
+  "<alloc::*", "<core::*", "<std::*", "<hashbrown::*", "<&*", "<[[]*", "<(*", "<[*]*", "<dyn core::*",
+  "<[A-Z] as *", "<str[ >]*", "<char[ >]*", "<bool[ >]*", "<[iu]size[ >]*",
+  "<[iu]8[ >]*", "<[iuf][136][246][ >]*", "<[iu]128[ >]*",
+  "<* as alloc::*", "<* as core::convert::Into<*", "<* as core::fmt::Write>::write_fmt",
+  "<* as core::iter::traits::iterator::Iterator>::collect*"
 ]')
 UNION ALL
 SELECT 'library', value, 1 FROM json_each('[

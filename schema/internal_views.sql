@@ -14,6 +14,20 @@ FROM callsite_frame c
 JOIN frame f USING (frame_key)
 JOIN function fn USING (function_key);
 
+CREATE VIEW _export_declared_sites AS
+SELECT run_id, stack_key, guid FROM declared_site JOIN function USING (function_key);
+
+-- One row per callee, or one with NULL for a call site without any.
+CREATE VIEW _export_declared_calls AS
+SELECT
+  c.run_id,
+  (SELECT guid FROM function WHERE function_key = c.function_key) AS guid,
+  c.callsite_key,
+  (SELECT guid FROM function WHERE function_key = d.callee_key) AS callee_guid
+FROM function_call c
+LEFT JOIN declared_callee d USING (run_id, function_key, callsite_key)
+WHERE c.is_declared;
+
 -- Whether the patterns make each function a wrapper. An address with neither debug info nor
 -- a symbol counts as one, since its name would tell nobody anything.
 CREATE VIEW _wrappers AS

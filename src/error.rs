@@ -172,7 +172,7 @@ convert! {
 }
 
 /// Something the user should know about a result that was produced all the same.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Warning {
     message: String,
     hint: String,

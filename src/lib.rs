@@ -2,7 +2,7 @@
 //!
 //! 1. [`Ingest`] symbolizes profiles and stores each as a *run*.
 //! 2. [`Warehouse::sql`] answers questions about the history.
-//! 3. [`Warehouse::export_indexed`] sums runs into a profile that clang consumes.
+//! 3. [`Export`] sums runs into a profile that clang consumes.
 //!
 //! ```no_run
 //! use memprof_db::*;
@@ -21,7 +21,7 @@
 //! warehouse.sql("SELECT owner, sum(total_size) FROM alloc_sites GROUP BY 1", &mut table)?;
 //!
 //! let output = Output::File("app.memprofdata".as_ref());
-//! warehouse.export_indexed(&Selection::default(), &IndexedOptions::default(), output)?;
+//! Export::new(&ExportOptions::default())?.run(&warehouse, &Selection::default(), output)?;
 //! # Ok(())
 //! # }
 //! ```
@@ -40,7 +40,7 @@ mod symbolize;
 mod warehouse;
 
 pub use error::{Error, ErrorKind, Result, Warning};
-pub use export::{Exported, IndexedOptions, Output};
+pub use export::{Export, ExportFormat, ExportOptions, Exported, Output};
 pub use ingest::{Ingest, IngestOptions, Outcome, StoredRun};
 pub use model::label::Label;
 pub use model::time::Time;

@@ -6,8 +6,8 @@
 -- @column kind     TEXT    `heap` or `sample`.
 -- @column source   TEXT    Path of the file as it was given; `-` for standard input.
 -- @column time     TEXT    The `--time` given, or the moment of ingest, in UTC: `2026-01-31T12:00:00Z`.
--- @column program  TEXT    File name of the main binary; NULL if unknown.
--- @column build_id TEXT    GNU build id of the main binary, in hex; NULL if unknown.
+-- @column program  TEXT    File name of the main binary; NULL for an import, or if only a build id found it.
+-- @column build_id TEXT    GNU build id of the main binary in hex, or a hash of a file without one; NULL for an import.
 -- @column format   TEXT    Format and version of the file.
 -- @column digest   TEXT    BLAKE3 of the file's decompressed content, in hex.
 CREATE VIEW runs AS

@@ -15,9 +15,8 @@ pub struct Args {
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
 
-    /// The profiled executable, or a library of your own; may be repeated
-    #[arg(long, visible_alias = "profiled-binary", value_name = "PATH")]
-    binary: Vec<PathBuf>,
+    #[command(flatten)]
+    binaries: BinaryFlags,
 
     /// A label for every new run; may be repeated
     #[arg(long, value_name = "KEY=VALUE", value_parser = parsed::<Label>)]
@@ -32,10 +31,30 @@ pub struct Args {
     again: bool,
 }
 
-impl Args {
-    pub fn run(self, db: &Path) -> Result<(), Failure> {
+/// Shared with `merge`.
+#[derive(Debug, clap::Args)]
+pub struct BinaryFlags {
+    /// The profiled executable, a library of your own, or a folder of them; may be repeated
+    #[arg(long, visible_alias = "profiled-binary", value_name = "PATH")]
+    binary: Vec<PathBuf>,
+
+    /// A folder with separate debug files; may be repeated
+    #[arg(long, alias = "debug-file-directory", value_name = "DIR")]
+    debug_dir: Vec<PathBuf>,
+}
+
+impl BinaryFlags {
+    pub fn options(self) -> IngestOptions {
         let mut options = IngestOptions::default();
         options.binaries = self.binary;
+        options.debug_dirs = self.debug_dir;
+        options
+    }
+}
+
+impl Args {
+    pub fn run(self, db: &Path) -> Result<(), Failure> {
+        let mut options = self.binaries.options();
         options.labels = self.label;
         options.time = self.time;
         options.again = self.again;
@@ -63,7 +82,7 @@ impl Args {
 }
 
 /// Draws nothing unless standard error is a terminal.
-fn progress_bar(inputs: usize) -> ProgressBar {
+pub fn progress_bar(inputs: usize) -> ProgressBar {
     let style =
         ProgressStyle::with_template("{spinner} ingesting {wide_bar} {pos}/{len} files, {elapsed}");
     let bar = ProgressBar::new(inputs as u64)

@@ -4,15 +4,18 @@ mod args;
 mod demo;
 mod export;
 mod ingest;
+mod llvm_flags;
+mod merge;
 mod messages;
 mod runs;
 mod sql;
 mod text_file;
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use messages::Failure;
 
@@ -46,6 +49,8 @@ enum Command {
     Sql(sql::Args),
     /// Write the sum of the selected runs as a profile
     Export(export::Args),
+    /// Merge profiles without keeping a warehouse, in place of llvm-profdata merge
+    Merge(merge::Args),
 }
 
 impl Command {
@@ -56,12 +61,34 @@ impl Command {
             Self::Runs(args) => args.run(db),
             Self::Sql(args) => args.run(db),
             Self::Export(args) => args.run(db),
+            Self::Merge(args) => args.run(),
         }
     }
 }
 
+fn arguments() -> Vec<OsString> {
+    let mut args: Vec<OsString> = std::env::args_os().collect();
+    // Only --db can come before the command.
+    let command = match args.get(1).and_then(|first| first.to_str()) {
+        Some("--db") => 3,
+        Some(first) if first.starts_with("--db=") => 2,
+        _ => 1,
+    };
+    if args.get(command).is_some_and(|name| name == "merge") {
+        let mut cli = Cli::command();
+        cli.build();
+        let flags = args.split_off(command + 1);
+        args.extend(
+            cli.find_subcommand("merge")
+                .into_iter()
+                .flat_map(|merge| llvm_flags::normalize(merge, &flags)),
+        );
+    }
+    args
+}
+
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::parse_from(arguments());
     match cli.command.run(&cli.db) {
         Ok(()) | Err(Failure::OutputClosed) => ExitCode::SUCCESS,
         Err(failure) => {

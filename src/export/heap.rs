@@ -6,11 +6,12 @@ use rusqlite::Connection;
 
 use crate::error::{Result, Warning};
 use crate::model::contexts::{Chain, ContextMerger};
+use crate::model::data_access::DataAccessProfile;
 use crate::model::frame::Frame;
 use crate::model::mib::{FieldSet, MibList};
 use crate::model::records::HeapRecords;
-use crate::warehouse::heap_load;
 use crate::warehouse::selection::SelectedRun;
+use crate::warehouse::{declared, heap_load};
 
 /// What the output can hold, so that nothing else is computed.
 #[derive(Clone, Copy, Debug)]
@@ -44,6 +45,7 @@ pub fn load(
     }
     let mut merger = ContextMerger::new(chains.values().cloned().collect(), wanted.callees);
     let mut sums = Sums { mibs: MibList::new(wanted.fields), without_density: 0 };
+    let mut data_accesses = DataAccessProfile::default();
     for group in &groups {
         let mut rewrite: Vec<Option<Chain>> =
             vec![None; chains.last_key_value().map_or(0, |(key, _)| *key as usize + 1)];
@@ -51,6 +53,19 @@ pub fn load(
             rewrite[*key as usize] = merger.chain(&chains[key]);
         }
         let (keys, stacks) = sums.add_group(db, group)?;
+        for (_, run) in &group.runs {
+            for (key, function) in declared::alloc_sites(db, run.id)? {
+                if let Ok(index) = keys.binary_search(&key) {
+                    merger.declare_alloc_site(function, stacks[index].mib);
+                }
+            }
+            for ((function, key), callees) in declared::call_sites(db, run.id)? {
+                if let Some(&Some(chain)) = rewrite.get(key as usize) {
+                    merger.declare_call_site(function, chain, &callees);
+                }
+            }
+            data_accesses.merge(declared::data_accesses(db, run.id)?, run.weight);
+        }
         let mut stack = Vec::new();
         heap_load::for_each_stack(db, &keys, |index, callsites| {
             stack.clear();
@@ -59,7 +74,8 @@ pub fn load(
             Ok(())
         })?;
     }
-    let (records, narrowed) = merger.finish(&sums.mibs);
+    let (mut records, narrowed) = merger.finish(&sums.mibs);
+    records.data_accesses = data_accesses;
     if sums.without_density > 0 {
         warnings.push(Warning::new(
             format!(
@@ -75,7 +91,7 @@ pub fn load(
             "select fewer runs or use smaller weights for exact counts",
         ));
     }
-    if records.contexts.is_empty() {
+    if records.records.is_empty() && records.data_accesses.len() == 0 {
         warnings.push(Warning::new(
             "no allocation has a frame in the program's own code, so the profile gives no hints",
             "check the warnings of the ingest, and the unresolved_addresses view",
@@ -110,7 +126,6 @@ fn group_runs<'a>(db: &Connection, runs: &'a [SelectedRun]) -> Result<Vec<Group<
 /// The sums are made here because SQLite's are signed, and fail on overflow.
 struct Sums {
     mibs: MibList,
-
     without_density: u64,
 }
 

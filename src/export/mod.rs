@@ -1,28 +1,46 @@
 //! From runs to files that other tools read.
 
 mod heap;
+mod heap_target;
 mod output;
+
+use std::path::PathBuf;
 
 pub use output::Output;
 
 use crate::error::{Error, ErrorKind, Result, Warning};
-use crate::format::indexed::{self, Versions};
-use crate::model::mib::FieldSet;
 use crate::warehouse::selection::{Selected, Selection};
-use crate::warehouse::{Warehouse, runs};
-use heap::Wanted;
+use crate::warehouse::{Warehouse, heap_load, runs};
+use heap_target::HeapTarget;
 
-/// The newest container that LLVM 19 to 22 all read.
-const CONTAINER: u32 = 12;
+/// What an export writes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ExportFormat {
+    /// An indexed heap profile, for clang's `-fmemory-profile-use`.
+    #[default]
+    Indexed,
+    /// A heap profile as the YAML that `llvm-profdata merge` takes.
+    Yaml,
+    /// The text form of the selected runs' kind.
+    Text,
+}
 
-/// How to write an indexed heap profile. Start from `default()` and set what differs.
+/// How to export. Start from `default()` and set what differs.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
-pub struct IndexedOptions {
-    /// The version of the MemProf section: 2, 3 or 4. By default 3, which LLVM 19 to 22 read.
+pub struct ExportOptions {
+    /// What to write.
+    pub format: ExportFormat,
+    /// The release of LLVM, from 16 to 22, that must be able to read the file.
+    pub for_llvm: Option<u32>,
+    /// The version of an indexed profile's MemProf section, from 0 to 4. By default the newest
+    /// that `for_llvm` reads, or else 3, which LLVM 19 to 22 read.
     pub memprof_version: Option<u32>,
-    /// Write every statistic, not just the four that the compiler uses.
+    /// Put every statistic in an indexed profile, not just the four that the compiler uses.
     pub full_schema: bool,
+    /// An indexed instrumentation profile, whose counters the output is to hold as well.
+    pub with_instr: Option<PathBuf>,
 }
 
 /// What an export wrote.
@@ -35,38 +53,44 @@ pub struct Exported {
     pub contexts: u64,
 }
 
-impl Warehouse {
-    /// Writes the sum of the selected heap runs as a profile for `-fmemory-profile-use`.
+/// Options that have been checked, ready to be applied to runs.
+pub struct Export {
+    heap: HeapTarget,
+}
+
+impl Export {
+    /// Checks the options, and reads the files that they name.
+    pub fn new(options: &ExportOptions) -> Result<Self> {
+        Ok(Self { heap: HeapTarget::new(options)? })
+    }
+
+    /// Writes the sum of the selected runs.
     ///
     /// The same runs give the same bytes, whatever else the warehouse holds.
-    pub fn export_indexed(
+    pub fn run(
         &self,
+        warehouse: &Warehouse,
         selection: &Selection,
-        options: &IndexedOptions,
         output: Output<'_>,
     ) -> Result<Exported> {
-        let section = options.memprof_version.unwrap_or(3);
-        if !(2..=4).contains(&section) {
-            return Err(Error::argument(
-                format!("there is no MemProf version {section} to write"),
-                "choose 2, 3 or 4",
-            ));
-        }
-        output.check_is_not(self.path())?;
-        let fields = if options.full_schema { FieldSet::ALL } else { FieldSet::ESSENTIAL };
-        let snapshot = self.read()?;
+        output.check_is_not(warehouse.path())?;
+        let snapshot = warehouse.read()?;
         let mut selected = selection.resolve(&snapshot, Some(runs::HEAP))?;
         check_one_program(selection, &mut selected)?;
-        let records = heap::load(
-            &snapshot,
-            &selected.runs,
-            Wanted { fields, callees: section == 4 },
-            &mut selected.warnings,
-        )?;
+        let mut records =
+            heap::load(&snapshot, &selected.runs, self.heap.wanted(), &mut selected.warnings)?;
+        self.heap.fit(&mut records, &mut selected.warnings);
+        for run in selected.runs.iter().filter(|_| self.heap.wants_everything()) {
+            if heap_load::has_histograms(&snapshot, run.id)? {
+                selected.warnings.push(Warning::new(
+                    "LLVM's files have no room for access histograms, so those are dropped",
+                    "the access_histograms view has them",
+                ));
+                break;
+            }
+        }
         drop(snapshot);
-        output.write(|out| {
-            indexed::write(out, &records, Versions { container: CONTAINER, section })
-        })?;
+        output.write(|out| self.heap.write(out, &records))?;
         Ok(Exported { selected, contexts: records.contexts.len() as u64 })
     }
 }

@@ -1,5 +1,7 @@
 //! A checked, little-endian cursor that names what it was reading when the bytes ran out.
 
+use std::io::Read;
+
 use super::error::FormatError;
 
 pub type Result<T> = std::result::Result<T, FormatError>;
@@ -18,6 +20,10 @@ impl<'a> Cursor<'a> {
 
     pub fn offset(&self) -> usize {
         self.offset
+    }
+
+    pub fn rest(&self) -> &'a [u8] {
+        self.rest
     }
 
     pub fn is_empty(&self) -> bool {
@@ -71,6 +77,17 @@ impl<'a> Cursor<'a> {
         self.bytes(4, what).map(|bytes| little_endian(bytes) as u32)
     }
 
+    pub fn uleb(&mut self, what: &'static str) -> Result<u64> {
+        let (offset, mut rest) = (self.offset, self.rest);
+        match leb128::read::unsigned(&mut rest) {
+            Ok(value) => self.bytes((self.rest.len() - rest.len()) as u64, what).map(|_| value),
+            Err(leb128::read::Error::Overflow) => {
+                Err(FormatError::damaged(offset, format!("{what} does not fit in 64 bits")))
+            }
+            Err(_) => self.bytes(self.rest.len() as u64 + 1, what).map(|_| 0),
+        }
+    }
+
     /// Reads the number of items that follow, and checks that there is room for them.
     pub fn count(&mut self, smallest_item: usize, what: &'static str) -> Result<usize> {
         let count = self.u64(what)?;
@@ -93,4 +110,31 @@ pub fn little_endian(bytes: &[u8]) -> u64 {
         [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
         _ => bytes.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte)),
     }
+}
+
+pub fn put_uleb(out: &mut Vec<u8>, value: u64) {
+    // Writing to a vector cannot fail.
+    let _ = leb128::write::unsigned(out, value);
+}
+
+/// Inflates the zlib stream of `compressed` bytes at the cursor, which must give `size` bytes.
+pub fn inflate(
+    cursor: &mut Cursor<'_>,
+    compressed: u64,
+    size: u64,
+    what: &'static str,
+) -> Result<Vec<u8>> {
+    let offset = cursor.offset();
+    let stream = flate2::bufread::ZlibDecoder::new(cursor.bytes(compressed, what)?);
+    FormatError::check_limit("the size of a compressed section", size, super::MAX_BYTES)?;
+    let mut plain = Vec::new();
+    let problem = match stream.take(size + 1).read_to_end(&mut plain) {
+        Ok(found) if found as u64 == size => return Ok(plain),
+        Ok(found) if found as u64 > size => {
+            format!("inflates to more than the {size} bytes that it claims")
+        }
+        Ok(found) => format!("inflates to {found} bytes, not the {size} that it claims"),
+        Err(error) => format!("cannot be inflated: {error}"),
+    };
+    Err(FormatError::damaged(offset, format!("{what} {problem}")))
 }

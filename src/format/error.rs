@@ -17,8 +17,22 @@ pub enum FormatError {
     #[error("this is a raw instrumentation profile (-fprofile-generate), not a heap profile")]
     InstrumentationRaw,
 
+    #[error(
+        "this profile holds instrumentation counters (-fprofile-generate), and no heap profile"
+    )]
+    Instrumentation,
+
+    #[error("this is llvm-profdata's listing of a raw profile, which no tool reads back")]
+    RawListing,
+
+    #[error("line {line}: {problem}")]
+    Line { line: u64, problem: String, hint: &'static str },
+
     #[error("{what} version {found} is not supported; versions {supported} are")]
     Version { what: &'static str, found: u64, supported: &'static str },
+
+    #[error("at byte {offset}, {what} {found} is unknown")]
+    Unknown { what: &'static str, found: u64, offset: usize },
 
     #[error("{what} at byte {offset} needs {needed} bytes, but only {available} remain")]
     Truncated { what: &'static str, offset: usize, needed: u128, available: usize },
@@ -35,6 +49,10 @@ impl FormatError {
         Self::Damaged { offset, problem: problem.into() }
     }
 
+    pub fn check_limit(what: &'static str, found: u64, limit: u64) -> Result<(), Self> {
+        if found > limit { Err(Self::Limit { what, found, limit }) } else { Ok(()) }
+    }
+
     pub fn hint(&self) -> &'static str {
         match self {
             Self::Empty => "a program writes its profile when it exits; let it end normally",
@@ -44,11 +62,17 @@ impl FormatError {
             Self::Executable => "pass programs with --binary, and their profiles as arguments",
             Self::TextDump => "record again without print_text=1 in MEMPROF_OPTIONS",
             Self::InstrumentationRaw => {
-                "give it to llvm-profdata; for a heap profile, build with -fmemory-profile"
+                "merge counters with llvm-profdata, then add the heap profile to that file with --with-instr"
             }
-            Self::Version { .. } => {
-                "a newer memprof-db may read it; otherwise record with clang 22 or older"
+            Self::Instrumentation => {
+                "to add a heap profile to the counters, pass their indexed file with --with-instr to export or merge"
             }
+            Self::RawListing => "ingest the raw profile itself, with --binary",
+            Self::Line { hint, .. } => hint,
+            Self::Unknown { .. } => {
+                "the file is damaged, or from an LLVM that a newer memprof-db may read"
+            }
+            Self::Version { .. } => "use LLVM 15 to 22 to make the file, or try a newer memprof-db",
             Self::Truncated { .. } => "the file is cut short or damaged; copy or record it again",
             Self::Damaged { .. } => "the file is damaged; copy or record it again",
             Self::Limit { .. } => {

@@ -7,35 +7,54 @@ pub mod bytes;
 pub mod error;
 pub mod indexed;
 pub mod raw;
+pub mod text;
+pub mod yaml;
+
+use std::io::Read;
 
 use error::FormatError;
 
 /// How many leading bytes [`detect`] wants.
-pub const DETECTION_WINDOW: usize = 64 * 1024;
+pub const DETECTION_WINDOW: usize = 256 * 1024;
+/// The most that is read into memory, which also stops a decompression bomb.
+pub const MAX_BYTES: u64 = 8 << 30;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
     RawHeap,
+    IndexedHeap,
+    HeapYaml,
 }
 
 /// Tells a profile's format from its first bytes, and names the usual mistakes.
 pub fn detect(head: &[u8]) -> Result<Format, FormatError> {
-    const INSTRUMENTATION_RAW: [&[u8]; 2] = [b"\x81rforpl\xff", b"\x81Rforpl\xff"];
-    const TEXT_DUMP_MARKS: [&str; 3] = ["Recorded MIBs", "Memory allocation stack id", "MIB:"];
-    let is_text_dump = || {
-        let text = String::from_utf8_lossy(head);
-        text.lines().any(|line| TEXT_DUMP_MARKS.iter().any(|mark| line.starts_with(mark)))
-    };
-    if head.is_empty() {
-        Err(FormatError::Empty)
-    } else if head.starts_with(&raw::MAGIC) || raw::MAGIC.starts_with(head) {
-        Ok(Format::RawHeap)
-    } else if INSTRUMENTATION_RAW.iter().any(|magic| head.starts_with(magic)) {
-        Err(FormatError::InstrumentationRaw)
-    } else if head.starts_with(b"\x7fELF") {
-        Err(FormatError::Executable)
-    } else if is_text_dump() {
+    let begins = |magic: &[u8]| head.starts_with(magic) || magic.starts_with(head);
+    match head {
+        [] => Err(FormatError::Empty),
+        _ if begins(&raw::MAGIC) => Ok(Format::RawHeap),
+        _ if begins(&indexed::MAGIC) => Ok(Format::IndexedHeap),
+        _ if begins(b"\x81rforpl\xff") || begins(b"\x81Rforpl\xff") => {
+            Err(FormatError::InstrumentationRaw)
+        }
+        [0x7F, b'E', b'L', b'F', ..] => Err(FormatError::Executable),
+        _ => detect_text(head),
+    }
+}
+
+fn detect_text(head: &[u8]) -> Result<Format, FormatError> {
+    let mut decoded = Vec::new();
+    text::decoder(head).read_to_end(&mut decoded).map_err(|_| FormatError::Unrecognized)?;
+    let text = String::from_utf8_lossy(&decoded);
+    let lines = || text.split(['\n', '\r']);
+    let has = |marks: &[&str]| lines().any(|line| marks.iter().any(|mark| line.starts_with(mark)));
+    if has(&["MemprofProfile:"]) {
+        Err(FormatError::RawListing)
+    } else if yaml::is_likely(lines()) {
+        Ok(Format::HeapYaml)
+    } else if has(&["Recorded MIBs", "Memory allocation stack id", "MIB:"]) {
         Err(FormatError::TextDump)
+    } else if has(&["# Func Hash:", "# IR level Instrumentation", ":ir", ":csir"]) {
+        Err(FormatError::Instrumentation)
     } else {
         Err(FormatError::Unrecognized)
     }

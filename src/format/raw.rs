@@ -9,11 +9,12 @@ use super::bytes::{Cursor, Result, little_endian};
 use super::error::FormatError;
 use crate::model::ids::BuildId;
 use crate::model::mib::{Field, FieldSet, Mib};
+use crate::model::segment::{Origin, Segment};
 
 pub const MAGIC: [u8; 8] = *b"\x81rforpm\xff";
 const HEADER_SIZE: u64 = 48;
 /// The runtime records at most 255.
-const MAX_ADDRESSES: usize = 4096;
+const MAX_ADDRESSES: u64 = 4096;
 
 /// What differs between versions.
 #[derive(Clone, Copy, Debug)]
@@ -26,29 +27,20 @@ struct Layout {
 impl Layout {
     fn of(version: u64) -> Result<Self> {
         let (fields, counter_size) = match version {
-            3 => (FieldSet::ALL, 0),
+            1 => (FieldSet::first(19), 0),
+            2 | 3 => (FieldSet::ALL, 0),
             4 => (FieldSet::ALL, 8),
             5 => (FieldSet::ALL, 2),
             found => {
                 return Err(FormatError::Version {
                     what: "raw profile",
                     found,
-                    supported: "3 to 5",
+                    supported: "1 to 5",
                 });
             }
         };
         Ok(Self { fields, counter_size })
     }
-}
-
-/// An executable range of the profiled process.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Segment {
-    pub start: u64,
-    pub end: u64,
-    /// What the loader added to the module's link-time addresses.
-    pub load_bias: u64,
-    pub build_id: Option<BuildId>,
 }
 
 #[derive(Debug)]
@@ -82,6 +74,10 @@ impl Dump<'_> {
             let (value, tail) = rest.split_at(field.width());
             mib.set(field, little_endian(value));
             rest = tail;
+        }
+        if self.version == 1 {
+            // That runtime merged these two with `min`.
+            mib.remove(FieldSet::of(&[Field::MaxSize, Field::MaxAccessCount]));
         }
         mib
     }
@@ -127,7 +123,10 @@ fn read_dump<'a>(file: &mut Cursor<'a>) -> Result<Dump<'a>> {
     let blocks = dump.section(stacks_at - blocks_at, "the statistics table")?;
     Ok(Dump {
         version,
-        segments: read_table(segments, 64, "the segment table", read_segment)?,
+        segments: match version {
+            1 | 2 => read_table(segments, 56, "the segment table", read_mapping)?,
+            _ => read_table(segments, 64, "the segment table", read_segment)?,
+        },
         contexts: read_contexts(blocks, dump, layout)?,
         layout,
     })
@@ -164,7 +163,15 @@ fn read_segment(table: &mut Cursor<'_>) -> Result<Segment> {
     let id = id.ok_or_else(|| {
         FormatError::damaged(offset, format!("a build id claims {id_size} bytes"))
     })?;
-    Ok(Segment { start, end, load_bias, build_id: BuildId::new(id) })
+    Ok(Segment { start, end, origin: Origin::LoadBias(load_bias), build_id: BuildId::new(id) })
+}
+
+/// Versions 1 and 2 list the process's mappings, and leave the room for a build id empty.
+fn read_mapping(table: &mut Cursor<'_>) -> Result<Segment> {
+    let mut word = || table.u64("a segment");
+    let [start, end, offset] = [word()?, word()?, word()?];
+    table.bytes(BuildId::MAX_LEN as u64, "a segment")?;
+    Ok(Segment { start, end, origin: Origin::FileOffset(offset), build_id: None })
 }
 
 fn read_contexts<'a>(
@@ -175,10 +182,7 @@ fn read_contexts<'a>(
     let start = stacks.offset();
     let entries = read_table(stacks, 16, "the stack table", |table| {
         let (id, addresses) = (table.u64("a stack id")?, table.words("a stack")?);
-        if addresses.len() > MAX_ADDRESSES {
-            let (found, limit) = (addresses.len() as u64, MAX_ADDRESSES as u64);
-            return Err(FormatError::Limit { what: "the depth of a stack", found, limit });
-        }
+        FormatError::check_limit("the depth of a stack", addresses.len() as u64, MAX_ADDRESSES)?;
         Ok((id, addresses))
     })?;
     let mut stacks = FxHashMap::with_capacity_and_hasher(entries.len(), Default::default());

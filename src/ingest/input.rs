@@ -8,15 +8,15 @@ use walkdir::WalkDir;
 
 use crate::error::{Cause, Error, Result};
 use crate::format::error::FormatError;
-use crate::format::{self, DETECTION_WINDOW, Format};
-
-/// The most that is read into memory, which also stops a decompression bomb.
-const MAX_BYTES: u64 = 8 << 30;
+use crate::format::text::StreamError;
+use crate::format::{self, DETECTION_WINDOW, Format, MAX_BYTES};
 
 #[derive(Debug)]
 pub struct Input {
     /// `-` is standard input.
     pub path: PathBuf,
+    /// Which of the caller's paths it is, or lies below.
+    pub argument: usize,
     /// A file that was not named itself may be something other than a profile.
     pub is_in_folder: bool,
     /// Found while listing a folder, and reported in the input's turn.
@@ -26,9 +26,9 @@ pub struct Input {
 /// Replaces each folder by the files below it, sorted by name, without hidden ones.
 pub fn expand(paths: &[PathBuf]) -> Vec<Input> {
     let mut inputs = Vec::new();
-    for path in paths {
+    for (argument, path) in paths.iter().enumerate() {
         if path == Path::new("-") || !path.is_dir() {
-            inputs.push(Input { path: path.clone(), is_in_folder: false, problem: None });
+            inputs.push(Input { argument, path: path.clone(), is_in_folder: false, problem: None });
             continue;
         }
         let first = inputs.len();
@@ -41,6 +41,7 @@ pub fn expand(paths: &[PathBuf]) -> Vec<Input> {
             match entry {
                 Ok(entry) if !entry.file_type().is_file() => {}
                 Ok(entry) => inputs.push(Input {
+                    argument,
                     path: entry.into_path(),
                     is_in_folder: true,
                     problem: None,
@@ -48,6 +49,7 @@ pub fn expand(paths: &[PathBuf]) -> Vec<Input> {
                 Err(error) => {
                     let path = error.path().unwrap_or(path).to_owned();
                     inputs.push(Input {
+                        argument,
                         problem: Some(Error::read(&path, error.into())),
                         path,
                         is_in_folder: true,
@@ -58,7 +60,12 @@ pub fn expand(paths: &[PathBuf]) -> Vec<Input> {
         if inputs.len() == first {
             let problem =
                 Error::argument("the folder has no files", "name a folder that holds profiles");
-            inputs.push(Input { path: path.clone(), is_in_folder: false, problem: Some(problem) });
+            inputs.push(Input {
+                argument,
+                path: path.clone(),
+                is_in_folder: false,
+                problem: Some(problem),
+            });
         }
     }
     inputs
@@ -121,24 +128,54 @@ impl Content {
 
     /// Reads rather than maps, so that a file which shrinks meanwhile is an error and no crash.
     pub fn into_bytes(mut self) -> Result<Vec<u8>> {
-        let too_large = |found| FormatError::Limit {
-            what: "the size of the profile in bytes",
-            found,
-            limit: MAX_BYTES,
-        };
-        if self.size_on_disk > MAX_BYTES {
-            return Err(too_large(self.size_on_disk).into());
-        }
+        const WHAT: &str = "the size of the profile in bytes";
+        FormatError::check_limit(WHAT, self.size_on_disk, MAX_BYTES)?;
         let mut bytes = std::mem::take(&mut self.head);
         bytes.reserve(self.size_on_disk as usize);
-        self.rest
-            .by_ref()
-            .take(MAX_BYTES)
-            .read_to_end(&mut bytes)
-            .map_err(|error| self.failure(error))?;
-        match bytes.len() as u64 {
-            size if size > MAX_BYTES => Err(too_large(size).into()),
-            _ => Ok(bytes),
+        let read = self.rest.by_ref().take(MAX_BYTES).read_to_end(&mut bytes);
+        read.map_err(|error| self.failure(error))?;
+        FormatError::check_limit(WHAT, bytes.len() as u64, MAX_BYTES)?;
+        Ok(bytes)
+    }
+
+    /// Whether opening the path again gives the same content, as a pipe would not.
+    pub fn is_repeatable(&self) -> bool {
+        self.size_on_disk > 0
+    }
+
+    /// Lets `parse` read all of it, and returns the content's digest as well.
+    pub fn stream<T>(
+        mut self,
+        parse: impl FnOnce(&mut dyn Read) -> std::result::Result<T, StreamError>,
+    ) -> Result<(String, T)> {
+        let source = self.head.as_slice().chain(&mut self.rest);
+        let mut hashing = Hashing { source, hasher: blake3::Hasher::new() };
+        let parsed = parse(&mut hashing);
+        let digest = hashing.hasher.finalize().to_string();
+        match parsed {
+            Ok(parsed) => Ok((digest, parsed)),
+            Err(StreamError::Io(error)) => Err(self.failure(error)),
+            Err(StreamError::Format(error)) => Err(error.into()),
         }
+    }
+
+    pub fn digest(self) -> Result<String> {
+        let drain = |source: &mut dyn Read| {
+            io::copy(&mut io::BufReader::with_capacity(1 << 16, source), &mut io::sink())
+        };
+        Ok(self.stream(|source| drain(source).map_err(StreamError::Io))?.0)
+    }
+}
+
+struct Hashing<R> {
+    source: R,
+    hasher: blake3::Hasher,
+}
+
+impl<R: Read> Read for Hashing<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let size = self.source.read(buffer)?;
+        self.hasher.update(&buffer[..size]);
+        Ok(size)
     }
 }

@@ -4,7 +4,9 @@
 //! calling thread stores the previous one. Each input is one transaction, in the order given.
 
 mod diagnosis;
+mod import;
 mod input;
+mod process;
 mod profile;
 mod raw;
 
@@ -20,7 +22,7 @@ use crate::model::time::Time;
 use crate::symbolize::Symbolizer;
 use crate::warehouse::jobs::{Job, LogEntry};
 use crate::warehouse::runs::{self, Run};
-use crate::warehouse::{Warehouse, heap_store};
+use crate::warehouse::{Warehouse, heap_store, naming};
 use input::Input;
 use profile::{Loaded, Profile};
 
@@ -28,8 +30,11 @@ use profile::{Loaded, Profile};
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct IngestOptions {
-    /// The profiled executables and libraries. They count as the program's own.
+    /// The profiled executables and libraries, or folders of them. They count as the program's
+    /// own, and give names to the functions that the warehouse knows only by their GUID.
     pub binaries: Vec<PathBuf>,
+    /// Where to look for separate debug files, before `/usr/lib/debug` and `$DEBUGINFOD_URLS`.
+    pub debug_dirs: Vec<PathBuf>,
     /// Given to every new run.
     pub labels: Vec<Label>,
     /// The time of every new run; by default, now.
@@ -58,6 +63,8 @@ pub enum Outcome {
 pub struct StoredRun {
     /// Its number.
     pub run_id: i64,
+    /// Which of the paths given to [`Ingest::new`] it came from, counted from 0.
+    pub argument: usize,
     /// Its distinct stacks.
     pub contexts: u64,
     /// How many of those the warehouse did not have yet.
@@ -96,7 +103,7 @@ impl Ingest {
         }
         Ok(Self {
             inputs: input::expand(paths),
-            symbolizer: Symbolizer::new(&options.binaries)?,
+            symbolizer: Symbolizer::new(&options.binaries, &options.debug_dirs)?,
             rules: Rules {
                 labels,
                 time: options.time.unwrap_or_else(Time::now),
@@ -122,22 +129,29 @@ impl Ingest {
         let transaction = warehouse.write()?;
         let job = Job::start(&transaction)?;
         let known = if rules.again { BTreeMap::new() } else { runs::digests(&transaction)? };
+        let nameless = naming::nameless(&transaction)?;
         transaction.commit()?;
+        // A binary that cannot be read is reported with the profiles that need it.
+        if let Ok(names) = symbolizer.names(nameless.iter().copied()) {
+            let transaction = warehouse.write()?;
+            naming::reveal(&transaction, names)?;
+            transaction.commit()?;
+        }
 
         std::thread::scope(|scope| {
             // No buffer: two profiles in memory are enough to keep both sides busy.
             let (sender, receiver) = mpsc::sync_channel(0);
             scope.spawn(move || {
                 inputs.into_iter().try_for_each(|input| {
-                    let source = input.path.to_string_lossy().into_owned();
+                    let source = (input.argument, input.path.to_string_lossy().into_owned());
                     sender.send((source, profile::load(input, &mut symbolizer, &known))).ok()
                 })
             });
-            for (position, (source, loaded)) in receiver.into_iter().enumerate() {
+            for (position, ((argument, source), loaded)) in receiver.into_iter().enumerate() {
                 let transaction = warehouse.write()?;
                 let outcome = match loaded {
                     Ok(Loaded::New { digest, profile }) => {
-                        rules.store(&transaction, &source, digest, *profile)?
+                        rules.store(&transaction, (argument, &source), digest, *profile)?
                     }
                     Ok(Loaded::Known { run_id }) => Outcome::Known(run_id),
                     Ok(Loaded::NoProfile) => Outcome::Ignored,
@@ -158,7 +172,7 @@ impl Rules {
     fn store(
         &self,
         db: &Connection,
-        source: &str,
+        (argument, source): (usize, &str),
         digest: String,
         profile: Profile,
     ) -> Result<Outcome> {
@@ -176,6 +190,7 @@ impl Rules {
         let contexts = run.sites.len() as u64;
         Ok(Outcome::Stored(StoredRun {
             run_id,
+            argument,
             contexts,
             new_contexts,
             unresolved_frames: unresolved,

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::input::{Content, Input};
-use super::raw;
+use super::{import, raw};
 use crate::error::{Result, Warning};
-use crate::format::Format;
 use crate::format::error::FormatError;
+use crate::format::{Format, yaml};
 use crate::model::heap_run::HeapRun;
 use crate::symbolize::Symbolizer;
 
@@ -50,13 +50,26 @@ pub fn load(
         }
         format => format?,
     };
-    let bytes = content.into_bytes()?;
-    let digest = blake3::hash(&bytes).to_string();
-    if let Some(&run_id) = known.get(&digest) {
-        return Ok(Loaded::Known { run_id });
-    }
-    let profile = match format {
-        Format::RawHeap => raw::read(bytes, symbolizer)?,
+    let new = |digest, profile| Ok(Loaded::New { digest, profile: Box::new(profile) });
+    let read_bytes = match format {
+        Format::RawHeap => raw::read,
+        Format::IndexedHeap => import::indexed,
+        Format::HeapYaml => {
+            // Hashing a file twice costs far less than parsing it in vain.
+            if content.is_repeatable()
+                && !known.is_empty()
+                && let Some(&run_id) = known.get(&Content::open(&input.path)?.digest()?)
+            {
+                return Ok(Loaded::Known { run_id });
+            }
+            let (digest, run) = content.stream(|source| yaml::read(source))?;
+            return new(digest, import::named(run, "yaml".to_owned(), symbolizer)?);
+        }
     };
-    Ok(Loaded::New { digest, profile: Box::new(profile) })
+    let bytes = content.into_bytes()?;
+    let digest = blake3::Hasher::new().update_rayon(&bytes).finalize().to_string();
+    match known.get(&digest) {
+        Some(&run_id) => Ok(Loaded::Known { run_id }),
+        None => new(digest, read_bytes(bytes, symbolizer)?),
+    }
 }

@@ -4,7 +4,7 @@
 //! The result depends on the content of the stacks alone, not on the order in which they
 //! are added, which is what makes exports reproducible.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use super::frame::Frame;
@@ -48,6 +48,10 @@ pub struct ContextMerger {
     uses: Vec<ChainUse>,
     spellings: Vec<Spelling>,
     derive_callees: bool,
+    /// Records that an import gave a stack to, by the index of its statistics.
+    declared_homes: BTreeMap<u32, BTreeSet<Guid>>,
+    /// The callees of each (function, chain) that an import listed.
+    declared_calls: BTreeMap<(Guid, u32), BTreeSet<Guid>>,
 }
 
 impl ContextMerger {
@@ -67,7 +71,17 @@ impl ContextMerger {
             );
         }
         let uses = vec![ChainUse::default(); chains.len()];
-        Self { frames, stacks, chains, uses, spellings: Vec::new(), derive_callees }
+        let (spellings, declared_homes, declared_calls) = Default::default();
+        Self {
+            frames,
+            stacks,
+            chains,
+            uses,
+            spellings,
+            derive_callees,
+            declared_homes,
+            declared_calls,
+        }
     }
 
     pub fn chain(&self, frames: &[Frame]) -> Option<Chain> {
@@ -100,6 +114,15 @@ impl ContextMerger {
         true
     }
 
+    /// Also gives `function` the alloc site of the stack whose statistics are `mib`.
+    pub fn declare_alloc_site(&mut self, function: Guid, mib: u32) {
+        self.declared_homes.entry(mib).or_default().insert(function);
+    }
+
+    pub fn declare_call_site(&mut self, function: Guid, chain: Chain, callees: &[Guid]) {
+        self.declared_calls.entry((function, chain.0)).or_default().extend(callees);
+    }
+
     /// Also returns how many contexts had a value too wide for LLVM's files.
     pub fn finish(mut self, sums: &MibList) -> (HeapRecords, u64) {
         let group_sizes = self.sort_stacks();
@@ -112,6 +135,7 @@ impl ContextMerger {
         let lists: Vec<Vec<usize>> =
             self.chains.iter().map(|chain| chain.iter().map(first_frame).collect()).collect();
         let mut alloc_sites = vec![Vec::new(); self.frames.len()];
+        let mut records = self.call_sites();
         let mut next = 0;
         for size in group_sizes {
             let twins = next..next + size;
@@ -123,20 +147,26 @@ impl ContextMerger {
                         alloc_sites[list].push(context);
                     }
                 }
+                for home in self.declared_homes.get(&spelling.mib).into_iter().flatten() {
+                    records.entry(*home).or_default().alloc_sites.push(context);
+                }
             }
             let mut mib = fold(&self.spellings[twins.clone()], sums);
             narrowed += u64::from(mib.fit_to_file());
             mibs.push(&mib);
             contexts.push(self.spelling_to_write(twins));
         }
-        let mut records = self.call_sites();
         for (frame, sites) in
             self.frames.iter().zip(alloc_sites).filter(|(_, sites)| !sites.is_empty())
         {
-            records.entry(frame.function).or_default().alloc_sites = sites;
+            records.entry(frame.function).or_default().alloc_sites.extend(sites);
         }
-        let (frames, stacks) = (self.frames, self.stacks);
-        (HeapRecords { frames, stacks, contexts, mibs, records }, narrowed)
+        for record in records.values_mut().filter(|_| !self.declared_homes.is_empty()) {
+            record.alloc_sites.sort_unstable();
+            record.alloc_sites.dedup();
+        }
+        let (frames, stacks, data_accesses) = (self.frames, self.stacks, Default::default());
+        (HeapRecords { frames, stacks, contexts, mibs, records, data_accesses }, narrowed)
     }
 
     /// Brings the spellings of each context together, and returns how many each has.
@@ -154,7 +184,7 @@ impl ContextMerger {
 
     /// Inlined functions get the call site too, since the next build may inline less.
     fn call_sites(&self) -> BTreeMap<Guid, Record> {
-        let mut records = BTreeMap::<Guid, Record>::new();
+        let mut calls = self.declared_calls.clone();
         for ((stack, chain), usage) in (0..).zip(&self.chains).zip(&self.uses) {
             let callers = match (usage.is_caller, usage.is_leaf) {
                 (true, _) => &chain[..],
@@ -162,11 +192,13 @@ impl ContextMerger {
                 (false, false) => &[],
             };
             for frame in callers {
-                let call_sites = &mut records.entry(frame.function).or_default().call_sites;
-                if call_sites.last().is_none_or(|last| last.stack != stack) {
-                    call_sites.push(CallSite { stack, callees: usage.callees.clone() });
-                }
+                calls.entry((frame.function, stack)).or_default().extend(&usage.callees);
             }
+        }
+        let mut records = BTreeMap::<Guid, Record>::new();
+        for ((function, stack), callees) in calls {
+            let call_site = CallSite { stack, callees: callees.into_iter().collect() };
+            records.entry(function).or_default().call_sites.push(call_site);
         }
         records
     }

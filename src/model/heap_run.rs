@@ -6,6 +6,7 @@ use indexmap::{IndexMap, IndexSet};
 use rayon::prelude::*;
 use rustc_hash::FxBuildHasher;
 
+use super::data_access::DataAccessProfile;
 use super::frame::Frame;
 use super::ids::{BuildId, ContextId, Guid, StackId, short_blake3};
 use super::mib::Mib;
@@ -28,6 +29,12 @@ pub struct FunctionInfo {
     pub library: Option<String>,
     /// Set if this is no real function, but stands for an address without debug info.
     pub unresolved: Option<UnresolvedAddress>,
+}
+
+impl FunctionInfo {
+    pub fn named(symbol: String) -> Self {
+        Self { linkage_name: Some(symbol), ..Self::default() }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -58,6 +65,9 @@ pub struct Callsite {
     pub frames: Vec<Frame>,
     /// Whether an export writes these frames.
     pub is_own: bool,
+    /// How often it occurs in the profile's stacks.
+    pub uses: u64,
+    pub uses_as_leaf: u64,
 }
 
 /// The allocations made through one call stack.
@@ -100,9 +110,20 @@ pub struct RunFacts {
     pub allocators: IndexSet<String>,
 }
 
+/// What an imported profile says beyond its contexts.
+#[derive(Debug, Default)]
+pub struct Declared {
+    /// The records that hold a stack although their function is not in its leaf chain.
+    pub alloc_sites: BTreeSet<(StackId, Guid)>,
+    /// The callees of each (function, callsite).
+    pub call_sites: BTreeMap<(Guid, u32), BTreeSet<Guid>>,
+    pub data_accesses: DataAccessProfile,
+}
+
 #[derive(Debug)]
 pub struct HeapRun {
     pub facts: RunFacts,
+    pub declared: Declared,
     pub callsites: Vec<Callsite>,
     /// In ascending order of stack id.
     pub sites: Vec<Site>,
@@ -111,30 +132,20 @@ pub struct HeapRun {
 }
 
 impl HeapRun {
-    /// How often each callsite occurs in the stacks.
-    pub fn callsite_uses(&self) -> Vec<u64> {
-        let mut uses = vec![0; self.callsites.len()];
-        for &callsite in self.stacks.items() {
-            uses[callsite as usize] += 1;
-        }
-        uses
+    /// Every function that the run mentions, with repeats.
+    pub fn functions(&self) -> impl Iterator<Item = Guid> + Clone {
+        let frames = self.callsites.iter().flat_map(|callsite| &callsite.frames);
+        let calls = self.declared.call_sites.iter();
+        (frames.map(|frame| frame.function))
+            .chain(calls.flat_map(|((caller, _), callees)| callees.iter().chain([caller])).copied())
     }
 
     /// Each (function, callsite) at which the function calls another.
     pub fn calls(&self) -> BTreeSet<(Guid, u32)> {
-        // The leaf frame of a stack allocates; every other frame calls.
-        let mut first_caller = vec![None; self.callsites.len()];
-        for entry in 0..self.stacks.len() {
-            if let [leaf, callers @ ..] = &self.stacks[entry] {
-                first_caller[*leaf as usize].get_or_insert(1);
-                for &caller in callers {
-                    first_caller[caller as usize] = Some(0);
-                }
-            }
-        }
-        let mut calls = BTreeSet::new();
-        for ((index, callsite), first) in (0..).zip(&self.callsites).zip(first_caller) {
-            let callers = first.map_or(&[][..], |first| &callsite.frames[first..]);
+        let mut calls: BTreeSet<_> = self.declared.call_sites.keys().copied().collect();
+        for (index, callsite) in (0..).zip(&self.callsites).filter(|(_, site)| site.uses > 0) {
+            // The leaf frame of a stack allocates; every other frame calls.
+            let callers = &callsite.frames[usize::from(callsite.uses == callsite.uses_as_leaf)..];
             calls.extend(callers.iter().map(|frame| (frame.function, index)));
         }
         calls
@@ -145,6 +156,7 @@ impl HeapRun {
 #[derive(Debug, Default)]
 pub struct HeapRunBuilder {
     pub facts: RunFacts,
+    pub declared: Declared,
     callsites: IndexMap<Vec<Frame>, bool, FxBuildHasher>,
     stacks: Ragged<u32>,
     allocations: Vec<Allocations>,
@@ -178,25 +190,35 @@ impl HeapRunBuilder {
     }
 
     pub fn finish(mut self) -> HeapRun {
-        let callsites: Vec<Callsite> = (self.callsites.into_iter())
-            .map(|(frames, is_own)| Callsite { frames, is_own })
+        let mut callsites: Vec<Callsite> = (self.callsites.into_iter())
+            .map(|(frames, is_own)| Callsite { frames, is_own, uses: 0, uses_as_leaf: 0 })
             .collect();
         let mut ids = identify(&callsites, &self.stacks);
         ids.par_sort_unstable();
         // Laid out in the order in which they are stored, the writer's one thread misses no cache.
         let twins = || ids.chunk_by(|a, b| a.0 == b.0);
-        let stacks = self.stacks.gather(twins().map(|twins| twins[0].1));
-        drop(self.stacks);
-        let mut sites = Vec::with_capacity(stacks.len());
-        for twins in twins() {
-            let (stack_id, first, context_id) = twins[0];
-            let mut allocations = std::mem::take(&mut self.allocations[first]);
-            twins[1..]
-                .iter()
-                .for_each(|(_, later, _)| allocations.merge(&self.allocations[*later]));
-            sites.push(Site { stack_id, context_id, allocations });
-        }
-        HeapRun { facts: self.facts, callsites, sites, stacks }
+        let gather_stacks = || {
+            let stacks = self.stacks.gather(twins().map(|twins| twins[0].1));
+            stacks.items().iter().for_each(|&callsite| callsites[callsite as usize].uses += 1);
+            for &leaf in (0..stacks.len()).filter_map(|index| stacks[index].first()) {
+                callsites[leaf as usize].uses_as_leaf += 1;
+            }
+            stacks
+        };
+        let merge_twins = || {
+            let mut sites = Vec::with_capacity(ids.len());
+            for twins in twins() {
+                let (stack_id, first, context_id) = twins[0];
+                let mut allocations = std::mem::take(&mut self.allocations[first]);
+                for (_, later, _) in &twins[1..] {
+                    allocations.merge(&self.allocations[*later]);
+                }
+                sites.push(Site { stack_id, context_id, allocations });
+            }
+            sites
+        };
+        let (stacks, sites) = rayon::join(gather_stacks, merge_twins);
+        HeapRun { facts: self.facts, declared: self.declared, callsites, sites, stacks }
     }
 }
 
@@ -206,7 +228,7 @@ fn identify(
     stacks: &Ragged<u32>,
 ) -> Vec<(StackId, usize, Option<ContextId>)> {
     let (mut frame_ids, mut locations) = (Ragged::default(), Ragged::default());
-    for Callsite { frames, is_own } in callsites {
+    for Callsite { frames, is_own, .. } in callsites {
         frame_ids.push(frames.iter().flat_map(|frame| frame.id().to_le_bytes()));
         let exported = frames.iter().filter(|_| *is_own);
         locations.push(exported.flat_map(|frame| frame.as_compiled().location_bytes()));

@@ -53,7 +53,7 @@ fn leading_u64(digest: &[u8]) -> u64 {
     u64::from_le_bytes(std::array::from_fn(|i| digest[i]))
 }
 
-/// The GNU build id of an executable or shared library.
+/// The GNU build id of an executable or shared library, or a hash of a file that has none.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct BuildId(Vec<u8>);
 
@@ -65,6 +65,11 @@ impl BuildId {
     pub fn new(bytes: &[u8]) -> Option<Self> {
         let kept = &bytes[..bytes.len().min(Self::MAX_LEN)];
         (!kept.is_empty()).then(|| Self(kept.to_vec()))
+    }
+
+    /// As long as the usual build id.
+    pub fn of_content(file: &[u8]) -> Self {
+        Self(blake3::hash(file).as_bytes()[..20].to_vec())
     }
 }
 

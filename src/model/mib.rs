@@ -22,6 +22,10 @@ macro_rules! fields {
         impl Field {
             pub const ALL: [Self; FIELD_COUNT] = [$(Self::$name,)*];
 
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$name => stringify!($name),)* }
+            }
+
             /// The name in SQL.
             pub fn column(self) -> &'static str {
                 match self { $(Self::$name => $column,)* }
@@ -90,6 +94,19 @@ impl FieldSet {
         Field::TotalLifetimeAccessDensity,
     ]);
 
+    /// What a program that is not instrumented has no true value for.
+    pub const ACCESSES: Self = Self::of(&[
+        Field::TotalAccessCount,
+        Field::MinAccessCount,
+        Field::MaxAccessCount,
+        Field::TotalAccessDensity,
+        Field::MinAccessDensity,
+        Field::MaxAccessDensity,
+        Field::TotalLifetimeAccessDensity,
+        Field::MinLifetimeAccessDensity,
+        Field::MaxLifetimeAccessDensity,
+    ]);
+
     pub const fn first(count: usize) -> Self {
         Self((1 << count) - 1)
     }
@@ -99,6 +116,10 @@ impl FieldSet {
             [] => Self(0),
             [field, rest @ ..] => Self(1 << *field as u32 | Self::of(rest).0),
         }
+    }
+
+    pub fn union(self, other: Self) -> Self {
+        Self(self.0 | other.0)
     }
 
     pub fn contains(self, field: Field) -> bool {
@@ -126,6 +147,10 @@ pub struct Mib {
 }
 
 impl Mib {
+    pub fn fields(&self) -> FieldSet {
+        self.present
+    }
+
     pub fn get(&self, field: Field) -> Option<u64> {
         self.present.contains(field).then(|| self.or_zero(field))
     }
@@ -254,6 +279,17 @@ impl MibList {
         self.fields
     }
 
+    /// The fields that at least one of the list has.
+    pub fn fields_present(&self) -> FieldSet {
+        self.present.iter().copied().fold(FieldSet::default(), FieldSet::union)
+    }
+
+    /// Takes `fields` from each that lacks `needed`, and returns how many those are.
+    pub fn remove_unless(&mut self, needed: FieldSet, fields: FieldSet) -> u64 {
+        let lacking = self.present.iter_mut().filter(|present| present.0 & needed.0 != needed.0);
+        lacking.map(|present| present.0 &= !fields.0).count() as u64
+    }
+
     /// Returns its index.
     pub fn push(&mut self, mib: &Mib) -> usize {
         self.present.push(FieldSet(mib.present.0 & self.fields.0));
@@ -265,7 +301,7 @@ impl MibList {
         let mut mib = Mib { present: self.present[index], ..Mib::default() };
         let values = &self.values[index * self.fields.len()..];
         for (field, value) in self.fields.iter().zip(values) {
-            mib.values[field as usize] = *value;
+            mib.values[field as usize] = if mib.present.contains(field) { *value } else { 0 };
         }
         mib
     }

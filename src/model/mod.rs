@@ -2,14 +2,17 @@
 
 pub mod contexts;
 pub mod costs;
+pub mod data_access;
 pub mod frame;
 pub mod heap_run;
 pub mod hotness;
 pub mod ids;
+pub mod import;
 pub mod label;
 pub mod mib;
 pub mod names;
 pub mod ragged;
 pub mod records;
+pub mod segment;
 pub mod stack_order;
 pub mod time;

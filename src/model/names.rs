@@ -24,6 +24,22 @@ pub fn demangle(symbol: &str) -> (String, Option<&'static str>) {
         .unwrap_or_else(|| (symbol.to_owned(), None))
 }
 
+/// Up to three of `known` that `typed` may have been meant for, the likeliest first.
+pub fn nearest<'a>(typed: &str, known: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
+    const LIKELY: f64 = 0.75;
+    let typed = typed.to_lowercase();
+    let likeness = |name: &str| strsim::jaro_winkler(&typed, &name.to_lowercase());
+    let mut scored: Vec<(f64, &str)> = known.map(|name| (likeness(name), name)).collect();
+    scored.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
+    scored.dedup();
+    scored
+        .into_iter()
+        .take_while(|(score, _)| *score >= LIKELY)
+        .take(3)
+        .map(|(_, name)| name)
+        .collect()
+}
+
 fn demangle_rust(symbol: &str) -> Option<String> {
     // Without the underscore, a C function named `RNvC1a1b` would pass for Rust.
     let is_mangled = symbol.starts_with("_R") || symbol.starts_with("_ZN");

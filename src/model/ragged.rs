@@ -1,6 +1,10 @@
 //! Millions of short lists in one allocation.
 
+use std::hash::{BuildHasher, Hash};
 use std::ops::Index;
+
+use hashbrown::HashTable;
+use rustc_hash::FxBuildHasher;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Ragged<T> {
@@ -68,6 +72,10 @@ impl<T> Ragged<T> {
     pub fn items(&self) -> &[T] {
         &self.items
     }
+
+    pub fn items_mut(&mut self) -> &mut [T] {
+        &mut self.items
+    }
 }
 
 impl<T> Index<usize> for Ragged<T> {
@@ -75,5 +83,43 @@ impl<T> Index<usize> for Ragged<T> {
 
     fn index(&self, list: usize) -> &[T] {
         &self.items[self.bounds[list]..self.bounds[list + 1]]
+    }
+}
+
+/// Numbers distinct lists in the order in which they first appear.
+#[derive(Debug)]
+pub struct RaggedSet<T> {
+    lists: Ragged<T>,
+    /// Each list's index and the high half of its hash, so that growing reads no list again.
+    table: HashTable<(u32, u32)>,
+}
+
+impl<T> Default for RaggedSet<T> {
+    fn default() -> Self {
+        Self { lists: Ragged::default(), table: HashTable::new() }
+    }
+}
+
+impl<T: Copy + Eq + Hash> RaggedSet<T> {
+    pub fn intern(&mut self, list: &[T]) -> u32 {
+        let short = (FxBuildHasher.hash_one(list) >> 32) as u32;
+        let spread = |short: u32| u64::from(short).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+        let lists = &mut self.lists;
+        let is_equal =
+            |&(index, hash): &(u32, u32)| hash == short && lists[index as usize] == *list;
+        let entry = self.table.entry(spread(short), is_equal, |(_, hash)| spread(*hash));
+        entry.or_insert_with(|| (lists.push(list.iter().copied()) as u32, short)).get().0
+    }
+
+    pub fn len(&self) -> usize {
+        self.lists.len()
+    }
+}
+
+impl<T> Index<u32> for RaggedSet<T> {
+    type Output = [T];
+
+    fn index(&self, list: u32) -> &[T] {
+        &self.lists[list as usize]
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::data_access::DataAccessProfile;
 use super::frame::Frame;
 use super::ids::Guid;
 use super::mib::MibList;
@@ -19,6 +20,7 @@ pub struct HeapRecords {
     /// The statistics of each context.
     pub mibs: MibList,
     pub records: BTreeMap<Guid, Record>,
+    pub data_accesses: DataAccessProfile,
 }
 
 #[derive(Debug, Default)]

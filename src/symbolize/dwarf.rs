@@ -3,20 +3,17 @@
 //! `addr2line` finds the chain. It does not report two things that a frame needs, so they
 //! are read here: the line on which a function starts, and the column of code on line 0.
 
-use std::borrow::Cow;
 use std::cell::{OnceCell, RefCell};
 use std::ops::Range;
 use std::sync::Arc;
 
-use gimli::{AttributeValue, DebugInfoOffset, LittleEndian, SectionId, UnitOffset};
+use addr2line::{LookupContinuation, LookupResult, SplitDwarfLoad};
+use gimli::{AttributeValue, DebugInfoOffset, DwarfFileType, UnitOffset};
 use rustc_hash::FxHashMap;
-use typed_arena::Arena;
 
-use super::elf::ElfFile;
+use super::sections::{Dwarf, Package, Reader, Sections};
 use super::{Resolution, SymbolizeError};
 
-type Reader<'a> = gimli::EndianSlice<'a, LittleEndian>;
-type Dwarf<'a> = gimli::Dwarf<Reader<'a>>;
 type Unit<'a> = gimli::Unit<Reader<'a>>;
 type UnitRef<'u, 'a> = gimli::UnitRef<'u, Reader<'a>>;
 
@@ -34,45 +31,9 @@ pub struct SourceFrame {
     pub column: u32,
 }
 
-/// Owns the bytes that the parsed sections borrow.
-struct Storage {
-    file: Arc<ElfFile>,
-    inflated: Arena<Vec<u8>>,
-}
-
-impl Storage {
-    fn sections(&self) -> Result<Dwarf<'_>, SymbolizeError> {
-        let parsed = self.file.parse()?;
-        Dwarf::load(|id| {
-            use SectionId::*;
-            // The rest describes variables and macros, and can be most of the bytes to inflate.
-            let is_needed = matches!(
-                id,
-                DebugAbbrev
-                    | DebugAddr
-                    | DebugAranges
-                    | DebugInfo
-                    | DebugLine
-                    | DebugLineStr
-                    | DebugRanges
-                    | DebugRngLists
-                    | DebugStr
-                    | DebugStrOffsets
-            );
-            let bytes =
-                match is_needed.then(|| self.file.section(&parsed, id.name())).transpose()? {
-                    None => &[][..],
-                    Some(Cow::Borrowed(bytes)) => bytes,
-                    Some(Cow::Owned(bytes)) => self.inflated.alloc(bytes),
-                };
-            Ok(Reader::new(bytes, LittleEndian))
-        })
-    }
-}
-
 self_cell::self_cell! {
     struct Loaded {
-        owner: Storage,
+        owner: Sections,
         #[not_covariant]
         dependent: Index,
     }
@@ -81,23 +42,33 @@ self_cell::self_cell! {
 pub struct DebugInfo(Loaded);
 
 impl DebugInfo {
-    pub fn load(file: Arc<ElfFile>) -> Result<Self, SymbolizeError> {
-        let storage = Storage { file, inflated: Arena::new() };
-        let loaded = Loaded::try_new(storage, |storage| {
-            Index::new(storage.sections()?).map_err(|error| unreadable(storage, error))
+    pub fn load(sections: Sections) -> Result<Self, SymbolizeError> {
+        let loaded = Loaded::try_new(sections, |sections| {
+            Index::new(sections.main()?).map_err(|error| unreadable(sections, error))
         });
         loaded.map(Self)
     }
 
     pub fn resolve(&self, address: u64) -> Result<Resolution, SymbolizeError> {
-        self.0.with_dependent(|storage, index| {
-            index.resolve(address).map_err(|error| unreadable(storage, error))
+        self.0.with_dependent(|sections, index| {
+            index.resolve(sections, address).map_err(|error| unreadable(sections, error))
+        })
+    }
+
+    /// Visits tables of NUL-terminated strings that hold the name of every function.
+    pub fn for_each_string_table(
+        &self,
+        mut visit: impl FnMut(&[u8]),
+    ) -> Result<(), SymbolizeError> {
+        self.0.with_dependent(|sections, index| {
+            let tables = index.string_tables(sections).map_err(|error| unreadable(sections, error));
+            tables.map(|tables| tables.into_iter().for_each(&mut visit))
         })
     }
 }
 
-fn unreadable(storage: &Storage, error: gimli::Error) -> SymbolizeError {
-    storage.file.damaged(format!("its debug info cannot be read: {error}"))
+fn unreadable(sections: &Sections, error: gimli::Error) -> SymbolizeError {
+    sections.file.damaged(format!("its debug info cannot be read: {error}"))
 }
 
 /// What the entries of one function say between them.
@@ -116,6 +87,8 @@ struct Index<'a> {
     chains: addr2line::Context<Reader<'a>>,
     /// In file order, for references from one unit to another.
     units: OnceCell<gimli::Result<Vec<Unit<'a>>>>,
+    shared_units: OnceCell<gimli::Result<Vec<Unit<'a>>>>,
+    packages: OnceCell<Vec<Package<'a>>>,
     /// By the offset of the line program.
     line_zero: RefCell<FxHashMap<usize, LineZeroRows>>,
 }
@@ -124,14 +97,68 @@ impl<'a> Index<'a> {
     fn new(dwarf: Dwarf<'a>) -> gimli::Result<Self> {
         let dwarf = Arc::new(dwarf);
         let chains = addr2line::Context::from_arc_dwarf(Arc::clone(&dwarf))?;
-        Ok(Self { dwarf, chains, units: OnceCell::new(), line_zero: RefCell::default() })
+        Ok(Self {
+            dwarf,
+            chains,
+            units: OnceCell::new(),
+            shared_units: OnceCell::new(),
+            packages: OnceCell::new(),
+            line_zero: RefCell::default(),
+        })
     }
 
-    fn resolve(&self, address: u64) -> gimli::Result<Resolution> {
-        let mut chain = self.chains.find_frames(address).skip_all_loads()?;
-        let Some(unit) = self.chains.find_dwarf_and_unit(address).skip_all_loads() else {
+    fn split_unit(
+        &self,
+        sections: &'a Sections,
+        wanted: &SplitDwarfLoad<Reader<'a>>,
+    ) -> Option<Dwarf<'a>> {
+        sections.split_unit(self.packages.get_or_init(|| sections.packages()), wanted)
+    }
+
+    /// Finishes a lookup, with any split units that it asks for.
+    fn complete<L>(&self, sections: &'a Sections, mut lookup: LookupResult<L>) -> L::Output
+    where
+        L: LookupContinuation<Buf = Reader<'a>>,
+    {
+        loop {
+            match lookup {
+                LookupResult::Output(output) => return output,
+                LookupResult::Load { load, continuation } => {
+                    lookup = continuation.resume(self.split_unit(sections, &load).map(Arc::new));
+                }
+            }
+        }
+    }
+
+    fn string_tables(&self, sections: &'a Sections) -> gimli::Result<Vec<&'a [u8]>> {
+        let strings = |dwarf: &Dwarf<'a>| gimli::Section::reader(&dwarf.debug_str).slice();
+        let mut tables = vec![strings(&self.dwarf)];
+        tables.extend(self.dwarf.sup().map(strings));
+        for unit in self.units(false)? {
+            let Some(dwo_id) = unit.dwo_id else { continue };
+            let path = dwo_name(unit.unit_ref(&self.dwarf))?;
+            let wanted = SplitDwarfLoad {
+                dwo_id,
+                comp_dir: unit.comp_dir,
+                path,
+                parent: self.dwarf.clone(),
+            };
+            tables.extend(self.split_unit(sections, &wanted).as_ref().map(strings));
+        }
+        // The units of a package share one table.
+        tables.dedup_by_key(|table| table.as_ptr());
+        Ok(tables)
+    }
+
+    fn resolve(&self, sections: &'a Sections, address: u64) -> gimli::Result<Resolution> {
+        let mut chain = self.complete(sections, self.chains.find_frames(address))?;
+        let Some(unit) = self.complete(sections, self.chains.find_dwarf_and_unit(address)) else {
             return Ok(Resolution::Unresolved { reason: "no debug info" });
         };
+        if unit.dwo_id.is_some() && unit.dwarf.file_type == DwarfFileType::Main {
+            let name = dwo_name(unit)?.map(|name| name.to_string_lossy().into_owned());
+            return Ok(Resolution::MissingSplitFile(name.unwrap_or_default()));
+        }
         let mut frames = Vec::new();
         while let Some(frame) = chain.next()? {
             let mut declaration = Declaration::default();
@@ -182,7 +209,11 @@ impl<'a> Index<'a> {
         let reference = entry.attr_value(gimli::DW_AT_abstract_origin);
         let target = match reference.or_else(|| entry.attr_value(gimli::DW_AT_specification)) {
             Some(AttributeValue::UnitRef(offset)) => Some((unit, offset)),
-            Some(AttributeValue::DebugInfoRef(offset)) => self.entry_at(offset)?,
+            Some(AttributeValue::DebugInfoRef(offset)) => self.entry_at(
+                offset,
+                self.dwarf.sup().is_some_and(|sup| std::ptr::eq(sup, unit.dwarf)),
+            )?,
+            Some(AttributeValue::DebugInfoRefSup(offset)) => self.entry_at(offset, true)?,
             _ => None,
         };
         target.map_or(Ok(()), |(unit, offset)| {
@@ -190,30 +221,42 @@ impl<'a> Index<'a> {
         })
     }
 
-    fn units(&self) -> gimli::Result<&[Unit<'a>]> {
+    fn file(&self, is_shared: bool) -> Option<&Dwarf<'a>> {
+        if is_shared { self.dwarf.sup() } else { Some(&self.dwarf) }
+    }
+
+    fn units(&self, is_shared: bool) -> gimli::Result<&[Unit<'a>]> {
+        let Some(dwarf) = self.file(is_shared) else { return Ok(&[]) };
         let parse = || {
-            let (mut headers, mut units) = (self.dwarf.units(), Vec::new());
+            let (mut headers, mut units) = (dwarf.units(), Vec::new());
             while let Some(header) = headers.next()? {
-                units.push(self.dwarf.unit(header)?);
+                units.push(dwarf.unit(header)?);
             }
             Ok(units)
         };
-        self.units.get_or_init(parse).as_deref().map_err(|error| *error)
+        let units = if is_shared { &self.shared_units } else { &self.units };
+        units.get_or_init(parse).as_deref().map_err(|error| *error)
     }
 
     fn entry_at(
         &self,
         offset: DebugInfoOffset,
+        is_shared: bool,
     ) -> gimli::Result<Option<(UnitRef<'_, 'a>, UnitOffset)>> {
-        let units = self.units()?;
+        let units = self.units(is_shared)?;
         let after = units.partition_point(|unit| unit.header.offset().0 <= offset.0);
         Ok(units[..after].last().and_then(|unit| {
-            Some((unit.unit_ref(&self.dwarf), offset.to_unit_offset(&unit.header)?))
+            Some((unit.unit_ref(self.file(is_shared)?), offset.to_unit_offset(&unit.header)?))
         }))
     }
 
     fn column_on_line_zero(&self, unit: UnitRef<'_, 'a>, address: u64) -> gimli::Result<u32> {
-        let Some(program) = &unit.line_program else {
+        // The lines of a split unit stay with its skeleton.
+        let skeleton = match unit.dwo_id {
+            Some(id) => self.units(false)?.iter().find(|skeleton| skeleton.dwo_id == Some(id)),
+            None => Some(unit.unit),
+        };
+        let Some(program) = skeleton.and_then(|unit| unit.line_program.as_ref()) else {
             return Ok(0);
         };
         let mut cache = self.line_zero.borrow_mut();
@@ -227,6 +270,10 @@ impl<'a> Index<'a> {
         let covering = rows.iter().filter(|(addresses, _)| addresses.contains(&address));
         Ok(covering.max_by_key(|(addresses, _)| addresses.start).map_or(0, |(_, column)| *column))
     }
+}
+
+fn dwo_name<'a>(skeleton: UnitRef<'_, 'a>) -> gimli::Result<Option<Reader<'a>>> {
+    skeleton.dwo_name()?.map(|name| skeleton.attr_string(name)).transpose()
 }
 
 fn line_zero_rows(

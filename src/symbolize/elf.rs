@@ -5,10 +5,13 @@ use std::fmt::Display;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use memmap2::Mmap;
-use object::read::elf::ElfFile64;
+use object::elf::{ET_EXEC, PF_X, PT_INTERP, PT_LOAD};
+use object::read::elf::{ElfFile64, FileHeader, ProgramHeader};
 use object::{CompressedData, LittleEndian, Object, ObjectSection};
+use walkdir::WalkDir;
 
 use super::SymbolizeError;
 use crate::error::{Error, Result};
@@ -21,11 +24,26 @@ const IDENTIFICATION: [u8; 6] = *b"\x7fELF\x02\x01";
 /// A compressed section that claims more than this is lying: zlib's best ratio is 1032.
 const MAX_COMPRESSION_RATIO: u64 = 2048;
 
+/// A range of code that the loader maps.
+#[derive(Clone, Copy, Debug)]
+pub struct CodeSegment {
+    pub file_offset: u64,
+    pub address: u64,
+    pub size: u64,
+}
+
 #[derive(Debug)]
 pub struct ElfFile {
     pub path: PathBuf,
     pub build_id: Option<BuildId>,
     pub has_debug_info: bool,
+    /// False in a separate debug file.
+    pub has_code: bool,
+    pub is_executable: bool,
+    /// False for a position-independent file.
+    pub has_fixed_address: bool,
+    pub segments: Vec<CodeSegment>,
+    content_id: OnceLock<BuildId>,
     bytes: Mmap,
 }
 
@@ -43,15 +61,78 @@ impl ElfFile {
         }
         // SAFETY: the map is only read. Linkers replace a binary; they do not rewrite it in place.
         let bytes = unsafe { Mmap::map(&file) }.map_err(unreadable)?;
-        let mut elf = Self { path: path.to_owned(), build_id: None, has_debug_info: false, bytes };
-        let parsed = elf.parse()?;
-        let build_id =
-            parsed.build_id().map_err(|error| elf.damaged(error))?.and_then(BuildId::new);
-        let has_debug_info = parsed
-            .section_by_name(".debug_info")
-            .is_some_and(|section| section.file_range().is_some());
-        (elf.build_id, elf.has_debug_info) = (build_id, has_debug_info);
-        Ok(elf)
+        let damaged = |error: object::Error| SymbolizeError::Damaged {
+            path: path.to_owned(),
+            problem: error.to_string(),
+        };
+        let parsed = Parsed::parse(&bytes[..]).map_err(damaged)?;
+        let has_bytes = |name| {
+            parsed.section_by_name(name).is_some_and(|section| section.file_range().is_some())
+        };
+        let headers = parsed.elf_program_headers();
+        let code = headers.iter().filter(|header| {
+            header.p_type(LittleEndian) == PT_LOAD && header.p_flags(LittleEndian).contains(PF_X)
+        });
+        let segments = code.map(|header| CodeSegment {
+            file_offset: header.p_offset(LittleEndian),
+            address: header.p_vaddr(LittleEndian),
+            size: header.p_memsz(LittleEndian),
+        });
+        let has_fixed_address = parsed.elf_header().e_type(LittleEndian) == ET_EXEC;
+        Ok(Self {
+            path: path.to_owned(),
+            build_id: parsed.build_id().map_err(damaged)?.and_then(BuildId::new),
+            has_debug_info: has_bytes(".debug_info"),
+            has_code: has_bytes(".text"),
+            is_executable: has_fixed_address
+                || headers.iter().any(|header| header.p_type(LittleEndian) == PT_INTERP),
+            has_fixed_address,
+            segments: segments.collect(),
+            content_id: OnceLock::new(),
+            bytes,
+        })
+    }
+
+    /// The programs, libraries and debug files in a folder, down to `depth` levels.
+    pub fn all_in(folder: &Path, depth: usize) -> impl Iterator<Item = Self> + use<> {
+        let walk = WalkDir::new(folder).max_depth(depth).follow_links(true);
+        let entries = walk.sort_by(|a, b| a.file_name().cmp(b.file_name())).into_iter().flatten();
+        let files = entries.filter_map(|entry| Self::open(entry.path()).ok());
+        files.filter(|file| !file.segments.is_empty())
+    }
+
+    /// The build id, or else a hash of the file in its place.
+    pub fn identity(&self) -> &BuildId {
+        let hash = || self.content_id.get_or_init(|| BuildId::of_content(&self.bytes));
+        self.build_id.as_ref().unwrap_or_else(hash)
+    }
+
+    /// Does not hash a file that [`Self::identity`] was never asked about.
+    pub fn is(&self, id: &BuildId) -> bool {
+        self.build_id.as_ref().or(self.content_id.get()) == Some(id)
+    }
+
+    /// What `.gnu_debuglink` knows a debug file by.
+    pub fn checksum(&self) -> u32 {
+        crc32fast::hash(&self.bytes)
+    }
+
+    pub fn file_name(&self) -> Option<String> {
+        Some(self.path.file_name()?.to_string_lossy().into_owned())
+    }
+
+    /// Where the file really is, which is where its relative links start.
+    pub fn folder(&self) -> PathBuf {
+        let real = self.path.canonicalize().unwrap_or_else(|_| self.path.clone());
+        real.parent().unwrap_or(Path::new(".")).to_owned()
+    }
+
+    /// `PATH has build id ID`
+    pub fn describe(&self) -> String {
+        match &self.build_id {
+            Some(id) => format!("{} has build id {id}", self.path.display()),
+            None => format!("{} has no build id", self.path.display()),
+        }
     }
 
     pub fn parse(&self) -> std::result::Result<Parsed<'_>, SymbolizeError> {

@@ -9,36 +9,43 @@ pub enum SymbolizeError {
     #[error("{} is not a 64-bit little-endian ELF file", .0.display())]
     NotElf(PathBuf),
 
+    #[error("the folder {} holds no executable or shared library", .0.display())]
+    EmptyFolder(PathBuf),
+
     #[error("{} is cut short or damaged: {problem}", path.display())]
     Damaged { path: PathBuf, problem: String },
 
-    #[error("the profile was taken from a program with build id {0}, and no binary was given")]
-    Missing(BuildId),
+    #[error("the profile was taken from a program with build id {expected}, but {}", found.join(", and "))]
+    NotFound { expected: BuildId, found: Vec<String> },
 
-    #[error("the profile was taken from a program with build id {expected}, but {found}")]
-    Wrong { expected: BuildId, found: String },
+    #[error("the profile gives no build id, and no executable has its {size} bytes of code: {}", found.join(", and "))]
+    NoFit { size: u64, found: Vec<String> },
 
-    #[error("the profile gives no build id for its program")]
-    NoBuildId,
+    #[error("the profile gives no build id, and its code fits both {} and {}", .0.display(), .1.display())]
+    SeveralFit(PathBuf, PathBuf),
 
-    #[error("{} (build id {build_id}) has no debug info", path.display())]
-    Stripped { path: PathBuf, build_id: BuildId },
+    #[error("the profile lists no code segment")]
+    NoSegments,
+
+    #[error("{} (build id {build_id}) has no debug info{}", path.display(), tried.iter().map(|miss| format!("; {miss}")).collect::<String>())]
+    Stripped { path: PathBuf, build_id: BuildId, tried: Vec<String> },
 }
 
 impl SymbolizeError {
     pub fn hint(&self) -> &'static str {
         match self {
-            Self::NotElf(_) => {
-                "--binary takes the profiled executable or library itself, not a script or an archive"
+            Self::NotElf(_) | Self::EmptyFolder(_) => {
+                "--binary takes the profiled executable or library itself, or a folder of them"
             }
             Self::Damaged { .. } => "copy or build the file again",
-            Self::Missing(_) => "name the profiled executable with --binary",
-            Self::Wrong { .. } => {
-                "pass the very build that was profiled with --binary, or profile the current one"
+            Self::NotFound { .. } | Self::NoFit { .. } => {
+                "name the very build that was profiled with --binary, or profile the current one"
             }
-            Self::NoBuildId => "link with -Wl,--build-id and record again",
+            Self::SeveralFit(..) => "name just the profiled one with --binary",
+            Self::NoSegments => "the file is damaged; record it again",
             Self::Stripped { .. } => {
-                "pass the unstripped file with --binary, or build with -gmlt -fdebug-info-for-profiling"
+                "pass the unstripped file with --binary, or its debug file's folder with --debug-dir; \
+                 or build with -gmlt -fdebug-info-for-profiling"
             }
         }
     }

@@ -4,7 +4,7 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use object::LittleEndian;
 use object::elf::{DT_NEEDED, DT_RPATH, DT_RUNPATH};
@@ -22,20 +22,41 @@ const SYSTEM_FOLDERS: [&str; 7] = [
     "/usr/lib",
 ];
 
+/// Tried for every program, since a debug file does not say what it needs.
+const USUAL_LIBRARIES: [&str; 4] =
+    ["libc.so.6", "libstdc++.so.6", "libgcc_s.so.1", "ld-linux-x86-64.so.2"];
+
 /// Every existing file that could be a library which `binary` needs.
 pub fn candidates(binary: &ElfFile) -> Vec<PathBuf> {
-    let origin =
-        binary.path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-    let (needed, run_paths) = dynamic_strings(binary).unwrap_or_default();
-    let mut folders = vec![origin.to_owned()];
+    let (needed, _) = dynamic_strings(binary).unwrap_or_default();
+    let folders = [private_folders(binary), SYSTEM_FOLDERS.map(PathBuf::from).to_vec()].concat();
+    let names = needed.into_iter().chain(USUAL_LIBRARIES.map(OsStr::new));
+    let paths = names.flat_map(|name| folders.iter().map(move |folder| folder.join(name)));
+    paths.filter(|path| path.is_file()).collect()
+}
+
+/// The libraries in the program's own folders, which it may have loaded with `dlopen`.
+pub fn plugins(program: &ElfFile) -> Vec<PathBuf> {
+    let entries = private_folders(program).into_iter().flat_map(std::fs::read_dir).flatten();
+    let is_library = |path: &PathBuf| {
+        path.file_name().is_some_and(|name| name.to_string_lossy().contains(".so"))
+    };
+    let mut paths: Vec<PathBuf> =
+        entries.flatten().map(|entry| entry.path()).filter(is_library).collect();
+    paths.sort();
+    paths
+}
+
+fn private_folders(binary: &ElfFile) -> Vec<PathBuf> {
+    let origin = binary.folder();
+    let (_, run_paths) = dynamic_strings(binary).unwrap_or_default();
+    let mut folders = vec![origin.clone()];
     for folder in run_paths.iter().flat_map(std::env::split_paths) {
         let relative = folder.strip_prefix("$ORIGIN").or_else(|_| folder.strip_prefix("${ORIGIN}"));
         folders.push(relative.map_or(folder.clone(), |rest| origin.join(rest)));
     }
     folders.extend(std::env::var_os("LD_LIBRARY_PATH").iter().flat_map(std::env::split_paths));
-    folders.extend(SYSTEM_FOLDERS.map(PathBuf::from));
-    let paths = needed.iter().flat_map(|name| folders.iter().map(move |folder| folder.join(name)));
-    paths.filter(|path| path.is_file()).collect()
+    folders
 }
 
 /// The needed libraries, and the search paths.

@@ -1,75 +1,218 @@
 //! Finds a profile's binaries by build id, and turns their addresses into source frames.
 //!
-//! Start at [`Symbolizer::load`], then ask the [`Module`] for each address. One address
+//! Start at [`Symbolizer::identify`] and [`Symbolizer::resolve`], then ask the [`Module`] for each address. One address
 //! can yield several frames, innermost first, because inlined calls share an instruction.
 //!
 //! An address that cannot be resolved is not an error. It comes back with a reason, so
 //! that totals still add up and SQL can count what was lost.
 
+mod debug_files;
+mod debuginfod;
 mod dwarf;
 mod elf;
 mod error;
 mod libraries;
 mod module;
+mod names;
 mod search;
+mod sections;
 mod symbols;
 
-use rayon::prelude::*;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
+
+use rayon::prelude::*;
 
 pub use dwarf::SourceFrame;
 pub use error::SymbolizeError;
-pub use module::{Module, Resolution};
+pub use module::{Miss, Module, Resolution};
 
-use crate::error::Result;
-use crate::model::ids::BuildId;
+use crate::error::{Result, Warning};
+use crate::model::ids::{BuildId, Guid};
+use crate::model::segment::{Origin, Segment};
+use debug_files::DebugFiles;
 use search::Search;
 
 /// Keeps modules loaded, and their answers cached, for a whole batch of profiles.
 pub struct Symbolizer {
     search: Search,
+    debug_files: DebugFiles,
     modules: BTreeMap<BuildId, Module>,
+    /// The GUIDs that were sought in the named binaries, and those that were found.
+    sought: BTreeSet<Guid>,
+    names: BTreeMap<Guid, String>,
 }
 
 impl Symbolizer {
-    pub fn new(binaries: &[PathBuf]) -> Result<Self> {
-        Ok(Self { search: Search::new(binaries)?, modules: BTreeMap::new() })
+    pub fn new(binaries: &[PathBuf], debug_folders: &[PathBuf]) -> Result<Self> {
+        Ok(Self {
+            search: Search::new(binaries)?,
+            debug_files: DebugFiles::new(debug_folders)?,
+            modules: BTreeMap::new(),
+            sought: BTreeSet::new(),
+            names: BTreeMap::new(),
+        })
     }
 
-    /// Loads the modules of one process, of which the first is the main program.
+    /// Finds the modules of one process, and returns the id of its main program, which is the
+    /// first segment. A segment without a build id gets that of the file which it fits.
     ///
     /// Fails unless the program's own code is there, with debug info.
-    pub fn load(&mut self, build_ids: &[BuildId]) -> Result<()> {
-        for build_id in build_ids {
-            if !self.modules.get(build_id).is_some_and(Module::is_found) {
-                let module = self.search.find(build_id)?;
-                self.modules.insert(build_id.clone(), module);
-            }
+    pub fn identify(
+        &mut self,
+        segments: &mut [Segment],
+        warnings: &mut Vec<Warning>,
+    ) -> Result<BuildId> {
+        let (main, libraries) = segments.split_first_mut().ok_or(SymbolizeError::NoSegments)?;
+        if main.build_id.is_none() {
+            self.fit(main, true, warnings)?;
         }
-        let Some(main) = build_ids.first().and_then(|id| self.modules.get(id)) else {
-            return Err(SymbolizeError::NoBuildId.into());
-        };
-        match main.path() {
-            None => Err(self.search.explain_missing(&build_ids[0]).into()),
-            Some(path) if !main.has_debug_info() => Err(SymbolizeError::Stripped {
-                path: path.to_owned(),
-                build_id: build_ids[0].clone(),
+        let main = main.build_id.clone().ok_or_else(|| SymbolizeError::NoFit {
+            size: main.end.wrapping_sub(main.start),
+            found: self.search.describe_named(),
+        })?;
+        self.find(&main);
+        self.complete(&main);
+        for segment in &mut *libraries {
+            if segment.build_id.is_none()
+                && let Err(error) = self.fit(segment, false, warnings)
+            {
+                warnings.push(Warning::new(error.to_string(), error.hint()));
             }
-            .into()),
-            Some(_) => Ok(()),
+            segment.build_id.iter().for_each(|id| self.find(id));
+        }
+        let is_named = |id| self.module(id).is_some_and(|module| module.is_named);
+        // Like llvm-profdata, take a library alone. With a wrong executable it is a mistake.
+        let is_library_alone = libraries.iter().flat_map(|segment| &segment.build_id).any(is_named)
+            && !self.search.named.iter().any(|file| file.is_executable);
+        match self.check_main(&main) {
+            Err(error) if is_library_alone => warnings.push(Warning::new(
+                format!("the executable's frames are left out: {error}"),
+                "to keep them, name it with --binary too",
+            )),
+            checked => checked?,
+        }
+        Ok(main)
+    }
+
+    fn fit(
+        &self,
+        segment: &mut Segment,
+        is_main: bool,
+        warnings: &mut Vec<Warning>,
+    ) -> std::result::Result<(), SymbolizeError> {
+        let is_named =
+            |file| self.search.named.iter().any(|named| std::sync::Arc::ptr_eq(named, file));
+        match &self.search.fitting(segment, is_main)[..] {
+            [(file, bias)] => {
+                if is_named(file) {
+                    warnings.push(Warning::new(
+                        format!(
+                            "the profile has no build id for {}, which was matched by its segments alone",
+                            file.path.display()
+                        ),
+                        "be sure that it is the build that ran; clang 17 and later record the id of -Wl,--build-id",
+                    ));
+                }
+                segment.build_id = Some(file.identity().clone());
+                segment.origin = Origin::LoadBias(*bias);
+                Ok(())
+            }
+            [(first, _), (second, _), ..] if is_named(first) => {
+                Err(SymbolizeError::SeveralFit(first.path.clone(), second.path.clone()))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Looks among the files at hand, which costs next to nothing.
+    fn find(&mut self, id: &BuildId) {
+        let module = self.modules.entry(id.clone()).or_default();
+        if !module.is_found()
+            && let (files, is_named) = self.search.find(id)
+            && !files.is_empty()
+        {
+            *module = Module::new(files, is_named);
+        }
+    }
+
+    /// Looks further, and perhaps asks a server. That is for modules which are in some stack.
+    fn complete(&mut self, id: &BuildId) {
+        if let Some(module) = self.modules.get_mut(id).filter(|module| !module.was_completed) {
+            module.was_completed = true;
+            self.debug_files.complete(id, module);
+            module.files.iter().for_each(|file| self.search.add_libraries_of(file));
+        }
+    }
+
+    fn check_main(&self, id: &BuildId) -> std::result::Result<(), SymbolizeError> {
+        let main = &self.modules[id];
+        let tried = main.misses.iter().map(Miss::to_string);
+        match main.files.first() {
+            _ if main.has_debug_info() => Ok(()),
+            None => Err(SymbolizeError::NotFound {
+                expected: id.clone(),
+                found: self.search.describe_named().into_iter().chain(tried).collect(),
+            }),
+            Some(file) => {
+                let others = self.search.named.iter().filter(|other| !other.has_code);
+                let others = others.take(3).map(|other| other.describe());
+                Err(SymbolizeError::Stripped {
+                    path: file.path.clone(),
+                    build_id: id.clone(),
+                    tried: tried.chain(others).collect(),
+                })
+            }
         }
     }
 
     /// Resolves link-time addresses, the modules side by side, for [`Module::resolution`].
-    pub fn resolve(&mut self, addresses: &BTreeMap<BuildId, Vec<u64>>) -> Result<()> {
-        self.modules.par_iter_mut().try_for_each(|(build_id, module)| {
-            addresses.get(build_id).map_or(Ok(()), |addresses| module.resolve(addresses))
+    pub fn resolve(
+        &mut self,
+        main: &BuildId,
+        addresses: &BTreeMap<BuildId, Vec<u64>>,
+    ) -> Result<()> {
+        for id in addresses.keys() {
+            if self.module(id).is_some_and(|module| !module.is_found() && !module.was_completed) {
+                self.modules[main].files.iter().for_each(|file| self.search.add_plugins_of(file));
+                self.find(id);
+            }
+            self.complete(id);
+        }
+        self.modules.par_iter_mut().try_for_each(|(id, module)| {
+            let Some(addresses) = addresses.get(id) else { return Ok(()) };
+            match module.resolve(addresses) {
+                // A fault in somebody else's library should not cost the user a profile.
+                Err(error) if !module.is_named && id != main => {
+                    module.give_up_debug_info(&error);
+                    module.resolve(addresses)
+                }
+                resolved => resolved,
+            }
         })?;
         Ok(())
     }
 
     pub fn module(&self, build_id: &BuildId) -> Option<&Module> {
         self.modules.get(build_id)
+    }
+
+    /// The symbols of those `guids` that are functions of the named binaries.
+    pub fn names(
+        &mut self,
+        guids: impl Iterator<Item = Guid> + Clone,
+    ) -> Result<Vec<(Guid, String)>> {
+        let new: BTreeSet<Guid> =
+            guids.clone().filter(|guid| !self.sought.contains(guid)).collect();
+        let named = self.search.named.iter().filter(|_| !new.is_empty());
+        for id in named.map(|file| file.identity().clone()).collect::<BTreeSet<_>>() {
+            self.find(&id);
+            self.complete(&id);
+            if let Some(module) = self.modules.get_mut(&id) {
+                names::reveal(module, &new, &mut self.names)?;
+            }
+        }
+        self.sought.extend(new);
+        Ok(guids.filter_map(|guid| Some((guid, self.names.get(&guid)?.clone()))).collect())
     }
 }

@@ -1,6 +1,7 @@
 //! One executable or library, which resolves each of its addresses once.
 
-use std::path::Path;
+use std::fmt;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -8,21 +9,47 @@ use rustc_hash::FxHashMap;
 use super::SymbolizeError;
 use super::dwarf::{DebugInfo, SourceFrame};
 use super::elf::ElfFile;
+use super::sections::Sections;
 use super::symbols::{Symbol, SymbolTable};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Resolution {
     /// Innermost first; never empty.
     Frames(Vec<SourceFrame>),
+    /// The debug info is in this `.dwo` file, which was not found.
+    MissingSplitFile(String),
     Unresolved {
         reason: &'static str,
     },
 }
 
+/// A place where a module's debug info was sought in vain.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Miss {
+    /// Normal for other people's libraries.
+    Absent(String),
+    Fault(String),
+}
+
+impl fmt::Display for Miss {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Self::Absent(text) | Self::Fault(text)) = self;
+        f.write_str(text)
+    }
+}
+
+#[derive(Default)]
 pub struct Module {
+    /// `None` if only a file that is named after the build id was found.
+    pub name: Option<String>,
+    /// Whether the user named it as part of the program.
+    pub is_named: bool,
+    pub misses: Vec<Miss>,
     /// The binary, its debug file, or both. Empty if neither was found.
-    files: Vec<Arc<ElfFile>>,
-    is_named: bool,
+    pub(super) files: Vec<Arc<ElfFile>>,
+    pub(super) supplement: Option<Arc<ElfFile>>,
+    pub(super) split_folders: Vec<PathBuf>,
+    pub(super) was_completed: bool,
     /// Parsed when the first address is asked for: most libraries are in no stack.
     tables: Option<(SymbolTable, Option<DebugInfo>)>,
     resolutions: FxHashMap<u64, Resolution>,
@@ -30,49 +57,76 @@ pub struct Module {
 
 impl Module {
     pub(super) fn new(files: Vec<Arc<ElfFile>>, is_named: bool) -> Self {
-        Self { files, is_named, tables: None, resolutions: FxHashMap::default() }
+        let name = files.first().and_then(|file| file.file_name());
+        Self { name, files, is_named, ..Self::default() }
     }
 
     pub fn is_found(&self) -> bool {
         !self.files.is_empty()
     }
 
-    /// Whether the user named it as part of the program.
-    pub fn is_named(&self) -> bool {
-        self.is_named
-    }
-
     pub fn has_debug_info(&self) -> bool {
-        self.files.iter().any(|file| file.has_debug_info)
+        self.debug_file().is_some()
     }
 
-    pub fn path(&self) -> Option<&Path> {
-        self.files.first().map(|file| file.path.as_path())
+    pub(super) fn debug_file(&self) -> Option<&Arc<ElfFile>> {
+        self.files.iter().find(|file| file.has_debug_info)
     }
 
-    pub fn name(&self) -> Option<String> {
-        Some(self.path()?.file_name()?.to_string_lossy().into_owned())
+    /// Whether it was compiled to count its loads and stores. Known once it has been parsed.
+    pub fn is_instrumented(&self) -> bool {
+        self.tables.as_ref().is_some_and(|(symbols, _)| symbols.is_instrumented)
+    }
+
+    pub(super) fn parse(&mut self) -> Result<&(SymbolTable, Option<DebugInfo>), SymbolizeError> {
+        let tables = match self.tables.take() {
+            Some(tables) => tables,
+            None => {
+                let mut symbols = SymbolTable::default();
+                for file in &self.files {
+                    symbols.add(&file.parse()?);
+                }
+                (symbols, self.sections().map(DebugInfo::load).transpose()?)
+            }
+        };
+        Ok(self.tables.insert(tables))
+    }
+
+    fn sections(&self) -> Option<Sections> {
+        let real_names = self.files.iter().filter_map(|file| {
+            Some(file.path.canonicalize().ok()?.file_name()?.to_string_lossy().into_owned())
+        });
+        let names = self.name.iter().cloned().chain(real_names);
+        let packages = names.map(|name| format!("{}.dwp", name.trim_end_matches(".debug")));
+        let file = self.debug_file()?.clone();
+        Some(Sections::new(
+            file,
+            self.supplement.clone(),
+            packages.collect(),
+            self.split_folders.clone(),
+        ))
     }
 
     pub(super) fn resolve(&mut self, addresses: &[u64]) -> Result<(), SymbolizeError> {
-        let (_, debug_info) = match &mut self.tables {
-            Some(tables) => tables,
-            unparsed => unparsed.insert(parse(&self.files)?),
-        };
+        let reason = if self.is_found() { "no debug info" } else { "binary not found" };
+        self.parse()?;
+        let debug_info = self.tables.as_ref().and_then(|(_, debug_info)| debug_info.as_ref());
         for &address in addresses {
-            if self.resolutions.contains_key(&address) {
-                continue;
+            if !self.resolutions.contains_key(&address) {
+                let resolution = debug_info.map(|info| info.resolve(address)).transpose()?;
+                self.resolutions
+                    .insert(address, resolution.unwrap_or(Resolution::Unresolved { reason }));
             }
-            let resolution = match debug_info {
-                Some(debug_info) => debug_info.resolve(address)?,
-                None if self.files.is_empty() => {
-                    Resolution::Unresolved { reason: "binary not found" }
-                }
-                None => Resolution::Unresolved { reason: "no debug info" },
-            };
-            self.resolutions.insert(address, resolution);
         }
         Ok(())
+    }
+
+    /// Goes on with symbols alone, after the debug info has proved unreadable.
+    pub(super) fn give_up_debug_info(&mut self, error: &SymbolizeError) {
+        self.misses.push(Miss::Fault(error.to_string()));
+        let mut symbols = SymbolTable::default();
+        self.files.iter().flat_map(|file| file.parse()).for_each(|file| symbols.add(&file));
+        self.tables = Some((symbols, None));
     }
 
     /// For an address that was given to [`super::Symbolizer::resolve`].
@@ -83,13 +137,4 @@ impl Module {
     pub fn symbol(&self, address: u64) -> Option<&Symbol> {
         self.tables.as_ref()?.0.at(address)
     }
-}
-
-fn parse(files: &[Arc<ElfFile>]) -> Result<(SymbolTable, Option<DebugInfo>), SymbolizeError> {
-    let mut symbols = SymbolTable::default();
-    for file in files {
-        symbols.add(&file.parse()?);
-    }
-    let debug_file = files.iter().find(|file| file.has_debug_info);
-    Ok((symbols, debug_file.cloned().map(DebugInfo::load).transpose()?))
 }

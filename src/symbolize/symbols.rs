@@ -31,6 +31,8 @@ impl Symbol {
 pub struct SymbolTable {
     /// In ascending order, one per start address.
     symbols: Vec<Symbol>,
+    /// Whether it has the constructor that `-fmemory-profile` adds to each file it compiles.
+    pub is_instrumented: bool,
 }
 
 impl SymbolTable {
@@ -40,6 +42,7 @@ impl SymbolTable {
         let functions = all.filter(|symbol| symbol.kind() == SymbolKind::Text && symbol.size() > 0);
         self.symbols.extend(functions.filter_map(|symbol| {
             let name = symbol.name().ok()?;
+            self.is_instrumented |= name.starts_with("memprof.module_ctor");
             let name = name.split_once('@').map_or(name, |(name, _version)| name);
             let intercepted =
                 INTERCEPTOR_PREFIXES.iter().find_map(|prefix| name.strip_prefix(prefix));

@@ -58,3 +58,7 @@ pub fn for_each_site(
     }
     Ok(())
 }
+
+pub fn has_histograms(db: &Connection, run_id: i64) -> Result<bool> {
+    Ok(db.prepare_cached("SELECT 1 FROM access_histogram WHERE run_id = ?")?.exists([run_id])?)
+}

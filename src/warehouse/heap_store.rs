@@ -5,9 +5,9 @@ use std::cmp::Reverse;
 use rusqlite::{Connection, params};
 
 use super::attribution::{self, Attributor};
-use super::bulk;
 use super::dictionary::Dictionary;
 use super::stacks::{self, NewStack, StackSpeller};
+use super::{bulk, declared};
 use crate::error::Result;
 use crate::model::heap_run::{HeapRun, RunFacts, Site};
 use crate::model::mib::{FIELD_COUNT, Field};
@@ -39,6 +39,7 @@ pub fn store(db: &Connection, run_id: i64, run: &HeapRun) -> Result<usize> {
         store_sites(db, run_id, &sites, &allocator_keys).map(|()| new_stacks)
     })?;
     costs.map_or(Ok(()), |costs| costs.store(db, run_id))?;
+    declared::store(db, &mut dictionary, run_id, &run.declared, &callsite_keys)?;
     Ok(new_stacks)
 }
 
@@ -70,10 +71,9 @@ fn store_callsites(
     run: &HeapRun,
 ) -> Result<Vec<i64>> {
     // Keys are spelled out in every stack, so the busiest callsites get the shortest.
-    let uses = run.callsite_uses();
-    let mut by_use: Vec<usize> = (0..uses.len()).collect();
-    by_use.sort_by_key(|&callsite| Reverse(uses[callsite]));
-    let mut keys = vec![0; uses.len()];
+    let mut by_use: Vec<usize> = (0..run.callsites.len()).collect();
+    by_use.sort_by_key(|&callsite| Reverse(run.callsites[callsite].uses));
+    let mut keys = vec![0; by_use.len()];
     for callsite in by_use {
         keys[callsite] = dictionary.callsite(&run.callsites[callsite].frames)?;
     }
@@ -88,9 +88,15 @@ fn store_callsites(
             row.push(callsite.is_own)
         },
     )?;
-    let mut insert = db.prepare_cached("INSERT INTO function_call VALUES (?, ?, ?)")?;
+    let mut insert = db.prepare_cached("INSERT INTO function_call VALUES (?, ?, ?, ?)")?;
     for (function, callsite) in run.calls() {
-        insert.execute([run_id, dictionary.function(function)?, keys[callsite as usize]])?;
+        let is_declared = run.declared.call_sites.contains_key(&(function, callsite));
+        insert.execute((
+            run_id,
+            dictionary.function(function)?,
+            keys[callsite as usize],
+            is_declared,
+        ))?;
     }
     Ok(keys)
 }

@@ -22,7 +22,8 @@ const MIGRATIONS: &[(&str, &str)] = sql_files!("": "001_heap");
 
 const PUBLIC_VIEWS: &[(&str, &str)] = sql_files!("views/":
     "runs", "run_labels", "run_modules", "ingest_log", "alloc_sites", "stack_frames",
-    "function_costs", "heap_totals", "callsites", "callsite_frames", "access_histograms",
+    "function_costs", "heap_totals", "callsites", "callsite_frames", "callsite_callees", "access_histograms", "data_accesses",
+
     "source_lines", "unresolved_addresses",
 );
 const INTERNAL_VIEWS: &str = include_str!("../../schema/internal_views.sql");

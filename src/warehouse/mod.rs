@@ -2,11 +2,13 @@
 
 mod attribution;
 mod bulk;
+pub(crate) mod declared;
 mod dictionary;
 pub(crate) mod heap_load;
 pub(crate) mod heap_store;
 pub(crate) mod jobs;
 mod migrate;
+pub(crate) mod naming;
 pub(crate) mod query;
 pub(crate) mod runs;
 pub(crate) mod selection;
@@ -27,6 +29,7 @@ const LOCK_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 #[derive(Debug)]
 pub struct Warehouse {
     connection: Connection,
+    /// Empty for a temporary warehouse.
     path: PathBuf,
 }
 
@@ -39,6 +42,17 @@ impl Warehouse {
     /// Opens an existing warehouse, and upgrades it if an older release wrote it.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         Self::connect(path.as_ref(), false)
+    }
+
+    /// An empty warehouse that is gone when it is dropped, or when the process dies.
+    ///
+    /// It lives in memory, and spills into a nameless file in `$TMPDIR` as it grows.
+    pub fn temporary() -> Result<Self> {
+        let connection = Connection::open("")?;
+        configure(&connection)?;
+        let warehouse = Self { connection, path: PathBuf::new() };
+        migrate::bring_up_to_date(&warehouse, true)?;
+        Ok(warehouse)
     }
 
     fn connect(path: &Path, may_create: bool) -> Result<Self> {
@@ -77,18 +91,20 @@ fn open_connection(path: &Path, flags: OpenFlags) -> Result<Connection> {
             Path::new(".").join(path),
             flags | OpenFlags::SQLITE_OPEN_NO_MUTEX,
         )?;
-        connection.busy_timeout(LOCK_TIMEOUT)?;
-        connection.set_prepared_statement_cache_capacity(64);
-        // In WAL mode NORMAL can lose the last commits in a power cut, but never damages the
-        // file. References are right by construction, and checking them would slow every insert.
-        connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = OFF")?;
-        // Every run touches most pages of the stack index. A cache that holds them, and a log
-        // that is folded back only every few runs, save writing them again and again.
-        connection
-            .execute_batch("PRAGMA cache_size = -98304; PRAGMA wal_autocheckpoint = 16384")?;
-        Ok(connection)
+        configure(&connection).map(|()| connection)
     };
     open().map_err(|error| cannot_open(path, error))
+}
+
+fn configure(connection: &Connection) -> rusqlite::Result<()> {
+    connection.busy_timeout(LOCK_TIMEOUT)?;
+    connection.set_prepared_statement_cache_capacity(64);
+    // In WAL mode NORMAL can lose the last commits in a power cut, but never damages the
+    // file. References are right by construction, and checking them would slow every insert.
+    connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = OFF")?;
+    // Every run touches most pages of the stack index. A cache that holds them, and a log
+    // that is folded back only every few runs, save writing them again and again.
+    connection.execute_batch("PRAGMA cache_size = -98304; PRAGMA wal_autocheckpoint = 16384")
 }
 
 fn cannot_open(path: &Path, error: rusqlite::Error) -> Error {

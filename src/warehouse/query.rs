@@ -35,10 +35,10 @@ pub trait Rows {
 
 impl Warehouse {
     /// Runs the statements of `sql` in turn. They may create temporary tables and views,
-    /// but cannot change the warehouse or touch another file.
+    /// but cannot change a warehouse file or touch another file.
     pub fn sql(&self, sql: &str, out: &mut dyn Rows) -> Result<()> {
-        let connection = self.read_only()?;
-        let mut statements = Batch::new(&connection, sql);
+        let reader = self.read_only()?;
+        let mut statements = Batch::new(reader.as_ref().unwrap_or(&self.connection), sql);
         let mut is_empty = true;
         while let Some(mut statement) = statements.next().map_err(|error| refusal(sql, error))? {
             if let Some(name) = (statement.parameter_count() > 0)
@@ -79,11 +79,13 @@ impl Warehouse {
         Ok(selected)
     }
 
-    fn read_only(&self) -> Result<Connection> {
-        let connection = open_connection(&self.path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+    /// `None` for a temporary warehouse, which no second connection can reach.
+    fn read_only(&self) -> Result<Option<Connection>> {
+        let open = || open_connection(&self.path, OpenFlags::SQLITE_OPEN_READ_ONLY);
+        let reader = (!self.path.as_os_str().is_empty()).then(open).transpose()?;
         // ATTACH and VACUUM INTO can write other files even from a read-only connection.
-        connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
-        Ok(connection)
+        reader.as_ref().unwrap_or(&self.connection).set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
+        Ok(reader)
     }
 }
 

@@ -3,6 +3,8 @@
 use std::io::{self, Write};
 
 use super::put_words;
+use crate::format::bytes::{Cursor, Result};
+use crate::format::error::FormatError;
 
 pub const MAGIC: [u8; 8] = *b"\xfflprofi\x81";
 const HAS_MEMPROF: u64 = 1 << 62;
@@ -16,6 +18,52 @@ const SUMMARY_FIELDS: usize = 6;
 const SUMMARY_WORDS: usize = 2 + SUMMARY_FIELDS + 3 * CUTOFFS.len();
 /// One bucket, no entries, and that bucket's null offset.
 const EMPTY_TABLE: [u64; 3] = [1, 0, 0];
+
+/// The header of an existing file.
+#[derive(Clone, Copy, Debug)]
+pub struct Container {
+    pub version: u32,
+    /// The number of functions with instrumentation counters.
+    pub counted_functions: u64,
+    /// The offset of the MemProf section.
+    pub section: Option<u64>,
+    flags: u64,
+}
+
+impl Container {
+    pub fn read(file: &[u8]) -> Result<Self> {
+        let mut header = Cursor::new(file);
+        let mut word = || header.u64("the header");
+        let [_magic, flags, _, _, counters, section] =
+            [word()?, word()?, word()?, word()?, word()?, word()?];
+        let version = flags as u32;
+        if !(8..=13).contains(&version) {
+            let found = version.into();
+            return Err(FormatError::Version {
+                what: "indexed profile",
+                found,
+                supported: "8 to 13",
+            });
+        }
+        let mut index = Cursor::new(file).ahead(counters, "the table of counters")?;
+        let buckets = index.u64("the table of counters")?;
+        let counted_functions = index.u64("the table of counters")?;
+        index.array(buckets, 8, "the table of counters")?;
+        let section = (flags & HAS_MEMPROF != 0).then_some(section);
+        Ok(Self { version, counted_functions, section, flags })
+    }
+
+    /// Copies `file`, of which this is the header, and points it at a section that will follow
+    /// at `section`. Nothing moves, because the counters' table holds absolute offsets.
+    pub fn write_host(&self, out: &mut impl Write, file: &[u8], section: u64) -> io::Result<()> {
+        out.write_all(&file[..8])?;
+        put_words(out, [self.flags | HAS_MEMPROF])?;
+        out.write_all(&file[16..40])?;
+        put_words(out, [section])?;
+        out.write_all(&file[48..])?;
+        out.write_all(&[0; 8][..section as usize - file.len()])
+    }
+}
 
 fn header_words(version: u32) -> usize {
     match version {

@@ -6,12 +6,44 @@
 use std::io::{self, Write};
 
 use super::put_words;
+use crate::format::bytes::{Cursor, Result};
+use crate::format::error::FormatError;
 
 /// Whether entries spell out the length of their key. Only the v2 stack table does not.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum KeyLength {
     Written,
     Implied,
+}
+
+/// The key and data of every entry, in file order.
+pub fn entries<'a>(
+    file: &'a [u8],
+    [payload_offset, index_offset]: [u64; 2],
+    key_length: KeyLength,
+    what: &'static str,
+) -> Result<Vec<(u64, Cursor<'a>)>> {
+    let mut index = Cursor::new(file).ahead(index_offset, what)?;
+    let (buckets, count) = (index.u64(what)?, index.u64(what)?);
+    index.array(buckets, 8, what)?;
+    let mut payload = Cursor::new(file).section(index_offset, what)?.ahead(payload_offset, what)?;
+    let mut entries = Vec::new();
+    while (entries.len() as u64) < count {
+        for _ in 0..crate::format::bytes::little_endian(payload.bytes(2, what)?) {
+            let (offset, hash) = (payload.offset(), payload.u64(what)?);
+            let key_size = if key_length == KeyLength::Written { payload.u64(what)? } else { 8 };
+            let (data_size, key) = (payload.u64(what)?, payload.u64(what)?);
+            if key_size != 8 || key != hash {
+                return Err(FormatError::damaged(offset, format!("{what} has no valid entry")));
+            }
+            entries.push((key, payload.section(data_size, what)?));
+        }
+    }
+    if entries.len() as u64 != count || payload.bytes(8, what).is_ok() {
+        let problem = format!("{what} holds more than its {count} entries");
+        return Err(FormatError::damaged(index_offset as usize, problem));
+    }
+    Ok(entries)
 }
 
 #[derive(Clone, Copy, Debug)]

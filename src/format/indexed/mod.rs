@@ -4,11 +4,16 @@
 //! start of the file, so a section has to be laid out for the place where it will stand.
 
 mod container;
+mod data_access;
 mod hash_table;
 mod radix;
+mod read;
+mod schema;
 mod write;
 
-pub use write::write;
+pub use container::{Container, MAGIC};
+pub use read::read;
+pub use write::{write, write_into};
 
 /// The two version numbers of a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,9 +21,6 @@ pub struct Versions {
     pub container: u32,
     pub section: u32,
 }
-
-/// The schema ids of the histogram's size and address. Counts are never stored, so both are 0.
-const HISTOGRAM_FIELDS: [(u64, usize); 2] = [(26, 4), (27, 8)];
 
 fn put_words(
     out: &mut impl std::io::Write,

@@ -9,6 +9,33 @@ use crate::model::frame::Frame;
 use crate::model::records::HeapRecords;
 use crate::model::stack_order::StackOrder;
 
+fn item(array: &[[u8; 4]], at: usize) -> Result<i32, &'static str> {
+    array.get(at).map(|bytes| i32::from_le_bytes(*bytes)).ok_or("leaves the radix array")
+}
+
+/// The number of frames in the stack at `start`.
+pub fn depth(array: &[[u8; 4]], start: usize) -> Result<usize, &'static str> {
+    usize::try_from(item(array, start)?).map_err(|_| "starts at a jump in the radix array")
+}
+
+/// Calls `visit` with each frame index of the stack at `start`.
+pub fn decode(
+    array: &[[u8; 4]],
+    start: usize,
+    mut visit: impl FnMut(usize) -> Result<(), &'static str>,
+) -> Result<(), &'static str> {
+    let mut at = start;
+    for _ in 0..depth(array, start)? {
+        at += 1;
+        at += item(array, at)?.min(0).unsigned_abs() as usize;
+        visit(
+            usize::try_from(item(array, at)?)
+                .map_err(|_| "jumps to another jump in the radix array")?,
+        )?;
+    }
+    Ok(())
+}
+
 #[derive(Debug)]
 pub struct RadixArray {
     /// The frames in use, which `items` index.

@@ -6,25 +6,40 @@ use rayon::prelude::*;
 
 use super::hash_table::{Entry, KeyLength, TablePlan};
 use super::radix::RadixArray;
-use super::{HISTOGRAM_FIELDS, Versions, container, put_words};
+use super::schema::Schema;
+use super::{Container, Versions, container, data_access, put_words};
 use crate::model::frame::Frame;
 use crate::model::hotness::is_cold;
 use crate::model::ids::short_blake3;
-use crate::model::mib::{Field, FieldSet};
+use crate::model::mib::Field;
 use crate::model::records::{HeapRecords, Record};
 
-/// Writes a whole file. Its schema is the fields of `profile`.
+/// Writes a whole file.
 pub fn write(out: &mut impl Write, profile: &HeapRecords, versions: Versions) -> io::Result<()> {
-    let section = Section::plan(profile, versions, container::section_offset(versions.container))?;
+    let start = container::section_offset(versions.container);
+    let section = Section::plan(profile, versions.section, start)?;
     container::write_opening(out, versions.container, section.end)?;
     section.write(out)?;
     container::write_closing(out, versions.container)
 }
 
+/// Writes a copy of the instrumentation profile `host`, with a section of this version added.
+pub fn write_into(
+    out: &mut impl Write,
+    (container, host): (&Container, &[u8]),
+    profile: &HeapRecords,
+    version: u32,
+) -> io::Result<()> {
+    let start = (host.len() as u64).next_multiple_of(8);
+    let section = Section::plan(profile, version, start)?;
+    container.write_host(out, host, start)?;
+    section.write(out)
+}
+
 /// Where frames and stacks are kept, and so how a record refers to a stack.
 enum Stacks {
-    /// Version 2: two more hash tables, after the records.
-    Tables { ids: StackIds, frames: TablePlan<Frame>, stacks: TablePlan<u32> },
+    /// Up to version 2: hash tables after the records. Before 2, records spell out their stacks.
+    Tables { ids: StackIds, frames: TablePlan<Frame>, stacks: Option<TablePlan<u32>> },
     /// Versions 3 and 4: two arrays, before the records.
     Radix(RadixArray),
 }
@@ -50,6 +65,10 @@ impl StackIds {
         let stacks = (0..profile.stacks.len()).into_par_iter().map_init(Vec::new, hash).collect();
         Self { frames, stacks }
     }
+
+    fn of_frames(&self, profile: &HeapRecords, stack: u32) -> impl Iterator<Item = u64> {
+        profile.stacks[stack as usize].iter().map(|&frame| self.frames[frame as usize])
+    }
 }
 
 struct Section<'a> {
@@ -60,13 +79,13 @@ struct Section<'a> {
     schema: Schema,
     stacks: Stacks,
     records: TablePlan<&'a Record>,
+    data_accesses: Vec<u8>,
     end: u64,
 }
 
 impl<'a> Section<'a> {
-    fn plan(profile: &'a HeapRecords, versions: Versions, start: u64) -> io::Result<Self> {
-        let version = versions.section;
-        let schema = Schema::new(profile.mibs.fields());
+    fn plan(profile: &'a HeapRecords, version: u32, start: u64) -> io::Result<Self> {
+        let schema = Schema::for_section(version, profile);
         let mut after_offsets = Vec::new();
         if version == 4 {
             let summary = summary(profile);
@@ -74,50 +93,45 @@ impl<'a> Section<'a> {
             put_words(&mut after_offsets, summary)?;
         }
         schema.write(&mut after_offsets)?;
-        let body = |offset_count: u64| start + 8 * (1 + offset_count) + after_offsets.len() as u64;
+        let header_words = [3, 4, 6, 4, 5][version as usize];
+        let body = start + 8 * header_words + after_offsets.len() as u64;
 
-        let (stacks, records, offsets, end);
-        if version == 2 {
-            records = plan_records(profile, version, &schema, body(5));
+        // Version 0 has no version word.
+        let mut words: Vec<u64> = (version > 0).then_some(version.into()).into_iter().collect();
+        let mut data_accesses = Vec::new();
+        let (stacks, records, end);
+        if version <= 2 {
+            records = plan_records(profile, version, &schema, body);
             let ids = StackIds::of(profile);
             let frames = plan_frames(profile, &ids, records.end());
-            let entries = profile.used_stacks().map(|stack| Entry {
-                key: ids.stacks[stack as usize],
-                data_len: 8 * profile.frames_of(stack).len() as u64,
-                item: stack,
-            });
-            let table = TablePlan::new(frames.end(), KeyLength::Implied, entries.collect());
-            offsets = vec![
-                records.index_offset,
-                frames.payload_offset,
-                frames.index_offset,
-                table.payload_offset,
-                table.index_offset,
-            ];
-            end = table.end();
+            let table = (version == 2).then(|| plan_stacks(profile, &ids, frames.end()));
+            words.extend([records.index_offset, frames.payload_offset, frames.index_offset]);
+            words.extend(table.iter().flat_map(|table| [table.payload_offset, table.index_offset]));
+            end = table.as_ref().map_or(frames.end(), TablePlan::end);
             stacks = Stacks::Tables { ids, frames, stacks: table };
         } else {
             let radix = RadixArray::encode(profile)?;
-            let data_access = (version == 4).then_some(0);
-            let radix_offset =
-                body(3 + data_access.iter().len() as u64) + 17 * radix.frames.len() as u64;
+            let radix_offset = body + 17 * radix.frames.len() as u64;
             records = plan_records(
                 profile,
                 version,
                 &schema,
                 radix_offset + 4 * radix.items.len() as u64,
             );
-            offsets = [radix_offset, records.payload_offset, records.index_offset]
-                .into_iter()
-                .chain(data_access)
-                .collect();
-            end = records.end();
+            words.extend([radix_offset, records.payload_offset, records.index_offset]);
+            if version == 4 && profile.data_accesses.len() > 0 {
+                data_accesses = data_access::encode(&profile.data_accesses)?;
+            }
+            words.extend(
+                (version == 4).then(|| if data_accesses.is_empty() { 0 } else { records.end() }),
+            );
+            end = records.end() + data_accesses.len() as u64;
             stacks = Stacks::Radix(radix);
         }
         let mut header = Vec::new();
-        put_words(&mut header, [u64::from(version)].into_iter().chain(offsets))?;
+        put_words(&mut header, words)?;
         header.extend(after_offsets);
-        Ok(Self { profile, version, header, schema, stacks, records, end })
+        Ok(Self { profile, version, header, schema, stacks, records, data_accesses, end })
     }
 
     fn write(&self, out: &mut impl Write) -> io::Result<()> {
@@ -130,16 +144,12 @@ impl<'a> Section<'a> {
         self.records.write(out, |out, record| self.write_record(out, record, &mibs))?;
         if let Stacks::Tables { ids, frames, stacks } = &self.stacks {
             frames.write(out, |out, frame| out.write_all(&frame.to_bytes()))?;
-            stacks.write(out, |out, &stack| {
-                put_words(
-                    out,
-                    self.profile.stacks[stack as usize]
-                        .iter()
-                        .map(|&frame| ids.frames[frame as usize]),
-                )
-            })?;
+            if let Some(stacks) = stacks {
+                stacks
+                    .write(out, |out, &stack| put_words(out, ids.of_frames(self.profile, stack)))?;
+            }
         }
-        Ok(())
+        out.write_all(&self.data_accesses)
     }
 
     fn write_record(&self, out: &mut impl Write, record: &Record, mibs: &[u8]) -> io::Result<()> {
@@ -163,6 +173,10 @@ impl<'a> Section<'a> {
 
     fn write_reference(&self, out: &mut impl Write, stack: u32) -> io::Result<()> {
         match &self.stacks {
+            Stacks::Tables { ids, stacks: None, .. } => {
+                put_words(out, [self.profile.frames_of(stack).len() as u64])?;
+                put_words(out, ids.of_frames(self.profile, stack))
+            }
             Stacks::Tables { ids, .. } => put_words(out, [ids.stacks[stack as usize]]),
             Stacks::Radix(radix) => out.write_all(&radix.starts[stack as usize].to_le_bytes()),
         }
@@ -175,20 +189,30 @@ fn plan_records<'a>(
     schema: &Schema,
     offset: u64,
 ) -> TablePlan<&'a Record> {
-    let reference = if version == 2 { 8 } else { 4 };
+    let reference = |stack: u32| match version {
+        0 | 1 => 8 + 8 * profile.frames_of(stack).len(),
+        2 => 8,
+        _ => 4,
+    };
     let entries = profile.records.iter().map(|(function, record)| {
-        let callees = record
-            .call_sites
-            .iter()
-            .filter(|_| version == 4)
-            .map(|call| 8 + 8 * call.callees.len());
-        let data_len = 16
-            + record.alloc_sites.len() * (reference + schema.mib_size)
-            + record.call_sites.len() * reference
-            + callees.sum::<usize>();
+        let sites = record.alloc_sites.iter().map(|&context| profile.contexts[context as usize]);
+        let calls = record.call_sites.iter().map(|call| {
+            reference(call.stack) + if version == 4 { 8 + 8 * call.callees.len() } else { 0 }
+        });
+        let data_len =
+            16 + sites.map(|stack| reference(stack) + schema.mib_size).chain(calls).sum::<usize>();
         Entry { key: function.0, data_len: data_len as u64, item: record }
     });
     TablePlan::new(offset, KeyLength::Written, entries.collect())
+}
+
+fn plan_stacks(profile: &HeapRecords, ids: &StackIds, offset: u64) -> TablePlan<u32> {
+    let entries = profile.used_stacks().map(|stack| Entry {
+        key: ids.stacks[stack as usize],
+        data_len: 8 * profile.frames_of(stack).len() as u64,
+        item: stack,
+    });
+    TablePlan::new(offset, KeyLength::Implied, entries.collect())
 }
 
 fn plan_frames(profile: &HeapRecords, ids: &StackIds, offset: u64) -> TablePlan<Frame> {
@@ -219,40 +243,4 @@ fn summary(profile: &HeapRecords) -> [u64; 6] {
         *largest = mib.or_zero(Field::TotalSize).max(*largest);
     }
     [profile.contexts.len() as u64, cold, 0, largest_cold, largest_other, 0]
-}
-
-/// Which fields each alloc site holds.
-struct Schema {
-    fields: FieldSet,
-    /// LLVM's full schema ends in two fields that carry nothing.
-    blanks: &'static [(u64, usize)],
-    mib_size: usize,
-}
-
-impl Schema {
-    fn new(fields: FieldSet) -> Self {
-        let blanks: &[(u64, usize)] = if fields == FieldSet::ALL { &HISTOGRAM_FIELDS } else { &[] };
-        let widths = fields.iter().map(Field::width).chain(blanks.iter().map(|(_, width)| *width));
-        Self { fields, blanks, mib_size: widths.sum() }
-    }
-
-    fn write(&self, out: &mut impl Write) -> io::Result<()> {
-        put_words(out, [(self.fields.len() + self.blanks.len()) as u64])?;
-        put_words(out, self.fields.iter().map(|field| field as u64 + 1))?;
-        put_words(out, self.blanks.iter().map(|(id, _)| *id))
-    }
-
-    /// Encodes each context once, however many records repeat it.
-    fn encode(&self, profile: &HeapRecords) -> Vec<u8> {
-        let mut encoded = vec![0; profile.contexts.len() * self.mib_size];
-        encoded.par_chunks_mut(self.mib_size).enumerate().for_each(|(context, mut rest)| {
-            let mib = profile.mibs.get(context);
-            for field in self.fields.iter() {
-                let (value, tail) = rest.split_at_mut(field.width());
-                value.copy_from_slice(&mib.or_zero(field).to_le_bytes()[..value.len()]);
-                rest = tail;
-            }
-        });
-        encoded
-    }
 }

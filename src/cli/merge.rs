@@ -1,0 +1,158 @@
+//! `memprof-db merge`: ingest and export in one step, with `llvm-profdata merge`'s flags.
+
+use std::num::NonZeroU64;
+use std::path::{Path, PathBuf};
+
+use memprof_db::{ExportFormat, Ingest, Outcome, Selection, Warehouse};
+
+use super::args::weighted;
+use super::export::{HeapFlags, Job};
+use super::ingest::{BinaryFlags, progress_bar};
+use super::messages::{Failure, counted, say, warn};
+use super::text_file;
+
+/// A path, and how many times it counts.
+type Input = (NonZeroU64, PathBuf);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+enum FailureMode {
+    /// Fail if any input is bad
+    Any,
+    /// Fail only if all are
+    All,
+    /// The same as all, since an empty profile helps nobody
+    Warn,
+}
+
+#[derive(Debug, clap::Args)]
+#[command(args_override_self = true, after_help = "Flags take one dash or two.")]
+pub struct Args {
+    /// Profiles, or folders of them; each counts as often as it is named
+    #[arg(value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+
+    /// An input that counts W times
+    #[arg(long, value_name = "W,INPUT", value_parser = weighted_input)]
+    weighted_input: Vec<Input>,
+
+    /// A file that lists an INPUT or a W,INPUT on each line
+    #[arg(short = 'f', long, value_name = "FILE")]
+    input_files: Vec<PathBuf>,
+
+    /// The file to write; - is standard output
+    #[arg(short, long, value_name = "OUT", required_unless_present = "text")]
+    output: Option<PathBuf>,
+
+    /// Write text, which for heap profiles is YAML
+    #[arg(long, alias = "yaml")]
+    text: bool,
+
+    /// What a bad input does
+    #[arg(long, value_enum, value_name = "MODE", default_value_t = FailureMode::Any)]
+    failure_mode: FailureMode,
+
+    /// How many threads to compute with; 0 is one per core
+    #[arg(short = 'j', long, value_name = "N", default_value_t = 0)]
+    num_threads: usize,
+
+    /// Build scripts pass these for the sake of counters; they change nothing here
+    #[arg(long, alias = "instr", hide = true)]
+    sparse: bool,
+
+    #[command(flatten)]
+    binaries: BinaryFlags,
+
+    #[command(flatten)]
+    heap: HeapFlags,
+}
+
+fn weighted_input(text: &str) -> Result<Input, String> {
+    weighted(text).map(|(weight, path)| (weight, path.trim().into()))
+}
+
+fn read_list(list: &Path) -> Result<Vec<Input>, Failure> {
+    let text = text_file::read(list)?;
+    let lines = (1..).zip(text.lines().map(str::trim));
+    let entries = lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#'));
+    let parse = |(number, line): (u64, &str)| match line.split_once(',') {
+        Some((weight, _)) if weight.trim().parse::<f64>().is_ok() => {
+            weighted_input(line).map_err(|problem| {
+                Failure::new(
+                    format!("{}, line {number}: {problem}", list.display()),
+                    "write W,INPUT",
+                )
+            })
+        }
+        _ => Ok((NonZeroU64::MIN, line.into())),
+    };
+    entries.map(parse).collect()
+}
+
+impl Args {
+    pub fn run(self) -> Result<(), Failure> {
+        // In LLVM's order, which decides what the first input is.
+        let mut inputs: Vec<Input> =
+            self.inputs.into_iter().map(|path| (NonZeroU64::MIN, path)).collect();
+        inputs.extend(self.weighted_input);
+        for list in &self.input_files {
+            inputs.extend(read_list(list)?);
+        }
+        if inputs.is_empty() {
+            return Err(Failure::new(
+                "there is no input",
+                "name profiles, or a list of them with --input-files",
+            ));
+        }
+        // More threads than cores would only take turns.
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        rayon::ThreadPoolBuilder::new()
+            .num_threads(self.num_threads.min(cores))
+            .build_global()
+            .ok();
+        let format = if self.text { ExportFormat::Text } else { ExportFormat::Indexed };
+        let job = Job::new(&self.heap.options(format), self.output.unwrap_or("-".into()))?;
+
+        let (weights, paths): (Vec<_>, Vec<_>) = inputs.into_iter().unzip();
+        let mut options = self.binaries.options();
+        options.again = true;
+        let batch = Ingest::new(&paths, &options)?;
+        let mut warehouse = Warehouse::temporary()?;
+        let progress = progress_bar(batch.input_count());
+        let (mut runs, mut failed) = (Vec::new(), 0);
+        let ingested = batch.run(&mut warehouse, |source, outcome| {
+            progress.suspend(|| match outcome {
+                Outcome::Stored(run) => {
+                    warn(Some(source), &run.warnings);
+                    runs.push((weights[run.argument], run.run_id));
+                }
+                Outcome::Failed(error) => {
+                    Failure::from(error).during(format_args!("cannot merge {source}")).print();
+                    failed += 1;
+                }
+                _ => say(format_args!("note: skipped {source}, which is not a profile")),
+            });
+            progress.inc(1);
+        });
+        progress.finish_and_clear();
+        ingested?;
+
+        let bad = counted(failed, "bad input");
+        if runs.is_empty() {
+            return Err(Failure::new(
+                "no input could be merged, so nothing was written",
+                "see the messages above",
+            ));
+        } else if failed > 0 && self.failure_mode == FailureMode::Any {
+            let hint = "--failure-mode=all would merge the others";
+            return Err(Failure::new(format!("nothing was written, because of {bad}"), hint));
+        } else if failed > 0 {
+            say(format_args!("warning: left out {bad}"));
+        }
+        let mut selection = Selection::default();
+        for alike in runs.chunk_by(|a, b| a.0 == b.0) {
+            let ((weight, first), (_, last)) = (alike[0], alike[alike.len() - 1]);
+            selection.add_weighted(weight, format!("{first}..{last}").parse()?);
+        }
+        job.run(&warehouse, &selection)
+    }
+}

@@ -1,0 +1,96 @@
+//! Which statistics each alloc site of a file holds, and in which order.
+
+use std::io::{self, Write};
+
+use rayon::prelude::*;
+
+use super::put_words;
+use crate::format::bytes::{Cursor, Result, little_endian};
+use crate::format::error::FormatError;
+use crate::model::mib::{FIELD_COUNT, Field, FieldSet, Mib};
+use crate::model::records::HeapRecords;
+
+/// The widths of ids 26 and 27, a histogram's size and address. Its counts are never stored.
+const BLANK_WIDTHS: [usize; 2] = [4, 8];
+
+#[derive(Debug)]
+pub struct Schema {
+    /// Each is LLVM's id less one, and so an index into [`Field::ALL`] unless it is blank.
+    slots: Vec<usize>,
+    pub mib_size: usize,
+}
+
+fn width(slot: usize) -> usize {
+    Field::ALL.get(slot).map_or_else(|| BLANK_WIDTHS[slot - FIELD_COUNT], |field| field.width())
+}
+
+impl Schema {
+    fn new(slots: Vec<usize>) -> Self {
+        Self { mib_size: slots.iter().copied().map(width).sum(), slots }
+    }
+
+    /// The schema to write `profile` with. A field that no context has stays absent if it can.
+    pub fn for_section(version: u32, profile: &HeapRecords) -> Self {
+        match profile.mibs.fields_present().union(FieldSet::ESSENTIAL) {
+            // Readers of these versions step over all of their fields, whatever the schema says.
+            _ if version == 0 => Self::new((0..FIELD_COUNT).collect()),
+            fields if version == 1 || fields == FieldSet::ALL => {
+                Self::new((0..FIELD_COUNT + BLANK_WIDTHS.len()).collect())
+            }
+            fields => Self::new(fields.iter().map(|field| field as usize).collect()),
+        }
+    }
+
+    pub fn read(cursor: &mut Cursor<'_>) -> Result<Self> {
+        let offset = cursor.offset();
+        let mut slots = Vec::new();
+        for id in cursor.words("the schema")?.iter().map(|id| u64::from_le_bytes(*id)) {
+            let slot = id.wrapping_sub(1) as usize;
+            if slot >= FIELD_COUNT + BLANK_WIDTHS.len() {
+                let what = "the schema's field id";
+                return Err(FormatError::Unknown { what, found: id, offset });
+            }
+            if slots.contains(&slot) {
+                return Err(FormatError::damaged(
+                    offset,
+                    format!("the schema has field id {id} twice"),
+                ));
+            }
+            slots.push(slot);
+        }
+        Ok(Self::new(slots))
+    }
+
+    pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
+        put_words(out, [self.slots.len() as u64])?;
+        put_words(out, self.slots.iter().map(|slot| *slot as u64 + 1))
+    }
+
+    /// `bytes` are `mib_size` many.
+    pub fn decode(&self, mut bytes: &[u8]) -> Mib {
+        let mut mib = Mib::default();
+        for &slot in &self.slots {
+            let (value, rest) = bytes.split_at(width(slot));
+            Field::ALL
+                .get(slot)
+                .into_iter()
+                .for_each(|field| mib.set(*field, little_endian(value)));
+            bytes = rest;
+        }
+        mib
+    }
+
+    /// Encodes each context once, however many records repeat it.
+    pub fn encode(&self, profile: &HeapRecords) -> Vec<u8> {
+        let mut encoded = vec![0; profile.contexts.len() * self.mib_size];
+        encoded.par_chunks_mut(self.mib_size).enumerate().for_each(|(context, mut rest)| {
+            let mib = profile.mibs.get(context);
+            for &field in self.slots.iter().flat_map(|&slot| Field::ALL.get(slot)) {
+                let (value, tail) = rest.split_at_mut(field.width());
+                value.copy_from_slice(&mib.or_zero(field).to_le_bytes()[..value.len()]);
+                rest = tail;
+            }
+        });
+        encoded
+    }
+}

@@ -1,0 +1,284 @@
+//! Reads YAML as LLVM 20 to 22 write it, and as people type it.
+
+use std::io::Read;
+
+use super::events::{Events, FIX_IT, Feed, Result};
+use crate::format::text::StreamError;
+use crate::model::data_access::Datum;
+use crate::model::frame::Frame;
+use crate::model::heap_run::HeapRun;
+use crate::model::ids::Guid;
+use crate::model::import::{FrameRef, Importer, MAX_DEPTH, StackRef};
+use crate::model::mib::{FIELD_COUNT, Field, Mib};
+use crate::model::names;
+
+pub fn read(source: impl Read) -> Result<HeapRun> {
+    let feed = Feed::default();
+    let mut reader = Reader { events: Events::new(source, &feed), importer: Importer::default() };
+    // LLVM's summary comments make an empty first document.
+    while reader.events.has_item()? {
+        reader.mapping(
+            "a profile",
+            &["HeapProfileRecords", "DataAccessProfiles"],
+            0,
+            |reader, key| match key {
+                0 => reader.list("HeapProfileRecords", Reader::record),
+                _ => reader.data_accesses(),
+            },
+        )?;
+    }
+    Ok(reader.importer.finish())
+}
+
+struct Reader<'a> {
+    events: Events<'a>,
+    importer: Importer,
+}
+
+impl Reader<'_> {
+    fn list(&mut self, what: &str, mut item: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
+        if self.events.open_sequence(what)? {
+            while self.events.has_item()? {
+                item(self)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Calls `value` with the index of each key. The first `required` of `keys` must be there.
+    fn mapping(
+        &mut self,
+        what: &str,
+        keys: &[&str],
+        required: usize,
+        mut value: impl FnMut(&mut Self, usize) -> Result<()>,
+    ) -> Result<()> {
+        let (is_open, line, mut seen) = (self.events.open_mapping(what)?, self.events.line, 0u32);
+        while is_open && self.events.has_item()? {
+            let key = self.events.scalar("a key")?;
+            let Some(index) = keys.iter().position(|known| *known == key) else {
+                let guess = match names::nearest(&key, keys.iter().copied())[..] {
+                    [nearest, ..] => format!("did you mean `{nearest}`?"),
+                    [] => format!("its keys are {}", keys.join(", ")),
+                };
+                return Err(self.events.error(format!("{what} has no key `{key}`; {guess}")));
+            };
+            if seen >> index & 1 == 1 {
+                return Err(self.events.error(format!("{what} has `{key}` twice")));
+            }
+            seen |= 1 << index;
+            value(self, index)?;
+        }
+        match (0..required).find(|index| seen >> index & 1 == 0) {
+            Some(index) => {
+                Err(StreamError::at(line, format!("{what} lacks `{}`", keys[index]), FIX_IT))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn number(&mut self, what: &str, max: u64) -> Result<u64> {
+        let text = self.events.scalar(what)?;
+        let (digits, radix) = hex_digits(&text).map_or((&*text, 10), |digits| (digits, 16));
+        match u64::from_str_radix(digits, radix) {
+            Ok(number) if number <= max => Ok(number),
+            Err(error) if *error.kind() != std::num::IntErrorKind::PosOverflow => Err(self
+                .events
+                .error(format!("{what} is `{text}`, which is not a whole number from 0 up"))),
+            _ => Err(self
+                .events
+                .error(format!("{what} is {text}, too wide for a field that holds at most {max}"))),
+        }
+    }
+
+    fn narrow(&mut self, what: &str) -> Result<u32> {
+        self.number(what, u32::MAX.into()).map(|number| number as u32)
+    }
+
+    fn guid(&mut self, what: &str) -> Result<Guid> {
+        let text = self.events.scalar(what)?;
+        let hex = hex_digits(&text).map(|digits| u64::from_str_radix(digits, 16));
+        match hex {
+            Some(Ok(guid)) => Ok(Guid(guid)),
+            None if !text.bytes().all(|byte| byte.is_ascii_digit()) => {
+                Ok(self.importer.function(&text))
+            }
+            _ => Err(self.events.error(format!(
+                "{what} is `{text}`; write a function's name, or 0x and up to 16 hex digits"
+            ))),
+        }
+    }
+
+    fn record(&mut self) -> Result<()> {
+        // A record can be a large part of the file, so its sites wait only if its GUID comes last.
+        let (mut guid, mut waiting, mut calls) = (None, Vec::new(), Vec::new());
+        self.mapping(
+            "a record",
+            &["GUID", "AllocSites", "CallSites"],
+            1,
+            |reader, key| match key {
+                0 => reader.guid("GUID").map(|read| guid = Some(read)),
+                1 => reader.list("AllocSites", |reader| {
+                    let (stack, mib) = reader.alloc_site()?;
+                    match guid {
+                        Some(guid) => reader.importer.add_alloc_site(guid, stack, || mib),
+                        None => waiting.push((stack, mib)),
+                    }
+                    Ok(())
+                }),
+                _ => reader
+                    .list("CallSites", |reader| reader.call_site().map(|call| calls.push(call))),
+            },
+        )?;
+        let Some(guid) = guid else { return Ok(()) };
+        for (stack, mib) in waiting {
+            self.importer.add_alloc_site(guid, stack, || mib);
+        }
+        for (stack, callees) in calls {
+            self.importer.add_call_site(guid, stack, callees);
+        }
+        Ok(())
+    }
+
+    fn alloc_site(&mut self) -> Result<(StackRef, Mib)> {
+        let (mut frames, mut mib) = (Vec::new(), Mib::default());
+        self.mapping(
+            "an alloc site",
+            &["Callstack", "MemInfoBlock"],
+            2,
+            |reader, key| match key {
+                0 => reader.frames("Callstack", &mut frames),
+                _ => reader.statistics(&mut mib),
+            },
+        )?;
+        Ok((self.importer.stack(&frames), mib))
+    }
+
+    fn call_site(&mut self) -> Result<(StackRef, Vec<Guid>)> {
+        let (mut frames, mut callees) = (Vec::new(), Vec::new());
+        // LLVM 20 writes the frames alone.
+        if self.events.is_at_sequence()? {
+            self.frames("a call site", &mut frames)?;
+        } else {
+            self.mapping("a call site", &["Frames", "CalleeGuids"], 1, |reader, key| match key {
+                0 => reader.frames("Frames", &mut frames),
+                _ => reader.list("CalleeGuids", |reader| {
+                    reader.guid("a callee").map(|guid| callees.push(guid))
+                }),
+            })?;
+        }
+        Ok((self.importer.stack(&frames), callees))
+    }
+
+    fn frames(&mut self, what: &str, frames: &mut Vec<FrameRef>) -> Result<()> {
+        self.list(what, |reader| {
+            if frames.len() == MAX_DEPTH {
+                return Err(reader
+                    .events
+                    .error(format!("the stack is deeper than the limit of {MAX_DEPTH} frames")));
+            }
+            reader.frame().map(|frame| frames.push(reader.importer.frame(frame)))
+        })?;
+        if frames.is_empty() {
+            Err(self.events.error(format!("{what} is an empty stack")))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn frame(&mut self) -> Result<Frame> {
+        const KEYS: [&str; 4] = ["Function", "LineOffset", "Column", "IsInlineFrame"];
+        let mut frame = Frame { function: Guid(0), line_offset: 0, column: 0, is_inline: false };
+        self.mapping("a frame", &KEYS, KEYS.len(), |reader, key| {
+            match key {
+                0 => frame.function = reader.guid(KEYS[key])?,
+                1 => frame.line_offset = reader.narrow(KEYS[key])?,
+                2 => frame.column = reader.narrow(KEYS[key])?,
+                _ => frame.is_inline = reader.boolean(KEYS[key])?,
+            }
+            Ok(())
+        })?;
+        Ok(frame)
+    }
+
+    fn boolean(&mut self, what: &str) -> Result<bool> {
+        match &*self.events.scalar(what)? {
+            "false" | "False" | "FALSE" | "no" | "0" => Ok(false),
+            "true" | "True" | "TRUE" | "yes" | "1" => Ok(true),
+            text => Err(self.events.error(format!("{what} is `{text}`, not true or false"))),
+        }
+    }
+
+    fn statistics(&mut self, mib: &mut Mib) -> Result<()> {
+        // The last two describe a histogram that no indexed file holds.
+        let keys: [&str; FIELD_COUNT + 2] =
+            std::array::from_fn(|index| match Field::ALL.get(index) {
+                Some(field) => field.name(),
+                None => ["AccessHistogramSize", "AccessHistogram"][index - FIELD_COUNT],
+            });
+        self.mapping("MemInfoBlock", &keys, 0, |reader, key| {
+            let field = Field::ALL.get(key);
+            let value =
+                reader.number(keys[key], field.map_or(u64::MAX, |field| field.max_in_file()))?;
+            field.into_iter().for_each(|field| mib.set(*field, value));
+            Ok(())
+        })
+    }
+
+    fn data_accesses(&mut self) -> Result<()> {
+        const KEYS: [&str; 3] = ["SampledRecords", "KnownColdSymbols", "KnownColdStrHashes"];
+        self.mapping("DataAccessProfiles", &KEYS, 0, |reader, key| {
+            reader.list(KEYS[key], |reader| {
+                let cold = match key {
+                    0 => return reader.sampled_datum(),
+                    1 => Datum::Symbol(reader.string("a symbol")?),
+                    _ => Datum::Literal(reader.number("a hash", u64::MAX)?),
+                };
+                reader.importer.data_accesses.known_cold.insert(cold);
+                Ok(())
+            })
+        })
+    }
+
+    fn sampled_datum(&mut self) -> Result<()> {
+        const KEYS: [&str; 4] = ["Symbol", "Hash", "AccessCount", "Locations"];
+        let (mut data, mut count, mut locations) = (Vec::new(), 0, Vec::new());
+        self.mapping("a sampled record", &KEYS, 0, |reader, key| match key {
+            0 => reader.string("Symbol").map(|name| data.push(Datum::Symbol(name))),
+            1 => reader.number("Hash", u64::MAX).map(|hash| data.push(Datum::Literal(hash))),
+            2 => reader.number("AccessCount", u64::MAX).map(|read| count = read),
+            _ => reader.list("Locations", |reader| {
+                let (mut file, mut line) = (String::new(), 0);
+                reader.mapping(
+                    "a location",
+                    &["FileName", "Line"],
+                    1,
+                    |reader, key| match key {
+                        0 => reader.string("FileName").map(|name| file = name),
+                        _ => reader.narrow("Line").map(|read| line = read),
+                    },
+                )?;
+                locations.push((file, line));
+                Ok(())
+            }),
+        })?;
+        let [datum] = <[Datum; 1]>::try_from(data)
+            .map_err(|_| self.events.error("a sampled record needs either `Symbol` or `Hash`"))?;
+        self.importer.data_accesses.add(datum, count, locations);
+        Ok(())
+    }
+
+    /// Text that can stand in an indexed file, where the byte 1 separates strings.
+    fn string(&mut self, what: &str) -> Result<String> {
+        match self.events.scalar(what)? {
+            text if text.is_empty() || text.contains('\x01') => {
+                Err(self.events.error(format!("{what} is empty, or holds the byte 1")))
+            }
+            text => Ok(text.into_owned()),
+        }
+    }
+}
+
+fn hex_digits(text: &str) -> Option<&str> {
+    text.strip_prefix("0x").or_else(|| text.strip_prefix("0X"))
+}

@@ -1,0 +1,153 @@
+//! Turns the addresses of one profiled process into a run's modules, functions and callsites.
+
+use std::path::Path;
+
+use super::diagnosis::{Caller, Diagnosis};
+use crate::model::frame::Frame;
+use crate::model::heap_run::{self, FunctionInfo, HeapRunBuilder, SourceLine, UnresolvedAddress};
+use crate::model::ids::{BuildId, Guid};
+use crate::model::ragged::Ragged;
+use crate::symbolize::{Module, Resolution, SourceFrame, Symbolizer};
+
+/// The library that the runtime's own frames are credited to, though it is linked statically.
+const RUNTIME_LIBRARY: &str = "libclang_rt.memprof";
+/// LLVM leaves out frames from these files, in a runtime that has debug info.
+const RUNTIME_FILES: [&str; 3] =
+    ["memprof_malloc_linux.cpp", "memprof_interceptors.cpp", "memprof_new_delete.cpp"];
+
+/// An address as the linker saw it.
+#[derive(Clone, Copy, Debug)]
+pub struct Place<'a> {
+    /// `None` outside every module that could be identified.
+    pub build_id: Option<&'a BuildId>,
+    pub address: u64,
+    pub is_code: bool,
+}
+
+pub struct Process<'a> {
+    pub symbolizer: &'a Symbolizer,
+    pub main: &'a BuildId,
+    pub builder: &'a mut HeapRunBuilder,
+    pub diagnosis: &'a mut Diagnosis,
+}
+
+impl Process<'_> {
+    fn is_own(&self, build_id: &BuildId) -> bool {
+        build_id == self.main
+            || self.symbolizer.module(build_id).is_some_and(|module| module.is_named)
+    }
+
+    pub fn add_modules<'b>(&mut self, build_ids: impl Iterator<Item = &'b BuildId>) {
+        for build_id in build_ids {
+            let name = self.symbolizer.module(build_id).and_then(|module| module.name.clone());
+            let is_own = self.is_own(build_id);
+            let modules = &mut self.builder.facts.modules;
+            match modules.iter_mut().find(|known| known.build_id == *build_id) {
+                Some(known) => known.is_own |= is_own,
+                None => modules.push(heap_run::Module { build_id: build_id.clone(), name, is_own }),
+            }
+        }
+    }
+
+    /// Shows the diagnosis each stack, and each module that is in one.
+    pub fn observe<'b>(
+        &mut self,
+        places: &[Place<'_>],
+        stacks: &Ragged<u32>,
+        used: impl Iterator<Item = &'b BuildId>,
+    ) {
+        for (id, module) in used.filter_map(|id| Some((id, self.symbolizer.module(id)?))) {
+            self.diagnosis.observe_module(id, module);
+        }
+        let is_found = |id: &BuildId| self.symbolizer.module(id).is_some_and(Module::is_found);
+        let describe = |place: &Place<'_>| match place.build_id {
+            Some(id) if self.is_own(id) => Caller::Own,
+            Some(id) if is_found(id) => Caller::Library,
+            _ if place.is_code => Caller::MissingLibrary,
+            _ => Caller::Debris,
+        };
+        let callers: Vec<Caller> = places.iter().map(describe).collect();
+        for stack in (0..stacks.len()).map(|index| &stacks[index]) {
+            self.diagnosis.observe_stack(stack.iter().map(|&place| callers[place as usize]));
+        }
+    }
+
+    pub fn add_allocator(&mut self, place: Place<'_>) -> Option<u32> {
+        let symbol = self.symbolizer.module(place.build_id?)?.symbol(place.address)?;
+        Some(self.builder.facts.allocators.insert_full(symbol.name.to_string()).0 as u32)
+    }
+
+    pub fn add_callsite(&mut self, place: Place<'_>) -> u32 {
+        let module = place.build_id.and_then(|id| self.symbolizer.module(id));
+        let is_own = place.build_id.is_some_and(|id| self.is_own(id));
+        let library = module.filter(|_| !is_own).and_then(|module| module.name.clone());
+        let resolution = module.and_then(|module| module.resolution(place.address));
+        let symbol = module.and_then(|module| module.symbol(place.address));
+        if let (Some(build_id), Some(Resolution::Frames(chain))) = (place.build_id, resolution) {
+            return self.add_chain(build_id, chain, is_own, library);
+        }
+        let is_runtime = symbol.is_some_and(|symbol| symbol.is_runtime());
+        let mut is_underdescribed =
+            is_own && !is_runtime && module.is_some_and(Module::has_debug_info);
+        let reason = match resolution {
+            Some(Resolution::Unresolved { reason }) => reason,
+            Some(Resolution::MissingSplitFile(name)) => {
+                self.diagnosis.missing_split_files.insert(name.clone());
+                is_underdescribed = false;
+                "split debug file not found"
+            }
+            _ if place.is_code => "binary not found",
+            _ => "outside every module",
+        };
+        self.diagnosis.observe_unresolved(is_underdescribed);
+        let address =
+            UnresolvedAddress { build_id: place.build_id.cloned(), address: place.address, reason };
+        let function = address.guid();
+        let info = FunctionInfo {
+            linkage_name: symbol.map(|symbol| symbol.name.to_string()),
+            library: if is_runtime { Some(RUNTIME_LIBRARY.to_owned()) } else { library },
+            unresolved: Some(address),
+        };
+        self.builder.facts.functions.insert(function, info);
+        self.builder
+            .add_callsite(&[Frame { function, line_offset: 0, column: 0, is_inline: false }], false)
+    }
+
+    fn add_chain(
+        &mut self,
+        build_id: &BuildId,
+        chain: &[SourceFrame],
+        is_own: bool,
+        library: Option<String>,
+    ) -> u32 {
+        let file_name =
+            chain[0].file.as_deref().and_then(|file| Path::new(file).file_name()?.to_str());
+        let is_runtime = file_name.is_some_and(|name| RUNTIME_FILES.contains(&name));
+        let library = if is_runtime { Some(RUNTIME_LIBRARY.to_owned()) } else { library };
+        if is_own && !is_runtime {
+            self.diagnosis.observe_chain(chain);
+        }
+        let facts = &mut self.builder.facts;
+        let mut frames = Vec::with_capacity(chain.len());
+        for (position, source) in chain.iter().enumerate() {
+            let frame = Frame {
+                function: Guid::of_symbol(&source.function),
+                line_offset: source.line.wrapping_sub(source.function_line),
+                column: source.column,
+                is_inline: position + 1 < chain.len(),
+            };
+            let info = facts.functions.entry(frame.function).or_insert_with(|| FunctionInfo {
+                linkage_name: Some(source.function.clone()),
+                library: library.clone(),
+                unresolved: None,
+            });
+            info.library.take_if(|_| library.is_none());
+            if let Some(file) = &source.file {
+                let line = || SourceLine { file: file.clone(), line: source.line };
+                facts.source_lines.entry((build_id.clone(), frame)).or_insert_with(line);
+            }
+            frames.push(frame);
+        }
+        self.builder.add_callsite(&frames, is_own && !is_runtime)
+    }
+}
