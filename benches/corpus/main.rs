@@ -9,12 +9,14 @@ mod heap;
 #[path = "../../tests/support/raw.rs"]
 mod raw;
 
+mod imports;
 mod indexing;
 mod measure;
 
 type Case = (&'static str, fn());
 
-const CASES: &[Case] = &[("one-run", indexing::one_run), ("all-runs", indexing::all_runs)];
+const CASES: &[Case] =
+    &[("one-run", indexing::one_run), ("all-runs", indexing::all_runs), ("imports", imports::run)];
 
 fn main() {
     let wanted: Vec<String> =

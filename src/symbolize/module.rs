@@ -1,5 +1,6 @@
 //! One executable or library, which resolves each of its addresses once.
 
+use std::collections::hash_map::Entry;
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -112,10 +113,9 @@ impl Module {
         self.parse()?;
         let debug_info = self.tables.as_ref().and_then(|(_, debug_info)| debug_info.as_ref());
         for &address in addresses {
-            if !self.resolutions.contains_key(&address) {
+            if let Entry::Vacant(entry) = self.resolutions.entry(address) {
                 let resolution = debug_info.map(|info| info.resolve(address)).transpose()?;
-                self.resolutions
-                    .insert(address, resolution.unwrap_or(Resolution::Unresolved { reason }));
+                entry.insert(resolution.unwrap_or(Resolution::Unresolved { reason }));
             }
         }
         Ok(())

@@ -97,7 +97,7 @@ impl Search {
             self.named.iter().take(SHOWN).map(|file| file.describe()).collect();
         match self.named.len() {
             0 => found.push("no binary was given".to_owned()),
-            ..=SHOWN => {}
+            1..=SHOWN => {}
             count => found.push(format!("{} more files do not match either", count - SHOWN)),
         }
         found

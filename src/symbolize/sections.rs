@@ -41,9 +41,9 @@ impl Sections {
     }
 
     pub fn main(&self) -> Result<Dwarf<'_>, SymbolizeError> {
-        let mut dwarf = Dwarf::load(self.loader(&self.file, |id| Some(id.name()))?)?;
+        let mut dwarf = Dwarf::load(self.loader(&self.file, name_if_needed)?)?;
         if let Some(file) = &self.supplement {
-            dwarf.load_sup(self.loader(file, |id| Some(id.name()))?)?;
+            dwarf.load_sup(self.loader(file, name_if_needed)?)?;
         }
         Ok(dwarf)
     }
@@ -105,25 +105,9 @@ impl Sections {
         file: &'a ElfFile,
         name: fn(SectionId) -> Option<&'static str>,
     ) -> Result<impl FnMut(SectionId) -> Result<Reader<'a>, SymbolizeError>, SymbolizeError> {
-        use SectionId::*;
-        // The others describe variables and macros, and can be most of the bytes to inflate.
-        const NEEDED: [SectionId; 11] = [
-            DebugAbbrev,
-            DebugAddr,
-            DebugAranges,
-            DebugCuIndex,
-            DebugInfo,
-            DebugLine,
-            DebugLineStr,
-            DebugRanges,
-            DebugRngLists,
-            DebugStr,
-            DebugStrOffsets,
-        ];
         let parsed = file.parse()?;
         Ok(move |id| {
-            let name = name(id).filter(|_| NEEDED.contains(&id));
-            let bytes = match name.map(|name| file.section(&parsed, name)).transpose()? {
+            let bytes = match name(id).map(|name| file.section(&parsed, name)).transpose()? {
                 None => &[][..],
                 Some(Cow::Borrowed(bytes)) => bytes,
                 Some(Cow::Owned(bytes)) => self.inflated.alloc(bytes),
@@ -131,4 +115,24 @@ impl Sections {
             Ok(Reader::new(bytes, LittleEndian))
         })
     }
+}
+
+/// The others describe variables and macros, and can be most of the bytes to inflate.
+/// Split files are loaded whole, since a package's index points into every section.
+fn name_if_needed(id: SectionId) -> Option<&'static str> {
+    use SectionId::*;
+    let is_needed = matches!(
+        id,
+        DebugAbbrev
+            | DebugAddr
+            | DebugAranges
+            | DebugInfo
+            | DebugLine
+            | DebugLineStr
+            | DebugRanges
+            | DebugRngLists
+            | DebugStr
+            | DebugStrOffsets
+    );
+    is_needed.then(|| id.name())
 }

@@ -5,7 +5,9 @@ mod support;
 
 mod bad_input;
 mod export;
+mod imports;
 mod ingest;
+mod merge;
 mod selectors;
 mod sql;
 mod views;

@@ -4,7 +4,10 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod debuginfod;
+mod deployments;
 mod equality;
 mod recording;
 mod stock_sqlite;
 mod toolchain;
+mod versions;

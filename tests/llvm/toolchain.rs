@@ -22,6 +22,14 @@ pub fn record(sandbox: &Sandbox, llvm: u32, sources_and_flags: &str) {
     ));
 }
 
+pub fn build_id(sandbox: &Sandbox, binary: &str) -> String {
+    sandbox
+        .sh(&format!("readelf -n {binary} | sed -n 's/.*Build ID: //p'"))
+        .stdout
+        .trim()
+        .to_owned()
+}
+
 /// As LLVM 22 reads it.
 pub fn show(sandbox: &Sandbox, file: &str, writer: Writer) -> Heap {
     Heap::from_yaml(&sandbox.sh(&format!("llvm-profdata-22 show --memory {file}")).stdout, writer)

@@ -4,6 +4,7 @@
 #![allow(dead_code)]
 
 pub mod heap;
+pub mod indexed;
 pub mod plans;
 pub mod raw;
 
@@ -131,6 +132,12 @@ impl Sandbox {
     #[track_caller]
     pub fn value(&self, query: &str) -> Value {
         self.sql(query)[0][0].clone()
+    }
+
+    /// The bytes that a function owns in the last run.
+    #[track_caller]
+    pub fn owned_bytes(&self, function: &str) -> Value {
+        self.value(&format!("SELECT sum(total_size) FROM alloc_sites WHERE owner = '{function}' AND run_id = (SELECT max(run_id) FROM runs)"))
     }
 }
 

@@ -1,7 +1,9 @@
 //! Query plans, checked on the bundled SQLite and on the system's.
 
 /// Filters that must be answered from an index, by any SQLite.
-pub const FILTERED: [&str; 13] = [
+pub const FILTERED: &[&str] = &[
+    "callsite_callees WHERE run_id = 1",
+    "data_accesses WHERE run_id = 1",
     "alloc_sites WHERE run_id = 1",
     "alloc_sites WHERE stack_id = 'x'",
     "stack_frames WHERE stack_id = 'x'",

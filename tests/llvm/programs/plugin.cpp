@@ -1,0 +1,1 @@
+extern "C" char *from_library() { return new char[777]; }
