@@ -1,17 +1,19 @@
--- The selected runs, with their labels and totals.
+-- The runs, with their labels and totals.
 --
--- @param runs  The selected run ids, as a JSON array.
+-- @param runs mixed-runs= Which runs.
 SELECT
   r.run_id,
   r.kind,
   r.time,
   r.program,
   r.build_id,
-  t.contexts,
-  t.bytes,
-  (SELECT group_concat(l.key || '=' || l.value, ',') FROM run_labels l WHERE l.run_id = r.run_id) AS labels,
+  coalesce(h.contexts, s.contexts) AS contexts,
+  h.bytes,
+  s.samples,
+  (SELECT string_agg(l.key || '=' || l.value, ',' ORDER BY l.key) FROM run_labels l WHERE l.run_id = r.run_id) AS labels,
   r.source
 FROM runs r
-LEFT JOIN heap_totals t USING (run_id)
-WHERE r.run_id IN (SELECT value FROM json_each(:runs))
+LEFT JOIN heap_totals h ON h.run_id = r.run_id
+LEFT JOIN sample_runs s ON s.run_id = r.run_id
+WHERE r.run_id IN (SELECT run_id FROM selected_runs)
 ORDER BY r.run_id;

@@ -60,7 +60,8 @@ CREATE TABLE function (
   name           TEXT NOT NULL,               -- demangled, or the GUID in hex
   linkage_name   TEXT,
   language       TEXT,                        -- of the mangling: 'c++' or 'rust'
-  library        TEXT                         -- NULL once seen in a program's own code
+  library        TEXT,                        -- NULL if unknown, or once it is_own
+  is_own         INTEGER NOT NULL             -- seen in a program's own code
 ) STRICT;
 
 -- An address without debug info is a function of its own, named by its symbol if it has one.

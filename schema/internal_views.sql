@@ -28,6 +28,37 @@ FROM function_call c
 LEFT JOIN declared_callee d USING (run_id, function_key, callsite_key)
 WHERE c.is_declared;
 
+CREATE VIEW _export_sample_records AS
+SELECT r.run_id, r.context_key, c.function_key, c.callers, r.total, r.head, r.checksum, r.attributes
+FROM sample_record r
+CROSS JOIN sample_context c USING (context_key);
+
+CREATE VIEW _export_sample_lines AS
+SELECT * FROM sample_line;
+
+CREATE VIEW _export_sample_targets AS
+SELECT * FROM sample_target;
+
+-- Contexts under their names, which a later run may reveal.
+CREATE VIEW _sample_contexts AS
+SELECT
+  c.context_key,
+  c.context_id,
+  coalesce((
+    SELECT group_concat((
+      SELECT coalesce(caller.linkage_name, caller.name) || ':' || f.line_offset
+        || CASE WHEN f.discriminator THEN '.' || f.discriminator ELSE '' END || ' @ '
+      FROM sample_frame f
+      JOIN function caller USING (function_key)
+      WHERE f.frame_key = element.value
+    ), '')
+    FROM json_each(c.callers) element
+  ), '') || (SELECT coalesce(linkage_name, name) FROM function WHERE function_key = c.function_key) AS context,
+  (SELECT name FROM function WHERE function_key = c.function_key) AS function,
+  (SELECT printf('%016x', guid) FROM function WHERE function_key = c.function_key) AS guid,
+  json_array_length(c.callers) AS depth
+FROM sample_context c;
+
 -- Whether the patterns make each function a wrapper. An address with neither debug info nor
 -- a symbol counts as one, since its name would tell nobody anything.
 CREATE VIEW _wrappers AS

@@ -1,7 +1,7 @@
 //! A warehouse for LLVM profiles, in one SQLite file.
 //!
 //! 1. [`Ingest`] symbolizes profiles and stores each as a *run*.
-//! 2. [`Warehouse::sql`] answers questions about the history.
+//! 2. A [`Session`] answers questions about the history.
 //! 3. [`Export`] sums runs into a profile that clang consumes.
 //!
 //! ```no_run
@@ -18,7 +18,8 @@
 //! })?;
 //!
 //! let mut table = TableWriter::new(std::io::stdout(), TableFormat::Table);
-//! warehouse.sql("SELECT owner, sum(total_size) FROM alloc_sites GROUP BY 1", &mut table)?;
+//! let owners = "SELECT owner, sum(total_size) FROM alloc_sites GROUP BY 1";
+//! Session::new(&warehouse)?.sql(owners, &mut table)?;
 //!
 //! let output = Output::File("app.memprofdata".as_ref());
 //! Export::new(&ExportOptions::default())?.run(&warehouse, &Selection::default(), output)?;
@@ -35,18 +36,24 @@ mod export;
 mod format;
 mod ingest;
 mod model;
+mod query;
 mod report;
 mod symbolize;
 mod warehouse;
 
 pub use error::{Error, ErrorKind, Result, Warning};
-pub use export::{Export, ExportFormat, ExportOptions, Exported, Output};
+pub use export::{
+    Export, ExportFormat, ExportOptions, Exported, Output, SampleLayout, SampleOptions,
+};
 pub use ingest::{Ingest, IngestOptions, Outcome, StoredRun};
+pub use model::kind::Kind;
 pub use model::label::Label;
 pub use model::time::Time;
+pub use query::named::Query;
+pub use query::rows::{Rows, Table, Value};
+pub use query::{Arguments, Session};
 pub use report::table::{TableFormat, TableWriter};
 pub use report::text::printable;
 pub use warehouse::Warehouse;
-pub use warehouse::query::{Rows, Value};
 pub use warehouse::selection::{Selected, Selection};
 pub use warehouse::selector::Selector;

@@ -8,15 +8,22 @@ mod heap;
 #[allow(dead_code)]
 #[path = "../../tests/support/raw.rs"]
 mod raw;
+#[path = "../../tests/support/samples.rs"]
+mod samples;
 
 mod imports;
 mod indexing;
 mod measure;
+mod sampling;
 
 type Case = (&'static str, fn());
 
-const CASES: &[Case] =
-    &[("one-run", indexing::one_run), ("all-runs", indexing::all_runs), ("imports", imports::run)];
+const CASES: &[Case] = &[
+    ("one-run", indexing::one_run),
+    ("all-runs", indexing::all_runs),
+    ("imports", imports::run),
+    ("samples", sampling::run),
+];
 
 fn main() {
     let wanted: Vec<String> =

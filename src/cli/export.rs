@@ -7,10 +7,11 @@ use memprof_db::{Export, ExportFormat, ExportOptions, Output, Selection, Warehou
 
 use super::args::WeightedRunsArg;
 use super::messages::{Failure, counted, say, warn};
+use super::profile_flags::ProfileFlags;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// The file to write; - is standard output [default: - for text, else default.memprofdata]
+    /// The file to write; - is standard output [default: - for text, else default.memprofdata or default.profdata]
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
 
@@ -21,7 +22,7 @@ pub struct Args {
     format: FormatFlags,
 
     #[command(flatten)]
-    heap: HeapFlags,
+    profile: ProfileFlags,
 }
 
 #[derive(Debug, clap::Args)]
@@ -39,39 +40,14 @@ struct FormatFlags {
     /// The text form of the selected runs
     #[arg(long, conflicts_with = "memprof_version")]
     text: bool,
-}
 
-/// Shared with `merge`.
-#[derive(Debug, clap::Args)]
-#[command(next_help_heading = "Heap profiles")]
-pub struct HeapFlags {
-    /// Write what this release of LLVM reads, from 16 to 22
-    #[arg(long, value_name = "N")]
-    for_llvm: Option<u32>,
-
-    /// The version of the MemProf section, from 0 to 4 [default: 3, which LLVM 19 to 22 read]
-    #[arg(long, value_name = "N")]
-    memprof_version: Option<u32>,
-
-    /// Index every statistic, not just the four that the compiler uses
+    /// A sample profile in the extensible binary form, for clang's -fprofile-sample-use
     #[arg(long)]
-    memprof_full_schema: bool,
+    extbinary: bool,
 
-    /// Add the heap profile to a copy of this indexed instrumentation profile
-    #[arg(long, value_name = "FILE")]
-    with_instr: Option<PathBuf>,
-}
-
-impl HeapFlags {
-    pub fn options(self, format: ExportFormat) -> ExportOptions {
-        let mut options = ExportOptions::default();
-        options.format = format;
-        options.for_llvm = self.for_llvm;
-        options.memprof_version = self.memprof_version;
-        options.full_schema = self.memprof_full_schema;
-        options.with_instr = self.with_instr;
-        options
-    }
+    /// A sample profile in the older, raw binary form
+    #[arg(long)]
+    binary: bool,
 }
 
 impl Args {
@@ -79,10 +55,12 @@ impl Args {
         let (format, default_output) = match self.format {
             FormatFlags { yaml: true, .. } => (ExportFormat::Yaml, "-"),
             FormatFlags { text: true, .. } => (ExportFormat::Text, "-"),
+            FormatFlags { extbinary: true, .. } => (ExportFormat::ExtBinary, "default.profdata"),
+            FormatFlags { binary: true, .. } => (ExportFormat::RawBinary, "default.profdata"),
             _ => (ExportFormat::Indexed, "default.memprofdata"),
         };
         let job =
-            Job::new(&self.heap.options(format), self.output.unwrap_or(default_output.into()))?;
+            Job::new(&self.profile.options(format)?, self.output.unwrap_or(default_output.into()))?;
         job.run(&Warehouse::open(db)?, &self.runs.selection())
     }
 }

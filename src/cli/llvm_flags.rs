@@ -5,6 +5,7 @@ use std::ffi::OsString;
 /// `-flag` becomes `--flag`, `--o` becomes `-o`, and a switch may be given as `=true` or `=false`.
 pub fn normalize(command: &clap::Command, args: &[OsString]) -> Vec<OsString> {
     let mut normal = Vec::new();
+    let is_sample = args.iter().any(|arg| arg == "-sample" || arg == "--sample");
     let mut args = args.iter();
     while let Some(arg) = args.next() {
         let text = arg.to_str().unwrap_or_default();
@@ -12,6 +13,9 @@ pub fn normalize(command: &clap::Command, args: &[OsString]) -> Vec<OsString> {
         let (name, value) = flag.map_or(("", None), |flag| {
             flag.split_once('=').map_or((flag, None), |(name, value)| (name, Some(value)))
         });
+        // For sample profiles, LLVM has given this name to a format.
+        let name =
+            if is_sample && name == "binary" && value.is_none() { "raw-binary" } else { name };
         let is_named = |known: &&clap::Arg| {
             let mut longs =
                 known.get_long().into_iter().chain(known.get_all_aliases().unwrap_or_default());

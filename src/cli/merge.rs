@@ -3,12 +3,13 @@
 use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 
-use memprof_db::{ExportFormat, Ingest, Outcome, Selection, Warehouse};
+use memprof_db::{ExportFormat, Ingest, Kind, Outcome, Selection, Warehouse};
 
 use super::args::weighted;
-use super::export::{HeapFlags, Job};
+use super::export::Job;
 use super::ingest::{BinaryFlags, progress_bar};
 use super::messages::{Failure, counted, say, warn};
+use super::profile_flags::ProfileFlags;
 use super::text_file;
 
 /// A path, and how many times it counts.
@@ -44,8 +45,20 @@ pub struct Args {
     output: Option<PathBuf>,
 
     /// Write text, which for heap profiles is YAML
-    #[arg(long, alias = "yaml")]
+    #[arg(long, alias = "yaml", overrides_with_all = ["extbinary", "raw_binary"])]
     text: bool,
+
+    /// Expect sample profiles; with this flag, a bare --binary means --raw-binary
+    #[arg(long)]
+    sample: bool,
+
+    /// Write a sample profile in the extensible binary form, which is the default
+    #[arg(long, overrides_with = "raw_binary")]
+    extbinary: bool,
+
+    /// Write a sample profile in the older, raw binary form
+    #[arg(long)]
+    raw_binary: bool,
 
     /// What a bad input does
     #[arg(long, value_enum, value_name = "MODE", default_value_t = FailureMode::Any)]
@@ -63,7 +76,7 @@ pub struct Args {
     binaries: BinaryFlags,
 
     #[command(flatten)]
-    heap: HeapFlags,
+    profile: ProfileFlags,
 }
 
 fn weighted_input(text: &str) -> Result<Input, String> {
@@ -72,8 +85,6 @@ fn weighted_input(text: &str) -> Result<Input, String> {
 
 fn read_list(list: &Path) -> Result<Vec<Input>, Failure> {
     let text = text_file::read(list)?;
-    let lines = (1..).zip(text.lines().map(str::trim));
-    let entries = lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#'));
     let parse = |(number, line): (u64, &str)| match line.split_once(',') {
         Some((weight, _)) if weight.trim().parse::<f64>().is_ok() => {
             weighted_input(line).map_err(|problem| {
@@ -85,7 +96,7 @@ fn read_list(list: &Path) -> Result<Vec<Input>, Failure> {
         }
         _ => Ok((NonZeroU64::MIN, line.into())),
     };
-    entries.map(parse).collect()
+    text_file::entries(&text).map(parse).collect()
 }
 
 impl Args {
@@ -109,8 +120,18 @@ impl Args {
             .num_threads(self.num_threads.min(cores))
             .build_global()
             .ok();
-        let format = if self.text { ExportFormat::Text } else { ExportFormat::Indexed };
-        let job = Job::new(&self.heap.options(format), self.output.unwrap_or("-".into()))?;
+        let job = |is_sample: bool| {
+            let format = match is_sample {
+                _ if self.text => ExportFormat::Text,
+                _ if self.raw_binary => ExportFormat::RawBinary,
+                true => ExportFormat::ExtBinary,
+                false => ExportFormat::Indexed,
+            };
+            Job::new(&self.profile.options(format)?, self.output.clone().unwrap_or("-".into()))
+        };
+        let mut kind = (self.sample || self.extbinary || self.raw_binary).then_some(Kind::Sample);
+        // Bad flags should not cost the wait for a whole ingest.
+        job(true).or_else(|failure| if kind.is_none() { job(false) } else { Err(failure) })?;
 
         let (weights, paths): (Vec<_>, Vec<_>) = inputs.into_iter().unzip();
         let mut options = self.binaries.options();
@@ -121,6 +142,13 @@ impl Args {
         let (mut runs, mut failed) = (Vec::new(), 0);
         let ingested = batch.run(&mut warehouse, |source, outcome| {
             progress.suspend(|| match outcome {
+                Outcome::Stored(run) if *kind.get_or_insert(run.kind) != run.kind => {
+                    let cause = format!("it is a {} profile, unlike the output", run.kind);
+                    Failure::new(cause, "merge heap and sample profiles apart")
+                        .during(format_args!("cannot merge {source}"))
+                        .print();
+                    failed += 1;
+                }
                 Outcome::Stored(run) => {
                     warn(Some(source), &run.warnings);
                     runs.push((weights[run.argument], run.run_id));
@@ -149,10 +177,10 @@ impl Args {
             say(format_args!("warning: left out {bad}"));
         }
         let mut selection = Selection::default();
-        for alike in runs.chunk_by(|a, b| a.0 == b.0) {
+        for alike in runs.chunk_by(|a, b| a.0 == b.0 && a.1 + 1 == b.1) {
             let ((weight, first), (_, last)) = (alike[0], alike[alike.len() - 1]);
             selection.add_weighted(weight, format!("{first}..{last}").parse()?);
         }
-        job.run(&warehouse, &selection)
+        job(kind == Some(Kind::Sample))?.run(&warehouse, &selection)
     }
 }

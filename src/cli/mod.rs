@@ -7,6 +7,8 @@ mod ingest;
 mod llvm_flags;
 mod merge;
 mod messages;
+mod profile_flags;
+mod query;
 mod runs;
 mod sql;
 mod text_file;
@@ -47,6 +49,8 @@ enum Command {
     Runs(runs::Args),
     /// Run read-only SQL
     Sql(sql::Args),
+    /// Run a query of the library, or list them
+    Query(query::Args),
     /// Write the sum of the selected runs as a profile
     Export(export::Args),
     /// Merge profiles without keeping a warehouse, in place of llvm-profdata merge
@@ -60,6 +64,7 @@ impl Command {
             Self::Ingest(args) => args.run(db),
             Self::Runs(args) => args.run(db),
             Self::Sql(args) => args.run(db),
+            Self::Query(args) => args.run(db),
             Self::Export(args) => args.run(db),
             Self::Merge(args) => args.run(),
         }

@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
-use memprof_db::Warehouse;
+use memprof_db::{Arguments, Query};
 
 use super::args::{FormatArg, RunsArg};
-use super::messages::{Failure, say, warn};
+use super::messages::Failure;
+use super::query;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -18,10 +19,11 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
-        let selected =
-            Warehouse::open(db)?.list_runs(&self.runs.selection(), &mut self.format.writer())?;
-        warn(None, selected.warnings());
-        say(selected);
-        Ok(())
+        query::print(
+            db,
+            &Query::named("runs")?,
+            Arguments::default().select("runs", self.runs.selection()),
+            &self.format,
+        )
     }
 }

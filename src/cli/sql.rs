@@ -3,7 +3,7 @@
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
-use memprof_db::Warehouse;
+use memprof_db::{Session, Warehouse};
 
 use super::args::FormatArg;
 use super::messages::{Failure, say};
@@ -25,7 +25,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
-        let warehouse = Warehouse::open(db)?;
+        let session = Session::new(&Warehouse::open(db)?)?;
         let script = match (self.query.filter(|query| query != "-"), &self.file) {
             (Some(query), _) => query,
             (None, Some(file)) => text_file::read(file)?,
@@ -36,7 +36,7 @@ impl Args {
                 text_file::read(Path::new("-"))?
             }
         };
-        warehouse.sql(&script, &mut self.format.writer()).map_err(|error| match &self.file {
+        session.sql(&script, &mut self.format.writer()).map_err(|error| match &self.file {
             Some(file) => {
                 Failure::from(error).during(format_args!("cannot run {}", file.display()))
             }

@@ -34,3 +34,10 @@ pub fn read(path: &Path) -> Result<String, Failure> {
         Err(error) => Err(failure(&error, "check the path and its permissions")),
     }
 }
+
+/// The numbered lines of a list, without blank ones and comments.
+pub fn entries(text: &str) -> impl Iterator<Item = (u64, &str)> {
+    (1..)
+        .zip(text.lines().map(str::trim))
+        .filter(|(_, line)| !line.is_empty() && !line.starts_with('#'))
+}

@@ -3,15 +3,22 @@
 mod heap;
 mod heap_target;
 mod output;
+mod sample;
+mod sample_target;
 
 use std::path::PathBuf;
 
+use rusqlite::Connection;
+
 pub use output::Output;
+pub use sample::{SampleLayout, SampleOptions};
 
 use crate::error::{Error, ErrorKind, Result, Warning};
+use crate::model::kind::Kind;
 use crate::warehouse::selection::{Selected, Selection};
-use crate::warehouse::{Warehouse, heap_load, runs};
+use crate::warehouse::{Warehouse, heap_load};
 use heap_target::HeapTarget;
+use sample_target::SampleTarget;
 
 /// What an export writes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -24,6 +31,21 @@ pub enum ExportFormat {
     Yaml,
     /// The text form of the selected runs' kind.
     Text,
+    /// A sample profile in the extensible binary form, for clang's `-fprofile-sample-use`.
+    ExtBinary,
+    /// A sample profile in the older, raw binary form.
+    RawBinary,
+}
+
+impl ExportFormat {
+    /// `None` if it suits either kind.
+    fn kind(self) -> Option<Kind> {
+        match self {
+            Self::Indexed | Self::Yaml => Some(Kind::Heap),
+            Self::ExtBinary | Self::RawBinary => Some(Kind::Sample),
+            Self::Text => None,
+        }
+    }
 }
 
 /// How to export. Start from `default()` and set what differs.
@@ -41,6 +63,8 @@ pub struct ExportOptions {
     pub full_schema: bool,
     /// An indexed instrumentation profile, whose counters the output is to hold as well.
     pub with_instr: Option<PathBuf>,
+    /// What applies to sample runs alone.
+    pub sample: SampleOptions,
 }
 
 /// What an export wrote.
@@ -55,13 +79,18 @@ pub struct Exported {
 
 /// Options that have been checked, ready to be applied to runs.
 pub struct Export {
-    heap: HeapTarget,
+    options: ExportOptions,
+    /// `None` unless the format is for heap runs alone.
+    heap: Option<HeapTarget>,
 }
 
 impl Export {
     /// Checks the options, and reads the files that they name.
     pub fn new(options: &ExportOptions) -> Result<Self> {
-        Ok(Self { heap: HeapTarget::new(options)? })
+        let kind = options.format.kind();
+        kind.map_or(Ok(()), |kind| options.check_for(kind))?;
+        let heap = (kind == Some(Kind::Heap)).then(|| HeapTarget::new(options)).transpose()?;
+        Ok(Self { options: options.clone(), heap })
     }
 
     /// Writes the sum of the selected runs.
@@ -75,23 +104,73 @@ impl Export {
     ) -> Result<Exported> {
         output.check_is_not(warehouse.path())?;
         let snapshot = warehouse.read()?;
-        let mut selected = selection.resolve(&snapshot, Some(runs::HEAP))?;
+        let mut selected = selection.resolve(&snapshot, self.options.format.kind())?;
+        let kind = Selected::common_kind([&selected])?;
+        self.options.check_for(kind)?;
         check_one_program(selection, &mut selected)?;
-        let mut records =
-            heap::load(&snapshot, &selected.runs, self.heap.wanted(), &mut selected.warnings)?;
-        self.heap.fit(&mut records, &mut selected.warnings);
-        for run in selected.runs.iter().filter(|_| self.heap.wants_everything()) {
-            if heap_load::has_histograms(&snapshot, run.id)? {
-                selected.warnings.push(Warning::new(
-                    "LLVM's files have no room for access histograms, so those are dropped",
-                    "the access_histograms view has them",
-                ));
-                break;
+        let contexts = match (kind, &self.heap) {
+            (Kind::Sample, _) => self.write_samples(&snapshot, &mut selected, output)?,
+            (Kind::Heap, Some(target)) => write_heap(&snapshot, target, &mut selected, output)?,
+            (Kind::Heap, None) => {
+                write_heap(&snapshot, &HeapTarget::new(&self.options)?, &mut selected, output)?
             }
+        };
+        Ok(Exported { selected, contexts: contexts as u64 })
+    }
+
+    fn write_samples(
+        &self,
+        db: &Connection,
+        selected: &mut Selected,
+        output: Output<'_>,
+    ) -> Result<usize> {
+        let mut profile =
+            sample::load(db, &selected.runs, &self.options.sample, &mut selected.warnings)?;
+        let target = SampleTarget::new(&self.options, &profile, &mut selected.warnings)?;
+        target.fit(&mut profile);
+        output.write(|out| target.write(out, &profile))?;
+        Ok(profile.records.len())
+    }
+}
+
+fn write_heap(
+    db: &Connection,
+    target: &HeapTarget,
+    selected: &mut Selected,
+    output: Output<'_>,
+) -> Result<usize> {
+    let mut records = heap::load(db, &selected.runs, target.wanted(), &mut selected.warnings)?;
+    target.fit(&mut records, &mut selected.warnings);
+    for run in selected.runs.iter().filter(|_| target.wants_everything()) {
+        if heap_load::has_histograms(db, run.id)? {
+            selected.warnings.push(Warning::new(
+                "LLVM's files have no room for access histograms, so those are dropped",
+                "the access_histograms view has them",
+            ));
+            break;
         }
-        drop(snapshot);
-        output.write(|out| self.heap.write(out, &records))?;
-        Ok(Exported { selected, contexts: records.contexts.len() as u64 })
+    }
+    output.write(|out| target.write(out, &records))?;
+    Ok(records.contexts.len())
+}
+
+impl ExportOptions {
+    /// An option that would do nothing is a mistake.
+    fn check_for(&self, kind: Kind) -> Result<()> {
+        let (other, is_misplaced) = match kind {
+            Kind::Heap => (Kind::Sample, self.sample != SampleOptions::default()),
+            Kind::Sample => (
+                Kind::Heap,
+                self.memprof_version.is_some() || self.full_schema || self.with_instr.is_some(),
+            ),
+        };
+        match is_misplaced {
+            true => Err(Error::argument(
+                format!("options for {other} profiles were given, but this is a {kind} profile"),
+                "leave them out; --help groups the options by kind",
+            )),
+            false => Ok(()),
+        }
     }
 }
 

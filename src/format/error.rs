@@ -28,7 +28,7 @@ pub enum FormatError {
     #[error("line {line}: {problem}")]
     Line { line: u64, problem: String, hint: &'static str },
 
-    #[error("{what} version {found} is not supported; versions {supported} are")]
+    #[error("{what} version {found} is not supported, only {supported}")]
     Version { what: &'static str, found: u64, supported: &'static str },
 
     #[error("at byte {offset}, {what} {found} is unknown")]
@@ -39,6 +39,9 @@ pub enum FormatError {
 
     #[error("at byte {offset}, {problem}")]
     Damaged { offset: usize, problem: String },
+
+    #[error("in {title}, {cause}")]
+    Within { title: &'static str, cause: Box<Self> },
 
     #[error("{what} is {found}, past the limit of {limit}")]
     Limit { what: &'static str, found: u64, limit: u64 },
@@ -69,6 +72,7 @@ impl FormatError {
             }
             Self::RawListing => "ingest the raw profile itself, with --binary",
             Self::Line { hint, .. } => hint,
+            Self::Within { cause, .. } => cause.hint(),
             Self::Unknown { .. } => {
                 "the file is damaged, or from an LLVM that a newer memprof-db may read"
             }

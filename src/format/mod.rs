@@ -7,6 +7,7 @@ pub mod bytes;
 pub mod error;
 pub mod indexed;
 pub mod raw;
+pub mod sample;
 pub mod text;
 pub mod yaml;
 
@@ -24,6 +25,9 @@ pub enum Format {
     RawHeap,
     IndexedHeap,
     HeapYaml,
+    SampleText,
+    SampleRaw,
+    SampleExtensible,
 }
 
 /// Tells a profile's format from its first bytes, and names the usual mistakes.
@@ -33,6 +37,8 @@ pub fn detect(head: &[u8]) -> Result<Format, FormatError> {
         [] => Err(FormatError::Empty),
         _ if begins(&raw::MAGIC) => Ok(Format::RawHeap),
         _ if begins(&indexed::MAGIC) => Ok(Format::IndexedHeap),
+        _ if begins(&sample::RAW_MAGIC) => Ok(Format::SampleRaw),
+        _ if begins(&sample::EXTENSIBLE_MAGIC) => Ok(Format::SampleExtensible),
         _ if begins(b"\x81rforpl\xff") || begins(b"\x81Rforpl\xff") => {
             Err(FormatError::InstrumentationRaw)
         }
@@ -55,6 +61,8 @@ fn detect_text(head: &[u8]) -> Result<Format, FormatError> {
         Err(FormatError::TextDump)
     } else if has(&["# Func Hash:", "# IR level Instrumentation", ":ir", ":csir"]) {
         Err(FormatError::Instrumentation)
+    } else if sample::is_likely_text(lines()) {
+        Ok(Format::SampleText)
     } else {
         Err(FormatError::Unrecognized)
     }

@@ -1,6 +1,6 @@
 //! What the text formats share. They are read as streams, since they run to gigabytes.
 
-use std::io::{self, Read};
+use std::io::{self, BufRead, BufReader, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
@@ -26,4 +26,50 @@ impl StreamError {
 /// Yields UTF-8, from UTF-16 too if a byte-order mark says so.
 pub fn decoder(source: impl Read) -> impl Read {
     DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source)
+}
+
+/// The longest line that is read, which stops a file without line ends from filling memory.
+pub const MAX_LINE: usize = 16 << 20;
+
+/// The lines of a text, numbered from 1, without their ends.
+pub struct Lines<'a> {
+    source: BufReader<Box<dyn Read + 'a>>,
+    line: Vec<u8>,
+    number: u64,
+}
+
+impl<'a> Lines<'a> {
+    pub fn new(source: impl Read + 'a) -> Self {
+        Self {
+            source: BufReader::with_capacity(1 << 16, Box::new(decoder(source))),
+            line: Vec::new(),
+            number: 0,
+        }
+    }
+
+    pub fn next(&mut self) -> Result<Option<(u64, &str)>, StreamError> {
+        self.line.clear();
+        self.number += 1;
+        let mut limited = self.source.by_ref().take(MAX_LINE as u64);
+        match limited.read_until(b'\n', &mut self.line).map_err(StreamError::Io)? {
+            0 => return Ok(None),
+            MAX_LINE => {
+                return Err(StreamError::at(
+                    self.number,
+                    "it is longer than the limit of 16 MiB",
+                    "check that the file has its line ends",
+                ));
+            }
+            _ => {}
+        }
+        let line = str::from_utf8(&self.line).map_err(|_| StreamError::not_utf8(self.number))?;
+        match line.trim_end_matches(['\n', '\r']) {
+            line if line.contains('\r') => Err(StreamError::at(
+                self.number,
+                "it has a carriage return with no line feed",
+                "save the file with LF or CRLF line ends",
+            )),
+            line => Ok(Some((self.number, line))),
+        }
+    }
 }

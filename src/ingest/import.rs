@@ -1,10 +1,13 @@
-//! Heap profiles that LLVM, or a person, has already symbolized: indexed files and YAML.
+//! Profiles that LLVM, or a person, has already symbolized.
 
-use super::profile::Profile;
+use super::input::Content;
+use super::profile::{Data, Profile};
 use crate::error::{Result, Warning};
 use crate::format::error::FormatError;
 use crate::format::indexed::{self, Container};
+use crate::format::{sample, yaml};
 use crate::model::heap_run::{FunctionInfo, HeapRun};
+use crate::model::sample::{Names, SampleProfile};
 use crate::symbolize::Symbolizer;
 
 pub fn indexed(bytes: Vec<u8>, symbolizer: &mut Symbolizer) -> Result<Profile> {
@@ -22,8 +25,14 @@ pub fn indexed(bytes: Vec<u8>, symbolizer: &mut Symbolizer) -> Result<Profile> {
     Ok(profile)
 }
 
+/// Also returns the content's digest.
+pub fn yaml(content: Content, symbolizer: &mut Symbolizer) -> Result<(String, Profile)> {
+    let (digest, run) = content.stream(|source| yaml::read(source))?;
+    Ok((digest, named(run, "yaml".to_owned(), symbolizer)?))
+}
+
 /// Gives the run's GUIDs the names that the user's binaries have for them.
-pub fn named(mut run: HeapRun, format: String, symbolizer: &mut Symbolizer) -> Result<Profile> {
+fn named(mut run: HeapRun, format: String, symbolizer: &mut Symbolizer) -> Result<Profile> {
     for (guid, symbol) in symbolizer.names(run.functions())? {
         run.facts.functions.entry(guid).or_insert_with(|| FunctionInfo::named(symbol));
     }
@@ -34,6 +43,26 @@ pub fn named(mut run: HeapRun, format: String, symbolizer: &mut Symbolizer) -> R
             "llvm-profdata merge drops the heap data of indexed inputs; use the files that it was given",
         )
     });
-    let warnings = warning.into_iter().collect();
-    Ok(Profile { run, format, program: None, build_id: None, unresolved: 0, warnings })
+    Ok(Profile::imported(Data::Heap(Box::new(run)), format, warning.into_iter().collect()))
+}
+
+/// Also returns the content's digest.
+pub fn text_samples(content: Content, _: &mut Symbolizer) -> Result<(String, Profile)> {
+    let (digest, (profile, warnings)) = content.stream(|source| sample::read_text(source))?;
+    Ok((digest, Profile::imported(Data::Sample(profile, Names::default()), "text", warnings)))
+}
+
+pub fn raw_samples(bytes: Vec<u8>, symbolizer: &mut Symbolizer) -> Result<Profile> {
+    revealed(sample::read_raw(&bytes)?, "binary", symbolizer)
+}
+
+pub fn extensible_samples(bytes: Vec<u8>, symbolizer: &mut Symbolizer) -> Result<Profile> {
+    revealed(sample::read_extensible(&bytes)?, "extbinary", symbolizer)
+}
+
+fn revealed(profile: SampleProfile, format: &str, symbolizer: &mut Symbolizer) -> Result<Profile> {
+    let mut hashed = profile.functions();
+    hashed.retain(|function| profile.names.get(*function).is_none());
+    let names = Names(symbolizer.names(hashed.into_iter())?.into_iter().collect());
+    Ok(Profile::imported(Data::Sample(profile, names), format, Vec::new()))
 }

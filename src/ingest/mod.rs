@@ -17,14 +17,15 @@ use std::sync::mpsc;
 use rusqlite::Connection;
 
 use crate::error::{Error, Result, Warning};
+use crate::model::kind::Kind;
 use crate::model::label::Label;
 use crate::model::time::Time;
 use crate::symbolize::Symbolizer;
 use crate::warehouse::jobs::{Job, LogEntry};
 use crate::warehouse::runs::{self, Run};
-use crate::warehouse::{Warehouse, heap_store, naming};
+use crate::warehouse::{Warehouse, heap_store, naming, sample_store};
 use input::Input;
-use profile::{Loaded, Profile};
+use profile::{Data, Loaded, Profile};
 
 /// How to ingest. Start from `default()` and set what differs.
 #[derive(Clone, Debug, Default)]
@@ -63,9 +64,11 @@ pub enum Outcome {
 pub struct StoredRun {
     /// Its number.
     pub run_id: i64,
+    /// What it measured.
+    pub kind: Kind,
     /// Which of the paths given to [`Ingest::new`] it came from, counted from 0.
     pub argument: usize,
-    /// Its distinct stacks.
+    /// Its distinct stacks, or its records.
     pub contexts: u64,
     /// How many of those the warehouse did not have yet.
     pub new_contexts: u64,
@@ -180,19 +183,22 @@ impl Rules {
         if let Some(run_id) = runs::with_digest(db, &digest)?.filter(|_| !self.again) {
             return Ok(Outcome::Known(run_id));
         }
-        let Profile { run, format, program, build_id, unresolved, warnings } = profile;
-        let (kind, source, labels) =
-            (runs::HEAP.to_owned(), source.to_owned(), self.labels.clone());
+        let Profile { data, format, program, build_id, unresolved, warnings } = profile;
+        let kind = if matches!(data, Data::Heap(_)) { Kind::Heap } else { Kind::Sample };
+        let (source, labels) = (source.to_owned(), self.labels.clone());
         let run_id =
             Run { kind, format, source, digest, time: self.time, program, build_id, labels }
                 .insert(db)?;
-        let new_contexts = heap_store::store(db, run_id, &run)? as u64;
-        let contexts = run.sites.len() as u64;
+        let (contexts, new_contexts) = match &data {
+            Data::Heap(run) => (run.sites.len(), heap_store::store(db, run_id, run)?),
+            Data::Sample(profile, revealed) => sample_store::store(db, run_id, profile, revealed)?,
+        };
         Ok(Outcome::Stored(StoredRun {
             run_id,
+            kind,
             argument,
-            contexts,
-            new_contexts,
+            contexts: contexts as u64,
+            new_contexts: new_contexts as u64,
             unresolved_frames: unresolved,
             warnings,
         }))

@@ -105,6 +105,7 @@ impl Process<'_> {
         let function = address.guid();
         let info = FunctionInfo {
             linkage_name: symbol.map(|symbol| symbol.name.to_string()),
+            is_own: is_own && !is_runtime,
             library: if is_runtime { Some(RUNTIME_LIBRARY.to_owned()) } else { library },
             unresolved: Some(address),
         };
@@ -139,9 +140,10 @@ impl Process<'_> {
             let info = facts.functions.entry(frame.function).or_insert_with(|| FunctionInfo {
                 linkage_name: Some(source.function.clone()),
                 library: library.clone(),
-                unresolved: None,
+                ..FunctionInfo::default()
             });
-            info.library.take_if(|_| library.is_none());
+            info.is_own |= is_own && !is_runtime;
+            info.library.take_if(|_| info.is_own);
             if let Some(file) = &source.file {
                 let line = || SourceLine { file: file.clone(), line: source.line };
                 facts.source_lines.entry((build_id.clone(), frame)).or_insert_with(line);

@@ -5,20 +5,35 @@ use std::collections::BTreeMap;
 use super::input::{Content, Input};
 use super::{import, raw};
 use crate::error::{Result, Warning};
+use crate::format::Format;
 use crate::format::error::FormatError;
-use crate::format::{Format, yaml};
 use crate::model::heap_run::HeapRun;
+use crate::model::sample::{Names, SampleProfile};
 use crate::symbolize::Symbolizer;
 
 #[derive(Debug)]
 pub struct Profile {
-    pub run: HeapRun,
+    pub data: Data,
     pub format: String,
     pub program: Option<String>,
     pub build_id: Option<String>,
     /// Distinct addresses without a source position.
     pub unresolved: u64,
     pub warnings: Vec<Warning>,
+}
+
+#[derive(Debug)]
+pub enum Data {
+    Heap(Box<HeapRun>),
+    /// With the names that binaries have for its bare MD5s.
+    Sample(SampleProfile, Names),
+}
+
+impl Profile {
+    /// Of no known program.
+    pub fn imported(data: Data, format: impl Into<String>, warnings: Vec<Warning>) -> Self {
+        Self { data, format: format.into(), program: None, build_id: None, unresolved: 0, warnings }
+    }
 }
 
 #[derive(Debug)]
@@ -54,7 +69,9 @@ pub fn load(
     let read_bytes = match format {
         Format::RawHeap => raw::read,
         Format::IndexedHeap => import::indexed,
-        Format::HeapYaml => {
+        Format::SampleRaw => import::raw_samples,
+        Format::SampleExtensible => import::extensible_samples,
+        Format::HeapYaml | Format::SampleText => {
             // Hashing a file twice costs far less than parsing it in vain.
             if content.is_repeatable()
                 && !known.is_empty()
@@ -62,8 +79,10 @@ pub fn load(
             {
                 return Ok(Loaded::Known { run_id });
             }
-            let (digest, run) = content.stream(|source| yaml::read(source))?;
-            return new(digest, import::named(run, "yaml".to_owned(), symbolizer)?);
+            let read_text =
+                if format == Format::HeapYaml { import::yaml } else { import::text_samples };
+            let (digest, profile) = read_text(content, symbolizer)?;
+            return new(digest, profile);
         }
     };
     let bytes = content.into_bytes()?;

@@ -7,7 +7,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::diagnosis::Diagnosis;
 use super::process::{Place, Process};
-use super::profile::Profile;
+use super::profile::{Data, Profile};
 use crate::error::Result;
 use crate::format::raw::{self, Dump};
 use crate::model::heap_run::{Allocations, HeapRunBuilder};
@@ -37,7 +37,7 @@ pub fn read(bytes: Vec<u8>, symbolizer: &mut Symbolizer) -> Result<Profile> {
         build_id: main.map(|module| module.build_id.to_string()),
         unresolved: diagnosis.unresolved,
         warnings: diagnosis.into_warnings(),
-        run,
+        data: Data::Heap(Box::new(run)),
     })
 }
 

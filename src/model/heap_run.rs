@@ -25,6 +25,8 @@ pub struct Module {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct FunctionInfo {
     pub linkage_name: Option<String>,
+    /// Whether it was found in the program's own code. An import does not tell.
+    pub is_own: bool,
     /// The name of the module it was found in, unless that is the program's own.
     pub library: Option<String>,
     /// Set if this is no real function, but stands for an address without debug info.
@@ -34,6 +36,17 @@ pub struct FunctionInfo {
 impl FunctionInfo {
     pub fn named(symbol: String) -> Self {
         Self { linkage_name: Some(symbol), ..Self::default() }
+    }
+
+    /// What two runs reveal between them. The first is believed where they differ.
+    pub fn or(self, later: &Self) -> Self {
+        let is_own = self.is_own || later.is_own;
+        Self {
+            linkage_name: self.linkage_name.or_else(|| later.linkage_name.clone()),
+            library: self.library.or_else(|| later.library.clone()).filter(|_| !is_own),
+            is_own,
+            unresolved: self.unresolved,
+        }
     }
 }
 

@@ -40,6 +40,14 @@ pub fn nearest<'a>(typed: &str, known: impl Iterator<Item = &'a str>) -> Vec<&'a
         .collect()
 }
 
+/// A hint with the nearest of `known`, or else `otherwise`.
+pub fn suggest<'a>(typed: &str, known: impl Iterator<Item = &'a str>, otherwise: &str) -> String {
+    match &nearest(typed, known)[..] {
+        [] => otherwise.to_owned(),
+        names => format!("did you mean `{}`?", names.join("` or `")),
+    }
+}
+
 fn demangle_rust(symbol: &str) -> Option<String> {
     // Without the underscore, a C function named `RNvC1a1b` would pass for Rust.
     let is_mangled = symbol.starts_with("_R") || symbol.starts_with("_ZN");

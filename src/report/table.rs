@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, LineStyle, Table, presets};
 
 use super::text;
-use crate::warehouse::query::{Rows, Value};
+use crate::query::rows::{Rows, Value};
 
 /// How a [`TableWriter`] lays out rows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use rusqlite::Connection;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::{bits, bulk, collect_rows, damaged, heap_load, stacks};
+use super::{bits, bulk, collect_rows, damaged, heap_load, sample_costs, stacks};
 use crate::error::Result;
 use crate::model::costs::{Amounts, Attribution, MEASURES};
 use crate::model::mib::{FieldSet, Mib};
@@ -126,6 +126,7 @@ pub fn refresh(db: &Connection, function_keys: &[i64]) -> Result<()> {
     }
     let affected = include_str!("../../queries/internal/runs_with_functions.sql");
     let keys = serde_json::Value::from(function_keys).to_string();
+    sample_costs::refresh(db, &keys)?;
     let runs: Vec<i64> = collect_rows(db, affected, [keys], |row| row.get(0))?;
     runs.into_iter().try_for_each(|run_id| refresh_run(db, run_id))
 }

@@ -19,6 +19,11 @@ impl Values<'_, '_> {
         self.statement.raw_bind_parameter(self.bound, value)
     }
 
+    #[inline]
+    pub fn push_all(&mut self, values: impl IntoIterator<Item = i64>) -> rusqlite::Result<()> {
+        values.into_iter().try_for_each(|value| self.push(value))
+    }
+
     /// An unsigned value, by its bits.
     #[inline]
     pub fn push_bits(&mut self, value: Option<u64>) -> rusqlite::Result<()> {
@@ -68,4 +73,12 @@ pub fn insert<T>(
         run(&mut for_one, &mut std::iter::once(item))?;
     }
     Ok(())
+}
+
+pub fn insert_integers<const COLUMNS: usize>(
+    db: &Connection,
+    table: &str,
+    rows: impl IntoIterator<Item = [i64; COLUMNS]>,
+) -> Result<()> {
+    insert(db, table, COLUMNS, rows, |values, row| values.push_all(row))
 }

@@ -8,6 +8,7 @@ use crate::model::frame::Frame;
 use crate::model::heap_run::{FunctionInfo, SourceLine};
 use crate::model::ids::{BuildId, Guid, StackId};
 use crate::model::names;
+use crate::model::sample::SampleFrame;
 
 /// Hands out keys, and adds the rows that are missing. Good for one transaction.
 pub struct Dictionary<'db> {
@@ -78,17 +79,24 @@ impl<'db> Dictionary<'db> {
 
     /// Stores whatever `info` adds to what is known about a function.
     pub fn describe_function(&mut self, guid: Guid, info: &FunctionInfo) -> Result<i64> {
-        let select = "SELECT function_key, linkage_name IS NOT NULL, library IS NOT NULL FROM function WHERE guid = ?";
-        let mut select = self.db.prepare_cached(select)?;
-        let known = select
-            .query_row([guid.0 as i64], |row| <(i64, bool, bool)>::try_from(row))
-            .optional()?;
+        let select =
+            "SELECT function_key, linkage_name, library, is_own FROM function WHERE guid = ?";
+        let read = |row: &rusqlite::Row<'_>| {
+            let (key, linkage_name, library, is_own) = row.try_into()?;
+            Ok((
+                key,
+                FunctionInfo { linkage_name, library, is_own, unresolved: info.unresolved.clone() },
+            ))
+        };
+        let known = self.db.prepare_cached(select)?.query_row([guid.0 as i64], read).optional()?;
         let key = match known {
             None => self.write_function(None, guid, info)?,
-            Some((key, is_named, is_foreign)) => {
-                let turns_out_own = is_foreign && info.library.is_none();
-                if info.linkage_name.is_some() && (!is_named || turns_out_own) {
-                    self.write_function(Some(key), guid, info)?;
+            Some((key, known)) => {
+                let both = known.clone().or(info);
+                if both != known {
+                    self.write_function(Some(key), guid, &both)?;
+                }
+                if (both.linkage_name, both.library) != (known.linkage_name, known.library) {
                     self.changed_functions.push(key);
                 }
                 key
@@ -99,18 +107,32 @@ impl<'db> Dictionary<'db> {
     }
 
     fn write_function(&mut self, key: Option<i64>, guid: Guid, info: &FunctionInfo) -> Result<i64> {
-        let symbol = info.linkage_name.as_deref();
+        // Sample exports rely on a real function's symbol hashing to its GUID.
+        let is_cut =
+            |symbol: &str| info.unresolved.is_none() && Guid::of_name(symbol.as_bytes()) != guid;
+        let symbol = info
+            .linkage_name
+            .as_deref()
+            .map(|symbol| if is_cut(symbol) { names::canonical(symbol) } else { symbol });
         let (name, language) = match (symbol, &info.library, &info.unresolved) {
             (Some(symbol), ..) => names::demangle(names::canonical(symbol)),
             (None, Some(library), Some(place)) => (format!("{library}+{:#x}", place.address), None),
             _ => (guid.to_string(), None),
         };
         let canonical = symbol.map_or(guid, Guid::of_symbol);
-        let values =
-            params![key, guid.0 as i64, canonical.0 as i64, name, symbol, language, info.library];
+        let values = params![
+            key,
+            guid.0 as i64,
+            canonical.0 as i64,
+            name,
+            symbol,
+            language,
+            info.library,
+            info.is_own
+        ];
         let key = self
             .db
-            .prepare_cached("REPLACE INTO function VALUES (?, ?, ?, 0, ?, ?, ?, ?)")?
+            .prepare_cached("REPLACE INTO function VALUES (?, ?, ?, 0, ?, ?, ?, ?, ?)")?
             .insert(values)?;
         if let Some(address) = &info.unresolved {
             let build = address.build_id.as_ref().map(|id| self.build(id)).transpose()?;
@@ -137,6 +159,17 @@ impl<'db> Dictionary<'db> {
             values,
         )?;
         self.frames.insert(frame, key);
+        Ok(key)
+    }
+
+    pub fn sample_frame(&mut self, frame: SampleFrame) -> Result<i64> {
+        let values =
+            (self.function(frame.function)?, frame.location.offset, frame.location.discriminator);
+        let (key, _) = self.find_or_add(
+  "SELECT frame_key FROM sample_frame WHERE (function_key, line_offset, discriminator) = (?, ?, ?)",
+  "INSERT INTO sample_frame VALUES (NULL, ?, ?, ?)",
+  values,
+ )?;
         Ok(key)
     }
 

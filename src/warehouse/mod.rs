@@ -7,10 +7,14 @@ mod dictionary;
 pub(crate) mod heap_load;
 pub(crate) mod heap_store;
 pub(crate) mod jobs;
+mod key_lists;
 mod migrate;
 pub(crate) mod naming;
-pub(crate) mod query;
+
 pub(crate) mod runs;
+mod sample_costs;
+pub(crate) mod sample_load;
+pub(crate) mod sample_store;
 pub(crate) mod selection;
 pub(crate) mod selector;
 mod stacks;
@@ -71,6 +75,17 @@ impl Warehouse {
 
     pub(crate) fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// A second connection, which cannot write.
+    pub(crate) fn reader(&self) -> Result<Connection> {
+        if self.path.as_os_str().is_empty() {
+            return Err(Error::argument(
+                "a temporary warehouse cannot be queried",
+                "create one in a file",
+            ));
+        }
+        open_connection(&self.path, OpenFlags::SQLITE_OPEN_READ_ONLY)
     }
 
     /// Takes the write lock at once, so that what is read in the transaction stays true.

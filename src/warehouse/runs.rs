@@ -6,14 +6,13 @@ use rusqlite::{Connection, OptionalExtension, params};
 
 use super::collect_rows;
 use crate::error::Result;
+use crate::model::kind::Kind;
 use crate::model::time::Time;
-
-pub const HEAP: &str = "heap";
 
 /// What describes a run, whatever its kind.
 #[derive(Clone, Debug)]
 pub struct Run {
-    pub kind: String,
+    pub kind: Kind,
     pub format: String,
     pub source: String,
     pub digest: String,
@@ -27,7 +26,7 @@ impl Run {
     /// Returns the new run's id.
     pub fn insert(&self, db: &Connection) -> Result<i64> {
         let Self { kind, format, source, digest, time, program, build_id, labels } = self;
-        let values = params![kind, format, source, digest, time.0, program, build_id];
+        let values = params![kind.name(), format, source, digest, time.0, program, build_id];
         db.execute("INSERT INTO run VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", values)?;
         let run_id = db.last_insert_rowid();
         for (key, value) in labels {
@@ -42,6 +41,8 @@ pub fn load_all(db: &Connection) -> Result<BTreeMap<i64, Run>> {
     let sql = "SELECT run_id, kind, format, source, digest, time, program, build_id FROM run";
     let mut runs: BTreeMap<i64, Run> = collect_rows(db, sql, [], |row| {
         let (run_id, kind, format, source, digest, time, program, build_id) = row.try_into()?;
+        let kind =
+            Kind::named(String::as_str(&kind)).ok_or(rusqlite::types::FromSqlError::InvalidType)?;
         let (time, labels) = (Time(time), BTreeMap::new());
         Ok((run_id, Run { kind, format, source, digest, time, program, build_id, labels }))
     })?;

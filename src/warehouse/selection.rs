@@ -9,6 +9,7 @@ use rusqlite::Connection;
 use super::runs::{self, Run};
 use super::selector::Selector;
 use crate::error::{Error, ErrorKind, Result, Warning};
+use crate::model::kind::Kind;
 
 /// Which runs an operation takes: those that any of its selectors picks.
 ///
@@ -34,8 +35,15 @@ impl Selection {
     }
 
     /// Fails if it comes to no run. `kind` hides the runs of every other kind.
-    pub(crate) fn resolve(&self, db: &Connection, kind: Option<&str>) -> Result<Selected> {
-        let mut all = runs::load_all(db)?;
+    pub(crate) fn resolve(&self, db: &Connection, kind: Option<Kind>) -> Result<Selected> {
+        self.resolve_among(&runs::load_all(db)?, kind)
+    }
+
+    pub(crate) fn resolve_among(
+        &self,
+        all: &BTreeMap<i64, Run>,
+        kind: Option<Kind>,
+    ) -> Result<Selected> {
         let candidates = || {
             all.iter()
                 .map(|(id, run)| (*id, run))
@@ -73,15 +81,13 @@ impl Selection {
         if weights.is_empty() {
             let problem =
                 if self.is_implicit() { format!("the warehouse has no {a_run}") } else { no_match };
-            return Err(Error::refused(ErrorKind::Selection, problem, inventory(&all)));
+            return Err(Error::refused(ErrorKind::Selection, problem, inventory(all)));
         }
-        let warnings = (!unmatched.is_empty()).then(|| Warning::new(no_match, inventory(&all)));
-        let runs = weights.into_iter().filter_map(|(id, weight)| {
-            Some(SelectedRun {
-                id,
-                run: all.remove(&id)?,
-                weight: weight.map_or(1, NonZeroU64::get),
-            })
+        let warnings = (!unmatched.is_empty()).then(|| Warning::new(no_match, inventory(all)));
+        let runs = weights.into_iter().map(|(id, weight)| SelectedRun {
+            id,
+            run: all[&id].clone(),
+            weight: weight.map_or(1, NonZeroU64::get),
         });
         Ok(Selected { runs: runs.collect(), warnings: warnings.into_iter().collect() })
     }
@@ -89,16 +95,22 @@ impl Selection {
 
 /// Says which runs exist.
 fn inventory(runs: &BTreeMap<i64, Run>) -> String {
-    let kinds: BTreeSet<&str> = runs.values().map(|run| run.kind.as_str()).collect();
-    if kinds.is_empty() {
-        return "add runs with `memprof-db ingest`".to_owned();
+    match runs.is_empty() {
+        true => "add runs with `memprof-db ingest`".to_owned(),
+        false => format!(
+            "the warehouse has {}; `memprof-db runs` lists them",
+            by_kind(runs.iter().map(|(id, run)| (*id, run.kind)))
+        ),
     }
-    let of_kind = |kind: &str| {
-        let ids = runs.iter().filter(|(_, run)| run.kind == kind).map(|(id, _)| *id);
-        format!("{kind} runs {}", id_ranges(ids))
-    };
-    let lists: Vec<String> = kinds.into_iter().map(of_kind).collect();
-    format!("the warehouse has {}; `memprof-db runs` lists them", lists.join(" and "))
+}
+
+/// `heap runs 1..3 and sample runs 4`
+fn by_kind(runs: impl Iterator<Item = (i64, Kind)>) -> String {
+    let mut ids = BTreeMap::<Kind, Vec<i64>>::new();
+    runs.for_each(|(id, kind)| ids.entry(kind).or_default().push(id));
+    let lists: Vec<String> =
+        ids.into_iter().map(|(kind, ids)| format!("{kind} runs {}", id_ranges(ids))).collect();
+    lists.join(" and ")
 }
 
 /// Ascending ids in short: `1..3, 7`.
@@ -135,6 +147,21 @@ impl Selected {
     /// What the user should know about the operation.
     pub fn warnings(&self) -> &[Warning] {
         &self.warnings
+    }
+
+    /// The one kind that all the runs of these selections have.
+    pub(crate) fn common_kind<'a>(selections: impl IntoIterator<Item = &'a Self>) -> Result<Kind> {
+        let runs = selections.into_iter().flat_map(|selected| &selected.runs);
+        let kinds: BTreeMap<i64, Kind> =
+            runs.map(|selected| (selected.id, selected.run.kind)).collect();
+        match Vec::from_iter(BTreeSet::from_iter(kinds.values()))[..] {
+            [kind] => Ok(*kind),
+            _ => Err(Error::refused(
+                ErrorKind::Selection,
+                format!("{} do not go together", by_kind(kinds.into_iter())),
+                "select one kind, for example with kind=heap or kind=sample",
+            )),
+        }
     }
 
     /// The distinct values of an attribute, where it is known.

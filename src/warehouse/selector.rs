@@ -53,7 +53,10 @@ impl Condition {
     fn holds(&self, id: i64, run: &Run) -> bool {
         match self {
             Self::Ids(ids) => ids.contains(&id),
-            Self::Label(label) => run.labels.get(&label.key) == Some(&label.value),
+            Self::Label(Label { key, value }) => match run.labels.get(key) {
+                Some(label) => label == value,
+                None => key == "kind" && value == run.kind.name(),
+            },
             Self::Build(prefix) => run.build_id.as_ref().is_some_and(|id| id.starts_with(prefix)),
             Self::Program(name) => run.program.as_ref() == Some(name),
             Self::Since(time) => run.time >= *time,

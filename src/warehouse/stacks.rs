@@ -1,8 +1,9 @@
 //! The table of call stacks: each is stored once, as a JSON array of callsite keys.
 
+use rusqlite::Connection;
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, OptionalExtension};
 
+use super::key_lists::{self, hex, parse};
 use super::{bulk, damaged};
 use crate::error::Result;
 use crate::model::ids::StackId;
@@ -21,31 +22,8 @@ impl StackSpeller {
     }
 
     pub fn spell(&self, stack: &[u32], text: &mut Vec<u8>) {
-        text.clear();
-        text.push(b'[');
-        for &callsite in stack {
-            text.extend_from_slice(&self.pieces[callsite as usize]);
-        }
-        text.pop_if(|last| *last == b',');
-        text.push(b']');
+        key_lists::spell(stack.iter().map(|&callsite| &self.pieces[callsite as usize]), text);
     }
-}
-
-/// The callsite keys in a stored stack. A JSON parser would take most of an export's time.
-fn parse(text: &[u8], keys: &mut Vec<u32>) {
-    keys.clear();
-    let mut key = 0u32;
-    for byte in text {
-        if byte.is_ascii_digit() {
-            key = key.wrapping_mul(10).wrapping_add(u32::from(byte - b'0'));
-        } else if key != 0 {
-            keys.push(std::mem::take(&mut key));
-        }
-    }
-}
-
-fn hex(id: StackId) -> [u8; 16] {
-    std::array::from_fn(|digit| b"0123456789abcdef"[(id.0 >> (60 - 4 * digit)) as usize & 15])
 }
 
 /// What is stored about a new stack besides its id.
@@ -64,26 +42,13 @@ pub fn intern<'a>(
     speller: &StackSpeller,
     describe: impl Fn(usize) -> NewStack<'a>,
 ) -> Result<(Vec<i64>, usize)> {
-    let last_key: i64 =
-        db.query_row("SELECT coalesce(max(stack_key), 0) FROM call_stack", [], |row| row.get(0))?;
-    let mut find = db.prepare_cached("SELECT stack_key FROM call_stack WHERE stack_id = ?")?;
-    let (mut keys, mut new) = (Vec::with_capacity(ids.len()), Vec::new());
-    for (index, id) in ids.iter().enumerate() {
-        let known = match last_key {
-            0 => None,
-            _ => find.query_row([ValueRef::Text(&hex(*id))], |row| row.get(0)).optional()?,
-        };
-        keys.push(known.unwrap_or_else(|| {
-            new.push(index);
-            last_key + new.len() as i64
-        }));
-    }
+    let (keys, new) = key_lists::assign(db, "call_stack", "stack_id", ids.iter().map(|id| id.0))?;
     let mut text = Vec::new();
     bulk::insert(db, "call_stack", 5, &new, |row, &index| {
         let stack = describe(index);
         speller.spell(stack.callsites, &mut text);
         row.push(keys[index])?;
-        row.push(ValueRef::Text(&hex(ids[index])))?;
+        row.push(ValueRef::Text(&hex(ids[index].0)))?;
         row.push(stack.leaf_key)?;
         row.push(stack.owner_key)?;
         row.push(ValueRef::Text(&text))

@@ -144,6 +144,7 @@ fn a_mistake_in_yaml_is_given_its_line() {
     for (from, to, words) in [
         ("TotalSize: 400", "TotalSise: 400", ["line 10", "did you mean `TotalSize`"]),
         ("AllocCount: 1,", "AllocCount: 4294967296,", ["line 10", "too wide"]),
+        ("GUID: main", "GUID:\u{A0}main", ["line 11", "no-break space"]),
         ("Column: 22", "Column: -1", ["line 8", "whole number"]),
         ("Column: 22, ", "", ["line 8", "lacks `Column`"]),
         ("GUID: main", "GUID: 12345", ["line 11", "0x"]),

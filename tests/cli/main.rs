@@ -8,6 +8,8 @@ mod export;
 mod imports;
 mod ingest;
 mod merge;
+mod sample_queries;
+mod samples;
 mod selectors;
 mod sql;
 mod views;

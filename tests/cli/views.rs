@@ -25,6 +25,9 @@ fn texts(rows: Value) -> Vec<String> {
 #[test]
 fn the_reference_is_made_from_comments_that_match_the_real_columns() {
     let sandbox = warehouse();
+    sandbox.write("samples", crate::samples::NESTED);
+    sandbox.write("import", crate::imports::TYPED);
+    sandbox.run("ingest samples import").ok();
     let page = std::fs::read_to_string(project_file("docs/sql.md")).unwrap();
     let marker = "<!-- Generated from schema/views by `UPDATE_DOCS=1 cargo test`. -->\n";
     let mut expected = format!("{}{marker}", page.split_once(marker).unwrap().0);

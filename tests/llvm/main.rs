@@ -8,6 +8,7 @@ mod debuginfod;
 mod deployments;
 mod equality;
 mod recording;
+mod samples;
 mod stock_sqlite;
 mod toolchain;
 mod versions;

@@ -5,15 +5,22 @@ use crate::support::{Sandbox, rows};
 #[ignore = "needs sqlite3"]
 fn the_views_answer_alike_in_a_stock_client() {
     let sandbox = Sandbox::with_library();
-    sandbox.run("ingest monday tuesday --binary library --label a=b").ok();
+    sandbox.write("samples", include_str!("../cli/nested.proftext"));
+    sandbox.run("ingest monday tuesday samples --binary library --label a=b").ok();
     let views =
         sandbox.sql("SELECT name FROM sqlite_schema WHERE type = 'view' AND name NOT GLOB '_*'");
     for view in views.as_array().unwrap() {
-        let query = format!("SELECT * FROM {} ORDER BY 1, 2, 3", view[0].as_str().unwrap());
+        let query = format!("SELECT * FROM {} ", view[0].as_str().unwrap());
         let stock = sandbox.sh(&format!("sqlite3 -readonly -json memprof.db '{query}'")).stdout;
+        let sorted = |rows: serde_json::Value| {
+            let mut rows: Vec<String> =
+                rows.as_array().unwrap().iter().map(ToString::to_string).collect();
+            rows.sort();
+            rows
+        };
         assert_eq!(
-            rows(if stock.is_empty() { "[]" } else { &stock }),
-            sandbox.sql(&query),
+            sorted(rows(if stock.is_empty() { "[]" } else { &stock })),
+            sorted(sandbox.sql(&query)),
             "{query}"
         );
     }

@@ -7,6 +7,7 @@ pub mod heap;
 pub mod indexed;
 pub mod plans;
 pub mod raw;
+pub mod samples;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -127,6 +128,12 @@ impl Sandbox {
     #[track_caller]
     pub fn sql(&self, query: &str) -> Value {
         rows(&self.run_args(&["sql", "--format", "json", query], b"").ok().stdout)
+    }
+
+    /// What a command prints, as an array of rows.
+    #[track_caller]
+    pub fn rows(&self, line: &str) -> Value {
+        rows(&self.run(&format!("{line} --format json")).ok().stdout)
     }
 
     #[track_caller]

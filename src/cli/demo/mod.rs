@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::Path;
 
 use clap::Parser;
-use memprof_db::{TableFormat, TableWriter, Warehouse};
+use memprof_db::{Session, Table, Warehouse};
 
 use super::Cli;
 use super::messages::Failure;
@@ -81,11 +81,11 @@ pub fn run(db: &Path) -> Result<(), Failure> {
 fn refuse_real_history(db: &Path) -> Result<(), Failure> {
     let sql =
         "SELECT 1 FROM runs WHERE run_id NOT IN (SELECT run_id FROM run_labels WHERE key = 'demo')";
-    let mut listing = Vec::new();
-    Warehouse::create(db)?.sql(sql, &mut TableWriter::new(&mut listing, TableFormat::Json))?;
-    match listing.trim_ascii() {
-        b"[]" => Ok(()),
-        _ => Err(Failure::new(
+    let mut others = Table::default();
+    Session::new(&Warehouse::create(db)?)?.sql(sql, &mut others)?;
+    match others.rows.is_empty() {
+        true => Ok(()),
+        false => Err(Failure::new(
             format!("{} already holds runs of your own", db.display()),
             "give the demo its own warehouse: --db demo.db",
         )),

@@ -61,6 +61,12 @@ impl Characters<'_> {
         }
         self.feed.bytes_since_event.update(|count| count + bytes.len());
         self.piece = String::from_utf8(bytes).map_err(|_| StreamError::not_utf8(self.line))?;
+        if !self.piece.is_ascii()
+            && (self.piece.contains(":\u{A0}")
+                || self.piece.trim_start_matches([' ', '-']).starts_with('\u{A0}'))
+        {
+            return Err(StreamError::at(self.line, "it has a no-break space", "type a plain one"));
+        }
         Ok(())
     }
 }

@@ -1,0 +1,18 @@
+-- The samples of each function.
+--
+-- One row per (run, function). Functions that share a name share a row.
+--
+-- @column run_id            INTEGER The run.
+-- @column function          TEXT    Demangled name, or the GUID if no name is known.
+-- @column guid              TEXT    LLVM's hash of the function's name, 16 hex digits.
+-- @column self_samples      INTEGER Samples in its own code, inlined or not.
+-- @column inclusive_samples INTEGER Samples of the contexts that hold it, each counted once.
+CREATE VIEW sample_costs AS
+SELECT
+  c.run_id,
+  fn.name AS function,
+  printf('%016x', fn.guid) AS guid,
+  CASE WHEN c.self_samples < 0 THEN 9223372036854775807 ELSE c.self_samples END AS self_samples,
+  CASE WHEN c.inclusive_samples < 0 THEN 9223372036854775807 ELSE c.inclusive_samples END AS inclusive_samples
+FROM sample_cost c
+JOIN function fn USING (function_key);

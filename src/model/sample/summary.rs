@@ -1,0 +1,79 @@
+//! The distribution of a profile's counts, from which the compiler takes hot and cold.
+
+use rustc_hash::FxHashMap;
+
+use super::{DUPLICATED_INTO_BASE, Record, SampleProfile, leaf_of};
+
+/// Shares of all samples, in millionths.
+pub const CUTOFFS: [u64; 16] = [
+    10_000, 100_000, 200_000, 300_000, 400_000, 500_000, 600_000, 700_000, 800_000, 900_000,
+    950_000, 990_000, 999_000, 999_900, 999_990, 999_999,
+];
+
+#[derive(Debug, Default)]
+pub struct Summary {
+    /// Wraps, as LLVM's does.
+    pub total: u64,
+    pub max_count: u64,
+    pub max_head: u64,
+    pub lines: u64,
+    pub functions: u64,
+    /// For each cutoff, the lowest count among the hottest lines that reach it, and their number.
+    pub reached: [(u64, u64); CUTOFFS.len()],
+}
+
+impl Summary {
+    pub fn of(profile: &SampleProfile) -> Self {
+        let (mut heads, mut counts) = (FxHashMap::<_, u64>::default(), Vec::new());
+        // The contexts of one function count as one.
+        let mut by_line = FxHashMap::<_, u64>::default();
+        for (context, record) in &profile.records {
+            let head = heads.entry(leaf_of(context)).or_default();
+            *head = head.saturating_add(record.head);
+            if !profile.flags.is_context_sensitive {
+                collect_counts(record, &mut counts);
+                continue;
+            }
+            for (line, count) in &record.lines {
+                let sum = by_line.entry((leaf_of(context), *line)).or_default();
+                *sum = sum.saturating_add(*count);
+            }
+        }
+        counts.extend(by_line.into_values());
+        counts.sort_unstable_by(|a, b| b.cmp(a));
+
+        let total = counts.iter().fold(0, |sum: u64, count| sum.wrapping_add(*count));
+        let mut groups = counts.chunk_by(|a, b| a == b);
+        let (mut sum, mut lowest, mut lines) = (0u64, 0, 0);
+        let reached = CUTOFFS.map(|cutoff| {
+            let wanted = (u128::from(total) * u128::from(cutoff) / 1_000_000) as u64;
+            while sum < wanted
+                && let Some(group) = groups.next()
+            {
+                lowest = group[0];
+                lines += group.len() as u64;
+                sum = sum.wrapping_add(lowest.wrapping_mul(group.len() as u64));
+            }
+            (lowest, lines)
+        });
+        Self {
+            total,
+            max_count: counts.first().copied().unwrap_or(0),
+            max_head: heads.values().copied().max().unwrap_or(0),
+            lines: counts.len() as u64,
+            functions: heads.len() as u64,
+            reached,
+        }
+    }
+
+    pub fn cold_threshold(&self) -> u64 {
+        self.reached[CUTOFFS.len() - 1].0
+    }
+}
+
+fn collect_counts(record: &Record, counts: &mut Vec<u64>) {
+    counts.extend(record.lines.values());
+    let originals =
+        record.inlinees.values().filter(|inlinee| inlinee.attributes & DUPLICATED_INTO_BASE == 0);
+    originals.for_each(|inlinee| collect_counts(inlinee, counts));
+}

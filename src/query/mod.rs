@@ -1,0 +1,82 @@
+//! Read-only SQL over the public views: users' own, and the named queries of `queries/`.
+
+mod arguments;
+mod functions;
+pub mod named;
+pub mod rows;
+mod sqlite;
+
+use std::collections::BTreeMap;
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::warehouse::Warehouse;
+use crate::warehouse::selection::Selected;
+pub use arguments::Arguments;
+use named::Query;
+use rows::{Rows, Table, Value};
+
+/// The values of a statement's `$parameters`, by their bare names.
+type Bindings = BTreeMap<String, Value>;
+
+trait Engine {
+    /// Runs the statements of `sql` in turn, and says whether there were any.
+    fn execute(&self, sql: &str, bindings: &Bindings, out: &mut dyn Rows) -> Result<bool>;
+}
+
+fn lookup<'a>(bindings: &'a Bindings, name: &str) -> Result<&'a Value> {
+    bindings.get(name.trim_start_matches(['$', ':', '@'])).ok_or_else(|| {
+        Error::refused(
+            ErrorKind::Sql,
+            format!("the parameter {name} has no value"),
+            "write the value into the SQL, or run it with `memprof-db query`",
+        )
+    })
+}
+
+/// A read-only connection for SQL. Temporary tables last for as long as it does.
+pub struct Session {
+    engine: Box<dyn Engine>,
+}
+
+impl Session {
+    /// Connects to a warehouse that is kept in a file.
+    pub fn new(warehouse: &Warehouse) -> Result<Self> {
+        Ok(Self { engine: Box::new(sqlite::Sqlite::new(warehouse.reader()?)?) })
+    }
+
+    /// Runs the statements of `sql` in turn. They may create temporary tables and views,
+    /// but cannot change the warehouse or touch another file.
+    pub fn sql(&self, sql: &str, out: &mut dyn Rows) -> Result<()> {
+        match self.engine.execute(sql, &Bindings::new(), out)? {
+            true => Ok(()),
+            false => Err(Error::refused(
+                ErrorKind::Sql,
+                "there is no SQL statement to run",
+                "give one as an argument, with --file, or on standard input",
+            )),
+        }
+    }
+
+    /// Runs a named query on one snapshot, and returns the runs that each of its selections took.
+    pub fn query(
+        &self,
+        query: &Query,
+        arguments: &Arguments,
+        out: &mut dyn Rows,
+    ) -> Result<Vec<Selected>> {
+        self.table("BEGIN")?;
+        let mut run = || {
+            let (bindings, selected) = arguments.prepare(query, self)?;
+            self.engine.execute(query.sql(), &bindings, out).map(|_| selected)
+        };
+        let result = run();
+        // This also drops the query's temporary tables. After a failure nothing may be left to undo.
+        let ended = self.table("ROLLBACK");
+        result.and_then(|selected| ended.map(|_| selected))
+    }
+
+    fn table(&self, sql: &str) -> Result<Table> {
+        let mut table = Table::default();
+        self.engine.execute(sql, &Bindings::new(), &mut table).map(|_| table)
+    }
+}

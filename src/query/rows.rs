@@ -1,0 +1,74 @@
+//! Results, on their way from an engine to whoever asked.
+
+use std::io;
+
+/// One cell of a result.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Value {
+    /// SQL's NULL.
+    Null,
+    /// A whole number.
+    Integer(i64),
+    /// A floating-point number.
+    Real(f64),
+    /// Text. A blob arrives as its hex digits.
+    Text(String),
+}
+
+impl Value {
+    /// The text, if it is one.
+    pub fn as_str(&self) -> Option<&str> {
+        if let Self::Text(text) = self { Some(text) } else { None }
+    }
+
+    /// The whole number, if it is one.
+    pub fn as_i64(&self) -> Option<i64> {
+        if let Self::Integer(number) = self { Some(*number) } else { None }
+    }
+}
+
+/// Receives the results of SQL, a row at a time.
+pub trait Rows {
+    /// A result with these columns begins.
+    fn begin(&mut self, columns: &[String]) -> io::Result<()>;
+    /// The next row, with a value for each column.
+    fn row(&mut self, values: Vec<Value>) -> io::Result<()>;
+    /// The result has ended.
+    fn end(&mut self) -> io::Result<()>;
+}
+
+/// Keeps the last result in memory.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Table {
+    /// The names of the columns.
+    pub columns: Vec<String>,
+    /// Each has a value for every column.
+    pub rows: Vec<Vec<Value>>,
+}
+
+impl Table {
+    /// Passes the result on.
+    pub fn send(self, out: &mut dyn Rows) -> io::Result<()> {
+        out.begin(&self.columns)?;
+        self.rows.into_iter().try_for_each(|row| out.row(row))?;
+        out.end()
+    }
+}
+
+impl Rows for Table {
+    fn begin(&mut self, columns: &[String]) -> io::Result<()> {
+        *self = Self { columns: columns.to_vec(), rows: Vec::new() };
+        Ok(())
+    }
+
+    fn row(&mut self, values: Vec<Value>) -> io::Result<()> {
+        self.rows.push(values);
+        Ok(())
+    }
+
+    fn end(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
