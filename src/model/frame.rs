@@ -22,18 +22,14 @@ impl Frame {
     }
 
     /// The frame's share of a context id, which ignores inlining.
-    pub fn location_bytes(self) -> [u8; 16] {
-        let mut bytes = [0; 16];
-        bytes[..8].copy_from_slice(&self.function.0.to_le_bytes());
-        bytes[8..12].copy_from_slice(&self.line_offset.to_le_bytes());
-        bytes[12..].copy_from_slice(&self.column.to_le_bytes());
-        bytes
+    pub fn location_words(self) -> [u64; 2] {
+        [self.function.0, u64::from(self.column) << 32 | u64::from(self.line_offset)]
     }
 
     /// The 17 bytes that LLVM both hashes and stores.
     pub fn to_bytes(self) -> [u8; 17] {
         let mut bytes = [u8::from(self.is_inline); 17];
-        bytes[..16].copy_from_slice(&self.location_bytes());
+        bytes[..16].copy_from_slice(self.location_words().map(u64::to_le_bytes).as_flattened());
         bytes
     }
 

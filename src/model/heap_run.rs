@@ -8,6 +8,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::data_access::DataAccessProfile;
 use super::frame::Frame;
+use super::hash_lanes::hash_joined;
 use super::ids::{BuildId, ContextId, Guid, StackId, short_blake3};
 use super::mib::Mib;
 use super::ragged::Ragged;
@@ -242,26 +243,18 @@ fn identify(
 ) -> Vec<(StackId, usize, Option<ContextId>)> {
     let (mut frame_ids, mut locations) = (Ragged::default(), Ragged::default());
     for Callsite { frames, is_own, .. } in callsites {
-        frame_ids.push(frames.iter().flat_map(|frame| frame.id().to_le_bytes()));
+        frame_ids.push(frames.iter().map(|frame| frame.id()));
         let exported = frames.iter().filter(|_| *is_own);
-        locations.push(exported.flat_map(|frame| frame.as_compiled().location_bytes()));
+        locations.push(exported.flat_map(|frame| frame.as_compiled().location_words()));
     }
-    let hash = |shares: &Ragged<u8>, entry: usize, input: &mut Vec<u8>| {
-        input.clear();
-        for &callsite in &stacks[entry] {
-            input.extend_from_slice(&shares[callsite as usize]);
-        }
-        short_blake3(input)
-    };
-    (0..stacks.len())
-        .into_par_iter()
-        .map_init(Vec::new, |input, entry| {
-            let stack_id = StackId(hash(&frame_ids, entry, input));
-            let context_id = ContextId(hash(&locations, entry, input));
-            let context_id = (!input.is_empty()).then_some(context_id);
-            (stack_id, entry, context_id)
-        })
-        .collect()
+    let (stack_ids, context_ids) =
+        (hash_joined(&frame_ids, stacks), hash_joined(&locations, stacks));
+    let of_nothing = short_blake3(&[]);
+    let ids = stack_ids.into_iter().zip(context_ids).enumerate();
+    ids.map(|(index, (stack, context))| {
+        (StackId(stack), index, (context != of_nothing).then_some(ContextId(context)))
+    })
+    .collect()
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@ pub mod contexts;
 pub mod costs;
 pub mod data_access;
 pub mod frame;
+pub mod hash_lanes;
 pub mod heap_run;
 pub mod hotness;
 pub mod ids;

@@ -1,7 +1,7 @@
 //! Millions of short lists in one allocation.
 
 use std::hash::{BuildHasher, Hash};
-use std::ops::Index;
+use std::ops::{Index, Range};
 
 use hashbrown::HashTable;
 use rustc_hash::FxBuildHasher;
@@ -49,6 +49,26 @@ impl<T> Ragged<T> {
         self.close_list()
     }
 
+    /// Appends the concatenation of some of `other`'s lists.
+    pub fn push_joined_from(&mut self, other: &Self, lists: &[u32]) -> usize
+    where
+        T: Copy,
+    {
+        for &list in lists {
+            append_short(
+                &mut self.items,
+                &other.items,
+                other.bounds[list as usize]..other.bounds[list as usize + 1],
+            );
+        }
+        self.close_list()
+    }
+
+    pub fn clear(&mut self) {
+        self.items.clear();
+        self.bounds.truncate(1);
+    }
+
     /// A copy with just these lists, in this order.
     pub fn gather(&self, lists: impl Iterator<Item = usize>) -> Self
     where
@@ -76,6 +96,19 @@ impl<T> Ragged<T> {
     pub fn items_mut(&mut self) -> &mut [T] {
         &mut self.items
     }
+}
+
+/// Appends `source[range]`, which is usually a few items. Copying a fixed number and cutting off
+/// the excess needs neither a call nor a branch that depends on the length.
+#[inline]
+pub fn append_short<T: Copy>(out: &mut Vec<T>, source: &[T], range: Range<usize>) {
+    const USUAL: usize = 8;
+    let end = out.len() + range.len();
+    match source[range.start..].first_chunk::<USUAL>() {
+        Some(items) if range.len() <= USUAL => out.extend_from_slice(items),
+        _ => out.extend_from_slice(&source[range]),
+    }
+    out.truncate(end);
 }
 
 impl<T> Index<usize> for Ragged<T> {

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use super::merge::Merger;
 use super::{
-    DUPLICATED_INTO_BASE, Location, Record, Records, SampleFrame, SampleProfile, add_to, leaf_of,
+    DUPLICATED_INTO_BASE, Location, Names, Record, Records, SampleFrame, SampleProfile, add_to,
+    leaf_of,
 };
 use crate::model::ids::Guid;
 
@@ -21,14 +22,14 @@ pub fn flatten(profile: &mut SampleProfile, merger: &mut Merger) {
             let record = merger.strip(record);
             merger.add(&mut profile.records, key(leaf_of(&context)), record, 1);
         } else {
-            outline(&mut profile.records, leaf_of(&context), record, merger);
+            outline(&mut profile.records, &profile.names, leaf_of(&context), record, merger);
         }
     }
     profile.flags.is_context_sensitive = false;
 }
 
 /// Adds `record` to the function's flat record, with a call in place of each inlinee.
-fn outline(flat: &mut Records, function: Guid, record: Record, merger: &mut Merger) {
+fn outline(flat: &mut Records, names: &Names, function: Guid, record: Record, merger: &mut Merger) {
     let entry = flat.entry(key(function));
     let index = entry.index();
     let sum = entry.or_insert_with(|| Record {
@@ -42,12 +43,15 @@ fn outline(flat: &mut Records, function: Guid, record: Record, merger: &mut Merg
     record.vtables.into_iter().for_each(|(vtable, count)| add_to(&mut sum.vtables, vtable, count));
 
     let mut total = record.total;
-    for (call @ (location, callee), inlinee) in record.inlinees {
+    // The order shows where inlinees add up to more than their caller's total.
+    let mut inlinees = Vec::from_iter(record.inlinees);
+    inlinees.sort_by_key(|((location, callee), _)| (*location, names.get(*callee)));
+    for (call @ (location, callee), inlinee) in inlinees {
         let entries = inlinee.entry_estimate();
         add_to(&mut flat[index].lines, location, entries);
         add_to(&mut flat[index].targets, call, entries);
         total = total.saturating_sub(inlinee.total).saturating_add(entries);
-        outline(flat, callee, *inlinee, merger);
+        outline(flat, names, callee, *inlinee, merger);
     }
     let sum = &mut flat[index];
     sum.total = sum.total.saturating_add(total);
