@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 
 use rusqlite::Connection;
+use rustc_hash::FxHashMap;
 
 use crate::error::{Result, Warning};
 use crate::model::contexts::{Chain, ContextMerger};
 use crate::model::data_access::DataAccessProfile;
 use crate::model::frame::Frame;
-use crate::model::mib::{FieldSet, MibList};
+use crate::model::mib::FieldSet;
+use crate::model::mib_list::MibList;
 use crate::model::records::HeapRecords;
 use crate::warehouse::selection::SelectedRun;
 use crate::warehouse::{declared, heap_load};
@@ -66,15 +68,16 @@ pub fn load(
             }
             data_accesses.merge(declared::data_accesses(db, run.id)?, run.weight);
         }
-        let mut stack = Vec::new();
+        merger.reserve(keys.len());
         heap_load::for_each_stack(db, &keys, |index, callsites| {
-            stack.clear();
-            stack.extend(callsites.iter().map(|&key| rewrite.get(key as usize).copied().flatten()));
-            merger.add_stack(&stack, stacks[index].mib, stacks[index].last_run);
+            let stack =
+                callsites.iter().rev().map(|&key| rewrite.get(key as usize).copied().flatten());
+            merger.add_stack(stack, stacks[index].mib, stacks[index].last_run);
             Ok(())
         })?;
     }
-    let (mut records, narrowed) = merger.finish(&sums.mibs);
+    let mut records = merger.finish(sums.mibs);
+    let narrowed = records.mibs.fit_to_file();
     records.data_accesses = data_accesses;
     if sums.without_density > 0 {
         warnings.push(Warning::new(
@@ -145,7 +148,10 @@ impl Sums {
     ) -> Result<(Vec<i64>, Vec<SummedStack>)> {
         // Keys are dense and come in order, so pages of them stay in cache where a hash map would not.
         const PAGE: i64 = 256;
-        let mut pages = BTreeMap::<i64, Vec<Option<SummedStack>>>::new();
+        const ABSENT: SummedStack = SummedStack { mib: u32::MAX, last_run: 0 };
+        let mut pages = FxHashMap::<i64, Box<[SummedStack; PAGE as usize]>>::default();
+        let sizes = group.runs.iter().map(|(_, run)| heap_load::site_count(db, run.id));
+        self.mibs.reserve(sizes.sum::<Result<usize>>()?.min(1 << 23));
         for &(rank, run) in &group.runs {
             heap_load::for_each_site(db, run.id, self.mibs.fields(), |key, mib| {
                 self.without_density += u64::from(mib.assume_not_cold());
@@ -153,19 +159,23 @@ impl Sums {
                     mib.repeat(run.weight);
                 }
                 let page =
-                    pages.entry(key.div_euclid(PAGE)).or_insert_with(|| vec![None; PAGE as usize]);
+                    pages.entry(key.div_euclid(PAGE)).or_insert_with(|| Box::new([ABSENT; _]));
                 let slot = &mut page[key.rem_euclid(PAGE) as usize];
-                let mib = match slot {
-                    Some(known) => {
-                        self.mibs.merge_into(known.mib as usize, mib);
-                        known.mib
-                    }
-                    None => self.mibs.push(mib) as u32,
-                };
-                *slot = Some(SummedStack { mib, last_run: rank });
+                match slot.mib {
+                    u32::MAX => slot.mib = self.mibs.push(mib) as u32,
+                    known => self.mibs.merge_into(known as usize, mib),
+                }
+                slot.last_run = rank;
             })?;
         }
-        let slots = pages.into_iter().flat_map(|(page, slots)| (page * PAGE..).zip(slots));
-        Ok(slots.filter_map(|(key, slot)| Some((key, slot?))).unzip())
+        let mut pages = Vec::from_iter(pages);
+        pages.sort_unstable_by_key(|(page, _)| *page);
+        let mut found = (
+            Vec::with_capacity(pages.len() * PAGE as usize),
+            Vec::with_capacity(pages.len() * PAGE as usize),
+        );
+        let slots = pages.into_iter().flat_map(|(page, slots)| (page * PAGE..).zip(*slots));
+        found.extend(slots.filter(|(_, slot)| slot.mib != ABSENT.mib));
+        Ok(found)
     }
 }

@@ -22,6 +22,7 @@ use crate::model::label::Label;
 use crate::model::time::Time;
 use crate::symbolize::Symbolizer;
 use crate::warehouse::jobs::{Job, LogEntry};
+use crate::warehouse::key_lists::KnownKeys;
 use crate::warehouse::runs::{self, Run};
 use crate::warehouse::{Warehouse, heap_store, naming, sample_store};
 use input::Input;
@@ -90,6 +91,7 @@ struct Rules {
     labels: BTreeMap<String, String>,
     time: Time,
     again: bool,
+    known_stacks: KnownKeys,
 }
 
 impl Ingest {
@@ -111,6 +113,7 @@ impl Ingest {
                 labels,
                 time: options.time.unwrap_or_else(Time::now),
                 again: options.again,
+                known_stacks: KnownKeys::default(),
             },
         })
     }
@@ -128,7 +131,7 @@ impl Ingest {
         warehouse: &mut Warehouse,
         mut report: impl FnMut(&str, Outcome),
     ) -> Result<()> {
-        let Self { inputs, mut symbolizer, rules } = self;
+        let Self { inputs, mut symbolizer, mut rules } = self;
         let transaction = warehouse.write()?;
         let job = Job::start(&transaction)?;
         let known = if rules.again { BTreeMap::new() } else { runs::digests(&transaction)? };
@@ -173,7 +176,7 @@ impl Ingest {
 
 impl Rules {
     fn store(
-        &self,
+        &mut self,
         db: &Connection,
         (argument, source): (usize, &str),
         digest: String,
@@ -190,7 +193,7 @@ impl Rules {
             Run { kind, format, source, digest, time: self.time, program, build_id, labels }
                 .insert(db)?;
         let (contexts, new_contexts) = match &data {
-            Data::Heap(run) => (run.sites.len(), heap_store::store(db, run_id, run)?),
+            Data::Heap(run) => heap_store::store(db, run_id, run, &mut self.known_stacks)?,
             Data::Sample(profile, revealed) => sample_store::store(db, run_id, profile, revealed)?,
         };
         Ok(Outcome::Stored(StoredRun {

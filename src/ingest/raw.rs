@@ -10,11 +10,13 @@ use super::process::{Place, Process};
 use super::profile::{Data, Profile};
 use crate::error::Result;
 use crate::format::raw::{self, Dump};
-use crate::model::heap_run::{Allocations, HeapRunBuilder};
+use crate::model::allocations::{AllocationList, Allocations};
+use crate::model::heap_run::HeapRunBuilder;
 use crate::model::ids::BuildId;
 use crate::model::mib::FieldSet;
 use crate::model::ragged::Ragged;
 use crate::model::segment::Segment;
+use crate::model::sites::Contexts;
 use crate::symbolize::Symbolizer;
 
 pub fn read(bytes: Vec<u8>, symbolizer: &mut Symbolizer) -> Result<Profile> {
@@ -48,18 +50,12 @@ fn add_dump(
     diagnosis: &mut Diagnosis,
 ) -> Result<()> {
     let mut segments = dump.segments.clone();
-    let decode = |context| Allocations {
-        mib: dump.mib(context),
-        allocator: None,
-        histogram: dump.histogram(context),
-    };
-    let identify_and_decode = || {
-        let main = symbolizer.identify(&mut segments, &mut diagnosis.warnings)?;
-        Result::Ok((main, dump.contexts.iter().map(decode).collect::<Vec<_>>()))
-    };
-    let (numbered, identified) = rayon::join(|| Addresses::of(dump), identify_and_decode);
-    let (Addresses { distinct, entries, mut callers }, (main, mut allocations)) =
-        (numbered, identified?);
+    let (numbered, main) = rayon::join(
+        || Addresses::of(dump),
+        || symbolizer.identify(&mut segments, &mut diagnosis.warnings),
+    );
+    let (Addresses { distinct, entries, callers: mut stacks }, main) = (numbered, main?);
+
     let places = locate(&distinct, &segments);
     let mut wanted = BTreeMap::<BuildId, Vec<u64>>::new();
     for place in &places {
@@ -71,29 +67,44 @@ fn add_dump(
 
     let mut process = Process { symbolizer, main: &main, builder, diagnosis };
     process.add_modules(segments.iter().flat_map(|segment| &segment.build_id));
-    process.observe(&places, &callers, wanted.keys());
     let mut allocators = vec![None; places.len()];
-    for (allocations, entry) in allocations.iter_mut().zip(entries) {
-        allocations.allocator = entry.and_then(|place| {
-            *allocators[place as usize]
-                .get_or_insert_with(|| process.add_allocator(places[place as usize]))
+    for place in entries.iter().flatten().map(|place| *place as usize) {
+        allocators[place].get_or_insert_with(|| process.add_allocator(places[place]));
+    }
+    let is_instrumented =
+        |id| process.symbolizer.module(id).is_some_and(|module| module.is_instrumented());
+    let counts_accesses = wanted.is_empty() || wanted.keys().any(is_instrumented);
+    if !counts_accesses {
+        process.diagnosis.observe_uninstrumented();
+    }
+
+    let mut allocations = AllocationList::default();
+    rayon::in_place_scope(|scope| {
+        scope.spawn(|_| {
+            allocations.reserve(entries.len());
+            for (context, entry) in dump.contexts.iter().zip(&entries) {
+                let allocator = entry.and_then(|place| allocators[place as usize]?);
+                let mut decoded = Allocations {
+                    mib: dump.mib(context),
+                    allocator,
+                    histogram: dump.histogram(context),
+                };
+                if !counts_accesses {
+                    // Only the C library's accesses were counted, so everything would look unused.
+                    decoded.mib.remove(FieldSet::ACCESSES);
+                    decoded.histogram.clear();
+                }
+                allocations.push(&decoded);
+            }
         });
-    }
-    let mut callsites = vec![None; places.len()];
-    for item in callers.items_mut() {
-        let place = *item as usize;
-        *item = *callsites[place].get_or_insert_with(|| process.add_callsite(places[place]));
-    }
-    let is_instrumented = |id| symbolizer.module(id).is_some_and(|module| module.is_instrumented());
-    if !wanted.is_empty() && !wanted.keys().any(is_instrumented) {
-        // Only the C library's accesses were counted, so everything would look unused.
-        diagnosis.observe_uninstrumented();
-        for allocations in &mut allocations {
-            allocations.mib.remove(FieldSet::ACCESSES);
-            allocations.histogram.clear();
+        process.observe(&places, &stacks, wanted.keys());
+        let mut callsites = vec![None; places.len()];
+        for item in stacks.items_mut() {
+            let place = *item as usize;
+            *item = *callsites[place].get_or_insert_with(|| process.add_callsite(places[place]));
         }
-    }
-    builder.add_contexts(callers, allocations);
+    });
+    builder.contexts.append(Contexts { stacks, allocations });
     Ok(())
 }
 

@@ -5,22 +5,29 @@
 //! are added, which is what makes exports reproducible.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
+use std::hash::BuildHasher;
 
+use rayon::prelude::*;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::chain_stacks::ChainStacks;
 use super::frame::Frame;
 use super::ids::{Guid, StackId};
-use super::mib::{Mib, MibList};
+use super::mib::Mib;
+use super::mib_list::MibList;
 use super::ragged::Ragged;
 use super::records::{CallSite, HeapRecords, Record};
-use super::stack_order::StackOrder;
 
 /// An inline chain that was given to [`ContextMerger::new`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Chain(u32);
 
-/// How one chain was used.
+/// What is known of one chain.
 #[derive(Clone, Debug, Default)]
 struct ChainUse {
+    /// A polynomial hash of its locations, and the factor that shifts a hash past them. So a
+    /// stack's hash does not depend on how its frames are grouped into chains.
+    hash: (u64, u64),
     is_leaf: bool,
     is_caller: bool,
     /// Sorted.
@@ -39,79 +46,101 @@ struct Spelling {
 
 #[derive(Debug)]
 pub struct ContextMerger {
-    /// Each location in ascending order, first as a real frame and then as an inline one,
-    /// so that `index / 2` identifies a frame whatever its flag.
-    frames: Vec<Frame>,
-    /// The distinct chains in ascending order, then the stacks.
-    stacks: Ragged<u32>,
+    /// Leaf first, and in the order of [`root_first`].
     chains: Vec<Vec<Frame>>,
     uses: Vec<ChainUse>,
+    /// Each chain by itself, then one stack for each of `spellings`.
+    stacks: ChainStacks,
     spellings: Vec<Spelling>,
+    /// The hash of each spelling's locations, and its stack.
+    hashes: Vec<(u64, u32)>,
     derive_callees: bool,
     /// Records that an import gave a stack to, by the index of its statistics.
     declared_homes: BTreeMap<u32, BTreeSet<Guid>>,
     /// The callees of each (function, chain) that an import listed.
     declared_calls: BTreeMap<(Guid, u32), BTreeSet<Guid>>,
+    scratch: Vec<u32>,
+}
+
+/// With chains in this order, stacks sort by their chains as they would by their frames.
+fn root_first(chain: &[Frame]) -> impl Iterator<Item = (bool, Frame)> {
+    chain.iter().rev().map(|frame| (frame.is_inline, *frame))
 }
 
 impl ContextMerger {
     /// `chains` are all that stacks will be made of, as they are to be written.
     pub fn new(mut chains: Vec<Vec<Frame>>, derive_callees: bool) -> Self {
-        chains.sort_unstable();
+        const BASE: u64 = 0x9E37_79B9_7F4A_7C15;
+        chains.sort_unstable_by(|a, b| root_first(a).cmp(root_first(b)));
         chains.dedup();
-        let both_flags =
-            |frame: &Frame| [false, true].map(|is_inline| Frame { is_inline, ..*frame });
-        let mut frames: Vec<Frame> = chains.iter().flatten().flat_map(both_flags).collect();
-        frames.sort_unstable();
-        frames.dedup();
-        let mut stacks = Ragged::default();
-        for chain in &chains {
-            stacks.push(
-                chain.iter().map(|frame| frames.partition_point(|other| other < frame) as u32),
-            );
-        }
-        let uses = vec![ChainUse::default(); chains.len()];
-        let (spellings, declared_homes, declared_calls) = Default::default();
+        let mut stacks = ChainStacks::new(chains.len());
+        (0..chains.len() as u32).for_each(|chain| stacks.push(&[chain]));
+        let describe = |chain: &Vec<Frame>| {
+            let hash = chain.iter().rev().fold((0u64, 1u64), |(hash, shift), frame| {
+                (
+                    hash.wrapping_mul(BASE)
+                        .wrapping_add(FxBuildHasher.hash_one(frame.location_words())),
+                    shift.wrapping_mul(BASE),
+                )
+            });
+            ChainUse { hash, ..ChainUse::default() }
+        };
+        let uses = chains.iter().map(describe).collect();
+        let (spellings, hashes, declared_homes, declared_calls, scratch) = Default::default();
         Self {
-            frames,
-            stacks,
             chains,
             uses,
+            stacks,
             spellings,
+            hashes,
             derive_callees,
             declared_homes,
             declared_calls,
+            scratch,
         }
     }
 
     pub fn chain(&self, frames: &[Frame]) -> Option<Chain> {
-        let index = self.chains.binary_search_by(|chain| chain[..].cmp(frames));
+        let index = self.chains.binary_search_by(|chain| root_first(chain).cmp(root_first(frames)));
         index.ok().map(|index| Chain(index as u32))
     }
 
-    /// Adds a stack, leaf first, in which `None` stands for frames that are left out.
-    /// Returns false if nothing is left of it.
-    pub fn add_stack(&mut self, stack: &[Option<Chain>], mib: u32, age: u32) -> bool {
-        let Some((start, leaf)) = (0..).zip(stack).find_map(|(at, chain)| Some((at, (*chain)?)))
-        else {
-            return false;
-        };
-        self.uses[leaf.0 as usize].is_leaf = true;
-        for pair in stack[start..].windows(2) {
-            let Some(caller) = pair[1] else { continue };
-            let usage = &mut self.uses[caller.0 as usize];
-            usage.is_caller = true;
-            // Across a gap, the next frame is not what the call reached.
-            let below = pair[0].filter(|_| self.derive_callees);
-            if let Some(callee) = below.and_then(|chain| self.chains[chain.0 as usize].last())
-                && let Err(at) = usage.callees.binary_search(&callee.function)
-            {
-                usage.callees.insert(at, callee.function);
+    pub fn reserve(&mut self, stacks: usize) {
+        self.stacks.reserve(stacks);
+        self.spellings.reserve(stacks);
+        self.hashes.reserve(stacks);
+    }
+
+    /// Adds a stack, root first, in which `None` stands for frames that are left out.
+    pub fn add_stack(&mut self, stack: impl Iterator<Item = Option<Chain>>, mib: u32, age: u32) {
+        let (mut hash, mut follows_gap) = (0u64, false);
+        self.scratch.clear();
+        for chain in stack {
+            let Some(Chain(chain)) = chain else {
+                follows_gap = true;
+                continue;
+            };
+            if let Some(&caller) = self.scratch.last() {
+                let usage = &mut self.uses[caller as usize];
+                usage.is_caller = true;
+                // Across a gap, the next frame is not what the call reached.
+                if self.derive_callees
+                    && !follows_gap
+                    && let Some(callee) = self.chains[chain as usize].last()
+                    && let Err(at) = usage.callees.binary_search(&callee.function)
+                {
+                    usage.callees.insert(at, callee.function);
+                }
             }
+            let (own, shift) = self.uses[chain as usize].hash;
+            (hash, follows_gap) = (hash.wrapping_mul(shift).wrapping_add(own), false);
+            self.scratch.push(chain);
         }
-        self.stacks.push_joined(stack.iter().flatten().map(|chain| chain.0 as usize));
-        self.spellings.push(Spelling { mib, age, leaf });
-        true
+        let Some(&leaf) = self.scratch.last() else { return };
+        self.uses[leaf as usize].is_leaf = true;
+        self.hashes.push((hash, self.stacks.len() as u32));
+        self.stacks.push(&self.scratch);
+        self.spellings.push(Spelling { mib, age, leaf: Chain(leaf) });
     }
 
     /// Also gives `function` the alloc site of the stack whose statistics are `mib`.
@@ -123,63 +152,124 @@ impl ContextMerger {
         self.declared_calls.entry((function, chain.0)).or_default().extend(callees);
     }
 
-    /// Also returns how many contexts had a value too wide for LLVM's files.
-    pub fn finish(mut self, sums: &MibList) -> (HeapRecords, u64) {
-        let group_sizes = self.sort_stacks();
-        let (mut contexts, mut mibs) = (Vec::new(), MibList::new(sums.fields()));
-        let mut narrowed = 0;
-        // The leaf chain ends at the first function that was not inlined, and each of its
-        // functions gets the alloc site. Sites are listed under the function's first frame.
-        let first_frame =
-            |frame: &Frame| self.frames.partition_point(|other| other.function < frame.function);
-        let lists: Vec<Vec<usize>> =
-            self.chains.iter().map(|chain| chain.iter().map(first_frame).collect()).collect();
-        let mut alloc_sites = vec![Vec::new(); self.frames.len()];
-        let mut records = self.call_sites();
-        let mut next = 0;
-        for size in group_sizes {
-            let twins = next..next + size;
-            next = twins.end;
-            let context = contexts.len() as u32;
-            for spelling in &self.spellings[twins.clone()] {
-                for &list in &lists[spelling.leaf.0 as usize] {
-                    if alloc_sites[list].last() != Some(&context) {
-                        alloc_sites[list].push(context);
-                    }
-                }
-                for home in self.declared_homes.get(&spelling.mib).into_iter().flatten() {
-                    records.entry(*home).or_default().alloc_sites.push(context);
-                }
-            }
-            let mut mib = fold(&self.spellings[twins.clone()], sums);
-            narrowed += u64::from(mib.fit_to_file());
-            mibs.push(&mib);
-            contexts.push(self.spelling_to_write(twins));
+    pub fn finish(mut self, mut sums: MibList) -> HeapRecords {
+        let mut hashes = std::mem::take(&mut self.hashes);
+        let (order, twins) =
+            rayon::join(|| self.stacks.sorted(), || self.merge_twins(&mut hashes, &mut sums));
+        drop(hashes);
+        let mut is_context = vec![true; self.stacks.len()];
+        is_context[..self.chains.len()].fill(false);
+        twins.values().flatten().for_each(|&twin| is_context[twin as usize] = false);
+        let contexts: Vec<u32> =
+            order.iter().copied().filter(|&stack| is_context[stack as usize]).collect();
+
+        let spellings: Vec<Spelling> =
+            contexts.par_iter().map(|&stack| self.spelling(stack)).collect();
+        let (mibs, records) = rayon::join(
+            || sums.gather(spellings.iter().map(|spelling| spelling.mib as usize)),
+            || self.records(contexts.iter().zip(&spellings), &twins),
+        );
+        let mut frames: Vec<Frame> = self.chains.concat();
+        frames.sort_unstable();
+        frames.dedup();
+        let mut chains = Ragged::default();
+        for chain in &self.chains {
+            chains.push(
+                chain
+                    .iter()
+                    .rev()
+                    .map(|frame| frames.partition_point(|other| other < frame) as u32),
+            );
         }
-        for (frame, sites) in
-            self.frames.iter().zip(alloc_sites).filter(|(_, sites)| !sites.is_empty())
-        {
-            records.entry(frame.function).or_default().alloc_sites.extend(sites);
+        HeapRecords {
+            frames,
+            chains,
+            stacks: self.stacks,
+            order,
+            contexts,
+            mibs,
+            records,
+            data_accesses: Default::default(),
         }
-        for record in records.values_mut().filter(|_| !self.declared_homes.is_empty()) {
-            record.alloc_sites.sort_unstable();
-            record.alloc_sites.dedup();
-        }
-        let (frames, stacks, data_accesses) = (self.frames, self.stacks, Default::default());
-        (HeapRecords { frames, stacks, contexts, mibs, records, data_accesses }, narrowed)
     }
 
-    /// Brings the spellings of each context together, and returns how many each has.
-    ///
-    /// The stacks are really moved: they are walked several more times, in nearly this order.
-    fn sort_stacks(&mut self) -> Vec<usize> {
-        let first = self.chains.len();
-        let added = first as u32..self.stacks.len() as u32;
-        let order = StackOrder::new(&self.stacks, added, self.frames.len() / 2, |frame| frame / 2);
-        let sorted = || order.stacks.iter().map(|&stack| stack as usize);
-        self.stacks = self.stacks.gather((0..first).chain(sorted()));
-        self.spellings = sorted().map(|stack| self.spellings[stack - first]).collect();
-        order.group_sizes().collect()
+    fn spelling(&self, stack: u32) -> Spelling {
+        self.spellings[stack as usize - self.chains.len()]
+    }
+
+    /// Leaf first.
+    fn frames(&self, stack: u32) -> impl Iterator<Item = Frame> {
+        self.stacks.chains(stack).rev().flat_map(|chain| &self.chains[chain]).copied()
+    }
+
+    /// Finds the stacks that are one context, and folds their statistics into those of the one
+    /// with the lowest id. Returns that stack's others.
+    fn merge_twins(
+        &self,
+        hashes: &mut [(u64, u32)],
+        sums: &mut MibList,
+    ) -> FxHashMap<u32, Vec<u32>> {
+        hashes.par_sort_unstable();
+        let locations = |stack: u32| self.frames(stack).map(Frame::location_words);
+        let mut twins = FxHashMap::default();
+        for alike in hashes.chunk_by_mut(|a, b| a.0 == b.0).filter(|alike| alike.len() > 1) {
+            alike.sort_unstable_by(|a, b| locations(a.1).cmp(locations(b.1)));
+            for equal in alike.chunk_by(|a, b| locations(a.1).eq(locations(b.1))) {
+                let mut stacks: Vec<u32> = equal.iter().map(|(_, stack)| *stack).collect();
+                let sum = fold(stacks.iter().map(|&stack| self.spelling(stack)), sums);
+                if stacks
+                    .iter()
+                    .any(|&stack| self.stacks.chains(stack).ne(self.stacks.chains(stacks[0])))
+                {
+                    stacks.sort_by_cached_key(|&stack| {
+                        (
+                            StackId::of_frames(self.frames(stack)),
+                            Vec::from_iter(self.stacks.chains(stack)),
+                        )
+                    });
+                }
+                sums.set(self.spelling(stacks[0]).mib as usize, &sum);
+                twins.insert(stacks.remove(0), stacks);
+            }
+        }
+        twins
+    }
+
+    /// The leaf chain ends at the first function that was not inlined, and each of its functions
+    /// gets the alloc site.
+    fn records<'a>(
+        &self,
+        contexts: impl Iterator<Item = (&'a u32, &'a Spelling)>,
+        twins: &FxHashMap<u32, Vec<u32>>,
+    ) -> BTreeMap<Guid, Record> {
+        let mut alloc_sites = indexmap::IndexMap::<Guid, Vec<u32>, FxBuildHasher>::default();
+        let mut homes = Ragged::default();
+        for chain in &self.chains {
+            homes.push(
+                chain.iter().map(|frame| alloc_sites.insert_full(frame.function, Vec::new()).0),
+            );
+        }
+        let add = |sites: &mut Vec<u32>, context| {
+            if sites.last() != Some(&context) {
+                sites.push(context)
+            }
+        };
+        for (context, (stack, spelling)) in (0..).zip(contexts) {
+            let others = twins.get(stack).into_iter().flatten().map(|&twin| self.spelling(twin));
+            for Spelling { leaf, mib, .. } in others.chain([*spelling]) {
+                homes[leaf.0 as usize]
+                    .iter()
+                    .for_each(|&home| add(&mut alloc_sites[home], context));
+                for home in self.declared_homes.get(&mib).into_iter().flatten() {
+                    add(alloc_sites.entry(*home).or_default(), context);
+                }
+            }
+        }
+        let mut records = self.call_sites();
+        for (function, sites) in alloc_sites.into_iter().filter(|(_, sites)| !sites.is_empty()) {
+            records.entry(function).or_default().alloc_sites = sites;
+        }
+        records
     }
 
     /// Inlined functions get the call site too, since the next build may inline less.
@@ -202,28 +292,11 @@ impl ContextMerger {
         }
         records
     }
-
-    /// Of several spellings of the inline flags, the stack with the lowest id.
-    fn spelling_to_write(&self, twins: Range<usize>) -> u32 {
-        let id = |stack: usize| {
-            StackId::of_frames(self.stacks[stack].iter().map(|&frame| self.frames[frame as usize]))
-        };
-        let stacks = twins.map(|spelling| self.chains.len() + spelling);
-        let lowest = stacks.reduce(|best, other| {
-            let differs = self.stacks[other] != self.stacks[best];
-            if differs && id(other) < id(best) { other } else { best }
-        });
-        lowest.unwrap_or_default() as u32
-    }
 }
 
-fn fold(twins: &[Spelling], sums: &MibList) -> Mib {
-    if let [only] = twins {
-        return sums.get(only.mib as usize);
-    }
+fn fold(twins: impl Iterator<Item = Spelling>, sums: &MibList) -> Mib {
     // Equal ages fold in the order of their values, which no storage detail can change.
-    let mut parts: Vec<_> =
-        twins.iter().map(|twin| (twin.age, sums.get(twin.mib as usize))).collect();
+    let mut parts: Vec<_> = twins.map(|twin| (twin.age, sums.get(twin.mib as usize))).collect();
     parts.sort_unstable();
     let merged = parts.into_iter().map(|(_, mib)| mib).reduce(|mut sum, later| {
         sum.merge(&later);
@@ -243,11 +316,11 @@ mod tests {
         let mut merger = ContextMerger::new(stacks.concat(), true);
         let mut sums = MibList::new(FieldSet::ESSENTIAL);
         for (index, stack) in (0..).zip(stacks) {
-            let chains: Vec<_> = stack.iter().map(|chain| merger.chain(chain)).collect();
-            assert!(merger.add_stack(&chains, index, index));
+            let chains: Vec<_> = stack.iter().rev().map(|chain| merger.chain(chain)).collect();
+            merger.add_stack(chains.into_iter(), index, index);
             sums.push(&mib(&[(Field::TotalSize, u64::from(index) + 1)]));
         }
-        merger.finish(&sums).0
+        merger.finish(sums)
     }
 
     fn site_counts(profile: &HeapRecords, name: &str) -> (usize, usize) {
@@ -275,7 +348,12 @@ mod tests {
         let profile = merge(&[inlined, called]);
         assert_eq!(profile.contexts.len(), 1);
         assert_eq!(profile.mibs.get(0).get(Field::TotalSize), Some(1 + 2));
-        assert_eq!(Some(StackId::of_frames(profile.frames_of(profile.contexts[0]))), lowest_id);
+        assert_eq!(
+            Some(StackId::of_frames(
+                profile.frames_of(profile.contexts[0]).map(|frame| profile.frames[frame])
+            )),
+            lowest_id
+        );
         assert_eq!(site_counts(&profile, "main"), (1, 2));
     }
 }

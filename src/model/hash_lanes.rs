@@ -41,7 +41,7 @@ pub fn hash_joined(pieces: &Ragged<u64>, lists: &Ragged<u32>) -> Vec<u64> {
         |inputs, (group, hashes)| {
             inputs.clear();
             for list in group * GROUP..group * GROUP + hashes.len() {
-                inputs.push_joined_from(pieces, &lists[list]);
+                inputs.push_joined(pieces, &lists[list]);
             }
             hash_all(inputs, hashes);
         },

@@ -1,17 +1,17 @@
 //! One heap profile, symbolized and with each stack once: what the warehouse stores.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, OnceLock};
 
 use indexmap::{IndexMap, IndexSet};
-use rayon::prelude::*;
+
 use rustc_hash::FxBuildHasher;
 
 use super::data_access::DataAccessProfile;
 use super::frame::Frame;
-use super::hash_lanes::hash_joined;
-use super::ids::{BuildId, ContextId, Guid, StackId, short_blake3};
-use super::mib::Mib;
-use super::ragged::Ragged;
+
+use super::ids::{BuildId, Guid, StackId};
+use super::sites::{Contexts, Sites};
 
 /// An executable or shared library that was loaded in the profiled process.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -84,36 +84,6 @@ pub struct Callsite {
     pub uses_as_leaf: u64,
 }
 
-/// The allocations made through one call stack.
-#[derive(Clone, Debug, Default)]
-pub struct Allocations {
-    pub mib: Mib,
-    /// An index into [`RunFacts::allocators`].
-    pub allocator: Option<u32>,
-    /// Accesses to each 8 bytes of the object; empty unless recorded.
-    pub histogram: Vec<u64>,
-}
-
-impl Allocations {
-    fn merge(&mut self, later: &Self) {
-        self.mib.merge(&later.mib);
-        self.allocator = self.allocator.or(later.allocator);
-        self.histogram.resize(self.histogram.len().max(later.histogram.len()), 0);
-        for (sum, count) in self.histogram.iter_mut().zip(&later.histogram) {
-            *sum = sum.saturating_add(*count);
-        }
-    }
-}
-
-/// A distinct stack of a run, and what was allocated through it.
-#[derive(Clone, Debug)]
-pub struct Site {
-    pub stack_id: StackId,
-    /// `None` if an export would have no frame left.
-    pub context_id: Option<ContextId>,
-    pub allocations: Allocations,
-}
-
 /// Everything in a heap profile but its stacks.
 #[derive(Debug, Default)]
 pub struct RunFacts {
@@ -139,13 +109,15 @@ pub struct HeapRun {
     pub facts: RunFacts,
     pub declared: Declared,
     pub callsites: Vec<Callsite>,
-    /// In ascending order of stack id.
-    pub sites: Vec<Site>,
-    /// Each site's indexes into `callsites`, leaf first.
-    pub stacks: Ragged<u32>,
+    sites: Arc<OnceLock<Sites>>,
 }
 
 impl HeapRun {
+    /// Waits until they are hashed, which goes on while the rest of the run is being stored.
+    pub fn sites(&self) -> &Sites {
+        self.sites.wait()
+    }
+
     /// Every function that the run mentions, with repeats.
     pub fn functions(&self) -> impl Iterator<Item = Guid> + Clone {
         let frames = self.callsites.iter().flat_map(|callsite| &callsite.frames);
@@ -172,8 +144,7 @@ pub struct HeapRunBuilder {
     pub facts: RunFacts,
     pub declared: Declared,
     callsites: IndexMap<Vec<Frame>, bool, FxBuildHasher>,
-    stacks: Ragged<u32>,
-    allocations: Vec<Allocations>,
+    pub contexts: Contexts,
 }
 
 impl HeapRunBuilder {
@@ -187,80 +158,28 @@ impl HeapRunBuilder {
         index as u32
     }
 
-    /// `stacks` are indexes of callsites, leaf first, one list for each of `allocations`.
-    pub fn add_contexts(&mut self, stacks: Ragged<u32>, allocations: Vec<Allocations>) {
-        if self.allocations.is_empty() {
-            (self.stacks, self.allocations) = (stacks, allocations);
-            return;
-        }
-        for (index, allocations) in allocations.into_iter().enumerate() {
-            self.add_context(stacks[index].iter().copied(), allocations);
-        }
-    }
-
-    pub fn add_context(&mut self, stack: impl IntoIterator<Item = u32>, allocations: Allocations) {
-        self.stacks.push(stack);
-        self.allocations.push(allocations);
-    }
-
-    pub fn finish(mut self) -> HeapRun {
+    pub fn finish(self) -> HeapRun {
         let mut callsites: Vec<Callsite> = (self.callsites.into_iter())
             .map(|(frames, is_own)| Callsite { frames, is_own, uses: 0, uses_as_leaf: 0 })
             .collect();
-        let mut ids = identify(&callsites, &self.stacks);
-        ids.par_sort_unstable();
-        // Laid out in the order in which they are stored, the writer's one thread misses no cache.
-        let twins = || ids.chunk_by(|a, b| a.0 == b.0);
-        let gather_stacks = || {
-            let stacks = self.stacks.gather(twins().map(|twins| twins[0].1));
-            stacks.items().iter().for_each(|&callsite| callsites[callsite as usize].uses += 1);
-            for &leaf in (0..stacks.len()).filter_map(|index| stacks[index].first()) {
-                callsites[leaf as usize].uses_as_leaf += 1;
-            }
-            stacks
-        };
-        let merge_twins = || {
-            let mut sites = Vec::with_capacity(ids.len());
-            for twins in twins() {
-                let (stack_id, first, context_id) = twins[0];
-                let mut allocations = std::mem::take(&mut self.allocations[first]);
-                for (_, later, _) in &twins[1..] {
-                    allocations.merge(&self.allocations[*later]);
-                }
-                sites.push(Site { stack_id, context_id, allocations });
-            }
-            sites
-        };
-        let (stacks, sites) = rayon::join(gather_stacks, merge_twins);
-        HeapRun { facts: self.facts, declared: self.declared, callsites, sites, stacks }
+        let sites = Arc::new(OnceLock::new());
+        let (result, chains, stacks) =
+            (Arc::clone(&sites), callsites.clone(), &self.contexts.stacks);
+        stacks.items().iter().for_each(|&callsite| callsites[callsite as usize].uses += 1);
+        for &leaf in (0..stacks.len()).filter_map(|index| stacks[index].first()) {
+            callsites[leaf as usize].uses_as_leaf += 1;
+        }
+        rayon::spawn(move || drop(result.set(Sites::new(&chains, self.contexts))));
+        HeapRun { facts: self.facts, declared: self.declared, callsites, sites }
     }
-}
-
-/// The ids of every stack, with its index. Each callsite's share of the two hash inputs is prepared once.
-fn identify(
-    callsites: &[Callsite],
-    stacks: &Ragged<u32>,
-) -> Vec<(StackId, usize, Option<ContextId>)> {
-    let (mut frame_ids, mut locations) = (Ragged::default(), Ragged::default());
-    for Callsite { frames, is_own, .. } in callsites {
-        frame_ids.push(frames.iter().map(|frame| frame.id()));
-        let exported = frames.iter().filter(|_| *is_own);
-        locations.push(exported.flat_map(|frame| frame.as_compiled().location_words()));
-    }
-    let (stack_ids, context_ids) =
-        (hash_joined(&frame_ids, stacks), hash_joined(&locations, stacks));
-    let of_nothing = short_blake3(&[]);
-    let ids = stack_ids.into_iter().zip(context_ids).enumerate();
-    ids.map(|(index, (stack, context))| {
-        (StackId(stack), index, (context != of_nothing).then_some(ContextId(context)))
-    })
-    .collect()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::allocations::Allocations;
     use crate::model::frame::tests::frame;
+    use crate::model::ids::ContextId;
     use crate::model::mib::{Field, tests::mib};
 
     #[test]
@@ -271,12 +190,15 @@ mod tests {
         let libc = builder.add_callsite(&[frame("start", 0, 0, false)], false);
         for (size, histogram) in [(8, vec![1]), (16, vec![2, 4])] {
             let mib = mib(&[(Field::TotalSize, size)]);
-            builder.add_context([foo, main, libc], Allocations { mib, histogram, allocator: None });
+            builder
+                .contexts
+                .push([foo, main, libc], &Allocations { mib, histogram, allocator: None });
         }
         let run = builder.finish();
-        let [site] = &run.sites[..] else { panic!("{:?}", run.sites) };
+        assert_eq!(run.sites().by_id.len(), 1);
+        let (site, allocations) = run.sites().allocations(&[0]).next().unwrap();
         assert_eq!(site.context_id, Some(ContextId(6_512_220_180_672_931_581)));
-        assert_eq!(site.allocations.mib.get(Field::TotalSize), Some(24));
-        assert_eq!(site.allocations.histogram, [3, 4]);
+        assert_eq!(allocations.mib.get(Field::TotalSize), Some(24));
+        assert_eq!(allocations.histogram, [3, 4]);
     }
 }

@@ -8,9 +8,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
+use super::allocations::{AllocationList, Allocations};
 use super::data_access::DataAccessProfile;
 use super::frame::Frame;
-use super::heap_run::{Allocations, FunctionInfo, HeapRun, HeapRunBuilder};
+use super::heap_run::{FunctionInfo, HeapRun, HeapRunBuilder};
 use super::ids::{Guid, StackId};
 use super::mib::Mib;
 use super::ragged::RaggedSet;
@@ -34,19 +35,22 @@ pub struct StackRef {
 struct Source {
     /// The depth of the record's function in the stack, then its GUID. The lowest is best.
     rank: (usize, Guid),
-    sites: Vec<(StackRef, Mib)>,
+    sites: Vec<(StackRef, usize)>,
 }
 
 #[derive(Debug, Default)]
 pub struct Importer {
     pub data_accesses: DataAccessProfile,
+    /// What sources refer to.
+    statistics: AllocationList,
     locations: IndexSet<Frame, FxBuildHasher>,
     location_lists: RaggedSet<u32>,
-    flag_lists: RaggedSet<bool>,
+    flag_lists: RaggedSet<u8>,
     /// By list of locations.
     sources: Vec<Option<Source>>,
-    /// Each record that a list of locations was in, other than its leaf function's.
-    homes: Vec<(u32, Guid)>,
+    /// Each record that a stack was in, other than its leaf function's, and whether that function
+    /// is in the stack's leaf chain.
+    homes: Vec<(StackRef, Guid, bool)>,
     call_sites: BTreeMap<(Guid, StackRef), BTreeSet<Guid>>,
     names: BTreeMap<Guid, String>,
 }
@@ -66,8 +70,8 @@ impl Importer {
 
     /// `frames` are leaf first, and at least one.
     pub fn stack(&mut self, frames: &[FrameRef]) -> StackRef {
-        let (locations, flags): (Vec<u32>, Vec<bool>) =
-            frames.iter().map(|frame| (frame.0 / 2, frame.0 % 2 == 1)).unzip();
+        let locations: Vec<u32> = frames.iter().map(|frame| frame.0 / 2).collect();
+        let flags: Vec<u8> = frames.iter().map(|frame| frame.0 as u8 % 2).collect();
         StackRef {
             locations: self.location_lists.intern(&locations),
             inline_flags: self.flag_lists.intern(&flags),
@@ -90,7 +94,8 @@ impl Importer {
 
     /// The functions up to the first that was not inlined: those that LLVM gives the alloc site.
     fn leaf_chain(&self, stack: StackRef) -> impl Iterator<Item = Guid> {
-        let inlined = self.flag_lists[stack.inline_flags].iter().take_while(|flag| **flag).count();
+        let inlined =
+            self.flag_lists[stack.inline_flags].iter().take_while(|flag| **flag == 1).count();
         self.frames(stack).take(inlined + 1).map(|frame| frame.function)
     }
 
@@ -99,9 +104,11 @@ impl Importer {
         let depth = self.frames(stack).position(|frame| frame.function == record);
         let rank = (depth.unwrap_or(usize::MAX), record);
         if depth != Some(0) {
-            self.homes.push((stack.locations, record));
+            let inlined = self.flag_lists[stack.inline_flags].iter().take_while(|flag| **flag == 1);
+            self.homes.push((stack, record, rank.0 <= inlined.count()));
         }
         self.sources.resize_with(self.location_lists.len(), || None);
+        let mib = || self.statistics.push(&Allocations { mib: mib(), ..Allocations::default() });
         match &mut self.sources[stack.locations as usize] {
             Some(source) if source.rank < rank => {}
             Some(source) if source.rank == rank => source.sites.push((stack, mib())),
@@ -124,7 +131,7 @@ impl Importer {
         source.sites.retain(|(stack, mib)| {
             let copies = self.leaf_chain(*stack).filter(|guid| *guid == source.rank.1).count();
             copies < 2 || {
-                let count = seen.entry((*stack, mib.clone())).or_insert(0);
+                let count = seen.entry((*stack, self.statistics.get(*mib).mib)).or_insert(0);
                 *count += 1;
                 *count % copies == 1
             }
@@ -138,19 +145,30 @@ impl Importer {
         }
         let mut sources = std::mem::take(&mut self.sources);
         sources.iter_mut().flatten().for_each(|source| self.drop_repeats(source));
-        for &(locations, record) in &self.homes {
-            let sites = sources[locations as usize].iter().flat_map(|source| &source.sites);
+        for &(copy, record, is_in_chain) in &self.homes {
+            let sites = sources[copy.locations as usize].iter().flat_map(|source| &source.sites);
             let mut stacks = sites.map(|(stack, _)| *stack);
-            let is_derived = |stack| self.leaf_chain(stack).any(|guid| guid == record);
+            let is_derived = |stack| {
+                if stack == copy {
+                    is_in_chain
+                } else {
+                    self.leaf_chain(stack).any(|guid| guid == record)
+                }
+            };
             if !stacks.clone().any(is_derived) {
                 let id = stacks.next().map(|stack| StackId::of_frames(self.frames(stack)));
                 builder.declared.alloc_sites.extend(id.map(|id| (id, record)));
             }
         }
 
-        let (mut chains, mut callsites) = (RaggedSet::default(), Vec::new());
+        let (mut chains, mut callsites) = (RaggedSet::<FrameRef>::default(), Vec::new());
+        let mut last_chains = vec![None; 2 * self.locations.len()];
+        let (mut frames, mut stack_callsites) = (Vec::new(), Vec::new());
         let mut callsite = |builder: &mut HeapRunBuilder, chain: &[FrameRef]| {
-            let index = chains.intern(chain) as usize;
+            // A frame nearly always begins the chain that it began last time.
+            let last: &mut Option<u32> = &mut last_chains[chain[0].0 as usize];
+            let known = last.filter(|&last| chains[last].iter().eq(chain));
+            let index = *last.insert(known.unwrap_or_else(|| chains.intern(chain))) as usize;
             if index == callsites.len() {
                 let frames: Vec<Frame> = chain.iter().map(|frame| self.expand(*frame)).collect();
                 callsites.push(builder.add_callsite(&frames, true));
@@ -158,10 +176,11 @@ impl Importer {
             callsites[index]
         };
         for (stack, mib) in sources.into_iter().flatten().flat_map(|source| source.sites) {
-            let frames: Vec<FrameRef> = self.refs(stack).collect();
+            frames.clear();
+            frames.extend(self.refs(stack));
             let chains = frames.split_inclusive(|frame| frame.0 % 2 == 0);
-            let stack: Vec<u32> = chains.map(|chain| callsite(&mut builder, chain)).collect();
-            builder.add_context(stack, Allocations { mib, ..Allocations::default() });
+            stack_callsites.extend(chains.map(|chain| callsite(&mut builder, chain)));
+            builder.contexts.push(stack_callsites.drain(..), &self.statistics.get(mib));
         }
         for ((record, stack), callees) in &self.call_sites {
             let callsite = callsite(&mut builder, &self.refs(*stack).collect::<Vec<_>>());
@@ -188,12 +207,7 @@ mod tests {
                 mib(&[(Field::TotalSize, size)])
             });
         }
-        importer
-            .finish()
-            .sites
-            .iter()
-            .map(|site| site.allocations.mib.or_zero(Field::TotalSize))
-            .sum()
+        importer.finish().sites().iter().map(|(_, mib)| mib.or_zero(Field::TotalSize)).sum()
     }
 
     #[test]

@@ -122,6 +122,22 @@ impl FieldSet {
         Self(self.0 | other.0)
     }
 
+    pub fn intersection(self, other: Self) -> Self {
+        Self(self.0 & other.0)
+    }
+
+    pub fn without(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
+    }
+
+    pub fn bits(self) -> u32 {
+        self.0
+    }
+
+    pub fn from_bits(bits: u32) -> Self {
+        Self(bits).intersection(Self::ALL)
+    }
+
     pub fn contains(self, field: Field) -> bool {
         self.0 >> field as u32 & 1 == 1
     }
@@ -132,10 +148,11 @@ impl FieldSet {
 
     pub fn iter(self) -> impl Iterator<Item = Field> {
         let mut rest = self.0;
-        std::iter::from_fn(move || {
-            let field = *Field::ALL.get(rest.trailing_zeros() as usize)?;
+        // Counting, rather than testing for the end, lets a vector make room for them at once.
+        (0..self.len()).map(move |_| {
+            let field = Field::ALL[rest.trailing_zeros() as usize];
             rest &= rest - 1;
-            Some(field)
+            field
         })
     }
 }
@@ -147,6 +164,11 @@ pub struct Mib {
 }
 
 impl Mib {
+    /// Has every field.
+    pub fn complete(values: [u64; FIELD_COUNT]) -> Self {
+        Self { present: FieldSet::ALL, values }
+    }
+
     pub fn fields(&self) -> FieldSet {
         self.present
     }
@@ -259,61 +281,6 @@ impl Mib {
             self.set(field, self.or_zero(field).min(field.max_in_file()));
         }
         true
-    }
-}
-
-/// A list of MIBs that spends memory only on the fields of interest.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct MibList {
-    fields: FieldSet,
-    present: Vec<FieldSet>,
-    values: Vec<u64>,
-}
-
-impl MibList {
-    pub fn new(fields: FieldSet) -> Self {
-        Self { fields, present: Vec::new(), values: Vec::new() }
-    }
-
-    pub fn fields(&self) -> FieldSet {
-        self.fields
-    }
-
-    /// The fields that at least one of the list has.
-    pub fn fields_present(&self) -> FieldSet {
-        self.present.iter().copied().fold(FieldSet::default(), FieldSet::union)
-    }
-
-    /// Takes `fields` from each that lacks `needed`, and returns how many those are.
-    pub fn remove_unless(&mut self, needed: FieldSet, fields: FieldSet) -> u64 {
-        let lacking = self.present.iter_mut().filter(|present| present.0 & needed.0 != needed.0);
-        lacking.map(|present| present.0 &= !fields.0).count() as u64
-    }
-
-    /// Returns its index.
-    pub fn push(&mut self, mib: &Mib) -> usize {
-        self.present.push(FieldSet(mib.present.0 & self.fields.0));
-        self.values.extend(self.fields.iter().map(|field| mib.or_zero(field)));
-        self.present.len() - 1
-    }
-
-    pub fn get(&self, index: usize) -> Mib {
-        let mut mib = Mib { present: self.present[index], ..Mib::default() };
-        let values = &self.values[index * self.fields.len()..];
-        for (field, value) in self.fields.iter().zip(values) {
-            mib.values[field as usize] = if mib.present.contains(field) { *value } else { 0 };
-        }
-        mib
-    }
-
-    pub fn merge_into(&mut self, index: usize, later: &Mib) {
-        let mut mib = self.get(index);
-        mib.merge(later);
-        self.present[index] = FieldSet(mib.present.0 & self.fields.0);
-        let values = &mut self.values[index * self.fields.len()..];
-        for (field, value) in self.fields.iter().zip(values) {
-            *value = mib.or_zero(field);
-        }
     }
 }
 

@@ -1,5 +1,7 @@
 //! What a profile says, apart from how it is encoded or stored.
 
+pub mod allocations;
+pub mod chain_stacks;
 pub mod contexts;
 pub mod costs;
 pub mod data_access;
@@ -12,10 +14,12 @@ pub mod import;
 pub mod kind;
 pub mod label;
 pub mod mib;
+pub mod mib_list;
 pub mod names;
 pub mod ragged;
 pub mod records;
 pub mod sample;
 pub mod segment;
-pub mod stack_order;
+
+pub mod sites;
 pub mod time;

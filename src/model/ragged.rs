@@ -1,10 +1,13 @@
 //! Millions of short lists in one allocation.
 
 use std::hash::{BuildHasher, Hash};
-use std::ops::{Index, Range};
+use std::ops::Index;
 
 use hashbrown::HashTable;
 use rustc_hash::FxBuildHasher;
+
+/// How many lists are worth prefetching at once.
+pub const PREFETCHED: usize = 64;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Ragged<T> {
@@ -35,52 +38,54 @@ impl<T> Ragged<T> {
         self.close_list()
     }
 
-    /// Appends the concatenation of earlier lists, and returns its index.
-    pub fn push_joined(&mut self, lists: impl Iterator<Item = usize>) -> usize
-    where
-        T: Copy,
-    {
-        for list in lists {
-            // Lists are a few items long, where a loop beats a call to memcpy.
-            for at in self.bounds[list]..self.bounds[list + 1] {
-                self.items.push(self.items[at]);
-            }
-        }
+    /// Appends the list that `fill` adds to the items, and returns its index.
+    pub fn push_with(&mut self, fill: impl FnOnce(&mut Vec<T>)) -> usize {
+        fill(&mut self.items);
         self.close_list()
     }
 
     /// Appends the concatenation of some of `other`'s lists.
-    pub fn push_joined_from(&mut self, other: &Self, lists: &[u32]) -> usize
+    pub fn push_joined(&mut self, other: &Self, lists: &[u32]) -> usize
     where
         T: Copy,
     {
-        for &list in lists {
-            append_short(
-                &mut self.items,
-                &other.items,
-                other.bounds[list as usize]..other.bounds[list as usize + 1],
-            );
-        }
+        lists.iter().for_each(|&list| other.append_to(&mut self.items, list as usize));
         self.close_list()
+    }
+
+    /// Appends a list to `out`. Most are a few items, and copying a fixed number and cutting off
+    /// the excess needs neither a call nor a branch that depends on the length.
+    #[inline]
+    pub fn append_to(&self, out: &mut Vec<T>, list: usize)
+    where
+        T: Copy,
+    {
+        const USUAL: usize = 8;
+        let (start, end) = (self.bounds[list], self.bounds[list + 1]);
+        let length = out.len() + end - start;
+        match self.items[start..].first_chunk::<USUAL>() {
+            Some(items) if end - start <= USUAL => out.extend_from_slice(items),
+            _ => out.extend_from_slice(&self.items[start..end]),
+        }
+        out.truncate(length);
+    }
+
+    /// Has the processor fetch these lists side by side, where using them would wait for each.
+    pub fn prefetch(&self, lists: impl Iterator<Item = usize>)
+    where
+        T: Copy + Into<u64>,
+    {
+        let ends = |list: &[T]| {
+            [0, list.len() / 2, list.len().wrapping_sub(1)]
+                .map(|at| list.get(at).map_or(0, |item| (*item).into()))
+        };
+        let lists: Vec<&[T]> = lists.map(|list| &self[list]).collect();
+        std::hint::black_box(lists.into_iter().flat_map(ends).fold(0, u64::wrapping_add));
     }
 
     pub fn clear(&mut self) {
         self.items.clear();
         self.bounds.truncate(1);
-    }
-
-    /// A copy with just these lists, in this order.
-    pub fn gather(&self, lists: impl Iterator<Item = usize>) -> Self
-    where
-        T: Copy,
-    {
-        // Two short loops let the processor overlap their cache misses.
-        let lists: Vec<&[T]> = lists.map(|list| &self[list]).collect();
-        let ends = lists.iter().scan(0, |end, list| {
-            *end += list.len();
-            Some(*end)
-        });
-        Self { bounds: std::iter::once(0).chain(ends).collect(), items: lists.concat() }
     }
 
     fn close_list(&mut self) -> usize {
@@ -96,19 +101,6 @@ impl<T> Ragged<T> {
     pub fn items_mut(&mut self) -> &mut [T] {
         &mut self.items
     }
-}
-
-/// Appends `source[range]`, which is usually a few items. Copying a fixed number and cutting off
-/// the excess needs neither a call nor a branch that depends on the length.
-#[inline]
-pub fn append_short<T: Copy>(out: &mut Vec<T>, source: &[T], range: Range<usize>) {
-    const USUAL: usize = 8;
-    let end = out.len() + range.len();
-    match source[range.start..].first_chunk::<USUAL>() {
-        Some(items) if range.len() <= USUAL => out.extend_from_slice(items),
-        _ => out.extend_from_slice(&source[range]),
-    }
-    out.truncate(end);
 }
 
 impl<T> Index<usize> for Ragged<T> {

@@ -2,19 +2,24 @@
 
 use std::collections::BTreeMap;
 
+use super::chain_stacks::ChainStacks;
 use super::data_access::DataAccessProfile;
 use super::frame::Frame;
 use super::ids::Guid;
-use super::mib::MibList;
+use super::mib_list::MibList;
 use super::ragged::Ragged;
 
-/// Stacks are lists of indexes into `frames`, leaf first, and never empty.
+/// No stack is empty.
 #[derive(Debug)]
 pub struct HeapRecords {
     /// May hold frames that no stack uses.
     pub frames: Vec<Frame>,
+    /// Inline chains as indexes into `frames`, outermost first.
+    pub chains: Ragged<u32>,
     /// May hold stacks that nothing refers to.
-    pub stacks: Ragged<u32>,
+    pub stacks: ChainStacks,
+    /// What [`ChainStacks::sorted`] gives.
+    pub order: Vec<u32>,
     /// The stack of each context, as an index into `stacks`. No two are equal.
     pub contexts: Vec<u32>,
     /// The statistics of each context.
@@ -38,9 +43,17 @@ pub struct CallSite {
 }
 
 impl HeapRecords {
-    pub fn frames_of(&self, stack: u32) -> impl ExactSizeIterator<Item = Frame> + '_ {
-        let indexes = self.stacks[stack as usize].iter();
-        indexes.map(|&frame| self.frames[frame as usize])
+    /// Indexes into `frames`, leaf first.
+    pub fn frames_of(&self, stack: u32) -> impl Iterator<Item = usize> {
+        self.stacks
+            .chains(stack)
+            .rev()
+            .flat_map(|chain| self.chains[chain].iter().rev())
+            .map(|frame| *frame as usize)
+    }
+
+    pub fn depth(&self, stack: u32) -> usize {
+        self.stacks.chains(stack).map(|chain| self.chains[chain].len()).sum()
     }
 
     /// The stacks of all contexts and call sites; those of call sites can repeat.

@@ -75,7 +75,7 @@ impl Attributor {
         self.attribution.owner(stack).map(|function| self.function_keys[function as usize])
     }
 
-    pub fn sum<'a>(&self, sites: impl ExactSizeIterator<Item = (&'a [u32], &'a Mib)>) -> RunCosts {
+    pub fn sum<'a>(&self, sites: impl ExactSizeIterator<Item = (&'a [u32], Mib)>) -> RunCosts {
         let contexts = sites.len();
         let mut is_measured = [contexts == 0; MEASURES.len()];
         let sites = sites.map(|(stack, mib)| {
@@ -161,6 +161,6 @@ fn refresh_run(db: &Connection, run_id: i64) -> Result<()> {
     db.execute("DELETE FROM function_cost WHERE run_id = ?", [run_id])?;
     db.execute("DELETE FROM heap_total WHERE run_id = ?", [run_id])?;
     attributor
-        .sum(mibs.iter().enumerate().map(|(index, mib)| (&run_stacks[index], mib)))
+        .sum(mibs.into_iter().enumerate().map(|(index, mib)| (&run_stacks[index], mib)))
         .store(db, run_id)
 }

@@ -1,6 +1,7 @@
 //! Reads heap runs back through the export views, with the exact bits of every value.
 
 use rusqlite::Connection;
+use rusqlite::types::ValueRef;
 
 pub use super::stacks::for_each as for_each_stack;
 use super::{bits, collect_rows, damaged};
@@ -47,11 +48,12 @@ pub fn for_each_site(
     );
     let mut select = db.prepare_cached(&sql)?;
     let mut rows = select.query([run_id])?;
+    let mut mib = Mib::default();
     while let Some(row) = rows.next()? {
-        let mut mib = Mib::default();
         for (column, field) in (1..).zip(fields.iter()) {
-            if let Some(value) = row.get::<usize, Option<i64>>(column)? {
-                mib.set(field, value as u64);
+            match row.get_ref(column)? {
+                ValueRef::Integer(value) => mib.set(field, value as u64),
+                _ => mib.remove(FieldSet::of(&[field])),
             }
         }
         visit(row.get(0)?, &mut mib);
@@ -61,4 +63,10 @@ pub fn for_each_site(
 
 pub fn has_histograms(db: &Connection, run_id: i64) -> Result<bool> {
     Ok(db.prepare_cached("SELECT 1 FROM access_histogram WHERE run_id = ?")?.exists([run_id])?)
+}
+
+pub fn site_count(db: &Connection, run_id: i64) -> Result<usize> {
+    Ok(db.query_row("SELECT contexts FROM heap_total WHERE run_id = ?", [run_id], |row| {
+        row.get::<_, u32>(0)
+    })? as usize)
 }

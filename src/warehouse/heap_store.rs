@@ -6,41 +6,63 @@ use rusqlite::{Connection, params};
 
 use super::attribution::{self, Attributor};
 use super::dictionary::Dictionary;
-use super::stacks::{self, NewStack, StackSpeller};
+use super::key_lists::KnownKeys;
+use super::stacks::{NewStacks, StackSpeller};
 use super::{bulk, declared};
 use crate::error::Result;
-use crate::model::heap_run::{HeapRun, RunFacts, Site};
+use crate::model::allocations::Allocations;
+use crate::model::heap_run::{HeapRun, RunFacts};
 use crate::model::mib::{FIELD_COUNT, Field};
+use crate::model::sites::Sites;
 
-/// Returns how many of the run's stacks were new to the warehouse.
-pub fn store(db: &Connection, run_id: i64, run: &HeapRun) -> Result<usize> {
+/// Returns how many stacks the run has, and how many of those were new to the warehouse.
+pub fn store(
+    db: &Connection,
+    run_id: i64,
+    run: &HeapRun,
+    known: &mut KnownKeys,
+) -> Result<(usize, usize)> {
     let mut dictionary = Dictionary::new(db);
     let allocator_keys = store_facts(db, &mut dictionary, run_id, &run.facts)?;
     attribution::refresh(db, &dictionary.changed_functions)?;
     let callsite_keys = store_callsites(db, &mut dictionary, run_id, run)?;
     let attributor = Attributor::load(db, &callsite_keys)?;
 
-    // SQLite keeps this thread busy, so the sums are made beside it.
-    let mut costs = None;
-    let new_stacks = rayon::in_place_scope(|scope| {
+    let sites = run.sites();
+
+    // SQLite keeps this thread busy, so whatever else can be is done beside it.
+    let (mut costs, mut new_stacks) = (None, NewStacks::default());
+    let (keys, new) = known.assign(
+        db,
+        "call_stack",
+        "stack_id",
+        sites.by_id.iter().map(|site| site.stack_id.0),
+    )?;
+    rayon::in_place_scope(|scope| {
         scope.spawn(|_| {
-            costs = Some(
-                attributor.sum(
-                    run.sites
-                        .iter()
-                        .enumerate()
-                        .map(|(index, site)| (&run.stacks[index], &site.allocations.mib)),
-                ),
-            )
+            let speller = StackSpeller::new(
+                callsite_keys
+                    .iter()
+                    .zip(&run.callsites)
+                    .map(|(key, callsite)| (*key, callsite.frames.len())),
+            );
+            new_stacks.reserve(new.len());
+            for (site, stack) in sites.stacks(&new) {
+                new_stacks.push(
+                    site.stack_id,
+                    &speller,
+                    stack,
+                    [attributor.leaf_key(stack), attributor.owner_key(stack)],
+                );
+            }
         });
-        let (stack_keys, new_stacks) = store_stacks(db, run, &callsite_keys, &attributor)?;
-        let mut sites: Vec<(i64, &Site)> = stack_keys.into_iter().zip(&run.sites).collect();
-        sites.sort_unstable_by_key(|(key, _)| *key);
-        store_sites(db, run_id, &sites, &allocator_keys).map(|()| new_stacks)
+        scope.spawn(|_| costs = Some(attributor.sum(sites.iter())));
+        store_sites(db, run_id, sites, &keys, &allocator_keys)
     })?;
+    new_stacks.insert(db)?;
     costs.map_or(Ok(()), |costs| costs.store(db, run_id))?;
     declared::store(db, &mut dictionary, run_id, &run.declared, &callsite_keys)?;
-    Ok(new_stacks)
+    Ok((sites.by_id.len(), new.len()))
 }
 
 /// Returns the keys of the allocators.
@@ -101,47 +123,36 @@ fn store_callsites(
     Ok(keys)
 }
 
-fn store_stacks(
-    db: &Connection,
-    run: &HeapRun,
-    callsite_keys: &[i64],
-    attributor: &Attributor,
-) -> Result<(Vec<i64>, usize)> {
-    let mut speller = StackSpeller::default();
-    for (key, callsite) in callsite_keys.iter().zip(&run.callsites) {
-        speller.push_callsite(*key, callsite.frames.len());
-    }
-    let ids: Vec<_> = run.sites.iter().map(|site| site.stack_id).collect();
-    stacks::intern(db, &ids, &speller, |index| {
-        let callsites = &run.stacks[index];
-        NewStack {
-            callsites,
-            leaf_key: attributor.leaf_key(callsites),
-            owner_key: attributor.owner_key(callsites),
-        }
-    })
-}
-
 fn store_sites(
     db: &Connection,
     run_id: i64,
-    sites: &[(i64, &Site)],
+    sites: &Sites,
+    keys: &[i64],
     allocator_keys: &[i64],
 ) -> Result<()> {
-    bulk::insert(db, "alloc_site", 4 + FIELD_COUNT, sites, |row, (stack_key, site)| {
-        let allocations = &site.allocations;
-        row.push(run_id)?;
-        row.push(stack_key)?;
-        row.push_bits(site.context_id.map(|id| id.0))?;
-        row.push(allocations.allocator.map(|index| allocator_keys[index as usize]))?;
-        Field::ALL.iter().try_for_each(|field| row.push_bits(allocations.mib.get(*field)))
-    })?;
-    let histograms = sites.iter().map(|(key, site)| (key, &site.allocations.histogram));
-    let histograms = histograms.filter(|(_, counts)| !counts.is_empty());
+    let mut by_key: Vec<(i64, usize)> = keys.iter().copied().zip(0..).collect();
+    by_key.sort_unstable();
+    let (keys, indexes): (Vec<i64>, Vec<usize>) = by_key.into_iter().unzip();
+    let mut histograms = Vec::new();
+    bulk::insert(
+        db,
+        "alloc_site",
+        4 + FIELD_COUNT,
+        keys.into_iter().zip(sites.allocations(&indexes)),
+        |row, (stack_key, (site, allocations))| {
+            let Allocations { mib, allocator, histogram } = allocations;
+            histograms.extend(
+                (!histogram.is_empty())
+                    .then(|| (stack_key, serde_json::Value::from(histogram).to_string())),
+            );
+            row.push_all([run_id, stack_key])?;
+            row.push_bits(site.context_id.map(|id| id.0))?;
+            row.push(allocator.map(|index| allocator_keys[index as usize]))?;
+            Field::ALL.iter().try_for_each(|field| row.push_bits(mib.get(*field)))
+        },
+    )?;
     bulk::insert(db, "access_histogram", 3, histograms, |row, (stack_key, counts)| {
-        row.push(run_id)?;
-        row.push(stack_key)?;
-        let json = serde_json::to_string(counts);
-        row.push(json.map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))?)
+        row.push_all([run_id, stack_key])?;
+        row.push(counts)
     })
 }

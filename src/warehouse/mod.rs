@@ -7,7 +7,7 @@ mod dictionary;
 pub(crate) mod heap_load;
 pub(crate) mod heap_store;
 pub(crate) mod jobs;
-mod key_lists;
+pub(crate) mod key_lists;
 mod migrate;
 pub(crate) mod naming;
 
@@ -117,9 +117,9 @@ fn configure(connection: &Connection) -> rusqlite::Result<()> {
     // In WAL mode NORMAL can lose the last commits in a power cut, but never damages the
     // file. References are right by construction, and checking them would slow every insert.
     connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = OFF")?;
-    // Every run touches most pages of the stack index. A cache that holds them, and a log
-    // that is folded back only every few runs, save writing them again and again.
-    connection.execute_batch("PRAGMA cache_size = -98304; PRAGMA wal_autocheckpoint = 16384")
+    // Tables are visited in order, so a small cache will do. Every run rewrites most of the stack
+    // index, so folding the log back only every few runs saves copying those pages again and again.
+    connection.execute_batch("PRAGMA cache_size = -16384; PRAGMA wal_autocheckpoint = 8192")
 }
 
 fn cannot_open(path: &Path, error: rusqlite::Error) -> Error {

@@ -82,8 +82,12 @@ fn store_contexts(
     let mut ids: Vec<(u64, usize)> =
         (0..paths.len()).into_par_iter().map(|index| (context_id(&paths[index]), index)).collect();
     ids.par_sort_unstable();
-    let (keys, new) =
-        key_lists::assign(db, "sample_context", "context_id", ids.iter().map(|(id, _)| *id))?;
+    let (keys, new) = key_lists::KnownKeys::default().assign(
+        db,
+        "sample_context",
+        "context_id",
+        ids.iter().map(|(id, _)| *id),
+    )?;
 
     let (mut pieces, mut leaf_keys) = (FxHashMap::<SampleFrame, Vec<u8>>::default(), Vec::new());
     for path in new.iter().map(|&position| &paths[ids[position].1]) {
@@ -102,10 +106,10 @@ fn store_contexts(
         new.iter().zip(leaf_keys),
         |row, (&position, leaf_key)| {
             let (id, path) = (ids[position].0, &paths[ids[position].1]);
-            key_lists::spell(
-                path[..path.len() - 1].iter().map(|caller| &pieces[caller][..]),
-                &mut text,
-            );
+            text.clear();
+            key_lists::spell(&mut text, |text| {
+                path[..path.len() - 1].iter().for_each(|caller| text.extend(&pieces[caller]))
+            });
             row.push(keys[position])?;
             row.push(ValueRef::Text(&key_lists::hex(id)))?;
             row.push(leaf_key)?;

@@ -10,50 +10,70 @@ use crate::model::ids::StackId;
 use crate::model::ragged::Ragged;
 
 /// Spells stacks as the text that is stored.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct StackSpeller {
     /// Per callsite, `key,` and then `0,` for each further frame.
     pieces: Ragged<u8>,
 }
 
 impl StackSpeller {
-    pub fn push_callsite(&mut self, key: i64, frame_count: usize) {
-        self.pieces.push(format!("{key},{}", "0,".repeat(frame_count - 1)).into_bytes());
+    /// Stacks will be indexes into these callsites, each a key and its number of frames.
+    pub fn new(callsites: impl Iterator<Item = (i64, usize)>) -> Self {
+        let mut pieces = Ragged::default();
+        for (key, frames) in callsites {
+            pieces.push(format!("{key},{}", "0,".repeat(frames - 1)).into_bytes());
+        }
+        Self { pieces }
     }
 
-    pub fn spell(&self, stack: &[u32], text: &mut Vec<u8>) {
-        key_lists::spell(stack.iter().map(|&callsite| &self.pieces[callsite as usize]), text);
+    fn spell(&self, stack: &[u32], text: &mut Vec<u8>) {
+        key_lists::spell(text, |text| {
+            stack.iter().for_each(|&callsite| self.pieces.append_to(text, callsite as usize))
+        });
     }
 }
 
-/// What is stored about a new stack besides its id.
-pub struct NewStack<'a> {
-    pub callsites: &'a [u32],
-    pub leaf_key: Option<i64>,
-    pub owner_key: Option<i64>,
+/// Rows that are ready to be inserted, under the keys that follow the table's last.
+#[derive(Debug, Default)]
+pub struct NewStacks {
+    /// The id, and the keys of the leaf and the owner.
+    rows: Vec<(StackId, [Option<i64>; 2])>,
+    texts: Ragged<u8>,
 }
 
-/// The key of each stack, and how many were new. `describe` is asked about those only.
-///
-/// `ids` should ascend, so that the index is visited in order.
-pub fn intern<'a>(
-    db: &Connection,
-    ids: &[StackId],
-    speller: &StackSpeller,
-    describe: impl Fn(usize) -> NewStack<'a>,
-) -> Result<(Vec<i64>, usize)> {
-    let (keys, new) = key_lists::assign(db, "call_stack", "stack_id", ids.iter().map(|id| id.0))?;
-    let mut text = Vec::new();
-    bulk::insert(db, "call_stack", 5, &new, |row, &index| {
-        let stack = describe(index);
-        speller.spell(stack.callsites, &mut text);
-        row.push(keys[index])?;
-        row.push(ValueRef::Text(&hex(ids[index].0)))?;
-        row.push(stack.leaf_key)?;
-        row.push(stack.owner_key)?;
-        row.push(ValueRef::Text(&text))
-    })?;
-    Ok((keys, new.len()))
+impl NewStacks {
+    pub fn reserve(&mut self, count: usize) {
+        self.rows.reserve(count);
+        self.texts.reserve(count, 256 * count);
+    }
+
+    pub fn push(
+        &mut self,
+        id: StackId,
+        speller: &StackSpeller,
+        stack: &[u32],
+        leaf_and_owner: [Option<i64>; 2],
+    ) {
+        self.rows.push((id, leaf_and_owner));
+        self.texts.push_with(|text| speller.spell(stack, text));
+    }
+
+    pub fn insert(&self, db: &Connection) -> Result<()> {
+        // Leaving the key to SQLite spares it a search.
+        let table = "call_stack (stack_id, leaf_key, owner_key, callsites)";
+        bulk::insert(
+            db,
+            table,
+            4,
+            self.rows.iter().enumerate(),
+            |row, (index, (id, [leaf, owner]))| {
+                row.push(ValueRef::Text(&hex(id.0)))?;
+                row.push(leaf)?;
+                row.push(owner)?;
+                row.push(ValueRef::Text(&self.texts[index]))
+            },
+        )
+    }
 }
 
 /// Calls `visit` with the position in `keys`, and the callsite keys, of each stack.
@@ -91,14 +111,13 @@ mod tests {
 
     #[test]
     fn an_element_stands_at_the_depth_of_its_first_frame() {
-        let mut speller = StackSpeller::default();
-        speller.push_callsite(120, 3);
-        speller.push_callsite(7, 1);
+        let speller = StackSpeller::new([(120, 3), (7, 1)].into_iter());
         let (mut text, mut keys) = (Vec::new(), Vec::new());
         speller.spell(&[0, 1, 0], &mut text);
         assert_eq!(text, b"[120,0,0,7,120,0,0]");
         parse(&text, &mut keys);
         assert_eq!(keys, [120, 7, 120]);
+        text.clear();
         speller.spell(&[], &mut text);
         assert_eq!(text, b"[]");
     }

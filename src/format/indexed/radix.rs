@@ -7,7 +7,6 @@ use std::io;
 
 use crate::model::frame::Frame;
 use crate::model::records::HeapRecords;
-use crate::model::stack_order::StackOrder;
 
 fn item(array: &[[u8; 4]], at: usize) -> Result<i32, &'static str> {
     array.get(at).map(|bytes| i32::from_le_bytes(*bytes)).ok_or("leaves the radix array")
@@ -38,60 +37,65 @@ pub fn decode(
 
 #[derive(Debug)]
 pub struct RadixArray {
-    /// The frames in use, which `items` index.
+    /// The frames in use, which the items index.
     pub frames: Vec<Frame>,
-    pub items: Vec<i32>,
-    /// Where each of the profile's stacks starts in `items`, if it is in use.
+    /// The items, last first: the array is built backwards, so that a stack jumps to one in place.
+    pub reversed: Vec<i32>,
+    /// Where each of the profile's stacks starts in the array, if it is in use.
     pub starts: Vec<u32>,
 }
 
 impl RadixArray {
     pub fn encode(profile: &HeapRecords) -> io::Result<Self> {
-        let root_first = |stack: u32| profile.stacks[stack as usize].iter().rev();
-        let order = StackOrder::new(
-            &profile.stacks,
-            profile.used_stacks(),
-            profile.frames.len(),
-            |frame| frame,
-        );
-
+        let mut starts = vec![0; profile.stacks.len()];
+        profile.used_stacks().for_each(|stack| starts[stack as usize] = u32::MAX);
         let mut frames = Vec::new();
         let mut frame_numbers = vec![None; profile.frames.len()];
-        // The array is built back to front, so that a stack jumps to one already placed.
-        let mut reversed: Vec<i32> = Vec::new();
-        let mut starts = vec![0; profile.stacks.len()];
-        let mut places: Vec<usize> = Vec::new();
-        let mut previous = None;
+        let mut reversed: Vec<i32> = Vec::with_capacity(16 * profile.contexts.len());
+        // Of the previous stack: each frame with its place in the array, and where each chain ends.
+        let (mut path, mut chain_ends) = (Vec::<(u32, usize)>::new(), Vec::new());
+        let mut rest = Vec::new();
+
         // Longer stacks go first, so that a stack which is the root end of another is one jump.
-        for &stack in order.stacks.iter().rev() {
-            let depth = root_first(stack).len();
-            let shared = previous.map_or(0, |previous| {
-                root_first(previous).zip(root_first(stack)).take_while(|(a, b)| a == b).count()
-            });
-            if shared < depth || depth < places.len() {
-                places.truncate(shared);
-                if let Some(&place) = places.last() {
-                    reversed.push((place as i64 - reversed.len() as i64) as i32);
-                }
-                for &frame in root_first(stack).skip(shared) {
-                    places.push(reversed.len());
-                    reversed.push(*frame_numbers[frame as usize].get_or_insert_with(|| {
-                        frames.push(profile.frames[frame as usize]);
-                        frames.len() as i32 - 1
-                    }));
-                }
-                reversed.push(depth as i32);
+        let order: Vec<u32> = profile
+            .order
+            .iter()
+            .rev()
+            .copied()
+            .filter(|&stack| starts[stack as usize] != 0)
+            .collect();
+        profile.stacks.walk(&order, |stack, shared| {
+            chain_ends.truncate(shared);
+            let known = chain_ends.last().copied().unwrap_or(0);
+            rest.clear();
+            for chain in profile.stacks.chains(stack).skip(chain_ends.len()) {
+                profile.chains.append_to(&mut rest, chain);
+                chain_ends.push(known + rest.len());
             }
+            let also_shared =
+                path[known..].iter().zip(&rest).take_while(|((a, _), b)| a == *b).count();
+            path.truncate(known + also_shared);
+            if let Some(&(_, place)) = path.last() {
+                reversed.push((place as i64 - reversed.len() as i64) as i32);
+            }
+            for &frame in &rest[also_shared..] {
+                path.push((frame, reversed.len()));
+                reversed.push(*frame_numbers[frame as usize].get_or_insert_with(|| {
+                    frames.push(profile.frames[frame as usize]);
+                    frames.len() as i32 - 1
+                }));
+            }
+            reversed.push(path.len() as i32);
             starts[stack as usize] = reversed.len() as u32;
-            previous = Some(stack);
-        }
+        });
+
         let len = i32::try_from(reversed.len()).map_err(|_| {
             io::Error::other("the stacks need more than the format's 2^31 array items")
         })?;
         for start in &mut starts {
             *start = len as u32 - *start;
         }
-        reversed.reverse();
-        Ok(Self { frames, items: reversed, starts })
+
+        Ok(Self { frames, reversed, starts })
     }
 }

@@ -1,7 +1,6 @@
 //! Reads the MemProf section, of any version.
 
-use indexmap::IndexMap;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxHashMap;
 
 use super::hash_table::{self, KeyLength};
 use super::schema::Schema;
@@ -12,6 +11,7 @@ use crate::model::frame::Frame;
 use crate::model::heap_run::HeapRun;
 use crate::model::ids::Guid;
 use crate::model::import::{FrameRef, Importer, MAX_DEPTH};
+use crate::model::ragged::Ragged;
 
 const FRAME_SIZE: usize = 17;
 /// Stacks share frames in a file but not in memory, so a small file could claim a great many.
@@ -26,18 +26,24 @@ pub fn read(file: &[u8], offset: u64) -> Result<(HeapRun, u32)> {
         hash_table::entries(file, section.records, KeyLength::Written, "the record table")?;
 
     // A first pass finds the distinct stacks, so that each is checked and decoded once.
-    let mut references = IndexMap::<&[u8], usize, FxBuildHasher>::default();
-    let mut sites = Vec::new();
-    for &(guid, record) in &records {
-        section.walk(record, |offset, reference, site| {
-            let entry = references.entry(reference);
-            sites.push((Guid(guid), entry.index(), site));
-            entry.or_insert(offset);
+    let (mut references, mut short, mut long) =
+        (Vec::new(), FxHashMap::default(), FxHashMap::default());
+    let mut numbers = Vec::new();
+    for &(_, record) in &records {
+        section.walk(record, |offset, reference, _| {
+            let add = || {
+                references.push((reference, offset));
+                references.len() as u32 - 1
+            };
+            numbers.push(*match reference.len() {
+                4 | 8 => short.entry(little_endian(reference)).or_insert_with(add),
+                _ => long.entry(reference).or_insert_with(add),
+            });
         })?;
     }
     let blame = |offset, problem| FormatError::damaged(offset, format!("a stack {problem}"));
     let mut frame_count = 0;
-    for (reference, &offset) in &references {
+    for &(reference, offset) in &references {
         let depth = section.stacks.depth(reference).map_err(|problem| blame(offset, problem))?;
         if depth == 0 {
             return Err(blame(offset, "is empty"));
@@ -46,22 +52,40 @@ pub fn read(file: &[u8], offset: u64) -> Result<(HeapRun, u32)> {
         frame_count += depth as u64;
     }
     FormatError::check_limit("the number of frames in all stacks", frame_count, MAX_FRAMES)?;
-    let (mut stacks, mut frames) = (Vec::with_capacity(references.len()), Vec::new());
-    for (reference, offset) in references {
-        section.stacks.decode(reference, &mut frames).map_err(|problem| blame(offset, problem))?;
-        stacks.push(importer.stack(&frames));
+    let mut stacks = Vec::with_capacity(references.len());
+    let decode = |references: &[(&[u8], usize)]| {
+        let (mut decoded, mut frames) = (Ragged::default(), Vec::new());
+        for &(reference, offset) in references {
+            section
+                .stacks
+                .decode(reference, &mut frames)
+                .map_err(|problem| blame(offset, problem))?;
+            decoded.push(frames.iter().copied());
+        }
+        Result::Ok(decoded)
+    };
+    // Each batch is decoded while the one before it is interned.
+    let mut decoded = Ragged::default();
+    for batch in references.chunks(2048).chain([&[][..]]) {
+        let intern =
+            || stacks.extend((0..decoded.len()).map(|index| importer.stack(&decoded[index])));
+        decoded = rayon::join(intern, || decode(batch)).1?;
     }
 
-    for (guid, stack, site) in sites {
-        match site {
-            Site::Alloc(mib) => {
-                importer.add_alloc_site(guid, stacks[stack], || section.schema.decode(mib))
+    let mut stacks = numbers.into_iter().map(|number| stacks[number as usize]);
+    for &(guid, record) in &records {
+        section.walk(record, |_, _, site| {
+            let (guid, Some(stack)) = (Guid(guid), stacks.next()) else { return };
+            match site {
+                Site::Alloc(mib) => {
+                    importer.add_alloc_site(guid, stack, || section.schema.decode(mib))
+                }
+                Site::Call(callees) => {
+                    let callees = callees.iter().map(|callee| Guid(u64::from_le_bytes(*callee)));
+                    importer.add_call_site(guid, stack, callees);
+                }
             }
-            Site::Call(callees) => {
-                let callees = callees.iter().map(|callee| Guid(u64::from_le_bytes(*callee)));
-                importer.add_call_site(guid, stacks[stack], callees);
-            }
-        }
+        })?;
     }
     Ok((importer.finish(), section.version))
 }

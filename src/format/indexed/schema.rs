@@ -80,15 +80,27 @@ impl Schema {
         mib
     }
 
-    /// Encodes each context once, however many records repeat it.
-    pub fn encode(&self, profile: &HeapRecords) -> Vec<u8> {
-        let mut encoded = vec![0; profile.contexts.len() * self.mib_size];
-        encoded.par_chunks_mut(self.mib_size).enumerate().for_each(|(context, mut rest)| {
-            let mib = profile.mibs.get(context);
-            for &field in self.slots.iter().flat_map(|&slot| Field::ALL.get(slot)) {
-                let (value, tail) = rest.split_at_mut(field.width());
-                value.copy_from_slice(&mib.or_zero(field).to_le_bytes()[..value.len()]);
-                rest = tail;
+    /// Encodes each context once, however many records repeat it: its stack's entry of `starts`,
+    /// if those are given, and then its statistics.
+    pub fn encode(&self, profile: &HeapRecords, starts: Option<&[u32]>) -> Vec<u8> {
+        let lead = if starts.is_some() { 4 } else { 0 };
+        let mut offsets = [None; FIELD_COUNT + BLANK_WIDTHS.len()];
+        self.slots.iter().fold(lead, |offset, &slot| *offsets[slot].insert(offset) + width(slot));
+
+        let mut encoded = vec![0; profile.contexts.len() * (lead + self.mib_size)];
+        encoded.par_chunks_mut(lead + self.mib_size).enumerate().for_each(|(context, site)| {
+            if let Some(starts) = starts {
+                site[..4]
+                    .copy_from_slice(&starts[profile.contexts[context] as usize].to_le_bytes());
+            }
+            for (field, value) in profile.mibs.values(context) {
+                match (offsets[field as usize], field.width()) {
+                    (Some(at), 4) => {
+                        site[at..at + 4].copy_from_slice(&(value as u32).to_le_bytes())
+                    }
+                    (Some(at), _) => site[at..at + 8].copy_from_slice(&value.to_le_bytes()),
+                    (None, _) => {}
+                }
             }
         });
         encoded

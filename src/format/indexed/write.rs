@@ -55,11 +55,9 @@ impl StackIds {
         let frames: Vec<u64> = profile.frames.iter().map(|frame| frame.id()).collect();
         let hash = |input: &mut Vec<u8>, stack: usize| {
             input.clear();
-            input.extend(
-                profile.stacks[stack]
-                    .iter()
-                    .flat_map(|&frame| frames[frame as usize].to_le_bytes()),
-            );
+            profile
+                .frames_of(stack as u32)
+                .for_each(|frame| input.extend(frames[frame].to_le_bytes()));
             short_blake3(input)
         };
         let stacks = (0..profile.stacks.len()).into_par_iter().map_init(Vec::new, hash).collect();
@@ -67,7 +65,7 @@ impl StackIds {
     }
 
     fn of_frames(&self, profile: &HeapRecords, stack: u32) -> impl Iterator<Item = u64> {
-        profile.stacks[stack as usize].iter().map(|&frame| self.frames[frame as usize])
+        profile.frames_of(stack).map(|frame| self.frames[frame])
     }
 }
 
@@ -116,7 +114,7 @@ impl<'a> Section<'a> {
                 profile,
                 version,
                 &schema,
-                radix_offset + 4 * radix.items.len() as u64,
+                radix_offset + 4 * radix.reversed.len() as u64,
             );
             words.extend([radix_offset, records.payload_offset, records.index_offset]);
             if version == 4 && profile.data_accesses.len() > 0 {
@@ -138,10 +136,13 @@ impl<'a> Section<'a> {
         out.write_all(&self.header)?;
         if let Stacks::Radix(radix) = &self.stacks {
             radix.frames.iter().try_for_each(|frame| out.write_all(&frame.to_bytes()))?;
-            radix.items.iter().try_for_each(|item| out.write_all(&item.to_le_bytes()))?;
+            radix.reversed.iter().rev().try_for_each(|item| out.write_all(&item.to_le_bytes()))?;
         }
-        let mibs = self.schema.encode(self.profile);
-        self.records.write(out, |out, record| self.write_record(out, record, &mibs))?;
+        // Radix references have one size, so they are looked up once and kept with the statistics.
+        let starts =
+            if let Stacks::Radix(radix) = &self.stacks { Some(&radix.starts[..]) } else { None };
+        let sites = self.schema.encode(self.profile, starts);
+        self.records.write(out, |out, record| self.write_record(out, record, &sites))?;
         if let Stacks::Tables { ids, frames, stacks } = &self.stacks {
             frames.write(out, |out, frame| out.write_all(&frame.to_bytes()))?;
             if let Some(stacks) = stacks {
@@ -152,13 +153,14 @@ impl<'a> Section<'a> {
         out.write_all(&self.data_accesses)
     }
 
-    fn write_record(&self, out: &mut impl Write, record: &Record, mibs: &[u8]) -> io::Result<()> {
+    fn write_record(&self, out: &mut impl Write, record: &Record, sites: &[u8]) -> io::Result<()> {
         put_words(out, [record.alloc_sites.len() as u64])?;
+        let size = sites.len() / self.profile.contexts.len().max(1);
         for &context in &record.alloc_sites {
-            self.write_reference(out, self.profile.contexts[context as usize])?;
-            out.write_all(
-                &mibs[context as usize * self.schema.mib_size..][..self.schema.mib_size],
-            )?;
+            if size == self.schema.mib_size {
+                self.write_reference(out, self.profile.contexts[context as usize])?;
+            }
+            out.write_all(&sites[context as usize * size..][..size])?;
         }
         put_words(out, [record.call_sites.len() as u64])?;
         for call in &record.call_sites {
@@ -174,7 +176,7 @@ impl<'a> Section<'a> {
     fn write_reference(&self, out: &mut impl Write, stack: u32) -> io::Result<()> {
         match &self.stacks {
             Stacks::Tables { ids, stacks: None, .. } => {
-                put_words(out, [self.profile.frames_of(stack).len() as u64])?;
+                put_words(out, [self.profile.depth(stack) as u64])?;
                 put_words(out, ids.of_frames(self.profile, stack))
             }
             Stacks::Tables { ids, .. } => put_words(out, [ids.stacks[stack as usize]]),
@@ -190,7 +192,7 @@ fn plan_records<'a>(
     offset: u64,
 ) -> TablePlan<&'a Record> {
     let reference = |stack: u32| match version {
-        0 | 1 => 8 + 8 * profile.frames_of(stack).len(),
+        0 | 1 => 8 + 8 * profile.depth(stack),
         2 => 8,
         _ => 4,
     };
@@ -209,7 +211,7 @@ fn plan_records<'a>(
 fn plan_stacks(profile: &HeapRecords, ids: &StackIds, offset: u64) -> TablePlan<u32> {
     let entries = profile.used_stacks().map(|stack| Entry {
         key: ids.stacks[stack as usize],
-        data_len: 8 * profile.frames_of(stack).len() as u64,
+        data_len: 8 * profile.depth(stack) as u64,
         item: stack,
     });
     TablePlan::new(offset, KeyLength::Implied, entries.collect())
@@ -218,7 +220,7 @@ fn plan_stacks(profile: &HeapRecords, ids: &StackIds, offset: u64) -> TablePlan<
 fn plan_frames(profile: &HeapRecords, ids: &StackIds, offset: u64) -> TablePlan<Frame> {
     let mut is_used = vec![false; profile.frames.len()];
     for stack in profile.used_stacks() {
-        profile.stacks[stack as usize].iter().for_each(|&frame| is_used[frame as usize] = true);
+        profile.frames_of(stack).for_each(|frame| is_used[frame] = true);
     }
     let used = (0..is_used.len()).filter(|&frame| is_used[frame]);
     let entries = used.map(|frame| Entry {

@@ -56,9 +56,9 @@ impl Writer<'_> {
         mut lead: &str,
         indent: &'static str,
     ) -> io::Result<()> {
-        for &frame in &self.profile.stacks[stack as usize] {
+        for frame in self.profile.frames_of(stack) {
             out.write_all(lead.as_bytes())?;
-            out.write_all(self.frames[frame as usize].as_bytes())?;
+            out.write_all(self.frames[frame].as_bytes())?;
             lead = indent;
         }
         Ok(())

@@ -1,0 +1,144 @@
+//! Millions of stacks, each a list of numbered inline chains, in as few bytes as will do.
+//!
+//! Numbers are big-endian and the root comes first, so stacks sort as their bytes do, and those
+//! that share their callers end up side by side.
+
+use rayon::prelude::*;
+
+use super::ragged::{PREFETCHED, Ragged};
+
+/// Below this, handing work to another thread costs more than it saves.
+const PARALLEL_FROM: usize = 4096;
+const KEY_BYTES: usize = 16;
+
+#[derive(Debug)]
+pub struct ChainStacks {
+    /// Bytes per chain. A number is stored plus one, so that 0 can pad a sort key.
+    width: usize,
+    bytes: Ragged<u8>,
+}
+
+impl ChainStacks {
+    pub fn new(chain_count: usize) -> Self {
+        Self { width: if chain_count < u16::MAX.into() { 2 } else { 4 }, bytes: Ragged::default() }
+    }
+
+    pub fn len(&self) -> usize {
+        self.bytes.len()
+    }
+
+    /// Room that is not used is never touched, whereas growing would copy.
+    pub fn reserve(&mut self, stacks: usize) {
+        self.bytes.reserve(stacks, stacks * 64 * self.width);
+    }
+
+    pub fn push(&mut self, root_first: &[u32]) {
+        match self.width {
+            2 => self
+                .bytes
+                .push(root_first.iter().flat_map(|chain| (*chain as u16 + 1).to_be_bytes())),
+            _ => self.bytes.push(root_first.iter().flat_map(|chain| (chain + 1).to_be_bytes())),
+        };
+    }
+
+    /// Root first.
+    pub fn chains(&self, stack: u32) -> impl DoubleEndedIterator<Item = usize> + Clone {
+        self.bytes[stack as usize].chunks_exact(self.width).map(|bytes| match *bytes {
+            [a, b] => usize::from(u16::from_be_bytes([a, b])) - 1,
+            _ => bytes.iter().fold(0, |number, byte| number << 8 | usize::from(*byte)) - 1,
+        })
+    }
+
+    /// Visits these stacks, each with the number of chains that it shares with the one before.
+    pub fn walk(&self, stacks: &[u32], mut visit: impl FnMut(u32, usize)) {
+        let mut previous: &[u8] = &[];
+        for some in stacks.chunks(PREFETCHED) {
+            self.bytes.prefetch(some.iter().map(|stack| *stack as usize));
+            for &stack in some {
+                let bytes = &self.bytes[stack as usize];
+                let words = previous.as_chunks::<8>().0.iter().zip(bytes.as_chunks::<8>().0);
+                let equal = 8 * words.take_while(|(a, b)| a == b).count();
+                let also_equal = previous[equal..]
+                    .iter()
+                    .zip(&bytes[equal..])
+                    .take_while(|(a, b)| a == b)
+                    .count();
+                visit(stack, (equal + also_equal) / self.width);
+                previous = bytes;
+            }
+        }
+    }
+
+    /// All stacks in order. One comes before any that it is the root end of.
+    pub fn sorted(&self) -> Vec<u32> {
+        let mut entries: Vec<Entry> =
+            (0..self.len() as u32).map(|stack| Entry { key: [0; 2], stack }).collect();
+        self.sort(&mut entries, 0);
+        entries.iter().map(|entry| entry.stack).collect()
+    }
+
+    /// Neighbours share dozens of chains, so comparing whole stacks would walk the same far-apart
+    /// memory again and again. This sorts by the next few, and goes deeper only among ties.
+    fn sort(&self, entries: &mut [Entry], mut depth: usize) {
+        let is_large = entries.len() >= PARALLEL_FROM;
+        while entries.len() > 1 {
+            let load = |entry: &mut Entry| {
+                let rest = self.bytes[entry.stack as usize].get(depth..).unwrap_or_default();
+                let padded = || std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0));
+                let key = u128::from_be_bytes(rest.first_chunk().copied().unwrap_or_else(padded));
+                entry.key = [(key >> 64) as u64, key as u64];
+            };
+            let load_some = |some: &mut [Entry]| {
+                if some.len() == PREFETCHED {
+                    self.bytes.prefetch(some.iter().map(|entry| entry.stack as usize));
+                }
+                some.iter_mut().for_each(load);
+            };
+            match is_large {
+                true => entries.par_chunks_mut(PREFETCHED).for_each(load_some),
+                false => entries.chunks_mut(PREFETCHED).for_each(load_some),
+            }
+            depth += KEY_BYTES;
+            let is_tie = |a: &Entry, b: &Entry| a.key == b.key;
+            if entries.iter().all(|entry| is_tie(entry, &entries[0])) {
+                // Going on in the loop keeps recursion for real forks.
+                if entries[0].key == [0; 2] { return } else { continue }
+            }
+            if is_large {
+                entries.par_sort_unstable_by_key(|entry| entry.key);
+                return entries.par_chunk_by_mut(is_tie).for_each(|ties| self.sort(ties, depth));
+            }
+            entries.sort_unstable_by_key(|entry| entry.key);
+            return entries.chunk_by_mut(is_tie).for_each(|ties| self.sort(ties, depth));
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Entry {
+    key: [u64; 2],
+    stack: u32,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn agrees_with_a_comparison_sort() {
+        let mut random = fastrand::Rng::with_seed(7);
+        for (count, chains) in [(0, 1), (200, 65_534), (10_000, 1 << 20)] {
+            let mut stack = |_| {
+                (0..random.usize(..20))
+                    .map(|_| if random.u8(..8) == 0 { chains - 1 } else { 0 })
+                    .collect()
+            };
+            let mut expected: Vec<Vec<u32>> = (0..count).map(&mut stack).collect();
+            let mut stacks = ChainStacks::new(chains as usize);
+            expected.iter().for_each(|stack| stacks.push(stack));
+            expected.sort();
+            let unpack = |stack| stacks.chains(stack).map(|chain| chain as u32).collect::<Vec<_>>();
+            assert_eq!(stacks.sorted().into_iter().map(unpack).collect::<Vec<_>>(), expected);
+        }
+    }
+}

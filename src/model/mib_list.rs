@@ -1,0 +1,105 @@
+//! A list of MIBs that spends memory only on the fields of interest.
+
+use super::mib::{Field, FieldSet, Mib};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct MibList {
+    fields: FieldSet,
+    present: Vec<FieldSet>,
+    values: Vec<u64>,
+}
+
+impl MibList {
+    pub fn new(fields: FieldSet) -> Self {
+        Self { fields, present: Vec::new(), values: Vec::new() }
+    }
+
+    pub fn reserve(&mut self, count: usize) {
+        self.present.reserve(count);
+        self.values.reserve(count * self.fields.len());
+    }
+
+    pub fn fields(&self) -> FieldSet {
+        self.fields
+    }
+
+    /// The fields that at least one of the list has.
+    pub fn fields_present(&self) -> FieldSet {
+        self.present.iter().copied().fold(FieldSet::default(), FieldSet::union)
+    }
+
+    /// Takes `fields` from each that lacks `needed`, and returns how many those are.
+    pub fn remove_unless(&mut self, needed: FieldSet, fields: FieldSet) -> u64 {
+        let lacking =
+            self.present.iter_mut().filter(|present| present.intersection(needed) != needed);
+        lacking.map(|present| *present = present.without(fields)).count() as u64
+    }
+
+    /// Returns its index.
+    pub fn push(&mut self, mib: &Mib) -> usize {
+        self.present.push(mib.fields().intersection(self.fields));
+        self.values.extend(self.fields.iter().map(|field| mib.or_zero(field)));
+        self.present.len() - 1
+    }
+
+    fn row(&self, index: usize) -> &[u64] {
+        &self.values[index * self.fields.len()..][..self.fields.len()]
+    }
+
+    /// Each field's value, or 0 if it is absent.
+    pub fn values(&self, index: usize) -> impl Iterator<Item = (Field, u64)> {
+        let present = self.present[index];
+        self.fields
+            .iter()
+            .zip(self.row(index))
+            .map(move |(field, value)| (field, if present.contains(field) { *value } else { 0 }))
+    }
+
+    pub fn get(&self, index: usize) -> Mib {
+        let mut mib = Mib::default();
+        let present = self.values(index).filter(|(field, _)| self.present[index].contains(*field));
+        present.for_each(|(field, value)| mib.set(field, value));
+        mib
+    }
+
+    pub fn set(&mut self, index: usize, mib: &Mib) {
+        self.present[index] = mib.fields().intersection(self.fields);
+        let values = &mut self.values[index * self.fields.len()..];
+        self.fields.iter().zip(values).for_each(|(field, value)| *value = mib.or_zero(field));
+    }
+
+    pub fn merge_into(&mut self, index: usize, later: &Mib) {
+        // The usual case, in which every field is a sum, is most of the work of a long history.
+        if [self.fields, self.present[index], later.fields()] == [FieldSet::ESSENTIAL; 3] {
+            let sums = self.fields.iter().zip(&mut self.values[index * self.fields.len()..]);
+            return sums.for_each(|(field, sum)| *sum = sum.saturating_add(later.or_zero(field)));
+        }
+        let mut mib = self.get(index);
+        mib.merge(later);
+        self.set(index, &mib);
+    }
+
+    /// A copy with just these, in this order.
+    pub fn gather(&self, indexes: impl ExactSizeIterator<Item = usize> + Clone) -> Self {
+        let mut values = Vec::with_capacity(indexes.len() * self.fields.len());
+        indexes.clone().for_each(|index| values.extend_from_slice(self.row(index)));
+        Self {
+            fields: self.fields,
+            present: indexes.map(|index| self.present[index]).collect(),
+            values,
+        }
+    }
+
+    /// Applies [`Mib::fit_to_file`], and returns how many it changed.
+    pub fn fit_to_file(&mut self) -> u64 {
+        let is_too_wide =
+            |index: &usize| self.values(*index).any(|(field, value)| value > field.max_in_file());
+        let too_wide: Vec<usize> = (0..self.present.len()).filter(is_too_wide).collect();
+        for &index in &too_wide {
+            let mut mib = self.get(index);
+            mib.fit_to_file();
+            self.set(index, &mib);
+        }
+        too_wide.len() as u64
+    }
+}
