@@ -36,7 +36,7 @@ JOIN sample_contexts c ON c.run_id = x.run_id AND c.context_id = x.context_id
 WHERE x.old_inlined <> x.new_inlined
   OR x.old_should_inline <> x.new_should_inline
   OR x.is_inlinee = 1 AND x.old_inlined + x.new_inlined IS NULL AND EXISTS (
-    SELECT 1 FROM sample_callers f
+    SELECT 1 FROM sample_frames f
     WHERE f.context_id = x.context_id AND f.depth = c.depth AND f.function IN (SELECT function FROM in_both)
   )
 ORDER BY x.total_samples DESC, 1

@@ -70,6 +70,7 @@ CREATE TABLE sample_cost (
   function_key      INTEGER NOT NULL REFERENCES function,
   self_samples      INTEGER NOT NULL,
   inclusive_samples INTEGER NOT NULL,
+  owned_samples     INTEGER NOT NULL,
   PRIMARY KEY (run_id, function_key)
 ) STRICT, WITHOUT ROWID;
 

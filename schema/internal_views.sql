@@ -55,6 +55,18 @@ SELECT
     FROM json_each(c.callers) element
   ), '') || (SELECT coalesce(linkage_name, name) FROM function WHERE function_key = c.function_key) AS context,
   (SELECT name FROM function WHERE function_key = c.function_key) AS function,
+  coalesce(
+    (SELECT name FROM function WHERE function_key = c.function_key AND NOT is_wrapper),
+    (
+      SELECT caller.name
+      FROM json_each(c.callers) element
+      CROSS JOIN sample_frame f ON f.frame_key = element.value
+      CROSS JOIN function caller USING (function_key)
+      WHERE NOT caller.is_wrapper
+      ORDER BY element.key DESC
+    ),
+    (SELECT name FROM function WHERE function_key = c.function_key)
+  ) AS owner,
   (SELECT printf('%016x', guid) FROM function WHERE function_key = c.function_key) AS guid,
   json_array_length(c.callers) AS depth
 FROM sample_context c;
@@ -71,6 +83,8 @@ SELECT
       WHEN 'rust' THEN CASE WHEN fn.language = 'rust' THEN fn.name END
       WHEN 'library' THEN fn.library
     END GLOB p.pattern
+      -- A function may be named without its parameters.
+      OR NOT p.is_builtin AND (fn.name = p.pattern OR fn.name GLOB p.pattern || '(*')
   ) OR (
     fn.linkage_name IS NULL
     AND EXISTS (SELECT 1 FROM unresolved_address u WHERE u.function_key = fn.function_key)

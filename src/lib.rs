@@ -42,18 +42,21 @@ mod symbolize;
 mod warehouse;
 
 pub use error::{Error, ErrorKind, Result, Warning};
+pub use export::report::Report;
 pub use export::{
     Export, ExportFormat, ExportOptions, Exported, Output, SampleLayout, SampleOptions,
 };
 pub use ingest::{Ingest, IngestOptions, Outcome, StoredRun};
 pub use model::kind::Kind;
 pub use model::label::Label;
+pub use model::measure::Measure;
 pub use model::time::Time;
 pub use query::named::Query;
 pub use query::rows::{Rows, Table, Value};
-pub use query::{Arguments, Session};
+pub use query::{Answered, Arguments, Session};
 pub use report::table::{TableFormat, TableWriter};
 pub use report::text::printable;
 pub use warehouse::Warehouse;
+pub use warehouse::prune::Pruned;
 pub use warehouse::selection::{Selected, Selection};
 pub use warehouse::selector::Selector;

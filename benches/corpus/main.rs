@@ -11,6 +11,7 @@ mod raw;
 #[path = "../../tests/support/samples.rs"]
 mod samples;
 
+mod analysis;
 mod imports;
 mod indexing;
 mod measure;
@@ -23,6 +24,7 @@ const CASES: &[Case] = &[
     ("all-runs", indexing::all_runs),
     ("imports", imports::run),
     ("samples", sampling::run),
+    ("analysis", analysis::run),
 ];
 
 fn main() {

@@ -7,6 +7,7 @@
 -- @column context_id        TEXT    Content id of the context, 16 hex digits; the same in every run and warehouse.
 -- @column context           TEXT    The context as LLVM spells it, outermost first: `main:3 @ _Z3foov`. An unknown name is its GUID.
 -- @column function          TEXT    Demangled name, or the GUID if no name is known.
+-- @column owner             TEXT    First function from the leaf that is no wrapper or standard-library code; the leaf if all are.
 -- @column guid              TEXT    LLVM's hash of the function's name, 16 hex digits.
 -- @column depth             INTEGER Number of callers in the context.
 -- @column is_inlinee        INTEGER 1 if the record is nested in its caller's.
@@ -23,6 +24,7 @@ SELECT
   c.context_id,
   c.context,
   c.function,
+  c.owner,
   c.guid,
   c.depth,
   r.head IS NULL AS is_inlinee,

@@ -7,12 +7,14 @@
 -- @column guid              TEXT    LLVM's hash of the function's name, 16 hex digits.
 -- @column self_samples      INTEGER Samples in its own code, inlined or not.
 -- @column inclusive_samples INTEGER Samples of the contexts that hold it, each counted once.
+-- @column owned_samples     INTEGER Samples of the contexts that it owns.
 CREATE VIEW sample_costs AS
 SELECT
   c.run_id,
   fn.name AS function,
   printf('%016x', fn.guid) AS guid,
   CASE WHEN c.self_samples < 0 THEN 9223372036854775807 ELSE c.self_samples END AS self_samples,
-  CASE WHEN c.inclusive_samples < 0 THEN 9223372036854775807 ELSE c.inclusive_samples END AS inclusive_samples
+  CASE WHEN c.inclusive_samples < 0 THEN 9223372036854775807 ELSE c.inclusive_samples END AS inclusive_samples,
+  CASE WHEN c.owned_samples < 0 THEN 9223372036854775807 ELSE c.owned_samples END AS owned_samples
 FROM sample_cost c
 JOIN function fn USING (function_key);

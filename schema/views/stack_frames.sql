@@ -11,6 +11,7 @@
 -- @column column_number INTEGER Column, from 1; 0 if unknown.
 -- @column is_inline     INTEGER 1 if the function was inlined into the next frame.
 -- @column unresolved    TEXT    Why the address has no source position; NULL if it has one.
+-- @column is_wrapper    INTEGER 1 if `owner` looks past the function.
 CREATE VIEW stack_frames AS
 SELECT
   s.stack_id,
@@ -21,7 +22,8 @@ SELECT
   f.line_offset,
   f.column_number,
   f.is_inline,
-  (SELECT reason FROM unresolved_address WHERE function_key = f.function_key) AS unresolved
+  (SELECT reason FROM unresolved_address WHERE function_key = f.function_key) AS unresolved,
+  fn.is_wrapper
 FROM call_stack s
 -- No CROSS JOIN here: it would also pin whatever the user's query joins after this view.
 JOIN json_each(s.callsites) element

@@ -4,7 +4,7 @@ use std::io::{BufWriter, Stdout};
 use std::num::NonZeroU64;
 use std::str::FromStr;
 
-use memprof_db::{Error, Selection, Selector, TableFormat, TableWriter};
+use memprof_db::{Arguments, Error, Selection, Selector, TableFormat, TableWriter};
 
 /// Parses a value of the library's, and keeps the hint in clap's message.
 pub fn parsed<T: FromStr<Err = Error>>(text: &str) -> Result<T, String> {
@@ -45,6 +45,53 @@ impl RunsArg {
     }
 }
 
+/// For commands that change runs, and so never take all of them unasked.
+#[derive(Debug, clap::Args)]
+pub struct RequiredRunsArg {
+    /// Which runs, such as 7, 3..9, branch=old or until=2026-01-31; repeat it for "or"
+    #[arg(long, required = true, value_name = "SELECTOR", value_parser = parsed::<Selector>)]
+    runs: Vec<Selector>,
+}
+
+impl RequiredRunsArg {
+    pub fn selection(self) -> Selection {
+        RunsArg { runs: self.runs }.selection()
+    }
+}
+
+pub fn selection_of(selector: Selector) -> Selection {
+    RunsArg { runs: vec![selector] }.selection()
+}
+
+#[derive(Debug, clap::Args)]
+pub struct SidesArg {
+    /// The earlier runs, such as 7, 3..9 or branch=main,latest
+    #[arg(value_name = "OLD", value_parser = parsed::<Selector>)]
+    old: Selector,
+
+    /// The later runs
+    #[arg(value_name = "NEW", value_parser = parsed::<Selector>)]
+    new: Selector,
+}
+
+impl SidesArg {
+    pub fn arguments(self) -> Arguments {
+        Arguments::default()
+            .select("old", selection_of(self.old))
+            .select("new", selection_of(self.new))
+            .clone()
+    }
+}
+
+/// Without its sign, 0.1 could mean a tenth as well as a thousandth.
+pub fn percentage(text: &str) -> Result<f64, &'static str> {
+    let number = text.trim().trim_end_matches('%').trim_end().parse::<f64>().ok();
+    let is_clear = |number: &f64| {
+        number.is_finite() && *number >= 0.0 && (text.contains('%') || number.fract() == 0.0)
+    };
+    number.filter(is_clear).ok_or("write a percentage, such as 10% or 0.5%")
+}
+
 #[derive(Debug, clap::Args)]
 pub struct WeightedRunsArg {
     #[command(flatten)]
@@ -65,7 +112,7 @@ impl WeightedRunsArg {
     }
 }
 
-#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 enum Format {
     Table,
     Csv,
@@ -81,6 +128,19 @@ pub struct FormatArg {
 }
 
 impl FormatArg {
+    pub fn is_markdown(&self) -> bool {
+        self.format == Format::Markdown
+    }
+
+    pub fn is_for_people(&self) -> bool {
+        matches!(self.format, Format::Table | Format::Markdown)
+    }
+
+    /// A line to stand beside a table: in Markdown, an indented one is shown as it is.
+    pub fn inert(&self, line: &str) -> String {
+        format!("{}{line}", if self.is_markdown() { "    " } else { "" })
+    }
+
     pub fn writer(&self) -> TableWriter<BufWriter<Stdout>> {
         let format = match self.format {
             Format::Table => TableFormat::Table,

@@ -11,7 +11,7 @@ use super::profile_flags::ProfileFlags;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// The file to write; - is standard output [default: - for text, else default.memprofdata or default.profdata]
+    /// The file to write; - is standard output [default: - for text, else default.EXTENSION]
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
 
@@ -48,6 +48,14 @@ struct FormatFlags {
     /// A sample profile in the older, raw binary form
     #[arg(long)]
     binary: bool,
+
+    /// Runs of either kind for pprof
+    #[arg(long)]
+    pprof: bool,
+
+    /// Runs of either kind as folded stacks, in bytes or samples, for flame graph tools
+    #[arg(long)]
+    folded: bool,
 }
 
 impl Args {
@@ -57,6 +65,8 @@ impl Args {
             FormatFlags { text: true, .. } => (ExportFormat::Text, "-"),
             FormatFlags { extbinary: true, .. } => (ExportFormat::ExtBinary, "default.profdata"),
             FormatFlags { binary: true, .. } => (ExportFormat::RawBinary, "default.profdata"),
+            FormatFlags { pprof: true, .. } => (ExportFormat::Pprof, "default.pb.gz"),
+            FormatFlags { folded: true, .. } => (ExportFormat::Folded, "-"),
             _ => (ExportFormat::Indexed, "default.memprofdata"),
         };
         let job =
@@ -73,7 +83,10 @@ pub struct Job {
 
 impl Job {
     pub fn new(options: &ExportOptions, path: PathBuf) -> Result<Self, Failure> {
-        let is_text = matches!(options.format, ExportFormat::Yaml | ExportFormat::Text);
+        let is_text = matches!(
+            options.format,
+            ExportFormat::Yaml | ExportFormat::Text | ExportFormat::Folded
+        );
         if path == Path::new("-") && !is_text && std::io::stdout().is_terminal() {
             return Err(Failure::new(
                 "this format is binary, and would garble the terminal",

@@ -15,6 +15,8 @@ pub enum Failure {
     },
     /// The details have been printed already.
     Reported,
+    /// The command worked, and what it checks does not hold.
+    CheckFailed,
     /// The reader of the output has seen enough, as `head` does.
     OutputClosed,
 }
@@ -84,4 +86,14 @@ pub fn warn(subject: Option<&str>, warnings: &[Warning]) {
 /// `1 run`, `1,234 runs`.
 pub fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", indicatif::HumanCount(count), if count == 1 { "" } else { "s" })
+}
+
+/// As one word of a shell command.
+pub fn shell_quoted(text: &str) -> String {
+    match !text.is_empty()
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-./=:%,".contains(c))
+    {
+        true => text.to_owned(),
+        false => format!("'{}'", text.replace('\'', r"'\''")),
+    }
 }

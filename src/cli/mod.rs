@@ -1,17 +1,28 @@
 //! The command line: arguments, progress and exit status. The library does the work.
 
+mod analysis;
 mod args;
+mod check;
 mod demo;
+mod diff;
 mod export;
 mod ingest;
+mod label;
 mod llvm_flags;
+mod manual;
 mod merge;
 mod messages;
 mod profile_flags;
+mod prune;
 mod query;
+mod report;
 mod runs;
+mod shell;
 mod sql;
 mod text_file;
+mod top;
+mod trend;
+mod wrappers;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -47,6 +58,16 @@ enum Command {
     Ingest(ingest::Args),
     /// List the runs
     Runs(runs::Args),
+    /// Show what costs the most
+    Top(top::Args),
+    /// Show what changed between two selections of runs
+    Diff(diff::Args),
+    /// Follow the total, or one function, through time
+    Trend(trend::Args),
+    /// Fail if the total or any owner grew too much
+    Check(check::Args),
+    /// Write an HTML page with a flame graph, a trend and tables
+    Report(report::Args),
     /// Run read-only SQL
     Sql(sql::Args),
     /// Run a query of the library, or list them
@@ -55,6 +76,20 @@ enum Command {
     Export(export::Args),
     /// Merge profiles without keeping a warehouse, in place of llvm-profdata merge
     Merge(merge::Args),
+    /// Add or remove labels
+    #[command(subcommand)]
+    Label(label::Action),
+    /// Remove runs, and free their space
+    Prune(prune::Args),
+    /// List or change the patterns for the functions that `owner` looks past
+    Wrappers(wrappers::Args),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page, in roff
+    Man {
+        /// The page of this command
+        command: Option<String>,
+    },
 }
 
 impl Command {
@@ -67,6 +102,16 @@ impl Command {
             Self::Query(args) => args.run(db),
             Self::Export(args) => args.run(db),
             Self::Merge(args) => args.run(),
+            Self::Top(args) => args.run(db),
+            Self::Diff(args) => args.run(db),
+            Self::Trend(args) => args.run(db),
+            Self::Check(args) => args.run(db),
+            Self::Report(args) => args.run(db),
+            Self::Label(action) => action.run(db),
+            Self::Prune(args) => args.run(db),
+            Self::Wrappers(args) => args.run(db),
+            Self::Completions { shell } => manual::completions(shell),
+            Self::Man { command } => manual::page(command.as_deref()),
         }
     }
 }
@@ -96,6 +141,7 @@ pub fn main() -> ExitCode {
     let cli = Cli::parse_from(arguments());
     match cli.command.run(&cli.db) {
         Ok(()) | Err(Failure::OutputClosed) => ExitCode::SUCCESS,
+        Err(Failure::CheckFailed) => ExitCode::from(1),
         Err(failure) => {
             failure.print();
             ExitCode::from(2)

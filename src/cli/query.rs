@@ -82,11 +82,11 @@ pub fn print(
     arguments: &Arguments,
     format: &FormatArg,
 ) -> Result<(), Failure> {
-    say_selected(&Session::new(&Warehouse::open(db)?)?.query(
-        query,
-        arguments,
-        &mut format.writer(),
-    )?);
+    say_selected(
+        &Session::new(&Warehouse::open(db)?)?
+            .query(query, arguments, &mut format.writer())?
+            .selections,
+    );
     Ok(())
 }
 

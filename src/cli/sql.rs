@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use memprof_db::{Session, Warehouse};
 
 use super::args::FormatArg;
-use super::messages::{Failure, say};
-use super::text_file;
+use super::messages::Failure;
+use super::{shell, text_file};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// The statements to run; without them or --file, standard input is read
+    /// The statements to run; without them or --file, a shell starts, or standard input is read
     #[arg(value_name = "QUERY")]
     query: Option<String>,
 
@@ -29,18 +29,14 @@ impl Args {
         let script = match (self.query.filter(|query| query != "-"), &self.file) {
             (Some(query), _) => query,
             (None, Some(file)) => text_file::read(file)?,
-            (None, None) => {
-                if std::io::stdin().is_terminal() {
-                    say("Type SQL, and end with Ctrl-D.");
-                }
-                text_file::read(Path::new("-"))?
+            (None, None) if std::io::stdin().is_terminal() => {
+                return shell::run(&session, &self.format);
             }
+            (None, None) => text_file::read(Path::new("-"))?,
         };
-        session.sql(&script, &mut self.format.writer()).map_err(|error| match &self.file {
-            Some(file) => {
-                Failure::from(error).during(format_args!("cannot run {}", file.display()))
-            }
-            None => error.into(),
+        shell::execute(&session, &script, &self.format).map_err(|failure| match &self.file {
+            Some(file) => failure.during(format_args!("cannot run {}", file.display())),
+            None => failure,
         })
     }
 }

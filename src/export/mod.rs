@@ -3,6 +3,7 @@
 mod heap;
 mod heap_target;
 mod output;
+pub mod report;
 mod sample;
 mod sample_target;
 
@@ -14,9 +15,12 @@ pub use output::Output;
 pub use sample::{SampleLayout, SampleOptions};
 
 use crate::error::{Error, ErrorKind, Result, Warning};
+use crate::format::{folded, pprof};
 use crate::model::kind::Kind;
+use crate::model::measure::Measure;
+use crate::model::paths::{FunctionPaths, Paths};
 use crate::warehouse::selection::{Selected, Selection};
-use crate::warehouse::{Warehouse, heap_load};
+use crate::warehouse::{Warehouse, heap_load, paths};
 use heap_target::HeapTarget;
 use sample_target::SampleTarget;
 
@@ -35,6 +39,10 @@ pub enum ExportFormat {
     ExtBinary,
     /// A sample profile in the older, raw binary form.
     RawBinary,
+    /// Runs of either kind for `pprof`, with every measure and inline frames.
+    Pprof,
+    /// Runs of either kind as folded stacks, in bytes or samples.
+    Folded,
 }
 
 impl ExportFormat {
@@ -43,7 +51,7 @@ impl ExportFormat {
         match self {
             Self::Indexed | Self::Yaml => Some(Kind::Heap),
             Self::ExtBinary | Self::RawBinary => Some(Kind::Sample),
-            Self::Text => None,
+            Self::Text | Self::Pprof | Self::Folded => None,
         }
     }
 }
@@ -107,7 +115,13 @@ impl Export {
         let mut selected = selection.resolve(&snapshot, self.options.format.kind())?;
         let kind = Selected::common_kind([&selected])?;
         self.options.check_for(kind)?;
-        check_one_program(selection, &mut selected)?;
+        check_one_program(selection, &selected)?;
+        if let format @ (ExportFormat::Pprof | ExportFormat::Folded) = self.options.format {
+            let contexts =
+                write_paths(paths::load(&snapshot, &selected.runs)?, format, kind, output)?;
+            return Ok(Exported { selected, contexts: contexts as u64 });
+        }
+        warn_of_builds(&mut selected);
         let contexts = match (kind, &self.heap) {
             (Kind::Sample, _) => self.write_samples(&snapshot, &mut selected, output)?,
             (Kind::Heap, Some(target)) => write_heap(&snapshot, target, &mut selected, output)?,
@@ -154,6 +168,23 @@ fn write_heap(
     Ok(records.contexts.len())
 }
 
+fn write_paths(
+    paths: Paths,
+    format: ExportFormat,
+    kind: Kind,
+    output: Output<'_>,
+) -> Result<usize> {
+    let mut count = paths.amounts.len();
+    output.write(|out| match format {
+        ExportFormat::Pprof => pprof::write(out, &paths),
+        _ => {
+            let amounts = paths.amounts_of(Measure::usual(kind)).unwrap_or_default();
+            folded::write(out, &FunctionPaths::of(&[paths]), &amounts).map(|lines| count = lines)
+        }
+    })?;
+    Ok(count)
+}
+
 impl ExportOptions {
     /// An option that would do nothing is a mistake.
     fn check_for(&self, kind: Kind) -> Result<()> {
@@ -175,7 +206,7 @@ impl ExportOptions {
 }
 
 /// A profile serves one build of one program; anything else should be on purpose.
-fn check_one_program(selection: &Selection, selected: &mut Selected) -> Result<()> {
+fn check_one_program(selection: &Selection, selected: &Selected) -> Result<()> {
     let programs = Vec::from_iter(selected.distinct(|run| &run.program));
     if let ([first, _, ..], true) = (&programs[..], selection.is_implicit()) {
         return Err(Error::refused(
@@ -184,12 +215,14 @@ fn check_one_program(selection: &Selection, selected: &mut Selected) -> Result<(
             format!("choose with --runs program={first}, or mix them with --runs all"),
         ));
     }
+    Ok(())
+}
+
+fn warn_of_builds(selected: &mut Selected) {
     let builds = selected.distinct(|run| &run.build_id).len();
     if builds > 1 {
         selected.warnings.push(Warning::new(
             format!("the runs come from {builds} builds; a stack whose lines have moved since gives no hint until it is undrifted"),
-            "choose one build with --runs build=HEXPREFIX; this version has no undrift",
-        ));
+            "choose one build with --runs build=HEXPREFIX; this version has no undrift"));
     }
-    Ok(())
 }

@@ -5,7 +5,9 @@
 
 pub mod bytes;
 pub mod error;
+pub mod folded;
 pub mod indexed;
+pub mod pprof;
 pub mod raw;
 pub mod sample;
 pub mod text;

@@ -97,15 +97,7 @@ struct Rules {
 impl Ingest {
     /// Lists the files at and below `paths`, where `-` is standard input, and checks the options.
     pub fn new(paths: &[PathBuf], options: &IngestOptions) -> Result<Self> {
-        let mut labels = BTreeMap::new();
-        for Label { key, value } in &options.labels {
-            if let Some(other) =
-                labels.insert(key.clone(), value.clone()).filter(|other| other != value)
-            {
-                let problem = format!("the label `{key}` is given as both `{other}` and `{value}`");
-                return Err(Error::argument(problem, "a run has one value for each key"));
-            }
-        }
+        let labels = Label::collect(&options.labels)?;
         Ok(Self {
             inputs: input::expand(paths),
             symbolizer: Symbolizer::new(&options.binaries, &options.debug_dirs)?,

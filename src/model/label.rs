@@ -1,5 +1,6 @@
 //! The `KEY=VALUE` pairs by which users find their runs.
 
+use std::collections::BTreeMap;
 use std::str::FromStr;
 
 use crate::error::{Error, Result};
@@ -12,6 +13,22 @@ const RESERVED_KEYS: [&str; 4] = ["build", "program", "since", "until"];
 pub struct Label {
     pub(crate) key: String,
     pub(crate) value: String,
+}
+
+impl Label {
+    /// Fails if a key has two values.
+    pub(crate) fn collect(labels: &[Self]) -> Result<BTreeMap<String, String>> {
+        let mut values = BTreeMap::new();
+        for Self { key, value } in labels {
+            if let Some(other) =
+                values.insert(key.clone(), value.clone()).filter(|other| other != value)
+            {
+                let problem = format!("the label `{key}` is given as both `{other}` and `{value}`");
+                return Err(Error::argument(problem, "a run has one value for each key"));
+            }
+        }
+        Ok(values)
+    }
 }
 
 impl FromStr for Label {

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 
 use super::named::{Kinds, Parameter, Query, Type};
 use super::rows::{Table, Value};
-use super::{Bindings, Session, functions};
-use crate::error::{Error, Result};
+use super::{Answered, Bindings, Session, functions};
+use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::model::kind::Kind;
+use crate::model::measure::Measure;
 use crate::model::names;
 use crate::model::time::Time;
 use crate::warehouse::runs::Run;
-use crate::warehouse::selection::{Selected, Selection};
+use crate::warehouse::selection::{Selected, Selection, id_ranges};
 
 /// Values for the parameters of a [`Query`].
 #[derive(Clone, Debug, Default)]
@@ -32,11 +33,7 @@ impl Arguments {
         self
     }
 
-    pub(super) fn prepare(
-        &self,
-        query: &Query,
-        session: &Session,
-    ) -> Result<(Bindings, Vec<Selected>)> {
+    pub(super) fn prepare(&self, query: &Query, session: &Session) -> Result<(Bindings, Answered)> {
         let known = || query.parameters().map(|(name, _)| name);
         if let Some(name) = self
             .texts
@@ -53,6 +50,11 @@ impl Arguments {
 
         let (runs, mut bindings) = (all_runs(session)?, Bindings::new());
         let (mut all_selected, mut alike) = (Vec::new(), Vec::new());
+        let measured = query.parameters.iter().find(|parameter| parameter.takes == Type::Measure);
+        let typed = measured
+            .and_then(|measured| self.texts.get(&measured.name).or(measured.default.as_ref()));
+        let mut measure: Option<Measure> =
+            typed.filter(|text| !text.is_empty()).map(|text| text.parse()).transpose()?;
         for parameter in &query.parameters {
             let Parameter { name, takes, default } = parameter;
             let text = self.texts.get(name).or(default.as_ref()).map(String::as_str);
@@ -64,7 +66,14 @@ impl Arguments {
             }
             let text = text.filter(|text| !text.is_empty());
             let value = if let Type::Runs(kinds) = takes {
-                let selected = self.resolve(name, text, *kinds, &runs)?;
+                let selected = self.resolve(
+                    name,
+                    text,
+                    measure
+                        .filter(|_| *kinds == Kinds::Either)
+                        .map_or(*kinds, |measure| Kinds::Only(measure.kind())),
+                    &runs,
+                )?;
                 let table = if name == "runs" {
                     "selected_runs".to_owned()
                 } else {
@@ -85,10 +94,15 @@ impl Arguments {
             };
             bindings.insert(name.clone(), value);
         }
-        if !alike.is_empty() {
-            Selected::common_kind(&alike)?;
+        let kind = if alike.is_empty() { Kind::Heap } else { Selected::common_kind(&alike)? };
+        if let Some(measured) = measured {
+            let measure = *measure.get_or_insert(Measure::usual(kind));
+            bindings.insert(measured.name.clone(), Value::Text(measure.to_string()));
+            for selected in &mut all_selected {
+                check_measured(session, measure, selected)?;
+            }
         }
-        Ok((bindings, all_selected))
+        Ok((bindings, Answered { selections: all_selected, measure }))
     }
 
     fn resolve(
@@ -115,6 +129,24 @@ impl Arguments {
             Kinds::Either | Kinds::Both => selection.resolve_among(runs, None),
         }
     }
+}
+
+/// A run without the measure would pass for one that cost nothing.
+fn check_measured(session: &Session, measure: Measure, selected: &mut Selected) -> Result<()> {
+    let listed = session.table(&format!(
+        "SELECT run_id FROM measured_runs WHERE measure = '{measure}' AND amount IS NULL"
+    ))?;
+    let mut lacking = selected.run_ids();
+    lacking.retain(|id| listed.rows.contains(&vec![Value::Integer(*id)]));
+    let (problem, hint) = (
+        format!("runs {} did not record {measure}", id_ranges(lacking.clone())),
+        "choose other runs, or another measure",
+    );
+    if lacking.len() == selected.runs.len() {
+        return Err(Error::refused(ErrorKind::Selection, problem, hint));
+    }
+    selected.warnings.extend((!lacking.is_empty()).then(|| Warning::new(problem, hint)));
+    Ok(())
 }
 
 fn convert(

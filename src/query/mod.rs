@@ -3,12 +3,14 @@
 mod arguments;
 mod functions;
 pub mod named;
+mod reference;
 pub mod rows;
 mod sqlite;
 
 use std::collections::BTreeMap;
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::model::measure::Measure;
 use crate::warehouse::Warehouse;
 use crate::warehouse::selection::Selected;
 pub use arguments::Arguments;
@@ -21,6 +23,8 @@ type Bindings = BTreeMap<String, Value>;
 trait Engine {
     /// Runs the statements of `sql` in turn, and says whether there were any.
     fn execute(&self, sql: &str, bindings: &Bindings, out: &mut dyn Rows) -> Result<bool>;
+
+    fn interrupter(&self) -> Box<dyn Fn() + Send>;
 }
 
 fn lookup<'a>(bindings: &'a Bindings, name: &str) -> Result<&'a Value> {
@@ -31,6 +35,16 @@ fn lookup<'a>(bindings: &'a Bindings, name: &str) -> Result<&'a Value> {
             "write the value into the SQL, or run it with `memprof-db query`",
         )
     })
+}
+
+/// What a named query was about.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Answered {
+    /// The runs that each of its selections took.
+    pub selections: Vec<Selected>,
+    /// What its amounts are counted in, if it has a measure.
+    pub measure: Option<Measure>,
 }
 
 /// A read-only connection for SQL. Temporary tables last for as long as it does.
@@ -57,13 +71,13 @@ impl Session {
         }
     }
 
-    /// Runs a named query on one snapshot, and returns the runs that each of its selections took.
+    /// Runs a named query on one snapshot, and says what it was about.
     pub fn query(
         &self,
         query: &Query,
         arguments: &Arguments,
         out: &mut dyn Rows,
-    ) -> Result<Vec<Selected>> {
+    ) -> Result<Answered> {
         self.table("BEGIN")?;
         let mut run = || {
             let (bindings, selected) = arguments.prepare(query, self)?;
@@ -73,6 +87,17 @@ impl Session {
         // This also drops the query's temporary tables. After a failure nothing may be left to undo.
         let ended = self.table("ROLLBACK");
         result.and_then(|selected| ended.map(|_| selected))
+    }
+
+    /// A function that another thread can call to make the running statement fail.
+    pub fn interrupter(&self) -> Box<dyn Fn() + Send> {
+        self.engine.interrupter()
+    }
+
+    /// The documentation of the public views: `view`, `column`, `type` and `meaning`. A row without
+    /// a column describes the view itself.
+    pub fn reference() -> Table {
+        reference::table()
     }
 
     fn table(&self, sql: &str) -> Result<Table> {

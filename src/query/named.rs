@@ -12,6 +12,23 @@ macro_rules! library {
 
 const LIBRARY: &[(&str, &str)] = library![
     "runs",
+    "top",
+    "top-filtered",
+    "top-contexts",
+    "diff",
+    "diff-paths",
+    "trend",
+    "check",
+    "callers",
+    "callees",
+    "churn",
+    "rarely-touched",
+    "never-accessed",
+    "wants-reserve",
+    "untouched-bytes",
+    "cross-cpu",
+    "duplicate-stacks",
+    "unresolved-frames",
     "hot-functions",
     "hot-contexts",
     "hot-not-inlined",
@@ -27,6 +44,8 @@ pub(super) enum Type {
     Real,
     Text,
     Choice(Vec<String>),
+    /// It narrows the selections to its kind, and by default is the first of theirs.
+    Measure,
     /// A function's name, in any spelling. It is bound as the views show it.
     Function,
     /// A selector. Its runs are in the temporary table `NAME_runs`, or `selected_runs` for `runs`.
@@ -63,6 +82,7 @@ impl Parameter {
             "integer" => Type::Integer,
             "real" => Type::Real,
             "text" => Type::Text,
+            "measure" => Type::Measure,
             "function" => Type::Function,
             "pattern" => Type::Pattern,
             "runs" => Type::Runs(Kinds::Either),
@@ -97,7 +117,7 @@ impl Query {
             Parameter::parse(declaration).ok_or_else(|| {
                 Error::argument(
                     format!("{name}, line {number}: this is not `-- @param NAME TYPE[=DEFAULT]`"),
-                    "the types are integer, real, text, a|b, function, pattern, runs, heap-runs, sample-runs and mixed-runs",
+                    "the types are integer, real, text, a|b, measure, function, pattern, runs, heap-runs, sample-runs and mixed-runs",
                 )
             })
         });

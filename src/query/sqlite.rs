@@ -7,7 +7,7 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Batch, Connection, ErrorCode, Statement};
 
 use super::rows::{Rows, Value};
-use super::{Bindings, Engine, lookup};
+use super::{Bindings, Engine, lookup, reference};
 use crate::error::{Error, ErrorKind, Result};
 
 pub struct Sqlite(Connection);
@@ -70,6 +70,11 @@ impl Engine for Sqlite {
         }
         Ok(has_statement)
     }
+
+    fn interrupter(&self) -> Box<dyn Fn() + Send> {
+        let handle = self.0.get_interrupt_handle();
+        Box::new(move || handle.interrupt())
+    }
 }
 
 fn send_rows(
@@ -119,6 +124,7 @@ fn refusal(script: &str, error: rusqlite::Error) -> Error {
     let is_write = error.sqlite_error_code() == Some(ErrorCode::ReadOnly)
         || message.starts_with("too many attached")
         || message.starts_with("cannot modify");
+    let suggestion;
     let (problem, hint) = if is_write {
         (
             "SQL is read-only here, and this statement would write".to_owned(),
@@ -128,10 +134,17 @@ fn refusal(script: &str, error: rusqlite::Error) -> Error {
         return error.into();
     } else if message.contains('\u{A0}') {
         (message, "that text has a no-break space; type a plain one")
+    } else if error.sqlite_error_code() == Some(ErrorCode::OperationInterrupted) {
+        (message, "a filter on run_id makes most queries quicker")
     } else if message == "integer overflow" {
         (message, "sum() fails past 2^63-1, where clamped_sum() stops")
     } else {
-        (message, "SELECT name FROM sqlite_schema WHERE type = 'view' lists the views")
+        suggestion = match message.split_once(": ") {
+            Some(("no such table", name)) => reference::suggest_view(name),
+            Some(("no such column", name)) => reference::suggest_column(name, script),
+            _ => reference::LISTING.to_owned(),
+        };
+        (message, &suggestion[..])
     };
     let place = line.map(|line| format!("line {line}: ")).unwrap_or_default();
     Error::refused(ErrorKind::Sql, format!("{place}{problem}"), hint)

@@ -1,4 +1,7 @@
 //! Results, laid out for people and for other programs.
 
+pub mod flame;
+pub mod html;
 pub mod table;
 pub mod text;
+mod units;

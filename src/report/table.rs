@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, LineStyle, Table, presets};
 
-use super::text;
+use super::{text, units};
 use crate::query::rows::{Rows, Value};
 
 /// How a [`TableWriter`] lays out rows.
@@ -29,6 +29,7 @@ pub struct TableWriter<W> {
     out: W,
     format: TableFormat,
     width: Option<u16>,
+    has_units: bool,
     columns: Vec<String>,
     held: Vec<Vec<Value>>,
     rows: u64,
@@ -42,6 +43,7 @@ impl<W: Write> TableWriter<W> {
             out,
             format,
             width: None,
+            has_units: false,
             columns: Vec::new(),
             held: Vec::new(),
             rows: 0,
@@ -53,6 +55,22 @@ impl<W: Write> TableWriter<W> {
     pub fn wrap_at(mut self, width: u16) -> Self {
         self.width = Some(width);
         self
+    }
+
+    /// In the formats for people, shows numbers in the unit that their column's name ends in:
+    /// `bytes`, `lifetime`, `share` or `growth`.
+    pub fn with_units(mut self) -> Self {
+        self.has_units = true;
+        self
+    }
+
+    fn shown(&self, row: &[Value]) -> Vec<String> {
+        let show = |(column, value): (&String, &Value)| {
+            units::readable(column, value)
+                .filter(|_| self.has_units)
+                .unwrap_or_else(|| plain(value).into_owned())
+        };
+        self.columns.iter().zip(row).map(show).collect()
     }
 
     fn csv_line<'a>(&mut self, cells: impl Iterator<Item = Cow<'a, str>>) -> io::Result<()> {
@@ -67,12 +85,7 @@ impl<W: Write> TableWriter<W> {
 
     fn json_object(&mut self, values: Vec<Value>) -> io::Result<()> {
         let members = self.columns.iter().zip(values).map(|(name, value)| {
-            let value = match value {
-                Value::Null => serde_json::Value::Null,
-                Value::Integer(number) => number.into(),
-                Value::Real(number) => number.into(),
-                Value::Text(text) => text.into(),
-            };
+            let value = value.to_json();
             format!("{}: {value}", serde_json::Value::from(name.as_str()))
         });
         let separator = if self.rows == 0 { "" } else { "," };
@@ -84,10 +97,9 @@ impl<W: Write> TableWriter<W> {
         let mut table = Table::new();
         table.load_style(presets::NOTHING.header_separator(LineStyle::none().fill('─')));
         table.set_header(self.columns.iter().map(|name| text::printable(name)));
-        table.add_rows(
-            rows.iter()
-                .map(|row| row.iter().map(|value| text::printable(&plain(value)).into_owned())),
-        );
+        table.add_rows(rows.iter().map(|row| {
+            self.shown(row).into_iter().map(|cell| text::printable(&cell).into_owned())
+        }));
         if let Some(width) = self.width {
             table.set_width(width).set_content_arrangement(ContentArrangement::Dynamic);
         }
@@ -97,9 +109,12 @@ impl<W: Write> TableWriter<W> {
             let cells = || {
                 rows.iter().filter_map(|row| row.get(index)).filter(|value| **value != Value::Null)
             };
+            let is_short = |value: &Value| plain(value).len() <= 20;
+            if cells().all(is_short) {
+                column.set_constraint(ColumnConstraint::ContentWidth);
+            }
             if cells().next().is_some() && !cells().any(|value| matches!(value, Value::Text(_))) {
                 column.set_cell_alignment(CellAlignment::Right);
-                column.set_constraint(ColumnConstraint::ContentWidth);
             }
         }
         writeln!(self.out, "{}", table.trim_fmt())
@@ -161,7 +176,7 @@ impl<W: Write> Rows for TableWriter<W> {
             }))?,
             TableFormat::Json => self.json_object(values)?,
             TableFormat::Markdown => {
-                self.markdown_line(values.iter().map(|value| text::markdown(&plain(value))))?
+                self.markdown_line(self.shown(&values).iter().map(|cell| text::markdown(cell)))?
             }
         }
         self.rows += 1;

@@ -20,12 +20,13 @@ macro_rules! sql_files {
 /// The schema version of a file is the number of these that it has had.
 const MIGRATIONS: &[(&str, &str)] = sql_files!("": "001_heap", "002_sample");
 
-const PUBLIC_VIEWS: &[(&str, &str)] = sql_files!("views/":
+pub const PUBLIC_VIEWS: &[(&str, &str)] = sql_files!("views/":
     "runs", "run_labels", "run_modules", "ingest_log", "alloc_sites", "stack_frames",
     "function_costs", "heap_totals", "callsites", "callsite_frames", "callsite_callees", "access_histograms", "data_accesses",
 
     "source_lines", "unresolved_addresses", "functions", "sample_runs", "sample_contexts",
-    "sample_callers", "sample_lines", "sample_targets", "sample_vtables", "sample_costs", "sample_symbols",
+    "sample_frames", "sample_lines", "sample_targets", "sample_vtables", "sample_costs", "sample_symbols",
+    "measured_runs", "measured_functions", "measured_stacks", "measured_frames", "wrapper_patterns",
 );
 const INTERNAL_VIEWS: &str = include_str!("../../schema/internal_views.sql");
 

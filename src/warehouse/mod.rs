@@ -8,9 +8,11 @@ pub(crate) mod heap_load;
 pub(crate) mod heap_store;
 pub(crate) mod jobs;
 pub(crate) mod key_lists;
-mod migrate;
+pub(crate) mod migrate;
 pub(crate) mod naming;
 
+pub(crate) mod paths;
+pub(crate) mod prune;
 pub(crate) mod runs;
 mod sample_costs;
 pub(crate) mod sample_load;
@@ -18,6 +20,7 @@ pub(crate) mod sample_store;
 pub(crate) mod selection;
 pub(crate) mod selector;
 mod stacks;
+pub(crate) mod upkeep;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;

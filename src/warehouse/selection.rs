@@ -30,6 +30,15 @@ impl Selection {
         self.selectors.push((selector, Some(weight)));
     }
 
+    /// Just the runs that earlier selections came to.
+    pub(crate) fn of(taken: &[Selected]) -> Self {
+        let ids = Vec::from_iter(BTreeSet::from_iter(taken.iter().flat_map(Selected::run_ids)));
+        let ranges = ids
+            .chunk_by(|a, b| a + 1 == *b)
+            .map(|range| Selector::of_ids(range[0]..=range[range.len() - 1]));
+        Self { selectors: ranges.map(|selector| (selector, None)).collect() }
+    }
+
     pub(crate) fn is_implicit(&self) -> bool {
         self.selectors.is_empty()
     }

@@ -34,6 +34,14 @@ enum Condition {
 }
 
 impl Selector {
+    pub(crate) fn of_ids(ids: RangeInclusive<i64>) -> Self {
+        Self {
+            text: format!("{}..{}", ids.start(), ids.end()),
+            conditions: vec![Condition::Ids(ids)],
+            only_latest: false,
+        }
+    }
+
     /// The ids of the matching `runs`. `latest` applies last, wherever it was written.
     pub(crate) fn pick<'a>(&self, runs: impl Iterator<Item = (i64, &'a Run)>) -> Vec<i64> {
         let matching = runs

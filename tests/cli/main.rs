@@ -3,13 +3,17 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod analysis;
 mod bad_input;
 mod export;
+mod heap_queries;
 mod imports;
 mod ingest;
 mod merge;
+mod paths;
 mod sample_queries;
 mod samples;
 mod selectors;
 mod sql;
+mod upkeep;
 mod views;

@@ -74,3 +74,22 @@ fn a_closed_pipe_ends_quietly() {
     let ran = warehouse().sh(&format!("$MEMPROF sql --format csv '{endless}' | head -n 2"));
     assert_eq!((&ran.stdout[..], &ran.stderr[..]), ("i\n1\n", ""));
 }
+
+#[test]
+fn unknown_names_get_the_nearest() {
+    let sandbox = warehouse();
+    for (sql, hint) in [
+        ("SELECT a.total_sise FROM alloc_sites a", "`total_size`"),
+        ("SELECT * FROM allocsites", "`alloc_sites`"),
+        (".schema rnus", "`runs`"),
+    ] {
+        sandbox.run_args(&["sql", sql], b"").fails(&["did you mean", hint]);
+    }
+    assert!(
+        sandbox
+            .run_args(&["sql", ".schema alloc_sites"], b"")
+            .ok()
+            .stdout
+            .contains("Number of allocations.")
+    );
+}

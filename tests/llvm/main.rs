@@ -4,11 +4,14 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod browser;
 mod debuginfod;
 mod deployments;
 mod equality;
+mod history;
 mod recording;
 mod samples;
+mod shell;
 mod stock_sqlite;
 mod toolchain;
 mod versions;

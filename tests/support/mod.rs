@@ -170,3 +170,29 @@ pub fn finish(command: &mut Command, stdin: &[u8]) -> Ran {
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
     Ran { status: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
 }
+
+/// A heap profile in YAML. Each site is a path such as `main>load:3`, and its statistics.
+pub fn heap_yaml(sites: &[(&str, &str)]) -> String {
+    let mut yaml = "HeapProfileRecords:\n".to_owned();
+    for (path, statistics) in sites {
+        let frames: Vec<(Value, &str)> = path
+            .rsplit('>')
+            .map(|frame| frame.split_once(':').unwrap_or((frame, "1")))
+            .map(|(name, line)| (name.into(), line))
+            .collect();
+        let stack: Vec<String> = frames
+            .iter()
+            .map(|(name, line)| {
+                format!(
+                    "{{ Function: {name}, LineOffset: {line}, Column: 1, IsInlineFrame: false }}"
+                )
+            })
+            .collect();
+        yaml += &format!(
+            "- {{ GUID: {}, AllocSites: [ {{ Callstack: [ {} ], MemInfoBlock: {{ {statistics} }} }} ] }}\n",
+            frames[0].0,
+            stack.join(", ")
+        );
+    }
+    yaml
+}

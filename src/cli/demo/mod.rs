@@ -7,7 +7,7 @@ use clap::Parser;
 use memprof_db::{Session, Table, Warehouse};
 
 use super::Cli;
-use super::messages::Failure;
+use super::messages::{Failure, shell_quoted};
 
 const FOLDER: &str = "memprof-demo";
 
@@ -18,7 +18,7 @@ const FILES: [(&str, &[u8]); 3] = [
     ("tuesday.memprofraw", include_bytes!("tuesday.memprofraw")),
 ];
 
-const STEPS: [(&str, &[&str]); 5] = [
+const STEPS: [(&str, &[&str]); 9] = [
     (
         "Symbolize two raw heap profiles of a small C++ program into the warehouse.",
         &[
@@ -33,19 +33,20 @@ const STEPS: [(&str, &[&str]); 5] = [
     ),
     ("Each file is now a run.", &["runs"]),
     (
-        "Who allocates most? `owner` looks past std::vector and operator new.",
-        &[
-            "sql",
-            "SELECT owner, sum(total_size) AS bytes FROM alloc_sites WHERE context_id NOT NULL GROUP BY 1 ORDER BY 2 DESC",
-        ],
+        "Who allocates most? The owner is found past std::vector and operator new.",
+        &["top", "-n", "4"],
     ),
+    ("Tuesday's run allocated more. Who did it?", &["diff", "1", "2"]),
+    ("And through which calls?", &["diff", "1", "2", "--function", "search"]),
+    ("In CI, this would have failed the change.", &["check", "1", "2", "--max-growth", "10%"]),
     (
-        "What grew from the first run to the second?",
+        "Any other question is SQL. What was never touched?",
         &[
             "sql",
-            "SELECT function, b.owned_bytes - a.owned_bytes AS growth FROM function_costs a JOIN function_costs b USING (function) WHERE a.run_id < b.run_id AND growth > 0 ORDER BY 2 DESC",
+            "SELECT owner, sum(total_size) AS bytes FROM alloc_sites WHERE total_access_count = 0 GROUP BY 1 ORDER BY 2 DESC",
         ],
     ),
+    ("A page to open in a browser.", &["report", "1", "2", "-o", "memprof-demo/report.html"]),
     (
         "Sum both runs into a profile for clang++ -fmemory-profile-use.",
         &["export", "--indexed", "-o", "memprof-demo/library.memprofdata"],
@@ -66,11 +67,12 @@ pub fn run(db: &Path) -> Result<(), Failure> {
 
     let mut out = std::io::stdout();
     for (purpose, words) in STEPS {
-        let quoted = words.iter().map(|word| {
-            if word.contains(' ') { format!("\"{word}\"") } else { (*word).to_owned() }
-        });
+        let quoted = words.iter().map(|word| shell_quoted(word));
         writeln!(out, "# {purpose}\n$ memprof-db {}", quoted.collect::<Vec<_>>().join(" "))?;
-        Cli::parse_from(["memprof-db"].iter().chain(words)).command.run(db)?;
+        match Cli::parse_from(["memprof-db"].iter().chain(words)).command.run(db) {
+            Err(Failure::CheckFailed) => {}
+            ended => ended?,
+        }
         writeln!(out)?;
     }
     writeln!(out, "# Try queries of your own, then delete {} and {FOLDER}/.", db.display())?;

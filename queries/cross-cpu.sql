@@ -1,0 +1,18 @@
+-- Owners of allocations that were freed on another processor.
+--
+-- The runtime tells this only of the first and the last allocation of each context.
+--
+-- @param runs heap-runs= Which runs to add up.
+-- @param limit integer=20 The most rows to show.
+SELECT
+  owner,
+  count(*) AS contexts,
+  clamped_sum(alloc_count) AS allocs,
+  clamped_sum(total_size) AS bytes
+FROM alloc_sites a
+WHERE run_id IN (SELECT run_id FROM selected_runs)
+  AND (num_migrated_cpu > 0 OR alloc_cpu_id <> dealloc_cpu_id)
+  AND alloc_cpu_id <> 4294967295
+GROUP BY owner
+ORDER BY 4 DESC, 1 NULLS LAST
+LIMIT $limit;

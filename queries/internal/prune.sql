@@ -1,0 +1,26 @@
+-- Deletes what prune_plan.sql listed. Functions and frames stay: they are few, and their names
+-- may be all that explains a later import.
+DELETE FROM alloc_site WHERE run_id IN pruned_run;
+DELETE FROM access_histogram WHERE run_id IN pruned_run;
+DELETE FROM heap_total WHERE run_id IN pruned_run;
+DELETE FROM function_cost WHERE run_id IN pruned_run;
+DELETE FROM run_callsite WHERE run_id IN pruned_run;
+DELETE FROM function_call WHERE run_id IN pruned_run;
+DELETE FROM declared_callee WHERE run_id IN pruned_run;
+DELETE FROM declared_site WHERE run_id IN pruned_run;
+DELETE FROM data_access WHERE run_id IN pruned_run;
+DELETE FROM sample_run WHERE run_id IN pruned_run;
+DELETE FROM sample_record WHERE run_id IN pruned_run;
+DELETE FROM sample_line WHERE run_id IN pruned_run;
+DELETE FROM sample_target WHERE run_id IN pruned_run;
+DELETE FROM sample_cost WHERE run_id IN pruned_run;
+DELETE FROM run_module WHERE run_id IN pruned_run;
+DELETE FROM label WHERE run_id IN pruned_run;
+DELETE FROM run WHERE run_id IN pruned_run;
+DELETE FROM call_stack WHERE stack_key IN pruned_stack;
+DELETE FROM sample_context WHERE context_key IN pruned_context;
+DELETE FROM source_line WHERE build_key NOT IN (SELECT build_key FROM run_module);
+
+DROP TABLE pruned_run;
+DROP TABLE pruned_stack;
+DROP TABLE pruned_context;

@@ -1,0 +1,14 @@
+-- Owners of allocations that were never read or written.
+--
+-- @param runs heap-runs= Which runs to add up.
+-- @param limit integer=20 The most rows to show.
+SELECT
+  owner,
+  clamped_sum(alloc_count) AS allocs,
+  clamped_sum(total_size) AS bytes
+FROM alloc_sites a
+WHERE run_id IN (SELECT run_id FROM selected_runs)
+  AND total_access_count = 0
+GROUP BY owner
+ORDER BY 3 DESC, 1 NULLS LAST
+LIMIT $limit;

@@ -1,0 +1,42 @@
+-- The total, or one function's cost, through time: per run, or as a mean per value of a label.
+--
+-- @param runs runs= Which runs to follow.
+-- @param function function= The function; by default the whole program.
+-- @param label text= The key of the label whose values group the runs.
+-- @param measure measure= bytes, allocs, accesses, lifetime or samples.
+-- @param by owner|function|inclusive=inclusive Stacks that it owns, whose leaf it is, or that hold it.
+WITH costs AS MATERIALIZED (
+  SELECT run_id, CASE $by WHEN 'owner' THEN owned WHEN 'function' THEN self ELSE inclusive END AS amount
+  FROM measured_functions
+  WHERE $function IS NOT NULL AND measure = $measure AND run_id IN (SELECT run_id FROM selected_runs) AND function = $function
+), totals AS MATERIALIZED (
+  SELECT run_id, amount FROM measured_runs WHERE measure = $measure AND run_id IN (SELECT run_id FROM selected_runs) AND amount IS NOT NULL
+), ordered AS (
+  SELECT
+    r.run_id,
+    r.time,
+    l.value,
+    CASE WHEN $function IS NULL THEN t.amount ELSE coalesce(c.amount, 0) END AS amount,
+    row_number() OVER (PARTITION BY l.value ORDER BY r.time, r.run_id) AS place
+  FROM totals t
+  JOIN runs r ON r.run_id = t.run_id
+  LEFT JOIN costs c ON c.run_id = t.run_id
+  LEFT JOIN run_labels l ON l.run_id = t.run_id AND l.key = $label
+  WHERE $label IS NULL OR l.value IS NOT NULL
+), points AS (
+  SELECT
+    min(CASE WHEN place = 1 OR value IS NULL THEN run_id END) AS run_id,
+    min(time) AS time,
+    min(value) AS label,
+    count(*) AS runs,
+    quotient(clamped_sum(amount), count(*)) AS amount
+  FROM ordered
+  GROUP BY coalesce(value, CAST(run_id AS TEXT))
+), steps AS (
+  SELECT *, amount - lag(amount) OVER (ORDER BY time, run_id) AS change_amount FROM points
+)
+SELECT
+  *,
+  CASE WHEN change_amount <> 0 AND row_number() OVER (ORDER BY abs(change_amount) DESC NULLS LAST, time, run_id) = 1 THEN 1 ELSE 0 END AS is_largest_step
+FROM steps
+ORDER BY time, run_id;

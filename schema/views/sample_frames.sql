@@ -1,0 +1,25 @@
+-- The frames of every sample context.
+--
+-- One row per (context, frame). Join it to `sample_contexts` on `context_id`.
+--
+-- @column context_id    TEXT    Content id of the context, 16 hex digits; the same in every run and warehouse.
+-- @column depth         INTEGER Frames from the context's own function, which is 0.
+-- @column function      TEXT    Demangled name, or the GUID if no name is known.
+-- @column guid          TEXT    LLVM's hash of the function's name, 16 hex digits.
+-- @column line_offset   INTEGER Where it calls the next frame, as in `sample_lines`; NULL at depth 0.
+-- @column discriminator INTEGER Tells apart the calls of one line; NULL at depth 0.
+-- @column is_wrapper    INTEGER 1 if `owner` looks past the function.
+CREATE VIEW sample_frames AS
+SELECT
+  c.context_id,
+  json_array_length(c.callers) - element.key AS depth,
+  fn.name AS function,
+  printf('%016x', fn.guid) AS guid,
+  f.line_offset,
+  f.discriminator,
+  fn.is_wrapper
+FROM sample_context c
+-- The appended element matches no frame, and stands for the context's own function.
+JOIN json_each(json_insert(c.callers, '$[#]', 0)) element
+JOIN function fn ON fn.function_key = coalesce((SELECT function_key FROM sample_frame WHERE frame_key = element.value), c.function_key)
+LEFT JOIN sample_frame f ON f.frame_key = element.value;

@@ -1,0 +1,110 @@
+//! Gathers what the HTML report shows.
+
+use super::Output;
+use crate::error::Result;
+use crate::model::measure::Measure;
+use crate::model::paths::FunctionPaths;
+use crate::query::named::Query;
+use crate::query::rows::Table;
+use crate::query::{Answered, Arguments, Session};
+use crate::report::flame::Flame;
+use crate::report::html::Page;
+use crate::warehouse::selection::{Selected, Selection, id_ranges};
+use crate::warehouse::{Warehouse, paths};
+
+const TABLE_ROWS: usize = 200;
+
+/// A self-contained HTML page on some runs. Start from `default()` and set what differs.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Report {
+    /// The runs to show.
+    pub runs: Selection,
+    /// Earlier runs to compare them with.
+    pub baseline: Option<Selection>,
+    /// By default bytes, or samples.
+    pub measure: Option<Measure>,
+}
+
+impl Report {
+    /// Writes the page.
+    pub fn write(&self, warehouse: &Warehouse, output: Output<'_>) -> Result<Answered> {
+        output.check_is_not(warehouse.path())?;
+        let session = Session::new(warehouse)?;
+        let ask = |name: &str, arguments: &mut Arguments| {
+            let (query, mut table) = (Query::named(name)?, Table::default());
+            if let Some(measure) = self.measure.filter(|_| name != "runs") {
+                arguments.set("measure", measure);
+            }
+            session.query(&query, arguments, &mut table).map(|answered| (table, answered))
+        };
+        let over = |runs: &Selection| Arguments::default().select("runs", runs.clone()).clone();
+        let top = |by| ask("top", over(&self.runs).set("by", by).set("limit", TABLE_ROWS));
+
+        let (owners, mut answered) = top("owner")?;
+        let mut tables =
+            vec![("Owners", owners), ("Functions, with all that they call", top("inclusive")?.0)];
+        if let Some(baseline) = &self.baseline {
+            let mut sides = Arguments::default();
+            sides.set("limit", TABLE_ROWS).set("old", "").set("new", "");
+            let (changes, both) = ask(
+                "diff",
+                sides.select("old", baseline.clone()).select("new", self.runs.clone()),
+            )?;
+            tables.insert(0, ("Changes by owner", changes));
+            answered = both;
+        }
+        let everything = Selection::of(&answered.selections);
+        tables.push(("Runs", ask("runs", &mut over(&everything))?.0));
+
+        let measure = answered.measure.unwrap_or(Measure::Bytes);
+        let (by_function, amounts) = load_sides(warehouse, &answered.selections, measure)?;
+        let flames = rayon::join(
+            || Flame::new(&by_function, &amounts, false),
+            || Flame::new(&by_function, &amounts, true),
+        );
+        let describe =
+            |selected: &Selected| format!("{selected} ({})", id_ranges(selected.run_ids()));
+        let programs = answered
+            .selections
+            .iter()
+            .rev()
+            .take(1)
+            .flat_map(|selected| selected.distinct(|run| &run.program));
+        let page = Page {
+            title: Vec::from_iter(programs).join(", "),
+            subject: answered.selections.iter().map(describe).collect::<Vec<_>>().join(" against "),
+            measure,
+            is_differential: self.baseline.is_some(),
+            facts: Vec::new(),
+            names: by_function.names,
+            flames: flames.into(),
+            trend: ask("trend", &mut over(&everything))?.0,
+            tables,
+        };
+        output.write(|out| page.write(out))?;
+        Ok(answered)
+    }
+}
+
+/// One selection is summed, and is the new side. Of two, each is a mean per run.
+fn load_sides(
+    warehouse: &Warehouse,
+    sides: &[Selected],
+    measure: Measure,
+) -> Result<(FunctionPaths, Vec<[f64; 2]>)> {
+    let snapshot = warehouse.read()?;
+    let (mut all, mut amounts) = (Vec::new(), Vec::new());
+    for (side, selected) in (2 - sides.len()..).zip(sides) {
+        let (paths, divisor) = (
+            paths::load(&snapshot, &selected.runs)?,
+            if sides.len() > 1 { selected.runs.len() } else { 1 },
+        );
+        let own = paths.amounts_of(measure).unwrap_or_else(|| vec![0; paths.amounts.len()]);
+        amounts.extend(own.into_iter().map(|amount| {
+            [0, 1].map(|slot| if slot == side { amount as f64 / divisor as f64 } else { 0.0 })
+        }));
+        all.push(paths);
+    }
+    Ok((FunctionPaths::of(&all), amounts))
+}

@@ -1,0 +1,77 @@
+//! Runs of either kind as named call paths with amounts: what flame graphs and pprof show.
+
+use super::costs::Amounts;
+use super::measure::Measure;
+use super::ragged::Ragged;
+
+/// Stands for the frames of a stack that has none.
+pub const UNKNOWN: &str = "[unknown]";
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Line {
+    pub function: String,
+    pub symbol: String,
+    /// Empty if unknown.
+    pub file: String,
+    pub line: u32,
+    pub column: u32,
+}
+
+#[derive(Debug, Default)]
+pub struct Paths {
+    /// What the first few of each path's amounts count; `None` for one that no run recorded.
+    pub measures: Vec<Option<Measure>>,
+    /// Inline chains, leaf first.
+    pub locations: Vec<Vec<Line>>,
+    /// Indexes of locations, leaf first, and never empty.
+    pub paths: Ragged<u32>,
+    pub amounts: Vec<Amounts>,
+}
+
+/// Paths by function alone.
+#[derive(Debug, Default)]
+pub struct FunctionPaths {
+    /// In ascending order.
+    pub names: Vec<String>,
+    /// Indexes of names, root first.
+    pub paths: Ragged<u32>,
+}
+
+impl Paths {
+    /// Each path's amount of a measure, if that was recorded.
+    pub fn amounts_of(&self, measure: Measure) -> Option<Vec<u64>> {
+        let slot = self.measures.iter().position(|known| *known == Some(measure))?;
+        Some(self.amounts.iter().map(|amounts| amounts[slot]).collect())
+    }
+}
+
+impl FunctionPaths {
+    /// Those of each of `all`, one after the other.
+    pub fn of(all: &[Paths]) -> Self {
+        let lines = all.iter().flat_map(|paths| &paths.locations).flatten();
+        let mut names: Vec<&String> = lines.map(|line| &line.function).collect();
+        names.sort_unstable();
+        names.dedup();
+        let mut by_function = Ragged::default();
+        for Paths { locations, paths, .. } in all {
+            let mut functions = Ragged::default();
+            for chain in locations {
+                functions.push(
+                    chain
+                        .iter()
+                        .rev()
+                        .map(|line| names.partition_point(|name| **name < line.function) as u32),
+                );
+            }
+            for path in 0..paths.len() {
+                by_function.push_with(|out| {
+                    paths[path]
+                        .iter()
+                        .rev()
+                        .for_each(|&location| functions.append_to(out, location as usize))
+                });
+            }
+        }
+        Self { names: names.into_iter().cloned().collect(), paths: by_function }
+    }
+}
