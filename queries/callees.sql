@@ -12,11 +12,12 @@ WITH stacks AS MATERIALIZED (
 ), own AS MATERIALIZED (
   SELECT s.stack_id, s.amount, f.depth FROM stacks s JOIN measured_frames f ON f.stack_id = s.stack_id WHERE f.function = $function
 ), calls AS (
-  SELECT DISTINCT o.stack_id, o.amount, f.function
-  FROM own o JOIN measured_frames f ON f.stack_id = o.stack_id AND f.depth = o.depth - 1
+  SELECT DISTINCT stack_id, amount, (SELECT function FROM measured_frames f WHERE f.stack_id = o.stack_id AND f.depth = o.depth - 1) AS function
+  FROM own o
 )
 SELECT function AS callee, clamped_sum(amount) AS amount, count(*) AS stacks
 FROM calls
+WHERE function IS NOT NULL
 GROUP BY function
 ORDER BY 2 DESC, 1
 LIMIT $limit;

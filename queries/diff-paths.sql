@@ -1,32 +1,38 @@
 -- The call paths through one function that changed between two selections.
 --
--- A path is functions without lines or wrappers, from some callers above it down to the owner.
+-- A path is functions without lines or wrappers, some way above and below it, and then the owner.
 --
 -- @param old runs The earlier runs.
 -- @param new runs The later runs.
 -- @param function function The function.
 -- @param measure measure= bytes, allocs, accesses, lifetime or samples.
 -- @param by owner|function|inclusive=inclusive Stacks that it owns, whose leaf it is, or that hold it.
--- @param callers integer=4 How many of its callers tell paths apart.
+-- @param depth integer=4 How many frames to each side tell paths apart.
 -- @param limit integer=20 The most rows to show.
 WITH stacks AS MATERIALIZED (
-  SELECT run_id, stack_id, amount
+  SELECT run_id, stack_id, owner, amount
   FROM measured_stacks
   WHERE measure = $measure AND run_id IN (SELECT run_id FROM old_runs UNION SELECT run_id FROM new_runs) AND amount > 0
     AND ($by = 'inclusive' OR $function = CASE $by WHEN 'owner' THEN owner ELSE function END)
-), through AS MATERIALIZED (
-  SELECT stack_id FROM (SELECT DISTINCT stack_id FROM stacks) s
-  WHERE EXISTS (SELECT 1 FROM measured_frames f WHERE f.stack_id = s.stack_id AND f.function = $function)
-), frames AS MATERIALIZED (
-  SELECT stack_id, function, row_number() OVER (PARTITION BY stack_id ORDER BY depth) AS place
-  FROM measured_frames
-  WHERE stack_id IN (SELECT stack_id FROM through) AND (is_wrapper = 0 OR function = $function)
+), places AS MATERIALIZED (
+  SELECT stack_id, owner, (
+    SELECT depth FROM measured_frames f WHERE f.stack_id = s.stack_id AND f.function = $function ORDER BY depth LIMIT 1
+  ) AS own
+  FROM (SELECT DISTINCT stack_id, owner FROM stacks) s
+), middles AS MATERIALIZED (
+  SELECT stack_id, owner, (
+    SELECT ' > ' || string_agg(function, ' > ' ORDER BY depth DESC) FROM (
+      SELECT depth, function FROM measured_frames f
+      WHERE f.stack_id = p.stack_id AND abs(f.depth - p.own) <= $depth AND (f.is_wrapper = 0 OR f.function = $function)
+      -- Without a limit, SQLite would aggregate first and read every stack.
+      LIMIT 100000
+    )
+  ) AS middle
+  FROM places p
+  WHERE own IS NOT NULL
 ), paths AS (
-  SELECT stack_id, string_agg(function, ' > ' ORDER BY place DESC) AS path
-  FROM frames
-  JOIN (SELECT stack_id, min(place) AS own_place FROM frames WHERE function = $function GROUP BY stack_id) own USING (stack_id)
-  WHERE place - own_place <= $callers
-  GROUP BY stack_id
+  SELECT stack_id, substr(middle, 4) || CASE WHEN instr(middle || ' > ', ' > ' || owner || ' > ') > 0 THEN '' ELSE ' … ' || owner END AS path
+  FROM middles
 ), means AS (
   SELECT
     path,

@@ -9,7 +9,7 @@
 WITH total AS (
   SELECT clamped_sum(amount) AS amount FROM measured_runs WHERE measure = $measure AND run_id IN (SELECT run_id FROM selected_runs)
 ), stacks AS MATERIALIZED (
-  SELECT stack_id, min(function) AS function, min(owner) AS owner, clamped_sum(amount) AS amount
+  SELECT stack_id,  clamped_sum(amount) AS amount
   FROM measured_stacks
   WHERE measure = $measure AND run_id IN (SELECT run_id FROM selected_runs) AND amount > 0
   GROUP BY stack_id
@@ -20,17 +20,21 @@ WITH total AS (
   )) AND ($ignore IS NULL OR NOT EXISTS (
     SELECT 1 FROM measured_frames f WHERE f.stack_id = s.stack_id AND f.function IN (SELECT function FROM ignore_functions)
   ))
-), top AS MATERIALIZED (
-  SELECT stack_id, owner AS function, amount FROM kept ORDER BY amount DESC, stack_id LIMIT $limit
+), heaviest AS MATERIALIZED (
+  SELECT * FROM kept ORDER BY amount DESC, stack_id LIMIT $limit
+), all_frames AS MATERIALIZED (
+  SELECT *, min(is_wrapper) OVER (PARTITION BY stack_id) AS has_only_wrappers
+  FROM measured_frames
+  WHERE stack_id IN (SELECT stack_id FROM heaviest)
 ), frames AS MATERIALIZED (
-  SELECT f.stack_id, f.function, f.line_offset, row_number() OVER (PARTITION BY f.stack_id ORDER BY f.depth) AS place
-  FROM top t JOIN measured_frames f ON f.stack_id = t.stack_id
-  WHERE f.is_wrapper = 0 OR f.function = t.function
+  SELECT stack_id, function, line_offset, row_number() OVER (PARTITION BY stack_id ORDER BY depth) AS place
+  FROM all_frames
+  WHERE is_wrapper = has_only_wrappers
 ), sources AS MATERIALIZED (
   SELECT function, line_offset, file, line, row_number() OVER (PARTITION BY function, line_offset ORDER BY run_id DESC, line, file) AS place
   FROM run_modules JOIN source_lines USING (build_id)
   WHERE run_id IN (SELECT max(run_id) FROM run_modules WHERE run_id IN (SELECT run_id FROM selected_runs) GROUP BY build_id)
-    AND function IN (SELECT function FROM top) AND line > 0
+    AND function IN (SELECT function FROM frames WHERE place = 1) AND line > 0
 )
 SELECT
   coalesce((
@@ -41,7 +45,7 @@ SELECT
   s.file,
   s.line,
   t.stack_id
-FROM top t
+FROM heaviest t
 LEFT JOIN frames f ON f.stack_id = t.stack_id AND f.place = 1
 LEFT JOIN sources s ON s.function = f.function AND s.line_offset = f.line_offset AND s.place = 1
 ORDER BY 2 DESC, 6;

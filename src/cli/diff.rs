@@ -15,9 +15,9 @@ pub struct Args {
     #[arg(long, value_name = "FUNCTION")]
     function: Option<String>,
 
-    /// How many of that function's callers tell paths apart
+    /// How many frames above and below that function tell paths apart
     #[arg(long, value_name = "N", default_value_t = 4, requires = "function")]
-    callers: u32,
+    depth: u32,
 
     /// What the cost of a stack is charged to [default: owner, or inclusive with --function]
     #[arg(long, value_enum)]
@@ -40,7 +40,7 @@ impl Args {
         if let Some(function) = &self.function {
             arguments
                 .set("function", function)
-                .set("callers", self.callers)
+                .set("depth", self.depth)
                 .set("by", self.by.unwrap_or(Charge::Inclusive));
             return Answer::ask(db, "diff-paths", &mut arguments, &self.measure)?
                 .print(&self.format);

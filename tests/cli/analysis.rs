@@ -84,6 +84,7 @@ fn diff_compares_means_and_leads_to_paths() {
             json!([["main > load > parse", 750, 850, 100, 13.33, null]])
         );
     }
+    assert_eq!(sandbox.rows("diff 1 2 --function main --depth 1")[0][0], "main > load … parse");
     sandbox.run("diff 1 2 --function laod").fails(&["did you mean `load`"]);
     sandbox.run("diff 1 9").fails(&["heap runs 1..3"]);
     sandbox.write("samples", NESTED);

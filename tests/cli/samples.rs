@@ -105,6 +105,8 @@ fn what_llvm_loses_is_kept() {
             expected
         );
     }
+    let partial = with_runs(&["f:1:1\n"]);
+    partial.sh("$MEMPROF merge 1 --gen-partial-profile -o a; $MEMPROF merge a 1 --sample-merge-cold-context --text").says(&["partial"]);
     let twice = with_runs(&[
         "f:9:1\n 1: g:3\n  1: 1\n  1: vtables v:4\n 2: g:3\n  1: 1\n  1: vtables v:5\n",
     ]);
