@@ -1,6 +1,7 @@
 -- Owners of allocations that were freed on another processor.
 --
--- The runtime tells this only of the first and the last allocation of each context.
+-- The runtime tells this only of the first and the last allocation of each context, and an
+-- indexed file has it only with the full schema.
 --
 -- @param runs heap-runs= Which runs to add up.
 -- @param limit integer=20 The most rows to show.

@@ -1,6 +1,7 @@
 -- Owners of allocations that were never read or written.
 --
 -- @param runs heap-runs= Which runs to add up.
+-- @param needs measure=accesses The runs must have recorded this.
 -- @param limit integer=20 The most rows to show.
 SELECT
   owner,

@@ -3,6 +3,7 @@
 -- @param runs heap-runs= Which runs to add up.
 -- @param min_lifetime real=1000 The shortest mean lifetime of a context, in ms.
 -- @param max_density real=0.05 The most accesses per byte and second.
+-- @param needs measure=accesses The runs must have recorded this.
 -- @param limit integer=20 The most rows to show.
 SELECT
   owner,

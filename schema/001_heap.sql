@@ -160,6 +160,15 @@ CREATE TABLE data_access (
   PRIMARY KEY (run_id, position)
 ) STRICT, WITHOUT ROWID;
 
+-- Every call in a profiled function, for undrift: the old binary is gone by the time it is needed.
+CREATE TABLE call_list (
+  build_key    INTEGER NOT NULL REFERENCES build,
+  function_key INTEGER NOT NULL REFERENCES function,
+  line         INTEGER NOT NULL,  -- of the declaration
+  anchors      BLOB NOT NULL,     -- each a line offset, a column and a callee: 2, 4 and 8 bytes, little-endian
+  PRIMARY KEY (build_key, function_key)
+) STRICT;
+
 CREATE TABLE allocator (
   allocator_key INTEGER PRIMARY KEY,
   name          TEXT NOT NULL UNIQUE

@@ -31,6 +31,7 @@
 
 #![deny(missing_docs)]
 
+mod analysis;
 mod error;
 mod export;
 mod format;
@@ -41,8 +42,11 @@ mod report;
 mod symbolize;
 mod warehouse;
 
+pub use analysis::classes::HintRules;
 pub use error::{Error, ErrorKind, Result, Warning};
+pub use export::hints::{Hinted, Hints};
 pub use export::report::Report;
+pub use export::undrift::{Drift, Undrift};
 pub use export::{
     Export, ExportFormat, ExportOptions, Exported, Output, SampleLayout, SampleOptions,
 };

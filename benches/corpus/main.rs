@@ -12,10 +12,12 @@ mod raw;
 mod samples;
 
 mod analysis;
+mod edits;
 mod imports;
 mod indexing;
 mod measure;
 mod sampling;
+mod undrift;
 
 type Case = (&'static str, fn());
 
@@ -25,6 +27,7 @@ const CASES: &[Case] = &[
     ("imports", imports::run),
     ("samples", sampling::run),
     ("analysis", analysis::run),
+    ("undrift", undrift::run),
 ];
 
 fn main() {

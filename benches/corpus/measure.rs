@@ -57,6 +57,17 @@ impl Bench {
         std::fs::read(self.path(name)).unwrap()
     }
 
+    /// The rows of a query on the warehouse.
+    pub fn sql(&self, query: &str) -> Vec<serde_json::Map<String, serde_json::Value>> {
+        let output = Command::new(OURS)
+            .args(["sql", "--format=json", "--db"])
+            .arg(self.path("memprof.db"))
+            .arg(query)
+            .output()
+            .unwrap();
+        serde_json::from_slice(&output.stdout).unwrap()
+    }
+
     /// Wall time and peak resident memory of a shell command, in which `$OURS` is this project.
     pub fn run(&self, line: &str) -> Cost {
         // Writes left over from the previous command should not be charged to this one.

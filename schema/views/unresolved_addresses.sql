@@ -3,7 +3,7 @@
 -- One row per (build, address). Each stands in `stack_frames` as a function with this `guid`.
 --
 -- @column guid     TEXT    Hash of the build id and the address, 16 hex digits.
--- @column function TEXT    The symbol that covers the address; without one, `library+0xADDRESS` or the GUID.
+-- @column function TEXT    The symbol that covers the address; without one, `library+0xADDRESS`, `[unknown]` or the GUID.
 -- @column library  TEXT    File name of the module; NULL if it is the program's own or was not found.
 -- @column build_id TEXT    GNU build id of the module, in hex; NULL if it is in none.
 -- @column address  TEXT    Link-time address, in hex; 0 stands for all that are in no module.

@@ -46,7 +46,13 @@ impl Args {
             (true, _) => ("failed", format!("the total and {}", counted(owners, "owner"))),
         };
         let measure = answer.about.measure.map(|measure| measure.to_string()).unwrap_or_default();
-        let finding = format!("{culprits} grew by more than {}% in {measure}", self.max_growth);
+        let floor = if self.min_bytes.0 > 0 {
+            format!(" and by at least {}", indicatif::HumanCount(self.min_bytes.0))
+        } else {
+            String::new()
+        };
+        let finding =
+            format!("{culprits} grew by more than {}%{floor} in {measure}", self.max_growth);
         let mut print = || {
             if self.format.is_markdown() {
                 let caveat = if measure == "bytes" {

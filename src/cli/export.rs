@@ -8,6 +8,7 @@ use memprof_db::{Export, ExportFormat, ExportOptions, Output, Selection, Warehou
 use super::args::WeightedRunsArg;
 use super::messages::{Failure, counted, say, warn};
 use super::profile_flags::ProfileFlags;
+use super::undrift::UndriftFlags;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -23,6 +24,9 @@ pub struct Args {
 
     #[command(flatten)]
     profile: ProfileFlags,
+
+    #[command(flatten)]
+    undrift: UndriftFlags,
 }
 
 #[derive(Debug, clap::Args)]
@@ -69,8 +73,9 @@ impl Args {
             FormatFlags { folded: true, .. } => (ExportFormat::Folded, "-"),
             _ => (ExportFormat::Indexed, "default.memprofdata"),
         };
-        let job =
-            Job::new(&self.profile.options(format)?, self.output.unwrap_or(default_output.into()))?;
+        let mut options = self.profile.options(format)?;
+        options.undrift = self.undrift.undrift();
+        let job = Job::new(&options, self.output.unwrap_or(default_output.into()))?;
         job.run(&Warehouse::open(db)?, &self.runs.selection())
     }
 }
@@ -104,6 +109,9 @@ impl Job {
         };
         let exported = self.export.run(warehouse, selection, output)?;
         warn(None, exported.selected.warnings());
+        if let Some(matched) = exported.matched {
+            say(format_args!("Undrifted: {matched:.2}% of the bytes are unmoved or paired"));
+        }
         say(format_args!(
             "Exported {} from {}{place}",
             counted(exported.contexts, "context"),

@@ -6,6 +6,7 @@ mod check;
 mod demo;
 mod diff;
 mod export;
+mod hints;
 mod ingest;
 mod label;
 mod llvm_flags;
@@ -22,6 +23,7 @@ mod sql;
 mod text_file;
 mod top;
 mod trend;
+mod undrift;
 mod wrappers;
 
 use std::ffi::OsString;
@@ -68,6 +70,10 @@ enum Command {
     Check(check::Args),
     /// Write an HTML page with a flame graph, a trend and tables
     Report(report::Args),
+    /// Show the hints that clang would take from the selected heap runs
+    Hints(hints::Args),
+    /// Show how well heap runs carry over to a new build
+    Undrift(undrift::Args),
     /// Run read-only SQL
     Sql(sql::Args),
     /// Run a query of the library, or list them
@@ -106,6 +112,8 @@ impl Command {
             Self::Diff(args) => args.run(db),
             Self::Trend(args) => args.run(db),
             Self::Check(args) => args.run(db),
+            Self::Hints(args) => args.run(db),
+            Self::Undrift(args) => args.run(db),
             Self::Report(args) => args.run(db),
             Self::Label(action) => action.run(db),
             Self::Prune(args) => args.run(db),

@@ -76,7 +76,15 @@ impl Args {
                     "`memprof-db runs` shows the labels",
                 ));
             }
-            Some(_) => {}
+            Some(key) => {
+                let counted: i64 = answer.table.rows.iter().filter_map(|row| row[3].as_i64()).sum();
+                if let left_out @ 1.. = answer.about.selections[0].run_ids().len() as i64 - counted
+                {
+                    say(format_args!(
+                        "note: left out the runs without a label `{key}`: {left_out}"
+                    ));
+                }
+            }
             None => ["label", "runs"].into_iter().for_each(|column| answer.remove_column(column)),
         }
         let summary = format!("{}  {step}", sparkline(&amounts));

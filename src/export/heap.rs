@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 
 use rusqlite::Connection;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::undrift_maps::{Maps, MovedChain, Tally};
+use crate::analysis::undrift::Fate;
 use crate::error::{Result, Warning};
-use crate::model::contexts::{Chain, ContextMerger};
+use crate::model::contexts::ContextMerger;
 use crate::model::data_access::DataAccessProfile;
-use crate::model::frame::Frame;
-use crate::model::mib::FieldSet;
+
+use crate::model::mib::{Field, FieldSet};
 use crate::model::mib_list::MibList;
 use crate::model::records::HeapRecords;
 use crate::warehouse::selection::SelectedRun;
@@ -20,6 +22,16 @@ use crate::warehouse::{declared, heap_load};
 pub struct Wanted {
     pub fields: FieldSet,
     pub callees: bool,
+    /// Whether to fill in [`Loaded::calls_of_new`].
+    pub allocators: bool,
+}
+
+#[derive(Debug)]
+pub struct Loaded {
+    pub records: HeapRecords,
+    /// The locations of the leaf frames that call `operator new`, or for all that is known may.
+    pub calls_of_new: FxHashSet<[u64; 2]>,
+    pub tally: Tally,
 }
 
 /// Runs that rewrite every callsite alike, so that each of their stacks is read only once.
@@ -29,31 +41,34 @@ struct Group<'a> {
     is_own: BTreeMap<u32, bool>,
     /// Each with its place in the folding order.
     runs: Vec<(u32, &'a SelectedRun)>,
+    /// Which of an undrift's maps applies.
+    map: Option<usize>,
 }
 
+/// `maps` are those of an undrift.
 pub fn load(
     db: &Connection,
     runs: &[SelectedRun],
     wanted: Wanted,
+    maps: Option<&Maps>,
     warnings: &mut Vec<Warning>,
-) -> Result<HeapRecords> {
-    let groups = group_runs(db, runs)?;
-    let mut chains = BTreeMap::new();
-    for (&key, _) in groups.iter().flat_map(|group| &group.is_own).filter(|(_, is_own)| **is_own) {
-        chains.insert(
-            key,
-            heap_load::chain(db, key)?.into_iter().map(Frame::as_compiled).collect::<Vec<_>>(),
-        );
-    }
-    let mut merger = ContextMerger::new(chains.values().cloned().collect(), wanted.callees);
+) -> Result<Loaded> {
+    let groups = group_runs(db, runs, maps)?;
+    let chains = groups.iter().map(|group| group.chains(db, maps)).collect::<Result<Vec<_>>>()?;
+    let written = chains.iter().flat_map(BTreeMap::values).map(|chain| chain.frames.clone());
+    let mut merger = ContextMerger::new(written.collect(), wanted.callees);
     let mut sums = Sums { mibs: MibList::new(wanted.fields), without_density: 0 };
-    let mut data_accesses = DataAccessProfile::default();
-    for group in &groups {
-        let mut rewrite: Vec<Option<Chain>> =
-            vec![None; chains.last_key_value().map_or(0, |(key, _)| *key as usize + 1)];
-        for (key, _) in group.is_own.iter().filter(|(_, is_own)| **is_own) {
-            rewrite[*key as usize] = merger.chain(&chains[key]);
+    let (mut data_accesses, mut calls_of_new, mut tally) =
+        (DataAccessProfile::default(), FxHashSet::default(), Tally::default());
+
+    for (group, chains) in groups.iter().zip(&chains) {
+        let size = chains.last_key_value().map_or(0, |(key, _)| *key as usize + 1);
+        let (mut rewrite, mut fates) = (vec![None; size], vec![Fate::Unmoved; size]);
+        for (&key, chain) in chains {
+            rewrite[key as usize] = merger.chain(&chain.frames);
+            fates[key as usize] = chain.fate;
         }
+        let mut without_new = FxHashSet::default();
         let (keys, stacks) = sums.add_group(db, group)?;
         for (_, run) in &group.runs {
             for (key, function) in declared::alloc_sites(db, run.id)? {
@@ -66,6 +81,9 @@ pub fn load(
                     merger.declare_call_site(function, chain, &callees);
                 }
             }
+            if wanted.allocators {
+                without_new.extend(heap_load::stacks_without_new(db, run.id)?);
+            }
             data_accesses.merge(declared::data_accesses(db, run.id)?, run.weight);
         }
         merger.reserve(keys.len());
@@ -73,6 +91,27 @@ pub fn load(
             let stack =
                 callsites.iter().rev().map(|&key| rewrite.get(key as usize).copied().flatten());
             merger.add_stack(stack, stacks[index].mib, stacks[index].last_run);
+            if wanted.allocators && !without_new.contains(&keys[index]) {
+                calls_of_new.extend(
+                    callsites
+                        .first()
+                        .and_then(|key| chains.get(key))
+                        .map(|leaf| leaf.frames[0].location_words()),
+                );
+            }
+            if maps.is_some()
+                && callsites
+                    .iter()
+                    .any(|key| rewrite.get(*key as usize).is_some_and(Option::is_some))
+            {
+                let fate = |key: &u32| fates.get(*key as usize).copied().unwrap_or(Fate::Unmoved);
+                let unsure = callsites
+                    .iter()
+                    .filter(|key| fate(key) > Fate::Paired)
+                    .flat_map(|key| &chains[key].unsure);
+                let bytes = sums.mibs.get(stacks[index].mib as usize).or_zero(Field::TotalSize);
+                tally.add(callsites.iter().map(fate).max().unwrap_or(Fate::Unmoved), unsure, bytes);
+            }
             Ok(())
         })?;
     }
@@ -82,7 +121,7 @@ pub fn load(
     if sums.without_density > 0 {
         warnings.push(Warning::new(
             format!(
-                "{} alloc sites have no access density, and are exported as not cold",
+                "what has no access density is exported as not cold: {} of the runs' alloc sites",
                 sums.without_density
             ),
             "for cold hints, profile a program built by clang 16 or newer with -fmemory-profile",
@@ -100,25 +139,44 @@ pub fn load(
             "check the warnings of the ingest, and the unresolved_addresses view",
         ));
     }
-    Ok(records)
+    Ok(Loaded { records, calls_of_new, tally })
 }
 
-/// Nearly always one group: two runs differ only if a library is own code in just one.
-fn group_runs<'a>(db: &Connection, runs: &'a [SelectedRun]) -> Result<Vec<Group<'a>>> {
+impl Wanted {
+    pub const LEAST: Self = Self { fields: FieldSet::ESSENTIAL, callees: false, allocators: false };
+}
+
+impl Group<'_> {
+    /// The exported callsites by their keys, as they are to be written.
+    fn chains(&self, db: &Connection, maps: Option<&Maps>) -> Result<BTreeMap<u32, MovedChain>> {
+        let moves = maps.zip(self.map).and_then(|(maps, index)| maps.moves[index].as_ref());
+        let own = self.is_own.iter().filter(|(_, is_own)| **is_own);
+        own.map(|(&key, _)| Ok((key, MovedChain::new(heap_load::chain(db, key)?, moves)))).collect()
+    }
+}
+
+/// Two runs differ only if they move by different maps, or a library is own code in just one.
+fn group_runs<'a>(
+    db: &Connection,
+    runs: &'a [SelectedRun],
+    maps: Option<&Maps>,
+) -> Result<Vec<Group<'a>>> {
     // Run ids depend on the order of ingest, so they do not decide the order of folding.
     let mut in_order: Vec<&SelectedRun> = runs.iter().collect();
     in_order.sort_by_key(|selected| (selected.run.time, &selected.run.digest, selected.weight));
     let mut groups: Vec<Group<'a>> = Vec::new();
     for (rank, run) in (0..).zip(in_order) {
         let callsites = heap_load::callsites(db, run.id)?;
+        let map = maps.map(|maps| maps.of_run[&run.id]);
         let agrees = |group: &Group<'_>| {
-            callsites
-                .iter()
-                .all(|(key, is_own)| group.is_own.get(key).is_none_or(|other| other == is_own))
+            group.map == map
+                && callsites
+                    .iter()
+                    .all(|(key, is_own)| group.is_own.get(key).is_none_or(|other| other == is_own))
         };
         let index = groups.iter().position(agrees).unwrap_or(groups.len());
         if index == groups.len() {
-            groups.push(Group::default());
+            groups.push(Group { map, ..Group::default() });
         }
         groups[index].is_own.extend(callsites);
         groups[index].runs.push((rank, run));

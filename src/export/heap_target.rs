@@ -102,7 +102,7 @@ impl HeapTarget {
         } else {
             FieldSet::ESSENTIAL
         };
-        Wanted { fields, callees: self.has_version_4_data() }
+        Wanted { fields, callees: self.has_version_4_data(), allocators: false }
     }
 
     /// Takes out of `profile` what the file cannot hold, and says so.

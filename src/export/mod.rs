@@ -2,10 +2,14 @@
 
 mod heap;
 mod heap_target;
+pub mod hints;
 mod output;
 pub mod report;
 mod sample;
 mod sample_target;
+pub mod undrift;
+mod undrift_maps;
+mod undrift_target;
 
 use std::path::PathBuf;
 
@@ -23,6 +27,7 @@ use crate::warehouse::selection::{Selected, Selection};
 use crate::warehouse::{Warehouse, heap_load, paths};
 use heap_target::HeapTarget;
 use sample_target::SampleTarget;
+use undrift::Undrift;
 
 /// What an export writes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -71,6 +76,8 @@ pub struct ExportOptions {
     pub full_schema: bool,
     /// An indexed instrumentation profile, whose counters the output is to hold as well.
     pub with_instr: Option<PathBuf>,
+    /// The build to move heap runs to.
+    pub undrift: Option<Undrift>,
     /// What applies to sample runs alone.
     pub sample: SampleOptions,
 }
@@ -83,6 +90,8 @@ pub struct Exported {
     pub selected: Selected,
     /// The number of distinct contexts.
     pub contexts: u64,
+    /// After an undrift, the percentage of bytes whose every frame is unmoved or paired.
+    pub matched: Option<f64>,
 }
 
 /// Options that have been checked, ready to be applied to runs.
@@ -95,6 +104,14 @@ pub struct Export {
 impl Export {
     /// Checks the options, and reads the files that they name.
     pub fn new(options: &ExportOptions) -> Result<Self> {
+        if options.undrift.is_some()
+            && matches!(options.format, ExportFormat::Pprof | ExportFormat::Folded)
+        {
+            return Err(Error::argument(
+                "this format shows runs as they were, and cannot be undrifted",
+                "leave out the target",
+            ));
+        }
         let kind = options.format.kind();
         kind.map_or(Ok(()), |kind| options.check_for(kind))?;
         let heap = (kind == Some(Kind::Heap)).then(|| HeapTarget::new(options)).transpose()?;
@@ -119,17 +136,19 @@ impl Export {
         if let format @ (ExportFormat::Pprof | ExportFormat::Folded) = self.options.format {
             let contexts =
                 write_paths(paths::load(&snapshot, &selected.runs)?, format, kind, output)?;
-            return Ok(Exported { selected, contexts: contexts as u64 });
+            return Ok(Exported { selected, contexts: contexts as u64, matched: None });
         }
-        warn_of_builds(&mut selected);
-        let contexts = match (kind, &self.heap) {
-            (Kind::Sample, _) => self.write_samples(&snapshot, &mut selected, output)?,
-            (Kind::Heap, Some(target)) => write_heap(&snapshot, target, &mut selected, output)?,
+
+        let (contexts, matched) = match (kind, &self.heap) {
+            (Kind::Sample, _) => (self.write_samples(&snapshot, &mut selected, output)?, None),
+            (Kind::Heap, Some(target)) => {
+                self.write_heap(&snapshot, target, &mut selected, output)?
+            }
             (Kind::Heap, None) => {
-                write_heap(&snapshot, &HeapTarget::new(&self.options)?, &mut selected, output)?
+                self.write_heap(&snapshot, &HeapTarget::new(&self.options)?, &mut selected, output)?
             }
         };
-        Ok(Exported { selected, contexts: contexts as u64 })
+        Ok(Exported { selected, contexts: contexts as u64, matched })
     }
 
     fn write_samples(
@@ -145,27 +164,30 @@ impl Export {
         output.write(|out| target.write(out, &profile))?;
         Ok(profile.records.len())
     }
-}
 
-fn write_heap(
-    db: &Connection,
-    target: &HeapTarget,
-    selected: &mut Selected,
-    output: Output<'_>,
-) -> Result<usize> {
-    let mut records = heap::load(db, &selected.runs, target.wanted(), &mut selected.warnings)?;
-    target.fit(&mut records, &mut selected.warnings);
-    for run in selected.runs.iter().filter(|_| target.wants_everything()) {
-        if heap_load::has_histograms(db, run.id)? {
-            selected.warnings.push(Warning::new(
-                "LLVM's files have no room for access histograms, so those are dropped",
-                "the access_histograms view has them",
-            ));
-            break;
+    fn write_heap(
+        &self,
+        db: &Connection,
+        target: &HeapTarget,
+        selected: &mut Selected,
+        output: Output<'_>,
+    ) -> Result<(usize, Option<f64>)> {
+        let undrift = self.options.undrift.as_ref();
+        let heap::Loaded { mut records, tally, .. } =
+            undrift::load(db, selected, target.wanted(), undrift)?;
+        target.fit(&mut records, &mut selected.warnings);
+        for run in selected.runs.iter().filter(|_| target.wants_everything()) {
+            if heap_load::has_histograms(db, run.id)? {
+                selected.warnings.push(Warning::new(
+                    "LLVM's files have no room for access histograms, so those are dropped",
+                    "the access_histograms view has them",
+                ));
+                break;
+            }
         }
+        output.write(|out| target.write(out, &records))?;
+        Ok((records.contexts.len(), undrift.map(|_| tally.matched_share())))
     }
-    output.write(|out| target.write(out, &records))?;
-    Ok(records.contexts.len())
 }
 
 fn write_paths(
@@ -192,7 +214,10 @@ impl ExportOptions {
             Kind::Heap => (Kind::Sample, self.sample != SampleOptions::default()),
             Kind::Sample => (
                 Kind::Heap,
-                self.memprof_version.is_some() || self.full_schema || self.with_instr.is_some(),
+                self.memprof_version.is_some()
+                    || self.full_schema
+                    || self.with_instr.is_some()
+                    || self.undrift.is_some(),
             ),
         };
         match is_misplaced {
@@ -223,6 +248,6 @@ fn warn_of_builds(selected: &mut Selected) {
     if builds > 1 {
         selected.warnings.push(Warning::new(
             format!("the runs come from {builds} builds; a stack whose lines have moved since gives no hint until it is undrifted"),
-            "choose one build with --runs build=HEXPREFIX; this version has no undrift"));
+            "add --undrift-to NEW_BINARY, or choose one build with --runs build=HEXPREFIX"));
     }
 }

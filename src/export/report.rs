@@ -2,10 +2,11 @@
 
 use super::Output;
 use crate::error::Result;
+use crate::model::kind::Kind;
 use crate::model::measure::Measure;
 use crate::model::paths::FunctionPaths;
 use crate::query::named::Query;
-use crate::query::rows::Table;
+use crate::query::rows::{Table, Value};
 use crate::query::{Answered, Arguments, Session};
 use crate::report::flame::Flame;
 use crate::report::html::Page;
@@ -33,7 +34,9 @@ impl Report {
         let session = Session::new(warehouse)?;
         let ask = |name: &str, arguments: &mut Arguments| {
             let (query, mut table) = (Query::named(name)?, Table::default());
-            if let Some(measure) = self.measure.filter(|_| name != "runs") {
+            if let Some(measure) =
+                self.measure.filter(|_| query.parameters().any(|(name, _)| name == "measure"))
+            {
                 arguments.set("measure", measure);
             }
             session.query(&query, arguments, &mut table).map(|answered| (table, answered))
@@ -58,6 +61,17 @@ impl Report {
         tables.push(("Runs", ask("runs", &mut over(&everything))?.0));
 
         let measure = answered.measure.unwrap_or(Measure::Bytes);
+        let mut facts = Vec::new();
+        if measure.kind() == Kind::Heap {
+            let (classes, _) = ask("classes", &mut over(&self.runs))?;
+            let cold = classes.rows.iter().find(|row| row[0].as_str() == Some("cold"));
+            let share = if let Some([.., Value::Real(share)]) = cold.map(Vec::as_slice) {
+                *share
+            } else {
+                0.0
+            };
+            facts.push(("Cold bytes, at clang's thresholds".to_owned(), format!("{share:.1}%")));
+        }
         let (by_function, amounts) = load_sides(warehouse, &answered.selections, measure)?;
         let flames = rayon::join(
             || Flame::new(&by_function, &amounts, false),
@@ -76,7 +90,7 @@ impl Report {
             subject: answered.selections.iter().map(describe).collect::<Vec<_>>().join(" against "),
             measure,
             is_differential: self.baseline.is_some(),
-            facts: Vec::new(),
+            facts,
             names: by_function.names,
             flames: flames.into(),
             trend: ask("trend", &mut over(&everything))?.0,

@@ -80,6 +80,13 @@ impl SampleTarget {
             );
         }
         if format == ExportFormat::ExtBinary {
+            if keeps_vtables && options.for_llvm.is_none() {
+                warn(
+                    profile.count(|_, record| !record.vtables.is_empty()),
+                    "records have vtable counts, so only LLVM 22 and later read the file",
+                    "--for-llvm N leaves them out for an older release, or keeps them without this note",
+                );
+            }
             let lost = if hashed > 0 && !options.sample.use_md5 { names.len() } else { 0 };
             warn(
                 lost as u64,

@@ -7,6 +7,7 @@ pub mod bytes;
 pub mod error;
 pub mod folded;
 pub mod indexed;
+pub mod llvm_ir;
 pub mod pprof;
 pub mod raw;
 pub mod sample;

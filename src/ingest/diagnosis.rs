@@ -36,6 +36,12 @@ pub struct Diagnosis {
     /// Stacks that begin in a library which was not found, and go on in own code.
     miscredited_stacks: u64,
     missing_libraries: BTreeSet<String>,
+    /// Describes the named libraries that the process did not load.
+    pub unused_binaries: String,
+    /// Libraries that allocate, and are neither the system's nor named as the program's own.
+    pub unnamed_libraries: BTreeSet<String>,
+    /// Stacks that begin in a library and never reach the program's own code.
+    stranded_stacks: u64,
     stacks: u64,
     at_default_limit: u64,
     deepest: usize,
@@ -59,6 +65,9 @@ impl Diagnosis {
             }
             Some(Caller::MissingLibrary) => {
                 self.miscredited_stacks += u64::from(callers.any(|caller| caller == Caller::Own));
+            }
+            Some(Caller::Library) => {
+                self.stranded_stacks += u64::from(!callers.any(|caller| caller == Caller::Own))
             }
             _ => {}
         }
@@ -121,10 +130,26 @@ impl Diagnosis {
                 self.missing_libraries.iter().map(|id| format!("; build id {id}")).collect();
             warnings.push(Warning::new(
                 format!(
-                    "{} stacks begin in a library that was not found{ids}",
-                    self.miscredited_stacks
+                    "a library that was not found begins {} of the stacks{ids}{}",
+                    self.miscredited_stacks, self.unused_binaries
                 ),
                 "name your own libraries with --binary, and a folder of others with --debug-dir",
+            ));
+        }
+        for library in &self.unnamed_libraries {
+            warnings.push(Warning::new(
+  format!("{library} allocates, but no --binary has its build id, so exports leave out its frames and credit its callers"),
+  "if it is your own, name that very build with --binary, and ingest with --again",
+ ));
+        }
+        // Every program has a few, from the start-up of its libraries.
+        if self.stranded_stacks >= 10 && is_share(self.stranded_stacks, self.stacks, 30) {
+            warnings.push(Warning::new(
+                format!(
+                    "{} of {} stacks end inside a library, which seems to lack frame pointers",
+                    self.stranded_stacks, self.stacks
+                ),
+                "their callers are lost; build that library with -fno-omit-frame-pointer",
             ));
         }
         if is_share(self.broken_stacks, self.own_stacks, 30) {

@@ -142,7 +142,13 @@ impl Ingest {
             scope.spawn(move || {
                 inputs.into_iter().try_for_each(|input| {
                     let source = (input.argument, input.path.to_string_lossy().into_owned());
-                    sender.send((source, profile::load(input, &mut symbolizer, &known))).ok()
+                    let loaded = profile::load(input, &mut symbolizer, &known);
+                    let pending = loaded.as_ref().ok().and_then(Loaded::pending_calls);
+                    sender.send((source, loaded)).ok()?;
+                    if let Some(pending) = pending {
+                        pending.complete(&mut symbolizer);
+                    }
+                    Some(())
                 })
             });
             for (position, ((argument, source), loaded)) in receiver.into_iter().enumerate() {

@@ -1,5 +1,6 @@
 //! Turns the addresses of one profiled process into a run's modules, functions and callsites.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::diagnosis::{Caller, Diagnosis};
@@ -67,6 +68,21 @@ impl Process<'_> {
             _ => Caller::Debris,
         };
         let callers: Vec<Caller> = places.iter().map(describe).collect();
+        let leaves =
+            BTreeSet::from_iter((0..stacks.len()).filter_map(|index| stacks[index].first()));
+        for id in leaves.into_iter().filter_map(|&place| places[place as usize].build_id) {
+            let name = self
+                .symbolizer
+                .module(id)
+                .filter(|_| !self.is_own(id))
+                .and_then(Module::private_name);
+            self.diagnosis
+                .unnamed_libraries
+                .extend(name.map(|name| format!("{name} (build id {id})")));
+        }
+        let is_loaded =
+            |id: &BuildId| self.builder.facts.modules.iter().any(|module| module.build_id == *id);
+        self.diagnosis.unused_binaries = self.symbolizer.describe_libraries(is_loaded);
         for stack in (0..stacks.len()).map(|index| &stacks[index]) {
             self.diagnosis.observe_stack(stack.iter().map(|&place| callers[place as usize]));
         }

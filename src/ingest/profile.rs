@@ -1,15 +1,17 @@
 //! Turns one input into the model, whatever its format. No database is involved.
 
 use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
 
 use super::input::{Content, Input};
 use super::{import, raw};
 use crate::error::{Result, Warning};
 use crate::format::Format;
 use crate::format::error::FormatError;
+use crate::model::calls::BuildCalls;
 use crate::model::heap_run::HeapRun;
 use crate::model::sample::{Names, SampleProfile};
-use crate::symbolize::Symbolizer;
+use crate::symbolize::{Profiled, Symbolizer};
 
 #[derive(Debug)]
 pub struct Profile {
@@ -47,6 +49,32 @@ pub enum Loaded {
     },
     /// Some other file that lay in a folder of profiles.
     NoProfile,
+}
+
+/// A heap run's call lists, which are found while the rest of it is being stored.
+pub struct PendingCalls(Option<Profiled>, Arc<OnceLock<BuildCalls>>);
+
+impl PendingCalls {
+    pub fn complete(mut self, symbolizer: &mut Symbolizer) {
+        self.1.get_or_init(|| {
+            self.0.take().map(|profiled| symbolizer.profiled_calls(profiled)).unwrap_or_default()
+        });
+    }
+}
+
+/// Whatever happens, the thread that stores must not wait for ever.
+impl Drop for PendingCalls {
+    fn drop(&mut self) {
+        self.1.get_or_init(Vec::new);
+    }
+}
+
+impl Loaded {
+    pub fn pending_calls(&self) -> Option<PendingCalls> {
+        let Self::New { profile, .. } = self else { return None };
+        let Data::Heap(run) = &profile.data else { return None };
+        Some(PendingCalls(Some(Profiled::of(&run.facts)), Arc::clone(&run.call_lists)))
+    }
 }
 
 /// An input whose digest is in `known` is not parsed, and so needs no binary.

@@ -1,6 +1,6 @@
 //! Frames, and the ids of lists of them. Every list is leaf first.
 
-use super::ids::{Guid, StackId, short_blake3};
+use super::ids::{ContextId, Guid, StackId, short_blake3};
 
 /// One position in one function.
 ///
@@ -26,6 +26,11 @@ impl Frame {
         [self.function.0, u64::from(self.column) << 32 | u64::from(self.line_offset)]
     }
 
+    /// What the compiler calls the frame's stack id.
+    pub fn location_id(self) -> u64 {
+        ContextId::of_frames(&[self]).0
+    }
+
     /// The 17 bytes that LLVM both hashes and stores.
     pub fn to_bytes(self) -> [u8; 17] {
         let mut bytes = [u8::from(self.is_inline); 17];
@@ -36,6 +41,13 @@ impl Frame {
     /// LLVM's `FrameId`, the frame's share of a stack id.
     pub fn id(self) -> u64 {
         short_blake3(&self.to_bytes())
+    }
+}
+
+impl ContextId {
+    pub fn of_frames(frames: &[Frame]) -> Self {
+        let words = frames.iter().flat_map(|frame| frame.location_words());
+        Self(short_blake3(&words.flat_map(u64::to_le_bytes).collect::<Vec<u8>>()))
     }
 }
 

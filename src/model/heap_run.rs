@@ -7,6 +7,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use rustc_hash::FxBuildHasher;
 
+use super::calls::BuildCalls;
 use super::data_access::DataAccessProfile;
 use super::frame::Frame;
 
@@ -109,6 +110,8 @@ pub struct HeapRun {
     pub facts: RunFacts,
     pub declared: Declared,
     pub callsites: Vec<Callsite>,
+    /// Whoever has the binaries fills this in while the rest of the run is being stored.
+    pub call_lists: Arc<OnceLock<BuildCalls>>,
     sites: Arc<OnceLock<Sites>>,
 }
 
@@ -170,7 +173,13 @@ impl HeapRunBuilder {
             callsites[leaf as usize].uses_as_leaf += 1;
         }
         rayon::spawn(move || drop(result.set(Sites::new(&chains, self.contexts))));
-        HeapRun { facts: self.facts, declared: self.declared, callsites, sites }
+        HeapRun {
+            facts: self.facts,
+            declared: self.declared,
+            callsites,
+            call_lists: Arc::default(),
+            sites,
+        }
     }
 }
 

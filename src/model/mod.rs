@@ -1,6 +1,7 @@
 //! What a profile says, apart from how it is encoded or stored.
 
 pub mod allocations;
+pub mod calls;
 pub mod chain_stacks;
 pub mod contexts;
 pub mod costs;
@@ -8,7 +9,7 @@ pub mod data_access;
 pub mod frame;
 pub mod hash_lanes;
 pub mod heap_run;
-pub mod hotness;
+
 pub mod ids;
 pub mod import;
 pub mod kind;

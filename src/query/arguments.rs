@@ -94,6 +94,14 @@ impl Arguments {
             };
             bindings.insert(name.clone(), value);
         }
+        if let [old, new] = &mut all_selected[..]
+            && old.run_ids() == new.run_ids()
+        {
+            new.warnings.push(Warning::new(
+                format!("both sides are the same runs, {}", id_ranges(old.run_ids())),
+                "select the later side by a label of its own",
+            ));
+        }
         let kind = if alike.is_empty() { Kind::Heap } else { Selected::common_kind(&alike)? };
         if let Some(measured) = measured {
             let measure = *measure.get_or_insert(Measure::usual(kind));

@@ -73,7 +73,11 @@ pub fn matching(session: &Session, pattern: &str) -> Result<BTreeSet<String>> {
         all.iter().map(|[name, ..]| name).filter(matches).cloned().collect();
     match expression {
         _ if !found.is_empty() => Ok(found),
-        Ok(_) => Err(unknown(format!("no function matches `{pattern}`"), pattern, &all)),
+        Ok(_) => Err(unknown(
+            format!("no function matches `{pattern}`, where names include their parameters"),
+            pattern,
+            &all,
+        )),
         Err(error) => Err(Error::argument(
             format!("`{pattern}` is no regular expression: {error}"),
             "any text is written `.*`",

@@ -29,6 +29,8 @@ const LIBRARY: &[(&str, &str)] = library![
     "cross-cpu",
     "duplicate-stacks",
     "unresolved-frames",
+    "classes",
+    "class-changes",
     "hot-functions",
     "hot-contexts",
     "hot-not-inlined",

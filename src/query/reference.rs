@@ -32,7 +32,7 @@ pub fn table() -> Table {
                 .map(|[name, kind, meaning]| [*view, name, kind, meaning].map(text).into()),
         );
     }
-    Table { columns: ["view", "column", "type", "meaning"].map(String::from).into(), rows }
+    Table::new(&["view", "column", "type", "meaning"], rows)
 }
 
 pub const LISTING: &str =

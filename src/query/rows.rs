@@ -17,6 +17,11 @@ pub enum Value {
 }
 
 impl Value {
+    /// Clamped, as the views do.
+    pub(crate) fn count(count: u64) -> Self {
+        Self::Integer(count.min(i64::MAX as u64) as i64)
+    }
+
     pub(crate) fn to_json(&self) -> serde_json::Value {
         match self {
             Self::Null => serde_json::Value::Null,
@@ -58,6 +63,10 @@ pub struct Table {
 }
 
 impl Table {
+    pub(crate) fn new(columns: &[&str], rows: Vec<Vec<Value>>) -> Self {
+        Self { columns: columns.iter().map(|name| (*name).to_owned()).collect(), rows }
+    }
+
     /// Passes the result on.
     pub fn send(self, out: &mut dyn Rows) -> io::Result<()> {
         out.begin(&self.columns)?;

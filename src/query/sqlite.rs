@@ -8,7 +8,9 @@ use rusqlite::{Batch, Connection, ErrorCode, Statement};
 
 use super::rows::{Rows, Value};
 use super::{Bindings, Engine, lookup, reference};
+use crate::analysis::classes::HintRules;
 use crate::error::{Error, ErrorKind, Result};
+use crate::model::mib::{Field, Mib};
 
 pub struct Sqlite(Connection);
 
@@ -21,6 +23,20 @@ impl Sqlite {
         connection.create_scalar_function("quotient", 2, flags, |call| {
             let (dividend, divisor) = (call.get::<Option<i64>>(0)?, call.get::<Option<i64>>(1)?);
             Ok(dividend.zip(divisor).and_then(|(dividend, divisor)| dividend.checked_div(divisor)))
+        })?;
+        connection.create_scalar_function("context_class", 3, flags, |call| {
+            let mut mib = Mib::default();
+            for (index, field) in
+                [Field::AllocCount, Field::TotalLifetime, Field::TotalLifetimeAccessDensity]
+                    .into_iter()
+                    .enumerate()
+            {
+                call.get::<Option<i64>>(index)?
+                    .into_iter()
+                    .for_each(|value| mib.set(field, value as u64));
+            }
+            mib.assume_not_cold();
+            Ok(HintRules::default().class(&mib).to_string())
         })?;
         Ok(Self(connection))
     }

@@ -4,6 +4,7 @@
 //! are read here: the line on which a function starts, and the column of code on line 0.
 
 use std::cell::{OnceCell, RefCell};
+use std::collections::hash_map::Entry;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -13,6 +14,8 @@ use rustc_hash::FxHashMap;
 
 use super::sections::{Dwarf, Package, Reader, Sections};
 use super::{Resolution, SymbolizeError};
+use crate::model::calls::Position;
+use crate::model::ids::Guid;
 
 type Unit<'a> = gimli::Unit<Reader<'a>>;
 type UnitRef<'u, 'a> = gimli::UnitRef<'u, Reader<'a>>;
@@ -55,6 +58,14 @@ impl DebugInfo {
         })
     }
 
+    /// Gives the inline chain of an address, innermost first, or none. Far quicker than `resolve`.
+    pub fn positions(&self, address: u64, chain: &mut Vec<Position>) -> Result<(), SymbolizeError> {
+        chain.clear();
+        self.0.with_dependent(|sections, index| {
+            index.positions(sections, address, chain).map_err(|error| unreadable(sections, error))
+        })
+    }
+
     /// Visits tables of NUL-terminated strings that hold the name of every function.
     pub fn for_each_string_table(
         &self,
@@ -91,6 +102,8 @@ struct Index<'a> {
     packages: OnceCell<Vec<Package<'a>>>,
     /// By the offset of the line program.
     line_zero: RefCell<FxHashMap<usize, LineZeroRows>>,
+    /// A function's GUID and line, by the address of its name in memory.
+    declared: RefCell<FxHashMap<usize, (Guid, u32)>>,
 }
 
 impl<'a> Index<'a> {
@@ -104,6 +117,7 @@ impl<'a> Index<'a> {
             shared_units: OnceCell::new(),
             packages: OnceCell::new(),
             line_zero: RefCell::default(),
+            declared: RefCell::default(),
         })
     }
 
@@ -187,6 +201,44 @@ impl<'a> Index<'a> {
         })
     }
 
+    fn positions(
+        &self,
+        sections: &'a Sections,
+        address: u64,
+        positions: &mut Vec<Position>,
+    ) -> gimli::Result<()> {
+        let (mut chain, mut declared) = (
+            self.complete(sections, self.chains.find_frames(address))?,
+            self.declared.borrow_mut(),
+        );
+        while let Some(frame) = chain.next()? {
+            let Some((function, entry)) = frame.function.zip(frame.dw_die_offset) else { break };
+            let (function, function_line) = match declared.entry(function.name.as_ptr() as usize) {
+                Entry::Occupied(known) => *known.get(),
+                Entry::Vacant(new) => {
+                    let mut declaration = Declaration::default();
+                    if let Some(unit) =
+                        self.complete(sections, self.chains.find_dwarf_and_unit(address))
+                    {
+                        self.read_declaration(unit, entry, &mut declaration, MAX_REFERENCES)?;
+                    }
+                    *new.insert((
+                        Guid::of_symbol(&function.name.to_string_lossy()),
+                        declaration.line.unwrap_or(0) as u32,
+                    ))
+                }
+            };
+            let (line, column) = frame.location.map_or((None, None), |at| (at.line, at.column));
+            positions.push(Position {
+                function,
+                function_line,
+                line: line.unwrap_or(0),
+                column: column.unwrap_or(0),
+            });
+        }
+        Ok(())
+    }
+
     /// Fills the gaps of `found` from an entry, and then from the entries that it refers to.
     fn read_declaration(
         &self,
@@ -261,10 +313,8 @@ impl<'a> Index<'a> {
         };
         let mut cache = self.line_zero.borrow_mut();
         let rows = match cache.entry(program.header().offset().0) {
-            std::collections::hash_map::Entry::Occupied(known) => known.into_mut(),
-            std::collections::hash_map::Entry::Vacant(new) => {
-                new.insert(line_zero_rows(program.clone())?)
-            }
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert(line_zero_rows(program.clone())?),
         };
         // Discarded functions all start at 0, so the latest start is the real one.
         let covering = rows.iter().filter(|(addresses, _)| addresses.contains(&address));

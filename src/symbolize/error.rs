@@ -24,6 +24,12 @@ pub enum SymbolizeError {
     #[error("the profile gives no build id, and its code fits both {} and {}", .0.display(), .1.display())]
     SeveralFit(PathBuf, PathBuf),
 
+    #[error("{} holds debug info but no code", .0.display())]
+    NoCode(PathBuf),
+
+    #[error("{} is for {found}, and only x86-64 code can be read", path.display())]
+    Architecture { path: PathBuf, found: String },
+
     #[error("the profile lists no code segment")]
     NoSegments,
 
@@ -32,6 +38,13 @@ pub enum SymbolizeError {
 }
 
 impl SymbolizeError {
+    pub(super) fn architecture(path: &std::path::Path, file: &super::elf::Parsed<'_>) -> Self {
+        Self::Architecture {
+            path: path.to_owned(),
+            found: format!("{:?}", object::Object::architecture(file)),
+        }
+    }
+
     pub fn hint(&self) -> &'static str {
         match self {
             Self::NotElf(_) | Self::EmptyFolder(_) => {
@@ -42,6 +55,10 @@ impl SymbolizeError {
                 "name the very build that was profiled with --binary, or profile the current one"
             }
             Self::SeveralFit(..) => "name just the profiled one with --binary",
+            Self::NoCode(_) => "name the binary itself as well",
+            Self::Architecture { .. } => {
+                "undrift to LLVM IR instead; for a trace, use llvm-profgen"
+            }
             Self::NoSegments => "the file is damaged; record it again",
             Self::Stripped { .. } => {
                 "pass the unstripped file with --binary, or its debug file's folder with --debug-dir; \

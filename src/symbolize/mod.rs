@@ -6,6 +6,8 @@
 //! An address that cannot be resolved is not an error. It comes back with a reason, so
 //! that totals still add up and SQL can count what was lost.
 
+mod calls;
+mod code;
 mod debug_files;
 mod debuginfod;
 mod dwarf;
@@ -23,6 +25,7 @@ use std::path::PathBuf;
 
 use rayon::prelude::*;
 
+pub use calls::Profiled;
 pub use dwarf::SourceFrame;
 pub use error::SymbolizeError;
 pub use module::{Miss, Module, Resolution};
@@ -197,6 +200,26 @@ impl Symbolizer {
         self.modules.get(build_id)
     }
 
+    /// The first few named libraries other than those that are `loaded`, each after a semicolon.
+    pub fn describe_libraries(&self, is_loaded: impl Fn(&BuildId) -> bool) -> String {
+        let libraries =
+            self.search.named.iter().filter(|file| {
+                !file.is_executable && !file.build_id.as_ref().is_some_and(&is_loaded)
+            });
+        libraries.take(3).map(|file| format!("; {}", file.describe())).collect()
+    }
+
+    /// Makes a module of each binary that the user named.
+    fn find_named(&mut self) -> Vec<BuildId> {
+        let ids: BTreeSet<BuildId> =
+            self.search.named.iter().map(|file| file.identity().clone()).collect();
+        for id in &ids {
+            self.find(id);
+            self.complete(id);
+        }
+        ids.into_iter().collect()
+    }
+
     /// The symbols of those `guids` that are functions of the named binaries.
     pub fn names(
         &mut self,
@@ -204,10 +227,7 @@ impl Symbolizer {
     ) -> Result<Vec<(Guid, String)>> {
         let new: BTreeSet<Guid> =
             guids.clone().filter(|guid| !self.sought.contains(guid)).collect();
-        let named = self.search.named.iter().filter(|_| !new.is_empty());
-        for id in named.map(|file| file.identity().clone()).collect::<BTreeSet<_>>() {
-            self.find(&id);
-            self.complete(&id);
+        for id in if new.is_empty() { Vec::new() } else { self.find_named() } {
             if let Some(module) = self.modules.get_mut(&id) {
                 names::reveal(module, &new, &mut self.names)?;
             }

@@ -5,13 +5,14 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::SymbolizeError;
 use super::dwarf::{DebugInfo, SourceFrame};
 use super::elf::ElfFile;
 use super::sections::Sections;
 use super::symbols::{Symbol, SymbolTable};
+use crate::model::calls::CallLists;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Resolution {
@@ -52,8 +53,11 @@ pub struct Module {
     pub(super) split_folders: Vec<PathBuf>,
     pub(super) was_completed: bool,
     /// Parsed when the first address is asked for: most libraries are in no stack.
-    tables: Option<(SymbolTable, Option<DebugInfo>)>,
-    resolutions: FxHashMap<u64, Resolution>,
+    pub(super) tables: Option<(SymbolTable, Option<DebugInfo>)>,
+    pub(super) resolutions: FxHashMap<u64, Resolution>,
+    /// The calls found so far, and the addresses of the functions that were read for them.
+    pub(super) calls: CallLists,
+    pub(super) scanned: FxHashSet<u64>,
 }
 
 impl Module {
@@ -64,6 +68,16 @@ impl Module {
 
     pub fn is_found(&self) -> bool {
         !self.files.is_empty()
+    }
+
+    /// Its name, unless it is one of the system's libraries.
+    pub fn private_name(&self) -> Option<&str> {
+        let is_system = |file: &Arc<ElfFile>| {
+            ["/lib", "/lib64", "/usr/lib", "/usr/lib64"]
+                .iter()
+                .any(|folder| file.path.starts_with(folder))
+        };
+        self.name.as_deref().filter(|_| !self.files.iter().any(is_system))
     }
 
     pub fn has_debug_info(&self) -> bool {
@@ -82,18 +96,20 @@ impl Module {
     pub(super) fn parse(&mut self) -> Result<&(SymbolTable, Option<DebugInfo>), SymbolizeError> {
         let tables = match self.tables.take() {
             Some(tables) => tables,
-            None => {
-                let mut symbols = SymbolTable::default();
-                for file in &self.files {
-                    symbols.add(&file.parse()?);
-                }
-                (symbols, self.sections().map(DebugInfo::load).transpose()?)
-            }
+            None => (self.symbols()?, self.sections().map(DebugInfo::load).transpose()?),
         };
         Ok(self.tables.insert(tables))
     }
 
-    fn sections(&self) -> Option<Sections> {
+    pub(super) fn symbols(&self) -> Result<SymbolTable, SymbolizeError> {
+        let mut symbols = SymbolTable::default();
+        for file in &self.files {
+            symbols.add(&file.parse()?);
+        }
+        Ok(symbols)
+    }
+
+    pub(super) fn sections(&self) -> Option<Sections> {
         let real_names = self.files.iter().filter_map(|file| {
             Some(file.path.canonicalize().ok()?.file_name()?.to_string_lossy().into_owned())
         });
@@ -124,9 +140,7 @@ impl Module {
     /// Goes on with symbols alone, after the debug info has proved unreadable.
     pub(super) fn give_up_debug_info(&mut self, error: &SymbolizeError) {
         self.misses.push(Miss::Fault(error.to_string()));
-        let mut symbols = SymbolTable::default();
-        self.files.iter().flat_map(|file| file.parse()).for_each(|file| symbols.add(&file));
-        self.tables = Some((symbols, None));
+        self.tables = Some((self.symbols().unwrap_or_default(), None));
     }
 
     /// For an address that was given to [`super::Symbolizer::resolve`].

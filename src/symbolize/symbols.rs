@@ -10,8 +10,8 @@ const INTERCEPTOR_PREFIXES: [&str; 3] =
 
 #[derive(Debug)]
 pub struct Symbol {
-    start: u64,
-    size: u64,
+    pub start: u64,
+    pub size: u64,
     pub name: Box<str>,
     /// Whether this is the runtime's stand-in for a C library function.
     is_interceptor: bool,
@@ -62,6 +62,10 @@ impl SymbolTable {
             kept.is_interceptor |= is_alias && alias.is_interceptor;
             is_alias
         });
+    }
+
+    pub fn all(&self) -> &[Symbol] {
+        &self.symbols
     }
 
     pub fn at(&self, address: u64) -> Option<&Symbol> {

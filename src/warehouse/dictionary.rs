@@ -8,6 +8,7 @@ use crate::model::frame::Frame;
 use crate::model::heap_run::{FunctionInfo, SourceLine};
 use crate::model::ids::{BuildId, Guid, StackId};
 use crate::model::names;
+use crate::model::paths::UNKNOWN;
 use crate::model::sample::SampleFrame;
 
 /// Hands out keys, and adds the rows that are missing. Good for one transaction.
@@ -117,6 +118,7 @@ impl<'db> Dictionary<'db> {
         let (name, language) = match (symbol, &info.library, &info.unresolved) {
             (Some(symbol), ..) => names::demangle(names::canonical(symbol)),
             (None, Some(library), Some(place)) => (format!("{library}+{:#x}", place.address), None),
+            (None, None, Some(place)) if place.build_id.is_none() => (UNKNOWN.to_owned(), None),
             _ => (guid.to_string(), None),
         };
         let canonical = symbol.map_or(guid, Guid::of_symbol);

@@ -70,3 +70,12 @@ pub fn site_count(db: &Connection, run_id: i64) -> Result<usize> {
         row.get::<_, u32>(0)
     })? as usize)
 }
+
+/// The keys of the run's stacks that are known to end in something other than `operator new`.
+pub fn stacks_without_new(db: &Connection, run_id: i64) -> Result<Vec<i64>> {
+    // Where a run names allocators at all, one without a name is not `operator new`.
+    let sql = "SELECT stack_key FROM _export_sites LEFT JOIN allocator USING (allocator_key)
+               WHERE run_id = ?1 AND NOT coalesce(name GLOB 'operator new*' OR name GLOB '__size_returning_new*', 0)
+               AND EXISTS (SELECT 1 FROM _export_sites WHERE run_id = ?1 AND allocator_key NOT NULL)";
+    collect_rows(db, sql, [run_id], |row| row.get(0))
+}

@@ -8,7 +8,7 @@ use super::attribution::{self, Attributor};
 use super::dictionary::Dictionary;
 use super::key_lists::KnownKeys;
 use super::stacks::{NewStacks, StackSpeller};
-use super::{bulk, declared};
+use super::{bulk, call_lists, declared};
 use crate::error::Result;
 use crate::model::allocations::Allocations;
 use crate::model::heap_run::{HeapRun, RunFacts};
@@ -62,6 +62,7 @@ pub fn store(
     new_stacks.insert(db)?;
     costs.map_or(Ok(()), |costs| costs.store(db, run_id))?;
     declared::store(db, &mut dictionary, run_id, &run.declared, &callsite_keys)?;
+    call_lists::store(db, &mut dictionary, run.call_lists.wait())?;
     Ok((sites.by_id.len(), new.len()))
 }
 

@@ -22,7 +22,7 @@ const MIGRATIONS: &[(&str, &str)] = sql_files!("": "001_heap", "002_sample");
 
 pub const PUBLIC_VIEWS: &[(&str, &str)] = sql_files!("views/":
     "runs", "run_labels", "run_modules", "ingest_log", "alloc_sites", "stack_frames",
-    "function_costs", "heap_totals", "callsites", "callsite_frames", "callsite_callees", "access_histograms", "data_accesses",
+    "function_costs", "context_classes", "heap_totals", "callsites", "callsite_frames", "callsite_callees", "access_histograms", "data_accesses",
 
     "source_lines", "unresolved_addresses", "functions", "sample_runs", "sample_contexts",
     "sample_frames", "sample_lines", "sample_targets", "sample_vtables", "sample_costs", "sample_symbols",

@@ -2,6 +2,7 @@
 
 mod attribution;
 mod bulk;
+pub(crate) mod call_lists;
 pub(crate) mod declared;
 mod dictionary;
 pub(crate) mod heap_load;

@@ -21,3 +21,10 @@ pub fn reveal(db: &Connection, names: Vec<(Guid, String)>) -> Result<()> {
     }
     attribution::refresh(db, &dictionary.changed_functions)
 }
+
+/// A function's readable name, and whether it is a wrapper.
+pub fn describe(db: &Connection, function: Guid) -> Result<(String, bool)> {
+    Ok(db
+        .prepare_cached("SELECT name, is_wrapper FROM function WHERE guid = ?")?
+        .query_row([function.0 as i64], |row| row.try_into())?)
+}

@@ -86,7 +86,12 @@ impl Selection {
             }
         }
         let a_run = kind.map_or("run".to_owned(), |kind| format!("{kind} run"));
-        let no_match = format!("no {a_run} matches {}", unmatched.join(" or "));
+        let comma = if unmatched.iter().any(|text| text.contains(',')) {
+            ", in which a comma means \"and\""
+        } else {
+            ""
+        };
+        let no_match = format!("no {a_run} matches {}{comma}", unmatched.join(" or "));
         if weights.is_empty() {
             let problem =
                 if self.is_implicit() { format!("the warehouse has no {a_run}") } else { no_match };

@@ -144,6 +144,12 @@ fn check_fails_on_the_total_or_an_owner() {
         "{}",
         failed.stdout
     );
+    sandbox.run("check 3 latest --max-growth 1%").ok().says(&["both sides are the same"]);
+    sandbox
+        .run("check 1 3 --max-growth 1% --min-bytes 1MB")
+        .ok()
+        .says(&["and by at least 1,000,000"]);
+    sandbox.run("query never-accessed").fails(&["did not record accesses"]);
     sandbox.run("check 1 2 --max-growth 0.1").fails(&["10%"]);
 }
 

@@ -98,7 +98,7 @@ fn typed_yaml_keeps_names_absences_callees_and_data() {
     sandbox.run("export --indexed -o v3").ok().says(&[
         "drops 2 callee GUIDs",
         "drops 4 entries",
-        "1 alloc sites have no access density",
+        "not cold: 1 of",
     ]);
     sandbox.run("export --indexed -o v4 --for-llvm 22").ok();
     let (file, summary) = (sandbox.read("v4"), word(&sandbox.read("v4"), 40) as usize + 44);

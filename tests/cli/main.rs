@@ -7,6 +7,7 @@ mod analysis;
 mod bad_input;
 mod export;
 mod heap_queries;
+mod hints;
 mod imports;
 mod ingest;
 mod merge;

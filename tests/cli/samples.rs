@@ -66,7 +66,7 @@ fn every_writer_round_trips_random_profiles() {
             "--extbinary",
             "--extbinary --compress-all-sections",
         ] {
-            sandbox.run(&format!("export {flags} -o out")).ok().without_warning();
+            sandbox.run(&format!("export {flags} --for-llvm 22 -o out")).ok().without_warning();
             assert_eq!(sandbox.run("merge out --text").ok().stdout, expected, "{flags}");
         }
     }
@@ -143,6 +143,7 @@ fn a_merge_reports_what_it_drops() {
         .run("export --extbinary --runs 1 --for-llvm 19")
         .ok()
         .says(&["1 records lose their vtable"]);
+    sandbox.run("export --extbinary --runs 1").ok().says(&["only LLVM 22"]);
     sandbox.run("export --binary --runs 1").fails(&["probes", "--extbinary"]);
     with_runs(&["f:1:1\n !Attributes: 1\n"])
         .run("export --binary")

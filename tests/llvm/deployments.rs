@@ -35,11 +35,15 @@ fn a_library_owns_its_allocations() {
                 sandbox.value("SELECT guid FROM function_costs WHERE function = 'from_library'");
             assert!(sites.iter().any(|(function, _)| guid == format!("{function:016x}")));
         }
-        sandbox.sh("rm -r lib");
         sandbox
-            .run("ingest app.raw --again --binary app")
+            .run("ingest app.raw --again --binary app --debug-dir lib")
             .ok()
-            .says(&["library that was not found"]);
+            .says(&["libplugin.so", "credit its callers"]);
+        sandbox.sh(&format!(
+            "clang++-22 {DEBUG} -Wl,--build-id -shared -fPIC plugin.cpp -o lib/libplugin.so"
+        ));
+        let ran = sandbox.run("ingest app.raw --again --binary app --binary lib").ok();
+        ran.says(&["library that was not found", &build_id(&sandbox, "lib/libplugin.so")]);
     }
 }
 

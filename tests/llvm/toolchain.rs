@@ -58,3 +58,19 @@ pub fn hint(ir: &str, size: u32) -> &str {
         ir.lines().find(|line| line.starts_with(&format!("attributes #{group} "))).unwrap();
     attributes.split("\"memprof\"=\"").nth(1).map_or("none", |rest| rest.split('"').next().unwrap())
 }
+
+/// Leaves the unoptimized IR of a source file in `NAME.ll`.
+pub fn emit_ir(sandbox: &Sandbox, llvm: u32, name: &str) {
+    sandbox.sh(&format!(
+        "clang++-{llvm} {DEBUG} -Xclang -disable-llvm-passes -S -emit-llvm {name}.cpp -o {name}.ll"
+    ));
+}
+
+/// The IR of `NAME.ll` with the hints of `our.out`.
+pub fn apply_hints(sandbox: &Sandbox, llvm: u32, name: &str, options: &str) -> String {
+    sandbox
+        .sh(&format!(
+            "opt-{llvm} -passes='memprof-use<profile-filename=our.out>' {options} -S {name}.ll"
+        ))
+        .stdout
+}

@@ -1,0 +1,17 @@
+-- The bytes that are cold and not cold at clang's default thresholds, in the sum of some runs.
+--
+-- @param runs heap-runs= Which runs to add up.
+WITH contexts AS MATERIALIZED (
+  SELECT clamped_sum(total_size) AS bytes, context_class(clamped_sum(alloc_count), clamped_sum(total_lifetime), clamped_sum(total_lifetime_access_density)) AS class
+  FROM context_classes
+  WHERE run_id IN (SELECT run_id FROM selected_runs)
+  GROUP BY context_id
+)
+SELECT
+  class,
+  count(*) AS contexts,
+  clamped_sum(bytes) AS bytes,
+  round(CAST(clamped_sum(bytes) AS DOUBLE) * 100 / (SELECT nullif(clamped_sum(bytes), 0) FROM contexts), 2) AS share
+FROM contexts
+GROUP BY class
+ORDER BY class;

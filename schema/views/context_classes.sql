@@ -1,0 +1,48 @@
+-- The class that clang gives each context, at its default thresholds.
+--
+-- One row per (run, context), without those of which an export would have no frame left.
+--
+-- @column run_id                        INTEGER The run.
+-- @column context_id                    TEXT    The compiler's full stack id, 16 hex digits.
+-- @column class                         TEXT    `cold` or `notcold`. Without a density, nothing is cold.
+-- @column owner                         TEXT    First function from the leaf that is no wrapper.
+-- @column total_size                    INTEGER Bytes requested.
+-- @column alloc_count                   INTEGER Number of allocations.
+-- @column total_lifetime                INTEGER Sum of the lifetimes, in ms.
+-- @column total_lifetime_access_density INTEGER Sum of the densities, as an export writes it.
+CREATE VIEW context_classes AS
+-- The compiler computes in 32-bit floats. x * c - (x * c - x), with c = 2^29 + 1, rounds to those.
+WITH sums AS (
+  SELECT
+    run_id,
+    context_id,
+    min(owner) AS owner,
+    total(total_size) AS size,
+    total(alloc_count) AS allocs,
+    total(total_lifetime) AS lifetime,
+    total(coalesce(total_lifetime_access_density, 1000.0 * alloc_count)) AS density
+  FROM alloc_sites
+  WHERE context_id IS NOT NULL
+  GROUP BY run_id, context_id
+), means AS (
+  SELECT
+    *,
+    (lifetime * 536870913.0 - (lifetime * 536870913.0 - lifetime)) / nullif(allocs * 536870913.0 - (allocs * 536870913.0 - allocs), 0) AS mean_lifetime,
+    (density * 536870913.0 - (density * 536870913.0 - density)) / nullif(allocs * 536870913.0 - (allocs * 536870913.0 - allocs), 0) AS mean_density
+  FROM sums
+)
+SELECT
+  run_id,
+  context_id,
+  -- In those floats, a hundredth of the density is below 0.05 just if the density is below 5.
+  CASE
+    WHEN mean_density * 536870913.0 - (mean_density * 536870913.0 - mean_density) < 5
+      AND mean_lifetime * 536870913.0 - (mean_lifetime * 536870913.0 - mean_lifetime) >= 200000 THEN 'cold'
+    ELSE 'notcold'
+  END AS class,
+  owner,
+  CAST(size AS INTEGER) AS total_size,
+  CAST(allocs AS INTEGER) AS alloc_count,
+  CAST(lifetime AS INTEGER) AS total_lifetime,
+  CAST(density AS INTEGER) AS total_lifetime_access_density
+FROM means;

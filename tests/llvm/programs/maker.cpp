@@ -1,0 +1,3 @@
+char *make(int size) {
+  return new char[size];
+}
