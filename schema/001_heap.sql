@@ -28,7 +28,9 @@ CREATE TABLE run (
   digest   TEXT NOT NULL,     -- BLAKE3 of the decompressed file
   time     INTEGER NOT NULL,  -- Unix seconds
   program  TEXT,
-  build_id TEXT
+  build_id TEXT,
+  repeat   INTEGER NOT NULL,  -- from 0, among the runs of one digest
+  revision INTEGER NOT NULL   -- goes up when its owners and costs are derived again
 ) STRICT;
 CREATE INDEX run_by_digest ON run (digest);
 

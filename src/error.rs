@@ -115,6 +115,9 @@ impl Error {
             Cause::NoWarehouse(_) => {
                 "create one with `memprof-db ingest`, or name another with --db"
             }
+            Cause::NotAWarehouse(path) if path.is_dir() => {
+                "--db names a file, or with --engine duckdb a Parquet folder"
+            }
             Cause::NotAWarehouse(_) => "name another file with --db; this one was left as it is",
             Cause::NewerWarehouse { .. } => "upgrade memprof-db; the file was left as it is",
             Cause::Database(error)

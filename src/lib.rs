@@ -34,6 +34,7 @@
 mod analysis;
 mod error;
 mod export;
+mod folder;
 mod format;
 mod ingest;
 mod model;
@@ -50,6 +51,7 @@ pub use export::undrift::{Drift, Undrift};
 pub use export::{
     Export, ExportFormat, ExportOptions, Exported, Output, SampleLayout, SampleOptions,
 };
+pub use folder::write::Copied;
 pub use ingest::{Ingest, IngestOptions, Outcome, StoredRun};
 pub use model::kind::Kind;
 pub use model::label::Label;

@@ -2,9 +2,12 @@
 
 use std::io::{BufWriter, Stdout};
 use std::num::NonZeroU64;
+use std::path::Path;
 use std::str::FromStr;
 
-use memprof_db::{Arguments, Error, Selection, Selector, TableFormat, TableWriter};
+use memprof_db::{
+    Arguments, Error, Selection, Selector, Session, TableFormat, TableWriter, Warehouse,
+};
 
 /// Parses a value of the library's, and keeps the hint in clap's message.
 pub fn parsed<T: FromStr<Err = Error>>(text: &str) -> Result<T, String> {
@@ -152,6 +155,29 @@ impl FormatArg {
         match terminal_size::terminal_size_of(std::io::stdout()) {
             Some((width, _)) => writer.wrap_at(width.0),
             None => writer,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum Engine {
+    Sqlite,
+    /// Quicker for scans of long history; --db may be a Parquet folder
+    Duckdb,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct EngineArg {
+    /// What runs the SQL
+    #[arg(long, value_enum, default_value_t = Engine::Sqlite)]
+    engine: Engine,
+}
+
+impl EngineArg {
+    pub fn session(&self, db: &Path) -> Result<Session, Error> {
+        match self.engine {
+            Engine::Sqlite => Session::new(&Warehouse::open(db)?),
+            Engine::Duckdb => Session::duckdb(db),
         }
     }
 }

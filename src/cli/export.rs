@@ -60,10 +60,29 @@ struct FormatFlags {
     /// Runs of either kind as folded stacks, in bytes or samples, for flame graph tools
     #[arg(long)]
     folded: bool,
+
+    /// Add the runs to a Parquet folder, for DuckDB, Spark or another warehouse
+    #[arg(long, conflicts_with_all = ["targets", "for_llvm", "HeapFlags", "SampleFlags"])]
+    parquet: bool,
 }
 
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
+        if self.format.parquet {
+            let folder = self.output.unwrap_or("default.parquet".into());
+            if folder == Path::new("-") {
+                return Err(Failure::new("Parquet is written as a folder", "name one with -o"));
+            }
+            let copied = Warehouse::open(db)?.copy_to_parquet(&self.runs.selection(), &folder)?;
+            warn(None, copied.selected.warnings());
+            say(format_args!(
+                "Exported {} to {}, of which {} were new there",
+                copied.selected,
+                folder.display(),
+                copied.new_runs
+            ));
+            return Ok(());
+        }
         let (format, default_output) = match self.format {
             FormatFlags { yaml: true, .. } => (ExportFormat::Yaml, "-"),
             FormatFlags { text: true, .. } => (ExportFormat::Text, "-"),

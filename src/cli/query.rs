@@ -3,9 +3,9 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use memprof_db::{Arguments, Query, Selected, Session, Table, Value, Warehouse};
+use memprof_db::{Arguments, Query, Selected, Session, Table, Value};
 
-use super::args::{FormatArg, RunsArg};
+use super::args::{EngineArg, FormatArg, RunsArg};
 use super::messages::{Failure, say, warn};
 use super::text_file;
 
@@ -32,6 +32,9 @@ pub struct Args {
 
     #[command(flatten)]
     format: FormatArg,
+
+    #[command(flatten)]
+    engine: EngineArg,
 }
 
 fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
@@ -53,7 +56,12 @@ impl Args {
         for (key, value) in &self.param {
             arguments.set(key, value);
         }
-        print(db, &query, arguments.select("runs", self.runs.selection()), &self.format)
+        print(
+            &self.engine.session(db)?,
+            &query,
+            arguments.select("runs", self.runs.selection()),
+            &self.format,
+        )
     }
 }
 
@@ -77,16 +85,12 @@ fn listing() -> Table {
 }
 
 pub fn print(
-    db: &Path,
+    session: &Session,
     query: &Query,
     arguments: &Arguments,
     format: &FormatArg,
 ) -> Result<(), Failure> {
-    say_selected(
-        &Session::new(&Warehouse::open(db)?)?
-            .query(query, arguments, &mut format.writer())?
-            .selections,
-    );
+    say_selected(&session.query(query, arguments, &mut format.writer())?.selections);
     Ok(())
 }
 

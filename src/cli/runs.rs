@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use memprof_db::{Arguments, Query};
+use memprof_db::{Arguments, Query, Session, Warehouse};
 
 use super::args::{FormatArg, RunsArg};
 use super::messages::Failure;
@@ -20,7 +20,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
         query::print(
-            db,
+            &Session::new(&Warehouse::open(db)?)?,
             &Query::named("runs")?,
             Arguments::default().select("runs", self.runs.selection()),
             &self.format,

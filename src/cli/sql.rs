@@ -3,9 +3,7 @@
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
-use memprof_db::{Session, Warehouse};
-
-use super::args::FormatArg;
+use super::args::{EngineArg, FormatArg};
 use super::messages::Failure;
 use super::{shell, text_file};
 
@@ -21,11 +19,14 @@ pub struct Args {
 
     #[command(flatten)]
     format: FormatArg,
+
+    #[command(flatten)]
+    engine: EngineArg,
 }
 
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
-        let session = Session::new(&Warehouse::open(db)?)?;
+        let session = self.engine.session(db)?;
         let script = match (self.query.filter(|query| query != "-"), &self.file) {
             (Some(query), _) => query,
             (None, Some(file)) => text_file::read(file)?,

@@ -68,7 +68,7 @@ pub fn load(
             rewrite[key as usize] = merger.chain(&chain.frames);
             fates[key as usize] = chain.fate;
         }
-        let mut without_new = FxHashSet::default();
+        let (mut without_new, mut leaves) = (FxHashSet::default(), FxHashSet::default());
         let (keys, stacks) = sums.add_group(db, group)?;
         for (_, run) in &group.runs {
             for (key, function) in declared::alloc_sites(db, run.id)? {
@@ -92,12 +92,7 @@ pub fn load(
                 callsites.iter().rev().map(|&key| rewrite.get(key as usize).copied().flatten());
             merger.add_stack(stack, stacks[index].mib, stacks[index].last_run);
             if wanted.allocators && !without_new.contains(&keys[index]) {
-                calls_of_new.extend(
-                    callsites
-                        .first()
-                        .and_then(|key| chains.get(key))
-                        .map(|leaf| leaf.frames[0].location_words()),
-                );
+                leaves.extend(callsites.first().copied());
             }
             if maps.is_some()
                 && callsites
@@ -114,7 +109,13 @@ pub fn load(
             }
             Ok(())
         })?;
+        for (&key, leaf) in chains.iter().filter(|(key, _)| leaves.contains(key)) {
+            calls_of_new.extend(
+                (!heap_load::is_on_line_zero(db, key)?).then(|| leaf.frames[0].location_words()),
+            );
+        }
     }
+
     let mut records = merger.finish(sums.mibs);
     let narrowed = records.mibs.fit_to_file();
     records.data_accesses = data_accesses;

@@ -8,6 +8,9 @@ pub enum FormatError {
     #[error("the file is in no profile format that this program reads")]
     Unrecognized,
 
+    #[error("this is a single Parquet file")]
+    Parquet,
+
     #[error("this is a program, not a profile")]
     Executable,
 
@@ -63,6 +66,9 @@ impl FormatError {
                 "pass a profile, such as the memprof.profraw.<pid> file of a program built with -fmemory-profile"
             }
             Self::Executable => "pass programs with --binary, and their profiles as arguments",
+            Self::Parquet => {
+                "name the whole folder that `export --parquet` wrote, with its memprof-db-layout.json"
+            }
             Self::TextDump => "record again without print_text=1 in MEMPROF_OPTIONS",
             Self::InstrumentationRaw => {
                 "merge counters with llvm-profdata, then add the heap profile to that file with --with-instr"

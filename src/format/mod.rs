@@ -8,6 +8,7 @@ pub mod error;
 pub mod folded;
 pub mod indexed;
 pub mod llvm_ir;
+pub mod parquet;
 pub mod pprof;
 pub mod raw;
 pub mod sample;
@@ -45,6 +46,7 @@ pub fn detect(head: &[u8]) -> Result<Format, FormatError> {
         _ if begins(b"\x81rforpl\xff") || begins(b"\x81Rforpl\xff") => {
             Err(FormatError::InstrumentationRaw)
         }
+        [b'P', b'A', b'R', b'1', 0x15, ..] => Err(FormatError::Parquet),
         [0x7F, b'E', b'L', b'F', ..] => Err(FormatError::Executable),
         _ => detect_text(head),
     }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
 use crate::error::{Cause, Error, Result};
+use crate::folder;
 use crate::format::error::FormatError;
 use crate::format::text::StreamError;
 use crate::format::{self, DETECTION_WINDOW, Format, MAX_BYTES};
@@ -21,51 +22,58 @@ pub struct Input {
     pub is_in_folder: bool,
     /// Found while listing a folder, and reported in the input's turn.
     pub problem: Option<Error>,
+    /// Whether it is the folder of one run in a Parquet folder.
+    pub is_parquet: bool,
 }
 
 /// Replaces each folder by the files below it, sorted by name, without hidden ones.
 pub fn expand(paths: &[PathBuf]) -> Vec<Input> {
     let mut inputs = Vec::new();
     for (argument, path) in paths.iter().enumerate() {
+        let plain = |path: &Path, is_in_folder| Input {
+            argument,
+            path: path.to_owned(),
+            is_in_folder,
+            problem: None,
+            is_parquet: false,
+        };
+        let failed = |path: &Path, problem| Input { problem: Some(problem), ..plain(path, true) };
         if path == Path::new("-") || !path.is_dir() {
-            inputs.push(Input { argument, path: path.clone(), is_in_folder: false, problem: None });
+            inputs.push(plain(path, false));
             continue;
         }
         let first = inputs.len();
         let walk =
             WalkDir::new(path).follow_links(true).sort_by(|a, b| a.file_name().cmp(b.file_name()));
-        let is_visible = |entry: &walkdir::DirEntry| {
+        let mut walk = walk.into_iter().filter_entry(|entry| {
             entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
-        };
-        for entry in walk.into_iter().filter_entry(is_visible) {
+        });
+        while let Some(entry) = walk.next() {
             match entry {
-                Ok(entry) if !entry.file_type().is_file() => {}
-                Ok(entry) => inputs.push(Input {
-                    argument,
-                    path: entry.into_path(),
-                    is_in_folder: true,
-                    problem: None,
-                }),
+                Ok(entry) if entry.file_type().is_dir() && folder::is_folder(entry.path()) => {
+                    walk.skip_current_dir();
+                    match folder::list(entry.path()) {
+                        Ok(runs) => inputs.extend(
+                            runs.iter()
+                                .map(|run| Input { is_parquet: true, ..plain(&run.0, true) }),
+                        ),
+                        Err(problem) => inputs.push(failed(entry.path(), problem)),
+                    }
+                }
+                Ok(entry) => {
+                    inputs.extend(entry.file_type().is_file().then(|| plain(entry.path(), true)))
+                }
                 Err(error) => {
                     let path = error.path().unwrap_or(path).to_owned();
-                    inputs.push(Input {
-                        argument,
-                        problem: Some(Error::read(&path, error.into())),
-                        path,
-                        is_in_folder: true,
-                    });
+                    inputs.push(failed(&path, Error::read(&path, error.into())));
                 }
             }
         }
         if inputs.len() == first {
-            let problem =
-                Error::argument("the folder has no files", "name a folder that holds profiles");
-            inputs.push(Input {
-                argument,
-                path: path.clone(),
-                is_in_folder: false,
-                problem: Some(problem),
-            });
+            inputs.push(failed(
+                path,
+                Error::argument("the folder has no files", "name a folder that holds profiles"),
+            ));
         }
     }
     inputs

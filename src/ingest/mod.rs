@@ -39,7 +39,7 @@ pub struct IngestOptions {
     pub debug_dirs: Vec<PathBuf>,
     /// Given to every new run.
     pub labels: Vec<Label>,
-    /// The time of every new run; by default, now.
+    /// The time of every new run; by default now, or what a Parquet folder says.
     pub time: Option<Time>,
     /// Store a file even if the warehouse has one with the same content.
     pub again: bool,
@@ -89,7 +89,8 @@ pub struct Ingest {
 /// What applies to every run of a batch.
 struct Rules {
     labels: BTreeMap<String, String>,
-    time: Time,
+    time: Option<Time>,
+    started: Time,
     again: bool,
     known_stacks: KnownKeys,
 }
@@ -103,7 +104,8 @@ impl Ingest {
             symbolizer: Symbolizer::new(&options.binaries, &options.debug_dirs)?,
             rules: Rules {
                 labels,
-                time: options.time.unwrap_or_else(Time::now),
+                time: options.time,
+                started: Time::now(),
                 again: options.again,
                 known_stacks: KnownKeys::default(),
             },
@@ -126,7 +128,7 @@ impl Ingest {
         let Self { inputs, mut symbolizer, mut rules } = self;
         let transaction = warehouse.write()?;
         let job = Job::start(&transaction)?;
-        let known = if rules.again { BTreeMap::new() } else { runs::digests(&transaction)? };
+        let known = if rules.again { BTreeMap::new() } else { runs::identities(&transaction)? };
         let nameless = naming::nameless(&transaction)?;
         transaction.commit()?;
         // A binary that cannot be read is reported with the profiles that need it.
@@ -180,16 +182,27 @@ impl Rules {
         digest: String,
         profile: Profile,
     ) -> Result<Outcome> {
+        let Profile { data, format, program, build_id, unresolved, warnings, origin } = profile;
+        let repeat = origin.as_ref().map(|(_, repeat)| *repeat).filter(|_| !self.again);
         // This batch, or another process, may have stored the same content meanwhile.
-        if let Some(run_id) = runs::with_digest(db, &digest)?.filter(|_| !self.again) {
+        if let Some(run_id) = runs::find(db, &digest, repeat)?.filter(|_| !self.again) {
             return Ok(Outcome::Known(run_id));
         }
-        let Profile { data, format, program, build_id, unresolved, warnings } = profile;
         let kind = if matches!(data, Data::Heap(_)) { Kind::Heap } else { Kind::Sample };
-        let (source, labels) = (source.to_owned(), self.labels.clone());
-        let run_id =
-            Run { kind, format, source, digest, time: self.time, program, build_id, labels }
-                .insert(db)?;
+        let fresh = Run {
+            kind,
+            format,
+            source: source.to_owned(),
+            digest,
+            time: self.started,
+            program,
+            build_id,
+            labels: BTreeMap::new(),
+        };
+        let mut run = origin.map_or(fresh, |(run, _)| run);
+        run.time = self.time.unwrap_or(run.time);
+        run.labels.extend(self.labels.clone());
+        let run_id = run.insert(db, repeat)?;
         let (contexts, new_contexts) = match &data {
             Data::Heap(run) => heap_store::store(db, run_id, run, &mut self.known_stacks)?,
             Data::Sample(profile, revealed) => sample_store::store(db, run_id, profile, revealed)?,

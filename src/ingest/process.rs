@@ -116,8 +116,11 @@ impl Process<'_> {
             _ => "outside every module",
         };
         self.diagnosis.observe_unresolved(is_underdescribed);
-        let address =
-            UnresolvedAddress { build_id: place.build_id.cloned(), address: place.address, reason };
+        let address = UnresolvedAddress {
+            build_id: place.build_id.cloned(),
+            address: place.address,
+            reason: reason.to_owned(),
+        };
         let function = address.guid();
         let info = FunctionInfo {
             linkage_name: symbol.map(|symbol| symbol.name.to_string()),

@@ -1,17 +1,19 @@
 //! Turns one input into the model, whatever its format. No database is involved.
 
-use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use super::input::{Content, Input};
 use super::{import, raw};
 use crate::error::{Result, Warning};
+use crate::folder::{self, RunFolder};
 use crate::format::Format;
 use crate::format::error::FormatError;
 use crate::model::calls::BuildCalls;
 use crate::model::heap_run::HeapRun;
+use crate::model::kind::Kind;
 use crate::model::sample::{Names, SampleProfile};
 use crate::symbolize::{Profiled, Symbolizer};
+use crate::warehouse::runs::{Identities, Run};
 
 #[derive(Debug)]
 pub struct Profile {
@@ -22,6 +24,8 @@ pub struct Profile {
     /// Distinct addresses without a source position.
     pub unresolved: u64,
     pub warnings: Vec<Warning>,
+    /// What an earlier warehouse knew of it, and its repeat there.
+    pub origin: Option<(Run, i64)>,
 }
 
 #[derive(Debug)]
@@ -34,7 +38,15 @@ pub enum Data {
 impl Profile {
     /// Of no known program.
     pub fn imported(data: Data, format: impl Into<String>, warnings: Vec<Warning>) -> Self {
-        Self { data, format: format.into(), program: None, build_id: None, unresolved: 0, warnings }
+        Self {
+            data,
+            format: format.into(),
+            program: None,
+            build_id: None,
+            unresolved: 0,
+            warnings,
+            origin: None,
+        }
     }
 }
 
@@ -78,13 +90,12 @@ impl Loaded {
 }
 
 /// An input whose digest is in `known` is not parsed, and so needs no binary.
-pub fn load(
-    input: Input,
-    symbolizer: &mut Symbolizer,
-    known: &BTreeMap<String, i64>,
-) -> Result<Loaded> {
+pub fn load(input: Input, symbolizer: &mut Symbolizer, known: &Identities) -> Result<Loaded> {
     if let Some(problem) = input.problem {
         return Err(problem);
+    }
+    if input.is_parquet {
+        return load_parquet(&RunFolder(input.path), known);
     }
     let content = Content::open(&input.path)?;
     let format = match content.format() {
@@ -103,7 +114,7 @@ pub fn load(
             // Hashing a file twice costs far less than parsing it in vain.
             if content.is_repeatable()
                 && !known.is_empty()
-                && let Some(&run_id) = known.get(&Content::open(&input.path)?.digest()?)
+                && let Some(&run_id) = known.get(&(Content::open(&input.path)?.digest()?, 0))
             {
                 return Ok(Loaded::Known { run_id });
             }
@@ -115,8 +126,28 @@ pub fn load(
     };
     let bytes = content.into_bytes()?;
     let digest = blake3::Hasher::new().update_rayon(&bytes).finalize().to_string();
-    match known.get(&digest) {
+    match known.get(&(digest.clone(), 0)) {
         Some(&run_id) => Ok(Loaded::Known { run_id }),
         None => new(digest, read_bytes(bytes, symbolizer)?),
     }
+}
+
+fn load_parquet(folder: &RunFolder, known: &Identities) -> Result<Loaded> {
+    let (run, repeat) = folder.describe()?;
+    if let Some(&run_id) = known.get(&(run.digest.clone(), repeat)) {
+        return Ok(Loaded::Known { run_id });
+    }
+    let data = match run.kind {
+        Kind::Heap => Data::Heap(Box::new(folder::heap_read::read(folder)?)),
+        Kind::Sample => folder::sample_read::read(folder)
+            .map(|(profile, names)| Data::Sample(profile, names))?,
+    };
+    let digest = run.digest.clone();
+    Ok(Loaded::New {
+        digest,
+        profile: Box::new(Profile {
+            origin: Some((run, repeat)),
+            ..Profile::imported(data, "", Vec::new())
+        }),
+    })
 }

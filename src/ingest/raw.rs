@@ -40,6 +40,7 @@ pub fn read(bytes: Vec<u8>, symbolizer: &mut Symbolizer) -> Result<Profile> {
         unresolved: diagnosis.unresolved,
         warnings: diagnosis.into_warnings(),
         data: Data::Heap(Box::new(run)),
+        origin: None,
     })
 }
 

@@ -56,7 +56,7 @@ impl FunctionInfo {
 pub struct UnresolvedAddress {
     pub build_id: Option<BuildId>,
     pub address: u64,
-    pub reason: &'static str,
+    pub reason: String,
 }
 
 impl UnresolvedAddress {

@@ -1,13 +1,18 @@
 //! Read-only SQL over the public views: users' own, and the named queries of `queries/`.
 
 mod arguments;
+#[cfg(feature = "duckdb")]
+mod duckdb;
 mod functions;
 pub mod named;
 mod reference;
 pub mod rows;
 mod sqlite;
+#[cfg(feature = "duckdb")]
+mod statements;
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::measure::Measure;
@@ -56,6 +61,18 @@ impl Session {
     /// Connects to a warehouse that is kept in a file.
     pub fn new(warehouse: &Warehouse) -> Result<Self> {
         Ok(Self { engine: Box::new(sqlite::Sqlite::new(warehouse.reader()?)?) })
+    }
+
+    /// Connects DuckDB to a Parquet folder, or to a warehouse, of which it keeps a copy beside it.
+    /// Fails unless this crate was built with its feature `duckdb`.
+    pub fn duckdb(path: &Path) -> Result<Self> {
+        #[cfg(feature = "duckdb")]
+        return Ok(Self { engine: Box::new(duckdb::DuckDb::open(path)?) });
+        #[cfg(not(feature = "duckdb"))]
+        Err(Error::argument(
+            format!("this build has no DuckDB with which to read {}", path.display()),
+            "install with `--features duckdb` and DUCKDB_LIB_DIR set to a libduckdb 1.5, or with `--features duckdb-bundled` to compile one",
+        ))
     }
 
     /// Runs the statements of `sql` in turn. They may create temporary tables and views,

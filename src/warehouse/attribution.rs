@@ -158,6 +158,7 @@ fn refresh_run(db: &Connection, run_id: i64) -> Result<()> {
     for (index, key) in stack_keys.iter().enumerate() {
         update.execute((attributor.owner_key(&run_stacks[index]), key))?;
     }
+    super::runs::revise(db, run_id)?;
     db.execute("DELETE FROM function_cost WHERE run_id = ?", [run_id])?;
     db.execute("DELETE FROM heap_total WHERE run_id = ?", [run_id])?;
     attributor

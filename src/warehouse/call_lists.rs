@@ -24,7 +24,7 @@ fn encode(anchors: &BTreeSet<Anchor>) -> Vec<u8> {
     bytes
 }
 
-fn decode(bytes: &[u8]) -> BTreeSet<Anchor> {
+pub fn decode(bytes: &[u8]) -> BTreeSet<Anchor> {
     let anchor = |&[a, b, c, d, e, f, ref callee @ ..]: &[u8; 14]| {
         (
             (u16::from_le_bytes([a, b]).into(), u32::from_le_bytes([c, d, e, f])),

@@ -79,3 +79,11 @@ pub fn stacks_without_new(db: &Connection, run_id: i64) -> Result<Vec<i64>> {
                AND EXISTS (SELECT 1 FROM _export_sites WHERE run_id = ?1 AND allocator_key NOT NULL)";
     collect_rows(db, sql, [run_id], |row| row.get(0))
 }
+
+/// Whether the optimizer merged the callsite's innermost call with another, so that no call in
+/// the source has its position.
+pub fn is_on_line_zero(db: &Connection, callsite_key: u32) -> Result<bool> {
+    let sql = "SELECT 1 FROM callsite_frame CROSS JOIN build CROSS JOIN source_line USING (build_key, frame_key)
+               WHERE callsite_key = ? AND position = 0 AND line = 0";
+    Ok(db.prepare_cached(sql)?.exists([callsite_key])?)
+}

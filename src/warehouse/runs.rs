@@ -23,11 +23,13 @@ pub struct Run {
 }
 
 impl Run {
-    /// Returns the new run's id.
-    pub fn insert(&self, db: &Connection) -> Result<i64> {
+    /// Returns the new run's id. By default it is the next repeat of its digest.
+    pub fn insert(&self, db: &Connection, repeat: Option<i64>) -> Result<i64> {
         let Self { kind, format, source, digest, time, program, build_id, labels } = self;
-        let values = params![kind.name(), format, source, digest, time.0, program, build_id];
-        db.execute("INSERT INTO run VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", values)?;
+        let values =
+            params![kind.name(), format, source, digest, time.0, program, build_id, repeat];
+        let sql = "INSERT INTO run SELECT NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7, coalesce(?8, max(repeat) + 1, 0), 0 FROM run WHERE digest = ?4";
+        db.execute(sql, values)?;
         let run_id = db.last_insert_rowid();
         for (key, value) in labels {
             db.execute("INSERT INTO label VALUES (?, ?, ?)", params![run_id, key, value])?;
@@ -54,12 +56,22 @@ pub fn load_all(db: &Connection) -> Result<BTreeMap<i64, Run>> {
     Ok(runs)
 }
 
-/// The first run of each digest.
-pub fn digests(db: &Connection) -> Result<BTreeMap<String, i64>> {
-    collect_rows(db, "SELECT digest, min(run_id) FROM run GROUP BY 1", [], |row| row.try_into())
+/// The run of each digest and repeat.
+pub type Identities = BTreeMap<(String, i64), i64>;
+
+pub fn identities(db: &Connection) -> Result<Identities> {
+    collect_rows(db, "SELECT digest, repeat, run_id FROM run", [], |row| {
+        Ok(((row.get(0)?, row.get(1)?), row.get(2)?))
+    })
 }
 
-pub fn with_digest(db: &Connection, digest: &str) -> Result<Option<i64>> {
-    let sql = "SELECT run_id FROM run WHERE digest = ? ORDER BY run_id LIMIT 1";
-    Ok(db.query_row(sql, [digest], |row| row.get(0)).optional()?)
+/// With no `repeat`, the first run of the digest.
+pub fn find(db: &Connection, digest: &str, repeat: Option<i64>) -> Result<Option<i64>> {
+    let sql = "SELECT run_id FROM run WHERE digest = ?1 AND coalesce(?2, repeat) = repeat ORDER BY run_id LIMIT 1";
+    Ok(db.query_row(sql, (digest, repeat), |row| row.get(0)).optional()?)
+}
+
+pub fn revise(db: &Connection, run_id: i64) -> Result<()> {
+    db.execute("UPDATE run SET revision = revision + 1 WHERE run_id = ?", [run_id])?;
+    Ok(())
 }

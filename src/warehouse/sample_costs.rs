@@ -75,6 +75,7 @@ pub fn store(db: &Connection, run_id: i64, profile: &SampleProfile) -> Result<()
 pub fn refresh(db: &Connection, function_keys: &str) -> Result<()> {
     let sql = "SELECT DISTINCT run_id FROM sample_cost WHERE function_key IN (SELECT value FROM json_each(?))";
     for run_id in collect_rows::<i64, Vec<_>>(db, sql, [function_keys], |row| row.get(0))? {
+        super::runs::revise(db, run_id)?;
         db.execute("DELETE FROM sample_cost WHERE run_id = ?", [run_id])?;
         store(db, run_id, &sample_load::load(db, run_id)?)?;
     }

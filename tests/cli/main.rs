@@ -5,12 +5,15 @@ mod support;
 
 mod analysis;
 mod bad_input;
+#[cfg(feature = "duckdb")]
+mod duckdb;
 mod export;
 mod heap_queries;
 mod hints;
 mod imports;
 mod ingest;
 mod merge;
+mod parquet;
 mod paths;
 mod sample_queries;
 mod samples;

@@ -13,6 +13,7 @@ mod history;
 mod recording;
 mod samples;
 mod shell;
+mod spark;
 mod stock_sqlite;
 mod toolchain;
 mod undrift;

@@ -4,6 +4,7 @@
 #![allow(dead_code)]
 
 pub mod heap;
+pub mod history;
 pub mod indexed;
 pub mod plans;
 pub mod raw;

@@ -1,0 +1,109 @@
+-- Sums the heap runs of one build into one run. Each `all_TABLE` has the rows of those runs, with
+-- the run's `age`, and each statement here gives a table of the result.
+
+-- @setup
+CREATE OR REPLACE TEMPORARY FUNCTION unsigned(x BIGINT) RETURNS DECIMAL(22, 0)
+RETURN CAST(x AS DECIMAL(21, 0)) + CASE WHEN x < 0 THEN 18446744073709551616BD ELSE 0 END;
+
+-- @setup
+CREATE OR REPLACE TEMPORARY FUNCTION bits(x DECIMAL(38, 0)) RETURNS BIGINT
+RETURN CAST(CASE WHEN x > 18446744073709551615BD THEN -1 WHEN x > 9223372036854775807 THEN x - 18446744073709551616BD ELSE x END AS BIGINT);
+
+-- @table alloc_sites
+SELECT
+  stack_id,
+  max_by(context_id, age) AS context_id,
+  max_by(leaf_guid, age) AS leaf_guid,
+  max_by(owner_guid, age) AS owner_guid,
+  max(allocator) AS allocator,
+  max_by(callsites, age) AS callsites,
+  bits(sum(unsigned(alloc_count))) AS alloc_count,
+  bits(sum(unsigned(total_access_count))) AS total_access_count,
+  bits(min(unsigned(min_access_count))) AS min_access_count,
+  bits(max(unsigned(max_access_count))) AS max_access_count,
+  bits(sum(unsigned(total_size))) AS total_size,
+  bits(min(unsigned(min_size))) AS min_size,
+  bits(max(unsigned(max_size))) AS max_size,
+  max_by(alloc_timestamp, CASE WHEN alloc_timestamp IS NOT NULL THEN age END) AS alloc_timestamp,
+  max_by(dealloc_timestamp, CASE WHEN dealloc_timestamp IS NOT NULL THEN age END) AS dealloc_timestamp,
+  bits(sum(unsigned(total_lifetime))) AS total_lifetime,
+  bits(min(unsigned(min_lifetime))) AS min_lifetime,
+  bits(max(unsigned(max_lifetime))) AS max_lifetime,
+  max_by(alloc_cpu_id, CASE WHEN alloc_cpu_id IS NOT NULL THEN age END) AS alloc_cpu_id,
+  max_by(dealloc_cpu_id, CASE WHEN dealloc_cpu_id IS NOT NULL THEN age END) AS dealloc_cpu_id,
+  bits(sum(unsigned(num_migrated_cpu))) AS num_migrated_cpu,
+  bits(sum(unsigned(num_lifetime_overlaps))) AS num_lifetime_overlaps,
+  bits(sum(unsigned(num_same_alloc_cpu))) AS num_same_alloc_cpu,
+  bits(sum(unsigned(num_same_dealloc_cpu))) AS num_same_dealloc_cpu,
+  min_by(data_type_id, CASE WHEN data_type_id IS NOT NULL THEN age END) AS data_type_id,
+  bits(sum(unsigned(total_access_density))) AS total_access_density,
+  bits(min(unsigned(min_access_density))) AS min_access_density,
+  bits(max(unsigned(max_access_density))) AS max_access_density,
+  CASE WHEN count(total_lifetime_access_density) > 0 THEN bits(sum(coalesce(unsigned(total_lifetime_access_density), 1000 * unsigned(alloc_count)))) END AS total_lifetime_access_density,
+  bits(min(unsigned(min_lifetime_access_density))) AS min_lifetime_access_density,
+  bits(max(unsigned(max_lifetime_access_density))) AS max_lifetime_access_density
+FROM all_alloc_sites
+GROUP BY stack_id;
+
+-- @table functions
+SELECT best.* FROM (
+  SELECT max_by(struct(* EXCEPT (run, age)), struct(linkage_name IS NOT NULL, is_own, age)) AS best FROM all_functions GROUP BY guid
+);
+
+-- @table callsites
+SELECT callsite_id, position, guid, line_offset, column_number, is_inline, max(is_own) AS is_own FROM all_callsites GROUP BY ALL;
+
+-- @table modules
+SELECT build_id, max(name) AS name, max(is_own) AS is_own FROM all_modules GROUP BY ALL;
+
+-- @table histograms
+SELECT stack_id, transform(array_sort(collect_list(struct(place, total))), pair -> pair.total) AS counts
+FROM (SELECT stack_id, place, bits(sum(unsigned(n))) AS total FROM all_histograms LATERAL VIEW posexplode(counts) AS place, n GROUP BY ALL)
+GROUP BY stack_id;
+
+-- @table calls
+SELECT guid, callsite_id, max(is_declared) AS is_declared, array_distinct(flatten(collect_set(callees))) AS callees
+FROM all_calls
+GROUP BY guid, callsite_id;
+
+-- @table data_accesses
+SELECT symbol, literal_hash, bits(sum(unsigned(access_count))) AS access_count, locations
+FROM all_data_accesses
+GROUP BY symbol, literal_hash, locations, access_count IS NULL;
+
+-- @table function_costs
+WITH named AS (
+  SELECT DISTINCT callsite_id, guid, name FROM callsites JOIN functions USING (guid)
+), held AS (
+  SELECT DISTINCT stack_id, name FROM (SELECT stack_id, explode(callsites) AS callsite_id FROM alloc_sites) JOIN named USING (callsite_id)
+), sites AS (
+  SELECT a.*, l.name AS leaf, o.name AS owner FROM alloc_sites a JOIN functions l ON l.guid = leaf_guid JOIN functions o ON o.guid = owner_guid
+)
+SELECT
+  guid,
+  bits(sum(unsigned(total_size) * int(name = leaf))) AS self_bytes,
+  bits(sum(unsigned(alloc_count) * int(name = leaf))) AS self_allocs,
+  bits(sum(unsigned(total_access_count) * int(name = leaf))) AS self_accesses,
+  bits(sum(unsigned(total_lifetime) * int(name = leaf))) AS self_lifetime,
+  bits(sum(unsigned(total_size))) AS inclusive_bytes,
+  bits(sum(unsigned(alloc_count))) AS inclusive_allocs,
+  bits(sum(unsigned(total_access_count))) AS inclusive_accesses,
+  bits(sum(unsigned(total_lifetime))) AS inclusive_lifetime,
+  bits(sum(unsigned(total_size) * int(name = owner))) AS owned_bytes,
+  bits(sum(unsigned(alloc_count) * int(name = owner))) AS owned_allocs,
+  bits(sum(unsigned(total_access_count) * int(name = owner))) AS owned_accesses,
+  bits(sum(unsigned(total_lifetime) * int(name = owner))) AS owned_lifetime
+FROM held JOIN sites USING (stack_id) JOIN (SELECT name, bits(min(unsigned(guid))) AS guid FROM named GROUP BY name) USING (name)
+GROUP BY guid;
+
+-- @table run
+SELECT r.* EXCEPT (run, age, contexts, bytes, allocs, accesses, lifetime), totals.*
+FROM (SELECT * FROM all_run ORDER BY age DESC LIMIT 1) r, (
+  SELECT
+    count(*) AS contexts,
+    bits(sum(unsigned(total_size))) AS bytes,
+    bits(sum(unsigned(alloc_count))) AS allocs,
+    bits(sum(unsigned(total_access_count))) AS accesses,
+    bits(sum(unsigned(total_lifetime))) AS lifetime
+  FROM alloc_sites
+) totals;

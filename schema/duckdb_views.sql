@@ -1,0 +1,232 @@
+-- The public views of memprof-db, over a Parquet folder. In a stock DuckDB client:
+--
+--   SET VARIABLE memprof_folder = 'path/to/folder';
+--   .read path/to/folder/views.sql
+--
+-- Unlike `memprof-db`, this does not check that every run has all its files.
+
+CREATE MACRO hex_id(id) AS printf('%08x%08x', (id >> 32) & 4294967295, id & 4294967295);
+CREATE MACRO clamped(bits) AS CASE WHEN bits < 0 THEN 9223372036854775807 ELSE bits END;
+CREATE MACRO capped(total) AS CASE WHEN total >= 9223372036854775807 THEN 9223372036854775807 ELSE total::BIGINT END;
+CREATE MACRO clamped_sum(amount) AS capped(sum(amount));
+CREATE MACRO quotient(dividend, divisor) AS dividend // divisor;
+CREATE MACRO context_class(allocs, lifetime, density) AS CASE
+  WHEN allocs > 0 AND density::FLOAT / allocs::FLOAT < 5 AND lifetime::FLOAT / allocs::FLOAT >= 200000 THEN 'cold'
+  ELSE 'notcold'
+END;
+CREATE MACRO _files(name) AS TABLE FROM read_parquet(
+  coalesce(getvariable('memprof_folder'), '.') || '/runs/run=*/' || name || '.parquet',
+  hive_partitioning = true, hive_types = {'run': VARCHAR}
+);
+
+-- Each run has its own copy of these. Over a warehouse, they are replaced by what it knows now.
+CREATE VIEW _run_ids AS SELECT run, row_number() OVER (ORDER BY sequence, time, run) AS run_id FROM _files('run');
+CREATE VIEW _run_labels AS SELECT run_id, key, value FROM _files('labels') JOIN _run_ids USING (run);
+CREATE VIEW _functions AS SELECT DISTINCT ON (guid) * FROM _files('functions') ORDER BY guid, linkage_name IS NULL, is_own DESC, run;
+CREATE VIEW _callsites AS SELECT DISTINCT * EXCLUDE (run, is_own) FROM _files('callsites');
+CREATE VIEW _source_lines AS SELECT DISTINCT * EXCLUDE (run) FROM _files('source_lines');
+CREATE VIEW _wrapper_patterns AS SELECT '' AS scope, '' AS pattern, 0 AS is_builtin WHERE false;
+CREATE VIEW _ingest_log AS
+SELECT 0 AS job_id, '' AS started, '' AS finished, '' AS source, '' AS outcome, 0 AS run_id, '' AS message WHERE false;
+-- @views
+
+CREATE MACRO _of_runs(name) AS TABLE FROM _files(name) JOIN _run_ids USING (run);
+
+CREATE VIEW runs AS
+SELECT run_id, kind, source, strftime(make_timestamp(time * 1000000), '%Y-%m-%dT%H:%M:%SZ') AS time, program, build_id, format, digest
+FROM _of_runs('run');
+CREATE VIEW run_labels AS FROM _run_labels;
+CREATE VIEW run_modules AS SELECT run_id, build_id, name AS module, is_own FROM _of_runs('modules');
+CREATE VIEW ingest_log AS FROM _ingest_log;
+CREATE VIEW wrapper_patterns AS FROM _wrapper_patterns;
+CREATE VIEW functions AS
+SELECT name AS function, linkage_name, hex_id(guid) AS guid, hex_id(canonical_guid) AS canonical_guid, library, is_wrapper
+FROM _functions;
+
+CREATE VIEW alloc_sites AS
+SELECT
+  run_id,
+  hex_id(stack_id) AS stack_id,
+  hex_id(context_id) AS context_id,
+  leaf.name AS function,
+  owner.name AS owner,
+  allocator,
+  clamped(alloc_count) AS alloc_count,
+  clamped(total_access_count) AS total_access_count,
+  clamped(min_access_count) AS min_access_count,
+  clamped(max_access_count) AS max_access_count,
+  clamped(total_size) AS total_size,
+  clamped(min_size) AS min_size,
+  clamped(max_size) AS max_size,
+  clamped(alloc_timestamp) AS alloc_timestamp,
+  clamped(dealloc_timestamp) AS dealloc_timestamp,
+  clamped(total_lifetime) AS total_lifetime,
+  clamped(min_lifetime) AS min_lifetime,
+  clamped(max_lifetime) AS max_lifetime,
+  clamped(alloc_cpu_id) AS alloc_cpu_id,
+  clamped(dealloc_cpu_id) AS dealloc_cpu_id,
+  clamped(num_migrated_cpu) AS num_migrated_cpu,
+  clamped(num_lifetime_overlaps) AS num_lifetime_overlaps,
+  clamped(num_same_alloc_cpu) AS num_same_alloc_cpu,
+  clamped(num_same_dealloc_cpu) AS num_same_dealloc_cpu,
+  clamped(data_type_id) AS data_type_id,
+  clamped(total_access_density) AS total_access_density,
+  clamped(min_access_density) AS min_access_density,
+  clamped(max_access_density) AS max_access_density,
+  clamped(total_lifetime_access_density) AS total_lifetime_access_density,
+  clamped(min_lifetime_access_density) AS min_lifetime_access_density,
+  clamped(max_lifetime_access_density) AS max_lifetime_access_density
+FROM _of_runs('alloc_sites')
+LEFT JOIN _functions leaf ON leaf.guid = leaf_guid
+LEFT JOIN _functions owner ON owner.guid = owner_guid;
+
+CREATE VIEW stack_frames AS
+WITH elements AS (
+  SELECT stack_id, unnest(callsites) AS callsite_id, generate_subscripts(callsites, 1) AS place
+  FROM (SELECT DISTINCT ON (stack_id) stack_id, callsites FROM (SELECT hex_id(stack_id) AS stack_id, callsites FROM _of_runs('alloc_sites')))
+), frames AS (
+  SELECT *, row_number() OVER (PARTITION BY stack_id ORDER BY place, position) - 1 AS depth
+  FROM elements JOIN _callsites USING (callsite_id)
+)
+SELECT
+  stack_id, depth, name AS function, linkage_name, hex_id(guid) AS guid, line_offset, column_number, is_inline,
+  unresolved_reason AS unresolved, is_wrapper
+FROM frames JOIN _functions USING (guid);
+
+CREATE VIEW function_costs AS
+SELECT
+  run_id,
+  name AS function,
+  hex_id(guid) AS guid,
+  clamped(self_bytes) AS self_bytes,
+  clamped(inclusive_bytes) AS inclusive_bytes,
+  clamped(owned_bytes) AS owned_bytes,
+  clamped(self_allocs) AS self_allocs,
+  clamped(inclusive_allocs) AS inclusive_allocs,
+  clamped(owned_allocs) AS owned_allocs,
+  clamped(self_accesses) AS self_accesses,
+  clamped(inclusive_accesses) AS inclusive_accesses,
+  clamped(owned_accesses) AS owned_accesses,
+  clamped(self_lifetime) AS self_lifetime,
+  clamped(inclusive_lifetime) AS inclusive_lifetime,
+  clamped(owned_lifetime) AS owned_lifetime
+FROM _of_runs('function_costs') JOIN _functions USING (guid);
+
+CREATE VIEW context_classes AS
+SELECT run_id, context_id, context_class(alloc_count, total_lifetime, total_lifetime_access_density) AS class, * EXCLUDE (run_id, context_id)
+FROM (
+  SELECT
+    run_id,
+    context_id,
+    min(owner) AS owner,
+    capped(coalesce(sum(total_size), 0)::DOUBLE) AS total_size,
+    capped(coalesce(sum(alloc_count), 0)::DOUBLE) AS alloc_count,
+    capped(coalesce(sum(total_lifetime), 0)::DOUBLE) AS total_lifetime,
+    capped(coalesce(sum(coalesce(total_lifetime_access_density, 1000::HUGEINT * alloc_count)), 0)::DOUBLE) AS total_lifetime_access_density
+  FROM alloc_sites
+  WHERE context_id IS NOT NULL
+  GROUP BY run_id, context_id
+);
+
+CREATE VIEW heap_totals AS
+SELECT run_id, contexts, clamped(bytes) AS bytes, clamped(allocs) AS allocs, clamped(accesses) AS accesses, clamped(lifetime) AS lifetime
+FROM _of_runs('run') WHERE kind = 'heap';
+
+CREATE VIEW callsites AS
+SELECT c.run_id, name AS function, hex_id(c.guid) AS guid, hex_id(c.callsite_id) AS callsite_id, used.is_own
+FROM _of_runs('calls') c
+JOIN _functions fn ON fn.guid = c.guid
+JOIN _files('callsites') used ON used.run = c.run AND used.callsite_id = c.callsite_id AND used.position = 0;
+
+CREATE VIEW callsite_frames AS
+SELECT hex_id(callsite_id) AS callsite_id, position AS depth, name AS function, hex_id(guid) AS guid, line_offset, column_number, is_inline
+FROM _callsites JOIN _functions USING (guid);
+
+CREATE VIEW callsite_callees AS
+SELECT
+  run_id, caller.name AS function, hex_id(c.guid) AS guid, hex_id(callsite_id) AS callsite_id,
+  callee.name AS callee, hex_id(callee.guid) AS callee_guid
+FROM (SELECT *, unnest(callees) AS called FROM _of_runs('calls')) c
+JOIN _functions caller ON caller.guid = c.guid
+JOIN _functions callee ON callee.guid = called;
+
+CREATE VIEW access_histograms AS
+SELECT run_id, hex_id(stack_id) AS stack_id, 8 * (place - 1) AS byte_offset, clamped(bits) AS access_count
+FROM (SELECT *, unnest(counts) AS bits, generate_subscripts(counts, 1) AS place FROM _of_runs('histograms'));
+
+CREATE VIEW data_accesses AS
+SELECT
+  run_id, symbol, hex_id(literal_hash) AS literal_hash, clamped(access_count) AS access_count,
+  (access_count IS NULL)::BIGINT AS is_known_cold, locations
+FROM _of_runs('data_accesses');
+
+CREATE VIEW source_lines AS
+SELECT build_id, name AS function, hex_id(guid) AS guid, line_offset, column_number, is_inline, file, line
+FROM _source_lines JOIN _functions USING (guid);
+
+CREATE VIEW unresolved_addresses AS
+SELECT
+  hex_id(guid) AS guid, name AS function, library, unresolved_build_id AS build_id,
+  '0x' || coalesce(nullif(ltrim(hex_id(unresolved_address), '0'), ''), '0') AS address, unresolved_reason AS reason
+FROM _functions WHERE unresolved_reason IS NOT NULL;
+
+CREATE VIEW sample_runs AS
+SELECT run_id, contexts, clamped(samples) AS samples, is_context_sensitive, is_probe_based, is_preinlined, is_flow_sensitive, is_partial, has_names
+FROM _of_runs('run') WHERE kind = 'sample';
+
+CREATE VIEW _sample_frames AS
+SELECT context_id, len(guids) - place AS depth, name, linkage_name, guid, line_offset, discriminator, is_wrapper
+FROM (
+  SELECT
+    context_id, guids, unnest(guids) AS guid, generate_subscripts(guids, 1) AS place,
+    unnest(caller_offsets) AS line_offset, unnest(caller_discriminators) AS discriminator
+  FROM (SELECT DISTINCT ON (context_id) * EXCLUDE (guid), list_append(caller_guids, guid) AS guids FROM _of_runs('sample_records'))
+)
+JOIN _functions USING (guid);
+
+CREATE VIEW sample_frames AS
+SELECT hex_id(context_id) AS context_id, depth, name AS function, hex_id(guid) AS guid, line_offset, discriminator, is_wrapper
+FROM _sample_frames;
+
+CREATE VIEW _sample_contexts AS
+SELECT
+  context_id,
+  string_agg(
+    coalesce(linkage_name, name) || coalesce(':' || line_offset || CASE WHEN discriminator > 0 THEN '.' || discriminator ELSE '' END, ''),
+    ' @ ' ORDER BY depth DESC
+  ) AS context,
+  arg_min(name, depth) AS function,
+  arg_min(name, is_wrapper * 65536 + depth) AS owner
+FROM _sample_frames
+GROUP BY context_id;
+
+CREATE VIEW sample_contexts AS
+SELECT
+  run_id, hex_id(context_id) AS context_id, context, function, owner, hex_id(guid) AS guid, len(caller_guids) AS depth,
+  (head IS NULL)::BIGINT AS is_inlinee, clamped(total) AS total_samples, clamped(self_samples) AS self_samples,
+  clamped(head) AS head_samples, attributes, attributes & 1 AS was_inlined, (attributes >> 1) & 1 AS should_be_inlined,
+  nullif(checksum, 0) AS checksum
+FROM _of_runs('sample_records') JOIN _sample_contexts USING (context_id);
+
+CREATE VIEW sample_lines AS
+SELECT run_id, hex_id(context_id) AS context_id, context, function, line_offset, discriminator, clamped(samples) AS samples
+FROM _of_runs('sample_lines') JOIN _sample_contexts USING (context_id);
+
+CREATE MACRO _sample_targets(wanted) AS TABLE
+SELECT run_id, hex_id(context_id) AS context_id, context, function, line_offset, discriminator, name, hex_id(guid) AS guid, clamped(samples) AS samples
+FROM _of_runs('sample_targets') JOIN _sample_contexts USING (context_id) JOIN _functions USING (guid)
+WHERE is_vtable = wanted;
+CREATE VIEW sample_targets AS SELECT * RENAME (name AS target, guid AS target_guid) FROM _sample_targets(0);
+CREATE VIEW sample_vtables AS SELECT * RENAME (name AS vtable, guid AS vtable_guid) FROM _sample_targets(1);
+
+CREATE VIEW sample_costs AS
+SELECT
+  run_id,
+  name AS function,
+  hex_id(guid) AS guid,
+  clamped(self_samples) AS self_samples,
+  clamped(inclusive_samples) AS inclusive_samples,
+  clamped(owned_samples) AS owned_samples
+FROM _of_runs('sample_costs') JOIN _functions USING (guid);
+
+CREATE VIEW sample_symbols AS SELECT run_id, symbol FROM _of_runs('sample_symbols');

@@ -1,0 +1,201 @@
+//! DuckDB as the engine, over a Parquet folder or over the copy that it keeps of a warehouse.
+
+use std::path::{Path, PathBuf};
+
+use duckdb::arrow::array::Array;
+use duckdb::arrow::datatypes::DataType;
+use duckdb::arrow::util::display::array_value_to_string;
+use duckdb::{Config, Connection};
+
+use super::rows::{Rows, Value};
+use super::{Bindings, Engine, lookup, reference, statements};
+use crate::error::{Error, ErrorKind, Result};
+use crate::folder::write::Copier;
+use crate::folder::{self, RunFolder, TABLES};
+use crate::warehouse::Warehouse;
+
+pub struct DuckDb {
+    connection: Connection,
+    /// Holds the warehouse's catalog, and whatever does not fit in memory.
+    _scratch: tempfile::TempDir,
+}
+
+fn literal(path: &Path) -> String {
+    format!("'{}'", path.to_string_lossy().replace('\'', "''"))
+}
+
+impl DuckDb {
+    pub fn open(path: &Path) -> Result<Self> {
+        let scratch =
+            tempfile::tempdir().map_err(|error| Error::read(std::env::temp_dir(), error))?;
+        let (folder, catalog) = match path.is_dir() {
+            true => (checked(path)?, String::new()),
+            false => refresh_copy(&Warehouse::open(path)?, scratch.path())?,
+        };
+        // DuckDB would read brackets or a `=` in the folder's own path as a pattern or a column.
+        let (real, link) = (
+            folder.canonicalize().map_err(|error| Error::read(&folder, error))?,
+            scratch.path().join("folder"),
+        );
+        std::os::unix::fs::symlink(&real, &link).map_err(|error| Error::read(&link, error))?;
+
+        let views = folder::views();
+        let (sources, views) = views.split_once("-- @views").unwrap_or_default();
+        let [real, link, home, spill] =
+            [&real, &link, scratch.path(), &scratch.path().join("spill")].map(literal);
+        let setup = format!(
+            "SET VARIABLE memprof_folder = {link}; SET temp_directory = {spill}; SET parquet_metadata_cache = true;
+             {sources} {catalog} {views}
+             SET allowed_directories = [{real}, {home}]; SET enable_external_access = false; SET lock_configuration = true;"
+        );
+        let connect = || {
+            let connection = Connection::open_in_memory_with_flags(
+                Config::default().enable_autoload_extension(false)?,
+            )?;
+            connection.execute_batch(&setup).map(|()| connection)
+        };
+        Ok(Self { connection: connect().map_err(refusal)?, _scratch: scratch })
+    }
+}
+
+/// A pattern would pass over a missing file in silence.
+fn checked(folder: &Path) -> Result<PathBuf> {
+    let runs = folder::list(folder)?;
+    runs.iter().try_for_each(|run| run.describe().map(drop))?;
+    match runs.is_empty() {
+        true => Err(Error::refused(
+            ErrorKind::Selection,
+            format!("{} has no runs", folder.display()),
+            "add some with `export --parquet`",
+        )),
+        false => Ok(folder.to_owned()),
+    }
+}
+
+/// Returns the folder, and the SQL that puts the warehouse's catalog in place of the folder's own.
+fn refresh_copy(warehouse: &Warehouse, scratch: &Path) -> Result<(PathBuf, String)> {
+    let (snapshot, folder) =
+        (warehouse.read()?, warehouse.path().with_added_extension("duckdb-cache"));
+    let copier = Copier::new(&snapshot, &folder)?;
+    let catalog = folder::definitions(include_str!("../../queries/internal/parquet_catalog.sql"));
+    let mut names = snapshot.prepare(&catalog[0].sql)?;
+    let mut wanted: Vec<(String, i64)> =
+        names.query_map([None::<i64>], |row| row.try_into())?.collect::<rusqlite::Result<_>>()?;
+    // Empty tables, so that the patterns match something in an empty warehouse too.
+    wanted.push(("none".to_owned(), 0));
+    let wanted: Vec<_> = wanted
+        .into_iter()
+        .map(|(name, id)| (folder.join(format!("runs/run={name}")), id))
+        .collect();
+
+    for entry in folder.join("runs").read_dir().into_iter().flatten().flatten() {
+        let is_whole = TABLES.iter().all(|table| RunFolder(entry.path()).file(table.name).exists());
+        if !is_whole || !wanted.iter().any(|(path, _)| *path == entry.path()) {
+            // Another session may be removing it too, and the catalog hides whatever is left.
+            let _ = std::fs::remove_dir_all(entry.path());
+        }
+    }
+    wanted
+        .into_iter()
+        .try_for_each(|(path, run_id)| copier.copy(run_id, &RunFolder(path)).map(drop))?;
+
+    let mut sql = String::new();
+    for table in catalog.iter().chain(
+        TABLES
+            .iter()
+            .filter(|table| ["functions", "callsites", "source_lines"].contains(&table.name)),
+    ) {
+        let path = RunFolder(scratch.to_owned()).file(table.name);
+        copier.write_table(table, None, &path)?;
+        sql += &format!(
+            "DROP VIEW _{0}; CREATE TABLE _{0} AS FROM read_parquet({1});",
+            table.name,
+            literal(&path)
+        );
+    }
+    Ok((folder, sql))
+}
+
+fn refusal(error: duckdb::Error) -> Error {
+    let text = error.to_string();
+    let lines: Vec<&str> = text
+        .lines()
+        .take_while(|line| !line.starts_with("LINE "))
+        .filter(|line| !line.is_empty())
+        .collect();
+    Error::refused(ErrorKind::Sql, lines.join(" "), reference::LISTING)
+}
+
+fn to_value(column: &dyn Array, row: usize) -> Value {
+    let Some(text) = array_value_to_string(column, row)
+        .ok()
+        .filter(|_| column.is_valid(row) && *column.data_type() != DataType::Null)
+    else {
+        return Value::Null;
+    };
+    let number = match column.data_type() {
+        DataType::Boolean => Some(Value::Integer((text == "true").into())),
+        kind if kind.is_integer() || matches!(kind, DataType::Decimal128(_, 0)) => text
+            .parse::<i128>()
+            .ok()
+            .map(|number| Value::Integer(number.clamp(i64::MIN.into(), i64::MAX.into()) as i64)),
+        kind if kind.is_numeric() => text.parse().ok().map(Value::Real),
+        _ => None,
+    };
+    number.unwrap_or(Value::Text(text))
+}
+
+impl Engine for DuckDb {
+    fn execute(&self, sql: &str, bindings: &Bindings, out: &mut dyn Rows) -> Result<bool> {
+        let statements = statements::split(sql);
+        for (text, words) in &statements {
+            // The folder must be open to DuckDB, which knows no access for reading alone.
+            if ["EXPORT", "ATTACH", "INSTALL", "LOAD"].contains(&&words[0][..])
+                || words.iter().any(|word| word == "COPY")
+            {
+                return Err(statements::read_only());
+            }
+            let mut statement = self.connection.prepare(text).map_err(refusal)?;
+            let mut values = Vec::new();
+            for index in 1..=statement.parameter_count() {
+                values.push(
+                    match lookup(bindings, &statement.parameter_name(index).map_err(refusal)?)?
+                        .clone()
+                    {
+                        Value::Null => duckdb::types::Value::Null,
+                        Value::Integer(number) => number.into(),
+                        Value::Real(number) => number.into(),
+                        Value::Text(text) => text.into(),
+                    },
+                );
+            }
+            let batches =
+                statement.query_arrow(duckdb::params_from_iter(values)).map_err(refusal)?;
+            if [
+                "CREATE", "INSERT", "UPDATE", "DELETE", "DROP", "SET", "BEGIN", "COMMIT",
+                "ROLLBACK",
+            ]
+            .contains(&&words[0][..])
+            {
+                continue;
+            }
+            out.begin(&Vec::from_iter(
+                batches.get_schema().fields().iter().map(|field| field.name().clone()),
+            ))
+            .map_err(Error::output)?;
+            for batch in batches {
+                for row in 0..batch.num_rows() {
+                    out.row(batch.columns().iter().map(|column| to_value(column, row)).collect())
+                        .map_err(Error::output)?;
+                }
+            }
+            out.end().map_err(Error::output)?;
+        }
+        Ok(!statements.is_empty())
+    }
+
+    fn interrupter(&self) -> Box<dyn Fn() + Send> {
+        let handle = self.connection.interrupt_handle();
+        Box::new(move || handle.interrupt())
+    }
+}
