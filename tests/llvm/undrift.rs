@@ -91,8 +91,7 @@ fn llvm_mode_gives_the_hints_of_salvaging() {
         let insert = |line: &str| match line.starts_with("  ")
             && line.ends_with(");\n")
             && !line.starts_with("   ")
-            && !line.contains('~')
-            && !line.contains("Widget")
+            && !line.contains("KEPT")
         {
             true => format!("{}{line}", ["", "\n", "  delete new int;\n"][random.usize(..3)]),
             false => line.to_owned(),
