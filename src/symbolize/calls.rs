@@ -80,11 +80,17 @@ impl Module {
             shares.filter_map(|functions| Some((functions, self.sections()?))).collect();
         let scanned = shares.into_par_iter().map(|(functions, sections)| {
             let mut lists = CallLists::default();
-            scan(&code, &DebugInfo::load(sections)?, functions.iter(), &mut lists).map(|()| lists)
+            let (debug_info, mut chain) = (DebugInfo::load(sections)?, Vec::new());
+            scan(&code, &debug_info, functions.iter(), &mut lists)?;
+            for address in functions.iter().flat_map(|function| code.inner_jumps(function)) {
+                debug_info.positions(address, &mut chain)?;
+                lists.add_call(Some(calls::JUMP), chain.iter().copied().take(1));
+            }
+            Ok(lists)
         });
         let mut all = CallLists::default();
         scanned
-            .collect::<std::result::Result<Vec<_>, _>>()?
+            .collect::<std::result::Result<Vec<_>, SymbolizeError>>()?
             .into_iter()
             .for_each(|lists| all.merge(lists));
         // A function without calls has not vanished.
