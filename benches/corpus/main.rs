@@ -13,6 +13,7 @@ mod samples;
 
 mod analysis;
 mod edits;
+mod history;
 mod imports;
 mod indexing;
 mod measure;
@@ -28,6 +29,8 @@ const CASES: &[Case] = &[
     ("samples", sampling::run),
     ("analysis", analysis::run),
     ("undrift", undrift::run),
+    ("parquet", history::parquet),
+    ("history", history::run),
 ];
 
 fn main() {

@@ -31,12 +31,17 @@ fn frames(bench: &Bench) -> Frames {
         )
     };
     let mut frames: Frames = rows.iter().map(frame).collect();
-// Code on line 0 keeps the file of whatever came before it.
-let files: BTreeMap<u64, String> = frames.iter().filter(|(_, (_, line, _))| *line > 0).map(|(key, (file, ..))| (key.0, file.clone())).collect();
-for ((guid, ..), (file, ..)) in frames.iter_mut().filter(|(_, (_, line, _))| *line == 0) {
- file.clone_from(files.get(guid).unwrap_or(&file.clone()));
+    // Code on line 0 keeps the file of whatever came before it.
+    let files: BTreeMap<u64, String> = frames
+        .iter()
+        .filter(|(_, (_, line, _))| *line > 0)
+        .map(|(key, (file, ..))| (key.0, file.clone()))
+        .collect();
+    for ((guid, ..), (file, ..)) in frames.iter_mut().filter(|(_, (_, line, _))| *line == 0) {
+        file.clone_from(files.get(guid).unwrap_or(&file.clone()));
+    }
+    frames
 }
-frames }
 
 /// Writes the edited sources to `folder`. Sixty functions get a call, half of them the heaviest.
 fn edit_sources(bench: &Bench, frames: &Frames, folder: &Path) -> BTreeMap<String, Moves> {

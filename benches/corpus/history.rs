@@ -1,0 +1,81 @@
+//! A long history: what it costs to add to, to keep as Parquet, and to scan.
+
+use std::path::Path;
+
+use crate::indexing::corpus;
+use crate::measure::{Bench, Cost, megabytes};
+use crate::raw::{ALLOC_COUNT, Raw, TOTAL_SIZE};
+
+const RUNS: usize = 200;
+const SCAN: &str = "SELECT owner, sum(total_size) AS bytes, count(*) AS contexts FROM alloc_sites \
+    GROUP BY owner ORDER BY bytes DESC, owner LIMIT 20";
+
+/// A run of the corpus with other counts, and with a tenth of its stacks new to the history.
+fn varied(base: &Path, number: usize) -> Vec<u8> {
+    let mut random = fastrand::Rng::with_seed(number as u64);
+    let mut raw = Raw::parse(&std::fs::read(base).unwrap());
+    for context in &mut raw.contexts {
+        let factor = random.u32(1..=4);
+        let count = u32::from_le_bytes(*context.statistics.first_chunk().unwrap());
+        context.set(ALLOC_COUNT, &(count * factor).to_le_bytes());
+        context.set(TOTAL_SIZE, &(context.total_size() * u64::from(factor)).to_le_bytes());
+        if let (0, &[_, _, zero, one, ..]) = (random.u32(..10), &context.addresses[..]) {
+            // Eight more calls spell the run's number, so no other run has this stack.
+            let calls = (0..8).map(|bit| if number >> bit & 1 == 0 { zero } else { one });
+            context.addresses.splice(4..4, calls);
+        }
+    }
+    raw.encode()
+}
+
+fn folder_size(bench: &Bench, name: &str) -> f64 {
+    let entries = walkdir::WalkDir::new(bench.path(name)).into_iter();
+    entries.map(|entry| entry.unwrap().metadata().unwrap().len() as f64).sum()
+}
+
+pub fn parquet() {
+    let (bench, runs) = corpus();
+    let raw_bytes: u64 = runs.iter().map(|run| run.metadata().unwrap().len()).sum();
+    bench.run("$OURS ingest runs --binary cppcheck");
+    let write = bench.run("$OURS export --parquet -o folder");
+    let read = bench.run("$OURS ingest folder --db copy.db");
+    let size = folder_size(&bench, "folder");
+    println!(
+        "\nThe corpus as Parquet has {}, {:.1}% of the raw bytes",
+        megabytes(size),
+        100.0 * size / raw_bytes as f64
+    );
+    let per_run = |cost: Cost| cost.seconds / runs.len() as f64;
+    println!("  per run, {:.2} s to write and {:.2} s to read back", per_run(write), per_run(read));
+    bench.run("cmp <($OURS export --indexed -o -) <($OURS export --indexed --db copy.db -o -)");
+}
+
+pub fn run() {
+    let (bench, bases) = corpus();
+    let ingest = |number: usize| {
+        std::fs::write(bench.path("next"), varied(&bases[number % bases.len()], number)).unwrap();
+        bench.run("$OURS ingest next --binary cppcheck")
+    };
+    let costs: Vec<Cost> = (0..RUNS).map(ingest).collect();
+    // Both stretches are made from the same runs of the corpus.
+    let [early, late] = [bases.len(), RUNS - bases.len()]
+        .map(|first| costs[first..][..bases.len()].iter().copied().reduce(Cost::then).unwrap());
+    println!("\nA history of {RUNS} runs, {}", megabytes(bench.size("memprof.db")));
+    for (name, cost) in [("after the first 20", early), ("up to the last", late)] {
+        let seconds = cost.seconds / bases.len() as f64;
+        println!("  an ingest {name:<20} {seconds:>6.2} s {:>12}", megabytes(cost.peak_bytes));
+    }
+    println!("  {:.2} times the time", late.seconds / early.seconds);
+
+    if !cfg!(feature = "duckdb") {
+        return println!("  the scan was skipped: it needs --features duckdb");
+    }
+    let copy = bench.run("$OURS sql --engine duckdb 'SELECT 1'");
+    let [sqlite, duckdb] = ["sqlite", "duckdb"].map(|engine| {
+        let scan = format!("$OURS sql --engine {engine} --format csv '{SCAN}' >{engine}.csv");
+        bench.run(&scan).seconds.min(bench.run(&scan).seconds)
+    });
+    assert!(bench.read("sqlite.csv") == bench.read("duckdb.csv"), "the engines disagree");
+    println!("  a scan takes {sqlite:.2} s on SQLite and {duckdb:.2} s on DuckDB");
+    println!("  {:.1} times as fast, after a first copy of {:.0} s", sqlite / duckdb, copy.seconds);
+}
