@@ -35,10 +35,13 @@ class Files:
     def __init__(self, spark: SparkSession, root: str) -> None:
         jvm: Any = spark.sparkContext._jvm
         self.root = root.rstrip("/")
-        self.path = lambda name: jvm.org.apache.hadoop.fs.Path(f"{self.root}/{name}")
+        self.hadoop_path = jvm.org.apache.hadoop.fs.Path
         self.system = self.path("").getFileSystem(spark.sparkContext._jsc.hadoopConfiguration())
         self.system.setWriteChecksum(False)
         self.system.setVerifyChecksum(False)
+
+    def path(self, name: str) -> Any:
+        return self.hadoop_path(f"{self.root}/{name}")
 
     def exists(self, name: str) -> bool:
         return bool(self.system.exists(self.path(name)))
@@ -143,7 +146,11 @@ def merge(spark: SparkSession, source: Files, runs: list[Row], digest: str) -> d
             tables[table].createOrReplaceTempView(table)
     shared = inputs["labels"].groupBy("key", "value").agg(F.count("run").alias("runs"))
     tables["labels"] = shared.where(F.col("runs") == len(runs))
-    own = {"format": "fleet merge", "source": f"{len(runs)} runs of {source.root}", "digest": digest}
+    own = {
+        "format": "fleet merge",
+        "source": f"{len(runs)} runs of {source.root}",
+        "digest": digest,
+    }
     columns = {name: F.lit(value) for name, value in own.items()}
     tables["run"] = tables["run"].withColumns({**columns, "repeat": F.lit(0).cast("long")})
     return {name: rows.select(inputs[name].drop("run").columns) for name, rows in tables.items()}
@@ -154,7 +161,9 @@ def write(target: Files, name: str, tables: dict[str, DataFrame]) -> None:
     draft = f"unfinished/{uuid.uuid4()}"
     target.system.mkdirs(target.path(f"{draft}/run"))
     for table, rows in tables.items():
-        rows.repartition(1).write.parquet(f"{target.root}/{draft}/{table}.parts", compression="zstd")
+        rows.repartition(1).write.parquet(
+            f"{target.root}/{draft}/{table}.parts", compression="zstd"
+        )
         [part] = target.find(f"{draft}/{table}.parts/*.parquet")
         if not target.system.rename(part, target.path(f"{draft}/run/{table}.parquet")):
             raise Refusal(f"cannot write in {target.root}/{draft}")
