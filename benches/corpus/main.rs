@@ -18,6 +18,7 @@ mod imports;
 mod indexing;
 mod measure;
 mod sampling;
+mod traces;
 mod undrift;
 
 type Case = (&'static str, fn());
@@ -27,6 +28,7 @@ const CASES: &[Case] = &[
     ("all-runs", indexing::all_runs),
     ("imports", imports::run),
     ("samples", sampling::run),
+    ("traces", traces::run),
     ("analysis", analysis::run),
     ("undrift", undrift::run),
     ("parquet", history::parquet),

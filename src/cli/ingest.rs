@@ -4,14 +4,15 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use memprof_db::{Ingest, IngestOptions, Label, Outcome, Time, Warehouse};
+use memprof_db::{Ingest, IngestOptions, Label, Outcome, Time, TraceReport, Warehouse};
 
 use super::args::parsed;
 use super::messages::{Failure, counted, say, warn};
+use super::trace::{self, TraceFlags};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// Profiles, plain or zstd-compressed, or folders of them; - is standard input
+    /// Profiles and perf script traces, plain or zstd-compressed, or folders of them; - is standard input
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
 
@@ -29,6 +30,8 @@ pub struct Args {
     /// Store a file even if the warehouse already has its content
     #[arg(long)]
     again: bool,
+    #[command(flatten)]
+    trace: TraceFlags,
 }
 
 /// Shared with `merge`.
@@ -58,6 +61,7 @@ impl Args {
         options.labels = self.label;
         options.time = self.time;
         options.again = self.again;
+        options.trace = self.trace.options();
         let batch = Ingest::new(&self.paths, &options)?;
         let mut warehouse = Warehouse::create(db)?;
 
@@ -101,6 +105,7 @@ struct Summary {
     contexts: u64,
     new_contexts: u64,
     unresolved_frames: u64,
+    traces: Vec<TraceReport>,
 }
 
 impl Summary {
@@ -113,6 +118,10 @@ impl Summary {
                     counted(run.contexts, "context")
                 ));
                 warn(Some(source), &run.warnings);
+                if let Some(report) = run.trace {
+                    trace::note(source, &report);
+                    self.traces.push(report);
+                }
                 self.runs += 1;
                 self.contexts += run.contexts;
                 self.new_contexts += run.new_contexts;
@@ -150,5 +159,6 @@ impl Summary {
             line += &format!("; stored nothing of {}", counted(self.failed, "bad file"));
         }
         say(line);
+        trace::summarize(&self.traces);
     }
 }

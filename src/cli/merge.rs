@@ -151,6 +151,8 @@ impl Args {
                 }
                 Outcome::Stored(run) => {
                     warn(Some(source), &run.warnings);
+                    run.trace.iter().for_each(|report| super::trace::note(source, report));
+                    super::trace::summarize(run.trace.as_slice());
                     runs.push((weights[run.argument], run.run_id));
                 }
                 Outcome::Failed(error) => {

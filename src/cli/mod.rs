@@ -22,6 +22,7 @@ mod shell;
 mod sql;
 mod text_file;
 mod top;
+mod trace;
 mod trend;
 mod undrift;
 mod wrappers;

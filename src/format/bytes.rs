@@ -88,6 +88,13 @@ impl<'a> Cursor<'a> {
         }
     }
 
+    pub fn sleb(&mut self, what: &'static str) -> Result<i64> {
+        let (start, length) =
+            (self.offset, self.rest.iter().take_while(|byte| **byte >= 0x80).count());
+        leb128::read::signed(&mut self.bytes(length as u64 + 1, what)?)
+            .map_err(|_| FormatError::damaged(start, format!("{what} does not fit in 64 bits")))
+    }
+
     /// Reads the number of items that follow, and checks that there is room for them.
     pub fn count(&mut self, smallest_item: usize, what: &'static str) -> Result<usize> {
         let count = self.u64(what)?;

@@ -28,6 +28,10 @@ pub enum FormatError {
     #[error("this is llvm-profdata's listing of a raw profile, which no tool reads back")]
     RawListing,
 
+    #[error("this is perf's binary data, and not its script")]
+    PerfData,
+    #[error("the script has no branch records")]
+    NoBranches,
     #[error("line {line}: {problem}")]
     Line { line: u64, problem: String, hint: &'static str },
 
@@ -77,6 +81,12 @@ impl FormatError {
                 "to add a heap profile to the counters, pass their indexed file with --with-instr to export or merge"
             }
             Self::RawListing => "ingest the raw profile itself, with --binary",
+            Self::PerfData => {
+                "print it with `perf script --show-mmap-events -F pid,ip,brstack -i perf.data >trace`"
+            }
+            Self::NoBranches => {
+                "record with `perf record -b -g ./app`, and print with `perf script --show-mmap-events -F pid,ip,brstack >trace`"
+            }
             Self::Line { hint, .. } => hint,
             Self::Within { cause, .. } => cause.hint(),
             Self::Unknown { .. } => {

@@ -9,7 +9,9 @@ pub mod folded;
 pub mod indexed;
 pub mod llvm_ir;
 pub mod parquet;
+pub mod perf_script;
 pub mod pprof;
+pub mod probes;
 pub mod raw;
 pub mod sample;
 pub mod text;
@@ -32,6 +34,7 @@ pub enum Format {
     SampleText,
     SampleRaw,
     SampleExtensible,
+    PerfScript,
 }
 
 /// Tells a profile's format from its first bytes, and names the usual mistakes.
@@ -47,6 +50,7 @@ pub fn detect(head: &[u8]) -> Result<Format, FormatError> {
             Err(FormatError::InstrumentationRaw)
         }
         [b'P', b'A', b'R', b'1', 0x15, ..] => Err(FormatError::Parquet),
+        _ if head.starts_with(b"PERFILE2") => Err(FormatError::PerfData),
         [0x7F, b'E', b'L', b'F', ..] => Err(FormatError::Executable),
         _ => detect_text(head),
     }
@@ -66,8 +70,12 @@ fn detect_text(head: &[u8]) -> Result<Format, FormatError> {
         Err(FormatError::TextDump)
     } else if has(&["# Func Hash:", "# IR level Instrumentation", ":ir", ":csir"]) {
         Err(FormatError::Instrumentation)
+    } else if perf_script::is_certain(lines()) {
+        Ok(Format::PerfScript)
     } else if sample::is_likely_text(lines()) {
         Ok(Format::SampleText)
+    } else if perf_script::is_likely(lines()) {
+        Ok(Format::PerfScript)
     } else {
         Err(FormatError::Unrecognized)
     }

@@ -31,6 +31,9 @@ pub fn decoder(source: impl Read) -> impl Read {
 /// The longest line that is read, which stops a file without line ends from filling memory.
 pub const MAX_LINE: usize = 16 << 20;
 
+/// A line's number, its bytes, and whether it had its end.
+pub type RawLine<'a> = (u64, &'a [u8], bool);
+
 /// The lines of a text, numbered from 1, without their ends.
 pub struct Lines<'a> {
     source: BufReader<Box<dyn Read + 'a>>,
@@ -47,29 +50,34 @@ impl<'a> Lines<'a> {
         }
     }
 
-    pub fn next(&mut self) -> Result<Option<(u64, &str)>, StreamError> {
+    /// For text that may be in any encoding.
+    pub fn next_bytes(&mut self) -> Result<Option<RawLine<'_>>, StreamError> {
         self.line.clear();
         self.number += 1;
         let mut limited = self.source.by_ref().take(MAX_LINE as u64);
+        let fail = |problem, hint| Err(StreamError::at(self.number, problem, hint));
         match limited.read_until(b'\n', &mut self.line).map_err(StreamError::Io)? {
             0 => return Ok(None),
             MAX_LINE => {
-                return Err(StreamError::at(
-                    self.number,
+                return fail(
                     "it is longer than the limit of 16 MiB",
                     "check that the file has its line ends",
-                ));
+                );
             }
             _ => {}
         }
-        let line = str::from_utf8(&self.line).map_err(|_| StreamError::not_utf8(self.number))?;
-        match line.trim_end_matches(['\n', '\r']) {
-            line if line.contains('\r') => Err(StreamError::at(
-                self.number,
+        let ends = self.line.iter().rev().take_while(|byte| b"\r\n".contains(byte)).count();
+        match &self.line[..self.line.len() - ends] {
+            line if memchr::memchr(b'\r', line).is_some() => fail(
                 "it has a carriage return with no line feed",
                 "save the file with LF or CRLF line ends",
-            )),
-            line => Ok(Some((self.number, line))),
+            ),
+            line => Ok(Some((self.number, line, ends > 0))),
         }
+    }
+
+    pub fn next(&mut self) -> Result<Option<(u64, &str)>, StreamError> {
+        let Some((number, line, _)) = self.next_bytes()? else { return Ok(None) };
+        Ok(Some((number, str::from_utf8(line).map_err(|_| StreamError::not_utf8(number))?)))
     }
 }

@@ -47,7 +47,7 @@ fn named(mut run: HeapRun, format: String, symbolizer: &mut Symbolizer) -> Resul
 }
 
 /// Also returns the content's digest.
-pub fn text_samples(content: Content, _: &mut Symbolizer) -> Result<(String, Profile)> {
+pub fn text_samples(content: Content) -> Result<(String, Profile)> {
     let (digest, (profile, warnings)) = content.stream(|source| sample::read_text(source))?;
     Ok((digest, Profile::imported(Data::Sample(profile, Names::default()), "text", warnings)))
 }

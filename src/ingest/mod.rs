@@ -9,6 +9,8 @@ mod input;
 mod process;
 mod profile;
 mod raw;
+mod trace;
+mod trace_binary;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -20,7 +22,9 @@ use crate::error::{Error, Result, Warning};
 use crate::model::kind::Kind;
 use crate::model::label::Label;
 use crate::model::time::Time;
+use crate::model::trace::TraceReport;
 use crate::symbolize::Symbolizer;
+use crate::unwind::TraceOptions;
 use crate::warehouse::jobs::{Job, LogEntry};
 use crate::warehouse::key_lists::KnownKeys;
 use crate::warehouse::runs::{self, Run};
@@ -43,6 +47,8 @@ pub struct IngestOptions {
     pub time: Option<Time>,
     /// Store a file even if the warehouse has one with the same content.
     pub again: bool,
+    /// For the inputs that are `perf script` traces.
+    pub trace: TraceOptions,
 }
 
 /// What became of one input.
@@ -77,12 +83,15 @@ pub struct StoredRun {
     pub unresolved_frames: u64,
     /// Signs that the profile is less useful than it could be.
     pub warnings: Vec<Warning>,
+    /// If it was a `perf script` trace.
+    pub trace: Option<TraceReport>,
 }
 
 /// A batch of profiles, ready to be stored.
 pub struct Ingest {
     inputs: Vec<Input>,
     symbolizer: Symbolizer,
+    trace: TraceOptions,
     rules: Rules,
 }
 
@@ -102,6 +111,7 @@ impl Ingest {
         Ok(Self {
             inputs: input::expand(paths),
             symbolizer: Symbolizer::new(&options.binaries, &options.debug_dirs)?,
+            trace: options.trace.clone(),
             rules: Rules {
                 labels,
                 time: options.time,
@@ -125,7 +135,7 @@ impl Ingest {
         warehouse: &mut Warehouse,
         mut report: impl FnMut(&str, Outcome),
     ) -> Result<()> {
-        let Self { inputs, mut symbolizer, mut rules } = self;
+        let Self { inputs, mut symbolizer, trace, mut rules } = self;
         let transaction = warehouse.write()?;
         let job = Job::start(&transaction)?;
         let known = if rules.again { BTreeMap::new() } else { runs::identities(&transaction)? };
@@ -144,7 +154,7 @@ impl Ingest {
             scope.spawn(move || {
                 inputs.into_iter().try_for_each(|input| {
                     let source = (input.argument, input.path.to_string_lossy().into_owned());
-                    let loaded = profile::load(input, &mut symbolizer, &known);
+                    let loaded = profile::load(input, &mut symbolizer, &known, &trace);
                     let pending = loaded.as_ref().ok().and_then(Loaded::pending_calls);
                     sender.send((source, loaded)).ok()?;
                     if let Some(pending) = pending {
@@ -182,7 +192,8 @@ impl Rules {
         digest: String,
         profile: Profile,
     ) -> Result<Outcome> {
-        let Profile { data, format, program, build_id, unresolved, warnings, origin } = profile;
+        let Profile { data, format, program, build_id, unresolved, warnings, origin, trace } =
+            profile;
         let repeat = origin.as_ref().map(|(_, repeat)| *repeat).filter(|_| !self.again);
         // This batch, or another process, may have stored the same content meanwhile.
         if let Some(run_id) = runs::find(db, &digest, repeat)?.filter(|_| !self.again) {
@@ -215,6 +226,7 @@ impl Rules {
             new_contexts: new_contexts as u64,
             unresolved_frames: unresolved,
             warnings,
+            trace,
         }))
     }
 }

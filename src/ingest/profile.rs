@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use super::input::{Content, Input};
-use super::{import, raw};
+use super::{import, raw, trace};
 use crate::error::{Result, Warning};
 use crate::folder::{self, RunFolder};
 use crate::format::Format;
@@ -12,7 +12,9 @@ use crate::model::calls::BuildCalls;
 use crate::model::heap_run::HeapRun;
 use crate::model::kind::Kind;
 use crate::model::sample::{Names, SampleProfile};
+use crate::model::trace::TraceReport;
 use crate::symbolize::{Profiled, Symbolizer};
+use crate::unwind::TraceOptions;
 use crate::warehouse::runs::{Identities, Run};
 
 #[derive(Debug)]
@@ -26,6 +28,7 @@ pub struct Profile {
     pub warnings: Vec<Warning>,
     /// What an earlier warehouse knew of it, and its repeat there.
     pub origin: Option<(Run, i64)>,
+    pub trace: Option<TraceReport>,
 }
 
 #[derive(Debug)]
@@ -46,6 +49,7 @@ impl Profile {
             unresolved: 0,
             warnings,
             origin: None,
+            trace: None,
         }
     }
 }
@@ -90,7 +94,12 @@ impl Loaded {
 }
 
 /// An input whose digest is in `known` is not parsed, and so needs no binary.
-pub fn load(input: Input, symbolizer: &mut Symbolizer, known: &Identities) -> Result<Loaded> {
+pub fn load(
+    input: Input,
+    symbolizer: &mut Symbolizer,
+    known: &Identities,
+    options: &TraceOptions,
+) -> Result<Loaded> {
     if let Some(problem) = input.problem {
         return Err(problem);
     }
@@ -110,7 +119,7 @@ pub fn load(input: Input, symbolizer: &mut Symbolizer, known: &Identities) -> Re
         Format::IndexedHeap => import::indexed,
         Format::SampleRaw => import::raw_samples,
         Format::SampleExtensible => import::extensible_samples,
-        Format::HeapYaml | Format::SampleText => {
+        Format::HeapYaml | Format::SampleText | Format::PerfScript => {
             // Hashing a file twice costs far less than parsing it in vain.
             if content.is_repeatable()
                 && !known.is_empty()
@@ -118,9 +127,11 @@ pub fn load(input: Input, symbolizer: &mut Symbolizer, known: &Identities) -> Re
             {
                 return Ok(Loaded::Known { run_id });
             }
-            let read_text =
-                if format == Format::HeapYaml { import::yaml } else { import::text_samples };
-            let (digest, profile) = read_text(content, symbolizer)?;
+            let (digest, profile) = match format {
+                Format::HeapYaml => import::yaml(content, symbolizer)?,
+                Format::PerfScript => trace::read(content, symbolizer, options)?,
+                _ => import::text_samples(content)?,
+            };
             return new(digest, profile);
         }
     };

@@ -41,6 +41,7 @@ pub fn read(bytes: Vec<u8>, symbolizer: &mut Symbolizer) -> Result<Profile> {
         warnings: diagnosis.into_warnings(),
         data: Data::Heap(Box::new(run)),
         origin: None,
+        trace: None,
     })
 }
 

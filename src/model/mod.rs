@@ -19,6 +19,8 @@ pub mod mib;
 pub mod mib_list;
 pub mod names;
 pub mod paths;
+pub mod probes;
+pub mod program;
 pub mod ragged;
 pub mod records;
 pub mod sample;
@@ -26,3 +28,4 @@ pub mod segment;
 
 pub mod sites;
 pub mod time;
+pub mod trace;

@@ -16,6 +16,7 @@ mod error;
 mod libraries;
 mod module;
 mod names;
+mod program;
 mod search;
 mod sections;
 mod symbols;
@@ -29,6 +30,7 @@ pub use calls::Profiled;
 pub use dwarf::SourceFrame;
 pub use error::SymbolizeError;
 pub use module::{Miss, Module, Resolution};
+pub use program::Binary;
 
 use crate::error::{Result, Warning};
 use crate::model::ids::{BuildId, Guid};

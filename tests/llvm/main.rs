@@ -16,5 +16,7 @@ mod shell;
 mod spark;
 mod stock_sqlite;
 mod toolchain;
+mod trace_traps;
+mod traces;
 mod undrift;
 mod versions;

@@ -3,6 +3,8 @@
 //! `addr2line` finds the chain. It does not report two things that a frame needs, so they
 //! are read here: the line on which a function starts, and the column of code on line 0.
 
+mod sampled;
+
 use std::cell::{OnceCell, RefCell};
 use std::collections::hash_map::Entry;
 use std::ops::Range;
@@ -302,15 +304,20 @@ impl<'a> Index<'a> {
         }))
     }
 
-    fn column_on_line_zero(&self, unit: UnitRef<'_, 'a>, address: u64) -> gimli::Result<u32> {
+    fn line_program<'u>(
+        &'u self,
+        unit: &'u Unit<'a>,
+    ) -> gimli::Result<Option<&'u gimli::IncompleteLineProgram<Reader<'a>>>> {
         // The lines of a split unit stay with its skeleton.
         let skeleton = match unit.dwo_id {
             Some(id) => self.units(false)?.iter().find(|skeleton| skeleton.dwo_id == Some(id)),
-            None => Some(unit.unit),
+            None => Some(unit),
         };
-        let Some(program) = skeleton.and_then(|unit| unit.line_program.as_ref()) else {
-            return Ok(0);
-        };
+        Ok(skeleton.and_then(|unit| unit.line_program.as_ref()))
+    }
+
+    fn column_on_line_zero(&self, unit: UnitRef<'_, 'a>, address: u64) -> gimli::Result<u32> {
+        let Some(program) = self.line_program(unit.unit)? else { return Ok(0) };
         let mut cache = self.line_zero.borrow_mut();
         let rows = match cache.entry(program.header().offset().0) {
             Entry::Occupied(known) => known.into_mut(),

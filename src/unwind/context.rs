@@ -1,0 +1,57 @@
+//! Keeps contexts short: recursion is folded, and the outermost callers are cut.
+
+use super::TraceOptions;
+use crate::model::sample::{MAX_DEPTH, SampleFrame};
+
+impl TraceOptions {
+    pub(super) fn shorten<T: Copy + PartialEq>(&self, callers: &mut Vec<T>) {
+        fold(callers, self.longest_recursion.unwrap_or(usize::MAX));
+        // Room is left for the leaf, and for a callee of the leaf.
+        let most = self.most_callers.unwrap_or(usize::MAX).min(MAX_DEPTH - 2);
+        callers.drain(..callers.len().saturating_sub(most));
+    }
+
+    /// Of the last of the `inner` frames, which is never empty, when it runs below `outer`.
+    pub(super) fn context(&self, outer: &[SampleFrame], inner: &[SampleFrame]) -> Vec<SampleFrame> {
+        let leaf = inner.len() - 1;
+        let mut context = [outer, &inner[..leaf]].concat();
+        self.shorten(&mut context);
+        context.push(SampleFrame::leaf(inner[leaf].function));
+        context
+    }
+}
+
+/// Removes each run that repeats the one before it, short runs first.
+fn fold<T: Copy + PartialEq>(entries: &mut Vec<T>, longest: usize) {
+    let mut run = 1;
+    while run <= longest.min(entries.len() / 2) {
+        let mut kept = 0;
+        for index in 0..entries.len() {
+            entries[kept] = entries[index];
+            kept += 1;
+            if kept >= 2 * run && entries[kept - run..kept] == entries[kept - 2 * run..kept - run] {
+                kept -= run;
+            }
+        }
+        entries.truncate(kept);
+        run += 1;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn repeats_fold_up_to_a_length() {
+        for (before, longest, after) in [
+            ("aabcbcd", 9, "abcd"),
+            ("aabcbcd", 1, "abcbcd"),
+            ("aabcbcd", 0, "aabcbcd"),
+            ("abcabcabcab", 9, "abcab"),
+            ("", 9, ""),
+        ] {
+            let mut entries = before.as_bytes().to_vec();
+            super::fold(&mut entries, longest);
+            assert_eq!(entries, after.as_bytes());
+        }
+    }
+}
