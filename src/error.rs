@@ -27,8 +27,10 @@ pub enum ErrorKind {
     Profile,
     /// The binary that a profile needs is missing or unusable.
     Binary,
-    /// The warehouse is missing, foreign, too new or damaged, or SQLite failed on it.
+    /// The warehouse is missing, foreign, too new or read-only, or SQLite failed on it.
     Warehouse,
+    /// The warehouse is damaged.
+    Damage,
     /// The caller's SQL was refused.
     Sql,
     /// The selected runs are none, or do not go together.
@@ -92,11 +94,16 @@ impl Error {
             Cause::Read { .. } | Cause::Write { .. } | Cause::Output(_) => ErrorKind::Io,
             Cause::Format(_) | Cause::Decompress(_) => ErrorKind::Profile,
             Cause::Symbolize(_) => ErrorKind::Binary,
+            Cause::DamagedWarehouse(_) => ErrorKind::Damage,
+            Cause::Database(_)
+                if self.sqlite_code() == Some(rusqlite::ErrorCode::DatabaseCorrupt) =>
+            {
+                ErrorKind::Damage
+            }
             Cause::NoWarehouse(_)
             | Cause::NotAWarehouse(_)
             | Cause::NewerWarehouse { .. }
             | Cause::Open { .. }
-            | Cause::DamagedWarehouse(_)
             | Cause::Database(_) => ErrorKind::Warehouse,
             Cause::Refused { kind, .. } => *kind,
         }
@@ -120,16 +127,24 @@ impl Error {
             }
             Cause::NotAWarehouse(_) => "name another file with --db; this one was left as it is",
             Cause::NewerWarehouse { .. } => "upgrade memprof-db; the file was left as it is",
+            Cause::Database(_) if self.kind() == ErrorKind::Damage => RESTORE,
             Cause::Database(error)
-                if error.sqlite_error_code() == Some(rusqlite::ErrorCode::DatabaseCorrupt) =>
+                if error.sqlite_error_code() == Some(rusqlite::ErrorCode::DatabaseBusy) =>
             {
-                RESTORE
+                "another process has been writing for half an hour; end it, or try again later"
             }
             Cause::DamagedWarehouse(_) => RESTORE,
             Cause::Open { .. } | Cause::Database(_) => {
-                "check that the warehouse's folder exists, is writable and has room"
+                "check that the warehouse's folder exists, is writable and has room; what was stored before is safe"
             }
             Cause::Refused { hint, .. } => hint,
+        }
+    }
+
+    pub(crate) fn sqlite_code(&self) -> Option<rusqlite::ErrorCode> {
+        match &*self.0 {
+            Cause::Database(error) => error.sqlite_error_code(),
+            _ => None,
         }
     }
 

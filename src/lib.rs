@@ -36,6 +36,11 @@ mod error;
 mod export;
 mod folder;
 mod format;
+#[cfg(fuzzing)]
+#[doc(hidden)]
+#[path = "../tests/fuzz/targets.rs"]
+pub mod fuzz_targets;
+mod halt;
 mod ingest;
 mod model;
 mod query;
@@ -53,6 +58,7 @@ pub use export::{
     Export, ExportFormat, ExportOptions, Exported, Output, SampleLayout, SampleOptions,
 };
 pub use folder::write::Copied;
+pub use halt::halt;
 pub use ingest::{Ingest, IngestOptions, Outcome, StoredRun};
 pub use model::kind::Kind;
 pub use model::label::Label;

@@ -7,7 +7,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use memprof_db::{Ingest, IngestOptions, Label, Outcome, Time, TraceReport, Warehouse};
 
 use super::args::parsed;
-use super::messages::{Failure, counted, say, warn};
+use super::messages::{Failure, announce_wait, counted, say, warn};
 use super::trace::{self, TraceFlags};
 
 #[derive(Debug, clap::Args)]
@@ -63,7 +63,7 @@ impl Args {
         options.again = self.again;
         options.trace = self.trace.options();
         let batch = Ingest::new(&self.paths, &options)?;
-        let mut warehouse = Warehouse::create(db)?;
+        let mut warehouse = Warehouse::create(db)?.on_wait(announce_wait);
 
         let progress = progress_bar(batch.input_count());
         let mut summary = Summary::default();
@@ -123,6 +123,10 @@ impl Summary {
                     self.traces.push(report);
                 }
                 self.runs += 1;
+                super::signals::kept(format!(
+                    "Kept {}; the same command stores the rest.",
+                    counted(self.runs, "run")
+                ));
                 self.contexts += run.contexts;
                 self.new_contexts += run.new_contexts;
                 self.unresolved_frames += run.unresolved_frames;

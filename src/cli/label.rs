@@ -29,7 +29,7 @@ pub enum Action {
 
 impl Action {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
-        let mut warehouse = Warehouse::open(db)?;
+        let mut warehouse = Warehouse::open(db)?.on_wait(super::messages::announce_wait);
         let selected = match self {
             Self::Add { labels, runs } => warehouse.add_labels(&runs.selection(), &labels)?,
             Self::Remove { labels, runs } => warehouse.remove_labels(&runs.selection(), &labels)?,

@@ -75,6 +75,10 @@ pub fn say(line: impl Display) {
     let _ = writeln!(io::stderr(), "{}", printable(&line.to_string()));
 }
 
+pub fn announce_wait() {
+    say("note: waiting for another process to finish writing the warehouse");
+}
+
 pub fn warn(subject: Option<&str>, warnings: &[Warning]) {
     let subject = subject.map(|subject| format!("{subject}: ")).unwrap_or_default();
     for warning in warnings {

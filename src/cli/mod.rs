@@ -19,12 +19,14 @@ mod query;
 mod report;
 mod runs;
 mod shell;
+mod signals;
 mod sql;
 mod text_file;
 mod top;
 mod trace;
 mod trend;
 mod undrift;
+mod verify;
 mod wrappers;
 
 use std::ffi::OsString;
@@ -88,6 +90,8 @@ enum Command {
     Label(label::Action),
     /// Remove runs, and free their space
     Prune(prune::Args),
+    /// Check the whole warehouse for damage
+    Verify,
     /// List or change the patterns for the functions that `owner` looks past
     Wrappers(wrappers::Args),
     /// Print a completion script for a shell
@@ -100,6 +104,23 @@ enum Command {
 }
 
 impl Command {
+    /// What holds if a command that writes is interrupted.
+    fn kept(&self) -> Option<&'static str> {
+        match self {
+            Self::Ingest(_) => Some("No run was stored."),
+            Self::Export(_) | Self::Merge(_) | Self::Report(_) => {
+                Some("No half-written file was left.")
+            }
+            Self::Prune(_) => {
+                Some("The runs are all removed or all kept; `memprof-db runs` shows which.")
+            }
+            Self::Label(_) | Self::Wrappers(_) | Self::Demo => {
+                Some("Each change was made wholly or not at all.")
+            }
+            _ => None,
+        }
+    }
+
     fn run(self, db: &Path) -> Result<(), Failure> {
         match self {
             Self::Demo => demo::run(db),
@@ -118,6 +139,7 @@ impl Command {
             Self::Report(args) => args.run(db),
             Self::Label(action) => action.run(db),
             Self::Prune(args) => args.run(db),
+            Self::Verify => verify::run(db),
             Self::Wrappers(args) => args.run(db),
             Self::Completions { shell } => manual::completions(shell),
             Self::Man { command } => manual::page(command.as_deref()),
@@ -148,6 +170,8 @@ fn arguments() -> Vec<OsString> {
 
 pub fn main() -> ExitCode {
     let cli = Cli::parse_from(arguments());
+    signals::install();
+    cli.command.kept().into_iter().for_each(signals::kept);
     match cli.command.run(&cli.db) {
         Ok(()) | Err(Failure::OutputClosed) => ExitCode::SUCCESS,
         Err(Failure::CheckFailed) => ExitCode::from(1),

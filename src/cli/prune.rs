@@ -22,7 +22,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
-        let (mut warehouse, selection) = (Warehouse::open(db)?, self.runs.selection());
+        let (mut warehouse, selection) =
+            (Warehouse::open(db)?.on_wait(super::messages::announce_wait), self.runs.selection());
         let pruned = if self.dry_run {
             warehouse.plan_prune(&selection)?
         } else {

@@ -97,7 +97,7 @@ pub fn run(session: &Session, format: &FormatArg) -> Result<(), Failure> {
     editor.set_helper(Some(Names(
         names.filter_map(|name| name.as_str().map(str::to_owned)).collect(),
     )));
-    ctrlc::set_handler(session.interrupter()).map_err(|error| broken(&error))?;
+    super::signals::divert(session.interrupter());
     // History is a convenience, so a home that cannot hold it is no error.
     let history: PathBuf = std::env::home_dir().unwrap_or_default().join(".memprof_db_history");
     let _ = editor.load_history(&history);

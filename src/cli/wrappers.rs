@@ -32,7 +32,7 @@ enum Action {
 
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
-        let mut warehouse = Warehouse::open(db)?;
+        let mut warehouse = Warehouse::open(db)?.on_wait(super::messages::announce_wait);
         let changed = match self.action {
             Some(Action::Add { patterns }) => warehouse.add_wrappers(&patterns)?,
             Some(Action::Remove { patterns }) => warehouse.remove_wrappers(&patterns)?,

@@ -134,25 +134,33 @@ impl Export {
         self.options.check_for(kind)?;
         check_one_program(selection, &selected)?;
         if let format @ (ExportFormat::Pprof | ExportFormat::Folded) = self.options.format {
-            let contexts =
-                write_paths(paths::load(&snapshot, &selected.runs)?, format, kind, output)?;
+            let paths = paths::load(&snapshot, &selected.runs)?;
+            warehouse.watcher()()?;
+            let contexts = write_paths(paths, format, kind, output)?;
             return Ok(Exported { selected, contexts: contexts as u64, matched: None });
         }
 
         let (contexts, matched) = match (kind, &self.heap) {
-            (Kind::Sample, _) => (self.write_samples(&snapshot, &mut selected, output)?, None),
+            (Kind::Sample, _) => {
+                (self.write_samples(warehouse, &snapshot, &mut selected, output)?, None)
+            }
             (Kind::Heap, Some(target)) => {
-                self.write_heap(&snapshot, target, &mut selected, output)?
+                self.write_heap(warehouse, &snapshot, target, &mut selected, output)?
             }
-            (Kind::Heap, None) => {
-                self.write_heap(&snapshot, &HeapTarget::new(&self.options)?, &mut selected, output)?
-            }
+            (Kind::Heap, None) => self.write_heap(
+                warehouse,
+                &snapshot,
+                &HeapTarget::new(&self.options)?,
+                &mut selected,
+                output,
+            )?,
         };
         Ok(Exported { selected, contexts: contexts as u64, matched })
     }
 
     fn write_samples(
         &self,
+        warehouse: &Warehouse,
         db: &Connection,
         selected: &mut Selected,
         output: Output<'_>,
@@ -161,12 +169,14 @@ impl Export {
             sample::load(db, &selected.runs, &self.options.sample, &mut selected.warnings)?;
         let target = SampleTarget::new(&self.options, &profile, &mut selected.warnings)?;
         target.fit(&mut profile);
+        warehouse.watcher()()?;
         output.write(|out| target.write(out, &profile))?;
         Ok(profile.records.len())
     }
 
     fn write_heap(
         &self,
+        warehouse: &Warehouse,
         db: &Connection,
         target: &HeapTarget,
         selected: &mut Selected,
@@ -185,6 +195,7 @@ impl Export {
                 break;
             }
         }
+        warehouse.watcher()()?;
         output.write(|out| target.write(out, &records))?;
         Ok((records.contexts.len(), undrift.map(|_| tally.matched_share())))
     }

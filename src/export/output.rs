@@ -6,6 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Cause, Error, Result};
+use crate::halt;
 
 const BUFFER_SIZE: usize = 256 * 1024;
 
@@ -75,7 +76,9 @@ fn replace(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> 
         .prefix(".memprof-db-")
         .permissions(permissions)
         .tempfile_in(folder)?;
+    let _draft = halt::Draft::at(temporary.path());
     fill(temporary.as_file_mut())?;
+    let _step = halt::step();
     temporary.persist(target)?;
     Ok(())
 }

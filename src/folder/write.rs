@@ -13,6 +13,7 @@ use super::{Definition, LAYOUT, MARKER, RunFolder, TABLES, check_layout, is_fold
 use crate::error::{Cause, Error, Result};
 use crate::export::Output;
 use crate::format::parquet::{Type, Writer};
+use crate::halt;
 use crate::warehouse::selection::{Selected, Selection};
 use crate::warehouse::{Warehouse, call_lists, key_lists};
 
@@ -37,7 +38,7 @@ impl Warehouse {
                 "select them with --runs",
             ));
         }
-        let (copier, mut new_runs) = (Copier::new(&snapshot, folder)?, 0);
+        let (copier, mut new_runs) = (Copier::new(self, &snapshot, folder)?, 0);
         for run in &selected.runs {
             let sql = "SELECT substr(digest, 1, 32) || '-' || repeat FROM run WHERE run_id = ?";
             let name: String = snapshot.query_row(sql, [run.id], |row| row.get(0))?;
@@ -78,6 +79,7 @@ fn id_bits(hex: &str) -> Option<i64> {
 }
 
 pub struct Copier<'a> {
+    warehouse: &'a Warehouse,
     db: &'a Connection,
     folder: &'a Path,
     callsite_ids: FxHashMap<u32, i64>,
@@ -85,7 +87,7 @@ pub struct Copier<'a> {
 
 impl<'a> Copier<'a> {
     /// Makes the folder if need be.
-    pub fn new(db: &'a Connection, folder: &'a Path) -> Result<Self> {
+    pub fn new(warehouse: &'a Warehouse, db: &'a Connection, folder: &'a Path) -> Result<Self> {
         if is_folder(folder) {
             check_layout(folder)?;
         }
@@ -119,7 +121,7 @@ impl<'a> Copier<'a> {
         let mut select = db.prepare("SELECT callsite_key, id_bits(callsite_id) FROM callsite")?;
         let callsite_ids =
             select.query_map([], |row| row.try_into())?.collect::<rusqlite::Result<_>>()?;
-        Ok(Self { db, folder, callsite_ids })
+        Ok(Self { warehouse, db, folder, callsite_ids })
     }
 
     /// Says whether the run was new there. A run that does not exist gives empty tables.
@@ -131,10 +133,13 @@ impl<'a> Copier<'a> {
             .permissions(PermissionsExt::from_mode(0o777))
             .tempdir_in(self.folder.join("unfinished"));
         let draft = draft.map_err(unwritable(self.folder))?;
+        let _registered = halt::Draft::at(draft.path());
         for table in TABLES.iter() {
             let path = RunFolder(draft.path().to_owned()).file(table.name);
             self.write_table(table, Some(run_id), &path)?.sync_all().map_err(unwritable(&path))?;
         }
+        self.warehouse.watcher()()?;
+        let _step = halt::step();
         match std::fs::rename(&draft, &target.0) {
             // Another writer was quicker.
             Err(_) if target.0.exists() => Ok(false),

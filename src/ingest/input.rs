@@ -3,10 +3,11 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use walkdir::WalkDir;
 
-use crate::error::{Cause, Error, Result};
+use crate::error::{Cause, Error, ErrorKind, Result};
 use crate::folder;
 use crate::format::error::FormatError;
 use crate::format::text::StreamError;
@@ -85,23 +86,29 @@ pub struct Content {
     head: Vec<u8>,
     rest: Box<dyn Read>,
     is_compressed: bool,
+    file: Option<Arc<File>>,
     size_on_disk: u64,
+}
+
+fn size_of(file: Option<&File>) -> u64 {
+    file.and_then(|file| file.metadata().ok()).map_or(0, |metadata| metadata.len())
 }
 
 impl Content {
     pub fn open(path: &Path) -> Result<Self> {
-        let (rest, size_on_disk): (Box<dyn Read>, u64) = if path == Path::new("-") {
-            (Box::new(io::stdin()), 0)
+        let (rest, file): (Box<dyn Read>, _) = if path == Path::new("-") {
+            (Box::new(io::stdin()), None)
         } else {
-            let file = File::open(path).map_err(|error| Error::read(path, error))?;
-            let size = file.metadata().map_or(0, |metadata| metadata.len());
-            (Box::new(file), size)
+            let file = Arc::new(File::open(path).map_err(|error| Error::read(path, error))?);
+            (Box::new(Arc::clone(&file)), Some(file))
         };
+        let size_on_disk = size_of(file.as_deref());
         let mut content = Self {
             path: path.to_owned(),
             head: Vec::new(),
             rest,
             is_compressed: false,
+            file,
             size_on_disk,
         };
         content.fill_head()?;
@@ -130,6 +137,18 @@ impl Content {
         }
     }
 
+    /// The rest of a text can be valid too, so its size is what tells.
+    fn check_size(&self) -> Result<()> {
+        match size_of(self.file.as_deref()) < self.size_on_disk {
+            true => Err(Error::refused(
+                ErrorKind::Io,
+                format!("{} shrank while it was read", self.path.display()),
+                "wait until whatever writes it has finished, and ingest it again",
+            )),
+            false => Ok(()),
+        }
+    }
+
     pub fn format(&self) -> std::result::Result<Format, FormatError> {
         format::detect(&self.head)
     }
@@ -141,6 +160,7 @@ impl Content {
         let mut bytes = std::mem::take(&mut self.head);
         bytes.reserve(self.size_on_disk as usize);
         let read = self.rest.by_ref().take(MAX_BYTES).read_to_end(&mut bytes);
+        self.check_size()?;
         read.map_err(|error| self.failure(error))?;
         FormatError::check_limit(WHAT, bytes.len() as u64, MAX_BYTES)?;
         Ok(bytes)
@@ -160,6 +180,7 @@ impl Content {
         let mut hashing = Hashing { source, hasher: blake3::Hasher::new() };
         let parsed = parse(&mut hashing);
         let digest = hashing.hasher.finalize().to_string();
+        self.check_size()?;
         match parsed {
             Ok(parsed) => Ok((digest, parsed)),
             Err(StreamError::Io(error)) => Err(self.failure(error)),
@@ -185,5 +206,21 @@ impl<R: Read> Read for Hashing<R> {
         let size = self.source.read(buffer)?;
         self.hasher.update(&buffer[..size]);
         Ok(size)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_shrinks_is_an_error() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, vec![b'x'; 3 * DETECTION_WINDOW]).unwrap();
+        let [whole, streamed] = [(); 2].map(|()| Content::open(file.path()).unwrap());
+        file.as_file().set_len(2 * DETECTION_WINDOW as u64).unwrap();
+        for error in [whole.into_bytes().unwrap_err(), streamed.digest().unwrap_err()] {
+            assert!(error.to_string().ends_with("shrank while it was read"), "{error}");
+        }
     }
 }

@@ -174,6 +174,7 @@ impl Ingest {
                     Err(error) => Outcome::Failed(error),
                 };
                 job.log(&transaction, outcome.log_entry(position, &source))?;
+                let _step = crate::halt::step();
                 transaction.commit()?;
                 report(&source, outcome);
             }

@@ -76,7 +76,12 @@ fn checked(folder: &Path) -> Result<PathBuf> {
 fn refresh_copy(warehouse: &Warehouse, scratch: &Path) -> Result<(PathBuf, String)> {
     let (snapshot, folder) =
         (warehouse.read()?, warehouse.path().with_added_extension("duckdb-cache"));
-    let copier = Copier::new(&snapshot, &folder)?;
+    // Beside a read-only warehouse there is no room for a copy that lasts.
+    let folder = match std::fs::create_dir(&folder) {
+        Err(_) if !folder.exists() => scratch.join("copy"),
+        _ => folder,
+    };
+    let copier = Copier::new(warehouse, &snapshot, &folder)?;
     let catalog = folder::definitions(include_str!("../../queries/internal/parquet_catalog.sql"));
     let mut names = snapshot.prepare(&catalog[0].sql)?;
     let mut wanted: Vec<(String, i64)> =

@@ -8,6 +8,7 @@ use super::{bits, bulk, collect_rows, damaged, heap_load, sample_costs, stacks};
 use crate::error::Result;
 use crate::model::costs::{Amounts, Attribution, MEASURES};
 use crate::model::mib::{FieldSet, Mib};
+use crate::model::mib_list::MibList;
 use crate::model::ragged::Ragged;
 
 /// The functions in a list of callsites, as the warehouse knows them now.
@@ -94,28 +95,35 @@ impl Attributor {
 }
 
 impl RunCosts {
-    pub fn store(&self, db: &Connection, run_id: i64) -> Result<()> {
-        let push = |row: &mut bulk::Values<'_, '_>, amounts: &Amounts| {
-            let mut measured = amounts.iter().zip(self.is_measured);
-            measured
-                .try_for_each(|(amount, is_measured)| row.push_bits(is_measured.then_some(*amount)))
+    fn cells(&self, amounts: &Amounts) -> impl Iterator<Item = Option<i64>> {
+        amounts
+            .iter()
+            .zip(self.is_measured)
+            .map(|(amount, is_measured)| is_measured.then_some(*amount as i64))
+    }
+
+    /// Each table with its rows.
+    pub fn tables(&self, run_id: i64) -> [(&'static str, Vec<Vec<Option<i64>>>); 2] {
+        let row = |second: i64, amounts: &[Amounts]| {
+            [Some(run_id), Some(second)]
+                .into_iter()
+                .chain(amounts.iter().flat_map(|amounts| self.cells(amounts)))
+                .collect()
         };
-        bulk::insert(
-            db,
-            "function_cost",
-            2 + 3 * MEASURES.len(),
-            &self.functions,
-            |row, (key, costs)| {
-                row.push(run_id)?;
-                row.push(key)?;
-                costs.iter().try_for_each(|amounts| push(row, amounts))
-            },
-        )?;
-        bulk::insert(db, "heap_total", 2 + MEASURES.len(), [&self.total], |row, total| {
-            row.push(run_id)?;
-            row.push(self.contexts as i64)?;
-            push(row, total)
-        })
+        [
+            ("function_cost", self.functions.iter().map(|(key, costs)| row(*key, costs)).collect()),
+            ("heap_total", vec![row(self.contexts as i64, &[self.total])]),
+        ]
+    }
+
+    pub fn store(&self, db: &Connection, run_id: i64) -> Result<()> {
+        for (table, rows) in self.tables(run_id) {
+            let Some(columns) = rows.first().map(Vec::len) else { continue };
+            bulk::insert(db, table, columns, rows, |values, row| {
+                row.into_iter().try_for_each(|cell| values.push(cell))
+            })?;
+        }
+        Ok(())
     }
 }
 
@@ -131,37 +139,57 @@ pub fn refresh(db: &Connection, function_keys: &[i64]) -> Result<()> {
     runs.into_iter().try_for_each(|run_id| refresh_run(db, run_id))
 }
 
-fn refresh_run(db: &Connection, run_id: i64) -> Result<()> {
-    let callsite_keys: Vec<i64> =
-        heap_load::callsites(db, run_id)?.into_iter().map(|(key, _)| key.into()).collect();
-    let attributor = Attributor::load(db, &callsite_keys)?;
-    let (mut stack_keys, mut mibs, mut run_stacks) = (Vec::new(), Vec::new(), Ragged::default());
-    heap_load::for_each_site(db, run_id, FieldSet::of(&MEASURES), |key, mib| {
-        stack_keys.push(key);
-        mibs.push(mib.clone());
-    })?;
-    stacks::for_each(db, &stack_keys, |_, keys| {
-        let indexes = keys
-            .iter()
-            .map(|&key| callsite_keys.binary_search(&key.into()).map(|index| index as u32));
-        let stack: std::result::Result<Vec<u32>, _> = indexes.collect();
-        run_stacks.push(
-            stack.map_err(|_| {
+/// A heap run as it is stored, with its owners and costs still to be derived.
+pub struct StoredSites {
+    pub attributor: Attributor,
+
+    /// In ascending order, as are the next two.
+    pub stack_keys: Vec<i64>,
+    /// Indexes into the run's callsites, by ascending key.
+    pub stacks: Ragged<u32>,
+    mibs: MibList,
+}
+
+impl StoredSites {
+    pub fn load(db: &Connection, run_id: i64) -> Result<Self> {
+        let callsite_keys: Vec<i64> =
+            heap_load::callsites(db, run_id)?.into_iter().map(|(key, _)| key.into()).collect();
+        let attributor = Attributor::load(db, &callsite_keys)?;
+        let (mut stack_keys, mut mibs, mut stacks) =
+            (Vec::new(), MibList::new(FieldSet::of(&MEASURES)), Ragged::default());
+        heap_load::for_each_site(db, run_id, mibs.fields(), |key, mib| {
+            stack_keys.push(key);
+            mibs.push(mib);
+        })?;
+        stacks::for_each(db, &stack_keys, |_, keys| {
+            let indexes = keys
+                .iter()
+                .map(|&key| callsite_keys.binary_search(&key.into()).map(|index| index as u32));
+            let stack: std::result::Result<Vec<u32>, _> = indexes.collect();
+            stacks.push(stack.map_err(|_| {
                 damaged(format!("a stack of run {run_id} names an unknown callsite"))
-            })?,
-        );
-        Ok(())
-    })?;
+            })?);
+            Ok(())
+        })?;
+        Ok(Self { attributor, stack_keys, stacks, mibs })
+    }
+
+    pub fn costs(&self) -> RunCosts {
+        self.attributor
+            .sum((0..self.stacks.len()).map(|index| (&self.stacks[index], self.mibs.get(index))))
+    }
+}
+
+fn refresh_run(db: &Connection, run_id: i64) -> Result<()> {
+    let sites = StoredSites::load(db, run_id)?;
     let mut update = db.prepare_cached(
         "UPDATE call_stack SET owner_key = ?1 WHERE stack_key = ?2 AND owner_key IS NOT ?1",
     )?;
-    for (index, key) in stack_keys.iter().enumerate() {
-        update.execute((attributor.owner_key(&run_stacks[index]), key))?;
+    for (index, key) in sites.stack_keys.iter().enumerate() {
+        update.execute((sites.attributor.owner_key(&sites.stacks[index]), key))?;
     }
     super::runs::revise(db, run_id)?;
     db.execute("DELETE FROM function_cost WHERE run_id = ?", [run_id])?;
     db.execute("DELETE FROM heap_total WHERE run_id = ?", [run_id])?;
-    attributor
-        .sum(mibs.into_iter().enumerate().map(|(index, mib)| (&run_stacks[index], mib)))
-        .store(db, run_id)
+    sites.costs().store(db, run_id)
 }

@@ -3,6 +3,7 @@
 mod attribution;
 mod bulk;
 pub(crate) mod call_lists;
+mod connection;
 pub(crate) mod declared;
 mod dictionary;
 pub(crate) mod heap_load;
@@ -22,23 +23,33 @@ pub(crate) mod selection;
 pub(crate) mod selector;
 mod stacks;
 pub(crate) mod upkeep;
+mod verify;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavior};
 
-use crate::error::{Cause, Error, Result};
+use crate::error::{Cause, Error, ErrorKind, Result};
+use connection::{LOCK_TIMEOUT, Stamp, cannot_open};
 
-/// How long to wait for another process to finish writing.
-const LOCK_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+/// A wait for the lock that lasts longer is announced.
+const PATIENCE: Duration = Duration::from_secs(2);
 
 /// A profile warehouse: one SQLite file, which several processes may use at once.
-#[derive(Debug)]
 pub struct Warehouse {
     connection: Connection,
     /// Empty for a temporary warehouse.
     path: PathBuf,
+    /// Of a read-only file, which is read without locks.
+    stamp: Option<Stamp>,
+    on_wait: Box<dyn Fn() + Send>,
+}
+
+impl std::fmt::Debug for Warehouse {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Warehouse").field(&self.path).finish()
+    }
 }
 
 impl Warehouse {
@@ -57,8 +68,9 @@ impl Warehouse {
     /// It lives in memory, and spills into a nameless file in `$TMPDIR` as it grows.
     pub fn temporary() -> Result<Self> {
         let connection = Connection::open("")?;
-        configure(&connection)?;
-        let warehouse = Self { connection, path: PathBuf::new() };
+        connection::configure(&connection)?;
+        let warehouse =
+            Self { connection, path: PathBuf::new(), stamp: None, on_wait: Box::new(|| {}) };
         migrate::bring_up_to_date(&warehouse, true)?;
         Ok(warehouse)
     }
@@ -72,9 +84,16 @@ impl Warehouse {
         if !may_create && !path.try_exists().map_err(|error| Error::read(path, error))? {
             return Err(Cause::NoWarehouse(path.to_owned()).into());
         }
-        let warehouse = Self { connection: open_connection(path, flags)?, path: path.to_owned() };
+        let (connection, stamp) = connection::open(path, flags)?;
+        let warehouse = Self { connection, path: path.to_owned(), stamp, on_wait: Box::new(|| {}) };
         migrate::bring_up_to_date(&warehouse, may_create)?;
         Ok(warehouse)
+    }
+
+    /// Calls `announce` whenever a change has waited two seconds for another process's to end.
+    pub fn on_wait(mut self, announce: impl Fn() + Send + 'static) -> Self {
+        self.on_wait = Box::new(announce);
+        self
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -89,48 +108,53 @@ impl Warehouse {
                 "create one in a file",
             ));
         }
-        open_connection(&self.path, OpenFlags::SQLITE_OPEN_READ_ONLY)
+        match self.stamp {
+            Some(_) => connection::open_without_locks(&self.path),
+            None => Ok(connection::open(&self.path, OpenFlags::SQLITE_OPEN_READ_ONLY)?.0),
+        }
+    }
+
+    /// A test of whether what has been read holds, which for a read-only file no lock ensures.
+    pub(crate) fn watcher(&self) -> impl Fn() -> Result<()> + Send + use<> {
+        let (path, before) = (self.path.clone(), self.stamp);
+        move || match before.is_none() || connection::stamp(&path) == before {
+            true => Ok(()),
+            false => Err(Error::refused(
+                ErrorKind::Warehouse,
+                format!(
+                    "{} is read-only here, and another process changed it while it was read",
+                    path.display()
+                ),
+                "run the command again",
+            )),
+        }
     }
 
     /// Takes the write lock at once, so that what is read in the transaction stays true.
     pub(crate) fn write(&self) -> Result<Transaction<'_>> {
-        Ok(Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)?)
+        if self.connection.is_readonly(rusqlite::MAIN_DB)? {
+            return Err(Error::refused(
+                ErrorKind::Warehouse,
+                format!("{} or its folder is read-only", self.path.display()),
+                "check their permissions, or work on a copy",
+            ));
+        }
+        let begin = || Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate);
+        self.connection.busy_timeout(PATIENCE)?;
+        let begun = begin();
+        self.connection.busy_timeout(LOCK_TIMEOUT)?;
+        match begun {
+            Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => {
+                (self.on_wait)();
+                Ok(begin()?)
+            }
+            begun => Ok(begun?),
+        }
     }
 
     /// Everything read through the result comes from one snapshot.
     pub(crate) fn read(&self) -> Result<Transaction<'_>> {
         Ok(Transaction::new_unchecked(&self.connection, TransactionBehavior::Deferred)?)
-    }
-}
-
-fn open_connection(path: &Path, flags: OpenFlags) -> Result<Connection> {
-    let open = || {
-        // The leading `./` keeps SQLite from reading a name as `:memory:` or as a URI.
-        let connection = Connection::open_with_flags(
-            Path::new(".").join(path),
-            flags | OpenFlags::SQLITE_OPEN_NO_MUTEX,
-        )?;
-        configure(&connection).map(|()| connection)
-    };
-    open().map_err(|error| cannot_open(path, error))
-}
-
-fn configure(connection: &Connection) -> rusqlite::Result<()> {
-    connection.busy_timeout(LOCK_TIMEOUT)?;
-    connection.set_prepared_statement_cache_capacity(64);
-    // In WAL mode NORMAL can lose the last commits in a power cut, but never damages the
-    // file. References are right by construction, and checking them would slow every insert.
-    connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = OFF")?;
-    // Tables are visited in order, so a small cache will do. Every run rewrites most of the stack
-    // index, so folding the log back only every few runs saves copying those pages again and again.
-    connection.execute_batch("PRAGMA cache_size = -16384; PRAGMA wal_autocheckpoint = 8192")
-}
-
-fn cannot_open(path: &Path, error: rusqlite::Error) -> Error {
-    match error.sqlite_error_code() {
-        Some(ErrorCode::NotADatabase) => Cause::NotAWarehouse(path.to_owned()).into(),
-        Some(ErrorCode::DatabaseCorrupt) => damaged(format!("{}: {error}", path.display())),
-        _ => Cause::Open { path: path.to_owned(), error }.into(),
     }
 }
 
