@@ -1,6 +1,6 @@
 //! Moves the frames of an old build to where their calls are in a new one.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 
@@ -33,6 +33,8 @@ pub struct FunctionMove {
     /// The line of its declaration in the old build, and in the new.
     pub lines: Option<(u32, u32)>,
     pub places: BTreeMap<Place, Place>,
+    /// The line offsets that have code in the new build, if they were looked up.
+    pub code_lines: BTreeSet<u32>,
 }
 
 #[derive(Debug, Default)]
@@ -54,7 +56,8 @@ impl Moves {
     /// `frame` has all 32 bits of its offset, and the result has the compiler's 16.
     pub fn apply(&self, frame: Frame) -> (Frame, Fate) {
         let old = frame.as_compiled();
-        let Some(FunctionMove { lines, places }) = self.functions.get(&frame.function) else {
+        let Some(FunctionMove { lines, places, code_lines }) = self.functions.get(&frame.function)
+        else {
             return (old, Fate::Vanished);
         };
         let place = (old.line_offset, old.column);
@@ -70,15 +73,18 @@ impl Moves {
         }
         let neighbours =
             places.range(..place).next_back().into_iter().chain(places.range(place..).next());
-        let nearest = neighbours
-            .min_by_key(|(from, _)| (from.0.abs_diff(place.0), from.1.abs_diff(place.1)))
-            .filter(|_| self.guesses);
         let shift = |(from, to): (&Place, &Place)| {
             (
                 place.0.wrapping_add(to.0).wrapping_sub(from.0),
                 place.1.saturating_add(to.1).saturating_sub(from.1),
             )
         };
+        // Where the neighbours disagree, a line was added on one side, and often it has no code.
+        let rank = |anchor @ (from, _): &(&Place, &Place)| {
+            let has_code = code_lines.contains(&(shift(*anchor).0 & 0xFFFF));
+            (!has_code, from.0.abs_diff(place.0), from.1.abs_diff(place.1))
+        };
+        let nearest = neighbours.min_by_key(rank).filter(|_| self.guesses);
         (nearest.map_or(old, |anchor| at(shift(anchor))), Fate::Guessed)
     }
 }
@@ -107,7 +113,7 @@ fn pair(function: Guid, old: &CallList, new: &CallList) -> FunctionMove {
     votes.sort_by_key(|equal| equal.len());
     let mut places = BTreeMap::new();
     places.extend(votes.into_iter().map(|equal| equal[0]));
-    FunctionMove { lines: old.line.zip(new.line), places }
+    FunctionMove { lines: old.line.zip(new.line), places, code_lines: BTreeSet::new() }
 }
 
 /// The calls that the stacks of a profile show, which are few of those that its functions make.
@@ -150,7 +156,7 @@ mod tests {
             let anchors = places.into_iter().zip([Guid(7), Guid(8)]).collect();
             CallLists([(Guid(5), CallList { line: Some(line), anchors })].into_iter().collect())
         };
-        let moves = Moves::between(&list(10, [(1, 3), (20, 3)]), &list(12, [(1, 3), (25, 5)]));
+        let mut moves = Moves::between(&list(10, [(1, 3), (20, 3)]), &list(12, [(1, 3), (25, 5)]));
         let moved = |function, line_offset: i32, column| {
             let (frame, fate) = moves.apply(Frame {
                 function: Guid(function),
@@ -165,5 +171,8 @@ mod tests {
         assert_eq!(moved(5, -10, 4), (65_536 - 12, 4, Fate::Paired));
         assert_eq!(moved(5, 18, 9), (23, 11, Fate::Guessed));
         assert_eq!(moved(6, 18, 9), (18, 9, Fate::Vanished));
+        moves.functions.get_mut(&Guid(5)).unwrap().code_lines = [18].into();
+        let frame = Frame { function: Guid(5), line_offset: 18, column: 9, is_inline: false };
+        assert_eq!(moves.apply(frame), (frame, Fate::Guessed));
     }
 }

@@ -97,10 +97,10 @@ pub(super) fn load(
         warn_of_builds(selected);
         return heap::load(db, &selected.runs, wanted, None, &mut selected.warnings);
     };
-    let target = Target::load(&undrift.targets, &undrift.debug_dirs)?;
+    let mut target = Target::load(&undrift.targets, &undrift.debug_dirs)?;
     let maps = match undrift.like_llvm {
         true => Maps::like_llvm(db, &selected.runs, &target)?,
-        false => Maps::by_build(db, &selected.runs, &target, &mut selected.warnings)?,
+        false => Maps::by_build(db, &selected.runs, &mut target, &mut selected.warnings)?,
     };
     drop(target);
     let loaded = heap::load(db, &selected.runs, wanted, Some(&maps), &mut selected.warnings)?;

@@ -12,8 +12,8 @@ use crate::error::{Result, Warning};
 use crate::model::calls::CallLists;
 use crate::model::frame::Frame;
 use crate::model::ids::Guid;
-use crate::warehouse::selection::{SelectedRun, id_ranges};
-use crate::warehouse::{call_lists, naming};
+use crate::warehouse::selection::{SelectedRun, name_runs};
+use crate::warehouse::{call_lists, heap_load, naming};
 
 #[derive(Debug, Default)]
 pub struct Maps {
@@ -32,7 +32,7 @@ impl Maps {
     pub fn by_build(
         db: &Connection,
         runs: &[SelectedRun],
-        target: &Target,
+        target: &mut Target,
         warnings: &mut Vec<Warning>,
     ) -> Result<Self> {
         let mut builds = BTreeMap::<(Vec<String>, Option<i64>), Vec<SelectedRun>>::new();
@@ -59,12 +59,14 @@ impl Maps {
                 unlisted.extend(runs.iter().map(|run| run.id));
             }
             functions.extend(old.0.keys());
-            maps.moves.push(Some(Moves::between(&old, &target.calls)));
+            let mut moves = Moves::between(&old, &target.calls);
+            inform_guesses(db, &runs, &mut moves, target)?;
+            maps.moves.push(Some(moves));
         }
         check_related(db, &functions, target)?;
         warnings.extend((!unlisted.is_empty()).then(|| {
             Warning::new(
-                format!("runs {} have no call lists, so they move by the profile's own calls, which is weaker", id_ranges(unlisted)),
+                format!("no call lists are stored for {}, so the profile's own calls are used, which is weaker", name_runs(unlisted)),
                 "ingest raw profiles with their x86-64 binary, not just its debug file",
             )
         }));
@@ -100,6 +102,31 @@ impl Maps {
             )),
         }
     }
+}
+
+/// Looks up which lines have code. That is slow, so it is only for functions that need a guess.
+fn inform_guesses(
+    db: &Connection,
+    runs: &[SelectedRun],
+    moves: &mut Moves,
+    target: &mut Target,
+) -> Result<()> {
+    let (mut callsites, mut guessed) = (BTreeSet::new(), BTreeSet::new());
+    for run in runs {
+        callsites.extend(heap_load::callsites(db, run.id)?.into_iter().map(|(key, _)| key));
+    }
+    for key in callsites {
+        let frames = heap_load::chain(db, key)?.into_iter();
+        guessed.extend(
+            frames
+                .filter(|frame| moves.apply(*frame).1 == Fate::Guessed)
+                .map(|frame| frame.function),
+        );
+    }
+    for (function, lines) in target.binaries.code_lines(guessed) {
+        moves.functions.entry(function).or_default().code_lines = lines;
+    }
+    Ok(())
 }
 
 /// Any two programs share `main` and the standard library, so those do not count.

@@ -13,8 +13,8 @@ use crate::format::text::StreamError;
 use crate::model::calls::{self, CallLists};
 use crate::symbolize::Symbolizer;
 
-#[derive(Debug, Default)]
 pub struct Target {
+    pub binaries: Symbolizer,
     pub calls: CallLists,
     /// Empty unless the target is binaries.
     pub build_ids: Vec<String>,
@@ -47,8 +47,10 @@ impl Target {
             }
         }
 
-        let (calls, build_ids) = Symbolizer::new(&binaries, debug_dirs)?.all_calls()?;
+        let mut binaries = Symbolizer::new(&binaries, debug_dirs)?;
+        let (calls, build_ids) = binaries.all_calls()?;
         let mut target = Self {
+            binaries,
             calls,
             build_ids: build_ids.iter().map(ToString::to_string).collect(),
             ir_calls: Vec::new(),

@@ -1,6 +1,6 @@
 //! Lists the calls of a binary's functions.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -52,6 +52,21 @@ impl Module {
             &mut self.calls,
         )
         .ok()
+    }
+
+    /// Adds the line offsets at which these functions have code of their own, or inlined calls.
+    fn add_code_lines(&mut self, lines: &mut BTreeMap<Guid, BTreeSet<u32>>) -> Option<()> {
+        let file = self.files.iter().find(|file| file.has_code)?.clone();
+        let ((symbols, debug_info), mut chain) = (self.parse().ok()?, Vec::new());
+        let code = Code::new(&file.parse().ok()?, symbols)?;
+        for symbol in symbols.all() {
+            let Some(lines) = lines.get_mut(&Guid::of_symbol(&symbol.name)) else { continue };
+            for instruction in code.instructions(symbol.start, symbol.size) {
+                debug_info.as_ref()?.positions(instruction.ip(), &mut chain).ok()?;
+                lines.extend(chain.last().map(|outermost| outermost.place().0));
+            }
+        }
+        Some(())
     }
 
     fn scan_all(&mut self, id: &BuildId) -> std::result::Result<CallLists, SymbolizeError> {
@@ -126,6 +141,17 @@ impl Symbolizer {
             Some((id, BTreeMap::from_iter(lists)))
         };
         builds.into_iter().filter_map(of_build).collect()
+    }
+
+    /// The line offsets that have code in these functions of the named binaries, as far as known.
+    pub fn code_lines(&mut self, functions: BTreeSet<Guid>) -> BTreeMap<Guid, BTreeSet<u32>> {
+        let is_wanted = !functions.is_empty();
+        let mut lines: BTreeMap<_, _> =
+            functions.into_iter().map(|function| (function, BTreeSet::new())).collect();
+        for module in self.modules.values_mut().filter(|module| module.is_named && is_wanted) {
+            module.add_code_lines(&mut lines);
+        }
+        lines
     }
 
     /// Every call of the named binaries, and their build ids.
