@@ -161,9 +161,9 @@ def write(target: Files, name: str, tables: dict[str, DataFrame]) -> None:
     draft = f"unfinished/{uuid.uuid4()}"
     target.system.mkdirs(target.path(f"{draft}/run"))
     for table, rows in tables.items():
-        rows.repartition(1).write.parquet(
-            f"{target.root}/{draft}/{table}.parts", compression="zstd"
-        )
+        # A shuffle would lose the order of data accesses, which an export keeps.
+        single = rows.coalesce(1) if table == "data_accesses" else rows.repartition(1)
+        single.write.parquet(f"{target.root}/{draft}/{table}.parts", compression="zstd")
         [part] = target.find(f"{draft}/{table}.parts/*.parquet")
         if not target.system.rename(part, target.path(f"{draft}/run/{table}.parquet")):
             raise Refusal(f"cannot write in {target.root}/{draft}")

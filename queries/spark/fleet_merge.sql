@@ -68,8 +68,9 @@ GROUP BY guid, callsite_id;
 
 -- @table data_accesses
 SELECT symbol, literal_hash, bits(sum(unsigned(access_count))) AS access_count, locations
-FROM all_data_accesses
-GROUP BY symbol, literal_hash, locations, access_count IS NULL;
+FROM (SELECT *, monotonically_increasing_id() AS place FROM all_data_accesses)
+GROUP BY symbol, literal_hash, locations, access_count IS NULL
+ORDER BY min(struct(age, place));
 
 -- @table function_costs
 WITH named AS (
