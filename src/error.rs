@@ -112,6 +112,9 @@ impl Error {
     /// What the user can do about it.
     pub fn hint(&self) -> &str {
         match &*self.0 {
+            Cause::Read { error, .. } if error.kind() == io::ErrorKind::OutOfMemory => {
+                "a binary profile is read whole, so it needs that much free memory"
+            }
             Cause::Read { .. } => "check the path and its permissions",
             Cause::Decompress(_) => "the compressed file is cut short or damaged; copy it again",
             Cause::Write { .. } | Cause::Output(_) => {

@@ -94,3 +94,56 @@ pub fn all_runs() {
     assert!(llvm.abs_diff(ours) < ours / 1_000_000);
     println!("  the output accounts for {ours} allocated bytes, LLVM's for {llvm}");
 }
+
+pub fn one_more_run() {
+    let (bench, runs) = corpus();
+    let (last, others) = runs.split_last().unwrap();
+    let others = Vec::from_iter(others.iter().map(|run| format!("'{}'", run.display())));
+    bench.run(&format!("$OURS ingest {} --binary cppcheck", others.join(" ")));
+    let ingest = bench.run(&format!("$OURS ingest '{}' --binary cppcheck", last.display()));
+    let ours = ingest.then(bench.run("$OURS export --indexed -o our.out"));
+    compare(
+        "The last run added to the others, plus export",
+        ours,
+        "llvm-profdata",
+        llvm(&bench, &format!("runs/* -j {}", runs.len())),
+    );
+}
+
+pub fn shallow() {
+    let bench = Bench::new();
+    bench.run(concat!(
+        "clang++-22 -O2 -gmlt -fdebug-info-for-profiling -fmemory-profile -fno-omit-frame-pointer \
+        -mno-omit-leaf-frame-pointer -fno-optimize-sibling-calls -Wl,--build-id -o app '",
+        env!("CARGO_MANIFEST_DIR"),
+        "/benches/corpus/shallow.cpp'"
+    ));
+    std::fs::create_dir(bench.path("runs")).unwrap();
+    let (mut runs, mut bytes) = (0, 0.0);
+    while bytes < 200e6 {
+        runs += 1;
+        bench.run(&format!("env MEMPROF_OPTIONS=log_path=stdout ./app >runs/{runs}"));
+        bytes += bench.size(&format!("runs/{runs}"));
+    }
+    let round = |_| {
+        bench.remove(&["memprof.db"]);
+        let ours = bench
+            .run("$OURS ingest runs --binary app")
+            .then(bench.run("$OURS export --indexed -o our.out"));
+        (
+            ours,
+            bench.run(&format!(
+                "llvm-profdata-22 merge runs/* -j {runs} --profiled-binary app -o llvm.out"
+            )),
+        )
+    };
+    let (ours, peer) = (0..3).map(round).unzip();
+    compare(
+        &format!("{runs} runs with shallow stacks, {}", megabytes(bytes)),
+        Cost::median(ours),
+        "llvm-profdata",
+        Cost::median(peer),
+    );
+    let total = |file, writer| Heap::from_v3(&bench.read(file), writer).total("TotalSize");
+    assert_eq!(total("our.out", Writer::Us), total("llvm.out", Writer::Llvm));
+}

@@ -26,6 +26,8 @@ type Case = (&'static str, fn());
 const CASES: &[Case] = &[
     ("one-run", indexing::one_run),
     ("all-runs", indexing::all_runs),
+    ("one-more-run", indexing::one_more_run),
+    ("shallow", indexing::shallow),
     ("imports", imports::run),
     ("samples", sampling::run),
     ("traces", traces::run),

@@ -10,7 +10,7 @@ use crate::model::sample::merge::Merger;
 use crate::model::sample::summary::Summary;
 use crate::model::sample::{Flags, Names, SampleProfile, layout};
 use crate::warehouse::sample_load;
-use crate::warehouse::selection::{SelectedRun, id_ranges};
+use crate::warehouse::selection::{SelectedRun, name_runs};
 
 /// How the records of a sample profile are arranged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -119,7 +119,7 @@ fn common_flags(db: &Connection, runs: &[SelectedRun]) -> Result<Flags> {
             let more = if runs.len() > 1 { ", ..." } else { "" };
             Some(format!(
                 "{} ({}{more})",
-                id_ranges(runs.iter().map(|run| run.id)),
+                name_runs(runs.iter().map(|run| run.id)),
                 runs.first()?.run.source
             ))
         };
@@ -127,7 +127,7 @@ fn common_flags(db: &Connection, runs: &[SelectedRun]) -> Result<Flags> {
             None => Ok(any(flag)),
             Some((with, without)) => Err(Error::refused(
                 ErrorKind::Selection,
-                format!("the {yes} runs {with} cannot be added to the {no} runs {without}"),
+                format!("the {yes} {with} cannot be added to the {no} {without}"),
                 "take the runs of one sort at a time",
             )),
         }

@@ -88,6 +88,8 @@ pub struct Content {
     is_compressed: bool,
     file: Option<Arc<File>>,
     size_on_disk: u64,
+    /// Decompressed, if the header says so.
+    declared_size: u64,
 }
 
 fn size_of(file: Option<&File>) -> u64 {
@@ -110,6 +112,7 @@ impl Content {
             is_compressed: false,
             file,
             size_on_disk,
+            declared_size: 0,
         };
         content.fill_head()?;
         // The second form is a skippable frame, with which parallel compressors begin.
@@ -117,6 +120,8 @@ impl Content {
             content.head[..],
             [0x28, 0xB5, 0x2F, 0xFD, ..] | [0x50..=0x5F, 0x2A, 0x4D, 0x18, ..]
         ) {
+            content.declared_size =
+                zstd::zstd_safe::get_frame_content_size(&content.head).ok().flatten().unwrap_or(0);
             let compressed = io::Cursor::new(std::mem::take(&mut content.head)).chain(content.rest);
             content.rest = Box::new(zstd::Decoder::new(compressed).map_err(Cause::Decompress)?);
             content.is_compressed = true;
@@ -131,7 +136,10 @@ impl Content {
     }
 
     fn failure(&self, error: io::Error) -> Error {
-        match self.is_compressed && error.raw_os_error().is_none() {
+        match self.is_compressed
+            && error.raw_os_error().is_none()
+            && error.kind() != io::ErrorKind::OutOfMemory
+        {
             true => Cause::Decompress(error).into(),
             false => Error::read(&self.path, error),
         }
@@ -156,9 +164,11 @@ impl Content {
     /// Reads rather than maps, so that a file which shrinks meanwhile is an error and no crash.
     pub fn into_bytes(mut self) -> Result<Vec<u8>> {
         const WHAT: &str = "the size of the profile in bytes";
-        FormatError::check_limit(WHAT, self.size_on_disk, MAX_BYTES)?;
+        FormatError::check_limit(WHAT, self.size_on_disk.max(self.declared_size), MAX_BYTES)?;
         let mut bytes = std::mem::take(&mut self.head);
-        bytes.reserve(self.size_on_disk as usize);
+        bytes
+            .try_reserve(self.size_on_disk as usize)
+            .map_err(|error| self.failure(error.into()))?;
         let read = self.rest.by_ref().take(MAX_BYTES).read_to_end(&mut bytes);
         self.check_size()?;
         read.map_err(|error| self.failure(error))?;

@@ -147,7 +147,10 @@ fn check_measured(session: &Session, measure: Measure, selected: &mut Selected) 
     let mut lacking = selected.run_ids();
     lacking.retain(|id| listed.rows.contains(&vec![Value::Integer(*id)]));
     let (problem, hint) = (
-        format!("runs {} did not record {measure}", id_ranges(lacking.clone())),
+        format!(
+            "{} did not record {measure}",
+            crate::warehouse::selection::name_runs(lacking.clone())
+        ),
         "choose other runs, or another measure",
     );
     if lacking.len() == selected.runs.len() {

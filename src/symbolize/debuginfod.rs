@@ -126,7 +126,11 @@ fn request(url: String) -> mpsc::Receiver<std::result::Result<Vec<u8>, ureq::Err
                 .unversioned_rustls_crypto_provider(Arc::new(provider))
                 .root_certs(RootCerts::PlatformVerifier);
             let agent = ureq::Agent::config_builder().tls_config(tls.build()).build().new_agent();
-            let mut body = agent.get(&url).call()?.into_body().into_reader();
+            let body = agent.get(&url).call()?.into_body();
+            if body.content_length().is_some_and(|size| size > MAX_BYTES) {
+                return Err(ureq::Error::BodyExceedsLimit(MAX_BYTES));
+            }
+            let mut body = body.into_reader();
             loop {
                 let mut piece = Vec::new();
                 let size = body.by_ref().take(PROGRESS_BYTES).read_to_end(&mut piece)?;

@@ -123,7 +123,7 @@ fn by_kind(runs: impl Iterator<Item = (i64, Kind)>) -> String {
     let mut ids = BTreeMap::<Kind, Vec<i64>>::new();
     runs.for_each(|(id, kind)| ids.entry(kind).or_default().push(id));
     let lists: Vec<String> =
-        ids.into_iter().map(|(kind, ids)| format!("{kind} runs {}", id_ranges(ids))).collect();
+        ids.into_iter().map(|(kind, ids)| format!("{kind} {}", name_runs(ids))).collect();
     lists.join(" and ")
 }
 
@@ -193,4 +193,10 @@ impl fmt::Display for Selected {
             builds => write!(f, " of {builds} build{}", plural(builds)),
         }
     }
+}
+
+/// `run 7`, or `runs 1..3, 7`.
+pub fn name_runs(ids: impl IntoIterator<Item = i64>) -> String {
+    let ids = Vec::from_iter(ids);
+    format!("{} {}", if ids.len() == 1 { "run" } else { "runs" }, id_ranges(ids))
 }

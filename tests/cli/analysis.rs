@@ -89,7 +89,7 @@ fn diff_compares_means_and_leads_to_paths() {
     sandbox.run("diff 1 9").fails(&["heap runs 1..3"]);
     sandbox.write("samples", NESTED);
     sandbox.run("ingest samples").ok();
-    sandbox.run("diff 1 4").fails(&["heap runs 1 and sample runs 4"]);
+    sandbox.run("diff 1 4").fails(&["heap run 1 and sample run 4"]);
 }
 
 #[test]

@@ -154,10 +154,10 @@ fn a_merge_reports_what_it_drops() {
 #[test]
 fn runs_that_do_not_go_together_are_named() {
     let sandbox = with_runs(&[NESTED, "[f]:1:1\n !CFGChecksum: 1\n", "f:1:1\n"]);
-    sandbox.run("export --text --runs 1..2").fails(&["context-sensitive runs 2", "plain runs 1"]);
+    sandbox.run("export --text --runs 1..2").fails(&["context-sensitive run 2", "plain run 1"]);
     sandbox
         .run("export --text --runs 1 --runs 3")
-        .fails(&["probe-based runs 1", "line-based runs 3"]);
+        .fails(&["probe-based run 1", "line-based run 3"]);
     sandbox.write("heap", crate::imports::TYPED);
     sandbox.run("ingest heap").ok();
     sandbox.run("export --text").fails(&["heap runs 4 and sample runs 1..3"]);

@@ -74,6 +74,7 @@ fn a_bad_server_is_named_and_nothing_is_cached() {
         (answer("200 OK", b"<html>Sign in</html>"), "not a whole ELF file"),
         (answer("200 OK", &sandbox.read("other")), "another build id"),
         (b"garbage\r\n\r\n".to_vec(), "failed"),
+        (b"HTTP/1.1 200 OK\r\nContent-Length: 17179869185\r\n\r\n".to_vec(), "17179869184"),
         (Vec::new(), "timed out"),
     ] {
         let (listener, port) = listen();

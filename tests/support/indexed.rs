@@ -12,7 +12,9 @@ pub struct Indexed {
     pub container: u64,
     pub section: u64,
     pub schema: [u64; 2],
-    pub radix: [i32; 11],
+    pub radix: Vec<i32>,
+    /// In version 3, the starts of the call sites of one more function.
+    pub more_calls: Vec<u32>,
 }
 
 fn frame(index: usize) -> Vec<u8> {
@@ -39,7 +41,7 @@ fn table(file: &mut Vec<u8>, entries: Vec<(u64, Vec<u8>)>, has_key_length: bool)
 
 impl Indexed {
     pub fn new(container: u64, section: u64) -> Self {
-        Self { container, section, schema: [5, 1], radix: RADIX }
+        Self { container, section, schema: [5, 1], radix: RADIX.to_vec(), more_calls: Vec::new() }
     }
 
     pub fn section_offset(&self) -> usize {
@@ -57,11 +59,15 @@ impl Indexed {
         let allocs = [words([1]), reference(0), words([400]), 2u32.to_le_bytes().to_vec()].concat();
         let callees = if self.section == 4 { words([1, 0x77]) } else { Vec::new() };
         let calls = |stack| [words([1]), reference(stack), callees.clone()].concat();
-        vec![
+        let starts = self.more_calls.iter().flat_map(|start| start.to_le_bytes());
+        let more = words([0, self.more_calls.len() as u64]).into_iter().chain(starts).collect();
+        let mut records = vec![
             (1, [allocs.clone(), words([0])].concat()),
             (2, [allocs, calls(1)].concat()),
             (3, [words([0]), calls(2)].concat()),
-        ]
+        ];
+        records.extend((!self.more_calls.is_empty()).then_some((4, more)));
+        records
     }
 
     pub fn encode(&self) -> Vec<u8> {
