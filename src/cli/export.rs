@@ -76,7 +76,7 @@ impl Args {
             let copied = Warehouse::open(db)?.copy_to_parquet(&self.runs.selection(), &folder)?;
             warn(None, copied.selected.warnings());
             say(format_args!(
-                "Exported {} to {}, of which {} were new there",
+                "Exported {} to {}, {} of them new there",
                 copied.selected,
                 folder.display(),
                 copied.new_runs

@@ -130,7 +130,7 @@ pub fn load(
     }
     if narrowed > 0 {
         warnings.push(Warning::new(
-            format!("{narrowed} contexts have a sum past the format's 32 bits, which was capped; their averages are kept"),
+            format!("a sum past the format's 32 bits was capped in {narrowed} of the contexts; averages are kept"),
             "select fewer runs or use smaller weights for exact counts",
         ));
     }

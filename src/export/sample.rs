@@ -180,13 +180,13 @@ fn report(
     }));
     if let count @ 1.. = merger.saturated_counts {
         warnings.push(Warning::new(
-            format!("{subject}: {count} counts overflow, and stay at 2^64-1"),
+            format!("{subject}: an overflow leaves {count} of the counts at 2^64-1"),
             "use fewer runs or smaller weights",
         ));
     }
     if let count @ 1.. = merger.lost_attributes {
         warnings.push(Warning::new(
-            format!("{subject}: {count} records lose attributes"),
+            format!("{subject}: attributes are lost in {count} of the records"),
             attributes_hint,
         ));
     }

@@ -60,7 +60,10 @@ impl SampleTarget {
         }
 
         let mut warn = |count: u64, what: &str, hint: &str| {
-            warnings.extend((count > 0).then(|| Warning::new(format!("{count} {what}"), hint)))
+            warnings.extend(
+                (count > 0)
+                    .then(|| Warning::new(format!("{what} in {count} of the records"), hint)),
+            )
         };
         let is_too_far = |path: &[SampleFrame], record: &Record| {
             let calls =
@@ -69,13 +72,13 @@ impl SampleTarget {
         };
         warn(
             profile.count(is_too_far),
-            "records have a line offset above 65535, for which LLVM may refuse the file",
+            "LLVM may refuse the file for a line offset above 65535",
             "offsets are taken modulo 65536",
         );
         if !keeps_vtables {
             warn(
                 profile.count(|_, record| !record.vtables.is_empty()),
-                "records lose their vtable counts",
+                "vtable counts are lost",
                 "--text and --extbinary keep them, for LLVM 22",
             );
         }
@@ -83,7 +86,7 @@ impl SampleTarget {
             if keeps_vtables && options.for_llvm.is_none() {
                 warn(
                     profile.count(|_, record| !record.vtables.is_empty()),
-                    "records have vtable counts, so only LLVM 22 and later read the file",
+                    "only LLVM 22 and later read the file, for the vtable counts",
                     "--for-llvm N leaves them out for an older release, or keeps them without this note",
                 );
             }
@@ -107,7 +110,7 @@ impl SampleTarget {
         if format == ExportFormat::RawBinary {
             warn(
                 profile.count(|_, record| record.attributes != 0),
-                "records lose their attributes",
+                "attributes are lost",
                 USE_EXTENSIBLE,
             );
         } else {

@@ -3,6 +3,7 @@
 use rayon::prelude::*;
 
 use super::allocations::{AllocationList, Allocations};
+use super::frame::Frame;
 use super::hash_lanes::hash_joined;
 use super::heap_run::Callsite;
 use super::ids::{ContextId, StackId, short_blake3};
@@ -19,6 +20,24 @@ pub struct Site {
     allocations: u32,
 }
 
+/// The ids of stacks, which are indexes into `chains`: frames, and whether an export writes them.
+pub fn content_ids<'a>(
+    chains: impl Iterator<Item = (&'a [Frame], bool)>,
+    stacks: &Ragged<u32>,
+) -> impl Iterator<Item = (StackId, Option<ContextId>)> {
+    let (mut frame_ids, mut locations) = (Ragged::default(), Ragged::default());
+    for (frames, is_own) in chains {
+        frame_ids.push(frames.iter().map(|frame| frame.id()));
+        let exported = frames.iter().filter(|_| is_own);
+        locations.push(exported.flat_map(|frame| frame.as_compiled().location_words()));
+    }
+    let of_nothing = short_blake3(&[]);
+    let ids = hash_joined(&frame_ids, stacks).into_iter().zip(hash_joined(&locations, stacks));
+    ids.map(move |(stack, context)| {
+        (StackId(stack), (context != of_nothing).then_some(ContextId(context)))
+    })
+}
+
 /// A run's distinct stacks, and what was allocated through them.
 #[derive(Debug)]
 pub struct Sites {
@@ -33,22 +52,14 @@ pub struct Sites {
 impl Sites {
     /// Merges the contexts whose frames are equal.
     pub fn new(callsites: &[Callsite], Contexts { stacks, mut allocations }: Contexts) -> Self {
-        let (mut frame_ids, mut locations) = (Ragged::default(), Ragged::default());
-        for Callsite { frames, is_own, .. } in callsites {
-            frame_ids.push(frames.iter().map(|frame| frame.id()));
-            let exported = frames.iter().filter(|_| *is_own);
-            locations.push(exported.flat_map(|frame| frame.as_compiled().location_words()));
-        }
-        let of_nothing = short_blake3(&[]);
         let site = |((stack_id, context_id), index)| Site {
-            stack_id: StackId(stack_id),
-            context_id: (context_id != of_nothing).then_some(ContextId(context_id)),
+            stack_id,
+            context_id,
             stack: index,
             allocations: index,
         };
-        let ids =
-            hash_joined(&frame_ids, &stacks).into_iter().zip(hash_joined(&locations, &stacks));
-        let mut by_id: Vec<Site> = ids.zip(0..).map(site).collect();
+        let chains = callsites.iter().map(|callsite| (&callsite.frames[..], callsite.is_own));
+        let mut by_id: Vec<Site> = content_ids(chains, &stacks).zip(0..).map(site).collect();
         by_id.par_sort_unstable_by_key(|site| (site.stack_id, site.stack));
 
         for twins in

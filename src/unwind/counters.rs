@@ -64,11 +64,7 @@ pub struct Counters {
 
 impl Counters {
     fn under(&mut self, callers: &[Index]) -> &mut Counts {
-        let all = &mut self.by_callers;
-        let index = all
-            .get_index_of(callers)
-            .unwrap_or_else(|| all.insert_full(callers.into(), Counts::default()).0);
-        &mut all[index]
+        super::entry(&mut self.by_callers, callers)
     }
 
     fn merge(mut self, other: Self) -> Self {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashMap;
 
 use super::counters::{Counters, Counts, Site, covered};
-use super::{TraceOptions, WAS_INLINED, add_call_in_caller, increase, nested, record};
+use super::{TraceOptions, WAS_INLINED, add_call_in_caller, entry, increase, nested, slot};
 use crate::model::program::{Index, Program};
 use crate::model::sample::{Context, Location, Record, Records, SampleFrame};
 
@@ -96,7 +96,7 @@ impl Lines<'_> {
         }
         for (&(from, to), &count) in &counts.branches {
             let Some(callee) = self.program.callee(to) else { continue };
-            increase(&mut record(&mut records, &[SampleFrame::leaf(callee)]).head, count);
+            increase(&mut entry(&mut records, &[SampleFrame::leaf(callee)]).head, count);
             if let Some(chain) = self.chain(from) {
                 nested(&mut records, &chain, 0).add_target(
                     chain[chain.len() - 1].location,
@@ -122,9 +122,8 @@ impl Lines<'_> {
             let mut record_of = |records: &mut Records, site: Site| {
                 *known.entry(site).or_insert_with(|| {
                     let inner = self.chain(site)?;
-                    let entry = records.entry(self.options.context(outer.as_ref()?, &inner).into());
-                    let index = entry.index();
-                    entry.or_default().attributes |= if inner.len() > 1 { WAS_INLINED } else { 0 };
+                    let index = slot(records, &self.options.context(outer.as_ref()?, &inner));
+                    records[index].attributes |= if inner.len() > 1 { WAS_INLINED } else { 0 };
                     Some(index)
                 })
             };
@@ -185,7 +184,7 @@ impl Lines<'_> {
             context[outer.len() - 1].location = call.location;
         }
         context.push(SampleFrame::leaf(callee));
-        increase(&mut record(records, &context).head, count);
+        increase(&mut entry(records, &context).head, count);
     }
 }
 

@@ -9,6 +9,11 @@ pub mod lines;
 pub mod probes;
 mod tail_calls;
 
+use std::hash::Hash;
+
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
+
 use crate::model::ids::Guid;
 use crate::model::program::Program;
 use crate::model::sample::{
@@ -58,17 +63,25 @@ impl Record {
     }
 }
 
-/// The record of a context, or with one frame of a function.
-fn record<'a>(records: &'a mut Records, context: &[SampleFrame]) -> &'a mut Record {
-    let index = records
-        .get_index_of(context)
-        .unwrap_or_else(|| records.insert_full(context.into(), Record::default()).0);
-    &mut records[index]
+/// The index of a key's entry, which is made if need be. Only then is the key copied.
+fn slot<K: Copy + Eq + Hash, V: Default>(
+    map: &mut IndexMap<Box<[K]>, V, FxBuildHasher>,
+    key: &[K],
+) -> usize {
+    map.get_index_of(key).unwrap_or_else(|| map.insert_full(key.into(), V::default()).0)
+}
+
+fn entry<'a, K: Copy + Eq + Hash, V: Default>(
+    map: &'a mut IndexMap<Box<[K]>, V, FxBuildHasher>,
+    key: &[K],
+) -> &'a mut V {
+    let index = slot(map, key);
+    &mut map[index]
 }
 
 /// The record of the innermost frame, adding `total` to it and to those that it is nested in.
 fn nested<'a>(records: &'a mut Records, frames: &[SampleFrame], total: u64) -> &'a mut Record {
-    let mut found = record(records, &[SampleFrame::leaf(frames[0].function)]);
+    let mut found = entry(records, &[SampleFrame::leaf(frames[0].function)]);
     increase(&mut found.total, total);
     for call in frames.windows(2) {
         found = found.inlinees.entry((call[0].location, call[1].function)).or_default();
@@ -81,7 +94,7 @@ fn nested<'a>(records: &'a mut Records, frames: &[SampleFrame], total: u64) -> &
 fn add_call_in_caller(records: &mut Records, context: &[SampleFrame], count: u64) {
     if let [.., call, callee] = context {
         let caller = [&context[..context.len() - 2], &[SampleFrame::leaf(call.function)]].concat();
-        let caller = record(records, &caller);
+        let caller = entry(records, &caller);
         caller.add_line(call.location, count);
         caller.add_target(call.location, callee.function, count);
     }

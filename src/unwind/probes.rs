@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::counters::{Counters, Counts};
 use super::tail_calls::TailCalls;
-use super::{TraceOptions, WAS_INLINED, add_call_in_caller, increase, record};
+use super::{TraceOptions, WAS_INLINED, add_call_in_caller, increase, slot};
 use crate::model::probes::{Probe, Probes};
 use crate::model::program::{Index, Program};
 use crate::model::sample::{Record, Records, SampleFrame, add_to};
@@ -101,10 +101,10 @@ impl Contexts<'_> {
             }
         }
         self.probes.descend(&mut frames, probe);
-        let context = self.options.context(&[], &frames);
-        record(&mut self.records, &context).attributes |=
+        let index = slot(&mut self.records, &self.options.context(&[], &frames));
+        self.records[index].attributes |=
             if self.probes.is_inlined(probe) { WAS_INLINED } else { 0 };
-        self.records.get_index_of(&context[..]).unwrap_or_default()
+        index
     }
 
     fn count_block(&mut self, found: usize, probe: &Probe, count: u64) {

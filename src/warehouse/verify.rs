@@ -7,12 +7,11 @@ use rusqlite::{Connection, ErrorCode};
 use super::attribution::StoredSites;
 use super::{Warehouse, bits, collect_rows, heap_load, runs, sample_costs, sample_load};
 use crate::error::{Error, Result};
-use crate::model::frame::Frame;
-use crate::model::hash_lanes::hash_joined;
-use crate::model::ids::{Guid, StackId, short_blake3};
+
+use crate::model::ids::{Guid, StackId};
 use crate::model::kind::Kind;
-use crate::model::ragged::Ragged;
 use crate::model::sample::context_id;
+use crate::model::sites::content_ids;
 
 impl Warehouse {
     /// Reads everything, and describes each kind of damage that it finds. It changes nothing.
@@ -34,10 +33,6 @@ impl Warehouse {
 struct Check<'a> {
     db: &'a Connection,
     problems: Vec<String>,
-}
-
-fn hex(id: u64) -> String {
-    format!("{id:016x}")
 }
 
 impl Check<'_> {
@@ -146,30 +141,26 @@ impl Check<'_> {
 
     fn heap_run(&mut self, run_id: i64) -> Result<()> {
         let sites = StoredSites::load(self.db, run_id)?;
-        let (mut frame_ids, mut locations) = (Ragged::default(), Ragged::default());
-        for (key, is_own) in heap_load::callsites(self.db, run_id)? {
-            let frames = heap_load::chain(self.db, key)?;
-            frame_ids.push(frames.iter().copied().map(Frame::id));
-            locations.push(
-                frames
-                    .iter()
-                    .filter(|_| is_own)
-                    .flat_map(|frame| frame.as_compiled().location_words()),
-            );
-        }
-        let [stack_ids, context_ids] =
-            [frame_ids, locations].map(|words| hash_joined(&words, &sites.stacks));
+        let chain = |(key, is_own)| Ok((heap_load::chain(self.db, key)?, is_own));
+        let chains = heap_load::callsites(self.db, run_id)?
+            .into_iter()
+            .map(chain)
+            .collect::<Result<Vec<_>>>()?;
+        let ids = content_ids(
+            chains.iter().map(|(frames, is_own)| (&frames[..], *is_own)),
+            &sites.stacks,
+        );
 
         type Row = (String, Option<i64>, Option<i64>, Option<i64>);
         let sql = "SELECT stack_id, context_id, leaf_key, owner_key FROM alloc_site CROSS JOIN call_stack USING (stack_key) WHERE run_id = ? ORDER BY stack_key";
         let stored: Vec<Row> = collect_rows(self.db, sql, [run_id], |row| row.try_into())?;
-        let (mut wrong, of_nothing) = ([0; 3], short_blake3(&[]));
-        for (index, (stack_id, context_id, leaf, owner)) in stored.into_iter().enumerate() {
+        let mut wrong = [0; 3];
+        for (index, ((stack_id, context_id, leaf, owner), ids)) in
+            stored.into_iter().zip(ids).enumerate()
+        {
             let stack = &sites.stacks[index];
-            wrong[0] += usize::from(stack_id != hex(stack_ids[index]));
-            wrong[1] += usize::from(
-                context_id.map_or(of_nothing, i64::cast_unsigned) != context_ids[index],
-            );
+            wrong[0] += usize::from(stack_id != ids.0.to_string());
+            wrong[1] += usize::from(context_id != ids.1.map(|id| id.0 as i64));
             wrong[2] += usize::from(
                 (leaf, owner)
                     != (sites.attributor.leaf_key(stack), sites.attributor.owner_key(stack)),
@@ -195,7 +186,7 @@ impl Check<'_> {
         let (mut contexts, mut samples, mut wrong) = (0, 0u64, [0; 2]);
         profile.walk_samples(|path, _, own| {
             (contexts, samples) = (contexts + 1, samples.saturating_add(own));
-            match stored.get(&hex(context_id(path))) {
+            match stored.get(&format!("{:016x}", context_id(path))) {
                 Some(stored) => wrong[1] += usize::from(*stored != own),
                 None => wrong[0] += 1,
             }

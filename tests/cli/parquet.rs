@@ -14,9 +14,9 @@ fn assert_same_exports(sandbox: &Sandbox, other: &str) {
 fn a_warehouse_comes_back_whole() {
     let sandbox = history::full();
     sandbox.run("ingest monday --again --binary library --time 2026-01-01").ok();
-    sandbox.run("export --parquet -o folder").ok().says(&["11 were new"]);
+    sandbox.run("export --parquet -o folder").ok().says(&["11 of them new"]);
     sandbox.run("label add late=yes --runs 2").ok();
-    sandbox.run("export --parquet -o folder").ok().says(&["0 were new"]);
+    sandbox.run("export --parquet -o folder").ok().says(&[" 0 of them new"]);
     sandbox.run("ingest folder --db back.db").ok().without_warning();
     sandbox.run("ingest folder --db back.db").ok().says(&["skipped 11 known"]);
     let views = history::views(&sandbox, "", &["ingest_log"]);

@@ -130,7 +130,7 @@ fn a_merge_reports_what_it_drops() {
     let first = sandbox
         .run("export --text --runs 1 --runs 3")
         .ok()
-        .says(&["1 records lose attributes", "1 counts overflow"]);
+        .says(&["attributes are lost in 1 of", "overflow leaves 1 of"]);
     assert!(first.stdout.contains("!Attributes: 129\n"));
     assert!(
         sandbox
@@ -142,13 +142,13 @@ fn a_merge_reports_what_it_drops() {
     sandbox
         .run("export --extbinary --runs 1 --for-llvm 19")
         .ok()
-        .says(&["1 records lose their vtable"]);
+        .says(&["vtable counts are lost in 1 of"]);
     sandbox.run("export --extbinary --runs 1").ok().says(&["only LLVM 22"]);
     sandbox.run("export --binary --runs 1").fails(&["probes", "--extbinary"]);
     with_runs(&["f:1:1\n !Attributes: 1\n"])
         .run("export --binary")
         .ok()
-        .says(&["1 records lose their attributes"]);
+        .says(&["attributes are lost in 1 of"]);
 }
 
 #[test]
@@ -160,7 +160,7 @@ fn runs_that_do_not_go_together_are_named() {
         .fails(&["probe-based run 1", "line-based run 3"]);
     sandbox.write("heap", crate::imports::TYPED);
     sandbox.run("ingest heap").ok();
-    sandbox.run("export --text").fails(&["heap runs 4 and sample runs 1..3"]);
+    sandbox.run("export --text").fails(&["heap run 4 and sample runs 1..3"]);
     sandbox.run("export --text --runs kind=heap").ok();
     sandbox.run("export --indexed --use-md5").fails(&["sample profiles"]);
     sandbox.run("merge 3 heap -o out").fails(&["cannot merge heap"]);
