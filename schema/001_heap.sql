@@ -25,7 +25,7 @@ CREATE TABLE run (
   kind     TEXT NOT NULL,
   format   TEXT NOT NULL,
   source   TEXT NOT NULL,
-  digest   TEXT NOT NULL,     -- BLAKE3 of the decompressed file
+  digest   TEXT NOT NULL,     -- BLAKE3 of the decompressed file; for a trace, with its binary and options
   time     INTEGER NOT NULL,  -- Unix seconds
   program  TEXT,
   build_id TEXT,

@@ -9,7 +9,7 @@
 -- @column program  TEXT    File name of the main binary; NULL for an import, or if only a build id found it.
 -- @column build_id TEXT    GNU build id of the main binary in hex, or a hash of a file without one; NULL for an import.
 -- @column format   TEXT    Format and version of the file.
--- @column digest   TEXT    BLAKE3 of the file's decompressed content, in hex.
+-- @column digest   TEXT    BLAKE3 of the file's decompressed content, in hex. A trace's covers its binary and options too.
 CREATE VIEW runs AS
 SELECT
   run_id,

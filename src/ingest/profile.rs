@@ -119,7 +119,11 @@ pub fn load(
         Format::IndexedHeap => import::indexed,
         Format::SampleRaw => import::raw_samples,
         Format::SampleExtensible => import::extensible_samples,
-        Format::HeapYaml | Format::SampleText | Format::PerfScript => {
+        Format::PerfScript => {
+            let (digest, profile) = trace::read(content, symbolizer, options)?;
+            return new(digest, profile);
+        }
+        Format::HeapYaml | Format::SampleText => {
             // Hashing a file twice costs far less than parsing it in vain.
             if content.is_repeatable()
                 && !known.is_empty()
@@ -129,7 +133,7 @@ pub fn load(
             }
             let (digest, profile) = match format {
                 Format::HeapYaml => import::yaml(content, symbolizer)?,
-                Format::PerfScript => trace::read(content, symbolizer, options)?,
+
                 _ => import::text_samples(content)?,
             };
             return new(digest, profile);

@@ -14,7 +14,7 @@ use crate::unwind::{self, TraceOptions, counters, probes};
 /// With a smaller percentage of its samples used, a trace gets a warning.
 const SUSPICIOUS_SHARE: f64 = 10.0;
 
-/// Also returns the content's digest.
+/// Also returns a digest of all that decides the profile: the content, the binary and the options.
 pub fn read(
     content: Content,
     symbolizer: &mut Symbolizer,
@@ -34,12 +34,32 @@ pub fn read(
                     "a run is of one binary, so the samples in {} were left out",
                     other.file.path.display()
                 ),
-                "ingest the trace with --again and only that binary",
+                "ingest the trace once more, with only that binary",
             )),
             _ => {}
         }
     }
-    Ok((digest, profile?))
+    let (
+        profile,
+        TraceOptions {
+            infer_missing_frames,
+            ignore_stacks,
+            ignore_probes,
+            longest_recursion,
+            most_callers,
+        },
+    ) = (profile?, options);
+    // Runs are stored under this, so it must never change. A new option is added only when it is set.
+    let recipe = serde_json::json!([
+        digest,
+        profile.build_id,
+        infer_missing_frames,
+        ignore_stacks,
+        ignore_probes,
+        longest_recursion,
+        most_callers
+    ]);
+    Ok((blake3::hash(recipe.to_string().as_bytes()).to_string(), profile))
 }
 
 fn profile(trace: &Trace, binary: &Binary<'_>, options: &TraceOptions) -> Result<Profile> {

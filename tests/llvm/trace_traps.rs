@@ -92,6 +92,13 @@ fn columns_symbols_and_offsets_change_nothing() {
             format!("app 7 1.000001: 9 cycles: {} main+0x4 (/app)", &ip[0])
         });
         assert_eq!(profile_of(&sandbox, &headed), ours(&sandbox, "branches --binary app"));
+        sandbox.write(
+            "broken",
+            replace(&sandbox.text("branches"), r"(?m)^ +\w+", |ip| {
+                format!("{} main\n  busy.cpp:7", &ip[0])
+            }),
+        );
+        assert!(!sandbox.run("ingest broken --binary app").ok().stderr.contains("without branch"));
     }
 }
 
@@ -112,7 +119,7 @@ fn each_process_has_its_own_load_address() {
     // Process 4 is another program, mapped last, at the addresses of process 1 and its child.
     let mut script = of(1, events)
         + &of(2, &moved(events))
-        + "PERF_RECORD_FORK(3:3):(1:1)\n"
+        + "    1 PERF_RECORD_FORK(3:3):(1:1)\n"
         + &of(4, &events.replace("/app", "/other"));
     for sample in samples {
         script +=
@@ -200,4 +207,15 @@ fn what_is_dropped_is_counted() {
     sandbox.sh("mkdir poor; objcopy --dump-section .pseudo_probe_desc=descriptors app
         printf X | dd of=descriptors conv=notrunc; objcopy --update-section .pseudo_probe_desc=descriptors app poor/app");
     ingest(&trace, "poor/app").says(&["no descriptor", &format!("Used {inside} samples")]);
+}
+
+#[test]
+#[ignore = "needs LLVM"]
+fn one_trace_with_other_options_is_another_run() {
+    let sandbox = record(&format!("calls.cpp {LINES}"));
+    sandbox.sh("$MEMPROF ingest stacks stacks --binary app; $MEMPROF export --parquet -o folder
+        export MEMPROF_DB=other.db
+        $MEMPROF ingest stacks --binary app --ignore-stack-samples; $MEMPROF export --parquet -o folder");
+    sandbox.run("ingest folder").ok().says(&["Ingested 1 run", "skipped 1 known"]);
+    sandbox.run("verify").ok();
 }

@@ -94,11 +94,11 @@ impl Reader {
         if *first == b'#' {
         } else if let Some((columns, records)) = line::split_branches(line) {
             return self.sample(columns, records, is_ended);
-        } else if self.is_number(line) {
-        } else if let Some((address, file)) = line::frame(line) {
-            return self.frame(address, file);
         } else if let Some((columns, event)) = line::split_event(line) {
             return self.event(columns, event, is_ended);
+        } else if self.is_number(line) {
+        } else if let Some((address, file)) = line::frame(line).filter(|_| !self.is_heading(line)) {
+            return self.frame(address, file);
         } else if !is_ended && self.stack.is_empty() {
             self.trace.tally.add(Remark::CutShort, self.count.take().unwrap_or(1));
         } else if let Some(process) = self.known_process(line) {
@@ -133,6 +133,14 @@ impl Reader {
             self.count = Some(number);
         }
         true
+    }
+
+    /// Whether it is a process id and more columns, though it could be read as an address too.
+    fn is_heading(&self, line: &[u8]) -> bool {
+        let mut words = line::words(line);
+        line[0] != b'\t'
+            && words.next().is_some_and(|first| self.known_process(first).is_some())
+            && words.next().is_some()
     }
 
     fn known_process(&self, columns: &[u8]) -> Option<i64> {
@@ -186,9 +194,13 @@ impl Reader {
     fn sample(&mut self, columns: &[u8], text: &[u8], is_ended: bool) -> Result<(), Problem> {
         if !columns.trim_ascii().is_empty() {
             // With an address of its own it has no stack, so earlier lines were other samples.
-            self.trace.tally.add(Remark::NoBranches, self.stack.len() as u64);
+            // But a `srcline` column breaks its sample's line in two.
+            let is_source_line = line::words(columns).count() == 1
+                && columns.iter().any(|byte| b":[".contains(byte));
+            let others = self.stack.len().saturating_sub(is_source_line.into());
+            self.trace.tally.add(Remark::NoBranches, others as u64);
             self.stack.clear();
-            self.process = self.known_process(columns);
+            self.process = self.known_process(columns).or(self.process.filter(|_| is_source_line));
         }
         let is_whole = line::branches(text, &mut self.records);
         if self.records.len() > MAX_ENTRIES {
