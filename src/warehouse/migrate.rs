@@ -3,9 +3,7 @@
 //! A released migration never changes. Views hold no data, so they are not migrated but
 //! made anew after the last migration; a change to a view needs a new, possibly empty, one.
 
-use rusqlite::{Connection, ErrorCode};
-
-use super::{LOCK_TIMEOUT, Warehouse, cannot_open};
+use super::{Warehouse, cannot_open};
 use crate::error::{Cause, Result};
 
 /// "MPDB", in the file's header.
@@ -34,9 +32,7 @@ pub fn bring_up_to_date(warehouse: &Warehouse, may_create: bool) -> Result<()> {
     match version(warehouse)? {
         version if version == MIGRATIONS.len() => return Ok(()),
         0 if !may_create => return Err(Cause::NoWarehouse(warehouse.path.clone()).into()),
-        0 => {
-            start_log(&warehouse.connection).map_err(|error| cannot_open(&warehouse.path, error))?
-        }
+
         _ => {}
     }
     let transaction = warehouse.write()?;
@@ -76,22 +72,5 @@ fn version(warehouse: &Warehouse) -> Result<usize> {
             Err(Cause::NewerWarehouse { path, found: found as usize, known }.into())
         }
         _ => Err(Cause::NotAWarehouse(path).into()),
-    }
-}
-
-/// Puts a new file in WAL mode, in which readers and one writer do not block each other.
-fn start_log(connection: &Connection) -> rusqlite::Result<()> {
-    let deadline = std::time::Instant::now() + LOCK_TIMEOUT;
-    loop {
-        // SQLite does not wait for a lock when it changes the journal mode.
-        match connection.execute_batch("PRAGMA page_size = 16384; PRAGMA journal_mode = WAL") {
-            Err(error)
-                if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
-                    && std::time::Instant::now() < deadline =>
-            {
-                std::thread::sleep(std::time::Duration::from_millis(10));
-            }
-            result => return result,
-        }
     }
 }

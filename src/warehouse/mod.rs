@@ -26,7 +26,7 @@ pub(crate) mod upkeep;
 mod verify;
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavior};
 
@@ -139,17 +139,29 @@ impl Warehouse {
                 "check their permissions, or work on a copy",
             ));
         }
-        let begin = || Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate);
-        self.connection.busy_timeout(PATIENCE)?;
-        let begun = begin();
-        self.connection.busy_timeout(LOCK_TIMEOUT)?;
-        match begun {
-            Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => {
-                (self.on_wait)();
-                Ok(begin()?)
+        let (start, mut is_announced) = (Instant::now(), false);
+        self.connection.busy_timeout(Duration::from_millis(100))?;
+        let begun = loop {
+            match self.begin() {
+                Err(error)
+                    if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
+                        && start.elapsed() < LOCK_TIMEOUT => {}
+                begun => break begun,
             }
-            begun => Ok(begun?),
-        }
+            if start.elapsed() > PATIENCE && !std::mem::replace(&mut is_announced, true) {
+                (self.on_wait)();
+            }
+            // SQLite does not always wait by itself, as when it changes the journal mode.
+            std::thread::sleep(Duration::from_millis(10));
+        };
+        self.connection.busy_timeout(LOCK_TIMEOUT)?;
+        Ok(begun?)
+    }
+
+    /// In WAL mode, readers and one writer do not block each other. A new file or a backup is not in it.
+    fn begin(&self) -> rusqlite::Result<Transaction<'_>> {
+        self.connection.execute_batch("PRAGMA page_size = 16384; PRAGMA journal_mode = WAL")?;
+        Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)
     }
 
     /// Everything read through the result comes from one snapshot.

@@ -141,3 +141,14 @@ fn a_read_only_warehouse_is_queried_and_exported() {
         assert!(!sandbox.path("memprof.db-shm").exists());
     }
 }
+
+#[test]
+fn a_backup_taken_in_use_is_a_whole_warehouse() {
+    let sandbox = history::full();
+    let in_use = rusqlite::Connection::open(sandbox.path("memprof.db")).unwrap();
+    in_use.execute("VACUUM INTO ?", [sandbox.path("backup.db").to_str()]).unwrap();
+    assert_eq!(history::views(&sandbox, "--db backup.db", &[]), history::views(&sandbox, "", &[]));
+    sandbox.run("ingest typed --again --db backup.db").ok();
+    let backup = rusqlite::Connection::open(sandbox.path("backup.db")).unwrap();
+    assert_eq!(backup.query_row("PRAGMA journal_mode", [], |row| row.get(0)), Ok("wal".to_owned()));
+}
