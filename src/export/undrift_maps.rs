@@ -64,6 +64,14 @@ impl Maps {
             maps.moves.push(Some(moves));
         }
         check_related(db, &functions, target)?;
+        let lines = functions
+            .iter()
+            .filter_map(|function| target.calls.0.get(function))
+            .filter(|list| list.line.is_some());
+        let (known, unknown): (Vec<_>, Vec<_>) = lines.partition(|list| list.line > Some(0));
+        if !functions.is_empty() && unknown.len() >= known.len() {
+            warnings.push(Warning::new("the target's debug info does not say where its functions begin, so frames cannot be placed", "build it with -gmlt -fdebug-info-for-profiling, or with -g"));
+        }
         warnings.extend((!unlisted.is_empty()).then(|| {
             Warning::new(
                 format!("no call lists are stored for {}, so the profile's own calls are used, which is weaker", name_runs(unlisted)),

@@ -123,3 +123,26 @@ fn random_profiles_get_the_predicted_hints() {
         }
     }
 }
+
+#[test]
+#[ignore = "needs LLVM"]
+fn the_guides_link_gives_each_context_its_hint() {
+    let sandbox = workshop();
+    record(&sandbox, 22, "user.cpp maker.cpp");
+    sandbox.write(
+        "allocator.cpp",
+        "#include <cstdio>
+        #include <cstdlib>
+        enum class __hot_cold_t : unsigned char {};
+        void *operator new[](size_t size, __hot_cold_t hint) { printf(\"%zu:%d \", size, int(hint)); return malloc(size); }",
+    );
+    let ran = sandbox.sh(&format!(
+        "$MEMPROF ingest app.raw --binary app; $MEMPROF export --indexed -o app.memprofdata
+        clang++-22 {DEBUG} -fmemory-profile-use=app.memprofdata -mllvm -memprof-ave-lifetime-cold-threshold=0 -flto=thin -c user.cpp maker.cpp
+        clang++-22 -O2 -c allocator.cpp
+        clang++-22 -O2 -flto=thin -fuse-ld=lld -Wl,-mllvm,-enable-memprof-context-disambiguation \
+            -Wl,-mllvm,-supports-hot-cold-new -Wl,-mllvm,-optimize-hot-cold-new user.o maker.o allocator.o -o hinted
+        ./hinted"
+    ));
+    assert_eq!(ran.stdout, "4096:1 64:128 ");
+}

@@ -137,3 +137,11 @@ fn losses_and_bad_targets_are_owned_up_to() {
     );
     sandbox.run("undrift --to plain --db import.db --min-matched 100").ok().says(&["weaker"]);
 }
+
+#[test]
+#[ignore = "needs LLVM"]
+fn a_target_with_bare_line_tables_is_told_the_flag() {
+    let sandbox = edited();
+    sandbox.sh("clang++-22 -O2 -gmlt user.cpp maker.cpp -o bare");
+    sandbox.run("undrift --to bare").ok().says(&["warning", "-fdebug-info-for-profiling"]);
+}
