@@ -68,6 +68,11 @@ fn lines_nesting_and_aliases() {
 }
 
 #[test]
+fn a_refused_line_ends_the_text() {
+    refuses("HeapProfileRecords:$\n  - \u{A0}k", "no-break space");
+}
+
+#[test]
 fn inflation_of_debug_sections() {
     const DEBUG_INFO: usize = 32;
     let sandbox = Sandbox::with_library();

@@ -81,6 +81,10 @@ impl Iterator for Characters<'_> {
             if self.feed.failure.borrow().is_none() {
                 self.feed.failure.replace(self.refill().err());
             }
+            // After any failure the text must end, or the parser could be fed one line for ever.
+            if self.feed.failure.borrow().is_some() {
+                self.piece.clear();
+            }
         }
         let next = self.piece.get(self.position..)?.chars().next()?;
         self.position += next.len_utf8();
