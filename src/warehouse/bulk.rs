@@ -10,24 +10,40 @@ const ROWS_PER_STATEMENT: usize = 64;
 pub struct Values<'s, 'db> {
     statement: &'s mut Statement<'db>,
     bound: usize,
+    /// The integer that each parameter still has from the last execution.
+    kept: &'s mut [Option<i64>],
 }
 
 impl Values<'_, '_> {
     #[inline]
     pub fn push(&mut self, value: impl ToSql) -> rusqlite::Result<()> {
+        self.kept[self.bound] = None;
         self.bound += 1;
         self.statement.raw_bind_parameter(self.bound, value)
     }
 
     #[inline]
     pub fn push_all(&mut self, values: impl IntoIterator<Item = i64>) -> rusqlite::Result<()> {
-        values.into_iter().try_for_each(|value| self.push(value))
+        values.into_iter().try_for_each(|value| self.push_integer(value))
+    }
+
+    /// Most statistics equal those of another row, and comparing is far cheaper than binding.
+    #[inline]
+    fn push_integer(&mut self, value: i64) -> rusqlite::Result<()> {
+        self.bound += 1;
+        match self.kept[self.bound - 1].replace(value) == Some(value) {
+            true => Ok(()),
+            false => self.statement.raw_bind_parameter(self.bound, value),
+        }
     }
 
     /// An unsigned value, by its bits.
     #[inline]
     pub fn push_bits(&mut self, value: Option<u64>) -> rusqlite::Result<()> {
-        self.push(value.map(|value| value as i64))
+        match value {
+            Some(value) => self.push_integer(value as i64),
+            None => self.push(None::<i64>),
+        }
     }
 }
 
@@ -47,8 +63,10 @@ pub fn insert<T>(
             vec![&row[..]; rows].join(",")
         ))
     };
-    let mut run = |statement: &mut Statement<'_>, items: &mut dyn Iterator<Item = T>| {
-        let mut values = Values { statement, bound: 0 };
+    let mut run = |statement: &mut Statement<'_>,
+                   kept: &mut [Option<i64>],
+                   items: &mut dyn Iterator<Item = T>| {
+        let mut values = Values { statement, bound: 0, kept };
         for item in items {
             bind(&mut values, item)?;
         }
@@ -56,7 +74,7 @@ pub fn insert<T>(
     };
     let mut items = items.into_iter();
     let mut batch = Vec::with_capacity(ROWS_PER_STATEMENT);
-    let mut for_many = None;
+    let (mut for_many, mut kept) = (None, vec![None; columns * ROWS_PER_STATEMENT]);
     loop {
         batch.extend(items.by_ref().take(ROWS_PER_STATEMENT));
         if batch.len() < ROWS_PER_STATEMENT {
@@ -66,11 +84,12 @@ pub fn insert<T>(
             Some(statement) => statement,
             unprepared => unprepared.insert(prepare(ROWS_PER_STATEMENT)?),
         };
-        run(statement, &mut batch.drain(..))?;
+        run(statement, &mut kept, &mut batch.drain(..))?;
     }
     let mut for_one = prepare(1)?;
+    kept.fill(None);
     for item in batch {
-        run(&mut for_one, &mut std::iter::once(item))?;
+        run(&mut for_one, &mut kept, &mut std::iter::once(item))?;
     }
     Ok(())
 }
