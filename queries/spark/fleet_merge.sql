@@ -67,10 +67,10 @@ FROM all_calls
 GROUP BY guid, callsite_id;
 
 -- @table data_accesses
-SELECT symbol, literal_hash, bits(sum(unsigned(access_count))) AS access_count, locations
+SELECT symbol, literal_hash, bits(sum(unsigned(access_count))) AS access_count, locations, min(struct(age, place)) AS first_seen
 FROM (SELECT *, monotonically_increasing_id() AS place FROM all_data_accesses)
 GROUP BY symbol, literal_hash, locations, access_count IS NULL
-ORDER BY min(struct(age, place));
+ORDER BY first_seen;
 
 -- @table function_costs
 WITH named AS (
