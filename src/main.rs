@@ -7,8 +7,8 @@ mod cli;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
-    // Each file of a batch needs the memory that the last one freed, so keep that for five seconds.
+    // Freed memory goes back at once: keeping it for the next file adds a third, and saves no time.
     // SAFETY: no other thread is running yet.
-    unsafe { libmimalloc_sys::mi_option_set(libmimalloc_sys::mi_option_purge_delay, 5000) };
+    unsafe { libmimalloc_sys::mi_option_set(libmimalloc_sys::mi_option_purge_delay, 0) };
     cli::main()
 }

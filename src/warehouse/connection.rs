@@ -75,6 +75,8 @@ pub fn open_without_locks(path: &Path) -> Result<Connection> {
 pub fn configure(connection: &Connection) -> rusqlite::Result<()> {
     connection.busy_timeout(LOCK_TIMEOUT)?;
     connection.set_prepared_statement_cache_capacity(64);
+    // This affects only a new file. It comes first because the cache below is counted in pages.
+    connection.execute_batch("PRAGMA page_size = 16384")?;
     // In WAL mode NORMAL can lose the last commits in a power cut, but never damages the
     // file. References are right by construction, and checking them would slow every insert.
     connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = OFF")?;

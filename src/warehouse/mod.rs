@@ -160,7 +160,7 @@ impl Warehouse {
 
     /// In WAL mode, readers and one writer do not block each other. A new file or a backup is not in it.
     fn begin(&self) -> rusqlite::Result<Transaction<'_>> {
-        self.connection.execute_batch("PRAGMA page_size = 16384; PRAGMA journal_mode = WAL")?;
+        self.connection.execute_batch("PRAGMA journal_mode = WAL")?;
         Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)
     }
 
