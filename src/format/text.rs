@@ -37,7 +37,10 @@ pub type RawLine<'a> = (u64, &'a [u8], bool);
 /// The lines of a text, numbered from 1, without their ends.
 pub struct Lines<'a> {
     source: BufReader<Box<dyn Read + 'a>>,
+    /// A line is copied here only if it crosses the end of the buffer.
     line: Vec<u8>,
+    /// How much of the buffer the last line was.
+    lent: usize,
     number: u64,
 }
 
@@ -46,28 +49,38 @@ impl<'a> Lines<'a> {
         Self {
             source: BufReader::with_capacity(1 << 16, Box::new(decoder(source))),
             line: Vec::new(),
+            lent: 0,
             number: 0,
         }
     }
 
     /// For text that may be in any encoding.
     pub fn next_bytes(&mut self) -> Result<Option<RawLine<'_>>, StreamError> {
-        self.line.clear();
+        self.source.consume(std::mem::take(&mut self.lent));
         self.number += 1;
-        let mut limited = self.source.by_ref().take(MAX_LINE as u64);
         let fail = |problem, hint| Err(StreamError::at(self.number, problem, hint));
-        match limited.read_until(b'\n', &mut self.line).map_err(StreamError::Io)? {
-            0 => return Ok(None),
-            MAX_LINE => {
-                return fail(
-                    "it is longer than the limit of 16 MiB",
-                    "check that the file has its line ends",
-                );
+        let whole = match memchr::memchr(b'\n', self.source.buffer()) {
+            Some(end) => {
+                self.lent = end + 1;
+                &self.source.buffer()[..=end]
             }
-            _ => {}
-        }
-        let ends = self.line.iter().rev().take_while(|byte| b"\r\n".contains(byte)).count();
-        match &self.line[..self.line.len() - ends] {
+            None => {
+                self.line.clear();
+                let mut limited = self.source.by_ref().take(MAX_LINE as u64);
+                match limited.read_until(b'\n', &mut self.line).map_err(StreamError::Io)? {
+                    0 => return Ok(None),
+                    MAX_LINE => {
+                        return fail(
+                            "it is longer than the limit of 16 MiB",
+                            "check that the file has its line ends",
+                        );
+                    }
+                    _ => &self.line,
+                }
+            }
+        };
+        let ends = whole.iter().rev().take_while(|byte| matches!(byte, b'\r' | b'\n')).count();
+        match &whole[..whole.len() - ends] {
             line if memchr::memchr(b'\r', line).is_some() => fail(
                 "it has a carriage return with no line feed",
                 "save the file with LF or CRLF line ends",

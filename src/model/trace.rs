@@ -55,12 +55,12 @@ pub struct Trace {
 }
 
 impl Trace {
-    pub fn add(&mut self, stack: &[Place], branches: &[(Place, Place)], count: u64) {
-        let Self { key, frames, branches: known, samples, .. } = self;
+    pub fn add(&mut self, Sample { stack, branches, count }: Sample<'_>) {
+        let Self { key, samples, .. } = self;
         key.clear();
         key.push(stack.len() as u32);
-        key.extend(stack.iter().map(|frame| frames.insert_full(*frame).0 as u32));
-        key.extend(branches.iter().map(|branch| known.insert_full(*branch).0 as u32));
+        key.extend_from_slice(stack);
+        key.extend_from_slice(branches);
         match samples.get_mut(&key[..]) {
             Some(sum) => *sum = sum.saturating_add(count),
             None => drop(samples.insert(key[..].into(), count)),

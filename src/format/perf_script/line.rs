@@ -65,21 +65,33 @@ pub fn event(text: &[u8]) -> Option<Event> {
 /// The number at the start of `text`, and what follows it.
 #[inline]
 fn hexadecimal(text: &[u8]) -> Option<(u64, &[u8])> {
-    const DIGITS: [u8; 256] = {
-        let (mut table, mut byte) = ([u8::MAX; 256], 0);
-        while byte < 128 {
-            if let Some(digit) = (byte as u8 as char).to_digit(16) {
-                table[byte] = digit as u8;
-            }
-            byte += 1;
-        }
-        table
-    };
-    let (mut value, mut length) = (0, 0);
-    while let Some(digit @ 0..16) = text.get(length).map(|byte| DIGITS[usize::from(*byte)]) {
-        (value, length) = (value << 4 | u64::from(digit), length + 1);
+    let mut window = [0; 16];
+    match text.first_chunk() {
+        Some(chunk) => window = *chunk,
+        None => window[..text.len()].copy_from_slice(text),
     }
-    (1..=16).contains(&length).then(|| (value, &text[length..]))
+    let bytes = u128::from_be_bytes(window);
+    let ((high, first), (low, second)) =
+        (eight_digits((bytes >> 64) as u64), eight_digits(bytes as u64));
+    let length = if first < 8 { first } else { 8 + second };
+    (length > 0).then(|| ((high << 32 | low) >> (64 - 4 * length), &text[length as usize..]))
+}
+
+/// Reads eight bytes at once, which is most of the reader's speed. Returns their value as digits,
+/// and how many of the first really are digits.
+#[inline]
+fn eight_digits(bytes: u64) -> (u64, u32) {
+    const EACH: u64 = u64::MAX / 255;
+    let within = |bytes: u64, first: u8, last: u8| {
+        (bytes + EACH * u64::from(0x80 - first)) & !(bytes + EACH * u64::from(0x7F - last))
+    };
+    let ascii = bytes & (EACH * 0x7F);
+    let are_digits =
+        (within(ascii, b'0', b'9') | within(ascii | (EACH * 0x20), b'a', b'f')) & !bytes;
+    let mut value = ((bytes & (EACH * 15)) + 9 * (bytes >> 6 & EACH)) & (EACH * 15);
+    value = (value >> 4 | value) & 0x00FF_00FF_00FF_00FF;
+    value = (value >> 8 | value) & 0x0000_FFFF_0000_FFFF;
+    ((value >> 16 | value) & 0xFFFF_FFFF, (!are_digits & (EACH * 0x80)).leading_zeros() / 8)
 }
 
 /// `0xADDRESS`, and after it perhaps `(FILE)`.
@@ -114,7 +126,7 @@ pub fn branches(mut text: &[u8], records: &mut Vec<(u64, u64)>) -> bool {
         records.push(record);
         text = rest.trim_ascii_start();
     }
-    memmem::find(text, b"/0x").is_none()
+    text.is_empty() || memmem::find(text, b"/0x").is_none()
 }
 
 pub fn words(text: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
@@ -131,6 +143,12 @@ pub fn process_ids(columns: &[u8]) -> impl Iterator<Item = i64> {
         .filter_map(|word| decimal(word.split(|byte| *byte == b'/').next()?)?.try_into().ok())
 }
 
+/// A line of a call stack as perf prints it with no other column, which is most lines.
+pub fn bare_frame(line: &[u8]) -> Option<u64> {
+    let (address, rest) = hexadecimal(line.strip_prefix(b"\t")?.trim_ascii_start())?;
+    rest.is_empty().then_some(address)
+}
+
 /// A line of a call stack: its address, and its file if that column is there.
 pub fn frame(line: &[u8]) -> Option<(u64, Option<&[u8]>)> {
     let (address, rest) = hexadecimal(line.trim_ascii())?;
@@ -144,4 +162,20 @@ pub fn frame(line: &[u8]) -> Option<(u64, Option<&[u8]>)> {
         Some(&rest[start + 2..])
     });
     Some((address, file))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn hexadecimal_agrees_with_the_standard_library() {
+        let mut random = fastrand::Rng::with_seed(16);
+        for _ in 0..20_000 {
+            let mut text = format!("{:x}", random.u64(..) >> random.u32(..64)).into_bytes();
+            text.extend([random.u8(..), random.u8(..)]);
+            let length = text.iter().take(16).take_while(|byte| byte.is_ascii_hexdigit()).count();
+            let value = u64::from_str_radix(str::from_utf8(&text[..length]).unwrap(), 16).unwrap();
+            assert_eq!(super::hexadecimal(&text), Some((value, &text[length..])));
+        }
+        assert_eq!(super::hexadecimal(b"g1"), None);
+    }
 }

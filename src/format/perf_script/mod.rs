@@ -2,6 +2,7 @@
 
 mod line;
 mod mappings;
+mod recent;
 
 use std::io::Read;
 
@@ -9,9 +10,10 @@ use rustc_hash::FxHashMap;
 
 use super::error::FormatError;
 use super::text::{Lines, StreamError};
-use crate::model::trace::{Place, Remark, Trace};
+use crate::model::trace::{Place, Remark, Sample, Trace};
 use line::Event;
 use mappings::{Mapping, Mappings};
+use recent::Recent;
 
 /// The most addresses in a stack, and the most branch records in a sample.
 const MAX_ENTRIES: usize = 4096;
@@ -68,6 +70,9 @@ const TOO_LONG: Problem = (
 struct Reader {
     trace: Trace,
     mappings: Mappings,
+    events: u64,
+    recent_frames: Recent,
+    recent_branches: Recent,
     /// The latest file with each path.
     paths: FxHashMap<Vec<u8>, u32>,
     /// Whether events have columns before them, as they do when samples have a process id.
@@ -82,7 +87,7 @@ struct Reader {
     records: Vec<(u64, u64)>,
     /// Of the last sample: its number of records, and of fields in a record.
     usual_shape: (usize, usize),
-    placed: (Vec<Place>, Vec<(Place, Place)>),
+    indexes: (Vec<u32>, Vec<u32>),
 }
 
 impl Reader {
@@ -91,7 +96,9 @@ impl Reader {
             self.abandon_sample(Remark::NoBranches);
             return Ok(());
         };
-        if *first == b'#' {
+        if let Some(address) = line::bare_frame(line) {
+            return self.frame(address, None);
+        } else if *first == b'#' {
         } else if let Some((columns, records)) = line::split_branches(line) {
             return self.sample(columns, records, is_ended);
         } else if let Some((columns, event)) = line::split_event(line) {
@@ -149,6 +156,7 @@ impl Reader {
 
     fn event(&mut self, columns: &[u8], text: &[u8], is_ended: bool) -> Result<(), Problem> {
         self.has_columns |= !columns.trim_ascii().is_empty();
+        self.events += 1;
         match line::event(text) {
             Some(Event::Map { process, start, size, offset, file }) => {
                 let path = file.path.clone().into_bytes();
@@ -232,24 +240,35 @@ impl Reader {
     }
 
     fn keep(&mut self, count: u64) {
-        let (mut place, (stack, branches)) = (self.mappings.placer(self.process), &mut self.placed);
-        branches.clear();
-        branches.extend(self.records.iter().map(|(from, to)| (place(*from), place(*to))));
-        stack.clear();
-        if let (true, Some((sampled, _))) = (self.trace.has_stacks, self.stack.first()) {
+        let (mut place, space) = (self.mappings.placer(self.process), (self.events, self.process));
+        let (Trace { frames, branches, has_stacks, .. }, indexes) =
+            (&mut self.trace, &mut self.indexes);
+        indexes.1.clear();
+        indexes.1.extend(self.records.iter().map(|&(from, to)| {
+            self.recent_branches
+                .get(space, (from, to), || branches.insert_full((place(from), place(to))).0)
+        }));
+        indexes.0.clear();
+        if let (true, Some((sampled, _))) = (*has_stacks, self.stack.first()) {
             let is_near = |target: u64| sampled.abs_diff(target) < STRAIGHT_RUN;
-            match branches[0].1 {
+            let newest = branches[indexes.1[0] as usize].1;
+            match newest {
                 _ if is_near(self.records[0].1) => self.stacks_are_offsets = false,
                 Place::Mapped(_, offset) if is_near(offset) => self.stacks_are_offsets = true,
                 _ => {}
             }
-            stack.extend(self.stack.iter().map(|&(address, as_offset)| {
-                if self.stacks_are_offsets { as_offset } else { place(address) }
-            }));
-            if let (Place::Offset(offset), Place::Mapped(file, _)) = (stack[0], branches[0].1) {
-                stack[0] = Place::Mapped(file, offset);
+            if let (Place::Offset(offset), Place::Mapped(file, _)) = (self.stack[0].1, newest) {
+                self.stack[0].1 = Place::Mapped(file, offset);
             }
+            indexes.0.extend(self.stack.iter().map(|&(address, as_offset)| {
+                match self.stacks_are_offsets {
+                    true => frames.insert_full(as_offset).0 as u32,
+                    false => self
+                        .recent_frames
+                        .get(space, (address, 0), || frames.insert_full(place(address)).0),
+                }
+            }));
         }
-        self.trace.add(stack, branches, count);
+        self.trace.add(Sample { stack: &indexes.0, branches: &indexes.1, count });
     }
 }
