@@ -1,5 +1,7 @@
 //! Pairs the calls of a function in an old build with its calls in a new one.
 
+use std::cmp::Reverse;
+
 use rustc_hash::FxHashMap;
 
 use crate::model::calls::Anchor;
@@ -56,12 +58,13 @@ fn weight(old: &[Anchor], new: &[Anchor], (i, j): (usize, usize)) -> u64 {
 
 /// The order-preserving pairing of equal callees with the greatest weight.
 fn heaviest_pairing(old: &[Anchor], new: &[Anchor]) -> Vec<Option<usize>> {
-    /// The weight of the best pairing that ends in a pair, and that pair's number from 1.
-    type Best = (u64, u32);
+    /// The weight of the best pairing that ends in a pair, and that pair's number from 1. A tie goes
+    /// to the earlier old call, since it is the last of several that becomes a loop and vanishes.
+    type Best = (u64, Reverse<u32>);
     let (olds, news) = (by_callee(old, |_| true), by_callee(new, |_| true));
     let window = (MOST_CANDIDATES / old.len().max(1)).max(2);
     // A Fenwick tree, which gives the best pairing among those that end before some new call.
-    let mut tree: Vec<Best> = vec![(0, 0); new.len() + 1];
+    let mut tree: Vec<Best> = vec![Best::default(); new.len() + 1];
     let best_before = |tree: &[Best], end: usize| {
         let nodes = std::iter::successors(Some(end), |node| Some(node & node.checked_sub(1)?));
         nodes.map(|node| tree[node]).max().unwrap_or_default()
@@ -74,16 +77,18 @@ fn heaviest_pairing(old: &[Anchor], new: &[Anchor]) -> Vec<Option<usize>> {
         let first = rank.saturating_sub(window / 2).min(candidates.len().saturating_sub(window));
         // Backwards, so that no pairing uses this call twice.
         for &j in candidates[first..].iter().take(window).rev() {
-            let (before, previous) = best_before(&tree, j);
+            let (before, Reverse(previous)) = best_before(&tree, j);
             pairs.push([i as u32, j as u32, previous]);
-            let (best, mut node) = ((before + weight(old, new, (i, j)), pairs.len() as u32), j + 1);
+            let (best, mut node) =
+                ((before + weight(old, new, (i, j)), Reverse(pairs.len() as u32)), j + 1);
             while node < tree.len() {
                 tree[node] = tree[node].max(best);
                 node += node & node.wrapping_neg();
             }
         }
     }
-    let (mut partners, (_, mut pair)) = (vec![None; old.len()], best_before(&tree, new.len()));
+    let (mut partners, (_, Reverse(mut pair))) =
+        (vec![None; old.len()], best_before(&tree, new.len()));
     while let Some(&[i, j, previous]) = (pair as usize).checked_sub(1).map(|index| &pairs[index]) {
         (partners[i as usize], pair) = (Some(j as usize), previous);
     }
@@ -103,6 +108,14 @@ mod tests {
         let old = anchors(&[(1, 9, 7), (2, 3, 8)]);
         assert_eq!(align(&old, &anchors(&[(2, 9, 7), (3, 30, 7), (4, 3, 8)])), [Some(0), Some(2)]);
         assert_eq!(align(&old, &anchors(&[(2, 9, 7), (5, 9, 7), (6, 3, 8)])), [Some(1), Some(2)]);
+    }
+
+    #[test]
+    fn of_two_recursions_it_is_the_second_that_became_a_loop() {
+        assert_eq!(
+            align(&anchors(&[(6, 9, 7), (7, 9, 7)]), &anchors(&[(7, 9, 7)])),
+            [Some(0), None]
+        );
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashMap;
 
 use super::align::align;
-use crate::model::calls::{ALLOCATOR, Anchor, CallList, CallLists, JUMP, Place, is_allocator};
+use crate::model::calls::{ALLOCATOR, Anchor, CallList, CallLists, Place, is_allocator};
 use crate::model::frame::Frame;
 use crate::model::ids::Guid;
 use crate::model::records::HeapRecords;
@@ -47,9 +47,10 @@ pub struct Moves {
 
 impl Moves {
     pub fn between(old: &CallLists, new: &CallLists) -> Self {
-        let functions = old.0.iter().filter_map(|(function, old)| {
-            Some((*function, pair(*function, old, new.0.get(function)?)))
-        });
+        let functions = old
+            .0
+            .iter()
+            .filter_map(|(function, old)| Some((*function, pair(old, new.0.get(function)?))));
         Self { functions: functions.collect(), guesses: true }
     }
 
@@ -89,19 +90,15 @@ impl Moves {
     }
 }
 
-fn pair(function: Guid, old: &CallList, new: &CallList) -> FunctionMove {
-    let recursions =
-        |list: &CallList| list.anchors.iter().filter(|anchor| anchor.1 == function).count();
-    let has_become_loop = recursions(new) < recursions(old);
+fn pair(old: &CallList, new: &CallList) -> FunctionMove {
     let as_old_knows = |&(place, callee): &Anchor| match callee {
-        JUMP => has_become_loop.then_some((place, function)),
         // A list without a line was taken from a profile, which does not name its allocators.
-        _ if old.line.is_none() && is_allocator(callee) => Some((place, ALLOCATOR)),
-        _ => Some((place, callee)),
+        _ if old.line.is_none() && is_allocator(callee) => (place, ALLOCATOR),
+        _ => (place, callee),
     };
     let (olds, mut news) = (
         Vec::from_iter(old.anchors.iter().copied()),
-        Vec::from_iter(new.anchors.iter().filter_map(as_old_knows)),
+        Vec::from_iter(new.anchors.iter().map(as_old_knows)),
     );
     news.sort_unstable();
     let partners = olds.iter().zip(align(&olds, &news));
@@ -138,17 +135,6 @@ pub fn calls_in(profile: &HeapRecords) -> CallLists {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_tail_call_to_itself_is_found_as_a_jump() {
-        let list = |anchors: &[Anchor]| CallList {
-            line: Some(1),
-            anchors: anchors.iter().copied().collect(),
-        };
-        let old = list(&[((1, 3), Guid(7)), ((9, 12), Guid(5))]);
-        let new = list(&[((1, 3), Guid(7)), ((4, 2), JUMP), ((14, 12), JUMP)]);
-        assert_eq!(pair(Guid(5), &old, &new).places[&(9, 12)], (14, 12));
-    }
 
     #[test]
     fn frames_are_paired_guessed_or_left() {

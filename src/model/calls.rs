@@ -9,8 +9,6 @@ use super::ids::Guid;
 
 /// What every indirect call counts as calling.
 pub const INDIRECT: Guid = Guid(1);
-/// Marks a jump within a function, which is what a tail call to itself becomes. Never stored.
-pub const JUMP: Guid = Guid(2);
 /// What a profile's leaf frame calls, when only the profile is known.
 pub const ALLOCATOR: Guid = Guid(0);
 

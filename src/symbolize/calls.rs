@@ -95,12 +95,7 @@ impl Module {
             shares.filter_map(|functions| Some((functions, self.sections()?))).collect();
         let scanned = shares.into_par_iter().map(|(functions, sections)| {
             let mut lists = CallLists::default();
-            let (debug_info, mut chain) = (DebugInfo::load(sections)?, Vec::new());
-            scan(&code, &debug_info, functions.iter(), &mut lists)?;
-            for address in functions.iter().flat_map(|function| code.inner_jumps(function)) {
-                debug_info.positions(address, &mut chain)?;
-                lists.add_call(Some(calls::JUMP), chain.iter().copied().take(1));
-            }
+            scan(&code, &DebugInfo::load(sections)?, functions.iter(), &mut lists)?;
             Ok(lists)
         });
         let mut all = CallLists::default();

@@ -96,16 +96,6 @@ impl<'a> Code<'a> {
         })
     }
 
-    /// The addresses of the unconditional jumps that stay within a function.
-    pub fn inner_jumps(&self, function: &Symbol) -> impl Iterator<Item = u64> {
-        self.instructions(function.start, function.size)
-            .filter(|instruction| {
-                instruction.is_jmp_short_or_near()
-                    && instruction.near_branch_target().wrapping_sub(function.start) < function.size
-            })
-            .map(|jump| jump.ip())
-    }
-
     fn through_slot(&self, instruction: &Instruction) -> Option<&'a str> {
         self.slots
             .get(
