@@ -1,6 +1,6 @@
 //! `kill -9` and Ctrl-C at seeded moments. `KILL_MOMENTS` says how many; 200 is the full test.
 
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Stdio};
 use std::time::Instant;
@@ -117,4 +117,21 @@ fn ctrl_c_says_what_was_kept() {
     assert!(said.contains("Interrupted. Kept 2 runs"), "{said}");
     assert_eq!(child.wait().unwrap().signal(), Some(2));
     assert_eq!(runs(&sandbox, "memprof.db").len(), 2);
+}
+
+#[test]
+fn a_binary_that_shrinks_is_an_error() {
+    let sandbox = Sandbox::with_library();
+    let mut child = start(&sandbox, "ingest - --binary library");
+    // Binaries are opened before the warehouse is made.
+    while !sandbox.path("memprof.db").exists() {
+        assert!(child.try_wait().unwrap().is_none());
+        std::thread::yield_now();
+    }
+    sandbox.write("library", "");
+    child.stdin.take().unwrap().write_all(&sandbox.read("monday")).unwrap();
+    let ended = child.wait_with_output().unwrap();
+    assert_eq!(ended.status.code(), Some(2));
+    assert!(String::from_utf8_lossy(&ended.stderr).contains("a binary shrank"));
+    assert_eq!(runs(&sandbox, "memprof.db").len(), 0);
 }
