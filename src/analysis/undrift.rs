@@ -91,10 +91,9 @@ impl Moves {
 }
 
 fn pair(old: &CallList, new: &CallList) -> FunctionMove {
-    let as_old_knows = |&(place, callee): &Anchor| match callee {
-        // A list without a line was taken from a profile, which does not name its allocators.
-        _ if old.line.is_none() && is_allocator(callee) => (place, ALLOCATOR),
-        _ => (place, callee),
+    // A list without a line was taken from a profile, which does not name its allocators.
+    let as_old_knows = |&(place, callee): &Anchor| {
+        (place, if old.line.is_none() && is_allocator(callee) { ALLOCATOR } else { callee })
     };
     let (olds, mut news) = (
         Vec::from_iter(old.anchors.iter().copied()),

@@ -133,7 +133,6 @@ pub fn load(
             }
             let (digest, profile) = match format {
                 Format::HeapYaml => import::yaml(content, symbolizer)?,
-
                 _ => import::text_samples(content)?,
             };
             return new(digest, profile);

@@ -39,27 +39,29 @@ pub fn read(
             _ => {}
         }
     }
-    let (
-        profile,
-        TraceOptions {
-            infer_missing_frames,
-            ignore_stacks,
-            ignore_probes,
-            longest_recursion,
-            most_callers,
-        },
-    ) = (profile?, options);
-    // Runs are stored under this, so it must never change. A new option is added only when it is set.
+    let profile = profile?;
+    Ok((run_digest(&digest, profile.build_id.as_deref(), options), profile))
+}
+
+/// Runs are stored under this, so it must never change. A new option is added only when it is set.
+fn run_digest(content: &str, build_id: Option<&str>, options: &TraceOptions) -> String {
+    let TraceOptions {
+        infer_missing_frames,
+        ignore_stacks,
+        ignore_probes,
+        longest_recursion,
+        most_callers,
+    } = options;
     let recipe = serde_json::json!([
-        digest,
-        profile.build_id,
+        content,
+        build_id,
         infer_missing_frames,
         ignore_stacks,
         ignore_probes,
         longest_recursion,
         most_callers
     ]);
-    Ok((blake3::hash(recipe.to_string().as_bytes()).to_string(), profile))
+    blake3::hash(recipe.to_string().as_bytes()).to_string()
 }
 
 fn profile(trace: &Trace, binary: &Binary<'_>, options: &TraceOptions) -> Result<Profile> {

@@ -11,7 +11,7 @@ use crate::model::measure::Measure;
 use crate::model::names;
 use crate::model::time::Time;
 use crate::warehouse::runs::Run;
-use crate::warehouse::selection::{Selected, Selection, id_ranges};
+use crate::warehouse::selection::{Selected, Selection, id_ranges, name_runs};
 
 /// Values for the parameters of a [`Query`].
 #[derive(Clone, Debug, Default)]
@@ -147,10 +147,7 @@ fn check_measured(session: &Session, measure: Measure, selected: &mut Selected) 
     let mut lacking = selected.run_ids();
     lacking.retain(|id| listed.rows.contains(&vec![Value::Integer(*id)]));
     let (problem, hint) = (
-        format!(
-            "{} did not record {measure}",
-            crate::warehouse::selection::name_runs(lacking.clone())
-        ),
+        format!("{} did not record {measure}", name_runs(lacking.clone())),
         "choose other runs, or another measure",
     );
     if lacking.len() == selected.runs.len() {

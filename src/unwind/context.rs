@@ -11,13 +11,12 @@ impl TraceOptions {
         callers.drain(..callers.len().saturating_sub(most));
     }
 
-    /// Of the last of the `inner` frames, which is never empty, when it runs below `outer`.
-    pub(super) fn context(&self, outer: &[SampleFrame], inner: &[SampleFrame]) -> Vec<SampleFrame> {
-        let leaf = inner.len() - 1;
-        let mut context = [outer, &inner[..leaf]].concat();
-        self.shorten(&mut context);
-        context.push(SampleFrame::leaf(inner[leaf].function));
-        context
+    /// The context of the last of these frames.
+    pub(super) fn context(&self, mut frames: Vec<SampleFrame>) -> Vec<SampleFrame> {
+        let leaf = frames.pop().map(|leaf| SampleFrame::leaf(leaf.function));
+        self.shorten(&mut frames);
+        frames.extend(leaf);
+        frames
     }
 }
 

@@ -122,7 +122,8 @@ impl Lines<'_> {
             let mut record_of = |records: &mut Records, site: Site| {
                 *known.entry(site).or_insert_with(|| {
                     let inner = self.chain(site)?;
-                    let index = slot(records, &self.options.context(outer.as_ref()?, &inner));
+                    let frames = [outer.as_deref()?, &inner].concat();
+                    let index = slot(records, &self.options.context(frames));
                     records[index].attributes |= if inner.len() > 1 { WAS_INLINED } else { 0 };
                     Some(index)
                 })

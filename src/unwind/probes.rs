@@ -101,7 +101,7 @@ impl Contexts<'_> {
             }
         }
         self.probes.descend(&mut frames, probe);
-        let index = slot(&mut self.records, &self.options.context(&[], &frames));
+        let index = slot(&mut self.records, &self.options.context(frames));
         self.records[index].attributes |=
             if self.probes.is_inlined(probe) { WAS_INLINED } else { 0 };
         index

@@ -61,10 +61,10 @@ pub fn read(source: impl Read) -> Result<Trace, StreamError> {
 
 type Problem = (&'static str, &'static str);
 
-const TOO_LONG: Problem = (
-    "the sample is past the limit of 4,096 stack addresses or branch records",
-    "print the script again with `perf script --show-mmap-events -F pid,ip,brstack`",
-);
+const PRINT_AGAIN: &str =
+    "print the script again with `perf script --show-mmap-events -F pid,ip,brstack`";
+const TOO_LONG: Problem =
+    ("the sample is past the limit of 4,096 stack addresses or branch records", PRINT_AGAIN);
 
 #[derive(Default)]
 struct Reader {
@@ -167,7 +167,7 @@ impl Reader {
             }
             Some(Event::Fork { child, parent }) => self.mappings.fork(child, parent),
             Some(Event::Exec { process }) => self.mappings.exec(process),
-            None if is_ended => return Err(("the mmap event is damaged", TOO_LONG.1)),
+            None if is_ended => return Err(("the mmap event is damaged", PRINT_AGAIN)),
             Some(Event::Other) | None => {}
         }
         Ok(())
