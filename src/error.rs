@@ -5,6 +5,7 @@ use std::io;
 use std::path::PathBuf;
 
 use crate::format::error::FormatError;
+use crate::guard::IsWarehouse;
 use crate::symbolize::SymbolizeError;
 
 /// The result of everything in this crate that can fail.
@@ -91,6 +92,7 @@ impl Error {
             {
                 ErrorKind::BrokenPipe
             }
+            _ if self.names_the_warehouse() => ErrorKind::Argument,
             Cause::Read { .. } | Cause::Write { .. } | Cause::Output(_) => ErrorKind::Io,
             Cause::Format(_) | Cause::Decompress(_) => ErrorKind::Profile,
             Cause::Symbolize(_) => ErrorKind::Binary,
@@ -112,6 +114,7 @@ impl Error {
     /// What the user can do about it.
     pub fn hint(&self) -> &str {
         match &*self.0 {
+            _ if self.names_the_warehouse() => "name another file; the warehouse was left as it is",
             Cause::Read { error, .. } if error.kind() == io::ErrorKind::OutOfMemory => {
                 "a binary profile is read whole, so it needs that much free memory"
             }
@@ -141,6 +144,14 @@ impl Error {
                 "check that the warehouse's folder exists, is writable and has room; what was stored before is safe"
             }
             Cause::Refused { hint, .. } => hint,
+        }
+    }
+
+    /// Whether the guard refused a file.
+    pub(crate) fn names_the_warehouse(&self) -> bool {
+        match &*self.0 {
+            Cause::Read { error, .. } | Cause::Write { error, .. } => IsWarehouse::caused(error),
+            _ => false,
         }
     }
 

@@ -40,6 +40,7 @@ mod format;
 #[doc(hidden)]
 #[path = "../tests/fuzz/targets.rs"]
 pub mod fuzz_targets;
+mod guard;
 mod halt;
 mod ingest;
 mod model;
@@ -58,6 +59,7 @@ pub use export::{
     Export, ExportFormat, ExportOptions, Exported, Output, SampleLayout, SampleOptions,
 };
 pub use folder::write::Copied;
+pub use guard::Guard;
 pub use halt::halt;
 pub use ingest::{Ingest, IngestOptions, Outcome, StoredRun};
 pub use model::kind::Kind;

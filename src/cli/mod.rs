@@ -171,6 +171,8 @@ fn arguments() -> Vec<OsString> {
 pub fn main() -> ExitCode {
     let cli = Cli::parse_from(arguments());
     signals::install();
+    // From the start, and also for commands such as `merge` that never open the warehouse.
+    let _guard = memprof_db::Guard::new(&cli.db);
     cli.command.kept().into_iter().for_each(signals::kept);
     match cli.command.run(&cli.db) {
         Ok(()) | Err(Failure::OutputClosed) => ExitCode::SUCCESS,

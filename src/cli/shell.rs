@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ffi::CString;
 use std::path::PathBuf;
 
-use memprof_db::{Session, Value};
+use memprof_db::{Guard, Session, Value};
 use rustyline::completion::Completer;
 use rustyline::error::ReadlineError;
 use rustyline::history::FileHistory;
@@ -100,7 +100,10 @@ pub fn run(session: &Session, format: &FormatArg) -> Result<(), Failure> {
     super::signals::divert(session.interrupter());
     // History is a convenience, so a home that cannot hold it is no error.
     let history: PathBuf = std::env::home_dir().unwrap_or_default().join(".memprof_db_history");
-    let _ = editor.load_history(&history);
+    let keeps_history = Guard::check(&history).is_ok();
+    if keeps_history {
+        let _ = editor.load_history(&history);
+    }
 
     say(HELP);
     let mut input = String::new();
@@ -116,9 +119,9 @@ pub fn run(session: &Session, format: &FormatArg) -> Result<(), Failure> {
             Err(error) => return Err(broken(&error)),
         }
         if is_complete(&input) {
-            let _ = editor
-                .add_history_entry(input.trim_end())
-                .and_then(|_| editor.append_history(&history));
+            if editor.add_history_entry(input.trim_end()).is_ok() && keeps_history {
+                let _ = editor.append_history(&history);
+            }
             execute(session, &std::mem::take(&mut input), format)
                 .unwrap_or_else(|failure| failure.print());
         }

@@ -1,10 +1,10 @@
 //! Reads the text files that users write, such as SQL scripts.
 
-use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use memprof_db::Guard;
 
 use super::messages::Failure;
 
@@ -17,7 +17,7 @@ pub fn read(path: &Path) -> Result<String, Failure> {
     };
     let text = match path == Path::new("-") {
         true => decode(&mut io::stdin()),
-        false => File::open(path).and_then(|mut file| decode(&mut file)),
+        false => Guard::open(path).and_then(|mut file| decode(&mut file)),
     };
     let failure = |cause: &dyn std::fmt::Display, hint| {
         Failure::new(format!("cannot read {}: {cause}", path.display()), hint)

@@ -10,6 +10,7 @@ use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::format::indexed::{self, Container, Versions};
 use crate::format::yaml::{self, CallSiteStyle};
 use crate::format::{self, Format};
+use crate::guard::Guard;
 use crate::model::mib::{Field, FieldSet};
 use crate::model::records::HeapRecords;
 
@@ -192,7 +193,7 @@ fn read_host(path: &Path, release: Option<&Release>) -> Result<(Container, Vec<u
     };
     const HINT: &str =
         "--with-instr takes what llvm-profdata merge, of LLVM 15 to 22, makes of .profraw files";
-    let bytes = std::fs::read(path).map_err(|error| Error::read(path, error))?;
+    let bytes = Guard::read(path).map_err(|error| Error::read(path, error))?;
     if format::detect(&bytes[..bytes.len().min(8)]) != Ok(Format::IndexedHeap) {
         return Err(refuse(&"it is not an indexed instrumentation profile", HINT));
     }

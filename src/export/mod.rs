@@ -127,7 +127,7 @@ impl Export {
         selection: &Selection,
         output: Output<'_>,
     ) -> Result<Exported> {
-        output.check_is_not(warehouse.path())?;
+        output.check()?;
         let snapshot = warehouse.read()?;
         let mut selected = selection.resolve(&snapshot, self.options.format.kind())?;
         let kind = Selected::common_kind([&selected])?;

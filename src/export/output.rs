@@ -1,11 +1,12 @@
 //! Where an export goes. A file appears under its name whole, or not at all.
 
-use std::fs::{File, Permissions};
+use std::fs::Permissions;
 use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crate::error::{Cause, Error, Result};
+use crate::guard::{self, Guard};
 use crate::halt;
 
 const BUFFER_SIZE: usize = 256 * 1024;
@@ -22,22 +23,11 @@ pub enum Output<'a> {
 pub type Sink<'a> = BufWriter<&'a mut dyn Write>;
 
 impl Output<'_> {
-    /// Refuses to write over the warehouse, or over the files that SQLite keeps beside it.
-    pub(crate) fn check_is_not(&self, warehouse: &Path) -> Result<()> {
-        let (Self::File(path), Ok(warehouse)) = (self, warehouse.canonicalize()) else {
-            return Ok(());
-        };
-        let target = resolve(path);
-        let suffix = target
-            .as_os_str()
-            .as_encoded_bytes()
-            .strip_prefix(warehouse.as_os_str().as_encoded_bytes());
-        match suffix {
-            Some(b"" | b"-wal" | b"-shm") => Err(Error::argument(
-                format!("{} is the warehouse itself", path.display()),
-                "give -o another name",
-            )),
-            _ => Ok(()),
+    /// Fails as [`Self::write`] would if this is a warehouse, so that no work is done in vain.
+    pub(crate) fn check(&self) -> Result<()> {
+        match self {
+            Self::File(path) => Guard::check(path).map_err(|error| unwritable(path, error)),
+            Self::Stream(_) => Ok(()),
         }
     }
 
@@ -49,24 +39,24 @@ impl Output<'_> {
         };
         match self {
             Self::Stream(out) => buffered(out).map_err(Error::output),
-            Self::File(path) => replace(path, buffered)
-                .map_err(|error| Cause::Write { path: path.to_owned(), error }.into()),
+            Self::File(path) => replace(path, buffered).map_err(|error| unwritable(path, error)),
         }
     }
 }
 
-/// Follows links, so that a link to the output stays a link.
-fn resolve(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| Path::new(".").join(path))
+fn unwritable(path: &Path, error: io::Error) -> Error {
+    Cause::Write { path: path.to_owned(), error }.into()
 }
 
 fn replace(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
     let existing = path.metadata().ok();
     // Renaming over /dev/null or a pipe would replace the device.
     if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
-        return fill(&mut File::create(path)?);
+        return fill(&mut Guard::create(path)?);
     }
-    let target = resolve(path);
+    Guard::check(path)?;
+    // A link to the output stays a link.
+    let target = guard::resolve(path);
     let folder = target.parent().unwrap_or(Path::new("."));
     // Asked first for its plain error, which does not mention a temporary name.
     folder.metadata()?;

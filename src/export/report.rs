@@ -30,7 +30,7 @@ pub struct Report {
 impl Report {
     /// Writes the page.
     pub fn write(&self, warehouse: &Warehouse, output: Output<'_>) -> Result<Answered> {
-        output.check_is_not(warehouse.path())?;
+        output.check()?;
         let session = Session::new(warehouse)?;
         let ask = |name: &str, arguments: &mut Arguments| {
             let (query, mut table) = (Query::named(name)?, Table::default());

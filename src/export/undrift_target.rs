@@ -1,6 +1,5 @@
 //! The build that a profile is moved to: binaries, or LLVM IR text.
 
-use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -10,6 +9,7 @@ use walkdir::WalkDir;
 use crate::error::{Error, ErrorKind, Result};
 use crate::format::llvm_ir::{self, BITCODE_MAGICS, Call};
 use crate::format::text::StreamError;
+use crate::guard::Guard;
 use crate::model::calls::{self, CallLists};
 use crate::symbolize::Symbolizer;
 
@@ -86,7 +86,7 @@ impl Target {
 
 fn head(path: &Path) -> Result<Vec<u8>> {
     let mut head = Vec::new();
-    File::open(path)
+    Guard::open(path)
         .and_then(|file| file.take(4).read_to_end(&mut head))
         .map_err(|error| Error::read(path, error))?;
     Ok(head)
@@ -99,7 +99,7 @@ fn read_ir(path: &Path) -> Result<llvm_ir::Module> {
             format!("turn it into text with: llvm-dis {}", path.display()),
         ));
     }
-    llvm_ir::read(File::open(path).map_err(|error| Error::read(path, error))?).map_err(|error| {
+    llvm_ir::read(Guard::open(path).map_err(|error| Error::read(path, error))?).map_err(|error| {
         match error {
             StreamError::Io(error) => Error::read(path, error),
             StreamError::Format(error) => {

@@ -13,6 +13,7 @@ use std::sync::LazyLock;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::format::parquet::{Reader, Table, Type};
+use crate::guard::Guard;
 use crate::model::kind::Kind;
 use crate::model::time::Time;
 use crate::warehouse::runs::Run;
@@ -64,7 +65,7 @@ pub fn is_folder(path: &Path) -> bool {
 
 fn check_layout(folder: &Path) -> Result<()> {
     let path = folder.join(MARKER);
-    let text = std::fs::read(&path).map_err(|error| Error::read(&path, error))?;
+    let text = Guard::read(&path).map_err(|error| Error::read(&path, error))?;
     match serde_json::from_slice::<serde_json::Value>(&text)
         .ok()
         .and_then(|marker| marker["layout"].as_u64())
@@ -136,7 +137,7 @@ impl RunFolder {
     ) -> Result<T> {
         let columns =
             TABLES.iter().find(|known| known.name == table).map_or(&[][..], |known| &known.columns);
-        let file = File::open(self.file(table)).map_err(|error| self.damaged(table, error))?;
+        let file = Guard::open(self.file(table)).map_err(|error| self.damaged(table, error))?;
         let read =
             std::panic::AssertUnwindSafe(|| read(Reader::new(file, columns)?, columns.len()));
         std::panic::catch_unwind(read)

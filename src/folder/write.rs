@@ -13,6 +13,7 @@ use super::{Definition, LAYOUT, MARKER, RunFolder, TABLES, check_layout, is_fold
 use crate::error::{Cause, Error, Result};
 use crate::export::Output;
 use crate::format::parquet::{Type, Writer};
+use crate::guard::Guard;
 use crate::halt;
 use crate::warehouse::selection::{Selected, Selection};
 use crate::warehouse::{Warehouse, call_lists, key_lists};
@@ -154,8 +155,9 @@ impl<'a> Copier<'a> {
         path: &Path,
     ) -> Result<File> {
         let failed = |error| unwritable(path)(io::Error::from(error));
-        let mut writer = Writer::new(File::create(path).map_err(unwritable(path))?, &table.columns)
-            .map_err(failed)?;
+        let mut writer =
+            Writer::new(Guard::create(path).map_err(unwritable(path))?, &table.columns)
+                .map_err(failed)?;
         let mut select = self.db.prepare_cached(&table.sql)?;
         let (mut rows, mut keys, mut list) = (select.query([run_id])?, Vec::new(), Vec::new());
         while let Some(row) = rows.next()? {

@@ -12,6 +12,7 @@ use crate::folder;
 use crate::format::error::FormatError;
 use crate::format::text::StreamError;
 use crate::format::{self, DETECTION_WINDOW, Format, MAX_BYTES};
+use crate::guard::Guard;
 
 #[derive(Debug)]
 pub struct Input {
@@ -61,9 +62,8 @@ pub fn expand(paths: &[PathBuf]) -> Vec<Input> {
                         Err(problem) => inputs.push(failed(entry.path(), problem)),
                     }
                 }
-                Ok(entry) => {
-                    inputs.extend(entry.file_type().is_file().then(|| plain(entry.path(), true)))
-                }
+                Ok(entry) if entry.file_type().is_file() => inputs.push(plain(entry.path(), true)),
+                Ok(_) => {}
                 Err(error) => {
                     let path = error.path().unwrap_or(path).to_owned();
                     inputs.push(failed(&path, Error::read(&path, error.into())));
@@ -101,7 +101,7 @@ impl Content {
         let (rest, file): (Box<dyn Read>, _) = if path == Path::new("-") {
             (Box::new(io::stdin()), None)
         } else {
-            let file = Arc::new(File::open(path).map_err(|error| Error::read(path, error))?);
+            let file = Arc::new(Guard::open(path).map_err(|error| Error::read(path, error))?);
             (Box::new(Arc::clone(&file)), Some(file))
         };
         let size_on_disk = size_of(file.as_deref());

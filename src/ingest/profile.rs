@@ -106,7 +106,12 @@ pub fn load(
     if input.is_parquet {
         return load_parquet(&RunFolder(input.path), known);
     }
-    let content = Content::open(&input.path)?;
+    let content = match Content::open(&input.path) {
+        Err(error) if input.is_in_folder && error.names_the_warehouse() => {
+            return Ok(Loaded::NoProfile);
+        }
+        opened => opened?,
+    };
     let format = match content.format() {
         Err(FormatError::Unrecognized | FormatError::Executable) if input.is_in_folder => {
             return Ok(Loaded::NoProfile);

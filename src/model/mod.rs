@@ -6,6 +6,7 @@ pub mod chain_stacks;
 pub mod contexts;
 pub mod costs;
 pub mod data_access;
+pub mod demangle;
 pub mod frame;
 pub mod hash_lanes;
 pub mod heap_run;

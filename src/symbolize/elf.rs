@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 use std::fmt::Display;
-use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -15,6 +14,7 @@ use walkdir::WalkDir;
 
 use super::SymbolizeError;
 use crate::error::{Error, Result};
+use crate::guard::Guard;
 use crate::model::ids::BuildId;
 
 pub type Parsed<'a> = ElfFile64<'a, LittleEndian>;
@@ -54,7 +54,7 @@ impl ElfFile {
         if !path.metadata().map_err(unreadable)?.is_file() {
             return Err(SymbolizeError::NotElf(path.to_owned()).into());
         }
-        let file = File::open(path).map_err(unreadable)?;
+        let file = Guard::open(path).map_err(unreadable)?;
         let mut start = [0; IDENTIFICATION.len()];
         if (&file).read_exact(&mut start).is_err() || start != IDENTIFICATION {
             return Err(SymbolizeError::NotElf(path.to_owned()).into());

@@ -4,6 +4,7 @@ use rusqlite::{Connection, OptionalExtension, params};
 use rustc_hash::FxHashMap;
 
 use crate::error::Result;
+use crate::model::demangle::demangle;
 use crate::model::frame::Frame;
 use crate::model::heap_run::{FunctionInfo, SourceLine};
 use crate::model::ids::{BuildId, Guid, StackId};
@@ -37,7 +38,7 @@ impl<'db> Dictionary<'db> {
     }
 
     pub fn allocator(&mut self, symbol: &str) -> Result<i64> {
-        self.text("allocator", "name", names::demangle(symbol).0)
+        self.text("allocator", "name", demangle(symbol).0)
     }
 
     /// For a table that is a key and one unique text.
@@ -116,7 +117,7 @@ impl<'db> Dictionary<'db> {
             .as_deref()
             .map(|symbol| if is_cut(symbol) { names::canonical(symbol) } else { symbol });
         let (name, language) = match (symbol, &info.library, &info.unresolved) {
-            (Some(symbol), ..) => names::demangle(names::canonical(symbol)),
+            (Some(symbol), ..) => demangle(names::canonical(symbol)),
             (None, Some(library), Some(place)) => (format!("{library}+{:#x}", place.address), None),
             (None, None, Some(place)) if place.build_id.is_none() => (UNKNOWN.to_owned(), None),
             _ => (guid.to_string(), None),

@@ -31,6 +31,7 @@ use std::time::{Duration, Instant};
 use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavior};
 
 use crate::error::{Cause, Error, ErrorKind, Result};
+use crate::guard::Guard;
 use connection::{LOCK_TIMEOUT, Stamp, cannot_open};
 
 /// A wait for the lock that lasts longer is announced.
@@ -44,6 +45,8 @@ pub struct Warehouse {
     /// Of a read-only file, which is read without locks.
     stamp: Option<Stamp>,
     on_wait: Box<dyn Fn() + Send>,
+    /// After the connection, so that it is dropped after it.
+    guard: Option<Guard>,
 }
 
 impl std::fmt::Debug for Warehouse {
@@ -69,8 +72,13 @@ impl Warehouse {
     pub fn temporary() -> Result<Self> {
         let connection = Connection::open("")?;
         connection::configure(&connection)?;
-        let warehouse =
-            Self { connection, path: PathBuf::new(), stamp: None, on_wait: Box::new(|| {}) };
+        let warehouse = Self {
+            connection,
+            path: PathBuf::new(),
+            stamp: None,
+            on_wait: Box::new(|| {}),
+            guard: None,
+        };
         migrate::bring_up_to_date(&warehouse, true)?;
         Ok(warehouse)
     }
@@ -84,8 +92,10 @@ impl Warehouse {
         if !may_create && !path.try_exists().map_err(|error| Error::read(path, error))? {
             return Err(Cause::NoWarehouse(path.to_owned()).into());
         }
+        let guard = Some(Guard::new(path));
         let (connection, stamp) = connection::open(path, flags)?;
-        let warehouse = Self { connection, path: path.to_owned(), stamp, on_wait: Box::new(|| {}) };
+        let warehouse =
+            Self { connection, path: path.to_owned(), stamp, on_wait: Box::new(|| {}), guard };
         migrate::bring_up_to_date(&warehouse, may_create)?;
         Ok(warehouse)
     }

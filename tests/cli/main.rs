@@ -4,10 +4,14 @@
 mod support;
 
 mod analysis;
+mod arguments;
 mod bad_input;
+mod debuginfod;
+mod detection;
 #[cfg(feature = "duckdb")]
 mod duckdb;
 mod export;
+mod guard;
 mod heap_queries;
 mod hints;
 mod imports;
@@ -15,6 +19,7 @@ mod ingest;
 mod kills;
 mod limits;
 mod merge;
+mod namesakes;
 mod parquet;
 mod paths;
 mod released;
@@ -23,6 +28,9 @@ mod samples;
 mod selectors;
 mod sharing;
 mod sql;
+mod stored_trace;
+mod unmeasured;
+mod upgrades;
 mod upkeep;
 mod verify;
 mod views;

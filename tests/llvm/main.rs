@@ -5,11 +5,15 @@
 mod support;
 
 mod browser;
+mod debug_info;
 mod debuginfod;
+mod demangling;
 mod deployments;
 mod equality;
+mod heap_traps;
 mod hints;
 mod history;
+mod llvm23;
 mod recording;
 mod samples;
 mod shell;

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::Path;
 
 use clap::Parser;
-use memprof_db::{Session, Table, Warehouse};
+use memprof_db::{Guard, Session, Table, Warehouse};
 
 use super::Cli;
 use super::messages::{Failure, shell_quoted};
@@ -57,9 +57,10 @@ pub fn run(db: &Path) -> Result<(), Failure> {
     refuse_real_history(db)?;
     let unpack = || {
         std::fs::create_dir_all(FOLDER)?;
-        FILES
-            .iter()
-            .try_for_each(|(name, bytes)| std::fs::write(Path::new(FOLDER).join(name), bytes))
+        FILES.iter().try_for_each(|(name, bytes)| {
+            let path = Path::new(FOLDER).join(name);
+            Guard::check(&path).and_then(|()| std::fs::write(&path, bytes))
+        })
     };
     unpack().map_err(|error| {
         Failure::new(format!("cannot write {FOLDER}: {error}"), "run the demo in a writable folder")

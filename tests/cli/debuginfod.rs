@@ -1,0 +1,1 @@
+//! The debuginfod client, against a server of the test's own.

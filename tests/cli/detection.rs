@@ -1,0 +1,1 @@
+//! Telling formats apart, and numbers and names in YAML.

@@ -1,0 +1,1 @@
+//! No input or output can be the warehouse.

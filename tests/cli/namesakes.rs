@@ -1,0 +1,1 @@
+//! Symbols whose printed names agree.

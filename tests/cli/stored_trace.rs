@@ -1,0 +1,1 @@
+//! A stored `perf script` trace, and the forms in which perf prints it.

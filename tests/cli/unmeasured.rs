@@ -1,0 +1,1 @@
+//! What a run did not measure is never taken for 0.

@@ -1,0 +1,1 @@
+//! The less common forms of debug info and symbols.

@@ -1,0 +1,1 @@
+//! Readable names, against `llvm-cxxfilt`.

@@ -1,0 +1,1 @@
+//! Programs whose heap profiles are easily misread.
