@@ -59,6 +59,7 @@ pub use export::{
     Export, ExportFormat, ExportOptions, Exported, Output, SampleLayout, SampleOptions,
 };
 pub use folder::write::Copied;
+pub use format::Format as InputFormat;
 pub use guard::Guard;
 pub use halt::halt;
 pub use ingest::{Ingest, IngestOptions, Outcome, StoredRun};

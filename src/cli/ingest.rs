@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use memprof_db::{Ingest, IngestOptions, Label, Outcome, Time, TraceReport, Warehouse};
+use memprof_db::{
+    Ingest, IngestOptions, InputFormat, Label, Outcome, Time, TraceReport, Warehouse,
+};
 
 use super::args::parsed;
 use super::messages::{Failure, announce_wait, counted, say, warn};
@@ -17,7 +19,7 @@ pub struct Args {
     paths: Vec<PathBuf>,
 
     #[command(flatten)]
-    binaries: BinaryFlags,
+    input: InputFlags,
 
     /// A label for every new run; may be repeated
     #[arg(long, value_name = "KEY=VALUE", value_parser = parsed::<Label>)]
@@ -34,9 +36,27 @@ pub struct Args {
     trace: TraceFlags,
 }
 
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum FormatName {
+    /// A raw heap profile
+    Raw,
+    /// An indexed heap profile
+    Indexed,
+    /// A heap profile in YAML
+    Yaml,
+    /// A sample profile in text
+    Text,
+    /// A sample profile in the raw binary form
+    RawBinary,
+    /// A sample profile in the extensible binary form
+    Extbinary,
+    /// A trace that perf script printed
+    PerfScript,
+}
+
 /// Shared with `merge`.
 #[derive(Debug, clap::Args)]
-pub struct BinaryFlags {
+pub struct InputFlags {
     /// The profiled executable, a library of your own, or a folder of them; may be repeated
     #[arg(long, visible_alias = "profiled-binary", value_name = "PATH")]
     binary: Vec<PathBuf>,
@@ -44,20 +64,33 @@ pub struct BinaryFlags {
     /// A folder with separate debug files; may be repeated
     #[arg(long, alias = "debug-file-directory", value_name = "DIR")]
     debug_dir: Vec<PathBuf>,
+
+    /// Read every file as this format [default: what its content shows]
+    #[arg(long, value_enum, value_name = "FORMAT")]
+    input_format: Option<FormatName>,
 }
 
-impl BinaryFlags {
+impl InputFlags {
     pub fn options(self) -> IngestOptions {
         let mut options = IngestOptions::default();
         options.binaries = self.binary;
         options.debug_dirs = self.debug_dir;
+        options.input_format = self.input_format.map(|name| match name {
+            FormatName::Raw => InputFormat::RawHeap,
+            FormatName::Indexed => InputFormat::IndexedHeap,
+            FormatName::Yaml => InputFormat::HeapYaml,
+            FormatName::Text => InputFormat::SampleText,
+            FormatName::RawBinary => InputFormat::SampleRaw,
+            FormatName::Extbinary => InputFormat::SampleExtensible,
+            FormatName::PerfScript => InputFormat::PerfScript,
+        });
         options
     }
 }
 
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
-        let mut options = self.binaries.options();
+        let mut options = self.input.options();
         options.labels = self.label;
         options.time = self.time;
         options.again = self.again;

@@ -7,7 +7,7 @@ use memprof_db::{ExportFormat, Ingest, Kind, Outcome, Selection, Warehouse};
 
 use super::args::weighted;
 use super::export::Job;
-use super::ingest::{BinaryFlags, progress_bar};
+use super::ingest::{InputFlags, progress_bar};
 use super::messages::{Failure, counted, say, warn};
 use super::profile_flags::ProfileFlags;
 use super::text_file;
@@ -73,7 +73,7 @@ pub struct Args {
     sparse: bool,
 
     #[command(flatten)]
-    binaries: BinaryFlags,
+    input: InputFlags,
 
     #[command(flatten)]
     profile: ProfileFlags,
@@ -134,7 +134,7 @@ impl Args {
         job(true).or_else(|failure| if kind.is_none() { job(false) } else { Err(failure) })?;
 
         let (weights, paths): (Vec<_>, Vec<_>) = inputs.into_iter().unzip();
-        let mut options = self.binaries.options();
+        let mut options = self.input.options();
         options.again = true;
         let batch = Ingest::new(&paths, &options)?;
         let mut warehouse = Warehouse::temporary()?;

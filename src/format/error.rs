@@ -8,6 +8,9 @@ pub enum FormatError {
     #[error("the file is in no profile format that this program reads")]
     Unrecognized,
 
+    #[error("this is {found}, not {declared}")]
+    NotAsDeclared { found: &'static str, declared: &'static str },
+
     #[error("this is a single Parquet file")]
     Parquet,
 
@@ -69,6 +72,7 @@ impl FormatError {
             Self::Unrecognized => {
                 "pass a profile, such as the memprof.profraw.<pid> file of a program built with -fmemory-profile"
             }
+            Self::NotAsDeclared { .. } => "correct --input-format, or leave it out",
             Self::Executable => "pass programs with --binary, and their profiles as arguments",
             Self::Parquet => {
                 "name the whole folder that `export --parquet` wrote, with its memprof-db-layout.json"

@@ -26,10 +26,12 @@ pub struct Input {
     pub problem: Option<Error>,
     /// Whether it is the folder of one run in a Parquet folder.
     pub is_parquet: bool,
+    /// What the user says that it is.
+    pub format: Option<Format>,
 }
 
 /// Replaces each folder by the files below it, sorted by name, without hidden ones.
-pub fn expand(paths: &[PathBuf]) -> Vec<Input> {
+pub fn expand(paths: &[PathBuf], format: Option<Format>) -> Vec<Input> {
     let mut inputs = Vec::new();
     for (argument, path) in paths.iter().enumerate() {
         let plain = |path: &Path, is_in_folder| Input {
@@ -38,6 +40,7 @@ pub fn expand(paths: &[PathBuf]) -> Vec<Input> {
             is_in_folder,
             problem: None,
             is_parquet: false,
+            format,
         };
         let failed = |path: &Path, problem| Input { problem: Some(problem), ..plain(path, true) };
         if path == Path::new("-") || !path.is_dir() {
@@ -157,8 +160,11 @@ impl Content {
         }
     }
 
-    pub fn format(&self) -> std::result::Result<Format, FormatError> {
-        format::detect(&self.head)
+    pub fn format(&self, declared: Option<Format>) -> std::result::Result<Format, FormatError> {
+        match declared {
+            Some(declared) => format::confirm(&self.head, declared),
+            None => format::detect(&self.head),
+        }
     }
 
     /// Reads rather than maps, so that a file which shrinks meanwhile is an error and no crash.

@@ -19,6 +19,7 @@ use std::sync::mpsc;
 use rusqlite::Connection;
 
 use crate::error::{Error, Result, Warning};
+use crate::format::Format as InputFormat;
 use crate::model::kind::Kind;
 use crate::model::label::Label;
 use crate::model::time::Time;
@@ -49,6 +50,8 @@ pub struct IngestOptions {
     pub again: bool,
     /// For the inputs that are `perf script` traces.
     pub trace: TraceOptions,
+    /// Read every file as this format, instead of telling the format from the content.
+    pub input_format: Option<InputFormat>,
 }
 
 /// What became of one input.
@@ -109,7 +112,7 @@ impl Ingest {
     pub fn new(paths: &[PathBuf], options: &IngestOptions) -> Result<Self> {
         let labels = Label::collect(&options.labels)?;
         Ok(Self {
-            inputs: input::expand(paths),
+            inputs: input::expand(paths, options.input_format),
             symbolizer: Symbolizer::new(&options.binaries, &options.debug_dirs)?,
             trace: options.trace.clone(),
             rules: Rules {

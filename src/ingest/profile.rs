@@ -112,7 +112,7 @@ pub fn load(
         }
         opened => opened?,
     };
-    let format = match content.format() {
+    let format = match content.format(input.format) {
         Err(FormatError::Unrecognized | FormatError::Executable) if input.is_in_folder => {
             return Ok(Loaded::NoProfile);
         }
