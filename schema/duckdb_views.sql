@@ -3,7 +3,11 @@
 --   SET VARIABLE memprof_folder = 'path/to/folder';
 --   .read path/to/folder/views.sql
 --
--- Unlike `memprof-db`, this does not check that every run has all its files.
+-- Unlike `memprof-db`, this checks neither that every run has all its files, nor their checksums.
+--
+-- An export replaces a folder's copy of this file, unless that has a higher revision. Raise the
+-- number with any change here or in the `measured_` views.
+-- @revision 2
 
 CREATE MACRO hex_id(id) AS printf('%08x%08x', (id >> 32) & 4294967295, id & 4294967295);
 CREATE MACRO clamped(bits) AS CASE WHEN bits < 0 THEN 9223372036854775807 ELSE bits END;
@@ -14,15 +18,38 @@ CREATE MACRO context_class(allocs, lifetime, density) AS CASE
   WHEN allocs > 0 AND density::FLOAT / allocs::FLOAT < 5 AND lifetime::FLOAT / allocs::FLOAT >= 200000 THEN 'cold'
   ELSE 'notcold'
 END;
-CREATE MACRO _files(name) AS TABLE FROM read_parquet(
-  coalesce(getvariable('memprof_folder'), '.') || '/runs/run=*/' || name || '.parquet',
-  hive_partitioning = true, hive_types = {'run': VARCHAR}
-);
+
+-- The brackets keep `[`, `*` and `?` in the folder's own path from being a pattern.
+CREATE MACRO _pattern(name) AS
+  regexp_replace(coalesce(getvariable('memprof_folder'), '.'), '[\[*?]', '[\0]', 'g') || '/runs/run=*/' || name || '.parquet';
+CREATE MACRO _run_of(path) AS regexp_extract(path, 'run=([^/]*)/[^/]*$', 1);
+-- Hive partitioning would make a column of every `key=value` in the folder's own path too.
+CREATE MACRO _rows(name) AS TABLE FROM read_parquet(_pattern(name), hive_partitioning = false, filename = true);
+CREATE MACRO _files(name) AS TABLE SELECT * EXCLUDE (filename), _run_of(filename) AS run FROM _rows(name);
+
+-- Each warehouse tags the symbols whose printed names agree, but only among those that it knows.
+-- Rust's symbols get no tag.
+CREATE VIEW _tagged_functions AS
+WITH best AS (
+  SELECT DISTINCT ON (guid)
+    *,
+    regexp_replace(name, ' #[0-9a-f]{8}$', '') AS untagged,
+    NOT regexp_matches(linkage_name, '^(_R|_ZN.*17h[0-9a-f]{16}E)') AS takes_tag
+  FROM _files('functions')
+  ORDER BY guid, linkage_name IS NULL, is_own DESC, run
+), shared AS (
+  SELECT untagged FROM best WHERE takes_tag
+  GROUP BY untagged HAVING min(canonical_guid) <> max(canonical_guid) OR bool_or(name <> untagged)
+)
+SELECT * EXCLUDE (untagged, takes_tag) REPLACE (
+  CASE WHEN takes_tag AND untagged IN (FROM shared) THEN untagged || ' #' || left(hex_id(canonical_guid), 8) ELSE name END AS name
+)
+FROM best;
 
 -- Each run has its own copy of these. Over a warehouse, they are replaced by what it knows now.
 CREATE VIEW _run_ids AS SELECT run, row_number() OVER (ORDER BY sequence, time, run) AS run_id FROM _files('run');
 CREATE VIEW _run_labels AS SELECT run_id, key, value FROM _files('labels') JOIN _run_ids USING (run);
-CREATE VIEW _functions AS SELECT DISTINCT ON (guid) * FROM _files('functions') ORDER BY guid, linkage_name IS NULL, is_own DESC, run;
+CREATE VIEW _functions AS FROM _tagged_functions;
 CREATE VIEW _callsites AS SELECT DISTINCT * EXCLUDE (run, is_own) FROM _files('callsites');
 CREATE VIEW _source_lines AS SELECT DISTINCT * EXCLUDE (run) FROM _files('source_lines');
 CREATE VIEW _wrapper_patterns AS SELECT '' AS scope, '' AS pattern, 0 AS is_builtin WHERE false;
@@ -30,7 +57,11 @@ CREATE VIEW _ingest_log AS
 SELECT 0 AS job_id, '' AS started, '' AS finished, '' AS source, '' AS outcome, 0 AS run_id, '' AS message WHERE false;
 -- @views
 
-CREATE MACRO _of_runs(name) AS TABLE FROM _files(name) JOIN _run_ids USING (run);
+-- A join on the file's name lets DuckDB skip the files of runs that a query does not want.
+CREATE MACRO _of_runs(name) AS TABLE
+SELECT * EXCLUDE (filename)
+FROM _rows(name)
+JOIN (SELECT file AS filename, run, run_id FROM glob(_pattern(name)) JOIN _run_ids ON run = _run_of(file)) USING (filename);
 
 CREATE VIEW runs AS
 SELECT run_id, kind, source, strftime(make_timestamp(time * 1000000), '%Y-%m-%dT%H:%M:%SZ') AS time, program, build_id, format, digest
@@ -119,9 +150,9 @@ FROM (
     run_id,
     context_id,
     min(owner) AS owner,
-    capped(coalesce(sum(total_size), 0)::DOUBLE) AS total_size,
-    capped(coalesce(sum(alloc_count), 0)::DOUBLE) AS alloc_count,
-    capped(coalesce(sum(total_lifetime), 0)::DOUBLE) AS total_lifetime,
+    capped(sum(total_size)::DOUBLE) AS total_size,
+    capped(sum(alloc_count)::DOUBLE) AS alloc_count,
+    capped(sum(total_lifetime)::DOUBLE) AS total_lifetime,
     capped(coalesce(sum(coalesce(total_lifetime_access_density, 1000::HUGEINT * alloc_count)), 0)::DOUBLE) AS total_lifetime_access_density
   FROM alloc_sites
   WHERE context_id IS NOT NULL

@@ -3,14 +3,18 @@
 //! Each run is a folder of its own, named by its content, with a file for every table. It is
 //! written elsewhere and then renamed, so nobody sees half of one.
 
+mod checksum;
 pub mod heap_read;
 pub mod sample_read;
+pub mod views;
 pub mod write;
 
 use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+use self::checksum::Checksum;
 use crate::error::{Error, ErrorKind, Result};
 use crate::format::parquet::{Reader, Table, Type};
 use crate::guard::Guard;
@@ -49,21 +53,11 @@ pub fn definitions(source: &'static str) -> Vec<Definition> {
     source.split("-- @table ").skip(1).filter_map(define).collect()
 }
 
-/// The views for DuckDB, as they are put into each folder.
-pub fn views() -> String {
-    let shared = crate::warehouse::migrate::PUBLIC_VIEWS
-        .iter()
-        .filter(|(name, _)| name.starts_with("measured_"));
-    shared.fold(include_str!("../../schema/duckdb_views.sql").to_owned(), |all, (_, sql)| {
-        format!("{all}\n{sql}")
-    })
-}
-
 pub fn is_folder(path: &Path) -> bool {
     path.join(MARKER).exists()
 }
 
-fn check_layout(folder: &Path) -> Result<()> {
+pub fn check_layout(folder: &Path) -> Result<()> {
     let path = folder.join(MARKER);
     let text = Guard::read(&path).map_err(|error| Error::read(&path, error))?;
     match serde_json::from_slice::<serde_json::Value>(&text)
@@ -129,28 +123,65 @@ impl RunFolder {
         damaged(&self.file(table), problem)
     }
 
-    /// The Parquet library panics on some damaged files, and nothing outlives that here.
+    /// Fails if the file's checksum is wrong. The Parquet library sees no such file.
     fn with_reader<T>(
         &self,
         table: &str,
         read: impl FnOnce(Reader<File>, usize) -> parquet::errors::Result<T>,
-    ) -> Result<T> {
+    ) -> Result<(T, Checksum)> {
         let columns =
             TABLES.iter().find(|known| known.name == table).map_or(&[][..], |known| &known.columns);
-        let file = Guard::open(self.file(table)).map_err(|error| self.damaged(table, error))?;
+        // One descriptor serves the check and the reading, since an export may replace the labels.
+        let mut file = Guard::open(self.file(table)).map_err(|error| self.damaged(table, error))?;
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes).map_err(|error| self.damaged(table, error))?;
+        let checksum = checksum::check(&bytes);
+        drop(bytes);
+        if checksum == Checksum::Wrong {
+            return Err(self.damaged(table, "it is damaged: its bytes do not give its checksum"));
+        }
+        // The library panics on some damaged files, and nothing outlives that here.
         let read =
             std::panic::AssertUnwindSafe(|| read(Reader::new(file, columns)?, columns.len()));
-        std::panic::catch_unwind(read)
+        let result = std::panic::catch_unwind(read)
             .map_err(|_| self.damaged(table, "it is damaged"))?
-            .map_err(|error| self.damaged(table, error))
+            .map_err(|error| self.damaged(table, error))?;
+        Ok((result, checksum))
     }
 
     pub fn read(&self, table: &str) -> Result<Table> {
-        self.with_reader(table, |reader, columns| reader.read(columns))
+        let (table, _) = self.with_reader(table, |reader, columns| reader.read(columns))?;
+        Ok(table)
     }
 
-    /// Checks that every file is there, whole and ours. Returns the run and its repeat.
+    /// Checks that every file is there, undamaged and ours. Says whether the run has checksums.
+    ///
+    /// A run has them in all its files or in none, so a lost one is noticed. Only the labels can
+    /// differ, since another release may have written them later.
+    pub fn check_files(&self) -> Result<bool> {
+        let mut has_checksums = false;
+        let mut lacking = None;
+        for &Definition { name, .. } in TABLES.iter() {
+            let (predates_checksums, checksum) =
+                self.with_reader(name, |reader, _| Ok(reader.has_default_writer_name()))?;
+            let is_labels = name == "labels";
+            if checksum == Checksum::Right {
+                has_checksums |= !is_labels;
+            } else if !(is_labels && predates_checksums) {
+                lacking = Some(name);
+            }
+        }
+        match lacking {
+            Some(table) if has_checksums => {
+                Err(self.damaged(table, "it lacks the checksum that its run's other files have"))
+            }
+            _ => Ok(has_checksums),
+        }
+    }
+
+    /// Checks the files, and returns the run and its repeat.
     pub fn describe(&self) -> Result<(Run, i64)> {
+        self.check_files()?;
         let table = self.read("run")?;
         let row = table
             .iter()
@@ -162,16 +193,13 @@ impl RunFolder {
             .as_deref()
             .and_then(Kind::named)
             .ok_or_else(|| self.damaged("run", "it has no known kind"))?;
-        for Definition { name, .. } in TABLES.iter() {
-            let rows = self.with_reader(name, |reader, _| Ok(reader.rows()))?;
-            if *name == if kind == Kind::Heap { "alloc_sites" } else { "sample_records" }
-                && Some(rows) != row.integer(9)
-            {
-                return Err(self.damaged(
-                    name,
-                    format!("it has {rows} rows, but its run has {} contexts", row.bits(9)),
-                ));
-            }
+        let contexts = if kind == Kind::Heap { "alloc_sites" } else { "sample_records" };
+        let (rows, _) = self.with_reader(contexts, |reader, _| Ok(reader.rows()))?;
+        if Some(rows) != row.integer(9) {
+            return Err(self.damaged(
+                contexts,
+                format!("it has {rows} rows, but its run has {} contexts", row.bits(9)),
+            ));
         }
         let run = Run {
             kind,

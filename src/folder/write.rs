@@ -5,11 +5,14 @@ use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
+use parquet::errors::ParquetError;
 use rusqlite::Connection;
 use rusqlite::functions::FunctionFlags;
 use rustc_hash::FxHashMap;
 
-use super::{Definition, LAYOUT, MARKER, RunFolder, TABLES, check_layout, is_folder, views};
+use super::{
+    Definition, LAYOUT, MARKER, RunFolder, TABLES, check_layout, checksum, is_folder, views,
+};
 use crate::error::{Cause, Error, Result};
 use crate::export::Output;
 use crate::format::parquet::{Type, Writer};
@@ -68,7 +71,12 @@ fn label_table(
         writer.text(1, Some(&value));
         writer.end_row()?;
     }
-    writer.finish()
+    finish(writer)
+}
+
+fn finish(writer: Writer<'_, Vec<u8>>) -> parquet::errors::Result<Vec<u8>> {
+    checksum::added_to(&writer.finish()?)
+        .ok_or_else(|| ParquetError::General("the table got no footer".to_owned()))
 }
 
 fn unwritable(path: &Path) -> impl Fn(io::Error) -> Error {
@@ -96,12 +104,10 @@ impl<'a> Copier<'a> {
             .into_iter()
             .try_for_each(|part| std::fs::create_dir_all(folder.join(part)))
             .map_err(unwritable(folder))?;
-        for (name, text) in
-            [("views.sql", views()), (MARKER, format!("{{\"layout\": {LAYOUT}}}\n"))]
-        {
-            if !folder.join(name).exists() {
-                Output::File(&folder.join(name)).write(|out| out.write_all(text.as_bytes()))?;
-            }
+        views::update(folder)?;
+        if !is_folder(folder) {
+            Output::File(&folder.join(MARKER))
+                .write(|out| writeln!(out, "{{\"layout\": {LAYOUT}}}"))?;
         }
 
         let flags = FunctionFlags::SQLITE_DETERMINISTIC;
@@ -155,9 +161,7 @@ impl<'a> Copier<'a> {
         path: &Path,
     ) -> Result<File> {
         let failed = |error| unwritable(path)(io::Error::from(error));
-        let mut writer =
-            Writer::new(Guard::create(path).map_err(unwritable(path))?, &table.columns)
-                .map_err(failed)?;
+        let mut writer = Writer::new(Vec::new(), &table.columns).map_err(failed)?;
         let mut select = self.db.prepare_cached(&table.sql)?;
         let (mut rows, mut keys, mut list) = (select.query([run_id])?, Vec::new(), Vec::new());
         while let Some(row) = rows.next()? {
@@ -190,6 +194,9 @@ impl<'a> Copier<'a> {
             }
             writer.end_row().map_err(failed)?;
         }
-        writer.finish().map_err(failed)
+        let bytes = finish(writer).map_err(failed)?;
+        let mut file = Guard::create(path).map_err(unwritable(path))?;
+        file.write_all(&bytes).map_err(unwritable(path))?;
+        Ok(file)
     }
 }

@@ -44,6 +44,7 @@ pub struct Writer<'a, W: Write + Send> {
 impl<'a, W: Write + Send> Writer<'a, W> {
     pub fn new(out: W, columns: &'a Columns<'a>) -> Result<Self> {
         let mut properties = WriterProperties::builder()
+            .set_created_by(format!("memprof-db version {}", env!("CARGO_PKG_VERSION")))
             .set_compression(Compression::ZSTD(ZstdLevel::try_new(6)?))
             .set_statistics_enabled(EnabledStatistics::Chunk)
             .set_dictionary_enabled(false);
@@ -194,6 +195,12 @@ impl<R: ChunkReader + 'static> Reader<R> {
 
     pub fn rows(&self) -> i64 {
         self.0.metadata().file_metadata().num_rows()
+    }
+
+    /// Whether the footer names the Parquet library as its writer, which [`Writer`] does not.
+    pub fn has_default_writer_name(&self) -> bool {
+        let writer = self.0.metadata().file_metadata().created_by();
+        writer.is_some_and(|name| name.starts_with("parquet-rs"))
     }
 
     pub fn read(&self, columns: usize) -> Result<Table> {

@@ -1,11 +1,14 @@
 //! DuckDB as the engine, over a Parquet folder or over the copy that it keeps of a warehouse.
 
+use std::collections::BTreeMap;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use duckdb::arrow::array::Array;
 use duckdb::arrow::datatypes::DataType;
 use duckdb::arrow::util::display::array_value_to_string;
 use duckdb::{Config, Connection};
+use rayon::prelude::*;
 
 use super::rows::{Rows, Value};
 use super::{Bindings, Engine, lookup, reference, statements};
@@ -32,14 +35,14 @@ impl DuckDb {
             true => (checked(path)?, String::new()),
             false => refresh_copy(&Warehouse::open(path)?, scratch.path())?,
         };
-        // DuckDB would read brackets or a `=` in the folder's own path as a pattern or a column.
+        // DuckDB takes only UTF-8 for a path, and a backslash in it for a separator.
         let (real, link) = (
             folder.canonicalize().map_err(|error| Error::read(&folder, error))?,
             scratch.path().join("folder"),
         );
         std::os::unix::fs::symlink(&real, &link).map_err(|error| Error::read(&link, error))?;
 
-        let views = folder::views();
+        let views = folder::views::current();
         let (sources, views) = views.split_once("-- @views").unwrap_or_default();
         let [real, link, home, spill] =
             [&real, &link, scratch.path(), &scratch.path().join("spill")].map(literal);
@@ -58,10 +61,10 @@ impl DuckDb {
     }
 }
 
-/// A pattern would pass over a missing file in silence.
+/// DuckDB would pass over a missing file, and most damage, in silence.
 fn checked(folder: &Path) -> Result<PathBuf> {
     let runs = folder::list(folder)?;
-    runs.iter().try_for_each(|run| run.describe().map(drop))?;
+    runs.par_iter().try_for_each(|run| run.describe().map(drop))?;
     match runs.is_empty() {
         true => Err(Error::refused(
             ErrorKind::Selection,
@@ -72,37 +75,46 @@ fn checked(folder: &Path) -> Result<PathBuf> {
     }
 }
 
+/// Makes the cache if need be, and removes from it whatever is unwanted, damaged or unchecked.
+fn clean_cache(cache: &Path, wanted: &BTreeMap<PathBuf, i64>) -> io::Result<()> {
+    if folder::is_folder(cache) && folder::check_layout(cache).is_err() {
+        std::fs::remove_dir_all(cache)?;
+    }
+    std::fs::create_dir_all(cache.join("runs"))?;
+    let entries = cache.join("runs").read_dir()?.collect::<io::Result<Vec<_>>>()?;
+    entries.par_iter().try_for_each(|entry| {
+        let run = RunFolder(entry.path());
+        let is_wanted = wanted.contains_key(Path::new(&entry.file_name()));
+        if is_wanted && run.check_files().is_ok_and(|has_checksums| has_checksums) {
+            return Ok(());
+        }
+        match std::fs::remove_dir_all(&run.0) {
+            // Another session was quicker.
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            removed => removed,
+        }
+    })
+}
+
 /// Returns the folder, and the SQL that puts the warehouse's catalog in place of the folder's own.
 fn refresh_copy(warehouse: &Warehouse, scratch: &Path) -> Result<(PathBuf, String)> {
-    let (snapshot, folder) =
-        (warehouse.read()?, warehouse.path().with_added_extension("duckdb-cache"));
-    // Beside a read-only warehouse there is no room for a copy that lasts.
-    let folder = match std::fs::create_dir(&folder) {
-        Err(_) if !folder.exists() => scratch.join("copy"),
-        _ => folder,
-    };
-    let copier = Copier::new(warehouse, &snapshot, &folder)?;
+    let snapshot = warehouse.read()?;
     let catalog = folder::definitions(include_str!("../../queries/internal/parquet_catalog.sql"));
     let mut names = snapshot.prepare(&catalog[0].sql)?;
-    let mut wanted: Vec<(String, i64)> =
+    let mut runs: Vec<(String, i64)> =
         names.query_map([None::<i64>], |row| row.try_into())?.collect::<rusqlite::Result<_>>()?;
     // Empty tables, so that the patterns match something in an empty warehouse too.
-    wanted.push(("none".to_owned(), 0));
-    let wanted: Vec<_> = wanted
-        .into_iter()
-        .map(|(name, id)| (folder.join(format!("runs/run={name}")), id))
-        .collect();
+    runs.push(("none".to_owned(), 0));
+    let wanted: BTreeMap<PathBuf, i64> =
+        runs.into_iter().map(|(name, run_id)| (format!("run={name}").into(), run_id)).collect();
 
-    for entry in folder.join("runs").read_dir().into_iter().flatten().flatten() {
-        let is_whole = TABLES.iter().all(|table| RunFolder(entry.path()).file(table.name).exists());
-        if !is_whole || !wanted.iter().any(|(path, _)| *path == entry.path()) {
-            // Another session may be removing it too, and the catalog hides whatever is left.
-            let _ = std::fs::remove_dir_all(entry.path());
-        }
+    let cache = warehouse.path().with_added_extension("duckdb-cache");
+    // Beside a read-only warehouse, no copy can be made or mended that lasts.
+    let folder = if clean_cache(&cache, &wanted).is_ok() { cache } else { scratch.join("copy") };
+    let copier = Copier::new(warehouse, &snapshot, &folder)?;
+    for (name, run_id) in wanted {
+        copier.copy(run_id, &RunFolder(folder.join("runs").join(name)))?;
     }
-    wanted
-        .into_iter()
-        .try_for_each(|(path, run_id)| copier.copy(run_id, &RunFolder(path)).map(drop))?;
 
     let mut sql = String::new();
     for table in catalog.iter().chain(

@@ -1,10 +1,29 @@
 //! DuckDB gives SQLite's answers. These tests need the feature `duckdb`.
 
+use serde_json::{Value, json};
+
+use crate::parquet::{files, flip, one_run};
 use crate::support::history::{self, views};
+use crate::support::raw::Raw;
+use crate::support::{Sandbox, heap_yaml};
+
+#[track_caller]
+fn assert_all_have_rows(views: &[(String, Vec<String>)]) {
+    assert!(views.len() >= 28);
+    for (name, lines) in views {
+        assert!(lines.len() > 1, "{name} has no rows");
+    }
+}
+
+fn rows_of_folder(sandbox: &Sandbox, sql: &str) -> Value {
+    sandbox.write("query.sql", sql);
+    sandbox.rows("sql --engine duckdb --db folder --file query.sql")
+}
 
 #[test]
 fn every_view_is_equal_and_stays_current() {
     let sandbox = history::full();
+    let count = views(&sandbox, "", &[]).len();
     for change in [
         "runs",
         "label add a=b --runs 2",
@@ -14,12 +33,92 @@ fn every_view_is_equal_and_stays_current() {
         "prune --runs all",
     ] {
         sandbox.run(change).ok();
-        for (duckdb, sqlite) in
-            views(&sandbox, "--engine duckdb", &[]).into_iter().zip(views(&sandbox, "", &[]))
-        {
+        let duckdb = views(&sandbox, "--engine duckdb", &[]);
+        assert_eq!(duckdb.len(), count);
+        if change == "runs" {
+            assert_all_have_rows(&duckdb);
+        }
+        for (duckdb, sqlite) in duckdb.into_iter().zip(views(&sandbox, "", &[])) {
             assert_eq!(duckdb, sqlite, "after {change}");
         }
     }
+}
+
+#[test]
+fn a_stock_client_takes_no_column_or_pattern_from_the_path() {
+    let sandbox = history::full();
+    let expected = views(&sandbox, "", &["ingest_log", "wrapper_patterns"]);
+    assert_all_have_rows(&expected);
+    let dump = |folder: &str| {
+        sandbox.run(&format!("export --parquet -o {folder}")).ok();
+        let mut script =
+            format!("SET VARIABLE memprof_folder = '{folder}';\n.read {folder}/views.sql\n");
+        for (name, _) in &expected {
+            script +=
+                &format!("SELECT '{name}', count(*) FROM {name}; FROM {name} ORDER BY ALL;\n");
+        }
+        sandbox.write("script.sql", script);
+        sandbox.sh("duckdb -bail -csv <script.sql").stdout
+    };
+    let plain = dump("ordinary");
+    for (name, lines) in &expected {
+        assert!(plain.contains(&format!("\n{name},{}\n", lines.len() - 1)), "{name}");
+    }
+    assert_eq!(dump("run=7/kind=sample/name=x/day=[1]*/"), plain);
+}
+
+#[test]
+fn damage_is_refused_in_a_folder_and_mended_in_the_cache() {
+    let sandbox = one_run();
+    sandbox.write("folder/views.sql", "stale");
+    sandbox.write("size.sql", "SELECT total_size FROM alloc_sites");
+    let query = "sql --engine duckdb --file size.sql";
+    assert_eq!(sandbox.rows(query), json!([[48]]));
+    assert_eq!(sandbox.rows(&format!("{query} --db folder")), json!([[48]]));
+
+    let file = &files(&sandbox, "folder/runs/*/function_costs.parquet")[0];
+    flip(&sandbox, file, 30);
+    sandbox.run(&format!("{query} --db folder")).fails(&[file, "checksum"]);
+
+    for file in files(&sandbox, "*-cache/{*.json,runs/*/alloc_sites.parquet}") {
+        let sound = sandbox.read(&file);
+        flip(&sandbox, &file, 5);
+        assert_eq!(sandbox.rows(query), json!([[48]]));
+        assert_eq!(sandbox.read(&file), sound, "{file}");
+    }
+}
+
+#[test]
+fn what_no_site_of_a_context_has_is_null() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("in", heap_yaml(&[("f", "AllocCount: 2"), ("g", "TotalSize: 5, TotalLifetime: 0")]));
+    sandbox.sh("$MEMPROF ingest in; $MEMPROF export --parquet -o folder");
+    let sql =
+        "SELECT owner, total_size, alloc_count, total_lifetime FROM context_classes ORDER BY 1";
+    assert_eq!(rows_of_folder(&sandbox, sql), json!([["f", null, 2, null], ["g", 5, null, 0]]));
+}
+
+#[test]
+fn namesakes_from_two_warehouses_stay_apart() {
+    let sandbox = Sandbox::new();
+    // Two constructors of one class, and two instances of one Rust function.
+    for (db, cpp, rust, size) in [
+        ("a", "_ZN1AC1Ev", "_ZN1m1f17h0123456789abcdefE", 10),
+        ("b", "_ZN1AC2Ev", "_ZN1m1f17hfedcba9876543210E", 200),
+    ] {
+        let statistics = format!("AllocCount: 1, TotalSize: {size}");
+        sandbox.write("in", heap_yaml(&[(cpp, &statistics), (rust, &statistics)]));
+        sandbox.sh(&format!(
+            "$MEMPROF ingest in --db {db}; $MEMPROF export --parquet -o folder --db {db}"
+        ));
+    }
+    let sql = "SELECT function, sum(self_bytes) FROM function_costs GROUP BY 1 ORDER BY 2";
+    // A GUID is the start of the symbol's MD5, read as a little-endian number.
+    assert_eq!(
+        rows_of_folder(&sandbox, sql),
+        json!([["A::A() #ce96d8d9", 10], ["A::A() #030d129f", 200], ["m::f", 210]])
+    );
 }
 
 #[test]
@@ -45,41 +144,76 @@ fn a_folder_answers_as_its_warehouse_also_in_a_stock_client() {
     sandbox.run("query top --engine duckdb --db a=[folder]").fails(&["alloc_sites.parquet"]);
 }
 
+/// Adds what `history::full` lacks for every query to find something: heap runs 11 and 12, and
+/// sample runs 13 and 14.
+fn add_findings(sandbox: &Sandbox) {
+    let mut raw = Raw::parse(&sandbox.read("monday")).only(48 * 64);
+    raw.contexts[0].addresses.truncate(3);
+    raw.contexts[0].addresses.push(16);
+    sandbox.write("unresolved", raw.encode());
+    let statistics = "AllocCount: 3, TotalSize: 28, TotalAccessCount: 9, TotalLifetime: 2, \
+        MinSize: 4, MaxSize: 16, AllocCpuId: 1, DeallocCpuId: 0";
+    sandbox
+        .write("grown", heap_yaml(&[("main>g>_ZNSt6vectorIiE17_M_realloc_insertEv", statistics)]));
+    for (name, samples, checksum, attributes) in [("before", 70, 2, 1), ("after", 90, 9, 0)] {
+        sandbox.write(name, format!(
+            "[main]:10:1\n !CFGChecksum: 1\n[main:1 @ f]:{samples}:2\n !CFGChecksum: {checksum}\n !Attributes: {attributes}\n\
+             [main:2 @ g]:20:3\n !CFGChecksum: 3\n[main:2 @ g:1 @ f]:{samples}:3\n !CFGChecksum: {checksum}\n"
+        ));
+    }
+    for file in ["unresolved", "grown", "before", "after"] {
+        sandbox.run(&format!("ingest {file} --binary library")).ok();
+    }
+}
+
 #[test]
 fn every_query_is_equal() {
     let sandbox = history::full();
-    for query in sandbox.rows("query").as_array().unwrap() {
-        let (name, parameters) = (query[0].as_str().unwrap(), query[1].as_str().unwrap());
-        let source = sandbox.run(&format!("query {name} --show")).stdout;
-        let heap = [("1", "2..3"), ("5", "6")].into_iter().filter(|_| {
-            !source.contains("old sample-runs") && !source.contains("runs sample-runs")
-        });
-        for (old, new) in
-            heap.chain([("8", "7..9")].into_iter().filter(|_| !source.contains("heap-runs")))
-        {
-            let last = new.rsplit('.').next().unwrap();
+    add_findings(&sandbox);
+    let heap =
+        [("1", "2..3", "1..3", "main"), ("5", "6", "5..6", "g"), ("11", "12", "11..12", "g")];
+    let sample = [("8", "7..9", "8..9", "main"), ("13", "14", "13..14", "g")];
+    let queries = sandbox.rows("query");
+    let mut without_rows = Vec::new();
+    assert!(queries.as_array().unwrap().len() >= 26);
+    for query in queries.as_array().unwrap() {
+        let name = query[0].as_str().unwrap();
+        let parameters: Vec<&str> =
+            query[1].as_str().unwrap().split([' ', '[', ']', '=']).collect();
+        let source = sandbox.run(&format!("query {name} --show")).ok().stdout;
+        let mut selections = Vec::new();
+        if !source.contains("old sample-runs") && !source.contains("runs sample-runs") {
+            selections.extend(heap);
+        }
+        if !source.contains("heap-runs") {
+            selections.extend(sample);
+        }
+        let mut has_rows = false;
+        for (old, new, runs, function) in selections {
             let values = [
                 ("old", old),
                 ("new", new),
-                ("runs", &format!("{old}..{last}")),
-                ("function", "main"),
+                ("runs", runs),
+                ("heap", runs),
+                ("cpu", "13..14"),
+                ("function", function),
                 ("max_growth", "5"),
                 ("ignore", "search"),
                 ("by", "inclusive"),
             ];
-            let takes =
-                |name: &str| parameters.split([' ', '[', ']', '=']).any(|word| word == name);
             let options: String = values
                 .iter()
-                .filter(|(name, _)| takes(name))
+                .filter(|(name, _)| parameters.contains(name))
                 .map(|(name, value)| format!(" --param {name}={value}"))
                 .collect();
             let line = format!("query {name}{options}");
-            assert_eq!(
-                sandbox.rows(&format!("{line} --engine duckdb")),
-                sandbox.rows(&line),
-                "{line}"
-            );
+            let expected = sandbox.rows(&line);
+            assert_eq!(sandbox.rows(&format!("{line} --engine duckdb")), expected, "{line}");
+            has_rows |= expected != json!([]);
+        }
+        if !has_rows {
+            without_rows.push(name);
         }
     }
+    assert!(without_rows.is_empty(), "nothing was compared for {without_rows:?}");
 }

@@ -1,6 +1,39 @@
 //! The Parquet folder, out and back.
 
-use crate::support::{Sandbox, history};
+use crate::support::{Sandbox, heap_yaml, history, project_file};
+
+const CHECKSUM_TAG: &[u8] = b"memprof-db crc32 ";
+
+/// A warehouse of one small run, which is also in `folder`.
+pub fn one_run() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("in", heap_yaml(&[("main>f", "AllocCount: 2, TotalSize: 48")]));
+    sandbox.run("ingest in --label host=a").ok();
+    sandbox.run("export --parquet -o folder").ok();
+    sandbox
+}
+
+/// The files that a pattern of the shell matches.
+pub fn files(sandbox: &Sandbox, pattern: &str) -> Vec<String> {
+    sandbox.sh(&format!("ls -d {pattern}")).stdout.lines().map(str::to_owned).collect()
+}
+
+fn checksum_start(file: &[u8]) -> usize {
+    file.windows(CHECKSUM_TAG.len()).position(|bytes| bytes == CHECKSUM_TAG).unwrap()
+}
+
+/// Flips a bit, and flips it back if called again.
+pub fn flip(sandbox: &Sandbox, file: &str, byte: usize) {
+    let mut bytes = sandbox.read(file);
+    bytes[byte] ^= 1 << (byte % 8);
+    sandbox.write(file, bytes);
+}
+
+fn unpack_release(sandbox: &Sandbox) {
+    let archive = std::fs::File::open(project_file("tests/released/1.tar.zst")).unwrap();
+    sandbox.write("archive.tar", zstd::decode_all(archive).unwrap());
+    sandbox.sh("mkdir released; tar xf archive.tar -C released");
+}
 
 fn assert_same_exports(sandbox: &Sandbox, other: &str) {
     sandbox.sh(&format!(
@@ -61,6 +94,75 @@ fn a_damaged_folder_names_its_file() {
         sandbox.run("ingest bad --db new.db").fails(&words);
     }
     assert_eq!(sandbox.rows("runs --db new.db"), serde_json::json!([]));
+}
+
+#[test]
+fn a_flipped_bit_is_refused_in_every_part_of_every_file() {
+    let sandbox = one_run();
+    // These labels replace the first ones.
+    sandbox.sh("$MEMPROF label add late=yes --runs 1; $MEMPROF export --parquet -o folder");
+    let files = files(&sandbox, "folder/runs/*/*");
+    assert_eq!(files.len(), 18);
+    for file in files {
+        let bytes = sandbox.read(&file);
+        let tag = checksum_start(&bytes);
+        let digits = tag + CHECKSUM_TAG.len();
+        let footer = digits + 8;
+        let end = bytes.len();
+        for byte in [0, tag / 2, tag, digits, footer, footer.midpoint(end), end - 8, end - 1] {
+            flip(&sandbox, &file, byte);
+            sandbox.run("ingest folder --db new.db").fails(&[&file]);
+            flip(&sandbox, &file, byte);
+        }
+        flip(&sandbox, &file, tag / 2);
+        sandbox.run("export --parquet -o folder").fails(&[&file, "checksum"]);
+        flip(&sandbox, &file, tag / 2);
+    }
+    sandbox.run("ingest folder --db new.db").ok().says(&["Ingested 1 run"]);
+}
+
+#[test]
+fn a_lost_checksum_is_noticed() {
+    let sandbox = one_run();
+    for file in files(&sandbox, "folder/runs/*/{run,labels,calls}.parquet") {
+        let sound = sandbox.read(&file);
+        let start = checksum_start(&sound);
+        sandbox.write(&file, [&sound[..start], &sound[start + CHECKSUM_TAG.len() + 8..]].concat());
+        sandbox.run("ingest folder --db new.db").fails(&[&file, "lacks the checksum"]);
+        sandbox.write(&file, sound);
+    }
+}
+
+#[test]
+fn a_folder_without_checksums_takes_runs_labels_and_views() {
+    let sandbox = one_run();
+    unpack_release(&sandbox);
+    sandbox.run("export --parquet -o released/folder").ok().says(&["1 of them new"]);
+    assert_eq!(sandbox.text("released/folder/views.sql"), sandbox.text("folder/views.sql"));
+    sandbox.run("label add late=yes --runs 2 --db released/memprof.db").ok();
+    sandbox.run("export --parquet -o released/folder --db released/memprof.db").ok();
+    sandbox.run("ingest released/folder --db back.db").ok().says(&["Ingested 11 runs"]);
+    assert_eq!(sandbox.rows("runs --runs late=yes --db back.db").as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn an_older_release_may_replace_the_labels() {
+    let sandbox = one_run();
+    unpack_release(&sandbox);
+    sandbox.sh("set -- released/folder/runs/*; cp $1/labels.parquet folder/runs/*/");
+    sandbox.run("ingest folder --db back.db").ok().says(&["Ingested 1 run"]);
+}
+
+#[test]
+fn an_export_keeps_later_views_and_mends_its_own() {
+    let sandbox = one_run();
+    let current = sandbox.text("folder/views.sql");
+    let later = "-- @revision 1000\n";
+    for (found, expected) in [(&current[..current.len() / 2], &current[..]), (later, later)] {
+        sandbox.write("folder/views.sql", found);
+        sandbox.run("export --parquet -o folder").ok();
+        assert_eq!(sandbox.text("folder/views.sql"), expected);
+    }
 }
 
 #[test]
