@@ -6,8 +6,10 @@ spark-submit fleet_merge.py INPUT OUTPUT [--label K=V]... [--since WHEN] [--unti
 import argparse
 import hashlib
 import json
+import re
 import sys
 import uuid
+import zlib
 from collections import defaultdict
 from datetime import UTC, datetime
 from pathlib import Path
@@ -23,6 +25,34 @@ LAYOUT = 1
 UNITED = ["source_lines", "declared_sites", "call_lists"] + [
     f"sample_{name}" for name in ["records", "lines", "targets", "costs", "symbols"]
 ]
+SECTIONS = Path(__file__).with_suffix(".sql").read_text().split("-- @")[1:]
+STATEMENTS = [(head.split()[-1], sql) for head, sql in (s.split("\n", 1) for s in SECTIONS)]
+TABLES = [name for name, _ in STATEMENTS if name != "setup"] + UNITED + ["labels"]
+
+# Each file has this and a CRC-32 of its other bytes just before its footer.
+CHECKSUM_TAG = "memprof-db crc32 "
+CHECKSUMS = f"""
+WITH files AS (
+  SELECT path, content, length(content) - 8 - try_cast(conv(hex(concat(
+    substr(content, -5, 1), substr(content, -6, 1), substr(content, -7, 1), substr(content, -8, 1)
+  )), 16, 10) AS INT) AS footer_start
+  FROM contents
+), parts AS (
+  SELECT
+    path,
+    substr(content, 1, footer_start - {len(CHECKSUM_TAG) + 8}) AS pages,
+    substr(content, footer_start - {len(CHECKSUM_TAG) + 7}, {len(CHECKSUM_TAG)}) AS tag,
+    substr(content, footer_start - 7, 8) AS digits,
+    substr(content, footer_start + 1) AS footer
+  FROM files WHERE footer_start > 0
+)
+SELECT
+  path,
+  tag = binary('{CHECKSUM_TAG}') AS has_checksum,
+  digits = binary(printf('%08x', crc32(concat(pages, footer)))) AS is_right,
+  contains(footer, binary('parquet-rs')) AS predates_checksums
+FROM parts
+"""
 
 
 class Refusal(Exception):
@@ -46,8 +76,13 @@ class Files:
     def exists(self, name: str) -> bool:
         return bool(self.system.exists(self.path(name)))
 
+    def pattern(self, name: str) -> str:
+        """Spark and Hadoop would take brackets or a star in the folder's own path for a pattern."""
+        return re.sub(r"[][{}*?\\]", r"\\\g<0>", self.root) + f"/{name}"
+
     def find(self, pattern: str) -> list[Any]:
-        return [status.getPath() for status in self.system.globStatus(self.path(pattern))]
+        found = self.system.globStatus(self.hadoop_path(self.pattern(pattern)))
+        return [status.getPath() for status in found]
 
     def read(self, name: str) -> bytes:
         stream = self.system.open(self.path(name))
@@ -55,20 +90,69 @@ class Files:
         stream.close()
         return content
 
+    def write(self, name: str, content: bytes) -> None:
+        stream = self.system.create(self.path(name))
+        stream.write(content)
+        stream.close()
+
     def check_layout(self) -> None:
         if not self.exists(MARKER):
             raise Refusal(f"{self.root} has no {MARKER}; name what export --parquet wrote")
-        if (found := json.loads(self.read(MARKER))["layout"]) != LAYOUT:
+        try:
+            found = json.loads(self.read(MARKER))["layout"]
+        except (ValueError, KeyError, TypeError):
+            raise Refusal(f"{self.root}/{MARKER} names no layout; restore that file") from None
+        if found != LAYOUT:
             raise Refusal(f"{self.root}/{MARKER} says layout {found}; use a newer job")
+
+    def views_revision(self) -> int:
+        """0 without views. The oldest name no revision."""
+        if not self.exists("views.sql"):
+            return 0
+        found = re.search(rb"^-- @revision (\d+)$", self.read("views.sql"), re.MULTILINE)
+        return int(found[1]) if found else 1
 
     def prepare_like(self, other: "Files") -> None:
         self.system.mkdirs(self.path("runs"))
-        for name in ["views.sql", MARKER]:
-            if other.exists(name) and not self.exists(name):
-                stream = self.system.create(self.path(name))
-                stream.write(other.read(name))
-                stream.close()
+        if not self.exists(MARKER):
+            self.write(MARKER, other.read(MARKER))
         self.check_layout()
+        if self.views_revision() < other.views_revision():
+            self.write("views.sql", other.read("views.sql"))
+
+
+def with_checksum(file: bytes) -> bytes:
+    footer_start = len(file) - 8 - int.from_bytes(file[-8:-4], "little")
+    checksum = f"{CHECKSUM_TAG}{zlib.crc32(file):08x}".encode()
+    return file[:footer_start] + checksum + file[footer_start:]
+
+
+def check_files(spark: SparkSession, folder: Files, runs: list[str], tables: list[str]) -> None:
+    """A run has checksums in all its files or in none, but another release may write its labels."""
+    paths = [folder.pattern(f"runs/run={run}/{table}.parquet") for run in runs for table in tables]
+    reader = spark.read.format("binaryFile").option("recursiveFileLookup", True)
+    reader.load(paths).createOrReplaceTempView("contents")
+    found = {tuple(row.path.split("/")[-2:]): row for row in spark.sql(CHECKSUMS).collect()}
+
+    def damaged(run: str, table: str, problem: str) -> Refusal:
+        path = f"{folder.root}/runs/run={run}/{table}.parquet"
+        return Refusal(f"{path} {problem}; restore it, or delete its run and write that again")
+
+    for run in runs:
+        has_checksums = False
+        lacking = None
+        for table in tables:
+            file = found.get((f"run={run}", f"{table}.parquet"))
+            if file is None:
+                raise damaged(run, table, "has no footer")
+            if file.has_checksum and not file.is_right:
+                raise damaged(run, table, "is damaged: its bytes do not give its checksum")
+            if file.has_checksum:
+                has_checksums |= table != "labels"
+            elif not (table == "labels" and file.predates_checksums):
+                lacking = table
+        if has_checksums and lacking:
+            raise damaged(run, lacking, "lacks the checksum that its run's other files have")
 
 
 def moment(text: str, is_end: bool) -> float:
@@ -96,7 +180,8 @@ def arguments() -> argparse.Namespace:
 
 def read(spark: SparkSession, source: Files, table: str, runs: list[str]) -> DataFrame:
     """Each file is named, since a pattern would pass over a missing one."""
-    paths = [f"{source.root}/runs/run={run}/{table}.parquet" for run in runs]
+    paths = [source.pattern(f"runs/run={run}/{table}.parquet") for run in runs]
+    # Below the base path, only `run=` is left to become a column.
     return spark.read.option("basePath", f"{source.root}/runs").parquet(*paths)
 
 
@@ -105,6 +190,8 @@ def select(spark: SparkSession, source: Files, options: argparse.Namespace) -> l
     names = [path.getName().removeprefix("run=") for path in source.find("runs/run=*")]
     builds = defaultdict(list)
     if names:
+        # The choice rests on the first two. The third tells whether they should have checksums.
+        check_files(spark, source, names, ["run", "labels", "modules"])
         labels = {(r.run, r.key, r.value) for r in read(spark, source, "labels", names).collect()}
         for run in read(spark, source, "run", names).orderBy("time", "digest", "run").collect():
             if run.kind is None:
@@ -129,17 +216,15 @@ def check_whole(spark: SparkSession, source: Files, runs: list[Row]) -> None:
 def merge(spark: SparkSession, source: Files, runs: list[Row], digest: str) -> dict[str, DataFrame]:
     names = [run.run for run in runs]
     ages = F.broadcast(spark.createDataFrame(list(enumerate(names)), "age long, run string"))
-    sections = Path(__file__).with_suffix(".sql").read_text().split("-- @")[1:]
-    statements = [(head.split()[-1], sql) for head, sql in (s.split("\n", 1) for s in sections)]
 
     inputs = {}
-    for table in [name for name, _ in statements if name != "setup"] + UNITED + ["labels"]:
+    for table in TABLES:
         inputs[table] = read(spark, source, table, names)
         inputs[table].join(ages, "run").createOrReplaceTempView(f"all_{table}")
     check_whole(spark, source, runs)
 
     tables = {table: inputs[table].drop("run").distinct() for table in UNITED}
-    for table, sql in statements:
+    for table, sql in STATEMENTS:
         result = spark.sql(sql)
         if table != "setup":
             tables[table] = result.cache()
@@ -165,8 +250,8 @@ def write(target: Files, name: str, tables: dict[str, DataFrame]) -> None:
         single = rows.coalesce(1) if table == "data_accesses" else rows.repartition(1)
         single.write.parquet(f"{target.root}/{draft}/{table}.parts", compression="zstd")
         [part] = target.find(f"{draft}/{table}.parts/*.parquet")
-        if not target.system.rename(part, target.path(f"{draft}/run/{table}.parquet")):
-            raise Refusal(f"cannot write in {target.root}/{draft}")
+        content = target.read(f"{draft}/{table}.parts/{part.getName()}")
+        target.write(f"{draft}/run/{table}.parquet", with_checksum(content))
     if not target.exists(name):
         target.system.rename(target.path(f"{draft}/run"), target.path(name))
     target.system.delete(target.path(draft), True)
@@ -183,6 +268,7 @@ def main() -> None:
     if source.system.makeQualified(source.path("")) == target.system.makeQualified(target.path("")):
         raise Refusal("the sums would be counted beside their own runs; name another output")
     builds = select(spark, source, options)
+    check_files(spark, source, [run.run for runs in builds for run in runs], TABLES)
     target.prepare_like(source)
     for runs in builds:
         digest = hashlib.sha256(" ".join(run.run for run in runs).encode()).hexdigest()
@@ -190,6 +276,7 @@ def main() -> None:
         if not target.exists(name):
             write(target, name, merge(spark, source, runs, digest))
             spark.catalog.clearCache()
+        check_files(spark, target, [name.removeprefix("runs/run=")], TABLES)
         print(f"Summed {len(runs)} runs into {target.root}/{name}", file=sys.stderr)
 
 

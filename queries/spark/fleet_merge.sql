@@ -9,6 +9,12 @@ RETURN CAST(x AS DECIMAL(21, 0)) + CASE WHEN x < 0 THEN 18446744073709551616BD E
 CREATE OR REPLACE TEMPORARY FUNCTION bits(x DECIMAL(38, 0)) RETURNS BIGINT
 RETURN CAST(CASE WHEN x > 18446744073709551615BD THEN -1 WHEN x > 9223372036854775807 THEN x - 18446744073709551616BD ELSE x END AS BIGINT);
 
+-- @setup
+-- A function's cost in one role. If no stack gives it that role, the cost is 0, provided that it
+-- was measured for the function at all.
+CREATE OR REPLACE TEMPORARY FUNCTION cost(has_role BOOLEAN, in_role DECIMAL(38, 0), inclusive DECIMAL(38, 0)) RETURNS DECIMAL(38, 0)
+RETURN CASE WHEN has_role THEN in_role WHEN inclusive IS NOT NULL THEN 0 END;
+
 -- @table alloc_sites
 SELECT
   stack_id,
@@ -46,9 +52,24 @@ FROM all_alloc_sites
 GROUP BY stack_id;
 
 -- @table functions
-SELECT best.* FROM (
-  SELECT max_by(struct(* EXCEPT (run, age)), struct(linkage_name IS NOT NULL, is_own, age)) AS best FROM all_functions GROUP BY guid
-);
+-- Each warehouse tags the symbols whose printed names agree, but only among those that it knows.
+-- Rust's symbols get no tag.
+WITH candidates AS (
+  SELECT
+    best.*,
+    regexp_replace(best.name, ' #[0-9a-f]{8}$', '') AS untagged,
+    NOT regexp_like(best.linkage_name, '^(_R|_ZN.*17h[0-9a-f]{16}E)') AS takes_tag
+  FROM (SELECT max_by(struct(* EXCEPT (run, age)), struct(linkage_name IS NOT NULL, is_own, age)) AS best FROM all_functions GROUP BY guid)
+)
+SELECT
+  * EXCEPT (name),
+  CASE
+    WHEN takes_tag AND (min(canonical_guid) OVER namesakes <> max(canonical_guid) OVER namesakes OR bool_or(name <> untagged) OVER namesakes)
+    THEN untagged || ' #' || left(printf('%016x', canonical_guid), 8)
+    ELSE name
+  END AS name
+FROM candidates
+WINDOW namesakes AS (PARTITION BY untagged, takes_tag);
 
 -- @table callsites
 SELECT callsite_id, position, guid, line_offset, column_number, is_inline, max(is_own) AS is_own FROM all_callsites GROUP BY ALL;
@@ -82,18 +103,18 @@ WITH named AS (
 )
 SELECT
   guid,
-  bits(sum(unsigned(total_size) * int(name = leaf))) AS self_bytes,
-  bits(sum(unsigned(alloc_count) * int(name = leaf))) AS self_allocs,
-  bits(sum(unsigned(total_access_count) * int(name = leaf))) AS self_accesses,
-  bits(sum(unsigned(total_lifetime) * int(name = leaf))) AS self_lifetime,
+  bits(cost(any(name = leaf), sum(unsigned(CASE WHEN name = leaf THEN total_size END)), sum(unsigned(total_size)))) AS self_bytes,
+  bits(cost(any(name = leaf), sum(unsigned(CASE WHEN name = leaf THEN alloc_count END)), sum(unsigned(alloc_count)))) AS self_allocs,
+  bits(cost(any(name = leaf), sum(unsigned(CASE WHEN name = leaf THEN total_access_count END)), sum(unsigned(total_access_count)))) AS self_accesses,
+  bits(cost(any(name = leaf), sum(unsigned(CASE WHEN name = leaf THEN total_lifetime END)), sum(unsigned(total_lifetime)))) AS self_lifetime,
   bits(sum(unsigned(total_size))) AS inclusive_bytes,
   bits(sum(unsigned(alloc_count))) AS inclusive_allocs,
   bits(sum(unsigned(total_access_count))) AS inclusive_accesses,
   bits(sum(unsigned(total_lifetime))) AS inclusive_lifetime,
-  bits(sum(unsigned(total_size) * int(name = owner))) AS owned_bytes,
-  bits(sum(unsigned(alloc_count) * int(name = owner))) AS owned_allocs,
-  bits(sum(unsigned(total_access_count) * int(name = owner))) AS owned_accesses,
-  bits(sum(unsigned(total_lifetime) * int(name = owner))) AS owned_lifetime
+  bits(cost(any(name = owner), sum(unsigned(CASE WHEN name = owner THEN total_size END)), sum(unsigned(total_size)))) AS owned_bytes,
+  bits(cost(any(name = owner), sum(unsigned(CASE WHEN name = owner THEN alloc_count END)), sum(unsigned(alloc_count)))) AS owned_allocs,
+  bits(cost(any(name = owner), sum(unsigned(CASE WHEN name = owner THEN total_access_count END)), sum(unsigned(total_access_count)))) AS owned_accesses,
+  bits(cost(any(name = owner), sum(unsigned(CASE WHEN name = owner THEN total_lifetime END)), sum(unsigned(total_lifetime)))) AS owned_lifetime
 FROM held JOIN sites USING (stack_id) JOIN (SELECT name, bits(min(unsigned(guid))) AS guid FROM named GROUP BY name) USING (name)
 GROUP BY guid;
 

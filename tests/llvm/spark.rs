@@ -1,23 +1,139 @@
-//! The fleet merge, on two real executor processes.
+//! The fleet merge, on real Spark.
 
-use crate::support::{history, project_file};
+use serde_json::json;
+
+use crate::support::raw::Raw;
+use crate::support::{Sandbox, heap_yaml, history, project_file};
+
+const LARGEST: u64 = u64::MAX;
+/// Negative where it is taken for signed.
+const HIGH: u64 = 1 << 63;
+
+/// A field, its values in three runs from the oldest on, and what they fold to.
+const FOLDS: [(&str, [u64; 3], u64); 25] = [
+    ("AllocCount", [1, 20, 300], 321),
+    ("TotalAccessCount", [HIGH, HIGH - 1, 7], LARGEST),
+    ("MinAccessCount", [HIGH, 3, 9], 3),
+    ("MaxAccessCount", [4, HIGH + 1, 10], HIGH + 1),
+    ("TotalSize", [HIGH - 1, 2, 40], HIGH + 41),
+    ("MinSize", [16, 8, 24], 8),
+    ("MaxSize", [32, 64, 48], 64),
+    ("AllocTimestamp", [90, 10, 50], 50),
+    ("DeallocTimestamp", [11, 99, 55], 55),
+    ("TotalLifetime", [2, 30, 400], 432),
+    ("MinLifetime", [6, 5, 7], 5),
+    ("MaxLifetime", [70, 80, 60], 80),
+    ("AllocCpuId", [1, 5, 3], 3),
+    ("DeallocCpuId", [6, 2, 4], 4),
+    ("NumMigratedCpu", [1, 2, 4], 7),
+    ("NumLifetimeOverlaps", [2, 4, 8], 14),
+    ("NumSameAllocCpu", [3, 6, 12], 21),
+    ("NumSameDeallocCpu", [4, 8, 16], 28),
+    ("DataTypeId", [20, 30, 10], 20),
+    ("TotalAccessDensity", [5, 10, 20], 35),
+    ("MinAccessDensity", [13, 12, 14], 12),
+    ("MaxAccessDensity", [21, 23, 22], 23),
+    ("TotalLifetimeAccessDensity", [6, 12, 24], 42),
+    ("MinLifetimeAccessDensity", [18, 17, 19], 17),
+    ("MaxLifetimeAccessDensity", [26, 27, 25], 27),
+];
+
+fn job(master: &str, arguments: &str) -> String {
+    format!(
+        "SPARK_LOCAL_IP=127.0.0.1 SPARK_SCALA_VERSION=2.13 SPARK_WORKER_DIR=$PWD/workers \
+         spark-submit --master '{master}' --conf spark.sql.shuffle.partitions=2 --conf spark.ui.enabled=false \
+         --conf spark.log.level=OFF '{}' {arguments} >&2",
+        project_file("queries/spark/fleet_merge.py").display()
+    )
+}
+
+fn flip(sandbox: &Sandbox, pattern: &str) {
+    let file = sandbox.sh(&format!("ls {pattern} | sed -n 1p")).stdout;
+    let mut bytes = sandbox.read(file.trim());
+    bytes[30] ^= 1;
+    sandbox.write(file.trim(), bytes);
+}
 
 #[test]
 #[ignore = "needs Spark"]
 fn the_fleet_exports_what_one_machine_does() {
     let sandbox = history::full();
-    sandbox.sh(&format!(
-        "$MEMPROF export --parquet -o fleet
-        export SPARK_LOCAL_IP=127.0.0.1 SPARK_SCALA_VERSION=2.13 SPARK_WORKER_DIR=$PWD/workers
-        spark-submit --master 'local-cluster[2,1,1024]' --conf spark.sql.shuffle.partitions=2 --conf spark.ui.enabled=false \
-            --conf spark.log.level=OFF '{}' \"file://$PWD/fleet\" \"$PWD/sums\" --since 2026-01-02 --until 2026-01-09 >&2
-        $MEMPROF ingest sums --db sums.db
-        cmp <($MEMPROF export --indexed --for-llvm 22 --runs 2..6 -o -) <($MEMPROF export --indexed --for-llvm 22 --db sums.db -o -)",
-        project_file("queries/spark/fleet_merge.py").display()
+    let mut raw = Raw::parse(&sandbox.read("monday")).only(48 * 64);
+    raw.contexts[0].histogram = vec![2, 0, 4, 0, 0, 1];
+    sandbox.write("retouched", raw.encode());
+    sandbox.run("ingest retouched --binary library --time 2026-01-08").ok();
+    sandbox.run("export --parquet -o fleet").ok();
+    sandbox.sh(&job(
+        "local-cluster[2,1,1024]",
+        "\"file://$PWD/fleet\" \"$PWD/sums\" --since 2026-01-02 --until 2026-01-09",
     ));
+    sandbox.sh("$MEMPROF ingest sums --db sums.db
+        $MEMPROF export --indexed --for-llvm 22 --runs 2..6 --runs 11 -o expected
+        $MEMPROF export --indexed --for-llvm 22 --db sums.db -o found
+        cmp expected found");
+    let top = sandbox.rows("top --by inclusive --db sums.db");
+    assert_ne!(top, json!([]));
+    assert_eq!(top, sandbox.rows("top --by inclusive --runs 2..6 --runs 11"));
+    sandbox.write("counts.sql", "SELECT access_count FROM access_histograms ORDER BY byte_offset");
     assert_eq!(
-        sandbox.rows("top --by inclusive --db sums.db"),
-        sandbox.rows("top --by inclusive --runs 2..6")
+        sandbox.rows("sql --file counts.sql --db sums.db"),
+        json!([[5 + 2], [0], [4], [1], [0], [9 + 1]])
     );
-    assert_eq!(sandbox.rows("query untouched-bytes --db sums.db")[0][3], 24);
+}
+
+#[test]
+#[ignore = "needs Spark and DuckDB"]
+fn each_field_folds_by_its_rule() {
+    let sandbox = Sandbox::new();
+    let fleet = "run=7/kind=sample/[fleet]";
+    let others: [&[(&str, &str)]; 3] = [
+        &[("_ZN1AC1Ev", "TotalSize: 10"), ("unsized", "AllocCount: 1")],
+        &[("_ZN1AC2Ev", "TotalSize: 200")],
+        &[("unsized>sized", "TotalSize: 3000")],
+    ];
+    // Each run comes from a warehouse of its own, and not in the order of their times.
+    for age in [2, 0, 1] {
+        let fields = FOLDS.map(|(field, values, _)| format!("{field}: {}", values[age])).join(", ");
+        sandbox.write("in", heap_yaml(&[&[("folded", &fields[..])], others[age]].concat()));
+        sandbox.run(&format!("ingest in --db {age}.db --time 2026-01-1{age}")).ok();
+        sandbox.run(&format!("export --parquet -o {fleet} --db {age}.db")).ok();
+    }
+    sandbox.sh(&job("local[2]", &format!("'{fleet}' run=8/sums")));
+
+    let duckdb = |sql: &str| {
+        sandbox.write("query.sql", sql);
+        sandbox.sh("cd run=8/sums; duckdb -csv -noheader -nullvalue - -c '.read views.sql' -c '.read ../../query.sql'").stdout
+    };
+    // The views clamp what is past 2^63, and an export narrows it, so this reads the table itself.
+    let folded = duckdb(
+        "SELECT * EXCLUDE (stack_id, context_id, leaf_guid, owner_guid, allocator, callsites, run)
+         FROM _files('alloc_sites') WHERE alloc_count > 1",
+    );
+    let folded: Vec<i64> = folded.trim().split(',').map(|bits| bits.parse().unwrap()).collect();
+    assert_eq!(folded.len(), FOLDS.len());
+    for ((field, _, expected), bits) in FOLDS.into_iter().zip(folded) {
+        assert_eq!(bits.cast_unsigned(), expected, "{field}");
+    }
+    let costs = duckdb(
+        "SELECT function, self_bytes, inclusive_bytes, self_allocs FROM function_costs
+         WHERE function <> 'folded' ORDER BY inclusive_bytes, function",
+    );
+    assert_eq!(
+        Vec::from_iter(costs.replace('"', "").lines()),
+        [
+            "A::A() #ce96d8d9,10,10,-",
+            "A::A() #030d129f,200,200,-",
+            "sized,3000,3000,-",
+            "unsized,-,3000,1"
+        ]
+    );
+
+    sandbox.run("ingest run=8/sums --db sums.db").ok();
+    flip(&sandbox, "run=8/sums/runs/*/function_costs.parquet");
+    sandbox.run("ingest run=8/sums --db new.db").fails(&["function_costs.parquet", "checksum"]);
+    flip(&sandbox, "run=7/*/*/runs/*/alloc_sites.parquet");
+    let refused = job("local[2]", &format!("'{fleet}' other"));
+    let refused = sandbox.sh(&format!("{refused} || echo $?"));
+    assert_eq!(refused.says(&["alloc_sites.parquet is damaged"]).stdout, "2\n");
+    assert!(!sandbox.path("other").exists());
 }
