@@ -80,8 +80,10 @@ impl Reader<'_> {
                 None => {}
             }
         }
+        let root = caller.map_or(function, |(node, _)| self.probes.nodes[node as usize].root);
         self.probes.nodes.push(Node {
             function,
+            root,
             caller,
             locations: locations.into(),
             is_described,

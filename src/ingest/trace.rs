@@ -5,9 +5,11 @@ use super::profile::{Data, Profile};
 use super::trace_binary::{self, Match};
 use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::format::perf_script;
+use crate::model::program::Program;
 use crate::model::sample::Names;
-use crate::model::trace::{Remark, Trace};
+use crate::model::trace::{Place, Remark, Trace};
 use crate::symbolize::{Binary, Symbolizer};
+use crate::unwind::counters::Site;
 use crate::unwind::lines::{self, Lines};
 use crate::unwind::{self, TraceOptions, counters, probes};
 
@@ -64,17 +66,37 @@ fn run_digest(content: &str, build_id: Option<&str>, options: &TraceOptions) -> 
     blake3::hash(recipe.to_string().as_bytes()).to_string()
 }
 
+/// Repeated `(inlined)` lines are read as one call, which is in doubt if that call is recursive.
+fn check_recursion(trace: &Trace, program: &Program, site: impl Fn(Place) -> Site) -> Result<()> {
+    let places = trace.uncounted_frames.iter().map(|frame| trace.frames[*frame as usize]);
+    let calls = places.filter_map(|place| program.call_before(site(place)?));
+    let Some(call) = calls.filter(|call| program.is_recursive(*call)).min() else { return Ok(()) };
+    Err(Error::refused(
+        ErrorKind::Profile,
+        format!(
+            "every line of the recursive call at {:#x} says `(inlined)`, so the stacks do not show \
+             how deep it goes",
+            program.at(call).address
+        ),
+        "print the script again with `perf script --no-inline`",
+    ))
+}
+
 fn profile(trace: &Trace, binary: &Binary<'_>, options: &TraceOptions) -> Result<Profile> {
     let (mut program, debug_info) = binary.read(!options.ignore_probes)?;
     let mut warnings = Vec::new();
     let found = Match::find(trace, binary, &program, &mut warnings)?;
     let has_contexts = trace.has_stacks && !options.ignore_stacks;
-    let mut counters =
-        counters::count(trace, &program, has_contexts, |place| program.find(found.address(place)?));
+    let site = |place| program.find(found.address(place)?);
+    if has_contexts {
+        check_recursion(trace, &program, site)?;
+    }
+    let mut counters = counters::count(trace, &program, has_contexts, site);
     if [Remark::Used, Remark::InPrologue].map(|remark| counters.tally.get(remark)) == [0, 0] {
         return Err(trace_binary::nothing_inside(trace, binary));
     }
 
+    probes::keep_sampled(&counters, &mut program);
     let no_counts = counters::Counts::default();
     let counts = counters.by_callers.values().next().unwrap_or(&no_counts);
     let records = match (&program.probes, &debug_info) {

@@ -21,7 +21,10 @@ fn refuse(problem: String) -> Error {
 }
 
 fn source_of(place: Place) -> Source {
-    if let Place::Mapped(file, _) = place { Some(file) } else { None }
+    match place {
+        Place::Mapped(file, _) | Place::Linked(file, _) => Some(file),
+        Place::Offset(_) | Place::Unmapped(_) => None,
+    }
 }
 
 /// `None` if neither ids nor names say.
@@ -93,8 +96,17 @@ impl<'a> Match<'a> {
             sources.insert(source);
         }
         let is_renamed = !sources.iter().any(|source| fits.contains_key(source));
+        let is_named = !sources.is_empty();
         for (&source, &(fitting, all)) in &fits {
             match source.map(|file| &trace.files[file as usize]) {
+                // Where the binary's addresses have its build id, the bare ones are another file's.
+                None if has_linked_addresses(trace, &sources) => {}
+                None if 2 * fitting > all && is_named && is_renamed => {
+                    return Err(refuse(format!(
+                        "the branches are not where the mmap events put {path}; they look like the \
+                         offsets of `brstackoff`, which could be in any file"
+                    )));
+                }
                 // Without mmap events an address is taken as it stands.
                 None if 2 * fitting > all => drop(sources.insert(source)),
                 Some(file)
@@ -132,10 +144,17 @@ impl<'a> Match<'a> {
     }
 }
 
+fn has_linked_addresses(trace: &Trace, sources: &BTreeSet<Source>) -> bool {
+    let is_ours = |place| matches!(place, Place::Linked(file, _) if sources.contains(&Some(file)));
+    trace.branches.iter().any(|(from, to)| is_ours(*from) || is_ours(*to))
+}
+
 fn address(binary: &Binary<'_>, place: Place) -> Option<u64> {
     match place {
         Place::Mapped(_, offset) | Place::Offset(offset) => binary.address_of(offset),
-        Place::Unmapped(address) => binary.has_code_at(address).then_some(address),
+        Place::Unmapped(address) | Place::Linked(_, address) => {
+            binary.has_code_at(address).then_some(address)
+        }
     }
 }
 

@@ -1,5 +1,7 @@
 //! Pseudo-probes: the marks by which a compiler finds its blocks and calls again in a profile.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashMap;
 
 use super::ids::Guid;
@@ -15,6 +17,8 @@ pub struct Descriptor {
 #[derive(Debug)]
 pub struct Node {
     pub function: Guid,
+    /// The outermost function of those that it is inlined into, or else its own.
+    pub root: Guid,
     /// The node that it is inlined into, and the index of the call there.
     pub caller: Option<(u32, u32)>,
     pub locations: Box<[Location]>,
@@ -55,6 +59,11 @@ impl Probes {
     pub fn at(&self, address: u64) -> impl Iterator<Item = &Probe> {
         let first = self.all.partition_point(|probe| probe.address < address);
         self.all[first..].iter().take_while(move |probe| probe.address == address)
+    }
+
+    pub fn within(&self, addresses: Range<u64>) -> impl Iterator<Item = &Probe> {
+        let first = self.all.partition_point(|probe| probe.address < addresses.start);
+        self.all[first..].iter().take_while(move |probe| probe.address < addresses.end)
     }
 
     pub fn is_inlined(&self, probe: &Probe) -> bool {

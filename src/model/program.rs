@@ -48,6 +48,8 @@ pub struct Part {
     pub function: Guid,
     /// The name by which a branch to its start calls it. `None` for a split-off part.
     pub callee: Option<Guid>,
+    /// With probes, the other names that its symbols give it. Its probes may be under any of them.
+    pub aliases: Vec<Guid>,
 }
 
 #[derive(Debug, Default)]
@@ -99,6 +101,13 @@ impl Program {
     /// The function that a branch to this instruction enters.
     pub fn callee(&self, target: Index) -> Option<Guid> {
         self.part_of(target).filter(|part| part.addresses.start == self.at(target).address)?.callee
+    }
+
+    /// Whether a call goes straight to the function that it is in.
+    pub fn is_recursive(&self, call: Index) -> bool {
+        let target = self.at(call).target().and_then(|target| self.find(target));
+        let callee = target.and_then(|target| self.function_of(target));
+        callee.is_some() && callee == self.function_of(call)
     }
 
     /// Whether the frame pointer may be the caller's here, so that a stack skips a frame.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use indexmap::{IndexMap, IndexSet};
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::ids::BuildId;
 use super::sample::add_to;
@@ -13,6 +13,8 @@ use super::sample::add_to;
 pub enum Place {
     /// An index into [`Trace::files`], and an offset in that file.
     Mapped(u32, u64),
+    /// An index into [`Trace::files`], and an address as that file was linked.
+    Linked(u32, u64),
     /// An offset in a file that the script does not name.
     Offset(u64),
     /// An address that no mmap event covers.
@@ -21,6 +23,7 @@ pub enum Place {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct MappedFile {
+    /// Of a file that the script knows only by its build id, words that say so.
     pub path: String,
     pub build_id: Option<BuildId>,
 }
@@ -45,6 +48,8 @@ pub struct Sample<'a> {
 pub struct Trace {
     pub files: IndexSet<MappedFile, FxBuildHasher>,
     pub frames: IndexSet<Place, FxBuildHasher>,
+    /// The frames whose `(inlined)` lines do not say how many calls in a row they stand for.
+    pub uncounted_frames: FxHashSet<u32>,
     /// From and to.
     pub branches: IndexSet<(Place, Place), FxBuildHasher>,
     /// Each key is the depth of the stack, the stack, and then the branches.

@@ -1,7 +1,8 @@
 //! Reads a binary's instructions, functions and probes, for a trace.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
+mod parts;
+
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use iced_x86::FlowControl;
@@ -15,9 +16,8 @@ use super::elf::ElfFile;
 use super::{Module, SymbolizeError, Symbolizer};
 use crate::format::probes;
 use crate::model::ids::{BuildId, Guid};
-use crate::model::names::canonical;
 use crate::model::probes::Probes;
-use crate::model::program::{Flow, Index, Instruction, Part, Program};
+use crate::model::program::{Flow, Index, Instruction, Program};
 use crate::model::sample::SampleFrame;
 
 type Result<T> = std::result::Result<T, SymbolizeError>;
@@ -117,23 +117,8 @@ impl Binary<'_> {
                 tried,
             });
         }
-        if let Some(probes) = &program.probes {
-            // Probes need no debug info, so symbols fill its gaps.
-            let described: BTreeSet<u64> = functions.iter().map(|(_, range)| range.start).collect();
-            let others = table.all().iter().filter(|symbol| !described.contains(&symbol.start));
-            functions.extend(others.map(|symbol| {
-                (
-                    canonical(&symbol.name).to_owned(),
-                    symbol.start..symbol.start.saturating_add(symbol.size),
-                )
-            }));
-            let names = probes
-                .descriptors
-                .iter()
-                .map(|(guid, descriptor)| (*guid, descriptor.name.clone()));
-            program.names.0.extend(names);
-        }
-        add_parts(&mut program, functions, &symbols);
+        parts::add_described(&mut program, functions, &symbols);
+        parts::add_probed(&mut program, &table, &symbols);
         add_instructions(&mut program, &code, &symbols);
         Ok((program, debug_info))
     }
@@ -167,24 +152,6 @@ impl Binary<'_> {
         let addresses = wanted.iter().map(|index| program.instructions[*index as usize].address);
         let frames = debug_info.sample_frames(addresses, &mut program.names)?;
         Ok(wanted.into_iter().zip(frames).collect())
-    }
-}
-
-fn add_parts(
-    program: &mut Program,
-    mut functions: Vec<(String, Range<u64>)>,
-    symbols: &Symbols<'_>,
-) {
-    let mut part_counts: FxHashMap<String, usize> = FxHashMap::default();
-    functions.iter().for_each(|(name, _)| *part_counts.entry(name.clone()).or_default() += 1);
-    functions.sort_by_key(|(_, addresses)| addresses.start);
-    functions.dedup_by_key(|(_, addresses)| addresses.start);
-    for (name, addresses) in functions {
-        let is_entry = symbols.get(&addresses.start).is_some_and(|names| {
-            part_counts[&name] == 1 || names.iter().any(|symbol| canonical(symbol) == name)
-        });
-        let callee = is_entry.then(|| program.names.add(canonical(&name)));
-        program.parts.push(Part { addresses, function: Guid::of_name(name.as_bytes()), callee });
     }
 }
 

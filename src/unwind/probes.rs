@@ -9,6 +9,29 @@ use crate::model::probes::{Probe, Probes};
 use crate::model::program::{Index, Program};
 use crate::model::sample::{Record, Records, SampleFrame, add_to};
 
+/// Leaves only the probes of functions that were sampled, as LLVM does. That matters for code
+/// without debug info, where an inlinee's probes stand alone, and not under their caller's.
+pub fn keep_sampled(counters: &Counters, program: &mut Program) {
+    if program.probes.is_none() {
+        return;
+    }
+    let mut sites = FxHashSet::default();
+    for (callers, counts) in &counters.by_callers {
+        sites.extend(callers.iter().copied());
+        sites.extend(counts.ranges.keys().map(|(first, _)| *first));
+        sites.extend(counts.branches.keys().flat_map(|(from, to)| from.iter().chain([to])));
+    }
+    let sampled: FxHashSet<_> =
+        sites.into_iter().filter_map(|site| program.function_of(site)).collect();
+    let mut roots = sampled.clone();
+    for part in program.parts.iter().filter(|part| sampled.contains(&part.function)) {
+        roots.extend(&part.aliases);
+    }
+    if let Some(Probes { all, nodes, .. }) = &mut program.probes {
+        all.retain(|probe| roots.contains(&nodes[probe.node as usize].root));
+    }
+}
+
 pub fn nested(counts: &Counts, program: &Program, probes: &Probes) -> Records {
     let mut records = Records::default();
     for (index, count) in counts.covered_or_cold(program) {

@@ -104,6 +104,50 @@ fn other_builds_equal_llvm() {
 
 #[test]
 #[ignore = "needs LLVM"]
+fn coroutines_equal_llvm() {
+    for flags in [
+        format!("{LINES} -DINLINE_RAMP"),
+        PROBES.to_owned(),
+        format!("{PROBES} -O0"),
+        // The debug info has no mangled names, or there is none.
+        format!("{PROBES} -gmlt -flto=thin -fuse-ld=lld -Wl,-z,separate-code"),
+        format!("{PROBES} -g0"),
+    ] {
+        let sandbox = record(&format!("-std=c++20 coroutines.cpp {flags}"));
+        println!("{flags}");
+        assert!(assert_like_llvm(&sandbox, "branches", "").contains(" _Z7numbersi:"));
+        assert!(assert_like_llvm(&sandbox, "stacks", "").contains(" @ _Z7numbersi"));
+    }
+}
+
+/// `llvm-profgen` loses the address of a ramp that has no samples, and lays its probes over other
+/// code. Given one branch into the ramp, it counts what we do.
+#[test]
+#[ignore = "needs LLVM"]
+fn a_ramp_that_never_ran_counts_nothing() {
+    let sandbox = record(&format!("-std=c++20 coroutines.cpp {PROBES} -DINLINE_RAMP -no-pie"));
+    let plain = ours(&sandbox, "branches --binary app");
+    // A branch from outside to the ramp's start has no range and no call probe, so it adds no count.
+    sandbox.sh(r#"ramp=$(nm app | sed -n 's/^0*\(.*\) T _Z5inneri$/\1/p')
+        test "$(grep -c "0x$ramp" branches)" = 0
+        { cat branches; echo " $ramp 0x10/0x$ramp/P/-/-/0"; } >entered"#);
+    assert_eq!(assert_like_llvm(&sandbox, "entered", ""), plain);
+}
+
+/// With `-gmlt` both are just `area` in the debug info, and `llvm-profgen` takes them for one.
+#[test]
+#[ignore = "needs LLVM"]
+fn namesakes_stay_apart_as_call_targets() {
+    let with_full_names = assert_like_llvm(&record(&format!("busy.cpp {PROBES}")), "branches", "");
+    let has_both =
+        |line: &&str| line.contains(" _ZN4Line4areaEi:") && line.contains(" _ZN6Square4areaEi:");
+    let call = with_full_names.lines().find(has_both).unwrap();
+    let profile = ours(&record(&format!("busy.cpp {PROBES} -gmlt")), "branches --binary app");
+    assert_eq!(profile.lines().find(has_both), Some(call));
+}
+
+#[test]
+#[ignore = "needs LLVM"]
 fn damaged_stacks_and_lost_records_equal_llvm() {
     for mode in [LINES, PROBES] {
         let sandbox = record(&format!("calls.cpp {mode}"));

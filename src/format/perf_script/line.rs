@@ -1,181 +1,164 @@
-//! The kinds of line in a script. `perf script -F` can add many columns, and all are passed over.
+//! The pieces of a sample's lines. The parent module says how perf lays them out.
 
-use std::sync::LazyLock;
+use std::ops::{Range, RangeInclusive};
 
 use memchr::memmem;
-use regex_lite::Regex;
 
-use crate::model::ids::BuildId;
-use crate::model::trace::MappedFile;
+use super::address::{self, Spelled};
 
-const EVENT_TAG: &[u8] = b"PERF_RECORD_";
+/// perf pads a process id to five places or, in newer versions, to seven.
+pub const ID_WIDTHS: RangeInclusive<usize> = 5..=7;
+pub const PERIOD_WIDTH: usize = 10;
 
-#[derive(Debug, PartialEq, Eq)]
-pub enum Event {
-    /// Of executable code.
-    Map {
-        process: i64,
-        start: u64,
-        size: u64,
-        offset: u64,
-        file: MappedFile,
-    },
-    Fork {
-        child: i64,
-        parent: i64,
-    },
-    Exec {
-        process: i64,
-    },
-    Other,
-}
+const INLINED: &[u8] = b" (inlined)";
 
-/// The columns before an event, and the event.
-pub fn split_event(line: &[u8]) -> Option<(&[u8], &[u8])> {
-    memmem::find(line, EVENT_TAG).map(|start| line.split_at(start))
-}
-
-/// `None` if it is damaged.
-pub fn event(text: &[u8]) -> Option<Event> {
-    static FORMS: LazyLock<Option<[Regex; 3]>> = LazyLock::new(|| {
-        let map = r"^MMAP2? +(-?\d+)/-?\d+: +\[(\w+)\((\w+)\) @ (\w+)(?: <([0-9a-f]*)>)?[^\]]*\]: +(\S+) +(.*?)(?: \(deleted\))?\s*$";
-        let (fork, exec) = (r"^FORK\((\d+):\d+\):\((\d+):", r"^COMM exec: .*:(\d+)/\d+");
-        Some([Regex::new(map).ok()?, Regex::new(fork).ok()?, Regex::new(exec).ok()?])
-    });
-    let [map, fork, exec] = FORMS.as_ref()?;
-    let text = String::from_utf8_lossy(&text[EVENT_TAG.len()..]);
-    if let Some(found) = fork.captures(&text) {
-        return Some(Event::Fork { child: found[1].parse().ok()?, parent: found[2].parse().ok()? });
-    } else if let Some(found) = exec.captures(&text) {
-        return Some(Event::Exec { process: found[1].parse().ok()? });
-    } else if !text.starts_with("MMAP") {
-        return Some(Event::Other);
-    }
-    let found = map.captures(&text)?;
-    let number = |group: usize| u64::from_str_radix(found[group].trim_start_matches("0x"), 16).ok();
-    let id = found.get(5).and_then(|id| hex::decode(id.as_str()).ok());
-    let file =
-        MappedFile { path: found[7].to_owned(), build_id: id.and_then(|id| BuildId::new(&id)) };
-    let (process, start, size, offset) =
-        (found[1].parse().ok()?, number(2)?, number(3)?, number(4)?);
-    let is_code = found[6].contains('x');
-    Some(if is_code { Event::Map { process, start, size, offset, file } } else { Event::Other })
-}
-
-/// The number at the start of `text`, and what follows it.
+/// An address, and after it perhaps `(FILE)`. Newer versions of perf put a space between them.
 #[inline]
-fn hexadecimal(text: &[u8]) -> Option<(u64, &[u8])> {
-    let mut window = [0; 16];
-    match text.first_chunk() {
-        Some(chunk) => window = *chunk,
-        None => window[..text.len()].copy_from_slice(text),
-    }
-    let bytes = u128::from_be_bytes(window);
-    let ((high, first), (low, second)) =
-        (eight_digits((bytes >> 64) as u64), eight_digits(bytes as u64));
-    let length = if first < 8 { first } else { 8 + second };
-    (length > 0).then(|| ((high << 32 | low) >> (64 - 4 * length), &text[length as usize..]))
-}
-
-/// Reads eight bytes at once, which is most of the reader's speed. Returns their value as digits,
-/// and how many of the first really are digits.
-#[inline]
-fn eight_digits(bytes: u64) -> (u64, u32) {
-    const EACH: u64 = u64::MAX / 255;
-    let within = |bytes: u64, first: u8, last: u8| {
-        (bytes + EACH * u64::from(0x80 - first)) & !(bytes + EACH * u64::from(0x7F - last))
-    };
-    let ascii = bytes & (EACH * 0x7F);
-    let are_digits =
-        (within(ascii, b'0', b'9') | within(ascii | (EACH * 0x20), b'a', b'f')) & !bytes;
-    let mut value = ((bytes & (EACH * 15)) + 9 * (bytes >> 6 & EACH)) & (EACH * 15);
-    value = (value >> 4 | value) & 0x00FF_00FF_00FF_00FF;
-    value = (value >> 8 | value) & 0x0000_FFFF_0000_FFFF;
-    ((value >> 16 | value) & 0xFFFF_FFFF, (!are_digits & (EACH * 0x80)).leading_zeros() / 8)
-}
-
-/// `0xADDRESS`, and after it perhaps `(FILE)`.
-#[inline]
-fn branch_end(text: &[u8]) -> Option<(u64, &[u8])> {
-    match hexadecimal(text.strip_prefix(b"0x")?)? {
-        (address, rest @ [b'(', ..]) => Some((address, &rest[memmem::find(rest, b")/")? + 1..])),
+fn branch_end(text: &[u8]) -> Option<(Spelled<'_>, &[u8])> {
+    match address::in_record(text)? {
+        (address, rest @ ([b'(', ..] | [b' ', b'(', ..])) => {
+            Some((address, &rest[memmem::find(rest, b")/")? + 1..]))
+        }
         end => Some(end),
     }
 }
 
 /// The columns before the branch records, and the records.
 pub fn split_branches(line: &[u8]) -> Option<(&[u8], &[u8])> {
-    let starts_record = |at: &usize| {
-        line[..*at].last().is_none_or(u8::is_ascii_whitespace)
-            && branch_end(&line[*at..]).is_some_and(|(_, rest)| rest.starts_with(b"/"))
-    };
-    let starts = memchr::memchr_iter(b'x', line).filter_map(|at| at.checked_sub(1));
-    starts.into_iter().find(starts_record).map(|start| line.split_at(start))
+    let mut searched = 0;
+    while let Some(distance) = memchr::memchr(b'x', &line[searched..]) {
+        let mut start = (searched + distance).saturating_sub(1);
+        searched += distance + 1;
+        if let Some(before) = line[..start].strip_suffix(b":") {
+            start -= 1 + before.iter().rev().take_while(|byte| byte.is_ascii_hexdigit()).count();
+        }
+        if line[..start].last().is_none_or(u8::is_ascii_whitespace)
+            && branch_end(&line[start..]).is_some_and(|(_, rest)| rest.starts_with(b"/"))
+        {
+            return Some(line.split_at(start));
+        }
+    }
+    None
+}
+
+/// The source and target of a branch, and what follows its flags.
+#[inline]
+fn record(text: &[u8]) -> Option<(Spelled<'_>, Spelled<'_>, &[u8])> {
+    let (from, rest) = branch_end(text)?;
+    let (to, rest) = branch_end(rest.strip_prefix(b"/")?)?;
+    let flags = rest.iter().take_while(|byte| **byte > b' ').count();
+    (flags == 0 || rest[0] == b'/').then(|| (from, to, &rest[flags..]))
 }
 
 /// Reads the records as far as they are whole, and says whether that was all of them.
-pub fn branches(mut text: &[u8], records: &mut Vec<(u64, u64)>) -> bool {
-    records.clear();
-    while text.starts_with(b"0") {
-        let record = branch_end(text).and_then(|(from, rest)| {
-            let (to, rest) = branch_end(rest.strip_prefix(b"/")?)?;
-            let flags = rest.iter().take_while(|byte| **byte > b' ').count();
-            (flags == 0 || rest[0] == b'/').then(|| ((from, to), &rest[flags..]))
-        });
-        let Some((record, rest)) = record else { return false };
-        records.push(record);
+pub fn branches(mut text: &[u8], mut take: impl FnMut(Spelled<'_>, Spelled<'_>)) -> bool {
+    while let Some((from, to, rest)) = record(text) {
+        take(from, to);
         text = rest.trim_ascii_start();
     }
-    text.is_empty() || memmem::find(text, b"/0x").is_none()
+    // Columns such as `insn` and `phys_addr` come after the records.
+    text.is_empty() || !(text.starts_with(b"0x") || has_record(text))
 }
 
-pub fn words(text: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
+/// Whether the target of a branch is somewhere in the text.
+pub fn has_record(text: &[u8]) -> bool {
+    memchr::memchr_iter(b'/', text).any(|slash| address::in_record(&text[slash + 1..]).is_some())
+}
+
+/// Whether it has the records of `brstacksym`, such as `main+0x10/work+0x0/P/-/-/0`.
+pub fn has_symbolic_records(line: &[u8]) -> bool {
+    let has = |part: &[u8]| memmem::find(line, part).is_some();
+    has(b"/-/-/") && (has(b"+0x") || has(b"[unknown]"))
+}
+
+/// How many fields the last record has, which tells whether it is cut short.
+pub fn last_fields(records: &[u8]) -> usize {
+    let last = words(records).next_back().unwrap_or_default();
+    let after_file = last.rsplit(|byte| *byte == b')').next().unwrap_or_default();
+    after_file.split(|byte| *byte == b'/').filter(|field| !field.is_empty()).count()
+}
+
+fn words(text: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
     text.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty())
 }
 
 pub fn decimal(word: &[u8]) -> Option<u64> {
-    str::from_utf8(word).ok().filter(|word| !word.starts_with('+'))?.parse().ok()
+    word.first().filter(|byte| byte.is_ascii_digit())?;
+    str::from_utf8(word).ok()?.parse().ok()
 }
 
-/// The columns that could be `PID` or `PID/TID`.
+/// The columns that are `PID/TID`, or a number as wide as a process id. The width tells that from
+/// a period, an address, or a number in a command's name.
 pub fn process_ids(columns: &[u8]) -> impl Iterator<Item = i64> {
-    words(columns)
-        .filter_map(|word| decimal(word.split(|byte| *byte == b'/').next()?)?.try_into().ok())
+    let mut padding = 0;
+    columns.split(|byte| *byte == b' ').filter_map(move |word| {
+        if word.is_empty() {
+            padding += 1;
+            return None;
+        }
+        let width = std::mem::take(&mut padding) + word.len();
+        let id = match word.iter().position(|byte| *byte == b'/') {
+            Some(slash) => decimal(&word[slash + 1..]).and(decimal(&word[..slash])),
+            None if ID_WIDTHS.contains(&width) => decimal(word),
+            None => None,
+        };
+        id?.try_into().ok()
+    })
+}
+
+/// Whether the columns are those of `iregs` or `uregs`, which follow a stack.
+pub fn are_registers(columns: &[u8]) -> bool {
+    words(columns).next().is_some_and(|first| {
+        first.starts_with(b"ABI:")
+            || first[0].is_ascii_uppercase() && memmem::find(first, b":0x").is_some()
+    })
+}
+
+/// Whether it could be the line that `srcline` puts under an address.
+pub fn is_source_position(line: &[u8]) -> bool {
+    line.strip_prefix(b"  ").is_some_and(|rest| rest.first().is_some_and(|byte| *byte != b' '))
+}
+
+/// Whether it is a line of the program's source, as `srccode` prints it.
+pub fn is_source_code(line: &[u8]) -> bool {
+    matches!(line, [b'|', b'0'..=b'9', ..])
+}
+
+pub fn is_marked_inlined(line: &[u8]) -> bool {
+    line.trim_ascii_end().ends_with(INLINED)
 }
 
 /// A line of a call stack as perf prints it with no other column, which is most lines.
+#[inline]
 pub fn bare_frame(line: &[u8]) -> Option<u64> {
-    let (address, rest) = hexadecimal(line.strip_prefix(b"\t")?.trim_ascii_start())?;
+    let (address, rest) = address::hexadecimal(line.strip_prefix(b"\t")?.trim_ascii_start())?;
     rest.is_empty().then_some(address)
 }
 
-/// A line of a call stack: its address, and its file if that column is there.
-pub fn frame(line: &[u8]) -> Option<(u64, Option<&[u8]>)> {
-    let (address, rest) = hexadecimal(line.trim_ascii())?;
-    // A sample's heading can begin with a number too, or with a command such as `cc1`.
-    let is_heading = rest.ends_with(b":") || process_ids(rest).next().is_some();
-    if !rest.first().is_none_or(u8::is_ascii_whitespace) || is_heading && line[0] != b'\t' {
-        return None;
-    }
-    let file = rest.strip_suffix(b")").and_then(|rest| {
-        let start = memmem::rfind(rest, b" (/").or_else(|| memmem::rfind(rest, b" (["))?;
-        Some(&rest[start + 2..])
-    });
-    Some((address, file))
+/// A line that reads as one of a call stack.
+pub struct Frame<'a> {
+    pub address: Spelled<'a>,
+    /// Where the address is in the line.
+    pub span: Range<usize>,
+    /// The `dso` column.
+    pub path: Option<&'a [u8]>,
 }
 
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn hexadecimal_agrees_with_the_standard_library() {
-        let mut random = fastrand::Rng::with_seed(16);
-        for _ in 0..20_000 {
-            let mut text = format!("{:x}", random.u64(..) >> random.u32(..64)).into_bytes();
-            text.extend([random.u8(..), random.u8(..)]);
-            let length = text.iter().take(16).take_while(|byte| byte.is_ascii_hexdigit()).count();
-            let value = u64::from_str_radix(str::from_utf8(&text[..length]).unwrap(), 16).unwrap();
-            assert_eq!(super::hexadecimal(&text), Some((value, &text[length..])));
-        }
-        assert_eq!(super::hexadecimal(b"g1"), None);
-    }
+pub fn frame(line: &[u8]) -> Option<Frame<'_>> {
+    let text = line.trim_ascii_start();
+    let (address, rest) = address::in_stack(text)?;
+    let span = line.len() - text.len()..line.len() - rest.len();
+    // The listing of `brstackinsn` has a tab between an address and its instruction.
+    let rest = rest.trim_ascii_end();
+    (rest.is_empty() || rest[0] == b' ').then(|| Frame { address, span, path: path(rest) })
+}
+
+/// The file in the last column, without the offset that `dsoff` adds.
+fn path(columns: &[u8]) -> Option<&[u8]> {
+    let columns = columns.strip_suffix(b")")?;
+    let start = memmem::rfind(columns, b" (/").or_else(|| memmem::rfind(columns, b" (["))?;
+    let mut path = &columns[start + 2..];
+    let digits = path.iter().rev().take_while(|byte| byte.is_ascii_hexdigit()).count();
+    path = path[..path.len() - digits].strip_suffix(b"+0x").unwrap_or(path);
+    Some(path.strip_suffix(b" (deleted)").unwrap_or(path))
 }

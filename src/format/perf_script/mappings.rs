@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+use super::address::Address;
 use crate::model::trace::Place;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -53,6 +54,8 @@ impl Space {
 #[derive(Debug, Default)]
 pub struct Mappings {
     processes: FxHashMap<i64, Rc<Space>>,
+    /// The process of each thread, for samples that have only a `tid`.
+    threads: FxHashMap<i64, i64>,
     /// For samples without a process id, and for children whose fork is not in the script.
     everyone: Space,
 }
@@ -68,33 +71,40 @@ impl Mappings {
     pub fn fork(&mut self, child: i64, parent: i64) {
         let space = self.processes.get(&parent).cloned().unwrap_or_default();
         self.processes.insert(child, space);
+        self.threads.remove(&child);
     }
 
     pub fn exec(&mut self, process: i64) {
         self.processes.insert(process, Rc::default());
     }
 
-    pub fn knows(&self, process: i64) -> bool {
-        self.processes.contains_key(&process)
+    pub fn add_thread(&mut self, process: i64, thread: i64) {
+        self.threads.insert(thread, process);
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.processes.is_empty()
+    /// The process that a process or thread id stands for, if an event has named it.
+    pub fn process_of(&self, id: i64) -> Option<i64> {
+        let process = self.threads.get(&id).copied();
+        process.or_else(|| self.processes.contains_key(&id).then_some(id))
     }
 
     /// Translates the addresses of one sample.
-    pub fn placer(&self, process: Option<i64>) -> impl FnMut(u64) -> Place {
+    pub fn placer(&self, process: Option<i64>) -> impl FnMut(Address) -> Place {
         let own = process.and_then(|process| self.processes.get(&process));
         let own = own.map_or(&self.everyone, Rc::as_ref);
         let mut last = Mapping::default();
-        move |address| {
-            let found = match (last.start..last.end).contains(&address) {
-                true => Some(last),
-                false => own.find(address).inspect(|found| last = *found),
+        move |Address { owner, value }| {
+            let found = if (last.start..last.end).contains(&value) {
+                Some(last)
+            } else {
+                own.find(value).inspect(|found| last = *found)
             };
-            match found.or_else(|| self.everyone.find(address)) {
-                Some(found) => Place::Mapped(found.file, found.offset_of(address)),
-                None => Place::Unmapped(address),
+            match (found.or_else(|| self.everyone.find(value)), owner) {
+                (Some(found), _) => {
+                    Place::Mapped(owner.unwrap_or(found.file), found.offset_of(value))
+                }
+                (None, Some(file)) => Place::Linked(file, value),
+                (None, None) => Place::Unmapped(value),
             }
         }
     }
