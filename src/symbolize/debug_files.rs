@@ -50,6 +50,7 @@ impl DebugFiles {
         if module.debug_file().is_none() && has_build_id {
             module.files.extend(self.by_build_id(id, &mut module.misses));
         }
+        add_embedded_symbols(module);
         if let Some(file) = module.debug_file().cloned() {
             module.supplement = self.supplement_of(&file, &mut module.misses);
             module.split_folders = module.files.iter().map(|file| file.folder()).collect();
@@ -95,11 +96,14 @@ impl DebugFiles {
 
     /// The file into which `dwz` moved the debug info that several binaries share.
     fn supplement_of(&mut self, file: &ElfFile, misses: &mut Vec<Miss>) -> Option<Arc<ElfFile>> {
-        let (name, id) = file.parse().ok()?.gnu_debugaltlink().ok()??;
-        let (name, id) = (Path::new(OsStr::from_bytes(name)), BuildId::new(id)?);
+        let (name, id) = file.supplement()?;
+        let name = Path::new(OsStr::from_bytes(name));
         let relative = name.strip_prefix(SYSTEM_FOLDER).unwrap_or(name);
         let paths =
             self.folders().map(|folder| folder.join(relative)).chain([file.folder().join(name)]);
+        // The file may have been copied from another machine, without its folders.
+        let homes = self.user_folders.iter().cloned().chain([file.folder()]);
+        let paths = paths.chain(homes.filter_map(|home| Some(home.join(name.file_name()?))));
         let found = first_match(paths, |file| file.is(&id), misses).map(Arc::new);
         let found = found.or_else(|| self.by_build_id(&id, misses));
         if found.is_none() {
@@ -107,6 +111,20 @@ impl DebugFiles {
                 .push(Miss::Fault(format!("its shared debug file {} is missing", name.display())));
         }
         found
+    }
+}
+
+/// Falls back on MiniDebugInfo, which names the functions of a stripped binary.
+fn add_embedded_symbols(module: &mut Module) {
+    let has_symbols =
+        |file: &Arc<ElfFile>| file.parse().is_ok_and(|file| file.symbols().next().is_some());
+    if module.files.iter().any(has_symbols) {
+        return;
+    }
+    match module.files.first().map(|binary| binary.embedded()) {
+        Some(Ok(file)) => module.files.extend(file.map(Arc::new)),
+        Some(Err(error)) => module.misses.push(Miss::Fault(error.to_string())),
+        None => {}
     }
 }
 

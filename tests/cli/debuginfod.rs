@@ -1,1 +1,294 @@
 //! The debuginfod client, against a server of the test's own.
+
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, SystemTime};
+
+use crate::support::{PROGRAM, Ran, Sandbox, finish};
+
+/// That of the demo's program.
+const ID: &str = "a68046d9d967856e8eac55c48eb1d734ac97c96a";
+const PROXY_VARIABLES: [&str; 4] = ["http_proxy", "https_proxy", "all_proxy", "no_proxy"];
+
+/// A server or a proxy on loopback.
+struct Server {
+    address: String,
+    requests: Arc<Mutex<Vec<String>>>,
+}
+
+impl Server {
+    /// Gives these replies in turn, and then the last again. An empty one is silence.
+    fn replying(replies: &[Vec<u8>]) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = listener.local_addr().unwrap().to_string();
+        let requests = Arc::new(Mutex::new(Vec::new()));
+        let log = Arc::clone(&requests);
+        let mut replies = replies.to_vec();
+        std::thread::spawn(move || {
+            let mut kept_open = Vec::new();
+            for mut stream in listener.incoming().flatten() {
+                let lines = BufReader::new(&stream).lines().map_while(Result::ok);
+                let request: String =
+                    lines.take_while(|line| !line.is_empty()).map(|line| line + "\n").collect();
+                // The profile's libraries are asked for too.
+                if request.starts_with("GET") && !request.contains(ID) {
+                    stream.write_all(&not_found()).ok();
+                    continue;
+                }
+                log.lock().unwrap().push(request);
+                let reply = if replies.len() > 1 { replies.remove(0) } else { replies[0].clone() };
+                stream.write_all(&reply).ok();
+                if reply.is_empty() {
+                    kept_open.push(stream);
+                }
+            }
+        });
+        Self { address, requests }
+    }
+
+    fn url(&self) -> String {
+        format!("http://{}", self.address)
+    }
+
+    fn requests(&self) -> Vec<String> {
+        self.requests.lock().unwrap().clone()
+    }
+}
+
+fn reply(head: &str, body: &[u8]) -> Vec<u8> {
+    [format!("HTTP/1.1 {head}\r\nConnection: close\r\n\r\n").as_bytes(), body].concat()
+}
+
+fn found(body: &[u8]) -> Vec<u8> {
+    reply(&format!("200 OK\r\nContent-Length: {}", body.len()), body)
+}
+
+fn not_found() -> Vec<u8> {
+    reply("404 Not Found\r\nContent-Length: 0", b"")
+}
+
+/// The sandbox has a profile whose program only a server can give, and this is that program.
+fn setting() -> (Sandbox, Vec<u8>) {
+    let sandbox = Sandbox::with_library();
+    let program = sandbox.read("library");
+    std::fs::remove_file(sandbox.path("library")).unwrap();
+    (sandbox, program)
+}
+
+fn ingest(sandbox: &Sandbox, urls: &str, variables: &[(&str, &str)]) -> Ran {
+    let mut command = sandbox.command(PROGRAM);
+    for variable in PROXY_VARIABLES {
+        command.env_remove(variable).env_remove(variable.to_uppercase());
+    }
+    command.env("DEBUGINFOD_URLS", urls).env("DEBUGINFOD_CACHE_PATH", "cache");
+    finish(command.envs(variables.iter().copied()).args(["ingest", "monday", "--again"]), b"")
+}
+
+fn cached(sandbox: &Sandbox) -> Option<Vec<u8>> {
+    std::fs::read(sandbox.path(&format!("cache/{ID}/debuginfo"))).ok()
+}
+
+#[track_caller]
+fn assert_nowhere(sandbox: &Sandbox, ran: &Ran, secrets: &[&str]) {
+    let log = sandbox.sql("SELECT * FROM ingest_log").to_string();
+    assert!(log.contains("debuginfod at"), "{log}");
+    for secret in secrets {
+        for text in [&ran.stdout, &ran.stderr, &log] {
+            assert!(!text.contains(secret), "{secret} is in {text}");
+        }
+    }
+}
+
+#[test]
+fn a_download_is_cached() {
+    let (sandbox, program) = setting();
+    let server = Server::replying(&[found(&program)]);
+    for _ in 0..2 {
+        ingest(&sandbox, &format!("{}/buildid/", server.address), &[]).ok();
+    }
+    assert_eq!(sandbox.owned_bytes("load_cover()"), crate::ingest::COVERS);
+    assert_eq!(cached(&sandbox), Some(program));
+    let [request] = &server.requests()[..] else { panic!("not one request") };
+    assert!(request.starts_with(&format!("GET /buildid/{ID}/debuginfo HTTP")), "{request}");
+}
+
+#[test]
+fn secrets_are_sent_but_never_shown() {
+    let (sandbox, _) = setting();
+    sandbox.write("headers", "X-Key: sesame\r\n \nX-Other:1");
+    let server = Server::replying(&[reply("403 Forbidden", b"")]);
+    let url = format!("http://alice:hunter%402@{}/debug/?token=swordfish", server.address);
+    let ran = ingest(&sandbox, &url, &[("DEBUGINFOD_HEADERS_FILE", "headers")])
+        .fails(&[&format!("debuginfod at {}/debug answered 403", server.url())]);
+    assert_nowhere(&sandbox, &ran, &["alice", "hunter", "swordfish", "sesame"]);
+    let request = &server.requests()[0];
+    for part in [
+        &format!("GET /debug/buildid/{ID}/debuginfo?token=swordfish "),
+        // `alice:hunter@2` in Base64.
+        "authorization: Basic YWxpY2U6aHVudGVyQDI=\n",
+        "x-key: sesame\n",
+        "x-other: 1\n",
+    ] {
+        assert!(request.contains(part), "{request}");
+    }
+}
+
+#[test]
+fn bad_settings_are_not_quoted() {
+    let (sandbox, _) = setting();
+    let server = Server::replying(&[not_found()]);
+    let address = &server.address;
+    for url in [
+        format!("http://alice:hunter/2@{address}"),
+        format!("http://alice:hunter#2@{address}"),
+        format!("ftp://alice:hunter@{address}"),
+        format!("http://alice:hunter\"@{address}"),
+    ] {
+        let ran = ingest(&sandbox, &url, &[]).fails(&["entry 1 of DEBUGINFOD_URLS is no"]);
+        assert_nowhere(&sandbox, &ran, &["alice", "hunter"]);
+    }
+    let proxy = format!("gopher://bob:hunter@{address}");
+    let ran = ingest(&sandbox, &server.url(), &[("http_proxy", &proxy)]).fails(&["http_proxy"]);
+    assert_nowhere(&sandbox, &ran, &["hunter"]);
+    sandbox.write("headers", "\nBearer hunter\n");
+    let ran = ingest(&sandbox, &server.url(), &[("DEBUGINFOD_HEADERS_FILE", "headers")]);
+    assert_nowhere(&sandbox, &ran.fails(&["line 2 is no header"]), &["hunter"]);
+    ingest(&sandbox, &server.url(), &[("DEBUGINFOD_MAXSIZE", "1k")]).fails(&["MAXSIZE is `1k`"]);
+    assert!(server.requests().is_empty());
+}
+
+#[test]
+fn secrets_do_not_follow_a_redirection_to_another_server() {
+    let (sandbox, program) = setting();
+    sandbox.write("headers", "X-Key: sesame\n");
+    let store = Server::replying(&[found(&program)]);
+    let moved = |place: &str| reply(&format!("302 Found\r\nLocation: {place}/{ID}"), b"");
+    let server = Server::replying(&[moved("/moved"), moved(&store.url())]);
+    let url = format!("http://alice:hunter@{}", server.address);
+    ingest(&sandbox, &url, &[("DEBUGINFOD_HEADERS_FILE", "headers")]).ok();
+    for secret in ["sesame", "authorization"] {
+        assert!(server.requests()[1].contains(secret));
+        assert!(!store.requests()[0].contains(secret));
+    }
+}
+
+#[test]
+fn each_scheme_has_its_proxy() {
+    let server_of = |program: &[u8]| Server::replying(&[found(program)]);
+    for (variable, exceptions, is_proxied) in [
+        ("http_proxy", "other.example", true),
+        ("ALL_PROXY", "", true),
+        ("https_proxy", "", false),
+        ("HTTP_PROXY", "", false),
+        ("http_proxy", "other.example, 127.0.0.0/8", false),
+    ] {
+        let (sandbox, program) = setting();
+        let server = server_of(&program);
+        let proxy = server_of(&program);
+        let proxy_url = format!("http://bob:hunter@{}", proxy.address);
+        ingest(&sandbox, &server.url(), &[(variable, &proxy_url), ("no_proxy", exceptions)]).ok();
+        assert_eq!(server.requests().is_empty(), is_proxied, "{variable} {exceptions}");
+        if is_proxied {
+            let request = &proxy.requests()[0];
+            assert!(request.starts_with(&format!("GET {}/buildid/", server.url())), "{request}");
+            assert!(request.contains(&format!("host: {}\n", server.address)), "{request}");
+            assert!(request.contains("proxy-authorization: Basic Ym9iOmh1bnRlcg==\n"), "{request}");
+        }
+    }
+}
+
+#[test]
+fn https_goes_through_a_tunnel() {
+    let (sandbox, _) = setting();
+    let server = Server::replying(&[not_found()]);
+    let proxy = Server::replying(&[reply("407 Proxy Authentication Required", b"")]);
+    let proxy_url = format!("bob:hunter@{}", proxy.address);
+    let ran =
+        ingest(&sandbox, &format!("https://{}", server.address), &[("HTTPS_PROXY", &proxy_url)]);
+    assert_nowhere(&sandbox, &ran.fails(&["through its proxy", "407"]), &["hunter"]);
+    assert!(proxy.requests()[0].starts_with(&format!("CONNECT {} ", server.address)));
+}
+
+#[test]
+fn a_bad_answer_is_named_and_nothing_is_cached() {
+    let (sandbox, program) = setting();
+    let size = program.len();
+    let half = &program[..size / 2];
+    let stopped = format!("stopped after {} of {size} bytes", size / 2);
+    let mut other = program.clone();
+    let id = other.windows(4).position(|bytes| bytes == b"\xa6\x80\x46\xd9").unwrap();
+    other[id] = 0;
+    for (answer, variable, cause) in [
+        (found(b"<html>Sign in</html>"), None, "not a whole ELF file"),
+        (found(&other), None, "another build id"),
+        (b"garbage\r\n\r\n".to_vec(), None, "failed"),
+        (reply("503 Busy", b""), None, "answered 503"),
+        (reply("200 OK", half), None, "not a whole ELF file"),
+        (reply(&format!("200 OK\r\nContent-Length: {size}"), half), None, &stopped),
+        (reply(&format!("200 OK\r\nX-DEBUGINFOD-SIZE: {size}"), half), None, &stopped),
+        (reply("200 OK\r\nContent-Length: 17179869185", b""), None, "17179869184"),
+        (found(&program), Some(("DEBUGINFOD_MAXSIZE", "999")), "more than 999 bytes"),
+        (reply("200 OK", &program), Some(("DEBUGINFOD_MAXSIZE", "999")), "more than 999 bytes"),
+        (Vec::new(), Some(("DEBUGINFOD_TIMEOUT", "0.25")), "timed out after 0.25 s"),
+        (Vec::new(), Some(("DEBUGINFOD_MAXTIME", "0.5")), "took more than 0.5 s"),
+    ] {
+        let server = Server::replying(&[answer]);
+        ingest(&sandbox, &server.url(), variable.as_slice()).fails(&["debuginfod at", cause]);
+        assert_eq!(sandbox.path("cache").read_dir().unwrap().count(), 0, "{cause}");
+    }
+}
+
+#[test]
+fn a_download_that_stops_is_tried_again_and_then_elsewhere() {
+    let (sandbox, program) = setting();
+    let whole = found(&program);
+    let cut = whole[..whole.len() / 2].to_vec();
+    let broken = Server::replying(std::slice::from_ref(&cut));
+    let shaky = Server::replying(&[cut, whole]);
+    let urls = format!("{} {}", broken.url(), shaky.url());
+    let size = program.len().to_string();
+    ingest(&sandbox, &urls, &[("DEBUGINFOD_RETRY_LIMIT", "3"), ("DEBUGINFOD_MAXSIZE", &size)]).ok();
+    assert_eq!([broken.requests().len(), shaky.requests().len()], [4, 2]);
+    assert_eq!(cached(&sandbox), Some(program));
+}
+
+#[test]
+fn a_miss_is_remembered_for_a_while() {
+    let (sandbox, program) = setting();
+    let server = Server::replying(&[not_found(), not_found(), found(&program)]);
+    ingest(&sandbox, &server.url(), &[]).fails(&["answered 404"]);
+    assert_eq!(cached(&sandbox), Some(Vec::new()));
+    ingest(&sandbox, &server.url(), &[]).fails(&["to ask again"]);
+    assert_eq!(server.requests().len(), 1);
+
+    let note = std::fs::File::open(sandbox.path(&format!("cache/{ID}/debuginfo"))).unwrap();
+    note.set_modified(SystemTime::now() - Duration::from_secs(601)).unwrap();
+    ingest(&sandbox, &server.url(), &[]).fails(&["answered 404"]);
+    ingest(&sandbox, &server.url(), &[]).fails(&["to ask again"]);
+
+    sandbox.write("cache/cache_miss_s", "0\n");
+    ingest(&sandbox, &server.url(), &[]).ok();
+    assert_eq!(cached(&sandbox), Some(program));
+}
+
+#[test]
+fn a_folder_serves_too() {
+    let (sandbox, program) = setting();
+    sandbox.write(&format!("my files/buildid/{ID}/debuginfo"), &program);
+    let root = sandbox.path("").display().to_string();
+    ingest(&sandbox, &format!("file://{root}nothing"), &[]).fails(&["cannot be read"]);
+    ingest(&sandbox, &format!("file://{root} file://{root}my%20files/"), &[]).ok();
+    assert_eq!(cached(&sandbox), Some(program));
+}
+
+#[test]
+fn a_server_that_needs_signatures_is_not_asked() {
+    let (sandbox, program) = setting();
+    let signed = Server::replying(&[found(&program)]);
+    let plain = Server::replying(&[found(&program)]);
+    let urls = format!("ima:enforcing {}", signed.url());
+    ingest(&sandbox, &urls, &[]).fails(&["ima:enforcing"]);
+    ingest(&sandbox, &format!("{urls} ima:ignore {}", plain.url()), &[]).ok();
+    assert_eq!([signed.requests().len(), plain.requests().len()], [0, 1]);
+}

@@ -1,6 +1,5 @@
-//! Debug files from a server on loopback: Debian's real one, and ones that misbehave.
+//! Debug files from elfutils' own server, on loopback.
 
-use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::process::{Child, Stdio};
 use std::time::Duration;
@@ -19,14 +18,12 @@ fn stripped() -> Sandbox {
 fn ingest(sandbox: &Sandbox, port: u16) -> Ran {
     let mut command = sandbox.command(PROGRAM);
     command.args(["ingest", "app.raw", "--again", "--binary", "app"]);
-    command.env("DEBUGINFOD_URLS", format!("http://127.0.0.1:{port}")).env("NO_PROXY", "127.0.0.1");
+    command.env("DEBUGINFOD_URLS", format!("http://127.0.0.1:{port}")).env("no_proxy", "127.0.0.1");
     finish(command.env("DEBUGINFOD_CACHE_PATH", "cache").env("DEBUGINFOD_TIMEOUT", "2"), b"")
 }
 
-fn listen() -> (TcpListener, u16) {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let port = listener.local_addr().unwrap().port();
-    (listener, port)
+fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }
 
 struct Server(Child);
@@ -40,7 +37,9 @@ impl Drop for Server {
 #[test]
 #[ignore = "needs LLVM"]
 fn the_real_server_fills_the_cache() {
-    let (sandbox, (_, port)) = (stripped(), listen());
+    let sandbox = stripped();
+    let port = free_port();
+    sandbox.write("cache/cache_miss_s", "0");
     sandbox.run("ingest app.raw --binary app").fails(&["no debug info"]);
     let mut command = sandbox.command("debuginfod");
     command
@@ -60,34 +59,24 @@ fn the_real_server_fills_the_cache() {
     ingest(&sandbox, port).ok();
 }
 
+/// Each client must honor the misses that the other has noted.
 #[test]
 #[ignore = "needs LLVM"]
-fn a_bad_server_is_named_and_nothing_is_cached() {
+fn misses_are_shared_with_elfutils() {
     let sandbox = stripped();
-    sandbox.sh(&format!("clang++-22 {DEBUG} -Wl,--build-id deep.cpp -o other"));
-    let answer = |status: &str, body: &[u8]| {
-        [format!("HTTP/1.1 {status}\r\nContent-Length: {}\r\n\r\n", body.len()).as_bytes(), body]
-            .concat()
-    };
-    for (reply, cause) in [
-        (answer("404 Not Found", b""), "answered 404"),
-        (answer("200 OK", b"<html>Sign in</html>"), "not a whole ELF file"),
-        (answer("200 OK", &sandbox.read("other")), "another build id"),
-        (b"garbage\r\n\r\n".to_vec(), "failed"),
-        (b"HTTP/1.1 200 OK\r\nContent-Length: 17179869185\r\n\r\n".to_vec(), "17179869184"),
-        (Vec::new(), "timed out"),
-    ] {
-        let (listener, port) = listen();
-        let serve = move || {
-            let stream = listener.accept().unwrap().0;
-            BufReader::new(&stream).lines().find(|line| line.as_ref().unwrap().is_empty());
-            (&stream).write_all(&reply).unwrap();
-            stream
-        };
-        // The connection stays open for as long as the handle lives.
-        let _server = std::thread::spawn(serve);
-        ingest(&sandbox, port).fails(&["debuginfod at", cause]);
-        assert_eq!(sandbox.path("cache").read_dir().unwrap().count(), 0);
+    let id = build_id(&sandbox, "app");
+    sandbox.sh(&format!(
+        "mkdir -p empty full/buildid/{id} && cp served/app.debug full/buildid/{id}/debuginfo"
+    ));
+    let theirs = "debuginfod-find debuginfo app";
+    let ours = "$MEMPROF ingest app.raw --again --binary app";
+    for (first, second) in [(theirs, ours), (ours, theirs)] {
+        sandbox.sh(&format!(
+            "export DEBUGINFOD_CACHE_PATH=$PWD/cache
+             if DEBUGINFOD_URLS=file://$PWD/empty {first}; then exit 1; fi
+             export DEBUGINFOD_URLS=file://$PWD/full
+             if {second}; then exit 1; fi
+             rm -r cache && {second} && rm -r cache"
+        ));
     }
-    assert_eq!(sandbox.value("SELECT count(*) FROM runs"), 0);
 }

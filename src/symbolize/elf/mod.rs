@@ -1,11 +1,15 @@
 //! An ELF file on disk, mapped into memory.
 
+mod packed;
+
 use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::Read;
+use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use gimli::Reader;
 use memmap2::Mmap;
 use object::elf::{ET_EXEC, PF_X, PT_INTERP, PT_LOAD};
 use object::read::elf::{ElfFile64, FileHeader, ProgramHeader};
@@ -21,8 +25,6 @@ pub type Parsed<'a> = ElfFile64<'a, LittleEndian>;
 
 /// The magic, then the marks of 64 bits and little-endian order.
 const IDENTIFICATION: [u8; 6] = *b"\x7fELF\x02\x01";
-/// A compressed section that claims more than this is lying: zlib's best ratio is 1032.
-const MAX_COMPRESSION_RATIO: u64 = 2048;
 
 /// A range of code that the loader maps.
 #[derive(Clone, Copy, Debug)]
@@ -44,7 +46,45 @@ pub struct ElfFile {
     pub has_fixed_address: bool,
     pub segments: Vec<CodeSegment>,
     content_id: OnceLock<BuildId>,
-    bytes: Mmap,
+    bytes: Bytes,
+    /// What is parsed in place of `bytes`, if their symbol tables are compressed.
+    unpacked: Option<Vec<u8>>,
+}
+
+#[derive(Debug)]
+enum Bytes {
+    Mapped(Mmap),
+    Embedded(Vec<u8>),
+}
+
+impl Deref for Bytes {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        match self {
+            Self::Mapped(map) => map,
+            Self::Embedded(bytes) => bytes,
+        }
+    }
+}
+
+/// What DWARF 5's `.debug_sup` says. Both a debug file and the file that it shares have one.
+struct SupplementNote<'a> {
+    is_supplement: bool,
+    name: &'a [u8],
+    checksum: &'a [u8],
+}
+
+impl<'a> SupplementNote<'a> {
+    fn of(file: &Parsed<'a>) -> Option<Self> {
+        let bytes = file.section_by_name(".debug_sup")?.data().ok()?;
+        let mut reader = gimli::EndianSlice::new(bytes, gimli::LittleEndian);
+        let _version = reader.read_u16().ok()?;
+        let is_supplement = reader.read_u8().ok()? != 0;
+        let name = reader.read_null_terminated_slice().ok()?.slice();
+        let length = reader.read_uleb128().ok()?;
+        Some(Self { is_supplement, name, checksum: reader.slice().get(..length as usize)? })
+    }
 }
 
 impl ElfFile {
@@ -61,11 +101,17 @@ impl ElfFile {
         }
         // SAFETY: the map is only read. Linkers replace a binary; they do not rewrite it in place.
         let bytes = unsafe { Mmap::map(&file) }.map_err(unreadable)?;
-        let damaged = |error: object::Error| SymbolizeError::Damaged {
-            path: path.to_owned(),
-            problem: error.to_string(),
-        };
-        let parsed = Parsed::parse(&bytes[..]).map_err(damaged)?;
+        Self::of_bytes(path, Bytes::Mapped(bytes)).map_err(|problem| {
+            SymbolizeError::Damaged { path: path.to_owned(), problem: problem.to_string() }.into()
+        })
+    }
+
+    fn of_bytes(path: &Path, bytes: Bytes) -> std::result::Result<Self, packed::Problem> {
+        let unpacked = packed::with_plain_tables(&bytes)?;
+        let parsed = Parsed::parse(unpacked.as_deref().unwrap_or(&bytes))?;
+        // A file that `dwz -5` shares has a checksum where that of plain `dwz` has a build id.
+        let note = SupplementNote::of(&parsed).filter(|note| note.is_supplement);
+        let build_id = note.map(|note| note.checksum).or(parsed.build_id()?);
         let has_bytes = |name| {
             parsed.section_by_name(name).is_some_and(|section| section.file_range().is_some())
         };
@@ -81,7 +127,7 @@ impl ElfFile {
         let has_fixed_address = parsed.elf_header().e_type(LittleEndian) == ET_EXEC;
         Ok(Self {
             path: path.to_owned(),
-            build_id: parsed.build_id().map_err(damaged)?.and_then(BuildId::new),
+            build_id: build_id.and_then(BuildId::new),
             has_debug_info: has_bytes(".debug_info"),
             has_code: has_bytes(".text"),
             is_executable: has_fixed_address
@@ -90,7 +136,33 @@ impl ElfFile {
             segments: segments.collect(),
             content_id: OnceLock::new(),
             bytes,
+            unpacked,
         })
+    }
+
+    /// The MiniDebugInfo of a stripped file: another ELF file, with the symbols that were stripped.
+    pub fn embedded(&self) -> std::result::Result<Option<Self>, SymbolizeError> {
+        let section = self.section(&self.parse()?, ".gnu_debugdata")?;
+        if section.is_empty() {
+            return Ok(None);
+        }
+        let file = packed::embedded_file(&section)
+            .and_then(|bytes| Self::of_bytes(&self.path, Bytes::Embedded(bytes)));
+        file.map(Some).map_err(|problem| self.damaged(format!("section .gnu_debugdata: {problem}")))
+    }
+
+    /// The name and the id of the file into which `dwz` moved a part of the debug info.
+    pub fn supplement(&self) -> Option<(&[u8], BuildId)> {
+        let parsed = self.parse().ok()?;
+        let note = SupplementNote::of(&parsed).filter(|note| !note.is_supplement);
+        let link = note.map(|note| (note.name, note.checksum));
+        let (name, id) = link.or_else(|| parsed.gnu_debugaltlink().ok()?)?;
+        Some((name, BuildId::new(id)?))
+    }
+
+    /// Whether none of its sections is cut off.
+    pub fn is_whole(&self) -> bool {
+        self.parse().is_ok_and(|parsed| parsed.sections().all(|section| section.data().is_ok()))
     }
 
     /// The programs, libraries and debug files in a folder, down to `depth` levels.
@@ -136,7 +208,8 @@ impl ElfFile {
     }
 
     pub fn parse(&self) -> std::result::Result<Parsed<'_>, SymbolizeError> {
-        Parsed::parse(&self.bytes[..]).map_err(|error| self.damaged(error))
+        Parsed::parse(self.unpacked.as_deref().unwrap_or(&self.bytes))
+            .map_err(|error| self.damaged(error))
     }
 
     /// The section's bytes, inflated if need be; empty if there is no such section.
@@ -150,7 +223,7 @@ impl ElfFile {
         };
         let damaged = |error| self.damaged(format!("section {name}: {error}"));
         let stored: CompressedData<'a> = section.compressed_data().map_err(damaged)?;
-        if stored.uncompressed_size / MAX_COMPRESSION_RATIO > stored.data.len() as u64 {
+        if !packed::is_plausible(&stored) {
             return Err(
                 self.damaged(format!("section {name} claims {} bytes", stored.uncompressed_size))
             );
