@@ -103,6 +103,9 @@ impl Args {
             say(format_args!("note: --limit 0 shows {}", counted(hidden, "more row")));
         }
         say_selected(&[hinted.selected]);
+        say(format_args!(
+            "note: the runtime leaves out blocks of 128 KiB or more that are still live at exit, so they get no hint; free them before the program ends"
+        ));
         let [cold, ambiguous, unhintable] =
             [hinted.hinted_bytes, hinted.ambiguous_bytes, hinted.unhintable_bytes].map(ByteSize);
         say(format_args!(

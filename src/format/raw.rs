@@ -55,6 +55,8 @@ pub struct Dump<'a> {
 /// One stack and its statistics, still encoded.
 #[derive(Clone, Copy, Debug)]
 pub struct Context<'a> {
+    /// The runtime numbers the stacks of a process in the order in which it meets them.
+    pub stack_id: u64,
     addresses: &'a [[u8; 8]],
     statistics: &'a [u8],
     histogram: &'a [u8],
@@ -64,6 +66,22 @@ impl<'a> Context<'a> {
     /// Leaf first, starting inside the allocator. Each lies within its call instruction.
     pub fn addresses(&self) -> impl DoubleEndedIterator<Item = u64> + ExactSizeIterator + use<'a> {
         self.addresses.iter().map(|bytes| u64::from_le_bytes(*bytes))
+    }
+
+    pub fn encoded_addresses(&self) -> &'a [u8] {
+        self.addresses.as_flattened()
+    }
+
+    /// One statistic, without decoding the others; 0 if this version lacks it.
+    #[inline]
+    pub fn get(&self, field: Field) -> u64 {
+        let offset: usize = Field::ALL[..field as usize].iter().map(|field| field.width()).sum();
+        self.statistics.get(offset..offset + field.width()).map_or(0, little_endian)
+    }
+
+    /// Whether it allocated before the runtime's clock started, as libraries do while they load.
+    pub fn is_start_up(&self) -> bool {
+        self.get(Field::AllocTimestamp) == 0
     }
 }
 
@@ -209,6 +227,6 @@ fn read_contexts<'a>(
         let missing =
             || FormatError::damaged(offset, format!("stack {id} is not in the stack table"));
         let addresses = stacks.get(&id).ok_or_else(missing)?;
-        Ok(Context { addresses, statistics, histogram })
+        Ok(Context { stack_id: id, addresses, statistics, histogram })
     })
 }

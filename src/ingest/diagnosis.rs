@@ -3,11 +3,15 @@
 use std::collections::BTreeSet;
 
 use crate::error::Warning;
+use crate::format::raw::Context;
 use crate::model::ids::BuildId;
-use crate::symbolize::{Miss, Module, SourceFrame};
+use crate::model::mib::Field;
+use crate::symbolize::{Miss, Module, Repeated, SourceFrame};
 
 /// The runtime's default `malloc_context_size`, less the address in the allocator.
 const DEFAULT_CALLERS: usize = 29;
+/// Every program has a few small blocks that the C library keeps for itself, such as for `stdout`.
+const NEGLIGIBLE_BYTES: u64 = 16 << 10;
 
 /// Where an address of a stack lies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,6 +46,13 @@ pub struct Diagnosis {
     pub unnamed_libraries: BTreeSet<String>,
     /// Stacks that begin in a library and never reach the program's own code.
     stranded_stacks: u64,
+    stranded_bytes: u64,
+    /// Allocated by code that was gone when the profile was written.
+    unloaded_bytes: u64,
+    /// Allocated through plugins of a program that unloads some.
+    doubtful_plugin_bytes: u64,
+    repeated: Repeated,
+    bytes: u64,
     stacks: u64,
     at_default_limit: u64,
     deepest: usize,
@@ -50,27 +61,49 @@ pub struct Diagnosis {
 impl Diagnosis {
     pub fn observe_stack(
         &mut self,
-        mut callers: impl ExactSizeIterator<Item = Caller> + DoubleEndedIterator,
+        callers: impl ExactSizeIterator<Item = Caller> + DoubleEndedIterator + Clone,
+        context: &Context<'_>,
     ) {
         let depth = callers.len();
         self.stacks += 1;
+        add_bytes(&mut self.bytes, context);
         self.at_default_limit += u64::from(depth == DEFAULT_CALLERS);
         self.deepest = self.deepest.max(depth);
-        match callers.next() {
-            Some(Caller::Own) => {
+        let Some(leaf) = callers.clone().next() else { return };
+        let is_own = |caller| caller == Caller::Own;
+
+        // Debris ends a stack. What begins one, or was called by own code, has been code itself.
+        let mut from_debris = callers.clone().skip_while(|caller| *caller != Caller::Debris);
+        if leaf == Caller::Debris || from_debris.any(is_own) {
+            add_bytes(&mut self.unloaded_bytes, context);
+        }
+        match leaf {
+            Caller::Own => {
                 // A whole stack goes on into the C library, which started the thread.
-                let is_broken = callers.next_back().is_none_or(|root| root == Caller::Debris);
                 self.own_stacks += 1;
-                self.broken_stacks += u64::from(is_broken);
+                self.broken_stacks +=
+                    u64::from(depth == 1 || callers.clone().next_back() == Some(Caller::Debris));
             }
-            Some(Caller::MissingLibrary) => {
-                self.miscredited_stacks += u64::from(callers.any(|caller| caller == Caller::Own));
+            Caller::Library | Caller::MissingLibrary if callers.clone().any(is_own) => {
+                self.miscredited_stacks += u64::from(leaf == Caller::MissingLibrary);
             }
-            Some(Caller::Library) => {
-                self.stranded_stacks += u64::from(!callers.any(|caller| caller == Caller::Own))
+            // While the libraries start up, no code of the program is running.
+            Caller::Library | Caller::MissingLibrary if !context.is_start_up() => {
+                self.stranded_stacks += 1;
+                add_bytes(&mut self.stranded_bytes, context);
             }
             _ => {}
         }
+    }
+
+    pub fn observe_doubtful_plugin(&mut self, context: &Context<'_>) {
+        add_bytes(&mut self.doubtful_plugin_bytes, context);
+    }
+
+    pub fn observe_repeated(&mut self, dump: Repeated) {
+        let sum = &mut self.repeated;
+        sum.bytes = sum.bytes.saturating_add(dump.bytes);
+        sum.possible_bytes = sum.possible_bytes.saturating_add(dump.possible_bytes);
     }
 
     pub fn observe_module(&mut self, id: &BuildId, module: &Module) {
@@ -112,9 +145,56 @@ impl Diagnosis {
         self.underdescribed += u64::from(is_underdescribed);
     }
 
+    /// Warns of bytes whose owner the profile does not give, or gives more than once.
+    fn misattributions(&self) -> Vec<Warning> {
+        const KEEP_LOADED: &str = "keep libraries loaded while you record: link them with -Wl,-z,nodelete, or pass RTLD_NODELETE";
+        let mut warnings = Vec::new();
+        let has_many_stranded =
+            self.stranded_stacks >= 10 && is_share(self.stranded_stacks, self.stacks, 30);
+        let has_large_stranded =
+            self.stranded_bytes > NEGLIGIBLE_BYTES && is_share(self.stranded_bytes, self.bytes, 1);
+        if has_many_stranded || has_large_stranded {
+            warnings.push(Warning::new(
+                format!(
+                    "{} of {} stacks end inside a library, which seems to lack frame pointers, so it owns {} of {} bytes in place of its callers",
+                    self.stranded_stacks, self.stacks, self.stranded_bytes, self.bytes
+                ),
+                "record with MEMPROF_OPTIONS=fast_unwind_on_malloc=0, which is slower, or build that library with -fno-omit-frame-pointer",
+            ));
+        }
+        if self.unloaded_bytes > 0 {
+            warnings.push(Warning::new(
+                format!(
+                    "{} bytes were allocated through code that was unloaded before the profile was written, as by dlclose; its frames are unresolved",
+                    self.unloaded_bytes
+                ),
+                KEEP_LOADED,
+            ));
+        }
+        if self.doubtful_plugin_bytes > 0 {
+            warnings.push(Warning::new(
+                format!(
+                    "{} bytes are credited to libraries from dlopen, but the program calls dlclose, so they may be of an unloaded library at the same address",
+                    self.doubtful_plugin_bytes
+                ),
+                KEEP_LOADED,
+            ));
+        }
+        let amount = match (self.repeated.bytes, self.repeated.possible_bytes) {
+            (0, 0) => return warnings,
+            (bytes, 0) => format!("{bytes} bytes"),
+            (0, possible) => format!("up to {possible} bytes"),
+            (bytes, possible) => format!("{bytes} bytes, and up to {possible} more,"),
+        };
+        warnings.push(Warning::new(
+            format!("{amount} seem to be in an earlier dump too, as after a fork or __memprof_profile_dump(); sums count them again"),
+            "a child's profile holds all that was allocated before the fork; end children with _exit to keep only the parent's",
+        ));
+        warnings
+    }
+
     pub fn into_warnings(self) -> Vec<Warning> {
-        let is_share =
-            |part: u64, whole: u64, percent: u64| part > 0 && part * 100 >= whole * percent;
+        let misattributions = self.misattributions();
         let mut warnings = Vec::from_iter(indexmap::IndexSet::<Warning>::from_iter(self.warnings));
         if let Some(first) = self.missing_split_files.first() {
             warnings.push(Warning::new(
@@ -138,20 +218,11 @@ impl Diagnosis {
         }
         for library in &self.unnamed_libraries {
             warnings.push(Warning::new(
-  format!("{library} allocates, but no --binary has its build id, so exports leave out its frames and credit its callers"),
-  "if it is your own, name that very build with --binary, and ingest with --again",
- ));
-        }
-        // Every program has a few, from the start-up of its libraries.
-        if self.stranded_stacks >= 10 && is_share(self.stranded_stacks, self.stacks, 30) {
-            warnings.push(Warning::new(
-                format!(
-                    "{} of {} stacks end inside a library, which seems to lack frame pointers",
-                    self.stranded_stacks, self.stacks
-                ),
-                "their callers are lost; build that library with -fno-omit-frame-pointer",
+                format!("{library} allocates, but no --binary has its build id, so exports leave out its frames and credit its callers"),
+                "if it is your own, name that very build with --binary, and ingest with --again",
             ));
         }
+        warnings.extend(misattributions);
         if is_share(self.broken_stacks, self.own_stacks, 30) {
             warnings.push(Warning::new(
                 format!(
@@ -181,4 +252,12 @@ impl Diagnosis {
         }
         warnings
     }
+}
+
+fn add_bytes(sum: &mut u64, context: &Context<'_>) {
+    *sum = sum.saturating_add(context.get(Field::TotalSize));
+}
+
+fn is_share(part: u64, whole: u64, percent: u8) -> bool {
+    part > 0 && u128::from(part) * 100 >= u128::from(whole) * u128::from(percent)
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::diagnosis::{Caller, Diagnosis};
+use crate::format::raw::Context;
 use crate::model::frame::Frame;
 use crate::model::heap_run::{self, FunctionInfo, HeapRunBuilder, SourceLine, UnresolvedAddress};
 use crate::model::ids::{BuildId, Guid};
@@ -23,6 +24,12 @@ pub struct Place<'a> {
     pub build_id: Option<&'a BuildId>,
     pub address: u64,
     pub is_code: bool,
+}
+
+impl Place<'_> {
+    /// Stands for debris from code without frame pointers, and for addresses of unloaded libraries.
+    /// Such values differ in every run, so keeping them would keep equal stacks apart.
+    pub const NOWHERE: Self = Self { build_id: None, address: 0, is_code: false };
 }
 
 pub struct Process<'a> {
@@ -50,8 +57,8 @@ impl Process<'_> {
         }
     }
 
-    /// Shows the diagnosis each stack, and each module that is in one.
-    pub fn observe<'b>(
+    /// Shows the diagnosis each module that is in a stack.
+    pub fn observe_modules<'b>(
         &mut self,
         places: &[Place<'_>],
         stacks: &Ragged<u32>,
@@ -60,14 +67,6 @@ impl Process<'_> {
         for (id, module) in used.filter_map(|id| Some((id, self.symbolizer.module(id)?))) {
             self.diagnosis.observe_module(id, module);
         }
-        let is_found = |id: &BuildId| self.symbolizer.module(id).is_some_and(Module::is_found);
-        let describe = |place: &Place<'_>| match place.build_id {
-            Some(id) if self.is_own(id) => Caller::Own,
-            Some(id) if is_found(id) => Caller::Library,
-            _ if place.is_code => Caller::MissingLibrary,
-            _ => Caller::Debris,
-        };
-        let callers: Vec<Caller> = places.iter().map(describe).collect();
         let leaves =
             BTreeSet::from_iter((0..stacks.len()).filter_map(|index| stacks[index].first()));
         for id in leaves.into_iter().filter_map(|&place| places[place as usize].build_id) {
@@ -83,9 +82,41 @@ impl Process<'_> {
         let is_loaded =
             |id: &BuildId| self.builder.facts.modules.iter().any(|module| module.build_id == *id);
         self.diagnosis.unused_binaries = self.symbolizer.describe_libraries(is_loaded);
-        for stack in (0..stacks.len()).map(|index| &stacks[index]) {
-            self.diagnosis.observe_stack(stack.iter().map(|&place| callers[place as usize]));
+    }
+
+    /// Shows the diagnosis each stack. `plugins` are the modules in them that came with `dlopen`.
+    pub fn observe_stacks(
+        &mut self,
+        places: &[Place<'_>],
+        stacks: &Ragged<u32>,
+        contexts: &[Context<'_>],
+        plugins: &BTreeSet<&BuildId>,
+    ) {
+        let is_found = |id: &BuildId| self.symbolizer.module(id).is_some_and(Module::is_found);
+        let describe = |place: &Place<'_>| match place.build_id {
+            Some(id) if self.is_own(id) => Caller::Own,
+            Some(id) if is_found(id) => Caller::Library,
+            _ if place.is_code => Caller::MissingLibrary,
+            _ => Caller::Debris,
+        };
+        let callers: Vec<Caller> = places.iter().map(describe).collect();
+        let may_have_unloaded = !plugins.is_empty() && self.calls_dlclose();
+        let is_in_plugin: Vec<bool> = places
+            .iter()
+            .map(|place| place.build_id.is_some_and(|id| plugins.contains(id)))
+            .collect();
+        for (index, context) in contexts.iter().enumerate() {
+            let stack = stacks[index].iter().map(|&place| place as usize);
+            self.diagnosis.observe_stack(stack.clone().map(|place| callers[place]), context);
+            if may_have_unloaded && stack.clone().any(|place| is_in_plugin[place]) {
+                self.diagnosis.observe_doubtful_plugin(context);
+            }
         }
+    }
+
+    fn calls_dlclose(&self) -> bool {
+        let own = self.builder.facts.modules.iter().filter(|module| module.is_own);
+        own.filter_map(|module| self.symbolizer.module(&module.build_id)).any(Module::calls_dlclose)
     }
 
     pub fn add_allocator(&mut self, place: Place<'_>) -> Option<u32> {
@@ -100,11 +131,13 @@ impl Process<'_> {
         let resolution = module.and_then(|module| module.resolution(place.address));
         let symbol = module.and_then(|module| module.symbol(place.address));
         if let (Some(build_id), Some(Resolution::Frames(chain))) = (place.build_id, resolution) {
-            return self.add_chain(build_id, chain, is_own, library);
+            return self.add_chain(build_id, chain);
         }
         let is_runtime = symbol.is_some_and(|symbol| symbol.is_runtime());
+        // The entry point comes from the C library, whatever flags the program was built with.
+        let is_entry_point = symbol.is_some_and(|symbol| &*symbol.name == "_start");
         let mut is_underdescribed =
-            is_own && !is_runtime && module.is_some_and(Module::has_debug_info);
+            is_own && !is_runtime && !is_entry_point && module.is_some_and(Module::has_debug_info);
         let reason = match resolution {
             Some(Resolution::Unresolved { reason }) => reason,
             Some(Resolution::MissingSplitFile(name)) => {
@@ -133,13 +166,10 @@ impl Process<'_> {
             .add_callsite(&[Frame { function, line_offset: 0, column: 0, is_inline: false }], false)
     }
 
-    fn add_chain(
-        &mut self,
-        build_id: &BuildId,
-        chain: &[SourceFrame],
-        is_own: bool,
-        library: Option<String>,
-    ) -> u32 {
+    pub fn add_chain(&mut self, build_id: &BuildId, chain: &[SourceFrame]) -> u32 {
+        let is_own = self.is_own(build_id);
+        let module = self.symbolizer.module(build_id);
+        let library = module.filter(|_| !is_own).and_then(|module| module.name.clone());
         let file_name =
             chain[0].file.as_deref().and_then(|file| Path::new(file).file_name()?.to_str());
         let is_runtime = file_name.is_some_and(|name| RUNTIME_FILES.contains(&name));
@@ -151,13 +181,13 @@ impl Process<'_> {
         let mut frames = Vec::with_capacity(chain.len());
         for (position, source) in chain.iter().enumerate() {
             let frame = Frame {
-                function: Guid::of_symbol(&source.function),
+                function: Guid::of_symbol(source.profiled_name()),
                 line_offset: source.line.wrapping_sub(source.function_line),
                 column: source.column,
                 is_inline: position + 1 < chain.len(),
             };
             let info = facts.functions.entry(frame.function).or_insert_with(|| FunctionInfo {
-                linkage_name: Some(source.function.clone()),
+                linkage_name: Some(source.profiled_name().to_owned()),
                 library: library.clone(),
                 ..FunctionInfo::default()
             });

@@ -1,6 +1,8 @@
 //! Symbolizes a raw heap profile into a run.
 
-use std::collections::BTreeMap;
+mod outlined;
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
@@ -26,6 +28,9 @@ pub fn read(bytes: Vec<u8>, symbolizer: &mut Symbolizer) -> Result<Profile> {
     // Dumps of different processes load their modules at different addresses.
     for dump in &dumps {
         add_dump(dump, symbolizer, &mut builder, &mut diagnosis)?;
+    }
+    for dump in &dumps {
+        diagnosis.observe_repeated(symbolizer.earlier_dumps.add(dump));
     }
     let format = format!("raw v{}", dumps[0].version);
     // The file's memory is free for the next step to use.
@@ -58,7 +63,7 @@ fn add_dump(
     );
     let (Addresses { distinct, entries, callers: mut stacks }, main) = (numbered, main?);
 
-    let places = locate(&distinct, &segments);
+    let mut places = locate(&distinct, &segments);
     let mut wanted = BTreeMap::<BuildId, Vec<u64>>::new();
     for place in &places {
         if let Some(id) = place.build_id {
@@ -66,6 +71,12 @@ fn add_dump(
         }
     }
     symbolizer.resolve(&main, &wanted)?;
+    let mut plugins = symbolizer.plugins(&segments);
+    plugins.retain(|id| wanted.contains_key(id));
+    for id in &plugins {
+        let Some(module) = symbolizer.module(id) else { continue };
+        disown(&mut places, id, &module.foreign_addresses(&wanted[*id]));
+    }
 
     let mut process = Process { symbolizer, main: &main, builder, diagnosis };
     process.add_modules(segments.iter().flat_map(|segment| &segment.build_id));
@@ -99,11 +110,19 @@ fn add_dump(
                 allocations.push(&decoded);
             }
         });
-        process.observe(&places, &stacks, wanted.keys());
-        let mut callsites = vec![None; places.len()];
+        process.observe_modules(&places, &stacks, wanted.keys());
+        process.observe_stacks(&places, &stacks, &dump.contexts, &plugins);
+        let joined = outlined::join(&mut stacks, &places, process.symbolizer);
+        let mut callsites = vec![None; places.len() + joined.len()];
         for item in stacks.items_mut() {
-            let place = *item as usize;
-            *item = *callsites[place].get_or_insert_with(|| process.add_callsite(places[place]));
+            let index = *item as usize;
+            *item = *callsites[index].get_or_insert_with(|| match places.get(index) {
+                Some(place) => process.add_callsite(*place),
+                None => {
+                    let (build_id, chain) = &joined[index - places.len()];
+                    process.add_chain(build_id, chain)
+                }
+            });
         }
     });
     builder.contexts.append(Contexts { stacks, allocations });
@@ -150,10 +169,18 @@ fn locate<'a>(addresses: &IndexSet<u64, FxBuildHasher>, segments: &'a [Segment])
                 address: segment.locate(address),
                 is_code: true,
             },
-            // Such values are debris from code without frame pointers. They differ in every
-            // run, so keeping them would keep equal stacks apart.
-            None => Place { build_id: None, address: 0, is_code: false },
+            None => Place::NOWHERE,
         }
     };
     addresses.iter().map(locate).collect()
+}
+
+/// Takes from a module the `addresses` that are of an earlier library at its place.
+fn disown(places: &mut [Place<'_>], module: &BuildId, addresses: &[u64]) {
+    let addresses = BTreeSet::from_iter(addresses);
+    for place in places {
+        if place.build_id == Some(module) && addresses.contains(&place.address) {
+            *place = Place::NOWHERE;
+        }
+    }
 }

@@ -38,9 +38,14 @@ impl Guid {
         Self(leading_u64(&Md5::digest(name)))
     }
 
-    /// The GUID that a heap profile gives the function with this symbol.
+    /// The GUID that LLVM's tools give the function with this symbol.
     pub fn of_symbol(symbol: &str) -> Self {
         Self::of_name(super::names::canonical(symbol).as_bytes())
+    }
+
+    /// The GUID of the source function that this symbol of a binary is a copy or part of.
+    pub fn of_origin(symbol: &str) -> Self {
+        Self::of_name(super::names::before_optimization(symbol).as_bytes())
     }
 }
 

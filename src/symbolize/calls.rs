@@ -13,6 +13,7 @@ use crate::error::Result;
 use crate::model::calls::{self, BuildCalls, CallLists};
 use crate::model::heap_run::RunFacts;
 use crate::model::ids::{BuildId, Guid};
+use crate::model::names::before_optimization;
 
 fn scan<'a>(
     code: &Code<'_>,
@@ -23,9 +24,9 @@ fn scan<'a>(
     let (mut callees, mut chain) = (FxHashMap::default(), Vec::new());
     for (address, callee) in functions.flat_map(|function| code.calls(function)) {
         let callee = match callee {
-            Callee::Named(symbol) => {
-                *callees.entry(symbol.as_ptr()).or_insert_with(|| calls::callee(symbol))
-            }
+            Callee::Named(symbol) => *callees
+                .entry(symbol.as_ptr())
+                .or_insert_with(|| calls::callee(before_optimization(symbol))),
             Callee::Indirect => Some(calls::INDIRECT),
         };
         debug_info.positions(address, &mut chain)?;
@@ -60,7 +61,7 @@ impl Module {
         let ((symbols, debug_info), mut chain) = (self.parse().ok()?, Vec::new());
         let code = Code::new(&file.parse().ok()?, symbols)?;
         for symbol in symbols.all() {
-            let Some(lines) = lines.get_mut(&Guid::of_symbol(&symbol.name)) else { continue };
+            let Some(lines) = lines.get_mut(&Guid::of_origin(&symbol.name)) else { continue };
             for instruction in code.instructions(symbol.start, symbol.size) {
                 debug_info.as_ref()?.positions(instruction.ip(), &mut chain).ok()?;
                 lines.extend(chain.last().map(|outermost| outermost.place().0));
@@ -105,7 +106,7 @@ impl Module {
             .for_each(|lists| all.merge(lists));
         // A function without calls has not vanished.
         for symbol in symbols.all() {
-            all.0.entry(Guid::of_symbol(&symbol.name)).or_default();
+            all.0.entry(Guid::of_origin(&symbol.name)).or_default();
         }
         Ok(all)
     }

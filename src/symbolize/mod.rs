@@ -13,6 +13,7 @@ mod debuginfod;
 mod dwarf;
 mod elf;
 mod error;
+mod forks;
 mod libraries;
 mod module;
 mod names;
@@ -20,6 +21,7 @@ mod program;
 mod search;
 mod sections;
 mod symbols;
+mod unloading;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -29,6 +31,7 @@ use rayon::prelude::*;
 pub use calls::Profiled;
 pub use dwarf::SourceFrame;
 pub use error::SymbolizeError;
+pub use forks::Repeated;
 pub use module::{Miss, Module, Resolution};
 pub use program::Binary;
 
@@ -36,6 +39,7 @@ use crate::error::{Result, Warning};
 use crate::model::ids::{BuildId, Guid};
 use crate::model::segment::{Origin, Segment};
 use debug_files::DebugFiles;
+use forks::EarlierDumps;
 use search::Search;
 
 /// Keeps modules loaded, and their answers cached, for a whole batch of profiles.
@@ -46,6 +50,8 @@ pub struct Symbolizer {
     /// The GUIDs that were sought in the named binaries, and those that were found.
     sought: BTreeSet<Guid>,
     names: BTreeMap<Guid, String>,
+    /// The processes that the batch has shown so far.
+    pub earlier_dumps: EarlierDumps,
 }
 
 impl Symbolizer {
@@ -56,6 +62,7 @@ impl Symbolizer {
             modules: BTreeMap::new(),
             sought: BTreeSet::new(),
             names: BTreeMap::new(),
+            earlier_dumps: EarlierDumps::default(),
         })
     }
 

@@ -3,8 +3,9 @@
 use std::collections::hash_map::Entry;
 use std::fmt;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use object::{Object, ObjectSymbol};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::SymbolizeError;
@@ -58,6 +59,7 @@ pub struct Module {
     /// The calls found so far, and the addresses of the functions that were read for them.
     pub(super) calls: CallLists,
     pub(super) scanned: FxHashSet<u64>,
+    pub(super) calls_dlclose: OnceLock<bool>,
 }
 
 impl Module {
@@ -90,7 +92,9 @@ impl Module {
 
     /// Whether it was compiled to count its loads and stores. Known once it has been parsed.
     pub fn is_instrumented(&self) -> bool {
-        self.tables.as_ref().is_some_and(|(symbols, _)| symbols.is_instrumented)
+        let has_constructor =
+            self.tables.as_ref().is_some_and(|(symbols, _)| symbols.is_instrumented);
+        has_constructor || self.files.iter().any(|file| has_global_instrumentation_mark(file))
     }
 
     pub(super) fn parse(&mut self) -> Result<&(SymbolTable, Option<DebugInfo>), SymbolizeError> {
@@ -151,4 +155,15 @@ impl Module {
     pub fn symbol(&self, address: u64) -> Option<&Symbol> {
         self.tables.as_ref()?.0.at(address)
     }
+}
+
+/// Looks for the marks of `-fmemory-profile` that outlast the local symbols.
+fn has_global_instrumentation_mark(file: &ElfFile) -> bool {
+    let Ok(parsed) = file.parse() else { return false };
+    parsed.dynamic_symbols().chain(parsed.symbols()).any(|symbol| match symbol.name_bytes() {
+        // The compiler defines a file name; the runtime's own default is the empty string.
+        Ok(b"__memprof_profile_filename") => symbol.size() > 1,
+        Ok(b"__memprof_init") => symbol.is_undefined(),
+        _ => false,
+    })
 }

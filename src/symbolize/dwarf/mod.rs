@@ -2,7 +2,9 @@
 //!
 //! `addr2line` finds the chain. It does not report two things that a frame needs, so they
 //! are read here: the line on which a function starts, and the column of code on line 0.
+//! Where the linker folded functions, it also takes the line from any one of them; see [`folded`].
 
+mod folded;
 mod sampled;
 
 use std::cell::{OnceCell, RefCell};
@@ -18,6 +20,8 @@ use super::sections::{Dwarf, Package, Reader, Sections};
 use super::{Resolution, SymbolizeError};
 use crate::model::calls::Position;
 use crate::model::ids::Guid;
+use crate::model::names::before_optimization;
+use folded::FoldedLines;
 
 type Unit<'a> = gimli::Unit<Reader<'a>>;
 type UnitRef<'u, 'a> = gimli::UnitRef<'u, Reader<'a>>;
@@ -34,6 +38,18 @@ pub struct SourceFrame {
     pub file: Option<String>,
     pub line: u32,
     pub column: u32,
+}
+
+impl SourceFrame {
+    /// The name by which the compiler looks this frame up in a heap profile.
+    pub fn profiled_name(&self) -> &str {
+        profiled_name(&self.function, self.function_line)
+    }
+}
+
+/// Outlined code has no first line. Its line offsets would be false under its parent's name.
+fn profiled_name(symbol: &str, function_line: u32) -> &str {
+    if function_line == 0 { symbol } else { before_optimization(symbol) }
 }
 
 self_cell::self_cell! {
@@ -104,6 +120,8 @@ struct Index<'a> {
     packages: OnceCell<Vec<Package<'a>>>,
     /// By the offset of the line program.
     line_zero: RefCell<FxHashMap<usize, LineZeroRows>>,
+    /// By the address of the unit in memory.
+    folded: RefCell<FxHashMap<usize, FoldedLines>>,
     /// A function's GUID and line, by the address of its name in memory.
     declared: RefCell<FxHashMap<usize, (Guid, u32)>>,
 }
@@ -119,6 +137,7 @@ impl<'a> Index<'a> {
             shared_units: OnceCell::new(),
             packages: OnceCell::new(),
             line_zero: RefCell::default(),
+            folded: RefCell::default(),
             declared: RefCell::default(),
         })
     }
@@ -197,10 +216,15 @@ impl<'a> Index<'a> {
                 column,
             });
         }
-        Ok(match frames.is_empty() {
-            true => Resolution::Unresolved { reason: "no debug info" },
-            false => Resolution::Frames(frames),
-        })
+        let Some(outermost) = frames.last() else {
+            return Ok(Resolution::Unresolved { reason: "no debug info" });
+        };
+        if let Some(row) = self.folded_row(unit, address, outermost.function_line)? {
+            frames[0].file = row.file;
+            frames[0].line = row.line;
+            frames[0].column = row.column;
+        }
+        Ok(Resolution::Frames(frames))
     }
 
     fn positions(
@@ -209,25 +233,21 @@ impl<'a> Index<'a> {
         address: u64,
         positions: &mut Vec<Position>,
     ) -> gimli::Result<()> {
-        let (mut chain, mut declared) = (
-            self.complete(sections, self.chains.find_frames(address))?,
-            self.declared.borrow_mut(),
-        );
+        let Some(unit) = self.complete(sections, self.chains.find_dwarf_and_unit(address)) else {
+            return Ok(());
+        };
+        let mut chain = self.complete(sections, self.chains.find_frames(address))?;
+        let mut declared = self.declared.borrow_mut();
         while let Some(frame) = chain.next()? {
             let Some((function, entry)) = frame.function.zip(frame.dw_die_offset) else { break };
             let (function, function_line) = match declared.entry(function.name.as_ptr() as usize) {
                 Entry::Occupied(known) => *known.get(),
                 Entry::Vacant(new) => {
                     let mut declaration = Declaration::default();
-                    if let Some(unit) =
-                        self.complete(sections, self.chains.find_dwarf_and_unit(address))
-                    {
-                        self.read_declaration(unit, entry, &mut declaration, MAX_REFERENCES)?;
-                    }
-                    *new.insert((
-                        Guid::of_symbol(&function.name.to_string_lossy()),
-                        declaration.line.unwrap_or(0) as u32,
-                    ))
+                    self.read_declaration(unit, entry, &mut declaration, MAX_REFERENCES)?;
+                    let symbol = function.name.to_string_lossy();
+                    let line = declaration.line.unwrap_or(0) as u32;
+                    *new.insert((Guid::of_symbol(profiled_name(&symbol, line)), line))
                 }
             };
             let (line, column) = frame.location.map_or((None, None), |at| (at.line, at.column));
@@ -237,6 +257,12 @@ impl<'a> Index<'a> {
                 line: line.unwrap_or(0),
                 column: column.unwrap_or(0),
             });
+        }
+        if let Some(outermost) = positions.last()
+            && let Some(row) = self.folded_row(unit, address, outermost.function_line)?
+        {
+            positions[0].line = row.line;
+            positions[0].column = row.column;
         }
         Ok(())
     }
@@ -304,16 +330,19 @@ impl<'a> Index<'a> {
         }))
     }
 
+    /// The unit that holds the lines of this one: those of a split unit stay with its skeleton.
+    fn skeleton<'u>(&'u self, unit: &'u Unit<'a>) -> gimli::Result<Option<&'u Unit<'a>>> {
+        Ok(match unit.dwo_id {
+            Some(id) => self.units(false)?.iter().find(|skeleton| skeleton.dwo_id == Some(id)),
+            None => Some(unit),
+        })
+    }
+
     fn line_program<'u>(
         &'u self,
         unit: &'u Unit<'a>,
     ) -> gimli::Result<Option<&'u gimli::IncompleteLineProgram<Reader<'a>>>> {
-        // The lines of a split unit stay with its skeleton.
-        let skeleton = match unit.dwo_id {
-            Some(id) => self.units(false)?.iter().find(|skeleton| skeleton.dwo_id == Some(id)),
-            None => Some(unit),
-        };
-        Ok(skeleton.and_then(|unit| unit.line_program.as_ref()))
+        Ok(self.skeleton(unit)?.and_then(|unit| unit.line_program.as_ref()))
     }
 
     fn column_on_line_zero(&self, unit: UnitRef<'_, 'a>, address: u64) -> gimli::Result<u32> {
