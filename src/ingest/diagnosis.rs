@@ -49,6 +49,8 @@ pub struct Diagnosis {
     stranded_bytes: u64,
     /// Allocated by code that was gone when the profile was written.
     unloaded_bytes: u64,
+    /// The same, unless the library that it seems to have called lacks frame pointers.
+    unloaded_or_debris_bytes: u64,
     /// Allocated through plugins of a program that unloads some.
     doubtful_plugin_bytes: u64,
     repeated: Repeated,
@@ -72,11 +74,7 @@ impl Diagnosis {
         let Some(leaf) = callers.clone().next() else { return };
         let is_own = |caller| caller == Caller::Own;
 
-        // Debris ends a stack. What begins one, or was called by own code, has been code itself.
-        let mut from_debris = callers.clone().skip_while(|caller| *caller != Caller::Debris);
-        if leaf == Caller::Debris || from_debris.any(is_own) {
-            add_bytes(&mut self.unloaded_bytes, context);
-        }
+        self.observe_debris(callers.clone(), context);
         match leaf {
             Caller::Own => {
                 // A whole stack goes on into the C library, which started the thread.
@@ -93,6 +91,18 @@ impl Diagnosis {
                 add_bytes(&mut self.stranded_bytes, context);
             }
             _ => {}
+        }
+    }
+
+    /// Debris ends a stack. What begins one, or was called by own code, has been code itself.
+    fn observe_debris(&mut self, mut callers: impl Iterator<Item = Caller>, context: &Context<'_>) {
+        let callee = callers.by_ref().take_while(|caller| *caller != Caller::Debris).last();
+        let has_own_caller = callers.any(|caller| caller == Caller::Own);
+        match callee {
+            None => add_bytes(&mut self.unloaded_bytes, context),
+            Some(Caller::Own) if has_own_caller => add_bytes(&mut self.unloaded_bytes, context),
+            Some(_) if has_own_caller => add_bytes(&mut self.unloaded_or_debris_bytes, context),
+            Some(_) => {}
         }
     }
 
@@ -159,14 +169,17 @@ impl Diagnosis {
                     "{} of {} stacks end inside a library, which seems to lack frame pointers, so it owns {} of {} bytes in place of its callers",
                     self.stranded_stacks, self.stacks, self.stranded_bytes, self.bytes
                 ),
-                "record with MEMPROF_OPTIONS=fast_unwind_on_malloc=0, which is slower, or build that library with -fno-omit-frame-pointer",
+                "record with MEMPROF_OPTIONS=fast_unwind_on_malloc=0, which is several times slower, or build that library with -fno-omit-frame-pointer",
             ));
         }
-        if self.unloaded_bytes > 0 {
+        let mut unloaded_bytes = self.unloaded_bytes;
+        if self.stranded_stacks == 0 {
+            unloaded_bytes = unloaded_bytes.saturating_add(self.unloaded_or_debris_bytes);
+        }
+        if unloaded_bytes > 0 {
             warnings.push(Warning::new(
                 format!(
-                    "{} bytes were allocated through code that was unloaded before the profile was written, as by dlclose; its frames are unresolved",
-                    self.unloaded_bytes
+                    "{unloaded_bytes} bytes were allocated through code that was unloaded before the profile was written, as by dlclose; its frames are unresolved"
                 ),
                 KEEP_LOADED,
             ));

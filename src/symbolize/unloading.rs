@@ -36,7 +36,10 @@ impl Symbolizer {
             }
         }
         let (first, later) = ids.split_at(loaded_at_start.min(ids.len()));
-        later.iter().filter(|id| !first.contains(id)).copied().collect()
+        // Without the program's own list, leave at least the system's libraries out.
+        let is_candidate =
+            |id| !needed.is_empty() || self.module(id).is_some_and(|module| module.is_named);
+        later.iter().copied().filter(|id| !first.contains(id) && is_candidate(id)).collect()
     }
 }
 

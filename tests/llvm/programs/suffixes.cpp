@@ -1,4 +1,4 @@
-// Six calls of `new`, each in a function whose symbol gets a suffix.
+// Calls of `new`, each in a function whose symbol gets a suffix.
 #include <coroutine>
 
 char *volatile sink;
@@ -30,7 +30,8 @@ __attribute__((noinline)) static Task work() {
 
 __attribute__((cold, noinline)) void rare() { sink = nullptr; }
 
-__attribute__((noinline)) void split(int count) {
+// Weak keeps it out of `main`. From a `noinline` function, nothing is outlined.
+__attribute__((weak)) void split(int count) {
   if (count > 0) {
     rare();
     sink = new char[500];
