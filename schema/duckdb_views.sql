@@ -28,7 +28,7 @@ CREATE MACRO _rows(name) AS TABLE FROM read_parquet(_pattern(name), hive_partiti
 CREATE MACRO _files(name) AS TABLE SELECT * EXCLUDE (filename), _run_of(filename) AS run FROM _rows(name);
 
 -- Each warehouse tags the symbols whose printed names agree, but only among those that it knows.
--- Rust's symbols get no tag.
+-- Rust's symbols keep the name that they came with.
 CREATE VIEW _tagged_functions AS
 WITH best AS (
   SELECT DISTINCT ON (guid)

@@ -10,10 +10,10 @@ CREATE OR REPLACE TEMPORARY FUNCTION bits(x DECIMAL(38, 0)) RETURNS BIGINT
 RETURN CAST(CASE WHEN x > 18446744073709551615BD THEN -1 WHEN x > 9223372036854775807 THEN x - 18446744073709551616BD ELSE x END AS BIGINT);
 
 -- @setup
--- A function's cost in one role. If no stack gives it that role, the cost is 0, provided that it
--- was measured for the function at all.
-CREATE OR REPLACE TEMPORARY FUNCTION cost(has_role BOOLEAN, in_role DECIMAL(38, 0), inclusive DECIMAL(38, 0)) RETURNS DECIMAL(38, 0)
-RETURN CASE WHEN has_role THEN in_role WHEN inclusive IS NOT NULL THEN 0 END;
+-- A function's cost in one role. If no stack gives it that role, the cost is 0, provided that
+-- the run has the measure at all.
+CREATE OR REPLACE TEMPORARY FUNCTION cost(has_role BOOLEAN, in_role DECIMAL(38, 0), is_measured BOOLEAN) RETURNS DECIMAL(38, 0)
+RETURN CASE WHEN has_role THEN in_role WHEN is_measured THEN 0 END;
 
 -- @table alloc_sites
 SELECT
@@ -53,7 +53,7 @@ GROUP BY stack_id;
 
 -- @table functions
 -- Each warehouse tags the symbols whose printed names agree, but only among those that it knows.
--- Rust's symbols get no tag.
+-- Rust's symbols keep the name that they came with.
 WITH candidates AS (
   SELECT
     best.*,
@@ -100,22 +100,30 @@ WITH named AS (
   SELECT DISTINCT stack_id, name FROM (SELECT stack_id, explode(callsites) AS callsite_id FROM alloc_sites) JOIN named USING (callsite_id)
 ), sites AS (
   SELECT a.*, l.name AS leaf, o.name AS owner FROM alloc_sites a JOIN functions l ON l.guid = leaf_guid JOIN functions o ON o.guid = owner_guid
+), measured AS (
+  SELECT
+    count(total_size) > 0 AS has_total_size,
+    count(alloc_count) > 0 AS has_alloc_count,
+    count(total_access_count) > 0 AS has_total_access_count,
+    count(total_lifetime) > 0 AS has_total_lifetime
+  FROM alloc_sites
 )
 SELECT
   guid,
-  bits(cost(any(name = leaf), sum(unsigned(CASE WHEN name = leaf THEN total_size END)), sum(unsigned(total_size)))) AS self_bytes,
-  bits(cost(any(name = leaf), sum(unsigned(CASE WHEN name = leaf THEN alloc_count END)), sum(unsigned(alloc_count)))) AS self_allocs,
-  bits(cost(any(name = leaf), sum(unsigned(CASE WHEN name = leaf THEN total_access_count END)), sum(unsigned(total_access_count)))) AS self_accesses,
-  bits(cost(any(name = leaf), sum(unsigned(CASE WHEN name = leaf THEN total_lifetime END)), sum(unsigned(total_lifetime)))) AS self_lifetime,
+  bits(cost(any(name = leaf), sum(unsigned(CASE WHEN name = leaf THEN total_size END)), any(has_total_size))) AS self_bytes,
+  bits(cost(any(name = leaf), sum(unsigned(CASE WHEN name = leaf THEN alloc_count END)), any(has_alloc_count))) AS self_allocs,
+  bits(cost(any(name = leaf), sum(unsigned(CASE WHEN name = leaf THEN total_access_count END)), any(has_total_access_count))) AS self_accesses,
+  bits(cost(any(name = leaf), sum(unsigned(CASE WHEN name = leaf THEN total_lifetime END)), any(has_total_lifetime))) AS self_lifetime,
   bits(sum(unsigned(total_size))) AS inclusive_bytes,
   bits(sum(unsigned(alloc_count))) AS inclusive_allocs,
   bits(sum(unsigned(total_access_count))) AS inclusive_accesses,
   bits(sum(unsigned(total_lifetime))) AS inclusive_lifetime,
-  bits(cost(any(name = owner), sum(unsigned(CASE WHEN name = owner THEN total_size END)), sum(unsigned(total_size)))) AS owned_bytes,
-  bits(cost(any(name = owner), sum(unsigned(CASE WHEN name = owner THEN alloc_count END)), sum(unsigned(alloc_count)))) AS owned_allocs,
-  bits(cost(any(name = owner), sum(unsigned(CASE WHEN name = owner THEN total_access_count END)), sum(unsigned(total_access_count)))) AS owned_accesses,
-  bits(cost(any(name = owner), sum(unsigned(CASE WHEN name = owner THEN total_lifetime END)), sum(unsigned(total_lifetime)))) AS owned_lifetime
+  bits(cost(any(name = owner), sum(unsigned(CASE WHEN name = owner THEN total_size END)), any(has_total_size))) AS owned_bytes,
+  bits(cost(any(name = owner), sum(unsigned(CASE WHEN name = owner THEN alloc_count END)), any(has_alloc_count))) AS owned_allocs,
+  bits(cost(any(name = owner), sum(unsigned(CASE WHEN name = owner THEN total_access_count END)), any(has_total_access_count))) AS owned_accesses,
+  bits(cost(any(name = owner), sum(unsigned(CASE WHEN name = owner THEN total_lifetime END)), any(has_total_lifetime))) AS owned_lifetime
 FROM held JOIN sites USING (stack_id) JOIN (SELECT name, bits(min(unsigned(guid))) AS guid FROM named GROUP BY name) USING (name)
+CROSS JOIN measured
 GROUP BY guid;
 
 -- @table run

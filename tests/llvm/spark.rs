@@ -89,7 +89,7 @@ fn each_field_folds_by_its_rule() {
     let others: [&[(&str, &str)]; 3] = [
         &[("_ZN1AC1Ev", "TotalSize: 10"), ("unsized", "AllocCount: 1")],
         &[("_ZN1AC2Ev", "TotalSize: 200")],
-        &[("unsized>sized", "TotalSize: 3000")],
+        &[("top>unsized>sized", "TotalSize: 3000")],
     ];
     // Each run comes from a warehouse of its own, and not in the order of their times.
     for age in [2, 0, 1] {
@@ -124,6 +124,7 @@ fn each_field_folds_by_its_rule() {
             "A::A() #ce96d8d9,10,10,-",
             "A::A() #030d129f,200,200,-",
             "sized,3000,3000,-",
+            "top,0,3000,0",
             "unsized,-,3000,1"
         ]
     );
