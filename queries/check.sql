@@ -8,12 +8,15 @@
 WITH costs AS (
   SELECT run_id, NULL AS owner, amount FROM measured_runs WHERE measure = $measure AND run_id IN (SELECT run_id FROM old_runs UNION SELECT run_id FROM new_runs)
   UNION ALL
-  SELECT run_id, function, owned FROM measured_functions WHERE measure = $measure AND run_id IN (SELECT run_id FROM old_runs UNION SELECT run_id FROM new_runs) AND owned > 0
+  SELECT run_id, function, owned FROM measured_functions WHERE measure = $measure AND run_id IN (SELECT run_id FROM old_runs UNION SELECT run_id FROM new_runs) AND (owned > 0 OR owned IS NULL)
 ), means AS (
   SELECT
     owner,
-    coalesce(quotient(clamped_sum(CASE WHEN run_id IN (SELECT run_id FROM old_runs) THEN amount END), $old), 0) AS old_amount,
-    coalesce(quotient(clamped_sum(CASE WHEN run_id IN (SELECT run_id FROM new_runs) THEN amount END), $new), 0) AS new_amount
+    -- A run without a row counts as 0, but one whose amount is NULL does not count at all.
+    quotient(coalesce(clamped_sum(CASE WHEN run_id IN (SELECT run_id FROM old_runs) THEN amount END), 0),
+      $old - count(CASE WHEN run_id IN (SELECT run_id FROM old_runs) AND amount IS NULL THEN 1 END)) AS old_amount,
+    quotient(coalesce(clamped_sum(CASE WHEN run_id IN (SELECT run_id FROM new_runs) THEN amount END), 0),
+      $new - count(CASE WHEN run_id IN (SELECT run_id FROM new_runs) AND amount IS NULL THEN 1 END)) AS new_amount
   FROM costs
   GROUP BY owner
 ), judged AS (

@@ -2,6 +2,7 @@
 --
 -- @param runs heap-runs= Which runs to add up.
 -- @param max_lifetime real=1 The longest mean lifetime of a context, in ms.
+-- @param needs measure=lifetime The runs must have recorded this.
 -- @param limit integer=20 The most rows to show.
 SELECT
   owner,

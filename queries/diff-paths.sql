@@ -12,7 +12,7 @@
 WITH stacks AS MATERIALIZED (
   SELECT run_id, stack_id, owner, amount
   FROM measured_stacks
-  WHERE measure = $measure AND run_id IN (SELECT run_id FROM old_runs UNION SELECT run_id FROM new_runs) AND amount > 0
+  WHERE measure = $measure AND run_id IN (SELECT run_id FROM old_runs UNION SELECT run_id FROM new_runs) AND (amount > 0 OR amount IS NULL)
     AND ($by = 'inclusive' OR $function = CASE $by WHEN 'owner' THEN owner ELSE function END)
 ), places AS MATERIALIZED (
   SELECT stack_id, owner, (
@@ -33,12 +33,17 @@ WITH stacks AS MATERIALIZED (
 ), paths AS (
   SELECT stack_id, substr(middle, 4) || CASE WHEN instr(middle || ' > ', ' > ' || owner || ' > ') > 0 THEN '' ELSE ' … ' || owner END AS path
   FROM middles
+), costs AS (
+  SELECT path, run_id, clamped_sum(amount) AS amount FROM paths JOIN stacks USING (stack_id) GROUP BY path, run_id
 ), means AS (
   SELECT
     path,
-    coalesce(quotient(clamped_sum(CASE WHEN run_id IN (SELECT run_id FROM old_runs) THEN amount END), $old), 0) AS old_amount,
-    coalesce(quotient(clamped_sum(CASE WHEN run_id IN (SELECT run_id FROM new_runs) THEN amount END), $new), 0) AS new_amount
-  FROM paths JOIN stacks USING (stack_id)
+    -- A run without a row counts as 0, but one whose amount is NULL does not count at all.
+    quotient(coalesce(clamped_sum(CASE WHEN run_id IN (SELECT run_id FROM old_runs) THEN amount END), 0),
+      $old - count(CASE WHEN run_id IN (SELECT run_id FROM old_runs) AND amount IS NULL THEN 1 END)) AS old_amount,
+    quotient(coalesce(clamped_sum(CASE WHEN run_id IN (SELECT run_id FROM new_runs) THEN amount END), 0),
+      $new - count(CASE WHEN run_id IN (SELECT run_id FROM new_runs) AND amount IS NULL THEN 1 END)) AS new_amount
+  FROM costs
   GROUP BY path
 )
 SELECT

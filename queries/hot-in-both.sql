@@ -18,7 +18,7 @@ WITH bytes AS (
     round(CAST(s.amount AS DOUBLE) * 100 / (SELECT clamped_sum(amount) FROM samples), 2) AS samples_share,
     b.amount AS bytes,
     round(CAST(b.amount AS DOUBLE) * 100 / (SELECT clamped_sum(amount) FROM bytes), 2) AS bytes_share
-  -- A name is shown without suffixes such as `.llvm.1`, so this joins as the canonical GUID does.
+  -- A name stands for one symbol, without suffixes such as `.llvm.1`.
   FROM samples s JOIN bytes b USING (function)
   WHERE s.amount > 0 AND b.amount > 0
 )

@@ -16,7 +16,7 @@ WITH costs AS MATERIALIZED (
     r.run_id,
     r.time,
     l.value,
-    CASE WHEN $function IS NULL THEN t.amount ELSE coalesce(c.amount, 0) END AS amount,
+    CASE WHEN $function IS NULL THEN t.amount WHEN c.run_id IS NULL THEN 0 ELSE c.amount END AS amount,
     row_number() OVER (PARTITION BY l.value ORDER BY r.time, r.run_id) AS place
   FROM totals t
   JOIN runs r ON r.run_id = t.run_id
@@ -29,7 +29,7 @@ WITH costs AS MATERIALIZED (
     min(time) AS time,
     min(value) AS label,
     count(*) AS runs,
-    quotient(clamped_sum(amount), count(*)) AS amount
+    quotient(clamped_sum(amount), count(amount)) AS amount
   FROM ordered
   GROUP BY coalesce(value, CAST(run_id AS TEXT))
 ), steps AS (

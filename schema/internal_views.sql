@@ -79,14 +79,18 @@ SELECT
   EXISTS (
     SELECT 1 FROM wrapper_pattern p
     WHERE CASE p.scope
-      WHEN 'function' THEN fn.name
-      WHEN 'rust' THEN CASE WHEN fn.language = 'rust' THEN fn.name END
+      WHEN 'function' THEN fn.plain_name
+      WHEN 'rust' THEN CASE WHEN fn.language = 'rust' THEN fn.plain_name END
       WHEN 'library' THEN fn.library
     END GLOB p.pattern
-      -- A function may be named without its parameters.
-      OR NOT p.is_builtin AND (fn.name = p.pattern OR fn.name GLOB p.pattern || '(*')
+      -- A function may be named with its tag, or without its parameters.
+      OR NOT p.is_builtin AND (p.pattern IN (fn.name, fn.plain_name) OR fn.name GLOB p.pattern || '(*')
   ) OR (
     fn.linkage_name IS NULL
     AND EXISTS (SELECT 1 FROM unresolved_address u WHERE u.function_key = fn.function_key)
   ) AS is_wrapper
-FROM function fn;
+FROM (
+  -- Without the tag that keeps namesakes apart.
+  SELECT *, CASE WHEN substr(name, -10, 2) = ' #' THEN substr(name, 1, length(name) - 10) ELSE name END AS plain_name
+  FROM function
+) fn;

@@ -1,5 +1,5 @@
 -- The frames of callsite ?1, leaf first, with their place in the builds of run ?2.
-SELECT fn.name, coalesce(fn.linkage_name, fn.name), coalesce(file.path, ''), coalesce(l.line, 0), f.column_number
+SELECT fn.guid, coalesce(file.path, '') AS file, coalesce(l.line, 0) AS line, f.column_number
 FROM callsite_frame c
 JOIN frame f USING (frame_key)
 JOIN function fn USING (function_key)

@@ -14,6 +14,7 @@ DELETE FROM sample_record WHERE run_id IN pruned_run;
 DELETE FROM sample_line WHERE run_id IN pruned_run;
 DELETE FROM sample_target WHERE run_id IN pruned_run;
 DELETE FROM sample_cost WHERE run_id IN pruned_run;
+DELETE FROM unnamed_function WHERE run_id IN pruned_run;
 DELETE FROM run_module WHERE run_id IN pruned_run;
 DELETE FROM label WHERE run_id IN pruned_run;
 DELETE FROM run WHERE run_id IN pruned_run;

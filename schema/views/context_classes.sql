@@ -6,7 +6,7 @@
 -- @column context_id                    TEXT    The compiler's full stack id, 16 hex digits.
 -- @column class                         TEXT    `cold` or `notcold`. Without a density, nothing is cold.
 -- @column owner                         TEXT    First function from the leaf that is no wrapper.
--- @column total_size                    INTEGER Bytes requested.
+-- @column total_size                    INTEGER Bytes requested; NULL if unknown, as are the next two.
 -- @column alloc_count                   INTEGER Number of allocations.
 -- @column total_lifetime                INTEGER Sum of the lifetimes, in ms.
 -- @column total_lifetime_access_density INTEGER Sum of the densities, as an export writes it.
@@ -17,9 +17,9 @@ WITH sums AS (
     run_id,
     context_id,
     min(owner) AS owner,
-    total(total_size) AS size,
-    total(alloc_count) AS allocs,
-    total(total_lifetime) AS lifetime,
+    sum(CAST(total_size AS REAL)) AS size,
+    sum(CAST(alloc_count AS REAL)) AS allocs,
+    sum(CAST(total_lifetime AS REAL)) AS lifetime,
     total(coalesce(total_lifetime_access_density, 1000.0 * alloc_count)) AS density
   FROM alloc_sites
   WHERE context_id IS NOT NULL

@@ -1,6 +1,7 @@
 -- What each function allocates.
 --
--- One row per (run, function). Functions that share a name share a row.
+-- One row per (run, function). The copies of one symbol, such as `f` and `f.llvm.1`, share a row.
+-- An amount is NULL if none of its stacks has that measure.
 --
 -- @column run_id             INTEGER The run.
 -- @column function           TEXT    Demangled name, or the GUID if no name is known.

@@ -2,7 +2,7 @@
 --
 -- One row per GUID.
 --
--- @column function       TEXT    Demangled name, or the GUID if no name is known.
+-- @column function       TEXT    Demangled name, or the GUID if no name is known. Symbols that demangle alike end in ` #` and 8 digits of `canonical_guid`.
 -- @column linkage_name   TEXT    The symbol; NULL if unknown.
 -- @column guid           TEXT    LLVM's hash of the function's name, 16 hex digits.
 -- @column canonical_guid TEXT    The hash without suffixes such as `.llvm.1`; it joins heap and sample data.

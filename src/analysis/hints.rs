@@ -11,7 +11,9 @@ pub struct Context {
     /// Numbers that order frames as their unsigned stack ids do, leaf first.
     pub stack: Vec<u32>,
     pub class: Class,
+    /// 0 unless they were recorded.
     pub bytes: u64,
+    pub has_bytes: bool,
 }
 
 /// A hint for the contexts that begin with the same `depth` frames.
@@ -138,6 +140,7 @@ mod tests {
             stack: [&[0], *callers].concat(),
             class: if *is_cold { Class::Cold } else { Class::NotCold },
             bytes: 1,
+            has_bytes: true,
         };
         let mut hints = match hint(
             &mut case.iter().map(context).collect::<Vec<_>>(),

@@ -57,7 +57,7 @@ pub fn load(
     let chains = groups.iter().map(|group| group.chains(db, maps)).collect::<Result<Vec<_>>>()?;
     let written = chains.iter().flat_map(BTreeMap::values).map(|chain| chain.frames.clone());
     let mut merger = ContextMerger::new(written.collect(), wanted.callees);
-    let mut sums = Sums { mibs: MibList::new(wanted.fields), without_density: 0 };
+    let mut sums = Sums { mibs: MibList::new(wanted.fields), without_density: 0, incomplete: 0 };
     let (mut data_accesses, mut calls_of_new, mut tally) =
         (DataAccessProfile::default(), FxHashSet::default(), Tally::default());
 
@@ -104,7 +104,7 @@ pub fn load(
                     .iter()
                     .filter(|key| fate(key) > Fate::Paired)
                     .flat_map(|key| &chains[key].unsure);
-                let bytes = sums.mibs.get(stacks[index].mib as usize).or_zero(Field::TotalSize);
+                let bytes = sums.mibs.get(stacks[index].mib as usize).get(Field::TotalSize);
                 tally.add(callsites.iter().map(fate).max().unwrap_or(Fate::Unmoved), unsure, bytes);
             }
             Ok(())
@@ -126,6 +126,15 @@ pub fn load(
                 sums.without_density
             ),
             "for cold hints, profile a program built by clang 16 or newer with -fmemory-profile",
+        ));
+    }
+    if sums.incomplete > 0 {
+        warnings.push(Warning::new(
+            format!(
+                "the compiler reads a missing count, size or lifetime as 0: {} of the runs' alloc sites lack one",
+                sums.incomplete
+            ),
+            "give each MemInfoBlock an AllocCount, a TotalSize and a TotalLifetime",
         ));
     }
     if narrowed > 0 {
@@ -189,6 +198,8 @@ fn group_runs<'a>(
 struct Sums {
     mibs: MibList,
     without_density: u64,
+    /// Sites with a density, but without another statistic that the compiler reads.
+    incomplete: u64,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -213,7 +224,11 @@ impl Sums {
         self.mibs.reserve(sizes.sum::<Result<usize>>()?.min(1 << 23));
         for &(rank, run) in &group.runs {
             heap_load::for_each_site(db, run.id, self.mibs.fields(), |key, mib| {
-                self.without_density += u64::from(mib.assume_not_cold());
+                if mib.assume_not_cold() {
+                    self.without_density += 1;
+                } else if mib.fields().intersection(FieldSet::ESSENTIAL) != FieldSet::ESSENTIAL {
+                    self.incomplete += 1;
+                }
                 if run.weight > 1 {
                     mib.repeat(run.weight);
                 }

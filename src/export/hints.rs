@@ -14,9 +14,11 @@ use crate::error::{Result, Warning};
 use crate::model::frame::Frame;
 use crate::model::ids::{ContextId, Guid};
 use crate::model::kind::Kind;
+use crate::model::measure::Measure;
 use crate::model::mib::{Field, FieldSet};
 use crate::model::records::HeapRecords;
 use crate::query::rows::{Table, Value};
+use crate::warehouse::measured::Coverage;
 use crate::warehouse::selection::{Selected, Selection};
 use crate::warehouse::{Warehouse, naming};
 
@@ -61,18 +63,25 @@ struct Row {
     is_hintable: bool,
     /// The number of contexts, their bytes, and the cold ones of those.
     sums: [u64; 3],
+    /// Whether any of the contexts recorded its bytes.
+    has_bytes: bool,
 }
 
 impl Hints {
     /// Predicts the hints.
     pub fn run(&self, warehouse: &Warehouse, selection: &Selection) -> Result<Hinted> {
         self.rules.check()?;
-        let snapshot = warehouse.read()?;
-        let mut selected = selection.resolve(&snapshot, Some(Kind::Heap))?;
+        warehouse.with_snapshot(|db| self.predict(db, selection))
+    }
+
+    fn predict(&self, db: &Connection, selection: &Selection) -> Result<Hinted> {
+        let mut selected = selection.resolve(db, Some(Kind::Heap))?;
         check_one_program(selection, &selected)?;
+        Coverage::in_warehouse(db, Measure::Bytes, &selected)?
+            .warn(&mut selected, ", so the sums of bytes fall short");
         let fields = if self.rules.release == 16 { FieldSet::ALL } else { FieldSet::ESSENTIAL };
         let loaded = undrift::load(
-            &snapshot,
+            db,
             &mut selected,
             Wanted { fields, callees: false, allocators: true },
             self.undrift.as_ref(),
@@ -96,8 +105,7 @@ impl Hints {
         let unhintable_bytes = cold_bytes(|row| !row.is_hintable);
         rows.sort_by_key(|row| Reverse((row.sums[2], row.sums[1])));
 
-        let (mut names, limit) =
-            (Names(&snapshot, BTreeMap::new()), self.limit.unwrap_or(usize::MAX));
+        let (mut names, limit) = (Names(db, BTreeMap::new()), self.limit.unwrap_or(usize::MAX));
         let (table, count) = match self.lists_contexts {
             true => (context_table(profile, &classes, &mut names, limit)?, classes.len()),
             false => (hint_table(&rows[..rows.len().min(limit)], &mut names)?, rows.len()),
@@ -141,6 +149,7 @@ impl Hints {
                     .collect(),
                 class: classes[index],
                 bytes: profile.mibs.get(index).or_zero(Field::TotalSize),
+                has_bytes: profile.mibs.get(index).get(Field::TotalSize).is_some(),
             };
             let mut contexts: Vec<Context> = members.iter().map(context).collect();
             let is_hintable = calls_of_new.contains(&by_id[leaf as usize].1.location_words());
@@ -158,7 +167,15 @@ impl Hints {
                 let stack = covered.first().map(|first| {
                     first.stack[..depth].iter().map(|&rank| by_id[rank as usize].1).collect()
                 });
-                rows.extend(stack.map(|stack| Row { stack, attribute, hint, is_hintable, sums }));
+                let has_bytes = covered.iter().any(|context| context.has_bytes);
+                rows.extend(stack.map(|stack| Row {
+                    stack,
+                    attribute,
+                    hint,
+                    is_hintable,
+                    sums,
+                    has_bytes,
+                }));
             };
             let mut rest: Vec<&Context> = contexts.iter().collect();
             match attached {
@@ -215,7 +232,7 @@ fn hint_table(rows: &[Row], names: &mut Names<'_>) -> Result<Table> {
         ],
         Vec::new(),
     );
-    for Row { stack, attribute, hint, is_hintable, sums } in rows {
+    for Row { stack, attribute, hint, is_hintable, sums, has_bytes } in rows {
         let hint = hint
             .map_or(if *is_hintable { "none" } else { "unhintable" }.to_owned(), |class| {
                 class.to_string()
@@ -233,7 +250,9 @@ fn hint_table(rows: &[Row], names: &mut Names<'_>) -> Result<Table> {
             Value::Integer(stack[0].column.into()),
         ];
         row.extend([attribute.clone().map_or(Value::Null, Value::Text), Value::Text(hint)]);
-        row.extend(sums.map(Value::count));
+        let [contexts, bytes, cold_bytes] = sums.map(Value::count);
+        row.push(contexts);
+        row.extend(if *has_bytes { [bytes, cold_bytes] } else { [Value::Null, Value::Null] });
         row.extend([
             if callers.is_empty() { Value::Null } else { Value::Text(callers) },
             Value::Text(ids.join(" ")),
@@ -271,8 +290,8 @@ fn context_table(
             .transpose()?;
         let [id, class] = [ContextId::of_frames(&frames).to_string(), classes[context].to_string()]
             .map(Value::Text);
-        let [bytes, allocs] =
-            [Field::TotalSize, Field::AllocCount].map(|field| Value::count(mib.or_zero(field)));
+        let [bytes, allocs] = [Field::TotalSize, Field::AllocCount]
+            .map(|field| mib.get(field).map_or(Value::Null, Value::count));
         table.rows.push(vec![
             id,
             class,

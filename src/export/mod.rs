@@ -12,6 +12,7 @@ mod undrift_maps;
 mod undrift_target;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use rusqlite::Connection;
 
@@ -23,6 +24,10 @@ use crate::format::{folded, pprof};
 use crate::model::kind::Kind;
 use crate::model::measure::Measure;
 use crate::model::paths::{FunctionPaths, Paths};
+use crate::model::records::HeapRecords;
+use crate::model::sample::SampleProfile;
+use crate::warehouse::measured::Coverage;
+use crate::warehouse::path_names::NameSource;
 use crate::warehouse::selection::{Selected, Selection};
 use crate::warehouse::{Warehouse, heap_load, paths};
 use heap_target::HeapTarget;
@@ -67,10 +72,10 @@ impl ExportFormat {
 pub struct ExportOptions {
     /// What to write.
     pub format: ExportFormat,
-    /// The release of LLVM, from 16 to 22, that must be able to read the file.
+    /// The release of LLVM, from 16 to 23, that must be able to read the file.
     pub for_llvm: Option<u32>,
     /// The version of an indexed profile's MemProf section, from 0 to 4. By default the newest
-    /// that `for_llvm` reads, or else 3, which LLVM 19 to 22 read.
+    /// that `for_llvm` reads, or else 3, which LLVM 19 to 23 read.
     pub memprof_version: Option<u32>,
     /// Put every statistic in an indexed profile, not just the four that the compiler uses.
     pub full_schema: bool,
@@ -98,7 +103,7 @@ pub struct Exported {
 pub struct Export {
     options: ExportOptions,
     /// `None` unless the format is for heap runs alone.
-    heap: Option<HeapTarget>,
+    heap: Option<Arc<HeapTarget>>,
 }
 
 impl Export {
@@ -115,7 +120,7 @@ impl Export {
         let kind = options.format.kind();
         kind.map_or(Ok(()), |kind| options.check_for(kind))?;
         let heap = (kind == Some(Kind::Heap)).then(|| HeapTarget::new(options)).transpose()?;
-        Ok(Self { options: options.clone(), heap })
+        Ok(Self { options: options.clone(), heap: heap.map(Arc::new) })
     }
 
     /// Writes the sum of the selected runs.
@@ -128,60 +133,53 @@ impl Export {
         output: Output<'_>,
     ) -> Result<Exported> {
         output.check()?;
-        let snapshot = warehouse.read()?;
-        let mut selected = selection.resolve(&snapshot, self.options.format.kind())?;
-        let kind = Selected::common_kind([&selected])?;
-        self.options.check_for(kind)?;
-        check_one_program(selection, &selected)?;
-        if let format @ (ExportFormat::Pprof | ExportFormat::Folded) = self.options.format {
-            let paths = paths::load(&snapshot, &selected.runs)?;
-            warehouse.watcher()()?;
-            let contexts = write_paths(paths, format, kind, output)?;
-            return Ok(Exported { selected, contexts: contexts as u64, matched: None });
-        }
-
-        let (contexts, matched) = match (kind, &self.heap) {
-            (Kind::Sample, _) => {
-                (self.write_samples(warehouse, &snapshot, &mut selected, output)?, None)
-            }
-            (Kind::Heap, Some(target)) => {
-                self.write_heap(warehouse, &snapshot, target, &mut selected, output)?
-            }
-            (Kind::Heap, None) => self.write_heap(
-                warehouse,
-                &snapshot,
-                &HeapTarget::new(&self.options)?,
-                &mut selected,
-                output,
-            )?,
-        };
-        Ok(Exported { selected, contexts: contexts as u64, matched })
+        let (selected, sum) = warehouse.with_snapshot(|db| {
+            let mut selected = selection.resolve(db, self.options.format.kind())?;
+            let kind = Selected::common_kind([&selected])?;
+            self.options.check_for(kind)?;
+            check_one_program(selection, &selected)?;
+            let sum = match (self.options.format, kind) {
+                (ExportFormat::Pprof | ExportFormat::Folded, _) => {
+                    self.sum_paths(db, kind, &mut selected)?
+                }
+                (_, Kind::Sample) => self.sum_samples(db, &mut selected)?,
+                (_, Kind::Heap) => self.sum_heap(db, &mut selected)?,
+            };
+            Ok((selected, sum))
+        })?;
+        let matched = if let Sum::Heap { matched, .. } = &sum { *matched } else { None };
+        let contexts = sum.write(output)? as u64;
+        Ok(Exported { selected, contexts, matched })
     }
 
-    fn write_samples(
-        &self,
-        warehouse: &Warehouse,
-        db: &Connection,
-        selected: &mut Selected,
-        output: Output<'_>,
-    ) -> Result<usize> {
+    fn sum_paths(&self, db: &Connection, kind: Kind, selected: &mut Selected) -> Result<Sum> {
+        let load = |selected: &Selected| paths::load(db, &selected.runs, NameSource::SelectedRuns);
+        if self.options.format == ExportFormat::Folded {
+            let measure = Measure::usual(kind);
+            Coverage::in_warehouse(db, measure, selected)?.leave_out_lacking(selected)?;
+            return Ok(Sum::Folded(load(selected)?, measure));
+        }
+        let paths = load(selected)?;
+        for &measure in paths.measures.iter().flatten() {
+            Coverage::in_warehouse(db, measure, selected)?
+                .warn(selected, ", which pprof's format can only show as 0");
+        }
+        Ok(Sum::Pprof(paths))
+    }
+
+    fn sum_samples(&self, db: &Connection, selected: &mut Selected) -> Result<Sum> {
         let mut profile =
             sample::load(db, &selected.runs, &self.options.sample, &mut selected.warnings)?;
         let target = SampleTarget::new(&self.options, &profile, &mut selected.warnings)?;
         target.fit(&mut profile);
-        warehouse.watcher()()?;
-        output.write(|out| target.write(out, &profile))?;
-        Ok(profile.records.len())
+        Ok(Sum::Samples(profile, target))
     }
 
-    fn write_heap(
-        &self,
-        warehouse: &Warehouse,
-        db: &Connection,
-        target: &HeapTarget,
-        selected: &mut Selected,
-        output: Output<'_>,
-    ) -> Result<(usize, Option<f64>)> {
+    fn sum_heap(&self, db: &Connection, selected: &mut Selected) -> Result<Sum> {
+        let target = match &self.heap {
+            Some(target) => Arc::clone(target),
+            None => Arc::new(HeapTarget::new(&self.options)?),
+        };
         let undrift = self.options.undrift.as_ref();
         let heap::Loaded { mut records, tally, .. } =
             undrift::load(db, selected, target.wanted(), undrift)?;
@@ -195,27 +193,46 @@ impl Export {
                 break;
             }
         }
-        warehouse.watcher()()?;
-        output.write(|out| target.write(out, &records))?;
-        Ok((records.contexts.len(), undrift.map(|_| tally.matched_share())))
+        Ok(Sum::Heap { records, target, matched: undrift.and_then(|_| tally.matched_share()) })
     }
 }
 
-fn write_paths(
-    paths: Paths,
-    format: ExportFormat,
-    kind: Kind,
-    output: Output<'_>,
-) -> Result<usize> {
-    let mut count = paths.amounts.len();
-    output.write(|out| match format {
-        ExportFormat::Pprof => pprof::write(out, &paths),
-        _ => {
-            let amounts = paths.amounts_of(Measure::usual(kind)).unwrap_or_default();
-            folded::write(out, &FunctionPaths::of(&[paths]), &amounts).map(|lines| count = lines)
+/// What was read from the warehouse, ready to be written.
+enum Sum {
+    Heap { records: HeapRecords, target: Arc<HeapTarget>, matched: Option<f64> },
+    Samples(SampleProfile, SampleTarget),
+    Pprof(Paths),
+    Folded(Paths, Measure),
+}
+
+impl Sum {
+    /// Returns the number of contexts in the file.
+    fn write(self, output: Output<'_>) -> Result<usize> {
+        match self {
+            Self::Heap { records, target, .. } => {
+                output.write(|out| target.write(out, &records))?;
+                Ok(records.contexts.len())
+            }
+            Self::Samples(profile, target) => {
+                output.write(|out| target.write(out, &profile))?;
+                Ok(profile.records.len())
+            }
+            Self::Pprof(paths) => {
+                output.write(|out| pprof::write(out, &paths))?;
+                Ok(paths.amounts.len())
+            }
+            Self::Folded(paths, measure) => {
+                let amounts = paths.amounts_of(measure).unwrap_or_default();
+                let by_function = FunctionPaths::of(&[paths]);
+                let mut lines = 0;
+                output.write(|out| {
+                    lines = folded::write(out, &by_function, &amounts)?;
+                    Ok(())
+                })?;
+                Ok(lines)
+            }
         }
-    })?;
-    Ok(count)
+    }
 }
 
 impl ExportOptions {

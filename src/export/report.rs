@@ -1,5 +1,7 @@
 //! Gathers what the HTML report shows.
 
+use rusqlite::Connection;
+
 use super::Output;
 use crate::error::Result;
 use crate::model::kind::Kind;
@@ -10,6 +12,7 @@ use crate::query::rows::{Table, Value};
 use crate::query::{Answered, Arguments, Session};
 use crate::report::flame::Flame;
 use crate::report::html::Page;
+use crate::warehouse::path_names::NameSource;
 use crate::warehouse::selection::{Selected, Selection, id_ranges};
 use crate::warehouse::{Warehouse, paths};
 
@@ -63,16 +66,13 @@ impl Report {
         let measure = answered.measure.unwrap_or(Measure::Bytes);
         let mut facts = Vec::new();
         if measure.kind() == Kind::Heap {
-            let (classes, _) = ask("classes", &mut over(&self.runs))?;
-            let cold = classes.rows.iter().find(|row| row[0].as_str() == Some("cold"));
-            let share = if let Some([.., Value::Real(share)]) = cold.map(Vec::as_slice) {
-                *share
-            } else {
-                0.0
-            };
-            facts.push(("Cold bytes, at clang's thresholds".to_owned(), format!("{share:.1}%")));
+            let (classes, classified) = ask("classes", &mut over(&self.runs))?;
+            let share = cold_share(&session, &classes, &classified.selections)?;
+            let share = share.map_or("not measured".to_owned(), |share| format!("{share:.1}%"));
+            facts.push(("Cold bytes, at clang's thresholds".to_owned(), share));
         }
-        let (by_function, amounts) = load_sides(warehouse, &answered.selections, measure)?;
+        let (by_function, amounts) =
+            warehouse.with_snapshot(|db| load_sides(db, &answered.selections, measure))?;
         let flames = rayon::join(
             || Flame::new(&by_function, &amounts, false),
             || Flame::new(&by_function, &amounts, true),
@@ -101,17 +101,37 @@ impl Report {
     }
 }
 
+/// In percent; `None` unless some site has both bytes and the density by which it could be cold.
+fn cold_share(session: &Session, classes: &Table, runs: &[Selected]) -> Result<Option<f64>> {
+    let ids = Vec::from_iter(runs.iter().flat_map(Selected::run_ids).map(|id| id.to_string()));
+    let sql = format!(
+        "SELECT 1 FROM alloc_sites WHERE run_id IN ({})
+         AND total_size IS NOT NULL AND total_lifetime_access_density IS NOT NULL LIMIT 1",
+        ids.join(", ")
+    );
+    let mut measured = Table::default();
+    session.sql(&sql, &mut measured)?;
+    if measured.rows.is_empty() {
+        return Ok(None);
+    }
+    let cold = classes.rows.iter().find(|row| row[0].as_str() == Some("cold"));
+    Ok(match cold.and_then(|row| row.last()) {
+        None => Some(0.0),
+        Some(Value::Real(share)) => Some(*share),
+        Some(_) => None,
+    })
+}
+
 /// One selection is summed, and is the new side. Of two, each is a mean per run.
 fn load_sides(
-    warehouse: &Warehouse,
+    db: &Connection,
     sides: &[Selected],
     measure: Measure,
 ) -> Result<(FunctionPaths, Vec<[f64; 2]>)> {
-    let snapshot = warehouse.read()?;
     let (mut all, mut amounts) = (Vec::new(), Vec::new());
     for (side, selected) in (2 - sides.len()..).zip(sides) {
         let (paths, divisor) = (
-            paths::load(&snapshot, &selected.runs)?,
+            paths::load(db, &selected.runs, NameSource::Warehouse)?,
             if sides.len() > 1 { selected.runs.len() } else { 1 },
         );
         let own = paths.amounts_of(measure).unwrap_or_else(|| vec![0; paths.amounts.len()]);

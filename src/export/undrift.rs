@@ -46,10 +46,13 @@ pub struct Drift {
 impl Undrift {
     /// Works out the move, and writes nothing.
     pub fn assess(&self, warehouse: &Warehouse, selection: &Selection) -> Result<Drift> {
-        let snapshot = warehouse.read()?;
-        let mut selected = selection.resolve(&snapshot, Some(Kind::Heap))?;
+        warehouse.with_snapshot(|db| self.assess_in(db, selection))
+    }
+
+    fn assess_in(&self, db: &Connection, selection: &Selection) -> Result<Drift> {
+        let mut selected = selection.resolve(db, Some(Kind::Heap))?;
         check_one_program(selection, &selected)?;
-        let Loaded { tally, .. } = load(&snapshot, &mut selected, Wanted::LEAST, Some(self))?;
+        let Loaded { tally, .. } = load(db, &mut selected, Wanted::LEAST, Some(self))?;
 
         let columns = ["status", "function", "line_offset", "column_number", "bytes", "share"];
         let row = |fate: Fate, [function, line, column]: [Value; 3], bytes| {
@@ -58,8 +61,10 @@ impl Undrift {
                 function,
                 line,
                 column,
-                Value::count(bytes),
-                Value::Real((tally.share(bytes) * 100.0).round() / 100.0),
+                if tally.lacks_bytes() { Value::Null } else { Value::count(bytes) },
+                tally
+                    .share(bytes)
+                    .map_or(Value::Null, |share| Value::Real((share * 100.0).round() / 100.0)),
             ]
         };
         let shares =
@@ -67,7 +72,7 @@ impl Undrift {
         let mut unsure = Vec::from_iter(&tally.unsure);
         unsure.sort_by_key(|(_, bytes)| Reverse(**bytes));
         let unpaired = unsure.into_iter().map(|((frame, fate), bytes)| {
-            let name = Value::Text(naming::describe(&snapshot, frame.function)?.0);
+            let name = Value::Text(naming::describe(db, frame.function)?.0);
             Ok(row(
                 *fate,
                 [
@@ -105,7 +110,11 @@ pub(super) fn load(
     drop(target);
     let loaded = heap::load(db, &selected.runs, wanted, Some(&maps), &mut selected.warnings)?;
     match (loaded.tally.matched_share(), undrift.min_matched) {
-        (matched, Some(least)) if matched < least => Err(refusal(
+        (None, Some(_)) => Err(refusal(
+            "the runs did not record bytes, so the share that matches the target is unknown",
+            "choose other runs, or leave out --min-matched",
+        )),
+        (Some(matched), Some(least)) if matched < least => Err(refusal(
             format!(
                 "only {matched:.2}% of the bytes match the target, less than the {least}% required"
             ),

@@ -16,9 +16,10 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::mpsc;
 
+use rayon::{ThreadPool, ThreadPoolBuilder};
 use rusqlite::Connection;
 
-use crate::error::{Error, Result, Warning};
+use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::format::Format as InputFormat;
 use crate::model::kind::Kind;
 use crate::model::label::Label;
@@ -138,8 +139,40 @@ impl Ingest {
         warehouse: &mut Warehouse,
         mut report: impl FnMut(&str, Outcome),
     ) -> Result<()> {
+        if rayon::current_thread_index().is_none() {
+            return self.store_all(warehouse, None, report);
+        }
+        // The caller's pool is of no use. All its workers may be waiting here, and one that waits
+        // for a job runs others meanwhile, which could want the lock that it holds.
+        // Two more threads than it has, since the ones that load and store often sleep.
+        let pool = ThreadPoolBuilder::new().num_threads(rayon::current_num_threads() + 2).build();
+        let pool = &pool.map_err(|error| {
+            let problem = format!("cannot start threads: {error}");
+            Error::refused(ErrorKind::Io, problem, "raise the limit on processes")
+        })?;
+        let (sender, receiver) = mpsc::sync_channel(0);
+        // If the caller's `report` panics, nobody is left to tell.
+        let forward = move |source: &str, outcome| drop(sender.send((source.to_owned(), outcome)));
+        std::thread::scope(|scope| {
+            let storing =
+                scope.spawn(|| pool.install(|| self.store_all(warehouse, Some(pool), forward)));
+            for (source, outcome) in receiver {
+                report(&source, outcome);
+            }
+            storing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
+    }
+
+    /// Without a `pool`, rayon's global one computes.
+    fn store_all(
+        self,
+        warehouse: &mut Warehouse,
+        pool: Option<&ThreadPool>,
+        mut report: impl FnMut(&str, Outcome),
+    ) -> Result<()> {
         let Self { inputs, mut symbolizer, trace, mut rules } = self;
         let transaction = warehouse.write()?;
+        naming::derive_anew(&transaction)?;
         let job = Job::start(&transaction)?;
         let known = if rules.again { BTreeMap::new() } else { runs::identities(&transaction)? };
         let nameless = naming::nameless(&transaction)?;
@@ -154,7 +187,7 @@ impl Ingest {
         std::thread::scope(|scope| {
             // No buffer: two profiles in memory are enough to keep both sides busy.
             let (sender, receiver) = mpsc::sync_channel(0);
-            scope.spawn(move || {
+            let load_all = move || {
                 inputs.into_iter().try_for_each(|input| {
                     let source = (input.argument, input.path.to_string_lossy().into_owned());
                     let loaded = profile::load(input, &mut symbolizer, &known, &trace);
@@ -165,6 +198,10 @@ impl Ingest {
                     }
                     Some(())
                 })
+            };
+            scope.spawn(move || match pool {
+                Some(pool) => pool.install(load_all),
+                None => load_all(),
             });
             for (position, ((argument, source), loaded)) in receiver.into_iter().enumerate() {
                 let transaction = warehouse.write()?;

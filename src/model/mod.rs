@@ -20,6 +20,7 @@ pub mod mib;
 pub mod mib_list;
 pub mod names;
 pub mod paths;
+pub mod printed_name;
 pub mod probes;
 pub mod program;
 pub mod ragged;

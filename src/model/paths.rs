@@ -17,6 +17,13 @@ pub struct Line {
     pub column: u32,
 }
 
+impl Line {
+    /// Of unknown file and line.
+    pub fn of_function(function: String, symbol: String) -> Self {
+        Self { function, symbol, file: String::new(), line: 0, column: 0 }
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Paths {
     /// What the first few of each path's amounts count; `None` for one that no run recorded.

@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 use super::named::{Kinds, Parameter, Query, Type};
 use super::rows::{Table, Value};
 use super::{Answered, Bindings, Session, functions};
-use crate::error::{Error, ErrorKind, Result, Warning};
+use crate::error::{Error, Result, Warning};
 use crate::model::kind::Kind;
 use crate::model::measure::Measure;
 use crate::model::names;
 use crate::model::time::Time;
+use crate::warehouse::measured::Coverage;
 use crate::warehouse::runs::Run;
-use crate::warehouse::selection::{Selected, Selection, id_ranges, name_runs};
+use crate::warehouse::selection::{Selected, Selection, id_ranges};
 
 /// Values for the parameters of a [`Query`].
 #[derive(Clone, Debug, Default)]
@@ -34,83 +35,77 @@ impl Arguments {
     }
 
     pub(super) fn prepare(&self, query: &Query, session: &Session) -> Result<(Bindings, Answered)> {
-        let known = || query.parameters().map(|(name, _)| name);
-        if let Some(name) = self
-            .texts
-            .keys()
-            .chain(self.selections.keys())
-            .find(|name| !known().any(|known| known == *name))
-        {
-            let all = format!("its parameters are: {}", known().collect::<Vec<_>>().join(", "));
-            return Err(Error::argument(
-                format!("the query {} has no parameter `{name}`", query.name()),
-                names::suggest(name, known(), &all),
-            ));
+        self.check_names(query)?;
+        let measured = query.parameters.iter().find(|parameter| parameter.takes == Type::Measure);
+        let typed = measured.map(|parameter| self.text(query, parameter)).transpose()?.flatten();
+        let typed: Option<Measure> = typed.map(str::parse).transpose()?;
+
+        let runs = all_runs(session)?;
+        let mut bindings = Bindings::new();
+        let mut selections = Vec::new();
+        let mut alike = Vec::new();
+        for parameter in &query.parameters {
+            let text = self.text(query, parameter)?;
+            let Type::Runs(kinds) = parameter.takes else {
+                bindings.insert(parameter.name.clone(), convert(parameter, text, session)?);
+                continue;
+            };
+            let wanted = match (kinds, typed) {
+                (Kinds::Either, Some(measure)) => Kinds::Only(measure.kind()),
+                _ => kinds,
+            };
+            let selected = self.resolve(&parameter.name, text, wanted, &runs)?;
+            if kinds == Kinds::Either {
+                alike.push(selected.clone());
+            }
+            selections.push((&parameter.name, selected));
         }
 
-        let (runs, mut bindings) = (all_runs(session)?, Bindings::new());
-        let (mut all_selected, mut alike) = (Vec::new(), Vec::new());
-        let measured = query.parameters.iter().find(|parameter| parameter.takes == Type::Measure);
-        let typed = measured
-            .and_then(|measured| self.texts.get(&measured.name).or(measured.default.as_ref()));
-        let mut measure: Option<Measure> =
-            typed.filter(|text| !text.is_empty()).map(|text| text.parse()).transpose()?;
-        for parameter in &query.parameters {
-            let Parameter { name, takes, default } = parameter;
-            let text = self.texts.get(name).or(default.as_ref()).map(String::as_str);
-            if text.is_none() && !self.selections.contains_key(name) {
-                return Err(Error::argument(
-                    format!("the query {} needs its parameter `{name}`", query.name()),
-                    format!("add --param {name}=VALUE"),
-                ));
+        let kind = if alike.is_empty() { Kind::Heap } else { Selected::common_kind(&alike)? };
+        let mut measure = None;
+        if let Some(parameter) = measured {
+            let chosen = *measure.insert(typed.unwrap_or(Measure::usual(kind)));
+            bindings.insert(parameter.name.clone(), Value::Text(chosen.to_string()));
+            for (_, selected) in &mut selections {
+                coverage(session, chosen, selected)?.leave_out_lacking(selected)?;
             }
-            let text = text.filter(|text| !text.is_empty());
-            let value = if let Type::Runs(kinds) = takes {
-                let selected = self.resolve(
-                    name,
-                    text,
-                    measure
-                        .filter(|_| *kinds == Kinds::Either)
-                        .map_or(*kinds, |measure| Kinds::Only(measure.kind())),
-                    &runs,
-                )?;
-                let table = if name == "runs" {
-                    "selected_runs".to_owned()
-                } else {
-                    format!("{name}_runs")
-                };
-                fill(
-                    session,
-                    &table,
-                    "run_id BIGINT",
-                    selected.run_ids().into_iter().map(Value::Integer),
-                )?;
-                alike.extend((*kinds == Kinds::Either).then(|| selected.clone()));
-                let count = Value::Integer(selected.runs.len() as i64);
-                all_selected.push(selected);
-                count
-            } else {
-                convert(parameter, text, session)?
-            };
-            bindings.insert(name.clone(), value);
         }
-        if let [old, new] = &mut all_selected[..]
-            && old.run_ids() == new.run_ids()
-        {
-            new.warnings.push(Warning::new(
-                format!("both sides are the same runs, {}", id_ranges(old.run_ids())),
-                "select the later side by a label of its own",
+        for (name, selected) in &selections {
+            let table =
+                if *name == "runs" { "selected_runs".to_owned() } else { format!("{name}_runs") };
+            let ids = selected.run_ids().into_iter().map(Value::Integer);
+            fill(session, &table, "run_id BIGINT", ids)?;
+            bindings.insert((*name).clone(), Value::Integer(selected.runs.len() as i64));
+        }
+        let mut selections = Vec::from_iter(selections.into_iter().map(|(_, selected)| selected));
+        warn_of_equal_sides(&mut selections);
+        Ok((bindings, Answered { selections, measure }))
+    }
+
+    fn check_names(&self, query: &Query) -> Result<()> {
+        let known = || query.parameters().map(|(name, _)| name);
+        let mut given = self.texts.keys().chain(self.selections.keys());
+        let Some(name) = given.find(|name| !known().any(|known| known == *name)) else {
+            return Ok(());
+        };
+        let all = format!("its parameters are: {}", known().collect::<Vec<_>>().join(", "));
+        Err(Error::argument(
+            format!("the query {} has no parameter `{name}`", query.name()),
+            names::suggest(name, known(), &all),
+        ))
+    }
+
+    /// What was typed for a parameter, or else its default; `None` if that is empty.
+    fn text<'a>(&'a self, query: &Query, parameter: &'a Parameter) -> Result<Option<&'a str>> {
+        let name = &parameter.name;
+        let text = self.texts.get(name).or(parameter.default.as_ref());
+        if text.is_none() && !self.selections.contains_key(name) {
+            return Err(Error::argument(
+                format!("the query {} needs its parameter `{name}`", query.name()),
+                format!("add --param {name}=VALUE"),
             ));
         }
-        let kind = if alike.is_empty() { Kind::Heap } else { Selected::common_kind(&alike)? };
-        if let Some(measured) = measured {
-            let measure = *measure.get_or_insert(Measure::usual(kind));
-            bindings.insert(measured.name.clone(), Value::Text(measure.to_string()));
-            for selected in &mut all_selected {
-                check_measured(session, measure, selected)?;
-            }
-        }
-        Ok((bindings, Answered { selections: all_selected, measure }))
+        Ok(text.map(String::as_str).filter(|text| !text.is_empty()))
     }
 
     fn resolve(
@@ -139,22 +134,21 @@ impl Arguments {
     }
 }
 
-/// A run without the measure would pass for one that cost nothing.
-fn check_measured(session: &Session, measure: Measure, selected: &mut Selected) -> Result<()> {
-    let listed = session.table(&format!(
-        "SELECT run_id FROM measured_runs WHERE measure = '{measure}' AND amount IS NULL"
-    ))?;
-    let mut lacking = selected.run_ids();
-    lacking.retain(|id| listed.rows.contains(&vec![Value::Integer(*id)]));
-    let (problem, hint) = (
-        format!("{} did not record {measure}", name_runs(lacking.clone())),
-        "choose other runs, or another measure",
-    );
-    if lacking.len() == selected.runs.len() {
-        return Err(Error::refused(ErrorKind::Selection, problem, hint));
+fn coverage(session: &Session, measure: Measure, selected: &Selected) -> Result<Coverage> {
+    Coverage::find(measure, selected, |sql| {
+        Ok(session.table(sql)?.rows.iter().filter_map(|row| row.first()?.as_i64()).collect())
+    })
+}
+
+fn warn_of_equal_sides(selections: &mut [Selected]) {
+    if let [old, new] = selections
+        && old.run_ids() == new.run_ids()
+    {
+        new.warnings.push(Warning::new(
+            format!("both sides are the same runs, {}", id_ranges(old.run_ids())),
+            "select the later side by a label of its own",
+        ));
     }
-    selected.warnings.extend((!lacking.is_empty()).then(|| Warning::new(problem, hint)));
-    Ok(())
 }
 
 fn convert(

@@ -4,16 +4,18 @@ use std::collections::BTreeSet;
 
 use super::Session;
 use crate::error::{Error, Result};
-use crate::model::names;
+use crate::model::{names, printed_name};
 
 const LISTING: &str = "the functions view lists them all";
 
-/// Each function's name, and its other spellings: the symbol, the GUID, and the name alone.
-fn all(session: &Session) -> Result<Vec<[String; 4]>> {
+/// Each function's name, and its other spellings: the symbol, the GUID, the name without a tag,
+/// and that without parameters.
+fn all(session: &Session) -> Result<Vec<[String; 5]>> {
     let rows = session.table("SELECT function, linkage_name, guid FROM functions")?.rows;
     let spellings = rows.iter().map(|row| {
         let [name, symbol, guid] = [0, 1, 2].map(|column| row[column].as_str().unwrap_or_default());
-        [name, symbol, guid, without_parameters(name)].map(str::to_owned)
+        let plain = printed_name::without_tag(name);
+        [name, symbol, guid, plain, without_parameters(plain)].map(str::to_owned)
     });
     Ok(spellings.collect())
 }
@@ -27,7 +29,7 @@ fn without_parameters(name: &str) -> &str {
     name.char_indices().rev().find(is_opening).map_or(name, |(at, _)| &name[..at])
 }
 
-fn unknown(problem: String, typed: &str, all: &[[String; 4]]) -> Error {
+fn unknown(problem: String, typed: &str, all: &[[String; 5]]) -> Error {
     let holding: BTreeSet<&str> =
         all.iter().map(|[.., bare]| &bare[..]).filter(|name| name.contains(typed)).collect();
     let hint = match Vec::from_iter(holding.into_iter().take(3))[..] {
@@ -50,7 +52,7 @@ pub fn one(session: &Session, typed: &str) -> Result<String> {
             .map(|names| &names[0][..])
             .collect::<BTreeSet<_>>()
     };
-    match Vec::from_iter((0..4).map(spelt).find(|found| !found.is_empty()).unwrap_or_default())[..]
+    match Vec::from_iter((0..5).map(spelt).find(|found| !found.is_empty()).unwrap_or_default())[..]
     {
         [name] => Ok(name.to_owned()),
         [] => Err(unknown(format!("there is no function `{typed}`"), typed, &all)),

@@ -55,26 +55,19 @@ pub struct Answered {
 /// A read-only connection for SQL. Temporary tables last for as long as it does.
 pub struct Session {
     engine: Box<dyn Engine>,
-    check_unchanged: Box<dyn Fn() -> Result<()>>,
 }
 
 impl Session {
     /// Connects to a warehouse that is kept in a file.
     pub fn new(warehouse: &Warehouse) -> Result<Self> {
-        Ok(Self {
-            engine: Box::new(sqlite::Sqlite::new(warehouse.reader()?)?),
-            check_unchanged: Box::new(warehouse.watcher()),
-        })
+        Ok(Self { engine: Box::new(sqlite::Sqlite::new(warehouse.reader()?)?) })
     }
 
     /// Connects DuckDB to a Parquet folder, or to a warehouse, of which it keeps a copy beside it.
     /// Fails unless this crate was built with its feature `duckdb`.
     pub fn duckdb(path: &Path) -> Result<Self> {
         #[cfg(feature = "duckdb")]
-        return Ok(Self {
-            engine: Box::new(duckdb::DuckDb::open(path)?),
-            check_unchanged: Box::new(|| Ok(())),
-        });
+        return Ok(Self { engine: Box::new(duckdb::DuckDb::open(path)?) });
         #[cfg(not(feature = "duckdb"))]
         Err(Error::argument(
             format!("this build has no DuckDB with which to read {}", path.display()),
@@ -86,7 +79,7 @@ impl Session {
     /// but cannot change the warehouse or touch another file.
     pub fn sql(&self, sql: &str, out: &mut dyn Rows) -> Result<()> {
         match self.engine.execute(sql, &Bindings::new(), out)? {
-            true => (self.check_unchanged)(),
+            true => Ok(()),
             false => Err(Error::refused(
                 ErrorKind::Sql,
                 "there is no SQL statement to run",
@@ -110,7 +103,6 @@ impl Session {
         let result = run();
         // This also drops the query's temporary tables. After a failure nothing may be left to undo.
         let ended = self.table("ROLLBACK");
-        (self.check_unchanged)()?;
         result.and_then(|selected| ended.map(|_| selected))
     }
 

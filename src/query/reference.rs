@@ -2,7 +2,7 @@
 
 use super::rows::{Table, Value};
 use crate::model::names;
-use crate::warehouse::migrate::PUBLIC_VIEWS;
+use crate::warehouse::schema::PUBLIC_VIEWS;
 
 /// Each column's name, type and meaning.
 fn columns(source: &str) -> impl Iterator<Item = [&str; 3]> {

@@ -11,11 +11,13 @@ use super::{Bindings, Engine, lookup, reference};
 use crate::analysis::classes::HintRules;
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::mib::{Field, Mib};
+use crate::warehouse::Reader;
 
-pub struct Sqlite(Connection);
+pub struct Sqlite(Reader);
 
 impl Sqlite {
-    pub fn new(connection: Connection) -> Result<Self> {
+    pub fn new(reader: Reader) -> Result<Self> {
+        let connection = reader.connection();
         // ATTACH and VACUUM INTO can write other files even from a read-only connection.
         connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
         let flags = FunctionFlags::SQLITE_DETERMINISTIC;
@@ -38,7 +40,7 @@ impl Sqlite {
             mib.assume_not_cold();
             Ok(HintRules::default().class(&mib).to_string())
         })?;
-        Ok(Self(connection))
+        Ok(Self(reader))
     }
 }
 
@@ -68,29 +70,32 @@ impl Aggregate<Option<i128>, Option<i64>> for ClampedSum {
 
 impl Engine for Sqlite {
     fn execute(&self, sql: &str, bindings: &Bindings, out: &mut dyn Rows) -> Result<bool> {
-        let mut statements = Batch::new(&self.0, sql);
-        let mut has_statement = false;
-        while let Some(mut statement) = statements.next().map_err(|error| refusal(sql, error))? {
-            for index in 1..=statement.parameter_count() {
-                let value = match lookup(bindings, statement.parameter_name(index).unwrap_or("?"))?
-                {
-                    Value::Null => ValueRef::Null,
-                    Value::Integer(number) => ValueRef::Integer(*number),
-                    Value::Real(number) => ValueRef::Real(*number),
-                    Value::Text(text) => ValueRef::Text(text.as_bytes()),
-                };
-                statement.raw_bind_parameter(index, value)?;
-            }
-            send_rows(&mut statement, out, |error| refusal(sql, error))?;
-            has_statement = true;
-        }
-        Ok(has_statement)
+        self.0.read(|db| run_script(db, sql, bindings, out))
     }
 
     fn interrupter(&self) -> Box<dyn Fn() + Send> {
-        let handle = self.0.get_interrupt_handle();
+        let handle = self.0.connection().get_interrupt_handle();
         Box::new(move || handle.interrupt())
     }
+}
+
+fn run_script(db: &Connection, sql: &str, bindings: &Bindings, out: &mut dyn Rows) -> Result<bool> {
+    let mut statements = Batch::new(db, sql);
+    let mut has_statement = false;
+    while let Some(mut statement) = statements.next().map_err(|error| refusal(sql, error))? {
+        for index in 1..=statement.parameter_count() {
+            let value = match lookup(bindings, statement.parameter_name(index).unwrap_or("?"))? {
+                Value::Null => ValueRef::Null,
+                Value::Integer(number) => ValueRef::Integer(*number),
+                Value::Real(number) => ValueRef::Real(*number),
+                Value::Text(text) => ValueRef::Text(text.as_bytes()),
+            };
+            statement.raw_bind_parameter(index, value)?;
+        }
+        send_rows(&mut statement, out, |error| refusal(sql, error))?;
+        has_statement = true;
+    }
+    Ok(has_statement)
 }
 
 fn send_rows(

@@ -6,7 +6,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{bits, bulk, collect_rows, damaged, heap_load, sample_costs, stacks};
 use crate::error::Result;
-use crate::model::costs::{Amounts, Attribution, MEASURES};
+use crate::model::costs::{Amounts, Attribution, Cost, MEASURES};
 use crate::model::mib::{FieldSet, Mib};
 use crate::model::mib_list::MibList;
 use crate::model::ragged::Ragged;
@@ -16,19 +16,23 @@ use crate::model::ragged::Ragged;
 pub struct Attributor {
     attribution: Attribution,
     function_keys: Vec<i64>,
-    /// For each function, its namesake with the lowest GUID.
+    /// For each function, the copy of its symbol that has the lowest GUID.
     alias: Vec<u32>,
 }
 
 /// The rows of `function_cost` and `heap_total` for one run.
 #[derive(Debug)]
 pub struct RunCosts {
-    functions: Vec<(i64, [Amounts; 3])>,
-    total: Amounts,
+    /// Each function's key, and its amounts as leaf, inclusive and owned.
+    functions: Vec<(i64, [Cells; 3])>,
+    total: Cells,
     contexts: usize,
-    /// Whether any context has each measure.
-    is_measured: [bool; MEASURES.len()],
+    /// Whether some stacks have a measure that others lack.
+    is_uneven: bool,
 }
+
+/// A stored value for each of [`MEASURES`]; `None` where it was not measured.
+type Cells = [Option<i64>; MEASURES.len()];
 
 impl Attributor {
     /// Stacks will be lists of indexes into `callsite_keys`.
@@ -76,43 +80,72 @@ impl Attributor {
         self.attribution.owner(stack).map(|function| self.function_keys[function as usize])
     }
 
-    pub fn sum<'a>(&self, sites: impl ExactSizeIterator<Item = (&'a [u32], Mib)>) -> RunCosts {
-        let contexts = sites.len();
-        let mut is_measured = [contexts == 0; MEASURES.len()];
-        let sites = sites.map(|(stack, mib)| {
-            for (seen, field) in is_measured.iter_mut().zip(MEASURES) {
-                *seen |= mib.get(field).is_some();
+    /// An amount is `None` if none of the stacks that it covers has the measure.
+    pub fn sum<'a, I>(&self, sites: impl Fn() -> I) -> RunCosts
+    where
+        I: ExactSizeIterator<Item = (&'a [u32], Mib)>,
+    {
+        let mut costs = self.sum_plainly(sites());
+        if !costs.is_uneven {
+            return costs;
+        }
+        let count_stacks = |has_measure: bool| {
+            let one_if = |mib: &Mib, field| u64::from(mib.get(field).is_some() == has_measure);
+            let ones =
+                sites().map(|(stack, mib)| (stack, MEASURES.map(|field| one_if(&mib, field))));
+            self.by_key(self.attribution.sum(&self.alias, ones).0).flat_map(|(_, counts)| counts)
+        };
+        let counts = count_stacks(true).flatten().zip(count_stacks(false).flatten());
+        let cells = costs.functions.iter_mut().flat_map(|(_, cells)| cells.as_flattened_mut());
+        for (cell, (with_measure, without)) in cells.zip(counts) {
+            if with_measure == 0 && without > 0 {
+                *cell = None;
             }
+        }
+        costs
+    }
+
+    /// An amount is `None` only if no stack of the whole run has the measure.
+    fn sum_plainly<'a>(&self, sites: impl ExactSizeIterator<Item = (&'a [u32], Mib)>) -> RunCosts {
+        let contexts = sites.len();
+        let measures = FieldSet::of(&MEASURES);
+        let mut in_any = if contexts == 0 { measures } else { FieldSet::default() };
+        let mut in_all = measures;
+        let sites = sites.map(|(stack, mib)| {
+            in_any = in_any.union(mib.fields());
+            in_all = in_all.intersection(mib.fields());
             (stack, MEASURES.map(|field| mib.or_zero(field)))
         });
         let (costs, total) = self.attribution.sum(&self.alias, sites);
-        let functions = self.function_keys.iter().zip(costs);
-        let functions = functions.filter_map(|(key, cost)| {
+        let cells = |amounts: Amounts| -> Cells {
+            std::array::from_fn(|slot| {
+                in_any.contains(MEASURES[slot]).then_some(amounts[slot] as i64)
+            })
+        };
+        RunCosts {
+            functions: self.by_key(costs).map(|(key, amounts)| (key, amounts.map(cells))).collect(),
+            total: cells(total),
+            contexts,
+            is_uneven: in_any.intersection(measures) != in_all,
+        }
+    }
+
+    fn by_key(&self, costs: Vec<Option<Cost>>) -> impl Iterator<Item = (i64, [Amounts; 3])> {
+        self.function_keys.iter().zip(costs).filter_map(|(key, cost)| {
             cost.map(|cost| (*key, [cost.as_leaf, cost.inclusive, cost.owned]))
-        });
-        RunCosts { functions: functions.collect(), total, contexts, is_measured }
+        })
     }
 }
 
 impl RunCosts {
-    fn cells(&self, amounts: &Amounts) -> impl Iterator<Item = Option<i64>> {
-        amounts
-            .iter()
-            .zip(self.is_measured)
-            .map(|(amount, is_measured)| is_measured.then_some(*amount as i64))
-    }
-
     /// Each table with its rows.
     pub fn tables(&self, run_id: i64) -> [(&'static str, Vec<Vec<Option<i64>>>); 2] {
-        let row = |second: i64, amounts: &[Amounts]| {
-            [Some(run_id), Some(second)]
-                .into_iter()
-                .chain(amounts.iter().flat_map(|amounts| self.cells(amounts)))
-                .collect()
-        };
+        let row =
+            |second: i64, cells: &[Option<i64>]| [&[Some(run_id), Some(second)], cells].concat();
+        let functions = self.functions.iter().map(|(key, cells)| row(*key, cells.as_flattened()));
         [
-            ("function_cost", self.functions.iter().map(|(key, costs)| row(*key, costs)).collect()),
-            ("heap_total", vec![row(self.contexts as i64, &[self.total])]),
+            ("function_cost", functions.collect()),
+            ("heap_total", vec![row(self.contexts as i64, &self.total)]),
         ]
     }
 
@@ -174,9 +207,16 @@ impl StoredSites {
         Ok(Self { attributor, stack_keys, stacks, mibs })
     }
 
+    fn sites(&self) -> impl ExactSizeIterator<Item = (&[u32], Mib)> {
+        (0..self.stacks.len()).map(|index| (&self.stacks[index], self.mibs.get(index)))
+    }
+
     pub fn costs(&self) -> RunCosts {
-        self.attributor
-            .sum((0..self.stacks.len()).map(|index| (&self.stacks[index], self.mibs.get(index))))
+        self.attributor.sum(|| self.sites())
+    }
+
+    pub fn plain_costs(&self) -> RunCosts {
+        self.attributor.sum_plainly(self.sites())
     }
 }
 

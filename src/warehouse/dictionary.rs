@@ -3,13 +3,14 @@
 use rusqlite::{Connection, OptionalExtension, params};
 use rustc_hash::FxHashMap;
 
+use super::{attribution, naming};
 use crate::error::Result;
 use crate::model::demangle::demangle;
 use crate::model::frame::Frame;
 use crate::model::heap_run::{FunctionInfo, SourceLine};
 use crate::model::ids::{BuildId, Guid, StackId};
 use crate::model::names;
-use crate::model::paths::UNKNOWN;
+use crate::model::printed_name::{self, Namesakes};
 use crate::model::sample::SampleFrame;
 
 /// Hands out keys, and adds the rows that are missing. Good for one transaction.
@@ -19,7 +20,9 @@ pub struct Dictionary<'db> {
     frames: FxHashMap<Frame, i64>,
     texts: FxHashMap<(&'static str, String), i64>,
     /// Functions that earlier runs knew less about, whose costs may now be attributed otherwise.
-    pub changed_functions: Vec<i64>,
+    changed_functions: Vec<i64>,
+    /// The symbols that were described, and the stored ones that share a name with a new one.
+    namesakes: Namesakes,
 }
 
 impl<'db> Dictionary<'db> {
@@ -30,6 +33,7 @@ impl<'db> Dictionary<'db> {
             frames: FxHashMap::default(),
             texts: FxHashMap::default(),
             changed_functions: Vec::new(),
+            namesakes: Namesakes::default(),
         }
     }
 
@@ -80,25 +84,22 @@ impl<'db> Dictionary<'db> {
     }
 
     /// Stores whatever `info` adds to what is known about a function.
+    /// [`Self::settle_names`] must follow the last of these.
     pub fn describe_function(&mut self, guid: Guid, info: &FunctionInfo) -> Result<i64> {
-        let select =
-            "SELECT function_key, linkage_name, library, is_own FROM function WHERE guid = ?";
-        let read = |row: &rusqlite::Row<'_>| {
-            let (key, linkage_name, library, is_own) = row.try_into()?;
-            Ok((
-                key,
-                FunctionInfo { linkage_name, library, is_own, unresolved: info.unresolved.clone() },
-            ))
-        };
-        let known = self.db.prepare_cached(select)?.query_row([guid.0 as i64], read).optional()?;
-        let key = match known {
+        let key = match self.stored_function(guid, info)? {
             None => self.write_function(None, guid, info)?,
             Some((key, known)) => {
                 let both = known.clone().or(info);
-                if both != known {
+                let is_renamed = both.linkage_name != known.linkage_name
+                    || both.linkage_name.is_none() && both.library != known.library;
+                if is_renamed {
                     self.write_function(Some(key), guid, &both)?;
+                } else if both != known {
+                    let sql = "UPDATE function SET library = ?, is_own = ? WHERE function_key = ?";
+                    self.db.prepare_cached(sql)?.execute((&both.library, both.is_own, key))?;
+                    self.classify(key)?;
                 }
-                if (both.linkage_name, both.library) != (known.linkage_name, known.library) {
+                if is_renamed || both.library != known.library {
                     self.changed_functions.push(key);
                 }
                 key
@@ -106,6 +107,54 @@ impl<'db> Dictionary<'db> {
         };
         self.functions.insert(guid, key);
         Ok(key)
+    }
+
+    /// Also notes the name of a Rust function, which needs a tag if this run has a namesake of it.
+    fn stored_function(
+        &mut self,
+        guid: Guid,
+        info: &FunctionInfo,
+    ) -> Result<Option<(i64, FunctionInfo)>> {
+        let sql =
+            "SELECT function_key, name, canonical_guid, linkage_name, language, library, is_own
+                   FROM function WHERE guid = ?";
+        let mut select = self.db.prepare_cached(sql)?;
+        let mut rows = select.query([guid.0 as i64])?;
+        let Some(row) = rows.next()? else { return Ok(None) };
+        if row.get::<_, Option<String>>("language")?.as_deref() == Some("rust") {
+            let name: String = row.get("name")?;
+            let symbol = Guid(row.get::<_, i64>("canonical_guid")? as u64);
+            self.namesakes.add(printed_name::without_tag(&name), symbol);
+        }
+        let known = FunctionInfo {
+            linkage_name: row.get("linkage_name")?,
+            library: row.get("library")?,
+            is_own: row.get("is_own")?,
+            unresolved: info.unresolved.clone(),
+        };
+        Ok(Some((row.get("function_key")?, known)))
+    }
+
+    /// Tags namesakes, and derives owners and costs again in the runs that new names concern.
+    pub fn settle_names(&mut self) -> Result<()> {
+        // A tag alone changes no sum: no earlier run has two functions of the untagged name.
+        naming::tag(self.db, &std::mem::take(&mut self.namesakes))?;
+        attribution::refresh(self.db, &std::mem::take(&mut self.changed_functions))
+    }
+
+    /// Records that a run has a function, but not its symbol.
+    pub fn add_unnamed(&mut self, run_id: i64, guid: Guid, library: Option<&str>) -> Result<()> {
+        let sql = "INSERT INTO unnamed_function (run_id, function_key, library) VALUES (?, ?, ?)";
+        let values = (run_id, self.function(guid)?, library);
+        self.db.prepare_cached(sql)?.execute(values)?;
+        Ok(())
+    }
+
+    fn classify(&self, key: i64) -> Result<()> {
+        let sql = "UPDATE function SET is_wrapper = (SELECT is_wrapper FROM _wrappers WHERE function_key = ?1)
+                   WHERE function_key = ?1";
+        self.db.prepare_cached(sql)?.execute([key])?;
+        Ok(())
     }
 
     fn write_function(&mut self, key: Option<i64>, guid: Guid, info: &FunctionInfo) -> Result<i64> {
@@ -116,13 +165,12 @@ impl<'db> Dictionary<'db> {
             .linkage_name
             .as_deref()
             .map(|symbol| if is_cut(symbol) { names::canonical(symbol) } else { symbol });
-        let (name, language) = match (symbol, &info.library, &info.unresolved) {
-            (Some(symbol), ..) => demangle(names::canonical(symbol)),
-            (None, Some(library), Some(place)) => (format!("{library}+{:#x}", place.address), None),
-            (None, None, Some(place)) if place.build_id.is_none() => (UNKNOWN.to_owned(), None),
-            _ => (guid.to_string(), None),
-        };
+        let (name, language) = printed_name::plain(guid, info);
         let canonical = symbol.map_or(guid, Guid::of_symbol);
+        if symbol.is_some() {
+            self.namesakes.add(&name, canonical);
+            naming::add_stored_namesakes(self.db, &name, canonical, &mut self.namesakes)?;
+        }
         let values = params![
             key,
             guid.0 as i64,
@@ -144,9 +192,7 @@ impl<'db> Dictionary<'db> {
                 .prepare_cached("REPLACE INTO unresolved_address VALUES (?, ?, ?, ?)")?
                 .execute(values)?;
         }
-        let classify = "UPDATE function SET is_wrapper = 1
-                        WHERE function_key = ?1 AND (SELECT is_wrapper FROM _wrappers WHERE function_key = ?1)";
-        self.db.prepare_cached(classify)?.execute([key])?;
+        self.classify(key)?;
         Ok(key)
     }
 

@@ -1,10 +1,11 @@
 //! Writes one heap run into the tables, inside the caller's transaction.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 use rusqlite::{Connection, params};
 
-use super::attribution::{self, Attributor};
+use super::attribution::Attributor;
 use super::dictionary::Dictionary;
 use super::key_lists::KnownKeys;
 use super::stacks::{NewStacks, StackSpeller};
@@ -24,7 +25,8 @@ pub fn store(
 ) -> Result<(usize, usize)> {
     let mut dictionary = Dictionary::new(db);
     let allocator_keys = store_facts(db, &mut dictionary, run_id, &run.facts)?;
-    attribution::refresh(db, &dictionary.changed_functions)?;
+    store_unnamed(&mut dictionary, run_id, run)?;
+    dictionary.settle_names()?;
     let callsite_keys = store_callsites(db, &mut dictionary, run_id, run)?;
     let attributor = Attributor::load(db, &callsite_keys)?;
 
@@ -56,7 +58,7 @@ pub fn store(
                 );
             }
         });
-        scope.spawn(|_| costs = Some(attributor.sum(sites.iter())));
+        scope.spawn(|_| costs = Some(attributor.sum(|| sites.iter())));
         store_sites(db, run_id, sites, &keys, &allocator_keys)
     })?;
     new_stacks.insert(db)?;
@@ -85,6 +87,17 @@ fn store_facts(
         dictionary.add_source_line(build_id, *frame, source)?;
     }
     facts.allocators.iter().map(|symbol| dictionary.allocator(symbol)).collect()
+}
+
+fn store_unnamed(dictionary: &mut Dictionary<'_>, run_id: i64, run: &HeapRun) -> Result<()> {
+    let frames = run.callsites.iter().flat_map(|callsite| &callsite.frames);
+    for guid in BTreeSet::from_iter(frames.map(|frame| frame.function)) {
+        let info = run.facts.functions.get(&guid);
+        if info.is_none_or(|info| info.linkage_name.is_none()) {
+            dictionary.add_unnamed(run_id, guid, info.and_then(|info| info.library.as_deref()))?;
+        }
+    }
+    Ok(())
 }
 
 fn store_callsites(

@@ -36,3 +36,25 @@ impl Job {
         Ok(())
     }
 }
+
+/// Takes users, passwords and queries out of the URLs in stored messages. Schema 2 kept those of
+/// debuginfod servers.
+pub fn remove_credentials(db: &Connection) -> Result<()> {
+    let sql = "SELECT DISTINCT message FROM ingest_input WHERE message GLOB '*://*'";
+    let messages: Vec<String> = super::collect_rows(db, sql, [], |row| row.get(0))?;
+    // Or the old text would stay in the file's free space.
+    db.pragma_update(None, "secure_delete", true)?;
+    for message in messages {
+        let words: Vec<String> = message.split(' ').map(without_credentials).collect();
+        let sql = "UPDATE ingest_input SET message = ? WHERE message = ?";
+        db.execute(sql, [&words.join(" "), &message])?;
+    }
+    Ok(db.pragma_update(None, "secure_delete", false)?)
+}
+
+fn without_credentials(word: &str) -> String {
+    let Some((scheme, rest)) = word.split_once("://") else { return word.to_owned() };
+    let place = rest.rsplit_once('@').map_or(rest, |(_, place)| place);
+    let place = place.split_once('?').map_or(place, |(place, _)| place);
+    format!("{scheme}://{place}")
+}

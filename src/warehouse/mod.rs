@@ -10,21 +10,25 @@ pub(crate) mod heap_load;
 pub(crate) mod heap_store;
 pub(crate) mod jobs;
 pub(crate) mod key_lists;
+pub(crate) mod measured;
 pub(crate) mod migrate;
 pub(crate) mod naming;
-
+mod overlay;
+pub(crate) mod path_names;
 pub(crate) mod paths;
 pub(crate) mod prune;
 pub(crate) mod runs;
 mod sample_costs;
 pub(crate) mod sample_load;
 pub(crate) mod sample_store;
+pub(crate) mod schema;
 pub(crate) mod selection;
 pub(crate) mod selector;
 mod stacks;
 pub(crate) mod upkeep;
 mod verify;
 
+use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -32,6 +36,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavio
 
 use crate::error::{Cause, Error, ErrorKind, Result};
 use crate::guard::Guard;
+use crate::halt::LastAct;
 use connection::{LOCK_TIMEOUT, Stamp, cannot_open};
 
 /// A wait for the lock that lasts longer is announced.
@@ -45,8 +50,10 @@ pub struct Warehouse {
     /// Of a read-only file, which is read without locks.
     stamp: Option<Stamp>,
     on_wait: Box<dyn Fn() + Send>,
+    /// Set once the file has been written.
+    fold_on_halt: OnceCell<LastAct>,
     /// After the connection, so that it is dropped after it.
-    guard: Option<Guard>,
+    _guard: Option<Guard>,
 }
 
 impl std::fmt::Debug for Warehouse {
@@ -72,14 +79,8 @@ impl Warehouse {
     pub fn temporary() -> Result<Self> {
         let connection = Connection::open("")?;
         connection::configure(&connection)?;
-        let warehouse = Self {
-            connection,
-            path: PathBuf::new(),
-            stamp: None,
-            on_wait: Box::new(|| {}),
-            guard: None,
-        };
-        migrate::bring_up_to_date(&warehouse, true)?;
+        let warehouse = Self::new(connection, Path::new(""), None, None);
+        migrate::bring_up_to_date(&warehouse, schema::MIGRATIONS, true)?;
         Ok(warehouse)
     }
 
@@ -92,12 +93,27 @@ impl Warehouse {
         if !may_create && !path.try_exists().map_err(|error| Error::read(path, error))? {
             return Err(Cause::NoWarehouse(path.to_owned()).into());
         }
-        let guard = Some(Guard::new(path));
+        let guard = Guard::new(path);
         let (connection, stamp) = connection::open(path, flags)?;
-        let warehouse =
-            Self { connection, path: path.to_owned(), stamp, on_wait: Box::new(|| {}), guard };
-        migrate::bring_up_to_date(&warehouse, may_create)?;
+        let warehouse = Self::new(connection, path, stamp, Some(guard));
+        migrate::bring_up_to_date(&warehouse, schema::MIGRATIONS, may_create)?;
         Ok(warehouse)
+    }
+
+    fn new(
+        connection: Connection,
+        path: &Path,
+        stamp: Option<Stamp>,
+        guard: Option<Guard>,
+    ) -> Self {
+        Self {
+            connection,
+            path: path.to_owned(),
+            stamp,
+            on_wait: Box::new(|| {}),
+            fold_on_halt: OnceCell::new(),
+            _guard: guard,
+        }
     }
 
     /// Calls `announce` whenever a change has waited two seconds for another process's to end.
@@ -106,38 +122,58 @@ impl Warehouse {
         self
     }
 
+    #[cfg(feature = "duckdb")]
     pub(crate) fn path(&self) -> &Path {
         &self.path
     }
 
-    /// A second connection, which cannot write.
-    pub(crate) fn reader(&self) -> Result<Connection> {
+    /// Opens the same file again, for users' SQL.
+    pub(crate) fn reader(&self) -> Result<Reader> {
         if self.path.as_os_str().is_empty() {
             return Err(Error::argument(
                 "a temporary warehouse cannot be queried",
                 "create one in a file",
             ));
         }
-        match self.stamp {
-            Some(_) => connection::open_without_locks(&self.path),
-            None => Ok(connection::open(&self.path, OpenFlags::SQLITE_OPEN_READ_ONLY)?.0),
-        }
+        let keeper = Self::open(&self.path)?;
+        let (connection, stamp) = match &keeper.stamp {
+            Some(stamp) => (connection::open_without_locks(stamp)?, Some(stamp.clone())),
+            None => connection::open(&self.path, OpenFlags::SQLITE_OPEN_READ_ONLY)?,
+        };
+        let read_only = Self::new(connection, &self.path, stamp, None);
+        migrate::bring_up_to_date(&read_only, schema::MIGRATIONS, false)?;
+        Ok(Reader { read_only, _keeper: keeper })
     }
 
-    /// A test of whether what has been read holds, which for a read-only file no lock ensures.
-    pub(crate) fn watcher(&self) -> impl Fn() -> Result<()> + Send + use<> {
-        let (path, before) = (self.path.clone(), self.stamp);
-        move || match before.is_none() || connection::stamp(&path) == before {
-            true => Ok(()),
-            false => Err(Error::refused(
-                ErrorKind::Warehouse,
-                format!(
-                    "{} is read-only here, and another process changed it while it was read",
-                    path.display()
-                ),
-                "run the command again",
-            )),
+    /// Everything that `read` sees comes from one snapshot, and what it changes is undone.
+    pub(crate) fn with_snapshot<T>(
+        &self,
+        read: impl FnOnce(&Connection) -> Result<T>,
+    ) -> Result<T> {
+        let snapshot = Transaction::new_unchecked(&self.connection, TransactionBehavior::Deferred)?;
+        self.unless_changed(read(&snapshot))
+    }
+
+    pub(crate) fn read(&self) -> Result<Transaction<'_>> {
+        Ok(Transaction::new_unchecked(&self.connection, TransactionBehavior::Deferred)?)
+    }
+
+    pub(crate) fn watcher(&self) -> impl Fn() -> Result<()> {
+        || self.unless_changed(Ok(()))
+    }
+
+    /// No lock keeps the owner from changing a read-only file under us. Whatever came of reading it
+    /// then, an answer or a complaint of damage, means nothing.
+    pub(crate) fn unless_changed<T>(&self, result: Result<T>) -> Result<T> {
+        if self.stamp.as_ref().is_none_or(Stamp::is_current) {
+            return result;
         }
+        let path = self.path.display();
+        Err(Error::refused(
+            ErrorKind::Warehouse,
+            format!("{path} is read-only here, and another process changed it while it was read"),
+            "run the command again",
+        ))
     }
 
     /// Takes the write lock at once, so that what is read in the transaction stays true.
@@ -149,6 +185,7 @@ impl Warehouse {
                 "check their permissions, or work on a copy",
             ));
         }
+        self.arrange_fold_on_halt();
         let (start, mut is_announced) = (Instant::now(), false);
         self.connection.busy_timeout(Duration::from_millis(100))?;
         let begun = loop {
@@ -174,9 +211,48 @@ impl Warehouse {
         Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)
     }
 
-    /// Everything read through the result comes from one snapshot.
-    pub(crate) fn read(&self) -> Result<Transaction<'_>> {
-        Ok(Transaction::new_unchecked(&self.connection, TransactionBehavior::Deferred)?)
+    /// After a halt no destructor runs, so the runs that were kept would stay in the log alone.
+    fn arrange_fold_on_halt(&self) {
+        if self.path.as_os_str().is_empty() {
+            return;
+        }
+        self.fold_on_halt.get_or_init(|| {
+            let path = crate::guard::resolve(&self.path);
+            LastAct::new(move || {
+                if let Ok((connection, _)) =
+                    connection::open(&path, OpenFlags::SQLITE_OPEN_READ_WRITE)
+                {
+                    connection::fold_log(&connection);
+                }
+            })
+        });
+    }
+}
+
+impl Drop for Warehouse {
+    fn drop(&mut self) {
+        if self.connection.is_readonly(rusqlite::MAIN_DB) == Ok(false) {
+            connection::fold_log(&self.connection);
+        }
+    }
+}
+
+/// A connection that cannot write.
+pub(crate) struct Reader {
+    read_only: Warehouse,
+    /// Closes after the other. If that were the last, it could not fold the log into the file.
+    _keeper: Warehouse,
+}
+
+impl Reader {
+    /// For setting it up. Whatever reads rows goes through [`Self::read`].
+    pub fn connection(&self) -> &Connection {
+        &self.read_only.connection
+    }
+
+    /// Unlike [`Warehouse::with_snapshot`], this leaves transactions to the caller's SQL.
+    pub fn read<T>(&self, read: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        self.read_only.unless_changed(read(self.connection()))
     }
 }
 

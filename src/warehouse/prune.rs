@@ -21,7 +21,7 @@ pub struct Pruned {
 impl Warehouse {
     /// Says what [`Self::prune`] would remove, and changes nothing.
     pub fn plan_prune(&self, selection: &Selection) -> Result<Pruned> {
-        plan(&*self.read()?, selection)
+        self.with_snapshot(|db| plan(db, selection))
     }
 
     /// Removes the selected runs for good, and gives their space back to the file system.

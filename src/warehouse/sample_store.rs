@@ -8,7 +8,7 @@ use rusqlite::{Connection, params};
 use rustc_hash::FxHashMap;
 
 use super::dictionary::Dictionary;
-use super::{attribution, bulk, key_lists, sample_costs};
+use super::{bulk, key_lists, sample_costs};
 use crate::error::Result;
 use crate::model::heap_run::FunctionInfo;
 use crate::model::ids::Guid;
@@ -36,8 +36,11 @@ pub fn store(
         let name = profile.names.get(function).or(revealed.get(function));
         let info = name.map(|name| FunctionInfo::named(name.to_owned())).unwrap_or_default();
         function_keys.insert(function, dictionary.describe_function(function, &info)?);
+        if name.is_none() {
+            dictionary.add_unnamed(run_id, function, None)?;
+        }
     }
-    attribution::refresh(db, &dictionary.changed_functions)?;
+    dictionary.settle_names()?;
 
     let (mut paths, mut rows) = (Ragged::default(), Vec::new());
     profile.walk_samples(|path, record, self_samples| {

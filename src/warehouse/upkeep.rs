@@ -83,10 +83,15 @@ impl Warehouse {
 }
 
 fn reclassify(db: &Connection) -> Result<u64> {
+    let changed = classify_wrappers(db)?;
+    attribution::refresh(db, &changed)?;
+    Ok(changed.len() as u64)
+}
+
+/// Applies the patterns to every function, and returns the keys of those that changed.
+pub(super) fn classify_wrappers(db: &Connection) -> Result<Vec<i64>> {
     let sql = "UPDATE function SET is_wrapper = NOT is_wrapper
                WHERE is_wrapper <> (SELECT is_wrapper FROM _wrappers w WHERE w.function_key = function.function_key)
                RETURNING function_key";
-    let changed: Vec<i64> = collect_rows(db, sql, [], |row| row.get(0))?;
-    attribution::refresh(db, &changed)?;
-    Ok(changed.len() as u64)
+    collect_rows(db, sql, [], |row| row.get(0))
 }

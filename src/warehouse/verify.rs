@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rusqlite::{Connection, ErrorCode};
 
 use super::attribution::StoredSites;
-use super::{Warehouse, bits, collect_rows, heap_load, runs, sample_costs, sample_load};
+use super::{Warehouse, bits, collect_rows, heap_load, naming, runs, sample_costs, sample_load};
 use crate::error::{Error, Result};
 
 use crate::model::ids::{Guid, StackId};
@@ -16,17 +16,17 @@ use crate::model::sites::content_ids;
 impl Warehouse {
     /// Reads everything, and describes each kind of damage that it finds. It changes nothing.
     pub fn verify(&self) -> Result<Vec<String>> {
-        let snapshot = self.read()?;
-        let mut check = Check { db: &snapshot, problems: Vec::new() };
-        check.attempt("the file", Check::pages)?;
-        // Rows on damaged pages prove nothing more.
-        if check.problems.is_empty() {
-            check.attempt("the references", Check::references)?;
-            check.attempt("the dictionary", Check::dictionary)?;
-            check.attempt("the runs", Check::runs)?;
-        }
-        self.watcher()()?;
-        Ok(check.problems)
+        self.with_snapshot(|db| {
+            let mut check = Check { db, problems: Vec::new() };
+            check.attempt("the file", Check::pages)?;
+            // Rows on damaged pages prove nothing more.
+            if check.problems.is_empty() {
+                check.attempt("the references", Check::references)?;
+                check.attempt("the dictionary", Check::dictionary)?;
+                check.attempt("the runs", Check::runs)?;
+            }
+            Ok(check.problems)
+        })
     }
 }
 
@@ -172,7 +172,9 @@ impl Check<'_> {
                 format_args!("sites of run {run_id} whose {what} is not that of their frames"),
             );
         }
-        for (table, rows) in sites.costs().tables(run_id) {
+        // An earlier release stored 0 for a function whose own stacks lack a measure.
+        let costs = if naming::is_outdated(self.db)? { sites.plain_costs() } else { sites.costs() };
+        for (table, rows) in costs.tables(run_id) {
             self.sums(run_id, table, "*", rows.into_iter().collect())?;
         }
         Ok(())

@@ -1,8 +1,6 @@
 //! Many processes on one warehouse, and disks that refuse.
 
-use std::io::{BufRead, BufReader};
-use std::os::unix::fs::MetadataExt;
-use std::os::unix::process::CommandExt;
+use std::io::{BufRead, BufReader, Read, Write};
 use std::process::Stdio;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -118,15 +116,8 @@ fn a_read_only_warehouse_is_queried_and_exported() {
     let sandbox = history::files();
     history::ingest(&sandbox, "memprof.db", [1, 2]);
     let expected = sandbox.run("export --yaml").ok().stdout;
-    sandbox.sh("cp $MEMPROF ours; chmod -R a+rX .");
-    let run = |line: &str| {
-        let mut command = sandbox.command("./ours");
-        // Permissions do not bind root.
-        if sandbox.path("ours").metadata().unwrap().uid() == 0 {
-            command.uid(65_534);
-        }
-        finish(command.args(line.split(' ')), b"")
-    };
+    let run = |line: &str| sandbox.run_unprivileged(&Vec::from_iter(line.split(' ')));
+    run("runs").ok();
     for (file, folder) in [(444, 555), (666, 555), (444, 777)] {
         sandbox.sh(&format!("chmod 755 .; chmod {file} memprof.db; chmod {folder} ."));
         assert_eq!(run("export --yaml").ok().stdout, expected);
@@ -151,4 +142,110 @@ fn a_backup_taken_in_use_is_a_whole_warehouse() {
     sandbox.run("ingest typed --again --db backup.db").ok();
     let backup = rusqlite::Connection::open(sandbox.path("backup.db")).unwrap();
     assert_eq!(backup.query_row("PRAGMA journal_mode", [], |row| row.get(0)), Ok("wal".to_owned()));
+}
+
+fn one_site(size: u64) -> String {
+    heap_yaml(&[("main", &format!("TotalSize: {size}"))])
+}
+
+fn runs_in_a_plain_copy(sandbox: &Sandbox) -> usize {
+    sandbox.sh("cp memprof.db copy.db");
+    sandbox.rows("runs --db copy.db").as_array().unwrap().len()
+}
+
+#[test]
+fn a_query_that_closes_last_leaves_every_run_in_the_file() {
+    let sandbox = Sandbox::new();
+    sandbox.run_args(&["ingest", "-"], one_site(1).as_bytes()).ok();
+    // More than a pipe holds, so the query stays open until all of it is read.
+    let long = "WITH RECURSIVE n(i) AS (SELECT count(*) FROM runs UNION ALL SELECT i + 1 FROM n WHERE i < 50000) SELECT i FROM n";
+    let mut query = sandbox.command(PROGRAM);
+    let mut query =
+        query.args(["sql", "--format=csv", long]).stdout(Stdio::piped()).spawn().unwrap();
+    query.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    sandbox.run_args(&["ingest", "-"], one_site(2).as_bytes()).ok();
+    assert!(query.wait_with_output().unwrap().status.success());
+    assert_eq!(runs_in_a_plain_copy(&sandbox), 2);
+}
+
+/// Stores one run, and is then ended by a signal while it waits for another.
+fn ingest_until(sandbox: &Sandbox, signal: &str) {
+    sandbox.write("one", one_site(1));
+    let mut ingest = sandbox.command(PROGRAM);
+    ingest.args(["ingest", "one", "-"]).stdin(Stdio::piped()).stderr(Stdio::piped());
+    let mut ingest = ingest.spawn().unwrap();
+    ingest.stderr.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    let _input = ingest.stdin.take();
+    sandbox.sh(&format!("kill -{signal} {}", ingest.id()));
+    ingest.wait().unwrap();
+}
+
+#[test]
+fn a_log_without_its_index_is_read_in_a_read_only_folder() {
+    let sandbox = Sandbox::new();
+    ingest_until(&sandbox, "KILL");
+    sandbox.unprivileged();
+    sandbox.sh("rm memprof.db-shm");
+    let stored = [sandbox.read("memprof.db"), sandbox.read("memprof.db-wal")];
+    for (file, folder) in [(444, 555), (666, 555), (444, 777)] {
+        sandbox.sh(&format!("chmod {file} memprof.db*; chmod {folder} ."));
+        assert_eq!(sandbox.run_unprivileged(&["export", "--folded"]).ok().stdout, "main 1\n");
+        assert!(sandbox.run_unprivileged(&["top"]).ok().stdout.contains("main"));
+        assert!(!sandbox.path("memprof.db-shm").exists());
+        assert_eq!([sandbox.read("memprof.db"), sandbox.read("memprof.db-wal")], stored);
+    }
+}
+
+#[test]
+fn a_change_to_a_read_only_warehouse_during_a_read_is_an_error() {
+    let sandbox = Sandbox::new();
+    sandbox.run_args(&["ingest", "-"], one_site(1).as_bytes()).ok();
+    sandbox.sh("mkfifo script; chmod 444 memprof.db");
+    let mut query = sandbox.unprivileged();
+    let query =
+        query.args(["sql", "--file", "script"]).stdout(Stdio::null()).stderr(Stdio::piped());
+    let query = query.spawn().unwrap();
+    // The script is opened after the warehouse.
+    let mut script = std::fs::File::create(sandbox.path("script")).unwrap();
+    sandbox.sh("chmod 644 memprof.db; $MEMPROF label add a=b --runs 1");
+    script.write_all(b"SELECT * FROM runs").unwrap();
+    drop(script);
+    let ended = query.wait_with_output().unwrap();
+    assert_eq!(ended.status.code(), Some(2));
+    assert!(String::from_utf8_lossy(&ended.stderr).contains("changed it while it was read"));
+}
+
+#[test]
+fn ctrl_c_leaves_the_kept_runs_in_the_file() {
+    let sandbox = Sandbox::new();
+    ingest_until(&sandbox, "INT");
+    assert_eq!(runs_in_a_plain_copy(&sandbox), 1);
+}
+
+#[test]
+fn every_worker_of_a_pool_can_ingest_at_once() {
+    use memprof_db::{Ingest, IngestOptions, Outcome, Warehouse};
+    use rayon::prelude::*;
+
+    let sandbox = Sandbox::new();
+    let count = 3 * rayon::current_num_threads();
+    let (done, is_done) = std::sync::mpsc::channel();
+    let folder = sandbox.path("");
+    std::thread::spawn(move || {
+        let ingest = |number: usize| {
+            let input = folder.join(number.to_string());
+            std::fs::write(&input, one_site(number as u64)).unwrap();
+            let mut warehouse = Warehouse::create(folder.join("memprof.db")).unwrap();
+            let mut stored = 0;
+            let report =
+                |_: &str, outcome| stored += usize::from(matches!(outcome, Outcome::Stored(_)));
+            Ingest::new(&[input], &IngestOptions::default())
+                .unwrap()
+                .run(&mut warehouse, report)
+                .unwrap();
+            stored
+        };
+        done.send((0..count).into_par_iter().map(ingest).sum::<usize>())
+    });
+    assert_eq!(is_done.recv_timeout(std::time::Duration::from_secs(120)), Ok(count));
 }

@@ -115,6 +115,23 @@ impl Sandbox {
         finish(self.command(PROGRAM).args(args), stdin)
     }
 
+    /// As a user whom permissions bind, which root is not.
+    pub fn unprivileged(&self) -> Command {
+        use std::os::unix::{fs::MetadataExt, process::CommandExt};
+        if !self.path("ours").exists() {
+            self.sh("cp $MEMPROF ours; chmod -R a+rX .");
+        }
+        let mut command = self.command("./ours");
+        if self.path("ours").metadata().unwrap().uid() == 0 {
+            command.uid(65_534);
+        }
+        command
+    }
+
+    pub fn run_unprivileged(&self, args: &[&str]) -> Ran {
+        finish(self.unprivileged().args(args), b"")
+    }
+
     /// Runs a shell command that must succeed.
     #[track_caller]
     pub fn sh(&self, script: &str) -> Ran {
