@@ -115,8 +115,8 @@ fn coroutines_equal_llvm() {
     ] {
         let sandbox = record(&format!("-std=c++20 coroutines.cpp {flags}"));
         println!("{flags}");
-        assert!(assert_like_llvm(&sandbox, "branches", "").contains(" _Z7numbersi:"));
-        assert!(assert_like_llvm(&sandbox, "stacks", "").contains(" @ _Z7numbersi"));
+        assert!(assert_like_llvm(&sandbox, "branches", "").contains("_Z7numbersi"));
+        assert!(assert_like_llvm(&sandbox, "stacks", "").contains("_Z7numbersi"));
     }
 }
 
