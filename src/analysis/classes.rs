@@ -22,11 +22,11 @@ impl fmt::Display for Class {
     }
 }
 
-/// The compiler's options that decide hints. `default()` has those of clang 22.
+/// The compiler's options that decide hints. `default()` has those of clang 22, which 23 shares.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct HintRules {
-    /// The release of LLVM, from 16 to 22.
+    /// The release of LLVM, from 16 to 23.
     pub release: u32,
     /// A cold context has fewer accesses per byte and second than this, on average.
     pub cold_density: f32,
@@ -59,14 +59,14 @@ impl Default for HintRules {
 impl HintRules {
     pub(crate) fn check(&self) -> Result<()> {
         match self.release {
-            16..=22 if self.cold_density >= 0.0 => Ok(()),
-            16..=22 => Err(Error::argument(
+            16..=23 if self.cold_density >= 0.0 => Ok(()),
+            16..=23 => Err(Error::argument(
                 "the density threshold is below 0, or no number",
                 "the default is 0.05",
             )),
             other => Err(Error::argument(
                 format!("the rules of LLVM {other} are unknown"),
-                "choose 16 to 22",
+                "choose 16 to 23",
             )),
         }
     }

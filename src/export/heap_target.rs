@@ -7,6 +7,7 @@ use std::path::Path;
 use super::heap::Wanted;
 use super::{ExportFormat, ExportOptions};
 use crate::error::{Error, ErrorKind, Result, Warning};
+use crate::format::error::FormatError;
 use crate::format::indexed::{self, Container, Versions};
 use crate::format::yaml::{self, CallSiteStyle};
 use crate::format::{self, Format};
@@ -28,10 +29,10 @@ impl Release {
             16..=18 => (number - 7, 0..=0, None),
             19 => (12, 0..=3, None),
             20 => (12, 2..=3, Some(CallSiteStyle::Bare)),
-            21 | 22 => (number - 9, 2..=4, Some(CallSiteStyle::Keyed)),
+            21..=23 => (number - 9, 2..=4, Some(CallSiteStyle::Keyed)),
             _ => {
                 let problem = format!("this program cannot write for LLVM {number}");
-                return Err(Error::argument(problem, "--for-llvm takes 16 to 22"));
+                return Err(Error::argument(problem, "--for-llvm takes 16 to 23"));
             }
         };
         Ok(Self { number, newest_container, sections, yaml })
@@ -192,12 +193,15 @@ fn read_host(path: &Path, release: Option<&Release>) -> Result<(Container, Vec<u
         )
     };
     const HINT: &str =
-        "--with-instr takes what llvm-profdata merge, of LLVM 15 to 22, makes of .profraw files";
+        "--with-instr takes what llvm-profdata merge, of LLVM 15 to 23, makes of .profraw files";
     let bytes = Guard::read(path).map_err(|error| Error::read(path, error))?;
     if format::detect(&bytes[..bytes.len().min(8)]) != Ok(Format::IndexedHeap) {
         return Err(refuse(&"it is not an indexed instrumentation profile", HINT));
     }
-    let container = Container::read(&bytes).map_err(|error| refuse(&error, HINT))?;
+    let container = Container::read(&bytes).map_err(|error| match error {
+        FormatError::Newer { .. } => refuse(&error, error.hint()),
+        _ => refuse(&error, HINT),
+    })?;
     match release {
         _ if container.counted_functions == 0 => {
             Err(refuse(&"it has no instrumentation counters", HINT))

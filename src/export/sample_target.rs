@@ -79,7 +79,7 @@ impl SampleTarget {
             warn(
                 profile.count(|_, record| !record.vtables.is_empty()),
                 "vtable counts are lost",
-                "--text and --extbinary keep them, for LLVM 22",
+                "--text and --extbinary keep them, for LLVM 22 and later",
             );
         }
         if format == ExportFormat::ExtBinary {

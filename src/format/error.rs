@@ -41,8 +41,11 @@ pub enum FormatError {
     #[error("{what} version {found} is not supported, only {supported}")]
     Version { what: &'static str, found: u64, supported: &'static str },
 
-    #[error("at byte {offset}, {what} {found} is unknown")]
-    Unknown { what: &'static str, found: u64, offset: usize },
+    #[error("{what} is newer than this program, which reads the files of LLVM up to 23")]
+    Newer { what: String },
+
+    #[error("this sample profile has the compact binary form, which LLVM has given up")]
+    CompactSamples,
 
     #[error("{what} at byte {offset} needs {needed} bytes, but only {available} remain")]
     Truncated { what: &'static str, offset: usize, needed: u128, available: usize },
@@ -60,6 +63,11 @@ pub enum FormatError {
 impl FormatError {
     pub fn damaged(offset: usize, problem: impl Into<String>) -> Self {
         Self::Damaged { offset, problem: problem.into() }
+    }
+
+    /// For a version, flag or field that a later LLVM may have added.
+    pub fn newer(what: String) -> Self {
+        Self::Newer { what }
     }
 
     pub fn check_limit(what: &'static str, found: u64, limit: u64) -> Result<(), Self> {
@@ -93,10 +101,9 @@ impl FormatError {
             }
             Self::Line { hint, .. } => hint,
             Self::Within { cause, .. } => cause.hint(),
-            Self::Unknown { .. } => {
-                "the file is damaged, or from an LLVM that a newer memprof-db may read"
-            }
-            Self::Version { .. } => "use LLVM 15 to 22 to make the file, or try a newer memprof-db",
+            Self::Newer { .. } => "upgrade memprof-db, or make the file with LLVM 23 or older",
+            Self::CompactSamples => "make it again with --extbinary --use-md5",
+            Self::Version { .. } => "use LLVM 15 to 23 to make the file, or try a newer memprof-db",
             Self::Truncated { .. } => "the file is cut short or damaged; copy or record it again",
             Self::Damaged { .. } => "the file is damaged; copy or record it again",
             Self::Limit { .. } => {

@@ -4,6 +4,7 @@
 //! that are there before it allocates or loops.
 
 pub mod bytes;
+mod detect_text;
 pub mod error;
 pub mod folded;
 pub mod indexed;
@@ -17,8 +18,7 @@ pub mod sample;
 pub mod text;
 pub mod yaml;
 
-use std::io::Read;
-
+use detect_text::detect_text;
 use error::FormatError;
 
 /// How many leading bytes [`detect`] wants.
@@ -97,6 +97,12 @@ fn detect_binary(head: &[u8]) -> Result<Option<Format>, FormatError> {
         _ if begins(&indexed::MAGIC) => Ok(Some(Format::IndexedHeap)),
         _ if begins(&sample::RAW_MAGIC) => Ok(Some(Format::SampleRaw)),
         _ if begins(&sample::EXTENSIBLE_MAGIC) => Ok(Some(Format::SampleExtensible)),
+        // The first byte of a sample profile's magic number says which form it has.
+        [first @ 0x80..=0xFF, second @ (0xE4 | 0xE5), rest @ ..]
+            if rest.starts_with(&sample::RAW_MAGIC[2..]) =>
+        {
+            Err(sample::unknown_form((first & 0x7F) | (second << 7)))
+        }
         _ if begins(b"\x81rforpl\xff") || begins(b"\x81Rforpl\xff") => {
             Err(FormatError::InstrumentationRaw)
         }
@@ -107,30 +113,5 @@ fn detect_binary(head: &[u8]) -> Result<Option<Format>, FormatError> {
         }
         [0x7F, b'E', b'L', b'F', ..] => Err(FormatError::Executable),
         _ => Ok(None),
-    }
-}
-
-fn detect_text(head: &[u8]) -> Result<Format, FormatError> {
-    let mut decoded = Vec::new();
-    text::decoder(head).read_to_end(&mut decoded).map_err(|_| FormatError::Unrecognized)?;
-    let text = String::from_utf8_lossy(&decoded);
-    let lines = || text.split(['\n', '\r']);
-    let has = |marks: &[&str]| lines().any(|line| marks.iter().any(|mark| line.starts_with(mark)));
-    if has(&["MemprofProfile:"]) {
-        Err(FormatError::RawListing)
-    } else if yaml::is_likely(lines()) {
-        Ok(Format::HeapYaml)
-    } else if has(&["Recorded MIBs", "Memory allocation stack id", "MIB:"]) {
-        Err(FormatError::TextDump)
-    } else if has(&["# Func Hash:", "# IR level Instrumentation", ":ir", ":csir"]) {
-        Err(FormatError::Instrumentation)
-    } else if perf_script::is_certain(lines()) {
-        Ok(Format::PerfScript)
-    } else if sample::is_likely_text(lines()) {
-        Ok(Format::SampleText)
-    } else if perf_script::is_likely(lines()) {
-        Ok(Format::PerfScript)
-    } else {
-        Err(FormatError::Unrecognized)
     }
 }

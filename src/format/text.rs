@@ -28,6 +28,41 @@ pub fn decoder(source: impl Read) -> impl Read {
     DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source)
 }
 
+/// Whether a line is neither blank nor a comment.
+pub fn is_content(line: &str) -> bool {
+    !matches!(line.trim_start().bytes().next(), None | Some(b'#'))
+}
+
+/// Whether a character looks like a plain space or like nothing, without being either.
+pub fn is_invisible(character: char) -> bool {
+    match character {
+        // The soft hyphen, blank fillers, zero-width characters and marks of direction.
+        '\u{AD}' | '\u{34F}' | '\u{61C}' | '\u{115F}' | '\u{1160}' | '\u{180E}' => true,
+        '\u{200B}'..='\u{200F}' | '\u{202A}'..='\u{202E}' | '\u{2060}'..='\u{206F}' => true,
+        '\u{2800}' | '\u{3164}' | '\u{FE00}'..='\u{FE0F}' | '\u{FEFF}' | '\u{FFA0}' => true,
+        _ => !character.is_ascii() && character.is_whitespace(),
+    }
+}
+
+/// Describes the first invisible character, which would make a name or a GUID another function's.
+pub fn find_invisible(text: &str) -> Option<String> {
+    if text.is_ascii() {
+        return None;
+    }
+    let before = [' '].into_iter().chain(text.chars());
+    let (_, found) = before.zip(text.chars()).find(|&(before, character)| {
+        // Some scripts spell their words with these.
+        let is_joiner = matches!(character, '\u{200C}' | '\u{200D}' | '\u{FE00}'..='\u{FE0F}');
+        is_invisible(character) && (before.is_ascii() || !is_joiner)
+    })?;
+    let title = match found {
+        '\u{A0}' | '\u{2007}' | '\u{202F}' => "a no-break space",
+        _ if found.is_whitespace() => "an unusual space",
+        _ => "an invisible character",
+    };
+    Some(format!("{title} (U+{:04X})", u32::from(found)))
+}
+
 /// The longest line that is read, which stops a file without line ends from filling memory.
 pub const MAX_LINE: usize = 16 << 20;
 

@@ -24,14 +24,20 @@ fn every_section_is_read_in_every_container() {
         sandbox
             .write(&format!("in/{container}-{section}"), Indexed::new(container, section).encode());
     }
+    // Container 14 has the header of 13.
+    for section in 0..=4 {
+        let mut file = Indexed::new(13, section).encode();
+        file[8] = 14;
+        sandbox.write(&format!("in/14-{section}"), file);
+    }
     sandbox.run("ingest in").ok().without_warning();
     let sites = "SELECT alloc_count, total_size, total_lifetime, count(*) FROM alloc_sites GROUP BY stack_id, 1, 2, 3";
-    assert_eq!(sandbox.sql(sites), json!([[2, 400, null, 30]]));
+    assert_eq!(sandbox.sql(sites), json!([[2, 400, null, 35]]));
     let frames = "SELECT substr(guid, 16), line_offset, column_number, is_inline FROM stack_frames ORDER BY depth";
     assert_eq!(sandbox.sql(frames), json!([["1", 10, 5, 1], ["2", 20, 6, 0], ["3", 30, 7, 0]]));
     assert_eq!(
         sandbox.value("SELECT count(*) FROM callsite_callees WHERE callee_guid LIKE '%077'"),
-        6 * 2
+        7 * 2
     );
 }
 
@@ -55,10 +61,15 @@ fn a_damaged_indexed_file_is_refused_whole() {
         (with_radix(3, i32::MIN), "leaves the radix array"),
         (with_radix(3, -5), "another jump"),
         (with_radix(1, 3), "does not have"),
-        (Indexed { schema: [5, 99], ..Indexed::new(12, 3) }.encode(), "99 is unknown"),
-        (with_word(8, 14 | 1 << 62), "version 14"),
+        (Indexed { schema: [5, 99], ..Indexed::new(12, 3) }.encode(), "field id 99 is newer"),
+        (with_word(8, 15 | 1 << 62), "version 15 is newer"),
+        (
+            with_word(8, 12 | 1 << 62 | 1 << 54),
+            "flag 0x40000000000000 of the indexed profile is newer",
+        ),
+        (with_word(8, 7 | 1 << 62), "version 7 is not supported"),
         (with_word(40, 1 << 40), "the MemProf section"),
-        (with_word(section, 5), "MemProf version 5"),
+        (with_word(section, 5), "MemProf version 5 is newer"),
         (with_word(section + 8, u64::MAX), "out of order"),
     ] {
         sandbox.write("bad", file);

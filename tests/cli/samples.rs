@@ -225,7 +225,7 @@ fn a_bad_binary_is_given_its_section() {
         |file: &[u8], at: usize, byte: u8| [&file[..at], &[byte], &file[at + 1..]].concat();
     for (file, cause) in [
         (plain[..plain.len() - 1].to_vec(), "the metadata section"),
-        (changed(&plain, 9, 104), "version 104"),
+        (changed(&plain, 9, 102), "version 102 is not supported"),
         (changed(&plain, functions(&plain) + 1, 99), "in the function section, at byte"),
         (changed(&packed, functions(&packed), 127), "not the 127 that it claims"),
     ] {

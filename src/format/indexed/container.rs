@@ -8,6 +8,10 @@ use crate::format::error::FormatError;
 
 pub const MAGIC: [u8; 8] = *b"\xfflprofi\x81";
 const HAS_MEMPROF: u64 = 1 << 62;
+/// Versions 12 to 14 differ only in the records of counters, which we never decode.
+const NEWEST_VERSION: u32 = 14;
+/// The bits between the version and the lowest flag that LLVM has.
+const UNKNOWN_FLAGS: u64 = (1 << 55) - (1 << 32);
 
 /// The percentiles of a profile summary, in millionths.
 const CUTOFFS: [u64; 16] = [
@@ -37,12 +41,18 @@ impl Container {
         let [_magic, flags, _, _, counters, section] =
             [word()?, word()?, word()?, word()?, word()?, word()?];
         let version = flags as u32;
-        if !(8..=13).contains(&version) {
+        if version > NEWEST_VERSION {
+            return Err(FormatError::newer(format!("indexed profile version {version}")));
+        }
+        if let unknown @ 1.. = flags & UNKNOWN_FLAGS {
+            return Err(FormatError::newer(format!("flag {unknown:#x} of the indexed profile")));
+        }
+        if version < 8 {
             let found = version.into();
             return Err(FormatError::Version {
                 what: "indexed profile",
                 found,
-                supported: "8 to 13",
+                supported: "8 to 14",
             });
         }
         let mut index = Cursor::new(file).ahead(counters, "the table of counters")?;

@@ -110,9 +110,8 @@ impl<'a> Section<'a> {
             // Version 0 starts with an offset instead.
             first if first >= offset.max(24) => 0,
             1..=4 => header.u64(HEADER)? as u32,
-            found => {
-                return Err(FormatError::Version { what: "MemProf", found, supported: "0 to 4" });
-            }
+            0 => return Err(FormatError::damaged(header.offset(), "the MemProf header is blank")),
+            found => return Err(FormatError::newer(format!("MemProf version {found}"))),
         };
         let offsets = header.array([3, 3, 5, 3, 4][version as usize], 8, HEADER)?;
         let offsets: Vec<u64> = offsets.chunks(8).map(little_endian).collect();

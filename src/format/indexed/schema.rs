@@ -46,9 +46,11 @@ impl Schema {
         let mut slots = Vec::new();
         for id in cursor.words("the schema")?.iter().map(|id| u64::from_le_bytes(*id)) {
             let slot = id.wrapping_sub(1) as usize;
+            if id == 0 {
+                return Err(FormatError::damaged(offset, "the schema has field id 0"));
+            }
             if slot >= FIELD_COUNT + BLANK_WIDTHS.len() {
-                let what = "the schema's field id";
-                return Err(FormatError::Unknown { what, found: id, offset });
+                return Err(FormatError::newer(format!("the schema's field id {id}")));
             }
             if slots.contains(&slot) {
                 return Err(FormatError::damaged(

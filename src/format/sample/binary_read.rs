@@ -1,7 +1,7 @@
 //! Reads the raw and the extensible binary form.
 
 use super::sections::{self, *};
-use super::{RAW_MAGIC, VERSION};
+use super::{NEWEST_VERSION, RAW_MAGIC, VERSION};
 use crate::format::bytes::{Cursor, Result, inflate};
 use crate::format::error::FormatError;
 use crate::model::ids::Guid;
@@ -26,6 +26,10 @@ pub fn read_extensible(file: &[u8]) -> Result<SampleProfile> {
         let (kind, flags, offset, size) =
             (table.u64(TABLE)?, table.u64(TABLE)?, table.u64(TABLE)?, table.u64(TABLE)?);
         let Some(title) = sections::title(kind).filter(|_| size > 0) else { continue };
+        // A flag can change the section's layout, so reading on would give wrong data.
+        if let unknown @ 1.. = flags & !sections::known_flags(kind) {
+            return Err(FormatError::newer(format!("flag {unknown:#x} of {title}")));
+        }
         let mut stored = Cursor::new(file).ahead(offset, title)?.section(size, title)?;
         unclaimed = unclaimed.checked_sub(size).ok_or_else(|| {
             FormatError::damaged(offset as usize, format!("{title} overlaps another"))
@@ -47,8 +51,11 @@ fn after_version(file: &[u8]) -> Result<Cursor<'_>> {
     let mut cursor = Cursor::new(file);
     cursor.bytes(RAW_MAGIC.len() as u64, "the magic number")?;
     match cursor.uleb("the version")? {
-        VERSION => Ok(cursor),
-        found => Err(FormatError::Version { what: "sample profile", found, supported: "103" }),
+        VERSION..=NEWEST_VERSION => Ok(cursor),
+        found @ ..VERSION => {
+            Err(FormatError::Version { what: "sample profile", found, supported: "103 and 104" })
+        }
+        found => Err(FormatError::newer(format!("sample profile version {found}"))),
     }
 }
 

@@ -24,6 +24,23 @@ pub const OFFSETS_ORDERED: u64 = 1 << 32;
 pub const METADATA_CHECKSUMS: u64 = 1 << 32;
 pub const METADATA_ATTRIBUTES: u64 = 2 << 32;
 
+pub fn known_flags(section: u64) -> u64 {
+    let own = match section {
+        SUMMARY => {
+            SUMMARY_PARTIAL
+                | SUMMARY_CONTEXT_SENSITIVE
+                | SUMMARY_FLOW_SENSITIVE
+                | SUMMARY_PREINLINED
+                | SUMMARY_VTABLES
+        }
+        NAMES => NAMES_MD5 | NAMES_FIXED_WIDTH | NAMES_UNIQUE_SUFFIX,
+        OFFSETS => OFFSETS_ORDERED,
+        METADATA => METADATA_CHECKSUMS | METADATA_ATTRIBUTES,
+        _ => 0,
+    };
+    COMPRESSED | WITHOUT_INLINEES | own
+}
+
 /// `None` for a type that readers skip.
 pub fn title(section: u64) -> Option<&'static str> {
     Some(match section {

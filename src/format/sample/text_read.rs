@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::MAX_LINE_OFFSET;
 use crate::error::Warning;
-use crate::format::text::{Lines, StreamError};
+use crate::format::text::{Lines, StreamError, find_invisible, is_content};
 use crate::model::ids::Guid;
 use crate::model::sample::{
     Context, Location, MAX_DEPTH, Record, SHOULD_BE_INLINED, SampleFrame, SampleProfile,
@@ -23,16 +23,30 @@ fn is_number(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-fn is_content(line: &str) -> bool {
-    !matches!(line.trim_start().bytes().next(), None | Some(b'#'))
+fn is_header(line: &str) -> bool {
+    let mut parts = line.rsplitn(3, ':');
+    parts.by_ref().take(2).all(|part| is_number(part.trim())) && parts.next().is_some()
+}
+
+/// Whether these lines, without blank ones and comments, are headers up to a line of a body.
+pub fn opens_text<'a>(content: impl Iterator<Item = &'a str>) -> bool {
+    let mut has_header = false;
+    for line in content {
+        if line.starts_with(' ') {
+            let line = line.trim_start();
+            let is_placed = line.split_once(':').is_some_and(|(place, _)| location(place).is_ok());
+            return has_header && (is_placed || line.starts_with('!'));
+        }
+        if !is_header(line) {
+            return false;
+        }
+        has_header = true;
+    }
+    has_header
 }
 
 /// Whether text is meant as a sample profile, even if its first header is malformed.
 pub fn is_likely_text<'a>(lines: impl Iterator<Item = &'a str>) -> bool {
-    let is_header = |line: &str| {
-        let mut parts = line.rsplitn(3, ':');
-        parts.by_ref().take(2).all(|part| is_number(part.trim())) && parts.next().is_some()
-    };
     let is_body = |line: &str| {
         let parts = line.split_once(':').filter(|_| line.starts_with(char::is_whitespace));
         parts.is_some_and(|(place, rest)| {
@@ -50,7 +64,7 @@ pub fn read_text(source: impl Read) -> Result<(SampleProfile, Vec<Warning>), Str
     while let Some((number, line)) = lines.next()? {
         if is_content(line) {
             reader
-                .line(line.trim_end())
+                .line(line.trim_ascii_end())
                 .map_err(|problem| StreamError::at(number, problem, LAYOUT))?;
         }
         if reader.has_repeated_target && warnings.is_empty() {
@@ -116,8 +130,8 @@ impl Reader {
         if text.starts_with('\t') {
             return Err("it is indented with a tab; the depth is counted in spaces".to_owned());
         }
-        if !text.is_ascii() && text.contains('\u{A0}') {
-            return Err("it has a no-break space; type a plain one".to_owned());
+        if let Some(found) = find_invisible(text) {
+            return Err(format!("it has {found}; delete it, or type a plain space"));
         }
         self.close_to(line.len() - text.len());
         if text.len() == line.len() {

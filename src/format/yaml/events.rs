@@ -19,6 +19,7 @@ const MAX_ALIASED_NODES: usize = 2_000_000;
 /// The most text that the parser may hold back, as it does for a scalar or a `{...}` key.
 const MAX_LOOKAHEAD: usize = 16 << 20;
 pub const FIX_IT: &str = "correct that line; `memprof-db export --yaml` shows the layout";
+const RETYPE_IT: &str = "delete it, or type a plain space";
 
 /// What the parser's source has to tell, past the parser.
 #[derive(Default)]
@@ -61,14 +62,20 @@ impl Characters<'_> {
         }
         self.feed.bytes_since_event.update(|count| count + bytes.len());
         self.piece = String::from_utf8(bytes).map_err(|_| StreamError::not_utf8(self.line))?;
-        if !self.piece.is_ascii()
-            && (self.piece.contains(":\u{A0}")
-                || self.piece.trim_start_matches([' ', '-']).starts_with('\u{A0}'))
-        {
-            return Err(StreamError::at(self.line, "it has a no-break space", "type a plain one"));
+        match invisible_in_layout(&self.piece) {
+            Some(found) => Err(StreamError::at(self.line, format!("it has {found}"), RETYPE_IT)),
+            None => Ok(()),
         }
-        Ok(())
     }
+}
+
+/// An invisible character where YAML wants a space, which the parser would blame on something else.
+fn invisible_in_layout(line: &str) -> Option<String> {
+    if line.is_ascii() || line.trim_start_matches([' ', '\t']).starts_with('#') {
+        return None;
+    }
+    let mut starts = line.trim_start_matches([' ', '-']).split(':');
+    starts.find(|start| start.starts_with(text::is_invisible)).and_then(text::find_invisible)
 }
 
 impl Iterator for Characters<'_> {
@@ -247,6 +254,17 @@ impl<'a> Events<'a> {
 
     pub fn open_mapping(&mut self, what: &str) -> Result<bool> {
         self.open(&Node::Mapping, what, "a mapping of keys to values")
+    }
+
+    /// A key, a number or a name, where a character that nobody sees is a mistake.
+    pub fn word(&mut self, what: &str) -> Result<Cow<'a, str>> {
+        let word = self.scalar(what)?;
+        match text::find_invisible(&word) {
+            Some(found) => {
+                Err(StreamError::at(self.line, format!("{what} has {found}"), RETYPE_IT))
+            }
+            None => Ok(word),
+        }
     }
 
     pub fn scalar(&mut self, what: &str) -> Result<Cow<'a, str>> {

@@ -1,4 +1,4 @@
-//! Reads YAML as LLVM 20 to 22 write it, and as people type it.
+//! Reads YAML as LLVM 20 to 23 write it, and as people type it.
 
 use std::io::Read;
 
@@ -55,7 +55,7 @@ impl Reader<'_> {
     ) -> Result<()> {
         let (is_open, line, mut seen) = (self.events.open_mapping(what)?, self.events.line, 0u32);
         while is_open && self.events.has_item()? {
-            let key = self.events.scalar("a key")?;
+            let key = self.events.word("a key")?;
             let Some(index) = keys.iter().position(|known| *known == key) else {
                 let guess = match names::nearest(&key, keys.iter().copied())[..] {
                     [nearest, ..] => format!("did you mean `{nearest}`?"),
@@ -78,35 +78,45 @@ impl Reader<'_> {
     }
 
     fn number(&mut self, what: &str, max: u64) -> Result<u64> {
-        let text = self.events.scalar(what)?;
-        let (digits, radix) = hex_digits(&text).map_or((&*text, 10), |digits| (digits, 16));
-        match u64::from_str_radix(digits, radix) {
-            Ok(number) if number <= max => Ok(number),
-            Err(error) if *error.kind() != std::num::IntErrorKind::PosOverflow => Err(self
-                .events
-                .error(format!("{what} is `{text}`, which is not a whole number from 0 up"))),
-            _ => Err(self
-                .events
-                .error(format!("{what} is {text}, too wide for a field that holds at most {max}"))),
-        }
+        let text = self.events.word(what)?;
+        let (digits, radix) = split_radix(&text);
+        let problem = match u64::from_str_radix(digits, radix) {
+            _ if radix == 8 && is_made_of(&text, 10) && !is_made_of(digits, 8) => {
+                format!("{what} is `{text}`, which its leading 0 makes octal, as in LLVM")
+            }
+            _ if !is_made_of(digits, radix) => {
+                format!("{what} is `{text}`, which is not a whole number from 0 up")
+            }
+            Ok(number) if number <= max => return Ok(number),
+            _ => format!("{what} is {text}, too wide for a field that holds at most {max}"),
+        };
+        Err(self.events.error(problem))
     }
 
     fn narrow(&mut self, what: &str) -> Result<u32> {
         self.number(what, u32::MAX.into()).map(|number| number as u32)
     }
 
+    /// As in LLVM, only hexadecimal is a number here: `0b11` and `-5` are names, and `16` is neither.
     fn guid(&mut self, what: &str) -> Result<Guid> {
-        let text = self.events.scalar(what)?;
-        let hex = hex_digits(&text).map(|digits| u64::from_str_radix(digits, 16));
-        match hex {
-            Some(Ok(guid)) => Ok(Guid(guid)),
-            None if !text.bytes().all(|byte| byte.is_ascii_digit()) => {
-                Ok(self.importer.function(&text))
-            }
-            _ => Err(self.events.error(format!(
-                "{what} is `{text}`; write a function's name, or 0x and up to 16 hex digits"
-            ))),
+        let text = self.events.word(what)?;
+        if text.trim_matches([' ', '\t']) != text {
+            let problem = format!("{what} is `{text}`, with a space inside its quotes");
+            return Err(self.events.error(problem));
         }
+        let guid = match split_radix(&text) {
+            (digits, 16) if is_made_of(digits, 16) => {
+                u64::from_str_radix(digits, 16).ok().map(Guid)
+            }
+            (_, 16) => None,
+            _ if text.bytes().all(|byte| byte.is_ascii_digit()) => None,
+            _ => Some(self.importer.function(&text)),
+        };
+        guid.ok_or_else(|| {
+            self.events.error(format!(
+                "{what} is `{text}`; write a function's name, or 0x and up to 16 hex digits"
+            ))
+        })
     }
 
     fn record(&mut self) -> Result<()> {
@@ -202,9 +212,11 @@ impl Reader<'_> {
     }
 
     fn boolean(&mut self, what: &str) -> Result<bool> {
-        match &*self.events.scalar(what)? {
-            "false" | "False" | "FALSE" | "no" | "0" => Ok(false),
-            "true" | "True" | "TRUE" | "yes" | "1" => Ok(true),
+        match &*self.events.word(what)? {
+            "false" | "False" | "FALSE" | "0" => Ok(false),
+            "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" => Ok(false),
+            "true" | "True" | "TRUE" | "1" => Ok(true),
+            "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" => Ok(true),
             text => Err(self.events.error(format!("{what} is `{text}`, not true or false"))),
         }
     }
@@ -231,7 +243,7 @@ impl Reader<'_> {
             reader.list(KEYS[key], |reader| {
                 let cold = match key {
                     0 => return reader.sampled_datum(),
-                    1 => Datum::Symbol(reader.string("a symbol")?),
+                    1 => Datum::Symbol(reader.symbol("a symbol")?),
                     _ => Datum::Literal(reader.number("a hash", u64::MAX)?),
                 };
                 reader.importer.data_accesses.known_cold.insert(cold);
@@ -244,7 +256,7 @@ impl Reader<'_> {
         const KEYS: [&str; 4] = ["Symbol", "Hash", "AccessCount", "Locations"];
         let (mut data, mut count, mut locations) = (Vec::new(), 0, Vec::new());
         self.mapping("a sampled record", &KEYS, 0, |reader, key| match key {
-            0 => reader.string("Symbol").map(|name| data.push(Datum::Symbol(name))),
+            0 => reader.symbol("Symbol").map(|name| data.push(Datum::Symbol(name))),
             1 => reader.number("Hash", u64::MAX).map(|hash| data.push(Datum::Literal(hash))),
             2 => reader.number("AccessCount", u64::MAX).map(|read| count = read),
             _ => reader.list("Locations", |reader| {
@@ -254,7 +266,7 @@ impl Reader<'_> {
                     &["FileName", "Line"],
                     1,
                     |reader, key| match key {
-                        0 => reader.string("FileName").map(|name| file = name),
+                        0 => reader.file_name().map(|name| file = name),
                         _ => reader.narrow("Line").map(|read| line = read),
                     },
                 )?;
@@ -268,17 +280,37 @@ impl Reader<'_> {
         Ok(())
     }
 
+    fn symbol(&mut self, what: &str) -> Result<String> {
+        let text = self.events.word(what)?;
+        self.storable(what, &text)
+    }
+
+    fn file_name(&mut self) -> Result<String> {
+        let text = self.events.scalar("FileName")?;
+        self.storable("FileName", &text)
+    }
+
     /// Text that can stand in an indexed file, where the byte 1 separates strings.
-    fn string(&mut self, what: &str) -> Result<String> {
-        match self.events.scalar(what)? {
-            text if text.is_empty() || text.contains('\x01') => {
-                Err(self.events.error(format!("{what} is empty, or holds the byte 1")))
-            }
-            text => Ok(text.into_owned()),
+    fn storable(&self, what: &str, text: &str) -> Result<String> {
+        if text.is_empty() || text.contains('\x01') {
+            return Err(self.events.error(format!("{what} is empty, or holds the byte 1")));
         }
+        Ok(text.to_owned())
     }
 }
 
-fn hex_digits(text: &str) -> Option<&str> {
-    text.strip_prefix("0x").or_else(|| text.strip_prefix("0X"))
+/// A number's digits and their radix, by LLVM's rules rather than YAML's. It takes no `0O`.
+fn split_radix(text: &str) -> (&str, u32) {
+    match text.as_bytes() {
+        [b'0', b'x' | b'X', ..] => (&text[2..], 16),
+        [b'0', b'b' | b'B', ..] => (&text[2..], 2),
+        [b'0', b'o', ..] => (&text[2..], 8),
+        [b'0', b'0'..=b'9', ..] => (&text[1..], 8),
+        _ => (text, 10),
+    }
+}
+
+/// Rust's own parser would also take a sign.
+fn is_made_of(digits: &str, radix: u32) -> bool {
+    !digits.is_empty() && digits.chars().all(|digit| digit.is_digit(radix))
 }
