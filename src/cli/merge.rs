@@ -1,8 +1,11 @@
 //! `memprof-db merge`: ingest and export in one step, with `llvm-profdata merge`'s flags.
 
+use std::ffi::{OsStr, OsString};
 use std::num::NonZeroU64;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use clap::builder::{OsStringValueParser, TypedValueParser};
 use memprof_db::{ExportFormat, Ingest, Kind, Outcome, Selection, Warehouse};
 
 use super::args::weighted;
@@ -26,14 +29,17 @@ enum FailureMode {
 }
 
 #[derive(Debug, clap::Args)]
-#[command(args_override_self = true, after_help = "Flags take one dash or two.")]
+#[command(
+    args_override_self = true,
+    after_help = "Flags take one dash or two. @FILE stands for the arguments in FILE."
+)]
 pub struct Args {
     /// Profiles, or folders of them; each counts as often as it is named
     #[arg(value_name = "INPUT")]
     inputs: Vec<PathBuf>,
 
     /// An input that counts W times
-    #[arg(long, value_name = "W,INPUT", value_parser = weighted_input)]
+    #[arg(long, value_name = "W,INPUT", value_parser = OsStringValueParser::new().try_map(weighted_argument))]
     weighted_input: Vec<Input>,
 
     /// A file that lists an INPUT or a W,INPUT on each line
@@ -79,22 +85,40 @@ pub struct Args {
     profile: ProfileFlags,
 }
 
-fn weighted_input(text: &str) -> Result<Input, String> {
-    weighted(text).map(|(weight, path)| (weight, path.trim().into()))
+fn path_of(name: &[u8]) -> PathBuf {
+    OsStr::from_bytes(name).into()
+}
+
+/// Splits `W,INPUT`, where the name need not be UTF-8.
+fn split_weight(text: &[u8]) -> Result<(NonZeroU64, &[u8]), String> {
+    let (weight, _) = weighted(&String::from_utf8_lossy(text))?;
+    let name = text.splitn(2, |byte| *byte == b',').nth(1).unwrap_or_default();
+    Ok((weight, name))
+}
+
+fn weighted_argument(argument: OsString) -> Result<Input, String> {
+    let (weight, name) = split_weight(argument.as_bytes())?;
+    // People type a space after the comma, but a name may also begin with one.
+    let name = if path_of(name).exists() { name } else { text_file::trim(name) };
+    Ok((weight, path_of(name)))
+}
+
+fn listed_input(line: &[u8]) -> Result<Input, String> {
+    let has_weight = String::from_utf8_lossy(line)
+        .split_once(',')
+        .is_some_and(|(weight, _)| weight.trim().parse::<f64>().is_ok());
+    if !has_weight {
+        return Ok((NonZeroU64::MIN, path_of(line)));
+    }
+    split_weight(line).map(|(weight, name)| (weight, path_of(text_file::trim(name))))
 }
 
 fn read_list(list: &Path) -> Result<Vec<Input>, Failure> {
-    let text = text_file::read(list)?;
-    let parse = |(number, line): (u64, &str)| match line.split_once(',') {
-        Some((weight, _)) if weight.trim().parse::<f64>().is_ok() => {
-            weighted_input(line).map_err(|problem| {
-                Failure::new(
-                    format!("{}, line {number}: {problem}", list.display()),
-                    "write W,INPUT",
-                )
-            })
-        }
-        _ => Ok((NonZeroU64::MIN, line.into())),
+    let text = text_file::read_bytes(list)?;
+    let parse = |(number, line)| {
+        listed_input(line).map_err(|problem| {
+            Failure::new(format!("{}, line {number}: {problem}", list.display()), "write W,INPUT")
+        })
     };
     text_file::entries(&text).map(parse).collect()
 }

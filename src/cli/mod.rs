@@ -2,6 +2,7 @@
 
 mod analysis;
 mod args;
+mod argument_files;
 mod check;
 mod demo;
 mod diff;
@@ -147,29 +148,37 @@ impl Command {
     }
 }
 
-fn arguments() -> Vec<OsString> {
+fn arguments() -> Result<Vec<OsString>, Failure> {
     let mut args: Vec<OsString> = std::env::args_os().collect();
     // Only --db can come before the command.
-    let command = match args.get(1).and_then(|first| first.to_str()) {
-        Some("--db") => 3,
-        Some(first) if first.starts_with("--db=") => 2,
+    let command = match args.get(1).map(|first| first.as_encoded_bytes()) {
+        Some(b"--db") => 3,
+        Some(first) if first.starts_with(b"--db=") => 2,
         _ => 1,
     };
-    if args.get(command).is_some_and(|name| name == "merge") {
-        let mut cli = Cli::command();
-        cli.build();
-        let flags = args.split_off(command + 1);
-        args.extend(
-            cli.find_subcommand("merge")
-                .into_iter()
-                .flat_map(|merge| llvm_flags::normalize(merge, &flags)),
-        );
+    if args.get(command).is_none_or(|name| name != "merge") {
+        return Ok(args);
     }
-    args
+    let mut cli = Cli::command();
+    cli.build();
+    let Some(merge) = cli.find_subcommand("merge") else { return Ok(args) };
+    let flags = args.split_off(command + 1);
+    let line = |flags: &[OsString]| [args.clone(), llvm_flags::normalize(merge, flags)].concat();
+    // The warehouse is no argument file either, so a first, lenient look finds its name.
+    let first_look = Cli::command().ignore_errors(true).try_get_matches_from(line(&flags)).ok();
+    let db = first_look.as_ref().and_then(|matches| matches.get_one::<PathBuf>("db"));
+    let _guard = db.map(memprof_db::Guard::new);
+    Ok(line(&argument_files::expand(flags)?))
 }
 
 pub fn main() -> ExitCode {
-    let cli = Cli::parse_from(arguments());
+    let cli = match arguments() {
+        Ok(arguments) => Cli::parse_from(arguments),
+        Err(failure) => {
+            failure.print();
+            return ExitCode::from(2);
+        }
+    };
     signals::install();
     // From the start, and also for commands such as `merge` that never open the warehouse.
     let _guard = memprof_db::Guard::new(&cli.db);

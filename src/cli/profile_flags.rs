@@ -10,8 +10,8 @@ use super::text_file;
 
 #[derive(Debug, clap::Args)]
 pub struct ProfileFlags {
-    /// Write what this release of LLVM reads, from 16 to 22
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(16..=22))]
+    /// Write what this release of LLVM reads, from 16 to 23
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(16..=23))]
     for_llvm: Option<u32>,
 
     #[command(flatten)]
@@ -24,7 +24,7 @@ pub struct ProfileFlags {
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Heap profiles")]
 struct HeapFlags {
-    /// The version of the MemProf section, from 0 to 4 [default: 3, which LLVM 19 to 22 read]
+    /// The version of the MemProf section, from 0 to 4 [default: 3, which LLVM 19 to 23 read]
     #[arg(long, value_name = "N")]
     memprof_version: Option<u32>,
 
@@ -150,8 +150,8 @@ impl SampleFlags {
         options.partial = self.gen_partial_profile;
         options.drop_symbols = self.drop_profile_symbol_list;
         if let Some(list) = &self.prof_sym_list {
-            options.symbols = text_file::entries(&text_file::read(list)?)
-                .map(|(_, name)| name.to_owned())
+            options.symbols = text_file::entries(text_file::read(list)?.as_bytes())
+                .map(|(_, name)| String::from_utf8_lossy(name).into_owned())
                 .collect();
         }
         Ok(options)
