@@ -6,7 +6,7 @@ use std::path::Path;
 use crate::error::Result;
 use crate::export::Output;
 use crate::guard::Guard;
-use crate::warehouse::migrate::PUBLIC_VIEWS;
+use crate::warehouse::schema::PUBLIC_VIEWS;
 
 pub fn current() -> String {
     let mut all = include_str!("../../schema/duckdb_views.sql").to_owned();

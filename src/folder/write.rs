@@ -34,18 +34,26 @@ pub struct Copied {
 impl Warehouse {
     /// Adds the selected runs to a Parquet folder, which other warehouses may be writing too.
     pub fn copy_to_parquet(&self, selection: &Selection, folder: &Path) -> Result<Copied> {
-        let snapshot = self.read()?;
-        let selected = selection.resolve(&snapshot, None)?;
+        self.with_snapshot(|db| self.copy_snapshot(db, selection, folder))
+    }
+
+    fn copy_snapshot(
+        &self,
+        db: &Connection,
+        selection: &Selection,
+        folder: &Path,
+    ) -> Result<Copied> {
+        let selected = selection.resolve(db, None)?;
         if selected.runs.iter().any(|run| run.weight != 1) {
             return Err(Error::argument(
                 "a Parquet folder holds runs as they are, without weights",
                 "select them with --runs",
             ));
         }
-        let (copier, mut new_runs) = (Copier::new(self, &snapshot, folder)?, 0);
+        let (copier, mut new_runs) = (Copier::new(self, db, folder)?, 0);
         for run in &selected.runs {
             let sql = "SELECT substr(digest, 1, 32) || '-' || repeat FROM run WHERE run_id = ?";
-            let name: String = snapshot.query_row(sql, [run.id], |row| row.get(0))?;
+            let name: String = db.query_row(sql, [run.id], |row| row.get(0))?;
             let target = RunFolder(folder.join(format!("runs/run={name}")));
             if copier.copy(run.id, &target)? {
                 new_runs += 1;
@@ -145,7 +153,8 @@ impl<'a> Copier<'a> {
             let path = RunFolder(draft.path().to_owned()).file(table.name);
             self.write_table(table, Some(run_id), &path)?.sync_all().map_err(unwritable(&path))?;
         }
-        self.warehouse.watcher()()?;
+        // The run is published before the snapshot ends, so that cannot wait until then.
+        self.warehouse.unless_changed(Ok(()))?;
         let _step = halt::step();
         match std::fs::rename(&draft, &target.0) {
             // Another writer was quicker.

@@ -33,7 +33,10 @@ impl DuckDb {
             tempfile::tempdir().map_err(|error| Error::read(std::env::temp_dir(), error))?;
         let (folder, catalog) = match path.is_dir() {
             true => (checked(path)?, String::new()),
-            false => refresh_copy(&Warehouse::open(path)?, scratch.path())?,
+            false => {
+                let warehouse = Warehouse::open(path)?;
+                warehouse.with_snapshot(|db| refresh_copy(&warehouse, db, scratch.path()))?
+            }
         };
         // DuckDB takes only UTF-8 for a path, and a backslash in it for a separator.
         let (real, link) = (
@@ -97,8 +100,11 @@ fn clean_cache(cache: &Path, wanted: &BTreeMap<PathBuf, i64>) -> io::Result<()> 
 }
 
 /// Returns the folder, and the SQL that puts the warehouse's catalog in place of the folder's own.
-fn refresh_copy(warehouse: &Warehouse, scratch: &Path) -> Result<(PathBuf, String)> {
-    let snapshot = warehouse.read()?;
+fn refresh_copy(
+    warehouse: &Warehouse,
+    snapshot: &rusqlite::Connection,
+    scratch: &Path,
+) -> Result<(PathBuf, String)> {
     let catalog = folder::definitions(include_str!("../../queries/internal/parquet_catalog.sql"));
     let mut names = snapshot.prepare(&catalog[0].sql)?;
     let mut runs: Vec<(String, i64)> =
@@ -111,7 +117,7 @@ fn refresh_copy(warehouse: &Warehouse, scratch: &Path) -> Result<(PathBuf, Strin
     let cache = warehouse.path().with_added_extension("duckdb-cache");
     // Beside a read-only warehouse, no copy can be made or mended that lasts.
     let folder = if clean_cache(&cache, &wanted).is_ok() { cache } else { scratch.join("copy") };
-    let copier = Copier::new(warehouse, &snapshot, &folder)?;
+    let copier = Copier::new(warehouse, snapshot, &folder)?;
     for (name, run_id) in wanted {
         copier.copy(run_id, &RunFolder(folder.join("runs").join(name)))?;
     }

@@ -2,7 +2,6 @@
 
 use rusqlite::{Connection, MAIN_DB};
 
-pub use super::schema::PUBLIC_VIEWS;
 use super::schema::{self, Migration};
 use super::{Warehouse, cannot_open, naming, overlay};
 use crate::error::{Cause, Result};

@@ -154,14 +154,6 @@ impl Warehouse {
         self.unless_changed(read(&snapshot))
     }
 
-    pub(crate) fn read(&self) -> Result<Transaction<'_>> {
-        Ok(Transaction::new_unchecked(&self.connection, TransactionBehavior::Deferred)?)
-    }
-
-    pub(crate) fn watcher(&self) -> impl Fn() -> Result<()> {
-        || self.unless_changed(Ok(()))
-    }
-
     /// No lock keeps the owner from changing a read-only file under us. Whatever came of reading it
     /// then, an answer or a complaint of damage, means nothing.
     pub(crate) fn unless_changed<T>(&self, result: Result<T>) -> Result<T> {

@@ -82,7 +82,11 @@ fn only_the_guard_opens_files() {
             "fs::read_to_string",
             "fs::copy",
         ] {
-            assert!(!code.replace("ElfFile::open", "").contains(call), "{} calls {call}", file.path().display());
+            assert!(
+                !code.replace("ElfFile::open", "").contains(call),
+                "{} calls {call}",
+                file.path().display()
+            );
         }
     }
     assert!(sources > 100);
