@@ -50,6 +50,20 @@ fn the_supplement_of_dwarf_5_is_followed() {
 
 #[test]
 #[ignore = "needs LLVM"]
+fn a_skeleton_with_inlining_stands_in_for_its_split_file() {
+    for version in [4, 5] {
+        let sandbox =
+            recorded(&format!("-g -gdwarf-{version} -gsplit-dwarf -fsplit-dwarf-inlining"));
+        sandbox.sh("rm app.dwo");
+        // `main` inlines nothing, so only the split file describes it.
+        sandbox.run("ingest app.raw --binary app").ok().says(&["app.dwo"]);
+        assert_eq!(frames(&sandbox), whole_frames());
+        assert_eq!(indexed_by_us(&sandbox, ""), indexed_by_llvm(&sandbox, "app.raw", ""));
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM"]
 fn compressed_symbol_tables_are_read() {
     let sandbox = recorded("");
     let sites = "SELECT allocator, total_access_count FROM alloc_sites

@@ -186,14 +186,28 @@ impl<'a> Index<'a> {
     }
 
     fn resolve(&self, sections: &'a Sections, address: u64) -> gimli::Result<Resolution> {
-        let mut chain = self.complete(sections, self.chains.find_frames(address))?;
         let Some(unit) = self.complete(sections, self.chains.find_dwarf_and_unit(address)) else {
             return Ok(Resolution::Unresolved { reason: "no debug info" });
         };
-        if unit.dwo_id.is_some() && unit.dwarf.file_type == DwarfFileType::Main {
+        let resolution = self.resolve_in(unit, sections, address)?;
+        let is_skeleton = unit.dwo_id.is_some() && unit.dwarf.file_type == DwarfFileType::Main;
+        // With `-fsplit-dwarf-inlining`, a skeleton describes the functions that inline others.
+        let is_described = matches!(&resolution, Resolution::Frames(frames)
+            if frames.iter().any(|frame| frame.function_line != 0));
+        if is_skeleton && !is_described {
             let name = dwo_name(unit)?.map(|name| name.to_string_lossy().into_owned());
             return Ok(Resolution::MissingSplitFile(name.unwrap_or_default()));
         }
+        Ok(resolution)
+    }
+
+    fn resolve_in(
+        &self,
+        unit: UnitRef<'_, 'a>,
+        sections: &'a Sections,
+        address: u64,
+    ) -> gimli::Result<Resolution> {
+        let mut chain = self.complete(sections, self.chains.find_frames(address))?;
         let mut frames = Vec::new();
         while let Some(frame) = chain.next()? {
             let mut declaration = Declaration::default();
