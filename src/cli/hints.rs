@@ -38,7 +38,7 @@ pub struct Args {
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "The compiler's options")]
 struct RuleFlags {
-    /// Follow the rules of this release of LLVM, from 16 to 22
+    /// Follow the rules of this release of LLVM, from 16 to 23
     #[arg(long, value_name = "N", default_value_t = HintRules::default().release)]
     for_llvm: u32,
 

@@ -31,6 +31,7 @@ impl Layout {
             2 | 3 => (FieldSet::ALL, 0),
             4 => (FieldSet::ALL, 8),
             5 => (FieldSet::ALL, 2),
+            found @ 6.. => return Err(FormatError::newer(format!("raw profile version {found}"))),
             found => {
                 return Err(FormatError::Version {
                     what: "raw profile",
