@@ -4,10 +4,6 @@ use std::fmt;
 use std::io;
 use std::path::PathBuf;
 
-use crate::format::error::FormatError;
-use crate::guard::IsWarehouse;
-use crate::symbolize::SymbolizeError;
-
 /// The result of everything in this crate that can fail.
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -54,11 +50,9 @@ pub(crate) enum Cause {
     #[error("cannot write the output: {0}")]
     Output(io::Error),
 
-    #[error("{0}")]
-    Format(FormatError),
-
-    #[error("{0}")]
-    Symbolize(SymbolizeError),
+    /// An error of a reader or of the symbolizer, which has a type of its own.
+    #[error("{error}")]
+    Input { kind: ErrorKind, error: Box<dyn std::error::Error + Send + Sync>, hint: &'static str },
 
     #[error("there is no warehouse at {}", .0.display())]
     NoWarehouse(PathBuf),
@@ -94,8 +88,7 @@ impl Error {
             }
             _ if self.names_the_warehouse() => ErrorKind::Argument,
             Cause::Read { .. } | Cause::Write { .. } | Cause::Output(_) => ErrorKind::Io,
-            Cause::Format(_) | Cause::Decompress(_) => ErrorKind::Profile,
-            Cause::Symbolize(_) => ErrorKind::Binary,
+            Cause::Decompress(_) => ErrorKind::Profile,
             Cause::DamagedWarehouse(_) => ErrorKind::Damage,
             Cause::Database(_)
                 if self.sqlite_code() == Some(rusqlite::ErrorCode::DatabaseCorrupt) =>
@@ -107,7 +100,7 @@ impl Error {
             | Cause::NewerWarehouse { .. }
             | Cause::Open { .. }
             | Cause::Database(_) => ErrorKind::Warehouse,
-            Cause::Refused { kind, .. } => *kind,
+            Cause::Input { kind, .. } | Cause::Refused { kind, .. } => *kind,
         }
     }
 
@@ -123,8 +116,7 @@ impl Error {
             Cause::Write { .. } | Cause::Output(_) => {
                 "check that the folder exists, is writable and has room"
             }
-            Cause::Format(error) => error.hint(),
-            Cause::Symbolize(error) => error.hint(),
+            Cause::Input { hint, .. } => hint,
             Cause::NoWarehouse(_) => {
                 "create one with `memprof-db ingest`, or name another with --db"
             }
@@ -183,6 +175,17 @@ impl Error {
     }
 }
 
+/// The cause inside the `io::Error` by which the guard refuses a file.
+#[derive(Debug, thiserror::Error)]
+#[error("it is the warehouse itself, or a file that SQLite keeps beside it")]
+pub(crate) struct IsWarehouse;
+
+impl IsWarehouse {
+    pub fn caused(error: &io::Error) -> bool {
+        error.get_ref().is_some_and(|cause| cause.is::<Self>())
+    }
+}
+
 const RESTORE: &str = "restore it from a backup, or ingest the profiles into a new one";
 
 macro_rules! convert {
@@ -198,8 +201,6 @@ macro_rules! convert {
 
 convert! {
     Cause => std::convert::identity,
-    FormatError => Cause::Format,
-    SymbolizeError => Cause::Symbolize,
     rusqlite::Error => Cause::Database,
 }
 

@@ -31,50 +31,51 @@
 
 #![deny(missing_docs)]
 
-mod analysis;
+mod analyze;
+mod base;
 mod error;
 mod export;
-mod folder;
 mod format;
 #[cfg(fuzzing)]
 #[doc(hidden)]
 #[path = "../tests/fuzz/targets.rs"]
 pub mod fuzz_targets;
-mod guard;
-mod halt;
 mod ingest;
 mod model;
+mod parquet;
+mod pgo;
 mod query;
-mod report;
+mod render;
+mod sum;
 mod symbolize;
-mod unwind;
 mod warehouse;
 
-pub use analysis::classes::HintRules;
+pub use analyze::hints::{Hinted, Hints};
+pub use analyze::undrift::Drift;
+pub use base::guard::Guard;
+pub use base::halt::halt;
 pub use error::{Error, ErrorKind, Result, Warning};
-pub use export::hints::{Hinted, Hints};
-pub use export::report::Report;
-pub use export::undrift::{Drift, Undrift};
 pub use export::{
     Export, ExportFormat, ExportOptions, Exported, Output, SampleLayout, SampleOptions,
 };
-pub use folder::write::Copied;
 pub use format::Format as InputFormat;
-pub use guard::Guard;
-pub use halt::halt;
 pub use ingest::{Ingest, IngestOptions, Outcome, StoredRun};
 pub use model::kind::Kind;
 pub use model::label::Label;
 pub use model::measure::Measure;
+pub use model::sample::trace::TraceReport;
 pub use model::time::Time;
-pub use model::trace::TraceReport;
+pub use parquet::write::Copied;
+pub use pgo::hints::classes::HintRules;
+pub use pgo::undrift::Undrift;
+pub use pgo::unwind::TraceOptions;
 pub use query::named::Query;
 pub use query::rows::{Rows, Table, Value};
 pub use query::{Answered, Arguments, Session};
-pub use report::table::{TableFormat, TableWriter};
-pub use report::text::printable;
-pub use unwind::TraceOptions;
+pub use render::report::Report;
+pub use render::table::{TableFormat, TableWriter};
+pub use render::text::printable;
 pub use warehouse::Warehouse;
-pub use warehouse::prune::Pruned;
-pub use warehouse::selection::{Selected, Selection};
-pub use warehouse::selector::Selector;
+pub use warehouse::runs::selection::{Selected, Selection};
+pub use warehouse::runs::selector::Selector;
+pub use warehouse::upkeep::prune::Pruned;

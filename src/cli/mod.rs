@@ -1,34 +1,12 @@
 //! The command line: arguments, progress and exit status. The library does the work.
 
-mod analysis;
-mod args;
 mod argument_files;
-mod check;
+mod commands;
 mod demo;
-mod diff;
-mod export;
-mod hints;
-mod ingest;
-mod label;
-mod llvm_flags;
-mod manual;
-mod merge;
+mod flags;
 mod messages;
-mod profile_flags;
-mod prune;
-mod query;
-mod report;
-mod runs;
-mod shell;
 mod signals;
-mod sql;
 mod text_file;
-mod top;
-mod trace;
-mod trend;
-mod undrift;
-mod verify;
-mod wrappers;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -36,6 +14,11 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+use commands::{
+    check, diff, export, hints, ingest, label, manual, merge, prune, query, report, runs, sql, top,
+    trend, undrift, verify, wrappers,
+};
+use flags::llvm;
 use messages::Failure;
 
 /// A SQL warehouse for LLVM profiles that exports what clang consumes
@@ -163,7 +146,7 @@ fn arguments() -> Result<Vec<OsString>, Failure> {
     cli.build();
     let Some(merge) = cli.find_subcommand("merge") else { return Ok(args) };
     let flags = args.split_off(command + 1);
-    let line = |flags: &[OsString]| [args.clone(), llvm_flags::normalize(merge, flags)].concat();
+    let line = |flags: &[OsString]| [args.clone(), llvm::normalize(merge, flags)].concat();
     // The warehouse is no argument file either, so a first, lenient look finds its name.
     let first_look = Cli::command().ignore_errors(true).try_get_matches_from(line(&flags)).ok();
     let db = first_look.as_ref().and_then(|matches| matches.get_one::<PathBuf>("db"));

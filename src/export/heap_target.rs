@@ -4,16 +4,16 @@ use std::io::{self, Write};
 use std::ops::RangeInclusive;
 use std::path::Path;
 
-use super::heap::Wanted;
 use super::{ExportFormat, ExportOptions};
+use crate::base::guard::Guard;
 use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::format::error::FormatError;
-use crate::format::indexed::{self, Container, Versions};
-use crate::format::yaml::{self, CallSiteStyle};
+use crate::format::memprof::indexed::{self, Container, Versions};
+use crate::format::memprof::yaml::{self, CallSiteStyle};
 use crate::format::{self, Format};
-use crate::guard::Guard;
-use crate::model::mib::{Field, FieldSet};
-use crate::model::records::HeapRecords;
+use crate::model::heap::mib::{Field, FieldSet};
+use crate::model::heap::records::HeapRecords;
+use crate::sum::heap::Wanted;
 
 /// What one release of LLVM reads.
 struct Release {

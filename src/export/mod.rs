@@ -1,38 +1,32 @@
 //! From runs to files that other tools read.
 
-mod heap;
 mod heap_target;
-pub mod hints;
-mod output;
-pub mod report;
-mod sample;
 mod sample_target;
-pub mod undrift;
-mod undrift_maps;
-mod undrift_target;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use rusqlite::Connection;
 
-pub use output::Output;
-pub use sample::{SampleLayout, SampleOptions};
+pub use crate::base::output::Output;
+pub use crate::sum::sample::{SampleLayout, SampleOptions};
 
-use crate::error::{Error, ErrorKind, Result, Warning};
+use crate::error::{Error, Result, Warning};
 use crate::format::{folded, pprof};
+use crate::model::heap::records::HeapRecords;
 use crate::model::kind::Kind;
 use crate::model::measure::Measure;
 use crate::model::paths::{FunctionPaths, Paths};
-use crate::model::records::HeapRecords;
 use crate::model::sample::SampleProfile;
-use crate::warehouse::measured::Coverage;
-use crate::warehouse::path_names::NameSource;
-use crate::warehouse::selection::{Selected, Selection};
-use crate::warehouse::{Warehouse, heap_load, paths};
+use crate::pgo::undrift::Undrift;
+use crate::sum::path_names::NameSource;
+use crate::sum::{check_one_program, heap, paths, sample};
+use crate::warehouse::Warehouse;
+use crate::warehouse::heap::load::has_histograms;
+use crate::warehouse::runs::measured::Coverage;
+use crate::warehouse::runs::selection::{Selected, Selection};
 use heap_target::HeapTarget;
 use sample_target::SampleTarget;
-use undrift::Undrift;
 
 /// What an export writes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -182,10 +176,10 @@ impl Export {
         };
         let undrift = self.options.undrift.as_ref();
         let heap::Loaded { mut records, tally, .. } =
-            undrift::load(db, selected, target.wanted(), undrift)?;
+            heap::load(db, selected, target.wanted(), undrift)?;
         target.fit(&mut records, &mut selected.warnings);
         for run in selected.runs.iter().filter(|_| target.wants_everything()) {
-            if heap_load::has_histograms(db, run.id)? {
+            if has_histograms(db, run.id)? {
                 selected.warnings.push(Warning::new(
                     "LLVM's files have no room for access histograms, so those are dropped",
                     "the access_histograms view has them",
@@ -255,27 +249,5 @@ impl ExportOptions {
             )),
             false => Ok(()),
         }
-    }
-}
-
-/// A profile serves one build of one program; anything else should be on purpose.
-fn check_one_program(selection: &Selection, selected: &Selected) -> Result<()> {
-    let programs = Vec::from_iter(selected.distinct(|run| &run.program));
-    if let ([first, _, ..], true) = (&programs[..], selection.is_implicit()) {
-        return Err(Error::refused(
-            ErrorKind::Selection,
-            format!("the warehouse has runs of several programs: {}", programs.join(", ")),
-            format!("choose with --runs program={first}, or mix them with --runs all"),
-        ));
-    }
-    Ok(())
-}
-
-fn warn_of_builds(selected: &mut Selected) {
-    let builds = selected.distinct(|run| &run.build_id).len();
-    if builds > 1 {
-        selected.warnings.push(Warning::new(
-            format!("the runs come from {builds} builds; a stack whose lines have moved since gives no hint until it is undrifted"),
-            "add --undrift-to NEW_BINARY, or choose one build with --runs build=HEXPREFIX"));
     }
 }

@@ -7,7 +7,8 @@
 use std::io::Read;
 
 use super::error::FormatError;
-use super::{Format, perf_script, sample, text, yaml};
+use super::memprof::yaml;
+use super::{Format, perf, sample, text};
 
 pub fn detect_text(head: &[u8]) -> Result<Format, FormatError> {
     let mut decoded = Vec::new();
@@ -42,13 +43,13 @@ fn by_opening(lines: &[&str]) -> Option<Result<Format, FormatError>> {
 fn by_words(lines: &[&str]) -> Result<Format, FormatError> {
     let lines = || lines.iter().copied();
     let has = |marks: &[&str]| lines().any(|line| marks.iter().any(|mark| line.starts_with(mark)));
-    if perf_script::is_certain(lines()) {
+    if perf::is_certain(lines()) {
         Ok(Format::PerfScript)
     } else if sample::is_likely_text(lines()) {
         Ok(Format::SampleText)
     } else if has(&["Recorded MIBs", "Memory allocation stack id", "MIB:"]) {
         Err(FormatError::TextDump)
-    } else if perf_script::is_likely(lines()) {
+    } else if perf::is_likely(lines()) {
         Ok(Format::PerfScript)
     } else if has(&["MemprofProfile:"]) {
         Err(FormatError::RawListing)

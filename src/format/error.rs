@@ -1,5 +1,7 @@
 //! Why some bytes are not a profile.
 
+use crate::error::{Cause, Error, ErrorKind};
+
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum FormatError {
     #[error("the file is empty")]
@@ -110,5 +112,12 @@ impl FormatError {
                 "real profiles stay far below this limit; check how the file was made"
             }
         }
+    }
+}
+
+#[doc(hidden)]
+impl From<FormatError> for Error {
+    fn from(error: FormatError) -> Self {
+        Cause::Input { kind: ErrorKind::Profile, hint: error.hint(), error: Box::new(error) }.into()
     }
 }

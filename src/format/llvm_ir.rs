@@ -5,7 +5,7 @@ use std::io::Read;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::text::{Lines, StreamError};
-use crate::model::calls::Position;
+use crate::model::code::calls::Position;
 use crate::model::ids::Guid;
 
 pub const BITCODE_MAGICS: [&[u8]; 2] = [b"BC\xC0\xDE", b"\xDE\xC0\x17\x0B"];
@@ -22,7 +22,7 @@ pub struct Call {
 }
 
 #[derive(Debug, Default)]
-pub struct Module {
+pub struct IrModule {
     /// Those with debug info, each with the line of its declaration.
     pub functions: Vec<(Guid, u32)>,
     pub calls: Vec<Call>,
@@ -34,8 +34,8 @@ enum Node {
     Location { line: u32, column: u32, scope: u32, inlined_at: Option<u32> },
 }
 
-pub fn read(source: impl Read) -> Result<Module, StreamError> {
-    let (mut lines, mut module) = (Lines::new(source), Module::default());
+pub fn read(source: impl Read) -> Result<IrModule, StreamError> {
+    let (mut lines, mut module) = (Lines::new(source), IrModule::default());
     let (mut nodes, mut aliases, mut calls) =
         (FxHashMap::default(), FxHashSet::default(), Vec::new());
     let mut pending = None;

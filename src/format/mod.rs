@@ -7,19 +7,18 @@ pub mod bytes;
 mod detect_text;
 pub mod error;
 pub mod folded;
-pub mod indexed;
 pub mod llvm_ir;
+pub mod memprof;
 pub mod parquet;
-pub mod perf_script;
+pub mod perf;
 pub mod pprof;
 pub mod probes;
-pub mod raw;
 pub mod sample;
 pub mod text;
-pub mod yaml;
 
 use detect_text::detect_text;
 use error::FormatError;
+use memprof::{indexed, raw};
 
 /// How many leading bytes [`detect`] wants.
 pub const DETECTION_WINDOW: usize = 256 * 1024;

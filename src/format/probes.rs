@@ -4,8 +4,8 @@ use rustc_hash::FxHashMap;
 
 use super::bytes::Cursor;
 use super::error::FormatError;
+use crate::model::code::probes::{Descriptor, Node, Probe, Probes};
 use crate::model::ids::Guid;
-use crate::model::probes::{Descriptor, Node, Probe, Probes};
 use crate::model::sample::{Location, MAX_DEPTH};
 
 const KIND: u8 = 0x0F;

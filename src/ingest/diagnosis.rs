@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use crate::error::Warning;
-use crate::format::raw::Context;
+use crate::format::memprof::raw::Context;
+use crate::model::heap::mib::Field;
 use crate::model::ids::BuildId;
-use crate::model::mib::Field;
-use crate::symbolize::{Miss, Module, Repeated, SourceFrame};
+use crate::symbolize::{Miss, OpenModule, Repeated, SourceFrame};
 
 /// The runtime's default `malloc_context_size`, less the address in the allocator.
 const DEFAULT_CALLERS: usize = 29;
@@ -116,7 +116,7 @@ impl Diagnosis {
         sum.possible_bytes = sum.possible_bytes.saturating_add(dump.possible_bytes);
     }
 
-    pub fn observe_module(&mut self, id: &BuildId, module: &Module) {
+    pub fn observe_module(&mut self, id: &BuildId, module: &OpenModule) {
         if !module.is_found() {
             self.missing_libraries.insert(id.to_string());
         }

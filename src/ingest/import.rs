@@ -4,11 +4,13 @@ use super::input::Content;
 use super::profile::{Data, Profile};
 use crate::error::{Result, Warning};
 use crate::format::error::FormatError;
-use crate::format::indexed::{self, Container};
-use crate::format::{sample, yaml};
-use crate::model::heap_run::{FunctionInfo, HeapRun};
+use crate::format::memprof::indexed::{self, Container};
+use crate::format::memprof::yaml;
+use crate::format::sample;
+use crate::model::heap::run::{FunctionInfo, HeapRun};
 use crate::model::sample::{Names, SampleProfile};
 use crate::symbolize::Symbolizer;
+use crate::warehouse::heap::prepared::PreparedRun;
 
 pub fn indexed(bytes: Vec<u8>, symbolizer: &mut Symbolizer) -> Result<Profile> {
     let container = Container::read(&bytes)?;
@@ -43,7 +45,11 @@ fn named(mut run: HeapRun, format: String, symbolizer: &mut Symbolizer) -> Resul
             "llvm-profdata merge drops the heap data of indexed inputs; use the files that it was given",
         )
     });
-    Ok(Profile::imported(Data::Heap(Box::new(run)), format, warning.into_iter().collect()))
+    Ok(Profile::imported(
+        Data::Heap(Box::new(PreparedRun::start(run))),
+        format,
+        warning.into_iter().collect(),
+    ))
 }
 
 /// Also returns the content's digest.

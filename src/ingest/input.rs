@@ -7,12 +7,12 @@ use std::sync::Arc;
 
 use walkdir::WalkDir;
 
+use crate::base::guard::Guard;
 use crate::error::{Cause, Error, ErrorKind, Result};
-use crate::folder;
 use crate::format::error::FormatError;
 use crate::format::text::StreamError;
 use crate::format::{self, DETECTION_WINDOW, Format, MAX_BYTES};
-use crate::guard::Guard;
+use crate::parquet;
 
 #[derive(Debug)]
 pub struct Input {
@@ -55,9 +55,9 @@ pub fn expand(paths: &[PathBuf], format: Option<Format>) -> Vec<Input> {
         });
         while let Some(entry) = walk.next() {
             match entry {
-                Ok(entry) if entry.file_type().is_dir() && folder::is_folder(entry.path()) => {
+                Ok(entry) if entry.file_type().is_dir() && parquet::is_folder(entry.path()) => {
                     walk.skip_current_dir();
-                    match folder::list(entry.path()) {
+                    match parquet::list(entry.path()) {
                         Ok(runs) => inputs.extend(
                             runs.iter()
                                 .map(|run| Input { is_parquet: true, ..plain(&run.0, true) }),

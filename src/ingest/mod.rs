@@ -23,14 +23,15 @@ use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::format::Format as InputFormat;
 use crate::model::kind::Kind;
 use crate::model::label::Label;
+use crate::model::sample::trace::TraceReport;
 use crate::model::time::Time;
-use crate::model::trace::TraceReport;
+use crate::pgo::unwind::TraceOptions;
 use crate::symbolize::Symbolizer;
-use crate::unwind::TraceOptions;
-use crate::warehouse::jobs::{Job, LogEntry};
-use crate::warehouse::key_lists::KnownKeys;
+use crate::warehouse::dictionary::key_lists::KnownKeys;
+use crate::warehouse::dictionary::naming;
+use crate::warehouse::runs::jobs::{Job, LogEntry};
 use crate::warehouse::runs::{self, Run};
-use crate::warehouse::{Warehouse, heap_store, naming, sample_store};
+use crate::warehouse::{Warehouse, heap, sample};
 use input::Input;
 use profile::{Data, Loaded, Profile};
 
@@ -214,7 +215,7 @@ impl Ingest {
                     Err(error) => Outcome::Failed(error),
                 };
                 job.log(&transaction, outcome.log_entry(position, &source))?;
-                let _step = crate::halt::step();
+                let _step = crate::base::halt::step();
                 transaction.commit()?;
                 report(&source, outcome);
             }
@@ -256,8 +257,8 @@ impl Rules {
         run.labels.extend(self.labels.clone());
         let run_id = run.insert(db, repeat)?;
         let (contexts, new_contexts) = match &data {
-            Data::Heap(run) => heap_store::store(db, run_id, run, &mut self.known_stacks)?,
-            Data::Sample(profile, revealed) => sample_store::store(db, run_id, profile, revealed)?,
+            Data::Heap(run) => heap::store::store(db, run_id, run, &mut self.known_stacks)?,
+            Data::Sample(profile, revealed) => sample::store::store(db, run_id, profile, revealed)?,
         };
         Ok(Outcome::Stored(StoredRun {
             run_id,

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::diagnosis::{Caller, Diagnosis};
-use crate::format::raw::Context;
-use crate::model::frame::Frame;
-use crate::model::heap_run::{self, FunctionInfo, HeapRunBuilder, SourceLine, UnresolvedAddress};
+use crate::base::ragged::Ragged;
+use crate::format::memprof::raw::Context;
+use crate::model::heap::frame::Frame;
+use crate::model::heap::run::{self, FunctionInfo, HeapRunBuilder, SourceLine, UnresolvedAddress};
 use crate::model::ids::{BuildId, Guid};
-use crate::model::ragged::Ragged;
-use crate::symbolize::{Module, Resolution, SourceFrame, Symbolizer};
+use crate::symbolize::{OpenModule, Resolution, SourceFrame, Symbolizer};
 
 /// The library that the runtime's own frames are credited to, though it is linked statically.
 const RUNTIME_LIBRARY: &str = "libclang_rt.memprof";
@@ -52,7 +52,7 @@ impl Process<'_> {
             let modules = &mut self.builder.facts.modules;
             match modules.iter_mut().find(|known| known.build_id == *build_id) {
                 Some(known) => known.is_own |= is_own,
-                None => modules.push(heap_run::Module { build_id: build_id.clone(), name, is_own }),
+                None => modules.push(run::RunModule { build_id: build_id.clone(), name, is_own }),
             }
         }
     }
@@ -74,7 +74,7 @@ impl Process<'_> {
                 .symbolizer
                 .module(id)
                 .filter(|_| !self.is_own(id))
-                .and_then(Module::private_name);
+                .and_then(OpenModule::private_name);
             self.diagnosis
                 .unnamed_libraries
                 .extend(name.map(|name| format!("{name} (build id {id})")));
@@ -92,7 +92,7 @@ impl Process<'_> {
         contexts: &[Context<'_>],
         plugins: &BTreeSet<&BuildId>,
     ) {
-        let is_found = |id: &BuildId| self.symbolizer.module(id).is_some_and(Module::is_found);
+        let is_found = |id: &BuildId| self.symbolizer.module(id).is_some_and(OpenModule::is_found);
         let describe = |place: &Place<'_>| match place.build_id {
             Some(id) if self.is_own(id) => Caller::Own,
             Some(id) if is_found(id) => Caller::Library,
@@ -116,7 +116,8 @@ impl Process<'_> {
 
     fn calls_dlclose(&self) -> bool {
         let own = self.builder.facts.modules.iter().filter(|module| module.is_own);
-        own.filter_map(|module| self.symbolizer.module(&module.build_id)).any(Module::calls_dlclose)
+        own.filter_map(|module| self.symbolizer.module(&module.build_id))
+            .any(OpenModule::calls_dlclose)
     }
 
     pub fn add_allocator(&mut self, place: Place<'_>) -> Option<u32> {
@@ -136,8 +137,10 @@ impl Process<'_> {
         let is_runtime = symbol.is_some_and(|symbol| symbol.is_runtime());
         // The entry point comes from the C library, whatever flags the program was built with.
         let is_entry_point = symbol.is_some_and(|symbol| &*symbol.name == "_start");
-        let mut is_underdescribed =
-            is_own && !is_runtime && !is_entry_point && module.is_some_and(Module::has_debug_info);
+        let mut is_underdescribed = is_own
+            && !is_runtime
+            && !is_entry_point
+            && module.is_some_and(OpenModule::has_debug_info);
         let reason = match resolution {
             Some(Resolution::Unresolved { reason }) => reason,
             Some(Resolution::MissingSplitFile(name)) => {

@@ -5,16 +5,16 @@ use std::sync::{Arc, OnceLock};
 use super::input::{Content, Input};
 use super::{import, raw, trace};
 use crate::error::{Result, Warning};
-use crate::folder::{self, RunFolder};
 use crate::format::Format;
 use crate::format::error::FormatError;
-use crate::model::calls::BuildCalls;
-use crate::model::heap_run::HeapRun;
+use crate::model::code::calls::BuildCalls;
 use crate::model::kind::Kind;
+use crate::model::sample::trace::TraceReport;
 use crate::model::sample::{Names, SampleProfile};
-use crate::model::trace::TraceReport;
+use crate::parquet::{self, RunFolder};
+use crate::pgo::unwind::TraceOptions;
 use crate::symbolize::{Profiled, Symbolizer};
-use crate::unwind::TraceOptions;
+use crate::warehouse::heap::prepared::PreparedRun;
 use crate::warehouse::runs::{Identities, Run};
 
 #[derive(Debug)]
@@ -33,7 +33,7 @@ pub struct Profile {
 
 #[derive(Debug)]
 pub enum Data {
-    Heap(Box<HeapRun>),
+    Heap(Box<PreparedRun>),
     /// With the names that binaries have for its bare MD5s.
     Sample(SampleProfile, Names),
 }
@@ -89,7 +89,7 @@ impl Loaded {
     pub fn pending_calls(&self) -> Option<PendingCalls> {
         let Self::New { profile, .. } = self else { return None };
         let Data::Heap(run) = &profile.data else { return None };
-        Some(PendingCalls(Some(Profiled::of(&run.facts)), Arc::clone(&run.call_lists)))
+        Some(PendingCalls(Some(Profiled::of(&run.run.facts)), Arc::clone(&run.call_lists)))
     }
 }
 
@@ -157,8 +157,8 @@ fn load_parquet(folder: &RunFolder, known: &Identities) -> Result<Loaded> {
         return Ok(Loaded::Known { run_id });
     }
     let data = match run.kind {
-        Kind::Heap => Data::Heap(Box::new(folder::heap_read::read(folder)?)),
-        Kind::Sample => folder::sample_read::read(folder)
+        Kind::Heap => Data::Heap(Box::new(parquet::heap_read::read(folder)?)),
+        Kind::Sample => parquet::sample_read::read(folder)
             .map(|(profile, names)| Data::Sample(profile, names))?,
     };
     let digest = run.digest.clone();

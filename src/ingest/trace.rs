@@ -4,14 +4,14 @@ use super::input::Content;
 use super::profile::{Data, Profile};
 use super::trace_binary::{self, Match};
 use crate::error::{Error, ErrorKind, Result, Warning};
-use crate::format::perf_script;
-use crate::model::program::Program;
+use crate::format::perf;
+use crate::model::code::program::Program;
 use crate::model::sample::Names;
-use crate::model::trace::{Place, Remark, Trace};
+use crate::model::sample::trace::{Place, Remark, Trace};
+use crate::pgo::unwind::counters::{self, Site};
+use crate::pgo::unwind::lines::{self, Lines};
+use crate::pgo::unwind::{self, TraceOptions, probes};
 use crate::symbolize::{Binary, Symbolizer};
-use crate::unwind::counters::Site;
-use crate::unwind::lines::{self, Lines};
-use crate::unwind::{self, TraceOptions, counters, probes};
 
 /// With a smaller percentage of its samples used, a trace gets a warning.
 const SUSPICIOUS_SHARE: f64 = 10.0;
@@ -22,7 +22,7 @@ pub fn read(
     symbolizer: &mut Symbolizer,
     options: &TraceOptions,
 ) -> Result<(String, Profile)> {
-    let (digest, trace) = content.stream(|source| perf_script::read(source))?;
+    let (digest, trace) = content.stream(|source| perf::read(source))?;
     let candidates = trace_binary::candidates(&trace, symbolizer.named_binaries()?)?;
     let (first, is_named_in_trace) = &candidates[0];
     let mut profile = profile(&trace, first, options);

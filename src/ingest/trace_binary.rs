@@ -6,8 +6,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::error::{Error, ErrorKind, Result, Warning};
-use crate::model::program::{Flow, Program};
-use crate::model::trace::{MappedFile, Place, Trace};
+use crate::model::code::program::{Flow, Program};
+use crate::model::sample::trace::{MappedFile, Place, Trace};
 use crate::symbolize::Binary;
 
 /// An index into the trace's files, or `None` for the addresses that no event covers.

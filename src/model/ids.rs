@@ -40,12 +40,12 @@ impl Guid {
 
     /// The GUID that LLVM's tools give the function with this symbol.
     pub fn of_symbol(symbol: &str) -> Self {
-        Self::of_name(super::names::canonical(symbol).as_bytes())
+        Self::of_name(crate::model::code::names::canonical(symbol).as_bytes())
     }
 
     /// The GUID of the source function that this symbol of a binary is a copy or part of.
     pub fn of_origin(symbol: &str) -> Self {
-        Self::of_name(super::names::before_optimization(symbol).as_bytes())
+        Self::of_name(crate::model::code::names::before_optimization(symbol).as_bytes())
     }
 }
 

@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::kind::Kind;
-use super::names;
+use crate::base::suggest::suggest;
 use crate::error::{Error, Result};
 
 /// What a cost is counted in. It parses from, and displays as, its name in lower case.
@@ -47,7 +47,7 @@ impl FromStr for Measure {
     fn from_str(text: &str) -> Result<Self> {
         let found = NAMES.iter().find(|(_, name)| *name == text.replace("allocations", "allocs"));
         found.map(|(measure, _)| *measure).ok_or_else(|| {
-            let hint = names::suggest(
+            let hint = suggest(
                 text,
                 NAMES.iter().map(|(_, name)| *name),
                 "choose from bytes, allocs, accesses, lifetime and samples",

@@ -1,8 +1,8 @@
 //! Runs of either kind as named call paths with amounts: what flame graphs and pprof show.
 
-use super::costs::Amounts;
+use super::heap::costs::Amounts;
 use super::measure::Measure;
-use super::ragged::Ragged;
+use crate::base::ragged::Ragged;
 
 /// Stands for the frames of a stack that has none.
 pub const UNKNOWN: &str = "[unknown]";

@@ -5,14 +5,15 @@ use std::collections::BTreeMap;
 use super::named::{Kinds, Parameter, Query, Type};
 use super::rows::{Table, Value};
 use super::{Answered, Bindings, Session, functions};
+use crate::base::suggest::suggest;
 use crate::error::{Error, Result, Warning};
 use crate::model::kind::Kind;
 use crate::model::measure::Measure;
-use crate::model::names;
+use crate::model::run_ids::id_ranges;
 use crate::model::time::Time;
-use crate::warehouse::measured::Coverage;
 use crate::warehouse::runs::Run;
-use crate::warehouse::selection::{Selected, Selection, id_ranges};
+use crate::warehouse::runs::measured::Coverage;
+use crate::warehouse::runs::selection::{Selected, Selection};
 
 /// Values for the parameters of a [`Query`].
 #[derive(Clone, Debug, Default)]
@@ -91,7 +92,7 @@ impl Arguments {
         let all = format!("its parameters are: {}", known().collect::<Vec<_>>().join(", "));
         Err(Error::argument(
             format!("the query {} has no parameter `{name}`", query.name()),
-            names::suggest(name, known(), &all),
+            suggest(name, known(), &all),
         ))
     }
 

@@ -13,8 +13,8 @@ use rayon::prelude::*;
 use super::rows::{Rows, Value};
 use super::{Bindings, Engine, lookup, reference, statements};
 use crate::error::{Error, ErrorKind, Result};
-use crate::folder::write::Copier;
-use crate::folder::{self, RunFolder, TABLES};
+use crate::parquet::write::Copier;
+use crate::parquet::{self, RunFolder, TABLES};
 use crate::warehouse::Warehouse;
 
 pub struct DuckDb {
@@ -45,7 +45,7 @@ impl DuckDb {
         );
         std::os::unix::fs::symlink(&real, &link).map_err(|error| Error::read(&link, error))?;
 
-        let views = folder::views::current();
+        let views = parquet::views::current();
         let (sources, views) = views.split_once("-- @views").unwrap_or_default();
         let [real, link, home, spill] =
             [&real, &link, scratch.path(), &scratch.path().join("spill")].map(literal);
@@ -66,7 +66,7 @@ impl DuckDb {
 
 /// DuckDB would pass over a missing file, and most damage, in silence.
 fn checked(folder: &Path) -> Result<PathBuf> {
-    let runs = folder::list(folder)?;
+    let runs = parquet::list(folder)?;
     runs.par_iter().try_for_each(|run| run.describe().map(drop))?;
     match runs.is_empty() {
         true => Err(Error::refused(
@@ -80,7 +80,7 @@ fn checked(folder: &Path) -> Result<PathBuf> {
 
 /// Makes the cache if need be, and removes from it whatever is unwanted, damaged or unchecked.
 fn clean_cache(cache: &Path, wanted: &BTreeMap<PathBuf, i64>) -> io::Result<()> {
-    if folder::is_folder(cache) && folder::check_layout(cache).is_err() {
+    if parquet::is_folder(cache) && parquet::check_layout(cache).is_err() {
         std::fs::remove_dir_all(cache)?;
     }
     std::fs::create_dir_all(cache.join("runs"))?;
@@ -105,7 +105,7 @@ fn refresh_copy(
     snapshot: &rusqlite::Connection,
     scratch: &Path,
 ) -> Result<(PathBuf, String)> {
-    let catalog = folder::definitions(include_str!("../../queries/internal/parquet_catalog.sql"));
+    let catalog = parquet::definitions(include_str!("../../queries/internal/parquet_catalog.sql"));
     let mut names = snapshot.prepare(&catalog[0].sql)?;
     let mut runs: Vec<(String, i64)> =
         names.query_map([None::<i64>], |row| row.try_into())?.collect::<rusqlite::Result<_>>()?;

@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::Session;
+use crate::base::suggest::suggest;
 use crate::error::{Error, Result};
-use crate::model::{names, printed_name};
+use crate::model::code::printed_name;
 
 const LISTING: &str = "the functions view lists them all";
 
@@ -33,11 +34,7 @@ fn unknown(problem: String, typed: &str, all: &[[String; 5]]) -> Error {
     let holding: BTreeSet<&str> =
         all.iter().map(|[.., bare]| &bare[..]).filter(|name| name.contains(typed)).collect();
     let hint = match Vec::from_iter(holding.into_iter().take(3))[..] {
-        [] => names::suggest(
-            without_parameters(typed),
-            all.iter().map(|[.., bare]| &bare[..]),
-            LISTING,
-        ),
+        [] => suggest(without_parameters(typed), all.iter().map(|[.., bare]| &bare[..]), LISTING),
         ref names => format!("did you mean `{}`?", names.join("` or `")),
     };
     Error::argument(problem, hint)

@@ -17,7 +17,7 @@ use std::path::Path;
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::measure::Measure;
 use crate::warehouse::Warehouse;
-use crate::warehouse::selection::Selected;
+use crate::warehouse::runs::selection::Selected;
 pub use arguments::Arguments;
 use named::Query;
 use rows::{Rows, Table, Value};

@@ -1,8 +1,8 @@
 //! Named queries: SQL that describes itself and its parameters in a leading comment.
 
+use crate::base::suggest::suggest;
 use crate::error::{Error, Result};
 use crate::model::kind::Kind;
-use crate::model::names;
 
 macro_rules! library {
     ($($name:literal),* $(,)?) => {
@@ -141,7 +141,7 @@ impl Query {
             Some((name, sql)) => Self::new(name, sql),
             None => Err(Error::argument(
                 format!("there is no query `{name}`"),
-                names::suggest(
+                suggest(
                     name,
                     LIBRARY.iter().map(|(known, _)| *known),
                     "`memprof-db query` lists them",

@@ -1,8 +1,8 @@
 //! What the comments in `schema/views` say, for the shell and for hints.
 
 use super::rows::{Table, Value};
-use crate::model::names;
-use crate::warehouse::schema::PUBLIC_VIEWS;
+use crate::base::suggest::suggest;
+use crate::warehouse::file::schema::PUBLIC_VIEWS;
 
 /// Each column's name, type and meaning.
 fn columns(source: &str) -> impl Iterator<Item = [&str; 3]> {
@@ -39,7 +39,7 @@ pub const LISTING: &str =
     "`memprof-db sql .schema` lists the views, and `.schema VIEW` its columns";
 
 pub fn suggest_view(typed: &str) -> String {
-    names::suggest(typed, PUBLIC_VIEWS.iter().map(|(view, _)| *view), LISTING)
+    suggest(typed, PUBLIC_VIEWS.iter().map(|(view, _)| *view), LISTING)
 }
 
 /// Among the views that `sql` mentions.
@@ -47,5 +47,5 @@ pub fn suggest_column(typed: &str, sql: &str) -> String {
     let (bare, sql) = (typed.rsplit('.').next().unwrap_or(typed), sql.to_lowercase());
     let mentioned = PUBLIC_VIEWS.iter().filter(|(view, _)| sql.contains(view));
     let known = mentioned.flat_map(|(_, source)| columns(source)).map(|[name, ..]| name);
-    names::suggest(bare, known.filter(|name| *name != bare), LISTING)
+    suggest(bare, known.filter(|name| *name != bare), LISTING)
 }

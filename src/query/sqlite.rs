@@ -8,9 +8,9 @@ use rusqlite::{Batch, Connection, ErrorCode, Statement};
 
 use super::rows::{Rows, Value};
 use super::{Bindings, Engine, lookup, reference};
-use crate::analysis::classes::HintRules;
 use crate::error::{Error, ErrorKind, Result};
-use crate::model::mib::{Field, Mib};
+use crate::model::heap::mib::{Field, Mib};
+use crate::pgo::hints::classes::HintRules;
 use crate::warehouse::Reader;
 
 pub struct Sqlite(Reader);

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use crate::error::{Cause, Error, ErrorKind};
 use crate::model::ids::BuildId;
 
 #[derive(Debug, thiserror::Error)]
@@ -65,5 +66,12 @@ impl SymbolizeError {
                  or build with -gmlt -fdebug-info-for-profiling"
             }
         }
+    }
+}
+
+#[doc(hidden)]
+impl From<SymbolizeError> for Error {
+    fn from(error: SymbolizeError) -> Self {
+        Cause::Input { kind: ErrorKind::Binary, hint: error.hint(), error: Box::new(error) }.into()
     }
 }

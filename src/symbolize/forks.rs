@@ -8,8 +8,8 @@ use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::format::raw::{self, Dump};
-use crate::model::mib::Field;
+use crate::format::memprof::raw::{self, Dump};
+use crate::model::heap::mib::Field;
 
 /// Bounds the memory of a long batch. Relatives have near process ids, so they come close together.
 const MAX_REMEMBERED_CONTEXTS: usize = 1 << 19;

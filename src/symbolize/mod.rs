@@ -1,25 +1,19 @@
 //! Finds a profile's binaries by build id, and turns their addresses into source frames.
 //!
-//! Start at [`Symbolizer::identify`] and [`Symbolizer::resolve`], then ask the [`Module`] for each address. One address
+//! Start at [`Symbolizer::identify`] and [`Symbolizer::resolve`], then ask the [`OpenModule`] for each address. One address
 //! can yield several frames, innermost first, because inlined calls share an instruction.
 //!
 //! An address that cannot be resolved is not an error. It comes back with a reason, so
 //! that totals still add up and SQL can count what was lost.
 
-mod calls;
 mod code;
-mod debug_files;
-mod debuginfod;
 mod dwarf;
 mod elf;
 mod error;
+pub mod find;
 mod forks;
-mod libraries;
 mod module;
 mod names;
-mod program;
-mod search;
-mod sections;
 mod symbols;
 mod unloading;
 
@@ -28,25 +22,25 @@ use std::path::PathBuf;
 
 use rayon::prelude::*;
 
-pub use calls::Profiled;
+pub use code::calls::Profiled;
+pub use code::program::Binary;
 pub use dwarf::SourceFrame;
 pub use error::SymbolizeError;
 pub use forks::Repeated;
-pub use module::{Miss, Module, Resolution};
-pub use program::Binary;
+pub use module::{Miss, OpenModule, Resolution};
 
 use crate::error::{Result, Warning};
+use crate::model::code::segment::{Origin, Segment};
 use crate::model::ids::{BuildId, Guid};
-use crate::model::segment::{Origin, Segment};
-use debug_files::DebugFiles;
+use find::debug_files::DebugFiles;
+use find::search::Search;
 use forks::EarlierDumps;
-use search::Search;
 
 /// Keeps modules loaded, and their answers cached, for a whole batch of profiles.
 pub struct Symbolizer {
     search: Search,
     debug_files: DebugFiles,
-    modules: BTreeMap<BuildId, Module>,
+    modules: BTreeMap<BuildId, OpenModule>,
     /// The GUIDs that were sought in the named binaries, and those that were found.
     sought: BTreeSet<Guid>,
     names: BTreeMap<Guid, String>,
@@ -144,7 +138,7 @@ impl Symbolizer {
             && let (files, is_named) = self.search.find(id)
             && !files.is_empty()
         {
-            *module = Module::new(files, is_named);
+            *module = OpenModule::new(files, is_named);
         }
     }
 
@@ -178,7 +172,7 @@ impl Symbolizer {
         }
     }
 
-    /// Resolves link-time addresses, the modules side by side, for [`Module::resolution`].
+    /// Resolves link-time addresses, the modules side by side, for [`OpenModule::resolution`].
     pub fn resolve(
         &mut self,
         main: &BuildId,
@@ -205,7 +199,7 @@ impl Symbolizer {
         Ok(())
     }
 
-    pub fn module(&self, build_id: &BuildId) -> Option<&Module> {
+    pub fn module(&self, build_id: &BuildId) -> Option<&OpenModule> {
         self.modules.get(build_id)
     }
 

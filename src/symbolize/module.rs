@@ -9,11 +9,11 @@ use object::{Object, ObjectSymbol};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::SymbolizeError;
+use super::dwarf::sections::Sections;
 use super::dwarf::{DebugInfo, SourceFrame};
 use super::elf::ElfFile;
-use super::sections::Sections;
 use super::symbols::{Symbol, SymbolTable};
-use crate::model::calls::CallLists;
+use crate::model::code::calls::CallLists;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Resolution {
@@ -42,7 +42,7 @@ impl fmt::Display for Miss {
 }
 
 #[derive(Default)]
-pub struct Module {
+pub struct OpenModule {
     /// `None` if only a file that is named after the build id was found.
     pub name: Option<String>,
     /// Whether the user named it as part of the program.
@@ -62,7 +62,7 @@ pub struct Module {
     pub(super) calls_dlclose: OnceLock<bool>,
 }
 
-impl Module {
+impl OpenModule {
     pub(super) fn new(files: Vec<Arc<ElfFile>>, is_named: bool) -> Self {
         let name = files.first().and_then(|file| file.file_name());
         Self { name, files, is_named, ..Self::default() }

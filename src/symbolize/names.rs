@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use object::{Object, ObjectSymbol};
 use rayon::prelude::*;
 
-use super::{Module, SymbolizeError};
+use super::{OpenModule, SymbolizeError};
+use crate::model::code::names::canonical;
 use crate::model::ids::Guid;
-use crate::model::names::canonical;
 
 /// Adds to `found` those of `wanted` that name a function of the module.
 pub fn reveal(
-    module: &mut Module,
+    module: &mut OpenModule,
     wanted: &BTreeSet<Guid>,
     found: &mut BTreeMap<Guid, String>,
 ) -> Result<(), SymbolizeError> {

@@ -13,9 +13,9 @@ use object::elf::{DT_NEEDED, DT_SONAME};
 use object::read::elf::Dyn;
 
 use super::code::{Callee, Code};
-use super::{Module, Symbolizer};
+use super::{OpenModule, Symbolizer};
+use crate::model::code::segment::Segment;
 use crate::model::ids::BuildId;
-use crate::model::segment::Segment;
 
 /// The longest x86-64 call, in bytes, without idle prefixes.
 const LONGEST_CALL: u64 = 8;
@@ -43,7 +43,7 @@ impl Symbolizer {
     }
 }
 
-impl Module {
+impl OpenModule {
     /// The names that it goes by, and those of the libraries that it needs.
     fn linkage(&self) -> (Vec<&OsStr>, Vec<&OsStr>) {
         let mut names = Vec::from_iter(self.name.as_deref().map(OsStr::new));

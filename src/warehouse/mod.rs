@@ -1,32 +1,11 @@
 //! The SQLite file: opening it, selecting runs, and storing and loading the model.
 
-mod attribution;
-mod bulk;
-pub(crate) mod call_lists;
-mod connection;
-pub(crate) mod declared;
-mod dictionary;
-pub(crate) mod heap_load;
-pub(crate) mod heap_store;
-pub(crate) mod jobs;
-pub(crate) mod key_lists;
-pub(crate) mod measured;
-pub(crate) mod migrate;
-pub(crate) mod naming;
-mod overlay;
-pub(crate) mod path_names;
-pub(crate) mod paths;
-pub(crate) mod prune;
-pub(crate) mod runs;
-mod sample_costs;
-pub(crate) mod sample_load;
-pub(crate) mod sample_store;
-pub(crate) mod schema;
-pub(crate) mod selection;
-pub(crate) mod selector;
-mod stacks;
-pub(crate) mod upkeep;
-mod verify;
+pub mod dictionary;
+pub mod file;
+pub mod heap;
+pub mod runs;
+pub mod sample;
+pub mod upkeep;
 
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
@@ -34,10 +13,11 @@ use std::time::{Duration, Instant};
 
 use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavior};
 
+use crate::base::guard::Guard;
+use crate::base::halt::LastAct;
 use crate::error::{Cause, Error, ErrorKind, Result};
-use crate::guard::Guard;
-use crate::halt::LastAct;
-use connection::{LOCK_TIMEOUT, Stamp, cannot_open};
+use file::connection::{self, LOCK_TIMEOUT, Stamp, cannot_open};
+use file::{migrate, schema};
 
 /// A wait for the lock that lasts longer is announced.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -209,7 +189,7 @@ impl Warehouse {
             return;
         }
         self.fold_on_halt.get_or_init(|| {
-            let path = crate::guard::resolve(&self.path);
+            let path = crate::base::guard::resolve(&self.path);
             LastAct::new(move || {
                 if let Ok((connection, _)) =
                     connection::open(&path, OpenFlags::SQLITE_OPEN_READ_WRITE)
@@ -248,12 +228,12 @@ impl Reader {
     }
 }
 
-fn damaged(problem: impl Into<String>) -> Error {
+pub fn damaged(problem: impl Into<String>) -> Error {
     Cause::DamagedWarehouse(problem.into()).into()
 }
 
 /// Runs a cached statement, and collects what `read` makes of each row.
-fn collect_rows<T, C: FromIterator<T>>(
+pub fn collect_rows<T, C: FromIterator<T>>(
     db: &Connection,
     sql: &str,
     params: impl rusqlite::Params,
@@ -263,6 +243,6 @@ fn collect_rows<T, C: FromIterator<T>>(
 }
 
 /// Reads an unsigned value that is stored by its bits.
-fn bits(row: &rusqlite::Row<'_>, column: usize) -> rusqlite::Result<u64> {
+pub fn bits(row: &rusqlite::Row<'_>, column: usize) -> rusqlite::Result<u64> {
     Ok(row.get::<_, i64>(column)? as u64)
 }

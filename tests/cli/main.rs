@@ -17,6 +17,7 @@ mod hints;
 mod imports;
 mod ingest;
 mod kills;
+mod layers;
 mod limits;
 mod merge;
 mod namesakes;

@@ -3,8 +3,15 @@
 use std::io::sink;
 use std::path::{Path, PathBuf};
 
-use crate::format::indexed::{self, Container};
-use crate::format::{self, llvm_ir, perf_script, probes, raw, sample, yaml};
+use crate::format;
+use crate::format::llvm_ir;
+use crate::format::memprof::indexed;
+use crate::format::memprof::indexed::Container;
+use crate::format::memprof::raw;
+use crate::format::memprof::yaml;
+use crate::format::perf as perf_script;
+use crate::format::probes;
+use crate::format::sample;
 use crate::model::ids::Guid;
 use crate::*;
 

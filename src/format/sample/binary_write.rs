@@ -4,11 +4,11 @@ use std::io::{self, Write};
 
 use rayon::prelude::*;
 
+use super::order::Ordered;
 use super::sections::*;
 use super::{EXTENSIBLE_MAGIC, RAW_MAGIC, VERSION};
 use crate::format::bytes::put_uleb;
 use crate::model::ids::Guid;
-use crate::model::sample::order::Ordered;
 use crate::model::sample::summary::{CUTOFFS, Summary};
 use crate::model::sample::{Location, Record, SampleProfile, leaf_of};
 
@@ -182,7 +182,7 @@ impl Encoder<'_> {
             match as_hashes {
                 true => out.extend(name.0.to_le_bytes()),
                 false => {
-                    out.extend(format!("{}\0", self.ordered.profile.names.spell(name)).bytes())
+                    out.extend(format!("{}\0", self.ordered.profile.names.display(name)).bytes())
                 }
             }
         }

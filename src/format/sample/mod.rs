@@ -5,6 +5,7 @@
 
 mod binary_read;
 mod binary_write;
+pub mod order;
 mod sections;
 mod text_read;
 mod text_write;

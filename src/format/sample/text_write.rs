@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use crate::model::sample::order::Ordered;
+use super::order::Ordered;
 use crate::model::sample::{Location, Record, SampleProfile, at};
 
 /// With `marks_flat`, a function without inlinees says so.
@@ -18,7 +18,7 @@ pub fn write_text(
         writeln!(
             out,
             "{open}{}{close}:{}:{}",
-            profile.names.spell_context(context),
+            profile.names.display_context(context),
             record.total,
             record.head
         )?;
@@ -46,14 +46,14 @@ fn write_contents<W: Write>(
         }
         write!(out, "{indent}{line}: vtables ")?;
         here.iter()
-            .try_for_each(|(_, name, count)| write!(out, "{}:{count} ", names.spell(*name)))?;
+            .try_for_each(|(_, name, count)| write!(out, "{}:{count} ", names.display(*name)))?;
         writeln!(out)
     };
 
     for (&line, count) in &record.lines {
         write!(out, "{indent}{line}: {count}")?;
         for (target, count) in ordered.targets(record, line) {
-            write!(out, " {}:{count}", names.spell(target))?;
+            write!(out, " {}:{count}", names.display(target))?;
         }
         writeln!(out)?;
         write_vtables(out, line)?;
@@ -68,7 +68,7 @@ fn write_contents<W: Write>(
     }
     for group in ordered.sorted(&record.inlinees).chunk_by(|a, b| a.0 == b.0) {
         for (call, name, inlinee) in group {
-            writeln!(out, "{indent}{call}: {}:{}", names.spell(*name), inlinee.total)?;
+            writeln!(out, "{indent}{call}: {}:{}", names.display(*name), inlinee.total)?;
             write_contents(out, ordered, inlinee, &format!("{indent} "))?;
         }
         if !record.lines.contains_key(&group[0].0) {

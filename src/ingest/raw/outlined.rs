@@ -5,9 +5,9 @@
 
 use indexmap::IndexMap;
 
+use crate::base::ragged::Ragged;
 use crate::ingest::process::Place;
 use crate::model::ids::BuildId;
-use crate::model::ragged::Ragged;
 use crate::symbolize::{Resolution, SourceFrame, Symbolizer};
 
 /// An inline chain, innermost first, and its module.

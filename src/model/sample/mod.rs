@@ -3,11 +3,9 @@
 //! A total is data of its own and not the sum of the lines, and a count of 0 is not absence.
 //! Functions are known by their MD5, so that hashed and named profiles merge.
 
-pub mod cold;
-pub mod layout;
 pub mod merge;
-pub mod order;
 pub mod summary;
+pub mod trace;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -160,7 +158,7 @@ impl Names {
     }
 
     /// The string, or else the MD5 in decimal.
-    pub fn spell(&self, function: Guid) -> impl fmt::Display {
+    pub fn display(&self, function: Guid) -> impl fmt::Display {
         fmt::from_fn(move |f| match self.get(function) {
             Some(name) => f.write_str(name),
             None => write!(f, "{}", function.0),
@@ -168,12 +166,12 @@ impl Names {
     }
 
     /// `main:3 @ callee`
-    pub fn spell_context(&self, context: &[SampleFrame]) -> impl fmt::Display {
+    pub fn display_context(&self, context: &[SampleFrame]) -> impl fmt::Display {
         fmt::from_fn(move |f| {
             for caller in &context[..context.len() - 1] {
-                write!(f, "{}:{} @ ", self.spell(caller.function), caller.location)?;
+                write!(f, "{}:{} @ ", self.display(caller.function), caller.location)?;
             }
-            write!(f, "{}", self.spell(leaf_of(context)))
+            write!(f, "{}", self.display(leaf_of(context)))
         })
     }
 }

@@ -9,8 +9,8 @@ use std::path::PathBuf;
 
 use gimli::{ColumnType, FileEntry, LineProgramHeader};
 
+use super::sections::Reader;
 use super::{Index, UnitRef};
-use crate::symbolize::sections::Reader;
 
 #[derive(Clone, Debug)]
 pub struct Row {

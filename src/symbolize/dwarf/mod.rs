@@ -6,6 +6,7 @@
 
 mod folded;
 mod sampled;
+pub mod sections;
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::hash_map::Entry;
@@ -16,12 +17,12 @@ use addr2line::{LookupContinuation, LookupResult, SplitDwarfLoad};
 use gimli::{AttributeValue, DebugInfoOffset, DwarfFileType, UnitOffset};
 use rustc_hash::FxHashMap;
 
-use super::sections::{Dwarf, Package, Reader, Sections};
 use super::{Resolution, SymbolizeError};
-use crate::model::calls::Position;
+use crate::model::code::calls::Position;
+use crate::model::code::names::before_optimization;
 use crate::model::ids::Guid;
-use crate::model::names::before_optimization;
 use folded::FoldedLines;
+use sections::{Dwarf, Package, Reader, Sections};
 
 type Unit<'a> = gimli::Unit<Reader<'a>>;
 type UnitRef<'u, 'a> = gimli::UnitRef<'u, Reader<'a>>;

@@ -5,10 +5,10 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
+use super::sections::{Reader, Sections};
 use super::{DebugInfo, Declaration, Index, MAX_REFERENCES, UnitRef, unreadable};
 use crate::model::sample::{Location, Names, SampleFrame};
 use crate::symbolize::SymbolizeError;
-use crate::symbolize::sections::{Reader, Sections};
 
 /// The line and discriminator of each stretch of code in a unit, in ascending order.
 type Rows = Vec<(Range<u64>, u32, u32)>;

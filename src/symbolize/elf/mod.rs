@@ -17,8 +17,8 @@ use object::{CompressedData, LittleEndian, Object, ObjectSection};
 use walkdir::WalkDir;
 
 use super::SymbolizeError;
+use crate::base::guard::Guard;
 use crate::error::{Error, Result};
-use crate::guard::Guard;
 use crate::model::ids::BuildId;
 
 pub type Parsed<'a> = ElfFile64<'a, LittleEndian>;

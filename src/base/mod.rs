@@ -1,0 +1,9 @@
+//! Tools that know nothing of profiles: containers, hashing, and safe ways to open and replace files.
+
+pub mod chain_stacks;
+pub mod guard;
+pub mod halt;
+pub mod hash_lanes;
+pub mod output;
+pub mod ragged;
+pub mod suggest;

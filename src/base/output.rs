@@ -1,0 +1,74 @@
+//! Where an export goes. A file appears under its name whole, or not at all.
+
+use std::fs::Permissions;
+use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use super::guard::{self, Guard};
+use super::halt;
+use crate::error::{Cause, Error, Result};
+
+const BUFFER_SIZE: usize = 256 * 1024;
+
+/// The destination of an export.
+#[non_exhaustive]
+pub enum Output<'a> {
+    /// A file, which is replaced only when the export has succeeded.
+    File(&'a Path),
+    /// Any writer, such as standard output.
+    Stream(&'a mut dyn Write),
+}
+
+pub type Sink<'a> = BufWriter<&'a mut dyn Write>;
+
+impl Output<'_> {
+    /// Fails as [`Self::write`] would if this is a warehouse, so that no work is done in vain.
+    pub(crate) fn check(&self) -> Result<()> {
+        match self {
+            Self::File(path) => Guard::check(path).map_err(|error| unwritable(path, error)),
+            Self::Stream(_) => Ok(()),
+        }
+    }
+
+    pub(crate) fn write(self, fill: impl FnOnce(&mut Sink<'_>) -> io::Result<()>) -> Result<()> {
+        let buffered = |out: &mut dyn Write| {
+            let mut sink: Sink<'_> = BufWriter::with_capacity(BUFFER_SIZE, out);
+            fill(&mut sink)?;
+            sink.flush()
+        };
+        match self {
+            Self::Stream(out) => buffered(out).map_err(Error::output),
+            Self::File(path) => replace(path, buffered).map_err(|error| unwritable(path, error)),
+        }
+    }
+}
+
+fn unwritable(path: &Path, error: io::Error) -> Error {
+    Cause::Write { path: path.to_owned(), error }.into()
+}
+
+fn replace(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    let existing = path.metadata().ok();
+    // Renaming over /dev/null or a pipe would replace the device.
+    if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
+        return fill(&mut Guard::create(path)?);
+    }
+    Guard::check(path)?;
+    // A link to the output stays a link.
+    let target = guard::resolve(path);
+    let folder = target.parent().unwrap_or(Path::new("."));
+    // Asked first for its plain error, which does not mention a temporary name.
+    folder.metadata()?;
+    let permissions =
+        existing.map_or(Permissions::from_mode(0o666), |metadata| metadata.permissions());
+    let mut temporary = tempfile::Builder::new()
+        .prefix(".memprof-db-")
+        .permissions(permissions)
+        .tempfile_in(folder)?;
+    let _draft = halt::Draft::at(temporary.path());
+    fill(temporary.as_file_mut())?;
+    let _step = halt::step();
+    temporary.persist(target)?;
+    Ok(())
+}

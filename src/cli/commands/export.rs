@@ -1,0 +1,141 @@
+//! `memprof-db export`
+
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+
+use memprof_db::{Export, ExportFormat, ExportOptions, Output, Selection, Warehouse};
+
+use super::undrift::UndriftFlags;
+use crate::cli::flags::WeightedRunsArg;
+use crate::cli::flags::profile::ProfileFlags;
+use crate::cli::messages::{Failure, counted, say, warn};
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// The file to write; - is standard output [default: - for text, else default.EXTENSION]
+    #[arg(short, long, value_name = "OUT")]
+    output: Option<PathBuf>,
+
+    #[command(flatten)]
+    runs: WeightedRunsArg,
+
+    #[command(flatten)]
+    format: FormatFlags,
+
+    #[command(flatten)]
+    profile: ProfileFlags,
+
+    #[command(flatten)]
+    undrift: UndriftFlags,
+}
+
+#[derive(Debug, clap::Args)]
+#[group(required = true, multiple = false)]
+#[command(next_help_heading = "Formats")]
+struct FormatFlags {
+    /// An indexed heap profile, for clang's -fmemory-profile-use
+    #[arg(long)]
+    indexed: bool,
+
+    /// A heap profile as YAML, for reading or for llvm-profdata merge
+    #[arg(long, conflicts_with = "memprof_version")]
+    yaml: bool,
+
+    /// The text form of the selected runs
+    #[arg(long, conflicts_with = "memprof_version")]
+    text: bool,
+
+    /// A sample profile in the extensible binary form, for clang's -fprofile-sample-use
+    #[arg(long)]
+    extbinary: bool,
+
+    /// A sample profile in the older, raw binary form
+    #[arg(long)]
+    binary: bool,
+
+    /// Runs of either kind for pprof
+    #[arg(long)]
+    pprof: bool,
+
+    /// Runs of either kind as folded stacks, in bytes or samples, for flame graph tools
+    #[arg(long)]
+    folded: bool,
+
+    /// Add the runs to a Parquet folder, for DuckDB, Spark or another warehouse
+    #[arg(long, conflicts_with_all = ["targets", "for_llvm", "HeapFlags", "SampleFlags"])]
+    parquet: bool,
+}
+
+impl Args {
+    pub fn run(self, db: &Path) -> Result<(), Failure> {
+        if self.format.parquet {
+            let folder = self.output.unwrap_or("default.parquet".into());
+            if folder == Path::new("-") {
+                return Err(Failure::new("Parquet is written as a folder", "name one with -o"));
+            }
+            let copied = Warehouse::open(db)?.copy_to_parquet(&self.runs.selection(), &folder)?;
+            warn(None, copied.selected.warnings());
+            say(format_args!(
+                "Exported {} to {}, {} of them new there",
+                copied.selected,
+                folder.display(),
+                copied.new_runs
+            ));
+            return Ok(());
+        }
+        let (format, default_output) = match self.format {
+            FormatFlags { yaml: true, .. } => (ExportFormat::Yaml, "-"),
+            FormatFlags { text: true, .. } => (ExportFormat::Text, "-"),
+            FormatFlags { extbinary: true, .. } => (ExportFormat::ExtBinary, "default.profdata"),
+            FormatFlags { binary: true, .. } => (ExportFormat::RawBinary, "default.profdata"),
+            FormatFlags { pprof: true, .. } => (ExportFormat::Pprof, "default.pb.gz"),
+            FormatFlags { folded: true, .. } => (ExportFormat::Folded, "-"),
+            _ => (ExportFormat::Indexed, "default.memprofdata"),
+        };
+        let mut options = self.profile.options(format)?;
+        options.undrift = self.undrift.undrift();
+        let job = Job::new(&options, self.output.unwrap_or(default_output.into()))?;
+        job.run(&Warehouse::open(db)?, &self.runs.selection())
+    }
+}
+
+/// An export whose arguments have been checked.
+pub struct Job {
+    export: Export,
+    path: PathBuf,
+}
+
+impl Job {
+    pub fn new(options: &ExportOptions, path: PathBuf) -> Result<Self, Failure> {
+        let is_text = matches!(
+            options.format,
+            ExportFormat::Yaml | ExportFormat::Text | ExportFormat::Folded
+        );
+        if path == Path::new("-") && !is_text && std::io::stdout().is_terminal() {
+            return Err(Failure::new(
+                "this format is binary, and would garble the terminal",
+                "name a file with -o",
+            ));
+        }
+        Ok(Self { export: Export::new(options)?, path })
+    }
+
+    pub fn run(&self, warehouse: &Warehouse, selection: &Selection) -> Result<(), Failure> {
+        let mut stdout = std::io::stdout();
+        let (output, place) = match self.path == Path::new("-") {
+            true => (Output::Stream(&mut stdout), String::new()),
+            false => (Output::File(&self.path), format!(" to {}", self.path.display())),
+        };
+        let exported = self.export.run(warehouse, selection, output)?;
+        warn(None, exported.selected.warnings());
+        if let Some(matched) = exported.matched {
+            say(format_args!("Undrifted: {matched:.2}% of the bytes are unmoved or paired"));
+        }
+        say(format_args!(
+            "Exported {} from {}{place}",
+            counted(exported.contexts, "context"),
+            exported.selected
+        ));
+        Ok(())
+    }
+}

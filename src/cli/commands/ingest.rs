@@ -1,0 +1,201 @@
+//! `memprof-db ingest`
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+use memprof_db::{
+    Ingest, IngestOptions, InputFormat, Label, Outcome, Time, TraceReport, Warehouse,
+};
+
+use crate::cli::flags::parsed;
+use crate::cli::flags::trace::{self, TraceFlags};
+use crate::cli::messages::{Failure, announce_wait, counted, say, warn};
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Profiles and perf script traces, plain or zstd-compressed, or folders of them; - is standard input
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+
+    #[command(flatten)]
+    input: InputFlags,
+
+    /// A label for every new run; may be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = parsed::<Label>)]
+    label: Vec<Label>,
+
+    /// When the runs took place, such as 2026-01-31T12:00:00Z [default: now]
+    #[arg(long, value_name = "WHEN", value_parser = parsed::<Time>)]
+    time: Option<Time>,
+
+    /// Store a file even if the warehouse already has its content
+    #[arg(long)]
+    again: bool,
+    #[command(flatten)]
+    trace: TraceFlags,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum FormatName {
+    /// A raw heap profile
+    Raw,
+    /// An indexed heap profile
+    Indexed,
+    /// A heap profile in YAML
+    Yaml,
+    /// A sample profile in text
+    Text,
+    /// A sample profile in the raw binary form
+    RawBinary,
+    /// A sample profile in the extensible binary form
+    Extbinary,
+    /// A trace that perf script printed
+    PerfScript,
+}
+
+/// Shared with `merge`.
+#[derive(Debug, clap::Args)]
+pub struct InputFlags {
+    /// The profiled executable, a library of your own, or a folder of them; may be repeated
+    #[arg(long, visible_alias = "profiled-binary", value_name = "PATH")]
+    binary: Vec<PathBuf>,
+
+    /// A folder with separate debug files; may be repeated
+    #[arg(long, alias = "debug-file-directory", value_name = "DIR")]
+    debug_dir: Vec<PathBuf>,
+
+    /// Read every file as this format [default: what its content shows]
+    #[arg(long, value_enum, value_name = "FORMAT")]
+    input_format: Option<FormatName>,
+}
+
+impl InputFlags {
+    pub fn options(self) -> IngestOptions {
+        let mut options = IngestOptions::default();
+        options.binaries = self.binary;
+        options.debug_dirs = self.debug_dir;
+        options.input_format = self.input_format.map(|name| match name {
+            FormatName::Raw => InputFormat::RawHeap,
+            FormatName::Indexed => InputFormat::IndexedHeap,
+            FormatName::Yaml => InputFormat::HeapYaml,
+            FormatName::Text => InputFormat::SampleText,
+            FormatName::RawBinary => InputFormat::SampleRaw,
+            FormatName::Extbinary => InputFormat::SampleExtensible,
+            FormatName::PerfScript => InputFormat::PerfScript,
+        });
+        options
+    }
+}
+
+impl Args {
+    pub fn run(self, db: &Path) -> Result<(), Failure> {
+        let mut options = self.input.options();
+        options.labels = self.label;
+        options.time = self.time;
+        options.again = self.again;
+        options.trace = self.trace.options();
+        let batch = Ingest::new(&self.paths, &options)?;
+        let mut warehouse = Warehouse::create(db)?.on_wait(announce_wait);
+
+        let progress = progress_bar(batch.input_count());
+        let mut summary = Summary::default();
+        let result = batch.run(&mut warehouse, |source, outcome| {
+            progress.suspend(|| summary.record(source, outcome));
+            progress.inc(1);
+        });
+        progress.finish_and_clear();
+        summary.print();
+        result?;
+        match summary {
+            Summary { failed: 1.., .. } => Err(Failure::Reported),
+            Summary { runs: 0, known: 0, .. } => Err(Failure::new(
+                "none of the files is a profile",
+                "name a folder that holds profiles",
+            )),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Draws nothing unless standard error is a terminal.
+pub fn progress_bar(inputs: usize) -> ProgressBar {
+    let style =
+        ProgressStyle::with_template("{spinner} ingesting {wide_bar} {pos}/{len} files, {elapsed}");
+    let bar = ProgressBar::new(inputs as u64)
+        .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+    if !bar.is_hidden() {
+        bar.enable_steady_tick(Duration::from_millis(120));
+    }
+    bar
+}
+
+#[derive(Debug, Default)]
+struct Summary {
+    runs: u64,
+    known: u64,
+    failed: u64,
+    contexts: u64,
+    new_contexts: u64,
+    unresolved_frames: u64,
+    traces: Vec<TraceReport>,
+}
+
+impl Summary {
+    fn record(&mut self, source: &str, outcome: Outcome) {
+        match outcome {
+            Outcome::Stored(run) => {
+                say(format_args!(
+                    "run {}: {source} ({})",
+                    run.run_id,
+                    counted(run.contexts, "context")
+                ));
+                warn(Some(source), &run.warnings);
+                if let Some(report) = run.trace {
+                    trace::note(source, &report);
+                    self.traces.push(report);
+                }
+                self.runs += 1;
+                crate::cli::signals::kept(format!(
+                    "Kept {}; the same command stores the rest.",
+                    counted(self.runs, "run")
+                ));
+                self.contexts += run.contexts;
+                self.new_contexts += run.new_contexts;
+                self.unresolved_frames += run.unresolved_frames;
+            }
+            Outcome::Known(run_id) => {
+                say(format_args!(
+                    "note: skipped {source}, which is already run {run_id}; --again would store it anew"
+                ));
+                self.known += 1;
+            }
+            Outcome::Failed(error) => {
+                Failure::from(error).during(format_args!("cannot ingest {source}")).print();
+                self.failed += 1;
+            }
+            _ => say(format_args!("note: skipped {source}, which is not a profile")),
+        }
+    }
+
+    fn print(&self) {
+        let mut line = format!("Ingested {}", counted(self.runs, "run"));
+        if self.runs > 0 {
+            let known_share =
+                100.0 * (self.contexts - self.new_contexts) as f64 / self.contexts.max(1) as f64;
+            line += &format!(
+                ": {}, {known_share:.0}% of their stacks already known, {}",
+                counted(self.contexts, "context"),
+                counted(self.unresolved_frames, "unresolved frame"),
+            );
+        }
+        if self.known > 0 {
+            line += &format!("; skipped {}", counted(self.known, "known file"));
+        }
+        if self.failed > 0 {
+            line += &format!("; stored nothing of {}", counted(self.failed, "bad file"));
+        }
+        say(line);
+        trace::summarize(&self.traces);
+    }
+}

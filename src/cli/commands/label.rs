@@ -1,0 +1,41 @@
+//! `memprof-db label`
+
+use std::path::Path;
+
+use memprof_db::{Label, Warehouse};
+
+use crate::cli::flags::{RequiredRunsArg, parsed};
+use crate::cli::messages::{Failure, say, warn};
+
+#[derive(Debug, clap::Subcommand)]
+pub enum Action {
+    /// Give runs labels, in place of any with the same keys
+    Add {
+        #[arg(required = true, value_name = "KEY=VALUE", value_parser = parsed::<Label>)]
+        labels: Vec<Label>,
+
+        #[command(flatten)]
+        runs: RequiredRunsArg,
+    },
+    /// Take labels from runs
+    Remove {
+        #[arg(required = true, value_name = "KEY")]
+        labels: Vec<String>,
+
+        #[command(flatten)]
+        runs: RequiredRunsArg,
+    },
+}
+
+impl Action {
+    pub fn run(self, db: &Path) -> Result<(), Failure> {
+        let mut warehouse = Warehouse::open(db)?.on_wait(crate::cli::messages::announce_wait);
+        let selected = match self {
+            Self::Add { labels, runs } => warehouse.add_labels(&runs.selection(), &labels)?,
+            Self::Remove { labels, runs } => warehouse.remove_labels(&runs.selection(), &labels)?,
+        };
+        warn(None, selected.warnings());
+        say(format_args!("Changed the labels of {selected}"));
+        Ok(())
+    }
+}

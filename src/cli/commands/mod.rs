@@ -1,0 +1,22 @@
+//! A file per command: its arguments, and what it prints.
+
+pub mod analysis;
+pub mod check;
+pub mod diff;
+pub mod export;
+pub mod hints;
+pub mod ingest;
+pub mod label;
+pub mod manual;
+pub mod merge;
+pub mod prune;
+pub mod query;
+pub mod report;
+pub mod runs;
+pub mod shell;
+pub mod sql;
+pub mod top;
+pub mod trend;
+pub mod undrift;
+pub mod verify;
+pub mod wrappers;

@@ -1,0 +1,52 @@
+//! `memprof-db prune`
+
+use std::path::Path;
+
+use memprof_db::{Arguments, Query, Session, Warehouse};
+
+use crate::cli::flags::{FormatArg, RequiredRunsArg};
+use crate::cli::messages::{Failure, counted, say, warn};
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    runs: RequiredRunsArg,
+
+    /// List what would be removed, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+
+    #[command(flatten)]
+    format: FormatArg,
+}
+
+impl Args {
+    pub fn run(self, db: &Path) -> Result<(), Failure> {
+        let (mut warehouse, selection) = (
+            Warehouse::open(db)?.on_wait(crate::cli::messages::announce_wait),
+            self.runs.selection(),
+        );
+        let pruned = if self.dry_run {
+            warehouse.plan_prune(&selection)?
+        } else {
+            warehouse.prune(&selection)?
+        };
+        warn(None, pruned.selected.warnings());
+        let removed =
+            format!("{} and {}", pruned.selected, counted(pruned.stacks, "unshared stack"));
+        if self.dry_run {
+            Session::new(&warehouse)?.query(
+                &Query::named("runs")?,
+                Arguments::default().select("runs", selection),
+                &mut self.format.writer(),
+            )?;
+            say(format_args!("Would remove {removed}"));
+        } else {
+            say(format_args!(
+                "Removed {removed}, which freed {}",
+                bytesize::ByteSize(pruned.freed_bytes)
+            ));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,103 @@
+//! `memprof-db query`
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use memprof_db::{Arguments, Query, Selected, Session, Table, Value};
+
+use crate::cli::flags::{EngineArg, FormatArg, RunsArg};
+use crate::cli::messages::{Failure, say, warn};
+use crate::cli::text_file;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// The query to run; without it, they are listed
+    #[arg(value_name = "NAME")]
+    name: Option<String>,
+
+    /// Run a query of your own, written like those of the library
+    #[arg(long, value_name = "FILE", conflicts_with = "name")]
+    file: Option<PathBuf>,
+
+    /// A value for one of its parameters; may be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
+    param: Vec<(String, String)>,
+
+    /// Print the query's documented SQL instead of running it
+    #[arg(long, requires = "name")]
+    show: bool,
+
+    #[command(flatten)]
+    runs: RunsArg,
+
+    #[command(flatten)]
+    format: FormatArg,
+
+    #[command(flatten)]
+    engine: EngineArg,
+}
+
+fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = text.split_once('=').ok_or("write KEY=VALUE, such as limit=5")?;
+    Ok((key.trim().to_owned(), value.to_owned()))
+}
+
+impl Args {
+    pub fn run(self, db: &Path) -> Result<(), Failure> {
+        let query = match (&self.name, &self.file) {
+            (Some(name), _) => Query::named(name)?,
+            (None, Some(file)) => Query::new(&file.to_string_lossy(), &text_file::read(file)?)?,
+            (None, None) => return Ok(listing().send(&mut self.format.writer())?),
+        };
+        if self.show {
+            return Ok(std::io::stdout().write_all(query.sql().as_bytes())?);
+        }
+        let mut arguments = Arguments::default();
+        for (key, value) in &self.param {
+            arguments.set(key, value);
+        }
+        print(
+            &self.engine.session(db)?,
+            &query,
+            arguments.select("runs", self.runs.selection()),
+            &self.format,
+        )
+    }
+}
+
+fn listing() -> Table {
+    let mut table = Table::default();
+    table.columns = ["name", "parameters", "description"].map(String::from).into();
+    for query in Query::library() {
+        let parameters = query.parameters().map(|parameter| match parameter {
+            (name, None) => name.to_owned(),
+            (name, Some("")) => format!("[{name}]"),
+            (name, Some(default)) => format!("[{name}={default}]"),
+        });
+        let parameters = parameters.collect::<Vec<_>>().join(" ");
+        table.rows.push(
+            [query.name(), &parameters, query.summary()]
+                .map(|cell| Value::Text(cell.to_owned()))
+                .into(),
+        );
+    }
+    table
+}
+
+pub fn print(
+    session: &Session,
+    query: &Query,
+    arguments: &Arguments,
+    format: &FormatArg,
+) -> Result<(), Failure> {
+    say_selected(&session.query(query, arguments, &mut format.writer())?.selections);
+    Ok(())
+}
+
+/// Says how many runs and builds each selection took.
+pub fn say_selected(selections: &[Selected]) {
+    selections.iter().for_each(|selected| warn(None, selected.warnings()));
+    if !selections.is_empty() {
+        say(selections.iter().map(Selected::to_string).collect::<Vec<_>>().join(" against "));
+    }
+}

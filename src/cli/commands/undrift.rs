@@ -1,0 +1,103 @@
+//! `memprof-db undrift`, and the flags by which other commands undrift.
+
+use std::path::{Path, PathBuf};
+
+use memprof_db::{Undrift, Warehouse};
+
+use super::analysis::LimitArg;
+use super::query::say_selected;
+use crate::cli::flags::{FormatArg, WeightedRunsArg, percentage};
+use crate::cli::messages::Failure;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+enum Mode {
+    /// Align each function's complete list of calls
+    Full,
+    /// Do exactly what LLVM does, for a target in IR
+    Llvm,
+}
+
+#[derive(Debug, clap::Args)]
+struct MethodFlags {
+    /// How frames are moved
+    #[arg(long, value_enum, value_name = "MODE", default_value_t = Mode::Full, requires = "targets")]
+    undrift_mode: Mode,
+
+    /// Fail if a smaller share of the bytes is unmoved or paired
+    #[arg(long, value_name = "PERCENT", value_parser = percentage, requires = "targets")]
+    min_matched: Option<f64>,
+
+    /// A folder with the target's separate debug files; may be repeated
+    #[arg(long, value_name = "DIR", requires = "targets")]
+    debug_dir: Vec<PathBuf>,
+}
+
+impl MethodFlags {
+    fn undrift(self, targets: Vec<PathBuf>) -> Undrift {
+        let mut undrift = Undrift::default();
+        undrift.targets = targets;
+        undrift.debug_dirs = self.debug_dir;
+        undrift.like_llvm = self.undrift_mode == Mode::Llvm;
+        undrift.min_matched = self.min_matched;
+        undrift
+    }
+}
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Undrift")]
+pub struct UndriftFlags {
+    /// Move heap runs to this build: binaries with debug info, LLVM IR text, or a folder
+    #[arg(long = "undrift-to", value_name = "TARGET", num_args = 1..)]
+    targets: Vec<PathBuf>,
+
+    #[command(flatten)]
+    method: MethodFlags,
+}
+
+impl UndriftFlags {
+    pub fn undrift(self) -> Option<Undrift> {
+        (!self.targets.is_empty()).then(|| self.method.undrift(self.targets))
+    }
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// The new build: binaries with debug info, LLVM IR text, or a folder
+    #[arg(long = "to", value_name = "TARGET", num_args = 1.., required = true)]
+    targets: Vec<PathBuf>,
+
+    #[command(flatten)]
+    method: MethodFlags,
+
+    #[command(flatten)]
+    limit: LimitArg,
+
+    #[command(flatten)]
+    runs: WeightedRunsArg,
+
+    #[command(flatten)]
+    format: FormatArg,
+}
+
+impl Args {
+    pub fn run(self, db: &Path) -> Result<(), Failure> {
+        let mut drift = self
+            .method
+            .undrift(self.targets)
+            .assess(&Warehouse::open(db)?, &self.runs.selection())?;
+        drift.unpaired.rows.truncate(self.limit.rows() as usize);
+        let mut writer = self.format.writer().with_units();
+        if self.format.is_for_people() {
+            drift.shares.columns.drain(1..4);
+            drift.shares.rows.iter_mut().for_each(|row| drop(row.drain(1..4)));
+        } else {
+            drift.shares.rows.append(&mut drift.unpaired.rows);
+        }
+        drift.shares.send(&mut writer)?;
+        if !drift.unpaired.rows.is_empty() {
+            drift.unpaired.send(&mut writer)?;
+        }
+        say_selected(&[drift.selected]);
+        Ok(())
+    }
+}

@@ -1,0 +1,50 @@
+//! `memprof-db wrappers`
+
+use std::path::Path;
+
+use memprof_db::{Session, Warehouse};
+
+use crate::cli::flags::FormatArg;
+use crate::cli::messages::{Failure, counted, say};
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+
+    #[command(flatten)]
+    format: FormatArg,
+}
+
+#[derive(Debug, clap::Subcommand)]
+enum Action {
+    /// Look past the functions with these names, in which * stands for any text
+    Add {
+        #[arg(required = true, value_name = "PATTERN")]
+        patterns: Vec<String>,
+    },
+    /// Take patterns away again, built-in ones too
+    Remove {
+        #[arg(required = true, value_name = "PATTERN")]
+        patterns: Vec<String>,
+    },
+}
+
+impl Args {
+    pub fn run(self, db: &Path) -> Result<(), Failure> {
+        let mut warehouse = Warehouse::open(db)?.on_wait(crate::cli::messages::announce_wait);
+        let changed = match self.action {
+            Some(Action::Add { patterns }) => warehouse.add_wrappers(&patterns)?,
+            Some(Action::Remove { patterns }) => warehouse.remove_wrappers(&patterns)?,
+            None => {
+                let sql = "SELECT * FROM wrapper_patterns ORDER BY is_builtin, scope, pattern";
+                return Ok(Session::new(&warehouse)?.sql(sql, &mut self.format.writer())?);
+            }
+        };
+        say(format_args!(
+            "That changed {}; owners are up to date",
+            counted(changed, "known function")
+        ));
+        Ok(())
+    }
+}

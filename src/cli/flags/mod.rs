@@ -1,0 +1,187 @@
+//! Arguments that several commands share.
+
+pub mod llvm;
+pub mod profile;
+pub mod trace;
+
+use std::io::{BufWriter, Stdout};
+use std::num::NonZeroU64;
+use std::path::Path;
+use std::str::FromStr;
+
+use memprof_db::{
+    Arguments, Error, Selection, Selector, Session, TableFormat, TableWriter, Warehouse,
+};
+
+/// Parses a value of the library's, and keeps the hint in clap's message.
+pub fn parsed<T: FromStr<Err = Error>>(text: &str) -> Result<T, String> {
+    text.parse().map_err(|error: Error| format!("{error}\n  hint: {}", error.hint()))
+}
+
+/// Parses `WEIGHT,REST`.
+pub fn weighted(text: &str) -> Result<(NonZeroU64, &str), String> {
+    let (weight, rest) =
+        text.split_once(',').ok_or("a weight and a comma must come first, as in `3,`")?;
+    let weight = weight
+        .trim()
+        .parse()
+        .map_err(|_| format!("the weight `{weight}` is not a whole number from 1 up"))?;
+    Ok((weight, rest))
+}
+
+fn weighted_selector(text: &str) -> Result<(NonZeroU64, Selector), String> {
+    let (weight, selector) = weighted(text)?;
+    Ok((weight, parsed(selector)?))
+}
+
+#[derive(Debug, clap::Args)]
+pub struct RunsArg {
+    /// Which runs to take; repeat it for "or"
+    ///
+    /// One of all, latest, 7, 3..9, KEY=VALUE, build=HEXPREFIX, program=NAME, since=WHEN and
+    /// until=WHEN. Commas mean "and", as in branch=main,latest.
+    #[arg(long, value_name = "SELECTOR", value_parser = parsed::<Selector>)]
+    runs: Vec<Selector>,
+}
+
+impl RunsArg {
+    pub fn selection(self) -> Selection {
+        let mut selection = Selection::default();
+        self.runs.into_iter().for_each(|selector| selection.add(selector));
+        selection
+    }
+}
+
+/// For commands that change runs, and so never take all of them unasked.
+#[derive(Debug, clap::Args)]
+pub struct RequiredRunsArg {
+    /// Which runs, such as 7, 3..9, branch=old or until=2026-01-31; repeat it for "or"
+    #[arg(long, required = true, value_name = "SELECTOR", value_parser = parsed::<Selector>)]
+    runs: Vec<Selector>,
+}
+
+impl RequiredRunsArg {
+    pub fn selection(self) -> Selection {
+        RunsArg { runs: self.runs }.selection()
+    }
+}
+
+pub fn selection_of(selector: Selector) -> Selection {
+    RunsArg { runs: vec![selector] }.selection()
+}
+
+#[derive(Debug, clap::Args)]
+pub struct SidesArg {
+    /// The earlier runs, such as 7, 3..9 or branch=main,latest
+    #[arg(value_name = "OLD", value_parser = parsed::<Selector>)]
+    old: Selector,
+
+    /// The later runs
+    #[arg(value_name = "NEW", value_parser = parsed::<Selector>)]
+    new: Selector,
+}
+
+impl SidesArg {
+    pub fn arguments(self) -> Arguments {
+        Arguments::default()
+            .select("old", selection_of(self.old))
+            .select("new", selection_of(self.new))
+            .clone()
+    }
+}
+
+/// Without its sign, 0.1 could mean a tenth as well as a thousandth.
+pub fn percentage(text: &str) -> Result<f64, &'static str> {
+    let number = text.trim().trim_end_matches('%').trim_end().parse::<f64>().ok();
+    let is_clear = |number: &f64| {
+        number.is_finite() && *number >= 0.0 && (text.contains('%') || number.fract() == 0.0)
+    };
+    number.filter(is_clear).ok_or("write a percentage, such as 10% or 0.5%")
+}
+
+#[derive(Debug, clap::Args)]
+pub struct WeightedRunsArg {
+    #[command(flatten)]
+    runs: RunsArg,
+
+    /// Take these runs as well, and count each W times
+    #[arg(long, value_name = "W,SELECTOR", value_parser = weighted_selector)]
+    weighted_runs: Vec<(NonZeroU64, Selector)>,
+}
+
+impl WeightedRunsArg {
+    pub fn selection(self) -> Selection {
+        let mut selection = self.runs.selection();
+        for (weight, selector) in self.weighted_runs {
+            selection.add_weighted(weight, selector);
+        }
+        selection
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+enum Format {
+    Table,
+    Csv,
+    Json,
+    Markdown,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct FormatArg {
+    /// How to print the result
+    #[arg(long, value_enum, default_value_t = Format::Table)]
+    format: Format,
+}
+
+impl FormatArg {
+    pub fn is_markdown(&self) -> bool {
+        self.format == Format::Markdown
+    }
+
+    pub fn is_for_people(&self) -> bool {
+        matches!(self.format, Format::Table | Format::Markdown)
+    }
+
+    /// A line to stand beside a table: in Markdown, an indented one is shown as it is.
+    pub fn inert(&self, line: &str) -> String {
+        format!("{}{line}", if self.is_markdown() { "    " } else { "" })
+    }
+
+    pub fn writer(&self) -> TableWriter<BufWriter<Stdout>> {
+        let format = match self.format {
+            Format::Table => TableFormat::Table,
+            Format::Csv => TableFormat::Csv,
+            Format::Json => TableFormat::Json,
+            Format::Markdown => TableFormat::Markdown,
+        };
+        let writer = TableWriter::new(BufWriter::new(std::io::stdout()), format);
+        match terminal_size::terminal_size_of(std::io::stdout()) {
+            Some((width, _)) => writer.wrap_at(width.0),
+            None => writer,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum Engine {
+    Sqlite,
+    /// Quicker for scans of long history; --db may be a Parquet folder
+    Duckdb,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct EngineArg {
+    /// What runs the SQL
+    #[arg(long, value_enum, default_value_t = Engine::Sqlite)]
+    engine: Engine,
+}
+
+impl EngineArg {
+    pub fn session(&self, db: &Path) -> Result<Session, Error> {
+        match self.engine {
+            Engine::Sqlite => Session::new(&Warehouse::open(db)?),
+            Engine::Duckdb => Session::duckdb(db),
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! The flags and messages of `ingest` for `perf script` traces.
+
+use indexmap::IndexMap;
+use indicatif::HumanCount;
+use memprof_db::{TraceOptions, TraceReport};
+
+use crate::cli::messages::{counted, say};
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Traces from perf script")]
+pub struct TraceFlags {
+    /// Put back the frames that tail calls left out; needs call stacks and pseudo-probes
+    #[arg(long)]
+    infer_missing_frames: bool,
+    /// Make a profile without contexts, even from samples with call stacks
+    #[arg(long)]
+    ignore_stack_samples: bool,
+    /// Make a line-based profile, even of a binary with pseudo-probes
+    #[arg(long)]
+    use_dwarf_correlation: bool,
+    /// Fold only repeats of at most N frames; 0 folds none, and -1 any
+    #[arg(long, value_name = "N", default_value_t = -1, allow_negative_numbers = true, value_parser = clap::value_parser!(i32).range(-1..))]
+    compress_recursion: i32,
+    /// Keep only the innermost N callers of each context; -1 keeps all
+    #[arg(long, alias = "max-context-depth", value_name = "N", default_value_t = -1, allow_negative_numbers = true, value_parser = clap::value_parser!(i32).range(-1..))]
+    csprof_max_context_depth: i32,
+}
+
+impl TraceFlags {
+    pub fn options(self) -> TraceOptions {
+        let mut options = TraceOptions::default();
+        options.infer_missing_frames = self.infer_missing_frames;
+        options.ignore_stacks = self.ignore_stack_samples;
+        options.ignore_probes = self.use_dwarf_correlation;
+        options.longest_recursion = self.compress_recursion.try_into().ok();
+        options.most_callers = self.csprof_max_context_depth.try_into().ok();
+        options
+    }
+}
+
+pub fn note(source: &str, report: &TraceReport) {
+    for (oddity, count) in &report.oddities {
+        say(format_args!("note: {source}: {oddity}: {}", HumanCount(*count)));
+    }
+}
+
+pub fn summarize(reports: &[TraceReport]) {
+    let Some(used) = reports.iter().map(|report| report.used).reduce(u64::saturating_add) else {
+        return;
+    };
+    let mut reasons: IndexMap<&str, u64> = IndexMap::new();
+    for (reason, count) in reports.iter().flat_map(|report| &report.dropped) {
+        let sum = reasons.entry(reason).or_default();
+        *sum = sum.saturating_add(*count);
+    }
+    let dropped = reasons.values().copied().fold(0, u64::saturating_add);
+    say(format_args!("Used {}, and dropped {}", counted(used, "sample"), HumanCount(dropped)));
+    for (reason, count) in reasons {
+        say(format_args!("  {} {reason}", HumanCount(count)));
+    }
+}

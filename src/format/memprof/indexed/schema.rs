@@ -1,0 +1,110 @@
+//! Which statistics each alloc site of a file holds, and in which order.
+
+use std::io::{self, Write};
+
+use rayon::prelude::*;
+
+use super::put_words;
+use crate::format::bytes::{Cursor, Result, little_endian};
+use crate::format::error::FormatError;
+use crate::model::heap::mib::{FIELD_COUNT, Field, FieldSet, Mib};
+use crate::model::heap::records::HeapRecords;
+
+/// The widths of ids 26 and 27, a histogram's size and address. Its counts are never stored.
+const BLANK_WIDTHS: [usize; 2] = [4, 8];
+
+#[derive(Debug)]
+pub struct Schema {
+    /// Each is LLVM's id less one, and so an index into [`Field::ALL`] unless it is blank.
+    slots: Vec<usize>,
+    pub mib_size: usize,
+}
+
+fn width(slot: usize) -> usize {
+    Field::ALL.get(slot).map_or_else(|| BLANK_WIDTHS[slot - FIELD_COUNT], |field| field.width())
+}
+
+impl Schema {
+    fn new(slots: Vec<usize>) -> Self {
+        Self { mib_size: slots.iter().copied().map(width).sum(), slots }
+    }
+
+    /// The schema to write `profile` with. A field that no context has stays absent if it can.
+    pub fn for_section(version: u32, profile: &HeapRecords) -> Self {
+        match profile.mibs.fields_present().union(FieldSet::ESSENTIAL) {
+            // Readers of these versions step over all of their fields, whatever the schema says.
+            _ if version == 0 => Self::new((0..FIELD_COUNT).collect()),
+            fields if version == 1 || fields == FieldSet::ALL => {
+                Self::new((0..FIELD_COUNT + BLANK_WIDTHS.len()).collect())
+            }
+            fields => Self::new(fields.iter().map(|field| field as usize).collect()),
+        }
+    }
+
+    pub fn read(cursor: &mut Cursor<'_>) -> Result<Self> {
+        let offset = cursor.offset();
+        let mut slots = Vec::new();
+        for id in cursor.words("the schema")?.iter().map(|id| u64::from_le_bytes(*id)) {
+            let slot = id.wrapping_sub(1) as usize;
+            if id == 0 {
+                return Err(FormatError::damaged(offset, "the schema has field id 0"));
+            }
+            if slot >= FIELD_COUNT + BLANK_WIDTHS.len() {
+                return Err(FormatError::newer(format!("the schema's field id {id}")));
+            }
+            if slots.contains(&slot) {
+                return Err(FormatError::damaged(
+                    offset,
+                    format!("the schema has field id {id} twice"),
+                ));
+            }
+            slots.push(slot);
+        }
+        Ok(Self::new(slots))
+    }
+
+    pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
+        put_words(out, [self.slots.len() as u64])?;
+        put_words(out, self.slots.iter().map(|slot| *slot as u64 + 1))
+    }
+
+    /// `bytes` are `mib_size` many.
+    pub fn decode(&self, mut bytes: &[u8]) -> Mib {
+        let mut mib = Mib::default();
+        for &slot in &self.slots {
+            let (value, rest) = bytes.split_at(width(slot));
+            Field::ALL
+                .get(slot)
+                .into_iter()
+                .for_each(|field| mib.set(*field, little_endian(value)));
+            bytes = rest;
+        }
+        mib
+    }
+
+    /// Encodes each context once, however many records repeat it: its stack's entry of `starts`,
+    /// if those are given, and then its statistics.
+    pub fn encode(&self, profile: &HeapRecords, starts: Option<&[u32]>) -> Vec<u8> {
+        let lead = if starts.is_some() { 4 } else { 0 };
+        let mut offsets = [None; FIELD_COUNT + BLANK_WIDTHS.len()];
+        self.slots.iter().fold(lead, |offset, &slot| *offsets[slot].insert(offset) + width(slot));
+
+        let mut encoded = vec![0; profile.contexts.len() * (lead + self.mib_size)];
+        encoded.par_chunks_mut(lead + self.mib_size).enumerate().for_each(|(context, site)| {
+            if let Some(starts) = starts {
+                site[..4]
+                    .copy_from_slice(&starts[profile.contexts[context] as usize].to_le_bytes());
+            }
+            for (field, value) in profile.mibs.values(context) {
+                match (offsets[field as usize], field.width()) {
+                    (Some(at), 4) => {
+                        site[at..at + 4].copy_from_slice(&(value as u32).to_le_bytes())
+                    }
+                    (Some(at), _) => site[at..at + 8].copy_from_slice(&value.to_le_bytes()),
+                    (None, _) => {}
+                }
+            }
+        });
+        encoded
+    }
+}

@@ -1,0 +1,51 @@
+//! Heap profiles as the YAML that `llvm-profdata show --memory` prints and `merge` takes.
+
+mod events;
+mod read;
+mod write;
+
+use crate::format::text;
+
+pub use read::read;
+pub use write::{CallSiteStyle, write};
+
+/// The keys at the top of a profile, and then some that lie deeper.
+const KEYS: [&str; 6] = [
+    "HeapProfileRecords",
+    "DataAccessProfiles",
+    "AllocSites",
+    "CallSites",
+    "Callstack",
+    "MemInfoBlock",
+];
+
+/// Whether these lines, without blank ones and comments, open as a heap profile does.
+pub fn opens<'a>(content: impl Iterator<Item = &'a str>) -> bool {
+    // What may stand before the first key: directives, the start of the document, and JSON's brace.
+    let mut lines = content
+        .map(|line| line.strip_prefix("---").unwrap_or(line).trim())
+        .filter(|line| !["", "{"].contains(line) && !line.starts_with(['#', '%']));
+    match lines.next() {
+        // That is how LLVM prints a profile without records.
+        Some("{}") => lines.eq(["..."]),
+        Some(line) => value_of(line, &KEYS[..2])
+            .is_some_and(|value| value.is_empty() || value.starts_with(['[', '{', '#', '&', '~'])),
+        None => false,
+    }
+}
+
+/// Whether text is meant as a heap profile, even if a key is misspelt.
+pub fn is_likely<'a>(mut lines: impl Iterator<Item = &'a str>) -> bool {
+    lines.any(|line| value_of(line, &KEYS).is_some())
+}
+
+/// What follows the colon, if the line begins with one of the keys.
+fn value_of<'a>(line: &'a str, keys: &[&str]) -> Option<&'a str> {
+    let is_padding = |character| " \t\"'".contains(character) || text::is_invisible(character);
+    let line = line.trim_start_matches(|first| is_padding(first) || first == '-' || first == '{');
+    let rest = keys.iter().find_map(|key| line.strip_prefix(key))?;
+    let value = rest.trim_start_matches(is_padding).strip_prefix(':')?;
+    // In `Callstack::push` and `Callstack:300:10`, the word is a name.
+    let is_name = value.starts_with(|next: char| next == ':' || next.is_ascii_digit());
+    (!is_name).then(|| value.trim())
+}

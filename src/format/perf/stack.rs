@@ -1,0 +1,70 @@
+//! The call stack of the sample that is being read.
+
+use std::ops::Range;
+
+use super::address::Address;
+use crate::model::sample::trace::Place;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Frame {
+    pub address: Address,
+    /// What the address means if it is an offset.
+    pub as_offset: Place,
+    /// Whether the last of its lines says `(inlined)`.
+    is_inlined: bool,
+    is_repeated: bool,
+}
+
+impl Frame {
+    /// Lines that all say `(inlined)` do not show where one call ends and the next begins.
+    pub fn may_be_several(&self) -> bool {
+        self.is_inlined && self.is_repeated
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Stack {
+    /// Innermost first.
+    pub frames: Vec<Frame>,
+    /// Where the first address is in its line, if that has no tab to mark it as a frame.
+    first_span: Option<Range<usize>>,
+    /// Whether such a first line is set differently from the second, or not indented at all.
+    pub may_start_with_heading: bool,
+}
+
+impl Stack {
+    pub fn clear(&mut self) {
+        self.frames.clear();
+        self.first_span = None;
+        self.may_start_with_heading = false;
+    }
+
+    #[inline]
+    pub fn push(&mut self, address: Address, as_offset: Place) {
+        let frame = Frame { address, as_offset, is_inlined: false, is_repeated: false };
+        match self.frames.last_mut() {
+            // perf prints an address once for each function that is inlined there, and then for
+            // the function that holds them. That one is marked too if its symbol has another name.
+            Some(last) if last.is_inlined && last.address == address => {
+                *last = Frame { is_repeated: true, ..frame };
+            }
+            _ => self.frames.push(frame),
+        }
+    }
+
+    pub fn mark_inlined(&mut self) {
+        if let Some(last) = self.frames.last_mut() {
+            last.is_inlined = true;
+        }
+    }
+
+    /// Takes note of where the next frame's address is in a line without a tab.
+    pub fn align(&mut self, span: Range<usize>) {
+        if self.frames.is_empty() {
+            self.may_start_with_heading = span.start == 0;
+            self.first_span = Some(span);
+        } else if let Some(first) = self.first_span.take() {
+            self.may_start_with_heading |= first.start != span.start && first.end != span.end;
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! The calls that each function of one build makes, which is what undrift aligns.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
+
+use rustc_hash::FxHashMap;
+
+use crate::model::ids::Guid;
+
+/// What every indirect call counts as calling.
+pub const INDIRECT: Guid = Guid(1);
+/// What a profile's leaf frame calls, when only the profile is known.
+pub const ALLOCATOR: Guid = Guid(0);
+
+/// A line offset modulo 2^16, and a column.
+pub type Place = (u32, u32);
+
+/// A call, as seen from one function of its inline chain.
+pub type Anchor = (Place, Guid);
+
+/// One level of a call's inline chain.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Position {
+    pub function: Guid,
+    pub function_line: u32,
+    pub line: u32,
+    pub column: u32,
+}
+
+impl Position {
+    pub fn place(self) -> Place {
+        (self.line.wrapping_sub(self.function_line) & 0xFFFF, self.column)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct CallList {
+    /// The line of the function's declaration, if known.
+    pub line: Option<u32>,
+    pub anchors: BTreeSet<Anchor>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct CallLists(pub FxHashMap<Guid, CallList>);
+
+/// Lists in a fixed order, by the build that they are of.
+pub type BuildCalls = Vec<(crate::model::ids::BuildId, BTreeMap<Guid, CallList>)>;
+
+impl CallLists {
+    /// `chain` is innermost first. With no `callee`, only its outer levels are anchors.
+    pub fn add_call(&mut self, mut callee: Option<Guid>, chain: impl Iterator<Item = Position>) {
+        for position in chain {
+            let list = self.0.entry(position.function).or_default();
+            list.line.get_or_insert(position.function_line);
+            // Line 0 is code that the optimizer merged, and says nothing of where it is.
+            list.anchors.extend(
+                callee.filter(|_| position.line != 0).map(|callee| (position.place(), callee)),
+            );
+            callee = Some(position.function);
+        }
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        for (function, CallList { line, anchors }) in other.0 {
+            let list = self.0.entry(function).or_default();
+            list.line = list.line.or(line);
+            list.anchors.extend(anchors);
+        }
+    }
+}
+
+/// The GUID under which calls of a symbol match between an instrumented binary, a plain one and
+/// IR. `None` for what the compiler calls, or not, as it sees fit.
+pub fn callee(symbol: &str) -> Option<Guid> {
+    let is_implicit = ["__memprof", "llvm."].iter().any(|prefix| symbol.starts_with(prefix))
+        || matches!(symbol, "memcpy" | "memmove" | "memset");
+    // Debug info names the base-object form of a constructor or destructor, which the other aliases.
+    let forms = [("C1E", "C2E"), ("C1I", "C2I"), ("D1E", "D2E")];
+    (!is_implicit).then(|| {
+        Guid::of_symbol(
+            &forms.iter().fold(symbol.to_owned(), |name, (from, to)| name.replacen(from, to, 1)),
+        )
+    })
+}
+
+/// Whether the compiler has a hinted form of this function.
+pub fn is_operator_new(symbol: &str) -> bool {
+    let options = symbol.strip_prefix("_Znwm").or(symbol.strip_prefix("_Znam"));
+    let options = options.map(|rest| {
+        rest.trim_start_matches("St11align_val_t").trim_start_matches("RKSt9nothrow_t")
+    });
+    matches!(options, Some("" | "12__hot_cold_t")) || symbol.starts_with("__size_returning_new")
+}
+
+pub fn is_allocator(function: Guid) -> bool {
+    static USUAL: LazyLock<[Guid; 6]> = LazyLock::new(|| {
+        ["_Znwm", "_Znam", "_ZnwmRKSt9nothrow_t", "malloc", "calloc", "realloc"]
+            .map(Guid::of_symbol)
+    });
+    USUAL.contains(&function)
+}

@@ -1,0 +1,9 @@
+//! Programs: their symbols, calls, instructions and probes.
+
+pub mod calls;
+pub mod demangle;
+pub mod names;
+pub mod printed_name;
+pub mod probes;
+pub mod program;
+pub mod segment;

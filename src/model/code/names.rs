@@ -1,0 +1,77 @@
+//! Function names in the form that LLVM hashes.
+
+/// What the compiler appends to the copies and parts of a function that it makes after it has
+/// read a heap profile. Numbers may follow each. A number alone is not among them: the front end
+/// makes names such as `__cxx_global_var_init.1`, and the optimizer's never reach the debug info.
+const LATE_SUFFIXES: [&str; 13] = [
+    // Link-time optimization, and control-flow integrity.
+    "llvm",
+    "cfi",
+    // Coroutines.
+    "resume",
+    "destroy",
+    "cleanup",
+    "noalloc",
+    // Clones.
+    "memprof",
+    "specialized",
+    "internalized",
+    // Outlined code, and basic-block sections.
+    "part",
+    "cold",
+    "__part",
+    "eh",
+];
+
+/// The name that a function has when the compiler looks it up in a heap profile.
+pub fn before_optimization(symbol: &str) -> &str {
+    let mut name = canonical(symbol);
+    let mut rest = name;
+    while let Some((stem, suffix)) = rest.rsplit_once('.').filter(|(stem, _)| !stem.is_empty()) {
+        if LATE_SUFFIXES.contains(&suffix) {
+            name = stem;
+        } else if !suffix.bytes().all(|byte| byte.is_ascii_digit()) {
+            break;
+        }
+        rest = stem;
+    }
+    name
+}
+
+/// Cuts the suffixes that LLVM's own tools cut. Sample profiles and YAML keep all the others.
+pub fn canonical(symbol: &str) -> &str {
+    [".llvm.", ".part."].iter().fold(symbol, |name, marker| match name.rsplit_once(marker) {
+        Some((stem, tail)) if !tail.contains('.') => stem,
+        _ => name,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_optimizers_suffixes_are_cut() {
+        for suffix in [
+            "",
+            ".llvm.123",
+            ".part.0",
+            ".resume",
+            ".destroy",
+            ".cleanup",
+            ".cold",
+            ".cold.1",
+            ".memprof.2",
+            ".specialized.1.7",
+            ".__part.3",
+            ".resume.llvm.9.memprof.1.cold.2",
+        ] {
+            for name in ["_Z1fv", "_ZL1fv.__uniq.42", "__cxx_global_var_init.1", "f.omp_outlined"] {
+                assert_eq!(before_optimization(&format!("{name}{suffix}")), name);
+            }
+        }
+        for name in ["resume", ".cold", "f.cold.avx2", "_GLOBAL__sub_I_my.part.of.cpp"] {
+            assert_eq!(before_optimization(name), name);
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! The name under which people see a function.
+//!
+//! Different symbols can demangle alike: two variants of a destructor, templates that differ only in
+//! their return type, or instances of a Rust generic. Such *namesakes* each get a tag, as in
+//! `Cache::~Cache() #1f03b2c4`, so that grouping by name never adds them up.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::demangle::demangle;
+use super::names;
+use crate::model::heap::run::FunctionInfo;
+use crate::model::ids::Guid;
+use crate::model::paths::UNKNOWN;
+
+const TAG_MARK: &str = " #";
+const TAG_DIGITS: usize = 8;
+
+/// The name without a tag, and the language whose mangling the symbol has.
+pub fn plain(guid: Guid, info: &FunctionInfo) -> (String, Option<&'static str>) {
+    match (&info.linkage_name, &info.library, &info.unresolved) {
+        (Some(symbol), ..) => demangle(names::canonical(symbol)),
+        (None, Some(library), Some(place)) => (format!("{library}+{:#x}", place.address), None),
+        (None, None, Some(place)) if place.build_id.is_none() => (UNKNOWN.to_owned(), None),
+        _ => (guid.to_string(), None),
+    }
+}
+
+/// `symbol` is the canonical GUID, which the copies of one function share.
+pub fn tagged(plain: &str, symbol: Guid) -> String {
+    format!("{plain}{TAG_MARK}{}", &symbol.to_string()[..TAG_DIGITS])
+}
+
+pub fn without_tag(name: &str) -> &str {
+    let is_tag =
+        |tag: &str| tag.len() == TAG_DIGITS && tag.bytes().all(|digit| digit.is_ascii_hexdigit());
+    match name.rsplit_once(TAG_MARK) {
+        Some((plain, tag)) if is_tag(tag) => plain,
+        _ => name,
+    }
+}
+
+/// Collects plain names, each with the canonical GUIDs of the symbols that have it.
+#[derive(Debug, Default)]
+pub struct Namesakes(BTreeMap<String, BTreeSet<Guid>>);
+
+impl Namesakes {
+    pub fn add(&mut self, plain: &str, symbol: Guid) {
+        self.0.entry(plain.to_owned()).or_default().insert(symbol);
+    }
+
+    /// With a tag if another symbol has this plain name too.
+    pub fn name(&self, plain: &str, symbol: Guid) -> String {
+        if self.0.get(plain).is_some_and(|symbols| symbols.len() > 1) {
+            return tagged(plain, symbol);
+        }
+        plain.to_owned()
+    }
+
+    /// Each plain name and symbol that needs a tag.
+    pub fn clashes(&self) -> impl Iterator<Item = (&str, Guid)> {
+        let shared = self.0.iter().filter(|(_, symbols)| symbols.len() > 1);
+        shared.flat_map(|(plain, symbols)| symbols.iter().map(|symbol| (plain.as_str(), *symbol)))
+    }
+}

@@ -1,0 +1,126 @@
+//! A binary as a trace needs it: its instructions, and the functions that they belong to.
+
+use std::ops::Range;
+
+use super::probes::Probes;
+use crate::model::ids::Guid;
+use crate::model::sample::Names;
+
+/// The position of an instruction in [`Program::instructions`].
+pub type Index = u32;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flow {
+    Straight,
+    Conditional,
+    Jump,
+    IndirectJump,
+    Call,
+    Return,
+}
+
+impl Flow {
+    /// An indirect jump is not among them, as in LLVM.
+    pub fn ends_range(self) -> bool {
+        matches!(self, Self::Jump | Self::Call | Self::Return)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Instruction {
+    pub address: u64,
+    pub size: u8,
+    pub flow: Flow,
+    /// From its address to its direct target; 0 if it has none.
+    pub reach: i32,
+}
+
+impl Instruction {
+    pub fn target(&self) -> Option<u64> {
+        (self.reach != 0).then(|| self.address.wrapping_add_signed(self.reach.into()))
+    }
+}
+
+/// One stretch of a function. A split function has several.
+#[derive(Clone, Debug)]
+pub struct Part {
+    pub addresses: Range<u64>,
+    pub function: Guid,
+    /// The name by which a branch to its start calls it. `None` for a split-off part.
+    pub callee: Option<Guid>,
+    /// With probes, the other names that its symbols give it. Its probes may be under any of them.
+    pub aliases: Vec<Guid>,
+}
+
+#[derive(Debug, Default)]
+pub struct Program {
+    /// In ascending order.
+    pub instructions: Vec<Instruction>,
+    /// In ascending order, one per start.
+    pub parts: Vec<Part>,
+    /// The linker's stubs, which count as outside the program.
+    pub stubs: Vec<Range<u64>>,
+    pub names: Names,
+    pub probes: Option<Probes>,
+    /// Whether discriminators are plain numbers, and not packed fields.
+    pub is_flow_sensitive: bool,
+}
+
+impl Program {
+    pub fn at(&self, index: Index) -> &Instruction {
+        &self.instructions[index as usize]
+    }
+
+    pub fn find(&self, address: u64) -> Option<Index> {
+        let found =
+            self.instructions.binary_search_by_key(&address, |instruction| instruction.address);
+        found.ok().map(|index| index as Index)
+    }
+
+    pub fn within(&self, addresses: &Range<u64>) -> Range<Index> {
+        let first = |address| {
+            self.instructions.partition_point(|instruction| instruction.address < address) as Index
+        };
+        first(addresses.start)..first(addresses.end)
+    }
+
+    pub fn call_before(&self, index: Index) -> Option<Index> {
+        index.checked_sub(1).filter(|before| self.at(*before).flow == Flow::Call)
+    }
+
+    pub fn part_of(&self, index: Index) -> Option<&Part> {
+        let address = self.at(index).address;
+        let after = self.parts.partition_point(|part| part.addresses.start <= address);
+        self.parts[..after].last().filter(|part| part.addresses.contains(&address))
+    }
+
+    pub fn function_of(&self, index: Index) -> Option<Guid> {
+        self.part_of(index).map(|part| part.function)
+    }
+
+    /// The function that a branch to this instruction enters.
+    pub fn callee(&self, target: Index) -> Option<Guid> {
+        self.part_of(target).filter(|part| part.addresses.start == self.at(target).address)?.callee
+    }
+
+    /// Whether a call goes straight to the function that it is in.
+    pub fn is_recursive(&self, call: Index) -> bool {
+        let target = self.at(call).target().and_then(|target| self.find(target));
+        let callee = target.and_then(|target| self.function_of(target));
+        callee.is_some() && callee == self.function_of(call)
+    }
+
+    /// Whether the frame pointer may be the caller's here, so that a stack skips a frame.
+    pub fn is_in_prologue_or_epilogue(&self, index: Index) -> bool {
+        let returns = |index: Index| {
+            self.instructions.get(index as usize).is_some_and(|next| next.flow == Flow::Return)
+        };
+        let starts = |index: Index| {
+            self.part_of(index).is_some_and(|part| part.addresses.start == self.at(index).address)
+        };
+        returns(index)
+            || returns(index + 1)
+            || starts(index)
+            || index.checked_sub(1).is_some_and(starts)
+    }
+}

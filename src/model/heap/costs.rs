@@ -1,0 +1,111 @@
+//! Attributes a run's allocations to functions.
+
+use super::mib::Field;
+use crate::base::ragged::Ragged;
+
+/// The statistics that are totalled per function.
+pub const MEASURES: [Field; 4] =
+    [Field::TotalSize, Field::AllocCount, Field::TotalAccessCount, Field::TotalLifetime];
+
+/// One value for each of [`MEASURES`].
+pub type Amounts = [u64; MEASURES.len()];
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Cost {
+    /// Of the stacks whose leaf is the function.
+    pub as_leaf: Amounts,
+    /// Of the stacks that hold the function, however often.
+    pub inclusive: Amounts,
+    /// Of the stacks that the function owns.
+    pub owned: Amounts,
+}
+
+/// The functions of a set of callsites, both numbered from 0.
+#[derive(Debug, Default)]
+pub struct Attribution {
+    functions: Ragged<u32>,
+    /// Per callsite, its first function that is no wrapper.
+    owners: Vec<Option<u32>>,
+    function_count: usize,
+}
+
+impl Attribution {
+    /// Adds the next callsite, as (function, whether it is a wrapper), leaf first.
+    pub fn push_callsite(&mut self, frames: impl Iterator<Item = (u32, bool)> + Clone) {
+        let functions = frames.clone().map(|(function, _)| function);
+        let count = functions.clone().max().map_or(0, |last| last as usize + 1);
+        self.function_count = self.function_count.max(count);
+        self.functions.push(functions);
+        let mut owners = frames.filter(|(_, is_wrapper)| !is_wrapper);
+        self.owners.push(owners.next().map(|(function, _)| function));
+    }
+
+    pub fn leaf(&self, stack: &[u32]) -> Option<u32> {
+        self.functions[*stack.first()? as usize].first().copied()
+    }
+
+    /// The first function that is no wrapper. If all are, the leaf, so that owned totals add up.
+    pub fn owner(&self, stack: &[u32]) -> Option<u32> {
+        let mut owners = stack.iter().filter_map(|&callsite| self.owners[callsite as usize]);
+        owners.next().or_else(|| self.leaf(stack))
+    }
+
+    /// Totals `sites` per function, and overall.
+    ///
+    /// A function's cost goes to `alias[function]`, so that functions which share a name
+    /// count an allocation once between them.
+    pub fn sum<'a>(
+        &self,
+        alias: &[u32],
+        sites: impl Iterator<Item = (&'a [u32], Amounts)>,
+    ) -> (Vec<Option<Cost>>, Amounts) {
+        const NEVER: usize = usize::MAX;
+        let mut costs = vec![Cost::default(); self.function_count];
+        let mut last_counted = vec![NEVER; self.function_count];
+        let mut total = Amounts::default();
+        let slot = |function: u32| alias[function as usize] as usize;
+        for (site, (stack, amounts)) in sites.enumerate() {
+            add(&mut total, amounts);
+            if let Some((leaf, owner)) = self.leaf(stack).zip(self.owner(stack)) {
+                add(&mut costs[slot(leaf)].as_leaf, amounts);
+                add(&mut costs[slot(owner)].owned, amounts);
+            }
+            for &callsite in stack {
+                for &function in &self.functions[callsite as usize] {
+                    if std::mem::replace(&mut last_counted[slot(function)], site) != site {
+                        add(&mut costs[slot(function)].inclusive, amounts);
+                    }
+                }
+            }
+        }
+        let seen = costs.into_iter().zip(last_counted);
+        (seen.map(|(cost, last)| (last != NEVER).then_some(cost)).collect(), total)
+    }
+}
+
+fn add(sums: &mut Amounts, amounts: Amounts) {
+    for (sum, amount) in sums.iter_mut().zip(amounts) {
+        *sum = sum.saturating_add(amount);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn recursion_and_namesakes_count_once() {
+        let mut attribution = Attribution::default();
+        attribution.push_callsite([(0, true), (1, false)].into_iter());
+        attribution.push_callsite([(1, false)].into_iter());
+        attribution.push_callsite([(2, false)].into_iter());
+        let sites: [(&[u32], Amounts); 3] =
+            [(&[0, 1, 1, 2], [10; 4]), (&[2], [5; 4]), (&[], [1; 4])];
+        let (costs, total) = attribution.sum(&[0, 1, 1], sites.into_iter());
+        let cost = |as_leaf, inclusive, owned| {
+            Some(Cost { as_leaf: [as_leaf; 4], inclusive: [inclusive; 4], owned: [owned; 4] })
+        };
+        assert_eq!(costs, [cost(10, 10, 0), cost(5, 15, 15), None]);
+        assert_eq!(total, [16; 4]);
+    }
+}

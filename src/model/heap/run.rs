@@ -1,0 +1,191 @@
+//! One heap profile, symbolized: what the warehouse stores as a run.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use indexmap::{IndexMap, IndexSet};
+
+use rustc_hash::FxBuildHasher;
+
+use super::allocations::{AllocationList, Allocations};
+use super::data_access::DataAccessProfile;
+use super::frame::Frame;
+use crate::base::ragged::Ragged;
+use crate::model::ids::{BuildId, Guid, StackId};
+
+/// An executable or shared library that was loaded in the profiled process.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RunModule {
+    pub build_id: BuildId,
+    pub name: Option<String>,
+    /// Whether the user compiles it, so that its frames belong in an export.
+    pub is_own: bool,
+}
+
+/// What a run reveals about a function.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct FunctionInfo {
+    pub linkage_name: Option<String>,
+    /// Whether it was found in the program's own code. An import does not tell.
+    pub is_own: bool,
+    /// The name of the module it was found in, unless that is the program's own.
+    pub library: Option<String>,
+    /// Set if this is no real function, but stands for an address without debug info.
+    pub unresolved: Option<UnresolvedAddress>,
+}
+
+impl FunctionInfo {
+    pub fn named(symbol: String) -> Self {
+        Self { linkage_name: Some(symbol), ..Self::default() }
+    }
+
+    /// What two runs reveal between them. The first is believed where they differ.
+    pub fn or(self, later: &Self) -> Self {
+        let is_own = self.is_own || later.is_own;
+        Self {
+            linkage_name: self.linkage_name.or_else(|| later.linkage_name.clone()),
+            library: self.library.or_else(|| later.library.clone()).filter(|_| !is_own),
+            is_own,
+            unresolved: self.unresolved,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct UnresolvedAddress {
+    pub build_id: Option<BuildId>,
+    pub address: u64,
+    pub reason: String,
+}
+
+impl UnresolvedAddress {
+    /// The GUID of the stand-in function, the same in every run of this build.
+    pub fn guid(&self) -> Guid {
+        let module = self.build_id.as_ref().map(BuildId::to_string);
+        Guid::of_name(format!("{}+{:#x}", module.unwrap_or_default(), self.address).as_bytes())
+    }
+}
+
+/// Where a frame is in the source of one build.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SourceLine {
+    pub file: String,
+    pub line: u32,
+}
+
+/// The inline chain that one address expands to, leaf first. Never empty.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Callsite {
+    pub frames: Vec<Frame>,
+    /// Whether an export writes these frames.
+    pub is_own: bool,
+    /// How often it occurs in the profile's stacks.
+    pub uses: u64,
+    pub uses_as_leaf: u64,
+}
+
+/// Everything in a heap profile but its stacks.
+#[derive(Debug, Default)]
+pub struct RunFacts {
+    /// The main program comes first.
+    pub modules: Vec<RunModule>,
+    pub functions: BTreeMap<Guid, FunctionInfo>,
+    pub source_lines: BTreeMap<(BuildId, Frame), SourceLine>,
+    pub allocators: IndexSet<String>,
+}
+
+/// What an imported profile says beyond its contexts.
+#[derive(Debug, Default)]
+pub struct Declared {
+    /// The records that hold a stack although their function is not in its leaf chain.
+    pub alloc_sites: BTreeSet<(StackId, Guid)>,
+    /// The callees of each (function, callsite).
+    pub call_sites: BTreeMap<(Guid, u32), BTreeSet<Guid>>,
+    pub data_accesses: DataAccessProfile,
+}
+
+#[derive(Debug)]
+pub struct HeapRun {
+    pub facts: RunFacts,
+    pub declared: Declared,
+    pub callsites: Vec<Callsite>,
+    pub entries: Entries,
+}
+
+impl HeapRun {
+    /// Every function that the run mentions, with repeats.
+    pub fn functions(&self) -> impl Iterator<Item = Guid> + Clone {
+        let frames = self.callsites.iter().flat_map(|callsite| &callsite.frames);
+        let calls = self.declared.call_sites.iter();
+        (frames.map(|frame| frame.function))
+            .chain(calls.flat_map(|((caller, _), callees)| callees.iter().chain([caller])).copied())
+    }
+
+    /// Each (function, callsite) at which the function calls another.
+    pub fn calls(&self) -> BTreeSet<(Guid, u32)> {
+        let mut calls: BTreeSet<_> = self.declared.call_sites.keys().copied().collect();
+        for (index, callsite) in (0..).zip(&self.callsites).filter(|(_, site)| site.uses > 0) {
+            // The leaf frame of a stack allocates; every other frame calls.
+            let callers = &callsite.frames[usize::from(callsite.uses == callsite.uses_as_leaf)..];
+            calls.extend(callers.iter().map(|frame| (frame.function, index)));
+        }
+        calls
+    }
+}
+
+/// Stacks and their allocations as a file lists them, one of each per entry. Stacks may repeat.
+#[derive(Debug, Default)]
+pub struct Entries {
+    /// Indexes of callsites, leaf first.
+    pub stacks: Ragged<u32>,
+    pub allocations: AllocationList,
+}
+
+impl Entries {
+    pub fn push(&mut self, stack: impl IntoIterator<Item = u32>, allocations: &Allocations) {
+        self.stacks.push(stack);
+        self.allocations.push(allocations);
+    }
+
+    pub fn append(&mut self, later: Self) {
+        if self.stacks.len() == 0 {
+            *self = later;
+            return;
+        }
+        (0..later.stacks.len()).for_each(|index| {
+            self.push(later.stacks[index].iter().copied(), &later.allocations.get(index))
+        });
+    }
+}
+
+/// Collects entries in file order, and gives each callsite an index.
+#[derive(Debug, Default)]
+pub struct HeapRunBuilder {
+    pub facts: RunFacts,
+    pub declared: Declared,
+    callsites: IndexMap<Vec<Frame>, bool, FxBuildHasher>,
+    pub entries: Entries,
+}
+
+impl HeapRunBuilder {
+    /// Returns the index by which stacks refer to this inline chain.
+    pub fn add_callsite(&mut self, frames: &[Frame], is_own: bool) -> u32 {
+        let index = match self.callsites.get_index_of(frames) {
+            Some(index) => index,
+            None => self.callsites.insert_full(frames.to_vec(), is_own).0,
+        };
+        self.callsites[index] |= is_own;
+        index as u32
+    }
+
+    pub fn finish(self) -> HeapRun {
+        let mut callsites: Vec<Callsite> = (self.callsites.into_iter())
+            .map(|(frames, is_own)| Callsite { frames, is_own, uses: 0, uses_as_leaf: 0 })
+            .collect();
+        let stacks = &self.entries.stacks;
+        stacks.items().iter().for_each(|&callsite| callsites[callsite as usize].uses += 1);
+        for &leaf in (0..stacks.len()).filter_map(|index| stacks[index].first()) {
+            callsites[leaf as usize].uses_as_leaf += 1;
+        }
+        HeapRun { facts: self.facts, declared: self.declared, callsites, entries: self.entries }
+    }
+}

@@ -1,0 +1,209 @@
+//! What the compiler attaches to one allocation call, given the contexts that match it.
+//!
+//! The contexts form a trie from the leaf. Sorted by their stacks, each node of it is a range.
+
+pub mod classes;
+
+use std::ops::Range;
+
+use classes::{Class, HintRules};
+
+#[derive(Clone, Debug)]
+pub struct Context {
+    /// Numbers that order frames as their unsigned stack ids do, leaf first.
+    pub stack: Vec<u32>,
+    pub class: Class,
+    /// 0 unless they were recorded.
+    pub bytes: u64,
+    pub has_bytes: bool,
+}
+
+/// A hint for the contexts that begin with the same `depth` frames.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Entry {
+    pub contexts: Range<usize>,
+    pub depth: usize,
+    pub class: Class,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Hint {
+    /// The call itself is marked.
+    Attribute(Class),
+    /// Callers decide. Never empty.
+    Metadata(Vec<Entry>),
+}
+
+/// Sorts `contexts`, which must not be empty, into the order that the entries refer to.
+pub fn hint(contexts: &mut [Context], rules: &HintRules) -> Hint {
+    contexts.sort_unstable_by(|a, b| a.stack.cmp(&b.stack));
+    let bytes = |class: Option<Class>| {
+        contexts
+            .iter()
+            .filter(|context| class.is_none_or(|class| class == context.class))
+            .map(|context| context.bytes as f64)
+            .sum::<f64>()
+    };
+    let (cold, percent) = (bytes(Some(Class::Cold)), rules.matching_cold_percent);
+    if rules.release >= 20
+        && percent < 100
+        && cold > 0.0
+        && cold * 100.0 / bytes(None) >= f64::from(percent)
+    {
+        return Hint::Attribute(Class::Cold);
+    }
+    if let Some(class) = single_class(contexts) {
+        return Hint::Attribute(class);
+    }
+    for context in
+        contexts.iter_mut().filter(|context| rules.release >= 20 && context.class == Class::Hot)
+    {
+        context.class = Class::NotCold;
+    }
+    let trie = Trie { contexts, prunes: rules.release >= 21 && !rules.keep_all_not_cold };
+    match trie.entries(0..contexts.len(), 1) {
+        entries if entries.is_empty() => Hint::Attribute(Class::NotCold),
+        entries if entries[0].depth == 1 => Hint::Attribute(entries[0].class),
+        entries => Hint::Metadata(entries),
+    }
+}
+
+fn single_class(contexts: &[Context]) -> Option<Class> {
+    contexts.iter().all(|context| context.class == contexts[0].class).then_some(contexts[0].class)
+}
+
+struct Trie<'a> {
+    contexts: &'a [Context],
+    prunes: bool,
+}
+
+impl Trie<'_> {
+    /// Of the node `depth` frames from the leaf. Empty if it is one chain, and mixed to its end.
+    fn entries(&self, mut node: Range<usize>, mut depth: usize) -> Vec<Entry> {
+        loop {
+            if let Some(class) = single_class(&self.contexts[node.clone()]) {
+                return vec![Entry { contexts: node, depth, class }];
+            }
+            // A context that ends at a mixed node gets no entry.
+            node.start +=
+                self.contexts[node.clone()].partition_point(|context| context.stack.len() <= depth);
+            match &self.contexts[node.clone()] {
+                [] => return Vec::new(),
+                [first, .., last] if first.stack[depth] != last.stack[depth] => {
+                    return self.fork(node, depth);
+                }
+                _ => depth += 1,
+            }
+        }
+    }
+
+    fn fork(&self, node: Range<usize>, depth: usize) -> Vec<Entry> {
+        let (mut entries, mut start) = (Vec::new(), node.start);
+        for child in self.contexts[node].chunk_by(|a, b| a.stack[depth] == b.stack[depth]) {
+            let contexts = start..start + child.len();
+            start = contexts.end;
+            match self.entries(contexts.clone(), depth + 1) {
+                below if below.is_empty() => {
+                    entries.push(Entry { contexts, depth: depth + 1, class: Class::NotCold })
+                }
+                below => entries.extend(below),
+            }
+        }
+        if self.prunes {
+            // One notcold entry, the longer the better, is enough to show how far to clone.
+            let mut has_one = entries
+                .iter()
+                .any(|entry| entry.class == Class::NotCold && entry.depth > depth + 1);
+            entries.retain(|entry| {
+                entry.class != Class::NotCold
+                    || entry.depth > depth + 1
+                    || !std::mem::replace(&mut has_one, true)
+            });
+        }
+        entries
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    use super::*;
+
+    /// Callers of one allocation call, and whether the context is cold.
+    const UNMERGED: [&[(&[u32], bool)]; 3] = [
+        &[(&[1, 2], true), (&[1, 2], false)],
+        &[(&[1, 2], true), (&[1, 2], false), (&[3], true)],
+        &[(&[], true), (&[1], false)],
+    ];
+
+    fn describe(case: &[(&[u32], bool)]) -> Vec<String> {
+        let context = |(callers, is_cold): &(&[u32], bool)| Context {
+            stack: [&[0], *callers].concat(),
+            class: if *is_cold { Class::Cold } else { Class::NotCold },
+            bytes: 1,
+            has_bytes: true,
+        };
+        let mut hints = match hint(
+            &mut case.iter().map(context).collect::<Vec<_>>(),
+            &HintRules { release: 19, ..HintRules::default() },
+        ) {
+            Hint::Attribute(class) => vec![format!("{class} 1")],
+            Hint::Metadata(entries) => {
+                entries.iter().map(|entry| format!("{} {}", entry.class, entry.depth)).collect()
+            }
+        };
+        hints.sort();
+        hints
+    }
+
+    #[test]
+    fn a_chain_that_stays_mixed_is_notcold() {
+        assert_eq!(
+            UNMERGED.map(describe),
+            [&["notcold 1"][..], &["cold 2", "notcold 2"], &["notcold 2"]]
+        );
+    }
+
+    /// An export merges equal stacks, so only LLVM's own file can have both classes on one.
+    #[test]
+    #[ignore = "needs LLVM"]
+    fn unmerged_contexts_are_hinted_as_by_llvm_19() {
+        let folder = tempfile::tempdir().unwrap();
+        for (arguments, case) in [("", UNMERGED[0]), ("more", UNMERGED[1])] {
+            let script = format!(
+                "flags='-O2 -gmlt -fdebug-info-for-profiling -fno-omit-frame-pointer -fno-optimize-sibling-calls'
+                source={}/tests/llvm/programs/twins.cpp
+                clang++-19 $flags -fmemory-profile -Wl,--build-id $source -o app
+                MEMPROF_OPTIONS=log_path=stdout ./app {arguments} >raw
+                llvm-profdata-19 merge raw --profiled-binary app -o profile
+                clang++-19 $flags -Xclang -disable-llvm-passes -S -emit-llvm $source -o - |
+                opt-19 -passes='memprof-use<profile-filename=profile>' -memprof-ave-lifetime-cold-threshold=0 \
+                    -memprof-min-ave-lifetime-access-density-hot-threshold=1000000000 -S",
+                env!("CARGO_MANIFEST_DIR")
+            );
+            let ran = Command::new("bash")
+                .args(["-eo", "pipefail", "-c", &script])
+                .current_dir(&folder)
+                .output()
+                .unwrap();
+            assert!(ran.status.success(), "{ran:?}");
+            let ir = String::from_utf8(ran.stdout).unwrap();
+            let depth = |node: &str| {
+                ir.lines()
+                    .find(|line| line.starts_with(&format!("{node} = ")))
+                    .unwrap()
+                    .matches("i64")
+                    .count()
+            };
+            let entries = ir.lines().filter_map(|line| {
+                line.split_once(" = !{")?.1.strip_suffix("cold\"}")?.split_once(", !\"")
+            });
+            let mut expected: Vec<String> =
+                entries.map(|(node, class)| format!("{class}cold {}", depth(node))).collect();
+            expected.extend(ir.contains("\"memprof\"=\"notcold\"").then(|| "notcold 1".to_owned()));
+            expected.sort();
+            assert_eq!(describe(case), expected);
+        }
+    }
+}

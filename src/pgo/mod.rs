@@ -1,0 +1,7 @@
+//! The compiler's algorithms, on the model alone.
+
+pub mod cold;
+pub mod hints;
+pub mod layout;
+pub mod undrift;
+pub mod unwind;

@@ -1,0 +1,232 @@
+//! Virtual unwinding: which ranges and branches ran, and under which calls.
+
+use std::collections::BTreeMap;
+
+use indexmap::IndexMap;
+use rayon::prelude::*;
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+
+use super::increase;
+use crate::model::code::program::{Flow, Index, Program};
+use crate::model::sample::trace::{Place, Remark, Sample, Tally, Trace};
+
+/// An instruction of the program, or `None` for anywhere else.
+pub type Site = Option<Index>;
+
+#[derive(Debug, Default)]
+pub struct Counts {
+    /// By first and last instruction.
+    pub ranges: FxHashMap<(Index, Index), u64>,
+    /// By source and target.
+    pub branches: FxHashMap<(Site, Index), u64>,
+}
+
+/// Each instruction that ranges cover, in ascending order, with the sum of their counts.
+pub fn covered(ranges: impl Iterator<Item = ((Index, Index), u64)>) -> Vec<(Index, u64)> {
+    let mut steps: BTreeMap<Index, (i64, i128)> = BTreeMap::new();
+    for ((first, last), count) in ranges {
+        for (at, sign) in [(first, 1), (last + 1, -1)] {
+            let step = steps.entry(at).or_default();
+            *step = (step.0 + sign, step.1 + i128::from(sign) * i128::from(count));
+        }
+    }
+    let (mut covered, mut from, mut open, mut sum) = (Vec::new(), 0, 0, 0);
+    for (at, (opened, added)) in steps {
+        if open > 0 {
+            covered.extend((from..at).map(|index| (index, u64::try_from(sum).unwrap_or(u64::MAX))));
+        }
+        (from, open, sum) = (at, open + opened, sum + added);
+    }
+    covered
+}
+
+impl Counts {
+    pub fn covered(&self) -> Vec<(Index, u64)> {
+        covered(self.ranges.iter().map(|(range, count)| (*range, *count)))
+    }
+
+    /// Also the other instructions of each sampled function, since a count of 0 means cold.
+    pub fn covered_or_cold(&self, program: &Program) -> BTreeMap<Index, u64> {
+        let sampled: FxHashSet<_> =
+            self.ranges.keys().filter_map(|(first, _)| program.function_of(*first)).collect();
+        let parts = program.parts.iter().filter(|part| sampled.contains(&part.function));
+        let cold = parts.flat_map(|part| program.within(&part.addresses)).map(|index| (index, 0));
+        cold.chain(self.covered()).collect()
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Counters {
+    /// By the calls that led there, outermost first, since the last frame outside the program.
+    pub by_callers: IndexMap<Box<[Index]>, Counts, FxBuildHasher>,
+    pub tally: Tally,
+}
+
+impl Counters {
+    fn under(&mut self, callers: &[Index]) -> &mut Counts {
+        super::entry(&mut self.by_callers, callers)
+    }
+
+    fn merge(mut self, other: Self) -> Self {
+        self.tally.merge(&other.tally);
+        for (callers, counts) in other.by_callers {
+            let sums = self.by_callers.entry(callers).or_default();
+            counts
+                .ranges
+                .into_iter()
+                .for_each(|(key, count)| increase(sums.ranges.entry(key).or_default(), count));
+            counts
+                .branches
+                .into_iter()
+                .for_each(|(key, count)| increase(sums.branches.entry(key).or_default(), count));
+        }
+        self
+    }
+}
+
+/// Stands for a frame outside the program in a stack of indexes.
+const OUTSIDE: Index = Index::MAX;
+
+struct Unwinder<'a> {
+    program: &'a Program,
+    /// Each with whether it is only an offset, which may as well be in another file.
+    frames: Vec<(Site, bool)>,
+    branches: Vec<(Site, Site)>,
+    /// How many instructions before each one end a range.
+    ends_before: Vec<u32>,
+    has_contexts: bool,
+}
+
+/// `site` says which instruction a place is.
+pub fn count(
+    trace: &Trace,
+    program: &Program,
+    has_contexts: bool,
+    site: impl Fn(Place) -> Site,
+) -> Counters {
+    let ends = program.instructions.iter().scan(0, |ends, instruction| {
+        Some(std::mem::replace(ends, *ends + u32::from(instruction.flow.ends_range())))
+    });
+    let unwinder = Unwinder {
+        program,
+        frames: trace
+            .frames
+            .iter()
+            .map(|place| (site(*place), matches!(place, Place::Offset(_))))
+            .collect(),
+        branches: trace.branches.iter().map(|(from, to)| (site(*from), site(*to))).collect(),
+        ends_before: ends.collect(),
+        has_contexts,
+    };
+    let samples = (0..trace.distinct_samples()).into_par_iter();
+    // Few large shares, since each has counters of its own to merge.
+    let share = trace.distinct_samples().div_ceil(rayon::current_num_threads());
+    let shares =
+        samples.with_min_len(share.max(2) / 2).fold(Counters::default, |mut counters, index| {
+            let sample = trace.sample(index);
+            let remark = unwinder.unwind(sample, &mut counters);
+            counters.tally.add(remark, sample.count);
+            counters
+        });
+    let mut counters = shares.reduce_with(Counters::merge).unwrap_or_default();
+    counters.tally.merge(&trace.tally);
+    counters
+}
+
+impl Unwinder<'_> {
+    fn unwind(&self, sample: Sample<'_>, counters: &mut Counters) -> Remark {
+        let branches = sample.branches.iter().map(|branch| self.branches[*branch as usize]);
+        let branches = Vec::from_iter(branches.filter(|branch| *branch != (None, None)));
+        let sampled = sample.stack.first().and_then(|frame| self.frames[*frame as usize].0);
+        if branches.is_empty() {
+            return Remark::Outside;
+        } else if sampled.is_some_and(|sampled| self.program.is_in_prologue_or_epilogue(sampled)) {
+            return Remark::InPrologue;
+        }
+        let mut callers = if self.has_contexts { self.callers(sample.stack) } else { Vec::new() };
+        let (mut newer_source, mut is_broken) = (None, false);
+        for (from, to) in branches {
+            match (to, newer_source.replace(from)) {
+                (_, None) | (None, Some(None)) => {}
+                (Some(first), Some(Some(last))) if self.is_straight(first, last) => {
+                    let ranges = &mut counters.under(inside(&callers)).ranges;
+                    increase(ranges.entry((first, last)).or_default(), sample.count);
+                }
+                _ => is_broken = true,
+            }
+            if is_broken {
+                callers.clear();
+            } else if self.has_contexts && !self.undo(from, to, &mut callers) {
+                counters.tally.add(Remark::ReturnWithoutCall, sample.count);
+            }
+            if let Some(to) = to {
+                let branches = &mut counters.under(from.map_or(&[], |_| inside(&callers))).branches;
+                increase(branches.entry((from, to)).or_default(), sample.count);
+            }
+        }
+        if is_broken {
+            counters.tally.add(Remark::BrokenRange, sample.count);
+        }
+        Remark::Used
+    }
+
+    fn is_straight(&self, first: Index, last: Index) -> bool {
+        first <= last && self.ends_before[first as usize] == self.ends_before[last as usize]
+    }
+
+    /// The calls of a sampled stack, outermost first. Frames outside the program count as one.
+    fn callers(&self, stack: &[u32]) -> Vec<Index> {
+        let mut frames = stack.iter().map(|frame| self.frames[*frame as usize]);
+        let (mut inner, mut callers) = (frames.next().and_then(|(site, _)| site), Vec::new());
+        for (site, is_offset) in frames {
+            let mut call = site.and_then(|site| self.program.call_before(site));
+            if is_offset {
+                call = call.filter(|call| self.could_reach(*call, inner));
+            } else if site.is_some() && call.is_none() {
+                break;
+            }
+            if call.or(inner).is_some() {
+                callers.push(call.unwrap_or(OUTSIDE));
+            }
+            inner = call;
+        }
+        callers.reverse();
+        callers
+    }
+
+    /// Tells a frame of the program from a library's that has the same offset.
+    fn could_reach(&self, call: Index, inner: Site) -> bool {
+        let program = self.program;
+        let Some(target) = program.at(call).target() else { return true };
+        let Some(part) = program.find(target).and_then(|target| program.part_of(target)) else {
+            return true;
+        };
+        let leaves = |index| {
+            let instruction = program.at(index);
+            let is_far = instruction.target().is_some_and(|to| !part.addresses.contains(&to));
+            instruction.flow == Flow::IndirectJump || instruction.flow != Flow::Call && is_far
+        };
+        inner.and_then(|inner| program.function_of(inner)) == Some(part.function)
+            || program.within(&part.addresses).any(leaves)
+    }
+
+    /// Makes `callers` what they were before a branch. False for a return that no call explains.
+    fn undo(&self, from: Site, to: Site, callers: &mut Vec<Index>) -> bool {
+        let call_before = to.and_then(|to| self.program.call_before(to));
+        let outside = if call_before.is_some() { Flow::Return } else { Flow::Call };
+        match from.map_or(outside, |from| self.program.at(from).flow) {
+            Flow::Call => drop(callers.pop_if(|caller| *caller == from.unwrap_or(OUTSIDE))),
+            Flow::Return => {
+                callers.push(call_before.unwrap_or(OUTSIDE));
+                return call_before.is_some() || to.is_none();
+            }
+            _ => {}
+        }
+        true
+    }
+}
+
+/// The calls since the last frame outside the program.
+fn inside(callers: &[Index]) -> &[Index] {
+    callers.rsplit(|caller| *caller == OUTSIDE).next().unwrap_or_default()
+}

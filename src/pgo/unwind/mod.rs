@@ -1,0 +1,127 @@
+//! From a trace and its binary to a sample profile, as `llvm-profgen` computes it.
+//!
+//! [`counters`] undoes each sample's branches one by one, and counts the ranges and branches that
+//! ran under each call stack. [`lines`] or [`probes`] then puts those counts into records.
+
+mod context;
+pub mod counters;
+pub mod lines;
+pub mod probes;
+mod tail_calls;
+
+use std::hash::Hash;
+
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
+
+use crate::model::code::program::Program;
+use crate::model::ids::Guid;
+use crate::model::sample::{
+    Flags, Location, Record, Records, SampleFrame, SampleProfile, add_to, leaf_of,
+};
+
+const WAS_INLINED: u32 = 1;
+
+/// How a `perf script` trace becomes a profile. Start from `default()` and set what differs.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct TraceOptions {
+    /// Put back the frames that tail calls left out of the stacks. It needs pseudo-probes.
+    pub infer_missing_frames: bool,
+    /// Make a profile without contexts, even from samples with call stacks.
+    pub ignore_stacks: bool,
+    /// Make a line-based profile, even of a binary with pseudo-probes.
+    pub ignore_probes: bool,
+    /// The longest run of frames that is folded when it repeats; by default, any.
+    pub longest_recursion: Option<usize>,
+    /// The most callers that a context keeps.
+    pub most_callers: Option<usize>,
+}
+
+fn increase(count: &mut u64, amount: u64) {
+    *count = count.saturating_add(amount);
+}
+
+impl Record {
+    /// A target is always on a line, if only one with no samples.
+    fn add_target(&mut self, location: Location, callee: Guid, count: u64) {
+        self.lines.entry(location).or_default();
+        add_to(&mut self.targets, (location, callee), count);
+    }
+
+    fn add_line(&mut self, location: Location, count: u64) {
+        add_to(&mut self.lines, location, count);
+        increase(&mut self.total, count);
+    }
+
+    /// A line ran at least as often as the calls on it.
+    fn raise_lines(&mut self) {
+        for (location, count) in &mut self.lines {
+            let targets = crate::model::sample::at(&self.targets, *location);
+            *count = targets.fold(0u64, |sum, (_, calls)| sum.saturating_add(*calls)).max(*count);
+        }
+    }
+}
+
+/// The index of a key's entry, which is made if need be. Only then is the key copied.
+fn slot<K: Copy + Eq + Hash, V: Default>(
+    map: &mut IndexMap<Box<[K]>, V, FxBuildHasher>,
+    key: &[K],
+) -> usize {
+    map.get_index_of(key).unwrap_or_else(|| map.insert_full(key.into(), V::default()).0)
+}
+
+fn entry<'a, K: Copy + Eq + Hash, V: Default>(
+    map: &'a mut IndexMap<Box<[K]>, V, FxBuildHasher>,
+    key: &[K],
+) -> &'a mut V {
+    let index = slot(map, key);
+    &mut map[index]
+}
+
+/// The record of the innermost frame, adding `total` to it and to those that it is nested in.
+fn nested<'a>(records: &'a mut Records, frames: &[SampleFrame], total: u64) -> &'a mut Record {
+    let mut found = entry(records, &[SampleFrame::leaf(frames[0].function)]);
+    increase(&mut found.total, total);
+    for call in frames.windows(2) {
+        found = found.inlinees.entry((call[0].location, call[1].function)).or_default();
+        increase(&mut found.total, total);
+    }
+    found
+}
+
+/// Counts an entry of the leaf of `context` as a call in its caller, which may be new.
+fn add_call_in_caller(records: &mut Records, context: &[SampleFrame], count: u64) {
+    if let [.., call, callee] = context {
+        let caller = [&context[..context.len() - 2], &[SampleFrame::leaf(call.function)]].concat();
+        let caller = entry(records, &caller);
+        caller.add_line(call.location, count);
+        caller.add_target(call.location, callee.function, count);
+    }
+}
+
+/// Gives the records their names and checksums.
+pub fn finish(mut records: Records, program: Program, has_contexts: bool) -> SampleProfile {
+    fn visit(function: Guid, record: &mut Record, program: &Program) -> bool {
+        let descriptor =
+            program.probes.as_ref().and_then(|probes| probes.descriptors.get(&function));
+        record.checksum = descriptor.map_or(0, |descriptor| descriptor.checksum);
+        record.inlinees.retain(|(_, function), inlinee| visit(*function, inlinee, program));
+        // Every source file has functions of these names, so their counts would be mixed up.
+        let name = program.names.get(function).unwrap_or_default();
+        !name.starts_with("__tls_init") && !name.starts_with("__cxx_global_var_init")
+    }
+    records.retain(|context, record| visit(leaf_of(context), record, &program));
+    records.sort_unstable_keys();
+    let flags = Flags {
+        is_context_sensitive: has_contexts,
+        is_probe_based: program.probes.is_some(),
+        is_flow_sensitive: program.is_flow_sensitive,
+        ..Flags::default()
+    };
+    let mut profile = SampleProfile { flags, records, ..SampleProfile::default() };
+    let mut names = program.names.0;
+    profile.names.0 =
+        profile.functions().iter().filter_map(|function| names.remove_entry(function)).collect();
+    profile
+}

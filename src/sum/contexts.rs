@@ -1,0 +1,361 @@
+//! Turns summed stacks into LLVM's records: merges equal contexts, and derives which
+//! functions get each alloc site and call site.
+//!
+//! The result depends on the content of the stacks alone, not on the order in which they
+//! are added, which is what makes exports reproducible.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::hash::BuildHasher;
+
+use rayon::prelude::*;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use crate::base::chain_stacks::ChainStacks;
+use crate::base::ragged::Ragged;
+use crate::model::heap::frame::Frame;
+use crate::model::heap::mib::Mib;
+use crate::model::heap::mib_list::MibList;
+use crate::model::heap::records::{CallSite, HeapRecords, Record};
+use crate::model::ids::{Guid, StackId};
+use crate::pgo::hints::classes::is_cold;
+
+/// An inline chain that was given to [`ContextMerger::new`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Chain(u32);
+
+/// What is known of one chain.
+#[derive(Clone, Debug, Default)]
+struct ChainUse {
+    /// A polynomial hash of its locations, and the factor that shifts a hash past them. So a
+    /// stack's hash does not depend on how its frames are grouped into chains.
+    hash: (u64, u64),
+    is_leaf: bool,
+    is_caller: bool,
+    /// Sorted.
+    callees: Vec<Guid>,
+}
+
+/// A stack before merging.
+#[derive(Clone, Copy, Debug)]
+struct Spelling {
+    /// An index into the statistics given to [`ContextMerger::finish`].
+    mib: u32,
+    /// Decides the order in which the spellings of one context fold.
+    age: u32,
+    leaf: Chain,
+}
+
+#[derive(Debug)]
+pub struct ContextMerger {
+    /// Leaf first, and in the order of [`root_first`].
+    chains: Vec<Vec<Frame>>,
+    uses: Vec<ChainUse>,
+    /// Each chain by itself, then one stack for each of `spellings`.
+    stacks: ChainStacks,
+    spellings: Vec<Spelling>,
+    /// The hash of each spelling's locations, and its stack.
+    hashes: Vec<(u64, u32)>,
+    derive_callees: bool,
+    /// Records that an import gave a stack to, by the index of its statistics.
+    declared_homes: BTreeMap<u32, BTreeSet<Guid>>,
+    /// The callees of each (function, chain) that an import listed.
+    declared_calls: BTreeMap<(Guid, u32), BTreeSet<Guid>>,
+    scratch: Vec<u32>,
+}
+
+/// With chains in this order, stacks sort by their chains as they would by their frames.
+fn root_first(chain: &[Frame]) -> impl Iterator<Item = (bool, Frame)> {
+    chain.iter().rev().map(|frame| (frame.is_inline, *frame))
+}
+
+impl ContextMerger {
+    /// `chains` are all that stacks will be made of, as they are to be written.
+    pub fn new(mut chains: Vec<Vec<Frame>>, derive_callees: bool) -> Self {
+        const BASE: u64 = 0x9E37_79B9_7F4A_7C15;
+        chains.sort_unstable_by(|a, b| root_first(a).cmp(root_first(b)));
+        chains.dedup();
+        let mut stacks = ChainStacks::new(chains.len());
+        (0..chains.len() as u32).for_each(|chain| stacks.push(&[chain]));
+        let describe = |chain: &Vec<Frame>| {
+            let hash = chain.iter().rev().fold((0u64, 1u64), |(hash, shift), frame| {
+                (
+                    hash.wrapping_mul(BASE)
+                        .wrapping_add(FxBuildHasher.hash_one(frame.location_words())),
+                    shift.wrapping_mul(BASE),
+                )
+            });
+            ChainUse { hash, ..ChainUse::default() }
+        };
+        let uses = chains.iter().map(describe).collect();
+        let (spellings, hashes, declared_homes, declared_calls, scratch) = Default::default();
+        Self {
+            chains,
+            uses,
+            stacks,
+            spellings,
+            hashes,
+            derive_callees,
+            declared_homes,
+            declared_calls,
+            scratch,
+        }
+    }
+
+    pub fn chain(&self, frames: &[Frame]) -> Option<Chain> {
+        let index = self.chains.binary_search_by(|chain| root_first(chain).cmp(root_first(frames)));
+        index.ok().map(|index| Chain(index as u32))
+    }
+
+    pub fn reserve(&mut self, stacks: usize) {
+        self.stacks.reserve(stacks);
+        self.spellings.reserve(stacks);
+        self.hashes.reserve(stacks);
+    }
+
+    /// Adds a stack, root first, in which `None` stands for frames that are left out.
+    pub fn add_stack(&mut self, stack: impl Iterator<Item = Option<Chain>>, mib: u32, age: u32) {
+        let (mut hash, mut follows_gap) = (0u64, false);
+        self.scratch.clear();
+        for chain in stack {
+            let Some(Chain(chain)) = chain else {
+                follows_gap = true;
+                continue;
+            };
+            if let Some(&caller) = self.scratch.last() {
+                let usage = &mut self.uses[caller as usize];
+                usage.is_caller = true;
+                // Across a gap, the next frame is not what the call reached.
+                if self.derive_callees
+                    && !follows_gap
+                    && let Some(callee) = self.chains[chain as usize].last()
+                    && let Err(at) = usage.callees.binary_search(&callee.function)
+                {
+                    usage.callees.insert(at, callee.function);
+                }
+            }
+            let (own, shift) = self.uses[chain as usize].hash;
+            (hash, follows_gap) = (hash.wrapping_mul(shift).wrapping_add(own), false);
+            self.scratch.push(chain);
+        }
+        let Some(&leaf) = self.scratch.last() else { return };
+        self.uses[leaf as usize].is_leaf = true;
+        self.hashes.push((hash, self.stacks.len() as u32));
+        self.stacks.push(&self.scratch);
+        self.spellings.push(Spelling { mib, age, leaf: Chain(leaf) });
+    }
+
+    /// Also gives `function` the alloc site of the stack whose statistics are `mib`.
+    pub fn declare_alloc_site(&mut self, function: Guid, mib: u32) {
+        self.declared_homes.entry(mib).or_default().insert(function);
+    }
+
+    pub fn declare_call_site(&mut self, function: Guid, chain: Chain, callees: &[Guid]) {
+        self.declared_calls.entry((function, chain.0)).or_default().extend(callees);
+    }
+
+    pub fn finish(mut self, mut sums: MibList) -> HeapRecords {
+        let mut hashes = std::mem::take(&mut self.hashes);
+        let (order, twins) =
+            rayon::join(|| self.stacks.sorted(), || self.merge_twins(&mut hashes, &mut sums));
+        drop(hashes);
+        let mut is_context = vec![true; self.stacks.len()];
+        is_context[..self.chains.len()].fill(false);
+        twins.values().flatten().for_each(|&twin| is_context[twin as usize] = false);
+        let contexts: Vec<u32> =
+            order.iter().copied().filter(|&stack| is_context[stack as usize]).collect();
+
+        let spellings: Vec<Spelling> =
+            contexts.par_iter().map(|&stack| self.spelling(stack)).collect();
+        let (mibs, records) = rayon::join(
+            || sums.gather(spellings.iter().map(|spelling| spelling.mib as usize)),
+            || self.records(contexts.iter().zip(&spellings), &twins),
+        );
+        let mut frames: Vec<Frame> = self.chains.concat();
+        frames.sort_unstable();
+        frames.dedup();
+        let mut chains = Ragged::default();
+        for chain in &self.chains {
+            chains.push(
+                chain
+                    .iter()
+                    .rev()
+                    .map(|frame| frames.partition_point(|other| other < frame) as u32),
+            );
+        }
+        HeapRecords {
+            frames,
+            chains,
+            stacks: self.stacks,
+            order,
+            contexts,
+            mibs,
+            records,
+            data_accesses: Default::default(),
+            is_cold,
+        }
+    }
+
+    fn spelling(&self, stack: u32) -> Spelling {
+        self.spellings[stack as usize - self.chains.len()]
+    }
+
+    /// Leaf first.
+    fn frames(&self, stack: u32) -> impl Iterator<Item = Frame> {
+        self.stacks.chains(stack).rev().flat_map(|chain| &self.chains[chain]).copied()
+    }
+
+    /// Finds the stacks that are one context, and folds their statistics into those of the one
+    /// with the lowest id. Returns that stack's others.
+    fn merge_twins(
+        &self,
+        hashes: &mut [(u64, u32)],
+        sums: &mut MibList,
+    ) -> FxHashMap<u32, Vec<u32>> {
+        hashes.par_sort_unstable();
+        let locations = |stack: u32| self.frames(stack).map(Frame::location_words);
+        let mut twins = FxHashMap::default();
+        for alike in hashes.chunk_by_mut(|a, b| a.0 == b.0).filter(|alike| alike.len() > 1) {
+            alike.sort_unstable_by(|a, b| locations(a.1).cmp(locations(b.1)));
+            for equal in alike.chunk_by(|a, b| locations(a.1).eq(locations(b.1))) {
+                let mut stacks: Vec<u32> = equal.iter().map(|(_, stack)| *stack).collect();
+                let sum = fold(stacks.iter().map(|&stack| self.spelling(stack)), sums);
+                if stacks
+                    .iter()
+                    .any(|&stack| self.stacks.chains(stack).ne(self.stacks.chains(stacks[0])))
+                {
+                    stacks.sort_by_cached_key(|&stack| {
+                        (
+                            StackId::of_frames(self.frames(stack)),
+                            Vec::from_iter(self.stacks.chains(stack)),
+                        )
+                    });
+                }
+                sums.set(self.spelling(stacks[0]).mib as usize, &sum);
+                twins.insert(stacks.remove(0), stacks);
+            }
+        }
+        twins
+    }
+
+    /// The leaf chain ends at the first function that was not inlined, and each of its functions
+    /// gets the alloc site.
+    fn records<'a>(
+        &self,
+        contexts: impl Iterator<Item = (&'a u32, &'a Spelling)>,
+        twins: &FxHashMap<u32, Vec<u32>>,
+    ) -> BTreeMap<Guid, Record> {
+        let mut alloc_sites = indexmap::IndexMap::<Guid, Vec<u32>, FxBuildHasher>::default();
+        let mut homes = Ragged::default();
+        for chain in &self.chains {
+            homes.push(
+                chain.iter().map(|frame| alloc_sites.insert_full(frame.function, Vec::new()).0),
+            );
+        }
+        let add = |sites: &mut Vec<u32>, context| {
+            if sites.last() != Some(&context) {
+                sites.push(context)
+            }
+        };
+        for (context, (stack, spelling)) in (0..).zip(contexts) {
+            let others = twins.get(stack).into_iter().flatten().map(|&twin| self.spelling(twin));
+            for Spelling { leaf, mib, .. } in others.chain([*spelling]) {
+                homes[leaf.0 as usize]
+                    .iter()
+                    .for_each(|&home| add(&mut alloc_sites[home], context));
+                for home in self.declared_homes.get(&mib).into_iter().flatten() {
+                    add(alloc_sites.entry(*home).or_default(), context);
+                }
+            }
+        }
+        let mut records = self.call_sites();
+        for (function, sites) in alloc_sites.into_iter().filter(|(_, sites)| !sites.is_empty()) {
+            records.entry(function).or_default().alloc_sites = sites;
+        }
+        records
+    }
+
+    /// Inlined functions get the call site too, since the next build may inline less.
+    fn call_sites(&self) -> BTreeMap<Guid, Record> {
+        let mut calls = self.declared_calls.clone();
+        for ((stack, chain), usage) in (0..).zip(&self.chains).zip(&self.uses) {
+            let callers = match (usage.is_caller, usage.is_leaf) {
+                (true, _) => &chain[..],
+                (false, true) => &chain[1..],
+                (false, false) => &[],
+            };
+            for frame in callers {
+                calls.entry((frame.function, stack)).or_default().extend(&usage.callees);
+            }
+        }
+        let mut records = BTreeMap::<Guid, Record>::new();
+        for ((function, stack), callees) in calls {
+            let call_site = CallSite { stack, callees: callees.into_iter().collect() };
+            records.entry(function).or_default().call_sites.push(call_site);
+        }
+        records
+    }
+}
+
+fn fold(twins: impl Iterator<Item = Spelling>, sums: &MibList) -> Mib {
+    // Equal ages fold in the order of their values, which no storage detail can change.
+    let mut parts: Vec<_> = twins.map(|twin| (twin.age, sums.get(twin.mib as usize))).collect();
+    parts.sort_unstable();
+    let merged = parts.into_iter().map(|(_, mib)| mib).reduce(|mut sum, later| {
+        sum.merge(&later);
+        sum
+    });
+    merged.unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::heap::frame::tests::frame;
+    use crate::model::heap::mib::{Field, FieldSet, tests::mib};
+
+    /// Each stack is a list of chains, and allocates its position plus one in bytes.
+    fn merge(stacks: &[Vec<Vec<Frame>>]) -> HeapRecords {
+        let mut merger = ContextMerger::new(stacks.concat(), true);
+        let mut sums = MibList::new(FieldSet::ESSENTIAL);
+        for (index, stack) in (0..).zip(stacks) {
+            let chains: Vec<_> = stack.iter().rev().map(|chain| merger.chain(chain)).collect();
+            merger.add_stack(chains.into_iter(), index, index);
+            sums.push(&mib(&[(Field::TotalSize, u64::from(index) + 1)]));
+        }
+        merger.finish(sums)
+    }
+
+    fn site_counts(profile: &HeapRecords, name: &str) -> (usize, usize) {
+        let record = &profile.records[&Guid::of_symbol(name)];
+        (record.alloc_sites.len(), record.call_sites.len())
+    }
+
+    #[test]
+    fn inlined_functions_get_alloc_sites_and_call_sites() {
+        let chain =
+            vec![frame("leaf", 1, 1, true), frame("mid", 1, 1, true), frame("top", 1, 1, false)];
+        let profile = merge(&[vec![chain, vec![frame("main", 1, 1, false)]]]);
+        let counts = ["leaf", "mid", "top", "main"].map(|name| site_counts(&profile, name));
+        assert_eq!(counts, [(1, 0), (1, 1), (1, 1), (0, 1)]);
+        let main = &profile.records[&Guid::of_symbol("main")];
+        assert_eq!(main.call_sites[0].callees, [Guid::of_symbol("top")]);
+    }
+
+    #[test]
+    fn spellings_of_the_inline_flags_are_one_context() {
+        let inlined = vec![vec![frame("leaf", 1, 1, true), frame("main", 2, 2, false)]];
+        let called = vec![vec![frame("leaf", 1, 1, false)], vec![frame("main", 2, 2, false)]];
+        let lowest_id =
+            [&inlined, &called].map(|stack| StackId::of_frames(stack.concat())).into_iter().min();
+        let profile = merge(&[inlined, called]);
+        assert_eq!(profile.contexts.len(), 1);
+        assert_eq!(profile.mibs.get(0).get(Field::TotalSize), Some(1 + 2));
+        assert_eq!(
+            Some(StackId::of_frames(
+                profile.frames_of(profile.contexts[0]).map(|frame| profile.frames[frame])
+            )),
+            lowest_id
+        );
+        assert_eq!(site_counts(&profile, "main"), (1, 2));
+    }
+}

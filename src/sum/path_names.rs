@@ -1,0 +1,111 @@
+//! Names the functions of call paths.
+
+use rusqlite::Connection;
+use rustc_hash::FxHashMap;
+
+use crate::error::Result;
+use crate::model::code::printed_name::{self, Namesakes};
+use crate::model::heap::run::{FunctionInfo, UnresolvedAddress};
+use crate::model::ids::{BuildId, Guid};
+use crate::model::paths::Line;
+use crate::warehouse::{bits, collect_rows};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NameSource {
+    /// The names of the views, with all that any run has revealed.
+    Warehouse,
+    /// What the selected runs alone would show, so that an export is the same from any warehouse.
+    SelectedRuns,
+}
+
+/// What the runs so far say about a function's name.
+#[derive(Debug, Default)]
+struct Known {
+    has_symbol: bool,
+    library: Option<String>,
+}
+
+pub struct PathNames<'db> {
+    db: &'db Connection,
+    source: NameSource,
+    functions: FxHashMap<Guid, Known>,
+}
+
+impl<'db> PathNames<'db> {
+    pub fn new(db: &'db Connection, source: NameSource) -> Self {
+        Self { db, source, functions: FxHashMap::default() }
+    }
+
+    pub fn add_run(
+        &mut self,
+        run_id: i64,
+        functions: impl IntoIterator<Item = Guid>,
+    ) -> Result<()> {
+        let sql = "SELECT guid, u.library FROM unnamed_function u JOIN function USING (function_key) WHERE run_id = ?";
+        let unnamed: FxHashMap<Guid, Option<String>> =
+            collect_rows(self.db, sql, [run_id], |row| {
+                Ok((Guid(bits(row, 0)?), row.get("library")?))
+            })?;
+        for function in functions {
+            let known = self.functions.entry(function).or_default();
+            match unnamed.get(&function) {
+                None => known.has_symbol = true,
+                // The greatest, so that the order of the runs does not matter.
+                Some(library) => known.library = known.library.take().max(library.clone()),
+            }
+        }
+        Ok(())
+    }
+
+    /// A line without a place for each function.
+    pub fn finish(self) -> Result<FxHashMap<Guid, Line>> {
+        let mut lines = FxHashMap::default();
+        let mut namesakes = Namesakes::default();
+        let mut symbols = Vec::new();
+        for (guid, known) in self.functions {
+            let (mut name, mut info) = stored(self.db, guid)?;
+            if self.source == NameSource::SelectedRuns {
+                if !known.has_symbol {
+                    info.linkage_name = None;
+                    info.library = known.library;
+                }
+                name = printed_name::plain(guid, &info).0;
+                if let Some(symbol) = info.linkage_name.as_deref().map(Guid::of_symbol) {
+                    namesakes.add(&name, symbol);
+                    symbols.push((guid, symbol));
+                }
+            }
+            let symbol = info.linkage_name.unwrap_or_else(|| name.clone());
+            lines.insert(guid, Line::of_function(name, symbol));
+        }
+        for (guid, symbol) in symbols {
+            lines
+                .entry(guid)
+                .and_modify(|line| line.function = namesakes.name(&line.function, symbol));
+        }
+        Ok(lines)
+    }
+}
+
+fn stored(db: &Connection, function: Guid) -> Result<(String, FunctionInfo)> {
+    let sql = "SELECT name, linkage_name, library, is_own, build_id, address, reason
+               FROM function LEFT JOIN unresolved_address USING (function_key) LEFT JOIN build USING (build_key)
+               WHERE guid = ?";
+    Ok(db.prepare_cached(sql)?.query_row([function.0 as i64], |row| {
+        let build_id: Option<String> = row.get("build_id")?;
+        let address: Option<i64> = row.get("address")?;
+        let reason: Option<String> = row.get("reason")?;
+        let unresolved = address.zip(reason).map(|(address, reason)| UnresolvedAddress {
+            build_id: build_id.and_then(|id| BuildId::new(&hex::decode(id).ok()?)),
+            address: address as u64,
+            reason,
+        });
+        let info = FunctionInfo {
+            linkage_name: row.get("linkage_name")?,
+            library: row.get("library")?,
+            is_own: row.get("is_own")?,
+            unresolved,
+        };
+        Ok((row.get("name")?, info))
+    })?)
+}

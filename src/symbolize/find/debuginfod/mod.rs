@@ -1,0 +1,111 @@
+//! A client of debuginfod servers. It shares its settings and cache with gdb and elfutils.
+//!
+//! URLs, proxies and headers can hold secrets, and misses are printed and stored. So no message
+//! quotes a setting: a server goes by its [`Server::name`].
+
+mod cache;
+mod download;
+mod http;
+mod proxy;
+mod settings;
+mod url;
+
+use crate::error::Result;
+use crate::model::ids::BuildId;
+use crate::symbolize::elf::ElfFile;
+use crate::symbolize::module::Miss;
+use cache::Cache;
+use download::Failure;
+use settings::{Server, Settings};
+
+pub struct Debuginfod {
+    settings: Settings,
+    cache: Cache,
+    servers: Vec<Server>,
+    /// Whether a server was given up, so that a batch waits for it only once.
+    has_dropped_server: bool,
+}
+
+impl Debuginfod {
+    /// `None` unless `DEBUGINFOD_URLS` names a server.
+    pub fn from_environment() -> Result<Option<Self>> {
+        let servers = settings::servers();
+        if servers.is_empty() {
+            return Ok(None);
+        }
+        let settings = Settings::from_environment()?;
+        Ok(Some(Self {
+            settings,
+            cache: Cache::from_environment(),
+            servers,
+            has_dropped_server: false,
+        }))
+    }
+
+    /// The debug file with this build id.
+    pub fn fetch(&mut self, id: &BuildId, misses: &mut Vec<Miss>) -> Option<ElfFile> {
+        if let Some(file) = self.cache.file(id) {
+            return Some(file);
+        }
+        if self.cache.remembers_miss(id) {
+            let path = self.cache.path(id);
+            let text = format!(
+                "debuginfod lacked it a short while ago (delete {} to ask again)",
+                path.display()
+            );
+            misses.push(Miss::Absent(text));
+            return None;
+        }
+        let mut do_all_lack_it = !self.has_dropped_server;
+        for server in self.servers.clone() {
+            let Err(failure) = self.download_with_retries(&server, id) else {
+                return self.cache.file(id);
+            };
+            do_all_lack_it &= matches!(failure, Failure::Unknown);
+            if failure.ends_server() {
+                self.servers.retain(|other| *other != server);
+                self.has_dropped_server = true;
+            }
+            let text = format!("debuginfod at {} {failure}", server.name);
+            misses.push(match failure {
+                Failure::Unknown => Miss::Absent(text),
+                _ => Miss::Fault(text),
+            });
+        }
+        if do_all_lack_it {
+            // Without the note, the next run merely asks again.
+            self.cache.remember_miss(id).ok();
+        }
+        None
+    }
+
+    fn download_with_retries(
+        &self,
+        server: &Server,
+        id: &BuildId,
+    ) -> std::result::Result<(), Failure> {
+        for _ in 0..self.settings.retries {
+            match self.download(server, id) {
+                Err(failure) if failure.may_pass() => {}
+                outcome => return outcome,
+            }
+        }
+        self.download(server, id)
+    }
+
+    /// Only a whole file with the right build id enters the cache.
+    fn download(&self, server: &Server, id: &BuildId) -> std::result::Result<(), Failure> {
+        let place = server.place.clone().map_err(|problem| Failure::Unusable(problem.into()))?;
+        let mut temporary = self.cache.temporary().map_err(Failure::Cache)?;
+        download::copy(place, id, &self.settings, &mut temporary)?;
+        let sent = ElfFile::open(temporary.path()).ok().filter(ElfFile::is_whole);
+        let sent = sent.ok_or_else(|| {
+            Failure::Refused("sent something that is not a whole ELF file".into())
+        })?;
+        if !sent.is(id) {
+            let found = sent.build_id.map_or("none".to_owned(), |id| id.to_string());
+            return Err(Failure::Refused(format!("sent a file of another build id, {found}")));
+        }
+        self.cache.keep(temporary, id).map_err(Failure::Cache)
+    }
+}

@@ -1,0 +1,156 @@
+//! The `DEBUGINFOD_*` variables.
+
+use std::env;
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use percent_encoding::percent_decode_str;
+use ureq::http::{HeaderMap, HeaderName, HeaderValue};
+
+use super::url::Url;
+use crate::base::guard::Guard;
+use crate::error::{Error, Result};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(90);
+const DEFAULT_MAX_SIZE: u64 = 16 << 30;
+const DEFAULT_RETRIES: u32 = 2;
+
+#[derive(Clone)]
+pub struct Settings {
+    pub timeout: Duration,
+    pub max_time: Duration,
+    pub max_size: u64,
+    pub retries: u32,
+    pub headers: HeaderMap,
+}
+
+impl Settings {
+    pub fn from_environment() -> Result<Self> {
+        let max_size = number::<i64>("DEBUGINFOD_MAXSIZE", "give a number of bytes")?;
+        let retries = number("DEBUGINFOD_RETRY_LIMIT", "give a number of attempts")?;
+        let headers_file = env::var_os("DEBUGINFOD_HEADERS_FILE").filter(|path| !path.is_empty());
+        Ok(Self {
+            timeout: time_limit("DEBUGINFOD_TIMEOUT")?.unwrap_or(DEFAULT_TIMEOUT),
+            max_time: time_limit("DEBUGINFOD_MAXTIME")?.unwrap_or(Duration::MAX),
+            max_size: max_size.filter(|size| *size > 0).map_or(DEFAULT_MAX_SIZE, i64::unsigned_abs),
+            retries: retries.unwrap_or(DEFAULT_RETRIES),
+            headers: headers_file
+                .map(|path| headers(path.as_ref()))
+                .transpose()?
+                .unwrap_or_default(),
+        })
+    }
+}
+
+fn number<T: std::str::FromStr>(variable: &str, hint: &str) -> Result<Option<T>> {
+    let text = env::var(variable).unwrap_or_default();
+    if text.trim().is_empty() {
+        return Ok(None);
+    }
+    let number = text.trim().parse();
+    number.map(Some).map_err(|_| Error::argument(format!("{variable} is `{text}`"), hint))
+}
+
+/// Zero or less means to wait for ever.
+fn time_limit(variable: &str) -> Result<Option<Duration>> {
+    let limit =
+        |seconds| Duration::try_from_secs_f64(seconds).ok().filter(|limit| !limit.is_zero());
+    let seconds = number(variable, "give a number of seconds")?;
+    Ok(seconds.map(|seconds| limit(seconds).unwrap_or(Duration::MAX)))
+}
+
+fn headers(path: &Path) -> Result<HeaderMap> {
+    let refused = |problem| {
+        Error::argument(
+            format!("DEBUGINFOD_HEADERS_FILE names {}, {problem}", path.display()),
+            "name a file that has one `Name: value` on each line",
+        )
+    };
+    let bytes =
+        Guard::read(path).map_err(|error| refused(format!("which cannot be read: {error}")))?;
+    let mut headers = HeaderMap::new();
+    for (index, line) in String::from_utf8_lossy(&bytes).lines().enumerate() {
+        if line.trim().is_empty() {
+            continue;
+        }
+        let added = header(line).and_then(|(name, value)| headers.try_append(name, value).ok());
+        added.ok_or_else(|| refused(format!("whose line {} is no header", index + 1)))?;
+    }
+    Ok(headers)
+}
+
+fn header(line: &str) -> Option<(HeaderName, HeaderValue)> {
+    let (name, value) = line.split_once(':')?;
+    Some((name.trim().parse().ok()?, value.trim().parse().ok()?))
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub enum Place {
+    Web(Url),
+    Folder(PathBuf),
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub struct Server {
+    /// What messages call it: its URL without user, password or query.
+    pub name: String,
+    /// Or why it cannot be used.
+    pub place: std::result::Result<Place, &'static str>,
+}
+
+/// Those of `DEBUGINFOD_URLS`, each once.
+pub fn servers() -> Vec<Server> {
+    let mut servers = Vec::new();
+    let mut needs_signature = false;
+    let words = env::var("DEBUGINFOD_URLS").unwrap_or_default();
+    for (index, word) in words.split_whitespace().enumerate() {
+        match word.strip_prefix("ima:") {
+            Some("enforcing") => needs_signature = true,
+            Some("ignore") => needs_signature = false,
+            Some(_) => {}
+            None => {
+                let mut server = server(word, index + 1);
+                if needs_signature {
+                    server.place = Err(
+                        "was not asked: it is under ima:enforcing, and IMA signatures cannot be checked",
+                    );
+                }
+                if !servers.contains(&server) {
+                    servers.push(server);
+                }
+            }
+        }
+    }
+    servers
+}
+
+fn server(word: &str, position: usize) -> Server {
+    if let Some(path) = word.strip_prefix("file://localhost").or(word.strip_prefix("file://"))
+        && path.starts_with('/')
+    {
+        let path = prefix(path.split('?').next().unwrap_or(path));
+        let folder = OsString::from_vec(percent_decode_str(&format!("{path}/")).collect());
+        return Server { name: format!("file://{path}"), place: Ok(Place::Folder(folder.into())) };
+    }
+    let anonymous = format!("entry {position} of DEBUGINFOD_URLS");
+    let scheme = if word.contains("://") { "" } else { "http://" };
+    let Some(mut url) = Url::parse(&format!("{scheme}{word}")) else {
+        let problem = "is no http, https or file URL (percent-encode the signs in a password)";
+        return Server { name: anonymous, place: Err(problem) };
+    };
+    url.path = prefix(&url.path).to_owned();
+    // A `/`, `?` or `#` in a password ends the host early, and what looks like the host is the user.
+    let is_doubtful = word.rsplit_once('@').is_some_and(|(login, _)| {
+        login.split_once("://").map_or(login, |(_, login)| login).contains(['/', '?', '#'])
+    });
+    let name = if is_doubtful { anonymous } else { format!("{}{}", url.origin(), url.path) };
+    Server { name, place: Ok(Place::Web(url)) }
+}
+
+/// What goes before `/buildid/`.
+fn prefix(path: &str) -> &str {
+    let path = path.trim_end_matches('/');
+    path.strip_suffix("/buildid").unwrap_or(path)
+}

@@ -1,0 +1,78 @@
+//! Guesses where a binary's shared libraries are, as the loader would.
+//!
+//! A profile names libraries by build id alone, and every guess is checked against that.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use object::LittleEndian;
+use object::elf::{DT_NEEDED, DT_RPATH, DT_RUNPATH};
+use object::read::elf::Dyn;
+
+use crate::symbolize::elf::ElfFile;
+
+const SYSTEM_FOLDERS: [&str; 7] = [
+    "/usr/local/lib",
+    "/lib/x86_64-linux-gnu",
+    "/usr/lib/x86_64-linux-gnu",
+    "/lib64",
+    "/usr/lib64",
+    "/lib",
+    "/usr/lib",
+];
+
+/// Tried for every program, since a debug file does not say what it needs.
+const USUAL_LIBRARIES: [&str; 4] =
+    ["libc.so.6", "libstdc++.so.6", "libgcc_s.so.1", "ld-linux-x86-64.so.2"];
+
+/// Every existing file that could be a library which `binary` needs.
+pub fn candidates(binary: &ElfFile) -> Vec<PathBuf> {
+    let (needed, _) = dynamic_strings(binary).unwrap_or_default();
+    let folders = [private_folders(binary), SYSTEM_FOLDERS.map(PathBuf::from).to_vec()].concat();
+    let names = needed.into_iter().chain(USUAL_LIBRARIES.map(OsStr::new));
+    let paths = names.flat_map(|name| folders.iter().map(move |folder| folder.join(name)));
+    paths.filter(|path| path.is_file()).collect()
+}
+
+/// The libraries in the program's own folders, which it may have loaded with `dlopen`.
+pub fn plugins(program: &ElfFile) -> Vec<PathBuf> {
+    let entries = private_folders(program).into_iter().flat_map(std::fs::read_dir).flatten();
+    let is_library = |path: &PathBuf| {
+        path.file_name().is_some_and(|name| name.to_string_lossy().contains(".so"))
+    };
+    let mut paths: Vec<PathBuf> =
+        entries.flatten().map(|entry| entry.path()).filter(is_library).collect();
+    paths.sort();
+    paths
+}
+
+fn private_folders(binary: &ElfFile) -> Vec<PathBuf> {
+    let origin = binary.folder();
+    let (_, run_paths) = dynamic_strings(binary).unwrap_or_default();
+    let mut folders = vec![origin.clone()];
+    for folder in run_paths.iter().flat_map(std::env::split_paths) {
+        let relative = folder.strip_prefix("$ORIGIN").or_else(|_| folder.strip_prefix("${ORIGIN}"));
+        folders.push(relative.map_or(folder.clone(), |rest| origin.join(rest)));
+    }
+    folders.extend(std::env::var_os("LD_LIBRARY_PATH").iter().flat_map(std::env::split_paths));
+    folders
+}
+
+/// The needed libraries, and the search paths.
+fn dynamic_strings(binary: &ElfFile) -> Option<(Vec<&OsStr>, Vec<&OsStr>)> {
+    let parsed = binary.parse().ok()?;
+    let sections = parsed.elf_section_table();
+    let (entries, strings) = sections.dynamic(LittleEndian, parsed.data()).ok()??;
+    let strings = sections.strings(LittleEndian, parsed.data(), strings).ok()?;
+    let (mut needed, mut run_paths) = (Vec::new(), Vec::new());
+    for entry in entries {
+        let list = match entry.d_tag(LittleEndian) {
+            DT_NEEDED => &mut needed,
+            DT_RPATH | DT_RUNPATH => &mut run_paths,
+            _ => continue,
+        };
+        list.extend(entry.string(LittleEndian, strings).map(OsStr::from_bytes));
+    }
+    Some((needed, run_paths))
+}

@@ -1,0 +1,6 @@
+//! Locates binaries, libraries and debug files.
+
+pub mod debug_files;
+pub mod debuginfod;
+pub mod libraries;
+pub mod search;

@@ -1,0 +1,126 @@
+//! Finds the binary of a module: by its build id, or failing that by its segments.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::libraries;
+use crate::error::{Error, Result};
+use crate::model::code::segment::{Origin, Segment};
+use crate::model::ids::BuildId;
+use crate::symbolize::SymbolizeError;
+use crate::symbolize::elf::{CodeSegment, ElfFile};
+
+const PAGE: u64 = 4096;
+
+pub struct Search {
+    /// What the user named as the program's own.
+    pub named: Vec<Arc<ElfFile>>,
+    /// What the modules found so far link to, directly or not.
+    linked: Vec<Arc<ElfFile>>,
+    tried: BTreeSet<PathBuf>,
+}
+
+impl Search {
+    pub fn new(paths: &[PathBuf]) -> Result<Self> {
+        let mut named = Vec::new();
+        for path in paths {
+            if !path.is_dir() {
+                named.push(Arc::new(ElfFile::open(path)?));
+                continue;
+            }
+            let before = named.len();
+            named.extend(ElfFile::all_in(path, usize::MAX).map(Arc::new));
+            if named.len() == before {
+                return Err(Error::from(SymbolizeError::EmptyFolder(path.clone())));
+            }
+        }
+        // A binary gives its module a better name than its debug file does.
+        named.sort_by_key(|file| !file.has_code);
+        Ok(Self { named, linked: Vec::new(), tried: BTreeSet::new() })
+    }
+
+    /// The module's files, and whether the user named one of them.
+    pub fn find(&mut self, id: &BuildId) -> (Vec<Arc<ElfFile>>, bool) {
+        let mut files: Vec<_> = self.named.iter().filter(|file| file.is(id)).cloned().collect();
+        let is_named = !files.is_empty();
+        files.extend(self.linked.iter().find(|file| file.is(id)).cloned());
+        files.iter().for_each(|file| self.add_libraries_of(file));
+        (files, is_named)
+    }
+
+    pub fn add_libraries_of(&mut self, binary: &ElfFile) {
+        self.add_libraries(libraries::candidates(binary));
+    }
+
+    pub fn add_plugins_of(&mut self, program: &ElfFile) {
+        self.add_libraries(libraries::plugins(program));
+    }
+
+    fn add_libraries(&mut self, paths: Vec<PathBuf>) {
+        for path in paths {
+            if self.tried.insert(path.canonicalize().unwrap_or_else(|_| path.clone()))
+                && let Ok(library) = ElfFile::open(&path).map(Arc::new)
+            {
+                self.linked.push(Arc::clone(&library));
+                self.add_libraries_of(&library);
+            }
+        }
+    }
+
+    /// The different files whose code could be this segment, each with its load bias.
+    /// Named files hide the others.
+    pub fn fitting(&self, segment: &Segment, is_main: bool) -> Vec<(Arc<ElfFile>, u64)> {
+        let among = |files: &[Arc<ElfFile>]| {
+            let mut fitting: Vec<(Arc<ElfFile>, u64)> = Vec::new();
+            for file in files.iter().filter(|file| file.is_executable || !is_main) {
+                let bias = file.segments.iter().find_map(|code| load_bias(file, *code, segment));
+                // A binary's debug file has the same segments, and is reached through its link.
+                let is_new = |(other, _): &(Arc<ElfFile>, u64)| {
+                    file.has_code == other.has_code && file.identity() != other.identity()
+                };
+                fitting.extend(
+                    bias.filter(|_| fitting.iter().all(is_new)).map(|bias| (file.clone(), bias)),
+                );
+            }
+            fitting
+        };
+        match among(&self.named) {
+            named if named.is_empty() && !is_main => among(&self.linked),
+            named => named,
+        }
+    }
+
+    /// Says what the user gave instead of the binary that was needed.
+    pub fn describe_named(&self) -> Vec<String> {
+        const SHOWN: usize = 3;
+        let mut found: Vec<String> =
+            self.named.iter().take(SHOWN).map(|file| file.describe()).collect();
+        match self.named.len() {
+            0 => found.push("no binary was given".to_owned()),
+            1..=SHOWN => {}
+            count => found.push(format!("{} more files do not match either", count - SHOWN)),
+        }
+        found
+    }
+}
+
+/// What the loader added to the addresses of `code`, if `segment` can be it.
+fn load_bias(file: &ElfFile, code: CodeSegment, segment: &Segment) -> Option<u64> {
+    let size = segment.end.checked_sub(segment.start)?;
+    let (fits, link_address) = match segment.origin {
+        // This runtime would have recorded the build id of a file that has one.
+        Origin::LoadBias(bias) => (
+            file.build_id.is_none()
+                && (segment.start.wrapping_sub(bias), size) == (code.address, code.size),
+            code.address,
+        ),
+        Origin::FileOffset(offset) => {
+            let first_page = code.address / PAGE * PAGE;
+            let end = code.address.checked_add(code.size)?.checked_next_multiple_of(PAGE)?;
+            ((offset, size) == (code.file_offset / PAGE * PAGE, end - first_page), first_page)
+        }
+    };
+    let bias = segment.start.wrapping_sub(link_address);
+    (fits && file.has_fixed_address == (bias == 0)).then_some(bias)
+}

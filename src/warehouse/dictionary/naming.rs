@@ -1,0 +1,135 @@
+//! The stored names of functions: revealing them, keeping namesakes apart, and deriving them anew.
+
+use rusqlite::Connection;
+
+use super::Dictionary;
+use crate::error::Result;
+use crate::model::code::printed_name::{self, Namesakes};
+use crate::model::heap::run::FunctionInfo;
+use crate::model::ids::Guid;
+use crate::warehouse::heap::attribution;
+use crate::warehouse::{bits, collect_rows, upkeep};
+
+/// Raise this with each change to the demangler, or to how owners and costs follow from names.
+const RULES_VERSION: i64 = 1;
+
+pub fn nameless(db: &Connection) -> Result<Vec<Guid>> {
+    let sql = "SELECT guid FROM function
+               WHERE linkage_name IS NULL AND function_key NOT IN (SELECT function_key FROM unresolved_address)";
+    collect_rows(db, sql, [], |row| bits(row, 0).map(Guid))
+}
+
+pub fn reveal(db: &Connection, names: Vec<(Guid, String)>) -> Result<()> {
+    let mut dictionary = Dictionary::new(db);
+    for (guid, symbol) in names {
+        dictionary.describe_function(guid, &FunctionInfo::named(symbol))?;
+    }
+    dictionary.settle_names()
+}
+
+/// A function's readable name, and whether it is a wrapper.
+pub fn describe(db: &Connection, function: Guid) -> Result<(String, bool)> {
+    Ok(db
+        .prepare_cached("SELECT name, is_wrapper FROM function WHERE guid = ?")?
+        .query_row([function.0 as i64], |row| row.try_into())?)
+}
+
+/// Adds the stored symbols that have the plain name of a new one.
+///
+/// A Rust symbol's hash changes from build to build. So two of them are different functions only
+/// if one run has both, and only a tag that this very symbol already has counts here.
+pub fn add_stored_namesakes(
+    db: &Connection,
+    plain: &str,
+    symbol: Guid,
+    namesakes: &mut Namesakes,
+) -> Result<()> {
+    let sql = "SELECT name, canonical_guid, language IS 'rust' FROM function
+               WHERE name BETWEEN ?1 AND ?1 || ' $' AND linkage_name NOT NULL";
+    let mut stored: Vec<(String, i64, bool)> =
+        collect_rows(db, sql, [plain], |row| row.try_into())?;
+    stored.retain(|(name, ..)| printed_name::without_tag(name) == plain);
+    let tagged = printed_name::tagged(plain, symbol);
+    let has_tag = stored.iter().any(|(name, ..)| *name == tagged);
+    for (name, other, is_rust) in stored {
+        if !is_rust || has_tag && name != plain {
+            namesakes.add(plain, Guid(other as u64));
+        }
+    }
+    Ok(())
+}
+
+/// Gives a tag to each symbol that needs one, and returns the keys of the functions that got it.
+pub fn tag(db: &Connection, namesakes: &Namesakes) -> Result<Vec<i64>> {
+    let sql =
+        "UPDATE function SET name = ? WHERE name = ? AND canonical_guid = ? RETURNING function_key";
+    let mut tagged = Vec::new();
+    for (plain, symbol) in namesakes.clashes() {
+        let values = (printed_name::tagged(plain, symbol), plain, symbol.0 as i64);
+        tagged.extend(collect_rows::<i64, Vec<_>>(db, sql, values, |row| row.get(0))?);
+    }
+    Ok(tagged)
+}
+
+/// Whether an earlier release derived the names, owners and costs.
+pub fn is_outdated(db: &Connection) -> Result<bool> {
+    let sql = "SELECT coalesce(max(version), 0) < ? FROM derivation";
+    Ok(db.query_row(sql, [RULES_VERSION], |row| row.get(0))?)
+}
+
+/// Opening a warehouse must not take long, so a large one keeps its names until its next ingest.
+pub fn derive_anew_if_quick(db: &Connection) -> Result<()> {
+    const QUICK_CONTEXTS: f64 = 1e6;
+    let sql = "SELECT (SELECT total(contexts) FROM heap_total) + (SELECT total(contexts) FROM sample_run)";
+    let contexts: f64 = db.query_row(sql, [], |row| row.get(0))?;
+    if contexts > QUICK_CONTEXTS {
+        return Ok(());
+    }
+    derive_anew(db)
+}
+
+/// Brings what an earlier release derived in line with today's rules, so that runs compare.
+pub fn derive_anew(db: &Connection) -> Result<()> {
+    if !is_outdated(db)? {
+        return Ok(());
+    }
+    let mut changed = rename_all(db)?;
+    changed.extend(upkeep::classify_wrappers(db)?);
+    // Only YAML, or a sum of it, can have a measure in just some of its stacks.
+    let sql = "SELECT DISTINCT function_key FROM function_cost JOIN run USING (run_id)
+               WHERE format IN ('yaml', 'fleet merge')";
+    changed.extend(collect_rows::<i64, Vec<_>>(db, sql, [], |row| row.get(0))?);
+    attribution::refresh(db, &changed)?;
+    db.execute("DELETE FROM derivation", [])?;
+    db.execute("INSERT INTO derivation (version) VALUES (?)", [RULES_VERSION])?;
+    Ok(())
+}
+
+/// Returns the keys of the functions whose name changed.
+fn rename_all(db: &Connection) -> Result<Vec<i64>> {
+    let sql = "SELECT function_key, name, linkage_name FROM function WHERE linkage_name NOT NULL";
+    let functions: Vec<(i64, String, String)> = collect_rows(db, sql, [], |row| row.try_into())?;
+    let mut update = db.prepare(
+        "UPDATE function SET name = ?, language = ?, canonical_guid = ? WHERE function_key = ?",
+    )?;
+    let mut changed = Vec::new();
+    let mut namesakes = Namesakes::default();
+    for (key, old_name, symbol) in functions {
+        let canonical = Guid::of_symbol(&symbol);
+        let (plain, language) = printed_name::plain(canonical, &FunctionInfo::named(symbol));
+        update.execute((&plain, language, canonical.0 as i64, key))?;
+        if language != Some("rust") {
+            namesakes.add(&plain, canonical);
+        }
+        if plain != old_name {
+            changed.push(key);
+        }
+    }
+    let sql = include_str!("../../../queries/internal/rust_namesakes.sql");
+    for (plain, symbol) in collect_rows::<(String, i64), Vec<_>>(db, sql, [], |row| row.try_into())?
+    {
+        namesakes.add(&plain, Guid(symbol as u64));
+    }
+    changed.extend(tag(db, &namesakes)?);
+    Ok(changed)
+}

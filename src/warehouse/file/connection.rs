@@ -1,0 +1,135 @@
+//! Opens and closes the file, also where it cannot be written.
+//!
+//! While a warehouse is in use, its newest runs are in a `-wal` file beside it (the *log*), and its
+//! locks in a `-shm` file. A reader that cannot write must make neither: they would be read-only
+//! too, and lock the owner out. Unless both exist already, it therefore reads without locks.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rusqlite::config::DbConfig;
+use rusqlite::{Connection, ErrorCode, MAIN_DB, OpenFlags};
+
+use crate::base::guard::{beside, resolve};
+use crate::error::{Cause, Error, Result};
+use crate::warehouse::damaged;
+
+/// How long to wait for another process to finish writing.
+pub const LOCK_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+
+/// What changes when someone writes to a warehouse that we read without locks.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Stamp {
+    path: PathBuf,
+    /// The inode, size and time of the file and of its log.
+    files: [Option<(u64, u64, i64, i64)>; 2],
+}
+
+impl Stamp {
+    fn of(path: &Path) -> Self {
+        let path = resolve(path);
+        let files = ["", "-wal"].map(|suffix| {
+            // Another reader makes an empty log, which changes nothing.
+            let file = beside(&path, suffix).metadata().ok().filter(|file| file.len() > 0)?;
+            Some((file.ino(), file.len(), file.mtime(), file.mtime_nsec()))
+        });
+        Self { path, files }
+    }
+
+    pub fn is_current(&self) -> bool {
+        *self == Self::of(&self.path)
+    }
+
+    fn has_log(&self) -> bool {
+        self.files[1].is_some()
+    }
+}
+
+/// Gives a stamp if the file is read without locks.
+pub fn open(path: &Path, flags: OpenFlags) -> Result<(Connection, Option<Stamp>)> {
+    if let Some(connection) =
+        open_with_locks(path, flags).map_err(|error| cannot_open(path, error))?
+    {
+        return Ok((connection, None));
+    }
+    let stamp = Stamp::of(path);
+    Ok((open_without_locks(&stamp)?, Some(stamp)))
+}
+
+/// `None` if that would need files that we cannot, or must not, make.
+fn open_with_locks(path: &Path, flags: OpenFlags) -> rusqlite::Result<Option<Connection>> {
+    let real = resolve(path);
+    let is_at_rest =
+        || real.exists() && !(beside(&real, "-wal").exists() && beside(&real, "-shm").exists());
+    // The leading `./` keeps SQLite from reading a name as `:memory:` or as a URI.
+    let name = Path::new(".").join(path);
+    let connection = Connection::open_with_flags(name, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+    let wanted_to_write = flags.contains(OpenFlags::SQLITE_OPEN_READ_WRITE);
+    if wanted_to_write && connection.is_readonly(MAIN_DB)? && is_at_rest() {
+        return Ok(None);
+    }
+    let is_denied = |error: &rusqlite::Error| {
+        matches!(error.sqlite_error_code(), Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen))
+    };
+    match configure(&connection) {
+        Ok(()) => Ok(Some(connection)),
+        Err(error) if is_denied(&error) && is_at_rest() => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+pub fn open_without_locks(stamp: &Stamp) -> Result<Connection> {
+    let bytes = stamp.path.as_os_str().as_encoded_bytes();
+    let escaped: String = bytes.iter().map(|byte| format!("%{byte:02X}")).collect();
+    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY
+        | OpenFlags::SQLITE_OPEN_URI
+        | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    // SQLite would not look at the log of an immutable file.
+    let mode = if stamp.has_log() { "vfs=unix-none" } else { "immutable=1" };
+    let open = || {
+        let connection = Connection::open_with_flags(format!("file:{escaped}?{mode}"), flags)?;
+        // In this mode, SQLite keeps the log's index in memory and needs no `-shm` file.
+        connection.execute_batch("PRAGMA locking_mode = EXCLUSIVE")?;
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+        configure(&connection).map(|()| connection)
+    };
+    open().map_err(|error| cannot_open(&stamp.path, error))
+}
+
+pub fn configure(connection: &Connection) -> rusqlite::Result<()> {
+    connection.busy_timeout(LOCK_TIMEOUT)?;
+    connection.set_prepared_statement_cache_capacity(64);
+    // This affects only a new file. It comes first because the cache below is counted in pages.
+    connection.execute_batch("PRAGMA page_size = 16384")?;
+    // In WAL mode NORMAL can lose the last commits in a power cut, but never damages the
+    // file. References are right by construction, and checking them would slow every insert.
+    connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = OFF")?;
+    // Tables are visited in order, so a small cache will do. Every run rewrites most of the stack
+    // index, so folding the log back only every few runs saves copying those pages again and again.
+    connection.execute_batch("PRAGMA cache_size = -16384; PRAGMA wal_autocheckpoint = 8192")
+}
+
+/// Copies the log into the file itself, as far as no reader is in the way.
+///
+/// SQLite does that when the last connection closes, but of two that close at the same moment,
+/// each may take the other for the last. A failure loses nothing, since the log then stays.
+pub fn fold_log(connection: &Connection) {
+    const TRIES: u32 = 20;
+    for _ in 0..TRIES {
+        let is_another_folding =
+            connection.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |row| row.get("busy"));
+        if is_another_folding != Ok(true) {
+            return;
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+pub fn cannot_open(path: &Path, error: rusqlite::Error) -> Error {
+    match error.sqlite_error_code() {
+        Some(ErrorCode::NotADatabase) => Cause::NotAWarehouse(path.to_owned()).into(),
+        Some(ErrorCode::DatabaseCorrupt) => damaged(format!("{}: {error}", path.display())),
+        _ => Cause::Open { path: path.to_owned(), error }.into(),
+    }
+}

@@ -1,0 +1,7 @@
+//! The SQLite file itself: connections, the schema and its upgrades.
+
+pub mod bulk;
+pub mod connection;
+pub mod migrate;
+pub mod overlay;
+pub mod schema;

@@ -1,0 +1,10 @@
+//! The tables of heap runs.
+
+pub mod attribution;
+pub mod call_lists;
+pub mod declared;
+pub mod load;
+pub mod prepared;
+pub mod sites;
+pub mod stacks;
+pub mod store;

@@ -1,0 +1,117 @@
+//! The distinct stacks of one heap run, under their content ids.
+
+use rayon::prelude::*;
+
+use crate::base::hash_lanes::hash_joined;
+use crate::base::ragged::{PREFETCHED, Ragged};
+use crate::model::heap::allocations::{AllocationList, Allocations};
+use crate::model::heap::frame::Frame;
+use crate::model::heap::mib::Mib;
+use crate::model::heap::run::{Callsite, Entries};
+use crate::model::ids::{ContextId, StackId, short_blake3};
+
+/// A distinct stack of a run.
+#[derive(Clone, Copy, Debug)]
+pub struct Site {
+    pub stack_id: StackId,
+    /// `None` if an export would have no frame left.
+    pub context_id: Option<ContextId>,
+    stack: u32,
+    allocations: u32,
+}
+
+/// The ids of stacks, which are indexes into `chains`: frames, and whether an export writes them.
+pub fn content_ids<'a>(
+    chains: impl Iterator<Item = (&'a [Frame], bool)>,
+    stacks: &Ragged<u32>,
+) -> impl Iterator<Item = (StackId, Option<ContextId>)> {
+    let (mut frame_ids, mut locations) = (Ragged::default(), Ragged::default());
+    for (frames, is_own) in chains {
+        frame_ids.push(frames.iter().map(|frame| frame.id()));
+        let exported = frames.iter().filter(|_| is_own);
+        locations.push(exported.flat_map(|frame| frame.as_compiled().location_words()));
+    }
+    let of_nothing = short_blake3(&[]);
+    let ids = hash_joined(&frame_ids, stacks).into_iter().zip(hash_joined(&locations, stacks));
+    ids.map(move |(stack, context)| {
+        (StackId(stack), (context != of_nothing).then_some(ContextId(context)))
+    })
+}
+
+/// A run's distinct stacks, and what was allocated through them.
+#[derive(Debug)]
+pub struct Sites {
+    /// In ascending order of stack id.
+    pub by_id: Vec<Site>,
+    /// The same, as they lie in memory.
+    in_file_order: Vec<(u32, u32)>,
+    stacks: Ragged<u32>,
+    allocations: AllocationList,
+}
+
+impl Sites {
+    /// Merges the contexts whose frames are equal.
+    pub fn new(callsites: &[Callsite], Entries { stacks, mut allocations }: Entries) -> Self {
+        let site = |((stack_id, context_id), index)| Site {
+            stack_id,
+            context_id,
+            stack: index,
+            allocations: index,
+        };
+        let chains = callsites.iter().map(|callsite| (&callsite.frames[..], callsite.is_own));
+        let mut by_id: Vec<Site> = content_ids(chains, &stacks).zip(0..).map(site).collect();
+        by_id.par_sort_unstable_by_key(|site| (site.stack_id, site.stack));
+
+        for twins in
+            by_id.chunk_by_mut(|a, b| a.stack_id == b.stack_id).filter(|twins| twins.len() > 1)
+        {
+            let mut sum = allocations.get(twins[0].allocations as usize);
+            twins[1..]
+                .iter()
+                .for_each(|later| sum.merge(&allocations.get(later.allocations as usize)));
+            twins[0].allocations = allocations.push(&sum) as u32;
+        }
+        by_id.dedup_by_key(|site| site.stack_id);
+        let mut in_file_order: Vec<_> =
+            by_id.iter().map(|site| (site.stack, site.allocations)).collect();
+        in_file_order.par_sort_unstable();
+        Self { by_id, in_file_order, stacks, allocations }
+    }
+
+    /// The stack of each of these sites: indexes of the run's callsites, leaf first.
+    pub fn stacks<'a>(&'a self, indexes: &'a [usize]) -> impl Iterator<Item = (Site, &'a [u32])> {
+        self.in_batches(indexes, |sites| {
+            self.stacks.prefetch(sites.iter().map(|site| site.stack as usize))
+        })
+        .map(|site| (site, &self.stacks[site.stack as usize]))
+    }
+
+    pub fn allocations<'a>(
+        &'a self,
+        indexes: &'a [usize],
+    ) -> impl Iterator<Item = (Site, Allocations)> {
+        self.in_batches(indexes, |sites| {
+            self.allocations.prefetch(sites.iter().map(|site| site.allocations as usize))
+        })
+        .map(|site| (site, self.allocations.get(site.allocations as usize)))
+    }
+
+    fn in_batches(
+        &self,
+        indexes: &[usize],
+        prefetch: impl Fn(&[Site]),
+    ) -> impl Iterator<Item = Site> {
+        indexes.chunks(PREFETCHED).flat_map(move |indexes| {
+            let sites: Vec<Site> = indexes.iter().map(|&index| self.by_id[index]).collect();
+            prefetch(&sites);
+            sites
+        })
+    }
+
+    /// Each site's stack and statistics, in the order that is quickest.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&[u32], Mib)> {
+        self.in_file_order.iter().map(|&(stack, allocations)| {
+            (&self.stacks[stack as usize], self.allocations.get(allocations as usize).mib)
+        })
+    }
+}

@@ -1,0 +1,175 @@
+//! Writes one heap run into the tables, inside the caller's transaction.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+use rusqlite::{Connection, params};
+
+use super::attribution::Attributor;
+use super::prepared::PreparedRun;
+use super::sites::Sites;
+use super::stacks::{NewStacks, StackEncoder};
+use super::{call_lists, declared};
+use crate::error::Result;
+use crate::model::heap::allocations::Allocations;
+use crate::model::heap::mib::{FIELD_COUNT, Field};
+use crate::model::heap::run::{HeapRun, RunFacts};
+use crate::warehouse::dictionary::Dictionary;
+use crate::warehouse::dictionary::key_lists::KnownKeys;
+use crate::warehouse::file::bulk;
+
+/// Returns how many stacks the run has, and how many of those were new to the warehouse.
+pub fn store(
+    db: &Connection,
+    run_id: i64,
+    prepared: &PreparedRun,
+    known: &mut KnownKeys,
+) -> Result<(usize, usize)> {
+    let run = &prepared.run;
+    let mut dictionary = Dictionary::new(db);
+    let allocator_keys = store_facts(db, &mut dictionary, run_id, &run.facts)?;
+    store_unnamed(&mut dictionary, run_id, run)?;
+    dictionary.settle_names()?;
+    let callsite_keys = store_callsites(db, &mut dictionary, run_id, run)?;
+    let attributor = Attributor::load(db, &callsite_keys)?;
+
+    let sites = prepared.sites();
+
+    // SQLite keeps this thread busy, so whatever else can be is done beside it.
+    let (mut costs, mut new_stacks) = (None, NewStacks::default());
+    let (keys, new) = known.assign(
+        db,
+        "call_stack",
+        "stack_id",
+        sites.by_id.iter().map(|site| site.stack_id.0),
+    )?;
+    rayon::in_place_scope(|scope| {
+        scope.spawn(|_| {
+            let encoder = StackEncoder::new(
+                callsite_keys
+                    .iter()
+                    .zip(&run.callsites)
+                    .map(|(key, callsite)| (*key, callsite.frames.len())),
+            );
+            new_stacks.reserve(new.len());
+            for (site, stack) in sites.stacks(&new) {
+                new_stacks.push(
+                    site.stack_id,
+                    &encoder,
+                    stack,
+                    [attributor.leaf_key(stack), attributor.owner_key(stack)],
+                );
+            }
+        });
+        scope.spawn(|_| costs = Some(attributor.sum(|| sites.iter())));
+        store_sites(db, run_id, sites, &keys, &allocator_keys)
+    })?;
+    new_stacks.insert(db)?;
+    costs.map_or(Ok(()), |costs| costs.store(db, run_id))?;
+    declared::store(db, &mut dictionary, run_id, &run.declared, &callsite_keys)?;
+    call_lists::store(db, &mut dictionary, prepared.call_lists.wait())?;
+    Ok((sites.by_id.len(), new.len()))
+}
+
+/// Returns the keys of the allocators.
+fn store_facts(
+    db: &Connection,
+    dictionary: &mut Dictionary<'_>,
+    run_id: i64,
+    facts: &RunFacts,
+) -> Result<Vec<i64>> {
+    for module in &facts.modules {
+        let values =
+            params![run_id, dictionary.build(&module.build_id)?, module.name, module.is_own];
+        db.execute("INSERT INTO run_module VALUES (?, ?, ?, ?)", values)?;
+    }
+    for (guid, info) in &facts.functions {
+        dictionary.describe_function(*guid, info)?;
+    }
+    for ((build_id, frame), source) in &facts.source_lines {
+        dictionary.add_source_line(build_id, *frame, source)?;
+    }
+    facts.allocators.iter().map(|symbol| dictionary.allocator(symbol)).collect()
+}
+
+fn store_unnamed(dictionary: &mut Dictionary<'_>, run_id: i64, run: &HeapRun) -> Result<()> {
+    let frames = run.callsites.iter().flat_map(|callsite| &callsite.frames);
+    for guid in BTreeSet::from_iter(frames.map(|frame| frame.function)) {
+        let info = run.facts.functions.get(&guid);
+        if info.is_none_or(|info| info.linkage_name.is_none()) {
+            dictionary.add_unnamed(run_id, guid, info.and_then(|info| info.library.as_deref()))?;
+        }
+    }
+    Ok(())
+}
+
+fn store_callsites(
+    db: &Connection,
+    dictionary: &mut Dictionary<'_>,
+    run_id: i64,
+    run: &HeapRun,
+) -> Result<Vec<i64>> {
+    // Keys are spelled out in every stack, so the busiest callsites get the shortest.
+    let mut by_use: Vec<usize> = (0..run.callsites.len()).collect();
+    by_use.sort_by_key(|&callsite| Reverse(run.callsites[callsite].uses));
+    let mut keys = vec![0; by_use.len()];
+    for callsite in by_use {
+        keys[callsite] = dictionary.callsite(&run.callsites[callsite].frames)?;
+    }
+    bulk::insert(
+        db,
+        "run_callsite",
+        3,
+        keys.iter().zip(&run.callsites),
+        |row, (key, callsite)| {
+            row.push(run_id)?;
+            row.push(key)?;
+            row.push(callsite.is_own)
+        },
+    )?;
+    let mut insert = db.prepare_cached("INSERT INTO function_call VALUES (?, ?, ?, ?)")?;
+    for (function, callsite) in run.calls() {
+        let is_declared = run.declared.call_sites.contains_key(&(function, callsite));
+        insert.execute((
+            run_id,
+            dictionary.function(function)?,
+            keys[callsite as usize],
+            is_declared,
+        ))?;
+    }
+    Ok(keys)
+}
+
+fn store_sites(
+    db: &Connection,
+    run_id: i64,
+    sites: &Sites,
+    keys: &[i64],
+    allocator_keys: &[i64],
+) -> Result<()> {
+    let mut by_key: Vec<(i64, usize)> = keys.iter().copied().zip(0..).collect();
+    by_key.sort_unstable();
+    let (keys, indexes): (Vec<i64>, Vec<usize>) = by_key.into_iter().unzip();
+    let mut histograms = Vec::new();
+    bulk::insert(
+        db,
+        "alloc_site",
+        4 + FIELD_COUNT,
+        keys.into_iter().zip(sites.allocations(&indexes)),
+        |row, (stack_key, (site, allocations))| {
+            let Allocations { mib, allocator, histogram } = allocations;
+            histograms.extend(
+                (!histogram.is_empty())
+                    .then(|| (stack_key, serde_json::Value::from(histogram).to_string())),
+            );
+            row.push_all([run_id, stack_key])?;
+            row.push_bits(site.context_id.map(|id| id.0))?;
+            row.push(allocator.map(|index| allocator_keys[index as usize]))?;
+            Field::ALL.iter().try_for_each(|field| row.push_bits(mib.get(*field)))
+        },
+    )?;
+    bulk::insert(db, "access_histogram", 3, histograms, |row, (stack_key, counts)| {
+        row.push_all([run_id, stack_key])?;
+        row.push(counts)
+    })
+}

@@ -1,0 +1,60 @@
+//! The record of each invocation of `ingest`.
+
+use rusqlite::{Connection, params};
+
+use crate::error::Result;
+use crate::model::time::Time;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Job(i64);
+
+/// How one input of a job ended.
+#[derive(Debug)]
+pub struct LogEntry<'a> {
+    pub position: usize,
+    pub source: &'a str,
+    pub outcome: &'static str,
+    pub run_id: Option<i64>,
+    pub message: Option<String>,
+}
+
+impl Job {
+    pub fn start(db: &Connection) -> Result<Self> {
+        db.execute("INSERT INTO ingest_job (started) VALUES (?)", [Time::now().0])?;
+        Ok(Self(db.last_insert_rowid()))
+    }
+
+    pub fn log(self, db: &Connection, entry: LogEntry<'_>) -> Result<()> {
+        let LogEntry { position, source, outcome, run_id, message } = entry;
+        let values = params![self.0, position as i64, source, outcome, run_id, message];
+        db.execute("INSERT INTO ingest_input VALUES (?, ?, ?, ?, ?, ?)", values)?;
+        Ok(())
+    }
+
+    pub fn finish(self, db: &Connection) -> Result<()> {
+        db.execute("UPDATE ingest_job SET finished = ? WHERE job_id = ?", [Time::now().0, self.0])?;
+        Ok(())
+    }
+}
+
+/// Takes users, passwords and queries out of the URLs in stored messages. Schema 2 kept those of
+/// debuginfod servers.
+pub fn remove_credentials(db: &Connection) -> Result<()> {
+    let sql = "SELECT DISTINCT message FROM ingest_input WHERE message GLOB '*://*'";
+    let messages: Vec<String> = crate::warehouse::collect_rows(db, sql, [], |row| row.get(0))?;
+    // Or the old text would stay in the file's free space.
+    db.pragma_update(None, "secure_delete", true)?;
+    for message in messages {
+        let words: Vec<String> = message.split(' ').map(without_credentials).collect();
+        let sql = "UPDATE ingest_input SET message = ? WHERE message = ?";
+        db.execute(sql, [&words.join(" "), &message])?;
+    }
+    Ok(db.pragma_update(None, "secure_delete", false)?)
+}
+
+fn without_credentials(word: &str) -> String {
+    let Some((scheme, rest)) = word.split_once("://") else { return word.to_owned() };
+    let place = rest.rsplit_once('@').map_or(rest, |(_, place)| place);
+    let place = place.split_once('?').map_or(place, |(place, _)| place);
+    format!("{scheme}://{place}")
+}

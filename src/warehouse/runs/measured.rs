@@ -1,0 +1,83 @@
+//! Keeps a run that lacks a measure from passing for one that cost nothing.
+
+use std::collections::BTreeSet;
+
+use rusqlite::Connection;
+
+use super::selection::Selected;
+use crate::error::{Error, ErrorKind, Result, Warning};
+use crate::model::measure::Measure;
+use crate::model::run_ids::name_runs;
+use crate::warehouse::collect_rows;
+
+const HINT: &str = "choose other runs, or another measure";
+
+/// Which runs lack a measure.
+#[derive(Debug)]
+pub struct Coverage {
+    measure: Measure,
+    lacking: BTreeSet<i64>,
+    /// Those that have it for only some of their stacks.
+    partial: BTreeSet<i64>,
+}
+
+impl Coverage {
+    /// `run_ids` runs a query over the public views, on either engine, and returns its one column.
+    pub fn find(
+        measure: Measure,
+        selected: &Selected,
+        run_ids: impl Fn(&str) -> Result<BTreeSet<i64>>,
+    ) -> Result<Self> {
+        let unmeasured = format!("measure = '{measure}' AND amount IS NULL");
+        let lacking = run_ids(&format!("SELECT run_id FROM measured_runs WHERE {unmeasured}"))?;
+        // The other formats have the same statistics for every stack, and so need no scan.
+        let may_be_partial = |format: &str| ["yaml", "fleet merge"].contains(&format);
+        let candidates: Vec<String> = (selected.runs.iter())
+            .filter(|run| may_be_partial(&run.run.format) && !lacking.contains(&run.id))
+            .map(|run| run.id.to_string())
+            .collect();
+        let mut partial = BTreeSet::new();
+        if !candidates.is_empty() {
+            partial = run_ids(&format!(
+                "SELECT DISTINCT run_id FROM measured_stacks WHERE {unmeasured} AND run_id IN ({})",
+                candidates.join(", ")
+            ))?;
+        }
+        Ok(Self { measure, lacking, partial })
+    }
+
+    pub fn in_warehouse(db: &Connection, measure: Measure, selected: &Selected) -> Result<Self> {
+        Self::find(measure, selected, |sql| collect_rows(db, sql, [], |row| row.get(0)))
+    }
+
+    /// Takes the runs without the measure out of the selection, and says so. Fails if none is left.
+    pub fn leave_out_lacking(&self, selected: &mut Selected) -> Result<()> {
+        self.check_any(selected)?;
+        self.warn(selected, ", so that is left out");
+        selected.runs.retain(|run| !self.lacking.contains(&run.id));
+        Ok(())
+    }
+
+    /// Fails if no selected run has the measure.
+    pub fn check_any(&self, selected: &Selected) -> Result<()> {
+        let ids = selected.run_ids();
+        if ids.is_empty() || ids.iter().any(|id| !self.lacking.contains(id)) {
+            return Ok(());
+        }
+        let problem = format!("{} did not record {}", name_runs(ids), self.measure);
+        Err(Error::refused(ErrorKind::Selection, problem, HINT))
+    }
+
+    /// Names the selected runs that lack the measure, wholly or in part. `outcome` ends the sentence.
+    pub fn warn(&self, selected: &mut Selected, outcome: &str) {
+        for (runs, extent) in [(&self.lacking, ""), (&self.partial, " for every stack")] {
+            let mut ids = selected.run_ids();
+            ids.retain(|id| runs.contains(id));
+            if !ids.is_empty() {
+                let problem =
+                    format!("{} did not record {}{extent}{outcome}", name_runs(ids), self.measure);
+                selected.warnings.push(Warning::new(problem, HINT));
+            }
+        }
+    }
+}

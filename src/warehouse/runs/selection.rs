@@ -1,0 +1,188 @@
+//! Resolves selectors to weighted runs.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::num::NonZeroU64;
+
+use rusqlite::Connection;
+
+use super::Run;
+use super::selector::Selector;
+use crate::error::{Error, ErrorKind, Result, Warning};
+use crate::model::kind::Kind;
+use crate::model::run_ids::name_runs;
+use crate::warehouse::runs;
+
+/// Which runs an operation takes: those that any of its selectors picks.
+///
+/// With no selector, it takes every run of the kind that the operation needs.
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    selectors: Vec<(Selector, Option<NonZeroU64>)>,
+}
+
+impl Selection {
+    /// Also takes the runs that `selector` picks.
+    pub fn add(&mut self, selector: Selector) {
+        self.selectors.push((selector, None));
+    }
+
+    /// Also takes the runs that `selector` picks, and counts each `weight` times.
+    pub fn add_weighted(&mut self, weight: NonZeroU64, selector: Selector) {
+        self.selectors.push((selector, Some(weight)));
+    }
+
+    /// Just the runs that earlier selections came to.
+    pub(crate) fn of(taken: &[Selected]) -> Self {
+        let ids = Vec::from_iter(BTreeSet::from_iter(taken.iter().flat_map(Selected::run_ids)));
+        let ranges = ids
+            .chunk_by(|a, b| a + 1 == *b)
+            .map(|range| Selector::of_ids(range[0]..=range[range.len() - 1]));
+        Self { selectors: ranges.map(|selector| (selector, None)).collect() }
+    }
+
+    pub(crate) fn is_implicit(&self) -> bool {
+        self.selectors.is_empty()
+    }
+
+    /// Fails if it comes to no run. `kind` hides the runs of every other kind.
+    pub(crate) fn resolve(&self, db: &Connection, kind: Option<Kind>) -> Result<Selected> {
+        self.resolve_among(&runs::load_all(db)?, kind)
+    }
+
+    pub(crate) fn resolve_among(
+        &self,
+        all: &BTreeMap<i64, Run>,
+        kind: Option<Kind>,
+    ) -> Result<Selected> {
+        let candidates = || {
+            all.iter()
+                .map(|(id, run)| (*id, run))
+                .filter(|(_, run)| kind.is_none_or(|kind| run.kind == kind))
+        };
+        let mut weights = BTreeMap::new();
+        let mut unmatched = Vec::new();
+        if self.is_implicit() {
+            weights.extend(candidates().map(|(id, _)| (id, None)));
+        }
+        for (selector, weight) in &self.selectors {
+            let ids = selector.pick(candidates());
+            if ids.is_empty() {
+                unmatched.push(format!("`{selector}`"));
+            }
+            for id in ids {
+                let known: &mut Option<NonZeroU64> = weights.entry(id).or_default();
+                if let Some((first, second)) =
+                    known.zip(*weight).filter(|(first, second)| first != second)
+                {
+                    let problem = format!(
+                        "run {id} is given both the weight {first} and the weight {second}"
+                    );
+                    return Err(Error::refused(
+                        ErrorKind::Selection,
+                        problem,
+                        "let each run match one --weighted-runs",
+                    ));
+                }
+                *known = known.or(*weight);
+            }
+        }
+        let a_run = kind.map_or("run".to_owned(), |kind| format!("{kind} run"));
+        let comma = if unmatched.iter().any(|text| text.contains(',')) {
+            ", in which a comma means \"and\""
+        } else {
+            ""
+        };
+        let no_match = format!("no {a_run} matches {}{comma}", unmatched.join(" or "));
+        if weights.is_empty() {
+            let problem =
+                if self.is_implicit() { format!("the warehouse has no {a_run}") } else { no_match };
+            return Err(Error::refused(ErrorKind::Selection, problem, inventory(all)));
+        }
+        let warnings = (!unmatched.is_empty()).then(|| Warning::new(no_match, inventory(all)));
+        let runs = weights.into_iter().map(|(id, weight)| SelectedRun {
+            id,
+            run: all[&id].clone(),
+            weight: weight.map_or(1, NonZeroU64::get),
+        });
+        Ok(Selected { runs: runs.collect(), warnings: warnings.into_iter().collect() })
+    }
+}
+
+/// Says which runs exist.
+fn inventory(runs: &BTreeMap<i64, Run>) -> String {
+    match runs.is_empty() {
+        true => "add runs with `memprof-db ingest`".to_owned(),
+        false => format!(
+            "the warehouse has {}; `memprof-db runs` lists them",
+            by_kind(runs.iter().map(|(id, run)| (*id, run.kind)))
+        ),
+    }
+}
+
+/// `heap runs 1..3 and sample runs 4`
+fn by_kind(runs: impl Iterator<Item = (i64, Kind)>) -> String {
+    let mut ids = BTreeMap::<Kind, Vec<i64>>::new();
+    runs.for_each(|(id, kind)| ids.entry(kind).or_default().push(id));
+    let lists: Vec<String> =
+        ids.into_iter().map(|(kind, ids)| format!("{kind} {}", name_runs(ids))).collect();
+    lists.join(" and ")
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct SelectedRun {
+    pub id: i64,
+    pub run: Run,
+    pub weight: u64,
+}
+
+/// The runs that an operation took. It displays as "3 runs of 1 build".
+#[derive(Clone, Debug)]
+pub struct Selected {
+    /// In ascending order of id.
+    pub(crate) runs: Vec<SelectedRun>,
+    pub(crate) warnings: Vec<Warning>,
+}
+
+impl Selected {
+    /// The ids of the runs, in ascending order.
+    pub fn run_ids(&self) -> Vec<i64> {
+        self.runs.iter().map(|selected| selected.id).collect()
+    }
+
+    /// What the user should know about the operation.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.warnings
+    }
+
+    /// The one kind that all the runs of these selections have.
+    pub(crate) fn common_kind<'a>(selections: impl IntoIterator<Item = &'a Self>) -> Result<Kind> {
+        let runs = selections.into_iter().flat_map(|selected| &selected.runs);
+        let kinds: BTreeMap<i64, Kind> =
+            runs.map(|selected| (selected.id, selected.run.kind)).collect();
+        match Vec::from_iter(BTreeSet::from_iter(kinds.values()))[..] {
+            [kind] => Ok(*kind),
+            _ => Err(Error::refused(
+                ErrorKind::Selection,
+                format!("{} do not go together", by_kind(kinds.into_iter())),
+                "select one kind, for example with kind=heap or kind=sample",
+            )),
+        }
+    }
+
+    /// The distinct values of an attribute, where it is known.
+    pub(crate) fn distinct(&self, attribute: impl Fn(&Run) -> &Option<String>) -> BTreeSet<&str> {
+        self.runs.iter().filter_map(|selected| attribute(&selected.run).as_deref()).collect()
+    }
+}
+
+impl fmt::Display for Selected {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let plural = |count: usize| if count == 1 { "" } else { "s" };
+        write!(f, "{} run{}", self.runs.len(), plural(self.runs.len()))?;
+        match self.distinct(|run| &run.build_id).len() {
+            0 => Ok(()),
+            builds => write!(f, " of {builds} build{}", plural(builds)),
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! The tables of sample runs.
+
+pub mod costs;
+pub mod load;
+pub mod store;

@@ -1,0 +1,101 @@
+//! Changes to what is already stored: labels, and the patterns that decide owners.
+
+pub mod prune;
+pub mod verify;
+
+use rusqlite::Connection;
+
+use super::heap::attribution;
+use super::runs::selection::{Selected, Selection};
+use super::{Warehouse, collect_rows};
+use crate::base::suggest::suggest;
+use crate::error::{Error, Result};
+use crate::model::label::Label;
+
+impl Warehouse {
+    /// Gives the selected runs these labels, in place of any with the same keys.
+    pub fn add_labels(&mut self, selection: &Selection, labels: &[Label]) -> Result<Selected> {
+        let (labels, transaction) = (Label::collect(labels)?, self.write()?);
+        let selected = selection.resolve(&transaction, None)?;
+        for run in &selected.runs {
+            for (key, value) in &labels {
+                transaction.execute("REPLACE INTO label VALUES (?, ?, ?)", (run.id, key, value))?;
+            }
+        }
+        transaction.commit()?;
+        Ok(selected)
+    }
+
+    /// Takes labels from the selected runs. Each is a key, or `KEY=VALUE`, that one of them has.
+    pub fn remove_labels(&mut self, selection: &Selection, labels: &[String]) -> Result<Selected> {
+        let transaction = self.write()?;
+        let selected = selection.resolve(&transaction, None)?;
+        for label in labels {
+            let sql = "DELETE FROM label WHERE run_id = ? AND ? IN (key, key || '=' || value)";
+            let removed = selected.runs.iter().map(|run| transaction.execute(sql, (run.id, label)));
+            if removed.sum::<rusqlite::Result<usize>>()? == 0 {
+                let keys =
+                    selected.runs.iter().flat_map(|run| run.run.labels.keys()).map(String::as_str);
+                let hint = suggest(label, keys, "`memprof-db runs` shows the labels");
+                return Err(Error::argument(
+                    format!("no selected run has the label `{label}`"),
+                    hint,
+                ));
+            }
+        }
+        transaction.commit()?;
+        Ok(selected)
+    }
+
+    /// Makes `owner` look past the functions whose demangled name matches one of these GLOB
+    /// patterns, in all runs. Returns how many functions that changed.
+    pub fn add_wrappers(&mut self, patterns: &[String]) -> Result<u64> {
+        let transaction = self.write()?;
+        for pattern in patterns {
+            transaction.execute(
+                "INSERT OR IGNORE INTO wrapper_pattern VALUES ('function', ?, 0)",
+                [pattern],
+            )?;
+        }
+        let changed = reclassify(&transaction)?;
+        transaction.commit()?;
+        Ok(changed)
+    }
+
+    /// Undoes [`Self::add_wrappers`], for built-in patterns too.
+    pub fn remove_wrappers(&mut self, patterns: &[String]) -> Result<u64> {
+        let transaction = self.write()?;
+        let known: Vec<String> =
+            collect_rows(&transaction, "SELECT pattern FROM wrapper_pattern", [], |row| {
+                row.get(0)
+            })?;
+        for pattern in patterns {
+            if !known.contains(pattern) {
+                let hint = suggest(
+                    pattern,
+                    known.iter().map(String::as_str),
+                    "`memprof-db wrappers` lists them",
+                );
+                return Err(Error::argument(format!("there is no pattern `{pattern}`"), hint));
+            }
+            transaction.execute("DELETE FROM wrapper_pattern WHERE pattern = ?", [pattern])?;
+        }
+        let changed = reclassify(&transaction)?;
+        transaction.commit()?;
+        Ok(changed)
+    }
+}
+
+fn reclassify(db: &Connection) -> Result<u64> {
+    let changed = classify_wrappers(db)?;
+    attribution::refresh(db, &changed)?;
+    Ok(changed.len() as u64)
+}
+
+/// Applies the patterns to every function, and returns the keys of those that changed.
+pub(super) fn classify_wrappers(db: &Connection) -> Result<Vec<i64>> {
+    let sql = "UPDATE function SET is_wrapper = NOT is_wrapper
+               WHERE is_wrapper <> (SELECT is_wrapper FROM _wrappers w WHERE w.function_key = function.function_key)
+               RETURNING function_key";
+    collect_rows(db, sql, [], |row| row.get(0))
+}

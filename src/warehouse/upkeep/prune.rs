@@ -1,0 +1,69 @@
+//! Removes runs, and whatever only they used.
+
+use rusqlite::Connection;
+
+use crate::error::{Error, Result, Warning};
+use crate::warehouse::Warehouse;
+use crate::warehouse::runs::selection::{Selected, Selection};
+
+/// What a prune removed, or would remove.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Pruned {
+    /// The runs, and any warnings.
+    pub selected: Selected,
+    /// The stacks and contexts that no other run has.
+    pub stacks: u64,
+    /// How much smaller the warehouse became; 0 for a plan.
+    pub freed_bytes: u64,
+}
+
+impl Warehouse {
+    /// Says what [`Self::prune`] would remove, and changes nothing.
+    pub fn plan_prune(&self, selection: &Selection) -> Result<Pruned> {
+        self.with_snapshot(|db| plan(db, selection))
+    }
+
+    /// Removes the selected runs for good, and gives their space back to the file system.
+    pub fn prune(&mut self, selection: &Selection) -> Result<Pruned> {
+        let transaction = self.write()?;
+        let (mut pruned, before) = (plan(&transaction, selection)?, size(&transaction)?);
+        transaction.execute_batch(include_str!("../../../queries/internal/prune.sql"))?;
+        transaction.commit()?;
+        if let Err(error) = self.connection.execute_batch("VACUUM") {
+            pruned.selected.warnings.push(Warning::new(
+                format!("the runs are gone, but the file could not be shrunk: {error}"),
+                "later runs will use the space; shrinking needs room for two copies of what is left",
+            ));
+        }
+        pruned.freed_bytes = before.saturating_sub(size(&self.connection)?);
+        Ok(pruned)
+    }
+}
+
+fn plan(db: &Connection, selection: &Selection) -> Result<Pruned> {
+    if selection.is_implicit() {
+        return Err(Error::argument(
+            "no runs were chosen to prune",
+            "to remove every run, select `all`",
+        ));
+    }
+    let selected = selection.resolve(db, None)?;
+    let runs = serde_json::Value::from(selected.run_ids()).to_string();
+    db.execute("CREATE TEMP TABLE pruned_run AS SELECT value FROM json_each(?)", [runs])?;
+    db.execute_batch(include_str!("../../../queries/internal/prune_plan.sql"))?;
+    let sql = "SELECT (SELECT count(*) FROM pruned_stack) + (SELECT count(*) FROM pruned_context)";
+    Ok(Pruned {
+        selected,
+        stacks: db.query_row(sql, [], |row| crate::warehouse::bits(row, 0))?,
+        freed_bytes: 0,
+    })
+}
+
+fn size(db: &Connection) -> Result<u64> {
+    Ok(db.query_row(
+        "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size",
+        [],
+        |row| crate::warehouse::bits(row, 0),
+    )?)
+}
