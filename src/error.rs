@@ -4,16 +4,24 @@ use std::fmt;
 use std::io;
 use std::path::PathBuf;
 
+use serde::ser::SerializeStruct;
+
 /// The result of everything in this crate that can fail.
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// Why an operation failed. It displays as the cause; [`Error::hint`] gives the next step.
+///
+/// Its `source()` is the error of the system, of SQLite or of a reader, if there was one. The message
+/// already holds what that says.
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
 pub struct Error(Box<Cause>);
 
+type Source = Box<dyn std::error::Error + Send + Sync>;
+
 /// What an [`Error`] is about, for callers that act on it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ErrorKind {
     /// A file could not be read or written.
@@ -39,20 +47,33 @@ pub enum ErrorKind {
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Cause {
     #[error("cannot read {}: {error}", path.display())]
-    Read { path: PathBuf, error: io::Error },
+    Read {
+        path: PathBuf,
+        #[source]
+        error: io::Error,
+    },
 
     #[error("cannot decompress it: {0}")]
-    Decompress(io::Error),
+    Decompress(#[source] io::Error),
 
     #[error("cannot write {}: {error}", path.display())]
-    Write { path: PathBuf, error: io::Error },
+    Write {
+        path: PathBuf,
+        #[source]
+        error: io::Error,
+    },
 
     #[error("cannot write the output: {0}")]
-    Output(io::Error),
+    Output(#[source] io::Error),
 
     /// An error of a reader or of the symbolizer, which has a type of its own.
     #[error("{error}")]
-    Input { kind: ErrorKind, error: Box<dyn std::error::Error + Send + Sync>, hint: &'static str },
+    Input {
+        kind: ErrorKind,
+        #[source]
+        error: Source,
+        hint: &'static str,
+    },
 
     #[error("there is no warehouse at {}", .0.display())]
     NoWarehouse(PathBuf),
@@ -64,17 +85,21 @@ pub(crate) enum Cause {
     NewerWarehouse { path: PathBuf, found: usize, known: usize },
 
     #[error("cannot open the warehouse {}: {error}", path.display())]
-    Open { path: PathBuf, error: rusqlite::Error },
+    Open {
+        path: PathBuf,
+        #[source]
+        error: rusqlite::Error,
+    },
 
     #[error("the warehouse is damaged: {0}")]
     DamagedWarehouse(String),
 
     #[error("SQLite failed on the warehouse: {0}")]
-    Database(rusqlite::Error),
+    Database(#[source] rusqlite::Error),
 
     /// A mistake in the request, described where it was found.
     #[error("{problem}")]
-    Refused { kind: ErrorKind, problem: String, hint: String },
+    Refused { kind: ErrorKind, problem: String, hint: String, source: Option<Source> },
 }
 
 impl Error {
@@ -159,7 +184,15 @@ impl Error {
         problem: impl Into<String>,
         hint: impl Into<String>,
     ) -> Self {
-        Cause::Refused { kind, problem: problem.into(), hint: hint.into() }.into()
+        Cause::Refused { kind, problem: problem.into(), hint: hint.into(), source: None }.into()
+    }
+
+    /// Gives a refusal the error behind it, as its `source()`.
+    pub(crate) fn caused_by(mut self, cause: impl Into<Source>) -> Self {
+        if let Cause::Refused { source, .. } = &mut *self.0 {
+            *source = Some(cause.into());
+        }
+        self
     }
 
     pub(crate) fn argument(problem: impl Into<String>, hint: impl Into<String>) -> Self {
@@ -172,6 +205,20 @@ impl Error {
 
     pub(crate) fn output(error: io::Error) -> Self {
         Cause::Output(error).into()
+    }
+}
+
+/// As its `kind`, `message` and `hint`.
+impl serde::Serialize for Error {
+    fn serialize<S: serde::Serializer>(
+        &self,
+        serializer: S,
+    ) -> std::result::Result<S::Ok, S::Error> {
+        let mut fields = serializer.serialize_struct("Error", 3)?;
+        fields.serialize_field("kind", &self.kind())?;
+        fields.serialize_field("message", &self.to_string())?;
+        fields.serialize_field("hint", self.hint())?;
+        fields.end()
     }
 }
 
@@ -205,7 +252,7 @@ convert! {
 }
 
 /// Something the user should know about a result that was produced all the same.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize)]
 pub struct Warning {
     message: String,
     hint: String,

@@ -38,7 +38,7 @@ pub struct Hints {
 }
 
 /// What the compiler would do.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize)]
 #[non_exhaustive]
 pub struct Hinted {
     /// The runs, and any warnings.

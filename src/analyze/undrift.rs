@@ -17,7 +17,7 @@ use crate::warehouse::runs::selection::{Selected, Selection};
 
 /// How well some runs carry over. Each table has the columns `status`, `function`,
 /// `line_offset`, `column_number`, `bytes` and `share`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize)]
 #[non_exhaustive]
 pub struct Drift {
     /// The runs, and any warnings.

@@ -82,7 +82,7 @@ pub struct ExportOptions {
 }
 
 /// What an export wrote.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize)]
 #[non_exhaustive]
 pub struct Exported {
     /// The runs that went into it, and any warnings.
@@ -187,13 +187,14 @@ impl Export {
                 break;
             }
         }
-        Ok(Sum::Heap { records, target, matched: undrift.and_then(|_| tally.matched_share()) })
+        let matched = undrift.and_then(|_| tally.matched_share());
+        Ok(Sum::Heap { records: Box::new(records), target, matched })
     }
 }
 
 /// What was read from the warehouse, ready to be written.
 enum Sum {
-    Heap { records: HeapRecords, target: Arc<HeapTarget>, matched: Option<f64> },
+    Heap { records: Box<HeapRecords>, target: Arc<HeapTarget>, matched: Option<f64> },
     Samples(SampleProfile, SampleTarget),
     Pprof(Paths),
     Folded(Paths, Measure),

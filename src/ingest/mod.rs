@@ -57,7 +57,8 @@ pub struct IngestOptions {
 }
 
 /// What became of one input.
-#[derive(Debug)]
+#[derive(Debug, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Outcome {
     /// It is now a run.
@@ -71,7 +72,7 @@ pub enum Outcome {
 }
 
 /// A run that was just stored.
-#[derive(Debug)]
+#[derive(Debug, serde::Serialize)]
 #[non_exhaustive]
 pub struct StoredRun {
     /// Its number.

@@ -8,7 +8,8 @@ use crate::base::suggest::suggest;
 use crate::error::{Error, Result};
 
 /// What a cost is counted in. It parses from, and displays as, its name in lower case.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Measure {
     /// All bytes ever allocated, which is not the peak.

@@ -24,7 +24,7 @@ use crate::warehouse::heap::call_lists;
 use crate::warehouse::runs::selection::{Selected, Selection};
 
 /// What [`Warehouse::copy_to_parquet`] did.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize)]
 #[non_exhaustive]
 pub struct Copied {
     /// The runs that the folder now has, and any warnings.

@@ -43,7 +43,7 @@ fn lookup<'a>(bindings: &'a Bindings, name: &str) -> Result<&'a Value> {
 }
 
 /// What a named query was about.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize)]
 #[non_exhaustive]
 pub struct Answered {
     /// The runs that each of its selections took.

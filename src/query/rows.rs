@@ -3,7 +3,8 @@
 use std::io;
 
 /// One cell of a result.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
+#[serde(untagged)]
 #[non_exhaustive]
 pub enum Value {
     /// SQL's NULL.
@@ -53,7 +54,7 @@ pub trait Rows {
 }
 
 /// Keeps the last result in memory.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize)]
 #[non_exhaustive]
 pub struct Table {
     /// The names of the columns.

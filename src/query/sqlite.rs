@@ -168,5 +168,5 @@ fn refusal(script: &str, error: rusqlite::Error) -> Error {
         (message, &suggestion[..])
     };
     let place = line.map(|line| format!("line {line}: ")).unwrap_or_default();
-    Error::refused(ErrorKind::Sql, format!("{place}{problem}"), hint)
+    Error::refused(ErrorKind::Sql, format!("{place}{problem}"), hint).caused_by(error)
 }

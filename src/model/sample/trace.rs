@@ -143,7 +143,7 @@ impl Tally {
 }
 
 /// What became of the samples of a `perf script` trace.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize)]
 #[non_exhaustive]
 pub struct TraceReport {
     /// How many are in the profile.

@@ -5,6 +5,7 @@ use std::fmt;
 use std::num::NonZeroU64;
 
 use rusqlite::Connection;
+use serde::ser::SerializeStruct;
 
 use super::Run;
 use super::selector::Selector;
@@ -173,6 +174,19 @@ impl Selected {
     /// The distinct values of an attribute, where it is known.
     pub(crate) fn distinct(&self, attribute: impl Fn(&Run) -> &Option<String>) -> BTreeSet<&str> {
         self.runs.iter().filter_map(|selected| attribute(&selected.run).as_deref()).collect()
+    }
+}
+
+/// As its `run_ids` and its `warnings`.
+impl serde::Serialize for Selected {
+    fn serialize<S: serde::Serializer>(
+        &self,
+        serializer: S,
+    ) -> std::result::Result<S::Ok, S::Error> {
+        let mut fields = serializer.serialize_struct("Selected", 2)?;
+        fields.serialize_field("run_ids", &self.run_ids())?;
+        fields.serialize_field("warnings", &self.warnings)?;
+        fields.end()
     }
 }
 

@@ -7,7 +7,7 @@ use crate::warehouse::Warehouse;
 use crate::warehouse::runs::selection::{Selected, Selection};
 
 /// What a prune removed, or would remove.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize)]
 #[non_exhaustive]
 pub struct Pruned {
     /// The runs, and any warnings.
