@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use super::raw::forks::Repeated;
 use crate::error::Warning;
 use crate::format::memprof::raw::Context;
 use crate::model::heap::mib::Field;
 use crate::model::ids::BuildId;
-use crate::symbolize::{Miss, OpenModule, Repeated, SourceFrame};
+use crate::symbolize::{Miss, OpenModule, SourceFrame};
 
 /// The runtime's default `malloc_context_size`, less the address in the allocator.
 const DEFAULT_CALLERS: usize = 29;

@@ -190,9 +190,11 @@ impl Ingest {
             // No buffer: two profiles in memory are enough to keep both sides busy.
             let (sender, receiver) = mpsc::sync_channel(0);
             let load_all = move || {
+                let mut earlier_dumps = raw::forks::EarlierDumps::default();
                 inputs.into_iter().try_for_each(|input| {
                     let source = (input.argument, input.path.to_string_lossy().into_owned());
-                    let loaded = profile::load(input, &mut symbolizer, &known, &trace);
+                    let loaded =
+                        profile::load(input, &mut symbolizer, &mut earlier_dumps, &known, &trace);
                     let pending = loaded.as_ref().ok().and_then(Loaded::pending_calls);
                     sender.send((source, loaded)).ok()?;
                     if let Some(pending) = pending {

@@ -97,6 +97,7 @@ impl Loaded {
 pub fn load(
     input: Input,
     symbolizer: &mut Symbolizer,
+    earlier_dumps: &mut raw::forks::EarlierDumps,
     known: &Identities,
     options: &TraceOptions,
 ) -> Result<Loaded> {
@@ -119,11 +120,11 @@ pub fn load(
         format => format?,
     };
     let new = |digest, profile| Ok(Loaded::New { digest, profile: Box::new(profile) });
-    let read_bytes = match format {
-        Format::RawHeap => raw::read,
-        Format::IndexedHeap => import::indexed,
-        Format::SampleRaw => import::raw_samples,
-        Format::SampleExtensible => import::extensible_samples,
+    let read_bytes: &mut dyn FnMut(Vec<u8>, &mut Symbolizer) -> Result<Profile> = match format {
+        Format::RawHeap => &mut |bytes, symbolizer| raw::read(bytes, symbolizer, earlier_dumps),
+        Format::IndexedHeap => &mut import::indexed,
+        Format::SampleRaw => &mut import::raw_samples,
+        Format::SampleExtensible => &mut import::extensible_samples,
         Format::PerfScript => {
             let (digest, profile) = trace::read(content, symbolizer, options)?;
             return new(digest, profile);

@@ -11,7 +11,6 @@ mod dwarf;
 mod elf;
 mod error;
 pub mod find;
-mod forks;
 mod module;
 mod names;
 mod symbols;
@@ -26,7 +25,6 @@ pub use code::calls::Profiled;
 pub use code::program::Binary;
 pub use dwarf::SourceFrame;
 pub use error::SymbolizeError;
-pub use forks::Repeated;
 pub use module::{Miss, OpenModule, Resolution};
 
 use crate::error::{Result, Warning};
@@ -34,7 +32,6 @@ use crate::model::code::segment::{Origin, Segment};
 use crate::model::ids::{BuildId, Guid};
 use find::debug_files::DebugFiles;
 use find::search::Search;
-use forks::EarlierDumps;
 
 /// Keeps modules loaded, and their answers cached, for a whole batch of profiles.
 pub struct Symbolizer {
@@ -44,8 +41,6 @@ pub struct Symbolizer {
     /// The GUIDs that were sought in the named binaries, and those that were found.
     sought: BTreeSet<Guid>,
     names: BTreeMap<Guid, String>,
-    /// The processes that the batch has shown so far.
-    pub earlier_dumps: EarlierDumps,
 }
 
 impl Symbolizer {
@@ -56,7 +51,6 @@ impl Symbolizer {
             modules: BTreeMap::new(),
             sought: BTreeSet::new(),
             names: BTreeMap::new(),
-            earlier_dumps: EarlierDumps::default(),
         })
     }
 

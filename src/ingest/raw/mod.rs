@@ -1,5 +1,6 @@
 //! Symbolizes a raw heap profile into a run.
 
+pub mod forks;
 mod outlined;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -22,7 +23,11 @@ use crate::model::ids::BuildId;
 use crate::symbolize::Symbolizer;
 use crate::warehouse::heap::prepared::PreparedRun;
 
-pub fn read(bytes: Vec<u8>, symbolizer: &mut Symbolizer) -> Result<Profile> {
+pub fn read(
+    bytes: Vec<u8>,
+    symbolizer: &mut Symbolizer,
+    earlier_dumps: &mut forks::EarlierDumps,
+) -> Result<Profile> {
     let dumps = raw::read(&bytes)?;
     let mut builder = HeapRunBuilder::default();
     let mut diagnosis = Diagnosis::default();
@@ -31,7 +36,7 @@ pub fn read(bytes: Vec<u8>, symbolizer: &mut Symbolizer) -> Result<Profile> {
         add_dump(dump, symbolizer, &mut builder, &mut diagnosis)?;
     }
     for dump in &dumps {
-        diagnosis.observe_repeated(symbolizer.earlier_dumps.add(dump));
+        diagnosis.observe_repeated(earlier_dumps.add(dump));
     }
     let format = format!("raw v{}", dumps[0].version);
     // The file's memory is free for the next step to use.
