@@ -31,10 +31,11 @@ impl Values<'_, '_> {
     #[inline]
     fn push_integer(&mut self, value: i64) -> rusqlite::Result<()> {
         self.bound += 1;
-        match self.kept[self.bound - 1].replace(value) == Some(value) {
-            true => Ok(()),
-            false => self.statement.raw_bind_parameter(self.bound, value),
+        let previous = self.kept[self.bound - 1].replace(value);
+        if previous == Some(value) {
+            return Ok(());
         }
+        self.statement.raw_bind_parameter(self.bound, value)
     }
 
     /// An unsigned value, by its bits.
@@ -47,25 +48,17 @@ impl Values<'_, '_> {
     }
 }
 
-/// Inserts a row for each item, into all the `columns` of `table`.
+/// Inserts a row for each item. `bind` gives its values in the order of `columns`.
 pub fn insert<T>(
     db: &Connection,
     table: &str,
-    columns: usize,
+    columns: &[impl AsRef<str>],
     items: impl IntoIterator<Item = T>,
     mut bind: impl FnMut(&mut Values<'_, '_>, T) -> rusqlite::Result<()>,
 ) -> Result<()> {
-    let row = format!("({})", vec!["?"; columns].join(","));
-    // OR FAIL spares SQLite a statement journal; on an error the whole transaction goes anyway.
-    let prepare = |rows: usize| {
-        db.prepare_cached(&format!(
-            "INSERT OR FAIL INTO {table} VALUES {}",
-            vec![&row[..]; rows].join(",")
-        ))
-    };
-    let mut run = |statement: &mut Statement<'_>,
-                   kept: &mut [Option<i64>],
-                   items: &mut dyn Iterator<Item = T>| {
+    let mut execute = |statement: &mut Statement<'_>,
+                       kept: &mut [Option<i64>],
+                       items: &mut dyn Iterator<Item = T>| {
         let mut values = Values { statement, bound: 0, kept };
         for item in items {
             bind(&mut values, item)?;
@@ -73,31 +66,37 @@ pub fn insert<T>(
         statement.raw_execute()
     };
     let mut items = items.into_iter();
-    let mut batch = Vec::with_capacity(ROWS_PER_STATEMENT);
-    let (mut for_many, mut kept) = (None, vec![None; columns * ROWS_PER_STATEMENT]);
-    loop {
-        batch.extend(items.by_ref().take(ROWS_PER_STATEMENT));
-        if batch.len() < ROWS_PER_STATEMENT {
-            break;
+    let mut batch = Vec::from_iter(items.by_ref().take(ROWS_PER_STATEMENT));
+    let mut kept = vec![None; columns.len() * ROWS_PER_STATEMENT];
+    if batch.len() == ROWS_PER_STATEMENT {
+        let mut for_many = db.prepare_cached(&insert_sql(table, columns, ROWS_PER_STATEMENT))?;
+        while batch.len() == ROWS_PER_STATEMENT {
+            execute(&mut for_many, &mut kept, &mut batch.drain(..))?;
+            batch.extend(items.by_ref().take(ROWS_PER_STATEMENT));
         }
-        let statement = match &mut for_many {
-            Some(statement) => statement,
-            unprepared => unprepared.insert(prepare(ROWS_PER_STATEMENT)?),
-        };
-        run(statement, &mut kept, &mut batch.drain(..))?;
     }
-    let mut for_one = prepare(1)?;
+    let mut for_one = db.prepare_cached(&insert_sql(table, columns, 1))?;
     kept.fill(None);
     for item in batch {
-        run(&mut for_one, &mut kept, &mut std::iter::once(item))?;
+        execute(&mut for_one, &mut kept, &mut std::iter::once(item))?;
     }
     Ok(())
 }
 
+/// Inserts rows whose values are in the order of `columns`.
 pub fn insert_integers<const COLUMNS: usize>(
     db: &Connection,
     table: &str,
+    columns: &[&str; COLUMNS],
     rows: impl IntoIterator<Item = [i64; COLUMNS]>,
 ) -> Result<()> {
-    insert(db, table, COLUMNS, rows, |values, row| values.push_all(row))
+    insert(db, table, columns, rows, |values, row| values.push_all(row))
+}
+
+fn insert_sql(table: &str, columns: &[impl AsRef<str>], row_count: usize) -> String {
+    let names = Vec::from_iter(columns.iter().map(AsRef::as_ref)).join(", ");
+    let row = format!("({})", vec!["?"; columns.len()].join(","));
+    let rows = vec![row.as_str(); row_count].join(",");
+    // OR FAIL spares SQLite a statement journal; on an error the whole transaction goes anyway.
+    format!("INSERT OR FAIL INTO {table} ({names}) VALUES {rows}")
 }

@@ -151,10 +151,25 @@ impl RunCosts {
         ]
     }
 
+    /// The columns of one of the [`Self::tables`], in the order of its rows' values.
+    pub fn columns(table: &str) -> Vec<String> {
+        let measures = ["bytes", "allocs", "accesses", "lifetime"];
+        let mut columns = vec!["run_id".to_owned()];
+        if table == "heap_total" {
+            columns.push("contexts".to_owned());
+            columns.extend(measures.map(str::to_owned));
+        } else {
+            columns.push("function_key".to_owned());
+            for scope in ["self", "inclusive", "owned"] {
+                columns.extend(measures.map(|measure| format!("{scope}_{measure}")));
+            }
+        }
+        columns
+    }
+
     pub fn store(&self, db: &Connection, run_id: i64) -> Result<()> {
         for (table, rows) in self.tables(run_id) {
-            let Some(columns) = rows.first().map(Vec::len) else { continue };
-            bulk::insert(db, table, columns, rows, |values, row| {
+            bulk::insert(db, table, &Self::columns(table), rows, |values, row| {
                 row.into_iter().try_for_each(|cell| values.push(cell))
             })?;
         }

@@ -61,11 +61,11 @@ impl NewStacks {
 
     pub fn insert(&self, db: &Connection) -> Result<()> {
         // Leaving the key to SQLite spares it a search.
-        let table = "call_stack (stack_id, leaf_key, owner_key, callsites)";
+        let columns = ["stack_id", "leaf_key", "owner_key", "callsites"];
         bulk::insert(
             db,
-            table,
-            4,
+            "call_stack",
+            &columns,
             self.rows.iter().enumerate(),
             |row, (index, (id, [leaf, owner]))| {
                 row.push(ValueRef::Text(&hex(id.0)))?;

@@ -12,7 +12,7 @@ use super::stacks::{NewStacks, StackEncoder};
 use super::{call_lists, declared};
 use crate::error::Result;
 use crate::model::heap::allocations::Allocations;
-use crate::model::heap::mib::{FIELD_COUNT, Field};
+use crate::model::heap::mib::Field;
 use crate::model::heap::run::{HeapRun, RunFacts};
 use crate::warehouse::dictionary::Dictionary;
 use crate::warehouse::dictionary::key_lists::KnownKeys;
@@ -119,7 +119,7 @@ fn store_callsites(
     bulk::insert(
         db,
         "run_callsite",
-        3,
+        &["run_id", "callsite_key", "is_own"],
         keys.iter().zip(&run.callsites),
         |row, (key, callsite)| {
             row.push(run_id)?;
@@ -150,11 +150,13 @@ fn store_sites(
     let mut by_key: Vec<(i64, usize)> = keys.iter().copied().zip(0..).collect();
     by_key.sort_unstable();
     let (keys, indexes): (Vec<i64>, Vec<usize>) = by_key.into_iter().unzip();
+    let mut columns = vec!["run_id", "stack_key", "context_id", "allocator_key"];
+    columns.extend(Field::ALL.map(Field::column));
     let mut histograms = Vec::new();
     bulk::insert(
         db,
         "alloc_site",
-        4 + FIELD_COUNT,
+        &columns,
         keys.into_iter().zip(sites.allocations(&indexes)),
         |row, (stack_key, (site, allocations))| {
             let Allocations { mib, allocator, histogram } = allocations;
@@ -168,8 +170,14 @@ fn store_sites(
             Field::ALL.iter().try_for_each(|field| row.push_bits(mib.get(*field)))
         },
     )?;
-    bulk::insert(db, "access_histogram", 3, histograms, |row, (stack_key, counts)| {
-        row.push_all([run_id, stack_key])?;
-        row.push(counts)
-    })
+    bulk::insert(
+        db,
+        "access_histogram",
+        &["run_id", "stack_key", "counts"],
+        histograms,
+        |row, (stack_key, counts)| {
+            row.push_all([run_id, stack_key])?;
+            row.push(counts)
+        },
+    )
 }

@@ -10,6 +10,10 @@ use crate::model::sample::{SampleProfile, leaf_of};
 use crate::warehouse::collect_rows;
 use crate::warehouse::file::bulk;
 
+/// The columns of `sample_cost`, in the order in which [`rows`] gives them.
+pub const COLUMNS: [&str; 5] =
+    ["run_id", "function_key", "self_samples", "inclusive_samples", "owned_samples"];
+
 #[derive(Clone, Copy, Debug, Default)]
 struct Cost {
     function_key: i64,
@@ -70,7 +74,7 @@ pub fn rows(db: &Connection, run_id: i64, profile: &SampleProfile) -> Result<Vec
 }
 
 pub fn store(db: &Connection, run_id: i64, profile: &SampleProfile) -> Result<()> {
-    bulk::insert_integers(db, "sample_cost", rows(db, run_id, profile)?)
+    bulk::insert_integers(db, "sample_cost", &COLUMNS, rows(db, run_id, profile)?)
 }
 
 /// Sums again in every run that has one of these functions, a JSON array of keys.

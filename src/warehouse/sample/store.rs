@@ -106,7 +106,7 @@ fn store_contexts(
     bulk::insert(
         db,
         "sample_context",
-        4,
+        &["context_key", "context_id", "function_key", "callers"],
         new.iter().zip(leaf_keys),
         |row, (&position, leaf_key)| {
             let (id, path) = (ids[position].0, &paths[ids[position].1]);
@@ -136,7 +136,7 @@ fn store_records(
     bulk::insert(
         db,
         "sample_record",
-        7,
+        &["run_id", "context_key", "total", "head", "checksum", "attributes", "self_samples"],
         rows,
         |values, (key, Row { record, self_samples, is_inlinee })| {
             values.push_all([run_id, *key, record.total as i64])?;
@@ -153,7 +153,8 @@ fn store_records(
             [run_id, *key, line.offset.into(), line.discriminator.into(), *samples as i64]
         })
     });
-    bulk::insert_integers(db, "sample_line", lines)?;
+    let columns = ["run_id", "context_key", "line_offset", "discriminator", "samples"];
+    bulk::insert_integers(db, "sample_line", &columns, lines)?;
     let targets = rows.iter().flat_map(|(key, row)| {
         let both = (0..).zip([&row.record.targets, &row.record.vtables]);
         both.flat_map(move |(is_vtable, counts)| {
@@ -170,5 +171,14 @@ fn store_records(
             })
         })
     });
-    bulk::insert_integers(db, "sample_target", targets)
+    let columns = [
+        "run_id",
+        "context_key",
+        "is_vtable",
+        "line_offset",
+        "discriminator",
+        "function_key",
+        "samples",
+    ];
+    bulk::insert_integers(db, "sample_target", &columns, targets)
 }
