@@ -8,12 +8,15 @@ use crate::error::Result;
 use crate::model::kind::Kind;
 use crate::pgo::undrift::Undrift;
 use crate::pgo::undrift::moves::Fate;
+use crate::pgo::undrift::tally::Tally;
 use crate::query::rows::{Table, Value};
 use crate::sum::check_one_program;
 use crate::sum::heap::{self, Loaded, Wanted};
 use crate::warehouse::Warehouse;
 use crate::warehouse::dictionary::naming;
 use crate::warehouse::runs::selection::{Selected, Selection};
+
+const COLUMNS: [&str; 6] = ["status", "function", "line_offset", "column_number", "bytes", "share"];
 
 /// How well some runs carry over. Each table has the columns `status`, `function`,
 /// `line_offset`, `column_number`, `bytes` and `share`.
@@ -39,39 +42,52 @@ impl Undrift {
         check_one_program(selection, &selected)?;
         let Loaded { tally, .. } = heap::load(db, &mut selected, Wanted::LEAST, Some(self))?;
 
-        let columns = ["status", "function", "line_offset", "column_number", "bytes", "share"];
-        let row = |fate: Fate, [function, line, column]: [Value; 3], bytes| {
-            vec![
-                Value::Text(fate.name().to_owned()),
-                function,
-                line,
-                column,
-                if tally.lacks_bytes() { Value::Null } else { Value::count(bytes) },
-                tally
-                    .share(bytes)
-                    .map_or(Value::Null, |share| Value::Real((share * 100.0).round() / 100.0)),
-            ]
-        };
-        let shares =
-            Fate::ALL.map(|fate| row(fate, [const { Value::Null }; 3], tally.bytes[fate as usize]));
-        let mut unsure = Vec::from_iter(&tally.unsure);
-        unsure.sort_by_key(|(_, bytes)| Reverse(**bytes));
-        let unpaired = unsure.into_iter().map(|((frame, fate), bytes)| {
-            let name = Value::Text(naming::describe(db, frame.function)?.0);
-            Ok(row(
-                *fate,
-                [
-                    name,
-                    Value::Integer(frame.line_offset.into()),
-                    Value::Integer(frame.column.into()),
-                ],
-                *bytes,
-            ))
-        });
-        Ok(Drift {
-            shares: Table::new(&columns, shares.into()),
-            unpaired: Table::new(&columns, unpaired.collect::<Result<_>>()?),
-            selected,
-        })
+        Ok(Drift { shares: shares(&tally), unpaired: unpaired(db, &tally)?, selected })
+    }
+}
+
+/// A row for each fate. It is about no one frame, so a frame's columns are NULL.
+fn shares(tally: &Tally) -> Table {
+    let row = |fate: Fate| {
+        let bytes = tally.bytes[fate as usize];
+        vec![
+            Value::Text(fate.name().to_owned()),
+            Value::Null,
+            Value::Null,
+            Value::Null,
+            bytes_cell(tally, bytes),
+            share_cell(tally, bytes),
+        ]
+    };
+    Table::new(&COLUMNS, Fate::ALL.map(row).into())
+}
+
+fn unpaired(db: &Connection, tally: &Tally) -> Result<Table> {
+    let mut heaviest_first = Vec::from_iter(&tally.unsure);
+    heaviest_first.sort_by_key(|(_, bytes)| Reverse(**bytes));
+    let mut rows = Vec::new();
+    for ((frame, fate), &bytes) in heaviest_first {
+        let (function, _) = naming::describe(db, frame.function)?;
+        rows.push(vec![
+            Value::Text(fate.name().to_owned()),
+            Value::Text(function),
+            Value::Integer(frame.line_offset.into()),
+            Value::Integer(frame.column.into()),
+            bytes_cell(tally, bytes),
+            share_cell(tally, bytes),
+        ]);
+    }
+    Ok(Table::new(&COLUMNS, rows))
+}
+
+fn bytes_cell(tally: &Tally, bytes: u64) -> Value {
+    if tally.lacks_bytes() { Value::Null } else { Value::count(bytes) }
+}
+
+/// In percent, to two decimals.
+fn share_cell(tally: &Tally, bytes: u64) -> Value {
+    match tally.share(bytes) {
+        Some(share) => Value::Real((share * 100.0).round() / 100.0),
+        None => Value::Null,
     }
 }

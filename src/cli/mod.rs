@@ -1,6 +1,7 @@
 //! The command line: arguments, progress and exit status. The library does the work.
 
 mod argument_files;
+mod columns;
 mod commands;
 mod demo;
 mod flags;

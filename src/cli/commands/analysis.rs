@@ -5,6 +5,7 @@ use std::path::Path;
 use memprof_db::{Answered, Arguments, Measure, Query, Session, Table, Warehouse};
 
 use super::query::say_selected;
+use crate::cli::columns;
 use crate::cli::flags::{FormatArg, parsed};
 use crate::cli::messages::{Failure, say};
 
@@ -81,15 +82,8 @@ impl Answer {
 
     /// Prints the table, and says which runs it is about.
     pub fn print(&mut self, format: &FormatArg) -> Result<(), Failure> {
-        if format.is_for_people() && !self.table.rows.is_empty() {
-            let is_blank = |index: &usize| {
-                self.table.rows.iter().all(|row| row[*index] == memprof_db::Value::Null)
-            };
-            let blank: Vec<String> = (0..self.table.columns.len())
-                .filter(is_blank)
-                .map(|index| self.table.columns[index].clone())
-                .collect();
-            blank.iter().for_each(|name| self.remove_column(name));
+        if format.is_for_people() {
+            columns::remove_blank(&mut self.table);
         }
         self.table.clone().send(&mut format.writer().with_units())?;
         say_about(&self.about);

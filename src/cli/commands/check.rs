@@ -29,7 +29,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
-        let mut arguments = self.sides.arguments();
+        let mut arguments = memprof_db::Arguments::default();
+        arguments.select("old", self.sides.earlier()).select("new", self.sides.later());
         arguments
             .set("max_growth", self.max_growth)
             .set("min_amount", self.min_bytes.0.min(i64::MAX as u64));

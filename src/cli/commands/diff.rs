@@ -35,7 +35,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
-        let mut arguments = self.sides.arguments();
+        let mut arguments = memprof_db::Arguments::default();
+        arguments.select("old", self.sides.earlier()).select("new", self.sides.later());
         arguments.set("limit", self.limit.rows());
         if let Some(function) = &self.function {
             arguments

@@ -66,37 +66,49 @@ struct FormatFlags {
     parquet: bool,
 }
 
+impl FormatFlags {
+    /// The format of a profile, and where it goes without `-o`.
+    fn format_and_default_output(&self) -> (ExportFormat, &'static str) {
+        match self {
+            Self { yaml: true, .. } => (ExportFormat::Yaml, "-"),
+            Self { text: true, .. } => (ExportFormat::Text, "-"),
+            Self { extbinary: true, .. } => (ExportFormat::ExtBinary, "default.profdata"),
+            Self { binary: true, .. } => (ExportFormat::RawBinary, "default.profdata"),
+            Self { pprof: true, .. } => (ExportFormat::Pprof, "default.pb.gz"),
+            Self { folded: true, .. } => (ExportFormat::Folded, "-"),
+            _ => (ExportFormat::Indexed, "default.memprofdata"),
+        }
+    }
+}
+
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
+        let selection = self.runs.selection();
         if self.format.parquet {
             let folder = self.output.unwrap_or("default.parquet".into());
-            if folder == Path::new("-") {
-                return Err(Failure::new("Parquet is written as a folder", "name one with -o"));
-            }
-            let copied = Warehouse::open(db)?.copy_to_parquet(&self.runs.selection(), &folder)?;
-            warn(None, copied.selected.warnings());
-            say(format_args!(
-                "Exported {} to {}, {} of them new there",
-                copied.selected,
-                folder.display(),
-                copied.new_runs
-            ));
-            return Ok(());
+            return export_parquet(db, &selection, &folder);
         }
-        let (format, default_output) = match self.format {
-            FormatFlags { yaml: true, .. } => (ExportFormat::Yaml, "-"),
-            FormatFlags { text: true, .. } => (ExportFormat::Text, "-"),
-            FormatFlags { extbinary: true, .. } => (ExportFormat::ExtBinary, "default.profdata"),
-            FormatFlags { binary: true, .. } => (ExportFormat::RawBinary, "default.profdata"),
-            FormatFlags { pprof: true, .. } => (ExportFormat::Pprof, "default.pb.gz"),
-            FormatFlags { folded: true, .. } => (ExportFormat::Folded, "-"),
-            _ => (ExportFormat::Indexed, "default.memprofdata"),
-        };
+        let (format, default_output) = self.format.format_and_default_output();
         let mut options = self.profile.options(format)?;
         options.undrift = self.undrift.undrift();
         let job = Job::new(&options, self.output.unwrap_or(default_output.into()))?;
-        job.run(&Warehouse::open(db)?, &self.runs.selection())
+        job.run(&Warehouse::open(db)?, &selection)
     }
+}
+
+fn export_parquet(db: &Path, selection: &Selection, folder: &Path) -> Result<(), Failure> {
+    if folder == Path::new("-") {
+        return Err(Failure::new("Parquet is written as a folder", "name one with -o"));
+    }
+    let copied = Warehouse::open(db)?.copy_to_parquet(selection, folder)?;
+    warn(None, copied.selected.warnings());
+    say(format_args!(
+        "Exported {} to {}, {} of them new there",
+        copied.selected,
+        folder.display(),
+        copied.new_runs
+    ));
+    Ok(())
 }
 
 /// An export whose arguments have been checked.
@@ -122,15 +134,16 @@ impl Job {
 
     pub fn run(&self, warehouse: &Warehouse, selection: &Selection) -> Result<(), Failure> {
         let mut stdout = std::io::stdout();
-        let (output, place) = match self.path == Path::new("-") {
-            true => (Output::Stream(&mut stdout), String::new()),
-            false => (Output::File(&self.path), format!(" to {}", self.path.display())),
-        };
+        let is_to_stdout = self.path == Path::new("-");
+        let output =
+            if is_to_stdout { Output::Stream(&mut stdout) } else { Output::File(&self.path) };
         let exported = self.export.run(warehouse, selection, output)?;
         warn(None, exported.selected.warnings());
         if let Some(matched) = exported.matched {
             say(format_args!("Undrifted: {matched:.2}% of the bytes are unmoved or paired"));
         }
+        let place =
+            if is_to_stdout { String::new() } else { format!(" to {}", self.path.display()) };
         say(format_args!(
             "Exported {} from {}{place}",
             counted(exported.contexts, "context"),

@@ -3,14 +3,18 @@
 use std::path::Path;
 
 use bytesize::ByteSize;
-use memprof_db::{HintRules, Hints, Warehouse};
+use memprof_db::{HintRules, Hinted, Hints, Warehouse};
 
 use super::query::say_selected;
 use super::undrift::UndriftFlags;
+use crate::cli::columns;
 use crate::cli::flags::{FormatArg, WeightedRunsArg};
 use crate::cli::messages::{Failure, counted, say};
 
 const ROWS_FOR_PEOPLE: usize = 40;
+
+const LARGE_BLOCKS_NOTE: &str = "note: the runtime leaves out blocks of 128 KiB or more that are \
+    still live at exit, so they get no hint; free them before the program ends";
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -47,7 +51,8 @@ struct RuleFlags {
     memprof_lifetime_access_density_cold_threshold: f32,
 
     /// A cold context lives at least this long
-    #[arg(long, alias = "memprof-min-lifetime-cold-threshold", value_name = "SECONDS", default_value_t = HintRules::default().cold_lifetime)]
+    #[arg(long, value_name = "SECONDS", default_value_t = HintRules::default().cold_lifetime)]
+    #[arg(alias = "memprof-min-lifetime-cold-threshold")]
     memprof_ave_lifetime_cold_threshold: u32,
 
     /// A hot context has more accesses per byte and second
@@ -59,7 +64,8 @@ struct RuleFlags {
     memprof_use_hot_hints: bool,
 
     /// A call with at least this share of cold bytes is cold outright; 100 is never
-    #[arg(long, value_name = "PERCENT", default_value_t = HintRules::default().matching_cold_percent)]
+    #[arg(long, value_name = "PERCENT")]
+    #[arg(default_value_t = HintRules::default().matching_cold_percent)]
     memprof_matching_cold_threshold: u32,
 
     /// Prune no notcold stacks
@@ -84,33 +90,40 @@ impl RuleFlags {
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
         let mut hints = Hints::default();
+        hints.limit = self.row_limit();
         hints.rules = self.rules.rules();
         hints.undrift = self.undrift.undrift();
         hints.lists_contexts = self.contexts;
-        hints.limit = self
-            .limit
-            .or(self.format.is_for_people().then_some(ROWS_FOR_PEOPLE))
-            .filter(|limit| *limit > 0);
-        let mut hinted = hints.run(&Warehouse::open(db)?, &self.runs.selection())?;
-        if self.format.is_for_people() && !self.contexts {
-            // The stack ids are for comparing with IR.
-            hinted.table.columns.pop();
-            hinted.table.rows.iter_mut().for_each(|row| drop(row.pop()));
-        }
-        let hidden = hinted.rows - hinted.table.rows.len() as u64;
-        hinted.table.send(&mut self.format.writer().with_units())?;
-        if hidden > 0 {
-            say(format_args!("note: --limit 0 shows {}", counted(hidden, "more row")));
-        }
-        say_selected(&[hinted.selected]);
-        say(format_args!(
-            "note: the runtime leaves out blocks of 128 KiB or more that are still live at exit, so they get no hint; free them before the program ends"
-        ));
-        let [cold, ambiguous, unhintable] =
-            [hinted.hinted_bytes, hinted.ambiguous_bytes, hinted.unhintable_bytes].map(ByteSize);
-        say(format_args!(
-            "Cold bytes: {cold} hinted, {ambiguous} lost to ambiguity, {unhintable} that cannot be hinted, as from malloc"
-        ));
-        Ok(())
+        let hinted = hints.run(&Warehouse::open(db)?, &self.runs.selection())?;
+        print(hinted, &self.format)
     }
+
+    fn row_limit(&self) -> Option<usize> {
+        match self.limit {
+            Some(0) => None,
+            None if self.format.is_for_people() => Some(ROWS_FOR_PEOPLE),
+            limit => limit,
+        }
+    }
+}
+
+fn print(mut hinted: Hinted, format: &FormatArg) -> Result<(), Failure> {
+    if format.is_for_people() {
+        // The stack ids are for programs that compare the hints with LLVM IR.
+        columns::remove(&mut hinted.table, &["stack_ids"]);
+    }
+    let hidden = hinted.rows - hinted.table.rows.len() as u64;
+    hinted.table.send(&mut format.writer().with_units())?;
+    if hidden > 0 {
+        say(format_args!("note: --limit 0 shows {}", counted(hidden, "more row")));
+    }
+    say_selected(&[hinted.selected]);
+    say(LARGE_BLOCKS_NOTE);
+    say(format_args!(
+        "Cold bytes: {} hinted, {} lost to ambiguity, {} that cannot be hinted, as from malloc",
+        ByteSize(hinted.hinted_bytes),
+        ByteSize(hinted.ambiguous_bytes),
+        ByteSize(hinted.unhintable_bytes),
+    ));
+    Ok(())
 }

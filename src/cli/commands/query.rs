@@ -56,47 +56,52 @@ impl Args {
         for (key, value) in &self.param {
             arguments.set(key, value);
         }
-        print(
-            &self.engine.session(db)?,
-            &query,
-            arguments.select("runs", self.runs.selection()),
-            &self.format,
-        )
+        arguments.select("runs", self.runs.selection());
+        print(&self.engine.session(db)?, &query, &arguments, &self.format)
     }
 }
 
+/// A row for each query of the library.
 fn listing() -> Table {
     let mut table = Table::default();
     table.columns = ["name", "parameters", "description"].map(String::from).into();
     for query in Query::library() {
-        let parameters = query.parameters().map(|parameter| match parameter {
-            (name, None) => name.to_owned(),
-            (name, Some("")) => format!("[{name}]"),
-            (name, Some(default)) => format!("[{name}={default}]"),
-        });
-        let parameters = parameters.collect::<Vec<_>>().join(" ");
-        table.rows.push(
-            [query.name(), &parameters, query.summary()]
-                .map(|cell| Value::Text(cell.to_owned()))
-                .into(),
-        );
+        table.rows.push(vec![
+            Value::Text(query.name().to_owned()),
+            Value::Text(parameter_list(&query)),
+            Value::Text(query.summary().to_owned()),
+        ]);
     }
     table
 }
 
+/// Such as `old new [measure] [limit=20]`. Those in brackets may be left out.
+fn parameter_list(query: &Query) -> String {
+    let parameters = query.parameters().map(|(name, default)| match default {
+        None => name.to_owned(),
+        Some("") => format!("[{name}]"),
+        Some(default) => format!("[{name}={default}]"),
+    });
+    parameters.collect::<Vec<_>>().join(" ")
+}
+
+/// Runs a query, prints its rows, and says which runs they are about.
 pub fn print(
     session: &Session,
     query: &Query,
     arguments: &Arguments,
     format: &FormatArg,
 ) -> Result<(), Failure> {
-    say_selected(&session.query(query, arguments, &mut format.writer())?.selections);
+    let answered = session.query(query, arguments, &mut format.writer())?;
+    say_selected(&answered.selections);
     Ok(())
 }
 
 /// Says how many runs and builds each selection took.
 pub fn say_selected(selections: &[Selected]) {
-    selections.iter().for_each(|selected| warn(None, selected.warnings()));
+    for selected in selections {
+        warn(None, selected.warnings());
+    }
     if !selections.is_empty() {
         say(selections.iter().map(Selected::to_string).collect::<Vec<_>>().join(" against "));
     }

@@ -90,7 +90,7 @@ impl Args {
         let summary = format!("{}  {step}", sparkline(&amounts));
         if self.format.is_for_people() {
             answer.remove_column("is_largest_step");
-            writeln!(std::io::stdout(), "{}\n", self.format.inert(&printable(&summary)))?;
+            writeln!(std::io::stdout(), "{}\n", self.format.verbatim(&printable(&summary)))?;
         } else {
             say(summary);
         }

@@ -6,6 +6,7 @@ use memprof_db::{Undrift, Warehouse};
 
 use super::analysis::LimitArg;
 use super::query::say_selected;
+use crate::cli::columns;
 use crate::cli::flags::{FormatArg, WeightedRunsArg, percentage};
 use crate::cli::messages::Failure;
 
@@ -20,7 +21,8 @@ enum Mode {
 #[derive(Debug, clap::Args)]
 struct MethodFlags {
     /// How frames are moved
-    #[arg(long, value_enum, value_name = "MODE", default_value_t = Mode::Full, requires = "targets")]
+    #[arg(long, value_enum, value_name = "MODE", default_value_t = Mode::Full)]
+    #[arg(requires = "targets")]
     undrift_mode: Mode,
 
     /// Fail if a smaller share of the bytes is unmoved or paired
@@ -56,7 +58,10 @@ pub struct UndriftFlags {
 
 impl UndriftFlags {
     pub fn undrift(self) -> Option<Undrift> {
-        (!self.targets.is_empty()).then(|| self.method.undrift(self.targets))
+        if self.targets.is_empty() {
+            return None;
+        }
+        Some(self.method.undrift(self.targets))
     }
 }
 
@@ -81,18 +86,17 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
-        let mut drift = self
-            .method
-            .undrift(self.targets)
-            .assess(&Warehouse::open(db)?, &self.runs.selection())?;
+        let undrift = self.method.undrift(self.targets);
+        let mut drift = undrift.assess(&Warehouse::open(db)?, &self.runs.selection())?;
         drift.unpaired.rows.truncate(self.limit.rows() as usize);
-        let mut writer = self.format.writer().with_units();
         if self.format.is_for_people() {
-            drift.shares.columns.drain(1..4);
-            drift.shares.rows.iter_mut().for_each(|row| drop(row.drain(1..4)));
+            // The shares are about no one frame, so these columns are blank.
+            columns::remove(&mut drift.shares, &["function", "line_offset", "column_number"]);
         } else {
+            // Programs get both tables as one.
             drift.shares.rows.append(&mut drift.unpaired.rows);
         }
+        let mut writer = self.format.writer().with_units();
         drift.shares.send(&mut writer)?;
         if !drift.unpaired.rows.is_empty() {
             drift.unpaired.send(&mut writer)?;

@@ -9,11 +9,9 @@ use std::num::NonZeroU64;
 use std::path::Path;
 use std::str::FromStr;
 
-use memprof_db::{
-    Arguments, Error, Selection, Selector, Session, TableFormat, TableWriter, Warehouse,
-};
+use memprof_db::{Error, Selection, Selector, Session, TableFormat, TableWriter, Warehouse};
 
-/// Parses a value of the library's, and keeps the hint in clap's message.
+/// Parses one of the library's types, and keeps the error's hint in clap's message.
 pub fn parsed<T: FromStr<Err = Error>>(text: &str) -> Result<T, String> {
     text.parse().map_err(|error: Error| format!("{error}\n  hint: {}", error.hint()))
 }
@@ -47,7 +45,9 @@ pub struct RunsArg {
 impl RunsArg {
     pub fn selection(self) -> Selection {
         let mut selection = Selection::default();
-        self.runs.into_iter().for_each(|selector| selection.add(selector));
+        for selector in self.runs {
+            selection.add(selector);
+        }
         selection
     }
 }
@@ -82,21 +82,21 @@ pub struct SidesArg {
 }
 
 impl SidesArg {
-    pub fn arguments(self) -> Arguments {
-        Arguments::default()
-            .select("old", selection_of(self.old))
-            .select("new", selection_of(self.new))
-            .clone()
+    pub fn earlier(&self) -> Selection {
+        selection_of(self.old.clone())
+    }
+
+    pub fn later(&self) -> Selection {
+        selection_of(self.new.clone())
     }
 }
 
-/// Without its sign, 0.1 could mean a tenth as well as a thousandth.
+/// Parses a percentage. A fraction needs its `%` sign, since 0.1 alone could mean 10% or 0.1%.
 pub fn percentage(text: &str) -> Result<f64, &'static str> {
-    let number = text.trim().trim_end_matches('%').trim_end().parse::<f64>().ok();
-    let is_clear = |number: &f64| {
-        number.is_finite() && *number >= 0.0 && (text.contains('%') || number.fract() == 0.0)
-    };
-    number.filter(is_clear).ok_or("write a percentage, such as 10% or 0.5%")
+    const HINT: &str = "write a percentage, such as 10% or 0.5%";
+    let number: f64 = text.trim().trim_end_matches('%').trim_end().parse().map_err(|_| HINT)?;
+    let is_unambiguous = text.contains('%') || number.fract() == 0.0;
+    if number.is_finite() && number >= 0.0 && is_unambiguous { Ok(number) } else { Err(HINT) }
 }
 
 #[derive(Debug, clap::Args)]
@@ -143,9 +143,9 @@ impl FormatArg {
         matches!(self.format, Format::Table | Format::Markdown)
     }
 
-    /// A line to stand beside a table: in Markdown, an indented one is shown as it is.
-    pub fn inert(&self, line: &str) -> String {
-        format!("{}{line}", if self.is_markdown() { "    " } else { "" })
+    /// A line to print beside a table. Markdown gets it indented, so that it is not read as markup.
+    pub fn verbatim(&self, line: &str) -> String {
+        if self.is_markdown() { format!("    {line}") } else { line.to_owned() }
     }
 
     pub fn writer(&self) -> TableWriter<BufWriter<Stdout>> {

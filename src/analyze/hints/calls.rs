@@ -1,0 +1,160 @@
+//! Sorts the contexts by their allocation call, and groups those of a call by the hint they get.
+
+use std::collections::BTreeMap;
+
+use crate::model::heap::frame::Frame;
+use crate::model::heap::mib::Field;
+use crate::model::heap::records::HeapRecords;
+use crate::pgo::hints::classes::{Class, HintRules};
+use crate::pgo::hints::{Context, Hint, hint};
+use crate::sum::heap::Loaded;
+
+/// From this release on, a call whose callers decide its hint is marked `ambiguous`.
+const FIRST_RELEASE_TO_MARK_AMBIGUITY: u32 = 22;
+
+/// What the compiler does for a group of contexts.
+#[derive(Clone, Copy, Debug)]
+pub enum Outcome {
+    Hinted(Class),
+    /// The call has hints, but none of them covers these contexts.
+    Unhinted,
+    /// The call is not one of `operator new` in the program's own code.
+    Unhintable,
+}
+
+/// The contexts of one call that share a hint, or that no hint covers.
+pub struct Group {
+    /// The frames that the contexts share: leaf first, and as far as the hint goes.
+    pub frames: Vec<Frame>,
+    /// The `memprof` attribute of the call itself.
+    pub attribute: Option<String>,
+    pub outcome: Outcome,
+    pub contexts: u64,
+    pub bytes: u64,
+    pub cold_bytes: u64,
+    /// Whether any of the contexts recorded its bytes.
+    pub has_bytes: bool,
+}
+
+/// `classes` has the class of each context of `loaded`.
+pub fn groups(loaded: &Loaded, classes: &[Class], rules: &HintRules) -> Vec<Group> {
+    let profile = &loaded.records;
+    let mut grouper = Grouper { ranks: Ranks::new(&profile.frames), groups: Vec::new() };
+    for (leaf, members) in grouper.ranks.contexts_by_leaf(profile) {
+        let mut contexts: Vec<Context> = members
+            .into_iter()
+            .map(|index| grouper.ranks.context(profile, index, classes[index]))
+            .collect();
+        if loaded.calls_of_new.contains(&grouper.ranks.frame(leaf).location_words()) {
+            grouper.add_call_of_new(&mut contexts, rules);
+        } else {
+            grouper.add(&contexts, 1, None, Outcome::Unhintable);
+        }
+    }
+    grouper.groups
+}
+
+/// Small numbers for frames, which order them as the compiler's unsigned stack ids do.
+struct Ranks {
+    /// Each frame after its stack id, sorted. A rank is the first place here that has its id.
+    sorted: Vec<(u64, Frame)>,
+    /// The rank of each frame of the profile.
+    by_frame_index: Vec<u32>,
+}
+
+impl Ranks {
+    fn new(frames: &[Frame]) -> Self {
+        let mut sorted = Vec::from_iter(frames.iter().map(|frame| (frame.location_id(), *frame)));
+        sorted.sort_unstable();
+        let rank = |frame: &Frame| {
+            let id = frame.location_id();
+            sorted.partition_point(|(other, _)| *other < id) as u32
+        };
+        let by_frame_index = frames.iter().map(rank).collect();
+        Self { sorted, by_frame_index }
+    }
+
+    fn frame(&self, rank: u32) -> Frame {
+        let (_, frame) = self.sorted[rank as usize];
+        frame
+    }
+
+    /// The compiler matches contexts before it inlines, so each leaf frame is one call.
+    fn contexts_by_leaf(&self, profile: &HeapRecords) -> BTreeMap<u32, Vec<usize>> {
+        let mut calls = BTreeMap::<u32, Vec<usize>>::new();
+        for (index, &stack) in profile.contexts.iter().enumerate() {
+            if let Some(leaf) = profile.frames_of(stack).next() {
+                calls.entry(self.by_frame_index[leaf]).or_default().push(index);
+            }
+        }
+        calls
+    }
+
+    fn context(&self, profile: &HeapRecords, index: usize, class: Class) -> Context {
+        let frames = profile.frames_of(profile.contexts[index]);
+        let bytes = profile.mibs.get(index).get(Field::TotalSize);
+        Context {
+            stack: frames.map(|frame| self.by_frame_index[frame]).collect(),
+            class,
+            bytes: bytes.unwrap_or(0),
+            has_bytes: bytes.is_some(),
+        }
+    }
+}
+
+struct Grouper {
+    ranks: Ranks,
+    groups: Vec<Group>,
+}
+
+impl Grouper {
+    fn add_call_of_new(&mut self, contexts: &mut [Context], rules: &HintRules) {
+        let entries = match hint(contexts, rules) {
+            Hint::Metadata(entries) => entries,
+            Hint::Attribute(class) => {
+                self.add(&*contexts, 1, Some(class.to_string()), Outcome::Hinted(class));
+                return;
+            }
+        };
+        let is_marked = rules.release >= FIRST_RELEASE_TO_MARK_AMBIGUITY;
+        let attribute = is_marked.then(|| "ambiguous".to_owned());
+        let mut is_covered = vec![false; contexts.len()];
+        for entry in entries {
+            is_covered[entry.contexts.clone()].fill(true);
+            let covered = &contexts[entry.contexts];
+            self.add(covered, entry.depth, attribute.clone(), Outcome::Hinted(entry.class));
+        }
+        let uncovered = (0..contexts.len()).filter(|&index| !is_covered[index]);
+        self.add(uncovered.map(|index| &contexts[index]), 1, attribute, Outcome::Unhinted);
+    }
+
+    /// Adds a group of `contexts` that share their first `depth` frames, unless there are none.
+    fn add<'a>(
+        &mut self,
+        contexts: impl IntoIterator<Item = &'a Context>,
+        depth: usize,
+        attribute: Option<String>,
+        outcome: Outcome,
+    ) {
+        let mut contexts = contexts.into_iter().peekable();
+        let Some(first) = contexts.peek() else { return };
+        let mut group = Group {
+            frames: first.stack[..depth].iter().map(|&rank| self.ranks.frame(rank)).collect(),
+            attribute,
+            outcome,
+            contexts: 0,
+            bytes: 0,
+            cold_bytes: 0,
+            has_bytes: false,
+        };
+        for context in contexts {
+            group.contexts += 1;
+            group.has_bytes |= context.has_bytes;
+            group.bytes = group.bytes.saturating_add(context.bytes);
+            if context.class == Class::Cold {
+                group.cold_bytes = group.cold_bytes.saturating_add(context.bytes);
+            }
+        }
+        self.groups.push(group);
+    }
+}

@@ -1,0 +1,125 @@
+//! The hints that an export of some runs would give, without compiling anything.
+
+mod advice;
+mod calls;
+mod tables;
+
+use std::cmp::Reverse;
+
+use rusqlite::Connection;
+
+use crate::error::Result;
+use crate::model::heap::mib::FieldSet;
+use crate::model::kind::Kind;
+use crate::model::measure::Measure;
+use crate::pgo::hints::classes::{Class, HintRules};
+use crate::pgo::undrift::Undrift;
+use crate::query::rows::Table;
+use crate::sum::check_one_program;
+use crate::sum::heap::{self, Loaded, Wanted};
+use crate::warehouse::Warehouse;
+use crate::warehouse::runs::measured::Coverage;
+use crate::warehouse::runs::selection::{Selected, Selection};
+use calls::{Group, Outcome};
+
+/// What to predict hints for. Start from `default()` and set what differs.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Hints {
+    /// The compiler's release and options.
+    pub rules: HintRules,
+    /// The build to move the runs to first.
+    pub undrift: Option<Undrift>,
+    /// List each context with its class, instead of each hint.
+    pub lists_contexts: bool,
+    /// The most rows to list.
+    pub limit: Option<usize>,
+}
+
+/// What the compiler would do.
+#[derive(Clone, Debug, serde::Serialize)]
+#[non_exhaustive]
+pub struct Hinted {
+    /// The runs, and any warnings.
+    pub selected: Selected,
+    /// The hints or contexts, those with the most cold bytes first.
+    pub table: Table,
+    /// How many rows there are without the limit.
+    pub rows: u64,
+    /// Cold bytes that get a cold hint.
+    pub hinted_bytes: u64,
+    /// Cold bytes that no stack tells apart from others.
+    pub ambiguous_bytes: u64,
+    /// Cold bytes that do not come from a call of `operator new` in the program's own code.
+    pub unhintable_bytes: u64,
+}
+
+impl Hints {
+    /// Predicts the hints.
+    pub fn run(&self, warehouse: &Warehouse, selection: &Selection) -> Result<Hinted> {
+        self.rules.check()?;
+        warehouse.with_snapshot(|db| self.predict(db, selection))
+    }
+
+    fn predict(&self, db: &Connection, selection: &Selection) -> Result<Hinted> {
+        let mut selected = selection.resolve(db, Some(Kind::Heap))?;
+        let loaded = self.load(db, selection, &mut selected)?;
+        let profile = &loaded.records;
+        let classes: Vec<Class> = (0..profile.contexts.len())
+            .map(|context| self.rules.class(&profile.mibs.get(context)))
+            .collect();
+        if !classes.contains(&Class::Cold) {
+            selected.warnings.extend(advice::nothing_is_cold(profile, &self.rules));
+        }
+
+        let mut groups = calls::groups(&loaded, &classes, &self.rules);
+        groups.sort_by_key(|group| Reverse((group.cold_bytes, group.bytes)));
+        let limit = self.limit.unwrap_or(usize::MAX);
+        let table = if self.lists_contexts {
+            tables::contexts(db, profile, &classes, limit)?
+        } else {
+            tables::hints(db, &groups, limit)?
+        };
+        let rows = if self.lists_contexts { classes.len() } else { groups.len() };
+
+        let mut hinted = Hinted {
+            selected,
+            table,
+            rows: rows as u64,
+            hinted_bytes: 0,
+            ambiguous_bytes: 0,
+            unhintable_bytes: 0,
+        };
+        for group in &groups {
+            hinted.count_cold_bytes(group);
+        }
+        Ok(hinted)
+    }
+
+    /// Sums the selected runs, with the statistics that the compiler's release reads.
+    fn load(
+        &self,
+        db: &Connection,
+        selection: &Selection,
+        selected: &mut Selected,
+    ) -> Result<Loaded> {
+        check_one_program(selection, selected)?;
+        let coverage = Coverage::in_warehouse(db, Measure::Bytes, selected)?;
+        coverage.warn(selected, ", so the sums of bytes fall short");
+        // LLVM 16 judges by minima and maxima, and later releases by totals alone.
+        let fields = if self.rules.release == 16 { FieldSet::ALL } else { FieldSet::ESSENTIAL };
+        let wanted = Wanted { fields, callees: false, allocators: true };
+        heap::load(db, selected, wanted, self.undrift.as_ref())
+    }
+}
+
+impl Hinted {
+    fn count_cold_bytes(&mut self, group: &Group) {
+        let sum = match group.outcome {
+            Outcome::Hinted(Class::Cold) => &mut self.hinted_bytes,
+            Outcome::Hinted(_) | Outcome::Unhinted => &mut self.ambiguous_bytes,
+            Outcome::Unhintable => &mut self.unhintable_bytes,
+        };
+        *sum = sum.saturating_add(group.cold_bytes);
+    }
+}
