@@ -1,3 +1,4 @@
+{% from "parts/heap.sql" import allocs_and_bytes, mean_lifetime %}
 -- Short-lived churn: owners of many allocations that are freed at once, and might live on the stack.
 --
 -- @param runs heap-runs= Which runs to add up.
@@ -6,9 +7,8 @@
 -- @param limit integer=20 The most rows to show.
 SELECT
   owner,
-  clamped_sum(alloc_count) AS allocs,
-  clamped_sum(total_size) AS bytes,
-  quotient(clamped_sum(total_lifetime), clamped_sum(alloc_count)) AS mean_lifetime
+  {{ allocs_and_bytes() }},
+  {{ mean_lifetime() }} AS mean_lifetime
 FROM alloc_sites a
 WHERE run_id IN (SELECT run_id FROM selected_runs)
   AND total_lifetime <= alloc_count * $max_lifetime

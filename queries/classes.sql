@@ -1,8 +1,9 @@
+{% from "parts/heap.sql" import summed_class %}
 -- The bytes that are cold and not cold at clang's default thresholds, in the sum of some runs.
 --
 -- @param runs heap-runs= Which runs to add up.
 WITH contexts AS MATERIALIZED (
-  SELECT clamped_sum(total_size) AS bytes, context_class(clamped_sum(alloc_count), clamped_sum(total_lifetime), clamped_sum(total_lifetime_access_density)) AS class
+  SELECT clamped_sum(total_size) AS bytes, {{ summed_class() }} AS class
   FROM context_classes
   WHERE run_id IN (SELECT run_id FROM selected_runs)
   GROUP BY context_id

@@ -1,3 +1,4 @@
+{% from "parts/heap.sql" import allocs_and_bytes %}
 -- Owners of allocations that were freed on another processor.
 --
 -- The runtime tells this only of the first and the last allocation of each context, and an
@@ -8,8 +9,7 @@
 SELECT
   owner,
   count(*) AS contexts,
-  clamped_sum(alloc_count) AS allocs,
-  clamped_sum(total_size) AS bytes
+  {{ allocs_and_bytes() }}
 FROM alloc_sites a
 WHERE run_id IN (SELECT run_id FROM selected_runs)
   AND (num_migrated_cpu > 0 OR alloc_cpu_id <> dealloc_cpu_id)

@@ -1,3 +1,5 @@
+{% from "parts/changes.sql" import largest_changes, old_and_new_means, old_and_new_runs %}
+{% from "parts/measures.sql" import measure_names %}
 -- The call paths through one function that changed between two selections.
 --
 -- A path is functions without lines or wrappers, some way above and below it, and then the owner.
@@ -5,14 +7,14 @@
 -- @param old runs The earlier runs.
 -- @param new runs The later runs.
 -- @param function function The function.
--- @param measure measure= bytes, allocs, accesses, lifetime or samples.
+-- @param measure measure= {{ measure_names() }}.
 -- @param by owner|function|inclusive=inclusive Stacks that it owns, whose leaf it is, or that hold it.
 -- @param depth integer=4 How many frames to each side tell paths apart.
 -- @param limit integer=20 The most rows to show.
 WITH stacks AS MATERIALIZED (
   SELECT run_id, stack_id, owner, amount
   FROM measured_stacks
-  WHERE measure = $measure AND run_id IN (SELECT run_id FROM old_runs UNION SELECT run_id FROM new_runs) AND (amount > 0 OR amount IS NULL)
+  WHERE measure = $measure AND run_id IN ({{ old_and_new_runs() }}) AND (amount > 0 OR amount IS NULL)
     AND ($by = 'inclusive' OR $function = CASE $by WHEN 'owner' THEN owner ELSE function END)
 ), places AS MATERIALIZED (
   SELECT stack_id, owner, (
@@ -38,22 +40,8 @@ WITH stacks AS MATERIALIZED (
 ), means AS (
   SELECT
     path,
-    -- A run without a row counts as 0, but one whose amount is NULL does not count at all.
-    quotient(coalesce(clamped_sum(CASE WHEN run_id IN (SELECT run_id FROM old_runs) THEN amount END), 0),
-      $old - count(CASE WHEN run_id IN (SELECT run_id FROM old_runs) AND amount IS NULL THEN 1 END)) AS old_amount,
-    quotient(coalesce(clamped_sum(CASE WHEN run_id IN (SELECT run_id FROM new_runs) THEN amount END), 0),
-      $new - count(CASE WHEN run_id IN (SELECT run_id FROM new_runs) AND amount IS NULL THEN 1 END)) AS new_amount
+{{ old_and_new_means() }}
   FROM costs
   GROUP BY path
 )
-SELECT
-  path,
-  old_amount,
-  new_amount,
-  new_amount - old_amount AS change_amount,
-  round(CAST(new_amount - old_amount AS DOUBLE) * 100 / nullif(old_amount, 0), 2) AS growth,
-  CASE WHEN old_amount = 0 THEN 'new' WHEN new_amount = 0 THEN 'vanished' END AS status
-FROM means
-WHERE new_amount <> old_amount
-ORDER BY abs(new_amount - old_amount) DESC, 1
-LIMIT $limit;
+{{ largest_changes(of="path") }};

@@ -1,3 +1,4 @@
+{% from "parts/heap.sql" import allocs_and_bytes %}
 -- Owners of allocations that were never read or written.
 --
 -- @param runs heap-runs= Which runs to add up.
@@ -5,8 +6,7 @@
 -- @param limit integer=20 The most rows to show.
 SELECT
   owner,
-  clamped_sum(alloc_count) AS allocs,
-  clamped_sum(total_size) AS bytes
+  {{ allocs_and_bytes() }}
 FROM alloc_sites a
 WHERE run_id IN (SELECT run_id FROM selected_runs)
   AND total_access_count = 0

@@ -1,3 +1,4 @@
+{% from "parts/heap.sql" import allocs_and_bytes, mean_lifetime %}
 -- Owners of allocations that live long and are rarely touched.
 --
 -- @param runs heap-runs= Which runs to add up.
@@ -7,9 +8,8 @@
 -- @param limit integer=20 The most rows to show.
 SELECT
   owner,
-  clamped_sum(alloc_count) AS allocs,
-  clamped_sum(total_size) AS bytes,
-  quotient(clamped_sum(total_lifetime), clamped_sum(alloc_count)) AS mean_lifetime
+  {{ allocs_and_bytes() }},
+  {{ mean_lifetime() }} AS mean_lifetime
 FROM alloc_sites a
 WHERE run_id IN (SELECT run_id FROM selected_runs)
   AND total_lifetime >= alloc_count * $min_lifetime

@@ -1,25 +1,19 @@
+{% from "parts/measures.sql" import measure_names, over_runs %}
+{% from "parts/top.sql" import first_lines, focused_stacks, share_of_total, stack_sums, total_of_runs %}
 -- The single stacks or contexts that cost the most, with the line in their owner.
 --
 -- @param runs runs= Which runs to add up.
--- @param measure measure= bytes, allocs, accesses, lifetime or samples.
+-- @param measure measure= {{ measure_names() }}.
 -- @param focus pattern= Only stacks that hold a matching function.
 -- @param ignore pattern= No stacks that hold a matching function.
 -- @param callers integer=4 How many of the owner's callers to show.
 -- @param limit integer=20 The most rows to show.
 WITH total AS (
-  SELECT clamped_sum(amount) AS amount FROM measured_runs WHERE measure = $measure AND run_id IN (SELECT run_id FROM selected_runs)
+{{ total_of_runs() }}
 ), stacks AS MATERIALIZED (
-  SELECT stack_id,  clamped_sum(amount) AS amount
-  FROM measured_stacks
-  WHERE measure = $measure AND run_id IN (SELECT run_id FROM selected_runs) AND amount > 0
-  GROUP BY stack_id
+{{ stack_sums() }}
 ), kept AS (
-  SELECT * FROM stacks s
-  WHERE ($focus IS NULL OR EXISTS (
-    SELECT 1 FROM measured_frames f WHERE f.stack_id = s.stack_id AND f.function IN (SELECT function FROM focus_functions)
-  )) AND ($ignore IS NULL OR NOT EXISTS (
-    SELECT 1 FROM measured_frames f WHERE f.stack_id = s.stack_id AND f.function IN (SELECT function FROM ignore_functions)
-  ))
+{{ focused_stacks() }}
 ), heaviest AS MATERIALIZED (
   SELECT * FROM kept ORDER BY amount DESC, stack_id LIMIT $limit
 ), all_frames AS MATERIALIZED (
@@ -31,17 +25,14 @@ WITH total AS (
   FROM all_frames
   WHERE is_wrapper = has_only_wrappers
 ), sources AS MATERIALIZED (
-  SELECT function, line_offset, file, line, row_number() OVER (PARTITION BY function, line_offset ORDER BY run_id DESC, line, file) AS place
-  FROM run_modules JOIN source_lines USING (build_id)
-  WHERE run_id IN (SELECT max(run_id) FROM run_modules WHERE run_id IN (SELECT run_id FROM selected_runs) GROUP BY build_id)
-    AND function IN (SELECT function FROM frames WHERE place = 1) AND line > 0
+{{ first_lines(per="function, line_offset", of="SELECT function FROM frames WHERE place = 1") }}
 )
 SELECT
   coalesce((
     SELECT string_agg(p.function, ' > ' ORDER BY p.place DESC) FROM frames p WHERE p.stack_id = t.stack_id AND p.place - 1 <= $callers
   ), '[unknown]') AS path,
-  t.amount,
-  round(CAST(t.amount AS DOUBLE) * 100 / (SELECT nullif(amount, 0) FROM total), 2) AS share,
+  {{ over_runs("t.amount") }} AS amount,
+  {{ share_of_total("t.amount") }} AS share,
   s.file,
   s.line,
   t.stack_id

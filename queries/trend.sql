@@ -1,12 +1,14 @@
+{% from "parts/measures.sql" import measure_names %}
+{% from "parts/top.sql" import charged_amount %}
 -- The total, or one function's cost, through time: per run, or as a mean per value of a label.
 --
 -- @param runs runs= Which runs to follow.
 -- @param function function= The function; by default the whole program.
 -- @param label text= The key of the label whose values group the runs.
--- @param measure measure= bytes, allocs, accesses, lifetime or samples.
+-- @param measure measure= {{ measure_names() }}.
 -- @param by owner|function|inclusive=inclusive Stacks that it owns, whose leaf it is, or that hold it.
 WITH costs AS MATERIALIZED (
-  SELECT run_id, CASE $by WHEN 'owner' THEN owned WHEN 'function' THEN self ELSE inclusive END AS amount
+  SELECT run_id, {{ charged_amount() }} AS amount
   FROM measured_functions
   WHERE $function IS NOT NULL AND measure = $measure AND run_id IN (SELECT run_id FROM selected_runs) AND function = $function
 ), totals AS MATERIALIZED (

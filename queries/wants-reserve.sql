@@ -1,3 +1,4 @@
+{% from "parts/heap.sql" import allocs_and_bytes %}
 -- Owners of containers that grow step by step, and want `reserve`.
 --
 -- These are contexts whose sizes vary, and that pass through the growth of a C++ or Rust container.
@@ -6,8 +7,7 @@
 -- @param limit integer=20 The most rows to show.
 SELECT
   owner,
-  clamped_sum(alloc_count) AS allocs,
-  clamped_sum(total_size) AS bytes,
+  {{ allocs_and_bytes() }},
   min(min_size) AS min_size,
   max(max_size) AS max_size
 FROM alloc_sites a

@@ -1,3 +1,4 @@
+{% from "parts/numbers.sql" import clamped %}
 -- What was allocated through each call stack.
 --
 -- One row per (run, stack), so a sum counts every allocation once, inlined or not.
@@ -43,30 +44,8 @@ SELECT
   (SELECT name FROM function WHERE function_key = s.leaf_key) AS function,
   (SELECT name FROM function WHERE function_key = s.owner_key) AS owner,
   (SELECT name FROM allocator WHERE allocator_key = a.allocator_key) AS allocator,
-  CASE WHEN a.alloc_count < 0 THEN 9223372036854775807 ELSE a.alloc_count END AS alloc_count,
-  CASE WHEN a.total_access_count < 0 THEN 9223372036854775807 ELSE a.total_access_count END AS total_access_count,
-  CASE WHEN a.min_access_count < 0 THEN 9223372036854775807 ELSE a.min_access_count END AS min_access_count,
-  CASE WHEN a.max_access_count < 0 THEN 9223372036854775807 ELSE a.max_access_count END AS max_access_count,
-  CASE WHEN a.total_size < 0 THEN 9223372036854775807 ELSE a.total_size END AS total_size,
-  CASE WHEN a.min_size < 0 THEN 9223372036854775807 ELSE a.min_size END AS min_size,
-  CASE WHEN a.max_size < 0 THEN 9223372036854775807 ELSE a.max_size END AS max_size,
-  CASE WHEN a.alloc_timestamp < 0 THEN 9223372036854775807 ELSE a.alloc_timestamp END AS alloc_timestamp,
-  CASE WHEN a.dealloc_timestamp < 0 THEN 9223372036854775807 ELSE a.dealloc_timestamp END AS dealloc_timestamp,
-  CASE WHEN a.total_lifetime < 0 THEN 9223372036854775807 ELSE a.total_lifetime END AS total_lifetime,
-  CASE WHEN a.min_lifetime < 0 THEN 9223372036854775807 ELSE a.min_lifetime END AS min_lifetime,
-  CASE WHEN a.max_lifetime < 0 THEN 9223372036854775807 ELSE a.max_lifetime END AS max_lifetime,
-  CASE WHEN a.alloc_cpu_id < 0 THEN 9223372036854775807 ELSE a.alloc_cpu_id END AS alloc_cpu_id,
-  CASE WHEN a.dealloc_cpu_id < 0 THEN 9223372036854775807 ELSE a.dealloc_cpu_id END AS dealloc_cpu_id,
-  CASE WHEN a.num_migrated_cpu < 0 THEN 9223372036854775807 ELSE a.num_migrated_cpu END AS num_migrated_cpu,
-  CASE WHEN a.num_lifetime_overlaps < 0 THEN 9223372036854775807 ELSE a.num_lifetime_overlaps END AS num_lifetime_overlaps,
-  CASE WHEN a.num_same_alloc_cpu < 0 THEN 9223372036854775807 ELSE a.num_same_alloc_cpu END AS num_same_alloc_cpu,
-  CASE WHEN a.num_same_dealloc_cpu < 0 THEN 9223372036854775807 ELSE a.num_same_dealloc_cpu END AS num_same_dealloc_cpu,
-  CASE WHEN a.data_type_id < 0 THEN 9223372036854775807 ELSE a.data_type_id END AS data_type_id,
-  CASE WHEN a.total_access_density < 0 THEN 9223372036854775807 ELSE a.total_access_density END AS total_access_density,
-  CASE WHEN a.min_access_density < 0 THEN 9223372036854775807 ELSE a.min_access_density END AS min_access_density,
-  CASE WHEN a.max_access_density < 0 THEN 9223372036854775807 ELSE a.max_access_density END AS max_access_density,
-  CASE WHEN a.total_lifetime_access_density < 0 THEN 9223372036854775807 ELSE a.total_lifetime_access_density END AS total_lifetime_access_density,
-  CASE WHEN a.min_lifetime_access_density < 0 THEN 9223372036854775807 ELSE a.min_lifetime_access_density END AS min_lifetime_access_density,
-  CASE WHEN a.max_lifetime_access_density < 0 THEN 9223372036854775807 ELSE a.max_lifetime_access_density END AS max_lifetime_access_density
+  {% for statistic in statistics %}
+  {{ clamped("a." ~ statistic) }} AS {{ statistic }}{{ "" if loop.last else "," }}
+  {% endfor %}
 FROM alloc_site a
 JOIN call_stack s USING (stack_key);

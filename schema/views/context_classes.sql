@@ -1,3 +1,4 @@
+{% from "parts/numbers.sql" import float32 %}
 -- The class that clang gives each context, at its default thresholds.
 --
 -- One row per (run, context), without those of which an export would have no frame left.
@@ -27,8 +28,8 @@ WITH sums AS (
 ), means AS (
   SELECT
     *,
-    (lifetime * 536870913.0 - (lifetime * 536870913.0 - lifetime)) / nullif(allocs * 536870913.0 - (allocs * 536870913.0 - allocs), 0) AS mean_lifetime,
-    (density * 536870913.0 - (density * 536870913.0 - density)) / nullif(allocs * 536870913.0 - (allocs * 536870913.0 - allocs), 0) AS mean_density
+    ({{ float32("lifetime") }}) / nullif({{ float32("allocs") }}, 0) AS mean_lifetime,
+    ({{ float32("density") }}) / nullif({{ float32("allocs") }}, 0) AS mean_density
   FROM sums
 )
 SELECT
@@ -36,8 +37,8 @@ SELECT
   context_id,
   -- In those floats, a hundredth of the density is below 0.05 just if the density is below 5.
   CASE
-    WHEN mean_density * 536870913.0 - (mean_density * 536870913.0 - mean_density) < 5
-      AND mean_lifetime * 536870913.0 - (mean_lifetime * 536870913.0 - mean_lifetime) >= 200000 THEN 'cold'
+    WHEN {{ float32("mean_density") }} < 5
+      AND {{ float32("mean_lifetime") }} >= 200000 THEN 'cold'
     ELSE 'notcold'
   END AS class,
   owner,

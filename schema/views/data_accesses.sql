@@ -1,3 +1,4 @@
+{% from "parts/numbers.sql" import clamped %}
 -- Accesses to static data, from an imported profile of version 4.
 --
 -- One row per (run, sampled datum), and one per (run, datum that is known to be cold).
@@ -13,7 +14,7 @@ SELECT
   run_id,
   symbol,
   CASE WHEN literal_hash IS NOT NULL THEN printf('%016x', literal_hash) END AS literal_hash,
-  CASE WHEN access_count < 0 THEN 9223372036854775807 ELSE access_count END AS access_count,
+  {{ clamped("access_count") }} AS access_count,
   access_count IS NULL AS is_known_cold,
   locations
 FROM data_access;

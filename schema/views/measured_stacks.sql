@@ -1,3 +1,4 @@
+{% from "parts/measures.sql" import measure_values %}
 -- `alloc_sites` and `sample_contexts` in one shape.
 --
 -- One row per (run, stack or context, measure). Always filter on `measure`.
@@ -6,11 +7,11 @@
 -- @column stack_id  TEXT    The `stack_id` of a heap run, or the `context_id` of a sample run.
 -- @column function  TEXT    The leaf function; NULL for a stack without frames.
 -- @column owner     TEXT    First function from the leaf that is no wrapper; the leaf if all are.
--- @column measure   TEXT    `bytes`, `allocs`, `accesses`, `lifetime` (in ms) or `samples`.
+-- @column measure   TEXT    {{ measure_values() }}.
 -- @column amount    INTEGER Its share of the run's total.
 CREATE VIEW measured_stacks AS
-SELECT run_id, stack_id, function, owner, 'bytes' AS measure, total_size AS amount FROM alloc_sites
-UNION ALL SELECT run_id, stack_id, function, owner, 'allocs' AS measure, alloc_count AS amount FROM alloc_sites
-UNION ALL SELECT run_id, stack_id, function, owner, 'accesses' AS measure, total_access_count AS amount FROM alloc_sites
-UNION ALL SELECT run_id, stack_id, function, owner, 'lifetime' AS measure, total_lifetime AS amount FROM alloc_sites
-UNION ALL SELECT run_id, context_id, function, owner, 'samples', self_samples FROM sample_contexts;
+{% for measure in heap_measures %}
+SELECT run_id, stack_id, function, owner, '{{ measure.name }}' AS measure, {{ measure.column }} AS amount FROM alloc_sites
+UNION ALL
+{% endfor %}
+SELECT run_id, context_id, function, owner, 'samples', self_samples FROM sample_contexts;

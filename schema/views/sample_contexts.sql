@@ -1,3 +1,4 @@
+{% from "parts/numbers.sql" import clamped %}
 -- The records of sample profiles.
 --
 -- One row per record, at any depth. A total includes those of the record's inlinees, so add up
@@ -28,9 +29,9 @@ SELECT
   c.guid,
   c.depth,
   r.head IS NULL AS is_inlinee,
-  CASE WHEN r.total < 0 THEN 9223372036854775807 ELSE r.total END AS total_samples,
-  CASE WHEN r.self_samples < 0 THEN 9223372036854775807 ELSE r.self_samples END AS self_samples,
-  CASE WHEN r.head < 0 THEN 9223372036854775807 ELSE r.head END AS head_samples,
+  {{ clamped("r.total") }} AS total_samples,
+  {{ clamped("r.self_samples") }} AS self_samples,
+  {{ clamped("r.head") }} AS head_samples,
   r.attributes,
   r.attributes & 1 AS was_inlined,
   r.attributes >> 1 & 1 AS should_be_inlined,

@@ -1,3 +1,4 @@
+{% from "parts/numbers.sql" import clamped %}
 -- The samples of each function.
 --
 -- One row per (run, function). The copies of one symbol, such as `f` and `f.llvm.1`, share a row.
@@ -13,8 +14,8 @@ SELECT
   c.run_id,
   fn.name AS function,
   printf('%016x', fn.guid) AS guid,
-  CASE WHEN c.self_samples < 0 THEN 9223372036854775807 ELSE c.self_samples END AS self_samples,
-  CASE WHEN c.inclusive_samples < 0 THEN 9223372036854775807 ELSE c.inclusive_samples END AS inclusive_samples,
-  CASE WHEN c.owned_samples < 0 THEN 9223372036854775807 ELSE c.owned_samples END AS owned_samples
+  {{ clamped("c.self_samples") }} AS self_samples,
+  {{ clamped("c.inclusive_samples") }} AS inclusive_samples,
+  {{ clamped("c.owned_samples") }} AS owned_samples
 FROM sample_cost c
 JOIN function fn USING (function_key);

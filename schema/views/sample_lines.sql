@@ -1,3 +1,4 @@
+{% from "parts/numbers.sql" import clamped %}
 -- The samples of each line.
 --
 -- One row per (record, line). A count of 0 says that the line did not run.
@@ -17,6 +18,6 @@ SELECT
   c.function,
   l.line_offset,
   l.discriminator,
-  CASE WHEN l.samples < 0 THEN 9223372036854775807 ELSE l.samples END AS samples
+  {{ clamped("l.samples") }} AS samples
 FROM sample_line l
 JOIN _sample_contexts c USING (context_key);

@@ -1,3 +1,4 @@
+{% from "parts/numbers.sql" import clamped %}
 -- What each sample profile is.
 --
 -- One row per sample run.
@@ -15,7 +16,7 @@ CREATE VIEW sample_runs AS
 SELECT
   s.run_id,
   s.contexts,
-  CASE WHEN s.samples < 0 THEN 9223372036854775807 ELSE s.samples END AS samples,
+  {{ clamped("s.samples") }} AS samples,
   s.is_context_sensitive,
   s.is_probe_based,
   s.is_preinlined,

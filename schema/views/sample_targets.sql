@@ -1,3 +1,4 @@
+{% from "parts/samples.sql" import call_counts %}
 -- The functions that each line called.
 --
 -- One row per (record, line, target).
@@ -12,17 +13,4 @@
 -- @column target_guid   TEXT    LLVM's hash of its name, 16 hex digits.
 -- @column samples       INTEGER Sampled calls.
 CREATE VIEW sample_targets AS
-SELECT
-  t.run_id,
-  c.context_id,
-  c.context,
-  c.function,
-  t.line_offset,
-  t.discriminator,
-  fn.name AS target,
-  printf('%016x', fn.guid) AS target_guid,
-  CASE WHEN t.samples < 0 THEN 9223372036854775807 ELSE t.samples END AS samples
-FROM sample_target t
-JOIN _sample_contexts c USING (context_key)
-JOIN function fn ON fn.function_key = t.function_key
-WHERE NOT t.is_vtable;
+{{ call_counts(of="target", where="NOT t.is_vtable") }};

@@ -7,7 +7,6 @@ use indexmap::IndexSet;
 use prost::Message;
 use rayon::prelude::*;
 
-use crate::model::measure::Measure;
 use crate::model::paths::Paths;
 
 #[derive(Message)]
@@ -106,14 +105,9 @@ pub fn write(out: &mut impl Write, paths: &Paths) -> io::Result<()> {
     let mut string = |text| strings.insert_full(text).0 as u64;
     let mut profile = Profile::default();
     for measure in paths.measures.iter().flatten() {
-        let (name, unit) = match measure {
-            Measure::Bytes => ("alloc_space", "bytes"),
-            Measure::Allocs => ("alloc_objects", "count"),
-            Measure::Accesses => ("accesses", "count"),
-            Measure::Lifetime => ("lifetime", "milliseconds"),
-            Measure::Samples => ("samples", "count"),
-        };
-        profile.sample_types.push(ValueType { name: string(name), unit: string(unit) });
+        let row = measure.definition();
+        let name = string(row.pprof_name);
+        profile.sample_types.push(ValueType { name, unit: string(row.unit.name()) });
     }
     profile.default_sample_type = profile.sample_types.first().map_or(0, |first| first.name);
     profile.mappings.push(Mapping { id: 1, has_functions: true, has_inline_frames: true });

@@ -1,8 +1,12 @@
 //! The amounts that can be added up and compared.
+//!
+//! Each is one row of [`MEASURES`]. The views, the named queries, the Parquet tables, pprof's
+//! output and the report are all made from that table.
 
 use std::fmt;
 use std::str::FromStr;
 
+use super::heap::mib::Field;
 use super::kind::Kind;
 use crate::base::suggest::suggest;
 use crate::error::{Error, Result};
@@ -24,21 +28,163 @@ pub enum Measure {
     Samples,
 }
 
-const NAMES: [(Measure, &str); 5] = [
-    (Measure::Bytes, "bytes"),
-    (Measure::Allocs, "allocs"),
-    (Measure::Accesses, "accesses"),
-    (Measure::Lifetime, "lifetime"),
-    (Measure::Samples, "samples"),
+/// One row of [`MEASURES`].
+#[derive(Clone, Copy, Debug)]
+pub struct Definition {
+    pub measure: Measure,
+    /// What users type. The columns that hold its totals are named after it.
+    pub name: &'static str,
+    /// How the SQL reference describes it.
+    pub meaning: &'static str,
+    /// A warning against a likely misreading, which is shown beside its amounts.
+    pub caveat: Option<&'static str>,
+    pub unit: Unit,
+    pub source: Source,
+    /// Whether several runs give their mean, and not their sum.
+    pub is_averaged: bool,
+    /// The name of its sample type in pprof's files.
+    pub pprof_name: &'static str,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unit {
+    Bytes,
+    Count,
+    Milliseconds,
+}
+
+/// Which runs have a measure, and where they keep it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    /// The heap runs whose profiler records this statistic, which is a column of `alloc_sites`.
+    Heap(Field),
+    /// Every sample run.
+    Samples,
+}
+
+/// A new row goes at the end, since files list their columns in this order.
+pub const MEASURES: &[Definition] = &[
+    Definition {
+        measure: Measure::Bytes,
+        name: "bytes",
+        meaning: "Bytes allocated",
+        caveat: Some("bytes are all that was ever allocated, not the peak"),
+        unit: Unit::Bytes,
+        source: Source::Heap(Field::TotalSize),
+        is_averaged: false,
+        pprof_name: "alloc_space",
+    },
+    Definition {
+        measure: Measure::Allocs,
+        name: "allocs",
+        meaning: "Allocations",
+        caveat: None,
+        unit: Unit::Count,
+        source: Source::Heap(Field::AllocCount),
+        is_averaged: false,
+        pprof_name: "alloc_objects",
+    },
+    Definition {
+        measure: Measure::Accesses,
+        name: "accesses",
+        meaning: "Loads and stores",
+        caveat: None,
+        unit: Unit::Count,
+        source: Source::Heap(Field::TotalAccessCount),
+        is_averaged: false,
+        pprof_name: "accesses",
+    },
+    Definition {
+        measure: Measure::Lifetime,
+        name: "lifetime",
+        meaning: "Lifetimes in ms",
+        caveat: None,
+        unit: Unit::Milliseconds,
+        source: Source::Heap(Field::TotalLifetime),
+        is_averaged: false,
+        pprof_name: "lifetime",
+    },
+    Definition {
+        measure: Measure::Samples,
+        name: "samples",
+        meaning: "Samples",
+        caveat: None,
+        unit: Unit::Count,
+        source: Source::Samples,
+        is_averaged: false,
+        pprof_name: "samples",
+    },
 ];
 
+/// Every measure but [`Measure::Samples`] is one of heap runs.
+pub const HEAP_MEASURE_COUNT: usize = MEASURES.len() - 1;
+
+/// The statistic of each heap measure, in the order of [`heap_measures`].
+///
+/// It is a constant so that the loops over every stack of a run are unrolled.
+pub const HEAP_FIELDS: [Field; HEAP_MEASURE_COUNT] = {
+    let mut fields = [Field::TotalSize; HEAP_MEASURE_COUNT];
+    let mut filled = 0;
+    let mut row = 0;
+    while row < MEASURES.len() {
+        assert!(MEASURES[row].measure as usize == row, "the rows must be in the enum's order");
+        if let Source::Heap(field) = MEASURES[row].source {
+            fields[filled] = field;
+            filled += 1;
+        }
+        row += 1;
+    }
+    assert!(filled == HEAP_MEASURE_COUNT);
+    fields
+};
+
+pub fn heap_measures() -> impl Iterator<Item = &'static Definition> {
+    MEASURES.iter().filter(|row| row.measure.kind() == Kind::Heap)
+}
+
+impl Unit {
+    /// The name that pprof's files and the report's script know it by.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Bytes => "bytes",
+            Self::Count => "count",
+            Self::Milliseconds => "milliseconds",
+        }
+    }
+}
+
 impl Measure {
-    pub(crate) fn kind(self) -> Kind {
-        if self == Self::Samples { Kind::Sample } else { Kind::Heap }
+    /// Every measure.
+    pub fn all() -> impl Iterator<Item = Self> {
+        MEASURES.iter().map(|row| row.measure)
     }
 
+    /// A warning against a likely misreading of its amounts, without a capital or a full stop.
+    pub fn caveat(self) -> Option<&'static str> {
+        self.definition().caveat
+    }
+
+    pub(crate) fn definition(self) -> &'static Definition {
+        &MEASURES[self as usize]
+    }
+
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        Self::all().find(|measure| measure.definition().name == name)
+    }
+
+    pub(crate) fn kind(self) -> Kind {
+        match self.definition().source {
+            Source::Heap(_) => Kind::Heap,
+            Source::Samples => Kind::Sample,
+        }
+    }
+
+    /// The measure that a command takes if the user names none.
     pub(crate) fn usual(kind: Kind) -> Self {
-        if kind == Kind::Sample { Self::Samples } else { Self::Bytes }
+        match kind {
+            Kind::Heap => Self::Bytes,
+            Kind::Sample => Self::Samples,
+        }
     }
 }
 
@@ -46,13 +192,11 @@ impl FromStr for Measure {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let found = NAMES.iter().find(|(_, name)| *name == text.replace("allocations", "allocs"));
-        found.map(|(measure, _)| *measure).ok_or_else(|| {
-            let hint = suggest(
-                text,
-                NAMES.iter().map(|(_, name)| *name),
-                "choose from bytes, allocs, accesses, lifetime and samples",
-            );
+        Self::named(&text.replace("allocations", "allocs")).ok_or_else(|| {
+            let names: Vec<&str> = MEASURES.iter().map(|row| row.name).collect();
+            let last = names.len() - 1;
+            let choices = format!("choose from {} and {}", names[..last].join(", "), names[last]);
+            let hint = suggest(text, names.into_iter(), &choices);
             Error::argument(format!("there is no measure `{text}`"), hint)
         })
     }
@@ -60,6 +204,6 @@ impl FromStr for Measure {
 
 impl fmt::Display for Measure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(NAMES[*self as usize].1)
+        f.write_str(self.definition().name)
     }
 }

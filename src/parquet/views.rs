@@ -10,9 +10,9 @@ use crate::warehouse::file::schema::PUBLIC_VIEWS;
 
 pub fn current() -> String {
     let mut all = include_str!("../../schema/duckdb_views.sql").to_owned();
-    for (_, sql) in PUBLIC_VIEWS.iter().filter(|(name, _)| name.starts_with("measured_")) {
+    for view in PUBLIC_VIEWS.iter().filter(|view| view.name.starts_with("measured_")) {
         all.push('\n');
-        all.push_str(sql);
+        all.push_str(&view.sql);
     }
     all
 }

@@ -3,14 +3,11 @@
 use crate::base::suggest::suggest;
 use crate::error::{Error, Result};
 use crate::model::kind::Kind;
+use crate::warehouse::template::{render, sql_files};
 
-macro_rules! library {
-    ($($name:literal),* $(,)?) => {
-        &[$(($name, include_str!(concat!("../../queries/", $name, ".sql")))),*]
-    };
-}
-
-const LIBRARY: &[(&str, &str)] = library![
+/// The name and the template of each query, in the order in which they are listed.
+const LIBRARY: &[(&str, &str)] = sql_files![
+    "queries":
     "runs",
     "top",
     "top-filtered",
@@ -48,7 +45,7 @@ pub(super) enum Type {
     Choice(Vec<String>),
     /// It narrows the selections to its kind, and by default is the first of theirs.
     Measure,
-    /// A function's name, in any spelling. It is bound as the views show it.
+    /// A function's name, in any of its forms. It is bound as the views show it.
     Function,
     /// A selector. Its runs are in the temporary table `NAME_runs`, or `selected_runs` for `runs`.
     Runs(Kinds),
@@ -72,32 +69,43 @@ pub(super) struct Parameter {
     pub default: Option<String>,
 }
 
+const TYPES_HINT: &str = "the types are integer, real, text, a|b, measure, function, pattern, \
+                          runs, heap-runs, sample-runs and mixed-runs";
+
+impl Type {
+    fn parse(name: &str) -> Option<Self> {
+        Some(match name {
+            "integer" => Self::Integer,
+            "real" => Self::Real,
+            "text" => Self::Text,
+            "measure" => Self::Measure,
+            "function" => Self::Function,
+            "pattern" => Self::Pattern,
+            "runs" => Self::Runs(Kinds::Either),
+            "mixed-runs" => Self::Runs(Kinds::Both),
+            choices if choices.contains('|') => {
+                Self::Choice(choices.split('|').map(str::to_owned).collect())
+            }
+            other => Self::Runs(Kinds::Only(Kind::named(other.strip_suffix("-runs")?)?)),
+        })
+    }
+}
+
 impl Parameter {
-    /// `NAME TYPE[=DEFAULT] Meaning.`
+    /// Reads `NAME TYPE[=DEFAULT] Meaning.`
     fn parse(declaration: &str) -> Option<Self> {
         let mut words = declaration.split_whitespace();
-        let (name, spec) = (words.next()?, words.next()?);
-        let (takes, default) = spec
-            .split_once('=')
-            .map_or((spec, None), |(takes, default)| (takes, Some(default.to_owned())));
-        let takes = match takes {
-            "integer" => Type::Integer,
-            "real" => Type::Real,
-            "text" => Type::Text,
-            "measure" => Type::Measure,
-            "function" => Type::Function,
-            "pattern" => Type::Pattern,
-            "runs" => Type::Runs(Kinds::Either),
-            "mixed-runs" => Type::Runs(Kinds::Both),
-            choices if choices.contains('|') => {
-                Type::Choice(choices.split('|').map(str::to_owned).collect())
-            }
-            other => Type::Runs(Kinds::Only(Kind::named(other.strip_suffix("-runs")?)?)),
-        };
-        // The name becomes part of a table's.
+        let name = words.next()?;
+        // The name becomes part of the name of a table.
         let is_plain = name.starts_with(|first: char| first.is_ascii_alphabetic())
             && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-        is_plain.then(|| Self { name: name.to_owned(), takes, default })
+        if !is_plain {
+            return None;
+        }
+        let mut type_and_default = words.next()?.splitn(2, '=');
+        let takes = Type::parse(type_and_default.next()?)?;
+        let default = type_and_default.next().map(str::to_owned);
+        Some(Self { name: name.to_owned(), takes, default })
     }
 }
 
@@ -112,42 +120,33 @@ pub struct Query {
 impl Query {
     /// Reads the parameters that `sql` declares in `-- @param NAME TYPE[=DEFAULT]` lines.
     pub fn new(name: &str, sql: &str) -> Result<Self> {
-        let declarations = (1..)
-            .zip(sql.lines())
-            .filter_map(|(number, line)| Some((number, line.trim().strip_prefix("-- @param")?)));
-        let parameters = declarations.map(|(number, declaration): (u64, _)| {
-            Parameter::parse(declaration).ok_or_else(|| {
-                Error::argument(
-                    format!("{name}, line {number}: this is not `-- @param NAME TYPE[=DEFAULT]`"),
-                    "the types are integer, real, text, a|b, measure, function, pattern, runs, heap-runs, sample-runs and mixed-runs",
-                )
-            })
-        });
-        Ok(Self {
-            name: name.to_owned(),
-            sql: sql.to_owned(),
-            parameters: parameters.collect::<Result<_>>()?,
-        })
+        let mut parameters = Vec::new();
+        for (number, line) in (1u64..).zip(sql.lines()) {
+            let Some(declaration) = line.trim().strip_prefix("-- @param") else { continue };
+            let Some(parameter) = Parameter::parse(declaration) else {
+                let problem =
+                    format!("{name}, line {number}: this is not `-- @param NAME TYPE[=DEFAULT]`");
+                return Err(Error::argument(problem, TYPES_HINT));
+            };
+            parameters.push(parameter);
+        }
+        Ok(Self { name: name.to_owned(), sql: sql.to_owned(), parameters })
     }
 
     /// The queries that come with this crate.
     pub fn library() -> Vec<Self> {
-        LIBRARY.iter().flat_map(|(name, sql)| Self::new(name, sql)).collect()
+        LIBRARY.iter().flat_map(|(name, template)| Self::new(name, &render(template))).collect()
     }
 
     /// One query of the library.
     pub fn named(name: &str) -> Result<Self> {
-        match LIBRARY.iter().find(|(known, _)| *known == name.replace('_', "-")) {
-            Some((name, sql)) => Self::new(name, sql),
-            None => Err(Error::argument(
-                format!("there is no query `{name}`"),
-                suggest(
-                    name,
-                    LIBRARY.iter().map(|(known, _)| *known),
-                    "`memprof-db query` lists them",
-                ),
-            )),
-        }
+        let wanted = name.replace('_', "-");
+        let Some((name, template)) = LIBRARY.iter().find(|(known, _)| *known == wanted) else {
+            let names = LIBRARY.iter().map(|(known, _)| *known);
+            let hint = suggest(name, names, "`memprof-db query` lists them");
+            return Err(Error::argument(format!("there is no query `{name}`"), hint));
+        };
+        Self::new(name, &render(template))
     }
 
     /// What it is called.

@@ -2,50 +2,55 @@
 
 use super::rows::{Table, Value};
 use crate::base::suggest::suggest;
-use crate::warehouse::file::schema::PUBLIC_VIEWS;
-
-/// Each column's name, type and meaning.
-fn columns(source: &str) -> impl Iterator<Item = [&str; 3]> {
-    source.lines().filter_map(|line| {
-        let (name, rest) = line.strip_prefix("-- @column ")?.split_once(' ')?;
-        let (kind, meaning) = rest.trim_start().split_once(' ')?;
-        Some([name, kind, meaning.trim_start()])
-    })
-}
-
-pub fn table() -> Table {
-    let text = |text: &str| Value::Text(text.to_owned());
-    let mut rows = Vec::new();
-    for (view, source) in PUBLIC_VIEWS {
-        let prose = source
-            .lines()
-            .map_while(|line| line.strip_prefix("--"))
-            .take_while(|line| !line.contains("@column"));
-        rows.push(vec![
-            text(view),
-            Value::Null,
-            Value::Null,
-            text(&prose.flat_map(str::split_whitespace).collect::<Vec<_>>().join(" ")),
-        ]);
-        rows.extend(
-            columns(source)
-                .map(|[name, kind, meaning]| [*view, name, kind, meaning].map(text).into()),
-        );
-    }
-    Table::new(&["view", "column", "type", "meaning"], rows)
-}
+use crate::warehouse::file::schema::{PUBLIC_VIEWS, View};
 
 pub const LISTING: &str =
     "`memprof-db sql .schema` lists the views, and `.schema VIEW` its columns";
 
-pub fn suggest_view(typed: &str) -> String {
-    suggest(typed, PUBLIC_VIEWS.iter().map(|(view, _)| *view), LISTING)
+/// What a line `-- @column NAME TYPE Meaning.` says.
+struct Column<'a> {
+    name: &'a str,
+    sql_type: &'a str,
+    meaning: &'a str,
 }
 
-/// Among the views that `sql` mentions.
+fn columns(view: &View) -> impl Iterator<Item = Column<'_>> {
+    view.sql.lines().filter_map(|line| {
+        let (name, rest) = line.strip_prefix("-- @column ")?.split_once(' ')?;
+        let (sql_type, meaning) = rest.trim_start().split_once(' ')?;
+        Some(Column { name, sql_type, meaning: meaning.trim_start() })
+    })
+}
+
+/// The view's comment up to its first column, on one line.
+fn description(view: &View) -> String {
+    let comment = view.sql.lines().map_while(|line| line.strip_prefix("--"));
+    let prose = comment.take_while(|line| !line.contains("@column"));
+    prose.flat_map(str::split_whitespace).collect::<Vec<_>>().join(" ")
+}
+
+/// One row for each public view, followed by one for each of its columns.
+pub fn table() -> Table {
+    let text = |text: &str| Value::Text(text.to_owned());
+    let mut rows = Vec::new();
+    for view in PUBLIC_VIEWS.iter() {
+        rows.push(vec![text(view.name), Value::Null, Value::Null, text(&description(view))]);
+        for Column { name, sql_type, meaning } in columns(view) {
+            rows.push(vec![text(view.name), text(name), text(sql_type), text(meaning)]);
+        }
+    }
+    Table::new(&["view", "column", "type", "meaning"], rows)
+}
+
+pub fn suggest_view(typed: &str) -> String {
+    suggest(typed, PUBLIC_VIEWS.iter().map(|view| view.name), LISTING)
+}
+
+/// Suggests a column of the views that `sql` mentions.
 pub fn suggest_column(typed: &str, sql: &str) -> String {
-    let (bare, sql) = (typed.rsplit('.').next().unwrap_or(typed), sql.to_lowercase());
-    let mentioned = PUBLIC_VIEWS.iter().filter(|(view, _)| sql.contains(view));
-    let known = mentioned.flat_map(|(_, source)| columns(source)).map(|[name, ..]| name);
-    suggest(bare, known.filter(|name| *name != bare), LISTING)
+    let unqualified = typed.rsplit('.').next().unwrap_or(typed);
+    let sql = sql.to_lowercase();
+    let mentioned = PUBLIC_VIEWS.iter().filter(|view| sql.contains(view.name));
+    let known = mentioned.flat_map(columns).map(|column| column.name);
+    suggest(unqualified, known.filter(|name| *name != unqualified), LISTING)
 }

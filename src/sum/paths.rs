@@ -8,11 +8,11 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::path_names::{NameSource, PathNames};
 use crate::error::Result;
-use crate::model::heap::costs::{Amounts, MEASURES};
+use crate::model::heap::costs::Amounts;
 use crate::model::heap::mib::FieldSet;
 use crate::model::ids::Guid;
 use crate::model::kind::Kind;
-use crate::model::measure::Measure;
+use crate::model::measure::{HEAP_FIELDS, Measure, heap_measures};
 use crate::model::paths::{Line, Paths, UNKNOWN};
 use crate::warehouse::heap::{self, stacks};
 use crate::warehouse::runs::selection::SelectedRun;
@@ -63,9 +63,9 @@ fn of_heap(db: &Connection, runs: &[SelectedRun], mut names: PathNames<'_>) -> R
             functions.extend(chains[index].iter().map(|frame| frame.function));
         }
         names.add_run(run.id, functions)?;
-        heap::load::for_each_site(db, run.id, FieldSet::of(&MEASURES), |key, mib| {
+        heap::load::for_each_site(db, run.id, FieldSet::of(&HEAP_FIELDS), |key, mib| {
             recorded = recorded.union(mib.fields());
-            for (sum, field) in sums.entry(key).or_default().iter_mut().zip(MEASURES) {
+            for (sum, field) in sums.entry(key).or_default().iter_mut().zip(HEAP_FIELDS) {
                 *sum = sum.saturating_add(mib.or_zero(field).saturating_mul(run.weight));
             }
         })?;
@@ -85,9 +85,8 @@ fn of_heap(db: &Connection, runs: &[SelectedRun], mut names: PathNames<'_>) -> R
     let unknown = paths.locations.len() as u32;
     paths.locations.push(vec![Line::of_function(UNKNOWN.to_owned(), UNKNOWN.to_owned())]);
 
-    let measures = [Measure::Bytes, Measure::Allocs, Measure::Accesses, Measure::Lifetime];
-    for (measure, field) in measures.into_iter().zip(MEASURES) {
-        paths.measures.push((sums.is_empty() || recorded.contains(field)).then_some(measure));
+    for (row, field) in heap_measures().zip(HEAP_FIELDS) {
+        paths.measures.push((sums.is_empty() || recorded.contains(field)).then_some(row.measure));
     }
     stacks::for_each(db, &Vec::from_iter(sums.keys().copied()), |_, callsites| {
         let path: Option<Vec<u32>> =

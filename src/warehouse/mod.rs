@@ -5,6 +5,7 @@ pub mod file;
 pub mod heap;
 pub mod runs;
 pub mod sample;
+pub mod template;
 pub mod upkeep;
 
 use std::cell::OnceCell;

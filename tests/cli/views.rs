@@ -21,6 +21,33 @@ fn texts(rows: Value) -> Vec<String> {
         .collect()
 }
 
+/// The comment at the top of a view's file, up to its columns.
+fn description(view: &str) -> String {
+    let file = std::fs::read_to_string(project_file(&format!("schema/views/{view}.sql"))).unwrap();
+    let comment = file.lines().filter_map(|line| line.strip_prefix("--")).map(str::trim);
+    comment.take_while(|line| !line.starts_with("@column")).collect::<Vec<_>>().join("\n")
+}
+
+/// A view's part of the reference. Fails unless the view has the columns that it documents.
+fn section(sandbox: &Sandbox, view: &str) -> String {
+    let mut section = format!("\n### {view}\n\n{}\n", description(view));
+    section += "| Column | Type | Meaning |\n|---|---|---|\n";
+    let mut documented = Vec::new();
+    for row in sandbox.sql(&format!(".schema {view}")).as_array().unwrap() {
+        let (name, sql_type, meaning): (Option<String>, Option<String>, String) =
+            serde_json::from_value(row.clone()).unwrap();
+        let Some((name, sql_type)) = name.zip(sql_type) else { continue };
+        writeln!(section, "| `{name}` | {sql_type} | {meaning} |").unwrap();
+        let is_misfit = format!("typeof({name}) NOT IN ('null', lower('{sql_type}'))");
+        let misfits = sandbox.value(&format!("SELECT count(*) FROM {view} WHERE {is_misfit}"));
+        assert_eq!(misfits, 0, "{view}.{name}");
+        documented.push(name);
+    }
+    let real = texts(sandbox.sql(&format!("SELECT name FROM pragma_table_info('{view}')")));
+    assert_eq!(real, documented);
+    section
+}
+
 /// Run with `UPDATE_DOCS=1` to write the reference anew.
 #[test]
 fn the_reference_is_made_from_comments_that_match_the_real_columns() {
@@ -31,35 +58,10 @@ fn the_reference_is_made_from_comments_that_match_the_real_columns() {
     let page = std::fs::read_to_string(project_file("docs/sql.md")).unwrap();
     let marker = "<!-- Generated from schema/views by `UPDATE_DOCS=1 cargo test`. -->\n";
     let mut expected = format!("{}{marker}", page.split_once(marker).unwrap().0);
-    for view in texts(sandbox.sql(
-        "SELECT name FROM sqlite_schema WHERE type = 'view' AND name NOT GLOB '_*' ORDER BY rowid",
-    )) {
-        let source =
-            std::fs::read_to_string(project_file(&format!("schema/views/{view}.sql"))).unwrap();
-        let comments = source.lines().map_while(|line| line.strip_prefix("--")).map(str::trim);
-        let (columns, prose): (Vec<_>, Vec<_>) =
-            comments.partition(|line| line.starts_with("@column"));
-        write!(
-            expected,
-            "\n### {view}\n\n{}\n| Column | Type | Meaning |\n|---|---|---|\n",
-            prose.join("\n")
-        )
-        .unwrap();
-        let mut names = Vec::new();
-        for column in columns {
-            let words: Vec<&str> = column.split_whitespace().collect();
-            let (name, kind, meaning) = (words[1], words[2], words[3..].join(" "));
-            writeln!(expected, "| `{name}` | {kind} | {meaning} |").unwrap();
-            let misfits = format!(
-                "SELECT count(*) FROM {view} WHERE typeof({name}) NOT IN ('null', lower('{kind}'))"
-            );
-            assert_eq!(sandbox.value(&misfits), 0, "{view}.{name}");
-            names.push(name);
-        }
-        assert_eq!(
-            texts(sandbox.sql(&format!("SELECT name FROM pragma_table_info('{view}')"))),
-            names
-        );
+    let public_views =
+        "SELECT name FROM sqlite_schema WHERE type = 'view' AND name NOT GLOB '_*' ORDER BY rowid";
+    for view in texts(sandbox.sql(public_views)) {
+        expected += &section(&sandbox, &view);
     }
     if std::env::var_os("UPDATE_DOCS").is_some() {
         std::fs::write(project_file("docs/sql.md"), expected).unwrap();

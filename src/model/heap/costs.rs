@@ -1,14 +1,10 @@
 //! Attributes a run's allocations to functions.
 
-use super::mib::Field;
 use crate::base::ragged::Ragged;
+use crate::model::measure::HEAP_MEASURE_COUNT;
 
-/// The statistics that are totalled per function.
-pub const MEASURES: [Field; 4] =
-    [Field::TotalSize, Field::AllocCount, Field::TotalAccessCount, Field::TotalLifetime];
-
-/// One value for each of [`MEASURES`].
-pub type Amounts = [u64; MEASURES.len()];
+/// One value for each heap measure, in the order of their table.
+pub type Amounts = [u64; HEAP_MEASURE_COUNT];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Cost {

@@ -3,10 +3,13 @@
 //! A released migration never changes. Views hold no data, so they are not migrated but
 //! made anew after the last migration; a change to a view needs a new, possibly empty, one.
 
+use std::sync::LazyLock;
+
 use rusqlite::Connection;
 
 use crate::error::Result;
 use crate::warehouse::runs::jobs;
+use crate::warehouse::template::{render, sql_files};
 
 /// One step from a version of the schema to the next.
 #[derive(Clone, Copy)]
@@ -34,14 +37,9 @@ pub const MIGRATIONS: &[Migration] = &[
     },
 ];
 
-macro_rules! views {
-    ($($name:literal),* $(,)?) => {
-        &[$(($name, include_str!(concat!("../../../schema/views/", $name, ".sql")))),*]
-    };
-}
-
-/// Each view's name and documented source, in the order of the SQL reference.
-pub const PUBLIC_VIEWS: &[(&str, &str)] = views![
+/// The name and the template of each public view, in the order of the SQL reference.
+const PUBLIC_TEMPLATES: &[(&str, &str)] = sql_files![
+    "schema/views":
     "runs",
     "run_labels",
     "run_modules",
@@ -73,11 +71,25 @@ pub const PUBLIC_VIEWS: &[(&str, &str)] = views![
     "measured_frames",
     "wrapper_patterns",
 ];
-const INTERNAL_VIEWS: &str = include_str!("../../../schema/internal_views.sql");
+
+#[derive(Debug)]
+pub struct View {
+    pub name: &'static str,
+    /// The comment that documents it, and the statement that creates it.
+    pub sql: String,
+}
+
+/// These are rendered on first use. A command on a current warehouse seldom needs them.
+pub static PUBLIC_VIEWS: LazyLock<Vec<View>> = LazyLock::new(|| {
+    PUBLIC_TEMPLATES.iter().map(|(name, template)| View { name, sql: render(template) }).collect()
+});
+
+static INTERNAL_VIEWS: LazyLock<String> =
+    LazyLock::new(|| render(include_str!("../../../schema/internal_views.sql")));
 
 /// The statements that create every view.
 pub fn view_scripts() -> impl Iterator<Item = &'static str> {
-    PUBLIC_VIEWS.iter().map(|(_, sql)| *sql).chain([INTERNAL_VIEWS])
+    PUBLIC_VIEWS.iter().map(|view| view.sql.as_str()).chain([INTERNAL_VIEWS.as_str()])
 }
 
 pub fn view_names() -> impl Iterator<Item = &'static str> {

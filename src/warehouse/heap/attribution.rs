@@ -7,9 +7,10 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::{load, stacks};
 use crate::base::ragged::Ragged;
 use crate::error::Result;
-use crate::model::heap::costs::{Amounts, Attribution, Cost, MEASURES};
+use crate::model::heap::costs::{Amounts, Attribution, Cost};
 use crate::model::heap::mib::{FieldSet, Mib};
 use crate::model::heap::mib_list::MibList;
+use crate::model::measure::HEAP_FIELDS;
 use crate::warehouse::file::bulk;
 use crate::warehouse::{bits, collect_rows, damaged, sample};
 
@@ -33,8 +34,8 @@ pub struct RunCosts {
     is_uneven: bool,
 }
 
-/// A stored value for each of [`MEASURES`]; `None` where it was not measured.
-type Cells = [Option<i64>; MEASURES.len()];
+/// A stored value for each of [`HEAP_FIELDS`]; `None` where it was not measured.
+type Cells = [Option<i64>; HEAP_FIELDS.len()];
 
 impl Attributor {
     /// Stacks will be lists of indexes into `callsite_keys`.
@@ -94,7 +95,7 @@ impl Attributor {
         let count_stacks = |has_measure: bool| {
             let one_if = |mib: &Mib, field| u64::from(mib.get(field).is_some() == has_measure);
             let ones =
-                sites().map(|(stack, mib)| (stack, MEASURES.map(|field| one_if(&mib, field))));
+                sites().map(|(stack, mib)| (stack, HEAP_FIELDS.map(|field| one_if(&mib, field))));
             self.by_key(self.attribution.sum(&self.alias, ones).0).flat_map(|(_, counts)| counts)
         };
         let counts = count_stacks(true).flatten().zip(count_stacks(false).flatten());
@@ -110,18 +111,18 @@ impl Attributor {
     /// An amount is `None` only if no stack of the whole run has the measure.
     fn sum_plainly<'a>(&self, sites: impl ExactSizeIterator<Item = (&'a [u32], Mib)>) -> RunCosts {
         let contexts = sites.len();
-        let measures = FieldSet::of(&MEASURES);
+        let measures = FieldSet::of(&HEAP_FIELDS);
         let mut in_any = if contexts == 0 { measures } else { FieldSet::default() };
         let mut in_all = measures;
         let sites = sites.map(|(stack, mib)| {
             in_any = in_any.union(mib.fields());
             in_all = in_all.intersection(mib.fields());
-            (stack, MEASURES.map(|field| mib.or_zero(field)))
+            (stack, HEAP_FIELDS.map(|field| mib.or_zero(field)))
         });
         let (costs, total) = self.attribution.sum(&self.alias, sites);
         let cells = |amounts: Amounts| -> Cells {
             std::array::from_fn(|slot| {
-                in_any.contains(MEASURES[slot]).then_some(amounts[slot] as i64)
+                in_any.contains(HEAP_FIELDS[slot]).then_some(amounts[slot] as i64)
             })
         };
         RunCosts {
@@ -206,7 +207,7 @@ impl StoredSites {
             load::callsites(db, run_id)?.into_iter().map(|(key, _)| key.into()).collect();
         let attributor = Attributor::load(db, &callsite_keys)?;
         let (mut stack_keys, mut mibs, mut stacks) =
-            (Vec::new(), MibList::new(FieldSet::of(&MEASURES)), Ragged::default());
+            (Vec::new(), MibList::new(FieldSet::of(&HEAP_FIELDS)), Ragged::default());
         load::for_each_site(db, run_id, mibs.fields(), |key, mib| {
             stack_keys.push(key);
             mibs.push(mib);

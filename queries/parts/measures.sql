@@ -1,0 +1,24 @@
+{# What queries and views say about every measure. #}
+
+{# The names of the measures, for the comment on a parameter. #}
+{% macro measure_names() %}
+{{ measures[:-1] | map(attribute="name") | join(", ") }} or {{ measures[-1].name }}
+{%- endmacro %}
+
+{# The same for the comment on a column, with the units that a name does not tell. #}
+{% macro measure_values() %}
+{% for measure in measures %}
+`{{ measure.name }}`{{ " (in ms)" if measure.unit == "milliseconds" else "" }}
+{{- "" if loop.last else " or " if loop.revindex == 2 else ", " }}
+{%- endfor %}
+{%- endmacro %}
+
+{# Turns a sum over the selected runs into the amount to show, which for an averaged measure is their mean. #}
+{% macro over_runs(sum) %}
+{% set averaged = measures | selectattr("is_averaged") | list %}
+{% if averaged %}
+quotient({{ sum }}, CASE $measure{% for measure in averaged %} WHEN '{{ measure.name }}' THEN $runs{% endfor %} ELSE 1 END)
+{%- else %}
+{{ sum }}
+{%- endif %}
+{%- endmacro %}

@@ -1,0 +1,112 @@
+//! Turns the Jinja templates in `schema/` and `queries/` into plain SQL.
+//!
+//! A template may import macros from `queries/parts/`, and sees these values:
+//!
+//! - `measures`: each with its `name`, `meaning`, `unit` and `is_averaged`.
+//! - `heap_measures`: those of heap runs, which also have a `column` in `alloc_sites`.
+//! - `statistics`: the names of the columns of `alloc_sites` that a profiler fills.
+//!
+//! Migrations are not templates, and neither is any SQL that a user supplies.
+
+use std::sync::LazyLock;
+
+use minijinja::syntax::SyntaxConfig;
+use minijinja::{Environment, UndefinedBehavior, Value, context};
+
+use crate::model::heap::mib::Field;
+use crate::model::measure::{Definition, MEASURES, Source};
+
+/// Pairs each name with the text of the file `FOLDER/NAME.sql` of this project.
+macro_rules! sql_files {
+    ($folder:literal: $($name:literal),* $(,)?) => {
+        &[$((
+            $name,
+            include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/", $folder, "/", $name, ".sql")),
+        )),*]
+    };
+}
+pub(crate) use sql_files;
+
+const PARTS: &[(&str, &str)] = sql_files!["queries/parts": "calls", "changes", "heap", "measures", "numbers", "samples", "top"];
+
+static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| environment(MEASURES));
+
+/// Renders a template that is compiled into the program. An error in it is our bug, and panics.
+pub fn render(template: &'static str) -> String {
+    render_with(template, context! {})
+}
+
+/// As [`render`], with more values for the template to see.
+pub fn render_with(template: &'static str, values: Value) -> String {
+    ENVIRONMENT.render_str(template, values).expect("a built-in SQL template is wrong")
+}
+
+fn environment(measures: &[Definition]) -> Environment<'static> {
+    let mut environment = Environment::new();
+    // A line that holds only a `{% tag %}` leaves nothing behind in the SQL.
+    let mut syntax = SyntaxConfig::builder();
+    syntax.trim_blocks(true).lstrip_blocks(true).keep_trailing_newline(true);
+    environment.set_syntax(syntax.build().expect("the default delimiters are valid"));
+    environment.set_undefined_behavior(UndefinedBehavior::Strict);
+    // A part is compiled only when a template first imports it.
+    environment.set_loader(|path| Ok(part(path)));
+
+    let of_heap = measures.iter().filter(|row| row.source != Source::Samples);
+    environment.add_global("measures", Vec::from_iter(measures.iter().map(measure_value)));
+    environment.add_global("heap_measures", Vec::from_iter(of_heap.map(measure_value)));
+    environment.add_global("statistics", Vec::from(Field::ALL.map(Field::column)));
+    environment
+}
+
+fn part(path: &str) -> Option<String> {
+    let wanted = path.strip_prefix("parts/")?.strip_suffix(".sql")?;
+    let (_, text) = PARTS.iter().find(|(name, _)| *name == wanted)?;
+    Some((*text).to_owned())
+}
+
+fn measure_value(row: &Definition) -> Value {
+    let column = match row.source {
+        Source::Heap(field) => Value::from(field.column()),
+        Source::Samples => Value::UNDEFINED,
+    };
+    context! {
+        name => row.name,
+        meaning => row.meaning,
+        unit => row.unit.name(),
+        is_averaged => row.is_averaged,
+        column => column,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Renders as if the table had one more row: the averaged measure `largest`, of `max_size`.
+    fn with_new_measure(template: &str) -> String {
+        let largest = Definition {
+            name: "largest",
+            source: Source::Heap(Field::MaxSize),
+            is_averaged: true,
+            ..MEASURES[0]
+        };
+        environment(&[MEASURES, &[largest]].concat()).render_str(template, context! {}).unwrap()
+    }
+
+    #[test]
+    fn a_new_row_reaches_the_views() {
+        let stacks = with_new_measure(include_str!("../../schema/views/measured_stacks.sql"));
+        assert!(stacks.contains("'largest' AS measure, max_size AS amount"), "{stacks}");
+        let costs = with_new_measure(include_str!("../../schema/views/function_costs.sql"));
+        assert!(costs.contains("-- @column owned_largest "), "{costs}");
+        assert!(costs.contains("END AS owned_largest\nFROM"), "{costs}");
+    }
+
+    #[test]
+    fn only_an_averaged_measure_is_divided_by_the_runs() {
+        let amount = with_new_measure(
+            r#"{% from "parts/measures.sql" import over_runs %}{{ over_runs("total") }}"#,
+        );
+        assert_eq!(amount, "quotient(total, CASE $measure WHEN 'largest' THEN $runs ELSE 1 END)");
+    }
+}
