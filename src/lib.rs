@@ -1,7 +1,8 @@
 //! A warehouse for LLVM profiles, in one SQLite file.
 //!
 //! 1. [`Ingest`] symbolizes profiles and stores each as a *run*.
-//! 2. A [`Session`] answers questions about the history.
+//! 2. [`Top`], [`Diff`], [`Trend`] and [`Check`] give typed answers about the history, and a
+//!    [`Session`] runs any SQL on it.
 //! 3. [`Export`] sums runs into a profile that clang consumes.
 //!
 //! ```no_run
@@ -28,6 +29,7 @@
 //! ```
 //!
 //! The library never prints or exits. Bad input is an [`Error`], with a hint for the user.
+//! The default feature `cli` is only for the command, so a program can leave it out.
 
 #![deny(missing_docs)]
 
@@ -50,7 +52,12 @@ mod sum;
 mod symbolize;
 mod warehouse;
 
+pub use analyze::charge::Charge;
+pub use analyze::check::{Check, Checked};
+pub use analyze::diff::{Change, Compared, Diff};
 pub use analyze::hints::{Hinted, Hints};
+pub use analyze::top::{Cost, Ranking, Top};
+pub use analyze::trend::{Point, Series, Trend};
 pub use analyze::undrift::Drift;
 pub use base::guard::Guard;
 pub use base::halt::halt;
@@ -79,3 +86,8 @@ pub use warehouse::Warehouse;
 pub use warehouse::runs::selection::{Selected, Selection};
 pub use warehouse::runs::selector::Selector;
 pub use warehouse::upkeep::prune::Pruned;
+
+/// Compiles the code of the manual's page on the library.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/library.md")]
+struct LibraryPage;

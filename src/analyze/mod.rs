@@ -1,4 +1,11 @@
 //! Questions about the history, with typed answers.
 
+pub mod answer;
+pub mod charge;
+pub mod check;
+pub mod cold_share;
+pub mod diff;
 pub mod hints;
+pub mod top;
+pub mod trend;
 pub mod undrift;

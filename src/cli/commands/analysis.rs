@@ -1,8 +1,6 @@
-//! What `top`, `diff`, `trend` and `check` share: each runs a named query, and dresses its result.
+//! The flags and the printing that `top`, `diff`, `trend` and `check` share.
 
-use std::path::Path;
-
-use memprof_db::{Answered, Arguments, Measure, Query, Session, Table, Warehouse};
+use memprof_db::{Answered, Charge, Measure, Table};
 
 use super::query::say_selected;
 use crate::cli::columns;
@@ -10,7 +8,7 @@ use crate::cli::flags::{FormatArg, parsed};
 use crate::cli::messages::{Failure, say};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum Charge {
+pub enum ChargeArg {
     /// The first function from the leaf that is no wrapper or standard-library code
     Owner,
     /// The leaf function
@@ -20,9 +18,13 @@ pub enum Charge {
     Inclusive,
 }
 
-impl std::fmt::Display for Charge {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&format!("{self:?}").to_lowercase())
+impl From<ChargeArg> for Charge {
+    fn from(argument: ChargeArg) -> Self {
+        match argument {
+            ChargeArg::Owner => Self::Owner,
+            ChargeArg::Function => Self::Function,
+            ChargeArg::Inclusive => Self::Inclusive,
+        }
     }
 }
 
@@ -46,49 +48,14 @@ impl LimitArg {
     }
 }
 
-/// The result of a named query, with its amounts named after their measure.
-pub struct Answer {
-    pub table: Table,
-    pub about: Answered,
-}
-
-impl Answer {
-    pub fn ask(
-        db: &Path,
-        name: &str,
-        arguments: &mut Arguments,
-        measure: &MeasureArg,
-    ) -> Result<Self, Failure> {
-        if let Some(measure) = measure.measure {
-            arguments.set("measure", measure);
-        }
-        let mut table = Table::default();
-        let about = Session::new(&Warehouse::open(db)?)?.query(
-            &Query::named(name)?,
-            arguments,
-            &mut table,
-        )?;
-        let measure = about.measure.map(|measure| measure.to_string()).unwrap_or_default();
-        table.columns.iter_mut().for_each(|column| *column = column.replace("amount", &measure));
-        Ok(Self { table, about })
+/// Prints the table of an answer, and says which runs it is about.
+pub fn print(mut table: Table, about: &Answered, format: &FormatArg) -> Result<(), Failure> {
+    if format.is_for_people() {
+        columns::remove_blank(&mut table);
     }
-
-    pub fn remove_column(&mut self, name: &str) {
-        if let Some(index) = self.table.columns.iter().position(|column| column == name) {
-            self.table.columns.remove(index);
-            self.table.rows.iter_mut().for_each(|row| drop(row.remove(index)));
-        }
-    }
-
-    /// Prints the table, and says which runs it is about.
-    pub fn print(&mut self, format: &FormatArg) -> Result<(), Failure> {
-        if format.is_for_people() {
-            columns::remove_blank(&mut self.table);
-        }
-        self.table.clone().send(&mut format.writer().with_units())?;
-        say_about(&self.about);
-        Ok(())
-    }
+    table.send(&mut format.writer().with_units())?;
+    say_about(about);
+    Ok(())
 }
 
 pub fn say_about(about: &Answered) {

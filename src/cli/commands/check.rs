@@ -3,7 +3,9 @@
 use std::io::Write;
 use std::path::Path;
 
-use super::analysis::{Answer, MeasureArg};
+use memprof_db::{Check, Checked, Measure, Warehouse};
+
+use super::analysis::{self, MeasureArg};
 use crate::cli::flags::{FormatArg, SidesArg, percentage};
 use crate::cli::messages::{Failure, counted, say};
 
@@ -29,48 +31,56 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
-        let mut arguments = memprof_db::Arguments::default();
-        arguments.select("old", self.sides.earlier()).select("new", self.sides.later());
-        arguments
-            .set("max_growth", self.max_growth)
-            .set("min_amount", self.min_bytes.0.min(i64::MAX as u64));
-        let mut answer = Answer::ask(db, "check", &mut arguments, &self.measure)?;
+        let mut check = Check::default();
+        check.measure = self.measure.measure;
+        check.max_growth = self.max_growth;
+        check.min_amount = self.min_bytes.0;
+        let warehouse = Warehouse::open(db)?;
+        let checked = check.run(&warehouse, &self.sides.earlier(), &self.sides.later())?;
 
-        // The total comes first, and owners are listed only if they fail.
-        let total_fails =
-            answer.table.rows.first().and_then(|row| row.last()?.as_str()) == Some("fail");
-        let owners = answer.table.rows.len().saturating_sub(1) as u64;
-        let (verdict, culprits) = match (total_fails, owners) {
-            (false, 0) => ("passed", "nothing".to_owned()),
-            (true, 0) => ("failed", "the total".to_owned()),
-            (false, _) => ("failed", counted(owners, "owner")),
-            (true, _) => ("failed", format!("the total and {}", counted(owners, "owner"))),
-        };
-        let measure = answer.about.measure.map(|measure| measure.to_string()).unwrap_or_default();
-        let floor = if self.min_bytes.0 > 0 {
-            format!(" and by at least {}", indicatif::HumanCount(self.min_bytes.0))
-        } else {
-            String::new()
-        };
-        let finding =
-            format!("{culprits} grew by more than {}%{floor} in {measure}", self.max_growth);
-        let mut print = || {
-            if self.format.is_markdown() {
-                let caveat = if measure == "bytes" {
-                    " Bytes are all that was ever allocated, not the peak."
-                } else {
-                    ""
-                };
-                writeln!(std::io::stdout(), "**Profile check {verdict}:** {finding}.{caveat}\n")?;
-            }
-            answer.print(&self.format)
-        };
-        let printed = print();
-        say(format_args!("Check {verdict}: {finding}"));
+        let finding = finding(&check, &checked);
+        let printed = print(&checked, &finding, &self.format);
+        say(format_args!("Check {}: {finding}", verdict(&checked)));
         match printed {
             // A reader that has gone must not turn a failure into a pass.
-            Ok(()) | Err(Failure::OutputClosed) if verdict == "failed" => Err(Failure::CheckFailed),
+            Ok(()) | Err(Failure::OutputClosed) if !checked.passed() => Err(Failure::CheckFailed),
             printed => printed,
         }
     }
+}
+
+fn verdict(checked: &Checked) -> &'static str {
+    if checked.passed() { "passed" } else { "failed" }
+}
+
+/// Such as `the total and 2 owners grew by more than 10% in bytes`.
+fn finding(check: &Check, checked: &Checked) -> String {
+    let mut culprits = Vec::new();
+    if checked.failed_total.is_some() {
+        culprits.push("the total".to_owned());
+    }
+    if !checked.failed_owners.is_empty() {
+        culprits.push(counted(checked.failed_owners.len() as u64, "owner"));
+    }
+    let culprits = if culprits.is_empty() { "nothing".to_owned() } else { culprits.join(" and ") };
+    let mut finding = format!("{culprits} grew by more than {}%", check.max_growth);
+    if check.min_amount > 0 {
+        finding += &format!(" and by at least {}", indicatif::HumanCount(check.min_amount));
+    }
+    if let Some(measure) = checked.about.measure {
+        finding += &format!(" in {measure}");
+    }
+    finding
+}
+
+fn print(checked: &Checked, finding: &str, format: &FormatArg) -> Result<(), Failure> {
+    // Markdown is posted where nobody sees standard error, so it holds the verdict too.
+    if format.is_markdown() {
+        let mut headline = format!("**Profile check {}:** {finding}.", verdict(checked));
+        if checked.about.measure == Some(Measure::Bytes) {
+            headline += " Bytes are all that was ever allocated, not the peak.";
+        }
+        writeln!(std::io::stdout(), "{headline}\n")?;
+    }
+    analysis::print(checked.table.clone(), &checked.about, format)
 }

@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use super::analysis::{Answer, Charge, LimitArg, MeasureArg};
+use memprof_db::{Charge, Diff, Warehouse};
+
+use super::analysis::{self, ChargeArg, LimitArg, MeasureArg};
 use crate::cli::flags::{FormatArg, SidesArg};
 use crate::cli::messages::{Failure, say, shell_quoted};
 
@@ -16,12 +18,12 @@ pub struct Args {
     function: Option<String>,
 
     /// How many frames above and below that function tell paths apart
-    #[arg(long, value_name = "N", default_value_t = 4, requires = "function")]
+    #[arg(long, value_name = "N", default_value_t = Diff::default().depth, requires = "function")]
     depth: u32,
 
     /// What the cost of a stack is charged to [default: owner, or inclusive with --function]
     #[arg(long, value_enum)]
-    by: Option<Charge>,
+    by: Option<ChargeArg>,
 
     #[command(flatten)]
     measure: MeasureArg,
@@ -35,25 +37,26 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
-        let mut arguments = memprof_db::Arguments::default();
-        arguments.select("old", self.sides.earlier()).select("new", self.sides.later());
-        arguments.set("limit", self.limit.rows());
-        if let Some(function) = &self.function {
-            arguments
-                .set("function", function)
-                .set("depth", self.depth)
-                .set("by", self.by.unwrap_or(Charge::Inclusive));
-            return Answer::ask(db, "diff-paths", &mut arguments, &self.measure)?
-                .print(&self.format);
+        let lists_paths = self.function.is_some();
+        let usual_charge = if lists_paths { Charge::Inclusive } else { Charge::Owner };
+        let mut diff = Diff::default();
+        diff.measure = self.measure.measure;
+        diff.by = self.by.map_or(usual_charge, Charge::from);
+        diff.function = self.function;
+        diff.depth = self.depth;
+        diff.limit = Some(self.limit.rows() as usize);
+        let warehouse = Warehouse::open(db)?;
+        let compared = diff.run(&warehouse, &self.sides.earlier(), &self.sides.later())?;
+        analysis::print(compared.table, &compared.about, &self.format)?;
+        if lists_paths {
+            return Ok(());
         }
-        let by = self.by.unwrap_or(Charge::Owner);
-        let mut answer = Answer::ask(db, "diff", arguments.set("by", by), &self.measure)?;
-        answer.print(&self.format)?;
-        match answer.table.rows.first().and_then(|row| row[0].as_str()) {
+        match compared.changes.first() {
             None => say("Nothing changed."),
-            Some(first) => say(format_args!(
-                "note: for its call paths, add --by {by} --function {}",
-                shell_quoted(first)
+            Some(largest) => say(format_args!(
+                "note: for its call paths, add --by {} --function {}",
+                diff.by,
+                shell_quoted(&largest.name)
             )),
         }
         Ok(())

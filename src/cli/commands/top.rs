@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use memprof_db::Arguments;
+use memprof_db::{Charge, Top, Warehouse};
 
-use super::analysis::{Answer, Charge, LimitArg, MeasureArg};
+use super::analysis::{self, LimitArg, MeasureArg};
 use crate::cli::flags::{FormatArg, RunsArg};
 use crate::cli::messages::Failure;
 
@@ -50,24 +50,18 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
-        let mut arguments = Arguments::default();
-        arguments.select("runs", self.runs.selection()).set("limit", self.limit.rows());
-        let mut query = "top";
-        for (name, pattern) in [("focus", self.focus), ("ignore", self.ignore)] {
-            if let Some(pattern) = pattern {
-                arguments.set(name, pattern);
-                query = "top-filtered";
-            }
+        let mut top = Top::default();
+        top.measure = self.measure.measure;
+        top.focus = self.focus;
+        top.ignore = self.ignore;
+        top.limit = Some(self.limit.rows() as usize);
+        match self.by {
+            Grouping::Owner => top.by = Charge::Owner,
+            Grouping::Function => top.by = Charge::Function,
+            Grouping::Inclusive => top.by = Charge::Inclusive,
+            Grouping::Context => top.lists_stacks = true,
         }
-        let charge = match self.by {
-            Grouping::Owner => Charge::Owner,
-            Grouping::Function => Charge::Function,
-            Grouping::Inclusive => Charge::Inclusive,
-            Grouping::Context => {
-                return Answer::ask(db, "top-contexts", &mut arguments, &self.measure)?
-                    .print(&self.format);
-            }
-        };
-        Answer::ask(db, query, arguments.set("by", charge), &self.measure)?.print(&self.format)
+        let ranking = top.run(&Warehouse::open(db)?, &self.runs.selection())?;
+        analysis::print(ranking.table, &ranking.about, &self.format)
     }
 }

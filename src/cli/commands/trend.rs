@@ -3,9 +3,10 @@
 use std::io::Write;
 use std::path::Path;
 
-use memprof_db::{Arguments, Value, printable};
+use memprof_db::{Point, Trend, Warehouse, printable};
 
-use super::analysis::{Answer, Charge, MeasureArg};
+use super::analysis::{self, ChargeArg, MeasureArg};
+use crate::cli::columns;
 use crate::cli::flags::{FormatArg, RunsArg};
 use crate::cli::messages::{Failure, say};
 
@@ -20,8 +21,8 @@ pub struct Args {
     by_label: Option<String>,
 
     /// Which stacks count as the function's
-    #[arg(long, value_enum, default_value_t = Charge::Inclusive)]
-    by: Charge,
+    #[arg(long, value_enum, default_value_t = ChargeArg::Inclusive)]
+    by: ChargeArg,
 
     #[command(flatten)]
     measure: MeasureArg,
@@ -33,67 +34,53 @@ pub struct Args {
     format: FormatArg,
 }
 
-/// From the lowest amount to the highest.
-fn sparkline(amounts: &[i64]) -> String {
-    const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
-    let [lowest, highest] =
-        [amounts.iter().min(), amounts.iter().max()].map(|end| end.map_or(0.0, |end| *end as f64));
-    amounts
-        .iter()
-        .map(|amount| {
-            BARS[((*amount as f64 - lowest) / (highest - lowest).max(1.0) * 7.0).round() as usize]
-        })
-        .collect()
-}
-
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
-        let mut arguments = Arguments::default();
-        arguments.select("runs", self.runs.selection()).set("by", self.by);
-        arguments
-            .set("function", self.function.unwrap_or_default())
-            .set("label", self.by_label.clone().unwrap_or_default());
-        let mut answer = Answer::ask(db, "trend", &mut arguments, &self.measure)?;
+        let mut trend = Trend::default();
+        trend.measure = self.measure.measure;
+        trend.function = self.function;
+        trend.by = self.by.into();
+        trend.label = self.by_label;
+        let mut series = trend.run(&Warehouse::open(db)?, &self.runs.selection())?;
 
-        let (mut amounts, mut step) = (Vec::new(), "no step".to_owned());
-        for row in &answer.table.rows {
-            let [Value::Integer(run), _, label, _, Value::Integer(amount), change, is_largest] =
-                &row[..]
-            else {
-                continue;
-            };
-            amounts.push(*amount);
-            if *is_largest == Value::Integer(1) {
-                let direction = if change.as_i64() > Some(0) { "up" } else { "down" };
-                let label = label.as_str().map(|value| format!(" ({value})")).unwrap_or_default();
-                step = format!("the largest step, {direction}, came at run {run}{label}");
-            }
+        match &trend.label {
+            Some(key) if series.unlabelled_runs > 0 => say(format_args!(
+                "note: left out the runs without a label `{key}`: {}",
+                series.unlabelled_runs
+            )),
+            Some(_) => {}
+            None => columns::remove(&mut series.table, &["label", "runs"]),
         }
-        match &self.by_label {
-            Some(key) if amounts.is_empty() => {
-                return Err(Failure::new(
-                    format!("no selected run has a label `{key}`"),
-                    "`memprof-db runs` shows the labels",
-                ));
-            }
-            Some(key) => {
-                let counted: i64 = answer.table.rows.iter().filter_map(|row| row[3].as_i64()).sum();
-                if let left_out @ 1.. = answer.about.selections[0].run_ids().len() as i64 - counted
-                {
-                    say(format_args!(
-                        "note: left out the runs without a label `{key}`: {left_out}"
-                    ));
-                }
-            }
-            None => ["label", "runs"].into_iter().for_each(|column| answer.remove_column(column)),
-        }
-        let summary = format!("{}  {step}", sparkline(&amounts));
+        let summary = format!("{}  {}", sparkline(&series.points), largest_step(&series.points));
         if self.format.is_for_people() {
-            answer.remove_column("is_largest_step");
+            columns::remove(&mut series.table, &["is_largest_step"]);
             writeln!(std::io::stdout(), "{}\n", self.format.verbatim(&printable(&summary)))?;
         } else {
             say(summary);
         }
-        answer.print(&self.format)
+        analysis::print(series.table, &series.about, &self.format)
     }
+}
+
+/// A bar for each measured point. The lowest amount gets the shortest, and the highest the tallest.
+fn sparkline(points: &[Point]) -> String {
+    const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+    let amounts = points.iter().filter_map(|point| point.amount);
+    let lowest = amounts.clone().min().unwrap_or(0) as f64;
+    let highest = amounts.clone().max().unwrap_or(0) as f64;
+    let range = (highest - lowest).max(1.0);
+    let bar = |amount: i64| {
+        let height = (amount as f64 - lowest) / range * (BARS.len() - 1) as f64;
+        BARS[height.round() as usize]
+    };
+    amounts.map(bar).collect()
+}
+
+fn largest_step(points: &[Point]) -> String {
+    let Some(point) = points.iter().find(|point| point.is_largest_step) else {
+        return "no step".to_owned();
+    };
+    let direction = if point.change.is_some_and(i64::is_positive) { "up" } else { "down" };
+    let label = point.label.as_ref().map(|value| format!(" ({value})")).unwrap_or_default();
+    format!("the largest step, {direction}, came at run {}{label}", point.run_id)
 }

@@ -1,0 +1,114 @@
+//! The total, or one function's cost, through time.
+
+use super::answer::{Answer, Row, measuring};
+use super::charge::Charge;
+use crate::error::{Error, ErrorKind, Result};
+use crate::model::measure::Measure;
+use crate::query::rows::Table;
+use crate::query::{Answered, Session};
+use crate::warehouse::Warehouse;
+use crate::warehouse::runs::selection::Selection;
+
+/// What to follow through time. Start from `default()` and set what differs.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Trend {
+    /// By default bytes, or samples.
+    pub measure: Option<Measure>,
+    /// The function to follow. By default the whole program.
+    pub function: Option<String>,
+    /// Which stacks count as the function's. By default all that hold it.
+    pub by: Charge,
+    /// Give a point per value of the label with this key, instead of per run.
+    pub label: Option<String>,
+}
+
+impl Default for Trend {
+    fn default() -> Self {
+        Self { measure: None, function: None, by: Charge::Inclusive, label: None }
+    }
+}
+
+/// The answer to [`Trend`].
+#[derive(Clone, Debug, serde::Serialize)]
+#[non_exhaustive]
+pub struct Series {
+    /// The runs, any warnings, and the measure.
+    pub about: Answered,
+    /// In order of time.
+    pub points: Vec<Point>,
+    /// How many of the runs are in no point, because they lack the label.
+    pub unlabelled_runs: u64,
+    /// The points, with all the columns that `memprof-db trend` can show. It is not serialized.
+    #[serde(skip)]
+    pub table: Table,
+}
+
+/// A run, or the runs that share the value of a label.
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
+#[non_exhaustive]
+pub struct Point {
+    /// The earliest of the runs.
+    pub run_id: i64,
+    /// Its time in UTC, as in `2026-01-31T12:00:00Z`.
+    pub time: String,
+    /// The value of the label.
+    pub label: Option<String>,
+    /// How many runs there are.
+    pub runs: u64,
+    /// The mean per run, in the unit of the measure. `None` if no run measured it.
+    pub amount: Option<i64>,
+    /// The amount less that of the point before.
+    pub change: Option<i64>,
+    /// Whether this is the first point with the largest change, up or down. None is if all are equal.
+    pub is_largest_step: bool,
+}
+
+impl Trend {
+    /// Follows the selected runs, which must be of one kind. Fails if none of them has the label.
+    pub fn run(&self, warehouse: &Warehouse, selection: &Selection) -> Result<Series> {
+        let mut arguments = measuring(self.measure);
+        arguments.select("runs", selection.clone()).set("by", self.by);
+        if let Some(function) = &self.function {
+            arguments.set("function", function);
+        }
+        if let Some(key) = &self.label {
+            arguments.set("label", key);
+        }
+        let answer = Answer::ask(&Session::new(warehouse)?, "trend", &arguments)?;
+        let points = answer.rows().map(|row| Point::read(&row)).collect::<Result<Vec<_>>>()?;
+        let unlabelled_runs = match &self.label {
+            Some(key) => count_unlabelled(key, &points, &answer.about)?,
+            None => 0,
+        };
+        let table = answer.table_by_measure();
+        Ok(Series { about: answer.about, points, unlabelled_runs, table })
+    }
+}
+
+fn count_unlabelled(key: &str, points: &[Point], about: &Answered) -> Result<u64> {
+    if points.iter().all(|point| point.amount.is_none()) {
+        return Err(Error::refused(
+            ErrorKind::Selection,
+            format!("no selected run has a label `{key}`"),
+            "`memprof-db runs` shows the labels",
+        ));
+    }
+    let selected: usize = about.selections.iter().map(|selected| selected.runs.len()).sum();
+    let labelled: u64 = points.iter().map(|point| point.runs).sum();
+    Ok((selected as u64).saturating_sub(labelled))
+}
+
+impl Point {
+    fn read(row: &Row<'_>) -> Result<Self> {
+        Ok(Self {
+            run_id: row.get("run_id")?,
+            time: row.get("time")?,
+            label: row.get("label")?,
+            runs: row.get("runs")?,
+            amount: row.get("amount")?,
+            change: row.get("change_amount")?,
+            is_largest_step: row.get("is_largest_step")?,
+        })
+    }
+}
