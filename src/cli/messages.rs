@@ -56,7 +56,7 @@ impl From<Error> for Failure {
     }
 }
 
-/// For writes to standard output.
+/// A bare I/O error in a command always comes from writing to standard output.
 impl From<io::Error> for Failure {
     fn from(error: io::Error) -> Self {
         match error.kind() {
@@ -87,17 +87,16 @@ pub fn warn(subject: Option<&str>, warnings: &[Warning]) {
     }
 }
 
-/// `1 run`, `1,234 runs`.
+/// A number with its noun, such as `1 run` or `1,234 runs`.
 pub fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", indicatif::HumanCount(count), if count == 1 { "" } else { "s" })
 }
 
-/// As one word of a shell command.
+/// Quotes text, if it needs that to be one word of a shell command.
 pub fn shell_quoted(text: &str) -> String {
-    match !text.is_empty()
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-./=:%,".contains(c))
-    {
-        true => text.to_owned(),
-        false => format!("'{}'", text.replace('\'', r"'\''")),
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-./=:%,".contains(c);
+    if !text.is_empty() && text.chars().all(is_plain) {
+        return text.to_owned();
     }
+    format!("'{}'", text.replace('\'', r"'\''"))
 }

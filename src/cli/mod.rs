@@ -22,6 +22,11 @@ use commands::{
 use flags::llvm;
 use messages::Failure;
 
+/// The exit status of `check` or `verify` when what it checks does not hold.
+const CHECK_FAILED: u8 = 1;
+/// The exit status after any error. It is also the one that clap gives to a wrong argument.
+const ERROR: u8 = 2;
+
 /// A SQL warehouse for LLVM profiles that exports what clang consumes
 #[derive(Debug, Parser)]
 #[command(version, after_help = "New here? `memprof-db demo` shows the whole job.")]
@@ -89,7 +94,7 @@ enum Command {
 }
 
 impl Command {
-    /// What holds if a command that writes is interrupted.
+    /// What to tell a user who interrupts this command, if it is one that writes.
     fn kept(&self) -> Option<&'static str> {
         match self {
             Self::Ingest(_) => Some("No run was stored."),
@@ -132,14 +137,19 @@ impl Command {
     }
 }
 
-fn arguments() -> Result<Vec<OsString>, Failure> {
-    let mut args: Vec<OsString> = std::env::args_os().collect();
-    // Only --db can come before the command.
-    let command = match args.get(1).map(|first| first.as_encoded_bytes()) {
+/// Where the command's name stands among the arguments. Only `--db` can come before it.
+fn command_position(args: &[OsString]) -> usize {
+    match args.get(1).map(|first| first.as_encoded_bytes()) {
         Some(b"--db") => 3,
         Some(first) if first.starts_with(b"--db=") => 2,
         _ => 1,
-    };
+    }
+}
+
+/// The process's arguments. Those of `merge` may be in LLVM's style, and are rewritten for clap.
+fn arguments() -> Result<Vec<OsString>, Failure> {
+    let mut args: Vec<OsString> = std::env::args_os().collect();
+    let command = command_position(&args);
     if args.get(command).is_none_or(|name| name != "merge") {
         return Ok(args);
     }
@@ -148,31 +158,32 @@ fn arguments() -> Result<Vec<OsString>, Failure> {
     let Some(merge) = cli.find_subcommand("merge") else { return Ok(args) };
     let flags = args.split_off(command + 1);
     let line = |flags: &[OsString]| [args.clone(), llvm::normalize(merge, flags)].concat();
-    // The warehouse is no argument file either, so a first, lenient look finds its name.
+    // The warehouse must not be read as an argument file. To guard it we need its name, which a
+    // first parse finds by ignoring all errors.
     let first_look = Cli::command().ignore_errors(true).try_get_matches_from(line(&flags)).ok();
     let db = first_look.as_ref().and_then(|matches| matches.get_one::<PathBuf>("db"));
     let _guard = db.map(memprof_db::Guard::new);
     Ok(line(&argument_files::expand(flags)?))
 }
 
-pub fn main() -> ExitCode {
-    let cli = match arguments() {
-        Ok(arguments) => Cli::parse_from(arguments),
-        Err(failure) => {
-            failure.print();
-            return ExitCode::from(2);
-        }
-    };
+fn run() -> Result<(), Failure> {
+    let cli = Cli::parse_from(arguments()?);
     signals::install();
-    // From the start, and also for commands such as `merge` that never open the warehouse.
+    // Guard the warehouse from the start, even for commands such as `merge` that never open it.
     let _guard = memprof_db::Guard::new(&cli.db);
-    cli.command.kept().into_iter().for_each(signals::kept);
-    match cli.command.run(&cli.db) {
+    if let Some(kept) = cli.command.kept() {
+        signals::kept(kept);
+    }
+    cli.command.run(&cli.db)
+}
+
+pub fn main() -> ExitCode {
+    match run() {
         Ok(()) | Err(Failure::OutputClosed) => ExitCode::SUCCESS,
-        Err(Failure::CheckFailed) => ExitCode::from(1),
+        Err(Failure::CheckFailed) => ExitCode::from(CHECK_FAILED),
         Err(failure) => {
             failure.print();
-            ExitCode::from(2)
+            ExitCode::from(ERROR)
         }
     }
 }

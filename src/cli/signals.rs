@@ -1,4 +1,4 @@
-//! Ctrl-C, and a mapped file that vanishes.
+//! Handles the signals for Ctrl-C, for a mapped file that shrinks, and for a file grown too large.
 
 use std::sync::{Mutex, PoisonError};
 
@@ -6,8 +6,9 @@ use super::messages::say;
 
 /// What Ctrl-C does.
 enum Reaction {
-    /// Ends the program, saying this of what it has done so far.
+    /// Ends the program, with this message on what has been kept.
     Exit(String),
+    /// Calls this function, and lets the program go on.
     Call(Box<dyn Fn() + Send>),
 }
 
@@ -22,7 +23,7 @@ pub fn kept(what: impl Into<String>) {
     set(Reaction::Exit(what.into()));
 }
 
-/// Makes Ctrl-C call `interrupt`, and no longer end the program.
+/// Makes Ctrl-C call `interrupt`, instead of ending the program.
 pub fn divert(interrupt: Box<dyn Fn() + Send>) {
     set(Reaction::Call(interrupt));
 }
@@ -36,7 +37,8 @@ fn interrupted() {
     if let Reaction::Exit(kept) = &*reaction() {
         say(format_args!("Interrupted. {kept}"));
     }
-    // SAFETY: dying of the signal itself is what makes a shell stop its script too.
+    // A shell stops its script only if the program dies of the signal itself.
+    // SAFETY: neither call takes a pointer, and the default handler runs no code of ours.
     unsafe {
         libc::signal(libc::SIGINT, libc::SIG_DFL);
         libc::raise(libc::SIGINT);
@@ -49,7 +51,7 @@ extern "C" fn mapped_file_shrank(_: libc::c_int) {
     // SAFETY: both functions may be called in a signal handler.
     unsafe {
         libc::write(libc::STDERR_FILENO, message.as_ptr().cast(), message.len());
-        libc::_exit(2);
+        libc::_exit(super::ERROR.into());
     }
 }
 
@@ -57,10 +59,10 @@ pub fn install() {
     kept("Nothing was changed.");
     // It fails if Ctrl-C is to be ignored, as in a background job.
     let _ = ctrlc::try_set_handler(interrupted);
-    // SAFETY: no other thread is changing handlers. Past a limit on file size, a write then fails
-    // with an error and does not kill the process.
+    // SAFETY: no other thread is changing handlers.
     unsafe {
         libc::signal(libc::SIGBUS, mapped_file_shrank as extern "C" fn(_) as libc::sighandler_t);
+        // With this, a write past the limit on file size fails, and does not kill the process.
         libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
     }
 }

@@ -15,7 +15,7 @@ const SAVE_AS_UTF8: &str = "save it as UTF-8";
 pub fn read(path: &Path) -> Result<String, Failure> {
     let text = String::from_utf8(read_bytes(path)?)
         .map_err(|_| failure(path, "it is not valid UTF-8", SAVE_AS_UTF8))?;
-    // A lone carriage return would not end a comment.
+    // SQL ends a `--` comment only at a line feed, so every line must end in one.
     Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
@@ -37,7 +37,7 @@ pub fn read_bytes(path: &Path) -> Result<Vec<u8>, Failure> {
             Err(failure(path, "it holds NUL bytes, so it is not UTF-8 text", SAVE_AS_UTF8))
         }
         Ok(_) => Ok(bytes),
-        // That is how the guard refuses.
+        // The guard refuses to open the warehouse with an error of this kind.
         Err(error) if error.kind() == io::ErrorKind::InvalidInput => {
             Err(failure(path, error, "name another file; the warehouse was left as it is"))
         }

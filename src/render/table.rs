@@ -8,6 +8,13 @@ use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, LineStyle
 use super::{text, units};
 use crate::query::rows::{Rows, Value};
 
+/// A column whose cells have at most this many bytes is never wrapped.
+const SHORT_CELL: usize = 20;
+/// The spaces between two columns.
+const COLUMN_GAP: u16 = 2;
+/// A CSV writer is made for each line, so its buffer should be small.
+const CSV_BUFFER: usize = 256;
+
 /// How a [`TableWriter`] lays out rows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -31,8 +38,11 @@ pub struct TableWriter<W> {
     width: Option<u16>,
     has_units: bool,
     columns: Vec<String>,
+    /// The rows of an aligned table, which cannot be laid out until the last has come.
     held: Vec<Vec<Value>>,
+    /// How many rows the current result has had.
     rows: u64,
+    /// How many results have begun.
     results: u64,
 }
 
@@ -64,17 +74,22 @@ impl<W: Write> TableWriter<W> {
         self
     }
 
+    /// A row's cells as people read them.
     fn shown(&self, row: &[Value]) -> Vec<String> {
         let show = |(column, value): (&String, &Value)| {
-            units::readable(column, value)
-                .filter(|_| self.has_units)
-                .unwrap_or_else(|| plain(value).into_owned())
+            if self.has_units
+                && let Some(with_unit) = units::readable(column, value)
+            {
+                return with_unit;
+            }
+            plain(value).into_owned()
         };
         self.columns.iter().zip(row).map(show).collect()
     }
 
     fn csv_line<'a>(&mut self, cells: impl Iterator<Item = Cow<'a, str>>) -> io::Result<()> {
-        let mut line = csv::WriterBuilder::new().buffer_capacity(256).from_writer(Vec::new());
+        let mut line =
+            csv::WriterBuilder::new().buffer_capacity(CSV_BUFFER).from_writer(Vec::new());
         line.write_record(cells.map(|cell| cell.into_owned()))?;
         self.out.write_all(&line.into_inner().map_err(|error| error.into_error())?)
     }
@@ -105,15 +120,14 @@ impl<W: Write> TableWriter<W> {
         }
         let last = self.columns.len().saturating_sub(1);
         for (index, column) in table.column_iter_mut().enumerate() {
-            column.set_padding((0, if index == last { 0 } else { 2 }));
-            let cells = || {
-                rows.iter().filter_map(|row| row.get(index)).filter(|value| **value != Value::Null)
-            };
-            let is_short = |value: &Value| plain(value).len() <= 20;
-            if cells().all(is_short) {
+            column.set_padding((0, if index == last { 0 } else { COLUMN_GAP }));
+            let cells = rows.iter().filter_map(|row| row.get(index));
+            let filled: Vec<&Value> = cells.filter(|value| **value != Value::Null).collect();
+            if filled.iter().all(|value| plain(value).len() <= SHORT_CELL) {
                 column.set_constraint(ColumnConstraint::ContentWidth);
             }
-            if cells().next().is_some() && !cells().any(|value| matches!(value, Value::Text(_))) {
+            let has_text = filled.iter().any(|value| matches!(value, Value::Text(_)));
+            if !filled.is_empty() && !has_text {
                 column.set_cell_alignment(CellAlignment::Right);
             }
         }
@@ -121,6 +135,7 @@ impl<W: Write> TableWriter<W> {
     }
 }
 
+/// A value as text, without a unit.
 fn plain(value: &Value) -> Cow<'_, str> {
     match value {
         Value::Null => "".into(),
@@ -130,11 +145,12 @@ fn plain(value: &Value) -> Cow<'_, str> {
     }
 }
 
-/// JSON objects would lose all but one of the columns that share a name.
+/// Numbers the columns that repeat a name, since a JSON object would keep only one of them.
 fn distinct_names(columns: &[String]) -> Vec<String> {
     let mut names: Vec<String> = Vec::new();
     for column in columns {
-        let (mut name, mut copy) = (column.clone(), 1);
+        let mut name = column.clone();
+        let mut copy = 1;
         while names.contains(&name) {
             copy += 1;
             name = format!("{column}_{copy}");
@@ -149,7 +165,8 @@ impl<W: Write> Rows for TableWriter<W> {
         if self.results > 0 && self.format != TableFormat::Json {
             writeln!(self.out)?;
         }
-        (self.rows, self.results) = (0, self.results + 1);
+        self.rows = 0;
+        self.results += 1;
         self.columns = if self.format == TableFormat::Json {
             distinct_names(columns)
         } else {

@@ -1,16 +1,18 @@
-//! Keeps names and labels inert wherever they are shown.
+//! Escapes names and labels, so that no terminal, Markdown reader or spreadsheet acts on them.
 
 use std::borrow::Cow;
 
-/// Spells out control characters, which could move the cursor or reorder the line.
+/// Escapes control characters, which could move the cursor or reorder the line.
 pub fn printable(text: &str) -> Cow<'_, str> {
+    // The two ranges are the characters that change the direction of text.
     let is_unsafe =
         |c: char| c.is_control() || matches!(c, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}');
     if !text.contains(is_unsafe) {
         return text.into();
     }
-    let spell = |c: char| if is_unsafe(c) { c.escape_default().to_string() } else { c.to_string() };
-    text.chars().map(spell).collect::<String>().into()
+    let escape =
+        |c: char| if is_unsafe(c) { c.escape_default().to_string() } else { c.to_string() };
+    text.chars().map(escape).collect::<String>().into()
 }
 
 /// Escapes what Markdown would read as formatting, a link, HTML or the end of a cell.

@@ -5,7 +5,7 @@ use std::path::Path;
 use memprof_db::{Label, Warehouse};
 
 use crate::cli::flags::{RequiredRunsArg, parsed};
-use crate::cli::messages::{Failure, say, warn};
+use crate::cli::messages::{Failure, announce_wait, say, warn};
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Action {
@@ -29,7 +29,7 @@ pub enum Action {
 
 impl Action {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
-        let mut warehouse = Warehouse::open(db)?.on_wait(crate::cli::messages::announce_wait);
+        let mut warehouse = Warehouse::open(db)?.on_wait(announce_wait);
         let selected = match self {
             Self::Add { labels, runs } => warehouse.add_labels(&runs.selection(), &labels)?,
             Self::Remove { labels, runs } => warehouse.remove_labels(&runs.selection(), &labels)?,

@@ -8,7 +8,7 @@ use crate::cli::Cli;
 use crate::cli::messages::Failure;
 
 pub fn completions(shell: clap_complete::Shell) -> Result<(), Failure> {
-    // The generator would panic on a closed pipe.
+    // The generator would panic on a closed pipe, so it writes to memory first.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "memprof-db", &mut script);
     Ok(std::io::stdout().write_all(&script)?)

@@ -5,7 +5,7 @@ use std::path::Path;
 use memprof_db::{Arguments, Query, Session, Warehouse};
 
 use crate::cli::flags::{FormatArg, RequiredRunsArg};
-use crate::cli::messages::{Failure, counted, say, warn};
+use crate::cli::messages::{Failure, announce_wait, counted, say, warn};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -22,10 +22,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
-        let (mut warehouse, selection) = (
-            Warehouse::open(db)?.on_wait(crate::cli::messages::announce_wait),
-            self.runs.selection(),
-        );
+        let mut warehouse = Warehouse::open(db)?.on_wait(announce_wait);
+        let selection = self.runs.selection();
         let pruned = if self.dry_run {
             warehouse.plan_prune(&selection)?
         } else {

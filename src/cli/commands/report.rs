@@ -11,7 +11,8 @@ use crate::cli::messages::{Failure, say};
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// For a differential report, the earlier runs
-    #[arg(value_name = "OLD", value_parser = parsed::<Selector>, requires = "new", conflicts_with = "runs")]
+    #[arg(value_name = "OLD", value_parser = parsed::<Selector>)]
+    #[arg(requires = "new", conflicts_with = "runs")]
     old: Option<Selector>,
 
     /// And the later ones
@@ -37,9 +38,11 @@ impl Args {
         report.measure = self.measure.measure;
         let warehouse = Warehouse::open(db)?;
         if self.output == Path::new("-") {
-            say_about(&report.write(&warehouse, Output::Stream(&mut std::io::stdout()))?);
+            let about = report.write(&warehouse, Output::Stream(&mut std::io::stdout()))?;
+            say_about(&about);
         } else {
-            say_about(&report.write(&warehouse, Output::File(&self.output))?);
+            let about = report.write(&warehouse, Output::File(&self.output))?;
+            say_about(&about);
             say(format_args!("Wrote {}", self.output.display()));
         }
         Ok(())

@@ -28,13 +28,15 @@ pub struct Args {
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
         let session = self.engine.session(db)?;
-        let script = match (self.query.filter(|query| query != "-"), &self.file) {
-            (Some(query), _) => query,
-            (None, Some(file)) => text_file::read(file)?,
-            (None, None) if std::io::stdin().is_terminal() => {
-                return shell::run(&session, &self.format);
-            }
-            (None, None) => text_file::read(Path::new("-"))?,
+        let query = self.query.filter(|query| query != "-");
+        let script = if let Some(query) = query {
+            query
+        } else if let Some(file) = &self.file {
+            text_file::read(file)?
+        } else if std::io::stdin().is_terminal() {
+            return shell::run(&session, &self.format);
+        } else {
+            text_file::read(Path::new("-"))?
         };
         shell::execute(&session, &script, &self.format).map_err(|failure| match &self.file {
             Some(file) => failure.during(format_args!("cannot run {}", file.display())),

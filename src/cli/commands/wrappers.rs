@@ -5,7 +5,7 @@ use std::path::Path;
 use memprof_db::{Session, Warehouse};
 
 use crate::cli::flags::FormatArg;
-use crate::cli::messages::{Failure, counted, say};
+use crate::cli::messages::{Failure, announce_wait, counted, say};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -32,7 +32,7 @@ enum Action {
 
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
-        let mut warehouse = Warehouse::open(db)?.on_wait(crate::cli::messages::announce_wait);
+        let mut warehouse = Warehouse::open(db)?.on_wait(announce_wait);
         let changed = match self.action {
             Some(Action::Add { patterns }) => warehouse.add_wrappers(&patterns)?,
             Some(Action::Remove { patterns }) => warehouse.remove_wrappers(&patterns)?,

@@ -11,17 +11,26 @@ use super::messages::{Failure, shell_quoted};
 
 const FOLDER: &str = "memprof-demo";
 
-/// `record.sh` makes these.
+/// The name and content of each file that the demo needs. `record.sh` makes them.
 const FILES: [(&str, &[u8]); 3] = [
     ("library", include_bytes!("library.debug")),
     ("monday.memprofraw", include_bytes!("monday.memprofraw")),
     ("tuesday.memprofraw", include_bytes!("tuesday.memprofraw")),
 ];
 
-const STEPS: [(&str, &[&str]); 9] = [
-    (
-        "Symbolize two raw heap profiles of a small C++ program into the warehouse.",
-        &[
+const NEVER_TOUCHED: &str = "SELECT owner, sum(total_size) AS bytes FROM alloc_sites \
+    WHERE total_access_count = 0 GROUP BY 1 ORDER BY 2 DESC";
+
+/// One command of the demo.
+struct Step {
+    purpose: &'static str,
+    arguments: &'static [&'static str],
+}
+
+const STEPS: [Step; 9] = [
+    Step {
+        purpose: "Symbolize two raw heap profiles of a small C++ program into the warehouse.",
+        arguments: &[
             "ingest",
             "memprof-demo/monday.memprofraw",
             "memprof-demo/tuesday.memprofraw",
@@ -30,47 +39,48 @@ const STEPS: [(&str, &[&str]); 9] = [
             "--label",
             "demo=yes",
         ],
-    ),
-    ("Each file is now a run.", &["runs"]),
-    (
-        "Who allocates most? The owner is found past std::vector and operator new.",
-        &["top", "-n", "4"],
-    ),
-    ("Tuesday's run allocated more. Who did it?", &["diff", "1", "2"]),
-    ("And through which calls?", &["diff", "1", "2", "--function", "search"]),
-    ("In CI, this would have failed the change.", &["check", "1", "2", "--max-growth", "10%"]),
-    (
-        "Any other question is SQL. What was never touched?",
-        &[
-            "sql",
-            "SELECT owner, sum(total_size) AS bytes FROM alloc_sites WHERE total_access_count = 0 GROUP BY 1 ORDER BY 2 DESC",
-        ],
-    ),
-    ("A page to open in a browser.", &["report", "1", "2", "-o", "memprof-demo/report.html"]),
-    (
-        "Sum both runs into a profile for clang++ -fmemory-profile-use.",
-        &["export", "--indexed", "-o", "memprof-demo/library.memprofdata"],
-    ),
+    },
+    Step { purpose: "Each file is now a run.", arguments: &["runs"] },
+    Step {
+        purpose: "Who allocates most? The owner is found past std::vector and operator new.",
+        arguments: &["top", "-n", "4"],
+    },
+    Step { purpose: "Tuesday's run allocated more. Who did it?", arguments: &["diff", "1", "2"] },
+    Step {
+        purpose: "And through which calls?",
+        arguments: &["diff", "1", "2", "--function", "search"],
+    },
+    Step {
+        purpose: "In CI, this would have failed the change.",
+        arguments: &["check", "1", "2", "--max-growth", "10%"],
+    },
+    Step {
+        purpose: "Any other question is SQL. What was never touched?",
+        arguments: &["sql", NEVER_TOUCHED],
+    },
+    Step {
+        purpose: "A page to open in a browser.",
+        arguments: &["report", "1", "2", "-o", "memprof-demo/report.html"],
+    },
+    Step {
+        purpose: "Sum both runs into a profile for clang++ -fmemory-profile-use.",
+        arguments: &["export", "--indexed", "-o", "memprof-demo/library.memprofdata"],
+    },
 ];
 
 pub fn run(db: &Path) -> Result<(), Failure> {
     refuse_real_history(db)?;
-    let unpack = || {
-        std::fs::create_dir_all(FOLDER)?;
-        FILES.iter().try_for_each(|(name, bytes)| {
-            let path = Path::new(FOLDER).join(name);
-            Guard::check(&path).and_then(|()| std::fs::write(&path, bytes))
-        })
-    };
     unpack().map_err(|error| {
         Failure::new(format!("cannot write {FOLDER}: {error}"), "run the demo in a writable folder")
     })?;
 
     let mut out = std::io::stdout();
-    for (purpose, words) in STEPS {
-        let quoted = words.iter().map(|word| shell_quoted(word));
+    for Step { purpose, arguments } in STEPS {
+        let quoted = arguments.iter().map(|word| shell_quoted(word));
         writeln!(out, "# {purpose}\n$ memprof-db {}", quoted.collect::<Vec<_>>().join(" "))?;
-        match Cli::parse_from(["memprof-db"].iter().chain(words)).command.run(db) {
+        let cli = Cli::parse_from(["memprof-db"].iter().chain(arguments));
+        match cli.command.run(db) {
+            // The demo's check is meant to fail.
             Err(Failure::CheckFailed) => {}
             ended => ended?,
         }
@@ -80,17 +90,27 @@ pub fn run(db: &Path) -> Result<(), Failure> {
     Ok(())
 }
 
+fn unpack() -> std::io::Result<()> {
+    std::fs::create_dir_all(FOLDER)?;
+    for (name, bytes) in FILES {
+        let path = Path::new(FOLDER).join(name);
+        Guard::check(&path)?;
+        std::fs::write(&path, bytes)?;
+    }
+    Ok(())
+}
+
 /// The demo's runs would end up in every later export of a real warehouse.
 fn refuse_real_history(db: &Path) -> Result<(), Failure> {
     let sql =
         "SELECT 1 FROM runs WHERE run_id NOT IN (SELECT run_id FROM run_labels WHERE key = 'demo')";
     let mut others = Table::default();
     Session::new(&Warehouse::create(db)?)?.sql(sql, &mut others)?;
-    match others.rows.is_empty() {
-        true => Ok(()),
-        false => Err(Failure::new(
-            format!("{} already holds runs of your own", db.display()),
-            "give the demo its own warehouse: --db demo.db",
-        )),
+    if others.rows.is_empty() {
+        return Ok(());
     }
+    Err(Failure::new(
+        format!("{} already holds runs of your own", db.display()),
+        "give the demo its own warehouse: --db demo.db",
+    ))
 }

@@ -139,8 +139,9 @@ impl SampleFlags {
             Layout::Nest => SampleLayout::Nested,
             Layout::Flat => SampleLayout::Flat,
         });
-        options.merge_cold_to_depth =
-            self.sample_merge_cold_context.then_some(self.sample_frame_depth_for_cold_context);
+        if self.sample_merge_cold_context {
+            options.merge_cold_to_depth = Some(self.sample_frame_depth_for_cold_context);
+        }
         options.trim_cold = self.sample_trim_cold_context;
         options.cold_count = self.profile_summary_cold_count;
         options.compress = self.compress_all_sections;
