@@ -16,13 +16,23 @@ pub enum SymbolizeError {
     #[error("{} is cut short or damaged: {problem}", path.display())]
     Damaged { path: PathBuf, problem: String },
 
-    #[error("the profile was taken from a program with build id {expected}, but {}", found.join(", and "))]
+    #[error(
+        "the profile was taken from a program with build id {expected}, but {}",
+        found.join(", and ")
+    )]
     NotFound { expected: BuildId, found: Vec<String> },
 
-    #[error("the profile gives no build id, and no executable has its {size} bytes of code: {}", found.join(", and "))]
+    #[error(
+        "the profile gives no build id, and no executable has its {size} bytes of code: {}",
+        found.join(", and ")
+    )]
     NoFit { size: u64, found: Vec<String> },
 
-    #[error("the profile gives no build id, and its code fits both {} and {}", .0.display(), .1.display())]
+    #[error(
+        "the profile gives no build id, and its code fits both {} and {}",
+        .0.display(),
+        .1.display()
+    )]
     SeveralFit(PathBuf, PathBuf),
 
     #[error("{} holds debug info but no code", .0.display())]
@@ -34,8 +44,13 @@ pub enum SymbolizeError {
     #[error("the profile lists no code segment")]
     NoSegments,
 
-    #[error("{} (build id {build_id}) has no debug info{}", path.display(), tried.iter().map(|miss| format!("; {miss}")).collect::<String>())]
+    #[error("{} (build id {build_id}) has no debug info{}", path.display(), clauses(tried))]
     Stripped { path: PathBuf, build_id: BuildId, tried: Vec<String> },
+}
+
+/// Puts a semicolon before each text.
+fn clauses(texts: &[String]) -> String {
+    texts.iter().map(|text| format!("; {text}")).collect()
 }
 
 impl SymbolizeError {

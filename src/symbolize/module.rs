@@ -15,6 +15,8 @@ use super::elf::ElfFile;
 use super::symbols::{Symbol, SymbolTable};
 use crate::model::code::calls::CallLists;
 
+const SYSTEM_FOLDERS: [&str; 4] = ["/lib", "/lib64", "/usr/lib", "/usr/lib64"];
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Resolution {
     /// Innermost first; never empty.
@@ -29,8 +31,9 @@ pub enum Resolution {
 /// A place where a module's debug info was sought in vain.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Miss {
-    /// Normal for other people's libraries.
+    /// It is not there, which is normal for other people's libraries.
     Absent(String),
+    /// Something is there but cannot be used, or the search itself failed.
     Fault(String),
 }
 
@@ -39,6 +42,12 @@ impl fmt::Display for Miss {
         let (Self::Absent(text) | Self::Fault(text)) = self;
         f.write_str(text)
     }
+}
+
+/// What is parsed of a module's files to resolve its addresses.
+pub(super) struct Tables {
+    pub symbols: SymbolTable,
+    pub debug_info: Option<DebugInfo>,
 }
 
 #[derive(Default)]
@@ -50,11 +59,14 @@ pub struct OpenModule {
     pub misses: Vec<Miss>,
     /// The binary, its debug file, or both. Empty if neither was found.
     pub(super) files: Vec<Arc<ElfFile>>,
+    /// The file into which `dwz` moved a part of its debug info.
     pub(super) supplement: Option<Arc<ElfFile>>,
+    /// Where to look for its `.dwo` and `.dwp` files.
     pub(super) split_folders: Vec<PathBuf>,
+    /// Whether its debug info was sought already, which is done once.
     pub(super) was_completed: bool,
     /// Parsed when the first address is asked for: most libraries are in no stack.
-    pub(super) tables: Option<(SymbolTable, Option<DebugInfo>)>,
+    pub(super) tables: Option<Tables>,
     pub(super) resolutions: FxHashMap<u64, Resolution>,
     /// The calls found so far, and the addresses of the functions that were read for them.
     pub(super) calls: CallLists,
@@ -74,12 +86,8 @@ impl OpenModule {
 
     /// Its name, unless it is one of the system's libraries.
     pub fn private_name(&self) -> Option<&str> {
-        let is_system = |file: &Arc<ElfFile>| {
-            ["/lib", "/lib64", "/usr/lib", "/usr/lib64"]
-                .iter()
-                .any(|folder| file.path.starts_with(folder))
-        };
-        self.name.as_deref().filter(|_| !self.files.iter().any(is_system))
+        let is_system = |file: &Arc<ElfFile>| SYSTEM_FOLDERS.iter().any(|folder| file.path.starts_with(folder));
+        if self.files.iter().any(is_system) { None } else { self.name.as_deref() }
     }
 
     pub fn has_debug_info(&self) -> bool {
@@ -90,17 +98,21 @@ impl OpenModule {
         self.files.iter().find(|file| file.has_debug_info)
     }
 
+    pub(super) fn code_file(&self) -> Option<&Arc<ElfFile>> {
+        self.files.iter().find(|file| file.has_code)
+    }
+
     /// Whether it was compiled to count its loads and stores. Known once it has been parsed.
     pub fn is_instrumented(&self) -> bool {
         let has_constructor =
-            self.tables.as_ref().is_some_and(|(symbols, _)| symbols.is_instrumented);
+            self.tables.as_ref().is_some_and(|tables| tables.symbols.is_instrumented);
         has_constructor || self.files.iter().any(|file| has_global_instrumentation_mark(file))
     }
 
-    pub(super) fn parse(&mut self) -> Result<&(SymbolTable, Option<DebugInfo>), SymbolizeError> {
+    pub(super) fn parse(&mut self) -> Result<&Tables, SymbolizeError> {
         let tables = match self.tables.take() {
             Some(tables) => tables,
-            None => (self.symbols()?, self.sections().map(DebugInfo::load).transpose()?),
+            None => Tables { symbols: self.symbols()?, debug_info: self.sections().map(DebugInfo::load).transpose()? },
         };
         Ok(self.tables.insert(tables))
     }
@@ -131,7 +143,7 @@ impl OpenModule {
     pub(super) fn resolve(&mut self, addresses: &[u64]) -> Result<(), SymbolizeError> {
         let reason = if self.is_found() { "no debug info" } else { "binary not found" };
         self.parse()?;
-        let debug_info = self.tables.as_ref().and_then(|(_, debug_info)| debug_info.as_ref());
+        let debug_info = self.tables.as_ref().and_then(|tables| tables.debug_info.as_ref());
         for &address in addresses {
             if let Entry::Vacant(entry) = self.resolutions.entry(address) {
                 let resolution = debug_info.map(|info| info.resolve(address)).transpose()?;
@@ -144,16 +156,16 @@ impl OpenModule {
     /// Goes on with symbols alone, after the debug info has proved unreadable.
     pub(super) fn give_up_debug_info(&mut self, error: &SymbolizeError) {
         self.misses.push(Miss::Fault(error.to_string()));
-        self.tables = Some((self.symbols().unwrap_or_default(), None));
+        self.tables = Some(Tables { symbols: self.symbols().unwrap_or_default(), debug_info: None });
     }
 
-    /// For an address that was given to [`super::Symbolizer::resolve`].
+    /// `None` unless the address was given to [`super::Symbolizer::resolve`].
     pub fn resolution(&self, address: u64) -> Option<&Resolution> {
         self.resolutions.get(&address)
     }
 
     pub fn symbol(&self, address: u64) -> Option<&Symbol> {
-        self.tables.as_ref()?.0.at(address)
+        self.tables.as_ref()?.symbols.at(address)
     }
 }
 

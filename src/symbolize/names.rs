@@ -15,23 +15,34 @@ pub fn reveal(
     wanted: &BTreeSet<Guid>,
     found: &mut BTreeMap<Guid, String>,
 ) -> Result<(), SymbolizeError> {
-    // Heap profiles hash a name without the optimizer's suffixes; sample profiles may not.
-    let matches = |text: &[u8]| {
-        let symbol = str::from_utf8(text).unwrap_or_default();
-        let spellings = [Some(symbol), Some(canonical(symbol)).filter(|name| *name != symbol)];
-        let hashed =
-            spellings.into_iter().flatten().map(|name| (Guid::of_name(name.as_bytes()), name));
-        let hits = hashed.filter(|(guid, name)| !name.is_empty() && wanted.contains(guid));
-        hits.map(|(guid, name)| (guid, name.to_owned())).collect::<Vec<_>>()
-    };
+    let matches = |text: &[u8]| matching_names(text, wanted);
     for file in &module.files {
         let parsed = file.parse()?;
         let symbols = parsed.symbols().chain(parsed.dynamic_symbols());
         found.extend(symbols.flat_map(|symbol| symbol.name_bytes()).flat_map(matches));
     }
     // A function that was always inlined has no symbol.
-    let (_, Some(debug_info)) = module.parse()? else { return Ok(()) };
+    let Some(debug_info) = &module.parse()?.debug_info else { return Ok(()) };
     debug_info.for_each_string_table(|table| {
         found.par_extend(table.par_split(|byte| *byte == 0).flat_map_iter(matches));
     })
+}
+
+/// Heap profiles hash a name without the optimizer's suffixes, and sample profiles may keep them.
+/// So a symbol is tried both ways.
+fn matching_names(symbol: &[u8], wanted: &BTreeSet<Guid>) -> Vec<(Guid, String)> {
+    let symbol = str::from_utf8(symbol).unwrap_or_default();
+    let mut found = Vec::new();
+    let mut try_name = |name: &str| {
+        let guid = Guid::of_name(name.as_bytes());
+        if !name.is_empty() && wanted.contains(&guid) {
+            found.push((guid, name.to_owned()));
+        }
+    };
+    try_name(symbol);
+    let without_suffixes = canonical(symbol);
+    if without_suffixes != symbol {
+        try_name(without_suffixes);
+    }
+    found
 }

@@ -13,7 +13,7 @@ pub struct Symbol {
     pub start: u64,
     pub size: u64,
     pub name: Box<str>,
-    /// Whether this is the runtime's stand-in for a C library function.
+    /// Whether this is the runtime's replacement for a C library function.
     is_interceptor: bool,
 }
 
@@ -40,19 +40,19 @@ impl SymbolTable {
     pub fn add(&mut self, file: &Parsed<'_>) {
         let all = file.symbols().chain(file.dynamic_symbols());
         let functions = all.filter(|symbol| symbol.kind() == SymbolKind::Text && symbol.size() > 0);
-        self.symbols.extend(functions.filter_map(|symbol| {
-            let name = symbol.name().ok()?;
+        for symbol in functions {
+            let Ok(name) = symbol.name() else { continue };
             self.is_instrumented |= name.starts_with("memprof.module_ctor");
             let name = name.split_once('@').map_or(name, |(name, _version)| name);
             let intercepted =
                 INTERCEPTOR_PREFIXES.iter().find_map(|prefix| name.strip_prefix(prefix));
-            Some(Symbol {
+            self.symbols.push(Symbol {
                 start: symbol.address(),
                 size: symbol.size(),
                 name: intercepted.unwrap_or(name).into(),
                 is_interceptor: intercepted.is_some(),
-            })
-        }));
+            });
+        }
         // Of aliases the shortest is the one people know: `strdup`, not `__GI___strdup`.
         self.symbols.sort_unstable_by(|a, b| {
             (a.start, a.name.len(), &a.name).cmp(&(b.start, b.name.len(), &b.name))

@@ -12,16 +12,22 @@ use crate::model::code::names::before_optimization;
 use crate::model::heap::run::RunFacts;
 use crate::model::ids::{BuildId, Guid};
 use crate::symbolize::dwarf::DebugInfo;
+use crate::symbolize::module::Tables;
 use crate::symbolize::symbols::Symbol;
 use crate::symbolize::{OpenModule, SymbolizeError, Symbolizer};
 
+const SHARES_PER_THREAD: usize = 2;
+
+/// Adds the calls of `functions` to `lists`.
 fn scan<'a>(
     code: &Code<'_>,
     debug_info: &DebugInfo,
     functions: impl Iterator<Item = &'a Symbol>,
     lists: &mut CallLists,
 ) -> std::result::Result<(), SymbolizeError> {
-    let (mut callees, mut chain) = (FxHashMap::default(), Vec::new());
+    // Each name is hashed once, and known again by its address in memory.
+    let mut callees = FxHashMap::default();
+    let mut chain = Vec::new();
     for (address, callee) in functions.flat_map(|function| code.calls(function)) {
         let callee = match callee {
             Callee::Named(symbol) => *callees
@@ -39,32 +45,33 @@ impl OpenModule {
     /// Adds to `calls` those of the functions that hold a resolved address. What was inlined
     /// into them is there with all its calls, so the rest of the binary need not be read.
     fn scan_profiled(&mut self) -> Option<()> {
-        let (symbols, debug_info) = self.tables.as_ref()?;
+        let Tables { symbols, debug_info } = self.tables.as_ref()?;
         let mut functions: Vec<&Symbol> =
             self.resolutions.keys().filter_map(|address| symbols.at(*address)).collect();
         functions.retain(|function| self.scanned.insert(function.start));
         functions.sort_unstable_by_key(|function| function.start);
-        let parsed =
-            self.files.iter().find(|file| file.has_code && !functions.is_empty())?.parse().ok()?;
-        scan(
-            &Code::new(&parsed, symbols)?,
-            debug_info.as_ref()?,
-            functions.into_iter(),
-            &mut self.calls,
-        )
-        .ok()
+        if functions.is_empty() {
+            return None;
+        }
+        let file = self.code_file()?.clone();
+        let code = Code::new(&file.parse().ok()?, symbols)?;
+        scan(&code, debug_info.as_ref()?, functions.into_iter(), &mut self.calls).ok()
     }
 
     /// Adds the line offsets at which these functions have code of their own, or inlined calls.
     fn add_code_lines(&mut self, lines: &mut BTreeMap<Guid, BTreeSet<u32>>) -> Option<()> {
-        let file = self.files.iter().find(|file| file.has_code)?.clone();
-        let ((symbols, debug_info), mut chain) = (self.parse().ok()?, Vec::new());
+        let file = self.code_file()?.clone();
+        let Tables { symbols, debug_info } = self.parse().ok()?;
+        let mut chain = Vec::new();
         let code = Code::new(&file.parse().ok()?, symbols)?;
         for symbol in symbols.all() {
             let Some(lines) = lines.get_mut(&Guid::of_origin(&symbol.name)) else { continue };
             for instruction in code.instructions(symbol.start, symbol.size) {
                 debug_info.as_ref()?.positions(instruction.ip(), &mut chain).ok()?;
-                lines.extend(chain.last().map(|outermost| outermost.place().0));
+                if let Some(outermost) = chain.last() {
+                    let (line_offset, _column) = outermost.place();
+                    lines.insert(line_offset);
+                }
             }
         }
         Some(())
@@ -80,71 +87,77 @@ impl OpenModule {
             });
         }
         let symbols = self.symbols()?;
-        let parsed = self
-            .files
-            .iter()
-            .find(|file| file.has_code)
-            .ok_or_else(|| SymbolizeError::NoCode(path.clone()))?
-            .parse()?;
+        let file = self.code_file().ok_or_else(|| SymbolizeError::NoCode(path.clone()))?;
+        let parsed = file.parse()?;
         let code = Code::new(&parsed, &symbols)
             .ok_or_else(|| SymbolizeError::architecture(&path, &parsed))?;
-        // Debug info is parsed as it is used, so each thread has its own, and its own part of it.
-        let shares = symbols
-            .all()
-            .chunks(symbols.all().len().div_ceil(2 * rayon::current_num_threads()).max(1));
-        let shares: Vec<_> =
-            shares.filter_map(|functions| Some((functions, self.sections()?))).collect();
-        let scanned = shares.into_par_iter().map(|(functions, sections)| {
+        let mut all = self.scan_in_parallel(&code, symbols.all())?;
+        // A function without calls gets an empty list, or undrift would take it for vanished.
+        for symbol in symbols.all() {
+            all.0.entry(Guid::of_origin(&symbol.name)).or_default();
+        }
+        Ok(all)
+    }
+
+    /// Debug info is parsed as it is used, so each share of the functions has a copy of its own,
+    /// and parses only its part of that.
+    fn scan_in_parallel(
+        &self,
+        code: &Code<'_>,
+        functions: &[Symbol],
+    ) -> std::result::Result<CallLists, SymbolizeError> {
+        let share_count = SHARES_PER_THREAD * rayon::current_num_threads();
+        let shares = functions.chunks(functions.len().div_ceil(share_count).max(1));
+        let shares: Vec<_> = shares.filter_map(|share| Some((share, self.sections()?))).collect();
+        let scanned = shares.into_par_iter().map(|(share, sections)| {
             let mut lists = CallLists::default();
-            scan(&code, &DebugInfo::load(sections)?, functions.iter(), &mut lists)?;
+            scan(code, &DebugInfo::load(sections)?, share.iter(), &mut lists)?;
             Ok(lists)
         });
         let mut all = CallLists::default();
-        scanned
-            .collect::<std::result::Result<Vec<_>, SymbolizeError>>()?
-            .into_iter()
-            .for_each(|lists| all.merge(lists));
-        // A function without calls has not vanished.
-        for symbol in symbols.all() {
-            all.0.entry(Guid::of_origin(&symbol.name)).or_default();
+        for lists in scanned.collect::<std::result::Result<Vec<_>, SymbolizeError>>()? {
+            all.merge(lists);
         }
         Ok(all)
     }
 }
 
 /// The own modules of a run, and its functions.
-pub struct Profiled(Vec<BuildId>, Vec<Guid>);
+pub struct Profiled {
+    builds: Vec<BuildId>,
+    functions: Vec<Guid>,
+}
 
 impl Profiled {
     pub fn of(facts: &RunFacts) -> Self {
         let own = facts.modules.iter().filter(|module| module.is_own);
-        Self(
-            own.map(|module| module.build_id.clone()).collect(),
-            facts.functions.keys().copied().collect(),
-        )
+        Self {
+            builds: own.map(|module| module.build_id.clone()).collect(),
+            functions: facts.functions.keys().copied().collect(),
+        }
     }
 }
 
 impl Symbolizer {
     /// The call lists of a run's functions. A build whose code is not at hand has none.
-    pub fn profiled_calls(&mut self, Profiled(builds, functions): Profiled) -> BuildCalls {
-        let of_build = |id: BuildId| {
-            let module = self.modules.get_mut(&id)?;
+    pub fn profiled_calls(&mut self, profiled: Profiled) -> BuildCalls {
+        let mut builds = BuildCalls::new();
+        for id in profiled.builds {
+            let Some(module) = self.modules.get_mut(&id) else { continue };
             module.scan_profiled();
-            let lists = functions
-                .iter()
-                .filter_map(|function| Some((*function, module.calls.0.get(function)?.clone())));
-            Some((id, BTreeMap::from_iter(lists)))
-        };
-        builds.into_iter().filter_map(of_build).collect()
+            let list_of = |function: &Guid| Some((*function, module.calls.0.get(function)?.clone()));
+            builds.push((id, profiled.functions.iter().filter_map(list_of).collect()));
+        }
+        builds
     }
 
     /// The line offsets that have code in these functions of the named binaries, as far as known.
     pub fn code_lines(&mut self, functions: BTreeSet<Guid>) -> BTreeMap<Guid, BTreeSet<u32>> {
-        let is_wanted = !functions.is_empty();
-        let mut lines: BTreeMap<_, _> =
-            functions.into_iter().map(|function| (function, BTreeSet::new())).collect();
-        for module in self.modules.values_mut().filter(|module| module.is_named && is_wanted) {
+        if functions.is_empty() {
+            return BTreeMap::new();
+        }
+        let mut lines = functions.into_iter().map(|function| (function, BTreeSet::new())).collect();
+        for module in self.modules.values_mut().filter(|module| module.is_named) {
             module.add_code_lines(&mut lines);
         }
         lines
@@ -152,12 +165,14 @@ impl Symbolizer {
 
     /// Every call of the named binaries, and their build ids.
     pub fn all_calls(&mut self) -> Result<(CallLists, Vec<BuildId>)> {
-        let (mut all, builds) = (CallLists::default(), self.find_named());
-        let has_debug_info = builds.iter().any(|id| self.modules[id].has_debug_info());
-        for (id, module) in self.modules.iter_mut().filter(|(id, module)| {
-            builds.contains(id) && (module.has_debug_info() || !has_debug_info)
-        }) {
-            all.merge(module.scan_all(id)?);
+        let builds = self.find_named();
+        let any_has_debug_info = builds.iter().any(|id| self.modules[id].has_debug_info());
+        let mut all = CallLists::default();
+        for (id, module) in &mut self.modules {
+            // A stripped binary is passed over, unless all are stripped. Then its scan fails.
+            if builds.contains(id) && (module.has_debug_info() || !any_has_debug_info) {
+                all.merge(module.scan_all(id)?);
+            }
         }
         Ok((all, builds))
     }

@@ -3,15 +3,20 @@
 pub mod calls;
 pub mod program;
 
+use std::ops::Range;
+
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction};
 use object::{
-    Architecture, Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, RelocationTarget,
+    Architecture, Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, Relocation, RelocationTarget,
     SectionKind,
 };
 use rustc_hash::FxHashMap;
 
 use super::elf::Parsed;
 use super::symbols::{Symbol, SymbolTable};
+
+/// The size of an entry of the procedure linkage table.
+const STUB_BYTES: u64 = 16;
 
 /// What a call, or a jump out of its function, reaches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -20,9 +25,15 @@ pub enum Callee<'a> {
     Indirect,
 }
 
+/// An executable section.
+pub struct Section<'a> {
+    pub name: &'a str,
+    pub address: u64,
+    pub bytes: &'a [u8],
+}
+
 pub struct Code<'a> {
-    /// The executable sections, each with its name and address.
-    pub sections: Vec<(&'a str, u64, &'a [u8])>,
+    pub sections: Vec<Section<'a>>,
     /// What the loader puts into each slot of the global offset table.
     slots: FxHashMap<u64, &'a str>,
     symbols: &'a SymbolTable,
@@ -31,50 +42,33 @@ pub struct Code<'a> {
 impl<'a> Code<'a> {
     /// `None` for another architecture.
     pub fn new(file: &Parsed<'a>, symbols: &'a SymbolTable) -> Option<Self> {
-        let code = file.sections().filter(|section| section.kind() == SectionKind::Text);
-        let sections = code
-            .filter_map(|section| {
-                Some((section.name().ok()?, section.address(), section.data().ok()?))
-            })
-            .collect();
-        let table = file
-            .section_by_name(".got")
-            .map(|got| got.address()..got.address().saturating_add(got.size()));
-        let slots =
-            file.dynamic_relocations().into_iter().flatten().filter_map(|(slot, relocation)| {
-                let name = match relocation.target() {
-                    RelocationTarget::Symbol(index) => {
-                        file.dynamic_symbol_table()?.symbol_by_index(index).ok()?.name().ok()?
-                    }
-                    // Elsewhere that would be a variable's first value.
-                    _ => {
-                        &symbols
-                            .at(relocation.addend() as u64)
-                            .filter(|_| table.as_ref().is_some_and(|table| table.contains(&slot)))?
-                            .name
-                    }
-                };
-                Some((slot, name))
-            });
-        (file.architecture() == Architecture::X86_64).then(|| Self {
-            sections,
-            slots: slots.collect(),
-            symbols,
-        })
+        if file.architecture() != Architecture::X86_64 {
+            return None;
+        }
+        let mut sections = Vec::new();
+        for section in file.sections().filter(|section| section.kind() == SectionKind::Text) {
+            if let Ok(name) = section.name()
+                && let Ok(bytes) = section.data()
+            {
+                sections.push(Section { name, address: section.address(), bytes });
+            }
+        }
+        Some(Self { sections, slots: slots(file, symbols), symbols })
     }
 
-    /// From `start`, for at most `size` bytes.
+    /// Decodes from `start`, for at most `size` bytes.
     pub fn instructions(
         &self,
         start: u64,
         size: u64,
     ) -> impl Iterator<Item = Instruction> + use<'a> {
-        let within = |(_, address, bytes): &(_, u64, &'a [u8])| {
-            bytes.get(start.checked_sub(*address)? as usize..).filter(|rest| !rest.is_empty())
+        let from_start = |section: &Section<'a>| {
+            let offset = start.checked_sub(section.address)? as usize;
+            section.bytes.get(offset..).filter(|rest| !rest.is_empty())
         };
-        let rest = self.sections.iter().find_map(within).unwrap_or_default();
-        Decoder::with_ip(64, &rest[..rest.len().min(size as usize)], start, DecoderOptions::NONE)
-            .into_iter()
+        let rest = self.sections.iter().find_map(from_start).unwrap_or_default();
+        let bytes = &rest[..rest.len().min(size as usize)];
+        Decoder::with_ip(u64::BITS, bytes, start, DecoderOptions::NONE).into_iter()
     }
 
     /// Each call of a function by its address. Jumps count too, since plain builds have tail calls.
@@ -99,14 +93,12 @@ impl<'a> Code<'a> {
         })
     }
 
+    /// The function in the slot that an indirect call or jump reads.
     fn through_slot(&self, instruction: &Instruction) -> Option<&'a str> {
-        self.slots
-            .get(
-                &instruction
-                    .is_ip_rel_memory_operand()
-                    .then(|| instruction.ip_rel_memory_address())?,
-            )
-            .copied()
+        if !instruction.is_ip_rel_memory_operand() {
+            return None;
+        }
+        self.slots.get(&instruction.ip_rel_memory_address()).copied()
     }
 
     /// A stub of the procedure linkage table counts as its target.
@@ -114,8 +106,26 @@ impl<'a> Code<'a> {
         match self.symbols.at(address) {
             Some(symbol) => Some(symbol.name.trim_end_matches("$plt")),
             None => self
-                .instructions(address, 16)
+                .instructions(address, STUB_BYTES)
                 .find_map(|instruction| self.through_slot(&instruction)),
         }
     }
+}
+
+/// The name of what the loader puts into each slot, by the slot's address.
+fn slots<'a>(file: &Parsed<'a>, symbols: &'a SymbolTable) -> FxHashMap<u64, &'a str> {
+    let offset_table: Range<u64> = match file.section_by_name(".got") {
+        Some(section) => section.address()..section.address().saturating_add(section.size()),
+        None => 0..0,
+    };
+    let name_in = |slot: u64, relocation: Relocation| match relocation.target() {
+        RelocationTarget::Symbol(index) => {
+            file.dynamic_symbol_table()?.symbol_by_index(index).ok()?.name().ok()
+        }
+        _ if offset_table.contains(&slot) => Some(&*symbols.at(relocation.addend() as u64)?.name),
+        // Outside the table, a plain address is only the first value of a variable.
+        _ => None,
+    };
+    let relocations = file.dynamic_relocations().into_iter().flatten();
+    relocations.filter_map(|(slot, relocation)| Some((slot, name_in(slot, relocation)?))).collect()
 }

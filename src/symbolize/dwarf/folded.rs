@@ -76,7 +76,8 @@ fn path<'a>(
     header: &LineProgramHeader<Reader<'a>>,
     file: &FileEntry<Reader<'a>>,
 ) -> Option<String> {
-    let folder = file.directory(header).filter(|_| file.directory_index() != 0);
+    // Folder 0 is the one of the compilation, with which the path starts anyway.
+    let folder = if file.directory_index() == 0 { None } else { file.directory(header) };
     let folder = folder.and_then(|folder| unit.attr_string(folder).ok());
     let name = unit.attr_string(file.path_name()).ok()?;
     let parts = [unit.comp_dir, folder, Some(name)].into_iter().flatten();
@@ -96,11 +97,11 @@ impl<'a> Index<'a> {
         let lines = match cache.entry(std::ptr::from_ref(unit.unit).addr()) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => {
-                let owner = match unit.dwo_id {
+                let with_lines = match unit.dwo_id {
                     Some(_) => self.skeleton(unit.unit)?.map(|unit| unit.unit_ref(&self.dwarf)),
                     None => Some(unit),
                 };
-                new.insert(owner.map(FoldedLines::read).transpose()?.unwrap_or_default())
+                new.insert(with_lines.map(FoldedLines::read).transpose()?.unwrap_or_default())
             }
         };
         Ok(lines.row(address, function_line).cloned())

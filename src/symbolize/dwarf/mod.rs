@@ -4,31 +4,32 @@
 //! are read here: the line on which a function starts, and the column of code on line 0.
 //! Where the linker folded functions, it also takes the line from any one of them; see [`folded`].
 
+mod declaration;
 mod folded;
+mod line_zero;
 mod sampled;
 pub mod sections;
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::hash_map::Entry;
-use std::ops::Range;
 use std::sync::Arc;
 
 use addr2line::{LookupContinuation, LookupResult, SplitDwarfLoad};
-use gimli::{AttributeValue, DebugInfoOffset, DwarfFileType, UnitOffset};
+use gimli::{DebugInfoOffset, DwarfFileType, UnitOffset};
 use rustc_hash::FxHashMap;
 
 use super::{Resolution, SymbolizeError};
 use crate::model::code::calls::Position;
 use crate::model::code::names::before_optimization;
 use crate::model::ids::Guid;
+use declaration::Declaration;
 use folded::FoldedLines;
+use line_zero::LineZeroRows;
+pub use sampled::Functions;
 use sections::{Dwarf, Package, Reader, Sections};
 
 type Unit<'a> = gimli::Unit<Reader<'a>>;
 type UnitRef<'u, 'a> = gimli::UnitRef<'u, Reader<'a>>;
-
-/// Real declarations are two or three references away; a loop is endless.
-const MAX_REFERENCES: usize = 16;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SourceFrame {
@@ -77,7 +78,8 @@ impl DebugInfo {
         })
     }
 
-    /// Gives the inline chain of an address, innermost first, or none. Far quicker than `resolve`.
+    /// Fills `chain` for an address, innermost first. It stays empty if the address has no debug
+    /// info. This copies no names, so it is far quicker than [`Self::resolve`].
     pub fn positions(&self, address: u64, chain: &mut Vec<Position>) -> Result<(), SymbolizeError> {
         chain.clear();
         self.0.with_dependent(|sections, index| {
@@ -91,8 +93,11 @@ impl DebugInfo {
         mut visit: impl FnMut(&[u8]),
     ) -> Result<(), SymbolizeError> {
         self.0.with_dependent(|sections, index| {
-            let tables = index.string_tables(sections).map_err(|error| unreadable(sections, error));
-            tables.map(|tables| tables.into_iter().for_each(&mut visit))
+            let tables = index.string_tables(sections);
+            for table in tables.map_err(|error| unreadable(sections, error))? {
+                visit(table);
+            }
+            Ok(())
         })
     }
 }
@@ -101,22 +106,13 @@ fn unreadable(sections: &Sections, error: gimli::Error) -> SymbolizeError {
     sections.file.damaged(format!("its debug info cannot be read: {error}"))
 }
 
-/// What the entries of one function say between them.
-#[derive(Default)]
-struct Declaration<'a> {
-    linkage_name: Option<Reader<'a>>,
-    name: Option<Reader<'a>>,
-    line: Option<u64>,
-}
-
-/// The addresses whose line is 0, with their columns.
-type LineZeroRows = Vec<(Range<u64>, u32)>;
-
+/// The parsed debug info of a module, with caches that fill as addresses are looked up.
 struct Index<'a> {
     dwarf: Arc<Dwarf<'a>>,
     chains: addr2line::Context<Reader<'a>>,
     /// In file order, for references from one unit to another.
     units: OnceCell<gimli::Result<Vec<Unit<'a>>>>,
+    /// Those of the file that `dwz` shares between modules.
     shared_units: OnceCell<gimli::Result<Vec<Unit<'a>>>>,
     packages: OnceCell<Vec<Package<'a>>>,
     /// By the offset of the line program.
@@ -135,7 +131,8 @@ impl<'a> Index<'a> {
             dwarf,
             chains,
             units: OnceCell::new(),
-            shared_units: OnceCell::new(),
+            /// Those of the file that `dwz` shares between modules.
+    shared_units: OnceCell::new(),
             packages: OnceCell::new(),
             line_zero: RefCell::default(),
             folded: RefCell::default(),
@@ -170,7 +167,7 @@ impl<'a> Index<'a> {
         let strings = |dwarf: &Dwarf<'a>| gimli::Section::reader(&dwarf.debug_str).slice();
         let mut tables = vec![strings(&self.dwarf)];
         tables.extend(self.dwarf.sup().map(strings));
-        for unit in self.units(false)? {
+        for unit in self.own_units()? {
             let Some(dwo_id) = unit.dwo_id else { continue };
             let path = dwo_name(unit.unit_ref(&self.dwarf))?;
             let wanted = SplitDwarfLoad {
@@ -211,11 +208,11 @@ impl<'a> Index<'a> {
         let mut chain = self.complete(sections, self.chains.find_frames(address))?;
         let mut frames = Vec::new();
         while let Some(frame) = chain.next()? {
-            let mut declaration = Declaration::default();
-            if let Some(entry) = frame.dw_die_offset {
-                self.read_declaration(unit, entry, &mut declaration, MAX_REFERENCES)?;
-            }
-            let Some(name) = declaration.linkage_name.or(declaration.name) else {
+            let declaration = match frame.dw_die_offset {
+                Some(entry) => self.declaration(unit, entry)?,
+                None => Declaration::default(),
+            };
+            let Some(function) = declaration.name() else {
                 return Ok(Resolution::Unresolved { reason: "too little debug info" });
             };
             let location = frame.location.as_ref();
@@ -224,8 +221,8 @@ impl<'a> Index<'a> {
                 column => column.unwrap_or(0),
             };
             frames.push(SourceFrame {
-                function: name.to_string_lossy().into_owned(),
-                function_line: declaration.line.unwrap_or(0) as u32,
+                function,
+                function_line: declaration.line(),
                 file: location.and_then(|at| at.file).map(str::to_owned),
                 line: location.and_then(|at| at.line).unwrap_or(0),
                 column,
@@ -258,19 +255,17 @@ impl<'a> Index<'a> {
             let (function, function_line) = match declared.entry(function.name.as_ptr() as usize) {
                 Entry::Occupied(known) => *known.get(),
                 Entry::Vacant(new) => {
-                    let mut declaration = Declaration::default();
-                    self.read_declaration(unit, entry, &mut declaration, MAX_REFERENCES)?;
+                    let line = self.declaration(unit, entry)?.line();
                     let symbol = function.name.to_string_lossy();
-                    let line = declaration.line.unwrap_or(0) as u32;
                     *new.insert((Guid::of_symbol(profiled_name(&symbol, line)), line))
                 }
             };
-            let (line, column) = frame.location.map_or((None, None), |at| (at.line, at.column));
+            let location = frame.location.as_ref();
             positions.push(Position {
                 function,
                 function_line,
-                line: line.unwrap_or(0),
-                column: column.unwrap_or(0),
+                line: location.and_then(|at| at.line).unwrap_or(0),
+                column: location.and_then(|at| at.column).unwrap_or(0),
             });
         }
         if let Some(outermost) = positions.last()
@@ -282,48 +277,20 @@ impl<'a> Index<'a> {
         Ok(())
     }
 
-    /// Fills the gaps of `found` from an entry, and then from the entries that it refers to.
-    fn read_declaration(
-        &self,
-        unit: UnitRef<'_, 'a>,
-        offset: UnitOffset,
-        found: &mut Declaration<'a>,
-        references_left: usize,
-    ) -> gimli::Result<()> {
-        let entry = unit.entry(offset)?;
-        let text = |name| entry.attr_value(name).and_then(|value| unit.attr_string(value).ok());
-        found.linkage_name = (found.linkage_name)
-            .or_else(|| text(gimli::DW_AT_linkage_name))
-            .or_else(|| text(gimli::DW_AT_MIPS_linkage_name));
-        found.name = found.name.or_else(|| text(gimli::DW_AT_name));
-        found.line = found.line.or_else(|| entry.attr(gimli::DW_AT_decl_line)?.udata_value());
-        let is_complete = found.linkage_name.is_some() && found.line.is_some();
-        if is_complete || references_left == 0 {
-            return Ok(());
-        }
-        let reference = entry.attr_value(gimli::DW_AT_abstract_origin);
-        let target = match reference.or_else(|| entry.attr_value(gimli::DW_AT_specification)) {
-            Some(AttributeValue::UnitRef(offset)) => Some((unit, offset)),
-            Some(AttributeValue::DebugInfoRef(offset)) => self.entry_at(
-                offset,
-                self.dwarf.sup().is_some_and(|sup| std::ptr::eq(sup, unit.dwarf)),
-            )?,
-            Some(AttributeValue::DebugInfoRefSup(offset)) => self.entry_at(offset, true)?,
-            _ => None,
-        };
-        target.map_or(Ok(()), |(unit, offset)| {
-            self.read_declaration(unit, offset, found, references_left - 1)
-        })
-    }
-
+    /// The module's own debug info, or that of the file which it shares with other modules.
     fn file(&self, is_shared: bool) -> Option<&Dwarf<'a>> {
         if is_shared { self.dwarf.sup() } else { Some(&self.dwarf) }
+    }
+
+    fn own_units(&self) -> gimli::Result<&[Unit<'a>]> {
+        self.units(false)
     }
 
     fn units(&self, is_shared: bool) -> gimli::Result<&[Unit<'a>]> {
         let Some(dwarf) = self.file(is_shared) else { return Ok(&[]) };
         let parse = || {
-            let (mut headers, mut units) = (dwarf.units(), Vec::new());
+            let mut headers = dwarf.units();
+            let mut units = Vec::new();
             while let Some(header) = headers.next()? {
                 units.push(dwarf.unit(header)?);
             }
@@ -348,7 +315,7 @@ impl<'a> Index<'a> {
     /// The unit that holds the lines of this one: those of a split unit stay with its skeleton.
     fn skeleton<'u>(&'u self, unit: &'u Unit<'a>) -> gimli::Result<Option<&'u Unit<'a>>> {
         Ok(match unit.dwo_id {
-            Some(id) => self.units(false)?.iter().find(|skeleton| skeleton.dwo_id == Some(id)),
+            Some(id) => self.own_units()?.iter().find(|skeleton| skeleton.dwo_id == Some(id)),
             None => Some(unit),
         })
     }
@@ -359,37 +326,8 @@ impl<'a> Index<'a> {
     ) -> gimli::Result<Option<&'u gimli::IncompleteLineProgram<Reader<'a>>>> {
         Ok(self.skeleton(unit)?.and_then(|unit| unit.line_program.as_ref()))
     }
-
-    fn column_on_line_zero(&self, unit: UnitRef<'_, 'a>, address: u64) -> gimli::Result<u32> {
-        let Some(program) = self.line_program(unit.unit)? else { return Ok(0) };
-        let mut cache = self.line_zero.borrow_mut();
-        let rows = match cache.entry(program.header().offset().0) {
-            Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => new.insert(line_zero_rows(program.clone())?),
-        };
-        // Discarded functions all start at 0, so the latest start is the real one.
-        let covering = rows.iter().filter(|(addresses, _)| addresses.contains(&address));
-        Ok(covering.max_by_key(|(addresses, _)| addresses.start).map_or(0, |(_, column)| *column))
-    }
 }
 
 fn dwo_name<'a>(skeleton: UnitRef<'_, 'a>) -> gimli::Result<Option<Reader<'a>>> {
     skeleton.dwo_name()?.map(|name| skeleton.attr_string(name)).transpose()
-}
-
-fn line_zero_rows(
-    program: gimli::IncompleteLineProgram<Reader<'_>>,
-) -> gimli::Result<LineZeroRows> {
-    let (mut rows, mut found, mut open) = (program.rows(), Vec::new(), None);
-    while let Some((_, row)) = rows.next_row()? {
-        if let Some((start, column)) = open.take() {
-            found.push((start..row.address(), column));
-        }
-        if let (None, gimli::ColumnType::Column(column), false) =
-            (row.line(), row.column(), row.end_sequence())
-        {
-            open = Some((row.address(), column.get() as u32));
-        }
-    }
-    Ok(found)
 }

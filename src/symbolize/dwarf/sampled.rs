@@ -6,19 +6,32 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::sections::{Reader, Sections};
-use super::{DebugInfo, Declaration, Index, MAX_REFERENCES, UnitRef, unreadable};
+use super::{DebugInfo, Index, UnitRef, unreadable};
+use crate::model::ids::Guid;
 use crate::model::sample::{Location, Names, SampleFrame};
 use crate::symbolize::SymbolizeError;
 
-/// The line and discriminator of each stretch of code in a unit, in ascending order.
-type Rows = Vec<(Range<u64>, u32, u32)>;
+/// The compiler keeps 16 bits of a line offset.
+const LINE_OFFSET_MASK: u32 = 0xFFFF;
 
-/// The name and addresses of every stretch of every function.
-pub type Functions = Vec<(String, Range<u64>)>;
+/// What the line table says of a stretch of code.
+#[derive(Clone, Default)]
+struct Row {
+    addresses: Range<u64>,
+    line: u32,
+    discriminator: u32,
+}
+
+#[derive(Default)]
+pub struct Functions {
+    /// The name and addresses of every stretch of every function.
+    pub stretches: Vec<(String, Range<u64>)>,
+    /// How many `.dwo` files were not found.
+    pub missing_split_files: usize,
+}
 
 impl DebugInfo {
-    /// Also returns how many `.dwo` files were not found.
-    pub fn functions(&self) -> Result<(Functions, usize), SymbolizeError> {
+    pub fn functions(&self) -> Result<Functions, SymbolizeError> {
         self.0.with_dependent(|sections, index| {
             index.functions(sections).map_err(|error| unreadable(sections, error))
         })
@@ -45,125 +58,160 @@ impl DebugInfo {
 }
 
 impl<'a> Index<'a> {
-    /// The name of the function at an entry, and its first line.
-    fn declared(
-        &self,
-        unit: UnitRef<'_, 'a>,
-        entry: gimli::UnitOffset,
-    ) -> gimli::Result<Option<(String, u32)>> {
-        let mut found = Declaration::default();
-        self.read_declaration(unit, entry, &mut found, MAX_REFERENCES)?;
-        let name = found.linkage_name.or(found.name);
-        Ok(name.map(|name| (name.to_string_lossy().into_owned(), found.line.unwrap_or(0) as u32)))
-    }
-
-    fn functions(&self, sections: &'a Sections) -> gimli::Result<(Functions, usize)> {
-        let (mut functions, mut missing) = (Vec::new(), 0);
-        for unit in self.units(false)? {
+    fn functions(&self, sections: &'a Sections) -> gimli::Result<Functions> {
+        let mut functions = Functions::default();
+        for unit in self.own_units()? {
             let mut unit = unit.unit_ref(&self.dwarf);
-            if let Some(id) = unit.dwo_id {
-                let (mut ranges, mut split) = (unit.unit_ranges()?, None);
-                while let (None, Some(range)) = (split, ranges.next()?) {
-                    let found =
-                        self.complete(sections, self.chains.find_dwarf_and_unit(range.begin));
-                    split = found.filter(|found| found.dwo_id == Some(id));
+            if unit.dwo_id.is_some() {
+                let Some(split) = self.split_half(sections, unit)? else { continue };
+                if split.dwarf.file_type == gimli::DwarfFileType::Main {
+                    functions.missing_split_files += 1;
                 }
-                let Some(split) = split else { continue };
-                missing += usize::from(split.dwarf.file_type == gimli::DwarfFileType::Main);
                 unit = split;
             }
-            let mut entries = unit.entries();
-            while let Some(entry) = entries.next_dfs()? {
-                let has_code =
-                    entry.has_attr(gimli::DW_AT_low_pc) || entry.has_attr(gimli::DW_AT_ranges);
-                if entry.tag() == gimli::DW_TAG_subprogram
-                    && has_code
-                    && let Some((name, _)) = self.declared(unit, entry.offset())?
-                {
-                    let mut ranges = unit.die_ranges(entry)?;
-                    while let Some(range) = ranges.next()? {
-                        functions.push((name.clone(), range.begin..range.end));
-                    }
+            self.add_functions(unit, &mut functions)?;
+        }
+        Ok(functions)
+    }
+
+    /// The unit that was split off a skeleton, or the skeleton itself if that file is missing.
+    /// `addr2line` finds units only by address, so the result is `None` for one without code.
+    fn split_half(
+        &self,
+        sections: &'a Sections,
+        skeleton: UnitRef<'_, 'a>,
+    ) -> gimli::Result<Option<UnitRef<'_, 'a>>> {
+        let mut ranges = skeleton.unit_ranges()?;
+        while let Some(range) = ranges.next()? {
+            let found = self.complete(sections, self.chains.find_dwarf_and_unit(range.begin));
+            if found.is_some_and(|found| found.dwo_id == skeleton.dwo_id) {
+                return Ok(found);
+            }
+        }
+        Ok(None)
+    }
+
+    fn add_functions(&self, unit: UnitRef<'_, 'a>, functions: &mut Functions) -> gimli::Result<()> {
+        let mut entries = unit.entries();
+        while let Some(entry) = entries.next_dfs()? {
+            let has_code =
+                entry.has_attr(gimli::DW_AT_low_pc) || entry.has_attr(gimli::DW_AT_ranges);
+            if entry.tag() == gimli::DW_TAG_subprogram
+                && has_code
+                && let Some(name) = self.declaration(unit, entry.offset())?.name()
+            {
+                let mut ranges = unit.die_ranges(entry)?;
+                while let Some(range) = ranges.next()? {
+                    functions.stretches.push((name.clone(), range.begin..range.end));
                 }
             }
         }
-        Ok((functions, missing))
+        Ok(())
     }
+}
+
+/// What the entry of a function, or of an inlined call of it, says.
+#[derive(Clone, Copy)]
+struct Declared {
+    function: Guid,
+    first_line: u32,
+    /// The discriminator of the inlined call, which belongs to the caller's frame.
+    call_discriminator: u32,
 }
 
 struct Resolver<'i, 'a> {
     index: &'i Index<'a>,
     sections: &'a Sections,
     names: &'i mut Names,
-    /// By the offset of the line program.
-    rows: FxHashMap<usize, Rows>,
-    /// By unit and entry: the function, its first line, and the discriminator of its inlined call.
-    declared: FxHashMap<(usize, usize), (SampleFrame, u32)>,
+    /// By the offset of the line program, and in ascending order.
+    rows: FxHashMap<usize, Vec<Row>>,
+    /// By the address of the unit in memory, and the offset of the entry.
+    declared: FxHashMap<(usize, usize), Declared>,
 }
 
 impl<'a> Resolver<'_, 'a> {
     fn frames(&mut self, address: u64) -> gimli::Result<Box<[SampleFrame]>> {
-        let (index, sections) = (self.index, self.sections);
-        let Some(unit) = index.complete(sections, index.chains.find_dwarf_and_unit(address)) else {
+        let index = self.index;
+        let Some(unit) = index.complete(self.sections, index.chains.find_dwarf_and_unit(address))
+        else {
             return Ok(Box::default());
         };
-        let mut chain = index.complete(sections, index.chains.find_frames(address))?;
-        let (mut frames, (own_line, mut discriminator)) = (Vec::new(), self.row(unit, address)?);
+        let mut chain = index.complete(self.sections, index.chains.find_frames(address))?;
+        let row = self.row(unit, address)?.unwrap_or_default();
+        let mut discriminator = row.discriminator;
+        let mut frames = Vec::new();
         while let Some(frame) = chain.next()? {
             let Some(entry) = frame.dw_die_offset else { break };
-            let (declared, first_line) = match self
-                .declared
-                .entry((std::ptr::from_ref(unit.unit).addr(), entry.0))
-            {
-                Entry::Occupied(known) => *known.get(),
-                Entry::Vacant(new) => {
-                    let Some((name, line)) = index.declared(unit, entry)? else { break };
-                    let call = unit
-                        .entry(entry)?
-                        .attr(gimli::DW_AT_GNU_discriminator)
-                        .and_then(gimli::Attribute::udata_value);
-                    let location = Location { offset: 0, discriminator: call.unwrap_or(0) as u32 };
-                    *new.insert((SampleFrame { function: self.names.add(&name), location }, line))
-                }
-            };
+            let Some(declared) = self.declared(unit, entry)? else { break };
             let call_line = frame.location.and_then(|at| at.line).unwrap_or(0);
-            let line = if frames.is_empty() { own_line } else { call_line };
-            let location =
-                Location { offset: line.wrapping_sub(first_line) & 0xFFFF, discriminator };
-            frames.push(SampleFrame { location, ..declared });
-            discriminator = declared.location.discriminator;
+            let line = if frames.is_empty() { row.line } else { call_line };
+            let offset = line.wrapping_sub(declared.first_line) & LINE_OFFSET_MASK;
+            let location = Location { offset, discriminator };
+            frames.push(SampleFrame { function: declared.function, location });
+            discriminator = declared.call_discriminator;
         }
         frames.reverse();
         Ok(frames.into())
     }
 
-    fn row(&mut self, unit: UnitRef<'_, 'a>, address: u64) -> gimli::Result<(u32, u32)> {
-        let Some(program) = self.index.line_program(unit.unit)? else { return Ok((0, 0)) };
+    /// `None` for a function without a name.
+    fn declared(
+        &mut self,
+        unit: UnitRef<'_, 'a>,
+        entry: gimli::UnitOffset,
+    ) -> gimli::Result<Option<Declared>> {
+        let new = match self.declared.entry((std::ptr::from_ref(unit.unit).addr(), entry.0)) {
+            Entry::Occupied(known) => return Ok(Some(*known.get())),
+            Entry::Vacant(new) => new,
+        };
+        let declaration = self.index.declaration(unit, entry)?;
+        let Some(name) = declaration.name() else { return Ok(None) };
+        let call_discriminator = unit
+            .entry(entry)?
+            .attr(gimli::DW_AT_GNU_discriminator)
+            .and_then(gimli::Attribute::udata_value);
+        Ok(Some(*new.insert(Declared {
+            function: self.names.add(&name),
+            first_line: declaration.line(),
+            call_discriminator: call_discriminator.unwrap_or(0) as u32,
+        })))
+    }
+
+    fn row(&mut self, unit: UnitRef<'_, 'a>, address: u64) -> gimli::Result<Option<Row>> {
+        let Some(program) = self.index.line_program(unit.unit)? else { return Ok(None) };
         let rows = match self.rows.entry(program.header().offset().0) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => new.insert(rows(program.clone())?),
         };
-        let after = rows.partition_point(|(addresses, ..)| addresses.start <= address);
-        let row = rows[..after].last().filter(|(addresses, ..)| addresses.contains(&address));
-        Ok(row.map_or((0, 0), |(_, line, discriminator)| (*line, *discriminator)))
+        let after = rows.partition_point(|row| row.addresses.start <= address);
+        Ok(rows[..after].last().filter(|row| row.addresses.contains(&address)).cloned())
     }
 }
 
-fn rows(program: gimli::IncompleteLineProgram<Reader<'_>>) -> gimli::Result<Rows> {
-    let (mut rows, mut found) = (program.rows(), Rows::new());
-    let (mut open, mut is_discarded) = (None, false);
+fn rows(program: gimli::IncompleteLineProgram<Reader<'_>>) -> gimli::Result<Vec<Row>> {
+    let mut rows = program.rows();
+    let mut found = Vec::new();
+    // A row ends where the next begins, so it waits here for that address.
+    let mut open: Option<Row> = None;
+    let mut is_discarded = false;
     while let Some((_, row)) = rows.next_row()? {
-        match open.take() {
-            // The linker leaves the functions that it discards at address 0.
-            None => is_discarded = row.address() == 0,
-            Some((start, line, discriminator)) if start < row.address() && !is_discarded => {
-                found.push((start..row.address(), line, discriminator));
+        if let Some(mut previous) = open.take() {
+            previous.addresses.end = row.address();
+            if !previous.addresses.is_empty() && !is_discarded {
+                found.push(previous);
             }
-            Some(_) => {}
+        } else {
+            // A sequence starts. The linker leaves the functions that it discards at address 0.
+            is_discarded = row.address() == 0;
         }
-        let line = row.line().map_or(0, |line| line.get() as u32);
-        open = (!row.end_sequence()).then_some((row.address(), line, row.discriminator() as u32));
+        if !row.end_sequence() {
+            open = Some(Row {
+                addresses: row.address()..row.address(),
+                line: row.line().map_or(0, |line| line.get() as u32),
+                discriminator: row.discriminator() as u32,
+            });
+        }
     }
-    found.sort_by_key(|(addresses, ..)| addresses.start);
+    found.sort_by_key(|row| row.addresses.start);
     Ok(found)
 }

@@ -36,8 +36,7 @@ impl Sections {
         package_names: Vec<String>,
         split_folders: Vec<PathBuf>,
     ) -> Self {
-        let (inflated, split_files) = (Arena::new(), Arena::new());
-        Self { file, supplement, package_names, split_folders, inflated, split_files }
+        Self { file, supplement, package_names, split_folders, inflated: Arena::new(), split_files: Arena::new() }
     }
 
     pub fn main(&self) -> Result<Dwarf<'_>, SymbolizeError> {
@@ -49,10 +48,10 @@ impl Sections {
     }
 
     pub fn packages(&self) -> Vec<Package<'_>> {
-        let names = || self.package_names.iter();
-        let mut paths: Vec<PathBuf> = (self.split_folders.iter())
-            .flat_map(|folder| names().map(move |name| folder.join(name)))
-            .collect();
+        let mut paths = Vec::new();
+        for folder in &self.split_folders {
+            paths.extend(self.package_names.iter().map(|name| folder.join(name)));
+        }
         paths.sort();
         paths.dedup();
         let load = |path: PathBuf| {
@@ -85,19 +84,27 @@ impl Sections {
                 folder.join(name.file_name().unwrap_or_default()),
             ]
         });
-        [as_compiled.clone()].into_iter().chain(moved).find_map(|path| {
-            let file = self.split_files.alloc(ElfFile::open(&path).ok()?);
-            let mut dwarf = Dwarf::load(self.loader(file, SectionId::dwo_name).ok()?).ok()?;
-            dwarf.make_dwo(&wanted.parent);
-            let mut headers = dwarf.units();
-            // Type units may come first.
-            while let Some(header) = headers.next().ok()? {
-                if dwarf.unit(header).ok()?.dwo_id == Some(wanted.dwo_id) {
-                    return Some(dwarf);
-                }
+        let mut paths = [as_compiled.clone()].into_iter().chain(moved);
+        paths.find_map(|path| self.split_file(&path, wanted))
+    }
+
+    /// The debug info in a `.dwo` file, if it has the wanted unit.
+    fn split_file<'a>(
+        &'a self,
+        path: &Path,
+        wanted: &SplitDwarfLoad<Reader<'a>>,
+    ) -> Option<Dwarf<'a>> {
+        let file = self.split_files.alloc(ElfFile::open(path).ok()?);
+        let mut dwarf = Dwarf::load(self.loader(file, SectionId::dwo_name).ok()?).ok()?;
+        dwarf.make_dwo(&wanted.parent);
+        let mut headers = dwarf.units();
+        // Type units may come first.
+        while let Some(header) = headers.next().ok()? {
+            if dwarf.unit(header).ok()?.dwo_id == Some(wanted.dwo_id) {
+                return Some(dwarf);
             }
-            None
-        })
+        }
+        None
     }
 
     fn loader<'a>(
@@ -117,7 +124,8 @@ impl Sections {
     }
 }
 
-/// The others describe variables and macros, and can be most of the bytes to inflate.
+/// Names only the sections that we read. The others describe variables and macros, and can be
+/// most of the bytes to inflate.
 /// Split files are loaded whole, since a package's index points into every section.
 fn name_if_needed(id: SectionId) -> Option<&'static str> {
     use SectionId::*;

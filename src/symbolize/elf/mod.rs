@@ -1,5 +1,6 @@
 //! An ELF file on disk, mapped into memory.
 
+mod linkage;
 mod packed;
 
 use std::borrow::Cow;
@@ -20,6 +21,7 @@ use super::SymbolizeError;
 use crate::base::guard::Guard;
 use crate::error::{Error, Result};
 use crate::model::ids::BuildId;
+pub use linkage::Linkage;
 
 pub type Parsed<'a> = ElfFile64<'a, LittleEndian>;
 
@@ -154,9 +156,10 @@ impl ElfFile {
     /// The name and the id of the file into which `dwz` moved a part of the debug info.
     pub fn supplement(&self) -> Option<(&[u8], BuildId)> {
         let parsed = self.parse().ok()?;
-        let note = SupplementNote::of(&parsed).filter(|note| !note.is_supplement);
-        let link = note.map(|note| (note.name, note.checksum));
-        let (name, id) = link.or_else(|| parsed.gnu_debugaltlink().ok()?)?;
+        let (name, id) = match SupplementNote::of(&parsed) {
+            Some(note) if !note.is_supplement => (note.name, note.checksum),
+            _ => parsed.gnu_debugaltlink().ok()??,
+        };
         Some((name, BuildId::new(id)?))
     }
 
@@ -179,12 +182,13 @@ impl ElfFile {
         self.build_id.as_ref().unwrap_or_else(hash)
     }
 
-    /// Does not hash a file that [`Self::identity`] was never asked about.
+    /// Whether `id` is its identity. To stay cheap, this never hashes the file: one without a
+    /// build id matches only after a call of [`Self::identity`].
     pub fn is(&self, id: &BuildId) -> bool {
         self.build_id.as_ref().or(self.content_id.get()) == Some(id)
     }
 
-    /// What `.gnu_debuglink` knows a debug file by.
+    /// The checksum by which `.gnu_debuglink` identifies a debug file.
     pub fn checksum(&self) -> u32 {
         crc32fast::hash(&self.bytes)
     }
@@ -199,7 +203,7 @@ impl ElfFile {
         real.parent().unwrap_or(Path::new(".")).to_owned()
     }
 
-    /// `PATH has build id ID`
+    /// Says for a message which build id the file has.
     pub fn describe(&self) -> String {
         match &self.build_id {
             Some(id) => format!("{} has build id {id}", self.path.display()),

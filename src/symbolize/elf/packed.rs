@@ -10,7 +10,7 @@ use object::elf::{
 use object::read::elf::{FileHeader, SectionHeader};
 use object::{CompressedData, CompressionFormat, LittleEndian};
 
-/// A compressed section that claims more than this is lying: zlib's best ratio is 1032.
+/// A compressed section that claims a higher ratio is taken for damaged. zlib's best is 1032.
 const MAX_COMPRESSION_RATIO: u64 = 2048;
 /// MiniDebugInfo holds little but the names of functions.
 const MAX_EMBEDDED_BYTES: u32 = 256 << 20;
@@ -39,7 +39,7 @@ pub fn with_plain_tables(file: &[u8]) -> Result<Option<Vec<u8>>, Problem> {
         let place = first_header + index * size_of::<Header>();
         copy[place..][..size_of::<Header>()].copy_from_slice(object::bytes_of(&plain));
         copy.extend_from_slice(&table.decompress()?);
-        // Many headers could name the same bytes.
+        // Each table is plausible alone, but many headers could name the same compressed bytes.
         if copy.len() as u64 / MAX_COMPRESSION_RATIO > file.len() as u64 {
             return Err("its symbol tables claim too many bytes".into());
         }
@@ -71,7 +71,8 @@ fn compressed_table<'a>(
 
 /// The ELF file in a `.gnu_debugdata` section, which is known as MiniDebugInfo.
 pub fn embedded_file(section: &[u8]) -> Result<Vec<u8>, Problem> {
-    let reader = XzReader::new_mem_limit(section, true, MAX_EMBEDDED_BYTES / 1024);
+    let memory_limit_in_kib = MAX_EMBEDDED_BYTES / 1024;
+    let reader = XzReader::new_mem_limit(section, true, memory_limit_in_kib);
     let mut file = Vec::new();
     reader.take(u64::from(MAX_EMBEDDED_BYTES) + 1).read_to_end(&mut file)?;
     if file.len() > MAX_EMBEDDED_BYTES as usize {

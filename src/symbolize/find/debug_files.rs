@@ -38,7 +38,9 @@ impl DebugFiles {
 
     /// Gives the module whatever can be found of its debug info.
     pub fn complete(&mut self, id: &BuildId, module: &mut OpenModule) {
-        if let (None, Some(binary)) = (module.debug_file(), module.files.first().cloned()) {
+        if !module.has_debug_info()
+            && let Some(binary) = module.files.first().cloned()
+        {
             module.files.extend(self.linked_from(&binary, &mut module.misses).map(Arc::new));
         }
         if module.files.is_empty() {
@@ -47,7 +49,7 @@ impl DebugFiles {
             module.files.extend(binary);
         }
         let has_build_id = module.files.first().is_none_or(|file| file.build_id.is_some());
-        if module.debug_file().is_none() && has_build_id {
+        if !module.has_debug_info() && has_build_id {
             module.files.extend(self.by_build_id(id, &mut module.misses));
         }
         add_embedded_symbols(module);
@@ -63,7 +65,7 @@ impl DebugFiles {
         let (first, rest) = hex.split_at(2);
         let paths =
             self.folders().map(|folder| folder.join(format!(".build-id/{first}/{rest}.debug")));
-        (first_match(paths, |file| file.is(id), misses).map(Arc::new))
+        first_match(paths, |file| file.is(id), misses).map(Arc::new)
             .or_else(|| self.in_inventory(id, |file| file.has_debug_info))
             .or_else(|| self.servers.as_mut()?.fetch(id, misses).map(Arc::new))
     }
@@ -85,7 +87,7 @@ impl DebugFiles {
             self.folders().flat_map(|folder| [folder.join(mirrored), folder.to_owned()]);
         let folders = [home.clone(), home.join(".debug")].into_iter().chain(elsewhere);
         // The link may give the binary's own name, for a file in another folder.
-        let paths = (folders.map(|folder| folder.join(OsStr::from_bytes(name))))
+        let paths = folders.map(|folder| folder.join(OsStr::from_bytes(name)))
             .filter(|path| path.canonicalize().ok() != binary.path.canonicalize().ok());
         let belongs = |file: &ElfFile| match &binary.build_id {
             Some(id) => file.is(id),
@@ -128,6 +130,7 @@ fn add_embedded_symbols(module: &mut OpenModule) {
     }
 }
 
+/// Opens the first of `paths` that `belongs` accepts. Each file that exists but is wrong is a miss.
 fn first_match(
     paths: impl Iterator<Item = PathBuf>,
     belongs: impl Fn(&ElfFile) -> bool,

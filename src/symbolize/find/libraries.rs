@@ -3,12 +3,7 @@
 //! A profile names libraries by build id alone, and every guess is checked against that.
 
 use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
-
-use object::LittleEndian;
-use object::elf::{DT_NEEDED, DT_RPATH, DT_RUNPATH};
-use object::read::elf::Dyn;
 
 use crate::symbolize::elf::ElfFile;
 
@@ -28,7 +23,7 @@ const USUAL_LIBRARIES: [&str; 4] =
 
 /// Every existing file that could be a library which `binary` needs.
 pub fn candidates(binary: &ElfFile) -> Vec<PathBuf> {
-    let (needed, _) = dynamic_strings(binary).unwrap_or_default();
+    let needed = binary.linkage().unwrap_or_default().needed;
     let folders = [private_folders(binary), SYSTEM_FOLDERS.map(PathBuf::from).to_vec()].concat();
     let names = needed.into_iter().chain(USUAL_LIBRARIES.map(OsStr::new));
     let paths = names.flat_map(|name| folders.iter().map(move |folder| folder.join(name)));
@@ -49,30 +44,14 @@ pub fn plugins(program: &ElfFile) -> Vec<PathBuf> {
 
 fn private_folders(binary: &ElfFile) -> Vec<PathBuf> {
     let origin = binary.folder();
-    let (_, run_paths) = dynamic_strings(binary).unwrap_or_default();
+    let search_paths = binary.linkage().unwrap_or_default().search_paths;
     let mut folders = vec![origin.clone()];
-    for folder in run_paths.iter().flat_map(std::env::split_paths) {
+    for folder in search_paths.iter().flat_map(std::env::split_paths) {
         let relative = folder.strip_prefix("$ORIGIN").or_else(|_| folder.strip_prefix("${ORIGIN}"));
         folders.push(relative.map_or(folder.clone(), |rest| origin.join(rest)));
     }
-    folders.extend(std::env::var_os("LD_LIBRARY_PATH").iter().flat_map(std::env::split_paths));
-    folders
-}
-
-/// The needed libraries, and the search paths.
-fn dynamic_strings(binary: &ElfFile) -> Option<(Vec<&OsStr>, Vec<&OsStr>)> {
-    let parsed = binary.parse().ok()?;
-    let sections = parsed.elf_section_table();
-    let (entries, strings) = sections.dynamic(LittleEndian, parsed.data()).ok()??;
-    let strings = sections.strings(LittleEndian, parsed.data(), strings).ok()?;
-    let (mut needed, mut run_paths) = (Vec::new(), Vec::new());
-    for entry in entries {
-        let list = match entry.d_tag(LittleEndian) {
-            DT_NEEDED => &mut needed,
-            DT_RPATH | DT_RUNPATH => &mut run_paths,
-            _ => continue,
-        };
-        list.extend(entry.string(LittleEndian, strings).map(OsStr::from_bytes));
+    if let Some(paths) = std::env::var_os("LD_LIBRARY_PATH") {
+        folders.extend(std::env::split_paths(&paths));
     }
-    Some((needed, run_paths))
+    folders
 }

@@ -18,6 +18,7 @@ pub struct Search {
     pub named: Vec<Arc<ElfFile>>,
     /// What the modules found so far link to, directly or not.
     linked: Vec<Arc<ElfFile>>,
+    /// The real paths of the libraries that were looked at, so that each is opened once.
     tried: BTreeSet<PathBuf>,
 }
 
@@ -45,7 +46,9 @@ impl Search {
         let mut files: Vec<_> = self.named.iter().filter(|file| file.is(id)).cloned().collect();
         let is_named = !files.is_empty();
         files.extend(self.linked.iter().find(|file| file.is(id)).cloned());
-        files.iter().for_each(|file| self.add_libraries_of(file));
+        for file in &files {
+            self.add_libraries_of(file);
+        }
         (files, is_named)
     }
 
@@ -69,26 +72,13 @@ impl Search {
     }
 
     /// The different files whose code could be this segment, each with its load bias.
-    /// Named files hide the others.
+    /// Libraries that we found ourselves count only if none of the named files fits.
     pub fn fitting(&self, segment: &Segment, is_main: bool) -> Vec<(Arc<ElfFile>, u64)> {
-        let among = |files: &[Arc<ElfFile>]| {
-            let mut fitting: Vec<(Arc<ElfFile>, u64)> = Vec::new();
-            for file in files.iter().filter(|file| file.is_executable || !is_main) {
-                let bias = file.segments.iter().find_map(|code| load_bias(file, *code, segment));
-                // A binary's debug file has the same segments, and is reached through its link.
-                let is_new = |(other, _): &(Arc<ElfFile>, u64)| {
-                    file.has_code == other.has_code && file.identity() != other.identity()
-                };
-                fitting.extend(
-                    bias.filter(|_| fitting.iter().all(is_new)).map(|bias| (file.clone(), bias)),
-                );
-            }
-            fitting
-        };
-        match among(&self.named) {
-            named if named.is_empty() && !is_main => among(&self.linked),
-            named => named,
+        let named = fitting_among(&self.named, segment, is_main);
+        if named.is_empty() && !is_main {
+            return fitting_among(&self.linked, segment, is_main);
         }
+        named
     }
 
     /// Says what the user gave instead of the binary that was needed.
@@ -105,22 +95,45 @@ impl Search {
     }
 }
 
+fn fitting_among(
+    files: &[Arc<ElfFile>],
+    segment: &Segment,
+    is_main: bool,
+) -> Vec<(Arc<ElfFile>, u64)> {
+    let mut fitting: Vec<(Arc<ElfFile>, u64)> = Vec::new();
+    for file in files.iter().filter(|file| file.is_executable || !is_main) {
+        let Some(bias) = file.segments.iter().find_map(|code| load_bias(file, *code, segment))
+        else {
+            continue;
+        };
+        // A binary's debug file has the same segments, and is reached through its link.
+        let is_new = fitting
+            .iter()
+            .all(|(other, _)| file.has_code == other.has_code && file.identity() != other.identity());
+        if is_new {
+            fitting.push((file.clone(), bias));
+        }
+    }
+    fitting
+}
+
 /// What the loader added to the addresses of `code`, if `segment` can be it.
 fn load_bias(file: &ElfFile, code: CodeSegment, segment: &Segment) -> Option<u64> {
     let size = segment.end.checked_sub(segment.start)?;
-    let (fits, link_address) = match segment.origin {
-        // This runtime would have recorded the build id of a file that has one.
-        Origin::LoadBias(bias) => (
-            file.build_id.is_none()
-                && (segment.start.wrapping_sub(bias), size) == (code.address, code.size),
-            code.address,
-        ),
+    let (fits, bias) = match segment.origin {
+        Origin::LoadBias(recorded) => {
+            let bias = segment.start.wrapping_sub(code.address);
+            // This runtime would have recorded the build id of a file that has one.
+            let fits = file.build_id.is_none() && bias == recorded && size == code.size;
+            (fits, bias)
+        }
+        // Older runtimes record the mapping, which is made of whole pages.
         Origin::FileOffset(offset) => {
             let first_page = code.address / PAGE * PAGE;
             let end = code.address.checked_add(code.size)?.checked_next_multiple_of(PAGE)?;
-            ((offset, size) == (code.file_offset / PAGE * PAGE, end - first_page), first_page)
+            let fits = offset == code.file_offset / PAGE * PAGE && size == end - first_page;
+            (fits, segment.start.wrapping_sub(first_page))
         }
     };
-    let bias = segment.start.wrapping_sub(link_address);
     (fits && file.has_fixed_address == (bias == 0)).then_some(bias)
 }

@@ -3,24 +3,27 @@
 mod parts;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::path::Path;
 
 use iced_x86::FlowControl;
 use object::{Object, ObjectSymbol};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::Code;
+use super::{Code, Section};
 use crate::format::probes;
 use crate::model::code::probes::Probes;
 use crate::model::code::program::{Flow, Index, Instruction, Program};
 use crate::model::ids::{BuildId, Guid};
 use crate::model::sample::SampleFrame;
-use crate::symbolize::dwarf::DebugInfo;
+use crate::symbolize::dwarf::{DebugInfo, Functions};
 use crate::symbolize::elf::ElfFile;
 use crate::symbolize::{OpenModule, SymbolizeError, Symbolizer};
 
 type Result<T> = std::result::Result<T, SymbolizeError>;
+
+/// The symbol that marks a binary as built with flow-sensitive discriminators.
+const FLOW_SENSITIVE_MARK: &str = "__llvm_fs_discriminator__";
 
 /// The names at each address.
 type Symbols<'a> = BTreeMap<u64, Vec<&'a str>>;
@@ -32,17 +35,21 @@ pub struct Binary<'a> {
 }
 
 impl Symbolizer {
-    /// Those that have code.
+    /// The named binaries that have code. It is an error to have named only debug files.
     pub fn named_binaries(&mut self) -> Result<Vec<Binary<'_>>> {
-        let ids = self.find_named();
-        let binaries = ids.iter().filter_map(|id| {
-            let module = &self.modules[id];
-            Some(Binary { module, file: module.files.iter().find(|file| file.has_code)? })
-        });
-        match (Vec::from_iter(binaries), self.search.named.first()) {
-            (none, Some(file)) if none.is_empty() => Err(SymbolizeError::NoCode(file.path.clone())),
-            (binaries, _) => Ok(binaries),
+        let mut binaries = Vec::new();
+        for id in self.find_named() {
+            let module = &self.modules[&id];
+            if let Some(file) = module.code_file() {
+                binaries.push(Binary { module, file });
+            }
         }
+        if binaries.is_empty()
+            && let Some(file) = self.search.named.first()
+        {
+            return Err(SymbolizeError::NoCode(file.path.clone()));
+        }
+        Ok(binaries)
     }
 }
 
@@ -53,14 +60,10 @@ impl Binary<'_> {
 
     /// Whether a file of this name could be it, by any link.
     pub fn is_called(&self, name: &str) -> bool {
-        let paths = self
-            .module
-            .files
-            .iter()
-            .flat_map(|file| [Some(file.path.clone()), file.path.canonicalize().ok()]);
-        paths
-            .flatten()
-            .any(|path| path.file_name().is_some_and(|own| own.to_string_lossy() == name))
+        let has_name = |path: &Path| path.file_name().is_some_and(|own| own.to_string_lossy() == name);
+        self.module.files.iter().any(|file| {
+            has_name(&file.path) || file.path.canonicalize().is_ok_and(|real| has_name(&real))
+        })
     }
 
     /// The link-time address of the code at an offset in the file.
@@ -80,65 +83,69 @@ impl Binary<'_> {
             .any(|segment| address.wrapping_sub(segment.address) < segment.size)
     }
 
-    /// Everything but the frames of its instructions, which [`Self::frames`] gives.
+    /// Reads everything but the frames of its instructions, which [`Self::frames`] gives.
     pub fn read(&self, uses_probes: bool) -> Result<(Program, Option<DebugInfo>)> {
-        let (parsed, table) = (self.file.parse()?, self.module.symbols()?);
+        let parsed = self.file.parse()?;
+        let table = self.module.symbols()?;
         let code = Code::new(&parsed, &table)
             .ok_or_else(|| SymbolizeError::architecture(&self.file.path, &parsed))?;
-        let mut symbols = Symbols::new();
-        for file in self.module.files.iter().map(Arc::as_ref) {
-            for symbol in file.parse()?.symbols().filter(ObjectSymbol::is_definition) {
-                symbols.entry(symbol.address()).or_default().extend(symbol.name());
-            }
-        }
+        let symbols = self.defined_symbols()?;
         let mut program = Program {
             probes: if uses_probes { self.probes(&symbols)? } else { None },
-            is_flow_sensitive: symbols
-                .values()
-                .flatten()
-                .any(|name| *name == "__llvm_fs_discriminator__"),
+            is_flow_sensitive: symbols.values().flatten().any(|name| *name == FLOW_SENSITIVE_MARK),
             ..Program::default()
         };
 
         let debug_info = self.module.sections().map(DebugInfo::load).transpose()?;
-        let (mut functions, missing) =
-            debug_info.as_ref().map(DebugInfo::functions).transpose()?.unwrap_or_default();
-        functions.retain(|(_, range)| {
+        let Functions { mut stretches, missing_split_files } = match &debug_info {
+            Some(debug_info) => debug_info.functions()?,
+            None => Functions::default(),
+        };
+        // The linker leaves the functions that it discards at address 0.
+        stretches.retain(|(_, range)| {
             !range.is_empty() && range.start != 0 && self.has_code_at(range.start)
         });
-        if functions.is_empty() && program.probes.is_none() || missing > 0 {
-            let mut tried = Vec::from_iter(self.module.misses.iter().map(ToString::to_string));
-            tried.extend(
-                (missing > 0).then(|| format!("{missing} of its .dwo files were not found")),
-            );
-            return Err(SymbolizeError::Stripped {
-                path: self.file.path.clone(),
-                build_id: self.id().clone(),
-                tried,
-            });
+        if (stretches.is_empty() && program.probes.is_none()) || missing_split_files > 0 {
+            return Err(self.stripped(missing_split_files));
         }
-        parts::add_described(&mut program, functions, &symbols);
+        parts::add_described(&mut program, stretches, &symbols);
         parts::add_probed(&mut program, &table, &symbols);
         add_instructions(&mut program, &code, &symbols);
         Ok((program, debug_info))
     }
 
+    fn defined_symbols(&self) -> Result<Symbols<'_>> {
+        let mut symbols = Symbols::new();
+        for file in &self.module.files {
+            for symbol in file.parse()?.symbols().filter(ObjectSymbol::is_definition) {
+                symbols.entry(symbol.address()).or_default().extend(symbol.name());
+            }
+        }
+        Ok(symbols)
+    }
+
+    fn stripped(&self, missing_split_files: usize) -> SymbolizeError {
+        let mut tried: Vec<String> = self.module.misses.iter().map(ToString::to_string).collect();
+        if missing_split_files > 0 {
+            tried.push(format!("{missing_split_files} of its .dwo files were not found"));
+        }
+        SymbolizeError::Stripped { path: self.file.path.clone(), build_id: self.id().clone(), tried }
+    }
+
     fn probes(&self, symbols: &Symbols<'_>) -> Result<Option<Probes>> {
         for file in &self.module.files {
             let parsed = file.parse()?;
-            let (descriptors, nodes) = (
-                file.section(&parsed, ".pseudo_probe_desc")?,
-                file.section(&parsed, ".pseudo_probe")?,
-            );
-            if !descriptors.is_empty() && !nodes.is_empty() {
-                let addresses = symbols.iter().flat_map(|(address, names)| {
-                    names.iter().map(|name| (Guid::of_name(name.as_bytes()), *address))
-                });
-                let probes = probes::read(&descriptors, &nodes, &addresses.collect());
-                return probes
-                    .map(Some)
-                    .map_err(|error| file.damaged(format!("in its pseudo-probes, {error}")));
+            let descriptors = file.section(&parsed, ".pseudo_probe_desc")?;
+            let nodes = file.section(&parsed, ".pseudo_probe")?;
+            if descriptors.is_empty() || nodes.is_empty() {
+                continue;
             }
+            let addresses = symbols.iter().flat_map(|(address, names)| {
+                names.iter().map(|name| (Guid::of_name(name.as_bytes()), *address))
+            });
+            let probes = probes::read(&descriptors, &nodes, &addresses.collect())
+                .map_err(|error| file.damaged(format!("in its pseudo-probes, {error}")))?;
+            return Ok(Some(probes));
         }
         Ok(None)
     }
@@ -158,8 +165,8 @@ impl Binary<'_> {
 /// Decodes from each symbol to the next, so that data in the code cannot mislead for long.
 fn add_instructions(program: &mut Program, code: &Code<'_>, symbols: &Symbols<'_>) {
     let mut stretches = Vec::new();
-    for (name, start, bytes) in &code.sections {
-        let section = *start..start.saturating_add(bytes.len() as u64);
+    for Section { name, address, bytes } in &code.sections {
+        let section = *address..address.saturating_add(bytes.len() as u64);
         if name.starts_with(".plt") || *name == ".iplt" {
             program.stubs.push(section);
             continue;
@@ -187,18 +194,19 @@ fn describe(decoded: iced_x86::Instruction) -> impl Iterator<Item = Instruction>
         FlowControl::ConditionalBranch => Flow::Conditional,
         _ => Flow::Straight,
     };
-    let (address, prefix) = (decoded.ip(), u8::from(decoded.has_lock_prefix()));
+    let address = decoded.ip();
     let reach = match decoded.near_branch_target() {
         0 => 0,
         target => target.wrapping_sub(address) as i32,
     };
-    let lock =
-        (prefix > 0).then_some(Instruction { address, size: 1, flow: Flow::Straight, reach: 0 });
-    let size = decoded.len() as u8 - prefix;
-    lock.into_iter().chain([Instruction {
-        address: address.wrapping_add(prefix.into()),
-        size,
+    let prefix_size = u8::from(decoded.has_lock_prefix());
+    let lock = Instruction { address, size: 1, flow: Flow::Straight, reach: 0 };
+    let rest = Instruction {
+        address: address.wrapping_add(prefix_size.into()),
+        size: decoded.len() as u8 - prefix_size,
         flow,
         reach,
-    }])
+    };
+    let lock = if decoded.has_lock_prefix() { Some(lock) } else { None };
+    lock.into_iter().chain([rest])
 }

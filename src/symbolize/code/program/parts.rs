@@ -12,10 +12,12 @@ use crate::model::code::program::{Part, Program};
 use crate::model::ids::Guid;
 use crate::symbolize::symbols::SymbolTable;
 
-/// What a callee's name loses. A coroutine's `.resume` is a function of its own in a line-based profile.
+/// The suffixes that are cut from a callee's name. `.resume` is not among them, since the body of
+/// a coroutine is a function of its own in a line-based profile.
 const COPY_SUFFIXES: [&str; 2] = [".llvm.", ".part."];
 
-/// What a symbol gains after its function got its probes, in the order in which LLVM cuts them.
+/// The suffixes that a symbol can gain after its function got its probes, in the order in which
+/// LLVM cuts them.
 const LATE_SUFFIXES: [&str; 10] = [
     ".cleanup",
     ".destroy",
@@ -82,6 +84,7 @@ pub fn add_probed(program: &mut Program, table: &SymbolTable, symbols: &Symbols<
     program.parts.sort_by_key(|part| part.addresses.start);
 }
 
+/// The other functions that have a symbol at `start`.
 fn aliases(symbols: &Symbols<'_>, start: u64, function: Guid) -> Vec<Guid> {
     let names = symbols.get(&start).into_iter().flatten().filter(|name| !name.is_empty());
     let guids = names.map(|name| Guid::of_name(without(&LATE_SUFFIXES, name).as_bytes()));

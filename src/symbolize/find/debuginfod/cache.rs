@@ -20,9 +20,8 @@ impl Cache {
         let home = env::home_dir().unwrap_or_else(env::temp_dir);
         let legacy = Some(home.join(".debuginfod_client_cache")).filter(|folder| folder.is_dir());
         let caches = setting("XDG_CACHE_HOME").unwrap_or_else(|| home.join(".cache"));
-        Self(
-            setting("DEBUGINFOD_CACHE_PATH").or(legacy).unwrap_or(caches.join("debuginfod_client")),
-        )
+        let usual = caches.join("debuginfod_client");
+        Self(setting("DEBUGINFOD_CACHE_PATH").or(legacy).unwrap_or(usual))
     }
 
     fn folder(&self, id: &BuildId) -> PathBuf {

@@ -9,10 +9,12 @@ use super::settings::{Place, Settings};
 use crate::base::guard::Guard;
 use crate::model::ids::BuildId;
 
-/// The time-out is for each this many bytes, so that it suits files of any size.
+/// The time-out applies to each piece of this size, so that it suits files of any size.
 const PIECE_BYTES: u64 = 100 * 1024;
+/// How many pieces the reading thread may be ahead of the writer.
+const QUEUED_PIECES: usize = 4;
 
-/// Its text follows the server's name.
+/// Why a download failed. In a message, its text follows the server's name.
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
     #[error("answered 404")]
@@ -63,7 +65,7 @@ pub fn copy(
     file: &mut impl Write,
 ) -> Result<(), Failure> {
     let started = Instant::now();
-    let (sender, pieces) = mpsc::sync_channel(4);
+    let (sender, pieces) = mpsc::sync_channel(QUEUED_PIECES);
     let path = format!("buildid/{id}/debuginfo");
     let readers_settings = settings.clone();
     // With a thread to read, one time-out covers resolving, connecting, silence and a trickle.

@@ -73,7 +73,7 @@ impl Debuginfod {
             });
         }
         if do_all_lack_it {
-            // Without the note, the next run merely asks again.
+            // If the note cannot be written, the next command merely asks again.
             self.cache.remember_miss(id).ok();
         }
         None

@@ -17,6 +17,9 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(90);
 const DEFAULT_MAX_SIZE: u64 = 16 << 30;
 const DEFAULT_RETRIES: u32 = 2;
 
+const NEEDS_SIGNATURE: &str =
+    "was not asked: it is under ima:enforcing, and IMA signatures cannot be checked";
+
 #[derive(Clone)]
 pub struct Settings {
     pub timeout: Duration,
@@ -30,16 +33,15 @@ impl Settings {
     pub fn from_environment() -> Result<Self> {
         let max_size = number::<i64>("DEBUGINFOD_MAXSIZE", "give a number of bytes")?;
         let retries = number("DEBUGINFOD_RETRY_LIMIT", "give a number of attempts")?;
-        let headers_file = env::var_os("DEBUGINFOD_HEADERS_FILE").filter(|path| !path.is_empty());
         Ok(Self {
             timeout: time_limit("DEBUGINFOD_TIMEOUT")?.unwrap_or(DEFAULT_TIMEOUT),
             max_time: time_limit("DEBUGINFOD_MAXTIME")?.unwrap_or(Duration::MAX),
             max_size: max_size.filter(|size| *size > 0).map_or(DEFAULT_MAX_SIZE, i64::unsigned_abs),
             retries: retries.unwrap_or(DEFAULT_RETRIES),
-            headers: headers_file
-                .map(|path| headers(path.as_ref()))
-                .transpose()?
-                .unwrap_or_default(),
+            headers: match env::var_os("DEBUGINFOD_HEADERS_FILE") {
+                Some(path) if !path.is_empty() => headers(path.as_ref())?,
+                _ => HeaderMap::new(),
+            },
         })
     }
 }
@@ -96,11 +98,11 @@ pub enum Place {
 pub struct Server {
     /// What messages call it: its URL without user, password or query.
     pub name: String,
-    /// Or why it cannot be used.
+    /// Where it is, or why it cannot be used.
     pub place: std::result::Result<Place, &'static str>,
 }
 
-/// Those of `DEBUGINFOD_URLS`, each once.
+/// The servers of `DEBUGINFOD_URLS`, each once.
 pub fn servers() -> Vec<Server> {
     let mut servers = Vec::new();
     let mut needs_signature = false;
@@ -113,9 +115,7 @@ pub fn servers() -> Vec<Server> {
             None => {
                 let mut server = server(word, index + 1);
                 if needs_signature {
-                    server.place = Err(
-                        "was not asked: it is under ima:enforcing, and IMA signatures cannot be checked",
-                    );
+                    server.place = Err(NEEDS_SIGNATURE);
                 }
                 if !servers.contains(&server) {
                     servers.push(server);

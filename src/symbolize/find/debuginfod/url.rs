@@ -28,12 +28,12 @@ impl Url {
         // What follows a colon and is no port may be a password.
         let is_plain = host_and_port == host || uri.port().is_some();
         let scheme = uri.scheme_str()?.to_ascii_lowercase();
-        (is_plain && matches!(&scheme[..], "http" | "https")).then(|| Self {
+        if !is_plain || !matches!(&scheme[..], "http" | "https") {
+            return None;
+        }
+        Some(Self {
             is_secure: scheme == "https",
-            authorization: login.map(|login| {
-                let (user, password) = login.split_once(':').unwrap_or((login, ""));
-                basic_authorization(percent_decode_str(&format!("{user}:{password}")).collect())
-            }),
+            authorization: login.map(authorization_of),
             host: host.to_owned(),
             host_and_port: host_and_port.to_owned(),
             path: uri.path().to_owned(),
@@ -57,7 +57,7 @@ impl Url {
     /// Where a `Location` header in this URL's answer leads.
     pub fn follow(&self, location: &str) -> Option<Self> {
         let is_absolute = location.split(['/', '?']).next()?.ends_with(':');
-        Self::parse(&if is_absolute {
+        let absolute = if is_absolute {
             location.to_owned()
         } else if location.starts_with("//") {
             format!("{}:{location}", self.scheme())
@@ -65,8 +65,15 @@ impl Url {
             format!("{}{location}", self.origin())
         } else {
             format!("{}{}/{location}", self.origin(), self.path.rsplit_once('/')?.0)
-        })
+        };
+        Self::parse(&absolute)
     }
+}
+
+/// `login` is what a URL has before its `@`: percent-encoded, and perhaps without a password.
+fn authorization_of(login: &str) -> String {
+    let (user, password) = login.split_once(':').unwrap_or((login, ""));
+    basic_authorization(percent_decode_str(&format!("{user}:{password}")).collect())
 }
 
 /// `login` is a user, a colon and a password.

@@ -1,0 +1,74 @@
+//! The name and first line of a function, which DWARF may spread over several entries.
+
+use gimli::{AttributeValue, UnitOffset};
+
+use super::sections::Reader;
+use super::{Index, UnitRef};
+
+/// A real declaration is two or three references away, but a damaged file may loop.
+const MAX_REFERENCES: usize = 16;
+
+/// What the entries of one function say between them.
+#[derive(Default)]
+pub struct Declaration<'a> {
+    linkage_name: Option<Reader<'a>>,
+    name: Option<Reader<'a>>,
+    line: Option<u64>,
+}
+
+impl Declaration<'_> {
+    /// The linkage name, or else the plain one.
+    pub fn name(&self) -> Option<String> {
+        Some(self.linkage_name.or(self.name)?.to_string_lossy().into_owned())
+    }
+
+    /// 0 if the debug info does not say.
+    pub fn line(&self) -> u32 {
+        self.line.unwrap_or(0) as u32
+    }
+}
+
+impl<'a> Index<'a> {
+    pub(super) fn declaration(
+        &self,
+        unit: UnitRef<'_, 'a>,
+        entry: UnitOffset,
+    ) -> gimli::Result<Declaration<'a>> {
+        let mut found = Declaration::default();
+        self.read_declaration(unit, entry, &mut found, MAX_REFERENCES)?;
+        Ok(found)
+    }
+
+    /// Fills the gaps of `found` from an entry, and then from the entries that it refers to.
+    fn read_declaration(
+        &self,
+        unit: UnitRef<'_, 'a>,
+        offset: UnitOffset,
+        found: &mut Declaration<'a>,
+        references_left: usize,
+    ) -> gimli::Result<()> {
+        let entry = unit.entry(offset)?;
+        let text = |name| entry.attr_value(name).and_then(|value| unit.attr_string(value).ok());
+        found.linkage_name = found.linkage_name
+            .or_else(|| text(gimli::DW_AT_linkage_name))
+            .or_else(|| text(gimli::DW_AT_MIPS_linkage_name));
+        found.name = found.name.or_else(|| text(gimli::DW_AT_name));
+        found.line = found.line.or_else(|| entry.attr(gimli::DW_AT_decl_line)?.udata_value());
+        let is_complete = found.linkage_name.is_some() && found.line.is_some();
+        if is_complete || references_left == 0 {
+            return Ok(());
+        }
+        let reference = entry.attr_value(gimli::DW_AT_abstract_origin);
+        let target = match reference.or_else(|| entry.attr_value(gimli::DW_AT_specification)) {
+            Some(AttributeValue::UnitRef(offset)) => Some((unit, offset)),
+            Some(AttributeValue::DebugInfoRef(offset)) => {
+                let is_shared = self.dwarf.sup().is_some_and(|sup| std::ptr::eq(sup, unit.dwarf));
+                self.entry_at(offset, is_shared)?
+            }
+            Some(AttributeValue::DebugInfoRefSup(offset)) => self.entry_at(offset, true)?,
+            _ => None,
+        };
+        let Some((unit, offset)) = target else { return Ok(()) };
+        self.read_declaration(unit, offset, found, references_left - 1)
+    }
+}
