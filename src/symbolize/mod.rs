@@ -1,7 +1,8 @@
 //! Finds a profile's binaries by build id, and turns their addresses into source frames.
 //!
-//! Start at [`Symbolizer::identify`] and [`Symbolizer::resolve`], then ask the [`OpenModule`] for each address. One address
-//! can yield several frames, innermost first, because inlined calls share an instruction.
+//! Start at [`Symbolizer::identify`] and [`Symbolizer::resolve`], then ask the [`OpenModule`] for
+//! each address. One address can yield a chain of several frames, innermost first, because inlined
+//! calls share an instruction.
 //!
 //! An address that cannot be resolved is not an error. It comes back with a reason, so
 //! that totals still add up and SQL can count what was lost.
@@ -17,7 +18,8 @@ mod symbols;
 mod unloading;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
@@ -32,6 +34,9 @@ use crate::model::code::segment::{Origin, Segment};
 use crate::model::ids::{BuildId, Guid};
 use find::debug_files::DebugFiles;
 use find::search::Search;
+
+/// How many of the files that the user named a message lists.
+const SHOWN_FILES: usize = 3;
 
 /// Keeps modules loaded, and their answers cached, for a whole batch of profiles.
 pub struct Symbolizer {
@@ -79,10 +84,13 @@ impl Symbolizer {
             {
                 warnings.push(Warning::new(error.to_string(), error.hint()));
             }
-            segment.build_id.iter().for_each(|id| self.find(id));
+            if let Some(id) = &segment.build_id {
+                self.find(id);
+            }
         }
         let is_named = |id| self.module(id).is_some_and(|module| module.is_named);
-        // Like llvm-profdata, take a library alone. With a wrong executable it is a mistake.
+        // Like llvm-profdata, accept a library without its executable. But if the user named an
+        // executable too, that one has to be right.
         let is_library_alone = libraries.iter().flat_map(|segment| &segment.build_id).any(is_named)
             && !self.search.named.iter().any(|file| file.is_executable);
         match self.check_main(&main) {
@@ -95,24 +103,18 @@ impl Symbolizer {
         Ok(main)
     }
 
+    /// Gives a segment without a build id the identity of the one file whose code has its size.
     fn fit(
         &self,
         segment: &mut Segment,
         is_main: bool,
         warnings: &mut Vec<Warning>,
     ) -> std::result::Result<(), SymbolizeError> {
-        let is_named =
-            |file| self.search.named.iter().any(|named| std::sync::Arc::ptr_eq(named, file));
+        let is_named = |file| self.search.named.iter().any(|named| Arc::ptr_eq(named, file));
         match &self.search.fitting(segment, is_main)[..] {
             [(file, bias)] => {
                 if is_named(file) {
-                    warnings.push(Warning::new(
-                        format!(
-                            "the profile has no build id for {}, which was matched by its segments alone",
-                            file.path.display()
-                        ),
-                        "be sure that it is the build that ran; clang 17 and later record the id of -Wl,--build-id",
-                    ));
+                    warnings.push(matched_without_id(&file.path));
                 }
                 segment.build_id = Some(file.identity().clone());
                 segment.origin = Origin::LoadBias(*bias);
@@ -141,22 +143,26 @@ impl Symbolizer {
         if let Some(module) = self.modules.get_mut(id).filter(|module| !module.was_completed) {
             module.was_completed = true;
             self.debug_files.complete(id, module);
-            module.files.iter().for_each(|file| self.search.add_libraries_of(file));
+            for file in &module.files {
+                self.search.add_libraries_of(file);
+            }
         }
     }
 
     fn check_main(&self, id: &BuildId) -> std::result::Result<(), SymbolizeError> {
         let main = &self.modules[id];
+        if main.has_debug_info() {
+            return Ok(());
+        }
         let tried = main.misses.iter().map(Miss::to_string);
         match main.files.first() {
-            _ if main.has_debug_info() => Ok(()),
             None => Err(SymbolizeError::NotFound {
                 expected: id.clone(),
                 found: self.search.describe_named().into_iter().chain(tried).collect(),
             }),
             Some(file) => {
                 let others = self.search.named.iter().filter(|other| !other.has_code);
-                let others = others.take(3).map(|other| other.describe());
+                let others = others.take(SHOWN_FILES).map(|other| other.describe());
                 Err(SymbolizeError::Stripped {
                     path: file.path.clone(),
                     build_id: id.clone(),
@@ -166,7 +172,8 @@ impl Symbolizer {
         }
     }
 
-    /// Resolves link-time addresses, the modules side by side, for [`OpenModule::resolution`].
+    /// Resolves link-time addresses, the modules in parallel. The answers are in
+    /// [`OpenModule::resolution`].
     pub fn resolve(
         &mut self,
         main: &BuildId,
@@ -174,7 +181,9 @@ impl Symbolizer {
     ) -> Result<()> {
         for id in addresses.keys() {
             if self.module(id).is_some_and(|module| !module.is_found() && !module.was_completed) {
-                self.modules[main].files.iter().for_each(|file| self.search.add_plugins_of(file));
+                for file in &self.modules[main].files {
+                    self.search.add_plugins_of(file);
+                }
                 self.find(id);
             }
             self.complete(id);
@@ -197,13 +206,13 @@ impl Symbolizer {
         self.modules.get(build_id)
     }
 
-    /// The first few named libraries other than those that are `loaded`, each after a semicolon.
+    /// Describes the first few named libraries that are not loaded, each after a semicolon.
     pub fn describe_libraries(&self, is_loaded: impl Fn(&BuildId) -> bool) -> String {
         let libraries =
             self.search.named.iter().filter(|file| {
                 !file.is_executable && !file.build_id.as_ref().is_some_and(&is_loaded)
             });
-        libraries.take(3).map(|file| format!("; {}", file.describe())).collect()
+        libraries.take(SHOWN_FILES).map(|file| format!("; {}", file.describe())).collect()
     }
 
     /// Makes a module of each binary that the user named.
@@ -224,12 +233,24 @@ impl Symbolizer {
     ) -> Result<Vec<(Guid, String)>> {
         let new: BTreeSet<Guid> =
             guids.clone().filter(|guid| !self.sought.contains(guid)).collect();
-        for id in if new.is_empty() { Vec::new() } else { self.find_named() } {
-            if let Some(module) = self.modules.get_mut(&id) {
-                names::reveal(module, &new, &mut self.names)?;
+        if !new.is_empty() {
+            for id in self.find_named() {
+                if let Some(module) = self.modules.get_mut(&id) {
+                    names::reveal(module, &new, &mut self.names)?;
+                }
             }
         }
         self.sought.extend(new);
         Ok(guids.filter_map(|guid| Some((guid, self.names.get(&guid)?.clone()))).collect())
     }
+}
+
+fn matched_without_id(path: &Path) -> Warning {
+    let problem = format!(
+        "the profile has no build id for {}, which was matched by its segments alone",
+        path.display()
+    );
+    let hint = "be sure that it is the build that ran; \
+                clang 17 and later record the id of -Wl,--build-id";
+    Warning::new(problem, hint)
 }

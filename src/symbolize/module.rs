@@ -86,7 +86,8 @@ impl OpenModule {
 
     /// Its name, unless it is one of the system's libraries.
     pub fn private_name(&self) -> Option<&str> {
-        let is_system = |file: &Arc<ElfFile>| SYSTEM_FOLDERS.iter().any(|folder| file.path.starts_with(folder));
+        let is_system =
+            |file: &Arc<ElfFile>| SYSTEM_FOLDERS.iter().any(|folder| file.path.starts_with(folder));
         if self.files.iter().any(is_system) { None } else { self.name.as_deref() }
     }
 
@@ -112,7 +113,10 @@ impl OpenModule {
     pub(super) fn parse(&mut self) -> Result<&Tables, SymbolizeError> {
         let tables = match self.tables.take() {
             Some(tables) => tables,
-            None => Tables { symbols: self.symbols()?, debug_info: self.sections().map(DebugInfo::load).transpose()? },
+            None => Tables {
+                symbols: self.symbols()?,
+                debug_info: self.sections().map(DebugInfo::load).transpose()?,
+            },
         };
         Ok(self.tables.insert(tables))
     }
@@ -156,7 +160,8 @@ impl OpenModule {
     /// Goes on with symbols alone, after the debug info has proved unreadable.
     pub(super) fn give_up_debug_info(&mut self, error: &SymbolizeError) {
         self.misses.push(Miss::Fault(error.to_string()));
-        self.tables = Some(Tables { symbols: self.symbols().unwrap_or_default(), debug_info: None });
+        self.tables =
+            Some(Tables { symbols: self.symbols().unwrap_or_default(), debug_info: None });
     }
 
     /// `None` unless the address was given to [`super::Symbolizer::resolve`].

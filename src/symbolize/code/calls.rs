@@ -145,7 +145,8 @@ impl Symbolizer {
         for id in profiled.builds {
             let Some(module) = self.modules.get_mut(&id) else { continue };
             module.scan_profiled();
-            let list_of = |function: &Guid| Some((*function, module.calls.0.get(function)?.clone()));
+            let list_of =
+                |function: &Guid| Some((*function, module.calls.0.get(function)?.clone()));
             builds.push((id, profiled.functions.iter().filter_map(list_of).collect()));
         }
         builds

@@ -7,8 +7,8 @@ use std::ops::Range;
 
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction};
 use object::{
-    Architecture, Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, Relocation, RelocationTarget,
-    SectionKind,
+    Architecture, Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, Relocation,
+    RelocationTarget, SectionKind,
 };
 use rustc_hash::FxHashMap;
 

@@ -49,7 +49,8 @@ impl<'a> Index<'a> {
     ) -> gimli::Result<()> {
         let entry = unit.entry(offset)?;
         let text = |name| entry.attr_value(name).and_then(|value| unit.attr_string(value).ok());
-        found.linkage_name = found.linkage_name
+        found.linkage_name = found
+            .linkage_name
             .or_else(|| text(gimli::DW_AT_linkage_name))
             .or_else(|| text(gimli::DW_AT_MIPS_linkage_name));
         found.name = found.name.or_else(|| text(gimli::DW_AT_name));

@@ -10,7 +10,11 @@ use super::{Index, UnitRef};
 pub type LineZeroRows = Vec<(Range<u64>, u32)>;
 
 impl<'a> Index<'a> {
-    pub(super) fn column_on_line_zero(&self, unit: UnitRef<'_, 'a>, address: u64) -> gimli::Result<u32> {
+    pub(super) fn column_on_line_zero(
+        &self,
+        unit: UnitRef<'_, 'a>,
+        address: u64,
+    ) -> gimli::Result<u32> {
         let Some(program) = self.line_program(unit.unit)? else { return Ok(0) };
         let mut cache = self.line_zero.borrow_mut();
         let rows = match cache.entry(program.header().offset().0) {

@@ -131,8 +131,7 @@ impl<'a> Index<'a> {
             dwarf,
             chains,
             units: OnceCell::new(),
-            /// Those of the file that `dwz` shares between modules.
-    shared_units: OnceCell::new(),
+            shared_units: OnceCell::new(),
             packages: OnceCell::new(),
             line_zero: RefCell::default(),
             folded: RefCell::default(),

@@ -36,7 +36,14 @@ impl Sections {
         package_names: Vec<String>,
         split_folders: Vec<PathBuf>,
     ) -> Self {
-        Self { file, supplement, package_names, split_folders, inflated: Arena::new(), split_files: Arena::new() }
+        Self {
+            file,
+            supplement,
+            package_names,
+            split_folders,
+            inflated: Arena::new(),
+            split_files: Arena::new(),
+        }
     }
 
     pub fn main(&self) -> Result<Dwarf<'_>, SymbolizeError> {

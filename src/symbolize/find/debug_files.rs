@@ -65,7 +65,8 @@ impl DebugFiles {
         let (first, rest) = hex.split_at(2);
         let paths =
             self.folders().map(|folder| folder.join(format!(".build-id/{first}/{rest}.debug")));
-        first_match(paths, |file| file.is(id), misses).map(Arc::new)
+        first_match(paths, |file| file.is(id), misses)
+            .map(Arc::new)
             .or_else(|| self.in_inventory(id, |file| file.has_debug_info))
             .or_else(|| self.servers.as_mut()?.fetch(id, misses).map(Arc::new))
     }
@@ -87,7 +88,8 @@ impl DebugFiles {
             self.folders().flat_map(|folder| [folder.join(mirrored), folder.to_owned()]);
         let folders = [home.clone(), home.join(".debug")].into_iter().chain(elsewhere);
         // The link may give the binary's own name, for a file in another folder.
-        let paths = folders.map(|folder| folder.join(OsStr::from_bytes(name)))
+        let paths = folders
+            .map(|folder| folder.join(OsStr::from_bytes(name)))
             .filter(|path| path.canonicalize().ok() != binary.path.canonicalize().ok());
         let belongs = |file: &ElfFile| match &binary.build_id {
             Some(id) => file.is(id),

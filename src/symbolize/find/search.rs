@@ -8,8 +8,8 @@ use super::libraries;
 use crate::error::{Error, Result};
 use crate::model::code::segment::{Origin, Segment};
 use crate::model::ids::BuildId;
-use crate::symbolize::SymbolizeError;
 use crate::symbolize::elf::{CodeSegment, ElfFile};
+use crate::symbolize::{SHOWN_FILES, SymbolizeError};
 
 const PAGE: u64 = 4096;
 
@@ -83,13 +83,12 @@ impl Search {
 
     /// Says what the user gave instead of the binary that was needed.
     pub fn describe_named(&self) -> Vec<String> {
-        const SHOWN: usize = 3;
         let mut found: Vec<String> =
-            self.named.iter().take(SHOWN).map(|file| file.describe()).collect();
+            self.named.iter().take(SHOWN_FILES).map(|file| file.describe()).collect();
         match self.named.len() {
             0 => found.push("no binary was given".to_owned()),
-            1..=SHOWN => {}
-            count => found.push(format!("{} more files do not match either", count - SHOWN)),
+            1..=SHOWN_FILES => {}
+            count => found.push(format!("{} more files do not match either", count - SHOWN_FILES)),
         }
         found
     }
@@ -107,9 +106,9 @@ fn fitting_among(
             continue;
         };
         // A binary's debug file has the same segments, and is reached through its link.
-        let is_new = fitting
-            .iter()
-            .all(|(other, _)| file.has_code == other.has_code && file.identity() != other.identity());
+        let is_new = fitting.iter().all(|(other, _)| {
+            file.has_code == other.has_code && file.identity() != other.identity()
+        });
         if is_new {
             fitting.push((file.clone(), bias));
         }

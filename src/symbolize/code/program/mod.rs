@@ -60,7 +60,8 @@ impl Binary<'_> {
 
     /// Whether a file of this name could be it, by any link.
     pub fn is_called(&self, name: &str) -> bool {
-        let has_name = |path: &Path| path.file_name().is_some_and(|own| own.to_string_lossy() == name);
+        let has_name =
+            |path: &Path| path.file_name().is_some_and(|own| own.to_string_lossy() == name);
         self.module.files.iter().any(|file| {
             has_name(&file.path) || file.path.canonicalize().is_ok_and(|real| has_name(&real))
         })
@@ -129,7 +130,11 @@ impl Binary<'_> {
         if missing_split_files > 0 {
             tried.push(format!("{missing_split_files} of its .dwo files were not found"));
         }
-        SymbolizeError::Stripped { path: self.file.path.clone(), build_id: self.id().clone(), tried }
+        SymbolizeError::Stripped {
+            path: self.file.path.clone(),
+            build_id: self.id().clone(),
+            tried,
+        }
     }
 
     fn probes(&self, symbols: &Symbols<'_>) -> Result<Option<Probes>> {
