@@ -9,7 +9,7 @@ pub struct ColdPolicy {
     pub threshold: u64,
     /// Cut cold contexts to this many frames, and merge those that become equal.
     pub merge_to_depth: Option<usize>,
-    /// Drop what is cold in the end.
+    /// Drop what is still cold after merging.
     pub trims: bool,
 }
 
@@ -18,15 +18,19 @@ pub fn shrink(profile: &mut SampleProfile, policy: ColdPolicy, merger: &mut Merg
     let mut cold: Vec<_> =
         profile.records.extract_if(.., |_, record| is_cold(record.total)).collect();
     let Some(depth) = policy.merge_to_depth else { return };
-    cold.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+    cold.sort_unstable_by(|(first, _), (second, _)| first.cmp(second));
 
     let mut merged = Records::default();
     for (context, record) in cold {
         let record = merger.strip(record);
-        merger.add(&mut merged, context[context.len().saturating_sub(depth)..].into(), record, 1);
+        let innermost = &context[context.len().saturating_sub(depth)..];
+        merger.add(&mut merged, innermost.into(), record, 1);
     }
     for (context, record) in merged {
-        if !(policy.trims && is_cold(record.total)) || profile.records.contains_key(&context) {
+        // A record that is still cold is kept if it can join one that was not.
+        let is_trimmed =
+            policy.trims && is_cold(record.total) && !profile.records.contains_key(&context);
+        if !is_trimmed {
             merger.add(&mut profile.records, context, record, 1);
         }
     }

@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use crate::model::ids::Guid;
 use crate::model::sample::merge::Merger;
 use crate::model::sample::{
-    DUPLICATED_INTO_BASE, Location, Names, Record, Records, SampleFrame, SampleProfile, add_to,
-    leaf_of,
+    Context, DUPLICATED_INTO_BASE, Location, Names, Record, Records, SampleFrame, SampleProfile,
+    add_to, leaf_of,
 };
 
-fn key(function: Guid) -> crate::model::sample::Context {
+/// The context of a function's top-level record.
+fn key(function: Guid) -> Context {
     [SampleFrame::leaf(function)].into()
 }
 
@@ -37,13 +38,21 @@ fn outline(flat: &mut Records, names: &Names, function: Guid, record: Record, me
         attributes: record.attributes,
         ..Record::default()
     });
-    merger.lost_attributes += u64::from(record.attributes & !sum.attributes != 0);
-    record.lines.into_iter().for_each(|(line, count)| add_to(&mut sum.lines, line, count));
-    record.targets.into_iter().for_each(|(target, count)| add_to(&mut sum.targets, target, count));
-    record.vtables.into_iter().for_each(|(vtable, count)| add_to(&mut sum.vtables, vtable, count));
+    if record.attributes & !sum.attributes != 0 {
+        merger.lost_attributes += 1;
+    }
+    for (line, count) in record.lines {
+        add_to(&mut sum.lines, line, count);
+    }
+    for (target, count) in record.targets {
+        add_to(&mut sum.targets, target, count);
+    }
+    for (vtable, count) in record.vtables {
+        add_to(&mut sum.vtables, vtable, count);
+    }
 
     let mut total = record.total;
-    // The order shows where inlinees add up to more than their caller's total.
+    // The total saturates at 0, so the order matters where inlinees add up to more than it.
     let mut inlinees = Vec::from_iter(record.inlinees);
     inlinees.sort_by_key(|((location, callee), _)| (*location, names.get(*callee)));
     for (call @ (location, callee), inlinee) in inlinees {
@@ -62,22 +71,29 @@ fn outline(flat: &mut Records, names: &Names, function: Guid, record: Record, me
 #[derive(Default)]
 struct Node {
     record: Option<Record>,
-    /// LLVM's hash comes first, since the order decides whose attributes and checksum win.
+    /// By [`call_hash`] first, as in LLVM, since the order decides whose attributes and checksum win.
     callees: BTreeMap<(u64, Location, Guid), Box<Node>>,
+}
+
+/// The hash by which LLVM orders the callees of a node.
+fn call_hash(call: Location, callee: Guid) -> u64 {
+    let place = (u64::from(call.discriminator) << 32) | u64::from(call.offset);
+    callee.0.wrapping_add(place.wrapping_mul(33))
 }
 
 /// Makes each context an inlinee of its caller's. With `keeps_bases`, its samples are also added
 /// to its function's top-level record.
 pub fn nest(profile: &mut SampleProfile, keeps_bases: bool, merger: &mut Merger) {
-    if !std::mem::take(&mut profile.flags.is_context_sensitive) {
+    if !profile.flags.is_context_sensitive {
         return;
     }
+    profile.flags.is_context_sensitive = false;
     let mut root = Node::default();
     for (context, record) in std::mem::take(&mut profile.records) {
-        let (mut node, mut call) = (&mut root, Location::default());
+        let mut node = &mut root;
+        let mut call = Location::default();
         for frame in &context {
-            let place = u64::from(call.discriminator) << 32 | u64::from(call.offset);
-            let hash = frame.function.0.wrapping_add(place.wrapping_mul(33));
+            let hash = call_hash(call, frame.function);
             node = node.callees.entry((hash, call, frame.function)).or_default();
             call = frame.location;
         }
@@ -93,6 +109,8 @@ struct Nester<'a> {
 }
 
 impl Nester<'_> {
+    /// Returns the node's record with its callees inlined. If it has no record, they go to the top
+    /// level instead.
     fn collapse(&mut self, mut node: Node) -> Option<Record> {
         for ((_, call, function), callee) in node.callees {
             let Some(mut callee) = self.collapse(*callee) else { continue };

@@ -1,9 +1,17 @@
 //! The compiler's test for cold and hot contexts.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 
 use crate::error::{Error, Result};
 use crate::model::heap::mib::{Field, Mib};
+
+const KNOWN_RELEASES: RangeInclusive<u32> = 16..=23;
+/// The runtime stores a density times this, to keep two decimals in an integer.
+const DENSITY_SCALE: f32 = 100.0;
+/// LLVM 16 has a threshold of its own, since it counts accesses per byte, and not per second too.
+const COLD_DENSITY_OF_16: f32 = 10.0;
+const MILLISECONDS_PER_SECOND: u32 = 1000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
@@ -58,48 +66,57 @@ impl Default for HintRules {
 
 impl HintRules {
     pub(crate) fn check(&self) -> Result<()> {
-        match self.release {
-            16..=23 if self.cold_density >= 0.0 => Ok(()),
-            16..=23 => Err(Error::argument(
-                "the density threshold is below 0, or no number",
-                "the default is 0.05",
-            )),
-            other => Err(Error::argument(
-                format!("the rules of LLVM {other} are unknown"),
-                "choose 16 to 23",
-            )),
+        if !KNOWN_RELEASES.contains(&self.release) {
+            let problem = format!("the rules of LLVM {} are unknown", self.release);
+            return Err(Error::argument(problem, "choose 16 to 23"));
         }
+        if self.cold_density < 0.0 || self.cold_density.is_nan() {
+            let problem = "the density threshold is below 0, or no number";
+            return Err(Error::argument(problem, "the default is 0.05"));
+        }
+        Ok(())
     }
 
     /// The density and the lifetime in ms, as this release computes them: in `f32`, in this order.
     pub(crate) fn means(&self, mib: &Mib) -> (f32, f32) {
         let value = |field| mib.or_zero(field) as f32;
         let mean = |total| value(total) / value(Field::AllocCount);
-        match self.release {
-            16 => (value(Field::MaxAccessCount) / value(Field::MinSize), value(Field::MinLifetime)),
-            _ => (mean(Field::TotalLifetimeAccessDensity) / 100.0, mean(Field::TotalLifetime)),
+        if self.release == 16 {
+            let density = value(Field::MaxAccessCount) / value(Field::MinSize);
+            return (density, value(Field::MinLifetime));
         }
+        (mean(Field::TotalLifetimeAccessDensity) / DENSITY_SCALE, mean(Field::TotalLifetime))
     }
 
     /// Whether the density, and the lifetime, are those of a cold context.
     pub(crate) fn tests(&self, (density, lifetime): (f32, f32)) -> (bool, bool) {
-        // LLVM 16 counts accesses per byte, not per second too.
-        let threshold = if self.release == 16 { 10.0 } else { self.cold_density };
-        (density < threshold, lifetime >= self.cold_lifetime.wrapping_mul(1000) as f32)
+        let cold_density = if self.release == 16 { COLD_DENSITY_OF_16 } else { self.cold_density };
+        let cold_lifetime = self.cold_lifetime.wrapping_mul(MILLISECONDS_PER_SECOND) as f32;
+        (density < cold_density, lifetime >= cold_lifetime)
+    }
+
+    fn has_hot_class(&self) -> bool {
+        match self.release {
+            ..=16 => false,
+            17..=19 => true,
+            _ => self.use_hot_hints,
+        }
     }
 
     pub(crate) fn class(&self, mib: &Mib) -> Class {
-        let means = self.means(mib);
-        let has_hot = (17..=19).contains(&self.release) || self.release > 19 && self.use_hot_hints;
-        match self.tests(means) {
-            (true, true) => Class::Cold,
-            _ if has_hot && means.0 > self.hot_density as f32 => Class::Hot,
-            _ => Class::NotCold,
+        let (density, lifetime) = self.means(mib);
+        let (is_sparse, is_long_lived) = self.tests((density, lifetime));
+        if is_sparse && is_long_lived {
+            Class::Cold
+        } else if self.has_hot_class() && density > self.hot_density as f32 {
+            Class::Hot
+        } else {
+            Class::NotCold
         }
     }
 }
 
-/// At the default thresholds.
+/// Whether a context is cold at the default thresholds.
 pub fn is_cold(mib: &Mib) -> bool {
     HintRules::default().class(mib) == Class::Cold
 }

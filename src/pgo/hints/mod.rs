@@ -13,8 +13,9 @@ pub struct Context {
     /// Numbers that order frames as their unsigned stack ids do, leaf first.
     pub stack: Vec<u32>,
     pub class: Class,
-    /// 0 unless they were recorded.
+    /// 0 unless `has_bytes`.
     pub bytes: u64,
+    /// Whether the profile recorded the bytes.
     pub has_bytes: bool,
 }
 
@@ -30,42 +31,43 @@ pub struct Entry {
 pub enum Hint {
     /// The call itself is marked.
     Attribute(Class),
-    /// Callers decide. Never empty.
+    /// The hint depends on the callers. The list is never empty.
     Metadata(Vec<Entry>),
 }
 
 /// Sorts `contexts`, which must not be empty, into the order that the entries refer to.
 pub fn hint(contexts: &mut [Context], rules: &HintRules) -> Hint {
     contexts.sort_unstable_by(|a, b| a.stack.cmp(&b.stack));
-    let bytes = |class: Option<Class>| {
-        contexts
-            .iter()
-            .filter(|context| class.is_none_or(|class| class == context.class))
-            .map(|context| context.bytes as f64)
-            .sum::<f64>()
-    };
-    let (cold, percent) = (bytes(Some(Class::Cold)), rules.matching_cold_percent);
-    if rules.release >= 20
-        && percent < 100
-        && cold > 0.0
-        && cold * 100.0 / bytes(None) >= f64::from(percent)
-    {
+    if is_mostly_cold(contexts, rules) {
         return Hint::Attribute(Class::Cold);
     }
     if let Some(class) = single_class(contexts) {
         return Hint::Attribute(class);
     }
-    for context in
-        contexts.iter_mut().filter(|context| rules.release >= 20 && context.class == Class::Hot)
-    {
-        context.class = Class::NotCold;
+    // From LLVM 20 on, only a whole call can be hot.
+    if rules.release >= 20 {
+        for context in contexts.iter_mut().filter(|context| context.class == Class::Hot) {
+            context.class = Class::NotCold;
+        }
     }
     let trie = Trie { contexts, prunes: rules.release >= 21 && !rules.keep_all_not_cold };
-    match trie.entries(0..contexts.len(), 1) {
-        entries if entries.is_empty() => Hint::Attribute(Class::NotCold),
-        entries if entries[0].depth == 1 => Hint::Attribute(entries[0].class),
-        entries => Hint::Metadata(entries),
+    let entries = trie.entries(0..contexts.len(), 1);
+    match entries.first() {
+        None => Hint::Attribute(Class::NotCold),
+        Some(only) if only.depth == 1 => Hint::Attribute(only.class),
+        Some(_) => Hint::Metadata(entries),
     }
+}
+
+/// Whether the share of cold bytes is enough to mark the call cold outright.
+fn is_mostly_cold(contexts: &[Context], rules: &HintRules) -> bool {
+    if rules.release < 20 || rules.matching_cold_percent >= 100 {
+        return false;
+    }
+    let bytes = |context: &Context| context.bytes as f64;
+    let total: f64 = contexts.iter().map(bytes).sum();
+    let cold: f64 = contexts.iter().filter(|context| context.class == Class::Cold).map(bytes).sum();
+    cold > 0.0 && cold * 100.0 / total >= f64::from(rules.matching_cold_percent)
 }
 
 fn single_class(contexts: &[Context]) -> Option<Class> {
@@ -78,7 +80,8 @@ struct Trie<'a> {
 }
 
 impl Trie<'_> {
-    /// Of the node `depth` frames from the leaf. Empty if it is one chain, and mixed to its end.
+    /// The entries of the node that is `depth` frames from the leaf. There are none if the node
+    /// never forks, and its classes stay mixed to the end.
     fn entries(&self, mut node: Range<usize>, mut depth: usize) -> Vec<Entry> {
         loop {
             if let Some(class) = single_class(&self.contexts[node.clone()]) {
@@ -97,31 +100,40 @@ impl Trie<'_> {
         }
     }
 
+    /// The entries of a node whose contexts have different callers.
     fn fork(&self, node: Range<usize>, depth: usize) -> Vec<Entry> {
-        let (mut entries, mut start) = (Vec::new(), node.start);
+        let mut entries = Vec::new();
+        let mut start = node.start;
         for child in self.contexts[node].chunk_by(|a, b| a.stack[depth] == b.stack[depth]) {
             let contexts = start..start + child.len();
             start = contexts.end;
-            match self.entries(contexts.clone(), depth + 1) {
-                below if below.is_empty() => {
-                    entries.push(Entry { contexts, depth: depth + 1, class: Class::NotCold })
-                }
-                below => entries.extend(below),
+            let below = self.entries(contexts.clone(), depth + 1);
+            if below.is_empty() {
+                entries.push(Entry { contexts, depth: depth + 1, class: Class::NotCold });
+            } else {
+                entries.extend(below);
             }
         }
         if self.prunes {
-            // One notcold entry, the longer the better, is enough to show how far to clone.
-            let mut has_one = entries
-                .iter()
-                .any(|entry| entry.class == Class::NotCold && entry.depth > depth + 1);
-            entries.retain(|entry| {
-                entry.class != Class::NotCold
-                    || entry.depth > depth + 1
-                    || !std::mem::replace(&mut has_one, true)
-            });
+            prune(&mut entries, depth + 1);
         }
         entries
     }
+}
+
+/// One notcold entry, the deeper the better, is enough to show the compiler how far to clone. So
+/// of those at the children of a fork, only the first stays, and only if there is no deeper one.
+fn prune(entries: &mut Vec<Entry>, child_depth: usize) {
+    let mut has_not_cold =
+        entries.iter().any(|entry| entry.class == Class::NotCold && entry.depth > child_depth);
+    entries.retain(|entry| {
+        if entry.class != Class::NotCold || entry.depth > child_depth {
+            return true;
+        }
+        let is_needed = !has_not_cold;
+        has_not_cold = true;
+        is_needed
+    });
 }
 
 #[cfg(test)]
@@ -144,10 +156,9 @@ mod tests {
             bytes: 1,
             has_bytes: true,
         };
-        let mut hints = match hint(
-            &mut case.iter().map(context).collect::<Vec<_>>(),
-            &HintRules { release: 19, ..HintRules::default() },
-        ) {
+        let mut contexts: Vec<Context> = case.iter().map(context).collect();
+        let rules = HintRules { release: 19, ..HintRules::default() };
+        let mut hints = match hint(&mut contexts, &rules) {
             Hint::Attribute(class) => vec![format!("{class} 1")],
             Hint::Metadata(entries) => {
                 entries.iter().map(|entry| format!("{} {}", entry.class, entry.depth)).collect()
@@ -158,7 +169,7 @@ mod tests {
     }
 
     #[test]
-    fn a_chain_that_stays_mixed_is_notcold() {
+    fn a_path_that_stays_mixed_is_notcold() {
         assert_eq!(
             UNMERGED.map(describe),
             [&["notcold 1"][..], &["cold 2", "notcold 2"], &["notcold 2"]]
@@ -201,7 +212,9 @@ mod tests {
             });
             let mut expected: Vec<String> =
                 entries.map(|(node, class)| format!("{class}cold {}", depth(node))).collect();
-            expected.extend(ir.contains("\"memprof\"=\"notcold\"").then(|| "notcold 1".to_owned()));
+            if ir.contains("\"memprof\"=\"notcold\"") {
+                expected.push("notcold 1".to_owned());
+            }
             expected.sort();
             assert_eq!(describe(case), expected);
         }

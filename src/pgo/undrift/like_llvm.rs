@@ -14,64 +14,99 @@ pub fn moves<'a>(
     profile: &CallLists,
     calls: impl Iterator<Item = (&'a str, &'a [Position])>,
 ) -> Result<Moves, Guid> {
-    let mut target = CallLists::default();
-    for (symbol, chain) in calls {
-        let (mut callee, mut allocates) = (Guid::of_symbol(symbol), is_operator_new(symbol));
-        for (level, position) in chain.iter().enumerate() {
-            allocates &=
-                level == 0 || profile.0.get(&callee).is_none_or(|list| list.anchors.is_empty());
-            let anchor = (position.place(), if allocates { ALLOCATOR } else { callee });
-            target.0.entry(position.function).or_default().anchors.insert(anchor);
-            callee = position.function;
-        }
-    }
+    let target = call_lists(profile, calls);
     let mut moves = Moves::default();
     for (function, old) in &profile.0 {
         let Some(new) = target.0.get(function) else { continue };
-        let [old, new] = [old, new].map(|list| Vec::from_iter(list.anchors.iter().copied()));
+        let old: Vec<Anchor> = old.anchors.iter().copied().collect();
+        let new: Vec<Anchor> = new.anchors.iter().copied().collect();
         let mut moved = FunctionMove::default();
-        for (x, y) in common_subsequence(&old, &new).ok_or(*function)? {
-            moved.places.entry(old[x].0).or_insert(new[y].0);
+        for (old_index, new_index) in common_subsequence(&old, &new).ok_or(*function)? {
+            let (from, _) = old[old_index];
+            let (to, _) = new[new_index];
+            moved.places.entry(from).or_insert(to);
         }
         moves.functions.insert(*function, moved);
     }
     Ok(moves)
 }
 
-/// Myers' greedy search, whose ties fall as LLVM's do. The pairs come last first.
+/// The calls of the target, with allocators unnamed as they are in a profile.
+fn call_lists<'a>(
+    profile: &CallLists,
+    calls: impl Iterator<Item = (&'a str, &'a [Position])>,
+) -> CallLists {
+    let is_profiled =
+        |function| profile.0.get(&function).is_some_and(|list| !list.anchors.is_empty());
+    let mut lists = CallLists::default();
+    for (symbol, chain) in calls {
+        let mut callee = Guid::of_symbol(symbol);
+        let mut is_allocator = is_operator_new(symbol);
+        for (level, position) in chain.iter().enumerate() {
+            // An inlined function around `new` counts as the allocator, unless the profile has it.
+            if is_allocator && level > 0 && is_profiled(callee) {
+                is_allocator = false;
+            }
+            let anchor = (position.place(), if is_allocator { ALLOCATOR } else { callee });
+            lists.0.entry(position.function).or_default().anchors.insert(anchor);
+            callee = position.function;
+        }
+    }
+    lists
+}
+
+/// The paths with `d` differences, where a path has used `x` old calls and `y` new ones.
+/// Entry `i` is the furthest `x` on the diagonal `x - y = 2i - d`.
+type Row = Vec<u32>;
+
+/// Myers' greedy search, whose ties fall as LLVM's do. The pairs of indexes come last first.
 fn common_subsequence(old: &[Anchor], new: &[Anchor]) -> Option<Vec<(usize, usize)>> {
-    // Entry `i` of row `d` is the furthest x on the diagonal x - y = 2i - d.
-    let mut rows: Vec<Vec<u32>> = Vec::new();
-    // Where the run of equal callees starts, and which entry of the row before leads there.
-    let enter = |before: Option<&Vec<u32>>, i: usize| match before {
-        None => (0, 0),
-        Some(row) if i == 0 || i < row.len() && row[i - 1] < row[i] => (row[i] as usize, i),
-        Some(row) => (row[i - 1] as usize + 1, i - 1),
-    };
-    for d in 0..=MOST_DIFFERENCES {
-        let mut row = Vec::with_capacity(d + 1);
-        for mut i in 0..=d {
-            let (mut x, _) = enter(rows.last(), i);
-            while old.get(x).zip(new.get(x + d - 2 * i)).is_some_and(|(a, b)| a.1 == b.1) {
+    let mut rows: Vec<Row> = Vec::new();
+    for differences in 0..=MOST_DIFFERENCES {
+        let mut row = Row::with_capacity(differences + 1);
+        for entry in 0..=differences {
+            let (mut x, _) = enter(rows.last(), entry);
+            let y = |x: usize| x + differences - 2 * entry;
+            while let Some((_, old_callee)) = old.get(x)
+                && let Some((_, new_callee)) = new.get(y(x))
+                && old_callee == new_callee
+            {
                 x += 1;
             }
             row.push(x as u32);
-            if x >= old.len() && x + d - 2 * i >= new.len() {
+            if x >= old.len() && y(x) >= new.len() {
                 rows.push(row);
-                let mut pairs = Vec::new();
-                while let Some(row) = rows.pop() {
-                    let (start, previous) = enter(rows.last(), i);
-                    pairs.extend(
-                        (start..row[i] as usize).rev().map(|x| (x, x + rows.len() - 2 * i)),
-                    );
-                    i = previous;
-                }
-                return Some(pairs);
+                return Some(walk_back(rows, entry));
             }
         }
         rows.push(row);
     }
     None
+}
+
+/// The `x` at which an entry's equal callees start, and the entry of the row before that leads there.
+fn enter(row_before: Option<&Row>, entry: usize) -> (usize, usize) {
+    let Some(row) = row_before else { return (0, 0) };
+    let skips_new_call = entry == 0 || (entry < row.len() && row[entry - 1] < row[entry]);
+    if skips_new_call {
+        (row[entry] as usize, entry)
+    } else {
+        (row[entry - 1] as usize + 1, entry - 1)
+    }
+}
+
+/// Collects the pairs on the path that ends in this entry of the last row.
+fn walk_back(mut rows: Vec<Row>, mut entry: usize) -> Vec<(usize, usize)> {
+    let mut pairs = Vec::new();
+    while let Some(row) = rows.pop() {
+        let differences = rows.len();
+        let (start, previous) = enter(rows.last(), entry);
+        for x in (start..row[entry] as usize).rev() {
+            pairs.push((x, x + differences - 2 * entry));
+        }
+        entry = previous;
+    }
+    pairs
 }
 
 #[cfg(test)]
@@ -80,12 +115,10 @@ mod tests {
 
     #[test]
     fn ties_fall_as_in_llvm() {
-        let pairs = |old: &str, new: &str| {
-            let [old, new] = [old, new].map(|callees| {
-                callees.bytes().map(|callee| ((0, 0), Guid(callee.into()))).collect::<Vec<_>>()
-            });
-            common_subsequence(&old, &new).unwrap()
+        let anchors = |callees: &str| -> Vec<Anchor> {
+            callees.bytes().map(|callee| ((0, 0), Guid(callee.into()))).collect()
         };
+        let pairs = |old, new| common_subsequence(&anchors(old), &anchors(new)).unwrap();
         assert_eq!(
             [pairs("A", "AA"), pairs("AA", "A"), pairs("AB", "BA")],
             [[(0, 0)], [(0, 0)], [(1, 0)]]

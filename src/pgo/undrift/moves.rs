@@ -10,6 +10,9 @@ use crate::model::heap::frame::Frame;
 use crate::model::heap::records::HeapRecords;
 use crate::model::ids::Guid;
 
+/// The compiler keeps 16 bits of a line offset.
+const LINE_OFFSET_MASK: u32 = 0xFFFF;
+
 /// How sure a frame's new place is. A stack is as unsure as its worst frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fate {
@@ -24,7 +27,12 @@ impl Fate {
     pub const ALL: [Self; 4] = [Self::Unmoved, Self::Paired, Self::Guessed, Self::Vanished];
 
     pub fn name(self) -> &'static str {
-        ["unmoved", "paired", "guessed", "vanished"][self as usize]
+        match self {
+            Self::Unmoved => "unmoved",
+            Self::Paired => "paired",
+            Self::Guessed => "guessed",
+            Self::Vanished => "vanished",
+        }
     }
 }
 
@@ -35,6 +43,39 @@ pub struct FunctionMove {
     pub places: BTreeMap<Place, Place>,
     /// The line offsets that have code in the new build, if they were looked up.
     pub code_lines: BTreeSet<u32>,
+}
+
+impl FunctionMove {
+    /// The new place of a frame that is on line 0, or at a call that has a partner.
+    fn known_place(&self, frame: Frame, place: Place) -> Option<Place> {
+        // A negative offset alone does not show line 0, since `#line` gives real ones too.
+        if let Some((old_line, new_line)) = self.lines
+            && frame.line_offset.wrapping_add(old_line) == 0
+        {
+            let (_, column) = place;
+            return Some((new_line.wrapping_neg(), column));
+        }
+        self.places.get(&place).copied()
+    }
+
+    /// Shifts a place as far as one of the two paired calls around it has moved.
+    fn guessed_place(&self, place: Place) -> Option<Place> {
+        let (line, column) = place;
+        let before = self.places.range(..place).next_back();
+        let after = self.places.range(place..).next();
+        let guesses = before.into_iter().chain(after).map(|(from, to)| {
+            let (from_line, from_column) = *from;
+            let (to_line, to_column) = *to;
+            let new_line = line.wrapping_add(to_line).wrapping_sub(from_line);
+            let new_column = column.saturating_add(to_column).saturating_sub(from_column);
+            // Where the neighbours disagree, a line was added on one side, and often it has no
+            // code. So a guess that lands on code wins, and then that of the nearer neighbour.
+            let has_code = self.code_lines.contains(&(new_line & LINE_OFFSET_MASK));
+            let rank = (!has_code, from_line.abs_diff(line), from_column.abs_diff(column));
+            (rank, (new_line, new_column))
+        });
+        guesses.min_by_key(|(rank, _)| *rank).map(|(_, guess)| guess)
+    }
 }
 
 #[derive(Debug, Default)]
@@ -57,36 +98,16 @@ impl Moves {
     /// `frame` has all 32 bits of its offset, and the result has the compiler's 16.
     pub fn apply(&self, frame: Frame) -> (Frame, Fate) {
         let old = frame.as_compiled();
-        let Some(FunctionMove { lines, places, code_lines }) = self.functions.get(&frame.function)
-        else {
+        let Some(function) = self.functions.get(&frame.function) else {
             return (old, Fate::Vanished);
         };
         let place = (old.line_offset, old.column);
         let at = |(line_offset, column): Place| Frame { line_offset, column, ..old }.as_compiled();
-        // Not the offset's sign: `#line` gives real negative offsets.
-        let on_line_zero =
-            lines.filter(|(old_line, _)| frame.line_offset.wrapping_add(*old_line) == 0);
-        if let Some(new) = on_line_zero
-            .map(|(_, new_line)| (new_line.wrapping_neg(), old.column))
-            .or(places.get(&place).copied())
-        {
-            return (at(new), if at(new) == old { Fate::Unmoved } else { Fate::Paired });
+        if let Some(new) = function.known_place(frame, place).map(at) {
+            return (new, if new == old { Fate::Unmoved } else { Fate::Paired });
         }
-        let neighbours =
-            places.range(..place).next_back().into_iter().chain(places.range(place..).next());
-        let shift = |(from, to): (&Place, &Place)| {
-            (
-                place.0.wrapping_add(to.0).wrapping_sub(from.0),
-                place.1.saturating_add(to.1).saturating_sub(from.1),
-            )
-        };
-        // Where the neighbours disagree, a line was added on one side, and often it has no code.
-        let rank = |anchor @ (from, _): &(&Place, &Place)| {
-            let has_code = code_lines.contains(&(shift(*anchor).0 & 0xFFFF));
-            (!has_code, from.0.abs_diff(place.0), from.1.abs_diff(place.1))
-        };
-        let nearest = neighbours.min_by_key(rank).filter(|_| self.guesses);
-        (nearest.map_or(old, |anchor| at(shift(anchor))), Fate::Guessed)
+        let guess = if self.guesses { function.guessed_place(place) } else { None };
+        (guess.map_or(old, at), Fate::Guessed)
     }
 }
 
@@ -95,16 +116,15 @@ fn pair(old: &CallList, new: &CallList) -> FunctionMove {
     let as_old_knows = |&(place, callee): &Anchor| {
         (place, if old.line.is_none() && is_allocator(callee) { ALLOCATOR } else { callee })
     };
-    let (olds, mut news) = (
-        Vec::from_iter(old.anchors.iter().copied()),
-        Vec::from_iter(new.anchors.iter().map(as_old_knows)),
-    );
+    let olds: Vec<Anchor> = old.anchors.iter().copied().collect();
+    let mut news: Vec<Anchor> = new.anchors.iter().map(as_old_knows).collect();
     news.sort_unstable();
     let partners = olds.iter().zip(align(&olds, &news));
     let mut pairs: Vec<(Place, Place)> =
         partners.filter_map(|((from, _), partner)| Some((*from, news[partner?].0))).collect();
     pairs.sort_unstable();
-    // A macro puts several calls in one place, which goes where most of them do.
+    // A macro puts several calls in one place, which goes where most of them do: the pair with
+    // the most votes is inserted last, and so replaces the others.
     let mut votes: Vec<&[(Place, Place)]> = pairs.chunk_by(|a, b| a == b).collect();
     votes.sort_by_key(|equal| equal.len());
     let mut places = BTreeMap::new();
@@ -116,10 +136,11 @@ fn pair(old: &CallList, new: &CallList) -> FunctionMove {
 pub fn calls_in(profile: &HeapRecords) -> CallLists {
     let mut calls = rustc_hash::FxHashSet::default();
     for &stack in &profile.contexts {
-        profile.frames_of(stack).fold(ALLOCATOR, |callee, frame| {
+        let mut callee = ALLOCATOR;
+        for frame in profile.frames_of(stack) {
             calls.insert((frame, callee));
-            profile.frames[frame].function
-        });
+            callee = profile.frames[frame].function;
+        }
     }
     let mut lists = CallLists(
         profile.frames.iter().map(|frame| (frame.function, CallList::default())).collect(),

@@ -8,10 +8,14 @@ use walkdir::WalkDir;
 
 use crate::base::guard::Guard;
 use crate::error::{Error, ErrorKind, Result};
-use crate::format::llvm_ir::{self, BITCODE_MAGICS, Call};
+use crate::format::llvm_ir::{self, BITCODE_MAGICS, Call, IrModule};
 use crate::format::text::StreamError;
 use crate::model::code::calls::{self, CallLists};
 use crate::symbolize::Symbolizer;
+
+const ELF_MAGIC: &[u8] = b"\x7fELF";
+/// Intrinsics look like calls in IR, but leave no frame in a stack.
+const INTRINSIC_PREFIX: &str = "llvm.";
 
 pub struct Target {
     pub binaries: Symbolizer,
@@ -29,21 +33,19 @@ pub fn refusal(problem: impl Into<String>, hint: impl Into<String>) -> Error {
 impl Target {
     /// A folder stands for its `.ll` files, or if it has none, for its binaries.
     pub fn load(paths: &[PathBuf], debug_dirs: &[PathBuf]) -> Result<Self> {
-        let (mut texts, mut binaries) = (Vec::new(), Vec::new());
+        let mut texts = Vec::new();
+        let mut binaries = Vec::new();
         for path in paths {
-            let files = WalkDir::new(path)
-                .sort_by(|a, b| a.file_name().cmp(b.file_name()))
-                .into_iter()
-                .flatten();
-            let found: Vec<PathBuf> = files
-                .map(|file| file.into_path())
-                .filter(|file| file.extension().is_some_and(|end| end == "ll"))
-                .collect();
-            match path.is_dir() {
-                true if found.is_empty() => binaries.push(path.clone()),
-                true => texts.extend(found),
-                false if head(path)? == b"\x7fELF" => binaries.push(path.clone()),
-                false => texts.push(path.clone()),
+            if path.is_dir() {
+                let found = ir_files_in(path);
+                if found.is_empty() {
+                    binaries.push(path.clone());
+                }
+                texts.extend(found);
+            } else if magic(path)? == ELF_MAGIC {
+                binaries.push(path.clone());
+            } else {
+                texts.push(path.clone());
             }
         }
 
@@ -56,55 +58,63 @@ impl Target {
             ir_calls: Vec::new(),
         };
         let modules = texts.par_iter().map(|path| read_ir(path)).collect::<Result<Vec<_>>>()?;
-        if let Some(first) =
-            texts.first().filter(|_| modules.iter().all(|module| module.functions.is_empty()))
+        if let Some(first) = texts.first()
+            && modules.iter().all(|module| module.functions.is_empty())
         {
-            let problem =
-                format!("{} is neither a binary nor LLVM IR with debug info", first.display());
             return Err(refusal(
-                problem,
+                format!("{} is neither a binary nor LLVM IR with debug info", first.display()),
                 "compile with -gmlt -fdebug-info-for-profiling, and for IR with -S -emit-llvm",
             ));
         }
         for module in modules {
-            for (function, line) in module.functions {
-                target.calls.0.entry(function).or_default().line = Some(line);
-            }
-            for call in module.calls.into_iter().filter(|call| {
-                !call.symbol.as_ref().is_some_and(|symbol| symbol.starts_with("llvm."))
-            }) {
-                target.calls.add_call(
-                    call.symbol.as_deref().map_or(Some(calls::INDIRECT), calls::callee),
-                    call.chain.iter().copied(),
-                );
-                target.ir_calls.push(call);
-            }
+            target.add_ir(module);
         }
         Ok(target)
     }
+
+    fn add_ir(&mut self, module: IrModule) {
+        for (function, line) in module.functions {
+            self.calls.0.entry(function).or_default().line = Some(line);
+        }
+        for call in module.calls {
+            let callee = match call.symbol.as_deref() {
+                Some(symbol) if symbol.starts_with(INTRINSIC_PREFIX) => continue,
+                Some(symbol) => calls::callee(symbol),
+                None => Some(calls::INDIRECT),
+            };
+            self.calls.add_call(callee, call.chain.iter().copied());
+            self.ir_calls.push(call);
+        }
+    }
 }
 
-fn head(path: &Path) -> Result<Vec<u8>> {
-    let mut head = Vec::new();
+fn ir_files_in(folder: &Path) -> Vec<PathBuf> {
+    let walk = WalkDir::new(folder).sort_by(|a, b| a.file_name().cmp(b.file_name()));
+    let paths = walk.into_iter().flatten().map(|entry| entry.into_path());
+    paths.filter(|path| path.extension().is_some_and(|end| end == "ll")).collect()
+}
+
+/// The first bytes of a file, which tell ELF and bitcode from text.
+fn magic(path: &Path) -> Result<Vec<u8>> {
+    let mut magic = Vec::new();
     Guard::open(path)
-        .and_then(|file| file.take(4).read_to_end(&mut head))
+        .and_then(|file| file.take(ELF_MAGIC.len() as u64).read_to_end(&mut magic))
         .map_err(|error| Error::read(path, error))?;
-    Ok(head)
+    Ok(magic)
 }
 
-fn read_ir(path: &Path) -> Result<llvm_ir::IrModule> {
-    if BITCODE_MAGICS.contains(&&head(path)?[..]) {
+fn read_ir(path: &Path) -> Result<IrModule> {
+    if BITCODE_MAGICS.contains(&magic(path)?.as_slice()) {
         return Err(refusal(
             format!("{} is bitcode", path.display()),
             format!("turn it into text with: llvm-dis {}", path.display()),
         ));
     }
-    llvm_ir::read(Guard::open(path).map_err(|error| Error::read(path, error))?).map_err(|error| {
-        match error {
-            StreamError::Io(error) => Error::read(path, error),
-            StreamError::Format(error) => {
-                refusal(format!("cannot read {} as LLVM IR: {error}", path.display()), error.hint())
-            }
+    let file = Guard::open(path).map_err(|error| Error::read(path, error))?;
+    llvm_ir::read(file).map_err(|error| match error {
+        StreamError::Io(error) => Error::read(path, error),
+        StreamError::Format(error) => {
+            refusal(format!("cannot read {} as LLVM IR: {error}", path.display()), error.hint())
         }
     })
 }

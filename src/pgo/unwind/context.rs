@@ -4,6 +4,7 @@ use super::TraceOptions;
 use crate::model::sample::{MAX_DEPTH, SampleFrame};
 
 impl TraceOptions {
+    /// `callers` are outermost first.
     pub(super) fn shorten<T: Copy + PartialEq>(&self, callers: &mut Vec<T>) {
         fold(callers, self.longest_recursion.unwrap_or(usize::MAX));
         // Room is left for the leaf, and for a callee of the leaf.
@@ -20,20 +21,22 @@ impl TraceOptions {
     }
 }
 
-/// Removes each run that repeats the one before it, short runs first.
+/// Removes each sequence that repeats the one just before it, short sequences first.
 fn fold<T: Copy + PartialEq>(entries: &mut Vec<T>, longest: usize) {
-    let mut run = 1;
-    while run <= longest.min(entries.len() / 2) {
+    let mut length = 1;
+    while length <= longest.min(entries.len() / 2) {
         let mut kept = 0;
         for index in 0..entries.len() {
             entries[kept] = entries[index];
             kept += 1;
-            if kept >= 2 * run && entries[kept - run..kept] == entries[kept - 2 * run..kept - run] {
-                kept -= run;
+            let is_repeat = kept >= 2 * length
+                && entries[kept - length..kept] == entries[kept - 2 * length..kept - length];
+            if is_repeat {
+                kept -= length;
             }
         }
         entries.truncate(kept);
-        run += 1;
+        length += 1;
     }
 }
 

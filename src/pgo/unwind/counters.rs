@@ -21,21 +21,36 @@ pub struct Counts {
     pub branches: FxHashMap<(Site, Index), u64>,
 }
 
+/// What changes at an instruction where ranges start, or just after they end.
+#[derive(Default)]
+struct Change {
+    ranges: i64,
+    count: i128,
+}
+
 /// Each instruction that ranges cover, in ascending order, with the sum of their counts.
 pub fn covered(ranges: impl Iterator<Item = ((Index, Index), u64)>) -> Vec<(Index, u64)> {
-    let mut steps: BTreeMap<Index, (i64, i128)> = BTreeMap::new();
+    let mut changes: BTreeMap<Index, Change> = BTreeMap::new();
     for ((first, last), count) in ranges {
-        for (at, sign) in [(first, 1), (last + 1, -1)] {
-            let step = steps.entry(at).or_default();
-            *step = (step.0 + sign, step.1 + i128::from(sign) * i128::from(count));
-        }
+        let start = changes.entry(first).or_default();
+        start.ranges += 1;
+        start.count += i128::from(count);
+        let end = changes.entry(last + 1).or_default();
+        end.ranges -= 1;
+        end.count -= i128::from(count);
     }
-    let (mut covered, mut from, mut open, mut sum) = (Vec::new(), 0, 0, 0);
-    for (at, (opened, added)) in steps {
-        if open > 0 {
-            covered.extend((from..at).map(|index| (index, u64::try_from(sum).unwrap_or(u64::MAX))));
+    let mut covered = Vec::new();
+    let mut from = 0;
+    let mut open_ranges = 0;
+    let mut sum = 0;
+    for (at, change) in changes {
+        if open_ranges > 0 {
+            let count = u64::try_from(sum).unwrap_or(u64::MAX);
+            covered.extend((from..at).map(|index| (index, count)));
         }
-        (from, open, sum) = (at, open + opened, sum + added);
+        from = at;
+        open_ranges += change.ranges;
+        sum += change.count;
     }
     covered
 }
@@ -71,14 +86,12 @@ impl Counters {
         self.tally.merge(&other.tally);
         for (callers, counts) in other.by_callers {
             let sums = self.by_callers.entry(callers).or_default();
-            counts
-                .ranges
-                .into_iter()
-                .for_each(|(key, count)| increase(sums.ranges.entry(key).or_default(), count));
-            counts
-                .branches
-                .into_iter()
-                .for_each(|(key, count)| increase(sums.branches.entry(key).or_default(), count));
+            for (range, count) in counts.ranges {
+                increase(sums.ranges.entry(range).or_default(), count);
+            }
+            for (branch, count) in counts.branches {
+                increase(sums.branches.entry(branch).or_default(), count);
+            }
         }
         self
     }
@@ -87,39 +100,55 @@ impl Counters {
 /// Stands for a frame outside the program in a stack of indexes.
 const OUTSIDE: Index = Index::MAX;
 
+/// An address of a sampled stack.
+#[derive(Clone, Copy)]
+struct StackEntry {
+    site: Site,
+    /// Whether the trace gives only an offset, which may as well be in another file.
+    is_offset: bool,
+}
+
 struct Unwinder<'a> {
     program: &'a Program,
-    /// Each with whether it is only an offset, which may as well be in another file.
-    frames: Vec<(Site, bool)>,
+    /// By the indexes that the trace's samples use.
+    stack_entries: Vec<StackEntry>,
+    /// The source and target of each branch, by the indexes that the trace's samples use.
     branches: Vec<(Site, Site)>,
     /// How many instructions before each one end a range.
     ends_before: Vec<u32>,
     has_contexts: bool,
 }
 
-/// `site` says which instruction a place is.
+fn ends_before(program: &Program) -> Vec<u32> {
+    let mut counts = Vec::with_capacity(program.instructions.len());
+    let mut ends = 0;
+    for instruction in &program.instructions {
+        counts.push(ends);
+        ends += u32::from(instruction.flow.ends_range());
+    }
+    counts
+}
+
+/// Unwinds every sample of a trace. `site` says which instruction a place is.
 pub fn count(
     trace: &Trace,
     program: &Program,
     has_contexts: bool,
     site: impl Fn(Place) -> Site,
 ) -> Counters {
-    let ends = program.instructions.iter().scan(0, |ends, instruction| {
-        Some(std::mem::replace(ends, *ends + u32::from(instruction.flow.ends_range())))
-    });
+    let stack_entry = |place: &Place| StackEntry {
+        site: site(*place),
+        is_offset: matches!(place, Place::Offset(_)),
+    };
     let unwinder = Unwinder {
         program,
-        frames: trace
-            .frames
-            .iter()
-            .map(|place| (site(*place), matches!(place, Place::Offset(_))))
-            .collect(),
+        stack_entries: trace.frames.iter().map(stack_entry).collect(),
         branches: trace.branches.iter().map(|(from, to)| (site(*from), site(*to))).collect(),
-        ends_before: ends.collect(),
+        ends_before: ends_before(program),
         has_contexts,
     };
     let samples = (0..trace.distinct_samples()).into_par_iter();
-    // Few large shares, since each has counters of its own to merge.
+    // The shares are few and large, since each has counters of its own to merge.
     let share = trace.distinct_samples().div_ceil(rayon::current_num_threads());
     let shares =
         samples.with_min_len(share.max(2) / 2).fold(Counters::default, |mut counters, index| {
@@ -137,16 +166,22 @@ impl Unwinder<'_> {
     fn unwind(&self, sample: Sample<'_>, counters: &mut Counters) -> Remark {
         let branches = sample.branches.iter().map(|branch| self.branches[*branch as usize]);
         let branches = Vec::from_iter(branches.filter(|branch| *branch != (None, None)));
-        let sampled = sample.stack.first().and_then(|frame| self.frames[*frame as usize].0);
+        let sampled =
+            sample.stack.first().and_then(|frame| self.stack_entries[*frame as usize].site);
         if branches.is_empty() {
             return Remark::Outside;
-        } else if sampled.is_some_and(|sampled| self.program.is_in_prologue_or_epilogue(sampled)) {
+        }
+        if sampled.is_some_and(|sampled| self.program.is_in_prologue_or_epilogue(sampled)) {
             return Remark::InPrologue;
         }
         let mut callers = if self.has_contexts { self.callers(sample.stack) } else { Vec::new() };
-        let (mut newer_source, mut is_broken) = (None, false);
+        let mut newer_source: Option<Site> = None;
+        let mut is_broken = false;
+        // The branches come newest first. Between the target of one and the source of the next
+        // newer one, the program ran straight.
         for (from, to) in branches {
             match (to, newer_source.replace(from)) {
+                // The newest branch has no range, and one outside the program is of no interest.
                 (_, None) | (None, Some(None)) => {}
                 (Some(first), Some(Some(last))) if self.is_straight(first, last) => {
                     let ranges = &mut counters.under(inside(&callers)).ranges;
@@ -160,7 +195,8 @@ impl Unwinder<'_> {
                 counters.tally.add(Remark::ReturnWithoutCall, sample.count);
             }
             if let Some(to) = to {
-                let branches = &mut counters.under(from.map_or(&[], |_| inside(&callers))).branches;
+                let callers = if from.is_some() { inside(&callers) } else { &[] };
+                let branches = &mut counters.under(callers).branches;
                 increase(branches.entry((from, to)).or_default(), sample.count);
             }
         }
@@ -176,16 +212,18 @@ impl Unwinder<'_> {
 
     /// The calls of a sampled stack, outermost first. Frames outside the program count as one.
     fn callers(&self, stack: &[u32]) -> Vec<Index> {
-        let mut frames = stack.iter().map(|frame| self.frames[*frame as usize]);
-        let (mut inner, mut callers) = (frames.next().and_then(|(site, _)| site), Vec::new());
-        for (site, is_offset) in frames {
+        let mut entries = stack.iter().map(|index| self.stack_entries[*index as usize]);
+        let mut inner = entries.next().and_then(|leaf| leaf.site);
+        let mut callers = Vec::new();
+        for StackEntry { site, is_offset } in entries {
             let mut call = site.and_then(|site| self.program.call_before(site));
             if is_offset {
                 call = call.filter(|call| self.could_reach(*call, inner));
             } else if site.is_some() && call.is_none() {
+                // No call returns here, so the rest of the stack is damaged.
                 break;
             }
-            if call.or(inner).is_some() {
+            if call.is_some() || inner.is_some() {
                 callers.push(call.unwrap_or(OUTSIDE));
             }
             inner = call;
@@ -194,7 +232,8 @@ impl Unwinder<'_> {
         callers
     }
 
-    /// Tells a frame of the program from a library's that has the same offset.
+    /// Whether `call` can lead to the function of `inner`, if only by a tail call. That tells a
+    /// frame of the program from a library's that has the same offset.
     fn could_reach(&self, call: Index, inner: Site) -> bool {
         let program = self.program;
         let Some(target) = program.at(call).target() else { return true };
@@ -204,7 +243,7 @@ impl Unwinder<'_> {
         let leaves = |index| {
             let instruction = program.at(index);
             let is_far = instruction.target().is_some_and(|to| !part.addresses.contains(&to));
-            instruction.flow == Flow::IndirectJump || instruction.flow != Flow::Call && is_far
+            instruction.flow == Flow::IndirectJump || (instruction.flow != Flow::Call && is_far)
         };
         inner.and_then(|inner| program.function_of(inner)) == Some(part.function)
             || program.within(&part.addresses).any(leaves)
@@ -213,9 +252,12 @@ impl Unwinder<'_> {
     /// Makes `callers` what they were before a branch. False for a return that no call explains.
     fn undo(&self, from: Site, to: Site, callers: &mut Vec<Index>) -> bool {
         let call_before = to.and_then(|to| self.program.call_before(to));
+        // A branch from outside the program is a return if it lands just after a call.
         let outside = if call_before.is_some() { Flow::Return } else { Flow::Call };
         match from.map_or(outside, |from| self.program.at(from).flow) {
-            Flow::Call => drop(callers.pop_if(|caller| *caller == from.unwrap_or(OUTSIDE))),
+            Flow::Call => {
+                callers.pop_if(|caller| *caller == from.unwrap_or(OUTSIDE));
+            }
             Flow::Return => {
                 callers.push(call_before.unwrap_or(OUTSIDE));
                 return call_before.is_some() || to.is_none();

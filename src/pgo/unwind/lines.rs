@@ -5,48 +5,30 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashMap;
 
 use super::counters::{Counters, Counts, Site, covered};
+use super::discriminator::unpack;
 use super::{TraceOptions, WAS_INLINED, add_call_in_caller, entry, increase, nested, slot};
 use crate::model::code::program::{Index, Program};
 use crate::model::sample::{Context, Location, Record, Records, SampleFrame};
 
 /// The instructions whose frames [`Lines`] needs, in ascending order.
 pub fn instructions(counters: &Counters, program: &Program, has_contexts: bool) -> Vec<Index> {
-    let (mut all, mut single) = (Counts::default(), BTreeSet::new());
+    let mut all = Counts::default();
+    let mut wanted = BTreeSet::new();
     for (callers, counts) in &counters.by_callers {
         all.ranges.extend(&counts.ranges);
-        single.extend(
-            callers.iter().copied().chain(counts.branches.keys().filter_map(|(from, _)| *from)),
-        );
+        wanted.extend(callers.iter().copied());
+        wanted.extend(counts.branches.keys().filter_map(|(from, _)| *from));
     }
-    match has_contexts {
-        true => single.extend(all.covered().into_iter().map(|(index, _)| index)),
-        false => single.extend(all.covered_or_cold(program).into_keys()),
+    if has_contexts {
+        wanted.extend(all.covered().into_iter().map(|(index, _)| index));
+    } else {
+        wanted.extend(all.covered_or_cold(program).into_keys());
     }
-    single.into_iter().collect()
+    wanted.into_iter().collect()
 }
 
-/// The base of a packed discriminator, and how many copies of its line the optimizer made into one.
-fn unpack(packed: u32) -> (u32, u32) {
-    let field = |bits: u32| match bits >> 1 {
-        _ if bits & 1 == 1 => 0,
-        wide if wide & 32 != 0 => (wide >> 1) & 0xFE0 | wide & 31,
-        narrow => narrow & 31,
-    };
-    let rest = packed
-        >> if packed & 1 == 1 {
-            1
-        } else if packed & 64 != 0 {
-            14
-        } else {
-            7
-        };
-    let is_probe = packed & 7 == 7 && packed > 7;
-    match is_probe {
-        true if packed & 1 << 28 != 0 => (packed >> 16 & 7, 1),
-        true => (packed >> 3 & 0xFFFF, 1),
-        false => (field(packed), field(rest).max(1)),
-    }
-}
+/// The ranges that ran in each record, with their counts, by the record's index.
+type RangesByRecord = FxHashMap<usize, Vec<((Index, Index), u64)>>;
 
 pub struct Lines<'a> {
     pub program: &'a Program,
@@ -62,19 +44,24 @@ impl Lines<'_> {
 
     /// The location as a profile has it, and its duplication factor.
     fn unpacked(&self, location: Location) -> (Location, u32) {
-        let packed = location.discriminator;
-        let (discriminator, factor) =
-            if self.program.is_flow_sensitive { (packed, 1) } else { unpack(packed) };
-        (Location { discriminator, ..location }, factor)
+        if self.program.is_flow_sensitive {
+            return (location, 1);
+        }
+        let unpacked = unpack(location.discriminator);
+        (Location { discriminator: unpacked.base, ..location }, unpacked.duplication)
     }
 
-    /// `None` for code without debug info.
+    /// The frames of a site, outermost first. `None` for code without debug info.
     fn chain(&self, site: Site) -> Option<Vec<SampleFrame>> {
-        let unpack = |frame: &SampleFrame| SampleFrame {
-            location: self.unpacked(frame.location).0,
-            ..*frame
+        let packed = self.packed(site);
+        if packed.is_empty() {
+            return None;
+        }
+        let unpack_frame = |frame: &SampleFrame| {
+            let (location, _) = self.unpacked(frame.location);
+            SampleFrame { location, ..*frame }
         };
-        Some(Vec::from_iter(self.packed(site).iter().map(unpack))).filter(|chain| !chain.is_empty())
+        Some(packed.iter().map(unpack_frame).collect())
     }
 
     fn count_line(&self, record: &mut Record, index: Index, count: u64) {
@@ -85,7 +72,7 @@ impl Lines<'_> {
         }
     }
 
-    /// Totals are bytes executed.
+    /// The records of a profile without contexts. Totals are bytes executed.
     pub fn nested(&self, counts: &Counts) -> Records {
         let mut records = Records::default();
         for (index, count) in counts.covered_or_cold(self.program) {
@@ -98,47 +85,24 @@ impl Lines<'_> {
             let Some(callee) = self.program.callee(to) else { continue };
             increase(&mut entry(&mut records, &[SampleFrame::leaf(callee)]).head, count);
             if let Some(chain) = self.chain(from) {
-                nested(&mut records, &chain, 0).add_target(
-                    chain[chain.len() - 1].location,
-                    callee,
-                    count,
-                );
+                let call = chain[chain.len() - 1].location;
+                nested(&mut records, &chain, 0).add_target(call, callee, count);
             }
         }
-        records.values_mut().for_each(Record::raise_lines);
+        for record in records.values_mut() {
+            record.raise_lines();
+        }
         records
     }
 
-    /// Totals are instructions executed.
+    /// The records of a context-sensitive profile. Totals are instructions executed.
     pub fn with_contexts(&self, counters: &Counters) -> Records {
         let mut records = Records::default();
-        // Folding brings stacks together, and their counts add up before a line takes its busiest.
-        let mut ranges: FxHashMap<usize, Vec<_>> = FxHashMap::default();
+        // Folding recursion gives several stacks one context. Their counts have to add up before
+        // a line takes that of its busiest instruction, so the ranges are gathered first.
+        let mut ranges = RangesByRecord::default();
         for (callers, counts) in &counters.by_callers {
-            let outer: Option<Vec<_>> =
-                callers.iter().map(|call| self.chain(Some(*call))).collect();
-            let outer = outer.map(|chains| chains.concat());
-            let mut known: FxHashMap<Site, Option<usize>> = FxHashMap::default();
-            let mut record_of = |records: &mut Records, site: Site| {
-                *known.entry(site).or_insert_with(|| {
-                    let inner = self.chain(site)?;
-                    let frames = [outer.as_deref()?, &inner].concat();
-                    let index = slot(records, &self.options.context(frames));
-                    records[index].attributes |= if inner.len() > 1 { WAS_INLINED } else { 0 };
-                    Some(index)
-                })
-            };
-            for (&range, &count) in &counts.ranges {
-                for piece in self.pieces(range) {
-                    if let Some(index) = record_of(&mut records, Some(piece.0)) {
-                        ranges.entry(index).or_default().push((piece, count));
-                    }
-                }
-            }
-            for (&(from, to), &count) in &counts.branches {
-                let caller = record_of(&mut records, from);
-                self.count_call(&mut records, caller, (from, to), count);
-            }
+            self.gather(callers, counts, &mut records, &mut ranges);
         }
         for (index, ranges) in ranges {
             for (instruction, count) in covered(ranges.into_iter()) {
@@ -147,14 +111,55 @@ impl Lines<'_> {
             }
         }
         count_inlined_calls(&mut records);
-        records.values_mut().for_each(Record::raise_lines);
+        for record in records.values_mut() {
+            record.raise_lines();
+        }
         records
+    }
+
+    /// Counts the calls that were made under `callers`, and sorts the ranges into their records.
+    fn gather(
+        &self,
+        callers: &[Index],
+        counts: &Counts,
+        records: &mut Records,
+        ranges: &mut RangesByRecord,
+    ) {
+        let chains: Option<Vec<_>> = callers.iter().map(|call| self.chain(Some(*call))).collect();
+        let outer = chains.map(|chains| chains.concat());
+        let mut known: FxHashMap<Site, Option<usize>> = FxHashMap::default();
+        let mut record_of = |records: &mut Records, site: Site| {
+            *known.entry(site).or_insert_with(|| self.record_of(records, outer.as_deref()?, site))
+        };
+        for (&range, &count) in &counts.ranges {
+            for (first, last) in self.pieces(range) {
+                if let Some(index) = record_of(records, Some(first)) {
+                    ranges.entry(index).or_default().push(((first, last), count));
+                }
+            }
+        }
+        for (&(from, to), &count) in &counts.branches {
+            let caller = record_of(records, from);
+            self.count_call(records, caller, (from, to), count);
+        }
+    }
+
+    /// The index of the record of a site below the `outer` frames.
+    fn record_of(&self, records: &mut Records, outer: &[SampleFrame], site: Site) -> Option<usize> {
+        let inner = self.chain(site)?;
+        let index = slot(records, &self.options.context([outer, &inner].concat()));
+        if inner.len() > 1 {
+            records[index].attributes |= WAS_INLINED;
+        }
+        Some(index)
     }
 
     /// Cuts a range wherever its instructions are inlined differently.
     fn pieces(&self, (first, last): (Index, Index)) -> Vec<(Index, Index)> {
         let inlined_at = |index| self.packed(Some(index)).split_last().map(|(_, outer)| outer);
-        let (mut pieces, mut start, mut previous) = (Vec::new(), first, inlined_at(first));
+        let mut pieces = Vec::new();
+        let mut start = first;
+        let mut previous = inlined_at(first);
         for index in first + 1..=last {
             let current = inlined_at(index);
             if current.is_none() || current != previous {
@@ -179,7 +184,8 @@ impl Lines<'_> {
         if let Some((outer, caller)) = caller.and_then(|index| records.get_index_mut(index))
             && let Some(call) = self.packed(from).last()
         {
-            caller.add_target(self.unpacked(call.location).0, callee, count);
+            let (location, _) = self.unpacked(call.location);
+            caller.add_target(location, callee, count);
             context.extend_from_slice(outer);
             // The discriminator stays packed here, as in LLVM, so one call can get two contexts.
             context[outer.len() - 1].location = call.location;
@@ -189,29 +195,25 @@ impl Lines<'_> {
     }
 }
 
-/// No branch enters an inlinee, so its first line stands in for the call, from the deepest up.
+/// No branch enters an inlinee, so the count of its first line is taken for that of its call.
+/// That can add a record for the caller, so the deepest contexts go first.
 fn count_inlined_calls(records: &mut Records) {
     let mut by_depth: BTreeMap<usize, Vec<Context>> = BTreeMap::new();
-    records
-        .keys()
-        .for_each(|context| by_depth.entry(context.len()).or_default().push(context.clone()));
-    while let Some((depth @ 2.., contexts)) = by_depth.pop_last() {
+    for context in records.keys() {
+        by_depth.entry(context.len()).or_default().push(context.clone());
+    }
+    while let Some((depth, contexts)) = by_depth.pop_last()
+        && depth > 1
+    {
         let known = records.len();
         for context in contexts {
             let callee = &records[&context];
             if callee.head == 0 {
-                let count = callee.entry_estimate().max(u64::from(callee.lines.is_empty()));
+                let at_least = u64::from(callee.lines.is_empty());
+                let count = callee.entry_estimate().max(at_least);
                 add_call_in_caller(records, &context, count);
             }
         }
         by_depth.entry(depth - 1).or_default().extend(records[known..].keys().cloned());
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn discriminators_unpack() {
-        assert_eq!([0, 2, 33, 516].map(super::unpack), [(0, 1), (1, 1), (0, 8), (2, 2)]);
     }
 }

@@ -5,6 +5,7 @@
 
 mod context;
 pub mod counters;
+mod discriminator;
 pub mod lines;
 pub mod probes;
 mod tail_calls;
@@ -20,6 +21,7 @@ use crate::model::sample::{
     Flags, Location, Record, Records, SampleFrame, SampleProfile, add_to, leaf_of,
 };
 
+/// The attribute of a context that the profiled build had inlined into its caller.
 const WAS_INLINED: u32 = 1;
 
 /// How a `perf script` trace becomes a profile. Start from `default()` and set what differs.
@@ -32,7 +34,7 @@ pub struct TraceOptions {
     pub ignore_stacks: bool,
     /// Make a line-based profile, even of a binary with pseudo-probes.
     pub ignore_probes: bool,
-    /// The longest run of frames that is folded when it repeats; by default, any.
+    /// The longest sequence of frames that is folded when it repeats; by default, any.
     pub longest_recursion: Option<usize>,
     /// The most callers that a context keeps.
     pub most_callers: Option<usize>,
@@ -43,7 +45,7 @@ fn increase(count: &mut u64, amount: u64) {
 }
 
 impl Record {
-    /// A target is always on a line, if only one with no samples.
+    /// Also adds the line of the call if it is missing, since every target has to be on a line.
     fn add_target(&mut self, location: Location, callee: Guid, count: u64) {
         self.lines.entry(location).or_default();
         add_to(&mut self.targets, (location, callee), count);
@@ -54,7 +56,7 @@ impl Record {
         increase(&mut self.total, count);
     }
 
-    /// A line ran at least as often as the calls on it.
+    /// Raises each line to the sum of the calls on it, since it ran at least that often.
     fn raise_lines(&mut self) {
         for (location, count) in &mut self.lines {
             let targets = crate::model::sample::at(&self.targets, *location);
@@ -63,7 +65,7 @@ impl Record {
     }
 }
 
-/// The index of a key's entry, which is made if need be. Only then is the key copied.
+/// The index of a key's entry, which is made if need be. The key is copied only for a new entry.
 fn slot<K: Copy + Eq + Hash, V: Default>(
     map: &mut IndexMap<Box<[K]>, V, FxBuildHasher>,
     key: &[K],
@@ -92,26 +94,28 @@ fn nested<'a>(records: &'a mut Records, frames: &[SampleFrame], total: u64) -> &
 
 /// Counts an entry of the leaf of `context` as a call in its caller, which may be new.
 fn add_call_in_caller(records: &mut Records, context: &[SampleFrame], count: u64) {
-    if let [.., call, callee] = context {
-        let caller = [&context[..context.len() - 2], &[SampleFrame::leaf(call.function)]].concat();
+    if let [outer @ .., call, callee] = context {
+        let caller = [outer, &[SampleFrame::leaf(call.function)]].concat();
         let caller = entry(records, &caller);
         caller.add_line(call.location, count);
         caller.add_target(call.location, callee.function, count);
     }
 }
 
+/// Sets the checksums of a record and its inlinees, and drops the inlinees that are not to be kept.
+/// Returns whether to keep the record itself.
+fn finish_record(function: Guid, record: &mut Record, program: &Program) -> bool {
+    let descriptor = program.probes.as_ref().and_then(|probes| probes.descriptors.get(&function));
+    record.checksum = descriptor.map_or(0, |descriptor| descriptor.checksum);
+    record.inlinees.retain(|(_, function), inlinee| finish_record(*function, inlinee, program));
+    // Every source file has functions of these names, so their counts would be mixed up.
+    let name = program.names.get(function).unwrap_or_default();
+    !name.starts_with("__tls_init") && !name.starts_with("__cxx_global_var_init")
+}
+
 /// Gives the records their names and checksums.
 pub fn finish(mut records: Records, program: Program, has_contexts: bool) -> SampleProfile {
-    fn visit(function: Guid, record: &mut Record, program: &Program) -> bool {
-        let descriptor =
-            program.probes.as_ref().and_then(|probes| probes.descriptors.get(&function));
-        record.checksum = descriptor.map_or(0, |descriptor| descriptor.checksum);
-        record.inlinees.retain(|(_, function), inlinee| visit(*function, inlinee, program));
-        // Every source file has functions of these names, so their counts would be mixed up.
-        let name = program.names.get(function).unwrap_or_default();
-        !name.starts_with("__tls_init") && !name.starts_with("__cxx_global_var_init")
-    }
-    records.retain(|context, record| visit(leaf_of(context), record, &program));
+    records.retain(|context, record| finish_record(leaf_of(context), record, &program));
     records.sort_unstable_keys();
     let flags = Flags {
         is_context_sensitive: has_contexts,

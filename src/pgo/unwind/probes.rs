@@ -7,7 +7,7 @@ use super::tail_calls::TailCalls;
 use super::{TraceOptions, WAS_INLINED, add_call_in_caller, increase, slot};
 use crate::model::code::probes::{Probe, Probes};
 use crate::model::code::program::{Index, Program};
-use crate::model::sample::{Record, Records, SampleFrame, add_to};
+use crate::model::sample::{Records, SampleFrame, add_to};
 
 /// Leaves only the probes of functions that were sampled, as LLVM does. That matters for code
 /// without debug info, where an inlinee's probes stand alone, and not under their caller's.
@@ -32,6 +32,7 @@ pub fn keep_sampled(counters: &Counters, program: &mut Program) {
     }
 }
 
+/// The records of a profile without contexts.
 pub fn nested(counts: &Counts, program: &Program, probes: &Probes) -> Records {
     let mut records = Records::default();
     for (index, count) in counts.covered_or_cold(program) {
@@ -46,18 +47,20 @@ pub fn nested(counts: &Counts, program: &Program, probes: &Probes) -> Records {
     }
     for (&(from, to), &count) in &counts.branches {
         let call = from.and_then(|from| probes.call_at(program.at(from).address));
-        if let Some((call, callee)) = call.zip(program.callee(to)) {
-            super::nested(&mut records, &probes.frames(call), 0).add_target(
-                call.index(),
-                callee,
-                count,
-            );
+        if let Some(call) = call
+            && let Some(callee) = program.callee(to)
+        {
+            let caller = super::nested(&mut records, &probes.frames(call), 0);
+            caller.add_target(call.index(), callee, count);
         }
     }
-    records.values_mut().for_each(Record::raise_lines);
+    for record in records.values_mut() {
+        record.raise_lines();
+    }
     records
 }
 
+/// The records of a context-sensitive profile.
 pub fn with_contexts(
     counters: &Counters,
     program: &Program,
@@ -78,16 +81,16 @@ pub fn with_contexts(
         };
         for (index, count) in counts.covered() {
             for probe in probes.at(program.at(index).address).filter(|probe| !probe.is_call) {
-                let found = record_of(&mut contexts, index, probe);
-                sampled.insert((found, probe.node));
-                contexts.count_block(found, probe, count);
+                let record_index = record_of(&mut contexts, index, probe);
+                sampled.insert((record_index, probe.node));
+                contexts.count_block(record_index, probe, count);
             }
         }
         for (&(from, to), &count) in &counts.branches {
             let Some(from) = from else { continue };
             let Some(call) = probes.call_at(program.at(from).address) else { continue };
-            let found = record_of(&mut contexts, from, call);
-            let caller = &mut contexts.records[found];
+            let record_index = record_of(&mut contexts, from, call);
+            let caller = &mut contexts.records[record_index];
             caller.add_line(call.index(), count);
             if let Some(callee) = program.callee(to) {
                 caller.add_target(call.location, callee, count);
@@ -95,9 +98,9 @@ pub fn with_contexts(
         }
     }
     // The compiler takes a missing probe for unknown, and one with a count of 0 for cold.
-    for (found, node) in sampled {
+    for (record_index, node) in sampled {
         for location in &probes.nodes[node as usize].locations {
-            contexts.records[found].lines.entry(*location).or_default();
+            contexts.records[record_index].lines.entry(*location).or_default();
         }
     }
     contexts.records
@@ -120,18 +123,20 @@ impl Contexts<'_> {
         for call in completed.as_deref().unwrap_or(callers) {
             match self.probes.call_at(self.program.at(*call).address) {
                 Some(call) => self.probes.descend(&mut frames, call),
+                // The context starts anew below a call that has no probe.
                 None => frames.clear(),
             }
         }
         self.probes.descend(&mut frames, probe);
         let index = slot(&mut self.records, &self.options.context(frames));
-        self.records[index].attributes |=
-            if self.probes.is_inlined(probe) { WAS_INLINED } else { 0 };
+        if self.probes.is_inlined(probe) {
+            self.records[index].attributes |= WAS_INLINED;
+        }
         index
     }
 
-    fn count_block(&mut self, found: usize, probe: &Probe, count: u64) {
-        let Some((context, record)) = self.records.get_index_mut(found) else { return };
+    fn count_block(&mut self, record_index: usize, probe: &Probe, count: u64) {
+        let Some((context, record)) = self.records.get_index_mut(record_index) else { return };
         record.add_line(probe.location, count);
         if probe.is_entry() {
             increase(&mut record.head, count);

@@ -1,4 +1,4 @@
-//! A tail call leaves no frame. Where just one chain of them explains a gap, it is put back.
+//! A tail call leaves no frame. Where just one sequence of them explains a gap, it is put back.
 
 use std::collections::BTreeSet;
 
@@ -8,15 +8,23 @@ use super::counters::Counters;
 use crate::model::code::program::{Flow, Index, Program};
 use crate::model::ids::Guid;
 
-/// A search that takes more steps is given up, since the number of chains can be exponential.
+/// A search that takes more steps is given up, since the number of paths can be exponential.
 const MOST_STEPS: usize = 100_000;
+
+/// A call or a jump, and the function that it was seen to reach.
+#[derive(Clone, Copy)]
+struct Step {
+    from: Index,
+    function: Guid,
+}
 
 pub struct TailCalls<'a> {
     program: &'a Program,
     /// The functions that each call was seen to reach.
     callees: FxHashMap<Index, BTreeSet<Guid>>,
     /// The jumps that were seen to leave each function, and where to.
-    jumps: FxHashMap<Guid, Vec<(Index, Guid)>>,
+    jumps: FxHashMap<Guid, Vec<Step>>,
+    /// The answers of [`Self::only_path`] so far, by call and goal.
     known: FxHashMap<(Index, Guid), Vec<Index>>,
 }
 
@@ -34,9 +42,11 @@ impl<'a> TailCalls<'a> {
         };
         for (from, source, target) in BTreeSet::from_iter(edges) {
             match program.at(from).flow {
-                Flow::Call => drop(found.callees.entry(from).or_default().insert(target)),
+                Flow::Call => {
+                    found.callees.entry(from).or_default().insert(target);
+                }
                 Flow::Jump | Flow::IndirectJump if source != target => {
-                    found.jumps.entry(source).or_default().push((from, target));
+                    found.jumps.entry(source).or_default().push(Step { from, function: target });
                 }
                 _ => {}
             }
@@ -51,31 +61,35 @@ impl<'a> TailCalls<'a> {
             completed.push(call);
             let Some(goal) = self.program.function_of(inner) else { continue };
             if !self.known.contains_key(&(call, goal)) {
-                self.known.insert((call, goal), self.only_chain(call, goal).unwrap_or_default());
+                self.known.insert((call, goal), self.only_path(call, goal).unwrap_or_default());
             }
             completed.extend(&self.known[&(call, goal)]);
         }
         completed
     }
 
-    fn only_chain(&self, call: Index, goal: Guid) -> Option<Vec<Index>> {
+    /// The jumps that lead from a callee of `call` to `goal`, if there is just one such path.
+    fn only_path(&self, call: Index, goal: Guid) -> Option<Vec<Index>> {
         let callees = self.callees.get(&call).filter(|callees| !callees.contains(&goal))?;
-        // Each entry is a length of the path, and the step that would extend it there.
-        let mut pending = Vec::from_iter(callees.iter().map(|callee| (0, (call, *callee))));
-        let (mut path, mut chain): (Vec<(Index, Guid)>, _) = (Vec::new(), None);
+        // A depth-first search. Each entry is a length of the path, and a step to take from there.
+        let mut pending: Vec<(usize, Step)> =
+            callees.iter().map(|&function| (0, Step { from: call, function })).collect();
+        let mut path: Vec<Step> = Vec::new();
+        let mut found = None;
         for _ in 0..MOST_STEPS {
-            let Some((length, step @ (_, function))) = pending.pop() else { return chain };
+            let Some((length, step)) = pending.pop() else { return found };
             path.truncate(length);
-            if path.iter().any(|(_, visited)| *visited == function) {
+            if path.iter().any(|visited| visited.function == step.function) {
                 continue;
             }
             path.push(step);
-            if function != goal {
-                pending.extend(
-                    self.jumps.get(&function).into_iter().flatten().map(|jump| (length + 1, *jump)),
-                );
-            } else if chain.replace(path[1..].iter().map(|(jump, _)| *jump).collect()).is_some() {
-                break;
+            if step.function == goal {
+                if found.is_some() {
+                    return None;
+                }
+                found = Some(path[1..].iter().map(|jump| jump.from).collect());
+            } else if let Some(jumps) = self.jumps.get(&step.function) {
+                pending.extend(jumps.iter().map(|jump| (length + 1, *jump)));
             }
         }
         None
