@@ -11,6 +11,8 @@ use crate::model::ids::Guid;
 pub const BITCODE_MAGICS: [&[u8]; 2] = [b"BC\xC0\xDE", b"\xDE\xC0\x17\x0B"];
 /// Scopes and inlining never nest this deep, but a damaged file may loop.
 const MOST_LINKS: usize = 4096;
+/// The word `alias` comes after a global's linkage, visibility and the like, within this many words.
+const MOST_LEADING_WORDS: usize = 8;
 
 #[derive(Debug)]
 pub struct Call {
@@ -28,84 +30,146 @@ pub struct IrModule {
     pub calls: Vec<Call>,
 }
 
+/// The kinds of debug metadata that lead from a call to its functions. Numbers name other nodes.
 enum Node {
-    Function(Guid, u32),
+    Function { guid: Guid, line: u32 },
     Block { scope: u32 },
     Location { line: u32, column: u32, scope: u32, inlined_at: Option<u32> },
 }
 
+enum Callee {
+    Direct(String),
+    Indirect,
+}
+
+/// A call whose location cannot be followed yet, since metadata comes at the end of the file.
+struct UnplacedCall {
+    line_number: u64,
+    callee: Callee,
+    location: u32,
+}
+
+#[derive(Default)]
+struct Reader {
+    module: IrModule,
+    nodes: FxHashMap<u32, Node>,
+    aliases: FxHashSet<String>,
+    calls: Vec<UnplacedCall>,
+    /// The callee of the last instruction, until its location is seen.
+    pending: Option<Callee>,
+}
+
 pub fn read(source: impl Read) -> Result<IrModule, StreamError> {
-    let (mut lines, mut module) = (Lines::new(source), IrModule::default());
-    let (mut nodes, mut aliases, mut calls) =
-        (FxHashMap::default(), FxHashSet::default(), Vec::new());
-    let mut pending = None;
+    let mut lines = Lines::new(source);
+    let mut reader = Reader::default();
     while let Some((number, line)) = lines.next()? {
-        let line = line.trim();
-        let (result, rest) = line
-            .split_once(" = ")
-            .filter(|_| line.starts_with(['%', '@', '!']))
-            .unwrap_or(("", line));
-        if let Some(id) = result.strip_prefix('!').and_then(|id| id.parse::<u32>().ok()) {
-            let node = node(rest);
-            if let (Some(Node::Function(function, line)), true) =
-                (&node, rest.starts_with("distinct"))
-            {
-                module.functions.push((*function, *line));
+        reader.line(number, line.trim());
+    }
+    reader.finish()
+}
+
+impl Reader {
+    fn line(&mut self, line_number: u64, line: &str) {
+        let (name, definition) = match line.split_once(" = ") {
+            Some(halves) if line.starts_with(['%', '@', '!']) => halves,
+            _ => ("", line),
+        };
+        if let Some(id) = name.strip_prefix('!').and_then(|id| id.parse().ok()) {
+            self.metadata(id, definition);
+        } else if let Some(global) = name.strip_prefix('@') {
+            if definition.split(' ').take(MOST_LEADING_WORDS).any(|word| word == "alias") {
+                self.aliases.insert(unquote(global));
             }
-            nodes.extend(node.map(|node| (id, node)));
-        } else if let Some(name) = result.strip_prefix('@') {
-            aliases
-                .extend(rest.split(' ').take(8).any(|word| word == "alias").then(|| unquote(name)));
         } else {
-            // An invoke has its location on the next line.
-            pending = if rest.starts_with("to label") { pending } else { callee(rest) };
-            let location = line
-                .rsplit_once(", !dbg !")
-                .and_then(|(_, id)| id.split(',').next()?.parse::<u32>().ok());
-            calls.extend(location.and_then(|location| Some((number, pending.take()?, location))));
+            // An invoke has its location on the next line, which starts with `to label`.
+            if !definition.starts_with("to label") {
+                self.pending = callee(definition);
+            }
+            if let Some(location) = location_of(line)
+                && let Some(callee) = self.pending.take()
+            {
+                self.calls.push(UnplacedCall { line_number, callee, location });
+            }
         }
     }
-    for (number, symbol, location) in calls {
-        let chain = chain(&nodes, location).ok_or_else(|| {
-            StreamError::at(
-                number,
-                format!("the location !{location} leads to no function"),
-                "the file is cut short or damaged; write it again",
-            )
-        })?;
-        let is_to_alias = symbol.as_ref().is_some_and(|symbol: &String| aliases.contains(symbol));
-        module.calls.push(Call { symbol, is_to_alias, chain });
+
+    fn metadata(&mut self, id: u32, definition: &str) {
+        let Some(node) = node(definition) else { return };
+        // A function that is only declared is not `distinct`.
+        if let Node::Function { guid, line } = node
+            && definition.starts_with("distinct")
+        {
+            self.module.functions.push((guid, line));
+        }
+        self.nodes.insert(id, node);
     }
-    Ok(module)
+
+    fn finish(mut self) -> Result<IrModule, StreamError> {
+        for UnplacedCall { line_number, callee, location } in self.calls {
+            let Some(chain) = chain(&self.nodes, location) else {
+                return Err(StreamError::at(
+                    line_number,
+                    format!("the location !{location} leads to no function"),
+                    "the file is cut short or damaged; write it again",
+                ));
+            };
+            let symbol = match callee {
+                Callee::Direct(symbol) => Some(symbol),
+                Callee::Indirect => None,
+            };
+            let is_to_alias = symbol.as_ref().is_some_and(|symbol| self.aliases.contains(symbol));
+            self.module.calls.push(Call { symbol, is_to_alias, chain });
+        }
+        Ok(self.module)
+    }
+}
+
+/// The node that an instruction's `!dbg` names.
+fn location_of(line: &str) -> Option<u32> {
+    let (_, rest) = line.rsplit_once(", !dbg !")?;
+    rest.split(',').next()?.parse().ok()
 }
 
 fn chain(nodes: &FxHashMap<u32, Node>, location: u32) -> Option<Vec<Position>> {
-    let (mut chain, mut next) = (Vec::new(), Some(location));
+    let mut chain = Vec::new();
+    let mut next = Some(location);
     while let Some(location) = next {
-        let &Node::Location { line, column, scope, inlined_at } =
-            nodes.get(&location).filter(|_| chain.len() < MOST_LINKS)?
-        else {
+        if chain.len() == MOST_LINKS {
+            return None;
+        }
+        let &Node::Location { line, column, scope, inlined_at } = nodes.get(&location)? else {
             return None;
         };
-        let scopes = std::iter::successors(nodes.get(&scope), |node| {
-            if let Node::Block { scope } = node { nodes.get(scope) } else { None }
-        });
-        let &Node::Function(function, function_line) = scopes.take(MOST_LINKS).last()? else {
-            return None;
-        };
+        let (function, function_line) = function_around(nodes, scope)?;
         chain.push(Position { function, function_line, line, column });
         next = inlined_at;
     }
     Some(chain)
 }
 
+/// The function that a scope is in, and the line of its declaration.
+fn function_around(nodes: &FxHashMap<u32, Node>, mut scope: u32) -> Option<(Guid, u32)> {
+    for _ in 0..MOST_LINKS {
+        match *nodes.get(&scope)? {
+            Node::Function { guid, line } => return Some((guid, line)),
+            Node::Block { scope: outer } => scope = outer,
+            Node::Location { .. } => return None,
+        }
+    }
+    None
+}
+
 /// Splits at a separator that is outside quotes and brackets.
 fn split_outside(text: &str, separator: char) -> impl Iterator<Item = &str> {
-    let (mut is_quoted, mut depth) = (false, 0);
+    let mut is_quoted = false;
+    let mut depth = 0;
     text.split(move |character| {
-        is_quoted ^= character == '"';
-        depth +=
-            if is_quoted { 0 } else { i32::from(character == '(') - i32::from(character == ')') };
+        match character {
+            '"' => is_quoted = !is_quoted,
+            '(' if !is_quoted => depth += 1,
+            ')' if !is_quoted => depth -= 1,
+            _ => {}
+        }
         character == separator && !is_quoted && depth == 0
     })
 }
@@ -119,10 +183,10 @@ fn node(text: &str) -> Option<Node> {
     };
     let number = |name| field(name).and_then(|value| value.trim_start_matches('!').parse().ok());
     match kind {
-        "Subprogram" => Some(Node::Function(
-            Guid::of_symbol(&unquote(field("linkageName").or_else(|| field("name"))?)),
-            number("line").unwrap_or(0),
-        )),
+        "Subprogram" => Some(Node::Function {
+            guid: Guid::of_symbol(&unquote(field("linkageName").or_else(|| field("name"))?)),
+            line: number("line").unwrap_or(0),
+        }),
         "LexicalBlock" | "LexicalBlockFile" => Some(Node::Block { scope: number("scope")? }),
         "Location" => Some(Node::Location {
             line: number("line").unwrap_or(0),
@@ -134,19 +198,20 @@ fn node(text: &str) -> Option<Node> {
     }
 }
 
-/// `None` unless the instruction is a call, and `Some(None)` if that is indirect.
-fn callee(instruction: &str) -> Option<Option<String>> {
+/// `None` unless the instruction is a call.
+fn callee(instruction: &str) -> Option<Callee> {
     let mut words = split_outside(instruction, ' ').skip_while(|word| word.ends_with("tail"));
     words.next().filter(|opcode| ["call", "invoke"].contains(opcode))?;
     let called = words
         .find(|word| word.starts_with(['@', '%']) && word.trim_end_matches(',').ends_with(')'))?;
-    let Some(name) = called.strip_prefix('@') else { return Some(None) };
+    let Some(name) = called.strip_prefix('@') else { return Some(Callee::Indirect) };
     let end = if let Some(quoted) = name.strip_prefix('"') {
+        // The name includes both of its quotes.
         quoted.find('"')? + 2
     } else {
         name.find('(')?
     };
-    Some(Some(unquote(&name[..end])))
+    Some(Callee::Direct(unquote(&name[..end])))
 }
 
 /// Within quotes, a backslash and two hex digits stand for a byte.
@@ -155,7 +220,10 @@ fn unquote(name: &str) -> String {
     let mut bytes = pieces.next().unwrap_or_default().as_bytes().to_vec();
     for piece in pieces {
         let (digits, rest) = piece.split_at_checked(2).unwrap_or(("", piece));
-        bytes.extend(u8::from_str_radix(digits, 16).into_iter().chain(rest.bytes()));
+        if let Ok(byte) = u8::from_str_radix(digits, 16) {
+            bytes.push(byte);
+        }
+        bytes.extend(rest.bytes());
     }
     // The byte 1 only tells the assembler to leave the name alone.
     String::from_utf8_lossy(&bytes).trim_start_matches('\x01').to_owned()

@@ -12,7 +12,7 @@ const TAG: &[u8] = b"PERF_RECORD_";
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Event {
-    /// Of executable code.
+    /// Executable code was mapped.
     Map {
         process: i64,
         start: u64,
@@ -40,47 +40,63 @@ pub fn split(line: &[u8]) -> Option<(&[u8], &[u8])> {
     memmem::find(line, TAG).map(|start| line.split_at(start))
 }
 
-/// `None` if it is damaged.
+/// The text of each kind of event that matters, after the tag.
+struct Patterns {
+    map: Regex,
+    fork: Regex,
+    command: Regex,
+}
+
+static PATTERNS: LazyLock<Option<Patterns>> = LazyLock::new(|| {
+    let map = concat!(
+        r"^MMAP2? +(?<process>-?\d+)/-?\d+: +",
+        r"\[(?<start>\w+)\((?<size>\w+)\) @ (?<offset>\w+)(?: <(?<build_id>[0-9a-f]*)>)?[^\]]*\]: +",
+        r"(?<permissions>\S+) +(?<path>.*?)(?: \(deleted\))?\s*$",
+    );
+    let fork = r"^FORK\((?<process>\d+):(?<thread>\d+)\):\((?<parent>\d+):";
+    let command = r"^COMM(?<exec> exec)?: .*:(?<process>\d+)/(?<thread>\d+)";
+    Some(Patterns {
+        map: Regex::new(map).ok()?,
+        fork: Regex::new(fork).ok()?,
+        command: Regex::new(command).ok()?,
+    })
+});
+
+/// `None` if the event is damaged.
 pub fn parse(text: &[u8]) -> Option<Event> {
-    static FORMS: LazyLock<Option<[Regex; 3]>> = LazyLock::new(|| {
-        let map = r"^MMAP2? +(-?\d+)/-?\d+: +\[(\w+)\((\w+)\) @ (\w+)(?: <([0-9a-f]*)>)?[^\]]*\]: +(\S+) +(.*?)(?: \(deleted\))?\s*$";
-        let fork = r"^FORK\((\d+):(\d+)\):\((\d+):";
-        let name = r"^COMM( exec)?: .*:(\d+)/(\d+)";
-        Some([Regex::new(map).ok()?, Regex::new(fork).ok()?, Regex::new(name).ok()?])
-    });
-    let [map, fork, name] = FORMS.as_ref()?;
+    let patterns = PATTERNS.as_ref()?;
     let text = String::from_utf8_lossy(&text[TAG.len()..]);
-    if let Some(found) = fork.captures(&text) {
-        let process = found[1].parse().ok()?;
-        let parent = found[3].parse().ok()?;
+    if let Some(found) = patterns.fork.captures(&text) {
+        let process = found["process"].parse().ok()?;
+        let parent = found["parent"].parse().ok()?;
         if process == parent {
-            return Some(Event::Thread { process, thread: found[2].parse().ok()? });
+            return Some(Event::Thread { process, thread: found["thread"].parse().ok()? });
         }
         Some(Event::Fork { child: process, parent })
-    } else if let Some(found) = name.captures(&text) {
-        let process = found[2].parse().ok()?;
-        if found.get(1).is_some() {
+    } else if let Some(found) = patterns.command.captures(&text) {
+        let process = found["process"].parse().ok()?;
+        if found.name("exec").is_some() {
             return Some(Event::Exec { process });
         }
-        Some(Event::Thread { process, thread: found[3].parse().ok()? })
+        Some(Event::Thread { process, thread: found["thread"].parse().ok()? })
     } else if text.starts_with("MMAP") {
-        mapping(&map.captures(&text)?)
+        mapping(&patterns.map.captures(&text)?)
     } else {
         Some(Event::Other)
     }
 }
 
 fn mapping(found: &Captures<'_>) -> Option<Event> {
-    let number = |group: usize| u64::from_str_radix(found[group].trim_start_matches("0x"), 16).ok();
-    let id = found.get(5).and_then(|id| hex::decode(id.as_str()).ok());
+    let number = |group: &str| u64::from_str_radix(found[group].trim_start_matches("0x"), 16).ok();
+    let id = found.name("build_id").and_then(|id| hex::decode(id.as_str()).ok());
     let build_id = id.and_then(|id| BuildId::new(&id));
     let event = Event::Map {
-        process: found[1].parse().ok()?,
-        start: number(2)?,
-        size: number(3)?,
-        offset: number(4)?,
-        file: MappedFile { path: found[7].to_owned(), build_id },
+        process: found["process"].parse().ok()?,
+        start: number("start")?,
+        size: number("size")?,
+        offset: number("offset")?,
+        file: MappedFile { path: found["path"].to_owned(), build_id },
     };
-    let is_code = found[6].contains('x');
+    let is_code = found["permissions"].contains('x');
     Some(if is_code { event } else { Event::Other })
 }

@@ -4,7 +4,7 @@ use std::ops::{Range, RangeInclusive};
 
 use memchr::memmem;
 
-use super::address::{self, Spelled};
+use super::address::{self, Printed};
 
 /// perf pads a process id to five places or, in newer versions, to seven.
 pub const ID_WIDTHS: RangeInclusive<usize> = 5..=7;
@@ -14,7 +14,7 @@ const INLINED: &[u8] = b" (inlined)";
 
 /// An address, and after it perhaps `(FILE)`. Newer versions of perf put a space between them.
 #[inline]
-fn branch_end(text: &[u8]) -> Option<(Spelled<'_>, &[u8])> {
+fn branch_end(text: &[u8]) -> Option<(Printed<'_>, &[u8])> {
     match address::in_record(text)? {
         (address, rest @ ([b'(', ..] | [b' ', b'(', ..])) => {
             Some((address, &rest[memmem::find(rest, b")/")? + 1..]))
@@ -25,6 +25,7 @@ fn branch_end(text: &[u8]) -> Option<(Spelled<'_>, &[u8])> {
 
 /// The columns before the branch records, and the records.
 pub fn split_branches(line: &[u8]) -> Option<(&[u8], &[u8])> {
+    // Each `x` may be that of the `0x` of the first record, which a build id may precede.
     let mut searched = 0;
     while let Some(distance) = memchr::memchr(b'x', &line[searched..]) {
         let mut start = (searched + distance).saturating_sub(1);
@@ -43,15 +44,18 @@ pub fn split_branches(line: &[u8]) -> Option<(&[u8], &[u8])> {
 
 /// The source and target of a branch, and what follows its flags.
 #[inline]
-fn record(text: &[u8]) -> Option<(Spelled<'_>, Spelled<'_>, &[u8])> {
+fn record(text: &[u8]) -> Option<(Printed<'_>, Printed<'_>, &[u8])> {
     let (from, rest) = branch_end(text)?;
     let (to, rest) = branch_end(rest.strip_prefix(b"/")?)?;
     let flags = rest.iter().take_while(|byte| **byte > b' ').count();
-    (flags == 0 || rest[0] == b'/').then(|| (from, to, &rest[flags..]))
+    if flags > 0 && rest[0] != b'/' {
+        return None;
+    }
+    Some((from, to, &rest[flags..]))
 }
 
 /// Reads the records as far as they are whole, and says whether that was all of them.
-pub fn branches(mut text: &[u8], mut take: impl FnMut(Spelled<'_>, Spelled<'_>)) -> bool {
+pub fn branches(mut text: &[u8], mut take: impl FnMut(Printed<'_>, Printed<'_>)) -> bool {
     while let Some((from, to, rest)) = record(text) {
         take(from, to);
         text = rest.trim_ascii_start();
@@ -83,7 +87,10 @@ fn words(text: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
 }
 
 pub fn decimal(word: &[u8]) -> Option<u64> {
-    word.first().filter(|byte| byte.is_ascii_digit())?;
+    // `parse` alone would accept a plus sign.
+    if !word.first()?.is_ascii_digit() {
+        return None;
+    }
     str::from_utf8(word).ok()?.parse().ok()
 }
 
@@ -110,7 +117,7 @@ pub fn process_ids(columns: &[u8]) -> impl Iterator<Item = i64> {
 pub fn are_registers(columns: &[u8]) -> bool {
     words(columns).next().is_some_and(|first| {
         first.starts_with(b"ABI:")
-            || first[0].is_ascii_uppercase() && memmem::find(first, b":0x").is_some()
+            || (first[0].is_ascii_uppercase() && memmem::find(first, b":0x").is_some())
     })
 }
 
@@ -137,7 +144,7 @@ pub fn bare_frame(line: &[u8]) -> Option<u64> {
 
 /// A line that reads as one of a call stack.
 pub struct Frame<'a> {
-    pub address: Spelled<'a>,
+    pub address: Printed<'a>,
     /// Where the address is in the line.
     pub span: Range<usize>,
     /// The `dso` column.
@@ -150,7 +157,10 @@ pub fn frame(line: &[u8]) -> Option<Frame<'_>> {
     let span = line.len() - text.len()..line.len() - rest.len();
     // The listing of `brstackinsn` has a tab between an address and its instruction.
     let rest = rest.trim_ascii_end();
-    (rest.is_empty() || rest[0] == b' ').then(|| Frame { address, span, path: path(rest) })
+    if !rest.is_empty() && rest[0] != b' ' {
+        return None;
+    }
+    Some(Frame { address, span, path: path(rest) })
 }
 
 /// The file in the last column, without the offset that `dsoff` adds.

@@ -22,11 +22,12 @@ impl Mapping {
     }
 }
 
-/// By start, and without overlaps.
+/// The mappings of one process, by their start. None of them overlap.
 #[derive(Clone, Debug, Default)]
 struct Space(BTreeMap<u64, Mapping>);
 
 impl Space {
+    /// Cuts back or splits the older mappings that the new one overlaps.
     fn insert(&mut self, new: Mapping) {
         let before_end = self.0.range(..new.end).rev().map(|(_, old)| *old);
         for old in Vec::from_iter(before_end.take_while(|old| old.end > new.start)) {
@@ -43,11 +44,8 @@ impl Space {
     }
 
     fn find(&self, address: u64) -> Option<Mapping> {
-        self.0
-            .range(..=address)
-            .next_back()
-            .map(|(_, found)| *found)
-            .filter(|found| address < found.end)
+        let (_, found) = self.0.range(..=address).next_back()?;
+        (address < found.end).then_some(*found)
     }
 }
 
@@ -93,15 +91,19 @@ impl Mappings {
         let own = process.and_then(|process| self.processes.get(&process));
         let own = own.map_or(&self.everyone, Rc::as_ref);
         let mut last = Mapping::default();
-        move |Address { owner, value }| {
+        // The next address is usually in the mapping of the last.
+        move |Address { file, value }| {
             let found = if (last.start..last.end).contains(&value) {
                 Some(last)
+            } else if let Some(found) = own.find(value) {
+                last = found;
+                Some(found)
             } else {
-                own.find(value).inspect(|found| last = *found)
+                self.everyone.find(value)
             };
-            match (found.or_else(|| self.everyone.find(value)), owner) {
+            match (found, file) {
                 (Some(found), _) => {
-                    Place::Mapped(owner.unwrap_or(found.file), found.offset_of(value))
+                    Place::Mapped(file.unwrap_or(found.file), found.offset_of(value))
                 }
                 (None, Some(file)) => Place::Linked(file, value),
                 (None, None) => Place::Unmapped(value),

@@ -22,10 +22,13 @@
 //! lines taken for frames, as `llvm-profgen` takes them.
 
 mod address;
+mod detect;
 mod event;
 mod line;
 mod mappings;
+mod problem;
 mod recent;
+mod sample;
 mod stack;
 
 use std::io::Read;
@@ -35,40 +38,18 @@ use rustc_hash::FxHashMap;
 use super::error::FormatError;
 use super::text::{Lines, StreamError};
 use crate::model::ids::BuildId;
-use crate::model::sample::trace::{MappedFile, Place, Remark, Sample, Trace};
-use address::{Address, Spelled};
+use crate::model::sample::trace::{MappedFile, Place, Remark, Trace};
+use address::{Address, Printed};
+pub use detect::{is_certain, is_likely};
 use event::Event;
 use mappings::{Mapping, Mappings};
+use problem::{DAMAGED_MAP, FRAME_OR_COUNT, HEADING_OR_COUNT, Problem, SYMBOLIC, TOO_LONG};
 use recent::Recent;
+use sample::Shape;
 use stack::Stack;
 
 /// The most addresses in a stack, and the most branch records in a sample.
 const MAX_ENTRIES: usize = 4096;
-/// A sampled address is at most this far from the target of the newest branch.
-const STRAIGHT_RUN: u64 = 1 << 14;
-
-pub fn is_certain<'a>(lines: impl Iterator<Item = &'a str>) -> bool {
-    lines.filter(|line| !line.starts_with("# ")).map(str::as_bytes).any(|line| {
-        let event = event::split(line).and_then(|(_, text)| event::parse(text));
-        matches!(event, Some(Event::Map { .. }))
-            || line::split_branches(line).is_some_and(|(_, records)| line::has_record(records))
-    })
-}
-
-/// Whether most lines are those of samples without branch records.
-pub fn is_likely<'a>(lines: impl Iterator<Item = &'a str>) -> bool {
-    let is_time = |word: &str| {
-        word.strip_suffix(':').and_then(|time| time.split_once('.')).is_some_and(|(_, fraction)| {
-            fraction.len() >= 6 && line::decimal(fraction.as_bytes()).is_some()
-        })
-    };
-    let (sampled, other): (Vec<_>, Vec<_>) =
-        lines.filter(|line| !line.trim().is_empty() && !line.starts_with('#')).partition(|line| {
-            let frame = line::frame(line.as_bytes()).filter(|_| line.starts_with([' ', '\t']));
-            frame.is_some_and(|frame| frame.address.value >= 0x400) || line.split(' ').any(is_time)
-        });
-    sampled.len() > other.len()
-}
 
 pub fn read(source: impl Read) -> Result<Trace, StreamError> {
     let mut lines = Lines::new(source);
@@ -76,71 +57,55 @@ pub fn read(source: impl Read) -> Result<Trace, StreamError> {
     while let Some((number, line, is_ended)) = lines.next_bytes()? {
         reader
             .line(line, is_ended)
-            .map_err(|(problem, hint)| StreamError::at(number, problem, hint))?;
+            .map_err(|problem| StreamError::at(number, problem.text, problem.hint))?;
     }
     reader.abandon_sample(Remark::CutShort);
-    match reader.trace.distinct_samples() {
-        0 => Err(StreamError::Format(FormatError::NoBranches)),
-        _ => Ok(reader.trace),
+    if reader.trace.distinct_samples() == 0 {
+        return Err(StreamError::Format(FormatError::NoBranches));
     }
+    Ok(reader.trace)
 }
-
-type Problem = (&'static str, &'static str);
-
-const PRINT_AGAIN: &str =
-    "print the script again with `perf script --show-mmap-events -F pid,ip,brstack`";
-const TOO_LONG: Problem =
-    ("the sample is past the limit of 4,096 stack addresses or branch records", PRINT_AGAIN);
-const SYMBOLIC: Problem =
-    ("the branch records are symbols, as `brstacksym` prints them, and not addresses", PRINT_AGAIN);
-const HEADING_OR_FRAME: Problem = (
-    "the stack above has lost its tabs, so its first line could be an address, or a column such \
-     as the period or the command",
-    PRINT_AGAIN,
-);
-const HEADING_OR_COUNT: Problem =
-    ("the number could be a repeat count, or a column such as the command or an id", PRINT_AGAIN);
-const FRAME_OR_COUNT: Problem = (
-    "the number follows another, so it could be a repeat count or an address",
-    "indent the addresses of a stack with a tab, as perf does",
-);
 
 #[derive(Default)]
 struct Reader {
     trace: Trace,
     mappings: Mappings,
+    /// How many events were read.
     events: u64,
     recent_frames: Recent,
     recent_branches: Recent,
     /// The latest file with each path.
     paths: FxHashMap<Vec<u8>, u32>,
-    owners: Owners,
+    build_id_files: BuildIdFiles,
     /// Whether events have columns before them, as they do when samples have a process id.
     has_columns: bool,
     /// Whether a frame has come with its tab. After that no line without one is a frame.
     has_tabs: bool,
     /// Some versions of perf print a stack as offsets in files.
     stacks_are_offsets: bool,
-
+    /// The repeat count of the sample that is being read.
     count: Option<u64>,
+    /// The process of the sample that is being read.
     process: Option<i64>,
     stack: Stack,
+    /// The source and target of each of its branches, newest first.
     records: Vec<(Address, Address)>,
-    /// Of the last sample: its number of records, and of fields in a record.
-    usual_shape: (usize, usize),
+    /// That of the sample before.
+    usual_shape: Shape,
+    /// Its stack and branches as the trace numbers them. The buffers are kept between samples.
     frame_indexes: Vec<u32>,
     branch_indexes: Vec<u32>,
 }
 
 /// The file that each build id before an address stands for.
 #[derive(Default)]
-struct Owners(FxHashMap<Vec<u8>, u32>);
+struct BuildIdFiles(FxHashMap<Vec<u8>, u32>);
 
-impl Owners {
+impl BuildIdFiles {
     #[inline]
-    fn resolve(&mut self, Spelled { build_id, value }: Spelled<'_>, trace: &mut Trace) -> Address {
-        let owner = (!build_id.is_empty()).then(|| self.file(build_id, trace));
-        Address { owner, value }
+    fn resolve(&mut self, Printed { build_id, value }: Printed<'_>, trace: &mut Trace) -> Address {
+        let file = if build_id.is_empty() { None } else { Some(self.file(build_id, trace)) };
+        Address { file, value }
     }
 
     fn file(&mut self, digits: &[u8], trace: &mut Trace) -> u32 {
@@ -158,10 +123,11 @@ impl Owners {
 }
 
 impl Reader {
+    /// `is_ended` is false for a last line without a line feed, which may be cut short.
     fn line(&mut self, line: &[u8], is_ended: bool) -> Result<(), Problem> {
         if let Some(value) = line::bare_frame(line) {
             self.note_tab();
-            return self.push(Address { owner: None, value }, Place::Offset(value));
+            return self.push(Address { file: None, value }, Place::Offset(value));
         }
         if line.trim_ascii_start().is_empty() {
             self.abandon_sample(Remark::NoBranches);
@@ -209,7 +175,9 @@ impl Reader {
             if self.count.replace(count).is_some() && !self.has_tabs {
                 return Err(FRAME_OR_COUNT);
             }
-        } else if let Some(frame) = self.frame_without_tab(line).filter(|_| process.is_none()) {
+        } else if process.is_none()
+            && let Some(frame) = self.frame_without_tab(line)
+        {
             if frame.address.build_id.is_empty() {
                 self.stack.align(frame.span.clone());
             }
@@ -261,7 +229,7 @@ impl Reader {
         let has_more = frame.span.end < line.len();
         let starts_with_id = line::process_ids(&line[..frame.span.end]).next().is_some();
         let is_heading = line.trim_ascii_end().ends_with(b":")
-            || has_more && (frame.span.start == 0 || starts_with_id);
+            || (has_more && (frame.span.start == 0 || starts_with_id));
         (!is_heading).then_some(frame)
     }
 
@@ -274,14 +242,16 @@ impl Reader {
         }
     }
 
-    /// Counts what was read as a stack as samples of one line each, but for the last `spared`.
+    /// The lines that were read as a stack have turned out to be none. Counts each as a sample
+    /// without branch records, except for the last `spared`.
     fn drop_lines(&mut self, spared: usize) {
         let samples = self.stack.frames.len().saturating_sub(spared);
         self.trace.tally.add(Remark::NoBranches, samples as u64);
         self.stack.clear();
     }
 
-    /// The last, since a number in the command's name comes before the id.
+    /// The process that the columns name. The last fitting number is taken, since one in the
+    /// command's name comes before the id.
     fn known_process(&self, columns: &[u8]) -> Option<i64> {
         line::process_ids(columns).filter_map(|id| self.mappings.process_of(id)).last()
     }
@@ -300,16 +270,17 @@ impl Reader {
             Some(Event::Fork { child, parent }) => self.mappings.fork(child, parent),
             Some(Event::Exec { process }) => self.mappings.exec(process),
             Some(Event::Thread { process, thread }) => self.mappings.add_thread(process, thread),
-            None if is_ended => return Err(("the mmap event is damaged", PRINT_AGAIN)),
+            None if is_ended => return Err(DAMAGED_MAP),
             Some(Event::Other) | None => {}
         }
         Ok(())
     }
 
     fn frame(&mut self, frame: &line::Frame<'_>, line: &[u8]) -> Result<(), Problem> {
-        let address = self.owners.resolve(frame.address, &mut self.trace);
+        let address = self.build_id_files.resolve(frame.address, &mut self.trace);
         let as_offset = match frame.path.map(|path| self.paths.get(path)) {
             Some(Some(file)) => Place::Mapped(*file, address.value),
+            // The line names a file that no event has mapped.
             Some(None) => Place::Unmapped(u64::MAX),
             None => Place::Offset(address.value),
         };
@@ -338,112 +309,5 @@ impl Reader {
             self.stack.clear();
             self.process = None;
         }
-    }
-
-    fn sample(&mut self, columns: &[u8], text: &[u8], is_ended: bool) -> Result<(), Problem> {
-        if !columns.trim_ascii().is_empty() && !line::are_registers(columns) {
-            // With an address of its own it has no stack, so earlier lines were other samples.
-            // But a `srcline` column breaks its sample's line in two.
-            let is_second_line =
-                line::is_source_position(columns) && line::process_ids(columns).next().is_none();
-            self.drop_lines(is_second_line.into());
-            if !is_second_line {
-                self.process = self.known_process(columns);
-            }
-        } else if self.stack.may_start_with_heading {
-            return Err(HEADING_OR_FRAME);
-        }
-        let Self { records, owners, trace, .. } = self;
-        records.clear();
-        let is_whole = line::branches(text, |from, to| {
-            records.push((owners.resolve(from, trace), owners.resolve(to, trace)));
-        });
-        if self.records.len() > MAX_ENTRIES {
-            return Err(TOO_LONG);
-        }
-        let shape = (self.records.len(), line::last_fields(text));
-        let usual = std::mem::replace(&mut self.usual_shape, shape);
-        let has_stack = !self.stack.frames.is_empty();
-        if self.trace.distinct_samples() == 0 {
-            self.trace.has_stacks = has_stack;
-        }
-        let count = self.count.take().unwrap_or(1);
-        if !is_ended && (!is_whole || shape.0 < usual.0 || shape.1 < usual.1) {
-            self.trace.tally.add(Remark::CutShort, count);
-        } else if self.records.is_empty() {
-            self.trace.tally.add(Remark::NoBranches, count);
-        } else if self.trace.has_stacks && !has_stack {
-            self.trace.tally.add(Remark::NoStack, count);
-        } else {
-            if !is_whole {
-                self.trace.tally.add(Remark::DamagedRecord, count);
-            }
-            self.keep(count);
-        }
-        self.stack.clear();
-        self.process = None;
-        Ok(())
-    }
-
-    fn keep(&mut self, count: u64) {
-        self.index_branches();
-        self.frame_indexes.clear();
-        if self.trace.has_stacks {
-            self.recognize_offsets();
-            self.index_frames();
-        }
-        self.trace.add(Sample {
-            stack: &self.frame_indexes,
-            branches: &self.branch_indexes,
-            count,
-        });
-    }
-
-    fn index_branches(&mut self) {
-        let mut place = self.mappings.placer(self.process);
-        let space = (self.events, self.process);
-        self.branch_indexes.clear();
-        self.branch_indexes.extend(self.records.iter().map(|&(from, to)| {
-            let mut find = || self.trace.branches.insert_full((place(from), place(to))).0;
-            if from.owner.or(to.owner).is_some() {
-                return find() as u32;
-            }
-            self.recent_branches.get(space, (from.value, to.value), find)
-        }));
-    }
-
-    /// The sampled address is near the newest branch's target, either as it stands or as an offset.
-    fn recognize_offsets(&mut self) {
-        let sampled = &mut self.stack.frames[0];
-        let is_near = |target: u64| sampled.address.value.abs_diff(target) < STRAIGHT_RUN;
-        let newest = self.trace.branches[self.branch_indexes[0] as usize].1;
-        match newest {
-            _ if is_near(self.records[0].1.value) => self.stacks_are_offsets = false,
-            Place::Mapped(_, offset) if is_near(offset) => self.stacks_are_offsets = true,
-            _ => {}
-        }
-        if let (Place::Offset(offset), Place::Mapped(file, _)) = (sampled.as_offset, newest) {
-            sampled.as_offset = Place::Mapped(file, offset);
-        }
-    }
-
-    fn index_frames(&mut self) {
-        let mut place = self.mappings.placer(self.process);
-        let space = (self.events, self.process);
-        let Trace { frames, uncounted_frames, .. } = &mut self.trace;
-        self.frame_indexes.extend(self.stack.frames.iter().map(|frame| {
-            let mut find = || frames.insert_full(place(frame.address)).0;
-            let index = if frame.address.owner.is_some() {
-                find() as u32
-            } else if self.stacks_are_offsets {
-                frames.insert_full(frame.as_offset).0 as u32
-            } else {
-                self.recent_frames.get(space, (frame.address.value, 0), find)
-            };
-            if frame.may_be_several() {
-                uncounted_frames.insert(index);
-            }
-            index
-        }));
     }
 }

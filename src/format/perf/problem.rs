@@ -1,0 +1,38 @@
+//! Why a script is refused.
+
+/// What is wrong with a line, and what to do about it.
+pub struct Problem {
+    pub text: &'static str,
+    pub hint: &'static str,
+}
+
+const PRINT_AGAIN: &str =
+    "print the script again with `perf script --show-mmap-events -F pid,ip,brstack`";
+
+pub const DAMAGED_MAP: Problem = Problem { text: "the mmap event is damaged", hint: PRINT_AGAIN };
+
+pub const TOO_LONG: Problem = Problem {
+    text: "the sample is past the limit of 4,096 stack addresses or branch records",
+    hint: PRINT_AGAIN,
+};
+
+pub const SYMBOLIC: Problem = Problem {
+    text: "the branch records are symbols, as `brstacksym` prints them, and not addresses",
+    hint: PRINT_AGAIN,
+};
+
+pub const HEADING_OR_FRAME: Problem = Problem {
+    text: "the stack above has lost its tabs, so its first line could be an address, or a column \
+           such as the period or the command",
+    hint: PRINT_AGAIN,
+};
+
+pub const HEADING_OR_COUNT: Problem = Problem {
+    text: "the number could be a repeat count, or a column such as the command or an id",
+    hint: PRINT_AGAIN,
+};
+
+pub const FRAME_OR_COUNT: Problem = Problem {
+    text: "the number follows another, so it could be a repeat count or an address",
+    hint: "indent the addresses of a stack with a tab, as perf does",
+};
