@@ -151,9 +151,7 @@ impl Error {
             Cause::NotAWarehouse(_) => "name another file with --db; this one was left as it is",
             Cause::NewerWarehouse { .. } => "upgrade memprof-db; the file was left as it is",
             Cause::Database(_) if self.kind() == ErrorKind::Damage => RESTORE,
-            Cause::Database(error)
-                if error.sqlite_error_code() == Some(rusqlite::ErrorCode::DatabaseBusy) =>
-            {
+            Cause::Database(_) if self.sqlite_code() == Some(rusqlite::ErrorCode::DatabaseBusy) => {
                 "another process has been writing for half an hour; end it, or try again later"
             }
             Cause::DamagedWarehouse(_) => RESTORE,
@@ -235,20 +233,18 @@ impl IsWarehouse {
 
 const RESTORE: &str = "restore it from a backup, or ingest the profiles into a new one";
 
-macro_rules! convert {
-    ($($source:ty => $wrap:expr,)*) => {$(
-        #[doc(hidden)]
-        impl From<$source> for Error {
-            fn from(source: $source) -> Self {
-                Self(Box::new($wrap(source)))
-            }
-        }
-    )*};
+#[doc(hidden)]
+impl From<Cause> for Error {
+    fn from(cause: Cause) -> Self {
+        Self(Box::new(cause))
+    }
 }
 
-convert! {
-    Cause => std::convert::identity,
-    rusqlite::Error => Cause::Database,
+#[doc(hidden)]
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        Cause::Database(error).into()
+    }
 }
 
 /// Something the user should know about a result that was produced all the same.

@@ -69,7 +69,7 @@ impl ChainStacks {
         }
     }
 
-    /// All stacks in order. One comes before any that it is the root end of.
+    /// All stacks in order. A stack comes before the longer ones that begin with it.
     pub fn sorted(&self) -> Vec<u32> {
         let mut entries: Vec<Entry> =
             (0..self.len() as u32).map(|stack| Entry { key: [0; 2], stack }).collect();
@@ -80,36 +80,46 @@ impl ChainStacks {
     /// Neighbours share dozens of chains, so comparing whole stacks would walk the same far-apart
     /// memory again and again. This sorts by the next few, and goes deeper only among ties.
     fn sort(&self, entries: &mut [Entry], mut depth: usize) {
+        if entries.len() < 2 {
+            return;
+        }
         let is_large = entries.len() >= PARALLEL_FROM;
-        while entries.len() > 1 {
-            let load = |entry: &mut Entry| {
-                let rest = self.bytes[entry.stack as usize].get(depth..).unwrap_or_default();
-                let padded = || std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0));
-                let key = u128::from_be_bytes(rest.first_chunk().copied().unwrap_or_else(padded));
-                entry.key = [(key >> 64) as u64, key as u64];
-            };
-            let load_some = |some: &mut [Entry]| {
-                if some.len() == PREFETCHED {
-                    self.bytes.prefetch(some.iter().map(|entry| entry.stack as usize));
-                }
-                some.iter_mut().for_each(load);
-            };
-            match is_large {
-                true => entries.par_chunks_mut(PREFETCHED).for_each(load_some),
-                false => entries.chunks_mut(PREFETCHED).for_each(load_some),
+        let is_tie = |a: &Entry, b: &Entry| a.key == b.key;
+        // A loop passes over what all of them share, so that only a fork costs a recursion.
+        loop {
+            if is_large {
+                entries.par_chunks_mut(PREFETCHED).for_each(|some| self.load_keys(some, depth));
+            } else {
+                entries.chunks_mut(PREFETCHED).for_each(|some| self.load_keys(some, depth));
             }
             depth += KEY_BYTES;
-            let is_tie = |a: &Entry, b: &Entry| a.key == b.key;
-            if entries.iter().all(|entry| is_tie(entry, &entries[0])) {
-                // Going on in the loop keeps recursion for real forks.
-                if entries[0].key == [0; 2] { return } else { continue }
+            if !entries.iter().all(|entry| is_tie(entry, &entries[0])) {
+                break;
             }
-            if is_large {
-                entries.par_sort_unstable_by_key(|entry| entry.key);
-                return entries.par_chunk_by_mut(is_tie).for_each(|ties| self.sort(ties, depth));
+            let have_all_ended = entries[0].key == [0; 2];
+            if have_all_ended {
+                return;
             }
+        }
+        if is_large {
+            entries.par_sort_unstable_by_key(|entry| entry.key);
+            entries.par_chunk_by_mut(is_tie).for_each(|ties| self.sort(ties, depth));
+        } else {
             entries.sort_unstable_by_key(|entry| entry.key);
-            return entries.chunk_by_mut(is_tie).for_each(|ties| self.sort(ties, depth));
+            entries.chunk_by_mut(is_tie).for_each(|ties| self.sort(ties, depth));
+        }
+    }
+
+    /// Gives each entry the bytes of its stack from `depth` on as its key, padded with zeros.
+    fn load_keys(&self, entries: &mut [Entry], depth: usize) {
+        if entries.len() == PREFETCHED {
+            self.bytes.prefetch(entries.iter().map(|entry| entry.stack as usize));
+        }
+        for entry in entries {
+            let rest = self.bytes[entry.stack as usize].get(depth..).unwrap_or_default();
+            let padded = || std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0));
+            let key = u128::from_be_bytes(rest.first_chunk().copied().unwrap_or_else(padded));
+            entry.key = [(key >> 64) as u64, key as u64];
         }
     }
 }

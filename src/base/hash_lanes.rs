@@ -33,7 +33,7 @@ const ROOT: u32 = 8;
 /// The same word of every lane.
 type Word = [u32; LANES];
 
-/// For each of `lists`, [`crate::model::ids::short_blake3`] of the `pieces` that it indexes, joined.
+/// For each of `lists`, the first 8 bytes of the hash of the `pieces` that it indexes, joined.
 pub fn hash_joined(pieces: &Ragged<u64>, lists: &Ragged<u32>) -> Vec<u64> {
     let mut hashes = vec![0; lists.len()];
     hashes.par_chunks_mut(GROUP).enumerate().for_each_init(
@@ -60,12 +60,14 @@ fn hash_all(inputs: &Ragged<u64>, hashes: &mut [u64]) {
     by_length.sort_unstable();
     let mut message = Vec::new();
     for lanes in by_length.chunk_by(|a, b| a.0 == b.0).flat_map(|alike| alike.chunks(LANES)) {
-        let (blocks, mut last_lengths) = (lanes[0].0, [0; LANES]);
+        let (blocks, _) = lanes[0];
+        let mut last_lengths = [0; LANES];
         message.clear();
         message.resize(blocks * BLOCK_WORDS, [0; LANES]);
         for (lane, &(_, index)) in lanes.iter().enumerate().take(LANES) {
             for (pair, value) in message.as_chunks_mut::<2>().0.iter_mut().zip(&inputs[index]) {
-                (pair[0][lane], pair[1][lane]) = (*value as u32, (value >> 32) as u32);
+                pair[0][lane] = *value as u32;
+                pair[1][lane] = (value >> 32) as u32;
             }
             last_lengths[lane] = (8 * inputs[index].len() - 64 * (blocks - 1)) as u32;
         }
@@ -78,8 +80,10 @@ fn hash_all(inputs: &Ragged<u64>, hashes: &mut [u64]) {
 
 #[inline(always)]
 fn hash_lanes(blocks: &[[Word; BLOCK_WORDS]], last_lengths: Word) -> [Word; 8] {
-    let (start, chunks) = (IV.map(|word| [word; LANES]), blocks.len().div_ceil(CHUNK_BLOCKS));
-    let (mut subtrees, mut state) = (Vec::<[Word; 8]>::new(), start);
+    let start = IV.map(|word| [word; LANES]);
+    let chunks = blocks.len().div_ceil(CHUNK_BLOCKS);
+    let mut subtrees = Vec::<[Word; 8]>::new();
+    let mut state = start;
     for (number, chunk) in blocks.chunks(CHUNK_BLOCKS).enumerate() {
         let is_last_chunk = number + 1 == chunks;
         state = start;
@@ -105,7 +109,9 @@ fn hash_lanes(blocks: &[[Word; BLOCK_WORDS]], last_lengths: Word) -> [Word; 8] {
                 PARENT | flag(is_last_chunk && subtrees.is_empty(), ROOT),
             );
         }
-        subtrees.extend((!is_last_chunk).then_some(state));
+        if !is_last_chunk {
+            subtrees.push(state);
+        }
     }
     state
 }
@@ -125,14 +131,16 @@ fn compress(
 ) -> [Word; 8] {
     let mut next = [[0; LANES]; 8];
     for lane in 0..LANES {
+        // The working state and the message, under the names that BLAKE3's paper gives them.
         let mut v = [0; 16];
         let mut m = [0; 16];
         for word in 0..8 {
-            (v[word], m[word], m[word + 8]) =
-                (state[word][lane], block[word][lane], block[word + 8][lane]);
+            v[word] = state[word][lane];
+            m[word] = block[word][lane];
+            m[word + 8] = block[word + 8][lane];
         }
         v[8..].copy_from_slice(&[IV[0], IV[1], IV[2], IV[3], counter, 0, lengths[lane], flags]);
-        // Seven rounds, spelled out: a loop here would keep the outer one from being vectorized.
+        // Seven rounds, written out: a loop here would keep the outer one from being vectorized.
         round(&mut v, &mut m);
         round(&mut v, &mut m);
         round(&mut v, &mut m);
@@ -176,19 +184,24 @@ fn mix(v: &mut [u32; 16], [a, b, c, d]: [usize; 4], first: u32, second: u32) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::ids::short_blake3;
 
     #[test]
     fn every_length_agrees_with_the_reference() {
-        let (mut random, mut pieces, mut lists) =
-            (fastrand::Rng::with_seed(5), Ragged::default(), Ragged::default());
+        let mut random = fastrand::Rng::with_seed(5);
+        let mut pieces = Ragged::default();
+        let mut lists = Ragged::default();
         for length in (0..300).chain((300..2200).step_by(61)).chain([384, 512, 1024, 1025]) {
             let piece = pieces.push((0..length).map(|_| random.u64(..)));
             lists.push([0, piece as u32]);
         }
         for (index, hash) in hash_joined(&pieces, &lists).into_iter().enumerate() {
             let bytes: Vec<u8> = pieces[index].iter().flat_map(|word| word.to_le_bytes()).collect();
-            assert_eq!(hash, short_blake3(&bytes), "{} bytes", bytes.len());
+            assert_eq!(
+                hash.to_le_bytes(),
+                blake3::hash(&bytes).as_bytes()[..8],
+                "{} bytes",
+                bytes.len()
+            );
         }
     }
 }

@@ -49,19 +49,22 @@ impl<T> Ragged<T> {
     where
         T: Copy,
     {
-        lists.iter().for_each(|&list| other.append_to(&mut self.items, list as usize));
+        for &list in lists {
+            other.append_to(&mut self.items, list as usize);
+        }
         self.close_list()
     }
 
-    /// Appends a list to `out`. Most are a few items, and copying a fixed number and cutting off
-    /// the excess needs neither a call nor a branch that depends on the length.
+    /// Appends a list to `out`. Most lists are short, so this copies a fixed number of items and cuts
+    /// off the excess, which is quicker than a copy of any length.
     #[inline]
     pub fn append_to(&self, out: &mut Vec<T>, list: usize)
     where
         T: Copy,
     {
         const USUAL: usize = 8;
-        let (start, end) = (self.bounds[list], self.bounds[list + 1]);
+        let start = self.bounds[list];
+        let end = self.bounds[list + 1];
         let length = out.len() + end - start;
         match self.items[start..].first_chunk::<USUAL>() {
             Some(items) if end - start <= USUAL => out.extend_from_slice(items),
@@ -70,7 +73,8 @@ impl<T> Ragged<T> {
         out.truncate(length);
     }
 
-    /// Has the processor fetch these lists side by side, where using them would wait for each.
+    /// Brings these lists into the processor's cache. Reading a little of each in one go lets their
+    /// cache misses overlap, where the real work would wait for one after the other.
     pub fn prefetch(&self, lists: impl Iterator<Item = usize>)
     where
         T: Copy + Into<u64>,

@@ -10,7 +10,6 @@ use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::format::error::FormatError;
 use crate::format::memprof::indexed::{self, Container, Versions};
 use crate::format::memprof::yaml::{self, CallSiteStyle};
-use crate::format::{self, Format};
 use crate::model::heap::mib::{Field, FieldSet};
 use crate::model::heap::records::HeapRecords;
 use crate::sum::heap::Wanted;
@@ -19,28 +18,38 @@ use crate::sum::heap::Wanted;
 struct Release {
     number: u32,
     newest_container: u32,
+    /// The versions of the MemProf section.
     sections: RangeInclusive<u32>,
+    /// `None` if it reads no YAML.
     yaml: Option<CallSiteStyle>,
 }
 
 impl Release {
     fn of(number: u32) -> Result<Self> {
-        let (newest_container, sections, yaml) = match number {
-            16..=18 => (number - 7, 0..=0, None),
-            19 => (12, 0..=3, None),
-            20 => (12, 2..=3, Some(CallSiteStyle::Bare)),
-            21..=23 => (number - 9, 2..=4, Some(CallSiteStyle::Keyed)),
+        let release = |newest_container, sections, yaml| {
+            Ok(Self { number, newest_container, sections, yaml })
+        };
+        match number {
+            16..=18 => release(number - 7, 0..=0, None),
+            19 => release(12, 0..=3, None),
+            20 => release(12, 2..=3, Some(CallSiteStyle::Bare)),
+            21..=23 => release(number - 9, 2..=4, Some(CallSiteStyle::Keyed)),
             _ => {
                 let problem = format!("this program cannot write for LLVM {number}");
-                return Err(Error::argument(problem, "--for-llvm takes 16 to 23"));
+                Err(Error::argument(problem, "--for-llvm takes 16 to 23"))
             }
-        };
-        Ok(Self { number, newest_container, sections, yaml })
+        }
     }
 }
 
+/// The instrumentation profile that `--with-instr` names, into which the heap profile goes.
+struct Host {
+    container: Container,
+    bytes: Vec<u8>,
+}
+
 enum Encoding {
-    Indexed { section: u32, host: Option<(Container, Vec<u8>)> },
+    Indexed { section: u32, host: Option<Host> },
     Yaml(CallSiteStyle),
 }
 
@@ -54,29 +63,14 @@ impl HeapTarget {
     pub fn new(options: &ExportOptions) -> Result<Self> {
         let release = options.for_llvm.map(Release::of).transpose()?;
         let is_indexed = options.format == ExportFormat::Indexed;
-        let encoding = match is_indexed {
-            true => Encoding::Indexed {
+        let encoding = if is_indexed {
+            let host = options.with_instr.as_deref();
+            Encoding::Indexed {
                 section: section_version(options.memprof_version, release.as_ref())?,
-                host: (options.with_instr.as_deref())
-                    .map(|path| read_host(path, release.as_ref()))
-                    .transpose()?,
-            },
-            false if options.with_instr.is_some() => {
-                return Err(Error::argument(
-                    "YAML cannot hold instrumentation counters",
-                    "use --with-instr with an indexed output",
-                ));
+                host: host.map(|path| read_host(path, release.as_ref())).transpose()?,
             }
-            false => Encoding::Yaml(
-                release.map_or(Some(CallSiteStyle::Keyed), |release| release.yaml).ok_or_else(
-                    || {
-                        Error::argument(
-                            "only LLVM 20 and later read YAML",
-                            "export with --indexed instead",
-                        )
-                    },
-                )?,
-            ),
+        } else {
+            Encoding::Yaml(yaml_style(options, release)?)
         };
         Ok(Self {
             encoding,
@@ -110,51 +104,30 @@ impl HeapTarget {
     /// Takes out of `profile` what the file cannot hold, and says so.
     pub fn fit(&self, profile: &mut HeapRecords, warnings: &mut Vec<Warning>) {
         if !self.has_version_4_data() {
-            let calls = profile.records.values().flat_map(|record| &record.call_sites);
-            let callees: usize = calls.map(|call| call.callees.len()).sum();
-            let data = std::mem::take(&mut profile.data_accesses).len();
-            for (count, what) in
-                [(callees, "callee GUIDs"), (data, "entries of data access profiles")]
-            {
-                warnings.extend((count > 0).then(|| {
-                    Warning::new(
-                        format!("this version of the format drops {count} {what}"),
-                        "--memprof-version 4, for LLVM 21 and later, keeps them",
-                    )
-                }));
-            }
+            drop_version_4_data(profile, warnings);
         }
         if self.release == Some(16) {
-            // That compiler divides accesses by the size. Without a size, nothing is cold.
-            let needed = FieldSet::of(&[Field::MaxAccessCount, Field::MinSize, Field::MinLifetime]);
-            let lacking = profile.mibs.remove_unless(needed, FieldSet::of(&[Field::MinSize]));
-            warnings.extend((lacking > 0).then(|| {
-                Warning::new(
-                    format!("{lacking} contexts lack a statistic that LLVM 16 classifies by, and are exported as not cold, without MinSize"),
-                    "export from raw profiles, or from files made with --memprof-full-schema",
-                )
-            }));
+            fit_to_llvm_16(profile, warnings);
         }
-        if let Encoding::Indexed { section, host: Some((container, _)) } = &self.encoding {
-            warnings.extend(container.section.map(|_| {
-                Warning::new(
-                    "the heap profile in the --with-instr file is replaced",
-                    "to add to it instead, make that file an input too",
-                )
-            }));
-            warnings.extend((container.version < 12 && *section > 0 && self.release.is_none()).then(|| {
-                Warning::new(
-                    "the --with-instr file is from LLVM 18 or older, which cannot read this heap profile",
-                    "if you compile with that release, add --for-llvm",
-                )
-            }));
+        let Encoding::Indexed { section, host: Some(host) } = &self.encoding else { return };
+        if host.container.section.is_some() {
+            warnings.push(Warning::new(
+                "the heap profile in the --with-instr file is replaced",
+                "to add to it instead, make that file an input too",
+            ));
+        }
+        if host.container.version < 12 && *section > 0 && self.release.is_none() {
+            warnings.push(Warning::new(
+                "the --with-instr file is from LLVM 18 or older, which cannot read this heap profile",
+                "if you compile with that release, add --for-llvm",
+            ));
         }
     }
 
     pub fn write(&self, out: &mut impl Write, profile: &HeapRecords) -> io::Result<()> {
         match &self.encoding {
             Encoding::Yaml(style) => yaml::write(out, profile, *style),
-            Encoding::Indexed { section, host: Some((container, bytes)) } => {
+            Encoding::Indexed { section, host: Some(Host { container, bytes }) } => {
                 indexed::write_into(out, (container, bytes), profile, *section)
             }
             &Encoding::Indexed { section, host: None } => {
@@ -164,6 +137,46 @@ impl HeapTarget {
             }
         }
     }
+}
+
+fn drop_version_4_data(profile: &mut HeapRecords, warnings: &mut Vec<Warning>) {
+    let calls = profile.records.values().flat_map(|record| &record.call_sites);
+    let callees: usize = calls.map(|call| call.callees.len()).sum();
+    let data = std::mem::take(&mut profile.data_accesses).len();
+    for (count, what) in [(callees, "callee GUIDs"), (data, "entries of data access profiles")] {
+        if count > 0 {
+            warnings.push(Warning::new(
+                format!("this version of the format drops {count} {what}"),
+                "--memprof-version 4, for LLVM 21 and later, keeps them",
+            ));
+        }
+    }
+}
+
+/// That compiler divides accesses by the smallest size. So a context that lacks what it classifies
+/// by is written without that size, and is then not cold.
+fn fit_to_llvm_16(profile: &mut HeapRecords, warnings: &mut Vec<Warning>) {
+    let needed = FieldSet::of(&[Field::MaxAccessCount, Field::MinSize, Field::MinLifetime]);
+    let lacking = profile.mibs.remove_unless(needed, FieldSet::of(&[Field::MinSize]));
+    if lacking > 0 {
+        warnings.push(Warning::new(
+            format!("{lacking} contexts lack a statistic that LLVM 16 classifies by, and are exported as not cold, without MinSize"),
+            "export from raw profiles, or from files made with --memprof-full-schema",
+        ));
+    }
+}
+
+fn yaml_style(options: &ExportOptions, release: Option<Release>) -> Result<CallSiteStyle> {
+    if options.with_instr.is_some() {
+        return Err(Error::argument(
+            "YAML cannot hold instrumentation counters",
+            "use --with-instr with an indexed output",
+        ));
+    }
+    let Some(release) = release else { return Ok(CallSiteStyle::Keyed) };
+    release.yaml.ok_or_else(|| {
+        Error::argument("only LLVM 20 and later read YAML", "export with --indexed instead")
+    })
 }
 
 fn section_version(asked: Option<u32>, release: Option<&Release>) -> Result<u32> {
@@ -184,7 +197,7 @@ fn section_version(asked: Option<u32>, release: Option<&Release>) -> Result<u32>
     }
 }
 
-fn read_host(path: &Path, release: Option<&Release>) -> Result<(Container, Vec<u8>)> {
+fn read_host(path: &Path, release: Option<&Release>) -> Result<Host> {
     let refuse = |problem: &dyn std::fmt::Display, hint| {
         Error::refused(
             ErrorKind::Profile,
@@ -195,7 +208,7 @@ fn read_host(path: &Path, release: Option<&Release>) -> Result<(Container, Vec<u
     const HINT: &str =
         "--with-instr takes what llvm-profdata merge, of LLVM 15 to 23, makes of .profraw files";
     let bytes = Guard::read(path).map_err(|error| Error::read(path, error))?;
-    if format::detect(&bytes[..bytes.len().min(8)]) != Ok(Format::IndexedHeap) {
+    if !bytes.starts_with(&indexed::MAGIC) {
         return Err(refuse(&"it is not an indexed instrumentation profile", HINT));
     }
     let container = Container::read(&bytes).map_err(|error| match error {
@@ -213,6 +226,6 @@ fn read_host(path: &Path, release: Option<&Release>) -> Result<(Container, Vec<u
             ),
             "make it with that release's llvm-profdata",
         )),
-        _ => Ok((container, bytes)),
+        _ => Ok(Host { container, bytes }),
     }
 }

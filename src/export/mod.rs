@@ -1,16 +1,14 @@
 //! From runs to files that other tools read.
 
 mod heap_target;
+mod options;
 mod sample_target;
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use rusqlite::Connection;
 
 pub use crate::base::output::Output;
-pub use crate::sum::sample::{SampleLayout, SampleOptions};
-
 use crate::error::{Error, Result, Warning};
 use crate::format::{folded, pprof};
 use crate::model::heap::records::HeapRecords;
@@ -18,68 +16,16 @@ use crate::model::kind::Kind;
 use crate::model::measure::Measure;
 use crate::model::paths::{FunctionPaths, Paths};
 use crate::model::sample::SampleProfile;
-use crate::pgo::undrift::Undrift;
 use crate::sum::path_names::NameSource;
+pub use crate::sum::sample::{SampleLayout, SampleOptions};
 use crate::sum::{check_one_program, heap, paths, sample};
 use crate::warehouse::Warehouse;
 use crate::warehouse::heap::load::has_histograms;
 use crate::warehouse::runs::measured::Coverage;
 use crate::warehouse::runs::selection::{Selected, Selection};
 use heap_target::HeapTarget;
+pub use options::{ExportFormat, ExportOptions};
 use sample_target::SampleTarget;
-
-/// What an export writes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum ExportFormat {
-    /// An indexed heap profile, for clang's `-fmemory-profile-use`.
-    #[default]
-    Indexed,
-    /// A heap profile as the YAML that `llvm-profdata merge` takes.
-    Yaml,
-    /// The text form of the selected runs' kind.
-    Text,
-    /// A sample profile in the extensible binary form, for clang's `-fprofile-sample-use`.
-    ExtBinary,
-    /// A sample profile in the older, raw binary form.
-    RawBinary,
-    /// Runs of either kind for `pprof`, with every measure and inline frames.
-    Pprof,
-    /// Runs of either kind as folded stacks, in bytes or samples.
-    Folded,
-}
-
-impl ExportFormat {
-    /// `None` if it suits either kind.
-    fn kind(self) -> Option<Kind> {
-        match self {
-            Self::Indexed | Self::Yaml => Some(Kind::Heap),
-            Self::ExtBinary | Self::RawBinary => Some(Kind::Sample),
-            Self::Text | Self::Pprof | Self::Folded => None,
-        }
-    }
-}
-
-/// How to export. Start from `default()` and set what differs.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct ExportOptions {
-    /// What to write.
-    pub format: ExportFormat,
-    /// The release of LLVM, from 16 to 23, that must be able to read the file.
-    pub for_llvm: Option<u32>,
-    /// The version of an indexed profile's MemProf section, from 0 to 4. By default the newest
-    /// that `for_llvm` reads, or else 3, which LLVM 19 to 23 read.
-    pub memprof_version: Option<u32>,
-    /// Put every statistic in an indexed profile, not just the four that the compiler uses.
-    pub full_schema: bool,
-    /// An indexed instrumentation profile, whose counters the output is to hold as well.
-    pub with_instr: Option<PathBuf>,
-    /// The build to move heap runs to.
-    pub undrift: Option<Undrift>,
-    /// What applies to sample runs alone.
-    pub sample: SampleOptions,
-}
 
 /// What an export wrote.
 #[derive(Clone, Debug, serde::Serialize)]
@@ -112,9 +58,14 @@ impl Export {
             ));
         }
         let kind = options.format.kind();
-        kind.map_or(Ok(()), |kind| options.check_for(kind))?;
-        let heap = (kind == Some(Kind::Heap)).then(|| HeapTarget::new(options)).transpose()?;
-        Ok(Self { options: options.clone(), heap: heap.map(Arc::new) })
+        if let Some(kind) = kind {
+            options.check_for(kind)?;
+        }
+        let mut heap = None;
+        if kind == Some(Kind::Heap) {
+            heap = Some(Arc::new(HeapTarget::new(options)?));
+        }
+        Ok(Self { options: options.clone(), heap })
     }
 
     /// Writes the sum of the selected runs.
@@ -178,18 +129,25 @@ impl Export {
         let heap::Loaded { mut records, tally, .. } =
             heap::load(db, selected, target.wanted(), undrift)?;
         target.fit(&mut records, &mut selected.warnings);
-        for run in selected.runs.iter().filter(|_| target.wants_everything()) {
-            if has_histograms(db, run.id)? {
-                selected.warnings.push(Warning::new(
-                    "LLVM's files have no room for access histograms, so those are dropped",
-                    "the access_histograms view has them",
-                ));
-                break;
-            }
+        if target.wants_everything() {
+            warn_of_histograms(db, selected)?;
         }
         let matched = undrift.and_then(|_| tally.matched_share());
         Ok(Sum::Heap { records: Box::new(records), target, matched })
     }
+}
+
+fn warn_of_histograms(db: &Connection, selected: &mut Selected) -> Result<()> {
+    for run_id in selected.run_ids() {
+        if has_histograms(db, run_id)? {
+            selected.warnings.push(Warning::new(
+                "LLVM's files have no room for access histograms, so those are dropped",
+                "the access_histograms view has them",
+            ));
+            break;
+        }
+    }
+    Ok(())
 }
 
 /// What was read from the warehouse, ready to be written.
@@ -226,29 +184,6 @@ impl Sum {
                 })?;
                 Ok(lines)
             }
-        }
-    }
-}
-
-impl ExportOptions {
-    /// An option that would do nothing is a mistake.
-    fn check_for(&self, kind: Kind) -> Result<()> {
-        let (other, is_misplaced) = match kind {
-            Kind::Heap => (Kind::Sample, self.sample != SampleOptions::default()),
-            Kind::Sample => (
-                Kind::Heap,
-                self.memprof_version.is_some()
-                    || self.full_schema
-                    || self.with_instr.is_some()
-                    || self.undrift.is_some(),
-            ),
-        };
-        match is_misplaced {
-            true => Err(Error::argument(
-                format!("options for {other} profiles were given, but this is a {kind} profile"),
-                "leave them out; --help groups the options by kind",
-            )),
-            false => Ok(()),
         }
     }
 }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use super::{ExportFormat, ExportOptions};
 use crate::error::{Error, Result, Warning};
 use crate::format::sample::{self, ExtensibleStyle, MAX_LINE_OFFSET};
-use crate::model::sample::{Record, SampleFrame, SampleProfile};
+use crate::model::sample::{Flags, Location, Record, SampleProfile};
 
 const USE_EXTENSIBLE: &str = "--extbinary can hold that";
 
@@ -23,123 +23,52 @@ impl SampleTarget {
         profile: &SampleProfile,
         warnings: &mut Vec<Warning>,
     ) -> Result<Self> {
-        let (format, flags) = (options.format, profile.flags);
-        let functions = profile.functions();
-        let names: Vec<&str> =
-            functions.iter().filter_map(|function| profile.names.get(*function)).collect();
-        let hashed = functions.len() - names.len();
-        let style = ExtensibleStyle {
-            compresses: options.sample.compress,
-            hashes_names: options.sample.use_md5 || hashed > 0,
-            splits: options.sample.split_layout,
+        let names = NameCount::of(profile);
+        let target = Self {
+            format: options.format,
+            style: ExtensibleStyle {
+                compresses: options.sample.compress,
+                hashes_names: options.sample.use_md5 || names.hashed > 0,
+                splits: options.sample.split_layout,
+            },
+            // LLVM 21 and older cannot read a file that has any.
+            keeps_vtables: options.format != ExportFormat::RawBinary
+                && options.for_llvm.is_none_or(|release| release >= 22),
         };
-        // LLVM 21 and older cannot read a file that has any.
-        let keeps_vtables = format != ExportFormat::RawBinary
-            && options.for_llvm.is_none_or(|release| release >= 22);
-        if format == ExportFormat::RawBinary
-            && (flags.is_context_sensitive || flags.is_probe_based || hashed > 0)
-        {
-            return Err(Error::argument(
-                "the raw binary form cannot hold contexts, probes or MD5 names",
-                USE_EXTENSIBLE,
-            ));
-        }
-        if format == ExportFormat::ExtBinary && style.splits && flags.is_context_sensitive {
-            return Err(Error::argument(
-                "a split layout cannot hold contexts",
-                "add --convert-sample-profile-layout nest",
-            ));
-        }
-        if let (ExportFormat::Text, Some(name)) =
-            (format, names.iter().find(|name| name.contains(['\n', '\r'])))
-        {
-            return Err(Error::argument(
-                format!("text cannot hold the name `{name}`"),
-                USE_EXTENSIBLE,
-            ));
-        }
+        target.check(profile.flags, &names)?;
 
-        let mut warn = |count: u64, what: &str, hint: &str| {
-            warnings.extend(
-                (count > 0)
-                    .then(|| Warning::new(format!("{what} in {count} of the records"), hint)),
-            )
-        };
-        let is_too_far = |path: &[SampleFrame], record: &Record| {
-            let calls =
-                path.iter().filter(|_| flags.is_context_sensitive).map(|frame| &frame.location);
-            calls.chain(record.lines.keys().next_back()).any(|line| line.offset > MAX_LINE_OFFSET)
-        };
-        warn(
-            profile.count(is_too_far),
-            "LLVM may refuse the file for a line offset above 65535",
-            "offsets are taken modulo 65536",
-        );
-        if !keeps_vtables {
-            warn(
-                profile.count(|_, record| !record.vtables.is_empty()),
-                "vtable counts are lost",
-                "--text and --extbinary keep them, for LLVM 22 and later",
-            );
+        let mut losses = Losses { profile, warnings };
+        losses.of_far_lines();
+        if !target.keeps_vtables {
+            let hint = "--text and --extbinary keep them, for LLVM 22 and later";
+            losses.in_records(has_vtables, "vtable counts are lost", hint);
         }
-        if format == ExportFormat::ExtBinary {
-            if keeps_vtables && options.for_llvm.is_none() {
-                warn(
-                    profile.count(|_, record| !record.vtables.is_empty()),
-                    "only LLVM 22 and later read the file, for the vtable counts",
-                    "--for-llvm N leaves them out for an older release, or keeps them without this note",
-                );
-            }
-            let lost = if hashed > 0 && !options.sample.use_md5 { names.len() } else { 0 };
-            warn(
-                lost as u64,
-                "names are written as their MD5, since some runs have nothing else",
-                "a file has one sort of name",
-            );
-            return Ok(Self { format, style, keeps_vtables });
-        }
-
-        warn(profile.symbols.len() as u64, "names of the symbol list are dropped", USE_EXTENSIBLE);
-        if !flags.is_probe_based {
-            warn(
-                profile.count(|_, record| record.checksum != 0),
-                "inlinees lose their checksum",
-                "no top-level record has one",
-            );
-        }
-        if format == ExportFormat::RawBinary {
-            warn(
-                profile.count(|_, record| record.attributes != 0),
-                "attributes are lost",
-                USE_EXTENSIBLE,
-            );
+        if target.format == ExportFormat::ExtBinary {
+            losses.of_extensible(options, &names);
         } else {
-            warn(
-                hashed as u64,
-                "names are known only as MD5, and the numbers in their place do not read back",
-                USE_EXTENSIBLE,
-            );
-            let is_misread = |name: &&&str| {
-                name.starts_with(|first: char| first.is_ascii_digit() || "[#! ".contains(first))
-                    || flags.is_context_sensitive && name.contains(':')
-            };
-            warn(
-                names.iter().filter(is_misread).count() as u64,
-                "names begin with or hold a character that LLVM misreads in text",
-                USE_EXTENSIBLE,
-            );
+            losses.of_older_formats(options, &names);
         }
-        for (is_set, what) in [
-            (flags.is_flow_sensitive, "that the discriminators are flow-sensitive"),
-            (flags.is_partial, "that the profile is partial"),
-            (options.sample.compress, "compressed sections"),
-            (options.sample.use_md5, "MD5 names"),
-        ] {
-            warnings.extend(is_set.then(|| {
-                Warning::new(format!("this format cannot record {what}"), USE_EXTENSIBLE)
-            }));
+        Ok(target)
+    }
+
+    fn check(&self, flags: Flags, names: &NameCount<'_>) -> Result<()> {
+        let is_plain = !flags.is_context_sensitive && !flags.is_probe_based && names.hashed == 0;
+        if self.format == ExportFormat::RawBinary && !is_plain {
+            let problem = "the raw binary form cannot hold contexts, probes or MD5 names";
+            return Err(Error::argument(problem, USE_EXTENSIBLE));
         }
-        Ok(Self { format, style, keeps_vtables })
+        if self.format == ExportFormat::ExtBinary && self.style.splits && flags.is_context_sensitive
+        {
+            let hint = "add --convert-sample-profile-layout nest";
+            return Err(Error::argument("a split layout cannot hold contexts", hint));
+        }
+        if self.format == ExportFormat::Text
+            && let Some(name) = names.known.iter().find(|name| name.contains(['\n', '\r']))
+        {
+            let problem = format!("text cannot hold the name `{name}`");
+            return Err(Error::argument(problem, USE_EXTENSIBLE));
+        }
+        Ok(())
     }
 
     /// Takes out what was warned of and the writer would not leave out by itself.
@@ -160,5 +89,108 @@ impl SampleTarget {
 
 fn drop_vtables(record: &mut Record) {
     record.vtables.clear();
-    record.inlinees.values_mut().for_each(|inlinee| drop_vtables(inlinee));
+    for inlinee in record.inlinees.values_mut() {
+        drop_vtables(inlinee);
+    }
+}
+
+fn has_vtables(record: &Record) -> bool {
+    !record.vtables.is_empty()
+}
+
+/// The names that a profile uses.
+struct NameCount<'a> {
+    known: Vec<&'a str>,
+    /// How many more are known only by their MD5.
+    hashed: usize,
+}
+
+impl<'a> NameCount<'a> {
+    fn of(profile: &'a SampleProfile) -> Self {
+        let functions = profile.functions();
+        let known = Vec::from_iter(functions.iter().filter_map(|guid| profile.names.get(*guid)));
+        Self { hashed: functions.len() - known.len(), known }
+    }
+}
+
+/// Warns of what a file will not say about a profile.
+struct Losses<'a> {
+    profile: &'a SampleProfile,
+    warnings: &'a mut Vec<Warning>,
+}
+
+impl Losses<'_> {
+    fn counted(&mut self, count: u64, what: &str, hint: &str) {
+        if count > 0 {
+            self.warnings.push(Warning::new(format!("{what} in {count} of the records"), hint));
+        }
+    }
+
+    fn in_records(&mut self, is_affected: fn(&Record) -> bool, what: &str, hint: &str) {
+        self.counted(self.profile.count(|_, record| is_affected(record)), what, hint);
+    }
+
+    fn of_far_lines(&mut self) {
+        let has_contexts = self.profile.flags.is_context_sensitive;
+        let is_far = |location: &Location| location.offset > MAX_LINE_OFFSET;
+        let count = self.profile.count(|path, record| {
+            has_contexts && path.iter().any(|frame| is_far(&frame.location))
+                || record.lines.keys().next_back().is_some_and(is_far)
+        });
+        let what = "LLVM may refuse the file for a line offset above 65535";
+        self.counted(count, what, "offsets are taken modulo 65536");
+    }
+
+    fn of_extensible(&mut self, options: &ExportOptions, names: &NameCount<'_>) {
+        if options.for_llvm.is_none() {
+            self.in_records(
+                has_vtables,
+                "only LLVM 22 and later read the file, for the vtable counts",
+                "--for-llvm N leaves them out for an older release, or keeps them without this note",
+            );
+        }
+        if names.hashed > 0 && !options.sample.use_md5 {
+            let what = "names are written as their MD5, since some runs have nothing else";
+            self.counted(names.known.len() as u64, what, "a file has one sort of name");
+        }
+    }
+
+    /// Text, and the raw binary form.
+    fn of_older_formats(&mut self, options: &ExportOptions, names: &NameCount<'_>) {
+        let flags = self.profile.flags;
+        let symbols = self.profile.symbols.len() as u64;
+        self.counted(symbols, "names of the symbol list are dropped", USE_EXTENSIBLE);
+        if !flags.is_probe_based {
+            let hint = "no top-level record has one";
+            self.in_records(|record| record.checksum != 0, "inlinees lose their checksum", hint);
+        }
+        if options.format == ExportFormat::RawBinary {
+            self.in_records(|record| record.attributes != 0, "attributes are lost", USE_EXTENSIBLE);
+        } else {
+            self.of_names_in_text(names);
+        }
+        for (is_set, what) in [
+            (flags.is_flow_sensitive, "that the discriminators are flow-sensitive"),
+            (flags.is_partial, "that the profile is partial"),
+            (options.sample.compress, "compressed sections"),
+            (options.sample.use_md5, "MD5 names"),
+        ] {
+            if is_set {
+                let problem = format!("this format cannot record {what}");
+                self.warnings.push(Warning::new(problem, USE_EXTENSIBLE));
+            }
+        }
+    }
+
+    fn of_names_in_text(&mut self, names: &NameCount<'_>) {
+        let what = "names are known only as MD5, and the numbers in their place do not read back";
+        self.counted(names.hashed as u64, what, USE_EXTENSIBLE);
+        let has_contexts = self.profile.flags.is_context_sensitive;
+        let misread = names.known.iter().filter(|name| {
+            name.starts_with(|first: char| first.is_ascii_digit() || "[#! ".contains(first))
+                || has_contexts && name.contains(':')
+        });
+        let what = "names begin with or hold a character that LLVM misreads in text";
+        self.counted(misread.count() as u64, what, USE_EXTENSIBLE);
+    }
 }

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::named::{Kinds, Parameter, Query, Type};
-use super::rows::{Table, Value};
-use super::{Answered, Bindings, Session, functions};
+use super::rows::{NamedRow, Table, Value};
+use super::{Answered, Bindings, Engine, functions};
 use crate::base::suggest::suggest;
 use crate::error::{Error, Result, Warning};
 use crate::model::kind::Kind;
@@ -31,24 +31,30 @@ impl Arguments {
 
     /// Gives a parameter that takes runs a whole selection. One without selectors changes nothing.
     pub fn select(&mut self, name: &str, selection: Selection) -> &mut Self {
-        self.selections.extend((!selection.is_implicit()).then(|| (name.to_owned(), selection)));
+        if !selection.is_implicit() {
+            self.selections.insert(name.to_owned(), selection);
+        }
         self
     }
 
-    pub(super) fn prepare(&self, query: &Query, session: &Session) -> Result<(Bindings, Answered)> {
+    pub(super) fn prepare(
+        &self,
+        query: &Query,
+        engine: &dyn Engine,
+    ) -> Result<(Bindings, Answered)> {
         self.check_names(query)?;
         let measured = query.parameters.iter().find(|parameter| parameter.takes == Type::Measure);
         let typed = measured.map(|parameter| self.text(query, parameter)).transpose()?.flatten();
         let typed: Option<Measure> = typed.map(str::parse).transpose()?;
 
-        let runs = all_runs(session)?;
+        let runs = all_runs(engine)?;
         let mut bindings = Bindings::new();
         let mut selections = Vec::new();
         let mut alike = Vec::new();
         for parameter in &query.parameters {
             let text = self.text(query, parameter)?;
             let Type::Runs(kinds) = parameter.takes else {
-                bindings.insert(parameter.name.clone(), convert(parameter, text, session)?);
+                bindings.insert(parameter.name.clone(), convert(parameter, text, engine)?);
                 continue;
             };
             let wanted = match (kinds, typed) {
@@ -68,14 +74,11 @@ impl Arguments {
             let chosen = *measure.insert(typed.unwrap_or(Measure::usual(kind)));
             bindings.insert(parameter.name.clone(), Value::Text(chosen.to_string()));
             for (_, selected) in &mut selections {
-                coverage(session, chosen, selected)?.leave_out_lacking(selected)?;
+                coverage(engine, chosen, selected)?.leave_out_lacking(selected)?;
             }
         }
         for (name, selected) in &selections {
-            let table =
-                if *name == "runs" { "selected_runs".to_owned() } else { format!("{name}_runs") };
-            let ids = selected.run_ids().into_iter().map(Value::Integer);
-            fill(session, &table, "run_id BIGINT", ids)?;
+            fill_runs(engine, name, selected)?;
             bindings.insert((*name).clone(), Value::Integer(selected.runs.len() as i64));
         }
         let mut selections = Vec::from_iter(selections.into_iter().map(|(_, selected)| selected));
@@ -117,8 +120,9 @@ impl Arguments {
         runs: &BTreeMap<i64, Run>,
     ) -> Result<Selected> {
         let mut selection = self.selections.get(name).cloned().unwrap_or_default();
-        if let Some(selector) =
-            selector.filter(|_| selection.is_implicit() || self.texts.contains_key(name))
+        // The query's default gives way to a selection, but a typed selector adds to it.
+        if let Some(selector) = selector
+            && (selection.is_implicit() || self.texts.contains_key(name))
         {
             selection.add(selector.parse()?);
         }
@@ -135,9 +139,9 @@ impl Arguments {
     }
 }
 
-fn coverage(session: &Session, measure: Measure, selected: &Selected) -> Result<Coverage> {
+fn coverage(engine: &dyn Engine, measure: Measure, selected: &Selected) -> Result<Coverage> {
     Coverage::find(measure, selected, |sql| {
-        Ok(session.table(sql)?.rows.iter().filter_map(|row| row.first()?.as_i64()).collect())
+        Ok(engine.table(sql)?.named_rows().filter_map(|row| row.integer("run_id")).collect())
     })
 }
 
@@ -152,92 +156,85 @@ fn warn_of_equal_sides(selections: &mut [Selected]) {
     }
 }
 
-fn convert(
-    Parameter { name, takes, .. }: &Parameter,
-    text: Option<&str>,
-    session: &Session,
-) -> Result<Value> {
+/// The value to bind. For a pattern, this also fills its table.
+fn convert(parameter: &Parameter, text: Option<&str>, engine: &dyn Engine) -> Result<Value> {
+    let Parameter { name, takes, .. } = parameter;
     if *takes == Type::Pattern {
-        let found = text.map(|pattern| functions::matching(session, pattern)).transpose()?;
-        fill(
-            session,
-            &format!("{name}_functions"),
-            "function TEXT",
-            found.into_iter().flatten().map(Value::Text),
-        )?;
+        let found = text.map(|pattern| functions::matching(engine, pattern)).transpose()?;
+        let names = found.into_iter().flatten().map(Value::Text);
+        fill(engine, &format!("{name}_functions"), "function", "TEXT", names.collect())?;
     }
     let Some(text) = text else { return Ok(Value::Null) };
     let invalid = |hint: &str| Error::argument(format!("`{text}` is no value for {name}"), hint);
     match takes {
-        Type::Integer => text
-            .trim()
-            .parse()
-            .ok()
-            .filter(|number| *number >= 0)
-            .map(Value::Integer)
-            .ok_or_else(|| invalid("give a whole number from 0 up")),
-        Type::Real => text
-            .trim()
-            .parse()
-            .ok()
-            .filter(|number: &f64| number.is_finite())
-            .map(Value::Real)
-            .ok_or_else(|| invalid("give a number, such as 0.5")),
+        Type::Integer => match text.trim().parse() {
+            Ok(number) if number >= 0 => Ok(Value::Integer(number)),
+            _ => Err(invalid("give a whole number from 0 up")),
+        },
+        Type::Real => match text.trim().parse::<f64>() {
+            Ok(number) if number.is_finite() => Ok(Value::Real(number)),
+            _ => Err(invalid("give a number, such as 0.5")),
+        },
         Type::Choice(choices) if !choices.iter().any(|choice| choice == text) => {
             Err(invalid(&format!("choose from {}", choices.join(", "))))
         }
-        Type::Function => functions::one(session, text).map(Value::Text),
+        Type::Function => functions::one(engine, text).map(Value::Text),
         _ => Ok(Value::Text(text.to_owned())),
     }
 }
 
+/// Makes the temporary table with the runs of a parameter.
+fn fill_runs(engine: &dyn Engine, parameter: &str, selected: &Selected) -> Result<()> {
+    let table = match parameter {
+        "runs" => "selected_runs".to_owned(),
+        _ => format!("{parameter}_runs"),
+    };
+    let ids = selected.run_ids().into_iter().map(Value::Integer);
+    fill(engine, &table, "run_id", "BIGINT", ids.collect())
+}
+
 /// Makes a temporary table of one column.
 fn fill(
-    session: &Session,
+    engine: &dyn Engine,
     table: &str,
     column: &str,
-    values: impl Iterator<Item = Value>,
+    sql_type: &str,
+    values: Vec<Value>,
 ) -> Result<()> {
-    session.table(&format!("CREATE TEMP TABLE {table} ({column} PRIMARY KEY)"))?;
-    for values in values.collect::<Vec<_>>().chunks(200) {
-        let bindings: Bindings = values
-            .iter()
-            .enumerate()
-            .map(|(index, value)| (format!("v{index}"), value.clone()))
-            .collect();
+    const ROWS_PER_STATEMENT: usize = 200;
+    engine.table(&format!("CREATE TEMP TABLE {table} ({column} {sql_type} PRIMARY KEY)"))?;
+    for values in values.chunks(ROWS_PER_STATEMENT) {
+        let names = (0..).map(|index: usize| format!("v{index}"));
+        let bindings: Bindings = names.zip(values.iter().cloned()).collect();
         let rows: Vec<String> = bindings.keys().map(|name| format!("(${name})")).collect();
-        session.engine.execute(
-            &format!("INSERT INTO {table} VALUES {}", rows.join(",")),
-            &bindings,
-            &mut Table::default(),
-        )?;
+        let sql = format!("INSERT INTO {table} ({column}) VALUES {}", rows.join(","));
+        engine.execute(&sql, &bindings, &mut Table::default())?;
     }
     Ok(())
 }
 
 /// Read from the public views, which every engine has.
-fn all_runs(session: &Session) -> Result<BTreeMap<i64, Run>> {
-    let text = |value: &Value| value.as_str().map(str::to_owned);
-    let read = |row: &[Value]| {
-        let run = Run {
-            kind: Kind::named(row[1].as_str()?)?,
-            time: row[2].as_str()?.parse::<Time>().ok()?,
-            source: text(&row[3])?,
-            format: text(&row[4])?,
-            digest: text(&row[5])?,
-            program: text(&row[6]),
-            build_id: text(&row[7]),
-            labels: BTreeMap::new(),
-        };
-        Some((row[0].as_i64()?, run))
-    };
-    let listed = session
-        .table("SELECT run_id, kind, time, source, format, digest, program, build_id FROM runs")?;
-    let mut runs: BTreeMap<i64, Run> = listed.rows.iter().filter_map(|row| read(row)).collect();
-    for row in session.table("SELECT run_id, key, value FROM run_labels")?.rows {
-        if let Some(run) = row[0].as_i64().and_then(|id| runs.get_mut(&id)) {
-            run.labels.extend(text(&row[1]).zip(text(&row[2])));
+fn all_runs(engine: &dyn Engine) -> Result<BTreeMap<i64, Run>> {
+    let listed = engine.table("SELECT * FROM runs")?;
+    let mut runs: BTreeMap<i64, Run> =
+        listed.named_rows().filter_map(|row| row.integer("run_id").zip(read_run(row))).collect();
+    for row in engine.table("SELECT * FROM run_labels")?.named_rows() {
+        if let Some(run) = row.integer("run_id").and_then(|id| runs.get_mut(&id)) {
+            run.labels.extend(row.string("key").zip(row.string("value")));
         }
     }
     Ok(runs)
+}
+
+fn read_run(row: NamedRow<'_>) -> Option<Run> {
+    Some(Run {
+        kind: Kind::named(&row.string("kind")?)?,
+        time: row.string("time")?.parse::<Time>().ok()?,
+        source: row.string("source")?,
+        format: row.string("format")?,
+        digest: row.string("digest")?,
+        program: row.string("program"),
+        build_id: row.string("build_id"),
+        labels: BTreeMap::new(),
+    })
 }

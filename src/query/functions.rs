@@ -2,84 +2,114 @@
 
 use std::collections::BTreeSet;
 
-use super::Session;
+use super::Engine;
 use crate::base::suggest::suggest;
 use crate::error::{Error, Result};
 use crate::model::code::printed_name;
 
 const LISTING: &str = "the functions view lists them all";
 
-/// Each function's name, and its other spellings: the symbol, the GUID, the name without a tag,
-/// and that without parameters.
-fn all(session: &Session) -> Result<Vec<[String; 5]>> {
-    let rows = session.table("SELECT function, linkage_name, guid FROM functions")?.rows;
-    let spellings = rows.iter().map(|row| {
-        let [name, symbol, guid] = [0, 1, 2].map(|column| row[column].as_str().unwrap_or_default());
-        let plain = printed_name::without_tag(name);
-        [name, symbol, guid, plain, without_parameters(plain)].map(str::to_owned)
-    });
-    Ok(spellings.collect())
+struct Function {
+    /// As the views show it.
+    name: String,
+    symbol: String,
+    guid: String,
 }
 
-fn without_parameters(name: &str) -> &str {
-    let mut depth = 0;
-    let is_opening = |(_, character): &(usize, char)| {
-        depth += i32::from(*character == ')') - i32::from(*character == '(');
-        *character == '(' && depth == 0
-    };
-    name.char_indices().rev().find(is_opening).map_or(name, |(at, _)| &name[..at])
-}
+impl Function {
+    fn without_tag(&self) -> &str {
+        printed_name::without_tag(&self.name)
+    }
 
-fn unknown(problem: String, typed: &str, all: &[[String; 5]]) -> Error {
-    let holding: BTreeSet<&str> =
-        all.iter().map(|[.., bare]| &bare[..]).filter(|name| name.contains(typed)).collect();
-    let hint = match Vec::from_iter(holding.into_iter().take(3))[..] {
-        [] => suggest(without_parameters(typed), all.iter().map(|[.., bare]| &bare[..]), LISTING),
-        ref names => format!("did you mean `{}`?", names.join("` or `")),
-    };
-    Error::argument(problem, hint)
-}
-
-/// The name in the views of the one function that `typed` spells.
-pub fn one(session: &Session, typed: &str) -> Result<String> {
-    let all = all(session)?;
-    let spelt = |spelling: usize| {
-        all.iter()
-            .filter(|names| names[spelling] == typed)
-            .map(|names| &names[0][..])
-            .collect::<BTreeSet<_>>()
-    };
-    match Vec::from_iter((0..5).map(spelt).find(|found| !found.is_empty()).unwrap_or_default())[..]
-    {
-        [name] => Ok(name.to_owned()),
-        [] => Err(unknown(format!("there is no function `{typed}`"), typed, &all)),
-        ref several => Err(Error::argument(
-            format!("{} functions are called `{typed}`", several.len()),
-            format!("choose one, such as `{}`", several[..several.len().min(5)].join("` or `")),
-        )),
+    fn bare_name(&self) -> &str {
+        without_parameters(self.without_tag())
     }
 }
 
-/// The names in which a regular expression finds something, or which hold its very text, as
-/// C++ names are full of brackets.
-pub fn matching(session: &Session, pattern: &str) -> Result<BTreeSet<String>> {
-    let (all, expression) = (all(session)?, regex_lite::Regex::new(pattern));
+/// The ways to name a function, the most exact first.
+const WAYS: [fn(&Function) -> &str; 5] = [
+    |function| &function.name,
+    |function| &function.symbol,
+    |function| &function.guid,
+    Function::without_tag,
+    Function::bare_name,
+];
+
+fn all(engine: &dyn Engine) -> Result<Vec<Function>> {
+    let table = engine.table("SELECT function, linkage_name, guid FROM functions")?;
+    let functions = table.named_rows().map(|row| Function {
+        name: row.string("function").unwrap_or_default(),
+        symbol: row.string("linkage_name").unwrap_or_default(),
+        guid: row.string("guid").unwrap_or_default(),
+    });
+    Ok(functions.collect())
+}
+
+/// Cuts the name at the bracket that opens its last pair.
+fn without_parameters(name: &str) -> &str {
+    let mut depth = 0;
+    for (at, character) in name.char_indices().rev() {
+        match character {
+            ')' => depth += 1,
+            '(' if depth == 1 => return &name[..at],
+            '(' => depth -= 1,
+            _ => {}
+        }
+    }
+    name
+}
+
+fn unknown(problem: String, typed: &str, all: &[Function]) -> Error {
+    const SHOWN: usize = 3;
+    let bare_names = || all.iter().map(Function::bare_name);
+    let holding = BTreeSet::from_iter(bare_names().filter(|name| name.contains(typed)));
+    if holding.is_empty() {
+        return Error::argument(problem, suggest(without_parameters(typed), bare_names(), LISTING));
+    }
+    let shown = Vec::from_iter(holding.into_iter().take(SHOWN));
+    Error::argument(problem, format!("did you mean `{}`?", shown.join("` or `")))
+}
+
+/// The name in the views of the one function that `typed` stands for.
+pub fn one(engine: &dyn Engine, typed: &str) -> Result<String> {
+    const SHOWN: usize = 5;
+    let all = all(engine)?;
+    for way in WAYS {
+        let found = all.iter().filter(|function| way(function) == typed);
+        let names = Vec::from_iter(BTreeSet::from_iter(found.map(|function| &function.name[..])));
+        match names[..] {
+            [] => {}
+            [name] => return Ok(name.to_owned()),
+            _ => {
+                let shown = names[..names.len().min(SHOWN)].join("` or `");
+                return Err(Error::argument(
+                    format!("{} functions are called `{typed}`", names.len()),
+                    format!("choose one, such as `{shown}`"),
+                ));
+            }
+        }
+    }
+    Err(unknown(format!("there is no function `{typed}`"), typed, &all))
+}
+
+/// The names in which a regular expression finds something. C++ names are full of brackets, so a
+/// name that holds the pattern's very text counts too.
+pub fn matching(engine: &dyn Engine, pattern: &str) -> Result<BTreeSet<String>> {
+    let all = all(engine)?;
+    let expression = regex_lite::Regex::new(pattern);
     let matches = |name: &&String| {
         name.contains(pattern)
             || expression.as_ref().is_ok_and(|expression| expression.is_match(name))
     };
     let found: BTreeSet<String> =
-        all.iter().map(|[name, ..]| name).filter(matches).cloned().collect();
-    match expression {
-        _ if !found.is_empty() => Ok(found),
-        Ok(_) => Err(unknown(
-            format!("no function matches `{pattern}`, where names include their parameters"),
-            pattern,
-            &all,
-        )),
-        Err(error) => Err(Error::argument(
-            format!("`{pattern}` is no regular expression: {error}"),
-            "any text is written `.*`",
-        )),
+        all.iter().map(|function| &function.name).filter(matches).cloned().collect();
+    if !found.is_empty() {
+        return Ok(found);
     }
+    if let Err(error) = expression {
+        let problem = format!("`{pattern}` is no regular expression: {error}");
+        return Err(Error::argument(problem, "any text is written `.*`").caused_by(error));
+    }
+    let problem = format!("no function matches `{pattern}`, where names include their parameters");
+    Err(unknown(problem, pattern, &all))
 }

@@ -7,6 +7,7 @@ mod functions;
 pub mod named;
 mod reference;
 pub mod rows;
+mod sql_functions;
 mod sqlite;
 #[cfg(any(feature = "duckdb", fuzzing))]
 pub mod statements;
@@ -30,6 +31,13 @@ trait Engine {
     fn execute(&self, sql: &str, bindings: &Bindings, out: &mut dyn Rows) -> Result<bool>;
 
     fn interrupter(&self) -> Box<dyn Fn() + Send>;
+
+    /// The result of the last statement of `sql`, which has no parameters.
+    fn table(&self, sql: &str) -> Result<Table> {
+        let mut table = Table::default();
+        self.execute(sql, &Bindings::new(), &mut table)?;
+        Ok(table)
+    }
 }
 
 fn lookup<'a>(bindings: &'a Bindings, name: &str) -> Result<&'a Value> {
@@ -78,14 +86,15 @@ impl Session {
     /// Runs the statements of `sql` in turn. They may create temporary tables and views,
     /// but cannot change the warehouse or touch another file.
     pub fn sql(&self, sql: &str, out: &mut dyn Rows) -> Result<()> {
-        match self.engine.execute(sql, &Bindings::new(), out)? {
-            true => Ok(()),
-            false => Err(Error::refused(
+        let has_statement = self.engine.execute(sql, &Bindings::new(), out)?;
+        if !has_statement {
+            return Err(Error::refused(
                 ErrorKind::Sql,
                 "there is no SQL statement to run",
                 "give one as an argument, with --file, or on standard input",
-            )),
+            ));
         }
+        Ok(())
     }
 
     /// Runs a named query on one snapshot, and says what it was about.
@@ -95,14 +104,15 @@ impl Session {
         arguments: &Arguments,
         out: &mut dyn Rows,
     ) -> Result<Answered> {
-        self.table("BEGIN")?;
+        self.engine.table("BEGIN")?;
         let mut run = || {
-            let (bindings, selected) = arguments.prepare(query, self)?;
+            let (bindings, selected) = arguments.prepare(query, &*self.engine)?;
             self.engine.execute(query.sql(), &bindings, out).map(|_| selected)
         };
         let result = run();
-        // This also drops the query's temporary tables. After a failure nothing may be left to undo.
-        let ended = self.table("ROLLBACK");
+        // This also drops the query's temporary tables. It can fail if the query did, since the engine
+        // may have ended the transaction by itself, so the query's own error comes first.
+        let ended = self.engine.table("ROLLBACK");
         result.and_then(|selected| ended.map(|_| selected))
     }
 
@@ -115,10 +125,5 @@ impl Session {
     /// a column describes the view itself.
     pub fn reference() -> Table {
         reference::table()
-    }
-
-    fn table(&self, sql: &str) -> Result<Table> {
-        let mut table = Table::default();
-        self.engine.execute(sql, &Bindings::new(), &mut table).map(|_| table)
     }
 }

@@ -68,11 +68,38 @@ impl Table {
         Self { columns: columns.iter().map(|name| (*name).to_owned()).collect(), rows }
     }
 
+    pub(crate) fn named_rows(&self) -> impl Iterator<Item = NamedRow<'_>> {
+        self.rows.iter().map(|values| NamedRow { columns: &self.columns, values })
+    }
+
     /// Passes the result on.
     pub fn send(self, out: &mut dyn Rows) -> io::Result<()> {
         out.begin(&self.columns)?;
-        self.rows.into_iter().try_for_each(|row| out.row(row))?;
+        for row in self.rows {
+            out.row(row)?;
+        }
         out.end()
+    }
+}
+
+/// A row whose cells are reached by the names of their columns.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct NamedRow<'a> {
+    columns: &'a [String],
+    values: &'a [Value],
+}
+
+impl<'a> NamedRow<'a> {
+    pub fn get(self, column: &str) -> Option<&'a Value> {
+        self.values.get(self.columns.iter().position(|name| name == column)?)
+    }
+
+    pub fn integer(self, column: &str) -> Option<i64> {
+        self.get(column)?.as_i64()
+    }
+
+    pub fn string(self, column: &str) -> Option<String> {
+        self.get(column)?.as_str().map(str::to_owned)
     }
 }
 

@@ -29,11 +29,13 @@ impl Merger {
         self.path.extend_from_slice(&context);
         match records.entry(context) {
             Entry::Occupied(known) => self.merge(known.into_mut(), record, weight),
-            Entry::Vacant(new) => drop(new.insert(self.weighted(record, weight))),
+            Entry::Vacant(new) => {
+                new.insert(self.weighted(record, weight));
+            }
         }
     }
 
-    /// For a record whose attributes spoke of a context that it is losing.
+    /// Clears the attributes of a record that moves to another context, since they describe the old one.
     pub fn strip(&mut self, mut record: Record) -> Record {
         self.lost_attributes += u64::from(std::mem::take(&mut record.attributes) != 0);
         record
@@ -70,7 +72,9 @@ impl Merger {
             self.path.push(SampleFrame::leaf(function));
             match sum.inlinees.get_mut(&key) {
                 Some(known) => self.merge(known, *inlinee, weight),
-                None => drop(sum.inlinees.insert(key, Box::new(self.weighted(*inlinee, weight)))),
+                None => {
+                    sum.inlinees.insert(key, Box::new(self.weighted(*inlinee, weight)));
+                }
             }
             self.path.pop();
         }

@@ -61,8 +61,8 @@ pub fn context_id(context: &[SampleFrame]) -> u64 {
     let mut bytes = Vec::with_capacity(16 * context.len());
     for SampleFrame { function, location } in context {
         bytes.extend(function.0.to_le_bytes());
-        bytes
-            .extend([location.offset, location.discriminator].map(u32::to_le_bytes).as_flattened());
+        bytes.extend(location.offset.to_le_bytes());
+        bytes.extend(location.discriminator.to_le_bytes());
     }
     short_blake3(&bytes)
 }
@@ -233,7 +233,8 @@ impl SampleProfile {
 
     /// Visits every record with the samples that it adds to the profile's total.
     pub fn walk_samples<'a>(&'a self, mut visit: impl FnMut(&[SampleFrame], &'a Record, u64)) {
-        // Such an inlinee, and all below it, are also in the function's top-level record.
+        // An inlinee that was duplicated into its base record is counted there, with all below it.
+        // This is the depth of the one that the walk is inside, if any.
         let mut copy_depth = usize::MAX;
         self.walk(|path, record| {
             if path.len() <= copy_depth {

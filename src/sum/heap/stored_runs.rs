@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use rusqlite::Connection;
 
-use super::heap::{self, Wanted};
+use super::Wanted;
 use crate::error::Result;
 use crate::model::code::calls::CallLists;
 use crate::model::heap::frame::Frame;
@@ -37,7 +37,7 @@ impl StoredRuns for InWarehouse<'_> {
         let mut runs = self.runs.to_vec();
         runs.retain(|run| run_ids.contains(&run.id));
         // The sum that is exported gives the same warnings.
-        Ok(heap::sum(self.db, &runs, Wanted::LEAST, None, &mut Vec::new())?.records)
+        Ok(super::sum(self.db, &runs, Wanted::LEAST, None, &mut Vec::new())?.records)
     }
 
     fn frames(&self, run_ids: &[i64]) -> Result<Vec<Frame>> {

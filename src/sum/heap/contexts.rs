@@ -26,16 +26,40 @@ pub struct Chain(u32);
 /// What is known of one chain.
 #[derive(Clone, Debug, Default)]
 struct ChainUse {
-    /// A polynomial hash of its locations, and the factor that shifts a hash past them. So a
-    /// stack's hash does not depend on how its frames are grouped into chains.
-    hash: (u64, u64),
+    hash: LocationHash,
     is_leaf: bool,
     is_caller: bool,
     /// Sorted.
     callees: Vec<Guid>,
 }
 
-/// A stack before merging.
+/// A polynomial hash of a chain's locations. The hash of a stack is made of these in such a way
+/// that it does not depend on how the stack's frames are grouped into chains.
+#[derive(Clone, Copy, Debug, Default)]
+struct LocationHash {
+    value: u64,
+    /// Multiplying by this makes room for the chain in the hash of its callers.
+    shift: u64,
+}
+
+impl LocationHash {
+    fn of(chain: &[Frame]) -> Self {
+        const BASE: u64 = 0x9E37_79B9_7F4A_7C15;
+        let mut hash = Self { value: 0, shift: 1 };
+        for frame in chain.iter().rev() {
+            let location = FxBuildHasher.hash_one(frame.location_words());
+            hash.value = hash.value.wrapping_mul(BASE).wrapping_add(location);
+            hash.shift = hash.shift.wrapping_mul(BASE);
+        }
+        hash
+    }
+
+    fn after(self, callers: u64) -> u64 {
+        callers.wrapping_mul(self.shift).wrapping_add(self.value)
+    }
+}
+
+/// One stack. Several are spellings of the same context if their locations are equal.
 #[derive(Clone, Copy, Debug)]
 struct Spelling {
     /// An index into the statistics given to [`ContextMerger::finish`].
@@ -71,33 +95,24 @@ fn root_first(chain: &[Frame]) -> impl Iterator<Item = (bool, Frame)> {
 impl ContextMerger {
     /// `chains` are all that stacks will be made of, as they are to be written.
     pub fn new(mut chains: Vec<Vec<Frame>>, derive_callees: bool) -> Self {
-        const BASE: u64 = 0x9E37_79B9_7F4A_7C15;
         chains.sort_unstable_by(|a, b| root_first(a).cmp(root_first(b)));
         chains.dedup();
         let mut stacks = ChainStacks::new(chains.len());
-        (0..chains.len() as u32).for_each(|chain| stacks.push(&[chain]));
-        let describe = |chain: &Vec<Frame>| {
-            let hash = chain.iter().rev().fold((0u64, 1u64), |(hash, shift), frame| {
-                (
-                    hash.wrapping_mul(BASE)
-                        .wrapping_add(FxBuildHasher.hash_one(frame.location_words())),
-                    shift.wrapping_mul(BASE),
-                )
-            });
-            ChainUse { hash, ..ChainUse::default() }
-        };
-        let uses = chains.iter().map(describe).collect();
-        let (spellings, hashes, declared_homes, declared_calls, scratch) = Default::default();
+        for chain in 0..chains.len() as u32 {
+            stacks.push(&[chain]);
+        }
+        let unused =
+            |chain: &Vec<Frame>| ChainUse { hash: LocationHash::of(chain), ..ChainUse::default() };
         Self {
+            uses: chains.iter().map(unused).collect(),
             chains,
-            uses,
             stacks,
-            spellings,
-            hashes,
+            spellings: Vec::new(),
+            hashes: Vec::new(),
             derive_callees,
-            declared_homes,
-            declared_calls,
-            scratch,
+            declared_homes: BTreeMap::new(),
+            declared_calls: BTreeMap::new(),
+            scratch: Vec::new(),
         }
     }
 
@@ -114,7 +129,8 @@ impl ContextMerger {
 
     /// Adds a stack, root first, in which `None` stands for frames that are left out.
     pub fn add_stack(&mut self, stack: impl Iterator<Item = Option<Chain>>, mib: u32, age: u32) {
-        let (mut hash, mut follows_gap) = (0u64, false);
+        let mut hash = 0;
+        let mut follows_gap = false;
         self.scratch.clear();
         for chain in stack {
             let Some(Chain(chain)) = chain else {
@@ -124,7 +140,7 @@ impl ContextMerger {
             if let Some(&caller) = self.scratch.last() {
                 let usage = &mut self.uses[caller as usize];
                 usage.is_caller = true;
-                // Across a gap, the next frame is not what the call reached.
+                // If the frames of a foreign library were left out here, this chain is not the callee.
                 if self.derive_callees
                     && !follows_gap
                     && let Some(callee) = self.chains[chain as usize].last()
@@ -133,8 +149,8 @@ impl ContextMerger {
                     usage.callees.insert(at, callee.function);
                 }
             }
-            let (own, shift) = self.uses[chain as usize].hash;
-            (hash, follows_gap) = (hash.wrapping_mul(shift).wrapping_add(own), false);
+            hash = self.uses[chain as usize].hash.after(hash);
+            follows_gap = false;
             self.scratch.push(chain);
         }
         let Some(&leaf) = self.scratch.last() else { return };
@@ -160,7 +176,9 @@ impl ContextMerger {
         drop(hashes);
         let mut is_context = vec![true; self.stacks.len()];
         is_context[..self.chains.len()].fill(false);
-        twins.values().flatten().for_each(|&twin| is_context[twin as usize] = false);
+        for &twin in twins.values().flatten() {
+            is_context[twin as usize] = false;
+        }
         let contexts: Vec<u32> =
             order.iter().copied().filter(|&stack| is_context[stack as usize]).collect();
 
@@ -170,18 +188,7 @@ impl ContextMerger {
             || sums.gather(spellings.iter().map(|spelling| spelling.mib as usize)),
             || self.records(contexts.iter().zip(&spellings), &twins),
         );
-        let mut frames: Vec<Frame> = self.chains.concat();
-        frames.sort_unstable();
-        frames.dedup();
-        let mut chains = Ragged::default();
-        for chain in &self.chains {
-            chains.push(
-                chain
-                    .iter()
-                    .rev()
-                    .map(|frame| frames.partition_point(|other| other < frame) as u32),
-            );
-        }
+        let (frames, chains) = self.number_frames();
         HeapRecords {
             frames,
             chains,
@@ -195,6 +202,19 @@ impl ContextMerger {
         }
     }
 
+    /// The distinct frames in order, and each chain as indexes of them, outermost first.
+    fn number_frames(&self) -> (Vec<Frame>, Ragged<u32>) {
+        let mut frames: Vec<Frame> = self.chains.concat();
+        frames.sort_unstable();
+        frames.dedup();
+        let index_of = |frame: &Frame| frames.partition_point(|other| other < frame) as u32;
+        let mut chains = Ragged::default();
+        for chain in &self.chains {
+            chains.push(chain.iter().rev().map(index_of));
+        }
+        (frames, chains)
+    }
+
     fn spelling(&self, stack: u32) -> Spelling {
         self.spellings[stack as usize - self.chains.len()]
     }
@@ -204,8 +224,8 @@ impl ContextMerger {
         self.stacks.chains(stack).rev().flat_map(|chain| &self.chains[chain]).copied()
     }
 
-    /// Finds the stacks that are one context, and folds their statistics into those of the one
-    /// with the lowest id. Returns that stack's others.
+    /// Finds the spellings of each context, and folds their statistics into those of the one that
+    /// is written. Returns, for each such stack, its *twins*: the other spellings.
     fn merge_twins(
         &self,
         hashes: &mut [(u64, u32)],
@@ -219,22 +239,23 @@ impl ContextMerger {
             for equal in alike.chunk_by(|a, b| locations(a.1).eq(locations(b.1))) {
                 let mut stacks: Vec<u32> = equal.iter().map(|(_, stack)| *stack).collect();
                 let sum = fold(stacks.iter().map(|&stack| self.spelling(stack)), sums);
-                if stacks
-                    .iter()
-                    .any(|&stack| self.stacks.chains(stack).ne(self.stacks.chains(stacks[0])))
-                {
-                    stacks.sort_by_cached_key(|&stack| {
-                        (
-                            StackId::of_frames(self.frames(stack)),
-                            Vec::from_iter(self.stacks.chains(stack)),
-                        )
-                    });
-                }
+                self.put_lowest_id_first(&mut stacks);
                 sums.set(self.spelling(stacks[0]).mib as usize, &sum);
                 twins.insert(stacks.remove(0), stacks);
             }
         }
         twins
+    }
+
+    /// Spellings differ in their inline flags, and the choice must not depend on their order.
+    fn put_lowest_id_first(&self, stacks: &mut [u32]) {
+        let chains = |stack: u32| self.stacks.chains(stack);
+        if stacks.iter().all(|&stack| chains(stack).eq(chains(stacks[0]))) {
+            return;
+        }
+        stacks.sort_by_cached_key(|&stack| {
+            (StackId::of_frames(self.frames(stack)), Vec::from_iter(chains(stack)))
+        });
     }
 
     /// The leaf chain ends at the first function that was not inlined, and each of its functions
@@ -245,6 +266,7 @@ impl ContextMerger {
         twins: &FxHashMap<u32, Vec<u32>>,
     ) -> BTreeMap<Guid, Record> {
         let mut alloc_sites = indexmap::IndexMap::<Guid, Vec<u32>, FxBuildHasher>::default();
+        // For each chain, the indexes in `alloc_sites` of its functions.
         let mut homes = Ragged::default();
         for chain in &self.chains {
             homes.push(
@@ -259,9 +281,9 @@ impl ContextMerger {
         for (context, (stack, spelling)) in (0..).zip(contexts) {
             let others = twins.get(stack).into_iter().flatten().map(|&twin| self.spelling(twin));
             for Spelling { leaf, mib, .. } in others.chain([*spelling]) {
-                homes[leaf.0 as usize]
-                    .iter()
-                    .for_each(|&home| add(&mut alloc_sites[home], context));
+                for &home in &homes[leaf.0 as usize] {
+                    add(&mut alloc_sites[home], context);
+                }
                 for home in self.declared_homes.get(&mib).into_iter().flatten() {
                     add(alloc_sites.entry(*home).or_default(), context);
                 }
@@ -278,10 +300,13 @@ impl ContextMerger {
     fn call_sites(&self) -> BTreeMap<Guid, Record> {
         let mut calls = self.declared_calls.clone();
         for ((stack, chain), usage) in (0..).zip(&self.chains).zip(&self.uses) {
-            let callers = match (usage.is_caller, usage.is_leaf) {
-                (true, _) => &chain[..],
-                (false, true) => &chain[1..],
-                (false, false) => &[],
+            let callers = if usage.is_caller {
+                &chain[..]
+            } else if usage.is_leaf {
+                // Its innermost frame allocates, which is no call site.
+                &chain[1..]
+            } else {
+                &[]
             };
             for frame in callers {
                 calls.entry((frame.function, stack)).or_default().extend(&usage.callees);

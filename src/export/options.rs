@@ -1,0 +1,83 @@
+//! What to export, and which options go together.
+
+use std::path::PathBuf;
+
+use crate::error::{Error, Result};
+use crate::model::kind::Kind;
+use crate::pgo::undrift::Undrift;
+use crate::sum::sample::SampleOptions;
+
+/// What an export writes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ExportFormat {
+    /// An indexed heap profile, for clang's `-fmemory-profile-use`.
+    #[default]
+    Indexed,
+    /// A heap profile as the YAML that `llvm-profdata merge` takes.
+    Yaml,
+    /// The text form of the selected runs' kind.
+    Text,
+    /// A sample profile in the extensible binary form, for clang's `-fprofile-sample-use`.
+    ExtBinary,
+    /// A sample profile in the older, raw binary form.
+    RawBinary,
+    /// Runs of either kind for `pprof`, with every measure and inline frames.
+    Pprof,
+    /// Runs of either kind as folded stacks, in bytes or samples.
+    Folded,
+}
+
+impl ExportFormat {
+    /// `None` if it suits either kind.
+    pub(super) fn kind(self) -> Option<Kind> {
+        match self {
+            Self::Indexed | Self::Yaml => Some(Kind::Heap),
+            Self::ExtBinary | Self::RawBinary => Some(Kind::Sample),
+            Self::Text | Self::Pprof | Self::Folded => None,
+        }
+    }
+}
+
+/// How to export. Start from `default()` and set what differs.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ExportOptions {
+    /// What to write.
+    pub format: ExportFormat,
+    /// The release of LLVM, from 16 to 23, that must be able to read the file.
+    pub for_llvm: Option<u32>,
+    /// The version of an indexed profile's MemProf section, from 0 to 4. By default the newest
+    /// that `for_llvm` reads, or else 3, which LLVM 19 to 23 read.
+    pub memprof_version: Option<u32>,
+    /// Put every statistic in an indexed profile, not just the four that the compiler uses.
+    pub full_schema: bool,
+    /// An indexed instrumentation profile, whose counters the output is to hold as well.
+    pub with_instr: Option<PathBuf>,
+    /// The build to move heap runs to.
+    pub undrift: Option<Undrift>,
+    /// What applies to sample runs alone.
+    pub sample: SampleOptions,
+}
+
+impl ExportOptions {
+    /// An option that would do nothing is a mistake.
+    pub(super) fn check_for(&self, kind: Kind) -> Result<()> {
+        let other = match kind {
+            Kind::Heap if self.sample != SampleOptions::default() => Kind::Sample,
+            Kind::Sample if self.has_heap_options() => Kind::Heap,
+            _ => return Ok(()),
+        };
+        Err(Error::argument(
+            format!("options for {other} profiles were given, but this is a {kind} profile"),
+            "leave them out; --help groups the options by kind",
+        ))
+    }
+
+    fn has_heap_options(&self) -> bool {
+        self.memprof_version.is_some()
+            || self.full_schema
+            || self.with_instr.is_some()
+            || self.undrift.is_some()
+    }
+}

@@ -1,0 +1,220 @@
+//! Selected heap runs, summed by stack, rewritten to what the compiler sees, and merged.
+
+mod contexts;
+mod groups;
+mod stored_runs;
+mod sums;
+
+use std::collections::BTreeMap;
+
+use rusqlite::Connection;
+use rustc_hash::FxHashSet;
+
+use super::warn_of_builds;
+use crate::error::{Result, Warning};
+use crate::model::heap::data_access::DataAccessProfile;
+use crate::model::heap::mib::{Field, FieldSet};
+use crate::model::heap::records::HeapRecords;
+use crate::pgo::undrift::Undrift;
+use crate::pgo::undrift::maps::{Maps, MovedChain};
+use crate::pgo::undrift::moves::Fate;
+use crate::pgo::undrift::tally::Tally;
+use crate::warehouse::heap::{declared, load};
+use crate::warehouse::runs::selection::{Selected, SelectedRun};
+use contexts::{Chain, ContextMerger};
+use groups::Group;
+use stored_runs::InWarehouse;
+use sums::{SummedStacks, Sums};
+
+/// What the output can hold, so that nothing else is computed.
+#[derive(Clone, Copy, Debug)]
+pub struct Wanted {
+    pub fields: FieldSet,
+    pub callees: bool,
+    /// Whether to fill in [`Loaded::calls_of_new`].
+    pub allocators: bool,
+}
+
+impl Wanted {
+    pub const LEAST: Self = Self { fields: FieldSet::ESSENTIAL, callees: false, allocators: false };
+}
+
+#[derive(Debug)]
+pub struct Loaded {
+    pub records: HeapRecords,
+    /// The locations of the leaf frames that call `operator new`, or whose allocator is unknown.
+    pub calls_of_new: FxHashSet<[u64; 2]>,
+    /// Empty without an undrift.
+    pub tally: Tally,
+}
+
+/// The sum of the selected runs, moved to a new build if `undrift` is given.
+pub fn load(
+    db: &Connection,
+    selected: &mut Selected,
+    wanted: Wanted,
+    undrift: Option<&Undrift>,
+) -> Result<Loaded> {
+    let Some(undrift) = undrift else {
+        warn_of_builds(selected);
+        return sum(db, &selected.runs, wanted, None, &mut selected.warnings);
+    };
+    let maps = undrift.maps(&InWarehouse { db, runs: &selected.runs }, &mut selected.warnings)?;
+    let loaded = sum(db, &selected.runs, wanted, Some(&maps), &mut selected.warnings)?;
+    undrift.check_matched(&loaded.tally)?;
+    Ok(loaded)
+}
+
+/// `maps` are those of an undrift.
+fn sum(
+    db: &Connection,
+    runs: &[SelectedRun],
+    wanted: Wanted,
+    maps: Option<&Maps>,
+    warnings: &mut Vec<Warning>,
+) -> Result<Loaded> {
+    let groups = groups::of(db, runs, maps)?;
+    let chains = groups.iter().map(|group| group.chains(db, maps)).collect::<Result<Vec<_>>>()?;
+    let written = chains.iter().flat_map(BTreeMap::values).map(|chain| chain.frames.clone());
+    let mut summing = Summing {
+        db,
+        wanted,
+        is_undrifted: maps.is_some(),
+        merger: ContextMerger::new(written.collect(), wanted.callees),
+        sums: Sums::new(wanted.fields),
+        data_accesses: DataAccessProfile::default(),
+        calls_of_new: FxHashSet::default(),
+        tally: Tally::default(),
+    };
+    for (group, chains) in groups.iter().zip(&chains) {
+        summing.add_group(group, chains)?;
+    }
+    Ok(summing.finish(warnings))
+}
+
+/// What each callsite of a group becomes. The vectors are indexed by callsite key.
+struct Rewrites<'a> {
+    moved: &'a BTreeMap<u32, MovedChain>,
+    /// `None` for a callsite that is not exported.
+    chains: Vec<Option<Chain>>,
+    fates: Vec<Fate>,
+}
+
+impl<'a> Rewrites<'a> {
+    fn new(moved: &'a BTreeMap<u32, MovedChain>, merger: &ContextMerger) -> Self {
+        let size = moved.last_key_value().map_or(0, |(key, _)| *key as usize + 1);
+        let mut chains = vec![None; size];
+        let mut fates = vec![Fate::Unmoved; size];
+        for (&key, chain) in moved {
+            chains[key as usize] = merger.chain(&chain.frames);
+            fates[key as usize] = chain.fate;
+        }
+        Self { moved, chains, fates }
+    }
+
+    fn chain(&self, key: u32) -> Option<Chain> {
+        self.chains.get(key as usize).copied().flatten()
+    }
+
+    fn fate(&self, key: u32) -> Fate {
+        self.fates.get(key as usize).copied().unwrap_or(Fate::Unmoved)
+    }
+
+    /// Accounts for a stack, unless none of it is exported.
+    fn tally(&self, callsites: &[u32], bytes: Option<u64>, tally: &mut Tally) {
+        if callsites.iter().all(|&key| self.chain(key).is_none()) {
+            return;
+        }
+        let worst = callsites.iter().map(|&key| self.fate(key)).max().unwrap_or(Fate::Unmoved);
+        let unsure = callsites.iter().filter(|&&key| self.fate(key) > Fate::Paired);
+        tally.add(worst, unsure.flat_map(|key| &self.moved[key].unsure), bytes);
+    }
+}
+
+struct Summing<'a> {
+    db: &'a Connection,
+    wanted: Wanted,
+    is_undrifted: bool,
+    merger: ContextMerger,
+    sums: Sums,
+    data_accesses: DataAccessProfile,
+    calls_of_new: FxHashSet<[u64; 2]>,
+    tally: Tally,
+}
+
+impl Summing<'_> {
+    fn add_group(&mut self, group: &Group<'_>, moved: &BTreeMap<u32, MovedChain>) -> Result<()> {
+        let rewrites = Rewrites::new(moved, &self.merger);
+        let stacks = self.sums.add_group(self.db, group)?;
+        let mut without_new = FxHashSet::default();
+        for member in &group.members {
+            self.add_declared(member.run, &stacks, &rewrites)?;
+            if self.wanted.allocators {
+                without_new.extend(load::stacks_without_new(self.db, member.run.id)?);
+            }
+        }
+
+        let mut leaves_of_new = FxHashSet::default();
+        self.merger.reserve(stacks.keys.len());
+        load::for_each_stack(self.db, &stacks.keys, |index, callsites| {
+            let summed = stacks.sums[index];
+            let root_first = callsites.iter().rev().map(|&key| rewrites.chain(key));
+            self.merger.add_stack(root_first, summed.mib, summed.last_run);
+            if self.wanted.allocators && !without_new.contains(&stacks.keys[index]) {
+                leaves_of_new.extend(callsites.first().copied());
+            }
+            if self.is_undrifted {
+                let bytes = self.sums.get(summed.mib).get(Field::TotalSize);
+                rewrites.tally(callsites, bytes, &mut self.tally);
+            }
+            Ok(())
+        })?;
+        for (&key, leaf) in moved {
+            if leaves_of_new.contains(&key) && !load::is_on_line_zero(self.db, key)? {
+                self.calls_of_new.insert(leaf.frames[0].location_words());
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds what an imported profile says beyond its stacks.
+    fn add_declared(
+        &mut self,
+        run: &SelectedRun,
+        stacks: &SummedStacks,
+        rewrites: &Rewrites<'_>,
+    ) -> Result<()> {
+        for (key, function) in declared::alloc_sites(self.db, run.id)? {
+            if let Ok(index) = stacks.keys.binary_search(&key) {
+                self.merger.declare_alloc_site(function, stacks.sums[index].mib);
+            }
+        }
+        for ((function, key), callees) in declared::call_sites(self.db, run.id)? {
+            if let Some(chain) = rewrites.chain(key) {
+                self.merger.declare_call_site(function, chain, &callees);
+            }
+        }
+        self.data_accesses.merge(declared::data_accesses(self.db, run.id)?, run.weight);
+        Ok(())
+    }
+
+    fn finish(self, warnings: &mut Vec<Warning>) -> Loaded {
+        self.sums.warn(warnings);
+        let mut records = self.merger.finish(self.sums.into_list());
+        records.data_accesses = self.data_accesses;
+        let capped = records.mibs.fit_to_file();
+        if capped > 0 {
+            warnings.push(Warning::new(
+                format!("a sum past the format's 32 bits was capped in {capped} of the contexts; averages are kept"),
+                "select fewer runs or use smaller weights for exact counts",
+            ));
+        }
+        if records.records.is_empty() && records.data_accesses.len() == 0 {
+            warnings.push(Warning::new(
+                "no allocation has a frame in the program's own code, so the profile gives no hints",
+                "check the warnings of the ingest, and the unresolved_addresses view",
+            ));
+        }
+        Loaded { records, calls_of_new: self.calls_of_new, tally: self.tally }
+    }
+}

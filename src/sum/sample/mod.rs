@@ -1,0 +1,105 @@
+//! Selected sample runs, merged and converted by LLVM's rules.
+
+mod flags;
+mod options;
+
+use std::num::NonZeroUsize;
+
+use rusqlite::Connection;
+
+use crate::error::{Result, Warning};
+use crate::model::sample::merge::Merger;
+use crate::model::sample::summary::Summary;
+use crate::model::sample::{Names, SampleProfile};
+use crate::pgo::cold::{self, ColdPolicy};
+use crate::pgo::layout;
+use crate::warehouse::runs::selection::SelectedRun;
+use crate::warehouse::sample;
+pub use options::{SampleLayout, SampleOptions};
+
+pub fn load(
+    db: &Connection,
+    runs: &[SelectedRun],
+    options: &SampleOptions,
+    warnings: &mut Vec<Warning>,
+) -> Result<SampleProfile> {
+    let mut sum = SampleProfile { flags: flags::in_common(db, runs)?, ..SampleProfile::default() };
+    for run in runs {
+        let SampleProfile { records, names, symbols, .. } = sample::load::load(db, run.id)?;
+        sum.names.0.extend(names.0);
+        sum.symbols.extend(symbols);
+        let mut merger = Merger::new(options.unite_attributes);
+        if sum.records.is_empty() && run.weight == 1 {
+            sum.records = records;
+        } else {
+            for (context, record) in records {
+                merger.add(&mut sum.records, context, record, run.weight);
+            }
+        }
+        let subject = format!("run {} ({})", run.id, run.run.source);
+        let hint = "the first run's are kept; --attributes union combines them";
+        report(merger, &subject, hint, &sum.names, warnings);
+    }
+
+    let mut merger = Merger::new(options.unite_attributes);
+    convert(&mut sum, options, &mut merger);
+    let hint = "attributes describe a context, and go with it";
+    report(merger, "the conversion", hint, &sum.names, warnings);
+    sum.flags.is_flow_sensitive |= options.flow_sensitive;
+    sum.flags.is_partial |= options.partial;
+    sum.symbols.extend(options.symbols.iter().cloned());
+    if options.drop_symbols {
+        sum.symbols.clear();
+    }
+    Ok(sum)
+}
+
+fn convert(profile: &mut SampleProfile, options: &SampleOptions, merger: &mut Merger) {
+    if options.trim_cold || options.merge_cold_to_depth.is_some() {
+        let policy = ColdPolicy {
+            threshold: options.cold_count.unwrap_or_else(|| Summary::of(profile).cold_threshold()),
+            merge_to_depth: options.merge_cold_to_depth.map(NonZeroUsize::get),
+            trims: options.trim_cold,
+        };
+        cold::shrink(profile, policy, merger);
+    }
+    match options.layout {
+        Some(SampleLayout::Flat) => layout::flatten(profile, merger),
+        Some(nested) => layout::nest(profile, nested == SampleLayout::NestedWithBases, merger),
+        None => {}
+    }
+}
+
+/// Warns of what the merger lost while it worked on `subject`.
+fn report(
+    mut merger: Merger,
+    subject: &str,
+    attributes_hint: &str,
+    names: &Names,
+    warnings: &mut Vec<Warning>,
+) {
+    merger.mismatches.sort();
+    warnings.extend(merger.mismatches.iter().map(|path| {
+        Warning::new(
+            format!(
+                "{subject}: checksum mismatch, so the record of {} is dropped",
+                names.display_context(path)
+            ),
+            "the function's control flow differs between builds, and the first one's is kept",
+        )
+    }));
+    let count = merger.saturated_counts;
+    if count > 0 {
+        warnings.push(Warning::new(
+            format!("{subject}: an overflow leaves {count} of the counts at 2^64-1"),
+            "use fewer runs or smaller weights",
+        ));
+    }
+    let count = merger.lost_attributes;
+    if count > 0 {
+        warnings.push(Warning::new(
+            format!("{subject}: attributes are lost in {count} of the records"),
+            attributes_hint,
+        ));
+    }
+}
