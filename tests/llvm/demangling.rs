@@ -21,7 +21,8 @@ fn compare(sandbox: &Sandbox, list_symbols: &str, fewest: usize) {
     let mut compared = 0;
     for (symbol, theirs) in symbols.lines().zip(names.lines()) {
         if theirs != symbol {
-            let ours = &ours[symbol];
+            // The variants of a constructor demangle alike, and so have tags.
+            let ours = ours[symbol].rsplit_once(" #").map_or(&*ours[symbol], |(name, _)| name);
             assert!(agree(ours, theirs), "{symbol}\n ours: {ours}\n LLVM: {theirs}");
             compared += 1;
         }
