@@ -23,7 +23,7 @@ impl Answer {
         self.table.rows.iter().map(|cells| Row { columns: &self.table.columns, cells })
     }
 
-    /// The table with the measure's name in place of `amount`, such as `old_bytes` for `old_amount`.
+    /// The table, with the measure in place of `amount` in its columns, as in `old_bytes`.
     pub fn table_by_measure(&self) -> Table {
         let mut table = self.table.clone();
         if let Some(measure) = self.about.measure {

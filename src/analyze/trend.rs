@@ -60,7 +60,7 @@ pub struct Point {
     pub amount: Option<i64>,
     /// The amount less that of the point before.
     pub change: Option<i64>,
-    /// Whether this is the first point with the largest change, up or down. None is if all are equal.
+    /// Whether this point has the largest change, up or down. Of equal ones, the first counts.
     pub is_largest_step: bool,
 }
 
