@@ -1,3 +1,16 @@
+{#
+  `later_columns` gives, for each table that has any, the types of the columns that older files lack.
+  A view that shows such a column reads its table through this macro, which supplies the column even
+  if no file has it.
+#}
+{% macro with_later_columns(table) %}
+{% if table in later_columns %}
+(FROM _of_runs('{{ table }}')
+{%- for column, type in later_columns[table] | items %} UNION ALL BY NAME SELECT NULL::{{ type }} AS {{ column }} WHERE false{% endfor %})
+{%- else %}
+_of_runs('{{ table }}')
+{%- endif %}
+{% endmacro %}
 -- The public views of memprof-db, over a Parquet folder. In a stock DuckDB client:
 --
 --   SET VARIABLE memprof_folder = 'path/to/folder';
@@ -24,7 +37,7 @@ CREATE MACRO _pattern(name) AS
   regexp_replace(coalesce(getvariable('memprof_folder'), '.'), '[\[*?]', '[\0]', 'g') || '/runs/run=*/' || name || '.parquet';
 CREATE MACRO _run_of(path) AS regexp_extract(path, 'run=([^/]*)/[^/]*$', 1);
 -- Hive partitioning would make a column of every `key=value` in the folder's own path too.
-CREATE MACRO _rows(name) AS TABLE FROM read_parquet(_pattern(name), hive_partitioning = false, filename = true);
+CREATE MACRO _rows(name) AS TABLE FROM read_parquet(_pattern(name), hive_partitioning = false, filename = true{{ ", union_by_name = true" if later_columns else "" }});
 CREATE MACRO _files(name) AS TABLE SELECT * EXCLUDE (filename), _run_of(filename) AS run FROM _rows(name);
 
 -- Each warehouse tags the symbols whose printed names agree, but only among those that it knows.
@@ -82,32 +95,10 @@ SELECT
   leaf.name AS function,
   owner.name AS owner,
   allocator,
-  clamped(alloc_count) AS alloc_count,
-  clamped(total_access_count) AS total_access_count,
-  clamped(min_access_count) AS min_access_count,
-  clamped(max_access_count) AS max_access_count,
-  clamped(total_size) AS total_size,
-  clamped(min_size) AS min_size,
-  clamped(max_size) AS max_size,
-  clamped(alloc_timestamp) AS alloc_timestamp,
-  clamped(dealloc_timestamp) AS dealloc_timestamp,
-  clamped(total_lifetime) AS total_lifetime,
-  clamped(min_lifetime) AS min_lifetime,
-  clamped(max_lifetime) AS max_lifetime,
-  clamped(alloc_cpu_id) AS alloc_cpu_id,
-  clamped(dealloc_cpu_id) AS dealloc_cpu_id,
-  clamped(num_migrated_cpu) AS num_migrated_cpu,
-  clamped(num_lifetime_overlaps) AS num_lifetime_overlaps,
-  clamped(num_same_alloc_cpu) AS num_same_alloc_cpu,
-  clamped(num_same_dealloc_cpu) AS num_same_dealloc_cpu,
-  clamped(data_type_id) AS data_type_id,
-  clamped(total_access_density) AS total_access_density,
-  clamped(min_access_density) AS min_access_density,
-  clamped(max_access_density) AS max_access_density,
-  clamped(total_lifetime_access_density) AS total_lifetime_access_density,
-  clamped(min_lifetime_access_density) AS min_lifetime_access_density,
-  clamped(max_lifetime_access_density) AS max_lifetime_access_density
-FROM _of_runs('alloc_sites')
+  {% for statistic in statistics %}
+  clamped({{ statistic }}) AS {{ statistic }}{{ "" if loop.last else "," }}
+  {% endfor %}
+FROM {{ with_later_columns("alloc_sites") }}
 LEFT JOIN _functions leaf ON leaf.guid = leaf_guid
 LEFT JOIN _functions owner ON owner.guid = owner_guid;
 
@@ -129,19 +120,12 @@ SELECT
   run_id,
   name AS function,
   hex_id(guid) AS guid,
-  clamped(self_bytes) AS self_bytes,
-  clamped(inclusive_bytes) AS inclusive_bytes,
-  clamped(owned_bytes) AS owned_bytes,
-  clamped(self_allocs) AS self_allocs,
-  clamped(inclusive_allocs) AS inclusive_allocs,
-  clamped(owned_allocs) AS owned_allocs,
-  clamped(self_accesses) AS self_accesses,
-  clamped(inclusive_accesses) AS inclusive_accesses,
-  clamped(owned_accesses) AS owned_accesses,
-  clamped(self_lifetime) AS self_lifetime,
-  clamped(inclusive_lifetime) AS inclusive_lifetime,
-  clamped(owned_lifetime) AS owned_lifetime
-FROM _of_runs('function_costs') JOIN _functions USING (guid);
+  {% for measure in heap_measures %}
+  clamped(self_{{ measure.name }}) AS self_{{ measure.name }},
+  clamped(inclusive_{{ measure.name }}) AS inclusive_{{ measure.name }},
+  clamped(owned_{{ measure.name }}) AS owned_{{ measure.name }}{{ "" if loop.last else "," }}
+  {% endfor %}
+FROM {{ with_later_columns("function_costs") }} JOIN _functions USING (guid);
 
 CREATE VIEW context_classes AS
 SELECT run_id, context_id, context_class(alloc_count, total_lifetime, total_lifetime_access_density) AS class, * EXCLUDE (run_id, context_id)
@@ -160,8 +144,13 @@ FROM (
 );
 
 CREATE VIEW heap_totals AS
-SELECT run_id, contexts, clamped(bytes) AS bytes, clamped(allocs) AS allocs, clamped(accesses) AS accesses, clamped(lifetime) AS lifetime
-FROM _of_runs('run') WHERE kind = 'heap';
+SELECT
+  run_id,
+  contexts,
+  {% for measure in heap_measures %}
+  clamped({{ measure.name }}) AS {{ measure.name }}{{ "" if loop.last else "," }}
+  {% endfor %}
+FROM {{ with_later_columns("run") }} WHERE kind = 'heap';
 
 CREATE VIEW callsites AS
 SELECT c.run_id, name AS function, hex_id(c.guid) AS guid, hex_id(c.callsite_id) AS callsite_id, used.is_own

@@ -2,7 +2,7 @@
 -- copies these afresh, along with `functions`, `callsites` and `source_lines`.
 
 -- @table run_ids run:text run_id
-SELECT run_id || '-' || revision || '-' || substr(digest, 1, 32) || '-' || time, run_id FROM run WHERE ?1 IS NULL;
+SELECT run_id || '-' || revision || '-' || substr(digest, 1, 32) || '-' || time AS run, run_id FROM run WHERE ?1 IS NULL;
 
 -- @table run_labels run_id key:text value:text
 SELECT * FROM run_labels WHERE ?1 IS NULL;

@@ -1,15 +1,36 @@
 -- The tables of a run in a Parquet folder, and how each is read from the warehouse. ?1 is the run.
 --
--- A column is a signed 64-bit integer unless it says otherwise. Ids and counts are unsigned values
+-- `@table` gives the file's name and its columns, which the query below it supplies by name. A
+-- column is a signed 64-bit integer unless it says otherwise. Ids and counts are unsigned values
 -- stored by their bits. A list arrives here as JSON. Where ?1 is NULL, `functions`, `callsites` and
 -- `source_lines` give what the whole warehouse knows.
+--
+-- A new column goes after `@later`. Older files lack it, and it is read as NULL from them. The
+-- columns before `@later` never move, since the first release finds them by their place.
+--
+-- `id_bits` turns an id's hex digits into its bits, and `reversed` reverses the bytes of a text.
+-- `anchor_offsets`, `anchor_columns` and `anchor_callees` each give one part of every call in a list.
+{% set names = heap_measures | map(attribute="name") | list %}
+{% set first_measures = names[:4] %}
+{% set later_measures = names[4:] %}
+{% set first_statistics = statistics[:25] %}
+{% set later_statistics = statistics[25:] %}
+{% macro costs(measures, separator) %}
+{% for role in ["self", "inclusive", "owned"] %}
+{% for measure in measures %}{{ separator }}{{ role }}_{{ measure }}{% endfor %}
+{% endfor %}
+{% endmacro %}
+{% macro of_callers(column) %}
+(SELECT json_group_array((SELECT {{ column }} FROM sample_frame JOIN function USING (function_key) WHERE frame_key = value)) FROM json_each(callers))
+{%- endmacro %}
 
 -- @table run kind:text format:text source:text digest:text repeat sequence time program:text build_id:text
---   contexts bytes allocs accesses lifetime samples is_context_sensitive is_probe_based is_preinlined
+--   contexts {{ first_measures | join(" ") }} samples is_context_sensitive is_probe_based is_preinlined
 --   is_flow_sensitive is_partial has_names
+--   @later {{ later_measures | join(" ") }}
 SELECT
-  kind, format, source, digest, repeat, run_id, time, program, build_id, coalesce(h.contexts, s.contexts),
-  bytes, allocs, accesses, lifetime, samples, is_context_sensitive, is_probe_based, is_preinlined,
+  kind, format, source, digest, repeat, run_id AS sequence, time, program, build_id, coalesce(h.contexts, s.contexts) AS contexts,
+  {{ names | join(", ") }}, samples, is_context_sensitive, is_probe_based, is_preinlined,
   is_flow_sensitive, is_partial, has_names
 FROM run LEFT JOIN heap_total h USING (run_id) LEFT JOIN sample_run s USING (run_id)
 WHERE run_id = ?1;
@@ -18,11 +39,13 @@ WHERE run_id = ?1;
 SELECT key, value FROM label WHERE run_id = ?1;
 
 -- @table modules build_id:text name:text is_own
-SELECT build_id, module, is_own FROM run_modules WHERE run_id = ?1;
+SELECT build_id, module AS name, is_own FROM run_modules WHERE run_id = ?1;
 
 -- @table functions guid canonical_guid name:text linkage_name:text library:text is_own is_wrapper
 --   unresolved_build_id:text unresolved_address unresolved_reason:text
-SELECT guid, canonical_guid, name, linkage_name, library, is_own, is_wrapper, build_id, address, reason
+SELECT
+  guid, canonical_guid, name, linkage_name, library, is_own, is_wrapper,
+  build_id AS unresolved_build_id, address AS unresolved_address, reason AS unresolved_reason
 FROM function LEFT JOIN unresolved_address USING (function_key) LEFT JOIN build USING (build_key)
 WHERE ?1 IS NULL OR function_key IN (
   SELECT function_key FROM run_callsite JOIN callsite_frame USING (callsite_key) JOIN frame USING (frame_key) WHERE run_id = ?1
@@ -37,7 +60,7 @@ WHERE ?1 IS NULL OR function_key IN (
 ORDER BY name;
 
 -- @table callsites callsite_id position guid line_offset column_number is_inline is_own
-SELECT id_bits(callsite_id), position, guid, line_offset, column_number, is_inline, r.is_own
+SELECT id_bits(callsite_id) AS callsite_id, position, guid, line_offset, column_number, is_inline, r.is_own
 FROM callsite c
 JOIN _export_chains USING (callsite_key)
 LEFT JOIN run_callsite r ON r.run_id = ?1 AND r.callsite_key = c.callsite_key
@@ -45,85 +68,77 @@ WHERE ?1 IS NULL OR r.run_id = ?1
 ORDER BY c.callsite_key, position;
 
 -- @table source_lines build_id:text guid line_offset column_number is_inline file:text line
-SELECT build_id, guid, line_offset, column_number, is_inline, path, line
+SELECT build_id, guid, line_offset, column_number, is_inline, path AS file, line
 FROM source_line JOIN build USING (build_key) JOIN source_file USING (file_key)
 JOIN frame USING (frame_key) JOIN function USING (function_key)
 WHERE ?1 IS NULL OR build_key IN (SELECT build_key FROM run_module WHERE run_id = ?1)
   AND frame_key IN (SELECT frame_key FROM run_callsite JOIN callsite_frame USING (callsite_key) WHERE run_id = ?1);
 
 -- @table alloc_sites stack_id context_id leaf_guid owner_guid allocator:text callsites:list
---   alloc_count total_access_count min_access_count max_access_count total_size min_size max_size
---   alloc_timestamp dealloc_timestamp total_lifetime min_lifetime max_lifetime alloc_cpu_id
---   dealloc_cpu_id num_migrated_cpu num_lifetime_overlaps num_same_alloc_cpu num_same_dealloc_cpu
---   data_type_id total_access_density min_access_density max_access_density
---   total_lifetime_access_density min_lifetime_access_density max_lifetime_access_density
+--   {{ first_statistics | join(" ") }}
+--   @later {{ later_statistics | join(" ") }}
 SELECT
-  id_bits(stack_id), context_id, (SELECT guid FROM function WHERE function_key = leaf_key),
-  (SELECT guid FROM function WHERE function_key = owner_key),
-  (SELECT name FROM allocator WHERE allocator_key = a.allocator_key), callsites,
-  alloc_count, total_access_count, min_access_count, max_access_count, total_size, min_size,
-  max_size, alloc_timestamp, dealloc_timestamp, total_lifetime, min_lifetime, max_lifetime,
-  alloc_cpu_id, dealloc_cpu_id, num_migrated_cpu, num_lifetime_overlaps, num_same_alloc_cpu,
-  num_same_dealloc_cpu, data_type_id, total_access_density, min_access_density, max_access_density,
-  total_lifetime_access_density, min_lifetime_access_density, max_lifetime_access_density
+  id_bits(stack_id) AS stack_id,
+  context_id,
+  (SELECT guid FROM function WHERE function_key = leaf_key) AS leaf_guid,
+  (SELECT guid FROM function WHERE function_key = owner_key) AS owner_guid,
+  (SELECT name FROM allocator WHERE allocator_key = a.allocator_key) AS allocator,
+  callsites,
+  {{ statistics | join(", ") }}
 FROM alloc_site a CROSS JOIN call_stack USING (stack_key)
 WHERE run_id = ?1
 -- Stacks that share their callers compress well side by side.
 ORDER BY reversed(callsites);
 
 -- @table histograms stack_id counts:list
-SELECT id_bits(stack_id), counts FROM access_histogram JOIN call_stack USING (stack_key) WHERE run_id = ?1;
+SELECT id_bits(stack_id) AS stack_id, counts FROM access_histogram JOIN call_stack USING (stack_key) WHERE run_id = ?1;
 
 -- @table calls guid callsite_id is_declared callees:list
-SELECT (SELECT guid FROM function WHERE function_key = c.function_key), id_bits(callsite_id), is_declared, (
+SELECT (SELECT guid FROM function WHERE function_key = c.function_key) AS guid, id_bits(callsite_id) AS callsite_id, is_declared, (
   SELECT json_group_array((SELECT guid FROM function WHERE function_key = d.callee_key)) FROM declared_callee d
   WHERE (d.run_id, d.function_key, d.callsite_key) = (c.run_id, c.function_key, c.callsite_key)
-)
+) AS callees
 FROM function_call c JOIN callsite USING (callsite_key)
 WHERE run_id = ?1;
 
 -- @table declared_sites stack_id guid
-SELECT id_bits(stack_id), guid FROM _export_declared_sites JOIN call_stack USING (stack_key) WHERE run_id = ?1;
+SELECT id_bits(stack_id) AS stack_id, guid FROM _export_declared_sites JOIN call_stack USING (stack_key) WHERE run_id = ?1;
 
 -- @table data_accesses symbol:text literal_hash access_count locations:text
 SELECT symbol, literal_hash, access_count, locations FROM data_access WHERE run_id = ?1 ORDER BY position;
 
 -- @table call_lists build_id:text guid line line_offsets:list columns:list callees:list
-SELECT build_id, guid, line, anchor_parts(anchors, 0), anchor_parts(anchors, 1), anchor_parts(anchors, 2)
+SELECT build_id, guid, line, anchor_offsets(anchors) AS line_offsets, anchor_columns(anchors) AS columns, anchor_callees(anchors) AS callees
 FROM call_list JOIN build USING (build_key) JOIN function USING (function_key)
 WHERE build_key IN (SELECT build_key FROM run_module WHERE run_id = ?1 AND is_own) AND function_key IN (
   SELECT function_key FROM run_callsite JOIN callsite_frame USING (callsite_key) JOIN frame USING (frame_key) WHERE run_id = ?1
 );
 
--- @table function_costs guid
---   self_bytes self_allocs self_accesses self_lifetime inclusive_bytes inclusive_allocs
---   inclusive_accesses inclusive_lifetime owned_bytes owned_allocs owned_accesses owned_lifetime
-SELECT
-  guid,
-  self_bytes, self_allocs, self_accesses, self_lifetime, inclusive_bytes, inclusive_allocs,
-  inclusive_accesses, inclusive_lifetime, owned_bytes, owned_allocs, owned_accesses, owned_lifetime
+-- @table function_costs guid{{ costs(first_measures, " ") }}
+--   @later{{ costs(later_measures, " ") }}
+SELECT guid{{ costs(names, ", ") }}
 FROM function_cost JOIN function USING (function_key)
 WHERE run_id = ?1;
 
 -- @table sample_records context_id guid caller_guids:list caller_offsets:list caller_discriminators:list
 --   total head checksum attributes self_samples
 SELECT
-  id_bits(context_id),
-  (SELECT guid FROM function WHERE function_key = c.function_key),
-  (SELECT json_group_array((SELECT guid FROM sample_frame JOIN function USING (function_key) WHERE frame_key = value)) FROM json_each(callers)),
-  (SELECT json_group_array((SELECT line_offset FROM sample_frame JOIN function USING (function_key) WHERE frame_key = value)) FROM json_each(callers)),
-  (SELECT json_group_array((SELECT discriminator FROM sample_frame JOIN function USING (function_key) WHERE frame_key = value)) FROM json_each(callers)),
+  id_bits(context_id) AS context_id,
+  (SELECT guid FROM function WHERE function_key = c.function_key) AS guid,
+  {{ of_callers("guid") }} AS caller_guids,
+  {{ of_callers("line_offset") }} AS caller_offsets,
+  {{ of_callers("discriminator") }} AS caller_discriminators,
   total, head, checksum, attributes, self_samples
 FROM sample_record CROSS JOIN sample_context c USING (context_key)
 WHERE run_id = ?1;
 
 -- @table sample_lines context_id line_offset discriminator samples
-SELECT id_bits(context_id), line_offset, discriminator, samples
+SELECT id_bits(context_id) AS context_id, line_offset, discriminator, samples
 FROM sample_line CROSS JOIN sample_context USING (context_key)
 WHERE run_id = ?1;
 
 -- @table sample_targets context_id line_offset discriminator samples guid is_vtable
-SELECT id_bits(context_id), line_offset, discriminator, samples, (SELECT guid FROM function WHERE function_key = t.function_key), is_vtable
+SELECT id_bits(context_id) AS context_id, line_offset, discriminator, samples, (SELECT guid FROM function WHERE function_key = t.function_key) AS guid, is_vtable
 FROM sample_target t CROSS JOIN sample_context USING (context_key)
 WHERE run_id = ?1;
 

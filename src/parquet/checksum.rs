@@ -22,6 +22,7 @@ fn footer_start(file: &[u8]) -> Option<usize> {
     rest.len().checked_sub(u32::from_le_bytes(*length) as usize)
 }
 
+/// The checksum of the bytes before and after it, as a file holds it.
 fn text(before: &[u8], after: &[u8]) -> String {
     let mut hasher = crc32fast::Hasher::new();
     hasher.update(before);

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::RunFolder;
 use crate::error::Result;
-use crate::format::parquet::Row;
+use crate::format::parquet::{ColumnIndex, Row, Table};
 use crate::model::code::calls::CallList;
 use crate::model::heap::allocations::Allocations;
 use crate::model::heap::data_access::Datum;
@@ -18,174 +18,264 @@ use crate::model::heap::run::{
 use crate::model::ids::{BuildId, Guid, StackId};
 use crate::warehouse::heap::prepared::PreparedRun;
 
-/// The index of each callsite, by its id.
-type Callsites = FxHashMap<u64, u32>;
-
-fn build_id(row: Row<'_>, column: usize) -> Option<BuildId> {
-    BuildId::new(&hex::decode(row.text(column)?).ok()?)
-}
-
-/// From four columns.
-fn frame(row: Row<'_>, first: usize) -> Frame {
-    let [function, line_offset, column, is_inline] =
-        [0, 1, 2, 3].map(|offset| row.bits(first + offset));
-    Frame {
-        function: Guid(function),
-        line_offset: line_offset as u32,
-        column: column as u32,
-        is_inline: is_inline != 0,
-    }
-}
-
-pub fn functions(folder: &RunFolder) -> Result<BTreeMap<Guid, FunctionInfo>> {
-    let describe = |row: Row<'_>| {
-        let unresolved = row.text(9).map(|reason| UnresolvedAddress {
-            build_id: build_id(row, 7),
-            address: row.bits(8),
-            reason,
-        });
-        (
-            Guid(row.bits(0)),
-            FunctionInfo {
-                linkage_name: row.text(3),
-                library: row.text(4),
-                is_own: row.bits(5) != 0,
-                unresolved,
-            },
-        )
-    };
-    Ok(folder.read("functions")?.iter().map(describe).collect())
-}
+/// The compiler keeps only the low 16 bits of a call's line offset.
+const LINE_OFFSET_MASK: u32 = 0xFFFF;
 
 pub fn read(folder: &RunFolder) -> Result<PreparedRun> {
     let mut builder = HeapRunBuilder::default();
     builder.facts.functions = functions(folder)?;
-    let modules = folder.read("modules")?;
-    let modules: BTreeMap<_, _> =
-        modules.iter().filter_map(|row| Some((build_id(row, 0)?, row))).collect();
-    builder.facts.modules = modules
-        .into_iter()
-        .map(|(build_id, row)| RunModule { build_id, name: row.text(1), is_own: row.bits(2) != 0 })
-        .collect();
-    let line = |row: Row<'_>| {
-        Some((
-            (build_id(row, 0)?, frame(row, 1)),
-            SourceLine { file: row.text(5)?, line: row.bits(6) as u32 },
-        ))
-    };
-    builder.facts.source_lines = folder.read("source_lines")?.iter().filter_map(line).collect();
+    builder.facts.modules = modules(folder)?;
+    add_source_lines(folder, &mut builder)?;
     let callsites = add_callsites(folder, &mut builder)?;
-    let mut expected = add_sites(folder, &mut builder, &callsites)?;
-    add_declared(folder, &mut builder, &callsites)?;
+    let mut claimed_ids = add_sites(folder, &mut builder, &callsites)?;
+    add_declared_sites(folder, &mut builder)?;
+    add_declared_calls(folder, &mut builder, &callsites)?;
+    add_data_accesses(folder, &mut builder)?;
 
     let run = PreparedRun::start(builder.finish());
-    expected.sort_unstable();
-    if !run.sites().by_id.iter().map(|site| site.stack_id).eq(expected) {
-        return Err(
-            folder.damaged("alloc_sites", "a stack occurs twice, or its frames do not give its id")
-        );
+    claimed_ids.sort_unstable();
+    if !run.sites().by_id.iter().map(|site| site.stack_id).eq(claimed_ids) {
+        let problem = "a stack occurs twice, or its frames do not give its id";
+        return Err(folder.damaged("alloc_sites", problem));
     }
-    let mut lists = BTreeMap::<BuildId, BTreeMap<Guid, CallList>>::new();
-    for (build, row) in
-        folder.read("call_lists")?.iter().filter_map(|row| Some((build_id(row, 0)?, row)))
-    {
-        let places = row
-            .list(3)
-            .iter()
-            .zip(row.list(4))
-            .map(|(offset, column)| (*offset as u32 & 0xFFFF, *column as u32));
-        let list = lists.entry(build).or_default().entry(Guid(row.bits(1))).or_default();
-        list.line = Some(row.bits(2) as u32);
-        list.anchors.extend(places.zip(row.list(5).iter().map(|callee| Guid(*callee as u64))));
-    }
+    let lists = call_lists(folder)?;
     run.call_lists.get_or_init(|| lists.into_iter().collect());
     Ok(run)
 }
 
-fn add_callsites(folder: &RunFolder, builder: &mut HeapRunBuilder) -> Result<Callsites> {
-    let table = folder.read("callsites")?;
-    let mut rows: Vec<Row<'_>> = table.iter().collect();
-    rows.sort_by_key(|row| (row.bits(0), row.bits(1)));
-    let add = |chain: &[Row<'_>]| {
-        let (id, frames) =
-            (StackId(chain[0].bits(0)), Vec::from_iter(chain.iter().map(|row| frame(*row, 2))));
-        match StackId::of_frames(frames.iter().copied()) == id {
-            true => Ok((id.0, builder.add_callsite(&frames, chain[0].bits(6) != 0))),
-            false => Err(folder
-                .damaged("callsites", format!("callsite {id} lacks a frame, or has a wrong one"))),
+fn read_build_id(row: Row<'_>, column: ColumnIndex) -> Option<BuildId> {
+    BuildId::new(&hex::decode(row.text(column)?).ok()?)
+}
+
+/// The columns that make up a frame, in any table that has frames.
+struct FrameColumns {
+    guid: ColumnIndex,
+    line_offset: ColumnIndex,
+    column_number: ColumnIndex,
+    is_inline: ColumnIndex,
+}
+
+impl FrameColumns {
+    fn of(table: &Table) -> Self {
+        Self {
+            guid: table.column("guid"),
+            line_offset: table.column("line_offset"),
+            column_number: table.column("column_number"),
+            is_inline: table.column("is_inline"),
         }
+    }
+
+    fn read(&self, row: Row<'_>) -> Frame {
+        Frame {
+            function: Guid(row.bits(self.guid)),
+            line_offset: row.bits(self.line_offset) as u32,
+            column: row.bits(self.column_number) as u32,
+            is_inline: row.flag(self.is_inline),
+        }
+    }
+}
+
+pub fn functions(folder: &RunFolder) -> Result<BTreeMap<Guid, FunctionInfo>> {
+    let table = folder.read("functions")?;
+    let guid = table.column("guid");
+    let linkage_name = table.column("linkage_name");
+    let library = table.column("library");
+    let is_own = table.column("is_own");
+    let build_id = table.column("unresolved_build_id");
+    let address = table.column("unresolved_address");
+    let reason = table.column("unresolved_reason");
+    let function = |row: Row<'_>| {
+        let unresolved = row.text(reason).map(|reason| UnresolvedAddress {
+            build_id: read_build_id(row, build_id),
+            address: row.bits(address),
+            reason,
+        });
+        let info = FunctionInfo {
+            linkage_name: row.text(linkage_name),
+            library: row.text(library),
+            is_own: row.flag(is_own),
+            unresolved,
+        };
+        (Guid(row.bits(guid)), info)
     };
-    rows.chunk_by(|a, b| a.bits(0) == b.bits(0)).map(add).collect()
+    Ok(table.iter().map(function).collect())
 }
 
-fn find(folder: &RunFolder, callsites: &Callsites, id: u64, table: &str) -> Result<u32> {
-    callsites.get(&id).copied().ok_or_else(|| {
-        folder.damaged(
-            table,
-            format!("it names the frames of callsite {id:016x}, which callsites.parquet lacks"),
-        )
-    })
+/// In the order of their build ids.
+fn modules(folder: &RunFolder) -> Result<Vec<RunModule>> {
+    let table = folder.read("modules")?;
+    let build_id = table.column("build_id");
+    let name = table.column("name");
+    let is_own = table.column("is_own");
+    let by_build: BTreeMap<BuildId, Row<'_>> =
+        table.iter().filter_map(|row| Some((read_build_id(row, build_id)?, row))).collect();
+    let modules = by_build.into_iter().map(|(build_id, row)| RunModule {
+        build_id,
+        name: row.text(name),
+        is_own: row.flag(is_own),
+    });
+    Ok(modules.collect())
 }
 
-/// Returns the ids that the stacks claim.
+fn add_source_lines(folder: &RunFolder, builder: &mut HeapRunBuilder) -> Result<()> {
+    let table = folder.read("source_lines")?;
+    let build_id = table.column("build_id");
+    let frame = FrameColumns::of(&table);
+    let file = table.column("file");
+    let line = table.column("line");
+    let entry = |row: Row<'_>| {
+        let key = (read_build_id(row, build_id)?, frame.read(row));
+        Some((key, SourceLine { file: row.text(file)?, line: row.bits(line) as u32 }))
+    };
+    builder.facts.source_lines = table.iter().filter_map(entry).collect();
+    Ok(())
+}
+
+/// The index of each callsite in the run, by its id.
+struct Callsites<'a> {
+    folder: &'a RunFolder,
+    indexes: FxHashMap<u64, u32>,
+}
+
+impl Callsites<'_> {
+    /// `table` is the one that names the callsite, and is blamed if there is none.
+    fn find(&self, id: u64, table: &str) -> Result<u32> {
+        self.indexes.get(&id).copied().ok_or_else(|| {
+            let problem =
+                format!("it names the frames of callsite {id:016x}, which callsites.parquet lacks");
+            self.folder.damaged(table, problem)
+        })
+    }
+}
+
+fn add_callsites<'a>(folder: &'a RunFolder, builder: &mut HeapRunBuilder) -> Result<Callsites<'a>> {
+    let table = folder.read("callsites")?;
+    let callsite_id = table.column("callsite_id");
+    let position = table.column("position");
+    let frame = FrameColumns::of(&table);
+    let is_own = table.column("is_own");
+    let mut rows: Vec<Row<'_>> = table.iter().collect();
+    rows.sort_by_key(|row| (row.bits(callsite_id), row.bits(position)));
+
+    let mut indexes = FxHashMap::default();
+    for chain in rows.chunk_by(|a, b| a.bits(callsite_id) == b.bits(callsite_id)) {
+        let id = StackId(chain[0].bits(callsite_id));
+        let frames: Vec<Frame> = chain.iter().map(|row| frame.read(*row)).collect();
+        if StackId::of_frames(frames.iter().copied()) != id {
+            let problem = format!("callsite {id} lacks a frame, or has a wrong one");
+            return Err(folder.damaged("callsites", problem));
+        }
+        indexes.insert(id.0, builder.add_callsite(&frames, chain[0].flag(is_own)));
+    }
+    Ok(Callsites { folder, indexes })
+}
+
+fn histograms_by_stack(table: &Table) -> FxHashMap<u64, &[i64]> {
+    let stack_id = table.column("stack_id");
+    let counts = table.column("counts");
+    table.iter().map(|row| (row.bits(stack_id), row.list(counts))).collect()
+}
+
+/// Returns the ids that the stacks claim to have.
 fn add_sites(
     folder: &RunFolder,
     builder: &mut HeapRunBuilder,
-    callsites: &Callsites,
+    callsites: &Callsites<'_>,
 ) -> Result<Vec<StackId>> {
-    const FIRST_FIELD: usize = 6;
-    let (histograms, sites) = (folder.read("histograms")?, folder.read("alloc_sites")?);
-    let histograms: FxHashMap<u64, &[i64]> =
-        histograms.iter().map(|row| (row.bits(0), row.list(1))).collect();
-    for row in sites.iter() {
-        let mut allocations = Allocations {
-            allocator: row.text(4).map(|name| builder.facts.allocators.insert_full(name).0 as u32),
-            histogram: histograms
-                .get(&row.bits(0))
-                .into_iter()
-                .copied()
-                .flatten()
-                .map(|count| *count as u64)
-                .collect(),
-            ..Allocations::default()
-        };
-        for (column, field) in (FIRST_FIELD..).zip(Field::ALL) {
-            row.integer(column)
-                .into_iter()
-                .for_each(|value| allocations.mib.set(field, value as u64));
+    let histograms = folder.read("histograms")?;
+    let histograms = histograms_by_stack(&histograms);
+    let table = folder.read("alloc_sites")?;
+    let stack_id = table.column("stack_id");
+    let allocator = table.column("allocator");
+    let callsite_ids = table.column("callsites");
+    let statistics = Field::ALL.map(|field| (field, table.column(field.column())));
+    for row in table.iter() {
+        let mut allocations = Allocations::default();
+        if let Some(name) = row.text(allocator) {
+            let (index, _) = builder.facts.allocators.insert_full(name);
+            allocations.allocator = Some(index as u32);
         }
-        let stack = row.list(5).iter().map(|id| find(folder, callsites, *id as u64, "alloc_sites"));
+        if let Some(counts) = histograms.get(&row.bits(stack_id)) {
+            allocations.histogram = counts.iter().map(|count| *count as u64).collect();
+        }
+        for &(field, column) in &statistics {
+            if let Some(value) = row.integer(column) {
+                allocations.mib.set(field, value as u64);
+            }
+        }
+        let stack = row.list(callsite_ids).iter();
+        let stack = stack.map(|id| callsites.find(*id as u64, "alloc_sites"));
         builder.entries.push(stack.collect::<Result<Vec<_>>>()?, &allocations);
     }
-    Ok(sites.iter().map(|row| StackId(row.bits(0))).collect())
+    Ok(table.iter().map(|row| StackId(row.bits(stack_id))).collect())
 }
 
-fn add_declared(
+fn add_declared_sites(folder: &RunFolder, builder: &mut HeapRunBuilder) -> Result<()> {
+    let table = folder.read("declared_sites")?;
+    let stack_id = table.column("stack_id");
+    let guid = table.column("guid");
+    builder.declared.alloc_sites =
+        table.iter().map(|row| (StackId(row.bits(stack_id)), Guid(row.bits(guid)))).collect();
+    Ok(())
+}
+
+fn add_declared_calls(
     folder: &RunFolder,
     builder: &mut HeapRunBuilder,
-    callsites: &Callsites,
+    callsites: &Callsites<'_>,
 ) -> Result<()> {
-    let declared = &mut builder.declared;
-    declared.alloc_sites = folder
-        .read("declared_sites")?
-        .iter()
-        .map(|row| (StackId(row.bits(0)), Guid(row.bits(1))))
-        .collect();
-    for row in folder.read("calls")?.iter().filter(|row| row.bits(2) != 0) {
-        let callees = declared
-            .call_sites
-            .entry((Guid(row.bits(0)), find(folder, callsites, row.bits(1), "calls")?))
-            .or_default();
-        callees.extend(row.list(3).iter().map(|callee| Guid(*callee as u64)));
+    let table = folder.read("calls")?;
+    let guid = table.column("guid");
+    let callsite_id = table.column("callsite_id");
+    let is_declared = table.column("is_declared");
+    let callees = table.column("callees");
+    for row in table.iter().filter(|row| row.flag(is_declared)) {
+        let caller = Guid(row.bits(guid));
+        let callsite = callsites.find(row.bits(callsite_id), "calls")?;
+        let known = builder.declared.call_sites.entry((caller, callsite)).or_default();
+        known.extend(row.list(callees).iter().map(|callee| Guid(*callee as u64)));
     }
-    for row in folder.read("data_accesses")?.iter() {
-        let datum = row.text(0).map_or(Datum::Literal(row.bits(1)), Datum::Symbol);
-        let locations: Vec<(String, u32)> = serde_json::from_str(&row.text(3).unwrap_or_default())
-            .map_err(|error| folder.damaged("data_accesses", error))?;
-        match row.integer(2) {
-            Some(count) => declared.data_accesses.add(datum, count as u64, locations),
-            None => drop(declared.data_accesses.known_cold.insert(datum)),
+    Ok(())
+}
+
+fn add_data_accesses(folder: &RunFolder, builder: &mut HeapRunBuilder) -> Result<()> {
+    let table = folder.read("data_accesses")?;
+    let symbol = table.column("symbol");
+    let literal_hash = table.column("literal_hash");
+    let access_count = table.column("access_count");
+    let locations = table.column("locations");
+    let profile = &mut builder.declared.data_accesses;
+    for row in table.iter() {
+        let datum = row.text(symbol).map_or(Datum::Literal(row.bits(literal_hash)), Datum::Symbol);
+        let json = row.text(locations).unwrap_or_default();
+        let files_and_lines: Vec<(String, u32)> =
+            serde_json::from_str(&json).map_err(|error| folder.damaged("data_accesses", error))?;
+        if let Some(count) = row.integer(access_count) {
+            profile.add(datum, count as u64, files_and_lines);
+        } else {
+            profile.known_cold.insert(datum);
         }
     }
     Ok(())
+}
+
+fn call_lists(folder: &RunFolder) -> Result<BTreeMap<BuildId, BTreeMap<Guid, CallList>>> {
+    let table = folder.read("call_lists")?;
+    let build_id = table.column("build_id");
+    let guid = table.column("guid");
+    let line = table.column("line");
+    let line_offsets = table.column("line_offsets");
+    let columns = table.column("columns");
+    let callees = table.column("callees");
+    let mut lists = BTreeMap::<BuildId, BTreeMap<Guid, CallList>>::new();
+    for row in table.iter() {
+        let Some(build) = read_build_id(row, build_id) else { continue };
+        let list = lists.entry(build).or_default().entry(Guid(row.bits(guid))).or_default();
+        list.line = Some(row.bits(line) as u32);
+        let offsets = row.list(line_offsets).iter().map(|offset| *offset as u32 & LINE_OFFSET_MASK);
+        let places = offsets.zip(row.list(columns).iter().map(|column| *column as u32));
+        let called = row.list(callees).iter().map(|callee| Guid(*callee as u64));
+        list.anchors.extend(places.zip(called));
+    }
+    Ok(lists)
 }

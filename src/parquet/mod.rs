@@ -6,52 +6,26 @@
 mod checksum;
 pub mod heap_read;
 pub mod sample_read;
+pub mod tables;
 pub mod views;
 pub mod write;
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
 use crate::base::guard::Guard;
 use crate::error::{Error, ErrorKind, Result};
-use crate::format::parquet::{Reader, Table, Type};
+use crate::format::parquet::{Reader, Table};
 use crate::model::kind::Kind;
 use crate::model::time::Time;
 use crate::warehouse::runs::Run;
 use checksum::Checksum;
+use tables::{Definition, TABLES};
 
 const MARKER: &str = "memprof-db-layout.json";
 const LAYOUT: u64 = 1;
-
-pub struct Definition {
-    pub name: &'static str,
-    columns: Vec<(&'static str, Type)>,
-    /// Reads it from a warehouse.
-    pub sql: String,
-}
-
-pub static TABLES: LazyLock<Vec<Definition>> =
-    LazyLock::new(|| definitions(include_str!("../../queries/internal/parquet_tables.sql")));
-
-pub fn definitions(source: &'static str) -> Vec<Definition> {
-    let define = |section: &'static str| {
-        let (header, sql) = section.split_once("\nSELECT")?;
-        let mut words = header.split_whitespace().filter(|word| *word != "--");
-        let column = |word: &'static str| match word.split_once(':') {
-            Some((name, "text")) => (name, Type::Text),
-            Some((name, _)) => (name, Type::List),
-            None => (word, Type::Integer),
-        };
-        Some(Definition {
-            name: words.next()?,
-            columns: words.map(column).collect(),
-            sql: format!("SELECT{sql}"),
-        })
-    };
-    source.split("-- @table ").skip(1).filter_map(define).collect()
-}
 
 pub fn is_folder(path: &Path) -> bool {
     path.join(MARKER).exists()
@@ -60,19 +34,17 @@ pub fn is_folder(path: &Path) -> bool {
 pub fn check_layout(folder: &Path) -> Result<()> {
     let path = folder.join(MARKER);
     let text = Guard::read(&path).map_err(|error| Error::read(&path, error))?;
-    match serde_json::from_slice::<serde_json::Value>(&text)
-        .ok()
-        .and_then(|marker| marker["layout"].as_u64())
-    {
+    let marker: serde_json::Value = serde_json::from_slice(&text).unwrap_or_default();
+    match marker["layout"].as_u64() {
         Some(LAYOUT) => Ok(()),
-        Some(found @ 2..) => Err(Error::refused(
-            ErrorKind::Profile,
-            format!(
-                "{} says layout {found}, but this program knows only layouts up to {LAYOUT}",
-                path.display()
-            ),
-            "upgrade memprof-db; the folder was left as it is",
-        )),
+        Some(found) if found > LAYOUT => {
+            let path = path.display();
+            let problem = format!(
+                "{path} says layout {found}, but this program knows only layouts up to {LAYOUT}"
+            );
+            let hint = "upgrade memprof-db; the folder was left as it is";
+            Err(Error::refused(ErrorKind::Profile, problem, hint))
+        }
         _ => Err(damaged(&path, "it names no layout")),
     }
 }
@@ -102,19 +74,29 @@ pub fn list(folder: &Path) -> Result<Vec<RunFolder>> {
         .filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b"run="))
         .map(|entry| RunFolder(entry.path()))
         .collect();
-    // A run that cannot be read is reported when its turn comes.
-    runs.sort_by_cached_key(|run| {
-        (
-            run.read("run")
-                .ok()
-                .and_then(|table| table.iter().next().map(|row| (row.integer(5), row.integer(6)))),
-            run.0.clone(),
-        )
-    });
+    runs.sort_by_cached_key(|run| (run.rank(), run.0.clone()));
     Ok(runs)
 }
 
+/// What orders the runs of a folder, field by field.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Rank {
+    /// The run's number in the warehouse that it came from.
+    sequence: Option<i64>,
+    time: Option<i64>,
+}
+
 impl RunFolder {
+    /// `None` for a run that cannot be read, which is reported when its turn comes.
+    fn rank(&self) -> Option<Rank> {
+        let table = self.read("run").ok()?;
+        let row = table.iter().next()?;
+        Some(Rank {
+            sequence: row.integer(table.column("sequence")),
+            time: row.integer(table.column("time")),
+        })
+    }
+
     pub fn file(&self, table: &str) -> PathBuf {
         self.0.join(format!("{table}.parquet"))
     }
@@ -123,14 +105,13 @@ impl RunFolder {
         damaged(&self.file(table), problem)
     }
 
-    /// Fails if the file's checksum is wrong. The Parquet library sees no such file.
+    /// Checks a table's file, and then hands it to `read`. A wrong checksum fails before that.
     fn with_reader<T>(
         &self,
         table: &str,
-        read: impl FnOnce(Reader<File>, usize) -> parquet::errors::Result<T>,
+        read: impl FnOnce(Reader<File>) -> parquet::errors::Result<T>,
     ) -> Result<(T, Checksum)> {
-        let columns =
-            TABLES.iter().find(|known| known.name == table).map_or(&[][..], |known| &known.columns);
+        let columns = &tables::named(table).columns;
         // One descriptor serves the check and the reading, since an export may replace the labels.
         let mut file = Guard::open(self.file(table)).map_err(|error| self.damaged(table, error))?;
         let mut bytes = Vec::new();
@@ -140,9 +121,8 @@ impl RunFolder {
         if checksum == Checksum::Wrong {
             return Err(self.damaged(table, "it is damaged: its bytes do not give its checksum"));
         }
-        // The library panics on some damaged files, and nothing outlives that here.
-        let read =
-            std::panic::AssertUnwindSafe(|| read(Reader::new(file, columns)?, columns.len()));
+        // The Parquet library panics on some damaged files. Nothing that it touches is used again.
+        let read = std::panic::AssertUnwindSafe(|| read(Reader::new(file, columns)?));
         let result = std::panic::catch_unwind(read)
             .map_err(|_| self.damaged(table, "it is damaged"))?
             .map_err(|error| self.damaged(table, error))?;
@@ -150,7 +130,7 @@ impl RunFolder {
     }
 
     pub fn read(&self, table: &str) -> Result<Table> {
-        let (table, _) = self.with_reader(table, |reader, columns| reader.read(columns))?;
+        let (table, _) = self.with_reader(table, |reader| reader.read())?;
         Ok(table)
     }
 
@@ -163,7 +143,7 @@ impl RunFolder {
         let mut lacking = None;
         for &Definition { name, .. } in TABLES.iter() {
             let (predates_checksums, checksum) =
-                self.with_reader(name, |reader, _| Ok(reader.has_default_writer_name()))?;
+                self.with_reader(name, |reader| Ok(reader.has_default_writer_name()))?;
             let is_labels = name == "labels";
             if checksum == Checksum::Right {
                 has_checksums |= !is_labels;
@@ -179,44 +159,48 @@ impl RunFolder {
         }
     }
 
-    /// Checks the files, and returns the run and its repeat.
+    /// Checks the files, and returns the run and how often its content had been ingested before.
     pub fn describe(&self) -> Result<(Run, i64)> {
         self.check_files()?;
         let table = self.read("run")?;
-        let row = table
-            .iter()
-            .next()
-            .filter(|_| table.rows == 1)
-            .ok_or_else(|| self.damaged("run", "it does not have one row"))?;
-        let kind = row
-            .text(0)
-            .as_deref()
-            .and_then(Kind::named)
-            .ok_or_else(|| self.damaged("run", "it has no known kind"))?;
-        let contexts = if kind == Kind::Heap { "alloc_sites" } else { "sample_records" };
-        let (rows, _) = self.with_reader(contexts, |reader, _| Ok(reader.rows()))?;
-        if Some(rows) != row.integer(9) {
-            return Err(self.damaged(
-                contexts,
-                format!("it has {rows} rows, but its run has {} contexts", row.bits(9)),
-            ));
-        }
+        let [row] = Vec::from_iter(table.iter())[..] else {
+            return Err(self.damaged("run", "it does not have one row"));
+        };
+        let text = |name| row.text(table.column(name));
+        let integer = |name| row.integer(table.column(name));
+        let Some(kind) = text("kind").as_deref().and_then(Kind::named) else {
+            return Err(self.damaged("run", "it has no known kind"));
+        };
+        self.check_context_count(kind, integer("contexts"))?;
+        let time = format!("@{}", integer("time").unwrap_or(0));
         let run = Run {
             kind,
-            format: row.text(1).unwrap_or_default(),
-            source: row.text(2).unwrap_or_default(),
-            digest: row.text(3).unwrap_or_default(),
-            time: format!("@{}", row.integer(6).unwrap_or(0))
-                .parse::<Time>()
-                .map_err(|error| self.damaged("run", error))?,
-            program: row.text(7),
-            build_id: row.text(8),
-            labels: self
-                .read("labels")?
-                .iter()
-                .filter_map(|label| label.text(0).zip(label.text(1)))
-                .collect(),
+            format: text("format").unwrap_or_default(),
+            source: text("source").unwrap_or_default(),
+            digest: text("digest").unwrap_or_default(),
+            time: time.parse::<Time>().map_err(|error| self.damaged("run", error))?,
+            program: text("program"),
+            build_id: text("build_id"),
+            labels: self.labels()?,
         };
-        Ok((run, row.integer(4).unwrap_or(0)))
+        Ok((run, integer("repeat").unwrap_or(0)))
+    }
+
+    fn check_context_count(&self, kind: Kind, claimed: Option<i64>) -> Result<()> {
+        let table = if kind == Kind::Heap { "alloc_sites" } else { "sample_records" };
+        let (rows, _) = self.with_reader(table, |reader| Ok(reader.rows()))?;
+        if Some(rows) != claimed {
+            let claimed = claimed.unwrap_or(0) as u64;
+            let problem = format!("it has {rows} rows, but its run has {claimed} contexts");
+            return Err(self.damaged(table, problem));
+        }
+        Ok(())
+    }
+
+    fn labels(&self) -> Result<BTreeMap<String, String>> {
+        let table = self.read("labels")?;
+        let key = table.column("key");
+        let value = table.column("value");
+        Ok(table.iter().filter_map(|row| row.text(key).zip(row.text(value))).collect())
     }
 }

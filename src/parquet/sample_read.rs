@@ -4,98 +4,149 @@ use rustc_hash::FxHashMap;
 
 use super::{RunFolder, heap_read};
 use crate::error::Result;
-use crate::format::parquet::Row;
+use crate::format::parquet::{ColumnIndex, Row, Table};
 use crate::model::ids::Guid;
 use crate::model::sample::{
     Context, Flags, Location, MAX_DEPTH, Names, Record, SampleFrame, SampleProfile, add_to,
     context_id,
 };
 
-fn location(row: Row<'_>) -> Location {
-    Location { offset: row.bits(1) as u32, discriminator: row.bits(2) as u32 }
-}
+/// Each record and its context, by the context's id.
+type Records = FxHashMap<u64, (Context, Record)>;
 
-/// Also returns the names that were revealed for a profile that had none.
+/// Also returns the names that other runs had revealed, if the profile itself had none.
 pub fn read(folder: &RunFolder) -> Result<(SampleProfile, Names)> {
-    let mut records = FxHashMap::<u64, (Context, Record)>::default();
-    for row in folder.read("sample_records")?.iter() {
-        let places = row.list(3).iter().zip(row.list(4)).map(|(offset, discriminator)| Location {
-            offset: *offset as u32,
-            discriminator: *discriminator as u32,
-        });
-        let callers = row
-            .list(2)
-            .iter()
-            .zip(places)
-            .map(|(function, location)| SampleFrame { function: Guid(*function as u64), location });
-        let path: Context = callers.chain([SampleFrame::leaf(Guid(row.bits(1)))]).collect();
-        let record = Record {
-            total: row.bits(5),
-            head: row.bits(6),
-            checksum: row.bits(7),
-            attributes: row.bits(8) as u32,
-            ..Record::default()
-        };
-        if path.len() > MAX_DEPTH
-            || context_id(&path) != row.bits(0)
-            || records.insert(row.bits(0), (path, record)).is_some()
-        {
-            return Err(folder.damaged(
-                "sample_records",
-                format!(
-                    "context {:016x} occurs twice, or its frames do not give its id",
-                    row.bits(0)
-                ),
-            ));
-        }
-    }
-    for table in ["sample_lines", "sample_targets"] {
-        for row in folder.read(table)?.iter() {
-            let missing = || {
-                folder.damaged(
-                    table,
-                    format!(
-                        "it names context {:016x}, which sample_records.parquet lacks",
-                        row.bits(0)
-                    ),
-                )
-            };
-            let (_, record) = records.get_mut(&row.bits(0)).ok_or_else(missing)?;
-            match table {
-                "sample_lines" => add_to(&mut record.lines, location(row), row.bits(3)),
-                _ => add_to(
-                    if row.bits(5) == 0 { &mut record.targets } else { &mut record.vtables },
-                    (location(row), Guid(row.bits(4))),
-                    row.bits(3),
-                ),
-            }
-        }
-    }
+    let mut records = read_records(folder)?;
+    add_lines(folder, &mut records)?;
+    add_targets(folder, &mut records)?;
 
     let run = folder.read("run")?;
-    let [
-        is_context_sensitive,
-        is_probe_based,
-        is_preinlined,
-        is_flow_sensitive,
-        is_partial,
-        has_names,
-    ] = [15, 16, 17, 18, 19, 20].map(|column| run.iter().any(|row| row.bits(column) != 0));
+    let flag = |name| run.iter().any(|row| row.flag(run.column(name)));
+    let flags = Flags {
+        is_context_sensitive: flag("is_context_sensitive"),
+        is_probe_based: flag("is_probe_based"),
+        is_preinlined: flag("is_preinlined"),
+        is_flow_sensitive: flag("is_flow_sensitive"),
+        is_partial: flag("is_partial"),
+    };
     let functions = heap_read::functions(folder)?.into_iter();
     let mut names =
         Names(functions.filter_map(|(guid, info)| Some((guid, info.linkage_name?))).collect());
+    let symbols = folder.read("sample_symbols")?;
+    let symbol = symbols.column("symbol");
     let mut profile = SampleProfile {
-        flags: Flags {
-            is_context_sensitive,
-            is_probe_based,
-            is_preinlined,
-            is_flow_sensitive,
-            is_partial,
-        },
+        flags,
         records: Default::default(),
-        names: if has_names { std::mem::take(&mut names) } else { Names::default() },
-        symbols: folder.read("sample_symbols")?.iter().filter_map(|row| row.text(0)).collect(),
+        names: if flag("has_names") { std::mem::take(&mut names) } else { Names::default() },
+        symbols: symbols.iter().filter_map(|row| row.text(symbol)).collect(),
     };
-    records.into_values().for_each(|(path, record)| profile.place(path, record));
+    for (context, record) in records.into_values() {
+        profile.place(context, record);
+    }
     Ok((profile, names))
+}
+
+/// The columns of `sample_records` that make up a context.
+struct ContextColumns {
+    guid: ColumnIndex,
+    caller_guids: ColumnIndex,
+    caller_offsets: ColumnIndex,
+    caller_discriminators: ColumnIndex,
+}
+
+impl ContextColumns {
+    fn of(table: &Table) -> Self {
+        Self {
+            guid: table.column("guid"),
+            caller_guids: table.column("caller_guids"),
+            caller_offsets: table.column("caller_offsets"),
+            caller_discriminators: table.column("caller_discriminators"),
+        }
+    }
+
+    fn read(&self, row: Row<'_>) -> Context {
+        let locations = row.list(self.caller_offsets).iter();
+        let locations = locations.zip(row.list(self.caller_discriminators));
+        let callers = row.list(self.caller_guids).iter().zip(locations);
+        let callers = callers.map(|(&guid, (&offset, &discriminator))| SampleFrame {
+            function: Guid(guid as u64),
+            location: Location { offset: offset as u32, discriminator: discriminator as u32 },
+        });
+        callers.chain([SampleFrame::leaf(Guid(row.bits(self.guid)))]).collect()
+    }
+}
+
+fn read_records(folder: &RunFolder) -> Result<Records> {
+    let table = folder.read("sample_records")?;
+    let claimed_id = table.column("context_id");
+    let context_columns = ContextColumns::of(&table);
+    let total = table.column("total");
+    let head = table.column("head");
+    let checksum = table.column("checksum");
+    let attributes = table.column("attributes");
+    let mut records = Records::default();
+    for row in table.iter() {
+        let id = row.bits(claimed_id);
+        let context = context_columns.read(row);
+        let record = Record {
+            total: row.bits(total),
+            head: row.bits(head),
+            checksum: row.bits(checksum),
+            attributes: row.bits(attributes) as u32,
+            ..Record::default()
+        };
+        let has_right_id = context.len() <= MAX_DEPTH && context_id(&context) == id;
+        let is_repeated = records.insert(id, (context, record)).is_some();
+        if is_repeated || !has_right_id {
+            let problem =
+                format!("context {id:016x} occurs twice, or its frames do not give its id");
+            return Err(folder.damaged("sample_records", problem));
+        }
+    }
+    Ok(records)
+}
+
+/// Visits each row of a table of counts, with the record and the location that it counts for.
+fn for_each_count(
+    folder: &RunFolder,
+    name: &str,
+    table: &Table,
+    records: &mut Records,
+    visit: impl Fn(Row<'_>, &mut Record, Location),
+) -> Result<()> {
+    let context_id = table.column("context_id");
+    let line_offset = table.column("line_offset");
+    let discriminator = table.column("discriminator");
+    for row in table.iter() {
+        let id = row.bits(context_id);
+        let Some((_, record)) = records.get_mut(&id) else {
+            let problem = format!("it names context {id:016x}, which sample_records.parquet lacks");
+            return Err(folder.damaged(name, problem));
+        };
+        let location = Location {
+            offset: row.bits(line_offset) as u32,
+            discriminator: row.bits(discriminator) as u32,
+        };
+        visit(row, record, location);
+    }
+    Ok(())
+}
+
+fn add_lines(folder: &RunFolder, records: &mut Records) -> Result<()> {
+    let table = folder.read("sample_lines")?;
+    let samples = table.column("samples");
+    for_each_count(folder, "sample_lines", &table, records, |row, record, location| {
+        add_to(&mut record.lines, location, row.bits(samples));
+    })
+}
+
+fn add_targets(folder: &RunFolder, records: &mut Records) -> Result<()> {
+    let table = folder.read("sample_targets")?;
+    let samples = table.column("samples");
+    let guid = table.column("guid");
+    let is_vtable = table.column("is_vtable");
+    for_each_count(folder, "sample_targets", &table, records, |row, record, location| {
+        let counts = if row.flag(is_vtable) { &mut record.vtables } else { &mut record.targets };
+        add_to(counts, (location, Guid(row.bits(guid))), row.bits(samples));
+    })
 }

@@ -1,23 +1,48 @@
 //! The views for DuckDB, and the copy of them in each folder.
 
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::Path;
 
-use crate::base::guard::Guard;
-use crate::error::Result;
-use crate::export::Output;
-use crate::warehouse::file::schema::PUBLIC_VIEWS;
+use minijinja::context;
+use minijinja::value::Serde;
 
+use super::tables::{Definition, TABLES};
+use crate::base::guard::Guard;
+use crate::base::output::Output;
+use crate::error::Result;
+use crate::format::parquet::Type;
+use crate::warehouse::file::schema::PUBLIC_VIEWS;
+use crate::warehouse::template::render_with;
+
+/// This program's views, as a script that a stock DuckDB client can run.
 pub fn current() -> String {
-    let mut all = include_str!("../../schema/duckdb_views.sql").to_owned();
+    let mut script = over_tables(&TABLES);
+    // These read only other public views, so both engines share their text.
     for view in PUBLIC_VIEWS.iter().filter(|view| view.name.starts_with("measured_")) {
-        all.push('\n');
-        all.push_str(&view.sql);
+        script.push('\n');
+        script.push_str(&view.sql);
     }
-    all
+    script
 }
 
-/// The oldest copies name none.
+fn over_tables(tables: &[Definition]) -> String {
+    let mut later_columns = BTreeMap::<&str, BTreeMap<&str, &str>>::new();
+    for table in tables {
+        for column in table.columns.iter().filter(|column| column.may_be_absent) {
+            let sql_type = match column.kind {
+                Type::Integer => "BIGINT",
+                Type::Text => "VARCHAR",
+                Type::List => "BIGINT[]",
+            };
+            later_columns.entry(table.name).or_default().insert(column.name, sql_type);
+        }
+    }
+    let template = include_str!("../../schema/duckdb_views.sql");
+    render_with(template, context! { later_columns => Serde(later_columns) })
+}
+
+/// `None` for the first release's views, which name no revision.
 fn revision(views: &str) -> Option<u64> {
     views.lines().find_map(|line| line.strip_prefix("-- @revision "))?.trim().parse().ok()
 }
@@ -33,8 +58,22 @@ pub fn update(folder: &Path) -> Result<()> {
     let Ok(found) = Guard::read(&path) else { return Ok(()) };
     let found = String::from_utf8_lossy(&found);
     if found != current && revision(&found) <= revision(&current) {
-        // Whoever may add runs need not have the right to replace this file.
+        // A user who may add runs need not have the right to replace this file.
         let _ = write();
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::parquet::tables::definitions;
+
+    #[test]
+    fn a_later_column_is_supplied_for_older_files() {
+        let views = over_tables(&definitions("-- @table run kind:text @later peak\nSELECT"));
+        let supplied = "(FROM _of_runs('run') UNION ALL BY NAME SELECT NULL::BIGINT AS peak WHERE";
+        assert!(views.contains(supplied));
+        assert!(views.contains("union_by_name = true"));
+    }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::parquet::{files, flip, one_run};
+use crate::parquet::{files, flip, one_run, unpack_release};
 use crate::support::history::{self, views};
 use crate::support::raw::Raw;
 use crate::support::{Sandbox, heap_yaml};
@@ -86,6 +86,30 @@ fn damage_is_refused_in_a_folder_and_mended_in_the_cache() {
         assert_eq!(sandbox.rows(query), json!([[48]]));
         assert_eq!(sandbox.read(&file), sound, "{file}");
     }
+}
+
+#[test]
+fn a_released_folder_that_cannot_be_written_has_the_current_views() {
+    let sandbox = one_run();
+    unpack_release(&sandbox);
+    let expected = views(&sandbox, "--db released/memprof.db", &["ingest_log", "wrapper_patterns"]);
+    assert_all_have_rows(&expected);
+    sandbox.write("released/folder/views.sql", "stale");
+    sandbox.sh("chmod -R a-w released/folder");
+    for (name, lines) in expected {
+        let sql = format!("SELECT * FROM {name}");
+        let args = ["sql", "--engine=duckdb", "--db=released/folder", "--format=csv", &sql];
+        let found = sandbox.run_unprivileged(&args).ok().stdout;
+        // The folder keeps the names that its release gave, which have `> >` for `>>`.
+        let comparable = |lines: Vec<&str>| {
+            let mut lines = Vec::from_iter(lines.iter().map(|line| line.replace(' ', "")));
+            lines.sort();
+            lines
+        };
+        let wanted = lines.iter().map(String::as_str).collect();
+        assert_eq!(comparable(found.lines().collect()), comparable(wanted), "{name}");
+    }
+    sandbox.sh("chmod -R u+w released/folder");
 }
 
 #[test]

@@ -29,7 +29,7 @@ pub fn flip(sandbox: &Sandbox, file: &str, byte: usize) {
     sandbox.write(file, bytes);
 }
 
-fn unpack_release(sandbox: &Sandbox) {
+pub fn unpack_release(sandbox: &Sandbox) {
     let archive = std::fs::File::open(project_file("tests/released/1.tar.zst")).unwrap();
     sandbox.write("archive.tar", zstd::decode_all(archive).unwrap());
     sandbox.sh("mkdir released; tar xf archive.tar -C released");
@@ -143,6 +143,19 @@ fn a_folder_without_checksums_takes_runs_labels_and_views() {
     sandbox.run("export --parquet -o released/folder --db released/memprof.db").ok();
     sandbox.run("ingest released/folder --db back.db").ok().says(&["Ingested 11 runs"]);
     assert_eq!(sandbox.rows("runs --runs late=yes --db back.db").as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn a_released_folder_that_cannot_be_written_comes_back_whole() {
+    let sandbox = one_run();
+    unpack_release(&sandbox);
+    sandbox.sh("chmod -R a-w released/folder; mkdir -m 777 out");
+    sandbox.run_unprivileged(&["ingest", "released/folder", "--db", "out/back.db"]).ok();
+    sandbox.sh("chmod -R u+w released/folder; cp out/back.db .");
+    assert_eq!(
+        history::views(&sandbox, "--db back.db", &["ingest_log"]),
+        history::views(&sandbox, "--db released/memprof.db", &["ingest_log"])
+    );
 }
 
 #[test]

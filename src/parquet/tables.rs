@@ -1,0 +1,52 @@
+//! The tables of a run's folder, as `parquet_tables.sql` defines them.
+
+use std::sync::LazyLock;
+
+use crate::format::parquet::{Column, Type};
+use crate::warehouse::template::render;
+
+#[derive(Debug)]
+pub struct Definition {
+    pub name: &'static str,
+    /// In the order in which a file has them.
+    pub columns: Vec<Column<'static>>,
+    /// The query that reads the table from a warehouse. It has a column for each of those names.
+    pub sql: String,
+}
+
+static SOURCE: LazyLock<String> =
+    LazyLock::new(|| render(include_str!("../../queries/internal/parquet_tables.sql")));
+
+pub static TABLES: LazyLock<Vec<Definition>> = LazyLock::new(|| definitions(&SOURCE));
+
+/// Panics unless `name` is one of [`TABLES`].
+pub fn named(name: &str) -> &'static Definition {
+    TABLES.iter().find(|table| table.name == name).expect("the layout has no such table")
+}
+
+/// Reads sections of the form `-- @table NAME COLUMN[:TYPE]… [@later COLUMN[:TYPE]…]`, each of
+/// which is followed by its query.
+pub fn definitions(source: &'static str) -> Vec<Definition> {
+    source.split("-- @table ").skip(1).filter_map(definition).collect()
+}
+
+fn definition(section: &'static str) -> Option<Definition> {
+    let (header, query) = section.split_once("\nSELECT")?;
+    let mut words = header.split_whitespace().filter(|word| *word != "--");
+    let table = words.next()?;
+    let mut columns = Vec::new();
+    let mut may_be_absent = false;
+    for word in words {
+        if word == "@later" {
+            may_be_absent = true;
+            continue;
+        }
+        let (name, kind) = match word.split_once(':') {
+            Some((name, "text")) => (name, Type::Text),
+            Some((name, _)) => (name, Type::List),
+            None => (word, Type::Integer),
+        };
+        columns.push(Column { name, kind, may_be_absent });
+    }
+    Some(Definition { name: table, columns, sql: format!("SELECT{query}") })
+}
