@@ -21,6 +21,13 @@ from pyspark.sql import functions as F
 
 MARKER = "memprof-db-layout.json"
 LAYOUT = 1
+# Each heap measure, and the statistic in `alloc_sites` that it is the sum of.
+MEASURES = {
+    "bytes": "total_size",
+    "allocs": "alloc_count",
+    "accesses": "total_access_count",
+    "lifetime": "total_lifetime",
+}
 # The tables without a statement in fleet_merge.sql, whose rows are merely united.
 UNITED = ["source_lines", "declared_sites", "call_lists"] + [
     f"sample_{name}" for name in ["records", "lines", "targets", "costs", "symbols"]
@@ -213,6 +220,18 @@ def check_whole(spark: SparkSession, source: Files, runs: list[Row]) -> None:
             raise Refusal(f"{path} lacks its run's {run.contexts} contexts; export that run again")
 
 
+def for_each_measure(sql: str) -> str:
+    """Repeats each line that holds `$measure` or `$statistic`, with every measure in turn."""
+    lines = []
+    for line in sql.splitlines():
+        if "$measure" not in line and "$statistic" not in line:
+            lines.append(line)
+            continue
+        for measure, statistic in MEASURES.items():
+            lines.append(line.replace("$measure", measure).replace("$statistic", statistic))
+    return "\n".join(lines)
+
+
 def merge(spark: SparkSession, source: Files, runs: list[Row], digest: str) -> dict[str, DataFrame]:
     names = [run.run for run in runs]
     ages = F.broadcast(spark.createDataFrame(list(enumerate(names)), "age long, run string"))
@@ -225,7 +244,7 @@ def merge(spark: SparkSession, source: Files, runs: list[Row], digest: str) -> d
 
     tables = {table: inputs[table].drop("run").distinct() for table in UNITED}
     for table, sql in STATEMENTS:
-        result = spark.sql(sql)
+        result = spark.sql(for_each_measure(sql))
         if table != "setup":
             tables[table] = result.cache()
             tables[table].createOrReplaceTempView(table)
@@ -263,7 +282,8 @@ def main() -> None:
     options = arguments()
     spark = SparkSession.builder.appName("memprof-db fleet merge").getOrCreate()
     spark.conf.set("spark.sql.sources.partitionColumnTypeInference.enabled", False)
-    source, target = Files(spark, options.input), Files(spark, options.output)
+    source = Files(spark, options.input)
+    target = Files(spark, options.output)
     source.check_layout()
     if source.system.makeQualified(source.path("")) == target.system.makeQualified(target.path("")):
         raise Refusal("the sums would be counted beside their own runs; name another output")

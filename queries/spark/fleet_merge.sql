@@ -1,5 +1,6 @@
 -- Sums the heap runs of one build into one run. Each `all_TABLE` has the rows of those runs, with
--- the run's `age`, and each statement here gives a table of the result.
+-- the run's `age`, and each statement here gives a table of the result. A line that holds
+-- `$measure` or `$statistic` is repeated for each of the measures in fleet_merge.py.
 
 -- @setup
 CREATE OR REPLACE TEMPORARY FUNCTION unsigned(x BIGINT) RETURNS DECIMAL(22, 0)
@@ -102,38 +103,29 @@ WITH named AS (
   SELECT a.*, l.name AS leaf, o.name AS owner FROM alloc_sites a JOIN functions l ON l.guid = leaf_guid JOIN functions o ON o.guid = owner_guid
 ), measured AS (
   SELECT
-    count(total_size) > 0 AS has_total_size,
-    count(alloc_count) > 0 AS has_alloc_count,
-    count(total_access_count) > 0 AS has_total_access_count,
-    count(total_lifetime) > 0 AS has_total_lifetime
+    count($statistic) > 0 AS has_$statistic,
+    count(*) AS site_count
   FROM alloc_sites
 )
 SELECT
-  guid,
-  bits(cost(any(name = leaf), sum(unsigned(CASE WHEN name = leaf THEN total_size END)), any(has_total_size))) AS self_bytes,
-  bits(cost(any(name = leaf), sum(unsigned(CASE WHEN name = leaf THEN alloc_count END)), any(has_alloc_count))) AS self_allocs,
-  bits(cost(any(name = leaf), sum(unsigned(CASE WHEN name = leaf THEN total_access_count END)), any(has_total_access_count))) AS self_accesses,
-  bits(cost(any(name = leaf), sum(unsigned(CASE WHEN name = leaf THEN total_lifetime END)), any(has_total_lifetime))) AS self_lifetime,
-  bits(sum(unsigned(total_size))) AS inclusive_bytes,
-  bits(sum(unsigned(alloc_count))) AS inclusive_allocs,
-  bits(sum(unsigned(total_access_count))) AS inclusive_accesses,
-  bits(sum(unsigned(total_lifetime))) AS inclusive_lifetime,
-  bits(cost(any(name = owner), sum(unsigned(CASE WHEN name = owner THEN total_size END)), any(has_total_size))) AS owned_bytes,
-  bits(cost(any(name = owner), sum(unsigned(CASE WHEN name = owner THEN alloc_count END)), any(has_alloc_count))) AS owned_allocs,
-  bits(cost(any(name = owner), sum(unsigned(CASE WHEN name = owner THEN total_access_count END)), any(has_total_access_count))) AS owned_accesses,
-  bits(cost(any(name = owner), sum(unsigned(CASE WHEN name = owner THEN total_lifetime END)), any(has_total_lifetime))) AS owned_lifetime
+  bits(cost(any(name = leaf), sum(unsigned(CASE WHEN name = leaf THEN $statistic END)), any(has_$statistic))) AS self_$measure,
+  bits(sum(unsigned($statistic))) AS inclusive_$measure,
+  bits(cost(any(name = owner), sum(unsigned(CASE WHEN name = owner THEN $statistic END)), any(has_$statistic))) AS owned_$measure,
+  guid
 FROM held JOIN sites USING (stack_id) JOIN (SELECT name, bits(min(unsigned(guid))) AS guid FROM named GROUP BY name) USING (name)
 CROSS JOIN measured
 GROUP BY guid;
 
 -- @table run
-SELECT r.* EXCEPT (run, age, contexts, bytes, allocs, accesses, lifetime), totals.*
+SELECT
+  r.* EXCEPT (
+    $measure,
+    run, age, contexts
+  ),
+  totals.*
 FROM (SELECT * FROM all_run ORDER BY age DESC LIMIT 1) r, (
   SELECT
-    count(*) AS contexts,
-    bits(sum(unsigned(total_size))) AS bytes,
-    bits(sum(unsigned(alloc_count))) AS allocs,
-    bits(sum(unsigned(total_access_count))) AS accesses,
-    bits(sum(unsigned(total_lifetime))) AS lifetime
+    bits(sum(unsigned($statistic))) AS $measure,
+    count(*) AS contexts
   FROM alloc_sites
 ) totals;

@@ -8,7 +8,7 @@ use crate::model::paths::FunctionPaths;
 
 /// Writes each distinct path once, in order, and returns how many those are.
 pub fn write(out: &mut impl Write, paths: &FunctionPaths, amounts: &[u64]) -> io::Result<usize> {
-    // The format has no escapes.
+    // The format has no escapes, so a name must lose whatever would end a frame or a line.
     let inert = |name: &String| name.replace(';', ",").replace(char::is_control, " ");
     let names: Vec<String> = paths.names.iter().map(inert).collect();
     let mut sorted: Vec<(&[u32], u64)> = (0..amounts.len())
@@ -17,16 +17,16 @@ pub fn write(out: &mut impl Write, paths: &FunctionPaths, amounts: &[u64]) -> io
         .collect();
     sorted.par_sort_unstable();
     let mut lines = 0;
-    for equal in sorted.chunk_by(|a, b| a.0 == b.0) {
-        for (depth, &function) in equal[0].0.iter().enumerate() {
-            out.write_all(if depth == 0 { b"" } else { b";" })?;
+    for same_path in sorted.chunk_by(|(a, _), (b, _)| a == b) {
+        let (path, _) = same_path[0];
+        for (depth, &function) in path.iter().enumerate() {
+            if depth > 0 {
+                out.write_all(b";")?;
+            }
             out.write_all(names[function as usize].as_bytes())?;
         }
-        writeln!(
-            out,
-            " {}",
-            equal.iter().fold(0u64, |sum, (_, amount)| sum.saturating_add(*amount))
-        )?;
+        let sum = same_path.iter().map(|(_, amount)| *amount).fold(0, u64::saturating_add);
+        writeln!(out, " {sum}")?;
         lines += 1;
     }
     Ok(lines)

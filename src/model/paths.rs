@@ -7,6 +7,7 @@ use crate::base::ragged::Ragged;
 /// Stands for the frames of a stack that has none.
 pub const UNKNOWN: &str = "[unknown]";
 
+/// A frame as people read it: with a name, and a place in a source file.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Line {
     pub function: String,
@@ -18,7 +19,7 @@ pub struct Line {
 }
 
 impl Line {
-    /// Of unknown file and line.
+    /// A frame whose file and line are unknown.
     pub fn of_function(function: String, symbol: String) -> Self {
         Self { function, symbol, file: String::new(), line: 0, column: 0 }
     }
@@ -26,9 +27,10 @@ impl Line {
 
 #[derive(Debug, Default)]
 pub struct Paths {
-    /// What the first few of each path's amounts count; `None` for one that no run recorded.
+    /// What each slot of a path's amounts counts; `None` for a measure that no run recorded.
+    /// Sample runs use only the first slot.
     pub measures: Vec<Option<Measure>>,
-    /// Inline chains, leaf first.
+    /// The chain of each callsite, leaf first.
     pub locations: Vec<Vec<Line>>,
     /// Indexes of locations, leaf first, and never empty.
     pub paths: Ragged<u32>,
@@ -53,29 +55,25 @@ impl Paths {
 }
 
 impl FunctionPaths {
-    /// Those of each of `all`, one after the other.
+    /// Joins the paths of each of `all`, one after the other, under one list of names.
     pub fn of(all: &[Paths]) -> Self {
         let lines = all.iter().flat_map(|paths| &paths.locations).flatten();
         let mut names: Vec<&String> = lines.map(|line| &line.function).collect();
         names.sort_unstable();
         names.dedup();
+        let name_index = |line: &Line| names.partition_point(|name| **name < line.function) as u32;
+
         let mut by_function = Ragged::default();
         for Paths { locations, paths, .. } in all {
             let mut functions = Ragged::default();
             for chain in locations {
-                functions.push(
-                    chain
-                        .iter()
-                        .rev()
-                        .map(|line| names.partition_point(|name| **name < line.function) as u32),
-                );
+                functions.push(chain.iter().rev().map(name_index));
             }
             for path in 0..paths.len() {
                 by_function.push_with(|out| {
-                    paths[path]
-                        .iter()
-                        .rev()
-                        .for_each(|&location| functions.append_to(out, location as usize))
+                    for &location in paths[path].iter().rev() {
+                        functions.append_to(out, location as usize);
+                    }
                 });
             }
         }

@@ -1,34 +1,44 @@
 //! Numbers as people read them. A column's name says what its unit is.
 
+use std::cmp::Ordering;
+
+use crate::model::measure::{Measure, Unit};
 use crate::query::rows::Value;
+
+/// A column whose name ends in one of these holds numbers that identify, and do not count.
+const IDENTIFYING_WORDS: [&str; 5] = ["id", "line", "step", "column", "offset"];
 
 /// `None` for a value that is best shown as it is.
 pub fn readable(column: &str, value: &Value) -> Option<String> {
-    let is_change = column.starts_with("change_") || column == "growth";
-    let (is_negative, text) = match (value, column.rsplit('_').next()?) {
-        (_, "id" | "line" | "step" | "column" | "offset") => return None,
-        (Value::Real(percent), "share" | "growth") => {
-            (*percent < 0.0, format!("{:.1}%", percent.abs()))
+    let last_word = column.rsplit('_').next()?;
+    if IDENTIFYING_WORDS.contains(&last_word) {
+        return None;
+    }
+    let (ordering, magnitude) = match value {
+        Value::Real(percent) if ["share", "growth"].contains(&last_word) => {
+            (percent.partial_cmp(&0.0), format!("{:.1}%", percent.abs()))
         }
-        (Value::Integer(bytes), "bytes") => {
-            (*bytes < 0, bytesize::ByteSize(bytes.unsigned_abs()).display().iec().to_string())
-        }
-        (Value::Integer(milliseconds), "lifetime") => {
-            (*milliseconds < 0, duration(milliseconds.unsigned_abs()))
-        }
-        (Value::Integer(count), _) => {
-            (*count < 0, indicatif::HumanCount(count.unsigned_abs()).to_string())
+        Value::Integer(number) => {
+            let unit = Measure::named(last_word).map(|measure| measure.definition().unit);
+            (number.partial_cmp(&0), in_unit(number.unsigned_abs(), unit.unwrap_or(Unit::Count)))
         }
         _ => return None,
     };
-    let sign = if is_negative {
-        "-"
-    } else if is_change && *value != Value::Integer(0) && *value != Value::Real(0.0) {
-        "+"
-    } else {
-        ""
+    let is_change = column.starts_with("change_") || column == "growth";
+    let sign = match ordering {
+        Some(Ordering::Less) => "-",
+        Some(Ordering::Greater) if is_change => "+",
+        _ => "",
     };
-    Some(format!("{sign}{text}"))
+    Some(format!("{sign}{magnitude}"))
+}
+
+fn in_unit(amount: u64, unit: Unit) -> String {
+    match unit {
+        Unit::Bytes => bytesize::ByteSize(amount).display().iec().to_string(),
+        Unit::Count => indicatif::HumanCount(amount).to_string(),
+        Unit::Milliseconds => duration(amount),
+    }
 }
 
 fn duration(milliseconds: u64) -> String {

@@ -8,7 +8,7 @@ use crate::model::code::printed_name::{self, Namesakes};
 use crate::model::heap::run::{FunctionInfo, UnresolvedAddress};
 use crate::model::ids::{BuildId, Guid};
 use crate::model::paths::Line;
-use crate::warehouse::{bits, collect_rows};
+use crate::warehouse::collect_rows;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NameSource {
@@ -41,23 +41,24 @@ impl<'db> PathNames<'db> {
         run_id: i64,
         functions: impl IntoIterator<Item = Guid>,
     ) -> Result<()> {
-        let sql = "SELECT guid, u.library FROM unnamed_function u JOIN function USING (function_key) WHERE run_id = ?";
+        let sql = "SELECT guid, u.library
+                   FROM unnamed_function u JOIN function USING (function_key) WHERE run_id = ?";
         let unnamed: FxHashMap<Guid, Option<String>> =
             collect_rows(self.db, sql, [run_id], |row| {
-                Ok((Guid(bits(row, 0)?), row.get("library")?))
+                Ok((Guid(row.get::<_, i64>("guid")?.cast_unsigned()), row.get("library")?))
             })?;
         for function in functions {
             let known = self.functions.entry(function).or_default();
             match unnamed.get(&function) {
                 None => known.has_symbol = true,
-                // The greatest, so that the order of the runs does not matter.
+                // The greatest name wins, so that the order of the runs does not matter.
                 Some(library) => known.library = known.library.take().max(library.clone()),
             }
         }
         Ok(())
     }
 
-    /// A line without a place for each function.
+    /// Gives each function a line that has its name and symbol, but no place in a file.
     pub fn finish(self) -> Result<FxHashMap<Guid, Line>> {
         let mut lines = FxHashMap::default();
         let mut namesakes = Namesakes::default();
@@ -78,18 +79,22 @@ impl<'db> PathNames<'db> {
             let symbol = info.linkage_name.unwrap_or_else(|| name.clone());
             lines.insert(guid, Line::of_function(name, symbol));
         }
+        // Only now is it known which names several symbols share, and so need a tag.
         for (guid, symbol) in symbols {
-            lines
-                .entry(guid)
-                .and_modify(|line| line.function = namesakes.name(&line.function, symbol));
+            if let Some(line) = lines.get_mut(&guid) {
+                line.function = namesakes.name(&line.function, symbol);
+            }
         }
         Ok(lines)
     }
 }
 
+/// A function's name in the views, and what that name was made from.
 fn stored(db: &Connection, function: Guid) -> Result<(String, FunctionInfo)> {
     let sql = "SELECT name, linkage_name, library, is_own, build_id, address, reason
-               FROM function LEFT JOIN unresolved_address USING (function_key) LEFT JOIN build USING (build_key)
+               FROM function
+               LEFT JOIN unresolved_address USING (function_key)
+               LEFT JOIN build USING (build_key)
                WHERE guid = ?";
     Ok(db.prepare_cached(sql)?.query_row([function.0 as i64], |row| {
         let build_id: Option<String> = row.get("build_id")?;

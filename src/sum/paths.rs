@@ -16,7 +16,7 @@ use crate::model::measure::{HEAP_FIELDS, Measure, heap_measures};
 use crate::model::paths::{Line, Paths, UNKNOWN};
 use crate::warehouse::heap::{self, stacks};
 use crate::warehouse::runs::selection::SelectedRun;
-use crate::warehouse::{bits, collect_rows, damaged, sample};
+use crate::warehouse::{collect_rows, damaged, sample};
 
 /// The runs must be of one kind.
 pub fn load(db: &Connection, runs: &[SelectedRun], source: NameSource) -> Result<Paths> {
@@ -35,11 +35,11 @@ struct PlacedFrame {
     column: u32,
 }
 
-fn chain(db: &Connection, callsite_key: u32, run_id: i64) -> Result<Vec<PlacedFrame>> {
+fn load_chain(db: &Connection, callsite_key: u32, run_id: i64) -> Result<Vec<PlacedFrame>> {
     let sql = include_str!("../../queries/internal/callsite_lines.sql");
     collect_rows(db, sql, (callsite_key, run_id), |row| {
         Ok(PlacedFrame {
-            function: Guid(bits(row, 0)?),
+            function: Guid(row.get::<_, i64>("guid")?.cast_unsigned()),
             file: row.get("file")?,
             line: row.get("line")?,
             column: row.get("column_number")?,
@@ -47,55 +47,110 @@ fn chain(db: &Connection, callsite_key: u32, run_id: i64) -> Result<Vec<PlacedFr
     })
 }
 
-fn of_heap(db: &Connection, runs: &[SelectedRun], mut names: PathNames<'_>) -> Result<Paths> {
-    let mut sums = BTreeMap::<i64, Amounts>::new();
-    let mut recorded = FieldSet::default();
-    let mut chains = Vec::new();
-    let mut chain_of_key = FxHashMap::default();
-    // A frame's line is that of the latest build to have it.
-    for run in runs.iter().rev() {
+/// The chains of the callsites of several runs, each of them once.
+#[derive(Default)]
+struct Chains {
+    frames: Vec<Vec<PlacedFrame>>,
+    index_of_key: FxHashMap<u32, u32>,
+}
+
+impl Chains {
+    /// Adds the callsites that no earlier call has added. Returns the functions of all the run's.
+    fn add_run(&mut self, db: &Connection, run_id: i64) -> Result<Vec<Guid>> {
         let mut functions = Vec::new();
-        for (key, _) in heap::load::callsites(db, run.id)? {
-            let index = *chain_of_key.entry(key).or_insert(chains.len());
-            if index == chains.len() {
-                chains.push(chain(db, key, run.id)?);
+        for (key, _) in heap::load::callsites(db, run_id)? {
+            let next = self.frames.len() as u32;
+            let index = *self.index_of_key.entry(key).or_insert(next);
+            if index == next {
+                self.frames.push(load_chain(db, key, run_id)?);
             }
-            functions.extend(chains[index].iter().map(|frame| frame.function));
+            functions.extend(self.frames[index as usize].iter().map(|frame| frame.function));
         }
-        names.add_run(run.id, functions)?;
+        Ok(functions)
+    }
+}
+
+/// The amounts of each stack over several runs.
+#[derive(Default)]
+struct Sums {
+    by_stack_key: BTreeMap<i64, Amounts>,
+    /// The statistics that any of the stacks has.
+    recorded: FieldSet,
+    /// For each measure, the weights of the runs that have it, added up.
+    weights: Amounts,
+}
+
+impl Sums {
+    fn add_run(&mut self, db: &Connection, run: &SelectedRun) -> Result<()> {
+        let mut in_run = FieldSet::default();
+        let mut is_empty = true;
         heap::load::for_each_site(db, run.id, FieldSet::of(&HEAP_FIELDS), |key, mib| {
-            recorded = recorded.union(mib.fields());
-            for (sum, field) in sums.entry(key).or_default().iter_mut().zip(HEAP_FIELDS) {
+            is_empty = false;
+            in_run = in_run.union(mib.fields());
+            let sums = self.by_stack_key.entry(key).or_default();
+            for (sum, field) in sums.iter_mut().zip(HEAP_FIELDS) {
                 *sum = sum.saturating_add(mib.or_zero(field).saturating_mul(run.weight));
             }
         })?;
+        self.recorded = self.recorded.union(in_run);
+        for (weight, field) in self.weights.iter_mut().zip(HEAP_FIELDS) {
+            // A run that allocated nothing has every measure, and it is 0.
+            if is_empty || in_run.contains(field) {
+                *weight = weight.saturating_add(run.weight);
+            }
+        }
+        Ok(())
     }
 
-    let mut paths = Paths::default();
+    /// As [`Paths::measures`] has them.
+    fn measures(&self) -> Vec<Option<Measure>> {
+        let is_recorded = |field| self.by_stack_key.is_empty() || self.recorded.contains(field);
+        let rows = heap_measures().zip(HEAP_FIELDS);
+        rows.map(|(row, field)| is_recorded(field).then_some(row.measure)).collect()
+    }
+
+    /// In the order of the keys. An averaged measure gives its mean over the runs that have it.
+    fn into_amounts(self) -> Vec<Amounts> {
+        let mut all: Vec<Amounts> = self.by_stack_key.into_values().collect();
+        for (slot, _) in heap_measures().enumerate().filter(|(_, row)| row.is_averaged) {
+            for amounts in &mut all {
+                amounts[slot] /= self.weights[slot].max(1);
+            }
+        }
+        all
+    }
+}
+
+fn of_heap(db: &Connection, runs: &[SelectedRun], mut names: PathNames<'_>) -> Result<Paths> {
+    let mut chains = Chains::default();
+    let mut sums = Sums::default();
+    // The latest run comes first, so that a frame's line is that of the latest build to have it.
+    for run in runs.iter().rev() {
+        names.add_run(run.id, chains.add_run(db, run.id)?)?;
+        sums.add_run(db, run)?;
+    }
+
+    let mut paths = Paths { measures: sums.measures(), ..Paths::default() };
     let lines = names.finish()?;
-    for chain in chains {
-        let name = |PlacedFrame { function, file, line, column }| Line {
-            file,
-            line,
-            column,
-            ..lines[&function].clone()
-        };
-        paths.locations.push(chain.into_iter().map(name).collect());
+    let named = |PlacedFrame { function, file, line, column }| {
+        let unplaced = lines[&function].clone();
+        Line { file, line, column, ..unplaced }
+    };
+    for chain in chains.frames {
+        paths.locations.push(chain.into_iter().map(named).collect());
     }
     let unknown = paths.locations.len() as u32;
     paths.locations.push(vec![Line::of_function(UNKNOWN.to_owned(), UNKNOWN.to_owned())]);
 
-    for (row, field) in heap_measures().zip(HEAP_FIELDS) {
-        paths.measures.push((sums.is_empty() || recorded.contains(field)).then_some(row.measure));
-    }
-    stacks::for_each(db, &Vec::from_iter(sums.keys().copied()), |_, callsites| {
+    let stack_keys = Vec::from_iter(sums.by_stack_key.keys().copied());
+    stacks::for_each(db, &stack_keys, |_, callsites| {
         let path: Option<Vec<u32>> =
-            callsites.iter().map(|key| Some(*chain_of_key.get(key)? as u32)).collect();
+            callsites.iter().map(|key| chains.index_of_key.get(key).copied()).collect();
         let path = path.ok_or_else(|| damaged("a stack names an unknown callsite"))?;
         paths.paths.push(if path.is_empty() { vec![unknown] } else { path });
         Ok(())
     })?;
-    paths.amounts = sums.into_values().collect();
+    paths.amounts = sums.into_amounts();
     Ok(paths)
 }
 
@@ -108,7 +163,9 @@ fn of_samples(db: &Connection, runs: &[SelectedRun], mut names: PathNames<'_>) -
             let leaf_first = path.iter().rev().map(|frame| frame.function);
             in_run.extend(leaf_first.clone());
             paths.paths.push(leaf_first.map(|function| functions.insert_full(function).0 as u32));
-            paths.amounts.push([samples.saturating_mul(run.weight), 0, 0, 0]);
+            let mut amounts = Amounts::default();
+            amounts[0] = samples.saturating_mul(run.weight);
+            paths.amounts.push(amounts);
         });
         names.add_run(run.id, in_run)?;
     }

@@ -16,9 +16,19 @@ pub struct Cost {
     pub owned: Amounts,
 }
 
+impl Cost {
+    /// What the stored columns call the three parts of a cost, in the order of [`Self::by_role`].
+    pub const ROLES: [&str; 3] = ["self", "inclusive", "owned"];
+
+    pub fn by_role(self) -> [Amounts; 3] {
+        [self.as_leaf, self.inclusive, self.owned]
+    }
+}
+
 /// The functions of a set of callsites, both numbered from 0.
 #[derive(Debug, Default)]
 pub struct Attribution {
+    /// Per callsite, the functions of its chain, leaf first.
     functions: Ragged<u32>,
     /// Per callsite, its first function that is no wrapper.
     owners: Vec<Option<u32>>,
@@ -26,7 +36,8 @@ pub struct Attribution {
 }
 
 impl Attribution {
-    /// Adds the next callsite, as (function, whether it is a wrapper), leaf first.
+    /// Adds the next callsite. Each frame of its chain, leaf first, is given as its function and
+    /// whether that is a wrapper.
     pub fn push_callsite(&mut self, frames: impl Iterator<Item = (u32, bool)> + Clone) {
         let functions = frames.clone().map(|(function, _)| function);
         let count = functions.clone().max().map_or(0, |last| last as usize + 1);
@@ -46,7 +57,7 @@ impl Attribution {
         owners.next().or_else(|| self.leaf(stack))
     }
 
-    /// Totals `sites` per function, and overall.
+    /// Totals `sites` per function, and overall. A function that is in no stack has no cost.
     ///
     /// A function's cost goes to `alias[function]`, so that functions which share a name
     /// count an allocation once between them.
@@ -57,6 +68,7 @@ impl Attribution {
     ) -> (Vec<Option<Cost>>, Amounts) {
         const NEVER: usize = usize::MAX;
         let mut costs = vec![Cost::default(); self.function_count];
+        // The last site that each function was charged for, so that recursion counts it once.
         let mut last_counted = vec![NEVER; self.function_count];
         let mut total = Amounts::default();
         let slot = |function: u32| alias[function as usize] as usize;
@@ -68,14 +80,17 @@ impl Attribution {
             }
             for &callsite in stack {
                 for &function in &self.functions[callsite as usize] {
-                    if std::mem::replace(&mut last_counted[slot(function)], site) != site {
-                        add(&mut costs[slot(function)].inclusive, amounts);
+                    let function = slot(function);
+                    if last_counted[function] != site {
+                        last_counted[function] = site;
+                        add(&mut costs[function].inclusive, amounts);
                     }
                 }
             }
         }
-        let seen = costs.into_iter().zip(last_counted);
-        (seen.map(|(cost, last)| (last != NEVER).then_some(cost)).collect(), total)
+        let costs = costs.into_iter().zip(last_counted);
+        let costs = costs.map(|(cost, last_site)| (last_site != NEVER).then_some(cost));
+        (costs.collect(), total)
     }
 }
 
@@ -95,13 +110,14 @@ mod tests {
         attribution.push_callsite([(0, true), (1, false)].into_iter());
         attribution.push_callsite([(1, false)].into_iter());
         attribution.push_callsite([(2, false)].into_iter());
+        let each = |amount| [amount; HEAP_MEASURE_COUNT];
         let sites: [(&[u32], Amounts); 3] =
-            [(&[0, 1, 1, 2], [10; 4]), (&[2], [5; 4]), (&[], [1; 4])];
+            [(&[0, 1, 1, 2], each(10)), (&[2], each(5)), (&[], each(1))];
         let (costs, total) = attribution.sum(&[0, 1, 1], sites.into_iter());
         let cost = |as_leaf, inclusive, owned| {
-            Some(Cost { as_leaf: [as_leaf; 4], inclusive: [inclusive; 4], owned: [owned; 4] })
+            Some(Cost { as_leaf: each(as_leaf), inclusive: each(inclusive), owned: each(owned) })
         };
         assert_eq!(costs, [cost(10, 10, 0), cost(5, 15, 15), None]);
-        assert_eq!(total, [16; 4]);
+        assert_eq!(total, each(16));
     }
 }

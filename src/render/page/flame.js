@@ -1,7 +1,9 @@
 // The flame graph. Only frames that are wide enough to see become elements.
 {
   const ROW = 20;
+  // These two are shares of the graph's width.
   const NARROWEST = 0.0008;
+  const NARROWEST_NAMED = 0.015;
   const graph = byId("flame");
 
   const trees = data.flames.map(({ frames }) => {
@@ -12,7 +14,9 @@
     }
     return path[0];
   });
+  // An index into `trees`: 0 grows from the roots, and 1 from the leaves.
   let inverted = 0;
+  // An index into a frame's `sides`: 0 is the old amount, and 1 the new.
   let side = 1;
   let zoomed = trees[0];
   let drawn = new Map();
@@ -24,6 +28,7 @@
     return `${name}: ${own}` + (data.isDifferential ? `; ${amount(before)} to ${amount(after)}, ${signed(after - before)}` : "");
   }
 
+  // Returns a hue and a saturation. Library code is a pale blue, and the rest has a warm hue by its name.
   function colour({ name, sides: [before, after] }) {
     if (data.isDifferential) {
       const change = Math.abs(after - before) / Math.max(before, after, 1);
@@ -51,7 +56,7 @@
 
   function place(frame, left, width) {
     const [hue, saturation] = colour(frame);
-    const button = element("button", { type: "button", tabindex: -1, "aria-label": frame.name }, width > 0.015 ? frame.name : "");
+    const button = element("button", { type: "button", tabindex: -1, "aria-label": frame.name }, width > NARROWEST_NAMED ? frame.name : "");
     button.style.cssText = `left:${100 * left}%;width:${100 * width}%;top:${ROW * frame.depth}px;--hue:${hue};--saturation:${saturation}%`;
     button.classList.toggle("match", isMatch(frame));
     button.classList.toggle("above", frame.depth < zoomed.depth);

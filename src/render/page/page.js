@@ -12,15 +12,16 @@ function element(tag, attributes = {}, ...children) {
   return made;
 }
 
-const UNITS = {
+// The multiples of each unit that has any, largest first.
+const MULTIPLES = {
   bytes: [["TiB", 2 ** 40], ["GiB", 2 ** 30], ["MiB", 2 ** 20], ["KiB", 2 ** 10], ["B", 1]],
-  lifetime: [["d", 864e5], ["h", 36e5], ["min", 6e4], ["s", 1e3], ["ms", 1]],
+  milliseconds: [["d", 864e5], ["h", 36e5], ["min", 6e4], ["s", 1e3], ["ms", 1]],
 };
 
 function amount(value, measure = data.measure) {
-  const units = UNITS[measure];
-  if (!units) return Math.round(value).toLocaleString("en");
-  const [unit, size] = units.find(([, size]) => Math.abs(value) >= size) ?? units.at(-1);
+  const multiples = MULTIPLES[data.units[measure]];
+  if (!multiples) return Math.round(value).toLocaleString("en");
+  const [unit, size] = multiples.find(([, size]) => Math.abs(value) >= size) ?? multiples.at(-1);
   return `${(value / size).toFixed(size > 1 ? 1 : 0)} ${unit}`;
 }
 
@@ -32,7 +33,7 @@ const percent = (share) => `${share.toFixed(1)}%`;
   document.title = byId("title").textContent = title;
   byId("subject").textContent = data.subject + "."
     + (data.isDifferential ? " Each side is a mean per run." : "")
-    + (data.measure === "bytes" ? " Bytes are all that was ever allocated, not the peak." : "");
+    + (data.caveat ? ` ${data.caveat[0].toUpperCase()}${data.caveat.slice(1)}.` : "");
 
   const [, , before, after] = data.flames[0].frames[0];
   const totals = data.isDifferential

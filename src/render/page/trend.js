@@ -1,6 +1,10 @@
 // The total of each run, in order of time.
 {
-  const [WIDTH, HEIGHT, LEFT, MARGIN] = [1000, 190, 90, 24];
+  const WIDTH = 1000;
+  const HEIGHT = 190;
+  const LEFT = 90;
+  const MARGIN = 24;
+  const MOST_LABELS = 25;
   const points = data.trend.rows.map((row) => Object.fromEntries(data.trend.columns.map((name, index) => [name, row[index]])));
   const highest = points.reduce((most, point) => Math.max(most, point.amount), 1);
   const x = (index) => LEFT + MARGIN + ((WIDTH - LEFT - 2 * MARGIN) * index) / Math.max(points.length - 1, 1);
@@ -17,7 +21,7 @@
   points.forEach((point, index) => {
     const caption = element("title", {}, `Run ${point.run_id}, ${point.time}: ${amount(point.amount)}`);
     chart.append(element("circle", { cx: x(index), cy: y(point.amount), r: 4, class: point.is_largest_step ? "step" : "" }, caption));
-    if (index % Math.ceil(points.length / 25) === 0) {
+    if (index % Math.ceil(points.length / MOST_LABELS) === 0) {
       chart.append(element("text", { x: x(index), y: HEIGHT - 6, "text-anchor": "middle" }, point.run_id));
     }
   });

@@ -10,9 +10,9 @@ use crate::error::Result;
 use crate::model::heap::costs::{Amounts, Attribution, Cost};
 use crate::model::heap::mib::{FieldSet, Mib};
 use crate::model::heap::mib_list::MibList;
-use crate::model::measure::HEAP_FIELDS;
+use crate::model::measure::{HEAP_FIELDS, HEAP_MEASURE_COUNT, heap_measures};
 use crate::warehouse::file::bulk;
-use crate::warehouse::{bits, collect_rows, damaged, sample};
+use crate::warehouse::{collect_rows, damaged, sample};
 
 /// The functions in a list of callsites, as the warehouse knows them now.
 #[derive(Debug)]
@@ -26,52 +26,82 @@ pub struct Attributor {
 /// The rows of `function_cost` and `heap_total` for one run.
 #[derive(Debug)]
 pub struct RunCosts {
-    /// Each function's key, and its amounts as leaf, inclusive and owned.
-    functions: Vec<(i64, [Cells; 3])>,
+    functions: Vec<FunctionCells>,
     total: Cells,
     contexts: usize,
     /// Whether some stacks have a measure that others lack.
     is_uneven: bool,
 }
 
+#[derive(Debug)]
+struct FunctionCells {
+    key: i64,
+    /// In the order of [`Cost::ROLES`].
+    by_role: [Cells; 3],
+}
+
 /// A stored value for each of [`HEAP_FIELDS`]; `None` where it was not measured.
-type Cells = [Option<i64>; HEAP_FIELDS.len()];
+type Cells = [Option<i64>; HEAP_MEASURE_COUNT];
+
+/// What attribution needs to know about a function.
+struct Function {
+    guid: u64,
+    is_wrapper: bool,
+    name: String,
+}
+
+/// By key. A function's place in the map is its number in an [`Attribution`].
+type Functions = IndexMap<i64, Function, FxBuildHasher>;
+
+impl Function {
+    fn load(db: &Connection, key: i64) -> Result<Self> {
+        let sql = "SELECT guid, is_wrapper, name FROM function WHERE function_key = ?";
+        Ok(db.prepare_cached(sql)?.query_row([key], |row| {
+            Ok(Self {
+                guid: row.get::<_, i64>("guid")?.cast_unsigned(),
+                is_wrapper: row.get("is_wrapper")?,
+                name: row.get("name")?,
+            })
+        })?)
+    }
+}
+
+/// The key of the function of each frame in a callsite's chain, leaf first.
+fn chain_functions(db: &Connection, callsite_key: i64) -> Result<Vec<i64>> {
+    let sql = "SELECT function_key FROM callsite_frame JOIN frame USING (frame_key)
+               WHERE callsite_key = ? ORDER BY position";
+    collect_rows(db, sql, [callsite_key], |row| row.get(0))
+}
+
+/// For each function, the number of the one with the same name and the lowest GUID.
+fn aliases(functions: &Functions) -> Vec<u32> {
+    let mut lowest = FxHashMap::<&str, usize>::default();
+    for (number, function) in functions.values().enumerate() {
+        let namesake = lowest.entry(&function.name).or_insert(number);
+        if function.guid < functions[*namesake].guid {
+            *namesake = number;
+        }
+    }
+    functions.values().map(|function| lowest[function.name.as_str()] as u32).collect()
+}
 
 impl Attributor {
     /// Stacks will be lists of indexes into `callsite_keys`.
     pub fn load(db: &Connection, callsite_keys: &[i64]) -> Result<Self> {
-        let mut functions = IndexMap::<i64, (u64, bool, String), FxBuildHasher>::default();
+        let mut functions = Functions::default();
         let mut attribution = Attribution::default();
-        for key in callsite_keys {
-            let chain = "SELECT function_key FROM callsite_frame JOIN frame USING (frame_key)
-                         WHERE callsite_key = ? ORDER BY position";
+        for &callsite_key in callsite_keys {
             let mut frames = Vec::new();
-            for function in collect_rows::<i64, Vec<_>>(db, chain, [key], |row| row.get(0))? {
-                if !functions.contains_key(&function) {
-                    let mut select = db.prepare_cached(
-                        "SELECT guid, is_wrapper, name FROM function WHERE function_key = ?",
-                    )?;
-                    functions.insert(
-                        function,
-                        select.query_row([function], |row| {
-                            Ok((bits(row, 0)?, row.get(1)?, row.get(2)?))
-                        })?,
-                    );
-                }
-                frames.extend(
-                    functions
-                        .get_full(&function)
-                        .map(|(index, _, (_, is_wrapper, _))| (index as u32, *is_wrapper)),
-                );
+            for key in chain_functions(db, callsite_key)? {
+                let number = match functions.get_index_of(&key) {
+                    Some(number) => number,
+                    None => functions.insert_full(key, Function::load(db, key)?).0,
+                };
+                frames.push((number as u32, functions[number].is_wrapper));
             }
             attribution.push_callsite(frames.into_iter());
         }
-        let mut lowest = FxHashMap::<&str, (u64, u32)>::default();
-        for (index, (guid, _, name)) in (0..).zip(functions.values()) {
-            let namesake = lowest.entry(name).or_insert((*guid, index));
-            *namesake = (*namesake).min((*guid, index));
-        }
-        let alias = functions.values().map(|(_, _, name)| lowest[name.as_str()].1).collect();
+        let alias = aliases(&functions);
         Ok(Self { attribution, alias, function_keys: functions.into_keys().collect() })
     }
 
@@ -92,20 +122,29 @@ impl Attributor {
         if !costs.is_uneven {
             return costs;
         }
-        let count_stacks = |has_measure: bool| {
-            let one_if = |mib: &Mib, field| u64::from(mib.get(field).is_some() == has_measure);
-            let ones =
-                sites().map(|(stack, mib)| (stack, HEAP_FIELDS.map(|field| one_if(&mib, field))));
-            self.by_key(self.attribution.sum(&self.alias, ones).0).flat_map(|(_, counts)| counts)
-        };
-        let counts = count_stacks(true).flatten().zip(count_stacks(false).flatten());
-        let cells = costs.functions.iter_mut().flat_map(|(_, cells)| cells.as_flattened_mut());
-        for (cell, (with_measure, without)) in cells.zip(counts) {
-            if with_measure == 0 && without > 0 {
+        let with_measure = self.count_stacks(sites(), true);
+        let without_measure = self.count_stacks(sites(), false);
+        let functions = costs.functions.iter_mut();
+        let cells = functions.flat_map(|function| function.by_role.as_flattened_mut());
+        for (index, cell) in cells.enumerate() {
+            if with_measure[index] == 0 && without_measure[index] > 0 {
                 *cell = None;
             }
         }
         costs
+    }
+
+    /// For each cell of each function, how many of the stacks that it covers have its measure, or lack it.
+    fn count_stacks<'a>(
+        &self,
+        sites: impl Iterator<Item = (&'a [u32], Mib)>,
+        has_measure: bool,
+    ) -> Vec<u64> {
+        let ones = sites.map(|(stack, mib)| {
+            (stack, HEAP_FIELDS.map(|field| u64::from(mib.get(field).is_some() == has_measure)))
+        });
+        let (counts, _) = self.attribution.sum(&self.alias, ones);
+        counts.into_iter().flatten().flat_map(Cost::by_role).flatten().collect()
     }
 
     /// An amount is `None` only if no stack of the whole run has the measure.
@@ -125,18 +164,15 @@ impl Attributor {
                 in_any.contains(HEAP_FIELDS[slot]).then_some(amounts[slot] as i64)
             })
         };
+        let functions = self.function_keys.iter().zip(costs).filter_map(|(&key, cost)| {
+            Some(FunctionCells { key, by_role: cost?.by_role().map(cells) })
+        });
         RunCosts {
-            functions: self.by_key(costs).map(|(key, amounts)| (key, amounts.map(cells))).collect(),
+            functions: functions.collect(),
             total: cells(total),
             contexts,
             is_uneven: in_any.intersection(measures) != in_all,
         }
-    }
-
-    fn by_key(&self, costs: Vec<Option<Cost>>) -> impl Iterator<Item = (i64, [Amounts; 3])> {
-        self.function_keys.iter().zip(costs).filter_map(|(key, cost)| {
-            cost.map(|cost| (*key, [cost.as_leaf, cost.inclusive, cost.owned]))
-        })
     }
 }
 
@@ -145,7 +181,10 @@ impl RunCosts {
     pub fn tables(&self, run_id: i64) -> [(&'static str, Vec<Vec<Option<i64>>>); 2] {
         let row =
             |second: i64, cells: &[Option<i64>]| [&[Some(run_id), Some(second)], cells].concat();
-        let functions = self.functions.iter().map(|(key, cells)| row(*key, cells.as_flattened()));
+        let functions = self
+            .functions
+            .iter()
+            .map(|function| row(function.key, function.by_role.as_flattened()));
         [
             ("function_cost", functions.collect()),
             ("heap_total", vec![row(self.contexts as i64, &self.total)]),
@@ -154,15 +193,14 @@ impl RunCosts {
 
     /// The columns of one of the [`Self::tables`], in the order of its rows' values.
     pub fn columns(table: &str) -> Vec<String> {
-        let measures = ["bytes", "allocs", "accesses", "lifetime"];
         let mut columns = vec!["run_id".to_owned()];
         if table == "heap_total" {
             columns.push("contexts".to_owned());
-            columns.extend(measures.map(str::to_owned));
+            columns.extend(heap_measures().map(|measure| measure.name.to_owned()));
         } else {
             columns.push("function_key".to_owned());
-            for scope in ["self", "inclusive", "owned"] {
-                columns.extend(measures.map(|measure| format!("{scope}_{measure}")));
+            for role in Cost::ROLES {
+                columns.extend(heap_measures().map(|measure| format!("{role}_{}", measure.name)));
             }
         }
         columns
@@ -193,7 +231,6 @@ pub fn refresh(db: &Connection, function_keys: &[i64]) -> Result<()> {
 /// A heap run as it is stored, with its owners and costs still to be derived.
 pub struct StoredSites {
     pub attributor: Attributor,
-
     /// In ascending order, as are the next two.
     pub stack_keys: Vec<i64>,
     /// Indexes into the run's callsites, by ascending key.
@@ -206,20 +243,19 @@ impl StoredSites {
         let callsite_keys: Vec<i64> =
             load::callsites(db, run_id)?.into_iter().map(|(key, _)| key.into()).collect();
         let attributor = Attributor::load(db, &callsite_keys)?;
-        let (mut stack_keys, mut mibs, mut stacks) =
-            (Vec::new(), MibList::new(FieldSet::of(&HEAP_FIELDS)), Ragged::default());
+        let mut stack_keys = Vec::new();
+        let mut mibs = MibList::new(FieldSet::of(&HEAP_FIELDS));
         load::for_each_site(db, run_id, mibs.fields(), |key, mib| {
             stack_keys.push(key);
             mibs.push(mib);
         })?;
+        let index_of = |key: &u32| Some(callsite_keys.binary_search(&(*key).into()).ok()? as u32);
+        let mut stacks = Ragged::default();
         stacks::for_each(db, &stack_keys, |_, keys| {
-            let indexes = keys
-                .iter()
-                .map(|&key| callsite_keys.binary_search(&key.into()).map(|index| index as u32));
-            let stack: std::result::Result<Vec<u32>, _> = indexes.collect();
-            stacks.push(stack.map_err(|_| {
-                damaged(format!("a stack of run {run_id} names an unknown callsite"))
-            })?);
+            let Some(stack) = keys.iter().map(index_of).collect::<Option<Vec<u32>>>() else {
+                return Err(damaged(format!("a stack of run {run_id} names an unknown callsite")));
+            };
+            stacks.push(stack);
             Ok(())
         })?;
         Ok(Self { attributor, stack_keys, stacks, mibs })
@@ -233,6 +269,7 @@ impl StoredSites {
         self.attributor.sum(|| self.sites())
     }
 
+    /// The costs as the first release stored them, with 0 where only other stacks have a measure.
     pub fn plain_costs(&self) -> RunCosts {
         self.attributor.sum_plainly(self.sites())
     }
