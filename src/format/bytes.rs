@@ -1,6 +1,7 @@
 //! A checked, little-endian cursor that names what it was reading when the bytes ran out.
 
 use std::io::Read;
+use std::ops::Range;
 
 use super::error::FormatError;
 
@@ -48,6 +49,18 @@ impl<'a> Cursor<'a> {
         let (taken, rest) = self.rest.split_at(len);
         (self.rest, self.offset) = (rest, self.offset + len);
         Ok(taken)
+    }
+
+    /// Steps over what [`Self::array`] would return, and gives its place in the file.
+    pub fn range(
+        &mut self,
+        count: u64,
+        item_size: usize,
+        what: &'static str,
+    ) -> Result<Range<usize>> {
+        let start = self.offset;
+        self.array(count, item_size, what)?;
+        Ok(start..self.offset)
     }
 
     /// Splits off the next `len` bytes as a cursor of their own.

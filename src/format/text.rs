@@ -33,6 +33,11 @@ pub fn is_content(line: &str) -> bool {
     !matches!(line.trim_start().bytes().next(), None | Some(b'#'))
 }
 
+/// The lines that are neither blank nor comments.
+pub fn content<'a>(lines: &[&'a str]) -> impl Iterator<Item = &'a str> {
+    lines.iter().copied().filter(|line| is_content(line))
+}
+
 /// Whether a character looks like a plain space or like nothing, without being either.
 pub fn is_invisible(character: char) -> bool {
     match character {
@@ -63,6 +68,8 @@ pub fn find_invisible(text: &str) -> Option<String> {
     Some(format!("{title} (U+{:04X})", u32::from(found)))
 }
 
+/// How many bytes of a stream are read at a time.
+pub const BUFFER_SIZE: usize = 1 << 16;
 /// The longest line that is read, which stops a file without line ends from filling memory.
 pub const MAX_LINE: usize = 16 << 20;
 
@@ -82,7 +89,7 @@ pub struct Lines<'a> {
 impl<'a> Lines<'a> {
     pub fn new(source: impl Read + 'a) -> Self {
         Self {
-            source: BufReader::with_capacity(1 << 16, Box::new(decoder(source))),
+            source: BufReader::with_capacity(BUFFER_SIZE, Box::new(decoder(source))),
             line: Vec::new(),
             lent: 0,
             number: 0,

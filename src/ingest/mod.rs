@@ -2,15 +2,15 @@
 //!
 //! One thread reads and symbolizes the next input, using every core to hash, while the
 //! calling thread stores the previous one. Each input is one transaction, in the order given.
+//!
+//! No file format is known here. A reader yields one of a few shapes, which `profile` tells apart.
 
-mod diagnosis;
-mod import;
+mod content;
 mod input;
-mod process;
+mod load;
 mod profile;
 mod raw;
 mod trace;
-mod trace_binary;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -33,7 +33,8 @@ use crate::warehouse::runs::jobs::{Job, LogEntry};
 use crate::warehouse::runs::{self, Run};
 use crate::warehouse::{Warehouse, heap, sample};
 use input::Input;
-use profile::{Data, Loaded, Profile};
+use load::{Loaded, Loader};
+use profile::{Data, Profile};
 
 /// How to ingest. Start from `default()` and set what differs.
 #[derive(Clone, Debug, Default)]
@@ -144,13 +145,13 @@ impl Ingest {
         if rayon::current_thread_index().is_none() {
             return self.store_all(warehouse, None, report);
         }
-        // The caller's pool is of no use. All its workers may be waiting here, and one that waits
-        // for a job runs others meanwhile, which could want the lock that it holds.
-        // Two more threads than it has, since the ones that load and store often sleep.
+        // We were called from a rayon pool, and cannot compute in it. All its workers may be waiting
+        // here, and a waiting worker runs other jobs, which could want the lock that it holds.
+        // Our own pool has two more threads, since the ones that load and store often sleep.
         let pool = ThreadPoolBuilder::new().num_threads(rayon::current_num_threads() + 2).build();
         let pool = &pool.map_err(|error| {
             let problem = format!("cannot start threads: {error}");
-            Error::refused(ErrorKind::Io, problem, "raise the limit on processes")
+            Error::refused(ErrorKind::Io, problem, "raise the limit on processes").caused_by(error)
         })?;
         let (sender, receiver) = mpsc::sync_channel(0);
         // If the caller's `report` panics, nobody is left to tell.
@@ -186,41 +187,28 @@ impl Ingest {
             transaction.commit()?;
         }
 
+        let loader = Loader::new(symbolizer, known, trace);
         std::thread::scope(|scope| {
-            // No buffer: two profiles in memory are enough to keep both sides busy.
+            // The channel has no buffer: two profiles in memory keep both sides busy.
             let (sender, receiver) = mpsc::sync_channel(0);
-            let load_all = move || {
-                let mut earlier_dumps = raw::forks::EarlierDumps::default();
-                inputs.into_iter().try_for_each(|input| {
-                    let source = (input.argument, input.path.to_string_lossy().into_owned());
-                    let loaded =
-                        profile::load(input, &mut symbolizer, &mut earlier_dumps, &known, &trace);
-                    let pending = loaded.as_ref().ok().and_then(Loaded::pending_calls);
-                    sender.send((source, loaded)).ok()?;
-                    if let Some(pending) = pending {
-                        pending.complete(&mut symbolizer);
-                    }
-                    Some(())
-                })
-            };
             scope.spawn(move || match pool {
-                Some(pool) => pool.install(load_all),
-                None => load_all(),
+                Some(pool) => pool.install(|| load_all(inputs, loader, sender)),
+                None => load_all(inputs, loader, sender),
             });
-            for (position, ((argument, source), loaded)) in receiver.into_iter().enumerate() {
+            for (position, (name, loaded)) in receiver.into_iter().enumerate() {
                 let transaction = warehouse.write()?;
                 let outcome = match loaded {
                     Ok(Loaded::New { digest, profile }) => {
-                        rules.store(&transaction, (argument, &source), digest, *profile)?
+                        rules.store(&transaction, &name, digest, *profile)?
                     }
                     Ok(Loaded::Known { run_id }) => Outcome::Known(run_id),
                     Ok(Loaded::NoProfile) => Outcome::Ignored,
                     Err(error) => Outcome::Failed(error),
                 };
-                job.log(&transaction, outcome.log_entry(position, &source))?;
+                job.log(&transaction, outcome.log_entry(position, &name.path))?;
                 let _step = crate::base::halt::step();
                 transaction.commit()?;
-                report(&source, outcome);
+                report(&name.path, outcome);
             }
             let transaction = warehouse.write()?;
             job.finish(&transaction)?;
@@ -229,33 +217,63 @@ impl Ingest {
     }
 }
 
+/// How an input is named in its outcome and its run.
+struct InputName {
+    argument: usize,
+    path: String,
+}
+
+/// Hands each input to the thread that stores, for as long as that listens.
+fn load_all(
+    inputs: Vec<Input>,
+    mut loader: Loader,
+    sender: mpsc::SyncSender<(InputName, Result<Loaded>)>,
+) {
+    for input in inputs {
+        let path = input.path.to_string_lossy().into_owned();
+        let name = InputName { argument: input.argument, path };
+        let loaded = loader.load(input);
+        let pending = loaded.as_ref().ok().and_then(Loaded::pending_calls);
+        if sender.send((name, loaded)).is_err() {
+            break;
+        }
+        if let Some(pending) = pending {
+            pending.complete(&mut loader.symbolizer);
+        }
+    }
+    // The other thread can finish while this one frees the binaries.
+    drop(sender);
+}
+
 impl Rules {
     fn store(
         &mut self,
         db: &Connection,
-        (argument, source): (usize, &str),
+        name: &InputName,
         digest: String,
         profile: Profile,
     ) -> Result<Outcome> {
         let Profile { data, format, program, build_id, unresolved, warnings, origin, trace } =
             profile;
-        let repeat = origin.as_ref().map(|(_, repeat)| *repeat).filter(|_| !self.again);
+        let repeat = if self.again { None } else { origin.as_ref().map(|origin| origin.repeat) };
         // This batch, or another process, may have stored the same content meanwhile.
-        if let Some(run_id) = runs::find(db, &digest, repeat)?.filter(|_| !self.again) {
+        if !self.again
+            && let Some(run_id) = runs::find(db, &digest, repeat)?
+        {
             return Ok(Outcome::Known(run_id));
         }
-        let kind = if matches!(data, Data::Heap(_)) { Kind::Heap } else { Kind::Sample };
+        let kind = data.kind();
         let fresh = Run {
             kind,
             format,
-            source: source.to_owned(),
+            source: name.path.clone(),
             digest,
             time: self.started,
             program,
             build_id,
             labels: BTreeMap::new(),
         };
-        let mut run = origin.map_or(fresh, |(run, _)| run);
+        let mut run = origin.map_or(fresh, |origin| origin.run);
         run.time = self.time.unwrap_or(run.time);
         run.labels.extend(self.labels.clone());
         let run_id = run.insert(db, repeat)?;
@@ -266,7 +284,7 @@ impl Rules {
         Ok(Outcome::Stored(StoredRun {
             run_id,
             kind,
-            argument,
+            argument: name.argument,
             contexts: contexts as u64,
             new_contexts: new_contexts as u64,
             unresolved_frames: unresolved,

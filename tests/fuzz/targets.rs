@@ -3,57 +3,78 @@
 use std::io::sink;
 use std::path::{Path, PathBuf};
 
-use crate::format;
-use crate::format::llvm_ir;
-use crate::format::memprof::indexed;
-use crate::format::memprof::indexed::Container;
-use crate::format::memprof::raw;
-use crate::format::memprof::yaml;
-use crate::format::perf as perf_script;
-use crate::format::probes;
-use crate::format::sample;
+use crate::format::source::{Reader, Shape};
+use crate::format::{self, llvm_ir, probes};
+use crate::model::code::demangle::demangle;
+use crate::model::heap::mib::FieldSet;
 use crate::model::ids::Guid;
 use crate::*;
 
-pub fn named(name: &str) -> fn(&[u8]) {
-    match name {
-        "raw" => |bytes| {
-            for dump in raw::read(bytes).unwrap_or_default() {
-                for context in &dump.contexts {
-                    let _ =
-                        (context.addresses().count(), dump.mib(context), dump.histogram(context));
-                }
-            }
-        },
-        "indexed" => |bytes| {
-            let section = Container::read(bytes).ok().and_then(|container| container.section);
-            drop(section.map(|section| indexed::read(bytes, section)));
-        },
-        "yaml" => |bytes| drop(yaml::read(bytes)),
-        "sample-text" => |bytes| drop(sample::read_text(bytes)),
-        "sample-binary" => |bytes| drop((sample::read_raw(bytes), sample::read_extensible(bytes))),
-        "perf-script" => |bytes| drop((format::detect(bytes), perf_script::read(bytes))),
-        "probes" => |bytes| {
-            let Some((split, sections)) = bytes.split_first() else { return };
-            let (descriptors, nodes) = sections.split_at(sections.len().min(usize::from(*split)));
-            let symbols = [(Guid::of_name(b"main"), 0x1000)].into_iter().collect();
-            if let Ok(probes) = probes::read(descriptors, nodes, &symbols) {
-                probes.all.iter().for_each(|probe| drop(probes.frames(probe)));
-            }
-        },
-        "llvm-ir" => |bytes| drop(llvm_ir::read(bytes)),
-        "arguments" => |bytes| {
-            let text = String::from_utf8_lossy(bytes);
-            drop((text.parse::<Selector>(), text.parse::<Time>(), text.parse::<Label>()));
-            drop(query::statements::split(&text));
-        },
-        "pipeline" => |bytes| {
-            std::fs::write("input", bytes).unwrap();
-            ingest_and_export("input");
-        },
+pub type Target = Box<dyn Fn(&[u8]) + Send + Sync>;
+
+/// Each input format is a target under its own name.
+pub fn named(name: &str) -> Target {
+    if let Ok(format) = name.parse() {
+        return Box::new(move |bytes| source(format, bytes));
+    }
+    Box::new(match name {
+        "probes" => pseudo_probes,
+        "llvm-ir" => ir,
+        "demangle" => symbol,
+        "arguments" => arguments,
+        "pipeline" => pipeline,
         "parquet" => parquet,
         _ => panic!("there is no target `{name}`"),
+    })
+}
+
+fn source(format: InputFormat, bytes: &[u8]) {
+    let _ = format::detect(bytes);
+    let parsed = match format.reader() {
+        Reader::Whole(read) => read(bytes.to_vec()).ok(),
+        Reader::Stream { read, .. } => read(&mut &*bytes).ok(),
+    };
+    // A dump is decoded only when it is asked for its stacks and statistics.
+    if let Some(Shape::Addresses(dumps)) = parsed.map(|parsed| parsed.shape) {
+        for dump in dumps {
+            dump.allocations(&dump.stacks().allocators, FieldSet::default());
+            dump.totals();
+            dump.fingerprints();
+        }
     }
+}
+
+/// The first byte is the size of the descriptors, which the nodes follow.
+fn pseudo_probes(bytes: &[u8]) {
+    let Some((split, sections)) = bytes.split_first() else { return };
+    let (descriptors, nodes) = sections.split_at(sections.len().min(usize::from(*split)));
+    let symbols = [(Guid::of_name(b"main"), 0x1000)].into_iter().collect();
+    if let Ok(probes) = probes::read(descriptors, nodes, &symbols) {
+        for probe in &probes.all {
+            let _ = probes.frames(probe);
+        }
+    }
+}
+
+fn ir(bytes: &[u8]) {
+    let _ = llvm_ir::read(bytes);
+}
+
+fn symbol(bytes: &[u8]) {
+    demangle(&String::from_utf8_lossy(bytes));
+}
+
+fn arguments(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    let _ = text.parse::<Selector>();
+    let _ = text.parse::<Time>();
+    let _ = text.parse::<Label>();
+    let _ = query::statements::split(&text);
+}
+
+fn pipeline(bytes: &[u8]) {
+    std::fs::write("input", bytes).unwrap();
+    ingest_and_export("input");
 }
 
 /// The first byte picks a file of the folder, and the rest replaces it.

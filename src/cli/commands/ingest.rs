@@ -1,8 +1,10 @@
 //! `memprof-db ingest`
 
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::time::Duration;
 
+use clap::builder::PossibleValue;
 use indicatif::{ProgressBar, ProgressStyle};
 use memprof_db::{
     Ingest, IngestOptions, InputFormat, Label, Outcome, Time, TraceReport, Warehouse,
@@ -36,22 +38,20 @@ pub struct Args {
     trace: TraceFlags,
 }
 
-#[derive(Clone, Copy, Debug, clap::ValueEnum)]
-enum FormatName {
-    /// A raw heap profile
-    Raw,
-    /// An indexed heap profile
-    Indexed,
-    /// A heap profile in YAML
-    Yaml,
-    /// A sample profile in text
-    Text,
-    /// A sample profile in the raw binary form
-    RawBinary,
-    /// A sample profile in the extensible binary form
-    Extbinary,
-    /// A trace that perf script printed
-    PerfScript,
+/// Lets clap parse and list the library's formats.
+#[derive(Clone, Copy, Debug)]
+struct FormatName(InputFormat);
+
+impl clap::ValueEnum for FormatName {
+    fn value_variants<'a>() -> &'a [Self] {
+        static ALL: LazyLock<Vec<FormatName>> =
+            LazyLock::new(|| InputFormat::all().map(FormatName).collect());
+        &ALL
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        Some(PossibleValue::new(self.0.name()).help(self.0.description()))
+    }
 }
 
 /// Shared with `merge`.
@@ -75,15 +75,7 @@ impl InputFlags {
         let mut options = IngestOptions::default();
         options.binaries = self.binary;
         options.debug_dirs = self.debug_dir;
-        options.input_format = self.input_format.map(|name| match name {
-            FormatName::Raw => InputFormat::RawHeap,
-            FormatName::Indexed => InputFormat::IndexedHeap,
-            FormatName::Yaml => InputFormat::HeapYaml,
-            FormatName::Text => InputFormat::SampleText,
-            FormatName::RawBinary => InputFormat::SampleRaw,
-            FormatName::Extbinary => InputFormat::SampleExtensible,
-            FormatName::PerfScript => InputFormat::PerfScript,
-        });
+        options.input_format = self.input_format.map(|name| name.0);
         options
     }
 }

@@ -3,16 +3,50 @@
 //! A file is one or more dumps. Each has a header and three sections: the executable
 //! segments of the process, a block of statistics per stack, and the stacks' addresses.
 
-use rustc_hash::FxHashMap;
+use std::hash::BuildHasher;
+use std::ops::Range;
+use std::sync::Arc;
 
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use crate::format::addresses::{
+    DepthLimit, Dump, Fingerprint, Profiler, Stacks, StacksBuilder, Total,
+};
 use crate::format::bytes::{Cursor, Result, little_endian};
 use crate::format::error::FormatError;
+use crate::format::source::{Parsed, Reader, Recognition, Shape, Source};
 use crate::model::code::segment::{Origin, Segment};
+use crate::model::heap::allocations::{AllocationList, Allocations};
 use crate::model::heap::mib::{Field, FieldSet, Mib};
 use crate::model::ids::BuildId;
 
-pub const MAGIC: [u8; 8] = *b"\x81rforpm\xff";
+pub const SOURCE: Source = Source {
+    name: "raw",
+    description: "A raw heap profile",
+    title: "a raw heap profile",
+    recognition: Recognition::Magic(&MAGIC),
+    reader: Reader::Whole(parse),
+};
+
+const RUNTIME: Profiler = Profiler {
+    counts_accesses: true,
+    frame_pointer_hint: Some(
+        "record with MEMPROF_OPTIONS=fast_unwind_on_malloc=0, which is several times slower, \
+         or build that library with -fno-omit-frame-pointer",
+    ),
+    depth_limit: Some(DepthLimit {
+        addresses: 30,
+        hint: "record with MEMPROF_OPTIONS=malloc_context_size=255",
+    }),
+};
+
+const MAGIC: [u8; 8] = *b"\x81rforpm\xff";
 const HEADER_SIZE: u64 = 48;
+/// The size of an entry in the segment table, up to version 2 and after it.
+const MAPPING_SIZE: usize = 56;
+const SEGMENT_SIZE: usize = 64;
+/// An entry of the stack table has at least an id and a number of addresses.
+const SMALLEST_STACK: usize = 16;
 /// The runtime records at most 255.
 const MAX_ADDRESSES: u64 = 4096;
 
@@ -44,109 +78,167 @@ impl Layout {
     }
 }
 
-#[derive(Debug)]
-pub struct Dump<'a> {
-    pub version: u64,
-    /// The main program comes first.
-    pub segments: Vec<Segment>,
-    pub contexts: Vec<Context<'a>>,
+struct RawDump {
+    file: Arc<Vec<u8>>,
+    version: u64,
     layout: Layout,
+    segments: Vec<Segment>,
+    blocks: Vec<Block>,
 }
 
-/// One stack and its statistics, still encoded.
-#[derive(Clone, Copy, Debug)]
-pub struct Context<'a> {
+/// Where one stack and its statistics lie in the file.
+struct Block {
     /// The runtime numbers the stacks of a process in the order in which it meets them.
-    pub stack_id: u64,
-    addresses: &'a [[u8; 8]],
-    statistics: &'a [u8],
-    histogram: &'a [u8],
+    stack_id: u64,
+    /// Leaf first, starting inside the allocator.
+    addresses: Range<usize>,
+    statistics: Range<usize>,
+    histogram: Range<usize>,
 }
 
-impl<'a> Context<'a> {
-    /// Leaf first, starting inside the allocator. Each lies within its call instruction.
-    pub fn addresses(&self) -> impl DoubleEndedIterator<Item = u64> + ExactSizeIterator + use<'a> {
-        self.addresses.iter().map(|bytes| u64::from_le_bytes(*bytes))
-    }
-
-    pub fn encoded_addresses(&self) -> &'a [u8] {
-        self.addresses.as_flattened()
+impl RawDump {
+    fn bytes(&self, range: &Range<usize>) -> &[u8] {
+        &self.file[range.clone()]
     }
 
     /// One statistic, without decoding the others; 0 if this version lacks it.
     #[inline]
-    pub fn get(&self, field: Field) -> u64 {
+    fn statistic(&self, block: &Block, field: Field) -> u64 {
         let offset: usize = Field::ALL[..field as usize].iter().map(|field| field.width()).sum();
-        self.statistics.get(offset..offset + field.width()).map_or(0, little_endian)
+        self.bytes(&block.statistics).get(offset..offset + field.width()).map_or(0, little_endian)
     }
 
-    /// Whether it allocated before the runtime's clock started, as libraries do while they load.
-    pub fn is_start_up(&self) -> bool {
-        self.get(Field::AllocTimestamp) == 0
+    /// The runtime's clock starts only once the libraries have loaded.
+    fn is_start_up(&self, block: &Block) -> bool {
+        self.statistic(block, Field::AllocTimestamp) == 0
     }
-}
 
-impl Dump<'_> {
-    pub fn mib(&self, context: &Context<'_>) -> Mib {
-        let (mut mib, mut rest) = (Mib::default(), context.statistics);
+    fn mib(&self, block: &Block) -> Mib {
+        let mut mib = Mib::default();
+        let mut rest = self.bytes(&block.statistics);
         for field in self.layout.fields.iter() {
             let (value, tail) = rest.split_at(field.width());
             mib.set(field, little_endian(value));
             rest = tail;
         }
         if self.version == 1 {
-            // That runtime merged these two with `min`.
+            // That runtime merged these two with `min`, so they are wrong.
             mib.remove(FieldSet::of(&[Field::MaxSize, Field::MaxAccessCount]));
         }
         mib
     }
 
-    pub fn histogram(&self, context: &Context<'_>) -> Vec<u64> {
-        let counters = |size| context.histogram.chunks_exact(size).map(little_endian);
+    fn histogram(&self, block: &Block) -> Vec<u64> {
+        let counters = |size| self.bytes(&block.histogram).chunks_exact(size).map(little_endian);
         match self.layout.counter_size {
             0 => Vec::new(),
-            // A 12-bit mantissa under a 4-bit exponent.
+            // Each counter is a 12-bit mantissa under a 4-bit exponent.
             2 => counters(2).map(|packed| (packed & 0xFFF) << (packed >> 12)).collect(),
             size => counters(size).collect(),
         }
     }
 }
 
-pub fn read(file: &[u8]) -> Result<Vec<Dump<'_>>> {
-    let mut cursor = Cursor::new(file);
-    let mut dumps = vec![read_dump(&mut cursor)?];
-    while !cursor.is_empty() {
-        dumps.push(read_dump(&mut cursor)?);
+impl Dump for RawDump {
+    fn profiler(&self) -> Profiler {
+        RUNTIME
     }
-    Ok(dumps)
+
+    fn segments(&self) -> &[Segment] {
+        &self.segments
+    }
+
+    fn stacks(&self) -> Stacks {
+        let address_count = self.blocks.iter().map(|block| block.addresses.len() / 8).sum();
+        let mut stacks = StacksBuilder::with_capacity(self.blocks.len(), address_count);
+        for block in &self.blocks {
+            let (words, _) = self.bytes(&block.addresses).as_chunks();
+            let mut addresses = words.iter().map(|word| u64::from_le_bytes(*word));
+            let allocator = addresses.next();
+            stacks.push(allocator, addresses);
+        }
+        stacks.finish()
+    }
+
+    fn totals(&self) -> Vec<Total> {
+        let total = |block| Total {
+            bytes: self.statistic(block, Field::TotalSize),
+            is_start_up: self.is_start_up(block),
+        };
+        self.blocks.iter().map(total).collect()
+    }
+
+    fn allocations(&self, allocators: &[Option<u32>], left_out: FieldSet) -> AllocationList {
+        let keeps_histograms = !left_out.contains(Field::TotalAccessCount);
+        let mut list = AllocationList::default();
+        list.reserve(self.blocks.len());
+        for (block, &allocator) in self.blocks.iter().zip(allocators) {
+            let histogram = if keeps_histograms { self.histogram(block) } else { Vec::new() };
+            let mut decoded = Allocations { mib: self.mib(block), allocator, histogram };
+            decoded.mib.remove(left_out);
+            list.push(&decoded);
+        }
+        list
+    }
+
+    fn fingerprints(&self) -> Vec<Fingerprint> {
+        // What the libraries allocate as they start is alike in all processes, related or not.
+        let mut blocks: Vec<&Block> =
+            self.blocks.iter().filter(|block| !self.is_start_up(block)).collect();
+        blocks.sort_unstable_by_key(|block| block.stack_id);
+        let fingerprint = |block: &&Block| Fingerprint {
+            // A child inherits the ids of the stacks too.
+            stack: FxBuildHasher.hash_one((block.stack_id, self.bytes(&block.addresses))),
+            bytes: self.statistic(block, Field::TotalSize),
+            count: self.statistic(block, Field::AllocCount) as u32,
+            time: self.statistic(block, Field::AllocTimestamp) as u32,
+        };
+        blocks.iter().map(fingerprint).collect()
+    }
 }
 
-fn read_dump<'a>(file: &mut Cursor<'a>) -> Result<Dump<'a>> {
-    let start = file.offset();
-    let mut header = *file;
+fn parse(file: Vec<u8>) -> Result<Parsed> {
+    let file = Arc::new(file);
+    let mut cursor = Cursor::new(&file);
+    let first = read_dump(&mut cursor, &file)?;
+    let format = format!("raw v{}", first.version);
+    let mut dumps: Vec<Box<dyn Dump>> = vec![Box::new(first)];
+    while !cursor.is_empty() {
+        dumps.push(Box::new(read_dump(&mut cursor, &file)?));
+    }
+    Ok(Parsed::new(format, Shape::Addresses(dumps)))
+}
+
+fn read_dump(cursor: &mut Cursor<'_>, file: &Arc<Vec<u8>>) -> Result<RawDump> {
+    let start = cursor.offset();
+    let mut header = *cursor;
     if header.bytes(8, "the header")? != MAGIC {
         return Err(FormatError::damaged(start, "the bytes after the last dump are not a dump"));
     }
     let version = header.u64("the header")?;
     let layout = Layout::of(version)?;
-    let mut word = || header.u64("the header");
-    let [size, segments_at, blocks_at, stacks_at] = [word()?, word()?, word()?, word()?];
+    let size = header.u64("the header")?;
+    let segments_at = header.u64("the header")?;
+    let blocks_at = header.u64("the header")?;
+    let stacks_at = header.u64("the header")?;
     if ![HEADER_SIZE, segments_at, blocks_at, stacks_at, size].is_sorted() {
         let problem = format!(
-            "the header puts sections at {segments_at}, {blocks_at} and {stacks_at} in a dump of {size} bytes"
+            "the header puts sections at {segments_at}, {blocks_at} and {stacks_at} in a dump of \
+             {size} bytes"
         );
         return Err(FormatError::damaged(start, problem));
     }
-    let mut dump = file.section(size, "the dump")?.ahead(segments_at, "the segment table")?;
+    let mut dump = cursor.section(size, "the dump")?.ahead(segments_at, "the segment table")?;
     let segments = dump.section(blocks_at - segments_at, "the segment table")?;
     let blocks = dump.section(stacks_at - blocks_at, "the statistics table")?;
-    Ok(Dump {
+    Ok(RawDump {
+        file: Arc::clone(file),
         version,
         segments: match version {
-            1 | 2 => read_table(segments, 56, "the segment table", read_mapping)?,
-            _ => read_table(segments, 64, "the segment table", read_segment)?,
+            1 | 2 => read_table(segments, MAPPING_SIZE, "the segment table", read_mapping)?,
+            _ => read_table(segments, SEGMENT_SIZE, "the segment table", read_segment)?,
         },
-        contexts: read_contexts(blocks, dump, layout)?,
+        blocks: read_blocks(blocks, &read_stacks(dump, file)?, layout)?,
         layout,
     })
 }
@@ -175,8 +267,10 @@ fn read_table<'a, T>(
 
 fn read_segment(table: &mut Cursor<'_>) -> Result<Segment> {
     let offset = table.offset();
-    let mut word = || table.u64("a segment");
-    let [start, end, load_bias, id_size] = [word()?, word()?, word()?, word()?];
+    let start = table.u64("a segment")?;
+    let end = table.u64("a segment")?;
+    let load_bias = table.u64("a segment")?;
+    let id_size = table.u64("a segment")?;
     let room = table.bytes(BuildId::MAX_LEN as u64, "a build id")?;
     let id = usize::try_from(id_size).ok().and_then(|size| room.get(..size));
     let id = id.ok_or_else(|| {
@@ -187,47 +281,55 @@ fn read_segment(table: &mut Cursor<'_>) -> Result<Segment> {
 
 /// Versions 1 and 2 list the process's mappings, and leave the room for a build id empty.
 fn read_mapping(table: &mut Cursor<'_>) -> Result<Segment> {
-    let mut word = || table.u64("a segment");
-    let [start, end, offset] = [word()?, word()?, word()?];
+    let start = table.u64("a segment")?;
+    let end = table.u64("a segment")?;
+    let offset = table.u64("a segment")?;
     table.bytes(BuildId::MAX_LEN as u64, "a segment")?;
     Ok(Segment { start, end, origin: Origin::FileOffset(offset), build_id: None })
 }
 
-fn read_contexts<'a>(
-    blocks: Cursor<'a>,
-    stacks: Cursor<'a>,
-    layout: Layout,
-) -> Result<Vec<Context<'a>>> {
-    let start = stacks.offset();
-    let entries = read_table(stacks, 16, "the stack table", |table| {
-        let (id, addresses) = (table.u64("a stack id")?, table.words("a stack")?);
-        FormatError::check_limit("the depth of a stack", addresses.len() as u64, MAX_ADDRESSES)?;
+/// Where in `file` the addresses of each stack lie, by the stack's id.
+fn read_stacks(table: Cursor<'_>, file: &[u8]) -> Result<FxHashMap<u64, Range<usize>>> {
+    let start = table.offset();
+    let entries = read_table(table, SMALLEST_STACK, "the stack table", |table| {
+        let id = table.u64("a stack id")?;
+        let depth = table.u64("a stack")?;
+        let addresses = table.range(depth, 8, "a stack")?;
+        FormatError::check_limit("the depth of a stack", depth, MAX_ADDRESSES)?;
         Ok((id, addresses))
     })?;
-    let mut stacks = FxHashMap::with_capacity_and_hasher(entries.len(), Default::default());
+    let mut stacks = FxHashMap::with_capacity_and_hasher(entries.len(), FxBuildHasher);
     for (id, addresses) in entries {
-        if stacks.insert(id, addresses).is_some_and(|other| other != addresses) {
-            return Err(FormatError::damaged(
-                start,
-                format!("two different stacks have the id {id}"),
-            ));
+        if let Some(earlier) = stacks.insert(id, addresses.clone())
+            && file[earlier] != file[addresses]
+        {
+            let problem = format!("two different stacks have the id {id}");
+            return Err(FormatError::damaged(start, problem));
         }
     }
+    Ok(stacks)
+}
 
+fn read_blocks(
+    table: Cursor<'_>,
+    stacks: &FxHashMap<u64, Range<usize>>,
+    layout: Layout,
+) -> Result<Vec<Block>> {
     let block_size: usize = layout.fields.iter().map(Field::width).sum();
-    read_table(blocks, 8 + block_size, "the statistics table", |table| {
+    read_table(table, 8 + block_size, "the statistics table", |table| {
         let offset = table.offset();
-        let id = table.u64("a stack id")?;
-        let statistics = table.bytes(block_size as u64, "a block of statistics")?;
-        let mut histogram: &[u8] = &[];
+        let stack_id = table.u64("a stack id")?;
+        let statistics = table.range(1, block_size, "a block of statistics")?;
+        let mut histogram = 0..0;
         if layout.counter_size > 0 {
             let counters = table.u32("a histogram size")?;
             table.u64("a histogram's stale address")?;
-            histogram = table.array(counters.into(), layout.counter_size, "a histogram")?;
+            histogram = table.range(counters.into(), layout.counter_size, "a histogram")?;
         }
-        let missing =
-            || FormatError::damaged(offset, format!("stack {id} is not in the stack table"));
-        let addresses = stacks.get(&id).ok_or_else(missing)?;
-        Ok(Context { stack_id: id, addresses, statistics, histogram })
+        let Some(addresses) = stacks.get(&stack_id).cloned() else {
+            let problem = format!("stack {stack_id} is not in the stack table");
+            return Err(FormatError::damaged(offset, problem));
+        };
+        Ok(Block { stack_id, addresses, statistics, histogram })
     })
 }

@@ -10,15 +10,17 @@ mod sections;
 mod text_read;
 mod text_write;
 
-use super::error::FormatError;
+use std::io::Read;
 
-pub use binary_read::{read_extensible, read_raw};
+use super::error::FormatError;
+use super::source::{Evidence, Parsed, Reader, Recognition, Shape, Source};
+use super::text::StreamError;
+
 pub use binary_write::{ExtensibleStyle, write_extensible, write_raw};
-pub use text_read::{is_likely_text, opens_text, read_text};
 pub use text_write::write_text;
 
-pub const RAW_MAGIC: [u8; 9] = *b"\xff\xe5\xd0\xb1\xf4\xc9\x94\xa8\x53";
-pub const EXTENSIBLE_MAGIC: [u8; 9] = *b"\x84\xe4\xd0\xb1\xf4\xc9\x94\xa8\x53";
+const RAW_MAGIC: [u8; 9] = *b"\xff\xe5\xd0\xb1\xf4\xc9\x94\xa8\x53";
+const EXTENSIBLE_MAGIC: [u8; 9] = *b"\x84\xe4\xd0\xb1\xf4\xc9\x94\xa8\x53";
 /// What every release reads, and writes by default.
 const VERSION: u64 = 103;
 /// LLVM 23 writes this on request, with the layout of 103.
@@ -26,10 +28,56 @@ const NEWEST_VERSION: u64 = 104;
 /// LLVM's readers refuse a line offset above this.
 pub const MAX_LINE_OFFSET: u32 = 0xFFFF;
 
-/// Why a file whose magic number ends in this byte is not read.
-pub fn unknown_form(form: u8) -> FormatError {
-    match form {
-        2 => FormatError::CompactSamples,
-        _ => FormatError::newer(format!("sample profile form {form}")),
+pub const TEXT_SOURCE: Source = Source {
+    name: "text",
+    description: "A sample profile in text",
+    title: "a sample profile in text",
+    recognition: Recognition::Text(&[
+        (Evidence::Opening, text_read::opens_text),
+        (Evidence::Layout, text_read::is_likely_text),
+    ]),
+    reader: Reader::Stream { read: parse_text, yields_trace: false },
+};
+
+pub const RAW_SOURCE: Source = Source {
+    name: "raw-binary",
+    description: "A sample profile in the raw binary form",
+    title: "a raw binary sample profile",
+    recognition: Recognition::Magic(&RAW_MAGIC),
+    reader: Reader::Whole(parse_raw),
+};
+
+pub const EXTENSIBLE_SOURCE: Source = Source {
+    name: "extbinary",
+    description: "A sample profile in the extensible binary form",
+    title: "an extensible binary sample profile",
+    recognition: Recognition::Magic(&EXTENSIBLE_MAGIC),
+    reader: Reader::Whole(parse_extensible),
+};
+
+fn parse_text(stream: &mut dyn Read) -> Result<Parsed, StreamError> {
+    let (profile, warnings) = text_read::read_text(stream)?;
+    Ok(Parsed { warnings, ..Parsed::new("text", Shape::Samples(profile)) })
+}
+
+fn parse_raw(file: Vec<u8>) -> Result<Parsed, FormatError> {
+    Ok(Parsed::new("binary", Shape::Samples(binary_read::read_raw(&file)?)))
+}
+
+fn parse_extensible(file: Vec<u8>) -> Result<Parsed, FormatError> {
+    Ok(Parsed::new("extbinary", Shape::Samples(binary_read::read_extensible(&file)?)))
+}
+
+/// The error for a file that has the magic number of a binary form other than our two.
+pub fn unknown_form(head: &[u8]) -> Option<FormatError> {
+    const COMPACT_FORM: u8 = 2;
+    let [first @ 0x80..=0xFF, second @ (0xE4 | 0xE5), rest @ ..] = head else { return None };
+    if !rest.starts_with(&RAW_MAGIC[2..]) {
+        return None;
+    }
+    // The magic number is written as ULEB128, and its lowest 8 bits say which form it is.
+    match (first & 0x7F) | (second << 7) {
+        COMPACT_FORM => Some(FormatError::CompactSamples),
+        form => Some(FormatError::newer(format!("sample profile form {form}"))),
     }
 }

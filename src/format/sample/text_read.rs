@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::MAX_LINE_OFFSET;
 use crate::error::Warning;
-use crate::format::text::{Lines, StreamError, find_invisible, is_content};
+use crate::format::text::{Lines, StreamError, content, find_invisible, is_content};
 use crate::model::ids::Guid;
 use crate::model::sample::{
     Context, Location, MAX_DEPTH, Record, SHOULD_BE_INLINED, SampleFrame, SampleProfile,
@@ -29,9 +29,9 @@ fn is_header(line: &str) -> bool {
 }
 
 /// Whether these lines, without blank ones and comments, are headers up to a line of a body.
-pub fn opens_text<'a>(content: impl Iterator<Item = &'a str>) -> bool {
+pub fn opens_text(lines: &[&str]) -> bool {
     let mut has_header = false;
-    for line in content {
+    for line in content(lines) {
         if line.starts_with(' ') {
             let line = line.trim_start();
             let is_placed = line.split_once(':').is_some_and(|(place, _)| location(place).is_ok());
@@ -46,14 +46,14 @@ pub fn opens_text<'a>(content: impl Iterator<Item = &'a str>) -> bool {
 }
 
 /// Whether text is meant as a sample profile, even if its first header is malformed.
-pub fn is_likely_text<'a>(lines: impl Iterator<Item = &'a str>) -> bool {
+pub fn is_likely_text(lines: &[&str]) -> bool {
     let is_body = |line: &str| {
         let parts = line.split_once(':').filter(|_| line.starts_with(char::is_whitespace));
         parts.is_some_and(|(place, rest)| {
             location(place.trim()).is_ok() && rest.split_whitespace().next().is_some_and(is_number)
         })
     };
-    let mut lines = lines.filter(|line| is_content(line));
+    let mut lines = content(lines);
     lines.next().is_some_and(|first| is_header(first) || is_body(first))
         || lines.take(2).any(is_body)
 }

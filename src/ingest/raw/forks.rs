@@ -8,58 +8,50 @@ use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::format::memprof::raw::{self, Dump};
-use crate::model::heap::mib::Field;
+use crate::format::addresses::{Dump, Fingerprint};
 
 /// Bounds the memory of a long batch. Relatives have near process ids, so they come close together.
-const MAX_REMEMBERED_CONTEXTS: usize = 1 << 19;
-/// What is kept of an older dump: its earliest contexts, which are the ones from before a fork.
-const EARLIEST_CONTEXTS: usize = 256;
+const MAX_REMEMBERED_STACKS: usize = 1 << 19;
+/// What is kept of an older dump: its earliest stacks, which are the ones from before a fork.
+const EARLIEST_STACKS: usize = 256;
+const REGION_BITS: u32 = 28;
 /// The 256 MiB regions in which Linux loads programs and libraries when it does not randomize.
 const FIXED_REGIONS: [u64; 6] = [0x55555, 0x7ffff, 0x15555, 0x2aaaa, 0xaaaaa, 0xfffff];
 
 /// Bytes that an earlier dump has too.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Repeated {
-    /// Of the contexts that are the same in both.
+    /// The bytes of the stacks that are the same in both.
     pub bytes: u64,
-    /// An upper bound for the contexts that differ, and may have been used before and after.
+    /// An upper bound for the stacks that differ, and may have been used before and after.
     pub possible_bytes: u64,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct Context {
-    /// A hash of its stack's id and addresses. Ids are given in order of first use, and inherited.
-    stack: u64,
-    bytes: u64,
-    count: u32,
-    time: u32,
 }
 
 #[derive(Debug)]
 struct Remembered {
     layout: u64,
-    contexts: Vec<Context>,
+    stacks: Vec<Fingerprint>,
 }
 
 #[derive(Debug, Default)]
 pub struct EarlierDumps {
     dumps: Vec<Remembered>,
-    /// How many of the first `dumps` have been cut to their earliest contexts.
+    /// How many of the first `dumps` have been cut to their earliest stacks.
     shortened: usize,
-    /// The contexts of the others.
-    contexts: usize,
+    /// How many stacks the others have together.
+    stack_count: usize,
 }
 
 impl EarlierDumps {
     /// Compares a dump with its relatives, and remembers it.
-    pub fn add(&mut self, dump: &Dump<'_>) -> Repeated {
-        let new = Remembered { layout: layout(dump), contexts: contexts(dump) };
-        let is_randomized =
-            !dump.segments.iter().any(|segment| FIXED_REGIONS.contains(&(segment.start >> 28)));
+    pub fn add(&mut self, dump: &dyn Dump) -> Repeated {
+        let new = Remembered { layout: layout(dump), stacks: dump.fingerprints() };
+        let mut regions = dump.segments().iter().map(|segment| segment.start >> REGION_BITS);
+        let is_randomized = !regions.any(|region| FIXED_REGIONS.contains(&region));
         let repeated = self.compare(&new);
         self.remember(new);
-        // At fixed addresses, all runs of a program look like relatives; only equal times tell.
+        // At fixed addresses, all processes of a program look like relatives. Only a stack with
+        // equal statistics and times then shows that they are.
         if is_randomized || repeated.bytes > 0 { repeated } else { Repeated::default() }
     }
 
@@ -68,9 +60,9 @@ impl EarlierDumps {
         if relatives.peek().is_none() {
             return Repeated::default();
         }
-        let mut shares: FxHashMap<u64, (Context, Repeated)> =
-            new.contexts.iter().map(|new| (new.stack, (*new, Repeated::default()))).collect();
-        for old in relatives.flat_map(|dump| &dump.contexts) {
+        let mut shares: FxHashMap<u64, (Fingerprint, Repeated)> =
+            new.stacks.iter().map(|new| (new.stack, (*new, Repeated::default()))).collect();
+        for old in relatives.flat_map(|dump| &dump.stacks) {
             let Some((new, share)) = shares.get_mut(&old.stack) else { continue };
             if old == new {
                 share.bytes = new.bytes;
@@ -89,33 +81,20 @@ impl EarlierDumps {
     }
 
     fn remember(&mut self, new: Remembered) {
-        while self.contexts > MAX_REMEMBERED_CONTEXTS {
-            let oldest = &mut self.dumps[self.shortened].contexts;
-            self.contexts -= oldest.len();
-            oldest.truncate(EARLIEST_CONTEXTS);
+        while self.stack_count > MAX_REMEMBERED_STACKS {
+            let oldest = &mut self.dumps[self.shortened].stacks;
+            self.stack_count -= oldest.len();
+            oldest.truncate(EARLIEST_STACKS);
             oldest.shrink_to_fit();
             self.shortened += 1;
         }
-        self.contexts += new.contexts.len();
+        self.stack_count += new.stacks.len();
         self.dumps.push(new);
     }
 }
 
 /// A hash of where the first modules are. Later ones may have been loaded after the fork.
-fn layout(dump: &Dump<'_>) -> u64 {
-    let first = dump.segments.iter().take(3).map(|segment| (segment.start, &segment.build_id));
+fn layout(dump: &dyn Dump) -> u64 {
+    let first = dump.segments().iter().take(3).map(|segment| (segment.start, &segment.build_id));
     FxBuildHasher.hash_one(Vec::from_iter(first))
-}
-
-/// In order of first use. What the libraries allocate as they start is alike in all processes.
-fn contexts(dump: &Dump<'_>) -> Vec<Context> {
-    let mut all = Vec::from_iter(dump.contexts.iter().filter(|context| !context.is_start_up()));
-    all.sort_unstable_by_key(|context| context.stack_id);
-    let describe = |context: &&raw::Context<'_>| Context {
-        stack: FxBuildHasher.hash_one((context.stack_id, context.encoded_addresses())),
-        bytes: context.get(Field::TotalSize),
-        count: context.get(Field::AllocCount) as u32,
-        time: context.get(Field::AllocTimestamp) as u32,
-    };
-    all.iter().map(describe).collect()
 }

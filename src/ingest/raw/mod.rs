@@ -1,167 +1,118 @@
-//! Symbolizes a raw heap profile into a run.
+//! Symbolizes stacks of addresses into a heap run.
 
+mod diagnosis;
 pub mod forks;
 mod outlined;
+mod process;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
-use super::diagnosis::Diagnosis;
-use super::process::{Place, Process};
 use super::profile::{Data, Profile};
-use crate::base::ragged::Ragged;
 use crate::error::Result;
-use crate::format::memprof::raw::{self, Dump};
+use crate::format::addresses::{Dump, Stacks};
 use crate::model::code::segment::Segment;
-use crate::model::heap::allocations::{AllocationList, Allocations};
+use crate::model::heap::allocations::AllocationList;
 use crate::model::heap::mib::FieldSet;
-use crate::model::heap::run::Entries;
-use crate::model::heap::run::HeapRunBuilder;
+use crate::model::heap::run::{Entries, HeapRunBuilder};
 use crate::model::ids::BuildId;
 use crate::symbolize::Symbolizer;
-use crate::warehouse::heap::prepared::PreparedRun;
+use diagnosis::Diagnosis;
+use forks::EarlierDumps;
+use process::{Place, Process};
 
-pub fn read(
-    bytes: Vec<u8>,
+/// The link-time addresses that the stacks have in each module.
+type ModuleAddresses = BTreeMap<BuildId, Vec<u64>>;
+
+pub fn symbolize(
+    dumps: Vec<Box<dyn Dump>>,
     symbolizer: &mut Symbolizer,
-    earlier_dumps: &mut forks::EarlierDumps,
+    earlier_dumps: &mut EarlierDumps,
 ) -> Result<Profile> {
-    let dumps = raw::read(&bytes)?;
     let mut builder = HeapRunBuilder::default();
-    let mut diagnosis = Diagnosis::default();
+    let profiler = dumps.first().map(|dump| dump.profiler()).unwrap_or_default();
+    let mut diagnosis = Diagnosis::new(profiler);
     // Dumps of different processes load their modules at different addresses.
     for dump in &dumps {
-        add_dump(dump, symbolizer, &mut builder, &mut diagnosis)?;
+        add_dump(dump.as_ref(), symbolizer, &mut builder, &mut diagnosis)?;
     }
     for dump in &dumps {
-        diagnosis.observe_repeated(earlier_dumps.add(dump));
+        diagnosis.observe_repeated(earlier_dumps.add(dump.as_ref()));
     }
-    let format = format!("raw v{}", dumps[0].version);
-    // The file's memory is free for the next step to use.
+    // This frees the file's memory for the next step to use.
     drop(dumps);
-    drop(bytes);
     let run = builder.finish();
     let main = run.facts.modules.first();
     Ok(Profile {
-        format,
         program: main.and_then(|module| module.name.clone()),
         build_id: main.map(|module| module.build_id.to_string()),
         unresolved: diagnosis.unresolved,
         warnings: diagnosis.into_warnings(),
-        data: Data::Heap(Box::new(PreparedRun::start(run))),
-        origin: None,
-        trace: None,
+        ..Profile::new(Data::heap(run))
     })
 }
 
 fn add_dump(
-    dump: &Dump<'_>,
+    dump: &dyn Dump,
     symbolizer: &mut Symbolizer,
     builder: &mut HeapRunBuilder,
     diagnosis: &mut Diagnosis,
 ) -> Result<()> {
-    let mut segments = dump.segments.clone();
-    let (numbered, main) = rayon::join(
-        || Addresses::of(dump),
+    let mut segments = dump.segments().to_vec();
+    let (stacks, main) = rayon::join(
+        || dump.stacks(),
         || symbolizer.identify(&mut segments, &mut diagnosis.warnings),
     );
-    let (Addresses { distinct, entries, callers: mut stacks }, main) = (numbered, main?);
+    let main = main?;
+    let Stacks { addresses, mut allocators, callers: mut stacks } = stacks;
 
-    let mut places = locate(&distinct, &segments);
-    let mut wanted = BTreeMap::<BuildId, Vec<u64>>::new();
-    for place in &places {
-        if let Some(id) = place.build_id {
-            wanted.entry(id.clone()).or_default().push(place.address);
-        }
-    }
-    symbolizer.resolve(&main, &wanted)?;
+    let mut places = locate(&addresses, &segments);
+    let used = by_module(&places);
+    symbolizer.resolve(&main, &used)?;
     let mut plugins = symbolizer.plugins(&segments);
-    plugins.retain(|id| wanted.contains_key(id));
+    plugins.retain(|id| used.contains_key(id));
     for id in &plugins {
         let Some(module) = symbolizer.module(id) else { continue };
-        disown(&mut places, id, &module.foreign_addresses(&wanted[*id]));
+        disown(&mut places, id, &module.foreign_addresses(&used[*id]));
+    }
+
+    let mut left_out = FieldSet::default();
+    if dump.profiler().counts_accesses && !is_instrumented(&used, symbolizer) {
+        // Only the C library's accesses were counted, so everything would look unused.
+        left_out = FieldSet::ACCESSES;
+        diagnosis.observe_uninstrumented();
     }
 
     let mut process = Process { symbolizer, main: &main, builder, diagnosis };
     process.add_modules(segments.iter().flat_map(|segment| &segment.build_id));
-    let mut allocators = vec![None; places.len()];
-    for place in entries.iter().flatten().map(|place| *place as usize) {
-        allocators[place].get_or_insert_with(|| process.add_allocator(places[place]));
-    }
-    let is_instrumented =
-        |id| process.symbolizer.module(id).is_some_and(|module| module.is_instrumented());
-    let counts_accesses = wanted.is_empty() || wanted.keys().any(is_instrumented);
-    if !counts_accesses {
-        process.diagnosis.observe_uninstrumented();
-    }
-
+    process.add_allocators(&mut allocators, &places);
     let mut allocations = AllocationList::default();
     rayon::in_place_scope(|scope| {
-        scope.spawn(|_| {
-            allocations.reserve(entries.len());
-            for (context, entry) in dump.contexts.iter().zip(&entries) {
-                let allocator = entry.and_then(|place| allocators[place as usize]?);
-                let mut decoded = Allocations {
-                    mib: dump.mib(context),
-                    allocator,
-                    histogram: dump.histogram(context),
-                };
-                if !counts_accesses {
-                    // Only the C library's accesses were counted, so everything would look unused.
-                    decoded.mib.remove(FieldSet::ACCESSES);
-                    decoded.histogram.clear();
-                }
-                allocations.push(&decoded);
-            }
-        });
-        process.observe_modules(&places, &stacks, wanted.keys());
-        process.observe_stacks(&places, &stacks, &dump.contexts, &plugins);
-        let joined = outlined::join(&mut stacks, &places, process.symbolizer);
-        let mut callsites = vec![None; places.len() + joined.len()];
-        for item in stacks.items_mut() {
-            let index = *item as usize;
-            *item = *callsites[index].get_or_insert_with(|| match places.get(index) {
-                Some(place) => process.add_callsite(*place),
-                None => {
-                    let (build_id, chain) = &joined[index - places.len()];
-                    process.add_chain(build_id, chain)
-                }
-            });
-        }
+        scope.spawn(|_| allocations = dump.allocations(&allocators, left_out));
+        process.observe_modules(&places, &stacks, used.keys());
+        process.observe_stacks(&places, &stacks, &dump.totals(), &plugins);
+        process.add_callsites(&mut stacks, &places);
     });
     builder.entries.append(Entries { stacks, allocations });
     Ok(())
 }
 
-/// The stacks of a dump, as indexes into its distinct addresses.
-struct Addresses {
-    distinct: IndexSet<u64, FxBuildHasher>,
-    /// The first address of each stack. It lies in `malloc` or `operator new`, and is no frame.
-    entries: Vec<Option<u32>>,
-    callers: Ragged<u32>,
+fn by_module(places: &[Place<'_>]) -> ModuleAddresses {
+    let mut addresses = ModuleAddresses::new();
+    for place in places {
+        if let Some(id) = place.build_id {
+            addresses.entry(id.clone()).or_default().push(place.address);
+        }
+    }
+    addresses
 }
 
-impl Addresses {
-    fn of(dump: &Dump<'_>) -> Self {
-        let (mut distinct, mut callers) = (IndexSet::default(), Ragged::default());
-        let total = dump.contexts.iter().map(|context| context.addresses().len()).sum();
-        callers.reserve(dump.contexts.len(), total);
-        // Millions of lookups hit a few thousand addresses, so a plain cache answers nearly all.
-        let mut recent = vec![None; 1 << 14];
-        let mut number = |address: u64| match &mut recent[address as usize % (1 << 14)] {
-            Some((known, index)) if *known == address => *index,
-            slot => slot.insert((address, distinct.insert_full(address).0 as u32)).1,
-        };
-        let entries = dump.contexts.iter().map(|context| {
-            let mut indexes = context.addresses().map(&mut number);
-            let entry = indexes.next();
-            callers.push(indexes);
-            entry
-        });
-        Self { entries: entries.collect(), distinct, callers }
-    }
+/// A dump without any known module gives no reason for doubt.
+fn is_instrumented(used: &ModuleAddresses, symbolizer: &Symbolizer) -> bool {
+    let mut modules = used.keys().filter_map(|id| symbolizer.module(id));
+    used.is_empty() || modules.any(|module| module.is_instrumented())
 }
 
 fn locate<'a>(addresses: &IndexSet<u64, FxBuildHasher>, segments: &'a [Segment]) -> Vec<Place<'a>> {
@@ -181,7 +132,8 @@ fn locate<'a>(addresses: &IndexSet<u64, FxBuildHasher>, segments: &'a [Segment])
     addresses.iter().map(locate).collect()
 }
 
-/// Takes from a module the `addresses` that are of an earlier library at its place.
+/// Takes `addresses` away from a module, since they belong to a library that was unloaded from
+/// the same place.
 fn disown(places: &mut [Place<'_>], module: &BuildId, addresses: &[u64]) {
     let addresses = BTreeSet::from_iter(addresses);
     for place in places {

@@ -1,17 +1,21 @@
 //! Puts code that the optimizer outlined, such as `NAME.cold.1`, back into its function.
 //!
 //! The compiler reads the profile before it outlines, so it knows neither that frame nor the call
-//! of it. Its debug info has no first line, which only its caller in the stack can give.
+//! of it. The outlined part's debug info lacks the function's first line, so we take that from its
+//! caller in the stack.
 
 use indexmap::IndexMap;
 
+use super::process::Place;
 use crate::base::ragged::Ragged;
-use crate::ingest::process::Place;
 use crate::model::ids::BuildId;
 use crate::symbolize::{Resolution, SourceFrame, Symbolizer};
 
-/// An inline chain, innermost first, and its module.
-pub type Chain = (BuildId, Vec<SourceFrame>);
+pub struct Chain {
+    pub build_id: BuildId,
+    /// Innermost first.
+    pub frames: Vec<SourceFrame>,
+}
 
 /// Replaces each outlined place and its caller in `stacks` by one chain, and returns those chains.
 /// They are numbered after `places`.
@@ -34,8 +38,9 @@ pub fn join(stacks: &mut Ragged<u32>, places: &[Place<'_>], symbolizer: &Symboli
     let mut join_pair = |part: u32, caller: u32| {
         if !joined.contains_key(&(part, caller)) {
             let (build_id, chain) = chain_at(part)?;
-            let frames = rejoin(chain, chain_at(caller)?.1)?;
-            joined.insert((part, caller), (build_id.clone(), frames));
+            let (_, callers) = chain_at(caller)?;
+            let frames = rejoin(chain, callers)?;
+            joined.insert((part, caller), Chain { build_id: build_id.clone(), frames });
         }
         Some((places.len() + joined.get_index_of(&(part, caller))?) as u32)
     };
@@ -44,12 +49,15 @@ pub fn join(stacks: &mut Ragged<u32>, places: &[Place<'_>], symbolizer: &Symboli
         let mut rest = stack.iter().copied().peekable();
         rebuilt.push_with(|items| {
             while let Some(place) = rest.next() {
-                let caller = rest.peek().filter(|_| is_outlined[place as usize]);
-                let both = caller.and_then(|caller| join_pair(place, *caller));
-                if both.is_some() {
+                if is_outlined[place as usize]
+                    && let Some(&caller) = rest.peek()
+                    && let Some(both) = join_pair(place, caller)
+                {
+                    items.push(both);
                     rest.next();
+                } else {
+                    items.push(place);
                 }
-                items.push(both.unwrap_or(place));
             }
         });
     }

@@ -11,9 +11,39 @@ mod read;
 mod schema;
 mod write;
 
+use crate::error::Warning;
+use crate::format::error::FormatError;
+use crate::format::source::{Parsed, Reader, Recognition, Source};
+
 pub use container::{Container, MAGIC};
-pub use read::read;
 pub use write::{write, write_into};
+
+pub const SOURCE: Source = Source {
+    name: "indexed",
+    description: "An indexed heap profile",
+    title: "an indexed profile",
+    recognition: Recognition::Magic(&MAGIC),
+    reader: Reader::Whole(parse),
+};
+
+fn parse(file: Vec<u8>) -> Result<Parsed, FormatError> {
+    let container = Container::read(&file)?;
+    let section = container.section.ok_or(FormatError::Instrumentation)?;
+    let (run, version) = read::read(&file, section)?;
+    let format = format!("indexed v{version} in container {}", container.version);
+    let mut parsed = super::symbolized(format, run);
+    let functions = container.counted_functions;
+    if functions > 0 {
+        let problem = format!(
+            "only the heap profile was taken, not the instrumentation counters of {functions} \
+             functions"
+        );
+        let hint = "to keep them in the output, also pass this file with --with-instr to export \
+            or merge";
+        parsed.warnings.push(Warning::new(problem, hint));
+    }
+    Ok(parsed)
+}
 
 /// The two version numbers of a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,10 +4,24 @@ mod events;
 mod read;
 mod write;
 
-use crate::format::text;
+use std::io::Read;
 
-pub use read::read;
+use crate::format::source::{Evidence, Parsed, Reader, Recognition, Source};
+use crate::format::text::{self, StreamError};
+
 pub use write::{CallSiteStyle, write};
+
+pub const SOURCE: Source = Source {
+    name: "yaml",
+    description: "A heap profile in YAML",
+    title: "a heap profile in YAML",
+    recognition: Recognition::Text(&[(Evidence::Opening, opens), (Evidence::Word, has_key)]),
+    reader: Reader::Stream { read: parse, yields_trace: false },
+};
+
+fn parse(stream: &mut dyn Read) -> Result<Parsed, StreamError> {
+    Ok(super::symbolized("yaml".to_owned(), read::read(stream)?))
+}
 
 /// The keys at the top of a profile, and then some that lie deeper.
 const KEYS: [&str; 6] = [
@@ -19,10 +33,10 @@ const KEYS: [&str; 6] = [
     "MemInfoBlock",
 ];
 
-/// Whether these lines, without blank ones and comments, open as a heap profile does.
-pub fn opens<'a>(content: impl Iterator<Item = &'a str>) -> bool {
+/// Whether these lines open as a heap profile does.
+fn opens(lines: &[&str]) -> bool {
     // What may stand before the first key: directives, the start of the document, and JSON's brace.
-    let mut lines = content
+    let mut lines = text::content(lines)
         .map(|line| line.strip_prefix("---").unwrap_or(line).trim())
         .filter(|line| !["", "{"].contains(line) && !line.starts_with(['#', '%']));
     match lines.next() {
@@ -34,9 +48,9 @@ pub fn opens<'a>(content: impl Iterator<Item = &'a str>) -> bool {
     }
 }
 
-/// Whether text is meant as a heap profile, even if a key is misspelt.
-pub fn is_likely<'a>(mut lines: impl Iterator<Item = &'a str>) -> bool {
-    lines.any(|line| value_of(line, &KEYS).is_some())
+/// Whether text is meant as a heap profile, even if another key is misspelt.
+fn has_key(lines: &[&str]) -> bool {
+    lines.iter().any(|line| value_of(line, &KEYS).is_some())
 }
 
 /// What follows the colon, if the line begins with one of the keys.

@@ -1,52 +1,52 @@
-//! A `perf script` trace, made into a sample profile of one binary.
+//! Makes a trace of branch records into a sample profile of one binary.
 
-use super::input::Content;
+mod binary;
+
 use super::profile::{Data, Profile};
-use super::trace_binary::{self, Match};
 use crate::error::{Error, ErrorKind, Result, Warning};
-use crate::format::perf;
 use crate::model::code::program::Program;
 use crate::model::sample::Names;
-use crate::model::sample::trace::{Place, Remark, Trace};
+use crate::model::sample::trace::{Place, Remark, Trace, TraceReport};
 use crate::pgo::unwind::counters::{self, Site};
 use crate::pgo::unwind::lines::{self, Lines};
 use crate::pgo::unwind::{self, TraceOptions, probes};
 use crate::symbolize::{Binary, Symbolizer};
+use binary::Match;
 
 /// With a smaller percentage of its samples used, a trace gets a warning.
 const SUSPICIOUS_SHARE: f64 = 10.0;
 
-/// Also returns a digest of all that decides the profile: the content, the binary and the options.
-pub fn read(
-    content: Content,
+/// Uses the most sampled binary. If the trace names none, it uses the first that fits.
+pub fn unwind(
+    trace: &Trace,
     symbolizer: &mut Symbolizer,
     options: &TraceOptions,
-) -> Result<(String, Profile)> {
-    let (digest, trace) = content.stream(|source| perf::read(source))?;
-    let candidates = trace_binary::candidates(&trace, symbolizer.named_binaries()?)?;
-    let (first, is_named_in_trace) = &candidates[0];
-    let mut profile = profile(&trace, first, options);
-    for (other, is_sampled) in &candidates[1..] {
+) -> Result<Profile> {
+    let candidates = binary::candidates(trace, symbolizer.named_binaries()?)?;
+    let first = &candidates[0];
+    let mut profile = profile_of(trace, &first.binary, options);
+    for other in &candidates[1..] {
         match &mut profile {
-            Err(_) if !is_named_in_trace => {
-                profile = self::profile(&trace, other, options).or(profile)
+            Err(_) if first.samples == 0 => {
+                profile = profile_of(trace, &other.binary, options).or(profile);
             }
-            Ok(profile) if *is_sampled => profile.warnings.push(Warning::new(
-                format!(
-                    "a run is of one binary, so the samples in {} were left out",
-                    other.file.path.display()
-                ),
-                "ingest the trace once more, with only that binary",
-            )),
+            Ok(profile) if other.samples > 0 => {
+                let path = other.binary.file.path.display();
+                profile.warnings.push(Warning::new(
+                    format!("a run is of one binary, so the samples in {path} were left out"),
+                    "ingest the trace once more, with only that binary",
+                ));
+            }
             _ => {}
         }
     }
-    let profile = profile?;
-    Ok((run_digest(&digest, profile.build_id.as_deref(), options), profile))
+    profile
 }
 
+/// A digest of all that decides the profile: the content's digest, the binary and the options.
+///
 /// Runs are stored under this, so it must never change. A new option is added only when it is set.
-fn run_digest(content: &str, build_id: Option<&str>, options: &TraceOptions) -> String {
+pub fn run_digest(content: &str, build_id: Option<&str>, options: &TraceOptions) -> String {
     let TraceOptions {
         infer_missing_frames,
         ignore_stacks,
@@ -82,7 +82,7 @@ fn check_recursion(trace: &Trace, program: &Program, site: impl Fn(Place) -> Sit
     ))
 }
 
-fn profile(trace: &Trace, binary: &Binary<'_>, options: &TraceOptions) -> Result<Profile> {
+fn profile_of(trace: &Trace, binary: &Binary<'_>, options: &TraceOptions) -> Result<Profile> {
     let (mut program, debug_info) = binary.read(!options.ignore_probes)?;
     let mut warnings = Vec::new();
     let found = Match::find(trace, binary, &program, &mut warnings)?;
@@ -92,8 +92,8 @@ fn profile(trace: &Trace, binary: &Binary<'_>, options: &TraceOptions) -> Result
         check_recursion(trace, &program, site)?;
     }
     let mut counters = counters::count(trace, &program, has_contexts, site);
-    if [Remark::Used, Remark::InPrologue].map(|remark| counters.tally.get(remark)) == [0, 0] {
-        return Err(trace_binary::nothing_inside(trace, binary));
+    if counters.tally.get(Remark::Used) == 0 && counters.tally.get(Remark::InPrologue) == 0 {
+        return Err(binary::nothing_inside(trace, binary));
     }
 
     probes::keep_sampled(&counters, &mut program);
@@ -114,24 +114,18 @@ fn profile(trace: &Trace, binary: &Binary<'_>, options: &TraceOptions) -> Result
     };
     let undescribed = program.probes.as_ref().map_or(0, |probes| probes.undescribed);
     counters.tally.add(Remark::ProbeWithoutDescriptor, undescribed);
-    let (profile, report) =
-        (unwind::finish(records, program, has_contexts), counters.tally.report());
+    let profile = unwind::finish(records, program, has_contexts);
+    let report = counters.tally.report();
 
-    let path = binary.file.path.display();
     if profile.records.is_empty() {
+        let path = binary.file.path.display();
         return Err(Error::refused(
             ErrorKind::Profile,
             format!("no usable sample falls into a function of {path} that has debug info"),
             "record for longer, and build with -gmlt -fdebug-info-for-profiling",
         ));
     }
-    let all = report.dropped.iter().fold(report.used as f64, |sum, (_, count)| sum + *count as f64);
-    if let share @ ..SUSPICIOUS_SHARE = 100.0 * report.used as f64 / all {
-        warnings.push(Warning::new(
-            format!("only {share:.1}% of the samples could be used for {path}"),
-            "check that it is the program that did the work",
-        ));
-    }
+    warnings.extend(few_samples_warning(&report, binary));
     if options.infer_missing_frames && !(has_contexts && profile.flags.is_probe_based) {
         warnings.push(Warning::new(
             "no missing frames were inferred, which needs call stacks and pseudo-probes",
@@ -142,6 +136,21 @@ fn profile(trace: &Trace, binary: &Binary<'_>, options: &TraceOptions) -> Result
         program: binary.file.file_name(),
         build_id: Some(binary.id().to_string()),
         trace: Some(report),
-        ..Profile::imported(Data::Sample(profile, Names::default()), "perf script", warnings)
+        warnings,
+        ..Profile::new(Data::Sample(profile, Names::default()))
     })
+}
+
+fn few_samples_warning(report: &TraceReport, binary: &Binary<'_>) -> Option<Warning> {
+    let used = report.used as f64;
+    let all = report.dropped.iter().fold(used, |sum, (_, count)| sum + *count as f64);
+    let share = 100.0 * used / all;
+    if share < SUSPICIOUS_SHARE {
+        let path = binary.file.path.display();
+        return Some(Warning::new(
+            format!("only {share:.1}% of the samples could be used for {path}"),
+            "check that it is the program that did the work",
+        ));
+    }
+    None
 }

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::diagnosis::{Caller, Diagnosis};
+use super::outlined;
 use crate::base::ragged::Ragged;
-use crate::format::memprof::raw::Context;
+use crate::format::addresses::Total;
 use crate::model::heap::frame::Frame;
 use crate::model::heap::run::{self, FunctionInfo, HeapRunBuilder, SourceLine, UnresolvedAddress};
 use crate::model::ids::{BuildId, Guid};
@@ -27,7 +28,7 @@ pub struct Place<'a> {
 }
 
 impl Place<'_> {
-    /// Stands for debris from code without frame pointers, and for addresses of unloaded libraries.
+    /// Replaces debris from code without frame pointers, and addresses of unloaded libraries.
     /// Such values differ in every run, so keeping them would keep equal stacks apart.
     pub const NOWHERE: Self = Self { build_id: None, address: 0, is_code: false };
 }
@@ -70,14 +71,11 @@ impl Process<'_> {
         let leaves =
             BTreeSet::from_iter((0..stacks.len()).filter_map(|index| stacks[index].first()));
         for id in leaves.into_iter().filter_map(|&place| places[place as usize].build_id) {
-            let name = self
-                .symbolizer
-                .module(id)
-                .filter(|_| !self.is_own(id))
-                .and_then(OpenModule::private_name);
-            self.diagnosis
-                .unnamed_libraries
-                .extend(name.map(|name| format!("{name} (build id {id})")));
+            if !self.is_own(id)
+                && let Some(name) = self.symbolizer.module(id).and_then(OpenModule::private_name)
+            {
+                self.diagnosis.unnamed_libraries.insert(format!("{name} (build id {id})"));
+            }
         }
         let is_loaded =
             |id: &BuildId| self.builder.facts.modules.iter().any(|module| module.build_id == *id);
@@ -89,7 +87,7 @@ impl Process<'_> {
         &mut self,
         places: &[Place<'_>],
         stacks: &Ragged<u32>,
-        contexts: &[Context<'_>],
+        totals: &[Total],
         plugins: &BTreeSet<&BuildId>,
     ) {
         let is_found = |id: &BuildId| self.symbolizer.module(id).is_some_and(OpenModule::is_found);
@@ -105,11 +103,11 @@ impl Process<'_> {
             .iter()
             .map(|place| place.build_id.is_some_and(|id| plugins.contains(id)))
             .collect();
-        for (index, context) in contexts.iter().enumerate() {
+        for (index, &total) in totals.iter().enumerate() {
             let stack = stacks[index].iter().map(|&place| place as usize);
-            self.diagnosis.observe_stack(stack.clone().map(|place| callers[place]), context);
+            self.diagnosis.observe_stack(stack.clone().map(|place| callers[place]), total);
             if may_have_unloaded && stack.clone().any(|place| is_in_plugin[place]) {
-                self.diagnosis.observe_doubtful_plugin(context);
+                self.diagnosis.observe_doubtful_plugin(total);
             }
         }
     }
@@ -120,20 +118,62 @@ impl Process<'_> {
             .any(OpenModule::calls_dlclose)
     }
 
-    pub fn add_allocator(&mut self, place: Place<'_>) -> Option<u32> {
+    /// Replaces each index into `places` by an index into the run's allocators.
+    pub fn add_allocators(&mut self, allocators: &mut [Option<u32>], places: &[Place<'_>]) {
+        let mut added = vec![None; places.len()];
+        for allocator in allocators {
+            let Some(place) = allocator.map(|place| place as usize) else { continue };
+            *allocator = *added[place].get_or_insert_with(|| self.add_allocator(places[place]));
+        }
+    }
+
+    fn add_allocator(&mut self, place: Place<'_>) -> Option<u32> {
         let symbol = self.symbolizer.module(place.build_id?)?.symbol(place.address)?;
         Some(self.builder.facts.allocators.insert_full(symbol.name.to_string()).0 as u32)
     }
 
-    pub fn add_callsite(&mut self, place: Place<'_>) -> u32 {
+    /// Replaces each index into `places` by one of the run's callsites.
+    pub fn add_callsites(&mut self, stacks: &mut Ragged<u32>, places: &[Place<'_>]) {
+        let joined = outlined::join(stacks, places, self.symbolizer);
+        let mut callsites = vec![None; places.len() + joined.len()];
+        for item in stacks.items_mut() {
+            let index = *item as usize;
+            *item = *callsites[index].get_or_insert_with(|| match places.get(index) {
+                Some(place) => self.add_callsite(*place),
+                None => {
+                    let chain = &joined[index - places.len()];
+                    self.add_chain(&chain.build_id, &chain.frames)
+                }
+            });
+        }
+    }
+
+    fn add_callsite(&mut self, place: Place<'_>) -> u32 {
+        let module = place.build_id.and_then(|id| self.symbolizer.module(id));
+        let resolution = module.and_then(|module| module.resolution(place.address));
+        match (place.build_id, resolution) {
+            (Some(build_id), Some(Resolution::Frames(chain))) => self.add_chain(build_id, chain),
+            _ => self.add_stand_in(place, resolution),
+        }
+    }
+
+    /// The library that a function in this module is credited to, unless it is the program's own.
+    fn library(&self, build_id: Option<&BuildId>, is_runtime: bool) -> Option<String> {
+        if is_runtime {
+            return Some(RUNTIME_LIBRARY.to_owned());
+        }
+        let build_id = build_id?;
+        if self.is_own(build_id) {
+            return None;
+        }
+        self.symbolizer.module(build_id)?.name.clone()
+    }
+
+    /// Makes up a function for an address without debug info, and returns its callsite.
+    fn add_stand_in(&mut self, place: Place<'_>, resolution: Option<&Resolution>) -> u32 {
         let module = place.build_id.and_then(|id| self.symbolizer.module(id));
         let is_own = place.build_id.is_some_and(|id| self.is_own(id));
-        let library = module.filter(|_| !is_own).and_then(|module| module.name.clone());
-        let resolution = module.and_then(|module| module.resolution(place.address));
         let symbol = module.and_then(|module| module.symbol(place.address));
-        if let (Some(build_id), Some(Resolution::Frames(chain))) = (place.build_id, resolution) {
-            return self.add_chain(build_id, chain);
-        }
         let is_runtime = symbol.is_some_and(|symbol| symbol.is_runtime());
         // The entry point comes from the C library, whatever flags the program was built with.
         let is_entry_point = symbol.is_some_and(|symbol| &*symbol.name == "_start");
@@ -161,23 +201,21 @@ impl Process<'_> {
         let info = FunctionInfo {
             linkage_name: symbol.map(|symbol| symbol.name.to_string()),
             is_own: is_own && !is_runtime,
-            library: if is_runtime { Some(RUNTIME_LIBRARY.to_owned()) } else { library },
+            library: self.library(place.build_id, is_runtime),
             unresolved: Some(address),
         };
         self.builder.facts.functions.insert(function, info);
-        self.builder
-            .add_callsite(&[Frame { function, line_offset: 0, column: 0, is_inline: false }], false)
+        let frame = Frame { function, line_offset: 0, column: 0, is_inline: false };
+        self.builder.add_callsite(&[frame], false)
     }
 
-    pub fn add_chain(&mut self, build_id: &BuildId, chain: &[SourceFrame]) -> u32 {
-        let is_own = self.is_own(build_id);
-        let module = self.symbolizer.module(build_id);
-        let library = module.filter(|_| !is_own).and_then(|module| module.name.clone());
+    fn add_chain(&mut self, build_id: &BuildId, chain: &[SourceFrame]) -> u32 {
         let file_name =
             chain[0].file.as_deref().and_then(|file| Path::new(file).file_name()?.to_str());
         let is_runtime = file_name.is_some_and(|name| RUNTIME_FILES.contains(&name));
-        let library = if is_runtime { Some(RUNTIME_LIBRARY.to_owned()) } else { library };
-        if is_own && !is_runtime {
+        let is_own = self.is_own(build_id) && !is_runtime;
+        let library = self.library(Some(build_id), is_runtime);
+        if is_own {
             self.diagnosis.observe_chain(chain);
         }
         let facts = &mut self.builder.facts;
@@ -194,14 +232,16 @@ impl Process<'_> {
                 library: library.clone(),
                 ..FunctionInfo::default()
             });
-            info.is_own |= is_own && !is_runtime;
-            info.library.take_if(|_| info.is_own);
+            info.is_own |= is_own;
+            if info.is_own {
+                info.library = None;
+            }
             if let Some(file) = &source.file {
                 let line = || SourceLine { file: file.clone(), line: source.line };
                 facts.source_lines.entry((build_id.clone(), frame)).or_insert_with(line);
             }
             frames.push(frame);
         }
-        self.builder.add_callsite(&frames, is_own && !is_runtime)
+        self.builder.add_callsite(&frames, is_own)
     }
 }

@@ -1,0 +1,177 @@
+//! The table of the formats that can be ingested, and how a file's format is told.
+
+mod mistakes;
+
+use std::fmt;
+use std::io::Read;
+use std::str::FromStr;
+
+use super::error::FormatError;
+use super::source::{Evidence, Reader, Recognition, Source};
+use super::text;
+use crate::error::Error;
+
+/// In the order of `--help`. Of two that fit a file equally well, the earlier is taken.
+const SOURCES: &[&Source] = &[
+    &super::memprof::raw::SOURCE,
+    &super::memprof::indexed::SOURCE,
+    &super::memprof::yaml::SOURCE,
+    &super::sample::TEXT_SOURCE,
+    &super::sample::RAW_SOURCE,
+    &super::sample::EXTENSIBLE_SOURCE,
+    &super::perf_script::SOURCE,
+];
+
+/// How many leading bytes [`detect`] wants.
+pub const DETECTION_WINDOW: usize = 256 * 1024;
+
+/// A format that profiles are read from. It parses from its name, such as `yaml`.
+#[derive(Clone, Copy)]
+pub struct Format(&'static Source);
+
+impl Format {
+    #[allow(non_upper_case_globals)]
+    pub(crate) const IndexedHeap: Self = Self(&super::memprof::indexed::SOURCE);
+
+    /// Every format that can be read.
+    pub fn all() -> impl Iterator<Item = Self> {
+        SOURCES.iter().copied().map(Self)
+    }
+
+    /// Its name, as `--input-format` takes it.
+    pub fn name(self) -> &'static str {
+        self.0.name
+    }
+
+    /// What it is, in a few words.
+    pub fn description(self) -> &'static str {
+        self.0.description
+    }
+
+    pub(crate) fn reader(self) -> Reader {
+        self.0.reader
+    }
+
+    fn is_text(self) -> bool {
+        matches!(self.0.recognition, Recognition::Text(_))
+    }
+
+    fn has_magic(self, head: &[u8]) -> bool {
+        matches!(self.0.recognition, Recognition::Magic(magic) if begins(head, magic))
+    }
+
+    fn has_evidence(self, lines: &[&str], wanted: Evidence) -> bool {
+        let Recognition::Text(tests) = self.0.recognition else { return false };
+        tests.iter().any(|(evidence, test)| *evidence == wanted && test(lines))
+    }
+}
+
+impl PartialEq for Format {
+    fn eq(&self, other: &Self) -> bool {
+        self.name() == other.name()
+    }
+}
+
+impl Eq for Format {}
+
+impl fmt::Debug for Format {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl FromStr for Format {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        Self::all().find(|format| format.name() == name).ok_or_else(|| {
+            let names: Vec<&str> = Self::all().map(Self::name).collect();
+            let hint = format!("name one of {}", names.join(", "));
+            Error::argument(format!("there is no input format `{name}`"), hint)
+        })
+    }
+}
+
+/// Tells a profile's format from its first bytes, and names the usual mistakes.
+pub fn detect(head: &[u8]) -> Result<Format, FormatError> {
+    match detect_binary(head)? {
+        Some(format) => Ok(format),
+        None => detect_text(head),
+    }
+}
+
+/// Takes the user's word for a file's format, unless its magic number, or lack of one, disagrees.
+pub fn confirm(head: &[u8], declared: Format) -> Result<Format, FormatError> {
+    let found = match detect_binary(head)? {
+        Some(format) => format,
+        None if declared.is_text() => declared,
+        None => detect_text(head)?,
+    };
+    if found != declared {
+        let declared = declared.0.title;
+        return Err(FormatError::NotAsDeclared { found: found.0.title, declared });
+    }
+    Ok(declared)
+}
+
+/// A file that ends within the magic number counts too, so that it is reported as cut short.
+fn begins(head: &[u8], magic: &[u8]) -> bool {
+    head.starts_with(magic) || magic.starts_with(head)
+}
+
+/// Gives `None` for a file without a magic number that we know.
+fn detect_binary(head: &[u8]) -> Result<Option<Format>, FormatError> {
+    if head.is_empty() {
+        return Err(FormatError::Empty);
+    }
+    if let Some(format) = Format::all().find(|format| format.has_magic(head)) {
+        return Ok(Some(format));
+    }
+    match mistakes::in_binary(head) {
+        Some(mistake) => Err(mistake),
+        None => Ok(None),
+    }
+}
+
+fn detect_text(head: &[u8]) -> Result<Format, FormatError> {
+    let mut decoded = Vec::new();
+    text::decoder(head).read_to_end(&mut decoded).map_err(|_| FormatError::Unrecognized)?;
+    let text = String::from_utf8_lossy(&decoded);
+    let mut lines: Vec<&str> = text.split(['\n', '\r']).collect();
+    if head.len() == DETECTION_WINDOW && lines.len() > 1 {
+        // The window ends somewhere in this line.
+        lines.pop();
+    }
+    for evidence in Evidence::STRONGEST_FIRST {
+        if let Some(format) = Format::all().find(|format| format.has_evidence(&lines, evidence)) {
+            return Ok(format);
+        }
+        if let Some(mistake) = mistakes::in_text(&lines, evidence) {
+            return Err(mistake);
+        }
+    }
+    Err(FormatError::Unrecognized)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_name_and_magic_number_leads_to_its_own_source() {
+        for format in Format::all() {
+            let parsed: Format = format.name().parse().unwrap();
+            assert_eq!(parsed.description(), format.description());
+            if let Recognition::Magic(magic) = format.0.recognition {
+                assert_eq!(detect(magic), Ok(format));
+            }
+        }
+    }
+
+    #[test]
+    fn an_unknown_name_gets_the_known_ones() {
+        let error = "yml".parse::<Format>().unwrap_err();
+        assert_eq!(error.to_string(), "there is no input format `yml`");
+        assert!(error.hint().contains(", yaml, "));
+    }
+}

@@ -1,0 +1,92 @@
+//! What the folder of a format supplies, so that its files can be ingested.
+
+use std::io::Read;
+
+use super::addresses::Dump;
+use super::error::FormatError;
+use super::text::StreamError;
+use crate::error::Warning;
+use crate::model::heap::run::HeapRun;
+use crate::model::sample::SampleProfile;
+use crate::model::sample::trace::Trace;
+
+/// A format that profiles are read from. `detect::SOURCES` lists them all.
+pub struct Source {
+    /// The value of `--input-format`.
+    pub name: &'static str,
+    /// Stands beside the name in `--help`.
+    pub description: &'static str,
+    /// Completes the message "this is ...".
+    pub title: &'static str,
+    pub recognition: Recognition,
+    pub reader: Reader,
+}
+
+pub enum Recognition {
+    /// The bytes that every file begins with.
+    Magic(&'static [u8]),
+    /// Tests of a text's first lines. The source with the strongest evidence is taken.
+    Text(&'static [(Evidence, LineTest)]),
+}
+
+pub type LineTest = fn(&[&str]) -> bool;
+
+/// How a text shows its format.
+///
+/// A function can have any name, so a word in a file proves nothing. The weaker kinds serve a
+/// file with a mistake, so that the reader of the format that was meant can name the wrong line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Evidence {
+    /// It opens exactly as the format does.
+    Opening,
+    /// It has a whole record that no other format has.
+    Record,
+    /// A few of its lines have the format's layout.
+    Layout,
+    /// Its lines resemble the format on the whole.
+    Resemblance,
+    /// It has one of the format's words.
+    Word,
+}
+
+impl Evidence {
+    pub const STRONGEST_FIRST: [Self; 5] =
+        [Self::Opening, Self::Record, Self::Layout, Self::Resemblance, Self::Word];
+}
+
+#[derive(Clone, Copy)]
+pub enum Reader {
+    /// Takes all of the file's bytes, and may keep them.
+    Whole(fn(Vec<u8>) -> Result<Parsed, FormatError>),
+    /// Reads to the end of a stream, for files that need not fit in memory.
+    Stream {
+        read: fn(&mut dyn Read) -> Result<Parsed, StreamError>,
+        /// A trace's run also depends on the binary, so its content cannot show that it is known.
+        yields_trace: bool,
+    },
+}
+
+/// What a reader makes of a file.
+pub struct Parsed {
+    /// The format and its version, as the `format` column of `runs` shows them.
+    pub format: String,
+    pub shape: Shape,
+    pub warnings: Vec<Warning>,
+}
+
+impl Parsed {
+    pub fn new(format: impl Into<String>, shape: Shape) -> Self {
+        Self { format: format.into(), shape, warnings: Vec::new() }
+    }
+}
+
+/// The kinds of content that ingest can turn into a run.
+pub enum Shape {
+    /// Heap stacks that are still addresses, from one or more processes.
+    Addresses(Vec<Box<dyn Dump>>),
+    /// A heap profile that is already symbolized.
+    Heap(Box<HeapRun>),
+    Samples(SampleProfile),
+    /// Branch records, which become a sample profile of one binary.
+    Trace(Box<Trace>),
+}

@@ -1,0 +1,179 @@
+//! The bytes of one input, from a file or standard input, and decompressed if need be.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::base::guard::Guard;
+use crate::error::{Cause, Error, ErrorKind, Result};
+use crate::format::error::FormatError;
+use crate::format::text::{BUFFER_SIZE, StreamError};
+use crate::format::{self, DETECTION_WINDOW, Format, MAX_BYTES};
+
+/// An open input, positioned at the start of its decompressed content.
+pub struct Content {
+    path: PathBuf,
+    head: Vec<u8>,
+    rest: Box<dyn Read>,
+    is_compressed: bool,
+    file: Option<Arc<File>>,
+    size_on_disk: u64,
+    /// The size after decompression, or 0 if no header gives it.
+    declared_size: u64,
+}
+
+fn size_of(file: Option<&File>) -> u64 {
+    file.and_then(|file| file.metadata().ok()).map_or(0, |metadata| metadata.len())
+}
+
+fn is_zstd(head: &[u8]) -> bool {
+    // The second form is a skippable frame, with which parallel compressors begin.
+    matches!(head, [0x28, 0xB5, 0x2F, 0xFD, ..] | [0x50..=0x5F, 0x2A, 0x4D, 0x18, ..])
+}
+
+impl Content {
+    pub fn open(path: &Path) -> Result<Self> {
+        let file = if path == Path::new("-") {
+            None
+        } else {
+            Some(Arc::new(Guard::open(path).map_err(|error| Error::read(path, error))?))
+        };
+        let rest: Box<dyn Read> = match &file {
+            Some(file) => Box::new(Arc::clone(file)),
+            None => Box::new(io::stdin()),
+        };
+        let mut content = Self {
+            path: path.to_owned(),
+            head: Vec::new(),
+            rest,
+            is_compressed: false,
+            size_on_disk: size_of(file.as_deref()),
+            file,
+            declared_size: 0,
+        };
+        content.fill_head()?;
+        if is_zstd(&content.head) { content.decompressed() } else { Ok(content) }
+    }
+
+    fn decompressed(mut self) -> Result<Self> {
+        if let Ok(Some(size)) = zstd::zstd_safe::get_frame_content_size(&self.head) {
+            self.declared_size = size;
+        }
+        let compressed = io::Cursor::new(std::mem::take(&mut self.head)).chain(self.rest);
+        self.rest = Box::new(zstd::Decoder::new(compressed).map_err(Cause::Decompress)?);
+        self.is_compressed = true;
+        self.fill_head()?;
+        Ok(self)
+    }
+
+    fn fill_head(&mut self) -> Result<()> {
+        let read = self.rest.by_ref().take(DETECTION_WINDOW as u64).read_to_end(&mut self.head);
+        read.map_err(|error| self.failure(error))?;
+        Ok(())
+    }
+
+    fn failure(&self, error: io::Error) -> Error {
+        let is_from_system =
+            error.raw_os_error().is_some() || error.kind() == io::ErrorKind::OutOfMemory;
+        if self.is_compressed && !is_from_system {
+            Cause::Decompress(error).into()
+        } else {
+            Error::read(&self.path, error)
+        }
+    }
+
+    /// A text that was cut short can still be valid, so only its size shows the loss.
+    fn check_size(&self) -> Result<()> {
+        if size_of(self.file.as_deref()) < self.size_on_disk {
+            return Err(Error::refused(
+                ErrorKind::Io,
+                format!("{} shrank while it was read", self.path.display()),
+                "wait until whatever writes it has finished, and ingest it again",
+            ));
+        }
+        Ok(())
+    }
+
+    pub fn format(&self, declared: Option<Format>) -> std::result::Result<Format, FormatError> {
+        match declared {
+            Some(declared) => format::confirm(&self.head, declared),
+            None => format::detect(&self.head),
+        }
+    }
+
+    /// Reads rather than maps, so that a file which shrinks meanwhile is an error and no crash.
+    pub fn into_bytes(mut self) -> Result<Vec<u8>> {
+        const WHAT: &str = "the size of the profile in bytes";
+        FormatError::check_limit(WHAT, self.size_on_disk.max(self.declared_size), MAX_BYTES)?;
+        let mut bytes = std::mem::take(&mut self.head);
+        bytes
+            .try_reserve(self.size_on_disk as usize)
+            .map_err(|error| self.failure(error.into()))?;
+        let read = self.rest.by_ref().take(MAX_BYTES).read_to_end(&mut bytes);
+        self.check_size()?;
+        read.map_err(|error| self.failure(error))?;
+        FormatError::check_limit(WHAT, bytes.len() as u64, MAX_BYTES)?;
+        Ok(bytes)
+    }
+
+    /// Whether opening the path again gives the same content, as a pipe would not.
+    pub fn is_repeatable(&self) -> bool {
+        self.size_on_disk > 0
+    }
+
+    /// Lets `parse` read all of it, and returns the content's digest as well.
+    pub fn stream<T>(
+        mut self,
+        parse: impl FnOnce(&mut dyn Read) -> std::result::Result<T, StreamError>,
+    ) -> Result<(String, T)> {
+        let source = self.head.as_slice().chain(&mut self.rest);
+        let mut hashing = Hashing { source, hasher: blake3::Hasher::new() };
+        let parsed = parse(&mut hashing);
+        let digest = hashing.hasher.finalize().to_string();
+        self.check_size()?;
+        match parsed {
+            Ok(parsed) => Ok((digest, parsed)),
+            Err(StreamError::Io(error)) => Err(self.failure(error)),
+            Err(StreamError::Format(error)) => Err(error.into()),
+        }
+    }
+
+    pub fn digest(self) -> Result<String> {
+        let drain = |source: &mut dyn Read| {
+            io::copy(&mut io::BufReader::with_capacity(BUFFER_SIZE, source), &mut io::sink())
+        };
+        let (digest, _) = self.stream(|source| drain(source).map_err(StreamError::Io))?;
+        Ok(digest)
+    }
+}
+
+struct Hashing<R> {
+    source: R,
+    hasher: blake3::Hasher,
+}
+
+impl<R: Read> Read for Hashing<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let size = self.source.read(buffer)?;
+        self.hasher.update(&buffer[..size]);
+        Ok(size)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_shrinks_is_an_error() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, vec![b'x'; 3 * DETECTION_WINDOW]).unwrap();
+        let whole = Content::open(file.path()).unwrap();
+        let streamed = Content::open(file.path()).unwrap();
+        file.as_file().set_len(2 * DETECTION_WINDOW as u64).unwrap();
+        for error in [whole.into_bytes().unwrap_err(), streamed.digest().unwrap_err()] {
+            assert!(error.to_string().ends_with("shrank while it was read"), "{error}");
+        }
+    }
+}

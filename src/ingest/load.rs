@@ -1,0 +1,131 @@
+//! Reads each input with the reader of its format, unless the warehouse already has its content.
+
+use std::path::Path;
+
+use super::content::Content;
+use super::input::Input;
+use super::profile::{Data, Origin, PendingCalls, Profile};
+use super::raw::forks::EarlierDumps;
+use super::trace;
+use crate::error::Result;
+use crate::format::error::FormatError;
+use crate::format::source::{Parsed, Reader};
+use crate::model::kind::Kind;
+use crate::parquet::{self, RunFolder};
+use crate::pgo::unwind::TraceOptions;
+use crate::symbolize::Symbolizer;
+use crate::warehouse::runs::Identities;
+
+#[derive(Debug)]
+pub enum Loaded {
+    New {
+        digest: String,
+        profile: Box<Profile>,
+    },
+    Known {
+        run_id: i64,
+    },
+    /// Some other file that lay in a folder of profiles.
+    NoProfile,
+}
+
+impl Loaded {
+    pub fn pending_calls(&self) -> Option<PendingCalls> {
+        let Self::New { profile, .. } = self else { return None };
+        profile.pending_calls()
+    }
+}
+
+/// What the inputs of one batch share.
+pub struct Loader {
+    pub symbolizer: Symbolizer,
+    /// An input whose digest is here is not parsed, and so needs no binary.
+    known: Identities,
+    trace_options: TraceOptions,
+    earlier_dumps: EarlierDumps,
+}
+
+impl Loader {
+    pub fn new(symbolizer: Symbolizer, known: Identities, trace_options: TraceOptions) -> Self {
+        Self { symbolizer, known, trace_options, earlier_dumps: EarlierDumps::default() }
+    }
+
+    pub fn load(&mut self, input: Input) -> Result<Loaded> {
+        if let Some(problem) = input.problem {
+            return Err(problem);
+        }
+        if input.is_parquet {
+            return self.load_parquet(&RunFolder(input.path));
+        }
+        let content = match Content::open(&input.path) {
+            Err(error) if input.is_in_folder && error.names_the_warehouse() => {
+                return Ok(Loaded::NoProfile);
+            }
+            opened => opened?,
+        };
+        match content.format(input.format) {
+            Ok(format) => self.load_content(&input.path, content, format.reader()),
+            Err(FormatError::Unrecognized | FormatError::Executable) if input.is_in_folder => {
+                Ok(Loaded::NoProfile)
+            }
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    fn load_content(&mut self, path: &Path, content: Content, reader: Reader) -> Result<Loaded> {
+        match reader {
+            Reader::Whole(read) => {
+                let bytes = content.into_bytes()?;
+                let digest = blake3::Hasher::new().update_rayon(&bytes).finalize().to_string();
+                match self.known_run(&digest, 0) {
+                    Some(known) => Ok(known),
+                    None => self.new_run(digest, read(bytes)?),
+                }
+            }
+            Reader::Stream { read, yields_trace } => {
+                // Hashing a file twice costs far less than parsing it in vain.
+                let may_be_known = !yields_trace && !self.known.is_empty();
+                if may_be_known
+                    && content.is_repeatable()
+                    && let Some(known) = self.known_run(&Content::open(path)?.digest()?, 0)
+                {
+                    return Ok(known);
+                }
+                let (digest, parsed) = content.stream(read)?;
+                self.new_run(digest, parsed)
+            }
+        }
+    }
+
+    fn known_run(&self, digest: &str, repeat: i64) -> Option<Loaded> {
+        let run_id = *self.known.get(&(digest.to_owned(), repeat))?;
+        Some(Loaded::Known { run_id })
+    }
+
+    fn new_run(&mut self, mut digest: String, parsed: Parsed) -> Result<Loaded> {
+        let options = &self.trace_options;
+        let profile =
+            Profile::from_parsed(parsed, &mut self.symbolizer, &mut self.earlier_dumps, options)?;
+        if profile.trace.is_some() {
+            digest = trace::run_digest(&digest, profile.build_id.as_deref(), options);
+        }
+        Ok(Loaded::New { digest, profile: Box::new(profile) })
+    }
+
+    fn load_parquet(&self, folder: &RunFolder) -> Result<Loaded> {
+        let (run, repeat) = folder.describe()?;
+        if let Some(known) = self.known_run(&run.digest, repeat) {
+            return Ok(known);
+        }
+        let data = match run.kind {
+            Kind::Heap => Data::Heap(Box::new(parquet::heap_read::read(folder)?)),
+            Kind::Sample => {
+                let (samples, names) = parquet::sample_read::read(folder)?;
+                Data::Sample(samples, names)
+            }
+        };
+        let digest = run.digest.clone();
+        let profile = Profile { origin: Some(Origin { run, repeat }), ..Profile::new(data) };
+        Ok(Loaded::New { digest, profile: Box::new(profile) })
+    }
+}

@@ -1,0 +1,272 @@
+//! Finds which of a trace's files is a binary that the user named.
+//!
+//! A build id decides, and failing that a name. Either way the trace's branches must start at
+//! branch instructions, which also finds a renamed binary and refuses a rebuilt one.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::error::{Error, ErrorKind, Result, Warning};
+use crate::model::code::program::{Flow, Program};
+use crate::model::sample::trace::{MappedFile, Place, Trace};
+use crate::symbolize::Binary;
+
+/// An index into the trace's files, or `None` for the addresses that no event covers.
+type Source = Option<u32>;
+
+const NEARLY_ALL_PERCENT: u64 = 95;
+/// Fewer branches than this could fit another binary by chance.
+const FEWEST_CONVINCING_BRANCHES: u64 = 4;
+
+const HINT: &str = "name the very build that was recorded with --binary, and print the script \
+    with `perf script --show-mmap-events -F pid,ip,brstack`";
+
+fn refuse(problem: String) -> Error {
+    Error::refused(ErrorKind::Binary, problem, HINT)
+}
+
+fn source_of(place: Place) -> Source {
+    match place {
+        Place::Mapped(file, _) | Place::Linked(file, _) => Some(file),
+        Place::Offset(_) | Place::Unmapped(_) => None,
+    }
+}
+
+/// Whether the file is the binary, or `None` if neither build ids nor names tell.
+fn is_same(file: &MappedFile, binary: &Binary<'_>) -> Option<bool> {
+    match (&file.build_id, &binary.file.build_id) {
+        (Some(recorded), Some(own)) => Some(recorded == own),
+        _ => binary.is_called(file.name()).then_some(true),
+    }
+}
+
+pub struct Candidate<'a> {
+    pub binary: Binary<'a>,
+    /// The samples in those of the trace's files that have the binary's build id or name.
+    pub samples: u64,
+}
+
+/// The binaries, the most sampled first.
+pub fn candidates<'a>(trace: &Trace, binaries: Vec<Binary<'a>>) -> Result<Vec<Candidate<'a>>> {
+    if binaries.is_empty() {
+        return Err(refuse("a trace needs its binary, and none was given".to_owned()));
+    }
+    let mut weights = vec![0u64; trace.files.len()];
+    for sample in trace.samples() {
+        let (_, newest_target) = trace.branches[sample.branches[0] as usize];
+        if let Some(file) = source_of(newest_target) {
+            weights[file as usize] = weights[file as usize].saturating_add(sample.count);
+        }
+    }
+    let weigh = |binary: &Binary<'_>| {
+        let files = trace
+            .files
+            .iter()
+            .zip(&weights)
+            .filter(|(file, _)| is_same(file, binary) == Some(true));
+        files.fold(0u64, |sum, (_, weight)| sum.saturating_add(*weight))
+    };
+    let mut candidates: Vec<_> =
+        binaries.into_iter().map(|binary| Candidate { samples: weigh(&binary), binary }).collect();
+    candidates.sort_by_key(|candidate| {
+        std::cmp::Reverse((candidate.samples, candidate.binary.file.is_executable))
+    });
+    Ok(candidates)
+}
+
+/// How many distinct branches lie within one source, and how many could be the binary's.
+#[derive(Clone, Copy, Default)]
+struct Fit {
+    fitting: u64,
+    all: u64,
+}
+
+impl Fit {
+    fn is_minority(self) -> bool {
+        2 * self.fitting < self.all
+    }
+
+    fn is_majority(self) -> bool {
+        2 * self.fitting > self.all
+    }
+
+    fn is_nearly_all(self) -> bool {
+        100 * self.fitting >= NEARLY_ALL_PERCENT * self.all
+    }
+}
+
+/// The parts of a trace that are one binary.
+pub struct Match<'a> {
+    binary: &'a Binary<'a>,
+    sources: BTreeSet<Source>,
+}
+
+impl<'a> Match<'a> {
+    pub fn find(
+        trace: &Trace,
+        binary: &'a Binary<'a>,
+        program: &Program,
+        warnings: &mut Vec<Warning>,
+    ) -> Result<Self> {
+        let fits = fits(trace, binary, program);
+        let mut found = Self { binary, sources: BTreeSet::new() };
+        let misfit = found.add_named(trace, &fits, warnings);
+        found.add_unnamed(trace, &fits, warnings)?;
+        if !found.sources.is_empty() {
+            return Ok(found);
+        }
+        match misfit {
+            Some(problem) => Err(refuse(format!("{problem}, so it is another build"))),
+            None => Err(nothing_inside(trace, binary)),
+        }
+    }
+
+    /// Adds the files that have the binary's build id or name, if their branches fit. Returns
+    /// what is wrong with the last one that does not fit.
+    fn add_named(
+        &mut self,
+        trace: &Trace,
+        fits: &BTreeMap<Source, Fit>,
+        warnings: &mut Vec<Warning>,
+    ) -> Option<String> {
+        let mut misfit = None;
+        for (index, file) in trace.files.iter().enumerate() {
+            if is_same(file, self.binary) != Some(true) {
+                continue;
+            }
+            let source = Some(index as u32);
+            let fit = fits.get(&source).copied().unwrap_or_default();
+            let problem = format!(
+                "{} of the trace's {} distinct branches in {} start where it has no branch \
+                 instruction",
+                fit.all - fit.fitting,
+                fit.all,
+                self.binary.file.path.display()
+            );
+            if fit.is_minority() {
+                misfit = Some(problem);
+                continue;
+            }
+            if !fit.is_nearly_all() {
+                let hint = "be sure that it is the build that was recorded";
+                warnings.push(Warning::new(problem, hint));
+            }
+            self.sources.insert(source);
+        }
+        misfit
+    }
+
+    /// Adds the sources that only their branches show to be the binary.
+    fn add_unnamed(
+        &mut self,
+        trace: &Trace,
+        fits: &BTreeMap<Source, Fit>,
+        warnings: &mut Vec<Warning>,
+    ) -> Result<()> {
+        let path = self.binary.file.path.display();
+        let is_named = !self.sources.is_empty();
+        let has_named_branches = self.sources.iter().any(|source| fits.contains_key(source));
+        // Where the binary's addresses have its build id, the bare ones are another file's.
+        if fits.get(&None).is_some_and(|fit| fit.is_majority())
+            && !has_linked_addresses(trace, &self.sources)
+        {
+            if is_named && !has_named_branches {
+                return Err(refuse(format!(
+                    "the branches are not where the mmap events put {path}; they look like the \
+                     offsets of `brstackoff`, which could be in any file"
+                )));
+            }
+            // Without mmap events an address is taken as it stands.
+            self.sources.insert(None);
+        }
+        if has_named_branches {
+            return Ok(());
+        }
+        for (&source, fit) in fits {
+            let Some(file) = source.map(|file| &trace.files[file as usize]) else { continue };
+            let is_convincing = fit.all >= FEWEST_CONVINCING_BRANCHES && fit.is_nearly_all();
+            if is_convincing && is_same(file, self.binary).is_none() {
+                let problem = format!(
+                    "the trace does not name {path}, so {} was taken for it, whose branches fit",
+                    file.path
+                );
+                let hint = "record with `perf record --buildid-mmap` to be sure";
+                warnings.push(Warning::new(problem, hint));
+                self.sources.insert(source);
+            }
+        }
+        Ok(())
+    }
+
+    /// The link-time address of a place, if it is in the binary.
+    pub fn address(&self, place: Place) -> Option<u64> {
+        let is_ours = matches!(place, Place::Offset(_)) || self.sources.contains(&source_of(place));
+        if is_ours { address(self.binary, place) } else { None }
+    }
+}
+
+fn has_linked_addresses(trace: &Trace, sources: &BTreeSet<Source>) -> bool {
+    let is_ours = |place| matches!(place, Place::Linked(file, _) if sources.contains(&Some(file)));
+    trace.branches.iter().any(|(from, to)| is_ours(*from) || is_ours(*to))
+}
+
+fn address(binary: &Binary<'_>, place: Place) -> Option<u64> {
+    match place {
+        Place::Mapped(_, offset) | Place::Offset(offset) => binary.address_of(offset),
+        Place::Unmapped(address) | Place::Linked(_, address) => {
+            binary.has_code_at(address).then_some(address)
+        }
+    }
+}
+
+fn fits(trace: &Trace, binary: &Binary<'_>, program: &Program) -> BTreeMap<Source, Fit> {
+    let mut fits: BTreeMap<Source, Fit> = BTreeMap::new();
+    for &(from, to) in &trace.branches {
+        let source = source_of(from);
+        // A branch to another file may be an interrupt, which can leave from any instruction.
+        if source != source_of(to) {
+            continue;
+        }
+        let from = address(binary, from);
+        let to = address(binary, to);
+        let is_stub =
+            from.is_some_and(|from| program.stubs.iter().any(|stubs| stubs.contains(&from)));
+        if is_stub || (source.is_none() && (from.is_none() || to.is_none())) {
+            continue;
+        }
+        let instruction = from.and_then(|from| program.find(from)).map(|index| program.at(index));
+        let does_fit = instruction.is_some_and(|branch| {
+            branch.flow != Flow::Straight && branch.target().is_none_or(|target| Some(target) == to)
+        });
+        let fit = fits.entry(source).or_default();
+        fit.fitting += u64::from(does_fit);
+        fit.all += 1;
+    }
+    fits
+}
+
+pub fn nothing_inside(trace: &Trace, binary: &Binary<'_>) -> Error {
+    const SHOWN: usize = 4;
+    let namesake = trace
+        .files
+        .iter()
+        .filter(|file| binary.is_called(file.name()) && is_same(file, binary) == Some(false));
+    if let Some(id) = namesake.filter_map(|file| file.build_id.as_ref()).next() {
+        return refuse(format!(
+            "the trace was taken from build id {id}, but {}",
+            binary.file.describe()
+        ));
+    }
+    let sampled: BTreeSet<u32> =
+        trace.branches.iter().filter_map(|(from, _)| source_of(*from)).collect();
+    let paths =
+        Vec::from_iter(sampled.iter().take(SHOWN).map(|file| &*trace.files[*file as usize].path));
+    let elsewhere = match sampled.len() {
+        0 => "no mmap event says where they are".to_owned(),
+        1..=SHOWN => format!("they are in {}", paths.join(", ")),
+        count => format!("they are in {} and {} more", paths.join(", "), count - SHOWN),
+    };
+    refuse(format!(
+        "none of the trace's samples falls into {}; {elsewhere}",
+        binary.file.path.display()
+    ))
+}
