@@ -10,7 +10,7 @@ pub type Result<T> = std::result::Result<T, FormatError>;
 #[derive(Clone, Copy, Debug)]
 pub struct Cursor<'a> {
     rest: &'a [u8],
-    /// Of `rest`, from the start of the file.
+    /// Where `rest` begins in the file.
     offset: usize,
 }
 
@@ -32,9 +32,9 @@ impl<'a> Cursor<'a> {
     }
 
     fn check(&self, needed: u128, what: &'static str) -> Result<usize> {
-        let (offset, available) = (self.offset, self.rest.len());
+        let available = self.rest.len();
         if needed > available as u128 {
-            return Err(FormatError::Truncated { what, offset, needed, available });
+            return Err(FormatError::Truncated { what, offset: self.offset, needed, available });
         }
         Ok(needed as usize)
     }
@@ -47,7 +47,8 @@ impl<'a> Cursor<'a> {
     pub fn array(&mut self, count: u64, item_size: usize, what: &'static str) -> Result<&'a [u8]> {
         let len = self.check(u128::from(count) * item_size as u128, what)?;
         let (taken, rest) = self.rest.split_at(len);
-        (self.rest, self.offset) = (rest, self.offset + len);
+        self.rest = rest;
+        self.offset += len;
         Ok(taken)
     }
 
@@ -91,20 +92,29 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn uleb(&mut self, what: &'static str) -> Result<u64> {
-        let (offset, mut rest) = (self.offset, self.rest);
+        let mut rest = self.rest;
         match leb128::read::unsigned(&mut rest) {
-            Ok(value) => self.bytes((self.rest.len() - rest.len()) as u64, what).map(|_| value),
-            Err(leb128::read::Error::Overflow) => {
-                Err(FormatError::damaged(offset, format!("{what} does not fit in 64 bits")))
+            Ok(value) => {
+                self.offset += self.rest.len() - rest.len();
+                self.rest = rest;
+                Ok(value)
             }
-            Err(_) => self.bytes(self.rest.len() as u64 + 1, what).map(|_| 0),
+            Err(leb128::read::Error::Overflow) => {
+                Err(FormatError::damaged(self.offset, format!("{what} does not fit in 64 bits")))
+            }
+            Err(leb128::read::Error::IoError(_)) => {
+                let available = self.rest.len();
+                let needed = available as u128 + 1;
+                Err(FormatError::Truncated { what, offset: self.offset, needed, available })
+            }
         }
     }
 
     pub fn sleb(&mut self, what: &'static str) -> Result<i64> {
-        let (start, length) =
-            (self.offset, self.rest.iter().take_while(|byte| **byte >= 0x80).count());
-        leb128::read::signed(&mut self.bytes(length as u64 + 1, what)?)
+        let start = self.offset;
+        // Every byte but the last has its high bit set.
+        let length = self.rest.iter().take_while(|byte| **byte >= 0x80).count() + 1;
+        leb128::read::signed(&mut self.bytes(length as u64, what)?)
             .map_err(|_| FormatError::damaged(start, format!("{what} does not fit in 64 bits")))
     }
 

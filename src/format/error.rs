@@ -35,8 +35,10 @@ pub enum FormatError {
 
     #[error("this is perf's binary data, and not its script")]
     PerfData,
+
     #[error("the script has no branch records")]
     NoBranches,
+
     #[error("line {line}: {problem}")]
     Line { line: u64, problem: String, hint: &'static str },
 
@@ -56,7 +58,11 @@ pub enum FormatError {
     Damaged { offset: usize, problem: String },
 
     #[error("in {title}, {cause}")]
-    Within { title: &'static str, cause: Box<Self> },
+    Within {
+        title: &'static str,
+        #[source]
+        cause: Box<Self>,
+    },
 
     #[error("{what} is {found}, past the limit of {limit}")]
     Limit { what: &'static str, found: u64, limit: u64 },

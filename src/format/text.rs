@@ -54,9 +54,9 @@ pub fn find_invisible(text: &str) -> Option<String> {
     if text.is_ascii() {
         return None;
     }
-    let before = [' '].into_iter().chain(text.chars());
-    let (_, found) = before.zip(text.chars()).find(|&(before, character)| {
-        // Some scripts spell their words with these.
+    let predecessors = [' '].into_iter().chain(text.chars());
+    let (_, found) = predecessors.zip(text.chars()).find(|&(before, character)| {
+        // In some scripts these are part of a word, so they may follow a letter outside ASCII.
         let is_joiner = matches!(character, '\u{200C}' | '\u{200D}' | '\u{FE00}'..='\u{FE0F}');
         is_invisible(character) && (before.is_ascii() || !is_joiner)
     })?;
@@ -81,7 +81,7 @@ pub struct Lines<'a> {
     source: BufReader<Box<dyn Read + 'a>>,
     /// A line is copied here only if it crosses the end of the buffer.
     line: Vec<u8>,
-    /// How much of the buffer the last line was.
+    /// How many bytes of the buffer the last line borrowed. The next call consumes them.
     lent: usize,
     number: u64,
 }
@@ -96,7 +96,7 @@ impl<'a> Lines<'a> {
         }
     }
 
-    /// For text that may be in any encoding.
+    /// The next line, without a check that it is UTF-8.
     pub fn next_bytes(&mut self) -> Result<Option<RawLine<'_>>, StreamError> {
         self.source.consume(std::mem::take(&mut self.lent));
         self.number += 1;

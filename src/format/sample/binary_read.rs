@@ -10,7 +10,8 @@ use crate::model::sample::{
 };
 
 pub fn read_raw(file: &[u8]) -> Result<SampleProfile> {
-    let (mut reader, mut cursor) = (Reader::default(), after_version(file)?);
+    let mut reader = Reader::default();
+    let mut cursor = after_version(file)?;
     skip_summary(&mut cursor)?;
     reader.name_table(&mut cursor, 0)?;
     reader.functions(&mut cursor)?;
@@ -19,15 +20,22 @@ pub fn read_raw(file: &[u8]) -> Result<SampleProfile> {
 
 pub fn read_extensible(file: &[u8]) -> Result<SampleProfile> {
     const TABLE: &str = "the section table";
-    let (mut reader, mut table) = (Reader::default(), after_version(file)?);
+    let mut reader = Reader::default();
+    let mut table = after_version(file)?;
     // Each section is read once, so that a small file cannot name a large one again and again.
     let mut unclaimed = file.len() as u64;
-    for _ in 0..table.count(32, TABLE)? {
-        let (kind, flags, offset, size) =
-            (table.u64(TABLE)?, table.u64(TABLE)?, table.u64(TABLE)?, table.u64(TABLE)?);
-        let Some(title) = sections::title(kind).filter(|_| size > 0) else { continue };
+    for _ in 0..table.count(TABLE_ENTRY_SIZE, TABLE)? {
+        let kind = table.u64(TABLE)?;
+        let flags = table.u64(TABLE)?;
+        let offset = table.u64(TABLE)?;
+        let size = table.u64(TABLE)?;
+        let Some(title) = sections::title(kind) else { continue };
+        if size == 0 {
+            continue;
+        }
         // A flag can change the section's layout, so reading on would give wrong data.
-        if let unknown @ 1.. = flags & !sections::known_flags(kind) {
+        let unknown = flags & !sections::known_flags(kind);
+        if unknown != 0 {
             return Err(FormatError::newer(format!("flag {unknown:#x} of {title}")));
         }
         let mut stored = Cursor::new(file).ahead(offset, title)?.section(size, title)?;
@@ -36,7 +44,8 @@ pub fn read_extensible(file: &[u8]) -> Result<SampleProfile> {
         })?;
         let inflated;
         if flags & COMPRESSED != 0 {
-            let (plain_size, stream_size) = (stored.uleb(title)?, stored.uleb(title)?);
+            let plain_size = stored.uleb(title)?;
+            let stream_size = stored.uleb(title)?;
             inflated = inflate(&mut stored, stream_size, plain_size, title)?;
             stored = Cursor::new(&inflated);
         }
@@ -59,11 +68,19 @@ fn after_version(file: &[u8]) -> Result<Cursor<'_>> {
     }
 }
 
-/// It follows from the records.
+/// The summary is not kept, since it can be computed from the records.
 fn skip_summary(cursor: &mut Cursor<'_>) -> Result<()> {
     const WHAT: &str = "the summary";
-    (0..5).try_for_each(|_| cursor.uleb(WHAT).map(drop))?;
-    (0..cursor.uleb(WHAT)?.saturating_mul(3)).try_for_each(|_| cursor.uleb(WHAT).map(drop))
+    const TOTALS: u64 = 5;
+    const NUMBERS_PER_CUTOFF: u64 = 3;
+    for _ in 0..TOTALS {
+        cursor.uleb(WHAT)?;
+    }
+    let cutoffs = cursor.uleb(WHAT)?;
+    for _ in 0..cutoffs.saturating_mul(NUMBERS_PER_CUTOFF) {
+        cursor.uleb(WHAT)?;
+    }
+    Ok(())
 }
 
 fn string<'a>(cursor: &mut Cursor<'a>) -> Result<&'a str> {
@@ -88,7 +105,8 @@ fn location(cursor: &mut Cursor<'_>) -> Result<Location> {
 }
 
 fn entry<'t, T>(cursor: &mut Cursor<'_>, table: &'t [T], what: &'static str) -> Result<&'t T> {
-    let (offset, index) = (cursor.offset(), cursor.uleb(what)?);
+    let offset = cursor.offset();
+    let index = cursor.uleb(what)?;
     table.get(index as usize).ok_or_else(|| {
         FormatError::damaged(
             offset,
@@ -112,55 +130,63 @@ struct Reader {
 impl Reader {
     fn section(&mut self, kind: u64, flags: u64, cursor: &mut Cursor<'_>) -> Result<()> {
         match kind {
-            SUMMARY => {
-                let profile = &mut self.profile.flags;
-                profile.is_partial = flags & SUMMARY_PARTIAL != 0;
-                profile.is_flow_sensitive = flags & SUMMARY_FLOW_SENSITIVE != 0;
-                profile.is_preinlined = flags & SUMMARY_PREINLINED != 0;
-                if !self.profile.records.is_empty() {
-                    return Err(FormatError::damaged(
-                        cursor.offset(),
-                        "it comes after the functions",
-                    ));
-                }
-                profile.is_context_sensitive = flags & SUMMARY_CONTEXT_SENSITIVE != 0;
-                self.has_vtables = flags & SUMMARY_VTABLES != 0;
-                skip_summary(cursor)?;
-            }
+            SUMMARY => self.summary(cursor, flags)?,
             NAMES => self.name_table(cursor, flags)?,
             CONTEXTS => self.context_table(cursor)?,
             FUNCTIONS => self.functions(cursor)?,
-            METADATA => {
-                self.profile.flags.is_probe_based = flags & METADATA_CHECKSUMS != 0;
-                while !cursor.is_empty() {
-                    let key = self.key(cursor)?;
-                    let mut record = self.profile.records.get_mut(&key).map(std::mem::take);
-                    self.metadata(cursor, flags, record.as_mut(), 1)?;
-                    self.profile.records.extend(record.map(|record| (key, record)));
-                }
-            }
+            METADATA => self.metadata_section(cursor, flags)?,
             SYMBOLS => {
                 while !cursor.is_empty() {
                     self.profile.symbols.insert(string(cursor)?.to_owned());
                 }
             }
-            // The offsets let a compiler load single functions.
+            // The offsets serve only a compiler that loads single functions.
             _ => return Ok(()),
         }
-        match cursor.is_empty() {
-            true => Ok(()),
-            false => Err(FormatError::damaged(cursor.offset(), "bytes follow its last entry")),
+        if !cursor.is_empty() {
+            return Err(FormatError::damaged(cursor.offset(), "bytes follow its last entry"));
         }
+        Ok(())
+    }
+
+    fn summary(&mut self, cursor: &mut Cursor<'_>, flags: u64) -> Result<()> {
+        // Its flags decide how the functions are encoded.
+        if !self.profile.records.is_empty() {
+            return Err(FormatError::damaged(cursor.offset(), "it comes after the functions"));
+        }
+        let profile = &mut self.profile.flags;
+        profile.is_partial = flags & SUMMARY_PARTIAL != 0;
+        profile.is_flow_sensitive = flags & SUMMARY_FLOW_SENSITIVE != 0;
+        profile.is_preinlined = flags & SUMMARY_PREINLINED != 0;
+        profile.is_context_sensitive = flags & SUMMARY_CONTEXT_SENSITIVE != 0;
+        self.has_vtables = flags & SUMMARY_VTABLES != 0;
+        skip_summary(cursor)
+    }
+
+    fn metadata_section(&mut self, cursor: &mut Cursor<'_>, flags: u64) -> Result<()> {
+        self.profile.flags.is_probe_based = flags & METADATA_CHECKSUMS != 0;
+        while !cursor.is_empty() {
+            let key = self.key(cursor)?;
+            let mut record = self.profile.records.get_mut(&key).map(std::mem::take);
+            self.metadata(cursor, flags, record.as_mut(), 1)?;
+            if let Some(record) = record {
+                self.profile.records.insert(key, record);
+            }
+        }
+        Ok(())
     }
 
     fn name_table(&mut self, cursor: &mut Cursor<'_>, flags: u64) -> Result<()> {
         self.names.clear();
         for _ in 0..cursor.uleb("the number of names")? {
-            self.names.push(match flags {
-                _ if flags & NAMES_FIXED_WIDTH != 0 => Guid(cursor.u64("a name")?),
-                _ if flags & NAMES_MD5 != 0 => Guid(cursor.uleb("a name")?),
-                _ => self.profile.names.add(string(cursor)?),
-            });
+            let name = if flags & NAMES_FIXED_WIDTH != 0 {
+                Guid(cursor.u64("a name")?)
+            } else if flags & NAMES_MD5 != 0 {
+                Guid(cursor.uleb("a name")?)
+            } else {
+                self.profile.names.add(string(cursor)?)
+            };
+            self.names.push(name);
         }
         Ok(())
     }
@@ -168,7 +194,8 @@ impl Reader {
     fn context_table(&mut self, cursor: &mut Cursor<'_>) -> Result<()> {
         self.contexts.clear();
         for _ in 0..cursor.uleb("the number of contexts")? {
-            let (offset, depth) = (cursor.offset(), cursor.uleb("a context")?);
+            let offset = cursor.offset();
+            let depth = cursor.uleb("a context")?;
             check_depth(depth)?;
             let frame =
                 |_| Ok(SampleFrame { function: self.name(cursor)?, location: location(cursor)? });
@@ -189,17 +216,20 @@ impl Reader {
     }
 
     fn key(&self, cursor: &mut Cursor<'_>) -> Result<Context> {
-        match self.profile.flags.is_context_sensitive {
-            true => entry(cursor, &self.contexts, "the index of a context").cloned(),
-            false => Ok([SampleFrame::leaf(self.name(cursor)?)].into()),
+        if self.profile.flags.is_context_sensitive {
+            entry(cursor, &self.contexts, "the index of a context").cloned()
+        } else {
+            Ok([SampleFrame::leaf(self.name(cursor)?)].into())
         }
     }
 
     fn functions(&mut self, cursor: &mut Cursor<'_>) -> Result<()> {
         while !cursor.is_empty() {
-            let (head, key) = (cursor.uleb("a head count")?, self.key(cursor)?);
+            let head = cursor.uleb("a head count")?;
+            let key = self.key(cursor)?;
             let entry = self.profile.records.entry(key);
-            let (index, mut record) = (entry.index(), std::mem::take(entry.or_default()));
+            let index = entry.index();
+            let mut record = std::mem::take(entry.or_default());
             record.head = record.head.saturating_add(head);
             self.record(cursor, &mut record, 1)?;
             self.profile.records[index] = record;
@@ -222,9 +252,11 @@ impl Reader {
             let key = (location(cursor)?, self.name(cursor)?);
             self.record(cursor, record.inlinees.entry(key).or_default(), depth + 1)?;
         }
-        for _ in 0..if self.has_vtables { cursor.uleb("the number of vtable lines")? } else { 0 } {
-            let line = location(cursor)?;
-            self.counted_names(cursor, line, &mut record.vtables)?;
+        if self.has_vtables {
+            for _ in 0..cursor.uleb("the number of vtable lines")? {
+                let line = location(cursor)?;
+                self.counted_names(cursor, line, &mut record.vtables)?;
+            }
         }
         Ok(())
     }

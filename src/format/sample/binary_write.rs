@@ -27,7 +27,7 @@ pub fn write_raw(out: &mut impl Write, profile: &SampleProfile) -> io::Result<()
     out.write_all(&[VERSION as u8])?;
     out.write_all(&summary(profile))?;
     out.write_all(&encoder.names(false))?;
-    out.write_all(&encoder.functions(|_| true).0)
+    out.write_all(&encoder.functions(|_| true).records)
 }
 
 pub fn write_extensible(
@@ -35,81 +35,128 @@ pub fn write_extensible(
     profile: &SampleProfile,
     style: ExtensibleStyle,
 ) -> io::Result<()> {
-    let flag = |is_set: bool, flag: u64| if is_set { flag } else { 0 };
     let has_vtables = profile.count(|_, record| !record.vtables.is_empty()) > 0;
     let (ordered, summary) = rayon::join(|| Ordered::new(profile), || summary(profile));
-    let (encoder, flags) = (Encoder { ordered, has_vtables }, profile.flags);
-
-    let summary_flags = flag(flags.is_partial, SUMMARY_PARTIAL)
-        | flag(flags.is_context_sensitive, SUMMARY_CONTEXT_SENSITIVE)
-        | flag(flags.is_flow_sensitive, SUMMARY_FLOW_SENSITIVE)
-        | flag(flags.is_preinlined, SUMMARY_PREINLINED)
-        | flag(has_vtables, SUMMARY_VTABLES);
-    let is_unique =
-        |name: &Guid| profile.names.get(*name).is_some_and(|name| name.contains(".__uniq."));
-    let name_flags = match style.hashes_names {
-        true => NAMES_MD5 | NAMES_FIXED_WIDTH,
-        false => flag(encoder.ordered.names.iter().any(is_unique), NAMES_UNIQUE_SUFFIX),
-    };
-    // LLVM's writer would leave out those of a plain profile, though its reader takes them.
-    let has_attributes = flags.is_context_sensitive
-        || flags.is_preinlined
-        || profile.count(|_, record| record.attributes != 0) > 0;
-    let metadata_flags =
-        flag(flags.is_probe_based, METADATA_CHECKSUMS) | flag(has_attributes, METADATA_ATTRIBUTES);
+    let encoder = Encoder { ordered, has_vtables };
+    let name_flags = name_flags(&encoder.ordered, style);
+    let metadata_flags = metadata_flags(profile);
     let symbols = profile.symbols.iter().flat_map(|symbol| symbol.bytes().chain([0])).collect();
+    let symbols = Section::new(SYMBOLS, 0, symbols);
 
-    // In the order of the table, each with its place in the file.
-    let mut sections = vec![
-        (0, SUMMARY, summary_flags, summary),
-        (1, NAMES, name_flags, encoder.names(style.hashes_names)),
-    ];
-    let symbols_place = if style.splits {
-        for (place, is_flat) in [(2, false), (4, true)] {
-            let (functions, offsets) =
-                encoder.functions(|record| record.inlinees.is_empty() == is_flat);
+    let mut layout = Layout::default();
+    layout.push(Section::new(SUMMARY, summary_flags(profile, has_vtables), summary));
+    layout.push(Section::new(NAMES, name_flags, encoder.names(style.hashes_names)));
+    if style.splits {
+        for is_flat in [false, true] {
+            let functions = encoder.functions(|record| record.inlinees.is_empty() == is_flat);
             let flags = flag(is_flat, WITHOUT_INLINEES);
-            sections.extend([
-                (place + 1, OFFSETS, flags, offsets),
-                (place, FUNCTIONS, flags, functions),
-            ]);
+            let offsets = Section::new(OFFSETS, flags, functions.offsets);
+            layout.push_after(offsets, [Section::new(FUNCTIONS, flags, functions.records)]);
         }
-        6
+        layout.push(symbols);
     } else {
-        let (contexts, (functions, offsets)) =
+        let (contexts, functions) =
             rayon::join(|| encoder.contexts(), || encoder.functions(|_| true));
-        let offset_flags = flag(flags.is_context_sensitive, OFFSETS_ORDERED);
-        sections.extend([
-            (2, CONTEXTS, 0, contexts),
-            (5, OFFSETS, offset_flags, offsets),
-            (3, FUNCTIONS, 0, functions),
-        ]);
-        4
-    };
-    sections.extend([
-        (symbols_place, SYMBOLS, 0, symbols),
-        (7, METADATA, metadata_flags, encoder.metadata(metadata_flags)),
-    ]);
+        layout.push(Section::new(CONTEXTS, 0, contexts));
+        let flags = flag(profile.flags.is_context_sensitive, OFFSETS_ORDERED);
+        let offsets = Section::new(OFFSETS, flags, functions.offsets);
+        layout.push_after(offsets, [Section::new(FUNCTIONS, 0, functions.records), symbols]);
+    }
+    layout.push(Section::new(METADATA, metadata_flags, encoder.metadata(metadata_flags)));
+
     if style.compresses {
-        sections.par_iter_mut().try_for_each(|(_, _, flags, bytes)| {
-            *flags |= COMPRESSED;
-            compress(bytes)
+        layout.sections.par_iter_mut().try_for_each(|section| {
+            section.flags |= COMPRESSED;
+            compress(&mut section.bytes)
         })?;
     }
+    layout.write(out)
+}
 
-    out.write_all(&EXTENSIBLE_MAGIC)?;
-    out.write_all(&[VERSION as u8])?;
-    out.write_all(&(sections.len() as u64).to_le_bytes())?;
-    for (place, kind, flags, bytes) in &sections {
-        let before: usize =
-            sections.iter().filter(|other| other.0 < *place).map(|other| other.3.len()).sum();
-        let offset = EXTENSIBLE_MAGIC.len() + 1 + 8 + 32 * sections.len() + before;
-        out.write_all(
-            [*kind, *flags, offset as u64, bytes.len() as u64].map(u64::to_le_bytes).as_flattened(),
-        )?;
+fn flag(is_set: bool, flag: u64) -> u64 {
+    if is_set { flag } else { 0 }
+}
+
+fn summary_flags(profile: &SampleProfile, has_vtables: bool) -> u64 {
+    flag(profile.flags.is_partial, SUMMARY_PARTIAL)
+        | flag(profile.flags.is_context_sensitive, SUMMARY_CONTEXT_SENSITIVE)
+        | flag(profile.flags.is_flow_sensitive, SUMMARY_FLOW_SENSITIVE)
+        | flag(profile.flags.is_preinlined, SUMMARY_PREINLINED)
+        | flag(has_vtables, SUMMARY_VTABLES)
+}
+
+fn name_flags(ordered: &Ordered<'_>, style: ExtensibleStyle) -> u64 {
+    if style.hashes_names {
+        return NAMES_MD5 | NAMES_FIXED_WIDTH;
     }
-    sections.sort_by_key(|(place, ..)| *place);
-    sections.iter().try_for_each(|(.., bytes)| out.write_all(bytes))
+    let mut names = ordered.names.iter().filter_map(|name| ordered.profile.names.get(*name));
+    flag(names.any(|name| name.contains(".__uniq.")), NAMES_UNIQUE_SUFFIX)
+}
+
+fn metadata_flags(profile: &SampleProfile) -> u64 {
+    // LLVM's writer would leave out the attributes of a plain profile, but its reader takes them.
+    let has_attributes = profile.flags.is_context_sensitive
+        || profile.flags.is_preinlined
+        || profile.count(|_, record| record.attributes != 0) > 0;
+    flag(profile.flags.is_probe_based, METADATA_CHECKSUMS)
+        | flag(has_attributes, METADATA_ATTRIBUTES)
+}
+
+struct Section {
+    kind: u64,
+    flags: u64,
+    bytes: Vec<u8>,
+}
+
+impl Section {
+    fn new(kind: u64, flags: u64, bytes: Vec<u8>) -> Self {
+        Self { kind, flags, bytes }
+    }
+}
+
+/// The sections of a file. As in LLVM, the table lists the offsets of functions before the
+/// functions, though they are stored after them.
+#[derive(Default)]
+struct Layout {
+    /// In the order of the file.
+    sections: Vec<Section>,
+    /// Indexes into `sections`, in the order of the table.
+    table: Vec<usize>,
+}
+
+impl Layout {
+    fn push(&mut self, section: Section) {
+        self.table.push(self.sections.len());
+        self.sections.push(section);
+    }
+
+    /// Stores `section` after the `others`, but lists it before them.
+    fn push_after<const N: usize>(&mut self, section: Section, others: [Section; N]) {
+        self.table.push(self.sections.len() + N);
+        for other in others {
+            self.push(other);
+        }
+        self.sections.push(section);
+    }
+
+    fn write(&self, out: &mut impl Write) -> io::Result<()> {
+        let mut header = EXTENSIBLE_MAGIC.to_vec();
+        put_uleb(&mut header, VERSION);
+        header.extend((self.table.len() as u64).to_le_bytes());
+        let table_end = header.len() + TABLE_ENTRY_SIZE * self.table.len();
+        for &index in &self.table {
+            let Section { kind, flags, bytes } = &self.sections[index];
+            let before: usize = self.sections[..index].iter().map(|other| other.bytes.len()).sum();
+            for word in [*kind, *flags, (table_end + before) as u64, bytes.len() as u64] {
+                header.extend(word.to_le_bytes());
+            }
+        }
+        out.write_all(&header)?;
+        for section in &self.sections {
+            out.write_all(&section.bytes)?;
+        }
+        Ok(())
+    }
 }
 
 fn compress(bytes: &mut Vec<u8>) -> io::Result<()> {
@@ -117,7 +164,8 @@ fn compress(bytes: &mut Vec<u8>) -> io::Result<()> {
         let mut encoder =
             flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::default());
         encoder.write_all(bytes)?;
-        let (stream, size) = (encoder.finish()?, bytes.len());
+        let stream = encoder.finish()?;
+        let size = bytes.len();
         bytes.clear();
         put(bytes, [size as u64, stream.len() as u64]);
         bytes.extend(stream);
@@ -126,7 +174,9 @@ fn compress(bytes: &mut Vec<u8>) -> io::Result<()> {
 }
 
 fn put(out: &mut Vec<u8>, numbers: impl IntoIterator<Item = u64>) {
-    numbers.into_iter().for_each(|number| put_uleb(out, number));
+    for number in numbers {
+        put_uleb(out, number);
+    }
 }
 
 fn put_location(out: &mut Vec<u8>, location: Location) {
@@ -134,7 +184,8 @@ fn put_location(out: &mut Vec<u8>, location: Location) {
 }
 
 fn summary(profile: &SampleProfile) -> Vec<u8> {
-    let (summary, mut out) = (Summary::of(profile), Vec::new());
+    let summary = Summary::of(profile);
+    let mut out = Vec::new();
     put(
         &mut out,
         [
@@ -150,6 +201,12 @@ fn summary(profile: &SampleProfile) -> Vec<u8> {
         put(&mut out, [cutoff, lowest, lines]);
     }
     out
+}
+
+/// The encoded records, and the table of their offsets.
+struct Functions {
+    records: Vec<u8>,
+    offsets: Vec<u8>,
 }
 
 struct Encoder<'a> {
@@ -171,7 +228,8 @@ impl Encoder<'_> {
         if self.is_context_sensitive() {
             index as u64
         } else {
-            self.name(leaf_of(self.ordered.by_key[index].0))
+            let (context, _) = self.ordered.by_key[index];
+            self.name(leaf_of(context))
         }
     }
 
@@ -179,11 +237,10 @@ impl Encoder<'_> {
         let mut out = Vec::new();
         put(&mut out, [self.ordered.names.len() as u64]);
         for &name in &self.ordered.names {
-            match as_hashes {
-                true => out.extend(name.0.to_le_bytes()),
-                false => {
-                    out.extend(format!("{}\0", self.ordered.profile.names.display(name)).bytes())
-                }
+            if as_hashes {
+                out.extend(name.0.to_le_bytes());
+            } else {
+                out.extend(format!("{}\0", self.ordered.profile.names.display(name)).bytes());
             }
         }
         out
@@ -203,9 +260,9 @@ impl Encoder<'_> {
         out
     }
 
-    /// The section of the wanted records, and the table of their offsets.
-    fn functions(&self, is_wanted: impl Fn(&Record) -> bool) -> (Vec<u8>, Vec<u8>) {
-        let (mut functions, mut offsets) = (Vec::new(), Vec::new());
+    fn functions(&self, is_wanted: impl Fn(&Record) -> bool) -> Functions {
+        let mut functions = Vec::new();
+        let mut offsets = Vec::new();
         for &index in &self.ordered.by_total {
             let (_, record) = self.ordered.by_key[index];
             if is_wanted(record) {
@@ -218,8 +275,9 @@ impl Encoder<'_> {
             offsets.sort_unstable();
         }
         let mut table = Vec::new();
-        put(&mut table, [offsets.len() as u64].into_iter().chain(offsets.into_iter().flatten()));
-        (functions, table)
+        put(&mut table, [offsets.len() as u64]);
+        put(&mut table, offsets.into_iter().flatten());
+        Functions { records: functions, offsets: table }
     }
 
     fn record(&self, out: &mut Vec<u8>, record: &Record) {
@@ -233,12 +291,12 @@ impl Encoder<'_> {
         self.inlinees(out, record, |out, inlinee| self.record(out, inlinee));
         if self.has_vtables {
             let vtables = self.ordered.sorted(&record.vtables);
-            let lines = || vtables.chunk_by(|a, b| a.0 == b.0);
+            let lines = || vtables.chunk_by(|a, b| a.location == b.location);
             put(out, [lines().count() as u64]);
             for line in lines() {
-                put_location(out, line[0].0);
+                put_location(out, line[0].location);
                 put(out, [line.len() as u64]);
-                put(out, line.iter().flat_map(|(_, name, count)| [self.name(*name), **count]));
+                put(out, line.iter().flat_map(|vtable| [self.name(vtable.name), *vtable.value]));
             }
         }
     }
@@ -250,16 +308,19 @@ impl Encoder<'_> {
         contents: impl Fn(&mut Vec<u8>, &Record),
     ) {
         put(out, [record.inlinees.len() as u64]);
-        for (call, name, inlinee) in self.ordered.sorted(&record.inlinees) {
-            put_location(out, call);
-            put(out, [self.name(name)]);
-            contents(out, inlinee);
+        for inlinee in self.ordered.sorted(&record.inlinees) {
+            put_location(out, inlinee.location);
+            put(out, [self.name(inlinee.name)]);
+            contents(out, inlinee.value);
         }
     }
 
     fn metadata(&self, flags: u64) -> Vec<u8> {
         let mut out = Vec::new();
-        for (index, (_, record)) in self.ordered.by_key.iter().enumerate().filter(|_| flags != 0) {
+        if flags == 0 {
+            return out;
+        }
+        for (index, (_, record)) in self.ordered.by_key.iter().enumerate() {
             put(&mut out, [self.key(index)]);
             self.record_metadata(&mut out, record, flags);
         }
@@ -267,8 +328,12 @@ impl Encoder<'_> {
     }
 
     fn record_metadata(&self, out: &mut Vec<u8>, record: &Record, flags: u64) {
-        put(out, (flags & METADATA_CHECKSUMS != 0).then_some(record.checksum));
-        put(out, (flags & METADATA_ATTRIBUTES != 0).then_some(record.attributes.into()));
+        if flags & METADATA_CHECKSUMS != 0 {
+            put(out, [record.checksum]);
+        }
+        if flags & METADATA_ATTRIBUTES != 0 {
+            put(out, [record.attributes.into()]);
+        }
         if !self.is_context_sensitive() {
             self.inlinees(out, record, |out, inlinee| self.record_metadata(out, inlinee, flags));
         }

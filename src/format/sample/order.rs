@@ -20,6 +20,13 @@ pub struct Ordered<'a> {
     pub by_total: Vec<usize>,
 }
 
+/// An inlinee or a vtable count.
+pub struct Entry<'a, T> {
+    pub location: Location,
+    pub name: Guid,
+    pub value: &'a T,
+}
+
 impl<'a> Ordered<'a> {
     pub fn new(profile: &'a SampleProfile) -> Self {
         let mut names = profile.functions();
@@ -66,10 +73,12 @@ impl<'a> Ordered<'a> {
     }
 
     /// By location, then by name.
-    pub fn sorted<'m, T>(&self, entries: &'m Named<T>) -> Vec<(Location, Guid, &'m T)> {
-        let mut sorted: Vec<_> =
-            entries.iter().map(|((location, name), value)| (*location, *name, value)).collect();
-        sorted.sort_unstable_by_key(|(location, name, _)| (*location, self.rank(*name)));
+    pub fn sorted<'m, T>(&self, entries: &'m Named<T>) -> Vec<Entry<'m, T>> {
+        let mut sorted: Vec<_> = entries
+            .iter()
+            .map(|(&(location, name), value)| Entry { location, name, value })
+            .collect();
+        sorted.sort_unstable_by_key(|entry| (entry.location, self.rank(entry.name)));
         sorted
     }
 }

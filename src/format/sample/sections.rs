@@ -1,5 +1,8 @@
 //! The section types and flags of the extensible binary form.
 
+/// An entry of the section table is a type, flags, an offset and a size.
+pub const TABLE_ENTRY_SIZE: usize = 4 * 8;
+
 pub const SUMMARY: u64 = 1;
 pub const NAMES: u64 = 2;
 pub const SYMBOLS: u64 = 3;

@@ -16,7 +16,7 @@ use crate::model::sample::{
 const LAYOUT: &str = "a header is NAME:TOTAL:HEAD, and the lines below it, indented by spaces, are \
                       OFFSET: COUNT [TARGET:COUNT]... or OFFSET: INLINEE:TOTAL";
 
-/// What is wrong with the current line.
+/// The error says what is wrong with the current line.
 type Parsed<T> = Result<T, String>;
 
 fn is_number(text: &str) -> bool {
@@ -48,10 +48,11 @@ pub fn opens_text(lines: &[&str]) -> bool {
 /// Whether text is meant as a sample profile, even if its first header is malformed.
 pub fn is_likely_text(lines: &[&str]) -> bool {
     let is_body = |line: &str| {
-        let parts = line.split_once(':').filter(|_| line.starts_with(char::is_whitespace));
-        parts.is_some_and(|(place, rest)| {
-            location(place.trim()).is_ok() && rest.split_whitespace().next().is_some_and(is_number)
-        })
+        line.starts_with(char::is_whitespace)
+            && line.split_once(':').is_some_and(|(place, rest)| {
+                location(place.trim()).is_ok()
+                    && rest.split_whitespace().next().is_some_and(is_number)
+            })
     };
     let mut lines = content(lines);
     lines.next().is_some_and(|first| is_header(first) || is_body(first))
@@ -59,7 +60,8 @@ pub fn is_likely_text(lines: &[&str]) -> bool {
 }
 
 pub fn read_text(source: impl Read) -> Result<(SampleProfile, Vec<Warning>), StreamError> {
-    let (mut lines, mut reader) = (Lines::new(source), Reader::default());
+    let mut lines = Lines::new(source);
+    let mut reader = Reader::default();
     let mut warnings = Vec::new();
     while let Some((number, line)) = lines.next()? {
         if is_content(line) {
@@ -84,6 +86,13 @@ pub fn read_text(source: impl Read) -> Result<(SampleProfile, Vec<Warning>), Str
     Ok((profile, warnings))
 }
 
+/// A record that is taken out of its place while its lines are read.
+struct OpenRecord {
+    /// Its place among the inlinees of its caller. A top-level record does not use it.
+    key: (Location, Guid),
+    record: Record,
+}
+
 #[derive(Default)]
 struct Reader {
     profile: SampleProfile,
@@ -91,8 +100,8 @@ struct Reader {
     guids: FxHashMap<Box<str>, Guid>,
     /// The index of the current top-level record.
     top: usize,
-    /// The current record and its callers, each taken out of its place for now.
-    open: Vec<((Location, Guid), Record)>,
+    /// The current record, last, and its callers.
+    open: Vec<OpenRecord>,
     has_repeated_target: bool,
 }
 
@@ -109,20 +118,23 @@ impl Reader {
         Ok(guid)
     }
 
+    /// Puts records back in their places, until only `depth` are open.
     fn close_to(&mut self, depth: usize) {
         while self.open.len() > depth
-            && let Some((key, record)) = self.open.pop()
+            && let Some(OpenRecord { key, record }) = self.open.pop()
         {
             match self.open.last_mut() {
-                Some((_, caller)) => drop(caller.inlinees.insert(key, Box::new(record))),
+                Some(caller) => {
+                    caller.record.inlinees.insert(key, Box::new(record));
+                }
                 None => self.profile.records[self.top] = record,
             }
         }
     }
 
     fn current(&mut self) -> Parsed<&mut Record> {
-        let (_, record) = self.open.last_mut().ok_or("an indented line comes before any header")?;
-        Ok(record)
+        let open = self.open.last_mut().ok_or("an indented line comes before any header")?;
+        Ok(&mut open.record)
     }
 
     fn line(&mut self, line: &str) -> Parsed<()> {
@@ -141,7 +153,8 @@ impl Reader {
             return self.metadata(metadata);
         }
         let (place, rest) = text.split_once(':').ok_or("it has no colon after the line offset")?;
-        let (place, rest) = (location(place)?, rest.trim_start());
+        let place = location(place)?;
+        let rest = rest.trim_start();
         if place.offset > MAX_LINE_OFFSET && place.discriminator == 0 {
             return Err(format!("the line offset {} is above {MAX_LINE_OFFSET}", place.offset));
         }
@@ -158,7 +171,8 @@ impl Reader {
         let [head, total, key] = line.rsplitn(3, ':').collect::<Vec<_>>()[..] else {
             return Err("it is not indented, and is no header either".to_owned());
         };
-        let (total, head) = (number(total, "the total")?, number(head, "the head count")?);
+        let total = number(total, "the total")?;
+        let head = number(head, "the head count")?;
         let is_context = key.starts_with('[');
         if !self.profile.records.is_empty() && is_context != self.profile.flags.is_context_sensitive
         {
@@ -176,24 +190,27 @@ impl Reader {
         let mut record = std::mem::take(entry.or_default());
         add(&mut record.total, total)?;
         add(&mut record.head, head)?;
-        self.open.push(((Location::default(), Guid(0)), record));
+        self.open.push(OpenRecord { key: (Location::default(), Guid(0)), record });
         Ok(())
     }
 
     fn context(&mut self, text: &str) -> Parsed<Context> {
         let mut frames = Vec::new();
-        let (callers, leaf) =
-            text.rsplit_once(" @ ").map_or((None, text), |(callers, leaf)| (Some(callers), leaf));
-        for caller in callers.into_iter().flat_map(|callers| callers.split(" @ ")) {
-            let (name, place) = caller.rsplit_once(':').unwrap_or((caller, "0"));
-            frames.push(SampleFrame { function: self.name(name)?, location: location(place)? });
-            check_depth(frames.len())?;
+        let mut leaf = text;
+        if let Some((callers, last)) = text.rsplit_once(" @ ") {
+            leaf = last;
+            for caller in callers.split(" @ ") {
+                let (name, place) = caller.rsplit_once(':').unwrap_or((caller, "0"));
+                frames.push(SampleFrame { function: self.name(name)?, location: location(place)? });
+                check_depth(frames.len())?;
+            }
         }
         let leaf = match leaf.rsplit_once(':').map(|(name, place)| (name, location(place))) {
             Some((name, Ok(place))) if place == Location::default() => name,
             Some((_, Ok(_))) => {
                 return Err(format!(
-                    "the context ends in `{leaf}`, but its last frame calls nothing and takes no location"
+                    "the context ends in `{leaf}`, but its last frame calls nothing and takes no \
+                     location"
                 ));
             }
             _ => leaf,
@@ -205,10 +222,12 @@ impl Reader {
     fn metadata(&mut self, text: &str) -> Parsed<()> {
         let record = self.current()?;
         match text.split_once(':').unwrap_or((text, "")) {
-            ("CFGChecksum", value) => match number(value, "the checksum")? {
-                0 => {}
-                checksum => record.checksum = checksum,
-            },
+            ("CFGChecksum", value) => {
+                let checksum = number(value, "the checksum")?;
+                if checksum != 0 {
+                    record.checksum = checksum;
+                }
+            }
             ("Attributes", value) => record.attributes = number(value, "the attributes")?,
             // It says only that the record has no inlinees.
             ("Flat", "") => {}
@@ -221,25 +240,27 @@ impl Reader {
         add(self.current()?.lines.entry(line).or_default(), number(count, "the count")?)?;
         let mut targets = self.counted_names(targets)?;
         let listed = targets.len();
+        // Of a target that is named twice, the last count is kept.
         targets.reverse();
         targets.sort_by_key(|(name, _)| *name);
         targets.dedup_by_key(|(name, _)| *name);
         self.has_repeated_target |= targets.len() < listed;
         let record = self.current()?;
-        targets.into_iter().try_for_each(|(name, count)| {
-            add(record.targets.entry((line, name)).or_default(), count)
-        })
+        for (name, count) in targets {
+            add(record.targets.entry((line, name)).or_default(), count)?;
+        }
+        Ok(())
     }
 
     fn vtables(&mut self, line: Location, text: &str) -> Parsed<()> {
         let vtables = self.counted_names(text)?;
         let record = self.current()?;
-        vtables.into_iter().try_for_each(|(name, count)| {
-            add(record.vtables.entry((line, name)).or_default(), count)
-        })
+        for (name, count) in vtables {
+            add(record.vtables.entry((line, name)).or_default(), count)?;
+        }
+        Ok(())
     }
 
-    /// A name ends at the first colon that a number and then a space, or the end, follow.
     fn counted_names(&mut self, mut text: &str) -> Parsed<Vec<(Guid, u64)>> {
         let mut counted = Vec::new();
         loop {
@@ -247,18 +268,8 @@ impl Reader {
             if text.is_empty() {
                 return Ok(counted);
             }
-            let splits = text.match_indices(':').map(|(colon, _)| {
-                let after = &text[colon + 1..];
-                (
-                    &text[..colon],
-                    after.split_at(after.bytes().take_while(u8::is_ascii_digit).count()),
-                )
-            });
-            let mut ends = splits.filter(|(_, (count, rest))| {
-                !count.is_empty() && (rest.is_empty() || rest.starts_with(' '))
-            });
-            let (name, (count, rest)) =
-                ends.next().ok_or_else(|| format!("`{text}` is not NAME:COUNT"))?;
+            let (name, count, rest) =
+                split_counted_name(text).ok_or_else(|| format!("`{text}` is not NAME:COUNT"))?;
             counted.push((self.name(name)?, number(count, "the count")?));
             text = rest;
         }
@@ -276,9 +287,22 @@ impl Reader {
         let key = (call, self.name(name)?);
         let mut record = *self.current()?.inlinees.remove(&key).unwrap_or_default();
         add(&mut record.total, total)?;
-        self.open.push((key, record));
+        self.open.push(OpenRecord { key, record });
         Ok(())
     }
+}
+
+/// Splits `NAME:COUNT REST`. A name may hold colons and spaces, so it ends only at a colon that
+/// is followed by a number, and then by a space or the end.
+fn split_counted_name(text: &str) -> Option<(&str, &str, &str)> {
+    for (colon, _) in text.match_indices(':') {
+        let after = &text[colon + 1..];
+        let (count, rest) = after.split_at(after.bytes().take_while(u8::is_ascii_digit).count());
+        if !count.is_empty() && (rest.is_empty() || rest.starts_with(' ')) {
+            return Some((&text[..colon], count, rest));
+        }
+    }
+    None
 }
 
 fn check_depth(callers: usize) -> Parsed<()> {
@@ -291,9 +315,12 @@ fn check_depth(callers: usize) -> Parsed<()> {
 
 fn number<T: FromStr>(text: &str, what: &str) -> Parsed<T> {
     let text = text.trim();
-    text.parse().map_err(|_| match is_number(text) {
-        true => format!("{what} {text} overflows {} bits", 8 * size_of::<T>()),
-        false => format!("{what} is `{text}`, which is not a whole number from 0 up"),
+    text.parse().map_err(|_| {
+        if is_number(text) {
+            format!("{what} {text} overflows {} bits", 8 * size_of::<T>())
+        } else {
+            format!("{what} is `{text}`, which is not a whole number from 0 up")
+        }
     })
 }
 

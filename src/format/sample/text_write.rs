@@ -2,8 +2,8 @@
 
 use std::io::{self, Write};
 
-use super::order::Ordered;
-use crate::model::sample::{Location, Record, SampleProfile, at};
+use super::order::{Entry, Ordered};
+use crate::model::sample::{Location, Names, Record, SampleProfile, at};
 
 /// With `marks_flat`, a function without inlinees says so.
 pub fn write_text(
@@ -38,41 +38,30 @@ fn write_contents<W: Write>(
 ) -> io::Result<()> {
     let names = &ordered.profile.names;
     let vtables = ordered.sorted(&record.vtables);
-    let write_vtables = |out: &mut W, line: Location| {
-        let here = &vtables[vtables.partition_point(|(other, ..)| *other < line)..];
-        let here = &here[..here.partition_point(|(other, ..)| *other == line)];
-        if here.is_empty() {
-            return Ok(());
-        }
-        write!(out, "{indent}{line}: vtables ")?;
-        here.iter()
-            .try_for_each(|(_, name, count)| write!(out, "{}:{count} ", names.display(*name)))?;
-        writeln!(out)
-    };
-
     for (&line, count) in &record.lines {
         write!(out, "{indent}{line}: {count}")?;
         for (target, count) in ordered.targets(record, line) {
             write!(out, " {}:{count}", names.display(target))?;
         }
         writeln!(out)?;
-        write_vtables(out, line)?;
+        write_vtables(out, names, &vtables, line, indent)?;
     }
     // LLVM prints vtables after a line and again after inlinees, and so twice or not at all.
-    for group in vtables.chunk_by(|a, b| a.0 == b.0) {
-        if !record.lines.contains_key(&group[0].0)
-            && at(&record.inlinees, group[0].0).next().is_none()
-        {
-            write_vtables(out, group[0].0)?;
+    // We print them once. These are the ones at a location that has neither.
+    for group in vtables.chunk_by(|a, b| a.location == b.location) {
+        let line = group[0].location;
+        if !record.lines.contains_key(&line) && at(&record.inlinees, line).next().is_none() {
+            write_vtables(out, names, &vtables, line, indent)?;
         }
     }
-    for group in ordered.sorted(&record.inlinees).chunk_by(|a, b| a.0 == b.0) {
-        for (call, name, inlinee) in group {
-            writeln!(out, "{indent}{call}: {}:{}", names.display(*name), inlinee.total)?;
+    for group in ordered.sorted(&record.inlinees).chunk_by(|a, b| a.location == b.location) {
+        let line = group[0].location;
+        for Entry { name, value: inlinee, .. } in group {
+            writeln!(out, "{indent}{line}: {}:{}", names.display(*name), inlinee.total)?;
             write_contents(out, ordered, inlinee, &format!("{indent} "))?;
         }
-        if !record.lines.contains_key(&group[0].0) {
-            write_vtables(out, group[0].0)?;
+        if !record.lines.contains_key(&line) {
+            write_vtables(out, names, &vtables, line, indent)?;
         }
     }
 
@@ -83,4 +72,24 @@ fn write_contents<W: Write>(
         writeln!(out, "{indent}!Attributes: {}", record.attributes)?;
     }
     Ok(())
+}
+
+/// Writes those of the sorted `vtables` that are at `line`, if there are any.
+fn write_vtables(
+    out: &mut impl Write,
+    names: &Names,
+    vtables: &[Entry<'_, u64>],
+    line: Location,
+    indent: &str,
+) -> io::Result<()> {
+    let start = vtables.partition_point(|vtable| vtable.location < line);
+    let end = vtables.partition_point(|vtable| vtable.location <= line);
+    if start == end {
+        return Ok(());
+    }
+    write!(out, "{indent}{line}: vtables ")?;
+    for vtable in &vtables[start..end] {
+        write!(out, "{}:{} ", names.display(vtable.name), vtable.value)?;
+    }
+    writeln!(out)
 }

@@ -8,10 +8,18 @@ use crate::format::error::FormatError;
 
 pub const MAGIC: [u8; 8] = *b"\xfflprofi\x81";
 const HAS_MEMPROF: u64 = 1 << 62;
+/// The first version that can hold a MemProf section.
+const OLDEST_VERSION: u32 = 8;
+const FIRST_WITH_BINARY_IDS: u32 = 9;
+const FIRST_WITH_VTABLE_NAMES: u32 = 12;
 /// Versions 12 to 14 differ only in the records of counters, which we never decode.
 const NEWEST_VERSION: u32 = 14;
 /// The bits between the version and the lowest flag that LLVM has.
 const UNKNOWN_FLAGS: u64 = (1 << 55) - (1 << 32);
+
+/// Where the header has its flags, and the offset of the MemProf section.
+const FLAGS_AT: usize = 8;
+const SECTION_AT: usize = 40;
 
 /// The percentiles of a profile summary, in millionths.
 const CUTOFFS: [u64; 16] = [
@@ -38,16 +46,21 @@ impl Container {
     pub fn read(file: &[u8]) -> Result<Self> {
         let mut header = Cursor::new(file);
         let mut word = || header.u64("the header");
-        let [_magic, flags, _, _, counters, section] =
-            [word()?, word()?, word()?, word()?, word()?, word()?];
+        let _magic = word()?;
+        let flags = word()?;
+        let _unused = word()?;
+        let _hash_type = word()?;
+        let counters = word()?;
+        let section = word()?;
         let version = flags as u32;
         if version > NEWEST_VERSION {
             return Err(FormatError::newer(format!("indexed profile version {version}")));
         }
-        if let unknown @ 1.. = flags & UNKNOWN_FLAGS {
+        let unknown = flags & UNKNOWN_FLAGS;
+        if unknown != 0 {
             return Err(FormatError::newer(format!("flag {unknown:#x} of the indexed profile")));
         }
-        if version < 8 {
+        if version < OLDEST_VERSION {
             let found = version.into();
             return Err(FormatError::Version {
                 what: "indexed profile",
@@ -66,11 +79,11 @@ impl Container {
     /// Copies `file`, of which this is the header, and points it at a section that will follow
     /// at `section`. Nothing moves, because the counters' table holds absolute offsets.
     pub fn write_host(&self, out: &mut impl Write, file: &[u8], section: u64) -> io::Result<()> {
-        out.write_all(&file[..8])?;
+        out.write_all(&file[..FLAGS_AT])?;
         put_words(out, [self.flags | HAS_MEMPROF])?;
-        out.write_all(&file[16..40])?;
+        out.write_all(&file[FLAGS_AT + 8..SECTION_AT])?;
         put_words(out, [section])?;
-        out.write_all(&file[48..])?;
+        out.write_all(&file[SECTION_AT + 8..])?;
         out.write_all(&[0; 8][..section as usize - file.len()])
     }
 }
@@ -93,7 +106,9 @@ pub fn section_offset(version: u32) -> u64 {
 pub fn write_opening(out: &mut impl Write, version: u32, section_end: u64) -> io::Result<()> {
     let section = section_offset(version);
     let counters = section - 8 * EMPTY_TABLE.len() as u64;
-    let (binary_ids, temporal_traces, vtable_names) = (section_end, 0, section_end + 8);
+    let binary_ids = section_end;
+    let temporal_traces = 0;
+    let vtable_names = section_end + 8;
     let header = [
         u64::from_le_bytes(MAGIC),
         u64::from(version) | HAS_MEMPROF,
@@ -114,5 +129,11 @@ pub fn write_opening(out: &mut impl Write, version: u32, section_end: u64) -> io
 
 /// Writes the empty lists of binary ids and vtable names that follow the section.
 pub fn write_closing(out: &mut impl Write, version: u32) -> io::Result<()> {
-    put_words(out, [9, 12].into_iter().filter(|since| version >= *since).map(|_| 0))
+    if version >= FIRST_WITH_BINARY_IDS {
+        put_words(out, [0])?;
+    }
+    if version >= FIRST_WITH_VTABLE_NAMES {
+        put_words(out, [0])?;
+    }
+    Ok(())
 }

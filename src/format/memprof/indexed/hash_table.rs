@@ -6,33 +6,44 @@
 use std::io::{self, Write};
 
 use super::put_words;
-use crate::format::bytes::{Cursor, Result};
+use crate::format::bytes::{Cursor, Result, little_endian};
 use crate::format::error::FormatError;
 
-/// Whether entries spell out the length of their key. Only the v2 stack table does not.
+/// Whether entries state the length of their key. Only the v2 stack table does not.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum KeyLength {
     Written,
     Implied,
 }
 
+/// Where in the file the two parts of a table begin.
+#[derive(Clone, Copy, Debug)]
+pub struct TableOffsets {
+    pub payload: u64,
+    pub index: u64,
+}
+
 /// The key and data of every entry, in file order.
 pub fn entries<'a>(
     file: &'a [u8],
-    [payload_offset, index_offset]: [u64; 2],
+    offsets: TableOffsets,
     key_length: KeyLength,
     what: &'static str,
 ) -> Result<Vec<(u64, Cursor<'a>)>> {
-    let mut index = Cursor::new(file).ahead(index_offset, what)?;
-    let (buckets, count) = (index.u64(what)?, index.u64(what)?);
+    let mut index = Cursor::new(file).ahead(offsets.index, what)?;
+    let buckets = index.u64(what)?;
+    let count = index.u64(what)?;
     index.array(buckets, 8, what)?;
-    let mut payload = Cursor::new(file).section(index_offset, what)?.ahead(payload_offset, what)?;
+    let mut payload =
+        Cursor::new(file).section(offsets.index, what)?.ahead(offsets.payload, what)?;
     let mut entries = Vec::new();
     while (entries.len() as u64) < count {
-        for _ in 0..crate::format::bytes::little_endian(payload.bytes(2, what)?) {
-            let (offset, hash) = (payload.offset(), payload.u64(what)?);
+        for _ in 0..little_endian(payload.bytes(2, what)?) {
+            let offset = payload.offset();
+            let hash = payload.u64(what)?;
             let key_size = if key_length == KeyLength::Written { payload.u64(what)? } else { 8 };
-            let (data_size, key) = (payload.u64(what)?, payload.u64(what)?);
+            let data_size = payload.u64(what)?;
+            let key = payload.u64(what)?;
             if key_size != 8 || key != hash {
                 return Err(FormatError::damaged(offset, format!("{what} has no valid entry")));
             }
@@ -41,7 +52,7 @@ pub fn entries<'a>(
     }
     if entries.len() as u64 != count || payload.bytes(8, what).is_ok() {
         let problem = format!("{what} holds more than its {count} entries");
-        return Err(FormatError::damaged(index_offset as usize, problem));
+        return Err(FormatError::damaged(offsets.index as usize, problem));
     }
     Ok(entries)
 }
@@ -77,12 +88,13 @@ impl<T> TablePlan<T> {
         let bucket = |entry: &Entry<T>| entry.key as usize & (buckets - 1);
         entries.sort_by_key(bucket);
 
+        // An entry begins with its hash, perhaps its key's length, its data's length and its key.
         let entry_header = if key_length == KeyLength::Written { 32 } else { 24 };
         let mut bucket_offsets = vec![0; buckets];
         let mut end = payload_offset;
-        for chain in entries.chunk_by(|a, b| bucket(a) == bucket(b)) {
-            bucket_offsets[bucket(&chain[0])] = end;
-            end += 2 + chain.iter().map(|entry| entry_header + entry.data_len).sum::<u64>();
+        for in_bucket in entries.chunk_by(|a, b| bucket(a) == bucket(b)) {
+            bucket_offsets[bucket(&in_bucket[0])] = end;
+            end += 2 + in_bucket.iter().map(|entry| entry_header + entry.data_len).sum::<u64>();
         }
         let index_offset = end.next_multiple_of(8);
         let padding = (index_offset - end) as usize;
@@ -100,17 +112,17 @@ impl<T> TablePlan<T> {
         mut write_data: impl FnMut(&mut W, &T) -> io::Result<()>,
     ) -> io::Result<()> {
         let buckets = self.bucket_offsets.len() as u64;
-        for chain in self.entries.chunk_by(|a, b| (a.key ^ b.key) & (buckets - 1) == 0) {
-            let count = u16::try_from(chain.len()).map_err(|_| {
+        for in_bucket in self.entries.chunk_by(|a, b| (a.key ^ b.key) & (buckets - 1) == 0) {
+            let count = u16::try_from(in_bucket.len()).map_err(|_| {
                 io::Error::other("more than 65535 function GUIDs fall into one hash bucket")
             })?;
             out.write_all(&count.to_le_bytes())?;
-            for entry in chain {
-                let key_length = (self.key_length == KeyLength::Written).then_some(8);
-                put_words(
-                    out,
-                    [entry.key].into_iter().chain(key_length).chain([entry.data_len, entry.key]),
-                )?;
+            for entry in in_bucket {
+                put_words(out, [entry.key])?;
+                if self.key_length == KeyLength::Written {
+                    put_words(out, [8])?;
+                }
+                put_words(out, [entry.data_len, entry.key])?;
                 write_data(out, &entry.item)?;
             }
         }

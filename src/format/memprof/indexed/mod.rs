@@ -9,6 +9,7 @@ mod hash_table;
 mod radix;
 mod read;
 mod schema;
+mod section;
 mod write;
 
 use crate::error::Warning;
@@ -45,6 +46,9 @@ fn parse(file: Vec<u8>) -> Result<Parsed, FormatError> {
     Ok(parsed)
 }
 
+/// A frame is a GUID, a line offset, a column and an inline flag.
+const FRAME_SIZE: usize = 8 + 4 + 4 + 1;
+
 /// The two version numbers of a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Versions {
@@ -56,5 +60,8 @@ fn put_words(
     out: &mut impl std::io::Write,
     words: impl IntoIterator<Item = u64>,
 ) -> std::io::Result<()> {
-    words.into_iter().try_for_each(|word| out.write_all(&word.to_le_bytes()))
+    for word in words {
+        out.write_all(&word.to_le_bytes())?;
+    }
+    Ok(())
 }

@@ -1,7 +1,7 @@
 //! The radix array of section versions 3 and 4, in which stacks share their root ends.
 //!
 //! A stack is its length and then its frame indexes, leaf first. A negative item is a jump
-//! forward, to where another stack already spells the rest.
+//! forward, to where another stack already has the rest.
 
 use std::io;
 
@@ -26,11 +26,11 @@ pub fn decode(
     let mut at = start;
     for _ in 0..depth(array, start)? {
         at += 1;
-        at += item(array, at)?.min(0).unsigned_abs() as usize;
-        visit(
-            usize::try_from(item(array, at)?)
-                .map_err(|_| "jumps to another jump in the radix array")?,
-        )?;
+        let jump = item(array, at)?.min(0).unsigned_abs();
+        at += jump as usize;
+        let frame = usize::try_from(item(array, at)?)
+            .map_err(|_| "jumps to another jump in the radix array")?;
+        visit(frame)?;
     }
     Ok(())
 }
@@ -39,32 +39,42 @@ pub fn decode(
 pub struct RadixArray {
     /// The frames in use, which the items index.
     pub frames: Vec<Frame>,
-    /// The items, last first: the array is built backwards, so that a stack jumps to one in place.
+    /// The items, last first: the array is built backwards, so that the target of a jump is
+    /// already there.
     pub reversed: Vec<i32>,
     /// Where each of the profile's stacks starts in the array, if it is in use.
     pub starts: Vec<u32>,
 }
 
+/// One of the profile's frames, and its index in the reversed items.
+struct Placed {
+    frame: u32,
+    place: usize,
+}
+
+/// The stacks in use. Longer ones go first, so that a stack which is the root end of another is
+/// a single jump.
+fn encoding_order(profile: &HeapRecords) -> Vec<u32> {
+    let mut is_used = vec![false; profile.stacks.len()];
+    for stack in profile.used_stacks() {
+        is_used[stack as usize] = true;
+    }
+    profile.order.iter().rev().copied().filter(|&stack| is_used[stack as usize]).collect()
+}
+
 impl RadixArray {
     pub fn encode(profile: &HeapRecords) -> io::Result<Self> {
         let mut starts = vec![0; profile.stacks.len()];
-        profile.used_stacks().for_each(|stack| starts[stack as usize] = u32::MAX);
         let mut frames = Vec::new();
         let mut frame_numbers = vec![None; profile.frames.len()];
         let mut reversed: Vec<i32> = Vec::with_capacity(16 * profile.contexts.len());
-        // Of the previous stack: each frame with its place in the array, and where each chain ends.
-        let (mut path, mut chain_ends) = (Vec::<(u32, usize)>::new(), Vec::new());
+        // The frames of the previous stack, root first, and where among them each chain ends.
+        let mut path: Vec<Placed> = Vec::new();
+        let mut chain_ends = Vec::new();
+        // The frames of the current stack after the chains that it shares with the previous one.
         let mut rest = Vec::new();
 
-        // Longer stacks go first, so that a stack which is the root end of another is one jump.
-        let order: Vec<u32> = profile
-            .order
-            .iter()
-            .rev()
-            .copied()
-            .filter(|&stack| starts[stack as usize] != 0)
-            .collect();
-        profile.stacks.walk(&order, |stack, shared| {
+        profile.stacks.walk(&encoding_order(profile), |stack, shared| {
             chain_ends.truncate(shared);
             let known = chain_ends.last().copied().unwrap_or(0);
             rest.clear();
@@ -73,13 +83,13 @@ impl RadixArray {
                 chain_ends.push(known + rest.len());
             }
             let also_shared =
-                path[known..].iter().zip(&rest).take_while(|((a, _), b)| a == *b).count();
+                path[known..].iter().zip(&rest).take_while(|(old, new)| old.frame == **new).count();
             path.truncate(known + also_shared);
-            if let Some(&(_, place)) = path.last() {
-                reversed.push((place as i64 - reversed.len() as i64) as i32);
+            if let Some(target) = path.last() {
+                reversed.push((target.place as i64 - reversed.len() as i64) as i32);
             }
             for &frame in &rest[also_shared..] {
-                path.push((frame, reversed.len()));
+                path.push(Placed { frame, place: reversed.len() });
                 reversed.push(*frame_numbers[frame as usize].get_or_insert_with(|| {
                     frames.push(profile.frames[frame as usize]);
                     frames.len() as i32 - 1

@@ -1,22 +1,20 @@
-//! Reads the MemProf section, of any version.
+//! Reads a MemProf section, of any version, into a run.
 
 use rustc_hash::FxHashMap;
 
 use super::hash_table::{self, KeyLength};
-use super::schema::Schema;
-use super::{data_access, radix};
+use super::section::{Reference, Section, Site};
 use crate::base::ragged::Ragged;
 use crate::format::bytes::{Cursor, Result, little_endian};
 use crate::format::error::FormatError;
-use crate::model::heap::frame::Frame;
-use crate::model::heap::import::{FrameRef, Importer, MAX_DEPTH};
+use crate::model::heap::import::{FrameRef, Importer, MAX_DEPTH, StackRef};
 use crate::model::heap::run::HeapRun;
 use crate::model::ids::Guid;
 
-const FRAME_SIZE: usize = 17;
 /// Stacks share frames in a file but not in memory, so a small file could claim a great many.
 const MAX_FRAMES: u64 = 1 << 30;
-const HEADER: &str = "the MemProf header";
+/// How many stacks are decoded at a time.
+const BATCH_SIZE: usize = 2048;
 
 /// The run in the section at `offset`, and the section's version.
 pub fn read(file: &[u8], offset: u64) -> Result<(HeapRun, u32)> {
@@ -26,63 +24,22 @@ pub fn read(file: &[u8], offset: u64) -> Result<(HeapRun, u32)> {
         hash_table::entries(file, section.records, KeyLength::Written, "the record table")?;
 
     // A first pass finds the distinct stacks, so that each is checked and decoded once.
-    let (mut references, mut short, mut long) =
-        (Vec::new(), FxHashMap::default(), FxHashMap::default());
-    let mut numbers = Vec::new();
-    for &(_, record) in &records {
-        section.walk(record, |offset, reference, _| {
-            let add = || {
-                references.push((reference, offset));
-                references.len() as u32 - 1
-            };
-            numbers.push(*match reference.len() {
-                4 | 8 => short.entry(little_endian(reference)).or_insert_with(add),
-                _ => long.entry(reference).or_insert_with(add),
-            });
-        })?;
-    }
-    let blame = |offset, problem| FormatError::damaged(offset, format!("a stack {problem}"));
-    let mut frame_count = 0;
-    for &(reference, offset) in &references {
-        let depth = section.stacks.depth(reference).map_err(|problem| blame(offset, problem))?;
-        if depth == 0 {
-            return Err(blame(offset, "is empty"));
-        }
-        FormatError::check_limit("the depth of a stack", depth as u64, MAX_DEPTH as u64)?;
-        frame_count += depth as u64;
-    }
-    FormatError::check_limit("the number of frames in all stacks", frame_count, MAX_FRAMES)?;
-    let mut stacks = Vec::with_capacity(references.len());
-    let decode = |references: &[(&[u8], usize)]| {
-        let (mut decoded, mut frames) = (Ragged::default(), Vec::new());
-        for &(reference, offset) in references {
-            section
-                .stacks
-                .decode(reference, &mut frames)
-                .map_err(|problem| blame(offset, problem))?;
-            decoded.push(frames.iter().copied());
-        }
-        Result::Ok(decoded)
-    };
-    // Each batch is decoded while the one before it is interned.
-    let mut decoded = Ragged::default();
-    for batch in references.chunks(2048).chain([&[][..]]) {
-        let intern =
-            || stacks.extend((0..decoded.len()).map(|index| importer.stack(&decoded[index])));
-        decoded = rayon::join(intern, || decode(batch)).1?;
-    }
+    let references = References::collect(&section, &records)?;
+    check_depths(&section, &references.distinct)?;
+    let stacks = import_stacks(&section, &references.distinct, &mut importer)?;
 
-    let mut stacks = numbers.into_iter().map(|number| stacks[number as usize]);
+    let mut stacks = references.of_sites.into_iter().map(|index| stacks[index as usize]);
     for &(guid, record) in &records {
-        section.walk(record, |_, _, site| {
-            let (guid, Some(stack)) = (Guid(guid), stacks.next()) else { return };
+        let function = Guid(guid);
+        section.walk(record, |_, site| {
+            let Some(stack) = stacks.next() else { return };
             match site {
                 Site::Alloc(mib) => {
-                    importer.add_alloc_site(guid, stack, || section.schema.decode(mib))
+                    importer.add_alloc_site(function, stack, || section.schema.decode(mib));
                 }
                 Site::Call(callees) => {
                     let callees = callees.iter().map(|callee| Guid(u64::from_le_bytes(*callee)));
-                    importer.add_call_site(guid, stack, callees);
+                    importer.add_call_site(function, stack, callees);
                 }
             }
         })?;
@@ -90,168 +47,83 @@ pub fn read(file: &[u8], offset: u64) -> Result<(HeapRun, u32)> {
     Ok((importer.finish(), section.version))
 }
 
-enum Site<'a> {
-    Alloc(&'a [u8]),
-    Call(&'a [[u8; 8]]),
+struct References<'a> {
+    distinct: Vec<Reference<'a>>,
+    /// For each site of each record, an index into `distinct`.
+    of_sites: Vec<u32>,
 }
 
-struct Section<'a> {
-    version: u32,
-    schema: Schema,
-    /// The offsets of the table's payload and index.
-    records: [u64; 2],
-    stacks: Stacks<'a>,
-}
-
-impl<'a> Section<'a> {
-    fn read(file: &'a [u8], offset: u64, importer: &mut Importer) -> Result<Self> {
-        let mut header = Cursor::new(file).ahead(offset, "the MemProf section")?;
-        let version = match header.clone().u64(HEADER)? {
-            // Version 0 starts with an offset instead.
-            first if first >= offset.max(24) => 0,
-            1..=4 => header.u64(HEADER)? as u32,
-            0 => return Err(FormatError::damaged(header.offset(), "the MemProf header is blank")),
-            found => return Err(FormatError::newer(format!("MemProf version {found}"))),
-        };
-        let offsets = header.array([3, 3, 5, 3, 4][version as usize], 8, HEADER)?;
-        let offsets: Vec<u64> = offsets.chunks(8).map(little_endian).collect();
-        if version == 4 {
-            let fields = header.u32("the MemProf summary")?;
-            header.array(fields.into(), 8, "the MemProf summary")?;
+impl<'a> References<'a> {
+    fn collect(section: &Section<'a>, records: &[(u64, Cursor<'a>)]) -> Result<Self> {
+        let mut distinct = Vec::new();
+        let mut of_sites = Vec::new();
+        // Most references fit in a number, which is quicker to look up than bytes are.
+        let mut by_number = FxHashMap::default();
+        let mut by_bytes = FxHashMap::default();
+        for &(_, record) in records {
+            section.walk(record, |reference, _| {
+                let add = || {
+                    distinct.push(reference);
+                    distinct.len() as u32 - 1
+                };
+                let index = match reference.bytes.len() {
+                    4 | 8 => by_number.entry(little_endian(reference.bytes)).or_insert_with(add),
+                    _ => by_bytes.entry(reference.bytes).or_insert_with(add),
+                };
+                of_sites.push(*index);
+            })?;
         }
-        let schema = Schema::read(&mut header)?;
-        let body = header.offset() as u64;
-        if let (4, Some(&at @ 1..)) = (version, offsets.get(3)) {
-            importer.data_accesses =
-                data_access::decode(Cursor::new(file).ahead(at, "the data access profile")?)?;
-        }
-
-        let mut frame = |bytes: &[u8]| {
-            importer.frame(Frame {
-                function: Guid(little_endian(&bytes[..8])),
-                line_offset: little_endian(&bytes[8..12]) as u32,
-                column: little_endian(&bytes[12..16]) as u32,
-                is_inline: bytes[16] != 0,
-            })
-        };
-        if version >= 3 {
-            if ![body, offsets[0], offsets[1], offsets[2]].is_sorted() {
-                return Err(FormatError::damaged(
-                    offset as usize,
-                    "the section's offsets are out of order",
-                ));
-            }
-            let frames = header.bytes(offsets[0] - body, "the frame array")?;
-            let array = header.bytes(offsets[1] - offsets[0], "the radix array")?.as_chunks().0;
-            let stacks = Stacks::Radix {
-                frames: frames.chunks_exact(FRAME_SIZE).map(frame).collect(),
-                array,
-            };
-            return Ok(Self { version, schema, records: [offsets[1], offsets[2]], stacks });
-        }
-        let mut frames = FxHashMap::default();
-        let table = [offsets[1], offsets[2]];
-        for (id, mut data) in
-            hash_table::entries(file, table, KeyLength::Written, "the frame table")?
-        {
-            frames.insert(id, frame(data.bytes(FRAME_SIZE as u64, "a frame")?));
-        }
-        let mut lists = None;
-        if let [.., payload, index] = offsets[3..] {
-            let entries =
-                hash_table::entries(file, [payload, index], KeyLength::Implied, "the stack table")?;
-            lists = Some(entries.into_iter().map(|(id, data)| (id, data.rest())).collect());
-        }
-        Ok(Self {
-            version,
-            schema,
-            records: [body, offsets[0]],
-            stacks: Stacks::Tables { frames, lists },
-        })
-    }
-
-    /// Calls `visit` with the offset and bytes of each site's reference to its stack.
-    fn walk(
-        &self,
-        mut record: Cursor<'a>,
-        mut visit: impl FnMut(usize, &'a [u8], Site<'a>),
-    ) -> Result<()> {
-        let reference = |record: &mut Cursor<'a>| match self.version {
-            0 | 1 => record.words("a stack").map(<[_]>::as_flattened),
-            2 => record.bytes(8, "a record"),
-            _ => record.bytes(4, "a record"),
-        };
-        for _ in 0..record.count(4, "a list of alloc sites")? {
-            let (offset, stack) = (record.offset(), reference(&mut record)?);
-            visit(
-                offset,
-                stack,
-                Site::Alloc(record.bytes(self.schema.mib_size as u64, "a record")?),
-            );
-        }
-        for _ in 0..record.count(4, "a list of call sites")? {
-            let (offset, stack) = (record.offset(), reference(&mut record)?);
-            let callees = if self.version == 4 { record.words("a list of callees")? } else { &[] };
-            visit(offset, stack, Site::Call(callees));
-        }
-        match record.is_empty() {
-            true => Ok(()),
-            false => {
-                Err(FormatError::damaged(record.offset(), "a record holds more than its sites"))
-            }
-        }
+        Ok(Self { distinct, of_sites })
     }
 }
 
-enum Stacks<'a> {
-    /// Frames by id and, in version 2, lists of those by id.
-    Tables {
-        frames: FxHashMap<u64, FrameRef>,
-        lists: Option<FxHashMap<u64, &'a [u8]>>,
-    },
-    Radix {
-        frames: Vec<FrameRef>,
-        array: &'a [[u8; 4]],
-    },
+fn bad_stack(reference: &Reference<'_>, problem: &str) -> FormatError {
+    FormatError::damaged(reference.offset, format!("a stack {problem}"))
 }
 
-/// What is wrong with a stack.
-type Checked<T> = std::result::Result<T, &'static str>;
-
-impl<'a> Stacks<'a> {
-    fn frame_ids(
-        lists: Option<&FxHashMap<u64, &'a [u8]>>,
-        reference: &'a [u8],
-    ) -> Checked<&'a [[u8; 8]]> {
-        let list = match lists {
-            Some(lists) => {
-                lists.get(&little_endian(reference)).ok_or("is not in the stack table")?
-            }
-            None => reference,
-        };
-        Ok(list.as_chunks().0)
-    }
-
-    fn depth(&self, reference: &'a [u8]) -> Checked<usize> {
-        match self {
-            Self::Tables { lists, .. } => Ok(Self::frame_ids(lists.as_ref(), reference)?.len()),
-            Self::Radix { array, .. } => radix::depth(array, little_endian(reference) as usize),
+fn check_depths<'a>(section: &Section<'a>, references: &[Reference<'a>]) -> Result<()> {
+    let mut frame_count = 0;
+    for reference in references {
+        let depth = section.stacks.depth(reference.bytes);
+        let depth = depth.map_err(|problem| bad_stack(reference, problem))?;
+        if depth == 0 {
+            return Err(bad_stack(reference, "is empty"));
         }
+        FormatError::check_limit("the depth of a stack", depth as u64, MAX_DEPTH as u64)?;
+        frame_count += depth as u64;
     }
+    FormatError::check_limit("the number of frames in all stacks", frame_count, MAX_FRAMES)
+}
 
-    fn decode(&self, reference: &'a [u8], stack: &mut Vec<FrameRef>) -> Checked<()> {
-        stack.clear();
-        let mut push = |frame: Option<&FrameRef>| {
-            frame.map(|frame| stack.push(*frame)).ok_or("names a frame that the file does not have")
-        };
-        match self {
-            Self::Tables { frames, lists } => (Self::frame_ids(lists.as_ref(), reference)?.iter())
-                .try_for_each(|id| push(frames.get(&u64::from_le_bytes(*id)))),
-            Self::Radix { frames, array } => {
-                radix::decode(array, little_endian(reference) as usize, |index| {
-                    push(frames.get(index))
-                })
-            }
-        }
+fn import_stacks<'a>(
+    section: &Section<'a>,
+    references: &[Reference<'a>],
+    importer: &mut Importer,
+) -> Result<Vec<StackRef>> {
+    let mut stacks = Vec::with_capacity(references.len());
+    let mut import = |decoded: &Ragged<FrameRef>| {
+        stacks.extend((0..decoded.len()).map(|index| importer.stack(&decoded[index])));
+    };
+    // Each batch is decoded while the one before it is imported.
+    let mut previous = Ragged::default();
+    for batch in references.chunks(BATCH_SIZE) {
+        let ((), decoded) = rayon::join(|| import(&previous), || decode_stacks(section, batch));
+        previous = decoded?;
     }
+    import(&previous);
+    Ok(stacks)
+}
+
+fn decode_stacks<'a>(
+    section: &Section<'a>,
+    references: &[Reference<'a>],
+) -> Result<Ragged<FrameRef>> {
+    let mut stacks = Ragged::default();
+    let mut frames = Vec::new();
+    for reference in references {
+        let decoded = section.stacks.decode(reference.bytes, &mut frames);
+        decoded.map_err(|problem| bad_stack(reference, problem))?;
+        stacks.push(frames.iter().copied());
+    }
+    Ok(stacks)
 }

@@ -68,15 +68,14 @@ impl Schema {
         put_words(out, self.slots.iter().map(|slot| *slot as u64 + 1))
     }
 
-    /// `bytes` are `mib_size` many.
+    /// The length of `bytes` must be `mib_size`.
     pub fn decode(&self, mut bytes: &[u8]) -> Mib {
         let mut mib = Mib::default();
         for &slot in &self.slots {
             let (value, rest) = bytes.split_at(width(slot));
-            Field::ALL
-                .get(slot)
-                .into_iter()
-                .for_each(|field| mib.set(*field, little_endian(value)));
+            if let Some(field) = Field::ALL.get(slot) {
+                mib.set(*field, little_endian(value));
+            }
             bytes = rest;
         }
         mib
@@ -87,21 +86,24 @@ impl Schema {
     pub fn encode(&self, profile: &HeapRecords, starts: Option<&[u32]>) -> Vec<u8> {
         let lead = if starts.is_some() { 4 } else { 0 };
         let mut offsets = [None; FIELD_COUNT + BLANK_WIDTHS.len()];
-        self.slots.iter().fold(lead, |offset, &slot| *offsets[slot].insert(offset) + width(slot));
+        let mut offset = lead;
+        for &slot in &self.slots {
+            offsets[slot] = Some(offset);
+            offset += width(slot);
+        }
 
         let mut encoded = vec![0; profile.contexts.len() * (lead + self.mib_size)];
         encoded.par_chunks_mut(lead + self.mib_size).enumerate().for_each(|(context, site)| {
             if let Some(starts) = starts {
-                site[..4]
-                    .copy_from_slice(&starts[profile.contexts[context] as usize].to_le_bytes());
+                let start = starts[profile.contexts[context] as usize];
+                site[..4].copy_from_slice(&start.to_le_bytes());
             }
             for (field, value) in profile.mibs.values(context) {
-                match (offsets[field as usize], field.width()) {
-                    (Some(at), 4) => {
-                        site[at..at + 4].copy_from_slice(&(value as u32).to_le_bytes())
-                    }
-                    (Some(at), _) => site[at..at + 8].copy_from_slice(&value.to_le_bytes()),
-                    (None, _) => {}
+                let Some(at) = offsets[field as usize] else { continue };
+                if field.width() == 4 {
+                    site[at..at + 4].copy_from_slice(&(value as u32).to_le_bytes());
+                } else {
+                    site[at..at + 8].copy_from_slice(&value.to_le_bytes());
                 }
             }
         });

@@ -1,5 +1,6 @@
 //! Heap profiles as the YAML that `llvm-profdata show --memory` prints and `merge` takes.
 
+mod characters;
 mod events;
 mod read;
 mod write;
@@ -23,15 +24,8 @@ fn parse(stream: &mut dyn Read) -> Result<Parsed, StreamError> {
     Ok(super::symbolized("yaml".to_owned(), read::read(stream)?))
 }
 
-/// The keys at the top of a profile, and then some that lie deeper.
-const KEYS: [&str; 6] = [
-    "HeapProfileRecords",
-    "DataAccessProfiles",
-    "AllocSites",
-    "CallSites",
-    "Callstack",
-    "MemInfoBlock",
-];
+const TOP_KEYS: [&str; 2] = ["HeapProfileRecords", "DataAccessProfiles"];
+const INNER_KEYS: [&str; 4] = ["AllocSites", "CallSites", "Callstack", "MemInfoBlock"];
 
 /// Whether these lines open as a heap profile does.
 fn opens(lines: &[&str]) -> bool {
@@ -42,7 +36,7 @@ fn opens(lines: &[&str]) -> bool {
     match lines.next() {
         // That is how LLVM prints a profile without records.
         Some("{}") => lines.eq(["..."]),
-        Some(line) => value_of(line, &KEYS[..2])
+        Some(line) => value_of(line, &TOP_KEYS)
             .is_some_and(|value| value.is_empty() || value.starts_with(['[', '{', '#', '&', '~'])),
         None => false,
     }
@@ -50,7 +44,9 @@ fn opens(lines: &[&str]) -> bool {
 
 /// Whether text is meant as a heap profile, even if another key is misspelt.
 fn has_key(lines: &[&str]) -> bool {
-    lines.iter().any(|line| value_of(line, &KEYS).is_some())
+    lines
+        .iter()
+        .any(|line| value_of(line, &TOP_KEYS).is_some() || value_of(line, &INNER_KEYS).is_some())
 }
 
 /// What follows the colon, if the line begins with one of the keys.
@@ -61,5 +57,5 @@ fn value_of<'a>(line: &'a str, keys: &[&str]) -> Option<&'a str> {
     let value = rest.trim_start_matches(is_padding).strip_prefix(':')?;
     // In `Callstack::push` and `Callstack:300:10`, the word is a name.
     let is_name = value.starts_with(|next: char| next == ':' || next.is_ascii_digit());
-    (!is_name).then(|| value.trim())
+    if is_name { None } else { Some(value.trim()) }
 }

@@ -2,7 +2,9 @@
 
 use std::io::Read;
 
-use super::events::{Events, FIX_IT, Feed, Result};
+use super::TOP_KEYS;
+use super::characters::Feed;
+use super::events::{Events, FIX_IT, Result};
 use crate::base::suggest::nearest;
 use crate::format::text::StreamError;
 use crate::model::heap::data_access::Datum;
@@ -12,20 +14,53 @@ use crate::model::heap::mib::{FIELD_COUNT, Field, Mib};
 use crate::model::heap::run::HeapRun;
 use crate::model::ids::Guid;
 
+/// The keys that a kind of mapping may have. The first `required` of them must be there.
+struct Keys<'a> {
+    /// What messages call the mapping.
+    what: &'a str,
+    names: &'a [&'static str],
+    required: usize,
+}
+
+impl<'a> Keys<'a> {
+    const fn new(what: &'a str, names: &'a [&'static str], required: usize) -> Self {
+        Self { what, names, required }
+    }
+}
+
+const PROFILE: Keys = Keys::new("a profile", &TOP_KEYS, 0);
+const RECORD: Keys = Keys::new("a record", &["GUID", "AllocSites", "CallSites"], 1);
+const ALLOC_SITE: Keys = Keys::new("an alloc site", &["Callstack", "MemInfoBlock"], 2);
+const CALL_SITE: Keys = Keys::new("a call site", &["Frames", "CalleeGuids"], 1);
+const FRAME: Keys = Keys::new("a frame", &["Function", "LineOffset", "Column", "IsInlineFrame"], 4);
+const DATA_ACCESSES: Keys = Keys::new(
+    "DataAccessProfiles",
+    &["SampledRecords", "KnownColdSymbols", "KnownColdStrHashes"],
+    0,
+);
+const SAMPLED: Keys =
+    Keys::new("a sampled record", &["Symbol", "Hash", "AccessCount", "Locations"], 0);
+const LOCATION: Keys = Keys::new("a location", &["FileName", "Line"], 1);
+/// These statistics describe a histogram that no indexed file holds, so their values are dropped.
+const HISTOGRAM_KEYS: [&str; 2] = ["AccessHistogramSize", "AccessHistogram"];
+
+/// A key that a mapping has.
+#[derive(Clone, Copy)]
+struct Key {
+    name: &'static str,
+    /// Its place in [`Keys::names`].
+    index: usize,
+}
+
 pub fn read(source: impl Read) -> Result<HeapRun> {
     let feed = Feed::default();
     let mut reader = Reader { events: Events::new(source, &feed), importer: Importer::default() };
     // LLVM's summary comments make an empty first document.
     while reader.events.has_item()? {
-        reader.mapping(
-            "a profile",
-            &["HeapProfileRecords", "DataAccessProfiles"],
-            0,
-            |reader, key| match key {
-                0 => reader.list("HeapProfileRecords", Reader::record),
-                _ => reader.data_accesses(),
-            },
-        )?;
+        reader.mapping(&PROFILE, |reader, key| match key.name {
+            "HeapProfileRecords" => reader.list(key.name, Reader::record),
+            _ => reader.data_accesses(),
+        })?;
     }
     Ok(reader.importer.finish())
 }
@@ -45,36 +80,49 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// Calls `value` with the index of each key. The first `required` of `keys` must be there.
+    /// Calls `value` to read the value of each key.
     fn mapping(
         &mut self,
-        what: &str,
-        keys: &[&str],
-        required: usize,
-        mut value: impl FnMut(&mut Self, usize) -> Result<()>,
+        keys: &Keys<'_>,
+        mut value: impl FnMut(&mut Self, Key) -> Result<()>,
     ) -> Result<()> {
-        let (is_open, line, mut seen) = (self.events.open_mapping(what)?, self.events.line, 0u32);
+        let Keys { what, names, required } = *keys;
+        let is_open = self.events.open_mapping(what)?;
+        let line = self.events.line;
+        // One bit for each of the names.
+        let mut seen = 0u32;
         while is_open && self.events.has_item()? {
             let key = self.events.word("a key")?;
-            let Some(index) = keys.iter().position(|known| *known == key) else {
-                let guess = match nearest(&key, keys.iter().copied())[..] {
+            let Some(index) = names.iter().position(|known| *known == key) else {
+                let guess = match nearest(&key, names.iter().copied())[..] {
                     [nearest, ..] => format!("did you mean `{nearest}`?"),
-                    [] => format!("its keys are {}", keys.join(", ")),
+                    [] => format!("its keys are {}", names.join(", ")),
                 };
                 return Err(self.events.error(format!("{what} has no key `{key}`; {guess}")));
             };
-            if seen >> index & 1 == 1 {
+            if seen & (1 << index) != 0 {
                 return Err(self.events.error(format!("{what} has `{key}` twice")));
             }
             seen |= 1 << index;
-            value(self, index)?;
+            value(self, Key { name: names[index], index })?;
         }
-        match (0..required).find(|index| seen >> index & 1 == 0) {
-            Some(index) => {
-                Err(StreamError::at(line, format!("{what} lacks `{}`", keys[index]), FIX_IT))
-            }
-            None => Ok(()),
+        if let Some(index) = (0..required).find(|index| seen & (1 << index) == 0) {
+            return Err(StreamError::at(line, format!("{what} lacks `{}`", names[index]), FIX_IT));
         }
+        Ok(())
+    }
+
+    /// Reads a list, and appends its items to `items`.
+    fn list_into<T>(
+        &mut self,
+        what: &str,
+        items: &mut Vec<T>,
+        mut item: impl FnMut(&mut Self) -> Result<T>,
+    ) -> Result<()> {
+        self.list(what, |reader| {
+            items.push(item(reader)?);
+            Ok(())
+        })
     }
 
     fn number(&mut self, what: &str, max: u64) -> Result<u64> {
@@ -120,26 +168,21 @@ impl Reader<'_> {
     }
 
     fn record(&mut self) -> Result<()> {
+        let mut guid = None;
         // A record can be a large part of the file, so its sites wait only if its GUID comes last.
-        let (mut guid, mut waiting, mut calls) = (None, Vec::new(), Vec::new());
-        self.mapping(
-            "a record",
-            &["GUID", "AllocSites", "CallSites"],
-            1,
-            |reader, key| match key {
-                0 => reader.guid("GUID").map(|read| guid = Some(read)),
-                1 => reader.list("AllocSites", |reader| {
-                    let (stack, mib) = reader.alloc_site()?;
-                    match guid {
-                        Some(guid) => reader.importer.add_alloc_site(guid, stack, || mib),
-                        None => waiting.push((stack, mib)),
-                    }
-                    Ok(())
-                }),
-                _ => reader
-                    .list("CallSites", |reader| reader.call_site().map(|call| calls.push(call))),
-            },
-        )?;
+        let mut waiting = Vec::new();
+        let mut calls = Vec::new();
+        self.mapping(&RECORD, |reader, key| {
+            match (key.name, guid) {
+                ("GUID", _) => guid = Some(reader.guid(key.name)?),
+                ("AllocSites", Some(guid)) => reader.import_alloc_sites(guid)?,
+                ("AllocSites", None) => {
+                    reader.list_into(key.name, &mut waiting, Self::alloc_site)?
+                }
+                _ => reader.list_into(key.name, &mut calls, Self::call_site)?,
+            }
+            Ok(())
+        })?;
         let Some(guid) = guid else { return Ok(()) };
         for (stack, mib) in waiting {
             self.importer.add_alloc_site(guid, stack, || mib);
@@ -150,31 +193,34 @@ impl Reader<'_> {
         Ok(())
     }
 
+    fn import_alloc_sites(&mut self, function: Guid) -> Result<()> {
+        self.list("AllocSites", |reader| {
+            let (stack, mib) = reader.alloc_site()?;
+            reader.importer.add_alloc_site(function, stack, || mib);
+            Ok(())
+        })
+    }
+
     fn alloc_site(&mut self) -> Result<(StackRef, Mib)> {
-        let (mut frames, mut mib) = (Vec::new(), Mib::default());
-        self.mapping(
-            "an alloc site",
-            &["Callstack", "MemInfoBlock"],
-            2,
-            |reader, key| match key {
-                0 => reader.frames("Callstack", &mut frames),
-                _ => reader.statistics(&mut mib),
-            },
-        )?;
+        let mut frames = Vec::new();
+        let mut mib = Mib::default();
+        self.mapping(&ALLOC_SITE, |reader, key| match key.name {
+            "Callstack" => reader.frames(key.name, &mut frames),
+            _ => reader.statistics(&mut mib),
+        })?;
         Ok((self.importer.stack(&frames), mib))
     }
 
     fn call_site(&mut self) -> Result<(StackRef, Vec<Guid>)> {
-        let (mut frames, mut callees) = (Vec::new(), Vec::new());
+        let mut frames = Vec::new();
+        let mut callees = Vec::new();
         // LLVM 20 writes the frames alone.
         if self.events.is_at_sequence()? {
             self.frames("a call site", &mut frames)?;
         } else {
-            self.mapping("a call site", &["Frames", "CalleeGuids"], 1, |reader, key| match key {
-                0 => reader.frames("Frames", &mut frames),
-                _ => reader.list("CalleeGuids", |reader| {
-                    reader.guid("a callee").map(|guid| callees.push(guid))
-                }),
+            self.mapping(&CALL_SITE, |reader, key| match key.name {
+                "Frames" => reader.frames(key.name, &mut frames),
+                _ => reader.list_into(key.name, &mut callees, |reader| reader.guid("a callee")),
             })?;
         }
         Ok((self.importer.stack(&frames), callees))
@@ -183,28 +229,31 @@ impl Reader<'_> {
     fn frames(&mut self, what: &str, frames: &mut Vec<FrameRef>) -> Result<()> {
         self.list(what, |reader| {
             if frames.len() == MAX_DEPTH {
-                return Err(reader
-                    .events
-                    .error(format!("the stack is deeper than the limit of {MAX_DEPTH} frames")));
+                let problem = format!("the stack is deeper than the limit of {MAX_DEPTH} frames");
+                return Err(reader.events.error(problem));
             }
-            reader.frame().map(|frame| frames.push(reader.importer.frame(frame)))
+            let frame = reader.frame()?;
+            frames.push(reader.importer.frame(frame));
+            Ok(())
         })?;
         if frames.is_empty() {
-            Err(self.events.error(format!("{what} is an empty stack")))
-        } else {
-            Ok(())
+            return Err(self.events.error(format!("{what} is an empty stack")));
         }
+        Ok(())
     }
 
     fn frame(&mut self) -> Result<Frame> {
-        const KEYS: [&str; 4] = ["Function", "LineOffset", "Column", "IsInlineFrame"];
+        // Frames are most of a file, so their keys are told by index and not compared again.
+        const FUNCTION: usize = 0;
+        const LINE_OFFSET: usize = 1;
+        const COLUMN: usize = 2;
         let mut frame = Frame { function: Guid(0), line_offset: 0, column: 0, is_inline: false };
-        self.mapping("a frame", &KEYS, KEYS.len(), |reader, key| {
-            match key {
-                0 => frame.function = reader.guid(KEYS[key])?,
-                1 => frame.line_offset = reader.narrow(KEYS[key])?,
-                2 => frame.column = reader.narrow(KEYS[key])?,
-                _ => frame.is_inline = reader.boolean(KEYS[key])?,
+        self.mapping(&FRAME, |reader, key| {
+            match key.index {
+                FUNCTION => frame.function = reader.guid(key.name)?,
+                LINE_OFFSET => frame.line_offset = reader.narrow(key.name)?,
+                COLUMN => frame.column = reader.narrow(key.name)?,
+                _ => frame.is_inline = reader.boolean(key.name)?,
             }
             Ok(())
         })?;
@@ -222,28 +271,27 @@ impl Reader<'_> {
     }
 
     fn statistics(&mut self, mib: &mut Mib) -> Result<()> {
-        // The last two describe a histogram that no indexed file holds.
-        let keys: [&str; FIELD_COUNT + 2] =
+        let names: [&str; FIELD_COUNT + HISTOGRAM_KEYS.len()] =
             std::array::from_fn(|index| match Field::ALL.get(index) {
                 Some(field) => field.name(),
-                None => ["AccessHistogramSize", "AccessHistogram"][index - FIELD_COUNT],
+                None => HISTOGRAM_KEYS[index - FIELD_COUNT],
             });
-        self.mapping("MemInfoBlock", &keys, 0, |reader, key| {
-            let field = Field::ALL.get(key);
-            let value =
-                reader.number(keys[key], field.map_or(u64::MAX, |field| field.max_in_file()))?;
-            field.into_iter().for_each(|field| mib.set(*field, value));
+        self.mapping(&Keys::new("MemInfoBlock", &names, 0), |reader, key| {
+            if let Some(&field) = Field::ALL.get(key.index) {
+                mib.set(field, reader.number(key.name, field.max_in_file())?);
+            } else {
+                reader.number(key.name, u64::MAX)?;
+            }
             Ok(())
         })
     }
 
     fn data_accesses(&mut self) -> Result<()> {
-        const KEYS: [&str; 3] = ["SampledRecords", "KnownColdSymbols", "KnownColdStrHashes"];
-        self.mapping("DataAccessProfiles", &KEYS, 0, |reader, key| {
-            reader.list(KEYS[key], |reader| {
-                let cold = match key {
-                    0 => return reader.sampled_datum(),
-                    1 => Datum::Symbol(reader.symbol("a symbol")?),
+        self.mapping(&DATA_ACCESSES, |reader, key| {
+            reader.list(key.name, |reader| {
+                let cold = match key.name {
+                    "SampledRecords" => return reader.sampled_datum(),
+                    "KnownColdSymbols" => Datum::Symbol(reader.symbol("a symbol")?),
                     _ => Datum::Literal(reader.number("a hash", u64::MAX)?),
                 };
                 reader.importer.data_accesses.known_cold.insert(cold);
@@ -253,31 +301,35 @@ impl Reader<'_> {
     }
 
     fn sampled_datum(&mut self) -> Result<()> {
-        const KEYS: [&str; 4] = ["Symbol", "Hash", "AccessCount", "Locations"];
-        let (mut data, mut count, mut locations) = (Vec::new(), 0, Vec::new());
-        self.mapping("a sampled record", &KEYS, 0, |reader, key| match key {
-            0 => reader.symbol("Symbol").map(|name| data.push(Datum::Symbol(name))),
-            1 => reader.number("Hash", u64::MAX).map(|hash| data.push(Datum::Literal(hash))),
-            2 => reader.number("AccessCount", u64::MAX).map(|read| count = read),
-            _ => reader.list("Locations", |reader| {
-                let (mut file, mut line) = (String::new(), 0);
-                reader.mapping(
-                    "a location",
-                    &["FileName", "Line"],
-                    1,
-                    |reader, key| match key {
-                        0 => reader.file_name().map(|name| file = name),
-                        _ => reader.narrow("Line").map(|read| line = read),
-                    },
-                )?;
-                locations.push((file, line));
-                Ok(())
-            }),
+        let mut data = Vec::new();
+        let mut count = 0;
+        let mut locations = Vec::new();
+        self.mapping(&SAMPLED, |reader, key| {
+            match key.name {
+                "Symbol" => data.push(Datum::Symbol(reader.symbol(key.name)?)),
+                "Hash" => data.push(Datum::Literal(reader.number(key.name, u64::MAX)?)),
+                "AccessCount" => count = reader.number(key.name, u64::MAX)?,
+                _ => reader.list_into(key.name, &mut locations, Self::location)?,
+            }
+            Ok(())
         })?;
         let [datum] = <[Datum; 1]>::try_from(data)
             .map_err(|_| self.events.error("a sampled record needs either `Symbol` or `Hash`"))?;
         self.importer.data_accesses.add(datum, count, locations);
         Ok(())
+    }
+
+    fn location(&mut self) -> Result<(String, u32)> {
+        let mut file = String::new();
+        let mut line = 0;
+        self.mapping(&LOCATION, |reader, key| {
+            match key.name {
+                "FileName" => file = reader.file_name()?,
+                _ => line = reader.narrow(key.name)?,
+            }
+            Ok(())
+        })?;
+        Ok((file, line))
     }
 
     fn symbol(&mut self, what: &str) -> Result<String> {
@@ -310,7 +362,7 @@ fn split_radix(text: &str) -> (&str, u32) {
     }
 }
 
-/// Rust's own parser would also take a sign.
+/// Whether these are digits alone. Rust's own parser would also take a sign.
 fn is_made_of(digits: &str, radix: u32) -> bool {
     !digits.is_empty() && digits.chars().all(|digit| digit.is_digit(radix))
 }

@@ -6,6 +6,9 @@ use crate::model::heap::data_access::{DataAccessProfile, Datum};
 use crate::model::heap::frame::Frame;
 use crate::model::heap::records::{HeapRecords, Record};
 
+/// LLVM pads shorter keys, so that their values line up.
+const KEY_WIDTH: usize = 15;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CallSiteStyle {
     /// LLVM 20: a list of frames.
@@ -15,13 +18,14 @@ pub enum CallSiteStyle {
 }
 
 pub fn write(out: &mut impl Write, profile: &HeapRecords, style: CallSiteStyle) -> io::Result<()> {
-    let spell = |&Frame { function, line_offset, column, is_inline }: &Frame| {
+    let line_of = |&Frame { function, line_offset, column, is_inline }: &Frame| {
         let function = function.0;
         format!(
-            "- {{ Function: {function:#x}, LineOffset: {line_offset}, Column: {column}, IsInlineFrame: {is_inline} }}\n"
+            "- {{ Function: {function:#x}, LineOffset: {line_offset}, Column: {column}, \
+             IsInlineFrame: {is_inline} }}\n"
         )
     };
-    let writer = Writer { profile, style, frames: profile.frames.iter().map(spell).collect() };
+    let writer = Writer { profile, style, frames: profile.frames.iter().map(line_of).collect() };
     // LLVM recognizes the format by these first bytes.
     writeln!(out, "---")?;
     list_key(out, "HeapProfileRecords", profile.records.is_empty())?;
@@ -44,11 +48,12 @@ fn list_key(out: &mut impl Write, key: &str, is_empty: bool) -> io::Result<()> {
 struct Writer<'a> {
     profile: &'a HeapRecords,
     style: CallSiteStyle,
-    /// The line of each frame, spelled once.
+    /// The line of each frame, formatted once.
     frames: Vec<String>,
 }
 
 impl Writer<'_> {
+    /// `lead` stands before the first frame, and `indent` before each of the others.
     fn stack(
         &self,
         out: &mut impl Write,
@@ -72,7 +77,7 @@ impl Writer<'_> {
             writeln!(out, "        MemInfoBlock:")?;
             let mib = self.profile.mibs.get(context as usize);
             for field in mib.fields().iter() {
-                let padding = 15usize.saturating_sub(field.name().len());
+                let padding = KEY_WIDTH.saturating_sub(field.name().len());
                 writeln!(out, "          {}: {:padding$}{}", field.name(), "", mib.or_zero(field))?;
             }
         }
