@@ -1,9 +1,10 @@
 //! Replaces each `@file` by the arguments in that file, as LLVM's tools do.
 
 use std::ffi::{OsStr, OsString};
+use std::fs::Metadata;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::messages::Failure;
 use super::text_file;
@@ -14,7 +15,9 @@ const MAX_DEPTH: usize = 100;
 
 pub fn expand(args: Vec<OsString>) -> Result<Vec<OsString>, Failure> {
     let mut expansion = Expansion::default();
-    args.into_iter().try_for_each(|arg| expansion.add(arg))?;
+    for arg in args {
+        expansion.add(arg)?;
+    }
     Ok(expansion.args)
 }
 
@@ -28,15 +31,8 @@ struct Expansion {
 
 impl Expansion {
     fn add(&mut self, arg: OsString) -> Result<(), Failure> {
-        // Also within a file, a name counts from the working directory. `@-` is no standard input.
-        let path = arg
-            .as_bytes()
-            .strip_prefix(b"@")
-            .map(|name| Path::new(".").join(OsStr::from_bytes(name)));
         // Without such a file, the argument may be an input whose own name begins with `@`.
-        let Some((path, file)) =
-            path.and_then(|path| path.metadata().ok().map(|file| (path, file)))
-        else {
+        let Some((path, file)) = argument_file(&arg) else {
             self.args.push(arg);
             return Ok(());
         };
@@ -64,6 +60,15 @@ impl Expansion {
         self.open.pop();
         Ok(())
     }
+}
+
+/// The file that an `@file` argument names, if it exists.
+fn argument_file(arg: &OsStr) -> Option<(PathBuf, Metadata)> {
+    let name = arg.as_bytes().strip_prefix(b"@")?;
+    // Also within a file, a name counts from the working directory. `@-` is no standard input.
+    let path = Path::new(".").join(OsStr::from_bytes(name));
+    let metadata = path.metadata().ok()?;
+    Some((path, metadata))
 }
 
 /// These are not a shell's rules: a backslash also works between single quotes, `#` starts no

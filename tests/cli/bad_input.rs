@@ -1,3 +1,5 @@
+//! Damaged files, wrong binaries and senseless options get a clear error, and spoil nothing.
+
 use serde_json::json;
 
 use crate::support::Sandbox;
@@ -11,7 +13,9 @@ fn with_word(file: &[u8], at: usize, value: u64) -> Vec<u8> {
 fn a_bad_file_is_named_and_the_rest_of_the_batch_is_kept() {
     let sandbox = Sandbox::with_library();
     let good = sandbox.read("monday");
-    let [blocks, stacks] = [32, 40].map(|at| word(&good, at) as usize);
+    // The header gives the offsets of the statistics table and the stack table.
+    let blocks = word(&good, 32) as usize;
+    let stacks = word(&good, 40) as usize;
     let compressed = zstd::encode_all(&good[..], 1).unwrap();
     let cases: [(Vec<u8>, &str); 16] = [
         (vec![], "is empty"),

@@ -18,11 +18,11 @@ fn with_typed() -> Sandbox {
 #[test]
 fn every_section_is_read_in_every_container() {
     let sandbox = Sandbox::new();
-    for (container, section) in
-        (8..=13).flat_map(|container| (0..=4).map(move |section| (container, section)))
-    {
-        sandbox
-            .write(&format!("in/{container}-{section}"), Indexed::new(container, section).encode());
+    for container in 8..=13 {
+        for section in 0..=4 {
+            let file = Indexed::new(container, section).encode();
+            sandbox.write(&format!("in/{container}-{section}"), file);
+        }
     }
     // Container 14 has the header of 13.
     for section in 0..=4 {
@@ -31,9 +31,11 @@ fn every_section_is_read_in_every_container() {
         sandbox.write(&format!("in/14-{section}"), file);
     }
     sandbox.run("ingest in").ok().without_warning();
-    let sites = "SELECT alloc_count, total_size, total_lifetime, count(*) FROM alloc_sites GROUP BY stack_id, 1, 2, 3";
+    let sites = "SELECT alloc_count, total_size, total_lifetime, count(*) FROM alloc_sites \
+        GROUP BY stack_id, 1, 2, 3";
     assert_eq!(sandbox.sql(sites), json!([[2, 400, null, 35]]));
-    let frames = "SELECT substr(guid, 16), line_offset, column_number, is_inline FROM stack_frames ORDER BY depth";
+    let frames = "SELECT substr(guid, 16), line_offset, column_number, is_inline \
+        FROM stack_frames ORDER BY depth";
     assert_eq!(sandbox.sql(frames), json!([["1", 10, 5, 1], ["2", 20, 6, 0], ["3", 30, 7, 0]]));
     assert_eq!(
         sandbox.value("SELECT count(*) FROM callsite_callees WHERE callee_guid LIKE '%077'"),
@@ -91,13 +93,15 @@ fn a_damaged_indexed_file_is_refused_whole() {
 #[test]
 fn typed_yaml_keeps_names_absences_callees_and_data() {
     let sandbox = with_typed();
-    let sites = "SELECT function, total_size, min_size, total_lifetime_access_density FROM alloc_sites ORDER BY 2";
+    let sites = "SELECT function, total_size, min_size, total_lifetime_access_density \
+        FROM alloc_sites ORDER BY 2";
     assert_eq!(sandbox.sql(sites), json!([["leaf()", 30, null, null], ["leaf()", 400, 0, 1]]));
     assert_eq!(
         sandbox.sql("SELECT callee FROM callsite_callees ORDER BY 1"),
         json!([["0000000000000010"], ["target()"]])
     );
-    let data = "SELECT coalesce(symbol, literal_hash), access_count, locations FROM data_accesses ORDER BY 1";
+    let data = "SELECT coalesce(symbol, literal_hash), access_count, locations \
+        FROM data_accesses ORDER BY 1";
     let expected = json!([
         ["0000000000000005", null, "[]"],
         ["0000000000000065", 3, "[]"],
@@ -112,7 +116,10 @@ fn typed_yaml_keeps_names_absences_callees_and_data() {
         "not cold: 1 of",
     ]);
     sandbox.run("export --indexed -o v4 --for-llvm 22").ok();
-    let (file, summary) = (sandbox.read("v4"), word(&sandbox.read("v4"), 40) as usize + 44);
+    let file = sandbox.read("v4");
+    let section = word(&file, 40) as usize;
+    // The version, four offsets and the number of fields come before the summary.
+    let summary = section + 8 + 4 * 8 + 4;
     assert_eq!([0, 1, 2, 3, 4].map(|field| word(&file, summary + 8 * field)), [2, 1, 0, 400, 30]);
     sandbox.run("ingest v4 --db again").ok();
     assert_eq!(
@@ -188,53 +195,68 @@ fn a_binary_names_the_functions_of_an_import() {
     assert_eq!(sandbox.owned_bytes("copy_title(char const*)"), 48 * (64 + 10));
 }
 
+/// The frames of a stack through `functions`, as YAML.
+fn random_frames(random: &mut fastrand::Rng, functions: &[u64]) -> String {
+    let mut frames = Vec::new();
+    for (depth, guid) in functions.iter().enumerate() {
+        let callers = &functions[depth + 1..];
+        // A function that is inlined into itself would be read as LLVM's repeat.
+        let is_inline = !callers.is_empty() && !callers.contains(guid) && random.bool();
+        let line = random.u8(..2);
+        frames.push(format!(
+            "{{ Function: {guid:#x}, LineOffset: {line}, Column: 1, IsInlineFrame: {is_inline} }}"
+        ));
+    }
+    frames.join(", ")
+}
+
+/// A heap profile as YAML, and the sum of its sizes.
+fn random_profile(random: &mut fastrand::Rng) -> (String, u64) {
+    let mut yaml = "HeapProfileRecords:\n".to_owned();
+    let mut bytes = 0;
+    for _ in 0..random.usize(1..60) {
+        let functions: Vec<u64> =
+            (0..random.usize(1..6)).map(|_| u64::MAX / random.u64(1..4)).collect();
+        let stack = random_frames(random, &functions);
+        let count = random.u64(..1 << 20);
+        let size = random.u64(..1 << 50);
+        let lifetime = random.u64(..1 << 56);
+        let density = random.u64(..1 << 56);
+        bytes += size;
+        yaml += &format!(
+            "- {{ GUID: {:#x}, AllocSites: [ {{ Callstack: [ {stack} ], MemInfoBlock: {{ \
+             AllocCount: {count}, TotalSize: {size}, TotalLifetime: {lifetime}, \
+             TotalLifetimeAccessDensity: {density} }} }} ] }}\n",
+            functions[0]
+        );
+    }
+    (yaml, bytes)
+}
+
 #[test]
 fn every_writer_round_trips_random_profiles() {
-    const SUMS: &str = "SELECT context_id, alloc_count, total_size, total_lifetime, total_lifetime_access_density FROM alloc_sites";
+    const ROWS: &str = "SELECT context_id, alloc_count, total_size, total_lifetime, \
+        total_lifetime_access_density FROM alloc_sites";
+    const SUMS: &str = "SELECT context_id, sum(alloc_count), sum(total_size), sum(total_lifetime), \
+        sum(total_lifetime_access_density) FROM alloc_sites GROUP BY 1";
+    let mut formats: Vec<String> =
+        (0..=4).map(|version| format!("--indexed --memprof-version {version}")).collect();
+    formats.extend(
+        ["--yaml", "--yaml --for-llvm 20", "--indexed --memprof-full-schema"].map(String::from),
+    );
     let mut random = fastrand::Rng::with_seed(4);
     for _ in 0..8 {
-        let (sandbox, mut yaml, mut bytes) =
-            (Sandbox::new(), "HeapProfileRecords:\n".to_owned(), 0);
-        for _ in 0..random.usize(1..60) {
-            let functions: Vec<u64> =
-                (0..random.usize(1..6)).map(|_| u64::MAX / random.u64(1..4)).collect();
-            let frame = |(depth, guid): (usize, &u64)| {
-                // A function that is inlined into itself would be read as LLVM's repeat.
-                let is_inline = depth + 1 < functions.len()
-                    && !functions[depth + 1..].contains(guid)
-                    && random.bool();
-                format!(
-                    "{{ Function: {guid:#x}, LineOffset: {}, Column: 1, IsInlineFrame: {is_inline} }}",
-                    random.u8(..2)
-                )
-            };
-            let stack = functions.iter().enumerate().map(frame).collect::<Vec<_>>().join(", ");
-            let [count, size, lifetime, density] =
-                [20, 50, 56, 56].map(|bits| random.u64(..1 << bits));
-            bytes += size;
-            yaml += &format!(
-                "- {{ GUID: {:#x}, AllocSites: [ {{ Callstack: [ {stack} ], MemInfoBlock: {{ AllocCount: {count}, TotalSize: {size}, \
-                 TotalLifetime: {lifetime}, TotalLifetimeAccessDensity: {density} }} }} ] }}\n",
-                functions[0]
-            );
-        }
+        let sandbox = Sandbox::new();
+        let (yaml, bytes) = random_profile(&mut random);
         sandbox.write("random.yaml", yaml);
         sandbox.run("ingest random.yaml").ok();
-        let expected = sandbox.sql(
-            "SELECT context_id, sum(alloc_count), sum(total_size), sum(total_lifetime), sum(total_lifetime_access_density) FROM alloc_sites GROUP BY 1",
-        );
+        let expected = sandbox.sql(SUMS);
         assert_eq!(sandbox.value("SELECT bytes FROM heap_totals"), bytes);
-        let versions = (0..=4).map(|version| format!("--indexed --memprof-version {version}"));
-        for (run, format) in (2..).zip(versions.chain(
-            ["--yaml", "--yaml --for-llvm 20", "--indexed --memprof-full-schema"].map(String::from),
-        )) {
+        for (run, format) in (2..).zip(&formats) {
             sandbox.run(&format!("export --runs 1 {format} -o out")).ok();
             sandbox.run("ingest out --again").ok();
-            assert_eq!(
-                sandbox.sql(&format!("{SUMS} WHERE run_id = {run} ORDER BY 1")),
-                expected,
-                "{format}"
-            );
+            let found = sandbox.sql(&format!("{ROWS} WHERE run_id = {run} ORDER BY 1"));
+            assert_eq!(found, expected, "{format}");
         }
     }
 }

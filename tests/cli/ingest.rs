@@ -29,9 +29,13 @@ fn allocations_go_to_their_owners_once() {
         owned_by(&sandbox, "copy_title"),
         json!([[1, 48 * (64 + 10)], [2, 48 * (64 + 500)]])
     );
-    let leaf = sandbox.sql("SELECT DISTINCT function LIKE 'std::%allocate(%', allocator FROM alloc_sites WHERE owner LIKE 'search(%'");
+    let leaf = sandbox.sql(
+        "SELECT DISTINCT function LIKE 'std::%allocate(%', allocator FROM alloc_sites \
+         WHERE owner LIKE 'search(%'",
+    );
     assert_eq!(leaf, json!([[1, "operator new(unsigned long)"]]));
-    let recursive = "SELECT self_bytes, inclusive_bytes, inclusive_allocs FROM function_costs WHERE run_id = 1 AND function = 'print_receipt(int)'";
+    let recursive = "SELECT self_bytes, inclusive_bytes, inclusive_allocs FROM function_costs \
+        WHERE run_id = 1 AND function = 'print_receipt(int)'";
     assert_eq!(sandbox.sql(recursive), json!([[3 * 100, 3 * 100, 3]]));
 }
 
@@ -102,7 +106,7 @@ fn every_version_keeps_its_histograms_over_several_dumps() {
 }
 
 #[test]
-fn a_context_without_frames_still_counts() {
+fn a_stack_without_frames_still_counts() {
     let sandbox = Sandbox::with_library();
     let mut raw = Raw::parse(&sandbox.read("monday")).only(COVERS);
     raw.contexts[0].addresses.truncate(1);

@@ -44,7 +44,8 @@ fn depths_of_stacks() {
     refuses(heap_yaml(&[(&["f"; 16_385].join(">"), "AllocCount: 1")]), "limit of 16384");
     refuses(format!("[{}g]:1:1\n 1: 1\n", "f:1 @ ".repeat(1024)), "limit of 1024");
 
-    let (radix, more_calls) = (vec![16_384; 100_000], (0..70_000).collect());
+    let radix = vec![16_384; 100_000];
+    let more_calls = (0..70_000).collect();
     refuses(Indexed { radix, more_calls, ..Indexed::new(12, 3) }.encode(), "limit of 1073741824");
 
     let sample = "\t1000\n 0x1/0x2/P\n";
@@ -89,7 +90,9 @@ fn inflation_of_debug_sections() {
 #[test]
 fn values_in_a_parquet_file() {
     let sandbox = Sandbox::with_library();
-    let listed = sandbox.sh("$MEMPROF ingest monday --binary library; $MEMPROF export --parquet -o folder; ls folder/runs/*/alloc_sites.parquet");
+    let listed = sandbox.sh("$MEMPROF ingest monday --binary library
+         $MEMPROF export --parquet -o folder
+         ls folder/runs/*/alloc_sites.parquet");
     let name = listed.stdout.trim();
     let file = std::fs::File::open(sandbox.path(name)).unwrap();
     let mut footer = ParquetMetaDataReader::new().parse_and_finish(&file).unwrap().into_builder();

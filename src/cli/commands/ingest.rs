@@ -14,6 +14,9 @@ use crate::cli::flags::parsed;
 use crate::cli::flags::trace::{self, TraceFlags};
 use crate::cli::messages::{Failure, announce_wait, counted, say, warn};
 
+/// How often the spinner moves.
+const TICK_MILLISECONDS: u64 = 120;
+
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// Profiles and perf script traces, plain or zstd-compressed, or folders of them; - is standard input
@@ -34,6 +37,7 @@ pub struct Args {
     /// Store a file even if the warehouse already has its content
     #[arg(long)]
     again: bool,
+
     #[command(flatten)]
     trace: TraceFlags,
 }
@@ -71,10 +75,10 @@ pub struct InputFlags {
 }
 
 impl InputFlags {
-    pub fn options(self) -> IngestOptions {
+    pub fn options(&self) -> IngestOptions {
         let mut options = IngestOptions::default();
-        options.binaries = self.binary;
-        options.debug_dirs = self.debug_dir;
+        options.binaries = self.binary.clone();
+        options.debug_dirs = self.debug_dir.clone();
         options.input_format = self.input_format.map(|name| name.0);
         options
     }
@@ -99,14 +103,14 @@ impl Args {
         progress.finish_and_clear();
         summary.print();
         result?;
-        match summary {
-            Summary { failed: 1.., .. } => Err(Failure::Reported),
-            Summary { runs: 0, known: 0, .. } => Err(Failure::new(
-                "none of the files is a profile",
-                "name a folder that holds profiles",
-            )),
-            _ => Ok(()),
+        if summary.failed > 0 {
+            return Err(Failure::Reported);
         }
+        if summary.runs == 0 && summary.known == 0 {
+            let hint = "name a folder that holds profiles";
+            return Err(Failure::new("none of the files is a profile", hint));
+        }
+        Ok(())
     }
 }
 
@@ -117,7 +121,7 @@ pub fn progress_bar(inputs: usize) -> ProgressBar {
     let bar = ProgressBar::new(inputs as u64)
         .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
     if !bar.is_hidden() {
-        bar.enable_steady_tick(Duration::from_millis(120));
+        bar.enable_steady_tick(Duration::from_millis(TICK_MILLISECONDS));
     }
     bar
 }
@@ -158,7 +162,8 @@ impl Summary {
             }
             Outcome::Known(run_id) => {
                 say(format_args!(
-                    "note: skipped {source}, which is already run {run_id}; --again would store it anew"
+                    "note: skipped {source}, which is already run {run_id}; --again would \
+                     store it anew"
                 ));
                 self.known += 1;
             }

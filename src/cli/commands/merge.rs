@@ -11,12 +11,22 @@ use memprof_db::{ExportFormat, Ingest, Kind, Outcome, Selection, Warehouse};
 use super::export::Job;
 use super::ingest::{InputFlags, progress_bar};
 use crate::cli::flags::profile::ProfileFlags;
-use crate::cli::flags::weighted;
+use crate::cli::flags::{trace, weighted};
 use crate::cli::messages::{Failure, counted, say, warn};
 use crate::cli::text_file;
 
-/// A path, and how many times it counts.
-type Input = (NonZeroU64, PathBuf);
+#[derive(Clone, Debug)]
+struct Input {
+    path: PathBuf,
+    /// How many times it counts.
+    weight: NonZeroU64,
+}
+
+impl Input {
+    fn once(path: PathBuf) -> Self {
+        Self { path, weight: NonZeroU64::MIN }
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 enum FailureMode {
@@ -100,7 +110,7 @@ fn weighted_argument(argument: OsString) -> Result<Input, String> {
     let (weight, name) = split_weight(argument.as_bytes())?;
     // People type a space after the comma, but a name may also begin with one.
     let name = if path_of(name).exists() { name } else { text_file::trim(name) };
-    Ok((weight, path_of(name)))
+    Ok(Input { path: path_of(name), weight })
 }
 
 fn listed_input(line: &[u8]) -> Result<Input, String> {
@@ -108,9 +118,10 @@ fn listed_input(line: &[u8]) -> Result<Input, String> {
         .split_once(',')
         .is_some_and(|(weight, _)| weight.trim().parse::<f64>().is_ok());
     if !has_weight {
-        return Ok((NonZeroU64::MIN, path_of(line)));
+        return Ok(Input::once(path_of(line)));
     }
-    split_weight(line).map(|(weight, name)| (weight, path_of(text_file::trim(name))))
+    let (weight, name) = split_weight(line)?;
+    Ok(Input { path: path_of(text_file::trim(name)), weight })
 }
 
 fn read_list(list: &Path) -> Result<Vec<Input>, Failure> {
@@ -125,90 +136,136 @@ fn read_list(list: &Path) -> Result<Vec<Input>, Failure> {
 
 impl Args {
     pub fn run(self) -> Result<(), Failure> {
-        // In LLVM's order, which decides what the first input is.
-        let mut inputs: Vec<Input> =
-            self.inputs.into_iter().map(|path| (NonZeroU64::MIN, path)).collect();
-        inputs.extend(self.weighted_input);
-        for list in &self.input_files {
-            inputs.extend(read_list(list)?);
-        }
-        if inputs.is_empty() {
-            return Err(Failure::new(
-                "there is no input",
-                "name profiles, or a list of them with --input-files",
-            ));
-        }
+        let inputs = self.all_inputs()?;
         // More threads than cores would only take turns.
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         rayon::ThreadPoolBuilder::new()
             .num_threads(self.num_threads.min(cores))
             .build_global()
             .ok();
-        let job = |is_sample: bool| {
-            let format = match is_sample {
-                _ if self.text => ExportFormat::Text,
-                _ if self.raw_binary => ExportFormat::RawBinary,
-                true => ExportFormat::ExtBinary,
-                false => ExportFormat::Indexed,
-            };
-            Job::new(&self.profile.options(format)?, self.output.clone().unwrap_or("-".into()))
-        };
-        let mut kind = (self.sample || self.extbinary || self.raw_binary).then_some(Kind::Sample);
-        // Bad flags should not cost the wait for a whole ingest.
-        job(true).or_else(|failure| if kind.is_none() { job(false) } else { Err(failure) })?;
 
-        let (weights, paths): (Vec<_>, Vec<_>) = inputs.into_iter().unzip();
+        let wants_samples = self.sample || self.extbinary || self.raw_binary;
+        // Bad flags should not cost the wait for a whole ingest, so they must suit some kind.
+        if wants_samples {
+            self.job(Kind::Sample)?;
+        } else if self.job(Kind::Sample).is_err() {
+            self.job(Kind::Heap)?;
+        }
+
+        let paths: Vec<PathBuf> = inputs.iter().map(|input| input.path.clone()).collect();
         let mut options = self.input.options();
         options.again = true;
         let batch = Ingest::new(&paths, &options)?;
         let mut warehouse = Warehouse::temporary()?;
         let progress = progress_bar(batch.input_count());
-        let (mut runs, mut failed) = (Vec::new(), 0);
+        let mut merged =
+            Merged { kind: wants_samples.then_some(Kind::Sample), ..Merged::default() };
         let ingested = batch.run(&mut warehouse, |source, outcome| {
-            progress.suspend(|| match outcome {
-                Outcome::Stored(run) if *kind.get_or_insert(run.kind) != run.kind => {
-                    let cause = format!("it is a {} profile, unlike the output", run.kind);
-                    Failure::new(cause, "merge heap and sample profiles apart")
-                        .during(format_args!("cannot merge {source}"))
-                        .print();
-                    failed += 1;
-                }
-                Outcome::Stored(run) => {
-                    warn(Some(source), &run.warnings);
-                    run.trace
-                        .iter()
-                        .for_each(|report| crate::cli::flags::trace::note(source, report));
-                    crate::cli::flags::trace::summarize(run.trace.as_slice());
-                    runs.push((weights[run.argument], run.run_id));
-                }
-                Outcome::Failed(error) => {
-                    Failure::from(error).during(format_args!("cannot merge {source}")).print();
-                    failed += 1;
-                }
-                _ => say(format_args!("note: skipped {source}, which is not a profile")),
-            });
+            progress.suspend(|| merged.record(source, outcome, &inputs));
             progress.inc(1);
         });
         progress.finish_and_clear();
         ingested?;
 
-        let bad = counted(failed, "bad input");
-        if runs.is_empty() {
-            return Err(Failure::new(
-                "no input could be merged, so nothing was written",
-                "see the messages above",
-            ));
-        } else if failed > 0 && self.failure_mode == FailureMode::Any {
+        merged.check_failures(self.failure_mode)?;
+        let selection = merged.selection()?;
+        self.job(merged.kind.unwrap_or(Kind::Heap))?.run(&warehouse, &selection)
+    }
+
+    /// In LLVM's order, which decides what the first input is.
+    fn all_inputs(&self) -> Result<Vec<Input>, Failure> {
+        let mut inputs: Vec<Input> = self.inputs.iter().cloned().map(Input::once).collect();
+        inputs.extend_from_slice(&self.weighted_input);
+        for list in &self.input_files {
+            inputs.extend(read_list(list)?);
+        }
+        if inputs.is_empty() {
+            let hint = "name profiles, or a list of them with --input-files";
+            return Err(Failure::new("there is no input", hint));
+        }
+        Ok(inputs)
+    }
+
+    /// The export that the flags ask for, if the runs are of this kind.
+    fn job(&self, kind: Kind) -> Result<Job, Failure> {
+        let format = if self.text {
+            ExportFormat::Text
+        } else if self.raw_binary {
+            ExportFormat::RawBinary
+        } else if kind == Kind::Sample {
+            ExportFormat::ExtBinary
+        } else {
+            ExportFormat::Indexed
+        };
+        Job::new(&self.profile.options(format)?, self.output.clone().unwrap_or("-".into()))
+    }
+}
+
+/// What has become of the inputs so far.
+#[derive(Default)]
+struct Merged {
+    /// The output's kind. Unless a flag has set it, the first run does.
+    kind: Option<Kind>,
+    runs: Vec<WeightedRun>,
+    failed: u64,
+}
+
+struct WeightedRun {
+    id: i64,
+    weight: NonZeroU64,
+}
+
+impl Merged {
+    fn record(&mut self, source: &str, outcome: Outcome, inputs: &[Input]) {
+        match outcome {
+            Outcome::Stored(run) => {
+                if *self.kind.get_or_insert(run.kind) != run.kind {
+                    let cause = format!("it is a {} profile, unlike the output", run.kind);
+                    self.fail(source, Failure::new(cause, "merge heap and sample profiles apart"));
+                    return;
+                }
+                warn(Some(source), &run.warnings);
+                if let Some(report) = run.trace {
+                    trace::note(source, &report);
+                    trace::summarize(&[report]);
+                }
+                self.runs.push(WeightedRun { id: run.run_id, weight: inputs[run.argument].weight });
+            }
+            Outcome::Failed(error) => self.fail(source, error.into()),
+            _ => say(format_args!("note: skipped {source}, which is not a profile")),
+        }
+    }
+
+    fn fail(&mut self, source: &str, failure: Failure) {
+        failure.during(format_args!("cannot merge {source}")).print();
+        self.failed += 1;
+    }
+
+    fn check_failures(&self, mode: FailureMode) -> Result<(), Failure> {
+        if self.runs.is_empty() {
+            let cause = "no input could be merged, so nothing was written";
+            return Err(Failure::new(cause, "see the messages above"));
+        }
+        if self.failed == 0 {
+            return Ok(());
+        }
+        let bad = counted(self.failed, "bad input");
+        if mode == FailureMode::Any {
             let hint = "--failure-mode=all would merge the others";
             return Err(Failure::new(format!("nothing was written, because of {bad}"), hint));
-        } else if failed > 0 {
-            say(format_args!("warning: left out {bad}"));
         }
+        say(format_args!("warning: left out {bad}"));
+        Ok(())
+    }
+
+    /// Consecutive runs of equal weight are selected as one range.
+    fn selection(&self) -> Result<Selection, Failure> {
         let mut selection = Selection::default();
-        for alike in runs.chunk_by(|a, b| a.0 == b.0 && a.1 + 1 == b.1) {
-            let ((weight, first), (_, last)) = (alike[0], alike[alike.len() - 1]);
-            selection.add_weighted(weight, format!("{first}..{last}").parse()?);
+        for range in self.runs.chunk_by(|a, b| a.weight == b.weight && a.id + 1 == b.id) {
+            let first = &range[0];
+            let last = &range[range.len() - 1];
+            selection.add_weighted(first.weight, format!("{}..{}", first.id, last.id).parse()?);
         }
-        job(kind == Some(Kind::Sample))?.run(&warehouse, &selection)
+        Ok(selection)
     }
 }

@@ -1,4 +1,4 @@
-//! Rewrites arguments from the spellings that LLVM's tools take to the one that clap does.
+//! Rewrites arguments from the forms that LLVM's tools take to the one that clap takes.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -13,13 +13,7 @@ pub fn normalize(command: &clap::Command, args: &[OsString]) -> Vec<OsString> {
         // For sample profiles, LLVM has given this name to a format.
         let name =
             if is_sample && name == "binary" && value.is_none() { "raw-binary" } else { name };
-        let is_named = |known: &&clap::Arg| {
-            let mut longs =
-                known.get_long().into_iter().chain(known.get_all_aliases().unwrap_or_default());
-            longs.any(|long| long == name)
-                || known.get_short().is_some_and(|short| name.chars().eq([short]))
-        };
-        let Some(known) = command.get_arguments().find(is_named) else {
+        let Some(known) = command.get_arguments().find(|known| is_named(known, name)) else {
             normal.push(arg.clone());
             if arg == "--" {
                 normal.extend(args.by_ref().cloned());
@@ -27,18 +21,31 @@ pub fn normalize(command: &clap::Command, args: &[OsString]) -> Vec<OsString> {
             continue;
         };
         let mut long = OsString::from(format!("--{}", known.get_long().unwrap_or(name)));
-        match (known.get_action().takes_values(), value) {
-            (true, None) => normal.extend([long].into_iter().chain(args.next().cloned())),
-            (false, None | Some(b"true" | b"True" | b"TRUE" | b"1")) => normal.push(long),
-            (false, Some(b"false" | b"False" | b"FALSE" | b"0")) => {}
-            (_, Some(value)) => {
+        let is_switch = !known.get_action().takes_values();
+        match value {
+            Some(b"true" | b"True" | b"TRUE" | b"1") if is_switch => normal.push(long),
+            Some(b"false" | b"False" | b"FALSE" | b"0") if is_switch => {}
+            Some(value) => {
                 long.push("=");
                 long.push(OsStr::from_bytes(value));
                 normal.push(long);
             }
+            None => {
+                normal.push(long);
+                if !is_switch {
+                    // The next argument is its value, even if it looks like a flag.
+                    normal.extend(args.next().cloned());
+                }
+            }
         }
     }
     normal
+}
+
+fn is_named(flag: &clap::Arg, name: &str) -> bool {
+    flag.get_long() == Some(name)
+        || flag.get_all_aliases().unwrap_or_default().contains(&name)
+        || flag.get_short().is_some_and(|short| name.chars().eq([short]))
 }
 
 /// A flag's name, and its value, which may be a file's name and so need not be UTF-8.
