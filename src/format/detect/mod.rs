@@ -30,9 +30,6 @@ pub const DETECTION_WINDOW: usize = 256 * 1024;
 pub struct Format(&'static Source);
 
 impl Format {
-    #[allow(non_upper_case_globals)]
-    pub(crate) const IndexedHeap: Self = Self(&super::memprof::indexed::SOURCE);
-
     /// Every format that can be read.
     pub fn all() -> impl Iterator<Item = Self> {
         SOURCES.iter().copied().map(Self)
