@@ -12,7 +12,7 @@ use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, OpenFlags, RowIndex, Transaction, TransactionBehavior};
 
 use crate::base::guard::Guard;
 use crate::base::halt::LastAct;
@@ -20,20 +20,25 @@ use crate::error::{Cause, Error, ErrorKind, Result};
 use file::connection::{self, LOCK_TIMEOUT, Stamp, cannot_open};
 use file::{migrate, schema};
 
-/// A wait for the lock that lasts longer is announced.
+/// A wait for the write lock is announced once it has lasted this long.
 const PATIENCE: Duration = Duration::from_secs(2);
+/// How long SQLite itself waits in one attempt to take the write lock.
+const ATTEMPT_TIMEOUT: Duration = Duration::from_millis(100);
+const PAUSE_BETWEEN_ATTEMPTS: Duration = Duration::from_millis(10);
 
 /// A profile warehouse: one SQLite file, which several processes may use at once.
 pub struct Warehouse {
     connection: Connection,
     /// Empty for a temporary warehouse.
     path: PathBuf,
-    /// Of a read-only file, which is read without locks.
+    /// Set for a read-only file that is read without locks.
     stamp: Option<Stamp>,
+    /// The schema version of an old read-only file, which is seen through [`file::overlay`].
+    overlaid_version: OnceCell<usize>,
     on_wait: Box<dyn Fn() + Send>,
     /// Set once the file has been written.
     fold_on_halt: OnceCell<LastAct>,
-    /// After the connection, so that it is dropped after it.
+    /// Declared after the connection, so that the file is guarded until it is closed.
     _guard: Option<Guard>,
 }
 
@@ -91,6 +96,7 @@ impl Warehouse {
             connection,
             path: path.to_owned(),
             stamp,
+            overlaid_version: OnceCell::new(),
             on_wait: Box::new(|| {}),
             fold_on_halt: OnceCell::new(),
             _guard: guard,
@@ -135,10 +141,10 @@ impl Warehouse {
         self.unless_changed(read(&snapshot))
     }
 
-    /// No lock keeps the owner from changing a read-only file under us. Whatever came of reading it
-    /// then, an answer or a complaint of damage, means nothing.
+    /// Passes on the result of a read, unless another process has changed a read-only file in a way
+    /// that we cannot follow. Then neither an answer nor a complaint of damage can be trusted.
     pub(crate) fn unless_changed<T>(&self, result: Result<T>) -> Result<T> {
-        if self.stamp.as_ref().is_none_or(Stamp::is_current) {
+        if self.stamp.as_ref().is_none_or(Stamp::is_current) && !self.is_overlay_outdated()? {
             return result;
         }
         let path = self.path.display();
@@ -149,8 +155,25 @@ impl Warehouse {
         ))
     }
 
+    /// After the file's owner has upgraded it, the overlay would hide the rows of the new tables.
+    fn is_overlay_outdated(&self) -> Result<bool> {
+        match self.overlaid_version.get() {
+            Some(&overlaid) => Ok(migrate::version(self, schema::MIGRATIONS)? != overlaid),
+            None => Ok(false),
+        }
+    }
+
     /// Takes the write lock at once, so that what is read in the transaction stays true.
     pub(crate) fn write(&self) -> Result<Transaction<'_>> {
+        let transaction = self.lock()?;
+        // A later release may have upgraded the file since we opened it. We do not know what it
+        // expects of new rows, so this fails as opening the file would.
+        migrate::version(self, schema::MIGRATIONS)?;
+        Ok(transaction)
+    }
+
+    /// Waits for the write lock, whichever schema the file has.
+    fn lock(&self) -> Result<Transaction<'_>> {
         if self.connection.is_readonly(rusqlite::MAIN_DB)? {
             return Err(Error::refused(
                 ErrorKind::Warehouse,
@@ -159,32 +182,38 @@ impl Warehouse {
             ));
         }
         self.arrange_fold_on_halt();
-        let (start, mut is_announced) = (Instant::now(), false);
-        self.connection.busy_timeout(Duration::from_millis(100))?;
-        let begun = loop {
-            match self.begin() {
-                Err(error)
-                    if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
-                        && start.elapsed() < LOCK_TIMEOUT => {}
-                begun => break begun,
-            }
-            if start.elapsed() > PATIENCE && !std::mem::replace(&mut is_announced, true) {
-                (self.on_wait)();
-            }
-            // SQLite does not always wait by itself, as when it changes the journal mode.
-            std::thread::sleep(Duration::from_millis(10));
-        };
+        self.connection.busy_timeout(ATTEMPT_TIMEOUT)?;
+        let begun = self.begin_when_free();
         self.connection.busy_timeout(LOCK_TIMEOUT)?;
         Ok(begun?)
     }
 
-    /// In WAL mode, readers and one writer do not block each other. A new file or a backup is not in it.
+    fn begin_when_free(&self) -> rusqlite::Result<Transaction<'_>> {
+        let start = Instant::now();
+        let mut is_announced = false;
+        loop {
+            let begun = self.begin();
+            let error_code = begun.as_ref().err().and_then(rusqlite::Error::sqlite_error_code);
+            if error_code != Some(ErrorCode::DatabaseBusy) || start.elapsed() >= LOCK_TIMEOUT {
+                return begun;
+            }
+            if start.elapsed() > PATIENCE && !is_announced {
+                is_announced = true;
+                (self.on_wait)();
+            }
+            // SQLite does not always wait by itself, as when it changes the journal mode.
+            std::thread::sleep(PAUSE_BETWEEN_ATTEMPTS);
+        }
+    }
+
+    /// Switches to WAL mode first, in which readers and one writer do not block each other. A new
+    /// file or a backup is not in that mode yet.
     fn begin(&self) -> rusqlite::Result<Transaction<'_>> {
         self.connection.execute_batch("PRAGMA journal_mode = WAL")?;
         Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)
     }
 
-    /// After a halt no destructor runs, so the runs that were kept would stay in the log alone.
+    /// No destructor runs after a halt. Without this, the newest runs would be only in the log.
     fn arrange_fold_on_halt(&self) {
         if self.path.as_os_str().is_empty() {
             return;
@@ -213,12 +242,12 @@ impl Drop for Warehouse {
 /// A connection that cannot write.
 pub(crate) struct Reader {
     read_only: Warehouse,
-    /// Closes after the other. If that were the last, it could not fold the log into the file.
+    /// Closes last, because a read-only connection cannot fold the log into the file.
     _keeper: Warehouse,
 }
 
 impl Reader {
-    /// For setting it up. Whatever reads rows goes through [`Self::read`].
+    /// Only for configuring the connection. Rows are read through [`Self::read`].
     pub fn connection(&self) -> &Connection {
         &self.read_only.connection
     }
@@ -244,6 +273,6 @@ pub fn collect_rows<T, C: FromIterator<T>>(
 }
 
 /// Reads an unsigned value that is stored by its bits.
-pub fn bits(row: &rusqlite::Row<'_>, column: usize) -> rusqlite::Result<u64> {
+pub fn bits(row: &rusqlite::Row<'_>, column: impl RowIndex) -> rusqlite::Result<u64> {
     Ok(row.get::<_, i64>(column)? as u64)
 }

@@ -1,9 +1,17 @@
 //! Warehouses of older schemas.
 
+use std::os::unix::process::ExitStatusExt;
+use std::process::Stdio;
+use std::time::Instant;
+
 use rusqlite::Connection;
 use serde_json::json;
 
-use crate::support::{Sandbox, history, project_file};
+use crate::support::{PROGRAM, Sandbox, history, project_file};
+
+const MISREAD_A_NAME: &str =
+    "UPDATE function SET name = 'misread()' WHERE linkage_name = '_Z10load_coverv'";
+const THAT_NAME: &str = "SELECT function FROM functions WHERE linkage_name = '_Z10load_coverv'";
 
 fn released() -> Sandbox {
     let sandbox = Sandbox::new();
@@ -22,7 +30,9 @@ fn a_stored_password_is_erased_or_at_least_hidden() {
     let sandbox = released();
     change(
         &sandbox,
-        "UPDATE ingest_input SET message = 'debuginfod at https://me:hunter2@example.org/x?key=hunter2 answered 404' WHERE job_id = 1",
+        "UPDATE ingest_input
+         SET message = 'debuginfod at https://me:hunter2@example.org/x?key=hunter2 answered 404'
+         WHERE job_id = 1",
     );
     let query = ["sql", "--format", "csv", "SELECT message FROM ingest_log WHERE job_id = 1"];
     let expected = "message\ndebuginfod at https://example.org/x answered 404\n";
@@ -63,17 +73,139 @@ fn a_read_only_one_opens_whole_and_stays_as_it_is() {
 
 #[test]
 fn names_are_derived_anew_on_opening_or_else_by_the_next_ingest() {
-    let name = "SELECT function FROM functions WHERE linkage_name = '_Z10load_coverv'";
     for (contexts, on_opening) in [("contexts", "load_cover()"), ("1000001", "misread()")] {
         let sandbox = released();
-        change(
-            &sandbox,
-            "UPDATE function SET name = 'misread()' WHERE linkage_name = '_Z10load_coverv'",
-        );
+        change(&sandbox, MISREAD_A_NAME);
         change(&sandbox, &format!("UPDATE heap_total SET contexts = {contexts} WHERE run_id = 1"));
-        assert_eq!(sandbox.value(name), json!(on_opening));
+        assert_eq!(sandbox.value(THAT_NAME), json!(on_opening));
         sandbox.run("ingest typed").ok();
-        assert_eq!(sandbox.value(name), json!("load_cover()"));
+        assert_eq!(sandbox.value(THAT_NAME), json!("load_cover()"));
         sandbox.run("verify").ok();
     }
+}
+
+fn column<T: rusqlite::types::FromSql>(sandbox: &Sandbox, sql: &str) -> Vec<T> {
+    let db = Connection::open(sandbox.path("memprof.db")).unwrap();
+    let mut select = db.prepare(sql).unwrap();
+    select.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
+}
+
+/// The version, every definition, and the rows that an upgrade changes, as SQLite alone sees them.
+fn stored_state(sandbox: &Sandbox) -> Vec<String> {
+    let sql = "SELECT 'version ' || user_version FROM pragma_user_version
+               UNION ALL SELECT sql FROM sqlite_schema WHERE sql NOT NULL
+               UNION ALL SELECT 'function ' || name FROM function
+               UNION ALL SELECT 'run ' || run_id || ' revision ' || revision FROM run
+               ORDER BY 1";
+    column(sandbox, sql)
+}
+
+#[test]
+fn a_killed_upgrade_leaves_the_old_schema_or_the_new() {
+    let sandbox = released();
+    change(&sandbox, MISREAD_A_NAME);
+    let old_file = sandbox.read("memprof.db");
+    let old_state = stored_state(&sandbox);
+    let began = Instant::now();
+    sandbox.run("runs").ok();
+    let duration = began.elapsed();
+    let new_state = stored_state(&sandbox);
+    assert!(old_state.contains(&"version 2".to_owned()) && new_state != old_state);
+
+    let moments: usize = std::env::var("KILL_MOMENTS").map_or(20, |count| count.parse().unwrap());
+    let mut random = fastrand::Rng::with_seed(13);
+    let mut killed = 0;
+    for _ in 0..moments {
+        sandbox.write("memprof.db", &old_file);
+        let mut command = sandbox.command(PROGRAM);
+        command.arg("runs").stdout(Stdio::null()).stderr(Stdio::null());
+        let mut child = command.spawn().unwrap();
+        std::thread::sleep(duration.mul_f64(random.f64()));
+        child.kill().unwrap();
+        if child.wait().unwrap().signal().is_some() {
+            killed += 1;
+        }
+        let state = stored_state(&sandbox);
+        assert!(state == old_state || state == new_state, "{state:?}");
+        sandbox.run("verify").ok();
+        assert_eq!(stored_state(&sandbox), new_state);
+    }
+    assert!(killed > 0);
+}
+
+#[test]
+fn processes_that_open_it_at_once_upgrade_it_once() {
+    let alone = released();
+    alone.run("runs").ok();
+    let sandbox = released();
+    let commands = ["runs", "verify", "export --yaml", "label add a=b --runs 1"];
+    std::thread::scope(|scope| {
+        for line in commands.repeat(2) {
+            scope.spawn(|| sandbox.run(line).ok());
+        }
+    });
+    assert_eq!(stored_state(&sandbox), stored_state(&alone));
+}
+
+#[test]
+fn what_an_earlier_release_ingests_beside_the_upgrade_is_derived_anew() {
+    let sandbox = released();
+    // The earlier release's ingest starts before the upgrade, and stores a name after it.
+    change(&sandbox, "INSERT INTO ingest_job (started) VALUES (unixepoch())");
+    sandbox.run("verify").ok();
+    change(&sandbox, MISREAD_A_NAME);
+    change(&sandbox, "UPDATE ingest_job SET finished = unixepoch() WHERE finished IS NULL");
+    sandbox.run("ingest typed").ok();
+    assert_eq!(sandbox.value(THAT_NAME), json!("load_cover()"));
+    assert_eq!(column::<i64>(&sandbox, "SELECT count(*) FROM derivation"), [1]);
+    sandbox.run("verify").ok();
+}
+
+/// Dropping a column from the file makes today's schema one that has added it.
+#[test]
+fn a_column_that_a_read_only_one_lacks_is_null_in_every_command() {
+    let sandbox = released();
+    change(&sandbox, "UPDATE alloc_site SET max_lifetime_access_density = NULL");
+    sandbox.sh("cp memprof.db whole.db");
+    for view in column::<String>(&sandbox, "SELECT name FROM sqlite_schema WHERE type = 'view'") {
+        change(&sandbox, &format!("DROP VIEW {view}"));
+    }
+    change(&sandbox, "ALTER TABLE alloc_site DROP COLUMN max_lifetime_access_density");
+    sandbox.write("sites.sql", "SELECT * FROM alloc_sites ORDER BY run_id, stack_id");
+    sandbox.sh("chmod 444 memprof.db whole.db");
+    let before = sandbox.read("memprof.db");
+    let run = |line: &str| sandbox.run_unprivileged(&Vec::from_iter(line.split(' '))).ok().stdout;
+    for line in ["sql --file sites.sql", "export --yaml", "top --runs 1..2", "hints", "verify"] {
+        assert_eq!(run(line), run(&format!("{line} --db whole.db")), "{line}");
+    }
+    run("export --parquet -o copy");
+    run("ingest copy --db copy.db");
+    assert_eq!(run("export --yaml --db copy.db"), run("export --yaml"));
+    assert!(sandbox.read("memprof.db") == before);
+}
+
+/// The beginning of each statement in `text` that inserts without a list of columns.
+fn inserts_without_columns(text: &str) -> Vec<&str> {
+    let insert = r"\b(?:INSERT(?: OR \w+)?|REPLACE)\s+INTO\s+[^\s(]+[\s\\]*(\(?)\w*";
+    let inserts = regex_lite::Regex::new(insert).unwrap();
+    let unnamed = inserts.captures_iter(text).filter(|found| found[1].is_empty());
+    unnamed.map(|found| found.get(0).unwrap().as_str()).collect()
+}
+
+/// Otherwise a migration that adds a column would break it.
+#[test]
+fn every_insert_names_its_columns() {
+    let example = "INSERT INTO a (b) VALUES (1); REPLACE INTO {c}\n VALUES (2)";
+    assert_eq!(inserts_without_columns(example), ["REPLACE INTO {c}\n VALUES"]);
+
+    let mut offenders = Vec::new();
+    for file in walkdir::WalkDir::new(project_file("src")).into_iter().map(Result::unwrap) {
+        if file.file_type().is_file() {
+            let text = std::fs::read_to_string(file.path()).unwrap();
+            for insert in inserts_without_columns(&text) {
+                offenders.push(format!("{}: {insert}", file.path().display()));
+            }
+        }
+    }
+    assert_eq!(offenders, [""; 0]);
 }

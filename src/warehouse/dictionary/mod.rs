@@ -6,17 +6,18 @@ pub mod naming;
 use rusqlite::{Connection, OptionalExtension, params};
 use rustc_hash::FxHashMap;
 
+use super::bits;
 use super::heap::attribution;
 use crate::error::Result;
 use crate::model::code::demangle::demangle;
 use crate::model::code::names;
 use crate::model::code::printed_name::{self, Namesakes};
 use crate::model::heap::frame::Frame;
-use crate::model::heap::run::{FunctionInfo, SourceLine};
+use crate::model::heap::run::{FunctionInfo, SourceLine, UnresolvedAddress};
 use crate::model::ids::{BuildId, Guid, StackId};
 use crate::model::sample::SampleFrame;
 
-/// Hands out keys, and adds the rows that are missing. Good for one transaction.
+/// Hands out keys, and adds the rows that are missing. It must not outlive its transaction.
 pub struct Dictionary<'db> {
     db: &'db Connection,
     functions: FxHashMap<Guid, i64>,
@@ -48,35 +49,31 @@ impl<'db> Dictionary<'db> {
         self.text("allocator", "name", demangle(symbol).0)
     }
 
-    /// For a table that is a key and one unique text.
+    /// The key of a text, in a table that has just a key and one unique text.
     fn text(&mut self, table: &'static str, column: &str, text: String) -> Result<i64> {
         let entry = (table, text);
         if let Some(key) = self.texts.get(&entry) {
             return Ok(*key);
         }
         let select = format!("SELECT rowid FROM {table} WHERE {column} = ?");
-        let (key, _) = self.find_or_add(
-            &select,
-            &format!("INSERT INTO {table} VALUES (NULL, ?)"),
-            [&entry.1],
-        )?;
+        let insert = format!("INSERT INTO {table} ({column}) VALUES (?)");
+        let (key, _) = self.find_or_add(&select, &insert, [&entry.1])?;
         self.texts.insert(entry, key);
         Ok(key)
     }
 
-    /// Also says whether the row is new.
+    /// Returns the row's key, and whether the row is new. Both statements take the same values.
     fn find_or_add(
         &self,
         select: &str,
         insert: &str,
         values: impl rusqlite::Params + Copy,
     ) -> Result<(i64, bool)> {
-        Ok(
-            match self.db.prepare_cached(select)?.query_row(values, |row| row.get(0)).optional()? {
-                Some(key) => (key, false),
-                None => (self.db.prepare_cached(insert)?.insert(values)?, true),
-            },
-        )
+        let found = self.db.prepare_cached(select)?.query_row(values, |row| row.get(0));
+        match found.optional()? {
+            Some(key) => Ok((key, false)),
+            None => Ok((self.db.prepare_cached(insert)?.insert(values)?, true)),
+        }
     }
 
     pub fn function(&mut self, guid: Guid) -> Result<i64> {
@@ -92,24 +89,37 @@ impl<'db> Dictionary<'db> {
         let key = match self.stored_function(guid, info)? {
             None => self.write_function(None, guid, info)?,
             Some((key, known)) => {
-                let both = known.clone().or(info);
-                let is_renamed = both.linkage_name != known.linkage_name
-                    || both.linkage_name.is_none() && both.library != known.library;
-                if is_renamed {
-                    self.write_function(Some(key), guid, &both)?;
-                } else if both != known {
-                    let sql = "UPDATE function SET library = ?, is_own = ? WHERE function_key = ?";
-                    self.db.prepare_cached(sql)?.execute((&both.library, both.is_own, key))?;
-                    self.classify(key)?;
-                }
-                if is_renamed || both.library != known.library {
-                    self.changed_functions.push(key);
-                }
+                self.update_function(key, guid, &known, info)?;
                 key
             }
         };
         self.functions.insert(guid, key);
         Ok(key)
+    }
+
+    fn update_function(
+        &mut self,
+        key: i64,
+        guid: Guid,
+        known: &FunctionInfo,
+        info: &FunctionInfo,
+    ) -> Result<()> {
+        let both = known.clone().or(info);
+        let has_new_library = both.library != known.library;
+        // A function without a symbol is named after its library.
+        let is_renamed = both.linkage_name != known.linkage_name
+            || (both.linkage_name.is_none() && has_new_library);
+        if is_renamed {
+            self.write_function(Some(key), guid, &both)?;
+        } else if both != *known {
+            let sql = "UPDATE function SET library = ?, is_own = ? WHERE function_key = ?";
+            self.db.prepare_cached(sql)?.execute((&both.library, both.is_own, key))?;
+            self.classify(key)?;
+        }
+        if is_renamed || has_new_library {
+            self.changed_functions.push(key);
+        }
+        Ok(())
     }
 
     /// Also notes the name of a Rust function, which needs a tag if this run has a namesake of it.
@@ -118,15 +128,15 @@ impl<'db> Dictionary<'db> {
         guid: Guid,
         info: &FunctionInfo,
     ) -> Result<Option<(i64, FunctionInfo)>> {
-        let sql =
-            "SELECT function_key, name, canonical_guid, linkage_name, language, library, is_own
+        let sql = "SELECT function_key, name, canonical_guid, linkage_name, language, library,
+                          is_own
                    FROM function WHERE guid = ?";
         let mut select = self.db.prepare_cached(sql)?;
         let mut rows = select.query([guid.0 as i64])?;
         let Some(row) = rows.next()? else { return Ok(None) };
         if row.get::<_, Option<String>>("language")?.as_deref() == Some("rust") {
             let name: String = row.get("name")?;
-            let symbol = Guid(row.get::<_, i64>("canonical_guid")? as u64);
+            let symbol = Guid(bits(row, "canonical_guid")?);
             self.namesakes.add(printed_name::without_tag(&name), symbol);
         }
         let known = FunctionInfo {
@@ -153,21 +163,18 @@ impl<'db> Dictionary<'db> {
         Ok(())
     }
 
+    /// Decides by the patterns whether the function is a wrapper.
     fn classify(&self, key: i64) -> Result<()> {
-        let sql = "UPDATE function SET is_wrapper = (SELECT is_wrapper FROM _wrappers WHERE function_key = ?1)
+        let sql = "UPDATE function
+                   SET is_wrapper = (SELECT is_wrapper FROM _wrappers WHERE function_key = ?1)
                    WHERE function_key = ?1";
         self.db.prepare_cached(sql)?.execute([key])?;
         Ok(())
     }
 
+    /// Replaces the row with this key, or adds one if there is no key.
     fn write_function(&mut self, key: Option<i64>, guid: Guid, info: &FunctionInfo) -> Result<i64> {
-        // Sample exports rely on a real function's symbol hashing to its GUID.
-        let is_cut =
-            |symbol: &str| info.unresolved.is_none() && Guid::of_name(symbol.as_bytes()) != guid;
-        let symbol = info
-            .linkage_name
-            .as_deref()
-            .map(|symbol| if is_cut(symbol) { names::canonical(symbol) } else { symbol });
+        let symbol = symbol_to_store(guid, info);
         let (name, language) = printed_name::plain(guid, info);
         let canonical = symbol.map_or(guid, Guid::of_symbol);
         if symbol.is_some() {
@@ -184,58 +191,65 @@ impl<'db> Dictionary<'db> {
             info.library,
             info.is_own
         ];
-        let key = self
-            .db
-            .prepare_cached("REPLACE INTO function VALUES (?, ?, ?, 0, ?, ?, ?, ?, ?)")?
-            .insert(values)?;
+        let sql = "REPLACE INTO function (function_key, guid, canonical_guid, name, linkage_name,
+                                          language, library, is_own)
+                   VALUES (?, ?, ?, ?, ?, ?, ?, ?)";
+        let key = self.db.prepare_cached(sql)?.insert(values)?;
         if let Some(address) = &info.unresolved {
-            let build = address.build_id.as_ref().map(|id| self.build(id)).transpose()?;
-            let values = params![key, build, address.address as i64, address.reason];
-            self.db
-                .prepare_cached("REPLACE INTO unresolved_address VALUES (?, ?, ?, ?)")?
-                .execute(values)?;
+            self.write_stand_in(key, address)?;
         }
         self.classify(key)?;
         Ok(key)
+    }
+
+    fn write_stand_in(&mut self, function_key: i64, address: &UnresolvedAddress) -> Result<()> {
+        let build_key = address.build_id.as_ref().map(|id| self.build(id)).transpose()?;
+        let sql = "REPLACE INTO unresolved_address (function_key, build_key, address, reason)
+                   VALUES (?, ?, ?, ?)";
+        let values = params![function_key, build_key, address.address as i64, address.reason];
+        self.db.prepare_cached(sql)?.execute(values)?;
+        Ok(())
     }
 
     fn frame(&mut self, frame: Frame) -> Result<i64> {
         if let Some(key) = self.frames.get(&frame) {
             return Ok(*key);
         }
-        let values =
-            (self.function(frame.function)?, frame.line_offset, frame.column, frame.is_inline);
-        let (key, _) = self.find_or_add(
-            "SELECT frame_key FROM frame WHERE (function_key, line_offset, column_number, is_inline) = (?, ?, ?, ?)",
-            "INSERT INTO frame VALUES (NULL, ?, ?, ?, ?)",
-            values,
-        )?;
+        let select = "SELECT frame_key FROM frame
+                      WHERE (function_key, line_offset, column_number, is_inline) = (?, ?, ?, ?)";
+        let insert = "INSERT INTO frame (function_key, line_offset, column_number, is_inline)
+                      VALUES (?, ?, ?, ?)";
+        let function_key = self.function(frame.function)?;
+        let values = (function_key, frame.line_offset, frame.column, frame.is_inline);
+        let (key, _) = self.find_or_add(select, insert, values)?;
         self.frames.insert(frame, key);
         Ok(key)
     }
 
     pub fn sample_frame(&mut self, frame: SampleFrame) -> Result<i64> {
-        let values =
-            (self.function(frame.function)?, frame.location.offset, frame.location.discriminator);
-        let (key, _) = self.find_or_add(
-  "SELECT frame_key FROM sample_frame WHERE (function_key, line_offset, discriminator) = (?, ?, ?)",
-  "INSERT INTO sample_frame VALUES (NULL, ?, ?, ?)",
-  values,
- )?;
+        let select = "SELECT frame_key FROM sample_frame
+                      WHERE (function_key, line_offset, discriminator) = (?, ?, ?)";
+        let insert = "INSERT INTO sample_frame (function_key, line_offset, discriminator)
+                      VALUES (?, ?, ?)";
+        let function_key = self.function(frame.function)?;
+        let values = (function_key, frame.location.offset, frame.location.discriminator);
+        let (key, _) = self.find_or_add(select, insert, values)?;
         Ok(key)
     }
 
-    pub fn callsite(&mut self, frames: &[Frame]) -> Result<i64> {
+    pub fn callsite(&mut self, chain: &[Frame]) -> Result<i64> {
         let (key, is_new) = self.find_or_add(
             "SELECT callsite_key FROM callsite WHERE callsite_id = ?",
-            "INSERT INTO callsite VALUES (NULL, ?)",
-            [&StackId::of_frames(frames.iter().copied()).to_string()],
+            "INSERT INTO callsite (callsite_id) VALUES (?)",
+            [&StackId::of_frames(chain.iter().copied()).to_string()],
         )?;
-        for (position, frame) in (0..).zip(frames).filter(|_| is_new) {
-            let values = [key, position, self.frame(*frame)?];
-            self.db
-                .prepare_cached("INSERT INTO callsite_frame VALUES (?, ?, ?)")?
-                .execute(values)?;
+        if is_new {
+            let sql = "INSERT INTO callsite_frame (callsite_key, position, frame_key)
+                       VALUES (?, ?, ?)";
+            for (position, frame) in (0..).zip(chain) {
+                let values = [key, position, self.frame(*frame)?];
+                self.db.prepare_cached(sql)?.execute(values)?;
+            }
         }
         Ok(key)
     }
@@ -248,9 +262,19 @@ impl<'db> Dictionary<'db> {
     ) -> Result<()> {
         let file = self.text("source_file", "path", source.file.clone())?;
         let values = (self.frame(frame)?, self.build(build_id)?, file, source.line);
-        self.db
-            .prepare_cached("INSERT OR IGNORE INTO source_line VALUES (?, ?, ?, ?)")?
-            .execute(values)?;
+        let sql = "INSERT OR IGNORE INTO source_line (frame_key, build_key, file_key, line)
+                   VALUES (?, ?, ?, ?)";
+        self.db.prepare_cached(sql)?.execute(values)?;
         Ok(())
     }
+}
+
+/// Sample exports rely on a real function's stored symbol hashing to its GUID. So a suffix that the
+/// GUID does not cover is cut. A stand-in's GUID comes from its address, so its symbol stays whole.
+fn symbol_to_store(guid: Guid, info: &FunctionInfo) -> Option<&str> {
+    let symbol = info.linkage_name.as_deref()?;
+    if info.unresolved.is_none() && Guid::of_name(symbol.as_bytes()) != guid {
+        return Some(names::canonical(symbol));
+    }
+    Some(symbol)
 }

@@ -8,15 +8,18 @@ use crate::model::code::printed_name::{self, Namesakes};
 use crate::model::heap::run::FunctionInfo;
 use crate::model::ids::Guid;
 use crate::warehouse::heap::attribution;
+use crate::warehouse::runs::jobs;
 use crate::warehouse::{bits, collect_rows, upkeep};
 
 /// Raise this with each change to the demangler, or to how owners and costs follow from names.
 const RULES_VERSION: i64 = 1;
 
+/// The functions that no run has named, apart from stand-ins.
 pub fn nameless(db: &Connection) -> Result<Vec<Guid>> {
     let sql = "SELECT guid FROM function
-               WHERE linkage_name IS NULL AND function_key NOT IN (SELECT function_key FROM unresolved_address)";
-    collect_rows(db, sql, [], |row| bits(row, 0).map(Guid))
+               WHERE linkage_name IS NULL
+                 AND function_key NOT IN (SELECT function_key FROM unresolved_address)";
+    collect_rows(db, sql, [], |row| bits(row, "guid").map(Guid))
 }
 
 pub fn reveal(db: &Connection, names: Vec<(Guid, String)>) -> Result<()> {
@@ -29,9 +32,15 @@ pub fn reveal(db: &Connection, names: Vec<(Guid, String)>) -> Result<()> {
 
 /// A function's readable name, and whether it is a wrapper.
 pub fn describe(db: &Connection, function: Guid) -> Result<(String, bool)> {
-    Ok(db
-        .prepare_cached("SELECT name, is_wrapper FROM function WHERE guid = ?")?
-        .query_row([function.0 as i64], |row| row.try_into())?)
+    let mut select = db.prepare_cached("SELECT name, is_wrapper FROM function WHERE guid = ?")?;
+    Ok(select.query_row([function.0 as i64], |row| row.try_into())?)
+}
+
+/// A stored function whose name may be that of a new one.
+struct Candidate {
+    name: String,
+    symbol: Guid,
+    is_rust: bool,
 }
 
 /// Adds the stored symbols that have the plain name of a new one.
@@ -44,16 +53,22 @@ pub fn add_stored_namesakes(
     symbol: Guid,
     namesakes: &mut Namesakes,
 ) -> Result<()> {
-    let sql = "SELECT name, canonical_guid, language IS 'rust' FROM function
+    // A tag begins with " #", which sorts just before " $".
+    let sql = "SELECT name, canonical_guid, language IS 'rust' AS is_rust FROM function
                WHERE name BETWEEN ?1 AND ?1 || ' $' AND linkage_name NOT NULL";
-    let mut stored: Vec<(String, i64, bool)> =
-        collect_rows(db, sql, [plain], |row| row.try_into())?;
-    stored.retain(|(name, ..)| printed_name::without_tag(name) == plain);
+    let mut stored: Vec<Candidate> = collect_rows(db, sql, [plain], |row| {
+        Ok(Candidate {
+            name: row.get("name")?,
+            symbol: Guid(bits(row, "canonical_guid")?),
+            is_rust: row.get("is_rust")?,
+        })
+    })?;
+    stored.retain(|other| printed_name::without_tag(&other.name) == plain);
     let tagged = printed_name::tagged(plain, symbol);
-    let has_tag = stored.iter().any(|(name, ..)| *name == tagged);
-    for (name, other, is_rust) in stored {
-        if !is_rust || has_tag && name != plain {
-            namesakes.add(plain, Guid(other as u64));
+    let has_tag = stored.iter().any(|other| other.name == tagged);
+    for other in stored {
+        if !other.is_rust || (has_tag && other.name != plain) {
+            namesakes.add(plain, other.symbol);
         }
     }
     Ok(())
@@ -66,12 +81,13 @@ pub fn tag(db: &Connection, namesakes: &Namesakes) -> Result<Vec<i64>> {
     let mut tagged = Vec::new();
     for (plain, symbol) in namesakes.clashes() {
         let values = (printed_name::tagged(plain, symbol), plain, symbol.0 as i64);
-        tagged.extend(collect_rows::<i64, Vec<_>>(db, sql, values, |row| row.get(0))?);
+        let keys: Vec<i64> = collect_rows(db, sql, values, |row| row.get("function_key"))?;
+        tagged.extend(keys);
     }
     Ok(tagged)
 }
 
-/// Whether an earlier release derived the names, owners and costs.
+/// Whether an earlier release may have derived some of the names, owners and costs.
 pub fn is_outdated(db: &Connection) -> Result<bool> {
     let sql = "SELECT coalesce(max(version), 0) < ? FROM derivation";
     Ok(db.query_row(sql, [RULES_VERSION], |row| row.get(0))?)
@@ -98,8 +114,14 @@ pub fn derive_anew(db: &Connection) -> Result<()> {
     // Only YAML, or a sum of it, can have a measure in just some of its stacks.
     let sql = "SELECT DISTINCT function_key FROM function_cost JOIN run USING (run_id)
                WHERE format IN ('yaml', 'fleet merge')";
-    changed.extend(collect_rows::<i64, Vec<_>>(db, sql, [], |row| row.get(0))?);
+    let partly_measured: Vec<i64> = collect_rows(db, sql, [], |row| row.get("function_key"))?;
+    changed.extend(partly_measured);
     attribution::refresh(db, &changed)?;
+    // An ingest of an earlier release goes on adding runs by its own rules. While one may be
+    // running, the warehouse stays marked as outdated, so that a later ingest derives again.
+    if jobs::is_any_running(db)? {
+        return Ok(());
+    }
     db.execute("DELETE FROM derivation", [])?;
     db.execute("INSERT INTO derivation (version) VALUES (?)", [RULES_VERSION])?;
     Ok(())
@@ -126,9 +148,11 @@ fn rename_all(db: &Connection) -> Result<Vec<i64>> {
         }
     }
     let sql = include_str!("../../../queries/internal/rust_namesakes.sql");
-    for (plain, symbol) in collect_rows::<(String, i64), Vec<_>>(db, sql, [], |row| row.try_into())?
-    {
-        namesakes.add(&plain, Guid(symbol as u64));
+    let rust_namesakes: Vec<(String, Guid)> = collect_rows(db, sql, [], |row| {
+        Ok((row.get("name")?, Guid(bits(row, "canonical_guid")?)))
+    })?;
+    for (plain, symbol) in rust_namesakes {
+        namesakes.add(&plain, symbol);
     }
     changed.extend(tag(db, &namesakes)?);
     Ok(changed)

@@ -25,9 +25,10 @@ pub fn bring_up_to_date(
         return Err(Cause::NoWarehouse(warehouse.path.clone()).into());
     }
     if found > 0 && warehouse.connection.is_readonly(MAIN_DB)? {
+        warehouse.overlaid_version.get_or_init(|| found);
         return overlay::install(&warehouse.connection, migrations, found);
     }
-    let transaction = warehouse.write()?;
+    let transaction = warehouse.lock()?;
     // Another process may have done the work while this one waited for the lock.
     let found = version(warehouse, migrations)?;
     if found < migrations.len() {
@@ -37,7 +38,7 @@ pub fn bring_up_to_date(
 }
 
 fn upgrade(db: &Connection, migrations: &[Migration], found: usize) -> Result<()> {
-    // By name, so that views which users made for themselves stay.
+    // Our views are dropped by name, so that those which users made for themselves stay.
     for name in schema::view_names() {
         db.execute_batch(&format!("DROP VIEW IF EXISTS {name}"))?;
     }
@@ -55,20 +56,48 @@ fn upgrade(db: &Connection, migrations: &[Migration], found: usize) -> Result<()
     Ok(db.pragma_update(None, "user_version", migrations.len() as i64)?)
 }
 
-/// 0 for a file with nothing in it. Fails for one that is not ours, or is newer than we are.
-fn version(warehouse: &Warehouse, migrations: &[Migration]) -> Result<usize> {
+/// The file's schema version, or 0 if it is empty. Fails if the file is no warehouse, or has had
+/// more than these migrations.
+pub fn version(warehouse: &Warehouse, migrations: &[Migration]) -> Result<usize> {
     let path = warehouse.path.clone();
-    let sql = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
-               FROM pragma_application_id, pragma_user_version";
-    let header = warehouse.connection.query_row(sql, [], |row| <(i32, i32, i64)>::try_from(row));
+    let header = Header::read(&warehouse.connection).map_err(|error| cannot_open(&path, error))?;
+    // SQLite takes a file of one byte for an empty database, but that byte is someone else's.
+    if header.is_blank() && !path.metadata().is_ok_and(|file| file.len() == 1) {
+        return Ok(0);
+    }
+    if header.application_id != APPLICATION_ID || header.version < 1 {
+        return Err(Cause::NotAWarehouse(path).into());
+    }
+    let found = header.version as usize;
     let known = migrations.len();
-    match header.map_err(|error| cannot_open(&path, error))? {
-        // SQLite takes a file of one byte for an empty database; that byte is still not ours.
-        (0, 0, 0) if !path.metadata().is_ok_and(|file| file.len() == 1) => Ok(0),
-        (APPLICATION_ID, found @ 1.., _) if found as usize <= known => Ok(found as usize),
-        (APPLICATION_ID, found @ 1.., _) => {
-            Err(Cause::NewerWarehouse { path, found: found as usize, known }.into())
-        }
-        _ => Err(Cause::NotAWarehouse(path).into()),
+    if found > known {
+        return Err(Cause::NewerWarehouse { path, found, known }.into());
+    }
+    Ok(found)
+}
+
+/// What any SQLite file says about itself.
+struct Header {
+    application_id: i32,
+    version: i32,
+    has_objects: bool,
+}
+
+impl Header {
+    fn read(db: &Connection) -> rusqlite::Result<Self> {
+        let sql = "SELECT application_id, user_version,
+                          EXISTS (SELECT 1 FROM sqlite_schema) AS has_objects
+                   FROM pragma_application_id, pragma_user_version";
+        db.query_row(sql, [], |row| {
+            Ok(Self {
+                application_id: row.get("application_id")?,
+                version: row.get("user_version")?,
+                has_objects: row.get("has_objects")?,
+            })
+        })
+    }
+
+    fn is_blank(&self) -> bool {
+        self.application_id == 0 && self.version == 0 && !self.has_objects
     }
 }

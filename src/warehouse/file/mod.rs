@@ -5,3 +5,5 @@ pub mod connection;
 pub mod migrate;
 pub mod overlay;
 pub mod schema;
+#[cfg(test)]
+mod trial_migration;

@@ -16,27 +16,15 @@ pub fn install(db: &Connection, migrations: &[Migration], found: usize) -> Resul
         current.execute_batch(migration.sql)?;
     }
     let mends: Vec<_> = migrations[found..].iter().filter_map(|step| step.mend).collect();
-    let sql =
-        "SELECT name, sql FROM sqlite_schema WHERE type = 'table' AND name NOT GLOB 'sqlite_*'";
-    let tables: Vec<(String, String)> = collect_rows(&current, sql, [], |row| row.try_into())?;
-
-    for (table, definition) in tables {
-        let stored = columns(db, &table)?;
-        let wanted = columns(&current, &table)?;
-        let create = definition.replacen("CREATE TABLE", "CREATE TEMP TABLE", 1);
+    for table in tables(&current)? {
+        let stored = columns(db, &table.name)?;
+        let wanted = columns(&current, &table.name)?;
         if stored.is_empty() {
-            db.execute_batch(&create)?;
-        } else if mends.iter().any(|mend| mend.table == table) {
-            let names = Vec::from_iter(stored.iter().map(|column| column.name.as_str())).join(", ");
-            db.execute_batch(&format!(
-                "{create}; INSERT INTO temp.{table} ({names}) SELECT {names} FROM main.{table}"
-            ))?;
+            table.create_empty(db)?;
+        } else if mends.iter().any(|mend| mend.table == table.name) {
+            table.create_copy(db, &stored)?;
         } else if stored.len() < wanted.len() {
-            let added = wanted[stored.len()..].iter().map(Column::with_default);
-            let added = Vec::from_iter(added).join(", ");
-            db.execute_batch(&format!(
-                "CREATE TEMP VIEW {table} AS SELECT *, {added} FROM main.{table}"
-            ))?;
+            table.create_widening_view(db, &stored, &wanted[stored.len()..])?;
         }
     }
     for mend in mends {
@@ -48,9 +36,45 @@ pub fn install(db: &Connection, migrations: &[Migration], found: usize) -> Resul
     Ok(())
 }
 
+/// A table of the current schema. Its methods make temporary objects of the same name.
+struct Table {
+    name: String,
+    /// Its `CREATE TABLE` statement.
+    definition: String,
+}
+
+impl Table {
+    fn create_empty(&self, db: &Connection) -> Result<()> {
+        Ok(db.execute_batch(&self.definition.replacen("CREATE TABLE", "CREATE TEMP TABLE", 1))?)
+    }
+
+    /// Unlike the stored table, the copy can be changed.
+    fn create_copy(&self, db: &Connection, stored: &[Column]) -> Result<()> {
+        self.create_empty(db)?;
+        let table = &self.name;
+        let names = names(stored);
+        let sql = format!("INSERT INTO temp.{table} ({names}) SELECT {names} FROM main.{table}");
+        Ok(db.execute_batch(&sql)?)
+    }
+
+    /// The view gives each added column its default, as `ALTER TABLE` would.
+    fn create_widening_view(
+        &self,
+        db: &Connection,
+        stored: &[Column],
+        added: &[Column],
+    ) -> Result<()> {
+        let table = &self.name;
+        let stored = names(stored);
+        let added = Vec::from_iter(added.iter().map(Column::with_default)).join(", ");
+        let sql = format!("CREATE TEMP VIEW {table} AS SELECT {stored}, {added} FROM main.{table}");
+        Ok(db.execute_batch(&sql)?)
+    }
+}
+
 struct Column {
     name: String,
-    /// As SQL.
+    /// An SQL expression.
     default: Option<String>,
 }
 
@@ -58,6 +82,18 @@ impl Column {
     fn with_default(&self) -> String {
         format!("{} AS {}", self.default.as_deref().unwrap_or("NULL"), self.name)
     }
+}
+
+fn names(columns: &[Column]) -> String {
+    Vec::from_iter(columns.iter().map(|column| column.name.as_str())).join(", ")
+}
+
+fn tables(db: &Connection) -> Result<Vec<Table>> {
+    let sql = "SELECT name, sql FROM sqlite_schema
+               WHERE type = 'table' AND name NOT GLOB 'sqlite_*'";
+    collect_rows(db, sql, [], |row| {
+        Ok(Table { name: row.get("name")?, definition: row.get("sql")? })
+    })
 }
 
 /// Empty if the file has no such table.

@@ -10,45 +10,52 @@ use crate::model::ids::Guid;
 use crate::warehouse::dictionary::Dictionary;
 use crate::warehouse::{bits, collect_rows};
 
+/// An anchor is stored as a line offset, a column and a callee, all little-endian.
+const ANCHOR_BYTES: usize = 2 + 4 + 8;
+
 fn encode(anchors: &BTreeSet<Anchor>) -> Vec<u8> {
-    let mut bytes = Vec::with_capacity(14 * anchors.len());
-    for ((offset, column), callee) in anchors {
-        bytes.extend(
-            (*offset as u16)
-                .to_le_bytes()
-                .into_iter()
-                .chain(column.to_le_bytes())
-                .chain(callee.0.to_le_bytes()),
-        );
+    let mut bytes = Vec::with_capacity(ANCHOR_BYTES * anchors.len());
+    for ((line_offset, column), callee) in anchors {
+        bytes.extend((*line_offset as u16).to_le_bytes());
+        bytes.extend(column.to_le_bytes());
+        bytes.extend(callee.0.to_le_bytes());
     }
     bytes
 }
 
 pub fn decode(bytes: &[u8]) -> BTreeSet<Anchor> {
-    let anchor = |&[a, b, c, d, e, f, ref callee @ ..]: &[u8; 14]| {
-        (
-            (u16::from_le_bytes([a, b]).into(), u32::from_le_bytes([c, d, e, f])),
-            Guid(u64::from_le_bytes(*callee)),
-        )
-    };
-    bytes.as_chunks().0.iter().map(anchor).collect()
+    let (anchors, _) = bytes.as_chunks();
+    anchors.iter().map(decode_anchor).collect()
+}
+
+fn decode_anchor(bytes: &[u8; ANCHOR_BYTES]) -> Anchor {
+    let [offset0, offset1, column0, column1, column2, column3, callee @ ..] = *bytes;
+    let line_offset = u16::from_le_bytes([offset0, offset1]);
+    let column = u32::from_le_bytes([column0, column1, column2, column3]);
+    ((line_offset.into(), column), Guid(u64::from_le_bytes(callee)))
 }
 
 pub fn store(db: &Connection, dictionary: &mut Dictionary<'_>, calls: &BuildCalls) -> Result<()> {
-    let mut select = db
-        .prepare_cached("SELECT anchors FROM call_list WHERE (build_key, function_key) = (?, ?)")?;
-    let mut replace = db.prepare_cached("REPLACE INTO call_list VALUES (?, ?, ?, ?)")?;
+    let sql = "SELECT anchors FROM call_list WHERE (build_key, function_key) = (?, ?)";
+    let mut select = db.prepare_cached(sql)?;
+    let sql = "REPLACE INTO call_list (build_key, function_key, line, anchors) VALUES (?, ?, ?, ?)";
+    let mut replace = db.prepare_cached(sql)?;
     for (build_id, lists) in calls {
-        let build = dictionary.build(build_id)?;
+        let build_key = dictionary.build(build_id)?;
         for (function, list) in lists {
-            let (function, mut anchors) = (dictionary.function(*function)?, encode(&list.anchors));
+            let function_key = dictionary.function(*function)?;
             let known: Option<Vec<u8>> =
-                select.query_row([build, function], |row| row.get(0)).optional()?;
-            if let Some(known) = known.as_ref().filter(|known| **known != anchors) {
-                anchors = encode(&(&decode(known) | &list.anchors));
+                select.query_row([build_key, function_key], |row| row.get(0)).optional()?;
+            let mut anchors = encode(&list.anchors);
+            if let Some(known) = &known
+                && *known != anchors
+            {
+                let mut both = decode(known);
+                both.extend(&list.anchors);
+                anchors = encode(&both);
             }
             if known.as_ref() != Some(&anchors) {
-                replace.execute((build, function, list.line.unwrap_or(0), anchors))?;
+                replace.execute((build_key, function_key, list.line.unwrap_or(0), anchors))?;
             }
         }
     }
@@ -57,21 +64,17 @@ pub fn store(db: &Connection, dictionary: &mut Dictionary<'_>, calls: &BuildCall
 
 /// The ids of the builds that are a run's own code.
 pub fn own_builds(db: &Connection, run_id: i64) -> Result<Vec<String>> {
-    collect_rows(
-        db,
-        "SELECT build_id FROM run_modules WHERE run_id = ? AND is_own ORDER BY 1",
-        [run_id],
-        |row| row.get(0),
-    )
+    let sql = "SELECT build_id FROM run_modules WHERE run_id = ? AND is_own ORDER BY build_id";
+    collect_rows(db, sql, [run_id], |row| row.get("build_id"))
 }
 
 pub fn load(db: &Connection, build_id: &str) -> Result<CallLists> {
-    let sql = "SELECT guid, line, anchors FROM call_list JOIN build USING (build_key) JOIN function USING (function_key) WHERE build_id = ?";
-    let read = |row: &rusqlite::Row<'_>| {
-        Ok((
-            Guid(bits(row, 0)?),
-            CallList { line: row.get(1)?, anchors: decode(row.get_ref(2)?.as_blob()?) },
-        ))
-    };
-    collect_rows(db, sql, [build_id], read).map(CallLists)
+    let sql = "SELECT guid, line, anchors
+               FROM call_list JOIN build USING (build_key) JOIN function USING (function_key)
+               WHERE build_id = ?";
+    let lists = collect_rows(db, sql, [build_id], |row| {
+        let anchors = decode(row.get_ref("anchors")?.as_blob()?);
+        Ok((Guid(bits(row, "guid")?), CallList { line: row.get("line")?, anchors }))
+    })?;
+    Ok(CallLists(lists))
 }

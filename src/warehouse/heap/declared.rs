@@ -19,27 +19,54 @@ pub fn store(
     declared: &Declared,
     callsite_keys: &[i64],
 ) -> Result<()> {
-    let sql = "INSERT INTO declared_site SELECT ?, stack_key, ? FROM call_stack WHERE stack_id = ?";
-    for (stack, function) in &declared.alloc_sites {
-        db.prepare_cached(sql)?.execute((
-            run_id,
-            dictionary.function(*function)?,
-            stack.to_string(),
-        ))?;
+    store_alloc_sites(db, dictionary, run_id, declared)?;
+    store_callees(db, dictionary, run_id, declared, callsite_keys)?;
+    store_data_accesses(db, run_id, &declared.data_accesses)
+}
+
+fn store_alloc_sites(
+    db: &Connection,
+    dictionary: &mut Dictionary<'_>,
+    run_id: i64,
+    declared: &Declared,
+) -> Result<()> {
+    let sql = "INSERT INTO declared_site (run_id, stack_key, function_key)
+               SELECT ?, stack_key, ? FROM call_stack WHERE stack_id = ?";
+    for (stack_id, function) in &declared.alloc_sites {
+        let values = (run_id, dictionary.function(*function)?, stack_id.to_string());
+        db.prepare_cached(sql)?.execute(values)?;
     }
+    Ok(())
+}
+
+fn store_callees(
+    db: &Connection,
+    dictionary: &mut Dictionary<'_>,
+    run_id: i64,
+    declared: &Declared,
+    callsite_keys: &[i64],
+) -> Result<()> {
+    let sql = "INSERT INTO declared_callee (run_id, function_key, callsite_key, callee_key)
+               VALUES (?, ?, ?, ?)";
     for ((function, callsite), callees) in &declared.call_sites {
-        let (function, callsite) =
-            (dictionary.function(*function)?, callsite_keys[*callsite as usize]);
+        let function_key = dictionary.function(*function)?;
+        let callsite_key = callsite_keys[*callsite as usize];
         for callee in callees {
-            let values = [run_id, function, callsite, dictionary.function(*callee)?];
-            db.prepare_cached("INSERT INTO declared_callee VALUES (?, ?, ?, ?)")?
-                .execute(values)?;
+            let values = [run_id, function_key, callsite_key, dictionary.function(*callee)?];
+            db.prepare_cached(sql)?.execute(values)?;
         }
     }
-    let DataAccessProfile { sampled, known_cold } = &declared.data_accesses;
-    let sampled = sampled.iter().map(|(datum, accesses)| (datum, Some(accesses)));
-    let all = sampled.chain(known_cold.iter().map(|datum| (datum, None)));
-    for (position, (datum, accesses)) in (0i64..).zip(all) {
+    Ok(())
+}
+
+/// A datum that is known to be cold has no count.
+fn store_data_accesses(db: &Connection, run_id: i64, profile: &DataAccessProfile) -> Result<()> {
+    let sql = "INSERT INTO data_access (run_id, position, symbol, literal_hash, access_count,
+                                        locations)
+               VALUES (?, ?, ?, ?, ?, ?)";
+    let sampled = profile.sampled.iter().map(|(datum, accesses)| (datum, Some(accesses)));
+    let known_cold = profile.known_cold.iter().map(|datum| (datum, None));
+    for (position, (datum, accesses)) in (0i64..).zip(sampled.chain(known_cold)) {
         let (symbol, hash) = match datum {
             Datum::Symbol(name) => (Some(name), None),
             Datum::Literal(hash) => (None, Some(*hash as i64)),
@@ -48,8 +75,8 @@ pub fn store(
         let locations =
             serde_json::Value::from_iter(locations.map(|place| serde_json::json!(place)));
         let count = accesses.map(|accesses| accesses.count as i64);
-        db.prepare_cached("INSERT INTO data_access VALUES (?, ?, ?, ?, ?, ?)")?
-            .execute(params![run_id, position, symbol, hash, count, locations.to_string()])?;
+        let values = params![run_id, position, symbol, hash, count, locations.to_string()];
+        db.prepare_cached(sql)?.execute(values)?;
     }
     Ok(())
 }
@@ -57,7 +84,7 @@ pub fn store(
 /// Stack keys, each with a function whose record held it.
 pub fn alloc_sites(db: &Connection, run_id: i64) -> Result<Vec<(i64, Guid)>> {
     let sql = "SELECT stack_key, guid FROM _export_declared_sites WHERE run_id = ?";
-    collect_rows(db, sql, [run_id], |row| Ok((row.get(0)?, Guid(bits(row, 1)?))))
+    collect_rows(db, sql, [run_id], |row| Ok((row.get("stack_key")?, Guid(bits(row, "guid")?))))
 }
 
 /// The callees of each (function, callsite key).
@@ -67,24 +94,33 @@ pub fn call_sites(db: &Connection, run_id: i64) -> Result<BTreeMap<(Guid, u32), 
     let mut calls = BTreeMap::<_, Vec<Guid>>::new();
     for (function, callsite, callee) in rows {
         let callees = calls.entry((Guid(function as u64), callsite)).or_default();
-        callees.extend(callee.map(|guid| Guid(guid as u64)));
+        if let Some(callee) = callee {
+            callees.push(Guid(callee as u64));
+        }
     }
     Ok(calls)
 }
 
 pub fn data_accesses(db: &Connection, run_id: i64) -> Result<DataAccessProfile> {
-    let sql = "SELECT symbol, coalesce(literal_hash, 0), access_count, locations FROM data_access
-               WHERE run_id = ? ORDER BY position";
-    let rows: Vec<(Option<String>, i64, Option<i64>, String)> =
-        collect_rows(db, sql, [run_id], |row| row.try_into())?;
+    let sql = "SELECT symbol, coalesce(literal_hash, 0) AS hash, access_count, locations
+               FROM data_access WHERE run_id = ? ORDER BY position";
+    let mut select = db.prepare_cached(sql)?;
+    let mut rows = select.query([run_id])?;
     let mut profile = DataAccessProfile::default();
-    for (symbol, hash, count, locations) in rows {
-        let datum = symbol.map_or(Datum::Literal(hash as u64), Datum::Symbol);
+    while let Some(row) = rows.next()? {
+        let datum = match row.get("symbol")? {
+            Some(symbol) => Datum::Symbol(symbol),
+            None => Datum::Literal(bits(row, "hash")?),
+        };
+        let count: Option<i64> = row.get("access_count")?;
+        let locations: String = row.get("locations")?;
         let locations: Vec<(String, u32)> = serde_json::from_str(&locations)
             .map_err(|error| damaged(format!("a data access of run {run_id}: {error}")))?;
         match count {
             Some(count) => profile.add(datum, count as u64, locations),
-            None => drop(profile.known_cold.insert(datum)),
+            None => {
+                profile.known_cold.insert(datum);
+            }
         }
     }
     Ok(profile)

@@ -10,7 +10,7 @@ use crate::warehouse::damaged;
 use crate::warehouse::dictionary::key_lists::{self, hex, parse};
 use crate::warehouse::file::bulk;
 
-/// Spells stacks as the text that is stored.
+/// Turns stacks into the text that is stored.
 #[derive(Debug)]
 pub struct StackEncoder {
     /// Per callsite, `key,` and then `0,` for each further frame.
@@ -29,51 +29,51 @@ impl StackEncoder {
 
     fn encode(&self, stack: &[u32], text: &mut Vec<u8>) {
         key_lists::encode(text, |text| {
-            stack.iter().for_each(|&callsite| self.pieces.append_to(text, callsite as usize))
+            for &callsite in stack {
+                self.pieces.append_to(text, callsite as usize);
+            }
         });
     }
+}
+
+/// A row of `call_stack`, apart from its callsites.
+#[derive(Debug)]
+pub struct StackRow {
+    pub id: StackId,
+    pub leaf_key: Option<i64>,
+    pub owner_key: Option<i64>,
 }
 
 /// Rows that are ready to be inserted, under the keys that follow the table's last.
 #[derive(Debug, Default)]
 pub struct NewStacks {
-    /// The id, and the keys of the leaf and the owner.
-    rows: Vec<(StackId, [Option<i64>; 2])>,
+    rows: Vec<StackRow>,
+    /// The encoded callsites of each row.
     texts: Ragged<u8>,
 }
 
 impl NewStacks {
     pub fn reserve(&mut self, count: usize) {
+        const USUAL_TEXT_BYTES: usize = 256;
         self.rows.reserve(count);
-        self.texts.reserve(count, 256 * count);
+        self.texts.reserve(count, USUAL_TEXT_BYTES * count);
     }
 
-    pub fn push(
-        &mut self,
-        id: StackId,
-        encoder: &StackEncoder,
-        stack: &[u32],
-        leaf_and_owner: [Option<i64>; 2],
-    ) {
-        self.rows.push((id, leaf_and_owner));
+    pub fn push(&mut self, row: StackRow, encoder: &StackEncoder, stack: &[u32]) {
+        self.rows.push(row);
         self.texts.push_with(|text| encoder.encode(stack, text));
     }
 
     pub fn insert(&self, db: &Connection) -> Result<()> {
         // Leaving the key to SQLite spares it a search.
         let columns = ["stack_id", "leaf_key", "owner_key", "callsites"];
-        bulk::insert(
-            db,
-            "call_stack",
-            &columns,
-            self.rows.iter().enumerate(),
-            |row, (index, (id, [leaf, owner]))| {
-                row.push(ValueRef::Text(&hex(id.0)))?;
-                row.push(leaf)?;
-                row.push(owner)?;
-                row.push(ValueRef::Text(&self.texts[index]))
-            },
-        )
+        let rows = self.rows.iter().enumerate();
+        bulk::insert(db, "call_stack", &columns, rows, |values, (index, row)| {
+            values.push(ValueRef::Text(&hex(row.id.0)))?;
+            values.push(row.leaf_key)?;
+            values.push(row.owner_key)?;
+            values.push(ValueRef::Text(&self.texts[index]))
+        })
     }
 }
 
@@ -86,15 +86,20 @@ pub fn for_each(
 ) -> Result<()> {
     /// Stepping over this many rows is cheaper than a new search.
     const NEAR: i64 = 16;
-    let sql = "SELECT stack_key, callsites FROM _export_stacks WHERE stack_key BETWEEN ? AND ? ORDER BY stack_key";
+    let sql = "SELECT stack_key, callsites FROM _export_stacks
+               WHERE stack_key BETWEEN ? AND ? ORDER BY stack_key";
     let mut scan = db.prepare_cached(sql)?;
-    let (mut next, mut callsites) = (0, Vec::new());
+    let key_column = scan.column_index("stack_key")?;
+    let callsites_column = scan.column_index("callsites")?;
+    let mut next = 0;
+    let mut callsites = Vec::new();
     for near in keys.chunk_by(|a, b| b.saturating_sub(*a) <= NEAR) {
         let end = next + near.len();
         let mut rows = scan.query([near[0], keys[end - 1]])?;
         while let Some(row) = rows.next()? {
-            if next < end && row.get::<_, i64>(0)? == keys[next] {
-                parse(row.get_ref(1)?.as_bytes().map_err(rusqlite::Error::from)?, &mut callsites);
+            if next < end && row.get::<_, i64>(key_column)? == keys[next] {
+                let text = row.get_ref(callsites_column)?.as_bytes();
+                parse(text.map_err(rusqlite::Error::from)?, &mut callsites);
                 visit(next, &callsites)?;
                 next += 1;
             }
@@ -113,7 +118,8 @@ mod tests {
     #[test]
     fn an_element_stands_at_the_depth_of_its_first_frame() {
         let encoder = StackEncoder::new([(120, 3), (7, 1)].into_iter());
-        let (mut text, mut keys) = (Vec::new(), Vec::new());
+        let mut text = Vec::new();
+        let mut keys = Vec::new();
         encoder.encode(&[0, 1, 0], &mut text);
         assert_eq!(text, b"[120,0,0,7,120,0,0]");
         parse(&text, &mut keys);

@@ -8,7 +8,7 @@ use rusqlite::{Connection, params};
 use super::attribution::Attributor;
 use super::prepared::PreparedRun;
 use super::sites::Sites;
-use super::stacks::{NewStacks, StackEncoder};
+use super::stacks::{NewStacks, StackEncoder, StackRow};
 use super::{call_lists, declared};
 use crate::error::Result;
 use crate::model::heap::allocations::Allocations;
@@ -31,44 +31,50 @@ pub fn store(
     store_unnamed(&mut dictionary, run_id, run)?;
     dictionary.settle_names()?;
     let callsite_keys = store_callsites(db, &mut dictionary, run_id, run)?;
+    store_calls(db, &mut dictionary, run_id, run, &callsite_keys)?;
     let attributor = Attributor::load(db, &callsite_keys)?;
 
     let sites = prepared.sites();
+    let stack_ids = sites.by_id.iter().map(|site| site.stack_id.0);
+    let (stack_keys, new) = known.assign(db, "call_stack", "stack_id", stack_ids)?;
 
-    // SQLite keeps this thread busy, so whatever else can be is done beside it.
-    let (mut costs, mut new_stacks) = (None, NewStacks::default());
-    let (keys, new) = known.assign(
-        db,
-        "call_stack",
-        "stack_id",
-        sites.by_id.iter().map(|site| site.stack_id.0),
-    )?;
+    // SQLite keeps this thread busy with the sites, so the rest is prepared on other threads.
+    let mut new_stacks = NewStacks::default();
+    let mut costs = None;
     rayon::in_place_scope(|scope| {
-        scope.spawn(|_| {
-            let encoder = StackEncoder::new(
-                callsite_keys
-                    .iter()
-                    .zip(&run.callsites)
-                    .map(|(key, callsite)| (*key, callsite.frames.len())),
-            );
-            new_stacks.reserve(new.len());
-            for (site, stack) in sites.stacks(&new) {
-                new_stacks.push(
-                    site.stack_id,
-                    &encoder,
-                    stack,
-                    [attributor.leaf_key(stack), attributor.owner_key(stack)],
-                );
-            }
-        });
+        scope.spawn(|_| new_stacks = encode_stacks(prepared, &new, &callsite_keys, &attributor));
         scope.spawn(|_| costs = Some(attributor.sum(|| sites.iter())));
-        store_sites(db, run_id, sites, &keys, &allocator_keys)
+        store_sites(db, run_id, sites, &stack_keys, &allocator_keys)
     })?;
     new_stacks.insert(db)?;
-    costs.map_or(Ok(()), |costs| costs.store(db, run_id))?;
+    if let Some(costs) = costs {
+        costs.store(db, run_id)?;
+    }
     declared::store(db, &mut dictionary, run_id, &run.declared, &callsite_keys)?;
     call_lists::store(db, &mut dictionary, prepared.call_lists.wait())?;
     Ok((sites.by_id.len(), new.len()))
+}
+
+/// The rows of `call_stack` for the sites at the positions `new`.
+fn encode_stacks(
+    prepared: &PreparedRun,
+    new: &[usize],
+    callsite_keys: &[i64],
+    attributor: &Attributor,
+) -> NewStacks {
+    let chain_lengths = prepared.run.callsites.iter().map(|callsite| callsite.frames.len());
+    let encoder = StackEncoder::new(callsite_keys.iter().copied().zip(chain_lengths));
+    let mut new_stacks = NewStacks::default();
+    new_stacks.reserve(new.len());
+    for (site, stack) in prepared.sites().stacks(new) {
+        let row = StackRow {
+            id: site.stack_id,
+            leaf_key: attributor.leaf_key(stack),
+            owner_key: attributor.owner_key(stack),
+        };
+        new_stacks.push(row, &encoder, stack);
+    }
+    new_stacks
 }
 
 /// Returns the keys of the allocators.
@@ -81,7 +87,8 @@ fn store_facts(
     for module in &facts.modules {
         let values =
             params![run_id, dictionary.build(&module.build_id)?, module.name, module.is_own];
-        db.execute("INSERT INTO run_module VALUES (?, ?, ?, ?)", values)?;
+        let sql = "INSERT INTO run_module (run_id, build_key, name, is_own) VALUES (?, ?, ?, ?)";
+        db.execute(sql, values)?;
     }
     for (guid, info) in &facts.functions {
         dictionary.describe_function(*guid, info)?;
@@ -103,81 +110,78 @@ fn store_unnamed(dictionary: &mut Dictionary<'_>, run_id: i64, run: &HeapRun) ->
     Ok(())
 }
 
+/// Returns the key of each of the run's callsites.
 fn store_callsites(
     db: &Connection,
     dictionary: &mut Dictionary<'_>,
     run_id: i64,
     run: &HeapRun,
 ) -> Result<Vec<i64>> {
-    // Keys are spelled out in every stack, so the busiest callsites get the shortest.
+    // Every stack holds its keys as digits, so the busiest callsites get the shortest.
     let mut by_use: Vec<usize> = (0..run.callsites.len()).collect();
     by_use.sort_by_key(|&callsite| Reverse(run.callsites[callsite].uses));
     let mut keys = vec![0; by_use.len()];
     for callsite in by_use {
         keys[callsite] = dictionary.callsite(&run.callsites[callsite].frames)?;
     }
-    bulk::insert(
-        db,
-        "run_callsite",
-        &["run_id", "callsite_key", "is_own"],
-        keys.iter().zip(&run.callsites),
-        |row, (key, callsite)| {
-            row.push(run_id)?;
-            row.push(key)?;
-            row.push(callsite.is_own)
-        },
-    )?;
-    let mut insert = db.prepare_cached("INSERT INTO function_call VALUES (?, ?, ?, ?)")?;
-    for (function, callsite) in run.calls() {
-        let is_declared = run.declared.call_sites.contains_key(&(function, callsite));
-        insert.execute((
-            run_id,
-            dictionary.function(function)?,
-            keys[callsite as usize],
-            is_declared,
-        ))?;
-    }
+    let columns = ["run_id", "callsite_key", "is_own"];
+    let callsites = keys.iter().zip(&run.callsites);
+    bulk::insert(db, "run_callsite", &columns, callsites, |row, (key, callsite)| {
+        row.push(run_id)?;
+        row.push(key)?;
+        row.push(callsite.is_own)
+    })?;
     Ok(keys)
+}
+
+fn store_calls(
+    db: &Connection,
+    dictionary: &mut Dictionary<'_>,
+    run_id: i64,
+    run: &HeapRun,
+    callsite_keys: &[i64],
+) -> Result<()> {
+    let sql = "INSERT INTO function_call (run_id, function_key, callsite_key, is_declared)
+               VALUES (?, ?, ?, ?)";
+    let mut insert = db.prepare_cached(sql)?;
+    for (function, callsite) in run.calls() {
+        let function_key = dictionary.function(function)?;
+        let is_declared = run.declared.call_sites.contains_key(&(function, callsite));
+        insert.execute((run_id, function_key, callsite_keys[callsite as usize], is_declared))?;
+    }
+    Ok(())
 }
 
 fn store_sites(
     db: &Connection,
     run_id: i64,
     sites: &Sites,
-    keys: &[i64],
+    stack_keys: &[i64],
     allocator_keys: &[i64],
 ) -> Result<()> {
-    let mut by_key: Vec<(i64, usize)> = keys.iter().copied().zip(0..).collect();
+    // In the order of the table's key, every row is appended, which is quickest.
+    let mut by_key: Vec<(i64, usize)> = stack_keys.iter().copied().zip(0..).collect();
     by_key.sort_unstable();
-    let (keys, indexes): (Vec<i64>, Vec<usize>) = by_key.into_iter().unzip();
+    let (stack_keys, indexes): (Vec<i64>, Vec<usize>) = by_key.into_iter().unzip();
+    let rows = stack_keys.into_iter().zip(sites.allocations(&indexes));
+
     let mut columns = vec!["run_id", "stack_key", "context_id", "allocator_key"];
     columns.extend(Field::ALL.map(Field::column));
     let mut histograms = Vec::new();
-    bulk::insert(
-        db,
-        "alloc_site",
-        &columns,
-        keys.into_iter().zip(sites.allocations(&indexes)),
-        |row, (stack_key, (site, allocations))| {
-            let Allocations { mib, allocator, histogram } = allocations;
-            histograms.extend(
-                (!histogram.is_empty())
-                    .then(|| (stack_key, serde_json::Value::from(histogram).to_string())),
-            );
-            row.push_all([run_id, stack_key])?;
-            row.push_bits(site.context_id.map(|id| id.0))?;
-            row.push(allocator.map(|index| allocator_keys[index as usize]))?;
-            Field::ALL.iter().try_for_each(|field| row.push_bits(mib.get(*field)))
-        },
-    )?;
-    bulk::insert(
-        db,
-        "access_histogram",
-        &["run_id", "stack_key", "counts"],
-        histograms,
-        |row, (stack_key, counts)| {
-            row.push_all([run_id, stack_key])?;
-            row.push(counts)
-        },
-    )
+    bulk::insert(db, "alloc_site", &columns, rows, |row, (stack_key, (site, allocations))| {
+        let Allocations { mib, allocator, histogram } = allocations;
+        if !histogram.is_empty() {
+            histograms.push((stack_key, serde_json::Value::from(histogram).to_string()));
+        }
+        row.push_all([run_id, stack_key])?;
+        row.push_bits(site.context_id.map(|id| id.0))?;
+        row.push(allocator.map(|index| allocator_keys[index as usize]))?;
+        Field::ALL.iter().try_for_each(|field| row.push_bits(mib.get(*field)))
+    })?;
+
+    let columns = ["run_id", "stack_key", "counts"];
+    bulk::insert(db, "access_histogram", &columns, histograms, |row, (stack_key, counts)| {
+        row.push_all([run_id, stack_key])?;
+        row.push(counts)
+    })
 }

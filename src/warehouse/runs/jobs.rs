@@ -4,6 +4,7 @@ use rusqlite::{Connection, params};
 
 use crate::error::Result;
 use crate::model::time::Time;
+use crate::warehouse::collect_rows;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Job(i64);
@@ -27,7 +28,9 @@ impl Job {
     pub fn log(self, db: &Connection, entry: LogEntry<'_>) -> Result<()> {
         let LogEntry { position, source, outcome, run_id, message } = entry;
         let values = params![self.0, position as i64, source, outcome, run_id, message];
-        db.execute("INSERT INTO ingest_input VALUES (?, ?, ?, ?, ?, ?)", values)?;
+        let sql = "INSERT INTO ingest_input (job_id, position, source, outcome, run_id, message)
+                   VALUES (?, ?, ?, ?, ?, ?)";
+        db.execute(sql, values)?;
         Ok(())
     }
 
@@ -37,12 +40,19 @@ impl Job {
     }
 }
 
+/// Whether an ingest has started and not finished. One that was killed stops counting after a day.
+pub fn is_any_running(db: &Connection) -> Result<bool> {
+    const DAY: i64 = 24 * 60 * 60;
+    let sql = "SELECT 1 FROM ingest_job WHERE finished IS NULL AND started > ?";
+    Ok(db.prepare(sql)?.exists([Time::now().0 - DAY])?)
+}
+
 /// Takes users, passwords and queries out of the URLs in stored messages. Schema 2 kept those of
 /// debuginfod servers.
 pub fn remove_credentials(db: &Connection) -> Result<()> {
     let sql = "SELECT DISTINCT message FROM ingest_input WHERE message GLOB '*://*'";
-    let messages: Vec<String> = crate::warehouse::collect_rows(db, sql, [], |row| row.get(0))?;
-    // Or the old text would stay in the file's free space.
+    let messages: Vec<String> = collect_rows(db, sql, [], |row| row.get(0))?;
+    // Without this, the old text would stay in the file's free space.
     db.pragma_update(None, "secure_delete", true)?;
     for message in messages {
         let words: Vec<String> = message.split(' ').map(without_credentials).collect();

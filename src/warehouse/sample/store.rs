@@ -13,14 +13,19 @@ use crate::error::Result;
 use crate::model::heap::run::FunctionInfo;
 use crate::model::ids::Guid;
 use crate::model::sample::{Names, Record, SampleFrame, SampleProfile, context_id, leaf_of};
-use crate::warehouse::dictionary::{Dictionary, key_lists};
+use crate::warehouse::dictionary::Dictionary;
+use crate::warehouse::dictionary::key_lists::{self, KnownKeys};
 use crate::warehouse::file::bulk;
 
+/// A row of `sample_record`, with the record whose lines and targets go with it.
 struct Row<'a> {
     record: &'a Record,
     self_samples: u64,
     is_inlinee: bool,
 }
+
+/// A row and its context key.
+type KeyedRow<'a> = (i64, &'a Row<'a>);
 
 /// `revealed` are names that the profile itself lacks. Returns how many contexts the run has, and
 /// how many of those were new to the warehouse.
@@ -31,50 +36,75 @@ pub fn store(
     revealed: &Names,
 ) -> Result<(usize, usize)> {
     let mut dictionary = Dictionary::new(db);
-    let (mut function_keys, mut has_names) = (FxHashMap::default(), true);
+    let function_keys = store_functions(&mut dictionary, run_id, profile, revealed)?;
+
+    let mut paths = Ragged::default();
+    let mut rows = Vec::new();
+    profile.walk_samples(|path, record, self_samples| {
+        paths.push(path.iter().copied());
+        let is_inlinee = path.len() > 1 && !profile.flags.is_context_sensitive;
+        rows.push(Row { record, self_samples, is_inlinee });
+    });
+    let (keys, new_contexts) = store_contexts(db, &mut dictionary, &paths)?;
+    let rows: Vec<KeyedRow<'_>> =
+        keys.into_iter().map(|(key, index)| (key, &rows[index])).collect();
+    store_records(db, run_id, &rows)?;
+    store_lines(db, run_id, &rows)?;
+    store_targets(db, run_id, &rows, &function_keys)?;
+
+    let has_names = function_keys.keys().all(|function| profile.names.get(*function).is_some());
+    store_run(db, run_id, profile, has_names, &rows)?;
+    costs::store(db, run_id, profile)?;
+    Ok((rows.len(), new_contexts))
+}
+
+/// Returns the key of every function that the profile mentions.
+fn store_functions(
+    dictionary: &mut Dictionary<'_>,
+    run_id: i64,
+    profile: &SampleProfile,
+    revealed: &Names,
+) -> Result<FxHashMap<Guid, i64>> {
+    let mut keys = FxHashMap::default();
     for function in profile.functions() {
-        has_names &= profile.names.get(function).is_some();
         let name = profile.names.get(function).or(revealed.get(function));
         let info = name.map(|name| FunctionInfo::named(name.to_owned())).unwrap_or_default();
-        function_keys.insert(function, dictionary.describe_function(function, &info)?);
+        keys.insert(function, dictionary.describe_function(function, &info)?);
         if name.is_none() {
             dictionary.add_unnamed(run_id, function, None)?;
         }
     }
     dictionary.settle_names()?;
+    Ok(keys)
+}
 
-    let (mut paths, mut rows) = (Ragged::default(), Vec::new());
-    profile.walk_samples(|path, record, self_samples| {
-        paths.push(path.iter().copied());
-        rows.push(Row {
-            record,
-            self_samples,
-            is_inlinee: path.len() > 1 && !profile.flags.is_context_sensitive,
-        });
-    });
-    let (keys, new_contexts) = store_contexts(db, &mut dictionary, &paths)?;
-    let rows: Vec<(i64, &Row<'_>)> =
-        keys.into_iter().map(|(key, index)| (key, &rows[index])).collect();
-    store_records(db, run_id, &rows, &function_keys)?;
-
+fn store_run(
+    db: &Connection,
+    run_id: i64,
+    profile: &SampleProfile,
+    has_names: bool,
+    rows: &[KeyedRow<'_>],
+) -> Result<()> {
+    let sql = "INSERT INTO sample_run (run_id, is_context_sensitive, is_probe_based, is_preinlined,
+                                       is_flow_sensitive, is_partial, has_names, contexts, samples,
+                                       symbols)
+               VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
     let samples = rows.iter().fold(0u64, |sum, (_, row)| sum.saturating_add(row.self_samples));
-    let (flags, symbols) =
-        (profile.flags, serde_json::Value::from_iter(profile.symbols.iter().cloned()));
+    let symbols = serde_json::Value::from_iter(profile.symbols.iter().cloned());
     let values = params![
         run_id,
-        flags.is_context_sensitive,
-        flags.is_probe_based,
-        flags.is_preinlined,
-        flags.is_flow_sensitive,
-        flags.is_partial,
+        profile.flags.is_context_sensitive,
+        profile.flags.is_probe_based,
+        profile.flags.is_preinlined,
+        profile.flags.is_flow_sensitive,
+        profile.flags.is_partial,
         has_names,
         rows.len() as i64,
         samples as i64,
         symbols.to_string(),
     ];
-    db.execute("INSERT INTO sample_run VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)?;
-    costs::store(db, run_id, profile)?;
-    Ok((rows.len(), new_contexts))
+    db.execute(sql, values)?;
+    Ok(())
 }
 
 /// Returns the keys in ascending order, each with the index of its path, and how many are new.
@@ -83,94 +113,98 @@ fn store_contexts(
     dictionary: &mut Dictionary<'_>,
     paths: &Ragged<SampleFrame>,
 ) -> Result<(Vec<(i64, usize)>, usize)> {
-    let mut ids: Vec<(u64, usize)> =
+    let mut by_id: Vec<(u64, usize)> =
         (0..paths.len()).into_par_iter().map(|index| (context_id(&paths[index]), index)).collect();
-    ids.par_sort_unstable();
-    let (keys, new) = key_lists::KnownKeys::default().assign(
-        db,
-        "sample_context",
-        "context_id",
-        ids.iter().map(|(id, _)| *id),
-    )?;
+    by_id.par_sort_unstable();
+    let ids = by_id.iter().map(|(id, _)| *id);
+    let (keys, new) = KnownKeys::default().assign(db, "sample_context", "context_id", ids)?;
 
-    let (mut pieces, mut leaf_keys) = (FxHashMap::<SampleFrame, Vec<u8>>::default(), Vec::new());
-    for path in new.iter().map(|&position| &paths[ids[position].1]) {
-        leaf_keys.push(dictionary.function(leaf_of(path))?);
-        for &caller in &path[..path.len() - 1] {
-            if let Entry::Vacant(piece) = pieces.entry(caller) {
-                piece.insert(format!("{},", dictionary.sample_frame(caller)?).into_bytes());
+    let new_contexts = new.iter().map(|&position| {
+        let (id, index) = by_id[position];
+        NewContext { key: keys[position], id, path: &paths[index] }
+    });
+    insert_contexts(db, dictionary, new_contexts)?;
+
+    let indexes = by_id.into_iter().map(|(_, index)| index);
+    let mut by_key: Vec<(i64, usize)> = keys.into_iter().zip(indexes).collect();
+    by_key.par_sort_unstable();
+    Ok((by_key, new.len()))
+}
+
+struct NewContext<'a> {
+    key: i64,
+    id: u64,
+    /// Outermost first, and never empty.
+    path: &'a [SampleFrame],
+}
+
+impl NewContext<'_> {
+    fn callers(&self) -> &[SampleFrame] {
+        &self.path[..self.path.len() - 1]
+    }
+}
+
+fn insert_contexts<'a>(
+    db: &Connection,
+    dictionary: &mut Dictionary<'_>,
+    contexts: impl Iterator<Item = NewContext<'a>> + Clone,
+) -> Result<()> {
+    // Each caller's key as an element of a JSON array, so that it is formatted only once.
+    let mut elements = FxHashMap::<SampleFrame, Vec<u8>>::default();
+    let mut leaf_keys = Vec::new();
+    for context in contexts.clone() {
+        leaf_keys.push(dictionary.function(leaf_of(context.path))?);
+        for &caller in context.callers() {
+            if let Entry::Vacant(element) = elements.entry(caller) {
+                element.insert(format!("{},", dictionary.sample_frame(caller)?).into_bytes());
             }
         }
     }
-    let mut text = Vec::new();
-    bulk::insert(
-        db,
-        "sample_context",
-        &["context_key", "context_id", "function_key", "callers"],
-        new.iter().zip(leaf_keys),
-        |row, (&position, leaf_key)| {
-            let (id, path) = (ids[position].0, &paths[ids[position].1]);
-            text.clear();
-            key_lists::encode(&mut text, |text| {
-                path[..path.len() - 1].iter().for_each(|caller| text.extend(&pieces[caller]))
-            });
-            row.push(keys[position])?;
-            row.push(ValueRef::Text(&key_lists::hex(id)))?;
-            row.push(leaf_key)?;
-            row.push(ValueRef::Text(&text))
-        },
-    )?;
 
-    let mut keys: Vec<(i64, usize)> =
-        keys.into_iter().zip(ids.into_iter().map(|(_, index)| index)).collect();
-    keys.par_sort_unstable();
-    Ok((keys, new.len()))
+    let columns = ["context_key", "context_id", "function_key", "callers"];
+    let rows = contexts.zip(leaf_keys);
+    let mut callers = Vec::new();
+    bulk::insert(db, "sample_context", &columns, rows, |values, (context, leaf_key)| {
+        callers.clear();
+        key_lists::encode(&mut callers, |text| {
+            for caller in context.callers() {
+                text.extend(&elements[caller]);
+            }
+        });
+        values.push(context.key)?;
+        values.push(ValueRef::Text(&key_lists::hex(context.id)))?;
+        values.push(leaf_key)?;
+        values.push(ValueRef::Text(&callers))
+    })
 }
 
-fn store_records(
-    db: &Connection,
-    run_id: i64,
-    rows: &[(i64, &Row<'_>)],
-    function_keys: &FxHashMap<Guid, i64>,
-) -> Result<()> {
-    bulk::insert(
-        db,
-        "sample_record",
-        &["run_id", "context_key", "total", "head", "checksum", "attributes", "self_samples"],
-        rows,
-        |values, (key, Row { record, self_samples, is_inlinee })| {
-            values.push_all([run_id, *key, record.total as i64])?;
-            values.push_bits((!is_inlinee).then_some(record.head))?;
-            values.push_all([
-                record.checksum as i64,
-                record.attributes.into(),
-                *self_samples as i64,
-            ])
-        },
-    )?;
+fn store_records(db: &Connection, run_id: i64, rows: &[KeyedRow<'_>]) -> Result<()> {
+    let columns =
+        ["run_id", "context_key", "total", "head", "checksum", "attributes", "self_samples"];
+    bulk::insert(db, "sample_record", &columns, rows, |values, (key, row)| {
+        let record = row.record;
+        values.push_all([run_id, *key, record.total as i64])?;
+        values.push_bits(if row.is_inlinee { None } else { Some(record.head) })?;
+        values.push_all([record.checksum as i64, record.attributes.into(), row.self_samples as i64])
+    })
+}
+
+fn store_lines(db: &Connection, run_id: i64, rows: &[KeyedRow<'_>]) -> Result<()> {
+    let columns = ["run_id", "context_key", "line_offset", "discriminator", "samples"];
     let lines = rows.iter().flat_map(|(key, row)| {
         row.record.lines.iter().map(|(line, samples)| {
             [run_id, *key, line.offset.into(), line.discriminator.into(), *samples as i64]
         })
     });
-    let columns = ["run_id", "context_key", "line_offset", "discriminator", "samples"];
-    bulk::insert_integers(db, "sample_line", &columns, lines)?;
-    let targets = rows.iter().flat_map(|(key, row)| {
-        let both = (0..).zip([&row.record.targets, &row.record.vtables]);
-        both.flat_map(move |(is_vtable, counts)| {
-            counts.iter().map(move |((line, name), samples)| {
-                [
-                    run_id,
-                    *key,
-                    is_vtable,
-                    line.offset.into(),
-                    line.discriminator.into(),
-                    function_keys[name],
-                    *samples as i64,
-                ]
-            })
-        })
-    });
+    bulk::insert_integers(db, "sample_line", &columns, lines)
+}
+
+fn store_targets(
+    db: &Connection,
+    run_id: i64,
+    rows: &[KeyedRow<'_>],
+    function_keys: &FxHashMap<Guid, i64>,
+) -> Result<()> {
     let columns = [
         "run_id",
         "context_key",
@@ -180,5 +214,15 @@ fn store_records(
         "function_key",
         "samples",
     ];
-    bulk::insert_integers(db, "sample_target", &columns, targets)
+    let targets = rows.iter().flat_map(|(key, row)| {
+        let calls = row.record.targets.iter().map(|target| (*key, false, target));
+        let vtables = row.record.vtables.iter().map(|target| (*key, true, target));
+        calls.chain(vtables)
+    });
+    bulk::insert(db, "sample_target", &columns, targets, |values, (key, is_vtable, target)| {
+        let ((line, function), samples) = target;
+        values.push_all([run_id, key, is_vtable.into()])?;
+        values.push_all([line.offset.into(), line.discriminator.into()])?;
+        values.push_all([function_keys[function], *samples as i64])
+    })
 }

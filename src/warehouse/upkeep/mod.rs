@@ -15,11 +15,13 @@ use crate::model::label::Label;
 impl Warehouse {
     /// Gives the selected runs these labels, in place of any with the same keys.
     pub fn add_labels(&mut self, selection: &Selection, labels: &[Label]) -> Result<Selected> {
-        let (labels, transaction) = (Label::collect(labels)?, self.write()?);
+        let labels = Label::collect(labels)?;
+        let transaction = self.write()?;
         let selected = selection.resolve(&transaction, None)?;
         for run in &selected.runs {
             for (key, value) in &labels {
-                transaction.execute("REPLACE INTO label VALUES (?, ?, ?)", (run.id, key, value))?;
+                let sql = "REPLACE INTO label (run_id, key, value) VALUES (?, ?, ?)";
+                transaction.execute(sql, (run.id, key, value))?;
             }
         }
         transaction.commit()?;
@@ -32,8 +34,11 @@ impl Warehouse {
         let selected = selection.resolve(&transaction, None)?;
         for label in labels {
             let sql = "DELETE FROM label WHERE run_id = ? AND ? IN (key, key || '=' || value)";
-            let removed = selected.runs.iter().map(|run| transaction.execute(sql, (run.id, label)));
-            if removed.sum::<rusqlite::Result<usize>>()? == 0 {
+            let mut removed = 0;
+            for run in &selected.runs {
+                removed += transaction.execute(sql, (run.id, label))?;
+            }
+            if removed == 0 {
                 let keys =
                     selected.runs.iter().flat_map(|run| run.run.labels.keys()).map(String::as_str);
                 let hint = suggest(label, keys, "`memprof-db runs` shows the labels");
@@ -52,10 +57,9 @@ impl Warehouse {
     pub fn add_wrappers(&mut self, patterns: &[String]) -> Result<u64> {
         let transaction = self.write()?;
         for pattern in patterns {
-            transaction.execute(
-                "INSERT OR IGNORE INTO wrapper_pattern VALUES ('function', ?, 0)",
-                [pattern],
-            )?;
+            let sql = "INSERT OR IGNORE INTO wrapper_pattern (scope, pattern, is_builtin)
+                       VALUES ('function', ?, 0)";
+            transaction.execute(sql, [pattern])?;
         }
         let changed = reclassify(&transaction)?;
         transaction.commit()?;
@@ -65,10 +69,8 @@ impl Warehouse {
     /// Undoes [`Self::add_wrappers`], for built-in patterns too.
     pub fn remove_wrappers(&mut self, patterns: &[String]) -> Result<u64> {
         let transaction = self.write()?;
-        let known: Vec<String> =
-            collect_rows(&transaction, "SELECT pattern FROM wrapper_pattern", [], |row| {
-                row.get(0)
-            })?;
+        let sql = "SELECT pattern FROM wrapper_pattern";
+        let known: Vec<String> = collect_rows(&transaction, sql, [], |row| row.get("pattern"))?;
         for pattern in patterns {
             if !known.contains(pattern) {
                 let hint = suggest(
@@ -95,7 +97,8 @@ fn reclassify(db: &Connection) -> Result<u64> {
 /// Applies the patterns to every function, and returns the keys of those that changed.
 pub(super) fn classify_wrappers(db: &Connection) -> Result<Vec<i64>> {
     let sql = "UPDATE function SET is_wrapper = NOT is_wrapper
-               WHERE is_wrapper <> (SELECT is_wrapper FROM _wrappers w WHERE w.function_key = function.function_key)
+               WHERE is_wrapper <> (SELECT is_wrapper FROM _wrappers w
+                                    WHERE w.function_key = function.function_key)
                RETURNING function_key";
-    collect_rows(db, sql, [], |row| row.get(0))
+    collect_rows(db, sql, [], |row| row.get("function_key"))
 }

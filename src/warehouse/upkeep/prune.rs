@@ -3,8 +3,8 @@
 use rusqlite::Connection;
 
 use crate::error::{Error, Result, Warning};
-use crate::warehouse::Warehouse;
 use crate::warehouse::runs::selection::{Selected, Selection};
+use crate::warehouse::{Warehouse, bits};
 
 /// What a prune removed, or would remove.
 #[derive(Clone, Debug, serde::Serialize)]
@@ -27,13 +27,15 @@ impl Warehouse {
     /// Removes the selected runs for good, and gives their space back to the file system.
     pub fn prune(&mut self, selection: &Selection) -> Result<Pruned> {
         let transaction = self.write()?;
-        let (mut pruned, before) = (plan(&transaction, selection)?, size(&transaction)?);
+        let mut pruned = plan(&transaction, selection)?;
+        let before = size(&transaction)?;
         transaction.execute_batch(include_str!("../../../queries/internal/prune.sql"))?;
         transaction.commit()?;
         if let Err(error) = self.connection.execute_batch("VACUUM") {
             pruned.selected.warnings.push(Warning::new(
                 format!("the runs are gone, but the file could not be shrunk: {error}"),
-                "later runs will use the space; shrinking needs room for two copies of what is left",
+                "later runs will use the space; shrinking needs room for two copies \
+                 of what is left",
             ));
         }
         pruned.freed_bytes = before.saturating_sub(size(&self.connection)?);
@@ -41,6 +43,7 @@ impl Warehouse {
     }
 }
 
+/// Also makes the temporary tables that `prune.sql` reads.
 fn plan(db: &Connection, selection: &Selection) -> Result<Pruned> {
     if selection.is_implicit() {
         return Err(Error::argument(
@@ -53,17 +56,12 @@ fn plan(db: &Connection, selection: &Selection) -> Result<Pruned> {
     db.execute("CREATE TEMP TABLE pruned_run AS SELECT value FROM json_each(?)", [runs])?;
     db.execute_batch(include_str!("../../../queries/internal/prune_plan.sql"))?;
     let sql = "SELECT (SELECT count(*) FROM pruned_stack) + (SELECT count(*) FROM pruned_context)";
-    Ok(Pruned {
-        selected,
-        stacks: db.query_row(sql, [], |row| crate::warehouse::bits(row, 0))?,
-        freed_bytes: 0,
-    })
+    let stacks = db.query_row(sql, [], |row| bits(row, 0))?;
+    Ok(Pruned { selected, stacks, freed_bytes: 0 })
 }
 
+/// In bytes.
 fn size(db: &Connection) -> Result<u64> {
-    Ok(db.query_row(
-        "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size",
-        [],
-        |row| crate::warehouse::bits(row, 0),
-    )?)
+    let sql = "SELECT page_count * page_size AS bytes FROM pragma_page_count, pragma_page_size";
+    Ok(db.query_row(sql, [], |row| bits(row, "bytes"))?)
 }

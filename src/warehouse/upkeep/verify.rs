@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 
 use rusqlite::{Connection, ErrorCode};
+use rustc_hash::FxHashMap;
 
 use crate::error::{Error, Result};
 use crate::model::ids::{Guid, StackId};
 use crate::model::kind::Kind;
-use crate::model::sample::context_id;
+use crate::model::sample::{SampleProfile, context_id};
 use crate::warehouse::dictionary::naming;
-use crate::warehouse::heap::attribution::StoredSites;
+use crate::warehouse::heap::attribution::{RunCosts, StoredSites};
 use crate::warehouse::heap::sites::content_ids;
 use crate::warehouse::{Warehouse, bits, collect_rows, heap, runs, sample};
 
@@ -19,10 +20,13 @@ impl Warehouse {
         self.with_snapshot(|db| {
             let mut check = Check { db, problems: Vec::new() };
             check.attempt("the file", Check::pages)?;
-            // Rows on damaged pages prove nothing more.
+            // If pages are damaged, checking the rows on them would only repeat that.
             if check.problems.is_empty() {
                 check.attempt("the references", Check::references)?;
-                check.attempt("the dictionary", Check::dictionary)?;
+                check.attempt("the dictionary", |check| {
+                    check.functions()?;
+                    check.callsites()
+                })?;
                 check.attempt("the runs", Check::runs)?;
             }
             Ok(check.problems)
@@ -35,26 +39,26 @@ struct Check<'a> {
     problems: Vec<String>,
 }
 
+/// The stored rows of one run in a table of sums, or those that it should have.
+type SumRows = BTreeSet<Vec<Option<i64>>>;
+
+/// What is stored for an alloc site, and follows from its frames.
+struct DerivedColumns {
+    stack_id: String,
+    context_id: Option<i64>,
+    leaf_key: Option<i64>,
+    owner_key: Option<i64>,
+}
+
 impl Check<'_> {
-    /// What cannot be read is damage too, unless the disk is to blame.
+    /// Runs a check. If it cannot read its subject, that is damage too, unless the machine is to blame.
     fn attempt(
         &mut self,
         subject: &str,
         check: impl FnOnce(&mut Self) -> Result<()>,
     ) -> Result<()> {
-        let is_passing = |error: &Error| {
-            matches!(
-                error.sqlite_code(),
-                Some(
-                    ErrorCode::SystemIoFailure
-                        | ErrorCode::DiskFull
-                        | ErrorCode::DatabaseBusy
-                        | ErrorCode::OutOfMemory
-                )
-            )
-        };
         match check(self) {
-            Err(error) if is_passing(&error) => return Err(error),
+            Err(error) if is_fault_of_machine(&error) => return Err(error),
             Err(error) => self.problems.push(format!("{subject} cannot be read: {error}")),
             Ok(()) => {}
         }
@@ -62,50 +66,56 @@ impl Check<'_> {
     }
 
     fn count(&mut self, wrong: usize, what: impl std::fmt::Display) {
-        self.problems.extend((wrong > 0).then(|| format!("{what}: {wrong}")));
+        if wrong > 0 {
+            self.problems.push(format!("{what}: {wrong}"));
+        }
     }
 
     fn pages(&mut self) -> Result<()> {
         let found: Vec<String> =
             collect_rows(self.db, "PRAGMA integrity_check(10)", [], |row| row.get(0))?;
-        let lines = found
-            .iter()
-            .flat_map(|text| text.lines())
-            .filter(|line| *line != "ok" && !line.starts_with("***"));
-        self.problems.extend(lines.map(|line| format!("SQLite's integrity check: {line}")));
+        for line in found.iter().flat_map(|text| text.lines()) {
+            let is_heading = line.starts_with("***");
+            if line != "ok" && !is_heading {
+                self.problems.push(format!("SQLite's integrity check: {line}"));
+            }
+        }
         Ok(())
     }
 
     fn references(&mut self) -> Result<()> {
         let sql = include_str!("../../../queries/internal/verify_references.sql");
-        for (what, wrong) in
-            collect_rows::<(String, u32), Vec<_>>(self.db, sql, [], |row| row.try_into())?
-        {
+        let counts: Vec<(String, u32)> = collect_rows(self.db, sql, [], |row| row.try_into())?;
+        for (what, wrong) in counts {
             self.count(wrong as usize, what);
         }
         Ok(())
     }
 
-    fn dictionary(&mut self) -> Result<()> {
-        // A stand-in for an address has a symbol, but is identified by the address.
-        let sql = "SELECT guid, linkage_name FROM function WHERE linkage_name NOT NULL AND function_key NOT IN (SELECT function_key FROM unresolved_address)";
-        let names: Vec<(u64, String)> =
-            collect_rows(self.db, sql, [], |row| Ok((bits(row, 0)?, row.get(1)?)))?;
-        let is_wrong = |(guid, name): &&(u64, String)| {
-            ![Guid::of_name(name.as_bytes()), Guid::of_symbol(name)].contains(&Guid(*guid))
-        };
-        self.count(
-            names.iter().filter(is_wrong).count(),
-            "functions whose GUID is not that of their name",
-        );
+    fn functions(&mut self) -> Result<()> {
+        // A stand-in may have a symbol, but its GUID comes from its address.
+        let sql = "SELECT guid, linkage_name FROM function
+                   WHERE linkage_name NOT NULL
+                     AND function_key NOT IN (SELECT function_key FROM unresolved_address)";
+        let functions: Vec<(Guid, String)> = collect_rows(self.db, sql, [], |row| {
+            Ok((Guid(bits(row, "guid")?), row.get("linkage_name")?))
+        })?;
+        let wrong = functions.iter().filter(|(guid, symbol)| {
+            *guid != Guid::of_name(symbol.as_bytes()) && *guid != Guid::of_symbol(symbol)
+        });
+        self.count(wrong.count(), "functions whose GUID is not that of their name");
+        Ok(())
+    }
 
+    fn callsites(&mut self) -> Result<()> {
         let sql = "SELECT callsite_key, callsite_id FROM callsite";
+        let callsites: Vec<(u32, String)> = collect_rows(self.db, sql, [], |row| row.try_into())?;
         let mut wrong = 0;
-        for (key, id) in
-            collect_rows::<(u32, String), Vec<_>>(self.db, sql, [], |row| row.try_into())?
-        {
-            wrong +=
-                usize::from(StackId::of_frames(heap::load::chain(self.db, key)?).to_string() != id);
+        for (key, id) in callsites {
+            let chain = heap::load::chain(self.db, key)?;
+            if StackId::of_frames(chain).to_string() != id {
+                wrong += 1;
+            }
         }
         self.count(wrong, "callsites whose id is not that of their frames");
         Ok(())
@@ -121,98 +131,140 @@ impl Check<'_> {
         Ok(())
     }
 
+    fn heap_run(&mut self, run_id: i64) -> Result<()> {
+        let sites = StoredSites::load(self.db, run_id)?;
+        self.alloc_sites(run_id, &sites)?;
+        // An earlier release stored 0 for a function whose own stacks lack a measure. Until every
+        // run has been derived anew, a run may have either form.
+        if naming::is_outdated(self.db)? && self.has_costs(run_id, &sites.plain_costs())? {
+            return Ok(());
+        }
+        for (table, rows) in sites.costs().tables(run_id) {
+            self.sums(run_id, table, &RunCosts::columns(table), rows.into_iter().collect())?;
+        }
+        Ok(())
+    }
+
+    fn has_costs(&self, run_id: i64, costs: &RunCosts) -> Result<bool> {
+        for (table, rows) in costs.tables(run_id) {
+            let stored = self.stored_sums(run_id, table, &RunCosts::columns(table))?;
+            if stored != SumRows::from_iter(rows) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    fn alloc_sites(&mut self, run_id: i64, sites: &StoredSites) -> Result<()> {
+        let mut chains = Vec::new();
+        for (key, is_own) in heap::load::callsites(self.db, run_id)? {
+            chains.push((heap::load::chain(self.db, key)?, is_own));
+        }
+        let chains = chains.iter().map(|(frames, is_own)| (&frames[..], *is_own));
+        let ids = content_ids(chains, &sites.stacks);
+
+        let mut wrong_stack_ids = 0;
+        let mut wrong_context_ids = 0;
+        let mut wrong_functions = 0;
+        let rows = self.derived_columns(run_id)?;
+        for (index, (stored, (stack_id, context_id))) in rows.iter().zip(ids).enumerate() {
+            let stack = &sites.stacks[index];
+            if stored.stack_id != stack_id.to_string() {
+                wrong_stack_ids += 1;
+            }
+            if stored.context_id != context_id.map(|id| id.0 as i64) {
+                wrong_context_ids += 1;
+            }
+            if stored.leaf_key != sites.attributor.leaf_key(stack)
+                || stored.owner_key != sites.attributor.owner_key(stack)
+            {
+                wrong_functions += 1;
+            }
+        }
+        let whose =
+            |what| format!("sites of run {run_id} whose {what} is not that of their frames");
+        self.count(wrong_stack_ids, whose("stack id"));
+        self.count(wrong_context_ids, whose("context id"));
+        self.count(wrong_functions, whose("leaf or owner"));
+        Ok(())
+    }
+
+    /// In ascending order of stack key.
+    fn derived_columns(&self, run_id: i64) -> Result<Vec<DerivedColumns>> {
+        let sql = "SELECT stack_id, context_id, leaf_key, owner_key
+                   FROM alloc_site CROSS JOIN call_stack USING (stack_key)
+                   WHERE run_id = ? ORDER BY stack_key";
+        collect_rows(self.db, sql, [run_id], |row| {
+            let (stack_id, context_id, leaf_key, owner_key) = row.try_into()?;
+            Ok(DerivedColumns { stack_id, context_id, leaf_key, owner_key })
+        })
+    }
+
+    fn sample_run(&mut self, run_id: i64) -> Result<()> {
+        let profile = sample::load::load(self.db, run_id)?;
+        self.sample_records(run_id, &profile)?;
+        let costs = sample::costs::rows(self.db, run_id, &profile)?;
+        let expected = costs.into_iter().map(|row| row.map(Some).to_vec()).collect();
+        self.sums(run_id, "sample_cost", &sample::costs::COLUMNS, expected)
+    }
+
+    fn sample_records(&mut self, run_id: i64, profile: &SampleProfile) -> Result<()> {
+        let sql = "SELECT context_id, self_samples
+                   FROM sample_record CROSS JOIN sample_context USING (context_key)
+                   WHERE run_id = ?";
+        let stored: FxHashMap<String, i64> =
+            collect_rows(self.db, sql, [run_id], |row| row.try_into())?;
+        let mut contexts = 0;
+        let mut samples = 0u64;
+        let mut wrong_ids = 0;
+        let mut wrong_samples = 0;
+        profile.walk_samples(|path, _, self_samples| {
+            contexts += 1;
+            samples = samples.saturating_add(self_samples);
+            match stored.get(&format!("{:016x}", context_id(path))) {
+                None => wrong_ids += 1,
+                Some(&stored) if stored as u64 != self_samples => wrong_samples += 1,
+                Some(_) => {}
+            }
+        });
+        let whose = |what| format!("records of run {run_id} whose {what}");
+        self.count(wrong_ids, whose("context id is not that of their frames"));
+        self.count(wrong_samples, whose("own samples do not follow from the totals"));
+        let totals = vec![Some(contexts), Some(samples as i64)];
+        self.sums(run_id, "sample_run", &["contexts", "samples"], SumRows::from([totals]))
+    }
+
     /// Compares the rows of a run in a table of sums with those that its sources give.
     fn sums(
         &mut self,
         run_id: i64,
         table: &str,
-        columns: &str,
-        expected: BTreeSet<Vec<Option<i64>>>,
+        columns: &[impl AsRef<str>],
+        expected: SumRows,
     ) -> Result<()> {
-        let sql = format!("SELECT {columns} FROM {table} WHERE run_id = ?");
-        let cells = |row: &rusqlite::Row<'_>| {
-            (0..row.as_ref().column_count()).map(|column| row.get(column)).collect()
-        };
-        let stored: BTreeSet<Vec<Option<i64>>> = collect_rows(self.db, &sql, [run_id], cells)?;
-        let wrong = stored.difference(&expected).count().max(expected.difference(&stored).count());
-        self.count(wrong, format_args!("rows of {table} that are not the sums of run {run_id}"));
+        let stored = self.stored_sums(run_id, table, columns)?;
+        let unexpected = stored.difference(&expected).count();
+        let missing = expected.difference(&stored).count();
+        let what = format!("rows of {table} that are not the sums of run {run_id}");
+        self.count(unexpected.max(missing), what);
         Ok(())
     }
 
-    fn heap_run(&mut self, run_id: i64) -> Result<()> {
-        let sites = StoredSites::load(self.db, run_id)?;
-        let chain = |(key, is_own)| Ok((heap::load::chain(self.db, key)?, is_own));
-        let chains = heap::load::callsites(self.db, run_id)?
-            .into_iter()
-            .map(chain)
-            .collect::<Result<Vec<_>>>()?;
-        let ids = content_ids(
-            chains.iter().map(|(frames, is_own)| (&frames[..], *is_own)),
-            &sites.stacks,
-        );
-
-        type Row = (String, Option<i64>, Option<i64>, Option<i64>);
-        let sql = "SELECT stack_id, context_id, leaf_key, owner_key FROM alloc_site CROSS JOIN call_stack USING (stack_key) WHERE run_id = ? ORDER BY stack_key";
-        let stored: Vec<Row> = collect_rows(self.db, sql, [run_id], |row| row.try_into())?;
-        let mut wrong = [0; 3];
-        for (index, ((stack_id, context_id, leaf, owner), ids)) in
-            stored.into_iter().zip(ids).enumerate()
-        {
-            let stack = &sites.stacks[index];
-            wrong[0] += usize::from(stack_id != ids.0.to_string());
-            wrong[1] += usize::from(context_id != ids.1.map(|id| id.0 as i64));
-            wrong[2] += usize::from(
-                (leaf, owner)
-                    != (sites.attributor.leaf_key(stack), sites.attributor.owner_key(stack)),
-            );
-        }
-        for (wrong, what) in wrong.into_iter().zip(["stack id", "context id", "leaf or owner"]) {
-            self.count(
-                wrong,
-                format_args!("sites of run {run_id} whose {what} is not that of their frames"),
-            );
-        }
-        // An earlier release stored 0 for a function whose own stacks lack a measure.
-        let costs = if naming::is_outdated(self.db)? { sites.plain_costs() } else { sites.costs() };
-        for (table, rows) in costs.tables(run_id) {
-            self.sums(run_id, table, "*", rows.into_iter().collect())?;
-        }
-        Ok(())
+    fn stored_sums(
+        &self,
+        run_id: i64,
+        table: &str,
+        columns: &[impl AsRef<str>],
+    ) -> Result<SumRows> {
+        let names = Vec::from_iter(columns.iter().map(AsRef::as_ref)).join(", ");
+        let sql = format!("SELECT {names} FROM {table} WHERE run_id = ?");
+        collect_rows(self.db, &sql, [run_id], |row| {
+            (0..columns.len()).map(|column| row.get(column)).collect()
+        })
     }
+}
 
-    fn sample_run(&mut self, run_id: i64) -> Result<()> {
-        let profile = sample::load::load(self.db, run_id)?;
-        let sql = "SELECT context_id, self_samples FROM sample_record CROSS JOIN sample_context USING (context_key) WHERE run_id = ?";
-        let stored: rustc_hash::FxHashMap<String, u64> =
-            collect_rows(self.db, sql, [run_id], |row| Ok((row.get(0)?, bits(row, 1)?)))?;
-        let (mut contexts, mut samples, mut wrong) = (0, 0u64, [0; 2]);
-        profile.walk_samples(|path, _, own| {
-            (contexts, samples) = (contexts + 1, samples.saturating_add(own));
-            match stored.get(&format!("{:016x}", context_id(path))) {
-                Some(stored) => wrong[1] += usize::from(*stored != own),
-                None => wrong[0] += 1,
-            }
-        });
-        self.count(
-            wrong[0],
-            format_args!("records of run {run_id} whose context id is not that of their frames"),
-        );
-        self.count(
-            wrong[1],
-            format_args!("records of run {run_id} whose own samples do not follow from the totals"),
-        );
-        self.sums(
-            run_id,
-            "sample_run",
-            "contexts, samples",
-            [vec![Some(contexts), Some(samples as i64)]].into(),
-        )?;
-        let costs = sample::costs::rows(self.db, run_id, &profile)?;
-        self.sums(
-            run_id,
-            "sample_cost",
-            "*",
-            costs.into_iter().map(|row| row.map(Some).to_vec()).collect(),
-        )
-    }
+fn is_fault_of_machine(error: &Error) -> bool {
+    use ErrorCode::{DatabaseBusy, DiskFull, OutOfMemory, SystemIoFailure};
+    matches!(error.sqlite_code(), Some(SystemIoFailure | DiskFull | DatabaseBusy | OutOfMemory))
 }
