@@ -5,6 +5,8 @@ use std::fmt;
 
 use md5::{Digest as _, Md5};
 
+use super::code::names;
+
 macro_rules! hash_id {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*
@@ -40,12 +42,12 @@ impl Guid {
 
     /// The GUID that LLVM's tools give the function with this symbol.
     pub fn of_symbol(symbol: &str) -> Self {
-        Self::of_name(crate::model::code::names::canonical(symbol).as_bytes())
+        Self::of_name(names::canonical(symbol).as_bytes())
     }
 
     /// The GUID of the source function that this symbol of a binary is a copy or part of.
     pub fn of_origin(symbol: &str) -> Self {
-        Self::of_name(crate::model::code::names::before_optimization(symbol).as_bytes())
+        Self::of_name(names::before_optimization(symbol).as_bytes())
     }
 }
 
@@ -72,9 +74,10 @@ impl BuildId {
         (!kept.is_empty()).then(|| Self(kept.to_vec()))
     }
 
-    /// As long as the usual build id.
+    /// The id of a file that was linked without one.
     pub fn of_content(file: &[u8]) -> Self {
-        Self(blake3::hash(file).as_bytes()[..20].to_vec())
+        const USUAL_LEN: usize = 20;
+        Self(blake3::hash(file).as_bytes()[..USUAL_LEN].to_vec())
     }
 }
 

@@ -20,8 +20,9 @@ impl Label {
     pub(crate) fn collect(labels: &[Self]) -> Result<BTreeMap<String, String>> {
         let mut values = BTreeMap::new();
         for Self { key, value } in labels {
-            if let Some(other) =
-                values.insert(key.clone(), value.clone()).filter(|other| other != value)
+            let earlier = values.insert(key.clone(), value.clone());
+            if let Some(other) = earlier
+                && other != *value
             {
                 let problem = format!("the label `{key}` is given as both `{other}` and `{value}`");
                 return Err(Error::argument(problem, "a run has one value for each key"));
@@ -46,7 +47,8 @@ impl FromStr for Label {
         if RESERVED_KEYS.contains(&key) {
             return Err(Error::argument(
                 format!(
-                    "a label cannot be called `{key}`, because `{key}=` already means something in a selector"
+                    "a label cannot be called `{key}`, because `{key}=` already means something \
+                     in a selector"
                 ),
                 format!("pick another key, such as `{key}_name`"),
             ));

@@ -2,13 +2,11 @@
 
 pub mod code;
 pub mod heap;
-
 pub mod ids;
 pub mod kind;
 pub mod label;
 pub mod measure;
 pub mod paths;
-pub mod sample;
-
 pub mod run_ids;
+pub mod sample;
 pub mod time;

@@ -1,6 +1,6 @@
 //! Run numbers in messages.
 
-/// Ascending ids in short: `1..3, 7`.
+/// Writes ascending ids as ranges, such as `1..3, 7`.
 pub fn id_ranges(ids: impl IntoIterator<Item = i64>) -> String {
     let ids: Vec<i64> = ids.into_iter().collect();
     let ranges = ids.chunk_by(|a, b| a + 1 == *b).map(|range| match range {
@@ -13,5 +13,6 @@ pub fn id_ranges(ids: impl IntoIterator<Item = i64>) -> String {
 /// `run 7`, or `runs 1..3, 7`.
 pub fn name_runs(ids: impl IntoIterator<Item = i64>) -> String {
     let ids = Vec::from_iter(ids);
-    format!("{} {}", if ids.len() == 1 { "run" } else { "runs" }, id_ranges(ids))
+    let noun = if ids.len() == 1 { "run" } else { "runs" };
+    format!("{noun} {}", id_ranges(ids))
 }

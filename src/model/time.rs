@@ -29,7 +29,10 @@ impl Time {
         let time: Self = text.parse()?;
         let is_bare_date =
             text.trim().len() <= "2026-01-31".len() && text.trim().parse::<Date>().is_ok();
-        Ok(Self(time.0 + if is_bare_date { DAY - 1 } else { 0 }))
+        if is_bare_date {
+            return Ok(Self(time.0 + DAY - 1));
+        }
+        Ok(time)
     }
 }
 
@@ -58,10 +61,10 @@ fn parse(text: &str) -> Option<Timestamp> {
         return Timestamp::from_second(seconds.parse().ok()?).ok();
     }
     if text.ends_with("ago") {
-        let then = Timestamp::now()
-            .to_zoned_datetime(TimeZone::UTC)
-            .checked_add(text.parse::<Span>().ok()?);
-        return Some(then.ok()?.timestamp());
+        // A span that ends in "ago" is negative.
+        let span: Span = text.parse().ok()?;
+        let then = Timestamp::now().to_zoned_datetime(TimeZone::UTC).checked_add(span).ok()?;
+        return Some(then.timestamp());
     }
     // The second form is how git prints dates.
     let with_offset = text.parse().or_else(|_| Timestamp::strptime("%F %T %z", text));
@@ -82,7 +85,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_spelling_of_a_moment_is_equal() {
+    fn every_form_of_a_moment_is_equal() {
         let one_day = Time(86_400);
         for text in [
             "1970-01-02",

@@ -35,10 +35,31 @@ fn runs(sandbox: &Sandbox, db: &str) -> Vec<String> {
     rows.lines().skip(1).map(str::to_owned).collect()
 }
 
+/// Removes what a job made. Every job but an ingest starts from the full warehouse.
+fn reset(sandbox: &Sandbox, job: &str) {
+    sandbox.sh("rm -rf memprof.db* copy.db* out");
+    if !job.starts_with("ingest") {
+        sandbox.sh("cp full.db memprof.db");
+    }
+}
+
+/// The parts of what a job made, each of which must be whole or absent.
+fn result(sandbox: &Sandbox, job: &str) -> Vec<String> {
+    if job.contains("parquet") {
+        sandbox.run("ingest out --db copy.db");
+        runs(sandbox, "copy.db")
+    } else if job.starts_with("export") {
+        Vec::from_iter(std::fs::read(sandbox.path("out")).map(hex::encode))
+    } else {
+        runs(sandbox, "memprof.db")
+    }
+}
+
 #[test]
 fn every_run_and_output_is_whole_or_absent() {
     let moments: usize = std::env::var("KILL_MOMENTS").map_or(20, |count| count.parse().unwrap());
-    let (sandbox, mut random) = (history::files(), fastrand::Rng::with_seed(9));
+    let sandbox = history::files();
+    let mut random = fastrand::Rng::with_seed(9);
     sandbox.run(&format!("{INGEST} --db full.db")).ok();
     let all = runs(&sandbox, "full.db");
     let jobs = [
@@ -50,33 +71,21 @@ fn every_run_and_output_is_whole_or_absent() {
     ];
     let mut killed = 0;
     for job in jobs {
-        let reset = || {
-            sandbox.sh(&format!(
-                "rm -rf memprof.db* copy.db* out; [[ '{job}' = ingest* ]] || cp full.db memprof.db"
-            ))
-        };
-        let result = || match job {
-            _ if job.contains("parquet") => {
-                sandbox.run("ingest out --db copy.db");
-                runs(&sandbox, "copy.db")
-            }
-            _ if job.starts_with("export") => {
-                Vec::from_iter(std::fs::read(sandbox.path("out")).map(hex::encode))
-            }
-            _ => runs(&sandbox, "memprof.db"),
-        };
-        reset();
+        reset(&sandbox, job);
         let began = Instant::now();
         sandbox.run(job).ok();
-        let (duration, complete) = (began.elapsed(), result());
+        let duration = began.elapsed();
+        let complete = result(&sandbox, job);
 
         for _ in 0..moments.div_ceil(jobs.len()) {
-            reset();
+            reset(&sandbox, job);
             let mut child = start(&sandbox, job);
             std::thread::sleep(duration.mul_f64(random.f64()));
             child.kill().unwrap();
-            killed += usize::from(child.wait().unwrap().signal().is_some());
-            let found = result();
+            if child.wait().unwrap().signal().is_some() {
+                killed += 1;
+            }
+            let found = result(&sandbox, job);
             if job.starts_with("prune") {
                 assert!(found == all || found == complete, "{found:?}");
             } else {
@@ -84,7 +93,7 @@ fn every_run_and_output_is_whole_or_absent() {
             }
             if found != complete {
                 sandbox.run(job).ok();
-                assert!(result() == complete, "{job} did not complete");
+                assert!(result(&sandbox, job) == complete, "{job} did not complete");
             }
         }
     }
@@ -108,7 +117,8 @@ fn ctrl_c_says_what_was_kept() {
         "library",
     ]);
     let mut child = command.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    let (mut messages, mut said) = (BufReader::new(child.stderr.take().unwrap()), String::new());
+    let mut messages = BufReader::new(child.stderr.take().unwrap());
+    let mut said = String::new();
     while !said.contains("run 2") {
         assert_ne!(messages.read_line(&mut said).unwrap(), 0, "{said}");
     }

@@ -15,7 +15,8 @@ fn every_released_format_opens_whole() {
         sandbox.write("archive.tar", zstd::decode_all(archive).unwrap());
         sandbox.sh("tar xf archive.tar; mv inputs/* .");
         history::ingest(&sandbox, "today.db", 1..=10);
-        sandbox.sh("$MEMPROF ingest folder --db copied.db; $MEMPROF ingest calls-folder --db calls-copied.db");
+        sandbox.run("ingest folder --db copied.db").ok();
+        sandbox.run("ingest calls-folder --db calls-copied.db").ok();
 
         let expected = history::views(&sandbox, "--db today.db", &["ingest_log"]);
         for db in ["memprof.db", "copied.db"] {
@@ -26,11 +27,12 @@ fn every_released_format_opens_whole() {
                 "--extbinary --runs 8..9",
                 "--extbinary --runs 10",
             ] {
-                sandbox.sh(&format!(
-                    "$MEMPROF export {export} --db {db} -o old; $MEMPROF export {export} --db today.db -o new; cmp old new"
-                ));
+                sandbox.run(&format!("export {export} --db {db} -o old")).ok();
+                sandbox.run(&format!("export {export} --db today.db -o new")).ok();
+                assert!(sandbox.read("old") == sandbox.read("new"), "{export} of {db}");
             }
-            sandbox.sh(&format!("$MEMPROF ingest monday --again --binary library --db {db}; $MEMPROF verify --db {db}"));
+            sandbox.run(&format!("ingest monday --again --binary library --db {db}")).ok();
+            sandbox.run(&format!("verify --db {db}")).ok();
         }
         for db in ["calls.db", "calls-copied.db"] {
             let moved = sandbox.run(&format!("undrift --db {db} --to edited --min-matched 100"));

@@ -1,3 +1,5 @@
+//! The selectors of `--runs`.
+
 use serde_json::Value;
 
 use crate::support::{Sandbox, rows};

@@ -14,34 +14,28 @@ fn eight_ingests_beside_readers_store_each_run_once() {
             history::ingest(&sandbox, "memprof.db", [1, 7]);
         }
         let is_done = AtomicBool::new(false);
-        std::thread::scope(|scope| {
-            for reader in ["verify", "sql --file count.sql"] {
-                let (sandbox, is_done) = (&sandbox, &is_done);
-                sandbox.write("count.sql", "SELECT count(*) FROM alloc_sites");
-                scope.spawn(move || {
-                    while !is_done.load(Ordering::Relaxed) {
-                        let ran = sandbox.run(reader);
-                        assert!(
-                            ran.status == Some(0) || is_new && ran.stderr.contains("no warehouse"),
-                            "{ran:?}"
-                        );
-                    }
-                });
+        sandbox.write("count.sql", "SELECT count(*) FROM alloc_sites");
+        let read_until_done = |line: &str| {
+            while !is_done.load(Ordering::Relaxed) {
+                let ran = sandbox.run(line);
+                let is_too_early = is_new && ran.stderr.contains("no warehouse");
+                assert!(ran.status == Some(0) || is_too_early, "{ran:?}");
             }
-            let ingest = |first: usize| {
-                let (sandbox, files) = (
-                    &sandbox,
-                    Vec::from_iter((first..first + 6).map(|at| history::FILES[at % 10])),
-                );
-                scope.spawn(move || {
-                    sandbox.run(&format!("ingest {} --binary library", files.join(" ")))
-                })
-            };
-            let ended = Vec::from_iter(
-                Vec::from_iter((0..8).map(ingest)).into_iter().map(|ingest| ingest.join()),
-            );
+        };
+        let ingest_six = |first: usize| {
+            let files = Vec::from_iter((first..first + 6).map(|at| history::FILES[at % 10]));
+            sandbox.run(&format!("ingest {} --binary library", files.join(" ")))
+        };
+        std::thread::scope(|scope| {
+            scope.spawn(|| read_until_done("verify"));
+            scope.spawn(|| read_until_done("sql --file count.sql"));
+            let ingests =
+                Vec::from_iter((0..8).map(|first| scope.spawn(move || ingest_six(first))));
+            let ended = Vec::from_iter(ingests.into_iter().map(|ingest| ingest.join()));
             is_done.store(true, Ordering::Relaxed);
-            ended.into_iter().for_each(|ran| drop(ran.unwrap().ok()));
+            for ran in ended {
+                ran.unwrap().ok();
+            }
         });
         assert_eq!(
             sandbox.sql("SELECT count(*), count(DISTINCT digest) FROM runs"),
@@ -121,7 +115,9 @@ fn a_read_only_warehouse_is_queried_and_exported() {
     for (file, folder) in [(444, 555), (666, 555), (444, 777)] {
         sandbox.sh(&format!("chmod 755 .; chmod {file} memprof.db; chmod {folder} ."));
         assert_eq!(run("export --yaml").ok().stdout, expected);
-        ["top", "runs", "verify", "hints"].into_iter().for_each(|reader| drop(run(reader).ok()));
+        for reader in ["top", "runs", "verify", "hints"] {
+            run(reader).ok();
+        }
         for writer in ["ingest typed", "prune --runs 1", "label add a=b --runs 1"] {
             run(writer).fails(&["read-only"]);
         }
@@ -158,7 +154,9 @@ fn a_query_that_closes_last_leaves_every_run_in_the_file() {
     let sandbox = Sandbox::new();
     sandbox.run_args(&["ingest", "-"], one_site(1).as_bytes()).ok();
     // More than a pipe holds, so the query stays open until all of it is read.
-    let long = "WITH RECURSIVE n(i) AS (SELECT count(*) FROM runs UNION ALL SELECT i + 1 FROM n WHERE i < 50000) SELECT i FROM n";
+    let long = "WITH RECURSIVE n(i) AS (SELECT count(*) FROM runs
+                                        UNION ALL SELECT i + 1 FROM n WHERE i < 50000)
+                SELECT i FROM n";
     let mut query = sandbox.command(PROGRAM);
     let mut query =
         query.args(["sql", "--format=csv", long]).stdout(Stdio::piped()).spawn().unwrap();

@@ -8,7 +8,9 @@ use crate::support::samples::{Shape, generate};
 #[test]
 fn labels_come_and_go() {
     let sandbox = history();
-    sandbox.sh("$MEMPROF label add a=1 b=2 --runs 1..2; $MEMPROF label add a=3 --runs 2; $MEMPROF label remove b --runs all");
+    sandbox.sh("$MEMPROF label add a=1 b=2 --runs 1..2
+                $MEMPROF label add a=3 --runs 2
+                $MEMPROF label remove b --runs all");
     assert_eq!(sandbox.sql("SELECT * FROM run_labels"), json!([[1, "a", "1"], [2, "a", "3"]]));
     sandbox.run("label remove a c --runs all").fails(&["label `c`"]);
     sandbox.run("label add a=1").fails(&["--runs"]);
@@ -18,8 +20,8 @@ fn labels_come_and_go() {
 #[test]
 fn prune_frees_what_no_other_run_has() {
     let sandbox = history();
-    let (kept, small) =
-        (sandbox.run("export --yaml --runs 2").ok().stdout, sandbox.read("memprof.db").len());
+    let kept = sandbox.run("export --yaml --runs 2").ok().stdout;
+    let small = sandbox.read("memprof.db").len();
     let shape = Shape {
         has_contexts: true,
         has_probes: false,
@@ -41,16 +43,12 @@ fn prune_frees_what_no_other_run_has() {
     assert_eq!(sandbox.run("export --yaml").ok().stdout, kept);
     assert_eq!(sandbox.value("SELECT count(DISTINCT stack_id) FROM measured_frames"), 4);
     assert!(sandbox.read("memprof.db").len() <= small);
-    let tables = "SELECT t.name FROM sqlite_schema t, pragma_table_info(t.name) c WHERE t.type = 'table' AND c.name = 'run_id' AND c.\"notnull\" + c.pk";
+    let tables = "SELECT t.name FROM sqlite_schema t, pragma_table_info(t.name) c
+                  WHERE t.type = 'table' AND c.name = 'run_id' AND c.\"notnull\" + c.pk";
     for table in sandbox.sql(tables).as_array().unwrap() {
-        assert_eq!(
-            sandbox.value(&format!(
-                "SELECT count(*) FROM {} WHERE run_id <> 2",
-                table[0].as_str().unwrap()
-            )),
-            0,
-            "{table}"
-        );
+        let table = table[0].as_str().unwrap();
+        let left = sandbox.value(&format!("SELECT count(*) FROM {table} WHERE run_id <> 2"));
+        assert_eq!(left, 0, "{table}");
     }
     sandbox.run("ingest 1").ok().says(&["run 5"]);
     sandbox.run("prune").fails(&["--runs"]);

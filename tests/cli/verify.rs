@@ -19,47 +19,44 @@ fn a_sound_warehouse_passes_after_every_kind_of_change() {
     }
 }
 
+/// Each statement that damages rows, with words that `verify` must then print.
+const DAMAGES: &[(&str, &str)] = &[
+    ("DELETE FROM call_stack WHERE stack_key = 1", "alloc_site that name a missing call_stack"),
+    ("DELETE FROM run WHERE run_id = 7", "sample_record that name a missing run"),
+    ("DELETE FROM alloc_site WHERE run_id = 4", "stacks that belong to no run"),
+    ("UPDATE call_stack SET callsites = '[9999]' WHERE stack_key = 1", "unknown callsite"),
+    ("UPDATE sample_context SET callers = '[9999]' WHERE context_key = 1", "run 7 cannot be read"),
+    ("UPDATE call_stack SET stack_id = '0123456789abcdef' WHERE stack_key = 1", "whose stack id"),
+    ("UPDATE alloc_site SET context_id = 5 WHERE run_id = 2", "run 2 whose context id"),
+    ("UPDATE frame SET column_number = 999 WHERE frame_key = 1", "callsites whose id"),
+    (
+        "UPDATE function SET linkage_name = 'x' WHERE name = 'main'",
+        "GUID is not that of their name: 1",
+    ),
+    ("UPDATE sample_frame SET line_offset = 999 WHERE frame_key = 1", "run 7 whose context id"),
+    ("UPDATE call_stack SET owner_key = NULL", "leaf or owner"),
+    ("UPDATE function SET is_wrapper = 1 WHERE name = 'main'", "patterns class otherwise: 1"),
+    (
+        "UPDATE alloc_site SET total_size = total_size + 1 WHERE run_id = 3",
+        "heap_total that are not the sums of run 3",
+    ),
+    (
+        "UPDATE function_cost SET owned_bytes = 1 WHERE run_id = 1",
+        "function_cost that are not the sums of run 1",
+    ),
+    ("DELETE FROM heap_total WHERE run_id = 6", "heap_total that are not the sums of run 6: 1"),
+    ("UPDATE sample_record SET total = total + 1 WHERE run_id = 8", "run 8 whose own samples"),
+    (
+        "UPDATE sample_run SET samples = 1 WHERE run_id = 9",
+        "sample_run that are not the sums of run 9",
+    ),
+    ("DELETE FROM sample_cost WHERE run_id = 7", "sample_cost that are not the sums of run 7"),
+];
+
 #[test]
 fn damaged_rows_are_found() {
     let sandbox = history::full();
-    for (damage, finding) in [
-        ("DELETE FROM call_stack WHERE stack_key = 1", "alloc_site that name a missing call_stack"),
-        ("DELETE FROM run WHERE run_id = 7", "sample_record that name a missing run"),
-        ("DELETE FROM alloc_site WHERE run_id = 4", "stacks that belong to no run"),
-        ("UPDATE call_stack SET callsites = '[9999]' WHERE stack_key = 1", "unknown callsite"),
-        (
-            "UPDATE sample_context SET callers = '[9999]' WHERE context_key = 1",
-            "run 7 cannot be read",
-        ),
-        (
-            "UPDATE call_stack SET stack_id = '0123456789abcdef' WHERE stack_key = 1",
-            "whose stack id",
-        ),
-        ("UPDATE alloc_site SET context_id = 5 WHERE run_id = 2", "run 2 whose context id"),
-        ("UPDATE frame SET column_number = 999 WHERE frame_key = 1", "callsites whose id"),
-        (
-            "UPDATE function SET linkage_name = 'x' WHERE name = 'main'",
-            "GUID is not that of their name: 1",
-        ),
-        ("UPDATE sample_frame SET line_offset = 999 WHERE frame_key = 1", "run 7 whose context id"),
-        ("UPDATE call_stack SET owner_key = NULL", "leaf or owner"),
-        ("UPDATE function SET is_wrapper = 1 WHERE name = 'main'", "patterns class otherwise: 1"),
-        (
-            "UPDATE alloc_site SET total_size = total_size + 1 WHERE run_id = 3",
-            "heap_total that are not the sums of run 3",
-        ),
-        (
-            "UPDATE function_cost SET owned_bytes = 1 WHERE run_id = 1",
-            "function_cost that are not the sums of run 1",
-        ),
-        ("DELETE FROM heap_total WHERE run_id = 6", "heap_total that are not the sums of run 6: 1"),
-        ("UPDATE sample_record SET total = total + 1 WHERE run_id = 8", "run 8 whose own samples"),
-        (
-            "UPDATE sample_run SET samples = 1 WHERE run_id = 9",
-            "sample_run that are not the sums of run 9",
-        ),
-        ("DELETE FROM sample_cost WHERE run_id = 7", "sample_cost that are not the sums of run 7"),
-    ] {
+    for (damage, finding) in DAMAGES {
         sandbox.write("damaged.db", sandbox.read("memprof.db"));
         let db = rusqlite::Connection::open(sandbox.path("damaged.db")).unwrap();
         db.execute_batch(&format!("PRAGMA foreign_keys = OFF; {damage}")).unwrap();

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
 
-use crate::model::ids::Guid;
+use crate::model::ids::{BuildId, Guid};
 
 /// What every indirect call counts as calling.
 pub const INDIRECT: Guid = Guid(1);
@@ -43,8 +43,8 @@ pub struct CallList {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct CallLists(pub FxHashMap<Guid, CallList>);
 
-/// Lists in a fixed order, by the build that they are of.
-pub type BuildCalls = Vec<(crate::model::ids::BuildId, BTreeMap<Guid, CallList>)>;
+/// The call lists of each build, in a fixed order.
+pub type BuildCalls = Vec<(BuildId, BTreeMap<Guid, CallList>)>;
 
 impl CallLists {
     /// `chain` is innermost first. With no `callee`, only its outer levels are anchors.
@@ -53,9 +53,11 @@ impl CallLists {
             let list = self.0.entry(position.function).or_default();
             list.line.get_or_insert(position.function_line);
             // Line 0 is code that the optimizer merged, and says nothing of where it is.
-            list.anchors.extend(
-                callee.filter(|_| position.line != 0).map(|callee| (position.place(), callee)),
-            );
+            if let Some(callee) = callee
+                && position.line != 0
+            {
+                list.anchors.insert((position.place(), callee));
+            }
             callee = Some(position.function);
         }
     }
@@ -74,17 +76,21 @@ impl CallLists {
 pub fn callee(symbol: &str) -> Option<Guid> {
     let is_implicit = ["__memprof", "llvm."].iter().any(|prefix| symbol.starts_with(prefix))
         || matches!(symbol, "memcpy" | "memmove" | "memset");
-    // Debug info names the base-object form of a constructor or destructor, which the other aliases.
-    let forms = [("C1E", "C2E"), ("C1I", "C2I"), ("D1E", "D2E")];
-    (!is_implicit).then(|| {
-        Guid::of_symbol(
-            &forms.iter().fold(symbol.to_owned(), |name, (from, to)| name.replacen(from, to, 1)),
-        )
-    })
+    if is_implicit {
+        return None;
+    }
+    // Debug info names the base-object form of a constructor or destructor. The complete-object
+    // form is an alias of it.
+    let mut name = symbol.to_owned();
+    for (complete, base) in [("C1E", "C2E"), ("C1I", "C2I"), ("D1E", "D2E")] {
+        name = name.replacen(complete, base, 1);
+    }
+    Some(Guid::of_symbol(&name))
 }
 
 /// Whether the compiler has a hinted form of this function.
 pub fn is_operator_new(symbol: &str) -> bool {
+    // After the size may come an alignment, `nothrow`, and a hint.
     let options = symbol.strip_prefix("_Znwm").or(symbol.strip_prefix("_Znam"));
     let options = options.map(|rest| {
         rest.trim_start_matches("St11align_val_t").trim_start_matches("RKSt9nothrow_t")

@@ -40,10 +40,15 @@ pub fn before_optimization(symbol: &str) -> &str {
 
 /// Cuts the suffixes that LLVM's own tools cut. Sample profiles and YAML keep all the others.
 pub fn canonical(symbol: &str) -> &str {
-    [".llvm.", ".part."].iter().fold(symbol, |name, marker| match name.rsplit_once(marker) {
-        Some((stem, tail)) if !tail.contains('.') => stem,
-        _ => name,
-    })
+    let mut name = symbol;
+    for marker in [".llvm.", ".part."] {
+        if let Some((stem, tail)) = name.rsplit_once(marker)
+            && !tail.contains('.')
+        {
+            name = stem;
+        }
+    }
+    name
 }
 
 #[cfg(test)]

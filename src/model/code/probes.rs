@@ -19,7 +19,7 @@ pub struct Node {
     pub function: Guid,
     /// The outermost function of those that it is inlined into, or else its own.
     pub root: Guid,
-    /// The node that it is inlined into, and the index of the call there.
+    /// The node that it is inlined into, and the index of the call probe there.
     pub caller: Option<(u32, u32)>,
     pub locations: Box<[Location]>,
     /// Whether it and all its callers have descriptors.
@@ -39,7 +39,7 @@ impl Probe {
         self.location.offset == 1
     }
 
-    /// Where a call is counted, whichever copy of it ran.
+    /// The location without its discriminator. All copies of a call are counted there.
     pub fn index(&self) -> Location {
         Location { discriminator: 0, ..self.location }
     }
@@ -95,7 +95,6 @@ impl Probes {
     pub fn frames(&self, probe: &Probe) -> Vec<SampleFrame> {
         let mut frames = Vec::new();
         self.descend(&mut frames, probe);
-
         frames
     }
 }

@@ -20,7 +20,7 @@ pub enum Flow {
 }
 
 impl Flow {
-    /// An indirect jump is not among them, as in LLVM.
+    /// Whether execution never goes straight on. As in LLVM, an indirect jump does not count.
     pub fn ends_range(self) -> bool {
         matches!(self, Self::Jump | Self::Call | Self::Return)
     }
@@ -31,7 +31,7 @@ pub struct Instruction {
     pub address: u64,
     pub size: u8,
     pub flow: Flow,
-    /// From its address to its direct target; 0 if it has none.
+    /// The distance from its address to its direct target, or 0 if it has none.
     pub reach: i32,
 }
 
@@ -100,7 +100,11 @@ impl Program {
 
     /// The function that a branch to this instruction enters.
     pub fn callee(&self, target: Index) -> Option<Guid> {
-        self.part_of(target).filter(|part| part.addresses.start == self.at(target).address)?.callee
+        self.part_starting_at(target)?.callee
+    }
+
+    fn part_starting_at(&self, index: Index) -> Option<&Part> {
+        self.part_of(index).filter(|part| part.addresses.start == self.at(index).address)
     }
 
     /// Whether a call goes straight to the function that it is in.
@@ -115,9 +119,7 @@ impl Program {
         let returns = |index: Index| {
             self.instructions.get(index as usize).is_some_and(|next| next.flow == Flow::Return)
         };
-        let starts = |index: Index| {
-            self.part_of(index).is_some_and(|part| part.addresses.start == self.at(index).address)
-        };
+        let starts = |index: Index| self.part_starting_at(index).is_some();
         returns(index)
             || returns(index + 1)
             || starts(index)

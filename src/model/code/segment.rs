@@ -22,7 +22,7 @@ pub enum Origin {
 }
 
 impl Segment {
-    /// The link-time address; or the offset in the file, while that is all we know.
+    /// Gives the link-time address, or the offset in the file if the segment's origin is an offset.
     pub fn locate(&self, address: u64) -> u64 {
         match self.origin {
             Origin::LoadBias(bias) => address.wrapping_sub(bias),

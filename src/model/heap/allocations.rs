@@ -23,31 +23,38 @@ impl Allocations {
     }
 }
 
-/// Half the size of a vector, or less. Memory that is never touched is time saved.
+/// A list that takes at most half the memory of a `Vec<Allocations>`, and is quicker for that.
 ///
-/// An entry is the set of its fields, the set of those that need 64 bits, the allocator, the
-/// fields' low halves, their high halves, and the histogram.
+/// An entry consists of 32-bit words. The first three are the set of its fields, the set of those
+/// that need 64 bits, and the allocator plus 1, or 0 for none. Then come the fields' low halves,
+/// the high halves of those that need them, and the histogram.
 #[derive(Debug, Default)]
 pub struct AllocationList(Ragged<u32>);
 
+const FIELDS_WORD: usize = 0;
+const WIDE_FIELDS_WORD: usize = 1;
+const ALLOCATOR_WORD: usize = 2;
+const HEADER_WORDS: usize = 3;
+
 impl AllocationList {
     pub fn reserve(&mut self, count: usize) {
-        self.0.reserve(count, 32 * count);
+        const USUAL_WORDS: usize = 32;
+        self.0.reserve(count, USUAL_WORDS * count);
     }
 
     /// Returns its index.
     pub fn push(&mut self, Allocations { mib, allocator, histogram }: &Allocations) -> usize {
-        let is_wide = |field| u32::from(mib.or_zero(field) >> 32 != 0) << field as u32;
-        let wide = FieldSet::from_bits(mib.fields().iter().map(is_wide).sum());
+        let bit_if_wide = |field| u32::from(high_half(mib.or_zero(field)) != 0) << field as u32;
+        let wide = FieldSet::from_bits(mib.fields().iter().map(bit_if_wide).sum());
+        let mut header = [0; HEADER_WORDS];
+        header[FIELDS_WORD] = mib.fields().bits();
+        header[WIDE_FIELDS_WORD] = wide.bits();
+        header[ALLOCATOR_WORD] = allocator.map_or(0, |index| index + 1);
         self.0.push_with(|words| {
-            words.extend([
-                mib.fields().bits(),
-                wide.bits(),
-                allocator.map_or(0, |index| index + 1),
-            ]);
+            words.extend(header);
             words.extend(mib.fields().iter().map(|field| mib.or_zero(field) as u32));
-            words.extend(wide.iter().map(|field| (mib.or_zero(field) >> 32) as u32));
-            words.extend(histogram.iter().flat_map(|count| [*count as u32, (count >> 32) as u32]));
+            words.extend(wide.iter().map(|field| high_half(mib.or_zero(field))));
+            words.extend(histogram.iter().flat_map(|count| [*count as u32, high_half(*count)]));
         })
     }
 
@@ -56,23 +63,33 @@ impl AllocationList {
     }
 
     pub fn get(&self, index: usize) -> Allocations {
-        let words = &self.0[index];
-        let (fields, wide) = (FieldSet::from_bits(words[0]), FieldSet::from_bits(words[1]));
-        let (low, rest) = words[3..].split_at(fields.len());
-        let (high, histogram) = rest.split_at(wide.len());
+        let (header, rest) = self.0[index].split_at(HEADER_WORDS);
+        let fields = FieldSet::from_bits(header[FIELDS_WORD]);
+        let wide = FieldSet::from_bits(header[WIDE_FIELDS_WORD]);
+        let (low_halves, rest) = rest.split_at(fields.len());
+        let (high_halves, histogram) = rest.split_at(wide.len());
+
         let mut mib = Mib::default();
-        match low.as_array() {
-            Some(all) => mib = Mib::complete(all.map(u64::from)),
-            None => fields.iter().zip(low).for_each(|(field, low)| mib.set(field, (*low).into())),
+        if let Some(of_every_field) = low_halves.as_array() {
+            mib = Mib::complete(of_every_field.map(u64::from));
+        } else {
+            for (field, low) in fields.iter().zip(low_halves) {
+                mib.set(field, u64::from(*low));
+            }
         }
-        wide.iter()
-            .zip(high)
-            .for_each(|(field, high)| mib.set(field, u64::from(*high) << 32 | mib.or_zero(field)));
-        let counts = histogram
-            .as_chunks()
-            .0
-            .iter()
-            .map(|[low, high]| u64::from(*high) << 32 | u64::from(*low));
-        Allocations { mib, allocator: words[2].checked_sub(1), histogram: counts.collect() }
+        for (field, high) in wide.iter().zip(high_halves) {
+            mib.set(field, join_halves(mib.or_zero(field) as u32, *high));
+        }
+        let (counts, _) = histogram.as_chunks();
+        let histogram = counts.iter().map(|[low, high]| join_halves(*low, *high)).collect();
+        Allocations { mib, allocator: header[ALLOCATOR_WORD].checked_sub(1), histogram }
     }
+}
+
+fn high_half(value: u64) -> u32 {
+    (value >> 32) as u32
+}
+
+fn join_halves(low: u32, high: u32) -> u64 {
+    u64::from(high) << 32 | u64::from(low)
 }

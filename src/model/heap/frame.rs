@@ -31,10 +31,11 @@ impl Frame {
         ContextId::of_frames(&[self]).0
     }
 
-    /// The 17 bytes that LLVM both hashes and stores.
+    /// What LLVM both hashes and stores: the location in 16 bytes, and then the inline flag.
     pub fn to_bytes(self) -> [u8; 17] {
-        let mut bytes = [u8::from(self.is_inline); 17];
+        let mut bytes = [0; 17];
         bytes[..16].copy_from_slice(self.location_words().map(u64::to_le_bytes).as_flattened());
+        bytes[16] = u8::from(self.is_inline);
         bytes
     }
 

@@ -23,6 +23,20 @@ pub const MAX_DEPTH: usize = 16_384;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct FrameRef(u32);
 
+impl FrameRef {
+    fn new(location: u32, is_inline: bool) -> Self {
+        Self(2 * location + u32::from(is_inline))
+    }
+
+    fn location(self) -> u32 {
+        self.0 / 2
+    }
+
+    fn is_inline(self) -> bool {
+        self.0 % 2 == 1
+    }
+}
+
 /// A stack that was given to [`Importer::stack`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct StackRef {
@@ -33,24 +47,38 @@ pub struct StackRef {
 /// The alloc sites of one context, from the best record so far.
 #[derive(Debug)]
 struct Source {
-    /// The depth of the record's function in the stack, then its GUID. The lowest is best.
-    rank: (usize, Guid),
+    rank: Rank,
+    /// Each spelling, with an index into [`Importer::statistics`].
     sites: Vec<(StackRef, usize)>,
+}
+
+/// How good a record is as the source of a context. The lowest is best.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Rank {
+    /// How far the record's function is from the leaf of the stack.
+    depth: usize,
+    record: Guid,
+}
+
+/// A stack that was found in a record other than that of its leaf function.
+#[derive(Debug)]
+struct Listing {
+    stack: StackRef,
+    record: Guid,
+    is_in_leaf_chain: bool,
 }
 
 #[derive(Debug, Default)]
 pub struct Importer {
     pub data_accesses: DataAccessProfile,
-    /// What sources refer to.
+    /// The statistics of the sites in `sources`.
     statistics: AllocationList,
     locations: IndexSet<Frame, FxBuildHasher>,
     location_lists: RaggedSet<u32>,
     flag_lists: RaggedSet<u8>,
-    /// By list of locations.
+    /// The source of each context, by its index in `location_lists`.
     sources: Vec<Option<Source>>,
-    /// Each record that a stack was in, other than its leaf function's, and whether that function
-    /// is in the stack's leaf chain.
-    homes: Vec<(StackRef, Guid, bool)>,
+    listings: Vec<Listing>,
     call_sites: BTreeMap<(Guid, StackRef), BTreeSet<Guid>>,
     names: BTreeMap<Guid, String>,
 }
@@ -65,13 +93,13 @@ impl Importer {
 
     pub fn frame(&mut self, frame: Frame) -> FrameRef {
         let (location, _) = self.locations.insert_full(Frame { is_inline: false, ..frame });
-        FrameRef(2 * location as u32 + u32::from(frame.is_inline))
+        FrameRef::new(location as u32, frame.is_inline)
     }
 
     /// `frames` are leaf first, and at least one.
     pub fn stack(&mut self, frames: &[FrameRef]) -> StackRef {
-        let locations: Vec<u32> = frames.iter().map(|frame| frame.0 / 2).collect();
-        let flags: Vec<u8> = frames.iter().map(|frame| frame.0 as u8 % 2).collect();
+        let locations: Vec<u32> = frames.iter().map(|frame| frame.location()).collect();
+        let flags: Vec<u8> = frames.iter().map(|frame| u8::from(frame.is_inline())).collect();
         StackRef {
             locations: self.location_lists.intern(&locations),
             inline_flags: self.flag_lists.intern(&flags),
@@ -81,11 +109,11 @@ impl Importer {
     fn refs(&self, stack: StackRef) -> impl Iterator<Item = FrameRef> {
         let flags = &self.flag_lists[stack.inline_flags];
         let locations = self.location_lists[stack.locations].iter();
-        locations.zip(flags).map(|(location, flag)| FrameRef(2 * location + u32::from(*flag)))
+        locations.zip(flags).map(|(location, flag)| FrameRef::new(*location, *flag == 1))
     }
 
     fn expand(&self, frame: FrameRef) -> Frame {
-        Frame { is_inline: frame.0 % 2 == 1, ..self.locations[frame.0 as usize / 2] }
+        Frame { is_inline: frame.is_inline(), ..self.locations[frame.location() as usize] }
     }
 
     fn frames(&self, stack: StackRef) -> impl Iterator<Item = Frame> {
@@ -94,18 +122,20 @@ impl Importer {
 
     /// The functions up to the first that was not inlined: those that LLVM gives the alloc site.
     fn leaf_chain(&self, stack: StackRef) -> impl Iterator<Item = Guid> {
-        let inlined =
-            self.flag_lists[stack.inline_flags].iter().take_while(|flag| **flag == 1).count();
-        self.frames(stack).take(inlined + 1).map(|frame| frame.function)
+        self.frames(stack).take(self.leaf_chain_len(stack)).map(|frame| frame.function)
     }
 
-    /// `mib` is not called for a mere copy.
+    fn leaf_chain_len(&self, stack: StackRef) -> usize {
+        self.flag_lists[stack.inline_flags].iter().take_while(|flag| **flag == 1).count() + 1
+    }
+
+    /// `mib` is not called if a better record has already given this context.
     pub fn add_alloc_site(&mut self, record: Guid, stack: StackRef, mib: impl FnOnce() -> Mib) {
         let depth = self.frames(stack).position(|frame| frame.function == record);
-        let rank = (depth.unwrap_or(usize::MAX), record);
+        let rank = Rank { depth: depth.unwrap_or(usize::MAX), record };
         if depth != Some(0) {
-            let inlined = self.flag_lists[stack.inline_flags].iter().take_while(|flag| **flag == 1);
-            self.homes.push((stack, record, rank.0 <= inlined.count()));
+            let is_in_leaf_chain = rank.depth < self.leaf_chain_len(stack);
+            self.listings.push(Listing { stack, record, is_in_leaf_chain });
         }
         self.sources.resize_with(self.location_lists.len(), || None);
         let mib = || self.statistics.push(&Allocations { mib: mib(), ..Allocations::default() });
@@ -129,12 +159,13 @@ impl Importer {
     fn drop_repeats(&self, source: &mut Source) {
         let mut seen = BTreeMap::new();
         source.sites.retain(|(stack, mib)| {
-            let copies = self.leaf_chain(*stack).filter(|guid| *guid == source.rank.1).count();
-            copies < 2 || {
-                let count = seen.entry((*stack, self.statistics.get(*mib).mib)).or_insert(0);
-                *count += 1;
-                *count % copies == 1
+            let copies = self.leaf_chain(*stack).filter(|guid| *guid == source.rank.record).count();
+            if copies < 2 {
+                return true;
             }
+            let count = seen.entry((*stack, self.statistics.get(*mib).mib)).or_insert(0);
+            *count += 1;
+            *count % copies == 1
         });
     }
 
@@ -144,50 +175,81 @@ impl Importer {
             builder.facts.functions.insert(guid, FunctionInfo::named(symbol));
         }
         let mut sources = std::mem::take(&mut self.sources);
-        sources.iter_mut().flatten().for_each(|source| self.drop_repeats(source));
-        for &(copy, record, is_in_chain) in &self.homes {
-            let sites = sources[copy.locations as usize].iter().flat_map(|source| &source.sites);
-            let mut stacks = sites.map(|(stack, _)| *stack);
-            let is_derived = |stack| {
-                if stack == copy {
-                    is_in_chain
-                } else {
-                    self.leaf_chain(stack).any(|guid| guid == record)
-                }
-            };
-            if !stacks.clone().any(is_derived) {
-                let id = stacks.next().map(|stack| StackId::of_frames(self.frames(stack)));
-                builder.declared.alloc_sites.extend(id.map(|id| (id, record)));
+        for source in sources.iter_mut().flatten() {
+            self.drop_repeats(source);
+        }
+        for listing in &self.listings {
+            if let Some(source) = &sources[listing.stack.locations as usize]
+                && !self.follows_from_stacks(listing, source)
+                && let Some((stack, _)) = source.sites.first()
+            {
+                let stack_id = StackId::of_frames(self.frames(*stack));
+                builder.declared.alloc_sites.insert((stack_id, listing.record));
             }
         }
+        self.add_stacks(sources, &mut builder);
+        builder.declared.data_accesses = self.data_accesses;
+        builder.finish()
+    }
 
-        let (mut chains, mut callsites) = (RaggedSet::<FrameRef>::default(), Vec::new());
-        let mut last_chains = vec![None; 2 * self.locations.len()];
-        let (mut frames, mut stack_callsites) = (Vec::new(), Vec::new());
-        let mut callsite = |builder: &mut HeapRunBuilder, chain: &[FrameRef]| {
-            // A frame nearly always begins the chain that it began last time.
-            let last: &mut Option<u32> = &mut last_chains[chain[0].0 as usize];
-            let known = last.filter(|&last| chains[last].iter().eq(chain));
-            let index = *last.insert(known.unwrap_or_else(|| chains.intern(chain))) as usize;
-            if index == callsites.len() {
-                let frames: Vec<Frame> = chain.iter().map(|frame| self.expand(*frame)).collect();
-                callsites.push(builder.add_callsite(&frames, true));
+    /// Whether an export lists the context in this record anyway, so that it need not be declared.
+    fn follows_from_stacks(&self, listing: &Listing, source: &Source) -> bool {
+        source.sites.iter().any(|&(stack, _)| {
+            if stack == listing.stack {
+                return listing.is_in_leaf_chain;
             }
-            callsites[index]
-        };
+            self.leaf_chain(stack).any(|function| function == listing.record)
+        })
+    }
+
+    /// Cuts the stacks of alloc sites into callsites, and adds them and the call sites.
+    fn add_stacks(&self, sources: Vec<Option<Source>>, builder: &mut HeapRunBuilder) {
+        let mut callsites = Callsites::new(self);
+        let mut frames = Vec::new();
+        let mut stack_callsites = Vec::new();
         for (stack, mib) in sources.into_iter().flatten().flat_map(|source| source.sites) {
             frames.clear();
             frames.extend(self.refs(stack));
-            let chains = frames.split_inclusive(|frame| frame.0 % 2 == 0);
-            stack_callsites.extend(chains.map(|chain| callsite(&mut builder, chain)));
+            let chains = frames.split_inclusive(|frame| !frame.is_inline());
+            stack_callsites.extend(chains.map(|chain| callsites.index(builder, chain)));
             builder.entries.push(stack_callsites.drain(..), &self.statistics.get(mib));
         }
         for ((record, stack), callees) in &self.call_sites {
-            let callsite = callsite(&mut builder, &self.refs(*stack).collect::<Vec<_>>());
+            let chain = Vec::from_iter(self.refs(*stack));
+            let callsite = callsites.index(builder, &chain);
             builder.declared.call_sites.insert((*record, callsite), callees.clone());
         }
-        builder.declared.data_accesses = self.data_accesses;
-        builder.finish()
+    }
+}
+
+/// Finds the builder's callsite for a chain, without expanding the frames of a known one.
+struct Callsites<'a> {
+    importer: &'a Importer,
+    chains: RaggedSet<FrameRef>,
+    /// The builder's index for each of `chains`.
+    indexes: Vec<u32>,
+    /// For each frame, the chain that it began last. It nearly always begins the same one again.
+    last_chains: Vec<Option<u32>>,
+}
+
+impl<'a> Callsites<'a> {
+    fn new(importer: &'a Importer) -> Self {
+        let last_chains = vec![None; 2 * importer.locations.len()];
+        Self { importer, chains: RaggedSet::default(), indexes: Vec::new(), last_chains }
+    }
+
+    fn index(&mut self, builder: &mut HeapRunBuilder, chain: &[FrameRef]) -> u32 {
+        let last = &mut self.last_chains[chain[0].0 as usize];
+        let number = match *last {
+            Some(number) if self.chains[number].iter().eq(chain) => number,
+            _ => self.chains.intern(chain),
+        };
+        *last = Some(number);
+        if number as usize == self.indexes.len() {
+            let frames = Vec::from_iter(chain.iter().map(|frame| self.importer.expand(*frame)));
+            self.indexes.push(builder.add_callsite(&frames, true));
+        }
+        self.indexes[number as usize]
     }
 }
 

@@ -94,7 +94,7 @@ impl FieldSet {
         Field::TotalLifetimeAccessDensity,
     ]);
 
-    /// What a program that is not instrumented has no true value for.
+    /// The fields that only an instrumented program can measure.
     pub const ACCESSES: Self = Self::of(&[
         Field::TotalAccessCount,
         Field::MinAccessCount,
@@ -151,6 +151,7 @@ impl FieldSet {
         // Counting, rather than testing for the end, lets a vector make room for them at once.
         (0..self.len()).map(move |_| {
             let field = Field::ALL[rest.trailing_zeros() as usize];
+            // This clears the lowest bit that is set.
             rest &= rest - 1;
             field
         })
@@ -164,7 +165,7 @@ pub struct Mib {
 }
 
 impl Mib {
-    /// Has every field.
+    /// A block that has every field.
     pub fn complete(values: [u64; FIELD_COUNT]) -> Self {
         Self { present: FieldSet::ALL, values }
     }
@@ -201,8 +202,8 @@ impl Mib {
     pub fn merge(&mut self, later: &Self) {
         let neighbour_counts = self.compare_with_next(later);
         // A density summed over only some of the allocations would look colder than it is.
-        let density = FieldSet::of(&[Field::TotalLifetimeAccessDensity]);
-        let partial = FieldSet((self.present.0 ^ later.present.0) & density.0);
+        let in_only_one = FieldSet(self.present.0 ^ later.present.0);
+        let partial = in_only_one.intersection(FieldSet::of(&[Field::TotalLifetimeAccessDensity]));
         for field in later.present.iter() {
             let new = later.or_zero(field);
             let merged = self.get(field).map_or(new, |old| match field.fold() {
@@ -239,9 +240,10 @@ impl Mib {
         ]
     }
 
+    /// Adds `amount` to each counter that applies and is present.
     fn count(&mut self, counters: [(Field, bool); 3], amount: u64) {
         for (field, applies) in counters {
-            if let Some(value) = self.get(field).filter(|_| applies) {
+            if applies && let Some(value) = self.get(field) {
                 self.set(field, value.saturating_add(amount));
             }
         }
@@ -325,7 +327,8 @@ pub mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..100 {
             let one = mib(&Field::ALL.map(|field| (field, random.u64(..5))));
-            let (mut merged, mut weighted) = (one.clone(), one.clone());
+            let mut merged = one.clone();
+            let mut weighted = one.clone();
             merged.merge(&one);
             merged.merge(&one);
             weighted.repeat(3);
@@ -335,7 +338,8 @@ pub mod tests {
 
     #[test]
     fn an_overflowing_count_keeps_its_averages() {
-        let (count, most) = (1 << 40, u64::from(u32::MAX));
+        let count = 1 << 40;
+        let most = u64::from(u32::MAX);
         let of = |n: u64| {
             mib(&[
                 (AllocCount, n),

@@ -5,7 +5,9 @@ use super::mib::{Field, FieldSet, Mib};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct MibList {
     fields: FieldSet,
+    /// Which of those fields each MIB has.
     present: Vec<FieldSet>,
+    /// One row for each MIB, with a value for each of `fields`.
     values: Vec<u64>,
 }
 
@@ -28,11 +30,16 @@ impl MibList {
         self.present.iter().copied().fold(FieldSet::default(), FieldSet::union)
     }
 
-    /// Takes `fields` from each that lacks `needed`, and returns how many those are.
+    /// Removes `fields` from each MIB that lacks `needed`, and returns how many those are.
     pub fn remove_unless(&mut self, needed: FieldSet, fields: FieldSet) -> u64 {
-        let lacking =
-            self.present.iter_mut().filter(|present| present.intersection(needed) != needed);
-        lacking.map(|present| *present = present.without(fields)).count() as u64
+        let mut lacking = 0;
+        for present in &mut self.present {
+            if present.intersection(needed) != needed {
+                *present = present.without(fields);
+                lacking += 1;
+            }
+        }
+        lacking
     }
 
     /// Returns its index.
@@ -57,22 +64,31 @@ impl MibList {
 
     pub fn get(&self, index: usize) -> Mib {
         let mut mib = Mib::default();
-        let present = self.values(index).filter(|(field, _)| self.present[index].contains(*field));
-        present.for_each(|(field, value)| mib.set(field, value));
+        for (field, value) in self.values(index) {
+            if self.present[index].contains(field) {
+                mib.set(field, value);
+            }
+        }
         mib
     }
 
     pub fn set(&mut self, index: usize, mib: &Mib) {
         self.present[index] = mib.fields().intersection(self.fields);
         let values = &mut self.values[index * self.fields.len()..];
-        self.fields.iter().zip(values).for_each(|(field, value)| *value = mib.or_zero(field));
+        for (field, value) in self.fields.iter().zip(values) {
+            *value = mib.or_zero(field);
+        }
     }
 
     pub fn merge_into(&mut self, index: usize, later: &Mib) {
-        // The usual case, in which every field is a sum, is most of the work of a long history.
+        // A short cut for the usual case, in which every field is a sum. Summing a long history
+        // spends most of its time here.
         if [self.fields, self.present[index], later.fields()] == [FieldSet::ESSENTIAL; 3] {
-            let sums = self.fields.iter().zip(&mut self.values[index * self.fields.len()..]);
-            return sums.for_each(|(field, sum)| *sum = sum.saturating_add(later.or_zero(field)));
+            let sums = &mut self.values[index * self.fields.len()..];
+            for (field, sum) in self.fields.iter().zip(sums) {
+                *sum = sum.saturating_add(later.or_zero(field));
+            }
+            return;
         }
         let mut mib = self.get(index);
         mib.merge(later);
@@ -82,7 +98,9 @@ impl MibList {
     /// A copy with just these, in this order.
     pub fn gather(&self, indexes: impl ExactSizeIterator<Item = usize> + Clone) -> Self {
         let mut values = Vec::with_capacity(indexes.len() * self.fields.len());
-        indexes.clone().for_each(|index| values.extend_from_slice(self.row(index)));
+        for index in indexes.clone() {
+            values.extend_from_slice(self.row(index));
+        }
         Self {
             fields: self.fields,
             present: indexes.map(|index| self.present[index]).collect(),

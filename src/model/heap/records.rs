@@ -10,7 +10,7 @@ use crate::base::chain_stacks::ChainStacks;
 use crate::base::ragged::Ragged;
 use crate::model::ids::Guid;
 
-/// No stack is empty.
+/// A heap profile that is ready to be written. No stack in it is empty.
 #[derive(Debug)]
 pub struct HeapRecords {
     /// May hold frames that no stack uses.
@@ -62,6 +62,6 @@ impl HeapRecords {
     /// The stacks of all contexts and call sites; those of call sites can repeat.
     pub fn used_stacks(&self) -> impl Iterator<Item = u32> + '_ {
         let call_sites = self.records.values().flat_map(|record| &record.call_sites);
-        (self.contexts.iter().copied()).chain(call_sites.map(|call| call.stack))
+        self.contexts.iter().copied().chain(call_sites.map(|call| call.stack))
     }
 }

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::{IndexMap, IndexSet};
-
 use rustc_hash::FxBuildHasher;
 
 use super::allocations::{AllocationList, Allocations};
@@ -29,7 +28,7 @@ pub struct FunctionInfo {
     pub is_own: bool,
     /// The name of the module it was found in, unless that is the program's own.
     pub library: Option<String>,
-    /// Set if this is no real function, but stands for an address without debug info.
+    /// Set for a stand-in, which is the made-up function of an address without debug info.
     pub unresolved: Option<UnresolvedAddress>,
 }
 
@@ -41,9 +40,10 @@ impl FunctionInfo {
     /// What two runs reveal between them. The first is believed where they differ.
     pub fn or(self, later: &Self) -> Self {
         let is_own = self.is_own || later.is_own;
+        let library = if is_own { None } else { self.library.or_else(|| later.library.clone()) };
         Self {
             linkage_name: self.linkage_name.or_else(|| later.linkage_name.clone()),
-            library: self.library.or_else(|| later.library.clone()).filter(|_| !is_own),
+            library,
             is_own,
             unresolved: self.unresolved,
         }
@@ -72,9 +72,10 @@ pub struct SourceLine {
     pub line: u32,
 }
 
-/// The inline chain that one address expands to, leaf first. Never empty.
+/// One address's place in the program.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Callsite {
+    /// Its chain, leaf first. Never empty.
     pub frames: Vec<Frame>,
     /// Whether an export writes these frames.
     pub is_own: bool,
@@ -116,8 +117,8 @@ impl HeapRun {
     pub fn functions(&self) -> impl Iterator<Item = Guid> + Clone {
         let frames = self.callsites.iter().flat_map(|callsite| &callsite.frames);
         let calls = self.declared.call_sites.iter();
-        (frames.map(|frame| frame.function))
-            .chain(calls.flat_map(|((caller, _), callees)| callees.iter().chain([caller])).copied())
+        let in_calls = calls.flat_map(|((caller, _), callees)| callees.iter().chain([caller]));
+        frames.map(|frame| frame.function).chain(in_calls.copied())
     }
 
     /// Each (function, callsite) at which the function calls another.
@@ -125,7 +126,8 @@ impl HeapRun {
         let mut calls: BTreeSet<_> = self.declared.call_sites.keys().copied().collect();
         for (index, callsite) in (0..).zip(&self.callsites).filter(|(_, site)| site.uses > 0) {
             // The leaf frame of a stack allocates; every other frame calls.
-            let callers = &callsite.frames[usize::from(callsite.uses == callsite.uses_as_leaf)..];
+            let is_always_leaf = callsite.uses == callsite.uses_as_leaf;
+            let callers = if is_always_leaf { &callsite.frames[1..] } else { &callsite.frames[..] };
             calls.extend(callers.iter().map(|frame| (frame.function, index)));
         }
         calls
@@ -151,9 +153,9 @@ impl Entries {
             *self = later;
             return;
         }
-        (0..later.stacks.len()).for_each(|index| {
-            self.push(later.stacks[index].iter().copied(), &later.allocations.get(index))
-        });
+        for index in 0..later.stacks.len() {
+            self.push(later.stacks[index].iter().copied(), &later.allocations.get(index));
+        }
     }
 }
 
@@ -162,6 +164,7 @@ impl Entries {
 pub struct HeapRunBuilder {
     pub facts: RunFacts,
     pub declared: Declared,
+    /// Each chain, and whether an export writes it.
     callsites: IndexMap<Vec<Frame>, bool, FxBuildHasher>,
     pub entries: Entries,
 }
@@ -178,11 +181,15 @@ impl HeapRunBuilder {
     }
 
     pub fn finish(self) -> HeapRun {
-        let mut callsites: Vec<Callsite> = (self.callsites.into_iter())
+        let mut callsites: Vec<Callsite> = self
+            .callsites
+            .into_iter()
             .map(|(frames, is_own)| Callsite { frames, is_own, uses: 0, uses_as_leaf: 0 })
             .collect();
         let stacks = &self.entries.stacks;
-        stacks.items().iter().for_each(|&callsite| callsites[callsite as usize].uses += 1);
+        for &callsite in stacks.items() {
+            callsites[callsite as usize].uses += 1;
+        }
         for &leaf in (0..stacks.len()).filter_map(|index| stacks[index].first()) {
             callsites[leaf as usize].uses_as_leaf += 1;
         }

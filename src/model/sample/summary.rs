@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::{DUPLICATED_INTO_BASE, Record, SampleProfile, leaf_of};
+use crate::model::ids::Guid;
 
 /// Shares of all samples, in millionths.
 pub const CUTOFFS: [u64; 16] = [
@@ -24,56 +25,78 @@ pub struct Summary {
 
 impl Summary {
     pub fn of(profile: &SampleProfile) -> Self {
-        let (mut heads, mut counts) = (FxHashMap::<_, u64>::default(), Vec::new());
-        // The contexts of one function count as one.
-        let mut by_line = FxHashMap::<_, u64>::default();
-        for (context, record) in &profile.records {
-            let head = heads.entry(leaf_of(context)).or_default();
-            *head = head.saturating_add(record.head);
-            if !profile.flags.is_context_sensitive {
-                collect_counts(record, &mut counts);
-                continue;
-            }
-            for (line, count) in &record.lines {
-                let sum = by_line.entry((leaf_of(context), *line)).or_default();
-                *sum = sum.saturating_add(*count);
-            }
-        }
-        counts.extend(by_line.into_values());
+        let heads = heads_by_function(profile);
+        let mut counts = line_counts(profile);
         counts.sort_unstable_by(|a, b| b.cmp(a));
-
         let total = counts.iter().fold(0, |sum: u64, count| sum.wrapping_add(*count));
-        let mut groups = counts.chunk_by(|a, b| a == b);
-        let (mut sum, mut lowest, mut lines) = (0u64, 0, 0);
-        let reached = CUTOFFS.map(|cutoff| {
-            let wanted = (u128::from(total) * u128::from(cutoff) / 1_000_000) as u64;
-            while sum < wanted
-                && let Some(group) = groups.next()
-            {
-                lowest = group[0];
-                lines += group.len() as u64;
-                sum = sum.wrapping_add(lowest.wrapping_mul(group.len() as u64));
-            }
-            (lowest, lines)
-        });
         Self {
             total,
             max_count: counts.first().copied().unwrap_or(0),
             max_head: heads.values().copied().max().unwrap_or(0),
             lines: counts.len() as u64,
             functions: heads.len() as u64,
-            reached,
+            reached: reach_cutoffs(&counts, total),
         }
     }
 
     pub fn cold_threshold(&self) -> u64 {
-        self.reached[CUTOFFS.len() - 1].0
+        let (lowest_count, _) = self.reached[CUTOFFS.len() - 1];
+        lowest_count
     }
+}
+
+fn heads_by_function(profile: &SampleProfile) -> FxHashMap<Guid, u64> {
+    let mut heads = FxHashMap::<_, u64>::default();
+    for (context, record) in &profile.records {
+        let head = heads.entry(leaf_of(context)).or_default();
+        *head = head.saturating_add(record.head);
+    }
+    heads
+}
+
+fn line_counts(profile: &SampleProfile) -> Vec<u64> {
+    if !profile.flags.is_context_sensitive {
+        let mut counts = Vec::new();
+        for record in profile.records.values() {
+            collect_counts(record, &mut counts);
+        }
+        return counts;
+    }
+    // The contexts of one function count as one.
+    let mut by_line = FxHashMap::<_, u64>::default();
+    for (context, record) in &profile.records {
+        for (line, count) in &record.lines {
+            let sum = by_line.entry((leaf_of(context), *line)).or_default();
+            *sum = sum.saturating_add(*count);
+        }
+    }
+    by_line.into_values().collect()
 }
 
 fn collect_counts(record: &Record, counts: &mut Vec<u64>) {
     counts.extend(record.lines.values());
-    let originals =
-        record.inlinees.values().filter(|inlinee| inlinee.attributes & DUPLICATED_INTO_BASE == 0);
-    originals.for_each(|inlinee| collect_counts(inlinee, counts));
+    for inlinee in record.inlinees.values() {
+        if inlinee.attributes & DUPLICATED_INTO_BASE == 0 {
+            collect_counts(inlinee, counts);
+        }
+    }
+}
+
+/// `counts` are in descending order. Lines with equal counts are taken together.
+fn reach_cutoffs(counts: &[u64], total: u64) -> [(u64, u64); CUTOFFS.len()] {
+    let mut groups = counts.chunk_by(|a, b| a == b);
+    let mut sum = 0u64;
+    let mut lowest = 0;
+    let mut lines = 0;
+    CUTOFFS.map(|cutoff| {
+        let wanted = (u128::from(total) * u128::from(cutoff) / 1_000_000) as u64;
+        while sum < wanted
+            && let Some(group) = groups.next()
+        {
+            lowest = group[0];
+            lines += group.len() as u64;
+            sum = sum.wrapping_add(lowest.wrapping_mul(group.len() as u64));
+        }
+        (lowest, lines)
+    })
 }

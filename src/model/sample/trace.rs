@@ -8,7 +8,7 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 use super::add_to;
 use crate::model::ids::BuildId;
 
-/// An address, freed from where its file was loaded.
+/// An address in a form that does not depend on where its file was loaded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Place {
     /// An index into [`Trace::files`], and an offset in that file.
@@ -23,7 +23,7 @@ pub enum Place {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct MappedFile {
-    /// Of a file that the script knows only by its build id, words that say so.
+    /// If the script knows the file only by its build id, this is a phrase that says so.
     pub path: String,
     pub build_id: Option<BuildId>,
 }
@@ -50,10 +50,11 @@ pub struct Trace {
     pub frames: IndexSet<Place, FxBuildHasher>,
     /// The frames whose `(inlined)` lines do not say how many calls in a row they stand for.
     pub uncounted_frames: FxHashSet<u32>,
-    /// From and to.
+    /// The source and the target of each branch.
     pub branches: IndexSet<(Place, Place), FxBuildHasher>,
     /// Each key is the depth of the stack, the stack, and then the branches.
     samples: IndexMap<Box<[u32]>, u64, FxBuildHasher>,
+    /// A buffer in which [`Self::add`] builds a key without allocating.
     key: Vec<u32>,
     pub has_stacks: bool,
     pub tally: Tally,
@@ -68,7 +69,9 @@ impl Trace {
         key.extend_from_slice(branches);
         match samples.get_mut(&key[..]) {
             Some(sum) => *sum = sum.saturating_add(count),
-            None => drop(samples.insert(key[..].into(), count)),
+            None => {
+                samples.insert(key[..].into(), count);
+            }
         }
     }
 
@@ -102,6 +105,7 @@ pub enum Remark {
     ProbeWithoutDescriptor,
 }
 
+/// How often each remark was made.
 #[derive(Clone, Debug, Default)]
 pub struct Tally(BTreeMap<Remark, u64>);
 
@@ -111,7 +115,9 @@ impl Tally {
     }
 
     pub fn merge(&mut self, other: &Self) {
-        other.0.iter().for_each(|(remark, count)| self.add(*remark, *count));
+        for (remark, count) in &other.0 {
+            self.add(*remark, *count);
+        }
     }
 
     pub fn get(&self, remark: Remark) -> u64 {

@@ -9,6 +9,7 @@ const ROWS_PER_STATEMENT: usize = 64;
 /// Receives the values of one row, from left to right.
 pub struct Values<'s, 'db> {
     statement: &'s mut Statement<'db>,
+    /// How many parameters have their value so far.
     bound: usize,
     /// The integer that each parameter still has from the last execution.
     kept: &'s mut [Option<i64>],
@@ -38,7 +39,7 @@ impl Values<'_, '_> {
         self.statement.raw_bind_parameter(self.bound, value)
     }
 
-    /// An unsigned value, by its bits.
+    /// Stores an unsigned value as the signed one with the same bits.
     #[inline]
     pub fn push_bits(&mut self, value: Option<u64>) -> rusqlite::Result<()> {
         match value {

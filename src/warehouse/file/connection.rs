@@ -6,7 +6,7 @@
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, MAIN_DB, OpenFlags};
@@ -22,44 +22,52 @@ pub const LOCK_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Stamp {
     path: PathBuf,
-    /// The inode, size and time of the file and of its log.
-    files: [Option<(u64, u64, i64, i64)>; 2],
+    file: Option<FileState>,
+    log: Option<FileState>,
 }
 
 impl Stamp {
     fn of(path: &Path) -> Self {
         let path = resolve(path);
-        let files = ["", "-wal"].map(|suffix| {
-            // Another reader makes an empty log, which changes nothing.
-            let file = beside(&path, suffix).metadata().ok().filter(|file| file.len() > 0)?;
-            Some((file.ino(), file.len(), file.mtime(), file.mtime_nsec()))
-        });
-        Self { path, files }
+        let file = FileState::of(&path);
+        let log = FileState::of(&beside(&path, "-wal"));
+        Self { path, file, log }
     }
 
     pub fn is_current(&self) -> bool {
         *self == Self::of(&self.path)
     }
+}
 
-    fn has_log(&self) -> bool {
-        self.files[1].is_some()
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct FileState {
+    inode: u64,
+    size: u64,
+    modified: Option<SystemTime>,
+}
+
+impl FileState {
+    /// An empty file counts as absent, because another reader may make an empty log.
+    fn of(path: &Path) -> Option<Self> {
+        let file = path.metadata().ok().filter(|file| file.len() > 0)?;
+        Some(Self { inode: file.ino(), size: file.len(), modified: file.modified().ok() })
     }
 }
 
-/// Gives a stamp if the file is read without locks.
+/// Also returns a stamp if the file is read without locks.
 pub fn open(path: &Path, flags: OpenFlags) -> Result<(Connection, Option<Stamp>)> {
-    if let Some(connection) =
-        open_with_locks(path, flags).map_err(|error| cannot_open(path, error))?
-    {
+    let with_locks = open_with_locks(path, flags).map_err(|error| cannot_open(path, error))?;
+    if let Some(connection) = with_locks {
         return Ok((connection, None));
     }
     let stamp = Stamp::of(path);
     Ok((open_without_locks(&stamp)?, Some(stamp)))
 }
 
-/// `None` if that would need files that we cannot, or must not, make.
+/// Returns `None` if locking would need files that we cannot, or must not, make.
 fn open_with_locks(path: &Path, flags: OpenFlags) -> rusqlite::Result<Option<Connection>> {
     let real = resolve(path);
+    // No process has the file open unless both the log and the locks are beside it.
     let is_at_rest =
         || real.exists() && !(beside(&real, "-wal").exists() && beside(&real, "-shm").exists());
     // The leading `./` keeps SQLite from reading a name as `:memory:` or as a URI.
@@ -86,7 +94,7 @@ pub fn open_without_locks(stamp: &Stamp) -> Result<Connection> {
         | OpenFlags::SQLITE_OPEN_URI
         | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     // SQLite would not look at the log of an immutable file.
-    let mode = if stamp.has_log() { "vfs=unix-none" } else { "immutable=1" };
+    let mode = if stamp.log.is_some() { "vfs=unix-none" } else { "immutable=1" };
     let open = || {
         let connection = Connection::open_with_flags(format!("file:{escaped}?{mode}"), flags)?;
         // In this mode, SQLite keeps the log's index in memory and needs no `-shm` file.

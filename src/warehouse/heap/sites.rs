@@ -16,20 +16,24 @@ pub struct Site {
     pub stack_id: StackId,
     /// `None` if an export would have no frame left.
     pub context_id: Option<ContextId>,
+    /// An index into [`Sites::stacks`].
     stack: u32,
+    /// An index into [`Sites::allocations`].
     allocations: u32,
 }
 
-/// The ids of stacks, which are indexes into `chains`: frames, and whether an export writes them.
+/// The ids of each stack. A stack consists of indexes into `chains`, and each chain comes with
+/// whether an export writes it.
 pub fn content_ids<'a>(
     chains: impl Iterator<Item = (&'a [Frame], bool)>,
     stacks: &Ragged<u32>,
 ) -> impl Iterator<Item = (StackId, Option<ContextId>)> {
-    let (mut frame_ids, mut locations) = (Ragged::default(), Ragged::default());
+    let mut frame_ids = Ragged::default();
+    let mut locations = Ragged::default();
     for (frames, is_own) in chains {
         frame_ids.push(frames.iter().map(|frame| frame.id()));
-        let exported = frames.iter().filter(|_| is_own);
-        locations.push(exported.flat_map(|frame| frame.as_compiled().location_words()));
+        let exported = if is_own { frames } else { &[] };
+        locations.push(exported.iter().flat_map(|frame| frame.as_compiled().location_words()));
     }
     let of_nothing = short_blake3(&[]);
     let ids = hash_joined(&frame_ids, stacks).into_iter().zip(hash_joined(&locations, stacks));
@@ -43,14 +47,14 @@ pub fn content_ids<'a>(
 pub struct Sites {
     /// In ascending order of stack id.
     pub by_id: Vec<Site>,
-    /// The same, as they lie in memory.
+    /// Each site's `stack` and `allocations`, in the order in which they lie in memory.
     in_file_order: Vec<(u32, u32)>,
     stacks: Ragged<u32>,
     allocations: AllocationList,
 }
 
 impl Sites {
-    /// Merges the contexts whose frames are equal.
+    /// Merges the entries whose frames are equal.
     pub fn new(callsites: &[Callsite], Entries { stacks, mut allocations }: Entries) -> Self {
         let site = |((stack_id, context_id), index)| Site {
             stack_id,
@@ -62,13 +66,12 @@ impl Sites {
         let mut by_id: Vec<Site> = content_ids(chains, &stacks).zip(0..).map(site).collect();
         by_id.par_sort_unstable_by_key(|site| (site.stack_id, site.stack));
 
-        for twins in
-            by_id.chunk_by_mut(|a, b| a.stack_id == b.stack_id).filter(|twins| twins.len() > 1)
-        {
+        let groups = by_id.chunk_by_mut(|a, b| a.stack_id == b.stack_id);
+        for twins in groups.filter(|group| group.len() > 1) {
             let mut sum = allocations.get(twins[0].allocations as usize);
-            twins[1..]
-                .iter()
-                .for_each(|later| sum.merge(&allocations.get(later.allocations as usize)));
+            for later in &twins[1..] {
+                sum.merge(&allocations.get(later.allocations as usize));
+            }
             twins[0].allocations = allocations.push(&sum) as u32;
         }
         by_id.dedup_by_key(|site| site.stack_id);
@@ -80,22 +83,23 @@ impl Sites {
 
     /// The stack of each of these sites: indexes of the run's callsites, leaf first.
     pub fn stacks<'a>(&'a self, indexes: &'a [usize]) -> impl Iterator<Item = (Site, &'a [u32])> {
-        self.in_batches(indexes, |sites| {
-            self.stacks.prefetch(sites.iter().map(|site| site.stack as usize))
-        })
-        .map(|site| (site, &self.stacks[site.stack as usize]))
+        let prefetch =
+            |sites: &[Site]| self.stacks.prefetch(sites.iter().map(|site| site.stack as usize));
+        self.in_batches(indexes, prefetch).map(|site| (site, &self.stacks[site.stack as usize]))
     }
 
     pub fn allocations<'a>(
         &'a self,
         indexes: &'a [usize],
     ) -> impl Iterator<Item = (Site, Allocations)> {
-        self.in_batches(indexes, |sites| {
+        let prefetch = |sites: &[Site]| {
             self.allocations.prefetch(sites.iter().map(|site| site.allocations as usize))
-        })
-        .map(|site| (site, self.allocations.get(site.allocations as usize)))
+        };
+        self.in_batches(indexes, prefetch)
+            .map(|site| (site, self.allocations.get(site.allocations as usize)))
     }
 
+    /// Sites lie all over memory, so each batch is fetched into the cache before it is read.
     fn in_batches(
         &self,
         indexes: &[usize],

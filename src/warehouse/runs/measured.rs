@@ -32,14 +32,17 @@ impl Coverage {
         let lacking = run_ids(&format!("SELECT run_id FROM measured_runs WHERE {unmeasured}"))?;
         // The other formats have the same statistics for every stack, and so need no scan.
         let may_be_partial = |format: &str| ["yaml", "fleet merge"].contains(&format);
-        let candidates: Vec<String> = (selected.runs.iter())
+        let candidates: Vec<String> = selected
+            .runs
+            .iter()
             .filter(|run| may_be_partial(&run.run.format) && !lacking.contains(&run.id))
             .map(|run| run.id.to_string())
             .collect();
         let mut partial = BTreeSet::new();
         if !candidates.is_empty() {
             partial = run_ids(&format!(
-                "SELECT DISTINCT run_id FROM measured_stacks WHERE {unmeasured} AND run_id IN ({})",
+                "SELECT DISTINCT run_id FROM measured_stacks
+                 WHERE {unmeasured} AND run_id IN ({})",
                 candidates.join(", ")
             ))?;
         }

@@ -19,6 +19,7 @@ use crate::warehouse::runs;
 /// With no selector, it takes every run of the kind that the operation needs.
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
+    /// Each with its weight, if one was given.
     selectors: Vec<(Selector, Option<NonZeroU64>)>,
 }
 
@@ -33,7 +34,7 @@ impl Selection {
         self.selectors.push((selector, Some(weight)));
     }
 
-    /// Just the runs that earlier selections came to.
+    /// Selects exactly the runs that earlier selections were resolved to.
     pub(crate) fn of(taken: &[Selected]) -> Self {
         let ids = Vec::from_iter(BTreeSet::from_iter(taken.iter().flat_map(Selected::run_ids)));
         let ranges = ids
@@ -69,62 +70,76 @@ impl Selection {
         for (selector, weight) in &self.selectors {
             let ids = selector.pick(candidates());
             if ids.is_empty() {
-                unmatched.push(format!("`{selector}`"));
+                unmatched.push(selector);
             }
             for id in ids {
-                let known: &mut Option<NonZeroU64> = weights.entry(id).or_default();
-                if let Some((first, second)) =
-                    known.zip(*weight).filter(|(first, second)| first != second)
-                {
-                    let problem = format!(
-                        "run {id} is given both the weight {first} and the weight {second}"
-                    );
-                    return Err(Error::refused(
-                        ErrorKind::Selection,
-                        problem,
-                        "let each run match one --weighted-runs",
-                    ));
-                }
-                *known = known.or(*weight);
+                let known = weights.entry(id).or_default();
+                *known = agreed_weight(id, *known, *weight)?;
             }
         }
+
         let a_run = kind.map_or("run".to_owned(), |kind| format!("{kind} run"));
-        let comma = if unmatched.iter().any(|text| text.contains(',')) {
-            ", in which a comma means \"and\""
-        } else {
-            ""
-        };
-        let no_match = format!("no {a_run} matches {}{comma}", unmatched.join(" or "));
         if weights.is_empty() {
-            let problem =
-                if self.is_implicit() { format!("the warehouse has no {a_run}") } else { no_match };
+            let problem = if self.is_implicit() {
+                format!("the warehouse has no {a_run}")
+            } else {
+                no_match(&a_run, &unmatched)
+            };
             return Err(Error::refused(ErrorKind::Selection, problem, inventory(all)));
         }
-        let warnings = (!unmatched.is_empty()).then(|| Warning::new(no_match, inventory(all)));
+        let mut warnings = Vec::new();
+        if !unmatched.is_empty() {
+            warnings.push(Warning::new(no_match(&a_run, &unmatched), inventory(all)));
+        }
         let runs = weights.into_iter().map(|(id, weight)| SelectedRun {
             id,
             run: all[&id].clone(),
             weight: weight.map_or(1, NonZeroU64::get),
         });
-        Ok(Selected { runs: runs.collect(), warnings: warnings.into_iter().collect() })
+        Ok(Selected { runs: runs.collect(), warnings })
     }
+}
+
+/// The weight of a run that two selectors pick. Fails if they give different ones.
+fn agreed_weight(
+    run_id: i64,
+    first: Option<NonZeroU64>,
+    second: Option<NonZeroU64>,
+) -> Result<Option<NonZeroU64>> {
+    match (first, second) {
+        (Some(first), Some(second)) if first != second => Err(Error::refused(
+            ErrorKind::Selection,
+            format!("run {run_id} is given both the weight {first} and the weight {second}"),
+            "let each run match one --weighted-runs",
+        )),
+        _ => Ok(first.or(second)),
+    }
+}
+
+fn no_match(a_run: &str, selectors: &[&Selector]) -> String {
+    let quoted = Vec::from_iter(selectors.iter().map(|selector| format!("`{selector}`")));
+    let mut problem = format!("no {a_run} matches {}", quoted.join(" or "));
+    if quoted.iter().any(|text| text.contains(',')) {
+        problem.push_str(", in which a comma means \"and\"");
+    }
+    problem
 }
 
 /// Says which runs exist.
 fn inventory(runs: &BTreeMap<i64, Run>) -> String {
-    match runs.is_empty() {
-        true => "add runs with `memprof-db ingest`".to_owned(),
-        false => format!(
-            "the warehouse has {}; `memprof-db runs` lists them",
-            by_kind(runs.iter().map(|(id, run)| (*id, run.kind)))
-        ),
+    if runs.is_empty() {
+        return "add runs with `memprof-db ingest`".to_owned();
     }
+    let list = by_kind(runs.iter().map(|(id, run)| (*id, run.kind)));
+    format!("the warehouse has {list}; `memprof-db runs` lists them")
 }
 
-/// `heap runs 1..3 and sample runs 4`
+/// Names runs as in `heap runs 1..3 and sample runs 4`
 fn by_kind(runs: impl Iterator<Item = (i64, Kind)>) -> String {
     let mut ids = BTreeMap::<Kind, Vec<i64>>::new();
-    runs.for_each(|(id, kind)| ids.entry(kind).or_default().push(id));
+    for (id, kind) in runs {
+        ids.entry(kind).or_default().push(id);
+    }
     let lists: Vec<String> =
         ids.into_iter().map(|(kind, ids)| format!("{kind} {}", name_runs(ids))).collect();
     lists.join(" and ")
@@ -177,7 +192,7 @@ impl Selected {
     }
 }
 
-/// As its `run_ids` and its `warnings`.
+/// It serializes as its `run_ids` and its `warnings`.
 impl serde::Serialize for Selected {
     fn serialize<S: serde::Serializer>(
         &self,

@@ -46,14 +46,11 @@ impl Selector {
     pub(crate) fn pick<'a>(&self, runs: impl Iterator<Item = (i64, &'a Run)>) -> Vec<i64> {
         let matching = runs
             .filter(|(id, run)| self.conditions.iter().all(|condition| condition.holds(*id, run)));
-        match self.only_latest {
-            true => matching
-                .max_by_key(|(id, run)| (run.time, *id))
-                .map(|(id, _)| id)
-                .into_iter()
-                .collect(),
-            false => matching.map(|(id, _)| id).collect(),
+        if self.only_latest {
+            let latest = matching.max_by_key(|(id, run)| (run.time, *id));
+            return Vec::from_iter(latest.map(|(id, _)| id));
         }
+        matching.map(|(id, _)| id).collect()
     }
 }
 
@@ -83,12 +80,9 @@ impl Condition {
             return Ok(Self::Ids(id(first, 0)?..=id(last, i64::MAX)?));
         };
         let value = value.trim();
+        let is_hex = !value.is_empty() && value.bytes().all(|digit| digit.is_ascii_hexdigit());
         Ok(match key.trim() {
-            "build"
-                if value.is_empty() || !value.bytes().all(|digit| digit.is_ascii_hexdigit()) =>
-            {
-                return Err(invalid());
-            }
+            "build" if !is_hex => return Err(invalid()),
             "build" => Self::Build(value.to_ascii_lowercase()),
             "program" => Self::Program(value.to_owned()),
             "since" => Self::Since(value.parse()?),
@@ -115,6 +109,7 @@ impl FromStr for Selector {
     }
 }
 
+/// Splits at each comma that has no backslash before it.
 fn split_terms(text: &str) -> Vec<String> {
     let mut terms: Vec<String> = Vec::new();
     for piece in text.split(',') {

@@ -1,6 +1,6 @@
 //! Reads sample runs back through the export views, with the exact bits of every value.
 
-use rusqlite::{Connection, Row};
+use rusqlite::{Connection, Row, Statement};
 use rustc_hash::FxHashMap;
 
 use crate::error::Result;
@@ -11,26 +11,20 @@ use crate::warehouse::{bits, damaged};
 
 /// Also says whether the run has any record.
 pub fn flags(db: &Connection, run_id: i64) -> Result<(Flags, bool)> {
-    let sql = "SELECT is_context_sensitive, is_probe_based, is_preinlined, is_flow_sensitive, is_partial, contexts > 0
+    let sql = "SELECT is_context_sensitive, is_probe_based, is_preinlined, is_flow_sensitive,
+                      is_partial, contexts > 0 AS has_records
                FROM sample_run WHERE run_id = ?";
-    let (
-        is_context_sensitive,
-        is_probe_based,
-        is_preinlined,
-        is_flow_sensitive,
-        is_partial,
-        has_records,
-    ) = db.query_row(sql, [run_id], |row| row.try_into())?;
-    Ok((
-        Flags {
-            is_context_sensitive,
-            is_probe_based,
-            is_preinlined,
-            is_flow_sensitive,
-            is_partial,
-        },
-        has_records,
-    ))
+    let found = db.query_row(sql, [run_id], |row| {
+        let flags = Flags {
+            is_context_sensitive: row.get("is_context_sensitive")?,
+            is_probe_based: row.get("is_probe_based")?,
+            is_preinlined: row.get("is_preinlined")?,
+            is_flow_sensitive: row.get("is_flow_sensitive")?,
+            is_partial: row.get("is_partial")?,
+        };
+        Ok((flags, row.get("has_records")?))
+    });
+    Ok(found?)
 }
 
 /// The profile has the names that its file had, whatever the warehouse has learnt since.
@@ -44,7 +38,9 @@ pub fn load(db: &Connection, run_id: i64) -> Result<SampleProfile> {
         frames: FxHashMap::default(),
         names: Names::default(),
     };
-    let records = loader.records()?;
+    let mut records = loader.records()?;
+    loader.add_lines(&mut records)?;
+    loader.add_targets(&mut records)?;
     let mut profile = SampleProfile {
         flags: flags(db, run_id)?.0,
         records: Default::default(),
@@ -52,8 +48,12 @@ pub fn load(db: &Connection, run_id: i64) -> Result<SampleProfile> {
         symbols: serde_json::from_str(&symbols)
             .map_err(|error| damaged(format!("the symbols of run {run_id}: {error}")))?,
     };
-    profile.records.reserve(if profile.flags.is_context_sensitive { records.len() } else { 0 });
-    records.into_iter().for_each(|(_, path, record)| profile.place(path, record));
+    if profile.flags.is_context_sensitive {
+        profile.records.reserve(records.len());
+    }
+    for StoredRecord { path, record, .. } in records {
+        profile.place(path, record);
+    }
     Ok(profile)
 }
 
@@ -65,21 +65,51 @@ struct Loader<'db> {
     names: Names,
 }
 
-fn location(row: &Row<'_>, column: usize) -> rusqlite::Result<Location> {
-    Ok(Location { offset: row.get(column)?, discriminator: row.get(column + 1)? })
+struct StoredRecord {
+    context_key: i64,
+    path: Context,
+    record: Record,
+}
+
+/// Where the columns are that lines and targets have in common.
+struct CountColumns {
+    context_key: usize,
+    line_offset: usize,
+    discriminator: usize,
+    samples: usize,
+}
+
+impl CountColumns {
+    fn of(select: &Statement<'_>) -> rusqlite::Result<Self> {
+        Ok(Self {
+            context_key: select.column_index("context_key")?,
+            line_offset: select.column_index("line_offset")?,
+            discriminator: select.column_index("discriminator")?,
+            samples: select.column_index("samples")?,
+        })
+    }
+
+    fn location(&self, row: &Row<'_>) -> rusqlite::Result<Location> {
+        Ok(Location {
+            offset: row.get(self.line_offset)?,
+            discriminator: row.get(self.discriminator)?,
+        })
+    }
 }
 
 impl Loader<'_> {
+    /// Also notes the function's name.
     fn function(&mut self, key: i64) -> Result<Guid> {
         if let Some(guid) = self.functions.get(&key) {
             return Ok(*guid);
         }
-        let mut select = self
-            .db
-            .prepare_cached("SELECT guid, linkage_name FROM function WHERE function_key = ?")?;
-        let (guid, name) = select
-            .query_row([key], |row| Ok((Guid(bits(row, 0)?), row.get::<_, Option<String>>(1)?)))?;
-        self.names.0.extend(name.map(|name| (guid, name)));
+        let sql = "SELECT guid, linkage_name FROM function WHERE function_key = ?";
+        let (guid, name): (i64, Option<String>) =
+            self.db.prepare_cached(sql)?.query_row([key], |row| row.try_into())?;
+        let guid = Guid(guid as u64);
+        if let Some(name) = name {
+            self.names.0.insert(guid, name);
+        }
         self.functions.insert(key, guid);
         Ok(guid)
     }
@@ -90,78 +120,95 @@ impl Loader<'_> {
         }
         let sql =
             "SELECT function_key, line_offset, discriminator FROM sample_frame WHERE frame_key = ?";
-        let (function, location) = self
-            .db
-            .prepare_cached(sql)?
-            .query_row([key], |row| Ok((row.get(0)?, location(row, 1)?)))?;
-        let frame = SampleFrame { function: self.function(function)?, location };
+        let (function_key, offset, discriminator) =
+            self.db.prepare_cached(sql)?.query_row([key], |row| row.try_into())?;
+        let location = Location { offset, discriminator };
+        let frame = SampleFrame { function: self.function(function_key)?, location };
         self.frames.insert(key, frame);
         Ok(frame)
     }
 
-    /// Visits the run's rows of a view in ascending order of context key, which is column 0.
-    fn scan(
-        &mut self,
-        view: &str,
-        columns: &str,
-        mut visit: impl FnMut(&mut Self, &Row<'_>) -> Result<()>,
-    ) -> Result<()> {
-        let mut select = self.db.prepare_cached(&format!(
-            "SELECT context_key, {columns} FROM {view} WHERE run_id = ? ORDER BY 1"
-        ))?;
+    fn path(&mut self, caller_keys: &[u32], function_key: i64) -> Result<Context> {
+        let mut path = Vec::with_capacity(caller_keys.len() + 1);
+        for &key in caller_keys {
+            path.push(self.frame(key)?);
+        }
+        path.push(SampleFrame::leaf(self.function(function_key)?));
+        Ok(path.into())
+    }
+
+    /// The records without their lines and targets, in ascending order of context key.
+    fn records(&mut self) -> Result<Vec<StoredRecord>> {
+        let sql = "SELECT context_key, function_key, callers, total, coalesce(head, 0) AS head,
+                          checksum, attributes
+                   FROM _export_sample_records WHERE run_id = ? ORDER BY context_key";
+        let mut select = self.db.prepare_cached(sql)?;
+        let context_key = select.column_index("context_key")?;
+        let function_key = select.column_index("function_key")?;
+        let callers = select.column_index("callers")?;
+        let total = select.column_index("total")?;
+        let head = select.column_index("head")?;
+        let checksum = select.column_index("checksum")?;
+        let attributes = select.column_index("attributes")?;
+
+        let mut records = Vec::new();
+        let mut caller_keys = Vec::new();
         let mut rows = select.query([self.run_id])?;
         while let Some(row) = rows.next()? {
-            visit(self, row)?;
+            let text = row.get_ref(callers)?.as_bytes().map_err(rusqlite::Error::from)?;
+            key_lists::parse(text, &mut caller_keys);
+            let path = self.path(&caller_keys, row.get(function_key)?)?;
+            let record = Record {
+                total: bits(row, total)?,
+                head: bits(row, head)?,
+                checksum: bits(row, checksum)?,
+                attributes: row.get(attributes)?,
+                ..Record::default()
+            };
+            records.push(StoredRecord { context_key: row.get(context_key)?, path, record });
+        }
+        Ok(records)
+    }
+
+    fn add_lines(&self, mut records: &mut [StoredRecord]) -> Result<()> {
+        let sql = "SELECT context_key, line_offset, discriminator, samples
+                   FROM _export_sample_lines WHERE run_id = ? ORDER BY context_key";
+        let mut select = self.db.prepare_cached(sql)?;
+        let columns = CountColumns::of(&select)?;
+        let mut rows = select.query([self.run_id])?;
+        while let Some(row) = rows.next()? {
+            let record = seek(&mut records, row.get(columns.context_key)?)?;
+            record.lines.insert(columns.location(row)?, bits(row, columns.samples)?);
         }
         Ok(())
     }
 
-    fn records(&mut self) -> Result<Vec<(i64, Context, Record)>> {
-        let (mut records, mut keys) = (Vec::new(), Vec::new());
-        let columns = "function_key, callers, total, coalesce(head, 0), checksum, attributes";
-        self.scan("_export_sample_records", columns, |loader, row| {
-            key_lists::parse(row.get_ref(2)?.as_bytes().map_err(rusqlite::Error::from)?, &mut keys);
-            let mut path = Vec::with_capacity(keys.len() + 1);
-            for &key in &keys {
-                path.push(loader.frame(key)?);
-            }
-            path.push(SampleFrame::leaf(loader.function(row.get(1)?)?));
-            let (total, head, checksum) = (bits(row, 3)?, bits(row, 4)?, bits(row, 5)?);
-            records.push((
-                row.get(0)?,
-                path.into(),
-                Record { total, head, checksum, attributes: row.get(6)?, ..Record::default() },
-            ));
-            Ok(())
-        })?;
-
-        let mut rest = &mut records[..];
-        self.scan("_export_sample_lines", "line_offset, discriminator, samples", |_, row| {
-            seek(&mut rest, row.get(0)?)?.lines.insert(location(row, 1)?, bits(row, 3)?);
-            Ok(())
-        })?;
-        let mut rest = &mut records[..];
-        self.scan(
-            "_export_sample_targets",
-            "line_offset, discriminator, samples, function_key, is_vtable",
-            |loader, row| {
-                let record = seek(&mut rest, row.get(0)?)?;
-                let counts = if row.get(5)? { &mut record.vtables } else { &mut record.targets };
-                counts.insert((location(row, 1)?, loader.function(row.get(4)?)?), bits(row, 3)?);
-                Ok(())
-            },
-        )?;
-        Ok(records)
+    fn add_targets(&mut self, mut records: &mut [StoredRecord]) -> Result<()> {
+        let sql = "SELECT context_key, line_offset, discriminator, samples, function_key, is_vtable
+                   FROM _export_sample_targets WHERE run_id = ? ORDER BY context_key";
+        let mut select = self.db.prepare_cached(sql)?;
+        let columns = CountColumns::of(&select)?;
+        let function_key = select.column_index("function_key")?;
+        let is_vtable = select.column_index("is_vtable")?;
+        let mut rows = select.query([self.run_id])?;
+        while let Some(row) = rows.next()? {
+            let record = seek(&mut records, row.get(columns.context_key)?)?;
+            let counts =
+                if row.get(is_vtable)? { &mut record.vtables } else { &mut record.targets };
+            let target = (columns.location(row)?, self.function(row.get(function_key)?)?);
+            counts.insert(target, bits(row, columns.samples)?);
+        }
+        Ok(())
     }
 }
 
-/// Skips ahead to the record with this key.
-fn seek<'a>(rest: &'a mut &mut [(i64, Context, Record)], key: i64) -> Result<&'a mut Record> {
-    while rest.first().is_some_and(|(other, ..)| *other < key) {
+/// Drops the records before the one with this key from `rest`, and returns that one.
+fn seek<'a>(rest: &'a mut &mut [StoredRecord], key: i64) -> Result<&'a mut Record> {
+    while rest.first().is_some_and(|stored| stored.context_key < key) {
         rest.split_off_first_mut();
     }
     match rest.first_mut() {
-        Some((other, _, record)) if *other == key => Ok(record),
+        Some(stored) if stored.context_key == key => Ok(&mut stored.record),
         _ => Err(damaged(format!("sample context {key} has lines but no record"))),
     }
 }

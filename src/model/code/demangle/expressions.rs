@@ -44,9 +44,9 @@ impl Parser<'_> {
     fn bound_expression(&mut self) -> Option<(Id, Binding)> {
         let scope = if self.eat("gs") { "::" } else { "" };
         let code = self.rest.get(..2)?;
-        if let Some((spelling, binding)) = operators::find(code) {
+        if let Some((sign, binding)) = operators::find(code) {
             self.expect(code)?;
-            let (operation, binding) = self.operation(code, spelling, binding)?;
+            let (operation, binding) = self.operation(code, sign, binding)?;
             return Some((join!(self: scope, operation), binding));
         }
         if let Some(cast) = self.eat_one_of(CASTS) {
@@ -76,7 +76,7 @@ impl Parser<'_> {
     fn operation(
         &mut self,
         code: &str,
-        spelling: &'static str,
+        sign: &'static str,
         binding: Binding,
     ) -> Option<(Id, Binding)> {
         let operation = match code {
@@ -87,34 +87,34 @@ impl Parser<'_> {
                 join!(self: array, self.tree.add(Node::Bracketed('[', index, ']')))
             }
             "pp" | "mm" if self.eat("_") => {
-                let operation = join!(self: spelling, self.tighter_operand(Binding::Unary)?);
+                let operation = join!(self: sign, self.tighter_operand(Binding::Unary)?);
                 return Some((operation, Binding::Unary));
             }
-            "pp" | "mm" => join!(self: self.operand(binding)?, spelling),
+            "pp" | "mm" => join!(self: self.operand(binding)?, sign),
             "dt" | "pt" | "ds" | "pm" => {
-                join!(self: self.operand(binding)?, spelling, self.tighter_operand(binding)?)
+                join!(self: self.operand(binding)?, sign, self.tighter_operand(binding)?)
             }
-            "nw" | "na" => join!(self: spelling, self.allocation()?),
-            "dl" | "da" => join!(self: spelling, " ", self.expression()?),
+            "nw" | "na" => join!(self: sign, self.allocation()?),
+            "dl" | "da" => join!(self: sign, " ", self.expression()?),
             "qu" => {
                 let condition = self.tighter_operand(binding)?;
                 join!(self: condition, " ? ", self.expression()?, " : ", self.list_item()?)
             }
-            _ if binding == Binding::Unary => join!(self: spelling, self.tighter_operand(binding)?),
-            _ => self.infix(spelling, binding)?,
+            _ if binding == Binding::Unary => join!(self: sign, self.tighter_operand(binding)?),
+            _ => self.infix(sign, binding)?,
         };
         Some((operation, binding))
     }
 
-    fn infix(&mut self, spelling: &'static str, binding: Binding) -> Option<Id> {
+    fn infix(&mut self, sign: &'static str, binding: Binding) -> Option<Id> {
         let (left, right) = if binding == Binding::Assignment {
             (self.tighter_operand(Binding::Or)?, self.operand(binding)?)
         } else {
             (self.operand(binding)?, self.tighter_operand(binding)?)
         };
         let space = if binding == Binding::Comma { "" } else { " " };
-        let operation = join!(self: left, space, spelling, " ", right);
-        if matches!(spelling, ">" | ">>") {
+        let operation = join!(self: left, space, sign, " ", right);
+        if matches!(sign, ">" | ">>") {
             return Some(self.tree.add(Node::Greater(operation)));
         }
         Some(operation)

@@ -1,6 +1,6 @@
 //! Function names in the form that people read.
 //!
-//! C++ is demangled here, in the spelling of `llvm-cxxfilt`. The crates for it drop parameters,
+//! C++ is demangled here, in the style of `llvm-cxxfilt`. The crates for it drop parameters,
 //! so that overloads look alike, and fail on the constraints of C++20.
 
 mod expressions;

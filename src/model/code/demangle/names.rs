@@ -241,9 +241,9 @@ impl<'s> Parser<'s> {
             self.take(1)?;
             return Some(join!(self: "operator ", self.source_name()?));
         }
-        let (spelling, _) = operators::find(self.take(2)?)?;
-        let space = if spelling.starts_with(char::is_alphabetic) { " " } else { "" };
-        Some(join!(self: "operator", space, spelling))
+        let (sign, _) = operators::find(self.take(2)?)?;
+        let space = if sign.starts_with(char::is_alphabetic) { " " } else { "" };
+        Some(join!(self: "operator", space, sign))
     }
 
     fn unnamed_type(&mut self, is_declared: bool) -> Option<Id> {

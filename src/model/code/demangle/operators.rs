@@ -24,7 +24,7 @@ pub enum Binding {
     Comma,
 }
 
-/// An operator's spelling, and its binding.
+/// An operator's sign or keyword, and its binding.
 pub fn find(code: &str) -> Option<(&'static str, Binding)> {
     use Binding::*;
     Some(match code {

@@ -1,4 +1,4 @@
-//! Prints a tree in the spelling of `llvm-cxxfilt`.
+//! Prints a tree in the style of `llvm-cxxfilt`.
 //!
 //! A C++ type is written around what it declares, as in `int (*name)[3]`. So each node has a
 //! part that goes before the name and a part that goes after it.
@@ -156,9 +156,10 @@ impl<'t, 's> Printer<'t, 's> {
     }
 
     fn function(&mut self, result: Option<Id>, name: Id, signature: Id) -> Option<()> {
-        // Left out at the very start, so that a name begins with its namespace.
-        let Some(result) = result.filter(|_| !self.text.is_empty()) else {
-            return self.join(&[name.into(), signature.into()]);
+        // The result is left out at the very start, so that a name begins with its namespace.
+        let result = match result {
+            Some(result) if !self.text.is_empty() => result,
+            _ => return self.join(&[name.into(), signature.into()]),
         };
         self.before(result)?;
         if !self.surrounds_name(result)? {

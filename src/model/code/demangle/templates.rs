@@ -39,7 +39,7 @@ impl Parser<'_> {
         let was_in_conversion = replace(&mut self.templates.is_in_conversion, false);
         let mut arguments = Vec::new();
         while !self.sees_any(&["E", "Q"]) {
-            // `llvm-cxxfilt` leaves a pack unexpanded if the symbol spells out its declaration.
+            // `llvm-cxxfilt` leaves a pack unexpanded if the symbol includes its declaration.
             let expands = !self.sees_declaration();
             let argument = self.template_argument()?;
             arguments.push(argument);
@@ -92,7 +92,10 @@ impl Parser<'_> {
             return Some(reference);
         }
         let value = self.templates.levels.get(level).and_then(|values| values.get(index)).copied();
-        value.or_else(|| (self.templates.lambda_level == Some(level)).then(|| self.text("auto")))
+        if value.is_none() && self.templates.lambda_level == Some(level) {
+            return Some(self.text("auto"));
+        }
+        value
     }
 
     /// The type in `operator T`, which comes before the arguments that it refers to.
