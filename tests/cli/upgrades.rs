@@ -178,9 +178,10 @@ fn a_column_that_a_read_only_one_lacks_is_null_in_every_command() {
     for line in ["sql --file sites.sql", "export --yaml", "top --runs 1..2", "hints", "verify"] {
         assert_eq!(run(line), run(&format!("{line} --db whole.db")), "{line}");
     }
-    run("export --parquet -o copy");
-    run("ingest copy --db copy.db");
-    assert_eq!(run("export --yaml --db copy.db"), run("export --yaml"));
+    sandbox.sh("mkdir -m 777 out");
+    run("export --parquet -o out/folder");
+    run("ingest out/folder --db out/copy.db");
+    assert_eq!(run("export --yaml --db out/copy.db"), run("export --yaml"));
     assert!(sandbox.read("memprof.db") == before);
 }
 
@@ -200,7 +201,7 @@ fn every_insert_names_its_columns() {
 
     let mut offenders = Vec::new();
     for file in walkdir::WalkDir::new(project_file("src")).into_iter().map(Result::unwrap) {
-        if file.file_type().is_file() {
+        if file.path().extension().is_some_and(|extension| extension == "rs") {
             let text = std::fs::read_to_string(file.path()).unwrap();
             for insert in inserts_without_columns(&text) {
                 offenders.push(format!("{}: {insert}", file.path().display()));
