@@ -14,7 +14,6 @@ pub mod llvm_ir;
 pub mod memprof;
 pub mod parquet;
 pub mod perf;
-mod perf_script;
 pub mod pprof;
 pub mod probes;
 pub mod sample;

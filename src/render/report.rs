@@ -138,7 +138,9 @@ fn load_sides(
     let mut amounts = Vec::new();
     for (index, side) in sides.iter().enumerate() {
         let is_new = index + 1 == sides.len();
-        let divisor = if sides.len() > 1 { side.runs.len() } else { 1 };
+        // The paths of an averaged measure are means already.
+        let needs_mean = sides.len() > 1 && !measure.definition().is_averaged;
+        let divisor = if needs_mean { side.runs.len() } else { 1 };
         let paths = paths::load(db, &side.runs, NameSource::Warehouse)?;
         let sums = paths.amounts_of(measure).unwrap_or_else(|| vec![0; paths.amounts.len()]);
         amounts.extend(sums.into_iter().map(|sum| {

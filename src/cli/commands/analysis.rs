@@ -30,9 +30,14 @@ impl From<ChargeArg> for Charge {
 
 #[derive(Debug, clap::Args)]
 pub struct MeasureArg {
-    /// bytes, allocs, accesses, lifetime or samples [default: bytes, or samples for sample runs]
-    #[arg(long, visible_alias = "metric", value_parser = parsed::<Measure>)]
+    #[arg(long, visible_alias = "metric", value_parser = parsed::<Measure>, help = measure_help())]
     pub measure: Option<Measure>,
+}
+
+fn measure_help() -> String {
+    let mut names = Vec::from_iter(Measure::all().map(|measure| measure.to_string()));
+    let last = names.pop().unwrap_or_default();
+    format!("{} or {last} [default: bytes, or samples for sample runs]", names.join(", "))
 }
 
 #[derive(Debug, clap::Args)]
@@ -60,7 +65,7 @@ pub fn print(mut table: Table, about: &Answered, format: &FormatArg) -> Result<(
 
 pub fn say_about(about: &Answered) {
     say_selected(&about.selections);
-    if about.measure == Some(Measure::Bytes) {
-        say("note: bytes are all that was ever allocated, not the peak");
+    if let Some(caveat) = about.measure.and_then(Measure::caveat) {
+        say(format_args!("note: {caveat}"));
     }
 }

@@ -77,8 +77,9 @@ fn print(checked: &Checked, finding: &str, format: &FormatArg) -> Result<(), Fai
     // Markdown is posted where nobody sees standard error, so it holds the verdict too.
     if format.is_markdown() {
         let mut headline = format!("**Profile check {}:** {finding}.", verdict(checked));
-        if checked.about.measure == Some(Measure::Bytes) {
-            headline += " Bytes are all that was ever allocated, not the peak.";
+        if let Some(caveat) = checked.about.measure.and_then(Measure::caveat) {
+            let (first, rest) = caveat.split_at(caveat.ceil_char_boundary(1));
+            headline += &format!(" {}{rest}.", first.to_uppercase());
         }
         writeln!(std::io::stdout(), "{headline}\n")?;
     }

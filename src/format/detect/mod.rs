@@ -19,7 +19,7 @@ const SOURCES: &[&Source] = &[
     &super::sample::TEXT_SOURCE,
     &super::sample::RAW_SOURCE,
     &super::sample::EXTENSIBLE_SOURCE,
-    &super::perf_script::SOURCE,
+    &super::perf::source::SOURCE,
 ];
 
 /// How many leading bytes [`detect`] wants.

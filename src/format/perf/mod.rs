@@ -29,6 +29,7 @@ mod mappings;
 mod problem;
 mod recent;
 mod sample;
+pub mod source;
 mod stack;
 
 use std::io::Read;

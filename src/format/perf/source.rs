@@ -2,9 +2,9 @@
 
 use std::io::Read;
 
-use super::perf;
-use super::source::{Evidence, Parsed, Reader, Recognition, Shape, Source};
-use super::text::StreamError;
+use crate::format::perf;
+use crate::format::source::{Evidence, Parsed, Reader, Recognition, Shape, Source};
+use crate::format::text::StreamError;
 
 pub const SOURCE: Source = Source {
     name: "perf-script",
