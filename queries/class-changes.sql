@@ -6,6 +6,7 @@
 --
 -- @param old heap-runs The earlier runs.
 -- @param new heap-runs The later runs.
+-- @param needs measure=lifetime The runs must have recorded this.
 -- @param limit integer=20 The most rows to show.
 WITH old_contexts AS MATERIALIZED (
 {{ classes_of("old_runs") }}

@@ -2,6 +2,7 @@
 -- The bytes that are cold and not cold at clang's default thresholds, in the sum of some runs.
 --
 -- @param runs heap-runs= Which runs to add up.
+-- @param needs measure=lifetime The runs must have recorded this.
 WITH contexts AS MATERIALIZED (
   SELECT clamped_sum(total_size) AS bytes, {{ summed_class() }} AS class
   FROM context_classes

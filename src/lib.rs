@@ -61,10 +61,9 @@ pub use analyze::trend::{Point, Series, Trend};
 pub use analyze::undrift::Drift;
 pub use base::guard::Guard;
 pub use base::halt::halt;
+pub use base::output::Output;
 pub use error::{Error, ErrorKind, Result, Warning};
-pub use export::{
-    Export, ExportFormat, ExportOptions, Exported, Output, SampleLayout, SampleOptions,
-};
+pub use export::{Export, ExportFormat, ExportOptions, Exported, SampleLayout, SampleOptions};
 pub use format::Format as InputFormat;
 pub use ingest::{Ingest, IngestOptions, Outcome, StoredRun};
 pub use model::kind::Kind;

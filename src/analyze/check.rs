@@ -7,6 +7,7 @@ use crate::model::measure::Measure;
 use crate::query::rows::Table;
 use crate::query::{Answered, Session};
 use crate::warehouse::Warehouse;
+use crate::warehouse::runs::measured::Coverage;
 use crate::warehouse::runs::selection::Selection;
 
 /// What the query calls the whole program, in its column `owner`.
@@ -72,6 +73,21 @@ impl Check {
             }
         }
         let table = answer.table_by_measure();
-        Ok(Checked { about: answer.about, failed_total, failed_owners, table })
+        let checked = Checked { about: answer.about, failed_total, failed_owners, table };
+        if checked.passed() {
+            check_wholly_measured(warehouse, &checked.about)?;
+        }
+        Ok(checked)
     }
+}
+
+/// A pass would vouch for stacks that were not measured.
+fn check_wholly_measured(warehouse: &Warehouse, about: &Answered) -> Result<()> {
+    let Some(measure) = about.measure else { return Ok(()) };
+    warehouse.with_snapshot(|db| {
+        for side in &about.selections {
+            Coverage::in_warehouse(db, measure, side)?.check_whole(side)?;
+        }
+        Ok(())
+    })
 }

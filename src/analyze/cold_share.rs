@@ -1,15 +1,19 @@
 //! How much of the sum of some heap runs is cold.
 
 use super::answer::Answer;
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::query::rows::Table;
 use crate::query::{Arguments, Session};
 use crate::warehouse::runs::selection::{Selected, Selection};
 
 /// The cold bytes at clang's default thresholds, in percent. `None` if that was not measured.
 pub fn cold_share(session: &Session, runs: &Selection) -> Result<Option<f64>> {
-    let classes =
-        Answer::ask(session, "classes", Arguments::default().select("runs", runs.clone()))?;
+    let asked = Answer::ask(session, "classes", Arguments::default().select("runs", runs.clone()));
+    let classes = match asked {
+        // None of the runs has lifetimes.
+        Err(error) if error.kind() == ErrorKind::Selection => return Ok(None),
+        asked => asked?,
+    };
     if !could_be_cold(session, &classes.about.selections)? {
         return Ok(None);
     }

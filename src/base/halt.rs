@@ -10,12 +10,13 @@ static LAST_ACTS: Mutex<Vec<Act>> = Mutex::new(Vec::new());
 
 /// Prepares this process to exit while other threads are at work. Call it only just before that.
 ///
-/// It waits until a run that is being committed has been reported, moves the stored runs into the
-/// warehouse's own file, and removes unfinished output. Every later commit of a run or an output
+/// It waits until a run that is being committed has been reported, stops running queries, moves the
+/// stored runs into the warehouse's own file, and removes unfinished output. Every later commit of a run or an output
 /// blocks for ever.
 pub fn halt() {
     std::mem::forget(STEPS.write());
-    for act in last_acts().iter() {
+    // The latest first, as destructors would run.
+    for act in last_acts().iter().rev() {
         act();
     }
 }

@@ -178,7 +178,9 @@ fn run() -> Result<(), Failure> {
 }
 
 pub fn main() -> ExitCode {
-    match run() {
+    let ended = run();
+    signals::wait_if_ending();
+    match ended {
         Ok(()) | Err(Failure::OutputClosed) => ExitCode::SUCCESS,
         Err(Failure::CheckFailed) => ExitCode::from(CHECK_FAILED),
         Err(failure) => {

@@ -1,5 +1,6 @@
 //! Handles the signals for Ctrl-C, for a mapped file that shrinks, and for a file grown too large.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use super::messages::say;
@@ -12,6 +13,7 @@ enum Reaction {
     Call(Box<dyn Fn() + Send>),
 }
 
+static IS_ENDING: AtomicBool = AtomicBool::new(false);
 static REACTION: Mutex<Reaction> = Mutex::new(Reaction::Exit(String::new()));
 
 fn set(reaction: Reaction) {
@@ -33,6 +35,7 @@ fn interrupted() {
     if let Reaction::Call(interrupt) = &*reaction() {
         return interrupt();
     }
+    IS_ENDING.store(true, Ordering::SeqCst);
     memprof_db::halt();
     if let Reaction::Exit(kept) = &*reaction() {
         say(format_args!("Interrupted. {kept}"));
@@ -64,5 +67,12 @@ pub fn install() {
         libc::signal(libc::SIGBUS, mapped_file_shrank as extern "C" fn(_) as libc::sighandler_t);
         // With this, a write past the limit on file size fails, and does not kill the process.
         libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
+    }
+}
+
+/// After Ctrl-C, the signal's thread ends the program. What that made fail is no error to report.
+pub fn wait_if_ending() {
+    while IS_ENDING.load(Ordering::SeqCst) {
+        std::thread::park();
     }
 }

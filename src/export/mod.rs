@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use rusqlite::Connection;
 
-pub use crate::base::output::Output;
+use crate::base::output::Output;
 use crate::error::{Error, Result, Warning};
 use crate::format::{folded, pprof};
 use crate::model::heap::records::HeapRecords;

@@ -108,6 +108,7 @@ fn unwritable(path: &Path) -> impl Fn(io::Error) -> Error {
 
 /// Makes the folder, or brings the views of an existing one up to date.
 fn prepare_folder(folder: &Path) -> Result<()> {
+    Guard::check(folder).map_err(unwritable(folder))?;
     if is_folder(folder) {
         check_layout(folder)?;
     }

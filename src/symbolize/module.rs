@@ -71,7 +71,7 @@ pub struct OpenModule {
     /// The calls found so far, and the addresses of the functions that were read for them.
     pub(super) calls: CallLists,
     pub(super) scanned: FxHashSet<u64>,
-    pub(super) calls_dlclose: OnceLock<bool>,
+    pub(super) uses_dlclose: OnceLock<bool>,
 }
 
 impl OpenModule {

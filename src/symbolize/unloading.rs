@@ -7,9 +7,12 @@ use std::collections::BTreeSet;
 use std::ffi::OsStr;
 
 use iced_x86::{FlowControl, Instruction};
+use object::read::elf::ElfSymbol64;
+use object::{Object, ObjectSection, ObjectSymbol};
 
-use super::code::{Callee, Code};
+use super::code::Code;
 use super::elf::Linkage;
+use super::elf::Parsed;
 use super::symbols::SymbolTable;
 use super::{OpenModule, Symbolizer};
 use crate::model::code::segment::Segment;
@@ -66,19 +69,44 @@ impl OpenModule {
         addresses.iter().copied().filter(is_foreign).collect()
     }
 
-    /// This reads the code. A symbol proves nothing, since the runtime defines `dlclose` in every
-    /// program.
-    pub fn calls_dlclose(&self) -> bool {
+    /// Whether it may call `dlclose`, directly or through a pointer.
+    pub fn uses_dlclose(&self) -> bool {
         let search = || {
             let parsed = self.code_file()?.parse().ok()?;
+            let is_imported = |symbol: ElfSymbol64<'_, '_, _>| {
+                symbol.is_undefined() && symbol.name() == Ok("dlclose")
+            };
+            if parsed.dynamic_symbols().any(is_imported) {
+                return Some(true);
+            }
+            // The runtime defines it in every program, so there only a reference to it tells.
+            let defined = parsed.symbols().chain(parsed.dynamic_symbols());
+            let address = defined.filter(|symbol| symbol.name() == Ok("dlclose")).last()?.address();
             let symbols = self.symbols().ok()?;
             let code = Code::new(&parsed, &symbols)?;
-            let functions = symbols.all().iter().filter(|function| !function.is_runtime());
-            let mut calls = functions.flat_map(|function| code.calls(function));
-            Some(calls.any(|(_, callee)| callee == Callee::Named("dlclose")))
+            Some(is_in_code(&code, &symbols, address) || is_in_data(&parsed, address))
         };
-        *self.calls_dlclose.get_or_init(|| search().unwrap_or(false))
+        *self.uses_dlclose.get_or_init(|| search().unwrap_or(false))
     }
+}
+
+/// Whether a function outside the runtime calls this address, or loads it.
+fn is_in_code(code: &Code<'_>, symbols: &SymbolTable, address: u64) -> bool {
+    let refers = |instruction: Instruction| {
+        instruction.near_branch_target() == address
+            || instruction.memory_displacement64() == address
+            || (0..instruction.op_count())
+                .any(|operand| instruction.try_immediate(operand).ok() == Some(address))
+    };
+    let mut functions = symbols.all().iter().filter(|function| !function.is_runtime());
+    functions.any(|function| code.instructions(function.start, function.size).any(refers))
+}
+
+/// Whether a variable begins with this address as its value, or a relocation gives it that.
+fn is_in_data(file: &Parsed<'_>, address: u64) -> bool {
+    let sections = [".data", ".data.rel.ro", ".rodata", ".got", ".rela.dyn"];
+    let contents = sections.into_iter().filter_map(|name| file.section_by_name(name)?.data().ok());
+    contents.into_iter().any(|bytes| bytes.as_chunks().0.contains(&address.to_le_bytes()))
 }
 
 fn is_last_byte_of_call(code: &Code<'_>, symbols: &SymbolTable, address: u64) -> bool {

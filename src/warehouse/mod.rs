@@ -36,8 +36,7 @@ pub struct Warehouse {
     /// The schema version of an old read-only file, which is seen through [`file::overlay`].
     overlaid_version: OnceCell<usize>,
     on_wait: Box<dyn Fn() + Send>,
-    /// Set once the file has been written.
-    fold_on_halt: OnceCell<LastAct>,
+    _fold_on_halt: Option<LastAct>,
     /// Declared after the connection, so that the file is guarded until it is closed.
     _guard: Option<Guard>,
 }
@@ -92,13 +91,14 @@ impl Warehouse {
         stamp: Option<Stamp>,
         guard: Option<Guard>,
     ) -> Self {
+        let is_locked_file = !path.as_os_str().is_empty() && stamp.is_none();
         Self {
+            _fold_on_halt: is_locked_file.then(|| fold_on_halt(&connection, path)),
             connection,
             path: path.to_owned(),
             stamp,
             overlaid_version: OnceCell::new(),
             on_wait: Box::new(|| {}),
-            fold_on_halt: OnceCell::new(),
             _guard: guard,
         }
     }
@@ -181,7 +181,6 @@ impl Warehouse {
                 "check their permissions, or work on a copy",
             ));
         }
-        self.arrange_fold_on_halt();
         self.connection.busy_timeout(ATTEMPT_TIMEOUT)?;
         let begun = self.begin_when_free();
         self.connection.busy_timeout(LOCK_TIMEOUT)?;
@@ -212,23 +211,20 @@ impl Warehouse {
         self.connection.execute_batch("PRAGMA journal_mode = WAL")?;
         Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)
     }
+}
 
-    /// No destructor runs after a halt. Without this, the newest runs would be only in the log.
-    fn arrange_fold_on_halt(&self) {
-        if self.path.as_os_str().is_empty() {
-            return;
+/// No destructor runs after a halt. Without this, the newest runs would be only in the log, also
+/// those that another process stored while this one was reading.
+fn fold_on_halt(connection: &Connection, path: &Path) -> LastAct {
+    let statements = connection.get_interrupt_handle();
+    let path = crate::base::guard::resolve(path);
+    LastAct::new(move || {
+        // A running statement holds a snapshot, past which the log cannot be folded.
+        statements.interrupt();
+        if let Ok((connection, None)) = connection::open(&path, OpenFlags::SQLITE_OPEN_READ_WRITE) {
+            connection::fold_whole_log(&connection);
         }
-        self.fold_on_halt.get_or_init(|| {
-            let path = crate::base::guard::resolve(&self.path);
-            LastAct::new(move || {
-                if let Ok((connection, _)) =
-                    connection::open(&path, OpenFlags::SQLITE_OPEN_READ_WRITE)
-                {
-                    connection::fold_log(&connection);
-                }
-            })
-        });
-    }
+    })
 }
 
 impl Drop for Warehouse {

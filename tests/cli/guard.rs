@@ -19,6 +19,7 @@ fn no_argument_reaches_the_warehouse_under_any_name() {
             "export --indexed -o NAME",
             "export --indexed --with-instr NAME",
             "export --indexed --undrift-to NAME",
+            "export --parquet -o NAME",
             "report -o NAME",
             "merge monday --binary library -o NAME",
             "merge --input-files NAME -o out",

@@ -247,3 +247,17 @@ fn every_worker_of_a_pool_can_ingest_at_once() {
     });
     assert_eq!(is_done.recv_timeout(std::time::Duration::from_secs(120)), Ok(count));
 }
+
+#[test]
+fn ctrl_c_on_a_query_leaves_the_runs_that_came_meanwhile_in_the_file() {
+    let sandbox = Sandbox::new();
+    sandbox.write("one", one_site(1));
+    sandbox.run("ingest one").ok();
+    let endless = "WITH RECURSIVE n(i) AS (SELECT count(*) FROM runs UNION ALL SELECT i + 1 FROM n) SELECT max(i) FROM n";
+    let mut query =
+        sandbox.command(PROGRAM).args(["sql", endless]).stderr(Stdio::null()).spawn().unwrap();
+    sandbox.wait_until_busy(query.id());
+    sandbox.sh(&format!("$MEMPROF ingest one --again; kill -INT {}", query.id()));
+    assert_eq!(query.wait().unwrap().code(), None, "it ends by the signal");
+    assert_eq!(runs_in_a_plain_copy(&sandbox), 2);
+}

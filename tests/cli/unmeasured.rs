@@ -78,3 +78,32 @@ fn pprof_has_no_null_and_the_export_says_so() {
         .ok()
         .says(&["run 3 did not record accesses", "only show as 0"]);
 }
+
+#[test]
+fn a_check_does_not_pass_on_stacks_that_were_not_measured() {
+    let old = heap_yaml(&[("f:1", "TotalSize: 1000"), ("f:2", "TotalSize: 1000")]);
+    let new = heap_yaml(&[("f:1", "TotalSize: 2000"), ("f:2", "AllocCount: 1")]);
+    let sandbox = with_runs(&[&old, &new]);
+    sandbox
+        .run("check 1 2 --max-growth 10%")
+        .fails(&["run 2 did not record bytes for every stack"]);
+    sandbox.run("diff 1 2").ok().says(&["the sums fall short"]);
+    sandbox
+        .run("export --indexed")
+        .ok()
+        .says(&["no access density", "missing count, size or lifetime"]);
+}
+
+#[test]
+fn a_run_without_lifetimes_does_not_shorten_those_of_others() {
+    let run = |lifetime: &str| {
+        let statistics =
+            format!("AllocCount: 1, TotalSize: 64, TotalLifetimeAccessDensity: 1{lifetime}");
+        heap_yaml(&[("f", &statistics)])
+    };
+    let sandbox = with_runs(&[&run(", TotalLifetime: 300000"), &run("")]);
+    assert_eq!(sandbox.rows("query classes"), json!([["cold", 1, 64, 100.0]]));
+    sandbox
+        .run("query class-changes --param old=1 --param new=2")
+        .fails(&["run 2 did not record lifetime"]);
+}

@@ -86,6 +86,41 @@ fn an_unloaded_library_keeps_its_bytes_from_its_successor() {
 
 #[test]
 #[ignore = "needs LLVM"]
+fn an_unloading_through_a_pointer_or_a_library_is_warned_of() {
+    let sandbox = workshop();
+    sandbox.write("twin.cpp", r#"extern "C" char *from_library() { return new char[111]; }"#);
+    sandbox.write(
+        "helper.c",
+        "#include <dlfcn.h>\nint unload(void *library) { return dlclose(library); }",
+    );
+    sandbox.sh(&format!(
+        "for name in plugin twin; do clang++-22 {DEBUG} {PROFILE} -shared -fPIC $name.cpp -o $name.so; done
+         mkdir system; clang-22 -shared -fPIC -Wl,--build-id helper.c -o system/libhelper.so"
+    ));
+    for (declaration, flags) in [
+        ("int (*volatile unload)(void *) = dlclose;", ""),
+        ("int (*volatile unload)(void *) = dlclose;", "-no-pie -fno-pic"),
+        (
+            "int unload(void *library) { auto *volatile close = dlclose; return close(library); }",
+            "",
+        ),
+        ("extern \"C\" int unload(void *);", "-Lsystem -lhelper -Wl,-rpath,$PWD/system"),
+    ] {
+        let program = sandbox.text("unloads.cpp").replace("dlclose(", "unload(");
+        sandbox.write("indirect.cpp", format!("#include <dlfcn.h>\n{declaration}\n{program}"));
+        sandbox.sh(&format!(
+            "clang++-22 {DEBUG} {PROFILE} indirect.cpp {flags} -o app
+             MEMPROF_OPTIONS=log_path=stdout ./app ./plugin.so ./twin.so >app.raw"
+        ));
+        sandbox
+            .run("ingest app.raw --binary app --binary twin.so")
+            .ok()
+            .says(&[" 888 bytes", "dlclose"]);
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM"]
 fn stacks_that_end_in_a_library_name_their_cure() {
     for llvm in [19, 22] {
         let sandbox = workshop();

@@ -132,6 +132,13 @@ impl Sandbox {
         finish(self.unprivileged().args(args), b"")
     }
 
+    /// Waits until a process has computed for half a second, which is far past its start-up.
+    pub fn wait_until_busy(&self, process: u32) {
+        self.sh(&format!(
+            "until (($(cut -d' ' -f14 /proc/{process}/stat) > 50)); do sleep 0.05; done"
+        ));
+    }
+
     /// Runs a shell command that must succeed.
     #[track_caller]
     pub fn sh(&self, script: &str) -> Ran {

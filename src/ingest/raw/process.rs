@@ -98,7 +98,7 @@ impl Process<'_> {
             _ => Caller::Debris,
         };
         let callers: Vec<Caller> = places.iter().map(describe).collect();
-        let may_have_unloaded = !plugins.is_empty() && self.calls_dlclose();
+        let may_have_unloaded = !plugins.is_empty() && self.uses_dlclose();
         let is_in_plugin: Vec<bool> = places
             .iter()
             .map(|place| place.build_id.is_some_and(|id| plugins.contains(id)))
@@ -112,10 +112,12 @@ impl Process<'_> {
         }
     }
 
-    fn calls_dlclose(&self) -> bool {
-        let own = self.builder.facts.modules.iter().filter(|module| module.is_own);
-        own.filter_map(|module| self.symbolizer.module(&module.build_id))
-            .any(OpenModule::calls_dlclose)
+    /// A library of the system may do it for the program, as those that load plugins do.
+    fn uses_dlclose(&self) -> bool {
+        let modules = self.builder.facts.modules.iter();
+        modules
+            .filter_map(|module| self.symbolizer.module(&module.build_id))
+            .any(OpenModule::uses_dlclose)
     }
 
     /// Replaces each index into `places` by an index into the run's allocators.

@@ -15,7 +15,7 @@ const MOST_RESERVED: usize = 1 << 23;
 pub struct Sums {
     mibs: MibList,
     sites_without_density: u64,
-    /// Those with a density, but without another statistic that the compiler reads.
+    /// Those without another statistic that the compiler reads.
     incomplete_sites: u64,
 }
 
@@ -70,7 +70,8 @@ impl Sums {
     fn complete(&mut self, mib: &mut Mib) {
         if mib.assume_not_cold() {
             self.sites_without_density += 1;
-        } else if mib.fields().intersection(FieldSet::ESSENTIAL) != FieldSet::ESSENTIAL {
+        }
+        if mib.fields().intersection(FieldSet::ESSENTIAL) != FieldSet::ESSENTIAL {
             self.incomplete_sites += 1;
         }
     }

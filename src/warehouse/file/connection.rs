@@ -134,6 +134,21 @@ pub fn fold_log(connection: &Connection) {
     }
 }
 
+/// As [`fold_log`], but gives readers that are in the way a moment to end.
+pub fn fold_whole_log(connection: &Connection) {
+    const PATIENCE: Duration = Duration::from_millis(250);
+    let checkpoint = || {
+        connection.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |row| {
+            let is_busy: bool = row.get("busy")?;
+            Ok(!is_busy && row.get::<_, i64>("log")? == row.get::<_, i64>("checkpointed")?)
+        })
+    };
+    let start = std::time::Instant::now();
+    while checkpoint() == Ok(false) && start.elapsed() < PATIENCE {
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
 pub fn cannot_open(path: &Path, error: rusqlite::Error) -> Error {
     match error.sqlite_error_code() {
         Some(ErrorCode::NotADatabase) => Cause::NotAWarehouse(path.to_owned()).into(),

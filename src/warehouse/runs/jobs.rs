@@ -64,7 +64,11 @@ pub fn remove_credentials(db: &Connection) -> Result<()> {
 
 fn without_credentials(word: &str) -> String {
     let Some((scheme, rest)) = word.split_once("://") else { return word.to_owned() };
-    let place = rest.rsplit_once('@').map_or(rest, |(_, place)| place);
-    let place = place.split_once('?').map_or(place, |(place, _)| place);
+    let (before_query, query) = rest.split_once('?').unwrap_or((rest, ""));
+    if query.contains('@') {
+        // A password may hold a `?`, and a query an `@`, so no part is known to be the host.
+        return format!("{scheme}://");
+    }
+    let place = before_query.rsplit_once('@').map_or(before_query, |(_, place)| place);
     format!("{scheme}://{place}")
 }

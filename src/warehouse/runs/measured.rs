@@ -11,6 +11,7 @@ use crate::model::run_ids::name_runs;
 use crate::warehouse::collect_rows;
 
 const HINT: &str = "choose other runs, or another measure";
+const IN_PART: &str = " for every stack, so the sums fall short";
 
 /// Which runs lack a measure.
 #[derive(Debug)]
@@ -71,16 +72,30 @@ impl Coverage {
         Err(Error::refused(ErrorKind::Selection, problem, HINT))
     }
 
-    /// Names the selected runs that lack the measure, wholly or in part. `outcome` ends the sentence.
+    /// Names the selected runs that lack the measure, wholly or in part. `outcome` ends the sentence
+    /// about the former.
     pub fn warn(&self, selected: &mut Selected, outcome: &str) {
-        for (runs, extent) in [(&self.lacking, ""), (&self.partial, " for every stack")] {
-            let mut ids = selected.run_ids();
-            ids.retain(|id| runs.contains(id));
-            if !ids.is_empty() {
-                let problem =
-                    format!("{} did not record {}{extent}{outcome}", name_runs(ids), self.measure);
+        for (runs, ending) in [(&self.lacking, outcome), (&self.partial, IN_PART)] {
+            if let Some(problem) = self.describe(runs, selected, ending) {
                 selected.warnings.push(Warning::new(problem, HINT));
             }
         }
+    }
+
+    /// Fails if a selected run has the measure for only some of its stacks.
+    pub fn check_whole(&self, selected: &Selected) -> Result<()> {
+        let ending = " for every stack, so growth there cannot be ruled out";
+        match self.describe(&self.partial, selected, ending) {
+            Some(problem) => Err(Error::refused(ErrorKind::Selection, problem, HINT)),
+            None => Ok(()),
+        }
+    }
+
+    /// `None` if none of `runs` is selected.
+    fn describe(&self, runs: &BTreeSet<i64>, selected: &Selected, ending: &str) -> Option<String> {
+        let mut ids = selected.run_ids();
+        ids.retain(|id| runs.contains(id));
+        (!ids.is_empty())
+            .then(|| format!("{} did not record {}{ending}", name_runs(ids), self.measure))
     }
 }
