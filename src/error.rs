@@ -99,7 +99,13 @@ pub(crate) enum Cause {
 
     /// A mistake in the request, described where it was found.
     #[error("{problem}")]
-    Refused { kind: ErrorKind, problem: String, hint: String, source: Option<Source> },
+    Refused {
+        kind: ErrorKind,
+        problem: String,
+        hint: String,
+        source: Option<Source>,
+        excerpt: Option<String>,
+    },
 }
 
 impl Error {
@@ -162,6 +168,31 @@ impl Error {
         }
     }
 
+    /// For wrong SQL, two lines: the part of it that is wrong, and a `^` below the place.
+    pub fn excerpt(&self) -> Option<&str> {
+        match &*self.0 {
+            Cause::Refused { excerpt, .. } => excerpt.as_deref(),
+            _ => None,
+        }
+    }
+
+    /// Gives a refusal the excerpt of `text` around the byte `offset`.
+    pub(crate) fn marking(mut self, text: &str, offset: usize) -> Self {
+        /// Characters to each side of the place.
+        const REACH: usize = 60;
+        let (before, after) = text.split_at(text.floor_char_boundary(offset));
+        let before = &before[before.rfind('\n').map_or(0, |end| end + 1)..];
+        let cut = before.chars().count().saturating_sub(REACH);
+        let before = before.chars().skip(cut);
+        let after = after.lines().next().unwrap_or_default().chars().take(REACH);
+        // A tab would move the place away from its mark.
+        let line = String::from_iter(before.clone().chain(after)).replace(char::is_control, " ");
+        if let Cause::Refused { excerpt, .. } = &mut *self.0 {
+            *excerpt = Some(format!("{line}\n{}^", " ".repeat(before.count())));
+        }
+        self
+    }
+
     /// Whether the guard refused a file.
     pub(crate) fn names_the_warehouse(&self) -> bool {
         match &*self.0 {
@@ -182,7 +213,14 @@ impl Error {
         problem: impl Into<String>,
         hint: impl Into<String>,
     ) -> Self {
-        Cause::Refused { kind, problem: problem.into(), hint: hint.into(), source: None }.into()
+        Cause::Refused {
+            kind,
+            problem: problem.into(),
+            hint: hint.into(),
+            source: None,
+            excerpt: None,
+        }
+        .into()
     }
 
     /// Gives a refusal the error behind it, as its `source()`.

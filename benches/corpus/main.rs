@@ -13,6 +13,7 @@ mod samples;
 
 mod analysis;
 mod edits;
+mod from_sql;
 mod history;
 mod imports;
 mod indexing;
@@ -28,6 +29,7 @@ const CASES: &[Case] = &[
     ("all-runs", indexing::all_runs),
     ("one-more-run", indexing::one_more_run),
     ("shallow", indexing::shallow),
+    ("from-sql", from_sql::run),
     ("imports", imports::run),
     ("samples", sampling::run),
     ("traces", traces::run),

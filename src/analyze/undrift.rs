@@ -9,9 +9,11 @@ use crate::model::kind::Kind;
 use crate::pgo::undrift::Undrift;
 use crate::pgo::undrift::moves::Fate;
 use crate::pgo::undrift::tally::Tally;
+use crate::query::recipe::Recipe;
 use crate::query::rows::{Table, Value};
-use crate::sum::check_one_program;
 use crate::sum::heap::{self, Loaded, Wanted};
+use crate::sum::input::Request;
+use crate::sum::rows::Kept;
 use crate::warehouse::Warehouse;
 use crate::warehouse::dictionary::naming;
 use crate::warehouse::runs::selection::{Selected, Selection};
@@ -29,20 +31,43 @@ pub struct Drift {
     pub shares: Table,
     /// The frames that are not paired, the heaviest first.
     pub unpaired: Table,
+    /// What the recipe kept, if there was one.
+    pub kept: Option<Kept>,
 }
 
 impl Undrift {
     /// Works out the move, and writes nothing.
     pub fn assess(&self, warehouse: &Warehouse, selection: &Selection) -> Result<Drift> {
-        warehouse.with_snapshot(|db| self.assess_in(db, selection))
+        self.drift(warehouse, selection, None)
     }
 
-    fn assess_in(&self, db: &Connection, selection: &Selection) -> Result<Drift> {
-        let mut selected = selection.resolve(db, Some(Kind::Heap))?;
-        check_one_program(selection, &selected)?;
-        let Loaded { tally, .. } = heap::load(db, &mut selected, Wanted::LEAST, Some(self))?;
+    /// As [`Self::assess`], for the rows that a recipe keeps.
+    pub fn assess_with(
+        &self,
+        warehouse: &Warehouse,
+        selection: &Selection,
+        recipe: &Recipe,
+    ) -> Result<Drift> {
+        self.drift(warehouse, selection, Some(recipe))
+    }
 
-        Ok(Drift { shares: shares(&tally), unpaired: unpaired(db, &tally)?, selected })
+    fn drift(
+        &self,
+        warehouse: &Warehouse,
+        selection: &Selection,
+        recipe: Option<&Recipe>,
+    ) -> Result<Drift> {
+        let request =
+            Request { selection, recipe, kind: Some(Kind::Heap), fields: Wanted::LEAST.fields };
+        request.with_input(warehouse, |mut input| {
+            let Loaded { tally, .. } = heap::load(&mut input, Wanted::LEAST, Some(self))?;
+            Ok(Drift {
+                shares: shares(&tally),
+                unpaired: unpaired(input.db, &tally)?,
+                selected: input.selected,
+                kept: input.kept,
+            })
+        })
     }
 }
 

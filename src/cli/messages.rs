@@ -11,6 +11,7 @@ pub enum Failure {
     Error {
         task: Option<String>,
         cause: String,
+        excerpt: Option<String>,
         hint: String,
     },
     /// The details have been printed already.
@@ -23,7 +24,7 @@ pub enum Failure {
 
 impl Failure {
     pub fn new(cause: impl Display, hint: impl Display) -> Self {
-        Self::Error { task: None, cause: cause.to_string(), hint: hint.to_string() }
+        Self::Error { task: None, cause: cause.to_string(), excerpt: None, hint: hint.to_string() }
     }
 
     /// Adds what was being attempted.
@@ -35,13 +36,16 @@ impl Failure {
     }
 
     pub fn print(&self) {
-        let Self::Error { task, cause, hint } = self else { return };
+        let Self::Error { task, cause, excerpt, hint } = self else { return };
         match task {
             Some(task) => {
                 say(format_args!("error: {task}"));
                 say(format_args!("  cause: {cause}"));
             }
             None => say(format_args!("error: {cause}")),
+        }
+        for line in excerpt.iter().flat_map(|excerpt| excerpt.lines()) {
+            say(format_args!("    {line}"));
         }
         say(format_args!("  hint: {hint}"));
     }
@@ -51,7 +55,12 @@ impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         match error.kind() {
             ErrorKind::BrokenPipe => Self::OutputClosed,
-            _ => Self::new(&error, error.hint()),
+            _ => Self::Error {
+                task: None,
+                cause: error.to_string(),
+                excerpt: error.excerpt().map(str::to_owned),
+                hint: error.hint().to_owned(),
+            },
         }
     }
 }

@@ -11,14 +11,17 @@ use rusqlite::Connection;
 use crate::base::output::Output;
 use crate::error::{Error, Result, Warning};
 use crate::format::{folded, pprof};
+use crate::model::heap::mib::FieldSet;
 use crate::model::heap::records::HeapRecords;
 use crate::model::kind::Kind;
-use crate::model::measure::Measure;
+use crate::model::measure::{HEAP_FIELDS, Measure};
 use crate::model::paths::{FunctionPaths, Paths};
 use crate::model::sample::SampleProfile;
+use crate::sum::input::{Input, Request};
 use crate::sum::path_names::NameSource;
+use crate::sum::rows::Kept;
 pub use crate::sum::sample::{SampleLayout, SampleOptions};
-use crate::sum::{check_one_program, heap, paths, sample};
+use crate::sum::{heap, paths, sample};
 use crate::warehouse::Warehouse;
 use crate::warehouse::heap::load::has_histograms;
 use crate::warehouse::runs::measured::Coverage;
@@ -37,6 +40,8 @@ pub struct Exported {
     pub contexts: u64,
     /// After an undrift, the percentage of bytes whose every frame is unmoved or paired.
     pub matched: Option<f64>,
+    /// What the recipe kept, if there was one.
+    pub kept: Option<Kept>,
 }
 
 /// Options that have been checked, ready to be applied to runs.
@@ -78,63 +83,77 @@ impl Export {
         output: Output<'_>,
     ) -> Result<Exported> {
         output.check()?;
-        let (selected, sum) = warehouse.with_snapshot(|db| {
-            let mut selected = selection.resolve(db, self.options.format.kind())?;
-            let kind = Selected::common_kind([&selected])?;
-            self.options.check_for(kind)?;
-            check_one_program(selection, &selected)?;
-            let sum = match (self.options.format, kind) {
-                (ExportFormat::Pprof | ExportFormat::Folded, _) => {
-                    self.sum_paths(db, kind, &mut selected)?
-                }
-                (_, Kind::Sample) => self.sum_samples(db, &mut selected)?,
-                (_, Kind::Heap) => self.sum_heap(db, &mut selected)?,
+        let request = Request {
+            selection,
+            recipe: self.options.recipe.as_ref(),
+            kind: self.options.format.kind(),
+            fields: self.fields(),
+        };
+        let (sum, selected, kept) = request.with_input(warehouse, |mut input| {
+            self.options.check_for(input.kind)?;
+            let sum = match (self.options.format, input.kind) {
+                (ExportFormat::Folded, _) => sum_folded(&mut input)?,
+                (ExportFormat::Pprof, _) => sum_pprof(&mut input)?,
+                (_, Kind::Sample) => self.sum_samples(&mut input)?,
+                (_, Kind::Heap) => self.sum_heap(&mut input)?,
             };
-            Ok((selected, sum))
+            Ok((sum, input.selected, input.kept))
         })?;
         let matched = if let Sum::Heap { matched, .. } = &sum { *matched } else { None };
         let contexts = sum.write(output)? as u64;
-        Ok(Exported { selected, contexts, matched })
+        Ok(Exported { selected, contexts, matched, kept })
     }
 
-    fn sum_paths(&self, db: &Connection, kind: Kind, selected: &mut Selected) -> Result<Sum> {
-        let load = |selected: &Selected| paths::load(db, &selected.runs, NameSource::SelectedRuns);
-        if self.options.format == ExportFormat::Folded {
-            let measure = Measure::usual(kind);
-            Coverage::in_warehouse(db, measure, selected)?.leave_out_lacking(selected)?;
-            return Ok(Sum::Folded(load(selected)?, measure));
+    /// The statistics that the output has, if it turns out to be of heap runs.
+    fn fields(&self) -> FieldSet {
+        match (&self.heap, self.options.format) {
+            (Some(target), _) => target.wanted().fields,
+            (None, ExportFormat::Pprof | ExportFormat::Folded) => FieldSet::of(&HEAP_FIELDS),
+            (None, _) => FieldSet::ALL,
         }
-        let paths = load(selected)?;
-        for &measure in paths.measures.iter().flatten() {
-            Coverage::in_warehouse(db, measure, selected)?
-                .warn(selected, ", which pprof's format can only show as 0");
-        }
-        Ok(Sum::Pprof(paths))
     }
 
-    fn sum_samples(&self, db: &Connection, selected: &mut Selected) -> Result<Sum> {
-        let mut profile =
-            sample::load(db, &selected.runs, &self.options.sample, &mut selected.warnings)?;
-        let target = SampleTarget::new(&self.options, &profile, &mut selected.warnings)?;
+    fn sum_samples(&self, input: &mut Input<'_>) -> Result<Sum> {
+        let mut profile = sample::load(input, &self.options.sample)?;
+        let target = SampleTarget::new(&self.options, &profile, &mut input.selected.warnings)?;
         target.fit(&mut profile);
         Ok(Sum::Samples(profile, target))
     }
 
-    fn sum_heap(&self, db: &Connection, selected: &mut Selected) -> Result<Sum> {
+    fn sum_heap(&self, input: &mut Input<'_>) -> Result<Sum> {
         let target = match &self.heap {
             Some(target) => Arc::clone(target),
             None => Arc::new(HeapTarget::new(&self.options)?),
         };
         let undrift = self.options.undrift.as_ref();
-        let heap::Loaded { mut records, tally, .. } =
-            heap::load(db, selected, target.wanted(), undrift)?;
-        target.fit(&mut records, &mut selected.warnings);
+        let heap::Loaded { mut records, tally, .. } = heap::load(input, target.wanted(), undrift)?;
+        target.fit(&mut records, &mut input.selected.warnings);
         if target.wants_everything() {
-            warn_of_histograms(db, selected)?;
+            warn_of_histograms(input.db, &mut input.selected)?;
         }
         let matched = undrift.and_then(|_| tally.matched_share());
         Ok(Sum::Heap { records: Box::new(records), target, matched })
     }
+}
+
+fn load_paths(input: &Input<'_>) -> Result<Paths> {
+    paths::load(input.db, &input.selected.runs, &input.rows, NameSource::SelectedRuns)
+}
+
+fn sum_folded(input: &mut Input<'_>) -> Result<Sum> {
+    let measure = Measure::usual(input.kind);
+    let selected = &mut input.selected;
+    Coverage::in_warehouse(input.db, measure, selected)?.leave_out_lacking(selected)?;
+    Ok(Sum::Folded(load_paths(input)?, measure))
+}
+
+fn sum_pprof(input: &mut Input<'_>) -> Result<Sum> {
+    let paths = load_paths(input)?;
+    for &measure in paths.measures.iter().flatten() {
+        Coverage::in_warehouse(input.db, measure, &input.selected)?
+            .warn(&mut input.selected, ", which pprof's format can only show as 0");
+    }
+    Ok(Sum::Pprof(paths))
 }
 
 fn warn_of_histograms(db: &Connection, selected: &mut Selected) -> Result<()> {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use crate::error::{Error, Result};
 use crate::model::kind::Kind;
 use crate::pgo::undrift::Undrift;
+use crate::query::recipe::Recipe;
 use crate::sum::sample::SampleOptions;
 
 /// What an export writes.
@@ -54,6 +55,8 @@ pub struct ExportOptions {
     pub full_schema: bool,
     /// An indexed instrumentation profile, whose counters the output is to hold as well.
     pub with_instr: Option<PathBuf>,
+    /// The query that decides which rows go in, and with what weights and values.
+    pub recipe: Option<Recipe>,
     /// The build to move heap runs to.
     pub undrift: Option<Undrift>,
     /// What applies to sample runs alone.

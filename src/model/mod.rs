@@ -10,3 +10,4 @@ pub mod paths;
 pub mod run_ids;
 pub mod sample;
 pub mod time;
+pub mod weight;

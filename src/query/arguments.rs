@@ -37,6 +37,24 @@ impl Arguments {
         self
     }
 
+    /// `selection`, with the runs that these arguments give a parameter.
+    pub(super) fn added_to(&self, name: &str, selection: &Selection) -> Result<Selection> {
+        let mut both = selection.clone();
+        if let Some(own) = self.selections.get(name) {
+            both.extend(own);
+        }
+        if let Some(selector) = self.texts.get(name).filter(|text| !text.is_empty()) {
+            both.add(selector.parse()?);
+        }
+        Ok(both)
+    }
+
+    /// Makes `selection` all that a parameter takes.
+    pub(super) fn replace(&mut self, name: &str, selection: Selection) {
+        self.texts.remove(name);
+        self.select(name, selection);
+    }
+
     pub(super) fn prepare(
         &self,
         query: &Query,
@@ -175,6 +193,12 @@ fn convert(parameter: &Parameter, text: Option<&str>, engine: &dyn Engine) -> Re
             Ok(number) if number.is_finite() => Ok(Value::Real(number)),
             _ => Err(invalid("give a number, such as 0.5")),
         },
+        Type::Share => parse_share(text)
+            .map(Value::Real)
+            .ok_or_else(|| invalid("give a share from 0% to 100%, such as 90% or 0.9")),
+        Type::Days => parse_days(text)
+            .map(Value::Real)
+            .ok_or_else(|| invalid("give days above 0, such as 30, or a time such as 12h or 2w")),
         Type::Choice(choices) if !choices.iter().any(|choice| choice == text) => {
             Err(invalid(&format!("choose from {}", choices.join(", "))))
         }
@@ -183,8 +207,28 @@ fn convert(parameter: &Parameter, text: Option<&str>, engine: &dyn Engine) -> Re
     }
 }
 
+/// A bare number above 1 can only be a percentage.
+fn parse_share(text: &str) -> Option<f64> {
+    let text = text.trim();
+    let number: f64 = text.trim_end_matches('%').trim_end().parse().ok()?;
+    let share = if text.ends_with('%') || number > 1.0 { number / 100.0 } else { number };
+    (0.0..=1.0).contains(&share).then_some(share)
+}
+
+fn parse_days(text: &str) -> Option<f64> {
+    let number = text.trim().trim_end_matches(char::is_alphabetic);
+    let count: f64 = number.trim_end().parse().ok()?;
+    let days = match &text.trim()[number.len()..] {
+        "h" | "hour" | "hours" => count / 24.0,
+        "" | "d" | "day" | "days" => count,
+        "w" | "week" | "weeks" => count * 7.0,
+        _ => return None,
+    };
+    (days > 0.0 && days.is_finite()).then_some(days)
+}
+
 /// Makes the temporary table with the runs of a parameter.
-fn fill_runs(engine: &dyn Engine, parameter: &str, selected: &Selected) -> Result<()> {
+pub(super) fn fill_runs(engine: &dyn Engine, parameter: &str, selected: &Selected) -> Result<()> {
     let table = match parameter {
         "runs" => "selected_runs".to_owned(),
         _ => format!("{parameter}_runs"),

@@ -5,11 +5,11 @@ mod arguments;
 mod duckdb;
 mod functions;
 pub mod named;
+pub mod recipe;
 mod reference;
 pub mod rows;
 mod sql_functions;
 mod sqlite;
-#[cfg(any(feature = "duckdb", fuzzing))]
 pub mod statements;
 
 use std::collections::BTreeMap;

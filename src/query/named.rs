@@ -34,6 +34,14 @@ const LIBRARY: &[(&str, &str)] = sql_files![
     "inlining-changes",
     "checksum-changes",
     "hot-in-both",
+    "decay",
+    "balance",
+    "cover",
+    "stable-cold",
+    "force-cold",
+    "never-cold",
+    "inline-hot",
+    "drop-stale",
 ];
 
 /// What a parameter takes, and how the SQL gets at it.
@@ -41,6 +49,10 @@ const LIBRARY: &[(&str, &str)] = sql_files![
 pub(super) enum Type {
     Integer,
     Real,
+    /// A percentage or a fraction. It is bound as a fraction.
+    Share,
+    /// A length of time. It is bound as a number of days.
+    Days,
     Text,
     Choice(Vec<String>),
     /// It narrows the selections to its kind, and by default is the first of theirs.
@@ -69,7 +81,7 @@ pub(super) struct Parameter {
     pub default: Option<String>,
 }
 
-const TYPES_HINT: &str = "the types are integer, real, text, a|b, measure, function, pattern, \
+const TYPES_HINT: &str = "the types are integer, real, share, days, text, a|b, measure, function, pattern, \
                           runs, heap-runs, sample-runs and mixed-runs";
 
 impl Type {
@@ -77,6 +89,8 @@ impl Type {
         Some(match name {
             "integer" => Self::Integer,
             "real" => Self::Real,
+            "share" => Self::Share,
+            "days" => Self::Days,
             "text" => Self::Text,
             "measure" => Self::Measure,
             "function" => Self::Function,

@@ -10,6 +10,8 @@ pub fn add(db: &Connection) -> rusqlite::Result<()> {
     let flags = FunctionFlags::SQLITE_DETERMINISTIC;
     db.create_aggregate_function("clamped_sum", 1, flags, ClampedSum)?;
     db.create_scalar_function("quotient", 2, flags, quotient)?;
+    db.create_scalar_function("pow", 2, flags, pow)?;
+    db.create_scalar_function("shared_length", 2, flags, shared_length)?;
     db.create_scalar_function("context_class", 3, flags, context_class)
 }
 
@@ -18,6 +20,22 @@ fn quotient(call: &mut Context<'_>) -> rusqlite::Result<Option<i64>> {
     let dividend: Option<i64> = call.get(0)?;
     let divisor: Option<i64> = call.get(1)?;
     Ok(dividend.zip(divisor).and_then(|(dividend, divisor)| dividend.checked_div(divisor)))
+}
+
+/// This build of SQLite lacks the mathematical functions.
+fn pow(call: &mut Context<'_>) -> rusqlite::Result<Option<f64>> {
+    let base: Option<f64> = call.get(0)?;
+    let exponent: Option<f64> = call.get(1)?;
+    Ok(base.zip(exponent).map(|(base, exponent)| base.powf(exponent)))
+}
+
+/// With how many characters two texts begin alike.
+fn shared_length(call: &mut Context<'_>) -> rusqlite::Result<Option<i64>> {
+    let first = call.get_raw(0).as_str_or_null()?;
+    let second = call.get_raw(1).as_str_or_null()?;
+    Ok(first.zip(second).map(|(first, second)| {
+        first.chars().zip(second.chars()).take_while(|(a, b)| a == b).count() as i64
+    }))
 }
 
 /// The class that clang gives a context of this count, lifetime and density, by default.

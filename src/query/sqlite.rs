@@ -20,6 +20,10 @@ impl Sqlite {
         sql_functions::add(connection)?;
         Ok(Self(reader))
     }
+
+    pub fn reader(&self) -> &Reader {
+        &self.0
+    }
 }
 
 impl Engine for Sqlite {
@@ -44,7 +48,7 @@ fn run_script(db: &Connection, sql: &str, bindings: &Bindings, out: &mut dyn Row
     Ok(has_statement)
 }
 
-fn bind(statement: &mut Statement<'_>, bindings: &Bindings) -> Result<()> {
+pub(super) fn bind(statement: &mut Statement<'_>, bindings: &Bindings) -> Result<()> {
     for index in 1..=statement.parameter_count() {
         let value = match lookup(bindings, statement.parameter_name(index).unwrap_or("?"))? {
             Value::Null => ValueRef::Null,
@@ -89,18 +93,21 @@ fn to_value(value: ValueRef<'_>) -> Value {
 }
 
 /// Words SQLite's complaint about `script`, with the line if SQLite knows the place.
-fn refusal(script: &str, error: rusqlite::Error) -> Error {
+pub(super) fn refusal(script: &str, error: rusqlite::Error) -> Error {
     if error.sqlite_error_code() == Some(ErrorCode::DatabaseCorrupt) {
         return error.into();
     }
-    let mut place = String::new();
+    let mut offset = None;
     let mut message = error.to_string();
-    if let rusqlite::Error::SqlInputError { msg, sql: rest, offset, .. } = &error {
+    if let rusqlite::Error::SqlInputError { msg, sql: rest, offset: in_rest, .. } = &error {
         let start = script.len().saturating_sub(rest.len());
-        let before = script.bytes().take(start + usize::try_from(*offset).unwrap_or(0));
-        place = format!("line {}: ", 1 + before.filter(|byte| *byte == b'\n').count());
+        offset = Some(start + usize::try_from(*in_rest).unwrap_or(0));
         message.clone_from(msg);
     }
+    let place = offset.map_or(String::new(), |offset| {
+        let before = script.bytes().take(offset);
+        format!("line {}: ", 1 + before.filter(|byte| *byte == b'\n').count())
+    });
     let is_write = error.sqlite_error_code() == Some(ErrorCode::ReadOnly)
         || message.starts_with("too many attached")
         || message.starts_with("cannot modify");
@@ -110,7 +117,20 @@ fn refusal(script: &str, error: rusqlite::Error) -> Error {
     } else {
         Error::refused(ErrorKind::Sql, format!("{place}{message}"), hint(&error, &message, script))
     };
-    refused.caused_by(error)
+    match offset.or_else(|| offset_of_table(script, &message)) {
+        Some(offset) => refused.marking(script, offset).caused_by(error),
+        None => refused.caused_by(error),
+    }
+}
+
+/// SQLite does not say where a missing table is named, so this looks for its name as a whole word.
+fn offset_of_table(script: &str, message: &str) -> Option<usize> {
+    let name = message.strip_prefix("no such table: ")?;
+    let is_word_part = |character: char| character.is_alphanumeric() || character == '_';
+    script.match_indices(name).map(|(offset, _)| offset).find(|&offset| {
+        !script[..offset].ends_with(is_word_part)
+            && !script[offset + name.len()..].starts_with(is_word_part)
+    })
 }
 
 fn hint(error: &rusqlite::Error, message: &str, script: &str) -> String {

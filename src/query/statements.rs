@@ -1,7 +1,9 @@
-//! Cuts a script into statements, for an engine that returns only the result of the last.
+//! Cuts a script into statements.
 
+#[cfg(feature = "duckdb")]
 use crate::error::{Error, ErrorKind};
 
+#[cfg(feature = "duckdb")]
 pub fn read_only() -> Error {
     Error::refused(
         ErrorKind::Sql,

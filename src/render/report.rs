@@ -18,6 +18,7 @@ use crate::query::rows::Table;
 use crate::query::{Answered, Arguments, Session};
 use crate::sum::path_names::NameSource;
 use crate::sum::paths;
+use crate::sum::rows::Rows;
 use crate::warehouse::Warehouse;
 use crate::warehouse::runs::selection::{Selected, Selection};
 
@@ -141,7 +142,7 @@ fn load_sides(
         // The paths of an averaged measure are means already.
         let needs_mean = sides.len() > 1 && !measure.definition().is_averaged;
         let divisor = if needs_mean { side.runs.len() } else { 1 };
-        let paths = paths::load(db, &side.runs, NameSource::Warehouse)?;
+        let paths = paths::load(db, &side.runs, &Rows::Stored, NameSource::Warehouse)?;
         let sums = paths.amounts_of(measure).unwrap_or_else(|| vec![0; paths.amounts.len()]);
         amounts.extend(sums.into_iter().map(|sum| {
             let amount = sum as f64 / divisor as f64;

@@ -7,6 +7,7 @@ use rusqlite::Connection;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::path_names::{NameSource, PathNames};
+use super::rows::Rows;
 use crate::error::Result;
 use crate::model::heap::costs::Amounts;
 use crate::model::heap::mib::FieldSet;
@@ -14,16 +15,23 @@ use crate::model::ids::Guid;
 use crate::model::kind::Kind;
 use crate::model::measure::{HEAP_FIELDS, Measure, heap_measures};
 use crate::model::paths::{Line, Paths, UNKNOWN};
+use crate::model::sample::{SampleFrame, context_id};
+use crate::model::weight::{Weight, WeightedSum};
 use crate::warehouse::heap::{self, stacks};
 use crate::warehouse::runs::selection::SelectedRun;
 use crate::warehouse::{collect_rows, damaged, sample};
 
 /// The runs must be of one kind.
-pub fn load(db: &Connection, runs: &[SelectedRun], source: NameSource) -> Result<Paths> {
+pub fn load(
+    db: &Connection,
+    runs: &[SelectedRun],
+    rows: &Rows,
+    source: NameSource,
+) -> Result<Paths> {
     let names = PathNames::new(db, source);
     match runs.first().map(|first| first.run.kind) {
-        Some(Kind::Sample) => of_samples(db, runs, names),
-        _ => of_heap(db, runs, names),
+        Some(Kind::Sample) => of_samples(db, runs, rows, names),
+        _ => of_heap(db, runs, rows, names),
     }
 }
 
@@ -74,6 +82,8 @@ impl Chains {
 #[derive(Default)]
 struct Sums {
     by_stack_key: BTreeMap<i64, Amounts>,
+    /// What came with fractional weights, and is rounded at the end.
+    fractions: FxHashMap<i64, [f64; HEAP_FIELDS.len()]>,
     /// The statistics that any of the stacks has.
     recorded: FieldSet,
     /// For each measure, the weights of the runs that have it, added up.
@@ -81,15 +91,21 @@ struct Sums {
 }
 
 impl Sums {
-    fn add_run(&mut self, db: &Connection, run: &SelectedRun) -> Result<()> {
+    fn add_run(&mut self, db: &Connection, rows: &Rows, run: &SelectedRun) -> Result<()> {
         let mut in_run = FieldSet::default();
         let mut is_empty = true;
-        heap::load::for_each_site(db, run.id, FieldSet::of(&HEAP_FIELDS), |key, mib| {
+        rows.for_each_site(db, run, FieldSet::of(&HEAP_FIELDS), |key, mib, weight| {
             is_empty = false;
             in_run = in_run.union(mib.fields());
             let sums = self.by_stack_key.entry(key).or_default();
-            for (sum, field) in sums.iter_mut().zip(HEAP_FIELDS) {
-                *sum = sum.saturating_add(mib.or_zero(field).saturating_mul(run.weight));
+            for (slot, field) in HEAP_FIELDS.into_iter().enumerate() {
+                let amount = mib.or_zero(field);
+                match weight {
+                    Weight::Whole(_) => sums[slot] = sums[slot].saturating_add(weight.of(amount)),
+                    Weight::Fraction(share) => {
+                        self.fractions.entry(key).or_default()[slot] += amount as f64 * share;
+                    }
+                }
             }
         })?;
         self.recorded = self.recorded.union(in_run);
@@ -110,7 +126,14 @@ impl Sums {
     }
 
     /// In the order of the keys. An averaged measure gives its mean over the runs that have it.
-    fn into_amounts(self) -> Vec<Amounts> {
+    fn into_amounts(mut self) -> Vec<Amounts> {
+        for (key, fractions) in self.fractions {
+            for (sum, fraction) in
+                self.by_stack_key.entry(key).or_default().iter_mut().zip(fractions)
+            {
+                *sum = WeightedSum { whole: *sum, fraction }.rounded();
+            }
+        }
         let mut all: Vec<Amounts> = self.by_stack_key.into_values().collect();
         for (slot, _) in heap_measures().enumerate().filter(|(_, row)| row.is_averaged) {
             for amounts in &mut all {
@@ -121,13 +144,18 @@ impl Sums {
     }
 }
 
-fn of_heap(db: &Connection, runs: &[SelectedRun], mut names: PathNames<'_>) -> Result<Paths> {
+fn of_heap(
+    db: &Connection,
+    runs: &[SelectedRun],
+    rows: &Rows,
+    mut names: PathNames<'_>,
+) -> Result<Paths> {
     let mut chains = Chains::default();
     let mut sums = Sums::default();
     // The latest run comes first, so that a frame's line is that of the latest build to have it.
     for run in runs.iter().rev() {
         names.add_run(run.id, chains.add_run(db, run.id)?)?;
-        sums.add_run(db, run)?;
+        sums.add_run(db, rows, run)?;
     }
 
     let mut paths = Paths { measures: sums.measures(), ..Paths::default() };
@@ -154,17 +182,41 @@ fn of_heap(db: &Connection, runs: &[SelectedRun], mut names: PathNames<'_>) -> R
     Ok(paths)
 }
 
-fn of_samples(db: &Connection, runs: &[SelectedRun], mut names: PathNames<'_>) -> Result<Paths> {
+/// A sample context has a path for each run. This rounds their amounts so that they add up to the
+/// rounded sum.
+#[derive(Default)]
+struct Rounding(FxHashMap<u64, WeightedSum>);
+
+impl Rounding {
+    fn next(&mut self, path: &[SampleFrame], samples: u64, weight: Weight) -> u64 {
+        if let Weight::Whole(_) = weight {
+            return weight.of(samples);
+        }
+        let sum = self.0.entry(context_id(path)).or_default();
+        let before = sum.rounded();
+        sum.add(samples, weight);
+        sum.rounded() - before
+    }
+}
+
+fn of_samples(
+    db: &Connection,
+    runs: &[SelectedRun],
+    rows: &Rows,
+    mut names: PathNames<'_>,
+) -> Result<Paths> {
     let mut paths = Paths { measures: vec![Some(Measure::Samples)], ..Paths::default() };
     let mut functions = IndexSet::<Guid, FxBuildHasher>::default();
+    let mut rounding = Rounding::default();
     for run in runs {
         let mut in_run = IndexSet::<Guid, FxBuildHasher>::default();
         sample::load::load(db, run.id)?.walk_samples(|path, _, samples| {
+            let Some(weight) = rows.weight_of_record(run, path) else { return };
             let leaf_first = path.iter().rev().map(|frame| frame.function);
             in_run.extend(leaf_first.clone());
             paths.paths.push(leaf_first.map(|function| functions.insert_full(function).0 as u32));
             let mut amounts = Amounts::default();
-            amounts[0] = samples.saturating_mul(run.weight);
+            amounts[0] = rounding.next(path, samples, weight);
             paths.amounts.push(amounts);
         });
         names.add_run(run.id, in_run)?;

@@ -27,7 +27,7 @@ macro_rules! sql_files {
 }
 pub(crate) use sql_files;
 
-const PARTS: &[(&str, &str)] = sql_files!["queries/parts": "calls", "changes", "heap", "measures", "numbers", "samples", "top"];
+const PARTS: &[(&str, &str)] = sql_files!["queries/parts": "calls", "changes", "heap", "measures", "numbers", "recipes", "samples", "top"];
 
 static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| environment(MEASURES));
 

@@ -224,6 +224,10 @@ fn every_query_is_equal() {
                 ("max_growth", "5"),
                 ("ignore", "search"),
                 ("by", "inclusive"),
+                ("pattern", function),
+                ("min_samples", "100"),
+                ("share", "70%"),
+                ("label", "host"),
             ];
             let options: String = values
                 .iter()
@@ -231,8 +235,15 @@ fn every_query_is_equal() {
                 .map(|(name, value)| format!(" --param {name}={value}"))
                 .collect();
             let line = format!("query {name}{options}");
-            let expected = sandbox.rows(&line);
-            assert_eq!(sandbox.rows(&format!("{line} --engine duckdb")), expected, "{line}");
+            let [expected, found] = ["sqlite", "duckdb"].map(|engine| {
+                let mut rows = sandbox.rows(&format!("{line} --engine {engine}"));
+                // An export takes its rows in any order.
+                if source.starts_with("-- For an export") {
+                    rows.as_array_mut().unwrap().sort_by_key(ToString::to_string);
+                }
+                rows
+            });
+            assert_eq!(found, expected, "{line}");
             has_rows |= expected != json!([]);
         }
         if !has_rows {

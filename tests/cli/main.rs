@@ -11,6 +11,7 @@ mod detection;
 #[cfg(feature = "duckdb")]
 mod duckdb;
 mod export;
+mod from_sql;
 mod guard;
 mod heap_queries;
 mod hints;
@@ -23,6 +24,7 @@ mod merge;
 mod namesakes;
 mod parquet;
 mod paths;
+mod recipes;
 mod released;
 mod sample_queries;
 mod samples;

@@ -13,7 +13,7 @@ const MISREAD_A_NAME: &str =
     "UPDATE function SET name = 'misread()' WHERE linkage_name = '_Z10load_coverv'";
 const THAT_NAME: &str = "SELECT function FROM functions WHERE linkage_name = '_Z10load_coverv'";
 
-fn released() -> Sandbox {
+pub fn released() -> Sandbox {
     let sandbox = Sandbox::new();
     let archive = std::fs::File::open(project_file("tests/released/1.tar.zst")).unwrap();
     sandbox.write("archive.tar", zstd::decode_all(archive).unwrap());

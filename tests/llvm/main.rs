@@ -10,6 +10,7 @@ mod debuginfod;
 mod demangling;
 mod deployments;
 mod equality;
+mod from_sql;
 mod heap_traps;
 mod hints;
 mod history;

@@ -6,17 +6,17 @@ mod tables;
 
 use std::cmp::Reverse;
 
-use rusqlite::Connection;
-
 use crate::error::Result;
 use crate::model::heap::mib::FieldSet;
 use crate::model::kind::Kind;
 use crate::model::measure::Measure;
 use crate::pgo::hints::classes::{Class, HintRules};
 use crate::pgo::undrift::Undrift;
+use crate::query::recipe::Recipe;
 use crate::query::rows::Table;
-use crate::sum::check_one_program;
-use crate::sum::heap::{self, Loaded, Wanted};
+use crate::sum::heap::{self, Wanted};
+use crate::sum::input::{Input, Request};
+use crate::sum::rows::Kept;
 use crate::warehouse::Warehouse;
 use crate::warehouse::runs::measured::Coverage;
 use crate::warehouse::runs::selection::{Selected, Selection};
@@ -28,6 +28,8 @@ use calls::{Group, Outcome};
 pub struct Hints {
     /// The compiler's release and options.
     pub rules: HintRules,
+    /// The query that would decide the rows of the export.
+    pub recipe: Option<Recipe>,
     /// The build to move the runs to first.
     pub undrift: Option<Undrift>,
     /// List each context with its class, instead of each hint.
@@ -52,18 +54,27 @@ pub struct Hinted {
     pub ambiguous_bytes: u64,
     /// Cold bytes that do not come from a call of `operator new` in the program's own code.
     pub unhintable_bytes: u64,
+    /// What the recipe kept, if there was one.
+    pub kept: Option<Kept>,
 }
 
 impl Hints {
     /// Predicts the hints.
     pub fn run(&self, warehouse: &Warehouse, selection: &Selection) -> Result<Hinted> {
         self.rules.check()?;
-        warehouse.with_snapshot(|db| self.predict(db, selection))
+        // LLVM 16 judges by minima and maxima, and later releases by totals alone.
+        let fields = if self.rules.release == 16 { FieldSet::ALL } else { FieldSet::ESSENTIAL };
+        let recipe = self.recipe.as_ref();
+        let request = Request { selection, recipe, kind: Some(Kind::Heap), fields };
+        request.with_input(warehouse, |input| self.predict(input, fields))
     }
 
-    fn predict(&self, db: &Connection, selection: &Selection) -> Result<Hinted> {
-        let mut selected = selection.resolve(db, Some(Kind::Heap))?;
-        let loaded = self.load(db, selection, &mut selected)?;
+    fn predict(&self, mut input: Input<'_>, fields: FieldSet) -> Result<Hinted> {
+        let coverage = Coverage::in_warehouse(input.db, Measure::Bytes, &input.selected)?;
+        coverage.warn(&mut input.selected, ", so the sums of bytes fall short");
+        let wanted = Wanted { fields, callees: false, allocators: true };
+        let loaded = heap::load(&mut input, wanted, self.undrift.as_ref())?;
+        let Input { db, mut selected, kept, .. } = input;
         let profile = &loaded.records;
         let classes: Vec<Class> = (0..profile.contexts.len())
             .map(|context| self.rules.class(&profile.mibs.get(context)))
@@ -89,27 +100,12 @@ impl Hints {
             hinted_bytes: 0,
             ambiguous_bytes: 0,
             unhintable_bytes: 0,
+            kept,
         };
         for group in &groups {
             hinted.count_cold_bytes(group);
         }
         Ok(hinted)
-    }
-
-    /// Sums the selected runs, with the statistics that the compiler's release reads.
-    fn load(
-        &self,
-        db: &Connection,
-        selection: &Selection,
-        selected: &mut Selected,
-    ) -> Result<Loaded> {
-        check_one_program(selection, selected)?;
-        let coverage = Coverage::in_warehouse(db, Measure::Bytes, selected)?;
-        coverage.warn(selected, ", so the sums of bytes fall short");
-        // LLVM 16 judges by minima and maxima, and later releases by totals alone.
-        let fields = if self.rules.release == 16 { FieldSet::ALL } else { FieldSet::ESSENTIAL };
-        let wanted = Wanted { fields, callees: false, allocators: true };
-        heap::load(db, selected, wanted, self.undrift.as_ref())
     }
 }
 

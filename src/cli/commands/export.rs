@@ -8,6 +8,7 @@ use memprof_db::{Export, ExportFormat, ExportOptions, Output, Selection, Warehou
 use super::undrift::UndriftFlags;
 use crate::cli::flags::WeightedRunsArg;
 use crate::cli::flags::profile::ProfileFlags;
+use crate::cli::flags::recipe::{RecipeFlags, say_kept};
 use crate::cli::messages::{Failure, counted, say, warn};
 
 #[derive(Debug, clap::Args)]
@@ -21,6 +22,9 @@ pub struct Args {
 
     #[command(flatten)]
     format: FormatFlags,
+
+    #[command(flatten)]
+    recipe: RecipeFlags,
 
     #[command(flatten)]
     profile: ProfileFlags,
@@ -62,7 +66,7 @@ struct FormatFlags {
     folded: bool,
 
     /// Add the runs to a Parquet folder, for DuckDB, Spark or another warehouse
-    #[arg(long, conflicts_with_all = ["targets", "for_llvm", "HeapFlags", "SampleFlags"])]
+    #[arg(long, conflicts_with_all = ["recipe", "targets", "for_llvm", "HeapFlags", "SampleFlags"])]
     parquet: bool,
 }
 
@@ -90,6 +94,7 @@ impl Args {
         }
         let (format, default_output) = self.format.format_and_default_output();
         let mut options = self.profile.options(format)?;
+        options.recipe = self.recipe.recipe()?;
         options.undrift = self.undrift.undrift();
         let job = Job::new(&options, self.output.unwrap_or(default_output.into()))?;
         job.run(&Warehouse::open(db)?, &selection)
@@ -139,6 +144,7 @@ impl Job {
             if is_to_stdout { Output::Stream(&mut stdout) } else { Output::File(&self.path) };
         let exported = self.export.run(warehouse, selection, output)?;
         warn(None, exported.selected.warnings());
+        say_kept(exported.kept.as_ref());
         if let Some(matched) = exported.matched {
             say(format_args!("Undrifted: {matched:.2}% of the bytes are unmoved or paired"));
         }

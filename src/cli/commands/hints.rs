@@ -8,6 +8,7 @@ use memprof_db::{HintRules, Hinted, Hints, Warehouse};
 use super::query::say_selected;
 use super::undrift::UndriftFlags;
 use crate::cli::columns;
+use crate::cli::flags::recipe::{RecipeFlags, say_kept};
 use crate::cli::flags::{FormatArg, WeightedRunsArg};
 use crate::cli::messages::{Failure, counted, say};
 
@@ -31,6 +32,9 @@ pub struct Args {
 
     #[command(flatten)]
     format: FormatArg,
+
+    #[command(flatten)]
+    recipe: RecipeFlags,
 
     #[command(flatten)]
     rules: RuleFlags,
@@ -92,6 +96,7 @@ impl Args {
         let mut hints = Hints::default();
         hints.limit = self.row_limit();
         hints.rules = self.rules.rules();
+        hints.recipe = self.recipe.recipe()?;
         hints.undrift = self.undrift.undrift();
         hints.lists_contexts = self.contexts;
         let hinted = hints.run(&Warehouse::open(db)?, &self.runs.selection())?;
@@ -118,6 +123,7 @@ fn print(mut hinted: Hinted, format: &FormatArg) -> Result<(), Failure> {
         say(format_args!("note: --limit 0 shows {}", counted(hidden, "more row")));
     }
     say_selected(&[hinted.selected]);
+    say_kept(hinted.kept.as_ref());
     say(LARGE_BLOCKS_NOTE);
     say(format_args!(
         "Cold bytes: {} hinted, {} lost to ambiguity, {} that cannot be hinted, as from malloc",

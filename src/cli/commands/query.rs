@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use memprof_db::{Arguments, Query, Selected, Session, Table, Value};
 
-use crate::cli::flags::{EngineArg, FormatArg, RunsArg};
+use crate::cli::flags::{EngineArg, FormatArg, RunsArg, key_and_value};
 use crate::cli::messages::{Failure, say, warn};
 use crate::cli::text_file;
 
@@ -35,11 +35,6 @@ pub struct Args {
 
     #[command(flatten)]
     engine: EngineArg,
-}
-
-fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
-    let (key, value) = text.split_once('=').ok_or("write KEY=VALUE, such as limit=5")?;
-    Ok((key.trim().to_owned(), value.to_owned()))
 }
 
 impl Args {

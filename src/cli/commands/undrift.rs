@@ -7,6 +7,7 @@ use memprof_db::{Undrift, Warehouse};
 use super::analysis::LimitArg;
 use super::query::say_selected;
 use crate::cli::columns;
+use crate::cli::flags::recipe::{RecipeFlags, say_kept};
 use crate::cli::flags::{FormatArg, WeightedRunsArg, percentage};
 use crate::cli::messages::Failure;
 
@@ -82,12 +83,20 @@ pub struct Args {
 
     #[command(flatten)]
     format: FormatArg,
+
+    #[command(flatten)]
+    recipe: RecipeFlags,
 }
 
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
         let undrift = self.method.undrift(self.targets);
-        let mut drift = undrift.assess(&Warehouse::open(db)?, &self.runs.selection())?;
+        let warehouse = Warehouse::open(db)?;
+        let selection = self.runs.selection();
+        let mut drift = match self.recipe.recipe()? {
+            Some(recipe) => undrift.assess_with(&warehouse, &selection, &recipe)?,
+            None => undrift.assess(&warehouse, &selection)?,
+        };
         drift.unpaired.rows.truncate(self.limit.rows() as usize);
         if self.format.is_for_people() {
             // The shares are about no one frame, so these columns are blank.
@@ -102,6 +111,7 @@ impl Args {
             drift.unpaired.send(&mut writer)?;
         }
         say_selected(&[drift.selected]);
+        say_kept(drift.kept.as_ref());
         Ok(())
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod llvm;
 pub mod profile;
+pub mod recipe;
 pub mod trace;
 
 use std::io::{BufWriter, Stdout};
@@ -184,4 +185,9 @@ impl EngineArg {
             Engine::Duckdb => Session::duckdb(db),
         }
     }
+}
+
+pub fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = text.split_once('=').ok_or("write KEY=VALUE, such as limit=5")?;
+    Ok((key.trim().to_owned(), value.to_owned()))
 }

@@ -2,6 +2,8 @@
 
 use indexmap::{IndexMap, IndexSet};
 
+use crate::model::weight::Weight;
+
 /// A piece of static data.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Datum {
@@ -40,9 +42,9 @@ impl DataAccessProfile {
         accesses.locations.extend(locations);
     }
 
-    pub fn merge(&mut self, other: Self, weight: u64) {
+    pub fn merge(&mut self, other: Self, weight: Weight) {
         for (datum, accesses) in other.sampled {
-            self.add(datum, accesses.count.saturating_mul(weight), accesses.locations);
+            self.add(datum, weight.of(accesses.count), accesses.locations);
         }
         self.known_cold.extend(other.known_cold);
     }

@@ -74,6 +74,11 @@ fields! {
 }
 
 impl Field {
+    /// Whether merging adds it up, and so a weight multiplies it.
+    pub fn is_summed(self) -> bool {
+        self.fold() == Fold::Sum
+    }
+
     /// The largest value that LLVM's files can hold.
     pub fn max_in_file(self) -> u64 {
         u64::MAX >> (64 - 8 * self.width())
@@ -186,6 +191,15 @@ impl Mib {
     pub fn set(&mut self, field: Field, value: u64) {
         self.present.0 |= 1 << field as u32;
         self.values[field as usize] = value;
+    }
+
+    /// `None` makes the field absent.
+    #[inline]
+    pub fn put(&mut self, field: Field, value: Option<u64>) {
+        match value {
+            Some(value) => self.set(field, value),
+            None => self.remove(FieldSet::of(&[field])),
+        }
     }
 
     pub fn remove(&mut self, fields: FieldSet) {

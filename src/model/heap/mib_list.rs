@@ -21,6 +21,10 @@ impl MibList {
         self.values.reserve(count * self.fields.len());
     }
 
+    pub fn len(&self) -> usize {
+        self.present.len()
+    }
+
     pub fn fields(&self) -> FieldSet {
         self.fields
     }

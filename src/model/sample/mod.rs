@@ -18,7 +18,8 @@ use super::ids::{Guid, short_blake3};
 /// The most frames in a context, and the deepest nesting of inlinees.
 pub const MAX_DEPTH: usize = 1024;
 
-/// The bits of [`Record::attributes`] that change how a record is treated.
+/// The bits of [`Record::attributes`].
+pub const WAS_INLINED: u32 = 1;
 pub const SHOULD_BE_INLINED: u32 = 2;
 pub const DUPLICATED_INTO_BASE: u32 = 4;
 

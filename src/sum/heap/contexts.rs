@@ -10,11 +10,10 @@ use std::hash::BuildHasher;
 use rayon::prelude::*;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use super::totals::Totals;
 use crate::base::chain_stacks::ChainStacks;
 use crate::base::ragged::Ragged;
 use crate::model::heap::frame::Frame;
-use crate::model::heap::mib::Mib;
-use crate::model::heap::mib_list::MibList;
 use crate::model::heap::records::{CallSite, HeapRecords, Record};
 use crate::model::ids::{Guid, StackId};
 use crate::pgo::hints::classes::is_cold;
@@ -169,7 +168,7 @@ impl ContextMerger {
         self.declared_calls.entry((function, chain.0)).or_default().extend(callees);
     }
 
-    pub fn finish(mut self, mut sums: MibList) -> HeapRecords {
+    pub fn finish(mut self, mut sums: Totals) -> HeapRecords {
         let mut hashes = std::mem::take(&mut self.hashes);
         let (order, twins) =
             rayon::join(|| self.stacks.sorted(), || self.merge_twins(&mut hashes, &mut sums));
@@ -229,7 +228,7 @@ impl ContextMerger {
     fn merge_twins(
         &self,
         hashes: &mut [(u64, u32)],
-        sums: &mut MibList,
+        sums: &mut Totals,
     ) -> FxHashMap<u32, Vec<u32>> {
         hashes.par_sort_unstable();
         let locations = |stack: u32| self.frames(stack).map(Frame::location_words);
@@ -238,9 +237,10 @@ impl ContextMerger {
             alike.sort_unstable_by(|a, b| locations(a.1).cmp(locations(b.1)));
             for equal in alike.chunk_by(|a, b| locations(a.1).eq(locations(b.1))) {
                 let mut stacks: Vec<u32> = equal.iter().map(|(_, stack)| *stack).collect();
-                let sum = fold(stacks.iter().map(|&stack| self.spelling(stack)), sums);
+                let spellings = stacks.iter().map(|&stack| self.spelling(stack));
+                let parts = Vec::from_iter(spellings.map(|spelling| (spelling.age, spelling.mib)));
                 self.put_lowest_id_first(&mut stacks);
-                sums.set(self.spelling(stacks[0]).mib as usize, &sum);
+                sums.fold(&parts, self.spelling(stacks[0]).mib);
                 twins.insert(stacks.remove(0), stacks);
             }
         }
@@ -321,31 +321,21 @@ impl ContextMerger {
     }
 }
 
-fn fold(twins: impl Iterator<Item = Spelling>, sums: &MibList) -> Mib {
-    // Equal ages fold in the order of their values, which no storage detail can change.
-    let mut parts: Vec<_> = twins.map(|twin| (twin.age, sums.get(twin.mib as usize))).collect();
-    parts.sort_unstable();
-    let merged = parts.into_iter().map(|(_, mib)| mib).reduce(|mut sum, later| {
-        sum.merge(&later);
-        sum
-    });
-    merged.unwrap_or_default()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::model::heap::frame::tests::frame;
     use crate::model::heap::mib::{Field, FieldSet, tests::mib};
+    use crate::model::weight::Weight;
 
     /// Each stack is a list of chains, and allocates its position plus one in bytes.
     fn merge(stacks: &[Vec<Vec<Frame>>]) -> HeapRecords {
         let mut merger = ContextMerger::new(stacks.concat(), true);
-        let mut sums = MibList::new(FieldSet::ESSENTIAL);
+        let mut sums = Totals::new(FieldSet::ESSENTIAL);
         for (index, stack) in (0..).zip(stacks) {
             let chains: Vec<_> = stack.iter().rev().map(|chain| merger.chain(chain)).collect();
             merger.add_stack(chains.into_iter(), index, index);
-            sums.push(&mib(&[(Field::TotalSize, u64::from(index) + 1)]));
+            sums.push(&mut mib(&[(Field::TotalSize, u64::from(index) + 1)]), Weight::ONE);
         }
         merger.finish(sums)
     }

@@ -4,12 +4,15 @@ mod contexts;
 mod groups;
 mod stored_runs;
 mod sums;
+mod totals;
 
 use std::collections::BTreeMap;
 
 use rusqlite::Connection;
 use rustc_hash::FxHashSet;
 
+use super::input::Input;
+use super::rows::Rows;
 use super::warn_of_builds;
 use crate::error::{Result, Warning};
 use crate::model::heap::data_access::DataAccessProfile;
@@ -20,7 +23,7 @@ use crate::pgo::undrift::maps::{Maps, MovedChain};
 use crate::pgo::undrift::moves::Fate;
 use crate::pgo::undrift::tally::Tally;
 use crate::warehouse::heap::{declared, load};
-use crate::warehouse::runs::selection::{Selected, SelectedRun};
+use crate::warehouse::runs::selection::SelectedRun;
 use contexts::{Chain, ContextMerger};
 use groups::Group;
 use stored_runs::InWarehouse;
@@ -48,19 +51,16 @@ pub struct Loaded {
     pub tally: Tally,
 }
 
-/// The sum of the selected runs, moved to a new build if `undrift` is given.
-pub fn load(
-    db: &Connection,
-    selected: &mut Selected,
-    wanted: Wanted,
-    undrift: Option<&Undrift>,
-) -> Result<Loaded> {
+/// The sum of the input, moved to a new build if `undrift` is given.
+pub fn load(input: &mut Input<'_>, wanted: Wanted, undrift: Option<&Undrift>) -> Result<Loaded> {
+    let Input { db, selected, rows, .. } = input;
     let Some(undrift) = undrift else {
         warn_of_builds(selected);
-        return sum(db, &selected.runs, wanted, None, &mut selected.warnings);
+        return sum(db, &selected.runs, rows, wanted, None, &mut selected.warnings);
     };
-    let maps = undrift.maps(&InWarehouse { db, runs: &selected.runs }, &mut selected.warnings)?;
-    let loaded = sum(db, &selected.runs, wanted, Some(&maps), &mut selected.warnings)?;
+    let stored = InWarehouse { db, runs: &selected.runs, rows };
+    let maps = undrift.maps(&stored, &mut selected.warnings)?;
+    let loaded = sum(db, &selected.runs, rows, wanted, Some(&maps), &mut selected.warnings)?;
     undrift.check_matched(&loaded.tally)?;
     Ok(loaded)
 }
@@ -69,6 +69,7 @@ pub fn load(
 fn sum(
     db: &Connection,
     runs: &[SelectedRun],
+    rows: &Rows,
     wanted: Wanted,
     maps: Option<&Maps>,
     warnings: &mut Vec<Warning>,
@@ -78,6 +79,7 @@ fn sum(
     let written = chains.iter().flat_map(BTreeMap::values).map(|chain| chain.frames.clone());
     let mut summing = Summing {
         db,
+        rows,
         wanted,
         is_undrifted: maps.is_some(),
         merger: ContextMerger::new(written.collect(), wanted.callees),
@@ -133,6 +135,7 @@ impl<'a> Rewrites<'a> {
 
 struct Summing<'a> {
     db: &'a Connection,
+    rows: &'a Rows,
     wanted: Wanted,
     is_undrifted: bool,
     merger: ContextMerger,
@@ -145,7 +148,7 @@ struct Summing<'a> {
 impl Summing<'_> {
     fn add_group(&mut self, group: &Group<'_>, moved: &BTreeMap<u32, MovedChain>) -> Result<()> {
         let rewrites = Rewrites::new(moved, &self.merger);
-        let stacks = self.sums.add_group(self.db, group)?;
+        let stacks = self.sums.add_group(self.db, self.rows, group)?;
         let mut without_new = FxHashSet::default();
         for member in &group.members {
             self.add_declared(member.run, &stacks, &rewrites)?;
@@ -189,18 +192,45 @@ impl Summing<'_> {
                 self.merger.declare_alloc_site(function, stacks.sums[index].mib);
             }
         }
-        for ((function, key), callees) in declared::call_sites(self.db, run.id)? {
+        let mut call_sites = declared::call_sites(self.db, run.id)?;
+        if !call_sites.is_empty() {
+            let unused = self.callsites_of_dropped_stacks(run)?;
+            call_sites.retain(|(_, key), _| !unused.contains(key));
+        }
+        for ((function, key), callees) in call_sites {
             if let Some(chain) = rewrites.chain(key) {
                 self.merger.declare_call_site(function, chain, &callees);
             }
         }
-        self.data_accesses.merge(declared::data_accesses(self.db, run.id)?, run.weight);
+        let data_accesses = declared::data_accesses(self.db, run.id)?;
+        self.data_accesses.merge(data_accesses, self.rows.weight_of_run(run));
         Ok(())
+    }
+
+    /// The keys of the callsites that only the stacks have which a recipe left out.
+    fn callsites_of_dropped_stacks(&self, run: &SelectedRun) -> Result<FxHashSet<u32>> {
+        let mut unused = FxHashSet::default();
+        load::for_each_stack(self.db, self.rows.dropped_stacks(run.id), |_, callsites| {
+            unused.extend(callsites);
+            Ok(())
+        })?;
+        if unused.is_empty() {
+            return Ok(unused);
+        }
+        let mut kept = Vec::new();
+        self.rows.for_each_site(self.db, run, self.wanted.fields, |key, _, _| kept.push(key))?;
+        load::for_each_stack(self.db, &kept, |_, callsites| {
+            for key in callsites {
+                unused.remove(key);
+            }
+            Ok(())
+        })?;
+        Ok(unused)
     }
 
     fn finish(self, warnings: &mut Vec<Warning>) -> Loaded {
         self.sums.warn(warnings);
-        let mut records = self.merger.finish(self.sums.into_list());
+        let mut records = self.merger.finish(self.sums.into_totals());
         records.data_accesses = self.data_accesses;
         let capped = records.mibs.fit_to_file();
         if capped > 0 {

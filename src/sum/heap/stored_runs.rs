@@ -11,6 +11,7 @@ use crate::model::heap::frame::Frame;
 use crate::model::heap::records::HeapRecords;
 use crate::model::ids::Guid;
 use crate::pgo::undrift::StoredRuns;
+use crate::sum::rows::Rows;
 use crate::warehouse::dictionary::naming;
 use crate::warehouse::heap::{call_lists, load};
 use crate::warehouse::runs::selection::SelectedRun;
@@ -18,6 +19,7 @@ use crate::warehouse::runs::selection::SelectedRun;
 pub struct InWarehouse<'a> {
     pub db: &'a Connection,
     pub runs: &'a [SelectedRun],
+    pub rows: &'a Rows,
 }
 
 impl StoredRuns for InWarehouse<'_> {
@@ -37,7 +39,7 @@ impl StoredRuns for InWarehouse<'_> {
         let mut runs = self.runs.to_vec();
         runs.retain(|run| run_ids.contains(&run.id));
         // The sum that is exported gives the same warnings.
-        Ok(super::sum(self.db, &runs, Wanted::LEAST, None, &mut Vec::new())?.records)
+        Ok(super::sum(self.db, &runs, self.rows, Wanted::LEAST, None, &mut Vec::new())?.records)
     }
 
     fn frames(&self, run_ids: &[i64]) -> Result<Vec<Frame>> {

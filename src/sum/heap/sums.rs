@@ -4,16 +4,17 @@ use rusqlite::Connection;
 use rustc_hash::FxHashMap;
 
 use super::groups::Group;
+use super::totals::Totals;
 use crate::error::{Result, Warning};
 use crate::model::heap::mib::{FieldSet, Mib};
-use crate::model::heap::mib_list::MibList;
+use crate::sum::rows::Rows;
 use crate::warehouse::heap::load;
 
 /// Runs share many stacks, so room is made in advance for no more than this many.
 const MOST_RESERVED: usize = 1 << 23;
 
 pub struct Sums {
-    mibs: MibList,
+    totals: Totals,
     sites_without_density: u64,
     /// Those without another statistic that the compiler reads.
     incomplete_sites: u64,
@@ -37,28 +38,30 @@ pub struct SummedStacks {
 
 impl Sums {
     pub fn new(fields: FieldSet) -> Self {
-        Self { mibs: MibList::new(fields), sites_without_density: 0, incomplete_sites: 0 }
+        Self { totals: Totals::new(fields), sites_without_density: 0, incomplete_sites: 0 }
     }
 
     pub fn get(&self, index: u32) -> Mib {
-        self.mibs.get(index as usize)
+        self.totals.get(index)
     }
 
-    pub fn add_group(&mut self, db: &Connection, group: &Group<'_>) -> Result<SummedStacks> {
+    pub fn add_group(
+        &mut self,
+        db: &Connection,
+        rows: &Rows,
+        group: &Group<'_>,
+    ) -> Result<SummedStacks> {
         let sizes = group.members.iter().map(|member| load::site_count(db, member.run.id));
-        self.mibs.reserve(sizes.sum::<Result<usize>>()?.min(MOST_RESERVED));
+        self.totals.reserve(sizes.sum::<Result<usize>>()?.min(MOST_RESERVED));
         let mut slots = Slots::default();
         for member in &group.members {
-            load::for_each_site(db, member.run.id, self.mibs.fields(), |key, mib| {
+            rows.for_each_site(db, member.run, self.totals.fields(), |key, mib, weight| {
                 self.complete(mib);
-                if member.run.weight > 1 {
-                    mib.repeat(member.run.weight);
-                }
                 let slot = slots.of(key);
                 if slot.mib == UNUSED.mib {
-                    slot.mib = self.mibs.push(mib) as u32;
+                    slot.mib = self.totals.push(mib, weight);
                 } else {
-                    self.mibs.merge_into(slot.mib as usize, mib);
+                    self.totals.add(slot.mib, mib, weight);
                 }
                 slot.last_run = member.rank;
             })?;
@@ -93,8 +96,8 @@ impl Sums {
         }
     }
 
-    pub fn into_list(self) -> MibList {
-        self.mibs
+    pub fn into_totals(self) -> Totals {
+        self.totals
     }
 }
 

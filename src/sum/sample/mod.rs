@@ -2,45 +2,25 @@
 
 mod flags;
 mod options;
+mod weighting;
 
 use std::num::NonZeroUsize;
 
-use rusqlite::Connection;
-
+use super::input::Input;
 use crate::error::{Result, Warning};
 use crate::model::sample::merge::Merger;
 use crate::model::sample::summary::Summary;
-use crate::model::sample::{Names, SampleProfile};
+use crate::model::sample::{Names, SHOULD_BE_INLINED, SampleProfile};
 use crate::pgo::cold::{self, ColdPolicy};
 use crate::pgo::layout;
-use crate::warehouse::runs::selection::SelectedRun;
+use crate::warehouse::runs::selection::Selected;
 use crate::warehouse::sample;
 pub use options::{SampleLayout, SampleOptions};
+use weighting::Weighting;
 
-pub fn load(
-    db: &Connection,
-    runs: &[SelectedRun],
-    options: &SampleOptions,
-    warnings: &mut Vec<Warning>,
-) -> Result<SampleProfile> {
-    let mut sum = SampleProfile { flags: flags::in_common(db, runs)?, ..SampleProfile::default() };
-    for run in runs {
-        let SampleProfile { records, names, symbols, .. } = sample::load::load(db, run.id)?;
-        sum.names.0.extend(names.0);
-        sum.symbols.extend(symbols);
-        let mut merger = Merger::new(options.unite_attributes);
-        if sum.records.is_empty() && run.weight == 1 {
-            sum.records = records;
-        } else {
-            for (context, record) in records {
-                merger.add(&mut sum.records, context, record, run.weight);
-            }
-        }
-        let subject = format!("run {} ({})", run.id, run.run.source);
-        let hint = "the first run's are kept; --attributes union combines them";
-        report(merger, &subject, hint, &sum.names, warnings);
-    }
-
+pub fn load(input: &mut Input<'_>, options: &SampleOptions) -> Result<SampleProfile> {
+    let mut sum = add_up(input, options)?;
+    let warnings = &mut input.selected.warnings;
     let mut merger = Merger::new(options.unite_attributes);
     convert(&mut sum, options, &mut merger);
     let hint = "attributes describe a context, and go with it";
@@ -50,6 +30,42 @@ pub fn load(
     sum.symbols.extend(options.symbols.iter().cloned());
     if options.drop_symbols {
         sum.symbols.clear();
+    }
+    Ok(sum)
+}
+
+fn add_up(input: &mut Input<'_>, options: &SampleOptions) -> Result<SampleProfile> {
+    let Input { db, selected: Selected { runs, warnings }, rows, .. } = input;
+    let chosen = runs.iter().filter_map(|run| rows.of_sample_run(run.id));
+    let mut weighting = Weighting::for_runs(chosen.clone());
+    let mut sum = SampleProfile { flags: flags::in_common(db, runs)?, ..SampleProfile::default() };
+    for run in runs.iter() {
+        let mut profile = sample::load::load(db, run.id)?;
+        let mut merger = Merger::new(options.unite_attributes);
+        let mut weight = run.weight;
+        if let Some(rows) = rows.of_sample_run(run.id) {
+            merger.saturated_counts += weighting.apply(rows, &mut profile);
+            // The weights of the rows have that of their run in them.
+            weight = 1;
+        }
+        sum.names.0.extend(profile.names.0);
+        sum.symbols.extend(profile.symbols);
+        if sum.records.is_empty() && weight == 1 {
+            sum.records = profile.records;
+        } else {
+            for (context, record) in profile.records {
+                merger.add(&mut sum.records, context, record, weight);
+            }
+        }
+        let subject = format!("run {} ({})", run.id, run.run.source);
+        let hint = "the first run's are kept; --attributes union combines them";
+        report(merger, &subject, hint, &sum.names, warnings);
+    }
+    weighting.finish(&mut sum);
+    if chosen.clone().any(|rows| rows.changes_inlining) {
+        // The compiler follows the marks only in a profile with this flag, and then nothing else.
+        sum.flags.is_preinlined =
+            sum.count(|_, record| record.attributes & SHOULD_BE_INLINED != 0) > 0;
     }
     Ok(sum)
 }

@@ -1,7 +1,8 @@
 //! The table of call stacks: each is stored once, as a JSON array of callsite keys.
 
-use rusqlite::Connection;
 use rusqlite::types::ValueRef;
+use rusqlite::{Connection, OptionalExtension};
+use rustc_hash::FxHashMap;
 
 use crate::base::ragged::Ragged;
 use crate::error::Result;
@@ -75,6 +76,38 @@ impl NewStacks {
             values.push(ValueRef::Text(&self.texts[index]))
         })
     }
+}
+
+/// The key of each stored stack among `ids`, of which there are `count`. It may have others too.
+pub fn keys_by_id(
+    db: &Connection,
+    ids: impl Iterator<Item = u64>,
+    count: usize,
+) -> Result<FxHashMap<u64, u32>> {
+    /// A search of the index costs about as much as reading this many of its entries in order.
+    const SEARCH_COST: usize = 8;
+    let sql = "SELECT coalesce(max(stack_key), 0) FROM call_stack";
+    let stored = db.query_row(sql, [], |row| row.get::<_, u32>(0))? as usize;
+    let mut keys = FxHashMap::default();
+    if count * SEARCH_COST < stored {
+        let mut find = db.prepare("SELECT stack_key FROM call_stack WHERE stack_id = ?")?;
+        for id in ids {
+            let key = find.query_row([ValueRef::Text(&hex(id))], |row| row.get::<_, u32>(0));
+            keys.extend(key.optional()?.map(|key| (id, key)));
+        }
+        return Ok(keys);
+    }
+    keys.reserve(stored);
+    let mut scan = db.prepare("SELECT stack_id, stack_key FROM call_stack")?;
+    let id_column = scan.column_index("stack_id")?;
+    let key_column = scan.column_index("stack_key")?;
+    let mut rows = scan.query([])?;
+    while let Some(row) = rows.next()? {
+        let id = row.get_ref(id_column)?.as_str().ok();
+        let id = id.and_then(|id| u64::from_str_radix(id, 16).ok());
+        keys.insert(id.ok_or_else(|| damaged("a stack has no id"))?, row.get(key_column)?);
+    }
+    Ok(keys)
 }
 
 /// Calls `visit` with the position in `keys`, and the callsite keys, of each stack.

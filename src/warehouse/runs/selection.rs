@@ -43,6 +43,11 @@ impl Selection {
         Self { selectors: ranges.map(|selector| (selector, None)).collect() }
     }
 
+    /// Also takes the runs that the selectors of `other` pick.
+    pub(crate) fn extend(&mut self, other: &Self) {
+        self.selectors.extend_from_slice(&other.selectors);
+    }
+
     pub(crate) fn is_implicit(&self) -> bool {
         self.selectors.is_empty()
     }

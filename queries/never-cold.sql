@@ -1,0 +1,17 @@
+{% from "parts/recipes.sql" import matching_sites, not_cold_density, pattern_parameters %}
+-- For an export: the stacks of some functions are not cold, whatever was measured.
+--
+-- They get at least ten accesses per byte and second. All else stays.
+--
+{{ pattern_parameters() }}
+WITH sites AS (
+{{ matching_sites() }}
+)
+SELECT
+  run_id,
+  stack_id,
+  CASE
+    WHEN is_match THEN {{ not_cold_density() }}
+    ELSE total_lifetime_access_density
+  END AS total_lifetime_access_density
+FROM sites;

@@ -1,0 +1,64 @@
+{# What the queries that decide an export share. #}
+
+{# The key of every row of the selected runs, of either kind. The other kind's key is there too. #}
+{% macro rows_of_either_kind() %}
+  SELECT run_id, stack_id, context_id FROM alloc_sites WHERE run_id IN (SELECT run_id FROM selected_runs)
+  UNION ALL
+  SELECT run_id, NULL, context_id FROM sample_contexts WHERE run_id IN (SELECT run_id FROM selected_runs)
+{%- endmacro %}
+
+{# Every row, with its run's weight from the table `weights`. #}
+{% macro weighted_by_run() %}
+SELECT run_id, stack_id, context_id, weight
+FROM (
+{{ rows_of_either_kind() }}
+) stored
+JOIN weights USING (run_id)
+{%- endmacro %}
+
+{# The parameters that `is_cold` needs. #}
+{% macro threshold_parameters() %}
+-- @param cold_lifetime real=200 As clang's threshold: a cold context lives this many seconds or more.
+-- @param cold_density real=0.05 As clang's threshold: it has fewer accesses per byte and second.
+{%- endmacro %}
+
+{# 1 if the sum of a group of `alloc_sites` is cold, and else 0. Without a density, nothing is. #}
+{% macro is_cold() %}
+CASE
+      WHEN sum(CAST(total_lifetime AS DOUBLE)) >= sum(CAST(alloc_count AS DOUBLE)) * round($cold_lifetime * 1000, 6)
+        AND sum(coalesce(total_lifetime_access_density, 1000.0 * alloc_count)) < sum(CAST(alloc_count AS DOUBLE)) * round($cold_density * 100, 6)
+      THEN 1 ELSE 0
+    END
+{%- endmacro %}
+
+{# A statistic, raised where need be to this much per allocation. #}
+{% macro at_least(statistic, mean) %}
+CASE WHEN {{ statistic }} >= CAST(alloc_count AS DOUBLE) * {{ mean }} THEN {{ statistic }} ELSE CAST(round(CAST(alloc_count AS DOUBLE) * {{ mean }}) AS BIGINT) END
+{%- endmacro %}
+
+{# A density of at least ten accesses per byte and second, which is far from both cold and hot. #}
+{% macro not_cold_density() %}
+{{ at_least("total_lifetime_access_density", "1000") }}
+{%- endmacro %}
+
+{# The parameters that `matching_sites` needs. #}
+{% macro pattern_parameters() %}
+-- @param runs heap-runs= Which runs to take.
+-- @param pattern pattern Text, or a regular expression, in the name of a function.
+-- @param by owner|function|inclusive=inclusive Stacks that such a function owns, whose leaf it is, or that hold it.
+{%- endmacro %}
+
+{# The selected rows of `alloc_sites`, each with whether `$pattern` matches its stack. #}
+{% macro matching_sites() %}
+  SELECT
+    run_id, stack_id, alloc_count, total_lifetime, total_lifetime_access_density,
+    alloc_count IS NOT NULL AND CASE $by
+      WHEN 'owner' THEN owner IN (SELECT function FROM pattern_functions)
+      WHEN 'function' THEN function IN (SELECT function FROM pattern_functions)
+      ELSE EXISTS (
+        SELECT 1 FROM stack_frames f WHERE f.stack_id = a.stack_id AND f.function IN (SELECT function FROM pattern_functions)
+      )
+    END AS is_match
+  FROM alloc_sites a
+  WHERE run_id IN (SELECT run_id FROM selected_runs)
+{%- endmacro %}

@@ -1,0 +1,62 @@
+//! The flags by which a query decides what goes into a profile.
+
+use std::path::PathBuf;
+
+use memprof_db::{Arguments, Kept, Query, Recipe};
+
+use super::key_and_value;
+use crate::cli::messages::{Failure, counted, say};
+use crate::cli::text_file;
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Rows from SQL")]
+pub struct RecipeFlags {
+    /// Take just the rows that this query returns, with its weights and values
+    ///
+    /// For heap runs it returns run_id and stack_id, and may return weight and any statistic of
+    /// alloc_sites. For sample runs it returns run_id and context_id, and may return weight,
+    /// was_inlined, should_be_inlined, attributes, checksum and head_samples.
+    #[arg(long, value_name = "QUERY", group = "recipe", allow_hyphen_values = true)]
+    sql: Option<String>,
+
+    /// The same, from a file; - is standard input
+    #[arg(long, value_name = "FILE", group = "recipe")]
+    sql_file: Option<PathBuf>,
+
+    /// The same, from the library: decay, balance, cover, stable-cold, force-cold, never-cold,
+    /// inline-hot or drop-stale
+    #[arg(long, value_name = "NAME", group = "recipe")]
+    query: Option<String>,
+
+    /// A value for one of the query's parameters; may be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value, requires = "recipe")]
+    param: Vec<(String, String)>,
+}
+
+impl RecipeFlags {
+    pub fn recipe(&self) -> Result<Option<Recipe>, Failure> {
+        let query = match (&self.sql, &self.sql_file, &self.query) {
+            (Some(sql), ..) => Query::new("of --sql", sql)?,
+            (_, Some(file), _) => Query::new(&file.to_string_lossy(), &text_file::read(file)?)?,
+            (.., Some(name)) => Query::named(name)?,
+            _ => return Ok(None),
+        };
+        let mut arguments = Arguments::default();
+        for (key, value) in &self.param {
+            arguments.set(key, value);
+        }
+        Ok(Some(Recipe::new(query, arguments)))
+    }
+}
+
+pub fn say_kept(kept: Option<&Kept>) {
+    let Some(kept) = kept else { return };
+    let share = kept.share.map(|share| format!(" and {share:.2}% of the {}", kept.measure));
+    say(format_args!(
+        "The query kept {} of {}{}, and replaced {}",
+        indicatif::HumanCount(kept.rows),
+        counted(kept.stored_rows, "row"),
+        share.unwrap_or_default(),
+        counted(kept.replaced_values, "value"),
+    ));
+}

@@ -1,0 +1,189 @@
+//! Runs the query that decides which rows go into a profile.
+
+use std::fmt;
+use std::ops::ControlFlow;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use rusqlite::{Connection, Row, Statement};
+
+use super::arguments::{self, Arguments};
+use super::named::{Kinds, Query, Type};
+use super::sqlite::{self, Sqlite};
+use super::{Bindings, Engine, statements};
+use crate::error::{Error, ErrorKind, Result};
+use crate::model::kind::Kind;
+use crate::warehouse::Warehouse;
+use crate::warehouse::runs::selection::{Selected, Selection};
+
+/// The parameter through which a query learns of the selected runs.
+const RUNS: &str = "runs";
+
+type Interrupt = Box<dyn Fn() + Send>;
+
+/// A query that decides what an export holds: which rows, with what weights and what values.
+///
+/// It is one read-only statement over the public views. For heap runs it returns `run_id` and
+/// `stack_id`, and may return `weight` and any statistic of `alloc_sites`. For sample runs it
+/// returns `run_id` and `context_id`, and may return `weight`, `was_inlined`, `should_be_inlined`,
+/// `attributes`, `checksum` and `head_samples`. The table `selected_runs` has the selected runs.
+#[derive(Clone)]
+pub struct Recipe {
+    query: Query,
+    arguments: Arguments,
+    /// One for each operation that has used this recipe. Those of a closed connection do nothing.
+    interrupts: Arc<Mutex<Vec<Interrupt>>>,
+}
+
+impl fmt::Debug for Recipe {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Recipe").field(&self.query).field(&self.arguments).finish()
+    }
+}
+
+impl Recipe {
+    /// `arguments` are for the parameters that the query declares.
+    pub fn new(query: Query, arguments: Arguments) -> Self {
+        Self { query, arguments, interrupts: Arc::default() }
+    }
+
+    /// A function that another thread can call to make the query fail while it runs.
+    pub fn interrupter(&self) -> Box<dyn Fn() + Send> {
+        let interrupts = Arc::clone(&self.interrupts);
+        Box::new(move || {
+            for interrupt in interrupts.lock().unwrap_or_else(PoisonError::into_inner).iter() {
+                interrupt();
+            }
+        })
+    }
+
+    /// Whatever `read` sees, and the query too, comes from one snapshot. The connection cannot write.
+    pub(crate) fn with_snapshot<T>(
+        &self,
+        warehouse: &Warehouse,
+        read: impl FnOnce(&OpenRecipe<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let engine = Sqlite::new(warehouse.reader()?)?;
+        self.interrupts.lock().unwrap_or_else(PoisonError::into_inner).push(engine.interrupter());
+        engine.reader().read(|db| {
+            let _snapshot = db.unchecked_transaction()?;
+            read(&OpenRecipe { recipe: self, engine: &engine, db })
+        })
+    }
+
+    /// The kind of run that the query declares it is for.
+    pub(crate) fn kind(&self) -> Option<Kind> {
+        match self.runs_parameter()? {
+            Type::Runs(Kinds::Only(kind)) => Some(*kind),
+            _ => None,
+        }
+    }
+
+    /// `selection`, and what an argument for the parameter `runs` adds to it.
+    pub(crate) fn with_own_runs(&self, selection: &Selection) -> Result<Selection> {
+        self.arguments.added_to(RUNS, selection)
+    }
+
+    fn runs_parameter(&self) -> Option<&Type> {
+        let mut parameters = self.query.parameters.iter();
+        parameters.find(|parameter| parameter.name == RUNS).map(|parameter| &parameter.takes)
+    }
+}
+
+/// A recipe on its snapshot.
+pub struct OpenRecipe<'a> {
+    recipe: &'a Recipe,
+    engine: &'a Sqlite,
+    pub db: &'a Connection,
+}
+
+impl OpenRecipe<'_> {
+    /// The names of the query's columns, if they can be told before its runs are known.
+    pub fn foresee_columns(&self) -> Result<Option<Vec<String>>> {
+        self.db.execute_batch("CREATE TEMP TABLE selected_runs (run_id)")?;
+        let columns = self.statement().ok().map(|statement| column_names(&statement));
+        self.db.execute_batch("DROP TABLE temp.selected_runs")?;
+        Ok(columns)
+    }
+
+    /// Fills the query's temporary tables, and checks it.
+    pub fn prepare(&self, selected: &mut Selected) -> Result<PreparedRecipe<'_>> {
+        let Recipe { query, arguments, .. } = self.recipe;
+        let mut arguments = arguments.clone();
+        if self.recipe.runs_parameter().is_some() {
+            arguments.replace(RUNS, Selection::of(std::slice::from_ref(selected)));
+        } else {
+            arguments::fill_runs(self.engine, RUNS, selected)?;
+        }
+        let (bindings, answered) = arguments.prepare(query, self.engine)?;
+        selected.warnings.extend(answered.selections.into_iter().flat_map(|runs| runs.warnings));
+        let columns = column_names(&self.statement()?);
+        Ok(PreparedRecipe { db: self.db, sql: query.sql(), bindings, columns })
+    }
+
+    fn statement(&self) -> Result<Statement<'_>> {
+        let sql = self.recipe.query.sql();
+        let refuse = |problem: &str| {
+            let hint = "give one SELECT; it may begin with WITH for steps of its own";
+            Err(Error::refused(ErrorKind::Sql, problem, hint))
+        };
+        let [(_, words)] = &statements::split(sql)[..] else {
+            return refuse("the query must be exactly one statement");
+        };
+        // Before it is prepared, since that alone carries out some pragmas.
+        if ["PRAGMA", "EXPLAIN"].contains(&words[0].as_str()) {
+            return refuse("the query is no SELECT");
+        }
+        let statement = self.db.prepare(sql).map_err(|error| sqlite::refusal(sql, error))?;
+        if !statement.readonly() || statement.column_count() == 0 {
+            return refuse("the query is read-only, and this statement is no SELECT");
+        }
+        Ok(statement)
+    }
+}
+
+fn column_names(statement: &Statement<'_>) -> Vec<String> {
+    statement.column_names().map(str::to_lowercase).collect()
+}
+
+/// A recipe that is ready to run.
+pub struct PreparedRecipe<'a> {
+    db: &'a Connection,
+    sql: &'a str,
+    bindings: Bindings,
+    /// In lower case.
+    pub columns: Vec<String>,
+}
+
+impl PreparedRecipe<'_> {
+    /// Whether the SQL itself has this word, in a name or anywhere else.
+    pub fn mentions(&self, word: &str) -> bool {
+        self.sql.to_lowercase().contains(word)
+    }
+
+    /// Visits each row with just these columns, in this order; SQLite then computes no others.
+    /// With `is_narrowed`, rows of runs that are not selected are left out.
+    pub fn for_each_row(
+        &self,
+        columns: &[&str],
+        is_narrowed: bool,
+        mut visit: impl FnMut(&Row<'_>) -> Result<ControlFlow<()>>,
+    ) -> Result<()> {
+        let statements = statements::split(self.sql);
+        let inner = statements.first().map_or("", |(text, _)| text.trim_end_matches(';'));
+        // The line break ends a comment at the end of the query.
+        let mut sql = format!("SELECT {} FROM ({inner}\n)", columns.join(", "));
+        if is_narrowed {
+            sql += " WHERE run_id IN (SELECT run_id FROM temp.selected_runs)";
+        }
+        let refusal = |error| sqlite::refusal(&sql, error);
+        let mut statement = self.db.prepare(&sql).map_err(refusal)?;
+        sqlite::bind(&mut statement, &self.bindings)?;
+        let mut rows = statement.raw_query();
+        while let Some(row) = rows.next().map_err(refusal)? {
+            if visit(row)?.is_break() {
+                break;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,98 @@
+//! What goes into a sum: the selected runs, and which of their rows.
+
+use rusqlite::Connection;
+
+use super::rows::{self, Kept, Rows};
+use crate::error::{Error, ErrorKind, Result};
+use crate::model::heap::mib::FieldSet;
+use crate::model::kind::Kind;
+use crate::query::recipe::{OpenRecipe, Recipe};
+use crate::warehouse::Warehouse;
+use crate::warehouse::runs::selection::{Selected, Selection};
+
+/// What an operation asks to be summed.
+#[derive(Clone, Copy, Debug)]
+pub struct Request<'a> {
+    pub selection: &'a Selection,
+    pub recipe: Option<&'a Recipe>,
+    /// `None` if either will do.
+    pub kind: Option<Kind>,
+    /// The statistics of heap runs that it will read.
+    pub fields: FieldSet,
+}
+
+/// The runs and rows of a request, on one snapshot.
+pub struct Input<'a> {
+    pub db: &'a Connection,
+    pub kind: Kind,
+    pub selected: Selected,
+    pub rows: Rows,
+    /// `None` without a recipe.
+    pub kept: Option<Kept>,
+}
+
+impl Request<'_> {
+    pub fn with_input<T>(
+        self,
+        warehouse: &Warehouse,
+        work: impl FnOnce(Input<'_>) -> Result<T>,
+    ) -> Result<T> {
+        match self.recipe {
+            None => warehouse.with_snapshot(|db| work(self.as_stored(db)?)),
+            Some(recipe) => {
+                recipe.with_snapshot(warehouse, |open| work(self.by_recipe(recipe, open)?))
+            }
+        }
+    }
+
+    fn as_stored(self, db: &Connection) -> Result<Input<'_>> {
+        let selected = self.selection.resolve(db, self.kind)?;
+        let kind = Selected::common_kind([&selected])?;
+        check_one_program(self.selection, &selected)?;
+        Ok(Input { db, kind, selected, rows: Rows::Stored, kept: None })
+    }
+
+    fn by_recipe<'a>(self, recipe: &Recipe, open: &OpenRecipe<'a>) -> Result<Input<'a>> {
+        let selection = recipe.with_own_runs(self.selection)?;
+        let mut selected = selection.resolve(open.db, self.kind_for(recipe, open)?)?;
+        let kind = Selected::common_kind([&selected])?;
+        let prepared = open.prepare(&mut selected)?;
+        let source = rows::Source {
+            db: open.db,
+            recipe: &prepared,
+            selected: &selected,
+            is_narrowed: !selection.is_implicit(),
+        };
+        let (rows, kept) = source.read(kind, self.fields)?;
+        selected.runs.retain(|run| rows.has_run(run.id));
+        check_one_program(&selection, &selected)?;
+        Ok(Input { db: open.db, kind, selected, rows, kept: Some(kept) })
+    }
+
+    /// The kind that the operation or the query needs; `None` leaves it to the selected runs.
+    fn kind_for(self, recipe: &Recipe, open: &OpenRecipe<'_>) -> Result<Option<Kind>> {
+        match (self.kind, recipe.kind()) {
+            (Some(needed), Some(declared)) if needed != declared => Err(Error::argument(
+                format!("the query is for {declared} runs, but this takes {needed} runs"),
+                "choose another query, or another format",
+            )),
+            (None, None) => Ok(open.foresee_columns()?.and_then(|names| rows::kind_of(&names))),
+            (needed, declared) => Ok(needed.or(declared)),
+        }
+    }
+}
+
+/// A profile serves one build of one program; anything else should be on purpose.
+fn check_one_program(selection: &Selection, selected: &Selected) -> Result<()> {
+    let programs = Vec::from_iter(selected.distinct(|run| &run.program));
+    if let [first, _, ..] = &programs[..]
+        && selection.is_implicit()
+    {
+        return Err(Error::refused(
+            ErrorKind::Selection,
+            format!("the warehouse has runs of several programs: {}", programs.join(", ")),
+            format!("choose with --runs program={first}, or mix them with --runs all"),
+        ));
+    }
+    Ok(())
+}

@@ -1,0 +1,232 @@
+//! The rows that go into a sum: all that are stored, or those that a recipe returns.
+//!
+//! A recipe's rows are read and checked in full before anything is summed.
+
+mod cells;
+mod columns;
+mod heap;
+mod sample;
+
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
+
+use rusqlite::{Connection, Row};
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::model::heap::mib::{FieldSet, Mib};
+use crate::model::kind::Kind;
+use crate::model::measure::Measure;
+use crate::model::sample::SampleFrame;
+use crate::model::weight::Weight;
+use crate::query::recipe::PreparedRecipe;
+use crate::warehouse::collect_rows;
+use crate::warehouse::heap::load;
+use crate::warehouse::runs::selection::{Selected, SelectedRun};
+use cells::Cells;
+pub use columns::kind_of;
+use heap::HeapRows;
+pub use sample::SampleRows;
+
+/// What a [`Recipe`](crate::Recipe) kept of the selected runs.
+#[derive(Clone, Debug, serde::Serialize)]
+#[non_exhaustive]
+pub struct Kept {
+    /// The rows of `alloc_sites` or `sample_contexts` that went into the sum.
+    pub rows: u64,
+    /// How many such rows the selected runs have.
+    pub stored_rows: u64,
+    /// What `share` is counted in: bytes, or samples.
+    pub measure: Measure,
+    /// The kept rows' percentage of that, as stored and without weights; `None` if there is none.
+    pub share: Option<f64>,
+    /// How many returned values took the place of another.
+    pub replaced_values: u64,
+}
+
+/// A recipe's rows are by run id, with the weight of their run already in theirs.
+#[derive(Debug)]
+pub enum Rows {
+    Stored,
+    Heap(BTreeMap<i64, HeapRows>),
+    Sample(BTreeMap<i64, SampleRows>),
+}
+
+impl Rows {
+    pub fn has_run(&self, run_id: i64) -> bool {
+        match self {
+            Self::Stored => true,
+            Self::Heap(runs) => runs.contains_key(&run_id),
+            Self::Sample(runs) => runs.contains_key(&run_id),
+        }
+    }
+
+    fn of_heap_run(&self, run_id: i64) -> Option<&HeapRows> {
+        if let Self::Heap(runs) = self { runs.get(&run_id) } else { None }
+    }
+
+    /// `None` if the run is taken as it is stored.
+    pub fn of_sample_run(&self, run_id: i64) -> Option<&SampleRows> {
+        if let Self::Sample(runs) = self { runs.get(&run_id) } else { None }
+    }
+
+    /// Visits the stack key, statistics and weight of each site, in ascending order of key.
+    /// `fields` must be among those of the request.
+    pub fn for_each_site(
+        &self,
+        db: &Connection,
+        run: &SelectedRun,
+        fields: FieldSet,
+        mut visit: impl FnMut(i64, &mut Mib, Weight),
+    ) -> Result<()> {
+        let Some(rows) = self.of_heap_run(run.id) else {
+            let weight = Weight::Whole(run.weight);
+            return load::for_each_site(db, run.id, fields, |key, mib| visit(key, mib, weight));
+        };
+        rows.for_each(fields, visit);
+        Ok(())
+    }
+
+    /// The keys of a heap run's stacks that are left out, in ascending order.
+    pub fn dropped_stacks(&self, run_id: i64) -> &[i64] {
+        self.of_heap_run(run_id).map_or(&[], |rows| &rows.dropped)
+    }
+
+    /// The weight of what a heap run has besides its stacks.
+    pub fn weight_of_run(&self, run: &SelectedRun) -> Weight {
+        self.of_heap_run(run.id).map_or(Weight::Whole(run.weight), |rows| rows.mean_weight)
+    }
+
+    /// The weight of the record at `path` in a sample run; `None` if it is left out.
+    pub fn weight_of_record(&self, run: &SelectedRun, path: &[SampleFrame]) -> Option<Weight> {
+        match self.of_sample_run(run.id) {
+            Some(rows) => rows.weight_of(path),
+            None => Some(Weight::Whole(run.weight)),
+        }
+    }
+}
+
+/// Counts what is kept, as the returned rows are held against the stored ones.
+#[derive(Debug, Default)]
+struct Count {
+    rows: u64,
+    amount: f64,
+    replaced_values: u64,
+}
+
+/// A recipe, and the runs that it is to choose from.
+pub struct Source<'a> {
+    pub db: &'a Connection,
+    pub recipe: &'a PreparedRecipe<'a>,
+    pub selected: &'a Selected,
+    /// Whether the user chose the runs, so that the rows of others are left out and no mistake.
+    pub is_narrowed: bool,
+}
+
+impl Source<'_> {
+    /// `fields` are the statistics that will be read of heap runs.
+    pub fn read(&self, kind: Kind, fields: FieldSet) -> Result<(Rows, Kept)> {
+        columns::check(kind, &self.recipe.columns)?;
+        let sizes = self.sizes(kind)?;
+        let mut count = Count::default();
+        let rows = match kind {
+            Kind::Heap => Rows::Heap(heap::read(self, &sizes, fields, &mut count)?),
+            Kind::Sample => Rows::Sample(sample::read(self, &sizes, &mut count)?),
+        };
+        if count.rows == 0 {
+            return Err(Error::refused(
+                ErrorKind::Sql,
+                format!(
+                    "the query keeps no row of the {}, so the profile would be empty",
+                    self.selected
+                ),
+                "try it with `memprof-db sql`; a row is also left out for a weight of 0, or with its caller's record",
+            ));
+        }
+        let measure = Measure::usual(kind);
+        let whole = self.total(measure)?;
+        let kept = Kept {
+            rows: count.rows,
+            stored_rows: sizes.values().sum(),
+            measure,
+            share: (whole > 0.0).then(|| (100.0 * count.amount / whole).min(100.0)),
+            replaced_values: count.replaced_values,
+        };
+        Ok((rows, kept))
+    }
+
+    /// The number of stored rows of each selected run.
+    fn sizes(&self, kind: Kind) -> Result<BTreeMap<i64, u64>> {
+        let view = if kind == Kind::Heap { "heap_totals" } else { "sample_runs" };
+        let sql = format!("SELECT run_id, contexts FROM {view}");
+        let mut sizes: BTreeMap<i64, u64> = collect_rows(self.db, &sql, [], |row| {
+            Ok((row.get("run_id")?, row.get::<_, i64>("contexts")? as u64))
+        })?;
+        let selected = self.selected.run_ids();
+        sizes.retain(|run_id, _| selected.binary_search(run_id).is_ok());
+        Ok(sizes)
+    }
+
+    fn total(&self, measure: Measure) -> Result<f64> {
+        let sql = "SELECT total(amount) FROM measured_runs
+                   WHERE measure = ? AND run_id IN (SELECT value FROM json_each(?))";
+        let run_ids = serde_json::Value::from(self.selected.run_ids()).to_string();
+        Ok(self.db.query_row(sql, [measure.to_string(), run_ids], |row| row.get(0))?)
+    }
+
+    /// Runs the query, and collects what `add` makes of each run's rows. Their cells are those of
+    /// `columns`, in order.
+    fn collect<T: Default>(
+        &self,
+        kind: Kind,
+        sizes: &BTreeMap<i64, u64>,
+        columns: &[&'static str],
+        mut add: impl FnMut(&mut T, &Cells<'_>, Weight) -> Result<()>,
+    ) -> Result<BTreeMap<i64, T>> {
+        let mut names = columns.to_vec();
+        names.extend(["run_id", columns::key_of(kind)]);
+        let has_weight = self.recipe.columns.iter().any(|name| name == columns::WEIGHT);
+        if has_weight {
+            names.push(columns::WEIGHT);
+        }
+        let mut runs = BTreeMap::<i64, (T, u64)>::new();
+        self.recipe.for_each_row(&names, self.is_narrowed, |row: &Row<'_>| {
+            let cells = Cells::new(kind, row, &names, columns.len())?;
+            let Some(&stored) = sizes.get(&cells.key.run_id) else {
+                return Err(cells.key.unknown());
+            };
+            let weight = if has_weight { cells.weight(names.len() - 1)? } else { Weight::ONE };
+            let (rows, returned) = runs.entry(cells.key.run_id).or_default();
+            add(rows, &cells, weight)?;
+            *returned += 1;
+            // One of them is then repeated or unknown, and the query may never end.
+            Ok(if *returned > stored { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        })?;
+        Ok(runs.into_iter().map(|(run_id, (rows, _))| (run_id, rows)).collect())
+    }
+
+    /// The runs that have no rows for a query to return, but may have data accesses or symbols.
+    /// They go into the sum unless the query has left out a whole run, and so chooses among runs.
+    fn empty_runs<T>(
+        &self,
+        sizes: &BTreeMap<i64, u64>,
+        kept: &BTreeMap<i64, T>,
+    ) -> Vec<&SelectedRun> {
+        let is_empty = |run: &&SelectedRun| sizes.get(&run.id) == Some(&0);
+        let runs = self.selected.runs.iter();
+        if !runs.clone().all(|run| is_empty(&run) || kept.contains_key(&run.id)) {
+            return Vec::new();
+        }
+        runs.filter(is_empty).collect()
+    }
+}
+
+/// The value to export. One that equals what the view shows stands for the stored one, which the
+/// view may have clamped.
+fn replace(stored: Option<u64>, returned: Option<u64>, count: &mut Count) -> Option<u64> {
+    let shown = stored.map(|value| value.min(i64::MAX as u64));
+    if returned == shown || returned == stored {
+        return stored;
+    }
+    count.replaced_values += 1;
+    returned
+}
