@@ -2,14 +2,14 @@
 
 use std::fmt;
 use std::ops::ControlFlow;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
-use rusqlite::{Connection, Row, Statement};
+use rusqlite::{Connection, InterruptHandle, Row, Statement};
 
 use super::arguments::{self, Arguments};
 use super::named::{Kinds, Query, Type};
 use super::sqlite::{self, Sqlite};
-use super::{Bindings, Engine, statements};
+use super::{Bindings, statements};
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::kind::Kind;
 use crate::warehouse::Warehouse;
@@ -18,7 +18,30 @@ use crate::warehouse::runs::selection::{Selected, Selection};
 /// The parameter through which a query learns of the selected runs.
 const RUNS: &str = "runs";
 
-type Interrupt = Box<dyn Fn() + Send>;
+/// The operations that use a recipe. A handle is gone once its operation has ended.
+#[derive(Clone, Default)]
+struct Running(Arc<Mutex<Vec<Weak<InterruptHandle>>>>);
+
+impl Running {
+    /// The connection can be interrupted for as long as the result is kept.
+    fn add(&self, db: &Connection) -> Arc<InterruptHandle> {
+        let handle = Arc::new(db.get_interrupt_handle());
+        let mut handles = self.handles();
+        handles.retain(|other| other.strong_count() > 0);
+        handles.push(Arc::downgrade(&handle));
+        handle
+    }
+
+    fn interrupt(&self) {
+        for handle in self.handles().iter().filter_map(Weak::upgrade) {
+            handle.interrupt();
+        }
+    }
+
+    fn handles(&self) -> MutexGuard<'_, Vec<Weak<InterruptHandle>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
 
 /// A query that decides what an export holds: which rows, with what weights and what values.
 ///
@@ -30,8 +53,7 @@ type Interrupt = Box<dyn Fn() + Send>;
 pub struct Recipe {
     query: Query,
     arguments: Arguments,
-    /// One for each operation that has used this recipe. Those of a closed connection do nothing.
-    interrupts: Arc<Mutex<Vec<Interrupt>>>,
+    running: Running,
 }
 
 impl fmt::Debug for Recipe {
@@ -43,17 +65,13 @@ impl fmt::Debug for Recipe {
 impl Recipe {
     /// `arguments` are for the parameters that the query declares.
     pub fn new(query: Query, arguments: Arguments) -> Self {
-        Self { query, arguments, interrupts: Arc::default() }
+        Self { query, arguments, running: Running::default() }
     }
 
     /// A function that another thread can call to make the query fail while it runs.
     pub fn interrupter(&self) -> Box<dyn Fn() + Send> {
-        let interrupts = Arc::clone(&self.interrupts);
-        Box::new(move || {
-            for interrupt in interrupts.lock().unwrap_or_else(PoisonError::into_inner).iter() {
-                interrupt();
-            }
-        })
+        let running = self.running.clone();
+        Box::new(move || running.interrupt())
     }
 
     /// Whatever `read` sees, and the query too, comes from one snapshot. The connection cannot write.
@@ -63,8 +81,8 @@ impl Recipe {
         read: impl FnOnce(&OpenRecipe<'_>) -> Result<T>,
     ) -> Result<T> {
         let engine = Sqlite::new(warehouse.reader()?)?;
-        self.interrupts.lock().unwrap_or_else(PoisonError::into_inner).push(engine.interrupter());
         engine.reader().read(|db| {
+            let _interruptible = self.running.add(db);
             let _snapshot = db.unchecked_transaction()?;
             read(&OpenRecipe { recipe: self, engine: &engine, db })
         })
