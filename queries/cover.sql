@@ -23,7 +23,8 @@ WITH RECURSIVE sites AS MATERIALIZED (
   GROUP BY id
 ), places AS MATERIALIZED (
   -- A name of 6 characters for each place that an export writes, so that a stack is a short text.
-  SELECT guid, line_offset, column_number, printf('%06x', dense_rank() OVER (ORDER BY guid, line_offset & 65535, column_number)) AS place
+  -- It is found by one key: of three, SQLite would index only two.
+  SELECT guid || line_offset || ':' || column_number AS frame, printf('%06x', dense_rank() OVER (ORDER BY guid, line_offset & 65535, column_number)) AS place
   FROM (
     SELECT DISTINCT guid, line_offset, column_number FROM callsite_frames
     WHERE guid IN (SELECT guid FROM functions WHERE library IS NULL) AND guid NOT IN (SELECT guid FROM unresolved_addresses)
@@ -32,7 +33,8 @@ WITH RECURSIVE sites AS MATERIALIZED (
   -- Reading the stacks is the slow part, and of no use unless something is cold.
   SELECT id, amount, is_cold, (
     SELECT string_agg(place, '' ORDER BY depth)
-    FROM (SELECT place, depth FROM stack_frames f JOIN places USING (guid, line_offset, column_number) WHERE f.stack_id = c.stack_id LIMIT 100000) frames
+    FROM stack_frames f JOIN places ON frame = f.guid || f.line_offset || ':' || f.column_number
+    WHERE f.stack_id = c.stack_id
   ) AS path
   FROM heap_contexts c
   WHERE EXISTS (SELECT 1 FROM heap_contexts WHERE is_cold = 1)
