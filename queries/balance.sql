@@ -10,4 +10,4 @@ WITH weights AS MATERIALIZED (
   FROM run_labels
   WHERE key = $label AND run_id IN (SELECT run_id FROM selected_runs)
 )
-{{ weighted_by_run() }};
+{{ weighted_by_run("sample_contexts") }};

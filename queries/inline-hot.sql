@@ -1,5 +1,7 @@
 -- For an export: asks the compiler to inline the calls that have many samples, and no others.
 --
+-- Only a record with a caller can be marked: an inlinee, or a context of a context-sensitive profile.
+--
 -- @param runs sample-runs= Which runs to take.
 -- @param min_samples integer The fewest samples of a context, in the sum of the runs, that get it inlined.
 WITH contexts AS MATERIALIZED (

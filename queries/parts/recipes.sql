@@ -1,17 +1,12 @@
 {# What the queries that decide an export share. #}
 
-{# The key of every row of the selected runs, of either kind. The other kind's key is there too. #}
-{% macro rows_of_either_kind() %}
-  SELECT run_id, stack_id, context_id FROM alloc_sites WHERE run_id IN (SELECT run_id FROM selected_runs)
-  UNION ALL
-  SELECT run_id, NULL, context_id FROM sample_contexts WHERE run_id IN (SELECT run_id FROM selected_runs)
-{%- endmacro %}
-
-{# Every row, with its run's weight from the table `weights`. #}
-{% macro weighted_by_run() %}
+{# The selected heap rows and those of `records`, each with its run's weight from the table `weights`. #}
+{% macro weighted_by_run(records) %}
 SELECT run_id, stack_id, context_id, weight
 FROM (
-{{ rows_of_either_kind() }}
+  SELECT run_id, stack_id, context_id FROM alloc_sites WHERE run_id IN (SELECT run_id FROM selected_runs)
+  UNION ALL
+  SELECT run_id, NULL, context_id FROM {{ records }} WHERE run_id IN (SELECT run_id FROM selected_runs)
 ) stored
 JOIN weights USING (run_id)
 {%- endmacro %}
@@ -61,4 +56,18 @@ CASE WHEN {{ statistic }} >= CAST(alloc_count AS DOUBLE) * {{ mean }} THEN {{ st
     END AS is_match
   FROM alloc_sites a
   WHERE run_id IN (SELECT run_id FROM selected_runs)
+{%- endmacro %}
+
+{# The selected rows of `sample_contexts` that have no checksum, or their function's latest. #}
+{% macro current_records() %}
+  WITH records AS MATERIALIZED (
+    SELECT run_id, context_id, guid, checksum FROM sample_contexts WHERE run_id IN (SELECT run_id FROM selected_runs)
+  ), checksums AS (
+    SELECT guid, checksum, rank() OVER (PARTITION BY guid ORDER BY time DESC, run_id DESC) AS age
+    FROM (SELECT DISTINCT run_id, guid, checksum FROM records WHERE checksum IS NOT NULL) seen
+    JOIN runs USING (run_id)
+  )
+  SELECT run_id, context_id FROM records WHERE checksum IS NULL
+  UNION ALL
+  SELECT run_id, context_id FROM records JOIN checksums USING (guid, checksum) WHERE age = 1
 {%- endmacro %}

@@ -110,7 +110,10 @@ impl Arguments {
         let Some(name) = given.find(|name| !known().any(|known| known == *name)) else {
             return Ok(());
         };
-        let all = format!("its parameters are: {}", known().collect::<Vec<_>>().join(", "));
+        let all = match &Vec::from_iter(known())[..] {
+            [] => format!("it has none; a line `-- @param {name} text` in the SQL declares one"),
+            names => format!("its parameters are: {}", names.join(", ")),
+        };
         Err(Error::argument(
             format!("the query {} has no parameter `{name}`", query.name()),
             suggest(name, known(), &all),

@@ -40,13 +40,11 @@ trait Engine {
     }
 }
 
+const DECLARING: &str = "write the value into the SQL; a query file or a recipe may instead have a line `-- @param NAME text`";
+
 fn lookup<'a>(bindings: &'a Bindings, name: &str) -> Result<&'a Value> {
     bindings.get(name.trim_start_matches(['$', ':', '@'])).ok_or_else(|| {
-        Error::refused(
-            ErrorKind::Sql,
-            format!("the parameter {name} has no value"),
-            "write the value into the SQL, or run it with `memprof-db query`",
-        )
+        Error::refused(ErrorKind::Sql, format!("the parameter {name} has no value"), DECLARING)
     })
 }
 

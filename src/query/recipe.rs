@@ -18,6 +18,9 @@ use crate::warehouse::runs::selection::{Selected, Selection};
 /// The parameter through which a query learns of the selected runs.
 const RUNS: &str = "runs";
 
+/// How statements begin that SQLite would run or refuse in words that do not suit a recipe.
+const NO_SELECT: [&str; 6] = ["PRAGMA", "EXPLAIN", "DELETE", "INSERT", "REPLACE", "UPDATE"];
+
 /// The operations that use a recipe. A handle is gone once its operation has ended.
 #[derive(Clone, Default)]
 struct Running(Arc<Mutex<Vec<Weak<InterruptHandle>>>>);
@@ -148,8 +151,8 @@ impl OpenRecipe<'_> {
             return refuse("the query must be exactly one statement");
         };
         // Before it is prepared, since that alone carries out some pragmas.
-        if ["PRAGMA", "EXPLAIN"].contains(&words[0].as_str()) {
-            return refuse("the query is no SELECT");
+        if NO_SELECT.contains(&words[0].as_str()) {
+            return refuse("the query is read-only, and this statement is no SELECT");
         }
         let statement = self.db.prepare(sql).map_err(|error| sqlite::refusal(sql, error))?;
         if !statement.readonly() || statement.column_count() == 0 {

@@ -97,8 +97,8 @@ pub(super) fn refusal(script: &str, error: rusqlite::Error) -> Error {
     if error.sqlite_error_code() == Some(ErrorCode::DatabaseCorrupt) {
         return error.into();
     }
-    let mut offset = None;
     let mut message = error.to_string();
+    let mut offset = (message == "incomplete input").then(|| script.trim_end().len());
     if let rusqlite::Error::SqlInputError { msg, sql: rest, offset: in_rest, .. } = &error {
         let start = script.len().saturating_sub(rest.len());
         offset = Some(start + usize::try_from(*in_rest).unwrap_or(0));

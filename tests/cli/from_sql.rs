@@ -232,6 +232,13 @@ fn a_bad_query_is_refused_and_changes_nothing() {
         (whole("SELECT NULL AS run_id, stack_id FROM alloc_sites"), "NULL as a `run_id`"),
         (whole("SELECT * FROM alloc_sites; DELETE FROM run"), "exactly one statement"),
         (whole("DELETE FROM run RETURNING run_id"), "read-only"),
+        (whole("WITH one AS (SELECT 1) DELETE FROM run RETURNING run_id"), "read-only"),
+        (whole("DELETE FROM runs"), "give one SELECT"),
+        (whole("SELECT 1 WHERE "), "incomplete input\n    SELECT 1 WHERE \n                  ^\n"),
+        (whole("SELECT * FROM sample_contexts"), "that is a column of sample_contexts"),
+        (of_heap("alloc_count*2"), "AS names a computed value"),
+        (of_heap("'2' AS weight"), "that is text"),
+        (of_samples("5 AS checksum"), "line-based"),
         (whole("PRAGMA user_version = 9"), "no SELECT"),
         (whole("VACUUM INTO 'copy'"), "no SELECT"),
         (whole("ATTACH 'copy' AS other"), "no SELECT"),
@@ -256,6 +263,7 @@ fn a_bad_query_is_refused_and_changes_nothing() {
     sandbox.run("export --parquet --query decay").fails(&["--parquet"]);
     sandbox.run("export --indexed --query drop-stale").fails(&["for sample runs"]);
     sandbox.run("export --indexed --query decay --param half_lif=1").fails(&["half_life"]);
+    export(&sandbox, "--indexed --param o=f", "SELECT * FROM alloc_sites").fails(&["@param o"]);
     assert_eq!(sandbox.text("out"), "earlier");
     assert!(sandbox.read("memprof.db") == stored && !sandbox.path("copy").exists());
 }

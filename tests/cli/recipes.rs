@@ -201,7 +201,7 @@ fn inline_hot_marks_the_calls_whose_sum_is_large() {
 }
 
 #[test]
-fn drop_stale_keeps_the_latest_checksum_of_each_function() {
+fn drop_stale_and_decay_keep_the_latest_checksum_of_each_function() {
     let record = |name: &str, samples: u64, checksum: u64| {
         format!("{name}:{samples}:0\n 1: {samples}\n !CFGChecksum: {checksum}\n")
     };
@@ -215,4 +215,8 @@ fn drop_stale_keeps_the_latest_checksum_of_each_function() {
         sandbox.run("export --text --query drop-stale").ok().without_warning().stdout,
         expected
     );
+    // The old run is 31 days older, and so counts half.
+    let decayed = sandbox.run("export --text --query decay --param half_life=31");
+    let expected = record("same", 20 + 15, 5) + &record("changed", 7, 2) + &record("gone", 2, 9);
+    assert_eq!(decayed.ok().without_warning().stdout, expected);
 }

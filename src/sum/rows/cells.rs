@@ -81,6 +81,10 @@ impl<'a> Cells<'a> {
     }
 
     fn out_of_range(&self, column: usize, value: ValueRef<'_>, hint: &str) -> Error {
+        let hint = match value {
+            ValueRef::Text(_) => "that is text; CAST makes a number of it",
+            _ => hint,
+        };
         self.key.out_of_range(self.names[column], shown(value), hint)
     }
 

@@ -66,6 +66,22 @@ pub fn kind_of(columns: &[String]) -> Option<Kind> {
     }
 }
 
+fn hint_for_unknown(kind: Kind, name: &str) -> String {
+    let known = |kind| meaningful(kind).into_iter().chain(descriptive(kind).iter().copied());
+    let view = view_of(kind);
+    let owner = [Kind::Heap, Kind::Sample]
+        .into_iter()
+        .find(|other| known(*other).any(|known| known == name));
+    if let Some(other) = owner {
+        return format!("that is a column of {}, but {kind} runs are in {view}", view_of(other));
+    }
+    let general =
+        format!("return only `{WEIGHT}` and columns of {view}; AS names a computed value");
+    let is_expression =
+        name.contains(|character: char| !character.is_alphanumeric() && character != '_');
+    if is_expression { general } else { suggest(name, known(kind), &general) }
+}
+
 pub fn check(kind: Kind, columns: &[String]) -> Result<()> {
     let refuse = |problem: String, hint: String| Err(Error::refused(ErrorKind::Sql, problem, hint));
     let meaningful = meaningful(kind);
@@ -75,12 +91,9 @@ pub fn check(kind: Kind, columns: &[String]) -> Result<()> {
             continue;
         }
         if !meaningful.contains(&name.as_str()) {
-            let otherwise =
-                format!("return only `{WEIGHT}` and columns of {view}; AS names a computed value");
-            let known = meaningful.iter().chain(descriptive(kind)).copied();
             return refuse(
                 format!("the query returns a column `{name}`, which means nothing for {kind} runs"),
-                suggest(name, known, &otherwise),
+                hint_for_unknown(kind, name),
             );
         }
         if columns[..position].contains(name) {

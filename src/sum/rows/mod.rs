@@ -139,7 +139,7 @@ impl Source<'_> {
                     "the query keeps no row of the {}, so the profile would be empty",
                     self.selected
                 ),
-                "try it with `memprof-db sql`; a row is also left out for a weight of 0, or with its caller's record",
+                "check its filters, and that the runs have any label that it asks for; a row is also left out for a weight of 0, or with its caller's record",
             ));
         }
         let measure = Measure::usual(kind);

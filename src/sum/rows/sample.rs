@@ -113,6 +113,19 @@ impl Returned {
         }
     }
 
+    fn checksum(&self, stored: &Stored<'_>, count: &mut Count) -> Result<u64> {
+        let Some(checksum) = self.checksum.filter(|returned| *returned != stored.record.checksum)
+        else {
+            return Ok(stored.record.checksum);
+        };
+        if checksum != 0 && !stored.is_probe_based {
+            let hint = "that run is line-based, and only a probe-based profile holds checksums";
+            return Err(stored.key.out_of_range("checksum", checksum as i64, hint));
+        }
+        count.replaced_values += 1;
+        Ok(checksum)
+    }
+
     /// Ignoring a changed total would give another profile than the query seems to ask for.
     fn check_totals(&self, stored: &Stored<'_>) -> Result<()> {
         for (column, returned, total) in [
@@ -135,14 +148,12 @@ impl Returned {
 
     fn choose(&self, stored: &Stored<'_>, run_weight: u64, count: &mut Count) -> Result<Choice> {
         self.check_totals(stored)?;
-        let checksum = self.checksum.unwrap_or(stored.record.checksum);
-        count.replaced_values += u64::from(checksum != stored.record.checksum);
         count.rows += 1;
         count.amount += stored.self_samples.min(i64::MAX as u64) as f64;
         Ok(Choice {
             weight: self.weight.times(run_weight),
             head: self.head(stored, count)?,
-            checksum,
+            checksum: self.checksum(stored, count)?,
             attributes: self.attributes(stored.record.attributes, count),
         })
     }
@@ -154,6 +165,7 @@ struct Stored<'a> {
     record: &'a Record,
     self_samples: u64,
     is_inlinee: bool,
+    is_probe_based: bool,
 }
 
 /// Returns the runs that go into the sum.
@@ -205,7 +217,9 @@ fn choose(
         }
         dropped_depth = row.is_none().then_some(path.len());
         let Some(row) = row else { return };
-        match row.choose(&Stored { key, record, self_samples, is_inlinee }, run.weight, count) {
+        let is_probe_based = profile.flags.is_probe_based;
+        let stored = Stored { key, record, self_samples, is_inlinee, is_probe_based };
+        match row.choose(&stored, run.weight, count) {
             Ok(choice) => rows.add(key.id, choice, record),
             Err(error) => outcome = Err(error),
         }
