@@ -136,6 +136,8 @@ impl Query {
     pub fn new(name: &str, sql: &str) -> Result<Self> {
         let mut parameters = Vec::new();
         for (number, line) in (1u64..).zip(sql.lines()) {
+            // Text that is copied from a web page may have no-break spaces.
+            let line = line.replace('\u{A0}', " ");
             let Some(declaration) = line.trim().strip_prefix("-- @param") else { continue };
             let Some(parameter) = Parameter::parse(declaration) else {
                 let problem =

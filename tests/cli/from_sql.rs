@@ -189,6 +189,14 @@ fn hints_and_undrift_show_the_effect() {
 }
 
 #[test]
+fn a_file_declares_parameters_even_with_no_break_spaces() {
+    let sandbox = two_sites();
+    let select = "SELECT * FROM alloc_sites WHERE owner = $who";
+    sandbox.write("q.sql", format!("--\u{A0}@param\u{A0}who\u{A0}text\r\n{select}"));
+    sandbox.run("hints --sql-file q.sql --param who=f").ok().says(&["kept 1 of 2 rows"]);
+}
+
+#[test]
 fn a_bad_query_is_refused_and_changes_nothing() {
     let sandbox = with_runs(&[
         &heap_yaml(&[("f", "TotalSize: 1")]),
