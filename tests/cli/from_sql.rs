@@ -6,7 +6,7 @@ use std::process::Stdio;
 use serde_json::{Value, json};
 
 use crate::samples::with_runs;
-use crate::support::{PROGRAM, Ran, Sandbox, heap_yaml, history};
+use crate::support::{Ran, Sandbox, heap_yaml, history};
 
 /// `options` are split at spaces, and the query is not.
 fn export(sandbox: &Sandbox, options: &str, query: &str) -> Ran {
@@ -282,7 +282,7 @@ fn ctrl_c_stops_a_query() {
                    SELECT max(i) AS run_id, '' AS stack_id FROM n";
     let sandbox = two_sites();
     sandbox.write("out", "earlier");
-    let mut query = sandbox.command(PROGRAM);
+    let mut query = sandbox.interruptible();
     query.args(["export", "--indexed", "-o", "out", "--sql", endless]).stderr(Stdio::null());
     let mut query = query.spawn().unwrap();
     sandbox.wait_until_busy(query.id());

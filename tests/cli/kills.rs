@@ -105,17 +105,8 @@ fn every_run_and_output_is_whole_or_absent() {
 fn ctrl_c_says_what_was_kept() {
     let sandbox = Sandbox::with_library();
     // The third input never ends, so only the signal can end the command.
-    let mut command = sandbox.command("env");
-    command.args([
-        "--default-signal=INT",
-        PROGRAM,
-        "ingest",
-        "monday",
-        "tuesday",
-        "-",
-        "--binary",
-        "library",
-    ]);
+    let mut command = sandbox.interruptible();
+    command.args(["ingest", "monday", "tuesday", "-", "--binary", "library"]);
     let mut child = command.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let mut messages = BufReader::new(child.stderr.take().unwrap());
     let mut said = String::new();

@@ -169,7 +169,7 @@ fn a_query_that_closes_last_leaves_every_run_in_the_file() {
 /// Stores one run, and is then ended by a signal while it waits for another.
 fn ingest_until(sandbox: &Sandbox, signal: &str) {
     sandbox.write("one", one_site(1));
-    let mut ingest = sandbox.command(PROGRAM);
+    let mut ingest = sandbox.interruptible();
     ingest.args(["ingest", "one", "-"]).stdin(Stdio::piped()).stderr(Stdio::piped());
     let mut ingest = ingest.spawn().unwrap();
     ingest.stderr.as_mut().unwrap().read_exact(&mut [0]).unwrap();
@@ -255,7 +255,7 @@ fn ctrl_c_on_a_query_leaves_the_runs_that_came_meanwhile_in_the_file() {
     sandbox.run("ingest one").ok();
     let endless = "WITH RECURSIVE n(i) AS (SELECT count(*) FROM runs UNION ALL SELECT i + 1 FROM n) SELECT max(i) FROM n";
     let mut query =
-        sandbox.command(PROGRAM).args(["sql", endless]).stderr(Stdio::null()).spawn().unwrap();
+        sandbox.interruptible().args(["sql", endless]).stderr(Stdio::null()).spawn().unwrap();
     sandbox.wait_until_busy(query.id());
     sandbox.sh(&format!("$MEMPROF ingest one --again; kill -INT {}", query.id()));
     assert_eq!(query.wait().unwrap().code(), None, "it ends by the signal");

@@ -107,6 +107,13 @@ impl Sandbox {
         command
     }
 
+    /// Our program, open to Ctrl-C. Tests that run as a background job would pass on ignoring it.
+    pub fn interruptible(&self) -> Command {
+        let mut command = self.command("env");
+        command.args(["--default-signal=INT", PROGRAM]);
+        command
+    }
+
     pub fn run(&self, line: &str) -> Ran {
         self.run_args(&line.split_whitespace().collect::<Vec<_>>(), b"")
     }
