@@ -21,7 +21,7 @@ impl Symbol {
     /// Whether it belongs to the MemProf runtime, which is linked into the program.
     pub fn is_runtime(&self) -> bool {
         self.is_interceptor
-            || ["__memprof", "__sanitizer", "memprof_thread_start"]
+            || ["__memprof", "__sanitizer", "memprof_thread_start", "InitializeCommonInterceptors"]
                 .iter()
                 .any(|mark| self.name.contains(mark))
     }
