@@ -27,7 +27,7 @@ CREATE MACRO clamped(bits) AS CASE WHEN bits < 0 THEN 9223372036854775807 ELSE b
 CREATE MACRO capped(total) AS CASE WHEN total >= 9223372036854775807 THEN 9223372036854775807 ELSE total::BIGINT END;
 CREATE MACRO clamped_sum(amount) AS capped(sum(amount));
 CREATE MACRO quotient(dividend, divisor) AS dividend // divisor;
-CREATE MACRO unixepoch(time) AS epoch(strptime(time, '%Y-%m-%dT%H:%M:%SZ'))::BIGINT;
+CREATE MACRO unixepoch(moment) AS epoch(strptime(moment, '%Y-%m-%dT%H:%M:%SZ'))::BIGINT;
 CREATE MACRO shared_length(a, b) AS
   coalesce(list_position([a[i] = b[i] FOR i IN range(1, least(length(a), length(b)) + 1)], false) - 1, least(length(a), length(b)));
 CREATE MACRO context_class(allocs, lifetime, density) AS CASE
