@@ -38,9 +38,12 @@ const FOLDS: [(&str, [u64; 3], u64); 25] = [
     ("MaxLifetimeAccessDensity", [26, 27, 25], 27),
 ];
 
+/// Jobs this short end before Java's optimizing compiler pays for itself.
+const QUICK_JAVA: &str = "JAVA_TOOL_OPTIONS='-XX:TieredStopAtLevel=1 -XX:+UseSerialGC'";
+
 fn job(master: &str, arguments: &str) -> String {
     format!(
-        "SPARK_LOCAL_IP=127.0.0.1 SPARK_SCALA_VERSION=2.13 SPARK_WORKER_DIR=$PWD/workers \
+        "{QUICK_JAVA} SPARK_LOCAL_IP=127.0.0.1 SPARK_SCALA_VERSION=2.13 SPARK_WORKER_DIR=$PWD/workers \
          spark-submit --master '{master}' --conf spark.sql.shuffle.partitions=2 --conf spark.ui.enabled=false \
          --conf spark.log.level=OFF '{}' {arguments} >&2",
         project_file("queries/spark/fleet_merge.py").display()
