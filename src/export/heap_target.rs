@@ -94,7 +94,7 @@ impl HeapTarget {
     pub fn wanted(&self) -> Wanted {
         let has_fixed_schema = matches!(self.encoding, Encoding::Indexed { section: 0 | 1, .. });
         let fields = if self.wants_everything || has_fixed_schema {
-            FieldSet::ALL
+            FieldSet::LLVM
         } else {
             FieldSet::ESSENTIAL
         };

@@ -10,6 +10,7 @@ pub mod bytes;
 mod detect;
 pub mod error;
 pub mod folded;
+pub mod heaptrack;
 pub mod llvm_ir;
 pub mod memprof;
 pub mod parquet;
@@ -17,6 +18,7 @@ pub mod perf;
 pub mod pprof;
 pub mod probes;
 pub mod sample;
+pub mod snapshot;
 pub mod source;
 pub mod text;
 

@@ -4,6 +4,7 @@ use std::io::Read;
 
 use super::addresses::Dump;
 use super::error::FormatError;
+use super::snapshot::Snapshot;
 use super::text::StreamError;
 use crate::error::Warning;
 use crate::model::heap::run::HeapRun;
@@ -84,6 +85,8 @@ impl Parsed {
 pub enum Shape {
     /// Heap stacks that are still addresses, from one or more processes.
     Addresses(Vec<Box<dyn Dump>>),
+    /// Heap stacks from a profiler that needs no rebuild.
+    Snapshot(Box<Snapshot>),
     /// A heap profile that is already symbolized.
     Heap(Box<HeapRun>),
     Samples(SampleProfile),

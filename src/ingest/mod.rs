@@ -10,6 +10,7 @@ mod input;
 mod load;
 mod profile;
 mod raw;
+mod snapshot;
 mod trace;
 
 use std::collections::BTreeMap;
@@ -253,8 +254,17 @@ impl Rules {
         digest: String,
         profile: Profile,
     ) -> Result<Outcome> {
-        let Profile { data, format, program, build_id, unresolved, warnings, origin, trace } =
-            profile;
+        let Profile {
+            data,
+            format,
+            program,
+            build_id,
+            recording,
+            unresolved,
+            warnings,
+            origin,
+            trace,
+        } = profile;
         let repeat = if self.again { None } else { origin.as_ref().map(|origin| origin.repeat) };
         // This batch, or another process, may have stored the same content meanwhile.
         if !self.again
@@ -271,6 +281,7 @@ impl Rules {
             time: self.started,
             program,
             build_id,
+            recording,
             labels: BTreeMap::new(),
         };
         let mut run = origin.map_or(fresh, |origin| origin.run);

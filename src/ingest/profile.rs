@@ -3,10 +3,11 @@
 use std::sync::{Arc, OnceLock};
 
 use super::raw::forks::EarlierDumps;
-use super::{raw, trace};
+use super::{raw, snapshot, trace};
 use crate::error::{Result, Warning};
 use crate::format::source::{Parsed, Shape};
 use crate::model::code::calls::BuildCalls;
+use crate::model::heap::recording::Recording;
 use crate::model::heap::run::{FunctionInfo, HeapRun};
 use crate::model::kind::Kind;
 use crate::model::sample::trace::TraceReport;
@@ -23,6 +24,7 @@ pub struct Profile {
     pub format: String,
     pub program: Option<String>,
     pub build_id: Option<String>,
+    pub recording: Recording,
     /// Distinct addresses without a source position.
     pub unresolved: u64,
     pub warnings: Vec<Warning>,
@@ -66,6 +68,7 @@ impl Profile {
             format: String::new(),
             program: None,
             build_id: None,
+            recording: Recording::default(),
             unresolved: 0,
             warnings: Vec::new(),
             origin: None,
@@ -81,6 +84,7 @@ impl Profile {
     ) -> Result<Self> {
         let mut profile = match parsed.shape {
             Shape::Addresses(dumps) => raw::symbolize(dumps, symbolizer, earlier_dumps)?,
+            Shape::Snapshot(snapshot) => snapshot::symbolize(*snapshot),
             Shape::Heap(run) => name_heap_functions(*run, symbolizer)?,
             Shape::Samples(samples) => name_sampled_functions(samples, symbolizer)?,
             Shape::Trace(trace) => trace::unwind(&trace, symbolizer, options)?,

@@ -174,6 +174,7 @@ impl RunFolder {
         self.check_context_count(kind, integer("contexts"))?;
         let time = format!("@{}", integer("time").unwrap_or(0));
         let run = Run {
+            recording: Default::default(),
             kind,
             format: text("format").unwrap_or_default(),
             source: text("source").unwrap_or_default(),

@@ -275,6 +275,7 @@ fn all_runs(engine: &dyn Engine) -> Result<BTreeMap<i64, Run>> {
 
 fn read_run(row: NamedRow<'_>) -> Option<Run> {
     Some(Run {
+        recording: Default::default(),
         kind: Kind::named(&row.string("kind")?)?,
         time: row.string("time")?.parse::<Time>().ok()?,
         source: row.string("source")?,

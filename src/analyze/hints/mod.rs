@@ -63,7 +63,7 @@ impl Hints {
     pub fn run(&self, warehouse: &Warehouse, selection: &Selection) -> Result<Hinted> {
         self.rules.check()?;
         // LLVM 16 judges by minima and maxima, and later releases by totals alone.
-        let fields = if self.rules.release == 16 { FieldSet::ALL } else { FieldSet::ESSENTIAL };
+        let fields = if self.rules.release == 16 { FieldSet::LLVM } else { FieldSet::ESSENTIAL };
         let recipe = self.recipe.as_ref();
         let request = Request { selection, recipe, kind: Some(Kind::Heap), fields };
         request.with_input(warehouse, |input| self.predict(input, fields))

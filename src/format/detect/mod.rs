@@ -16,6 +16,7 @@ const SOURCES: &[&Source] = &[
     &super::memprof::raw::SOURCE,
     &super::memprof::indexed::SOURCE,
     &super::memprof::yaml::SOURCE,
+    &super::heaptrack::SOURCE,
     &super::sample::TEXT_SOURCE,
     &super::sample::RAW_SOURCE,
     &super::sample::EXTENSIBLE_SOURCE,

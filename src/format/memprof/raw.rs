@@ -62,9 +62,9 @@ impl Layout {
     fn of(version: u64) -> Result<Self> {
         let (fields, counter_size) = match version {
             1 => (FieldSet::first(19), 0),
-            2 | 3 => (FieldSet::ALL, 0),
-            4 => (FieldSet::ALL, 8),
-            5 => (FieldSet::ALL, 2),
+            2 | 3 => (FieldSet::LLVM, 0),
+            4 => (FieldSet::LLVM, 8),
+            5 => (FieldSet::LLVM, 2),
             found @ 6.. => return Err(FormatError::newer(format!("raw profile version {found}"))),
             found => {
                 return Err(FormatError::Version {
@@ -104,7 +104,7 @@ impl RawDump {
     /// One statistic, without decoding the others; 0 if this version lacks it.
     #[inline]
     fn statistic(&self, block: &Block, field: Field) -> u64 {
-        let offset: usize = Field::ALL[..field as usize].iter().map(|field| field.width()).sum();
+        let offset: usize = Field::LLVM[..field as usize].iter().map(|field| field.width()).sum();
         self.bytes(&block.statistics).get(offset..offset + field.width()).map_or(0, little_endian)
     }
 

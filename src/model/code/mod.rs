@@ -6,4 +6,5 @@ pub mod names;
 pub mod printed_name;
 pub mod probes;
 pub mod program;
+pub mod recorded_name;
 pub mod segment;

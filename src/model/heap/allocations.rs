@@ -70,8 +70,10 @@ impl AllocationList {
         let (high_halves, histogram) = rest.split_at(wide.len());
 
         let mut mib = Mib::default();
-        if let Some(of_every_field) = low_halves.as_array() {
-            mib = Mib::complete(of_every_field.map(u64::from));
+        if fields == FieldSet::LLVM
+            && let Some(of_every_field) = low_halves.as_array()
+        {
+            mib = Mib::of_llvm_fields(of_every_field.map(u64::from));
         } else {
             for (field, low) in fields.iter().zip(low_halves) {
                 mib.set(field, u64::from(*low));

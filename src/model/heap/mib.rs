@@ -15,7 +15,7 @@ enum Fold {
 
 macro_rules! fields {
     ($($name:ident $column:literal $bytes:literal $fold:ident,)*) => {
-        /// A statistic, in the order and under the name that LLVM gives it.
+        /// A statistic. LLVM's come first, in its order and under its names.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Field { $($name,)* }
 
@@ -43,7 +43,9 @@ macro_rules! fields {
     };
 }
 
-pub const FIELD_COUNT: usize = 25;
+pub const FIELD_COUNT: usize = 29;
+/// The fields after these come from other profilers, and no file of LLVM has them.
+pub const LLVM_FIELD_COUNT: usize = 25;
 
 fields! {
     AllocCount "alloc_count" 4 Sum,
@@ -71,9 +73,15 @@ fields! {
     TotalLifetimeAccessDensity "total_lifetime_access_density" 8 Sum,
     MinLifetimeAccessDensity "min_lifetime_access_density" 4 Min,
     MaxLifetimeAccessDensity "max_lifetime_access_density" 4 Max,
+    PeakBytes "peak_bytes" 8 Sum,
+    LiveBytes "live_bytes" 8 Sum,
+    LiveCount "live_count" 8 Sum,
+    TemporaryCount "temporary_count" 8 Sum,
 }
 
 impl Field {
+    pub const LLVM: [Self; LLVM_FIELD_COUNT] = *Self::ALL.first_chunk().unwrap();
+
     /// Whether merging adds it up, and so a weight multiplies it.
     pub fn is_summed(self) -> bool {
         self.fold() == Fold::Sum
@@ -91,6 +99,7 @@ pub struct FieldSet(u32);
 
 impl FieldSet {
     pub const ALL: Self = Self::first(FIELD_COUNT);
+    pub const LLVM: Self = Self::first(LLVM_FIELD_COUNT);
     /// What the compiler needs in order to classify a context.
     pub const ESSENTIAL: Self = Self::of(&[
         Field::AllocCount,
@@ -170,9 +179,11 @@ pub struct Mib {
 }
 
 impl Mib {
-    /// A block that has every field.
-    pub fn complete(values: [u64; FIELD_COUNT]) -> Self {
-        Self { present: FieldSet::ALL, values }
+    /// A block that has each of LLVM's fields.
+    pub fn of_llvm_fields(llvm_values: [u64; LLVM_FIELD_COUNT]) -> Self {
+        let mut values = [0; FIELD_COUNT];
+        values[..LLVM_FIELD_COUNT].copy_from_slice(&llvm_values);
+        Self { present: FieldSet::LLVM, values }
     }
 
     pub fn fields(&self) -> FieldSet {

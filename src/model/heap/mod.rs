@@ -7,5 +7,7 @@ pub mod frame;
 pub mod import;
 pub mod mib;
 pub mod mib_list;
+pub mod recording;
 pub mod records;
 pub mod run;
+pub mod timeline;

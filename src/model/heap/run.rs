@@ -8,6 +8,7 @@ use rustc_hash::FxBuildHasher;
 use super::allocations::{AllocationList, Allocations};
 use super::data_access::DataAccessProfile;
 use super::frame::Frame;
+use super::timeline::StackTimeline;
 use crate::base::ragged::Ragged;
 use crate::model::ids::{BuildId, Guid, StackId};
 
@@ -110,6 +111,7 @@ pub struct HeapRun {
     pub declared: Declared,
     pub callsites: Vec<Callsite>,
     pub entries: Entries,
+    pub timeline: StackTimeline,
 }
 
 impl HeapRun {
@@ -167,6 +169,7 @@ pub struct HeapRunBuilder {
     /// Each chain, and whether an export writes it.
     callsites: IndexMap<Vec<Frame>, bool, FxBuildHasher>,
     pub entries: Entries,
+    pub timeline: StackTimeline,
 }
 
 impl HeapRunBuilder {
@@ -193,6 +196,12 @@ impl HeapRunBuilder {
         for &leaf in (0..stacks.len()).filter_map(|index| stacks[index].first()) {
             callsites[leaf as usize].uses_as_leaf += 1;
         }
-        HeapRun { facts: self.facts, declared: self.declared, callsites, entries: self.entries }
+        HeapRun {
+            facts: self.facts,
+            declared: self.declared,
+            callsites,
+            entries: self.entries,
+            timeline: self.timeline,
+        }
     }
 }

@@ -35,6 +35,7 @@ pub const MIGRATIONS: &[Migration] = &[
         sql: include_str!("../../../schema/003_names.sql"),
         mend: Some(Mend { table: "ingest_input", run: jobs::remove_credentials }),
     },
+    Migration { sql: include_str!("../../../schema/004_footprint.sql"), mend: None },
 ];
 
 /// The name and the template of each public view, in the order of the SQL reference.

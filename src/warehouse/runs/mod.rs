@@ -12,6 +12,7 @@ use rusqlite::{Connection, OptionalExtension, Row, params};
 
 use super::collect_rows;
 use crate::error::Result;
+use crate::model::heap::recording::Recording;
 use crate::model::kind::Kind;
 use crate::model::time::Time;
 
@@ -25,13 +26,14 @@ pub struct Run {
     pub time: Time,
     pub program: Option<String>,
     pub build_id: Option<String>,
+    pub recording: Recording,
     pub labels: BTreeMap<String, String>,
 }
 
 impl Run {
     /// Returns the new run's id. By default it is the next repeat of its digest.
     pub fn insert(&self, db: &Connection, repeat: Option<i64>) -> Result<i64> {
-        let Self { kind, format, source, digest, time, program, build_id, labels } = self;
+        let Self { kind, format, source, digest, time, program, build_id, labels, .. } = self;
         let values =
             params![kind.name(), format, source, digest, time.0, program, build_id, repeat];
         let sql = "INSERT INTO run (kind, format, source, digest, time, program, build_id, repeat,
@@ -58,6 +60,7 @@ impl Run {
             time: Time(row.get("time")?),
             program: row.get("program")?,
             build_id: row.get("build_id")?,
+            recording: Recording::default(),
             labels: BTreeMap::new(),
         })
     }

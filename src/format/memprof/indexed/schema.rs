@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::put_words;
 use crate::format::bytes::{Cursor, Result, little_endian};
 use crate::format::error::FormatError;
-use crate::model::heap::mib::{FIELD_COUNT, Field, FieldSet, Mib};
+use crate::model::heap::mib::{Field, FieldSet, LLVM_FIELD_COUNT, Mib};
 use crate::model::heap::records::HeapRecords;
 
 /// The widths of ids 26 and 27, a histogram's size and address. Its counts are never stored.
@@ -15,13 +15,15 @@ const BLANK_WIDTHS: [usize; 2] = [4, 8];
 
 #[derive(Debug)]
 pub struct Schema {
-    /// Each is LLVM's id less one, and so an index into [`Field::ALL`] unless it is blank.
+    /// Each is LLVM's id less one, and so an index into [`Field::LLVM`] unless it is blank.
     slots: Vec<usize>,
     pub mib_size: usize,
 }
 
 fn width(slot: usize) -> usize {
-    Field::ALL.get(slot).map_or_else(|| BLANK_WIDTHS[slot - FIELD_COUNT], |field| field.width())
+    Field::LLVM
+        .get(slot)
+        .map_or_else(|| BLANK_WIDTHS[slot - LLVM_FIELD_COUNT], |field| field.width())
 }
 
 impl Schema {
@@ -33,9 +35,9 @@ impl Schema {
     pub fn for_section(version: u32, profile: &HeapRecords) -> Self {
         match profile.mibs.fields_present().union(FieldSet::ESSENTIAL) {
             // Readers of these versions step over all of their fields, whatever the schema says.
-            _ if version == 0 => Self::new((0..FIELD_COUNT).collect()),
-            fields if version == 1 || fields == FieldSet::ALL => {
-                Self::new((0..FIELD_COUNT + BLANK_WIDTHS.len()).collect())
+            _ if version == 0 => Self::new((0..LLVM_FIELD_COUNT).collect()),
+            fields if version == 1 || fields == FieldSet::LLVM => {
+                Self::new((0..LLVM_FIELD_COUNT + BLANK_WIDTHS.len()).collect())
             }
             fields => Self::new(fields.iter().map(|field| field as usize).collect()),
         }
@@ -49,7 +51,7 @@ impl Schema {
             if id == 0 {
                 return Err(FormatError::damaged(offset, "the schema has field id 0"));
             }
-            if slot >= FIELD_COUNT + BLANK_WIDTHS.len() {
+            if slot >= LLVM_FIELD_COUNT + BLANK_WIDTHS.len() {
                 return Err(FormatError::newer(format!("the schema's field id {id}")));
             }
             if slots.contains(&slot) {
@@ -73,7 +75,7 @@ impl Schema {
         let mut mib = Mib::default();
         for &slot in &self.slots {
             let (value, rest) = bytes.split_at(width(slot));
-            if let Some(field) = Field::ALL.get(slot) {
+            if let Some(field) = Field::LLVM.get(slot) {
                 mib.set(*field, little_endian(value));
             }
             bytes = rest;
@@ -85,7 +87,7 @@ impl Schema {
     /// if those are given, and then its statistics.
     pub fn encode(&self, profile: &HeapRecords, starts: Option<&[u32]>) -> Vec<u8> {
         let lead = if starts.is_some() { 4 } else { 0 };
-        let mut offsets = [None; FIELD_COUNT + BLANK_WIDTHS.len()];
+        let mut offsets = [None; LLVM_FIELD_COUNT + BLANK_WIDTHS.len()];
         let mut offset = lead;
         for &slot in &self.slots {
             offsets[slot] = Some(offset);

@@ -10,7 +10,7 @@ use crate::format::text::StreamError;
 use crate::model::heap::data_access::Datum;
 use crate::model::heap::frame::Frame;
 use crate::model::heap::import::{FrameRef, Importer, MAX_DEPTH, StackRef};
-use crate::model::heap::mib::{FIELD_COUNT, Field, Mib};
+use crate::model::heap::mib::{Field, LLVM_FIELD_COUNT, Mib};
 use crate::model::heap::run::HeapRun;
 use crate::model::ids::Guid;
 
@@ -271,13 +271,13 @@ impl Reader<'_> {
     }
 
     fn statistics(&mut self, mib: &mut Mib) -> Result<()> {
-        let names: [&str; FIELD_COUNT + HISTOGRAM_KEYS.len()] =
-            std::array::from_fn(|index| match Field::ALL.get(index) {
+        let names: [&str; LLVM_FIELD_COUNT + HISTOGRAM_KEYS.len()] =
+            std::array::from_fn(|index| match Field::LLVM.get(index) {
                 Some(field) => field.name(),
-                None => HISTOGRAM_KEYS[index - FIELD_COUNT],
+                None => HISTOGRAM_KEYS[index - LLVM_FIELD_COUNT],
             });
         self.mapping(&Keys::new("MemInfoBlock", &names, 0), |reader, key| {
-            if let Some(&field) = Field::ALL.get(key.index) {
+            if let Some(&field) = Field::LLVM.get(key.index) {
                 mib.set(field, reader.number(key.name, field.max_in_file())?);
             } else {
                 reader.number(key.name, u64::MAX)?;

@@ -1,0 +1,1 @@
+//! The measures `peak`, `live` and `temporary`, in every command.

@@ -1,0 +1,1 @@
+//! heaptrack's files.

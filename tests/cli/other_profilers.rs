@@ -1,0 +1,1 @@
+//! The files of DHAT, jemalloc, gperftools and pprof.

@@ -1,0 +1,1 @@
+//! What `owner` looks past.

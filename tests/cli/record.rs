@@ -1,0 +1,1 @@
+//! `record`, as far as it needs no profiler.

@@ -1,0 +1,1 @@
+//! Names and owners in programs from gcc, rustc and Go.

@@ -1,0 +1,1 @@
+//! heaptrack itself, and the binaries of its profiles.

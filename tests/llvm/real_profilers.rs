@@ -1,0 +1,1 @@
+//! DHAT, jemalloc, gperftools and Go themselves.

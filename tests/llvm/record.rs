@@ -1,0 +1,1 @@
+//! `record` with the real profilers.
