@@ -126,8 +126,9 @@ pub fn progress_bar(inputs: usize) -> ProgressBar {
     bar
 }
 
+/// Reports each outcome, and then their totals. Shared with `record`.
 #[derive(Debug, Default)]
-struct Summary {
+pub struct Summary {
     runs: u64,
     known: u64,
     failed: u64,
@@ -138,7 +139,7 @@ struct Summary {
 }
 
 impl Summary {
-    fn record(&mut self, source: &str, outcome: Outcome) {
+    pub fn record(&mut self, source: &str, outcome: Outcome) {
         match outcome {
             Outcome::Stored(run) => {
                 say(format_args!(
@@ -175,7 +176,7 @@ impl Summary {
         }
     }
 
-    fn print(&self) {
+    pub fn print(&self) {
         let mut line = format!("Ingested {}", counted(self.runs, "run"));
         if self.runs > 0 {
             let known_share =
