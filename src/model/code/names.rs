@@ -23,12 +23,24 @@ const LATE_SUFFIXES: [&str; 13] = [
     "eh",
 ];
 
+/// What gcc appends to the copies and parts of a function. Numbers may follow each.
+const GCC_SUFFIXES: [&str; 6] = ["isra", "constprop", "part", "cold", "lto_priv", "localalias"];
+
 /// The name that a function has when the compiler looks it up in a heap profile.
 pub fn before_optimization(symbol: &str) -> &str {
-    let mut name = canonical(symbol);
+    without_suffixes(canonical(symbol), &LATE_SUFFIXES)
+}
+
+/// The function that gcc made this copy or part of.
+pub fn without_gcc_suffixes(symbol: &str) -> &str {
+    without_suffixes(symbol, &GCC_SUFFIXES)
+}
+
+fn without_suffixes<'a>(symbol: &'a str, suffixes: &[&str]) -> &'a str {
+    let mut name = symbol;
     let mut rest = name;
     while let Some((stem, suffix)) = rest.rsplit_once('.').filter(|(stem, _)| !stem.is_empty()) {
-        if LATE_SUFFIXES.contains(&suffix) {
+        if suffixes.contains(&suffix) {
             name = stem;
         } else if !suffix.bytes().all(|byte| byte.is_ascii_digit()) {
             break;
@@ -44,11 +56,17 @@ pub fn canonical(symbol: &str) -> &str {
     for marker in [".llvm.", ".part."] {
         if let Some((stem, tail)) = name.rsplit_once(marker)
             && !tail.contains('.')
+            && !is_go_member(stem, tail)
         {
             name = stem;
         }
     }
     name
+}
+
+/// Compilers put a number after their marks. In Go's `main.part.Read`, `part` is a type.
+fn is_go_member(stem: &str, tail: &str) -> bool {
+    !stem.starts_with('_') && tail.starts_with(char::is_alphabetic)
 }
 
 #[cfg(test)]
