@@ -10,7 +10,7 @@
 {{ threshold_parameters() }}
 WITH RECURSIVE sites AS MATERIALIZED (
   -- A stack without a frame in the program's own code has no context, and stands for itself.
-  SELECT run_id, stack_id, coalesce(context_id, stack_id) AS id, alloc_count, total_size, total_lifetime, total_lifetime_access_density
+  SELECT run_id, stack_id, coalesce(context_id, stack_id) AS id, alloc_count, coalesce(total_size, live_bytes) AS total_size, total_lifetime, total_lifetime_access_density
   FROM alloc_sites
   WHERE run_id IN (SELECT run_id FROM selected_runs)
 ), heap_contexts AS MATERIALIZED (

@@ -5,6 +5,7 @@
 -- indexed file has it only with the full schema.
 --
 -- @param runs heap-runs= Which runs to add up.
+-- @param needs measure=lifetime The runs must have recorded this.
 -- @param limit integer=20 The most rows to show.
 SELECT
   owner,

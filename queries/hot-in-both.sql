@@ -4,6 +4,7 @@
 --
 -- @param heap heap-runs= The heap runs.
 -- @param cpu sample-runs= The sample runs.
+-- @param needs measure=bytes The heap runs must have recorded this.
 -- @param limit integer=20 The most rows to show.
 WITH bytes AS (
   SELECT function, clamped_sum(owned_bytes) AS amount

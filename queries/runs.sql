@@ -1,6 +1,6 @@
 -- The runs, with their labels and totals.
 --
--- @param runs mixed-runs= Which runs.
+-- @param runs mixed-dumps= Which runs.
 SELECT
   r.run_id,
   r.kind,
@@ -11,7 +11,11 @@ SELECT
   h.bytes,
   s.samples,
   (SELECT string_agg(l.key || '=' || l.value, ',' ORDER BY l.key) FROM run_labels l WHERE l.run_id = r.run_id) AS labels,
-  r.source
+  r.source,
+  r.profiler,
+  h.peak,
+  h.live,
+  r.process
 FROM runs r
 LEFT JOIN heap_totals h ON h.run_id = r.run_id
 LEFT JOIN sample_runs s ON s.run_id = r.run_id

@@ -1,10 +1,11 @@
 {% from "parts/measures.sql" import measure_names %}
+{% from "parts/runs.sql" import runs_in_order %}
 {% from "parts/top.sql" import charged_amount %}
 -- The total, or one function's cost, through time: per run, or as a mean per value of a label.
 --
--- @param runs runs= Which runs to follow.
+-- @param runs dumps= Which runs to follow.
 -- @param function function= The function; by default the whole program.
--- @param label text= The key of the label whose values group the runs.
+-- @param label label= The key of the label whose values group the runs.
 -- @param measure measure= {{ measure_names() }}.
 -- @param by owner|function|inclusive=inclusive Stacks that it owns, whose leaf it is, or that hold it.
 WITH costs AS MATERIALIZED (
@@ -13,21 +14,25 @@ WITH costs AS MATERIALIZED (
   WHERE $function IS NOT NULL AND measure = $measure AND run_id IN (SELECT run_id FROM selected_runs) AND function = $function
 ), totals AS MATERIALIZED (
   SELECT run_id, amount FROM measured_runs WHERE measure = $measure AND run_id IN (SELECT run_id FROM selected_runs) AND amount IS NOT NULL
+), timed AS MATERIALIZED (
+{{ runs_in_order() }}
 ), ordered AS (
   SELECT
     r.run_id,
     r.time,
     l.value,
     CASE WHEN $function IS NULL THEN t.amount WHEN c.run_id IS NULL THEN 0 ELSE c.amount END AS amount,
-    row_number() OVER (PARTITION BY l.value ORDER BY r.time, r.run_id) AS place
+    r.place,
+    row_number() OVER (PARTITION BY l.value ORDER BY r.place) AS place_in_label
   FROM totals t
-  JOIN runs r ON r.run_id = t.run_id
+  JOIN timed r ON r.run_id = t.run_id
   LEFT JOIN costs c ON c.run_id = t.run_id
   LEFT JOIN run_labels l ON l.run_id = t.run_id AND l.key = $label
   WHERE $label IS NULL OR l.value IS NOT NULL
 ), points AS (
   SELECT
-    min(CASE WHEN place = 1 OR value IS NULL THEN run_id END) AS run_id,
+    min(place) AS place,
+    min(CASE WHEN place_in_label = 1 OR value IS NULL THEN run_id END) AS run_id,
     min(time) AS time,
     min(value) AS label,
     count(*) AS runs,
@@ -35,10 +40,15 @@ WITH costs AS MATERIALIZED (
   FROM ordered
   GROUP BY coalesce(value, CAST(run_id AS TEXT))
 ), steps AS (
-  SELECT *, amount - lag(amount) OVER (ORDER BY time, run_id) AS change_amount FROM points
+  SELECT *, amount - lag(amount) OVER (ORDER BY place) AS change_amount FROM points
 )
 SELECT
-  *,
-  CASE WHEN change_amount <> 0 AND row_number() OVER (ORDER BY abs(change_amount) DESC NULLS LAST, time, run_id) = 1 THEN 1 ELSE 0 END AS is_largest_step
+  run_id,
+  time,
+  label,
+  runs,
+  amount,
+  change_amount,
+  CASE WHEN change_amount <> 0 AND row_number() OVER (ORDER BY abs(change_amount) DESC NULLS LAST, place) = 1 THEN 1 ELSE 0 END AS is_largest_step
 FROM steps
-ORDER BY time, run_id;
+ORDER BY place;

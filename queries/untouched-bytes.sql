@@ -1,6 +1,7 @@
 -- The parts of objects that are never touched, from access histograms.
 --
 -- @param runs heap-runs= Which runs to add up.
+-- @param needs measure=lifetime The runs must have recorded this.
 -- @param limit integer=20 The most rows to show.
 WITH sites AS MATERIALIZED (
   SELECT run_id, stack_id, owner, alloc_count, max_size FROM alloc_sites WHERE run_id IN (SELECT run_id FROM selected_runs)

@@ -5,8 +5,8 @@
 #}
 {% macro with_later_columns(table) %}
 {% if table in later_columns %}
-(FROM _of_runs('{{ table }}')
-{%- for column, type in later_columns[table] | items %} UNION ALL BY NAME SELECT NULL::{{ type }} AS {{ column }} WHERE false{% endfor %})
+(FROM _of_runs('{{ table }}') UNION ALL BY NAME SELECT
+{%- for column, type in later_columns[table] | items %} NULL::{{ type }} AS {{ column }}{{ "" if loop.last else "," }}{% endfor %} WHERE false)
 {%- else %}
 _of_runs('{{ table }}')
 {%- endif %}
@@ -20,7 +20,7 @@ _of_runs('{{ table }}')
 --
 -- An export replaces a folder's copy of this file, unless that has a higher revision. Raise the
 -- number with any change here or in the `measured_` views.
--- @revision 3
+-- @revision 4
 
 CREATE MACRO hex_id(id) AS printf('%08x%08x', (id >> 32) & 4294967295, id & 4294967295);
 CREATE MACRO clamped(bits) AS CASE WHEN bits < 0 THEN 9223372036854775807 ELSE bits END;
@@ -80,8 +80,12 @@ FROM _rows(name)
 JOIN (SELECT file AS filename, run, run_id FROM glob(_pattern(name)) JOIN _run_ids ON run = _run_of(file)) USING (filename);
 
 CREATE VIEW runs AS
-SELECT run_id, kind, source, strftime(make_timestamp(time * 1000000), '%Y-%m-%dT%H:%M:%SZ') AS time, program, build_id, format, digest
-FROM _of_runs('run');
+SELECT
+  run_id, kind, source, strftime(make_timestamp(time * 1000000), '%Y-%m-%dT%H:%M:%SZ') AS time, program, build_id, format, digest,
+  coalesce(profiler, CASE WHEN kind = 'heap' THEN 'memprof' WHEN format = 'perf script' THEN 'perf' END) AS profiler,
+  sample_period, process, dump_order,
+  (process IS NOT NULL AND row_number() OVER (PARTITION BY process ORDER BY dump_order DESC, run_id DESC) > 1)::BIGINT AS is_superseded
+FROM {{ with_later_columns("run") }};
 CREATE VIEW run_labels AS FROM _run_labels;
 CREATE VIEW run_modules AS SELECT run_id, build_id, name AS module, is_own FROM _of_runs('modules');
 CREATE VIEW ingest_log AS FROM _ingest_log;
@@ -142,7 +146,7 @@ FROM (
     capped(sum(total_lifetime)::DOUBLE) AS total_lifetime,
     capped(coalesce(sum(coalesce(total_lifetime_access_density, 1000::HUGEINT * alloc_count)), 0)::DOUBLE) AS total_lifetime_access_density
   FROM alloc_sites
-  WHERE context_id IS NOT NULL
+  WHERE context_id IS NOT NULL AND run_id IN (SELECT run_id FROM runs WHERE profiler = 'memprof')
   GROUP BY run_id, context_id
 );
 
@@ -154,6 +158,18 @@ SELECT
   clamped({{ measure.name }}) AS {{ measure.name }}{{ "" if loop.last else "," }}
   {% endfor %}
 FROM {{ with_later_columns("run") }} WHERE kind = 'heap';
+
+CREATE VIEW heap_timeline AS
+SELECT
+  run_id, cell // width AS moment, clamped(timeline_ms[cell // width + 1]) AS time_ms,
+  coalesce(name, '[other]') AS owner, clamped(bits) AS bytes
+FROM (
+  SELECT
+    run_id, timeline_ms, timeline_owners, len(timeline_owners) + 1 AS width,
+    unnest(timeline_bytes) AS bits, generate_subscripts(timeline_bytes, 1) - 1 AS cell
+  FROM {{ with_later_columns("run") }}
+)
+LEFT JOIN _functions ON guid = timeline_owners[cell % width];
 
 CREATE VIEW callsites AS
 SELECT c.run_id, name AS function, hex_id(c.guid) AS guid, hex_id(c.callsite_id) AS callsite_id, used.is_own

@@ -35,6 +35,10 @@
 -- @column total_lifetime_access_density INTEGER Sum over the allocations of accesses per 100 bytes and second.
 -- @column min_lifetime_access_density   INTEGER Lowest accesses per 100 bytes and second.
 -- @column max_lifetime_access_density   INTEGER Highest accesses per 100 bytes and second.
+-- @column peak_bytes                    INTEGER Bytes held at the moment when the whole heap was largest.
+-- @column live_bytes                    INTEGER Bytes held when the profile was written: leaks, if that was at exit.
+-- @column live_count                    INTEGER Blocks held then.
+-- @column temporary_count               INTEGER Blocks freed before the next allocation.
 CREATE VIEW alloc_sites AS
 SELECT
   a.run_id,

@@ -17,7 +17,7 @@ const TOTAL: &str = "[total]";
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Check {
-    /// By default bytes, or samples.
+    /// By default bytes, or live bytes if the runs lack those, or samples.
     pub measure: Option<Measure>,
     /// The growth that still passes, in percent. A new owner is past any percentage.
     pub max_growth: f64,

@@ -13,7 +13,7 @@ use crate::warehouse::runs::selection::Selection;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Diff {
-    /// By default bytes, or samples.
+    /// By default bytes, or live bytes if the runs lack those, or samples.
     pub measure: Option<Measure>,
     /// Which functions bear the cost of a stack. By default its owner.
     pub by: Charge,

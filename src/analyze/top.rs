@@ -13,7 +13,7 @@ use crate::warehouse::runs::selection::Selection;
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Top {
-    /// By default bytes, or samples.
+    /// By default bytes, or live bytes if the runs lack those, or samples.
     pub measure: Option<Measure>,
     /// Which functions bear the cost of a stack. It has no effect with `lists_stacks`.
     pub by: Charge,
@@ -46,7 +46,7 @@ pub struct Ranking {
 pub struct Cost {
     /// The function, or for a stack the last calls that lead to its owner, as in `main > parse`.
     pub name: String,
-    /// The sum over the runs, in the unit of the measure.
+    /// In the unit of the measure: the sum over the runs, or for peak and live bytes their mean.
     pub amount: i64,
     /// In percent of the runs' total, to two decimals.
     pub share: Option<f64>,

@@ -13,7 +13,7 @@ use crate::warehouse::runs::selection::Selection;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Trend {
-    /// By default bytes, or samples.
+    /// By default bytes, or live bytes if the runs lack those, or samples.
     pub measure: Option<Measure>,
     /// The function to follow. By default the whole program.
     pub function: Option<String>,

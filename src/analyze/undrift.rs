@@ -57,8 +57,13 @@ impl Undrift {
         selection: &Selection,
         recipe: Option<&Recipe>,
     ) -> Result<Drift> {
-        let request =
-            Request { selection, recipe, kind: Some(Kind::Heap), fields: Wanted::LEAST.fields };
+        let request = Request {
+            selection,
+            recipe,
+            kind: Some(Kind::Heap),
+            fields: Wanted::LEAST.fields,
+            is_for_compiler: true,
+        };
         request.with_input(warehouse, |mut input| {
             let Loaded { tally, .. } = heap::load(&mut input, Wanted::LEAST, Some(self))?;
             Ok(Drift {

@@ -24,7 +24,7 @@ pub use crate::sum::sample::{SampleLayout, SampleOptions};
 use crate::sum::{heap, paths, sample};
 use crate::warehouse::Warehouse;
 use crate::warehouse::heap::load::has_histograms;
-use crate::warehouse::runs::measured::Coverage;
+use crate::warehouse::runs::measured::{Coverage, usual_in_warehouse};
 use crate::warehouse::runs::selection::{Selected, Selection};
 use heap_target::HeapTarget;
 pub use options::{ExportFormat, ExportOptions};
@@ -54,9 +54,13 @@ pub struct Export {
 impl Export {
     /// Checks the options, and reads the files that they name.
     pub fn new(options: &ExportOptions) -> Result<Self> {
-        if options.undrift.is_some()
-            && matches!(options.format, ExportFormat::Pprof | ExportFormat::Folded)
-        {
+        if options.measure.is_some() && options.format.is_for_compiler() {
+            return Err(Error::argument(
+                "a profile for the compiler has no choice of measure",
+                "leave out --measure, or export with --folded or --pprof",
+            ));
+        }
+        if options.undrift.is_some() && !options.format.is_for_compiler() {
             return Err(Error::argument(
                 "this format shows runs as they were, and cannot be undrifted",
                 "leave out the target",
@@ -86,14 +90,15 @@ impl Export {
         let request = Request {
             selection,
             recipe: self.options.recipe.as_ref(),
-            kind: self.options.format.kind(),
+            kind: self.options.format.kind().or(self.options.measure.map(Measure::kind)),
             fields: self.fields(),
+            is_for_compiler: self.options.format.is_for_compiler(),
         };
         let (sum, selected, kept) = request.with_input(warehouse, |mut input| {
             self.options.check_for(input.kind)?;
             let sum = match (self.options.format, input.kind) {
-                (ExportFormat::Folded, _) => sum_folded(&mut input)?,
-                (ExportFormat::Pprof, _) => sum_pprof(&mut input)?,
+                (ExportFormat::Folded, _) => sum_folded(&mut input, self.options.measure)?,
+                (ExportFormat::Pprof, _) => sum_pprof(&mut input, self.options.measure)?,
                 (_, Kind::Sample) => self.sum_samples(&mut input)?,
                 (_, Kind::Heap) => self.sum_heap(&mut input)?,
             };
@@ -109,7 +114,7 @@ impl Export {
         match (&self.heap, self.options.format) {
             (Some(target), _) => target.wanted().fields,
             (None, ExportFormat::Pprof | ExportFormat::Folded) => FieldSet::of(&HEAP_FIELDS),
-            (None, _) => FieldSet::ALL,
+            (None, _) => FieldSet::LLVM,
         }
     }
 
@@ -140,20 +145,43 @@ fn load_paths(input: &Input<'_>) -> Result<Paths> {
     paths::load(input.db, &input.selected.runs, &input.rows, NameSource::SelectedRuns)
 }
 
-fn sum_folded(input: &mut Input<'_>) -> Result<Sum> {
-    let measure = Measure::usual(input.kind);
+fn sum_folded(input: &mut Input<'_>, chosen: Option<Measure>) -> Result<Sum> {
+    let measure = match chosen {
+        Some(measure) => measure,
+        None => usual_in_warehouse(input.db, input.kind, &input.selected)?,
+    };
     let selected = &mut input.selected;
     Coverage::in_warehouse(input.db, measure, selected)?.leave_out_lacking(selected)?;
     Ok(Sum::Folded(load_paths(input)?, measure))
 }
 
-fn sum_pprof(input: &mut Input<'_>) -> Result<Sum> {
-    let paths = load_paths(input)?;
+fn sum_pprof(input: &mut Input<'_>, chosen: Option<Measure>) -> Result<Sum> {
+    let mut paths = load_paths(input)?;
+    if let Some(measure) = chosen {
+        Coverage::in_warehouse(input.db, measure, &input.selected)?.check_any(&input.selected)?;
+        put_first(&mut paths, measure);
+    }
     for &measure in paths.measures.iter().flatten() {
+        let outcome = if measure.definition().is_averaged {
+            ", so that is left out of its mean"
+        } else {
+            ", which pprof's format can only show as 0"
+        };
         Coverage::in_warehouse(input.db, measure, &input.selected)?
-            .warn(&mut input.selected, ", which pprof's format can only show as 0");
+            .warn(&mut input.selected, outcome);
     }
     Ok(Sum::Pprof(paths))
+}
+
+/// The first measure of a file is the one that pprof shows by default.
+fn put_first(paths: &mut Paths, measure: Measure) {
+    let Some(slot) = paths.measures.iter().position(|known| *known == Some(measure)) else {
+        return;
+    };
+    paths.measures[..=slot].rotate_right(1);
+    for amounts in &mut paths.amounts {
+        amounts[..=slot].rotate_right(1);
+    }
 }
 
 fn warn_of_histograms(db: &Connection, selected: &mut Selected) -> Result<()> {

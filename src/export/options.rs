@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use crate::error::{Error, Result};
 use crate::model::kind::Kind;
+use crate::model::measure::Measure;
 use crate::pgo::undrift::Undrift;
 use crate::query::recipe::Recipe;
 use crate::sum::sample::SampleOptions;
@@ -25,11 +26,15 @@ pub enum ExportFormat {
     RawBinary,
     /// Runs of either kind for `pprof`, with every measure and inline frames.
     Pprof,
-    /// Runs of either kind as folded stacks, in bytes or samples.
+    /// Runs of either kind as folded stacks, in one measure.
     Folded,
 }
 
 impl ExportFormat {
+    pub(super) fn is_for_compiler(self) -> bool {
+        !matches!(self, Self::Pprof | Self::Folded)
+    }
+
     /// `None` if it suits either kind.
     pub(super) fn kind(self) -> Option<Kind> {
         match self {
@@ -46,6 +51,9 @@ impl ExportFormat {
 pub struct ExportOptions {
     /// What to write.
     pub format: ExportFormat,
+    /// What folded stacks count, and what pprof shows first. By default bytes, or live bytes if
+    /// the runs lack those, or samples.
+    pub measure: Option<Measure>,
     /// The release of LLVM, from 16 to 23, that must be able to read the file.
     pub for_llvm: Option<u32>,
     /// The version of an indexed profile's MemProf section, from 0 to 4. By default the newest

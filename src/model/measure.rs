@@ -6,7 +6,8 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::heap::mib::Field;
+use super::heap::mib::{Field, FieldSet};
+use super::heap::recording::MEMPROF;
 use super::kind::Kind;
 use crate::base::suggest::suggest;
 use crate::error::{Error, Result};
@@ -26,6 +27,13 @@ pub enum Measure {
     Lifetime,
     /// Processor samples.
     Samples,
+    /// Bytes held at the moment of the process's peak. Several runs give their mean.
+    Peak,
+    /// Bytes held when the profile was written, which at exit are the leaks. Several runs give
+    /// their mean.
+    Live,
+    /// Blocks that were freed before the next allocation.
+    Temporary,
 }
 
 /// One row of [`MEASURES`].
@@ -44,6 +52,8 @@ pub struct Definition {
     pub is_averaged: bool,
     /// The name of its sample type in pprof's files.
     pub pprof_name: &'static str,
+    /// The heap profilers whose every file has it, as the `runs` view names them.
+    pub profilers: &'static [&'static str],
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,6 +83,7 @@ pub const MEASURES: &[Definition] = &[
         source: Source::Heap(Field::TotalSize),
         is_averaged: false,
         pprof_name: "alloc_space",
+        profilers: &[MEMPROF, "heaptrack", "dhat", "gperftools"],
     },
     Definition {
         measure: Measure::Allocs,
@@ -83,6 +94,7 @@ pub const MEASURES: &[Definition] = &[
         source: Source::Heap(Field::AllocCount),
         is_averaged: false,
         pprof_name: "alloc_objects",
+        profilers: &[MEMPROF, "heaptrack", "dhat", "gperftools"],
     },
     Definition {
         measure: Measure::Accesses,
@@ -93,6 +105,7 @@ pub const MEASURES: &[Definition] = &[
         source: Source::Heap(Field::TotalAccessCount),
         is_averaged: false,
         pprof_name: "accesses",
+        profilers: &[MEMPROF],
     },
     Definition {
         measure: Measure::Lifetime,
@@ -103,6 +116,7 @@ pub const MEASURES: &[Definition] = &[
         source: Source::Heap(Field::TotalLifetime),
         is_averaged: false,
         pprof_name: "lifetime",
+        profilers: &[MEMPROF],
     },
     Definition {
         measure: Measure::Samples,
@@ -113,11 +127,48 @@ pub const MEASURES: &[Definition] = &[
         source: Source::Samples,
         is_averaged: false,
         pprof_name: "samples",
+        profilers: &[],
+    },
+    Definition {
+        measure: Measure::Peak,
+        name: "peak",
+        meaning: "Bytes held at the peak",
+        caveat: Some("peak is the bytes held when the whole heap was largest, as a mean per run"),
+        unit: Unit::Bytes,
+        source: Source::Heap(Field::PeakBytes),
+        is_averaged: true,
+        pprof_name: "peak_space",
+        profilers: &["heaptrack", "dhat"],
+    },
+    Definition {
+        measure: Measure::Live,
+        name: "live",
+        meaning: "Bytes still live",
+        caveat: Some("live is the bytes held when the profile was written, as a mean per run"),
+        unit: Unit::Bytes,
+        source: Source::Heap(Field::LiveBytes),
+        is_averaged: true,
+        pprof_name: "inuse_space",
+        profilers: &["heaptrack", "dhat", "jemalloc", "gperftools", "pprof"],
+    },
+    Definition {
+        measure: Measure::Temporary,
+        name: "temporary",
+        meaning: "Temporary allocations",
+        caveat: None,
+        unit: Unit::Count,
+        source: Source::Heap(Field::TemporaryCount),
+        is_averaged: false,
+        pprof_name: "temporary_objects",
+        profilers: &["heaptrack"],
     },
 ];
 
 /// Every measure but [`Measure::Samples`] is one of heap runs.
 pub const HEAP_MEASURE_COUNT: usize = MEASURES.len() - 1;
+
+/// The heap measures that MemProf records are the first so many.
+pub const MEMPROF_MEASURE_COUNT: usize = 4;
 
 /// The statistic of each heap measure, in the order of [`heap_measures`].
 ///
@@ -140,6 +191,12 @@ pub const HEAP_FIELDS: [Field; HEAP_MEASURE_COUNT] = {
 
 pub fn heap_measures() -> impl Iterator<Item = &'static Definition> {
     MEASURES.iter().filter(|row| row.measure.kind() == Kind::Heap)
+}
+
+/// The statistics that are known to be 0 in a heap run without any stack.
+pub fn fields_of_empty_run(profiler: &str) -> FieldSet {
+    let recorded = heap_measures().filter(|row| row.profilers.contains(&profiler));
+    FieldSet::of(&Vec::from_iter(recorded.filter_map(|row| row.measure.field())))
 }
 
 impl Unit {
@@ -179,11 +236,11 @@ impl Measure {
         }
     }
 
-    /// The measure that a command takes if the user names none.
-    pub(crate) fn usual(kind: Kind) -> Self {
-        match kind {
-            Kind::Heap => Self::Bytes,
-            Kind::Sample => Self::Samples,
+    /// The statistic of a heap measure.
+    pub(crate) fn field(self) -> Option<Field> {
+        match self.definition().source {
+            Source::Heap(field) => Some(field),
+            Source::Samples => None,
         }
     }
 }

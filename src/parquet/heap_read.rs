@@ -15,6 +15,7 @@ use crate::model::heap::mib::Field;
 use crate::model::heap::run::{
     FunctionInfo, HeapRunBuilder, RunModule, SourceLine, UnresolvedAddress,
 };
+use crate::model::heap::timeline::OwnerTimeline;
 use crate::model::ids::{BuildId, Guid, StackId};
 use crate::warehouse::heap::prepared::PreparedRun;
 
@@ -31,8 +32,10 @@ pub fn read(folder: &RunFolder) -> Result<PreparedRun> {
     add_declared_sites(folder, &mut builder)?;
     add_declared_calls(folder, &mut builder, &callsites)?;
     add_data_accesses(folder, &mut builder)?;
+    let timeline = timeline(folder, &builder)?;
 
-    let run = PreparedRun::start(builder.finish());
+    let mut run = PreparedRun::start(builder.finish());
+    run.owner_timeline = Some(timeline);
     claimed_ids.sort_unstable();
     if !run.sites().by_id.iter().map(|site| site.stack_id).eq(claimed_ids) {
         let problem = "a stack occurs twice, or its frames do not give its id";
@@ -41,6 +44,24 @@ pub fn read(folder: &RunFolder) -> Result<PreparedRun> {
     let lists = call_lists(folder)?;
     run.call_lists.get_or_init(|| lists.into_iter().collect());
     Ok(run)
+}
+
+fn timeline(folder: &RunFolder, builder: &HeapRunBuilder) -> Result<OwnerTimeline> {
+    let table = folder.read("run")?;
+    let list = |name| {
+        let column = table.column(name);
+        table.iter().flat_map(move |row| row.list(column)).map(|bits| bits.cast_unsigned())
+    };
+    let timeline = OwnerTimeline {
+        owners: list("timeline_owners").map(Guid).collect(),
+        milliseconds: list("timeline_ms").collect(),
+        bytes: list("timeline_bytes").collect(),
+    };
+    let is_known = |owner| builder.facts.functions.contains_key(owner);
+    if !timeline.is_whole() || !timeline.owners.iter().all(is_known) {
+        return Err(folder.damaged("run", "its timeline lacks values, or has an unknown owner"));
+    }
+    Ok(timeline)
 }
 
 fn read_build_id(row: Row<'_>, column: ColumnIndex) -> Option<BuildId> {

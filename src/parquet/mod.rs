@@ -18,6 +18,7 @@ use std::path::{Path, PathBuf};
 use crate::base::guard::Guard;
 use crate::error::{Error, ErrorKind, Result};
 use crate::format::parquet::{Reader, Table};
+use crate::model::heap::recording::Recording;
 use crate::model::kind::Kind;
 use crate::model::time::Time;
 use crate::warehouse::runs::Run;
@@ -174,7 +175,12 @@ impl RunFolder {
         self.check_context_count(kind, integer("contexts"))?;
         let time = format!("@{}", integer("time").unwrap_or(0));
         let run = Run {
-            recording: Default::default(),
+            recording: Recording::from_columns(
+                text("profiler"),
+                integer("sample_period"),
+                text("process"),
+                integer("dump_order"),
+            ),
             kind,
             format: text("format").unwrap_or_default(),
             source: text("source").unwrap_or_default(),

@@ -2,17 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use super::named::{Kinds, Parameter, Query, Type};
+use super::named::{Dumps, Kinds, Parameter, Query, Type};
 use super::rows::{NamedRow, Table, Value};
 use super::{Answered, Bindings, Engine, functions};
 use crate::base::suggest::suggest;
 use crate::error::{Error, Result, Warning};
+use crate::model::heap::recording::Recording;
 use crate::model::kind::Kind;
 use crate::model::measure::Measure;
 use crate::model::run_ids::id_ranges;
 use crate::model::time::Time;
 use crate::warehouse::runs::Run;
-use crate::warehouse::runs::measured::Coverage;
+use crate::warehouse::runs::measured::{Coverage, usual_measure};
 use crate::warehouse::runs::selection::{Selected, Selection};
 
 /// Values for the parameters of a [`Query`].
@@ -61,47 +62,66 @@ impl Arguments {
         engine: &dyn Engine,
     ) -> Result<(Bindings, Answered)> {
         self.check_names(query)?;
-        let measured = query.parameters.iter().find(|parameter| parameter.takes == Type::Measure);
-        let typed = measured.map(|parameter| self.text(query, parameter)).transpose()?.flatten();
-        let typed: Option<Measure> = typed.map(str::parse).transpose()?;
-
-        let runs = all_runs(engine)?;
+        let typed = self.text_of_type(query, &Type::Measure)?.map(str::parse).transpose()?;
         let mut bindings = Bindings::new();
-        let mut selections = Vec::new();
-        let mut alike = Vec::new();
+        let mut selections = self.select_runs(query, typed, engine)?;
         for parameter in &query.parameters {
-            let text = self.text(query, parameter)?;
-            let Type::Runs(kinds) = parameter.takes else {
-                bindings.insert(parameter.name.clone(), convert(parameter, text, engine)?);
-                continue;
-            };
-            let wanted = match (kinds, typed) {
-                (Kinds::Either, Some(measure)) => Kinds::Only(measure.kind()),
-                _ => kinds,
-            };
-            let selected = self.resolve(&parameter.name, text, wanted, &runs)?;
-            if kinds == Kinds::Either {
-                alike.push(selected.clone());
+            if !matches!(parameter.takes, Type::Runs(_)) {
+                let value = convert(parameter, self.text(query, parameter)?, engine)?;
+                bindings.insert(parameter.name.clone(), value);
             }
-            selections.push((&parameter.name, selected));
         }
 
-        let kind = if alike.is_empty() { Kind::Heap } else { Selected::common_kind(&alike)? };
+        let kind = common_kind(&selections)?;
         let mut measure = None;
-        if let Some(parameter) = measured {
-            let chosen = *measure.insert(typed.unwrap_or(Measure::usual(kind)));
+        if let Some(parameter) = query.parameters.iter().find(|it| it.takes == Type::Measure) {
+            let chosen = *measure.insert(settle_measure(engine, typed, kind, &mut selections)?);
             bindings.insert(parameter.name.clone(), Value::Text(chosen.to_string()));
-            for (_, selected) in &mut selections {
-                coverage(engine, chosen, selected)?.leave_out_lacking(selected)?;
-            }
         }
-        for (name, selected) in &selections {
-            fill_runs(engine, name, selected)?;
-            bindings.insert((*name).clone(), Value::Integer(selected.runs.len() as i64));
+        for (parameter, selected) in &mut selections {
+            if parameter.dumps == Dumps::Series {
+                selected.warn_of_short_series();
+            }
+            fill_runs(engine, &parameter.name, selected)?;
+            bindings.insert(parameter.name.clone(), Value::Integer(selected.runs.len() as i64));
         }
         let mut selections = Vec::from_iter(selections.into_iter().map(|(_, selected)| selected));
         warn_of_equal_sides(&mut selections);
         Ok((bindings, Answered { selections, measure }))
+    }
+
+    /// Resolves each parameter that takes runs. `measure` is the one that was typed.
+    fn select_runs<'q>(
+        &self,
+        query: &'q Query,
+        measure: Option<Measure>,
+        engine: &dyn Engine,
+    ) -> Result<Vec<(&'q Parameter, Selected)>> {
+        let runs = all_runs(engine)?;
+        let label = self.text_of_type(query, &Type::Label)?;
+        let mut selections = Vec::new();
+        for parameter in &query.parameters {
+            let text = self.text(query, parameter)?;
+            let wanted = match (&parameter.takes, measure) {
+                (Type::Runs(Kinds::Either), Some(measure)) => Kinds::Only(measure.kind()),
+                (Type::Runs(kinds), _) => *kinds,
+                _ => continue,
+            };
+            let mut selected = self.resolve(&parameter.name, text, wanted, &runs)?;
+            if parameter.dumps == Dumps::Last {
+                selected.keep_last_dumps(None);
+            } else if label.is_some() {
+                selected.keep_last_dumps(label);
+            }
+            selections.push((parameter, selected));
+        }
+        Ok(selections)
+    }
+
+    /// The text of the query's first parameter of a type, if it has one.
+    fn text_of_type<'a>(&'a self, query: &'a Query, takes: &Type) -> Result<Option<&'a str>> {
+        let found = query.parameters.iter().find(|parameter| parameter.takes == *takes);
+        found.map_or(Ok(None), |parameter| self.text(query, parameter))
     }
 
     fn check_names(&self, query: &Query) -> Result<()> {
@@ -160,10 +180,35 @@ impl Arguments {
     }
 }
 
-fn coverage(engine: &dyn Engine, measure: Measure, selected: &Selected) -> Result<Coverage> {
-    Coverage::find(measure, selected, |sql| {
+/// The kind of the selections that may be of either, and so must agree.
+fn common_kind(selections: &[(&Parameter, Selected)]) -> Result<Kind> {
+    let alike =
+        selections.iter().filter(|(parameter, _)| parameter.takes == Type::Runs(Kinds::Either));
+    let alike = Vec::from_iter(alike.map(|(_, selected)| selected));
+    if alike.is_empty() { Ok(Kind::Heap) } else { Selected::common_kind(alike) }
+}
+
+/// Chooses a measure unless one was typed, and leaves out the runs that lack it.
+fn settle_measure(
+    engine: &dyn Engine,
+    typed: Option<Measure>,
+    kind: Kind,
+    selections: &mut [(&Parameter, Selected)],
+) -> Result<Measure> {
+    let run_ids = |sql: &str| {
         Ok(engine.table(sql)?.named_rows().filter_map(|row| row.integer("run_id")).collect())
-    })
+    };
+    let measure = match typed {
+        Some(measure) => measure,
+        None => {
+            let sides = Vec::from_iter(selections.iter().map(|(_, selected)| selected));
+            usual_measure(kind, &sides, run_ids)?
+        }
+    };
+    for (_, selected) in selections {
+        Coverage::find(measure, selected, run_ids)?.leave_out_lacking(selected)?;
+    }
+    Ok(measure)
 }
 
 fn warn_of_equal_sides(selections: &mut [Selected]) {
@@ -274,9 +319,16 @@ fn all_runs(engine: &dyn Engine) -> Result<BTreeMap<i64, Run>> {
 }
 
 fn read_run(row: NamedRow<'_>) -> Option<Run> {
+    let kind = Kind::named(&row.string("kind")?)?;
+    let profiler = row.string("profiler").filter(|_| kind == Kind::Heap);
     Some(Run {
-        recording: Default::default(),
-        kind: Kind::named(&row.string("kind")?)?,
+        recording: Recording::from_columns(
+            profiler,
+            row.integer("sample_period"),
+            row.string("process"),
+            row.integer("dump_order"),
+        ),
+        kind,
         time: row.string("time")?.parse::<Time>().ok()?,
         source: row.string("source")?,
         format: row.string("format")?,

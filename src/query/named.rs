@@ -18,6 +18,7 @@ const LIBRARY: &[(&str, &str)] = sql_files![
     "check",
     "callers",
     "callees",
+    "leaks",
     "churn",
     "rarely-touched",
     "never-accessed",
@@ -54,6 +55,8 @@ pub(super) enum Type {
     /// A length of time. It is bound as a number of days.
     Days,
     Text,
+    /// The key of a label by whose values runs are combined.
+    Label,
     Choice(Vec<String>),
     /// It narrows the selections to its kind, and by default is the first of theirs.
     Measure,
@@ -73,16 +76,27 @@ pub(super) enum Kinds {
     Both,
 }
 
+/// Which dumps of a process a parameter that takes runs is given.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Dumps {
+    /// For a query that adds runs up.
+    Last,
+    Every,
+    /// Every one, with a warning if they and the other runs are too few to show a trend.
+    Series,
+}
+
 #[derive(Clone, Debug)]
 pub(super) struct Parameter {
     pub name: String,
     pub takes: Type,
+    pub dumps: Dumps,
     /// `None` if it is required, and empty for NULL.
     pub default: Option<String>,
 }
 
 const TYPES_HINT: &str = "the types are integer, real, share, days, text, a|b, measure, function, pattern, \
-                          runs, heap-runs, sample-runs and mixed-runs";
+                          label, runs, heap-runs, sample-runs, mixed-runs, dumps, mixed-dumps and heap-series";
 
 impl Type {
     fn parse(name: &str) -> Option<Self> {
@@ -92,6 +106,7 @@ impl Type {
             "share" => Self::Share,
             "days" => Self::Days,
             "text" => Self::Text,
+            "label" => Self::Label,
             "measure" => Self::Measure,
             "function" => Self::Function,
             "pattern" => Self::Pattern,
@@ -117,9 +132,14 @@ impl Parameter {
             return None;
         }
         let mut type_and_default = words.next()?.splitn(2, '=');
-        let takes = Type::parse(type_and_default.next()?)?;
+        let (takes, dumps) = match type_and_default.next()? {
+            "dumps" => (Type::Runs(Kinds::Either), Dumps::Every),
+            "mixed-dumps" => (Type::Runs(Kinds::Both), Dumps::Every),
+            "heap-series" => (Type::Runs(Kinds::Only(Kind::Heap)), Dumps::Series),
+            other => (Type::parse(other)?, Dumps::Last),
+        };
         let default = type_and_default.next().map(str::to_owned);
-        Some(Self { name: name.to_owned(), takes, default })
+        Some(Self { name: name.to_owned(), takes, dumps, default })
     }
 }
 

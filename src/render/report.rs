@@ -32,7 +32,7 @@ pub struct Report {
     pub runs: Selection,
     /// Earlier runs to compare them with.
     pub baseline: Option<Selection>,
-    /// By default bytes, or samples.
+    /// By default bytes, or live bytes if the runs lack those, or samples.
     pub measure: Option<Measure>,
 }
 
@@ -65,7 +65,7 @@ impl Report {
             facts,
             names: paths.names,
             flames: [from_roots, from_leaves],
-            trend: self.trend(&session, &about.selections)?,
+            trend: self.trend(&session, measure)?,
             tables: titled,
         };
         output.write(|out| page.write(out))?;
@@ -73,16 +73,19 @@ impl Report {
     }
 
     fn tables(&self, session: &Session) -> Result<Tables> {
-        let owners = self.top(session, Charge::Owner)?;
-        let functions = self.top(session, Charge::Inclusive)?;
         let mut titled = Vec::new();
-        let mut about = owners.about;
+        let mut compared = None;
         if let Some(baseline) = &self.baseline {
             let mut arguments = comparing(self.measure, baseline, &self.runs);
             let changes = Answer::ask(session, "diff", arguments.set("limit", TABLE_ROWS))?;
             titled.push(("Changes by owner", changes.table));
-            about = changes.about;
+            compared = Some(changes.about);
         }
+        // The baseline has a say in the default measure.
+        let measure = compared.as_ref().map_or(self.measure, |about| about.measure);
+        let owners = self.top(session, measure, Charge::Owner)?;
+        let functions = self.top(session, measure, Charge::Inclusive)?;
+        let about = compared.unwrap_or(owners.about);
         titled.push(("Owners", owners.table));
         titled.push(("Functions, with all that they call", functions.table));
         let mut arguments = Arguments::default();
@@ -91,15 +94,17 @@ impl Report {
         Ok(Tables { titled, about })
     }
 
-    fn top(&self, session: &Session, by: Charge) -> Result<Answer> {
-        let mut arguments = measuring(self.measure);
+    fn top(&self, session: &Session, measure: Option<Measure>, by: Charge) -> Result<Answer> {
+        let mut arguments = measuring(measure);
         arguments.select("runs", self.runs.clone()).set("by", by).set("limit", TABLE_ROWS);
         Answer::ask(session, "top", &arguments)
     }
 
-    fn trend(&self, session: &Session, sides: &[Selected]) -> Result<Table> {
-        let mut arguments = measuring(self.measure);
-        arguments.select("runs", Selection::of(sides));
+    /// Unlike the rest of the page, this has every dump of a process.
+    fn trend(&self, session: &Session, measure: Measure) -> Result<Table> {
+        let runs = self.runs.or(self.baseline.as_ref().unwrap_or(&self.runs));
+        let mut arguments = measuring(Some(measure));
+        arguments.select("runs", runs);
         Ok(Answer::ask(session, "trend", &arguments)?.table)
     }
 
@@ -124,7 +129,11 @@ fn title(sides: &[Selected]) -> String {
 
 fn subject(sides: &[Selected]) -> String {
     let describe = |side: &Selected| format!("{side} ({})", id_ranges(side.run_ids()));
-    sides.iter().map(describe).collect::<Vec<_>>().join(" against ")
+    let runs = sides.iter().map(describe).collect::<Vec<_>>().join(" against ");
+    if sides.iter().any(Selected::has_estimates) {
+        return format!("{runs}. The figures are estimates, scaled up from sampled allocations");
+    }
+    runs
 }
 
 /// The call paths of the sides, one side after the other, and each path's old and new amount.

@@ -13,7 +13,7 @@ use crate::model::heap::costs::Amounts;
 use crate::model::heap::mib::FieldSet;
 use crate::model::ids::Guid;
 use crate::model::kind::Kind;
-use crate::model::measure::{HEAP_FIELDS, Measure, heap_measures};
+use crate::model::measure::{HEAP_FIELDS, Measure, fields_of_empty_run, heap_measures};
 use crate::model::paths::{Line, Paths, UNKNOWN};
 use crate::model::sample::{SampleFrame, context_id};
 use crate::model::weight::{Weight, WeightedSum};
@@ -84,10 +84,10 @@ struct Sums {
     by_stack_key: BTreeMap<i64, Amounts>,
     /// What came with fractional weights, and is rounded at the end.
     fractions: FxHashMap<i64, [f64; HEAP_FIELDS.len()]>,
-    /// The statistics that any of the stacks has.
+    /// The statistics that any of the runs has.
     recorded: FieldSet,
     /// For each measure, the weights of the runs that have it, added up.
-    weights: Amounts,
+    weights: [WeightedSum; HEAP_FIELDS.len()],
 }
 
 impl Sums {
@@ -108,11 +108,13 @@ impl Sums {
                 }
             }
         })?;
+        if is_empty {
+            in_run = fields_of_empty_run(run.run.recording.heap_profiler());
+        }
         self.recorded = self.recorded.union(in_run);
         for (weight, field) in self.weights.iter_mut().zip(HEAP_FIELDS) {
-            // A run that allocated nothing has every measure, and it is 0.
-            if is_empty || in_run.contains(field) {
-                *weight = weight.saturating_add(run.weight);
+            if in_run.contains(field) {
+                weight.add(1, rows.weight_of_run(run));
             }
         }
         Ok(())
@@ -120,28 +122,31 @@ impl Sums {
 
     /// As [`Paths::measures`] has them.
     fn measures(&self) -> Vec<Option<Measure>> {
-        let is_recorded = |field| self.by_stack_key.is_empty() || self.recorded.contains(field);
         let rows = heap_measures().zip(HEAP_FIELDS);
-        rows.map(|(row, field)| is_recorded(field).then_some(row.measure)).collect()
+        rows.map(|(row, field)| self.recorded.contains(field).then_some(row.measure)).collect()
     }
 
     /// In the order of the keys. An averaged measure gives its mean over the runs that have it.
-    fn into_amounts(mut self) -> Vec<Amounts> {
-        for (key, fractions) in self.fractions {
-            for (sum, fraction) in
-                self.by_stack_key.entry(key).or_default().iter_mut().zip(fractions)
-            {
-                *sum = WeightedSum { whole: *sum, fraction }.rounded();
-            }
-        }
-        let mut all: Vec<Amounts> = self.by_stack_key.into_values().collect();
-        for (slot, _) in heap_measures().enumerate().filter(|(_, row)| row.is_averaged) {
-            for amounts in &mut all {
-                amounts[slot] /= self.weights[slot].max(1);
-            }
-        }
-        all
+    fn into_amounts(self) -> Vec<Amounts> {
+        let is_averaged = Vec::from_iter(heap_measures().map(|row| row.is_averaged));
+        let of_stack = |(key, wholes): (i64, Amounts)| {
+            let fractions = self.fractions.get(&key).copied().unwrap_or_default();
+            std::array::from_fn(|slot| {
+                let sum = WeightedSum { whole: wholes[slot], fraction: fractions[slot] };
+                if is_averaged[slot] { mean(sum, self.weights[slot]) } else { sum.rounded() }
+            })
+        };
+        self.by_stack_key.into_iter().map(of_stack).collect()
     }
+}
+
+/// With whole weights it is rounded down, as in SQL. With fractions it is rounded to the nearest,
+/// since floats may fall just short of a mean that is really whole.
+fn mean(sum: WeightedSum, weights: WeightedSum) -> u64 {
+    if sum.fraction == 0.0 && weights.fraction == 0.0 {
+        return sum.whole / weights.whole.max(1);
+    }
+    (sum.exact() / weights.exact()).round() as u64
 }
 
 fn of_heap(

@@ -27,7 +27,7 @@ macro_rules! sql_files {
 }
 pub(crate) use sql_files;
 
-const PARTS: &[(&str, &str)] = sql_files!["queries/parts": "calls", "changes", "heap", "measures", "numbers", "recipes", "samples", "top"];
+const PARTS: &[(&str, &str)] = sql_files!["queries/parts": "calls", "changes", "heap", "measures", "numbers", "recipes", "runs", "samples", "top"];
 
 static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| environment(MEASURES));
 
@@ -107,6 +107,7 @@ mod tests {
         let amount = with_new_measure(
             r#"{% from "parts/measures.sql" import over_runs %}{{ over_runs("total") }}"#,
         );
-        assert_eq!(amount, "quotient(total, CASE $measure WHEN 'largest' THEN $runs ELSE 1 END)");
+        let cases = "WHEN 'peak' THEN $runs WHEN 'live' THEN $runs WHEN 'largest' THEN $runs";
+        assert_eq!(amount, format!("quotient(total, CASE $measure {cases} ELSE 1 END)"));
     }
 }

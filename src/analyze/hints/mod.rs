@@ -65,7 +65,8 @@ impl Hints {
         // LLVM 16 judges by minima and maxima, and later releases by totals alone.
         let fields = if self.rules.release == 16 { FieldSet::LLVM } else { FieldSet::ESSENTIAL };
         let recipe = self.recipe.as_ref();
-        let request = Request { selection, recipe, kind: Some(Kind::Heap), fields };
+        let request =
+            Request { selection, recipe, kind: Some(Kind::Heap), fields, is_for_compiler: true };
         request.with_input(warehouse, |input| self.predict(input, fields))
     }
 

@@ -37,7 +37,10 @@ pub struct MeasureArg {
 fn measure_help() -> String {
     let mut names = Vec::from_iter(Measure::all().map(|measure| measure.to_string()));
     let last = names.pop().unwrap_or_default();
-    format!("{} or {last} [default: bytes, or samples for sample runs]", names.join(", "))
+    format!(
+        "{} or {last} [default: bytes, or live for runs without it, or samples for sample runs]",
+        names.join(", ")
+    )
 }
 
 #[derive(Debug, clap::Args)]

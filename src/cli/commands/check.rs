@@ -3,9 +3,10 @@
 use std::io::Write;
 use std::path::Path;
 
-use memprof_db::{Check, Checked, Measure, Warehouse};
+use memprof_db::{Check, Checked, Measure, Selected, Warehouse};
 
 use super::analysis::{self, MeasureArg};
+use super::query::ESTIMATES;
 use crate::cli::flags::{FormatArg, SidesArg, percentage};
 use crate::cli::messages::{Failure, counted, say};
 
@@ -77,7 +78,9 @@ fn print(checked: &Checked, finding: &str, format: &FormatArg) -> Result<(), Fai
     // Markdown is posted where nobody sees standard error, so it holds the verdict too.
     if format.is_markdown() {
         let mut headline = format!("**Profile check {}:** {finding}.", verdict(checked));
-        if let Some(caveat) = checked.about.measure.and_then(Measure::caveat) {
+        let has_estimates = checked.about.selections.iter().any(Selected::has_estimates);
+        let of_measure = checked.about.measure.and_then(Measure::caveat);
+        for caveat in of_measure.into_iter().chain(has_estimates.then_some(ESTIMATES)) {
             let (first, rest) = caveat.split_at(caveat.ceil_char_boundary(1));
             headline += &format!(" {}{rest}.", first.to_uppercase());
         }

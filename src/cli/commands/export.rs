@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 
 use memprof_db::{Export, ExportFormat, ExportOptions, Output, Selection, Warehouse};
 
+use super::analysis::MeasureArg;
+use super::query::note_estimates;
 use super::undrift::UndriftFlags;
 use crate::cli::flags::WeightedRunsArg;
 use crate::cli::flags::profile::ProfileFlags;
@@ -19,6 +21,9 @@ pub struct Args {
 
     #[command(flatten)]
     runs: WeightedRunsArg,
+
+    #[command(flatten)]
+    measure: MeasureArg,
 
     #[command(flatten)]
     format: FormatFlags,
@@ -61,12 +66,12 @@ struct FormatFlags {
     #[arg(long)]
     pprof: bool,
 
-    /// Runs of either kind as folded stacks, in bytes or samples, for flame graph tools
+    /// Runs of either kind as folded stacks, in one --measure, for flame graph tools
     #[arg(long)]
     folded: bool,
 
     /// Add the runs to a Parquet folder, for DuckDB, Spark or another warehouse
-    #[arg(long, conflicts_with_all = ["recipe", "targets", "for_llvm", "HeapFlags", "SampleFlags"])]
+    #[arg(long, conflicts_with_all = ["measure", "recipe", "targets", "for_llvm", "HeapFlags", "SampleFlags"])]
     parquet: bool,
 }
 
@@ -94,6 +99,7 @@ impl Args {
         }
         let (format, default_output) = self.format.format_and_default_output();
         let mut options = self.profile.options(format)?;
+        options.measure = self.measure.measure;
         options.recipe = self.recipe.recipe()?;
         options.undrift = self.undrift.undrift();
         let job = Job::new(&options, self.output.unwrap_or(default_output.into()))?;
@@ -155,6 +161,7 @@ impl Job {
             counted(exported.contexts, "context"),
             exported.selected
         ));
+        note_estimates(&[exported.selected]);
         Ok(())
     }
 }

@@ -81,7 +81,7 @@ fn parameter_list(query: &Query) -> String {
 }
 
 /// Runs a query, prints its rows, and says which runs they are about.
-pub fn print(
+fn print(
     session: &Session,
     query: &Query,
     arguments: &Arguments,
@@ -99,5 +99,14 @@ pub fn say_selected(selections: &[Selected]) {
     }
     if !selections.is_empty() {
         say(selections.iter().map(Selected::to_string).collect::<Vec<_>>().join(" against "));
+    }
+    note_estimates(selections);
+}
+
+pub const ESTIMATES: &str = "the figures are estimates, scaled up from sampled allocations";
+
+pub fn note_estimates(selections: &[Selected]) {
+    if selections.iter().any(Selected::has_estimates) {
+        say(format_args!("note: {ESTIMATES}"));
     }
 }

@@ -2,11 +2,15 @@
 
 use std::path::Path;
 
-use memprof_db::{Arguments, Query, Session, Warehouse};
+use memprof_db::{Arguments, Query, Session, Table, Value, Warehouse};
 
 use super::query;
+use crate::cli::columns;
 use crate::cli::flags::{FormatArg, RunsArg};
 use crate::cli::messages::Failure;
+
+/// Columns that are not worth their width unless a run fills them.
+const OF_SOME_PROFILERS: [&str; 3] = ["peak", "live", "process"];
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -19,11 +23,21 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
-        query::print(
-            &Session::new(&Warehouse::open(db)?)?,
+        let mut table = Table::default();
+        let answered = Session::new(&Warehouse::open(db)?)?.query(
             &Query::named("runs")?,
             Arguments::default().select("runs", self.runs.selection()),
-            &self.format,
-        )
+            &mut table,
+        )?;
+        if self.format.is_for_people() {
+            for name in OF_SOME_PROFILERS {
+                if columns::cells(&table, name).all(|cell| *cell == Value::Null) {
+                    columns::remove(&mut table, &[name]);
+                }
+            }
+        }
+        table.send(&mut self.format.writer())?;
+        query::say_selected(&answered.selections);
+        Ok(())
     }
 }

@@ -58,6 +58,12 @@ impl AllocationList {
         })
     }
 
+    /// The fields that at least one of the list has.
+    pub fn fields_present(&self) -> FieldSet {
+        let of_entry = |index: usize| FieldSet::from_bits(self.0[index][FIELDS_WORD]);
+        (0..self.0.len()).map(of_entry).fold(FieldSet::default(), FieldSet::union)
+    }
+
     pub fn prefetch(&self, indexes: impl Iterator<Item = usize>) {
         self.0.prefetch(indexes);
     }

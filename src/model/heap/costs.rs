@@ -6,21 +6,24 @@ use crate::model::measure::HEAP_MEASURE_COUNT;
 /// One value for each heap measure, in the order of their table.
 pub type Amounts = [u64; HEAP_MEASURE_COUNT];
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Cost {
+/// What the stored columns call the three parts of a cost, in the order of [`Cost::by_role`].
+pub const ROLES: [&str; 3] = ["self", "inclusive", "owned"];
+
+/// In `N` measures.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Cost<const N: usize> {
     /// Of the stacks whose leaf is the function.
-    pub as_leaf: Amounts,
+    pub as_leaf: [u64; N],
     /// Of the stacks that hold the function, however often.
-    pub inclusive: Amounts,
+    pub inclusive: [u64; N],
     /// Of the stacks that the function owns.
-    pub owned: Amounts,
+    pub owned: [u64; N],
 }
 
-impl Cost {
-    /// What the stored columns call the three parts of a cost, in the order of [`Self::by_role`].
-    pub const ROLES: [&str; 3] = ["self", "inclusive", "owned"];
+impl<const N: usize> Cost<N> {
+    const ZERO: Self = Self { as_leaf: [0; N], inclusive: [0; N], owned: [0; N] };
 
-    pub fn by_role(self) -> [Amounts; 3] {
+    pub fn by_role(self) -> [[u64; N]; 3] {
         [self.as_leaf, self.inclusive, self.owned]
     }
 }
@@ -61,16 +64,16 @@ impl Attribution {
     ///
     /// A function's cost goes to `alias[function]`, so that functions which share a name
     /// count an allocation once between them.
-    pub fn sum<'a>(
+    pub fn sum<'a, const N: usize>(
         &self,
         alias: &[u32],
-        sites: impl Iterator<Item = (&'a [u32], Amounts)>,
-    ) -> (Vec<Option<Cost>>, Amounts) {
+        sites: impl Iterator<Item = (&'a [u32], [u64; N])>,
+    ) -> (Vec<Option<Cost<N>>>, [u64; N]) {
         const NEVER: usize = usize::MAX;
-        let mut costs = vec![Cost::default(); self.function_count];
+        let mut costs = vec![Cost::ZERO; self.function_count];
         // The last site that each function was charged for, so that recursion counts it once.
         let mut last_counted = vec![NEVER; self.function_count];
-        let mut total = Amounts::default();
+        let mut total = [0; N];
         let slot = |function: u32| alias[function as usize] as usize;
         for (site, (stack, amounts)) in sites.enumerate() {
             add(&mut total, amounts);
@@ -94,7 +97,7 @@ impl Attribution {
     }
 }
 
-fn add(sums: &mut Amounts, amounts: Amounts) {
+fn add<const N: usize>(sums: &mut [u64; N], amounts: [u64; N]) {
     for (sum, amount) in sums.iter_mut().zip(amounts) {
         *sum = sum.saturating_add(amount);
     }

@@ -1,5 +1,8 @@
 //! How a heap run was recorded.
 
+/// The profiler of every heap format of LLVM.
+pub const MEMPROF: &str = "memprof";
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Recording {
     /// `None` for LLVM's own formats, whose profiler follows from the format.
@@ -7,6 +10,28 @@ pub struct Recording {
     /// The mean number of bytes between samples, if the amounts are estimates.
     pub sample_period: Option<u64>,
     pub dump: Option<ProcessDump>,
+}
+
+impl Recording {
+    /// From the columns that a stored run has for it.
+    pub fn from_columns(
+        profiler: Option<String>,
+        sample_period: Option<i64>,
+        process: Option<String>,
+        dump_order: Option<i64>,
+    ) -> Self {
+        let order = dump_order.unwrap_or(0).cast_unsigned();
+        Self {
+            profiler: profiler.filter(|name| name != MEMPROF),
+            sample_period: sample_period.map(i64::cast_unsigned),
+            dump: process.map(|process| ProcessDump { process, order }),
+        }
+    }
+
+    /// The profiler's name, given that the run is a heap run.
+    pub fn heap_profiler(&self) -> &str {
+        self.profiler.as_deref().unwrap_or(MEMPROF)
+    }
 }
 
 /// One of the dumps that a process may have written. Each holds all that the earlier ones do.

@@ -161,7 +161,8 @@ impl Returned {
         count: &mut Count,
     ) -> Result<HeapRows> {
         let returned_fields = self.mibs.as_ref().map_or(FieldSet::default(), MibList::fields);
-        let fields = wanted.union(returned_fields).union(FieldSet::of(&[Field::TotalSize]));
+        let counted = count.field.unwrap_or(Field::TotalSize);
+        let fields = wanted.union(returned_fields).union(FieldSet::of(&[counted]));
         let mut pending = self.by_key(run, keys)?.into_iter().peekable();
         let mut rows = HeapRows::new(wanted, Weight::ONE);
         rows.mibs.reserve(self.stack_ids.len());
@@ -174,7 +175,7 @@ impl Returned {
                 return;
             };
             count.rows += 1;
-            count.amount += mib.or_zero(Field::TotalSize).min(i64::MAX as u64) as f64;
+            count.amount += mib.or_zero(counted).min(i64::MAX as u64) as f64;
             if let Some(mibs) = &self.mibs {
                 let values = mibs.get(index);
                 for field in returned_fields.iter() {

@@ -13,7 +13,7 @@ use std::ops::ControlFlow;
 use rusqlite::{Connection, Row};
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::model::heap::mib::{FieldSet, Mib};
+use crate::model::heap::mib::{Field, FieldSet, Mib};
 use crate::model::kind::Kind;
 use crate::model::measure::Measure;
 use crate::model::sample::SampleFrame;
@@ -21,6 +21,7 @@ use crate::model::weight::Weight;
 use crate::query::recipe::PreparedRecipe;
 use crate::warehouse::collect_rows;
 use crate::warehouse::heap::load;
+use crate::warehouse::runs::measured::usual_in_warehouse;
 use crate::warehouse::runs::selection::{Selected, SelectedRun};
 use cells::Cells;
 pub use columns::kind_of;
@@ -35,7 +36,7 @@ pub struct Kept {
     pub rows: u64,
     /// How many such rows the selected runs have.
     pub stored_rows: u64,
-    /// What `share` is counted in: bytes, or samples.
+    /// What `share` is counted in: bytes, or live bytes if the runs lack those, or samples.
     pub measure: Measure,
     /// The kept rows' percentage of that, as stored and without weights; `None` if there is none.
     pub share: Option<f64>,
@@ -109,6 +110,8 @@ impl Rows {
 #[derive(Debug, Default)]
 struct Count {
     rows: u64,
+    /// The statistic that `amount` is the sum of, in heap runs.
+    field: Option<Field>,
     amount: f64,
     replaced_values: u64,
 }
@@ -127,7 +130,8 @@ impl Source<'_> {
     pub fn read(&self, kind: Kind, fields: FieldSet) -> Result<(Rows, Kept)> {
         columns::check(kind, &self.recipe.columns)?;
         let sizes = self.sizes(kind)?;
-        let mut count = Count::default();
+        let measure = usual_in_warehouse(self.db, kind, self.selected)?;
+        let mut count = Count { field: measure.field(), ..Count::default() };
         let rows = match kind {
             Kind::Heap => Rows::Heap(heap::read(self, &sizes, fields, &mut count)?),
             Kind::Sample => Rows::Sample(sample::read(self, &sizes, &mut count)?),
@@ -142,7 +146,6 @@ impl Source<'_> {
                 "check its filters, and that the runs have any label that it asks for; a row is also left out for a weight of 0, or with its caller's record",
             ));
         }
-        let measure = Measure::usual(kind);
         let whole = self.total(measure)?;
         let kept = Kept {
             rows: count.rows,

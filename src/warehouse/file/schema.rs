@@ -50,6 +50,7 @@ const PUBLIC_TEMPLATES: &[(&str, &str)] = sql_files![
     "function_costs",
     "context_classes",
     "heap_totals",
+    "heap_timeline",
     "callsites",
     "callsite_frames",
     "callsite_callees",

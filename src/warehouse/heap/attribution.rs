@@ -7,10 +7,14 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::{load, stacks};
 use crate::base::ragged::Ragged;
 use crate::error::Result;
-use crate::model::heap::costs::{Amounts, Attribution, Cost};
+use crate::model::heap::costs::{Attribution, Cost, ROLES};
 use crate::model::heap::mib::{FieldSet, Mib};
 use crate::model::heap::mib_list::MibList;
-use crate::model::measure::{HEAP_FIELDS, HEAP_MEASURE_COUNT, heap_measures};
+use crate::model::heap::recording::MEMPROF;
+use crate::model::ids::Guid;
+use crate::model::measure::{
+    HEAP_FIELDS, HEAP_MEASURE_COUNT, MEMPROF_MEASURE_COUNT, fields_of_empty_run, heap_measures,
+};
 use crate::warehouse::file::bulk;
 use crate::warehouse::{collect_rows, damaged, sample};
 
@@ -19,6 +23,7 @@ use crate::warehouse::{collect_rows, damaged, sample};
 pub struct Attributor {
     attribution: Attribution,
     function_keys: Vec<i64>,
+    guids: Vec<Guid>,
     /// For each function, the copy of its symbol that has the lowest GUID.
     alias: Vec<u32>,
 }
@@ -36,7 +41,7 @@ pub struct RunCosts {
 #[derive(Debug)]
 struct FunctionCells {
     key: i64,
-    /// In the order of [`Cost::ROLES`].
+    /// In the order of [`ROLES`].
     by_role: [Cells; 3],
 }
 
@@ -85,6 +90,22 @@ fn aliases(functions: &Functions) -> Vec<u32> {
     functions.values().map(|function| lowest[function.name.as_str()] as u32).collect()
 }
 
+/// The statistics that a run has measured, given those that are `present` in any of its sites.
+/// A run without sites has measured 0 of whatever its profiler records.
+pub fn measured_fields(
+    db: &Connection,
+    run_id: i64,
+    site_count: usize,
+    present: FieldSet,
+) -> Result<FieldSet> {
+    if site_count > 0 {
+        return Ok(present);
+    }
+    let sql = "SELECT profiler FROM run WHERE run_id = ?";
+    let profiler: Option<String> = db.query_row(sql, [run_id], |row| row.get(0))?;
+    Ok(fields_of_empty_run(profiler.as_deref().unwrap_or(MEMPROF)))
+}
+
 impl Attributor {
     /// Stacks will be lists of indexes into `callsite_keys`.
     pub fn load(db: &Connection, callsite_keys: &[i64]) -> Result<Self> {
@@ -102,7 +123,8 @@ impl Attributor {
             attribution.push_callsite(frames.into_iter());
         }
         let alias = aliases(&functions);
-        Ok(Self { attribution, alias, function_keys: functions.into_keys().collect() })
+        let guids = functions.values().map(|function| Guid(function.guid)).collect();
+        Ok(Self { attribution, alias, guids, function_keys: functions.into_keys().collect() })
     }
 
     pub fn leaf_key(&self, stack: &[u32]) -> Option<i64> {
@@ -113,12 +135,19 @@ impl Attributor {
         self.attribution.owner(stack).map(|function| self.function_keys[function as usize])
     }
 
-    /// An amount is `None` if none of the stacks that it covers has the measure.
-    pub fn sum<'a, I>(&self, sites: impl Fn() -> I) -> RunCosts
+    /// The owner as costs name it, which is the same for all the copies of a symbol.
+    pub fn owner_guid(&self, stack: &[u32]) -> Option<Guid> {
+        let owner = self.attribution.owner(stack)?;
+        Some(self.guids[self.alias[owner as usize] as usize])
+    }
+
+    /// An amount is `None` if none of the stacks that it covers has the measure. `measured` is what
+    /// [`measured_fields`] gives.
+    pub fn sum<'a, I>(&self, measured: FieldSet, sites: impl Fn() -> I) -> RunCosts
     where
         I: ExactSizeIterator<Item = (&'a [u32], Mib)>,
     {
-        let mut costs = self.sum_plainly(sites());
+        let mut costs = self.sum_plainly(measured, sites());
         if !costs.is_uneven {
             return costs;
         }
@@ -148,20 +177,36 @@ impl Attributor {
     }
 
     /// An amount is `None` only if no stack of the whole run has the measure.
-    fn sum_plainly<'a>(&self, sites: impl ExactSizeIterator<Item = (&'a [u32], Mib)>) -> RunCosts {
+    fn sum_plainly<'a>(
+        &self,
+        measured: FieldSet,
+        sites: impl ExactSizeIterator<Item = (&'a [u32], Mib)>,
+    ) -> RunCosts {
+        // Each measure is added once per frame of every stack, so MemProf's runs skip those they lack.
+        if measured.without(FieldSet::LLVM) == FieldSet::default() {
+            self.sum_first::<MEMPROF_MEASURE_COUNT>(measured, sites)
+        } else {
+            self.sum_first::<HEAP_MEASURE_COUNT>(measured, sites)
+        }
+    }
+
+    /// Sums the first `N` heap measures, which must be all that are `measured`.
+    fn sum_first<'a, const N: usize>(
+        &self,
+        measured: FieldSet,
+        sites: impl ExactSizeIterator<Item = (&'a [u32], Mib)>,
+    ) -> RunCosts {
         let contexts = sites.len();
-        let measures = FieldSet::of(&HEAP_FIELDS);
-        let mut in_any = if contexts == 0 { measures } else { FieldSet::default() };
-        let mut in_all = measures;
+        let in_any = measured.intersection(FieldSet::of(&HEAP_FIELDS));
+        let mut in_all = in_any;
         let sites = sites.map(|(stack, mib)| {
-            in_any = in_any.union(mib.fields());
             in_all = in_all.intersection(mib.fields());
-            (stack, HEAP_FIELDS.map(|field| mib.or_zero(field)))
+            (stack, std::array::from_fn(|slot| mib.or_zero(HEAP_FIELDS[slot])))
         });
         let (costs, total) = self.attribution.sum(&self.alias, sites);
-        let cells = |amounts: Amounts| -> Cells {
+        let cells = |amounts: [u64; N]| -> Cells {
             std::array::from_fn(|slot| {
-                in_any.contains(HEAP_FIELDS[slot]).then_some(amounts[slot] as i64)
+                in_any.contains(HEAP_FIELDS[slot]).then(|| amounts[slot] as i64)
             })
         };
         let functions = self.function_keys.iter().zip(costs).filter_map(|(&key, cost)| {
@@ -171,7 +216,7 @@ impl Attributor {
             functions: functions.collect(),
             total: cells(total),
             contexts,
-            is_uneven: in_any.intersection(measures) != in_all,
+            is_uneven: in_any != in_all,
         }
     }
 }
@@ -199,7 +244,7 @@ impl RunCosts {
             columns.extend(heap_measures().map(|measure| measure.name.to_owned()));
         } else {
             columns.push("function_key".to_owned());
-            for role in Cost::ROLES {
+            for role in ROLES {
                 columns.extend(heap_measures().map(|measure| format!("{role}_{}", measure.name)));
             }
         }
@@ -236,6 +281,7 @@ pub struct StoredSites {
     /// Indexes into the run's callsites, by ascending key.
     pub stacks: Ragged<u32>,
     mibs: MibList,
+    measured: FieldSet,
 }
 
 impl StoredSites {
@@ -258,7 +304,8 @@ impl StoredSites {
             stacks.push(stack);
             Ok(())
         })?;
-        Ok(Self { attributor, stack_keys, stacks, mibs })
+        let measured = measured_fields(db, run_id, mibs.len(), mibs.fields_present())?;
+        Ok(Self { attributor, stack_keys, stacks, mibs, measured })
     }
 
     fn sites(&self) -> impl ExactSizeIterator<Item = (&[u32], Mib)> {
@@ -266,12 +313,12 @@ impl StoredSites {
     }
 
     pub fn costs(&self) -> RunCosts {
-        self.attributor.sum(|| self.sites())
+        self.attributor.sum(self.measured, || self.sites())
     }
 
     /// The costs as the first release stored them, with 0 where only other stacks have a measure.
     pub fn plain_costs(&self) -> RunCosts {
-        self.attributor.sum_plainly(self.sites())
+        self.attributor.sum_plainly(self.measured, self.sites())
     }
 }
 

@@ -8,3 +8,4 @@ pub mod prepared;
 pub mod sites;
 pub mod stacks;
 pub mod store;
+pub mod timeline;

@@ -1,17 +1,22 @@
 //! A heap run on its way into the warehouse. Its slow parts are worked out while the rest is stored.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+use super::attribution::Attributor;
 use super::sites::Sites;
 use crate::model::code::calls::BuildCalls;
 use crate::model::heap::run::HeapRun;
+use crate::model::heap::timeline::{OwnerTimeline, StackTimeline};
 
 #[derive(Debug)]
 pub struct PreparedRun {
-    /// Without its entries, which become the sites.
+    /// Without its entries, which become the sites, and without its timeline.
     pub run: HeapRun,
     /// Whoever has the binaries fills this in.
     pub call_lists: Arc<OnceLock<BuildCalls>>,
+    /// For a run that comes from another warehouse, which has found its owners already.
+    pub owner_timeline: Option<OwnerTimeline>,
+    stack_timeline: Mutex<StackTimeline>,
     sites: Arc<OnceLock<Sites>>,
 }
 
@@ -19,13 +24,25 @@ impl PreparedRun {
     /// Begins to hash the run's stacks on another thread.
     pub fn start(mut run: HeapRun) -> Self {
         let entries = std::mem::take(&mut run.entries);
+        let stack_timeline = Mutex::new(std::mem::take(&mut run.timeline));
         let callsites = run.callsites.clone();
         let sites = Arc::new(OnceLock::new());
         let result = Arc::clone(&sites);
         rayon::spawn(move || {
             result.get_or_init(|| Sites::new(&callsites, entries));
         });
-        Self { run, call_lists: Arc::default(), sites }
+        Self { run, call_lists: Arc::default(), owner_timeline: None, stack_timeline, sites }
+    }
+
+    /// Call it only once: the timeline by stack is large, and this frees it.
+    pub fn take_timeline(&self, attributor: &Attributor) -> OwnerTimeline {
+        if let Some(timeline) = &self.owner_timeline {
+            return timeline.clone();
+        }
+        let mut by_stack = self.stack_timeline.lock().unwrap_or_else(PoisonError::into_inner);
+        let sites = self.sites();
+        std::mem::take(&mut *by_stack)
+            .by_owner(|entry| attributor.owner_guid(sites.stack_of_entry(entry)))
     }
 
     /// Waits until they are hashed.

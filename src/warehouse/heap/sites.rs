@@ -6,7 +6,7 @@ use crate::base::hash_lanes::hash_joined;
 use crate::base::ragged::{PREFETCHED, Ragged};
 use crate::model::heap::allocations::{AllocationList, Allocations};
 use crate::model::heap::frame::Frame;
-use crate::model::heap::mib::Mib;
+use crate::model::heap::mib::{FieldSet, Mib};
 use crate::model::heap::run::{Callsite, Entries};
 use crate::model::ids::{ContextId, StackId, short_blake3};
 
@@ -47,6 +47,8 @@ pub fn content_ids<'a>(
 pub struct Sites {
     /// In ascending order of stack id.
     pub by_id: Vec<Site>,
+    /// The statistics that any site has.
+    pub fields: FieldSet,
     /// Each site's `stack` and `allocations`, in the order in which they lie in memory.
     in_file_order: Vec<(u32, u32)>,
     stacks: Ragged<u32>,
@@ -78,7 +80,12 @@ impl Sites {
         let mut in_file_order: Vec<_> =
             by_id.iter().map(|site| (site.stack, site.allocations)).collect();
         in_file_order.par_sort_unstable();
-        Self { by_id, in_file_order, stacks, allocations }
+        Self { by_id, fields: allocations.fields_present(), in_file_order, stacks, allocations }
+    }
+
+    /// `entry` counts the entries as they came, before equal ones merged.
+    pub fn stack_of_entry(&self, entry: u32) -> &[u32] {
+        &self.stacks[entry as usize]
     }
 
     /// The stack of each of these sites: indexes of the run's callsites, leaf first.

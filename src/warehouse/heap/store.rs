@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 
 use rusqlite::{Connection, params};
 
-use super::attribution::Attributor;
+use super::attribution::{Attributor, measured_fields};
 use super::prepared::PreparedRun;
 use super::sites::Sites;
 use super::stacks::{NewStacks, StackEncoder, StackRow};
-use super::{call_lists, declared};
+use super::{call_lists, declared, timeline};
 use crate::error::Result;
 use crate::model::heap::allocations::Allocations;
 use crate::model::heap::mib::Field;
@@ -33,8 +33,10 @@ pub fn store(
     let callsite_keys = store_callsites(db, &mut dictionary, run_id, run)?;
     store_calls(db, &mut dictionary, run_id, run, &callsite_keys)?;
     let attributor = Attributor::load(db, &callsite_keys)?;
+    timeline::store(db, &mut dictionary, run_id, &prepared.take_timeline(&attributor))?;
 
     let sites = prepared.sites();
+    let measured = measured_fields(db, run_id, sites.by_id.len(), sites.fields)?;
     let stack_ids = sites.by_id.iter().map(|site| site.stack_id.0);
     let (stack_keys, new) = known.assign(db, "call_stack", "stack_id", stack_ids)?;
 
@@ -43,7 +45,7 @@ pub fn store(
     let mut costs = None;
     rayon::in_place_scope(|scope| {
         scope.spawn(|_| new_stacks = encode_stacks(prepared, &new, &callsite_keys, &attributor));
-        scope.spawn(|_| costs = Some(attributor.sum(|| sites.iter())));
+        scope.spawn(|_| costs = Some(attributor.sum(measured, || sites.iter())));
         store_sites(db, run_id, sites, &stack_keys, &allocator_keys)
     })?;
     new_stacks.insert(db)?;
@@ -166,7 +168,8 @@ fn store_sites(
     let rows = stack_keys.into_iter().zip(sites.allocations(&indexes));
 
     let mut columns = vec!["run_id", "stack_key", "context_id", "allocator_key"];
-    columns.extend(Field::ALL.map(Field::column));
+    let fields = Vec::from_iter(sites.fields.iter());
+    columns.extend(fields.iter().copied().map(Field::column));
     let mut histograms = Vec::new();
     bulk::insert(db, "alloc_site", &columns, rows, |row, (stack_key, (site, allocations))| {
         let Allocations { mib, allocator, histogram } = allocations;
@@ -176,7 +179,7 @@ fn store_sites(
         row.push_all([run_id, stack_key])?;
         row.push_bits(site.context_id.map(|id| id.0))?;
         row.push(allocator.map(|index| allocator_keys[index as usize]))?;
-        Field::ALL.iter().try_for_each(|field| row.push_bits(mib.get(*field)))
+        fields.iter().try_for_each(|field| row.push_bits(mib.get(*field)))
     })?;
 
     let columns = ["run_id", "stack_key", "counts"];

@@ -6,12 +6,38 @@ use rusqlite::Connection;
 
 use super::selection::Selected;
 use crate::error::{Error, ErrorKind, Result, Warning};
+use crate::model::kind::Kind;
 use crate::model::measure::Measure;
 use crate::model::run_ids::name_runs;
 use crate::warehouse::collect_rows;
 
 const HINT: &str = "choose other runs, or another measure";
 const IN_PART: &str = " for every stack, so the sums fall short";
+
+/// The measure to take if the user names none. For heap runs it is `bytes`, unless a selection has
+/// no run with that, and each has one with `live`. `run_ids` is as for [`Coverage::find`].
+pub fn usual_measure(
+    kind: Kind,
+    selections: &[&Selected],
+    run_ids: impl Fn(&str) -> Result<BTreeSet<i64>>,
+) -> Result<Measure> {
+    if kind == Kind::Sample {
+        return Ok(Measure::Samples);
+    }
+    for measure in [Measure::Bytes, Measure::Live] {
+        let having =
+            run_ids(&format!("SELECT run_id FROM heap_totals WHERE {measure} IS NOT NULL"))?;
+        let has_it = |side: &&Selected| side.runs.iter().any(|run| having.contains(&run.id));
+        if selections.iter().all(has_it) {
+            return Ok(measure);
+        }
+    }
+    Ok(Measure::Bytes)
+}
+
+pub fn usual_in_warehouse(db: &Connection, kind: Kind, selected: &Selected) -> Result<Measure> {
+    usual_measure(kind, &[selected], |sql| collect_rows(db, sql, [], |row| row.get(0)))
+}
 
 /// Which runs lack a measure.
 #[derive(Debug)]
@@ -69,7 +95,14 @@ impl Coverage {
             return Ok(());
         }
         let problem = format!("{} did not record {}", name_runs(ids), self.measure);
-        Err(Error::refused(ErrorKind::Selection, problem, HINT))
+        let hint = match self.measure.definition().profilers {
+            [] => HINT.to_owned(),
+            [only] => format!("{HINT}; only {only} records this one"),
+            [first @ .., last] => {
+                format!("{HINT}; {} and {last} record this one", first.join(", "))
+            }
+        };
+        Err(Error::refused(ErrorKind::Selection, problem, hint))
     }
 
     /// Names the selected runs that lack the measure, wholly or in part. `outcome` ends the sentence

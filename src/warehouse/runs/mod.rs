@@ -1,5 +1,6 @@
 //! The table of runs, and their labels.
 
+mod dumps;
 pub mod jobs;
 pub mod measured;
 pub mod selection;
@@ -33,12 +34,28 @@ pub struct Run {
 impl Run {
     /// Returns the new run's id. By default it is the next repeat of its digest.
     pub fn insert(&self, db: &Connection, repeat: Option<i64>) -> Result<i64> {
-        let Self { kind, format, source, digest, time, program, build_id, labels, .. } = self;
-        let values =
-            params![kind.name(), format, source, digest, time.0, program, build_id, repeat];
+        let Self { kind, format, source, digest, time, program, build_id, recording, labels } =
+            self;
+        let clamped = |number: u64| i64::try_from(number).unwrap_or(i64::MAX);
+        let dump = recording.dump.as_ref();
+        let values = params![
+            kind.name(),
+            format,
+            source,
+            digest,
+            time.0,
+            program,
+            build_id,
+            repeat,
+            recording.profiler,
+            recording.sample_period.map(clamped),
+            dump.map(|dump| &dump.process),
+            dump.map(|dump| clamped(dump.order))
+        ];
         let sql = "INSERT INTO run (kind, format, source, digest, time, program, build_id, repeat,
-                                    revision)
-                   SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, coalesce(?8, max(repeat) + 1, 0), 0
+                                    revision, profiler, sample_period, process, dump_order)
+                   SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, coalesce(?8, max(repeat) + 1, 0), 0,
+                          ?9, ?10, ?11, ?12
                    FROM run WHERE digest = ?4";
         db.execute(sql, values)?;
         let run_id = db.last_insert_rowid();
@@ -47,6 +64,24 @@ impl Run {
             db.execute(sql, params![run_id, key, value])?;
         }
         Ok(run_id)
+    }
+
+    /// As the `runs` view has it.
+    pub fn profiler(&self) -> Option<&str> {
+        match self.kind {
+            Kind::Heap => Some(self.recording.heap_profiler()),
+            Kind::Sample => (self.format == "perf script").then_some("perf"),
+        }
+    }
+
+    /// The process that the run is one of the dumps of.
+    pub fn process(&self) -> Option<&str> {
+        self.recording.dump.as_ref().map(|dump| dump.process.as_str())
+    }
+
+    /// With the run's id after it, this orders the dumps of a process.
+    fn dump_order(&self) -> u64 {
+        self.recording.dump.as_ref().map_or(0, |dump| dump.order)
     }
 
     /// The run has no labels yet.
@@ -60,7 +95,12 @@ impl Run {
             time: Time(row.get("time")?),
             program: row.get("program")?,
             build_id: row.get("build_id")?,
-            recording: Recording::default(),
+            recording: Recording::from_columns(
+                row.get("profiler")?,
+                row.get("sample_period")?,
+                row.get("process")?,
+                row.get("dump_order")?,
+            ),
             labels: BTreeMap::new(),
         })
     }
@@ -68,7 +108,7 @@ impl Run {
 
 /// Every run, by its id.
 pub fn load_all(db: &Connection) -> Result<BTreeMap<i64, Run>> {
-    let sql = "SELECT run_id, kind, format, source, digest, time, program, build_id FROM run";
+    let sql = "SELECT * FROM run";
     let mut runs: BTreeMap<i64, Run> =
         collect_rows(db, sql, [], |row| Ok((row.get("run_id")?, Run::from_row(row)?)))?;
     let labels: Vec<(i64, String, String)> =

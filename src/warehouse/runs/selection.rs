@@ -48,6 +48,15 @@ impl Selection {
         self.selectors.extend_from_slice(&other.selectors);
     }
 
+    /// The runs that either selection takes, without their weights.
+    pub(crate) fn or(&self, other: &Self) -> Self {
+        if self.is_implicit() || other.is_implicit() {
+            return Self::default();
+        }
+        let both = self.selectors.iter().chain(&other.selectors);
+        Self { selectors: both.map(|(selector, _)| (selector.clone(), None)).collect() }
+    }
+
     pub(crate) fn is_implicit(&self) -> bool {
         self.selectors.is_empty()
     }
@@ -174,6 +183,11 @@ impl Selected {
     /// What the user should know about the operation.
     pub fn warnings(&self) -> &[Warning] {
         &self.warnings
+    }
+
+    /// Whether a profiler sampled any of the runs' allocations, so that amounts are estimates.
+    pub fn has_estimates(&self) -> bool {
+        self.runs.iter().any(|selected| selected.run.recording.sample_period.is_some())
     }
 
     /// The one kind that all the runs of these selections have.

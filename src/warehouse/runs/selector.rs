@@ -47,11 +47,18 @@ impl Selector {
         let matching = runs
             .filter(|(id, run)| self.conditions.iter().all(|condition| condition.holds(*id, run)));
         if self.only_latest {
-            let latest = matching.max_by_key(|(id, run)| (run.time, *id));
-            return Vec::from_iter(latest.map(|(id, _)| id));
+            return Vec::from_iter(latest(&Vec::from_iter(matching)));
         }
         matching.map(|(id, _)| id).collect()
     }
+}
+
+/// Dumps may be ingested in any order, so of the latest run's process this takes the last dump.
+fn latest(runs: &[(i64, &Run)]) -> Option<i64> {
+    let &(newest_id, newest) = runs.iter().max_by_key(|(id, run)| (run.time, *id))?;
+    let Some(process) = newest.process() else { return Some(newest_id) };
+    let dumps = runs.iter().filter(|(_, run)| run.process() == Some(process));
+    dumps.max_by_key(|(id, run)| (run.dump_order(), *id)).map(|(id, _)| *id)
 }
 
 impl Condition {
@@ -60,6 +67,7 @@ impl Condition {
             Self::Ids(ids) => ids.contains(&id),
             Self::Label(Label { key, value }) => match run.labels.get(key) {
                 Some(label) => label == value,
+                None if key == "profiler" => run.profiler() == Some(value),
                 None => key == "kind" && value == run.kind.name(),
             },
             Self::Build(prefix) => run.build_id.as_ref().is_some_and(|id| id.starts_with(prefix)),

@@ -85,7 +85,12 @@ impl Check<'_> {
 
     fn references(&mut self) -> Result<()> {
         let sql = include_str!("../../../queries/internal/verify_references.sql");
-        let counts: Vec<(String, u32)> = collect_rows(self.db, sql, [], |row| row.try_into())?;
+        self.count_rows(sql, [])
+    }
+
+    /// Each row of the query is a kind of fault, and how many there are.
+    fn count_rows(&mut self, sql: &str, values: impl rusqlite::Params) -> Result<()> {
+        let counts: Vec<(String, u32)> = collect_rows(self.db, sql, values, |row| row.try_into())?;
         for (what, wrong) in counts {
             self.count(wrong as usize, what);
         }
@@ -134,6 +139,7 @@ impl Check<'_> {
     fn heap_run(&mut self, run_id: i64) -> Result<()> {
         let sites = StoredSites::load(self.db, run_id)?;
         self.alloc_sites(run_id, &sites)?;
+        self.count_rows(include_str!("../../../queries/internal/verify_timeline.sql"), [run_id])?;
         // An earlier release stored 0 for a function whose own stacks lack a measure. Until every
         // run has been derived anew, a run may have either form.
         if naming::is_outdated(self.db)? && self.has_costs(run_id, &sites.plain_costs())? {
