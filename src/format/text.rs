@@ -96,6 +96,17 @@ impl<'a> Lines<'a> {
         }
     }
 
+    /// The bytes after the last line that have been read already, for a reader with a fast path.
+    pub fn buffered(&self) -> &[u8] {
+        &self.source.buffer()[self.lent..]
+    }
+
+    /// Passes over the first `lines` of [`Self::buffered`], which take `bytes`.
+    pub fn skip(&mut self, bytes: usize, lines: u64) {
+        self.lent += bytes;
+        self.number += lines;
+    }
+
     /// The next line, without a check that it is UTF-8.
     pub fn next_bytes(&mut self) -> Result<Option<RawLine<'_>>, StreamError> {
         self.source.consume(std::mem::take(&mut self.lent));

@@ -1,10 +1,17 @@
-//! heaptrack's files: a line for each allocation and release, which are replayed.
+//! heaptrack's files: a line for each allocation and release, which are replayed in one pass.
 
-use std::io::Read;
+mod replay;
+mod tables;
+mod timeline;
 
-use super::error::FormatError;
-use super::source::{Evidence, Parsed, Reader, Recognition, Source};
-use super::text::StreamError;
+use std::io::{ErrorKind, Read};
+
+use super::snapshot::Snapshot;
+use super::source::{Evidence, Parsed, Reader, Recognition, Shape, Source};
+use super::text::{self, Lines, StreamError};
+use crate::error::Warning;
+use replay::Replay;
+use tables::Tables;
 
 pub const SOURCE: Source = Source {
     name: "heaptrack",
@@ -14,10 +21,240 @@ pub const SOURCE: Source = Source {
     reader: Reader::Stream { read, yields_trace: false },
 };
 
+/// The leaks that heaptrack's own tools hide: what glibc and GLib keep for good, on purpose.
+const BUILT_IN_SUPPRESSIONS: [&str; 7] = [
+    "__nss_module_allocate",
+    "__gconv_read_conf",
+    "__new_exitfn",
+    "tzset_internal",
+    "dl_open_worker",
+    "g_main_context_new",
+    "g_thread_self",
+];
+
+const DAMAGED: &str = "the file is damaged; copy or record it again";
+const RAW: &str = "resolve its addresses first: `zstd -dc FILE | heaptrack_interpret >NEW`";
+
+/// What is wrong with a line.
+type Problem = &'static str;
+
 fn opens_with_version(lines: &[&str]) -> bool {
-    lines.first().is_some_and(|line| line.starts_with("v 1"))
+    text::content(lines).next().is_some_and(|line| version(line.as_bytes()).is_some())
 }
 
-fn read(_: &mut dyn Read) -> Result<Parsed, StreamError> {
-    Err(StreamError::Format(FormatError::Unrecognized))
+/// The version of the format, from `v RELEASE FORMAT`.
+fn version(line: &[u8]) -> Option<u64> {
+    let mut numbers = Numbers(line.strip_prefix(b"v ")?);
+    let _release = numbers.next().ok()?;
+    let format = numbers.next().ok()?;
+    numbers.end().ok()?;
+    Some(format)
+}
+
+fn read(source: &mut dyn Read) -> Result<Parsed, StreamError> {
+    let mut lines = Lines::new(source);
+    let mut file = File::open(&mut lines)?;
+    loop {
+        let (bytes, count) = file.replay.run(lines.buffered());
+        if count > 0 {
+            lines.skip(bytes, count);
+            file.stage = Stage::Running;
+        }
+        match lines.next_bytes() {
+            Ok(Some((number, line, true))) => file.read_line(number, line.trim_ascii_start())?,
+            Ok(Some((_, line, false))) => {
+                // A record without its line end may have lost digits.
+                file.read_comment(line);
+                break;
+            }
+            Ok(None) => break,
+            Err(StreamError::Io(error)) if error.kind() == ErrorKind::UnexpectedEof => break,
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(file.finish())
+}
+
+/// How far the process had come, by the lines so far.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Stage {
+    /// After the command, whose arguments may hold line breaks.
+    Command,
+    Running,
+    /// After a reading of the clock. One is the last thing that heaptrack records at exit.
+    Timed,
+    /// After that and the closing comments.
+    Ended,
+}
+
+struct File {
+    version: u64,
+    stage: Stage,
+    tables: Tables,
+    replay: Replay,
+    suppressions: Vec<String>,
+}
+
+impl File {
+    fn open(lines: &mut Lines<'_>) -> Result<Self, StreamError> {
+        let (number, version) = loop {
+            match lines.next_bytes()? {
+                Some((_, line, _)) if matches!(line.trim_ascii(), [] | [b'#', ..]) => {}
+                Some((number, line, _)) => break (number, version(line)),
+                None => break (1, None),
+            }
+        };
+        match version {
+            Some(version @ 1..=3) => Ok(Self {
+                version,
+                stage: Stage::Running,
+                tables: Tables::default(),
+                replay: Replay::default(),
+                suppressions: Vec::from(BUILT_IN_SUPPRESSIONS.map(str::to_owned)),
+            }),
+            Some(version) => {
+                let problem = format!("heaptrack's format {version} is not supported, only 1 to 3");
+                Err(StreamError::at(number, problem, "try a newer memprof-db"))
+            }
+            None => Err(StreamError::at(number, "it is not heaptrack's `v` line", DAMAGED)),
+        }
+    }
+
+    fn read_line(&mut self, number: u64, line: &[u8]) -> Result<(), StreamError> {
+        let is_in_command = self.stage == Stage::Command;
+        let read = match line {
+            [] | [b'#', ..] => {
+                self.read_comment(line);
+                Ok(())
+            }
+            [b'x' | b'm', b' ', ..] if !is_in_command => {
+                return Err(StreamError::at(number, "this is from `heaptrack --raw`", RAW));
+            }
+            [letter] => self.read_record(*letter, &[]),
+            [letter, b' ', rest @ ..] => self.read_record(*letter, rest),
+            _ => Err("it is no record of heaptrack"),
+        };
+        match read {
+            Err(problem) if !is_in_command => Err(StreamError::at(number, problem, DAMAGED)),
+            _ => Ok(()),
+        }
+    }
+
+    fn read_comment(&mut self, line: &[u8]) {
+        if self.stage == Stage::Timed && line.starts_with(b"# strings:") {
+            self.stage = Stage::Ended;
+        }
+    }
+
+    fn read_record(&mut self, letter: u8, rest: &[u8]) -> Result<(), Problem> {
+        let mut numbers = Numbers(rest);
+        let mut stage = Stage::Running;
+        match letter {
+            b'+' => self.replay.allocate(numbers.last()?)?,
+            b'-' => self.replay.release(numbers.last()?)?,
+            b'a' => {
+                let size = numbers.next()?;
+                let stack = self.tables.stack_at(numbers.last()?)?;
+                self.replay.add_kind(size, stack);
+            }
+            b't' => self.tables.add_node(numbers.next()?, numbers.last()?)?,
+            b'i' => self.tables.add_address(numbers)?,
+            b's' => self.tables.add_string(self.string(rest)?),
+            b'c' => {
+                self.replay.set_clock(numbers.last()?);
+                stage = Stage::Timed;
+            }
+            // The resident size, which follows the clock.
+            b'R' => {
+                numbers.last()?;
+                stage = Stage::Timed;
+            }
+            b'S' => {
+                let line = String::from_utf8_lossy(self.string(rest).unwrap_or(rest));
+                self.suppressions.extend(line.trim().strip_prefix("leak:").map(str::to_owned));
+            }
+            b'X' => {
+                self.tables.set_command(rest);
+                stage = Stage::Command;
+            }
+            // The size of a page, and how many the machine has.
+            b'I' => {
+                numbers.next()?;
+                numbers.last()?;
+            }
+            // heaptrack was attached to a running process.
+            b'A' => numbers.end()?,
+            b'v' => return Err("a second heaptrack file begins here"),
+            _ => return Err("it is no record of heaptrack"),
+        }
+        self.stage = stage;
+        Ok(())
+    }
+
+    /// From format 3 on, a string follows its length.
+    fn string<'a>(&self, record: &'a [u8]) -> Result<&'a [u8], Problem> {
+        if self.version < 3 {
+            return Ok(record);
+        }
+        let mut numbers = Numbers(record);
+        let length = numbers.next()?;
+        let text = numbers.0.strip_prefix(b" ").unwrap_or(numbers.0);
+        match text.split_at_checked(length as usize) {
+            Some((string, excess)) if excess.trim_ascii().is_empty() => Ok(string),
+            _ => Err("the string does not have its stated length"),
+        }
+    }
+
+    fn finish(self) -> Parsed {
+        let (allocations, timeline) = self.replay.finish();
+        let mut warnings = Vec::from_iter(self.tables.cut_stacks_warning());
+        if self.stage != Stage::Ended {
+            warnings.push(Warning::new(
+                "the file ends before the process did, so it is kept up to its last whole record, \
+                 and `live` is what was held then",
+                "that happens when a process is killed, calls _exit or exec, or is still running",
+            ));
+        }
+        let snapshot = Snapshot {
+            profiler: "heaptrack",
+            allocations,
+            timeline,
+            suppressions: self.suppressions,
+            ..self.tables.finish()
+        };
+        let format = format!("heaptrack v{}", self.version);
+        Parsed { format, shape: Shape::Snapshot(Box::new(snapshot)), warnings }
+    }
+}
+
+/// The rest of a record, whose fields are numbers in hex.
+struct Numbers<'a>(&'a [u8]);
+
+impl Numbers<'_> {
+    fn next(&mut self) -> Result<u64, Problem> {
+        let rest = self.0.trim_ascii_start();
+        let length = rest.iter().position(u8::is_ascii_whitespace).unwrap_or(rest.len());
+        let (word, rest) = rest.split_at(length);
+        self.0 = rest;
+        if word.is_empty() {
+            return Err("a number is missing");
+        }
+        let number = str::from_utf8(word).ok().and_then(|word| u64::from_str_radix(word, 16).ok());
+        number.ok_or("a field is no 64-bit number in hex")
+    }
+
+    /// The next number, which must end the record.
+    fn last(&mut self) -> Result<u64, Problem> {
+        let number = self.next()?;
+        self.end()?;
+        Ok(number)
+    }
+
+    fn is_empty(&self) -> bool {
+        self.0.trim_ascii().is_empty()
+    }
+
+    fn end(&self) -> Result<(), Problem> {
+        if self.is_empty() { Ok(()) } else { Err("the record has too many fields") }
+    }
 }

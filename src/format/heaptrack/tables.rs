@@ -1,0 +1,168 @@
+//! The strings, addresses and tree of stacks that a heaptrack file defines as it goes.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use indexmap::IndexSet;
+
+use super::{Numbers, Problem};
+use crate::base::ragged::Ragged;
+use crate::error::Warning;
+use crate::format::snapshot::{Location, Module, NamedFrame, Snapshot};
+
+/// heaptrack unwinds 64 frames, of which the first few are its own.
+const CUT_DEPTHS: std::ops::RangeInclusive<usize> = 61..=64;
+/// A smaller percentage of the stacks may be that deep by chance.
+const CUT_STACKS_PERCENT: usize = 5;
+/// Stacks share their nodes, so without a limit a small file could unfold to any size.
+const MAX_DEPTH: usize = 1024;
+const MAX_NODES: usize = 1 << 30;
+const NO_STACK: u32 = u32::MAX;
+
+/// Nodes are numbered from 1, and 0 is the root, which has no frame.
+#[derive(Clone, Copy)]
+struct Node {
+    location: u32,
+    parent: u32,
+}
+
+pub struct Tables {
+    command_word: Option<PathBuf>,
+    strings: Vec<Arc<str>>,
+    /// The path of each module.
+    modules: IndexSet<Arc<str>>,
+    /// The first is the unknown address, which the file calls 0.
+    locations: Vec<Location>,
+    nodes: Vec<Node>,
+    /// For each node, the number of the stack that ends in it.
+    stack_of_node: Vec<u32>,
+    /// The last node of each stack.
+    leaves: Vec<u32>,
+    /// How many stacks have each depth.
+    depths: Vec<usize>,
+}
+
+impl Default for Tables {
+    fn default() -> Self {
+        Self {
+            command_word: None,
+            strings: Vec::new(),
+            modules: IndexSet::new(),
+            locations: vec![Location::default()],
+            nodes: vec![Node { location: 0, parent: 0 }],
+            stack_of_node: vec![NO_STACK],
+            leaves: Vec::new(),
+            depths: vec![0; MAX_DEPTH + 1],
+        }
+    }
+}
+
+impl Tables {
+    pub fn set_command(&mut self, command: &[u8]) {
+        let word = command.split(|byte| *byte == b' ').next().unwrap_or_default();
+        self.command_word.get_or_insert_with(|| OsStr::from_bytes(word).into());
+    }
+
+    pub fn add_string(&mut self, text: &[u8]) {
+        self.strings.push(String::from_utf8_lossy(text).into());
+    }
+
+    /// Strings are numbered from 1, and 0 is none.
+    fn string(&self, number: u64) -> Result<Option<Arc<str>>, Problem> {
+        let Some(index) = number.checked_sub(1) else { return Ok(None) };
+        let string = self.strings.get(index as usize).ok_or("it names an undefined string")?;
+        Ok(Some(Arc::clone(string)))
+    }
+
+    /// Reads `ADDRESS MODULE [FUNCTION [FILE LINE]]...`.
+    pub fn add_address(&mut self, mut numbers: Numbers<'_>) -> Result<(), Problem> {
+        let address = Some(numbers.next()?);
+        let path = self.string(numbers.next()?)?;
+        let mut frames = Vec::new();
+        while !numbers.is_empty() {
+            let function = self.string(numbers.next()?)?;
+            let mut frame = NamedFrame::default();
+            if !numbers.is_empty() {
+                frame.file = self.string(numbers.next()?)?;
+                frame.line = u32::try_from(numbers.next()?).unwrap_or(0);
+            }
+            frames.extend(function.map(|function| NamedFrame { function, ..frame }));
+        }
+        let module = path.map(|path| self.modules.insert_full(path).0 as u32);
+        self.locations.push(Location { address, module, frames });
+        Ok(())
+    }
+
+    pub fn add_node(&mut self, location: u64, parent: u64) -> Result<(), Problem> {
+        if location >= self.locations.len() as u64 {
+            return Err("it names an undefined address");
+        }
+        if parent >= self.nodes.len() as u64 {
+            return Err("it names an undefined caller");
+        }
+        if self.nodes.len() == MAX_NODES {
+            return Err("the tree of stacks is past the limit of 2^30 nodes");
+        }
+        self.nodes.push(Node { location: location as u32, parent: parent as u32 });
+        self.stack_of_node.push(NO_STACK);
+        Ok(())
+    }
+
+    /// The number of the stack that ends in this node. Stacks are numbered from 0 as they appear.
+    pub fn stack_at(&mut self, node: u64) -> Result<u32, Problem> {
+        let known = *self.stack_of_node.get(node as usize).ok_or("it names an undefined stack")?;
+        if known != NO_STACK {
+            return Ok(known);
+        }
+        let depth = self.locations_from(node as u32).take(MAX_DEPTH + 1).count();
+        *self.depths.get_mut(depth).ok_or("its stack is past the limit of 1024 frames")? += 1;
+        let stack = self.leaves.len() as u32;
+        self.leaves.push(node as u32);
+        self.stack_of_node[node as usize] = stack;
+        Ok(stack)
+    }
+
+    fn locations_from(&self, leaf: u32) -> impl Iterator<Item = u32> {
+        let path =
+            std::iter::successors(Some(leaf), |node| Some(self.nodes[*node as usize].parent));
+        path.take_while(|node| *node != 0).map(|node| self.nodes[node as usize].location)
+    }
+
+    pub fn cut_stacks_warning(&self) -> Option<Warning> {
+        let deepest = self.depths.iter().rposition(|count| *count > 0)?;
+        let cut = self.depths[deepest];
+        if !CUT_DEPTHS.contains(&deepest) || cut * 100 < self.leaves.len() * CUT_STACKS_PERCENT {
+            return None;
+        }
+        Some(Warning::new(
+            format!(
+                "{cut} of {} stacks were cut at heaptrack's limit of {deepest} frames",
+                self.leaves.len()
+            ),
+            "owners are right, but inclusive amounts near main fall short; DHAT goes deeper",
+        ))
+    }
+
+    /// The part of a snapshot that says where the allocations were made.
+    pub fn finish(self) -> Snapshot {
+        let frame_count = self.depths.iter().enumerate().map(|(depth, count)| depth * count).sum();
+        let mut stacks = Ragged::default();
+        stacks.reserve(self.leaves.len(), frame_count);
+        for &leaf in &self.leaves {
+            stacks.push(self.locations_from(leaf));
+        }
+        // The executable is the first module that heaptrack meets.
+        let is_program = |text: &&Arc<str>| text.starts_with('/') && !text.contains(".so");
+        let program = self.strings.first().filter(is_program).map(|path| PathBuf::from(&**path));
+        let module = |path: &Arc<str>| Module { path: PathBuf::from(&**path), ..Module::default() };
+        Snapshot {
+            program: program.or(self.command_word),
+            modules: self.modules.iter().map(module).collect(),
+            locations: self.locations,
+            stacks,
+            ..Snapshot::default()
+        }
+    }
+}
