@@ -66,6 +66,7 @@ pub use error::{Error, ErrorKind, Result, Warning};
 pub use export::{Export, ExportFormat, ExportOptions, Exported, SampleLayout, SampleOptions};
 pub use format::Format as InputFormat;
 pub use ingest::{Ingest, IngestOptions, Outcome, StoredRun};
+pub use model::heap::suppression::Suppression;
 pub use model::kind::Kind;
 pub use model::label::Label;
 pub use model::measure::Measure;

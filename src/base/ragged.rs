@@ -105,6 +105,26 @@ impl<T> Ragged<T> {
     pub fn items_mut(&mut self) -> &mut [T] {
         &mut self.items
     }
+
+    pub fn list_mut(&mut self, list: usize) -> &mut [T] {
+        &mut self.items[self.bounds[list]..self.bounds[list + 1]]
+    }
+
+    /// Removes as many items from the start of each list as `count` gives for it.
+    pub fn cut_starts(&mut self, count: impl Fn(&[T]) -> usize)
+    where
+        T: Copy,
+    {
+        let mut old_start = 0;
+        let mut new_end = 0;
+        for end in &mut self.bounds[1..] {
+            let kept = old_start + count(&self.items[old_start..*end])..*end;
+            self.items.copy_within(kept.clone(), new_end);
+            new_end += kept.len();
+            old_start = std::mem::replace(end, new_end);
+        }
+        self.items.truncate(new_end);
+    }
 }
 
 impl<T> Index<usize> for Ragged<T> {

@@ -22,6 +22,7 @@ use rusqlite::Connection;
 
 use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::format::Format as InputFormat;
+use crate::model::heap::suppression::Suppression;
 use crate::model::kind::Kind;
 use crate::model::label::Label;
 use crate::model::sample::trace::TraceReport;
@@ -56,6 +57,10 @@ pub struct IngestOptions {
     pub trace: TraceOptions,
     /// Read every file as this format, instead of telling the format from the content.
     pub input_format: Option<InputFormat>,
+    /// Leaks to leave out of the live bytes, beside those that a profile itself hides.
+    pub suppressions: Vec<Suppression>,
+    /// Keep the leaks that heaptrack hides by default, and those that the program told it to hide.
+    pub no_default_suppressions: bool,
 }
 
 /// What became of one input.
@@ -99,7 +104,7 @@ pub struct StoredRun {
 pub struct Ingest {
     inputs: Vec<Input>,
     symbolizer: Symbolizer,
-    trace: TraceOptions,
+    options: IngestOptions,
     rules: Rules,
 }
 
@@ -119,7 +124,7 @@ impl Ingest {
         Ok(Self {
             inputs: input::expand(paths, options.input_format),
             symbolizer: Symbolizer::new(&options.binaries, &options.debug_dirs)?,
-            trace: options.trace.clone(),
+            options: options.clone(),
             rules: Rules {
                 labels,
                 time: options.time,
@@ -174,7 +179,7 @@ impl Ingest {
         pool: Option<&ThreadPool>,
         mut report: impl FnMut(&str, Outcome),
     ) -> Result<()> {
-        let Self { inputs, mut symbolizer, trace, mut rules } = self;
+        let Self { inputs, mut symbolizer, options, mut rules } = self;
         let transaction = warehouse.write()?;
         naming::derive_anew(&transaction)?;
         let job = Job::start(&transaction)?;
@@ -188,7 +193,7 @@ impl Ingest {
             transaction.commit()?;
         }
 
-        let loader = Loader::new(symbolizer, known, trace);
+        let loader = Loader::new(symbolizer, known, options);
         std::thread::scope(|scope| {
             // The channel has no buffer: two profiles in memory keep both sides busy.
             let (sender, receiver) = mpsc::sync_channel(0);

@@ -1,9 +1,10 @@
 //! Turns what a reader has parsed into a run, by its shape. No database is involved.
 
+use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use super::raw::forks::EarlierDumps;
-use super::{raw, snapshot, trace};
+use super::{IngestOptions, raw, snapshot, trace};
 use crate::error::{Result, Warning};
 use crate::format::source::{Parsed, Shape};
 use crate::model::code::calls::BuildCalls;
@@ -12,7 +13,6 @@ use crate::model::heap::run::{FunctionInfo, HeapRun};
 use crate::model::kind::Kind;
 use crate::model::sample::trace::TraceReport;
 use crate::model::sample::{Names, SampleProfile};
-use crate::pgo::unwind::TraceOptions;
 use crate::symbolize::{Profiled, Symbolizer};
 use crate::warehouse::heap::prepared::PreparedRun;
 use crate::warehouse::runs::Run;
@@ -78,16 +78,17 @@ impl Profile {
 
     pub fn from_parsed(
         parsed: Parsed,
+        path: &Path,
         symbolizer: &mut Symbolizer,
         earlier_dumps: &mut EarlierDumps,
-        options: &TraceOptions,
+        options: &IngestOptions,
     ) -> Result<Self> {
         let mut profile = match parsed.shape {
             Shape::Addresses(dumps) => raw::symbolize(dumps, symbolizer, earlier_dumps)?,
-            Shape::Snapshot(snapshot) => snapshot::symbolize(*snapshot),
+            Shape::Snapshot(snapshot) => snapshot::symbolize(*snapshot, path, symbolizer, options)?,
             Shape::Heap(run) => name_heap_functions(*run, symbolizer)?,
             Shape::Samples(samples) => name_sampled_functions(samples, symbolizer)?,
-            Shape::Trace(trace) => trace::unwind(&trace, symbolizer, options)?,
+            Shape::Trace(trace) => trace::unwind(&trace, symbolizer, &options.trace)?,
         };
         profile.format = parsed.format;
         profile.warnings.extend(parsed.warnings);
@@ -96,8 +97,10 @@ impl Profile {
 
     pub fn pending_calls(&self) -> Option<PendingCalls> {
         let Data::Heap(prepared) = &self.data else { return None };
+        // Calls are listed for undrift, and only MemProf's runs can be exported for that.
+        let is_exportable = self.recording.profiler.is_none();
         Some(PendingCalls {
-            profiled: Some(Profiled::of(&prepared.run.facts)),
+            profiled: is_exportable.then(|| Profiled::of(&prepared.run.facts)),
             call_lists: Arc::clone(&prepared.call_lists),
         })
     }

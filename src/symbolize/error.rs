@@ -35,6 +35,13 @@ pub enum SymbolizeError {
     )]
     SeveralFit(PathBuf, PathBuf),
 
+    #[error(
+        "{} is not the build of {} that was profiled: its calls, names or lines differ",
+        given.display(),
+        recorded.display()
+    )]
+    Misfit { given: PathBuf, recorded: PathBuf },
+
     #[error("{} holds debug info but no code", .0.display())]
     NoCode(PathBuf),
 
@@ -69,6 +76,10 @@ impl SymbolizeError {
             Self::Damaged { .. } => "copy or build the file again",
             Self::NotFound { .. } | Self::NoFit { .. } => {
                 "name the very build that was profiled with --binary, or profile the current one"
+            }
+            Self::Misfit { .. } => {
+                "name the very build that was profiled with --binary, or leave it out to use what \
+                 the file says"
             }
             Self::SeveralFit(..) => "name just the profiled one with --binary",
             Self::NoCode(_) => "name the binary itself as well",

@@ -12,6 +12,7 @@ mod dwarf;
 mod elf;
 mod error;
 pub mod find;
+pub mod fit;
 mod module;
 mod names;
 mod symbols;
@@ -188,11 +189,24 @@ impl Symbolizer {
             }
             self.complete(id);
         }
+        self.resolve_each(addresses, Some(main))
+    }
+
+    /// Like [`Self::resolve`], for modules that [`Self::fit_candidate`] has found.
+    pub fn resolve_found(&mut self, addresses: &BTreeMap<BuildId, Vec<u64>>) -> Result<()> {
+        self.resolve_each(addresses, None)
+    }
+
+    fn resolve_each(
+        &mut self,
+        addresses: &BTreeMap<BuildId, Vec<u64>>,
+        main: Option<&BuildId>,
+    ) -> Result<()> {
         self.modules.par_iter_mut().try_for_each(|(id, module)| {
             let Some(addresses) = addresses.get(id) else { return Ok(()) };
             match module.resolve(addresses) {
                 // A fault in somebody else's library should not cost the user a profile.
-                Err(error) if !module.is_named && id != main => {
+                Err(error) if !module.is_named && Some(id) != main => {
                     module.give_up_debug_info(&error);
                     module.resolve(addresses)
                 }

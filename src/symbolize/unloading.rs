@@ -110,18 +110,21 @@ fn is_in_data(file: &Parsed<'_>, address: u64) -> bool {
 }
 
 fn is_last_byte_of_call(code: &Code<'_>, symbols: &SymbolTable, address: u64) -> bool {
+    let Some(function) = symbols.at(address) else { return may_end_call(code, address) };
     let end = address.wrapping_add(1);
-    let is_the_call = |instruction: Instruction| {
-        instruction.next_ip() == end
-            && matches!(instruction.flow_control(), FlowControl::Call | FlowControl::IndirectCall)
-    };
-    match symbols.at(address) {
-        Some(function) => {
-            code.instructions(function.start, end.wrapping_sub(function.start)).any(is_the_call)
-        }
-        // Without a symbol, nothing says where instructions begin, so every size is tried.
-        None => (SHORTEST_CALL..=LONGEST_CALL)
-            .flat_map(|size| code.instructions(end.wrapping_sub(size), size))
-            .any(is_the_call),
-    }
+    let mut instructions = code.instructions(function.start, end.wrapping_sub(function.start));
+    instructions.any(|instruction| is_call_up_to(instruction, end))
+}
+
+/// Tries a call of every size, so it need not know where instructions begin.
+pub(super) fn may_end_call(code: &Code<'_>, address: u64) -> bool {
+    let end = address.wrapping_add(1);
+    (SHORTEST_CALL..=LONGEST_CALL)
+        .filter_map(|size| code.instructions(end.wrapping_sub(size), size).next())
+        .any(|instruction| is_call_up_to(instruction, end))
+}
+
+fn is_call_up_to(instruction: Instruction, end: u64) -> bool {
+    instruction.next_ip() == end
+        && matches!(instruction.flow_control(), FlowControl::Call | FlowControl::IndirectCall)
 }

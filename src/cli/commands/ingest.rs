@@ -7,11 +7,12 @@ use std::time::Duration;
 use clap::builder::PossibleValue;
 use indicatif::{ProgressBar, ProgressStyle};
 use memprof_db::{
-    Ingest, IngestOptions, InputFormat, Label, Outcome, Time, TraceReport, Warehouse,
+    Ingest, IngestOptions, InputFormat, Label, Outcome, Suppression, Time, TraceReport, Warehouse,
 };
 
 use crate::cli::flags::parsed;
 use crate::cli::flags::trace::{self, TraceFlags};
+use crate::cli::text_file;
 use crate::cli::messages::{Failure, announce_wait, counted, say, warn};
 
 /// How often the spinner moves.
@@ -37,6 +38,14 @@ pub struct Args {
     /// Store a file even if the warehouse already has its content
     #[arg(long)]
     again: bool,
+
+    /// A file of known leaks to leave out of `live`, with a leak:PATTERN on each line; may be repeated
+    #[arg(long, value_name = "FILE")]
+    suppressions: Vec<PathBuf>,
+
+    /// Keep the leaks that heaptrack, or the profiled program, would hide
+    #[arg(long)]
+    no_default_suppressions: bool,
 
     #[command(flatten)]
     trace: TraceFlags,
@@ -90,6 +99,8 @@ impl Args {
         options.labels = self.label;
         options.time = self.time;
         options.again = self.again;
+        options.suppressions = read_suppressions(&self.suppressions)?;
+        options.no_default_suppressions = self.no_default_suppressions;
         options.trace = self.trace.options();
         let batch = Ingest::new(&self.paths, &options)?;
         let mut warehouse = Warehouse::create(db)?.on_wait(announce_wait);
@@ -112,6 +123,19 @@ impl Args {
         }
         Ok(())
     }
+}
+
+pub fn read_suppressions(paths: &[PathBuf]) -> Result<Vec<Suppression>, Failure> {
+    let mut suppressions = Vec::new();
+    for path in paths {
+        for (number, line) in (1..).zip(text_file::read(path)?.lines().map(str::trim)) {
+            if !line.is_empty() && !line.starts_with('#') {
+                let place = format!("cannot read line {number} of {}", path.display());
+                suppressions.push(line.parse().map_err(|error| Failure::from(error).during(place))?);
+            }
+        }
+    }
+    Ok(suppressions)
 }
 
 /// Draws nothing unless standard error is a terminal.

@@ -192,7 +192,7 @@ impl Diagnosis {
         warnings
     }
 
-    fn missing_split_files_warning(&self) -> Option<Warning> {
+    pub fn missing_split_files_warning(&self) -> Option<Warning> {
         let first = self.missing_split_files.first()?;
         let count = self.missing_split_files.len();
         Some(Warning::new(

@@ -18,6 +18,11 @@ const REGION_BITS: u32 = 28;
 /// The 256 MiB regions in which Linux loads programs and libraries when it does not randomize.
 const FIXED_REGIONS: [u64; 6] = [0x55555, 0x7ffff, 0x15555, 0x2aaaa, 0xaaaaa, 0xfffff];
 
+/// Whether the kernel seems to have picked this address of a module at random.
+pub fn is_randomized(address: u64) -> bool {
+    !FIXED_REGIONS.contains(&(address >> REGION_BITS))
+}
+
 /// Bytes that an earlier dump has too.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Repeated {
@@ -46,8 +51,7 @@ impl EarlierDumps {
     /// Compares a dump with its relatives, and remembers it.
     pub fn add(&mut self, dump: &dyn Dump) -> Repeated {
         let new = Remembered { layout: layout(dump), stacks: dump.fingerprints() };
-        let mut regions = dump.segments().iter().map(|segment| segment.start >> REGION_BITS);
-        let is_randomized = !regions.any(|region| FIXED_REGIONS.contains(&region));
+        let is_randomized = dump.segments().iter().all(|segment| is_randomized(segment.start));
         let repeated = self.compare(&new);
         self.remember(new);
         // At fixed addresses, all processes of a program look like relatives. Only a stack with

@@ -1,9 +1,9 @@
 //! Symbolizes stacks of addresses into a heap run.
 
-mod diagnosis;
+pub mod diagnosis;
 pub mod forks;
 mod outlined;
-mod process;
+pub mod process;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -85,7 +85,7 @@ fn add_dump(
         diagnosis.observe_uninstrumented();
     }
 
-    let mut process = Process { symbolizer, main: &main, builder, diagnosis };
+    let mut process = Process { symbolizer, main: Some(&main), builder, diagnosis };
     process.add_modules(segments.iter().flat_map(|segment| &segment.build_id));
     process.add_allocators(&mut allocators, &places);
     let mut allocations = AllocationList::default();

@@ -35,14 +35,15 @@ impl Place<'_> {
 
 pub struct Process<'a> {
     pub symbolizer: &'a Symbolizer,
-    pub main: &'a BuildId,
+    /// `None` if the executable is not at hand.
+    pub main: Option<&'a BuildId>,
     pub builder: &'a mut HeapRunBuilder,
     pub diagnosis: &'a mut Diagnosis,
 }
 
 impl Process<'_> {
     fn is_own(&self, build_id: &BuildId) -> bool {
-        build_id == self.main
+        Some(build_id) == self.main
             || self.symbolizer.module(build_id).is_some_and(|module| module.is_named)
     }
 
@@ -150,7 +151,7 @@ impl Process<'_> {
         }
     }
 
-    fn add_callsite(&mut self, place: Place<'_>) -> u32 {
+    pub fn add_callsite(&mut self, place: Place<'_>) -> u32 {
         let module = place.build_id.and_then(|id| self.symbolizer.module(id));
         let resolution = module.and_then(|module| module.resolution(place.address));
         match (place.build_id, resolution) {
@@ -211,7 +212,7 @@ impl Process<'_> {
         self.builder.add_callsite(&[frame], false)
     }
 
-    fn add_chain(&mut self, build_id: &BuildId, chain: &[SourceFrame]) -> u32 {
+    pub fn add_chain(&mut self, build_id: &BuildId, chain: &[SourceFrame]) -> u32 {
         let file_name =
             chain[0].file.as_deref().and_then(|file| Path::new(file).file_name()?.to_str());
         let is_runtime = file_name.is_some_and(|name| RUNTIME_FILES.contains(&name));

@@ -1,39 +1,145 @@
 //! Turns the profile of a profiler that needs no rebuild into a heap run.
 
-use super::profile::{Data, Profile};
-use crate::format::snapshot::Snapshot;
-use crate::model::heap::frame::Frame;
-use crate::model::heap::recording::Recording;
-use crate::model::heap::run::{Entries, FunctionInfo, HeapRunBuilder};
-use crate::model::ids::Guid;
+mod allocator;
+mod binaries;
+mod dumps;
+mod frames;
 
-pub fn symbolize(snapshot: Snapshot) -> Profile {
+use std::path::Path;
+
+use super::IngestOptions;
+use super::profile::{Data, Profile};
+use super::raw::diagnosis::Diagnosis;
+use super::raw::process::Process;
+use crate::base::ragged::Ragged;
+use crate::error::{Result, Warning};
+use crate::format::snapshot::Snapshot;
+use crate::model::heap::allocations::AllocationList;
+use crate::model::heap::mib::Field;
+use crate::model::heap::recording::Recording;
+use crate::model::heap::run::{Entries, HeapRunBuilder, RunFacts};
+use crate::model::heap::suppression::Suppression;
+use crate::symbolize::Symbolizer;
+use binaries::Binaries;
+use frames::{Callsites, Described};
+
+pub fn symbolize(
+    mut snapshot: Snapshot,
+    path: &Path,
+    symbolizer: &mut Symbolizer,
+    options: &IngestOptions,
+) -> Result<Profile> {
+    let mut stacks = std::mem::take(&mut snapshot.stacks);
+    let mut allocations = std::mem::take(&mut snapshot.allocations);
     let mut builder = HeapRunBuilder::default();
-    let mut callsites = Vec::new();
-    for location in &snapshot.locations {
-        let mut names = Vec::from_iter(location.frames.iter().map(|frame| &*frame.function));
-        if names.is_empty() {
-            names.push("[unknown]");
-        }
-        let mut frames = Vec::new();
-        for (position, name) in names.iter().enumerate() {
-            let function = Guid::of_symbol(name);
-            builder.facts.functions.insert(function, FunctionInfo::named((*name).to_owned()));
-            let is_inline = position + 1 < names.len();
-            frames.push(Frame { function, line_offset: 0, column: 0, is_inline });
-        }
-        callsites.push(builder.add_callsite(&frames, false));
-    }
-    let mut stacks = snapshot.stacks;
+    builder.timeline = std::mem::take(&mut snapshot.timeline);
+
+    let mut binaries = Binaries::find(&snapshot, symbolizer)?;
+    let mut warnings = std::mem::take(&mut binaries.warnings);
+    let locations = snapshot.locations.iter().zip(&binaries.places);
+    let described: Vec<Described<'_>> = locations
+        .map(|(location, place)| Described::new(&snapshot, location, place.as_ref(), symbolizer))
+        .collect();
+
+    name_allocators(&mut allocations, &stacks, &described, &mut builder.facts);
+    let patterns = suppressions(&snapshot, options);
+    warnings.extend(suppress(&mut allocations, &stacks, &described, &patterns));
+    stacks.cut_starts(|stack| allocator_depth(stack, &described));
+
+    let mut diagnosis = Diagnosis::default();
+    let main = binaries.main.as_ref();
+    let process = Process { symbolizer, main, builder: &mut builder, diagnosis: &mut diagnosis };
+    let mut callsites = Callsites::new(&snapshot, &binaries, process);
+    let mut added = vec![None; described.len()];
     for item in stacks.items_mut() {
-        *item = callsites[*item as usize];
+        let location = *item as usize;
+        *item = *added[location].get_or_insert_with(|| callsites.add(&described[location]));
     }
-    builder.entries = Entries { stacks, allocations: snapshot.allocations };
-    builder.timeline = snapshot.timeline;
-    let recording = Recording {
-        profiler: Some(snapshot.profiler.to_owned()),
-        sample_period: snapshot.sample_period,
-        dump: None,
+    builder.entries = Entries { stacks, allocations };
+
+    warnings.extend(diagnosis.missing_split_files_warning());
+    warnings.extend(snapshot.sample_period.map(estimates_warning));
+    let found_name = main.and_then(|id| symbolizer.module(id)?.name.clone());
+    Ok(Profile {
+        program: found_name.or_else(|| frames::file_name(snapshot.program.as_deref()?)),
+        build_id: main.map(ToString::to_string),
+        recording: Recording {
+            profiler: Some(snapshot.profiler.to_owned()),
+            sample_period: snapshot.sample_period,
+            dump: dumps::identify(&snapshot, path),
+        },
+        unresolved: diagnosis.unresolved,
+        warnings,
+        ..Profile::new(Data::heap(builder.finish()))
+    })
+}
+
+/// The user's patterns, and the profile's own.
+fn suppressions(snapshot: &Snapshot, options: &IngestOptions) -> Vec<Suppression> {
+    let mut patterns = options.suppressions.clone();
+    if !options.no_default_suppressions {
+        let own = snapshot.suppressions.iter().filter(|pattern| !pattern.is_empty());
+        patterns.extend(own.cloned().map(Suppression));
+    }
+    patterns
+}
+
+/// How many locations at the start of a stack are in the allocator.
+fn allocator_depth(stack: &[u32], described: &[Described<'_>]) -> usize {
+    stack.iter().take_while(|&&location| described[location as usize].is_in_allocator).count()
+}
+
+/// Gives each stack the function that the program called to get memory, if the stack shows it.
+fn name_allocators(
+    allocations: &mut AllocationList,
+    stacks: &Ragged<u32>,
+    described: &[Described<'_>],
+    facts: &mut RunFacts,
+) {
+    for index in 0..stacks.len() {
+        let stack = &stacks[index];
+        let mut inside = stack[..allocator_depth(stack, described)].iter().rev();
+        let symbol = inside.find_map(|&location| described[location as usize].entry_point.as_ref());
+        if let Some(symbol) = symbol {
+            let known = facts.allocators.get_index_of(symbol);
+            let allocator = known.unwrap_or_else(|| facts.allocators.insert_full(symbol.clone()).0);
+            allocations.set_allocator(index, allocator as u32);
+        }
+    }
+}
+
+/// Makes the stacks that a pattern matches hold nothing at the end, and says what that hid.
+fn suppress(
+    allocations: &mut AllocationList,
+    stacks: &Ragged<u32>,
+    described: &[Described<'_>],
+    patterns: &[Suppression],
+) -> Option<Warning> {
+    let mut verdicts = vec![None; described.len()];
+    let mut is_suppressed = |&location: &u32| {
+        let location = location as usize;
+        *verdicts[location].get_or_insert_with(|| described[location].is_suppressed(patterns))
     };
-    Profile { recording, ..Profile::new(Data::heap(builder.finish())) }
+    let mut hidden: u64 = 0;
+    for index in 0..stacks.len() {
+        let live = allocations.get(index).mib.or_zero(Field::LiveBytes);
+        if live > 0 && stacks[index].iter().any(&mut is_suppressed) {
+            hidden = hidden.saturating_add(live);
+            allocations.set_to_zero(index, Field::LiveBytes);
+            allocations.set_to_zero(index, Field::LiveCount);
+        }
+    }
+    (hidden > 0).then(|| {
+        Warning::new(
+            format!("suppressions leave {hidden} bytes out of `live`"),
+            "--no-default-suppressions keeps the leaks that heaptrack and the program hide",
+        )
+    })
+}
+
+fn estimates_warning(period: u64) -> Warning {
+    Warning::new(
+        format!("the amounts are estimates, from one sample for every {period} bytes"),
+        "small owners may be missing or far off; heaptrack and DHAT count every block",
+    )
 }

@@ -1,6 +1,6 @@
 //! What was allocated through one call stack, and a compact list of such.
 
-use super::mib::{FieldSet, Mib};
+use super::mib::{Field, FieldSet, Mib};
 use crate::base::ragged::Ragged;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -62,6 +62,22 @@ impl AllocationList {
     pub fn fields_present(&self) -> FieldSet {
         let of_entry = |index: usize| FieldSet::from_bits(self.0[index][FIELDS_WORD]);
         (0..self.0.len()).map(of_entry).fold(FieldSet::default(), FieldSet::union)
+    }
+
+    pub fn set_allocator(&mut self, index: usize, allocator: u32) {
+        self.0.list_mut(index)[ALLOCATOR_WORD] = allocator + 1;
+    }
+
+    /// A field that is absent stays so.
+    pub fn set_to_zero(&mut self, index: usize, field: Field) {
+        let (header, halves) = self.0.list_mut(index).split_at_mut(HEADER_WORDS);
+        let fields = FieldSet::from_bits(header[FIELDS_WORD]);
+        let wide = FieldSet::from_bits(header[WIDE_FIELDS_WORD]);
+        for (half, of) in halves.iter_mut().zip(fields.iter().chain(wide.iter())) {
+            if of == field {
+                *half = 0;
+            }
+        }
     }
 
     pub fn prefetch(&self, indexes: impl Iterator<Item = usize>) {

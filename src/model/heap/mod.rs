@@ -10,4 +10,5 @@ pub mod mib_list;
 pub mod recording;
 pub mod records;
 pub mod run;
+pub mod suppression;
 pub mod timeline;

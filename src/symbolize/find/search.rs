@@ -1,7 +1,7 @@
 //! Finds the binary of a module: by its build id, or failing that by its segments.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::libraries;
@@ -16,8 +16,8 @@ const PAGE: u64 = 4096;
 pub struct Search {
     /// What the user named as the program's own.
     pub named: Vec<Arc<ElfFile>>,
-    /// What the modules found so far link to, directly or not.
-    linked: Vec<Arc<ElfFile>>,
+    /// What the modules found so far link to, directly or not, and what profiles named.
+    pub linked: Vec<Arc<ElfFile>>,
     /// The real paths of the libraries that were looked at, so that each is opened once.
     tried: BTreeSet<PathBuf>,
 }
@@ -50,6 +50,16 @@ impl Search {
             self.add_libraries_of(file);
         }
         (files, is_named)
+    }
+
+    /// The binary at a path that a profile gives. [`Self::find`] knows it from now on.
+    pub fn open_recorded(&mut self, path: &Path) -> Option<Arc<ElfFile>> {
+        if let Some(known) = self.linked.iter().find(|file| file.path == path) {
+            return Some(Arc::clone(known));
+        }
+        let file = Arc::new(ElfFile::open(path).ok()?);
+        self.linked.push(Arc::clone(&file));
+        Some(file)
     }
 
     pub fn add_libraries_of(&mut self, binary: &ElfFile) {

@@ -1,0 +1,260 @@
+//! Finds the binaries of a profile, and the place of each of its addresses in them.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use crate::error::{Result, Warning};
+use crate::format::snapshot::{Location, Module, Snapshot};
+use crate::model::ids::BuildId;
+use crate::symbolize::fit::{Candidate, Evidence, Fit, Load, Sighting};
+use crate::symbolize::{Resolution, SymbolizeError, Symbolizer};
+
+/// A binary with the same code but other line numbers is another build. Readers of debug info
+/// differ a little, though, so one line in this many may.
+const LINES_PER_MISMATCH: usize = 20;
+
+/// The binaries that were found.
+#[derive(Debug, Default)]
+pub struct Binaries {
+    /// For each location, its module and its link-time address.
+    pub places: Vec<Option<(BuildId, u64)>>,
+    pub main: Option<BuildId>,
+    /// In the order in which they were found, so with the main program first.
+    pub modules: Vec<BuildId>,
+    pub warnings: Vec<Warning>,
+}
+
+impl Binaries {
+    /// Fails if the user named a binary that does not fit. The addresses in the others are resolved.
+    pub fn find(snapshot: &Snapshot, symbolizer: &mut Symbolizer) -> Result<Self> {
+        let found = Self { places: vec![None; snapshot.locations.len()], ..Self::default() };
+        if snapshot.keeps_own_names {
+            return Ok(found);
+        }
+        let mut search = Search { snapshot, symbolizer, found };
+        let mut modules = Vec::from_iter(0..snapshot.modules.len());
+        modules.sort_by_key(|&module| !is_program(snapshot, &snapshot.modules[module]));
+        if !snapshot.modules.iter().any(|module| is_program(snapshot, module)) {
+            search.unlisted_program()?;
+        }
+        for module in modules {
+            search.listed_module(module)?;
+        }
+        search.unlisted_libraries()?;
+        Ok(search.found)
+    }
+}
+
+/// Whether a module is the process's executable.
+pub fn is_program(snapshot: &Snapshot, module: &Module) -> bool {
+    snapshot.program.as_ref().is_some_and(|program| {
+        module.path.file_name() == program.file_name()
+            || locate_command(program).is_some_and(|real| real == module.path)
+    })
+}
+
+/// The real path of a command word, which is sought as a shell would if it has no slash.
+fn locate_command(word: &Path) -> Option<PathBuf> {
+    if word.components().count() > 1 {
+        return word.canonicalize().ok();
+    }
+    let folders = std::env::var_os("PATH")?;
+    std::env::split_paths(&folders).find_map(|folder| folder.join(word).canonicalize().ok())
+}
+
+/// `libz.so` and `libz.so.1.3` are the same library.
+fn is_same_library(a: &Path, b: &Path) -> bool {
+    let stem = |path: &Path| Some(path.file_name()?.to_str()?.split(".so").next()?.to_owned());
+    stem(a) == stem(b)
+}
+
+struct Search<'a> {
+    snapshot: &'a Snapshot,
+    symbolizer: &'a mut Symbolizer,
+    found: Binaries,
+}
+
+/// A module that is sought.
+struct Wanted<'a> {
+    /// An index into the profile's modules, unless it lists none for this.
+    index: Option<usize>,
+    module: &'a Module,
+    is_program: bool,
+}
+
+impl<'a> Search<'a> {
+    /// The addresses without a place so far that the profile gives this module, or none.
+    fn sightings(&self, module: Option<usize>) -> Vec<Sighting<'a>> {
+        let mut sightings = Vec::new();
+        for (_, location) in self.unplaced().filter(|(_, location)| is_in(location, module)) {
+            let name = location.frames.last().map(|frame| &*frame.function);
+            sightings.extend(location.address.map(|address| Sighting { address, name }));
+        }
+        sightings.sort_unstable_by_key(|sighting| sighting.address);
+        sightings
+    }
+
+    fn unplaced(&self) -> impl Iterator<Item = (usize, &'a Location)> {
+        let locations = self.snapshot.locations.iter().enumerate();
+        locations.filter(|(index, _)| self.found.places[*index].is_none())
+    }
+
+    fn listed_module(&mut self, index: usize) -> Result<()> {
+        let module = &self.snapshot.modules[index];
+        if self.sightings(Some(index)).is_empty() {
+            return Ok(());
+        }
+        let is_program = is_program(self.snapshot, module);
+        self.seek(&Wanted { index: Some(index), module, is_program })
+    }
+
+    /// DHAT names a module only for an address that has no line.
+    fn unlisted_program(&mut self) -> Result<()> {
+        if self.sightings(None).iter().all(|sighting| sighting.name.is_none()) {
+            return Ok(());
+        }
+        let word = self.snapshot.program.clone().unwrap_or_default();
+        let module = Module { path: locate_command(&word).unwrap_or(word), ..Module::default() };
+        self.seek(&Wanted { index: None, module: &module, is_program: true })
+    }
+
+    fn unlisted_libraries(&mut self) -> Result<()> {
+        let module = Module::default();
+        let wanted = Wanted { index: None, module: &module, is_program: false };
+        let named = self.symbolizer.named_candidates();
+        for candidate in named.iter().chain(&self.symbolizer.linked_candidates()) {
+            if self.sightings(None).iter().all(|sighting| sighting.name.is_none()) {
+                break;
+            }
+            if !candidate.is_program() {
+                self.try_candidate(candidate, &wanted)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Tries the binaries that the user named for it, or else the one at its recorded path.
+    fn seek(&mut self, wanted: &Wanted<'_>) -> Result<()> {
+        let path = &wanted.module.path;
+        let mut named = self.symbolizer.named_candidates();
+        named.retain(|file| {
+            wanted.module.build_id.as_ref().is_some_and(|id| file.has_build_id(id))
+                || is_same_library(file.path(), path)
+                || wanted.is_program && file.is_program()
+        });
+        let mut misfits = Vec::new();
+        for candidate in &named {
+            match self.try_candidate(candidate, wanted)? {
+                Fit::Yes(_) => return Ok(()),
+                Fit::No => misfits.push(candidate.path().to_owned()),
+                Fit::Unsure => {}
+            }
+        }
+        if misfits.len() == named.len()
+            && let Some(given) = misfits.into_iter().next()
+        {
+            return Err(SymbolizeError::Misfit { given, recorded: path.clone() }.into());
+        }
+
+        let is_allocator = super::allocator::is_library(path);
+        let problem = match self.symbolizer.recorded_candidate(path) {
+            _ if is_allocator => return Ok(()),
+            Some(candidate) => match self.try_candidate(&candidate, wanted)? {
+                Fit::No => "is not the build that was profiled",
+                Fit::Yes(_) | Fit::Unsure => return Ok(()),
+            },
+            None if wanted.is_program || self.lacks_names(wanted) => "was not found",
+            None => return Ok(()),
+        };
+        self.warn(wanted, problem);
+        Ok(())
+    }
+
+    /// The kernel's own mappings, such as `[vdso]`, are no files, and so are not missed.
+    fn lacks_names(&self, wanted: &Wanted<'_>) -> bool {
+        let mut sightings = self.sightings(wanted.index).into_iter();
+        wanted.module.mapping.is_some()
+            && wanted.module.path.is_absolute()
+            && sightings.all(|sighting| sighting.name.is_none())
+    }
+
+    fn warn(&mut self, wanted: &Wanted<'_>, problem: &str) {
+        let outcome = if self.lacks_names(wanted) {
+            "its frames have no names"
+        } else {
+            "its frames have the file's own names, which may not match those of other runs"
+        };
+        let warning = Warning::new(
+            format!("{} {problem}, so {outcome}", wanted.module.path.display()),
+            "name the very build that was profiled with --binary, and ingest with --again",
+        );
+        if !self.found.warnings.contains(&warning) {
+            self.found.warnings.push(warning);
+        }
+    }
+
+    /// If the binary fits, its addresses get their places.
+    fn try_candidate(&mut self, candidate: &Candidate, wanted: &Wanted<'_>) -> Result<Fit> {
+        let certain = wanted.index.map(|index| self.sightings(Some(index))).unwrap_or_default();
+        let evidence = Evidence {
+            build_id: wanted.module.build_id.as_ref(),
+            mapping: wanted.module.mapping,
+            certain: &certain,
+            possible: &self.sightings(None),
+            is_library: !wanted.is_program,
+        };
+        let fit = self.symbolizer.fit_candidate(candidate, evidence);
+        let Fit::Yes(load) = &fit else { return Ok(fit) };
+
+        let places = self.places_in(load, wanted.index);
+        let addresses = BTreeMap::from([(load.build_id.clone(), places.values().copied().collect())]);
+        self.symbolizer.resolve_found(&addresses)?;
+        let is_identified = evidence.build_id == Some(&load.build_id);
+        if !is_identified && !self.do_lines_agree(&load.build_id, &places) {
+            return Ok(Fit::No);
+        }
+        for (location, address) in places {
+            self.found.places[location] = Some((load.build_id.clone(), address));
+        }
+        if wanted.is_program {
+            self.found.main.get_or_insert_with(|| load.build_id.clone());
+        }
+        self.found.modules.push(load.build_id.clone());
+        Ok(fit)
+    }
+
+    /// The link-time address of each location that lies in the binary.
+    fn places_in(&self, load: &Load, module: Option<usize>) -> BTreeMap<usize, u64> {
+        let mut places = BTreeMap::new();
+        for (index, location) in self.unplaced() {
+            if let Some(address) = location.address.filter(|address| load.code.contains(address))
+                && (is_in(location, module) || is_in(location, None))
+            {
+                places.insert(index, address.wrapping_sub(load.bias));
+            }
+        }
+        places
+    }
+
+    fn do_lines_agree(&self, build_id: &BuildId, places: &BTreeMap<usize, u64>) -> bool {
+        let Some(module) = self.symbolizer.module(build_id) else { return false };
+        let mut compared = 0;
+        let mut mismatches = 0;
+        for (&location, &address) in places {
+            if let Some(recorded) = self.snapshot.locations[location].frames.last()
+                && recorded.line != 0
+                && let Some(Resolution::Frames(ours)) = module.resolution(address)
+                // Profilers differ on what they make of code that has no line.
+                && ours.iter().all(|frame| frame.line != 0)
+            {
+                compared += 1;
+                mismatches += usize::from(ours.iter().all(|frame| frame.line != recorded.line));
+            }
+        }
+        mismatches * LINES_PER_MISMATCH <= compared
+    }
+}
+
+fn is_in(location: &Location, module: Option<usize>) -> bool {
+    location.module.map(|index| index as usize) == module
+}

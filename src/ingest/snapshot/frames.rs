@@ -1,0 +1,229 @@
+//! What each location of a profile becomes: frames from its binary, or else from the file's names.
+
+use std::path::Path;
+
+use super::allocator;
+use super::binaries::{self, Binaries};
+use crate::format::snapshot::{Location, Module, NamedFrame, Snapshot};
+use crate::ingest::raw::process::{Place, Process};
+use crate::model::code::demangle::demangle;
+use crate::model::code::recorded_name::normalize;
+use crate::model::heap::frame::Frame;
+use crate::model::heap::run::{FunctionInfo, RunModule, SourceLine, UnresolvedAddress};
+use crate::model::heap::suppression::Suppression;
+use crate::model::ids::{BuildId, Guid};
+use crate::symbolize::{Resolution, SourceFrame, Symbolizer};
+
+/// The best that is known of a location.
+#[derive(Clone, Copy)]
+enum Known<'a> {
+    /// From the debug info of this module.
+    Source(&'a BuildId, &'a [SourceFrame]),
+    Names(&'a [NamedFrame]),
+    /// It lies in a binary that says no more than, at best, its symbol.
+    Place(Place<'a>, Option<&'a str>),
+    Nothing,
+}
+
+pub struct Described<'a> {
+    location: &'a Location,
+    module: Option<&'a Module>,
+    known: Known<'a>,
+    /// How many of its frames, from the innermost, are the allocator's.
+    allocator_frames: usize,
+    /// Whether the stack's first frame is in a caller of this location.
+    pub is_in_allocator: bool,
+    /// The symbol of `malloc` or the like, if that is among its frames.
+    pub entry_point: Option<String>,
+}
+
+impl<'a> Described<'a> {
+    pub fn new(
+        snapshot: &'a Snapshot,
+        location: &'a Location,
+        place: Option<&'a (BuildId, u64)>,
+        symbolizer: &'a Symbolizer,
+    ) -> Self {
+        let module = location.module.and_then(|index| snapshot.modules.get(index as usize));
+        let known = Known::of(location, place, symbolizer);
+        let symbols = known.symbols();
+        let mut allocator_frames = 0;
+        let mut entry_point = None;
+        for (position, symbol) in symbols.iter().enumerate() {
+            let symbol = normalize(symbol);
+            let (name, _) = demangle(&symbol);
+            if allocator::is_function(&name, snapshot.profiler) {
+                allocator_frames = position + 1;
+            }
+            if allocator::is_entry_point(&name) {
+                entry_point = Some(symbol);
+            }
+        }
+        let is_in_allocator = module.is_some_and(|module| allocator::is_library(&module.path))
+            || (allocator_frames > 0 && allocator_frames == symbols.len());
+        // Further up a stack, as above a handler for exhausted memory, it is a frame like any other.
+        if is_in_allocator {
+            allocator_frames = 0;
+        }
+        Self { location, module, known, allocator_frames, is_in_allocator, entry_point }
+    }
+
+    /// The file's own names count if it has any, so that the profiler's own tools agree.
+    pub fn is_suppressed(&self, suppressions: &[Suppression]) -> bool {
+        let matches = |name: &str| suppressions.iter().any(|pattern| pattern.matches(name));
+        let matches_frame = |symbol: &str, file: Option<&str>| {
+            matches(&demangle(symbol).0) || file.is_some_and(matches)
+        };
+        if self.module.is_some_and(|module| matches(&module.path.to_string_lossy())) {
+            return true;
+        }
+        let recorded = &self.location.frames;
+        match self.known {
+            Known::Source(_, chain) if recorded.is_empty() => {
+                chain.iter().any(|frame| matches_frame(&frame.function, frame.file.as_deref()))
+            }
+            Known::Place(_, Some(symbol)) if recorded.is_empty() => matches_frame(symbol, None),
+            _ => recorded.iter().any(|frame| matches_frame(&frame.function, frame.file.as_deref())),
+        }
+    }
+}
+
+impl<'a> Known<'a> {
+    fn of(
+        location: &'a Location,
+        place: Option<&'a (BuildId, u64)>,
+        symbolizer: &'a Symbolizer,
+    ) -> Self {
+        let names = &location.frames[..];
+        if let Some((id, address)) = place
+            && let Some(module) = symbolizer.module(id)
+        {
+            if let Some(Resolution::Frames(chain)) = module.resolution(*address) {
+                return Self::Source(id, chain);
+            }
+            // The machine that recorded may have had debug info which this one lacks.
+            let symbol = module.symbol(*address).map(|symbol| &*symbol.name);
+            let has_lines = names.iter().any(|frame| frame.line != 0);
+            if names.is_empty() || (symbol.is_some() && !has_lines) {
+                let place = Place { build_id: Some(id), address: *address, is_code: true };
+                return Self::Place(place, symbol);
+            }
+        }
+        if names.is_empty() { Self::Nothing } else { Self::Names(names) }
+    }
+
+    /// Innermost first.
+    fn symbols(self) -> Vec<&'a str> {
+        match self {
+            Self::Source(_, chain) => chain.iter().map(|frame| &*frame.function).collect(),
+            Self::Names(frames) => frames.iter().map(|frame| &*frame.function).collect(),
+            Self::Place(_, symbol) => Vec::from_iter(symbol),
+            Self::Nothing => Vec::new(),
+        }
+    }
+}
+
+/// Adds locations to a run.
+pub struct Callsites<'a> {
+    process: Process<'a>,
+    /// Whether each module of the profile is the executable.
+    is_program: Vec<bool>,
+    /// Stands for the builds that were not at hand, since lines are kept by build.
+    absent_build: BuildId,
+}
+
+impl<'a> Callsites<'a> {
+    pub fn new(snapshot: &Snapshot, binaries: &Binaries, mut process: Process<'a>) -> Self {
+        process.add_modules(binaries.modules.iter());
+        let is_program = |module| binaries::is_program(snapshot, module);
+        Self {
+            process,
+            is_program: snapshot.modules.iter().map(is_program).collect(),
+            absent_build: hash_of_lines(snapshot, binaries),
+        }
+    }
+
+    /// Returns the index by which stacks refer to it.
+    pub fn add(&mut self, described: &Described<'_>) -> u32 {
+        let cut = described.allocator_frames;
+        let index = described.location.module;
+        let is_own = index.and_then(|index| self.is_program.get(index as usize)) == Some(&true);
+        let module_name = described.module.and_then(|module| file_name(&module.path));
+        match described.known {
+            Known::Source(build_id, chain) => self.process.add_chain(build_id, &chain[cut..]),
+            Known::Place(place, _) => self.process.add_callsite(place),
+            Known::Names(frames) => {
+                let library = module_name.filter(|_| !is_own);
+                let module = FunctionInfo { is_own, library, ..FunctionInfo::default() };
+                self.add_named(&frames[cut..], &module)
+            }
+            Known::Nothing => self.add_nameless(described, module_name),
+        }
+    }
+
+    /// `module` is what the functions have in common.
+    fn add_named(&mut self, chain: &[NamedFrame], module: &FunctionInfo) -> u32 {
+        let facts = &mut self.process.builder.facts;
+        let mut frames = Vec::new();
+        for (position, named) in chain.iter().enumerate() {
+            let symbol = normalize(&named.function);
+            let frame = Frame {
+                function: Guid::of_symbol(&symbol),
+                line_offset: named.line.wrapping_sub(named.function_line),
+                column: named.column,
+                is_inline: position + 1 < chain.len(),
+            };
+            let info = FunctionInfo { linkage_name: Some(symbol), ..module.clone() };
+            let known = facts.functions.entry(frame.function).or_default();
+            *known = std::mem::take(known).or(&info);
+            if let Some(file) = &named.file {
+                let build_id = self.absent_build.clone();
+                if facts.modules.iter().all(|module| module.build_id != build_id) {
+                    let build_id = build_id.clone();
+                    facts.modules.push(RunModule { build_id, name: None, is_own: false });
+                }
+                let line = SourceLine { file: file.to_string(), line: named.line };
+                facts.source_lines.entry((build_id, frame)).or_insert(line);
+            }
+            frames.push(frame);
+        }
+        self.process.builder.add_callsite(&frames, false)
+    }
+
+    /// Makes up a function that is the same in every process: one for an offset in a file if the
+    /// profile has a memory map, and else one for the whole module.
+    fn add_nameless(&mut self, described: &Described<'_>, module_name: Option<String>) -> u32 {
+        let Some(name) = module_name else { return self.process.add_callsite(Place::NOWHERE) };
+        let mapping = described.module.and_then(|module| module.mapping);
+        let offset = mapping.zip(described.location.address).map_or(0, |(mapping, address)| {
+            address.wrapping_sub(mapping.start).wrapping_add(mapping.file_offset)
+        });
+        let function = Guid::of_name(format!("{name}+{offset:#x}").as_bytes());
+        let reason = if mapping.is_some() { "binary not found" } else { "load address unknown" };
+        let unresolved =
+            UnresolvedAddress { build_id: None, address: offset, reason: reason.to_owned() };
+        let info = FunctionInfo {
+            library: Some(name),
+            unresolved: Some(unresolved),
+            ..FunctionInfo::default()
+        };
+        self.process.diagnosis.observe_unresolved(false);
+        self.process.builder.facts.functions.insert(function, info);
+        let frame = Frame { function, line_offset: 0, column: 0, is_inline: false };
+        self.process.builder.add_callsite(&[frame], false)
+    }
+}
+
+pub fn file_name(path: &Path) -> Option<String> {
+    Some(path.file_name()?.to_string_lossy().into_owned())
+}
+
+/// The same for profiles that have the same frames outside their binaries, in whatever order.
+fn hash_of_lines(snapshot: &Snapshot, binaries: &Binaries) -> BuildId {
+    let locations = snapshot.locations.iter().zip(&binaries.places);
+    let frames = locations.filter(|(_, place)| place.is_none()).flat_map(|(at, _)| &at.frames);
+    let mut lines = Vec::from_iter(frames.map(|frame| (&frame.file, frame.line, frame.function_line)));
+    lines.sort_unstable();
+    lines.dedup();
+    BuildId::of_content(format!("{lines:?}").as_bytes())
+}
