@@ -6,13 +6,12 @@ use super::content::Content;
 use super::input::Input;
 use super::profile::{Data, Origin, PendingCalls, Profile};
 use super::raw::forks::EarlierDumps;
-use super::trace;
+use super::{IngestOptions, trace};
 use crate::error::Result;
 use crate::format::error::FormatError;
 use crate::format::source::{Parsed, Reader};
 use crate::model::kind::Kind;
 use crate::parquet::{self, RunFolder};
-use crate::pgo::unwind::TraceOptions;
 use crate::symbolize::Symbolizer;
 use crate::warehouse::runs::Identities;
 
@@ -41,13 +40,13 @@ pub struct Loader {
     pub symbolizer: Symbolizer,
     /// An input whose digest is here is not parsed, and so needs no binary.
     known: Identities,
-    trace_options: TraceOptions,
+    options: IngestOptions,
     earlier_dumps: EarlierDumps,
 }
 
 impl Loader {
-    pub fn new(symbolizer: Symbolizer, known: Identities, trace_options: TraceOptions) -> Self {
-        Self { symbolizer, known, trace_options, earlier_dumps: EarlierDumps::default() }
+    pub fn new(symbolizer: Symbolizer, known: Identities, options: IngestOptions) -> Self {
+        Self { symbolizer, known, options, earlier_dumps: EarlierDumps::default() }
     }
 
     pub fn load(&mut self, input: Input) -> Result<Loaded> {
@@ -79,7 +78,7 @@ impl Loader {
                 let digest = blake3::Hasher::new().update_rayon(&bytes).finalize().to_string();
                 match self.known_run(&digest, 0) {
                     Some(known) => Ok(known),
-                    None => self.new_run(digest, read(bytes)?),
+                    None => self.new_run(path, digest, read(bytes)?),
                 }
             }
             Reader::Stream { read, yields_trace } => {
@@ -92,7 +91,7 @@ impl Loader {
                     return Ok(known);
                 }
                 let (digest, parsed) = content.stream(read)?;
-                self.new_run(digest, parsed)
+                self.new_run(path, digest, parsed)
             }
         }
     }
@@ -102,12 +101,17 @@ impl Loader {
         Some(Loaded::Known { run_id })
     }
 
-    fn new_run(&mut self, mut digest: String, parsed: Parsed) -> Result<Loaded> {
-        let options = &self.trace_options;
-        let profile =
-            Profile::from_parsed(parsed, &mut self.symbolizer, &mut self.earlier_dumps, options)?;
+    fn new_run(&mut self, path: &Path, mut digest: String, parsed: Parsed) -> Result<Loaded> {
+        let options = &self.options;
+        let profile = Profile::from_parsed(
+            parsed,
+            path,
+            &mut self.symbolizer,
+            &mut self.earlier_dumps,
+            options,
+        )?;
         if profile.trace.is_some() {
-            digest = trace::run_digest(&digest, profile.build_id.as_deref(), options);
+            digest = trace::run_digest(&digest, profile.build_id.as_deref(), &options.trace);
         }
         Ok(Loaded::New { digest, profile: Box::new(profile) })
     }

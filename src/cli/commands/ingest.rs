@@ -12,8 +12,8 @@ use memprof_db::{
 
 use crate::cli::flags::parsed;
 use crate::cli::flags::trace::{self, TraceFlags};
-use crate::cli::text_file;
 use crate::cli::messages::{Failure, announce_wait, counted, say, warn};
+use crate::cli::text_file;
 
 /// How often the spinner moves.
 const TICK_MILLISECONDS: u64 = 120;
@@ -131,7 +131,8 @@ pub fn read_suppressions(paths: &[PathBuf]) -> Result<Vec<Suppression>, Failure>
         for (number, line) in (1..).zip(text_file::read(path)?.lines().map(str::trim)) {
             if !line.is_empty() && !line.starts_with('#') {
                 let place = format!("cannot read line {number} of {}", path.display());
-                suppressions.push(line.parse().map_err(|error| Failure::from(error).during(place))?);
+                suppressions
+                    .push(line.parse().map_err(|error| Failure::from(error).during(place))?);
             }
         }
     }

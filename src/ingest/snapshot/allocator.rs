@@ -24,7 +24,9 @@ const C_FUNCTIONS: [&str; 12] = [
 /// How the names of functions begin, in an allocator that is linked into the program.
 fn inner_prefixes(profiler: &str) -> &'static [&'static str] {
     match profiler {
-        "jemalloc" => &["je_", "_rjem_", "prof_", "imalloc", "irallocx", "malloc_default", "newImpl"],
+        "jemalloc" => {
+            &["je_", "_rjem_", "prof_", "imalloc", "irallocx", "malloc_default", "newImpl"]
+        }
         "gperftools" | "tcmalloc" => &["tc_", "tcmalloc::", "TCMallocInternal", "MallocHook"],
         "dhat" => &["dhat::", "<dhat::", "backtrace::"],
         _ => &[],

@@ -207,7 +207,8 @@ impl<'a> Search<'a> {
         let Fit::Yes(load) = &fit else { return Ok(fit) };
 
         let places = self.places_in(load, wanted.index);
-        let addresses = BTreeMap::from([(load.build_id.clone(), places.values().copied().collect())]);
+        let addresses =
+            BTreeMap::from([(load.build_id.clone(), places.values().copied().collect())]);
         self.symbolizer.resolve_found(&addresses)?;
         let is_identified = evidence.build_id == Some(&load.build_id);
         if !is_identified && !self.do_lines_agree(&load.build_id, &places) {

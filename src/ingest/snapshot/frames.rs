@@ -222,7 +222,8 @@ pub fn file_name(path: &Path) -> Option<String> {
 fn hash_of_lines(snapshot: &Snapshot, binaries: &Binaries) -> BuildId {
     let locations = snapshot.locations.iter().zip(&binaries.places);
     let frames = locations.filter(|(_, place)| place.is_none()).flat_map(|(at, _)| &at.frames);
-    let mut lines = Vec::from_iter(frames.map(|frame| (&frame.file, frame.line, frame.function_line)));
+    let mut lines =
+        Vec::from_iter(frames.map(|frame| (&frame.file, frame.line, frame.function_line)));
     lines.sort_unstable();
     lines.dedup();
     BuildId::of_content(format!("{lines:?}").as_bytes())
