@@ -2,6 +2,8 @@
 
 use crate::error::{Cause, Error, ErrorKind};
 
+pub const DAMAGED: &str = "the file is damaged; copy or record it again";
+
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum FormatError {
     #[error("the file is empty")]
@@ -38,6 +40,20 @@ pub enum FormatError {
 
     #[error("the script has no branch records")]
     NoBranches,
+
+    /// The file of a heap profiler's format that holds something else.
+    #[error("this is {found}, not a heap profile")]
+    NotHeap { found: String, hint: &'static str },
+
+    #[error("this is {found}, which this program does not read")]
+    Unsupported { found: String, hint: &'static str },
+
+    #[error("the file is cut short at {place}, before {missing}")]
+    NothingWhole { place: String, missing: &'static str },
+
+    /// For a fault that shows only once the whole file is read. Entries count from 1.
+    #[error("{what} {number} {problem}")]
+    Entry { what: &'static str, number: usize, problem: String },
 
     #[error("line {line}: {problem}")]
     Line { line: u64, problem: String, hint: &'static str },
@@ -107,13 +123,18 @@ impl FormatError {
             Self::NoBranches => {
                 "record with `perf record -b -g ./app`, and print with `perf script --show-mmap-events -F pid,ip,brstack >trace`"
             }
-            Self::Line { hint, .. } => hint,
+            Self::Line { hint, .. }
+            | Self::NotHeap { hint, .. }
+            | Self::Unsupported { hint, .. } => hint,
+            Self::NothingWhole { .. } => {
+                "the process may have been killed while it wrote the file; record it again"
+            }
             Self::Within { cause, .. } => cause.hint(),
             Self::Newer { .. } => "upgrade memprof-db, or make the file with LLVM 23 or older",
             Self::CompactSamples => "make it again with --extbinary --use-md5",
             Self::Version { .. } => "use LLVM 15 to 23 to make the file, or try a newer memprof-db",
             Self::Truncated { .. } => "the file is cut short or damaged; copy or record it again",
-            Self::Damaged { .. } => "the file is damaged; copy or record it again",
+            Self::Damaged { .. } | Self::Entry { .. } => DAMAGED,
             Self::Limit { .. } => {
                 "real profiles stay far below this limit; check how the file was made"
             }

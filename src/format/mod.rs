@@ -7,11 +7,14 @@
 
 pub mod addresses;
 pub mod bytes;
+mod collect;
 mod detect;
+mod dhat;
 pub mod error;
 pub mod folded;
 pub mod heaptrack;
 pub mod llvm_ir;
+mod mapped;
 pub mod memprof;
 pub mod parquet;
 pub mod perf;

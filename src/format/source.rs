@@ -26,6 +26,8 @@ pub struct Source {
 pub enum Recognition {
     /// The bytes that every file begins with.
     Magic(&'static [u8]),
+    /// A test of the first bytes, for a binary format that has no magic number.
+    Structure(fn(&[u8]) -> bool),
     /// Tests of a text's first lines. The source with the strongest evidence is taken.
     Text(&'static [(Evidence, LineTest)]),
 }
@@ -60,6 +62,9 @@ pub enum Reader {
     /// Takes all of the file's bytes, and may keep them.
     Whole(fn(Vec<u8>) -> Result<Parsed, FormatError>),
     /// Reads to the end of a stream, for files that need not fit in memory.
+    ///
+    /// A compressed file that was cut short gives all that can be decoded, and then an error of the
+    /// kind `UnexpectedEof`. The reader may keep what it has, or pass the error on.
     Stream {
         read: fn(&mut dyn Read) -> Result<Parsed, StreamError>,
         /// A trace's run also depends on the binary, so its content cannot show that it is known.

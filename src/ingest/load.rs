@@ -7,7 +7,7 @@ use super::input::Input;
 use super::profile::{Data, Origin, PendingCalls, Profile};
 use super::raw::forks::EarlierDumps;
 use super::{IngestOptions, trace};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::format::error::FormatError;
 use crate::format::source::{Parsed, Reader};
 use crate::model::kind::Kind;
@@ -33,6 +33,18 @@ impl Loaded {
         let Self::New { profile, .. } = self else { return None };
         profile.pending_calls()
     }
+}
+
+/// Whether a folder of profiles may well hold such a file, as Go's CPU profile lies by its heap's.
+fn is_other_file(error: &FormatError) -> bool {
+    matches!(
+        error,
+        FormatError::Unrecognized | FormatError::Executable | FormatError::NotHeap { .. }
+    )
+}
+
+fn format_error(error: &Error) -> Option<&FormatError> {
+    std::error::Error::source(error)?.downcast_ref()
 }
 
 /// What the inputs of one batch share.
@@ -62,12 +74,20 @@ impl Loader {
             }
             opened => opened?,
         };
-        match content.format(input.format) {
-            Ok(format) => self.load_content(&input.path, content, format.reader()),
-            Err(FormatError::Unrecognized | FormatError::Executable) if input.is_in_folder => {
+        let format = match content.format(input.format) {
+            Ok(format) => format,
+            Err(error)
+                if input.is_in_folder && (is_other_file(&error) || content.is_empty_archive()) =>
+            {
+                return Ok(Loaded::NoProfile);
+            }
+            Err(error) => return Err(content.refusal(error)),
+        };
+        match self.load_content(&input.path, content, format.reader()) {
+            Err(error) if input.is_in_folder && format_error(&error).is_some_and(is_other_file) => {
                 Ok(Loaded::NoProfile)
             }
-            Err(error) => Err(error.into()),
+            loaded => loaded,
         }
     }
 
@@ -86,7 +106,8 @@ impl Loader {
                 let may_be_known = !yields_trace && !self.known.is_empty();
                 if may_be_known
                     && content.is_repeatable()
-                    && let Some(known) = self.known_run(&Content::open(path)?.digest()?, 0)
+                    && let Some(digest) = Content::open(path)?.digest()?
+                    && let Some(known) = self.known_run(&digest, 0)
                 {
                     return Ok(known);
                 }

@@ -17,6 +17,10 @@ const SOURCES: &[&Source] = &[
     &super::memprof::indexed::SOURCE,
     &super::memprof::yaml::SOURCE,
     &super::heaptrack::SOURCE,
+    &super::dhat::SOURCE,
+    &super::mapped::jemalloc::SOURCE,
+    &super::mapped::gperftools::SOURCE,
+    &super::pprof::SOURCE,
     &super::sample::TEXT_SOURCE,
     &super::sample::RAW_SOURCE,
     &super::sample::EXTENSIBLE_SOURCE,
@@ -50,12 +54,16 @@ impl Format {
         self.0.reader
     }
 
-    fn is_text(self) -> bool {
-        matches!(self.0.recognition, Recognition::Text(_))
+    fn needs_magic(self) -> bool {
+        matches!(self.0.recognition, Recognition::Magic(_))
     }
 
-    fn has_magic(self, head: &[u8]) -> bool {
-        matches!(self.0.recognition, Recognition::Magic(magic) if begins(head, magic))
+    fn fits_binary(self, head: &[u8]) -> bool {
+        match self.0.recognition {
+            Recognition::Magic(magic) => begins(head, magic),
+            Recognition::Structure(test) => test(head),
+            Recognition::Text(_) => false,
+        }
     }
 
     fn has_evidence(self, lines: &[&str], wanted: Evidence) -> bool {
@@ -102,7 +110,7 @@ pub fn detect(head: &[u8]) -> Result<Format, FormatError> {
 pub fn confirm(head: &[u8], declared: Format) -> Result<Format, FormatError> {
     let found = match detect_binary(head)? {
         Some(format) => format,
-        None if declared.is_text() => declared,
+        None if !declared.needs_magic() => declared,
         None => detect_text(head)?,
     };
     if found != declared {
@@ -117,12 +125,12 @@ fn begins(head: &[u8], magic: &[u8]) -> bool {
     head.starts_with(magic) || magic.starts_with(head)
 }
 
-/// Gives `None` for a file without a magic number that we know.
+/// Gives `None` for a file in no binary format that we know.
 fn detect_binary(head: &[u8]) -> Result<Option<Format>, FormatError> {
     if head.is_empty() {
         return Err(FormatError::Empty);
     }
-    if let Some(format) = Format::all().find(|format| format.has_magic(head)) {
+    if let Some(format) = Format::all().find(|format| format.fits_binary(head)) {
         return Ok(Some(format));
     }
     match mistakes::in_binary(head) {

@@ -1,4 +1,4 @@
-//! pprof's gzipped protocol buffer. Only the fields that are written are declared.
+//! Writes call paths as a gzipped profile.
 
 use std::io::{self, Write};
 
@@ -7,87 +7,12 @@ use indexmap::IndexSet;
 use prost::Message;
 use rayon::prelude::*;
 
+use super::messages::{Function, Line, Location, Mapping, Profile, Sample, ValueType};
 use crate::model::paths::{self, Paths};
 
 const SAMPLES_PER_MESSAGE: usize = 4096;
 /// All locations are in one made-up mapping, which tells pprof that they need no symbolizing.
 const MAPPING_ID: u64 = 1;
-
-#[derive(Message)]
-struct Profile {
-    #[prost(message, repeated, tag = 1)]
-    sample_types: Vec<ValueType>,
-    #[prost(message, repeated, tag = 2)]
-    samples: Vec<Sample>,
-    #[prost(message, repeated, tag = 3)]
-    mappings: Vec<Mapping>,
-    #[prost(message, repeated, tag = 4)]
-    locations: Vec<Location>,
-    #[prost(message, repeated, tag = 5)]
-    functions: Vec<Function>,
-    #[prost(string, repeated, tag = 6)]
-    strings: Vec<String>,
-    #[prost(uint64, tag = 14)]
-    default_sample_type: u64,
-}
-
-#[derive(Message)]
-struct ValueType {
-    #[prost(uint64, tag = 1)]
-    name: u64,
-    #[prost(uint64, tag = 2)]
-    unit: u64,
-}
-
-#[derive(Message)]
-struct Sample {
-    #[prost(uint64, repeated, tag = 1)]
-    locations: Vec<u64>,
-    #[prost(uint64, repeated, tag = 2)]
-    values: Vec<u64>,
-}
-
-#[derive(Message)]
-struct Mapping {
-    #[prost(uint64, tag = 1)]
-    id: u64,
-    #[prost(bool, tag = 7)]
-    has_functions: bool,
-    #[prost(bool, tag = 10)]
-    has_inline_frames: bool,
-}
-
-#[derive(Message)]
-struct Location {
-    #[prost(uint64, tag = 1)]
-    id: u64,
-    #[prost(uint64, tag = 2)]
-    mapping: u64,
-    #[prost(message, repeated, tag = 4)]
-    lines: Vec<Line>,
-}
-
-#[derive(Message)]
-struct Line {
-    #[prost(uint64, tag = 1)]
-    function: u64,
-    #[prost(uint32, tag = 2)]
-    line: u32,
-    #[prost(uint32, tag = 3)]
-    column: u32,
-}
-
-#[derive(Message)]
-struct Function {
-    #[prost(uint64, tag = 1)]
-    id: u64,
-    #[prost(uint64, tag = 2)]
-    name: u64,
-    #[prost(uint64, tag = 3)]
-    symbol: u64,
-    #[prost(uint64, tag = 4)]
-    file: u64,
-}
 
 /// A function's three entries in the table of strings.
 #[derive(PartialEq, Eq, Hash)]
@@ -109,7 +34,12 @@ fn header(paths: &Paths, chains: &[&Vec<paths::Line>]) -> Profile {
         profile.sample_types.push(ValueType { name, unit: string(row.unit.name()) });
     }
     profile.default_sample_type = profile.sample_types.first().map_or(0, |first| first.name);
-    profile.mappings.push(Mapping { id: MAPPING_ID, has_functions: true, has_inline_frames: true });
+    profile.mappings.push(Mapping {
+        id: MAPPING_ID,
+        has_functions: true,
+        has_inline_frames: true,
+        ..Mapping::default()
+    });
 
     let mut functions = IndexSet::new();
     for (id, &chain) in (1..).zip(chains) {
@@ -122,10 +52,10 @@ fn header(paths: &Paths, chains: &[&Vec<paths::Line>]) -> Profile {
             });
             lines.push(Line { function: index as u64 + 1, line: line.line, column: line.column });
         }
-        profile.locations.push(Location { id, mapping: MAPPING_ID, lines });
+        profile.locations.push(Location { id, mapping: MAPPING_ID, address: 0, lines });
     }
     for (id, FunctionStrings { name, symbol, file }) in (1..).zip(functions) {
-        profile.functions.push(Function { id, name, symbol, file });
+        profile.functions.push(Function { id, name, symbol, file, start_line: 0 });
     }
     profile.strings = strings.into_iter().map(str::to_owned).collect();
     profile

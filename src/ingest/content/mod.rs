@@ -1,10 +1,13 @@
 //! The bytes of one input, from a file or standard input, and decompressed if need be.
 
+mod compression;
+
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use self::compression::{Compression, Decompressor};
 use crate::base::guard::Guard;
 use crate::error::{Cause, Error, ErrorKind, Result};
 use crate::format::error::FormatError;
@@ -17,6 +20,8 @@ pub struct Content {
     head: Vec<u8>,
     rest: Box<dyn Read>,
     is_compressed: bool,
+    /// Whether a compressed stream ended early within the head.
+    is_cut: bool,
     file: Option<Arc<File>>,
     size_on_disk: u64,
     /// The size after decompression, or 0 if no header gives it.
@@ -27,10 +32,8 @@ fn size_of(file: Option<&File>) -> u64 {
     file.and_then(|file| file.metadata().ok()).map_or(0, |metadata| metadata.len())
 }
 
-fn is_zstd(head: &[u8]) -> bool {
-    // The second form is a skippable frame, with which parallel compressors begin.
-    matches!(head, [0x28, 0xB5, 0x2F, 0xFD, ..] | [0x50..=0x5F, 0x2A, 0x4D, 0x18, ..])
-}
+/// pprof's files are gzipped to begin with, and an archive may compress them once more.
+const MAX_LAYERS: usize = 2;
 
 impl Content {
     pub fn open(path: &Path) -> Result<Self> {
@@ -48,28 +51,39 @@ impl Content {
             head: Vec::new(),
             rest,
             is_compressed: false,
+            is_cut: false,
             size_on_disk: size_of(file.as_deref()),
             file,
             declared_size: 0,
         };
         content.fill_head()?;
-        if is_zstd(&content.head) { content.decompressed() } else { Ok(content) }
+        for _ in 0..MAX_LAYERS {
+            if let Some(compression) = Compression::of(&content.head) {
+                content = content.decompressed(compression)?;
+            }
+        }
+        Ok(content)
     }
 
-    fn decompressed(mut self) -> Result<Self> {
+    fn decompressed(mut self, compression: Compression) -> Result<Self> {
         if let Ok(Some(size)) = zstd::zstd_safe::get_frame_content_size(&self.head) {
             self.declared_size = size;
         }
         let compressed = io::Cursor::new(std::mem::take(&mut self.head)).chain(self.rest);
-        self.rest = Box::new(zstd::Decoder::new(compressed).map_err(Cause::Decompress)?);
+        self.rest =
+            Box::new(Decompressor::new(compression, compressed).map_err(Cause::Decompress)?);
         self.is_compressed = true;
         self.fill_head()?;
         Ok(self)
     }
 
     fn fill_head(&mut self) -> Result<()> {
-        let read = self.rest.by_ref().take(DETECTION_WINDOW as u64).read_to_end(&mut self.head);
-        read.map_err(|error| self.failure(error))?;
+        match self.rest.by_ref().take(DETECTION_WINDOW as u64).read_to_end(&mut self.head) {
+            Ok(_) => {}
+            // The reader of the format meets this error again, and decides what to keep.
+            Err(error) if is_early_end(&error) && !self.head.is_empty() => self.is_cut = true,
+            Err(error) => return Err(self.failure(error)),
+        }
         Ok(())
     }
 
@@ -100,6 +114,21 @@ impl Content {
             Some(declared) => format::confirm(&self.head, declared),
             None => format::detect(&self.head),
         }
+    }
+
+    /// Whether it is an archive of nothing, such as a rotated log.
+    pub fn is_empty_archive(&self) -> bool {
+        self.is_compressed && self.head.is_empty()
+    }
+
+    /// The error for content in no format. If it was cut short, that is the likelier cause.
+    pub fn refusal(mut self, error: FormatError) -> Error {
+        if self.is_cut
+            && let Err(early_end) = self.rest.read(&mut [0])
+        {
+            return self.failure(early_end);
+        }
+        error.into()
     }
 
     /// Reads rather than maps, so that a file which shrinks meanwhile is an error and no crash.
@@ -139,13 +168,22 @@ impl Content {
         }
     }
 
-    pub fn digest(self) -> Result<String> {
-        let drain = |source: &mut dyn Read| {
-            io::copy(&mut io::BufReader::with_capacity(BUFFER_SIZE, source), &mut io::sink())
-        };
-        let (digest, _) = self.stream(|source| drain(source).map_err(StreamError::Io))?;
-        Ok(digest)
+    /// `None` for a compressed stream that ends early, which only its reader can accept.
+    pub fn digest(self) -> Result<Option<String>> {
+        let (digest, is_whole) = self.stream(|source| {
+            match io::copy(&mut io::BufReader::with_capacity(BUFFER_SIZE, source), &mut io::sink())
+            {
+                Ok(_) => Ok(true),
+                Err(error) if is_early_end(&error) => Ok(false),
+                Err(error) => Err(StreamError::Io(error)),
+            }
+        })?;
+        Ok(is_whole.then_some(digest))
     }
+}
+
+fn is_early_end(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::UnexpectedEof
 }
 
 struct Hashing<R> {

@@ -1,0 +1,123 @@
+//! DHAT's JSON, as valgrind and the Rust crate `dhat` write it: the amounts of each stack in `pps`,
+//! and then the table of frames, `ftbl`.
+
+mod frames;
+mod json;
+
+use std::io::Read;
+
+use self::frames::Writer;
+use self::json::Document;
+use super::collect;
+use super::error::FormatError;
+use super::snapshot::Snapshot;
+use super::source::{Evidence, Parsed, Reader, Recognition, Shape, Source};
+use super::text::{self, StreamError};
+use crate::error::Warning;
+use crate::model::heap::mib::Field;
+
+pub const SOURCE: Source = Source {
+    name: "dhat",
+    description: "DHAT's JSON, from valgrind or the Rust crate",
+    title: "a DHAT file",
+    recognition: Recognition::Text(&[(Evidence::Opening, is_object_with_version)]),
+    reader: Reader::Stream { read, yields_trace: false },
+};
+
+const VERSION: u64 = 2;
+
+fn is_object_with_version(lines: &[&str]) -> bool {
+    let has_key = |line: &&str| {
+        line.split_once("\"dhatFileVersion\"")
+            .is_some_and(|(_, rest)| rest.trim_start().starts_with(':'))
+    };
+    let is_object =
+        text::content(lines).next().is_some_and(|line| line.trim_start().starts_with('{'));
+    is_object && lines.iter().any(has_key)
+}
+
+fn read(source: &mut dyn Read) -> Result<Parsed, StreamError> {
+    let document = json::read(source)?;
+    convert(document).map_err(StreamError::Format)
+}
+
+fn convert(mut document: Document) -> Result<Parsed, FormatError> {
+    let writer = identify(&document)?;
+    let warnings =
+        Vec::from_iter(document.cut_at.as_deref().map(|place| describe_cut(&document, place)));
+    if document.cut_at.is_some() && !document.has_all_frames {
+        // The last address may lack the function that its frames were inlined into.
+        let last = document.frames.last().and_then(|frame| frame.address);
+        while document.frames.pop_if(|frame| frame.address == last).is_some() {}
+    }
+
+    let mut snapshot = Snapshot { profiler: "dhat", ..Snapshot::default() };
+    // The command's words are joined without quotes, so a path with a space cannot be told.
+    let program = document.command.split(|byte| *byte == b' ').next().unwrap_or_default();
+    if !program.is_empty() {
+        snapshot.program = Some(collect::path(program)?);
+    }
+    // valgrind's time is a count of instructions.
+    let has_clock = document.time_unit == "µs";
+    for amounts in &document.amounts {
+        let microseconds = amounts.lifetimes.filter(|_| has_clock);
+        snapshot.allocations.push(&collect::allocations([
+            (Field::AllocCount, Some(amounts.blocks)),
+            (Field::TotalSize, Some(amounts.bytes)),
+            (Field::PeakBytes, amounts.peak_bytes),
+            (Field::LiveBytes, amounts.live_bytes),
+            (Field::LiveCount, amounts.live_blocks),
+            (Field::TotalLifetime, microseconds.map(|sum| sum.saturating_add(500) / 1000)),
+        ]));
+    }
+    frames::add_stacks(&document, writer, &mut snapshot)?;
+    Ok(Parsed { warnings, ..Parsed::new("dhat", Shape::Snapshot(Box::new(snapshot))) })
+}
+
+fn identify(document: &Document) -> Result<Writer, FormatError> {
+    let not_heap = |found: &str, hint| Err(FormatError::NotHeap { found: found.to_owned(), hint });
+    let unsupported = |found| {
+        let hint =
+            "record with valgrind 3.17 or later or with the crate, or try a newer memprof-db";
+        Err(FormatError::Unsupported { found, hint })
+    };
+    if let Some(version) = document.version.filter(|version| *version != VERSION) {
+        return unsupported(format!("version {version} of DHAT's format"));
+    }
+    match (document.mode.as_str(), &document.cut_at) {
+        ("copy", _) => {
+            not_heap("DHAT's count of copied bytes (--mode=copy)", "record with --mode=heap")
+        }
+        ("ad-hoc", _) => not_heap(
+            "DHAT's count of a program's own events (--mode=ad-hoc)",
+            "record with --mode=heap",
+        ),
+        ("rust-ad-hoc", _) => not_heap(
+            "the dhat crate's count of a program's own events (ad hoc mode)",
+            "record with dhat::Profiler::new_heap",
+        ),
+        (mode, Some(place)) if mode.is_empty() || document.amounts.is_empty() => {
+            Err(FormatError::NothingWhole {
+                place: place.clone(),
+                missing: "its first whole stack",
+            })
+        }
+        ("heap", _) => Ok(Writer::Valgrind),
+        ("rust-heap", _) => Ok(Writer::Crate),
+        (mode, _) => unsupported(format!("a DHAT file of the mode `{mode:.40}`")),
+    }
+}
+
+fn describe_cut(document: &Document, place: &str) -> Warning {
+    let loss = match (document.has_all_stacks, document.has_all_frames) {
+        (true, true) => "all stacks and frames are kept",
+        (true, false) => {
+            "all amounts are kept, but functions in the rest of the frame table cannot be named"
+        }
+        (false, true) => "the stacks up to there are kept",
+        (false, false) => {
+            "the amounts up to there are kept, but without the frame table no function can be named"
+        }
+    };
+    collect::cut_short(place, loss)
+}

@@ -1,0 +1,158 @@
+//! The text dumps of jemalloc and gperftools: counts and return addresses for each stack, and then
+//! the process's memory map.
+
+pub mod gperftools;
+pub mod jemalloc;
+mod map;
+mod stacks;
+
+use std::io::Read;
+
+use self::map::MemoryMap;
+use self::stacks::{Counts, Stacks};
+use super::collect;
+use super::error::{DAMAGED, FormatError};
+use super::snapshot::DumpMark;
+use super::source::{Parsed, Shape};
+use super::text::{self, Lines, StreamError};
+
+const MAP_HEADING: &str = "MAPPED_LIBRARIES:";
+
+/// The lines before the map, which each profiler lays out in its own way.
+trait Layout {
+    const PROFILER: &'static str;
+
+    fn read_line(&mut self, line: &str, stacks: &mut Stacks) -> Result<(), Fault>;
+
+    /// Called where the map begins.
+    fn check_end(&self) -> Result<(), Fault>;
+}
+
+enum Fault {
+    /// What is wrong with the current line.
+    Line(String),
+    File(FormatError),
+}
+
+impl Fault {
+    fn expected(what: &str) -> Self {
+        Self::Line(format!("expected {what}"))
+    }
+
+    fn at(self, line: u64) -> StreamError {
+        match self {
+            Self::Line(problem) => StreamError::at(line, problem, DAMAGED),
+            Self::File(error) => StreamError::Format(error),
+        }
+    }
+}
+
+impl From<FormatError> for Fault {
+    fn from(error: FormatError) -> Self {
+        Self::File(error)
+    }
+}
+
+struct Reading<L> {
+    layout: L,
+    stacks: Stacks,
+    /// `None` until its heading.
+    map: Option<MemoryMap>,
+    whole_lines: u64,
+    has_broken_end: bool,
+}
+
+fn read(source: &mut dyn Read, layout: impl Layout) -> Result<Parsed, StreamError> {
+    let mut reading = Reading {
+        layout,
+        stacks: Stacks::default(),
+        map: None,
+        whole_lines: 0,
+        has_broken_end: false,
+    };
+    let mut lines = Lines::new(source);
+    loop {
+        match lines.next_bytes() {
+            Ok(None) => break,
+            Ok(Some((number, line, true))) => {
+                reading.read_line(line).map_err(|fault| fault.at(number))?;
+                reading.whole_lines = number;
+            }
+            // Half an address or path would still parse, so a line without its end is left out.
+            Ok(Some((_, line, false))) => {
+                reading.has_broken_end =
+                    !reading.map.as_ref().is_some_and(|map| map.may_end_in(line));
+            }
+            Err(StreamError::Io(error)) if collect::is_early_end(&error) => {
+                reading.has_broken_end = true;
+                break;
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    reading.finish()
+}
+
+impl<L: Layout> Reading<L> {
+    fn read_line(&mut self, line: &[u8]) -> Result<(), Fault> {
+        let line = line.trim_ascii();
+        if line.is_empty() || line.starts_with(b"#") {
+            return Ok(());
+        }
+        if let Some(map) = &mut self.map {
+            return map.read_line(line);
+        }
+        if line == MAP_HEADING.as_bytes() {
+            self.map = Some(MemoryMap::default());
+            return self.layout.check_end();
+        }
+        let line = String::from_utf8_lossy(line);
+        self.layout.read_line(&line, &mut self.stacks)
+    }
+
+    fn finish(self) -> Result<Parsed, StreamError> {
+        let place = format!("line {}", self.whole_lines + 1);
+        let mut warnings = Vec::new();
+        match &self.map {
+            None if self.stacks.is_empty() => {
+                return collect::refuse(FormatError::NothingWhole { place, missing: "its first whole stack" });
+            }
+            None => warnings.push(collect::cut_short(
+                &place,
+                "the stacks up to there are kept, but without the memory map no function can be named",
+            )),
+            Some(map) => {
+                if self.has_broken_end || map.ends_before(self.stacks.highest_address()) {
+                    let loss = "all stacks are kept, but functions in the rest of the memory map cannot be named";
+                    warnings.push(collect::cut_short(&place, loss));
+                }
+                warnings.extend(self.stacks.check_against_header());
+            }
+        }
+        let map = self.map.unwrap_or_default();
+        let dump = DumpMark { vdso: map.vdso, progress: self.stacks.progress() };
+        let mut snapshot = self.stacks.into_snapshot();
+        snapshot.profiler = L::PROFILER;
+        snapshot.dump = Some(dump);
+        map.place(&mut snapshot);
+        Ok(Parsed { warnings, ..Parsed::new(L::PROFILER, Shape::Snapshot(Box::new(snapshot))) })
+    }
+}
+
+fn first_line<'a>(lines: &[&'a str]) -> &'a str {
+    text::content(lines).next().unwrap_or_default().trim()
+}
+
+/// The period in `heap_v2/PERIOD`.
+fn parse_period(text: &str) -> Result<u64, Fault> {
+    let period = text.strip_prefix("heap_v2/").and_then(|digits| digits.parse().ok());
+    period
+        .filter(|period| *period > 0)
+        .ok_or_else(|| Fault::expected("`heap_v2/` and a sampling period above 0"))
+}
+
+/// Parses `BLOCKS: BYTES [BLOCKS: BYTES]`, and gives what follows as well.
+fn parse_counts(text: &str) -> Result<(Counts, &str), Fault> {
+    Counts::parse(text)
+        .ok_or_else(|| Fault::expected("counts of the form `BLOCKS: BYTES [BLOCKS: BYTES]`"))
+}

@@ -1,0 +1,127 @@
+//! Splits a profile into its top-level fields, so that each is checked against the limits before it
+//! is decoded, and damage has a place.
+
+use std::io::{BufRead, Read};
+
+use prost::Message;
+
+use super::messages::ValueType;
+use crate::format::collect;
+use crate::format::error::FormatError;
+use crate::format::text::StreamError;
+
+pub const SAMPLE_TYPE: u64 = 1;
+pub const SAMPLE: u64 = 2;
+pub const MAPPING: u64 = 3;
+pub const LOCATION: u64 = 4;
+pub const FUNCTION: u64 = 5;
+pub const STRING: u64 = 6;
+pub const TIME: u64 = 9;
+pub const DURATION: u64 = 10;
+pub const PERIOD_TYPE: u64 = 11;
+pub const PERIOD: u64 = 12;
+pub const DEFAULT_SAMPLE_TYPE: u64 = 14;
+
+const WIRE_NUMBER: u64 = 0;
+const WIRE_BYTES: u64 = 2;
+
+pub enum Value<'a> {
+    Number(u64),
+    Bytes(&'a [u8]),
+}
+
+pub struct Field<'a> {
+    pub tag: u64,
+    pub offset: usize,
+    pub value: Value<'a>,
+}
+
+pub struct Fields<R> {
+    source: R,
+    pub offset: usize,
+    bytes: Vec<u8>,
+}
+
+impl<R: BufRead> Fields<R> {
+    pub fn new(source: R) -> Self {
+        Self { source, offset: 0, bytes: Vec::new() }
+    }
+
+    pub fn next(&mut self) -> Result<Option<Field<'_>>, StreamError> {
+        if self.source.fill_buf().map_err(StreamError::Io)?.is_empty() {
+            return Ok(None);
+        }
+        let offset = self.offset;
+        let key = self.number()?;
+        let tag = key >> 3;
+        let holds_bytes = matches!(tag, SAMPLE_TYPE..=STRING | PERIOD_TYPE);
+        let holds_number = matches!(tag, TIME | DURATION | PERIOD | DEFAULT_SAMPLE_TYPE);
+        let value = match key & 7 {
+            WIRE_NUMBER if tag > 0 && !holds_bytes => Value::Number(self.number()?),
+            WIRE_BYTES if tag > 0 && !holds_number => {
+                let length = self.number()?;
+                Value::Bytes(self.take(length as usize)?)
+            }
+            wire => {
+                let problem = format!("a profile has no field {tag} of wire type {wire}");
+                return collect::refuse(FormatError::damaged(offset, problem));
+            }
+        };
+        Ok(Some(Field { tag, offset, value }))
+    }
+
+    fn number(&mut self) -> Result<u64, StreamError> {
+        let offset = self.offset;
+        let mut number = 0;
+        for shift in (0..u64::BITS).step_by(7) {
+            let byte = self.take(1)?[0];
+            number |= u64::from(byte & 0x7F) << shift;
+            if byte < 0x80 {
+                return Ok(number);
+            }
+        }
+        collect::refuse(FormatError::damaged(offset, "a number does not fit in 64 bits"))
+    }
+
+    fn take(&mut self, length: usize) -> Result<&[u8], StreamError> {
+        let offset = self.offset;
+        collect::RECORD_BYTES.check(length).map_err(|limit| {
+            StreamError::Format(FormatError::damaged(offset, limit.to_string()))
+        })?;
+        self.bytes.clear();
+        let mut field = self.source.by_ref().take(length as u64);
+        let available = field.read_to_end(&mut self.bytes).map_err(StreamError::Io)?;
+        if available < length {
+            let needed = length as u128;
+            return collect::refuse(FormatError::Truncated {
+                what: "a field",
+                offset,
+                needed,
+                available,
+            });
+        }
+        self.offset += length;
+        Ok(&self.bytes)
+    }
+}
+
+/// The format has no magic number. A few valid fields, with a sample type among them, stand for one.
+pub fn opens_like_a_profile(head: &[u8]) -> bool {
+    const ENOUGH_FIELDS: usize = 3;
+    let mut fields = Fields::new(head);
+    let mut count = 0;
+    let mut has_sample_type = false;
+    while let Ok(Some(Field { tag, value, .. })) = fields.next() {
+        count += 1;
+        if let (SAMPLE_TYPE, Value::Bytes(bytes)) = (tag, value) {
+            if !ValueType::decode(bytes).is_ok_and(|found| found.name > 0 && found.unit > 0) {
+                return false;
+            }
+            has_sample_type = true;
+        }
+        if has_sample_type && count >= ENOUGH_FIELDS {
+            return true;
+        }
+    }
+    false
+}

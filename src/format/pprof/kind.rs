@@ -1,0 +1,132 @@
+//! Tells from a profile's sample types what it measures, and who wrote it.
+
+use std::sync::Arc;
+
+use super::tables::Tables;
+use crate::format::error::FormatError;
+use crate::model::heap::mib::Field;
+
+/// TCMalloc scales its samples, but does not write their period. This is its default.
+const TCMALLOC_PERIOD: u64 = 2 << 20;
+
+pub struct Kind {
+    pub profiler: &'static str,
+    /// For each sample type, the statistic that it holds.
+    pub columns: Vec<Option<Field>>,
+    pub sample_period: Option<u64>,
+    /// Whether it describes the process from its start, and not a stretch of time.
+    pub is_cumulative: bool,
+}
+
+struct SampleType {
+    name: Arc<str>,
+    unit: Arc<str>,
+}
+
+/// What the types `objects` and `space` count. Only the rest of the profile tells.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Blocks {
+    Live,
+    AtPeak,
+    Allocated,
+}
+
+impl Kind {
+    pub fn of(tables: &Tables) -> Result<Self, FormatError> {
+        let types = sample_types(tables)?;
+        let has = |name: &str| types.iter().any(|found| *found.name == *name);
+        let text = |index: u64| tables.strings.get(index as usize).map_or("", |text| text);
+        let has_plain_types = has("objects") && has("space");
+        if let Some(place) = &tables.cut_at
+            && (has_plain_types
+                || types.is_empty()
+                || types.iter().any(|found| found.unit.is_empty() || found.name.is_empty()))
+        {
+            return Err(FormatError::NothingWhole {
+                place: place.clone(),
+                missing: "the part that says what its numbers mean",
+            });
+        }
+
+        let default_type = text(tables.default_sample_type);
+        let is_tcmalloc = has_plain_types && !default_type.is_empty() && tables.period == 0;
+        let blocks = match default_type {
+            "objects" if is_tcmalloc => Blocks::Allocated,
+            "space" if is_tcmalloc && !has("resident_space") => Blocks::AtPeak,
+            _ => Blocks::Live,
+        };
+        // Go's profile of a stretch of time is the difference of two, so its live bytes are changes.
+        let is_difference = !is_tcmalloc && tables.duration > 0 && has("alloc_space");
+        let is_kept = |field: &Field| {
+            !(is_difference && matches!(field, Field::LiveBytes | Field::LiveCount))
+        };
+        let columns =
+            Vec::from_iter(types.iter().map(|found| statistic(found, blocks).filter(is_kept)));
+        if columns.iter().all(Option::is_none) {
+            return Err(not_heap(&types));
+        }
+
+        let counts_bytes = text(tables.period_type.unit) == "bytes";
+        let has_go_source =
+            || tables.functions.values().any(|(_, function)| text(function.file).ends_with(".go"));
+        let (profiler, period) = if is_tcmalloc {
+            ("tcmalloc", TCMALLOC_PERIOD)
+        } else if counts_bytes && has_go_source() {
+            ("go", tables.period)
+        } else {
+            ("pprof", if counts_bytes { tables.period } else { 0 })
+        };
+        Ok(Self {
+            profiler,
+            columns,
+            sample_period: Some(period).filter(|period| (2..=i64::MAX as u64).contains(period)),
+            is_cumulative: !is_difference && blocks != Blocks::Allocated,
+        })
+    }
+}
+
+fn sample_types(tables: &Tables) -> Result<Vec<SampleType>, FormatError> {
+    let mut types = Vec::new();
+    for (offset, found) in &tables.sample_types {
+        types.push(SampleType {
+            name: tables.string(*offset, found.name)?,
+            unit: tables.string(*offset, found.unit)?,
+        });
+    }
+    Ok(types)
+}
+
+fn statistic(found: &SampleType, blocks: Blocks) -> Option<Field> {
+    Some(match (&*found.name, &*found.unit, blocks) {
+        ("alloc_objects", "count", _) | ("objects", "count", Blocks::Allocated) => {
+            Field::AllocCount
+        }
+        ("alloc_space", "bytes", _) | ("space", "bytes", Blocks::Allocated) => Field::TotalSize,
+        ("inuse_objects", "count", _) | ("objects", "count", Blocks::Live) => Field::LiveCount,
+        ("inuse_space", "bytes", _) | ("space", "bytes", Blocks::Live) => Field::LiveBytes,
+        ("peak_space", "bytes", _) | ("space", "bytes", Blocks::AtPeak) => Field::PeakBytes,
+        // The rest are those of our own export.
+        ("temporary_objects", "count", _) => Field::TemporaryCount,
+        ("accesses", "count", _) => Field::TotalAccessCount,
+        ("lifetime", "milliseconds", _) => Field::TotalLifetime,
+        _ => return None,
+    })
+}
+
+fn not_heap(types: &[SampleType]) -> FormatError {
+    let names = Vec::from_iter(types.iter().map(|found| format!("{:.40}", found.name)));
+    let has = |name: &str| names.iter().any(|found| found == name);
+    let found = if has("cpu") {
+        "a CPU profile in pprof's format".to_owned()
+    } else if has("contentions") {
+        "a profile of blocking or mutexes in pprof's format".to_owned()
+    } else if has("deallocated_space") {
+        "TCMalloc's profile of lifetimes".to_owned()
+    } else {
+        format!("a pprof profile of `{}`", names.join("`, `"))
+    };
+    FormatError::NotHeap {
+        found,
+        hint: "take Go's `heap` or `allocs` profile, or TCMalloc's heap, peak or allocation profile",
+    }
+}

@@ -1,0 +1,20 @@
+//! pprof's protocol buffer. Heap profiles are read, and any call paths are written.
+
+mod fields;
+mod kind;
+mod messages;
+mod read;
+mod tables;
+mod write;
+
+pub use write::write;
+
+use super::source::{Reader, Recognition, Source};
+
+pub const SOURCE: Source = Source {
+    name: "pprof",
+    description: "A heap profile in pprof's format, such as Go's or TCMalloc's",
+    title: "a pprof profile",
+    recognition: Recognition::Structure(fields::opens_like_a_profile),
+    reader: Reader::Stream { read: read::read, yields_trace: false },
+};

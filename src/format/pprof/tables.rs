@@ -1,0 +1,171 @@
+//! The tables of a profile as the file has them. They refer to each other, in any order.
+
+use std::io::{BufReader, Read};
+use std::sync::Arc;
+
+use indexmap::{IndexMap, IndexSet};
+use prost::Message;
+
+use super::fields::{self, Field, Fields, Value};
+use super::messages::{Function, Location, Mapping, Sample, ValueType};
+use crate::base::ragged::Ragged;
+use crate::format::collect;
+use crate::format::error::FormatError;
+use crate::format::text::{BUFFER_SIZE, StreamError};
+
+const MAX_SAMPLE_TYPES: u64 = 32;
+
+/// A message, and the byte at which it begins.
+pub type Placed<T> = (usize, T);
+
+#[derive(Default)]
+pub struct Tables {
+    pub sample_types: Vec<Placed<ValueType>>,
+    /// Indexes into `used_locations`.
+    pub stacks: Ragged<u32>,
+    pub values: Ragged<u64>,
+    pub sample_offsets: Vec<usize>,
+    /// The ids that the samples name.
+    pub used_locations: IndexSet<u64>,
+    pub mappings: IndexMap<u64, Placed<Mapping>>,
+    pub locations: IndexMap<u64, Placed<Location>>,
+    pub functions: IndexMap<u64, Placed<Function>>,
+    pub strings: Vec<Arc<str>>,
+    pub time: u64,
+    pub duration: u64,
+    pub period_type: ValueType,
+    pub period: u64,
+    pub default_sample_type: u64,
+    /// The place, if the compressed stream ends early.
+    pub cut_at: Option<String>,
+    name_bytes: usize,
+    lines: usize,
+}
+
+impl Tables {
+    pub fn read(source: &mut dyn Read) -> Result<Self, StreamError> {
+        let mut tables = Self::default();
+        let mut fields = Fields::new(BufReader::with_capacity(BUFFER_SIZE, source));
+        loop {
+            match fields.next() {
+                Ok(Some(field)) => tables.add(field).map_err(StreamError::Format)?,
+                Ok(None) => return Ok(tables),
+                // Profilers compress as they write, so a kill always shows in this way.
+                Err(StreamError::Io(error)) if collect::is_early_end(&error) => {
+                    tables.cut_at = Some(format!("byte {} of its content", fields.offset));
+                    return Ok(tables);
+                }
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    fn add(&mut self, Field { tag, offset, value }: Field<'_>) -> Result<(), FormatError> {
+        match (tag, value) {
+            (_, Value::Bytes(bytes)) => return self.add_message(tag, offset, bytes),
+            (fields::TIME, Value::Number(time)) => self.time = time,
+            (fields::DURATION, Value::Number(duration)) => self.duration = duration,
+            (fields::PERIOD, Value::Number(period)) => self.period = period,
+            (fields::DEFAULT_SAMPLE_TYPE, Value::Number(name)) => self.default_sample_type = name,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn add_message(&mut self, tag: u64, offset: usize, bytes: &[u8]) -> Result<(), FormatError> {
+        match tag {
+            fields::SAMPLE_TYPE => {
+                self.sample_types.push((offset, decode(offset, bytes)?));
+                check_sample_types(self.sample_types.len())
+            }
+            fields::SAMPLE => self.add_sample(offset, decode(offset, bytes)?),
+            fields::MAPPING => {
+                let mapping: Mapping = decode(offset, bytes)?;
+                insert(&mut self.mappings, mapping.id, (offset, mapping))?;
+                collect::MODULES.check(self.mappings.len())
+            }
+            fields::LOCATION => {
+                let location: Location = decode(offset, bytes)?;
+                self.lines += location.lines.len();
+                collect::INLINE_DEPTH.check(location.lines.len())?;
+                collect::NAMED_FRAMES.check(self.lines)?;
+                insert(&mut self.locations, location.id, (offset, location))?;
+                collect::LOCATIONS.check(self.locations.len())
+            }
+            fields::FUNCTION => {
+                let function: Function = decode(offset, bytes)?;
+                insert(&mut self.functions, function.id, (offset, function))?;
+                collect::NAMES.check(self.functions.len())
+            }
+            fields::STRING => {
+                if self.strings.is_empty() && !bytes.is_empty() {
+                    return Err(FormatError::damaged(
+                        offset,
+                        "the first string is not the empty one",
+                    ));
+                }
+                self.name_bytes += bytes.len();
+                self.strings.push(String::from_utf8_lossy(bytes).into());
+                collect::NAME_BYTES.check(self.name_bytes)?;
+                collect::NAMES.check(self.strings.len())
+            }
+            fields::PERIOD_TYPE => {
+                self.period_type = decode(offset, bytes)?;
+                Ok(())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn add_sample(&mut self, offset: usize, sample: Sample) -> Result<(), FormatError> {
+        check_sample_types(sample.values.len())?;
+        let index = |id: &u64| self.used_locations.insert_full(*id).0 as u32;
+        let stack = Vec::from_iter(sample.locations.iter().map(index));
+        collect::LOCATIONS.check(self.used_locations.len())?;
+        collect::push_stack(&mut self.stacks, &stack)?;
+        self.values.push(sample.values);
+        self.sample_offsets.push(offset);
+        Ok(())
+    }
+
+    /// A string that the message at `offset` names. It is empty if the file was cut before it.
+    pub fn string(&self, offset: usize, index: u64) -> Result<Arc<str>, FormatError> {
+        let found = self.strings.get(index as usize);
+        Ok(self.require(found, offset, "string", index)?.cloned().unwrap_or_default())
+    }
+
+    /// Only a file that was cut short may refer to something that it does not have.
+    pub fn require<T>(
+        &self,
+        found: Option<T>,
+        offset: usize,
+        what: &str,
+        id: u64,
+    ) -> Result<Option<T>, FormatError> {
+        if found.is_none() && self.cut_at.is_none() {
+            let problem = format!("a record refers to {what} {id}, which the file does not have");
+            return Err(FormatError::damaged(offset, problem));
+        }
+        Ok(found)
+    }
+}
+
+fn check_sample_types(count: usize) -> Result<(), FormatError> {
+    FormatError::check_limit("the number of sample types", count as u64, MAX_SAMPLE_TYPES)
+}
+
+fn decode<T: Message + Default>(offset: usize, bytes: &[u8]) -> Result<T, FormatError> {
+    T::decode(bytes).map_err(|error| FormatError::damaged(offset, error.to_string()))
+}
+
+fn insert<T>(
+    table: &mut IndexMap<u64, Placed<T>>,
+    id: u64,
+    message: Placed<T>,
+) -> Result<(), FormatError> {
+    let offset = message.0;
+    if id == 0 || table.insert(id, message).is_some() {
+        return Err(FormatError::damaged(offset, format!("the id {id} is 0 or is used twice")));
+    }
+    Ok(())
+}
