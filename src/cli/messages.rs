@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::process::ExitStatus;
 
 use memprof_db::{Error, ErrorKind, Warning, printable};
 
@@ -18,6 +19,8 @@ pub enum Failure {
     Reported,
     /// The command worked, and what it checks does not hold.
     CheckFailed,
+    /// The command that was recorded ended like this, and so shall we.
+    CommandFailed(ExitStatus),
     /// The reader of the output has seen enough, as `head` does.
     OutputClosed,
 }

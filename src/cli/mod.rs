@@ -6,6 +6,7 @@ mod commands;
 mod demo;
 mod flags;
 mod messages;
+mod record;
 mod signals;
 mod text_file;
 
@@ -49,6 +50,8 @@ struct Cli {
 enum Command {
     /// Ingest, query and export the profiles of a small built-in program
     Demo,
+    /// Run a command under a heap profiler, and store its profile
+    Record(commands::record::Args),
     /// Store profiles in the warehouse, a run per file
     Ingest(ingest::Args),
     /// List the runs
@@ -97,7 +100,7 @@ impl Command {
     /// What to tell a user who interrupts this command, if it is one that writes.
     fn kept(&self) -> Option<&'static str> {
         match self {
-            Self::Ingest(_) => Some("No run was stored."),
+            Self::Ingest(_) | Self::Record(_) => Some("No run was stored."),
             Self::Export(_) | Self::Merge(_) | Self::Report(_) => {
                 Some("No half-written file was left.")
             }
@@ -114,6 +117,7 @@ impl Command {
     fn run(self, db: &Path) -> Result<(), Failure> {
         match self {
             Self::Demo => demo::run(db),
+            Self::Record(args) => args.run(db),
             Self::Ingest(args) => args.run(db),
             Self::Runs(args) => args.run(db),
             Self::Sql(args) => args.run(db),
@@ -183,6 +187,7 @@ pub fn main() -> ExitCode {
     match ended {
         Ok(()) | Err(Failure::OutputClosed) => ExitCode::SUCCESS,
         Err(Failure::CheckFailed) => ExitCode::from(CHECK_FAILED),
+        Err(Failure::CommandFailed(status)) => signals::end_like(status),
         Err(failure) => {
             failure.print();
             ExitCode::from(ERROR)

@@ -1,6 +1,9 @@
 //! Handles the signals for Ctrl-C, for a mapped file that shrinks, and for a file grown too large.
+//! It also remembers how the signals were set at the start, for a command that is recorded.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::os::unix::process::ExitStatusExt;
+use std::process::{ExitCode, ExitStatus};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use super::messages::say;
@@ -41,11 +44,31 @@ fn interrupted() {
         say(format_args!("Interrupted. {kept}"));
     }
     // A shell stops its script only if the program dies of the signal itself.
-    // SAFETY: neither call takes a pointer, and the default handler runs no code of ours.
+    die_of(libc::SIGINT);
+}
+
+fn die_of(signal: libc::c_int) {
+    // SAFETY: all zeros is an empty set, and the default handler runs no code of ours.
     unsafe {
-        libc::signal(libc::SIGINT, libc::SIG_DFL);
-        libc::raise(libc::SIGINT);
+        let mut set = std::mem::zeroed();
+        libc::sigaddset(&mut set, signal);
+        libc::signal(signal, libc::SIG_DFL);
+        libc::pthread_sigmask(libc::SIG_UNBLOCK, &set, std::ptr::null_mut());
+        libc::raise(signal);
     }
+}
+
+/// Ends as another process did: with its exit status, or by its signal.
+pub fn end_like(status: ExitStatus) -> ExitCode {
+    if let Some(signal) = status.signal() {
+        // A core dump of ours could take the place of that process's.
+        // SAFETY: the call takes no pointer.
+        unsafe { libc::prctl(libc::PR_SET_DUMPABLE, 0 as libc::c_ulong) };
+        die_of(signal);
+        // The first process of a container outlives its own signals.
+        return ExitCode::from(128 + signal as u8);
+    }
+    ExitCode::from(status.code().map_or(super::ERROR, |code| code as u8))
 }
 
 extern "C" fn mapped_file_shrank(_: libc::c_int) {
@@ -75,4 +98,45 @@ pub fn wait_if_ending() {
     while IS_ENDING.load(Ordering::SeqCst) {
         std::thread::park();
     }
+}
+
+/// The signals that have names. Nothing here changes the real-time ones.
+const STANDARD_SIGNALS: std::ops::Range<libc::c_int> = 1..32;
+
+/// A bit for each signal that was ignored when this program started.
+static IGNORED_AT_START: AtomicU32 = AtomicU32::new(0);
+
+/// Rust's runtime ignores SIGPIPE before it calls `main`, so the loader has to call this earlier.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static BEFORE_MAIN: extern "C" fn() = remember_inherited;
+
+extern "C" fn remember_inherited() {
+    for signal in STANDARD_SIGNALS {
+        // SAFETY: all zeros is a valid action, which the call only writes.
+        let handler = unsafe {
+            let mut action: libc::sigaction = std::mem::zeroed();
+            libc::sigaction(signal, std::ptr::null(), &mut action);
+            action.sa_sigaction
+        };
+        if handler == libc::SIG_IGN {
+            IGNORED_AT_START.fetch_or(1 << signal, Ordering::SeqCst);
+        }
+    }
+}
+
+/// Sets each signal as it was at the start. It may be called between `fork` and `exec`.
+pub fn restore_inherited() {
+    let ignored = IGNORED_AT_START.load(Ordering::SeqCst);
+    for signal in STANDARD_SIGNALS {
+        let handler = if ignored & (1 << signal) == 0 { libc::SIG_DFL } else { libc::SIG_IGN };
+        // SAFETY: neither handler runs code of ours.
+        unsafe { libc::signal(signal, handler) };
+    }
+}
+
+/// While SIGCHLD is ignored, as it may be from the start, the kernel keeps no exit statuses.
+pub fn allow_waiting() {
+    // SAFETY: the default handler runs no code of ours.
+    unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
 }

@@ -11,6 +11,7 @@ pub mod manual;
 pub mod merge;
 pub mod prune;
 pub mod query;
+pub mod record;
 pub mod report;
 pub mod runs;
 pub mod shell;

@@ -1,0 +1,74 @@
+//! The temporary folder that a profiler writes into.
+
+use std::fs::Permissions;
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use tempfile::TempDir;
+
+use crate::cli::messages::Failure;
+
+/// The profilers cut longer settings short.
+const LONGEST_PARENT: usize = 200;
+
+/// Removed when it is dropped. Its path is absolute, since the command may change directory.
+pub struct Folder(TempDir);
+
+/// A file whose name holds a process id.
+pub struct ProcessFile {
+    pub path: PathBuf,
+    pub process: u32,
+}
+
+impl Folder {
+    pub fn new() -> Result<Self, Failure> {
+        let wanted = std::path::absolute(std::env::temp_dir()).ok();
+        let parent = wanted.filter(|path| is_plain(path)).unwrap_or_else(|| "/tmp".into());
+        let made = tempfile::Builder::new()
+            .prefix("memprof-db-")
+            .permissions(Permissions::from_mode(0o700))
+            .tempdir_in(&parent);
+        made.map(Self).map_err(|error| {
+            Failure::new(
+                format!("cannot make a folder in {}: {error}", parent.display()),
+                "name a writable folder in TMPDIR",
+            )
+        })
+    }
+
+    pub fn path(&self) -> &Path {
+        self.0.path()
+    }
+
+    pub fn keep(self) -> PathBuf {
+        self.0.keep()
+    }
+
+    /// The files in whose name `process_of` finds a process id, the oldest first. Empty ones are
+    /// left out.
+    pub fn list(&self, process_of: impl Fn(&str) -> Option<&str>) -> io::Result<Vec<ProcessFile>> {
+        let mut files = Vec::new();
+        for entry in std::fs::read_dir(self.path())? {
+            let entry = entry?;
+            let name = entry.file_name();
+            let name = name.to_string_lossy();
+            let Some(process) = process_of(&name).and_then(|id| id.parse().ok()) else { continue };
+            let metadata = entry.metadata()?;
+            if metadata.is_file() && metadata.len() > 0 {
+                // Within one tick of the clock, the shorter name has the lower number.
+                let order = (metadata.modified()?, name.len(), entry.path());
+                files.push((order, ProcessFile { path: entry.path(), process }));
+            }
+        }
+        files.sort_by(|(first, _), (second, _)| first.cmp(second));
+        Ok(files.into_iter().map(|(_, file)| file).collect())
+    }
+}
+
+/// Each profiler has characters that end or expand a setting, such as `:`, `,`, `%` and `$`.
+fn is_plain(path: &Path) -> bool {
+    let bytes = path.as_os_str().as_encoded_bytes();
+    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"/_-.+".contains(byte);
+    bytes.len() <= LONGEST_PARENT && bytes.iter().all(is_plain)
+}

@@ -1,0 +1,17 @@
+//! The labels that a git checkout gives.
+
+use std::process::Command;
+
+/// `commit` and `branch` of the working directory, as far as it has them.
+pub fn labels() -> Vec<(&'static str, String)> {
+    let commit = ask(&["rev-parse", "--verify", "--quiet", "HEAD"]);
+    let branch = ask(&["branch", "--show-current"]);
+    let answers = [("commit", commit), ("branch", branch)];
+    answers.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
+}
+
+fn ask(arguments: &[&str]) -> Option<String> {
+    let output = Command::new("git").args(arguments).output().ok()?;
+    let answer = String::from_utf8_lossy(&output.stdout).trim().to_owned();
+    (output.status.success() && !answer.is_empty()).then_some(answer)
+}

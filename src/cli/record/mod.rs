@@ -1,0 +1,180 @@
+//! Runs a command under a profiler, and finds the profiles that it left.
+//!
+//! Each profiler is one file, with a [`Profiler`] in it. None is started through a shell. This
+//! lives in the command and not in the library, because it takes over the process's signals.
+
+mod child;
+mod dhat;
+pub mod folder;
+pub mod git;
+mod heaptrack;
+mod jemalloc;
+mod memprof;
+pub mod program;
+
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus};
+
+use super::messages::{Failure, say};
+pub use child::Ended;
+use folder::Folder;
+use program::Program;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Tool {
+    /// Accesses and lifetimes, for hints; needs a build with clang's -fmemory-profile
+    Memprof,
+    /// The peak, leaks and temporary blocks of one process
+    Heaptrack,
+    /// The peak, leaks and accesses, also of child processes; the slowest
+    Dhat,
+    /// Totals and leaks, also of child processes; can sample
+    Jemalloc,
+}
+
+impl Tool {
+    pub fn default_for(program: &Program) -> Self {
+        if program.traits.has_memprof { Self::Memprof } else { Self::Heaptrack }
+    }
+
+    /// Fails if the profiler is not installed.
+    pub fn find(self) -> Result<Box<dyn Profiler>, Failure> {
+        Ok(match self {
+            Self::Memprof => Box::new(memprof::MemProf),
+            Self::Heaptrack => Box::new(heaptrack::Heaptrack::find()?),
+            Self::Dhat => Box::new(dhat::Dhat::find()?),
+            Self::Jemalloc => Box::new(jemalloc::Jemalloc::find()?),
+        })
+    }
+}
+
+pub trait Profiler {
+    /// Says what is known to go wrong with this program, before the user waits for it.
+    fn warn(&self, program: &Program);
+
+    /// The command that runs the program and leaves its profiles in `folder`.
+    fn start(&mut self, program: &Program, folder: &Folder) -> io::Result<Command>;
+
+    /// Lists the profiles, once the command has ended.
+    fn collect(
+        &mut self,
+        program: &Program,
+        folder: &Folder,
+        ended: &Ended,
+    ) -> io::Result<Vec<Profile>>;
+
+    /// Why there is no profile.
+    fn explain_absence(&self, program: &Program, folder: &Folder, ended: &Ended) -> Failure;
+}
+
+/// A file to ingest.
+#[derive(Debug)]
+pub struct Profile {
+    pub path: PathBuf,
+    pub process: u32,
+    /// The binaries that ingest cannot find from the file alone.
+    pub binaries: Vec<PathBuf>,
+}
+
+/// What came of running the command.
+pub struct Recording {
+    pub status: ExitStatus,
+    /// At least one. Those of the command's own process are last.
+    pub profiles: Result<Vec<Profile>, Failure>,
+}
+
+/// Fails only if the command could not be started.
+pub fn run(
+    profiler: &mut dyn Profiler,
+    program: &Program,
+    folder: &Folder,
+) -> Result<Recording, Failure> {
+    profiler.warn(program);
+    let started = profiler.start(program, folder);
+    let ended = started.and_then(child::run).map_err(|error| {
+        let hint = "check that it runs by itself; a script needs a #! line";
+        Failure::new(format!("cannot start {}: {error}", program.name()), hint)
+    })?;
+    let profiles = match profiler.collect(program, folder, &ended) {
+        Ok(profiles) if profiles.is_empty() => {
+            Err(profiler.explain_absence(program, folder, &ended))
+        }
+        Ok(mut profiles) => {
+            profiles.sort_by_key(|profile| profile.process == ended.process);
+            Ok(profiles)
+        }
+        Err(error) => Err(Failure::new(
+            format!("cannot collect the profiles in {}: {error}", folder.path().display()),
+            "if that disk is full, name a folder on another in TMPDIR",
+        )),
+    };
+    Ok(Recording { status: ended.status, profiles })
+}
+
+fn not_installed(what: &str, package: &str) -> Failure {
+    Failure::new(
+        format!("{what} is not installed"),
+        format!("install the package {package}, or pick another profiler with --with"),
+    )
+}
+
+/// Why a profiler that replaces `malloc` left nothing, if it has no reason of its own.
+fn no_profile(profiler: &str, program: &Program, ended: &Ended) -> Failure {
+    let cause = format!("{profiler} left no profile of {}, which {ended}", program.name());
+    let hint = match program.traits.blind_spot() {
+        Some(blind_spot) => blind_spot.remedy,
+        None => {
+            "the program must end by `exit` or by returning from `main`; --with dhat also keeps \
+             the profile after `_exit` and most signals"
+        }
+    };
+    Failure::new(cause, hint)
+}
+
+/// For the profilers that see only what goes through the C library's `malloc`.
+fn warn_of_blind_spot(profiler: &str, program: &Program) {
+    if let Some(blind_spot) = program.traits.blind_spot() {
+        let name = program.name();
+        let reason = blind_spot.reason;
+        say(format_args!("warning: {name} {reason}, so {profiler} will miss its allocations"));
+        say(format_args!("  hint: {}", blind_spot.remedy));
+    }
+}
+
+fn warn_of_forks(processes: &[u32]) {
+    if processes.is_empty() {
+        return;
+    }
+    let processes = Vec::from_iter(processes.iter().map(u32::to_string)).join(", ");
+    say(format_args!(
+        "warning: the profile of a forked process ({processes}) repeats what its parent \
+         allocated before the fork"
+    ));
+    say("  hint: a sum of their runs counts that twice, so select one with --runs");
+}
+
+/// Joins settings, leaving out the empty ones.
+fn joined(parts: &[&OsStr], separator: &str) -> OsString {
+    let parts = Vec::from_iter(parts.iter().copied().filter(|part| !part.is_empty()));
+    parts.join(OsStr::new(separator))
+}
+
+/// The user's own value of an environment variable, or nothing.
+fn inherited(variable: &str) -> OsString {
+    std::env::var_os(variable).unwrap_or_default()
+}
+
+/// Loads `library` into the command, ahead of what the user preloads.
+fn preload(command: &mut Command, library: &Path, folder: &Folder) -> io::Result<()> {
+    let mut library = library.to_owned();
+    // The loader splits its list at these, and knows no quotes.
+    if library.as_os_str().as_encoded_bytes().iter().any(|byte| b" :".contains(byte)) {
+        let link = folder.path().join(library.file_name().unwrap_or_default());
+        std::os::unix::fs::symlink(&library, &link)?;
+        library = link;
+    }
+    command.env("LD_PRELOAD", joined(&[library.as_os_str(), &inherited("LD_PRELOAD")], ":"));
+    Ok(())
+}
