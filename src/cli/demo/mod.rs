@@ -12,10 +12,12 @@ use super::messages::{Failure, shell_quoted};
 const FOLDER: &str = "memprof-demo";
 
 /// The name and content of each file that the demo needs. `record.sh` makes them.
-const FILES: [(&str, &[u8]); 3] = [
+const FILES: [(&str, &[u8]); 5] = [
     ("library", include_bytes!("library.debug")),
     ("monday.memprofraw", include_bytes!("monday.memprofraw")),
     ("tuesday.memprofraw", include_bytes!("tuesday.memprofraw")),
+    ("plain/library", include_bytes!("plain.debug")),
+    ("wednesday.heaptrack", include_bytes!("wednesday.heaptrack")),
 ];
 
 const NEVER_TOUCHED: &str = "SELECT owner, sum(total_size) AS bytes FROM alloc_sites \
@@ -27,7 +29,7 @@ struct Step {
     arguments: &'static [&'static str],
 }
 
-const STEPS: [Step; 9] = [
+const STEPS: [Step; 12] = [
     Step {
         purpose: "Symbolize two raw heap profiles of a small C++ program into the warehouse.",
         arguments: &[
@@ -43,7 +45,7 @@ const STEPS: [Step; 9] = [
     Step { purpose: "Each file is now a run.", arguments: &["runs"] },
     Step {
         purpose: "Who allocates most? The owner is found past std::vector and operator new.",
-        arguments: &["top", "-n", "4"],
+        arguments: &["top", "-n", "4", "--runs", "1..2"],
     },
     Step { purpose: "Tuesday's run allocated more. Who did it?", arguments: &["diff", "1", "2"] },
     Step {
@@ -64,7 +66,33 @@ const STEPS: [Step; 9] = [
     },
     Step {
         purpose: "Sum both runs into a profile for clang++ -fmemory-profile-use.",
-        arguments: &["export", "--indexed", "-o", "memprof-demo/library.memprofdata"],
+        arguments: &[
+            "export",
+            "--indexed",
+            "--runs",
+            "1..2",
+            "-o",
+            "memprof-demo/library.memprofdata",
+        ],
+    },
+    Step {
+        purpose: "An ordinary build will do for heaptrack. `memprof-db record -- ./app` runs it.",
+        arguments: &[
+            "ingest",
+            "memprof-demo/wednesday.heaptrack",
+            "--binary",
+            "memprof-demo/plain/library",
+            "--label",
+            "demo=yes",
+        ],
+    },
+    Step {
+        purpose: "Who held the memory at the peak?",
+        arguments: &["top", "--measure", "peak", "--runs", "3"],
+    },
+    Step {
+        purpose: "And what leaked? The vectors were freed, but no cover or title of a book was.",
+        arguments: &["top", "--measure", "live", "--runs", "3"],
     },
 ];
 
@@ -91,7 +119,7 @@ pub fn run(db: &Path) -> Result<(), Failure> {
 }
 
 fn unpack() -> std::io::Result<()> {
-    std::fs::create_dir_all(FOLDER)?;
+    std::fs::create_dir_all(Path::new(FOLDER).join("plain"))?;
     for (name, bytes) in FILES {
         let path = Path::new(FOLDER).join(name);
         Guard::check(&path)?;
