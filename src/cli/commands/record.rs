@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use memprof_db::{Ingest, IngestOptions, Label, Outcome, TableFormat, TableWriter, Top, Warehouse};
 
-use super::ingest::{Summary, progress_bar};
+use super::ingest::{Summary, progress_bar, read_suppressions};
+use super::query::note_estimates;
 use crate::cli::flags::{parsed, selection_of};
 use crate::cli::messages::{Failure, announce_wait, say, shell_quoted};
 use crate::cli::record::folder::Folder;
@@ -21,6 +22,18 @@ pub struct Args {
     #[arg(long, value_enum, value_name = "PROFILER")]
     with: Option<Tool>,
 
+    #[command(flatten)]
+    ingest: IngestFlags,
+
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
+    #[arg(value_hint = clap::ValueHint::CommandWithArguments)]
+    command: Vec<OsString>,
+}
+
+/// The flags that mean the same as for `ingest`.
+#[derive(Debug, clap::Args)]
+struct IngestFlags {
     /// A label for every new run, besides git's commit and branch; may be repeated
     #[arg(long, value_name = "KEY=VALUE", value_parser = label_text)]
     label: Vec<String>,
@@ -29,10 +42,51 @@ pub struct Args {
     #[arg(long, value_name = "DIR")]
     debug_dir: Vec<PathBuf>,
 
-    /// The program and its arguments
-    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
-    #[arg(value_hint = clap::ValueHint::CommandWithArguments)]
-    command: Vec<OsString>,
+    /// A file of known leaks to leave out of `live`, with a leak:PATTERN on each line; may be repeated
+    #[arg(long, value_name = "FILE")]
+    suppressions: Vec<PathBuf>,
+
+    /// Keep the leaks that heaptrack, or the profiled program, would hide
+    #[arg(long)]
+    no_default_suppressions: bool,
+}
+
+impl IngestFlags {
+    fn add_git_labels(&mut self) {
+        for (key, value) in git::labels() {
+            let has_key = |label: &String| label.split('=').next().map(str::trim) == Some(key);
+            if !self.label.iter().any(has_key) {
+                self.label.push(format!("{key}={value}"));
+            }
+        }
+    }
+
+    fn options(&self) -> Result<IngestOptions, Failure> {
+        let mut options = IngestOptions::default();
+        options.labels = self.label.iter().map(|text| text.parse()).collect::<Result<_, _>>()?;
+        options.debug_dirs = self.debug_dir.clone();
+        options.suppressions = read_suppressions(&self.suppressions)?;
+        options.no_default_suppressions = self.no_default_suppressions;
+        // Two recordings are two runs, even if they agree to the byte.
+        options.again = true;
+        Ok(options)
+    }
+
+    /// The same options, as words of a shell command.
+    fn words(&self) -> Vec<String> {
+        let mut words = vec!["--again".to_owned()];
+        words.extend(self.label.iter().map(|text| format!("--label={}", shell_quoted(text))));
+        words.extend(self.debug_dir.iter().map(|path| path_flag("debug-dir", path)));
+        words.extend(self.suppressions.iter().map(|path| path_flag("suppressions", path)));
+        if self.no_default_suppressions {
+            words.push("--no-default-suppressions".to_owned());
+        }
+        words
+    }
+}
+
+fn path_flag(name: &str, path: &Path) -> String {
+    format!("--{name}={}", shell_quoted(&path.to_string_lossy()))
 }
 
 fn label_text(text: &str) -> Result<String, String> {
@@ -40,11 +94,12 @@ fn label_text(text: &str) -> Result<String, String> {
 }
 
 impl Args {
-    pub fn run(self, db: &Path) -> Result<(), Failure> {
+    pub fn run(mut self, db: &Path) -> Result<(), Failure> {
         signals::allow_waiting();
         let program = Program::find(self.command)?;
         let mut profiler = self.with.unwrap_or(Tool::default_for(&program)).find()?;
-        let store = Store { db, labels: with_git_labels(self.label), debug_dirs: self.debug_dir };
+        self.ingest.add_git_labels();
+        let store = Store { db, options: self.ingest.options()?, flags: self.ingest };
         store.check()?;
 
         let folder = Folder::new()?;
@@ -61,15 +116,6 @@ impl Args {
     }
 }
 
-fn with_git_labels(mut labels: Vec<String>) -> Vec<String> {
-    for (key, value) in git::labels() {
-        if !labels.iter().any(|label| label.split('=').next().map(str::trim) == Some(key)) {
-            labels.push(format!("{key}={value}"));
-        }
-    }
-    labels
-}
-
 fn say_on_interrupt_where(folder: &Folder) {
     signals::kept(format!("What was not stored yet is in {}.", folder.path().display()));
 }
@@ -77,8 +123,8 @@ fn say_on_interrupt_where(folder: &Folder) {
 /// Where the profiles go, and with what.
 struct Store<'a> {
     db: &'a Path,
-    labels: Vec<String>,
-    debug_dirs: Vec<PathBuf>,
+    options: IngestOptions,
+    flags: IngestFlags,
 }
 
 /// What became of the profiles so far.
@@ -90,23 +136,13 @@ struct Progress {
 }
 
 impl Store<'_> {
-    fn options(&self, binaries: &[PathBuf]) -> Result<IngestOptions, Failure> {
-        let mut options = IngestOptions::default();
-        options.labels = self.labels.iter().map(|text| text.parse()).collect::<Result<_, _>>()?;
-        options.binaries = binaries.to_vec();
-        options.debug_dirs = self.debug_dirs.clone();
-        // Two recordings are two runs, even if they agree to the byte.
-        options.again = true;
-        Ok(options)
-    }
-
     fn open(&self) -> Result<Warehouse, Failure> {
         Ok(Warehouse::create(self.db)?.on_wait(announce_wait))
     }
 
     /// Ingests nothing, so that a bad option or warehouse is known before a long command runs.
     fn check(&self) -> Result<(), Failure> {
-        let nothing = Ingest::new(&[], &self.options(&[])?)?;
+        let nothing = Ingest::new(&[], &self.options)?;
         Ok(nothing.run(&mut self.open()?, |_, _| {})?)
     }
 
@@ -139,7 +175,9 @@ impl Store<'_> {
         progress: &mut Progress,
     ) -> Result<(), Failure> {
         let paths = Vec::from_iter(profiles.iter().map(|profile| profile.path.clone()));
-        let ingest = Ingest::new(&paths, &self.options(&profiles[0].binaries)?)?;
+        let mut options = self.options.clone();
+        options.binaries = profiles[0].binaries.clone();
+        let ingest = Ingest::new(&paths, &options)?;
         let mut warehouse = self.open()?;
         let bar = progress_bar(paths.len());
         let ended = ingest.run(&mut warehouse, |source, outcome| {
@@ -160,17 +198,16 @@ impl Store<'_> {
             "note: the profiles are kept in {}; to store the rest:",
             folder.display()
         ));
-        let quoted = |path: &Path| shell_quoted(&path.to_string_lossy());
+        let quoted = |profile: &Profile| shell_quoted(&profile.path.to_string_lossy());
         for batch in batches(profiles) {
             let left = batch.iter().filter(|profile| !stored.contains(&profile.path));
-            let mut words = Vec::from_iter(left.map(|profile| quoted(&profile.path)));
+            let mut words = Vec::from_iter(left.map(quoted));
             if words.is_empty() {
                 continue;
             }
-            words.push(format!("--again --db={}", quoted(self.db)));
-            words.extend(batch[0].binaries.iter().map(|path| format!("--binary={}", quoted(path))));
-            words.extend(self.debug_dirs.iter().map(|dir| format!("--debug-dir={}", quoted(dir))));
-            words.extend(self.labels.iter().map(|text| format!("--label={}", shell_quoted(text))));
+            words.push(path_flag("db", self.db));
+            words.extend(batch[0].binaries.iter().map(|path| path_flag("binary", path)));
+            words.extend(self.flags.words());
             say(format_args!("  memprof-db ingest {}", words.join(" ")));
         }
     }
@@ -199,6 +236,7 @@ fn show_owners(warehouse: &Warehouse, run_id: i64) -> Result<(), Failure> {
     if let Some(caveat) = ranking.about.measure.and_then(|measure| measure.caveat()) {
         say(format_args!("note: {caveat}"));
     }
+    note_estimates(&ranking.about.selections);
     say(format_args!("note: `memprof-db top --runs {run_id}` shows more, and takes a --measure"));
     Ok(())
 }

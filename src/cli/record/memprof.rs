@@ -78,7 +78,7 @@ impl Profiler for MemProf {
     }
 }
 
-/// The runtime writes its messages, such as the report of a crash, into the file of the profile.
+/// The runtime writes its messages, such as a fatal error, into the file of the profile.
 /// This prints them and cuts them off. It returns whether the file has a profile.
 fn separate_messages(path: &Path) -> io::Result<bool> {
     let mut file = Guard::open(path)?;
@@ -116,15 +116,13 @@ fn program_name(profile: &Path) -> Option<OsString> {
     Some(OsStr::from_bytes(name).to_owned())
 }
 
-/// A profile has its program's name and build id, but no path. So this lists the instrumented
-/// programs that it could be, and ingest picks by build id.
+/// A profile has its program's name and build id, but no path. So this lists the programs that it
+/// could be, and ingest picks by build id.
 fn find_binaries(program: &Program, names: &BTreeSet<OsString>) -> Vec<PathBuf> {
-    let is_instrumented = |path: &Path| path.is_file() && Traits::of(path).has_memprof;
-    let mut found: BTreeSet<PathBuf> = BTreeSet::new();
     let on_path = names.iter().filter_map(|name| find_executable(name));
     let arguments = program.words[1..].iter().map(PathBuf::from);
     let near = [program.path.clone()].into_iter().chain(arguments).chain(on_path);
-    found.extend(near.filter(|path| is_instrumented(path)));
+    let mut found = Vec::from_iter(near.filter(|path| Traits::of(path).has_memprof));
 
     let mut missing = names.clone();
     for path in &found {
@@ -135,7 +133,7 @@ fn find_binaries(program: &Program, names: &BTreeSet<OsString>) -> Vec<PathBuf> 
             let entries = WalkDir::new(root).into_iter().flatten().take(MOST_FILES_SEARCHED);
             let namesakes = entries.filter(|entry| missing.contains(entry.file_name()));
             let paths = namesakes.map(|entry| entry.into_path());
-            found.extend(paths.filter(|path| is_instrumented(path)));
+            found.extend(paths.filter(|path| Traits::of(path).is_elf));
         }
     }
     let real_paths = found.iter().filter_map(|path| path.canonicalize().ok());

@@ -94,7 +94,7 @@ pub fn run(
     profiler.warn(program);
     let started = profiler.start(program, folder);
     let ended = started.and_then(child::run).map_err(|error| {
-        let hint = "check that it runs by itself; a script needs a #! line";
+        let hint = "check that it runs by itself, and for a script its #! line";
         Failure::new(format!("cannot start {}: {error}", program.name()), hint)
     })?;
     let profiles = match profiler.collect(program, folder, &ended) {

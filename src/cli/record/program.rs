@@ -27,6 +27,7 @@ pub struct Program {
 /// All false for a script, or for a file that cannot be read.
 #[derive(Debug, Default)]
 pub struct Traits {
+    pub is_elf: bool,
     pub has_memprof: bool,
     pub has_jemalloc: bool,
     pub has_own_allocator: bool,
@@ -91,6 +92,10 @@ fn not_found(word: &OsStr) -> Failure {
 
 impl Traits {
     pub fn of(path: &Path) -> Self {
+        // Opening a named pipe would wait for a writer.
+        if !path.is_file() {
+            return Self::default();
+        }
         // SAFETY: the map is only read, and a file that shrinks meanwhile ends in a clear error.
         let mapped = Guard::open(path).and_then(|file| unsafe { memmap2::Mmap::map(&file) });
         let Ok(bytes) = mapped else { return Self::default() };
@@ -99,6 +104,7 @@ impl Traits {
 
     fn of_elf(file: &ElfFile64<'_, LittleEndian>) -> Self {
         let mut traits = Self {
+            is_elf: true,
             is_static: file.section_by_name(".interp").is_none()
                 && file.section_by_name(".text").is_some(),
             is_go: file.section_by_name(".go.buildinfo").is_some(),
