@@ -147,10 +147,11 @@ impl OpenModule {
     pub(super) fn resolve(&mut self, addresses: &[u64]) -> Result<(), SymbolizeError> {
         let reason = if self.is_found() { "no debug info" } else { "binary not found" };
         self.parse()?;
-        let debug_info = self.tables.as_ref().and_then(|tables| tables.debug_info.as_ref());
+        let Some(Tables { symbols, debug_info }) = &self.tables else { return Ok(()) };
         for &address in addresses {
             if let Entry::Vacant(entry) = self.resolutions.entry(address) {
-                let resolution = debug_info.map(|info| info.resolve(address)).transpose()?;
+                let resolution =
+                    debug_info.as_ref().map(|info| info.resolve(address, symbols)).transpose()?;
                 entry.insert(resolution.unwrap_or(Resolution::Unresolved { reason }));
             }
         }

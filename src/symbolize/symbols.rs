@@ -3,6 +3,7 @@
 use object::{Object, ObjectSymbol, SymbolKind};
 
 use super::elf::Parsed;
+use crate::model::code::names::without_gcc_suffixes;
 
 /// The runtime exports `malloc` and the like under these prefixes as well.
 const INTERCEPTOR_PREFIXES: [&str; 3] =
@@ -18,6 +19,11 @@ pub struct Symbol {
 }
 
 impl Symbol {
+    /// The function that this is, or that gcc made it a copy or part of.
+    pub fn function(&self) -> &str {
+        without_gcc_suffixes(&self.name)
+    }
+
     /// Whether it belongs to the MemProf runtime, which is linked into the program.
     pub fn is_runtime(&self) -> bool {
         self.is_interceptor

@@ -6,7 +6,7 @@ use super::sections::Reader;
 use super::{Index, UnitRef};
 
 /// A real declaration is two or three references away, but a damaged file may loop.
-const MAX_REFERENCES: usize = 16;
+pub const MAX_REFERENCES: usize = 16;
 
 /// What the entries of one function say between them.
 #[derive(Default)]
@@ -20,6 +20,10 @@ impl Declaration<'_> {
     /// The linkage name, or else the plain one.
     pub fn name(&self) -> Option<String> {
         Some(self.linkage_name.or(self.name)?.to_string_lossy().into_owned())
+    }
+
+    pub fn has_linkage_name(&self) -> bool {
+        self.linkage_name.is_some()
     }
 
     /// 0 if the debug info does not say.
@@ -60,16 +64,26 @@ impl<'a> Index<'a> {
             return Ok(());
         }
         let reference = entry.attr_value(gimli::DW_AT_abstract_origin);
-        let target = match reference.or_else(|| entry.attr_value(gimli::DW_AT_specification)) {
-            Some(AttributeValue::UnitRef(offset)) => Some((unit, offset)),
-            Some(AttributeValue::DebugInfoRef(offset)) => {
-                let is_shared = self.dwarf.sup().is_some_and(|sup| std::ptr::eq(sup, unit.dwarf));
-                self.entry_at(offset, is_shared)?
-            }
-            Some(AttributeValue::DebugInfoRefSup(offset)) => self.entry_at(offset, true)?,
-            _ => None,
-        };
-        let Some((unit, offset)) = target else { return Ok(()) };
+        let reference = reference.or_else(|| entry.attr_value(gimli::DW_AT_specification));
+        let Some(reference) = reference else { return Ok(()) };
+        let Some((unit, offset)) = self.referenced(unit, reference)? else { return Ok(()) };
         self.read_declaration(unit, offset, found, references_left - 1)
+    }
+
+    /// The entry that an attribute of this unit refers to, which may be in another.
+    pub(super) fn referenced<'u>(
+        &'u self,
+        unit: UnitRef<'u, 'a>,
+        reference: AttributeValue<Reader<'a>>,
+    ) -> gimli::Result<Option<(UnitRef<'u, 'a>, UnitOffset)>> {
+        match reference {
+            AttributeValue::UnitRef(offset) => Ok(Some((unit, offset))),
+            AttributeValue::DebugInfoRef(offset) => {
+                let is_shared = self.dwarf.sup().is_some_and(|sup| std::ptr::eq(sup, unit.dwarf));
+                self.entry_at(offset, is_shared)
+            }
+            AttributeValue::DebugInfoRefSup(offset) => self.entry_at(offset, true),
+            _ => Ok(None),
+        }
     }
 }

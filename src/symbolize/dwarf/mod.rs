@@ -6,6 +6,7 @@
 
 mod declaration;
 mod folded;
+mod gcc;
 mod line_zero;
 mod sampled;
 pub mod sections;
@@ -18,6 +19,7 @@ use addr2line::{LookupContinuation, LookupResult, SplitDwarfLoad};
 use gimli::{DebugInfoOffset, DwarfFileType, UnitOffset};
 use rustc_hash::FxHashMap;
 
+use super::symbols::SymbolTable;
 use super::{Resolution, SymbolizeError};
 use crate::model::code::calls::Position;
 use crate::model::code::names::before_optimization;
@@ -33,7 +35,7 @@ type UnitRef<'u, 'a> = gimli::UnitRef<'u, Reader<'a>>;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SourceFrame {
-    /// The linkage name, or else the plain one.
+    /// The linkage name, or else the plain one. Where g++ gives none, one that stands in for it.
     pub function: String,
     /// 0 if the debug info does not say.
     pub function_line: u32,
@@ -72,9 +74,13 @@ impl DebugInfo {
         loaded.map(Self)
     }
 
-    pub fn resolve(&self, address: u64) -> Result<Resolution, SymbolizeError> {
+    pub fn resolve(
+        &self,
+        address: u64,
+        symbols: &SymbolTable,
+    ) -> Result<Resolution, SymbolizeError> {
         self.0.with_dependent(|sections, index| {
-            index.resolve(sections, address).map_err(|error| unreadable(sections, error))
+            index.resolve(sections, address, symbols).map_err(|error| unreadable(sections, error))
         })
     }
 
@@ -121,6 +127,7 @@ struct Index<'a> {
     folded: RefCell<FxHashMap<usize, FoldedLines>>,
     /// A function's GUID and line, by the address of its name in memory.
     declared: RefCell<FxHashMap<usize, (Guid, u32)>>,
+    gcc: gcc::Caches,
 }
 
 impl<'a> Index<'a> {
@@ -136,6 +143,7 @@ impl<'a> Index<'a> {
             line_zero: RefCell::default(),
             folded: RefCell::default(),
             declared: RefCell::default(),
+            gcc: gcc::Caches::default(),
         })
     }
 
@@ -182,11 +190,16 @@ impl<'a> Index<'a> {
         Ok(tables)
     }
 
-    fn resolve(&self, sections: &'a Sections, address: u64) -> gimli::Result<Resolution> {
+    fn resolve(
+        &self,
+        sections: &'a Sections,
+        address: u64,
+        symbols: &SymbolTable,
+    ) -> gimli::Result<Resolution> {
         let Some(unit) = self.complete(sections, self.chains.find_dwarf_and_unit(address)) else {
             return Ok(Resolution::Unresolved { reason: "no debug info" });
         };
-        let resolution = self.resolve_in(unit, sections, address)?;
+        let resolution = self.resolve_in(unit, sections, address, symbols)?;
         let is_skeleton = unit.dwo_id.is_some() && unit.dwarf.file_type == DwarfFileType::Main;
         // With `-fsplit-dwarf-inlining`, a skeleton describes the functions that inline others.
         let is_described = matches!(&resolution, Resolution::Frames(frames)
@@ -203,6 +216,7 @@ impl<'a> Index<'a> {
         unit: UnitRef<'_, 'a>,
         sections: &'a Sections,
         address: u64,
+        symbols: &SymbolTable,
     ) -> gimli::Result<Resolution> {
         let mut chain = self.complete(sections, self.chains.find_frames(address))?;
         let mut frames = Vec::new();
@@ -211,9 +225,19 @@ impl<'a> Index<'a> {
                 Some(entry) => self.declaration(unit, entry)?,
                 None => Declaration::default(),
             };
-            let Some(function) = declaration.name() else {
+            let Some(mut function) = declaration.name() else {
                 return Ok(Resolution::Unresolved { reason: "too little debug info" });
             };
+            let mut function_line = declaration.line();
+            if !declaration.has_linkage_name()
+                && let Some(entry) = frame.dw_die_offset
+                && let Some(found) = self.gcc_function(unit, entry, symbols)
+            {
+                function = found.name;
+                if function_line == 0 {
+                    function_line = found.line.unwrap_or(0);
+                }
+            }
             let location = frame.location.as_ref();
             let column = match location.and_then(|at| at.column) {
                 None if frames.is_empty() => self.column_on_line_zero(unit, address)?,
@@ -221,7 +245,7 @@ impl<'a> Index<'a> {
             };
             frames.push(SourceFrame {
                 function,
-                function_line: declaration.line(),
+                function_line,
                 file: location.and_then(|at| at.file).map(str::to_owned),
                 line: location.and_then(|at| at.line).unwrap_or(0),
                 column,
