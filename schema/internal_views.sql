@@ -78,19 +78,27 @@ SELECT
   fn.function_key,
   EXISTS (
     SELECT 1 FROM wrapper_pattern p
-    WHERE CASE p.scope
-      WHEN 'function' THEN fn.plain_name
-      WHEN 'rust' THEN CASE WHEN fn.language = 'rust' THEN fn.plain_name END
-      WHEN 'library' THEN fn.library
-    END GLOB p.pattern
+    WHERE p.scope = 'function' AND (
+      fn.plain_name GLOB p.pattern
       -- A function may be named with its tag, or without its parameters.
       OR NOT p.is_builtin AND (p.pattern IN (fn.name, fn.plain_name) OR fn.name GLOB p.pattern || '(*')
+    )
+  ) OR fn.library NOT NULL AND EXISTS (
+    SELECT 1 FROM wrapper_pattern p WHERE p.scope = 'library' AND fn.library GLOB p.pattern
+  ) OR EXISTS (
+    SELECT 1 FROM wrapper_pattern p
+    WHERE p.scope = coalesce(fn.language, 'c') AND fn.plain_name GLOB p.pattern
+      -- The Go module `go.example.org/x` is not in the standard library's folder `go`.
+      AND NOT (p.scope = 'go' AND fn.first_folder GLOB '*.*' AND fn.first_folder NOT GLOB '*[[]*')
   ) OR (
     fn.linkage_name IS NULL
     AND EXISTS (SELECT 1 FROM unresolved_address u WHERE u.function_key = fn.function_key)
   ) AS is_wrapper
 FROM (
-  -- Without the tag that keeps namesakes apart.
-  SELECT *, CASE WHEN substr(name, -10, 2) = ' #' THEN substr(name, 1, length(name) - 10) ELSE name END AS plain_name
+  SELECT
+    *,
+    -- Without the tag that keeps namesakes apart.
+    CASE WHEN substr(name, -10, 2) = ' #' THEN substr(name, 1, length(name) - 10) ELSE name END AS plain_name,
+    substr(name, 1, instr(name, '/')) AS first_folder
   FROM function
 ) fn;

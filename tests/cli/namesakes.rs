@@ -80,3 +80,13 @@ fn exported_names_are_the_same_whatever_else_is_stored() {
         assert!(shared.run("export --folded").ok().stdout.contains("secret() 8\n"));
     }
 }
+
+#[test]
+fn a_printed_name_is_no_namesake_of_its_symbol() {
+    for (name, symbol) in [("make<int>()", TEMPLATES[0]), ("app::load", GENERICS[0])] {
+        let both = heap(&[("NAME", 1), (symbol, 3)]).replace("NAME", name);
+        let sandbox = with_runs(&[&both]);
+        assert_eq!(sandbox.rows("top"), json!([[name, 4, 100.0, null, null]]));
+        sandbox.run("verify").ok();
+    }
+}

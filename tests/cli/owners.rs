@@ -1,1 +1,112 @@
 //! What `owner` looks past.
+
+use rusqlite::Connection;
+use serde_json::json;
+
+use crate::support::{Sandbox, heap_yaml};
+use crate::upgrades::released;
+
+const WRAPPERS: [&str; 16] = [
+    "__GI___strdup",
+    "_IO_file_doallocate",
+    "g_malloc0",
+    "g_hash_table_insert",
+    "_PyObject_Malloc",
+    "std::vector<int>::reserve(unsigned long)",
+    "alloc::raw_vec::finish_grow",
+    "<alloc::vec::Vec<T> as core::clone::Clone>::clone",
+    "<dhat::Alloc as core::alloc::global::GlobalAlloc>::alloc",
+    "runtime.malg",
+    "runtime/pprof.writeHeap",
+    "strings.(*Builder).grow",
+    "encoding/json.(*decodeState).array",
+    "go/parser.ParseFile",
+    "vendor/golang.org/x/net/idna.init",
+    "slices.Grow[go.shape.*example.com/app.T]",
+];
+
+const OWNERS: [&str; 13] = [
+    "main",
+    "g_config_load",
+    "core::f()",
+    "alloc::Pool::take(int) const",
+    "app::load",
+    "<app::Cache as core::clone::Clone>::clone",
+    "main.load",
+    "myapp/internal/store.New",
+    "go.example.org/zap.New",
+    "example.com/runtime.Start",
+    "timer.New",
+    // A C function's cold part, and a part that OpenMP runs.
+    "hash.cold",
+    "sort.omp_outlined",
+];
+
+#[test]
+fn standard_libraries_are_told_by_their_names_alone() {
+    let sandbox = Sandbox::new();
+    let mut profile = "HeapProfileRecords:\n".to_owned();
+    for name in WRAPPERS.iter().chain(&OWNERS) {
+        let record = heap_yaml(&[("NAME", "TotalSize: 1")]).replace("NAME", name);
+        profile += record.split_once('\n').unwrap().1;
+    }
+    sandbox.write("names.yaml", profile);
+    sandbox.run("ingest names.yaml").ok();
+    for (is_wrapper, mut names) in [(1, WRAPPERS.to_vec()), (0, OWNERS.to_vec())] {
+        names.sort_unstable();
+        let sql =
+            format!("SELECT function FROM functions WHERE is_wrapper = {is_wrapper} ORDER BY 1");
+        assert_eq!(sandbox.sql(&sql), json!(Vec::from_iter(names.iter().map(|name| [name]))));
+    }
+}
+
+const SOME_PATTERNS: &str = "SELECT pattern, is_builtin FROM wrapper_patterns
+                             WHERE pattern IN ('g_malloc*', 'mine*', 'xmalloc') ORDER BY 1";
+
+/// A released warehouse in which a user has added one pattern and removed another.
+fn customized(more_sql: &str) -> Sandbox {
+    let sandbox = released();
+    let sql = "INSERT INTO wrapper_pattern VALUES ('function', 'mine*', 0);
+               DELETE FROM wrapper_pattern WHERE pattern = 'xmalloc';";
+    let db = Connection::open(sandbox.path("memprof.db")).unwrap();
+    db.execute_batch(&format!("{sql} {more_sql}")).unwrap();
+    sandbox
+}
+
+#[test]
+fn a_released_warehouse_gets_the_new_patterns_and_keeps_its_own() {
+    let sandbox = customized("");
+    sandbox.sh("chmod 444 memprof.db");
+    sandbox.run_unprivileged(&["verify"]).ok();
+    sandbox.sh("chmod 644 memprof.db");
+    assert_eq!(sandbox.sql(SOME_PATTERNS), json!([["g_malloc*", 1], ["mine*", 0]]));
+    sandbox.run("verify").ok();
+}
+
+#[test]
+fn a_large_one_gets_them_with_its_next_ingest() {
+    let sandbox = customized("UPDATE heap_total SET contexts = 1000001 WHERE run_id = 1");
+    assert_eq!(sandbox.sql(SOME_PATTERNS), json!([["mine*", 0]]));
+    sandbox.write("glib.yaml", heap_yaml(&[("main>g_malloc", "TotalSize: 7")]));
+    sandbox.run("ingest glib.yaml").ok();
+    assert_eq!(sandbox.owned_bytes("main"), 7);
+    sandbox.run("verify").ok();
+}
+
+#[test]
+fn new_patterns_leave_the_runs_alone_that_they_do_not_concern() {
+    let sandbox = released();
+    sandbox.run("runs").ok();
+    let db = Connection::open(sandbox.path("memprof.db")).unwrap();
+    let sql = "UPDATE derivation SET version = 1; DELETE FROM wrapper_pattern WHERE scope = 'c'";
+    db.execute_batch(sql).unwrap();
+    let revisions = || -> String {
+        let sql = "SELECT group_concat(revision) FROM run WHERE run_id <= 10";
+        db.query_row(sql, [], |row| row.get(0)).unwrap()
+    };
+    let before = revisions();
+    sandbox.write("glib.yaml", heap_yaml(&[("fresh>g_malloc", "TotalSize: 7")]));
+    sandbox.run("ingest glib.yaml").ok();
+    assert_eq!(sandbox.owned_bytes("fresh"), 7);
+    assert_eq!(revisions(), before);
+}

@@ -48,8 +48,9 @@ fn a_read_only_one_opens_whole_and_stays_as_it_is() {
     let sandbox = released();
     sandbox.sh("cp memprof.db old.db; chmod 444 old.db");
     let before = sandbox.read("old.db");
-    // This upgrades memprof.db, and leaves a script that reads every view.
-    history::views(&sandbox, "", &[]);
+    // This upgrades memprof.db, and leaves a script that reads every view. Only a warehouse that
+    // can be written gets new patterns, since its owners must follow them.
+    history::views(&sandbox, "", &["wrapper_patterns"]);
     for line in [
         "sql --format csv --file views.sql",
         "export --yaml",

@@ -7,7 +7,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::demangle::demangle;
-use super::names;
+use super::{names, recorded_name};
 use crate::model::heap::run::FunctionInfo;
 use crate::model::ids::Guid;
 use crate::model::paths::UNKNOWN;
@@ -15,10 +15,13 @@ use crate::model::paths::UNKNOWN;
 const TAG_MARK: &str = " #";
 const TAG_DIGITS: usize = 8;
 
-/// The name without a tag, and the language whose mangling the symbol has.
+/// The name without a tag, and the language that its form tells.
 pub fn plain(guid: Guid, info: &FunctionInfo) -> (String, Option<&'static str>) {
     match (&info.linkage_name, &info.library, &info.unresolved) {
-        (Some(symbol), ..) => demangle(names::canonical(symbol)),
+        (Some(symbol), ..) => match demangle(names::canonical(symbol)) {
+            (name, None) => (name, recorded_name::language(symbol)),
+            demangled => demangled,
+        },
         (None, Some(library), Some(place)) => (format!("{library}+{:#x}", place.address), None),
         (None, None, Some(place)) if place.build_id.is_none() => (UNKNOWN.to_owned(), None),
         _ => (guid.to_string(), None),
@@ -39,18 +42,27 @@ pub fn without_tag(name: &str) -> &str {
     }
 }
 
+/// A name that another profiler printed may well stand for a known symbol, so it is no namesake.
+fn is_unmangled(plain: &str, symbol: Guid) -> bool {
+    Guid::of_name(plain.as_bytes()) == symbol
+}
+
 /// Collects plain names, each with the canonical GUIDs of the symbols that have it.
 #[derive(Debug, Default)]
 pub struct Namesakes(BTreeMap<String, BTreeSet<Guid>>);
 
 impl Namesakes {
     pub fn add(&mut self, plain: &str, symbol: Guid) {
+        if is_unmangled(plain, symbol) {
+            return;
+        }
         self.0.entry(plain.to_owned()).or_default().insert(symbol);
     }
 
     /// With a tag if another symbol has this plain name too.
     pub fn name(&self, plain: &str, symbol: Guid) -> String {
-        if self.0.get(plain).is_some_and(|symbols| symbols.len() > 1) {
+        let is_shared = self.0.get(plain).is_some_and(|symbols| symbols.len() > 1);
+        if is_shared && !is_unmangled(plain, symbol) {
             return tagged(plain, symbol);
         }
         plain.to_owned()

@@ -62,6 +62,20 @@ pub fn agrees(symbol: &str, recorded: &str) -> bool {
     is_abbreviated || symbol.contains(&format!("{}{identifier}", identifier.len()))
 }
 
+/// The language of a name that is no mangled symbol. `None` for C's, and where it cannot be told.
+pub fn language(name: &str) -> Option<&'static str> {
+    if is_mangled(name) {
+        None
+    } else if is_go(name) {
+        Some("go")
+    } else if has_parameters(name) {
+        Some("c++")
+    } else {
+        // valgrind prints an inlined C++ function without its scope, but with template arguments.
+        outline(name).contains("::").then_some("rust")
+    }
+}
+
 fn is_mangled(name: &str) -> bool {
     name.starts_with("_Z") || name.starts_with("_R")
 }
@@ -108,9 +122,13 @@ fn is_symbol_version(text: &str) -> bool {
     text.bytes().all(is_allowed)
 }
 
-/// Go joins a package and a name with a dot.
+/// Go joins a package and a name with a dot, where other compilers only append their marks.
 fn is_go(name: &str) -> bool {
-    name.find(['.', ':', '<', '(', ' ']).is_some_and(|at| name[at..].starts_with('.'))
+    let name = names::without_gcc_suffixes(names::before_optimization(name));
+    let after_package = name.find(['.', ':', '<', '(', ' ']).map_or("", |end| &name[end..]);
+    let Some(member) = after_package.strip_prefix('.') else { return false };
+    member.starts_with(|first: char| first == '(' || first.is_alphabetic())
+        && !member.starts_with("omp_outlined")
 }
 
 fn without_rust_hash(name: &str) -> Option<&str> {

@@ -5,6 +5,7 @@ use rusqlite::Connection;
 use super::Dictionary;
 use crate::error::Result;
 use crate::model::code::printed_name::{self, Namesakes};
+use crate::model::code::recorded_name;
 use crate::model::heap::run::FunctionInfo;
 use crate::model::ids::Guid;
 use crate::warehouse::heap::attribution;
@@ -12,7 +13,7 @@ use crate::warehouse::runs::jobs;
 use crate::warehouse::{bits, collect_rows, upkeep};
 
 /// Raise this with each change to the demangler, or to how owners and costs follow from names.
-const RULES_VERSION: i64 = 1;
+const RULES_VERSION: i64 = 2;
 
 /// The functions that no run has named, apart from stand-ins.
 pub fn nameless(db: &Connection) -> Result<Vec<Guid>> {
@@ -89,8 +90,11 @@ pub fn tag(db: &Connection, namesakes: &Namesakes) -> Result<Vec<i64>> {
 
 /// Whether an earlier release may have derived some of the names, owners and costs.
 pub fn is_outdated(db: &Connection) -> Result<bool> {
-    let sql = "SELECT coalesce(max(version), 0) < ? FROM derivation";
-    Ok(db.query_row(sql, [RULES_VERSION], |row| row.get(0))?)
+    Ok(stored_version(db)? < RULES_VERSION)
+}
+
+fn stored_version(db: &Connection) -> Result<i64> {
+    Ok(db.query_row("SELECT coalesce(max(version), 0) FROM derivation", [], |row| row.get(0))?)
 }
 
 /// Opening a warehouse must not take long, so a large one keeps its names until its next ingest.
@@ -109,13 +113,15 @@ pub fn derive_anew(db: &Connection) -> Result<()> {
     if !is_outdated(db)? {
         return Ok(());
     }
-    let mut changed = rename_all(db)?;
+    // Each step is taken only if it is due, since the runs that it concerns are summed again.
+    let mut changed = Vec::new();
+    if stored_version(db)? < 1 {
+        changed.extend(rename_all(db)?);
+        changed.extend(partly_measured(db)?);
+    }
+    tell_languages(db)?;
+    db.execute_batch(include_str!("../../../schema/wrapper_patterns_2.sql"))?;
     changed.extend(upkeep::classify_wrappers(db)?);
-    // Only YAML, or a sum of it, can have a measure in just some of its stacks.
-    let sql = "SELECT DISTINCT function_key FROM function_cost JOIN run USING (run_id)
-               WHERE format IN ('yaml', 'fleet merge')";
-    let partly_measured: Vec<i64> = collect_rows(db, sql, [], |row| row.get("function_key"))?;
-    changed.extend(partly_measured);
     attribution::refresh(db, &changed)?;
     // An ingest of an earlier release goes on adding runs by its own rules. While one may be
     // running, the warehouse stays marked as outdated, so that a later ingest derives again.
@@ -124,6 +130,27 @@ pub fn derive_anew(db: &Connection) -> Result<()> {
     }
     db.execute("DELETE FROM derivation", [])?;
     db.execute("INSERT INTO derivation (version) VALUES (?)", [RULES_VERSION])?;
+    Ok(())
+}
+
+/// Only YAML, or a sum of it, can have a measure in just some of its stacks.
+fn partly_measured(db: &Connection) -> Result<Vec<i64>> {
+    let sql = "SELECT DISTINCT function_key FROM function_cost JOIN run USING (run_id)
+               WHERE format IN ('yaml', 'fleet merge')";
+    collect_rows(db, sql, [], |row| row.get("function_key"))
+}
+
+/// Version 1 knew a language only by its mangling.
+fn tell_languages(db: &Connection) -> Result<()> {
+    let sql = "SELECT function_key, linkage_name FROM function
+               WHERE linkage_name NOT NULL AND language IS NULL";
+    let functions: Vec<(i64, String)> = collect_rows(db, sql, [], |row| row.try_into())?;
+    let mut update = db.prepare("UPDATE function SET language = ? WHERE function_key = ?")?;
+    for (key, name) in functions {
+        if let Some(language) = recorded_name::language(&name) {
+            update.execute((language, key))?;
+        }
+    }
     Ok(())
 }
 

@@ -5,6 +5,7 @@ pub mod verify;
 
 use rusqlite::Connection;
 
+use super::dictionary::naming;
 use super::heap::attribution;
 use super::runs::selection::{Selected, Selection};
 use super::{Warehouse, collect_rows};
@@ -69,6 +70,8 @@ impl Warehouse {
     /// Undoes [`Self::add_wrappers`], for built-in patterns too.
     pub fn remove_wrappers(&mut self, patterns: &[String]) -> Result<u64> {
         let transaction = self.write()?;
+        // Or else a later ingest would add the built-in pattern that is to go.
+        naming::derive_anew(&transaction)?;
         let sql = "SELECT pattern FROM wrapper_pattern";
         let known: Vec<String> = collect_rows(&transaction, sql, [], |row| row.get("pattern"))?;
         for pattern in patterns {
