@@ -14,6 +14,7 @@ mod samples;
 mod analysis;
 mod edits;
 mod from_sql;
+mod heaptrack;
 mod history;
 mod imports;
 mod indexing;
@@ -30,6 +31,7 @@ const CASES: &[Case] = &[
     ("one-more-run", indexing::one_more_run),
     ("shallow", indexing::shallow),
     ("from-sql", from_sql::run),
+    ("heaptrack", heaptrack::run),
     ("imports", imports::run),
     ("samples", sampling::run),
     ("traces", traces::run),

@@ -22,6 +22,8 @@ pub fn plain(guid: Guid, info: &FunctionInfo) -> (String, Option<&'static str>) 
             (name, None) => (name, recorded_name::language(symbol)),
             demangled => demangled,
         },
+        // Address 0 stands for all of a module whose load address is unknown.
+        (None, Some(library), Some(place)) if place.address == 0 => (format!("[{library}]"), None),
         (None, Some(library), Some(place)) => (format!("{library}+{:#x}", place.address), None),
         (None, None, Some(place)) if place.build_id.is_none() => (UNKNOWN.to_owned(), None),
         _ => (guid.to_string(), None),
