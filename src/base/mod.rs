@@ -6,4 +6,5 @@ pub mod halt;
 pub mod hash_lanes;
 pub mod output;
 pub mod ragged;
+pub mod read_ahead;
 pub mod suggest;

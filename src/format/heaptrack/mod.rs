@@ -9,6 +9,7 @@ use std::io::{ErrorKind, Read};
 use super::snapshot::Snapshot;
 use super::source::{Evidence, Parsed, Reader, Recognition, Shape, Source};
 use super::text::{self, Lines, StreamError};
+use crate::base::read_ahead::read_ahead;
 use crate::error::Warning;
 use replay::Replay;
 use tables::Tables;
@@ -52,6 +53,11 @@ fn version(line: &[u8]) -> Option<u64> {
 }
 
 fn read(source: &mut dyn Read) -> Result<Parsed, StreamError> {
+    // Decompressing takes as long as replaying.
+    Ok(read_ahead(source, replay)?.finish())
+}
+
+fn replay(source: &mut dyn Read) -> Result<File, StreamError> {
     let mut lines = Lines::new(source);
     let mut file = File::open(&mut lines)?;
     loop {
@@ -72,7 +78,7 @@ fn read(source: &mut dyn Read) -> Result<Parsed, StreamError> {
             Err(error) => return Err(error),
         }
     }
-    Ok(file.finish())
+    Ok(file)
 }
 
 /// How far the process had come, by the lines so far.

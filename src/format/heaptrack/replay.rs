@@ -100,7 +100,7 @@ impl Replay {
         (text.len() - rest.len(), count)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn allocate(&mut self, kind: u64) -> Result<(), Problem> {
         let Kind { size, stack } = *self.kinds.get(kind as usize).ok_or(UNDEFINED)?;
         self.live_bytes = self.live_bytes.checked_add(size).ok_or("the heap passes 2^64 bytes")?;
@@ -119,7 +119,7 @@ impl Replay {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn release(&mut self, kind: u64) -> Result<(), Problem> {
         let Kind { size, stack } = *self.kinds.get(kind as usize).ok_or(UNDEFINED)?;
         let held = &self.stacks[stack as usize];
@@ -197,36 +197,55 @@ impl Replay {
     }
 }
 
-/// Reads up to eight lower-case hex digits and a line feed, and returns what follows.
+/// Reads up to seven lower-case hex digits and a line feed, and returns what follows.
+///
+/// It works on eight bytes at once, since the processor cannot predict where a number ends.
 #[inline]
 fn number_and_line_end(text: &[u8]) -> Option<(u64, &[u8])> {
-    let mut number = 0;
-    for (position, &byte) in text.iter().take(9).enumerate() {
-        let digit = DIGITS[usize::from(byte)];
-        if digit == NO_DIGIT {
-            return (byte == b'\n' && position > 0).then(|| (number, &text[position + 1..]));
-        }
-        number = number << 4 | u64::from(digit);
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+    let word = u64::from_le_bytes(*text.first_chunk()?);
+    // Digits and lower-case letters have the bit 0x20, and a line feed has not.
+    let length = (!word & (0x20 * ONES)).trailing_zeros() as usize / 8;
+    if !(1..8).contains(&length) || text[length] != b'\n' {
+        return None;
     }
-    None
+    let is_used = (1 << (8 * length)) - 1;
+    // A letter has the bit 0x40, and its low half is 9 less than its value.
+    let values = ((word & (0x0F * ONES)) + 9 * ((word >> 6) & ONES)) & (0x0F * ONES) & is_used;
+    // Only true digits come back when their values are written out again.
+    let letters = ((values + 6 * ONES) >> 4) & ONES;
+    let written = values + u64::from(b'0') * ONES + u64::from(b'a' - b'9' - 1) * letters;
+    if (written ^ word) & is_used != 0 {
+        return None;
+    }
+    // The last digit goes to the lowest byte, and then neighbours are joined, three times over.
+    let digits = values.swap_bytes() >> (64 - 8 * length);
+    let pairs = (digits | digits >> 4) & 0x00FF_00FF_00FF_00FF;
+    let quartets = (pairs | pairs >> 8) & 0x0000_FFFF_0000_FFFF;
+    Some(((quartets | quartets >> 16) & 0xFFFF_FFFF, &text[length + 1..]))
 }
-
-const NO_DIGIT: u8 = u8::MAX;
-
-/// A table has no branch between letters and digits, which the processor could not predict.
-const DIGITS: [u8; 256] = {
-    let mut digits = [NO_DIGIT; 256];
-    let mut value = 0;
-    while value < 16 {
-        digits[b"0123456789abcdef"[value] as usize] = value as u8;
-        value += 1;
-    }
-    digits
-};
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_quick_reading_of_a_number_is_the_plain_one() {
+        let mut random = fastrand::Rng::with_seed(15);
+        for _ in 0..20_000 {
+            let digit = |_| match random.u8(..10) {
+                0 => random.u8(b'\n' + 1..),
+                _ => b"0123456789abcdef"[random.usize(..16)],
+            };
+            let mut word = Vec::from_iter((0..7).map(digit));
+            word.truncate(random.usize(..8));
+            let is_plain = word.iter().all(|byte| b"0123456789abcdef".contains(byte));
+            let plain = u64::from_str_radix(&String::from_utf8_lossy(&word), 16).ok();
+            let next = &b"+ 1\n- 1\n"[..];
+            let text = [&word[..], b"\n", next].concat();
+            assert_eq!(number_and_line_end(&text), plain.filter(|_| is_plain).zip(Some(next)));
+        }
+    }
 
     /// Holds the replay against one that copies every stack's bytes at each peak and each tick.
     #[test]
