@@ -56,12 +56,11 @@ impl Folder {
             let Some(process) = process_of(&name).and_then(|id| id.parse().ok()) else { continue };
             let metadata = entry.metadata()?;
             if metadata.is_file() && metadata.len() > 0 {
-                // Within one tick of the clock, the shorter name has the lower number.
-                let order = (metadata.modified()?, name.len(), entry.path());
+                let order = (metadata.modified()?, process);
                 files.push((order, ProcessFile { path: entry.path(), process }));
             }
         }
-        files.sort_by(|(first, _), (second, _)| first.cmp(second));
+        files.sort_by_key(|(order, _)| *order);
         Ok(files.into_iter().map(|(_, file)| file).collect())
     }
 }

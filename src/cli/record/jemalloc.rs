@@ -66,7 +66,11 @@ impl Profiler for Jemalloc {
     }
 
     fn collect(&mut self, _: &Program, folder: &Folder, ended: &Ended) -> io::Result<Vec<Profile>> {
-        let files = folder.list(|name| name.strip_prefix("jemalloc.")?.split('.').next())?;
+        let mut files = folder.list(|name| name.strip_prefix("jemalloc.")?.split('.').next())?;
+        // The files' times are too coarse to order the dumps of one process.
+        files.sort_by_key(|file| {
+            (file.process.wrapping_sub(ended.process), dump_number(&file.path))
+        });
         let mut profiles = Vec::new();
         for file in files {
             profiles.push(Profile { path: file.path, process: file.process, binaries: Vec::new() });
@@ -85,6 +89,11 @@ impl Profiler for Jemalloc {
         }
         no_profile("jemalloc", program, ended)
     }
+}
+
+/// A dump's name is `jemalloc.PID.NUMBER.REASON.heap`.
+fn dump_number(dump: &Path) -> Option<u64> {
+    dump.file_name()?.to_str()?.split('.').nth(2)?.parse().ok()
 }
 
 /// The processes that have their stack where an older one has it, as only a fork does.
