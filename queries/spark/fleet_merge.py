@@ -1,4 +1,4 @@
-"""Sums the heap runs of a memprof-db Parquet folder into one run per build.
+"""Sums the heap runs of a memprof-db Parquet folder into one run per build and profiler.
 
 spark-submit fleet_merge.py INPUT OUTPUT [--label K=V]... [--since WHEN] [--until WHEN]
 """
@@ -27,6 +27,30 @@ MEASURES = {
     "allocs": "alloc_count",
     "accesses": "total_access_count",
     "lifetime": "total_lifetime",
+    "peak": "peak_bytes",
+    "live": "live_bytes",
+    "temporary": "temporary_count",
+}
+LATER_MEASURES = ["peak", "live", "temporary"]
+TIMELINE = ["timeline_ms", "timeline_owners", "timeline_bytes"]
+# The columns that the files of older runs lack, with their types.
+LATER_COLUMNS = {
+    "run": {
+        **dict.fromkeys(LATER_MEASURES, "bigint"),
+        "profiler": "string",
+        "sample_period": "bigint",
+        "process": "string",
+        "dump_order": "bigint",
+        **dict.fromkeys(TIMELINE, "array<bigint>"),
+    },
+    "alloc_sites": dict.fromkeys(
+        ["peak_bytes", "live_bytes", "live_count", "temporary_count"], "bigint"
+    ),
+    "function_costs": {
+        f"{role}_{measure}": "bigint"
+        for role in ["self", "inclusive", "owned"]
+        for measure in LATER_MEASURES
+    },
 }
 # The tables without a statement in fleet_merge.sql, whose rows are merely united.
 UNITED = ["source_lines", "declared_sites", "call_lists"] + [
@@ -188,27 +212,51 @@ def arguments() -> argparse.Namespace:
 def read(spark: SparkSession, source: Files, table: str, runs: list[str]) -> DataFrame:
     """Each file is named, since a pattern would pass over a missing one."""
     paths = [source.pattern(f"runs/run={run}/{table}.parquet") for run in runs]
+    later = LATER_COLUMNS.get(table, {})
     # Below the base path, only `run=` is left to become a column.
-    return spark.read.option("basePath", f"{source.root}/runs").parquet(*paths)
+    reader = spark.read.option("basePath", f"{source.root}/runs")
+    rows = reader.option("mergeSchema", bool(later)).parquet(*paths)
+    absent = [name for name in later if name not in rows.columns]
+    return rows.withColumns({name: F.lit(None).cast(later[name]) for name in absent})
+
+
+def last_dumps(runs: list[Row]) -> list[Row]:
+    """The dumps of one process are cumulative, so only the last of them may go into a sum."""
+    dumps = [run for run in runs if run.process is not None]
+    dumps.sort(key=lambda run: (run.dump_order, run.sequence, run.time, run.run))
+    last = {run.process: run.run for run in dumps}
+    if earlier := len(dumps) - len(last):
+        note = f"note: dumps of one process are cumulative, so {earlier} earlier ones are left out"
+        print(note, file=sys.stderr)
+    return [run for run in runs if run.process is None or run.run == last[run.process]]
+
+
+def by_build(runs: list[Row]) -> list[list[Row]]:
+    """Profilers measure different things. Without a build id, the name tells programs apart."""
+    builds = defaultdict(list)
+    for run in runs:
+        builds[run.profiler, run.build_id, None if run.build_id else run.program].append(run)
+    return list(builds.values())
 
 
 def select(spark: SparkSession, source: Files, options: argparse.Namespace) -> list[list[Row]]:
     """The wanted runs of each build, in the order in which they fold."""
     names = [path.getName().removeprefix("run=") for path in source.find("runs/run=*")]
-    builds = defaultdict(list)
+    wanted = []
     if names:
         # The choice rests on the first two. The third tells whether they should have checksums.
         check_files(spark, source, names, ["run", "labels", "modules"])
         labels = {(r.run, r.key, r.value) for r in read(spark, source, "labels", names).collect()}
-        for run in read(spark, source, "run", names).orderBy("time", "digest", "run").collect():
+        stored = read(spark, source, "run", names).drop(*TIMELINE)
+        for run in stored.orderBy("time", "digest", "run").collect():
             if run.kind is None:
                 raise Refusal(f"{source.root}/runs/run={run.run}/run.parquet is not ours")
             has_labels = all((run.run, *wanted) in labels for wanted in options.label)
             if run.kind == "heap" and has_labels and options.since <= run.time <= options.until:
-                builds[run.build_id].append(run)
-    if not builds:
+                wanted.append(run)
+    if not wanted:
         raise Refusal(f"none of the {len(names)} runs is a heap run with those labels and times")
-    return list(builds.values())
+    return by_build(last_dumps(wanted))
 
 
 def check_whole(spark: SparkSession, source: Files, runs: list[Row]) -> None:
@@ -256,7 +304,13 @@ def merge(spark: SparkSession, source: Files, runs: list[Row], digest: str) -> d
         "digest": digest,
     }
     columns = {name: F.lit(value) for name, value in own.items()}
-    tables["run"] = tables["run"].withColumns({**columns, "repeat": F.lit(0).cast("long")})
+    periods = [run.sample_period for run in runs if run.sample_period is not None]
+    columns["sample_period"] = F.lit(max(periods, default=None)).cast("long")
+    columns["repeat"] = F.lit(0).cast("long")
+    # A sum is no dump of any one process, and has no clock.
+    for name in ["process", "dump_order", *TIMELINE]:
+        columns[name] = F.lit(None).cast(LATER_COLUMNS["run"][name])
+    tables["run"] = tables["run"].withColumns(columns)
     return {name: rows.select(inputs[name].drop("run").columns) for name, rows in tables.items()}
 
 

@@ -16,6 +16,11 @@ RETURN CAST(CASE WHEN x > 18446744073709551615BD THEN -1 WHEN x > 92233720368547
 CREATE OR REPLACE TEMPORARY FUNCTION cost(has_role BOOLEAN, in_role DECIMAL(38, 0), is_measured BOOLEAN) RETURNS DECIMAL(38, 0)
 RETURN CASE WHEN has_role THEN in_role WHEN is_measured THEN 0 END;
 
+-- @setup
+-- Rounded down. A run that has the measure, but not the stack, counts as 0.
+CREATE OR REPLACE TEMPORARY FUNCTION per_run(total DECIMAL(38, 0), runs BIGINT) RETURNS DECIMAL(38, 0)
+RETURN (total - total % nullif(runs, 0)) / nullif(runs, 0);
+
 -- @table alloc_sites
 SELECT
   stack_id,
@@ -48,8 +53,13 @@ SELECT
   bits(max(unsigned(max_access_density))) AS max_access_density,
   CASE WHEN count(total_lifetime_access_density) > 0 THEN bits(sum(coalesce(unsigned(total_lifetime_access_density), 1000 * unsigned(alloc_count)))) END AS total_lifetime_access_density,
   bits(min(unsigned(min_lifetime_access_density))) AS min_lifetime_access_density,
-  bits(max(unsigned(max_lifetime_access_density))) AS max_lifetime_access_density
+  bits(max(unsigned(max_lifetime_access_density))) AS max_lifetime_access_density,
+  bits(per_run(sum(unsigned(peak_bytes)), max(runs_with_peak))) AS peak_bytes,
+  bits(per_run(sum(unsigned(live_bytes)), max(runs_with_live))) AS live_bytes,
+  bits(per_run(sum(unsigned(live_count)), max(runs_with_live))) AS live_count,
+  bits(sum(unsigned(temporary_count))) AS temporary_count
 FROM all_alloc_sites
+CROSS JOIN (SELECT count(peak) AS runs_with_peak, count(live) AS runs_with_live FROM all_run)
 GROUP BY stack_id;
 
 -- @table functions
