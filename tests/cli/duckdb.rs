@@ -10,7 +10,8 @@ use crate::support::{Sandbox, heap_yaml};
 #[track_caller]
 fn assert_all_have_rows(views: &[(String, Vec<String>)]) {
     assert!(views.len() >= 28);
-    for (name, lines) in views {
+    // MemProf has no timeline. The tests in `footprint` compare that view.
+    for (name, lines) in views.iter().filter(|(name, _)| name != "heap_timeline") {
         assert!(lines.len() > 1, "{name} has no rows");
     }
 }
@@ -202,6 +203,10 @@ fn every_query_is_equal() {
     assert!(queries.as_array().unwrap().len() >= 26);
     for query in queries.as_array().unwrap() {
         let name = query[0].as_str().unwrap();
+        // It needs live bytes, so `footprint` compares it.
+        if name == "leaks" {
+            continue;
+        }
         let parameters: Vec<&str> =
             query[1].as_str().unwrap().split([' ', '[', ']', '=']).collect();
         let source = sandbox.run(&format!("query {name} --show")).ok().stdout;

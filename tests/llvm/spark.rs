@@ -1,5 +1,8 @@
 //! The fleet merge, on real Spark.
 
+#[path = "../cli/footprint/inputs.rs"]
+mod inputs;
+
 use serde_json::json;
 
 use crate::support::raw::Raw;
@@ -109,7 +112,8 @@ fn each_field_folds_by_its_rule() {
     };
     // The views clamp what is past 2^63, and an export narrows it, so this reads the table itself.
     let folded = duckdb(
-        "SELECT * EXCLUDE (stack_id, context_id, leaf_guid, owner_guid, allocator, callsites, run)
+        "SELECT * EXCLUDE (stack_id, context_id, leaf_guid, owner_guid, allocator, callsites, run,
+                           peak_bytes, live_bytes, live_count, temporary_count)
          FROM _files('alloc_sites') WHERE alloc_count > 1",
     );
     let folded: Vec<i64> = folded.trim().split(',').map(|bits| bits.parse().unwrap()).collect();
@@ -140,4 +144,37 @@ fn each_field_folds_by_its_rule() {
     let refused = sandbox.sh(&format!("{refused} || echo $?"));
     assert_eq!(refused.says(&["alloc_sites.parquet is damaged"]).stdout, "2\n");
     assert!(!sandbox.path("other").exists());
+}
+
+#[test]
+#[ignore = "needs Spark"]
+fn peak_and_live_are_means_of_the_last_dumps() {
+    let sandbox = inputs::with_events(&inputs::THREE_RUNS);
+    inputs::ingest(&sandbox, &["+f:77777 +early:5"]);
+    inputs::mark_as_dumps(&sandbox, "00000000000000aa", &[4, 3]);
+    sandbox.write("sampled", inputs::jemalloc(524_288, 4096));
+    sandbox.run("label add wanted=yes --runs all").ok();
+    sandbox.run("ingest sampled").ok();
+    // The folder of a release lacks the columns of these measures.
+    let archive = std::fs::File::open(project_file("tests/released/1.tar.zst")).unwrap();
+    sandbox.write("archive.tar", zstd::decode_all(archive).unwrap());
+    sandbox.sh("tar xf archive.tar --wildcards '*folder/*'");
+    sandbox.run("export --parquet -o folder").ok();
+    sandbox.sh(&job("local[2]", "folder sums --label wanted=yes")).says(&["1 earlier"]);
+
+    sandbox.run("ingest sums --db sums.db").ok();
+    sandbox.run("verify --db sums.db").ok();
+    sandbox.write(
+        "sums.sql",
+        "SELECT owner, profiler, process, sum(total_size), sum(peak_bytes), sum(live_bytes), sum(temporary_count)
+         FROM alloc_sites JOIN runs USING (run_id) GROUP BY 1 ORDER BY 1",
+    );
+    assert_eq!(
+        sandbox.rows("sql --file sums.sql --db sums.db"),
+        json!([
+            ["f", "heaptrack", null, 6000, 2000, 200, 0],
+            ["g", "heaptrack", null, 901, 300, 300, 0],
+            ["t", "heaptrack", null, 24, 0, 0, 3]
+        ])
+    );
 }

@@ -21,6 +21,7 @@ pub const FILTERED: &[&str] = &[
     "sample_costs WHERE run_id = 1",
     "callsites WHERE run_id = 1",
     "function_costs WHERE run_id = 1",
+    "heap_timeline WHERE run_id = 1",
     "run_labels WHERE run_id = 1",
     "runs WHERE run_id = 1",
 ];
