@@ -205,10 +205,28 @@ fn settle_measure(
             usual_measure(kind, &sides, run_ids)?
         }
     };
-    for (_, selected) in selections {
+    for (parameter, selected) in selections {
         Coverage::find(measure, selected, run_ids)?.leave_out_lacking(selected)?;
+        if measure.definition().is_averaged && parameter.dumps == Dumps::Last {
+            warn_of_programs(measure, selected);
+        }
     }
     Ok(measure)
+}
+
+/// Each program's owners hold nothing in the others' runs, so a mean makes them all look smaller.
+fn warn_of_programs(measure: Measure, selected: &mut Selected) {
+    let programs = Vec::from_iter(selected.distinct(|run| &run.program));
+    if let [first, _, ..] = &programs[..] {
+        let warning = Warning::new(
+            format!(
+                "{measure} is a mean over the runs of several programs: {}",
+                programs.join(", ")
+            ),
+            format!("choose one with a selector such as program={first}"),
+        );
+        selected.warnings.push(warning);
+    }
 }
 
 fn warn_of_equal_sides(selections: &mut [Selected]) {

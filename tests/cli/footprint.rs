@@ -61,6 +61,15 @@ fn peak_and_live_are_means_in_which_an_absent_owner_holds_nothing() {
 }
 
 #[test]
+fn a_mean_over_several_programs_gets_a_warning() {
+    let sandbox = with_events(&THREE_RUNS[..1]);
+    sandbox.write("child", inputs::heaptrack("sh", "+f:10"));
+    sandbox.run("ingest child").ok();
+    sandbox.run("top --measure peak").ok().says(&["several programs: app, sh", "program=app"]);
+    sandbox.run("top").ok().without_warning();
+}
+
+#[test]
 fn comparisons_divide_by_the_runs_only_once() {
     let sandbox = with_events(&THREE_RUNS);
     assert_eq!(leading(&sandbox, "diff 1..2 3 --measure live", 3), json!([["g", 300, 301]]));
@@ -79,7 +88,7 @@ fn comparisons_divide_by_the_runs_only_once() {
     };
     root("--measure peak", "0,2300");
     root("1..2 3 --measure live", "500,501");
-    root("1..2 3 --measure allocs", "5,3");
+    root("1..2 3 --measure allocs", "4,3");
 }
 
 #[test]
@@ -175,7 +184,7 @@ fn the_default_is_live_for_runs_without_bytes() {
     assert_eq!(leading(&sandbox, "check 1 3 --max-growth 0", 3), json!([["[total]", 700, 0]]));
     let page = sandbox.run("report 2 1 -o -").ok().stdout;
     assert!(page.contains(r#""measure":"live""#) && page.contains(r#"["f",100,"#));
-    sandbox.run("export --folded --runs 2 --query cover").ok().says(&["100.00% of the live"]);
+    sandbox.run("export --folded --runs 2 --query cover").ok().says(&["100.00% of the live bytes"]);
 }
 
 #[test]

@@ -158,7 +158,7 @@ fn peak_and_live_are_means_of_the_last_dumps() {
     // The folder of a release lacks the columns of these measures.
     let archive = std::fs::File::open(project_file("tests/released/1.tar.zst")).unwrap();
     sandbox.write("archive.tar", zstd::decode_all(archive).unwrap());
-    sandbox.sh("tar xf archive.tar --wildcards '*folder/*'");
+    sandbox.sh("tar xf archive.tar folder");
     sandbox.run("export --parquet -o folder").ok();
     sandbox.sh(&job("local[2]", "folder sums --label wanted=yes")).says(&["1 earlier"]);
 

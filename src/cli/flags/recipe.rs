@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use memprof_db::{Arguments, Kept, Query, Recipe};
+use memprof_db::{Arguments, Kept, Measure, Query, Recipe};
 
 use super::key_and_value;
 use crate::cli::messages::{Failure, counted, say};
@@ -51,7 +51,8 @@ impl RecipeFlags {
 
 pub fn say_kept(kept: Option<&Kept>) {
     let Some(kept) = kept else { return };
-    let share = kept.share.map(|share| format!(" and {share:.2}% of the {}", kept.measure));
+    let unit = if kept.measure == Measure::Live { " bytes" } else { "" };
+    let share = kept.share.map(|share| format!(" and {share:.2}% of the {}{unit}", kept.measure));
     say(format_args!(
         "The query kept {} of {}{}, and replaced {}",
         indicatif::HumanCount(kept.rows),
