@@ -226,7 +226,7 @@ def last_dumps(runs: list[Row]) -> list[Row]:
     dumps.sort(key=lambda run: (run.dump_order, run.sequence, run.time, run.run))
     last = {run.process: run.run for run in dumps}
     if earlier := len(dumps) - len(last):
-        note = f"note: dumps of one process are cumulative, so {earlier} earlier ones are left out"
+        note = f"note: dumps of one process are cumulative, so {earlier} of them stay out"
         print(note, file=sys.stderr)
     return [run for run in runs if run.process is None or run.run == last[run.process]]
 

@@ -1,8 +1,5 @@
 //! The fleet merge, on real Spark.
 
-#[path = "../cli/footprint/inputs.rs"]
-mod inputs;
-
 use serde_json::json;
 
 use crate::support::raw::Raw;
@@ -41,6 +38,14 @@ const FOLDS: [(&str, [u64; 3], u64); 25] = [
     ("MaxLifetimeAccessDensity", [26, 27, 25], 27),
 ];
 
+/// The columns that only other profilers fill. The middle run has no peak, so that is a mean of two.
+const FOOTPRINT: [(&str, [&str; 3], u64); 4] = [
+    ("peak_bytes", ["1000", "NULL", "3001"], 2000),
+    ("live_bytes", ["100", "200", "600"], 300),
+    ("live_count", ["1", "2", "9"], 4),
+    ("temporary_count", ["1", "20", "300"], 321),
+];
+
 /// Jobs this short end before Java's optimizing compiler pays for itself.
 const QUICK_JAVA: &str = "JAVA_TOOL_OPTIONS='-XX:TieredStopAtLevel=1 -XX:+UseSerialGC'";
 
@@ -51,6 +56,19 @@ fn job(master: &str, arguments: &str) -> String {
          --conf spark.log.level=OFF '{}' {arguments} >&2",
         project_file("queries/spark/fleet_merge.py").display()
     )
+}
+
+/// No one profiler fills every column, and each profiler's runs cost the job a further minute.
+/// So these values are put into the one run that the warehouse has, as a dump of `process`.
+fn add_footprint(sandbox: &Sandbox, db: &str, age: usize, process: &str, dump_order: u32) {
+    let values = FOOTPRINT.map(|(column, values, _)| format!("{column} = {}", values[age]));
+    let sql = format!(
+        "UPDATE alloc_site SET {} WHERE min_size IS NOT NULL;
+         UPDATE heap_total SET (peak, live) = (SELECT sum(peak_bytes), sum(live_bytes) FROM alloc_site);
+         UPDATE run SET process = '{process}', dump_order = {dump_order};",
+        values.join(", ")
+    );
+    rusqlite::Connection::open(sandbox.path(db)).unwrap().execute_batch(&sql).unwrap();
 }
 
 fn flip(sandbox: &Sandbox, pattern: &str) {
@@ -68,7 +86,11 @@ fn the_fleet_exports_what_one_machine_does() {
     raw.contexts[0].histogram = vec![2, 0, 4, 0, 0, 1];
     sandbox.write("retouched", raw.encode());
     sandbox.run("ingest retouched --binary library --time 2026-01-08").ok();
-    sandbox.run("export --parquet -o fleet").ok();
+    // A release's folder has the first ten runs, in files without the columns that came later.
+    let archive = std::fs::File::open(project_file("tests/released/1.tar.zst")).unwrap();
+    sandbox.write("archive.tar", zstd::decode_all(archive).unwrap());
+    sandbox.sh("tar xf archive.tar folder; mv folder fleet");
+    sandbox.run("export --parquet -o fleet").ok().says(&[" 1 of them new"]);
     sandbox.sh(&job(
         "local-cluster[2,1,1024]",
         "\"file://$PWD/fleet\" \"$PWD/sums\" --since 2026-01-02 --until 2026-01-09",
@@ -102,9 +124,15 @@ fn each_field_folds_by_its_rule() {
         let fields = FOLDS.map(|(field, values, _)| format!("{field}: {}", values[age])).join(", ");
         sandbox.write("in", heap_yaml(&[&[("folded", &fields[..])], others[age]].concat()));
         sandbox.run(&format!("ingest in --db {age}.db --time 2026-01-1{age}")).ok();
+        add_footprint(&sandbox, &format!("{age}.db"), age, &format!("{age:016x}"), 2);
         sandbox.run(&format!("export --parquet -o {fleet} --db {age}.db")).ok();
     }
-    sandbox.sh(&job("local[2]", &format!("'{fleet}' run=8/sums")));
+    // An earlier dump of the first process, though it is ingested last.
+    sandbox.write("in", heap_yaml(&[("folded", "AllocCount: 7, TotalSize: 7, MinSize: 1")]));
+    sandbox.run("ingest in --db early.db --time 2026-01-20").ok();
+    add_footprint(&sandbox, "early.db", 2, "0000000000000000", 1);
+    sandbox.run(&format!("export --parquet -o {fleet} --db early.db")).ok();
+    sandbox.sh(&job("local[2]", &format!("'{fleet}' run=8/sums"))).says(&["cumulative"]);
 
     let duckdb = |sql: &str| {
         sandbox.write("query.sql", sql);
@@ -112,15 +140,19 @@ fn each_field_folds_by_its_rule() {
     };
     // The views clamp what is past 2^63, and an export narrows it, so this reads the table itself.
     let folded = duckdb(
-        "SELECT * EXCLUDE (stack_id, context_id, leaf_guid, owner_guid, allocator, callsites, run,
-                           peak_bytes, live_bytes, live_count, temporary_count)
+        "SELECT * EXCLUDE (stack_id, context_id, leaf_guid, owner_guid, allocator, callsites, run)
          FROM _files('alloc_sites') WHERE alloc_count > 1",
     );
     let folded: Vec<i64> = folded.trim().split(',').map(|bits| bits.parse().unwrap()).collect();
-    assert_eq!(folded.len(), FOLDS.len());
-    for ((field, _, expected), bits) in FOLDS.into_iter().zip(folded) {
+    assert_eq!(folded.len(), FOLDS.len() + FOOTPRINT.len());
+    let of_llvm = FOLDS.into_iter().map(|(field, _, expected)| (field, expected));
+    let of_others = FOOTPRINT.into_iter().map(|(column, _, expected)| (column, expected));
+    for ((field, expected), bits) in of_llvm.chain(of_others).zip(folded) {
         assert_eq!(bits.cast_unsigned(), expected, "{field}");
     }
+    let totals =
+        duckdb("SELECT process, peak, live, temporary FROM runs JOIN heap_totals USING (run_id)");
+    assert_eq!(totals, "-,2000,300,321\n");
     let costs = duckdb(
         "SELECT function, self_bytes, inclusive_bytes, self_allocs FROM function_costs
          WHERE function <> 'folded' ORDER BY inclusive_bytes, function",
@@ -139,42 +171,11 @@ fn each_field_folds_by_its_rule() {
     sandbox.run("ingest run=8/sums --db sums.db").ok();
     flip(&sandbox, "run=8/sums/runs/*/function_costs.parquet");
     sandbox.run("ingest run=8/sums --db new.db").fails(&["function_costs.parquet", "checksum"]);
-    flip(&sandbox, "run=7/*/*/runs/*/alloc_sites.parquet");
+    sandbox.write("digest.sql", "SELECT substr(digest, 1, 32) FROM runs");
+    let digest = sandbox.rows("sql --file digest.sql --db 0.db")[0][0].as_str().unwrap().to_owned();
+    flip(&sandbox, &format!("run=7/*/*/runs/run={digest}-0/alloc_sites.parquet"));
     let refused = job("local[2]", &format!("'{fleet}' other"));
     let refused = sandbox.sh(&format!("{refused} || echo $?"));
     assert_eq!(refused.says(&["alloc_sites.parquet is damaged"]).stdout, "2\n");
     assert!(!sandbox.path("other").exists());
-}
-
-#[test]
-#[ignore = "needs Spark"]
-fn peak_and_live_are_means_of_the_last_dumps() {
-    let sandbox = inputs::with_events(&inputs::THREE_RUNS);
-    inputs::ingest(&sandbox, &["+f:77777 +early:5"]);
-    inputs::mark_as_dumps(&sandbox, "00000000000000aa", &[4, 3]);
-    sandbox.write("sampled", inputs::jemalloc(524_288, 4096));
-    sandbox.run("label add wanted=yes --runs all").ok();
-    sandbox.run("ingest sampled").ok();
-    // The folder of a release lacks the columns of these measures.
-    let archive = std::fs::File::open(project_file("tests/released/1.tar.zst")).unwrap();
-    sandbox.write("archive.tar", zstd::decode_all(archive).unwrap());
-    sandbox.sh("tar xf archive.tar folder");
-    sandbox.run("export --parquet -o folder").ok();
-    sandbox.sh(&job("local[2]", "folder sums --label wanted=yes")).says(&["1 earlier"]);
-
-    sandbox.run("ingest sums --db sums.db").ok();
-    sandbox.run("verify --db sums.db").ok();
-    sandbox.write(
-        "sums.sql",
-        "SELECT owner, profiler, process, sum(total_size), sum(peak_bytes), sum(live_bytes), sum(temporary_count)
-         FROM alloc_sites JOIN runs USING (run_id) GROUP BY 1 ORDER BY 1",
-    );
-    assert_eq!(
-        sandbox.rows("sql --file sums.sql --db sums.db"),
-        json!([
-            ["f", "heaptrack", null, 6000, 2000, 200, 0],
-            ["g", "heaptrack", null, 901, 300, 300, 0],
-            ["t", "heaptrack", null, 24, 0, 0, 3]
-        ])
-    );
 }

@@ -3,14 +3,13 @@
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
-use memprof_db::{Export, ExportFormat, ExportOptions, Output, Selection, Warehouse};
+use memprof_db::{Export, ExportFormat, ExportOptions, Measure, Output, Selection, Warehouse};
 
-use super::analysis::MeasureArg;
 use super::query::note_estimates;
 use super::undrift::UndriftFlags;
-use crate::cli::flags::WeightedRunsArg;
 use crate::cli::flags::profile::ProfileFlags;
 use crate::cli::flags::recipe::{RecipeFlags, say_kept};
+use crate::cli::flags::{WeightedRunsArg, parsed};
 use crate::cli::messages::{Failure, counted, say, warn};
 
 #[derive(Debug, clap::Args)]
@@ -22,8 +21,9 @@ pub struct Args {
     #[command(flatten)]
     runs: WeightedRunsArg,
 
-    #[command(flatten)]
-    measure: MeasureArg,
+    /// What --folded counts, and what --pprof shows first, as for `top`
+    #[arg(long, visible_alias = "metric", value_parser = parsed::<Measure>)]
+    measure: Option<Measure>,
 
     #[command(flatten)]
     format: FormatFlags,
@@ -99,7 +99,7 @@ impl Args {
         }
         let (format, default_output) = self.format.format_and_default_output();
         let mut options = self.profile.options(format)?;
-        options.measure = self.measure.measure;
+        options.measure = self.measure;
         options.recipe = self.recipe.recipe()?;
         options.undrift = self.undrift.undrift();
         let job = Job::new(&options, self.output.unwrap_or(default_output.into()))?;
