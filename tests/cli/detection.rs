@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::support::{Sandbox, heap_yaml};
 
 /// Each is a mark of some format.
-const NAMES: [&str; 17] = [
+const NAMES: [&str; 22] = [
     "Callstack",
     "Callstack::push",
     "Callstack: x",
@@ -21,6 +21,11 @@ const NAMES: [&str; 17] = [
     "{}",
     "PERFILE2",
     "PAR1",
+    "heap_v2/1",
+    "heap profile",
+    "%warn",
+    "v 10400 3",
+    "dhatFileVersion",
     "PERF_RECORD_MMAP2 71/71: [0x1000(0x1000) @ 0 fe:00 1 0]: r-xp /app",
     "app 1 0x2/0x1/P/-/-/0",
 ];

@@ -1,8 +1,9 @@
 //! The fuzz targets. They are compiled into the library, since its parsers are private.
 
-use std::io::sink;
+use std::io::{self, Read, sink};
 use std::path::{Path, PathBuf};
 
+use crate::format::snapshot::Snapshot;
 use crate::format::source::{Reader, Shape};
 use crate::format::{self, llvm_ir, probes};
 use crate::model::code::demangle::demangle;
@@ -32,15 +33,41 @@ fn source(format: InputFormat, bytes: &[u8]) {
     let _ = format::detect(bytes);
     let parsed = match format.reader() {
         Reader::Whole(read) => read(bytes.to_vec()).ok(),
-        Reader::Stream { read, .. } => read(&mut &*bytes).ok(),
-    };
-    // A dump is decoded only when it is asked for its stacks and statistics.
-    if let Some(Shape::Addresses(dumps)) = parsed.map(|parsed| parsed.shape) {
-        for dump in dumps {
-            dump.allocations(&dump.stacks().allocators, FieldSet::default());
-            dump.totals();
-            dump.fingerprints();
+        Reader::Stream { read, .. } => {
+            read(&mut &*bytes).or_else(|_| read(&mut bytes.chain(EarlyEnd))).ok()
         }
+    };
+    match parsed.map(|parsed| parsed.shape) {
+        // A dump is decoded only when it is asked for its stacks and statistics.
+        Some(Shape::Addresses(dumps)) => {
+            for dump in dumps {
+                dump.allocations(&dump.stacks().allocators, FieldSet::default());
+                dump.totals();
+                dump.fingerprints();
+            }
+        }
+        Some(Shape::Snapshot(snapshot)) => check_indexes(&snapshot),
+        _ => {}
+    }
+}
+
+/// Ingest trusts a reader's indexes.
+fn check_indexes(snapshot: &Snapshot) {
+    for stack in 0..snapshot.stacks.len() {
+        snapshot.allocations.get(stack);
+    }
+    let mut modules = snapshot.locations.iter().filter_map(|location| location.module);
+    assert!(modules.all(|module| (module as usize) < snapshot.modules.len()));
+    let mut locations = snapshot.stacks.items().iter();
+    assert!(locations.all(|location| (*location as usize) < snapshot.locations.len()));
+}
+
+/// Ends as a compressed file does that was cut short.
+struct EarlyEnd;
+
+impl Read for EarlyEnd {
+    fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+        Err(io::ErrorKind::UnexpectedEof.into())
     }
 }
 
@@ -74,7 +101,9 @@ fn arguments(bytes: &[u8]) {
 
 fn pipeline(bytes: &[u8]) {
     std::fs::write("input", bytes).unwrap();
-    ingest_and_export("input");
+    ingest_and_export("input", &["library", "app"]);
+    // A named program that does not fit stops the profiles of other profilers early.
+    ingest_and_export("input", &[]);
 }
 
 /// The first byte picks a file of the folder, and the rest replaces it.
@@ -84,12 +113,12 @@ fn parquet(bytes: &[u8]) {
     let Some(path) = listed.lines().nth(usize::from(*index)) else { return };
     let original = std::fs::read(Path::new("original").join(path)).unwrap();
     std::fs::write(Path::new("folder").join(path), content).unwrap();
-    ingest_and_export("folder");
+    ingest_and_export("folder", &["library", "app"]);
     std::fs::write(Path::new("folder").join(path), original).unwrap();
 }
 
-fn ingest_and_export(input: &str) {
-    let binaries = ["library", "app"].map(PathBuf::from).to_vec();
+fn ingest_and_export(input: &str, binaries: &[&str]) {
+    let binaries = binaries.iter().map(PathBuf::from).collect();
     let batch = Ingest::new(&[input.into()], &IngestOptions { binaries, ..Default::default() });
     let mut warehouse = Warehouse::temporary().unwrap();
     batch.unwrap().run(&mut warehouse, |_, _| {}).unwrap();
