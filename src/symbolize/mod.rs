@@ -189,26 +189,27 @@ impl Symbolizer {
             }
             self.complete(id);
         }
-        self.resolve_each(addresses, Some(main))
+        self.resolve_each(addresses, Some(main), OpenModule::resolve)
     }
 
     /// Like [`Self::resolve`], for modules that [`Self::fit_candidate`] has found.
     pub fn resolve_found(&mut self, addresses: &BTreeMap<BuildId, Vec<u64>>) -> Result<()> {
-        self.resolve_each(addresses, None)
+        self.resolve_each(addresses, None, OpenModule::resolve_in_parts)
     }
 
     fn resolve_each(
         &mut self,
         addresses: &BTreeMap<BuildId, Vec<u64>>,
         main: Option<&BuildId>,
+        resolve: fn(&mut OpenModule, &[u64]) -> std::result::Result<(), SymbolizeError>,
     ) -> Result<()> {
         self.modules.par_iter_mut().try_for_each(|(id, module)| {
             let Some(addresses) = addresses.get(id) else { return Ok(()) };
-            match module.resolve(addresses) {
+            match resolve(module, addresses) {
                 // A fault in somebody else's library should not cost the user a profile.
                 Err(error) if !module.is_named && Some(id) != main => {
                     module.give_up_debug_info(&error);
-                    module.resolve(addresses)
+                    resolve(module, addresses)
                 }
                 resolved => resolved,
             }

@@ -48,6 +48,8 @@ impl fmt::Display for Miss {
 pub(super) struct Tables {
     pub symbols: SymbolTable,
     pub debug_info: Option<DebugInfo>,
+    /// Whether the debug info was dropped to save memory, and must be loaded again.
+    is_released: bool,
 }
 
 #[derive(Default)]
@@ -111,14 +113,13 @@ impl OpenModule {
     }
 
     pub(super) fn parse(&mut self) -> Result<&Tables, SymbolizeError> {
-        let tables = match self.tables.take() {
-            Some(tables) => tables,
-            None => Tables {
-                symbols: self.symbols()?,
-                debug_info: self.sections().map(DebugInfo::load).transpose()?,
-            },
+        let symbols = match self.tables.take() {
+            Some(tables) if !tables.is_released => return Ok(self.tables.insert(tables)),
+            Some(tables) => tables.symbols,
+            None => self.symbols()?,
         };
-        Ok(self.tables.insert(tables))
+        let debug_info = self.sections().map(DebugInfo::load).transpose()?;
+        Ok(self.tables.insert(Tables { symbols, debug_info, is_released: false }))
     }
 
     pub(super) fn symbols(&self) -> Result<SymbolTable, SymbolizeError> {
@@ -147,7 +148,7 @@ impl OpenModule {
     pub(super) fn resolve(&mut self, addresses: &[u64]) -> Result<(), SymbolizeError> {
         let reason = if self.is_found() { "no debug info" } else { "binary not found" };
         self.parse()?;
-        let Some(Tables { symbols, debug_info }) = &self.tables else { return Ok(()) };
+        let Some(Tables { symbols, debug_info, .. }) = &self.tables else { return Ok(()) };
         for &address in addresses {
             if let Entry::Vacant(entry) = self.resolutions.entry(address) {
                 let resolution =
@@ -158,11 +159,33 @@ impl OpenModule {
         Ok(())
     }
 
+    /// Like [`Self::resolve`], but holds only a part of the debug info at a time, and keeps none.
+    /// Full debug info of C++, once parsed, takes far more memory than any profile.
+    pub(super) fn resolve_in_parts(&mut self, addresses: &[u64]) -> Result<(), SymbolizeError> {
+        const PART_BYTES: usize = 2 << 20;
+        // Each part begins by reading the header of every unit.
+        const MAX_PARTS: usize = 24;
+        let size = self.debug_file().map_or(0, |file| file.mapped_debug_bytes());
+        let parts = (size / PART_BYTES).clamp(1, MAX_PARTS);
+        let mut new = addresses.to_vec();
+        new.retain(|address| !self.resolutions.contains_key(address));
+        // Neighbours are mostly in the same unit.
+        new.sort_unstable();
+        for part in new.chunks(new.len().div_ceil(parts).max(1)) {
+            self.resolve(part)?;
+            if let Some(tables) = &mut self.tables {
+                tables.is_released |= tables.debug_info.take().is_some();
+            }
+            self.files.iter().for_each(|file| file.release_pages());
+        }
+        Ok(())
+    }
+
     /// Goes on with symbols alone, after the debug info has proved unreadable.
     pub(super) fn give_up_debug_info(&mut self, error: &SymbolizeError) {
         self.misses.push(Miss::Fault(error.to_string()));
-        self.tables =
-            Some(Tables { symbols: self.symbols().unwrap_or_default(), debug_info: None });
+        let symbols = self.symbols().unwrap_or_default();
+        self.tables = Some(Tables { symbols, debug_info: None, is_released: false });
     }
 
     /// `None` unless the address was given to [`super::Symbolizer::resolve`].

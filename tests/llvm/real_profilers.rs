@@ -134,7 +134,7 @@ fn by_pprof(sandbox: &Sandbox, sample_type: &str, file: &str) -> Vec<(String, u6
 #[ignore = "needs Go"]
 fn go_has_the_figures_of_arithmetic_and_of_pprof() {
     let sandbox = workshop();
-    sandbox.sh("go build -o app ledger.go; GODEBUG=memprofilerate=1 ./app");
+    sandbox.sh("go build -o app ledger.go; ./app 1");
     sandbox.run("ingest heap1.pb.gz heap0.pb.gz").ok().without_warning();
     assert_eq!(amounts(&sandbox, 2, "main.leak"), json!([7, 7168, null, 7168]));
     assert_eq!(amounts(&sandbox, 1, "main.leak"), json!([14, 14_336, null, 14_336]));
@@ -146,7 +146,7 @@ fn go_has_the_figures_of_arithmetic_and_of_pprof() {
     sandbox.run("ingest heap.txt").fails(&["debug=0"]);
     sandbox.run("ingest goroutine.pb.gz").fails(&["`goroutine`"]);
 
-    sandbox.sh("GODEBUG=memprofilerate=4096 ./app");
+    sandbox.sh("./app 4096");
     sandbox.run("ingest heap1.pb.gz").ok().says(&["estimates", "4096"]);
     for (measure, sample_type) in [("bytes", "alloc_space"), ("live", "inuse_space")] {
         let ours = by_function(&sandbox, &format!("--runs latest --measure {measure}"));

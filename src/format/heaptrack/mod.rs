@@ -57,20 +57,22 @@ fn read(source: &mut dyn Read) -> Result<Parsed, StreamError> {
     Ok(read_ahead(source, replay)?.finish())
 }
 
-fn replay(source: &mut dyn Read) -> Result<File, StreamError> {
+fn replay(source: &mut dyn Read) -> Result<Progress, StreamError> {
     let mut lines = Lines::new(source);
-    let mut file = File::open(&mut lines)?;
+    let mut progress = Progress::start(&mut lines)?;
     loop {
-        let (bytes, count) = file.replay.run(lines.buffered());
+        let (bytes, count) = progress.replay.run(lines.buffered());
         if count > 0 {
             lines.skip(bytes, count);
-            file.stage = Stage::Running;
+            progress.stage = Stage::Running;
         }
         match lines.next_bytes() {
-            Ok(Some((number, line, true))) => file.read_line(number, line.trim_ascii_start())?,
+            Ok(Some((number, line, true))) => {
+                progress.read_line(number, line.trim_ascii_start())?
+            }
             Ok(Some((_, line, false))) => {
                 // A record without its line end may have lost digits.
-                file.read_comment(line);
+                progress.read_comment(line);
                 break;
             }
             Ok(None) => break,
@@ -78,7 +80,7 @@ fn replay(source: &mut dyn Read) -> Result<File, StreamError> {
             Err(error) => return Err(error),
         }
     }
-    Ok(file)
+    Ok(progress)
 }
 
 /// How far the process had come, by the lines so far.
@@ -93,7 +95,8 @@ enum Stage {
     Ended,
 }
 
-struct File {
+/// What the lines so far have said.
+struct Progress {
     version: u64,
     stage: Stage,
     tables: Tables,
@@ -101,8 +104,8 @@ struct File {
     suppressions: Vec<String>,
 }
 
-impl File {
-    fn open(lines: &mut Lines<'_>) -> Result<Self, StreamError> {
+impl Progress {
+    fn start(lines: &mut Lines<'_>) -> Result<Self, StreamError> {
         let (number, version) = loop {
             match lines.next_bytes()? {
                 Some((_, line, _)) if matches!(line.trim_ascii(), [] | [b'#', ..]) => {}

@@ -202,7 +202,7 @@ impl Process<'_> {
         };
         let function = address.guid();
         let info = FunctionInfo {
-            linkage_name: symbol.map(|symbol| symbol.name.to_string()),
+            linkage_name: symbol.map(|symbol| symbol.function().to_owned()),
             is_own: is_own && !is_runtime,
             library: self.library(place.build_id, is_runtime),
             unresolved: Some(address),

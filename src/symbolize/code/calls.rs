@@ -45,7 +45,7 @@ impl OpenModule {
     /// Adds to `calls` those of the functions that hold a resolved address. What was inlined
     /// into them is there with all its calls, so the rest of the binary need not be read.
     fn scan_profiled(&mut self) -> Option<()> {
-        let Tables { symbols, debug_info } = self.tables.as_ref()?;
+        let Tables { symbols, debug_info, .. } = self.tables.as_ref()?;
         let mut functions: Vec<&Symbol> =
             self.resolutions.keys().filter_map(|address| symbols.at(*address)).collect();
         functions.retain(|function| self.scanned.insert(function.start));
@@ -61,7 +61,7 @@ impl OpenModule {
     /// Adds the line offsets at which these functions have code of their own, or inlined calls.
     fn add_code_lines(&mut self, lines: &mut BTreeMap<Guid, BTreeSet<u32>>) -> Option<()> {
         let file = self.code_file()?.clone();
-        let Tables { symbols, debug_info } = self.parse().ok()?;
+        let Tables { symbols, debug_info, .. } = self.parse().ok()?;
         let mut chain = Vec::new();
         let code = Code::new(&file.parse().ok()?, symbols)?;
         for symbol in symbols.all() {

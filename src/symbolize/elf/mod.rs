@@ -11,10 +11,10 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use gimli::Reader;
-use memmap2::Mmap;
+use memmap2::{Mmap, UncheckedAdvice};
 use object::elf::{ET_EXEC, PF_X, PT_INTERP, PT_LOAD};
 use object::read::elf::{ElfFile64, FileHeader, ProgramHeader};
-use object::{CompressedData, LittleEndian, Object, ObjectSection};
+use object::{CompressedData, CompressionFormat, LittleEndian, Object, ObjectSection};
 use walkdir::WalkDir;
 
 use super::SymbolizeError;
@@ -106,6 +106,25 @@ impl ElfFile {
         Self::of_bytes(path, Bytes::Mapped(bytes)).map_err(|problem| {
             SymbolizeError::Damaged { path: path.to_owned(), problem: problem.to_string() }.into()
         })
+    }
+
+    /// How much of its debug info is read in place, which is none if that is compressed.
+    pub fn mapped_debug_bytes(&self) -> usize {
+        let range = self
+            .parse()
+            .ok()
+            .and_then(|parsed| parsed.section_by_name(".debug_info")?.compressed_file_range().ok());
+        let plain = range.filter(|range| range.format == CompressionFormat::None);
+        plain.map_or(0, |range| range.uncompressed_size as usize)
+    }
+
+    /// Gives back the memory of what was read. It is read again if it is needed.
+    pub fn release_pages(&self) {
+        if let Bytes::Mapped(map) = &self.bytes {
+            // SAFETY: the map was never written to, so each page comes back as it was.
+            // If the kernel declines, the pages merely stay.
+            let _ = unsafe { map.unchecked_advise(UncheckedAdvice::DontNeed) };
+        }
     }
 
     fn of_bytes(path: &Path, bytes: Bytes) -> std::result::Result<Self, packed::Problem> {

@@ -1,4 +1,5 @@
 // Writes two heap profiles of one process, with figures that follow by arithmetic.
+// Its argument is the number of bytes between samples.
 package main
 
 import (
@@ -40,6 +41,7 @@ func save(profile string, path string, debug int) {
 }
 
 func main() {
+	runtime.MemProfileRate, _ = strconv.Atoi(os.Args[1])
 	for round := 0; round < 2; round++ {
 		leak(round)
 		churn()
