@@ -24,8 +24,8 @@ pub fn run() {
     let corpus = std::env::var_os("MEMPROF_CORPUS").expect("MEMPROF_CORPUS must name the corpus");
     let sources = Path::new(&corpus).join("src").canonicalize().unwrap();
     let cppcheck = format!(
-        "cp -r '{}'/. . && make -s clean && make -sj2 CXX=g++ CXXFLAGS='-O2 -g -w' cppcheck &&
-         mv cppcheck app && heaptrack -o unfinished ./app -q --enable=all lib/token.cpp",
+        "cp -r '{}'/. . && make -s clean && make -sj2 CXX=g++ CXXFLAGS='-O1 -g -w' cppcheck &&
+         mv cppcheck app && heaptrack -o unfinished ./app -q --enable=all lib/tokenlist.cpp",
         sources.display()
     );
     measure("cppcheck", &recording("cppcheck", &cppcheck));

@@ -100,6 +100,8 @@ fn python_has_the_figures_of_heaptrack_print() {
     let sandbox = Sandbox::new();
     sandbox.sh("PYTHONMALLOC=malloc heaptrack -o run /usr/bin/python3 -S -c 'import json\nwords = [str(i) for i in range(999)]'");
     sandbox.run("ingest run.zst").ok();
+    let by_offset = "SELECT count(*) FROM functions WHERE function GLOB 'python3*+0x*'";
+    assert_ne!(sandbox.value(by_offset), 0);
     for (measure, cost) in [("allocs", "allocations"), ("peak", "peak"), ("live", "leaked")] {
         let (total, leaves) = by_heaptrack_print(&sandbox, cost);
         assert_eq!(sandbox.value(&format!("SELECT {measure} FROM heap_totals")), total);

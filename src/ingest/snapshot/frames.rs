@@ -151,7 +151,8 @@ impl<'a> Callsites<'a> {
         let module_name = described.module.and_then(|module| file_name(&module.path));
         match described.known {
             Known::Source(build_id, chain) => self.process.add_chain(build_id, &chain[cut..]),
-            Known::Place(place, _) => self.process.add_callsite(place),
+            Known::Place(place, Some(_)) => self.process.add_callsite(place),
+            Known::Place(place, None) => self.add_stripped(place),
             Known::Names(frames) => {
                 let library = module_name.filter(|_| !is_own);
                 let module = FunctionInfo { is_own, library, ..FunctionInfo::default() };
@@ -159,6 +160,20 @@ impl<'a> Callsites<'a> {
             }
             Known::Nothing => self.add_nameless(described, module_name),
         }
+    }
+
+    /// In a stripped program too, an address without a symbol is called `FILE+OFFSET`.
+    fn add_stripped(&mut self, place: Place<'_>) -> u32 {
+        let callsite = self.process.add_callsite(place);
+        let build_id = place.build_id.cloned();
+        let module = build_id.as_ref().and_then(|id| self.process.symbolizer.module(id));
+        let name = module.and_then(|module| module.name.clone());
+        let address = UnresolvedAddress { build_id, address: place.address, reason: String::new() };
+        if let Some(info) = self.process.builder.facts.functions.get_mut(&address.guid()) {
+            info.is_own = false;
+            info.library = name;
+        }
+        callsite
     }
 
     /// `module` is what the functions have in common.
