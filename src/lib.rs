@@ -55,7 +55,7 @@ mod warehouse;
 pub use analyze::charge::Charge;
 pub use analyze::check::{Check, Checked};
 pub use analyze::diff::{Change, Compared, Diff};
-pub use analyze::hints::{Hinted, Hints};
+pub use analyze::hints::{HeldOut, Hinted, Hints, Suggested};
 pub use analyze::top::{Cost, Ranking, Top};
 pub use analyze::trend::{Point, Series, Trend};
 pub use analyze::undrift::Drift;

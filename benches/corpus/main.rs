@@ -15,11 +15,13 @@ mod analysis;
 mod edits;
 mod from_sql;
 mod heaptrack;
+mod hints;
 mod history;
 mod imports;
 mod indexing;
 mod measure;
 mod sampling;
+mod touched;
 mod traces;
 mod undrift;
 
@@ -32,6 +34,9 @@ const CASES: &[Case] = &[
     ("shallow", indexing::shallow),
     ("from-sql", from_sql::run),
     ("heaptrack", heaptrack::run),
+    ("hints-mixed", hints::mixed),
+    ("hints-cppcheck", hints::cppcheck),
+    ("hints-leveldb", hints::leveldb),
     ("imports", imports::run),
     ("samples", sampling::run),
     ("traces", traces::run),

@@ -23,6 +23,11 @@ pub enum Output<'a> {
 pub type Sink<'a> = BufWriter<&'a mut dyn Write>;
 
 impl Output<'_> {
+    /// Writes these bytes as an export is written: wholly or not at all, and never over a warehouse.
+    pub fn write_bytes(self, bytes: &[u8]) -> Result<()> {
+        self.write(|out| out.write_all(bytes))
+    }
+
     /// Fails as [`Self::write`] would if this is a warehouse, so that no work is done in vain.
     pub(crate) fn check(&self) -> Result<()> {
         match self {

@@ -3,10 +3,12 @@
 mod argument_files;
 mod columns;
 mod commands;
+mod compiler;
 mod demo;
 mod flags;
 mod messages;
 mod record;
+mod shim;
 mod signals;
 mod text_file;
 
@@ -68,6 +70,10 @@ enum Command {
     Report(report::Args),
     /// Show the hints that clang would take from the selected heap runs
     Hints(hints::Args),
+    /// Print the compiler's flags for recording a profile, or for using one
+    Flags(commands::flags::Args),
+    /// Write the C++ that gives clang's hints to jemalloc or mimalloc
+    Shim(shim::Args),
     /// Show how well heap runs carry over to a new build
     Undrift(undrift::Args),
     /// Run read-only SQL
@@ -101,7 +107,7 @@ impl Command {
     fn kept(&self) -> Option<&'static str> {
         match self {
             Self::Ingest(_) | Self::Record(_) => Some("No run was stored."),
-            Self::Export(_) | Self::Merge(_) | Self::Report(_) => {
+            Self::Export(_) | Self::Merge(_) | Self::Report(_) | Self::Shim(_) => {
                 Some("No half-written file was left.")
             }
             Self::Prune(_) => {
@@ -129,6 +135,8 @@ impl Command {
             Self::Trend(args) => args.run(db),
             Self::Check(args) => args.run(db),
             Self::Hints(args) => args.run(db),
+            Self::Flags(args) => args.run(),
+            Self::Shim(args) => args.run(),
             Self::Undrift(args) => args.run(db),
             Self::Report(args) => args.run(db),
             Self::Label(action) => action.run(db),

@@ -6,6 +6,7 @@ mod sample_target;
 
 use std::sync::Arc;
 
+use rayon::prelude::*;
 use rusqlite::Connection;
 
 use crate::base::output::Output;
@@ -38,6 +39,8 @@ pub struct Exported {
     pub selected: Selected,
     /// The number of distinct contexts.
     pub contexts: u64,
+    /// In a heap profile for the compiler, how many of them are cold at clang's default thresholds.
+    pub cold_contexts: Option<u64>,
     /// After an undrift, the percentage of bytes whose every frame is unmoved or paired.
     pub matched: Option<f64>,
     /// What the recipe kept, if there was one.
@@ -105,8 +108,9 @@ impl Export {
             Ok((sum, input.selected, input.kept))
         })?;
         let matched = if let Sum::Heap { matched, .. } = &sum { *matched } else { None };
+        let cold_contexts = sum.cold_contexts();
         let contexts = sum.write(output)? as u64;
-        Ok(Exported { selected, contexts, matched, kept })
+        Ok(Exported { selected, contexts, cold_contexts, matched, kept })
     }
 
     /// The statistics that the output has, if it turns out to be of heap runs.
@@ -206,6 +210,12 @@ enum Sum {
 }
 
 impl Sum {
+    fn cold_contexts(&self) -> Option<u64> {
+        let Self::Heap { records, .. } = self else { return None };
+        let is_cold = |context: &usize| (records.is_cold)(&records.mibs.get(*context));
+        Some((0..records.contexts.len()).into_par_iter().filter(is_cold).count() as u64)
+    }
+
     /// Returns the number of contexts in the file.
     fn write(self, output: Output<'_>) -> Result<usize> {
         match self {

@@ -97,8 +97,8 @@ impl Profile {
 
     pub fn pending_calls(&self) -> Option<PendingCalls> {
         let Data::Heap(prepared) = &self.data else { return None };
-        // Calls are listed for undrift, and only MemProf's runs can be exported for that.
-        let is_exportable = self.recording.profiler.is_none();
+        // Calls are listed for undrift, which is of use only to the compiler.
+        let is_exportable = self.recording.may_suit_compiler();
         Some(PendingCalls {
             profiled: is_exportable.then(|| Profiled::of(&prepared.run.facts)),
             call_lists: Arc::clone(&prepared.call_lists),

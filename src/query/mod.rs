@@ -114,6 +114,11 @@ impl Session {
         result.and_then(|selected| ended.map(|_| selected))
     }
 
+    /// The name in the views of the one function that a user means by `typed`.
+    pub(crate) fn function(&self, typed: &str) -> Result<String> {
+        functions::one(&*self.engine, typed)
+    }
+
     /// A function that another thread can call to make the running statement fail.
     pub fn interrupter(&self) -> Box<dyn Fn() + Send> {
         self.engine.interrupter()

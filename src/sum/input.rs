@@ -2,11 +2,11 @@
 
 use rusqlite::Connection;
 
+use super::for_compiler;
 use super::rows::{self, Kept, Rows};
-use crate::error::{Error, ErrorKind, Result, Warning};
+use crate::error::{Error, ErrorKind, Result};
 use crate::model::heap::mib::FieldSet;
 use crate::model::kind::Kind;
-use crate::model::run_ids::name_runs;
 use crate::query::recipe::{OpenRecipe, Recipe};
 use crate::warehouse::Warehouse;
 use crate::warehouse::runs::selection::{Selected, Selection};
@@ -51,7 +51,7 @@ impl Request<'_> {
     fn as_stored(self, db: &Connection) -> Result<Input<'_>> {
         let mut selected = self.selection.resolve(db, self.kind)?;
         let kind = Selected::common_kind([&selected])?;
-        self.narrow(self.selection, &mut selected)?;
+        self.narrow(db, self.selection, &mut selected)?;
         check_one_program(self.selection, &selected)?;
         Ok(Input { db, kind, selected, rows: Rows::Stored, kept: None })
     }
@@ -61,7 +61,7 @@ impl Request<'_> {
         let mut selected = selection.resolve(open.db, self.kind_for(recipe, open)?)?;
         let kind = Selected::common_kind([&selected])?;
         let resolved_count = selected.runs.len();
-        self.narrow(&selection, &mut selected)?;
+        self.narrow(open.db, &selection, &mut selected)?;
         let prepared = open.prepare(&mut selected)?;
         let source = rows::Source {
             db: open.db,
@@ -76,9 +76,9 @@ impl Request<'_> {
     }
 
     /// Leaves out the runs that cannot go into the sum.
-    fn narrow(self, selection: &Selection, selected: &mut Selected) -> Result<()> {
+    fn narrow(self, db: &Connection, selection: &Selection, selected: &mut Selected) -> Result<()> {
         if self.is_for_compiler {
-            leave_out_other_profilers(selection, selected)?;
+            for_compiler::leave_out_unfit(db, selection, selected)?;
         }
         selected.keep_last_dumps(None);
         Ok(())
@@ -95,31 +95,6 @@ impl Request<'_> {
             (needed, declared) => Ok(needed.or(declared)),
         }
     }
-}
-
-/// Clang would read what they lack as 0. Fails if the user chose such a run, or if no other is left.
-fn leave_out_other_profilers(selection: &Selection, selected: &mut Selected) -> Result<()> {
-    let profilers = Vec::from_iter(selected.distinct(|run| &run.recording.profiler)).join(" and ");
-    if profilers.is_empty() {
-        return Ok(());
-    }
-    let others =
-        Vec::from_iter(selected.runs.extract_if(.., |it| it.run.recording.profiler.is_some()));
-    let problem = format!(
-        "clang needs lifetimes and access densities, which {profilers} did not record in {}",
-        name_runs(others.iter().map(|run| run.id))
-    );
-    if selected.runs.is_empty() {
-        let hint = "profile a program built with clang's -fmemory-profile; \
-                    `export --pprof` and `export --folded` take the runs of any profiler";
-        return Err(Error::refused(ErrorKind::Selection, problem, hint));
-    }
-    let hint = "take only MemProf's runs, which the selector profiler=memprof picks";
-    if !selection.is_implicit() {
-        return Err(Error::refused(ErrorKind::Selection, problem, hint));
-    }
-    selected.warnings.push(Warning::new(format!("{problem}, so that is left out"), hint));
-    Ok(())
 }
 
 /// A profile serves one build of one program; anything else should be on purpose.

@@ -1,5 +1,6 @@
 //! From selected runs to one summed profile.
 
+mod for_compiler;
 pub mod heap;
 pub mod input;
 pub mod path_names;

@@ -11,11 +11,13 @@ mod detection;
 #[cfg(feature = "duckdb")]
 mod duckdb;
 mod export;
+mod flags;
 mod footprint;
 mod from_sql;
 mod guard;
 mod heap_queries;
 mod heaptrack;
+mod hint_advice;
 mod hints;
 mod imports;
 mod ingest;

@@ -188,7 +188,7 @@ fn copies_and_parts_of_a_function_get_its_hints() {
 
 #[test]
 #[ignore = "needs LLVM"]
-fn a_large_block_is_recorded_only_if_it_is_freed() {
+fn a_large_block_is_recorded_only_if_it_is_freed_or_aligned() {
     for llvm in [19, 22] {
         let sandbox = workshop();
         record(&sandbox, llvm, "large.cpp");
@@ -197,7 +197,12 @@ fn a_large_block_is_recorded_only_if_it_is_freed() {
             "SELECT owner, total_size FROM alloc_sites WHERE total_size > 100000 ORDER BY 1";
         assert_eq!(
             sandbox.sql(owners),
-            json!([["destructed()", 128 << 10], ["freed()", 128 << 10], ["small()", 127 << 10]])
+            json!([
+                ["aligned()", 128 << 10],
+                ["destructed()", 128 << 10],
+                ["freed()", 128 << 10],
+                ["small()", 127 << 10]
+            ])
         );
         sandbox.run("hints").ok().says(&["128 KiB", "free them"]);
     }

@@ -15,6 +15,7 @@ mod heap_traps;
 mod hints;
 mod history;
 mod llvm23;
+mod optimizing;
 mod owners;
 mod real_heaptrack;
 mod real_profilers;

@@ -26,7 +26,9 @@ pub fn nothing_is_cold(profile: &HeapRecords, rules: &HintRules) -> Option<Warni
     let options = options.join(" ");
     Some(Warning::new(
         "no context is cold",
-        format!("the first would be with {options}; give clang the same after -mllvm"),
+        format!(
+            "the first would be with {options}; give clang the same after -mllvm, or see `hints --suggest`"
+        ),
     ))
 }
 

@@ -1,6 +1,7 @@
 //! Sorts the contexts by their allocation call, and groups those of a call by the hint they get.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use crate::model::heap::frame::Frame;
 use crate::model::heap::mib::Field;
@@ -22,6 +23,16 @@ pub enum Outcome {
     Unhintable,
 }
 
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Hinted(class) => class.fmt(f),
+            Self::Unhinted => f.write_str("none"),
+            Self::Unhintable => f.write_str("unhintable"),
+        }
+    }
+}
+
 /// The contexts of one call that share a hint, or that no hint covers.
 pub struct Group {
     /// The frames that the contexts share: leaf first, and as far as the hint goes.
@@ -29,11 +40,23 @@ pub struct Group {
     /// The `memprof` attribute of the call itself.
     pub attribute: Option<String>,
     pub outcome: Outcome,
-    pub contexts: u64,
+    /// Indexes into the profile's contexts.
+    pub contexts: Vec<usize>,
     pub bytes: u64,
     pub cold_bytes: u64,
     /// Whether any of the contexts recorded its bytes.
     pub has_bytes: bool,
+}
+
+impl Group {
+    pub fn is_hinted_cold(&self) -> bool {
+        matches!(self.outcome, Outcome::Hinted(Class::Cold))
+    }
+
+    /// Whether the hint is for some callers only, so that the compiler must clone or inline the call.
+    pub fn depends_on_callers(&self) -> bool {
+        self.frames.len() > 1
+    }
 }
 
 /// `classes` has the class of each context of `loaded`.
@@ -94,6 +117,7 @@ impl Ranks {
         let frames = profile.frames_of(profile.contexts[index]);
         let bytes = profile.mibs.get(index).get(Field::TotalSize);
         Context {
+            index,
             stack: frames.map(|frame| self.by_frame_index[frame]).collect(),
             class,
             bytes: bytes.unwrap_or(0),
@@ -142,13 +166,13 @@ impl Grouper {
             frames: first.stack[..depth].iter().map(|&rank| self.ranks.frame(rank)).collect(),
             attribute,
             outcome,
-            contexts: 0,
+            contexts: Vec::new(),
             bytes: 0,
             cold_bytes: 0,
             has_bytes: false,
         };
         for context in contexts {
-            group.contexts += 1;
+            group.contexts.push(context.index);
             group.has_bytes |= context.has_bytes;
             group.bytes = group.bytes.saturating_add(context.bytes);
             if context.class == Class::Cold {

@@ -2,25 +2,33 @@
 
 mod advice;
 mod calls;
+mod explain;
+mod functions;
+mod held_out;
+mod suggest;
 mod tables;
 
 use std::cmp::Reverse;
 
-use crate::error::Result;
-use crate::model::heap::mib::FieldSet;
+use rusqlite::Connection;
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::model::heap::mib::{Field, FieldSet};
 use crate::model::kind::Kind;
 use crate::model::measure::Measure;
 use crate::pgo::hints::classes::{Class, HintRules};
 use crate::pgo::undrift::Undrift;
 use crate::query::recipe::Recipe;
 use crate::query::rows::Table;
-use crate::sum::heap::{self, Wanted};
-use crate::sum::input::{Input, Request};
+use crate::sum::heap::{self, Loaded, Wanted};
+use crate::sum::input::Request;
 use crate::sum::rows::Kept;
 use crate::warehouse::Warehouse;
 use crate::warehouse::runs::measured::Coverage;
 use crate::warehouse::runs::selection::{Selected, Selection};
 use calls::{Group, Outcome};
+pub use held_out::HeldOut;
+pub use suggest::Suggested;
 
 /// What to predict hints for. Start from `default()` and set what differs.
 #[derive(Clone, Debug, Default)]
@@ -50,6 +58,9 @@ pub struct Hinted {
     pub rows: u64,
     /// Cold bytes that get a cold hint.
     pub hinted_bytes: u64,
+    /// The part of those whose hint depends on the callers. Unless the call is inlined into them,
+    /// that takes ThinLTO.
+    pub cloned_bytes: u64,
     /// Cold bytes that no stack tells apart from others.
     pub ambiguous_bytes: u64,
     /// Cold bytes that do not come from a call of `operator new` in the program's own code.
@@ -58,59 +69,105 @@ pub struct Hinted {
     pub kept: Option<Kept>,
 }
 
+/// The sum of some runs, as the compiler would read it.
+struct Summed<'db> {
+    db: &'db Connection,
+    loaded: Loaded,
+    selected: Selected,
+    kept: Option<Kept>,
+}
+
+/// What the compiler makes of a sum under some rules.
+struct Prediction {
+    /// For each context.
+    classes: Vec<Class>,
+    /// Those with the most cold bytes first.
+    groups: Vec<Group>,
+}
+
+impl Prediction {
+    fn new(loaded: &Loaded, rules: &HintRules) -> Self {
+        let mibs = &loaded.records.mibs;
+        let classes =
+            Vec::from_iter((0..mibs.len()).map(|context| rules.class(&mibs.get(context))));
+        let mut groups = calls::groups(loaded, &classes, rules);
+        groups.sort_by_key(|group| Reverse((group.cold_bytes, group.bytes)));
+        Self { classes, groups }
+    }
+}
+
 impl Hints {
     /// Predicts the hints.
     pub fn run(&self, warehouse: &Warehouse, selection: &Selection) -> Result<Hinted> {
+        self.with_sum(warehouse, selection, &[], |mut summed| {
+            let profile = &summed.loaded.records;
+            let Prediction { classes, groups } = Prediction::new(&summed.loaded, &self.rules);
+            if !classes.contains(&Class::Cold) {
+                summed.selected.warnings.extend(advice::nothing_is_cold(profile, &self.rules));
+            }
+            let (table, rows) = if self.lists_contexts {
+                (tables::contexts(summed.db, profile, &classes, self.row_limit())?, classes.len())
+            } else {
+                (tables::hints(summed.db, &groups, self.row_limit())?, groups.len())
+            };
+            Ok(Hinted::new(summed, table, rows, &groups))
+        })
+    }
+
+    fn row_limit(&self) -> usize {
+        self.limit.unwrap_or(usize::MAX)
+    }
+
+    /// Sums the selected runs, but for those that are `left_out`.
+    fn with_sum<T>(
+        &self,
+        warehouse: &Warehouse,
+        selection: &Selection,
+        left_out: &[i64],
+        work: impl FnOnce(Summed<'_>) -> Result<T>,
+    ) -> Result<T> {
         self.rules.check()?;
         // LLVM 16 judges by minima and maxima, and later releases by totals alone.
-        let fields = if self.rules.release == 16 { FieldSet::LLVM } else { FieldSet::ESSENTIAL };
+        let usual = FieldSet::ESSENTIAL.union(FieldSet::of(&[Field::TotalAccessCount]));
+        let fields = if self.rules.release == 16 { FieldSet::LLVM } else { usual };
         let recipe = self.recipe.as_ref();
         let request =
             Request { selection, recipe, kind: Some(Kind::Heap), fields, is_for_compiler: true };
-        request.with_input(warehouse, |input| self.predict(input, fields))
-    }
-
-    fn predict(&self, mut input: Input<'_>, fields: FieldSet) -> Result<Hinted> {
-        let coverage = Coverage::in_warehouse(input.db, Measure::Bytes, &input.selected)?;
-        coverage.warn(&mut input.selected, ", so the sums of bytes fall short");
-        let wanted = Wanted { fields, callees: false, allocators: true };
-        let loaded = heap::load(&mut input, wanted, self.undrift.as_ref())?;
-        let Input { db, mut selected, kept, .. } = input;
-        let profile = &loaded.records;
-        let classes: Vec<Class> = (0..profile.contexts.len())
-            .map(|context| self.rules.class(&profile.mibs.get(context)))
-            .collect();
-        if !classes.contains(&Class::Cold) {
-            selected.warnings.extend(advice::nothing_is_cold(profile, &self.rules));
-        }
-
-        let mut groups = calls::groups(&loaded, &classes, &self.rules);
-        groups.sort_by_key(|group| Reverse((group.cold_bytes, group.bytes)));
-        let limit = self.limit.unwrap_or(usize::MAX);
-        let table = if self.lists_contexts {
-            tables::contexts(db, profile, &classes, limit)?
-        } else {
-            tables::hints(db, &groups, limit)?
-        };
-        let rows = if self.lists_contexts { classes.len() } else { groups.len() };
-
-        let mut hinted = Hinted {
-            selected,
-            table,
-            rows: rows as u64,
-            hinted_bytes: 0,
-            ambiguous_bytes: 0,
-            unhintable_bytes: 0,
-            kept,
-        };
-        for group in &groups {
-            hinted.count_cold_bytes(group);
-        }
-        Ok(hinted)
+        request.with_input(warehouse, |mut input| {
+            input.selected.runs.retain(|run| !left_out.contains(&run.id));
+            if input.selected.runs.is_empty() {
+                let problem =
+                    "every selected run is one to check with, so none is left for the profile";
+                let hint = "record another run, or choose the profile's own with --runs";
+                return Err(Error::refused(ErrorKind::Selection, problem, hint));
+            }
+            let coverage = Coverage::in_warehouse(input.db, Measure::Bytes, &input.selected)?;
+            coverage.warn(&mut input.selected, ", so the sums of bytes fall short");
+            let wanted = Wanted { fields, callees: false, allocators: true };
+            let loaded = heap::load(&mut input, wanted, self.undrift.as_ref())?;
+            work(Summed { db: input.db, loaded, selected: input.selected, kept: input.kept })
+        })
     }
 }
 
 impl Hinted {
+    fn new(summed: Summed<'_>, table: Table, rows: usize, groups: &[Group]) -> Self {
+        let mut hinted = Self {
+            selected: summed.selected,
+            table,
+            rows: rows as u64,
+            hinted_bytes: 0,
+            cloned_bytes: 0,
+            ambiguous_bytes: 0,
+            unhintable_bytes: 0,
+            kept: summed.kept,
+        };
+        for group in groups {
+            hinted.count_cold_bytes(group);
+        }
+        hinted
+    }
+
     fn count_cold_bytes(&mut self, group: &Group) {
         let sum = match group.outcome {
             Outcome::Hinted(Class::Cold) => &mut self.hinted_bytes,
@@ -118,5 +175,8 @@ impl Hinted {
             Outcome::Unhintable => &mut self.unhintable_bytes,
         };
         *sum = sum.saturating_add(group.cold_bytes);
+        if group.is_hinted_cold() && group.depends_on_callers() {
+            self.cloned_bytes = self.cloned_bytes.saturating_add(group.cold_bytes);
+        }
     }
 }

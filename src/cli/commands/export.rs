@@ -3,7 +3,9 @@
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
-use memprof_db::{Export, ExportFormat, ExportOptions, Measure, Output, Selection, Warehouse};
+use memprof_db::{
+    Export, ExportFormat, ExportOptions, Exported, Measure, Output, Selection, Warehouse,
+};
 
 use super::query::note_estimates;
 use super::undrift::UndriftFlags;
@@ -103,7 +105,13 @@ impl Args {
         options.recipe = self.recipe.recipe()?;
         options.undrift = self.undrift.undrift();
         let job = Job::new(&options, self.output.unwrap_or(default_output.into()))?;
-        job.run(&Warehouse::open(db)?, &selection)
+        let exported = job.run(&Warehouse::open(db)?, &selection)?;
+        if format == ExportFormat::Indexed && exported.cold_contexts == Some(0) {
+            say(
+                "note: nothing is cold at clang's default thresholds; `memprof-db hints --suggest` finds others",
+            );
+        }
+        Ok(())
     }
 }
 
@@ -143,7 +151,7 @@ impl Job {
         Ok(Self { export: Export::new(options)?, path })
     }
 
-    pub fn run(&self, warehouse: &Warehouse, selection: &Selection) -> Result<(), Failure> {
+    pub fn run(&self, warehouse: &Warehouse, selection: &Selection) -> Result<Exported, Failure> {
         let mut stdout = std::io::stdout();
         let is_to_stdout = self.path == Path::new("-");
         let output =
@@ -161,7 +169,7 @@ impl Job {
             counted(exported.contexts, "context"),
             exported.selected
         ));
-        note_estimates(&[exported.selected]);
-        Ok(())
+        note_estimates(std::slice::from_ref(&exported.selected));
+        Ok(exported)
     }
 }

@@ -1,31 +1,49 @@
 //! `memprof-db hints`
 
+use std::io::Write;
 use std::path::Path;
 
 use bytesize::ByteSize;
-use memprof_db::{HintRules, Hinted, Hints, Warehouse};
+use memprof_db::{HeldOut, HintRules, Hinted, Hints, Selector, Suggested, Table, Warehouse};
 
 use super::query::say_selected;
 use super::undrift::UndriftFlags;
 use crate::cli::columns;
 use crate::cli::flags::recipe::{RecipeFlags, say_kept};
-use crate::cli::flags::{FormatArg, WeightedRunsArg};
-use crate::cli::messages::{Failure, counted, say};
+use crate::cli::flags::thresholds::{self, Thresholds};
+use crate::cli::flags::{FormatArg, WeightedRunsArg, parsed, selection_of};
+use crate::cli::messages::{Failure, counted, say, warn};
 
 const ROWS_FOR_PEOPLE: usize = 40;
 
-const LARGE_BLOCKS_NOTE: &str = "note: the runtime leaves out blocks of 128 KiB or more that are \
-    still live at exit, so they get no hint; free them before the program ends";
+const LARGE_BLOCKS_NOTE: &str = "note: MemProf leaves out blocks of 128 KiB or more that are \
+    still live at exit; free them before the program ends, or record --with dhat";
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// List each context with its class instead
-    #[arg(long)]
+    #[arg(long, group = "question")]
     contexts: bool,
+
+    /// Find thresholds that suit the length of these runs
+    #[arg(long, group = "question")]
+    suggest: bool,
+
+    /// Say why each context through this function has its class
+    #[arg(long, group = "question", value_name = "FUNCTION")]
+    explain: Option<String>,
+
+    /// Leave these runs out of the profile, and count the bytes that it hints wrongly in them
+    #[arg(long, group = "question", value_name = "NEW_RUNS", value_parser = parsed::<Selector>)]
+    check_with: Option<Selector>,
 
     /// The most rows to show; 0 is all [default: 40, or all for CSV and JSON]
     #[arg(short = 'n', long, value_name = "N")]
     limit: Option<usize>,
+
+    /// Follow the rules of this release of LLVM, from 16 to 23
+    #[arg(long, value_name = "N", default_value_t = HintRules::default().release)]
+    for_llvm: u32,
 
     #[command(flatten)]
     runs: WeightedRunsArg,
@@ -37,70 +55,34 @@ pub struct Args {
     recipe: RecipeFlags,
 
     #[command(flatten)]
-    rules: RuleFlags,
+    thresholds: Thresholds,
 
     #[command(flatten)]
     undrift: UndriftFlags,
-}
-
-#[derive(Debug, clap::Args)]
-#[command(next_help_heading = "The compiler's options")]
-struct RuleFlags {
-    /// Follow the rules of this release of LLVM, from 16 to 23
-    #[arg(long, value_name = "N", default_value_t = HintRules::default().release)]
-    for_llvm: u32,
-
-    /// A cold context has fewer accesses per byte and second
-    #[arg(long, value_name = "DENSITY", default_value_t = HintRules::default().cold_density)]
-    memprof_lifetime_access_density_cold_threshold: f32,
-
-    /// A cold context lives at least this long
-    #[arg(long, value_name = "SECONDS", default_value_t = HintRules::default().cold_lifetime)]
-    #[arg(alias = "memprof-min-lifetime-cold-threshold")]
-    memprof_ave_lifetime_cold_threshold: u32,
-
-    /// A hot context has more accesses per byte and second
-    #[arg(long, value_name = "DENSITY", default_value_t = HintRules::default().hot_density)]
-    memprof_min_ave_lifetime_access_density_hot_threshold: u32,
-
-    /// Class contexts as hot too
-    #[arg(long)]
-    memprof_use_hot_hints: bool,
-
-    /// A call with at least this share of cold bytes is cold outright; 100 is never
-    #[arg(long, value_name = "PERCENT")]
-    #[arg(default_value_t = HintRules::default().matching_cold_percent)]
-    memprof_matching_cold_threshold: u32,
-
-    /// Prune no notcold stacks
-    #[arg(long)]
-    memprof_keep_all_not_cold_contexts: bool,
-}
-
-impl RuleFlags {
-    fn rules(self) -> HintRules {
-        let mut rules = HintRules::default();
-        rules.release = self.for_llvm;
-        rules.cold_density = self.memprof_lifetime_access_density_cold_threshold;
-        rules.cold_lifetime = self.memprof_ave_lifetime_cold_threshold;
-        rules.hot_density = self.memprof_min_ave_lifetime_access_density_hot_threshold;
-        rules.use_hot_hints = self.memprof_use_hot_hints;
-        rules.matching_cold_percent = self.memprof_matching_cold_threshold;
-        rules.keep_all_not_cold = self.memprof_keep_all_not_cold_contexts;
-        rules
-    }
 }
 
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
         let mut hints = Hints::default();
         hints.limit = self.row_limit();
-        hints.rules = self.rules.rules();
+        hints.rules = self.thresholds.rules(self.for_llvm);
         hints.recipe = self.recipe.recipe()?;
         hints.undrift = self.undrift.undrift();
         hints.lists_contexts = self.contexts;
-        let hinted = hints.run(&Warehouse::open(db)?, &self.runs.selection())?;
-        print(hinted, &self.format)
+        let warehouse = Warehouse::open(db)?;
+        let runs = self.runs.selection();
+        if self.suggest {
+            print_suggested(hints.suggest(&warehouse, &runs)?, &self.format)
+        } else if let Some(function) = &self.explain {
+            print_hinted(hints.explain(&warehouse, &runs, function)?, &self.format)
+        } else if let Some(others) = self.check_with {
+            print_held_out(
+                hints.check_with(&warehouse, &runs, &selection_of(others))?,
+                &self.format,
+            )
+        } else {
+            print_hinted(hints.run(&warehouse, &runs)?, &self.format)
+        }
     }
 
     fn row_limit(&self) -> Option<usize> {
@@ -112,24 +94,72 @@ impl Args {
     }
 }
 
-fn print(mut hinted: Hinted, format: &FormatArg) -> Result<(), Failure> {
+/// `rows` is their number without the limit.
+fn print_table(table: Table, rows: u64, format: &FormatArg) -> Result<(), Failure> {
+    let hidden = rows - table.rows.len() as u64;
+    table.send(&mut format.writer().with_units())?;
+    if hidden > 0 {
+        say(format_args!("note: --limit 0 shows {}", counted(hidden, "more row")));
+    }
+    Ok(())
+}
+
+fn print_hinted(mut hinted: Hinted, format: &FormatArg) -> Result<(), Failure> {
     if format.is_for_people() {
         // The stack ids are for programs that compare the hints with LLVM IR.
         columns::remove(&mut hinted.table, &["stack_ids"]);
     }
-    let hidden = hinted.rows - hinted.table.rows.len() as u64;
-    hinted.table.send(&mut format.writer().with_units())?;
-    if hidden > 0 {
-        say(format_args!("note: --limit 0 shows {}", counted(hidden, "more row")));
-    }
+    print_table(hinted.table, hinted.rows, format)?;
     say_selected(&[hinted.selected]);
     say_kept(hinted.kept.as_ref());
     say(LARGE_BLOCKS_NOTE);
+    if hinted.cloned_bytes > 0 {
+        say(format_args!(
+            "note: the hints for {} depend on callers, and need `flags use --lto` unless those inline the call",
+            ByteSize(hinted.cloned_bytes)
+        ));
+    }
     say(format_args!(
         "Cold bytes: {} hinted, {} lost to ambiguity, {} that cannot be hinted, as from malloc",
         ByteSize(hinted.hinted_bytes),
         ByteSize(hinted.ambiguous_bytes),
         ByteSize(hinted.unhintable_bytes),
+    ));
+    Ok(())
+}
+
+fn print_suggested(suggested: Suggested, format: &FormatArg) -> Result<(), Failure> {
+    suggested.table.send(&mut format.writer().with_units())?;
+    say_selected(&[suggested.selected]);
+    let Some(rules) = suggested.rules else { return Ok(()) };
+    let mut line = "memprof-db flags use --profile PROFILE".to_owned();
+    for option in thresholds::options(&rules) {
+        line += &format!(" --{option}");
+    }
+    if format.is_for_people() {
+        writeln!(std::io::stdout(), "\nTo apply the suggestion:\n\n    {line}")?;
+    } else {
+        say(format_args!("To apply the suggestion: {line}"));
+    }
+    Ok(())
+}
+
+fn print_held_out(held_out: HeldOut, format: &FormatArg) -> Result<(), Failure> {
+    let HeldOut { table, rows, selected, others, hinted_bytes, wrong_bytes, missed_bytes, .. } =
+        held_out;
+    print_table(table, rows, format)?;
+    warn(None, selected.warnings());
+    warn(None, others.warnings());
+    say(format_args!("Hints from {selected}, checked with {others}"));
+    let share = match hinted_bytes {
+        0 => String::new(),
+        _ => format!(" ({:.1}%)", 100.0 * wrong_bytes as f64 / hinted_bytes as f64),
+    };
+    say(format_args!(
+        "Hinted cold: {}, of which {}{share} was not cold; {} more was cold without a hint",
+        ByteSize(hinted_bytes),
+        ByteSize(wrong_bytes),
+        ByteSize(missed_bytes),
     ));
     Ok(())
 }

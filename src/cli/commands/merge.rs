@@ -169,7 +169,8 @@ impl Args {
 
         merged.check_failures(self.failure_mode)?;
         let selection = merged.selection()?;
-        self.job(merged.kind.unwrap_or(Kind::Heap))?.run(&warehouse, &selection)
+        self.job(merged.kind.unwrap_or(Kind::Heap))?.run(&warehouse, &selection)?;
+        Ok(())
     }
 
     /// In LLVM's order, which decides what the first input is.

@@ -4,6 +4,7 @@ pub mod analysis;
 pub mod check;
 pub mod diff;
 pub mod export;
+pub mod flags;
 pub mod hints;
 pub mod ingest;
 pub mod label;

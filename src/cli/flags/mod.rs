@@ -3,6 +3,7 @@
 pub mod llvm;
 pub mod profile;
 pub mod recipe;
+pub mod thresholds;
 pub mod trace;
 
 use std::io::{BufWriter, Stdout};

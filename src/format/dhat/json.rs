@@ -37,11 +37,13 @@ pub struct Amounts {
     pub peak_bytes: Option<u64>,
     pub live_bytes: Option<u64>,
     pub live_blocks: Option<u64>,
+    /// Bytes read and written.
+    pub accessed_bytes: Option<u64>,
 }
 
 impl Amounts {
-    fn presence(&self) -> [bool; 4] {
-        [self.lifetimes, self.peak_bytes, self.live_bytes, self.live_blocks]
+    fn presence(&self) -> [bool; 5] {
+        [self.lifetimes, self.peak_bytes, self.live_bytes, self.live_blocks, self.accessed_bytes]
             .map(|value| value.is_some())
     }
 }
@@ -62,6 +64,8 @@ struct ProgramPoint {
     gb: Option<u64>,
     eb: Option<u64>,
     ebk: Option<u64>,
+    rb: Option<u64>,
+    wb: Option<u64>,
     fs: Vec<u32>,
 }
 
@@ -86,6 +90,10 @@ impl Document {
             peak_bytes: point.gb,
             live_bytes: point.eb,
             live_blocks: point.ebk,
+            accessed_bytes: point
+                .rb
+                .zip(point.wb)
+                .map(|(read, written)| read.saturating_add(written)),
         };
         if self.amounts.first().is_some_and(|first| first.presence() != amounts.presence()) {
             return Err(Refusal::Damage("an entry of `pps` has other keys than the first"));

@@ -3,11 +3,13 @@
 
 mod frames;
 mod json;
+mod units;
 
 use std::io::Read;
 
 use self::frames::Writer;
 use self::json::Document;
+use self::units::Usage;
 use super::collect;
 use super::error::FormatError;
 use super::snapshot::Snapshot;
@@ -57,17 +59,17 @@ fn convert(mut document: Document) -> Result<Parsed, FormatError> {
     if !program.is_empty() {
         snapshot.program = Some(collect::path(program)?);
     }
-    // valgrind's time is a count of instructions.
-    let has_clock = document.time_unit == "µs";
     for amounts in &document.amounts {
-        let microseconds = amounts.lifetimes.filter(|_| has_clock);
+        let usage = Usage::of(amounts, &document.time_unit);
         snapshot.allocations.push(&collect::allocations([
             (Field::AllocCount, Some(amounts.blocks)),
             (Field::TotalSize, Some(amounts.bytes)),
             (Field::PeakBytes, amounts.peak_bytes),
             (Field::LiveBytes, amounts.live_bytes),
             (Field::LiveCount, amounts.live_blocks),
-            (Field::TotalLifetime, microseconds.map(|sum| sum.saturating_add(500) / 1000)),
+            (Field::TotalLifetime, usage.lifetime_ms),
+            (Field::TotalAccessCount, usage.accesses),
+            (Field::TotalLifetimeAccessDensity, usage.density),
         ]));
     }
     frames::add_stacks(&document, writer, &mut snapshot)?;

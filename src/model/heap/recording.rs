@@ -2,6 +2,7 @@
 
 /// The profiler of every heap format of LLVM.
 pub const MEMPROF: &str = "memprof";
+pub const DHAT: &str = "dhat";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Recording {
@@ -26,6 +27,11 @@ impl Recording {
             sample_period: sample_period.map(i64::cast_unsigned),
             dump: process.map(|process| ProcessDump { process, order }),
         }
+    }
+
+    /// Whether its profiler can record what clang needs: lifetimes and accesses.
+    pub fn may_suit_compiler(&self) -> bool {
+        [MEMPROF, DHAT].contains(&self.heap_profiler())
     }
 
     /// The profiler's name, given that the run is a heap run.

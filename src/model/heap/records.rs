@@ -55,6 +55,11 @@ impl HeapRecords {
             .map(|frame| *frame as usize)
     }
 
+    /// Leaf first.
+    pub fn frames_of_context(&self, context: usize) -> impl Iterator<Item = Frame> {
+        self.frames_of(self.contexts[context]).map(|frame| self.frames[frame])
+    }
+
     pub fn depth(&self, stack: u32) -> usize {
         self.stacks.chains(stack).map(|chain| self.chains[chain].len()).sum()
     }

@@ -31,7 +31,7 @@ impl fmt::Display for Class {
 }
 
 /// The compiler's options that decide hints. `default()` has those of clang 22, which 23 shares.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize)]
 #[non_exhaustive]
 pub struct HintRules {
     /// The release of LLVM, from 16 to 23.
@@ -90,9 +90,33 @@ impl HintRules {
 
     /// Whether the density, and the lifetime, are those of a cold context.
     pub(crate) fn tests(&self, (density, lifetime): (f32, f32)) -> (bool, bool) {
-        let cold_density = if self.release == 16 { COLD_DENSITY_OF_16 } else { self.cold_density };
         let cold_lifetime = self.cold_lifetime.wrapping_mul(MILLISECONDS_PER_SECOND) as f32;
-        (density < cold_density, lifetime >= cold_lifetime)
+        (density < self.density_threshold(), lifetime >= cold_lifetime)
+    }
+
+    /// Says in words how a context fares in each test.
+    pub(crate) fn reason(&self, mib: &Mib) -> String {
+        if mib.or_zero(Field::AllocCount) == 0 {
+            return "it has no allocations to take a mean of".to_owned();
+        }
+        let (density, lifetime_ms) = self.means(mib);
+        let (is_sparse, is_long_lived) = self.tests((density, lifetime_ms));
+        let seconds = lifetime_ms / MILLISECONDS_PER_SECOND as f32;
+        let life = if is_long_lived { "long-lived" } else { "short-lived" };
+        let sign = if is_long_lived { ">=" } else { "<" };
+        let lifetime = format!("{life} ({seconds:.3} s {sign} {})", self.cold_lifetime);
+        let (usage, sign, threshold) = if self.class(mib) == Class::Hot {
+            ("very busy", ">", self.hot_density as f32)
+        } else if is_sparse {
+            ("idle", "<", self.density_threshold())
+        } else {
+            ("busy", ">=", self.density_threshold())
+        };
+        format!("{lifetime} and {usage} (density {density:.2} {sign} {threshold})")
+    }
+
+    fn density_threshold(&self) -> f32 {
+        if self.release == 16 { COLD_DENSITY_OF_16 } else { self.cold_density }
     }
 
     fn has_hot_class(&self) -> bool {

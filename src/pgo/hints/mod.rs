@@ -10,6 +10,8 @@ use classes::{Class, HintRules};
 
 #[derive(Clone, Debug)]
 pub struct Context {
+    /// By which the caller knows it again, after sorting.
+    pub index: usize,
     /// Numbers that order frames as their unsigned stack ids do, leaf first.
     pub stack: Vec<u32>,
     pub class: Class,
@@ -151,6 +153,7 @@ mod tests {
 
     fn describe(case: &[(&[u32], bool)]) -> Vec<String> {
         let context = |(callers, is_cold): &(&[u32], bool)| Context {
+            index: 0,
             stack: [&[0], *callers].concat(),
             class: if *is_cold { Class::Cold } else { Class::NotCold },
             bytes: 1,

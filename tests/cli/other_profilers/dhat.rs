@@ -30,18 +30,31 @@ const CRATE: &str = r#"{
 }"#;
 
 #[test]
-fn valgrind_gives_amounts_and_names_but_no_accesses_or_time() {
+fn valgrind_gives_amounts_and_names() {
     let sandbox = Sandbox::new();
     ingest(&sandbox, VALGRIND).ok();
     assert_eq!(totals(&sandbox), json!([8, 7064, 3000, 2000]));
     assert_eq!(origin(&sandbox), json!(["dhat", "app", null]));
-    assert_eq!(sandbox.sql("SELECT accesses, lifetime FROM heap_totals"), json!([[null, null]]));
     assert_eq!(
         folded(&sandbox, "bytes"),
         ["main;load;grab 7000", "main;walk;step;walk;step;walk 64"]
     );
     let files = sandbox.sql("SELECT DISTINCT file FROM source_lines ORDER BY 1");
     assert_eq!(files, json!([["a (copy).c"], ["a.c"]]));
+}
+
+#[test]
+fn instructions_become_time_and_bytes_become_accesses() {
+    let sandbox = Sandbox::new();
+    let counted = VALGRIND
+        .replace(r#""tl":80000"#, r#""tl":14000000000"#)
+        .replace(r#""rb":1,"wb":2"#, r#""rb":21000,"wb":7000"#);
+    ingest(&sandbox, counted).ok();
+    // Each of the 7 blocks lives 2 seconds, with half an access per byte.
+    let usage = "SELECT total_lifetime, total_access_count, total_lifetime_access_density
+                 FROM alloc_sites WHERE alloc_count = 7";
+    assert_eq!(sandbox.sql(usage), json!([[14_000, 3500, 7 * 25]]));
+    sandbox.run("export --indexed -o out").fails(&["only the binary has", "run 1", "--binary"]);
 }
 
 #[test]
@@ -52,6 +65,7 @@ fn the_crate_gives_lifetimes_and_all_inlined_frames() {
     assert_eq!(folded(&sandbox, "lifetime"), ["main;tool::run;tool::parse::word 42"]);
     let lines = sandbox.sql("SELECT file, line FROM source_lines ORDER BY 1");
     assert_eq!(lines, json!([["src/parse.rs", 8], ["tool/src/main.rs", 4]]));
+    sandbox.run("export --indexed -o out").fails(&["access densities, which dhat did not record"]);
 }
 
 #[test]

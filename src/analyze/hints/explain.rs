@@ -1,0 +1,129 @@
+//! Why the contexts that pass through one function have their classes.
+
+use std::cmp::Reverse;
+
+use rustc_hash::FxHashSet;
+
+use super::calls::{Group, Outcome};
+use super::functions::Functions;
+use super::{Hinted, Hints, Prediction, Summed};
+use crate::error::{Result, Warning};
+use crate::model::heap::mib::Field;
+use crate::model::ids::{ContextId, Guid};
+use crate::pgo::hints::classes::Class;
+use crate::query::Session;
+use crate::query::rows::{Table, Value};
+use crate::warehouse::runs::selection::Selection;
+use crate::warehouse::{Warehouse, collect_rows};
+
+const COLUMNS: [&str; 8] =
+    ["context_id", "class", "hint", "bytes", "allocs", "reason", "function", "callers"];
+
+impl Hints {
+    /// Lists the contexts that have `function` in their stack, each with the reason for its class
+    /// and its hint. The sums of bytes are those of the whole profile.
+    pub fn explain(
+        &self,
+        warehouse: &Warehouse,
+        selection: &Selection,
+        function: &str,
+    ) -> Result<Hinted> {
+        let name = Session::new(warehouse)?.function(function)?;
+        self.with_sum(warehouse, selection, &[], |mut summed| {
+            let sql = "SELECT guid FROM function WHERE name = ?";
+            let guids: FxHashSet<Guid> = collect_rows(summed.db, sql, [&name], |row| {
+                Ok(Guid(row.get::<_, i64>(0)? as u64))
+            })?;
+            let prediction = Prediction::new(&summed.loaded, &self.rules);
+            let mut found = contexts_through(&guids, &summed, &prediction);
+            if found.is_empty() {
+                summed.selected.warnings.push(Warning::new(
+                    format!("no exported stack of these runs has {name}"),
+                    "only the program's own code is exported, and only what leads to an allocation",
+                ));
+            }
+            let count = found.len();
+            found.truncate(self.row_limit());
+            let mut functions = Functions::new(summed.db);
+            let rows = found.iter().map(|found| self.row(found, &summed, &mut functions));
+            let table = Table::new(&COLUMNS, rows.collect::<Result<_>>()?);
+            Ok(Hinted::new(summed, table, count, &prediction.groups))
+        })
+    }
+
+    fn row(
+        &self,
+        found: &Found<'_>,
+        summed: &Summed<'_>,
+        functions: &mut Functions<'_>,
+    ) -> Result<Vec<Value>> {
+        let profile = &summed.loaded.records;
+        let frames = Vec::from_iter(profile.frames_of_context(found.context));
+        let mib = profile.mibs.get(found.context);
+        let mut reason = self.rules.reason(&mib);
+        if let Some(mismatch) = found.mismatch() {
+            reason = format!("{reason}, but {mismatch}");
+        }
+        Ok(vec![
+            Value::Text(ContextId::of_frames(&frames).to_string()),
+            Value::Text(found.class.to_string()),
+            Value::Text(found.group.outcome.to_string()),
+            mib.get(Field::TotalSize).map_or(Value::Null, Value::count),
+            mib.get(Field::AllocCount).map_or(Value::Null, Value::count),
+            Value::Text(reason),
+            Value::Text(functions.name(&frames[0])?),
+            functions.callers(&frames[..found.shown_depth.min(frames.len())])?,
+        ])
+    }
+}
+
+struct Found<'a> {
+    context: usize,
+    class: Class,
+    group: &'a Group,
+    /// Enough frames to show the function, its caller, and what decides the hint.
+    shown_depth: usize,
+}
+
+impl Found<'_> {
+    /// Why the hint is not the class, where that matters.
+    fn mismatch(&self) -> Option<&'static str> {
+        match (self.class, self.group.outcome) {
+            (Class::Cold, Outcome::Hinted(Class::Cold)) => None,
+            (Class::Cold, Outcome::Unhintable) => {
+                Some("it is no call of operator new in the program's own code")
+            }
+            (Class::Cold, _) => Some("no stack tells it from a context that is not cold"),
+            (_, Outcome::Hinted(Class::Cold)) => Some("enough of its call's bytes are cold"),
+            _ => None,
+        }
+    }
+}
+
+/// Those with the most bytes first.
+fn contexts_through<'a>(
+    guids: &FxHashSet<Guid>,
+    summed: &Summed<'_>,
+    prediction: &'a Prediction,
+) -> Vec<Found<'a>> {
+    let profile = &summed.loaded.records;
+    let mut found = Vec::new();
+    for group in &prediction.groups {
+        for &context in &group.contexts {
+            let mut frames = profile.frames_of_context(context);
+            if let Some(depth) = frames.position(|frame| guids.contains(&frame.function)) {
+                let shown_depth = group.frames.len().max(depth + 2);
+                found.push(Found {
+                    context,
+                    class: prediction.classes[context],
+                    group,
+                    shown_depth,
+                });
+            }
+        }
+    }
+    found.sort_by_cached_key(|found| {
+        (Reverse(profile.mibs.get(found.context).or_zero(Field::TotalSize)), found.context)
+    });
+    found
+}

@@ -1,0 +1,171 @@
+//! Thresholds for runs that are shorter, or busier, than the servers that clang's defaults suit.
+
+use super::{Hints, Prediction, Summed};
+use crate::error::{Error, ErrorKind, Result, Warning};
+use crate::model::heap::mib::Field;
+use crate::model::heap::mib_list::MibList;
+use crate::pgo::hints::classes::{Class, HintRules};
+use crate::query::rows::{Table, Value};
+use crate::warehouse::Warehouse;
+use crate::warehouse::runs::selection::{Selected, Selection};
+
+const COLUMNS: [&str; 6] =
+    ["choice", "seconds", "density", "cold_bytes", "hinted_bytes", "access_share"];
+
+/// A block is long-lived if it lasts for this part of a run.
+const PART_OF_RUN: f32 = 0.25;
+/// The table has a row for each of these percentages of all accesses that cold blocks may take.
+const ACCESS_BUDGETS: [f64; 4] = [0.1, 1.0, 5.0, 20.0];
+/// The suggestion stays within the first of these that gives any hint.
+const SUGGESTED_BUDGETS: [f64; 2] = [1.0, 5.0];
+
+/// Thresholds that are scaled to some runs.
+#[derive(Clone, Debug, serde::Serialize)]
+#[non_exhaustive]
+pub struct Suggested {
+    /// The runs, and any warnings.
+    pub selected: Selected,
+    /// The cold bytes and their share of all accesses: first by the given rules, and then at
+    /// rising densities.
+    pub table: Table,
+    /// The rules to compile with. `None` if no threshold hints any blocks that are seldom touched.
+    pub rules: Option<HintRules>,
+}
+
+/// What is cold under some rules.
+#[derive(Clone)]
+struct Trial {
+    rules: HintRules,
+    cold_contexts: usize,
+    cold_bytes: u64,
+    /// In percent.
+    access_share: f64,
+}
+
+struct Row {
+    trial: Trial,
+    hinted_bytes: u64,
+}
+
+impl Hints {
+    /// Suggests the two thresholds for coldness. The other rules stay as they are.
+    pub fn suggest(&self, warehouse: &Warehouse, selection: &Selection) -> Result<Suggested> {
+        if self.rules.release == 16 {
+            let problem = "LLVM 16 cannot pass hints to an allocator, and has other thresholds";
+            return Err(Error::argument(problem, "choose a later release"));
+        }
+        self.with_sum(warehouse, selection, &[], |mut summed| {
+            let mibs = &summed.loaded.records.mibs;
+            if !mibs.fields_present().contains(Field::TotalAccessCount) {
+                let problem = "these runs have no counts of accesses to weigh thresholds by";
+                let hint = "ingest raw profiles, DHAT's, or files made with --memprof-full-schema";
+                return Err(Error::refused(ErrorKind::Selection, problem, hint));
+            }
+            let scaled =
+                HintRules { cold_lifetime: self.scaled_lifetime(mibs), ..self.rules.clone() };
+            let rows = Vec::from_iter(
+                trials(mibs, &scaled).into_iter().map(|trial| Row::new(trial, &summed)),
+            );
+            let chosen = SUGGESTED_BUDGETS.iter().find_map(|budget| {
+                rows.iter()
+                    .rposition(|row| row.hinted_bytes > 0 && row.trial.access_share <= *budget)
+            });
+
+            let current = Row::new(Trial::new(mibs, self.rules.clone()), &summed);
+            let mut cells = vec![current.cells(Some("current"))];
+            for (index, row) in rows.iter().enumerate() {
+                cells.push(row.cells((Some(index) == chosen).then_some("suggested")));
+            }
+            let rules = chosen.map(|index| rows[index].trial.rules.clone());
+            summed.selected.warnings.extend(caution(rules.as_ref()));
+            Ok(Suggested { selected: summed.selected, table: Table::new(&COLUMNS, cells), rules })
+        })
+    }
+
+    /// In whole seconds. No profile says how long it ran, so the longest lifetime stands for that.
+    fn scaled_lifetime(&self, mibs: &MibList) -> u32 {
+        let lifetimes = (0..mibs.len()).map(|context| self.rules.means(&mibs.get(context)).1);
+        let longest_ms = lifetimes.filter(|lifetime| lifetime.is_finite()).fold(0.0, f32::max);
+        ((longest_ms * PART_OF_RUN / 1000.0) as u32).min(HintRules::default().cold_lifetime)
+    }
+}
+
+fn caution(rules: Option<&HintRules>) -> Option<Warning> {
+    match rules {
+        None => Some(Warning::new(
+            "no threshold hints blocks that are long-lived and seldom touched",
+            "record a longer run of the real work; if it stays so, hints will not help this program",
+        )),
+        Some(rules) if rules.cold_lifetime == 0 => Some(Warning::new(
+            "the runs are too short to tell by lifetime, so brief blocks that nothing touches are cold too",
+            "record a run of at least 4 seconds",
+        )),
+        Some(_) => None,
+    }
+}
+
+/// From 0.01 to 500,000, in steps of 1, 2 and 5.
+fn densities() -> impl Iterator<Item = f32> {
+    let hundredths = (0..8).flat_map(|power| [1, 2, 5].map(|step| step * 10_u32.pow(power)));
+    hundredths.map(|hundredths| hundredths as f32 / 100.0)
+}
+
+/// For each budget, the rules that make the most cold within it. None is there twice.
+fn trials(mibs: &MibList, rules: &HintRules) -> Vec<Trial> {
+    let at = |cold_density| Trial::new(mibs, HintRules { cold_density, ..rules.clone() });
+    let all = Vec::from_iter(densities().map(at));
+    // Of densities that make the same contexts cold, the middle one has a margin for other runs.
+    let alike = all.chunk_by(|a, b| a.cold_contexts == b.cold_contexts);
+    let distinct = Vec::from_iter(alike.map(|alike| &alike[alike.len() / 2]));
+    let best_within = |budget: &f64| distinct.iter().rfind(|trial| trial.access_share <= *budget);
+    let mut best = Vec::from_iter(ACCESS_BUDGETS.iter().filter_map(best_within).copied().cloned());
+    best.dedup_by_key(|trial| trial.cold_contexts);
+    best.retain(|trial| trial.cold_contexts > 0);
+    best
+}
+
+impl Trial {
+    fn new(mibs: &MibList, rules: HintRules) -> Self {
+        let mut trial = Self { rules, cold_contexts: 0, cold_bytes: 0, access_share: 0.0 };
+        let mut accesses = 0.0;
+        let mut cold_accesses = 0.0;
+        for mib in (0..mibs.len()).map(|context| mibs.get(context)) {
+            let own = mib.or_zero(Field::TotalAccessCount) as f64;
+            accesses += own;
+            if trial.rules.class(&mib) == Class::Cold {
+                trial.cold_contexts += 1;
+                trial.cold_bytes = trial.cold_bytes.saturating_add(mib.or_zero(Field::TotalSize));
+                cold_accesses += own;
+            }
+        }
+        if accesses > 0.0 {
+            trial.access_share = 100.0 * cold_accesses / accesses;
+        }
+        trial
+    }
+}
+
+impl Row {
+    fn new(trial: Trial, summed: &Summed<'_>) -> Self {
+        let groups = Prediction::new(&summed.loaded, &trial.rules).groups;
+        let hinted = groups.iter().filter(|group| group.is_hinted_cold());
+        Self {
+            trial,
+            hinted_bytes: hinted.map(|group| group.cold_bytes).fold(0, u64::saturating_add),
+        }
+    }
+
+    fn cells(&self, choice: Option<&str>) -> Vec<Value> {
+        let Trial { rules, cold_bytes, access_share, .. } = &self.trial;
+        // Widening the number itself would turn 0.05 into 0.05000000074505806.
+        let density = rules.cold_density.to_string().parse();
+        vec![
+            choice.map_or(Value::Null, |choice| Value::Text(choice.to_owned())),
+            Value::Integer(rules.cold_lifetime.into()),
+            density.map_or(Value::Null, Value::Real),
+            Value::count(*cold_bytes),
+            Value::count(self.hinted_bytes),
+            Value::Real(*access_share),
+        ]
+    }
+}

@@ -1,0 +1,46 @@
+//! `memprof-db shim`: the C++ that hands clang's hints to an allocator.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use memprof_db::Output;
+
+use super::messages::{Failure, say};
+
+const COMMON: &str = include_str!("common.cpp");
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// The allocator that the program links with
+    #[arg(long, value_enum)]
+    allocator: Allocator,
+
+    /// The file to write; - is standard output
+    #[arg(short, long, value_name = "FILE", default_value = "-")]
+    output: PathBuf,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum Allocator {
+    Jemalloc,
+    Mimalloc,
+}
+
+impl Args {
+    pub fn run(self) -> Result<(), Failure> {
+        let (name, backend) = match self.allocator {
+            Allocator::Jemalloc => ("jemalloc", include_str!("jemalloc.cpp")),
+            Allocator::Mimalloc => ("mimalloc", include_str!("mimalloc.cpp")),
+        };
+        let source = COMMON.replace("@ALLOCATOR@", name).replace("@BACKEND@", backend);
+        if self.output == Path::new("-") {
+            return Ok(std::io::stdout().write_all(source.as_bytes())?);
+        }
+        Output::File(&self.output).write_bytes(source.as_bytes())?;
+        say(format_args!(
+            "Wrote {}; compile it into the program, and link with -l{name}",
+            self.output.display()
+        ));
+        Ok(())
+    }
+}

@@ -1,0 +1,64 @@
+//! `flags` and `shim`, as far as they need no compiler.
+
+use crate::support::{Sandbox, heap_yaml};
+
+fn with_profile(name: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("yaml", heap_yaml(&[("f", "AllocCount: 1, TotalSize: 8")]));
+    sandbox.run_args(&["merge", "yaml", "-o", name], b"").ok();
+    sandbox
+}
+
+#[test]
+fn thresholds_pass_under_their_names_to_the_releases_that_know_them() {
+    let sandbox = with_profile("p");
+    let flags = |more: &str| {
+        let given = "--memprof-ave-lifetime-cold-threshold 7 --memprof-use-hot-hints";
+        sandbox.run(&format!("flags use --profile p {given} {more}")).ok().stdout
+    };
+    let plain = flags("--for-llvm 22");
+    assert_eq!(plain.lines().count(), 1);
+    for wanted in [
+        &format!(" -fmemory-profile-use={} ", sandbox.path("p").display()),
+        " -mllvm -memprof-ave-lifetime-cold-threshold=7 ",
+        " -mllvm -memprof-use-hot-hints ",
+        " -mllvm -optimize-hot-cold-new ",
+    ] {
+        assert!(plain.contains(wanted), "{wanted} in {plain}");
+    }
+    assert!(!flags("--for-llvm 19").contains("hot-hints"));
+    assert!(!flags("--for-llvm 22 --lto").contains(" -mllvm -optimize-hot-cold-new"));
+    assert!(flags("--for-llvm 22 --cmake").contains(";SHELL:-mllvm -optimize-hot-cold-new;"));
+}
+
+#[test]
+fn what_cannot_work_is_refused_with_nothing_printed() {
+    let sandbox = with_profile("my profile");
+    let spaced = ["flags", "use", "--for-llvm=22", "--profile", "my profile"];
+    assert_eq!(sandbox.run_args(&spaced, b"").fails(&["would not survive"]).stdout, "");
+    assert!(
+        sandbox
+            .run_args(&[&spaced[..], &["--cmake"]].concat(), b"")
+            .ok()
+            .stdout
+            .contains("/my profile;")
+    );
+    sandbox.run("flags use --for-llvm 22").fails(&["--profile"]);
+    sandbox.run("flags use --for-llvm 22 --profile gone").fails(&["cannot read gone", "export"]);
+    sandbox.run("flags use --for-llvm 22 --profile gone --kind heap").fails(&["cannot read gone"]);
+    sandbox
+        .run("flags use --for-llvm 22 --profile yaml --kind heap")
+        .fails(&["no indexed heap profile"]);
+    sandbox.run("flags link --rust").fails(&["operator new"]);
+    sandbox.sh("! PATH= CXX= $MEMPROF flags record").says(&["no clang++", "--for-llvm"]);
+}
+
+#[test]
+fn a_shim_is_never_written_over_the_warehouse() {
+    let sandbox = with_profile("p");
+    sandbox.run("ingest p").ok();
+    sandbox.run("shim --allocator jemalloc -o memprof.db").fails(&["warehouse"]);
+    sandbox.run("shim --allocator mimalloc -o shim.cpp").ok().says(&["-lmimalloc"]);
+    assert_eq!(sandbox.text("shim.cpp"), sandbox.run("shim --allocator mimalloc").ok().stdout);
+    assert!(!sandbox.text("shim.cpp").contains('@'));
+}

@@ -1,0 +1,192 @@
+//! The whole way from a recording to a program whose allocator gets hints.
+
+use serde_json::json;
+
+use crate::support::{PROGRAM, Ran, Sandbox, project_file};
+use crate::toolchain::workshop;
+
+/// `app.cpp` makes 100 records of 256 bytes for each of its three lists.
+const LIST_BYTES: u64 = 100 * 256;
+
+/// With the CMake example, `memprof-db` on the path, and `clang++` standing for this release.
+fn project(llvm: u32) -> Sandbox {
+    let sandbox = workshop();
+    sandbox.sh(&format!(
+        "cp '{}'/* .; mkdir bin; ln -s '{PROGRAM}' bin/memprof-db; ln -s \"$(which clang++-{llvm})\" bin/clang++",
+        project_file("examples/cmake").display()
+    ));
+    sandbox
+}
+
+#[track_caller]
+fn run(sandbox: &Sandbox, script: &str) -> Ran {
+    sandbox.sh(&format!("unset CXX; PATH=$PWD/bin:$PATH\n{script}"))
+}
+
+/// Records the program, exports its profile, and returns the options that `hints` suggests.
+fn train(sandbox: &Sandbox, with: &str) -> String {
+    run(
+        sandbox,
+        &format!(
+            "clang++ -O2 -Werror $(memprof-db flags record --with {with}) app.cpp -o app
+             memprof-db record --with {with} -- ./app
+             memprof-db export --indexed -o app.memprofdata"
+        ),
+    )
+    .says(&["hints --suggest"]);
+    let suggested = sandbox.run("hints --suggest").ok().stdout;
+    suggested.split_once("PROFILE").unwrap().1.trim().to_owned()
+}
+
+/// The bytes in one line of the shim's report.
+fn reported(sandbox: &Sandbox, command: &str, line: &str) -> u64 {
+    let report = sandbox.sh(&format!("MEMPROF_SHIM_REPORT=1 {command}")).stderr;
+    let (_, rest) = report.split_once(&format!("memprof shim: {line} ")).unwrap();
+    rest.split_whitespace().next().unwrap().parse().unwrap()
+}
+
+/// The cold bytes by `hints`: without cloning, and with it.
+fn predicted(sandbox: &Sandbox, thresholds: &str) -> [u64; 2] {
+    let json = sandbox.run(&format!("hints --format json {thresholds}")).ok().stdout;
+    let rows: Vec<serde_json::Value> = serde_json::from_str(&json).unwrap();
+    ["attribute", "hint"].map(|column| {
+        let cold = rows.iter().filter(|row| row[column] == "cold");
+        cold.map(|row| row["cold_bytes"].as_u64().unwrap()).sum()
+    })
+}
+
+#[test]
+#[ignore = "needs LLVM, jemalloc and mimalloc"]
+fn the_shim_gets_the_bytes_that_hints_predicts() {
+    let sandbox = project(22);
+    let thresholds = train(&sandbox, "memprof");
+    let expected = predicted(&sandbox, &thresholds);
+    assert_eq!(expected, [LIST_BYTES, 2 * LIST_BYTES]);
+    for (lto, bytes) in ["", "--lto"].into_iter().zip(expected) {
+        for allocator in ["jemalloc", "mimalloc"] {
+            run(
+                &sandbox,
+                &format!(
+                    "memprof-db shim --allocator {allocator} -o shim.cpp
+                     clang++ -O2 -Werror $(memprof-db flags use --profile app.memprofdata {lto} {thresholds}) -c app.cpp
+                     clang++ -O2 -Wall -Wextra -Werror $(memprof-db flags link {lto}) app.o shim.cpp -l{allocator} -o app"
+                ),
+            );
+            for line in ["cold", "kept apart"] {
+                assert_eq!(reported(&sandbox, "./app", line), bytes, "{allocator} {lto}");
+            }
+            assert_eq!(reported(&sandbox, "MEMPROF_SHIM_OFF=1 ./app", "kept apart"), 0);
+            assert_eq!(sandbox.sh("./app").stderr, "");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM, valgrind and jemalloc"]
+fn dhat_gives_the_same_hints_and_sees_large_blocks() {
+    let sandbox = project(19);
+    let thresholds = train(&sandbox, "dhat");
+    assert_eq!(predicted(&sandbox, &thresholds), [LIST_BYTES, 2 * LIST_BYTES]);
+    run(
+        &sandbox,
+        &format!(
+            "memprof-db shim --allocator jemalloc -o shim.cpp
+             clang++ -O2 $(memprof-db flags use --lto --profile app.memprofdata {thresholds}) app.cpp shim.cpp -ljemalloc -o app"
+        ),
+    );
+    assert_eq!(reported(&sandbox, "./app", "cold"), 2 * LIST_BYTES);
+
+    run(
+        &sandbox,
+        "clang++ -O2 -gdwarf-4 large.cpp -o large; memprof-db record --with dhat -- ./large",
+    );
+    let kept =
+        sandbox.rows("hints --runs latest --explain kept --memprof-ave-lifetime-cold-threshold 0");
+    assert_eq!(kept[0].as_array().unwrap()[1..4], [json!("cold"), json!("cold"), json!(128 << 10)]);
+}
+
+#[test]
+#[ignore = "needs LLVM and valgrind"]
+fn dhat_and_memprof_agree_on_an_ordinary_build() {
+    let sandbox = project(22);
+    run(
+        &sandbox,
+        "clang++ -O2 $(memprof-db flags record) hints.cpp -o app; memprof-db record -- ./app
+         clang++ -O2 -gdwarf-4 -fno-optimize-sibling-calls hints.cpp -o app; memprof-db record --with dhat -- ./app",
+    );
+    let classes = |run: u32| {
+        let rows = sandbox.rows(&format!(
+            "hints --contexts --runs {run} --memprof-ave-lifetime-cold-threshold 0"
+        ));
+        let own =
+            rows.as_array().unwrap().iter().filter(|row| row[4].as_str().unwrap().ends_with("()"));
+        Vec::from_iter(own.map(|row| (row[0].clone(), row[1].as_str().unwrap().to_owned())))
+    };
+    assert_eq!(Vec::from_iter(classes(1).into_iter().map(|(_, class)| class)), ["cold", "notcold"]);
+    assert_eq!(classes(2), classes(1));
+}
+
+#[test]
+#[ignore = "needs LLVM, CMake and jemalloc"]
+fn the_cmake_example_builds() {
+    let sandbox = project(22);
+    run(
+        &sandbox,
+        "CXX=clang++ cmake -B build -DCMAKE_BUILD_TYPE=Release -DMEMPROF=record; cmake --build build
+         memprof-db record -- build/app
+         memprof-db export --indexed -o app.memprofdata
+         thresholds=$(memprof-db hints --suggest | sed -n 's/.*PROFILE //p' | tr ' ' ';')
+         cmake -B build -DMEMPROF=use -DMEMPROF_THRESHOLDS=\"$thresholds\"; cmake --build build",
+    );
+    assert_eq!(reported(&sandbox, "build/app", "cold"), 2 * LIST_BYTES);
+    let listing = std::fs::read_to_string(project_file("examples/cmake/CMakeLists.txt")).unwrap();
+    let page = std::fs::read_to_string(project_file("docs/optimizing.md")).unwrap();
+    assert!(page.contains(&listing), "docs/optimizing.md shows another CMakeLists.txt");
+}
+
+#[test]
+#[ignore = "needs LLVM, jemalloc, and mimalloc 2 and 3"]
+fn the_operators_behave_as_the_standard_ones() {
+    let sandbox = project(22);
+    let newer = std::env::var("MIMALLOC3").expect("MIMALLOC3 must name the prefix of mimalloc 3");
+    sandbox.sh("clang++-22 -c shim_check.cpp");
+    let newer = format!("-I'{newer}/include' -L'{newer}/lib' -Wl,-rpath,'{newer}/lib'");
+    for (allocator, flags) in [("jemalloc", ""), ("mimalloc", ""), ("mimalloc", &newer)] {
+        sandbox.sh(&format!(
+            "$MEMPROF shim --allocator {allocator} >shim.cpp
+             clang++-22 -O1 shim_check.o shim.cpp {flags} -l{allocator} -o check; timeout 60 ./check"
+        ));
+    }
+    let mixed = sandbox.sh("MEMPROF_SHIM_OFF=1 ./check || echo failed");
+    assert!(mixed.says(&["cold_pages"]).stdout.contains("failed"));
+}
+
+#[test]
+#[ignore = "needs LLVM"]
+fn flags_suit_the_compiler_or_say_why_not() {
+    let sandbox = project(22);
+    sandbox.write("heap.yaml", crate::support::heap_yaml(&[("f", "AllocCount: 1, TotalSize: 8")]));
+    sandbox.write("samples", "main:9:1\n 1: 9\n");
+    sandbox.run("merge heap.yaml --memprof-version 4 -o heap").ok();
+    let all = "--memprof-use-hot-hints --memprof-matching-cold-threshold 50 --memprof-keep-all-not-cold-contexts
+               --memprof-min-ave-lifetime-access-density-hot-threshold 7";
+    sandbox.run(&format!("flags use --profile heap --clang clang++-22 {all}")).ok();
+    sandbox.run("flags use --profile heap --clang clang++-19").fails(&["--for-llvm 19"]);
+    sandbox
+        .run("flags use --profile heap --clang clang++-16")
+        .fails(&["clang 16 cannot pass hints"]);
+    sandbox.run("flags record --clang g++").fails(&["is not clang"]);
+    for llvm in [14, 22] {
+        for arguments in ["record", "record --kind sample", "use --profile samples"] {
+            sandbox.run(&format!("flags {arguments} --clang clang++-{llvm}")).ok();
+        }
+    }
+    sandbox.run("flags use --profile samples --lto --clang clang++-22").ok();
+
+    run(
+        &sandbox,
+        "rustc -O $(memprof-db flags record --rust) buffers.rs -o app; memprof-db record -- ./app
+         RUSTC_BOOTSTRAP=1 rustc -O $(memprof-db flags use --rust --profile samples) --emit=obj buffers.rs",
+    );
+    assert_eq!(sandbox.value("SELECT profiler FROM runs"), "memprof");
+}
