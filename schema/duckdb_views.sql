@@ -146,7 +146,7 @@ FROM (
     capped(sum(total_lifetime)::DOUBLE) AS total_lifetime,
     capped(coalesce(sum(coalesce(total_lifetime_access_density, 1000::HUGEINT * alloc_count)), 0)::DOUBLE) AS total_lifetime_access_density
   FROM alloc_sites
-  WHERE context_id IS NOT NULL AND run_id IN (SELECT run_id FROM runs WHERE profiler = 'memprof')
+  WHERE context_id IS NOT NULL AND run_id IN (SELECT run_id FROM runs WHERE profiler IN ('memprof', 'dhat'))
   GROUP BY run_id, context_id
 );
 

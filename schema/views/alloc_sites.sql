@@ -2,7 +2,8 @@
 -- What was allocated through each call stack.
 --
 -- One row per (run, stack), so a sum counts every allocation once, inlined or not.
--- A statistic is NULL where the source has none.
+-- A statistic is NULL where the source has none. DHAT's lifetimes and accesses are converted from
+-- instructions and bytes.
 --
 -- @column run_id                        INTEGER The run.
 -- @column stack_id                      TEXT    Content id of the call stack, 16 hex digits; the same in every run and warehouse.

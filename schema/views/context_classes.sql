@@ -1,7 +1,7 @@
 {% from "parts/numbers.sql" import float32 %}
 -- The class that clang gives each context, at its default thresholds.
 --
--- One row per (run, context) of MemProf's runs, without those of which an export would have no frame left.
+-- One row per (run, context) of MemProf's and DHAT's runs, without those of which an export would have no frame left.
 --
 -- @column run_id                        INTEGER The run.
 -- @column context_id                    TEXT    The compiler's full stack id, 16 hex digits.
@@ -23,7 +23,7 @@ WITH sums AS (
     sum(CAST(total_lifetime AS REAL)) AS lifetime,
     total(coalesce(total_lifetime_access_density, 1000.0 * alloc_count)) AS density
   FROM alloc_sites
-  WHERE context_id IS NOT NULL AND run_id NOT IN (SELECT run_id FROM run WHERE profiler IS NOT NULL)
+  WHERE context_id IS NOT NULL AND run_id NOT IN (SELECT run_id FROM run WHERE profiler <> 'dhat')
   GROUP BY run_id, context_id
 ), means AS (
   SELECT

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use object::{Object, ObjectSymbol};
+use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::SymbolizeError;
@@ -49,7 +50,7 @@ pub(super) struct Tables {
     pub symbols: SymbolTable,
     pub debug_info: Option<DebugInfo>,
     /// Whether the debug info was dropped to save memory, and must be loaded again.
-    is_released: bool,
+    is_unloaded: bool,
 }
 
 #[derive(Default)]
@@ -113,13 +114,17 @@ impl OpenModule {
     }
 
     pub(super) fn parse(&mut self) -> Result<&Tables, SymbolizeError> {
-        let symbols = match self.tables.take() {
-            Some(tables) if !tables.is_released => return Ok(self.tables.insert(tables)),
-            Some(tables) => tables.symbols,
-            None => self.symbols()?,
-        };
+        if let Some(tables) = self.tables.take_if(|tables| !tables.is_unloaded) {
+            return Ok(self.tables.insert(tables));
+        }
+        let symbols = self.take_symbols()?;
         let debug_info = self.sections().map(DebugInfo::load).transpose()?;
-        Ok(self.tables.insert(Tables { symbols, debug_info, is_released: false }))
+        Ok(self.tables.insert(Tables { symbols, debug_info, is_unloaded: false }))
+    }
+
+    /// Those of its tables, if it has any yet.
+    fn take_symbols(&mut self) -> Result<SymbolTable, SymbolizeError> {
+        self.tables.take().map_or_else(|| self.symbols(), |tables| Ok(tables.symbols))
     }
 
     pub(super) fn symbols(&self) -> Result<SymbolTable, SymbolizeError> {
@@ -165,19 +170,32 @@ impl OpenModule {
         const PART_BYTES: usize = 2 << 20;
         // Each part begins by reading the header of every unit.
         const MAX_PARTS: usize = 24;
-        let size = self.debug_file().map_or(0, |file| file.mapped_debug_bytes());
-        let parts = (size / PART_BYTES).clamp(1, MAX_PARTS);
+        const PARTS_AT_ONCE: usize = 2;
+
+        let has_given_up = |tables: &Tables| tables.debug_info.is_none() && !tables.is_unloaded;
+        let usable = self.debug_file().filter(|_| !self.tables.as_ref().is_some_and(has_given_up));
+        let Some(file) = usable.cloned() else { return self.resolve(addresses) };
         let mut new = addresses.to_vec();
         new.retain(|address| !self.resolutions.contains_key(address));
         // Neighbours are mostly in the same unit.
         new.sort_unstable();
-        for part in new.chunks(new.len().div_ceil(parts).max(1)) {
-            self.resolve(part)?;
-            if let Some(tables) = &mut self.tables {
-                tables.is_released |= tables.debug_info.take().is_some();
-            }
-            self.files.iter().for_each(|file| file.release_pages());
-        }
+        let part_count = (file.mapped_debug_bytes() / PART_BYTES).clamp(1, MAX_PARTS);
+        let parts = new.chunks(new.len().div_ceil(part_count).max(1));
+        let parts = Vec::from_iter(parts.filter_map(|part| Some((part, self.sections()?))));
+
+        let symbols = self.take_symbols()?;
+        let resolve_part = |(part, sections): (&[u64], Sections)| {
+            let info = DebugInfo::load(sections)?;
+            let resolved =
+                part.iter().map(|&address| Ok((address, info.resolve(address, &symbols)?)));
+            let resolved = resolved.collect::<Result<Vec<_>, SymbolizeError>>();
+            file.release_pages();
+            resolved
+        };
+        let parts = parts.into_par_iter().with_min_len(part_count / PARTS_AT_ONCE);
+        let resolved = parts.map(resolve_part).collect::<Result<Vec<_>, _>>()?;
+        self.resolutions.extend(resolved.into_iter().flatten());
+        self.tables = Some(Tables { symbols, debug_info: None, is_unloaded: true });
         Ok(())
     }
 
@@ -185,7 +203,7 @@ impl OpenModule {
     pub(super) fn give_up_debug_info(&mut self, error: &SymbolizeError) {
         self.misses.push(Miss::Fault(error.to_string()));
         let symbols = self.symbols().unwrap_or_default();
-        self.tables = Some(Tables { symbols, debug_info: None, is_released: false });
+        self.tables = Some(Tables { symbols, debug_info: None, is_unloaded: false });
     }
 
     /// `None` unless the address was given to [`super::Symbolizer::resolve`].

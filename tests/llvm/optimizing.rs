@@ -124,6 +124,8 @@ fn dhat_and_memprof_agree_on_an_ordinary_build() {
     };
     assert_eq!(Vec::from_iter(classes(1).into_iter().map(|(_, class)| class)), ["cold", "notcold"]);
     assert_eq!(classes(2), classes(1));
+    let in_view = "SELECT count(*) FROM context_classes WHERE run_id = 2 AND owner LIKE '%()'";
+    assert_eq!(sandbox.value(in_view), 2);
 }
 
 #[test]
