@@ -47,7 +47,7 @@ pub fn cppcheck() {
             "cp -r '{corpus}/src/.' .; make -s clean
              make -sj2 CXXFLAGS=\"-O2 -DNDEBUG -w $USE\" LIBS=\"$SHIM\" RDYNAMIC= cppcheck; mv cppcheck hinted"
         ),
-        arguments: "-q --enable=all --inconclusive --max-configs=1 --output-file=/dev/null lib/mathlib.cpp",
+        arguments: "-q --enable=all --inconclusive --max-configs=1 --output-file=/dev/null lib/tokenlist.cpp",
     });
 }
 

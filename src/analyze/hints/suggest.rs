@@ -104,9 +104,9 @@ fn caution(rules: Option<&HintRules>) -> Option<Warning> {
     }
 }
 
-/// From 0.01 to 500,000, in steps of 1, 2 and 5.
+/// From 0.01 to 5,000, in steps of 1, 2 and 5.
 fn densities() -> impl Iterator<Item = f32> {
-    let hundredths = (0..8).flat_map(|power| [1, 2, 5].map(|step| step * 10_u32.pow(power)));
+    let hundredths = (0..6).flat_map(|power| [1, 2, 5].map(|step| step * 10_u32.pow(power)));
     hundredths.map(|hundredths| hundredths as f32 / 100.0)
 }
 
