@@ -13,7 +13,8 @@ function(add_memprof_flags target)
   execute_process(
     COMMAND memprof-db flags ${ARGN} --cmake --clang "${CMAKE_CXX_COMPILER}"
     OUTPUT_VARIABLE flags OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
-  target_compile_options(${target} PRIVATE ${flags})
+  # The flags ask for line tables only, so full debug info must be asked for again.
+  target_compile_options(${target} PRIVATE ${flags} $<$<CONFIG:Debug,RelWithDebInfo>:-g>)
   target_link_options(${target} PRIVATE ${flags})
 endfunction()
 

@@ -31,6 +31,8 @@ pub struct Snapshot {
     pub timeline: StackTimeline,
     /// Patterns for leaks that are to be hidden, as they follow `leak:` in LeakSanitizer's files.
     pub suppressions: Vec<String>,
+    /// Whether the file ends early, so that amounts or names are missing.
+    pub is_cut_short: bool,
     /// Whether only the file's own names can be right, as with Go's made-up inline addresses.
     pub keeps_own_names: bool,
 }

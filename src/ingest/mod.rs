@@ -22,6 +22,7 @@ use rusqlite::Connection;
 
 use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::format::Format as InputFormat;
+use crate::model::heap::recording::CUT_SHORT_LABEL;
 use crate::model::heap::suppression::Suppression;
 use crate::model::kind::Kind;
 use crate::model::label::Label;
@@ -265,6 +266,7 @@ impl Rules {
             program,
             build_id,
             recording,
+            is_cut_short,
             unresolved,
             warnings,
             origin,
@@ -291,6 +293,9 @@ impl Rules {
         };
         let mut run = origin.map_or(fresh, |origin| origin.run);
         run.time = self.time.unwrap_or(run.time);
+        if is_cut_short {
+            run.labels.insert(CUT_SHORT_LABEL.to_owned(), "yes".to_owned());
+        }
         run.labels.extend(self.labels.clone());
         let run_id = run.insert(db, repeat)?;
         let (contexts, new_contexts) = match &data {

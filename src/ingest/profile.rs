@@ -25,6 +25,8 @@ pub struct Profile {
     pub program: Option<String>,
     pub build_id: Option<String>,
     pub recording: Recording,
+    /// Whether its file ends early.
+    pub is_cut_short: bool,
     /// Distinct addresses without a source position.
     pub unresolved: u64,
     pub warnings: Vec<Warning>,
@@ -69,6 +71,7 @@ impl Profile {
             program: None,
             build_id: None,
             recording: Recording::default(),
+            is_cut_short: false,
             unresolved: 0,
             warnings: Vec::new(),
             origin: None,

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use rusqlite::Connection;
+use rusqlite::{Connection, OptionalExtension};
 
 use crate::error::{Error, ErrorKind, Result, Warning};
+use crate::model::heap::mib::Field;
 use crate::model::run_ids::name_runs;
-use crate::warehouse::collect_rows;
 use crate::warehouse::runs::selection::{Selected, SelectedRun, Selection};
 
 /// Fails if the user chose such a run, or if no other is left.
@@ -15,17 +15,28 @@ pub fn leave_out_unfit(
     selection: &Selection,
     selected: &mut Selected,
 ) -> Result<()> {
-    let is_foreign = |it: &SelectedRun| it.run.recording.profiler.is_some();
-    if !selected.runs.iter().any(is_foreign) {
-        return Ok(());
+    let mut unmeasured = Vec::new();
+    let mut unplaced = Vec::new();
+    for it in std::mem::take(&mut selected.runs) {
+        if it.run.recording.profiler.is_none() || has(db, &it, Field::TotalLifetimeAccessDensity)? {
+            selected.runs.push(it);
+        } else if it.run.recording.may_suit_compiler() && has(db, &it, Field::TotalAccessCount)? {
+            unplaced.push(it.id);
+        } else {
+            unmeasured.push(it);
+        }
     }
-    let sql = "SELECT run_id FROM heap_totals WHERE accesses NOT NULL AND lifetime NOT NULL";
-    let with_usage: BTreeSet<i64> = collect_rows(db, sql, [], |row| row.get(0))?;
-    let lacks_usage = |it: &SelectedRun| {
-        is_foreign(it) && !(it.run.recording.may_suit_compiler() && with_usage.contains(&it.id))
-    };
 
-    let unmeasured = Vec::from_iter(selected.runs.extract_if(.., |it| lacks_usage(it)));
+    if !unplaced.is_empty() {
+        let problem = format!(
+            "clang matches a profile by its own debug info, but the binary of {} was missing, has \
+             none, or is another compiler's",
+            name_runs(unplaced)
+        );
+        let hint = "build with `clang++ $(memprof-db flags record --with dhat)`; \
+                    if the binary has moved, ingest the profile --again, with --binary";
+        refuse_or_warn(problem, hint, selection, selected)?;
+    }
     if !unmeasured.is_empty() {
         let profilers =
             BTreeSet::from_iter(unmeasured.iter().map(|it| it.run.recording.heap_profiler()));
@@ -35,24 +46,21 @@ pub fn leave_out_unfit(
             name_runs(unmeasured.iter().map(|run| run.id))
         );
         let hint = if selected.runs.is_empty() {
-            "record a program built with clang's -fmemory-profile, or any other --with dhat; \
+            "record a program built by clang, with -fmemory-profile or else --with dhat; \
              `export --pprof` and `export --folded` take the runs of any profiler"
         } else {
             "take only the runs that profiler=memprof or profiler=dhat selects"
         };
         refuse_or_warn(problem, hint, selection, selected)?;
     }
-
-    let lacks_binary = |it: &mut SelectedRun| is_foreign(it) && it.run.build_id.is_none();
-    let unplaced = Vec::from_iter(selected.runs.extract_if(.., lacks_binary).map(|run| run.id));
-    if !unplaced.is_empty() {
-        let problem = format!(
-            "clang needs symbols and columns, which only the binary has, and that was missing for {}",
-            name_runs(unplaced)
-        );
-        refuse_or_warn(problem, "ingest the profile --again, with --binary", selection, selected)?;
-    }
     Ok(())
+}
+
+/// Other profilers give all stacks the same statistics, so one stack tells.
+fn has(db: &Connection, run: &SelectedRun, field: Field) -> Result<bool> {
+    let sql =
+        format!("SELECT {} NOT NULL FROM alloc_site WHERE run_id = ? LIMIT 1", field.column());
+    Ok(db.query_row(&sql, [run.id], |row| row.get(0)).optional()?.unwrap_or(false))
 }
 
 fn refuse_or_warn(

@@ -98,6 +98,15 @@ impl OpenModule {
         self.debug_file().is_some()
     }
 
+    /// Each compiler that had a part in a file signs its `.comment` section.
+    pub fn has_debug_info_of_clang(&self) -> bool {
+        let is_signed = |file: &Arc<ElfFile>| {
+            let comment = file.parse().and_then(|parsed| file.section(&parsed, ".comment"));
+            comment.is_ok_and(|text| memchr::memmem::find(&text, b"clang version").is_some())
+        };
+        self.has_debug_info() && self.files.iter().any(is_signed)
+    }
+
     pub(super) fn debug_file(&self) -> Option<&Arc<ElfFile>> {
         self.files.iter().find(|file| file.has_debug_info)
     }

@@ -27,6 +27,10 @@ fn thresholds_pass_under_their_names_to_the_releases_that_know_them() {
         assert!(plain.contains(wanted), "{wanted} in {plain}");
     }
     assert!(!flags("--for-llvm 19").contains("hot-hints"));
+    sandbox
+        .run("flags use --profile p --for-llvm 19 --memprof-use-hot-hints")
+        .ok()
+        .says(&["hot-hints is left out"]);
     assert!(!flags("--for-llvm 22 --lto").contains(" -mllvm -optimize-hot-cold-new"));
     assert!(flags("--for-llvm 22 --cmake").contains(";SHELL:-mllvm -optimize-hot-cold-new;"));
 }

@@ -191,3 +191,15 @@ fn suppressions_hide_leaks_and_nothing_else() {
     sandbox.write("known", "leak:a\nload\n");
     sandbox.run("ingest --again plain --suppressions known").fails(&["line 2 of known", "leak:"]);
 }
+
+#[test]
+fn a_run_that_was_cut_short_is_never_used_in_silence() {
+    let sandbox = Sandbox::new();
+    sandbox.write("profile", format!("{TABLES}+ 0\n+ 2\n"));
+    sandbox.run("ingest profile").ok();
+    for line in ["top --runs cut_short=yes", "check 1 1 --measure live --max-growth 5%"] {
+        sandbox.run(line).ok().says(&["run 1 was cut short"]);
+    }
+    sandbox.run("label remove cut_short --runs 1").ok();
+    sandbox.run("top").ok().without_warning();
+}

@@ -126,6 +126,13 @@ fn dhat_and_memprof_agree_on_an_ordinary_build() {
     assert_eq!(classes(2), classes(1));
     let in_view = "SELECT count(*) FROM context_classes WHERE run_id = 2 AND owner LIKE '%()'";
     assert_eq!(sandbox.value(in_view), 2);
+
+    for build in ["g++ -O2 -g", "clang++ -O2"] {
+        run(&sandbox, &format!("{build} hints.cpp -o app; memprof-db record --with dhat -- ./app"));
+        sandbox
+            .run("export --indexed --runs latest")
+            .fails(&["has none, or is another compiler's"]);
+    }
 }
 
 #[test]
@@ -134,13 +141,15 @@ fn the_cmake_example_builds() {
     let sandbox = project(22);
     run(
         &sandbox,
-        "CXX=clang++ cmake -B build -DCMAKE_BUILD_TYPE=Release -DMEMPROF=record; cmake --build build
+        "CXX=clang++ cmake -B build -DCMAKE_BUILD_TYPE=RelWithDebInfo -DMEMPROF=record; cmake --build build
          memprof-db record -- build/app
          memprof-db export --indexed -o app.memprofdata
          thresholds=$(memprof-db hints --suggest | sed -n 's/.*PROFILE //p' | tr ' ' ';')
          cmake -B build -DMEMPROF=use -DMEMPROF_THRESHOLDS=\"$thresholds\"; cmake --build build",
     );
     assert_eq!(reported(&sandbox, "build/app", "cold"), 2 * LIST_BYTES);
+    sandbox.sh("readelf --debug-dump=info build/app >dwarf; grep -q DW_TAG_variable dwarf");
+    sandbox.run("record -- build/app").says(&["without the shim"]);
     let listing = std::fs::read_to_string(project_file("examples/cmake/CMakeLists.txt")).unwrap();
     let page = std::fs::read_to_string(project_file("docs/optimizing.md")).unwrap();
     assert!(page.contains(&listing), "docs/optimizing.md shows another CMakeLists.txt");
@@ -177,6 +186,7 @@ fn flags_suit_the_compiler_or_say_why_not() {
     sandbox
         .run("flags use --profile heap --clang clang++-16")
         .fails(&["clang 16 cannot pass hints"]);
+    sandbox.sh("! CXX='env clang++-16 -m64' $MEMPROF flags link").says(&["clang 16"]);
     sandbox.run("flags record --clang g++").fails(&["is not clang"]);
     for llvm in [14, 22] {
         for arguments in ["record", "record --kind sample", "use --profile samples"] {

@@ -14,6 +14,7 @@ use rusqlite::Connection;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::heap::mib::{Field, FieldSet};
+use crate::model::heap::recording::MEMPROF;
 use crate::model::kind::Kind;
 use crate::model::measure::Measure;
 use crate::pgo::hints::classes::{Class, HintRules};
@@ -65,6 +66,8 @@ pub struct Hinted {
     pub ambiguous_bytes: u64,
     /// Cold bytes that do not come from a call of `operator new` in the program's own code.
     pub unhintable_bytes: u64,
+    /// Whether any of the runs is MemProf's, which leaves out large blocks that are never freed.
+    pub may_miss_large_blocks: bool,
     /// What the recipe kept, if there was one.
     pub kept: Option<Kept>,
 }
@@ -152,7 +155,9 @@ impl Hints {
 
 impl Hinted {
     fn new(summed: Summed<'_>, table: Table, rows: usize, groups: &[Group]) -> Self {
+        let mut runs = summed.selected.runs.iter();
         let mut hinted = Self {
+            may_miss_large_blocks: runs.any(|it| it.run.recording.heap_profiler() == MEMPROF),
             selected: summed.selected,
             table,
             rows: rows as u64,

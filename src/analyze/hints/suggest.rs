@@ -13,7 +13,7 @@ const COLUMNS: [&str; 6] =
     ["choice", "seconds", "density", "cold_bytes", "hinted_bytes", "access_share"];
 
 /// A block is long-lived if it lasts for this part of a run.
-const PART_OF_RUN: f32 = 0.25;
+const PART_OF_RUN: f64 = 0.25;
 /// The table has a row for each of these percentages of all accesses that cold blocks may take.
 const ACCESS_BUDGETS: [f64; 4] = [0.1, 1.0, 5.0, 20.0];
 /// The suggestion stays within the first of these that gives any hint.
@@ -56,13 +56,13 @@ impl Hints {
         }
         self.with_sum(warehouse, selection, &[], |mut summed| {
             let mibs = &summed.loaded.records.mibs;
-            if !mibs.fields_present().contains(Field::TotalAccessCount) {
+            if mibs.len() > 0 && !mibs.fields_present().contains(Field::TotalAccessCount) {
                 let problem = "these runs have no counts of accesses to weigh thresholds by";
                 let hint = "ingest raw profiles, DHAT's, or files made with --memprof-full-schema";
                 return Err(Error::refused(ErrorKind::Selection, problem, hint));
             }
             let scaled =
-                HintRules { cold_lifetime: self.scaled_lifetime(mibs), ..self.rules.clone() };
+                HintRules { cold_lifetime: scaled_lifetime(&summed)?, ..self.rules.clone() };
             let rows = Vec::from_iter(
                 trials(mibs, &scaled).into_iter().map(|trial| Row::new(trial, &summed)),
             );
@@ -81,13 +81,19 @@ impl Hints {
             Ok(Suggested { selected: summed.selected, table: Table::new(&COLUMNS, cells), rules })
         })
     }
+}
 
-    /// In whole seconds. No profile says how long it ran, so the longest lifetime stands for that.
-    fn scaled_lifetime(&self, mibs: &MibList) -> u32 {
-        let lifetimes = (0..mibs.len()).map(|context| self.rules.means(&mibs.get(context)).1);
-        let longest_ms = lifetimes.filter(|lifetime| lifetime.is_finite()).fold(0.0, f32::max);
-        ((longest_ms * PART_OF_RUN / 1000.0) as u32).min(HintRules::default().cold_lifetime)
+/// In whole seconds. No profile says how long it ran, so the longest lifetime stands for that.
+/// Stacks that are not exported count too: libraries keep blocks from start to end.
+fn scaled_lifetime(summed: &Summed<'_>) -> Result<u32> {
+    let sql = "SELECT max(total_lifetime / alloc_count) FROM alloc_site WHERE run_id = ?";
+    let mut longest_ms = 0;
+    for run_id in summed.selected.run_ids() {
+        let of_run: Option<i64> = summed.db.query_row(sql, [run_id], |row| row.get(0))?;
+        longest_ms = longest_ms.max(of_run.unwrap_or(0));
     }
+    let seconds = longest_ms as f64 * PART_OF_RUN / 1000.0;
+    Ok((seconds as u32).min(HintRules::default().cold_lifetime))
 }
 
 fn caution(rules: Option<&HintRules>) -> Option<Warning> {
@@ -97,8 +103,8 @@ fn caution(rules: Option<&HintRules>) -> Option<Warning> {
             "record a longer run of the real work; if it stays so, hints will not help this program",
         )),
         Some(rules) if rules.cold_lifetime == 0 => Some(Warning::new(
-            "the runs are too short to tell by lifetime, so brief blocks that nothing touches are cold too",
-            "record a run of at least 4 seconds",
+            "no block lived for 4 seconds, so the lifetime is 0, and brief blocks that are seldom touched are cold too",
+            "record a longer run, or check the cold calls with `hints` and these thresholds",
         )),
         Some(_) => None,
     }

@@ -107,8 +107,14 @@ impl Args {
     fn clang_flags(&self, build: &Build) -> Result<Vec<Flag>, Failure> {
         let flags_of = |release| {
             let rules = self.thresholds.rules(release);
-            if build.kind == Kind::Sample && !thresholds::options(&rules).is_empty() {
-                say("note: the thresholds are for heap profiles, and are left out");
+            let given = thresholds::options(&self.thresholds.rules(u32::MAX));
+            let known =
+                if build.kind == Kind::Heap { thresholds::options(&rules) } else { Vec::new() };
+            for option in given.iter().filter(|option| !known.contains(option)) {
+                let kind = build.kind;
+                say(format_args!(
+                    "note: --{option} is left out: clang {release} has no such option for {kind} profiles"
+                ));
             }
             clang::flags(build, &rules)
         };

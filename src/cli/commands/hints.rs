@@ -112,7 +112,9 @@ fn print_hinted(mut hinted: Hinted, format: &FormatArg) -> Result<(), Failure> {
     print_table(hinted.table, hinted.rows, format)?;
     say_selected(&[hinted.selected]);
     say_kept(hinted.kept.as_ref());
-    say(LARGE_BLOCKS_NOTE);
+    if hinted.may_miss_large_blocks {
+        say(LARGE_BLOCKS_NOTE);
+    }
     if hinted.cloned_bytes > 0 {
         say(format_args!(
             "note: the hints for {} depend on callers, and need `flags use --lto` unless those inline the call",

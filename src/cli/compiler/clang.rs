@@ -41,10 +41,12 @@ impl Clang {
                 Failure::new(cause, "give --clang a command such as clang++-22")
             });
         }
-        let numbered = SOUGHT_RELEASES.rev().map(|release| format!("clang++-{release}").into());
-        let mut commands =
-            std::env::var_os("CXX").into_iter().chain(["clang++".into()]).chain(numbered);
-        commands.find_map(|command| Self::ask(&command)).ok_or_else(|| {
+        // It may have a launcher or options too, as in `ccache clang++-19 -m64`.
+        let chosen = std::env::var("CXX").unwrap_or_default();
+        let chosen = chosen.split_whitespace().take_while(|word| !word.starts_with('-'));
+        let numbered = SOUGHT_RELEASES.rev().map(|release| format!("clang++-{release}"));
+        let mut commands = chosen.chain(["clang++"]).map(str::to_owned).chain(numbered);
+        commands.find_map(|command| Self::ask(command.as_ref())).ok_or_else(|| {
             let hint = "install it, name it with --clang, or give its release with --for-llvm";
             Failure::new("there is no clang++ on PATH", hint)
         })

@@ -16,6 +16,8 @@ use crate::cli::messages::Failure;
 const DEFAULT_PATH: &str = "/bin:/usr/bin";
 /// The entry points of allocators that are linked in under names of their own, as Rust's are.
 const PRIVATE_ALLOCATORS: [&str; 3] = ["mi_malloc_aligned", "_rjem_malloc", "tc_malloc"];
+/// A hinted `operator new`, as the shim defines it.
+const HINTED_NEW: &str = "_Znwm12__hot_cold_t";
 
 pub struct Program {
     /// The command as it was typed. There is at least one word.
@@ -31,6 +33,7 @@ pub struct Traits {
     pub has_memprof: bool,
     pub has_jemalloc: bool,
     pub has_own_allocator: bool,
+    pub has_shim: bool,
     pub is_static: bool,
     pub is_go: bool,
 }
@@ -114,6 +117,7 @@ impl Traits {
             let name = symbol.name().unwrap_or_default();
             traits.has_memprof |= name == "__memprof_init";
             if symbol.is_definition() {
+                traits.has_shim |= name == HINTED_NEW;
                 traits.has_jemalloc |= name == "mallctl";
                 traits.has_own_allocator |= name == "malloc" || PRIVATE_ALLOCATORS.contains(&name);
             }
@@ -128,6 +132,8 @@ impl Traits {
             ("has MemProf's allocator", "record it --with memprof")
         } else if self.is_static {
             ("is linked statically", "link it dynamically")
+        } else if self.has_shim {
+            ("gives its blocks to an allocator that takes hints", "record a build without the shim")
         } else if self.has_own_allocator {
             ("has an allocator of its own", "build it with the C library's malloc")
         } else {

@@ -1,7 +1,7 @@
 // Gives clang's hinted forms of `operator new` to an allocator, so that cold blocks get pages of
 // their own. Written by `memprof-db shim`; it needs C++17.
 //
-// Compile it into the program, and link with -l@ALLOCATOR@. It replaces every form of `new` and
+// Compile it into the executable, and link with -l@ALLOCATOR@. It replaces every form of `new` and
 // `delete`, so the program cannot have replacements of its own.
 //
 //   MEMPROF_SHIM_REPORT=1   prints the blocks and bytes of each hint at exit

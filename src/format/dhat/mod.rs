@@ -17,6 +17,7 @@ use super::source::{Evidence, Parsed, Reader, Recognition, Shape, Source};
 use super::text::{self, StreamError};
 use crate::error::Warning;
 use crate::model::heap::mib::Field;
+use crate::model::heap::recording::DHAT;
 
 pub const SOURCE: Source = Source {
     name: "dhat",
@@ -53,7 +54,9 @@ fn convert(mut document: Document) -> Result<Parsed, FormatError> {
         while document.frames.pop_if(|frame| frame.address == last).is_some() {}
     }
 
-    let mut snapshot = Snapshot { profiler: "dhat", ..Snapshot::default() };
+    let is_cut_short =
+        document.cut_at.is_some() && !(document.has_all_stacks && document.has_all_frames);
+    let mut snapshot = Snapshot { profiler: DHAT, is_cut_short, ..Snapshot::default() };
     // The command's words are joined without quotes, so a path with a space cannot be told.
     let program = document.command.split(|byte| *byte == b' ').next().unwrap_or_default();
     if !program.is_empty() {

@@ -40,3 +40,22 @@ fn mean_density(amounts: &Amounts, lifetime_ms: u64, accesses: u64) -> u64 {
     let mean_lifetime_ms = lifetime_ms / amounts.blocks.max(1);
     hundredths_per_byte.saturating_mul(1000) / mean_lifetime_ms.max(1)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn seven_blocks_with_half_an_access_per_byte_in_two_seconds() {
+        let amounts = Amounts {
+            bytes: 7000,
+            blocks: 7,
+            lifetimes: Some(7 * 2_000_000_000),
+            accessed_bytes: Some(8 * 3500),
+            peak_bytes: None,
+            live_bytes: None,
+            live_blocks: None,
+        };
+        assert_eq!(Usage::of(&amounts, "instrs").density, Some(7 * 25));
+    }
+}

@@ -226,6 +226,7 @@ impl Progress {
         }
         let snapshot = Snapshot {
             profiler: "heaptrack",
+            is_cut_short: self.stage != Stage::Ended,
             allocations,
             timeline,
             suppressions: self.suppressions,

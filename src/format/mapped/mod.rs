@@ -126,14 +126,18 @@ impl<L: Layout> Reading<L> {
                     let loss = "all stacks are kept, but functions in the rest of the memory map cannot be named";
                     warnings.push(collect::cut_short(&place, loss));
                 }
-                warnings.extend(self.stacks.check_against_header());
             }
+        }
+        let is_cut_short = !warnings.is_empty();
+        if self.map.is_some() {
+            warnings.extend(self.stacks.check_against_header());
         }
         let map = self.map.unwrap_or_default();
         let dump = DumpMark { vdso: map.vdso, progress: self.stacks.progress() };
         let mut snapshot = self.stacks.into_snapshot();
         snapshot.profiler = L::PROFILER;
         snapshot.dump = Some(dump);
+        snapshot.is_cut_short = is_cut_short;
         map.place(&mut snapshot);
         Ok(Parsed { warnings, ..Parsed::new(L::PROFILER, Shape::Snapshot(Box::new(snapshot))) })
     }

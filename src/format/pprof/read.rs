@@ -47,6 +47,7 @@ fn join(tables: Tables) -> Result<Parsed> {
         profiler: kind.profiler,
         sample_period: kind.sample_period,
         dump: is_dump.then_some(dump),
+        is_cut_short: tables.cut_at.is_some(),
         keeps_own_names: kind.profiler == "go",
         program: collect::program(&modules.files),
         allocations: allocations(&tables, &kind)?,

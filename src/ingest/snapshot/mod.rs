@@ -19,7 +19,7 @@ use crate::model::heap::mib::Field;
 use crate::model::heap::recording::Recording;
 use crate::model::heap::run::{Entries, HeapRunBuilder, RunFacts};
 use crate::model::heap::suppression::Suppression;
-use crate::symbolize::Symbolizer;
+use crate::symbolize::{OpenModule, Symbolizer};
 use binaries::Binaries;
 use frames::{Callsites, Described};
 
@@ -46,8 +46,13 @@ pub fn symbolize(
     warnings.extend(suppress(&mut allocations, &stacks, &described, &patterns));
     stacks.cut_starts(|stack| allocator_depth(stack, &described));
 
-    let mut diagnosis = Diagnosis::default();
     let main = binaries.main.as_ref();
+    // A density is only for hints, and clang matches those by the columns in its own debug info.
+    if !main.and_then(|id| symbolizer.module(id)).is_some_and(OpenModule::has_debug_info_of_clang) {
+        allocations.remove(Field::TotalLifetimeAccessDensity);
+    }
+
+    let mut diagnosis = Diagnosis::default();
     let process = Process { symbolizer, main, builder: &mut builder, diagnosis: &mut diagnosis };
     let mut callsites = Callsites::new(&snapshot, &binaries, process);
     let mut added = vec![None; described.len()];
@@ -68,6 +73,7 @@ pub fn symbolize(
             sample_period: snapshot.sample_period,
             dump: dumps::identify(&snapshot, path),
         },
+        is_cut_short: snapshot.is_cut_short,
         unresolved: diagnosis.unresolved,
         warnings,
         ..Profile::new(Data::heap(builder.finish()))

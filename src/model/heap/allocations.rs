@@ -68,6 +68,18 @@ impl AllocationList {
         self.0.list_mut(index)[ALLOCATOR_WORD] = allocator + 1;
     }
 
+    pub fn remove(&mut self, field: Field) {
+        if !self.fields_present().contains(field) {
+            return;
+        }
+        let with_field = std::mem::take(self);
+        for index in 0..with_field.0.len() {
+            let mut allocations = with_field.get(index);
+            allocations.mib.put(field, None);
+            self.push(&allocations);
+        }
+    }
+
     /// A field that is absent stays so.
     pub fn set_to_zero(&mut self, index: usize, field: Field) {
         let (header, halves) = self.0.list_mut(index).split_at_mut(HEADER_WORDS);

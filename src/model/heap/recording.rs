@@ -4,6 +4,9 @@
 pub const MEMPROF: &str = "memprof";
 pub const DHAT: &str = "dhat";
 
+/// Marks a run whose file ended early. As a label, it goes wherever the run does.
+pub const CUT_SHORT_LABEL: &str = "cut_short";
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Recording {
     /// `None` for LLVM's own formats, whose profiler follows from the format.

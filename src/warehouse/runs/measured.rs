@@ -6,6 +6,7 @@ use rusqlite::Connection;
 
 use super::selection::Selected;
 use crate::error::{Error, ErrorKind, Result, Warning};
+use crate::model::heap::recording::CUT_SHORT_LABEL;
 use crate::model::kind::Kind;
 use crate::model::measure::Measure;
 use crate::model::run_ids::name_runs;
@@ -37,6 +38,17 @@ pub fn usual_measure(
 
 pub fn usual_in_warehouse(db: &Connection, kind: Kind, selected: &Selected) -> Result<Measure> {
     usual_measure(kind, &[selected], |sql| collect_rows(db, sql, [], |row| row.get(0)))
+}
+
+fn warn_of_cut_runs(selected: &mut Selected) {
+    let cut = selected.runs.iter().filter(|it| it.run.labels.contains_key(CUT_SHORT_LABEL));
+    let ids = Vec::from_iter(cut.map(|run| run.id));
+    if !ids.is_empty() {
+        selected.warnings.push(Warning::new(
+            format!("the profile of {} was cut short, so amounts may be far off", name_runs(ids)),
+            format!("record it again; `label remove {CUT_SHORT_LABEL}` ends this warning"),
+        ));
+    }
 }
 
 /// Which runs lack a measure.
@@ -85,6 +97,7 @@ impl Coverage {
         self.check_any(selected)?;
         self.warn(selected, ", so that is left out");
         selected.runs.retain(|run| !self.lacking.contains(&run.id));
+        warn_of_cut_runs(selected);
         Ok(())
     }
 

@@ -50,11 +50,11 @@ fn instructions_become_time_and_bytes_become_accesses() {
         .replace(r#""tl":80000"#, r#""tl":14000000000"#)
         .replace(r#""rb":1,"wb":2"#, r#""rb":21000,"wb":7000"#);
     ingest(&sandbox, counted).ok();
-    // Each of the 7 blocks lives 2 seconds, with half an access per byte.
+    // Without a binary by clang there can be no hints, and so no density.
     let usage = "SELECT total_lifetime, total_access_count, total_lifetime_access_density
                  FROM alloc_sites WHERE alloc_count = 7";
-    assert_eq!(sandbox.sql(usage), json!([[14_000, 3500, 7 * 25]]));
-    sandbox.run("export --indexed -o out").fails(&["only the binary has", "run 1", "--binary"]);
+    assert_eq!(sandbox.sql(usage), json!([[14_000, 3500, null]]));
+    sandbox.run("export --indexed -o out").fails(&["the binary of run 1 was missing", "--binary"]);
 }
 
 #[test]
