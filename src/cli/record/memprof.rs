@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use memprof_db::Guard;
+use tempfile::NamedTempFile;
 use walkdir::WalkDir;
 
 use super::folder::Folder;
@@ -102,12 +103,14 @@ fn separate_messages(path: &Path) -> io::Result<bool> {
     }
     let next_dump = memchr::memmem::find(&rest, MAGIC).unwrap_or(rest.len());
     String::from_utf8_lossy(&rest[..next_dump]).lines().for_each(say);
-    let mut file = std::fs::OpenOptions::new().append(true).open(path)?;
-    file.set_len(end)?;
-    if next_dump == rest.len() {
-        return Ok(end > 0);
+    if end == 0 && next_dump == rest.len() {
+        return Ok(false);
     }
-    file.write_all(&rest[next_dump..])?;
+    let mut without_messages = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+    file.rewind()?;
+    io::copy(&mut file.take(end), &mut without_messages)?;
+    without_messages.write_all(&rest[next_dump..])?;
+    without_messages.persist(path)?;
     separate_messages(path)
 }
 

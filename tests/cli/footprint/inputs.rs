@@ -31,7 +31,8 @@ pub fn heaptrack(program: &str, events: &str) -> String {
         }
         writeln!(file, "{sign} {kind:x}").unwrap();
     }
-    file
+    // As at the end of a process.
+    file + "R 1\n# strings: 0\n"
 }
 
 /// A jemalloc dump with one stack of one live block, or with none for 0 bytes.
