@@ -1,6 +1,6 @@
 //! Turns what a user typed into a query's bound values and temporary tables.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::named::{Dumps, Kinds, Parameter, Query, Type};
 use super::rows::{NamedRow, Table, Value};
@@ -87,6 +87,7 @@ impl Arguments {
         }
         let mut selections = Vec::from_iter(selections.into_iter().map(|(_, selected)| selected));
         warn_of_equal_sides(&mut selections);
+        warn_of_other_profilers(&mut selections);
         Ok((bindings, Answered { selections, measure }))
     }
 
@@ -236,6 +237,24 @@ fn warn_of_equal_sides(selections: &mut [Selected]) {
         new.warnings.push(Warning::new(
             format!("both sides are the same runs, {}", id_ranges(old.run_ids())),
             "select the later side by a label of its own",
+        ));
+    }
+}
+
+/// jemalloc rounds sizes up, for one, which would pass for growth.
+fn warn_of_other_profilers(selections: &mut [Selected]) {
+    let profilers = |side: &Selected| {
+        let heap_runs = side.runs.iter().filter(|it| it.run.kind == Kind::Heap);
+        let names = BTreeSet::from_iter(heap_runs.map(|it| it.run.recording.heap_profiler()));
+        Vec::from_iter(names).join(" and ")
+    };
+    let [old, new] = selections else { return };
+    let old_profilers = profilers(old);
+    let new_profilers = profilers(new);
+    if old_profilers != new_profilers && !old_profilers.is_empty() && !new_profilers.is_empty() {
+        new.warnings.push(Warning::new(
+            format!("this compares {old_profilers} with {new_profilers}, which do not count alike"),
+            "add profiler=NAME to both selectors",
         ));
     }
 }

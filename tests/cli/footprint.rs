@@ -61,6 +61,15 @@ fn peak_and_live_are_means_in_which_an_absent_owner_holds_nothing() {
 }
 
 #[test]
+fn a_comparison_across_profilers_gets_a_warning() {
+    let sandbox = with_events(&THREE_RUNS[..2]);
+    sandbox.write("dump", inputs::jemalloc(1, 4096));
+    sandbox.run("ingest dump").ok();
+    sandbox.run("diff 1 3 --measure live").ok().says(&["compares heaptrack with jemalloc"]);
+    sandbox.run("diff 1 2 --measure live").ok().without_warning();
+}
+
+#[test]
 fn a_mean_over_several_programs_gets_a_warning() {
     let sandbox = with_events(&THREE_RUNS[..1]);
     sandbox.write("child", inputs::heaptrack("sh", "+f:10"));

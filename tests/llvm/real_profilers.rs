@@ -66,6 +66,11 @@ fn each_profiler_gives_the_figures_to_the_byte() {
     let bytes = Vec::from_iter(ours.iter().map(|(_, bytes)| *bytes));
     assert_eq!(bytes, [3 * 320_000, 3 * 7168, 3 * 3 * MIB], "{ours:?}");
 
+    // heaptrack knows libstdc++ by a link, and DHAT by its file.
+    sandbox.sh("heaptrack -o run ./app; $MEMPROF ingest --db both.db run.zst dhat.json");
+    let top = sandbox.run("top --db both.db --by function").ok().stdout;
+    assert_eq!(top.matches("[libstdc++").count(), 1, "{top}");
+
     // Without the program, DHAT's own names tell the same.
     sandbox.sh("rm app; $MEMPROF ingest --again dhat.json");
     assert_eq!(amounts(&sandbox, 4, "ledger::churn*"), json!([5000, 320_000, 0, 0]));

@@ -209,6 +209,7 @@ impl<'a> Callsites<'a> {
     /// profile has a memory map, and else one for the whole module.
     fn add_nameless(&mut self, described: &Described<'_>, module_name: Option<String>) -> u32 {
         let Some(name) = module_name else { return self.process.add_callsite(Place::NOWHERE) };
+        let name = without_minor_version(&name).to_owned();
         let mapping = described.module.and_then(|module| module.mapping);
         let offset = mapping.zip(described.location.address).map_or(0, |(mapping, address)| {
             address.wrapping_sub(mapping.start).wrapping_add(mapping.file_offset)
@@ -227,6 +228,13 @@ impl<'a> Callsites<'a> {
         let frame = Frame { function, line_offset: 0, column: 0, is_inline: false };
         self.process.builder.add_callsite(&[frame], false)
     }
+}
+
+/// One profiler gives the link `libz.so.1`, and another the file `libz.so.1.3`.
+fn without_minor_version(name: &str) -> &str {
+    let Some((_, version)) = name.split_once(".so.") else { return name };
+    let minor = version.find('.').map_or("", |dot| &version[dot..]);
+    &name[..name.len() - minor.len()]
 }
 
 pub fn file_name(path: &Path) -> Option<String> {

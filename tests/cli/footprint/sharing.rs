@@ -52,11 +52,11 @@ fn duckdb_reads_old_and_new_runs_together() {
         let expected = sandbox.rows("sql --file query.sql");
         assert_eq!(sandbox.rows("sql --file query.sql --engine duckdb --db folder"), expected);
     }
-    // Runs 11 and 13 have peaks of 1600 and 2101, and run 12 is an earlier dump.
+    // Runs 11 and 13 have peaks of 1000 + 600 and 2000 + 301, and run 12 is an earlier dump.
     let sql = "SELECT sum(peak) FROM heap_totals JOIN runs USING (run_id) WHERE NOT is_superseded";
     let stock =
         sandbox.sh(&format!("cd folder; duckdb -csv -noheader -c '.read views.sql' -c '{sql}'"));
-    assert_eq!(stock.stdout, "3701\n");
+    assert_eq!(stock.stdout, "3901\n");
     let top = "query top --param measure=peak --engine duckdb --db folder";
     assert_eq!(super::leading(&sandbox, top, 2), json!([["f", 1500], ["g", 450]]));
 }
