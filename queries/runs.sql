@@ -15,7 +15,8 @@ SELECT
   r.profiler,
   h.peak,
   h.live,
-  r.process
+  r.process,
+  CASE WHEN r.is_coarse = 1 THEN 'yes' END AS coarse
 FROM runs r
 LEFT JOIN heap_totals h ON h.run_id = r.run_id
 LEFT JOIN sample_runs s ON s.run_id = r.run_id

@@ -20,7 +20,7 @@ _of_runs('{{ table }}')
 --
 -- An export replaces a folder's copy of this file, unless that has a higher revision. Raise the
 -- number with any change here or in the `measured_` views.
--- @revision 4
+-- @revision 5
 
 CREATE MACRO hex_id(id) AS printf('%08x%08x', (id >> 32) & 4294967295, id & 4294967295);
 CREATE MACRO clamped(bits) AS CASE WHEN bits < 0 THEN 9223372036854775807 ELSE bits END;
@@ -84,7 +84,8 @@ SELECT
   run_id, kind, source, strftime(make_timestamp(time * 1000000), '%Y-%m-%dT%H:%M:%SZ') AS time, program, build_id, format, digest,
   coalesce(profiler, CASE WHEN kind = 'heap' THEN 'memprof' WHEN format = 'perf script' THEN 'perf' END) AS profiler,
   sample_period, process, dump_order,
-  (process IS NOT NULL AND row_number() OVER (PARTITION BY process ORDER BY dump_order DESC, run_id DESC) > 1)::BIGINT AS is_superseded
+  (process IS NOT NULL AND row_number() OVER (PARTITION BY process ORDER BY dump_order DESC, run_id DESC) > 1)::BIGINT AS is_superseded,
+  coalesce(is_coarse, 0) AS is_coarse
 FROM {{ with_later_columns("run") }};
 CREATE VIEW run_labels AS FROM _run_labels;
 CREATE VIEW run_modules AS SELECT run_id, build_id, name AS module, is_own FROM _of_runs('modules');

@@ -12,6 +12,11 @@ SELECT 'library', value, 1 FROM json_each('[
 UNION ALL
 SELECT 'function', value, 1 FROM json_each('["tcmalloc::*", "__gnu_internal::*"]')
 UNION ALL
+-- What CPU samples fall into besides. `[[]` matches an opening bracket.
+SELECT 'library', value, 1 FROM json_each('["[[]kernel.kallsyms]", "[[]vdso]"]')
+UNION ALL
+SELECT 'function', value, 1 FROM json_each('["[[]plt]", "[[]unknown]"]')
+UNION ALL
 SELECT 'rust', value, 1 FROM json_each('[
   "<* as core::alloc::*", "dhat::*", "<dhat::*", "<fn(*", "<unsafe fn(*"
 ]')

@@ -11,6 +11,7 @@ DELETE FROM declared_callee WHERE run_id IN pruned_run;
 DELETE FROM declared_site WHERE run_id IN pruned_run;
 DELETE FROM data_access WHERE run_id IN pruned_run;
 DELETE FROM sample_run WHERE run_id IN pruned_run;
+DELETE FROM sample_estimate WHERE run_id IN pruned_run;
 DELETE FROM sample_record WHERE run_id IN pruned_run;
 DELETE FROM sample_line WHERE run_id IN pruned_run;
 DELETE FROM sample_target WHERE run_id IN pruned_run;

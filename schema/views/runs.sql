@@ -15,6 +15,7 @@
 -- @column process  TEXT    The same in every dump of one process, 16 hex digits; NULL if the run is no such dump.
 -- @column dump_order INTEGER Larger in a later dump of the process. Of equal ones, the higher `run_id` is later.
 -- @column is_superseded INTEGER 1 if the process has a later dump, which holds this one's work too. Leave such runs out of a sum.
+-- @column is_coarse INTEGER 1 for CPU samples without branch records. They count time, so they do not add up with other sample runs.
 CREATE VIEW runs AS
 SELECT
   run_id,
@@ -31,5 +32,6 @@ SELECT
   dump_order,
   process IS NOT NULL AND EXISTS (
     SELECT 1 FROM run later WHERE later.process = r.process AND (later.dump_order, later.run_id) > (r.dump_order, r.run_id)
-  ) AS is_superseded
+  ) AS is_superseded,
+  is_coarse
 FROM run r;

@@ -52,7 +52,7 @@ struct Cli {
 enum Command {
     /// Ingest, query and export the profiles of a small built-in program
     Demo,
-    /// Run a command under a heap profiler, and store its profile
+    /// Run a command under a heap or CPU profiler, and store its profile
     Record(commands::record::Args),
     /// Store profiles in the warehouse, a run per file
     Ingest(ingest::Args),

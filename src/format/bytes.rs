@@ -19,6 +19,11 @@ impl<'a> Cursor<'a> {
         Self { rest: file, offset: 0 }
     }
 
+    /// For bytes that lie `offset` into their file.
+    pub fn at(bytes: &'a [u8], offset: usize) -> Self {
+        Self { rest: bytes, offset }
+    }
+
     pub fn offset(&self) -> usize {
         self.offset
     }

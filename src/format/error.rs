@@ -35,11 +35,17 @@ pub enum FormatError {
     #[error("this is llvm-profdata's listing of a raw profile, which no tool reads back")]
     RawListing,
 
-    #[error("this is perf's binary data, and not its script")]
-    PerfData,
+    #[error("the recording has no samples")]
+    NoSamples,
 
-    #[error("the script has no branch records")]
-    NoBranches,
+    #[error("the script has no sample with an address")]
+    NoAddresses,
+
+    #[error("the script's stacks are offsets, and it does not say in which files")]
+    BareOffsets,
+
+    #[error("the recording is cut short: it ends at byte {end}, within {part}")]
+    CutRecording { end: u64, part: &'static str },
 
     /// The file of a heap profiler's format that holds something else.
     #[error("this is {found}, not a heap profile")]
@@ -117,11 +123,12 @@ impl FormatError {
                 "to add a heap profile to the counters, pass their indexed file with --with-instr to export or merge"
             }
             Self::RawListing => "ingest the raw profile itself, with --binary",
-            Self::PerfData => {
-                "print it with `perf script --show-mmap-events -F pid,ip,brstack -i perf.data >trace`"
+            Self::NoSamples => "let the program run for longer, or sample more often with -F",
+            Self::NoAddresses | Self::BareOffsets => {
+                "ingest perf.data itself, or print it with `perf script --show-mmap-events -F pid,ip,dso`, and `,brstack` if it has branch records"
             }
-            Self::NoBranches => {
-                "record with `perf record -b -g ./app`, and print with `perf script --show-mmap-events -F pid,ip,brstack >trace`"
+            Self::CutRecording { .. } => {
+                "perf finished this file, so it was cut later; copy it again, and check for a full disk"
             }
             Self::Line { hint, .. }
             | Self::NotHeap { hint, .. }

@@ -95,6 +95,6 @@ pub enum Shape {
     /// A heap profile that is already symbolized.
     Heap(Box<HeapRun>),
     Samples(SampleProfile),
-    /// Branch records, which become a sample profile of one binary.
+    /// What perf recorded, which becomes a sample profile.
     Trace(Box<Trace>),
 }

@@ -13,6 +13,12 @@ pub enum StreamError {
     Format(FormatError),
 }
 
+impl From<FormatError> for StreamError {
+    fn from(error: FormatError) -> Self {
+        Self::Format(error)
+    }
+}
+
 impl StreamError {
     pub fn at(line: u64, problem: impl Into<String>, hint: &'static str) -> Self {
         Self::Format(FormatError::Line { line, problem: problem.into(), hint })

@@ -144,10 +144,7 @@ impl Loader {
         }
         let data = match run.kind {
             Kind::Heap => Data::Heap(Box::new(parquet::heap_read::read(folder)?)),
-            Kind::Sample => {
-                let (samples, names) = parquet::sample_read::read(folder)?;
-                Data::Sample(samples, names)
-            }
+            Kind::Sample => Data::sample(parquet::sample_read::read(folder)?),
         };
         let digest = run.digest.clone();
         let profile = Profile { origin: Some(Origin { run, repeat }), ..Profile::new(data) };

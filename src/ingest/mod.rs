@@ -54,7 +54,7 @@ pub struct IngestOptions {
     pub time: Option<Time>,
     /// Store a file even if the warehouse has one with the same content.
     pub again: bool,
-    /// For the inputs that are `perf script` traces.
+    /// For the inputs that perf recorded.
     pub trace: TraceOptions,
     /// Read every file as this format, instead of telling the format from the content.
     pub input_format: Option<InputFormat>,
@@ -97,7 +97,7 @@ pub struct StoredRun {
     pub unresolved_frames: u64,
     /// Signs that the profile is less useful than it could be.
     pub warnings: Vec<Warning>,
-    /// If it was a `perf script` trace.
+    /// If perf recorded it.
     pub trace: Option<TraceReport>,
 }
 
@@ -300,7 +300,7 @@ impl Rules {
         let run_id = run.insert(db, repeat)?;
         let (contexts, new_contexts) = match &data {
             Data::Heap(run) => heap::store::store(db, run_id, run, &mut self.known_stacks)?,
-            Data::Sample(profile, revealed) => sample::store::store(db, run_id, profile, revealed)?,
+            Data::Sample(run) => sample::store::store(db, run_id, run)?,
         };
         Ok(Outcome::Stored(StoredRun {
             run_id,

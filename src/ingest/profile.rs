@@ -11,8 +11,9 @@ use crate::model::code::calls::BuildCalls;
 use crate::model::heap::recording::Recording;
 use crate::model::heap::run::{FunctionInfo, HeapRun};
 use crate::model::kind::Kind;
+use crate::model::sample::SampleProfile;
+use crate::model::sample::run::SampleRun;
 use crate::model::sample::trace::TraceReport;
-use crate::model::sample::{Names, SampleProfile};
 use crate::symbolize::{Profiled, Symbolizer};
 use crate::warehouse::heap::prepared::PreparedRun;
 use crate::warehouse::runs::Run;
@@ -37,8 +38,7 @@ pub struct Profile {
 #[derive(Debug)]
 pub enum Data {
     Heap(Box<PreparedRun>),
-    /// With the names that binaries have for its bare MD5s.
-    Sample(SampleProfile, Names),
+    Sample(Box<SampleRun>),
 }
 
 /// What an earlier warehouse knew of a run.
@@ -54,10 +54,14 @@ impl Data {
         Self::Heap(Box::new(PreparedRun::start(run)))
     }
 
+    pub fn sample(run: impl Into<SampleRun>) -> Self {
+        Self::Sample(Box::new(run.into()))
+    }
+
     pub fn kind(&self) -> Kind {
         match self {
             Self::Heap(_) => Kind::Heap,
-            Self::Sample(..) => Kind::Sample,
+            Self::Sample(_) => Kind::Sample,
         }
     }
 }
@@ -91,7 +95,7 @@ impl Profile {
             Shape::Snapshot(snapshot) => snapshot::symbolize(*snapshot, path, symbolizer, options)?,
             Shape::Heap(run) => name_heap_functions(*run, symbolizer)?,
             Shape::Samples(samples) => name_sampled_functions(samples, symbolizer)?,
-            Shape::Trace(trace) => trace::unwind(&trace, symbolizer, &options.trace)?,
+            Shape::Trace(trace) => trace::symbolize(*trace, symbolizer, &options.trace)?,
         };
         profile.format = parsed.format;
         profile.warnings.extend(parsed.warnings);
@@ -121,8 +125,9 @@ fn name_heap_functions(mut run: HeapRun, symbolizer: &mut Symbolizer) -> Result<
 fn name_sampled_functions(samples: SampleProfile, symbolizer: &mut Symbolizer) -> Result<Profile> {
     let mut hashed = samples.functions();
     hashed.retain(|function| samples.names.get(*function).is_none());
-    let names = Names(symbolizer.names(hashed.into_iter())?.into_iter().collect());
-    Ok(Profile::new(Data::Sample(samples, names)))
+    let names = symbolizer.names(hashed.into_iter())?.into_iter();
+    let functions = names.map(|(guid, symbol)| (guid, FunctionInfo::named(symbol))).collect();
+    Ok(Profile::new(Data::sample(SampleRun { functions, ..samples.into() })))
 }
 
 /// A heap run's call lists, which are found while the rest of it is being stored.

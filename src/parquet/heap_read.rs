@@ -123,7 +123,7 @@ pub fn functions(folder: &RunFolder) -> Result<BTreeMap<Guid, FunctionInfo>> {
 }
 
 /// In the order of their build ids.
-fn modules(folder: &RunFolder) -> Result<Vec<RunModule>> {
+pub fn modules(folder: &RunFolder) -> Result<Vec<RunModule>> {
     let table = folder.read("modules")?;
     let build_id = table.column("build_id");
     let name = table.column("name");

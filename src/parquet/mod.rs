@@ -180,6 +180,7 @@ impl RunFolder {
                 integer("sample_period"),
                 text("process"),
                 integer("dump_order"),
+                integer("is_coarse") == Some(1),
             ),
             kind,
             format: text("format").unwrap_or_default(),

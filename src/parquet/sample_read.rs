@@ -1,11 +1,15 @@
 //! Reads a sample run back from its folder.
 
+use std::fmt::Display;
+
 use rustc_hash::FxHashMap;
 
 use super::{RunFolder, heap_read};
 use crate::error::Result;
 use crate::format::parquet::{ColumnIndex, Row, Table};
+use crate::format::sample::read_extensible;
 use crate::model::ids::Guid;
+use crate::model::sample::run::SampleRun;
 use crate::model::sample::{
     Context, Flags, Location, MAX_DEPTH, Names, Record, SampleFrame, SampleProfile, add_to,
     context_id,
@@ -14,8 +18,7 @@ use crate::model::sample::{
 /// Each record and its context, by the context's id.
 type Records = FxHashMap<u64, (Context, Record)>;
 
-/// Also returns the names that other runs had revealed, if the profile itself had none.
-pub fn read(folder: &RunFolder) -> Result<(SampleProfile, Names)> {
+pub fn read(folder: &RunFolder) -> Result<SampleRun> {
     let mut records = read_records(folder)?;
     add_lines(folder, &mut records)?;
     add_targets(folder, &mut records)?;
@@ -29,21 +32,34 @@ pub fn read(folder: &RunFolder) -> Result<(SampleProfile, Names)> {
         is_flow_sensitive: flag("is_flow_sensitive"),
         is_partial: flag("is_partial"),
     };
-    let functions = heap_read::functions(folder)?.into_iter();
-    let mut names =
-        Names(functions.filter_map(|(guid, info)| Some((guid, info.linkage_name?))).collect());
+    let functions = heap_read::functions(folder)?;
+    // Other runs may have revealed names that the profile itself did not have.
+    let own_names = functions.iter().filter(|_| flag("has_names"));
+    let names = own_names.filter_map(|(guid, info)| Some((*guid, info.linkage_name.clone()?)));
     let symbols = folder.read("sample_symbols")?;
     let symbol = symbols.column("symbol");
     let mut profile = SampleProfile {
         flags,
         records: Default::default(),
-        names: if flag("has_names") { std::mem::take(&mut names) } else { Names::default() },
+        names: Names(names.collect()),
         symbols: symbols.iter().filter_map(|row| row.text(symbol)).collect(),
     };
     for (context, record) in records.into_values() {
         profile.place(context, record);
     }
-    Ok((profile, names))
+    let estimate = run.iter().find_map(|row| row.text(run.column("estimate")));
+    Ok(SampleRun {
+        profile,
+        functions,
+        modules: heap_read::modules(folder)?,
+        estimate: estimate.map(|digits| read_estimate(folder, &digits)).transpose()?,
+    })
+}
+
+fn read_estimate(folder: &RunFolder, digits: &str) -> Result<SampleProfile> {
+    let damaged = |error: &dyn Display| folder.damaged("run", format!("in its estimate, {error}"));
+    let bytes = hex::decode(digits).map_err(|error| damaged(&error))?;
+    read_extensible(&bytes).map_err(|error| damaged(&error))
 }
 
 /// The columns of `sample_records` that make up a context.

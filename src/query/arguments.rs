@@ -12,9 +12,9 @@ use crate::model::kind::Kind;
 use crate::model::measure::Measure;
 use crate::model::run_ids::id_ranges;
 use crate::model::time::Time;
-use crate::warehouse::runs::Run;
 use crate::warehouse::runs::measured::{Coverage, usual_measure};
 use crate::warehouse::runs::selection::{Selected, Selection};
+use crate::warehouse::runs::{Run, coarse};
 
 /// Values for the parameters of a [`Query`].
 #[derive(Clone, Debug, Default)]
@@ -88,6 +88,7 @@ impl Arguments {
         let mut selections = Vec::from_iter(selections.into_iter().map(|(_, selected)| selected));
         warn_of_equal_sides(&mut selections);
         warn_of_other_profilers(&mut selections);
+        coarse::warn_of_unlike_sides(&mut selections);
         Ok((bindings, Answered { selections, measure }))
     }
 
@@ -108,7 +109,11 @@ impl Arguments {
                 (Type::Runs(kinds), _) => *kinds,
                 _ => continue,
             };
-            let mut selected = self.resolve(&parameter.name, text, wanted, &runs)?;
+            let selection = self.selection(&parameter.name, text)?;
+            let mut selected = resolve(&selection, wanted, &runs)?;
+            if wanted != Kinds::Both {
+                coarse::check_apart(&mut selected, !selection.is_implicit())?;
+            }
             if parameter.dumps == Dumps::Last {
                 selected.keep_last_dumps(None);
             } else if label.is_some() {
@@ -154,13 +159,7 @@ impl Arguments {
         Ok(text.map(String::as_str).filter(|text| !text.is_empty()))
     }
 
-    fn resolve(
-        &self,
-        name: &str,
-        selector: Option<&str>,
-        kinds: Kinds,
-        runs: &BTreeMap<i64, Run>,
-    ) -> Result<Selected> {
+    fn selection(&self, name: &str, selector: Option<&str>) -> Result<Selection> {
         let mut selection = self.selections.get(name).cloned().unwrap_or_default();
         // The query's default gives way to a selection, but a typed selector adds to it.
         if let Some(selector) = selector
@@ -168,16 +167,20 @@ impl Arguments {
         {
             selection.add(selector.parse()?);
         }
-        match kinds {
-            Kinds::Only(kind) => selection.resolve_among(runs, Some(kind)),
-            Kinds::Either if selection.is_implicit() => {
-                selection.resolve_among(runs, runs.values().map(|run| run.kind).min())
-            }
-            Kinds::Both if selection.is_implicit() && runs.is_empty() => {
-                Ok(Selected { runs: Vec::new(), warnings: Vec::new() })
-            }
-            Kinds::Either | Kinds::Both => selection.resolve_among(runs, None),
+        Ok(selection)
+    }
+}
+
+fn resolve(selection: &Selection, kinds: Kinds, runs: &BTreeMap<i64, Run>) -> Result<Selected> {
+    match kinds {
+        Kinds::Only(kind) => selection.resolve_among(runs, Some(kind)),
+        Kinds::Either if selection.is_implicit() => {
+            selection.resolve_among(runs, runs.values().map(|run| run.kind).min())
         }
+        Kinds::Both if selection.is_implicit() && runs.is_empty() => {
+            Ok(Selected { runs: Vec::new(), warnings: Vec::new() })
+        }
+        Kinds::Either | Kinds::Both => selection.resolve_among(runs, None),
     }
 }
 
@@ -357,13 +360,13 @@ fn all_runs(engine: &dyn Engine) -> Result<BTreeMap<i64, Run>> {
 
 fn read_run(row: NamedRow<'_>) -> Option<Run> {
     let kind = Kind::named(&row.string("kind")?)?;
-    let profiler = row.string("profiler").filter(|_| kind == Kind::Heap);
     Some(Run {
         recording: Recording::from_columns(
-            profiler,
+            row.string("profiler"),
             row.integer("sample_period"),
             row.string("process"),
             row.integer("dump_order"),
+            row.integer("is_coarse") == Some(1),
         ),
         kind,
         time: row.string("time")?.parse::<Time>().ok()?,

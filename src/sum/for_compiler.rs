@@ -1,4 +1,4 @@
-//! Keeps heap runs that lack what clang needs out of its profiles. It would read the gaps as 0.
+//! Keeps runs that lack what clang needs out of its profiles. It would read the gaps as 0.
 
 use std::collections::BTreeSet;
 
@@ -6,8 +6,10 @@ use rusqlite::{Connection, OptionalExtension};
 
 use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::model::heap::mib::Field;
+use crate::model::kind::Kind;
 use crate::model::run_ids::name_runs;
 use crate::warehouse::runs::selection::{Selected, SelectedRun, Selection};
+use crate::warehouse::sample::estimate;
 
 /// Fails if the user chose such a run, or if no other is left.
 pub fn leave_out_unfit(
@@ -17,8 +19,12 @@ pub fn leave_out_unfit(
 ) -> Result<()> {
     let mut unmeasured = Vec::new();
     let mut unplaced = Vec::new();
+    let mut without_lines = Vec::new();
     for it in std::mem::take(&mut selected.runs) {
-        if it.run.recording.profiler.is_none() || has(db, &it, Field::TotalLifetimeAccessDensity)? {
+        let is_of_llvm = it.run.kind == Kind::Sample || it.run.recording.profiler.is_none();
+        if it.run.recording.is_coarse && !estimate::exists(db, it.id)? {
+            without_lines.push(it.id);
+        } else if is_of_llvm || has(db, &it, Field::TotalLifetimeAccessDensity)? {
             selected.runs.push(it);
         } else if it.run.recording.may_suit_compiler() && has(db, &it, Field::TotalAccessCount)? {
             unplaced.push(it.id);
@@ -27,6 +33,16 @@ pub fn leave_out_unfit(
         }
     }
 
+    if !without_lines.is_empty() {
+        let problem = format!(
+            "clang needs samples by line, but no sample of {} is in x86-64 code of the program \
+             that has debug info",
+            name_runs(without_lines)
+        );
+        let hint = "build with `clang++ $(memprof-db flags record --with perf)`; \
+                    if the binary has moved, ingest the recording --again, with --binary";
+        refuse_or_warn(problem, hint, selection, selected)?;
+    }
     if !unplaced.is_empty() {
         let problem = format!(
             "clang matches a profile by its own debug info, but the binary of {} was missing, has \

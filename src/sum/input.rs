@@ -9,6 +9,7 @@ use crate::model::heap::mib::FieldSet;
 use crate::model::kind::Kind;
 use crate::query::recipe::{OpenRecipe, Recipe};
 use crate::warehouse::Warehouse;
+use crate::warehouse::runs::coarse;
 use crate::warehouse::runs::selection::{Selected, Selection};
 
 /// What an operation asks to be summed.
@@ -79,6 +80,8 @@ impl Request<'_> {
     fn narrow(self, db: &Connection, selection: &Selection, selected: &mut Selected) -> Result<()> {
         if self.is_for_compiler {
             for_compiler::leave_out_unfit(db, selection, selected)?;
+        } else {
+            coarse::check_apart(selected, !selection.is_implicit())?;
         }
         selected.keep_last_dumps(None);
         Ok(())

@@ -13,8 +13,10 @@ mod elf;
 mod error;
 pub mod find;
 pub mod fit;
+mod kernel_symbols;
 mod module;
 mod names;
+mod recorded;
 mod symbols;
 mod unloading;
 
@@ -28,7 +30,9 @@ pub use code::calls::Profiled;
 pub use code::program::Binary;
 pub use dwarf::SourceFrame;
 pub use error::SymbolizeError;
+pub use kernel_symbols::KernelSymbols;
 pub use module::{Miss, OpenModule, Resolution};
+pub use recorded::Absence;
 
 use crate::error::{Result, Warning};
 use crate::model::code::segment::{Origin, Segment};

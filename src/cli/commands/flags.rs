@@ -30,7 +30,7 @@ pub struct Args {
     #[arg(long, value_enum)]
     kind: Option<KindName>,
 
-    /// The heap profiler that will record the program
+    /// The profiler that will record the program; perf means --kind sample
     #[arg(long, value_enum, value_name = "PROFILER", default_value_t = Profiler::Memprof)]
     with: Profiler,
 
@@ -68,6 +68,7 @@ enum KindName {
 enum Profiler {
     Memprof,
     Dhat,
+    Perf,
 }
 
 impl Args {
@@ -83,7 +84,8 @@ impl Args {
     }
 
     fn build(&self) -> Result<Build, Failure> {
-        let mut kind = if self.kind == Some(KindName::Sample) { Kind::Sample } else { Kind::Heap };
+        let is_sampled = self.kind == Some(KindName::Sample) || self.with == Profiler::Perf;
+        let mut kind = if is_sampled { Kind::Sample } else { Kind::Heap };
         let mut profile = None;
         if let Some(path) = self.profile.as_deref().filter(|_| self.step != Step::Record) {
             kind = self.kind_of(path)?;

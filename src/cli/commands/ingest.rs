@@ -20,7 +20,7 @@ const TICK_MILLISECONDS: u64 = 120;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// Profiles and perf script traces, plain or compressed with gzip or zstd, or folders of them; - is standard input
+    /// Profiles, perf.data files and perf script traces, plain or compressed with gzip or zstd, or folders of them; - is standard input
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
 

@@ -11,7 +11,7 @@ use crate::cli::flags::{parsed, selection_of};
 use crate::cli::messages::{Failure, announce_wait, say, shell_quoted};
 use crate::cli::record::folder::Folder;
 use crate::cli::record::program::Program;
-use crate::cli::record::{self, Profile, Tool, git};
+use crate::cli::record::{self, Profile, Tool, git, perf};
 use crate::cli::{columns, signals};
 
 const SHOWN_OWNERS: usize = 10;
@@ -21,6 +21,9 @@ pub struct Args {
     /// The profiler [default: memprof for a program that has its runtime, else heaptrack]
     #[arg(long, value_enum, value_name = "PROFILER")]
     with: Option<Tool>,
+
+    #[command(flatten)]
+    sampling: perf::Sampling,
 
     #[command(flatten)]
     ingest: IngestFlags,
@@ -97,7 +100,7 @@ impl Args {
     pub fn run(mut self, db: &Path) -> Result<(), Failure> {
         signals::allow_waiting();
         let program = Program::find(self.command)?;
-        let mut profiler = self.with.unwrap_or(Tool::default_for(&program)).find()?;
+        let mut profiler = self.with.unwrap_or(Tool::default_for(&program)).find(self.sampling)?;
         self.ingest.add_git_labels();
         let store = Store { db, options: self.ingest.options()?, flags: self.ingest };
         store.check()?;

@@ -10,7 +10,7 @@ use crate::cli::flags::{FormatArg, RunsArg};
 use crate::cli::messages::Failure;
 
 /// Columns that are not worth their width unless a run fills them.
-const OF_SOME_PROFILERS: [&str; 3] = ["peak", "live", "process"];
+const OF_SOME_PROFILERS: [&str; 4] = ["peak", "live", "process", "coarse"];
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

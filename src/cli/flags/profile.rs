@@ -60,6 +60,10 @@ struct SampleFlags {
     #[arg(long, value_enum, value_name = "WHICH", default_value_t = Attributes::First)]
     attributes: Attributes,
 
+    /// Add up runs with and without branch records, whose counts are on different scales
+    #[arg(long)]
+    mix_coarse: bool,
+
     /// Rearrange the records
     #[arg(long, value_enum, value_name = "LAYOUT")]
     convert_sample_profile_layout: Option<Layout>,
@@ -134,6 +138,7 @@ impl SampleFlags {
     fn options(&self) -> Result<SampleOptions, Failure> {
         let mut options = SampleOptions::default();
         options.unite_attributes = self.attributes == Attributes::Union;
+        options.mix_coarse = self.mix_coarse;
         options.layout = self.convert_sample_profile_layout.map(|layout| match layout {
             Layout::Nest if self.generate_merged_base_profiles => SampleLayout::NestedWithBases,
             Layout::Nest => SampleLayout::Nested,

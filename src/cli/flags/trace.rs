@@ -1,4 +1,4 @@
-//! The flags and messages of `ingest` for `perf script` traces.
+//! The flags and messages of `ingest` for perf's recordings.
 
 use indexmap::IndexMap;
 use indicatif::HumanCount;
@@ -7,8 +7,16 @@ use memprof_db::{TraceOptions, TraceReport};
 use crate::cli::messages::{counted, say};
 
 #[derive(Debug, clap::Args)]
-#[command(next_help_heading = "Traces from perf script")]
+#[command(next_help_heading = "Recordings of perf")]
 pub struct TraceFlags {
+    /// Take the samples of this event [default: one that measures time, such as cpu-clock]
+    #[arg(long, alias = "perf-event", value_name = "NAME")]
+    event: Option<String>,
+
+    /// Make a profile of the kernel, whose vmlinux is the --binary
+    #[arg(long)]
+    kernel: bool,
+
     /// Put back the frames that tail calls left out; needs call stacks and pseudo-probes
     #[arg(long)]
     infer_missing_frames: bool,
@@ -33,6 +41,8 @@ pub struct TraceFlags {
 impl TraceFlags {
     pub fn options(self) -> TraceOptions {
         let mut options = TraceOptions::default();
+        options.event = self.event;
+        options.kernel = self.kernel;
         options.infer_missing_frames = self.infer_missing_frames;
         options.ignore_stacks = self.ignore_stack_samples;
         options.ignore_probes = self.use_dwarf_correlation;
@@ -44,6 +54,12 @@ impl TraceFlags {
 }
 
 pub fn note(source: &str, report: &TraceReport) {
+    if report.is_coarse {
+        say(format_args!(
+            "note: {source} has no branch records, so the run is coarse: it shows where time goes, \
+             and a compiler gets estimated counts"
+        ));
+    }
     for (oddity, count) in &report.oddities {
         say(format_args!("note: {source}: {oddity}: {}", HumanCount(*count)));
     }

@@ -10,6 +10,7 @@ pub mod git;
 mod heaptrack;
 mod jemalloc;
 mod memprof;
+pub mod perf;
 pub mod program;
 
 use std::ffi::{OsStr, OsString};
@@ -32,6 +33,8 @@ pub enum Tool {
     Dhat,
     /// Totals and leaks, also of child processes; can sample
     Jemalloc,
+    /// Where CPU time goes, also in child processes; needs no special hardware
+    Perf,
 }
 
 impl Tool {
@@ -40,12 +43,19 @@ impl Tool {
     }
 
     /// Fails if the profiler is not installed.
-    pub fn find(self) -> Result<Box<dyn Profiler>, Failure> {
+    pub fn find(self, sampling: perf::Sampling) -> Result<Box<dyn Profiler>, Failure> {
+        if self != Self::Perf && sampling != perf::Sampling::default() {
+            return Err(Failure::new(
+                "--frequency and --call-graph are for perf",
+                "add --with perf",
+            ));
+        }
         Ok(match self {
             Self::Memprof => Box::new(memprof::MemProf),
             Self::Heaptrack => Box::new(heaptrack::Heaptrack::find()?),
             Self::Dhat => Box::new(dhat::Dhat::find()?),
             Self::Jemalloc => Box::new(jemalloc::Jemalloc::find()?),
+            Self::Perf => Box::new(perf::Perf::find(sampling)?),
         })
     }
 }
@@ -56,6 +66,11 @@ pub trait Profiler {
 
     /// The command that runs the program and leaves its profiles in `folder`.
     fn start(&mut self, program: &Program, folder: &Folder) -> io::Result<Command>;
+
+    /// Why the command did not start, if the profiler is the cause.
+    fn explain_refusal(&mut self, _folder: &Folder) -> Option<Failure> {
+        None
+    }
 
     /// Lists the profiles, once the command has ended.
     fn collect(
@@ -95,7 +110,8 @@ pub fn run(
     let started = profiler.start(program, folder);
     let ended = started.and_then(child::run).map_err(|error| {
         let hint = "check that it runs by itself, and for a script its #! line";
-        Failure::new(format!("cannot start {}: {error}", program.name()), hint)
+        let failure = Failure::new(format!("cannot start {}: {error}", program.name()), hint);
+        profiler.explain_refusal(folder).unwrap_or(failure)
     })?;
     let profiles = match profiler.collect(program, folder, &ended) {
         Ok(profiles) if profiles.is_empty() => {

@@ -18,10 +18,6 @@ pub fn in_binary(head: &[u8]) -> Option<FormatError> {
     if head.starts_with(b"PAR1\x15") {
         return Some(FormatError::Parquet);
     }
-    // The size of the header follows. It has zero bytes, which no function's name has.
-    if head.starts_with(b"PERFILE2") && head.get(9).is_none_or(|byte| *byte == 0) {
-        return Some(FormatError::PerfData);
-    }
     if head.starts_with(b"\x7fELF") {
         return Some(FormatError::Executable);
     }

@@ -24,7 +24,8 @@ const SOURCES: &[&Source] = &[
     &super::sample::TEXT_SOURCE,
     &super::sample::RAW_SOURCE,
     &super::sample::EXTENSIBLE_SOURCE,
-    &super::perf::source::SOURCE,
+    &super::perf::source::DATA_SOURCE,
+    &super::perf::source::SCRIPT_SOURCE,
 ];
 
 /// How many leading bytes [`detect`] wants.

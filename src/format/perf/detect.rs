@@ -30,7 +30,7 @@ fn is_frame(line: &str) -> bool {
         && line::frame(line.as_bytes()).is_some_and(|frame| frame.address.value >= LOWEST_ADDRESS)
 }
 
-fn is_time(word: &str) -> bool {
+pub fn is_time(word: &str) -> bool {
     let Some((_, decimals)) = word.strip_suffix(':').and_then(|time| time.split_once('.')) else {
         return false;
     };

@@ -6,7 +6,7 @@ use memchr::memmem;
 use regex_lite::{Captures, Regex};
 
 use crate::model::ids::BuildId;
-use crate::model::sample::trace::MappedFile;
+use crate::model::sample::trace::{MappedFile, is_kernel_address};
 
 const TAG: &[u8] = b"PERF_RECORD_";
 
@@ -32,6 +32,8 @@ pub enum Event {
         process: i64,
         thread: i64,
     },
+    /// The kernel had no room for this many samples.
+    Lost(u64),
     Other,
 }
 
@@ -79,6 +81,8 @@ pub fn parse(text: &[u8]) -> Option<Event> {
             return Some(Event::Exec { process });
         }
         Some(Event::Thread { process, thread: found["thread"].parse().ok()? })
+    } else if let Some(count) = text.strip_prefix("LOST lost ") {
+        Some(Event::Lost(count.trim().parse().ok()?))
     } else if text.starts_with("MMAP") {
         mapping(&patterns.map.captures(&text)?)
     } else {
@@ -97,6 +101,16 @@ fn mapping(found: &Captures<'_>) -> Option<Event> {
         offset: number("offset")?,
         file: MappedFile { path: found["path"].to_owned(), build_id },
     };
-    let is_code = found["permissions"].contains('x');
+    // With `--buildid-mmap`, perf gives the kernel's mappings no permissions.
+    let is_code = found["permissions"].contains('x') || is_kernel_address(number("start")?);
     Some(if is_code { event } else { Event::Other })
+}
+
+/// The name of a counted event, without modifiers such as the `:u` of `cycles:u`.
+pub fn plain_name(name: &str) -> &str {
+    const MODIFIERS: &str = "ukhIGHpPSDWebR";
+    match name.rsplit_once(':') {
+        Some((stem, tail)) if tail.chars().all(|letter| MODIFIERS.contains(letter)) => stem,
+        _ => name,
+    }
 }

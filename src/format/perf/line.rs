@@ -1,4 +1,4 @@
-//! The pieces of a sample's lines. The parent module says how perf lays them out.
+//! The pieces of a sample's lines. The module `branches` says how perf lays them out.
 
 use std::ops::{Range, RangeInclusive};
 

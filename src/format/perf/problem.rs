@@ -6,8 +6,8 @@ pub struct Problem {
     pub hint: &'static str,
 }
 
-const PRINT_AGAIN: &str =
-    "print the script again with `perf script --show-mmap-events -F pid,ip,brstack`";
+const PRINT_AGAIN: &str = "ingest perf.data itself, or print it again with `perf script --show-mmap-events -F pid,ip,brstack`";
+const PRINT_PLAIN_AGAIN: &str = "ingest perf.data itself, or print it again with `perf script --show-mmap-events -F pid,ip,dso`";
 
 pub const DAMAGED_MAP: Problem = Problem { text: "the mmap event is damaged", hint: PRINT_AGAIN };
 
@@ -35,4 +35,12 @@ pub const HEADING_OR_COUNT: Problem = Problem {
 pub const FRAME_OR_COUNT: Problem = Problem {
     text: "the number follows another, so it could be a repeat count or an address",
     hint: "indent the addresses of a stack with a tab, as perf does",
+};
+
+pub const UNREADABLE_FRAME: Problem =
+    Problem { text: "the line of a stack does not start with an address", hint: PRINT_PLAIN_AGAIN };
+
+pub const UNREADABLE_SAMPLE: Problem = Problem {
+    text: "the sample has no address in 16 columns, as the one before it has",
+    hint: PRINT_PLAIN_AGAIN,
 };

@@ -16,6 +16,7 @@ use super::error::FormatError;
 use super::source::{Evidence, Parsed, Reader, Recognition, Shape, Source};
 use super::text::StreamError;
 
+pub use binary_read::read_extensible;
 pub use binary_write::{ExtensibleStyle, write_extensible, write_raw};
 pub use text_write::write_text;
 
@@ -65,7 +66,7 @@ fn parse_raw(file: Vec<u8>) -> Result<Parsed, FormatError> {
 }
 
 fn parse_extensible(file: Vec<u8>) -> Result<Parsed, FormatError> {
-    Ok(Parsed::new("extbinary", Shape::Samples(binary_read::read_extensible(&file)?)))
+    Ok(Parsed::new("extbinary", Shape::Samples(read_extensible(&file)?)))
 }
 
 /// The error for a file that has the magic number of a binary form other than our two.

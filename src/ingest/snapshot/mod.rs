@@ -72,6 +72,7 @@ pub fn symbolize(
             profiler: Some(snapshot.profiler.to_owned()),
             sample_period: snapshot.sample_period,
             dump: dumps::identify(&snapshot, path),
+            is_coarse: false,
         },
         is_cut_short: snapshot.is_cut_short,
         unresolved: diagnosis.unresolved,

@@ -88,6 +88,13 @@ impl Program {
         index.checked_sub(1).filter(|before| self.at(*before).flow == Flow::Call)
     }
 
+    /// The call that returns to an address. Some unwinders give one of the call's own bytes instead.
+    pub fn call_ending_at(&self, address: u64) -> Option<Index> {
+        let after = self.instructions.partition_point(|instruction| instruction.address < address);
+        self.call_before(after as Index)
+            .filter(|call| address - self.at(*call).address <= self.at(*call).size.into())
+    }
+
     pub fn part_of(&self, index: Index) -> Option<&Part> {
         let address = self.at(index).address;
         let after = self.parts.partition_point(|part| part.addresses.start <= address);

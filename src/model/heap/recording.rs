@@ -1,4 +1,4 @@
-//! How a heap run was recorded.
+//! How a run was recorded.
 
 /// The profiler of every heap format of LLVM.
 pub const MEMPROF: &str = "memprof";
@@ -14,6 +14,8 @@ pub struct Recording {
     /// The mean number of bytes between samples, if the amounts are estimates.
     pub sample_period: Option<u64>,
     pub dump: Option<ProcessDump>,
+    /// Whether it is made of CPU samples without branch records.
+    pub is_coarse: bool,
 }
 
 impl Recording {
@@ -23,12 +25,14 @@ impl Recording {
         sample_period: Option<i64>,
         process: Option<String>,
         dump_order: Option<i64>,
+        is_coarse: bool,
     ) -> Self {
         let order = dump_order.unwrap_or(0).cast_unsigned();
         Self {
             profiler: profiler.filter(|name| name != MEMPROF),
             sample_period: sample_period.map(i64::cast_unsigned),
             dump: process.map(|process| ProcessDump { process, order }),
+            is_coarse,
         }
     }
 

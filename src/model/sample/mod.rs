@@ -4,6 +4,7 @@
 //! Functions are known by their MD5, so that hashed and named profiles merge.
 
 pub mod merge;
+pub mod run;
 pub mod summary;
 pub mod trace;
 

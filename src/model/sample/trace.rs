@@ -1,24 +1,46 @@
-//! The samples of a `perf script` trace, each kept once, and not yet tied to a binary.
+//! The samples that perf recorded, each kept once, and not yet tied to a binary.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use indexmap::{IndexMap, IndexSet};
-use rustc_hash::{FxBuildHasher, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::add_to;
 use crate::model::ids::BuildId;
 
+/// What perf calls the kernel's own code.
+pub const KERNEL_PATH: &str = "[kernel.kallsyms]";
+
+/// The kernel has the upper half of the address space.
+pub fn is_kernel_address(address: u64) -> bool {
+    address > u64::MAX / 2
+}
+
 /// An address in a form that does not depend on where its file was loaded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Place {
-    /// An index into [`Trace::files`], and an offset in that file.
+    /// An index into [`Trace::files`], and an offset in that file. In the kernel, it is the
+    /// distance from [`Kernel::anchor`].
     Mapped(u32, u64),
     /// An index into [`Trace::files`], and an address as that file was linked.
     Linked(u32, u64),
+    /// An index into [`Trace::files`], and an address or an offset. No mmap event tells which.
+    Printed(u32, u64),
     /// An offset in a file that the script does not name.
     Offset(u64),
     /// An address that no mmap event covers.
     Unmapped(u64),
+}
+
+impl Place {
+    /// An index into [`Trace::files`].
+    pub fn file(self) -> Option<u32> {
+        match self {
+            Self::Mapped(file, _) | Self::Linked(file, _) | Self::Printed(file, _) => Some(file),
+            Self::Offset(_) | Self::Unmapped(_) => None,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -32,6 +54,26 @@ impl MappedFile {
     pub fn name(&self) -> &str {
         self.path.rsplit('/').next().unwrap_or_default()
     }
+
+    pub fn is_kernel(&self) -> bool {
+        self.path == KERNEL_PATH
+    }
+}
+
+/// Where the kernel was loaded.
+#[derive(Clone, Debug)]
+pub struct Kernel {
+    /// The symbol at the start of its code.
+    pub anchor: String,
+    pub addresses: Range<u64>,
+}
+
+/// What a script says of an address.
+#[derive(Clone, Debug)]
+pub struct PrintedSymbol {
+    pub name: String,
+    /// The address's distance from the symbol's start.
+    pub offset: Option<u64>,
 }
 
 /// Indexes into [`Trace::frames`] and [`Trace::branches`].
@@ -41,6 +83,8 @@ pub struct Sample<'a> {
     pub stack: &'a [u32],
     /// Newest first.
     pub branches: &'a [u32],
+    /// An index into [`Trace::events`], if that has any.
+    pub event: u32,
     pub count: u64,
 }
 
@@ -50,21 +94,28 @@ pub struct Trace {
     pub frames: IndexSet<Place, FxBuildHasher>,
     /// The frames whose `(inlined)` lines do not say how many calls in a row they stand for.
     pub uncounted_frames: FxHashSet<u32>,
+    /// By the index of the frame.
+    pub symbols: FxHashMap<u32, PrintedSymbol>,
     /// The source and the target of each branch.
     pub branches: IndexSet<(Place, Place), FxBuildHasher>,
-    /// Each key is the depth of the stack, the stack, and then the branches.
+    /// The names of what was counted, such as `cpu-clock`.
+    pub events: Vec<String>,
+    pub kernel: Option<Kernel>,
+    /// Each key is the event, the depth of the stack, the stack, and then the branches.
     samples: IndexMap<Box<[u32]>, u64, FxBuildHasher>,
     /// A buffer in which [`Self::add`] builds a key without allocating.
     key: Vec<u32>,
     pub has_stacks: bool,
+    /// Whether the recording ended early.
+    pub is_cut_short: bool,
     pub tally: Tally,
 }
 
 impl Trace {
-    pub fn add(&mut self, Sample { stack, branches, count }: Sample<'_>) {
+    pub fn add(&mut self, Sample { stack, branches, event, count }: Sample<'_>) {
         let Self { key, samples, .. } = self;
         key.clear();
-        key.push(stack.len() as u32);
+        key.extend([event, stack.len() as u32]);
         key.extend_from_slice(stack);
         key.extend_from_slice(branches);
         match samples.get_mut(&key[..]) {
@@ -81,8 +132,28 @@ impl Trace {
 
     pub fn sample(&self, index: usize) -> Sample<'_> {
         let (key, &count) = self.samples.get_index(index).unwrap_or_else(|| unreachable!());
-        let (stack, branches) = key[1..].split_at(key[0] as usize);
-        Sample { stack, branches, count }
+        Self::decode(key, count)
+    }
+
+    fn decode(key: &[u32], count: u64) -> Sample<'_> {
+        let (stack, branches) = key[2..].split_at(key[1] as usize);
+        Sample { stack, branches, event: key[0], count }
+    }
+
+    /// Drops the samples that fail the test, for this reason.
+    pub fn keep_samples(&mut self, reason: Remark, test: impl Fn(Sample<'_>) -> bool) {
+        self.samples.retain(|key, count| {
+            let is_kept = test(Self::decode(key, *count));
+            if !is_kept {
+                self.tally.add(reason, *count);
+            }
+            is_kept
+        });
+    }
+
+    /// Either every sample has branch records, or none has.
+    pub fn has_branches(&self) -> bool {
+        !self.branches.is_empty()
     }
 
     pub fn samples(&self) -> impl Iterator<Item = Sample<'_>> {
@@ -98,6 +169,8 @@ pub enum Remark {
     InPrologue,
     NoBranches,
     NoStack,
+    OtherEvent,
+    Lost,
     CutShort,
     DamagedRecord,
     BrokenRange,
@@ -131,11 +204,14 @@ impl Tally {
         };
         TraceReport {
             used: self.get(Remark::Used),
+            is_coarse: false,
             dropped: list(&[
                 (Remark::Outside, "outside the binary"),
                 (Remark::InPrologue, "in a prologue or epilogue, where the stack is unreliable"),
                 (Remark::NoBranches, "without branch records"),
                 (Remark::NoStack, "without a call stack"),
+                (Remark::OtherEvent, "of other events"),
+                (Remark::Lost, "that perf lost while it recorded"),
                 (Remark::CutShort, "cut short at the end of the file"),
             ]),
             oddities: list(&[
@@ -148,12 +224,14 @@ impl Tally {
     }
 }
 
-/// What became of the samples of a `perf script` trace.
+/// What became of the samples that perf recorded.
 #[derive(Clone, Debug, serde::Serialize)]
 #[non_exhaustive]
 pub struct TraceReport {
     /// How many are in the profile.
     pub used: u64,
+    /// Whether they have no branch records, so that the run counts time and not executions.
+    pub is_coarse: bool,
     /// The others: each reason in words, with its number of samples.
     pub dropped: Vec<(&'static str, u64)>,
     /// What was wrong with the rest, likewise.

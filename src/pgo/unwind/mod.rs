@@ -2,10 +2,12 @@
 //!
 //! [`counters`] undoes each sample's branches one by one, and counts the ranges and branches that
 //! ran under each call stack. [`lines`] or [`probes`] then puts those counts into records.
+//! For samples without branch records, [`estimate`] guesses the counts instead.
 
 mod context;
 pub mod counters;
 mod discriminator;
+pub mod estimate;
 pub mod lines;
 pub mod probes;
 mod tail_calls;
@@ -24,7 +26,7 @@ use crate::model::sample::{
 /// The attribute of a context that the profiled build had inlined into its caller.
 const WAS_INLINED: u32 = 1;
 
-/// How a `perf script` trace becomes a profile. Start from `default()` and set what differs.
+/// How a recording of perf becomes a profile. Start from `default()` and set what differs.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct TraceOptions {
@@ -38,6 +40,10 @@ pub struct TraceOptions {
     pub longest_recursion: Option<usize>,
     /// The most callers that a context keeps.
     pub most_callers: Option<usize>,
+    /// The event whose samples are taken, such as `cpu-clock`. By default, one that measures time.
+    pub event: Option<String>,
+    /// Make a profile of the kernel, whose `vmlinux` is the named binary.
+    pub kernel: bool,
 }
 
 fn increase(count: &mut u64, amount: u64) {

@@ -6,7 +6,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::model::run_ids::name_runs;
 use crate::model::sample::Flags;
 use crate::warehouse::runs::selection::SelectedRun;
-use crate::warehouse::sample::load;
+use crate::warehouse::sample::{estimate, load};
 
 struct Flagged<'a> {
     run: &'a SelectedRun,
@@ -18,7 +18,8 @@ struct Flagged<'a> {
 pub fn in_common(db: &Connection, runs: &[SelectedRun]) -> Result<Flags> {
     let mut all = Vec::new();
     for run in runs {
-        let (flags, has_records) = load::flags(db, run.id)?;
+        let (stored_flags, has_records) = load::flags(db, run.id)?;
+        let flags = estimate::load(db, run.id)?.map_or(stored_flags, |estimate| estimate.flags);
         all.push(Flagged { run, flags, has_records });
     }
     if all.iter().any(|run| run.has_records) {

@@ -6,19 +6,24 @@ mod weighting;
 
 use std::num::NonZeroUsize;
 
+use rusqlite::Connection;
+
 use super::input::Input;
+use super::rows::SampleRows;
 use crate::error::{Result, Warning};
 use crate::model::sample::merge::Merger;
 use crate::model::sample::summary::Summary;
 use crate::model::sample::{Names, SHOULD_BE_INLINED, SampleProfile};
 use crate::pgo::cold::{self, ColdPolicy};
 use crate::pgo::layout;
+use crate::warehouse::runs::coarse;
 use crate::warehouse::runs::selection::Selected;
 use crate::warehouse::sample;
 pub use options::{SampleLayout, SampleOptions};
 use weighting::Weighting;
 
 pub fn load(input: &mut Input<'_>, options: &SampleOptions) -> Result<SampleProfile> {
+    coarse::check_apart(&mut input.selected, options.mix_coarse)?;
     let mut sum = add_up(input, options)?;
     let warnings = &mut input.selected.warnings;
     let mut merger = Merger::new(options.unite_attributes);
@@ -37,17 +42,15 @@ pub fn load(input: &mut Input<'_>, options: &SampleOptions) -> Result<SampleProf
 fn add_up(input: &mut Input<'_>, options: &SampleOptions) -> Result<SampleProfile> {
     let Input { db, selected: Selected { runs, warnings }, rows, .. } = input;
     let chosen = runs.iter().filter_map(|run| rows.of_sample_run(run.id));
-    let mut weighting = Weighting::for_runs(chosen.clone());
+    let has_estimates = runs.iter().any(|run| run.run.recording.is_coarse);
+    let mut weighting = Weighting::for_runs(chosen.clone(), has_estimates);
     let mut sum = SampleProfile { flags: flags::in_common(db, runs)?, ..SampleProfile::default() };
     for run in runs.iter() {
-        let mut profile = sample::load::load(db, run.id)?;
         let mut merger = Merger::new(options.unite_attributes);
-        let mut weight = run.weight;
-        if let Some(rows) = rows.of_sample_run(run.id) {
-            merger.saturated_counts += weighting.apply(rows, &mut profile);
-            // The weights of the rows have that of their run in them.
-            weight = 1;
-        }
+        let rows = rows.of_sample_run(run.id);
+        let profile = load_run(db, run.id, rows, &mut weighting, &mut merger)?;
+        // The weights of the rows have that of their run in them.
+        let weight = if rows.is_some() { 1 } else { run.weight };
         sum.names.0.extend(profile.names.0);
         sum.symbols.extend(profile.symbols);
         if sum.records.is_empty() && weight == 1 {
@@ -68,6 +71,27 @@ fn add_up(input: &mut Input<'_>, options: &SampleOptions) -> Result<SampleProfil
             sum.count(|_, record| record.attributes & SHOULD_BE_INLINED != 0) > 0;
     }
     Ok(sum)
+}
+
+/// What the compiler gets of one run, with a recipe's `rows` applied.
+fn load_run(
+    db: &Connection,
+    run_id: i64,
+    rows: Option<&SampleRows>,
+    weighting: &mut Weighting,
+    merger: &mut Merger,
+) -> Result<SampleProfile> {
+    if let Some(mut estimate) = sample::estimate::load(db, run_id)? {
+        if let Some(rows) = rows {
+            weighting.apply_to_estimate(rows, &sample::load::load(db, run_id)?, &mut estimate);
+        }
+        return Ok(estimate);
+    }
+    let mut profile = sample::load::load(db, run_id)?;
+    if let Some(rows) = rows {
+        merger.saturated_counts += weighting.apply(rows, &mut profile);
+    }
+    Ok(profile)
 }
 
 fn convert(profile: &mut SampleProfile, options: &SampleOptions, merger: &mut Merger) {

@@ -20,6 +20,8 @@ pub enum SampleLayout {
 pub struct SampleOptions {
     /// Where runs disagree on a record's attributes, OR them instead of taking the first.
     pub unite_attributes: bool,
+    /// Add up coarse runs and other sample runs, although their counts are on different scales.
+    pub mix_coarse: bool,
     /// The layout to convert to; by default that of the runs.
     pub layout: Option<SampleLayout>,
     /// Cut cold contexts to this many frames, and merge those that become equal.

@@ -3,12 +3,17 @@
 //! Counts are whole numbers, but fractional weights must be rounded only after the runs are summed.
 //! So until then, each count is kept multiplied by a power of two.
 
-use crate::model::sample::{Record, SampleFrame, SampleProfile};
+use rustc_hash::FxHashMap;
+
+use crate::model::ids::Guid;
+use crate::model::sample::{Record, SampleFrame, SampleProfile, leaf_of};
 use crate::model::weight::Weight;
 use crate::sum::rows::SampleRows;
 
 /// The most binary places that a count keeps.
 const MOST_PLACES: u32 = 40;
+/// An estimate's counts are far larger than the samples that they come from, and need few places.
+const MOST_PLACES_OF_ESTIMATES: u32 = 8;
 /// Sums stay below two to this power, well inside their 64 bits.
 const ROOM: f64 = 62.0;
 
@@ -20,11 +25,15 @@ pub struct Weighting {
 
 impl Weighting {
     /// Takes as many places as the sum of these runs has room for; none if all weights are whole.
-    pub fn for_runs<'a>(runs: impl Iterator<Item = &'a SampleRows> + Clone) -> Self {
+    pub fn for_runs<'a>(
+        runs: impl Iterator<Item = &'a SampleRows> + Clone,
+        has_estimates: bool,
+    ) -> Self {
+        let most_places = if has_estimates { MOST_PLACES_OF_ESTIMATES } else { MOST_PLACES };
         let mut places = 0;
         if runs.clone().any(|rows| rows.has_fractions) {
             let largest: f64 = runs.map(|rows| rows.largest_count).sum();
-            places = (ROOM - largest.log2()).clamp(0.0, MOST_PLACES.into()) as u32;
+            places = (ROOM - largest.log2()).clamp(0.0, most_places.into()) as u32;
         }
         Self { places, saturated_counts: 0 }
     }
@@ -38,6 +47,35 @@ impl Weighting {
             self.apply_to(rows, &mut path, record).is_some()
         });
         std::mem::take(&mut self.saturated_counts)
+    }
+
+    /// The rows of a coarse run are its `stacks`. Each function of its estimate is weighted as the
+    /// function's own samples are on the whole, or without any, as all samples are.
+    pub fn apply_to_estimate(
+        &self,
+        rows: &SampleRows,
+        stacks: &SampleProfile,
+        estimate: &mut SampleProfile,
+    ) {
+        let mut shares = FxHashMap::<Option<Guid>, Share>::default();
+        for (context, record) in &stacks.records {
+            let kept = rows.weight_of(context).map_or(0, |weight| self.scale(record.total, weight));
+            for function in [Some(leaf_of(context)), None] {
+                let share = shares.entry(function).or_default();
+                share.kept += kept as f64;
+                share.all += record.total as f64;
+            }
+        }
+        let names = &estimate.names;
+        let factor = |function| {
+            let function = names.get(function).map(Guid::of_symbol);
+            let share = shares.get(&function).or(shares.get(&None));
+            share.map_or(0.0, |share| share.kept / share.all)
+        };
+        estimate.records.retain(|context, record| {
+            multiply(record, leaf_of(context), &factor);
+            record.total > 0 || record.head > 0
+        });
     }
 
     /// Returns the record's new total before it is narrowed to 64 bits; `None` if it is dropped.
@@ -105,6 +143,26 @@ impl Weighting {
         for inlinee in record.inlinees.values_mut() {
             self.round(inlinee);
         }
+    }
+}
+
+/// The samples of a function after they are weighted, and before.
+#[derive(Default)]
+struct Share {
+    kept: f64,
+    all: f64,
+}
+
+fn multiply(record: &mut Record, function: Guid, factor_of: &impl Fn(Guid) -> f64) {
+    let factor = factor_of(function);
+    let times_factor = |count: u64| (count as f64 * factor).round() as u64;
+    record.total = times_factor(record.own_samples());
+    for count in own_counts(record) {
+        *count = times_factor(*count);
+    }
+    for ((_, function), inlinee) in &mut record.inlinees {
+        multiply(inlinee, *function, factor_of);
+        record.total = record.total.saturating_add(inlinee.total);
     }
 }
 

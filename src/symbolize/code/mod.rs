@@ -32,6 +32,16 @@ pub struct Section<'a> {
     pub bytes: &'a [u8],
 }
 
+impl Section<'_> {
+    pub fn addresses(&self) -> Range<u64> {
+        self.address..self.address.saturating_add(self.bytes.len() as u64)
+    }
+
+    pub fn holds_stubs(&self) -> bool {
+        self.name.starts_with(".plt") || self.name == ".iplt"
+    }
+}
+
 pub struct Code<'a> {
     pub sections: Vec<Section<'a>>,
     /// What the loader puts into each slot of the global offset table.

@@ -25,6 +25,8 @@ pub use linkage::Linkage;
 
 pub type Parsed<'a> = ElfFile64<'a, LittleEndian>;
 
+pub const PAGE: u64 = 4096;
+
 /// The magic, then the marks of 64 bits and little-endian order.
 const IDENTIFICATION: [u8; 6] = *b"\x7fELF\x02\x01";
 

@@ -3,4 +3,5 @@
 pub mod debug_files;
 pub mod debuginfod;
 pub mod libraries;
+pub mod perf_cache;
 pub mod search;

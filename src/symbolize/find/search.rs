@@ -8,10 +8,8 @@ use super::libraries;
 use crate::error::{Error, Result};
 use crate::model::code::segment::{Origin, Segment};
 use crate::model::ids::BuildId;
-use crate::symbolize::elf::{CodeSegment, ElfFile};
+use crate::symbolize::elf::{CodeSegment, ElfFile, PAGE};
 use crate::symbolize::{SHOWN_FILES, SymbolizeError};
-
-const PAGE: u64 = 4096;
 
 pub struct Search {
     /// What the user named as the program's own.

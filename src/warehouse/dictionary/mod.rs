@@ -13,7 +13,7 @@ use crate::model::code::demangle::demangle;
 use crate::model::code::names;
 use crate::model::code::printed_name::{self, Namesakes};
 use crate::model::heap::frame::Frame;
-use crate::model::heap::run::{FunctionInfo, SourceLine, UnresolvedAddress};
+use crate::model::heap::run::{FunctionInfo, RunModule, SourceLine, UnresolvedAddress};
 use crate::model::ids::{BuildId, Guid, StackId};
 use crate::model::sample::SampleFrame;
 
@@ -43,6 +43,15 @@ impl<'db> Dictionary<'db> {
 
     pub fn build(&mut self, build_id: &BuildId) -> Result<i64> {
         self.text("build", "build_id", build_id.to_string())
+    }
+
+    pub fn add_modules(&mut self, run_id: i64, modules: &[RunModule]) -> Result<()> {
+        let sql = "INSERT INTO run_module (run_id, build_key, name, is_own) VALUES (?, ?, ?, ?)";
+        for module in modules {
+            let values = (run_id, self.build(&module.build_id)?, &module.name, module.is_own);
+            self.db.execute(sql, values)?;
+        }
+        Ok(())
     }
 
     pub fn allocator(&mut self, symbol: &str) -> Result<i64> {

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use rusqlite::{Connection, params};
+use rusqlite::Connection;
 
 use super::attribution::{Attributor, measured_fields};
 use super::prepared::PreparedRun;
@@ -27,7 +27,7 @@ pub fn store(
 ) -> Result<(usize, usize)> {
     let run = &prepared.run;
     let mut dictionary = Dictionary::new(db);
-    let allocator_keys = store_facts(db, &mut dictionary, run_id, &run.facts)?;
+    let allocator_keys = store_facts(&mut dictionary, run_id, &run.facts)?;
     store_unnamed(&mut dictionary, run_id, run)?;
     dictionary.settle_names()?;
     let callsite_keys = store_callsites(db, &mut dictionary, run_id, run)?;
@@ -80,18 +80,8 @@ fn encode_stacks(
 }
 
 /// Returns the keys of the allocators.
-fn store_facts(
-    db: &Connection,
-    dictionary: &mut Dictionary<'_>,
-    run_id: i64,
-    facts: &RunFacts,
-) -> Result<Vec<i64>> {
-    for module in &facts.modules {
-        let values =
-            params![run_id, dictionary.build(&module.build_id)?, module.name, module.is_own];
-        let sql = "INSERT INTO run_module (run_id, build_key, name, is_own) VALUES (?, ?, ?, ?)";
-        db.execute(sql, values)?;
-    }
+fn store_facts(dictionary: &mut Dictionary<'_>, run_id: i64, facts: &RunFacts) -> Result<Vec<i64>> {
+    dictionary.add_modules(run_id, &facts.modules)?;
     for (guid, info) in &facts.functions {
         dictionary.describe_function(*guid, info)?;
     }

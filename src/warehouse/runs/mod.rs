@@ -1,5 +1,6 @@
 //! The table of runs, and their labels.
 
+pub mod coarse;
 mod dumps;
 pub mod jobs;
 pub mod measured;
@@ -15,6 +16,7 @@ use super::collect_rows;
 use crate::error::Result;
 use crate::model::heap::recording::Recording;
 use crate::model::kind::Kind;
+use crate::model::sample::run::PERF;
 use crate::model::time::Time;
 
 /// What describes a run, whatever its kind.
@@ -50,12 +52,14 @@ impl Run {
             recording.profiler,
             recording.sample_period.map(clamped),
             dump.map(|dump| &dump.process),
-            dump.map(|dump| clamped(dump.order))
+            dump.map(|dump| clamped(dump.order)),
+            recording.is_coarse
         ];
         let sql = "INSERT INTO run (kind, format, source, digest, time, program, build_id, repeat,
-                                    revision, profiler, sample_period, process, dump_order)
+                                    revision, profiler, sample_period, process, dump_order,
+                                    is_coarse)
                    SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, coalesce(?8, max(repeat) + 1, 0), 0,
-                          ?9, ?10, ?11, ?12
+                          ?9, ?10, ?11, ?12, ?13
                    FROM run WHERE digest = ?4";
         db.execute(sql, values)?;
         let run_id = db.last_insert_rowid();
@@ -70,7 +74,8 @@ impl Run {
     pub fn profiler(&self) -> Option<&str> {
         match self.kind {
             Kind::Heap => Some(self.recording.heap_profiler()),
-            Kind::Sample => (self.format == "perf script").then_some("perf"),
+            Kind::Sample if self.format == "perf script" => Some(PERF),
+            Kind::Sample => self.recording.profiler.as_deref(),
         }
     }
 
@@ -100,6 +105,7 @@ impl Run {
                 row.get("sample_period")?,
                 row.get("process")?,
                 row.get("dump_order")?,
+                row.get("is_coarse")?,
             ),
             labels: BTreeMap::new(),
         })

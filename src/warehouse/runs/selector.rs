@@ -6,6 +6,7 @@ use std::str::FromStr;
 
 use super::Run;
 use crate::error::{Error, Result};
+use crate::model::kind::Kind;
 use crate::model::label::Label;
 use crate::model::time::Time;
 
@@ -68,6 +69,10 @@ impl Condition {
             Self::Label(Label { key, value }) => match run.labels.get(key) {
                 Some(label) => label == value,
                 None if key == "profiler" => run.profiler() == Some(value),
+                None if key == "coarse" => {
+                    run.kind == Kind::Sample
+                        && value == if run.recording.is_coarse { "yes" } else { "no" }
+                }
                 None => key == "kind" && value == run.kind.name(),
             },
             Self::Build(prefix) => run.build_id.as_ref().is_some_and(|id| id.starts_with(prefix)),

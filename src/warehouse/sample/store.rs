@@ -7,12 +7,12 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Connection, params};
 use rustc_hash::FxHashMap;
 
-use super::costs;
+use super::{costs, estimate};
 use crate::base::ragged::Ragged;
 use crate::error::Result;
-use crate::model::heap::run::FunctionInfo;
 use crate::model::ids::Guid;
-use crate::model::sample::{Names, Record, SampleFrame, SampleProfile, context_id, leaf_of};
+use crate::model::sample::run::SampleRun;
+use crate::model::sample::{Record, SampleFrame, SampleProfile, context_id, leaf_of};
 use crate::warehouse::dictionary::Dictionary;
 use crate::warehouse::dictionary::key_lists::{self, KnownKeys};
 use crate::warehouse::file::bulk;
@@ -27,16 +27,12 @@ struct Row<'a> {
 /// A row and its context key.
 type KeyedRow<'a> = (i64, &'a Row<'a>);
 
-/// `revealed` are names that the profile itself lacks. Returns how many contexts the run has, and
-/// how many of those were new to the warehouse.
-pub fn store(
-    db: &Connection,
-    run_id: i64,
-    profile: &SampleProfile,
-    revealed: &Names,
-) -> Result<(usize, usize)> {
+/// Returns how many contexts the run has, and how many of those were new to the warehouse.
+pub fn store(db: &Connection, run_id: i64, run: &SampleRun) -> Result<(usize, usize)> {
+    let profile = &run.profile;
     let mut dictionary = Dictionary::new(db);
-    let function_keys = store_functions(&mut dictionary, run_id, profile, revealed)?;
+    dictionary.add_modules(run_id, &run.modules)?;
+    let function_keys = store_functions(&mut dictionary, run_id, run)?;
 
     let mut paths = Ragged::default();
     let mut rows = Vec::new();
@@ -55,6 +51,9 @@ pub fn store(
     let has_names = function_keys.keys().all(|function| profile.names.get(*function).is_some());
     store_run(db, run_id, profile, has_names, &rows)?;
     costs::store(db, run_id, profile)?;
+    if let Some(estimate) = &run.estimate {
+        estimate::store(db, run_id, estimate)?;
+    }
     Ok((rows.len(), new_contexts))
 }
 
@@ -62,15 +61,16 @@ pub fn store(
 fn store_functions(
     dictionary: &mut Dictionary<'_>,
     run_id: i64,
-    profile: &SampleProfile,
-    revealed: &Names,
+    run: &SampleRun,
 ) -> Result<FxHashMap<Guid, i64>> {
     let mut keys = FxHashMap::default();
-    for function in profile.functions() {
-        let name = profile.names.get(function).or(revealed.get(function));
-        let info = name.map(|name| FunctionInfo::named(name.to_owned())).unwrap_or_default();
+    for function in run.profile.functions() {
+        let mut info = run.functions.get(&function).cloned().unwrap_or_default();
+        if let Some(name) = run.profile.names.get(function) {
+            info.linkage_name = Some(name.to_owned());
+        }
         keys.insert(function, dictionary.describe_function(function, &info)?);
-        if name.is_none() {
+        if info.linkage_name.is_none() {
             dictionary.add_unnamed(run_id, function, None)?;
         }
     }

@@ -10,14 +10,15 @@ use object::{Object, ObjectSymbol};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::{Code, Section};
+use super::Code;
 use crate::format::probes;
 use crate::model::code::probes::Probes;
 use crate::model::code::program::{Flow, Index, Instruction, Program};
 use crate::model::ids::{BuildId, Guid};
 use crate::model::sample::SampleFrame;
+use crate::model::sample::trace::is_kernel_address;
 use crate::symbolize::dwarf::{DebugInfo, Functions};
-use crate::symbolize::elf::ElfFile;
+use crate::symbolize::elf::{ElfFile, PAGE};
 use crate::symbolize::{OpenModule, SymbolizeError, Symbolizer};
 
 type Result<T> = std::result::Result<T, SymbolizeError>;
@@ -28,34 +29,42 @@ const FLOW_SENSITIVE_MARK: &str = "__llvm_fs_discriminator__";
 /// The names at each address.
 type Symbols<'a> = BTreeMap<u64, Vec<&'a str>>;
 
-/// A binary that the user named.
+/// The binary of a file that perf recorded.
 pub struct Binary<'a> {
-    module: &'a OpenModule,
+    pub module: &'a OpenModule,
     pub file: &'a ElfFile,
+    pub is_kernel: bool,
 }
 
 impl Symbolizer {
     /// The named binaries that have code. It is an error to have named only debug files.
-    pub fn named_binaries(&mut self) -> Result<Vec<Binary<'_>>> {
-        let mut binaries = Vec::new();
-        for id in self.find_named() {
-            let module = &self.modules[&id];
-            if let Some(file) = module.code_file() {
-                binaries.push(Binary { module, file });
-            }
-        }
-        if binaries.is_empty()
+    pub fn named_binaries(&mut self) -> Result<Vec<BuildId>> {
+        let mut ids = self.find_named();
+        ids.retain(|id| self.modules[id].code_file().is_some());
+        if ids.is_empty()
             && let Some(file) = self.search.named.first()
         {
             return Err(SymbolizeError::NoCode(file.path.clone()));
         }
-        Ok(binaries)
+        Ok(ids)
+    }
+
+    /// If `named_is_kernel`, a binary of the user's is taken for the kernel wherever it was linked.
+    pub fn binary(&self, id: &BuildId, named_is_kernel: bool) -> Option<Binary<'_>> {
+        let module = self.modules.get(id)?;
+        let file = module.code_file()?;
+        let is_high = file.segments.first().is_some_and(|code| is_kernel_address(code.address));
+        Some(Binary { module, file, is_kernel: is_high || (named_is_kernel && module.is_named) })
     }
 }
 
 impl Binary<'_> {
     pub fn id(&self) -> &BuildId {
         self.file.identity()
+    }
+
+    pub fn name(&self) -> Option<String> {
+        self.module.name.clone()
     }
 
     /// Whether a file of this name could be it, by any link.
@@ -67,8 +76,13 @@ impl Binary<'_> {
         })
     }
 
-    /// The link-time address of the code at an offset in the file.
+    /// The link-time address of the code at an offset in the file, or in the kernel's mapping.
     pub fn address_of(&self, offset: u64) -> Option<u64> {
+        if self.is_kernel {
+            let address =
+                (self.file.segments.first()?.address / PAGE * PAGE).checked_add(offset)?;
+            return self.has_code_at(address).then_some(address);
+        }
         self.file.segments.iter().find_map(|segment| {
             let distance = offset
                 .checked_sub(segment.file_offset)
@@ -170,14 +184,14 @@ impl Binary<'_> {
 /// Decodes from each symbol to the next, so that data in the code cannot mislead for long.
 fn add_instructions(program: &mut Program, code: &Code<'_>, symbols: &Symbols<'_>) {
     let mut stretches = Vec::new();
-    for Section { name, address, bytes } in &code.sections {
-        let section = *address..address.saturating_add(bytes.len() as u64);
-        if name.starts_with(".plt") || *name == ".iplt" {
-            program.stubs.push(section);
+    for section in &code.sections {
+        let addresses = section.addresses();
+        if section.holds_stubs() {
+            program.stubs.push(addresses);
             continue;
         }
         let starts = Vec::from_iter(
-            symbols.range(section.clone()).map(|(start, _)| *start).chain([section.end]),
+            symbols.range(addresses.clone()).map(|(start, _)| *start).chain([addresses.end]),
         );
         stretches.extend(starts.windows(2).map(|pair| (pair[0], pair[1] - pair[0])));
     }

@@ -1,9 +1,10 @@
 //! Ends a sample at its line of branch records, and adds it to the trace.
 
-use super::problem::{HEADING_OR_FRAME, Problem, TOO_LONG};
-use super::recent::Space;
-use super::{MAX_ENTRIES, Reader, line};
-use crate::model::sample::trace::{Place, Remark, Sample, Trace};
+use super::Reader;
+use crate::format::perf::problem::{HEADING_OR_FRAME, Problem, TOO_LONG};
+use crate::format::perf::recent::Space;
+use crate::format::perf::{MAX_ENTRIES, line};
+use crate::model::sample::trace::{Place, Remark, Sample, Trace, is_kernel_address};
 
 /// A sampled address is at most this far from the target of the newest branch.
 const MAX_DISTANCE_FROM_BRANCH: u64 = 1 << 14;
@@ -36,7 +37,7 @@ impl Reader {
                 line::is_source_position(columns) && line::process_ids(columns).next().is_none();
             self.drop_lines(is_second_line.into());
             if !is_second_line {
-                self.process = self.known_process(columns);
+                self.process = self.mappings.process_in(columns);
             }
         } else if self.stack.may_start_with_heading {
             return Err(HEADING_OR_FRAME);
@@ -84,13 +85,14 @@ impl Reader {
         self.trace.add(Sample {
             stack: &self.frame_indexes,
             branches: &self.branch_indexes,
+            event: 0,
             count,
         });
     }
 
     fn index_branches(&mut self) {
         let mut place = self.mappings.placer(self.process);
-        let space = Space { events: self.events, process: self.process };
+        let space = Space { events: self.mappings.events, process: self.process };
         self.branch_indexes.clear();
         self.branch_indexes.extend(self.records.iter().map(|&(from, to)| {
             let mut find = || self.trace.branches.insert_full((place(from), place(to))).0;
@@ -104,6 +106,10 @@ impl Reader {
     /// The sampled address is near the newest branch's target, either as it stands or as an offset.
     fn recognize_offsets(&mut self) {
         let sampled = &mut self.stack.frames[0];
+        // The kernel's addresses are never printed as offsets.
+        if is_kernel_address(sampled.address.value) {
+            return;
+        }
         let is_near =
             |target: u64| sampled.address.value.abs_diff(target) < MAX_DISTANCE_FROM_BRANCH;
         let (_, target_address) = self.records[0];
@@ -125,13 +131,13 @@ impl Reader {
 
     fn index_frames(&mut self) {
         let mut place = self.mappings.placer(self.process);
-        let space = Space { events: self.events, process: self.process };
+        let space = Space { events: self.mappings.events, process: self.process };
         let Trace { frames, uncounted_frames, .. } = &mut self.trace;
         self.frame_indexes.extend(self.stack.frames.iter().map(|frame| {
             let mut find = || frames.insert_full(place(frame.address)).0;
             let index = if frame.address.file.is_some() {
                 find() as u32
-            } else if self.stacks_are_offsets {
+            } else if self.stacks_are_offsets && !is_kernel_address(frame.address.value) {
                 frames.insert_full(frame.as_offset).0 as u32
             } else {
                 self.recent_frames.get(space, (frame.address.value, 0), find)

@@ -6,12 +6,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::error::{Error, ErrorKind, Result, Warning};
+use crate::ingest::trace::files::{self, Source, is_same};
 use crate::model::code::program::{Flow, Program};
-use crate::model::sample::trace::{MappedFile, Place, Trace};
+use crate::model::sample::trace::{Place, Trace};
 use crate::symbolize::Binary;
-
-/// An index into the trace's files, or `None` for the addresses that no event covers.
-type Source = Option<u32>;
 
 const NEARLY_ALL_PERCENT: u64 = 95;
 /// Fewer branches than this could fit another binary by chance.
@@ -24,19 +22,8 @@ fn refuse(problem: String) -> Error {
     Error::refused(ErrorKind::Binary, problem, HINT)
 }
 
-fn source_of(place: Place) -> Source {
-    match place {
-        Place::Mapped(file, _) | Place::Linked(file, _) => Some(file),
-        Place::Offset(_) | Place::Unmapped(_) => None,
-    }
-}
-
-/// Whether the file is the binary, or `None` if neither build ids nor names tell.
-fn is_same(file: &MappedFile, binary: &Binary<'_>) -> Option<bool> {
-    match (&file.build_id, &binary.file.build_id) {
-        (Some(recorded), Some(own)) => Some(recorded == own),
-        _ => binary.is_called(file.name()).then_some(true),
-    }
+pub fn none_given() -> Error {
+    refuse("a trace needs its binary, and none was given".to_owned())
 }
 
 pub struct Candidate<'a> {
@@ -45,24 +32,30 @@ pub struct Candidate<'a> {
     pub samples: u64,
 }
 
-/// The binaries, the most sampled first.
-pub fn candidates<'a>(trace: &Trace, binaries: Vec<Binary<'a>>) -> Result<Vec<Candidate<'a>>> {
-    if binaries.is_empty() {
-        return Err(refuse("a trace needs its binary, and none was given".to_owned()));
-    }
+/// The samples in each of the trace's files.
+pub fn weights(trace: &Trace) -> Vec<u64> {
     let mut weights = vec![0u64; trace.files.len()];
     for sample in trace.samples() {
         let (_, newest_target) = trace.branches[sample.branches[0] as usize];
-        if let Some(file) = source_of(newest_target) {
+        if let Some(file) = newest_target.file() {
             weights[file as usize] = weights[file as usize].saturating_add(sample.count);
         }
     }
+    weights
+}
+
+/// The binaries, the most sampled first.
+pub fn candidates<'a>(
+    trace: &Trace,
+    weights: &[u64],
+    binaries: Vec<Binary<'a>>,
+) -> Result<Vec<Candidate<'a>>> {
+    if binaries.is_empty() {
+        return Err(none_given());
+    }
     let weigh = |binary: &Binary<'_>| {
-        let files = trace
-            .files
-            .iter()
-            .zip(&weights)
-            .filter(|(file, _)| is_same(file, binary) == Some(true));
+        let files =
+            trace.files.iter().zip(weights).filter(|(file, _)| is_same(file, binary) == Some(true));
         files.fold(0u64, |sum, (_, weight)| sum.saturating_add(*weight))
     };
     let mut candidates: Vec<_> =
@@ -199,7 +192,7 @@ impl<'a> Match<'a> {
 
     /// The link-time address of a place, if it is in the binary.
     pub fn address(&self, place: Place) -> Option<u64> {
-        let is_ours = matches!(place, Place::Offset(_)) || self.sources.contains(&source_of(place));
+        let is_ours = matches!(place, Place::Offset(_)) || self.sources.contains(&place.file());
         if is_ours { address(self.binary, place) } else { None }
     }
 }
@@ -212,7 +205,7 @@ fn has_linked_addresses(trace: &Trace, sources: &BTreeSet<Source>) -> bool {
 fn address(binary: &Binary<'_>, place: Place) -> Option<u64> {
     match place {
         Place::Mapped(_, offset) | Place::Offset(offset) => binary.address_of(offset),
-        Place::Unmapped(address) | Place::Linked(_, address) => {
+        Place::Unmapped(address) | Place::Linked(_, address) | Place::Printed(_, address) => {
             binary.has_code_at(address).then_some(address)
         }
     }
@@ -221,9 +214,9 @@ fn address(binary: &Binary<'_>, place: Place) -> Option<u64> {
 fn fits(trace: &Trace, binary: &Binary<'_>, program: &Program) -> BTreeMap<Source, Fit> {
     let mut fits: BTreeMap<Source, Fit> = BTreeMap::new();
     for &(from, to) in &trace.branches {
-        let source = source_of(from);
+        let source = from.file();
         // A branch to another file may be an interrupt, which can leave from any instruction.
-        if source != source_of(to) {
+        if source != to.file() {
             continue;
         }
         let from = address(binary, from);
@@ -245,28 +238,7 @@ fn fits(trace: &Trace, binary: &Binary<'_>, program: &Program) -> BTreeMap<Sourc
 }
 
 pub fn nothing_inside(trace: &Trace, binary: &Binary<'_>) -> Error {
-    const SHOWN: usize = 4;
-    let namesake = trace
-        .files
-        .iter()
-        .filter(|file| binary.is_called(file.name()) && is_same(file, binary) == Some(false));
-    if let Some(id) = namesake.filter_map(|file| file.build_id.as_ref()).next() {
-        return refuse(format!(
-            "the trace was taken from build id {id}, but {}",
-            binary.file.describe()
-        ));
-    }
-    let sampled: BTreeSet<u32> =
-        trace.branches.iter().filter_map(|(from, _)| source_of(*from)).collect();
-    let paths =
-        Vec::from_iter(sampled.iter().take(SHOWN).map(|file| &*trace.files[*file as usize].path));
-    let elsewhere = match sampled.len() {
-        0 => "no mmap event says where they are".to_owned(),
-        1..=SHOWN => format!("they are in {}", paths.join(", ")),
-        count => format!("they are in {} and {} more", paths.join(", "), count - SHOWN),
-    };
-    refuse(format!(
-        "none of the trace's samples falls into {}; {elsewhere}",
-        binary.file.path.display()
-    ))
+    let sampled = trace.branches.iter().filter_map(|(from, _)| from.file()).collect();
+    let other_build = files::other_build(trace, binary);
+    refuse(other_build.unwrap_or_else(|| files::elsewhere(trace, binary, &sampled)))
 }

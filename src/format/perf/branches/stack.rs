@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::address::Address;
+use crate::format::perf::address::Address;
 use crate::model::sample::trace::Place;
 
 #[derive(Clone, Copy, Debug)]

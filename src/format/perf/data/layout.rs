@@ -1,0 +1,166 @@
+//! Which fields the samples of an event have. `man perf_event_open` describes them.
+
+use crate::format::bytes::{Cursor, Result, little_endian};
+
+const IP: u64 = 1 << 0;
+const TID: u64 = 1 << 1;
+const TIME: u64 = 1 << 2;
+const ADDR: u64 = 1 << 3;
+const READ: u64 = 1 << 4;
+const CALLCHAIN: u64 = 1 << 5;
+const ID: u64 = 1 << 6;
+const CPU: u64 = 1 << 7;
+const PERIOD: u64 = 1 << 8;
+const STREAM_ID: u64 = 1 << 9;
+const RAW: u64 = 1 << 10;
+const BRANCH_STACK: u64 = 1 << 11;
+const STACK_USER: u64 = 1 << 13;
+const IDENTIFIER: u64 = 1 << 16;
+
+/// The parts of a counter's value: those that a group has once, and those of each member.
+const READ_TIMES: u64 = 0b11;
+const READ_ID_AND_LOST: u64 = 0b1_0100;
+const READ_GROUP: u64 = 0b1000;
+
+/// Set if records other than samples end in a time and an id.
+const SAMPLE_ID_ALL: u64 = 1 << 18;
+/// Set if the branch records are the calls on the stack, as with `--call-graph lbr`.
+const BRANCHES_ARE_CALLS: u64 = 1 << 11;
+const BRANCHES_HAVE_INDEX: u64 = 1 << 17;
+
+const WORD: usize = 8;
+/// A source, a target and flags.
+pub const BRANCH_BYTES: usize = 3 * WORD;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Layout {
+    /// The event's name, if its type is one of the usual few.
+    pub usual_name: Option<&'static str>,
+    fields: u64,
+    read_format: u64,
+    has_trailers: bool,
+    branch_filter: u64,
+}
+
+#[derive(Debug, Default)]
+pub struct Fields<'a> {
+    pub address: Option<u64>,
+    pub process: i64,
+    /// Innermost first, with marks where it enters the kernel's part and the user's.
+    pub chain: &'a [[u8; WORD]],
+    /// Newest first.
+    pub branches: &'a [[u8; BRANCH_BYTES]],
+}
+
+fn word_at(bytes: &[u8], index: usize) -> Option<u64> {
+    bytes.as_chunks::<WORD>().0.get(index).map(|word| little_endian(word))
+}
+
+impl Layout {
+    /// Reads a `perf_event_attr`, which has grown over time.
+    pub fn parse(cursor: &mut Cursor<'_>) -> Result<Self> {
+        const WHAT: &str = "the description of an event";
+        const OLDEST_SIZE: u32 = 64;
+        let mut start = *cursor;
+        let kind = start.u32(WHAT)?;
+        let bytes = cursor.bytes(start.u32(WHAT)?.max(OLDEST_SIZE).into(), WHAT)?;
+        let word = |index| word_at(bytes, index).unwrap_or(0);
+        Ok(Self {
+            usual_name: match (kind, word(1)) {
+                (0, 0) => Some("cycles"),
+                (1, 0) => Some("cpu-clock"),
+                (1, 1) => Some("task-clock"),
+                _ => None,
+            },
+            fields: word(3),
+            read_format: word(4),
+            has_trailers: word(5) & SAMPLE_ID_ALL != 0,
+            branch_filter: word(9),
+        })
+    }
+
+    fn has(&self, field: u64) -> bool {
+        self.fields & field != 0
+    }
+
+    /// How many of these fields it has. Each is one word.
+    fn count(&self, fields: u64) -> usize {
+        (self.fields & fields).count_ones() as usize
+    }
+
+    pub fn has_branches(&self) -> bool {
+        self.has(BRANCH_STACK) && !self.are_branches_calls()
+    }
+
+    pub fn are_branches_calls(&self) -> bool {
+        self.has(BRANCH_STACK) && self.branch_filter & BRANCHES_ARE_CALLS != 0
+    }
+
+    pub fn has_stacks(&self) -> bool {
+        self.has(CALLCHAIN) && !self.has_stack_copies()
+    }
+
+    /// Whether samples hold the stack's bytes, which take a DWARF unwinder to read.
+    pub fn has_stack_copies(&self) -> bool {
+        self.has(STACK_USER)
+    }
+
+    /// The word of a record's trailer that these fields follow.
+    fn in_trailer(&self, body: &[u8], later_fields: u64) -> Option<u64> {
+        let index = (body.len() / WORD).checked_sub(1 + self.count(later_fields))?;
+        word_at(body, index).filter(|_| self.has_trailers)
+    }
+
+    /// The id of a record's event. It is in the same place for all events of a recording.
+    pub fn id(&self, body: &[u8], is_sample: bool) -> Option<u64> {
+        match (self.has(IDENTIFIER), is_sample) {
+            (true, true) => word_at(body, 0),
+            (true, false) => self.in_trailer(body, 0),
+            _ if !self.has(ID) => None,
+            (false, true) => word_at(body, self.count(IP | TID | TIME | ADDR)),
+            (false, false) => self.in_trailer(body, STREAM_ID | CPU),
+        }
+    }
+
+    pub fn time(&self, body: &[u8], is_sample: bool) -> Option<u64> {
+        match is_sample {
+            _ if !self.has(TIME) => None,
+            true => word_at(body, self.count(IDENTIFIER | IP | TID)),
+            false => self.in_trailer(body, ID | STREAM_ID | CPU | IDENTIFIER),
+        }
+    }
+
+    pub fn read<'a>(&self, mut body: Cursor<'a>) -> Result<Fields<'a>> {
+        const WHAT: &str = "a sample";
+        let mut fields = Fields::default();
+        body.array(self.count(IDENTIFIER) as u64, WORD, WHAT)?;
+        if self.has(IP) {
+            fields.address = Some(body.u64(WHAT)?);
+        }
+        if self.has(TID) {
+            fields.process = (body.u64(WHAT)? as i32).into();
+        }
+        body.array(self.count(TIME | ADDR | ID | STREAM_ID | CPU | PERIOD) as u64, WORD, WHAT)?;
+        if self.has(READ) {
+            let count = |parts: u64| (self.read_format & parts).count_ones() as usize;
+            let members = if count(READ_GROUP) > 0 { body.u64(WHAT)? } else { 1 };
+            body.array(count(READ_TIMES) as u64, WORD, WHAT)?;
+            body.array(members, WORD * (1 + count(READ_ID_AND_LOST)), WHAT)?;
+        }
+        if self.has(CALLCHAIN) {
+            fields.chain = body.words("a sample's stack")?;
+        }
+        if self.has(RAW) {
+            let size = body.u32(WHAT)?;
+            body.bytes(size.into(), WHAT)?;
+        }
+        if self.has(BRANCH_STACK) {
+            let count = body.u64(WHAT)?;
+            if self.branch_filter & BRANCHES_HAVE_INDEX != 0 {
+                body.u64(WHAT)?;
+            }
+            fields.branches = body.array(count, BRANCH_BYTES, "a sample's branches")?.as_chunks().0;
+        }
+        Ok(fields)
+    }
+}

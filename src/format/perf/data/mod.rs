@@ -1,0 +1,191 @@
+//! The file that `perf record` writes, read once from start to end.
+//!
+//! A file has a header, the layout of each event's samples, the records, and then sections with
+//! build ids and names. What perf writes to a pipe has records alone, some of which say the same.
+
+mod input;
+mod layout;
+mod order;
+mod records;
+mod replay;
+mod sections;
+mod unpack;
+
+use std::io::Read;
+
+use crate::error::Warning;
+use crate::format::bytes::{Cursor, little_endian};
+use crate::format::error::FormatError;
+use crate::format::text::StreamError;
+use crate::model::sample::trace::{Remark, Trace};
+use input::Input;
+use layout::Layout;
+use records::{Header, Records};
+
+const MAGIC: &[u8] = b"PERFILE2";
+const PIPE_HEADER_BYTES: u64 = 16;
+const FILE_HEADER_BYTES: u64 = 104;
+/// The most bytes before the records, and in a section after them.
+const MAX_SECTION_BYTES: u64 = 256 << 20;
+/// The feature of a recording whose samples are in other files of its folder.
+const IS_FOLDER: u32 = 24;
+
+const PRINT_IT: &str = "print it with `perf script --show-mmap-events`, and ingest that";
+
+type Result<T> = std::result::Result<T, StreamError>;
+
+/// The size of the header follows the magic. It has zero bytes, which no function's name has.
+pub fn has_magic(head: &[u8]) -> bool {
+    head.starts_with(MAGIC) && head.get(MAGIC.len() + 1).is_none_or(|byte| *byte == 0)
+}
+
+pub fn read(source: &mut dyn Read) -> Result<(Trace, Vec<Warning>)> {
+    let mut input = Input::new(source);
+    let mut records = Records::default();
+    let start = input.take(PIPE_HEADER_BYTES, "its header")?;
+    if !start.starts_with(MAGIC) {
+        return Err(FormatError::damaged(0, "the file does not begin as perf.data does").into());
+    }
+    let ending = match little_endian(&start[MAGIC.len()..]) {
+        PIPE_HEADER_BYTES => read_records(&mut input, &mut records, None)?,
+        FILE_HEADER_BYTES => read_file(&mut input, &mut records, start)?,
+        size => {
+            let problem = format!("the header is said to have {size} bytes");
+            return Err(FormatError::damaged(MAGIC.len(), problem).into());
+        }
+    };
+    input.skip(u64::MAX)?;
+
+    let lacks_stacks = records.has_unread_stacks();
+    let mut trace = records.finish()?;
+    if trace.distinct_samples() == 0 {
+        return Err(match ending {
+            Ending::Whole => FormatError::NoSamples,
+            Ending::Unfinished => FormatError::NothingWhole {
+                place: format!("byte {}", input.position()),
+                missing: "its first sample, and perf did not finish it",
+            },
+        }
+        .into());
+    }
+    trace.is_cut_short = ending == Ending::Unfinished;
+    let warnings = warnings(&trace, lacks_stacks);
+    Ok((trace, warnings))
+}
+
+fn warnings(trace: &Trace, lacks_stacks: bool) -> Vec<Warning> {
+    let mut warnings = Vec::new();
+    if trace.is_cut_short {
+        warnings.push(Warning::new(
+            "perf did not finish this recording, so it lacks its last samples, and perhaps the \
+             build ids of its binaries",
+            "stop perf with Ctrl-C or SIGTERM, and wait for it to exit",
+        ));
+    }
+    if let lost @ 1.. = trace.tally.get(Remark::Lost) {
+        warnings.push(Warning::new(
+            format!("perf lost {lost} of its samples, so the busiest moments count too little"),
+            "record with a lower -F, or with larger buffers, such as -m 16M",
+        ));
+    }
+    if lacks_stacks {
+        warnings.push(Warning::new(
+            "only perf unwinds the stacks of --call-graph dwarf, so these samples have no callers",
+            "for callers, ingest the output of `perf script --show-mmap-events --no-inline`",
+        ));
+    }
+    warnings
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Ending {
+    Whole,
+    Unfinished,
+}
+
+/// `head` is what has been read of the file.
+fn read_file(input: &mut Input<'_>, records: &mut Records, mut head: Vec<u8>) -> Result<Ending> {
+    const WHAT: &str = "the header";
+    head.extend(input.take(FILE_HEADER_BYTES - PIPE_HEADER_BYTES, "its header")?);
+    let mut fields = Cursor::new(&head).ahead(PIPE_HEADER_BYTES, WHAT)?;
+    let entry_size = fields.u64(WHAT)?;
+    let (layouts_at, layouts_size) = (fields.u64(WHAT)?, fields.u64(WHAT)?);
+    let (data_at, data_size) = (fields.u64(WHAT)?, fields.u64(WHAT)?);
+    // The place of a section that perf has given up.
+    fields.bytes(16, WHAT)?;
+    let features = sections::listed(fields.rest());
+    if features.contains(&IS_FOLDER) {
+        let found = "a part of the folder that `perf record --threads` writes".to_owned();
+        return Err(FormatError::Unsupported { found, hint: PRINT_IT }.into());
+    }
+    if layouts_at > data_at {
+        let found = "a perf.data file that describes its events after their samples".to_owned();
+        return Err(FormatError::Unsupported { found, hint: PRINT_IT }.into());
+    }
+
+    FormatError::check_limit("the offset of the records", data_at, MAX_SECTION_BYTES)?;
+    head.extend(input.take(data_at.saturating_sub(FILE_HEADER_BYTES), "its list of events")?);
+    let file = Cursor::new(&head);
+    let mut entries = file.ahead(layouts_at, "the events")?.section(layouts_size, "the events")?;
+    while !entries.is_empty() {
+        let layout =
+            Layout::parse(&mut entries.section(entry_size.saturating_sub(16), "an event")?)?;
+        let (ids_at, ids_size) = (entries.u64("an event")?, entries.u64("an event")?);
+        let ids = file.ahead(ids_at, "an event's ids")?.bytes(ids_size, "an event's ids")?;
+        records.add_event(layout, ids);
+    }
+
+    // perf fills in the size last.
+    if data_size == 0 {
+        read_records(input, records, None)?;
+        return Ok(Ending::Unfinished);
+    }
+    read_records(input, records, Some(data_at.saturating_add(data_size)))?;
+    read_sections(input, records, &features)?;
+    Ok(Ending::Whole)
+}
+
+/// Without a known `end`, the records go on for as long as the file does.
+fn read_records(input: &mut Input<'_>, records: &mut Records, end: Option<u64>) -> Result<Ending> {
+    let mut record = Vec::new();
+    while end.is_none_or(|end| input.position() < end) {
+        let offset = input.position() as usize;
+        record.clear();
+        let mut is_whole = input.append(&mut record, Header::BYTES)?;
+        if is_whole {
+            let header = Header::parse(&record, offset)?;
+            is_whole = input.append(&mut record, header.size - Header::BYTES)?
+                && input.skip(header.attached_bytes(&record))?;
+        }
+        match (is_whole, end) {
+            (true, _) => records.add(&record, offset)?,
+            (false, Some(_)) => return Err(input.cut_within("its samples")),
+            (false, None) if record.is_empty() => break,
+            (false, None) => return Ok(Ending::Unfinished),
+        }
+    }
+    Ok(Ending::Whole)
+}
+
+fn read_sections(input: &mut Input<'_>, records: &mut Records, features: &[u32]) -> Result<()> {
+    const PART: &str = "the build ids and names that follow its samples";
+    let table = input.take(16 * features.len() as u64, PART)?;
+    let (words, _) = table.as_chunks::<8>();
+    let places = words.chunks(2).map(|pair| (little_endian(&pair[0]), little_endian(&pair[1])));
+    let mut sections = Vec::from_iter(places.zip(features));
+    sections.sort_unstable();
+    for ((offset, size), &feature) in sections {
+        let Some(gap) = offset.checked_sub(input.position()) else { continue };
+        if !input.skip(gap)? {
+            return Err(input.cut_within(PART));
+        }
+        if sections::is_wanted(feature) {
+            FormatError::check_limit("the size of a section", size, MAX_SECTION_BYTES)?;
+            let bytes = input.take(size, PART)?;
+            records.notes.add_section(feature, Cursor::at(&bytes, offset as usize))?;
+        } else if !input.skip(size)? {
+            return Err(input.cut_within(PART));
+        }
+    }
+    Ok(())
+}

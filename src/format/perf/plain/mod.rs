@@ -1,0 +1,230 @@
+//! The text that `perf script` prints for samples without branch records.
+//!
+//! A sample without a stack is one line, `HEADING IP SYM (DSO)`. With a stack it is
+//!
+//! ```text
+//! HEADING
+//! <tab>IP SYM (DSO)
+//! <tab>...
+//! <blank line>
+//! ```
+
+mod columns;
+
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
+
+use super::address::Address;
+use super::mappings::Mappings;
+use super::problem::{DAMAGED_MAP, Problem, TOO_LONG, UNREADABLE_FRAME, UNREADABLE_SAMPLE};
+use super::{MAX_ENTRIES, event, line};
+use crate::format::error::FormatError;
+use crate::model::sample::trace::{MappedFile, Place, Remark, Sample, Trace, is_kernel_address};
+use columns::{ADDRESS_WIDTH, File, Frame};
+
+/// Where in a sample the reader is.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum State {
+    #[default]
+    Between,
+    AfterHeading,
+    /// A heading had an address. That is the sample's, unless a stack follows.
+    AfterAddress,
+    InStack,
+}
+
+#[derive(Default)]
+pub struct Reader {
+    trace: Trace,
+    mappings: Mappings,
+    /// What the text of each frame means. Few of them are distinct.
+    frames: IndexMap<Box<[u8]>, Frame, FxBuildHasher>,
+    state: State,
+    process: Option<i64>,
+    event: u32,
+    /// The sample that is being read, innermost first, as indexes into `frames`.
+    stack: Vec<usize>,
+    /// Whether a frame has come with its tab. After that no line without one is a frame.
+    has_tabs: bool,
+    /// Some versions of perf print a stack as offsets in files.
+    stacks_are_offsets: bool,
+    samples: u64,
+    /// The samples whose stacks are in no known file, because the script names none.
+    unplaced_samples: u64,
+}
+
+impl Reader {
+    /// `is_ended` is false for a last line without a line feed, which may be cut short.
+    pub fn line(&mut self, line: &[u8], is_ended: bool) -> Result<(), Problem> {
+        if line.trim_ascii().is_empty() {
+            self.end_sample();
+            return Ok(());
+        }
+        if line.starts_with(b"# ") || line.trim_ascii() == b"#" || line::is_source_code(line) {
+            return Ok(());
+        }
+        if !is_ended && !self.is_whole(line) {
+            if !self.is_frame(line) {
+                self.end_sample();
+            }
+            self.stack.clear();
+            self.state = State::Between;
+            self.trace.tally.add(Remark::CutShort, 1);
+            return Ok(());
+        }
+        if self.is_frame(line) {
+            return self.stack_line(line);
+        }
+        if let Some((_, text)) = event::split(line) {
+            self.end_sample();
+            self.mappings.apply(event::parse(text).ok_or(DAMAGED_MAP)?, &mut self.trace);
+        } else if let Some((heading, frame)) = columns::split_address(line) {
+            self.heading(heading);
+            self.state = State::AfterAddress;
+            self.push(frame)?;
+        } else if !self.is_source_position(line) {
+            // Samples either all have stacks or none has.
+            if self.state == State::AfterAddress {
+                return Err(UNREADABLE_SAMPLE);
+            }
+            self.heading(line);
+        }
+        Ok(())
+    }
+
+    /// Where lines end in their file's name, a missing line feed alone is no sign of a cut.
+    fn is_whole(&self, line: &[u8]) -> bool {
+        let lacks_file = |frame: &Frame| frame.file == File::NotPrinted;
+        line.ends_with(b")") || self.frames.values().next().is_some_and(lacks_file)
+    }
+
+    /// An editor may have turned the tabs into spaces, or taken them.
+    fn is_frame(&self, line: &[u8]) -> bool {
+        if line[0] == b'\t' || self.has_tabs {
+            return line[0] == b'\t';
+        }
+        let Some(frame) = line::frame(line) else { return false };
+        let follows_heading = matches!(self.state, State::AfterHeading | State::InStack);
+        (follows_heading || frame.span.end > ADDRESS_WIDTH + 1) && !columns::has_time(line)
+    }
+
+    fn is_source_position(&self, line: &[u8]) -> bool {
+        !self.stack.is_empty()
+            && line::is_source_position(line)
+            && line::process_ids(line).next().is_none()
+    }
+
+    fn heading(&mut self, heading: &[u8]) {
+        self.end_sample();
+        self.state = State::AfterHeading;
+        self.process = self.mappings.process_in(heading);
+        if let Some(name) = columns::event_in(heading) {
+            let events = &mut self.trace.events;
+            let known = events.iter().position(|known| known == name);
+            self.event = known.unwrap_or(events.len()) as u32;
+            if known.is_none() {
+                events.push(name.to_owned());
+            }
+        }
+    }
+
+    fn stack_line(&mut self, line: &[u8]) -> Result<(), Problem> {
+        self.has_tabs |= line[0] == b'\t';
+        self.trace.has_stacks = true;
+        if self.state != State::InStack {
+            self.stack.clear();
+            self.state = State::InStack;
+        }
+        self.push(line)
+    }
+
+    fn push(&mut self, text: &[u8]) -> Result<(), Problem> {
+        let index = match self.frames.get_index_of(text) {
+            Some(index) => index,
+            None => {
+                let frame = Frame::parse(text).ok_or(UNREADABLE_FRAME)?;
+                self.frames.insert_full(text.into(), frame).0
+            }
+        };
+        // perf prints an address for each function that is inlined there, and then for their host.
+        let address = self.frames[index].address;
+        self.stack.pop_if(|last| {
+            self.frames[*last].file == File::Inlined && self.frames[*last].address == address
+        });
+        if self.stack.len() == MAX_ENTRIES {
+            return Err(TOO_LONG);
+        }
+        self.stack.push(index);
+        Ok(())
+    }
+
+    fn end_sample(&mut self) {
+        match std::mem::take(&mut self.state) {
+            State::Between => {}
+            State::AfterHeading => self.trace.tally.add(Remark::NoStack, 1),
+            State::AfterAddress => self.keep(false),
+            State::InStack => {
+                self.stacks_are_offsets = self.stacks_are_offsets || self.shows_offsets();
+                self.keep(self.stacks_are_offsets);
+            }
+        }
+        self.stack.clear();
+    }
+
+    /// Whether some address of the stack is not where its file was mapped.
+    fn shows_offsets(&self) -> bool {
+        let mut place = self.mappings.placer(self.process);
+        self.stack.iter().map(|index| &self.frames[*index]).any(|frame| {
+            let File::Named(path) = &frame.file else { return false };
+            let found = place(Address { file: None, value: frame.address });
+            self.mappings.file_at(path).is_some() && found.file().is_none()
+        })
+    }
+
+    fn keep(&mut self, are_offsets: bool) {
+        let Self { trace, mappings, .. } = self;
+        let mut by_address = mappings.placer(self.process);
+        let mut indexes = Vec::with_capacity(self.stack.len());
+        let mut is_unplaced = false;
+        for frame in self.stack.iter().map(|index| &self.frames[*index]) {
+            let mapped = by_address(Address { file: None, value: frame.address });
+            let is_in_kernel = is_kernel_address(frame.address);
+            let place = match &frame.file {
+                File::Unknown => Place::Unmapped(frame.address),
+                File::NotPrinted => mapped,
+                _ if is_in_kernel && mapped.file().is_some() => mapped,
+                File::Inlined if are_offsets => Place::Offset(frame.address),
+                File::Inlined => mapped,
+                File::Named(path) => match mappings.file_at(path) {
+                    Some(file) if are_offsets => Place::Mapped(file, frame.address),
+                    Some(_) => mapped,
+                    None => Place::Printed(unmapped_file(trace, path), frame.address),
+                },
+            };
+            if indexes.is_empty() {
+                is_unplaced = frame.file == File::NotPrinted && place.file().is_none();
+            }
+            let (index, is_new) = trace.frames.insert_full(place);
+            if is_new && let Some(symbol) = &frame.symbol {
+                trace.symbols.insert(index as u32, symbol.clone());
+            }
+            indexes.push(index as u32);
+        }
+        trace.add(Sample { stack: &indexes, branches: &[], event: self.event, count: 1 });
+        self.samples += 1;
+        self.unplaced_samples += u64::from(is_unplaced);
+    }
+
+    pub fn finish(mut self) -> Result<Trace, FormatError> {
+        self.end_sample();
+        if self.trace.has_stacks && self.unplaced_samples > self.samples / 2 {
+            return Err(FormatError::BareOffsets);
+        }
+        Ok(self.trace)
+    }
+}
+
+fn unmapped_file(trace: &mut Trace, path: &[u8]) -> u32 {
+    let file = MappedFile { path: String::from_utf8_lossy(path).into_owned(), build_id: None };
+    trace.files.insert_full(file).0 as u32
+}

@@ -1,0 +1,264 @@
+//! Finds the binary of each file that has samples, and tells which of them are the user's own.
+
+use std::collections::BTreeMap;
+
+use super::places::{self, Fit, Usage};
+use crate::error::{Error, ErrorKind, Result, Warning};
+use crate::ingest::trace::files::{self, NAME_THE_BUILD, Source};
+use crate::model::heap::run::RunModule;
+use crate::model::ids::BuildId;
+use crate::model::sample::trace::{MappedFile, Trace};
+use crate::symbolize::{Absence, Binary, Symbolizer};
+
+#[derive(Debug, Default)]
+pub struct Module {
+    pub name: String,
+    pub build_id: Option<BuildId>,
+    /// Whether the symbolizer has its binary.
+    pub is_found: bool,
+    pub is_own: bool,
+    pub is_kernel: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct Modules {
+    pub all: BTreeMap<Source, Module>,
+    /// The link-time address of each of the trace's frames.
+    pub addresses: Vec<Option<u64>>,
+    program: Option<Source>,
+}
+
+impl Modules {
+    /// Fails if the user's binaries were not recorded, or if the program itself is not at hand.
+    pub fn find(
+        trace: &Trace,
+        symbolizer: &mut Symbolizer,
+        is_of_kernel: bool,
+        warnings: &mut Vec<Warning>,
+    ) -> Result<Self> {
+        let usage = places::usage(trace);
+        let found = Self { addresses: vec![None; trace.frames.len()], ..Self::default() };
+        let mut search = Search { trace, usage: &usage, is_of_kernel, found };
+        search.add_named(symbolizer, warnings)?;
+        search.choose_program(warnings);
+        search.add_recorded(symbolizer, warnings)?;
+        Ok(search.found)
+    }
+
+    pub fn program(&self) -> Option<&Module> {
+        self.all.get(&self.program?)
+    }
+
+    /// Those that have a build id, each once.
+    pub fn of_run(&self) -> Vec<RunModule> {
+        let mut modules: Vec<RunModule> = Vec::new();
+        for module in self.program().into_iter().chain(self.all.values()) {
+            if let Some(build_id) = module.build_id.clone()
+                && modules.iter().all(|known| known.build_id != build_id)
+            {
+                let name = Some(module.name.clone());
+                modules.push(RunModule { build_id, name, is_own: module.is_own });
+            }
+        }
+        modules
+    }
+}
+
+struct Search<'a> {
+    trace: &'a Trace,
+    usage: &'a BTreeMap<Source, Usage>,
+    is_of_kernel: bool,
+    found: Modules,
+}
+
+fn refuse(problem: String) -> Error {
+    Error::refused(ErrorKind::Binary, problem, NAME_THE_BUILD)
+}
+
+impl<'a> Search<'a> {
+    fn file(&self, source: Source) -> Option<&'a MappedFile> {
+        self.trace.files.get_index(source? as usize)
+    }
+
+    fn samples_in(&self, source: Source) -> u64 {
+        self.usage.get(&source).map_or(0, |usage| usage.samples)
+    }
+
+    /// Takes the binary for a source, unless its build id is unknown and its code fits too badly.
+    fn adopt(&mut self, source: Source, binary: &Binary<'_>, needs_proof: bool) -> bool {
+        let (file, usage) = (self.file(source), &self.usage[&source]);
+        let addresses = usage.addresses(self.trace, binary);
+        let is_identified = file.is_some_and(|file| file.build_id.as_ref() == Some(binary.id()));
+        let fit =
+            if is_identified { Fit::Yes } else { usage.fit(&addresses, binary, file.is_some()) };
+        if fit == Fit::No || (fit == Fit::Unsure && needs_proof) {
+            return false;
+        }
+        for (frame, address) in usage.frames.iter().zip(addresses) {
+            self.found.addresses[*frame as usize] = address;
+        }
+        // A kernel that is named only for its symbols stays a library.
+        let is_own = binary.module.is_named && binary.is_kernel == self.is_of_kernel;
+        let recorded_name = file.map(|file| file.name().to_owned());
+        let module = Module {
+            name: binary.name().filter(|_| is_own).or(recorded_name).unwrap_or_default(),
+            build_id: Some(binary.id().clone()),
+            is_found: true,
+            is_own,
+            is_kernel: binary.is_kernel,
+        };
+        self.found.all.insert(source, module);
+        true
+    }
+
+    fn add_named(
+        &mut self,
+        symbolizer: &mut Symbolizer,
+        warnings: &mut Vec<Warning>,
+    ) -> Result<()> {
+        let ids = symbolizer.named_binaries()?;
+        let binaries = ids.iter().filter_map(|id| symbolizer.binary(id, self.is_of_kernel));
+        let binaries = Vec::from_iter(binaries);
+        let mut misfits = Vec::new();
+        for binary in &binaries {
+            misfits.extend(self.add_one_named(binary));
+        }
+        if !self.found.all.is_empty() {
+            warnings.extend(misfits.into_iter().map(|misfit| Warning::new(misfit, NAME_THE_BUILD)));
+            return Ok(());
+        }
+        match (misfits.into_iter().next(), binaries.first()) {
+            (Some(misfit), _) => Err(refuse(misfit)),
+            (None, Some(binary)) => Err(Error::refused(
+                ErrorKind::Binary,
+                files::elsewhere(
+                    self.trace,
+                    binary,
+                    &self.usage.keys().flatten().copied().collect(),
+                ),
+                "name the program that did the work, or leave out --binary to take the recorded ones",
+            )),
+            (None, None) if self.is_of_kernel => Err(Error::argument(
+                "a profile of the kernel needs its binary",
+                "name its vmlinux with --binary",
+            )),
+            (None, None) if self.trace.files.is_empty() => Err(Error::refused(
+                ErrorKind::Binary,
+                "the script does not say in which files its addresses are",
+                "print it with `perf script --show-mmap-events`, or name the program with --binary",
+            )),
+            (None, None) => Ok(()),
+        }
+    }
+
+    /// Returns what is wrong with the binary, if the recording has another build of it.
+    fn add_one_named(&mut self, binary: &Binary<'_>) -> Option<String> {
+        let mut misfit = files::other_build(self.trace, binary);
+        let mut is_adopted = false;
+        for &source in self.usage.keys() {
+            let file = self.file(source);
+            match file.map(|file| files::is_same(file, binary)) {
+                _ if self.found.all.contains_key(&source) => {}
+                Some(Some(true)) if self.adopt(source, binary, false) => is_adopted = true,
+                Some(Some(true)) => {
+                    misfit = Some(format!(
+                        "{} is not the build that was recorded: the samples do not fall on its \
+                         instructions",
+                        binary.file.path.display()
+                    ));
+                }
+                // The user's copy may have another name.
+                Some(None)
+                    if binary.file.is_executable && file.is_some_and(files::may_be_program) =>
+                {
+                    is_adopted |= self.adopt(source, binary, true);
+                }
+                // Without mmap events an address is taken as it stands.
+                None if self.trace.files.is_empty() => {
+                    is_adopted |= self.adopt(source, binary, true)
+                }
+                _ => {}
+            }
+        }
+        misfit.filter(|_| !is_adopted)
+    }
+
+    /// The most sampled of the user's binaries, or else of the recorded executables.
+    fn choose_program(&mut self, warnings: &mut Vec<Warning>) {
+        let own = self.found.all.iter().filter(|(_, module)| module.is_own);
+        let own = own.map(|(source, _)| *source).max_by_key(|source| {
+            (self.file(*source).is_some_and(files::may_be_program), self.samples_in(*source))
+        });
+        let recorded = files::likely_program(self.trace, |file| self.samples_in(Some(file)));
+        self.found.program = own.or(recorded.map(Some));
+        if let Some(program) = self.found.program
+            && let Some(file) = self.file(program).filter(|_| self.samples_in(program) == 0)
+        {
+            warnings.push(Warning::new(
+                format!("no sample falls into {} itself, only into what it calls", file.path),
+                "let it run for longer, and record with -g to see its callers",
+            ));
+            self.add_absent(program, file);
+        }
+    }
+
+    fn add_recorded(
+        &mut self,
+        symbolizer: &mut Symbolizer,
+        warnings: &mut Vec<Warning>,
+    ) -> Result<()> {
+        let all_samples: u64 = self.trace.samples().map(|sample| sample.count).sum();
+        for (&source, usage) in self.usage {
+            let Some(file) = self.file(source).filter(|_| !self.found.all.contains_key(&source))
+            else {
+                continue;
+            };
+            let is_program = self.found.program == Some(source);
+            // The kernel's own mappings and generated code are no files, and so are not missed.
+            let is_file = files::may_be_program(file) || file.name().contains(".so");
+            let absence = if is_file { self.seek(source, file, symbolizer).err() } else { None };
+            if let Some(absence) = absence {
+                let has_names = usage.frames.iter().any(|it| self.trace.symbols.contains_key(it));
+                if is_program && !has_names && usage.samples > all_samples / 2 {
+                    return Err(files::absent(file, &absence));
+                }
+                let lack = if has_names { "lines" } else { "names" };
+                let problem = files::describe_absence(file, &absence);
+                warnings.push(Warning::new(
+                    format!("{problem}, so its frames have no {lack}"),
+                    "name the very build that was recorded with --binary, and ingest with --again",
+                ));
+            }
+            match self.found.all.get_mut(&source) {
+                Some(module) => module.is_own |= is_program,
+                None => self.add_absent(source, file),
+            }
+        }
+        Ok(())
+    }
+
+    fn seek(
+        &mut self,
+        source: Source,
+        file: &MappedFile,
+        symbolizer: &mut Symbolizer,
+    ) -> std::result::Result<(), Absence> {
+        let id = symbolizer.find_recorded(file)?;
+        let binary = symbolizer.binary(&id, false).ok_or(Absence::Missing)?;
+        if self.adopt(source, &binary, false) {
+            return Ok(());
+        }
+        Err(Absence::OtherBuild(binary.file.describe()))
+    }
+
+    fn add_absent(&mut self, source: Source, file: &MappedFile) {
+        let module = Module {
+            name: file.name().to_owned(),
+            build_id: file.build_id.clone(),
+            is_found: false,
+            is_own: self.found.program == Some(source),
+            is_kernel: file.is_kernel(),
+        };
+        self.found.all.insert(source, module);
+    }
+}

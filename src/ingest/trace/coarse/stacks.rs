@@ -1,0 +1,220 @@
+//! Turns each sampled stack into a record, whose context has the inlined frames too.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use super::modules::{Module, Modules};
+use crate::error::Result;
+use crate::ingest::trace::files::Source;
+use crate::model::code::names::{canonical, without_gcc_suffixes};
+use crate::model::code::recorded_name::normalize;
+use crate::model::heap::run::FunctionInfo;
+use crate::model::ids::{BuildId, Guid};
+use crate::model::sample::run::SampleRun;
+use crate::model::sample::trace::{Place, Sample, Trace, is_kernel_address};
+use crate::model::sample::{Location, MAX_DEPTH, SampleFrame, add_to};
+use crate::pgo::unwind::TraceOptions;
+use crate::symbolize::{KernelSymbols, Resolution, SourceFrame, Symbolizer};
+
+/// The function of an address that is in no file.
+const UNKNOWN: &str = "[unknown]";
+/// The function of the linker's stubs.
+const STUBS: &str = "[plt]";
+/// The compiler keeps 16 bits of a line offset.
+const LINE_OFFSET_MASK: u32 = 0xFFFF;
+
+/// A frame of the trace, in one of its two roles.
+#[derive(Clone, Copy)]
+struct Entry {
+    frame: usize,
+    /// Whether a call returns to it. What counts is then that call, just before the address.
+    is_return: bool,
+}
+
+impl Entry {
+    fn slot(self) -> usize {
+        2 * self.frame + usize::from(self.is_return)
+    }
+
+    fn of_slot(slot: usize) -> Self {
+        Self { frame: slot / 2, is_return: slot % 2 == 1 }
+    }
+}
+
+/// Reads stacks as entries.
+struct Walker {
+    is_in_kernel: Vec<bool>,
+    is_unknown: Vec<bool>,
+    most_callers: usize,
+}
+
+impl Walker {
+    fn new(trace: &Trace, options: &TraceOptions) -> Self {
+        let is_in_kernel = |place: &Place| match *place {
+            Place::Unmapped(address) | Place::Printed(_, address) => is_kernel_address(address),
+            _ => place.file().is_some_and(|file| trace.files[file as usize].is_kernel()),
+        };
+        let is_unknown = |(frame, place): (u32, &Place)| {
+            place.file().is_none() && !trace.files.is_empty() && !trace.symbols.contains_key(&frame)
+        };
+        Self {
+            is_in_kernel: trace.frames.iter().map(is_in_kernel).collect(),
+            is_unknown: (0..).zip(&trace.frames).map(is_unknown).collect(),
+            most_callers: if options.ignore_stacks { 0 } else { MAX_DEPTH },
+        }
+    }
+
+    /// Outermost first.
+    fn entries(&self, sample: Sample<'_>) -> impl Iterator<Item = Entry> {
+        let stack = &sample.stack[..sample.stack.len().min(1 + self.most_callers)];
+        // Past code without frame pointers, a stack ends in debris that differs every time.
+        let last = stack.iter().rposition(|frame| !self.is_unknown[*frame as usize]).unwrap_or(0);
+        (0..=last).rev().map(move |depth| {
+            let frame = stack[depth] as usize;
+            // The kernel was entered at the address itself, by a fault or an interrupt.
+            let is_left_for_kernel =
+                |callee: u32| self.is_in_kernel[callee as usize] && !self.is_in_kernel[frame];
+            Entry { frame, is_return: depth > 0 && !is_left_for_kernel(stack[depth - 1]) }
+        })
+    }
+}
+
+/// Also returns how many distinct addresses have no source position.
+pub fn symbolize(
+    trace: &Trace,
+    modules: &Modules,
+    symbolizer: &mut Symbolizer,
+    options: &TraceOptions,
+) -> Result<(SampleRun, u64)> {
+    let walker = Walker::new(trace, options);
+    let mut is_used = vec![false; 2 * trace.frames.len()];
+    for entry in trace.samples().flat_map(|sample| walker.entries(sample)) {
+        is_used[entry.slot()] = true;
+    }
+    let used = (0..is_used.len()).filter(|slot| is_used[*slot]).map(Entry::of_slot);
+    let mut addresses = BTreeMap::<BuildId, Vec<u64>>::new();
+    for (id, address) in used.clone().filter_map(|entry| locate(trace, modules, entry)) {
+        addresses.entry(id.clone()).or_default().push(address);
+    }
+    symbolizer.resolve_found(&addresses)?;
+
+    let mut namer = Namer::new(trace, modules, symbolizer);
+    let mut chains = vec![Vec::new(); is_used.len()];
+    for entry in used {
+        chains[entry.slot()] = namer.chain(entry);
+    }
+    let Namer { mut run, unresolved, .. } = namer;
+    run.profile.flags.is_context_sensitive = true;
+    let most_frames = options.most_callers.map_or(MAX_DEPTH, |most| MAX_DEPTH.min(most + 1));
+    let mut frames = Vec::new();
+    for sample in trace.samples() {
+        frames.clear();
+        for entry in walker.entries(sample) {
+            frames.extend_from_slice(&chains[entry.slot()]);
+        }
+        let excess = frames.len().saturating_sub(most_frames);
+        let Some(leaf) = frames.last_mut() else { continue };
+        let line = std::mem::take(&mut leaf.location);
+        let record = run.profile.records.entry(frames[excess..].into()).or_default();
+        record.total += sample.count;
+        add_to(&mut record.lines, line, sample.count);
+    }
+    Ok((run, unresolved))
+}
+
+/// The binary of an entry, and the link-time address to look up.
+fn locate<'a>(trace: &Trace, modules: &'a Modules, entry: Entry) -> Option<(&'a BuildId, u64)> {
+    let address = modules.addresses[entry.frame]?.saturating_sub(entry.is_return.into());
+    Some((modules.all.get(&trace.frames[entry.frame].file())?.build_id.as_ref()?, address))
+}
+
+/// Finds the best names that there are for each entry.
+struct Namer<'a> {
+    trace: &'a Trace,
+    modules: &'a Modules,
+    symbolizer: &'a Symbolizer,
+    stubs: BTreeMap<Source, Vec<Range<u64>>>,
+    kernel: Option<KernelSymbols>,
+    run: SampleRun,
+    unresolved: u64,
+}
+
+impl<'a> Namer<'a> {
+    fn new(trace: &'a Trace, modules: &'a Modules, symbolizer: &'a Symbolizer) -> Self {
+        let stubs = modules.all.iter().filter_map(|(source, module)| {
+            Some((*source, symbolizer.binary(module.build_id.as_ref()?, false)?.stubs()))
+        });
+        let kernel = modules.all.values().find(|module| module.is_kernel && !module.is_found);
+        let kernel = kernel.zip(trace.kernel.as_ref());
+        Self {
+            trace,
+            modules,
+            symbolizer,
+            stubs: stubs.collect(),
+            kernel: kernel
+                .and_then(|(it, loaded)| KernelSymbols::find(loaded, it.build_id.as_ref())),
+            run: SampleRun::default(),
+            unresolved: 0,
+        }
+    }
+
+    /// Outermost first, and never empty.
+    fn chain(&mut self, entry: Entry) -> Vec<SampleFrame> {
+        let source = self.trace.frames[entry.frame].file();
+        let located = locate(self.trace, self.modules, entry);
+        let module =
+            self.modules.all.get(&source).filter(|_| source.is_some() || located.is_some());
+        let found = located.and_then(|(id, address)| Some((self.symbolizer.module(id)?, address)));
+        if let Some(Resolution::Frames(chain)) = found.and_then(|(it, at)| it.resolution(at)) {
+            return chain.iter().rev().map(|frame| self.source_frame(frame, module)).collect();
+        }
+        // Nobody expects lines of the kernel.
+        self.unresolved += u64::from(!module.is_some_and(|module| module.is_kernel));
+        let is_stub = |address| self.stubs[&source].iter().any(|stubs| stubs.contains(&address));
+        let name = match found {
+            Some((_, address)) if is_stub(address) => Some(STUBS.to_owned()),
+            Some((binary, address)) => binary.symbol(address).map(|it| it.function().to_owned()),
+            None => self.name_without_binary(entry, module),
+        };
+        let name = name.unwrap_or_else(|| match module.map(|module| &module.name) {
+            Some(name) => format!("[{}]", name.trim_matches(['[', ']'])),
+            None => UNKNOWN.to_owned(),
+        });
+        vec![SampleFrame::leaf(self.function(&name, module))]
+    }
+
+    fn name_without_binary(&self, entry: Entry, module: Option<&Module>) -> Option<String> {
+        if let Place::Mapped(_, distance) = self.trace.frames[entry.frame]
+            && let Some(symbols) =
+                self.kernel.as_ref().filter(|_| module.is_some_and(|it| it.is_kernel))
+        {
+            let name = symbols.at(distance.saturating_sub(entry.is_return.into()))?;
+            return Some(without_gcc_suffixes(name).to_owned());
+        }
+        // The vDSO has few symbols, and only a script has those.
+        let printed = self.trace.symbols.get(&(entry.frame as u32));
+        let printed = printed.filter(|_| module.is_none_or(|module| module.name != "[vdso]"))?;
+        Some(if printed.name.ends_with("@plt") {
+            STUBS.to_owned()
+        } else {
+            normalize(&printed.name)
+        })
+    }
+
+    fn source_frame(&mut self, frame: &SourceFrame, module: Option<&Module>) -> SampleFrame {
+        let offset = frame.line.wrapping_sub(frame.function_line) & LINE_OFFSET_MASK;
+        SampleFrame {
+            function: self.function(frame.profiled_name(), module),
+            location: Location { offset, discriminator: 0 },
+        }
+    }
+
+    fn function(&mut self, symbol: &str, module: Option<&Module>) -> Guid {
+        let function = self.run.profile.names.add(canonical(symbol));
+        let is_own = module.is_some_and(|module| module.is_own);
+        let library = module.filter(|_| !is_own).map(|module| module.name.clone());
+        let known = self.run.functions.entry(function).or_default();
+        *known = std::mem::take(known).or(&FunctionInfo { is_own, library, ..Default::default() });
+        function
+    }
+}

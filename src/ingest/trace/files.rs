@@ -1,0 +1,82 @@
+//! How the files that a recording names relate to the binaries at hand.
+
+use std::collections::BTreeSet;
+
+use crate::error::{Error, ErrorKind};
+use crate::model::sample::trace::{MappedFile, Trace};
+use crate::symbolize::{Absence, Binary};
+
+/// An index into the trace's files, or `None` for the addresses that no event covers.
+pub type Source = Option<u32>;
+
+pub const NAME_THE_BUILD: &str = "name the very build that was recorded with --binary";
+
+/// Whether the file is the binary, or `None` if neither build ids nor names tell.
+pub fn is_same(file: &MappedFile, binary: &Binary<'_>) -> Option<bool> {
+    if file.is_kernel() != binary.is_kernel {
+        return Some(false);
+    }
+    match (&file.build_id, &binary.file.build_id) {
+        (Some(recorded), Some(own)) => Some(recorded == own),
+        _ => is_namesake(file, binary).then_some(true),
+    }
+}
+
+fn is_namesake(file: &MappedFile, binary: &Binary<'_>) -> bool {
+    if binary.is_kernel { file.is_kernel() } else { binary.is_called(file.name()) }
+}
+
+/// Whether its path is like that of an executable, and not of a library or of generated code.
+pub fn may_be_program(file: &MappedFile) -> bool {
+    let is_generated = ["//", "/tmp/perf-", "/memfd:"].iter().any(|it| file.path.starts_with(it));
+    let is_library = file.name().contains(".so") || file.name().contains(".ko");
+    file.path.starts_with('/') && !is_generated && !is_library
+}
+
+/// The most sampled executable. Of equal ones it is the last, since `exec` leads to that.
+pub fn likely_program(trace: &Trace, samples_in: impl Fn(u32) -> u64) -> Option<u32> {
+    let programs = (0..).zip(&trace.files).filter(|(_, file)| may_be_program(file));
+    programs.map(|(index, _)| index).max_by_key(|index| samples_in(*index))
+}
+
+/// Says why a recorded file is not at hand.
+pub fn describe_absence(file: &MappedFile, absence: &Absence) -> String {
+    match (absence, &file.build_id) {
+        (Absence::OtherBuild(found), Some(id)) => {
+            format!("the recording is of build id {id}, but {found}")
+        }
+        (Absence::OtherBuild(_), None) => {
+            format!("{} is not the build that was recorded: its code differs", file.path)
+        }
+        (Absence::Missing, Some(id)) => {
+            format!("{} (build id {id}) is neither there nor in perf's cache", file.path)
+        }
+        (Absence::Missing, None) => format!("{} was not found", file.path),
+    }
+}
+
+/// The error for a program that is not at hand.
+pub fn absent(file: &MappedFile, absence: &Absence) -> Error {
+    Error::refused(ErrorKind::Binary, describe_absence(file, absence), NAME_THE_BUILD)
+}
+
+/// Says so if the recording has the binary's name, with another build id.
+pub fn other_build(trace: &Trace, binary: &Binary<'_>) -> Option<String> {
+    let namesakes = trace.files.iter().filter(|file| is_namesake(file, binary));
+    let mut others = namesakes.filter(|file| is_same(file, binary) == Some(false));
+    let id = others.find_map(|file| file.build_id.as_ref())?;
+    Some(format!("the trace was taken from build id {id}, but {}", binary.file.describe()))
+}
+
+/// Says that the samples are in the `sampled` files, and not in the binary.
+pub fn elsewhere(trace: &Trace, binary: &Binary<'_>, sampled: &BTreeSet<u32>) -> String {
+    const SHOWN: usize = 4;
+    let paths =
+        Vec::from_iter(sampled.iter().take(SHOWN).map(|file| &*trace.files[*file as usize].path));
+    let places = match sampled.len() {
+        0 => "no mmap event says where they are".to_owned(),
+        1..=SHOWN => format!("they are in {}", paths.join(", ")),
+        count => format!("they are in {} and {} more", paths.join(", "), count - SHOWN),
+    };
+    format!("none of the trace's samples falls into {}; {places}", binary.file.path.display())
+}

@@ -1,0 +1,92 @@
+//! Finds the binary of a file that perf recorded, and tells whether samples can be of it.
+
+use std::ops::Range;
+use std::path::Path;
+
+use rustc_hash::FxHashMap;
+
+use super::code::Code;
+use super::elf::PAGE;
+use super::find::perf_cache;
+use super::symbols::{Symbol, SymbolTable};
+use super::{Binary, Symbolizer};
+use crate::model::code::recorded_name;
+use crate::model::ids::BuildId;
+use crate::model::sample::trace::{MappedFile, PrintedSymbol};
+
+/// Why a recorded file is not at hand.
+#[derive(Debug)]
+pub enum Absence {
+    Missing,
+    /// What is at its path instead.
+    OtherBuild(String),
+}
+
+impl Symbolizer {
+    /// Looks at the file's path, and by its build id in perf's cache and the debug folders.
+    pub fn find_recorded(&mut self, file: &MappedFile) -> Result<BuildId, Absence> {
+        let path = Path::new(&file.path);
+        let at_path = if path.is_absolute() { self.search.open_recorded(path) } else { None };
+        let id = file.build_id.as_ref().or(at_path.as_ref().map(|found| found.identity()));
+        let id = id.ok_or(Absence::Missing)?.clone();
+        if let Some(folder) = perf_cache::folder_of(&id) {
+            self.search.open_recorded(&folder.join("elf"));
+        }
+        self.find(&id);
+        self.complete(&id);
+        match self.modules.get_mut(&id).filter(|module| module.code_file().is_some()) {
+            Some(module) if !module.is_named => module.name = Some(file.name().to_owned()),
+            Some(_) => {}
+            None => {
+                return Err(
+                    at_path.map_or(Absence::Missing, |it| Absence::OtherBuild(it.describe()))
+                );
+            }
+        }
+        Ok(id)
+    }
+}
+
+impl Binary<'_> {
+    /// How many of these addresses lie in a function, and how many of those start an instruction.
+    pub fn count_instruction_starts(&self, addresses: &[u64]) -> Option<(usize, usize)> {
+        let symbols = self.module.symbols().ok()?;
+        let code = Code::new(&self.file.parse().ok()?, &symbols)?;
+        let starts_instruction = |address: &u64| {
+            let function = symbols.at(*address)?;
+            let mut instructions = code.instructions(function.start, function.size);
+            let reached = instructions.find(|instruction| instruction.ip() >= *address);
+            Some(reached.is_some_and(|instruction| instruction.ip() == *address))
+        };
+        let answers = Vec::from_iter(addresses.iter().filter_map(starts_instruction));
+        Some((answers.len(), answers.iter().filter(|is_start| **is_start).count()))
+    }
+
+    /// The sections of the linker's stubs, which have no symbols.
+    pub fn stubs(&self) -> Vec<Range<u64>> {
+        let no_symbols = SymbolTable::default();
+        let code = self.file.parse().ok().and_then(|parsed| Code::new(&parsed, &no_symbols));
+        let sections = code.iter().flat_map(|code| &code.sections);
+        sections
+            .filter(|section| section.holds_stubs())
+            .map(|section| section.addresses())
+            .collect()
+    }
+
+    /// For each address that a script gives with its symbol, the address as it was linked.
+    pub fn place_by_symbols(&self, printed: &[(u64, Option<&PrintedSymbol>)]) -> Vec<Option<u64>> {
+        let symbols = self.module.symbols().unwrap_or_default();
+        // Loading a file moves its symbols by whole pages.
+        let mut by_place_in_page = FxHashMap::<u64, Vec<&Symbol>>::default();
+        for symbol in symbols.all() {
+            by_place_in_page.entry(symbol.start % PAGE).or_default().push(symbol);
+        }
+        let place = |&(address, printed): &(u64, Option<&PrintedSymbol>)| {
+            let (name, offset) = (&printed?.name, printed?.offset?);
+            let candidates = by_place_in_page.get(&(address.wrapping_sub(offset) % PAGE))?;
+            let symbol = candidates.iter().find(|it| recorded_name::agrees(&it.name, name))?;
+            symbol.start.checked_add(offset)
+        };
+        printed.iter().map(place).collect()
+    }
+}

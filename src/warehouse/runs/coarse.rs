@@ -1,0 +1,46 @@
+//! Keeps coarse runs apart from other sample runs. The first count time, and the others executions.
+
+use super::selection::Selected;
+use crate::error::{Error, ErrorKind, Result, Warning};
+use crate::model::kind::Kind;
+use crate::model::run_ids::name_runs;
+
+const CHOOSE: &str = "choose one sort with the selector coarse=yes or coarse=no";
+
+/// The ids of the sample runs that are coarse, or of those that are not.
+fn ids(selected: &Selected, is_coarse: bool) -> Vec<i64> {
+    let samples = selected.runs.iter().filter(|it| it.run.kind == Kind::Sample);
+    samples.filter(|it| it.run.recording.is_coarse == is_coarse).map(|it| it.id).collect()
+}
+
+/// Refuses runs of both sorts, or only warns of them if the user has asked for that.
+pub fn check_apart(selected: &mut Selected, was_asked: bool) -> Result<()> {
+    let (coarse, others) = (ids(selected, true), ids(selected, false));
+    if coarse.is_empty() || others.is_empty() {
+        return Ok(());
+    }
+    let problem = format!(
+        "the coarse {}, without branch records, and the sample {} count different things",
+        name_runs(coarse),
+        name_runs(others)
+    );
+    if was_asked {
+        selected.warnings.push(Warning::new(problem, CHOOSE));
+        return Ok(());
+    }
+    let hint = format!(
+        "{CHOOSE}; to add them up all the same, select `all`, and for a compiler add --mix-coarse"
+    );
+    Err(Error::refused(ErrorKind::Selection, problem, hint))
+}
+
+pub fn warn_of_unlike_sides(selections: &mut [Selected]) {
+    if let [old, new] = selections
+        && ids(old, true).is_empty() != ids(new, true).is_empty()
+    {
+        new.warnings.push(Warning::new(
+            "only one side has coarse runs, which count time and not executions",
+            "add coarse=yes or coarse=no to both selectors",
+        ));
+    }
+}
