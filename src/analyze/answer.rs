@@ -14,8 +14,12 @@ pub struct Answer {
 
 impl Answer {
     pub fn ask(session: &Session, query: &str, arguments: &Arguments) -> Result<Self> {
+        Self::to(session, &Query::named(query)?, arguments)
+    }
+
+    pub fn to(session: &Session, query: &Query, arguments: &Arguments) -> Result<Self> {
         let mut table = Table::default();
-        let about = session.query(&Query::named(query)?, arguments, &mut table)?;
+        let about = session.query(query, arguments, &mut table)?;
         Ok(Self { table, about })
     }
 

@@ -6,6 +6,7 @@ pub mod check;
 pub mod cold_share;
 pub mod diff;
 pub mod hints;
+pub mod overlap;
 pub mod top;
 pub mod trend;
 pub mod undrift;

@@ -1,42 +1,50 @@
-//! How well heap runs carry over to a new build.
+//! How well runs carry over to a new build.
 
 use std::cmp::Reverse;
 
 use rusqlite::Connection;
 
 use crate::error::Result;
+use crate::model::ids::Guid;
 use crate::model::kind::Kind;
 use crate::pgo::undrift::Undrift;
 use crate::pgo::undrift::moves::Fate;
 use crate::pgo::undrift::tally::Tally;
 use crate::query::recipe::Recipe;
 use crate::query::rows::{Table, Value};
-use crate::sum::heap::{self, Loaded, Wanted};
+use crate::sum::heap::{self, Wanted};
 use crate::sum::input::Request;
 use crate::sum::rows::Kept;
+use crate::sum::sample::{self, SampleOptions};
 use crate::warehouse::Warehouse;
 use crate::warehouse::dictionary::naming;
 use crate::warehouse::runs::selection::{Selected, Selection};
 
-const COLUMNS: [&str; 6] = ["status", "function", "line_offset", "column_number", "bytes", "share"];
+const HEAP_COLUMNS: [&str; 6] =
+    ["status", "function", "line_offset", "column_number", "bytes", "share"];
+const SAMPLE_COLUMNS: [&str; 6] =
+    ["status", "function", "line_offset", "discriminator", "samples", "share"];
 
 /// How well some runs carry over. Each table has the columns `status`, `function`,
-/// `line_offset`, `column_number`, `bytes` and `share`.
+/// `line_offset`, `column_number`, `bytes` and `share`. For sample runs, `discriminator` and
+/// `samples` take the places of `column_number` and `bytes`.
 #[derive(Clone, Debug, serde::Serialize)]
 #[non_exhaustive]
 pub struct Drift {
     /// The runs, and any warnings.
     pub selected: Selected,
-    /// The bytes whose worst frame is `unmoved`, `paired`, `guessed` or `vanished`.
+    /// The amounts whose worst frame is `unmoved`, `paired`, `guessed` or `vanished`.
     pub shares: Table,
     /// The frames that are not paired, the heaviest first.
     pub unpaired: Table,
+    /// The old name and the new one of each function that is taken to have been renamed.
+    pub renamed: Vec<(String, String)>,
     /// What the recipe kept, if there was one.
     pub kept: Option<Kept>,
 }
 
 impl Undrift {
-    /// Works out the move, and writes nothing.
+    /// Works out the move, and writes nothing. Of runs of both kinds, it takes the heap runs.
     pub fn assess(&self, warehouse: &Warehouse, selection: &Selection) -> Result<Drift> {
         self.drift(warehouse, selection, None)
     }
@@ -57,18 +65,33 @@ impl Undrift {
         selection: &Selection,
         recipe: Option<&Recipe>,
     ) -> Result<Drift> {
+        let has_heap_runs =
+            warehouse.with_snapshot(|db| Ok(selection.resolve(db, Some(Kind::Heap)).is_ok()))?;
+        let usual_kind = has_heap_runs.then_some(Kind::Heap);
         let request = Request {
             selection,
             recipe,
-            kind: Some(Kind::Heap),
+            kind: recipe.and_then(Recipe::kind).or(usual_kind),
             fields: Wanted::LEAST.fields,
             is_for_compiler: true,
         };
         request.with_input(warehouse, |mut input| {
-            let Loaded { tally, .. } = heap::load(&mut input, Wanted::LEAST, Some(self))?;
+            let (columns, tally) = match input.kind {
+                Kind::Heap => {
+                    (&HEAP_COLUMNS, heap::load(&mut input, Wanted::LEAST, Some(self))?.tally)
+                }
+                Kind::Sample => {
+                    let (_, tally) =
+                        sample::load(&mut input, &SampleOptions::default(), Some(self))?;
+                    (&SAMPLE_COLUMNS, tally)
+                }
+            };
+            let name = |function: &Guid| naming::readable(input.db, *function, &tally.names);
+            let renamed = tally.renamed.iter().map(|(old, new)| Ok((name(old)?, name(new)?)));
             Ok(Drift {
-                shares: shares(&tally),
-                unpaired: unpaired(input.db, &tally)?,
+                shares: Table::new(columns, shares(&tally)),
+                unpaired: Table::new(columns, unpaired(input.db, &tally)?),
+                renamed: renamed.collect::<Result<_>>()?,
                 selected: input.selected,
                 kept: input.kept,
             })
@@ -77,46 +100,45 @@ impl Undrift {
 }
 
 /// A row for each fate. It is about no one frame, so a frame's columns are NULL.
-fn shares(tally: &Tally) -> Table {
+fn shares(tally: &Tally) -> Vec<Vec<Value>> {
     let row = |fate: Fate| {
-        let bytes = tally.bytes[fate as usize];
+        let amount = tally.amounts[fate as usize];
         vec![
             Value::Text(fate.name().to_owned()),
             Value::Null,
             Value::Null,
             Value::Null,
-            bytes_cell(tally, bytes),
-            share_cell(tally, bytes),
+            amount_cell(tally, amount),
+            share_cell(tally, amount),
         ]
     };
-    Table::new(&COLUMNS, Fate::ALL.map(row).into())
+    Fate::ALL.map(row).into()
 }
 
-fn unpaired(db: &Connection, tally: &Tally) -> Result<Table> {
+fn unpaired(db: &Connection, tally: &Tally) -> Result<Vec<Vec<Value>>> {
     let mut heaviest_first = Vec::from_iter(&tally.unsure);
-    heaviest_first.sort_by_key(|(_, bytes)| Reverse(**bytes));
+    heaviest_first.sort_by_key(|(_, amount)| Reverse(**amount));
     let mut rows = Vec::new();
-    for ((frame, fate), &bytes) in heaviest_first {
-        let (function, _) = naming::describe(db, frame.function)?;
+    for ((frame, fate), &amount) in heaviest_first {
         rows.push(vec![
             Value::Text(fate.name().to_owned()),
-            Value::Text(function),
+            Value::Text(naming::readable(db, frame.function, &tally.names)?),
             Value::Integer(frame.line_offset.into()),
             Value::Integer(frame.column.into()),
-            bytes_cell(tally, bytes),
-            share_cell(tally, bytes),
+            amount_cell(tally, amount),
+            share_cell(tally, amount),
         ]);
     }
-    Ok(Table::new(&COLUMNS, rows))
+    Ok(rows)
 }
 
-fn bytes_cell(tally: &Tally, bytes: u64) -> Value {
-    if tally.lacks_bytes() { Value::Null } else { Value::count(bytes) }
+fn amount_cell(tally: &Tally, amount: u64) -> Value {
+    if tally.lacks_amounts() { Value::Null } else { Value::count(amount) }
 }
 
 /// In percent, to two decimals.
-fn share_cell(tally: &Tally, bytes: u64) -> Value {
-    match tally.share(bytes) {
+fn share_cell(tally: &Tally, amount: u64) -> Value {
+    match tally.share(amount) {
         Some(share) => Value::Real((share * 100.0).round() / 100.0),
         None => Value::Null,
     }

@@ -25,7 +25,7 @@ use commands::{
 use flags::llvm;
 use messages::Failure;
 
-/// The exit status of `check` or `verify` when what it checks does not hold.
+/// The exit status of `check`, `overlap` or `verify` when what it checks does not hold.
 const CHECK_FAILED: u8 = 1;
 /// The exit status after any error. It is also the one that clap gives to a wrong argument.
 const ERROR: u8 = 2;
@@ -74,8 +74,10 @@ enum Command {
     Flags(commands::flags::Args),
     /// Write the C++ that gives clang's hints to jemalloc or mimalloc
     Shim(shim::Args),
-    /// Show how well heap runs carry over to a new build
+    /// Show how well runs carry over to a new build
     Undrift(undrift::Args),
+    /// Show how alike two selections of runs are, to tell when a profile has gone stale
+    Overlap(commands::overlap::Args),
     /// Run read-only SQL
     Sql(sql::Args),
     /// Run a query of the library, or list them
@@ -138,6 +140,7 @@ impl Command {
             Self::Flags(args) => args.run(),
             Self::Shim(args) => args.run(),
             Self::Undrift(args) => args.run(db),
+            Self::Overlap(args) => args.run(db),
             Self::Report(args) => args.run(db),
             Self::Label(action) => action.run(db),
             Self::Prune(args) => args.run(db),

@@ -37,11 +37,13 @@ use sample_target::SampleTarget;
 pub struct Exported {
     /// The runs that went into it, and any warnings.
     pub selected: Selected,
+    /// Their kind.
+    pub kind: Kind,
     /// The number of distinct contexts.
     pub contexts: u64,
     /// In a heap profile for the compiler, how many of them are cold at clang's default thresholds.
     pub cold_contexts: Option<u64>,
-    /// After an undrift, the percentage of bytes whose every frame is unmoved or paired.
+    /// After an undrift, the percentage of bytes or samples whose every frame is unmoved or paired.
     pub matched: Option<f64>,
     /// What the recipe kept, if there was one.
     pub kept: Option<Kept>,
@@ -97,7 +99,7 @@ impl Export {
             fields: self.fields(),
             is_for_compiler: self.options.format.is_for_compiler(),
         };
-        let (sum, selected, kept) = request.with_input(warehouse, |mut input| {
+        let (sum, kind, selected, kept) = request.with_input(warehouse, |mut input| {
             self.options.check_for(input.kind)?;
             let sum = match (self.options.format, input.kind) {
                 (ExportFormat::Folded, _) => sum_folded(&mut input, self.options.measure)?,
@@ -105,12 +107,15 @@ impl Export {
                 (_, Kind::Sample) => self.sum_samples(&mut input)?,
                 (_, Kind::Heap) => self.sum_heap(&mut input)?,
             };
-            Ok((sum, input.selected, input.kept))
+            Ok((sum, input.kind, input.selected, input.kept))
         })?;
-        let matched = if let Sum::Heap { matched, .. } = &sum { *matched } else { None };
+        let matched = match &sum {
+            Sum::Heap { matched, .. } | Sum::Samples { matched, .. } => *matched,
+            Sum::Pprof(_) | Sum::Folded(..) => None,
+        };
         let cold_contexts = sum.cold_contexts();
         let contexts = sum.write(output)? as u64;
-        Ok(Exported { selected, contexts, cold_contexts, matched, kept })
+        Ok(Exported { selected, kind, contexts, cold_contexts, matched, kept })
     }
 
     /// The statistics that the output has, if it turns out to be of heap runs.
@@ -123,10 +128,11 @@ impl Export {
     }
 
     fn sum_samples(&self, input: &mut Input<'_>) -> Result<Sum> {
-        let mut profile = sample::load(input, &self.options.sample)?;
+        let undrift = self.options.undrift.as_ref();
+        let (mut profile, tally) = sample::load(input, &self.options.sample, undrift)?;
         let target = SampleTarget::new(&self.options, &profile, &mut input.selected.warnings)?;
         target.fit(&mut profile);
-        Ok(Sum::Samples(profile, target))
+        Ok(Sum::Samples { profile, target, matched: undrift.and_then(|_| tally.matched_share()) })
     }
 
     fn sum_heap(&self, input: &mut Input<'_>) -> Result<Sum> {
@@ -204,7 +210,7 @@ fn warn_of_histograms(db: &Connection, selected: &mut Selected) -> Result<()> {
 /// What was read from the warehouse, ready to be written.
 enum Sum {
     Heap { records: Box<HeapRecords>, target: Arc<HeapTarget>, matched: Option<f64> },
-    Samples(SampleProfile, SampleTarget),
+    Samples { profile: SampleProfile, target: SampleTarget, matched: Option<f64> },
     Pprof(Paths),
     Folded(Paths, Measure),
 }
@@ -223,7 +229,7 @@ impl Sum {
                 output.write(|out| target.write(out, &records))?;
                 Ok(records.contexts.len())
             }
-            Self::Samples(profile, target) => {
+            Self::Samples { profile, target, .. } => {
                 output.write(|out| target.write(out, &profile))?;
                 Ok(profile.records.len())
             }

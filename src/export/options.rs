@@ -65,7 +65,7 @@ pub struct ExportOptions {
     pub with_instr: Option<PathBuf>,
     /// The query that decides which rows go in, and with what weights and values.
     pub recipe: Option<Recipe>,
-    /// The build to move heap runs to.
+    /// The build to move the runs to.
     pub undrift: Option<Undrift>,
     /// What applies to sample runs alone.
     pub sample: SampleOptions,
@@ -89,6 +89,6 @@ impl ExportOptions {
         self.memprof_version.is_some()
             || self.full_schema
             || self.with_instr.is_some()
-            || self.undrift.is_some()
+            || self.undrift.as_ref().is_some_and(|undrift| undrift.like_llvm)
     }
 }

@@ -76,7 +76,7 @@ struct Node {
 }
 
 /// The hash by which LLVM orders the callees of a node.
-fn call_hash(call: Location, callee: Guid) -> u64 {
+pub fn call_hash(call: Location, callee: Guid) -> u64 {
     let place = (u64::from(call.discriminator) << 32) | u64::from(call.offset);
     callee.0.wrapping_add(place.wrapping_mul(33))
 }

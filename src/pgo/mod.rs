@@ -3,5 +3,7 @@
 pub mod cold;
 pub mod hints;
 pub mod layout;
+pub mod overlap;
+pub mod preinline;
 pub mod undrift;
 pub mod unwind;

@@ -44,7 +44,7 @@ impl Hints {
             }
             let count = found.len();
             found.truncate(self.row_limit());
-            let mut functions = Functions::new(summed.db);
+            let mut functions = Functions::new(&summed);
             let rows = found.iter().map(|found| self.row(found, &summed, &mut functions));
             let table = Table::new(&COLUMNS, rows.collect::<Result<_>>()?);
             Ok(Hinted::new(summed, table, count, &prediction.groups))

@@ -5,6 +5,7 @@ use std::collections::btree_map::Entry;
 
 use rusqlite::Connection;
 
+use super::Summed;
 use crate::error::Result;
 use crate::model::heap::frame::Frame;
 use crate::model::ids::Guid;
@@ -20,18 +21,22 @@ struct Function {
 pub struct Functions<'db> {
     db: &'db Connection,
     known: BTreeMap<Guid, Function>,
+    /// The warehouse knows a function that an undrift has renamed only as it was.
+    old_names: BTreeMap<Guid, Guid>,
 }
 
 impl<'db> Functions<'db> {
-    pub fn new(db: &'db Connection) -> Self {
-        Self { db, known: BTreeMap::new() }
+    pub(super) fn new(summed: &Summed<'db>) -> Self {
+        let old_names = summed.loaded.tally.renamed.iter().map(|(old, new)| (*new, *old));
+        Self { db: summed.db, known: BTreeMap::new(), old_names: old_names.collect() }
     }
 
     fn of(&mut self, frame: &Frame) -> Result<&Function> {
         match self.known.entry(frame.function) {
             Entry::Occupied(known) => Ok(known.into_mut()),
             Entry::Vacant(unknown) => {
-                let (name, is_wrapper) = naming::describe(self.db, frame.function)?;
+                let function = self.old_names.get(&frame.function).unwrap_or(&frame.function);
+                let (name, is_wrapper) = naming::describe(self.db, *function)?;
                 Ok(unknown.insert(Function { name, is_wrapper }))
             }
         }

@@ -76,7 +76,7 @@ impl Hints {
 
             let mut met = Vec::from_iter(hints.into_values().filter(|met| met.bytes > 0));
             met.sort_by_key(|met| Reverse((met.wrong_bytes, met.bytes)));
-            let mut functions = Functions::new(summed.db);
+            let mut functions = Functions::new(&summed);
             let rows = met.iter().take(self.row_limit()).map(|met| met.row(&mut functions));
             Ok(HeldOut {
                 table: Table::new(&COLUMNS, rows.collect::<Result<_>>()?),

@@ -108,10 +108,11 @@ impl Hints {
             if !classes.contains(&Class::Cold) {
                 summed.selected.warnings.extend(advice::nothing_is_cold(profile, &self.rules));
             }
+            let functions = functions::Functions::new(&summed);
             let (table, rows) = if self.lists_contexts {
-                (tables::contexts(summed.db, profile, &classes, self.row_limit())?, classes.len())
+                (tables::contexts(functions, profile, &classes, self.row_limit())?, classes.len())
             } else {
-                (tables::hints(summed.db, &groups, self.row_limit())?, groups.len())
+                (tables::hints(functions, &groups, self.row_limit())?, groups.len())
             };
             Ok(Hinted::new(summed, table, rows, &groups))
         })

@@ -2,8 +2,6 @@
 
 use std::cmp::Reverse;
 
-use rusqlite::Connection;
-
 use super::calls::Group;
 use super::functions::Functions;
 use crate::error::Result;
@@ -29,8 +27,7 @@ const HINT_COLUMNS: [&str; 10] = [
 const CONTEXT_COLUMNS: [&str; 6] = ["context_id", "class", "bytes", "allocs", "function", "owner"];
 
 /// A row for each of the first `limit` groups.
-pub fn hints(db: &Connection, groups: &[Group], limit: usize) -> Result<Table> {
-    let mut functions = Functions::new(db);
+pub fn hints(mut functions: Functions<'_>, groups: &[Group], limit: usize) -> Result<Table> {
     let rows = groups.iter().take(limit).map(|group| hint_row(group, &mut functions));
     Ok(Table::new(&HINT_COLUMNS, rows.collect::<Result<_>>()?))
 }
@@ -56,7 +53,7 @@ fn hint_row(group: &Group, functions: &mut Functions<'_>) -> Result<Vec<Value>> 
 
 /// A row for each of at most `limit` contexts: the cold ones first, and then by their bytes.
 pub fn contexts(
-    db: &Connection,
+    mut functions: Functions<'_>,
     profile: &HeapRecords,
     classes: &[Class],
     limit: usize,
@@ -66,7 +63,6 @@ pub fn contexts(
         let bytes = profile.mibs.get(context).or_zero(Field::TotalSize);
         (classes[context] != Class::Cold, Reverse(bytes))
     });
-    let mut functions = Functions::new(db);
     let mut rows = Vec::new();
     for context in order.into_iter().take(limit) {
         let frames = Vec::from_iter(profile.frames_of_context(context));

@@ -4,7 +4,7 @@ use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
 use memprof_db::{
-    Export, ExportFormat, ExportOptions, Exported, Measure, Output, Selection, Warehouse,
+    Export, ExportFormat, ExportOptions, Exported, Kind, Measure, Output, Selection, Warehouse,
 };
 
 use super::query::note_estimates;
@@ -15,6 +15,7 @@ use crate::cli::flags::{WeightedRunsArg, parsed};
 use crate::cli::messages::{Failure, counted, say, warn};
 
 #[derive(Debug, clap::Args)]
+#[command(group(clap::ArgGroup::new("builds").args(["targets", "preinline"]).multiple(true)))]
 pub struct Args {
     /// The file to write; - is standard output [default: - for text, else default.EXTENSION]
     #[arg(short, long, value_name = "OUT")]
@@ -73,7 +74,7 @@ struct FormatFlags {
     folded: bool,
 
     /// Add the runs to a Parquet folder, for DuckDB, Spark or another warehouse
-    #[arg(long, conflicts_with_all = ["measure", "recipe", "targets", "for_llvm", "HeapFlags", "SampleFlags"])]
+    #[arg(long, conflicts_with_all = ["measure", "recipe", "targets", "for_llvm", "HeapFlags", "SampleFlags", "preinline"])]
     parquet: bool,
 }
 
@@ -103,6 +104,9 @@ impl Args {
         let mut options = self.profile.options(format)?;
         options.measure = self.measure;
         options.recipe = self.recipe.recipe()?;
+        if let Some(preinline) = &mut options.sample.preinline {
+            preinline.debug_dirs = self.undrift.debug_dirs();
+        }
         options.undrift = self.undrift.undrift();
         let job = Job::new(&options, self.output.unwrap_or(default_output.into()))?;
         let exported = job.run(&Warehouse::open(db)?, &selection)?;
@@ -160,7 +164,8 @@ impl Job {
         warn(None, exported.selected.warnings());
         say_kept(exported.kept.as_ref());
         if let Some(matched) = exported.matched {
-            say(format_args!("Undrifted: {matched:.2}% of the bytes are unmoved or paired"));
+            let unit = if exported.kind == Kind::Heap { "bytes" } else { "samples" };
+            say(format_args!("Undrifted: {matched:.2}% of the {unit} are unmoved or paired"));
         }
         let place =
             if is_to_stdout { String::new() } else { format!(" to {}", self.path.display()) };

@@ -20,6 +20,7 @@ const LARGE_BLOCKS_NOTE: &str = "note: MemProf leaves out blocks of 128 KiB or m
     still live at exit; free them before the program ends, or record --with dhat";
 
 #[derive(Debug, clap::Args)]
+#[command(group(clap::ArgGroup::new("builds").arg("targets")))]
 pub struct Args {
     /// List each context with its class instead
     #[arg(long, group = "question")]

@@ -11,7 +11,8 @@ use memprof_db::{ExportFormat, Ingest, Kind, Outcome, Selection, Warehouse};
 use super::export::Job;
 use super::ingest::{InputFlags, progress_bar};
 use crate::cli::flags::profile::ProfileFlags;
-use crate::cli::flags::{trace, weighted};
+use crate::cli::flags::trace::{self, TraceFlags};
+use crate::cli::flags::weighted;
 use crate::cli::messages::{Failure, counted, say, warn};
 use crate::cli::text_file;
 
@@ -93,6 +94,9 @@ pub struct Args {
 
     #[command(flatten)]
     profile: ProfileFlags,
+
+    #[command(flatten)]
+    trace: TraceFlags,
 }
 
 fn path_of(name: &[u8]) -> PathBuf {
@@ -155,6 +159,10 @@ impl Args {
         let paths: Vec<PathBuf> = inputs.iter().map(|input| input.path.clone()).collect();
         let mut options = self.input.options();
         options.again = true;
+        options.trace = self.trace.options();
+        if options.binaries.is_empty() {
+            options.binaries.extend(self.profile.preinlined_binary());
+        }
         let batch = Ingest::new(&paths, &options)?;
         let mut warehouse = Warehouse::temporary()?;
         let progress = progress_bar(batch.input_count());
@@ -198,7 +206,11 @@ impl Args {
         } else {
             ExportFormat::Indexed
         };
-        Job::new(&self.profile.options(format)?, self.output.clone().unwrap_or("-".into()))
+        let mut options = self.profile.options(format)?;
+        if let Some(preinline) = &mut options.sample.preinline {
+            preinline.debug_dirs = self.input.options().debug_dirs;
+        }
+        Job::new(&options, self.output.clone().unwrap_or("-".into()))
     }
 }
 

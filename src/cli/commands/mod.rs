@@ -10,6 +10,7 @@ pub mod ingest;
 pub mod label;
 pub mod manual;
 pub mod merge;
+pub mod overlap;
 pub mod prune;
 pub mod query;
 pub mod record;

@@ -9,7 +9,7 @@ use super::query::say_selected;
 use crate::cli::columns;
 use crate::cli::flags::recipe::{RecipeFlags, say_kept};
 use crate::cli::flags::{FormatArg, WeightedRunsArg, percentage};
-use crate::cli::messages::Failure;
+use crate::cli::messages::{Failure, say};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 enum Mode {
@@ -26,12 +26,12 @@ struct MethodFlags {
     #[arg(requires = "targets")]
     undrift_mode: Mode,
 
-    /// Fail if a smaller share of the bytes is unmoved or paired
+    /// Fail if a smaller share of the bytes or samples is unmoved or paired
     #[arg(long, value_name = "PERCENT", value_parser = percentage, requires = "targets")]
     min_matched: Option<f64>,
 
     /// A folder with the target's separate debug files; may be repeated
-    #[arg(long, value_name = "DIR", requires = "targets")]
+    #[arg(long, value_name = "DIR", requires = "builds")]
     debug_dir: Vec<PathBuf>,
 }
 
@@ -49,7 +49,7 @@ impl MethodFlags {
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Undrift")]
 pub struct UndriftFlags {
-    /// Move heap runs to this build: binaries with debug info, LLVM IR text, or a folder
+    /// Move the runs to this build: binaries with debug info, a folder, or for heap runs LLVM IR text
     #[arg(long = "undrift-to", value_name = "TARGET", num_args = 1..)]
     targets: Vec<PathBuf>,
 
@@ -58,6 +58,10 @@ pub struct UndriftFlags {
 }
 
 impl UndriftFlags {
+    pub fn debug_dirs(&self) -> Vec<PathBuf> {
+        self.method.debug_dir.clone()
+    }
+
     pub fn undrift(self) -> Option<Undrift> {
         if self.targets.is_empty() {
             return None;
@@ -67,8 +71,9 @@ impl UndriftFlags {
 }
 
 #[derive(Debug, clap::Args)]
+#[command(group(clap::ArgGroup::new("builds").arg("targets")))]
 pub struct Args {
-    /// The new build: binaries with debug info, LLVM IR text, or a folder
+    /// The new build: binaries with debug info, a folder, or for heap runs LLVM IR text
     #[arg(long = "to", value_name = "TARGET", num_args = 1.., required = true)]
     targets: Vec<PathBuf>,
 
@@ -100,7 +105,8 @@ impl Args {
         drift.unpaired.rows.truncate(self.limit.rows() as usize);
         if self.format.is_for_people() {
             // The shares are about no one frame, so these columns are blank.
-            columns::remove(&mut drift.shares, &["function", "line_offset", "column_number"]);
+            let of_frames = ["function", "line_offset", "column_number", "discriminator"];
+            columns::remove(&mut drift.shares, &of_frames);
         } else {
             // Programs get both tables as one.
             drift.shares.rows.append(&mut drift.unpaired.rows);
@@ -109,6 +115,9 @@ impl Args {
         drift.shares.send(&mut writer)?;
         if !drift.unpaired.rows.is_empty() {
             drift.unpaired.send(&mut writer)?;
+        }
+        for (old, new) in &drift.renamed {
+            say(format_args!("note: {old} is taken to have become {new}"));
         }
         say_selected(&[drift.selected]);
         say_kept(drift.kept.as_ref());

@@ -1,6 +1,7 @@
 //! Arguments that several commands share.
 
 pub mod llvm;
+mod preinline;
 pub mod profile;
 pub mod recipe;
 pub mod thresholds;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use memprof_db::{ExportFormat, ExportOptions, SampleLayout, SampleOptions};
 
+use super::preinline::PreinlineFlags;
 use crate::cli::messages::Failure;
 use crate::cli::text_file;
 
@@ -19,6 +20,9 @@ pub struct ProfileFlags {
 
     #[command(flatten)]
     sample: SampleFlags,
+
+    #[command(flatten)]
+    preinline: PreinlineFlags,
 }
 
 #[derive(Debug, clap::Args)]
@@ -129,17 +133,24 @@ impl ProfileFlags {
         options.memprof_version = self.heap.memprof_version;
         options.full_schema = self.heap.memprof_full_schema;
         options.with_instr = self.heap.with_instr.clone();
-        options.sample = self.sample.options()?;
+        options.sample = self.sample.options(self.preinline.nests())?;
+        options.sample.preinline = self.preinline.options();
         Ok(options)
+    }
+
+    pub fn preinlined_binary(&self) -> Option<PathBuf> {
+        self.preinline.preinline.clone()
     }
 }
 
 impl SampleFlags {
-    fn options(&self) -> Result<SampleOptions, Failure> {
+    fn options(&self, nests_by_default: bool) -> Result<SampleOptions, Failure> {
         let mut options = SampleOptions::default();
         options.unite_attributes = self.attributes == Attributes::Union;
         options.mix_coarse = self.mix_coarse;
-        options.layout = self.convert_sample_profile_layout.map(|layout| match layout {
+        let layout =
+            self.convert_sample_profile_layout.or(nests_by_default.then_some(Layout::Nest));
+        options.layout = layout.map(|layout| match layout {
             Layout::Nest if self.generate_merged_base_profiles => SampleLayout::NestedWithBases,
             Layout::Nest => SampleLayout::Nested,
             Layout::Flat => SampleLayout::Flat,

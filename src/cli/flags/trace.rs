@@ -39,9 +39,9 @@ pub struct TraceFlags {
 }
 
 impl TraceFlags {
-    pub fn options(self) -> TraceOptions {
+    pub fn options(&self) -> TraceOptions {
         let mut options = TraceOptions::default();
-        options.event = self.event;
+        options.event = self.event.clone();
         options.kernel = self.kernel;
         options.infer_missing_frames = self.infer_missing_frames;
         options.ignore_stacks = self.ignore_stack_samples;

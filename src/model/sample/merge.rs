@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use indexmap::map::Entry;
 
 use super::{Context, Record, Records, SampleFrame};
+use crate::model::ids::Guid;
 
 #[derive(Debug, Default)]
 pub struct Merger {
@@ -33,6 +34,12 @@ impl Merger {
                 new.insert(self.weighted(record, weight));
             }
         }
+    }
+
+    /// Adds a record of `function` to another, wherever the two are.
+    pub fn add_into(&mut self, sum: &mut Record, function: Guid, record: Record) {
+        self.path = vec![SampleFrame::leaf(function)];
+        self.merge(sum, record, 1);
     }
 
     /// Clears the attributes of a record that moves to another context, since they describe the old one.

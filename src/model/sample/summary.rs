@@ -39,6 +39,12 @@ impl Summary {
         }
     }
 
+    /// The lowest count among the lines that have the hottest tenth of all samples.
+    pub fn hottest_tenth(&self) -> u64 {
+        let (lowest_count, _) = self.reached[1];
+        lowest_count
+    }
+
     pub fn cold_threshold(&self) -> u64 {
         let (lowest_count, _) = self.reached[CUTOFFS.len() - 1];
         lowest_count

@@ -11,6 +11,7 @@ use crate::model::code::calls::CallLists;
 use crate::model::heap::frame::Frame;
 use crate::model::ids::Guid;
 use crate::model::run_ids::name_runs;
+use crate::model::sample::Names;
 
 #[derive(Debug, Default)]
 pub struct Maps {
@@ -18,6 +19,8 @@ pub struct Maps {
     pub moves: Vec<Option<Moves>>,
     /// An index into `moves`, by run id.
     pub of_run: BTreeMap<i64, usize>,
+    /// The symbols of the functions that others were renamed to, as far as the target has them.
+    pub new_names: Names,
 }
 
 /// Runs of the same own code, which move alike.
@@ -65,6 +68,7 @@ impl Maps {
             functions.extend(old.0.keys());
             let mut moves = Moves::between(&old, &target.calls);
             inform_guesses(runs.frames(&run_ids)?, &mut moves, target);
+            maps.new_names.0.extend(target.binaries.names(moves.renames.values().copied())?);
             maps.moves.push(Some(moves));
         }
         check_related(runs, &functions, target)?;
@@ -104,6 +108,7 @@ impl Maps {
             Ok(moves) => Ok(Self {
                 moves: vec![Some(moves)],
                 of_run: run_ids.into_iter().map(|run_id| (run_id, 0)).collect(),
+                new_names: Names::default(),
             }),
             Err(function) => Err(refusal(
                 format!(
@@ -119,9 +124,10 @@ impl Maps {
 /// Looks up which lines have code. That is slow, so it is only for functions that need a guess.
 fn inform_guesses(frames: Vec<Frame>, moves: &mut Moves, target: &mut Target) {
     let guessed = frames.into_iter().filter(|frame| moves.apply(*frame).1 == Fate::Guessed);
-    let functions: BTreeSet<Guid> = guessed.map(|frame| frame.function).collect();
-    for (function, lines) in target.binaries.code_lines(functions) {
-        moves.functions.entry(function).or_default().code_lines = lines;
+    let old_names: BTreeMap<Guid, Guid> =
+        guessed.map(|frame| (moves.new_name(frame.function), frame.function)).collect();
+    for (function, lines) in target.binaries.code_lines(old_names.keys().copied().collect()) {
+        moves.functions.entry(old_names[&function]).or_default().code_lines = lines;
     }
 }
 

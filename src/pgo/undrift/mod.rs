@@ -1,9 +1,11 @@
-//! Carries heap profiles over to a new build. Stored data never changes.
+//! Carries profiles over to a new build. Stored data never changes.
 
 pub mod align;
 pub mod like_llvm;
 pub mod maps;
 pub mod moves;
+mod renames;
+pub mod samples;
 pub mod tally;
 pub mod target;
 
@@ -18,17 +20,18 @@ use maps::Maps;
 use tally::Tally;
 use target::{Target, refusal};
 
-/// The build to move a heap profile to. Start from `default()` and set what differs.
+/// The build to move a profile to. Start from `default()` and set what differs.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Undrift {
-    /// Binaries with debug info, files of LLVM IR text, or folders of either.
+    /// Binaries with debug info, files of LLVM IR text, or folders of either. Sample runs need
+    /// binaries.
     pub targets: Vec<PathBuf>,
     /// Where to look for their separate debug files.
     pub debug_dirs: Vec<PathBuf>,
     /// Move frames exactly as LLVM's `-memprof-salvage-stale-profile` would. Needs IR.
     pub like_llvm: bool,
-    /// Fail if a smaller percentage of the bytes has every frame unmoved or paired.
+    /// Fail if a smaller percentage of the bytes or samples has every frame unmoved or paired.
     pub min_matched: Option<f64>,
 }
 
@@ -63,8 +66,8 @@ impl Undrift {
         Maps::by_build(runs, &mut target, warnings)
     }
 
-    /// Fails if less has matched than was asked for.
-    pub(crate) fn check_matched(&self, tally: &Tally) -> Result<()> {
+    /// Fails if less has matched than was asked for. `unit` is what the tally counts.
+    pub(crate) fn check_matched(&self, tally: &Tally, unit: &str) -> Result<()> {
         let Some(least) = self.min_matched else { return Ok(()) };
         let Some(matched) = tally.matched_share() else {
             return Err(refusal(
@@ -75,7 +78,7 @@ impl Undrift {
         if matched < least {
             return Err(refusal(
                 format!(
-                    "only {matched:.2}% of the bytes match the target, less than the {least}% required"
+                    "only {matched:.2}% of the {unit} match the target, less than the {least}% required"
                 ),
                 "`memprof-db undrift` shows the frames that do not; a fresh profile may be due",
             ));

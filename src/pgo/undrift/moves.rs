@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashMap;
 
 use super::align::align;
+use super::renames::{self, Renames};
 use crate::model::code::calls::{ALLOCATOR, Anchor, CallList, CallLists, Place, is_allocator};
 use crate::model::heap::frame::Frame;
 use crate::model::heap::records::HeapRecords;
@@ -80,19 +81,25 @@ impl FunctionMove {
 
 #[derive(Debug, Default)]
 pub struct Moves {
-    /// Has every function that is in both builds.
+    /// Has every function that is in both builds, by its old name.
     pub functions: FxHashMap<Guid, FunctionMove>,
+    pub renames: Renames,
     /// Whether a frame that is not paired takes the shift of the nearest that is.
     pub guesses: bool,
 }
 
 impl Moves {
     pub fn between(old: &CallLists, new: &CallLists) -> Self {
-        let functions = old
-            .0
-            .iter()
-            .filter_map(|(function, old)| Some((*function, pair(old, new.0.get(function)?))));
-        Self { functions: functions.collect(), guesses: true }
+        let renames = renames::find(old, new);
+        let functions = old.0.iter().filter_map(|(function, old)| {
+            let new = new.0.get(renames.get(function).unwrap_or(function))?;
+            Some((*function, pair(&renames::applied(old, &renames), new)))
+        });
+        Self { functions: functions.collect(), renames, guesses: true }
+    }
+
+    pub fn new_name(&self, function: Guid) -> Guid {
+        *self.renames.get(&function).unwrap_or(&function)
     }
 
     /// `frame` has all 32 bits of its offset, and the result has the compiler's 16.
@@ -102,12 +109,14 @@ impl Moves {
             return (old, Fate::Vanished);
         };
         let place = (old.line_offset, old.column);
-        let at = |(line_offset, column): Place| Frame { line_offset, column, ..old }.as_compiled();
+        let renamed = Frame { function: self.new_name(old.function), ..old };
+        let at =
+            |(line_offset, column): Place| Frame { line_offset, column, ..renamed }.as_compiled();
         if let Some(new) = function.known_place(frame, place).map(at) {
             return (new, if new == old { Fate::Unmoved } else { Fate::Paired });
         }
         let guess = if self.guesses { function.guessed_place(place) } else { None };
-        (guess.map_or(old, at), Fate::Guessed)
+        (guess.map_or(renamed, at), Fate::Guessed)
     }
 }
 

@@ -88,6 +88,16 @@ impl Target {
     }
 }
 
+/// Whether none of the paths is LLVM IR, or any other file that is no binary.
+pub fn are_binaries(paths: &[PathBuf]) -> Result<bool> {
+    for path in paths.iter().filter(|path| !path.is_dir()) {
+        if magic(path)? != ELF_MAGIC {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
 fn ir_files_in(folder: &Path) -> Vec<PathBuf> {
     let walk = WalkDir::new(folder).sort_by(|a, b| a.file_name().cmp(b.file_name()));
     let paths = walk.into_iter().flatten().map(|entry| entry.into_path());

@@ -3,6 +3,9 @@
 //! From the lowest bit up, it holds a base and a duplication factor, each a field of 1, 7 or 14
 //! bits. A build with pseudo-probes puts a probe there instead.
 
+use crate::model::code::program::Program;
+use crate::model::sample::Location;
+
 /// A field with this bit set has no other bits, and its value is 0.
 const IS_ZERO: u32 = 1;
 /// Set in a field of 14 bits, between the 5 low bits of its value and the 7 high ones.
@@ -16,14 +19,28 @@ const PROBE_MARK: u32 = 0b111;
 const PROBE_HAS_BASE: u32 = 1 << 28;
 
 #[derive(Debug, PartialEq, Eq)]
-pub struct Unpacked {
+struct Unpacked {
     /// The discriminator as a profile has it.
-    pub base: u32,
+    base: u32,
     /// How many copies of the line the optimizer made into one, as when it unrolls a loop.
-    pub duplication: u32,
+    duplication: u32,
 }
 
-pub fn unpack(packed: u32) -> Unpacked {
+/// A location of the debug info as a line-based profile has it, and its duplication factor.
+pub fn in_profile(location: Location, program: &Program) -> (Location, u32) {
+    if program.is_flow_sensitive {
+        return (location, 1);
+    }
+    let unpacked = unpack(location.discriminator);
+    (Location { discriminator: unpacked.base, ..location }, unpacked.duplication)
+}
+
+/// The index of the probe in a call's discriminator.
+pub fn probe_index(packed: u32) -> u32 {
+    (packed >> 3) & if packed & PROBE_HAS_BASE != 0 { 0x1FFF } else { 0xFFFF }
+}
+
+fn unpack(packed: u32) -> Unpacked {
     let is_probe = packed & PROBE_MARK == PROBE_MARK && packed > PROBE_MARK;
     if is_probe {
         let has_base = packed & PROBE_HAS_BASE != 0;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashMap;
 
 use super::counters::{Counters, Counts, Site, covered};
-use super::discriminator::unpack;
+use super::discriminator;
 use super::{TraceOptions, WAS_INLINED, add_call_in_caller, entry, increase, nested, slot};
 use crate::model::code::program::{Index, Program};
 use crate::model::sample::{Context, Location, Record, Records, SampleFrame};
@@ -44,11 +44,7 @@ impl Lines<'_> {
 
     /// The location as a profile has it, and its duplication factor.
     fn unpacked(&self, location: Location) -> (Location, u32) {
-        if self.program.is_flow_sensitive {
-            return (location, 1);
-        }
-        let unpacked = unpack(location.discriminator);
-        (Location { discriminator: unpacked.base, ..location }, unpacked.duplication)
+        discriminator::in_profile(location, self.program)
     }
 
     /// The frames of a site, outermost first. `None` for code without debug info.

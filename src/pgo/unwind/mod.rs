@@ -6,7 +6,7 @@
 
 mod context;
 pub mod counters;
-mod discriminator;
+pub mod discriminator;
 pub mod estimate;
 pub mod lines;
 pub mod probes;

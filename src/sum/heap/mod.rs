@@ -18,6 +18,7 @@ use crate::error::{Result, Warning};
 use crate::model::heap::data_access::DataAccessProfile;
 use crate::model::heap::mib::{Field, FieldSet};
 use crate::model::heap::records::HeapRecords;
+use crate::model::ids::Guid;
 use crate::pgo::undrift::Undrift;
 use crate::pgo::undrift::maps::{Maps, MovedChain};
 use crate::pgo::undrift::moves::Fate;
@@ -61,7 +62,7 @@ pub fn load(input: &mut Input<'_>, wanted: Wanted, undrift: Option<&Undrift>) ->
     let stored = InWarehouse { db, runs: &selected.runs, rows };
     let maps = undrift.maps(&stored, &mut selected.warnings)?;
     let loaded = sum(db, &selected.runs, rows, wanted, Some(&maps), &mut selected.warnings)?;
-    undrift.check_matched(&loaded.tally)?;
+    undrift.check_matched(&loaded.tally, "bytes")?;
     Ok(loaded)
 }
 
@@ -88,6 +89,10 @@ fn sum(
         calls_of_new: FxHashSet::default(),
         tally: Tally::default(),
     };
+    if let Some(maps) = maps {
+        summing.tally.renamed.extend(maps.moves.iter().flatten().flat_map(|moves| &moves.renames));
+        summing.tally.names = maps.new_names.clone();
+    }
     for (group, chains) in groups.iter().zip(&chains) {
         summing.add_group(group, chains)?;
     }
@@ -187,9 +192,10 @@ impl Summing<'_> {
         stacks: &SummedStacks,
         rewrites: &Rewrites<'_>,
     ) -> Result<()> {
+        let renamed = |function: Guid| *self.tally.renamed.get(&function).unwrap_or(&function);
         for (key, function) in declared::alloc_sites(self.db, run.id)? {
             if let Ok(index) = stacks.keys.binary_search(&key) {
-                self.merger.declare_alloc_site(function, stacks.sums[index].mib);
+                self.merger.declare_alloc_site(renamed(function), stacks.sums[index].mib);
             }
         }
         let mut call_sites = declared::call_sites(self.db, run.id)?;
@@ -199,7 +205,8 @@ impl Summing<'_> {
         }
         for ((function, key), callees) in call_sites {
             if let Some(chain) = rewrites.chain(key) {
-                self.merger.declare_call_site(function, chain, &callees);
+                let callees = Vec::from_iter(callees.into_iter().map(renamed));
+                self.merger.declare_call_site(renamed(function), chain, &callees);
             }
         }
         let data_accesses = declared::data_accesses(self.db, run.id)?;

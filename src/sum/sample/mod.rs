@@ -13,21 +13,49 @@ use super::rows::SampleRows;
 use crate::error::{Result, Warning};
 use crate::model::sample::merge::Merger;
 use crate::model::sample::summary::Summary;
-use crate::model::sample::{Names, SHOULD_BE_INLINED, SampleProfile};
+use crate::model::sample::{Flags, Names, SHOULD_BE_INLINED, SampleProfile};
 use crate::pgo::cold::{self, ColdPolicy};
 use crate::pgo::layout;
+use crate::pgo::undrift::Undrift;
+use crate::pgo::undrift::samples::Mover;
+use crate::pgo::undrift::tally::Tally;
 use crate::warehouse::runs::coarse;
 use crate::warehouse::runs::selection::Selected;
 use crate::warehouse::sample;
 pub use options::{SampleLayout, SampleOptions};
 use weighting::Weighting;
 
-pub fn load(input: &mut Input<'_>, options: &SampleOptions) -> Result<SampleProfile> {
+/// The sum of the input, moved to a new build if `undrift` is given. The tally is of that move.
+pub fn load(
+    input: &mut Input<'_>,
+    options: &SampleOptions,
+    undrift: Option<&Undrift>,
+) -> Result<(SampleProfile, Tally)> {
     coarse::check_apart(&mut input.selected, options.mix_coarse)?;
-    let mut sum = add_up(input, options)?;
+    let flags = flags::in_common(input.db, &input.selected.runs)?;
+    let mut mover = undrift.map(|undrift| Mover::new(undrift, flags)).transpose()?;
+    let mut sum = add_up(input, options, flags, mover.as_mut())?;
+    let tally = mover.map(Mover::finish).transpose()?.unwrap_or_default();
+    let cold_count = options.cold_count.or_else(|| {
+        // What is cold is settled before the pre-inliner merges anything.
+        options.preinline.is_some().then(|| Summary::of(&sum).cold_threshold())
+    });
+    if let Some(preinline) = &options.preinline {
+        let build_id = preinline.apply(&mut sum, cold_count)?.to_string();
+        let builds = input.selected.distinct(|run| &run.build_id);
+        if undrift.is_none() && !builds.is_empty() && !builds.contains(build_id.as_str()) {
+            input.selected.warnings.push(Warning::new(
+                format!(
+                    "none of the runs is of {}, so its sizes may not fit",
+                    preinline.binary.display()
+                ),
+                "name the build that was profiled, or move the runs to this one with --undrift-to",
+            ));
+        }
+    }
     let warnings = &mut input.selected.warnings;
     let mut merger = Merger::new(options.unite_attributes);
-    convert(&mut sum, options, &mut merger);
+    convert(&mut sum, options, cold_count, &mut merger);
     let hint = "attributes describe a context, and go with it";
     report(merger, "the conversion", hint, &sum.names, warnings);
     sum.flags.is_flow_sensitive |= options.flow_sensitive;
@@ -36,21 +64,29 @@ pub fn load(input: &mut Input<'_>, options: &SampleOptions) -> Result<SampleProf
     if options.drop_symbols {
         sum.symbols.clear();
     }
-    Ok(sum)
+    Ok((sum, tally))
 }
 
-fn add_up(input: &mut Input<'_>, options: &SampleOptions) -> Result<SampleProfile> {
+fn add_up(
+    input: &mut Input<'_>,
+    options: &SampleOptions,
+    flags: Flags,
+    mut mover: Option<&mut Mover<'_>>,
+) -> Result<SampleProfile> {
     let Input { db, selected: Selected { runs, warnings }, rows, .. } = input;
     let chosen = runs.iter().filter_map(|run| rows.of_sample_run(run.id));
     let has_estimates = runs.iter().any(|run| run.run.recording.is_coarse);
     let mut weighting = Weighting::for_runs(chosen.clone(), has_estimates);
-    let mut sum = SampleProfile { flags: flags::in_common(db, runs)?, ..SampleProfile::default() };
+    let mut sum = SampleProfile { flags, ..SampleProfile::default() };
     for run in runs.iter() {
         let mut merger = Merger::new(options.unite_attributes);
         let rows = rows.of_sample_run(run.id);
-        let profile = load_run(db, run.id, rows, &mut weighting, &mut merger)?;
+        let mut profile = load_run(db, run.id, rows, &mut weighting, &mut merger)?;
         // The weights of the rows have that of their run in them.
         let weight = if rows.is_some() { 1 } else { run.weight };
+        if let Some(mover) = &mut mover {
+            mover.carry_over(&mut profile, run.run.build_id.as_deref(), weight);
+        }
         sum.names.0.extend(profile.names.0);
         sum.symbols.extend(profile.symbols);
         if sum.records.is_empty() && weight == 1 {
@@ -94,10 +130,15 @@ fn load_run(
     Ok(profile)
 }
 
-fn convert(profile: &mut SampleProfile, options: &SampleOptions, merger: &mut Merger) {
+fn convert(
+    profile: &mut SampleProfile,
+    options: &SampleOptions,
+    cold_count: Option<u64>,
+    merger: &mut Merger,
+) {
     if options.trim_cold || options.merge_cold_to_depth.is_some() {
         let policy = ColdPolicy {
-            threshold: options.cold_count.unwrap_or_else(|| Summary::of(profile).cold_threshold()),
+            threshold: cold_count.unwrap_or_else(|| Summary::of(profile).cold_threshold()),
             merge_to_depth: options.merge_cold_to_depth.map(NonZeroUsize::get),
             trims: options.trim_cold,
         };

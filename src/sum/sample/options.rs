@@ -2,6 +2,8 @@
 
 use std::num::NonZeroUsize;
 
+use crate::pgo::preinline::Preinline;
+
 /// How the records of a sample profile are arranged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -22,6 +24,8 @@ pub struct SampleOptions {
     pub unite_attributes: bool,
     /// Add up coarse runs and other sample runs, although their counts are on different scales.
     pub mix_coarse: bool,
+    /// Decide which contexts the compiler is to inline, and merge the others. This comes first.
+    pub preinline: Option<Preinline>,
     /// The layout to convert to; by default that of the runs.
     pub layout: Option<SampleLayout>,
     /// Cut cold contexts to this many frames, and merge those that become equal.

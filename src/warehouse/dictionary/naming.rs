@@ -1,6 +1,6 @@
 //! The stored names of functions: revealing them, keeping namesakes apart, and deriving them anew.
 
-use rusqlite::Connection;
+use rusqlite::{Connection, OptionalExtension};
 
 use super::Dictionary;
 use crate::error::Result;
@@ -8,6 +8,7 @@ use crate::model::code::printed_name::{self, Namesakes};
 use crate::model::code::recorded_name;
 use crate::model::heap::run::FunctionInfo;
 use crate::model::ids::Guid;
+use crate::model::sample::Names;
 use crate::warehouse::heap::attribution;
 use crate::warehouse::runs::jobs;
 use crate::warehouse::{bits, collect_rows, upkeep};
@@ -35,6 +36,16 @@ pub fn reveal(db: &Connection, names: Vec<(Guid, String)>) -> Result<()> {
 pub fn describe(db: &Connection, function: Guid) -> Result<(String, bool)> {
     let mut select = db.prepare_cached("SELECT name, is_wrapper FROM function WHERE guid = ?")?;
     Ok(select.query_row([function.0 as i64], |row| row.try_into())?)
+}
+
+/// The readable name of a function that the warehouse may not have, but `names` may.
+pub fn readable(db: &Connection, function: Guid, names: &Names) -> Result<String> {
+    let mut select = db.prepare_cached("SELECT name FROM function WHERE guid = ?")?;
+    let stored = select.query_row([function.0 as i64], |row| row.get(0)).optional()?;
+    Ok(stored.unwrap_or_else(|| {
+        let linkage_name = names.get(function).map(str::to_owned);
+        printed_name::plain(function, &FunctionInfo { linkage_name, ..Default::default() }).0
+    }))
 }
 
 /// A stored function whose name may be that of a new one.

@@ -1,0 +1,190 @@
+//! How alike two selections of runs are.
+
+use std::collections::BTreeMap;
+
+use super::answer::Answer;
+use super::diff::comparing;
+use crate::error::{Error, ErrorKind, Result};
+use crate::model::heap::mib::FieldSet;
+use crate::model::kind::Kind;
+use crate::model::measure::Measure;
+use crate::model::sample::{Context, Names, SampleFrame, SampleProfile};
+use crate::pgo::overlap::{self, Figures, Places, Sides};
+use crate::query::named::Query;
+use crate::query::rows::{Table, Value};
+use crate::query::{Answered, Session};
+use crate::sum::input::Request;
+use crate::sum::sample::{self, SampleOptions};
+use crate::warehouse::Warehouse;
+use crate::warehouse::dictionary::naming;
+use crate::warehouse::runs::coarse;
+use crate::warehouse::runs::selection::{Selected, Selection};
+use crate::warehouse::template::render;
+
+const COLUMNS: [&str; 5] = ["function", "old_share", "new_share", "similar_share", "common_share"];
+
+/// How to measure the likeness of two selections. Start from `default()` and set what differs.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Overlap {
+    /// By default bytes, or live bytes if the runs lack those, or samples.
+    pub measure: Option<Measure>,
+    /// The most functions to list.
+    pub limit: Option<usize>,
+}
+
+/// The answer to [`Overlap`].
+#[derive(Clone, Debug, serde::Serialize)]
+#[non_exhaustive]
+pub struct Overlapped {
+    /// The old runs and the new ones, any warnings, and the measure.
+    pub about: Answered,
+    /// In percent, how alike the two are spread over functions, and within each function. It does
+    /// not depend on how long they ran.
+    pub similarity: f64,
+    /// In percent, the part of the amounts themselves that both have.
+    pub overlap: f64,
+    /// The whole, and then the functions that take the most from its similarity, with the columns
+    /// of `memprof-db overlap`. It is not serialized.
+    #[serde(skip)]
+    pub table: Table,
+}
+
+/// The name of each function or context, and what the two sides have of it.
+type Compared = (Vec<String>, Vec<Sides>);
+
+impl Overlap {
+    /// Compares the sums of two selections, which must be of one kind.
+    ///
+    /// Sample runs are compared line by line, as the compiler gets them. For heap runs, owners take
+    /// the place of functions, and their stacks that of lines.
+    pub fn run(
+        &self,
+        warehouse: &Warehouse,
+        old: &Selection,
+        new: &Selection,
+    ) -> Result<Overlapped> {
+        let kind = warehouse.with_snapshot(|db| {
+            let wanted = self.measure.map(Measure::kind);
+            Selected::common_kind([&old.resolve(db, wanted)?, &new.resolve(db, wanted)?])
+        })?;
+        let (about, (names, sides)) = match kind {
+            Kind::Heap => self.heap_stacks(warehouse, old, new)?,
+            Kind::Sample => sample_lines(warehouse, old, new)?,
+        };
+        let (whole, each) = overlap::compare(&sides);
+        if whole.shares.contains(&0.0) {
+            return Err(Error::refused(
+                ErrorKind::Selection,
+                "one side has nothing but zeros, so there are no shares to compare",
+                "choose other runs, or another --measure",
+            ));
+        }
+        let mut functions = Vec::from_iter(names.into_iter().zip(each));
+        functions.retain(|(_, figures)| figures.shares != [0.0; 2]);
+        functions.sort_by(|(_, a), (_, b)| b.loss().total_cmp(&a.loss()));
+        functions.truncate(self.limit.unwrap_or(usize::MAX));
+        let rows = [("[total]".to_owned(), whole)].into_iter().chain(functions).map(row);
+        Ok(Overlapped {
+            about,
+            similarity: percent(whole.similarity),
+            overlap: percent(whole.overlap),
+            table: Table::new(&COLUMNS, rows.collect()),
+        })
+    }
+
+    fn heap_stacks(
+        &self,
+        warehouse: &Warehouse,
+        old: &Selection,
+        new: &Selection,
+    ) -> Result<(Answered, Compared)> {
+        let sql = render(include_str!("../../queries/internal/overlap_stacks.sql"));
+        let arguments = comparing(self.measure, old, new);
+        let answer =
+            Answer::to(&Session::new(warehouse)?, &Query::new("overlap", &sql)?, &arguments)?;
+        let mut owners = BTreeMap::<String, Places<usize>>::new();
+        for (stack, row) in answer.rows().enumerate() {
+            let amounts = [row.get::<f64>("old_amount")?, row.get("new_amount")?];
+            owners.entry(row.get("owner")?).or_default().insert(stack, amounts.map(|it| it as u64));
+        }
+        let compared = owners.into_iter().map(|(owner, stacks)| (owner, Sides::of(&stacks)));
+        Ok((answer.about, compared.unzip()))
+    }
+}
+
+fn sample_lines(
+    warehouse: &Warehouse,
+    old: &Selection,
+    new: &Selection,
+) -> Result<(Answered, Compared)> {
+    let sum = |selection| {
+        let kind = Some(Kind::Sample);
+        let request = Request {
+            selection,
+            recipe: None,
+            kind,
+            fields: FieldSet::LLVM,
+            is_for_compiler: true,
+        };
+        request.with_input(warehouse, |mut input| {
+            let (profile, _) = sample::load(&mut input, &SampleOptions::default(), None)?;
+            Ok((profile, input.selected))
+        })
+    };
+    let ((old, old_runs), (new, new_runs)) = (sum(old)?, sum(new)?);
+    check_same_sort(&old, &new)?;
+    let mut selections = vec![old_runs, new_runs];
+    coarse::warn_of_unlike_sides(&mut selections);
+
+    // A line is known by the path to it, in which it is the location of the last frame.
+    let mut functions = BTreeMap::<Context, Places<Context>>::new();
+    for (side, profile) in [&old, &new].into_iter().enumerate() {
+        profile.walk(|path, record| {
+            let top = [SampleFrame::leaf(path[0].function)];
+            let context = if profile.flags.is_context_sensitive { path } else { &top };
+            let places = functions.entry(context.into()).or_default();
+            for (&location, &count) in &record.lines {
+                let mut line = Context::from(&path[context.len() - 1..]);
+                line[line.len() - 1].location = location;
+                places.entry(line).or_default()[side] = count;
+            }
+        });
+    }
+    let names = Names(old.names.0.into_iter().chain(new.names.0).collect());
+    let names = warehouse.with_snapshot(|db| {
+        let name = |context: &Context| {
+            let frames = context.iter().rev().map(|it| naming::readable(db, it.function, &names));
+            Ok(frames.collect::<Result<Vec<_>>>()?.join(" < "))
+        };
+        functions.keys().map(name).collect()
+    })?;
+    let about = Answered { selections, measure: Some(Measure::Samples) };
+    Ok((about, (names, functions.values().map(Sides::of).collect())))
+}
+
+fn check_same_sort(old: &SampleProfile, new: &SampleProfile) -> Result<()> {
+    let difference = if old.flags.is_context_sensitive != new.flags.is_context_sensitive {
+        "has calling contexts"
+    } else if old.flags.is_probe_based != new.flags.is_probe_based {
+        "goes by pseudo-probes"
+    } else {
+        return Ok(());
+    };
+    Err(Error::refused(
+        ErrorKind::Selection,
+        format!("only one side {difference}, so their lines cannot be compared"),
+        "choose runs that were recorded in the same way",
+    ))
+}
+
+/// To three decimals, as LLVM prints it.
+fn percent(share: f64) -> f64 {
+    (share * 100_000.0).round() / 1000.0
+}
+
+fn row((name, figures): (String, Figures)) -> Vec<Value> {
+    let Figures { shares: [old, new], similarity, overlap } = figures;
+    let cells = [old, new, similarity, overlap].map(|share| Value::Real(percent(share)));
+    [Value::Text(name)].into_iter().chain(cells).collect()
+}

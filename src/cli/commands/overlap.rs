@@ -1,0 +1,56 @@
+//! `memprof-db overlap`
+
+use std::path::Path;
+
+use memprof_db::{Overlap, Warehouse};
+
+use super::analysis::{self, LimitArg, MeasureArg};
+use crate::cli::flags::{FormatArg, SidesArg, percentage};
+use crate::cli::messages::{Failure, say};
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    sides: SidesArg,
+
+    /// Fail if the similarity is lower, such as 80%
+    #[arg(long, value_name = "PERCENT", value_parser = share)]
+    min: Option<f64>,
+
+    #[command(flatten)]
+    measure: MeasureArg,
+
+    #[command(flatten)]
+    limit: LimitArg,
+
+    #[command(flatten)]
+    format: FormatArg,
+}
+
+fn share(text: &str) -> Result<f64, &'static str> {
+    let percent = percentage(text)?;
+    if percent <= 100.0 { Ok(percent) } else { Err("no similarity is above 100%") }
+}
+
+impl Args {
+    pub fn run(self, db: &Path) -> Result<(), Failure> {
+        let mut overlap = Overlap::default();
+        overlap.measure = self.measure.measure;
+        overlap.limit = Some(self.limit.rows() as usize);
+        let found =
+            overlap.run(&Warehouse::open(db)?, &self.sides.earlier(), &self.sides.later())?;
+        let printed = analysis::print(found.table, &found.about, &self.format);
+
+        let similarity = found.similarity;
+        let Some(least) = self.min.filter(|least| similarity < *least) else {
+            say(format_args!("The similarity is {similarity:.3}%"));
+            return printed;
+        };
+        say(format_args!("Check failed: the similarity is {similarity:.3}%, below {least}%"));
+        match printed {
+            // A reader that has gone must not turn a failure into a pass.
+            Ok(()) | Err(Failure::OutputClosed) => Err(Failure::CheckFailed),
+            printed => printed,
+        }
+    }
+}

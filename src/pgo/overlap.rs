@@ -1,0 +1,76 @@
+//! How alike two profiles are, by the measures of `llvm-profdata overlap --sample`.
+//!
+//! A profile is a set of functions, each with amounts at its places. Only shares matter to the
+//! similarity, so a profile and its multiple are alike.
+
+use std::collections::BTreeMap;
+
+/// The amount at each place, in the old profile and in the new.
+pub type Places<K> = BTreeMap<K, [u64; 2]>;
+
+/// What two profiles have of one function.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Sides {
+    /// The sum of its places, in the old profile and in the new.
+    pub amounts: [f64; 2],
+    /// How much of it is spread over its places alike, from 0 to 1.
+    alike: f64,
+    /// The sums of the lesser, and of the greater, of the two amounts at each place.
+    lesser: f64,
+    greater: f64,
+}
+
+fn share(part: f64, whole: f64) -> f64 {
+    if whole > 0.0 { part / whole } else { 0.0 }
+}
+
+impl Sides {
+    pub fn of<K>(places: &Places<K>) -> Self {
+        let pairs = || places.values().map(|pair| pair.map(|amount| amount as f64));
+        let amounts = [0, 1].map(|side| pairs().map(|pair| pair[side]).sum());
+        let [old_sum, new_sum] = amounts;
+        let distance: f64 =
+            pairs().map(|[old, new]| (share(old, old_sum) - share(new, new_sum)).abs()).sum();
+        Self {
+            amounts,
+            alike: if amounts.contains(&0.0) { 0.0 } else { 1.0 - distance / 2.0 },
+            lesser: pairs().map(|[old, new]| old.min(new)).sum(),
+            greater: pairs().map(|[old, new]| old.max(new)).sum(),
+        }
+    }
+}
+
+/// All figures are from 0 to 1.
+#[derive(Clone, Copy, Debug)]
+pub struct Figures {
+    /// Of the old profile, and of the new.
+    pub shares: [f64; 2],
+    pub similarity: f64,
+    /// The part of the amounts that both profiles have, taken as they are.
+    pub overlap: f64,
+}
+
+impl Figures {
+    /// How much this function takes away from the similarity of the whole.
+    pub fn loss(&self) -> f64 {
+        (1.0 - self.similarity) * (self.shares[0] + self.shares[1]) / 2.0
+    }
+}
+
+/// The figures of the whole, and those of each function.
+pub fn compare(functions: &[Sides]) -> (Figures, Vec<Figures>) {
+    let totals: [f64; 2] = [0, 1].map(|side| functions.iter().map(|it| it.amounts[side]).sum());
+    let of_function = |function: &Sides| {
+        let shares = [0, 1].map(|side| share(function.amounts[side], totals[side]));
+        let similarity = function.alike * (1.0 - (shares[0] - shares[1]).abs());
+        Figures { shares, similarity, overlap: share(function.lesser, function.greater) }
+    };
+    let each = Vec::from_iter(functions.iter().map(of_function));
+    let sum = |part: fn(&Sides) -> f64| functions.iter().map(part).sum();
+    let whole = Figures {
+        shares: totals.map(|total| share(total, total)),
+        similarity: each.iter().map(|it| it.similarity * (it.shares[0] + it.shares[1]) / 2.0).sum(),
+        overlap: share(sum(|it| it.lesser), sum(|it| it.greater)),
+    };
+    (whole, each)
+}

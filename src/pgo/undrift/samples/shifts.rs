@@ -1,0 +1,180 @@
+//! Works out how far each line of a function has moved. A probe's index counts as a line.
+//!
+//! An edit moves whole stretches, so most lines shift as far as the one before them. Of all ways
+//! to give each line a shift, this takes the one with the most evidence and the fewest changes.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::model::code::calls::{CallList, INDIRECT};
+use crate::model::ids::Guid;
+use crate::model::sample::{Location, add_to};
+use crate::pgo::undrift::align::align;
+use crate::pgo::undrift::moves::Fate;
+
+// What speaks for putting a line somewhere.
+const HAS_CODE: i64 = 20;
+const HAS_ITS_DISCRIMINATORS: i64 = 10;
+const HAS_ITS_CALLEE: i64 = 60;
+const MAY_HAVE_ITS_CALLEE: i64 = 20;
+// What a change of the shift costs, besides one for each line up to the second.
+const CHANGE: i64 = 14;
+const MOST_FOR_DISTANCE: i64 = 30;
+
+/// A line's shift is sought this far around those of the paired calls before and after it.
+const REACH: i64 = 6;
+/// From here up an offset is negative: that of line 0, or of a macro above the function.
+const FIRST_NEGATIVE: u32 = 1 << 15;
+
+#[derive(Default)]
+struct Line {
+    discriminators: BTreeSet<u32>,
+    callees: BTreeSet<Guid>,
+}
+
+/// One function in one build.
+pub struct Function<'a> {
+    calls: &'a CallList,
+    lines: BTreeMap<u32, Line>,
+}
+
+impl<'a> Function<'a> {
+    pub fn new(calls: &'a CallList, places: Option<&BTreeSet<Location>>) -> Self {
+        let mut lines = BTreeMap::<u32, Line>::new();
+        for place in places.into_iter().flatten() {
+            lines.entry(place.offset).or_default().discriminators.insert(place.discriminator);
+        }
+        for ((offset, _), callee) in &calls.anchors {
+            lines.entry(*offset).or_default().callees.insert(*callee);
+        }
+        Self { calls, lines }
+    }
+
+    fn line_at(&self, offset: u32, shift: i64) -> Option<&Line> {
+        self.lines.get(&u32::try_from(i64::from(offset) + shift).ok()?)
+    }
+}
+
+impl Line {
+    fn shares_callee(&self, new: &Self) -> bool {
+        !self.callees.is_disjoint(&new.callees)
+    }
+
+    fn evidence(&self, new: Option<&Self>) -> i64 {
+        let Some(new) = new else { return 0 };
+        let mut evidence = HAS_CODE;
+        if self.discriminators.is_subset(&new.discriminators) {
+            evidence += HAS_ITS_DISCRIMINATORS;
+        }
+        if self.shares_callee(new) {
+            evidence += HAS_ITS_CALLEE * (1 + i64::from(self.callees.is_subset(&new.callees)));
+        } else if !self.callees.is_empty() && new.callees.contains(&INDIRECT) {
+            evidence += MAY_HAVE_ITS_CALLEE;
+        }
+        evidence
+    }
+}
+
+/// The new offset of each old one, and how sure it is.
+pub fn between(old: &Function<'_>, new: &Function<'_>) -> BTreeMap<u32, (u32, Fate)> {
+    let offsets = Vec::from_iter(old.lines.range(..FIRST_NEGATIVE).map(|(offset, _)| *offset));
+    let shifts = best_shifts(&offsets, old, new);
+    let landings = offsets.iter().zip(&shifts).map(|(offset, shift)| new.line_at(*offset, *shift));
+    let landings = Vec::from_iter(landings);
+    let is_anchor = |index: &usize| {
+        landings[*index].is_some_and(|landing| old.lines[&offsets[*index]].shares_callee(landing))
+    };
+    let anchors = Vec::from_iter((0..offsets.len()).filter(is_anchor));
+
+    let mut moves = BTreeMap::new();
+    for (index, (&offset, &shift)) in offsets.iter().zip(&shifts).enumerate() {
+        // A line without a paired call is sure if it has moved as the anchors around it have.
+        let next = anchors.partition_point(|anchor| *anchor < index);
+        let before = anchors[..next].last().map_or(0, |anchor| shifts[*anchor]);
+        let after = anchors.get(next).map_or(before, |anchor| shifts[*anchor]);
+        let is_sure = is_anchor(&index) || (shift == before && shift == after);
+        let fate = match shift {
+            _ if !is_sure => Fate::Guessed,
+            0 => Fate::Unmoved,
+            _ => Fate::Paired,
+        };
+        moves.insert(offset, (u32::try_from(i64::from(offset) + shift).unwrap_or(offset), fate));
+    }
+    moves.extend(negative_offsets(old, new));
+    moves
+}
+
+/// Line 0 has the lowest of them. Its offset changes whenever the function itself moves.
+fn negative_offsets(old: &Function<'_>, new: &Function<'_>) -> Option<(u32, (u32, Fate))> {
+    let (&from, _) = old.lines.range(FIRST_NEGATIVE..).next()?;
+    let to = new.lines.range(FIRST_NEGATIVE..).next().map_or(from, |(offset, _)| *offset);
+    Some((from, (to, if to == from { Fate::Unmoved } else { Fate::Paired })))
+}
+
+/// The shift of each line that has a paired call. Where its calls disagree, most decide.
+fn shifts_of_calls(old: &CallList, new: &CallList) -> BTreeMap<u32, i64> {
+    let olds = Vec::from_iter(old.anchors.iter().copied());
+    let news = Vec::from_iter(new.anchors.iter().copied());
+    let mut votes = BTreeMap::new();
+    for (&((from, _), _), partner) in olds.iter().zip(align(&olds, &news)) {
+        let to = partner.map(|partner| news[partner].0.0);
+        if let Some(to) = to.filter(|to| from.max(*to) < FIRST_NEGATIVE) {
+            add_to(&mut votes, (from, i64::from(to) - i64::from(from)), 1);
+        }
+    }
+    let mut votes = Vec::from_iter(votes);
+    votes.sort_by_key(|(_, count)| *count);
+    votes.into_iter().map(|(pair, _)| pair).collect()
+}
+
+/// One way to shift the lines so far, which ends in `shift`.
+#[derive(Clone, Copy)]
+struct Way {
+    shift: i64,
+    score: i64,
+    /// The index of the way for the line before.
+    previous: usize,
+}
+
+/// The Viterbi algorithm: for each line and shift, only the best way there is kept.
+fn best_shifts(offsets: &[u32], old: &Function<'_>, new: &Function<'_>) -> Vec<i64> {
+    let paired = shifts_of_calls(old.calls, new.calls);
+    let change = |from: i64, to: i64| match (from - to).abs() {
+        0 => 0,
+        distance => CHANGE + distance.min(MOST_FOR_DISTANCE),
+    };
+    // Offsets count from the function's first line, so that has not moved.
+    let mut steps = vec![vec![Way { shift: 0, score: 0, previous: 0 }]];
+    for &offset in offsets {
+        let earlier = &steps[steps.len() - 1];
+        let before = paired.range(..offset).next_back().map_or(0, |(_, shift)| *shift);
+        let after = paired.range(offset..).next().map_or(before, |(_, shift)| *shift);
+        let centres = [before, after, earlier[best(earlier)].shift];
+        let mut shifts = BTreeSet::from_iter(centres.iter().flat_map(|it| it - REACH..=it + REACH));
+        shifts.insert(0);
+        let way_to = |shift: i64| {
+            let evidence = old.lines[&offset].evidence(new.line_at(offset, shift));
+            let ways = earlier.iter().enumerate().map(|(previous, way)| Way {
+                shift,
+                score: way.score - change(way.shift, shift) + evidence,
+                previous,
+            });
+            ways.max_by_key(|way| way.score)
+        };
+        steps.push(shifts.into_iter().filter_map(way_to).collect());
+    }
+
+    let mut index = best(&steps[steps.len() - 1]);
+    let mut shifts = Vec::new();
+    for ways in steps[1..].iter().rev() {
+        shifts.push(ways[index].shift);
+        index = ways[index].previous;
+    }
+    shifts.reverse();
+    shifts
+}
+
+fn best(ways: &[Way]) -> usize {
+    let rank = |index: &usize| (ways[*index].score, Reverse(ways[*index].shift.abs()));
+    (0..ways.len()).max_by_key(rank).unwrap_or(0)
+}
