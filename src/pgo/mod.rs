@@ -1,5 +1,6 @@
 //! The compiler's algorithms, on the model alone.
 
+pub mod ambiguous;
 pub mod cold;
 pub mod hints;
 pub mod layout;

@@ -50,6 +50,8 @@ pub struct Part {
     pub callee: Option<Guid>,
     /// With probes, the other names that its symbols give it. Its probes may be under any of them.
     pub aliases: Vec<Guid>,
+    /// How often the debug info describes it. GNU ld points those of discarded duplicates here too.
+    pub descriptions: u32,
 }
 
 #[derive(Debug, Default)]

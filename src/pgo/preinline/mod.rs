@@ -8,7 +8,7 @@ mod order;
 mod sizes;
 mod tree;
 
-use std::cmp::Reverse;
+use std::cmp::{Ordering, Reverse};
 use std::collections::BinaryHeap;
 use std::path::PathBuf;
 
@@ -107,15 +107,36 @@ impl Preinline {
     }
 }
 
-/// A call that could be inlined. The greatest is tried first.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+/// A call that could be inlined.
 struct Candidate {
-    is_free: bool,
     calls: u64,
-    size: Reverse<u32>,
+    size: u32,
     function: Guid,
     node: NodeId,
 }
+
+/// The greatest is tried first. Two calls of one function can be equal, and then their places in
+/// the heap decide, as they do in LLVM.
+impl Ord for Candidate {
+    fn cmp(&self, other: &Self) -> Ordering {
+        let rank = |it: &Self| (it.size == 0, it.calls, Reverse(it.size), it.function);
+        rank(self).cmp(&rank(other))
+    }
+}
+
+impl PartialOrd for Candidate {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Candidate {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for Candidate {}
 
 struct Inliner<'a> {
     options: &'a Preinline,
@@ -131,14 +152,15 @@ impl Inliner<'_> {
         let Preinline { growth_limit, limit_min, limit_max, .. } = *self.options;
         let mut size = self.size(tree, base);
         let limit = size.saturating_mul(growth_limit).min(limit_max).max(limit_min);
-        let mut candidates = BinaryHeap::from_iter(self.candidates(tree, base));
+        let mut candidates = BinaryHeap::new();
+        self.add_candidates(tree, base, &mut candidates);
         while size < limit
             && let Some(candidate) = candidates.pop()
         {
             if self.is_worthwhile(tree, &candidate) {
                 tree.inline(candidate.node);
-                size = size.saturating_add(candidate.size.0);
-                candidates.extend(self.candidates(tree, candidate.node));
+                size = size.saturating_add(candidate.size);
+                self.add_candidates(tree, candidate.node, &mut candidates);
             }
         }
     }
@@ -150,13 +172,13 @@ impl Inliner<'_> {
         self.sizes.of(tree, node)
     }
 
-    fn candidates(&self, tree: &Tree, caller: NodeId) -> impl Iterator<Item = Candidate> {
-        tree.callees(caller).filter_map(move |node| {
-            let calls = tree.calls(node)?;
-            let size = self.size(tree, node);
-            let function = tree.function(node);
-            Some(Candidate { is_free: size == 0, calls, size: Reverse(size), function, node })
-        })
+    fn add_candidates(&self, tree: &Tree, caller: NodeId, candidates: &mut BinaryHeap<Candidate>) {
+        for node in tree.callees(caller) {
+            if let Some(calls) = tree.calls(node) {
+                let size = self.size(tree, node);
+                candidates.push(Candidate { calls, size, function: tree.function(node), node });
+            }
+        }
     }
 
     fn is_worthwhile(&self, tree: &Tree, candidate: &Candidate) -> bool {
@@ -176,6 +198,6 @@ impl Inliner<'_> {
                 threshold = threshold.saturating_mul(options.inlined_before_factor);
             }
         }
-        candidate.size.0 < threshold
+        candidate.size < threshold
     }
 }

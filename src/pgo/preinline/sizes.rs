@@ -12,7 +12,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::model::code::probes::Probes;
 use crate::model::code::program::{Index, Program};
 use crate::model::ids::Guid;
-use crate::model::sample::{Location, SampleFrame, WAS_INLINED};
+use crate::model::sample::{Location, Record, SampleFrame, WAS_INLINED, at};
 use crate::pgo::unwind::discriminator;
 use crate::symbolize::Binary;
 
@@ -23,9 +23,6 @@ pub struct Sizes {
     bytes: Option<u32>,
     callers: BTreeMap<CallKey, Sizes>,
 }
-
-/// A caller, the place of its call, and the callee.
-type Call = (SampleFrame, Guid);
 
 /// The bytes of one copy of a function, and its inline chain with the outermost frame first.
 struct Instance {
@@ -54,33 +51,41 @@ impl Sizes {
             debug_info.map(|info| Binary::frames(&info, &mut program, wanted)).transpose()?;
         let mut copies = copies_in_code(chains.unwrap_or_default(), &program);
         copies.extend(program.probes.iter().flat_map(copies_with_probes));
-        let sampled = sampled_hosts(tree, &inlined_calls(&copies, &program));
+        let sampled = sampled_hosts(tree, &copies, &program);
         let mut sizes = Self::default();
         for copy in copies.iter().filter(|copy| sampled.contains(&copy.host)) {
-            sizes.add(copy);
+            sizes.add(&copy.chain, copy.bytes);
         }
         Ok(sizes)
     }
 
-    fn add(&mut self, copy: &Instance) {
+    fn add(&mut self, chain: &[SampleFrame], bytes: u32) {
         let mut node = self;
-        for frame in copy.chain.iter().rev() {
+        for frame in chain.iter().rev() {
             node = node.callers.entry(call_key(frame.location, frame.function)).or_default();
         }
-        node.bytes = Some(node.bytes.unwrap_or(0).saturating_add(copy.bytes));
+        node.bytes = Some(node.bytes.unwrap_or(0).saturating_add(bytes));
     }
 
-    pub fn of(&self, tree: &Tree, node: NodeId) -> u32 {
+    /// Follows the callers of a node for as long as the binary has them. Returns where that ends,
+    /// and of the last whole copy on the way, the node of its host and its bytes.
+    fn nearest_copy(&self, tree: &Tree, node: NodeId) -> (&Self, Option<(NodeId, u32)>) {
         let mut matched = self;
-        let mut bytes = None;
+        let mut copy = None;
         let mut step = Some((node, Location::default()));
         while let Some((node, call)) = step
             && let Some(next) = matched.callers.get(&call_key(call, tree.function(node)))
         {
             matched = next;
-            bytes = next.bytes.or(bytes);
+            copy = next.bytes.map(|bytes| (node, bytes)).or(copy);
             step = tree.caller(node);
         }
+        (matched, copy)
+    }
+
+    pub fn of(&self, tree: &Tree, node: NodeId) -> u32 {
+        let (mut matched, copy) = self.nearest_copy(tree, node);
+        let mut bytes = copy.map(|(_, bytes)| bytes);
         // It has no copy with just these callers, so one with others has to do.
         while bytes.is_none()
             && let Some(other) = matched.callers.values().next()
@@ -125,7 +130,10 @@ fn copies_in_code(
         }
         let host = part.callee.unwrap_or(part.function);
         chain[0].function = host;
-        *bytes.entry((host, chain)).or_default() += u32::from(program.at(index).size);
+        // LLVM counts code once for each description of it, so our decisions follow that too.
+        let size = part.descriptions.saturating_mul(program.at(index).size.into());
+        let sum = bytes.entry((host, chain)).or_default();
+        *sum = sum.saturating_add(size);
     }
     bytes.into_iter().map(|((host, chain), bytes)| Instance { host, chain, bytes }).collect()
 }
@@ -146,32 +154,49 @@ fn copies_with_probes(probes: &Probes) -> impl Iterator<Item = Instance> {
     })
 }
 
-fn inlined_calls(copies: &[Instance], program: &Program) -> FxHashSet<Call> {
-    let call = |pair: &[SampleFrame]| {
-        let (location, _) = discriminator::in_profile(pair[0].location, program);
-        (SampleFrame { location, ..pair[0] }, pair[1].function)
-    };
-    copies.iter().flat_map(|copy| copy.chain.windows(2)).map(call).collect()
-}
+/// The functions whose own code was sampled, and not just an inlined copy of it. As in LLVM, to be
+/// in a stack is enough only with probes.
+fn sampled_hosts(tree: &Tree, copies: &[Instance], program: &Program) -> FxHashSet<Guid> {
+    let mut chains = Sizes::default();
+    let mut inlined_calls = FxHashSet::default();
+    for copy in copies {
+        let mut chain = Vec::new();
+        for frame in &copy.chain {
+            inlined_calls.extend(chain.last().map(|caller| (*caller, frame.function)));
+            chain.push(SampleFrame::leaf(frame.function));
+            chains.add(&chain, 0);
+            chain.pop();
+            let (location, _) = discriminator::in_profile(frame.location, program);
+            chain.push(SampleFrame { location, ..*frame });
+        }
+    }
 
-/// The functions whose own code was sampled or called, and not just an inlined copy of it.
-fn sampled_hosts(tree: &Tree, inlined: &FxHashSet<Call>) -> FxHashSet<Guid> {
+    let has_probes = program.probes.is_some();
     let mut hosts = FxHashSet::default();
     for node in tree.by_depth() {
         let (function, record) = (tree.function(node), tree.record(node));
         let is_marked = record.is_some_and(|record| record.attributes & WAS_INLINED != 0);
-        let is_inlined_call = tree.caller(node).is_some_and(|(caller, location)| {
-            inlined.contains(&(SampleFrame { function: tree.function(caller), location }, function))
-        });
-        let was_entered = record.is_some_and(|record| record.head > 0);
-        if !is_marked && (was_entered || !is_inlined_call) {
+        if is_marked || has_probes {
+            let (_, copy) = chains.nearest_copy(tree, node);
+            hosts.extend(copy.map(|(host, _)| tree.function(host)));
+        }
+        let Some(record) = record else { continue };
+        let was_entered = record.head > 0 && !(is_marked && has_probes);
+        if was_entered || !(is_marked || has_probes || has_only_calls(record)) {
             hosts.insert(function);
         }
-        for &(location, callee) in record.iter().flat_map(|record| record.targets.keys()) {
-            if !inlined.contains(&(SampleFrame { function, location }, callee)) {
+        for &(location, callee) in record.targets.keys().filter(|_| has_probes) {
+            if !inlined_calls.contains(&(SampleFrame { function, location }, callee)) {
                 hosts.insert(callee);
             }
         }
     }
     hosts
+}
+
+/// Whether a record may exist only because its callees were sampled.
+fn has_only_calls(record: &Record) -> bool {
+    let calls = record.targets.values().fold(0u64, |sum, count| sum.saturating_add(*count));
+    let is_call = |line: &Location| at(&record.targets, *line).next().is_some();
+    calls > 0 && calls == record.total && record.lines.keys().all(is_call)
 }

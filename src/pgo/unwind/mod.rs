@@ -108,20 +108,19 @@ fn add_call_in_caller(records: &mut Records, context: &[SampleFrame], count: u64
     }
 }
 
-/// Sets the checksums of a record and its inlinees, and drops the inlinees that are not to be kept.
-/// Returns whether to keep the record itself.
-fn finish_record(function: Guid, record: &mut Record, program: &Program) -> bool {
+fn set_checksums(function: Guid, record: &mut Record, program: &Program) {
     let descriptor = program.probes.as_ref().and_then(|probes| probes.descriptors.get(&function));
     record.checksum = descriptor.map_or(0, |descriptor| descriptor.checksum);
-    record.inlinees.retain(|(_, function), inlinee| finish_record(*function, inlinee, program));
-    // Every source file has functions of these names, so their counts would be mixed up.
-    let name = program.names.get(function).unwrap_or_default();
-    !name.starts_with("__tls_init") && !name.starts_with("__cxx_global_var_init")
+    for ((_, function), inlinee) in &mut record.inlinees {
+        set_checksums(*function, inlinee, program);
+    }
 }
 
 /// Gives the records their names and checksums.
 pub fn finish(mut records: Records, program: Program, has_contexts: bool) -> SampleProfile {
-    records.retain(|context, record| finish_record(leaf_of(context), record, &program));
+    for (context, record) in &mut records {
+        set_checksums(leaf_of(context), record, &program);
+    }
     records.sort_unstable_keys();
     let flags = Flags {
         is_context_sensitive: has_contexts,

@@ -12,13 +12,14 @@ use super::input::Input;
 use super::rows::SampleRows;
 use crate::error::{Result, Warning};
 use crate::model::sample::merge::Merger;
+use crate::model::sample::run::PERF;
 use crate::model::sample::summary::Summary;
 use crate::model::sample::{Flags, Names, SHOULD_BE_INLINED, SampleProfile};
 use crate::pgo::cold::{self, ColdPolicy};
-use crate::pgo::layout;
 use crate::pgo::undrift::Undrift;
 use crate::pgo::undrift::samples::Mover;
 use crate::pgo::undrift::tally::Tally;
+use crate::pgo::{ambiguous, layout};
 use crate::warehouse::runs::coarse;
 use crate::warehouse::runs::selection::Selected;
 use crate::warehouse::sample;
@@ -56,6 +57,9 @@ pub fn load(
     let warnings = &mut input.selected.warnings;
     let mut merger = Merger::new(options.unite_attributes);
     convert(&mut sum, options, cold_count, &mut merger);
+    if options.preinline.is_some() {
+        ambiguous::drop_records(&mut sum);
+    }
     let hint = "attributes describe a context, and go with it";
     report(merger, "the conversion", hint, &sum.names, warnings);
     sum.flags.is_flow_sensitive |= options.flow_sensitive;
@@ -84,6 +88,10 @@ fn add_up(
         let mut profile = load_run(db, run.id, rows, &mut weighting, &mut merger)?;
         // The weights of the rows have that of their run in them.
         let weight = if rows.is_some() { 1 } else { run.weight };
+        // The pre-inliner needs them for its decisions, so then they are dropped after it.
+        if run.run.profiler() == Some(PERF) && options.preinline.is_none() {
+            ambiguous::drop_records(&mut profile);
+        }
         if let Some(mover) = &mut mover {
             mover.carry_over(&mut profile, run.run.build_id.as_deref(), weight);
         }

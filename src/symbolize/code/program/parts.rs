@@ -49,15 +49,16 @@ pub fn add_described(
         *part_counts.entry(name.clone()).or_default() += 1;
     }
     functions.sort_by_key(|(_, addresses)| addresses.start);
-    functions.dedup_by_key(|(_, addresses)| addresses.start);
-    for (name, addresses) in functions {
+    for same_start in functions.chunk_by(|(_, a), (_, b)| a.start == b.start) {
+        let (name, addresses) = same_start[0].clone();
+        let descriptions = same_start.iter().filter(|(other, _)| *other == name).count() as u32;
         let is_entry = symbols.get(&addresses.start).is_some_and(|names| {
             part_counts[&name] == 1
                 || names.iter().any(|symbol| without(&COPY_SUFFIXES, symbol) == name)
         });
         let callee = is_entry.then(|| program.names.add(without(&COPY_SUFFIXES, &name)));
         let function = Guid::of_name(name.as_bytes());
-        program.parts.push(Part { addresses, function, callee, aliases: Vec::new() });
+        program.parts.push(Part { addresses, function, callee, aliases: Vec::new(), descriptions });
     }
 }
 
@@ -79,6 +80,7 @@ pub fn add_probed(program: &mut Program, table: &SymbolTable, symbols: &Symbols<
             function,
             callee: Some(function),
             aliases: aliases(symbols, symbol.start, function),
+            descriptions: 1,
         });
     }
     program.parts.sort_by_key(|part| part.addresses.start);
