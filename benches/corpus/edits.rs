@@ -2,6 +2,10 @@
 
 use fastrand::Rng;
 
+/// Defines the function that edits add calls of.
+pub const ADDED_HEADER: &str =
+    "__attribute__((noinline)) inline void addedCall() { asm volatile(\"\"); }\n";
+
 /// For each old line from 1, its new number and how many columns it moved.
 pub type Moves = Vec<(u32, u32)>;
 

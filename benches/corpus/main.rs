@@ -12,6 +12,7 @@ mod raw;
 mod samples;
 
 mod analysis;
+mod cppcheck;
 mod edits;
 mod from_sql;
 mod heaptrack;
@@ -20,6 +21,9 @@ mod history;
 mod imports;
 mod indexing;
 mod measure;
+mod perf_data;
+mod sample_pgo;
+mod sample_undrift;
 mod sampling;
 mod touched;
 mod traces;
@@ -40,6 +44,9 @@ const CASES: &[Case] = &[
     ("imports", imports::run),
     ("samples", sampling::run),
     ("traces", traces::run),
+    ("perf-data", perf_data::run),
+    ("sample-pgo", sample_pgo::run),
+    ("sample-undrift", sample_undrift::run),
     ("analysis", analysis::run),
     ("undrift", undrift::run),
     ("parquet", history::parquet),

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use crate::edits::{Moves, edit, opening_brace};
+use crate::edits::{ADDED_HEADER, Moves, edit, opening_brace};
 use crate::heap::{Heap, Writer};
 use crate::indexing::corpus;
 use crate::measure::{Bench, Cost};
@@ -75,8 +75,7 @@ fn edit_sources(bench: &Bench, frames: &Frames, folder: &Path) -> BTreeMap<Strin
         std::fs::write(folder.join(file), text).unwrap();
         all.insert(file.clone(), moves);
     }
-    let added = "__attribute__((noinline)) inline void addedCall() { asm volatile(\"\"); }\n";
-    std::fs::write(folder.join("added.h"), added).unwrap();
+    std::fs::write(folder.join("added.h"), ADDED_HEADER).unwrap();
     all
 }
 

@@ -108,7 +108,10 @@ impl Overlap {
             let amounts = [row.get::<f64>("old_amount")?, row.get("new_amount")?];
             owners.entry(row.get("owner")?).or_default().insert(stack, amounts.map(|it| it as u64));
         }
-        let compared = owners.into_iter().map(|(owner, stacks)| (owner, Sides::of(&stacks)));
+        let compared = owners.into_iter().map(|(owner, stacks)| {
+            let is_in = |side: usize| stacks.values().any(|amounts| amounts[side] > 0);
+            (owner, Sides::of(&stacks, is_in(0) && is_in(1)))
+        });
         Ok((answer.about, compared.unzip()))
     }
 }
@@ -151,6 +154,10 @@ fn sample_lines(
             }
         });
     }
+    let is_in_both =
+        |context| old.records.contains_key(context) && new.records.contains_key(context);
+    let sides = functions.iter().map(|(context, lines)| Sides::of(lines, is_in_both(context)));
+    let sides = Vec::from_iter(sides);
     let names = Names(old.names.0.into_iter().chain(new.names.0).collect());
     let names = warehouse.with_snapshot(|db| {
         let name = |context: &Context| {
@@ -160,7 +167,7 @@ fn sample_lines(
         functions.keys().map(name).collect()
     })?;
     let about = Answered { selections, measure: Some(Measure::Samples) };
-    Ok((about, (names, functions.values().map(Sides::of).collect())))
+    Ok((about, (names, sides)))
 }
 
 fn check_same_sort(old: &SampleProfile, new: &SampleProfile) -> Result<()> {

@@ -48,10 +48,12 @@ pub fn read(folder: &RunFolder) -> Result<SampleRun> {
         profile.place(context, record);
     }
     let estimate = run.iter().find_map(|row| row.text(run.column("estimate")));
+    let hosts = run.iter().flat_map(|row| row.list(run.column("hosts")));
     Ok(SampleRun {
         profile,
         functions,
         modules: heap_read::modules(folder)?,
+        hosts: hosts.map(|guid| Guid(guid.cast_unsigned())).collect(),
         estimate: estimate.map(|digits| read_estimate(folder, &digits)).transpose()?,
     })
 }

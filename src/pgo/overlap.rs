@@ -25,7 +25,8 @@ fn share(part: f64, whole: f64) -> f64 {
 }
 
 impl Sides {
-    pub fn of<K>(places: &Places<K>) -> Self {
+    /// `is_in_both` says whether both profiles list the function, if only with zeros.
+    pub fn of<K>(places: &Places<K>, is_in_both: bool) -> Self {
         let pairs = || places.values().map(|pair| pair.map(|amount| amount as f64));
         let amounts = [0, 1].map(|side| pairs().map(|pair| pair[side]).sum());
         let [old_sum, new_sum] = amounts;
@@ -33,7 +34,7 @@ impl Sides {
             pairs().map(|[old, new]| (share(old, old_sum) - share(new, new_sum)).abs()).sum();
         Self {
             amounts,
-            alike: if amounts.contains(&0.0) { 0.0 } else { 1.0 - distance / 2.0 },
+            alike: if is_in_both { 1.0 - distance / 2.0 } else { 0.0 },
             lesser: pairs().map(|[old, new]| old.min(new)).sum(),
             greater: pairs().map(|[old, new]| old.max(new)).sum(),
         }

@@ -126,22 +126,16 @@ fn options_that_make_no_sense_are_refused() {
 }
 
 #[test]
-fn what_perf_wrote_without_branches_gets_the_commands_to_use() {
+fn a_script_that_says_too_little_gets_the_command_to_use() {
     let sandbox = Sandbox::new();
-    for script in [
-        "     55d0c0a01150\n     55d0c0a01162\n",
-        "app 71 12.000250: 250000 cpu-clock: \n\t 1150 main+0x10 (/opt/app)\n\t 27249 start (/lib/c.so)\n\n",
-        "PERF_RECORD_MMAP2 71/71: [0x401000(0x1000) @ 0x1000 fe:00 1 0]: r-xp /opt/app\n   401150\n",
+    for (script, cause) in [
+        ("     55d0c0a01150\n     55d0c0a01162\n", "in which files its addresses are"),
+        ("app 71 12.000250: 250000 cpu-clock: \n\t 1150\n\t 27249\n\n", "stacks are offsets"),
+        ("app 71 12.000250: 250000 cpu-clock: \n", "no sample with an address"),
     ] {
         sandbox.write("trace", script);
-        sandbox.run("ingest trace").fails(&[
-            "no branch records",
-            "perf record -b",
-            "perf script --show",
-        ]);
+        sandbox.run("ingest trace").fails(&[cause, "perf script --show-mmap-events"]);
     }
-    sandbox.write("perf.data", b"PERFILE2h\0\0\0");
-    sandbox.run("ingest perf.data").fails(&["binary data", "perf script --show"]);
     sandbox.write("trace", " 1 0x2/0x1/P\nPERF_RECORD_MMAP2 71/71: [0x40\n");
     sandbox.run("ingest trace").fails(&["line 2", "mmap event is damaged"]);
 }

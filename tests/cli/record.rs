@@ -49,6 +49,23 @@ fn streams_arguments_and_status_pass_through() {
 }
 
 #[test]
+fn where_perf_is_not_permitted_the_setting_is_named_and_nothing_runs() {
+    let sandbox = sandbox_with_app("touch ran");
+    let refusal = "Access to performance monitoring is limited. See perf_event_paranoid";
+    sandbox.write("bin/perf", format!("#!/bin/sh\necho '--call-graph {refusal}' >&2; exit 255\n"));
+    sandbox.sh("chmod +x bin/perf");
+    let with_path = |folder: &str| {
+        let mut command = sandbox.command(PROGRAM);
+        command.env("PATH", sandbox.path(folder)).args(["record", "--with", "perf", "./app"]);
+        finish(&mut command, b"")
+    };
+    with_path("bin").fails(&["perf is not permitted", "kernel.perf_event_paranoid is "]);
+    with_path("tmp").fails(&["perf is not installed", "linux-perf"]);
+    assert!(!sandbox.path("ran").exists());
+    record_app(&sandbox, &["-F", "99"]).fails(&["add --with perf"]);
+}
+
+#[test]
 fn equal_recordings_are_two_runs() {
     let sandbox = sandbox_with_app("");
     record_app(&sandbox, &[]).ok();

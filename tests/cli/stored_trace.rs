@@ -92,6 +92,22 @@ fn the_profiles_are_those_of_llvm_profgen() {
 }
 
 #[test]
+fn the_preinliner_gives_the_default_output_of_llvm_profgen() {
+    let expected = include_str!("stored_trace/preinlined.proftext");
+    let (ran, sandbox) = convert(TRACE, "");
+    ran.ok();
+    sandbox.sh("$MEMPROF export --parquet -o folder; $MEMPROF --db copy ingest folder");
+    for command in ["export", "--db copy export", "merge trace"] {
+        let ran = sandbox.run(&format!("{command} --text --preinline app")).ok();
+        assert_eq!(ran.without_warning().stdout, expected, "{command}");
+    }
+    sandbox.run("export --text --csspgo-replay-preinline").fails(&["--preinline"]);
+    sandbox
+        .run("merge trace --ignore-stack-samples --text --preinline app")
+        .fails(&["needs calling contexts"]);
+}
+
+#[test]
 fn no_heading_is_an_address_or_a_count() {
     let plain = profile(&flat("", "", ""), "");
     for (start, rest) in [

@@ -9,6 +9,7 @@ use crate::format::{self, llvm_ir, probes};
 use crate::model::code::demangle::demangle;
 use crate::model::heap::mib::FieldSet;
 use crate::model::ids::Guid;
+use crate::model::sample::trace::Trace;
 use crate::*;
 
 pub type Target = Box<dyn Fn(&[u8]) + Send + Sync>;
@@ -47,6 +48,7 @@ fn source(format: InputFormat, bytes: &[u8]) {
             }
         }
         Some(Shape::Snapshot(snapshot)) => check_indexes(&snapshot),
+        Some(Shape::Trace(trace)) => check_trace(&trace),
         _ => {}
     }
 }
@@ -60,6 +62,16 @@ fn check_indexes(snapshot: &Snapshot) {
     assert!(modules.all(|module| (module as usize) < snapshot.modules.len()));
     let mut locations = snapshot.stacks.items().iter();
     assert!(locations.all(|location| (*location as usize) < snapshot.locations.len()));
+}
+
+fn check_trace(trace: &Trace) {
+    for sample in trace.samples() {
+        assert_eq!(trace.has_branches(), !sample.branches.is_empty());
+        assert!(!sample.stack.is_empty() || (trace.has_branches() && !trace.has_stacks));
+        assert!(sample.stack.iter().all(|frame| (*frame as usize) < trace.frames.len()));
+    }
+    let mut files = trace.frames.iter().filter_map(|place| place.file());
+    assert!(files.all(|file| (file as usize) < trace.files.len()));
 }
 
 /// Ends as a compressed file does that was cut short.

@@ -158,7 +158,7 @@ fn the_wrong_binary_is_refused() {
         grep -v MMAP stacks >unmapped; sed '/app$/s/fe:00 1 0/<{id}>/' stacks >identified"
     ));
     for (arguments, words) in [
-        ("stacks", "needs its binary"),
+        ("unmapped", "needs its binary"),
         ("stacks --binary new/app", "another build"),
         ("stacks --binary other", "none of the trace's samples falls into other"),
         ("stacks --binary arm/app", "Aarch64"),

@@ -53,6 +53,27 @@ fn a_hint_that_an_edit_removed_comes_back() {
 
 #[test]
 #[ignore = "needs LLVM"]
+fn a_renamed_function_is_known_by_its_calls() {
+    for lto in ["", "-flto=thin -fuse-ld=lld"] {
+        let sandbox = workshop();
+        record(&sandbox, 22, &format!("user.cpp maker.cpp {lto}"));
+        sandbox.sh(
+            "$MEMPROF ingest app.raw --binary app; sed -i 's/\\bmake\\b/build/' user.cpp maker.cpp",
+        );
+        edit(&sandbox, "  std::fflush(stdout);");
+        record(&sandbox, 22, &format!("user.cpp maker.cpp {lto}"));
+        let fresh = indexed_by_llvm(&sandbox, "app.raw", "");
+        let moved = indexed_by_us(&sandbox, "--undrift-to app --min-matched 100%");
+        assert_eq!((moved.alloc_sites, moved.call_sites), (fresh.alloc_sites, fresh.call_sites));
+        sandbox.run("undrift --to app").ok().says(&["is taken to have become build("]);
+        assert!(
+            sandbox.run(&format!("hints --undrift-to app {LENIENT}")).ok().stdout.contains("make(")
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM"]
 fn each_build_moves_by_its_own_map() {
     let sandbox = edited();
     for _ in 0..2 {

@@ -26,8 +26,9 @@ pub fn is_likely<'a>(lines: impl Iterator<Item = &'a str>) -> bool {
 }
 
 fn is_frame(line: &str) -> bool {
-    line.starts_with([' ', '\t'])
-        && line::frame(line.as_bytes()).is_some_and(|frame| frame.address.value >= LOWEST_ADDRESS)
+    let is_of_code =
+        |frame: line::Frame<'_>| frame.path.is_some() || frame.address.value >= LOWEST_ADDRESS;
+    line.starts_with([' ', '\t']) && line::frame(line.as_bytes()).is_some_and(is_of_code)
 }
 
 pub fn is_time(word: &str) -> bool {

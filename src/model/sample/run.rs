@@ -1,6 +1,6 @@
 //! A sample profile with all else that the warehouse stores of its run.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::SampleProfile;
 use crate::model::heap::run::{FunctionInfo, RunModule};
@@ -9,6 +9,9 @@ use crate::model::ids::Guid;
 /// The profiler of every trace.
 pub const PERF: &str = "perf";
 
+/// The functions whose own code was sampled, and not just a copy that is inlined elsewhere.
+pub type Hosts = BTreeSet<Guid>;
+
 #[derive(Debug, Default)]
 pub struct SampleRun {
     /// In a coarse run, each record is a whole call stack, and its counts are samples.
@@ -16,6 +19,8 @@ pub struct SampleRun {
     /// What is known of its functions beyond the profile's own names.
     pub functions: BTreeMap<Guid, FunctionInfo>,
     pub modules: Vec<RunModule>,
+    /// The pre-inliner takes its sizes from these. Empty unless it is a trace with contexts.
+    pub hosts: Hosts,
     /// What the compiler gets of a coarse run: how often each line is thought to have run.
     pub estimate: Option<SampleProfile>,
 }

@@ -14,6 +14,7 @@ use std::path::PathBuf;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::ids::{BuildId, Guid};
+use crate::model::sample::run::Hosts;
 use crate::model::sample::summary::Summary;
 use crate::model::sample::{SampleProfile, WAS_INLINED};
 use crate::symbolize::Symbolizer;
@@ -73,6 +74,7 @@ impl Preinline {
     pub(crate) fn apply(
         &self,
         profile: &mut SampleProfile,
+        hosts: &Hosts,
         cold_count: Option<u64>,
     ) -> Result<BuildId> {
         if !profile.flags.is_context_sensitive {
@@ -92,7 +94,7 @@ impl Preinline {
         };
         let inliner = Inliner {
             options: self,
-            sizes: Sizes::read(&binary, &tree, profile.flags.is_probe_based)?,
+            sizes: Sizes::read(&binary, hosts, profile.flags.is_probe_based)?,
             cold_count: cold_count.unwrap_or(summary.cold_threshold()),
             hottest_count: summary.hottest_tenth(),
         };

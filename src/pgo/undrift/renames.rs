@@ -71,13 +71,19 @@ impl Search<'_> {
             };
             let (olds, old_callees) = masked(&applied(old, &self.renames), &self.gone);
             let (news, new_callees) = masked(new, &self.fresh);
-            for (index, partner) in align(&olds, &news).into_iter().enumerate() {
-                if let Some(partner) = partner.filter(|_| olds[index].1 == UNMATCHED) {
-                    proposed.insert((old_callees[index], new_callees[partner]));
+            let pairs = align(&olds, &news).into_iter().enumerate();
+            let pairs = pairs.filter_map(|(index, partner)| Some((index, partner?)));
+            let (unmatched, matched): (Vec<_>, Vec<_>) =
+                pairs.partition(|(index, _)| olds[*index].1 == UNMATCHED);
+            // A function that calls nothing has only its caller to speak for it.
+            let is_same_caller = !matched.is_empty() || olds.len() == news.len();
+            for (old, new) in unmatched.iter().map(|(a, b)| (old_callees[*a], new_callees[*b])) {
+                let wanted = self.lasting_callees(old);
+                if (is_same_caller || !wanted.is_empty()) && self.calls_alike(&wanted, new) {
+                    proposed.insert((old, new));
                 }
             }
         }
-        proposed.retain(|&(old, new)| self.calls_alike(&self.lasting_callees(old), new));
         self.accept(&proposed)
     }
 

@@ -8,6 +8,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::increase;
 use crate::model::code::program::{Flow, Index, Program};
+use crate::model::sample::run::Hosts;
 use crate::model::sample::trace::{Place, Remark, Sample, Tally, Trace};
 
 /// An instruction of the program, or `None` for anywhere else.
@@ -78,6 +79,17 @@ pub struct Counters {
 }
 
 impl Counters {
+    /// As in LLVM, to be in a stack is enough only where there are probes.
+    pub fn hosts(&self, program: &Program) -> Hosts {
+        let mut sites = FxHashSet::default();
+        for (callers, counts) in &self.by_callers {
+            sites.extend(callers.iter().filter(|_| program.probes.is_some()));
+            sites.extend(counts.ranges.keys().map(|(first, _)| first));
+            sites.extend(counts.branches.keys().flat_map(|(from, to)| from.iter().chain([to])));
+        }
+        sites.into_iter().filter_map(|site| program.function_of(site)).collect()
+    }
+
     fn under(&mut self, callers: &[Index]) -> &mut Counts {
         super::entry(&mut self.by_callers, callers)
     }

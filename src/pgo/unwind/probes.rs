@@ -15,14 +15,7 @@ pub fn keep_sampled(counters: &Counters, program: &mut Program) {
     if program.probes.is_none() {
         return;
     }
-    let mut sites = FxHashSet::default();
-    for (callers, counts) in &counters.by_callers {
-        sites.extend(callers.iter().copied());
-        sites.extend(counts.ranges.keys().map(|(first, _)| *first));
-        sites.extend(counts.branches.keys().flat_map(|(from, to)| from.iter().chain([to])));
-    }
-    let sampled: FxHashSet<_> =
-        sites.into_iter().filter_map(|site| program.function_of(site)).collect();
+    let sampled = counters.hosts(program);
     let mut roots = sampled.clone();
     for part in program.parts.iter().filter(|part| sampled.contains(&part.function)) {
         roots.extend(&part.aliases);

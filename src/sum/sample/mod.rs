@@ -2,6 +2,7 @@
 
 mod flags;
 mod options;
+mod preinlining;
 mod weighting;
 
 use std::num::NonZeroUsize;
@@ -42,17 +43,7 @@ pub fn load(
         options.preinline.is_some().then(|| Summary::of(&sum).cold_threshold())
     });
     if let Some(preinline) = &options.preinline {
-        let build_id = preinline.apply(&mut sum, cold_count)?.to_string();
-        let builds = input.selected.distinct(|run| &run.build_id);
-        if undrift.is_none() && !builds.is_empty() && !builds.contains(build_id.as_str()) {
-            input.selected.warnings.push(Warning::new(
-                format!(
-                    "none of the runs is of {}, so its sizes may not fit",
-                    preinline.binary.display()
-                ),
-                "name the build that was profiled, or move the runs to this one with --undrift-to",
-            ));
-        }
+        preinlining::apply(preinline, &mut sum, input, cold_count, undrift.is_some())?;
     }
     let warnings = &mut input.selected.warnings;
     let mut merger = Merger::new(options.unite_attributes);

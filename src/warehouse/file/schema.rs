@@ -36,7 +36,7 @@ pub const MIGRATIONS: &[Migration] = &[
         mend: Some(Mend { table: "ingest_input", run: jobs::remove_credentials }),
     },
     Migration { sql: include_str!("../../../schema/004_footprint.sql"), mend: None },
-    Migration { sql: include_str!("../../../schema/005_coarse.sql"), mend: None },
+    Migration { sql: include_str!("../../../schema/005_perf.sql"), mend: None },
 ];
 
 /// The name and the template of each public view, in the order of the SQL reference.

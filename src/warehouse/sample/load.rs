@@ -5,9 +5,10 @@ use rustc_hash::FxHashMap;
 
 use crate::error::Result;
 use crate::model::ids::Guid;
+use crate::model::sample::run::Hosts;
 use crate::model::sample::{Context, Flags, Location, Names, Record, SampleFrame, SampleProfile};
 use crate::warehouse::dictionary::key_lists;
-use crate::warehouse::{bits, damaged};
+use crate::warehouse::{bits, collect_rows, damaged};
 
 /// Also says whether the run has any record.
 pub fn flags(db: &Connection, run_id: i64) -> Result<(Flags, bool)> {
@@ -25,6 +26,11 @@ pub fn flags(db: &Connection, run_id: i64) -> Result<(Flags, bool)> {
         Ok((flags, row.get("has_records")?))
     });
     Ok(found?)
+}
+
+pub fn hosts(db: &Connection, run_id: i64) -> Result<Hosts> {
+    let sql = "SELECT value FROM sample_run, json_each(hosts) WHERE run_id = ?";
+    collect_rows(db, sql, [run_id], |row| bits(row, "value").map(Guid))
 }
 
 /// The profile has the names that its file had, whatever the warehouse has learnt since.

@@ -12,7 +12,7 @@ use crate::base::ragged::Ragged;
 use crate::error::Result;
 use crate::model::ids::Guid;
 use crate::model::sample::run::SampleRun;
-use crate::model::sample::{Record, SampleFrame, SampleProfile, context_id, leaf_of};
+use crate::model::sample::{Record, SampleFrame, context_id, leaf_of};
 use crate::warehouse::dictionary::Dictionary;
 use crate::warehouse::dictionary::key_lists::{self, KnownKeys};
 use crate::warehouse::file::bulk;
@@ -49,7 +49,7 @@ pub fn store(db: &Connection, run_id: i64, run: &SampleRun) -> Result<(usize, us
     store_targets(db, run_id, &rows, &function_keys)?;
 
     let has_names = function_keys.keys().all(|function| profile.names.get(*function).is_some());
-    store_run(db, run_id, profile, has_names, &rows)?;
+    store_run(db, run_id, run, has_names, &rows)?;
     costs::store(db, run_id, profile)?;
     if let Some(estimate) = &run.estimate {
         estimate::store(db, run_id, estimate)?;
@@ -81,14 +81,14 @@ fn store_functions(
 fn store_run(
     db: &Connection,
     run_id: i64,
-    profile: &SampleProfile,
+    SampleRun { profile, hosts, .. }: &SampleRun,
     has_names: bool,
     rows: &[KeyedRow<'_>],
 ) -> Result<()> {
     let sql = "INSERT INTO sample_run (run_id, is_context_sensitive, is_probe_based, is_preinlined,
                                        is_flow_sensitive, is_partial, has_names, contexts, samples,
-                                       symbols)
-               VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+                                       symbols, hosts)
+               VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
     let samples = rows.iter().fold(0u64, |sum, (_, row)| sum.saturating_add(row.self_samples));
     let symbols = serde_json::Value::from_iter(profile.symbols.iter().cloned());
     let values = params![
@@ -102,6 +102,7 @@ fn store_run(
         rows.len() as i64,
         samples as i64,
         symbols.to_string(),
+        serde_json::Value::from_iter(hosts.iter().map(|guid| guid.0.cast_signed())).to_string(),
     ];
     db.execute(sql, values)?;
     Ok(())

@@ -6,6 +6,7 @@ use super::files;
 use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::ingest::profile::{Data, Profile};
 use crate::model::code::program::Program;
+use crate::model::sample::run::{Hosts, SampleRun};
 use crate::model::sample::trace::{Place, Remark, Trace, TraceReport};
 use crate::pgo::unwind::counters::{self, Site};
 use crate::pgo::unwind::lines::{self, Lines};
@@ -100,6 +101,7 @@ fn profile_of(trace: &Trace, binary: &Binary<'_>, options: &TraceOptions) -> Res
     };
     let undescribed = program.probes.as_ref().map_or(0, |probes| probes.undescribed);
     counters.tally.add(Remark::ProbeWithoutDescriptor, undescribed);
+    let hosts = if has_contexts { counters.hosts(&program) } else { Hosts::new() };
     let profile = unwind::finish(records, program, has_contexts);
     let report = counters.tally.report();
 
@@ -123,7 +125,7 @@ fn profile_of(trace: &Trace, binary: &Binary<'_>, options: &TraceOptions) -> Res
         build_id: Some(binary.id().to_string()),
         trace: Some(report),
         warnings,
-        ..Profile::new(Data::sample(profile))
+        ..Profile::new(Data::sample(SampleRun { hosts, ..profile.into() }))
     })
 }
 

@@ -93,9 +93,7 @@ impl<'a> Mover<'a> {
     pub fn finish(mut self) -> Result<Tally> {
         // Any two programs share `main`.
         self.functions.remove(&Guid::of_symbol("main"));
-        let is_shared = |function: &&Guid| {
-            self.target.calls.0.contains_key(function) || self.tally.renamed.contains_key(function)
-        };
+        let is_shared = |function: &&Guid| self.target.calls.0.contains_key(function);
         let (shared, all) = (self.functions.iter().filter(is_shared).count(), self.functions.len());
         if 10 * shared < all {
             return Err(refusal(

@@ -1,0 +1,49 @@
+//! A real perf.data file of 500 MB, without branch records, beside `perf report`.
+
+use std::path::Path;
+
+use crate::cppcheck;
+use crate::measure::{Bench, Cost, compare, megabytes};
+
+const SIZE: &str = "500M";
+
+/// Trains over and over, until perf has written enough. That takes a minute, so it is kept.
+fn record(bench: &Bench, size: &str) {
+    let kept = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("perf-{size}.data"));
+    if !kept.exists() {
+        let train =
+            format!("while :; do bash train '{}'; done", cppcheck::for_perf(bench).display());
+        std::fs::write(bench.path("endless"), format!("({train}) & {train}")).unwrap();
+        bench.run(&format!(
+            "setsid -w bash -c 'perf record -q -N -e cpu-clock -g -F 25000 -m 16M --max-size {size} -o data bash endless; \
+             trap \"\" TERM; kill 0'"
+        ));
+        std::fs::rename(bench.path("data"), &kept).unwrap();
+    }
+    bench.remove(&["perf.data"]);
+    bench.link(&kept, "perf.data");
+}
+
+pub fn run() {
+    let bench = cppcheck::workplace();
+    let ours = |size| {
+        record(&bench, size);
+        let round = |_| {
+            bench.remove(&["memprof.db"]);
+            bench
+                .run("$OURS ingest perf.data")
+                .then(bench.run("$OURS export --extbinary -o our.out"))
+        };
+        let cost = Cost::median((0..3).map(round).collect());
+        let run = bench.sql("SELECT samples, contexts FROM sample_runs").remove(0);
+        (cost, format!("{} samples in {} distinct stacks", run["samples"], run["contexts"]))
+    };
+    let (small, small_samples) = ours("50M");
+    let (large, samples) = ours(SIZE);
+    let work = format!("A perf.data of {}, with {samples}", megabytes(bench.size("perf.data")));
+    // Like us, perf resolves inlined frames by default. The second form is its quickest with stacks.
+    for (name, options) in [("perf report", ""), ("  --no-inline", "--no-inline --no-children")] {
+        compare(&work, large, name, bench.run(&format!("perf report --stdio {options} >report")));
+    }
+    println!("  a tenth of it, with {small_samples}, takes {}", megabytes(small.peak_bytes));
+}

@@ -1,0 +1,161 @@
+//! Writes perf.data, as `man perf_event_open` and perf's description of its file lay it out.
+
+pub const KERNEL: u64 = 0xffff_ffff_8100_0000;
+pub const KERNEL_ID: [u8; 20] = [0xab; 20];
+
+const IP_TID_TIME: u64 = 0b111;
+const CALLCHAIN: u64 = 1 << 5;
+const ID: u64 = 1 << 6;
+const BRANCH_STACK: u64 = 1 << 11;
+const KERNEL_MARK: u64 = -128i64 as u64;
+const USER_MARK: u64 = -512i64 as u64;
+
+fn words(values: &[u64]) -> Vec<u8> {
+    values.iter().flat_map(|value| value.to_le_bytes()).collect()
+}
+
+fn padded(text: &str) -> Vec<u8> {
+    let mut bytes = text.as_bytes().to_vec();
+    bytes.resize((text.len() + 1).next_multiple_of(8), 0);
+    bytes
+}
+
+fn record(kind: u32, flags: u16, body: &[u8]) -> Vec<u8> {
+    let header = u64::from(kind) | u64::from(flags) << 32 | (8 + body.len() as u64) << 48;
+    [&words(&[header]), body].concat()
+}
+
+fn pair(low: u32, high: u32) -> u64 {
+    u64::from(low) | u64::from(high) << 32
+}
+
+/// Each record has a later time than the one before, unless `time` is set back.
+#[derive(Clone, Default)]
+pub struct Recording {
+    pub events: Vec<&'static str>,
+    pub has_branches: bool,
+    pub time: u64,
+    pub records: Vec<Vec<u8>>,
+    /// The records that give files their build ids.
+    pub build_ids: Vec<Vec<u8>>,
+}
+
+impl Recording {
+    pub fn of(events: &[&'static str]) -> Self {
+        Self { events: events.to_vec(), time: 1000, ..Self::default() }
+    }
+
+    fn add(&mut self, kind: u32, flags: u16, process: u32, body: &[u8]) {
+        self.time += 1;
+        let trailer = words(&[pair(process, process), self.time, 1]);
+        self.records.push(record(kind, flags, &[body, &trailer].concat()));
+    }
+
+    pub fn map(&mut self, process: u32, start: u64, path: &str) {
+        let readable_code = pair(5, 2);
+        let fields = words(&[pair(process, process), start, 0x1000, 0, 0, 0, 0, readable_code]);
+        self.add(10, 2, process, &[fields, padded(path)].concat());
+    }
+
+    pub fn map_kernel(&mut self) {
+        let fields = words(&[pair(u32::MAX, 0), KERNEL, 0x100_0000, KERNEL]);
+        self.add(1, 1, u32::MAX, &[fields, padded("[kernel.kallsyms]_text")].concat());
+        self.identify("[kernel.kallsyms]", &KERNEL_ID);
+    }
+
+    pub fn fork(&mut self, parent: u32, child: u32) {
+        self.add(7, 0, child, &words(&[pair(child, parent), pair(child, parent), self.time]));
+    }
+
+    pub fn exec(&mut self, process: u32) {
+        self.add(3, 1 << 13, process, &[words(&[pair(process, process)]), padded("new")].concat());
+    }
+
+    pub fn lose(&mut self, samples: u64) {
+        self.add(2, 0, 0, &words(&[1, samples]));
+    }
+
+    pub fn end_round(&mut self) {
+        self.records.push(record(68, 0, &[]));
+    }
+
+    pub fn identify(&mut self, path: &str, id: &[u8]) {
+        let mut body = vec![0xff; 4];
+        body.extend(id);
+        body.resize(24, 0);
+        body.extend((id.len() as u32).to_le_bytes());
+        self.build_ids.push(record(67, 1 << 15, &[body, padded(path)].concat()));
+    }
+
+    /// `stack` is innermost first, and `branches` newest first.
+    pub fn sample(&mut self, event: u64, process: u32, stack: &[u64], branches: &[(u64, u64)]) {
+        self.time += 1;
+        let (kernel, user) = stack.split_at(stack.partition_point(|address| *address >= KERNEL));
+        let chain = [&[KERNEL_MARK], kernel, &[USER_MARK], user].concat();
+        let mut fields = vec![stack[0], pair(process, process), self.time, event + 1];
+        fields.push(chain.len() as u64);
+        fields.extend(chain);
+        if self.has_branches {
+            fields.push(branches.len() as u64);
+            fields.extend(branches.iter().flat_map(|(from, to)| [*from, *to, 0]));
+        }
+        self.records.push(record(9, 2, &words(&fields)));
+    }
+
+    /// Packs the records into one zstd stream, in pieces that end within records.
+    pub fn compressed(&self) -> Self {
+        let stream = zstd::encode_all(&self.records.concat()[..], 1).unwrap();
+        let records = stream.chunks(50).map(|piece| record(81, 0, piece)).collect();
+        Self { records, ..self.clone() }
+    }
+
+    fn layout(&self) -> Vec<u8> {
+        let fields =
+            IP_TID_TIME | CALLCHAIN | ID | if self.has_branches { BRANCH_STACK } else { 0 };
+        let (software, has_trailers) = (1, 1 << 18);
+        words(&[pair(software, 80), 0, 4000, fields, 0, has_trailers, 0, 0, 0, 0])
+    }
+
+    fn event_names(&self) -> Vec<u8> {
+        let mut section = words(&[pair(self.events.len() as u32, 80)]);
+        for name in &self.events {
+            let name = padded(name);
+            section.extend([self.layout(), words(&[pair(0, name.len() as u32)]), name].concat());
+        }
+        section
+    }
+
+    pub fn piped(&self) -> Vec<u8> {
+        let mut file = [&b"PERFILE2"[..], &words(&[16])].concat();
+        for id in 1..=self.events.len() as u64 {
+            file.extend(record(64, 0, &[self.layout(), words(&[id])].concat()));
+        }
+        file.extend(record(80, 0, &[words(&[12]), self.event_names()].concat()));
+        [file, self.records.concat(), self.build_ids.concat()].concat()
+    }
+
+    /// The file as it is while perf still records.
+    pub fn unfinished(&self) -> Vec<u8> {
+        let count = self.events.len() as u64;
+        let (layouts_at, entry_size) = (104 + 8 * count, 96);
+        let data_at = layouts_at + entry_size * count;
+        let features = 1 << 2 | 1 << 12;
+        let mut file = b"PERFILE2".to_vec();
+        file.extend(words(&[104, entry_size, layouts_at, entry_size * count, data_at, 0, 0, 0]));
+        file.extend(words(&[features, 0, 0, 0]));
+        file.extend(words(&Vec::from_iter(1..=count)));
+        for index in 0..count {
+            file.extend([self.layout(), words(&[104 + 8 * index, 8])].concat());
+        }
+        [file, self.records.concat()].concat()
+    }
+
+    pub fn finished(&self) -> Vec<u8> {
+        let mut file = self.unfinished();
+        file[48..56].copy_from_slice(&words(&[self.records.concat().len() as u64]));
+        let (ids, names) = (self.build_ids.concat(), self.event_names());
+        let (ids_at, ids_size) = (file.len() as u64 + 32, ids.len() as u64);
+        let table = words(&[ids_at, ids_size, ids_at + ids_size, names.len() as u64]);
+        [file, table, ids, names].concat()
+    }
+}
