@@ -13,10 +13,11 @@ fn record(bench: &Bench, size: &str) {
     if !kept.exists() {
         let train =
             format!("while :; do bash train '{}'; done", cppcheck::for_perf(bench).display());
-        std::fs::write(bench.path("endless"), format!("({train}) & {train}")).unwrap();
+        std::fs::write(bench.path("endless"), train).unwrap();
+        // perf ends the script at that size, and then ends by the same signal.
         bench.run(&format!(
-            "setsid -w bash -c 'perf record -q -N -e cpu-clock -g -F 25000 -m 16M --max-size {size} -o data bash endless; \
-             trap \"\" TERM; kill 0'"
+            "perf record -q -N -e cpu-clock -g -F 25000 -m 16M --max-size {size} -o data bash endless \
+             || test -s data"
         ));
         std::fs::rename(bench.path("data"), &kept).unwrap();
     }
