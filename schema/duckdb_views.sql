@@ -20,7 +20,7 @@ _of_runs('{{ table }}')
 --
 -- An export replaces a folder's copy of this file, unless that has a higher revision. Raise the
 -- number with any change here or in the `measured_` views.
--- @revision 5
+-- @revision 6
 
 CREATE MACRO hex_id(id) AS printf('%08x%08x', (id >> 32) & 4294967295, id & 4294967295);
 CREATE MACRO clamped(bits) AS CASE WHEN bits < 0 THEN 9223372036854775807 ELSE bits END;
@@ -67,7 +67,10 @@ CREATE VIEW _run_ids AS SELECT run, row_number() OVER (ORDER BY sequence, time, 
 CREATE VIEW _run_labels AS SELECT run_id, key, value FROM _files('labels') JOIN _run_ids USING (run);
 CREATE VIEW _functions AS FROM _tagged_functions;
 CREATE VIEW _callsites AS SELECT DISTINCT * EXCLUDE (run, is_own) FROM _files('callsites');
-CREATE VIEW _source_lines AS SELECT DISTINCT * EXCLUDE (run) FROM _files('source_lines');
+CREATE VIEW _source_lines AS
+SELECT * EXCLUDE (run, file_md5), max(file_md5) AS file_md5
+FROM (FROM _files('source_lines') UNION ALL BY NAME SELECT NULL::VARCHAR AS file_md5 WHERE false)
+GROUP BY ALL;
 CREATE VIEW _wrapper_patterns AS SELECT '' AS scope, '' AS pattern, 0 AS is_builtin WHERE false;
 CREATE VIEW _ingest_log AS
 SELECT 0 AS job_id, '' AS started, '' AS finished, '' AS source, '' AS outcome, 0 AS run_id, '' AS message WHERE false;
@@ -201,7 +204,7 @@ SELECT
 FROM _of_runs('data_accesses');
 
 CREATE VIEW source_lines AS
-SELECT build_id, name AS function, hex_id(guid) AS guid, line_offset, column_number, is_inline, file, line
+SELECT build_id, name AS function, hex_id(guid) AS guid, line_offset, column_number, is_inline, file, line, file_md5
 FROM _source_lines JOIN _functions USING (guid);
 
 CREATE VIEW unresolved_addresses AS

@@ -48,10 +48,13 @@ mod parquet;
 mod pgo;
 mod query;
 mod render;
+#[cfg(feature = "serve")]
+mod serve;
 mod sum;
 mod symbolize;
 mod warehouse;
 
+pub use analyze::annotate::{Annotate, Annotated};
 pub use analyze::charge::Charge;
 pub use analyze::check::{Check, Checked};
 pub use analyze::diff::{Change, Compared, Diff};
@@ -85,6 +88,8 @@ pub use query::{Answered, Arguments, Session};
 pub use render::report::Report;
 pub use render::table::{TableFormat, TableWriter};
 pub use render::text::printable;
+#[cfg(feature = "serve")]
+pub use serve::Explorer;
 pub use sum::rows::Kept;
 pub use warehouse::Warehouse;
 pub use warehouse::runs::selection::{Selected, Selection};

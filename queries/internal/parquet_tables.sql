@@ -74,11 +74,16 @@ WHERE ?1 IS NULL OR r.run_id = ?1
 ORDER BY c.callsite_key, position;
 
 -- @table source_lines build_id:text guid line_offset column_number is_inline file:text line
-SELECT build_id, guid, line_offset, column_number, is_inline, path AS file, line
+--   @later file_md5:text
+SELECT build_id, guid, line_offset, column_number, is_inline, path AS file, line, file_md5
 FROM source_line JOIN build USING (build_key) JOIN source_file USING (file_key)
 JOIN frame USING (frame_key) JOIN function USING (function_key)
 WHERE ?1 IS NULL OR build_key IN (SELECT build_key FROM run_module WHERE run_id = ?1)
-  AND frame_key IN (SELECT frame_key FROM run_callsite JOIN callsite_frame USING (callsite_key) WHERE run_id = ?1);
+  AND frame_key IN (
+    SELECT frame_key FROM run_callsite JOIN callsite_frame USING (callsite_key) WHERE run_id = ?1
+    UNION ALL
+    SELECT frame_key FROM sample_cost JOIN frame USING (function_key) WHERE run_id = ?1 AND line_offset = 0 AND column_number = 0
+  );
 
 -- @table alloc_sites stack_id context_id leaf_guid owner_guid allocator:text callsites:list
 --   {{ first_statistics | join(" ") }}

@@ -1,10 +1,13 @@
 //! Runs a named query, and reads its result by the names of the columns.
 
+use crate::base::progress::Progress;
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::measure::Measure;
 use crate::query::named::Query;
+use crate::query::question::Question;
 use crate::query::rows::{Table, Value};
 use crate::query::{Answered, Arguments, Session};
+use crate::sum::call_stacks::CallStacks;
 
 /// The whole result of a named query.
 pub struct Answer {
@@ -18,9 +21,13 @@ impl Answer {
     }
 
     pub fn to(session: &Session, query: &Query, arguments: &Arguments) -> Result<Self> {
+        session.with_question(query, arguments, |question| Self::in_sql(&question))
+    }
+
+    pub fn in_sql(question: &Question<'_>) -> Result<Self> {
         let mut table = Table::default();
-        let about = session.query(query, arguments, &mut table)?;
-        Ok(Self { table, about })
+        question.answer(&mut table)?;
+        Ok(Self { table, about: question.about.clone() })
     }
 
     pub fn rows(&self) -> impl Iterator<Item = Row<'_>> {
@@ -46,6 +53,20 @@ pub fn measuring(measure: Option<Measure>) -> Arguments {
         arguments.set("measure", measure);
     }
     arguments
+}
+
+/// The stacks of a question's runs, in its measure.
+pub fn load_stacks(question: &Question<'_>) -> Result<CallStacks> {
+    let sides = &question.about.selections;
+    question.read(|db| CallStacks::load(db, sides, question.measure(), &Progress::default()))
+}
+
+/// To two decimals, as the queries give it. NULL if the whole is 0.
+pub fn percentage(part: i64, whole: i64) -> Value {
+    if whole == 0 {
+        return Value::Null;
+    }
+    Value::Real((part as f64 * 100.0 / whole as f64 * 100.0).round() / 100.0)
 }
 
 /// The value for a query's `limit` parameter, which always needs a number.

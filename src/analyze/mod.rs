@@ -1,5 +1,6 @@
 //! Questions about the history, with typed answers.
 
+pub mod annotate;
 pub mod answer;
 pub mod charge;
 pub mod check;
@@ -7,6 +8,7 @@ pub mod cold_share;
 pub mod diff;
 pub mod hints;
 pub mod overlap;
+pub mod pairs;
 pub mod top;
 pub mod trend;
 pub mod undrift;

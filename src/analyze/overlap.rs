@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::answer::Answer;
-use super::diff::comparing;
+use super::pairs::comparing;
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::heap::mib::FieldSet;
 use crate::model::kind::Kind;

@@ -5,6 +5,7 @@ pub mod guard;
 pub mod halt;
 pub mod hash_lanes;
 pub mod output;
+pub mod progress;
 pub mod ragged;
 pub mod read_ahead;
 pub mod suggest;

@@ -97,6 +97,10 @@ impl<T> Ragged<T> {
         self.len() - 1
     }
 
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &[T]> {
+        self.bounds.windows(2).map(|ends| &self.items[ends[0]..ends[1]])
+    }
+
     /// The items of all lists.
     pub fn items(&self) -> &[T] {
         &self.items
@@ -108,6 +112,21 @@ impl<T> Ragged<T> {
 
     pub fn list_mut(&mut self, list: usize) -> &mut [T] {
         &mut self.items[self.bounds[list]..self.bounds[list + 1]]
+    }
+
+    /// Keeps the lists whose flag is true.
+    pub fn retain(&mut self, is_kept: &[bool])
+    where
+        T: Copy,
+    {
+        let old_bounds = std::mem::replace(&mut self.bounds, vec![0]);
+        let mut new_end = 0;
+        for (ends, _) in old_bounds.windows(2).zip(is_kept).filter(|(_, is_kept)| **is_kept) {
+            self.items.copy_within(ends[0]..ends[1], new_end);
+            new_end += ends[1] - ends[0];
+            self.bounds.push(new_end);
+        }
+        self.items.truncate(new_end);
     }
 
     /// Removes as many items from the start of each list as `count` gives for it.
@@ -162,6 +181,10 @@ impl<T: Copy + Eq + Hash> RaggedSet<T> {
 
     pub fn len(&self) -> usize {
         self.lists.len()
+    }
+
+    pub fn into_lists(self) -> Ragged<T> {
+        self.lists
     }
 }
 

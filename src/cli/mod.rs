@@ -66,6 +66,10 @@ enum Command {
     Trend(trend::Args),
     /// Fail if the total or any owner grew too much
     Check(check::Args),
+    /// Show the source of a function or a file, with what each line costs
+    Annotate(commands::annotate::Args),
+    /// Explore the warehouse in a browser
+    Serve(commands::serve::Args),
     /// Write an HTML page with a flame graph, a trend and tables
     Report(report::Args),
     /// Show the hints that clang would take from the selected heap runs
@@ -141,6 +145,8 @@ impl Command {
             Self::Shim(args) => args.run(),
             Self::Undrift(args) => args.run(db),
             Self::Overlap(args) => args.run(db),
+            Self::Annotate(args) => args.run(db),
+            Self::Serve(args) => args.run(db),
             Self::Report(args) => args.run(db),
             Self::Label(action) => action.run(db),
             Self::Prune(args) => args.run(db),

@@ -19,7 +19,6 @@ use crate::model::measure::{HEAP_FIELDS, Measure};
 use crate::model::paths::{FunctionPaths, Paths};
 use crate::model::sample::SampleProfile;
 use crate::sum::input::{Input, Request};
-use crate::sum::path_names::NameSource;
 use crate::sum::rows::Kept;
 pub use crate::sum::sample::{SampleLayout, SampleOptions};
 use crate::sum::{heap, paths, sample};
@@ -152,7 +151,7 @@ impl Export {
 }
 
 fn load_paths(input: &Input<'_>) -> Result<Paths> {
-    paths::load(input.db, &input.selected.runs, &input.rows, NameSource::SelectedRuns)
+    paths::load(input.db, &input.selected.runs, &input.rows)
 }
 
 fn sum_folded(input: &mut Input<'_>, chosen: Option<Measure>) -> Result<Sum> {
@@ -239,7 +238,7 @@ impl Sum {
             }
             Self::Folded(paths, measure) => {
                 let amounts = paths.amounts_of(measure).unwrap_or_default();
-                let by_function = FunctionPaths::of(&[paths]);
+                let by_function = FunctionPaths::of(&paths);
                 let mut lines = 0;
                 output.write(|out| {
                     lines = folded::write(out, &by_function, &amounts)?;

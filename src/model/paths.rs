@@ -7,6 +7,26 @@ use crate::base::ragged::Ragged;
 /// Stands for the frames of a stack that has none.
 pub const UNKNOWN: &str = "[unknown]";
 
+/// A source file's path without `.` and without the folders that a `..` leaves again.
+pub fn normalized(path: &str) -> String {
+    path_clean::clean(path).to_string_lossy().into_owned()
+}
+
+/// A source file as one build saw it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct SourceFile {
+    /// As the debug info has it.
+    pub recorded: String,
+    pub build_id: String,
+    pub md5: Option<String>,
+}
+
+impl SourceFile {
+    pub fn path(&self) -> String {
+        normalized(&self.recorded)
+    }
+}
+
 /// A frame as people read it: with a name, and a place in a source file.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Line {
@@ -55,27 +75,24 @@ impl Paths {
 }
 
 impl FunctionPaths {
-    /// Joins the paths of each of `all`, one after the other, under one list of names.
-    pub fn of(all: &[Paths]) -> Self {
-        let lines = all.iter().flat_map(|paths| &paths.locations).flatten();
-        let mut names: Vec<&String> = lines.map(|line| &line.function).collect();
+    pub fn of(Paths { locations, paths, .. }: &Paths) -> Self {
+        let mut names: Vec<&String> =
+            locations.iter().flatten().map(|line| &line.function).collect();
         names.sort_unstable();
         names.dedup();
         let name_index = |line: &Line| names.partition_point(|name| **name < line.function) as u32;
 
+        let mut functions = Ragged::default();
+        for chain in locations {
+            functions.push(chain.iter().rev().map(name_index));
+        }
         let mut by_function = Ragged::default();
-        for Paths { locations, paths, .. } in all {
-            let mut functions = Ragged::default();
-            for chain in locations {
-                functions.push(chain.iter().rev().map(name_index));
-            }
-            for path in 0..paths.len() {
-                by_function.push_with(|out| {
-                    for &location in paths[path].iter().rev() {
-                        functions.append_to(out, location as usize);
-                    }
-                });
-            }
+        for path in paths.iter() {
+            by_function.push_with(|out| {
+                for &location in path.iter().rev() {
+                    functions.append_to(out, location as usize);
+                }
+            });
         }
         Self { names: names.into_iter().cloned().collect(), paths: by_function }
     }

@@ -26,7 +26,7 @@ pub fn read(folder: &RunFolder) -> Result<PreparedRun> {
     let mut builder = HeapRunBuilder::default();
     builder.facts.functions = functions(folder)?;
     builder.facts.modules = modules(folder)?;
-    add_source_lines(folder, &mut builder)?;
+    builder.facts.source_lines = source_lines(folder)?;
     let callsites = add_callsites(folder, &mut builder)?;
     let mut claimed_ids = add_sites(folder, &mut builder, &callsites)?;
     add_declared_sites(folder, &mut builder)?;
@@ -138,18 +138,19 @@ pub fn modules(folder: &RunFolder) -> Result<Vec<RunModule>> {
     Ok(modules.collect())
 }
 
-fn add_source_lines(folder: &RunFolder, builder: &mut HeapRunBuilder) -> Result<()> {
+pub fn source_lines(folder: &RunFolder) -> Result<BTreeMap<(BuildId, Frame), SourceLine>> {
     let table = folder.read("source_lines")?;
     let build_id = table.column("build_id");
     let frame = FrameColumns::of(&table);
     let file = table.column("file");
     let line = table.column("line");
+    let md5 = table.column("file_md5");
     let entry = |row: Row<'_>| {
+        let file_md5 = row.text(md5).and_then(|digits| hex::FromHex::from_hex(digits).ok());
         let key = (read_build_id(row, build_id)?, frame.read(row));
-        Some((key, SourceLine { file: row.text(file)?, line: row.bits(line) as u32 }))
+        Some((key, SourceLine { file: row.text(file)?, line: row.bits(line) as u32, file_md5 }))
     };
-    builder.facts.source_lines = table.iter().filter_map(entry).collect();
-    Ok(())
+    Ok(table.iter().filter_map(entry).collect())
 }
 
 /// The index of each callsite in the run, by its id.

@@ -1,5 +1,6 @@
 //! Reads a sample run back from its folder.
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 
 use rustc_hash::FxHashMap;
@@ -9,7 +10,7 @@ use crate::error::Result;
 use crate::format::parquet::{ColumnIndex, Row, Table};
 use crate::format::sample::read_extensible;
 use crate::model::ids::Guid;
-use crate::model::sample::run::SampleRun;
+use crate::model::sample::run::{FirstLines, SampleRun};
 use crate::model::sample::{
     Context, Flags, Location, MAX_DEPTH, Names, Record, SampleFrame, SampleProfile, add_to,
     context_id,
@@ -49,7 +50,12 @@ pub fn read(folder: &RunFolder) -> Result<SampleRun> {
     }
     let estimate = run.iter().find_map(|row| row.text(run.column("estimate")));
     let hosts = run.iter().flat_map(|row| row.list(run.column("hosts")));
+    let mut first_lines = BTreeMap::<_, FirstLines>::new();
+    for ((build_id, start), line) in heap_read::source_lines(folder)? {
+        first_lines.entry(build_id).or_default().insert(start.function, line);
+    }
     Ok(SampleRun {
+        first_lines,
         profile,
         functions,
         modules: heap_read::modules(folder)?,

@@ -346,7 +346,7 @@ fn fill(
 }
 
 /// Read from the public views, which every engine has.
-fn all_runs(engine: &dyn Engine) -> Result<BTreeMap<i64, Run>> {
+pub(super) fn all_runs(engine: &dyn Engine) -> Result<BTreeMap<i64, Run>> {
     let listed = engine.table("SELECT * FROM runs")?;
     let mut runs: BTreeMap<i64, Run> =
         listed.named_rows().filter_map(|row| row.integer("run_id").zip(read_run(row))).collect();

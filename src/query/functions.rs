@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::Engine;
 use crate::base::suggest::suggest;
 use crate::error::{Error, Result};
-use crate::model::code::printed_name;
+use crate::model::code::{printed_name, short_name};
 
 const LISTING: &str = "the functions view lists them all";
 
@@ -27,12 +27,13 @@ impl Function {
 }
 
 /// The ways to name a function, the most exact first.
-const WAYS: [fn(&Function) -> &str; 5] = [
-    |function| &function.name,
-    |function| &function.symbol,
-    |function| &function.guid,
-    Function::without_tag,
-    Function::bare_name,
+const WAYS: [fn(&Function, &str) -> bool; 6] = [
+    |function, typed| function.name == typed,
+    |function, typed| function.symbol == typed,
+    |function, typed| function.guid == typed,
+    |function, typed| function.without_tag() == typed,
+    |function, typed| function.bare_name() == typed,
+    |function, typed| short_name::forms(&function.name).any(|form| form == typed),
 ];
 
 fn all(engine: &dyn Engine) -> Result<Vec<Function>> {
@@ -75,7 +76,7 @@ pub fn one(engine: &dyn Engine, typed: &str) -> Result<String> {
     const SHOWN: usize = 5;
     let all = all(engine)?;
     for way in WAYS {
-        let found = all.iter().filter(|function| way(function) == typed);
+        let found = all.iter().filter(|function| way(function, typed));
         let names = Vec::from_iter(BTreeSet::from_iter(found.map(|function| &function.name[..])));
         match names[..] {
             [] => {}
@@ -97,12 +98,17 @@ pub fn one(engine: &dyn Engine, typed: &str) -> Result<String> {
 pub fn matching(engine: &dyn Engine, pattern: &str) -> Result<BTreeSet<String>> {
     let all = all(engine)?;
     let expression = regex_lite::Regex::new(pattern);
-    let matches = |name: &&String| {
+    let matches = |name: &str| {
         name.contains(pattern)
             || expression.as_ref().is_ok_and(|expression| expression.is_match(name))
     };
-    let found: BTreeSet<String> =
-        all.iter().map(|function| &function.name).filter(matches).cloned().collect();
+    let names = || all.iter().map(|function| &function.name);
+    let mut found = BTreeSet::from_iter(names().filter(|name| matches(name)).cloned());
+    if found.is_empty() {
+        // It may be copied from a table.
+        let has_short_match = |name: &&String| short_name::forms(name).any(|form| matches(&form));
+        found = names().filter(has_short_match).cloned().collect();
+    }
     if !found.is_empty() {
         return Ok(found);
     }

@@ -5,6 +5,7 @@ mod arguments;
 mod duckdb;
 mod functions;
 pub mod named;
+pub mod question;
 pub mod recipe;
 mod reference;
 pub mod rows;
@@ -17,10 +18,12 @@ use std::path::Path;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::measure::Measure;
-use crate::warehouse::Warehouse;
+use crate::warehouse::runs::Run;
 use crate::warehouse::runs::selection::Selected;
+use crate::warehouse::{Reader, Warehouse};
 pub use arguments::Arguments;
 use named::Query;
+use question::Question;
 use rows::{Rows, Table, Value};
 
 /// The values of a statement's `$parameters`, by their bare names.
@@ -31,6 +34,11 @@ trait Engine {
     fn execute(&self, sql: &str, bindings: &Bindings, out: &mut dyn Rows) -> Result<bool>;
 
     fn interrupter(&self) -> Box<dyn Fn() + Send>;
+
+    /// The warehouse, if the engine reads one directly.
+    fn reader(&self) -> Option<&Reader> {
+        None
+    }
 
     /// The result of the last statement of `sql`, which has no parameters.
     fn table(&self, sql: &str) -> Result<Table> {
@@ -102,16 +110,39 @@ impl Session {
         arguments: &Arguments,
         out: &mut dyn Rows,
     ) -> Result<Answered> {
+        self.with_question(query, arguments, |question| {
+            question.answer(out)?;
+            Ok(question.about)
+        })
+    }
+
+    /// Resolves the arguments of a query. All that `work` then reads comes from one snapshot.
+    pub(crate) fn with_question<T>(
+        &self,
+        query: &Query,
+        arguments: &Arguments,
+        work: impl FnOnce(Question<'_>) -> Result<T>,
+    ) -> Result<T> {
         self.engine.table("BEGIN")?;
-        let mut run = || {
-            let (bindings, selected) = arguments.prepare(query, &*self.engine)?;
-            self.engine.execute(query.sql(), &bindings, out).map(|_| selected)
-        };
-        let result = run();
+        let result = Question::new(&*self.engine, query, arguments).and_then(work);
         // This also drops the query's temporary tables. It can fail if the query did, since the engine
         // may have ended the transaction by itself, so the query's own error comes first.
         let ended = self.engine.table("ROLLBACK");
-        result.and_then(|selected| ended.map(|_| selected))
+        result.and_then(|answer| ended.map(|_| answer))
+    }
+
+    /// Makes SQL fail that builds a longer text or row.
+    #[cfg(feature = "serve")]
+    pub(crate) fn limit_values(&self, bytes: i32) -> Result<()> {
+        if let Some(reader) = self.engine.reader() {
+            reader.connection().set_limit(rusqlite::limits::Limit::SQLITE_LIMIT_LENGTH, bytes)?;
+        }
+        Ok(())
+    }
+
+    /// Every run, by its id.
+    pub(crate) fn runs(&self) -> Result<BTreeMap<i64, Run>> {
+        arguments::all_runs(&*self.engine)
     }
 
     /// The name in the views of the one function that a user means by `typed`.

@@ -68,6 +68,19 @@ impl Table {
         Self { columns: columns.iter().map(|name| (*name).to_owned()).collect(), rows }
     }
 
+    pub(crate) fn column(&self, name: &str) -> Option<usize> {
+        self.columns.iter().position(|column| column == name)
+    }
+
+    /// Adds a last column, with what `cell` makes of each row.
+    pub(crate) fn add_column(&mut self, name: &str, mut cell: impl FnMut(NamedRow<'_>) -> Value) {
+        for row in &mut self.rows {
+            let value = cell(NamedRow { columns: &self.columns, values: row });
+            row.push(value);
+        }
+        self.columns.push(name.to_owned());
+    }
+
     pub(crate) fn named_rows(&self) -> impl Iterator<Item = NamedRow<'_>> {
         self.rows.iter().map(|values| NamedRow { columns: &self.columns, values })
     }

@@ -35,6 +35,10 @@ impl Engine for Sqlite {
         let handle = self.0.connection().get_interrupt_handle();
         Box::new(move || handle.interrupt())
     }
+
+    fn reader(&self) -> Option<&Reader> {
+        Some(&self.0)
+    }
 }
 
 fn run_script(db: &Connection, sql: &str, bindings: &Bindings, out: &mut dyn Rows) -> Result<bool> {

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, LineStyle, Table, presets};
 
-use super::{text, units};
+use super::{names, text, units};
 use crate::query::rows::{Rows, Value};
 
 /// A column whose cells have at most this many bytes is never wrapped.
@@ -30,15 +30,17 @@ pub enum TableFormat {
     Markdown,
 }
 
-/// Writes each result that it receives. Only the aligned table holds rows back in memory.
+/// Writes each result that it receives. It holds rows back in memory only to align
+/// them, or to shorten their names.
 #[derive(Debug)]
 pub struct TableWriter<W> {
     out: W,
     format: TableFormat,
     width: Option<u16>,
     has_units: bool,
+    has_short_names: bool,
     columns: Vec<String>,
-    /// The rows of an aligned table, which cannot be laid out until the last has come.
+    /// The rows that cannot be laid out until the last has come.
     held: Vec<Vec<Value>>,
     /// How many rows the current result has had.
     rows: u64,
@@ -54,6 +56,7 @@ impl<W: Write> TableWriter<W> {
             format,
             width: None,
             has_units: false,
+            has_short_names: false,
             columns: Vec::new(),
             held: Vec::new(),
             rows: 0,
@@ -72,6 +75,26 @@ impl<W: Write> TableWriter<W> {
     pub fn with_units(mut self) -> Self {
         self.has_units = true;
         self
+    }
+
+    /// In the formats for people, normalizes paths, and shows functions without their template
+    /// arguments and parameters, unless that would make two alike. It knows their columns by name,
+    /// such as `function`, `owner`, `path` and `file`.
+    pub fn with_short_names(mut self) -> Self {
+        self.has_short_names = true;
+        self
+    }
+
+    fn take_held(&mut self) -> Vec<Vec<Value>> {
+        let mut rows = std::mem::take(&mut self.held);
+        if self.has_short_names {
+            names::shorten(&self.columns, &mut rows);
+        }
+        rows
+    }
+
+    fn markdown_row(&mut self, row: &[Value]) -> io::Result<()> {
+        self.markdown_line(self.shown(row).iter().map(|cell| text::markdown(cell)))
     }
 
     /// A row's cells as people read them.
@@ -108,7 +131,7 @@ impl<W: Write> TableWriter<W> {
     }
 
     fn aligned_table(&mut self) -> io::Result<()> {
-        let rows = std::mem::take(&mut self.held);
+        let rows = self.take_held();
         let mut table = Table::new();
         table.load_style(presets::NOTHING.header_separator(LineStyle::none().fill('─')));
         table.set_header(self.columns.iter().map(|name| text::printable(name)));
@@ -192,9 +215,8 @@ impl<W: Write> Rows for TableWriter<W> {
                 number => plain(number),
             }))?,
             TableFormat::Json => self.json_object(values)?,
-            TableFormat::Markdown => {
-                self.markdown_line(self.shown(&values).iter().map(|cell| text::markdown(cell)))?
-            }
+            TableFormat::Markdown if self.has_short_names => self.held.push(values),
+            TableFormat::Markdown => self.markdown_row(&values)?,
         }
         self.rows += 1;
         Ok(())
@@ -204,7 +226,10 @@ impl<W: Write> Rows for TableWriter<W> {
         match self.format {
             TableFormat::Table => self.aligned_table()?,
             TableFormat::Json => writeln!(self.out, "{}]", if self.rows == 0 { "" } else { "\n" })?,
-            TableFormat::Csv | TableFormat::Markdown => {}
+            TableFormat::Markdown => {
+                self.take_held().iter().try_for_each(|row| self.markdown_row(row))?
+            }
+            TableFormat::Csv => {}
         }
         self.out.flush()
     }

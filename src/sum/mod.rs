@@ -1,9 +1,10 @@
 //! From selected runs to one summed profile.
 
+pub mod call_stacks;
 mod for_compiler;
 pub mod heap;
 pub mod input;
-pub mod path_names;
+mod path_names;
 pub mod paths;
 pub mod rows;
 pub mod sample;

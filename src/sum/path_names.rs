@@ -1,4 +1,5 @@
-//! Names the functions of call paths.
+//! Names the functions of call paths as the selected runs alone would, so that an export is the same
+//! from any warehouse.
 
 use rusqlite::Connection;
 use rustc_hash::FxHashMap;
@@ -10,14 +11,6 @@ use crate::model::ids::{BuildId, Guid};
 use crate::model::paths::Line;
 use crate::warehouse::collect_rows;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum NameSource {
-    /// The names of the views, with all that any run has revealed.
-    Warehouse,
-    /// What the selected runs alone would show, so that an export is the same from any warehouse.
-    SelectedRuns,
-}
-
 /// What the runs so far say about a function's name.
 #[derive(Debug, Default)]
 struct Known {
@@ -27,13 +20,12 @@ struct Known {
 
 pub struct PathNames<'db> {
     db: &'db Connection,
-    source: NameSource,
     functions: FxHashMap<Guid, Known>,
 }
 
 impl<'db> PathNames<'db> {
-    pub fn new(db: &'db Connection, source: NameSource) -> Self {
-        Self { db, source, functions: FxHashMap::default() }
+    pub fn new(db: &'db Connection) -> Self {
+        Self { db, functions: FxHashMap::default() }
     }
 
     pub fn add_run(
@@ -64,17 +56,15 @@ impl<'db> PathNames<'db> {
         let mut namesakes = Namesakes::default();
         let mut symbols = Vec::new();
         for (guid, known) in self.functions {
-            let (mut name, mut info) = stored(self.db, guid)?;
-            if self.source == NameSource::SelectedRuns {
-                if !known.has_symbol {
-                    info.linkage_name = None;
-                    info.library = known.library;
-                }
-                name = printed_name::plain(guid, &info).0;
-                if let Some(symbol) = info.linkage_name.as_deref().map(Guid::of_symbol) {
-                    namesakes.add(&name, symbol);
-                    symbols.push((guid, symbol));
-                }
+            let mut info = stored(self.db, guid)?;
+            if !known.has_symbol {
+                info.linkage_name = None;
+                info.library = known.library;
+            }
+            let (name, _) = printed_name::plain(guid, &info);
+            if let Some(symbol) = info.linkage_name.as_deref().map(Guid::of_symbol) {
+                namesakes.add(&name, symbol);
+                symbols.push((guid, symbol));
             }
             let symbol = info.linkage_name.unwrap_or_else(|| name.clone());
             lines.insert(guid, Line::of_function(name, symbol));
@@ -89,9 +79,9 @@ impl<'db> PathNames<'db> {
     }
 }
 
-/// A function's name in the views, and what that name was made from.
-fn stored(db: &Connection, function: Guid) -> Result<(String, FunctionInfo)> {
-    let sql = "SELECT name, linkage_name, library, is_own, build_id, address, reason
+/// What a function's name is made from.
+fn stored(db: &Connection, function: Guid) -> Result<FunctionInfo> {
+    let sql = "SELECT linkage_name, library, is_own, build_id, address, reason
                FROM function
                LEFT JOIN unresolved_address USING (function_key)
                LEFT JOIN build USING (build_key)
@@ -105,12 +95,11 @@ fn stored(db: &Connection, function: Guid) -> Result<(String, FunctionInfo)> {
             address: address as u64,
             reason,
         });
-        let info = FunctionInfo {
+        Ok(FunctionInfo {
             linkage_name: row.get("linkage_name")?,
             library: row.get("library")?,
             is_own: row.get("is_own")?,
             unresolved,
-        };
-        Ok((row.get("name")?, info))
+        })
     })?)
 }

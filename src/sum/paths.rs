@@ -6,7 +6,7 @@ use indexmap::IndexSet;
 use rusqlite::Connection;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::path_names::{NameSource, PathNames};
+use super::path_names::PathNames;
 use super::rows::Rows;
 use crate::error::Result;
 use crate::model::heap::costs::Amounts;
@@ -22,13 +22,8 @@ use crate::warehouse::runs::selection::SelectedRun;
 use crate::warehouse::{collect_rows, damaged, sample};
 
 /// The runs must be of one kind.
-pub fn load(
-    db: &Connection,
-    runs: &[SelectedRun],
-    rows: &Rows,
-    source: NameSource,
-) -> Result<Paths> {
-    let names = PathNames::new(db, source);
+pub fn load(db: &Connection, runs: &[SelectedRun], rows: &Rows) -> Result<Paths> {
+    let names = PathNames::new(db);
     match runs.first().map(|first| first.run.kind) {
         Some(Kind::Sample) => of_samples(db, runs, rows, names),
         _ => of_heap(db, runs, rows, names),

@@ -114,6 +114,13 @@ impl Warehouse {
         &self.path
     }
 
+    /// A function that another thread can call to make the running statement fail.
+    #[cfg(feature = "serve")]
+    pub(crate) fn interrupter(&self) -> Box<dyn Fn() + Send> {
+        let handle = self.connection.get_interrupt_handle();
+        Box::new(move || handle.interrupt())
+    }
+
     /// Opens the same file again, for users' SQL.
     pub(crate) fn reader(&self) -> Result<Reader> {
         if self.path.as_os_str().is_empty() {

@@ -3,7 +3,7 @@
 use crate::support::project_file;
 
 /// Each may import only from those before it.
-const LAYERS: [&str; 14] = [
+const LAYERS: [&str; 15] = [
     "error",
     "base",
     "model",
@@ -18,6 +18,7 @@ const LAYERS: [&str; 14] = [
     "export",
     "analyze",
     "render",
+    "serve",
 ];
 
 /// The path below `src/` and the code, without comments, of each file of the library.

@@ -11,7 +11,7 @@ use crate::model::ids::ContextId;
 use crate::pgo::hints::classes::Class;
 use crate::query::rows::{Table, Value};
 
-const HINT_COLUMNS: [&str; 10] = [
+const HINT_COLUMNS: [&str; 11] = [
     "function",
     "line_offset",
     "column_number",
@@ -22,6 +22,7 @@ const HINT_COLUMNS: [&str; 10] = [
     "cold_bytes",
     "callers",
     "stack_ids",
+    "owner",
 ];
 
 const CONTEXT_COLUMNS: [&str; 6] = ["context_id", "class", "bytes", "allocs", "function", "owner"];
@@ -48,6 +49,7 @@ fn hint_row(group: &Group, functions: &mut Functions<'_>) -> Result<Vec<Value>> 
         if_recorded(group.cold_bytes),
         functions.callers(&group.frames)?,
         Value::Text(Vec::from_iter(ids).join(" ")),
+        functions.owner_among(&group.frames)?.map_or(Value::Null, Value::Text),
     ])
 }
 

@@ -1,10 +1,10 @@
 //! The flags and the printing that `top`, `diff`, `trend` and `check` share.
 
-use memprof_db::{Answered, Charge, Measure, Table};
+use memprof_db::{Answered, Charge, Measure, Selection, Selector, Table};
 
 use super::query::say_selected;
 use crate::cli::columns;
-use crate::cli::flags::{FormatArg, parsed};
+use crate::cli::flags::{FormatArg, RunsArg, parsed, selection_of};
 use crate::cli::messages::{Failure, say};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -16,6 +16,11 @@ pub enum ChargeArg {
     Function,
     /// Every function in the stack, once
     Inclusive,
+    /// The source file of the owner
+    File,
+    /// The program or library that holds the owner, or for CPU samples the leaf
+    #[value(alias = "library")]
+    Module,
 }
 
 impl From<ChargeArg> for Charge {
@@ -24,6 +29,8 @@ impl From<ChargeArg> for Charge {
             ChargeArg::Owner => Self::Owner,
             ChargeArg::Function => Self::Function,
             ChargeArg::Inclusive => Self::Inclusive,
+            ChargeArg::File => Self::File,
+            ChargeArg::Module => Self::Module,
         }
     }
 }
@@ -44,6 +51,35 @@ fn measure_help() -> String {
 }
 
 #[derive(Debug, clap::Args)]
+pub struct PairArg {
+    /// Compare the runs of each value of this label by themselves, and name the values that a side lacks
+    #[arg(long, value_name = "KEY")]
+    pub pair_by: Option<String>,
+}
+
+/// Some runs, or two selections to compare.
+#[derive(Debug, clap::Args)]
+pub struct RunsOrSidesArg {
+    /// To show a change, the earlier runs
+    #[arg(value_name = "OLD", value_parser = parsed::<Selector>)]
+    #[arg(requires = "new", conflicts_with = "runs")]
+    old: Option<Selector>,
+
+    /// And the later ones
+    #[arg(value_name = "NEW", value_parser = parsed::<Selector>)]
+    new: Option<Selector>,
+
+    #[command(flatten)]
+    runs: RunsArg,
+}
+
+impl RunsOrSidesArg {
+    pub fn baseline_and_runs(self) -> (Option<Selection>, Selection) {
+        (self.old.map(selection_of), self.new.map_or(self.runs.selection(), selection_of))
+    }
+}
+
+#[derive(Debug, clap::Args)]
 pub struct LimitArg {
     /// The most rows to show; 0 is all
     #[arg(short = 'n', long, value_name = "N", default_value_t = 20)]
@@ -61,7 +97,7 @@ pub fn print(mut table: Table, about: &Answered, format: &FormatArg) -> Result<(
     if format.is_for_people() {
         columns::remove_blank(&mut table);
     }
-    table.send(&mut format.writer().with_units())?;
+    table.send(&mut format.readable_writer().with_units())?;
     say_about(about);
     Ok(())
 }

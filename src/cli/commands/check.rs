@@ -3,9 +3,9 @@
 use std::io::Write;
 use std::path::Path;
 
-use memprof_db::{Check, Checked, Measure, Selected, Warehouse};
+use memprof_db::{Check, Checked, Measure, Selected, Warehouse, printable};
 
-use super::analysis::{self, MeasureArg};
+use super::analysis::{self, MeasureArg, PairArg};
 use super::query::ESTIMATES;
 use crate::cli::flags::{FormatArg, SidesArg, percentage};
 use crate::cli::messages::{Failure, counted, say};
@@ -16,12 +16,19 @@ pub struct Args {
     sides: SidesArg,
 
     /// The growth that still passes, for the total and for each owner, such as 10%
-    #[arg(long, value_name = "PERCENT", value_parser = percentage)]
-    max_growth: f64,
+    #[arg(long, value_name = "PERCENT", value_parser = percentage, required_unless_present = "beyond_spread")]
+    max_growth: Option<f64>,
+
+    /// Also pass an increase that the spread of the OLD runs explains; it takes five or more of them
+    #[arg(long)]
+    beyond_spread: bool,
 
     /// A smaller increase always passes, such as 4096 or 1MiB
     #[arg(long, visible_alias = "min-amount", value_name = "N", default_value = "0")]
     min_bytes: bytesize::ByteSize,
+
+    #[command(flatten)]
+    pairs: PairArg,
 
     #[command(flatten)]
     measure: MeasureArg,
@@ -34,7 +41,10 @@ impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
         let mut check = Check::default();
         check.measure = self.measure.measure;
-        check.max_growth = self.max_growth;
+        check.max_growth = self.max_growth.unwrap_or(0.0);
+        check.beyond_spread = self.beyond_spread;
+        check.pair_by = self.pairs.pair_by;
+        check.names_paths = self.format.is_markdown();
         check.min_amount = self.min_bytes.0;
         let warehouse = Warehouse::open(db)?;
         let checked = check.run(&warehouse, &self.sides.earlier(), &self.sides.later())?;
@@ -68,6 +78,9 @@ fn finding(check: &Check, checked: &Checked) -> String {
     if check.min_amount > 0 {
         finding += &format!(" and by at least {}", indicatif::HumanCount(check.min_amount));
     }
+    if check.beyond_spread {
+        finding += " and beyond the spread";
+    }
     if let Some(measure) = checked.about.measure {
         finding += &format!(" in {measure}");
     }
@@ -85,6 +98,13 @@ fn print(checked: &Checked, finding: &str, format: &FormatArg) -> Result<(), Fai
             headline += &format!(" {}{rest}.", first.to_uppercase());
         }
         writeln!(std::io::stdout(), "{headline}\n")?;
+        for warning in checked.about.selections.iter().flat_map(Selected::warnings) {
+            writeln!(
+                std::io::stdout(),
+                "{}\n",
+                format.verbatim(&printable(&format!("warning: {warning}")))
+            )?;
+        }
     }
     analysis::print(checked.table.clone(), &checked.about, format)
 }

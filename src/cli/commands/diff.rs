@@ -4,7 +4,7 @@ use std::path::Path;
 
 use memprof_db::{Charge, Diff, Warehouse};
 
-use super::analysis::{self, ChargeArg, LimitArg, MeasureArg};
+use super::analysis::{self, ChargeArg, LimitArg, MeasureArg, PairArg};
 use crate::cli::flags::{FormatArg, SidesArg};
 use crate::cli::messages::{Failure, say, shell_quoted};
 
@@ -26,6 +26,9 @@ pub struct Args {
     by: Option<ChargeArg>,
 
     #[command(flatten)]
+    pairs: PairArg,
+
+    #[command(flatten)]
     measure: MeasureArg,
 
     #[command(flatten)]
@@ -43,6 +46,7 @@ impl Args {
         diff.measure = self.measure.measure;
         diff.by = self.by.map_or(usual_charge, Charge::from);
         diff.function = self.function;
+        diff.pair_by = self.pairs.pair_by;
         diff.depth = self.depth;
         diff.limit = Some(self.limit.rows() as usize);
         let warehouse = Warehouse::open(db)?;
@@ -53,6 +57,7 @@ impl Args {
         }
         match compared.changes.first() {
             None => say("Nothing changed."),
+            Some(_) if matches!(diff.by, Charge::File | Charge::Module) => {}
             Some(largest) => say(format_args!(
                 "note: for its call paths, add --by {} --function {}",
                 diff.by,

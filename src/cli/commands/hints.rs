@@ -98,7 +98,7 @@ impl Args {
 /// `rows` is their number without the limit.
 fn print_table(table: Table, rows: u64, format: &FormatArg) -> Result<(), Failure> {
     let hidden = rows - table.rows.len() as u64;
-    table.send(&mut format.writer().with_units())?;
+    table.send(&mut format.readable_writer().with_units())?;
     if hidden > 0 {
         say(format_args!("note: --limit 0 shows {}", counted(hidden, "more row")));
     }
@@ -109,6 +109,7 @@ fn print_hinted(mut hinted: Hinted, format: &FormatArg) -> Result<(), Failure> {
     if format.is_for_people() {
         // The stack ids are for programs that compare the hints with LLVM IR.
         columns::remove(&mut hinted.table, &["stack_ids"]);
+        columns::remove_blank(&mut hinted.table);
     }
     print_table(hinted.table, hinted.rows, format)?;
     say_selected(&[hinted.selected]);
@@ -132,7 +133,7 @@ fn print_hinted(mut hinted: Hinted, format: &FormatArg) -> Result<(), Failure> {
 }
 
 fn print_suggested(suggested: Suggested, format: &FormatArg) -> Result<(), Failure> {
-    suggested.table.send(&mut format.writer().with_units())?;
+    suggested.table.send(&mut format.readable_writer().with_units())?;
     say_selected(&[suggested.selected]);
     let Some(rules) = suggested.rules else { return Ok(()) };
     let mut line = "memprof-db flags use --profile PROFILE".to_owned();

@@ -1,6 +1,7 @@
 //! A file per command: its arguments, and what it prints.
 
 pub mod analysis;
+pub mod annotate;
 pub mod check;
 pub mod diff;
 pub mod export;
@@ -16,6 +17,7 @@ pub mod query;
 pub mod record;
 pub mod report;
 pub mod runs;
+pub mod serve;
 pub mod shell;
 pub mod sql;
 pub mod top;

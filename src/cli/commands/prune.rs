@@ -1,16 +1,25 @@
 //! `memprof-db prune`
 
+use std::num::NonZeroUsize;
 use std::path::Path;
 
 use memprof_db::{Arguments, Query, Session, Warehouse};
 
-use crate::cli::flags::{FormatArg, RequiredRunsArg};
+use crate::cli::flags::{FormatArg, RunsArg};
 use crate::cli::messages::{Failure, announce_wait, counted, say, warn};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    runs: RequiredRunsArg,
+    runs: RunsArg,
+
+    /// Spare the last N of the runs, which are all runs unless --runs is given
+    #[arg(long, value_name = "N", required_unless_present = "runs")]
+    keep_last: Option<NonZeroUsize>,
+
+    /// Spare that many for each value of this label, and every run without it
+    #[arg(long, value_name = "KEY", requires = "keep_last")]
+    per: Option<String>,
 
     /// List what would be removed, and change nothing
     #[arg(long)]
@@ -23,7 +32,16 @@ pub struct Args {
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
         let mut warehouse = Warehouse::open(db)?.on_wait(announce_wait);
-        let selection = self.runs.selection();
+        let mut selection = self.runs.selection();
+        if let Some(count) = self.keep_last {
+            let Some(older) =
+                warehouse.all_but_last(&selection, count.get(), self.per.as_deref())?
+            else {
+                say("Nothing to remove.");
+                return Ok(());
+            };
+            selection = older;
+        }
         let pruned = if self.dry_run {
             warehouse.plan_prune(&selection)?
         } else {

@@ -87,7 +87,7 @@ fn print(
     arguments: &Arguments,
     format: &FormatArg,
 ) -> Result<(), Failure> {
-    let answered = session.query(query, arguments, &mut format.writer())?;
+    let answered = session.query(query, arguments, &mut format.readable_writer())?;
     say_selected(&answered.selections);
     Ok(())
 }

@@ -230,7 +230,8 @@ fn show_owners(warehouse: &Warehouse, run_id: i64) -> Result<(), Failure> {
         return Ok(());
     }
     columns::remove_blank(&mut ranking.table);
-    let mut writer = TableWriter::new(std::io::stderr(), TableFormat::Table).with_units();
+    let mut writer =
+        TableWriter::new(std::io::stderr(), TableFormat::Table).with_units().with_short_names();
     if let Some((width, _)) = terminal_size::terminal_size_of(std::io::stderr()) {
         writer = writer.wrap_at(width.0);
     }

@@ -2,22 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use memprof_db::{Output, Report, Selector, Warehouse};
+use memprof_db::{Output, Report, Warehouse};
 
-use super::analysis::{MeasureArg, say_about};
-use crate::cli::flags::{RunsArg, parsed, selection_of};
+use super::analysis::{MeasureArg, RunsOrSidesArg, say_about};
 use crate::cli::messages::{Failure, say};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// For a differential report, the earlier runs
-    #[arg(value_name = "OLD", value_parser = parsed::<Selector>)]
-    #[arg(requires = "new", conflicts_with = "runs")]
-    old: Option<Selector>,
-
-    /// And the later ones
-    #[arg(value_name = "NEW", value_parser = parsed::<Selector>)]
-    new: Option<Selector>,
+    #[command(flatten)]
+    sides: RunsOrSidesArg,
 
     /// The file to write; - is standard output
     #[arg(short, long, value_name = "OUT", default_value = "report.html")]
@@ -26,15 +19,16 @@ pub struct Args {
     #[command(flatten)]
     measure: MeasureArg,
 
-    #[command(flatten)]
-    runs: RunsArg,
+    /// Put the profiled source files from this folder into the page; may be repeated
+    #[arg(long, value_name = "DIR")]
+    source_dir: Vec<PathBuf>,
 }
 
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
         let mut report = Report::default();
-        report.runs = self.new.map_or(self.runs.selection(), selection_of);
-        report.baseline = self.old.map(selection_of);
+        (report.baseline, report.runs) = self.sides.baseline_and_runs();
+        report.source_folders = self.source_dir;
         report.measure = self.measure.measure;
         let warehouse = Warehouse::open(db)?;
         if self.output == Path::new("-") {

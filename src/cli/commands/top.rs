@@ -17,6 +17,11 @@ enum Grouping {
     Function,
     /// Every function in the stack, once
     Inclusive,
+    /// The source file of the owner
+    File,
+    /// The program or library that holds the owner, or for CPU samples the leaf
+    #[value(alias = "library")]
+    Module,
     /// Each stack by itself
     Context,
 }
@@ -55,10 +60,13 @@ impl Args {
         top.focus = self.focus;
         top.ignore = self.ignore;
         top.limit = Some(self.limit.rows() as usize);
+        top.hides_start_up = self.format.is_for_people();
         match self.by {
             Grouping::Owner => top.by = Charge::Owner,
             Grouping::Function => top.by = Charge::Function,
             Grouping::Inclusive => top.by = Charge::Inclusive,
+            Grouping::File => top.by = Charge::File,
+            Grouping::Module => top.by = Charge::Module,
             Grouping::Context => top.lists_stacks = true,
         }
         let ranking = top.run(&Warehouse::open(db)?, &self.runs.selection())?;

@@ -58,7 +58,13 @@ impl Args {
         } else {
             say(summary);
         }
-        analysis::print(series.table, &series.about, &self.format)
+        analysis::print(series.table, &series.about, &self.format)?;
+        let starts = series.points.iter().filter(|point| point.new_level.is_some());
+        let starts = Vec::from_iter(starts.map(|point| format!("run {}", point.run_id)));
+        if !starts.is_empty() {
+            say(format_args!("The level changed at {}.", starts.join(", ")));
+        }
+        Ok(())
     }
 }
 

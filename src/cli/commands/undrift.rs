@@ -111,7 +111,7 @@ impl Args {
             // Programs get both tables as one.
             drift.shares.rows.append(&mut drift.unpaired.rows);
         }
-        let mut writer = self.format.writer().with_units();
+        let mut writer = self.format.readable_writer().with_units();
         drift.shares.send(&mut writer)?;
         if !drift.unpaired.rows.is_empty() {
             drift.unpaired.send(&mut writer)?;

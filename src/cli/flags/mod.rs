@@ -39,8 +39,8 @@ fn weighted_selector(text: &str) -> Result<(NonZeroU64, Selector), String> {
 pub struct RunsArg {
     /// Which runs to take; repeat it for "or"
     ///
-    /// One of all, latest, 7, 3..9, KEY=VALUE, build=HEXPREFIX, program=NAME, since=WHEN and
-    /// until=WHEN. Commas mean "and", as in branch=main,latest.
+    /// One of all, latest, previous, last:N, 7, 3..9, KEY=VALUE, KEY!=VALUE, build=HEXPREFIX,
+    /// program=NAME, since=WHEN and until=WHEN. Commas mean "and", as in branch=main,latest.
     #[arg(long, value_name = "SELECTOR", value_parser = parsed::<Selector>)]
     runs: Vec<Selector>,
 }
@@ -135,6 +135,10 @@ pub struct FormatArg {
     /// How to print the result
     #[arg(long, value_enum, default_value_t = Format::Table)]
     format: Format,
+
+    /// Show functions with all their template arguments and parameters, and paths as recorded
+    #[arg(long)]
+    full_names: bool,
 }
 
 impl FormatArg {
@@ -149,6 +153,11 @@ impl FormatArg {
     /// A line to print beside a table. Markdown gets it indented, so that it is not read as markup.
     pub fn verbatim(&self, line: &str) -> String {
         if self.is_markdown() { format!("    {line}") } else { line.to_owned() }
+    }
+
+    /// For the answers of commands. Those to a user's own SQL stay as they are.
+    pub fn readable_writer(&self) -> TableWriter<BufWriter<Stdout>> {
+        if self.full_names { self.writer() } else { self.writer().with_short_names() }
     }
 
     pub fn writer(&self) -> TableWriter<BufWriter<Stdout>> {

@@ -240,7 +240,11 @@ impl Process<'_> {
                 info.library = None;
             }
             if let Some(file) = &source.file {
-                let line = || SourceLine { file: file.clone(), line: source.line };
+                let line = || SourceLine {
+                    file: file.clone(),
+                    line: source.line,
+                    file_md5: source.file_md5,
+                };
                 facts.source_lines.entry((build_id.clone(), frame)).or_insert_with(line);
             }
             frames.push(frame);

@@ -197,7 +197,7 @@ impl<'a> Callsites<'a> {
                     let build_id = build_id.clone();
                     facts.modules.push(RunModule { build_id, name: None, is_own: false });
                 }
-                let line = SourceLine { file: file.to_string(), line: named.line };
+                let line = SourceLine { file: file.to_string(), line: named.line, file_md5: None };
                 facts.source_lines.entry((build_id, frame)).or_insert(line);
             }
             frames.push(frame);

@@ -8,3 +8,5 @@ pub mod probes;
 pub mod program;
 pub mod recorded_name;
 pub mod segment;
+pub mod short_name;
+pub mod start_up;

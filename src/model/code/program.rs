@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::probes::Probes;
 use crate::model::ids::Guid;
 use crate::model::sample::Names;
+use crate::model::sample::run::FirstLines;
 
 /// The position of an instruction in [`Program::instructions`].
 pub type Index = u32;
@@ -63,6 +64,8 @@ pub struct Program {
     /// The linker's stubs, which count as outside the program.
     pub stubs: Vec<Range<u64>>,
     pub names: Names,
+    /// Of the functions in the frames that were asked for.
+    pub first_lines: FirstLines,
     pub probes: Option<Probes>,
     /// Whether discriminators are plain numbers, and not packed fields.
     pub is_flow_sensitive: bool,

@@ -71,6 +71,8 @@ impl UnresolvedAddress {
 pub struct SourceLine {
     pub file: String,
     pub line: u32,
+    /// Of the file as it was compiled. clang records it from DWARF 5 on.
+    pub file_md5: Option<[u8; 16]>,
 }
 
 /// One address's place in the program.

@@ -3,14 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::SampleProfile;
-use crate::model::heap::run::{FunctionInfo, RunModule};
-use crate::model::ids::Guid;
+use crate::model::heap::run::{FunctionInfo, RunModule, SourceLine};
+use crate::model::ids::{BuildId, Guid};
 
 /// The profiler of every trace.
 pub const PERF: &str = "perf";
 
 /// The functions whose own code was sampled, and not just a copy that is inlined elsewhere.
 pub type Hosts = BTreeSet<Guid>;
+
+/// Where each function starts. The lines of a profile count from there.
+pub type FirstLines = BTreeMap<Guid, SourceLine>;
 
 #[derive(Debug, Default)]
 pub struct SampleRun {
@@ -19,6 +22,7 @@ pub struct SampleRun {
     /// What is known of its functions beyond the profile's own names.
     pub functions: BTreeMap<Guid, FunctionInfo>,
     pub modules: Vec<RunModule>,
+    pub first_lines: BTreeMap<BuildId, FirstLines>,
     /// The pre-inliner takes its sizes from these. Empty unless it is a trace with contexts.
     pub hosts: Hosts,
     /// What the compiler gets of a coarse run: how often each line is thought to have run.

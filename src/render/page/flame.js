@@ -1,137 +1,188 @@
-// The flame graph. Only frames that are wide enough to see become elements.
-{
-  const ROW = 20;
-  // These two are shares of the graph's width.
-  const NARROWEST = 0.0008;
-  const NARROWEST_NAMED = 0.015;
-  const graph = byId("flame");
+// The flame graph. Only boxes that are wide enough to see, and near what is in view, become elements.
 
-  const trees = data.flames.map(({ frames }) => {
-    const path = [];
-    for (const [depth, name, ...sides] of frames) {
-      path[depth] = { depth, name: data.names[name], sides, parent: path[depth - 1], children: [] };
-      path[depth - 1]?.children.push(path[depth]);
+const ROW_PIXELS = 20;
+const NARROWEST_PIXELS = 3;
+const NARROWEST_NAMED_PIXELS = 24;
+const ANCESTORS_IN_VIEW = 4;
+const ROWS_BEYOND_VIEW = 20;
+
+// Even a small change is clearly coloured, and a large one more so.
+function changeColour(before, after) {
+  if (before === after) return "hsl(0 0% var(--pale))";
+  const strength = Math.sqrt(Math.abs(after - before) / Math.max(before, after));
+  return `hsl(${after > before ? 4 : 212} 90% calc(var(--pale) + (var(--vivid) - var(--pale)) * ${0.2 + 0.8 * strength}))`;
+}
+
+// Library code is a pale blue, and the rest has a warm hue by its name.
+function functionColour(func) {
+  if (!func || func.isWrapper) return `hsl(${200 + ((func?.hash ?? 0) % 20)} 22% var(--lightness))`;
+  return `hsl(${14 + (func.hash % 34)} 75% var(--lightness))`;
+}
+
+function changeLegend() {
+  const entries = [["vanished", 1, 0], ["shrank", 10, 9], ["the same", 1, 1], ["grew", 9, 10], ["new", 0, 1]];
+  const swatch = ([text, before, after]) => element("span", { class: "swatch", style: `background:${changeColour(before, after)}` }, text);
+  return element("span", { id: "legend" }, entries.map(swatch));
+}
+
+class Flame {
+  graph = element("div", { id: "flame", class: "scroll", role: "group", "aria-label": "Flame graph", onscroll: () => this.drawRows() });
+  readout = element("div", { id: "readout", "aria-live": "polite" });
+  matchSummary = element("span", { id: "matches", role: "status" });
+  matchList = element("div", { class: "pane side" });
+  narrower = element("span");
+
+  constructor(profile) {
+    this.profile = profile;
+    const isInverted = Boolean(state.get("inverted"));
+    // Each direction keeps a zoom of its own.
+    this.zoomKey = isInverted ? "inverted-zoom" : "zoom";
+    this.root = Box.root(profile, isInverted);
+    this.zoomed = this.root.at(state.get(this.zoomKey));
+    // The side whose amounts are the widths. A box that one side lacks is shown by the other.
+    this.side = profile.isDifferential && state.get("old-widths") ? 0 : 1;
+    if (this.zoomed.sums[this.side] === 0) this.side = 1 - this.side;
+    // How many of the zoomed box's heaviest children make room for the others.
+    this.skipped = Number(state.get("skip")) || 0;
+  }
+
+  view() {
+    const { profile } = this;
+    const picked = profile.pickedFunction();
+    return [
+      controls(
+        searchBox(() => this.search()),
+        toggle("inverted", "Inverted", { skip: "" }),
+        profile.isDifferential && toggle("old-widths", "Old widths", { skip: "" }),
+        button("Reset zoom", () => this.zoom(this.root), { id: "reset" }),
+        picked && button("Zoom to picked", () => this.zoom(this.root.heaviestOf(picked)), { id: "locate" }),
+        this.narrower,
+        profile.isDifferential && changeLegend(),
+        this.matchSummary,
+      ),
+      this.readout,
+      panes(pane(this.graph), this.matchList),
+      note("Click or Enter zooms and picks, arrow keys move, Escape resets."),
+    ];
+  }
+
+  zoom(box) {
+    state.go({ [this.zoomKey]: box.address, skip: "", ...(box.func && { function: box.func.short, file: "" }) });
+  }
+
+  // The graph must be in the page, since its width decides what is drawn.
+  start() {
+    this.search();
+    this.graph.scrollTop = ROW_PIXELS * (this.zoomed.depth - ANCESTORS_IN_VIEW);
+    this.describe(this.zoomed);
+  }
+
+  search() {
+    const { profile } = this;
+    this.matches = profile.matchingFunctions();
+    this.matchList.hidden = !this.matches;
+    this.matchSummary.textContent = "";
+    if (this.matches) {
+      const groups = profile.functionOf.map((index) => (this.matches.has(profile.functions[index]) ? 0 : -1));
+      this.matchSummary.textContent = `Matches: ${this.amountText(profile.inclusiveSums(1, groups).get(0) ?? [0, 0])}`;
+      const rows = [...this.matches].map((func) => ({ func, sums: profile.inclusive.get(func.index) })).filter(({ sums }) => sums);
+      const locate = (func) => (event) => {
+        event.preventDefault();
+        this.zoom(this.root.heaviestOf(func));
+      };
+      const show = ({ func }) => Object.assign(functionLink(profile, func), { onclick: locate(func) });
+      const columns = [{ ...functionColumn(profile, "match"), show }, ...amountColumns(profile).slice(0, 2)];
+      this.matchList.replaceChildren(table("matches", columns, heaviestFirst(profile, rows)));
     }
-    return path[0];
-  });
-  // An index into `trees`: 0 grows from the roots, and 1 from the leaves.
-  let inverted = 0;
-  // An index into a frame's `sides`: 0 is the old amount, and 1 the new.
-  let side = 1;
-  let zoomed = trees[0];
-  let drawn = new Map();
-
-  const whole = () => trees[inverted].sides[side] || 1;
-
-  function describe({ name, sides: [before, after], sides }) {
-    const own = `${amount(sides[side])}, ${percent((100 * sides[side]) / whole())}`;
-    return `${name}: ${own}` + (data.isDifferential ? `; ${amount(before)} to ${amount(after)}, ${signed(after - before)}` : "");
+    this.draw();
   }
 
-  // Returns a hue and a saturation. Library code is a pale blue, and the rest has a warm hue by its name.
-  function colour({ name, sides: [before, after] }) {
-    if (data.isDifferential) {
-      const change = Math.abs(after - before) / Math.max(before, after, 1);
-      return [after > before ? 4 : 212, Math.sqrt(change) * 85];
+  draw() {
+    const { zoomed, side, graph } = this;
+    this.pixels = graph.clientWidth;
+    this.drawn = new Map();
+    graph.replaceChildren();
+    for (const above of [this.root, ...zoomed.path]) this.place(above, 0, 1);
+    Object.assign(this.drawn.get(zoomed), { id: "zoomed", tabIndex: 0 });
+
+    const children = zoomed.children.filter(({ sums }) => sums[side] > 0).sort((a, b) => b.sums[side] - a.sums[side]).slice(this.skipped);
+    this.whole = this.skipped ? children.reduce((sum, { sums }) => sum + sums[side], 0) : zoomed.sums[side];
+    this.nextRow = this.layOut(children, 0);
+    this.nextDepth = zoomed.depth + 1;
+    const hidden = children.length - this.nextRow.length;
+    const skip = String(this.skipped + this.nextRow.length);
+    const offer = hidden > 0 && this.nextRow.length > 0;
+    this.narrower.replaceChildren(offer ? button(`Show ${amount(hidden)} too narrow`, () => state.go({ skip }), { id: "narrower" }) : "");
+    this.drawRows(ROW_PIXELS * zoomed.depth);
+  }
+
+  // The boxes that are wide enough, each with its left edge and its width.
+  layOut(boxes, left) {
+    const placed = [];
+    for (const box of boxes) {
+      const width = box.sums[this.side] / this.whole;
+      const isFirstBelowZoom = box.parent === this.zoomed && placed.length === 0;
+      if (width * this.pixels >= NARROWEST_PIXELS || isFirstBelowZoom) placed.push([box, left, width]);
+      left += width;
     }
-    const hash = [...name].reduce((hash, letter) => (hash * 31 + letter.codePointAt(0)) % 997, 0);
-    return /^(std::|__|<?(alloc|core)::)/.test(name) ? [200 + (hash % 20), 22] : [14 + (hash % 34), 75];
+    return placed;
   }
 
-  function isMatch(frame) {
-    const wanted = byId("search").value.trim().toLowerCase();
-    return wanted !== "" && frame.depth > 0 && frame.name.toLowerCase().includes(wanted);
-  }
-
-  // A match inside a match is not counted again.
-  function matchedAmount() {
-    let sum = 0;
-    for (const pending = [trees[inverted]]; pending.length; ) {
-      const frame = pending.pop();
-      if (isMatch(frame)) sum += frame.sides[side];
-      else pending.push(...frame.children);
+  drawRows(top = this.graph.scrollTop) {
+    const lastDepth = (top + this.graph.clientHeight) / ROW_PIXELS + ROWS_BEYOND_VIEW;
+    for (; this.nextRow.length > 0 && this.nextDepth <= lastDepth; this.nextDepth++) {
+      for (const placed of this.nextRow) this.place(...placed);
+      this.nextRow = this.nextRow.flatMap(([box, left]) => this.layOut(box.children, left));
     }
-    return sum;
   }
 
-  function place(frame, left, width) {
-    const [hue, saturation] = colour(frame);
-    const button = element("button", { type: "button", tabindex: -1, "aria-label": frame.name }, width > NARROWEST_NAMED ? frame.name : "");
-    button.style.cssText = `left:${100 * left}%;width:${100 * width}%;top:${ROW * frame.depth}px;--hue:${hue};--saturation:${saturation}%`;
-    button.classList.toggle("match", isMatch(frame));
-    button.classList.toggle("above", frame.depth < zoomed.depth);
-    button.onclick = () => zoom(frame);
-    button.onkeydown = (event) => move(frame, event);
-    button.onmouseenter = button.onfocus = () => (byId("details").textContent = button.title = describe(frame));
-    drawn.set(frame, button);
+  place(box, left, width) {
+    const { profile } = this;
+    const name = width * this.pixels >= NARROWEST_NAMED_PIXELS ? box.name : "";
+    const made = button(name, () => this.zoom(box), { tabindex: -1, "aria-label": box.name });
+    const colour = profile.isDifferential ? changeColour(...profile.amounts(box.sums)) : functionColour(box.func);
+    made.style.cssText = `left:${100 * left}%;width:${100 * width}%;top:${ROW_PIXELS * box.depth}px;--colour:${colour}`;
+    made.classList.toggle("above", box.depth < this.zoomed.depth);
+    made.classList.toggle("match", Boolean(this.matches?.has(box.func)));
+    made.classList.toggle("picked", Boolean(box.func) && box.func === (this.picked ??= profile.pickedFunction() ?? null));
+    made.onkeydown = (event) => this.move(box, event);
+    made.onmouseenter = made.onfocus = () => this.describe(box);
+    this.drawn.set(box, made);
+    this.graph.append(made);
   }
 
-  function draw() {
-    drawn = new Map();
-    for (let above = zoomed.parent; above; above = above.parent) place(above, 0, 1);
-    let deepest = 0;
-    for (const pending = [[zoomed, 0, 1]]; pending.length; ) {
-      let [frame, left, width] = pending.pop();
-      place(frame, left, width);
-      deepest = Math.max(deepest, frame.depth);
-      for (const child of frame.children) {
-        width = child.sides[side] / zoomed.sides[side];
-        if (width >= NARROWEST) pending.push([child, left, width]);
-        left += width;
-      }
-    }
-    drawn.get(zoomed).tabIndex = 0;
-    graph.replaceChildren(...drawn.values());
-    graph.style.height = `${ROW * (deepest + 1)}px`;
-
-    const matched = matchedAmount();
-    byId("matches").textContent = byId("search").value.trim() && `${amount(matched)} match, ${percent((100 * matched) / whole())}`;
-    byId("details").textContent = describe(zoomed);
-    const { largestPruned } = data.flames[inverted];
-    byId("pruned").textContent = largestPruned ? `Frames of up to ${amount(largestPruned)} were pruned, and cannot be searched; their callers include them.` : "";
+  amountText(sums) {
+    const { measure, total, isDifferential } = this.profile;
+    const [before, after] = this.profile.amounts(sums);
+    const share = percent(sums[this.side], total[this.side]);
+    if (!isDifferential) return `${amount(after, measure)}, ${share}`;
+    const sides = `${amount(before, measure)} to ${amount(after, measure)} per run`;
+    return `${sides}, ${change(after - before, measure)} (${growth(before, after)}); ${share} of the ${["old", "new"][this.side]} total`;
   }
 
-  function zoom(frame) {
-    zoomed = frame;
-    draw();
-    drawn.get(frame).focus();
+  describe(box) {
+    const { file, line } = this.profile.frames[box.frame] ?? {};
+    const place = file ? ` at ${file}${line ? `:${line}` : ""}` : "";
+    const name = box.func?.name ?? box.name;
+    this.readout.replaceChildren(element("p", {}, element("strong", {}, this.amountText(box.sums)), place), element("p", { title: name }, name));
   }
 
-  function move(frame, event) {
-    const row = [...drawn.keys()].filter((other) => other.depth === frame.depth);
-    row.sort((a, b) => drawn.get(a).offsetLeft - drawn.get(b).offsetLeft);
+  move(box, event) {
+    if (event.key === "Escape") return this.zoom(this.root);
+    const row = [...this.drawn.keys()].filter(({ depth }) => depth === box.depth);
     const targets = {
-      ArrowUp: frame.parent,
-      ArrowDown: frame.children.filter((child) => drawn.has(child)).sort((a, b) => b.sides[side] - a.sides[side])[0],
-      ArrowLeft: row[row.indexOf(frame) - 1],
-      ArrowRight: row[row.indexOf(frame) + 1],
+      ArrowUp: box.parent,
+      ArrowDown: box.children.find((child) => this.drawn.has(child)),
+      ArrowLeft: row[row.indexOf(box) - 1],
+      ArrowRight: row[row.indexOf(box) + 1],
     };
-    if (event.key === "Escape") zoom(trees[inverted]);
     if (!(event.key in targets)) return;
     event.preventDefault();
-    drawn.get(targets[event.key])?.focus();
+    this.drawn.get(targets[event.key])?.focus();
   }
+}
 
-  function toggle(id, apply) {
-    byId(id).onclick = () => {
-      const isPressed = byId(id).getAttribute("aria-pressed") !== "true";
-      byId(id).setAttribute("aria-pressed", isPressed);
-      apply(isPressed);
-      zoomed = trees[inverted];
-      draw();
-    };
-  }
-
-  toggle("invert", (isPressed) => (inverted = Number(isPressed)));
-  toggle("before", (isPressed) => (side = Number(!isPressed)));
-  byId("before").hidden = !data.isDifferential;
-  byId("legend").textContent = data.isDifferential ? "Red grew, blue shrank." : "";
-  byId("reset").onclick = () => zoom(trees[inverted]);
-  byId("search").oninput = draw;
-  document.onkeydown = (event) => {
-    if (event.key !== "/" || event.target === byId("search")) return;
-    event.preventDefault();
-    byId("search").focus();
-  };
-  draw();
+async function flameView() {
+  const flame = new Flame(await loadProfile());
+  return { content: flame.view(), start: () => flame.start(), fallbackFocus: "zoomed" };
 }

@@ -5,11 +5,10 @@
 
 use std::collections::BTreeMap;
 use std::collections::hash_map::Entry;
-use std::path::PathBuf;
 
-use gimli::{ColumnType, FileEntry, LineProgramHeader};
+use gimli::ColumnType;
 
-use super::sections::Reader;
+use super::files::path;
 use super::{Index, UnitRef};
 
 #[derive(Clone, Debug)]
@@ -71,20 +70,6 @@ impl FoldedLines {
     }
 }
 
-fn path<'a>(
-    unit: UnitRef<'_, 'a>,
-    header: &LineProgramHeader<Reader<'a>>,
-    file: &FileEntry<Reader<'a>>,
-) -> Option<String> {
-    // Folder 0 is the one of the compilation, with which the path starts anyway.
-    let folder = if file.directory_index() == 0 { None } else { file.directory(header) };
-    let folder = folder.and_then(|folder| unit.attr_string(folder).ok());
-    let name = unit.attr_string(file.path_name()).ok()?;
-    let parts = [unit.comp_dir, folder, Some(name)].into_iter().flatten();
-    let path: PathBuf = parts.map(|part| part.to_string_lossy().into_owned()).collect();
-    Some(path.to_string_lossy().into_owned())
-}
-
 impl<'a> Index<'a> {
     /// The row of the function that is declared on `function_line`, if several share `address`.
     pub(super) fn folded_row(
@@ -97,10 +82,7 @@ impl<'a> Index<'a> {
         let lines = match cache.entry(std::ptr::from_ref(unit.unit).addr()) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => {
-                let with_lines = match unit.dwo_id {
-                    Some(_) => self.skeleton(unit.unit)?.map(|unit| unit.unit_ref(&self.dwarf)),
-                    None => Some(unit),
-                };
+                let with_lines = self.with_lines(unit)?;
                 new.insert(with_lines.map(FoldedLines::read).transpose()?.unwrap_or_default())
             }
         };

@@ -5,6 +5,7 @@
 //! Where the linker folded functions, it also takes the line from any one of them; see [`folded`].
 
 mod declaration;
+mod files;
 mod folded;
 mod gcc;
 mod line_zero;
@@ -40,6 +41,7 @@ pub struct SourceFrame {
     /// 0 if the debug info does not say.
     pub function_line: u32,
     pub file: Option<String>,
+    pub file_md5: Option<[u8; 16]>,
     pub line: u32,
     pub column: u32,
 }
@@ -125,6 +127,8 @@ struct Index<'a> {
     line_zero: RefCell<FxHashMap<usize, LineZeroRows>>,
     /// By the address of the unit in memory.
     folded: RefCell<FxHashMap<usize, FoldedLines>>,
+    /// By the offset of the line program.
+    checksums: RefCell<FxHashMap<usize, files::Checksums>>,
     /// A function's GUID and line, by the address of its name in memory.
     declared: RefCell<FxHashMap<usize, (Guid, u32)>>,
     gcc: gcc::Caches,
@@ -142,6 +146,7 @@ impl<'a> Index<'a> {
             packages: OnceCell::new(),
             line_zero: RefCell::default(),
             folded: RefCell::default(),
+            checksums: RefCell::default(),
             declared: RefCell::default(),
             gcc: gcc::Caches::default(),
         })
@@ -247,6 +252,7 @@ impl<'a> Index<'a> {
                 function,
                 function_line,
                 file: location.and_then(|at| at.file).map(str::to_owned),
+                file_md5: None,
                 line: location.and_then(|at| at.line).unwrap_or(0),
                 column,
             });
@@ -258,6 +264,9 @@ impl<'a> Index<'a> {
             frames[0].file = row.file;
             frames[0].line = row.line;
             frames[0].column = row.column;
+        }
+        for frame in &mut frames {
+            frame.file_md5 = self.file_md5(unit, frame.file.as_deref())?;
         }
         Ok(Resolution::Frames(frames))
     }

@@ -7,7 +7,9 @@ use rustc_hash::FxHashMap;
 
 use super::sections::{Reader, Sections};
 use super::{DebugInfo, Index, UnitRef, unreadable};
+use crate::model::heap::run::SourceLine;
 use crate::model::ids::Guid;
+use crate::model::sample::run::FirstLines;
 use crate::model::sample::{Location, Names, SampleFrame};
 use crate::symbolize::SymbolizeError;
 
@@ -42,12 +44,14 @@ impl DebugInfo {
         &self,
         addresses: impl Iterator<Item = u64>,
         names: &mut Names,
+        first_lines: &mut FirstLines,
     ) -> Result<Vec<Box<[SampleFrame]>>, SymbolizeError> {
         self.0.with_dependent(|sections, index| {
             let mut resolver = Resolver {
                 index,
                 sections,
                 names,
+                first_lines,
                 rows: FxHashMap::default(),
                 declared: FxHashMap::default(),
             };
@@ -123,6 +127,7 @@ struct Resolver<'i, 'a> {
     index: &'i Index<'a>,
     sections: &'a Sections,
     names: &'i mut Names,
+    first_lines: &'i mut FirstLines,
     /// By the offset of the line program, and in ascending order.
     rows: FxHashMap<usize, Vec<Row>>,
     /// By the address of the unit in memory, and the offset of the entry.
@@ -143,7 +148,15 @@ impl<'a> Resolver<'_, 'a> {
         while let Some(frame) = chain.next()? {
             let Some(entry) = frame.dw_die_offset else { break };
             let Some(declared) = self.declared(unit, entry)? else { break };
-            let call_line = frame.location.and_then(|at| at.line).unwrap_or(0);
+            let call_line = frame.location.as_ref().and_then(|at| at.line).unwrap_or(0);
+            if let Some(file) = frame.location.and_then(|at| at.file).filter(|_| call_line > 0)
+                && !self.first_lines.contains_key(&declared.function)
+            {
+                let file_md5 = index.file_md5(unit, Some(file))?;
+                let first =
+                    SourceLine { file: file.to_owned(), line: declared.first_line, file_md5 };
+                self.first_lines.insert(declared.function, first);
+            }
             let line = if frames.is_empty() { row.line } else { call_line };
             let offset = line.wrapping_sub(declared.first_line) & LINE_OFFSET_MASK;
             let location = Location { offset, discriminator };

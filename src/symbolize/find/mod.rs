@@ -5,3 +5,4 @@ pub mod debuginfod;
 pub mod libraries;
 pub mod perf_cache;
 pub mod search;
+pub mod sources;

@@ -270,9 +270,11 @@ impl<'db> Dictionary<'db> {
         source: &SourceLine,
     ) -> Result<()> {
         let file = self.text("source_file", "path", source.file.clone())?;
-        let values = (self.frame(frame)?, self.build(build_id)?, file, source.line);
-        let sql = "INSERT OR IGNORE INTO source_line (frame_key, build_key, file_key, line)
-                   VALUES (?, ?, ?, ?)";
+        let md5 = source.file_md5.map(hex::encode);
+        let values = (self.frame(frame)?, self.build(build_id)?, file, source.line, md5);
+        let sql =
+            "INSERT OR IGNORE INTO source_line (frame_key, build_key, file_key, line, file_md5)
+                   VALUES (?, ?, ?, ?, ?)";
         self.db.prepare_cached(sql)?.execute(values)?;
         Ok(())
     }

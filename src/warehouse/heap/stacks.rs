@@ -110,6 +110,11 @@ pub fn keys_by_id(
     Ok(keys)
 }
 
+pub fn id(db: &Connection, key: i64) -> Result<String> {
+    let sql = "SELECT stack_id FROM call_stack WHERE stack_key = ?";
+    Ok(db.prepare_cached(sql)?.query_row([key], |row| row.get(0))?)
+}
+
 /// Calls `visit` with the position in `keys`, and the callsite keys, of each stack.
 /// `keys` must ascend.
 pub fn for_each(

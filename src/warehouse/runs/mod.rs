@@ -4,6 +4,7 @@ pub mod coarse;
 mod dumps;
 pub mod jobs;
 pub mod measured;
+pub mod retention;
 pub mod selection;
 pub mod selector;
 

@@ -11,6 +11,7 @@ use super::Run;
 use super::selector::Selector;
 use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::model::kind::Kind;
+use crate::model::label::Label;
 use crate::model::run_ids::name_runs;
 use crate::warehouse::runs;
 
@@ -36,7 +37,11 @@ impl Selection {
 
     /// Selects exactly the runs that earlier selections were resolved to.
     pub(crate) fn of(taken: &[Selected]) -> Self {
-        let ids = Vec::from_iter(BTreeSet::from_iter(taken.iter().flat_map(Selected::run_ids)));
+        Self::of_ids(taken.iter().flat_map(Selected::run_ids))
+    }
+
+    pub(crate) fn of_ids(ids: impl IntoIterator<Item = i64>) -> Self {
+        let ids = Vec::from_iter(BTreeSet::from_iter(ids));
         let ranges = ids
             .chunk_by(|a, b| a + 1 == *b)
             .map(|range| Selector::of_ids(range[0]..=range[range.len() - 1]));
@@ -55,6 +60,14 @@ impl Selection {
         }
         let both = self.selectors.iter().chain(&other.selectors);
         Self { selectors: both.map(|(selector, _)| (selector.clone(), None)).collect() }
+    }
+
+    /// What this takes if only the runs with a label exist.
+    pub(crate) fn within(&self, label: &Label) -> Self {
+        let all = [(Selector::all(), None)];
+        let selectors = if self.is_implicit() { &all[..] } else { &self.selectors };
+        let narrowed = selectors.iter().map(|(selector, weight)| (selector.within(label), *weight));
+        Self { selectors: narrowed.collect() }
     }
 
     pub(crate) fn is_implicit(&self) -> bool {

@@ -1,7 +1,9 @@
 //! The syntax that picks runs.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::fmt;
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 use std::str::FromStr;
 
 use super::Run;
@@ -10,18 +12,21 @@ use crate::model::kind::Kind;
 use crate::model::label::Label;
 use crate::model::time::Time;
 
-const SYNTAX: &str = "a selector is all, latest, 7, 3..9, KEY=VALUE, build=HEXPREFIX, program=NAME, \
-                      since=WHEN or until=WHEN; commas join them with \"and\"";
+const SYNTAX: &str = "a selector is all, latest, previous, last:N, 7, 3..9, KEY=VALUE, KEY!=VALUE, \
+                      build=HEXPREFIX, program=NAME, since=WHEN or until=WHEN; commas join them \
+                      with \"and\"";
 
 /// Picks runs. It parses from terms joined by commas, all of which must hold.
 ///
-/// The terms are `all`, `latest`, `7`, `3..9`, `KEY=VALUE`, `build=HEXPREFIX`, `program=NAME`,
-/// `since=WHEN` and `until=WHEN`. Write `\,` for a comma inside a value.
+/// The terms are `all`, `latest`, `previous`, `last:N`, `7`, `3..9`, `KEY=VALUE`, `KEY!=VALUE`,
+/// `build=HEXPREFIX`, `program=NAME`, `since=WHEN` and `until=WHEN`. Write `\,` for a comma inside
+/// a value.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Selector {
     text: String,
     conditions: Vec<Condition>,
-    only_latest: bool,
+    /// Which of the matching runs to keep, counted back from the latest, which is 0.
+    ages: Option<Range<usize>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,6 +37,8 @@ enum Condition {
     Program(String),
     Since(Time),
     Until(Time),
+    /// With the term as a label, whose key ends in `!`. A run may have such a key.
+    Not(Box<Condition>, Label),
 }
 
 impl Selector {
@@ -39,30 +46,67 @@ impl Selector {
         Self {
             text: format!("{}..{}", ids.start(), ids.end()),
             conditions: vec![Condition::Ids(ids)],
-            only_latest: false,
+            ages: None,
         }
     }
 
-    /// The ids of the matching `runs`. `latest` applies last, wherever it was written.
+    /// Picks as this does, but only among the runs with a label.
+    pub(crate) fn within(&self, label: &Label) -> Self {
+        let mut narrowed = self.clone();
+        narrowed.conditions.push(Condition::Label(label.clone()));
+        narrowed
+    }
+
+    pub(crate) fn all() -> Self {
+        Self { text: "all".to_owned(), conditions: Vec::new(), ages: None }
+    }
+
+    /// The ids of the matching `runs`. `latest` and its like apply last, wherever they were written.
     pub(crate) fn pick<'a>(&self, runs: impl Iterator<Item = (i64, &'a Run)>) -> Vec<i64> {
-        let matching = runs
-            .filter(|(id, run)| self.conditions.iter().all(|condition| condition.holds(*id, run)));
-        if self.only_latest {
-            return Vec::from_iter(latest(&Vec::from_iter(matching)));
+        let all = Vec::from_iter(runs);
+        let mut matching = all.clone();
+        for condition in &self.conditions {
+            let condition = condition.as_meant(&all);
+            matching.retain(|(id, run)| condition.holds(*id, run));
         }
-        matching.map(|(id, _)| id).collect()
+        match &self.ages {
+            Some(ages) => {
+                latest_first(&matching).into_iter().take(ages.end).skip(ages.start).collect()
+            }
+            None => matching.into_iter().map(|(id, _)| id).collect(),
+        }
     }
 }
 
-/// Dumps may be ingested in any order, so of the latest run's process this takes the last dump.
-fn latest(runs: &[(i64, &Run)]) -> Option<i64> {
-    let &(newest_id, newest) = runs.iter().max_by_key(|(id, run)| (run.time, *id))?;
-    let Some(process) = newest.process() else { return Some(newest_id) };
-    let dumps = runs.iter().filter(|(_, run)| run.process() == Some(process));
-    dumps.max_by_key(|(id, run)| (run.dump_order(), *id)).map(|(id, _)| *id)
+/// Dumps may be ingested in any order, so those of a process keep its own, and stand together.
+pub(super) fn latest_first(runs: &[(i64, &Run)]) -> Vec<i64> {
+    let mut newest_of_process = BTreeMap::new();
+    for (id, run) in runs {
+        if let Some(process) = run.process() {
+            let newest = newest_of_process.entry(process).or_insert((run.time, *id));
+            *newest = (run.time, *id).max(*newest);
+        }
+    }
+    let mut ordered = runs.to_vec();
+    ordered.sort_by_key(|(id, run)| {
+        let moment = run.process().map_or((run.time, *id), |process| newest_of_process[process]);
+        Reverse((moment, run.dump_order(), *id))
+    });
+    ordered.into_iter().map(|(id, _)| id).collect()
 }
 
 impl Condition {
+    fn as_meant(&self, runs: &[(i64, &Run)]) -> Self {
+        match self {
+            Self::Not(_, label)
+                if runs.iter().any(|(_, run)| run.labels.contains_key(&label.key)) =>
+            {
+                Self::Label(label.clone())
+            }
+            _ => self.clone(),
+        }
+    }
+
     fn holds(&self, id: i64, run: &Run) -> bool {
         match self {
             Self::Ids(ids) => ids.contains(&id),
@@ -79,6 +123,7 @@ impl Condition {
             Self::Program(name) => run.program.as_ref() == Some(name),
             Self::Since(time) => run.time >= *time,
             Self::Until(time) => run.time <= *time,
+            Self::Not(condition, _) => !condition.holds(id, run),
         }
     }
 
@@ -92,6 +137,12 @@ impl Condition {
             let (first, last) = term.split_once("..").unwrap_or((term, term));
             return Ok(Self::Ids(id(first, 0)?..=id(last, i64::MAX)?));
         };
+        if let Some(key) =
+            key.trim().strip_suffix('!').filter(|key| !key.is_empty() && !key.ends_with('!'))
+        {
+            let opposite = Self::parse(&format!("{key}={value}"))?;
+            return Ok(Self::Not(Box::new(opposite), term.parse()?));
+        }
         let value = value.trim();
         let is_hex = !value.is_empty() && value.bytes().all(|digit| digit.is_ascii_hexdigit());
         Ok(match key.trim() {
@@ -109,16 +160,29 @@ impl FromStr for Selector {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let mut selector =
-            Self { text: text.to_owned(), conditions: Vec::new(), only_latest: false };
+        let mut selector = Self { text: text.to_owned(), ..Self::all() };
         for term in split_terms(text) {
-            match term.trim() {
-                "all" => {}
-                "latest" => selector.only_latest = true,
-                term => selector.conditions.push(Condition::parse(term)?),
+            let term = term.trim();
+            match parse_ages(term) {
+                Some(ages) if selector.ages.as_ref().is_some_and(|known| *known != ages) => {
+                    let problem =
+                        format!("`{text}` has more than one of latest, previous and last:N");
+                    return Err(Error::argument(problem, "repeat --runs to take either"));
+                }
+                Some(ages) => selector.ages = Some(ages),
+                None if term == "all" => {}
+                None => selector.conditions.push(Condition::parse(term)?),
             }
         }
         Ok(selector)
+    }
+}
+
+fn parse_ages(term: &str) -> Option<Range<usize>> {
+    match term {
+        "latest" => Some(0..1),
+        "previous" => Some(1..2),
+        _ => Some(0..term.strip_prefix("last:")?.trim().parse().ok().filter(|count| *count > 0)?),
     }
 }
 

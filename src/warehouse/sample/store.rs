@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 use super::{costs, estimate};
 use crate::base::ragged::Ragged;
 use crate::error::Result;
+use crate::model::heap::frame::Frame;
 use crate::model::ids::Guid;
 use crate::model::sample::run::SampleRun;
 use crate::model::sample::{Record, SampleFrame, context_id, leaf_of};
@@ -33,6 +34,12 @@ pub fn store(db: &Connection, run_id: i64, run: &SampleRun) -> Result<(usize, us
     let mut dictionary = Dictionary::new(db);
     dictionary.add_modules(run_id, &run.modules)?;
     let function_keys = store_functions(&mut dictionary, run_id, run)?;
+    for (build_id, first_lines) in &run.first_lines {
+        for (&function, line) in first_lines.iter().filter(|it| function_keys.contains_key(it.0)) {
+            let start = Frame { function, line_offset: 0, column: 0, is_inline: false };
+            dictionary.add_source_line(build_id, start, line)?;
+        }
+    }
 
     let mut paths = Ragged::default();
     let mut rows = Vec::new();

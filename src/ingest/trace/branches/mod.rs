@@ -6,6 +6,7 @@ use super::files;
 use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::ingest::profile::{Data, Profile};
 use crate::model::code::program::Program;
+use crate::model::heap::run::RunModule;
 use crate::model::sample::run::{Hosts, SampleRun};
 use crate::model::sample::trace::{Place, Remark, Trace, TraceReport};
 use crate::pgo::unwind::counters::{self, Site};
@@ -102,6 +103,9 @@ fn profile_of(trace: &Trace, binary: &Binary<'_>, options: &TraceOptions) -> Res
     let undescribed = program.probes.as_ref().map_or(0, |probes| probes.undescribed);
     counters.tally.add(Remark::ProbeWithoutDescriptor, undescribed);
     let hosts = if has_contexts { counters.hosts(&program) } else { Hosts::new() };
+    let first_lines = [(binary.id().clone(), std::mem::take(&mut program.first_lines))].into();
+    let modules =
+        vec![RunModule { build_id: binary.id().clone(), name: binary.name(), is_own: true }];
     let profile = unwind::finish(records, program, has_contexts);
     let report = counters.tally.report();
 
@@ -125,7 +129,7 @@ fn profile_of(trace: &Trace, binary: &Binary<'_>, options: &TraceOptions) -> Res
         build_id: Some(binary.id().to_string()),
         trace: Some(report),
         warnings,
-        ..Profile::new(Data::sample(SampleRun { hosts, ..profile.into() }))
+        ..Profile::new(Data::sample(SampleRun { hosts, modules, first_lines, ..profile.into() }))
     })
 }
 

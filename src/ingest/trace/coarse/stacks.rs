@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::ingest::trace::files::Source;
 use crate::model::code::names::{canonical, without_gcc_suffixes};
 use crate::model::code::recorded_name::normalize;
-use crate::model::heap::run::FunctionInfo;
+use crate::model::heap::run::{FunctionInfo, SourceLine};
 use crate::model::ids::{BuildId, Guid};
 use crate::model::sample::run::SampleRun;
 use crate::model::sample::trace::{Place, Sample, Trace, is_kernel_address};
@@ -203,10 +203,15 @@ impl<'a> Namer<'a> {
 
     fn source_frame(&mut self, frame: &SourceFrame, module: Option<&Module>) -> SampleFrame {
         let offset = frame.line.wrapping_sub(frame.function_line) & LINE_OFFSET_MASK;
-        SampleFrame {
-            function: self.function(frame.profiled_name(), module),
-            location: Location { offset, discriminator: 0 },
+        let function = self.function(frame.profiled_name(), module);
+        if let Some((build_id, file)) =
+            module.and_then(|it| it.build_id.clone()).zip(frame.file.clone())
+            && frame.line > 0
+        {
+            let first = SourceLine { file, line: frame.function_line, file_md5: frame.file_md5 };
+            self.run.first_lines.entry(build_id).or_default().entry(function).or_insert(first);
         }
+        SampleFrame { function, location: Location { offset, discriminator: 0 } }
     }
 
     fn function(&mut self, symbol: &str, module: Option<&Module>) -> Guid {

@@ -176,7 +176,8 @@ impl Binary<'_> {
         wanted: Vec<Index>,
     ) -> Result<FxHashMap<Index, Box<[SampleFrame]>>> {
         let addresses = wanted.iter().map(|index| program.instructions[*index as usize].address);
-        let frames = debug_info.sample_frames(addresses, &mut program.names)?;
+        let frames =
+            debug_info.sample_frames(addresses, &mut program.names, &mut program.first_lines)?;
         Ok(wanted.into_iter().zip(frames).collect())
     }
 }

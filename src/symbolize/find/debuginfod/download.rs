@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 use super::http;
 use super::settings::{Place, Settings};
 use crate::base::guard::Guard;
-use crate::model::ids::BuildId;
 
 /// The time-out applies to each piece of this size, so that it suits files of any size.
 const PIECE_BYTES: u64 = 100 * 1024;
@@ -60,13 +59,12 @@ type Piece = Result<Vec<u8>, Failure>;
 
 pub fn copy(
     place: Place,
-    id: &BuildId,
+    path: String,
     settings: &Settings,
     file: &mut impl Write,
 ) -> Result<(), Failure> {
     let started = Instant::now();
     let (sender, pieces) = mpsc::sync_channel(QUEUED_PIECES);
-    let path = format!("buildid/{id}/debuginfo");
     let readers_settings = settings.clone();
     // With a thread to read, one time-out covers resolving, connecting, silence and a trickle.
     std::thread::spawn(move || {

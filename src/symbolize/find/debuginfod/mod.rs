@@ -10,6 +10,8 @@ mod proxy;
 mod settings;
 mod url;
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
 use crate::error::Result;
 use crate::model::ids::BuildId;
 use crate::symbolize::elf::ElfFile;
@@ -79,6 +81,21 @@ impl Debuginfod {
         None
     }
 
+    /// A source file of a build, by the absolute path that its debug info gives. It is not cached.
+    pub fn fetch_source(&self, build_id: &str, path: &str, most_bytes: u64) -> Option<Vec<u8>> {
+        const ESCAPED: &AsciiSet =
+            &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+        let mut settings = self.settings.clone();
+        settings.max_size = settings.max_size.min(most_bytes);
+        let request = format!("buildid/{build_id}/source{}", utf8_percent_encode(path, ESCAPED));
+        self.servers.iter().find_map(|server| {
+            let mut content = Vec::new();
+            download::copy(server.place.clone().ok()?, request.clone(), &settings, &mut content)
+                .ok()?;
+            Some(content)
+        })
+    }
+
     fn download_with_retries(
         &self,
         server: &Server,
@@ -97,7 +114,7 @@ impl Debuginfod {
     fn download(&self, server: &Server, id: &BuildId) -> std::result::Result<(), Failure> {
         let place = server.place.clone().map_err(|problem| Failure::Unusable(problem.into()))?;
         let mut temporary = self.cache.temporary().map_err(Failure::Cache)?;
-        download::copy(place, id, &self.settings, &mut temporary)?;
+        download::copy(place, format!("buildid/{id}/debuginfo"), &self.settings, &mut temporary)?;
         let sent = ElfFile::open(temporary.path()).ok().filter(ElfFile::is_whole);
         let sent = sent.ok_or_else(|| {
             Failure::Refused("sent something that is not a whole ELF file".into())

@@ -1,12 +1,15 @@
 //! The total, or one function's cost, through time.
 
+mod levels;
+
 use super::answer::{Answer, Row, measuring};
 use super::charge::Charge;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::Result;
 use crate::model::measure::Measure;
-use crate::query::rows::Table;
+use crate::query::rows::{Table, Value};
 use crate::query::{Answered, Session};
 use crate::warehouse::Warehouse;
+use crate::warehouse::runs::retention::no_such_label;
 use crate::warehouse::runs::selection::Selection;
 
 /// What to follow through time. Start from `default()` and set what differs.
@@ -62,11 +65,19 @@ pub struct Point {
     pub change: Option<i64>,
     /// Whether this point has the largest change, up or down. Of equal ones, the first counts.
     pub is_largest_step: bool,
+    /// If the amounts keep to a new level from this point on, the median of that level.
+    pub new_level: Option<i64>,
 }
 
 impl Trend {
     /// Follows the selected runs, which must be of one kind. Fails if none of them has the label.
     pub fn run(&self, warehouse: &Warehouse, selection: &Selection) -> Result<Series> {
+        self.ask(&Session::new(warehouse)?, selection)
+    }
+
+    /// As [`Self::run`], on either engine.
+    pub fn ask(&self, session: &Session, selection: &Selection) -> Result<Series> {
+        self.by.check_is_to_functions()?;
         let mut arguments = measuring(self.measure);
         arguments.select("runs", selection.clone()).set("by", self.by);
         if let Some(function) = &self.function {
@@ -75,7 +86,8 @@ impl Trend {
         if let Some(key) = &self.label {
             arguments.set("label", key);
         }
-        let answer = Answer::ask(&Session::new(warehouse)?, "trend", &arguments)?;
+        let mut answer = Answer::ask(session, "trend", &arguments)?;
+        add_new_levels(&mut answer.table);
         let points = answer.rows().map(|row| Point::read(&row)).collect::<Result<Vec<_>>>()?;
         let unlabelled_runs = match &self.label {
             Some(key) => count_unlabelled(key, &points, &answer.about)?,
@@ -86,13 +98,18 @@ impl Trend {
     }
 }
 
+fn add_new_levels(table: &mut Table) {
+    let amounts = Vec::from_iter(table.named_rows().filter_map(|row| row.integer("amount")));
+    let mut levels = levels::starts(&amounts).into_iter();
+    table.add_column("new_level_amount", |row| {
+        let level = row.integer("amount").and_then(|_| levels.next()?);
+        level.map_or(Value::Null, Value::Integer)
+    });
+}
+
 fn count_unlabelled(key: &str, points: &[Point], about: &Answered) -> Result<u64> {
     if points.iter().all(|point| point.amount.is_none()) {
-        return Err(Error::refused(
-            ErrorKind::Selection,
-            format!("no selected run has a label `{key}`"),
-            "`memprof-db runs` shows the labels",
-        ));
+        return Err(no_such_label(key));
     }
     let selected: usize = about.selections.iter().map(|selected| selected.runs.len()).sum();
     let labelled: u64 = points.iter().map(|point| point.runs).sum();
@@ -109,6 +126,7 @@ impl Point {
             amount: row.get("amount")?,
             change: row.get("change_amount")?,
             is_largest_step: row.get("is_largest_step")?,
+            new_level: row.get("new_level_amount")?,
         })
     }
 }

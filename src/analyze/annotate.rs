@@ -1,0 +1,246 @@
+//! Source lines with what each of them costs.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexSet;
+
+use super::answer::{Answer, load_stacks};
+use super::pairs::{latest_time, with_sides};
+use crate::error::{Error, ErrorKind, Result};
+use crate::model::measure::Measure;
+use crate::model::paths::normalized;
+use crate::query::rows::{Table, Value};
+use crate::query::{Answered, Session};
+use crate::sum::call_stacks::places::Places;
+use crate::sum::call_stacks::{CallStacks, Frame, Sums, add};
+use crate::symbolize::find::sources::{Profiled, Sources};
+use crate::warehouse::Warehouse;
+use crate::warehouse::runs::selection::Selection;
+
+/// How to annotate source lines. Start from `default()` and set what differs.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Annotate {
+    /// The runs to show.
+    pub runs: Selection,
+    /// Earlier runs to compare them with. Each side is then a mean per run.
+    pub baseline: Option<Selection>,
+    /// By default bytes, or live bytes if the runs lack those, or samples.
+    pub measure: Option<Measure>,
+    /// Folders to find sources in, before their recorded paths and debuginfod are tried.
+    pub source_folders: Vec<PathBuf>,
+    /// How many lines to show around those with a cost. By default 3.
+    pub context: u32,
+}
+
+impl Default for Annotate {
+    fn default() -> Self {
+        Self {
+            runs: Selection::default(),
+            baseline: None,
+            measure: None,
+            source_folders: Vec::new(),
+            context: 3,
+        }
+    }
+}
+
+/// The answer to [`Annotate`].
+#[derive(Clone, Debug, serde::Serialize)]
+#[non_exhaustive]
+pub struct Annotated {
+    /// The runs, the measure, and any warnings, such as of a file that does not match the build.
+    pub about: Answered,
+    /// A row for each line, with the columns of `memprof-db annotate`. A row without a line has
+    /// the costs of code that is on none.
+    pub table: Table,
+}
+
+/// A normalized path, and a line in that file.
+type Line = (String, Option<u32>);
+
+#[derive(Clone, Copy, Default)]
+struct Cost {
+    /// Of the stacks whose owner or leaf is on the line.
+    own: Sums,
+    inclusive: Sums,
+}
+
+/// What is annotated.
+enum Subject {
+    Function(u32),
+    File(String),
+}
+
+impl Annotate {
+    /// `subject` names a function, or a source file by the end of its path.
+    pub fn run(&self, warehouse: &Warehouse, subject: &str) -> Result<Annotated> {
+        let sources = Sources::anywhere(&self.source_folders)?;
+        let session = Session::new(warehouse)?;
+        let answer =
+            with_sides(&session, self.measure, self.baseline.as_ref(), &self.runs, |question| {
+                let stacks = load_stacks(&question)?;
+                let places = question.read(|db| Places::of_all(db, &stacks))?;
+                let subject = Subject::find(&session, &stacks, &places, subject)?;
+                self.answer(question.about, &stacks, &places, &subject, &sources)
+            })?;
+        Ok(Annotated { table: answer.table_by_measure(), about: answer.about })
+    }
+
+    fn answer(
+        &self,
+        mut about: Answered,
+        stacks: &CallStacks,
+        places: &Places,
+        subject: &Subject,
+        sources: &Sources,
+    ) -> Result<Answer> {
+        let costs = costs(stacks, places, subject);
+        let mut columns = vec!["file", "line", "own_amount", "inclusive_amount"];
+        if self.baseline.is_some() {
+            columns.extend(["change_own_amount", "change_inclusive_amount"]);
+        }
+        let cost_cells = |cost: Option<&Cost>| {
+            let amounts =
+                cost.map(|cost| [cost.own, cost.inclusive].map(|sums| stacks.amounts(sums)));
+            let numbers =
+                amounts.map(|[own, all]| [own[1], all[1], own[1] - own[0], all[1] - all[0]]);
+            let cells = (0..columns.len() - 2).map(move |at| numbers.map(|numbers| numbers[at]));
+            cells.map(|cell| cell.map_or(Value::Null, Value::Integer))
+        };
+        let mut rows = Vec::new();
+        for path in BTreeSet::from_iter(costs.keys().map(|(path, _)| path)) {
+            let Some(file) = places.files.iter().find(|file| file.path() == *path) else {
+                continue;
+            };
+            let costly =
+                BTreeSet::from_iter(costs.keys().filter(|it| it.0 == *path).map(|it| it.1));
+            let last_line = costly.last().copied().flatten().unwrap_or(0);
+            let source =
+                sources.find(file, Profiled { last_line, time: latest_time(&about.selections) })?;
+            let first_line = match subject {
+                Subject::Function(function) => places
+                    .of_function(*function)
+                    .filter(|first| places.files[first.file].path() == *path),
+                Subject::File(_) => None,
+            };
+            for line in self.shown(
+                costly,
+                first_line.and_then(|first| first.line),
+                source.lines.len() as u32,
+            ) {
+                let text = line.and_then(|line| source.lines.get(line as usize - 1));
+                let mut row = vec![
+                    Value::Text(path.clone()),
+                    line.map_or(Value::Null, |line| Value::Integer(line.into())),
+                ];
+                row.extend(cost_cells(costs.get(&(path.clone(), line))));
+                row.push(text.cloned().map_or(Value::Null, Value::Text));
+                rows.push(row);
+            }
+            if let Some(side) = about.selections.last_mut() {
+                side.warnings.extend(source.warning);
+            }
+        }
+        columns.push("source");
+        Ok(Answer { table: Table::new(&columns, rows), about })
+    }
+
+    /// The lines with a cost, those around them that the file has, and a function's first.
+    fn shown(
+        &self,
+        costly: BTreeSet<Option<u32>>,
+        first_line: Option<u32>,
+        file_lines: u32,
+    ) -> BTreeSet<Option<u32>> {
+        let mut shown = costly.clone();
+        for line in costly.into_iter().flatten() {
+            let start = line
+                .saturating_sub(self.context)
+                .max(first_line.filter(|first| *first <= line).unwrap_or(1));
+            shown.extend((start..=line.saturating_add(self.context).min(file_lines)).map(Some));
+        }
+        shown.extend(first_line.filter(|line| *line <= file_lines).map(Some));
+        shown
+    }
+}
+
+impl Subject {
+    fn find(session: &Session, stacks: &CallStacks, places: &Places, typed: &str) -> Result<Self> {
+        let wanted = normalized(typed);
+        let paths = BTreeSet::from_iter(places.files.iter().map(|file| file.path()));
+        // A build may have recorded more of the path than was typed, or less.
+        let fits = |path: &&String| {
+            Path::new(path).ends_with(&wanted) || Path::new(&wanted).ends_with(path)
+        };
+        let fitting = paths.get(&wanted).map_or_else(
+            || paths.iter().filter(fits).cloned().collect(),
+            |exact| vec![exact.clone()],
+        );
+        match &fitting[..] {
+            [] => {}
+            [path] => return Ok(Self::File(path.clone())),
+            [first, second, ..] => {
+                let problem = format!("{} source files are called `{typed}`", fitting.len());
+                return Err(Error::argument(
+                    problem,
+                    format!("choose one, such as {first} or {second}"),
+                ));
+            }
+        }
+        let name = session.function(typed).map_err(|error| {
+            if Path::new(typed).extension().is_none() || typed.contains(['(', ':']) {
+                return error;
+            }
+            let problem = format!("the runs have no cost in a file or function `{typed}`");
+            Error::argument(problem, "`memprof-db top --by file` lists files")
+        })?;
+        let Some(function) = stacks.function_named(&name) else {
+            let problem = format!("the selected runs have no cost in `{name}`");
+            return Err(Error::refused(
+                ErrorKind::Selection,
+                problem,
+                "choose other runs, or another measure",
+            ));
+        };
+        if places.of_function(function).is_none() {
+            let problem = format!("the runs do not say where `{name}` is in the source");
+            return Err(Error::refused(
+                ErrorKind::Binary,
+                problem,
+                "build with -g, and ingest the profile with that binary",
+            ));
+        }
+        Ok(Self::Function(function))
+    }
+}
+
+fn costs(stacks: &CallStacks, places: &Places, subject: &Subject) -> BTreeMap<Line, Cost> {
+    let paths = Vec::from_iter(places.files.iter().map(|file| file.path()));
+    let mut lines = IndexSet::<Line>::new();
+    let mut line_of_frame = BTreeMap::<Frame, usize>::new();
+    for &frame in stacks.chains.items() {
+        let Some(place) = places.of_frame(frame) else { continue };
+        let is_wanted = match subject {
+            Subject::Function(function) => frame.function == *function,
+            Subject::File(path) => paths[place.file] == *path,
+        };
+        if is_wanted {
+            line_of_frame
+                .insert(frame, lines.insert_full((paths[place.file].clone(), place.line)).0);
+        }
+    }
+    let line_of = |frame: Frame| line_of_frame.get(&frame).copied();
+    let inclusive = stacks.inclusive_sums(lines.len(), line_of).into_iter();
+    let mut costs =
+        Vec::from_iter(inclusive.map(|inclusive| Cost { inclusive, ..Cost::default() }));
+    for (stack, sums) in stacks.iter() {
+        let of_owner = stacks.owner(stack).and_then(line_of);
+        let of_leaf = stacks.leaf(stack).and_then(line_of).filter(|line| Some(*line) != of_owner);
+        for line in of_owner.into_iter().chain(of_leaf) {
+            add(&mut costs[line].own, sums);
+        }
+    }
+    lines.into_iter().zip(costs).filter(|(_, cost)| cost.inclusive != Sums::default()).collect()
+}

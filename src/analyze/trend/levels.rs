@@ -1,0 +1,90 @@
+//! Finds where a noisy series moves to another level. A single spike is no level.
+
+use std::ops::Range;
+
+/// A smaller step is not worth a mark, however steady the series.
+const LEAST_STEP_SHARE: f64 = 0.01;
+/// Turns the median distance between neighbours into a standard deviation, if the noise is normal.
+const DEVIATION_PER_DISTANCE: f64 = 1.048;
+
+/// For each point at which a new level starts, the median of that level.
+pub fn starts(amounts: &[i64]) -> Vec<Option<i64>> {
+    let mut levels = vec![None; amounts.len()];
+    if amounts.len() < 3 {
+        return levels;
+    }
+    let distances = amounts.windows(2).map(|pair| (pair[1] - pair[0]).abs());
+    let deviation = median(distances.collect()) as f64 * DEVIATION_PER_DISTANCE;
+    // Few points give a poor idea of the noise, so they need a clearer step.
+    let threshold = deviation * (4.5 + 30.0 / amounts.len() as f64);
+
+    let mut smooth = Vec::from_iter(amounts.iter().map(|amount| *amount as f64));
+    for (middle, three) in smooth[1..].iter_mut().zip(amounts.windows(3)) {
+        *middle = median(three.to_vec()) as f64;
+    }
+    let mut pending = Vec::from([Range { start: 0, end: amounts.len() }]);
+    while let Some(range) = pending.pop() {
+        if let Some(offset) = clearest_step(&smooth[range.clone()], threshold) {
+            let step = range.start + offset;
+            pending.extend([range.start..step, step..range.end]);
+        } else if range.start > 0 {
+            levels[range.start] = Some(median(amounts[range.clone()].to_vec()));
+        }
+    }
+    levels
+}
+
+/// Where the means before and after differ the most for their certainty, if that is enough.
+fn clearest_step(amounts: &[f64], threshold: f64) -> Option<usize> {
+    let count = amounts.len() as f64;
+    let total: f64 = amounts.iter().sum();
+    let mut sum_before = 0.0;
+    let mut clearest = None;
+    let mut best_score = threshold;
+    for (step, amount) in (1..amounts.len()).zip(amounts) {
+        sum_before += amount;
+        let before = step as f64;
+        let mean_before = sum_before / before;
+        let distance = ((total - sum_before) / (count - before) - mean_before).abs();
+        let score = distance * (before * (count - before) / count).sqrt();
+        if score > best_score && distance > mean_before * LEAST_STEP_SHARE {
+            best_score = score;
+            clearest = Some(step);
+        }
+    }
+    clearest
+}
+
+/// The lower of two middle ones.
+fn median(mut values: Vec<i64>) -> i64 {
+    let middle = (values.len() - 1) / 2;
+    *values.select_nth_unstable(middle).1
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn marked(amounts: &[i64]) -> Vec<usize> {
+        starts(amounts).iter().enumerate().filter_map(|(at, level)| level.map(|_| at)).collect()
+    }
+
+    #[test]
+    fn steps_are_marked_and_spikes_are_not() {
+        assert_eq!(starts(&[100, 100, 100, 150, 150]), [None, None, None, Some(150), None]);
+        assert_eq!(marked(&[100, 100, 900, 100, 100]), [0; 0]);
+        assert_eq!(marked(&[100, 100, 100, 150, 150, 150, 100, 100]), [3, 6]);
+        assert_eq!(marked(&[1000, 1000, 1000, 1001, 1001]), [0; 0]);
+    }
+
+    #[test]
+    fn noise_is_no_level_and_does_not_hide_one() {
+        let mut random = fastrand::Rng::with_seed(5);
+        let mut series = |step: i64| {
+            let amount = |at| 10_000 + random.i64(-200..=200) + if at >= 12 { step } else { 0 };
+            marked(&Vec::from_iter((0..20).map(amount)))
+        };
+        assert!((0..500).filter(|_| !series(0).is_empty()).count() <= 5);
+        assert!((0..500).filter(|_| series(1000) == [12]).count() >= 490);
+    }
+}

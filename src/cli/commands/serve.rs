@@ -1,0 +1,46 @@
+//! `memprof-db serve`
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use memprof_db::Explorer;
+
+use crate::cli::messages::{Failure, say};
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// The port on 127.0.0.1; 0 picks a free one
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    port: u16,
+
+    /// Open the page in a browser
+    #[arg(long)]
+    open: bool,
+
+    /// Show the profiled source files under this folder; may be repeated
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    source_dir: Vec<PathBuf>,
+}
+
+impl Args {
+    pub fn run(self, db: &Path) -> Result<(), Failure> {
+        let explorer = Explorer::bind(db, self.port, &self.source_dir)?;
+        let url = explorer.url();
+        writeln!(std::io::stdout(), "{url}")?;
+        say(format_args!("Serving {} at that address, until Ctrl-C", db.display()));
+        if self.open {
+            std::thread::spawn(move || open_in_browser(&url));
+        }
+        Ok(explorer.run()?)
+    }
+}
+
+fn open_in_browser(url: &str) {
+    let opened =
+        Command::new("xdg-open").arg(url).stdin(Stdio::null()).stdout(Stdio::null()).status();
+    if !opened.is_ok_and(|status| status.success()) {
+        say("warning: xdg-open could not open a browser");
+        say("  hint: paste the address into one");
+    }
+}

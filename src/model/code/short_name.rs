@@ -1,0 +1,188 @@
+//! Names of functions that fit into a table: without template arguments and parameters, as far as
+//! they can still be told apart.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::printed_name::without_tag;
+
+const LONG_STRINGS: [&str; 2] = [
+    "std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char>>",
+    "std::__1::basic_string<char, std::__1::char_traits<char>, std::__1::allocator<char>>",
+];
+const QUALIFIERS: [&str; 4] = [" const", " volatile", " &&", " &"];
+const ANONYMOUS: &str = "(anonymous namespace)";
+/// Those that hold a bracket, each before any that it starts with.
+const OPERATORS: [&str; 13] =
+    ["<=>", "<<=", ">>=", "->*", "<<", ">>", "<=", ">=", "->", "()", "[]", "<", ">"];
+
+/// How much of a name is kept.
+#[derive(Clone, Copy)]
+struct Detail {
+    has_parameters: bool,
+    /// How many levels of template arguments.
+    template_depth: usize,
+    has_tag: bool,
+}
+
+const fn detail(has_parameters: bool, template_depth: usize, has_tag: bool) -> Detail {
+    Detail { has_parameters, template_depth, has_tag }
+}
+
+/// From the shortest form up. The whole name comes after the last.
+const DETAILS: [Detail; 7] = [
+    detail(false, 0, false),
+    detail(true, 0, false),
+    detail(false, 1, false),
+    detail(false, 2, false),
+    detail(true, 1, false),
+    detail(false, 0, true),
+    detail(true, usize::MAX, false),
+];
+
+/// Every form in which a table may show a name, other than the name itself.
+pub fn forms(name: &str) -> impl Iterator<Item = String> {
+    DETAILS.into_iter().map(|detail| shorten(name, detail))
+}
+
+/// The shortest form of each name that none of the others has.
+pub fn distinct<'a>(names: impl IntoIterator<Item = &'a str>) -> BTreeMap<&'a str, String> {
+    let mut pending = BTreeSet::from_iter(names);
+    let mut taken = BTreeSet::from_iter(pending.iter().map(|name| (*name).to_owned()));
+    let mut short = BTreeMap::new();
+    for detail in DETAILS {
+        let mut by_form = BTreeMap::<String, Vec<&str>>::new();
+        for name in &pending {
+            by_form.entry(shorten(name, detail)).or_default().push(name);
+        }
+        for (form, names) in by_form {
+            if let [name] = names[..]
+                && (taken.insert(form.clone()) || form == name)
+            {
+                pending.remove(name);
+                short.insert(name, form);
+            }
+        }
+    }
+    short.extend(pending.into_iter().map(|name| (name, name.to_owned())));
+    short
+}
+
+/// A name whose brackets do not pair up stays as it is.
+fn shorten(name: &str, detail: Detail) -> String {
+    let mut plain = without_tag(name).to_owned();
+    let tag = if detail.has_tag { &name[plain.len()..] } else { "" };
+    for long in LONG_STRINGS {
+        plain = plain.replace(long, "std::string");
+    }
+    match without_brackets(&plain.replace("[abi:cxx11]", ""), detail) {
+        Some(short) if !short.trim().is_empty() => short + tag,
+        _ => name.to_owned(),
+    }
+}
+
+/// A bracket that is still open.
+struct Open {
+    closer: char,
+    is_template: bool,
+    is_dropped: bool,
+}
+
+fn without_brackets(name: &str, detail: Detail) -> Option<String> {
+    let mut short = String::new();
+    let mut open: Vec<Open> = Vec::new();
+    let mut rest = name;
+    while !rest.is_empty() {
+        let before = &name[..name.len() - rest.len()];
+        let token = next_token(before, rest);
+        rest = &rest[token.len()..];
+        // Other brackets are part of the name, as in `<T as Trait>::f` and `main.(*T).f`.
+        let follows_name = before.ends_with(|last: char| !" .:<(,&*[{".contains(last));
+        let is_parameters = token == "(" && (follows_name || is_after_operator(before));
+        let is_template = token == "<" && (follows_name || before.ends_with("::"));
+        if token == "(" || token == "<" {
+            let depth = open.iter().filter(|bracket| bracket.is_template).count();
+            let is_dropped = is_parameters && !detail.has_parameters && depth == 0
+                || is_template && depth >= detail.template_depth;
+            if is_dropped && is_template && short.ends_with("::") && depth == 0 {
+                short.truncate(short.len() - "::".len());
+            }
+            let closer = if token == "(" { ')' } else { '>' };
+            open.push(Open { closer, is_template, is_dropped });
+        }
+        if !open.iter().any(|bracket| bracket.is_dropped) {
+            short.push_str(token);
+        }
+        if token == ")" || token == ">" {
+            let closed = open.pop().filter(|bracket| token.starts_with(bracket.closer))?;
+            if closed.is_dropped && !closed.is_template {
+                rest =
+                    QUALIFIERS.iter().fold(rest, |rest, it| rest.strip_prefix(it).unwrap_or(rest));
+            }
+        }
+    }
+    open.is_empty().then_some(short)
+}
+
+fn is_after_operator(before: &str) -> bool {
+    before.trim_end_matches(['<', '*', '&', ',', ' ']).ends_with("operator")
+}
+
+/// The next character, or several whose brackets open and close nothing.
+fn next_token<'a>(before: &str, rest: &'a str) -> &'a str {
+    let operators = if before.ends_with("operator") { &OPERATORS[..] } else { &[] };
+    let mut whole = operators.iter().chain(&[ANONYMOUS, "->"]);
+    let length = whole.find(|text| rest.starts_with(**text)).map(|text| text.len());
+    &rest[..length.unwrap_or(rest.ceil_char_boundary(1))]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_arguments_and_parameters_go() {
+        for (name, short) in [
+            (
+                "std::vector<int, std::allocator<int>>::push_back(int const&)",
+                "std::vector::push_back",
+            ),
+            ("ns::f<int>()::'lambda'(int)::operator()(int) const", "ns::f::'lambda'::operator()"),
+            (
+                "(anonymous namespace)::A::operator<(A const&) const &",
+                "(anonymous namespace)::A::operator<",
+            ),
+            ("operator<<(std::ostream&, A<B> const&)", "operator<<"),
+            ("A<int>::operator->() const", "A::operator->"),
+            ("A::operator*(int)", "A::operator*"),
+            ("operator new[](unsigned long)", "operator new[]"),
+            ("Token::str[abi:cxx11]() const #1f03b2c4", "Token::str"),
+            ("call(void (*)(int), int)", "call"),
+            (
+                "<alloc::vec::Vec<T,A> as core::clone::Clone>::clone",
+                "<alloc::vec::Vec as core::clone::Clone>::clone",
+            ),
+            ("app::run::<fn() -> u8>::{closure#0}", "app::run::{closure#0}"),
+            ("main.(*Ledger).Add", "main.(*Ledger).Add"),
+            ("[libc.so.6]", "[libc.so.6]"),
+            ("é<(broken", "é<(broken"),
+        ] {
+            assert_eq!(distinct([name])[name], short);
+        }
+    }
+
+    #[test]
+    fn names_keep_what_tells_them_apart() {
+        let names = [
+            ("f(int)", "f(int)"),
+            ("f(A<int>)", "f(A)"),
+            ("g<A<int>>(int)", "g<A>"),
+            ("g<B<int>>(int)", "g<B>"),
+            ("A::~A() #00000001", "A::~A #00000001"),
+            ("A::~A() #00000002", "A::~A #00000002"),
+            ("h", "h"),
+            ("h(int)", "h(int)"),
+        ];
+        let short = distinct(names.map(|(name, _)| name));
+        assert_eq!(names.map(|(name, _)| (name, short[name].as_str())), names);
+    }
+}

@@ -1,0 +1,44 @@
+// The hints that clang would take from the shown runs, as `hints` lists them.
+
+async function hintsView() {
+  const profile = await loadProfile();
+  const number = (key) => (state.get(key) === "" ? undefined : Number(state.get(key)));
+  const thresholds = controls(
+    field("cold-lifetime", "Cold from a lifetime of, in s", { type: "number", min: 0, placeholder: 200, style: "width:6rem" }),
+    field("cold-density", "and below a density of", { type: "number", min: 0, step: "any", placeholder: 0.05, style: "width:6rem" }),
+  );
+  let hinted;
+  try {
+    hinted = await askOnce("hints", { runs: shownRuns().runs, cold_lifetime: number("cold-lifetime"), cold_density: number("cold-density") });
+  } catch (error) {
+    return { content: [thresholds, problem(error)] };
+  }
+
+  const nameColumn = (title, value) => {
+    const show = (hint) => (profile.byName.has(value(hint)) ? functionLink(profile, profile.byName.get(value(hint))) : value(hint));
+    return { title, value, show };
+  };
+  const numberColumn = (key, measure) => ({ title: key.replace("_", " "), value: (hint) => hint[key], show: (hint) => hint[key] !== null && amount(hint[key], measure) });
+  const shortCaller = (caller) => caller.replace(/^.*(?=:\d+:\d+$)/, (name) => profile.byName.get(name)?.short ?? name);
+  const columns = [
+    nameColumn("call in", (hint) => hint.function),
+    { title: "offset", value: (hint) => `${hint.line_offset}:${hint.column_number}` },
+    nameColumn("owner", (hint) => hint.owner),
+    { title: "hint", value: (hint) => hint.hint },
+    numberColumn("contexts"),
+    numberColumn("bytes", "bytes"),
+    numberColumn("cold_bytes", "bytes"),
+    { title: "when called from", value: (hint) => hint.callers?.split(" < ").map(shortCaller).join(" < ") },
+  ];
+  const [cold, ambiguous, unhintable] = [hinted.hinted_bytes, hinted.ambiguous_bytes, hinted.unhintable_bytes].map((bytes) => amount(bytes, "bytes"));
+  const isCut = hinted.rows > hinted.table.rows.length;
+  return {
+    content: [
+      thresholds,
+      element("p", { id: "cold" }, `Cold bytes: ${cold} hinted, ${ambiguous} lost to ambiguity, ${unhintable} that cannot be hinted.`),
+      ...hinted.selected.warnings.map(problem),
+      table("hints", columns, records(hinted.table)),
+      isCut && note(`These are the largest of ${amount(hinted.rows)}; \`memprof-db hints -n 0\` lists all.`),
+    ],
+  };
+}

@@ -1,0 +1,76 @@
+// The source of the picked function or file, with what each line costs, as `annotate` prints it.
+
+const CONTEXT_LINES = 10;
+
+async function sourceOf(file) {
+  if (!isReport) return ask("source", { ...shownRuns(), file });
+  const warning = { message: `this report does not hold ${file}`, hint: "write it with --source-dir" };
+  return Object.hasOwn(data.answers.sources, file) ? data.answers.sources[file] : { lines: [], warning };
+}
+
+// For each file, the costs of its lines. Line 0 stands for code that is on none.
+function lineCosts(profile, isWanted) {
+  const { frames, groupOf } = linesOf(profile, isWanted, ({ file, line }) => `${line}:${file}`);
+  const own = new Map();
+  for (const [frame, sums] of profile.own) addSums(own, groupOf[frame], ...sums);
+  const files = new Map();
+  for (const [group, inclusive] of profile.inclusiveSums(frames.length, groupOf)) {
+    const { file, line, func } = frames[group];
+    if (!files.has(file)) files.set(file, new Map());
+    files.get(file).set(line, { func, own: own.get(group) ?? [0, 0], inclusive });
+  }
+  return files;
+}
+
+function listing(profile, costs, lines, firstLine) {
+  const shown = new Set(costs.keys());
+  for (const line of [...shown].filter(Boolean)) {
+    const start = Math.max(line - CONTEXT_LINES, firstLine > 0 && firstLine <= line ? firstLine : 1);
+    for (let near = start; near <= Math.min(line + CONTEXT_LINES, lines.length); near++) shown.add(near);
+  }
+  if (firstLine > 0 && firstLine <= lines.length) shown.add(firstLine);
+
+  const heaviest = [...costs.values()].reduce((most, { inclusive }) => Math.max(most, inclusive[1]), 1);
+  const titles = ["own", "inclusive", ...(profile.isDifferential ? ["own change", "inclusive change"] : [])];
+  const amountCells = (cost) => {
+    if (!cost) return titles.map(() => element("td"));
+    const amounts = [cost.own, cost.inclusive].map((sums) => profile.amounts(sums));
+    const cell = (text, background) => element("td", { class: "number", style: `background:${background}` }, text);
+    const heat = (sums) => `color-mix(in srgb, var(--heat) ${100 * Math.sqrt(sums[1] / heaviest)}%, transparent)`;
+    return [
+      [cost.own, cost.inclusive].map((sums, index) => cell(amount(amounts[index][1], profile.measure), heat(sums))),
+      profile.isDifferential ? amounts.map(([before, after]) => cell(change(after - before, profile.measure), changeColour(before, after))) : [],
+    ].flat();
+  };
+  const body = element("tbody");
+  let previous = 0;
+  for (const line of [...shown].sort((a, b) => a - b)) {
+    if (lines.length > 0 && previous > 0 && line > previous + 1) body.append(element("tr", {}, amountCells(), element("td"), element("td", { class: "note" }, "…")));
+    const cost = costs.get(line);
+    const number = cost && line > 0 ? link({ function: cost.func.short }, { title: cost.func.name }, line) : line || "";
+    const text = line === 0 ? "[on no line]" : lines[line - 1];
+    const isHeaviest = cost?.inclusive[1] === heaviest;
+    body.append(element("tr", { class: isHeaviest && "heaviest" }, amountCells(cost), element("td", { class: "number note" }, number), element("td", { class: "code" }, text)));
+    previous = line;
+  }
+  const headings = [...titles, "line"].map((title) => element("th", { scope: "col", class: "number" }, title));
+  return element("table", { class: "listing" }, element("thead", {}, element("tr", {}, headings, element("th", { scope: "col" }, "source"))), body);
+}
+
+async function sourceView() {
+  const profile = await loadProfile();
+  const wantedFile = state.get("file");
+  const func = wantedFile ? null : profile.pickedFunction();
+  if (!wantedFile && !func) return nothingPicked();
+  const content = func ? functionHeading(profile, func) : [];
+  const files = lineCosts(profile, (frame) => (func ? frame.func === func : frame.file === wantedFile));
+  if (files.size === 0) content.push(note(func ? "The runs do not say where this is in the source. Its binary may lack debug info." : `These runs have no cost in ${wantedFile}.`));
+  for (const [file, costs] of files) {
+    const { lines, warning } = await sourceOf(file);
+    const heading = func ? note("In ", link({ file }, {}, file)) : element("h2", {}, file);
+    const scroller = element("div", { id: "scroll-source", class: "scroll", tabindex: 0 }, listing(profile, costs, lines, func?.firstLine));
+    content.push(heading, warning && problem(warning), scroller);
+  }
+  const start = () => document.querySelector(".heaviest")?.scrollIntoView({ block: "center", inline: "start" });
+  return { content, start };
+}

@@ -1,0 +1,148 @@
+//! What the page can ask. Each question opens the warehouse anew, and so sees the latest runs.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use serde_json::{Value, json};
+
+use super::jobs::{Job, lock};
+use super::sql;
+use crate::analyze::hints::Hints;
+use crate::analyze::pairs::with_sides;
+use crate::analyze::trend::Trend;
+use crate::error::{Error, Result};
+use crate::model::measure::Measure;
+use crate::model::paths::SourceFile;
+use crate::query::Session;
+use crate::query::named::Query;
+use crate::render::profile::Profile;
+use crate::render::report::history;
+use crate::symbolize::find::sources::{Profiled, Sources};
+use crate::warehouse::Warehouse;
+use crate::warehouse::runs::selection::Selection;
+
+const MOST_HINTS: usize = 5000;
+/// How many loaded profiles can still ask for their sources.
+const MOST_REMEMBERED: usize = 64;
+
+/// The body of a request. An empty text stands for a value that is not given.
+#[derive(Default, serde::Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Asked {
+    /// The name by which the page asks for the progress.
+    pub job: String,
+    /// Selectors, of which a run must match one.
+    runs: Vec<String>,
+    baseline: Vec<String>,
+    measure: String,
+    function: String,
+    file: String,
+    cold_lifetime: Option<u32>,
+    cold_density: Option<f32>,
+    pub sql: String,
+    pub parameters: BTreeMap<String, String>,
+    pub wants_csv: bool,
+}
+
+impl Asked {
+    fn measure(&self) -> Result<Option<Measure>> {
+        given(&self.measure).map(str::parse).transpose()
+    }
+
+    pub fn runs(&self) -> Result<Selection> {
+        selection(&self.runs)
+    }
+
+    /// Tells the profiles that the page has loaded apart.
+    fn profile_name(&self) -> String {
+        format!("{:?}", (&self.runs, &self.baseline, &self.measure))
+    }
+}
+
+fn given(text: &str) -> Option<&str> {
+    Some(text).filter(|text| !text.is_empty())
+}
+
+fn selection(selectors: &[String]) -> Result<Selection> {
+    let mut selection = Selection::default();
+    for selector in selectors {
+        selection.add(selector.parse()?);
+    }
+    Ok(selection)
+}
+
+type Files = BTreeMap<String, (SourceFile, Profiled)>;
+
+pub struct Answers {
+    warehouse: PathBuf,
+    sources: Sources,
+    /// The files that the latest profiles name. No other is served.
+    named_files: Mutex<Vec<(String, Files)>>,
+}
+
+impl Answers {
+    pub fn new(warehouse: &Path, sources: Sources) -> Self {
+        Self { warehouse: warehouse.to_owned(), sources, named_files: Mutex::default() }
+    }
+
+    pub fn answer(&self, topic: &str, asked: &Asked, job: &Job) -> Result<Value> {
+        let warehouse = Warehouse::open(&self.warehouse)?;
+        let session = Session::new(&warehouse)?;
+        job.on_cancel(warehouse.interrupter());
+        job.on_cancel(session.interrupter());
+        match topic {
+            "history" => {
+                let function = given(&asked.function).map(str::to_owned);
+                let trend = Trend { measure: asked.measure()?, function, ..Trend::default() };
+                history(&session, &asked.runs()?, &trend)
+            }
+            "profile" => self.profile(&session, asked, job),
+            "source" => self.source(asked),
+            "hints" => hints(&warehouse, asked),
+            "reference" => Ok(reference()),
+            "sql" => sql::run(&session, asked),
+            _ => Err(Error::argument(format!("there is no question `{topic}`"), "reload the page")),
+        }
+    }
+
+    fn profile(&self, session: &Session, asked: &Asked, job: &Job) -> Result<Value> {
+        let baseline = Some(selection(&asked.baseline)?).filter(|baseline| !baseline.is_implicit());
+        let Profile { json, files } =
+            with_sides(session, asked.measure()?, baseline.as_ref(), &asked.runs()?, |question| {
+                Profile::load(&question, &job.progress)
+            })?;
+        let mut named = lock(&self.named_files);
+        named.insert(0, (asked.profile_name(), files));
+        named.truncate(MOST_REMEMBERED);
+        Ok(json)
+    }
+
+    fn source(&self, asked: &Asked) -> Result<Value> {
+        let name = asked.profile_name();
+        let named = lock(&self.named_files)
+            .iter()
+            .find(|(known, _)| *known == name)
+            .and_then(|(_, files)| files.get(&asked.file).cloned());
+        let Some((file, profiled)) = named else {
+            return Err(Error::argument(
+                format!("the profile names no file {}", asked.file),
+                "reload the page",
+            ));
+        };
+        Ok(json!(self.sources.find(&file, profiled)?))
+    }
+}
+
+fn hints(warehouse: &Warehouse, asked: &Asked) -> Result<Value> {
+    let mut hints = Hints { limit: Some(MOST_HINTS), ..Hints::default() };
+    hints.rules.cold_lifetime = asked.cold_lifetime.unwrap_or(hints.rules.cold_lifetime);
+    hints.rules.cold_density = asked.cold_density.unwrap_or(hints.rules.cold_density);
+    Ok(json!(hints.run(warehouse, &asked.runs()?)?))
+}
+
+/// The documentation of the views, and the named queries.
+fn reference() -> Value {
+    let describe = |query: &Query| json!({ "name": query.name(), "summary": query.summary(), "sql": query.sql() });
+    json!({ "views": Session::reference(), "queries": Vec::from_iter(Query::library().iter().map(describe)) })
+}

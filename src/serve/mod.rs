@@ -1,0 +1,168 @@
+//! The explorer: a local web server over a warehouse.
+
+mod answers;
+mod gate;
+mod jobs;
+mod sql;
+
+use std::convert::Infallible;
+use std::io;
+use std::net::{Ipv4Addr, TcpListener};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use http_body_util::{BodyExt, Full, Limited};
+use hyper::body::{Bytes, Incoming};
+use hyper::header::{self, HeaderValue};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper::{Method, Request, StatusCode};
+use hyper_util::rt::{TokioIo, TokioTimer};
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::render::html;
+use crate::symbolize::find::sources::Sources;
+use crate::warehouse::Warehouse;
+use answers::{Answers, Asked};
+use gate::Gate;
+use jobs::Jobs;
+
+const MOST_REQUEST_BYTES: usize = 1 << 20;
+/// Further questions wait, which bounds the memory.
+const MOST_JOBS: usize = 4;
+/// For when the process is out of file descriptors.
+const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(100);
+
+type Response = hyper::Response<Full<Bytes>>;
+
+/// A read-only web page over a warehouse, for this machine alone. It needs the feature `serve`.
+pub struct Explorer {
+    listener: TcpListener,
+    server: Arc<Server>,
+}
+
+struct Server {
+    gate: Gate,
+    jobs: Jobs,
+    answers: Answers,
+}
+
+impl Explorer {
+    /// Listens on 127.0.0.1. Port 0 picks a free one. The page can show the source files that a
+    /// profile names, if they are under `source_folders`.
+    pub fn bind(warehouse: &Path, port: u16, source_folders: &[PathBuf]) -> Result<Self> {
+        Warehouse::open(warehouse)?;
+        let answers = Answers::new(warehouse, Sources::only_in(source_folders)?);
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map_err(|error| {
+            let problem = format!("cannot listen on port {port}: {error}");
+            Error::refused(ErrorKind::Io, problem, "--port 0 picks a free one").caused_by(error)
+        })?;
+        let gate =
+            listener.local_addr().and_then(|address| Gate::new(address.port())).map_err(failure)?;
+        Ok(Self { listener, server: Arc::new(Server { gate, jobs: Jobs::default(), answers }) })
+    }
+
+    /// The address of the page. It holds the secret without which nothing is served.
+    pub fn url(&self) -> String {
+        self.server.gate.url()
+    }
+
+    /// Serves until the process ends. It returns only if it cannot start.
+    pub fn run(self) -> Result<()> {
+        let mut runtime = tokio::runtime::Builder::new_current_thread();
+        let runtime = runtime.enable_io().enable_time().max_blocking_threads(MOST_JOBS).build();
+        runtime.and_then(|runtime| runtime.block_on(self.accept())).map_err(failure)
+    }
+
+    async fn accept(self) -> io::Result<()> {
+        self.listener.set_nonblocking(true)?;
+        let listener = tokio::net::TcpListener::from_std(self.listener)?;
+        loop {
+            let Ok((stream, _)) = listener.accept().await else {
+                tokio::time::sleep(PAUSE_AFTER_FAILED_ACCEPT).await;
+                continue;
+            };
+            let server = Arc::clone(&self.server);
+            let service = service_fn(move |request| {
+                let server = Arc::clone(&server);
+                async { Ok::<_, Infallible>(server.respond(request).await) }
+            });
+            tokio::spawn(
+                http1::Builder::new()
+                    .timer(TokioTimer::new())
+                    .serve_connection(TokioIo::new(stream), service),
+            );
+        }
+    }
+}
+
+impl Server {
+    async fn respond(self: Arc<Self>, request: Request<Incoming>) -> Response {
+        if let Err(reason) = self.gate.admit(&request) {
+            return response(StatusCode::FORBIDDEN, "text/plain", reason.to_owned());
+        }
+        let topic = request.uri().path().strip_prefix("/api/").map(str::to_owned);
+        match (request.method(), topic) {
+            (&Method::GET, None) if request.uri().path() == "/" => {
+                response(StatusCode::OK, "text/html; charset=utf-8", html::page(None))
+            }
+            (&Method::POST, Some(topic)) => match self.answer(topic, request.into_body()).await {
+                Ok(json) => response(StatusCode::OK, "application/json", json),
+                Err(error) => {
+                    let json = serde_json::json!({ "error": error, "excerpt": error.excerpt() });
+                    response(StatusCode::BAD_REQUEST, "application/json", json.to_string())
+                }
+            },
+            _ => {
+                response(StatusCode::NOT_FOUND, "text/plain", "There is no such page.\n".to_owned())
+            }
+        }
+    }
+
+    async fn answer(self: Arc<Self>, topic: String, body: Incoming) -> Result<String> {
+        let unreadable = |error: &dyn std::fmt::Display| {
+            Error::argument(
+                format!("the request cannot be read: {error}"),
+                "send a JSON object of at most 1 MiB",
+            )
+        };
+        let body = Limited::new(body, MOST_REQUEST_BYTES)
+            .collect()
+            .await
+            .map_err(|error| unreadable(&error))?;
+        let asked: Asked =
+            serde_json::from_slice(&body.to_bytes()).map_err(|error| unreadable(&error))?;
+        if topic == "progress" {
+            return Ok(serde_json::json!(self.jobs.share(&asked.job)).to_string());
+        }
+        let time_limit = (topic == "sql").then_some(sql::TIME_LIMIT);
+        let server = Arc::clone(&self);
+        let name = asked.job.clone();
+        let work =
+            move |job: &jobs::Job| Ok(server.answers.answer(&topic, &asked, job)?.to_string());
+        self.jobs.run(name, time_limit, work).await
+    }
+}
+
+fn response(status: StatusCode, content_type: &'static str, body: String) -> Response {
+    let mut response = Response::new(body.into());
+    *response.status_mut() = status;
+    for (name, value) in [
+        (header::CONTENT_TYPE, content_type),
+        (header::CACHE_CONTROL, "no-store"),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (header::X_FRAME_OPTIONS, "DENY"),
+        // The address holds the token.
+        (header::REFERRER_POLICY, "same-origin"),
+    ] {
+        response.headers_mut().insert(name, HeaderValue::from_static(value));
+    }
+    response
+}
+
+fn failure(error: io::Error) -> Error {
+    let hint = "check the limits on open files and threads";
+    Error::refused(ErrorKind::Io, format!("cannot start the server: {error}"), hint)
+        .caused_by(error)
+}

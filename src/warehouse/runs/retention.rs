@@ -1,0 +1,53 @@
+//! Which runs a history can do without.
+
+use std::collections::BTreeMap;
+
+use super::Run;
+use super::selection::{Selected, Selection};
+use super::selector::latest_first;
+use crate::error::{Error, ErrorKind, Result};
+use crate::warehouse::Warehouse;
+
+impl Warehouse {
+    /// The selected runs without the last `count` of them, or with the key of a `label`, without
+    /// the last `count` for each of its values. Runs that lack the label are left out too.
+    ///
+    /// The result is for [`Self::prune`]. It is `None` if no run is left.
+    pub fn all_but_last(
+        &self,
+        selection: &Selection,
+        count: usize,
+        label: Option<&str>,
+    ) -> Result<Option<Selection>> {
+        self.with_snapshot(|db| selection.resolve(db, None)?.all_but_last(count, label))
+    }
+}
+
+impl Selected {
+    pub(crate) fn all_but_last(
+        &self,
+        count: usize,
+        label: Option<&str>,
+    ) -> Result<Option<Selection>> {
+        let mut groups = BTreeMap::<Option<&String>, Vec<(i64, &Run)>>::new();
+        for selected in &self.runs {
+            let value = label.and_then(|key| selected.run.labels.get(key));
+            if value.is_some() == label.is_some() {
+                groups.entry(value).or_default().push((selected.id, &selected.run));
+            }
+        }
+        if let Some(key) = label.filter(|_| groups.is_empty()) {
+            return Err(no_such_label(key));
+        }
+        let older = groups.values().flat_map(|runs| latest_first(runs).into_iter().skip(count));
+        Ok(Some(Selection::of_ids(older)).filter(|older| !older.is_implicit()))
+    }
+}
+
+pub fn no_such_label(key: &str) -> Error {
+    Error::refused(
+        ErrorKind::Selection,
+        format!("no selected run has a label `{key}`"),
+        "`memprof-db runs` shows the labels",
+    )
+}
