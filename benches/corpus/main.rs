@@ -3,6 +3,9 @@
 //! `MEMPROF_CORPUS=DIR cargo bench [-- NAME...]` runs all cases, or those named.
 
 #[allow(dead_code)]
+#[path = "../../tests/support/browser.rs"]
+mod browser;
+#[allow(dead_code)]
 #[path = "../../tests/support/heap.rs"]
 mod heap;
 #[allow(dead_code)]
@@ -14,6 +17,7 @@ mod samples;
 mod analysis;
 mod cppcheck;
 mod edits;
+mod explorer;
 mod from_sql;
 mod heaptrack;
 mod hints;
@@ -48,6 +52,7 @@ const CASES: &[Case] = &[
     ("sample-pgo", sample_pgo::run),
     ("sample-undrift", sample_undrift::run),
     ("analysis", analysis::run),
+    ("explorer", explorer::run),
     ("undrift", undrift::run),
     ("parquet", history::parquet),
     ("history", history::run),

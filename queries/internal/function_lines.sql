@@ -1,5 +1,5 @@
 -- The profiled lines of the function with the key ?1, in the builds of run ?2.
-SELECT f.line_offset, l.line, file.path, l.file_md5, b.build_id, m.name
+SELECT f.line_offset, l.line, f.column_number, file.path, l.file_md5, b.build_id, m.name
 FROM frame f
 CROSS JOIN run_module m
 CROSS JOIN source_line l ON l.build_key = m.build_key AND l.frame_key = f.frame_key

@@ -14,7 +14,7 @@ use crate::query::rows::{Table, Value};
 use crate::query::{Answered, Session};
 use crate::sum::call_stacks::places::Places;
 use crate::sum::call_stacks::{CallStacks, Frame, Sums, add};
-use crate::symbolize::find::sources::{Profiled, Sources};
+use crate::symbolize::find::sources::Sources;
 use crate::warehouse::Warehouse;
 use crate::warehouse::runs::selection::Selection;
 
@@ -109,16 +109,13 @@ impl Annotate {
             let cells = (0..columns.len() - 2).map(move |at| numbers.map(|numbers| numbers[at]));
             cells.map(|cell| cell.map_or(Value::Null, Value::Integer))
         };
+        let files = places.profiled_files(latest_time(&about.selections));
         let mut rows = Vec::new();
         for path in BTreeSet::from_iter(costs.keys().map(|(path, _)| path)) {
-            let Some(file) = places.files.iter().find(|file| file.path() == *path) else {
-                continue;
-            };
+            let Some(file) = files.get(path) else { continue };
+            let source = sources.find(file)?;
             let costly =
                 BTreeSet::from_iter(costs.keys().filter(|it| it.0 == *path).map(|it| it.1));
-            let last_line = costly.last().copied().flatten().unwrap_or(0);
-            let source =
-                sources.find(file, Profiled { last_line, time: latest_time(&about.selections) })?;
             let first_line = match subject {
                 Subject::Function(function) => places
                     .of_function(*function)

@@ -21,13 +21,13 @@ use crate::model::run_ids::id_ranges;
 use crate::query::question::Question;
 use crate::sum::call_stacks::CallStacks;
 use crate::sum::call_stacks::places::Places;
-use crate::symbolize::find::sources::Profiled;
+use crate::symbolize::find::sources::ProfiledFile;
 use crate::warehouse::runs::selection::Selected;
 
 pub struct Profile {
     pub json: Value,
     /// The source files that the page may ask for, by their normalized paths.
-    pub files: BTreeMap<String, (SourceFile, Profiled)>,
+    pub files: BTreeMap<String, ProfiledFile>,
 }
 
 impl Profile {
@@ -51,6 +51,7 @@ impl Profile {
             json!({
                 "name": function.name,
                 "short": short_names[function.name.as_str()],
+                "bare": short_name::forms(&function.name).next(),
                 "isWrapper": function.is_wrapper,
                 "isStartUp": is_start_up(&function.name),
                 "module": places.module(index),
@@ -58,19 +59,12 @@ impl Profile {
             })
         });
         let paths = Vec::from_iter(places.files.iter().map(SourceFile::path));
-        let time = latest_time(sides);
-        let mut files = BTreeMap::new();
         // Three numbers for each frame: its function, its file from 1, and its line. 0 is unknown.
         let mut frames = Vec::new();
         for frame in stacks.chains.iter().flat_map(|chain| chain.iter().rev()) {
             let place = places.of_frame(*frame);
             let line = place.and_then(|place| place.line).unwrap_or(0);
             frames.extend([frame.function, place.map_or(0, |place| place.file as u32 + 1), line]);
-            if let Some(place) = place {
-                let unseen = || (places.files[place.file].clone(), Profiled { last_line: 0, time });
-                let (_, profiled) = files.entry(paths[place.file].clone()).or_insert_with(unseen);
-                profiled.last_line = profiled.last_line.max(line);
-            }
         }
         let json = json!({
             "programs": sides.last().map(|side| side.distinct(|run| &run.program)),
@@ -88,7 +82,7 @@ impl Profile {
             "stacks": packed.map_err(Error::output)?,
             "timeline": timeline(question)?,
         });
-        Ok(Self { json, files })
+        Ok(Self { json, files: places.profiled_files(latest_time(sides)) })
     }
 }
 

@@ -44,8 +44,8 @@ impl Report {
                 Ok((Profile::load(&question, &Progress::default())?, question.about))
             })?;
         let mut texts = BTreeMap::new();
-        for (path, (file, profiled)) in &profile.files {
-            let source = sources.find(file, *profiled)?;
+        for (path, file) in &profile.files {
+            let source = sources.find(file)?;
             if !source.lines.is_empty() {
                 texts.insert(path, source);
             }

@@ -13,12 +13,11 @@ use crate::analyze::pairs::with_sides;
 use crate::analyze::trend::Trend;
 use crate::error::{Error, Result};
 use crate::model::measure::Measure;
-use crate::model::paths::SourceFile;
 use crate::query::Session;
 use crate::query::named::Query;
 use crate::render::profile::Profile;
 use crate::render::report::history;
-use crate::symbolize::find::sources::{Profiled, Sources};
+use crate::symbolize::find::sources::{ProfiledFile, Sources};
 use crate::warehouse::Warehouse;
 use crate::warehouse::runs::selection::Selection;
 
@@ -72,7 +71,7 @@ fn selection(selectors: &[String]) -> Result<Selection> {
     Ok(selection)
 }
 
-type Files = BTreeMap<String, (SourceFile, Profiled)>;
+type Files = BTreeMap<String, ProfiledFile>;
 
 pub struct Answers {
     warehouse: PathBuf,
@@ -124,13 +123,13 @@ impl Answers {
             .iter()
             .find(|(known, _)| *known == name)
             .and_then(|(_, files)| files.get(&asked.file).cloned());
-        let Some((file, profiled)) = named else {
+        let Some(file) = named else {
             return Err(Error::argument(
                 format!("the profile names no file {}", asked.file),
                 "reload the page",
             ));
         };
-        Ok(json!(self.sources.find(&file, profiled)?))
+        Ok(json!(self.sources.find(&file)?))
     }
 }
 

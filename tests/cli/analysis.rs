@@ -105,8 +105,11 @@ fn trend_finds_the_largest_step() {
                 .collect::<Vec<_>>()
         )
     };
-    assert_eq!(amounts("", 2), json!([[2000, null, 0], [2100, 100, 0], [5000, 2900, 1]]));
-    assert_eq!(amounts("old", 2), json!([[50, null, 0], [50, 0, 0], [0, -50, 1]]));
+    assert_eq!(
+        amounts("", 2),
+        json!([[2000, null, 0, null], [2100, 100, 0, null], [5000, 2900, 1, 5000]])
+    );
+    assert_eq!(amounts("old", 2), json!([[50, null, 0, null], [50, 0, 0, null], [0, -50, 1, 0]]));
     assert!(
         sandbox
             .run("trend load")
@@ -117,7 +120,7 @@ fn trend_finds_the_largest_step() {
     sandbox.sh("$MEMPROF label add v=z --runs 1..2; $MEMPROF label add v=a --runs 3");
     assert_eq!(
         amounts("--by-label v", 2),
-        json!([["z", 2, 2050, null, 0], ["a", 1, 5000, 2950, 1]])
+        json!([["z", 2, 2050, null, 0, null], ["a", 1, 5000, 2950, 1, null]])
     );
     sandbox.run("trend --by-label w").fails(&["label `w`"]);
 }
@@ -140,7 +143,9 @@ fn check_fails_on_the_total_or_an_owner() {
         failed.stdout
     );
     assert!(
-        failed.stdout.contains("| parse | 950 B | 3.9 KiB | +2.9 KiB | +315.8% | fail |"),
+        failed.stdout.contains(
+            "| parse | 950 B | 3.9 KiB | +2.9 KiB | +315.8% | fail | main \\> load \\> parse |"
+        ),
         "{}",
         failed.stdout
     );

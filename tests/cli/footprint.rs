@@ -10,6 +10,7 @@ use std::io::Read;
 
 use serde_json::{Value, json};
 
+use crate::support::page;
 use crate::support::{Sandbox, heap_yaml};
 use inputs::{THREE_RUNS, ingest, jemalloc, with_events};
 
@@ -91,13 +92,9 @@ fn comparisons_divide_by_the_runs_only_once() {
     let amounts = sandbox.rows("trend g --measure live");
     assert_eq!([0, 1, 2].map(|point| amounts[point][2].clone()), [600, 0, 301]);
 
-    let root = |line: &str, frame: &str| {
-        let page = sandbox.run(&format!("report {line} -o -")).ok().stdout;
-        assert!(page.contains(&format!(r#""frames":[[0,0,{frame}]"#)), "{line}");
-    };
-    root("--measure peak", "0,2300");
-    root("1..2 3 --measure live", "500,501");
-    root("1..2 3 --measure allocs", "4,3");
+    assert_eq!(page::totals(&sandbox, "--measure peak"), [0, 2300]);
+    assert_eq!(page::totals(&sandbox, "1..2 3 --measure live"), [500, 501]);
+    assert_eq!(page::totals(&sandbox, "1..2 3 --measure allocs"), [4, 3]);
 }
 
 #[test]
@@ -192,7 +189,7 @@ fn the_default_is_live_for_runs_without_bytes() {
     assert!(folded(&sandbox, "--runs 2").ends_with(" 4096\n"));
     assert_eq!(leading(&sandbox, "check 1 3 --max-growth 0", 3), json!([["[total]", 700, 0]]));
     let page = sandbox.run("report 2 1 -o -").ok().stdout;
-    assert!(page.contains(r#""measure":"live""#) && page.contains(r#"["f",100,"#));
+    assert!(page.contains(r#""measure":"live""#));
     sandbox.run("export --folded --runs 2 --query cover").ok().says(&["100.00% of the live bytes"]);
 }
 

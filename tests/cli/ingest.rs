@@ -137,7 +137,7 @@ fn the_demo_does_the_whole_job_and_spares_real_history() {
         let shown = sandbox.run("demo").ok().without_warning().stdout;
         assert!(
             shown.contains("$ memprof-db export --indexed")
-                && shown.contains("main > search(char const*)")
+                && shown.contains("main > search")
                 && shown.contains(&(2 * COVERS).to_string())
         );
     }

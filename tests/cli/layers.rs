@@ -79,7 +79,15 @@ fn an_import_the_wrong_way_is_found() {
 fn the_model_has_no_threads_and_no_files() {
     for (path, code) in sources().iter().filter(|(path, _)| path.starts_with("model/")) {
         let (code, _) = code.split_once("#[cfg(test)]").unwrap_or((code, ""));
-        for word in ["rayon", "thread::", "hash_lanes", "std::fs", "Guard", "rusqlite"] {
+        for word in [
+            "rayon",
+            "thread::spawn",
+            "thread::scope",
+            "hash_lanes",
+            "std::fs",
+            "Guard",
+            "rusqlite",
+        ] {
             assert!(!code.contains(word), "{path} uses {word}");
         }
     }

@@ -3,7 +3,7 @@
 use crate::analysis::history;
 use crate::samples::{NESTED, with_runs};
 use crate::support::raw::Raw;
-use crate::support::{Sandbox, heap_yaml};
+use crate::support::{Sandbox, heap_yaml, page};
 
 #[test]
 fn folded_stacks_add_up_to_the_total() {
@@ -30,14 +30,12 @@ fn folded_stacks_add_up_to_the_total() {
 }
 
 #[test]
-fn the_report_prunes_small_frames_and_keeps_names_inert() {
+fn the_report_keeps_small_frames_and_keeps_names_inert() {
     let sandbox = with_runs(&[&heap_yaml(&[
         ("main></script <!--", "TotalSize: 9000000"),
         ("main>tiny", "TotalSize: 3"),
     ])]);
     let page = sandbox.run("report -o -").ok().stdout;
     assert_eq!((page.matches("</script").count(), page.matches("<!--").count()), (2, 0));
-    assert!(page.contains(
-        r#""frames":[[0,0,0,9000003],[1,1,0,9000003],[2,2,0,9000000]],"largestPruned":3.0"#
-    ));
+    assert_eq!(page::stack_sums(&page::profile(&page)), [[0, 3], [0, 9_000_000]]);
 }

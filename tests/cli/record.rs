@@ -42,7 +42,7 @@ fn streams_arguments_and_status_pass_through() {
     let ran = record(&sandbox, &[&["--with=memprof", "--", "./app"], &words[..]].concat(), b"in");
     assert_eq!(ran.stdout, "in[a b][$(touch x)][*][][@monday][--db][other.db][--][--help]");
     assert_eq!(ran.status, Some(7));
-    ran.says(&["complaint", "Ingested 1 run", "load_cover()", "256.0 KiB"]);
+    ran.says(&["complaint", "Ingested 1 run", "load_cover ", "256.0 KiB"]);
     assert_eq!(sandbox.owned_bytes("load_cover()"), json!(64 * 4096));
     assert_eq!(files_left(&sandbox), 0);
     assert!(!sandbox.path("other.db").exists());
@@ -204,8 +204,8 @@ fn the_demo_shows_a_peak_and_a_leak() {
     let shown = sandbox.run("demo").ok().without_warning().stdout;
     let (_, rest) = shown.split_once("top --measure peak").unwrap();
     let (peak, live) = rest.split_once("top --measure live").unwrap();
-    assert!(peak.contains("search(char const*)") && !live.contains("search(char const*)"));
-    assert!(live.contains("load_cover()") && live.contains("256.0 KiB"), "{live}");
+    assert!(peak.contains("search ") && !live.contains("search "));
+    assert!(live.contains("load_cover ") && live.contains("256.0 KiB"), "{live}");
     // At the peak a vector of 32 pointers is being moved into one of 64.
     let sql = "SELECT sum(peak_bytes) FROM alloc_sites WHERE owner = 'search(char const*)'";
     assert_eq!(sandbox.value(sql), json!(8 * (32 + 64)));

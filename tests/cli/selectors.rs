@@ -20,6 +20,12 @@ fn selectors_pick_runs() {
     for (selector, expected) in [
         ("all", &[1, 2, 3, 4][..]),
         ("latest", &[4]),
+        ("previous", &[3]),
+        ("last:3", &[1, 3, 4]),
+        ("last:9,branch=main", &[1, 2]),
+        ("branch=main,previous", &[2]),
+        ("branch!=main", &[3, 4]),
+        ("branch!=main,note!=x,previous", &[3]),
         ("2", &[2]),
         ("2..3", &[2, 3]),
         ("3..", &[3, 4]),
@@ -40,7 +46,24 @@ fn selectors_pick_runs() {
     }
     sandbox.run("runs --runs 1 --runs 9").ok().says(&["no run matches `9`", "1 run of 1 build"]);
     sandbox.run("export --indexed --runs branch=gone").fails(&["branch=gone", "heap runs 1..4"]);
-    for bad in ["newest", "1,,2", "build=xyz", "since=soon", "=x", "-1"] {
+    for bad in ["newest", "1,,2", "build=xyz", "since=soon", "=x", "-1", "last:0"] {
         sandbox.run(&format!("runs --runs={bad}")).fails(&["is not a"]);
     }
+}
+
+#[test]
+fn prune_keeps_the_last_runs_of_each_value() {
+    let sandbox = Sandbox::with_library();
+    for label in ["job=a", "job=b", "job=a", "other=x", "job=a", "job=b", "job=c"] {
+        sandbox.run(&format!("ingest monday --again --binary library --label {label}")).ok();
+    }
+    let left = || sandbox.value("SELECT group_concat(run_id) FROM runs");
+    sandbox.run("prune --keep-last 1 --per jbo").fails(&["label `jbo`"]);
+    sandbox.run("prune --keep-last 2 --per job").ok();
+    assert_eq!(left(), "2,3,4,5,6,7");
+    sandbox.run("prune --keep-last 1 --per job --runs job!=a").ok();
+    assert_eq!(left(), "3,4,5,6,7");
+    sandbox.run("prune --keep-last 9").ok().says(&["Nothing to remove"]);
+    sandbox.run("prune --keep-last 2").ok();
+    assert_eq!(left(), "6,7");
 }

@@ -23,7 +23,7 @@ fn a_run_without_the_measure_is_left_out_of_a_mean() {
         assert_eq!(rows, json!([[name, 1000, 2000, 1000, 100.0, null]]));
     }
     let page = sandbox.run("report 1 2..3 --measure accesses -o -").ok().stdout;
-    assert!(page.contains(r#""frames":[[0,0,1000,2000]"#));
+    assert_eq!(crate::support::page::totals(&sandbox, "1 2..3 --measure accesses"), [1000, 2000]);
     assert!(page.contains("not measured"), "the cold bytes are unknown");
     sandbox.run("check 1 3 --measure accesses --max-growth 10%").fails(&["run 3", "accesses"]);
 }

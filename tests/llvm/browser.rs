@@ -1,140 +1,234 @@
-//! The report in headless Chromium, driven through WebDriver.
+//! The report and the explorer in a real browser.
 
-use std::io::{BufRead, BufReader};
-use std::os::unix::fs::MetadataExt;
-use std::process::{Child, Stdio};
+use serde_json::json;
 
-use serde_json::{Value, json};
+use crate::support::browser::Browser;
+use crate::support::server::Server;
+use crate::support::{Sandbox, heap_yaml, project_file};
 
-use crate::support::Sandbox;
+const SEARCH: &str = "#flame [aria-label='search']";
+const HOSTILE: &str = "x=</script><img src=http://127.0.0.1:1/ onerror=alert(1)>";
+const UP: &str = "\u{E013}";
+const ENTER: &str = "\u{E007}";
+const ESCAPE: &str = "\u{E00C}";
 
-struct Browser {
-    driver: Child,
-    url: String,
-}
-
-impl Browser {
-    fn start(sandbox: &Sandbox) -> Self {
-        let mut driver =
-            sandbox.command("chromedriver").arg("--port=0").stdout(Stdio::piped()).spawn().unwrap();
-        let mut lines = BufReader::new(driver.stdout.as_mut().unwrap()).lines();
-        let port = lines.find_map(|line| {
-            Some(
-                line.unwrap()
-                    .split_once("successfully on port ")?
-                    .1
-                    .trim_end_matches('.')
-                    .to_owned(),
-            )
-        });
-        let mut browser =
-            Self { driver, url: format!("http://127.0.0.1:{}/session", port.unwrap()) };
-        let mut args = vec![
-            "--headless",
-            "--disable-gpu",
-            "--disable-background-networking",
-            "--disable-component-update",
-            "--window-size=1300,900",
-        ];
-        // Chromium's own sandbox refuses to start as root.
-        args.extend((sandbox.path("").metadata().unwrap().uid() == 0).then_some("--no-sandbox"));
-        let options = json!({ "goog:chromeOptions": { "args": args }, "goog:loggingPrefs": { "browser": "ALL", "performance": "ALL" } });
-        let session = browser.post("", json!({ "capabilities": { "alwaysMatch": options } }));
-        browser.url += &format!("/{}", session["sessionId"].as_str().unwrap());
-        browser
-    }
-
-    fn agent() -> ureq::Agent {
-        ureq::Agent::config_builder().proxy(None).http_status_as_error(false).build().into()
-    }
-
-    #[track_caller]
-    fn post(&self, path: &str, body: Value) -> Value {
-        let mut response =
-            Self::agent().post(format!("{}{path}", self.url)).send(body.to_string()).unwrap();
-        let text = response.body_mut().read_to_string().unwrap();
-        assert!(response.status().is_success(), "{path} {body}: {text}");
-        serde_json::from_str::<Value>(&text).unwrap()["value"].take()
-    }
-
-    fn act(&self, selector: &str, action: &str, body: Value) {
-        let found = self.post("/element", json!({ "using": "css selector", "value": selector }));
-        let id = found.as_object().unwrap().values().next().unwrap().as_str().unwrap();
-        self.post(&format!("/element/{id}/{action}"), body);
-    }
-
-    fn click(&self, selector: &str) {
-        self.act(selector, "click", json!({}));
-    }
-
-    fn press(&self, selector: &str, keys: &str) {
-        self.act(selector, "value", json!({ "text": keys }));
-    }
-
-    /// An expression of the element `e`.
-    fn read(&self, selector: &str, expression: &str) -> Value {
-        let script = format!("const e = document.querySelector(arguments[0]); return {expression}");
-        self.post("/execute/sync", json!({ "script": script, "args": [selector] }))
-    }
-}
-
-impl Drop for Browser {
-    fn drop(&mut self) {
-        Self::agent().delete(&self.url).call().ok();
-        self.driver.kill().and_then(|()| self.driver.wait()).unwrap();
-    }
-}
-
-#[test]
-#[ignore = "needs Chromium"]
-fn the_report_zooms_searches_and_sorts_offline() {
-    const SEARCH: &str = "#flame [aria-label='search(char const*)']";
-    const HOSTILE: &str = "x=</script><img src=http://127.0.0.1:1/ onerror=alert(1)>";
+/// Runs 1 and 2 are MemProf's, 3 and 4 heaptrack's, and 5 and 6 have samples.
+fn history() -> Sandbox {
     let sandbox = Sandbox::with_library();
     sandbox
         .run_args(&["ingest", "monday", "tuesday", "--binary", "library", "--label", HOSTILE], b"")
         .ok();
-    let browser = Browser::start(&sandbox);
-    for (name, sides) in [("plain.html", "--runs 2"), ("differential.html", "1 2")] {
-        sandbox.run(&format!("report {sides} -o {name}")).ok();
-        let url = format!("file://{}", sandbox.path(name).display());
-        browser.post("/url", json!({ "url": url }));
-        assert_eq!(browser.read("main", "e.textContent.includes('onerror=alert(1)')"), true);
+    let demo = project_file("src/cli/demo");
+    let demo = demo.display();
+    sandbox.write("first", "[main]:10:1\n[main:1 @ f:2 @ f:3 @ _ZSt4sortv]:31:1\n");
+    sandbox.write("second", "[main]:10:1\n[main:9 @ f]:90:1\n");
+    sandbox.sh(&format!(
+        "cp '{demo}/library.cpp' .
+         for _ in 1 2; do $MEMPROF ingest '{demo}/wednesday.heaptrack' --binary '{demo}/plain.debug' --again; done
+         $MEMPROF ingest first second"
+    ));
+    sandbox
+}
 
-        assert_ne!(browser.read(SEARCH, "e.style.width"), "100%");
-        browser.click(SEARCH);
-        assert_eq!(browser.read(SEARCH, "e.style.width"), "100%");
-        browser.press(SEARCH, "\u{E013}");
-        assert_eq!(browser.read(":focus", "e.ariaLabel"), "main");
-        browser.press(":focus", "\u{E00C}");
-        assert_ne!(browser.read(SEARCH, "e.style.width"), "100%");
+fn report(sandbox: &Sandbox, name: &str, arguments: &str) -> String {
+    sandbox.run(&format!("report {arguments} --source-dir . -o {name}.html")).ok();
+    format!("file://{}.html", sandbox.path(name).display())
+}
 
-        browser.press("#search", "load_cover");
-        assert_eq!(browser.read("#matches", "e.textContent.split(' match')[0]"), "256.0 KiB");
-        browser.click("#invert");
-        assert_eq!(browser.read(".match", "e.style.top"), "20px");
+/// The rows that a command prints, without their first cells, which the page may shorten less.
+fn printed(sandbox: &Sandbox, line: &str, columns: usize) -> Vec<Vec<String>> {
+    let markdown = sandbox.run(&format!("{line} -n 0 --format markdown")).ok().stdout;
+    let cells = |row: &str| {
+        Vec::from_iter(
+            row.split(" | ")
+                .skip(1)
+                .take(columns)
+                .map(|cell| cell.trim_end_matches(" |").to_owned()),
+        )
+    };
+    let mut rows = Vec::from_iter(markdown.lines().skip(2).map(cells));
+    rows.sort();
+    rows
+}
 
-        browser.click("th button");
-        let names = browser.read("tbody", "[...e.rows].map((row) => row.cells[0].textContent)");
-        let names: Vec<&str> = names.as_array().unwrap().iter().flat_map(Value::as_str).collect();
-        assert!(
-            names.len() > 1
-                && names.iter().filter(|name| name.starts_with(char::is_lowercase)).is_sorted(),
-            "{names:?}"
+fn shown(browser: &Browser, columns: usize) -> Vec<Vec<String>> {
+    let mut rows = Vec::from_iter(
+        browser.cells("#table-top").into_iter().map(|row| row[1..=columns].to_vec()),
+    );
+    rows.retain(|row| {
+        row.get(2).is_none_or(|change| !["0", "0 B", "0 ms"].contains(&change.as_str()))
+    });
+    rows.sort();
+    rows
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn both_pages_agree_with_the_command_line() {
+    let sandbox = history();
+    let server = Server::start(&sandbox, "");
+    let browser = Browser::start();
+    let of_memprof = ["bytes", "allocs", "accesses", "lifetime"].map(|measure| (measure, 1));
+    let of_heaptrack = ["peak", "live", "temporary"].map(|measure| (measure, 3));
+    for (measure, first) in of_memprof.into_iter().chain(of_heaptrack).chain([("samples", 5)]) {
+        let second = first + 1;
+        let both = format!("{first}..{second}");
+        for (baseline, runs) in
+            [("", first.to_string()), ("", both.clone()), (&both[..], second.to_string())]
+        {
+            let (command, sides, columns) = match baseline {
+                "" => ("top", format!("--runs {runs} --measure {measure}"), 2),
+                _ => ("diff", format!("{baseline} {runs} --measure {measure}"), 3),
+            };
+            let served =
+                format!("{}#runs={runs}&baseline={baseline}&measure={measure}&", server.url);
+            for page in [served, report(&sandbox, &format!("{measure}{runs}"), &sides) + "#"] {
+                for by in ["owner", "function", "file", "module"] {
+                    browser.open(&format!("{page}view=top&by={by}"));
+                    assert_eq!(
+                        shown(&browser, columns),
+                        printed(&sandbox, &format!("{command} {sides} --by {by}"), columns),
+                        "{page} {by}"
+                    );
+                }
+            }
+        }
+        browser
+            .open(&format!("{}#runs={first}&measure={measure}&view=top&by=inclusive", server.url));
+        assert_eq!(
+            shown(&browser, 2),
+            printed(&sandbox, &format!("top --runs {first} --measure {measure} --by inclusive"), 2)
         );
+        let trend = sandbox
+            .run(&format!("trend --runs {first} --measure {measure} --format markdown"))
+            .ok()
+            .stdout;
+        assert!(trend.contains(&format!("| {} |", browser.text("#facts dd"))), "{trend}");
+    }
+    assert_eq!(browser.console(), json!([]));
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn the_flame_graph_zooms_searches_and_keeps_its_state_in_the_url() {
+    let sandbox = history();
+    let server = Server::start(&sandbox, "");
+    let browser = Browser::start();
+    let width = || browser.read(SEARCH, "e.style.width");
+    for url in [
+        report(&sandbox, "plain", "--runs 2"),
+        report(&sandbox, "differential", "1 2"),
+        format!("{}#view=flame&runs=2", server.url),
+    ] {
+        browser.open(&url);
+        assert_ne!(width(), "100%");
+        browser.click(SEARCH);
+        assert!(browser.text("#readout").contains("library.cpp:37"));
+        for detour in ["#inverted", "#view-top"] {
+            browser.click(detour);
+            browser.navigate("back");
+            browser.navigate("refresh");
+            assert_eq!(width(), "100%");
+        }
+        browser.press(SEARCH, UP);
+        assert_eq!(browser.read(":focus", "e.ariaLabel"), "main");
+        browser.press(":focus", ESCAPE);
+        assert_ne!(width(), "100%");
+
+        browser.click("#view-calls");
+        assert_eq!(browser.cells("#table-caller")[0][0], "main");
+        browser.click("#view-source");
+        assert!(
+            browser.text(".heaviest").contains("496.1 KiB")
+                && browser.text(".heaviest").contains("hits.push_back")
+        );
+        browser.click("#view-history");
+        assert!(browser.text("main").contains("onerror=alert(1)"));
+
+        browser.click("#view-flame");
+        browser.press("#search", "^load_c(over|atalog)");
+        assert!(browser.text("#matches").contains("260.0 KiB"), "{}", browser.text("#matches"));
+        assert_eq!(browser.cells("#table-matches").len(), 2);
         let background = || browser.read("body", "getComputedStyle(e).backgroundColor");
         let light = background();
         browser.click("#theme");
         assert_ne!(background(), light);
 
-        assert_eq!(browser.post("/se/log", json!({ "type": "browser" })), json!([]));
-        let events = browser.post("/se/log", json!({ "type": "performance" }));
-        let events = events.as_array().unwrap().iter().map(|event| {
-            serde_json::from_str::<Value>(event["message"].as_str().unwrap()).unwrap()
-        });
-        let requests = events.filter_map(|event| {
-            event["message"]["params"]["request"]["url"].as_str().map(str::to_owned)
-        });
-        assert_eq!(requests.filter(|url| !url.starts_with("data:")).collect::<Vec<_>>(), [url]);
+        assert_eq!(browser.console(), json!([]));
+        let origin = url.split(['#', '?']).next().unwrap();
+        assert!(browser.requests().iter().all(|request| request.starts_with(origin)));
     }
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn nothing_is_too_small_or_too_far_down() {
+    let sandbox = Sandbox::new();
+    let paths = Vec::from_iter((0..300).map(|number| format!("main>tiny{number}")));
+    let mut sites = Vec::from_iter(paths.iter().map(|path| (path.as_str(), "TotalSize: 1")));
+    sites.push(("main>huge", "TotalSize: 1000000000"));
+    sandbox.write("run", heap_yaml(&sites));
+    sandbox.run("ingest run").ok();
+    let browser = Browser::start();
+    browser.open(&report(&sandbox, "report", ""));
+    browser.click("#flame [aria-label='main']");
+    browser.click("#narrower");
+    assert_eq!(browser.read("#flame", "e.querySelectorAll('[aria-label^=tiny]').length"), 300);
+    browser.press("#search", "tiny");
+    assert!(browser.text("#matches").contains("300 B"));
+    browser.click("#table-matches a");
+    assert!(browser.text("#zoomed").starts_with("tiny"));
+
+    browser.click("#view-top");
+    assert!(browser.text("main").contains("200 of 300 rows"));
+    browser.click("#more-top");
+    assert_eq!(browser.cells("#table-top").len(), 300);
+    browser.click("th button");
+    assert_eq!(browser.cells("#table-top")[1][0], "tiny1");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn the_explorer_picks_runs_and_takes_sql() {
+    let sandbox = history();
+    let server = Server::start(&sandbox, "");
+    let browser = Browser::start();
+    browser.open(&server.url);
+    browser.press("#filter", &format!("1..3{ENTER}"));
+    assert_eq!(browser.cells("#table-runs").len(), 3);
+    browser.click("#runs-3");
+    browser.click("#view-heap");
+    assert_eq!(browser.cells("#table-holders")[0][..2], [" load_cover", "256.0 KiB"]);
+    browser.click("#table-holders a");
+
+    browser.click("#view-sql");
+    browser.click("#query option[value=callers]");
+    assert_eq!(browser.cells("#table-result"), [["load_catalog(int)", "262144", "1"]]);
+    browser.read("#editor", "e.value = 'SELECT nothing FROM runs'");
+    browser.click("#run");
+    assert!(browser.text(".problem").contains("syntax error"), "{}", browser.text(".problem"));
+
+    browser.open(&format!("{}#view=hints&runs=1&cold-lifetime=0", server.url));
+    let printed = sandbox.run("hints --runs 1 --memprof-ave-lifetime-cold-threshold 0").ok().stderr;
+    assert!(printed.contains(browser.text("#cold").split(',').next().unwrap()), "{printed}");
+
+    browser.post("/window/rect", json!({ "width": 420, "height": 800 }));
+    for view in ["history", "flame", "top", "calls", "source", "heap", "hints", "sql"] {
+        browser.open(&format!("{}#view={view}&runs=3&function=main", server.url));
+        assert_eq!(browser.read("html", "e.scrollWidth <= e.clientWidth"), true, "{view}");
+    }
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn long_work_shows_progress_and_can_be_cancelled() {
+    let sandbox = history();
+    let server = Server::start(&sandbox, "");
+    let browser = Browser::start();
+    let endless =
+        "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT count(*) FROM n";
+    browser.post("/url", json!({ "url": format!("{}#view=sql&sql={endless}", server.url) }));
+    while browser.read("#work", "e.hidden") == true {}
+    browser.click("#work button");
+    assert_eq!(browser.text(".problem"), "Cancelled.");
 }

@@ -81,7 +81,7 @@ fn the_ci_recipe_gates_a_detached_checkout() {
     ci_job(&sandbox, Some("harmless"), 8).ok();
     assert!(sandbox.text("comment.md").contains("passed"));
     assert_eq!(ci_job(&sandbox, None, 12).status, Some(1));
-    assert!(sandbox.text("comment.md").contains("| parse() | 8.0 MiB | 12.0 MiB |"));
+    assert!(sandbox.text("comment.md").contains("| parse | 8.0 MiB | 12.0 MiB |"));
     assert!(sandbox.text("report.html").contains("parse()"));
 
     sandbox.write("old", "main:1:1\n 1: 1\n");

@@ -4,6 +4,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod annotate;
 mod browser;
 mod debug_info;
 mod debuginfod;

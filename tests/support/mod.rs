@@ -3,12 +3,15 @@
 // Each suite uses a different part.
 #![allow(dead_code)]
 
+pub mod browser;
 pub mod heap;
 pub mod history;
 pub mod indexed;
+pub mod page;
 pub mod plans;
 pub mod raw;
 pub mod samples;
+pub mod server;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};

@@ -62,17 +62,12 @@ impl<'db> Functions<'db> {
 
     /// The name of the first function from the leaf that is no wrapper, or else of the leaf.
     pub fn owner(&mut self, frames: &[Frame]) -> Result<String> {
-        self.owner_among(frames)?.map_or_else(|| self.name(&frames[0]), Ok)
-    }
-
-    /// The name of the first function from the leaf that is no wrapper.
-    pub fn owner_among(&mut self, frames: &[Frame]) -> Result<Option<String>> {
         for frame in frames {
             let function = self.of(frame)?;
             if !function.is_wrapper {
-                return Ok(Some(function.name.clone()));
+                return Ok(function.name.clone());
             }
         }
-        Ok(None)
+        Ok(self.of(&frames[0])?.name.clone())
     }
 }

@@ -112,7 +112,7 @@ impl Hints {
             let (table, rows) = if self.lists_contexts {
                 (tables::contexts(functions, profile, &classes, self.row_limit())?, classes.len())
             } else {
-                (tables::hints(functions, &groups, self.row_limit())?, groups.len())
+                (tables::hints(functions, profile, &groups, self.row_limit())?, groups.len())
             };
             Ok(Hinted::new(summed, table, rows, &groups))
         })

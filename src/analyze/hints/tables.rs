@@ -28,16 +28,30 @@ const HINT_COLUMNS: [&str; 11] = [
 const CONTEXT_COLUMNS: [&str; 6] = ["context_id", "class", "bytes", "allocs", "function", "owner"];
 
 /// A row for each of the first `limit` groups.
-pub fn hints(mut functions: Functions<'_>, groups: &[Group], limit: usize) -> Result<Table> {
-    let rows = groups.iter().take(limit).map(|group| hint_row(group, &mut functions));
+pub fn hints(
+    mut functions: Functions<'_>,
+    profile: &HeapRecords,
+    groups: &[Group],
+    limit: usize,
+) -> Result<Table> {
+    let rows = groups.iter().take(limit).map(|group| hint_row(group, profile, &mut functions));
     Ok(Table::new(&HINT_COLUMNS, rows.collect::<Result<_>>()?))
 }
 
-fn hint_row(group: &Group, functions: &mut Functions<'_>) -> Result<Vec<Value>> {
+fn hint_row(
+    group: &Group,
+    profile: &HeapRecords,
+    functions: &mut Functions<'_>,
+) -> Result<Vec<Value>> {
     let leaf = &group.frames[0];
     // The ids are signed, as LLVM IR shows them.
     let ids = group.frames.iter().map(|frame| (frame.location_id() as i64).to_string());
     let if_recorded = |bytes| if group.has_bytes { Value::count(bytes) } else { Value::Null };
+    // The call is usually in an allocator's template, so its largest context says whose it is.
+    let bytes = |context: &&usize| profile.mibs.get(**context).or_zero(Field::TotalSize);
+    let largest = group.contexts.iter().max_by_key(bytes);
+    let owner = largest
+        .map(|context| functions.owner(&Vec::from_iter(profile.frames_of_context(*context))));
     Ok(vec![
         Value::Text(functions.name(leaf)?),
         Value::Integer(leaf.line_offset.into()),
@@ -49,7 +63,7 @@ fn hint_row(group: &Group, functions: &mut Functions<'_>) -> Result<Vec<Value>> 
         if_recorded(group.cold_bytes),
         functions.callers(&group.frames)?,
         Value::Text(Vec::from_iter(ids).join(" ")),
-        functions.owner_among(&group.frames)?.map_or(Value::Null, Value::Text),
+        owner.transpose()?.map_or(Value::Null, Value::Text),
     ])
 }
 

@@ -67,7 +67,7 @@ pub fn ranked(question: &Question<'_>, stacks: &CallStacks, by: Charge) -> Resul
 /// The stacks of heap runs that cost the most.
 pub fn heaviest(question: &Question<'_>, limit: usize) -> Result<Table> {
     let stacks = focused(question)?;
-    let weight = |index: &usize| Reverse(stacks.sums[*index][NEW]);
+    let weight = |index: &usize| Reverse(stacks.amounts(stacks.sums[*index])[NEW]);
     let mut order = Vec::from_iter(0..stacks.sums.len());
     order.sort_unstable_by_key(weight);
     // Ids break ties, so every stack as heavy as the last one listed needs its id.

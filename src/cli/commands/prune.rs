@@ -9,12 +9,13 @@ use crate::cli::flags::{FormatArg, RunsArg};
 use crate::cli::messages::{Failure, announce_wait, counted, say, warn};
 
 #[derive(Debug, clap::Args)]
+#[command(group(clap::ArgGroup::new("which").args(["runs", "keep_last"]).required(true).multiple(true)))]
 pub struct Args {
     #[command(flatten)]
     runs: RunsArg,
 
     /// Spare the last N of the runs, which are all runs unless --runs is given
-    #[arg(long, value_name = "N", required_unless_present = "runs")]
+    #[arg(long, value_name = "N")]
     keep_last: Option<NonZeroUsize>,
 
     /// Spare that many for each value of this label, and every run without it

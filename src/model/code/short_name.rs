@@ -99,7 +99,8 @@ fn without_brackets(name: &str, detail: Detail) -> Option<String> {
         let follows_name = before.ends_with(|last: char| !" .:<(,&*[{".contains(last));
         let is_parameters = token == "(" && (follows_name || is_after_operator(before));
         let is_template = token == "<" && (follows_name || before.ends_with("::"));
-        if token == "(" || token == "<" {
+        let is_operator = before.ends_with("operator") && OPERATORS.contains(&token);
+        if !is_operator && (token == "(" || token == "<") {
             let depth = open.iter().filter(|bracket| bracket.is_template).count();
             let is_dropped = is_parameters && !detail.has_parameters && depth == 0
                 || is_template && depth >= detail.template_depth;
@@ -112,7 +113,7 @@ fn without_brackets(name: &str, detail: Detail) -> Option<String> {
         if !open.iter().any(|bracket| bracket.is_dropped) {
             short.push_str(token);
         }
-        if token == ")" || token == ">" {
+        if !is_operator && (token == ")" || token == ">") {
             let closed = open.pop().filter(|bracket| token.starts_with(bracket.closer))?;
             if closed.is_dropped && !closed.is_template {
                 rest =

@@ -18,8 +18,11 @@ class Box {
     return profile.roots[Number(isInverted)];
   }
 
+  // Only its siblings need telling apart from it.
   get name() {
-    return this.func?.short ?? "all";
+    if (!this.func) return "all";
+    const hasNamesake = this.parent.children.some(({ func }) => func !== this.func && func.bare === this.func.bare);
+    return hasNamesake ? this.func.short : this.func.bare;
   }
 
   // The boxes from a child of the root to this one.

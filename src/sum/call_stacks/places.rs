@@ -1,6 +1,6 @@
 //! Where frames are in the source, going by the latest build that has their function.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexSet;
 use rusqlite::Connection;
@@ -9,6 +9,8 @@ use rustc_hash::FxHashMap;
 use super::{CallStacks, Frame};
 use crate::error::Result;
 use crate::model::paths::{SourceFile, UNKNOWN};
+use crate::model::time::Time;
+use crate::symbolize::find::sources::ProfiledFile;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Place {
@@ -27,6 +29,8 @@ struct FunctionLines {
 #[derive(Debug, Default)]
 pub struct Places {
     pub files: IndexSet<SourceFile>,
+    /// The lines and columns of the frames in each file.
+    positions: FxHashMap<usize, BTreeSet<(u32, u32)>>,
     functions: FxHashMap<u32, FunctionLines>,
 }
 
@@ -50,20 +54,20 @@ impl Places {
             for key in &function.keys {
                 let mut rows = select.query([*key, function.run_id])?;
                 while let Some(row) = rows.next()? {
-                    let (offset, line, recorded, md5, build_id, module): (
-                        u32,
-                        u32,
-                        _,
-                        _,
-                        _,
-                        Option<String>,
-                    ) = row.try_into()?;
-                    let (file, _) =
-                        places.files.insert_full(SourceFile { recorded, build_id, md5 });
-                    lines
-                        .by_offset
-                        .insert(offset, Place { file, line: (line > 0).then_some(line) });
-                    lines.module = module.or(lines.module);
+                    let (file, _) = places.files.insert_full(SourceFile {
+                        recorded: row.get("path")?,
+                        build_id: row.get("build_id")?,
+                        md5: row.get("file_md5")?,
+                    });
+                    let line: u32 = row.get("line")?;
+                    let place = Place { file, line: (line > 0).then_some(line) };
+                    lines.by_offset.insert(row.get("line_offset")?, place);
+                    places
+                        .positions
+                        .entry(file)
+                        .or_default()
+                        .insert((line, row.get("column_number")?));
+                    lines.module = row.get::<_, Option<String>>("name")?.or(lines.module);
                 }
             }
             places.functions.insert(index, lines);
@@ -84,6 +88,15 @@ impl Places {
             line.checked_add_signed((offset.wrapping_sub(*anchor_offset) as i16).into())
         });
         Some(Place { file: anchor.file, line: line.filter(|line| *line > 0) })
+    }
+
+    /// Each file by its normalized path, as the latest build that has it saw it.
+    pub fn profiled_files(&self, time: Time) -> BTreeMap<String, ProfiledFile> {
+        let profiled = |(index, file): (usize, &SourceFile)| {
+            let positions = self.positions.get(&index).cloned().unwrap_or_default();
+            (file.path(), ProfiledFile { file: file.clone(), positions, time })
+        };
+        self.files.iter().enumerate().rev().map(profiled).collect()
     }
 
     /// The place of a function's first line.

@@ -1,5 +1,6 @@
 //! Finds the source file that a build was compiled from.
 
+use std::collections::BTreeSet;
 use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 use std::time::UNIX_EPOCH;
@@ -23,10 +24,13 @@ pub struct Sources {
     is_confined: bool,
 }
 
-/// What a file must agree with, if the debug info has no checksum of it.
-#[derive(Clone, Copy)]
-pub struct Profiled {
-    pub last_line: u32,
+/// A file, and what else it must agree with if the debug info has no checksum of it.
+#[derive(Clone)]
+pub struct ProfiledFile {
+    pub file: SourceFile,
+    /// The lines and columns that have code. 0 is unknown.
+    pub positions: BTreeSet<(u32, u32)>,
+    /// That of the latest run.
     pub time: Time,
 }
 
@@ -58,30 +62,21 @@ impl Sources {
         Ok(Self { folders: folders.iter().map(resolve).collect::<Result<_>>()?, is_confined: true })
     }
 
-    pub fn find(&self, file: &SourceFile, profiled: Profiled) -> Result<Source> {
-        let fits = |candidate: &Candidate| {
-            file.md5.as_ref().is_none_or(|md5| *md5 == hex::encode(Md5::digest(&candidate.content)))
-        };
-        let mut misfit = None;
+    pub fn find(&self, profiled: &ProfiledFile) -> Result<Source> {
+        let file = &profiled.file;
+        let mut doubtful = None;
         for candidate in self.paths(&file.recorded).iter().filter_map(|path| self.read(path)) {
-            if fits(&candidate) {
-                return Ok(candidate.into_source(file.md5.is_none().then_some(profiled)));
+            let source = candidate.into_source(profiled);
+            if source.warning.is_none() {
+                return Ok(source);
             }
-            misfit.get_or_insert(candidate);
+            doubtful.get_or_insert(source);
         }
-        if let Some(fetched) = self.fetch(file)?.filter(fits) {
-            return Ok(fetched.into_source(None));
-        }
-        let Some(misfit) = misfit else {
-            let warning =
-                Warning::new(format!("the source {} was not found", file.path()), OTHER_FOLDER);
-            return Ok(Source { lines: Vec::new(), warning: Some(warning) });
-        };
-        let problem = format!("{} does not match the build, so lines may be off", misfit.origin);
-        Ok(Source {
-            warning: Some(Warning::new(problem, OTHER_FOLDER)),
-            ..misfit.into_source(None)
-        })
+        let fetched = self.fetch(file)?.map(|fetched| fetched.into_source(profiled));
+        Ok(fetched.or(doubtful).unwrap_or_else(|| {
+            let problem = format!("the source {} was not found", file.path());
+            Source { lines: Vec::new(), warning: Some(Warning::new(problem, OTHER_FOLDER)) }
+        }))
     }
 
     /// In each folder, the recorded path with ever fewer of its leading folders.
@@ -122,21 +117,44 @@ impl Sources {
 }
 
 impl Candidate {
-    /// With `profiled`, this warns if the file cannot be, or may not be, the one that was compiled.
-    fn into_source(self, profiled: Option<Profiled>) -> Source {
+    fn into_source(self, profiled: &ProfiledFile) -> Source {
         let mut text = Vec::new();
         // Reading from memory does not fail.
         let _ = decoder(&self.content[..]).read_to_end(&mut text);
         let lines = Vec::from_iter(String::from_utf8_lossy(&text).lines().map(str::to_owned));
-        let doubt = profiled.and_then(|Profiled { last_line, time }| {
-            if last_line as usize > lines.len() {
-                return Some(format!("does not match the build: it has no line {last_line}"));
-            }
-            let is_newer = self.modified.is_some_and(|modified| modified > time);
-            is_newer.then(|| "is newer than the run, and may not match the build".to_owned())
-        });
+        let doubt = self.doubt(&lines, profiled);
         let warning =
             doubt.map(|doubt| Warning::new(format!("{} {doubt}", self.origin), OTHER_FOLDER));
         Source { lines, warning }
     }
+
+    /// Why this cannot be, or may not be, the file that was compiled.
+    fn doubt(&self, lines: &[String], profiled: &ProfiledFile) -> Option<String> {
+        if let Some(md5) = &profiled.file.md5 {
+            let differs = *md5 != hex::encode(Md5::digest(&self.content));
+            return differs.then(|| "does not match the build: its checksum differs".to_owned());
+        }
+        let positions = profiled.positions.iter().filter(|(line, _)| *line > 0);
+        if let Some((line, _)) =
+            positions.clone().find(|(line, column)| !has_code(lines, *line, *column))
+        {
+            return Some(format!(
+                "does not match the build: line {line} lacks the code that was there"
+            ));
+        }
+        // A fresh checkout is newer than any run, so the time counts only for want of columns.
+        let has_columns = positions.clone().any(|(_, column)| *column > 0);
+        let is_newer = self.modified.is_some_and(|modified| modified > profiled.time);
+        (is_newer && !has_columns)
+            .then(|| "is newer than the run, and may not match the build".to_owned())
+    }
+}
+
+/// Some compilers count columns in bytes, and others in characters, so only ASCII is checked.
+fn has_code(lines: &[String], line: u32, column: u32) -> bool {
+    let Some(text) = lines.get(line as usize - 1) else { return false };
+    let Some(index) = (column as usize).checked_sub(1).filter(|_| text.is_ascii()) else {
+        return true;
+    };
+    text.as_bytes().get(index).is_some_and(|byte| !byte.is_ascii_whitespace())
 }

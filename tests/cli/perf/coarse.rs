@@ -16,7 +16,7 @@ fn the_kernels_time_goes_to_the_function_that_caused_it() {
     let sandbox = stored();
     assert_eq!(
         sandbox.rows("top"),
-        json!([["leaf", 6, 60.0, null, null], ["descend", 4, 40.0, null, null]])
+        json!([["leaf", 6, 60.0, "./app.c", 5], ["descend", 4, 40.0, "./app.c", 14]])
     );
     assert_eq!(sandbox.rows("top --by function")[2], json!(["clear", 1, 10.0, null, null]));
     let modules = sandbox.sql("SELECT module, is_own FROM run_modules ORDER BY 1");

@@ -1,0 +1,125 @@
+//! Short names, heaviest lines, and costs by file and by module.
+
+use serde_json::{Value, json};
+
+use crate::samples::with_runs;
+use crate::support::{Sandbox, heap_yaml, history};
+
+pub fn library() -> Sandbox {
+    let sandbox = Sandbox::with_library();
+    sandbox.run("ingest monday tuesday --binary library").ok();
+    sandbox
+}
+
+#[test]
+fn tables_shorten_names_until_two_would_be_alike() {
+    let sandbox = with_runs(&[&heap_yaml(&[
+        ("main>_ZN1AIiE1fEi", "TotalSize: 3"),
+        ("main>_Z1gi", "TotalSize: 2"),
+        ("main>_Z1gd", "TotalSize: 1"),
+    ])]);
+    let names = |options: &str| {
+        let shown = sandbox.run(&format!("top {options}")).ok().stdout;
+        Vec::from_iter(shown.lines().skip(2).map(|line| line.split(' ').next().unwrap().to_owned()))
+    };
+    assert_eq!(names(""), ["A::f", "g(int)", "g(double)"]);
+    assert_eq!(names("-n 2"), ["A::f", "g"]);
+    assert_eq!(names("--full-names")[0], "A<int>::f(int)");
+    assert_eq!(sandbox.rows("top")[0][0], "A<int>::f(int)");
+    assert!(sandbox.run("top --format csv").ok().stdout.contains("A<int>::f(int),3"));
+    assert_eq!(sandbox.rows("trend A::f")[0][2], 3);
+}
+
+#[test]
+fn start_up_frames_are_left_out_for_people_only() {
+    let sandbox =
+        with_runs(&[&heap_yaml(&[("_start>__libc_start_call_main>main", "TotalSize: 3")])]);
+    for filter in ["", "--focus main"] {
+        let shown = sandbox.run(&format!("top --by inclusive -n 1 {filter}")).ok().stdout;
+        assert!(shown.lines().nth(2).unwrap().starts_with("main"), "{shown}");
+    }
+    assert_eq!(sandbox.rows("top --by inclusive")[0][0], "__libc_start_call_main");
+}
+
+#[test]
+fn a_function_has_its_heaviest_line() {
+    let sandbox = library();
+    let line = |options: &str, function: &str| {
+        let rows = sandbox.rows(&format!("top -n 0 {options}"));
+        rows.as_array().unwrap().iter().find(|row| row[0] == function).unwrap()[4].clone()
+    };
+    // Its query is copied on line 33, and its hits grow on line 37.
+    assert_eq!(line("--by inclusive", "search(char const*)"), 37);
+    assert_eq!(line("--by inclusive --focus copy_title", "search(char const*)"), 33);
+    // Loading costs more than 10 searches, and less than 500.
+    assert_eq!(line("--by inclusive --runs 1", "main"), 51);
+    assert_eq!(line("--by inclusive --runs 2", "main"), 53);
+}
+
+#[test]
+fn costs_go_to_files_and_modules() {
+    let sandbox = library();
+    // The covers, the catalog and its titles, the receipts, and for each search a title and 127 pointers.
+    let own = |searches: u64| 64 * (4096 + 16 + 48) + 300 + searches * (48 + 127 * 8);
+    let pool = 72_704;
+    let amounts = |line: &str| {
+        Value::from_iter(
+            sandbox.rows(line).as_array().unwrap().iter().map(|row| json!([row[0], row[1]])),
+        )
+    };
+    assert_eq!(
+        amounts("top --by file --runs 1"),
+        json!([["library.cpp", own(10)], ["[unknown]", pool]])
+    );
+    assert_eq!(
+        amounts("top --by module --runs 1"),
+        json!([["library", own(10)], ["libstdc++.so.6", pool]])
+    );
+    assert_eq!(
+        amounts("top --by file --runs 1 --focus load_cover"),
+        json!([["library.cpp", 64 * 4096]])
+    );
+    let changes = sandbox.rows("diff 1 2 --by module");
+    assert_eq!(
+        changes.as_array().unwrap()[..],
+        [json!(["library", own(10), own(500), own(500) - own(10), 188.09, null])]
+    );
+    sandbox.run("trend --by file").fails(&["cannot be charged to a file"]);
+    sandbox.run("diff 1 2 --by file --function main").fails(&["cannot be charged to a file"]);
+}
+
+/// The commands read stacks in Rust, and the named queries in SQL.
+#[test]
+fn commands_agree_with_their_queries() {
+    let sandbox = history::full();
+    let leading = |line: &str| {
+        let rows = sandbox.rows(line);
+        Vec::from_iter(
+            rows.as_array().unwrap().iter().map(|row| row.as_array().unwrap()[..3].to_vec()),
+        )
+    };
+    for (runs, old, new, function) in
+        [("1..4", "1", "2..3", "main"), ("5..6", "5", "6", "f"), ("7", "7", "10", "main")]
+    {
+        for by in ["owner", "function", "inclusive"] {
+            let query = format!(
+                "query top-filtered --param by={by} --param ignore=load_cover --runs {runs}"
+            );
+            assert_eq!(
+                leading(&format!("top --by {by} --ignore load_cover --runs {runs}")),
+                leading(&query)
+            );
+            let query = format!(
+                "query diff-paths --param by={by} --param old={old} --param new={new} --param function={function}"
+            );
+            assert_eq!(
+                sandbox.rows(&format!("diff {old} {new} --by {by} --function {function}")),
+                sandbox.rows(&query)
+            );
+        }
+        assert_eq!(
+            leading(&format!("top --by context --runs {runs}")),
+            leading(&format!("query top-contexts --runs {runs}"))
+        );
+    }
+}

@@ -1,0 +1,36 @@
+//! `annotate` on a program that clang has just built.
+
+use crate::support::Sandbox;
+
+const PROGRAM: &str = "#include <stdlib.h>
+void *volatile sink;
+int main(void) {
+  sink = malloc(1234);
+}
+";
+
+#[test]
+#[ignore = "needs clang"]
+fn a_checksum_finds_an_edit_and_debuginfod_has_the_original() {
+    let sandbox = Sandbox::new();
+    sandbox.write("app.c", PROGRAM);
+    sandbox.sh("clang-22 -O2 $($MEMPROF flags record --clang clang-22) app.c -o app; $MEMPROF record -- ./app");
+    let shown = sandbox.run("annotate main").ok().without_warning().stdout;
+    assert!(
+        shown.lines().any(|line| line.contains("1.2 KiB") && line.ends_with("malloc(1234);")),
+        "{shown}"
+    );
+
+    sandbox.write("app.c", PROGRAM.replace("1234", "4321"));
+    sandbox.run("annotate app.c").ok().says(&["its checksum differs"]);
+
+    let build = sandbox.value("SELECT build_id FROM runs");
+    let path = sandbox.path("app.c");
+    sandbox.write(
+        &format!("server/buildid/{}/source{}", build.as_str().unwrap(), path.display()),
+        PROGRAM,
+    );
+    let fetched =
+        sandbox.sh("DEBUGINFOD_URLS=file://$PWD/server $MEMPROF annotate main").without_warning();
+    assert!(fetched.stdout.contains("malloc(1234)"));
+}
