@@ -19,7 +19,7 @@ fn text(bench: &Bench, name: &str) -> String {
 /// As `llvm-dwarfdump` shows them. With `-gmlt`, an entry has no parent but its unit.
 fn declarations(bench: &Bench, binary: &Path) -> Declarations {
     bench.run(&format!(
-        "llvm-dwarfdump-22 --debug-info '{}' | grep -E 'DW_TAG|AT_(linkage_name|name|decl_file|decl_line)' >dump",
+        "llvm-dwarfdump-22 --debug-info '{}' | grep -E 'DW_TAG|AT_(linkage_name|name|decl_file|decl_line|declaration)' >dump",
         binary.display()
     ));
     let folder = format!("{}/", binary.parent().unwrap().display());
@@ -31,7 +31,9 @@ fn declarations(bench: &Bench, binary: &Path) -> Declarations {
         let symbol = value("AT_linkage_name").or(value("AT_name"))?;
         Some((symbol.to_owned(), (file.to_owned(), value("AT_decl_line")?.parse().ok()?)))
     };
-    text(bench, "dump").split("DW_TAG").filter_map(declaration).collect()
+    // Offsets count from the definition, and not from a prototype in a header.
+    let is_definition = |entry: &&str| !entry.contains("AT_declaration");
+    text(bench, "dump").split("DW_TAG").filter(is_definition).filter_map(declaration).collect()
 }
 
 fn lines(profile: &str) -> Lines {

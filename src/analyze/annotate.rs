@@ -7,7 +7,7 @@ use indexmap::IndexSet;
 
 use super::answer::{Answer, load_stacks};
 use super::pairs::{latest_time, with_sides};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::model::measure::Measure;
 use crate::model::paths::normalized;
 use crate::query::rows::{Table, Value};
@@ -69,7 +69,8 @@ struct Cost {
 
 /// What is annotated.
 enum Subject {
-    Function(u32),
+    /// All that go by the name, such as overloads.
+    Functions(Vec<u32>),
     File(String),
 }
 
@@ -116,17 +117,11 @@ impl Annotate {
             let source = sources.find(file)?;
             let costly =
                 BTreeSet::from_iter(costs.keys().filter(|it| it.0 == *path).map(|it| it.1));
-            let first_line = match subject {
-                Subject::Function(function) => places
-                    .of_function(*function)
-                    .filter(|first| places.files[first.file].path() == *path),
-                Subject::File(_) => None,
-            };
-            for line in self.shown(
-                costly,
-                first_line.and_then(|first| first.line),
-                source.lines.len() as u32,
-            ) {
+            let starts =
+                subject.functions().iter().filter_map(|function| places.of_function(*function));
+            let starts = starts.filter(|start| places.files[start.file].path() == *path);
+            let first_lines = starts.filter_map(|start| start.line).collect();
+            for line in self.shown(costly, &first_lines, source.lines.len() as u32) {
                 let text = line.and_then(|line| source.lines.get(line as usize - 1));
                 let mut row = vec![
                     Value::Text(path.clone()),
@@ -140,6 +135,15 @@ impl Annotate {
                 side.warnings.extend(source.warning);
             }
         }
+        let mut frames = stacks.chains.items().iter().filter(|frame| subject.has(**frame, places));
+        if frames.any(|frame| stacks.function(*frame).has_guessed_lines)
+            && let Some(side) = about.selections.last_mut()
+        {
+            side.warnings.push(Warning::new(
+                "the runs are of several builds, so where an older one's costs belong is a guess",
+                "for certainty, annotate the runs of one build, with its sources",
+            ));
+        }
         columns.push("source");
         Ok(Answer { table: Table::new(&columns, rows), about })
     }
@@ -148,17 +152,16 @@ impl Annotate {
     fn shown(
         &self,
         costly: BTreeSet<Option<u32>>,
-        first_line: Option<u32>,
+        first_lines: &BTreeSet<u32>,
         file_lines: u32,
     ) -> BTreeSet<Option<u32>> {
         let mut shown = costly.clone();
         for line in costly.into_iter().flatten() {
-            let start = line
-                .saturating_sub(self.context)
-                .max(first_line.filter(|first| *first <= line).unwrap_or(1));
+            let first_line = first_lines.range(..=line).next_back().unwrap_or(&1);
+            let start = line.saturating_sub(self.context).max(*first_line);
             shown.extend((start..=line.saturating_add(self.context).min(file_lines)).map(Some));
         }
-        shown.extend(first_line.filter(|line| *line <= file_lines).map(Some));
+        shown.extend(first_lines.range(..=file_lines).copied().map(Some));
         shown
     }
 }
@@ -186,30 +189,44 @@ impl Subject {
                 ));
             }
         }
-        let name = session.function(typed).map_err(|error| {
+        let names = session.functions(typed).map_err(|error| {
             if Path::new(typed).extension().is_none() || typed.contains(['(', ':']) {
                 return error;
             }
             let problem = format!("the runs have no cost in a file or function `{typed}`");
             Error::argument(problem, "`memprof-db top --by file` lists files")
         })?;
-        let Some(function) = stacks.function_named(&name) else {
-            let problem = format!("the selected runs have no cost in `{name}`");
+        let functions = Vec::from_iter(names.iter().filter_map(|name| stacks.function_named(name)));
+        if functions.is_empty() {
+            let problem = format!("the selected runs have no cost in `{typed}`");
             return Err(Error::refused(
                 ErrorKind::Selection,
                 problem,
                 "choose other runs, or another measure",
             ));
-        };
-        if places.of_function(function).is_none() {
-            let problem = format!("the runs do not say where `{name}` is in the source");
+        }
+        if functions.iter().all(|function| places.of_function(*function).is_none()) {
+            let problem = format!("the runs do not say where `{typed}` is in the source");
             return Err(Error::refused(
                 ErrorKind::Binary,
                 problem,
                 "build with -g, and ingest the profile with that binary",
             ));
         }
-        Ok(Self::Function(function))
+        Ok(Self::Functions(functions))
+    }
+
+    fn functions(&self) -> &[u32] {
+        if let Self::Functions(functions) = self { functions } else { &[] }
+    }
+
+    fn has(&self, frame: Frame, places: &Places) -> bool {
+        match self {
+            Self::Functions(functions) => functions.contains(&frame.function),
+            Self::File(path) => {
+                places.of_frame(frame).is_some_and(|place| places.files[place.file].path() == *path)
+            }
+        }
     }
 }
 
@@ -218,12 +235,7 @@ fn costs(stacks: &CallStacks, places: &Places, subject: &Subject) -> BTreeMap<Li
     let mut lines = IndexSet::<Line>::new();
     let mut line_of_frame = BTreeMap::<Frame, usize>::new();
     for &frame in stacks.chains.items() {
-        let Some(place) = places.of_frame(frame) else { continue };
-        let is_wanted = match subject {
-            Subject::Function(function) => frame.function == *function,
-            Subject::File(path) => paths[place.file] == *path,
-        };
-        if is_wanted {
+        if let Some(place) = places.of_frame(frame).filter(|_| subject.has(frame, places)) {
             line_of_frame
                 .insert(frame, lines.insert_full((paths[place.file].clone(), place.line)).0);
         }

@@ -71,26 +71,31 @@ fn unknown(problem: String, typed: &str, all: &[Function]) -> Error {
     Error::argument(problem, format!("did you mean `{}`?", shown.join("` or `")))
 }
 
-/// The name in the views of the one function that `typed` stands for.
-pub fn one(engine: &dyn Engine, typed: &str) -> Result<String> {
-    const SHOWN: usize = 5;
+/// The names in the views of the functions that `typed` may stand for. There is at least one.
+pub fn candidates(engine: &dyn Engine, typed: &str) -> Result<Vec<String>> {
     let all = all(engine)?;
     for way in WAYS {
         let found = all.iter().filter(|function| way(function, typed));
-        let names = Vec::from_iter(BTreeSet::from_iter(found.map(|function| &function.name[..])));
-        match names[..] {
-            [] => {}
-            [name] => return Ok(name.to_owned()),
-            _ => {
-                let shown = names[..names.len().min(SHOWN)].join("` or `");
-                return Err(Error::argument(
-                    format!("{} functions are called `{typed}`", names.len()),
-                    format!("choose one, such as `{shown}`"),
-                ));
-            }
+        let names = BTreeSet::from_iter(found.map(|function| function.name.clone()));
+        if !names.is_empty() {
+            return Ok(Vec::from_iter(names));
         }
     }
     Err(unknown(format!("there is no function `{typed}`"), typed, &all))
+}
+
+/// The name in the views of the one function that `typed` stands for.
+pub fn one(engine: &dyn Engine, typed: &str) -> Result<String> {
+    const SHOWN: usize = 5;
+    let names = candidates(engine, typed)?;
+    if let [name] = &names[..] {
+        return Ok(name.clone());
+    }
+    let shown = names[..names.len().min(SHOWN)].join("` or `");
+    Err(Error::argument(
+        format!("{} functions are called `{typed}`", names.len()),
+        format!("choose one, such as `{shown}`"),
+    ))
 }
 
 /// The names in which a regular expression finds something. C++ names are full of brackets, so a

@@ -150,6 +150,11 @@ impl Session {
         functions::one(&*self.engine, typed)
     }
 
+    /// The names of all that the user may mean.
+    pub(crate) fn functions(&self, typed: &str) -> Result<Vec<String>> {
+        functions::candidates(&*self.engine, typed)
+    }
+
     /// A function that another thread can call to make the running statement fail.
     pub fn interrupter(&self) -> Box<dyn Fn() + Send> {
         self.engine.interrupter()

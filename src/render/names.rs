@@ -11,6 +11,9 @@ const OF_FUNCTIONS: [&str; 7] =
     ["function", "owner", "caller", "callee", "target", "path", "callers"];
 const SEPARATORS: [&str; 3] = [" > ", " < ", " … "];
 
+/// A list of callers is cut after so many.
+const MOST_CALLERS: usize = 3;
+
 fn last_word(column: &str) -> &str {
     column.rsplit('_').next().unwrap_or(column)
 }
@@ -34,6 +37,15 @@ fn pieces(mut cell: &str) -> Vec<(&str, &str)> {
 }
 
 pub fn shorten(columns: &[String], rows: &mut [Vec<Value>]) {
+    if let Some(column) = columns.iter().position(|name| name == "callers") {
+        for cell in rows.iter_mut().map(|row| &mut row[column]) {
+            if let Value::Text(callers) = cell
+                && let Some((end, _)) = callers.match_indices(" < ").nth(MOST_CALLERS - 1)
+            {
+                callers.replace_range(end.., " < …");
+            }
+        }
+    }
     let holds_functions = |column: &String| OF_FUNCTIONS.contains(&last_word(column));
     let cells = rows.iter().flat_map(|row| columns.iter().zip(row));
     let texts = cells.filter(|(column, _)| holds_functions(column)).filter_map(|it| it.1.as_str());

@@ -52,6 +52,7 @@ impl Profile {
                 "name": function.name,
                 "short": short_names[function.name.as_str()],
                 "bare": short_name::forms(&function.name).next(),
+                "hasGuessedLines": function.has_guessed_lines,
                 "isWrapper": function.is_wrapper,
                 "isStartUp": is_start_up(&function.name),
                 "module": places.module(index),
@@ -93,14 +94,17 @@ fn facts(db: &rusqlite::Connection, question: &Question<'_>) -> Result<Vec<[Stri
     let Some(newest) = newest else { return Ok(Vec::new()) };
     let share =
         cold_share(db, newest)?.map_or("not measured".to_owned(), |share| format!("{share:.1}%"));
-    Ok(vec![["Cold bytes".to_owned(), share]])
+    Ok(vec![["Cold by default".to_owned(), share]])
 }
 
 fn subject(sides: &[Selected]) -> String {
     let describe = |side: &Selected| format!("{side} ({})", id_ranges(side.run_ids()));
-    let runs = sides.iter().map(describe).collect::<Vec<_>>().join(" against ");
+    let runs = sides.iter().rev().map(describe).collect::<Vec<_>>().join(" against the older ");
     if sides.iter().any(Selected::has_estimates) {
         return format!("{runs}. The figures are estimates, scaled up from sampled allocations");
+    }
+    if sides.iter().any(Selected::has_coarse_runs) {
+        return format!("{runs}. The samples are coarse: a timer's, without branch records");
     }
     runs
 }

@@ -12,6 +12,7 @@ use crate::analyze::hints::Hints;
 use crate::analyze::pairs::with_sides;
 use crate::analyze::trend::Trend;
 use crate::error::{Error, Result};
+use crate::model::kind::Kind;
 use crate::model::measure::Measure;
 use crate::query::Session;
 use crate::query::named::Query;
@@ -34,6 +35,8 @@ pub struct Asked {
     /// Selectors, of which a run must match one.
     runs: Vec<String>,
     baseline: Vec<String>,
+    /// Those of the runs that the history lists.
+    filter: Vec<String>,
     measure: String,
     function: String,
     file: String,
@@ -51,6 +54,10 @@ impl Asked {
 
     pub fn runs(&self) -> Result<Selection> {
         selection(&self.runs)
+    }
+
+    pub fn baseline(&self) -> Result<Selection> {
+        selection(&self.baseline)
     }
 
     /// Tells the profiles that the page has loaded apart.
@@ -91,11 +98,7 @@ impl Answers {
         job.on_cancel(warehouse.interrupter());
         job.on_cancel(session.interrupter());
         match topic {
-            "history" => {
-                let function = given(&asked.function).map(str::to_owned);
-                let trend = Trend { measure: asked.measure()?, function, ..Trend::default() };
-                history(&session, &asked.runs()?, &trend)
-            }
+            "history" => filtered_history(&session, asked),
             "profile" => self.profile(&session, asked, job),
             "source" => self.source(asked),
             "hints" => hints(&warehouse, asked),
@@ -106,7 +109,7 @@ impl Answers {
     }
 
     fn profile(&self, session: &Session, asked: &Asked, job: &Job) -> Result<Value> {
-        let baseline = Some(selection(&asked.baseline)?).filter(|baseline| !baseline.is_implicit());
+        let baseline = Some(asked.baseline()?).filter(|baseline| !baseline.is_implicit());
         let Profile { json, files } =
             with_sides(session, asked.measure()?, baseline.as_ref(), &asked.runs()?, |question| {
                 Profile::load(&question, &job.progress)
@@ -131,6 +134,26 @@ impl Answers {
         };
         Ok(json!(self.sources.find(&file)?))
     }
+}
+
+fn filtered_history(session: &Session, asked: &Asked) -> Result<Value> {
+    let all = session.runs()?;
+    // A selector that is wrong is reported by the views that need it.
+    let picked = |selection: Result<Selection>| {
+        let selected = selection
+            .ok()
+            .filter(|it| !it.is_implicit())
+            .and_then(|it| it.resolve_among(&all, None).ok());
+        selected.map(|selected| selected.run_ids()).unwrap_or_default()
+    };
+    let shown = picked(asked.runs());
+    let filter = selection(&asked.filter)?;
+    let is_sampled = |id: &i64| all[id].kind == Kind::Sample;
+    let measure = asked.measure()?.or(shown.iter().any(is_sampled).then_some(Measure::Samples));
+    let function = given(&asked.function).map(str::to_owned);
+    let mut answer = history(session, &filter, &Trend { measure, function, ..Trend::default() })?;
+    answer["picked"] = json!({ "runs": shown, "baseline": picked(asked.baseline()) });
+    Ok(answer)
 }
 
 fn hints(warehouse: &Warehouse, asked: &Asked) -> Result<Value> {

@@ -44,7 +44,7 @@ impl Rows for Bounded {
     }
 }
 
-/// The SQL may declare parameters, as the named queries do. One called `runs` gets the page's runs.
+/// The SQL may declare parameters, as the named queries do. `runs`, `old` and `new` get the page's.
 pub fn run(session: &Session, asked: &Asked) -> Result<serde_json::Value> {
     session.limit_values(MOST_VALUE_BYTES)?;
     let most_rows = if asked.wants_csv { MOST_CSV_ROWS } else { MOST_SHOWN_ROWS };
@@ -54,7 +54,8 @@ pub fn run(session: &Session, asked: &Asked) -> Result<serde_json::Value> {
     for (name, _) in query.parameters() {
         match asked.parameters.get(name) {
             Some(value) => drop(arguments.set(name, value)),
-            None if name == "runs" => drop(arguments.select(name, asked.runs()?)),
+            None if ["runs", "new"].contains(&name) => drop(arguments.select(name, asked.runs()?)),
+            None if name == "old" => drop(arguments.select(name, asked.baseline()?)),
             None => {}
         }
     }

@@ -72,17 +72,21 @@ fn a_small_workload_cannot_hide_behind_a_large_one() {
 #[test]
 fn growth_within_the_spread_passes() {
     let sizes = [100_000, 101_000, 99_000, 100_000, 101_000, 99_000, 102_000, 110_000];
-    let mut runs = Vec::from(sizes.map(|parse| run(parse, 5000)));
-    runs.push(run(100_000, 5500));
+    let mut runs = Vec::from(sizes.map(|parse| run(parse, 50)));
+    runs.push(run(100_000, 55));
     let sandbox = with_runs(&Vec::from_iter(runs.iter().map(String::as_str)));
     assert_eq!(sandbox.run("check 1..6 7 --max-growth 1%").status, Some(1));
     // The deviation is 894.4. Student's t for 0.2% and 5 degrees is 5.0302, and sqrt(1 + 1/6) is 1.0801.
     assert_eq!(
         sandbox.rows("check 1..6 7 --beyond-spread"),
-        json!([["[total]", 105_000, 107_000, 2000, 1.9, "pass", 4860]])
+        json!([["[total]", 100_050, 102_050, 2000, 2.0, "pass", 4860]])
     );
     assert_eq!(
         sandbox.run("check 1..6 8 --beyond-spread").says(&["beyond the spread"]).status,
+        Some(1)
+    );
+    assert_eq!(
+        sandbox.run("check 1..8 8 --beyond-spread").says(&["7 runs against"]).status,
         Some(1)
     );
     sandbox.run("check 1..6 8 --beyond-spread --max-growth 15%").ok();

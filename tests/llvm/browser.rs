@@ -193,10 +193,11 @@ fn the_explorer_picks_runs_and_takes_sql() {
     let sandbox = history();
     let server = Server::start(&sandbox, "");
     let browser = Browser::start();
-    browser.open(&server.url);
+    browser.open(&format!("{}#runs=1", server.url));
     browser.press("#filter", &format!("1..3{ENTER}"));
     assert_eq!(browser.cells("#table-runs").len(), 3);
     browser.click("#runs-3");
+    browser.click("#runs-1");
     browser.click("#view-heap");
     assert_eq!(browser.cells("#table-holders")[0][..2], [" load_cover", "256.0 KiB"]);
     browser.click("#table-holders a");

@@ -14,7 +14,7 @@ use crate::query::rows::{Table, Value};
 use crate::query::{Answered, Session};
 use crate::warehouse::Warehouse;
 use crate::warehouse::runs::measured::Coverage;
-use crate::warehouse::runs::selection::Selection;
+use crate::warehouse::runs::selection::{Selected, Selection};
 use spread::Spreads;
 
 const PASS: &str = "pass";
@@ -73,6 +73,11 @@ impl Check {
         let answer = sides.compare(&session, |mut arguments| {
             arguments.set("max_growth", self.max_growth);
             arguments.set("min_amount", i64::try_from(self.min_amount).unwrap_or(i64::MAX));
+            if self.beyond_spread {
+                let sides = session
+                    .with_question(&query, &arguments, |question| Ok(question.about.selections))?;
+                arguments.select("old", old_without_new(&sides));
+            }
             session.with_question(&query, &arguments, |question| self.answer(&question))
         })?;
 
@@ -123,6 +128,13 @@ impl Check {
         }
         Ok(answer)
     }
+}
+
+/// A new run that is among the old ones would widen the spread that it is judged by.
+fn old_without_new(sides: &[Selected]) -> Selection {
+    let [old, new] = sides else { return Selection::default() };
+    let new = new.run_ids();
+    Selection::of_ids(old.run_ids().into_iter().filter(|id| !new.contains(id)))
 }
 
 /// Passes the total, and drops the owners, whose change is within their spread.

@@ -17,7 +17,7 @@ use crate::warehouse::runs::selection::Selected;
 const FALSE_ALARMS: f64 = 0.004;
 /// Quantiles further out than this cannot be computed well.
 const LEAST_CHANCE: f64 = 1e-9;
-/// If the total varies, so may an owner that happened not to, by up to this share of the total.
+/// If the total varies, an owner that some old runs lack may come and go, with up to this share of it.
 const RARE_OWNER_SHARE: f64 = 0.001;
 
 /// The amounts of the total or of an owner in the old runs that have any.
@@ -79,6 +79,9 @@ impl Spreads {
         }
         let own = self
             .limit(&owner, |mean| FALSE_ALARMS / 2.0 * mean / self.noisy_amount.max(mean).max(1.0));
+        if self.amounts.get(&owner).is_some_and(|amounts| amounts.len() as f64 == self.old_runs) {
+            return own as i64;
+        }
         let (total, _) = self.moments_of(&None);
         own.max(of_total.min(total * RARE_OWNER_SHARE)) as i64
     }

@@ -74,13 +74,17 @@ fn finding(check: &Check, checked: &Checked) -> String {
         culprits.push(counted(checked.failed_owners.len() as u64, "owner"));
     }
     let culprits = if culprits.is_empty() { "nothing".to_owned() } else { culprits.join(" and ") };
-    let mut finding = format!("{culprits} grew by more than {}%", check.max_growth);
+    let mut limits = Vec::new();
+    if check.max_growth > 0.0 || !check.beyond_spread {
+        limits.push(format!("by more than {}%", check.max_growth));
+    }
     if check.min_amount > 0 {
-        finding += &format!(" and by at least {}", indicatif::HumanCount(check.min_amount));
+        limits.push(format!("by at least {}", indicatif::HumanCount(check.min_amount)));
     }
     if check.beyond_spread {
-        finding += " and beyond the spread";
+        limits.push("beyond the spread".to_owned());
     }
+    let mut finding = format!("{culprits} grew {}", limits.join(" and "));
     if let Some(measure) = checked.about.measure {
         finding += &format!(" in {measure}");
     }

@@ -109,4 +109,7 @@ pub fn note_estimates(selections: &[Selected]) {
     if selections.iter().any(Selected::has_estimates) {
         say(format_args!("note: {ESTIMATES}"));
     }
+    if selections.iter().any(Selected::has_coarse_runs) {
+        say("note: the samples are coarse: a timer's, without branch records");
+    }
 }

@@ -4,6 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::printed_name::without_tag;
+use crate::model::ids::short_blake3;
 
 const LONG_STRINGS: [&str; 2] = [
     "std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char>>",
@@ -28,7 +29,7 @@ const fn detail(has_parameters: bool, template_depth: usize, has_tag: bool) -> D
     Detail { has_parameters, template_depth, has_tag }
 }
 
-/// From the shortest form up. The whole name comes after the last.
+/// From the shortest form up.
 const DETAILS: [Detail; 7] = [
     detail(false, 0, false),
     detail(true, 0, false),
@@ -39,9 +40,30 @@ const DETAILS: [Detail; 7] = [
     detail(true, usize::MAX, false),
 ];
 
-/// Every form in which a table may show a name, other than the name itself.
+/// A longer form is no help, however well it tells names apart.
+const LONGEST: usize = 110;
+/// There is one for each of [`DETAILS`], then the whole name, and then one with a fingerprint.
+const FORMS: usize = DETAILS.len() + 2;
+
+fn form(name: &str, number: usize) -> Option<String> {
+    let form = match DETAILS.get(number) {
+        Some(detail) => shorten(name, *detail),
+        None if number == DETAILS.len() => name.to_owned(),
+        None => {
+            let bare = shorten(name, DETAILS[0]);
+            let fingerprint = short_blake3(name.as_bytes()) as u32;
+            return Some(format!(
+                "{} ~{fingerprint:08x}",
+                &bare[..bare.floor_char_boundary(LONGEST)]
+            ));
+        }
+    };
+    (form.len() <= LONGEST).then_some(form)
+}
+
+/// Every form in which a table may show a name.
 pub fn forms(name: &str) -> impl Iterator<Item = String> {
-    DETAILS.into_iter().map(|detail| shorten(name, detail))
+    (0..FORMS).filter_map(|number| form(name, number))
 }
 
 /// The shortest form of each name that none of the others has.
@@ -49,10 +71,10 @@ pub fn distinct<'a>(names: impl IntoIterator<Item = &'a str>) -> BTreeMap<&'a st
     let mut pending = BTreeSet::from_iter(names);
     let mut taken = BTreeSet::from_iter(pending.iter().map(|name| (*name).to_owned()));
     let mut short = BTreeMap::new();
-    for detail in DETAILS {
+    for number in 0..FORMS {
         let mut by_form = BTreeMap::<String, Vec<&str>>::new();
-        for name in &pending {
-            by_form.entry(shorten(name, detail)).or_default().push(name);
+        for (name, form) in pending.iter().filter_map(|name| Some((name, form(name, number)?))) {
+            by_form.entry(form).or_default().push(name);
         }
         for (form, names) in by_form {
             if let [name] = names[..]
@@ -169,6 +191,13 @@ mod tests {
         ] {
             assert_eq!(distinct([name])[name], short);
         }
+    }
+
+    #[test]
+    fn no_name_is_long() {
+        let names = ["a", "b"].map(|last| format!("f<A<B<{}{last}>>>()", "x".repeat(LONGEST)));
+        let short = Vec::from_iter(distinct(names.iter().map(String::as_str)).into_values());
+        assert!(short[0] != short[1] && short.iter().all(|form| form.len() == "f ~01234567".len()));
     }
 
     #[test]

@@ -50,7 +50,7 @@ function showFrame() {
   const tab = ([view, { title }]) => link({ view }, { id: `view-${view}`, "aria-current": view === viewName() && "page" }, title);
   byId("views").replaceChildren(...Object.entries(VIEWS).map(tab));
   const unpick = link({ function: "", file: "" }, { id: "unpick" }, "clear");
-  byId("picked").replaceChildren(...(state.get("function") ? ["Picked: ", element("strong", {}, state.get("function")), " ", unpick] : []));
+  byId("picked").replaceChildren(...(state.get("function") ? ["Picked: ", element("strong", { title: state.get("function") }, shortName(state.get("function"))), " ", unpick] : []));
   showFacts();
 }
 

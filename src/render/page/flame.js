@@ -67,7 +67,7 @@ class Flame {
   }
 
   zoom(box) {
-    state.go({ [this.zoomKey]: box.address, skip: "", ...(box.func && { function: box.func.short, file: "" }) });
+    state.go({ [this.zoomKey]: box.address, skip: "", ...(box.func && { function: box.func.name, file: "" }) });
   }
 
   // The graph must be in the page, since its width decides what is drawn.

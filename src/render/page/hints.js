@@ -1,5 +1,10 @@
 // The hints that clang would take from the shown runs, as `hints` lists them.
 
+function callerList([nearest, ...others]) {
+  if (others.length === 0) return nearest;
+  return element("details", {}, element("summary", {}, `${nearest} and ${others.length} more`), others.map((caller) => element("p", {}, caller)));
+}
+
 async function hintsView() {
   const profile = await loadProfile();
   const number = (key) => (state.get(key) === "" ? undefined : Number(state.get(key)));
@@ -28,7 +33,7 @@ async function hintsView() {
     numberColumn("contexts"),
     numberColumn("bytes", "bytes"),
     numberColumn("cold_bytes", "bytes"),
-    { title: "when called from", value: (hint) => hint.callers?.split(" < ").map(shortCaller).join(" < ") },
+    { title: "when called from", value: (hint) => hint.callers, show: ({ callers }) => callers && callerList(callers.split(" < ").map(shortCaller)) },
   ];
   const [cold, ambiguous, unhintable] = [hinted.hinted_bytes, hinted.ambiguous_bytes, hinted.unhintable_bytes].map((bytes) => amount(bytes, "bytes"));
   const isCut = hinted.rows > hinted.table.rows.length;

@@ -5,7 +5,10 @@ const LONGEST_RUN_LABEL = 14;
 // The zoom is kept for other runs, but not which children it had passed over.
 const ON_OTHER_RUNS = { skip: "" };
 
-const idsIn = (key) => selectors(state.get(key)).filter((selector) => /^\d+$/.test(selector)).map(Number);
+// The ids of the runs that the keys `runs` and `baseline` select, as the server last gave them.
+let pickedIds = { runs: [], baseline: [] };
+
+const idsIn = (key) => pickedIds[key];
 
 function pickRun(key, id, isPicked) {
   const ids = idsIn(key).filter((other) => other !== id).concat(isPicked ? [id] : []);
@@ -46,7 +49,7 @@ function trendChart(points, runs, measure) {
   });
   const levels = points.filter((point) => point.new_level !== null).map((point) => `${amount(point.new_level, measure)} from run ${point.run_id}`);
   const picking = !isReport && " A click on a point shows that run, and with Shift compares with it.";
-  return [chart.svg, note(levels.length ? `The level changed to ${levels.join(", and to ")}.` : "The level did not change.", picking)];
+  return [chart.svg, note(levels.length ? `The level changed to ${levels.join(", and to ")}.` : points.length > 2 && "No lasting change of level stands out.", picking)];
 }
 
 function runsTable(runs) {
@@ -73,10 +76,11 @@ async function historyView() {
   const followed = isReport ? "" : pickedName();
   const filter = !isReport && controls(field("filter", "Filter", { placeholder: "such as branch=main,last:50", size: 32 }));
   try {
-    const question = { runs: selectors(state.get("filter")), measure: state.get("measure"), function: followed };
-    const { runs, points, measure, noTrend } = await ask("history", question);
+    const question = { ...shownRuns(), filter: selectors(state.get("filter")), function: followed };
+    const { runs, points, measure, noTrend, picked } = await ask("history", question);
+    pickedIds = picked ?? pickedIds;
     if (runs.rows.length === 0) return { content: [filter, note("The warehouse has no runs yet. Add some with `memprof-db record` or `ingest`.")] };
-    const heading = element("h2", {}, `${followed ? `${state.get("function")}, with all that it calls` : "Total"}: ${measure} per run`);
+    const heading = element("h2", {}, `${followed ? `${shortName(followed)}, with all that it calls` : "Total"}: ${measure} per run`);
     const trend = noTrend ? [problem(noTrend)] : [heading, ...trendChart(points, records(runs), measure)];
     return { content: [filter, ...trend, runsTable(runs)] };
   } catch (error) {

@@ -47,7 +47,7 @@ function listing(profile, costs, lines, firstLine) {
   for (const line of [...shown].sort((a, b) => a - b)) {
     if (lines.length > 0 && previous > 0 && line > previous + 1) body.append(element("tr", {}, amountCells(), element("td"), element("td", { class: "note" }, "…")));
     const cost = costs.get(line);
-    const number = cost && line > 0 ? link({ function: cost.func.short }, { title: cost.func.name }, line) : line || "";
+    const number = cost && line > 0 ? link({ function: cost.func.name }, { title: cost.func.name }, line) : line || "";
     const text = line === 0 ? "[on no line]" : lines[line - 1];
     const isHeaviest = cost?.inclusive[1] === heaviest;
     body.append(element("tr", { class: isHeaviest && "heaviest" }, amountCells(cost), element("td", { class: "number note" }, number), element("td", { class: "code" }, text)));
@@ -64,6 +64,8 @@ async function sourceView() {
   if (!wantedFile && !func) return nothingPicked();
   const content = func ? functionHeading(profile, func) : [];
   const files = lineCosts(profile, (frame) => (func ? frame.func === func : frame.file === wantedFile));
+  const guess = { message: "the runs are of several builds, so where an older one's costs belong is a guess" };
+  if ([...files.values()].some((costs) => [...costs.values()].some((cost) => cost.func.hasGuessedLines))) content.push(problem(guess));
   if (files.size === 0) content.push(note(func ? "The runs do not say where this is in the source. Its binary may lack debug info." : `These runs have no cost in ${wantedFile}.`));
   for (const [file, costs] of files) {
     const { lines, warning } = await sourceOf(file);

@@ -5,15 +5,12 @@ const FIRST_SQL = "SELECT run_id, time, program, profiler FROM runs ORDER BY run
 // The name and the default of each parameter that SQL declares, and what it says of it.
 const declaredParameters = (sql) => [...sql.matchAll(/^\s*-- @param (\w+) [^\s=]+=?(\S*) ?(.*)$/gm)].map(([, name, usual, meaning]) => ({ name, usual, meaning }));
 
-// What a parameter is unless it is typed: the page's own function, measure or runs.
-function pageValue(name) {
-  const values = { function: pickedName(), measure: state.get("measure"), old: state.get("baseline"), new: state.get("runs") || "latest" };
-  return Object.hasOwn(values, name) ? values[name] : "";
-}
+// What a parameter is unless it is typed. The server knows those that take runs.
+const pageValue = (name) => (name === "function" ? pickedName() : name === "measure" ? state.get("measure") : "");
 
 function sqlQuestion(sql) {
   const values = declaredParameters(sql).map(({ name }) => [name, state.get(`$${name}`) || pageValue(name)]);
-  return { sql, runs: shownRuns().runs, parameters: Object.fromEntries(values.filter(([, value]) => value)) };
+  return { ...shownRuns(), sql, parameters: Object.fromEntries(values.filter(([, value]) => value)) };
 }
 
 async function downloadCsv(sql, results) {
@@ -53,14 +50,15 @@ async function sqlView() {
   const sql = state.get("sql") || named?.sql || FIRST_SQL;
   const run = () => {
     lastAnswers.delete("sql");
-    state.go({ sql: editor.value === named?.sql ? "" : editor.value });
+    state.go({ sql: editor.value === named?.sql ? "" : editor.value, draft: "" });
   };
   const onkeydown = (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && run();
-  const editor = element("textarea", { id: "editor", spellcheck: "false", "aria-label": "SQL", onkeydown }, sql);
+  const oninput = () => state.note({ draft: editor.value });
+  const editor = element("textarea", { id: "editor", spellcheck: "false", "aria-label": "SQL", onkeydown, oninput }, state.get("draft") || sql);
   const results = pane();
   const names = { "": "none", ...Object.fromEntries(queries.map(({ name }) => [name, name])) };
   const parameter = ({ name, usual, meaning }) => {
-    const placeholder = name === "runs" ? shownRuns().runs.join(OR) : pageValue(name) || usual;
+    const placeholder = name === "old" ? state.get("baseline") : ["runs", "new"].includes(name) ? shownRuns().runs.join(OR) : pageValue(name) || usual;
     const input = field(`$${name}`, name, { placeholder, title: meaning, size: 12 });
     input.lastChild.onchange = ({ target }) => {
       state.note({ [`$${name}`]: target.value.trim() });
@@ -71,7 +69,7 @@ async function sqlView() {
   const actions = controls(
     button("Run (Ctrl+Enter)", run, { id: "run" }),
     button("Download CSV", () => downloadCsv(editor.value, results), { id: "csv" }),
-    choice("query", "Named query", names, { sql: "" }),
+    choice("query", "Named query", names, { sql: "", draft: "" }),
     declaredParameters(sql).map(parameter),
   );
   const docs = element("section", { class: "pane side" }, element("h2", {}, "Views"), viewDocs(views));

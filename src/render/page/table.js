@@ -48,7 +48,7 @@ function table(name, columns, rows) {
 // Picks a function, and may change more of the state with it.
 function functionLink(profile, func, changes = {}) {
   const attributes = { id: `function-${func.index}`, title: func.name, class: func === profile.pickedFunction() && "picked" };
-  return link({ function: func.short, file: "", ...changes }, attributes, func.short);
+  return link({ function: func.name, file: "", ...changes }, attributes, func.short);
 }
 
 // For rows that have a `func`.
@@ -99,9 +99,11 @@ function libraryColumns({ columns }, hasUnits) {
   });
 }
 
-// The state may hold a function's short name, which only a loaded profile knows.
+// A typed address may hold a function's short name, which only a loaded profile knows.
 function pickedName() {
   return lastAnswers.get("profile")?.answer.pickedFunction()?.name ?? state.get("function");
 }
+
+const shortName = (name) => lastAnswers.get("profile")?.answer.byName.get(name)?.short ?? name;
 
 const isPicked = (name) => name === pickedName();

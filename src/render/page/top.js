@@ -38,7 +38,7 @@ function functionRanking(profile, by) {
   const sums = by === "inclusive" ? inclusive : [...regroup(profile, by ? profile.asLeaf : profile.asOwner, (frame) => frame?.func)];
   const lines = heaviestLines(profile, by);
   const place = ({ func }) => lines.has(func) && `${lines.get(func).file}${lines.get(func).line ? `:${lines.get(func).line}` : ""}`;
-  const show = (row) => place(row) && link({ view: "source", function: row.func.short, file: "" }, {}, place(row));
+  const show = (row) => place(row) && link({ view: "source", function: row.func.name, file: "" }, {}, place(row));
   return {
     rows: sums.filter(([func]) => func).map(([func, sums]) => ({ func, sums, names: [func.name, func.short] })),
     columns: [functionColumn(profile, "function"), ...amountColumns(profile), { title: "heaviest line", value: (row) => place(row) || null, show }],

@@ -1,9 +1,12 @@
 //! The functions of some stacks. Copies of a symbol share a name, and count as one.
 
+use std::collections::hash_map::Entry;
+
 use indexmap::IndexMap;
 use rusqlite::Connection;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use super::moves::Shifts;
 use crate::error::Result;
 use crate::model::ids::Guid;
 use crate::warehouse::runs::selection::SelectedRun;
@@ -12,6 +15,10 @@ use crate::warehouse::runs::selection::SelectedRun;
 pub struct Function {
     pub name: String,
     pub is_wrapper: bool,
+    /// Whether lines of an older build were placed in it by a guess.
+    pub has_guessed_lines: bool,
+    /// The build of the latest run that has it.
+    build_id: Option<String>,
     /// The library that holds it, or else the program of its run.
     pub(super) module: Option<String>,
     /// The latest run that has it.
@@ -24,11 +31,18 @@ pub struct Functions<'db> {
     db: &'db Connection,
     by_name: IndexMap<String, Function, FxBuildHasher>,
     index_of_guid: FxHashMap<Guid, u32>,
+    /// By function and run.
+    shifts: FxHashMap<(u32, i64), Shifts>,
 }
 
 impl<'db> Functions<'db> {
     pub fn new(db: &'db Connection) -> Self {
-        Self { db, by_name: IndexMap::default(), index_of_guid: FxHashMap::default() }
+        Self {
+            db,
+            by_name: IndexMap::default(),
+            index_of_guid: FxHashMap::default(),
+            shifts: FxHashMap::default(),
+        }
     }
 
     /// The index of a function that `run` has.
@@ -43,10 +57,39 @@ impl<'db> Functions<'db> {
         let entry = self.by_name.entry(name.clone());
         let index = entry.index() as u32;
         let module = if is_own { run.run.program.clone() } else { library };
-        let function = Function { name, is_wrapper, module, run_id: run.id, keys: Vec::new() };
+        let function = Function {
+            name,
+            is_wrapper,
+            has_guessed_lines: false,
+            build_id: run.run.build_id.clone(),
+            module,
+            run_id: run.id,
+            keys: Vec::new(),
+        };
         entry.or_insert(function).keys.push(key);
         self.index_of_guid.insert(guid, index);
         Ok(index)
+    }
+
+    /// Where a line that a heap run has in a function is now.
+    pub fn current_offset(&mut self, index: u32, offset: u32, run: &SelectedRun) -> Result<u32> {
+        let function = &mut self.by_name[index as usize];
+        if function.build_id == run.run.build_id {
+            return Ok(offset);
+        }
+        let shifts = match self.shifts.entry((index, run.id)) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(free) => free.insert(Shifts::since(self.db, function, run.id)?),
+        };
+        let current = shifts.apply(offset);
+        function.has_guessed_lines |= current != offset;
+        Ok(current)
+    }
+
+    /// A sample run keeps nothing by which to tell whether its lines have moved.
+    pub fn note_sampled(&mut self, index: u32, run: &SelectedRun) {
+        let function = &mut self.by_name[index as usize];
+        function.has_guessed_lines |= function.build_id != run.run.build_id;
     }
 
     pub fn finish(self) -> Vec<Function> {

@@ -30,7 +30,8 @@ pub fn load(
             let mut chain = Vec::new();
             for frame in load::chain(db, key)? {
                 let function = functions.index(frame.function, run)?;
-                chain.push(Frame { function, line_offset: Some(frame.line_offset) });
+                let offset = functions.current_offset(function, frame.line_offset, run)?;
+                chain.push(Frame { function, line_offset: Some(offset) });
             }
             chain_of_key.insert(key, loaded.chains.push(chain) as u32);
         }

@@ -4,6 +4,7 @@
 
 mod functions;
 mod heap;
+mod moves;
 pub mod places;
 mod samples;
 

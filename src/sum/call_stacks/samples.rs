@@ -27,6 +27,7 @@ pub fn load(db: &Connection, runs: &[SidedRun<'_>], progress: &Progress) -> Resu
         for (path, record, samples) in sampled {
             let mut chain_of = |guid, offset: Option<u32>| -> Result<u32> {
                 let function = functions.index(guid, run)?;
+                functions.note_sampled(function, run);
                 Ok(chains.intern(&[Frame { function, line_offset: offset.filter(|_| has_lines) }]))
             };
             let mut stack = vec![0];

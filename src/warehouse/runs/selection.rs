@@ -203,6 +203,11 @@ impl Selected {
         self.runs.iter().any(|selected| selected.run.recording.sample_period.is_some())
     }
 
+    /// Whether any of the runs has CPU samples without branch records.
+    pub fn has_coarse_runs(&self) -> bool {
+        self.runs.iter().any(|selected| selected.run.recording.is_coarse)
+    }
+
     /// The one kind that all the runs of these selections have.
     pub(crate) fn common_kind<'a>(selections: impl IntoIterator<Item = &'a Self>) -> Result<Kind> {
         let runs = selections.into_iter().flat_map(|selected| &selected.runs);

@@ -17,6 +17,8 @@ const HAS_CODE: i64 = 20;
 const HAS_ITS_DISCRIMINATORS: i64 = 10;
 const HAS_ITS_CALLEE: i64 = 60;
 const MAY_HAVE_ITS_CALLEE: i64 = 20;
+/// The line after the first is usually the opening brace, which edits leave where it is.
+const IS_UNMOVED_BRACE: i64 = 12;
 // What a change of the shift costs, besides one for each line up to the second.
 const CHANGE: i64 = 14;
 const MOST_FOR_DISTANCE: i64 = 30;
@@ -153,7 +155,10 @@ fn best_shifts(offsets: &[u32], old: &Function<'_>, new: &Function<'_>) -> Vec<i
         let mut shifts = BTreeSet::from_iter(centres.iter().flat_map(|it| it - REACH..=it + REACH));
         shifts.insert(0);
         let way_to = |shift: i64| {
-            let evidence = old.lines[&offset].evidence(new.line_at(offset, shift));
+            let mut evidence = old.lines[&offset].evidence(new.line_at(offset, shift));
+            if offset <= 1 && shift == 0 && evidence > 0 {
+                evidence += IS_UNMOVED_BRACE;
+            }
             let ways = earlier.iter().enumerate().map(|(previous, way)| Way {
                 shift,
                 score: way.score - change(way.shift, shift) + evidence,
