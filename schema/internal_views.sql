@@ -5,7 +5,7 @@ CREATE VIEW _export_sites AS
 SELECT * FROM alloc_site;
 
 CREATE VIEW _export_stacks AS
-SELECT stack_key, callsites FROM call_stack;
+SELECT stack_key, callsites, trunk_key FROM call_stack;
 
 -- The frames of each callsite.
 CREATE VIEW _export_chains AS

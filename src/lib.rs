@@ -67,6 +67,7 @@ pub use base::guard::Guard;
 pub use base::halt::halt;
 pub use base::output::Output;
 pub use error::{Error, ErrorKind, Result, Warning};
+pub use export::merge::Merge;
 pub use export::{Export, ExportFormat, ExportOptions, Exported, SampleLayout, SampleOptions};
 pub use format::Format as InputFormat;
 pub use ingest::{Ingest, IngestOptions, Outcome, StoredRun};

@@ -94,7 +94,7 @@ SELECT
   (SELECT guid FROM function WHERE function_key = leaf_key) AS leaf_guid,
   (SELECT guid FROM function WHERE function_key = owner_key) AS owner_guid,
   (SELECT name FROM allocator WHERE allocator_key = a.allocator_key) AS allocator,
-  callsites,
+  callsites || coalesce((SELECT callsites FROM stack_trunk t WHERE t.trunk_key = call_stack.trunk_key), '') AS callsites,
   {{ statistics | join(", ") }}
 FROM alloc_site a CROSS JOIN call_stack USING (stack_key)
 WHERE run_id = ?1

@@ -21,8 +21,10 @@ DELETE FROM run_module WHERE run_id IN pruned_run;
 DELETE FROM label WHERE run_id IN pruned_run;
 DELETE FROM run WHERE run_id IN pruned_run;
 DELETE FROM call_stack WHERE stack_key IN pruned_stack;
+DELETE FROM stack_trunk WHERE trunk_key NOT IN (SELECT trunk_key FROM call_stack WHERE trunk_key NOT NULL);
 DELETE FROM sample_context WHERE context_key IN pruned_context;
 DELETE FROM call_list WHERE build_key NOT IN (SELECT build_key FROM run_module);
+UPDATE build SET calls_checksum = NULL WHERE build_key NOT IN (SELECT build_key FROM run_module);
 DELETE FROM source_line WHERE build_key NOT IN (SELECT build_key FROM run_module);
 
 DROP TABLE pruned_run;

@@ -26,7 +26,7 @@ SELECT
   fn.is_wrapper
 FROM call_stack s
 -- No CROSS JOIN here: it would also pin whatever the user's query joins after this view.
-JOIN json_each(s.callsites) element
+JOIN json_each(s.callsites || coalesce((SELECT callsites FROM stack_trunk WHERE trunk_key = s.trunk_key), '')) element
 JOIN callsite_frame c ON c.callsite_key = element.value
 JOIN frame f ON f.frame_key = c.frame_key
 JOIN function fn ON fn.function_key = f.function_key;

@@ -23,6 +23,21 @@ impl ChainStacks {
         Self { width: if chain_count < u16::MAX.into() { 2 } else { 4 }, bytes: Ragged::default() }
     }
 
+    pub fn of_leaf_first<'a>(
+        chain_count: usize,
+        stacks: impl ExactSizeIterator<Item = &'a [u32]>,
+    ) -> Self {
+        let mut all = Self::new(chain_count);
+        all.reserve(stacks.len());
+        let mut root_first = Vec::new();
+        for stack in stacks {
+            root_first.clear();
+            root_first.extend(stack.iter().rev());
+            all.push(&root_first);
+        }
+        all
+    }
+
     pub fn len(&self) -> usize {
         self.bytes.len()
     }
@@ -69,7 +84,8 @@ impl ChainStacks {
         }
     }
 
-    /// All stacks in order. A stack comes before the longer ones that begin with it.
+    /// All stacks in order. A stack comes before the longer ones that begin with it, and equal
+    /// stacks keep their order.
     pub fn sorted(&self) -> Vec<u32> {
         let mut entries: Vec<Entry> =
             (0..self.len() as u32).map(|stack| Entry { key: [0; 2], stack }).collect();
@@ -98,6 +114,7 @@ impl ChainStacks {
             }
             let have_all_ended = entries[0].key == [0; 2];
             if have_all_ended {
+                entries.sort_unstable_by_key(|entry| entry.stack);
                 return;
             }
         }
@@ -143,12 +160,14 @@ mod tests {
                     .map(|_| if random.u8(..8) == 0 { chains - 1 } else { 0 })
                     .collect()
             };
-            let mut expected: Vec<Vec<u32>> = (0..count).map(&mut stack).collect();
+            let expected: Vec<Vec<u32>> = (0..count).map(&mut stack).collect();
             let mut stacks = ChainStacks::new(chains as usize);
             expected.iter().for_each(|stack| stacks.push(stack));
-            expected.sort();
+            let mut order = Vec::from_iter(0..count as u32);
+            order.sort_by_key(|&stack| &expected[stack as usize]);
+            assert_eq!(stacks.sorted(), order);
             let unpack = |stack| stacks.chains(stack).map(|chain| chain as u32).collect::<Vec<_>>();
-            assert_eq!(stacks.sorted().into_iter().map(unpack).collect::<Vec<_>>(), expected);
+            assert_eq!(Vec::from_iter((0..count as u32).map(unpack)), expected);
         }
     }
 }

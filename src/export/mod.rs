@@ -1,13 +1,13 @@
 //! From runs to files that other tools read.
 
 mod heap_target;
+pub mod merge;
 mod options;
 mod sample_target;
 
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use rusqlite::Connection;
 
 use crate::base::output::Output;
 use crate::error::{Error, Result, Warning};
@@ -21,9 +21,9 @@ use crate::model::sample::SampleProfile;
 use crate::sum::input::{Input, Request};
 use crate::sum::rows::Kept;
 pub use crate::sum::sample::{SampleLayout, SampleOptions};
+use crate::sum::store::Store;
 use crate::sum::{heap, paths, sample};
 use crate::warehouse::Warehouse;
-use crate::warehouse::heap::load::has_histograms;
 use crate::warehouse::runs::measured::{Coverage, usual_in_warehouse};
 use crate::warehouse::runs::selection::{Selected, Selection};
 use heap_target::HeapTarget;
@@ -91,30 +91,28 @@ impl Export {
         output: Output<'_>,
     ) -> Result<Exported> {
         output.check()?;
-        let request = Request {
+        self.request(selection).with_input(warehouse, |input| self.sum(input))?.write(output)
+    }
+
+    fn request<'a>(&'a self, selection: &'a Selection) -> Request<'a> {
+        Request {
             selection,
             recipe: self.options.recipe.as_ref(),
             kind: self.options.format.kind().or(self.options.measure.map(Measure::kind)),
             fields: self.fields(),
             is_for_compiler: self.options.format.is_for_compiler(),
+        }
+    }
+
+    fn sum(&self, mut input: Input<'_>) -> Result<Summed> {
+        self.options.check_for(input.kind)?;
+        let sum = match (self.options.format, input.kind) {
+            (ExportFormat::Folded, _) => sum_folded(&mut input, self.options.measure)?,
+            (ExportFormat::Pprof, _) => sum_pprof(&mut input, self.options.measure)?,
+            (_, Kind::Sample) => self.sum_samples(&mut input)?,
+            (_, Kind::Heap) => self.sum_heap(&mut input)?,
         };
-        let (sum, kind, selected, kept) = request.with_input(warehouse, |mut input| {
-            self.options.check_for(input.kind)?;
-            let sum = match (self.options.format, input.kind) {
-                (ExportFormat::Folded, _) => sum_folded(&mut input, self.options.measure)?,
-                (ExportFormat::Pprof, _) => sum_pprof(&mut input, self.options.measure)?,
-                (_, Kind::Sample) => self.sum_samples(&mut input)?,
-                (_, Kind::Heap) => self.sum_heap(&mut input)?,
-            };
-            Ok((sum, input.kind, input.selected, input.kept))
-        })?;
-        let matched = match &sum {
-            Sum::Heap { matched, .. } | Sum::Samples { matched, .. } => *matched,
-            Sum::Pprof(_) | Sum::Folded(..) => None,
-        };
-        let cold_contexts = sum.cold_contexts();
-        let contexts = sum.write(output)? as u64;
-        Ok(Exported { selected, kind, contexts, cold_contexts, matched, kept })
+        Ok(Summed { sum, kind: input.kind, selected: input.selected, kept: input.kept })
     }
 
     /// The statistics that the output has, if it turns out to be of heap runs.
@@ -143,7 +141,7 @@ impl Export {
         let heap::Loaded { mut records, tally, .. } = heap::load(input, target.wanted(), undrift)?;
         target.fit(&mut records, &mut input.selected.warnings);
         if target.wants_everything() {
-            warn_of_histograms(input.db, &mut input.selected)?;
+            warn_of_histograms(input.store, &mut input.selected)?;
         }
         let matched = undrift.and_then(|_| tally.matched_share());
         Ok(Sum::Heap { records: Box::new(records), target, matched })
@@ -151,23 +149,24 @@ impl Export {
 }
 
 fn load_paths(input: &Input<'_>) -> Result<Paths> {
-    paths::load(input.db, &input.selected.runs, &input.rows)
+    paths::load(input.store.db()?, &input.selected.runs, &input.rows)
 }
 
 fn sum_folded(input: &mut Input<'_>, chosen: Option<Measure>) -> Result<Sum> {
     let measure = match chosen {
         Some(measure) => measure,
-        None => usual_in_warehouse(input.db, input.kind, &input.selected)?,
+        None => usual_in_warehouse(input.store.db()?, input.kind, &input.selected)?,
     };
     let selected = &mut input.selected;
-    Coverage::in_warehouse(input.db, measure, selected)?.leave_out_lacking(selected)?;
+    Coverage::in_warehouse(input.store.db()?, measure, selected)?.leave_out_lacking(selected)?;
     Ok(Sum::Folded(load_paths(input)?, measure))
 }
 
 fn sum_pprof(input: &mut Input<'_>, chosen: Option<Measure>) -> Result<Sum> {
     let mut paths = load_paths(input)?;
     if let Some(measure) = chosen {
-        Coverage::in_warehouse(input.db, measure, &input.selected)?.check_any(&input.selected)?;
+        Coverage::in_warehouse(input.store.db()?, measure, &input.selected)?
+            .check_any(&input.selected)?;
         put_first(&mut paths, measure);
     }
     for &measure in paths.measures.iter().flatten() {
@@ -176,7 +175,7 @@ fn sum_pprof(input: &mut Input<'_>, chosen: Option<Measure>) -> Result<Sum> {
         } else {
             ", which pprof's format can only show as 0"
         };
-        Coverage::in_warehouse(input.db, measure, &input.selected)?
+        Coverage::in_warehouse(input.store.db()?, measure, &input.selected)?
             .warn(&mut input.selected, outcome);
     }
     Ok(Sum::Pprof(paths))
@@ -193,9 +192,9 @@ fn put_first(paths: &mut Paths, measure: Measure) {
     }
 }
 
-fn warn_of_histograms(db: &Connection, selected: &mut Selected) -> Result<()> {
+fn warn_of_histograms(store: Store<'_>, selected: &mut Selected) -> Result<()> {
     for run_id in selected.run_ids() {
-        if has_histograms(db, run_id)? {
+        if store.has_histograms(run_id)? {
             selected.warnings.push(Warning::new(
                 "LLVM's files have no room for access histograms, so those are dropped",
                 "the access_histograms view has them",
@@ -206,7 +205,27 @@ fn warn_of_histograms(db: &Connection, selected: &mut Selected) -> Result<()> {
     Ok(())
 }
 
-/// What was read from the warehouse, ready to be written.
+/// What was read of the runs, ready to be written.
+struct Summed {
+    sum: Sum,
+    kind: Kind,
+    selected: Selected,
+    kept: Option<Kept>,
+}
+
+impl Summed {
+    fn write(self, output: Output<'_>) -> Result<Exported> {
+        let Self { sum, kind, selected, kept } = self;
+        let matched = match &sum {
+            Sum::Heap { matched, .. } | Sum::Samples { matched, .. } => *matched,
+            Sum::Pprof(_) | Sum::Folded(..) => None,
+        };
+        let cold_contexts = sum.cold_contexts();
+        let contexts = sum.write(output)? as u64;
+        Ok(Exported { selected, kind, contexts, cold_contexts, matched, kept })
+    }
+}
+
 enum Sum {
     Heap { records: Box<HeapRecords>, target: Arc<HeapTarget>, matched: Option<f64> },
     Samples { profile: SampleProfile, target: SampleTarget, matched: Option<f64> },

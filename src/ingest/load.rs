@@ -29,8 +29,12 @@ pub enum Loaded {
 }
 
 impl Loaded {
-    pub fn pending_calls(&self) -> Option<PendingCalls> {
+    /// Begins the work that only a warehouse needs, and returns the part that needs the binaries.
+    pub fn prepare_for_storing(&mut self) -> Option<PendingCalls> {
         let Self::New { profile, .. } = self else { return None };
+        if let Data::Heap(run) = &mut profile.data {
+            run.start_hashing();
+        }
         profile.pending_calls()
     }
 }

@@ -10,6 +10,7 @@ mod input;
 mod load;
 mod profile;
 mod raw;
+mod rules;
 mod snapshot;
 mod trace;
 
@@ -18,26 +19,26 @@ use std::path::PathBuf;
 use std::sync::mpsc;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
-use rusqlite::Connection;
 
 use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::format::Format as InputFormat;
-use crate::model::heap::recording::CUT_SHORT_LABEL;
 use crate::model::heap::suppression::Suppression;
 use crate::model::kind::Kind;
 use crate::model::label::Label;
+use crate::model::sample::run::SampleRun;
 use crate::model::sample::trace::TraceReport;
 use crate::model::time::Time;
 use crate::pgo::unwind::TraceOptions;
 use crate::symbolize::Symbolizer;
-use crate::warehouse::dictionary::key_lists::KnownKeys;
 use crate::warehouse::dictionary::naming;
+use crate::warehouse::heap::prepared::PreparedRun;
 use crate::warehouse::runs::jobs::{Job, LogEntry};
 use crate::warehouse::runs::{self, Run};
-use crate::warehouse::{Warehouse, heap, sample};
+use crate::warehouse::{Warehouse, sample};
 use input::Input;
 use load::{Loaded, Loader};
 use profile::{Data, Profile};
+use rules::{Described, InputName, Rules};
 
 /// How to ingest. Start from `default()` and set what differs.
 #[derive(Clone, Debug, Default)]
@@ -109,30 +110,15 @@ pub struct Ingest {
     rules: Rules,
 }
 
-/// What applies to every run of a batch.
-struct Rules {
-    labels: BTreeMap<String, String>,
-    time: Option<Time>,
-    started: Time,
-    again: bool,
-    known_stacks: KnownKeys,
-}
-
 impl Ingest {
     /// Lists the files at and below `paths`, where `-` is standard input, and checks the options.
     pub fn new(paths: &[PathBuf], options: &IngestOptions) -> Result<Self> {
-        let labels = Label::collect(&options.labels)?;
+        let rules = Rules::new(options)?;
         Ok(Self {
             inputs: input::expand(paths, options.input_format),
             symbolizer: Symbolizer::new(&options.binaries, &options.debug_dirs)?,
             options: options.clone(),
-            rules: Rules {
-                labels,
-                time: options.time,
-                started: Time::now(),
-                again: options.again,
-                known_stacks: KnownKeys::default(),
-            },
+            rules,
         })
     }
 
@@ -144,13 +130,44 @@ impl Ingest {
     /// Stores each input, and reports its name and outcome as soon as it is committed.
     ///
     /// A bad input is an outcome. Only a failure of the warehouse itself ends the batch.
-    pub fn run(
+    pub fn run(self, warehouse: &mut Warehouse, report: impl FnMut(&str, Outcome)) -> Result<()> {
+        Self::in_safe_pool(report, |pool, report| self.store_all(warehouse, pool, report))
+    }
+
+    /// As [`Self::run`], but hands each heap run to `keep_heap`, which returns its number and its
+    /// contexts. Only sample runs are stored, in a temporary warehouse that is made for the first.
+    pub(crate) fn run_without_warehouse(
         self,
-        warehouse: &mut Warehouse,
+        mut keep_heap: impl FnMut(Run, PreparedRun) -> (i64, [usize; 2]) + Send,
+        samples: &mut Option<Warehouse>,
+        report: impl FnMut(&str, Outcome),
+    ) -> Result<()> {
+        let Self { inputs, symbolizer, options, rules } = self;
+        let loader = Loader::new(symbolizer, BTreeMap::new(), options);
+        Self::in_safe_pool(report, |pool, report| {
+            with_loaded(inputs, loader, pool, false, |name, loaded| {
+                let outcome = Outcome::of(loaded, |digest, profile| {
+                    let Described { run, data, stored, .. } =
+                        rules.describe(&name, digest, profile);
+                    let (run_id, contexts) = match data {
+                        Data::Heap(data) => keep_heap(run, *data),
+                        Data::Sample(data) => store_temporarily(samples, &run, &data)?,
+                    };
+                    Ok(stored.completed(run_id, contexts))
+                })?;
+                report(&name.path, outcome);
+                Ok(())
+            })
+        })
+    }
+
+    /// Calls `work` with the pool to compute in, if that is not rayon's global one.
+    fn in_safe_pool(
         mut report: impl FnMut(&str, Outcome),
+        work: impl FnOnce(Option<&ThreadPool>, &mut dyn FnMut(&str, Outcome)) -> Result<()> + Send,
     ) -> Result<()> {
         if rayon::current_thread_index().is_none() {
-            return self.store_all(warehouse, None, report);
+            return work(None, &mut report);
         }
         // We were called from a rayon pool, and cannot compute in it. All its workers may be waiting
         // here, and a waiting worker runs other jobs, which could want the lock that it holds.
@@ -162,10 +179,10 @@ impl Ingest {
         })?;
         let (sender, receiver) = mpsc::sync_channel(0);
         // If the caller's `report` panics, nobody is left to tell.
-        let forward = move |source: &str, outcome| drop(sender.send((source.to_owned(), outcome)));
+        let mut forward =
+            move |source: &str, outcome| drop(sender.send((source.to_owned(), outcome)));
         std::thread::scope(|scope| {
-            let storing =
-                scope.spawn(|| pool.install(|| self.store_all(warehouse, Some(pool), forward)));
+            let storing = scope.spawn(move || pool.install(move || work(Some(pool), &mut forward)));
             for (source, outcome) in receiver {
                 report(&source, outcome);
             }
@@ -173,7 +190,6 @@ impl Ingest {
         })
     }
 
-    /// Without a `pool`, rayon's global one computes.
     fn store_all(
         self,
         warehouse: &mut Warehouse,
@@ -184,7 +200,7 @@ impl Ingest {
         let transaction = warehouse.write()?;
         naming::derive_anew(&transaction)?;
         let job = Job::start(&transaction)?;
-        let known = if rules.again { BTreeMap::new() } else { runs::identities(&transaction)? };
+        let known = if options.again { BTreeMap::new() } else { runs::identities(&transaction)? };
         let nameless = naming::nameless(&transaction)?;
         transaction.commit()?;
         // A binary that cannot be read is reported with the profiles that need it.
@@ -195,127 +211,102 @@ impl Ingest {
         }
 
         let loader = Loader::new(symbolizer, known, options);
-        std::thread::scope(|scope| {
-            // The channel has no buffer: two profiles in memory keep both sides busy.
-            let (sender, receiver) = mpsc::sync_channel(0);
-            scope.spawn(move || match pool {
-                Some(pool) => pool.install(|| load_all(inputs, loader, sender)),
-                None => load_all(inputs, loader, sender),
-            });
-            for (position, (name, loaded)) in receiver.into_iter().enumerate() {
-                let transaction = warehouse.write()?;
-                let outcome = match loaded {
-                    Ok(Loaded::New { digest, profile }) => {
-                        rules.store(&transaction, &name, digest, *profile)?
-                    }
-                    Ok(Loaded::Known { run_id }) => Outcome::Known(run_id),
-                    Ok(Loaded::NoProfile) => Outcome::Ignored,
-                    Err(error) => Outcome::Failed(error),
-                };
-                job.log(&transaction, outcome.log_entry(position, &name.path))?;
-                let _step = crate::base::halt::step();
-                transaction.commit()?;
-                report(&name.path, outcome);
-            }
+        let mut position = 0;
+        with_loaded(inputs, loader, pool, true, |name, loaded| {
             let transaction = warehouse.write()?;
-            job.finish(&transaction)?;
-            Ok(transaction.commit()?)
+            let outcome = Outcome::of(loaded, |digest, profile| {
+                rules.store(&transaction, &name, digest, profile)
+            })?;
+            job.log(&transaction, outcome.log_entry(position, &name.path))?;
+            position += 1;
+            let _step = crate::base::halt::step();
+            transaction.commit()?;
+            report(&name.path, outcome);
+            Ok(())
+        })?;
+        let transaction = warehouse.write()?;
+        job.finish(&transaction)?;
+        Ok(transaction.commit()?)
+    }
+}
+
+fn store_temporarily(
+    slot: &mut Option<Warehouse>,
+    run: &Run,
+    data: &SampleRun,
+) -> Result<(i64, [usize; 2])> {
+    let warehouse = match slot {
+        Some(warehouse) => warehouse,
+        None => slot.insert(Warehouse::temporary()?),
+    };
+    let transaction = warehouse.write()?;
+    let run_id = run.insert(&transaction, None)?;
+    let contexts = sample::store::store(&transaction, run_id, data)?;
+    transaction.commit()?;
+    Ok((run_id, contexts.into()))
+}
+
+/// Calls `take` with each input, while another thread loads the next.
+fn with_loaded(
+    inputs: Vec<Input>,
+    mut loader: Loader,
+    pool: Option<&ThreadPool>,
+    will_store: bool,
+    mut take: impl FnMut(InputName, Result<Loaded>) -> Result<()>,
+) -> Result<()> {
+    // The channel has no buffer: two profiles in memory keep both sides busy.
+    let (sender, receiver) = mpsc::sync_channel(0);
+    let load_all = move || {
+        for input in inputs {
+            let path = input.path.to_string_lossy().into_owned();
+            let name = InputName { argument: input.argument, path };
+            let mut loaded = loader.load(input);
+            let to_store = loaded.as_mut().ok().filter(|_| will_store);
+            let pending = to_store.and_then(Loaded::prepare_for_storing);
+            if sender.send((name, loaded)).is_err() {
+                break;
+            }
+            if let Some(pending) = pending {
+                pending.complete(&mut loader.symbolizer);
+            }
+        }
+        // The other thread can finish while this one frees the binaries.
+        drop(sender);
+    };
+    std::thread::scope(|scope| {
+        scope.spawn(move || match pool {
+            Some(pool) => pool.install(load_all),
+            None => load_all(),
+        });
+        receiver.into_iter().try_for_each(|(name, loaded)| take(name, loaded))
+    })
+}
+
+impl StoredRun {
+    fn completed(self, run_id: i64, [contexts, new_contexts]: [usize; 2]) -> Outcome {
+        Outcome::Stored(Self {
+            run_id,
+            contexts: contexts as u64,
+            new_contexts: new_contexts as u64,
+            ..self
         })
     }
 }
 
-/// How an input is named in its outcome and its run.
-struct InputName {
-    argument: usize,
-    path: String,
-}
-
-/// Hands each input to the thread that stores, for as long as that listens.
-fn load_all(
-    inputs: Vec<Input>,
-    mut loader: Loader,
-    sender: mpsc::SyncSender<(InputName, Result<Loaded>)>,
-) {
-    for input in inputs {
-        let path = input.path.to_string_lossy().into_owned();
-        let name = InputName { argument: input.argument, path };
-        let loaded = loader.load(input);
-        let pending = loaded.as_ref().ok().and_then(Loaded::pending_calls);
-        if sender.send((name, loaded)).is_err() {
-            break;
-        }
-        if let Some(pending) = pending {
-            pending.complete(&mut loader.symbolizer);
-        }
-    }
-    // The other thread can finish while this one frees the binaries.
-    drop(sender);
-}
-
-impl Rules {
-    fn store(
-        &mut self,
-        db: &Connection,
-        name: &InputName,
-        digest: String,
-        profile: Profile,
-    ) -> Result<Outcome> {
-        let Profile {
-            data,
-            format,
-            program,
-            build_id,
-            recording,
-            is_cut_short,
-            unresolved,
-            warnings,
-            origin,
-            trace,
-        } = profile;
-        let repeat = if self.again { None } else { origin.as_ref().map(|origin| origin.repeat) };
-        // This batch, or another process, may have stored the same content meanwhile.
-        if !self.again
-            && let Some(run_id) = runs::find(db, &digest, repeat)?
-        {
-            return Ok(Outcome::Known(run_id));
-        }
-        let kind = data.kind();
-        let fresh = Run {
-            kind,
-            format,
-            source: name.path.clone(),
-            digest,
-            time: self.started,
-            program,
-            build_id,
-            recording,
-            labels: BTreeMap::new(),
-        };
-        let mut run = origin.map_or(fresh, |origin| origin.run);
-        run.time = self.time.unwrap_or(run.time);
-        if is_cut_short {
-            run.labels.insert(CUT_SHORT_LABEL.to_owned(), "yes".to_owned());
-        }
-        run.labels.extend(self.labels.clone());
-        let run_id = run.insert(db, repeat)?;
-        let (contexts, new_contexts) = match &data {
-            Data::Heap(run) => heap::store::store(db, run_id, run, &mut self.known_stacks)?,
-            Data::Sample(run) => sample::store::store(db, run_id, run)?,
-        };
-        Ok(Outcome::Stored(StoredRun {
-            run_id,
-            kind,
-            argument: name.argument,
-            contexts: contexts as u64,
-            new_contexts: new_contexts as u64,
-            unresolved_frames: unresolved,
-            warnings,
-            trace,
-        }))
-    }
-}
-
 impl Outcome {
+    /// `store` gets a new profile, after its digest.
+    fn of(
+        loaded: Result<Loaded>,
+        store: impl FnOnce(String, Profile) -> Result<Self>,
+    ) -> Result<Self> {
+        match loaded {
+            Ok(Loaded::New { digest, profile }) => store(digest, *profile),
+            Ok(Loaded::Known { run_id }) => Ok(Self::Known(run_id)),
+            Ok(Loaded::NoProfile) => Ok(Self::Ignored),
+            Err(error) => Ok(Self::Failed(error)),
+        }
+    }
+
     fn log_entry<'a>(&self, position: usize, source: &'a str) -> LogEntry<'a> {
         let (outcome, run_id, message) = match self {
             Self::Stored(run) => ("stored", Some(run.run_id), None),

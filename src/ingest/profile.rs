@@ -51,7 +51,7 @@ pub struct Origin {
 
 impl Data {
     pub fn heap(run: HeapRun) -> Self {
-        Self::Heap(Box::new(PreparedRun::start(run)))
+        Self::Heap(Box::new(PreparedRun::new(run)))
     }
 
     pub fn sample(run: impl Into<SampleRun>) -> Self {

@@ -34,7 +34,8 @@ pub fn read(folder: &RunFolder) -> Result<PreparedRun> {
     add_data_accesses(folder, &mut builder)?;
     let timeline = timeline(folder, &builder)?;
 
-    let mut run = PreparedRun::start(builder.finish());
+    let mut run = PreparedRun::new(builder.finish());
+    run.start_hashing();
     run.owner_timeline = Some(timeline);
     claimed_ids.sort_unstable();
     if !run.sites().by_id.iter().map(|site| site.stack_id).eq(claimed_ids) {

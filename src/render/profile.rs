@@ -127,14 +127,7 @@ fn timeline(question: &Question<'_>) -> Result<Value> {
 /// Stacks in order, as LEB128 numbers, deflated, in Base64. Each has how many chains it shares with
 /// the one before, how many follow, those from the root on, and its old and its new sum.
 fn pack(stacks: &CallStacks) -> io::Result<String> {
-    let mut sorted = ChainStacks::new(stacks.chains.len());
-    sorted.reserve(stacks.stacks.len());
-    let mut root_first = Vec::new();
-    for stack in stacks.stacks.iter() {
-        root_first.clear();
-        root_first.extend(stack.iter().rev());
-        sorted.push(&root_first);
-    }
+    let sorted = ChainStacks::of_leaf_first(stacks.chains.len(), stacks.stacks.iter());
     let mut bytes = Vec::new();
     sorted.walk(&sorted.sorted(), |stack, shared| {
         let rest = &stacks.stacks[stack as usize];

@@ -2,18 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use rusqlite::{Connection, OptionalExtension};
-
+use super::store::Store;
 use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::model::heap::mib::Field;
 use crate::model::kind::Kind;
 use crate::model::run_ids::name_runs;
-use crate::warehouse::runs::selection::{Selected, SelectedRun, Selection};
+use crate::warehouse::runs::selection::{Selected, Selection};
 use crate::warehouse::sample::estimate;
 
 /// Fails if the user chose such a run, or if no other is left.
 pub fn leave_out_unfit(
-    db: &Connection,
+    store: Store<'_>,
     selection: &Selection,
     selected: &mut Selected,
 ) -> Result<()> {
@@ -22,11 +21,13 @@ pub fn leave_out_unfit(
     let mut without_lines = Vec::new();
     for it in std::mem::take(&mut selected.runs) {
         let is_of_llvm = it.run.kind == Kind::Sample || it.run.recording.profiler.is_none();
-        if it.run.recording.is_coarse && !estimate::exists(db, it.id)? {
+        if it.run.recording.is_coarse && !estimate::exists(store.db()?, it.id)? {
             without_lines.push(it.id);
-        } else if is_of_llvm || has(db, &it, Field::TotalLifetimeAccessDensity)? {
+        } else if is_of_llvm || store.has_field(it.id, Field::TotalLifetimeAccessDensity)? {
             selected.runs.push(it);
-        } else if it.run.recording.may_suit_compiler() && has(db, &it, Field::TotalAccessCount)? {
+        } else if it.run.recording.may_suit_compiler()
+            && store.has_field(it.id, Field::TotalAccessCount)?
+        {
             unplaced.push(it.id);
         } else {
             unmeasured.push(it);
@@ -70,13 +71,6 @@ pub fn leave_out_unfit(
         refuse_or_warn(problem, hint, selection, selected)?;
     }
     Ok(())
-}
-
-/// Other profilers give all stacks the same statistics, so one stack tells.
-fn has(db: &Connection, run: &SelectedRun, field: Field) -> Result<bool> {
-    let sql =
-        format!("SELECT {} NOT NULL FROM alloc_site WHERE run_id = ? LIMIT 1", field.column());
-    Ok(db.query_row(&sql, [run.id], |row| row.get(0)).optional()?.unwrap_or(false))
 }
 
 fn refuse_or_warn(

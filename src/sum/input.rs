@@ -1,9 +1,8 @@
 //! What goes into a sum: the selected runs, and which of their rows.
 
-use rusqlite::Connection;
-
 use super::for_compiler;
 use super::rows::{self, Kept, Rows};
+use super::store::Store;
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::heap::mib::FieldSet;
 use crate::model::kind::Kind;
@@ -27,7 +26,7 @@ pub struct Request<'a> {
 
 /// The runs and rows of a request, on one snapshot.
 pub struct Input<'a> {
-    pub db: &'a Connection,
+    pub store: Store<'a>,
     pub kind: Kind,
     pub selected: Selected,
     pub rows: Rows,
@@ -42,19 +41,21 @@ impl Request<'_> {
         work: impl FnOnce(Input<'_>) -> Result<T>,
     ) -> Result<T> {
         match self.recipe {
-            None => warehouse.with_snapshot(|db| work(self.as_stored(db)?)),
+            None => warehouse.with_snapshot(|db| {
+                work(self.as_stored(Store::Warehouse(db), self.selection.resolve(db, self.kind)?)?)
+            }),
             Some(recipe) => {
                 recipe.with_snapshot(warehouse, |open| work(self.by_recipe(recipe, open)?))
             }
         }
     }
 
-    fn as_stored(self, db: &Connection) -> Result<Input<'_>> {
-        let mut selected = self.selection.resolve(db, self.kind)?;
+    /// `selected` is what the selection comes to in `store`.
+    pub fn as_stored(self, store: Store<'_>, mut selected: Selected) -> Result<Input<'_>> {
         let kind = Selected::common_kind([&selected])?;
-        self.narrow(db, self.selection, &mut selected)?;
+        self.narrow(store, self.selection, &mut selected)?;
         check_one_program(self.selection, &selected)?;
-        Ok(Input { db, kind, selected, rows: Rows::Stored, kept: None })
+        Ok(Input { store, kind, selected, rows: Rows::Stored, kept: None })
     }
 
     fn by_recipe<'a>(self, recipe: &Recipe, open: &OpenRecipe<'a>) -> Result<Input<'a>> {
@@ -62,7 +63,7 @@ impl Request<'_> {
         let mut selected = selection.resolve(open.db, self.kind_for(recipe, open)?)?;
         let kind = Selected::common_kind([&selected])?;
         let resolved_count = selected.runs.len();
-        self.narrow(open.db, &selection, &mut selected)?;
+        self.narrow(Store::Warehouse(open.db), &selection, &mut selected)?;
         let prepared = open.prepare(&mut selected)?;
         let source = rows::Source {
             db: open.db,
@@ -73,13 +74,18 @@ impl Request<'_> {
         let (rows, kept) = source.read(kind, self.fields)?;
         selected.runs.retain(|run| rows.has_run(run.id));
         check_one_program(&selection, &selected)?;
-        Ok(Input { db: open.db, kind, selected, rows, kept: Some(kept) })
+        Ok(Input { store: Store::Warehouse(open.db), kind, selected, rows, kept: Some(kept) })
     }
 
     /// Leaves out the runs that cannot go into the sum.
-    fn narrow(self, db: &Connection, selection: &Selection, selected: &mut Selected) -> Result<()> {
+    fn narrow(
+        self,
+        store: Store<'_>,
+        selection: &Selection,
+        selected: &mut Selected,
+    ) -> Result<()> {
         if self.is_for_compiler {
-            for_compiler::leave_out_unfit(db, selection, selected)?;
+            for_compiler::leave_out_unfit(store, selection, selected)?;
         } else {
             coarse::check_apart(selected, !selection.is_implicit())?;
         }

@@ -3,11 +3,13 @@
 pub mod call_stacks;
 mod for_compiler;
 pub mod heap;
+pub mod held;
 pub mod input;
 mod path_names;
 pub mod paths;
 pub mod rows;
 pub mod sample;
+pub mod store;
 
 use crate::error::Warning;
 use crate::warehouse::runs::selection::Selected;

@@ -1,5 +1,6 @@
 //! The SQLite file: opening it, selecting runs, and storing and loading the model.
 
+pub mod checksum;
 pub mod dictionary;
 pub mod file;
 pub mod heap;

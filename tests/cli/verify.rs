@@ -44,6 +44,15 @@ const DAMAGES: &[(&str, &str)] = &[
         "UPDATE function_cost SET owned_bytes = 1 WHERE run_id = 1",
         "function_cost that are not the sums of run 1",
     ),
+    (
+        "UPDATE alloc_site SET max_lifetime = max_lifetime + 1 WHERE run_id = 2",
+        "statistics of run 2",
+    ),
+    ("UPDATE alloc_site SET alloc_cpu_id = NULL WHERE run_id = 1", "statistics of run 1"),
+    ("UPDATE access_histogram SET counts = '[1]'", "statistics of run 3"),
+    ("UPDATE sample_line SET samples = samples + 1 WHERE run_id = 7", "statistics of run 7"),
+    ("DELETE FROM sample_target WHERE run_id = 7", "statistics of run 7"),
+    ("DELETE FROM call_list WHERE rowid = 1", "a call list of build"),
     ("DELETE FROM heap_total WHERE run_id = 6", "heap_total that are not the sums of run 6: 1"),
     ("UPDATE sample_record SET total = total + 1 WHERE run_id = 8", "run 8 whose own samples"),
     (

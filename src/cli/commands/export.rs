@@ -109,7 +109,8 @@ impl Args {
         }
         options.undrift = self.undrift.undrift();
         let job = Job::new(&options, self.output.unwrap_or(default_output.into()))?;
-        let exported = job.run(&Warehouse::open(db)?, &selection)?;
+        let exported =
+            job.run(|output| job.export.run(&Warehouse::open(db)?, &selection, output))?;
         if format == ExportFormat::Indexed && exported.cold_contexts == Some(0) {
             say(
                 "note: nothing is cold at clang's default thresholds; `memprof-db hints --suggest` finds others",
@@ -136,7 +137,7 @@ fn export_parquet(db: &Path, selection: &Selection, folder: &Path) -> Result<(),
 
 /// An export whose arguments have been checked.
 pub struct Job {
-    export: Export,
+    pub export: Export,
     path: PathBuf,
 }
 
@@ -155,12 +156,16 @@ impl Job {
         Ok(Self { export: Export::new(options)?, path })
     }
 
-    pub fn run(&self, warehouse: &Warehouse, selection: &Selection) -> Result<Exported, Failure> {
+    /// Lets `write` fill the output, and says what it wrote.
+    pub fn run(
+        &self,
+        write: impl FnOnce(Output<'_>) -> memprof_db::Result<Exported>,
+    ) -> Result<Exported, Failure> {
         let mut stdout = std::io::stdout();
         let is_to_stdout = self.path == Path::new("-");
         let output =
             if is_to_stdout { Output::Stream(&mut stdout) } else { Output::File(&self.path) };
-        let exported = self.export.run(warehouse, selection, output)?;
+        let exported = write(output)?;
         warn(None, exported.selected.warnings());
         say_kept(exported.kept.as_ref());
         if let Some(matched) = exported.matched {

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use clap::builder::{OsStringValueParser, TypedValueParser};
-use memprof_db::{ExportFormat, Ingest, Kind, Outcome, Selection, Warehouse};
+use memprof_db::{ExportFormat, Ingest, Kind, Merge, Outcome, Selection};
 
 use super::export::Job;
 use super::ingest::{InputFlags, progress_bar};
@@ -150,34 +150,34 @@ impl Args {
 
         let wants_samples = self.sample || self.extbinary || self.raw_binary;
         // Bad flags should not cost the wait for a whole ingest, so they must suit some kind.
-        if wants_samples {
-            self.job(Kind::Sample)?;
-        } else if self.job(Kind::Sample).is_err() {
-            self.job(Kind::Heap)?;
-        }
+        let likely_job = if wants_samples {
+            self.job(Kind::Sample)?
+        } else {
+            self.job(Kind::Heap).or_else(|failure| self.job(Kind::Sample).map_err(|_| failure))?
+        };
 
         let paths: Vec<PathBuf> = inputs.iter().map(|input| input.path.clone()).collect();
         let mut options = self.input.options();
-        options.again = true;
         options.trace = self.trace.options();
         if options.binaries.is_empty() {
             options.binaries.extend(self.profile.preinlined_binary());
         }
         let batch = Ingest::new(&paths, &options)?;
-        let mut warehouse = Warehouse::temporary()?;
         let progress = progress_bar(batch.input_count());
         let mut merged =
             Merged { kind: wants_samples.then_some(Kind::Sample), ..Merged::default() };
-        let ingested = batch.run(&mut warehouse, |source, outcome| {
+        let read = Merge::read(batch, &likely_job.export, |source, outcome| {
             progress.suspend(|| merged.record(source, outcome, &inputs));
             progress.inc(1);
         });
         progress.finish_and_clear();
-        ingested?;
+        let read = read?;
 
         merged.check_failures(self.failure_mode)?;
         let selection = merged.selection()?;
-        self.job(merged.kind.unwrap_or(Kind::Heap))?.run(&warehouse, &selection)?;
+        let kind = merged.kind.unwrap_or(Kind::Heap);
+        let job = self.job(kind)?;
+        job.run(|output| read.write(&job.export, kind, &selection, output))?;
         Ok(())
     }
 

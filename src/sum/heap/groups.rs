@@ -2,11 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use rusqlite::Connection;
-
 use crate::error::Result;
 use crate::pgo::undrift::maps::{Maps, MovedChain};
-use crate::warehouse::heap::load;
+use crate::sum::store::Store;
 use crate::warehouse::runs::selection::SelectedRun;
 
 #[derive(Debug, Default)]
@@ -28,7 +26,7 @@ pub struct Member<'a> {
 /// Two runs are in different groups only if they move by different maps, or if a library is own
 /// code in just one of them.
 pub fn of<'a>(
-    db: &Connection,
+    store: Store<'_>,
     runs: &'a [SelectedRun],
     maps: Option<&Maps>,
 ) -> Result<Vec<Group<'a>>> {
@@ -37,7 +35,7 @@ pub fn of<'a>(
     in_order.sort_by_key(|selected| (selected.run.time, &selected.run.digest, selected.weight));
     let mut groups: Vec<Group<'a>> = Vec::new();
     for (rank, run) in (0..).zip(in_order) {
-        let callsites = load::callsites(db, run.id)?;
+        let callsites = store.callsites(run.id)?;
         let map = maps.map(|maps| maps.of_run[&run.id]);
         let fitting = groups.iter().position(|group| group.map == map && group.agrees(&callsites));
         let index = fitting.unwrap_or(groups.len());
@@ -60,14 +58,14 @@ impl Group<'_> {
     /// The exported callsites by their keys, as they are to be written.
     pub fn chains(
         &self,
-        db: &Connection,
+        store: Store<'_>,
         maps: Option<&Maps>,
     ) -> Result<BTreeMap<u32, MovedChain>> {
         let moves = maps.zip(self.map).and_then(|(maps, index)| maps.moves[index].as_ref());
         let mut chains = BTreeMap::new();
         for (&key, &is_own) in &self.is_own {
             if is_own {
-                chains.insert(key, MovedChain::new(load::chain(db, key)?, moves));
+                chains.insert(key, MovedChain::new(store.chain(key)?, moves));
             }
         }
         Ok(chains)

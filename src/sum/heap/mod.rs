@@ -8,11 +8,11 @@ mod totals;
 
 use std::collections::BTreeMap;
 
-use rusqlite::Connection;
 use rustc_hash::FxHashSet;
 
 use super::input::Input;
 use super::rows::Rows;
+use super::store::Store;
 use super::warn_of_builds;
 use crate::error::{Result, Warning};
 use crate::model::heap::data_access::DataAccessProfile;
@@ -23,7 +23,7 @@ use crate::pgo::undrift::Undrift;
 use crate::pgo::undrift::maps::{Maps, MovedChain};
 use crate::pgo::undrift::moves::Fate;
 use crate::pgo::undrift::tally::Tally;
-use crate::warehouse::heap::{declared, load};
+use crate::warehouse::heap::load;
 use crate::warehouse::runs::selection::SelectedRun;
 use contexts::{Chain, ContextMerger};
 use groups::Group;
@@ -54,32 +54,33 @@ pub struct Loaded {
 
 /// The sum of the input, moved to a new build if `undrift` is given.
 pub fn load(input: &mut Input<'_>, wanted: Wanted, undrift: Option<&Undrift>) -> Result<Loaded> {
-    let Input { db, selected, rows, .. } = input;
+    let Input { store, selected, rows, .. } = input;
     let Some(undrift) = undrift else {
         warn_of_builds(selected);
-        return sum(db, &selected.runs, rows, wanted, None, &mut selected.warnings);
+        return sum(*store, &selected.runs, rows, wanted, None, &mut selected.warnings);
     };
-    let stored = InWarehouse { db, runs: &selected.runs, rows };
+    let stored = InWarehouse { db: store.db()?, runs: &selected.runs, rows };
     let maps = undrift.maps(&stored, &mut selected.warnings)?;
-    let loaded = sum(db, &selected.runs, rows, wanted, Some(&maps), &mut selected.warnings)?;
+    let loaded = sum(*store, &selected.runs, rows, wanted, Some(&maps), &mut selected.warnings)?;
     undrift.check_matched(&loaded.tally, "bytes")?;
     Ok(loaded)
 }
 
 /// `maps` are those of an undrift.
 fn sum(
-    db: &Connection,
+    store: Store<'_>,
     runs: &[SelectedRun],
     rows: &Rows,
     wanted: Wanted,
     maps: Option<&Maps>,
     warnings: &mut Vec<Warning>,
 ) -> Result<Loaded> {
-    let groups = groups::of(db, runs, maps)?;
-    let chains = groups.iter().map(|group| group.chains(db, maps)).collect::<Result<Vec<_>>>()?;
+    let groups = groups::of(store, runs, maps)?;
+    let chains =
+        groups.iter().map(|group| group.chains(store, maps)).collect::<Result<Vec<_>>>()?;
     let written = chains.iter().flat_map(BTreeMap::values).map(|chain| chain.frames.clone());
     let mut summing = Summing {
-        db,
+        store,
         rows,
         wanted,
         is_undrifted: maps.is_some(),
@@ -139,7 +140,7 @@ impl<'a> Rewrites<'a> {
 }
 
 struct Summing<'a> {
-    db: &'a Connection,
+    store: Store<'a>,
     rows: &'a Rows,
     wanted: Wanted,
     is_undrifted: bool,
@@ -153,18 +154,18 @@ struct Summing<'a> {
 impl Summing<'_> {
     fn add_group(&mut self, group: &Group<'_>, moved: &BTreeMap<u32, MovedChain>) -> Result<()> {
         let rewrites = Rewrites::new(moved, &self.merger);
-        let stacks = self.sums.add_group(self.db, self.rows, group)?;
+        let stacks = self.sums.add_group(self.store, self.rows, group)?;
         let mut without_new = FxHashSet::default();
         for member in &group.members {
             self.add_declared(member.run, &stacks, &rewrites)?;
             if self.wanted.allocators {
-                without_new.extend(load::stacks_without_new(self.db, member.run.id)?);
+                without_new.extend(load::stacks_without_new(self.store.db()?, member.run.id)?);
             }
         }
 
         let mut leaves_of_new = FxHashSet::default();
         self.merger.reserve(stacks.keys.len());
-        load::for_each_stack(self.db, &stacks.keys, |index, callsites| {
+        self.store.for_each_stack(&stacks.keys, |index, callsites| {
             let summed = stacks.sums[index];
             let root_first = callsites.iter().rev().map(|&key| rewrites.chain(key));
             self.merger.add_stack(root_first, summed.mib, summed.last_run);
@@ -178,7 +179,7 @@ impl Summing<'_> {
             Ok(())
         })?;
         for (&key, leaf) in moved {
-            if leaves_of_new.contains(&key) && !load::is_on_line_zero(self.db, key)? {
+            if leaves_of_new.contains(&key) && !load::is_on_line_zero(self.store.db()?, key)? {
                 self.calls_of_new.insert(leaf.frames[0].location_words());
             }
         }
@@ -193,12 +194,12 @@ impl Summing<'_> {
         rewrites: &Rewrites<'_>,
     ) -> Result<()> {
         let renamed = |function: Guid| *self.tally.renamed.get(&function).unwrap_or(&function);
-        for (key, function) in declared::alloc_sites(self.db, run.id)? {
+        for (key, function) in self.store.alloc_sites(run.id)? {
             if let Ok(index) = stacks.keys.binary_search(&key) {
                 self.merger.declare_alloc_site(renamed(function), stacks.sums[index].mib);
             }
         }
-        let mut call_sites = declared::call_sites(self.db, run.id)?;
+        let mut call_sites = self.store.call_sites(run.id)?;
         if !call_sites.is_empty() {
             let unused = self.callsites_of_dropped_stacks(run)?;
             call_sites.retain(|(_, key), _| !unused.contains(key));
@@ -209,7 +210,7 @@ impl Summing<'_> {
                 self.merger.declare_call_site(renamed(function), chain, &callees);
             }
         }
-        let data_accesses = declared::data_accesses(self.db, run.id)?;
+        let data_accesses = self.store.data_accesses(run.id)?;
         self.data_accesses.merge(data_accesses, self.rows.weight_of_run(run));
         Ok(())
     }
@@ -217,7 +218,7 @@ impl Summing<'_> {
     /// The keys of the callsites that only the stacks have which a recipe left out.
     fn callsites_of_dropped_stacks(&self, run: &SelectedRun) -> Result<FxHashSet<u32>> {
         let mut unused = FxHashSet::default();
-        load::for_each_stack(self.db, self.rows.dropped_stacks(run.id), |_, callsites| {
+        self.store.for_each_stack(self.rows.dropped_stacks(run.id), |_, callsites| {
             unused.extend(callsites);
             Ok(())
         })?;
@@ -225,8 +226,8 @@ impl Summing<'_> {
             return Ok(unused);
         }
         let mut kept = Vec::new();
-        self.rows.for_each_site(self.db, run, self.wanted.fields, |key, _, _| kept.push(key))?;
-        load::for_each_stack(self.db, &kept, |_, callsites| {
+        self.rows.for_each_site(self.store, run, self.wanted.fields, |key, _, _| kept.push(key))?;
+        self.store.for_each_stack(&kept, |_, callsites| {
             for key in callsites {
                 unused.remove(key);
             }

@@ -1,6 +1,5 @@
 //! Adds up the statistics of each stack. SQLite's own sums are signed, and fail on overflow.
 
-use rusqlite::Connection;
 use rustc_hash::FxHashMap;
 
 use super::groups::Group;
@@ -8,7 +7,7 @@ use super::totals::Totals;
 use crate::error::{Result, Warning};
 use crate::model::heap::mib::{FieldSet, Mib};
 use crate::sum::rows::Rows;
-use crate::warehouse::heap::load;
+use crate::sum::store::Store;
 
 /// Runs share many stacks, so room is made in advance for no more than this many.
 const MOST_RESERVED: usize = 1 << 23;
@@ -47,15 +46,15 @@ impl Sums {
 
     pub fn add_group(
         &mut self,
-        db: &Connection,
+        store: Store<'_>,
         rows: &Rows,
         group: &Group<'_>,
     ) -> Result<SummedStacks> {
-        let sizes = group.members.iter().map(|member| load::site_count(db, member.run.id));
+        let sizes = group.members.iter().map(|member| store.site_count(member.run.id));
         self.totals.reserve(sizes.sum::<Result<usize>>()?.min(MOST_RESERVED));
         let mut slots = Slots::default();
         for member in &group.members {
-            rows.for_each_site(db, member.run, self.totals.fields(), |key, mib, weight| {
+            rows.for_each_site(store, member.run, self.totals.fields(), |key, mib, weight| {
                 self.complete(mib);
                 let slot = slots.of(key);
                 if slot.mib == UNUSED.mib {

@@ -19,8 +19,8 @@ use crate::model::measure::Measure;
 use crate::model::sample::SampleFrame;
 use crate::model::weight::Weight;
 use crate::query::recipe::PreparedRecipe;
+use crate::sum::store::Store;
 use crate::warehouse::collect_rows;
-use crate::warehouse::heap::load;
 use crate::warehouse::runs::measured::usual_in_warehouse;
 use crate::warehouse::runs::selection::{Selected, SelectedRun};
 use cells::Cells;
@@ -74,14 +74,14 @@ impl Rows {
     /// `fields` must be among those of the request.
     pub fn for_each_site(
         &self,
-        db: &Connection,
+        store: Store<'_>,
         run: &SelectedRun,
         fields: FieldSet,
         mut visit: impl FnMut(i64, &mut Mib, Weight),
     ) -> Result<()> {
         let Some(rows) = self.of_heap_run(run.id) else {
             let weight = Weight::Whole(run.weight);
-            return load::for_each_site(db, run.id, fields, |key, mib| visit(key, mib, weight));
+            return store.for_each_site(run.id, fields, |key, mib| visit(key, mib, weight));
         };
         rows.for_each(fields, visit);
         Ok(())

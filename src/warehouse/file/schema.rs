@@ -38,6 +38,7 @@ pub const MIGRATIONS: &[Migration] = &[
     Migration { sql: include_str!("../../../schema/004_footprint.sql"), mend: None },
     Migration { sql: include_str!("../../../schema/005_perf.sql"), mend: None },
     Migration { sql: include_str!("../../../schema/006_sources.sql"), mend: None },
+    Migration { sql: include_str!("../../../schema/007_trunks.sql"), mend: None },
 ];
 
 /// The name and the template of each public view, in the order of the SQL reference.

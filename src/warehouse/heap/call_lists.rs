@@ -7,6 +7,7 @@ use rusqlite::{Connection, OptionalExtension};
 use crate::error::Result;
 use crate::model::code::calls::{Anchor, BuildCalls, CallList, CallLists};
 use crate::model::ids::Guid;
+use crate::warehouse::checksum::Checksum;
 use crate::warehouse::dictionary::Dictionary;
 use crate::warehouse::{bits, collect_rows};
 
@@ -36,29 +37,49 @@ fn decode_anchor(bytes: &[u8; ANCHOR_BYTES]) -> Anchor {
 }
 
 pub fn store(db: &Connection, dictionary: &mut Dictionary<'_>, calls: &BuildCalls) -> Result<()> {
-    let sql = "SELECT anchors FROM call_list WHERE (build_key, function_key) = (?, ?)";
-    let mut select = db.prepare_cached(sql)?;
-    let sql = "REPLACE INTO call_list (build_key, function_key, line, anchors) VALUES (?, ?, ?, ?)";
-    let mut replace = db.prepare_cached(sql)?;
     for (build_id, lists) in calls {
         let build_key = dictionary.build(build_id)?;
+        let sql = "SELECT calls_checksum FROM build WHERE build_key = ?";
+        // Summing the rows anew would vouch for whatever has happened to them.
+        let mut checksum = match db.query_row(sql, [build_key], |row| row.get(0))? {
+            Some(stored) => Checksum(stored),
+            None => Checksum::of_stored_call_lists(db, build_key)?,
+        };
         for (function, list) in lists {
-            let function_key = dictionary.function(*function)?;
-            let known: Option<Vec<u8>> =
-                select.query_row([build_key, function_key], |row| row.get(0)).optional()?;
-            let mut anchors = encode(&list.anchors);
-            if let Some(known) = &known
-                && *known != anchors
-            {
-                let mut both = decode(known);
-                both.extend(&list.anchors);
-                anchors = encode(&both);
-            }
-            if known.as_ref() != Some(&anchors) {
-                replace.execute((build_key, function_key, list.line.unwrap_or(0), anchors))?;
-            }
+            store_list(db, [build_key, dictionary.function(*function)?], list, &mut checksum)?;
         }
+        db.execute(
+            "UPDATE build SET calls_checksum = ? WHERE build_key = ?",
+            [checksum.0, build_key],
+        )?;
     }
+    Ok(())
+}
+
+fn store_list(
+    db: &Connection,
+    keys: [i64; 2],
+    list: &CallList,
+    checksum: &mut Checksum,
+) -> Result<()> {
+    let [build_key, function_key] = keys;
+    let sql = "SELECT line, anchors FROM call_list WHERE (build_key, function_key) = (?, ?)";
+    let known: Option<(u32, Vec<u8>)> =
+        db.prepare_cached(sql)?.query_row(keys, |row| row.try_into()).optional()?;
+    let mut anchors = encode(&list.anchors);
+    if let Some((known_line, known)) = known {
+        if known != anchors {
+            anchors = encode(&(&decode(&known) | &list.anchors));
+        }
+        if known == anchors {
+            return Ok(());
+        }
+        checksum.add_call_list(-1, function_key, known_line, &known);
+    }
+    let line = list.line.unwrap_or(0);
+    checksum.add_call_list(1, function_key, line, &anchors);
+    let sql = "REPLACE INTO call_list (build_key, function_key, line, anchors) VALUES (?, ?, ?, ?)";
+    db.prepare_cached(sql)?.execute((build_key, function_key, line, anchors))?;
     Ok(())
 }
 

@@ -5,33 +5,52 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use super::attribution::Attributor;
 use super::sites::Sites;
 use crate::model::code::calls::BuildCalls;
-use crate::model::heap::run::HeapRun;
+use crate::model::heap::allocations::Allocations;
+use crate::model::heap::run::{Entries, HeapRun};
 use crate::model::heap::timeline::{OwnerTimeline, StackTimeline};
 
 #[derive(Debug)]
 pub struct PreparedRun {
-    /// Without its entries, which become the sites, and without its timeline.
+    /// Without its timeline. Its entries become the sites once they are hashed.
     pub run: HeapRun,
     /// Whoever has the binaries fills this in.
     pub call_lists: Arc<OnceLock<BuildCalls>>,
     /// For a run that comes from another warehouse, which has found its owners already.
     pub owner_timeline: Option<OwnerTimeline>,
     stack_timeline: Mutex<StackTimeline>,
-    sites: Arc<OnceLock<Sites>>,
+    sites: Option<Arc<OnceLock<Sites>>>,
 }
 
 impl PreparedRun {
-    /// Begins to hash the run's stacks on another thread.
-    pub fn start(mut run: HeapRun) -> Self {
-        let entries = std::mem::take(&mut run.entries);
+    pub fn new(mut run: HeapRun) -> Self {
         let stack_timeline = Mutex::new(std::mem::take(&mut run.timeline));
-        let callsites = run.callsites.clone();
-        let sites = Arc::new(OnceLock::new());
-        let result = Arc::clone(&sites);
-        rayon::spawn(move || {
-            result.get_or_init(|| Sites::new(&callsites, entries));
+        Self { run, call_lists: Arc::default(), owner_timeline: None, stack_timeline, sites: None }
+    }
+
+    /// Begins to hash the run's stacks on another thread, unless that has begun.
+    pub fn start_hashing(&mut self) {
+        self.sites.get_or_insert_with(|| {
+            let entries = std::mem::take(&mut self.run.entries);
+            let callsites = self.run.callsites.clone();
+            let sites = Arc::new(OnceLock::new());
+            let result = Arc::clone(&sites);
+            rayon::spawn(move || {
+                result.get_or_init(|| Sites::new(&callsites, entries));
+            });
+            sites
         });
-        Self { run, call_lists: Arc::default(), owner_timeline: None, stack_timeline, sites }
+    }
+
+    /// Visits each stack with its statistics, whether or not they were hashed. Stacks may repeat.
+    pub fn for_each_entry(&self, mut visit: impl FnMut(&[u32], Allocations)) {
+        if let Some(sites) = &self.sites {
+            return sites
+                .wait()
+                .entries()
+                .for_each(|(stack, allocations)| visit(stack, allocations));
+        }
+        let Entries { stacks, allocations } = &self.run.entries;
+        stacks.iter().enumerate().for_each(|(index, stack)| visit(stack, allocations.get(index)));
     }
 
     /// Call it only once: the timeline by stack is large, and this frees it.
@@ -45,16 +64,15 @@ impl PreparedRun {
             .by_owner(|entry| attributor.owner_guid(sites.stack_of_entry(entry)))
     }
 
-    /// Waits until they are hashed.
+    /// Waits until they are hashed. It panics unless that has begun.
     pub fn sites(&self) -> &Sites {
-        self.sites.wait()
+        self.sites.as_ref().expect("the hashing has not begun").wait()
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::heap::allocations::Allocations;
     use crate::model::heap::frame::tests::frame;
     use crate::model::heap::mib::{Field, tests::mib};
     use crate::model::heap::run::HeapRunBuilder;
@@ -72,7 +90,8 @@ mod tests {
                 .entries
                 .push([foo, main, libc], &Allocations { mib, histogram, allocator: None });
         }
-        let run = PreparedRun::start(builder.finish());
+        let mut run = PreparedRun::new(builder.finish());
+        run.start_hashing();
         assert_eq!(run.sites().by_id.len(), 1);
         let (site, allocations) = run.sites().allocations(&[0]).next().unwrap();
         assert_eq!(site.context_id, Some(ContextId(6_512_220_180_672_931_581)));

@@ -119,10 +119,14 @@ impl Sites {
         })
     }
 
-    /// Each site's stack and statistics, in the order that is quickest.
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&[u32], Mib)> {
+    /// Each site's stack and what was allocated through it, in the order that is quickest.
+    pub fn entries(&self) -> impl ExactSizeIterator<Item = (&[u32], Allocations)> {
         self.in_file_order.iter().map(|&(stack, allocations)| {
-            (&self.stacks[stack as usize], self.allocations.get(allocations as usize).mib)
+            (&self.stacks[stack as usize], self.allocations.get(allocations as usize))
         })
+    }
+
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&[u32], Mib)> {
+        self.entries().map(|(stack, allocations)| (stack, allocations.mib))
     }
 }

@@ -4,38 +4,13 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OptionalExtension};
 use rustc_hash::FxHashMap;
 
+use super::trunks::{self, TrunkCache};
 use crate::base::ragged::Ragged;
 use crate::error::Result;
 use crate::model::ids::StackId;
 use crate::warehouse::damaged;
 use crate::warehouse::dictionary::key_lists::{self, hex, parse};
 use crate::warehouse::file::bulk;
-
-/// Turns stacks into the text that is stored.
-#[derive(Debug)]
-pub struct StackEncoder {
-    /// Per callsite, `key,` and then `0,` for each further frame.
-    pieces: Ragged<u8>,
-}
-
-impl StackEncoder {
-    /// Stacks will be indexes into these callsites, each a key and its number of frames.
-    pub fn new(callsites: impl Iterator<Item = (i64, usize)>) -> Self {
-        let mut pieces = Ragged::default();
-        for (key, frames) in callsites {
-            pieces.push(format!("{key},{}", "0,".repeat(frames - 1)).into_bytes());
-        }
-        Self { pieces }
-    }
-
-    fn encode(&self, stack: &[u32], text: &mut Vec<u8>) {
-        key_lists::encode(text, |text| {
-            for &callsite in stack {
-                self.pieces.append_to(text, callsite as usize);
-            }
-        });
-    }
-}
 
 /// A row of `call_stack`, apart from its callsites.
 #[derive(Debug)]
@@ -45,35 +20,67 @@ pub struct StackRow {
     pub owner_key: Option<i64>,
 }
 
-/// Rows that are ready to be inserted, under the keys that follow the table's last.
+/// Rows that are ready to be inserted, under the keys that follow their tables' last.
 #[derive(Debug, Default)]
 pub struct NewStacks {
     rows: Vec<StackRow>,
-    /// The encoded callsites of each row.
+    /// For each row, its callsites up to the trunk, and the index of that.
     texts: Ragged<u8>,
+    trunk_of_row: Vec<Option<u32>>,
+    trunks: Ragged<u8>,
 }
 
 impl NewStacks {
-    pub fn reserve(&mut self, count: usize) {
-        const USUAL_TEXT_BYTES: usize = 256;
-        self.rows.reserve(count);
-        self.texts.reserve(count, USUAL_TEXT_BYTES * count);
-    }
-
-    pub fn push(&mut self, row: StackRow, encoder: &StackEncoder, stack: &[u32]) {
-        self.rows.push(row);
-        self.texts.push_with(|text| encoder.encode(stack, text));
+    /// Each stack consists of indexes into `callsites`, which are each a key and a number of frames.
+    pub fn new(
+        rows: Vec<StackRow>,
+        stacks: &[&[u32]],
+        callsites: impl Iterator<Item = (i64, usize)>,
+    ) -> Self {
+        // For each callsite, `key,` and then `0,` for each further frame.
+        let mut pieces = Ragged::default();
+        for (key, frames) in callsites {
+            pieces.push(format!("{key},{}", "0,".repeat(frames - 1)).into_bytes());
+        }
+        let append = |text: &mut Vec<u8>, stack: &[u32]| {
+            stack.iter().for_each(|&callsite| pieces.append_to(text, callsite as usize));
+        };
+        let (trunks, trunk_of_row) = trunks::choose(stacks, pieces.len());
+        let mut new = Self { rows, ..Self::default() };
+        for trunk in &trunks {
+            new.trunks.push_with(|text| {
+                append(text, trunk);
+                text.pop();
+                text.push(b']');
+            });
+        }
+        for (stack, trunk) in stacks.iter().zip(&trunk_of_row) {
+            new.texts.push_with(|text| match trunk {
+                None => key_lists::encode(text, |text| append(text, stack)),
+                Some(trunk) => {
+                    text.push(b'[');
+                    append(text, &stack[..stack.len() - trunks[*trunk as usize].len()]);
+                }
+            });
+        }
+        Self { trunk_of_row, ..new }
     }
 
     pub fn insert(&self, db: &Connection) -> Result<()> {
-        // Leaving the key to SQLite spares it a search.
-        let columns = ["stack_id", "leaf_key", "owner_key", "callsites"];
+        let sql = "SELECT coalesce(max(trunk_key), 0) + 1 FROM stack_trunk";
+        let first_trunk: i64 = db.query_row(sql, [], |row| row.get(0))?;
+        // Leaving the keys to SQLite spares it a search.
+        bulk::insert(db, "stack_trunk", &["callsites"], self.trunks.iter(), |values, text| {
+            values.push(ValueRef::Text(text))
+        })?;
+        let columns = ["stack_id", "leaf_key", "owner_key", "callsites", "trunk_key"];
         let rows = self.rows.iter().enumerate();
         bulk::insert(db, "call_stack", &columns, rows, |values, (index, row)| {
             values.push(ValueRef::Text(&hex(row.id.0)))?;
             values.push(row.leaf_key)?;
             values.push(row.owner_key)?;
-            values.push(ValueRef::Text(&self.texts[index]))
+            values.push(ValueRef::Text(&self.texts[index]))?;
+            values.push(self.trunk_of_row[index].map(|trunk| first_trunk + i64::from(trunk)))
         })
     }
 }
@@ -124,11 +131,13 @@ pub fn for_each(
 ) -> Result<()> {
     /// Stepping over this many rows is cheaper than a new search.
     const NEAR: i64 = 16;
-    let sql = "SELECT stack_key, callsites FROM _export_stacks
+    let sql = "SELECT stack_key, callsites, trunk_key FROM _export_stacks
                WHERE stack_key BETWEEN ? AND ? ORDER BY stack_key";
     let mut scan = db.prepare_cached(sql)?;
     let key_column = scan.column_index("stack_key")?;
     let callsites_column = scan.column_index("callsites")?;
+    let trunk_column = scan.column_index("trunk_key")?;
+    let mut trunks = TrunkCache::new(db)?;
     let mut next = 0;
     let mut callsites = Vec::new();
     for near in keys.chunk_by(|a, b| b.saturating_sub(*a) <= NEAR) {
@@ -138,6 +147,9 @@ pub fn for_each(
             if next < end && row.get::<_, i64>(key_column)? == keys[next] {
                 let text = row.get_ref(callsites_column)?.as_bytes();
                 parse(text.map_err(rusqlite::Error::from)?, &mut callsites);
+                if let Some(trunk_key) = row.get(trunk_column)? {
+                    callsites.extend_from_slice(trunks.callsites(trunk_key)?);
+                }
                 visit(next, &callsites)?;
                 next += 1;
             }
@@ -155,15 +167,13 @@ mod tests {
 
     #[test]
     fn an_element_stands_at_the_depth_of_its_first_frame() {
-        let encoder = StackEncoder::new([(120, 3), (7, 1)].into_iter());
-        let mut text = Vec::new();
+        let stacks: [&[u32]; 4] = [&[0, 1, 0], &[], &[0, 1, 1, 1, 1, 1], &[1, 1, 1, 1, 1, 1]];
+        let new = NewStacks::new(Vec::new(), &stacks, [(120, 3), (7, 1)].into_iter());
+        let texts =
+            Vec::from_iter(new.texts.iter().chain(new.trunks.iter()).map(String::from_utf8_lossy));
+        assert_eq!(texts, ["[120,0,0,7,120,0,0]", "[]", "[120,0,0,", "[7,", "7,7,7,7,7]"]);
         let mut keys = Vec::new();
-        encoder.encode(&[0, 1, 0], &mut text);
-        assert_eq!(text, b"[120,0,0,7,120,0,0]");
-        parse(&text, &mut keys);
+        parse(&new.texts[0], &mut keys);
         assert_eq!(keys, [120, 7, 120]);
-        text.clear();
-        encoder.encode(&[], &mut text);
-        assert_eq!(text, b"[]");
     }
 }

@@ -8,12 +8,13 @@ use rusqlite::Connection;
 use super::attribution::{Attributor, measured_fields};
 use super::prepared::PreparedRun;
 use super::sites::Sites;
-use super::stacks::{NewStacks, StackEncoder, StackRow};
+use super::stacks::{NewStacks, StackRow};
 use super::{call_lists, declared, timeline};
 use crate::error::Result;
 use crate::model::heap::allocations::Allocations;
 use crate::model::heap::mib::Field;
 use crate::model::heap::run::{HeapRun, RunFacts};
+use crate::warehouse::checksum::Checksum;
 use crate::warehouse::dictionary::Dictionary;
 use crate::warehouse::dictionary::key_lists::KnownKeys;
 use crate::warehouse::file::bulk;
@@ -65,18 +66,17 @@ fn encode_stacks(
     attributor: &Attributor,
 ) -> NewStacks {
     let chain_lengths = prepared.run.callsites.iter().map(|callsite| callsite.frames.len());
-    let encoder = StackEncoder::new(callsite_keys.iter().copied().zip(chain_lengths));
-    let mut new_stacks = NewStacks::default();
-    new_stacks.reserve(new.len());
+    let mut rows = Vec::with_capacity(new.len());
+    let mut stacks = Vec::with_capacity(new.len());
     for (site, stack) in prepared.sites().stacks(new) {
-        let row = StackRow {
+        rows.push(StackRow {
             id: site.stack_id,
             leaf_key: attributor.leaf_key(stack),
             owner_key: attributor.owner_key(stack),
-        };
-        new_stacks.push(row, &encoder, stack);
+        });
+        stacks.push(stack);
     }
-    new_stacks
+    NewStacks::new(rows, &stacks, callsite_keys.iter().copied().zip(chain_lengths))
 }
 
 /// Returns the keys of the allocators.
@@ -161,9 +161,12 @@ fn store_sites(
     let fields = Vec::from_iter(sites.fields.iter());
     columns.extend(fields.iter().copied().map(Field::column));
     let mut histograms = Vec::new();
+    let mut checksum = Checksum::default();
     bulk::insert(db, "alloc_site", &columns, rows, |row, (stack_key, (site, allocations))| {
         let Allocations { mib, allocator, histogram } = allocations;
+        checksum.add_site(stack_key, &mib);
         if !histogram.is_empty() {
+            checksum.add_histogram(stack_key, &histogram);
             histograms.push((stack_key, serde_json::Value::from(histogram).to_string()));
         }
         row.push_all([run_id, stack_key])?;
@@ -171,6 +174,8 @@ fn store_sites(
         row.push(allocator.map(|index| allocator_keys[index as usize]))?;
         fields.iter().try_for_each(|field| row.push_bits(mib.get(*field)))
     })?;
+
+    checksum.store(db, run_id)?;
 
     let columns = ["run_id", "stack_key", "counts"];
     bulk::insert(db, "access_histogram", &columns, histograms, |row, (stack_key, counts)| {

@@ -14,6 +14,7 @@ use crate::model::heap::frame::Frame;
 use crate::model::ids::Guid;
 use crate::model::sample::run::SampleRun;
 use crate::model::sample::{Record, SampleFrame, context_id, leaf_of};
+use crate::warehouse::checksum::Checksum;
 use crate::warehouse::dictionary::Dictionary;
 use crate::warehouse::dictionary::key_lists::{self, KnownKeys};
 use crate::warehouse::file::bulk;
@@ -58,6 +59,7 @@ pub fn store(db: &Connection, run_id: i64, run: &SampleRun) -> Result<(usize, us
     let has_names = function_keys.keys().all(|function| profile.names.get(*function).is_some());
     store_run(db, run_id, run, has_names, &rows)?;
     costs::store(db, run_id, profile)?;
+    Checksum::of_samples(profile).store(db, run_id)?;
     if let Some(estimate) = &run.estimate {
         estimate::store(db, run_id, estimate)?;
     }

@@ -9,6 +9,7 @@ use crate::error::{Error, Result};
 use crate::model::ids::{Guid, StackId};
 use crate::model::kind::Kind;
 use crate::model::sample::{SampleProfile, context_id};
+use crate::warehouse::checksum::Checksum;
 use crate::warehouse::dictionary::naming;
 use crate::warehouse::heap::attribution::{RunCosts, StoredSites};
 use crate::warehouse::heap::sites::content_ids;
@@ -27,6 +28,7 @@ impl Warehouse {
                     check.functions()?;
                     check.callsites()
                 })?;
+                check.attempt("the call lists", Check::call_lists)?;
                 check.attempt("the runs", Check::runs)?;
             }
             Ok(check.problems)
@@ -126,6 +128,28 @@ impl Check<'_> {
         Ok(())
     }
 
+    fn call_lists(&mut self) -> Result<()> {
+        let sql =
+            "SELECT build_key, build_id, calls_checksum FROM build WHERE calls_checksum NOT NULL";
+        let builds: Vec<(i64, String, i64)> = collect_rows(self.db, sql, [], |row| row.try_into())?;
+        for (key, id, stored) in builds {
+            if Checksum::of_stored_call_lists(self.db, key)? != Checksum(stored) {
+                self.problems.push(format!("a call list of build {id} was deleted or changed"));
+            }
+        }
+        Ok(())
+    }
+
+    fn statistics(&mut self, run_id: i64, found: Checksum) -> Result<()> {
+        let sql = "SELECT checksum FROM run WHERE run_id = ?";
+        let stored: Option<i64> = self.db.query_row(sql, [run_id], |row| row.get(0))?;
+        if stored.is_some_and(|stored| Checksum(stored) != found) {
+            self.problems
+                .push(format!("the statistics of run {run_id} are not those that were ingested"));
+        }
+        Ok(())
+    }
+
     fn runs(&mut self) -> Result<()> {
         for (run_id, run) in runs::load_all(self.db)? {
             self.attempt(&format!("run {run_id}"), |check| match run.kind {
@@ -139,6 +163,7 @@ impl Check<'_> {
     fn heap_run(&mut self, run_id: i64) -> Result<()> {
         let sites = StoredSites::load(self.db, run_id)?;
         self.alloc_sites(run_id, &sites)?;
+        self.statistics(run_id, Checksum::of_stored_sites(self.db, run_id)?)?;
         self.count_rows(include_str!("../../../queries/internal/verify_timeline.sql"), [run_id])?;
         // An earlier release stored 0 for a function whose own stacks lack a measure. Until every
         // run has been derived anew, a run may have either form.
@@ -209,6 +234,7 @@ impl Check<'_> {
     fn sample_run(&mut self, run_id: i64) -> Result<()> {
         let profile = sample::load::load(self.db, run_id)?;
         self.sample_records(run_id, &profile)?;
+        self.statistics(run_id, Checksum::of_samples(&profile))?;
         let costs = sample::costs::rows(self.db, run_id, &profile)?;
         let expected = costs.into_iter().map(|row| row.map(Some).to_vec()).collect();
         self.sums(run_id, "sample_cost", &sample::costs::COLUMNS, expected)

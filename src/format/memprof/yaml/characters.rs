@@ -1,9 +1,13 @@
 //! Feeds the YAML parser its characters, a line at a time, and checks each line.
 
 use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
 use std::io::{BufRead, BufReader, Read};
 
+use super::frame_lines;
 use crate::format::text::{self, BUFFER_SIZE, StreamError};
+use crate::model::heap::frame::Frame;
+use crate::model::heap::import::MAX_DEPTH;
 
 /// The most text that the parser may hold back, as it does for a scalar or a `{...}` key.
 const MAX_LOOKAHEAD: usize = 16 << 20;
@@ -14,6 +18,8 @@ pub const RETYPE_IT: &str = "delete it, or type a plain space";
 pub struct Feed {
     pub failure: RefCell<Option<StreamError>>,
     pub bytes_since_event: Cell<usize>,
+    /// The number of a line with a frame, and the frames of the lines after it that were taken out.
+    pub frames: RefCell<VecDeque<(u64, Vec<Frame>)>>,
 }
 
 pub struct Characters<'a> {
@@ -22,6 +28,9 @@ pub struct Characters<'a> {
     piece: String,
     position: usize,
     line: u64,
+    /// How many lines `piece` ends.
+    piece_lines: u64,
+    takes_short_cut: bool,
     feed: &'a Feed,
 }
 
@@ -29,12 +38,20 @@ impl<'a> Characters<'a> {
     pub fn new(source: impl Read + 'a, feed: &'a Feed) -> Self {
         let decoded: Box<dyn Read> = Box::new(text::decoder(source));
         let source = BufReader::with_capacity(BUFFER_SIZE, decoded);
-        Self { source, piece: String::new(), position: 0, line: 1, feed }
+        Self {
+            source,
+            piece: String::new(),
+            position: 0,
+            line: 1,
+            piece_lines: 0,
+            takes_short_cut: true,
+            feed,
+        }
     }
 
     fn refill(&mut self) -> Result<(), StreamError> {
         let mut bytes = std::mem::take(&mut self.piece).into_bytes();
-        self.line += u64::from(bytes.ends_with(b"\n"));
+        self.line += self.piece_lines;
         bytes.clear();
         let room = MAX_LOOKAHEAD.saturating_sub(self.feed.bytes_since_event.get());
         let read = self.source.by_ref().take(room as u64).read_until(b'\n', &mut bytes);
@@ -55,12 +72,45 @@ impl<'a> Characters<'a> {
                 "the file is damaged",
             ));
         }
+        self.piece_lines = u64::from(bytes.ends_with(b"\n"));
+        if self.takes_short_cut {
+            self.take_frames_after(&mut bytes)?;
+        }
         self.feed.bytes_since_event.update(|count| count + bytes.len());
         self.piece = String::from_utf8(bytes).map_err(|_| StreamError::not_utf8(self.line))?;
         match invisible_in_layout(&self.piece) {
             Some(found) => Err(StreamError::at(self.line, format!("it has {found}"), RETYPE_IT)),
             None => Ok(()),
         }
+    }
+
+    /// If `line` is a frame, this reads the like ones after it, and gives it a line break for each.
+    fn take_frames_after(&mut self, line: &mut Vec<u8>) -> Result<(), StreamError> {
+        let Some((indent, ..)) = frame_lines::parse(line) else {
+            let is_comment = line.trim_ascii_start().starts_with(b"#") && !line.contains(&b'\r');
+            self.takes_short_cut =
+                is_comment || !line.iter().any(|byte| frame_lines::ENDS_SHORT_CUT.contains(byte));
+            // The parser ends a line at a lone carriage return too, and would then count otherwise.
+            self.takes_short_cut &=
+                !line.trim_ascii_end().contains(&b'\r') && !line.ends_with(b"\r\r\n");
+            return Ok(());
+        };
+        let buffered = self.source.fill_buf().map_err(StreamError::Io)?;
+        let mut rest = buffered;
+        let mut frames = Vec::new();
+        while let Some((next_indent, frame, after)) = frame_lines::parse(rest)
+            && next_indent == indent
+            && frames.len() < MAX_DEPTH
+        {
+            frames.push(frame);
+            rest = after;
+        }
+        let taken = buffered.len() - rest.len();
+        self.source.consume(taken);
+        line.resize(line.len() + frames.len(), b'\n');
+        self.piece_lines += frames.len() as u64;
+        self.feed.frames.borrow_mut().push_back((self.line, frames));
+        Ok(())
     }
 }
 

@@ -11,6 +11,7 @@ use saphyr_parser::{BufferedInput, Event, Parser, ScalarStyle};
 
 use super::characters::{Characters, Feed, RETYPE_IT};
 use crate::format::text::{self, StreamError};
+use crate::model::heap::frame::Frame;
 
 pub type Result<T> = std::result::Result<T, StreamError>;
 
@@ -161,6 +162,12 @@ impl<'a> Events<'a> {
     fn peek(&mut self) -> Result<&Node<'a>> {
         let node = self.next()?;
         Ok(self.peeked.insert(node))
+    }
+
+    /// The frames that stood on the lines after the one with this number, and that the parser did not get.
+    pub fn take_frames_after(&self, line: u64) -> Vec<Frame> {
+        let found = self.feed.frames.borrow_mut().pop_front_if(|(first, _)| *first == line);
+        found.map(|(_, frames)| frames).unwrap_or_default()
     }
 
     pub fn is_at_sequence(&mut self) -> Result<bool> {

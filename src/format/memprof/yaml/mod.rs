@@ -2,6 +2,7 @@
 
 mod characters;
 mod events;
+mod frame_lines;
 mod read;
 mod write;
 

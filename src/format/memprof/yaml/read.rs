@@ -228,12 +228,15 @@ impl Reader<'_> {
 
     fn frames(&mut self, what: &str, frames: &mut Vec<FrameRef>) -> Result<()> {
         self.list(what, |reader| {
-            if frames.len() == MAX_DEPTH {
+            let line = reader.events.line;
+            let first = reader.frame()?;
+            for frame in [first].into_iter().chain(reader.events.take_frames_after(line)) {
+                frames.push(reader.importer.frame(frame));
+            }
+            if frames.len() > MAX_DEPTH {
                 let problem = format!("the stack is deeper than the limit of {MAX_DEPTH} frames");
                 return Err(reader.events.error(problem));
             }
-            let frame = reader.frame()?;
-            frames.push(reader.importer.frame(frame));
             Ok(())
         })?;
         if frames.is_empty() {

@@ -1,0 +1,63 @@
+//! From files straight to a profile, without a warehouse to keep.
+
+use super::{Export, Exported};
+use crate::base::output::Output;
+use crate::error::{Error, Result};
+use crate::ingest::{Ingest, Outcome};
+use crate::model::kind::Kind;
+use crate::sum::held::HeldRuns;
+use crate::sum::store::Store;
+use crate::warehouse::Warehouse;
+use crate::warehouse::runs::selection::Selection;
+
+/// Profiles that were read for one export. It gives the bytes that [`Ingest`] and [`Export`] would.
+///
+/// Heap runs stay in memory. Sample runs go into a temporary warehouse, since each is as large as
+/// their sum. Each kind is numbered from 1.
+pub struct Merge {
+    heap: HeldRuns,
+    samples: Option<Warehouse>,
+}
+
+impl Merge {
+    /// Reads each input, however often it repeats, and reports its name and outcome. Heap runs keep
+    /// only the statistics that `export` writes.
+    pub fn read(
+        inputs: Ingest,
+        export: &Export,
+        report: impl FnMut(&str, Outcome),
+    ) -> Result<Self> {
+        let mut heap = HeldRuns::new(export.fields());
+        let mut samples = None;
+        inputs.run_without_warehouse(|run, data| heap.add(run, data), &mut samples, report)?;
+        Ok(Self { heap, samples })
+    }
+
+    /// Writes the sum of the selected runs of a kind. A heap profile must be for the compiler, with
+    /// no recipe or undrift, and with the statistics that were kept.
+    pub fn write(
+        self,
+        export: &Export,
+        kind: Kind,
+        selection: &Selection,
+        output: Output<'_>,
+    ) -> Result<Exported> {
+        if kind == Kind::Sample {
+            return export.run(
+                &self.samples.map_or_else(Warehouse::temporary, Ok)?,
+                selection,
+                output,
+            );
+        }
+        if export.options.recipe.is_some() || !self.heap.has_kept(export.fields()) {
+            let problem = "a merge takes no recipe, and no export of more than it was read for";
+            return Err(Error::argument(problem, "ingest the profiles, and export them"));
+        }
+        output.check()?;
+        let selected = selection.resolve_among(&self.heap.runs, Some(kind))?;
+        let summed = export
+            .sum(export.request(selection).as_stored(Store::Memory(&self.heap), selected)?)?;
+        drop(self);
+        summed.write(output)
+    }
+}

@@ -1,0 +1,86 @@
+//! Checksums of the rows that follow from no others, by which `verify` finds an edit.
+//!
+//! They are stored, so the arithmetic here must never change.
+
+use rusqlite::Connection;
+
+use super::collect_rows;
+use super::heap::load;
+use crate::error::Result;
+use crate::model::heap::mib::{FieldSet, Mib};
+use crate::model::sample::{Location, SampleProfile, context_id};
+
+/// The sum of a hash of each row, so that their order does not matter.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Checksum(pub i64);
+
+/// Each step can be undone, so a change of any one word changes the result.
+fn hash(words: impl IntoIterator<Item = u64>) -> i64 {
+    const ODD: u64 = 0x9E37_79B9_7F4A_7C15;
+    words.into_iter().fold(ODD, |hash, word| (hash ^ word).wrapping_mul(ODD).rotate_left(29)) as i64
+}
+
+impl Checksum {
+    fn add(&mut self, words: impl IntoIterator<Item = u64>) {
+        self.0 = self.0.wrapping_add(hash(words));
+    }
+
+    pub fn add_site(&mut self, stack_key: i64, mib: &Mib) {
+        let values = mib.fields().iter().map(|field| mib.or_zero(field));
+        self.add([stack_key as u64, mib.fields().bits().into()].into_iter().chain(values));
+    }
+
+    pub fn add_histogram(&mut self, stack_key: i64, counts: &[u64]) {
+        self.add(counts.iter().copied().chain([stack_key as u64]));
+    }
+
+    /// Adds a call list, or with a `sign` of -1 takes it out.
+    pub fn add_call_list(&mut self, sign: i64, function_key: i64, line: u32, anchors: &[u8]) {
+        let row = hash([function_key as u64, line.into(), crc32fast::hash(anchors).into()]);
+        self.0 = self.0.wrapping_add(row.wrapping_mul(sign));
+    }
+
+    pub fn of_samples(profile: &SampleProfile) -> Self {
+        let word = |at: &Location| u64::from(at.offset) << 32 | u64::from(at.discriminator);
+        let mut checksum = Self::default();
+        profile.walk(|path, record| {
+            let is_inlinee = path.len() > 1 && !profile.flags.is_context_sensitive;
+            let head = if is_inlinee { 0 } else { record.head };
+            let own =
+                [context_id(path), record.total, head, record.checksum, record.attributes.into()];
+            let lines = record.lines.iter().flat_map(|(at, count)| [word(at), *count]);
+            let targets = record.targets.iter().chain(&record.vtables);
+            let targets = targets.flat_map(|((at, name), count)| [word(at), name.0, *count]);
+            checksum.add(own.into_iter().chain(lines).chain(targets));
+        });
+        checksum
+    }
+
+    pub fn of_stored_sites(db: &Connection, run_id: i64) -> Result<Self> {
+        let mut checksum = Self::default();
+        load::for_each_site(db, run_id, FieldSet::ALL, |key, mib| checksum.add_site(key, mib))?;
+        let sql = "SELECT stack_key, counts FROM access_histogram WHERE run_id = ?";
+        let histograms: Vec<(i64, String)> = collect_rows(db, sql, [run_id], |row| row.try_into())?;
+        for (key, json) in histograms {
+            checksum
+                .add_histogram(key, &serde_json::from_str::<Vec<u64>>(&json).unwrap_or_default());
+        }
+        Ok(checksum)
+    }
+
+    pub fn of_stored_call_lists(db: &Connection, build_key: i64) -> Result<Self> {
+        let sql = "SELECT function_key, line, anchors FROM call_list WHERE build_key = ?";
+        let lists: Vec<(i64, u32, Vec<u8>)> =
+            collect_rows(db, sql, [build_key], |row| row.try_into())?;
+        let mut checksum = Self::default();
+        for (function_key, line, anchors) in lists {
+            checksum.add_call_list(1, function_key, line, &anchors);
+        }
+        Ok(checksum)
+    }
+
+    pub fn store(self, db: &Connection, run_id: i64) -> Result<()> {
+        db.execute("UPDATE run SET checksum = ? WHERE run_id = ?", [self.0, run_id])?;
+        Ok(())
+    }
+}
