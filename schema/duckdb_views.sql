@@ -16,11 +16,25 @@ _of_runs('{{ table }}')
 --   SET VARIABLE memprof_folder = 'path/to/folder';
 --   .read path/to/folder/views.sql
 --
--- Unlike `memprof-db`, this checks neither that every run has all its files, nor their checksums.
+-- The views show the runs that the folder has when this is read. Unlike `memprof-db`, this checks no
+-- checksums, and takes no lock: after a `prune` or `compact`, queries fail until it is read again.
 --
 -- An export replaces a folder's copy of this file, unless that has a higher revision. Raise the
 -- number with any change here or in the `measured_` views.
--- @revision 6
+-- @revision 7
+
+-- The brackets keep `[`, `*` and `?` in the folder's own path from being a pattern.
+SET VARIABLE memprof_pattern = regexp_replace(coalesce(getvariable('memprof_folder'), '.'), '[\[*?]', '[\0]', 'g') || '/*/*=*/';
+SET VARIABLE memprof_batches = (
+  WITH found AS (
+    SELECT regexp_replace(file, '/run.parquet$', '') AS batch FROM glob(getvariable('memprof_pattern') || 'run.parquet')
+  ), replaced AS (
+    SELECT unnest(string_split(content, chr(10))) FROM read_text(getvariable('memprof_pattern') || 'replaces.txt')
+    WHERE regexp_replace(filename, '/replaces.txt$', '') IN (FROM found)
+  )
+  SELECT list(batch ORDER BY batch) FROM found WHERE regexp_extract(batch, '[^/]*/[^/]*$') NOT IN (FROM replaced)
+);
+-- @sources
 
 CREATE MACRO hex_id(id) AS printf('%08x%08x', (id >> 32) & 4294967295, id & 4294967295);
 CREATE MACRO clamped(bits) AS CASE WHEN bits < 0 THEN 9223372036854775807 ELSE bits END;
@@ -35,35 +49,47 @@ CREATE MACRO context_class(allocs, lifetime, density) AS CASE
   ELSE 'notcold'
 END;
 
--- The brackets keep `[`, `*` and `?` in the folder's own path from being a pattern.
-CREATE MACRO _pattern(name) AS
-  regexp_replace(coalesce(getvariable('memprof_folder'), '.'), '[\[*?]', '[\0]', 'g') || '/runs/run=*/' || name || '.parquet';
-CREATE MACRO _run_of(path) AS regexp_extract(path, 'run=([^/]*)/[^/]*$', 1);
 -- Hive partitioning would make a column of every `key=value` in the folder's own path too.
-CREATE MACRO _rows(name) AS TABLE FROM read_parquet(_pattern(name), hive_partitioning = false, filename = true{{ ", union_by_name = true" if later_columns else "" }});
-CREATE MACRO _files(name) AS TABLE SELECT * EXCLUDE (filename), _run_of(filename) AS run FROM _rows(name);
+CREATE MACRO _read(name) AS TABLE FROM read_parquet(
+  [regexp_replace(batch, '[\[*?]', '[\0]', 'g') || '/' || name || '.parquet' FOR batch IN getvariable('memprof_batches')],
+  hive_partitioning = false, filename = true, union_by_name = true
+);
+-- The files in the folder of one run have no column `run`, so their `tag` is empty.
+CREATE MACRO _rows(name) AS TABLE
+SELECT * EXCLUDE (run), coalesce(run, '') AS tag FROM (FROM _read(name) UNION ALL BY NAME SELECT NULL::VARCHAR AS run WHERE false);
+-- A run that several batches have is read from the first.
+CREATE VIEW _holders AS
+SELECT DISTINCT ON (run)
+  coalesce(nullif(tag, ''), regexp_extract(filename, 'run=([^/]*)/[^/]*$', 1)) AS run,
+  regexp_replace(filename, 'run.parquet$', '') AS batch, tag, sequence, time
+FROM _rows('run')
+ORDER BY run, filename;
+CREATE MACRO _files(name) AS TABLE
+SELECT * EXCLUDE (filename, tag)
+FROM _rows(name) JOIN (SELECT batch || name || '.parquet' AS filename, tag, run FROM _holders) USING (filename, tag);
 
 -- Each warehouse tags the symbols whose printed names agree, but only among those that it knows.
 -- Rust's symbols keep the name that they came with.
+-- It has no CTE, since DuckDB fails on one in a view that a correlated subquery reads.
 CREATE VIEW _tagged_functions AS
-WITH best AS (
-  SELECT DISTINCT ON (guid)
+SELECT * EXCLUDE (untagged, takes_tag) REPLACE (
+  CASE
+    WHEN takes_tag AND (min(canonical_guid) OVER namesakes <> max(canonical_guid) OVER namesakes OR bool_or(name <> untagged) OVER namesakes)
+    THEN untagged || ' #' || left(hex_id(canonical_guid), 8)
+    ELSE name
+  END AS name
+)
+FROM (
+  SELECT
     *,
     regexp_replace(name, ' #[0-9a-f]{8}$', '') AS untagged,
     NOT regexp_matches(linkage_name, '^(_R|_ZN.*17h[0-9a-f]{16}E)') AS takes_tag
-  FROM _files('functions')
-  ORDER BY guid, linkage_name IS NULL, is_own DESC, run
-), shared AS (
-  SELECT untagged FROM best WHERE takes_tag
-  GROUP BY untagged HAVING min(canonical_guid) <> max(canonical_guid) OR bool_or(name <> untagged)
+  FROM (SELECT DISTINCT ON (guid) * FROM _files('functions') ORDER BY guid, linkage_name IS NULL, is_own DESC, run)
 )
-SELECT * EXCLUDE (untagged, takes_tag) REPLACE (
-  CASE WHEN takes_tag AND untagged IN (FROM shared) THEN untagged || ' #' || left(hex_id(canonical_guid), 8) ELSE name END AS name
-)
-FROM best;
+WINDOW namesakes AS (PARTITION BY untagged, takes_tag);
 
 -- Each run has its own copy of these. Over a warehouse, they are replaced by what it knows now.
-CREATE VIEW _run_ids AS SELECT run, row_number() OVER (ORDER BY sequence, time, run) AS run_id FROM _files('run');
+CREATE VIEW _run_ids AS SELECT run, row_number() OVER (ORDER BY sequence, time, run) AS run_id FROM _holders;
 CREATE VIEW _run_labels AS SELECT run_id, key, value FROM _files('labels') JOIN _run_ids USING (run);
 CREATE VIEW _functions AS FROM _tagged_functions;
 CREATE VIEW _callsites AS SELECT DISTINCT * EXCLUDE (run, is_own) FROM _files('callsites');
@@ -71,6 +97,7 @@ CREATE VIEW _source_lines AS
 SELECT * EXCLUDE (run, file_md5), max(file_md5) AS file_md5
 FROM (FROM _files('source_lines') UNION ALL BY NAME SELECT NULL::VARCHAR AS file_md5 WHERE false)
 GROUP BY ALL;
+CREATE VIEW _stack_lists AS SELECT stack_id, callsites FROM _files('alloc_sites');
 CREATE VIEW _wrapper_patterns AS SELECT '' AS scope, '' AS pattern, 0 AS is_builtin WHERE false;
 CREATE VIEW _ingest_log AS
 SELECT 0 AS job_id, '' AS started, '' AS finished, '' AS source, '' AS outcome, 0 AS run_id, '' AS message WHERE false;
@@ -78,9 +105,9 @@ SELECT 0 AS job_id, '' AS started, '' AS finished, '' AS source, '' AS outcome, 
 
 -- A join on the file's name lets DuckDB skip the files of runs that a query does not want.
 CREATE MACRO _of_runs(name) AS TABLE
-SELECT * EXCLUDE (filename)
+SELECT * EXCLUDE (filename, tag)
 FROM _rows(name)
-JOIN (SELECT file AS filename, run, run_id FROM glob(_pattern(name)) JOIN _run_ids ON run = _run_of(file)) USING (filename);
+JOIN (SELECT batch || name || '.parquet' AS filename, tag, run, run_id FROM _holders JOIN _run_ids USING (run)) USING (filename, tag);
 
 CREATE VIEW runs AS
 SELECT
@@ -116,7 +143,7 @@ LEFT JOIN _functions owner ON owner.guid = owner_guid;
 CREATE VIEW stack_frames AS
 WITH elements AS (
   SELECT stack_id, unnest(callsites) AS callsite_id, generate_subscripts(callsites, 1) AS place
-  FROM (SELECT DISTINCT ON (stack_id) stack_id, callsites FROM (SELECT hex_id(stack_id) AS stack_id, callsites FROM _of_runs('alloc_sites')))
+  FROM (SELECT DISTINCT ON (stack_id) stack_id, callsites FROM (SELECT hex_id(stack_id) AS stack_id, callsites FROM _stack_lists))
 ), frames AS (
   SELECT *, row_number() OVER (PARTITION BY stack_id ORDER BY place, position) - 1 AS depth
   FROM elements JOIN _callsites USING (callsite_id)

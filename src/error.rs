@@ -152,7 +152,7 @@ impl Error {
                 "create one with `memprof-db ingest`, or name another with --db"
             }
             Cause::NotAWarehouse(path) if path.is_dir() => {
-                "--db names a file, or with --engine duckdb a Parquet folder"
+                "this command needs a warehouse; `ingest` makes one of a Parquet folder, and `sql --engine duckdb` reads one"
             }
             Cause::NotAWarehouse(_) => "name another file with --db; this one was left as it is",
             Cause::NewerWarehouse { .. } => "upgrade memprof-db; the file was left as it is",

@@ -20,19 +20,19 @@ pub fn run() {
         "check 1..10 11..20 --max-growth 10% --min-bytes 1TB",
         "top --runs 1",
         "top --runs 1 --db one.db",
+        "top --runs 1 --focus Tokenizer",
+        "top --runs 1 --by context",
+        "diff 1 2 --function main",
+        "hints --runs 1",
+        "report --runs 1",
     ] {
         let cost =
             Cost::median((0..REPEATS).map(|_| bench.run(&format!("$OURS {question}"))).collect());
         println!(
-            "  {question:<52} {:>6.3} s, 1/{:.0} of that",
+            "  {question:<52} {:>6.3} s, 1/{:.1} of that",
             cost.seconds,
             peer.seconds / cost.seconds
         );
     }
-    let cost = bench.run("$OURS report --runs 1");
-    println!(
-        "  the report of one run has {}, and takes {:.2} s",
-        megabytes(bench.size("report.html")),
-        cost.seconds
-    );
+    println!("  that report has {}", megabytes(bench.size("report.html")));
 }

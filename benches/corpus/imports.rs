@@ -21,14 +21,13 @@ pub fn run() {
     );
 
     bench.run("llvm-profdata-22 show --memory llvm.out -o llvm.yaml");
-    println!("\nIts YAML, {}", megabytes(bench.size("llvm.yaml")));
-    let read = ingest("llvm.yaml");
+    let work = format!("Its YAML, {}, to an indexed profile", megabytes(bench.size("llvm.yaml")));
+    let read = ingest("llvm.yaml").then(bench.run("$OURS export --indexed -o our.out"));
+    let peer = bench.run("llvm-profdata-22 merge llvm.yaml -o again.out");
+    compare(&work, read, "llvm-profdata", peer);
     bench.remove(&["llvm.yaml"]);
-    for (work, cost) in [("ingest", read), ("export", bench.run("$OURS export --yaml -o our.yaml"))]
-    {
-        println!("  {work:<22} {:>8.2} s {:>12}", cost.seconds, megabytes(cost.peak_bytes));
-    }
-    bench.run("$OURS export --indexed -o our.out");
+    let written = bench.run("$OURS export --yaml -o our.yaml");
+    println!("  writing it takes {:.2} s and {}", written.seconds, megabytes(written.peak_bytes));
     assert!(
         Heap::from_v3(&bench.read("our.out"), Writer::Us)
             == Heap::from_v3(&bench.read("llvm.out"), Writer::Llvm)

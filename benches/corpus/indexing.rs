@@ -30,6 +30,18 @@ fn ours(bench: &Bench, inputs: &str) -> (Cost, Cost) {
     )
 }
 
+/// Its output must equal `our.out`.
+fn merge(bench: &Bench, inputs: &str, binary: &str) -> Cost {
+    bench.remove(&["merged.out"]);
+    let cost = bench.run(&format!("$OURS merge {inputs} --profiled-binary {binary} -o merged.out"));
+    bench.run("cmp merged.out our.out");
+    cost
+}
+
+fn median_merge(bench: &Bench, inputs: &str, binary: &str) -> Cost {
+    Cost::median((0..3).map(|_| merge(bench, inputs, binary)).collect())
+}
+
 pub fn llvm(bench: &Bench, inputs: &str) -> Cost {
     bench.remove(&["llvm.out"]);
     bench.run(&format!("llvm-profdata-22 merge {inputs} --profiled-binary cppcheck -o llvm.out"))
@@ -54,12 +66,10 @@ pub fn one_run() {
         (ingest.then(export), llvm(&bench, "first"))
     };
     let (our_costs, llvm_costs) = (0..REPEATS).map(round).unzip();
-    compare(
-        "The first run, ingest plus export",
-        Cost::median(our_costs),
-        "llvm-profdata",
-        Cost::median(llvm_costs),
-    );
+    let peer = Cost::median(llvm_costs);
+    let merged = median_merge(&bench, "first", "cppcheck");
+    compare("The first run, merge", merged, "llvm-profdata", peer);
+    compare("The first run, ingest plus export", Cost::median(our_costs), "llvm-profdata", peer);
     print_sizes(&bench, bench.size("first"));
     let expected = Heap::from_v3(&bench.read("llvm.out"), Writer::Llvm);
     assert!(
@@ -77,6 +87,8 @@ pub fn all_runs() {
     let (ingest, export) = ours(&bench, "runs");
     // With fewer threads than inputs, LLVM drops inputs.
     let peer = llvm(&bench, &format!("runs/* -j {}", runs.len()));
+    let merged = median_merge(&bench, "runs/*", "cppcheck");
+    compare(&format!("All {} runs, merge", runs.len()), merged, "llvm-profdata", peer);
     compare(
         &format!("All {} runs, ingest plus export", runs.len()),
         ingest.then(export),
@@ -138,12 +150,15 @@ pub fn shallow() {
         )
     };
     let (ours, peer) = (0..3).map(round).unzip();
+    let peer = Cost::median(peer);
+    let work = format!("{runs} runs with shallow stacks, {}", megabytes(bytes));
     compare(
-        &format!("{runs} runs with shallow stacks, {}", megabytes(bytes)),
-        Cost::median(ours),
+        &format!("{work}, merge"),
+        median_merge(&bench, "runs/*", "app"),
         "llvm-profdata",
-        Cost::median(peer),
+        peer,
     );
+    compare(&format!("{work}, ingest plus export"), Cost::median(ours), "llvm-profdata", peer);
     let total = |file, writer| Heap::from_v3(&bench.read(file), writer).total("TotalSize");
     assert_eq!(total("our.out", Writer::Us), total("llvm.out", Writer::Llvm));
 }

@@ -73,7 +73,7 @@ impl Bench {
         // Writes left over from the previous command should not be charged to this one.
         assert!(Command::new("sync").status().unwrap().success());
         let mut command = Command::new("bash");
-        command.args(["-c", &format!("/usr/bin/time -f %M -o peak {line}")]);
+        command.args(["-c", &format!("/usr/bin/time -q -f %M -o peak {line}")]);
         command.current_dir(self.0.path()).env("OURS", OURS).env_remove("MEMPROF_DB");
         let start = Instant::now();
         let output = command.output().unwrap();

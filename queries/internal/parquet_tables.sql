@@ -5,10 +5,12 @@
 -- stored by their bits. A list arrives here as JSON. Where ?1 is NULL, `functions`, `callsites` and
 -- `source_lines` give what the whole warehouse knows.
 --
+-- In a batch of many runs, each table ends with a column `run`, which holds the run's name.
+--
 -- A new column goes after `@later`. Older files lack it, and it is read as NULL from them. The
 -- columns before `@later` never move, since the first release finds them by their place.
 --
--- `id_bits` turns an id's hex digits into its bits, and `reversed` reverses the bytes of a text.
+-- `id_bits` turns an id's hex digits into its bits.
 -- `anchor_offsets`, `anchor_columns` and `anchor_callees` each give one part of every call in a list.
 {% set names = heap_measures | map(attribute="name") | list %}
 {% set first_measures = names[:4] %}
@@ -97,9 +99,7 @@ SELECT
   callsites || coalesce((SELECT callsites FROM stack_trunk t WHERE t.trunk_key = call_stack.trunk_key), '') AS callsites,
   {{ statistics | join(", ") }}
 FROM alloc_site a CROSS JOIN call_stack USING (stack_key)
-WHERE run_id = ?1
--- Stacks that share their callers compress well side by side.
-ORDER BY reversed(callsites);
+WHERE run_id = ?1;
 
 -- @table histograms stack_id counts:list
 SELECT id_bits(stack_id) AS stack_id, counts FROM access_histogram JOIN call_stack USING (stack_key) WHERE run_id = ?1;

@@ -3,6 +3,8 @@
 spark-submit fleet_merge.py INPUT OUTPUT [--label K=V]... [--since WHEN] [--until WHEN]
 """
 
+from __future__ import annotations
+
 import argparse
 import hashlib
 import json
@@ -11,7 +13,7 @@ import sys
 import uuid
 import zlib
 from collections import defaultdict
-from datetime import UTC, datetime
+from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +22,8 @@ from pyspark.sql import DataFrame, Row, SparkSession
 from pyspark.sql import functions as F
 
 MARKER = "memprof-db-layout.json"
-LAYOUT = 1
+LAYOUTS = [1, 2]
+REPLACES = "replaces.txt"
 # Each heap measure, and the statistic in `alloc_sites` that it is the sum of.
 MEASURES = {
     "bytes": "total_size",
@@ -126,6 +129,14 @@ class Files:
         stream.write(content)
         stream.close()
 
+    def batches(self) -> list[str]:
+        """Their paths below the folder, without those that others replace."""
+        found = self.find("runs/run=*") + self.find("batches/batch=*")
+        names = {f"{path.getParent().getName()}/{path.getName()}" for path in found}
+        lists = [f"batches/{path.getParent().getName()}" for path in self.find(f"*/*/{REPLACES}")]
+        texts = [self.read(f"{batch}/{REPLACES}").decode() for batch in lists if batch in names]
+        return sorted(names - {line for text in texts for line in text.splitlines()})
+
     def check_layout(self) -> None:
         if not self.exists(MARKER):
             raise Refusal(f"{self.root} has no {MARKER}; name what export --parquet wrote")
@@ -133,7 +144,7 @@ class Files:
             found = json.loads(self.read(MARKER))["layout"]
         except (ValueError, KeyError, TypeError):
             raise Refusal(f"{self.root}/{MARKER} names no layout; restore that file") from None
-        if found != LAYOUT:
+        if found not in LAYOUTS:
             raise Refusal(f"{self.root}/{MARKER} says layout {found}; use a newer job")
 
     def views_revision(self) -> int:
@@ -143,7 +154,7 @@ class Files:
         found = re.search(rb"^-- @revision (\d+)$", self.read("views.sql"), re.MULTILINE)
         return int(found[1]) if found else 1
 
-    def prepare_like(self, other: "Files") -> None:
+    def prepare_like(self, other: Files) -> None:
         self.system.mkdirs(self.path("runs"))
         if not self.exists(MARKER):
             self.write(MARKER, other.read(MARKER))
@@ -158,40 +169,40 @@ def with_checksum(file: bytes) -> bytes:
     return file[:footer_start] + checksum + file[footer_start:]
 
 
-def check_files(spark: SparkSession, folder: Files, runs: list[str], tables: list[str]) -> None:
-    """A run has checksums in all its files or in none, but another release may write its labels."""
-    paths = [folder.pattern(f"runs/run={run}/{table}.parquet") for run in runs for table in tables]
+def check_files(spark: SparkSession, folder: Files, batches: list[str], tables: list[str]) -> None:
+    """A batch has checksums in all its files or in none, but any release may write its labels."""
+    paths = [folder.pattern(f"{batch}/{table}.parquet") for batch in batches for table in tables]
     reader = spark.read.format("binaryFile").option("recursiveFileLookup", True)
     reader.load(paths).createOrReplaceTempView("contents")
-    found = {tuple(row.path.split("/")[-2:]): row for row in spark.sql(CHECKSUMS).collect()}
+    found = {"/".join(row.path.split("/")[-3:]): row for row in spark.sql(CHECKSUMS).collect()}
 
-    def damaged(run: str, table: str, problem: str) -> Refusal:
-        path = f"{folder.root}/runs/run={run}/{table}.parquet"
-        return Refusal(f"{path} {problem}; restore it, or delete its run and write that again")
+    def damaged(batch: str, table: str, problem: str) -> Refusal:
+        path = f"{folder.root}/{batch}/{table}.parquet"
+        return Refusal(f"{path} {problem}; restore it, or delete its folder and write that again")
 
-    for run in runs:
-        has_checksums = False
+    for batch in batches:
+        has_checksums = batch.startswith("batches/")
         lacking = None
         for table in tables:
-            file = found.get((f"run={run}", f"{table}.parquet"))
+            file = found.get(f"{batch}/{table}.parquet")
             if file is None:
-                raise damaged(run, table, "has no footer")
+                raise damaged(batch, table, "has no footer")
             if file.has_checksum and not file.is_right:
-                raise damaged(run, table, "is damaged: its bytes do not give its checksum")
+                raise damaged(batch, table, "is damaged: its bytes do not give its checksum")
             if file.has_checksum:
                 has_checksums |= table != "labels"
             elif not (table == "labels" and file.predates_checksums):
                 lacking = table
         if has_checksums and lacking:
-            raise damaged(run, lacking, "lacks the checksum that its run's other files have")
+            raise damaged(batch, lacking, "lacks the checksum that the files beside it have")
 
 
 def moment(text: str, is_end: bool) -> float:
     if text.startswith("@"):
         return int(text[1:])
-    time = datetime.fromisoformat(text)
+    time = datetime.fromisoformat(re.sub("Z$", "+00:00", text))
     whole_day = 86399 if is_end and len(text) == len("2026-01-31") else 0
-    return time.replace(tzinfo=time.tzinfo or UTC).timestamp() + whole_day
+    return time.replace(tzinfo=time.tzinfo or timezone.utc).timestamp() + whole_day
 
 
 def label(text: str) -> tuple[str, str]:
@@ -209,15 +220,22 @@ def arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def read(spark: SparkSession, source: Files, table: str, runs: list[str]) -> DataFrame:
-    """Each file is named, since a pattern would pass over a missing one."""
-    paths = [source.pattern(f"runs/run={run}/{table}.parquet") for run in runs]
-    later = LATER_COLUMNS.get(table, {})
-    # Below the base path, only `run=` is left to become a column.
-    reader = spark.read.option("basePath", f"{source.root}/runs")
-    rows = reader.option("mergeSchema", bool(later)).parquet(*paths)
-    absent = [name for name in later if name not in rows.columns]
-    return rows.withColumns({name: F.lit(None).cast(later[name]) for name in absent})
+def read(spark: SparkSession, source: Files, table: str, batches: list[str]) -> DataFrame:
+    """Adds `batch`, and `run` where only the folder's name has it."""
+    # Each file is named, since a pattern would pass over a missing one.
+    paths = [source.pattern(f"{batch}/{table}.parquet") for batch in batches]
+    # Without this option, every `key=value` in a path would become a column.
+    reader = spark.read.option("recursiveFileLookup", True)
+    rows = reader.option("mergeSchema", True).parquet(*paths)
+    later = {**LATER_COLUMNS.get(table, {}), "run": "string"}
+    batch = F.regexp_extract("_metadata.file_path", "([^/]*/[^/]*)/[^/]*$", 1)
+    absent = {name: F.lit(None).cast(later[name]) for name in later if name not in rows.columns}
+    rows = rows.withColumns({"batch": batch, **absent})
+    return rows.withColumn("run", F.coalesce("run", F.substring_index("batch", "=", -1)))
+
+
+def batches_of(runs: list[Row]) -> list[str]:
+    return sorted({run.batch for run in runs})
 
 
 def last_dumps(runs: list[Row]) -> list[Row]:
@@ -241,21 +259,27 @@ def by_build(runs: list[Row]) -> list[list[Row]]:
 
 def select(spark: SparkSession, source: Files, options: argparse.Namespace) -> list[list[Row]]:
     """The wanted runs of each build, in the order in which they fold."""
-    names = [path.getName().removeprefix("run=") for path in source.find("runs/run=*")]
-    wanted = []
-    if names:
+    batches = source.batches()
+    runs: dict[str, Row] = {}
+    labels = set()
+    if batches:
         # The choice rests on the first two. The third tells whether they should have checksums.
-        check_files(spark, source, names, ["run", "labels", "modules"])
-        labels = {(r.run, r.key, r.value) for r in read(spark, source, "labels", names).collect()}
-        stored = read(spark, source, "run", names).drop(*TIMELINE)
-        for run in stored.orderBy("time", "digest", "run").collect():
+        check_files(spark, source, batches, ["run", "labels", "modules"])
+        rows = read(spark, source, "labels", batches).collect()
+        labels = {(row.batch, row.run, row.key, row.value) for row in rows}
+        stored = read(spark, source, "run", batches).drop(*TIMELINE)
+        # A run that several batches have is read from the first.
+        for run in stored.orderBy("time", "digest", "run", "batch").collect():
             if run.kind is None:
-                raise Refusal(f"{source.root}/runs/run={run.run}/run.parquet is not ours")
-            has_labels = all((run.run, *wanted) in labels for wanted in options.label)
-            if run.kind == "heap" and has_labels and options.since <= run.time <= options.until:
-                wanted.append(run)
+                raise Refusal(f"{source.root}/{run.batch}/run.parquet is not ours")
+            runs.setdefault(run.run, run)
+    wanted = []
+    for run in runs.values():
+        has_labels = all((run.batch, run.run, *label) in labels for label in options.label)
+        if run.kind == "heap" and has_labels and options.since <= run.time <= options.until:
+            wanted.append(run)
     if not wanted:
-        raise Refusal(f"none of the {len(names)} runs is a heap run with those labels and times")
+        raise Refusal(f"none of the {len(runs)} runs is a heap run with those labels and times")
     return by_build(last_dumps(wanted))
 
 
@@ -264,8 +288,8 @@ def check_whole(spark: SparkSession, source: Files, runs: list[Row]) -> None:
     sites = {row.run: row.sites for row in spark.sql(sql).collect()}
     for run in runs:
         if sites.get(run.run, 0) != run.contexts:
-            path = f"{source.root}/runs/run={run.run}/alloc_sites.parquet"
-            raise Refusal(f"{path} lacks its run's {run.contexts} contexts; export that run again")
+            path = f"{source.root}/{run.batch}/alloc_sites.parquet"
+            raise Refusal(f"{path} lacks some of a run's {run.contexts} contexts; export it again")
 
 
 def for_each_measure(sql: str) -> str:
@@ -281,16 +305,17 @@ def for_each_measure(sql: str) -> str:
 
 
 def merge(spark: SparkSession, source: Files, runs: list[Row], digest: str) -> dict[str, DataFrame]:
-    names = [run.run for run in runs]
-    ages = F.broadcast(spark.createDataFrame(list(enumerate(names)), "age long, run string"))
+    order = [(age, run.batch, run.run) for age, run in enumerate(runs)]
+    ages = F.broadcast(spark.createDataFrame(order, "age long, batch string, run string"))
 
     inputs = {}
     for table in TABLES:
-        inputs[table] = read(spark, source, table, names)
-        inputs[table].join(ages, "run").createOrReplaceTempView(f"all_{table}")
+        rows = read(spark, source, table, batches_of(runs))
+        inputs[table] = rows.join(ages, ["batch", "run"]).drop("batch")
+        inputs[table].createOrReplaceTempView(f"all_{table}")
     check_whole(spark, source, runs)
 
-    tables = {table: inputs[table].drop("run").distinct() for table in UNITED}
+    tables = {table: inputs[table].drop("run", "age").distinct() for table in UNITED}
     for table, sql in STATEMENTS:
         result = spark.sql(for_each_measure(sql))
         if table != "setup":
@@ -311,7 +336,8 @@ def merge(spark: SparkSession, source: Files, runs: list[Row], digest: str) -> d
     for name in ["process", "dump_order", *TIMELINE]:
         columns[name] = F.lit(None).cast(LATER_COLUMNS["run"][name])
     tables["run"] = tables["run"].withColumns(columns)
-    return {name: rows.select(inputs[name].drop("run").columns) for name, rows in tables.items()}
+    kept = {name: inputs[name].drop("run", "age").columns for name in tables}
+    return {name: rows.select(kept[name]) for name, rows in tables.items()}
 
 
 def write(target: Files, name: str, tables: dict[str, DataFrame]) -> None:
@@ -335,23 +361,28 @@ def write(target: Files, name: str, tables: dict[str, DataFrame]) -> None:
 def main() -> None:
     options = arguments()
     spark = SparkSession.builder.appName("memprof-db fleet merge").getOrCreate()
-    spark.conf.set("spark.sql.sources.partitionColumnTypeInference.enabled", False)
     source = Files(spark, options.input)
     target = Files(spark, options.output)
     source.check_layout()
     if source.system.makeQualified(source.path("")) == target.system.makeQualified(target.path("")):
         raise Refusal("the sums would be counted beside their own runs; name another output")
     builds = select(spark, source, options)
-    check_files(spark, source, [run.run for runs in builds for run in runs], TABLES)
+    check_files(spark, source, batches_of([run for runs in builds for run in runs]), TABLES)
     target.prepare_like(source)
+    batches = target.batches()
+    known = read(spark, target, "run", batches).select("run", "batch").collect() if batches else []
+    holders = {row.run: row.batch for row in known}
     for runs in builds:
         digest = hashlib.sha256(" ".join(run.run for run in runs).encode()).hexdigest()
-        name = f"runs/run={digest[:32]}-0"
-        if not target.exists(name):
-            write(target, name, merge(spark, source, runs, digest))
+        name = f"{digest[:32]}-0"
+        batch = holders.get(name, f"runs/run={name}")
+        if name not in holders:
+            if target.exists(batch):
+                raise Refusal(f"{target.root}/{batch} was pruned; compact that folder first")
+            write(target, batch, merge(spark, source, runs, digest))
             spark.catalog.clearCache()
-        check_files(spark, target, [name.removeprefix("runs/run=")], TABLES)
-        print(f"Summed {len(runs)} runs into {target.root}/{name}", file=sys.stderr)
+        check_files(spark, target, [batch], TABLES)
+        print(f"Summed {len(runs)} runs into {target.root}/{batch}", file=sys.stderr)
 
 
 if __name__ == "__main__":

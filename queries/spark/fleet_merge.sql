@@ -21,9 +21,25 @@ RETURN CASE WHEN has_role THEN in_role WHEN is_measured THEN 0 END;
 CREATE OR REPLACE TEMPORARY FUNCTION per_run(total DECIMAL(38, 0), runs BIGINT) RETURNS DECIMAL(38, 0)
 RETURN (total - total % nullif(runs, 0)) / nullif(runs, 0);
 
--- @table alloc_sites
+-- @setup
+-- Each row is compared with what the older rows of its stack have summed to. A counter goes up
+-- only once some row has it.
+CREATE OR REPLACE TEMPORARY VIEW compared_runs AS
+SELECT
+  *,
+  unsigned(alloc_timestamp) < unsigned(last(dealloc_timestamp, true) OVER older) AND count(num_lifetime_overlaps) OVER so_far > 0 AS is_overlap,
+  alloc_cpu_id = last(alloc_cpu_id, true) OVER older AND count(num_same_alloc_cpu) OVER so_far > 0 AS is_same_alloc_cpu,
+  dealloc_cpu_id = last(dealloc_cpu_id, true) OVER older AND count(num_same_dealloc_cpu) OVER so_far > 0 AS is_same_dealloc_cpu
+FROM all_alloc_sites
+WINDOW
+  older AS (PARTITION BY stack_id ORDER BY age ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING),
+  so_far AS (PARTITION BY stack_id ORDER BY age ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW);
+
+-- @setup
+CREATE OR REPLACE TEMPORARY VIEW summed_stacks AS
 SELECT
   stack_id,
+  max(age) AS last_age,
   max_by(context_id, age) AS context_id,
   max_by(leaf_guid, age) AS leaf_guid,
   max_by(owner_guid, age) AS owner_guid,
@@ -44,9 +60,9 @@ SELECT
   max_by(alloc_cpu_id, CASE WHEN alloc_cpu_id IS NOT NULL THEN age END) AS alloc_cpu_id,
   max_by(dealloc_cpu_id, CASE WHEN dealloc_cpu_id IS NOT NULL THEN age END) AS dealloc_cpu_id,
   bits(sum(unsigned(num_migrated_cpu))) AS num_migrated_cpu,
-  bits(sum(unsigned(num_lifetime_overlaps))) AS num_lifetime_overlaps,
-  bits(sum(unsigned(num_same_alloc_cpu))) AS num_same_alloc_cpu,
-  bits(sum(unsigned(num_same_dealloc_cpu))) AS num_same_dealloc_cpu,
+  bits(sum(unsigned(num_lifetime_overlaps)) + count_if(is_overlap)) AS num_lifetime_overlaps,
+  bits(sum(unsigned(num_same_alloc_cpu)) + count_if(is_same_alloc_cpu)) AS num_same_alloc_cpu,
+  bits(sum(unsigned(num_same_dealloc_cpu)) + count_if(is_same_dealloc_cpu)) AS num_same_dealloc_cpu,
   min_by(data_type_id, CASE WHEN data_type_id IS NOT NULL THEN age END) AS data_type_id,
   bits(sum(unsigned(total_access_density))) AS total_access_density,
   bits(min(unsigned(min_access_density))) AS min_access_density,
@@ -58,9 +74,53 @@ SELECT
   bits(per_run(sum(unsigned(live_bytes)), max(runs_with_live))) AS live_bytes,
   bits(per_run(sum(unsigned(live_count)), max(runs_with_live))) AS live_count,
   bits(sum(unsigned(temporary_count))) AS temporary_count
-FROM all_alloc_sites
+FROM compared_runs
 CROSS JOIN (SELECT count(peak) AS runs_with_peak, count(live) AS runs_with_live FROM all_run)
 GROUP BY stack_id;
+
+-- @table alloc_sites
+-- Stacks that differ only outside the program are one context. An export folds them in the order of
+-- their last runs, and then of their values. One run cannot tell that order, so whatever depends on
+-- it is folded here, and only the last stack of a context keeps it.
+WITH ordered AS (
+  SELECT
+    *,
+    CASE WHEN context_id IS NULL THEN stack_id END AS alone,
+    row_number() OVER (PARTITION BY context_id, CASE WHEN context_id IS NULL THEN stack_id END ORDER BY last_age, transform(array(
+      alloc_count, total_access_count, min_access_count, max_access_count, total_size, min_size, max_size,
+      alloc_timestamp, dealloc_timestamp, total_lifetime, min_lifetime, max_lifetime, alloc_cpu_id, dealloc_cpu_id,
+      num_migrated_cpu, num_lifetime_overlaps, num_same_alloc_cpu, num_same_dealloc_cpu, data_type_id,
+      total_access_density, min_access_density, max_access_density, total_lifetime_access_density,
+      min_lifetime_access_density, max_lifetime_access_density
+    ), x -> x ^ shiftleft(1L, 63))) AS place
+  FROM summed_stacks
+), compared AS (
+  SELECT
+    *,
+    place = max(place) OVER context AS is_last,
+    unsigned(alloc_timestamp) < unsigned(last(dealloc_timestamp, true) OVER older) AS is_overlap,
+    alloc_cpu_id = last(alloc_cpu_id, true) OVER older AS is_same_alloc_cpu,
+    dealloc_cpu_id = last(dealloc_cpu_id, true) OVER older AS is_same_dealloc_cpu
+  FROM ordered
+  WINDOW
+    context AS (PARTITION BY context_id, alone),
+    older AS (PARTITION BY context_id, alone ORDER BY place ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
+)
+SELECT
+  * EXCEPT (
+    num_lifetime_overlaps, num_same_alloc_cpu, num_same_dealloc_cpu,
+    alloc_timestamp, dealloc_timestamp, alloc_cpu_id, dealloc_cpu_id, data_type_id
+  ),
+  bits(unsigned(num_lifetime_overlaps) + CASE WHEN is_overlap THEN 1 ELSE 0 END) AS num_lifetime_overlaps,
+  bits(unsigned(num_same_alloc_cpu) + CASE WHEN is_same_alloc_cpu THEN 1 ELSE 0 END) AS num_same_alloc_cpu,
+  bits(unsigned(num_same_dealloc_cpu) + CASE WHEN is_same_dealloc_cpu THEN 1 ELSE 0 END) AS num_same_dealloc_cpu,
+  CASE WHEN is_last THEN last(compared.alloc_timestamp, true) OVER so_far END AS alloc_timestamp,
+  CASE WHEN is_last THEN last(compared.dealloc_timestamp, true) OVER so_far END AS dealloc_timestamp,
+  CASE WHEN is_last THEN last(compared.alloc_cpu_id, true) OVER so_far END AS alloc_cpu_id,
+  CASE WHEN is_last THEN last(compared.dealloc_cpu_id, true) OVER so_far END AS dealloc_cpu_id,
+  CASE WHEN is_last THEN first(compared.data_type_id, true) OVER so_far END AS data_type_id
+FROM compared
+WINDOW so_far AS (PARTITION BY context_id, alone ORDER BY place ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW);
 
 -- @table functions
 -- Each warehouse tags the symbols whose printed names agree, but only among those that it knows.

@@ -10,6 +10,7 @@ mod messages;
 mod record;
 mod shim;
 mod signals;
+mod source;
 mod text_file;
 
 use std::ffi::OsString;
@@ -95,6 +96,8 @@ enum Command {
     Label(label::Action),
     /// Remove runs, and free their space
     Prune(prune::Args),
+    /// Join the small batches of a Parquet folder into large ones
+    Compact,
     /// Check the whole warehouse for damage
     Verify,
     /// List or change the patterns for the functions that `owner` looks past
@@ -117,9 +120,9 @@ impl Command {
                 Some("No half-written file was left.")
             }
             Self::Prune(_) => {
-                Some("The runs are all removed or all kept; `memprof-db runs` shows which.")
+                Some("No run is half removed; `memprof-db runs` shows which are left.")
             }
-            Self::Label(_) | Self::Wrappers(_) | Self::Demo => {
+            Self::Label(_) | Self::Wrappers(_) | Self::Compact | Self::Demo => {
                 Some("Each change was made wholly or not at all.")
             }
             _ => None,
@@ -150,6 +153,7 @@ impl Command {
             Self::Report(args) => args.run(db),
             Self::Label(action) => action.run(db),
             Self::Prune(args) => args.run(db),
+            Self::Compact => commands::compact::run(db),
             Self::Verify => verify::run(db),
             Self::Wrappers(args) => args.run(db),
             Self::Completions { shell } => manual::completions(shell),
@@ -191,7 +195,7 @@ fn run() -> Result<(), Failure> {
     let cli = Cli::parse_from(arguments()?);
     signals::install();
     // Guard the warehouse from the start, even for commands such as `merge` that never open it.
-    let _guard = memprof_db::Guard::new(&cli.db);
+    let _guard = (!cli.db.is_dir()).then(|| memprof_db::Guard::new(&cli.db));
     if let Some(kept) = cli.command.kept() {
         signals::kept(kept);
     }

@@ -75,15 +75,13 @@ impl<'a> Cursor<'a> {
         Ok(Self { rest: self.bytes(len, what)?, offset })
     }
 
+    /// As [`Self::section`], but with fewer bytes if no more are left.
+    pub fn up_to(&mut self, len: u64, what: &'static str) -> Result<Self> {
+        self.section(len.min(self.rest.len() as u64), what)
+    }
+
     /// A cursor that starts `distance` bytes further on.
     pub fn ahead(mut self, distance: u64, what: &'static str) -> Result<Self> {
-        if distance > self.rest.len() as u64 {
-            let problem = format!(
-                "{what} is said to lie {distance} bytes on, but only {} remain",
-                self.rest.len()
-            );
-            return Err(FormatError::damaged(self.offset, problem));
-        }
         self.bytes(distance, what)?;
         Ok(self)
     }

@@ -104,6 +104,15 @@ impl FormatError {
         if found > limit { Err(Self::Limit { what, found, limit }) } else { Ok(()) }
     }
 
+    /// Whether more bytes after the first `length` could mend it, in a file within the limit.
+    pub fn wants_more_than(&self, length: usize) -> bool {
+        matches!(
+            *self,
+            Self::Truncated { offset, needed, available, .. }
+                if offset + available == length && needed <= super::MAX_BYTES.into()
+        )
+    }
+
     pub fn hint(&self) -> &'static str {
         match self {
             Self::Empty => "a program writes its profile when it exits; let it end normally",

@@ -57,10 +57,13 @@ impl Evidence {
         [Self::Opening, Self::Record, Self::Layout, Self::Resemblance, Self::Word];
 }
 
+/// Looks at the first part of a file. On a sound one, it passes or fails by running into the end.
+pub type StartCheck = fn(&[u8]) -> Result<(), FormatError>;
+
 #[derive(Clone, Copy)]
 pub enum Reader {
     /// Takes all of the file's bytes, and may keep them.
-    Whole(fn(Vec<u8>) -> Result<Parsed, FormatError>),
+    Whole { read: fn(Vec<u8>) -> Result<Parsed, FormatError>, check_start: StartCheck },
     /// Reads to the end of a stream, for files that need not fit in memory.
     ///
     /// A compressed file that was cut short gives all that can be decoded, and then an error of the

@@ -6,7 +6,8 @@ use walkdir::WalkDir;
 
 use crate::error::Error;
 use crate::format::Format;
-use crate::parquet;
+use crate::parquet::listing::Listing;
+use crate::parquet::{self, FolderRun};
 
 #[derive(Debug)]
 pub struct Input {
@@ -18,8 +19,8 @@ pub struct Input {
     pub is_in_folder: bool,
     /// Found while listing a folder, and reported in the input's turn.
     pub problem: Option<Error>,
-    /// Whether it is the folder of one run in a Parquet folder.
-    pub is_parquet: bool,
+    /// If it lies in a Parquet folder.
+    pub parquet_run: Option<FolderRun>,
     /// What the user says that it is.
     pub format: Option<Format>,
 }
@@ -33,7 +34,7 @@ pub fn expand(paths: &[PathBuf], format: Option<Format>) -> Vec<Input> {
             path: path.clone(),
             is_in_folder: false,
             problem: None,
-            is_parquet: false,
+            parquet_run: None,
             format,
         };
         if path != Path::new("-") && path.is_dir() {
@@ -48,7 +49,13 @@ pub fn expand(paths: &[PathBuf], format: Option<Format>) -> Vec<Input> {
 impl Input {
     /// The input for a path below this folder.
     fn child(&self, path: &Path) -> Self {
-        Self { path: path.to_owned(), is_in_folder: true, problem: None, ..*self }
+        Self {
+            path: path.to_owned(),
+            is_in_folder: true,
+            problem: None,
+            parquet_run: None,
+            ..*self
+        }
     }
 
     fn failed_child(&self, path: &Path, problem: Error) -> Self {
@@ -84,11 +91,25 @@ impl Input {
     }
 
     fn list_parquet(&self, folder: &Path) -> Vec<Self> {
-        match parquet::list(folder) {
-            Ok(runs) => {
-                runs.iter().map(|run| Self { is_parquet: true, ..self.child(&run.0) }).collect()
-            }
-            Err(problem) => vec![self.failed_child(folder, problem)],
+        let listing = match Listing::of(folder) {
+            Ok(listing) => listing,
+            Err(problem) => return vec![self.failed_child(folder, problem)],
+        };
+        let failed = listing.unreadable.into_iter();
+        let failed = failed.map(|(batch, problem)| self.failed_child(&batch.path, problem));
+        let runs = listing.runs.into_iter().map(|run| Self::of_run(run, self.argument));
+        failed.chain(runs).collect()
+    }
+
+    pub fn of_run(run: FolderRun, argument: usize) -> Self {
+        let path = run.path();
+        Self {
+            path,
+            argument,
+            is_in_folder: true,
+            problem: None,
+            parquet_run: Some(run),
+            format: None,
         }
     }
 }

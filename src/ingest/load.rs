@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::format::error::FormatError;
 use crate::format::source::{Parsed, Reader};
 use crate::model::kind::Kind;
-use crate::parquet::{self, RunFolder};
+use crate::parquet::{self, FolderRun};
 use crate::symbolize::Symbolizer;
 use crate::warehouse::runs::Identities;
 
@@ -69,8 +69,8 @@ impl Loader {
         if let Some(problem) = input.problem {
             return Err(problem);
         }
-        if input.is_parquet {
-            return self.load_parquet(&RunFolder(input.path));
+        if let Some(run) = &input.parquet_run {
+            return self.load_parquet(run);
         }
         let content = match Content::open(&input.path) {
             Err(error) if input.is_in_folder && error.names_the_warehouse() => {
@@ -97,8 +97,8 @@ impl Loader {
 
     fn load_content(&mut self, path: &Path, content: Content, reader: Reader) -> Result<Loaded> {
         match reader {
-            Reader::Whole(read) => {
-                let bytes = content.into_bytes()?;
+            Reader::Whole { read, check_start } => {
+                let bytes = content.into_bytes(check_start)?;
                 let digest = blake3::Hasher::new().update_rayon(&bytes).finalize().to_string();
                 match self.known_run(&digest, 0) {
                     Some(known) => Ok(known),
@@ -141,7 +141,8 @@ impl Loader {
         Ok(Loaded::New { digest, profile: Box::new(profile) })
     }
 
-    fn load_parquet(&self, folder: &RunFolder) -> Result<Loaded> {
+    fn load_parquet(&self, folder: &FolderRun) -> Result<Loaded> {
+        folder.check()?;
         let (run, repeat) = folder.describe()?;
         if let Some(known) = self.known_run(&run.digest, repeat) {
             return Ok(known);

@@ -6,6 +6,7 @@
 //! No file format is known here. A reader yields one of a few shapes, which `profile` tells apart.
 
 mod content;
+mod folder;
 mod input;
 mod load;
 mod profile;

@@ -16,6 +16,11 @@ pub struct Label {
 }
 
 impl Label {
+    /// Whether `typed`, which is a key or `KEY=VALUE`, names this label.
+    pub(crate) fn is_meant(typed: &str, key: &str, value: &str) -> bool {
+        typed == key || typed.split_once('=') == Some((key, value))
+    }
+
     /// Fails if a key has two values.
     pub(crate) fn collect(labels: &[Self]) -> Result<BTreeMap<String, String>> {
         let mut values = BTreeMap::new();

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::RunFolder;
+use super::FolderRun;
 use crate::error::Result;
 use crate::format::parquet::{ColumnIndex, Row, Table};
 use crate::model::code::calls::CallList;
@@ -22,7 +22,7 @@ use crate::warehouse::heap::prepared::PreparedRun;
 /// The compiler keeps only the low 16 bits of a call's line offset.
 const LINE_OFFSET_MASK: u32 = 0xFFFF;
 
-pub fn read(folder: &RunFolder) -> Result<PreparedRun> {
+pub fn read(folder: &FolderRun) -> Result<PreparedRun> {
     let mut builder = HeapRunBuilder::default();
     builder.facts.functions = functions(folder)?;
     builder.facts.modules = modules(folder)?;
@@ -47,7 +47,7 @@ pub fn read(folder: &RunFolder) -> Result<PreparedRun> {
     Ok(run)
 }
 
-fn timeline(folder: &RunFolder, builder: &HeapRunBuilder) -> Result<OwnerTimeline> {
+fn timeline(folder: &FolderRun, builder: &HeapRunBuilder) -> Result<OwnerTimeline> {
     let table = folder.read("run")?;
     let list = |name| {
         let column = table.column(name);
@@ -97,7 +97,7 @@ impl FrameColumns {
     }
 }
 
-pub fn functions(folder: &RunFolder) -> Result<BTreeMap<Guid, FunctionInfo>> {
+pub fn functions(folder: &FolderRun) -> Result<BTreeMap<Guid, FunctionInfo>> {
     let table = folder.read("functions")?;
     let guid = table.column("guid");
     let linkage_name = table.column("linkage_name");
@@ -124,7 +124,7 @@ pub fn functions(folder: &RunFolder) -> Result<BTreeMap<Guid, FunctionInfo>> {
 }
 
 /// In the order of their build ids.
-pub fn modules(folder: &RunFolder) -> Result<Vec<RunModule>> {
+pub fn modules(folder: &FolderRun) -> Result<Vec<RunModule>> {
     let table = folder.read("modules")?;
     let build_id = table.column("build_id");
     let name = table.column("name");
@@ -139,7 +139,7 @@ pub fn modules(folder: &RunFolder) -> Result<Vec<RunModule>> {
     Ok(modules.collect())
 }
 
-pub fn source_lines(folder: &RunFolder) -> Result<BTreeMap<(BuildId, Frame), SourceLine>> {
+pub fn source_lines(folder: &FolderRun) -> Result<BTreeMap<(BuildId, Frame), SourceLine>> {
     let table = folder.read("source_lines")?;
     let build_id = table.column("build_id");
     let frame = FrameColumns::of(&table);
@@ -156,7 +156,7 @@ pub fn source_lines(folder: &RunFolder) -> Result<BTreeMap<(BuildId, Frame), Sou
 
 /// The index of each callsite in the run, by its id.
 struct Callsites<'a> {
-    folder: &'a RunFolder,
+    folder: &'a FolderRun,
     indexes: FxHashMap<u64, u32>,
 }
 
@@ -171,7 +171,7 @@ impl Callsites<'_> {
     }
 }
 
-fn add_callsites<'a>(folder: &'a RunFolder, builder: &mut HeapRunBuilder) -> Result<Callsites<'a>> {
+fn add_callsites<'a>(folder: &'a FolderRun, builder: &mut HeapRunBuilder) -> Result<Callsites<'a>> {
     let table = folder.read("callsites")?;
     let callsite_id = table.column("callsite_id");
     let position = table.column("position");
@@ -201,7 +201,7 @@ fn histograms_by_stack(table: &Table) -> FxHashMap<u64, &[i64]> {
 
 /// Returns the ids that the stacks claim to have.
 fn add_sites(
-    folder: &RunFolder,
+    folder: &FolderRun,
     builder: &mut HeapRunBuilder,
     callsites: &Callsites<'_>,
 ) -> Result<Vec<StackId>> {
@@ -233,7 +233,7 @@ fn add_sites(
     Ok(table.iter().map(|row| StackId(row.bits(stack_id))).collect())
 }
 
-fn add_declared_sites(folder: &RunFolder, builder: &mut HeapRunBuilder) -> Result<()> {
+fn add_declared_sites(folder: &FolderRun, builder: &mut HeapRunBuilder) -> Result<()> {
     let table = folder.read("declared_sites")?;
     let stack_id = table.column("stack_id");
     let guid = table.column("guid");
@@ -243,7 +243,7 @@ fn add_declared_sites(folder: &RunFolder, builder: &mut HeapRunBuilder) -> Resul
 }
 
 fn add_declared_calls(
-    folder: &RunFolder,
+    folder: &FolderRun,
     builder: &mut HeapRunBuilder,
     callsites: &Callsites<'_>,
 ) -> Result<()> {
@@ -261,7 +261,7 @@ fn add_declared_calls(
     Ok(())
 }
 
-fn add_data_accesses(folder: &RunFolder, builder: &mut HeapRunBuilder) -> Result<()> {
+fn add_data_accesses(folder: &FolderRun, builder: &mut HeapRunBuilder) -> Result<()> {
     let table = folder.read("data_accesses")?;
     let symbol = table.column("symbol");
     let literal_hash = table.column("literal_hash");
@@ -282,7 +282,7 @@ fn add_data_accesses(folder: &RunFolder, builder: &mut HeapRunBuilder) -> Result
     Ok(())
 }
 
-fn call_lists(folder: &RunFolder) -> Result<BTreeMap<BuildId, BTreeMap<Guid, CallList>>> {
+fn call_lists(folder: &FolderRun) -> Result<BTreeMap<BuildId, BTreeMap<Guid, CallList>>> {
     let table = folder.read("call_lists")?;
     let build_id = table.column("build_id");
     let guid = table.column("guid");

@@ -5,7 +5,7 @@ use std::fmt::Display;
 
 use rustc_hash::FxHashMap;
 
-use super::{RunFolder, heap_read};
+use super::{FolderRun, heap_read};
 use crate::error::Result;
 use crate::format::parquet::{ColumnIndex, Row, Table};
 use crate::format::sample::read_extensible;
@@ -19,7 +19,7 @@ use crate::model::sample::{
 /// Each record and its context, by the context's id.
 type Records = FxHashMap<u64, (Context, Record)>;
 
-pub fn read(folder: &RunFolder) -> Result<SampleRun> {
+pub fn read(folder: &FolderRun) -> Result<SampleRun> {
     let mut records = read_records(folder)?;
     add_lines(folder, &mut records)?;
     add_targets(folder, &mut records)?;
@@ -64,7 +64,7 @@ pub fn read(folder: &RunFolder) -> Result<SampleRun> {
     })
 }
 
-fn read_estimate(folder: &RunFolder, digits: &str) -> Result<SampleProfile> {
+fn read_estimate(folder: &FolderRun, digits: &str) -> Result<SampleProfile> {
     let damaged = |error: &dyn Display| folder.damaged("run", format!("in its estimate, {error}"));
     let bytes = hex::decode(digits).map_err(|error| damaged(&error))?;
     read_extensible(&bytes).map_err(|error| damaged(&error))
@@ -100,7 +100,7 @@ impl ContextColumns {
     }
 }
 
-fn read_records(folder: &RunFolder) -> Result<Records> {
+fn read_records(folder: &FolderRun) -> Result<Records> {
     let table = folder.read("sample_records")?;
     let claimed_id = table.column("context_id");
     let context_columns = ContextColumns::of(&table);
@@ -132,7 +132,7 @@ fn read_records(folder: &RunFolder) -> Result<Records> {
 
 /// Visits each row of a table of counts, with the record and the location that it counts for.
 fn for_each_count(
-    folder: &RunFolder,
+    folder: &FolderRun,
     name: &str,
     table: &Table,
     records: &mut Records,
@@ -156,7 +156,7 @@ fn for_each_count(
     Ok(())
 }
 
-fn add_lines(folder: &RunFolder, records: &mut Records) -> Result<()> {
+fn add_lines(folder: &FolderRun, records: &mut Records) -> Result<()> {
     let table = folder.read("sample_lines")?;
     let samples = table.column("samples");
     for_each_count(folder, "sample_lines", &table, records, |row, record, location| {
@@ -164,7 +164,7 @@ fn add_lines(folder: &RunFolder, records: &mut Records) -> Result<()> {
     })
 }
 
-fn add_targets(folder: &RunFolder, records: &mut Records) -> Result<()> {
+fn add_targets(folder: &FolderRun, records: &mut Records) -> Result<()> {
     let table = folder.read("sample_targets")?;
     let samples = table.column("samples");
     let guid = table.column("guid");

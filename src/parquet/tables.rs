@@ -1,5 +1,6 @@
-//! The tables of a run's folder, as `parquet_tables.sql` defines them.
+//! The tables of a batch, as `parquet_tables.sql` defines them.
 
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use crate::format::parquet::{Column, Type};
@@ -12,6 +13,19 @@ pub struct Definition {
     pub columns: Vec<Column<'static>>,
     /// The query that reads the table from a warehouse. It has a column for each of those names.
     pub sql: String,
+}
+
+/// The last column of each file in a batch of many runs: the name of the row's run.
+pub const RUN: Column<'static> = Column { name: "run", kind: Type::Text, may_be_absent: false };
+
+impl Definition {
+    pub fn columns_of_file(&self, holds_many: bool) -> Vec<Column<'static>> {
+        self.columns.iter().copied().chain(holds_many.then_some(RUN)).collect()
+    }
+}
+
+pub fn file(batch: &Path, table: &str) -> PathBuf {
+    batch.join(format!("{table}.parquet"))
 }
 
 static SOURCE: LazyLock<String> =

@@ -74,6 +74,5 @@ mod tests {
         let views = over_tables(&definitions("-- @table run kind:text @later peak\nSELECT"));
         let supplied = "(FROM _of_runs('run') UNION ALL BY NAME SELECT NULL::BIGINT AS peak WHERE";
         assert!(views.contains(supplied));
-        assert!(views.contains("union_by_name = true"));
     }
 }

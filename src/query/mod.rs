@@ -80,8 +80,17 @@ impl Session {
     /// Connects DuckDB to a Parquet folder, or to a warehouse, of which it keeps a copy beside it.
     /// Fails unless this crate was built with its feature `duckdb`.
     pub fn duckdb(path: &Path) -> Result<Self> {
+        Self::duckdb_with_progress(path, |_, _| {})
+    }
+
+    /// As [`Self::duckdb`]. While it copies, `progress` hears how many parts are done, of how many.
+    #[cfg_attr(not(feature = "duckdb"), expect(unused))]
+    pub fn duckdb_with_progress(
+        path: &Path,
+        mut progress: impl FnMut(usize, usize),
+    ) -> Result<Self> {
         #[cfg(feature = "duckdb")]
-        return Ok(Self { engine: Box::new(duckdb::DuckDb::open(path)?) });
+        return Ok(Self { engine: Box::new(duckdb::DuckDb::open(path, &mut progress)?) });
         #[cfg(not(feature = "duckdb"))]
         Err(Error::argument(
             format!("this build has no DuckDB with which to read {}", path.display()),

@@ -14,9 +14,10 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use rusqlite::{Connection, ErrorCode, OpenFlags, RowIndex, Transaction, TransactionBehavior};
+use tempfile::TempDir;
 
 use crate::base::guard::Guard;
-use crate::base::halt::LastAct;
+use crate::base::halt::{Draft, LastAct};
 use crate::error::{Cause, Error, ErrorKind, Result};
 use file::connection::{self, LOCK_TIMEOUT, Stamp, cannot_open};
 use file::{migrate, schema};
@@ -40,6 +41,8 @@ pub struct Warehouse {
     _fold_on_halt: Option<LastAct>,
     /// Declared after the connection, so that the file is guarded until it is closed.
     _guard: Option<Guard>,
+    /// The folder of a file that is to go with the warehouse.
+    scratch: Option<(TempDir, Draft)>,
 }
 
 impl std::fmt::Debug for Warehouse {
@@ -67,6 +70,17 @@ impl Warehouse {
         connection::configure(&connection)?;
         let warehouse = Self::new(connection, Path::new(""), None, None);
         migrate::bring_up_to_date(&warehouse, schema::MIGRATIONS, true)?;
+        Ok(warehouse)
+    }
+
+    /// As [`Self::temporary`], but in a file, so that it can be queried.
+    pub(crate) fn in_scratch_file() -> Result<Self> {
+        let folder = tempfile::tempdir()
+            .map_err(|error| Cause::Write { path: std::env::temp_dir(), error })?;
+        let removal = Draft::at(folder.path());
+        let mut warehouse = Self::create(folder.path().join("memprof.db"))?;
+        warehouse.connection.pragma_update(None, "synchronous", "OFF")?;
+        warehouse.scratch = Some((folder, removal));
         Ok(warehouse)
     }
 
@@ -101,6 +115,7 @@ impl Warehouse {
             overlaid_version: OnceCell::new(),
             on_wait: Box::new(|| {}),
             _guard: guard,
+            scratch: None,
         }
     }
 

@@ -77,15 +77,46 @@ fn damage_is_refused_in_a_folder_and_mended_in_the_cache() {
     assert_eq!(sandbox.rows(query), json!([[48]]));
     assert_eq!(sandbox.rows(&format!("{query} --db folder")), json!([[48]]));
 
-    let file = &files(&sandbox, "folder/runs/*/function_costs.parquet")[0];
+    let file = &files(&sandbox, "folder/batches/*/function_costs.parquet")[0];
     flip(&sandbox, file, 30);
     sandbox.run(&format!("{query} --db folder")).fails(&[file, "checksum"]);
 
-    for file in files(&sandbox, "*-cache/{*.json,runs/*/alloc_sites.parquet}") {
-        let sound = sandbox.read(&file);
-        flip(&sandbox, &file, 5);
+    for pattern in ["*-cache/*.json", "*-cache/batches/*/alloc_sites.parquet"] {
+        let file = || files(&sandbox, pattern).concat();
+        let sound = sandbox.read(&file());
+        flip(&sandbox, &file(), 5);
         assert_eq!(sandbox.rows(query), json!([[48]]));
-        assert_eq!(sandbox.read(&file), sound, "{file}");
+        assert_eq!(sandbox.read(&file()), sound, "{pattern}");
+    }
+}
+
+#[test]
+fn the_cache_keeps_what_it_has_copied() {
+    let sandbox = one_run();
+    sandbox.run("query top --engine duckdb").ok();
+    let first = files(&sandbox, "*-cache/batches/*");
+    sandbox.sh("$MEMPROF ingest in --again; $MEMPROF query top --engine duckdb");
+    // The second run has no new stack.
+    let both = files(&sandbox, "*-cache/batches/*");
+    assert_eq!((both.len(), &both[0]), (2, &first[0]));
+}
+
+#[test]
+fn replaced_and_repeated_batches_count_once_in_either_client() {
+    let sandbox = history::full();
+    sandbox.sh("$MEMPROF export --parquet --runs 1..6 -o folder
+        $MEMPROF export --parquet --runs 4..10 -o other
+        cp -r other/batches/* folder/batches");
+    let reader = std::fs::File::open(sandbox.path("folder")).unwrap();
+    reader.lock_shared().unwrap();
+    sandbox.sh("$MEMPROF prune --runs 10; $MEMPROF prune --runs 10 --db folder");
+    assert_eq!(files(&sandbox, "folder/batches/*").len(), 3);
+    for view in ["runs", "alloc_sites", "sample_lines", "run_labels"] {
+        let sql = format!("SELECT count(*) FROM {view}");
+        let expected = sandbox.value(&sql);
+        assert_eq!(rows_of_folder(&sandbox, &sql), json!([[expected]]));
+        let stock = format!("cd folder; duckdb -csv -noheader -c '.read views.sql' -c '{sql}'");
+        assert_eq!(sandbox.sh(&stock).stdout.trim(), expected.to_string());
     }
 }
 
@@ -165,7 +196,7 @@ fn a_folder_answers_as_its_warehouse_also_in_a_stock_client() {
     ] {
         sandbox.run_args(&["sql", "--engine=duckdb", "--db=a=[folder]", sql], b"").fails(&[cause]);
     }
-    sandbox.sh("set -- a=*/runs/*; rm \"$1\"/alloc_sites.parquet");
+    sandbox.sh("set -- a=*/batches/*; rm \"$1\"/alloc_sites.parquet");
     sandbox.run("query top --engine duckdb --db a=[folder]").fails(&["alloc_sites.parquet"]);
 }
 
@@ -195,6 +226,7 @@ fn add_findings(sandbox: &Sandbox) {
 fn every_query_is_equal() {
     let sandbox = history::full();
     add_findings(&sandbox);
+    sandbox.run("export --parquet -o folder").ok();
     let heap =
         [("1", "2..3", "1..3", "main"), ("5", "6", "5..6", "g"), ("11", "12", "11..12", "g")];
     let sample = [("8", "7..9", "8..9", "main"), ("13", "14", "13..14", "g")];
@@ -240,15 +272,17 @@ fn every_query_is_equal() {
                 .map(|(name, value)| format!(" --param {name}={value}"))
                 .collect();
             let line = format!("query {name}{options}");
-            let [expected, found] = ["sqlite", "duckdb"].map(|engine| {
-                let mut rows = sandbox.rows(&format!("{line} --engine {engine}"));
-                // An export takes its rows in any order.
-                if source.starts_with("-- For an export") {
-                    rows.as_array_mut().unwrap().sort_by_key(ToString::to_string);
-                }
-                rows
-            });
+            let [expected, found, in_folder] =
+                ["sqlite", "duckdb", "duckdb --db folder"].map(|engine| {
+                    let mut rows = sandbox.rows(&format!("{line} --engine {engine}"));
+                    // An export takes its rows in any order.
+                    if source.starts_with("-- For an export") {
+                        rows.as_array_mut().unwrap().sort_by_key(ToString::to_string);
+                    }
+                    rows
+                });
             assert_eq!(found, expected, "{line}");
+            assert_eq!(in_folder, expected, "{line}, of a folder");
             has_rows |= expected != json!([]);
         }
         if !has_rows {

@@ -33,7 +33,62 @@ fn sizes_of_binary_profiles() {
         bomb(&[&b"\x28\xB5\x2F\xFD\xC0\x50"[..], &words([9 << 30])].concat()),
         "limit of 8589934592",
     );
-    refuses(bomb(b"\x28\xB5\x2F\xFD\x00\x50"), "out of memory");
+    refuses(bomb(b"\x28\xB5\x2F\xFD\x00\x50"), "version 0");
+}
+
+/// Each binary form, as the files `raw`, `indexed`, `binary` and `extbinary`.
+fn binary_forms() -> Sandbox {
+    let sandbox = Sandbox::with_library();
+    sandbox.write("samples", "main:9:1\n 1: 9\n");
+    sandbox.sh("cat monday monday >raw
+        $MEMPROF ingest monday samples --binary library
+        $MEMPROF export --indexed -o indexed
+        $MEMPROF export --binary -o binary
+        $MEMPROF export --extbinary -o extbinary");
+    sandbox
+}
+
+#[test]
+fn a_stream_without_a_size_is_refused_where_it_goes_wrong() {
+    let sandbox = binary_forms();
+    let mut large = sandbox.read("raw")[..48].to_vec();
+    large[16..24].copy_from_slice(&words([7 << 30]));
+    sandbox.write("large", large);
+    for (file, kept) in [
+        ("raw", 48),
+        ("raw", 1 << 20),
+        ("large", 48),
+        ("indexed", 8),
+        ("binary", 9),
+        ("extbinary", 9),
+    ] {
+        for compressor in ["gzip -1", "zstd -q", "cat"] {
+            let endless = format!("<(cat <(head -c {kept} {file}) /dev/zero | {compressor})");
+            let refused = capped(&sandbox, &format!("ingest {endless} --binary library"));
+            let message = refused.fails(&["hint: "]).stderr;
+            assert!(!message.contains("out of memory"), "{file}, {compressor}: {message}");
+        }
+    }
+}
+
+/// A check that mistook the end of what has come so far for damage would refuse sound files.
+#[test]
+fn a_long_sound_stream_is_taken() {
+    let sandbox = Sandbox::with_library();
+    let stacks =
+        Vec::from_iter((0..40_000).map(|number| format!("main>a{}>b{number}", number % 97)));
+    let sites = stacks.iter().map(|stack| (stack.as_str(), "AllocCount: 1, TotalSize: 8"));
+    sandbox.write("heap", heap_yaml(&Vec::from_iter(sites)));
+    let functions = (0..60_000).map(|number| format!("function_number_{number}:9:1\n 1: 9\n"));
+    sandbox.write("samples", String::from_iter(functions));
+    sandbox.write("raw", sandbox.read("monday").repeat((5 << 20) / sandbox.read("monday").len()));
+    sandbox.sh("$MEMPROF ingest heap samples
+        for version in 2 3 4; do $MEMPROF export --indexed --memprof-version $version -o indexed$version; done
+        $MEMPROF export --binary -o binary; $MEMPROF export --extbinary -o extbinary");
+    for file in ["raw", "indexed2", "indexed3", "indexed4", "binary", "extbinary"] {
+        assert!(sandbox.read(file).len() > 1 << 20, "{file}");
+        sandbox.sh(&format!("zstd -q <{file} | $MEMPROF ingest - --binary library --db {file}.db"));
+    }
 }
 
 #[test]
@@ -92,7 +147,7 @@ fn values_in_a_parquet_file() {
     let sandbox = Sandbox::with_library();
     let listed = sandbox.sh("$MEMPROF ingest monday --binary library
          $MEMPROF export --parquet -o folder
-         ls folder/runs/*/alloc_sites.parquet");
+         ls folder/batches/*/alloc_sites.parquet");
     let name = listed.stdout.trim();
     let file = std::fs::File::open(sandbox.path(name)).unwrap();
     let mut footer = ParquetMetaDataReader::new().parse_and_finish(&file).unwrap().into_builder();

@@ -13,6 +13,7 @@ mod detection;
 mod duckdb;
 mod export;
 mod flags;
+mod folders;
 mod footprint;
 mod from_sql;
 mod gates;

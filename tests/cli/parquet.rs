@@ -35,7 +35,7 @@ pub fn unpack_release(sandbox: &Sandbox) {
     sandbox.sh("mkdir released; tar xf archive.tar -C released");
 }
 
-fn assert_same_exports(sandbox: &Sandbox, other: &str) {
+pub fn assert_same_exports(sandbox: &Sandbox, other: &str) {
     sandbox.sh(&format!(
         "for options in '--indexed --for-llvm 22 --memprof-full-schema' '--yaml' '--extbinary --runs since=2026-01-10' '--text --runs until=2026-01-07,kind=sample'; do
             cmp <($MEMPROF export $options -o -) <($MEMPROF export $options -o - --db {other})
@@ -78,19 +78,19 @@ fn a_damaged_folder_names_its_file() {
     );
     for (damage, words) in [
         (
-            "echo '{\"layout\": 2}' >../../memprof-db-layout.json",
-            ["memprof-db-layout.json", "layout 2"],
+            "echo '{\"layout\": 3}' >../../memprof-db-layout.json",
+            ["memprof-db-layout.json", "layout 3"],
         ),
         ("rm calls.parquet", ["calls.parquet", "No such file"]),
         ("truncate -s -9 alloc_sites.parquet", ["alloc_sites.parquet", "footer"]),
         ("cp modules.parquet functions.parquet", ["functions.parquet", "some other table"]),
         (
-            "cp ../../../other/runs/*/callsites.parquet .",
+            "cp ../../../other/batches/*/callsites.parquet .",
             ["alloc_sites.parquet", "callsites.parquet lacks"],
         ),
-        ("cp ../../../other/runs/*/alloc_sites.parquet .", ["alloc_sites.parquet", "2 rows"]),
+        ("cp ../../../other/batches/*/alloc_sites.parquet .", ["alloc_sites.parquet", "2 rows"]),
     ] {
-        sandbox.sh(&format!("rm -rf bad; cp -r good bad; cd bad/runs/*; {damage}"));
+        sandbox.sh(&format!("rm -rf bad; cp -r good bad; cd bad/batches/*; {damage}"));
         sandbox.run("ingest bad --db new.db").fails(&words);
     }
     assert_eq!(sandbox.rows("runs --db new.db"), serde_json::json!([]));
@@ -101,7 +101,7 @@ fn a_flipped_bit_is_refused_in_every_part_of_every_file() {
     let sandbox = one_run();
     // These labels replace the first ones.
     sandbox.sh("$MEMPROF label add late=yes --runs 1; $MEMPROF export --parquet -o folder");
-    let files = files(&sandbox, "folder/runs/*/*");
+    let files = files(&sandbox, "folder/batches/*/*");
     assert_eq!(files.len(), 18);
     for file in files {
         let bytes = sandbox.read(&file);
@@ -124,7 +124,7 @@ fn a_flipped_bit_is_refused_in_every_part_of_every_file() {
 #[test]
 fn a_lost_checksum_is_noticed() {
     let sandbox = one_run();
-    for file in files(&sandbox, "folder/runs/*/{run,labels,calls}.parquet") {
+    for file in files(&sandbox, "folder/batches/*/{run,labels,calls}.parquet") {
         let sound = sandbox.read(&file);
         let start = checksum_start(&sound);
         sandbox.write(&file, [&sound[..start], &sound[start + CHECKSUM_TAG.len() + 8..]].concat());
@@ -139,6 +139,9 @@ fn a_folder_without_checksums_takes_runs_labels_and_views() {
     unpack_release(&sandbox);
     sandbox.run("export --parquet -o released/folder").ok().says(&["1 of them new"]);
     assert_eq!(sandbox.text("released/folder/views.sql"), sandbox.text("folder/views.sql"));
+    // Its older readers and writers can go on.
+    assert_eq!(sandbox.text("released/folder/memprof-db-layout.json"), "{\"layout\": 1}\n");
+    assert_eq!(files(&sandbox, "released/folder/runs/*").len(), 11);
     sandbox.run("label add late=yes --runs 2 --db released/memprof.db").ok();
     sandbox.run("export --parquet -o released/folder --db released/memprof.db").ok();
     sandbox.run("ingest released/folder --db back.db").ok().says(&["Ingested 11 runs"]);
@@ -162,8 +165,9 @@ fn a_released_folder_that_cannot_be_written_comes_back_whole() {
 fn an_older_release_may_replace_the_labels() {
     let sandbox = one_run();
     unpack_release(&sandbox);
-    sandbox.sh("set -- released/folder/runs/*; cp $1/labels.parquet folder/runs/*/");
-    sandbox.run("ingest folder --db back.db").ok().says(&["Ingested 1 run"]);
+    sandbox.sh("mkdir old; cp released/folder/*.json old; $MEMPROF export --parquet -o old");
+    sandbox.sh("set -- released/folder/runs/*; cp $1/labels.parquet old/runs/*/");
+    sandbox.run("ingest old --db back.db").ok().says(&["Ingested 1 run"]);
 }
 
 #[test]

@@ -52,7 +52,6 @@ const DAMAGES: &[(&str, &str)] = &[
     ("UPDATE access_histogram SET counts = '[1]'", "statistics of run 3"),
     ("UPDATE sample_line SET samples = samples + 1 WHERE run_id = 7", "statistics of run 7"),
     ("DELETE FROM sample_target WHERE run_id = 7", "statistics of run 7"),
-    ("DELETE FROM call_list WHERE rowid = 1", "a call list of build"),
     ("DELETE FROM heap_total WHERE run_id = 6", "heap_total that are not the sums of run 6: 1"),
     ("UPDATE sample_record SET total = total + 1 WHERE run_id = 8", "run 8 whose own samples"),
     (
@@ -69,6 +68,7 @@ fn damaged_rows_are_found() {
         sandbox.write("damaged.db", sandbox.read("memprof.db"));
         let db = rusqlite::Connection::open(sandbox.path("damaged.db")).unwrap();
         db.execute_batch(&format!("PRAGMA foreign_keys = OFF; {damage}")).unwrap();
+        assert!(db.changes() > 0, "{damage} changes nothing");
         drop(db);
         let found = findings(&sandbox);
         assert!(found.contains(finding), "{damage} gave:\n{found}");

@@ -23,11 +23,12 @@ const FOLDS: [(&str, [u64; 3], u64); 25] = [
     ("TotalLifetime", [2, 30, 400], 432),
     ("MinLifetime", [6, 5, 7], 5),
     ("MaxLifetime", [70, 80, 60], 80),
-    ("AllocCpuId", [1, 5, 3], 3),
+    ("AllocCpuId", [1, 3, 3], 3),
     ("DeallocCpuId", [6, 2, 4], 4),
     ("NumMigratedCpu", [1, 2, 4], 7),
-    ("NumLifetimeOverlaps", [2, 4, 8], 14),
-    ("NumSameAllocCpu", [3, 6, 12], 21),
+    // The second run is born at 10 and the third at 50, before the ones before them die at 11 and 99.
+    ("NumLifetimeOverlaps", [2, 4, 8], 14 + 2),
+    ("NumSameAllocCpu", [3, 6, 12], 21 + 1),
     ("NumSameDeallocCpu", [4, 8, 16], 28),
     ("DataTypeId", [20, 30, 10], 20),
     ("TotalAccessDensity", [5, 10, 20], 35),
@@ -90,14 +91,16 @@ fn the_fleet_exports_what_one_machine_does() {
     let archive = std::fs::File::open(project_file("tests/released/1.tar.zst")).unwrap();
     sandbox.write("archive.tar", zstd::decode_all(archive).unwrap());
     sandbox.sh("tar xf archive.tar folder; mv folder fleet");
-    sandbox.run("export --parquet -o fleet").ok().says(&[" 1 of them new"]);
+    // So the job meets both kinds of batch.
+    sandbox.run("prune --runs 10 --db fleet").ok();
+    sandbox.run("export --parquet -o fleet").ok().says(&[" 2 of them new"]);
     sandbox.sh(&job(
         "local-cluster[2,1,1024]",
         "\"file://$PWD/fleet\" \"$PWD/sums\" --since 2026-01-02 --until 2026-01-09",
     ));
     sandbox.sh("$MEMPROF ingest sums --db sums.db
-        $MEMPROF export --indexed --for-llvm 22 --runs 2..6 --runs 11 -o expected
-        $MEMPROF export --indexed --for-llvm 22 --db sums.db -o found
+        $MEMPROF export --indexed --for-llvm 22 --memprof-full-schema --runs 2..6 --runs 11 -o expected
+        $MEMPROF export --indexed --for-llvm 22 --memprof-full-schema --db sums.db -o found
         cmp expected found");
     let top = sandbox.rows("top --by inclusive --db sums.db");
     assert_ne!(top, json!([]));
@@ -171,9 +174,7 @@ fn each_field_folds_by_its_rule() {
     sandbox.run("ingest run=8/sums --db sums.db").ok();
     flip(&sandbox, "run=8/sums/runs/*/function_costs.parquet");
     sandbox.run("ingest run=8/sums --db new.db").fails(&["function_costs.parquet", "checksum"]);
-    sandbox.write("digest.sql", "SELECT substr(digest, 1, 32) FROM runs");
-    let digest = sandbox.rows("sql --file digest.sql --db 0.db")[0][0].as_str().unwrap().to_owned();
-    flip(&sandbox, &format!("run=7/*/*/runs/run={digest}-0/alloc_sites.parquet"));
+    flip(&sandbox, "run=7/*/*/batches/*/alloc_sites.parquet");
     let refused = job("local[2]", &format!("'{fleet}' other"));
     let refused = sandbox.sh(&format!("{refused} || echo $?"));
     assert_eq!(refused.says(&["alloc_sites.parquet is damaged"]).stdout, "2\n");

@@ -28,6 +28,21 @@ fn edited() -> Sandbox {
 
 #[test]
 #[ignore = "needs LLVM"]
+fn verify_notices_a_deleted_call_list() {
+    let sandbox = edited();
+    sandbox.run("verify").ok();
+    let db = rusqlite::Connection::open(sandbox.path("memprof.db")).unwrap();
+    let sql =
+        "DELETE FROM call_list WHERE function_key = (SELECT min(function_key) FROM call_list)";
+    assert_eq!(db.execute(sql, []).unwrap(), 1);
+    drop(db);
+    let verified = sandbox.run("verify");
+    assert_eq!(verified.status, Some(1));
+    assert!(verified.stdout.contains("a call list of build"), "{}", verified.stdout);
+}
+
+#[test]
+#[ignore = "needs LLVM"]
 fn a_hint_that_an_edit_removed_comes_back() {
     let sandbox = edited();
     record(&sandbox, 22, "user.cpp maker.cpp");

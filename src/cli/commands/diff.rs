@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
-use memprof_db::{Charge, Diff, Warehouse};
+use memprof_db::{Charge, Diff};
 
 use super::analysis::{self, ChargeArg, LimitArg, MeasureArg, PairArg};
 use crate::cli::flags::{FormatArg, SidesArg};
 use crate::cli::messages::{Failure, say, shell_quoted};
+use crate::cli::source::{self, Needs};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -49,8 +50,14 @@ impl Args {
         diff.pair_by = self.pairs.pair_by;
         diff.depth = self.depth;
         diff.limit = Some(self.limit.rows() as usize);
-        let warehouse = Warehouse::open(db)?;
-        let compared = diff.run(&warehouse, &self.sides.earlier(), &self.sides.later())?;
+        let sides = [self.sides.earlier(), self.sides.later()];
+        let needs = Needs {
+            runs: &sides,
+            pair_by: diff.pair_by.as_deref(),
+            warehouse: matches!(diff.by, Charge::File | Charge::Module),
+        };
+        let compared =
+            source::with_session(db, &needs, |session| diff.ask(session, &sides[0], &sides[1]))?;
         analysis::print(compared.table, &compared.about, &self.format)?;
         if lists_paths {
             return Ok(());

@@ -13,6 +13,7 @@ use crate::cli::flags::profile::ProfileFlags;
 use crate::cli::flags::recipe::{RecipeFlags, say_kept};
 use crate::cli::flags::{WeightedRunsArg, parsed};
 use crate::cli::messages::{Failure, counted, say, warn};
+use crate::cli::source::{self, Needs};
 
 #[derive(Debug, clap::Args)]
 #[command(group(clap::ArgGroup::new("builds").args(["targets", "preinline"]).multiple(true)))]
@@ -109,8 +110,11 @@ impl Args {
         }
         options.undrift = self.undrift.undrift();
         let job = Job::new(&options, self.output.unwrap_or(default_output.into()))?;
+        // A query may look at any run.
+        let read = if options.recipe.is_some() { Selection::default() } else { selection.clone() };
+        let needs = Needs { runs: &[read], ..Needs::default() };
         let exported =
-            job.run(|output| job.export.run(&Warehouse::open(db)?, &selection, output))?;
+            job.run(|output| job.export.run(&source::warehouse(db, &needs)?, &selection, output))?;
         if format == ExportFormat::Indexed && exported.cold_contexts == Some(0) {
             say(
                 "note: nothing is cold at clang's default thresholds; `memprof-db hints --suggest` finds others",

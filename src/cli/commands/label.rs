@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use memprof_db::{Label, Warehouse};
+use memprof_db::{Label, ParquetFolder, Warehouse};
 
 use crate::cli::flags::{RequiredRunsArg, parsed};
 use crate::cli::messages::{Failure, announce_wait, say, warn};
@@ -29,11 +29,21 @@ pub enum Action {
 
 impl Action {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
-        let mut warehouse = Warehouse::open(db)?.on_wait(announce_wait);
-        let selected = match self {
-            Self::Add { labels, runs } => warehouse.add_labels(&runs.selection(), &labels)?,
-            Self::Remove { labels, runs } => warehouse.remove_labels(&runs.selection(), &labels)?,
-        };
+        let warehouse = || Warehouse::open(db).map(|opened| opened.on_wait(announce_wait));
+        let selected = match (self, ParquetFolder::at(db)) {
+            (Self::Add { labels, runs }, Some(folder)) => {
+                folder.add_labels(&runs.selection(), &labels)
+            }
+            (Self::Add { labels, runs }, None) => {
+                warehouse()?.add_labels(&runs.selection(), &labels)
+            }
+            (Self::Remove { labels, runs }, Some(folder)) => {
+                folder.remove_labels(&runs.selection(), &labels)
+            }
+            (Self::Remove { labels, runs }, None) => {
+                warehouse()?.remove_labels(&runs.selection(), &labels)
+            }
+        }?;
         warn(None, selected.warnings());
         say(format_args!("Changed the labels of {selected}"));
         Ok(())

@@ -3,6 +3,7 @@
 pub mod analysis;
 pub mod annotate;
 pub mod check;
+pub mod compact;
 pub mod diff;
 pub mod export;
 pub mod flags;

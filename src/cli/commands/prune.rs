@@ -3,7 +3,8 @@
 use std::num::NonZeroUsize;
 use std::path::Path;
 
-use memprof_db::{Arguments, Query, Session, Warehouse};
+use bytesize::ByteSize;
+use memprof_db::{Arguments, ParquetFolder, Query, Selection, Session, Warehouse};
 
 use crate::cli::flags::{FormatArg, RunsArg};
 use crate::cli::messages::{Failure, announce_wait, counted, say, warn};
@@ -32,14 +33,21 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
+        let outcome = match ParquetFolder::at(db) {
+            Some(folder) => self.prune_folder(&folder)?,
+            None => self.prune_warehouse(db)?,
+        };
+        say(outcome.as_deref().unwrap_or("Nothing to remove."));
+        Ok(())
+    }
+
+    /// Returns what to say, unless there was nothing to remove.
+    fn prune_warehouse(&self, db: &Path) -> Result<Option<String>, Failure> {
         let mut warehouse = Warehouse::open(db)?.on_wait(announce_wait);
         let mut selection = self.runs.selection();
-        if let Some(count) = self.keep_last {
-            let Some(older) =
-                warehouse.all_but_last(&selection, count.get(), self.per.as_deref())?
-            else {
-                say("Nothing to remove.");
-                return Ok(());
+        if let Some((count, label)) = self.keep_last() {
+            let Some(older) = warehouse.all_but_last(&selection, count, label)? else {
+                return Ok(None);
             };
             selection = older;
         }
@@ -52,18 +60,42 @@ impl Args {
         let removed =
             format!("{} and {}", pruned.selected, counted(pruned.stacks, "unshared stack"));
         if self.dry_run {
-            Session::new(&warehouse)?.query(
-                &Query::named("runs")?,
-                Arguments::default().select("runs", selection),
-                &mut self.format.writer(),
-            )?;
-            say(format_args!("Would remove {removed}"));
-        } else {
-            say(format_args!(
-                "Removed {removed}, which freed {}",
-                bytesize::ByteSize(pruned.freed_bytes)
-            ));
+            self.list(&warehouse, selection)?;
+            return Ok(Some(format!("Would remove {removed}")));
         }
+        Ok(Some(format!("Removed {removed}, which freed {}", ByteSize(pruned.freed_bytes))))
+    }
+
+    fn prune_folder(&self, folder: &ParquetFolder) -> Result<Option<String>, Failure> {
+        let selection = self.runs.selection();
+        if self.dry_run {
+            let Some(selected) = folder.plan_prune(&selection, self.keep_last())? else {
+                return Ok(None);
+            };
+            warn(None, selected.warnings());
+            let mut planned = Selection::default();
+            for id in selected.run_ids() {
+                planned.add(id.to_string().parse()?);
+            }
+            self.list(&folder.load(&[], None)?, planned)?;
+            return Ok(Some(format!("Would remove {selected}")));
+        }
+        Ok(folder.prune(&selection, self.keep_last())?.map(|pruned| {
+            warn(None, pruned.selected.warnings());
+            format!("Removed {}, which freed {}", pruned.selected, ByteSize(pruned.freed_bytes))
+        }))
+    }
+
+    fn keep_last(&self) -> Option<(usize, Option<&str>)> {
+        self.keep_last.map(|count| (count.get(), self.per.as_deref()))
+    }
+
+    fn list(&self, warehouse: &Warehouse, runs: Selection) -> Result<(), Failure> {
+        Session::new(warehouse)?.query(
+            &Query::named("runs")?,
+            Arguments::default().select("runs", runs),
+            &mut self.format.writer(),
+        )?;
         Ok(())
     }
 }

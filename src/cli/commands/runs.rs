@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
-use memprof_db::{Arguments, Query, Session, Table, Value, Warehouse};
+use memprof_db::{Arguments, Query, Session, Table, Value};
 
 use super::query;
 use crate::cli::columns;
 use crate::cli::flags::{FormatArg, RunsArg};
 use crate::cli::messages::Failure;
+use crate::cli::source::{self, Needs};
 
 /// Columns that are not worth their width unless a run fills them.
 const OF_SOME_PROFILERS: [&str; 4] = ["peak", "live", "process", "coarse"];
@@ -24,7 +25,8 @@ pub struct Args {
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
         let mut table = Table::default();
-        let answered = Session::new(&Warehouse::open(db)?)?.query(
+        let warehouse = source::warehouse(db, &Needs::default())?;
+        let answered = Session::new(&warehouse)?.query(
             &Query::named("runs")?,
             Arguments::default().select("runs", self.runs.selection()),
             &mut table,

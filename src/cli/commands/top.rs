@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
-use memprof_db::{Charge, Top, Warehouse};
+use memprof_db::{Charge, Top};
 
 use super::analysis::{self, LimitArg, MeasureArg};
 use crate::cli::flags::{FormatArg, RunsArg};
 use crate::cli::messages::Failure;
+use crate::cli::source::{self, Needs};
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 enum Grouping {
@@ -69,7 +70,10 @@ impl Args {
             Grouping::Module => top.by = Charge::Module,
             Grouping::Context => top.lists_stacks = true,
         }
-        let ranking = top.run(&Warehouse::open(db)?, &self.runs.selection())?;
+        let runs = [self.runs.selection()];
+        let warehouse = matches!(top.by, Charge::File | Charge::Module);
+        let needs = Needs { runs: &runs, warehouse, ..Needs::default() };
+        let ranking = source::with_session(db, &needs, |session| top.ask(session, &runs[0]))?;
         analysis::print(ranking.table, &ranking.about, &self.format)
     }
 }

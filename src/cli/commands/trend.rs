@@ -3,12 +3,13 @@
 use std::io::Write;
 use std::path::Path;
 
-use memprof_db::{Point, Trend, Warehouse, printable};
+use memprof_db::{Point, Trend, printable};
 
 use super::analysis::{self, ChargeArg, MeasureArg};
 use crate::cli::columns;
 use crate::cli::flags::{FormatArg, RunsArg};
 use crate::cli::messages::{Failure, say};
+use crate::cli::source::{self, Needs};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -41,7 +42,11 @@ impl Args {
         trend.function = self.function;
         trend.by = self.by.into();
         trend.label = self.by_label;
-        let mut series = trend.run(&Warehouse::open(db)?, &self.runs.selection())?;
+        let runs = [self.runs.selection()];
+        // The whole program's amounts are among the totals.
+        let needs =
+            Needs { runs: if trend.function.is_some() { &runs } else { &[] }, ..Needs::default() };
+        let mut series = source::with_session(db, &needs, |session| trend.ask(session, &runs[0]))?;
 
         match &trend.label {
             Some(key) if series.unlabelled_runs > 0 => say(format_args!(

@@ -46,10 +46,10 @@ pub struct RunsArg {
 }
 
 impl RunsArg {
-    pub fn selection(self) -> Selection {
+    pub fn selection(&self) -> Selection {
         let mut selection = Selection::default();
-        for selector in self.runs {
-            selection.add(selector);
+        for selector in &self.runs {
+            selection.add(selector.clone());
         }
         selection
     }
@@ -193,7 +193,7 @@ impl EngineArg {
     pub fn session(&self, db: &Path) -> Result<Session, Error> {
         match self.engine {
             Engine::Sqlite => Session::new(&Warehouse::open(db)?),
-            Engine::Duckdb => Session::duckdb(db),
+            Engine::Duckdb => super::source::duckdb(db),
         }
     }
 }

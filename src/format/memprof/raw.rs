@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use crate::format::MAX_BYTES;
 use crate::format::addresses::{
     DepthLimit, Dump, Fingerprint, Profiler, Stacks, StacksBuilder, Total,
 };
@@ -25,7 +26,7 @@ pub const SOURCE: Source = Source {
     description: "A raw heap profile",
     title: "a raw heap profile",
     recognition: Recognition::Magic(&MAGIC),
-    reader: Reader::Whole(parse),
+    reader: Reader::Whole { read: parse, check_start },
 };
 
 const RUNTIME: Profiler = Profiler {
@@ -209,38 +210,77 @@ fn parse(file: Vec<u8>) -> Result<Parsed> {
     Ok(Parsed::new(format, Shape::Addresses(dumps)))
 }
 
+/// A dump's version and its three tables.
+struct Tables<'a> {
+    version: u64,
+    layout: Layout,
+    /// As the header states it.
+    size: u64,
+    segments: Cursor<'a>,
+    blocks: Cursor<'a>,
+    stacks: Cursor<'a>,
+}
+
+impl<'a> Tables<'a> {
+    /// As much of each table as the bytes at the cursor hold.
+    fn find(mut cursor: Cursor<'a>) -> Result<Self> {
+        let start = cursor.offset();
+        if cursor.bytes(8, "the header")? != MAGIC {
+            return Err(FormatError::damaged(
+                start,
+                "the bytes after the last dump are not a dump",
+            ));
+        }
+        let version = cursor.u64("the header")?;
+        let layout = Layout::of(version)?;
+        let size = cursor.u64("the header")?;
+        let segments_at = cursor.u64("the header")?;
+        let blocks_at = cursor.u64("the header")?;
+        let stacks_at = cursor.u64("the header")?;
+        if ![HEADER_SIZE, segments_at, blocks_at, stacks_at, size].is_sorted() {
+            let problem = format!(
+                "the header puts sections at {segments_at}, {blocks_at} and {stacks_at} in a dump \
+                 of {size} bytes"
+            );
+            return Err(FormatError::damaged(start, problem));
+        }
+        cursor.up_to(segments_at - HEADER_SIZE, "the header")?;
+        let segments = cursor.up_to(blocks_at - segments_at, "the segment table")?;
+        let blocks = cursor.up_to(stacks_at - blocks_at, "the statistics table")?;
+        let stacks = cursor.up_to(size - stacks_at, "the stack table")?;
+        Ok(Self { version, layout, size, segments, blocks, stacks })
+    }
+
+    fn read_segments(&self) -> Result<Vec<Segment>> {
+        match self.version {
+            1 | 2 => read_table(self.segments, MAPPING_SIZE, "the segment table", read_mapping),
+            _ => read_table(self.segments, SEGMENT_SIZE, "the segment table", read_segment),
+        }
+    }
+}
+
 fn read_dump(cursor: &mut Cursor<'_>, file: &Arc<Vec<u8>>) -> Result<RawDump> {
-    let start = cursor.offset();
-    let mut header = *cursor;
-    if header.bytes(8, "the header")? != MAGIC {
-        return Err(FormatError::damaged(start, "the bytes after the last dump are not a dump"));
+    let tables = Tables::find(*cursor)?;
+    cursor.bytes(tables.size, "the dump")?;
+    let segments = tables.read_segments()?;
+    let stacks = read_stacks(tables.stacks, file)?;
+    let blocks = read_blocks(&tables, |id| stacks.get(&id).cloned())?;
+    let Tables { version, layout, .. } = tables;
+    Ok(RawDump { file: Arc::clone(file), version, layout, segments, blocks })
+}
+
+/// Reads the tables in the order of the file, so the stacks of the statistics are not yet known.
+fn check_start(start: &[u8]) -> Result<()> {
+    let mut cursor = Cursor::new(start);
+    while !cursor.is_empty() {
+        let tables = Tables::find(cursor)?;
+        FormatError::check_limit("the size of a dump", tables.size, MAX_BYTES)?;
+        tables.read_segments()?;
+        read_blocks(&tables, |_| Some(0..0))?;
+        read_stacks(tables.stacks, start)?;
+        cursor.bytes(tables.size, "the dump")?;
     }
-    let version = header.u64("the header")?;
-    let layout = Layout::of(version)?;
-    let size = header.u64("the header")?;
-    let segments_at = header.u64("the header")?;
-    let blocks_at = header.u64("the header")?;
-    let stacks_at = header.u64("the header")?;
-    if ![HEADER_SIZE, segments_at, blocks_at, stacks_at, size].is_sorted() {
-        let problem = format!(
-            "the header puts sections at {segments_at}, {blocks_at} and {stacks_at} in a dump of \
-             {size} bytes"
-        );
-        return Err(FormatError::damaged(start, problem));
-    }
-    let mut dump = cursor.section(size, "the dump")?.ahead(segments_at, "the segment table")?;
-    let segments = dump.section(blocks_at - segments_at, "the segment table")?;
-    let blocks = dump.section(stacks_at - blocks_at, "the statistics table")?;
-    Ok(RawDump {
-        file: Arc::clone(file),
-        version,
-        segments: match version {
-            1 | 2 => read_table(segments, MAPPING_SIZE, "the segment table", read_mapping)?,
-            _ => read_table(segments, SEGMENT_SIZE, "the segment table", read_segment)?,
-        },
-        blocks: read_blocks(blocks, &read_stacks(dump, file)?, layout)?,
-        layout,
-    })
+    Ok(())
 }
 
 /// Reads a count and its entries, which must fill the section up to its padding.
@@ -311,12 +351,12 @@ fn read_stacks(table: Cursor<'_>, file: &[u8]) -> Result<FxHashMap<u64, Range<us
 }
 
 fn read_blocks(
-    table: Cursor<'_>,
-    stacks: &FxHashMap<u64, Range<usize>>,
-    layout: Layout,
+    tables: &Tables<'_>,
+    addresses_of: impl Fn(u64) -> Option<Range<usize>>,
 ) -> Result<Vec<Block>> {
+    let layout = tables.layout;
     let block_size: usize = layout.fields.iter().map(Field::width).sum();
-    read_table(table, 8 + block_size, "the statistics table", |table| {
+    read_table(tables.blocks, 8 + block_size, "the statistics table", |table| {
         let offset = table.offset();
         let stack_id = table.u64("a stack id")?;
         let statistics = table.range(1, block_size, "a block of statistics")?;
@@ -326,7 +366,7 @@ fn read_blocks(
             table.u64("a histogram's stale address")?;
             histogram = table.range(counters.into(), layout.counter_size, "a histogram")?;
         }
-        let Some(addresses) = stacks.get(&stack_id).cloned() else {
+        let Some(addresses) = addresses_of(stack_id) else {
             let problem = format!("stack {stack_id} is not in the stack table");
             return Err(FormatError::damaged(offset, problem));
         };

@@ -45,7 +45,10 @@ pub const RAW_SOURCE: Source = Source {
     description: "A sample profile in the raw binary form",
     title: "a raw binary sample profile",
     recognition: Recognition::Magic(&RAW_MAGIC),
-    reader: Reader::Whole(parse_raw),
+    reader: Reader::Whole {
+        read: parse_raw,
+        check_start: |start| binary_read::read_raw(start).map(drop),
+    },
 };
 
 pub const EXTENSIBLE_SOURCE: Source = Source {
@@ -53,7 +56,10 @@ pub const EXTENSIBLE_SOURCE: Source = Source {
     description: "A sample profile in the extensible binary form",
     title: "an extensible binary sample profile",
     recognition: Recognition::Magic(&EXTENSIBLE_MAGIC),
-    reader: Reader::Whole(parse_extensible),
+    reader: Reader::Whole {
+        read: parse_extensible,
+        check_start: |start| read_extensible(start).map(drop),
+    },
 };
 
 fn parse_text(stream: &mut dyn Read) -> Result<Parsed, StreamError> {

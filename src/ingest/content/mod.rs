@@ -11,6 +11,7 @@ use self::compression::{Compression, Decompressor};
 use crate::base::guard::Guard;
 use crate::error::{Cause, Error, ErrorKind, Result};
 use crate::format::error::FormatError;
+use crate::format::source::StartCheck;
 use crate::format::text::{BUFFER_SIZE, StreamError};
 use crate::format::{self, DETECTION_WINDOW, Format, MAX_BYTES};
 
@@ -34,6 +35,8 @@ fn size_of(file: Option<&File>) -> u64 {
 
 /// pprof's files are gzipped to begin with, and an archive may compress them once more.
 const MAX_LAYERS: usize = 2;
+/// A stream is first checked after this many bytes, and then each time that it has quadrupled.
+const FIRST_STEP: u64 = 1 << 20;
 
 impl Content {
     pub fn open(path: &Path) -> Result<Self> {
@@ -132,18 +135,29 @@ impl Content {
     }
 
     /// Reads rather than maps, so that a file which shrinks meanwhile is an error and no crash.
-    pub fn into_bytes(mut self) -> Result<Vec<u8>> {
+    pub fn into_bytes(mut self, check_start: StartCheck) -> Result<Vec<u8>> {
         const WHAT: &str = "the size of the profile in bytes";
         FormatError::check_limit(WHAT, self.size_on_disk.max(self.declared_size), MAX_BYTES)?;
         let mut bytes = std::mem::take(&mut self.head);
         bytes
             .try_reserve(self.size_on_disk as usize)
             .map_err(|error| self.failure(error.into()))?;
-        let read = self.rest.by_ref().take(MAX_BYTES).read_to_end(&mut bytes);
-        self.check_size()?;
-        read.map_err(|error| self.failure(error))?;
-        FormatError::check_limit(WHAT, bytes.len() as u64, MAX_BYTES)?;
-        Ok(bytes)
+        // Only a plain file shows how much will come. Anything else is checked as it grows.
+        let is_plain_file = self.is_repeatable() && !self.is_compressed;
+        let mut step = if is_plain_file { MAX_BYTES + 1 } else { FIRST_STEP };
+        loop {
+            let read = self.rest.by_ref().take(step).read_to_end(&mut bytes);
+            self.check_size()?;
+            let has_ended = (read.map_err(|error| self.failure(error))? as u64) < step;
+            FormatError::check_limit(WHAT, bytes.len() as u64, MAX_BYTES)?;
+            if has_ended {
+                return Ok(bytes);
+            }
+            match check_start(&bytes) {
+                Err(error) if !error.wants_more_than(bytes.len()) => return Err(error.into()),
+                _ => step = (3 * bytes.len() as u64).min(MAX_BYTES + 1 - bytes.len() as u64),
+            }
+        }
     }
 
     /// Whether opening the path again gives the same content, as a pipe would not.
@@ -210,7 +224,7 @@ mod tests {
         let whole = Content::open(file.path()).unwrap();
         let streamed = Content::open(file.path()).unwrap();
         file.as_file().set_len(2 * DETECTION_WINDOW as u64).unwrap();
-        for error in [whole.into_bytes().unwrap_err(), streamed.digest().unwrap_err()] {
+        for error in [whole.into_bytes(|_| Ok(())).unwrap_err(), streamed.digest().unwrap_err()] {
             assert!(error.to_string().ends_with("shrank while it was read"), "{error}");
         }
     }

@@ -35,18 +35,9 @@ impl Warehouse {
         let selected = selection.resolve(&transaction, None)?;
         for label in labels {
             let sql = "DELETE FROM label WHERE run_id = ? AND ? IN (key, key || '=' || value)";
-            let mut removed = 0;
+            check_some_run_has(&selected, label)?;
             for run in &selected.runs {
-                removed += transaction.execute(sql, (run.id, label))?;
-            }
-            if removed == 0 {
-                let keys =
-                    selected.runs.iter().flat_map(|run| run.run.labels.keys()).map(String::as_str);
-                let hint = suggest(label, keys, "`memprof-db runs` shows the labels");
-                return Err(Error::argument(
-                    format!("no selected run has the label `{label}`"),
-                    hint,
-                ));
+                transaction.execute(sql, (run.id, label))?;
             }
         }
         transaction.commit()?;
@@ -104,4 +95,15 @@ pub(super) fn classify_wrappers(db: &Connection) -> Result<Vec<i64>> {
                                     WHERE w.function_key = function.function_key)
                RETURNING function_key";
     collect_rows(db, sql, [], |row| row.get("function_key"))
+}
+
+/// `label` is a key, or `KEY=VALUE`.
+pub fn check_some_run_has(selected: &Selected, label: &str) -> Result<()> {
+    let labels = || selected.runs.iter().flat_map(|run| &run.run.labels);
+    if labels().any(|(key, value)| Label::is_meant(label, key, value)) {
+        return Ok(());
+    }
+    let keys = labels().map(|(key, _)| key.as_str());
+    let hint = suggest(label, keys, "`memprof-db runs` shows the labels");
+    Err(Error::argument(format!("no selected run has the label `{label}`"), hint))
 }

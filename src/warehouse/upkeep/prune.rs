@@ -43,14 +43,17 @@ impl Warehouse {
     }
 }
 
+pub fn check_is_explicit(selection: &Selection) -> Result<()> {
+    if selection.is_implicit() {
+        let hint = "to remove every run, select `all`";
+        return Err(Error::argument("no runs were chosen to prune", hint));
+    }
+    Ok(())
+}
+
 /// Also makes the temporary tables that `prune.sql` reads.
 fn plan(db: &Connection, selection: &Selection) -> Result<Pruned> {
-    if selection.is_implicit() {
-        return Err(Error::argument(
-            "no runs were chosen to prune",
-            "to remove every run, select `all`",
-        ));
-    }
+    check_is_explicit(selection)?;
     let selected = selection.resolve(db, None)?;
     let runs = serde_json::Value::from(selected.run_ids()).to_string();
     db.execute("CREATE TEMP TABLE pruned_run AS SELECT value FROM json_each(?)", [runs])?;

@@ -24,8 +24,13 @@ pub const SOURCE: Source = Source {
     description: "An indexed heap profile",
     title: "an indexed profile",
     recognition: Recognition::Magic(&MAGIC),
-    reader: Reader::Whole(parse),
+    reader: Reader::Whole { read: parse, check_start },
 };
+
+fn check_start(start: &[u8]) -> Result<(), FormatError> {
+    let section = Container::read(start)?.section.ok_or(FormatError::Instrumentation)?;
+    read::read(start, section).map(drop)
+}
 
 fn parse(file: Vec<u8>) -> Result<Parsed, FormatError> {
     let container = Container::read(&file)?;

@@ -1,6 +1,8 @@
 //! DuckDB as the engine, over a Parquet folder or over the copy that it keeps of a warehouse.
 
-use std::collections::BTreeMap;
+mod cache;
+mod parts;
+
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -13,8 +15,8 @@ use rayon::prelude::*;
 use super::rows::{Rows, Value};
 use super::{Bindings, Engine, lookup, reference, statements};
 use crate::error::{Error, ErrorKind, Result};
-use crate::parquet::write::Copier;
-use crate::parquet::{self, RunFolder, tables};
+use crate::parquet;
+use crate::parquet::listing::Listing;
 use crate::warehouse::Warehouse;
 
 /// Statements that could write to the folder or fetch code. DuckDB cannot be given a folder only
@@ -25,13 +27,12 @@ const REFUSED_COMMANDS: [&str; 4] = ["EXPORT", "ATTACH", "INSTALL", "LOAD"];
 const SILENT_COMMANDS: [&str; 9] =
     ["CREATE", "INSERT", "UPDATE", "DELETE", "DROP", "SET", "BEGIN", "COMMIT", "ROLLBACK"];
 
-/// The tables of which each run has a copy, and a warehouse knows the current state.
-const SHARED_TABLES: [&str; 3] = ["functions", "callsites", "source_lines"];
-
 pub struct DuckDb {
     connection: Connection,
     /// Holds the warehouse's catalog, and whatever does not fit in memory.
     _scratch: tempfile::TempDir,
+    /// Keeps the batches from being deleted.
+    _listing: Listing,
 }
 
 fn literal(path: &Path) -> String {
@@ -41,44 +42,47 @@ fn literal(path: &Path) -> String {
 /// What a session reads.
 struct Source {
     folder: PathBuf,
+    listing: Listing,
     /// For a warehouse, the SQL that puts its catalog in place of the folder's own.
     catalog_sql: String,
 }
 
 impl DuckDb {
-    pub fn open(path: &Path) -> Result<Self> {
+    pub fn open(path: &Path, progress: &mut dyn FnMut(usize, usize)) -> Result<Self> {
         let scratch =
             tempfile::tempdir().map_err(|error| Error::read(std::env::temp_dir(), error))?;
         let source = if path.is_dir() {
-            check_folder(path)?;
-            Source { folder: path.to_owned(), catalog_sql: String::new() }
+            checked_folder(path)?
         } else {
             let warehouse = Warehouse::open(path)?;
-            warehouse.with_snapshot(|db| refresh_copy(&warehouse, db, scratch.path()))?
+            warehouse
+                .with_snapshot(|db| cache::refresh(&warehouse, db, scratch.path(), progress))?
         };
         let connection = connect(&setup_sql(&source, scratch.path())?).map_err(refusal)?;
-        Ok(Self { connection, _scratch: scratch })
+        Ok(Self { connection, _scratch: scratch, _listing: source.listing })
     }
 }
 
 /// The script that creates the views, and then confines the session to the folder and `scratch`.
-fn setup_sql(Source { folder, catalog_sql }: &Source, scratch: &Path) -> Result<String> {
+fn setup_sql(Source { folder, listing, catalog_sql }: &Source, scratch: &Path) -> Result<String> {
     // DuckDB takes only UTF-8 for a path, and a backslash in it for a separator. So it gets a link.
     let real = folder.canonicalize().map_err(|error| Error::read(folder, error))?;
     let link = scratch.join("folder");
     std::os::unix::fs::symlink(&real, &link).map_err(|error| Error::read(&link, error))?;
 
     let script = parquet::views::current();
+    let (_, script) = script.split_once("-- @sources").unwrap_or_default();
     let (sources, views) = script.split_once("-- @views").unwrap_or_default();
+    let batches = listing.batches.iter().map(|batch| literal(&link.join(&batch.name)));
     Ok(format!(
-        "SET VARIABLE memprof_folder = {link};
+        "SET VARIABLE memprof_batches = [{batches}];
          SET temp_directory = {spill};
          SET parquet_metadata_cache = true;
          {sources} {catalog_sql} {views}
          SET allowed_directories = [{real}, {scratch}];
          SET enable_external_access = false;
          SET lock_configuration = true;",
-        link = literal(&link),
+        batches = Vec::from_iter(batches).join(", "),
         spill = literal(&scratch.join("spill")),
         real = literal(&real),
         scratch = literal(scratch),
@@ -92,79 +96,17 @@ fn connect(setup_sql: &str) -> duckdb::Result<Connection> {
     Ok(connection)
 }
 
-/// DuckDB would pass over a missing file, and most damage, in silence.
-fn check_folder(folder: &Path) -> Result<()> {
-    let runs = parquet::list(folder)?;
-    if runs.is_empty() {
+/// DuckDB would pass over most damage in silence.
+fn checked_folder(folder: &Path) -> Result<Source> {
+    let listing = Listing::complete(folder)?;
+    if listing.runs.is_empty() {
         let problem = format!("{} has no runs", folder.display());
         let hint = "add some with `export --parquet`";
         return Err(Error::refused(ErrorKind::Selection, problem, hint));
     }
-    runs.par_iter().try_for_each(|run| run.describe().map(drop))
-}
-
-/// Makes the cache if need be, and removes from it whatever is unwanted, damaged or unchecked.
-fn clean_cache(cache: &Path, wanted: &BTreeMap<PathBuf, i64>) -> io::Result<()> {
-    if parquet::is_folder(cache) && parquet::check_layout(cache).is_err() {
-        std::fs::remove_dir_all(cache)?;
-    }
-    std::fs::create_dir_all(cache.join("runs"))?;
-    let entries = cache.join("runs").read_dir()?.collect::<io::Result<Vec<_>>>()?;
-    entries.par_iter().try_for_each(|entry| {
-        let run = RunFolder(entry.path());
-        let is_wanted = wanted.contains_key(Path::new(&entry.file_name()));
-        if is_wanted && run.check_files().is_ok_and(|has_checksums| has_checksums) {
-            return Ok(());
-        }
-        match std::fs::remove_dir_all(&run.0) {
-            // Another session was quicker.
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-            removed => removed,
-        }
-    })
-}
-
-/// The id of each run, by the name of its folder in the cache. A changed run gets a new name.
-fn wanted_runs(snapshot: &rusqlite::Connection, sql: &str) -> Result<BTreeMap<PathBuf, i64>> {
-    // Run 0 does not exist. Its empty tables give the patterns a match in an empty warehouse too.
-    let mut wanted = BTreeMap::from([("run=none".into(), 0)]);
-    let mut select = snapshot.prepare(sql)?;
-    let mut rows = select.query([None::<i64>])?;
-    while let Some(row) = rows.next()? {
-        let name: String = row.get("run")?;
-        wanted.insert(format!("run={name}").into(), row.get("run_id")?);
-    }
-    Ok(wanted)
-}
-
-/// Brings the warehouse's Parquet copy up to date, and writes its catalog into `scratch`.
-fn refresh_copy(
-    warehouse: &Warehouse,
-    snapshot: &rusqlite::Connection,
-    scratch: &Path,
-) -> Result<Source> {
-    let catalog = tables::definitions(include_str!("../../queries/internal/parquet_catalog.sql"));
-    let run_ids = catalog.iter().find(|table| table.name == "run_ids");
-    let wanted = wanted_runs(snapshot, &run_ids.expect("the catalog lists the runs").sql)?;
-
-    let cache = warehouse.path().with_added_extension("duckdb-cache");
-    // If the cache cannot be written, the copy lasts only for this session.
-    let folder = if clean_cache(&cache, &wanted).is_ok() { cache } else { scratch.join("copy") };
-    let copier = Copier::new(warehouse, snapshot, &folder)?;
-    for (name, run_id) in wanted {
-        copier.copy(run_id, &RunFolder(folder.join("runs").join(name)))?;
-    }
-
-    let mut catalog_sql = String::new();
-    for table in catalog.iter().chain(SHARED_TABLES.map(tables::named)) {
-        let name = table.name;
-        let path = RunFolder(scratch.to_owned()).file(name);
-        copier.write_table(table, None, &path)?;
-        let path = literal(&path);
-        catalog_sql +=
-            &format!("DROP VIEW _{name}; CREATE TABLE _{name} AS FROM read_parquet({path});");
-    }
-    Ok(Source { folder, catalog_sql })
+    listing.batches.par_iter().try_for_each(|batch| batch.check())?;
+    listing.described()?;
+    Ok(Source { folder: folder.to_owned(), listing, catalog_sql: String::new() })
 }
 
 /// DuckDB's message on one line, without its excerpt of the SQL.

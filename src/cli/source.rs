@@ -1,0 +1,46 @@
+//! What `--db` names, for the commands that read a warehouse or a Parquet folder.
+
+use std::path::Path;
+
+use memprof_db::{ParquetFolder, Result, Selection, Session, Warehouse};
+
+use super::messages::say;
+
+/// What a command needs of a Parquet folder.
+#[derive(Default)]
+pub struct Needs<'a> {
+    /// The runs of which it needs more than totals.
+    pub runs: &'a [Selection],
+    pub pair_by: Option<&'a str>,
+    /// Whether it reads a warehouse's own tables, which rules out DuckDB.
+    pub warehouse: bool,
+}
+
+pub fn warehouse(db: &Path, needs: &Needs<'_>) -> Result<Warehouse> {
+    match ParquetFolder::at(db) {
+        Some(folder) => folder.load(needs.runs, needs.pair_by),
+        None => Warehouse::open(db),
+    }
+}
+
+pub fn with_session<T>(
+    db: &Path,
+    needs: &Needs<'_>,
+    ask: impl FnOnce(&Session) -> Result<T>,
+) -> Result<T> {
+    if cfg!(feature = "duckdb") && !needs.warehouse && ParquetFolder::at(db).is_some() {
+        return ask(&duckdb(db)?);
+    }
+    let warehouse = warehouse(db, needs)?;
+    ask(&Session::new(&warehouse)?)
+}
+
+pub fn duckdb(db: &Path) -> Result<Session> {
+    let mut is_long = false;
+    Session::duckdb_with_progress(db, |done, total| {
+        is_long |= done < total;
+        if is_long {
+            say(format_args!("Copied {}% of what DuckDB lacks", 100 * done / total));
+        }
+    })
+}

@@ -1,0 +1,77 @@
+//! Tables of integers, texts and lists of integers, as zstd Parquet.
+
+mod read;
+mod table;
+mod write;
+
+use parquet::data_type::ByteArray;
+
+pub use read::Reader;
+pub use table::{ColumnIndex, Row, Table};
+pub use write::Writer;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Type {
+    Integer,
+    Text,
+    List,
+}
+
+/// A column that a table should have.
+#[derive(Clone, Copy, Debug)]
+pub struct Column<'a> {
+    pub name: &'a str,
+    pub kind: Type,
+    /// Whether older files lack it. It is NULL in each of their rows.
+    pub may_be_absent: bool,
+}
+
+/// One column's values as Parquet keeps them.
+///
+/// NULLs and empty lists are not among the values. Instead, each slot has a definition level that
+/// tells whether it holds a value, and in a list also a repetition level, which is 0 where a row begins.
+#[derive(Debug, Default)]
+struct Buffer {
+    integers: Vec<i64>,
+    texts: Vec<ByteArray>,
+    definitions: Vec<i16>,
+    repetitions: Vec<i16>,
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs::File;
+
+    use super::*;
+
+    const ID: Column<'_> = Column { name: "id", kind: Type::Integer, may_be_absent: false };
+    const NAME: Column<'_> = Column { name: "name", kind: Type::Text, ..ID };
+    const PEAK: Column<'_> = Column { name: "peak", ..ID };
+
+    fn id_and_name() -> File {
+        let mut table = Table::new(&[ID, NAME]);
+        table.push_integers(table.column("id"), [7]);
+        table.push_text(table.column("name"), Some("seven"));
+        let mut writer = Writer::new(tempfile::tempfile().unwrap(), &[ID, NAME]).unwrap();
+        writer.append(&table, &[0], None).unwrap();
+        writer.finish().unwrap()
+    }
+
+    #[test]
+    fn columns_are_found_by_name_and_a_later_one_is_null() {
+        let wanted = [NAME, Column { may_be_absent: true, ..PEAK }, ID];
+        let table = Reader::new(id_and_name(), &wanted).unwrap().read(0..1).unwrap();
+        let row = table.iter().next().unwrap();
+        assert_eq!(row.integer(table.column("id")), Some(7));
+        assert_eq!(row.text(table.column("name")).as_deref(), Some("seven"));
+        assert_eq!(row.integer(table.column("peak")), None);
+    }
+
+    #[test]
+    fn a_missing_or_mistyped_column_is_refused() {
+        assert!(Reader::new(id_and_name(), &[ID]).is_ok());
+        assert!(Reader::new(id_and_name(), &[ID, PEAK]).is_err());
+        let mistyped = Column { kind: Type::Integer, may_be_absent: true, ..NAME };
+        assert!(Reader::new(id_and_name(), &[ID, mistyped]).is_err());
+    }
+}

@@ -1,0 +1,171 @@
+//! Copies runs from a warehouse into a folder.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::path::Path;
+use std::sync::mpsc;
+
+use rusqlite::Connection;
+
+use super::draft::{self, Draft, Encoder, RunRows};
+use super::listing::{self, Listing, Turn};
+use super::tables::{Definition, TABLES};
+use super::warehouse_rows::WarehouseRows;
+use super::{Layout, edit, prepare, unwritable};
+use crate::error::{Error, Result};
+use crate::format::parquet::Table;
+use crate::warehouse::Warehouse;
+use crate::warehouse::runs::selection::{Selected, Selection};
+
+/// What [`Warehouse::copy_to_parquet`] did.
+#[derive(Clone, Debug, serde::Serialize)]
+#[non_exhaustive]
+pub struct Copied {
+    /// The runs that the folder now has, and any warnings.
+    pub selected: Selected,
+    /// How many of them it did not have before.
+    pub new_runs: u64,
+}
+
+impl Warehouse {
+    /// Adds the selected runs to a Parquet folder, which other warehouses may be writing too.
+    pub fn copy_to_parquet(&self, selection: &Selection, folder: &Path) -> Result<Copied> {
+        self.with_snapshot(|db| self.copy_snapshot(db, selection, folder))
+    }
+
+    fn copy_snapshot(
+        &self,
+        db: &Connection,
+        selection: &Selection,
+        folder: &Path,
+    ) -> Result<Copied> {
+        let selected = selection.resolve(db, None)?;
+        if selected.runs.iter().any(|run| run.weight != 1) {
+            return Err(Error::argument(
+                "a Parquet folder holds runs as they are, without weights",
+                "select them with --runs",
+            ));
+        }
+        let mut names = Vec::new();
+        let mut runs = BTreeMap::new();
+        for run in &selected.runs {
+            let sql = "SELECT substr(digest, 1, 32) || '-' || repeat FROM run WHERE run_id = ?";
+            let name: String = db.query_row(sql, [run.id], |row| row.get(0))?;
+            names.push(name.clone());
+            runs.insert(name, run);
+        }
+        let rows = WarehouseRows::new(db)?;
+        let read = |name: &str, table: &Definition| rows.read(table, Some(runs[name].id));
+        let copied = Copier::new(self, folder, &read)?.copy(&names, &mut |_, _| {})?;
+
+        // The runs that the folder already had get the labels that they have gained since.
+        runs.retain(|name, _| !copied.contains(name));
+        let turn = Turn::wait_for(folder)?;
+        edit::relabel(&Listing::complete(folder)?, &turn, |name, stored| {
+            let mut merged = stored.clone();
+            merged.extend(runs.get(name)?.run.labels.clone());
+            Some(merged)
+        })?;
+        // Whoever owns the replaced batches can delete them later.
+        let _ = listing::sweep(folder, &turn);
+        Ok(Copied { selected, new_runs: copied.len() as u64 })
+    }
+}
+
+/// Gives a run's rows of a table, from the run's name.
+type ReadRows<'a> = &'a dyn Fn(&str, &Definition) -> rusqlite::Result<Table>;
+
+/// Copies from one snapshot of a warehouse.
+pub struct Copier<'a> {
+    warehouse: &'a Warehouse,
+    folder: &'a Path,
+    layout: Layout,
+    read: ReadRows<'a>,
+}
+
+impl<'a> Copier<'a> {
+    /// Makes the folder if need be.
+    pub fn new(warehouse: &'a Warehouse, folder: &'a Path, read: ReadRows<'a>) -> Result<Self> {
+        Ok(Self { warehouse, folder, layout: prepare(folder)?, read })
+    }
+
+    /// Copies those of the named `runs` that the folder lacks, and returns their names. After each
+    /// batch, `progress` hears how many are done, and of how many.
+    pub fn copy(
+        &self,
+        runs: &[String],
+        progress: &mut dyn FnMut(usize, usize),
+    ) -> Result<BTreeSet<String>> {
+        let mut copied = BTreeSet::new();
+        let mut missing = self.missing(runs)?;
+        while !missing.is_empty() {
+            let (draft, count) = self.write_batch(&missing)?;
+            let taken = Vec::from_iter(missing.drain(..count));
+            let is_published = if self.layout == Layout::RunFolders {
+                draft.publish_as_run(self.folder, &taken[0])?
+            } else {
+                let _turn = Turn::wait_for(self.folder)?;
+                // If another writer was quicker with some of them, the rest go into the next batch.
+                let still_missing = self.missing(&taken)?;
+                if still_missing.len() == taken.len() {
+                    draft.publish(self.folder, &[])?;
+                    true
+                } else {
+                    missing = self.missing(&[still_missing, missing].concat())?;
+                    false
+                }
+            };
+            if is_published {
+                copied.extend(taken);
+                progress(copied.len(), copied.len() + missing.len());
+            }
+        }
+        Ok(copied)
+    }
+
+    /// Adds a batch without runs, whose files give DuckDB the columns of each table.
+    #[cfg(feature = "duckdb")]
+    pub fn add_empty_batch(&self) -> Result<()> {
+        self.write_batch(&[])?.0.publish(self.folder, &[])
+    }
+
+    fn missing(&self, runs: &[String]) -> Result<Vec<String>> {
+        let listing = Listing::complete(self.folder)?;
+        let known = BTreeSet::from_iter(listing.runs.iter().map(|run| &run.name));
+        Ok(runs.iter().filter(|name| !known.contains(name)).cloned().collect())
+    }
+
+    /// Takes runs until the batch is full, and says how many. Another thread compresses them.
+    fn write_batch(&self, runs: &[String]) -> Result<(Draft, usize)> {
+        let folder = self.folder;
+        let holds_many = self.layout == Layout::Batches;
+        let (sender, receiver) = mpsc::sync_channel(0);
+        let encode = move || -> io::Result<Draft> {
+            let mut encoder = Encoder::new(holds_many)?;
+            receiver.into_iter().try_for_each(|run| encoder.add(&run))?;
+            encoder.into_draft(folder)
+        };
+        let written = std::thread::scope(|scope| {
+            let encoding = scope.spawn(encode);
+            let mut count = 0;
+            let mut size = 0;
+            for name in runs {
+                let tables = TABLES.iter().map(|table| (self.read)(name, table));
+                let run = RunRows {
+                    name: name.clone(),
+                    tables: tables.collect::<rusqlite::Result<_>>()?,
+                };
+                count += 1;
+                size += run.size();
+                if sender.send(run).is_err() || size >= draft::FULL || !holds_many {
+                    break;
+                }
+            }
+            drop(sender);
+            let draft = encoding.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            Ok((draft.map_err(unwritable(folder))?, count))
+        });
+        // A snapshot checks this when it ends, but the batch is published before that.
+        self.warehouse.unless_changed(written)
+    }
+}

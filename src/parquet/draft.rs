@@ -1,0 +1,154 @@
+//! A batch that is being written.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use parquet::errors::ParquetError;
+use tempfile::TempDir;
+
+use super::batch::{Batch, Labels};
+use super::listing::REPLACES;
+use super::tables::{self, TABLES};
+use super::{checksum, unwritable};
+use crate::base::guard::Guard;
+use crate::base::halt;
+use crate::base::output::Output;
+use crate::error::Result;
+use crate::format::parquet::{Column, Table, Writer};
+
+/// A batch takes no more runs once it has this many values: about 60 MB, or 10 runs of a compiler.
+pub const FULL: usize = 1 << 27;
+
+/// A run's name, and its rows of each of [`TABLES`].
+pub struct RunRows {
+    pub name: String,
+    pub tables: Vec<Table>,
+}
+
+impl RunRows {
+    pub fn size(&self) -> usize {
+        self.tables.iter().map(Table::size).sum()
+    }
+}
+
+/// A batch in memory.
+pub struct Encoder {
+    writers: Vec<Writer<Vec<u8>>>,
+}
+
+impl Encoder {
+    pub fn new(holds_many: bool) -> io::Result<Self> {
+        let writers =
+            TABLES.iter().map(|table| Writer::new(Vec::new(), &table.columns_of_file(holds_many)));
+        Ok(Self { writers: writers.collect::<parquet::errors::Result<_>>()? })
+    }
+
+    pub fn add(&mut self, run: &RunRows) -> io::Result<()> {
+        for ((definition, table), writer) in TABLES.iter().zip(&run.tables).zip(&mut self.writers) {
+            let mut rows = Vec::from_iter(0..table.rows());
+            if definition.name == "alloc_sites" {
+                // Stacks that share their callers compress well side by side.
+                let callsites = table.column("callsites");
+                let root_first = |row: &usize| table.row(*row).list(callsites).iter().rev();
+                rows.sort_by(|a, b| root_first(a).cmp(root_first(b)));
+            }
+            writer.append(table, &rows, Some(&run.name))?;
+        }
+        Ok(())
+    }
+
+    /// Writes the files where no reader looks.
+    pub fn into_draft(self, folder: &Path) -> io::Result<Draft> {
+        // The umask decides who may read the batch, as for any other folder.
+        let place = tempfile::Builder::new()
+            .permissions(PermissionsExt::from_mode(0o777))
+            .tempdir_in(folder.join("unfinished"))?;
+        let draft = Draft { _registered: halt::Draft::at(place.path()), place };
+        for (table, writer) in TABLES.iter().zip(self.writers) {
+            write_durably(&tables::file(draft.place.path(), table.name), &finish(writer)?)?;
+        }
+        Ok(draft)
+    }
+}
+
+fn finish(writer: Writer<Vec<u8>>) -> parquet::errors::Result<Vec<u8>> {
+    checksum::added_to(&writer.finish()?)
+        .ok_or_else(|| ParquetError::General("the table got no footer".to_owned()))
+}
+
+fn write_durably(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut file = Guard::create(path)?;
+    file.write_all(bytes)?;
+    file.sync_all()
+}
+
+/// It is removed unless it is published.
+pub struct Draft {
+    place: TempDir,
+    _registered: halt::Draft,
+}
+
+impl Draft {
+    /// Makes it a batch of many runs, in place of the batches that are named.
+    pub fn publish(self, folder: &Path, replaced: &[String]) -> Result<()> {
+        let attempt = || {
+            if !replaced.is_empty() {
+                let list = replaced.join("\n") + "\n";
+                write_durably(&self.place.path().join(REPLACES), list.as_bytes())?;
+            }
+            // No name may come back, since another batch could still replace it.
+            let moment = jiff::Timestamp::now().as_millisecond();
+            let chance = self.place.path().file_name().unwrap_or_default().to_string_lossy();
+            let name = format!("batch={moment}-{}", chance.trim_start_matches(".tmp"));
+            self.rename(&folder.join("batches"), &name)
+        };
+        attempt().map_err(unwritable(folder))
+    }
+
+    /// Makes it the folder of one run. It says `false` if another writer was quicker.
+    pub fn publish_as_run(self, folder: &Path, run: &str) -> Result<bool> {
+        let name = format!("run={run}");
+        match self.rename(&folder.join("runs"), &name) {
+            Err(_) if folder.join("runs").join(&name).exists() => Ok(false),
+            renamed => renamed.map(|()| true).map_err(unwritable(folder)),
+        }
+    }
+
+    /// The new name must be on the disk before anything that it replaces is deleted.
+    fn rename(&self, parent: &Path, name: &str) -> io::Result<()> {
+        Guard::open(self.place.path())?.sync_all()?;
+        let _step = halt::step();
+        std::fs::rename(&self.place, parent.join(name))?;
+        Guard::open(parent)?.sync_all()
+    }
+}
+
+pub fn label_table(labels: &BTreeMap<String, String>) -> Table {
+    let mut table = Table::new(&tables::named("labels").columns);
+    for (key, value) in labels {
+        table.push_text(table.column("key"), Some(key));
+        table.push_text(table.column("value"), Some(value));
+    }
+    table
+}
+
+/// A whole file. Each table comes with the name of its run.
+pub fn encode<'a>(
+    columns: &[Column<'_>],
+    tables: impl IntoIterator<Item = (Option<&'a str>, Table)>,
+) -> io::Result<Vec<u8>> {
+    let mut writer = Writer::new(Vec::new(), columns)?;
+    for (run, table) in tables {
+        writer.append(&table, &Vec::from_iter(0..table.rows()), run)?;
+    }
+    Ok(finish(writer)?)
+}
+
+/// Replaces the labels of a batch in one step.
+pub fn write_labels(batch: &Batch, labels: &Labels) -> Result<()> {
+    let columns = tables::named("labels").columns_of_file(batch.sole_run().is_none());
+    let tables = labels.iter().map(|(run, labels)| (Some(run.as_str()), label_table(labels)));
+    Output::File(&batch.file("labels")).write(|out| out.write_all(&encode(&columns, tables)?))
+}

@@ -1,0 +1,108 @@
+//! Reads the tables of a run from a warehouse, by the queries in `parquet_tables.sql`.
+
+use rusqlite::Connection;
+use rusqlite::functions::FunctionFlags;
+use rustc_hash::FxHashMap;
+
+use super::tables::Definition;
+use crate::error::Result;
+use crate::format::parquet::{Column, Table, Type};
+use crate::model::code::calls::Anchor;
+use crate::warehouse::dictionary::key_lists;
+use crate::warehouse::heap::call_lists;
+
+/// Adds the SQL functions that `parquet_tables.sql` calls, and describes.
+fn add_functions(db: &Connection) -> rusqlite::Result<()> {
+    let flags = FunctionFlags::SQLITE_DETERMINISTIC;
+    db.create_scalar_function("id_bits", 1, flags, |call| {
+        let hex = call.get_raw(0).as_str()?;
+        Ok(u64::from_str_radix(hex, 16).ok().map(u64::cast_signed))
+    })?;
+    let add_anchor_part = |name: &str, part: fn(Anchor) -> u64| {
+        db.create_scalar_function(name, 1, flags, move |call| {
+            let anchors = call_lists::decode(call.get_raw(0).as_blob()?);
+            Ok(serde_json::Value::from_iter(anchors.into_iter().map(part)).to_string())
+        })
+    };
+    add_anchor_part("anchor_offsets", |((offset, _), _)| offset.into())?;
+    add_anchor_part("anchor_columns", |((_, column), _)| column.into())?;
+    add_anchor_part("anchor_callees", |(_, callee)| callee.0)
+}
+
+pub struct WarehouseRows<'a> {
+    db: &'a Connection,
+    /// The id of each callsite, by its key.
+    callsite_ids: FxHashMap<u32, i64>,
+}
+
+impl<'a> WarehouseRows<'a> {
+    pub fn new(db: &'a Connection) -> Result<Self> {
+        add_functions(db)?;
+        let mut select = db.prepare("SELECT callsite_key, id_bits(callsite_id) FROM callsite")?;
+        let callsite_ids =
+            select.query_map([], |row| row.try_into())?.collect::<rusqlite::Result<_>>()?;
+        Ok(Self { db, callsite_ids })
+    }
+
+    /// Without a run, the table holds what the whole warehouse knows. A column that the query lacks
+    /// is NULL.
+    pub fn read(&self, definition: &Definition, run_id: Option<i64>) -> rusqlite::Result<Table> {
+        let mut table = Table::new(&definition.columns);
+        let mut select = self.db.prepare_cached(&definition.sql)?;
+        let mut sources = Vec::new();
+        let mut nulls = Vec::new();
+        for column in &definition.columns {
+            let index = table.column(column.name);
+            match select.column_index(column.name) {
+                Ok(position) => sources.push((position, index, Encoding::of(column))),
+                Err(_) => nulls.push(index),
+            }
+        }
+        let mut keys = Vec::new();
+        let mut rows = select.query([run_id])?;
+        while let Some(row) = rows.next()? {
+            nulls.iter().for_each(|&column| table.push_integers(column, None));
+            for &(position, column, encoding) in &sources {
+                let value = row.get_ref(position)?;
+                match encoding {
+                    Encoding::Integer => table.push_integers(column, value.as_i64_or_null()?),
+                    Encoding::Text => table.push_text(column, value.as_str_or_null()?),
+                    Encoding::CallsiteKeys => {
+                        key_lists::parse(value.as_bytes()?, &mut keys);
+                        let ids = keys.iter().map(|key| self.callsite_ids.get(key));
+                        table.push_integers(column, ids.map(|id| id.copied().unwrap_or(0)));
+                    }
+                    Encoding::Numbers => {
+                        // Some of these arrays hold signed numbers, and others unsigned ones.
+                        let words = value.as_str_or_null()?.unwrap_or_default();
+                        let numbers = words.split(['[', ',', ']']).flat_map(str::parse::<i128>);
+                        table.push_integers(column, numbers.map(|number| number as i64));
+                    }
+                }
+            }
+        }
+        Ok(table)
+    }
+}
+
+/// The form in which a query gives a column.
+#[derive(Clone, Copy)]
+enum Encoding {
+    Integer,
+    Text,
+    /// A JSON array of the warehouse's keys, which the file has as ids.
+    CallsiteKeys,
+    /// Any other JSON array.
+    Numbers,
+}
+
+impl Encoding {
+    fn of(column: &Column<'_>) -> Self {
+        match column.kind {
+            Type::Integer => Self::Integer,
+            Type::Text => Self::Text,
+            Type::List if column.name == "callsites" => Self::CallsiteKeys,
+            Type::List => Self::Numbers,
+        }
+    }
+}

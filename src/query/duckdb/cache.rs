@@ -1,0 +1,102 @@
+//! The Parquet copy of a warehouse that DuckDB reads. Each batch stays once it is written, so an
+//! interrupted copy goes on where it was.
+
+use std::collections::BTreeSet;
+use std::io::Write;
+use std::path::Path;
+
+use rayon::prelude::*;
+use rusqlite::Connection;
+
+use super::parts::Parts;
+use super::{Source, literal};
+use crate::base::output::Output;
+use crate::error::{Error, Result};
+use crate::parquet::copy::Copier;
+use crate::parquet::listing::{self, Listing, Turn};
+use crate::parquet::tables::{self, Definition};
+use crate::parquet::warehouse_rows::WarehouseRows;
+use crate::parquet::{self, Layout, draft, edit};
+use crate::warehouse::Warehouse;
+
+/// The tables of which each run has a copy, and a warehouse knows the current state.
+const SHARED_TABLES: [&str; 3] = ["functions", "callsites", "source_lines"];
+
+/// Here stacks have their frames only in the parts that hold no run. Such a part may still have
+/// stacks that were pruned.
+const STACK_LISTS: &str = "
+    CREATE OR REPLACE VIEW _stack_lists AS SELECT stack_id, callsites FROM _files('alloc_sites')
+    WHERE run LIKE 'stacks-%'
+      AND stack_id IN (SELECT stack_id FROM _files('alloc_sites') JOIN _run_ids USING (run));";
+
+/// Brings the copy up to date, and writes the warehouse's catalog into `scratch`.
+pub fn refresh(
+    warehouse: &Warehouse,
+    snapshot: &Connection,
+    scratch: &Path,
+    progress: &mut dyn FnMut(usize, usize),
+) -> Result<Source> {
+    let catalog =
+        tables::definitions(include_str!("../../../queries/internal/parquet_catalog.sql"));
+    let rows = WarehouseRows::new(snapshot)?;
+    let parts = Parts::of(snapshot, &catalog)?;
+
+    let cache = warehouse.path().with_added_extension("duckdb-cache");
+    // If the cache cannot be written, the copy lasts only for this session.
+    let folder = if clean(&cache, &parts.names).is_ok() { cache } else { scratch.join("copy") };
+    let read = |name: &str, table: &Definition| parts.read(&rows, name, table);
+    let copier = Copier::new(warehouse, &folder, &read)?;
+    let listing = loop {
+        copier.copy(&parts.names, progress)?;
+        let listing = Listing::complete(&folder)?;
+        let held = BTreeSet::from_iter(listing.runs.iter().map(|run| &run.name));
+        // A session with a later snapshot may have removed a run meanwhile.
+        if listing.batches.is_empty() {
+            copier.add_empty_batch()?;
+        } else if parts.names.iter().all(|name| held.contains(name)) {
+            break listing;
+        }
+    };
+
+    let mut catalog_sql = String::new();
+    for table in catalog.iter().chain(SHARED_TABLES.map(tables::named)) {
+        let name = table.name;
+        let path = tables::file(scratch, name);
+        let bytes = draft::encode(&table.columns, [(None, rows.read(table, None)?)]);
+        Output::File(&path).write(|out| out.write_all(&bytes?))?;
+        let path = literal(&path);
+        catalog_sql +=
+            &format!("DROP VIEW _{name}; CREATE TABLE _{name} AS FROM read_parquet({path});");
+    }
+    catalog_sql += STACK_LISTS;
+    Ok(Source { folder, listing, catalog_sql })
+}
+
+/// Makes the cache if need be, and removes from it whatever is damaged or not `wanted`.
+fn clean(cache: &Path, wanted: &[String]) -> Result<()> {
+    let remove =
+        |path: &Path| std::fs::remove_dir_all(path).map_err(|error| Error::read(path, error));
+    if parquet::is_folder(cache) && Layout::of(cache).ok() != Some(Layout::Batches) {
+        remove(cache)?;
+    }
+    parquet::prepare(cache)?;
+    // This fails in a cache that exists, but that we may not write to.
+    tempfile::tempfile_in(cache.join("unfinished")).map_err(|error| Error::read(cache, error))?;
+    let turn = Turn::wait_for(cache)?;
+    let batches = Listing::of(cache)?.batches;
+    batches
+        .par_iter()
+        .filter(|batch| batch.check().is_err())
+        .try_for_each(|batch| remove(&batch.path))?;
+
+    let listing = Listing::complete(cache)?;
+    let mut unwanted = BTreeSet::from_iter(listing.runs.iter().map(|run| run.name.clone()));
+    for name in wanted {
+        unwanted.remove(name);
+    }
+    if !unwanted.is_empty() {
+        edit::remove_runs(cache, &listing, &turn, &unwanted)?;
+    }
+    drop(listing);
+    listing::sweep(cache, &turn).map(drop)
+}

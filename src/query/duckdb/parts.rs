@@ -1,0 +1,99 @@
+//! What the cache holds of a warehouse: each run, and apart from them the frames of the stacks.
+//!
+//! Runs share most of their stacks, so copying the frames with each run would be most of the work.
+//! A range of stacks passes for a run, and like a run it gets a new name when it changes.
+
+use std::collections::BTreeMap;
+
+use rusqlite::{Connection, OptionalExtension};
+
+use crate::error::Result;
+use crate::format::parquet::Table;
+use crate::parquet::tables::{self, Definition};
+use crate::parquet::warehouse_rows::WarehouseRows;
+use crate::warehouse::collect_rows;
+
+/// No view reads a run's own rows of these.
+const UNREAD_TABLES: [&str; 5] =
+    ["functions", "source_lines", "labels", "call_lists", "declared_sites"];
+const STACKS_PER_PART: i64 = 1 << 17;
+
+#[derive(Clone, Copy)]
+enum Part {
+    Run(i64),
+    /// The stacks from this key on.
+    Stacks(i64),
+}
+
+pub struct Parts {
+    pub names: Vec<String>,
+    parts: BTreeMap<String, Part>,
+    sites_without_frames: Definition,
+    stacks: Definition,
+    stack_count: Definition,
+}
+
+impl Parts {
+    pub fn of(db: &Connection, catalog: &[Definition]) -> Result<Self> {
+        let run_ids = catalog.iter().find(|table| table.name == "run_ids");
+        let sql = &run_ids.expect("the catalog lists the runs").sql;
+        let mut parts: Vec<(String, Part)> = collect_rows(db, sql, [None::<i64>], |row| {
+            Ok((row.get("run")?, Part::Run(row.get("run_id")?)))
+        })?;
+        parts.extend(stack_parts(db)?);
+
+        let sites = tables::named("alloc_sites");
+        let columns = sites.columns.iter().map(|column| column.name);
+        let columns = Vec::from_iter(columns.filter(|name| *name != "callsites")).join(", ");
+        let all_sites = sites.sql.trim_end().trim_end_matches(';');
+        let range = format!("stack_key BETWEEN ?1 AND ?1 + {STACKS_PER_PART} - 1");
+        Ok(Self {
+            names: parts.iter().map(|(name, _)| name.clone()).collect(),
+            parts: parts.into_iter().collect(),
+            sites_without_frames: with_query(sites, format!("SELECT {columns} FROM ({all_sites})")),
+            stacks: with_query(sites, format!(
+                "SELECT id_bits(stack_id) AS stack_id, s.callsites || coalesce(t.callsites, '') AS callsites
+                 FROM call_stack s LEFT JOIN stack_trunk t USING (trunk_key) WHERE {range}"
+            )),
+            stack_count: with_query(tables::named("run"), format!(
+                "SELECT 'heap' AS kind, count(*) AS contexts FROM call_stack WHERE {range}"
+            )),
+        })
+    }
+
+    pub fn read(
+        &self,
+        rows: &WarehouseRows<'_>,
+        part: &str,
+        table: &Definition,
+    ) -> rusqlite::Result<Table> {
+        match (self.parts[part], table.name) {
+            (Part::Run(id), "alloc_sites") => rows.read(&self.sites_without_frames, Some(id)),
+            (Part::Run(id), name) if !UNREAD_TABLES.contains(&name) => rows.read(table, Some(id)),
+            (Part::Stacks(first), "alloc_sites") => rows.read(&self.stacks, Some(first)),
+            (Part::Stacks(first), "run") => rows.read(&self.stack_count, Some(first)),
+            _ => Ok(Table::new(&table.columns)),
+        }
+    }
+}
+
+fn with_query(table: &Definition, sql: String) -> Definition {
+    Definition { name: table.name, columns: table.columns.clone(), sql }
+}
+
+/// New stacks only ever come after the last one, so the last of a range tells whether it has any.
+fn stack_parts(db: &Connection) -> Result<Vec<(String, Part)>> {
+    let sql = "SELECT stack_key, stack_id FROM call_stack WHERE stack_key < ?
+               ORDER BY stack_key DESC LIMIT 1";
+    let mut last_below = db.prepare(sql)?;
+    let mut parts = Vec::new();
+    let mut end = i64::MAX;
+    while let Some((key, id)) =
+        last_below.query_row([end], |row| <(i64, String)>::try_from(row)).optional()?
+    {
+        end = key - key.rem_euclid(STACKS_PER_PART);
+        parts.push((format!("stacks-{key}-{id}"), Part::Stacks(end)));
+    }
+    parts.reverse();
+    Ok(parts)
+}
