@@ -7,8 +7,9 @@ mod cli;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
-    // Give freed memory back at once. Keeping it takes a third more memory, and saves little time.
+    // Give freed memory back after 20 ms. A loop can then reuse its buffers without page faults,
+    // whereas the default of a second takes a third more memory.
     // SAFETY: no other thread is running yet.
-    unsafe { libmimalloc_sys::mi_option_set_default(libmimalloc_sys::mi_option_purge_delay, 0) };
+    unsafe { libmimalloc_sys::mi_option_set_default(libmimalloc_sys::mi_option_purge_delay, 20) };
     cli::main()
 }

@@ -1,6 +1,6 @@
 //! A long history: what it costs to add to, to keep as Parquet, and to scan.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::indexing::corpus;
 use crate::measure::{Bench, Cost, megabytes};
@@ -28,6 +28,11 @@ fn varied(base: &Path, number: usize) -> Vec<u8> {
     raw.encode()
 }
 
+fn ingest(bench: &Bench, bases: &[PathBuf], number: usize) -> Cost {
+    std::fs::write(bench.path("next"), varied(&bases[number % bases.len()], number)).unwrap();
+    bench.run("$OURS ingest next --binary cppcheck")
+}
+
 fn folder_size(bench: &Bench, name: &str) -> f64 {
     let entries = walkdir::WalkDir::new(bench.path(name)).into_iter();
     entries.map(|entry| entry.unwrap().metadata().unwrap().len() as f64).sum()
@@ -52,11 +57,7 @@ pub fn parquet() {
 
 pub fn run() {
     let (bench, bases) = corpus();
-    let ingest = |number: usize| {
-        std::fs::write(bench.path("next"), varied(&bases[number % bases.len()], number)).unwrap();
-        bench.run("$OURS ingest next --binary cppcheck")
-    };
-    let costs: Vec<Cost> = (0..RUNS).map(ingest).collect();
+    let costs: Vec<Cost> = (0..RUNS).map(|number| ingest(&bench, &bases, number)).collect();
     // Both stretches are made from the same runs of the corpus.
     let [early, late] = [bases.len(), RUNS - bases.len()]
         .map(|first| costs[first..][..bases.len()].iter().copied().reduce(Cost::then).unwrap());
@@ -78,4 +79,57 @@ pub fn run() {
     assert!(bench.read("sqlite.csv") == bench.read("duckdb.csv"), "the engines disagree");
     println!("  a scan takes {sqlite:.2} s on SQLite and {duckdb:.2} s on DuckDB");
     println!("  {:.1} times as fast, after a first copy of {:.0} s", sqlite / duckdb, copy.seconds);
+    println!("  that copy has {}", megabytes(folder_size(&bench, "memprof.db.duckdb-cache")));
+}
+
+/// The Spark job sums the history on two executors, and must give what one machine exports.
+pub fn fleet() {
+    let (bench, bases) = corpus();
+    for number in 0..RUNS {
+        ingest(&bench, &bases, number);
+    }
+    let write = bench.run("$OURS export --parquet -o folder");
+    let size = megabytes(folder_size(&bench, "folder"));
+    println!("\n{RUNS} runs as Parquet have {size}, and take {:.0} s to write", write.seconds);
+    let job = bench.run(concat!(
+        "env SPARK_LOCAL_IP=127.0.0.1 SPARK_SCALA_VERSION=2.13 SPARK_WORKER_DIR=$PWD/workers \
+         spark-submit --master 'local-cluster[2,1,6144]' --executor-memory 6g --driver-memory 3g \
+         --conf spark.sql.shuffle.partitions=32 --conf spark.ui.enabled=false '",
+        env!("CARGO_MANIFEST_DIR"),
+        "/queries/spark/fleet_merge.py' $PWD/folder $PWD/sums"
+    ));
+    let size = megabytes(folder_size(&bench, "sums"));
+    println!("  Spark sums them in {:.0} s, into {size}", job.seconds);
+    let export = "$OURS export --indexed --memprof-full-schema";
+    let alone = bench.run(&format!("{export} -o expected"));
+    let summed = bench.run(&format!("{export} --db sums -o found"));
+    bench.run("cmp expected found");
+    println!(
+        "  every statistic is equal; the export takes {:.0} s from the sum, {:.0} s from the warehouse",
+        summed.seconds, alone.seconds
+    );
+}
+
+/// Many runs of a small program, for which the files themselves are the cost.
+pub fn small_runs() {
+    const SMALL_RUNS: usize = 3000;
+    const CONTEXTS: usize = 20;
+    let (bench, _) = corpus();
+    let mut raw = Raw::parse(&bench.read("first"));
+    raw.contexts.truncate(CONTEXTS);
+    std::fs::create_dir(bench.path("small")).unwrap();
+    for number in 0..SMALL_RUNS {
+        raw.contexts[0].set(TOTAL_SIZE, &(number as u64 + 1).to_le_bytes());
+        std::fs::write(bench.path(&format!("small/{number}")), raw.encode()).unwrap();
+    }
+    bench.run("$OURS ingest small --binary cppcheck");
+    let write = bench.run("$OURS export --parquet -o folder");
+    let entries = walkdir::WalkDir::new(bench.path("folder")).into_iter();
+    println!(
+        "\n{SMALL_RUNS} small runs, a warehouse of {}, become {} files with {} in {:.1} s",
+        megabytes(bench.size("memprof.db")),
+        entries.filter(|entry| entry.as_ref().unwrap().file_type().is_file()).count(),
+        megabytes(folder_size(&bench, "folder")),
+        write.seconds
+    );
 }

@@ -55,7 +55,9 @@ const CASES: &[Case] = &[
     ("explorer", explorer::run),
     ("undrift", undrift::run),
     ("parquet", history::parquet),
+    ("small-runs", history::small_runs),
     ("history", history::run),
+    ("fleet", history::fleet),
 ];
 
 fn main() {

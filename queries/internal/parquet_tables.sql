@@ -10,6 +10,7 @@
 -- A new column goes after `@later`. Older files lack it, and it is read as NULL from them. The
 -- columns before `@later` never move, since the first release finds them by their place.
 --
+-- In `alloc_sites`, functions and callsites arrive as their keys, which Rust looks up far faster.
 -- `id_bits` turns an id's hex digits into its bits.
 -- `anchor_offsets`, `anchor_columns` and `anchor_callees` each give one part of every call in a list.
 {% set names = heap_measures | map(attribute="name") | list %}
@@ -93,8 +94,8 @@ WHERE ?1 IS NULL OR build_key IN (SELECT build_key FROM run_module WHERE run_id 
 SELECT
   id_bits(stack_id) AS stack_id,
   context_id,
-  (SELECT guid FROM function WHERE function_key = leaf_key) AS leaf_guid,
-  (SELECT guid FROM function WHERE function_key = owner_key) AS owner_guid,
+  leaf_key AS leaf_guid,
+  owner_key AS owner_guid,
   (SELECT name FROM allocator WHERE allocator_key = a.allocator_key) AS allocator,
   callsites || coalesce((SELECT callsites FROM stack_trunk t WHERE t.trunk_key = call_stack.trunk_key), '') AS callsites,
   {{ statistics | join(", ") }}

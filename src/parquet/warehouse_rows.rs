@@ -8,6 +8,7 @@ use super::tables::Definition;
 use crate::error::Result;
 use crate::format::parquet::{Column, Table, Type};
 use crate::model::code::calls::Anchor;
+use crate::warehouse::collect_rows;
 use crate::warehouse::dictionary::key_lists;
 use crate::warehouse::heap::call_lists;
 
@@ -33,15 +34,18 @@ pub struct WarehouseRows<'a> {
     db: &'a Connection,
     /// The id of each callsite, by its key.
     callsite_ids: FxHashMap<u32, i64>,
+    /// The GUID of each function, by its key.
+    guids: FxHashMap<i64, i64>,
 }
 
 impl<'a> WarehouseRows<'a> {
     pub fn new(db: &'a Connection) -> Result<Self> {
         add_functions(db)?;
-        let mut select = db.prepare("SELECT callsite_key, id_bits(callsite_id) FROM callsite")?;
-        let callsite_ids =
-            select.query_map([], |row| row.try_into())?.collect::<rusqlite::Result<_>>()?;
-        Ok(Self { db, callsite_ids })
+        let sql = "SELECT callsite_key, id_bits(callsite_id) FROM callsite";
+        let callsite_ids = collect_rows(db, sql, [], |row| row.try_into())?;
+        let guids =
+            collect_rows(db, "SELECT function_key, guid FROM function", [], |row| row.try_into())?;
+        Ok(Self { db, callsite_ids, guids })
     }
 
     /// Without a run, the table holds what the whole warehouse knows. A column that the query lacks
@@ -67,6 +71,10 @@ impl<'a> WarehouseRows<'a> {
                 match encoding {
                     Encoding::Integer => table.push_integers(column, value.as_i64_or_null()?),
                     Encoding::Text => table.push_text(column, value.as_str_or_null()?),
+                    Encoding::FunctionKey => {
+                        let guid = value.as_i64_or_null()?.and_then(|key| self.guids.get(&key));
+                        table.push_integers(column, guid.copied());
+                    }
                     Encoding::CallsiteKeys => {
                         key_lists::parse(value.as_bytes()?, &mut keys);
                         let ids = keys.iter().map(|key| self.callsite_ids.get(key));
@@ -90,6 +98,8 @@ impl<'a> WarehouseRows<'a> {
 enum Encoding {
     Integer,
     Text,
+    /// The key of a function, which the file has as its GUID.
+    FunctionKey,
     /// A JSON array of the warehouse's keys, which the file has as ids.
     CallsiteKeys,
     /// Any other JSON array.
@@ -99,6 +109,7 @@ enum Encoding {
 impl Encoding {
     fn of(column: &Column<'_>) -> Self {
         match column.kind {
+            Type::Integer if matches!(column.name, "leaf_guid" | "owner_guid") => Self::FunctionKey,
             Type::Integer => Self::Integer,
             Type::Text => Self::Text,
             Type::List if column.name == "callsites" => Self::CallsiteKeys,

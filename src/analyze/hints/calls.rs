@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use rayon::prelude::*;
+
 use crate::model::heap::frame::Frame;
 use crate::model::heap::mib::Field;
 use crate::model::heap::records::HeapRecords;
@@ -62,19 +64,23 @@ impl Group {
 /// `classes` has the class of each context of `loaded`.
 pub fn groups(loaded: &Loaded, classes: &[Class], rules: &HintRules) -> Vec<Group> {
     let profile = &loaded.records;
-    let mut grouper = Grouper { ranks: Ranks::new(&profile.frames), groups: Vec::new() };
-    for (leaf, members) in grouper.ranks.contexts_by_leaf(profile) {
-        let mut contexts: Vec<Context> = members
-            .into_iter()
-            .map(|index| grouper.ranks.context(profile, index, classes[index]))
-            .collect();
-        if loaded.calls_of_new.contains(&grouper.ranks.frame(leaf).location_words()) {
+    let ranks = Ranks::new(&profile.frames);
+    let of_call = |(leaf, members): (u32, Vec<usize>)| {
+        let is_new = loaded.calls_of_new.contains(&ranks.frame(leaf).location_words());
+        // Callers matter only where they may tell classes apart.
+        let is_mixed = members.iter().any(|&index| classes[index] != classes[members[0]]);
+        let depth = if is_new && is_mixed { usize::MAX } else { 1 };
+        let context = |index: usize| ranks.context(profile, index, classes[index], depth);
+        let mut contexts = Vec::from_iter(members.iter().copied().map(context));
+        let mut grouper = Grouper { ranks: &ranks, groups: Vec::new() };
+        if is_new {
             grouper.add_call_of_new(&mut contexts, rules);
         } else {
             grouper.add(&contexts, 1, None, Outcome::Unhintable);
         }
-    }
-    grouper.groups
+        grouper.groups
+    };
+    ranks.contexts_by_leaf(profile).into_par_iter().flat_map_iter(of_call).collect()
 }
 
 /// Small numbers for frames, which order them as the compiler's unsigned stack ids do.
@@ -113,8 +119,9 @@ impl Ranks {
         calls
     }
 
-    fn context(&self, profile: &HeapRecords, index: usize, class: Class) -> Context {
-        let frames = profile.frames_of(profile.contexts[index]);
+    /// Its stack has at most `depth` frames.
+    fn context(&self, profile: &HeapRecords, index: usize, class: Class, depth: usize) -> Context {
+        let frames = profile.frames_of(profile.contexts[index]).take(depth);
         let bytes = profile.mibs.get(index).get(Field::TotalSize);
         Context {
             index,
@@ -126,12 +133,12 @@ impl Ranks {
     }
 }
 
-struct Grouper {
-    ranks: Ranks,
+struct Grouper<'r> {
+    ranks: &'r Ranks,
     groups: Vec<Group>,
 }
 
-impl Grouper {
+impl Grouper<'_> {
     fn add_call_of_new(&mut self, contexts: &mut [Context], rules: &HintRules) {
         let entries = match hint(contexts, rules) {
             Hint::Metadata(entries) => entries,

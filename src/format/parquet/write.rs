@@ -103,6 +103,7 @@ impl<W: Write + Send> Writer<W> {
 impl Buffer {
     fn add(&mut self, kind: Type, cells: &Cells, rows: &[usize]) {
         self.integers.reserve(cells.integers.len());
+        self.definitions.reserve(cells.integers.len().max(rows.len()));
         for &row in rows {
             let values = cells.of_row(row);
             let further = values.len().saturating_sub(1);

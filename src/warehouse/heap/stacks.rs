@@ -167,11 +167,12 @@ mod tests {
 
     #[test]
     fn an_element_stands_at_the_depth_of_its_first_frame() {
-        let stacks: [&[u32]; 4] = [&[0, 1, 0], &[], &[0, 1, 1, 1, 1, 1], &[1, 1, 1, 1, 1, 1]];
+        let stacks: [&[u32]; 4] = [&[0, 1, 0], &[], &[&[0], &[1; 30][..]].concat(), &[1; 31]];
         let new = NewStacks::new(Vec::new(), &stacks, [(120, 3), (7, 1)].into_iter());
         let texts =
             Vec::from_iter(new.texts.iter().chain(new.trunks.iter()).map(String::from_utf8_lossy));
-        assert_eq!(texts, ["[120,0,0,7,120,0,0]", "[]", "[120,0,0,", "[7,", "7,7,7,7,7]"]);
+        let trunk = "7,".repeat(29) + "7]";
+        assert_eq!(texts, ["[120,0,0,7,120,0,0]", "[]", "[120,0,0,", "[7,", &trunk]);
         let mut keys = Vec::new();
         parse(&new.texts[0], &mut keys);
         assert_eq!(keys, [120, 7, 120]);

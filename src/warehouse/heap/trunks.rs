@@ -11,41 +11,74 @@ use crate::warehouse::dictionary::key_lists;
 /// A shorter trunk would save less than its key costs.
 const SHORTEST_TRUNK: usize = 4;
 /// Storing and fetching a row costs about as much as this many callsites.
-const ROW_COST: usize = 60;
+const ROW_COST: usize = 20;
+
+/// Callers that some stacks share, on the way from the root to the stack that came last.
+struct Fork {
+    depth: usize,
+    /// Where its stacks begin among those that wait for a trunk.
+    first: usize,
+    /// How many callsites they have had to keep because no deeper fork became a trunk.
+    loss: usize,
+}
+
+#[derive(Default)]
+struct Chooser<'a> {
+    stacks: &'a [&'a [u32]],
+    forks: Vec<Fork>,
+    waiting: Vec<u32>,
+    trunks: Vec<&'a [u32]>,
+    trunk_of_stack: Vec<Option<u32>>,
+}
 
 /// Returns the trunks, and for each stack the index of its own. Stacks are leaf first.
 ///
-/// In order from the root, a stack joins the group before it, unless the callsites that the group
-/// would no longer share cost more than another trunk.
+/// Stacks gather from the leaves towards the root, and get a trunk once doing without has cost as
+/// much as one would.
 pub fn choose<'a>(
-    stacks: &[&'a [u32]],
+    stacks: &'a [&'a [u32]],
     callsite_count: usize,
 ) -> (Vec<&'a [u32]>, Vec<Option<u32>>) {
     let sorted = ChainStacks::of_leaf_first(callsite_count, stacks.iter().copied());
-    let mut trunks = Vec::new();
-    let mut trunk_of_stack = vec![None; stacks.len()];
-    let mut close = |group: &[u32], length: usize| {
-        if group.len() > 1 && length >= SHORTEST_TRUNK {
-            group
-                .iter()
-                .for_each(|&member| trunk_of_stack[member as usize] = Some(trunks.len() as u32));
-            let stack = stacks[group[0] as usize];
-            trunks.push(&stack[stack.len() - length..]);
-        }
-    };
-    let mut group = Vec::new();
-    let mut length: usize = 0;
+    let trunk_of_stack = vec![None; stacks.len()];
+    let mut chooser = Chooser { stacks, trunk_of_stack, ..Chooser::default() };
     sorted.walk(&sorted.sorted(), |stack, shared| {
-        let lost = length.saturating_sub(shared) * group.len().saturating_sub(1);
-        if shared < SHORTEST_TRUNK || lost > shared + ROW_COST {
-            close(&group, length);
-            group.clear();
-        }
-        length = if group.is_empty() { stacks[stack as usize].len() } else { length.min(shared) };
-        group.push(stack);
+        chooser.climb_to(shared);
+        let depth = stacks[stack as usize].len();
+        chooser.forks.push(Fork { depth, first: chooser.waiting.len(), loss: 0 });
+        chooser.waiting.push(stack);
     });
-    close(&group, length);
-    (trunks, trunk_of_stack)
+    chooser.climb_to(0);
+    (chooser.trunks, chooser.trunk_of_stack)
+}
+
+impl Chooser<'_> {
+    /// Decides on each fork that is deeper than `depth`.
+    fn climb_to(&mut self, depth: usize) {
+        while let Some(mut fork) = self.forks.pop_if(|fork| fork.depth > depth) {
+            let parent_depth = self.forks.last().map_or(0, |parent| parent.depth).max(depth);
+            let count = self.waiting.len() - fork.first;
+            if count > 1 {
+                fork.loss += count * (fork.depth - parent_depth);
+                if fork.depth >= SHORTEST_TRUNK && fork.loss > fork.depth + ROW_COST {
+                    self.make_trunk(&fork);
+                    fork.loss = 0;
+                }
+            }
+            match self.forks.last_mut() {
+                Some(parent) if parent.depth == parent_depth => parent.loss += fork.loss,
+                _ => self.forks.push(Fork { depth: parent_depth, ..fork }),
+            }
+        }
+    }
+
+    fn make_trunk(&mut self, fork: &Fork) {
+        let stack = self.stacks[self.waiting[fork.first] as usize];
+        for member in self.waiting.drain(fork.first..) {
+            self.trunk_of_stack[member as usize] = Some(self.trunks.len() as u32);
+        }
+        self.trunks.push(&stack[stack.len() - fork.depth..]);
+    }
 }
 
 /// Reads each trunk once.
@@ -85,5 +118,24 @@ impl<'db> TrunkCache<'db> {
         self.callsites.extend_from_slice(&self.parsed);
         self.ranges.insert(trunk_key, (start, self.callsites.len() as u32));
         Ok(&self.parsed)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_stack_ends_with_its_trunk_and_most_callsites_are_shared() {
+        // Ten calls from the root, each with 50 more below it, and then 100 leaves.
+        let stack =
+            |number: u32| [vec![10 + number % 100], vec![number / 100; 50], vec![0]].concat();
+        let stacks = Vec::from_iter((0..1000).map(stack).chain([vec![0], vec![]]));
+        let stacks = Vec::from_iter(stacks.iter().map(Vec::as_slice));
+        let (trunks, trunk_of_stack) = choose(&stacks, 110);
+        assert_eq!(Vec::from_iter(trunks.iter().map(|trunk| trunk.len())), [51; 10]);
+        for (stack, trunk) in stacks.iter().zip(trunk_of_stack) {
+            assert!(trunk.map_or(stack.len() < 2, |trunk| stack.ends_with(trunks[trunk as usize])));
+        }
     }
 }
