@@ -136,7 +136,7 @@ impl<'a> Search<'a> {
                     binary,
                     &self.usage.keys().flatten().copied().collect(),
                 ),
-                "name the program that did the work, or leave out --binary to take the recorded ones",
+                "name the very build that did the work, or leave out --binary to take the recorded ones",
             )),
             (None, None) if self.is_of_kernel => Err(Error::argument(
                 "a profile of the kernel needs its binary",
