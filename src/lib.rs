@@ -78,7 +78,7 @@ pub use model::measure::Measure;
 pub use model::sample::trace::TraceReport;
 pub use model::time::Time;
 pub use parquet::copy::Copied;
-pub use parquet::edit::{Compacted, ParquetFolder};
+pub use parquet::edit::{Compacted, KeepLast, ParquetFolder};
 pub use pgo::hints::classes::HintRules;
 pub use pgo::preinline::Preinline;
 pub use pgo::undrift::Undrift;

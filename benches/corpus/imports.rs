@@ -5,7 +5,7 @@ use crate::indexing::{REPEATS, corpus, llvm};
 use crate::measure::{Cost, compare, megabytes};
 
 pub fn run() {
-    let (bench, _) = corpus();
+    let (bench, runs) = corpus();
     llvm(&bench, "first");
     let ingest = |input: &str| {
         bench.remove(&["memprof.db"]);
@@ -20,11 +20,20 @@ pub fn run() {
         Cost::median(raw),
     );
 
-    bench.run("llvm-profdata-22 show --memory llvm.out -o llvm.yaml");
-    let work = format!("Its YAML, {}, to an indexed profile", megabytes(bench.size("llvm.yaml")));
-    let read = ingest("llvm.yaml").then(bench.run("$OURS export --indexed -o our.out"));
-    let peer = bench.run("llvm-profdata-22 merge llvm.yaml -o again.out");
-    compare(&work, read, "llvm-profdata", peer);
+    let yaml_to_indexed = || {
+        bench.run("llvm-profdata-22 show --memory llvm.out -o llvm.yaml");
+        let cost = ingest("llvm.yaml").then(bench.run("$OURS export --indexed -o our.out"));
+        (format!("{} of YAML to an indexed profile", megabytes(bench.size("llvm.yaml"))), cost)
+    };
+    // LLVM would need more than 20 GB for the first run's YAML.
+    let smallest = runs.iter().min_by_key(|run| run.metadata().unwrap().len()).unwrap();
+    llvm(&bench, &format!("'{}'", smallest.display()));
+    let (work, ours) = yaml_to_indexed();
+    compare(&work, ours, "llvm-profdata", bench.run("llvm-profdata-22 merge llvm.yaml -o again"));
+
+    llvm(&bench, "first");
+    let (work, ours) = yaml_to_indexed();
+    println!("\n{work} takes {:.2} s and {}", ours.seconds, megabytes(ours.peak_bytes));
     bench.remove(&["llvm.yaml"]);
     let written = bench.run("$OURS export --yaml -o our.yaml");
     println!("  writing it takes {:.2} s and {}", written.seconds, megabytes(written.peak_bytes));

@@ -178,7 +178,7 @@ def check_files(spark: SparkSession, folder: Files, batches: list[str], tables: 
 
     def damaged(batch: str, table: str, problem: str) -> Refusal:
         path = f"{folder.root}/{batch}/{table}.parquet"
-        return Refusal(f"{path} {problem}; restore it, or delete its folder and write that again")
+        return Refusal(f"{path} {problem}; restore it, or write all runs of its folder anew")
 
     for batch in batches:
         has_checksums = batch.startswith("batches/")
@@ -269,12 +269,12 @@ def select(spark: SparkSession, source: Files, options: argparse.Namespace) -> l
         labels = {(row.batch, row.run, row.key, row.value) for row in rows}
         stored = read(spark, source, "run", batches).drop(*TIMELINE)
         # A run that several batches have is read from the first.
-        for run in stored.orderBy("time", "digest", "run", "batch").collect():
+        for run in stored.orderBy("batch").collect():
             if run.kind is None:
                 raise Refusal(f"{source.root}/{run.batch}/run.parquet is not ours")
             runs.setdefault(run.run, run)
     wanted = []
-    for run in runs.values():
+    for run in sorted(runs.values(), key=lambda run: (run.time, run.digest, run.run)):
         has_labels = all((run.batch, run.run, *label) in labels for label in options.label)
         if run.kind == "heap" and has_labels and options.since <= run.time <= options.until:
             wanted.append(run)

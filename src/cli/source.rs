@@ -12,8 +12,8 @@ pub struct Needs<'a> {
     /// The runs of which it needs more than totals.
     pub runs: &'a [Selection],
     pub pair_by: Option<&'a str>,
-    /// Whether it reads a warehouse's own tables, which rules out DuckDB.
-    pub warehouse: bool,
+    /// Whether it reads a warehouse's own tables, which DuckDB lacks.
+    pub reads_tables: bool,
 }
 
 pub fn warehouse(db: &Path, needs: &Needs<'_>) -> Result<Warehouse> {
@@ -28,7 +28,8 @@ pub fn with_session<T>(
     needs: &Needs<'_>,
     ask: impl FnOnce(&Session) -> Result<T>,
 ) -> Result<T> {
-    if cfg!(feature = "duckdb") && !needs.warehouse && ParquetFolder::at(db).is_some() {
+    let suits_duckdb = !needs.reads_tables && !needs.runs.is_empty();
+    if cfg!(feature = "duckdb") && suits_duckdb && ParquetFolder::at(db).is_some() {
         return ask(&duckdb(db)?);
     }
     let warehouse = warehouse(db, needs)?;

@@ -58,7 +58,15 @@ impl Evidence {
 }
 
 /// Looks at the first part of a file. On a sound one, it passes or fails by running into the end.
-pub type StartCheck = fn(&[u8]) -> Result<(), FormatError>;
+pub type StartCheck = fn(&[u8]) -> Result<Start, FormatError>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Start {
+    /// More records may follow.
+    Open,
+    /// It has all that its header points to.
+    Complete,
+}
 
 #[derive(Clone, Copy)]
 pub enum Reader {

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use super::checksum::{self, Checksum};
+use super::checksum::{self, Verdict};
 use super::tables::{self, RUN, TABLES};
 use crate::base::guard::Guard;
 use crate::error::{Error, Result};
@@ -78,12 +78,12 @@ impl Batch {
     }
 
     /// One descriptor serves the check and the reading, since the labels may be replaced.
-    fn open_checked(&self, table: &str) -> Result<(File, Checksum)> {
+    fn open_checked(&self, table: &str) -> Result<(File, Verdict)> {
         let mut file = self.open(table)?;
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes).map_err(|error| self.damaged(table, error))?;
         match checksum::check(&bytes) {
-            Checksum::Wrong => {
+            Verdict::Wrong => {
                 Err(self.damaged(table, "it is damaged: its bytes do not give its checksum"))
             }
             checksum => Ok((file, checksum)),
@@ -147,7 +147,7 @@ impl Batch {
                     Ok(reader.has_default_writer_name())
                 })?;
             let is_labels = name == "labels";
-            if checksum == Checksum::Right {
+            if checksum == Verdict::Right {
                 has_checksums |= !is_labels;
             } else if !(is_labels && predates_checksums) {
                 lacking = Some(name);

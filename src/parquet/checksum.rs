@@ -1,4 +1,4 @@
-//! The checksum inside each Parquet file of a run. `fleet_merge.py` writes and checks it too.
+//! The checksum inside each file of a batch. `fleet_merge.py` writes and checks it too.
 //!
 //! It lies just before the footer, where Parquet's readers do not look, and covers every other byte
 //! of the file. Parquet's own checksums cover only pages, and a list beside the files could not be
@@ -9,7 +9,7 @@ const TAG: &str = "memprof-db crc32 ";
 const LENGTH: usize = TAG.len() + 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Checksum {
+pub enum Verdict {
     Right,
     Wrong,
     Absent,
@@ -36,18 +36,18 @@ pub fn added_to(file: &[u8]) -> Option<Vec<u8>> {
     Some([pages, text(pages, footer).as_bytes(), footer].concat())
 }
 
-pub fn check(file: &[u8]) -> Checksum {
+pub fn check(file: &[u8]) -> Verdict {
     let Some(start) = footer_start(file).and_then(|footer| footer.checked_sub(LENGTH)) else {
-        return Checksum::Absent;
+        return Verdict::Absent;
     };
     let (pages, rest) = file.split_at(start);
     let (found, footer) = rest.split_at(LENGTH);
     if !found.starts_with(TAG.as_bytes()) {
-        Checksum::Absent
+        Verdict::Absent
     } else if found == text(pages, footer).as_bytes() {
-        Checksum::Right
+        Verdict::Right
     } else {
-        Checksum::Wrong
+        Verdict::Wrong
     }
 }
 
@@ -58,15 +58,15 @@ mod tests {
     #[test]
     fn no_flipped_bit_leaves_the_checksum_right() {
         let plain = b"PAR1pagesfooter\x06\0\0\0PAR1";
-        assert_eq!(check(plain), Checksum::Absent);
+        assert_eq!(check(plain), Verdict::Absent);
         let file = added_to(plain).unwrap();
         // As zlib computes it.
         assert_eq!(file, b"PAR1pagesmemprof-db crc32 1da89514footer\x06\0\0\0PAR1");
-        assert_eq!(check(&file), Checksum::Right);
+        assert_eq!(check(&file), Verdict::Right);
         for bit in 0..8 * file.len() {
             let mut flipped = file.clone();
             flipped[bit / 8] ^= 1 << (bit % 8);
-            assert_ne!(check(&flipped), Checksum::Right, "bit {bit}");
+            assert_ne!(check(&flipped), Verdict::Right, "bit {bit}");
         }
     }
 }

@@ -7,7 +7,7 @@ use std::sync::mpsc;
 
 use rusqlite::Connection;
 
-use super::draft::{self, Draft, Encoder, RunRows};
+use super::draft::{self, DraftBatch, Encoder, RunRows};
 use super::listing::{self, Listing, Turn};
 use super::tables::{Definition, TABLES};
 use super::warehouse_rows::WarehouseRows;
@@ -136,11 +136,11 @@ impl<'a> Copier<'a> {
     }
 
     /// Takes runs until the batch is full, and says how many. Another thread compresses them.
-    fn write_batch(&self, runs: &[String]) -> Result<(Draft, usize)> {
+    fn write_batch(&self, runs: &[String]) -> Result<(DraftBatch, usize)> {
         let folder = self.folder;
         let holds_many = self.layout == Layout::Batches;
         let (sender, receiver) = mpsc::sync_channel(0);
-        let encode = move || -> io::Result<Draft> {
+        let encode = move || -> io::Result<DraftBatch> {
             let mut encoder = Encoder::new(holds_many)?;
             receiver.into_iter().try_for_each(|run| encoder.add(&run))?;
             encoder.into_draft(folder)

@@ -60,12 +60,12 @@ impl Encoder {
     }
 
     /// Writes the files where no reader looks.
-    pub fn into_draft(self, folder: &Path) -> io::Result<Draft> {
+    pub fn into_draft(self, folder: &Path) -> io::Result<DraftBatch> {
         // The umask decides who may read the batch, as for any other folder.
         let place = tempfile::Builder::new()
             .permissions(PermissionsExt::from_mode(0o777))
             .tempdir_in(folder.join("unfinished"))?;
-        let draft = Draft { _registered: halt::Draft::at(place.path()), place };
+        let draft = DraftBatch { _registered: halt::Draft::at(place.path()), place };
         for (table, writer) in TABLES.iter().zip(self.writers) {
             write_durably(&tables::file(draft.place.path(), table.name), &finish(writer)?)?;
         }
@@ -85,12 +85,12 @@ fn write_durably(path: &Path, bytes: &[u8]) -> io::Result<()> {
 }
 
 /// It is removed unless it is published.
-pub struct Draft {
+pub struct DraftBatch {
     place: TempDir,
     _registered: halt::Draft,
 }
 
-impl Draft {
+impl DraftBatch {
     /// Makes it a batch of many runs, in place of the batches that are named.
     pub fn publish(self, folder: &Path, replaced: &[String]) -> Result<()> {
         let attempt = || {

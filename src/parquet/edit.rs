@@ -29,6 +29,15 @@ pub struct ParquetFolder {
     pub(crate) path: PathBuf,
 }
 
+/// Which of the selected runs a prune spares.
+#[derive(Clone, Debug)]
+pub struct KeepLast {
+    /// How many of the latest.
+    pub count: usize,
+    /// The key of a label. That many stay for each of its values, and so does every run without it.
+    pub per: Option<String>,
+}
+
 /// What [`ParquetFolder::compact`] did.
 #[derive(Clone, Debug, serde::Serialize)]
 #[non_exhaustive]
@@ -98,13 +107,12 @@ impl ParquetFolder {
         Ok(selected)
     }
 
-    /// As [`Warehouse::prune`](crate::Warehouse::prune), but it counts no stacks. With `keep_last`,
-    /// it removes what [`Warehouse::all_but_last`](crate::Warehouse::all_but_last) would give, and
-    /// returns `None` if that is nothing.
+    /// As [`Warehouse::prune`](crate::Warehouse::prune), but it counts no stacks. It returns `None`
+    /// if `keep_last` spares every selected run.
     pub fn prune(
         &self,
         selection: &Selection,
-        keep_last: Option<(usize, Option<&str>)>,
+        keep_last: Option<&KeepLast>,
     ) -> Result<Option<Pruned>> {
         // The numbers of the runs must not change between choosing and removing them.
         let turn = self.turn()?;
@@ -124,7 +132,7 @@ impl ParquetFolder {
     pub fn plan_prune(
         &self,
         selection: &Selection,
-        keep_last: Option<(usize, Option<&str>)>,
+        keep_last: Option<&KeepLast>,
     ) -> Result<Option<Selected>> {
         let planned = to_prune(&Listing::complete(&self.path)?, selection, keep_last)?;
         Ok(planned.map(|(selected, _)| selected))
@@ -166,13 +174,13 @@ impl ParquetFolder {
 fn to_prune(
     listing: &Listing,
     selection: &Selection,
-    keep_last: Option<(usize, Option<&str>)>,
+    keep_last: Option<&KeepLast>,
 ) -> Result<Option<(Selected, BTreeSet<String>)>> {
-    let Some((count, label)) = keep_last else {
+    let Some(KeepLast { count, per }) = keep_last else {
         check_is_explicit(selection)?;
         return listing.select(selection).map(Some);
     };
-    let older = listing.select(selection)?.0.all_but_last(count, label)?;
+    let older = listing.select(selection)?.0.all_but_last(*count, per.as_deref())?;
     older.map(|older| listing.select(&older)).transpose()
 }
 

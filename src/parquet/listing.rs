@@ -147,6 +147,9 @@ pub fn sweep(folder: &Path, _turn: &Turn) -> Result<bool> {
         for (number, name) in names.intersection(&replaced).enumerate() {
             std::fs::rename(folder.join(name), bin.path().join(number.to_string()))?;
         }
+        for part in ["runs", "batches"] {
+            Guard::open(folder.join(part))?.sync_all()?;
+        }
         // A run's own folder may be written again under its old name.
         for list in names.iter().map(|name| folder.join(name).join(REPLACES)) {
             if list.try_exists()? {

@@ -69,6 +69,9 @@ impl Layout {
 pub fn prepare(folder: &Path) -> Result<Layout> {
     Guard::check(folder).map_err(unwritable(folder))?;
     let found = is_folder(folder).then(|| Layout::of(folder)).transpose()?;
+    if found.is_none() {
+        views::check_is_ours(folder)?;
+    }
     for part in ["runs", "batches", "unfinished"] {
         std::fs::create_dir_all(folder.join(part)).map_err(unwritable(folder))?;
     }
@@ -83,7 +86,7 @@ fn damaged(path: &Path, problem: impl std::fmt::Display) -> Error {
     Error::refused(
         ErrorKind::Profile,
         format!("cannot read {}: {problem}", path.display()),
-        "restore that file, or delete the folder that it lies in and export again",
+        "restore that file; or delete the folder that it lies in, which may hold many runs, and export them again from their warehouses",
     )
 }
 

@@ -10,7 +10,7 @@ use minijinja::value::Serde;
 use super::tables::{Definition, TABLES};
 use crate::base::guard::Guard;
 use crate::base::output::Output;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::format::parquet::Type;
 use crate::warehouse::file::schema::PUBLIC_VIEWS;
 use crate::warehouse::template::render_with;
@@ -45,6 +45,18 @@ fn over_tables(tables: &[Definition]) -> String {
 /// `None` for the first release's views, which name no revision.
 fn revision(views: &str) -> Option<u64> {
     views.lines().find_map(|line| line.strip_prefix("-- @revision "))?.trim().parse().ok()
+}
+
+/// For a folder that is not yet ours. Another export may just have put its views there.
+pub fn check_is_ours(folder: &Path) -> Result<()> {
+    let path = folder.join("views.sql");
+    match Guard::read(&path) {
+        Ok(found) if !found.starts_with(b"-- The public views of memprof-db") => {
+            let problem = format!("{} would be overwritten", path.display());
+            Err(Error::argument(problem, "name a new folder, or one that an export made"))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// Writes `views.sql`, unless the folder has these views or later ones.

@@ -10,6 +10,16 @@ use crate::error::Result;
 use crate::model::heap::mib::{FieldSet, Mib};
 use crate::model::sample::{Location, SampleProfile, context_id};
 
+/// Each with the columns that no later command changes.
+const SMALL_TABLES: [(&str, &str); 6] = [
+    ("data_access", "position, hex(symbol), literal_hash, access_count, hex(locations)"),
+    ("declared_callee", "function_key, callsite_key, callee_key"),
+    ("declared_site", "stack_key, function_key"),
+    ("heap_holding", "moment, place, time_ms, function_key, bytes"),
+    ("sample_run", "is_probe_based, is_preinlined, is_flow_sensitive, is_partial, hex(symbols)"),
+    ("sample_estimate", "hex(profile)"),
+];
+
 /// The sum of a hash of each row, so that their order does not matter.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Checksum(pub i64);
@@ -79,8 +89,22 @@ impl Checksum {
         Ok(checksum)
     }
 
+    /// Adds what the small tables hold of a run.
+    pub fn with_small_tables(mut self, db: &Connection, run_id: i64) -> Result<Self> {
+        for (number, (table, columns)) in (0..).zip(SMALL_TABLES) {
+            let sql = format!("SELECT json_array({columns}) FROM {table} WHERE run_id = ?");
+            let rows: Vec<String> = collect_rows(db, &sql, [run_id], |row| row.get(0))?;
+            for row in rows {
+                self.add([number, crc32fast::hash(row.as_bytes()).into()]);
+            }
+        }
+        Ok(self)
+    }
+
+    /// Call it once all else of the run is stored.
     pub fn store(self, db: &Connection, run_id: i64) -> Result<()> {
-        db.execute("UPDATE run SET checksum = ? WHERE run_id = ?", [self.0, run_id])?;
+        let Self(whole) = self.with_small_tables(db, run_id)?;
+        db.execute("UPDATE run SET checksum = ? WHERE run_id = ?", [whole, run_id])?;
         Ok(())
     }
 }

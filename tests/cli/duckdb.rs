@@ -102,6 +102,24 @@ fn the_cache_keeps_what_it_has_copied() {
 }
 
 #[test]
+fn the_cache_has_no_stacks_of_pruned_runs_or_of_an_earlier_warehouse() {
+    let sandbox = Sandbox::new();
+    let site = |stack| (stack, "AllocCount: 1, TotalSize: 8");
+    sandbox.write("a", heap_yaml(&[site("f:1")]));
+    sandbox.write("b", heap_yaml(&[site("f:2"), site("f:9")]));
+    sandbox.write("c", heap_yaml(&[site("f:3"), site("f:9")]));
+    sandbox.write("lines.sql", "SELECT line_offset FROM stack_frames ORDER BY 1");
+    let lines = || sandbox.rows("sql --engine duckdb --file lines.sql");
+    sandbox.run("ingest a b").ok();
+    assert_eq!(lines(), json!([[1], [2], [9]]));
+    sandbox.sh("$MEMPROF prune --runs 2; $MEMPROF ingest c");
+    assert_eq!(lines(), json!([[1], [3], [9]]));
+    sandbox.sh("rm memprof.db; $MEMPROF ingest a b; $MEMPROF sql --engine duckdb 'SELECT 1'");
+    sandbox.sh("rm memprof.db; $MEMPROF ingest a c");
+    assert_eq!(lines(), json!([[1], [3], [9]]));
+}
+
+#[test]
 fn replaced_and_repeated_batches_count_once_in_either_client() {
     let sandbox = history::full();
     sandbox.sh("$MEMPROF export --parquet --runs 1..6 -o folder

@@ -128,6 +128,14 @@ fn a_released_folder_is_compacted_whole() {
 }
 
 #[test]
+fn an_export_spares_views_that_are_not_its_own() {
+    let sandbox = history::full();
+    sandbox.write("views.sql", "CREATE VIEW mine AS SELECT 1;");
+    sandbox.run("export --parquet -o .").fails(&["views.sql", "overwritten"]);
+    assert_eq!(sandbox.text("views.sql"), "CREATE VIEW mine AS SELECT 1;");
+}
+
+#[test]
 fn a_damaged_batch_is_not_rewritten() {
     let sandbox = with_folder();
     let before = files(&sandbox, "folder/batches/*/calls.parquet");

@@ -61,6 +61,8 @@ fn a_stream_without_a_size_is_refused_where_it_goes_wrong() {
         ("indexed", 8),
         ("binary", 9),
         ("extbinary", 9),
+        ("indexed", 1 << 20),
+        ("extbinary", 1 << 20),
     ] {
         for compressor in ["gzip -1", "zstd -q", "cat"] {
             let endless = format!("<(cat <(head -c {kept} {file}) /dev/zero | {compressor})");

@@ -54,7 +54,7 @@ impl Args {
         let needs = Needs {
             runs: &sides,
             pair_by: diff.pair_by.as_deref(),
-            warehouse: matches!(diff.by, Charge::File | Charge::Module),
+            reads_tables: matches!(diff.by, Charge::File | Charge::Module),
         };
         let compared =
             source::with_session(db, &needs, |session| diff.ask(session, &sides[0], &sides[1]))?;

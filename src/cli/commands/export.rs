@@ -3,9 +3,7 @@
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
-use memprof_db::{
-    Export, ExportFormat, ExportOptions, Exported, Kind, Measure, Output, Selection, Warehouse,
-};
+use memprof_db::{Export, ExportFormat, ExportOptions, Exported, Kind, Measure, Output, Selection};
 
 use super::query::note_estimates;
 use super::undrift::UndriftFlags;
@@ -128,7 +126,8 @@ fn export_parquet(db: &Path, selection: &Selection, folder: &Path) -> Result<(),
     if folder == Path::new("-") {
         return Err(Failure::new("Parquet is written as a folder", "name one with -o"));
     }
-    let copied = Warehouse::open(db)?.copy_to_parquet(selection, folder)?;
+    let needs = Needs { runs: std::slice::from_ref(selection), ..Needs::default() };
+    let copied = source::warehouse(db, &needs)?.copy_to_parquet(selection, folder)?;
     warn(None, copied.selected.warnings());
     say(format_args!(
         "Exported {} to {}, {} of them new there",

@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 
 use bytesize::ByteSize;
-use memprof_db::{Arguments, ParquetFolder, Query, Selection, Session, Warehouse};
+use memprof_db::{Arguments, KeepLast, ParquetFolder, Query, Selection, Session, Warehouse};
 
 use crate::cli::flags::{FormatArg, RunsArg};
 use crate::cli::messages::{Failure, announce_wait, counted, say, warn};
@@ -45,8 +45,8 @@ impl Args {
     fn prune_warehouse(&self, db: &Path) -> Result<Option<String>, Failure> {
         let mut warehouse = Warehouse::open(db)?.on_wait(announce_wait);
         let mut selection = self.runs.selection();
-        if let Some((count, label)) = self.keep_last() {
-            let Some(older) = warehouse.all_but_last(&selection, count, label)? else {
+        if let Some(KeepLast { count, per }) = self.keep_last() {
+            let Some(older) = warehouse.all_but_last(&selection, count, per.as_deref())? else {
                 return Ok(None);
             };
             selection = older;
@@ -69,7 +69,7 @@ impl Args {
     fn prune_folder(&self, folder: &ParquetFolder) -> Result<Option<String>, Failure> {
         let selection = self.runs.selection();
         if self.dry_run {
-            let Some(selected) = folder.plan_prune(&selection, self.keep_last())? else {
+            let Some(selected) = folder.plan_prune(&selection, self.keep_last().as_ref())? else {
                 return Ok(None);
             };
             warn(None, selected.warnings());
@@ -80,14 +80,14 @@ impl Args {
             self.list(&folder.load(&[], None)?, planned)?;
             return Ok(Some(format!("Would remove {selected}")));
         }
-        Ok(folder.prune(&selection, self.keep_last())?.map(|pruned| {
+        Ok(folder.prune(&selection, self.keep_last().as_ref())?.map(|pruned| {
             warn(None, pruned.selected.warnings());
             format!("Removed {}, which freed {}", pruned.selected, ByteSize(pruned.freed_bytes))
         }))
     }
 
-    fn keep_last(&self) -> Option<(usize, Option<&str>)> {
-        self.keep_last.map(|count| (count.get(), self.per.as_deref()))
+    fn keep_last(&self) -> Option<KeepLast> {
+        self.keep_last.map(|count| KeepLast { count: count.get(), per: self.per.clone() })
     }
 
     fn list(&self, warehouse: &Warehouse, runs: Selection) -> Result<(), Failure> {

@@ -71,8 +71,8 @@ impl Args {
             Grouping::Context => top.lists_stacks = true,
         }
         let runs = [self.runs.selection()];
-        let warehouse = matches!(top.by, Charge::File | Charge::Module);
-        let needs = Needs { runs: &runs, warehouse, ..Needs::default() };
+        let reads_tables = matches!(top.by, Charge::File | Charge::Module);
+        let needs = Needs { runs: &runs, reads_tables, ..Needs::default() };
         let ranking = source::with_session(db, &needs, |session| top.ask(session, &runs[0]))?;
         analysis::print(ranking.table, &ranking.about, &self.format)
     }

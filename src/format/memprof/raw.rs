@@ -15,7 +15,7 @@ use crate::format::addresses::{
 };
 use crate::format::bytes::{Cursor, Result, little_endian};
 use crate::format::error::FormatError;
-use crate::format::source::{Parsed, Reader, Recognition, Shape, Source};
+use crate::format::source::{Parsed, Reader, Recognition, Shape, Source, Start};
 use crate::model::code::segment::{Origin, Segment};
 use crate::model::heap::allocations::{AllocationList, Allocations};
 use crate::model::heap::mib::{Field, FieldSet, Mib};
@@ -270,7 +270,7 @@ fn read_dump(cursor: &mut Cursor<'_>, file: &Arc<Vec<u8>>) -> Result<RawDump> {
 }
 
 /// Reads the tables in the order of the file, so the stacks of the statistics are not yet known.
-fn check_start(start: &[u8]) -> Result<()> {
+fn check_start(start: &[u8]) -> Result<Start> {
     let mut cursor = Cursor::new(start);
     while !cursor.is_empty() {
         let tables = Tables::find(cursor)?;
@@ -280,7 +280,7 @@ fn check_start(start: &[u8]) -> Result<()> {
         read_stacks(tables.stacks, start)?;
         cursor.bytes(tables.size, "the dump")?;
     }
-    Ok(())
+    Ok(Start::Open)
 }
 
 /// Reads a count and its entries, which must fill the section up to its padding.

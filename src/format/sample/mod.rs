@@ -13,7 +13,7 @@ mod text_write;
 use std::io::Read;
 
 use super::error::FormatError;
-use super::source::{Evidence, Parsed, Reader, Recognition, Shape, Source};
+use super::source::{Evidence, Parsed, Reader, Recognition, Shape, Source, Start};
 use super::text::StreamError;
 
 pub use binary_read::read_extensible;
@@ -47,7 +47,7 @@ pub const RAW_SOURCE: Source = Source {
     recognition: Recognition::Magic(&RAW_MAGIC),
     reader: Reader::Whole {
         read: parse_raw,
-        check_start: |start| binary_read::read_raw(start).map(drop),
+        check_start: |start| binary_read::read_raw(start).map(|_| Start::Open),
     },
 };
 
@@ -58,7 +58,7 @@ pub const EXTENSIBLE_SOURCE: Source = Source {
     recognition: Recognition::Magic(&EXTENSIBLE_MAGIC),
     reader: Reader::Whole {
         read: parse_extensible,
-        check_start: |start| read_extensible(start).map(drop),
+        check_start: |start| read_extensible(start).map(|_| Start::Complete),
     },
 };
 

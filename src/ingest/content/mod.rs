@@ -11,7 +11,7 @@ use self::compression::{Compression, Decompressor};
 use crate::base::guard::Guard;
 use crate::error::{Cause, Error, ErrorKind, Result};
 use crate::format::error::FormatError;
-use crate::format::source::StartCheck;
+use crate::format::source::{Start, StartCheck};
 use crate::format::text::{BUFFER_SIZE, StreamError};
 use crate::format::{self, DETECTION_WINDOW, Format, MAX_BYTES};
 
@@ -145,6 +145,7 @@ impl Content {
         // Only a plain file shows how much will come. Anything else is checked as it grows.
         let is_plain_file = self.is_repeatable() && !self.is_compressed;
         let mut step = if is_plain_file { MAX_BYTES + 1 } else { FIRST_STEP };
+        let mut complete_at = None;
         loop {
             let read = self.rest.by_ref().take(step).read_to_end(&mut bytes);
             self.check_size()?;
@@ -153,10 +154,17 @@ impl Content {
             if has_ended {
                 return Ok(bytes);
             }
-            match check_start(&bytes) {
-                Err(error) if !error.wants_more_than(bytes.len()) => return Err(error.into()),
-                _ => step = (3 * bytes.len() as u64).min(MAX_BYTES + 1 - bytes.len() as u64),
+            // A little may follow a whole profile, but not three times as much again.
+            if let Some(length) = complete_at {
+                let problem = "the profile has ended, but the stream goes on and on";
+                return Err(FormatError::damaged(length, problem).into());
             }
+            match check_start(&bytes) {
+                Ok(Start::Complete) => complete_at = Some(bytes.len()),
+                Err(error) if !error.wants_more_than(bytes.len()) => return Err(error.into()),
+                _ => {}
+            }
+            step = (3 * bytes.len() as u64).min(MAX_BYTES + 1 - bytes.len() as u64);
         }
     }
 
@@ -224,7 +232,9 @@ mod tests {
         let whole = Content::open(file.path()).unwrap();
         let streamed = Content::open(file.path()).unwrap();
         file.as_file().set_len(2 * DETECTION_WINDOW as u64).unwrap();
-        for error in [whole.into_bytes(|_| Ok(())).unwrap_err(), streamed.digest().unwrap_err()] {
+        for error in
+            [whole.into_bytes(|_| Ok(Start::Open)).unwrap_err(), streamed.digest().unwrap_err()]
+        {
             assert!(error.to_string().ends_with("shrank while it was read"), "{error}");
         }
     }

@@ -4,6 +4,7 @@
 use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::Path;
+use std::time::UNIX_EPOCH;
 
 use rayon::prelude::*;
 use rusqlite::Connection;
@@ -22,13 +23,6 @@ use crate::warehouse::Warehouse;
 /// The tables of which each run has a copy, and a warehouse knows the current state.
 const SHARED_TABLES: [&str; 3] = ["functions", "callsites", "source_lines"];
 
-/// Here stacks have their frames only in the parts that hold no run. Such a part may still have
-/// stacks that were pruned.
-const STACK_LISTS: &str = "
-    CREATE OR REPLACE VIEW _stack_lists AS SELECT stack_id, callsites FROM _files('alloc_sites')
-    WHERE run LIKE 'stacks-%'
-      AND stack_id IN (SELECT stack_id FROM _files('alloc_sites') JOIN _run_ids USING (run));";
-
 /// Brings the copy up to date, and writes the warehouse's catalog into `scratch`.
 pub fn refresh(
     warehouse: &Warehouse,
@@ -39,11 +33,14 @@ pub fn refresh(
     let catalog =
         tables::definitions(include_str!("../../../queries/internal/parquet_catalog.sql"));
     let rows = WarehouseRows::new(snapshot)?;
-    let parts = Parts::of(snapshot, &catalog)?;
+    let origin = origin(warehouse.path());
+    let parts = Parts::of(snapshot, &catalog, &origin)?;
 
     let cache = warehouse.path().with_added_extension("duckdb-cache");
-    // If the cache cannot be written, the copy lasts only for this session.
-    let folder = if clean(&cache, &parts.names).is_ok() { cache } else { scratch.join("copy") };
+    // If the cache cannot be written, or DuckDB cannot name it, the copy is only for this session.
+    let is_usable = std::path::absolute(&cache).is_ok_and(|path| path.to_str().is_some())
+        && clean(&cache, &parts.names).is_ok();
+    let folder = if is_usable { cache } else { scratch.join("copy") };
     let read = |name: &str, table: &Definition| parts.read(&rows, name, table);
     let copier = Copier::new(warehouse, &folder, &read)?;
     let listing = loop {
@@ -68,8 +65,21 @@ pub fn refresh(
         catalog_sql +=
             &format!("DROP VIEW _{name}; CREATE TABLE _{name} AS FROM read_parquet({path});");
     }
-    catalog_sql += STACK_LISTS;
+    // Here a stack has its frames only in the parts that hold no run.
+    catalog_sql += &format!(
+        "UPDATE _run_ids SET run = run || '-{origin}';
+         CREATE OR REPLACE VIEW _stack_lists AS
+         SELECT stack_id, callsites FROM _files('alloc_sites') WHERE run IN ({});",
+        parts.stack_names().map(|name| format!("'{name}', ")).collect::<String>() + "NULL"
+    );
     Ok(Source { folder, listing, catalog_sql })
+}
+
+/// When the file was made, so that a new warehouse does not inherit the cache of a deleted one.
+fn origin(warehouse: &Path) -> String {
+    let made = warehouse.metadata().and_then(|metadata| metadata.created());
+    let since_1970 = made.ok().and_then(|made| made.duration_since(UNIX_EPOCH).ok());
+    format!("{:x}", since_1970.unwrap_or_default().as_nanos())
 }
 
 /// Makes the cache if need be, and removes from it whatever is damaged or not `wanted`.

@@ -65,8 +65,12 @@ impl DuckDb {
 
 /// The script that creates the views, and then confines the session to the folder and `scratch`.
 fn setup_sql(Source { folder, listing, catalog_sql }: &Source, scratch: &Path) -> Result<String> {
-    // DuckDB takes only UTF-8 for a path, and a backslash in it for a separator. So it gets a link.
+    // DuckDB takes a backslash in a path for a separator, so it gets a link.
     let real = folder.canonicalize().map_err(|error| Error::read(folder, error))?;
+    if real.to_str().is_none() {
+        let problem = format!("DuckDB takes only UTF-8 for a path, unlike {}", real.display());
+        return Err(Error::argument(problem, "rename that folder, or copy it to another place"));
+    }
     let link = scratch.join("folder");
     std::os::unix::fs::symlink(&real, &link).map_err(|error| Error::read(&link, error))?;
 

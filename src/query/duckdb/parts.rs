@@ -34,13 +34,15 @@ pub struct Parts {
 }
 
 impl Parts {
-    pub fn of(db: &Connection, catalog: &[Definition]) -> Result<Self> {
+    /// `origin` tells the warehouse from an earlier one at its path.
+    pub fn of(db: &Connection, catalog: &[Definition], origin: &str) -> Result<Self> {
         let run_ids = catalog.iter().find(|table| table.name == "run_ids");
         let sql = &run_ids.expect("the catalog lists the runs").sql;
         let mut parts: Vec<(String, Part)> = collect_rows(db, sql, [None::<i64>], |row| {
-            Ok((row.get("run")?, Part::Run(row.get("run_id")?)))
+            let name: String = row.get("run")?;
+            Ok((format!("{name}-{origin}"), Part::Run(row.get("run_id")?)))
         })?;
-        parts.extend(stack_parts(db)?);
+        parts.extend(stack_parts(db, origin)?);
 
         let sites = tables::named("alloc_sites");
         let columns = sites.columns.iter().map(|column| column.name);
@@ -59,6 +61,10 @@ impl Parts {
                 "SELECT 'heap' AS kind, count(*) AS contexts FROM call_stack WHERE {range}"
             )),
         })
+    }
+
+    pub fn stack_names(&self) -> impl Iterator<Item = &String> {
+        self.names.iter().filter(|name| matches!(self.parts[*name], Part::Stacks(_)))
     }
 
     pub fn read(
@@ -81,8 +87,11 @@ fn with_query(table: &Definition, sql: String) -> Definition {
     Definition { name: table.name, columns: table.columns.clone(), sql }
 }
 
-/// New stacks only ever come after the last one, so the last of a range tells whether it has any.
-fn stack_parts(db: &Connection) -> Result<Vec<(String, Part)>> {
+/// Only a prune frees keys. Until the next, the last stack of a range tells whether it has new ones.
+fn stack_parts(db: &Connection, origin: &str) -> Result<Vec<(String, Part)>> {
+    let sql = "SELECT coalesce(max(seq), 0) - (SELECT count(*) FROM run)
+               FROM sqlite_sequence WHERE name = 'run'";
+    let pruned_runs: i64 = db.query_row(sql, [], |row| row.get(0))?;
     let sql = "SELECT stack_key, stack_id FROM call_stack WHERE stack_key < ?
                ORDER BY stack_key DESC LIMIT 1";
     let mut last_below = db.prepare(sql)?;
@@ -92,7 +101,7 @@ fn stack_parts(db: &Connection) -> Result<Vec<(String, Part)>> {
         last_below.query_row([end], |row| <(i64, String)>::try_from(row)).optional()?
     {
         end = key - key.rem_euclid(STACKS_PER_PART);
-        parts.push((format!("stacks-{key}-{id}"), Part::Stacks(end)));
+        parts.push((format!("stacks-{key}-{id}-{pruned_runs}-{origin}"), Part::Stacks(end)));
     }
     parts.reverse();
     Ok(parts)

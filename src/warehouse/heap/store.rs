@@ -44,7 +44,7 @@ pub fn store(
     // SQLite keeps this thread busy with the sites, so the rest is prepared on other threads.
     let mut new_stacks = NewStacks::default();
     let mut costs = None;
-    rayon::in_place_scope(|scope| {
+    let checksum = rayon::in_place_scope(|scope| {
         scope.spawn(|_| new_stacks = encode_stacks(prepared, &new, &callsite_keys, &attributor));
         scope.spawn(|_| costs = Some(attributor.sum(measured, || sites.iter())));
         store_sites(db, run_id, sites, &stack_keys, &allocator_keys)
@@ -54,6 +54,7 @@ pub fn store(
         costs.store(db, run_id)?;
     }
     declared::store(db, &mut dictionary, run_id, &run.declared, &callsite_keys)?;
+    checksum.store(db, run_id)?;
     call_lists::store(db, &mut dictionary, prepared.call_lists.wait())?;
     Ok((sites.by_id.len(), new.len()))
 }
@@ -150,7 +151,7 @@ fn store_sites(
     sites: &Sites,
     stack_keys: &[i64],
     allocator_keys: &[i64],
-) -> Result<()> {
+) -> Result<Checksum> {
     // In the order of the table's key, every row is appended, which is quickest.
     let mut by_key: Vec<(i64, usize)> = stack_keys.iter().copied().zip(0..).collect();
     by_key.sort_unstable();
@@ -175,11 +176,10 @@ fn store_sites(
         fields.iter().try_for_each(|field| row.push_bits(mib.get(*field)))
     })?;
 
-    checksum.store(db, run_id)?;
-
     let columns = ["run_id", "stack_key", "counts"];
     bulk::insert(db, "access_histogram", &columns, histograms, |row, (stack_key, counts)| {
         row.push_all([run_id, stack_key])?;
         row.push(counts)
-    })
+    })?;
+    Ok(checksum)
 }

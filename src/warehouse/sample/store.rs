@@ -59,10 +59,10 @@ pub fn store(db: &Connection, run_id: i64, run: &SampleRun) -> Result<(usize, us
     let has_names = function_keys.keys().all(|function| profile.names.get(*function).is_some());
     store_run(db, run_id, run, has_names, &rows)?;
     costs::store(db, run_id, profile)?;
-    Checksum::of_samples(profile).store(db, run_id)?;
     if let Some(estimate) = &run.estimate {
         estimate::store(db, run_id, estimate)?;
     }
+    Checksum::of_samples(profile).store(db, run_id)?;
     Ok((rows.len(), new_contexts))
 }
 

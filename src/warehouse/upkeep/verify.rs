@@ -141,6 +141,7 @@ impl Check<'_> {
     }
 
     fn statistics(&mut self, run_id: i64, found: Checksum) -> Result<()> {
+        let found = found.with_small_tables(self.db, run_id)?;
         let sql = "SELECT checksum FROM run WHERE run_id = ?";
         let stored: Option<i64> = self.db.query_row(sql, [run_id], |row| row.get(0))?;
         if stored.is_some_and(|stored| Checksum(stored) != found) {

@@ -14,7 +14,7 @@ mod write;
 
 use crate::error::Warning;
 use crate::format::error::FormatError;
-use crate::format::source::{Parsed, Reader, Recognition, Source};
+use crate::format::source::{Parsed, Reader, Recognition, Source, Start};
 
 pub use container::{Container, MAGIC};
 pub use write::{write, write_into};
@@ -27,9 +27,9 @@ pub const SOURCE: Source = Source {
     reader: Reader::Whole { read: parse, check_start },
 };
 
-fn check_start(start: &[u8]) -> Result<(), FormatError> {
+fn check_start(start: &[u8]) -> Result<Start, FormatError> {
     let section = Container::read(start)?.section.ok_or(FormatError::Instrumentation)?;
-    read::read(start, section).map(drop)
+    read::read(start, section).map(|_| Start::Complete)
 }
 
 fn parse(file: Vec<u8>) -> Result<Parsed, FormatError> {
