@@ -40,3 +40,24 @@ fn every_released_format_opens_whole() {
         }
     }
 }
+
+/// That archive also has shared trunks, a heaptrack run with its timeline, and a timer's samples.
+#[test]
+fn what_only_the_second_release_stores_opens_whole() {
+    let sandbox = Sandbox::new();
+    let archive = std::fs::File::open(project_file("tests/released/2.tar.zst")).unwrap();
+    sandbox.write("archive.tar", zstd::decode_all(archive).unwrap());
+    sandbox.sh("tar xf archive.tar; $MEMPROF ingest more-folder --db copied.db");
+    assert_eq!(
+        history::views(&sandbox, "--db copied.db", &["ingest_log"]),
+        history::views(&sandbox, "--db more.db", &["ingest_log"])
+    );
+    for db in ["more.db", "copied.db"] {
+        sandbox.run(&format!("verify --db {db}")).ok();
+        // Ten leaves allocate 1 to 10 bytes, below the same 30 calls.
+        let top = sandbox.rows(&format!("top --runs 1 --by inclusive --limit 100 --db {db}"));
+        let amounts = top.as_array().unwrap().iter().map(|row| row[1].as_u64().unwrap());
+        assert_eq!(Vec::from_iter(amounts), [vec![55; 30], (1..=10).rev().collect()].concat());
+        assert!(sandbox.run(&format!("export --text --runs 3 --db {db}")).ok().stdout.contains("spin"));
+    }
+}
