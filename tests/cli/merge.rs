@@ -74,9 +74,8 @@ fn random_profile(sandbox: &Sandbox, random: &mut fastrand::Rng) -> Vec<u8> {
             "NumLifetimeOverlaps",
             "TotalLifetimeAccessDensity",
         ];
-        let statistics = names
-            .iter()
-            .filter_map(|name| (random.u8(..9) > 0).then(|| format!("{name}: {}", random.u8(..3))));
+        let present = Vec::from_iter(names.iter().filter(|_| random.u8(..9) > 0));
+        let statistics = present.iter().map(|name| format!("{name}: {}", random.u8(..3)));
         (calls.join(">"), Vec::from_iter(statistics).join(", "))
     };
     let sites = Vec::from_iter((0..8).map(site));

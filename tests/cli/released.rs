@@ -58,6 +58,8 @@ fn what_only_the_second_release_stores_opens_whole() {
         let top = sandbox.rows(&format!("top --runs 1 --by inclusive --limit 100 --db {db}"));
         let amounts = top.as_array().unwrap().iter().map(|row| row[1].as_u64().unwrap());
         assert_eq!(Vec::from_iter(amounts), [vec![55; 30], (1..=10).rev().collect()].concat());
-        assert!(sandbox.run(&format!("export --text --runs 3 --db {db}")).ok().stdout.contains("spin"));
+        assert!(
+            sandbox.run(&format!("export --text --runs 3 --db {db}")).ok().stdout.contains("spin")
+        );
     }
 }

@@ -88,7 +88,7 @@ fn one_command_gives_a_profile_that_clang_uses() {
     for call_graph in ["fp", "dwarf"] {
         let ran =
             sandbox.run(&format!("record --with perf --call-graph {call_graph} -- ./app")).ok();
-        ran.says(&["is coarse", "Slow::apply(long)"]);
+        ran.says(&["is coarse", "Slow::apply "]);
         let stacks = sandbox.run("export --folded --runs latest").ok().stdout;
         assert!(stacks.contains(";main;work(Step**, int);Slow::apply(long) "), "{stacks}");
     }

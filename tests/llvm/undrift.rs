@@ -82,7 +82,11 @@ fn a_renamed_function_is_known_by_its_calls() {
         assert_eq!((moved.alloc_sites, moved.call_sites), (fresh.alloc_sites, fresh.call_sites));
         sandbox.run("undrift --to app").ok().says(&["is taken to have become build("]);
         assert!(
-            sandbox.run(&format!("hints --undrift-to app {LENIENT}")).ok().stdout.contains("make(")
+            sandbox
+                .run(&format!("hints --full-names --undrift-to app {LENIENT}"))
+                .ok()
+                .stdout
+                .contains("make(")
         );
     }
 }
