@@ -304,6 +304,15 @@ def for_each_measure(sql: str) -> str:
     return "\n".join(lines)
 
 
+def without_decimals(sql: str) -> str:
+    """Lets unsigned aggregates run on plain integers, since wide decimals are far slower."""
+    high = r"CAST(sum(shiftrightunsigned(\1, 32)) AS DECIMAL(19, 0))"
+    sql = re.sub(r"sum\(unsigned\((\w+)\)\)", rf"({high} * 4294967296 + sum(\1 & 4294967295))", sql)
+    # Flipping the sign bit makes the signed order the unsigned one.
+    sign = "shiftleft(1L, 63)"
+    return re.sub(r"(min|max)\(unsigned\((\w+)\)\)", rf"unsigned(\1(\2 ^ {sign}) ^ {sign})", sql)
+
+
 def merge(spark: SparkSession, source: Files, runs: list[Row], digest: str) -> dict[str, DataFrame]:
     order = [(age, run.batch, run.run) for age, run in enumerate(runs)]
     ages = F.broadcast(spark.createDataFrame(order, "age long, batch string, run string"))
@@ -317,7 +326,7 @@ def merge(spark: SparkSession, source: Files, runs: list[Row], digest: str) -> d
 
     tables = {table: inputs[table].drop("run", "age").distinct() for table in UNITED}
     for table, sql in STATEMENTS:
-        result = spark.sql(for_each_measure(sql))
+        result = spark.sql(without_decimals(for_each_measure(sql)))
         if table != "setup":
             tables[table] = result.cache()
             tables[table].createOrReplaceTempView(table)

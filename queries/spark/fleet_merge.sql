@@ -165,12 +165,35 @@ GROUP BY symbol, literal_hash, locations, access_count IS NULL
 ORDER BY first_seen;
 
 -- @table function_costs
+-- Functions of one name share a row, under the lowest of their GUIDs.
 WITH named AS (
-  SELECT DISTINCT callsite_id, guid, name FROM callsites JOIN functions USING (guid)
+  SELECT callsite_id, name, guid FROM callsites JOIN functions USING (guid)
+), names AS (
+  SELECT name, bits(min(unsigned(guid))) AS guid FROM named GROUP BY name
+), chains AS (
+  SELECT callsite_id, collect_set(names.guid) AS guids FROM named JOIN names USING (name) GROUP BY callsite_id
 ), held AS (
-  SELECT DISTINCT stack_id, name FROM (SELECT stack_id, explode(callsites) AS callsite_id FROM alloc_sites) JOIN named USING (callsite_id)
-), sites AS (
-  SELECT a.*, l.name AS leaf, o.name AS owner FROM alloc_sites a JOIN functions l ON l.guid = leaf_guid JOIN functions o ON o.guid = owner_guid
+  SELECT /*+ BROADCAST(chains) */ stack_id, array_distinct(flatten(collect_list(guids))) AS guids
+  FROM (SELECT stack_id, explode(callsites) AS callsite_id FROM alloc_sites) JOIN chains USING (callsite_id)
+  GROUP BY stack_id
+), inclusive AS (
+  SELECT
+    bits(sum(unsigned($statistic))) AS inclusive_$measure,
+    guid
+  FROM held JOIN alloc_sites USING (stack_id) LATERAL VIEW explode(guids) AS guid
+  GROUP BY guid
+), as_leaf AS (
+  SELECT
+    sum(unsigned($statistic)) AS leaf_$measure,
+    name AS leaf
+  FROM alloc_sites JOIN functions ON guid = leaf_guid
+  GROUP BY name
+), as_owner AS (
+  SELECT
+    sum(unsigned($statistic)) AS owner_$measure,
+    name AS owner
+  FROM alloc_sites JOIN functions ON guid = owner_guid
+  GROUP BY name
 ), measured AS (
   SELECT
     count($statistic) > 0 AS has_$statistic,
@@ -178,13 +201,12 @@ WITH named AS (
   FROM alloc_sites
 )
 SELECT
-  bits(cost(any(name = leaf), sum(unsigned(CASE WHEN name = leaf THEN $statistic END)), any(has_$statistic))) AS self_$measure,
-  bits(sum(unsigned($statistic))) AS inclusive_$measure,
-  bits(cost(any(name = owner), sum(unsigned(CASE WHEN name = owner THEN $statistic END)), any(has_$statistic))) AS owned_$measure,
+  bits(cost(leaf IS NOT NULL, leaf_$measure, has_$statistic)) AS self_$measure,
+  inclusive_$measure,
+  bits(cost(owner IS NOT NULL, owner_$measure, has_$statistic)) AS owned_$measure,
   guid
-FROM held JOIN sites USING (stack_id) JOIN (SELECT name, bits(min(unsigned(guid))) AS guid FROM named GROUP BY name) USING (name)
-CROSS JOIN measured
-GROUP BY guid;
+FROM inclusive JOIN names USING (guid) LEFT JOIN as_leaf ON name = leaf LEFT JOIN as_owner ON name = owner
+CROSS JOIN measured;
 
 -- @table run
 SELECT
