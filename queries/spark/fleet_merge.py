@@ -228,7 +228,7 @@ def read(spark: SparkSession, source: Files, table: str, batches: list[str]) -> 
     reader = spark.read.option("recursiveFileLookup", True)
     rows = reader.option("mergeSchema", True).parquet(*paths)
     later = {**LATER_COLUMNS.get(table, {}), "run": "string"}
-    batch = F.regexp_extract("_metadata.file_path", "([^/]*/[^/]*)/[^/]*$", 1)
+    batch = F.substring_index(F.substring_index("_metadata.file_path", "/", -3), "/", 2)
     absent = {name: F.lit(None).cast(later[name]) for name in later if name not in rows.columns}
     rows = rows.withColumns({"batch": batch, **absent})
     return rows.withColumn("run", F.coalesce("run", F.substring_index("batch", "=", -1)))
@@ -328,7 +328,8 @@ def merge(spark: SparkSession, source: Files, runs: list[Row], digest: str) -> d
     for table, sql in STATEMENTS:
         result = spark.sql(without_decimals(for_each_measure(sql)))
         if table != "setup":
-            tables[table] = result.cache()
+            # With `cache()`, a later statement that names the table would sum it all again.
+            tables[table] = result.localCheckpoint()
             tables[table].createOrReplaceTempView(table)
     shared = inputs["labels"].groupBy("key", "value").agg(F.count("run").alias("runs"))
     tables["labels"] = shared.where(F.col("runs") == len(runs))
@@ -389,7 +390,6 @@ def main() -> None:
             if target.exists(batch):
                 raise Refusal(f"{target.root}/{batch} was pruned; compact that folder first")
             write(target, batch, merge(spark, source, runs, digest))
-            spark.catalog.clearCache()
         check_files(spark, target, [batch], TABLES)
         print(f"Summed {len(runs)} runs into {target.root}/{batch}", file=sys.stderr)
 
