@@ -18,7 +18,7 @@ use crate::base::output::Output;
 use crate::error::Result;
 use crate::format::parquet::{Column, Table, Writer};
 
-/// A batch takes no more runs once it has this many values: about 60 MB, or 10 runs of a compiler.
+/// A batch takes no more runs once it has this many values: about 100 MB, or 15 runs of cppcheck.
 pub const FULL: usize = 1 << 27;
 
 /// A run's name, and its rows of each of [`TABLES`].

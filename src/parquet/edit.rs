@@ -17,7 +17,7 @@ use crate::warehouse::upkeep::prune::{Pruned, check_is_explicit};
 
 type LabelsOfRun = BTreeMap<String, String>;
 
-/// A batch with fewer bytes is worth joining to others. A full one has about four times as many.
+/// A batch with fewer bytes is worth joining to others. A full one has about six times as many.
 const SMALL_BATCH_BYTES: u64 = 16 << 20;
 
 /// A folder that [`Warehouse::copy_to_parquet`](crate::Warehouse::copy_to_parquet) wrote.
