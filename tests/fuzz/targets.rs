@@ -33,7 +33,10 @@ pub fn named(name: &str) -> Target {
 fn source(format: InputFormat, bytes: &[u8]) {
     let _ = format::detect(bytes);
     let parsed = match format.reader() {
-        Reader::Whole(read) => read(bytes.to_vec()).ok(),
+        Reader::Whole { read, check_start } => {
+            let _ = check_start(bytes);
+            read(bytes.to_vec()).ok()
+        }
         Reader::Stream { read, .. } => {
             read(&mut &*bytes).or_else(|_| read(&mut bytes.chain(EarlyEnd))).ok()
         }
