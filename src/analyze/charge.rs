@@ -30,8 +30,8 @@ pub enum Charge {
 }
 
 impl Charge {
-    /// Whether it gives functions, as the queries do.
-    pub(crate) fn is_to_functions(self) -> bool {
+    /// Whether functions bear the cost, and not files or modules.
+    pub fn is_to_functions(self) -> bool {
         !matches!(self, Self::File | Self::Module)
     }
 

@@ -12,7 +12,7 @@ use crate::query::named::Query;
 use crate::query::question::Question;
 use crate::query::rows::Value;
 use crate::query::{Arguments, Session};
-use crate::warehouse::runs::Run;
+use crate::warehouse::runs::{Run, labels_with_key};
 use crate::warehouse::runs::retention::no_such_label;
 use crate::warehouse::runs::selection::{Selected, Selection};
 
@@ -105,8 +105,8 @@ impl Sides<'_> {
             unlabelled
                 .extend(selected.filter(|it| !it.run.labels.contains_key(key)).map(|it| it.id));
         }
-        let values = BTreeSet::from_iter(runs.values().filter_map(|run| run.labels.get(key)));
-        if values.is_empty() {
+        let candidates = labels_with_key(runs, key);
+        if candidates.is_empty() {
             return Err(no_such_label(key));
         }
         if !unlabelled.is_empty() {
@@ -114,8 +114,7 @@ impl Sides<'_> {
             warnings.push(Warning::new(problem, "`memprof-db label add` adds one"));
         }
         let mut labels = Vec::new();
-        for value in values {
-            let label = Label { key: key.to_owned(), value: value.clone() };
+        for label in candidates {
             let ids = |side: &Selection| {
                 Some(side.within(&label).resolve_among(runs, kind).ok()?.run_ids())
             };
@@ -130,6 +129,7 @@ impl Sides<'_> {
                     continue;
                 }
             };
+            let value = &label.value;
             let problem =
                 format!("{key}={value} is missing from the {lacking} runs, and was not compared");
             warnings.push(Warning::new(problem, "record it on both sides"));

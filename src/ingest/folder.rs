@@ -6,10 +6,10 @@ use super::input::Input;
 use super::{Ingest, IngestOptions, Outcome};
 use crate::error::Result;
 use crate::model::kind::Kind;
-use crate::model::label::Label;
 use crate::parquet::FolderRun;
 use crate::parquet::edit::ParquetFolder;
 use crate::parquet::listing::Listing;
+use crate::warehouse::runs::labels_with_key;
 use crate::warehouse::runs::selection::Selection;
 use crate::warehouse::{Warehouse, collect_rows};
 
@@ -44,8 +44,7 @@ fn wanted_runs(
     let runs = listing.described()?;
     let mut all = selections.to_vec();
     if let Some(key) = pair_by {
-        for value in BTreeSet::from_iter(runs.values().filter_map(|run| run.labels.get(key))) {
-            let label = Label { key: key.to_owned(), value: value.clone() };
+        for label in labels_with_key(&runs, key) {
             all.extend(selections.iter().map(|selection| selection.within(&label)));
         }
     }

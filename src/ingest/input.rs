@@ -83,8 +83,11 @@ impl Input {
             }
         }
         if inputs.is_empty() {
-            let problem =
-                Error::argument("the folder has no files", "name a folder that holds profiles");
+            let lacking = if parquet::is_folder(&self.path) { "runs" } else { "files" };
+            let problem = Error::argument(
+                format!("the folder has no {lacking}"),
+                "name a folder that holds profiles",
+            );
             inputs.push(self.failed_child(&self.path, problem));
         }
         inputs

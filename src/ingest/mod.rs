@@ -34,7 +34,7 @@ use crate::symbolize::Symbolizer;
 use crate::warehouse::dictionary::naming;
 use crate::warehouse::heap::prepared::PreparedRun;
 use crate::warehouse::runs::jobs::{Job, LogEntry};
-use crate::warehouse::runs::{self, Run};
+use crate::warehouse::runs::{self, Added, Run};
 use crate::warehouse::{Warehouse, sample};
 use input::Input;
 use load::{Loaded, Loader};
@@ -135,11 +135,11 @@ impl Ingest {
         Self::in_safe_pool(report, |pool, report| self.store_all(warehouse, pool, report))
     }
 
-    /// As [`Self::run`], but hands each heap run to `keep_heap`, which returns its number and its
-    /// contexts. Only sample runs are stored, in a temporary warehouse that is made for the first.
+    /// As [`Self::run`], but hands each heap run to `keep_heap`. Only sample runs are stored, in a
+    /// temporary warehouse that is made for the first.
     pub(crate) fn run_without_warehouse(
         self,
-        mut keep_heap: impl FnMut(Run, PreparedRun) -> (i64, [usize; 2]) + Send,
+        mut keep_heap: impl FnMut(Run, PreparedRun) -> Added + Send,
         samples: &mut Option<Warehouse>,
         report: impl FnMut(&str, Outcome),
     ) -> Result<()> {
@@ -150,11 +150,11 @@ impl Ingest {
                 let outcome = Outcome::of(loaded, |digest, profile| {
                     let Described { run, data, stored, .. } =
                         rules.describe(&name, digest, profile);
-                    let (run_id, contexts) = match data {
+                    let added = match data {
                         Data::Heap(data) => keep_heap(run, *data),
                         Data::Sample(data) => store_temporarily(samples, &run, &data)?,
                     };
-                    Ok(stored.completed(run_id, contexts))
+                    Ok(stored.completed(added))
                 })?;
                 report(&name.path, outcome);
                 Ok(())
@@ -235,16 +235,16 @@ fn store_temporarily(
     slot: &mut Option<Warehouse>,
     run: &Run,
     data: &SampleRun,
-) -> Result<(i64, [usize; 2])> {
+) -> Result<Added> {
     let warehouse = match slot {
         Some(warehouse) => warehouse,
         None => slot.insert(Warehouse::temporary()?),
     };
     let transaction = warehouse.write()?;
     let run_id = run.insert(&transaction, None)?;
-    let contexts = sample::store::store(&transaction, run_id, data)?;
+    let added = sample::store::store(&transaction, run_id, data)?;
     transaction.commit()?;
-    Ok((run_id, contexts.into()))
+    Ok(added)
 }
 
 /// Calls `take` with each input, while another thread loads the next.
@@ -284,7 +284,7 @@ fn with_loaded(
 }
 
 impl StoredRun {
-    fn completed(self, run_id: i64, [contexts, new_contexts]: [usize; 2]) -> Outcome {
+    fn completed(self, Added { run_id, contexts, new_contexts }: Added) -> Outcome {
         Outcome::Stored(Self {
             run_id,
             contexts: contexts as u64,

@@ -97,10 +97,10 @@ impl Rules {
             return Ok(Outcome::Known(run_id));
         }
         let run_id = run.insert(db, repeat)?;
-        let contexts = match &data {
+        let added = match &data {
             Data::Heap(run) => heap::store::store(db, run_id, run, &mut self.known_stacks)?,
             Data::Sample(run) => sample::store::store(db, run_id, run)?,
         };
-        Ok(stored.completed(run_id, contexts.into()))
+        Ok(stored.completed(added))
     }
 }

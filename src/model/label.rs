@@ -21,6 +21,10 @@ impl Label {
         typed == key || typed.split_once('=') == Some((key, value))
     }
 
+    pub(crate) fn is_any_meant(typed: &[String], key: &str, value: &str) -> bool {
+        typed.iter().any(|typed| Self::is_meant(typed, key, value))
+    }
+
     /// Fails if a key has two values.
     pub(crate) fn collect(labels: &[Self]) -> Result<BTreeMap<String, String>> {
         let mut values = BTreeMap::new();

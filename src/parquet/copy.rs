@@ -100,20 +100,19 @@ impl<'a> Copier<'a> {
         let mut missing = self.missing(runs)?;
         while !missing.is_empty() {
             let (draft, count) = self.write_batch(&missing)?;
-            let taken = Vec::from_iter(missing.drain(..count));
+            let taken = missing[..count].to_vec();
             let is_published = if self.layout == Layout::RunFolders {
-                draft.publish_as_run(self.folder, &taken[0])?
+                draft.publish_as_run(self.folder, &missing.remove(0))?
             } else {
                 let _turn = Turn::wait_for(self.folder)?;
                 // If another writer was quicker with some of them, the rest go into the next batch.
-                let still_missing = self.missing(&taken)?;
-                if still_missing.len() == taken.len() {
+                missing = self.missing(&missing)?;
+                let is_still_wanted = missing.starts_with(&taken);
+                if is_still_wanted {
                     draft.publish(self.folder, &[])?;
-                    true
-                } else {
-                    missing = self.missing(&[still_missing, missing].concat())?;
-                    false
+                    missing.drain(..count);
                 }
+                is_still_wanted
             };
             if is_published {
                 copied.extend(taken);

@@ -81,11 +81,7 @@ impl ParquetFolder {
         self.change_labels(
             selection,
             |selected| labels.iter().try_for_each(|label| check_some_run_has(selected, label)),
-            |stored| {
-                stored.retain(|key, value| {
-                    !labels.iter().any(|label| Label::is_meant(label, key, value))
-                })
-            },
+            |stored| stored.retain(|key, value| !Label::is_any_meant(labels, key, value)),
         )
     }
 

@@ -131,7 +131,7 @@ impl OpenRecipe<'_> {
         let Recipe { query, arguments, .. } = self.recipe;
         let mut arguments = arguments.clone();
         if self.recipe.runs_parameter().is_some() {
-            arguments.replace(RUNS, Selection::of(std::slice::from_ref(selected)));
+            arguments.replace(RUNS, Selection::from(&*selected));
         } else {
             arguments::fill_runs(self.engine, RUNS, selected)?;
         }

@@ -12,7 +12,7 @@ use crate::model::heap::mib::FieldSet;
 use crate::model::heap::mib_list::MibList;
 use crate::model::ids::{Guid, StackId};
 use crate::warehouse::heap::prepared::PreparedRun;
-use crate::warehouse::runs::Run;
+use crate::warehouse::runs::{Added, Run};
 
 /// As in a warehouse, runs share their callsites and stacks, which they name by keys.
 pub struct HeldRuns {
@@ -56,8 +56,7 @@ impl HeldRuns {
         fields.without(self.fields) == FieldSet::default()
     }
 
-    /// Returns the run's number, how many stacks it has, and how many of those are new.
-    pub fn add(&mut self, run: Run, prepared: PreparedRun) -> (i64, [usize; 2]) {
+    pub fn add(&mut self, run: Run, prepared: PreparedRun) -> Added {
         let callsites = &prepared.run.callsites;
         let keys = callsites
             .iter()
@@ -91,10 +90,10 @@ impl HeldRuns {
         held.data_accesses = prepared.run.declared.data_accesses;
 
         let run_id = self.runs.len() as i64 + 1;
-        let contexts = [held.stack_keys.len(), self.stacks.len() - known_stacks];
+        let contexts = held.stack_keys.len();
         self.runs.insert(run_id, run);
         self.data.insert(run_id, held);
-        (run_id, contexts)
+        Added { run_id, contexts, new_contexts: self.stacks.len() - known_stacks }
     }
 
     fn add_sites(&mut self, prepared: &PreparedRun, callsite_keys: &[u32], held: &mut HeldRun) {

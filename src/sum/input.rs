@@ -114,7 +114,7 @@ fn check_one_program(selection: &Selection, selected: &Selected) -> Result<()> {
     {
         return Err(Error::refused(
             ErrorKind::Selection,
-            format!("the warehouse has runs of several programs: {}", programs.join(", ")),
+            format!("there are runs of several programs: {}", programs.join(", ")),
             format!("choose with --runs program={first}, or mix them with --runs all"),
         ));
     }

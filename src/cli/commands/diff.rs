@@ -54,7 +54,7 @@ impl Args {
         let needs = Needs {
             runs: &sides,
             pair_by: diff.pair_by.as_deref(),
-            reads_tables: matches!(diff.by, Charge::File | Charge::Module),
+            reads_tables: !diff.by.is_to_functions(),
         };
         let compared =
             source::with_session(db, &needs, |session| diff.ask(session, &sides[0], &sides[1]))?;
@@ -64,7 +64,7 @@ impl Args {
         }
         match compared.changes.first() {
             None => say("Nothing changed."),
-            Some(_) if matches!(diff.by, Charge::File | Charge::Module) => {}
+            Some(_) if !diff.by.is_to_functions() => {}
             Some(largest) => say(format_args!(
                 "note: for its call paths, add --by {} --function {}",
                 diff.by,

@@ -73,11 +73,7 @@ impl Args {
                 return Ok(None);
             };
             warn(None, selected.warnings());
-            let mut planned = Selection::default();
-            for id in selected.run_ids() {
-                planned.add(id.to_string().parse()?);
-            }
-            self.list(&folder.load(&[], None)?, planned)?;
+            self.list(&folder.load(&[], None)?, Selection::from(&selected))?;
             return Ok(Some(format!("Would remove {selected}")));
         }
         Ok(folder.prune(&selection, self.keep_last().as_ref())?.map(|pruned| {

@@ -71,7 +71,7 @@ impl Args {
             Grouping::Context => top.lists_stacks = true,
         }
         let runs = [self.runs.selection()];
-        let reads_tables = matches!(top.by, Charge::File | Charge::Module);
+        let reads_tables = !top.by.is_to_functions();
         let needs = Needs { runs: &runs, reads_tables, ..Needs::default() };
         let ranking = source::with_session(db, &needs, |session| top.ask(session, &runs[0]))?;
         analysis::print(ranking.table, &ranking.about, &self.format)

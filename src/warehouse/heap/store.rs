@@ -18,14 +18,14 @@ use crate::warehouse::checksum::Checksum;
 use crate::warehouse::dictionary::Dictionary;
 use crate::warehouse::dictionary::key_lists::KnownKeys;
 use crate::warehouse::file::bulk;
+use crate::warehouse::runs::Added;
 
-/// Returns how many stacks the run has, and how many of those were new to the warehouse.
 pub fn store(
     db: &Connection,
     run_id: i64,
     prepared: &PreparedRun,
     known: &mut KnownKeys,
-) -> Result<(usize, usize)> {
+) -> Result<Added> {
     let run = &prepared.run;
     let mut dictionary = Dictionary::new(db);
     let allocator_keys = store_facts(&mut dictionary, run_id, &run.facts)?;
@@ -56,7 +56,7 @@ pub fn store(
     declared::store(db, &mut dictionary, run_id, &run.declared, &callsite_keys)?;
     checksum.store(db, run_id)?;
     call_lists::store(db, &mut dictionary, prepared.call_lists.wait())?;
-    Ok((sites.by_id.len(), new.len()))
+    Ok(Added { run_id, contexts: sites.by_id.len(), new_contexts: new.len() })
 }
 
 /// The rows of `call_stack` for the sites at the positions `new`.

@@ -8,7 +8,7 @@ pub mod retention;
 pub mod selection;
 pub mod selector;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rusqlite::types::FromSqlError;
 use rusqlite::{Connection, OptionalExtension, Row, params};
@@ -17,6 +17,7 @@ use super::collect_rows;
 use crate::error::Result;
 use crate::model::heap::recording::Recording;
 use crate::model::kind::Kind;
+use crate::model::label::Label;
 use crate::model::sample::run::PERF;
 use crate::model::time::Time;
 
@@ -32,6 +33,16 @@ pub struct Run {
     pub build_id: Option<String>,
     pub recording: Recording,
     pub labels: BTreeMap<String, String>,
+}
+
+/// What became of a run that was added to others.
+#[derive(Clone, Copy, Debug)]
+pub struct Added {
+    pub run_id: i64,
+    /// Its distinct stacks, or its records.
+    pub contexts: usize,
+    /// How many of those no earlier run has.
+    pub new_contexts: usize,
 }
 
 impl Run {
@@ -126,6 +137,12 @@ pub fn load_all(db: &Connection) -> Result<BTreeMap<i64, Run>> {
         }
     }
     Ok(runs)
+}
+
+/// The distinct labels with this key, in the order of their values.
+pub fn labels_with_key(runs: &BTreeMap<i64, Run>, key: &str) -> Vec<Label> {
+    let values = BTreeSet::from_iter(runs.values().filter_map(|run| run.labels.get(key)));
+    values.into_iter().map(|value| Label { key: key.to_owned(), value: value.clone() }).collect()
 }
 
 /// The run of each digest and repeat.

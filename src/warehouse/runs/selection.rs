@@ -35,11 +35,6 @@ impl Selection {
         self.selectors.push((selector, Some(weight)));
     }
 
-    /// Selects exactly the runs that earlier selections were resolved to.
-    pub(crate) fn of(taken: &[Selected]) -> Self {
-        Self::of_ids(taken.iter().flat_map(Selected::run_ids))
-    }
-
     pub(crate) fn of_ids(ids: impl IntoIterator<Item = i64>) -> Self {
         let ids = Vec::from_iter(BTreeSet::from_iter(ids));
         let ranges = ids
@@ -108,7 +103,7 @@ impl Selection {
         let a_run = kind.map_or("run".to_owned(), |kind| format!("{kind} run"));
         if weights.is_empty() {
             let problem = if self.is_implicit() {
-                format!("the warehouse has no {a_run}")
+                format!("there is no {a_run}")
             } else {
                 no_match(&a_run, &unmatched)
             };
@@ -124,6 +119,13 @@ impl Selection {
             weight: weight.map_or(1, NonZeroU64::get),
         });
         Ok(Selected { runs: runs.collect(), warnings })
+    }
+}
+
+/// Selects exactly the runs that were taken, without their weights.
+impl From<&Selected> for Selection {
+    fn from(taken: &Selected) -> Self {
+        Self::of_ids(taken.run_ids())
     }
 }
 
@@ -158,7 +160,7 @@ fn inventory(runs: &BTreeMap<i64, Run>) -> String {
         return "add runs with `memprof-db ingest`".to_owned();
     }
     let list = by_kind(runs.iter().map(|(id, run)| (*id, run.kind)));
-    format!("the warehouse has {list}; `memprof-db runs` lists them")
+    format!("`memprof-db runs` lists {list}")
 }
 
 /// Names runs as in `heap runs 1..3 and sample runs 4`

@@ -18,6 +18,7 @@ use crate::warehouse::checksum::Checksum;
 use crate::warehouse::dictionary::Dictionary;
 use crate::warehouse::dictionary::key_lists::{self, KnownKeys};
 use crate::warehouse::file::bulk;
+use crate::warehouse::runs::Added;
 
 /// A row of `sample_record`, with the record whose lines and targets go with it.
 struct Row<'a> {
@@ -29,8 +30,7 @@ struct Row<'a> {
 /// A row and its context key.
 type KeyedRow<'a> = (i64, &'a Row<'a>);
 
-/// Returns how many contexts the run has, and how many of those were new to the warehouse.
-pub fn store(db: &Connection, run_id: i64, run: &SampleRun) -> Result<(usize, usize)> {
+pub fn store(db: &Connection, run_id: i64, run: &SampleRun) -> Result<Added> {
     let profile = &run.profile;
     let mut dictionary = Dictionary::new(db);
     dictionary.add_modules(run_id, &run.modules)?;
@@ -63,7 +63,7 @@ pub fn store(db: &Connection, run_id: i64, run: &SampleRun) -> Result<(usize, us
         estimate::store(db, run_id, estimate)?;
     }
     Checksum::of_samples(profile).store(db, run_id)?;
-    Ok((rows.len(), new_contexts))
+    Ok(Added { run_id, contexts: rows.len(), new_contexts })
 }
 
 /// Returns the key of every function that the profile mentions.

@@ -34,10 +34,14 @@ impl Warehouse {
         let transaction = self.write()?;
         let selected = selection.resolve(&transaction, None)?;
         for label in labels {
-            let sql = "DELETE FROM label WHERE run_id = ? AND ? IN (key, key || '=' || value)";
             check_some_run_has(&selected, label)?;
-            for run in &selected.runs {
-                transaction.execute(sql, (run.id, label))?;
+        }
+        for selected in &selected.runs {
+            for (key, value) in &selected.run.labels {
+                if Label::is_any_meant(labels, key, value) {
+                    let sql = "DELETE FROM label WHERE run_id = ? AND key = ?";
+                    transaction.execute(sql, (selected.id, key))?;
+                }
             }
         }
         transaction.commit()?;
