@@ -12,9 +12,9 @@ use crate::query::named::Query;
 use crate::query::question::Question;
 use crate::query::rows::Value;
 use crate::query::{Arguments, Session};
-use crate::warehouse::runs::{Run, labels_with_key};
 use crate::warehouse::runs::retention::no_such_label;
 use crate::warehouse::runs::selection::{Selected, Selection};
+use crate::warehouse::runs::{Run, labels_with_key};
 
 /// The first column of a paired answer.
 pub const COLUMN: &str = "pair";

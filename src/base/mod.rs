@@ -9,3 +9,4 @@ pub mod progress;
 pub mod ragged;
 pub mod read_ahead;
 pub mod suggest;
+pub mod write_behind;

@@ -7,6 +7,7 @@ use std::path::Path;
 
 use super::guard::{self, Guard};
 use super::halt;
+use super::write_behind::write_behind;
 use crate::error::{Cause, Error, Result};
 
 const BUFFER_SIZE: usize = 256 * 1024;
@@ -72,7 +73,7 @@ fn replace(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> 
         .permissions(permissions)
         .tempfile_in(folder)?;
     let _draft = halt::Draft::at(temporary.path());
-    fill(temporary.as_file_mut())?;
+    write_behind(temporary.as_file_mut(), fill)?;
     let _step = halt::step();
     temporary.persist(target)?;
     Ok(())

@@ -13,7 +13,7 @@ use crate::model::heap::mib::FieldSet;
 
 /// The heap of one process. [`Self::stacks`], [`Self::totals`] and [`Self::allocations`] each
 /// have one item per stack, in the same order.
-pub trait Dump: Sync {
+pub trait Dump: Send + Sync {
     fn profiler(&self) -> Profiler;
 
     /// Where the process had its code. The main program comes first.

@@ -25,6 +25,12 @@ pub struct Input {
     pub format: Option<Format>,
 }
 
+/// How an input is named in its outcome and its run.
+pub struct InputName {
+    pub argument: usize,
+    pub path: String,
+}
+
 /// Replaces each folder by the files below it, sorted by name, without hidden ones.
 pub fn expand(paths: &[PathBuf], format: Option<Format>) -> Vec<Input> {
     let mut inputs = Vec::new();
@@ -47,6 +53,10 @@ pub fn expand(paths: &[PathBuf], format: Option<Format>) -> Vec<Input> {
 }
 
 impl Input {
+    pub fn name(&self) -> InputName {
+        InputName { argument: self.argument, path: self.path.to_string_lossy().into_owned() }
+    }
+
     /// The input for a path below this folder.
     fn child(&self, path: &Path) -> Self {
         Self {

@@ -11,13 +11,14 @@ mod input;
 mod load;
 mod profile;
 mod raw;
+mod read;
 mod rules;
 mod snapshot;
 mod trace;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::mpsc;
+use std::sync::mpsc::{self, SyncSender};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
@@ -34,12 +35,13 @@ use crate::symbolize::Symbolizer;
 use crate::warehouse::dictionary::naming;
 use crate::warehouse::heap::prepared::PreparedRun;
 use crate::warehouse::runs::jobs::{Job, LogEntry};
-use crate::warehouse::runs::{self, Added, Run};
+use crate::warehouse::runs::{self, Added, Identities, Run};
 use crate::warehouse::{Warehouse, sample};
-use input::Input;
+use input::{Input, InputName};
 use load::{Loaded, Loader};
 use profile::{Data, Profile};
-use rules::{Described, InputName, Rules};
+use read::read;
+use rules::{Described, Rules};
 
 /// How to ingest. Start from `default()` and set what differs.
 #[derive(Clone, Debug, Default)]
@@ -144,9 +146,18 @@ impl Ingest {
         report: impl FnMut(&str, Outcome),
     ) -> Result<()> {
         let Self { inputs, symbolizer, options, rules } = self;
-        let loader = Loader::new(symbolizer, BTreeMap::new(), options);
+        let mut loader = Loader::new(symbolizer, options);
+        // Keeping a run is quick, so this thread symbolizes too, while the other only reads.
+        let read_all = |sender: SyncSender<_>| {
+            for input in inputs {
+                if sender.send((input.name(), read(input, &BTreeMap::new()))).is_err() {
+                    break;
+                }
+            }
+        };
         Self::in_safe_pool(report, |pool, report| {
-            with_loaded(inputs, loader, pool, false, |name, loaded| {
+            in_two_threads(pool, read_all, |(name, read)| {
+                let loaded = read.and_then(|read| loader.load(read));
                 let outcome = Outcome::of(loaded, |digest, profile| {
                     let Described { run, data, stored, .. } =
                         rules.describe(&name, digest, profile);
@@ -211,9 +222,10 @@ impl Ingest {
             transaction.commit()?;
         }
 
-        let loader = Loader::new(symbolizer, known, options);
+        let loader = Loader::new(symbolizer, options);
+        let load = |sender| load_all(inputs, &known, loader, sender);
         let mut position = 0;
-        with_loaded(inputs, loader, pool, true, |name, loaded| {
+        in_two_threads(pool, load, |(name, loaded)| {
             let transaction = warehouse.write()?;
             let outcome = Outcome::of(loaded, |digest, profile| {
                 rules.store(&transaction, &name, digest, profile)
@@ -231,11 +243,7 @@ impl Ingest {
     }
 }
 
-fn store_temporarily(
-    slot: &mut Option<Warehouse>,
-    run: &Run,
-    data: &SampleRun,
-) -> Result<Added> {
+fn store_temporarily(slot: &mut Option<Warehouse>, run: &Run, data: &SampleRun) -> Result<Added> {
     let warehouse = match slot {
         Some(warehouse) => warehouse,
         None => slot.insert(Warehouse::temporary()?),
@@ -247,39 +255,41 @@ fn store_temporarily(
     Ok(added)
 }
 
-/// Calls `take` with each input, while another thread loads the next.
-fn with_loaded(
+fn load_all(
     inputs: Vec<Input>,
+    known: &Identities,
     mut loader: Loader,
+    sender: SyncSender<(InputName, Result<Loaded>)>,
+) {
+    for input in inputs {
+        let name = input.name();
+        let mut loaded = read(input, known).and_then(|read| loader.load(read));
+        let pending = loaded.as_mut().ok().and_then(Loaded::prepare_for_storing);
+        if sender.send((name, loaded)).is_err() {
+            break;
+        }
+        if let Some(pending) = pending {
+            pending.complete(&mut loader.symbolizer);
+        }
+    }
+    // The other thread can finish while this one frees the binaries.
+    drop(sender);
+}
+
+/// Calls `take` with each input that `prepare` sends from another thread.
+fn in_two_threads<T: Send>(
     pool: Option<&ThreadPool>,
-    will_store: bool,
-    mut take: impl FnMut(InputName, Result<Loaded>) -> Result<()>,
+    prepare: impl FnOnce(SyncSender<T>) + Send,
+    take: impl FnMut(T) -> Result<()>,
 ) -> Result<()> {
     // The channel has no buffer: two profiles in memory keep both sides busy.
     let (sender, receiver) = mpsc::sync_channel(0);
-    let load_all = move || {
-        for input in inputs {
-            let path = input.path.to_string_lossy().into_owned();
-            let name = InputName { argument: input.argument, path };
-            let mut loaded = loader.load(input);
-            let to_store = loaded.as_mut().ok().filter(|_| will_store);
-            let pending = to_store.and_then(Loaded::prepare_for_storing);
-            if sender.send((name, loaded)).is_err() {
-                break;
-            }
-            if let Some(pending) = pending {
-                pending.complete(&mut loader.symbolizer);
-            }
-        }
-        // The other thread can finish while this one frees the binaries.
-        drop(sender);
-    };
     std::thread::scope(|scope| {
         scope.spawn(move || match pool {
-            Some(pool) => pool.install(load_all),
-            None => load_all(),
+            Some(pool) => pool.install(|| prepare(sender)),
+            None => prepare(sender),
         });
-        receiver.into_iter().try_for_each(|(name, loaded)| take(name, loaded))
+        receiver.into_iter().try_for_each(take)
     })
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use rusqlite::Connection;
 
+use super::input::InputName;
 use super::profile::{Data, Profile};
 use super::{IngestOptions, Outcome, StoredRun};
 use crate::error::Result;
@@ -13,12 +14,6 @@ use crate::model::time::Time;
 use crate::warehouse::dictionary::key_lists::KnownKeys;
 use crate::warehouse::runs::{self, Run};
 use crate::warehouse::{heap, sample};
-
-/// How an input is named in its outcome and its run.
-pub struct InputName {
-    pub argument: usize,
-    pub path: String,
-}
 
 /// What applies to every run of a batch.
 pub struct Rules {

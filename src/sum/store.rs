@@ -74,14 +74,16 @@ impl<'a> Store<'a> {
     pub fn for_each_stack(
         self,
         keys: &[i64],
-        mut visit: impl FnMut(usize, &[u32]) -> Result<()>,
+        mut visit: impl FnMut(usize, &[u32]) + Send,
     ) -> Result<()> {
         match self {
             Self::Warehouse(db) => load::for_each_stack(db, keys, visit),
-            Self::Memory(held) => keys
-                .iter()
-                .enumerate()
-                .try_for_each(|(index, &key)| visit(index, &held.stacks[key as u32])),
+            Self::Memory(held) => {
+                for (index, &key) in keys.iter().enumerate() {
+                    visit(index, &held.stacks[key as u32]);
+                }
+                Ok(())
+            }
         }
     }
 

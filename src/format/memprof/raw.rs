@@ -18,7 +18,7 @@ use crate::format::error::FormatError;
 use crate::format::source::{Parsed, Reader, Recognition, Shape, Source, Start};
 use crate::model::code::segment::{Origin, Segment};
 use crate::model::heap::allocations::{AllocationList, Allocations};
-use crate::model::heap::mib::{Field, FieldSet, Mib};
+use crate::model::heap::mib::{Field, FieldSet, LLVM_FIELD_COUNT, Mib};
 use crate::model::ids::BuildId;
 
 pub const SOURCE: Source = Source {
@@ -50,6 +50,17 @@ const SEGMENT_SIZE: usize = 64;
 const SMALLEST_STACK: usize = 16;
 /// The runtime records at most 255.
 const MAX_ADDRESSES: u64 = 4096;
+
+/// Where each statistic begins in a block, and then where the last one ends.
+const OFFSETS: [usize; LLVM_FIELD_COUNT + 1] = {
+    let mut offsets = [0; LLVM_FIELD_COUNT + 1];
+    let mut field = 0;
+    while field < LLVM_FIELD_COUNT {
+        offsets[field + 1] = offsets[field] + Field::LLVM[field].width();
+        field += 1;
+    }
+    offsets
+};
 
 /// What differs between versions.
 #[derive(Clone, Copy, Debug)]
@@ -105,8 +116,8 @@ impl RawDump {
     /// One statistic, without decoding the others; 0 if this version lacks it.
     #[inline]
     fn statistic(&self, block: &Block, field: Field) -> u64 {
-        let offset: usize = Field::LLVM[..field as usize].iter().map(|field| field.width()).sum();
-        self.bytes(&block.statistics).get(offset..offset + field.width()).map_or(0, little_endian)
+        let place = OFFSETS[field as usize]..OFFSETS[field as usize + 1];
+        self.bytes(&block.statistics).get(place).map_or(0, little_endian)
     }
 
     /// The runtime's clock starts only once the libraries have loaded.
@@ -115,13 +126,13 @@ impl RawDump {
     }
 
     fn mib(&self, block: &Block) -> Mib {
-        let mut mib = Mib::default();
-        let mut rest = self.bytes(&block.statistics);
-        for field in self.layout.fields.iter() {
-            let (value, tail) = rest.split_at(field.width());
-            mib.set(field, little_endian(value));
-            rest = tail;
-        }
+        // With room to spare, each statistic can be read as 64 bits and then cut to its width.
+        let mut bytes = [0; OFFSETS[LLVM_FIELD_COUNT] + 8];
+        bytes[..block.statistics.len()].copy_from_slice(self.bytes(&block.statistics));
+        let mut mib = Mib::of_llvm_fields(std::array::from_fn(|field| {
+            little_endian(&bytes[OFFSETS[field]..][..8]) & Field::LLVM[field].max_in_file()
+        }));
+        mib.remove(FieldSet::LLVM.without(self.layout.fields));
         if self.version == 1 {
             // That runtime merged these two with `min`, so they are wrong.
             mib.remove(FieldSet::of(&[Field::MaxSize, Field::MaxAccessCount]));
@@ -355,7 +366,7 @@ fn read_blocks(
     addresses_of: impl Fn(u64) -> Option<Range<usize>>,
 ) -> Result<Vec<Block>> {
     let layout = tables.layout;
-    let block_size: usize = layout.fields.iter().map(Field::width).sum();
+    let block_size = OFFSETS[layout.fields.len()];
     read_table(tables.blocks, 8 + block_size, "the statistics table", |table| {
         let offset = table.offset();
         let stack_id = table.u64("a stack id")?;

@@ -80,6 +80,7 @@ fn rejoin(part: &[SourceFrame], callers: &[SourceFrame]) -> Option<Vec<SourceFra
     let restored = SourceFrame {
         function: parent.function.clone(),
         function_line: parent.function_line,
+        guid: parent.guid,
         ..outlined.clone()
     };
     Some([inlined, &[restored], outer].concat())

@@ -9,7 +9,7 @@ use crate::base::ragged::Ragged;
 use crate::format::addresses::Total;
 use crate::model::heap::frame::Frame;
 use crate::model::heap::run::{self, FunctionInfo, HeapRunBuilder, SourceLine, UnresolvedAddress};
-use crate::model::ids::{BuildId, Guid};
+use crate::model::ids::BuildId;
 use crate::symbolize::{OpenModule, Resolution, SourceFrame, Symbolizer};
 
 /// The library that the runtime's own frames are credited to, though it is linked statically.
@@ -225,7 +225,7 @@ impl Process<'_> {
         let mut frames = Vec::with_capacity(chain.len());
         for (position, source) in chain.iter().enumerate() {
             let frame = Frame {
-                function: Guid::of_symbol(source.profiled_name()),
+                function: source.guid,
                 line_offset: source.line.wrapping_sub(source.function_line),
                 column: source.column,
                 is_inline: position + 1 < chain.len(),

@@ -44,15 +44,17 @@ impl AllocationList {
 
     /// Returns its index.
     pub fn push(&mut self, Allocations { mib, allocator, histogram }: &Allocations) -> usize {
-        let bit_if_wide = |field| u32::from(high_half(mib.or_zero(field)) != 0) << field as u32;
-        let wide = FieldSet::from_bits(mib.fields().iter().map(bit_if_wide).sum());
+        let wide = mib.wide_fields();
         let mut header = [0; HEADER_WORDS];
         header[FIELDS_WORD] = mib.fields().bits();
         header[WIDE_FIELDS_WORD] = wide.bits();
         header[ALLOCATOR_WORD] = allocator.map_or(0, |index| index + 1);
         self.0.push_with(|words| {
             words.extend(header);
-            words.extend(mib.fields().iter().map(|field| mib.or_zero(field) as u32));
+            match mib.as_llvm_fields() {
+                Some(values) => words.extend(values.iter().map(|value| *value as u32)),
+                None => words.extend(mib.fields().iter().map(|field| mib.or_zero(field) as u32)),
+            }
             words.extend(wide.iter().map(|field| high_half(mib.or_zero(field))));
             words.extend(histogram.iter().flat_map(|count| [*count as u32, high_half(*count)]));
         })

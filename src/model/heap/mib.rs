@@ -32,7 +32,7 @@ macro_rules! fields {
             }
 
             /// The width in LLVM's files, in bytes.
-            pub fn width(self) -> usize {
+            pub const fn width(self) -> usize {
                 match self { $(Self::$name => $bytes,)* }
             }
 
@@ -186,8 +186,23 @@ impl Mib {
         Self { present: FieldSet::LLVM, values }
     }
 
+    /// The values, if it has just the fields of LLVM.
+    pub fn as_llvm_fields(&self) -> Option<&[u64; LLVM_FIELD_COUNT]> {
+        self.values.first_chunk().filter(|_| self.present == FieldSet::LLVM)
+    }
+
     pub fn fields(&self) -> FieldSet {
         self.present
+    }
+
+    /// The fields whose values need more than 32 bits.
+    pub fn wide_fields(&self) -> FieldSet {
+        // A test of all at once is quicker, and there rarely are any.
+        if self.values.iter().fold(0, |all, value| all | value) <= u32::MAX.into() {
+            return FieldSet::default();
+        }
+        let wide = self.present.iter().filter(|&field| self.or_zero(field) > u32::MAX.into());
+        FieldSet(wide.map(|field| 1 << field as u32).sum())
     }
 
     pub fn get(&self, field: Field) -> Option<u64> {

@@ -176,7 +176,6 @@ impl Summing<'_> {
                 let bytes = self.sums.get(summed.mib).get(Field::TotalSize);
                 rewrites.tally(callsites, bytes, &mut self.tally);
             }
-            Ok(())
         })?;
         for (&key, leaf) in moved {
             if leaves_of_new.contains(&key) && !load::is_on_line_zero(self.store.db()?, key)? {
@@ -220,7 +219,6 @@ impl Summing<'_> {
         let mut unused = FxHashSet::default();
         self.store.for_each_stack(self.rows.dropped_stacks(run.id), |_, callsites| {
             unused.extend(callsites);
-            Ok(())
         })?;
         if unused.is_empty() {
             return Ok(unused);
@@ -231,7 +229,6 @@ impl Summing<'_> {
             for key in callsites {
                 unused.remove(key);
             }
-            Ok(())
         })?;
         Ok(unused)
     }

@@ -40,6 +40,8 @@ pub struct SourceFrame {
     pub function: String,
     /// 0 if the debug info does not say.
     pub function_line: u32,
+    /// That of [`Self::profiled_name`]. It is kept, since every run of a batch needs it.
+    pub guid: Guid,
     pub file: Option<String>,
     pub file_md5: Option<[u8; 16]>,
     pub line: u32,
@@ -249,6 +251,7 @@ impl<'a> Index<'a> {
                 column => column.unwrap_or(0),
             };
             frames.push(SourceFrame {
+                guid: Guid::of_symbol(profiled_name(&function, function_line)),
                 function,
                 function_line,
                 file: location.and_then(|at| at.file).map(str::to_owned),

@@ -1,5 +1,7 @@
 //! The table of call stacks: each is stored once, as a JSON array of callsite keys.
 
+use std::sync::mpsc;
+
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OptionalExtension};
 use rustc_hash::FxHashMap;
@@ -159,6 +161,34 @@ pub fn for_each(
         }
     }
     Ok(())
+}
+
+/// As [`for_each`], but `visit` runs on another thread while this one reads.
+pub fn for_each_aside(
+    db: &Connection,
+    keys: &[i64],
+    mut visit: impl FnMut(usize, &[u32]) + Send,
+) -> Result<()> {
+    const BATCH_STACKS: usize = 1024;
+    const WAITING_BATCHES: usize = 8;
+    let (sender, batches) = mpsc::sync_channel::<Ragged<u32>>(WAITING_BATCHES);
+    std::thread::scope(|scope| {
+        scope.spawn(move || {
+            for (batch, first) in batches.into_iter().zip((0..).step_by(BATCH_STACKS)) {
+                batch.iter().zip(first..).for_each(|(stack, index)| visit(index, stack));
+            }
+        });
+        let mut batch = Ragged::default();
+        for_each(db, keys, move |index, callsites| {
+            batch.push_with(|items| items.extend_from_slice(callsites));
+            if batch.len() == BATCH_STACKS || index + 1 == keys.len() {
+                // This fails only after a panic, which the scope passes on.
+                let _ = sender.send(batch.clone());
+                batch.clear();
+            }
+            Ok(())
+        })
+    })
 }
 
 #[cfg(test)]
