@@ -14,15 +14,15 @@ mod raw;
 mod read;
 mod rules;
 mod snapshot;
+mod threads;
 mod trace;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::mpsc::{self, SyncSender};
 
-use rayon::{ThreadPool, ThreadPoolBuilder};
+use rayon::ThreadPool;
 
-use crate::error::{Error, ErrorKind, Result, Warning};
+use crate::error::{Error, Result, Warning};
 use crate::format::Format as InputFormat;
 use crate::model::heap::suppression::Suppression;
 use crate::model::kind::Kind;
@@ -33,15 +33,16 @@ use crate::model::time::Time;
 use crate::pgo::unwind::TraceOptions;
 use crate::symbolize::Symbolizer;
 use crate::warehouse::dictionary::naming;
+use crate::warehouse::file::loading::Loading;
 use crate::warehouse::heap::prepared::PreparedRun;
 use crate::warehouse::runs::jobs::{Job, LogEntry};
-use crate::warehouse::runs::{self, Added, Identities, Run};
+use crate::warehouse::runs::{self, Added, Run};
 use crate::warehouse::{Warehouse, sample};
-use input::{Input, InputName};
+use input::Input;
 use load::{Loaded, Loader};
 use profile::{Data, Profile};
-use read::read;
 use rules::{Described, Rules};
+use threads::{in_safe_pool, in_two_threads, load_to_keep, load_to_store};
 
 /// How to ingest. Start from `default()` and set what differs.
 #[derive(Clone, Debug, Default)]
@@ -134,7 +135,7 @@ impl Ingest {
     ///
     /// A bad input is an outcome. Only a failure of the warehouse itself ends the batch.
     pub fn run(self, warehouse: &mut Warehouse, report: impl FnMut(&str, Outcome)) -> Result<()> {
-        Self::in_safe_pool(report, |pool, report| self.store_all(warehouse, pool, report))
+        in_safe_pool(report, |pool, report| self.store_all(warehouse, pool, report))
     }
 
     /// As [`Self::run`], but hands each heap run to `keep_heap`. Only sample runs are stored, in a
@@ -146,18 +147,10 @@ impl Ingest {
         report: impl FnMut(&str, Outcome),
     ) -> Result<()> {
         let Self { inputs, symbolizer, options, rules } = self;
-        let mut loader = Loader::new(symbolizer, options);
-        // Keeping a run is quick, so this thread symbolizes too, while the other only reads.
-        let read_all = |sender: SyncSender<_>| {
-            for input in inputs {
-                if sender.send((input.name(), read(input, &BTreeMap::new()))).is_err() {
-                    break;
-                }
-            }
-        };
-        Self::in_safe_pool(report, |pool, report| {
-            in_two_threads(pool, read_all, |(name, read)| {
-                let loaded = read.and_then(|read| loader.load(read));
+        let loader = Loader::new(symbolizer, options);
+        in_safe_pool(report, |pool, report| {
+            let load = |sender| load_to_keep(inputs, loader, pool, sender);
+            in_two_threads(pool, load, |(name, loaded)| {
                 let outcome = Outcome::of(loaded, |digest, profile| {
                     let Described { run, data, stored, .. } =
                         rules.describe(&name, digest, profile);
@@ -170,35 +163,6 @@ impl Ingest {
                 report(&name.path, outcome);
                 Ok(())
             })
-        })
-    }
-
-    /// Calls `work` with the pool to compute in, if that is not rayon's global one.
-    fn in_safe_pool(
-        mut report: impl FnMut(&str, Outcome),
-        work: impl FnOnce(Option<&ThreadPool>, &mut dyn FnMut(&str, Outcome)) -> Result<()> + Send,
-    ) -> Result<()> {
-        if rayon::current_thread_index().is_none() {
-            return work(None, &mut report);
-        }
-        // We were called from a rayon pool, and cannot compute in it. All its workers may be waiting
-        // here, and a waiting worker runs other jobs, which could want the lock that it holds.
-        // Our own pool has two more threads, since the ones that load and store often sleep.
-        let pool = ThreadPoolBuilder::new().num_threads(rayon::current_num_threads() + 2).build();
-        let pool = &pool.map_err(|error| {
-            let problem = format!("cannot start threads: {error}");
-            Error::refused(ErrorKind::Io, problem, "raise the limit on processes").caused_by(error)
-        })?;
-        let (sender, receiver) = mpsc::sync_channel(0);
-        // If the caller's `report` panics, nobody is left to tell.
-        let mut forward =
-            move |source: &str, outcome| drop(sender.send((source.to_owned(), outcome)));
-        std::thread::scope(|scope| {
-            let storing = scope.spawn(move || pool.install(move || work(Some(pool), &mut forward)));
-            for (source, outcome) in receiver {
-                report(&source, outcome);
-            }
-            storing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         })
     }
 
@@ -223,8 +187,9 @@ impl Ingest {
         }
 
         let loader = Loader::new(symbolizer, options);
-        let load = |sender| load_all(inputs, &known, loader, sender);
+        let load = |sender| load_to_store(inputs, &known, loader, sender);
         let mut position = 0;
+        let mut loading = Loading::start(warehouse)?;
         in_two_threads(pool, load, |(name, loaded)| {
             let transaction = warehouse.write()?;
             let outcome = Outcome::of(loaded, |digest, profile| {
@@ -232,11 +197,9 @@ impl Ingest {
             })?;
             job.log(&transaction, outcome.log_entry(position, &name.path))?;
             position += 1;
-            let _step = crate::base::halt::step();
-            transaction.commit()?;
-            report(&name.path, outcome);
-            Ok(())
+            loading.commit(transaction, || report(&name.path, outcome))
         })?;
+        drop(loading);
         let transaction = warehouse.write()?;
         job.finish(&transaction)?;
         Ok(transaction.commit()?)
@@ -253,44 +216,6 @@ fn store_temporarily(slot: &mut Option<Warehouse>, run: &Run, data: &SampleRun) 
     let added = sample::store::store(&transaction, run_id, data)?;
     transaction.commit()?;
     Ok(added)
-}
-
-fn load_all(
-    inputs: Vec<Input>,
-    known: &Identities,
-    mut loader: Loader,
-    sender: SyncSender<(InputName, Result<Loaded>)>,
-) {
-    for input in inputs {
-        let name = input.name();
-        let mut loaded = read(input, known).and_then(|read| loader.load(read));
-        let pending = loaded.as_mut().ok().and_then(Loaded::prepare_for_storing);
-        if sender.send((name, loaded)).is_err() {
-            break;
-        }
-        if let Some(pending) = pending {
-            pending.complete(&mut loader.symbolizer);
-        }
-    }
-    // The other thread can finish while this one frees the binaries.
-    drop(sender);
-}
-
-/// Calls `take` with each input that `prepare` sends from another thread.
-fn in_two_threads<T: Send>(
-    pool: Option<&ThreadPool>,
-    prepare: impl FnOnce(SyncSender<T>) + Send,
-    take: impl FnMut(T) -> Result<()>,
-) -> Result<()> {
-    // The channel has no buffer: two profiles in memory keep both sides busy.
-    let (sender, receiver) = mpsc::sync_channel(0);
-    std::thread::scope(|scope| {
-        scope.spawn(move || match pool {
-            Some(pool) => pool.install(|| prepare(sender)),
-            None => prepare(sender),
-        });
-        receiver.into_iter().try_for_each(take)
-    })
 }
 
 impl StoredRun {

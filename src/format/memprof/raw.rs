@@ -194,18 +194,19 @@ impl Dump for RawDump {
     }
 
     fn fingerprints(&self) -> Vec<Fingerprint> {
-        // What the libraries allocate as they start is alike in all processes, related or not.
-        let mut blocks: Vec<&Block> =
-            self.blocks.iter().filter(|block| !self.is_start_up(block)).collect();
-        blocks.sort_unstable_by_key(|block| block.stack_id);
-        let fingerprint = |block: &&Block| Fingerprint {
+        let fingerprint = |block: &Block| Fingerprint {
             // A child inherits the ids of the stacks too.
             stack: FxBuildHasher.hash_one((block.stack_id, self.bytes(&block.addresses))),
             bytes: self.statistic(block, Field::TotalSize),
             count: self.statistic(block, Field::AllocCount) as u32,
             time: self.statistic(block, Field::AllocTimestamp) as u32,
         };
-        blocks.iter().map(fingerprint).collect()
+        // What the libraries allocate as they start is alike in all processes, related or not.
+        let blocks = self.blocks.iter().filter(|block| !self.is_start_up(block));
+        // Sorting comes last, since the file is quickest to read in its own order.
+        let mut by_id = Vec::from_iter(blocks.map(|block| (block.stack_id, fingerprint(block))));
+        by_id.sort_unstable_by_key(|(id, _)| *id);
+        by_id.into_iter().map(|(_, fingerprint)| fingerprint).collect()
     }
 }
 

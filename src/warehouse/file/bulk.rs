@@ -4,7 +4,7 @@ use rusqlite::{Connection, Statement, ToSql};
 
 use crate::error::Result;
 
-const ROWS_PER_STATEMENT: usize = 64;
+const ROWS_PER_STATEMENT: usize = 256;
 
 /// Receives the values of one row, from left to right.
 pub struct Values<'s, 'db> {
@@ -98,6 +98,5 @@ fn insert_sql(table: &str, columns: &[impl AsRef<str>], row_count: usize) -> Str
     let names = Vec::from_iter(columns.iter().map(AsRef::as_ref)).join(", ");
     let row = format!("({})", vec!["?"; columns.len()].join(","));
     let rows = vec![row.as_str(); row_count].join(",");
-    // OR FAIL spares SQLite a statement journal; on an error the whole transaction goes anyway.
-    format!("INSERT OR FAIL INTO {table} ({names}) VALUES {rows}")
+    format!("INSERT INTO {table} ({names}) VALUES {rows}")
 }

@@ -18,6 +18,9 @@ use crate::warehouse::damaged;
 /// How long to wait for another process to finish writing.
 pub const LOCK_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
+/// Tables are visited in order, so a small cache will do.
+pub const USUAL_CACHE: &str = "PRAGMA cache_size = -16384";
+
 /// What changes when someone writes to a warehouse that we read without locks.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Stamp {
@@ -113,9 +116,10 @@ pub fn configure(connection: &Connection) -> rusqlite::Result<()> {
     // In WAL mode NORMAL can lose the last commits in a power cut, but never damages the
     // file. References are right by construction, and checking them would slow every insert.
     connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = OFF")?;
-    // Tables are visited in order, so a small cache will do. Every run rewrites most of the stack
-    // index, so folding the log back only every few runs saves copying those pages again and again.
-    connection.execute_batch("PRAGMA cache_size = -16384; PRAGMA wal_autocheckpoint = 8192")
+    connection.execute_batch(USUAL_CACHE)?;
+    // Every run rewrites most of the stack index, so folding the log back only every few runs saves
+    // copying those pages again and again.
+    connection.execute_batch("PRAGMA wal_autocheckpoint = 8192")
 }
 
 /// Copies the log into the file itself, as far as no reader is in the way.

@@ -1,0 +1,109 @@
+//! Sets a warehouse up for many large transactions in a row.
+
+use std::path::{Path, PathBuf};
+use std::thread::JoinHandle;
+
+use rusqlite::{Connection, OpenFlags, Transaction};
+
+use super::connection::{self, USUAL_CACHE};
+use crate::base::halt;
+use crate::error::Result;
+use crate::warehouse::Warehouse;
+
+/// A statement that inserts many rows first saves each page that it changes, which on disk would
+/// come to many times the size of the warehouse. The cache is to hold all that a run changes, since
+/// a page that leaves it early makes SQLite read the log back and checksum it again.
+const SETTINGS: &str = "PRAGMA temp_store = MEMORY; PRAGMA cache_size = -98304";
+/// Folding the log after fewer changed rows would make small runs wait for the disk.
+const ROWS_PER_FOLDING: u64 = 50_000;
+
+/// Folds the log on another thread, so that the writer need not wait for the disk. Whatever that
+/// thread leaves undone, SQLite does as usual.
+pub struct Loading<'a> {
+    writer: &'a Connection,
+    folding: Option<JoinHandle<()>>,
+    /// How many rows the writer had changed when the last folding began.
+    folded_rows: u64,
+}
+
+impl<'a> Loading<'a> {
+    pub fn start(warehouse: &'a Warehouse) -> Result<Self> {
+        let writer = &warehouse.connection;
+        writer.execute_batch(SETTINGS)?;
+        Ok(Self { writer, folding: None, folded_rows: writer.total_changes() })
+    }
+
+    /// No halt comes between the commit and `report`.
+    pub fn commit(&mut self, transaction: Transaction<'_>, report: impl FnOnce()) -> Result<()> {
+        // SQLite cannot bound the log while another connection is folding it.
+        self.wait_for_folding();
+        let _step = halt::step();
+        transaction.commit()?;
+        if self.writer.total_changes() - self.folded_rows >= ROWS_PER_FOLDING
+            && let Some(path) = self.writer.path().filter(|path| !path.is_empty())
+        {
+            let path = PathBuf::from(path);
+            self.folded_rows = self.writer.total_changes();
+            self.folding = std::thread::Builder::new().spawn(move || fold(&path)).ok();
+        }
+        report();
+        Ok(())
+    }
+
+    fn wait_for_folding(&mut self) {
+        if let Some(folding) = self.folding.take() {
+            let _ = folding.join();
+        }
+    }
+}
+
+fn fold(path: &Path) {
+    // A halt folds the whole log, and must not find this in its way.
+    let _step = halt::step();
+    if let Ok((second, None)) = connection::open(path, OpenFlags::SQLITE_OPEN_READ_WRITE) {
+        connection::fold_log(&second);
+    }
+}
+
+impl Drop for Loading<'_> {
+    fn drop(&mut self) {
+        self.wait_for_folding();
+        // If this fails, later work only takes more memory.
+        let _ = self.writer.execute_batch(&format!("PRAGMA temp_store = DEFAULT; {USUAL_CACHE}"));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_large_commit_is_folded_and_the_settings_go_back() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("w.db");
+        let warehouse = Warehouse::create(&path).unwrap();
+        let setting = |name| -> i64 {
+            warehouse.connection.pragma_query_value(None, name, |row| row.get(0)).unwrap()
+        };
+        let usual = ["temp_store", "cache_size"].map(setting);
+        connection::fold_log(&warehouse.connection);
+        for (rows, rows_outside_the_log) in [(10, 0), (ROWS_PER_FOLDING, ROWS_PER_FOLDING + 10)] {
+            let mut loading = Loading::start(&warehouse).unwrap();
+            let transaction = warehouse.write().unwrap();
+            let sql = "INSERT INTO ingest_job (started) SELECT value FROM json_each(?)";
+            let values = serde_json::Value::from_iter(0..rows).to_string();
+            transaction.execute(sql, [values]).unwrap();
+            loading.commit(transaction, || {}).unwrap();
+            drop(loading);
+
+            let without_log = format!("file:{}?immutable=1", path.display());
+            let count = Connection::open(without_log).unwrap().query_row(
+                "SELECT count(*) FROM ingest_job",
+                [],
+                |row| row.get::<_, i64>(0),
+            );
+            assert_eq!(count, Ok(rows_outside_the_log as i64));
+            assert_eq!(["temp_store", "cache_size"].map(setting), usual);
+        }
+    }
+}
