@@ -10,7 +10,7 @@ use crate::model::heap::data_access::DataAccessProfile;
 use crate::model::heap::frame::Frame;
 use crate::model::heap::mib::{Field, FieldSet, Mib};
 use crate::model::ids::Guid;
-use crate::warehouse::heap::{declared, load};
+use crate::warehouse::heap::{declared, load, many_runs};
 
 /// Each method is as the function of its name in `warehouse::heap`.
 #[derive(Clone, Copy)]
@@ -68,6 +68,20 @@ impl<'a> Store<'a> {
                 }
                 Ok(())
             }
+        }
+    }
+
+    pub fn for_each_site_of_all(
+        self,
+        run_ids: &[i64],
+        fields: FieldSet,
+        mut visit: impl FnMut(usize, i64, &mut Mib),
+    ) -> Result<()> {
+        match self {
+            Self::Warehouse(db) => many_runs::for_each_site_of_all(db, run_ids, fields, visit),
+            Self::Memory(_) => run_ids.iter().enumerate().try_for_each(|(place, &run_id)| {
+                self.for_each_site(run_id, fields, |key, mib| visit(place, key, mib))
+            }),
         }
     }
 

@@ -53,8 +53,12 @@ impl Sums {
         let sizes = group.members.iter().map(|member| store.site_count(member.run.id));
         self.totals.reserve(sizes.sum::<Result<usize>>()?.min(MOST_RESERVED));
         let mut slots = Slots::default();
-        for member in &group.members {
-            rows.for_each_site(store, member.run, self.totals.fields(), |key, mib, weight| {
+        let runs = Vec::from_iter(group.members.iter().map(|member| member.run));
+        rows.for_each_site_of_all(
+            store,
+            &runs,
+            self.totals.fields(),
+            |member, key, mib, weight| {
                 self.complete(mib);
                 let slot = slots.of(key);
                 if slot.mib == UNUSED.mib {
@@ -62,9 +66,9 @@ impl Sums {
                 } else {
                     self.totals.add(slot.mib, mib, weight);
                 }
-                slot.last_run = member.rank;
-            })?;
-        }
+                slot.last_run = group.members[member].rank;
+            },
+        )?;
         Ok(slots.into_sorted())
     }
 

@@ -87,6 +87,27 @@ impl Rows {
         Ok(())
     }
 
+    /// As [`Self::for_each_site`] for each run in turn. `visit` first gets the run's place in `runs`.
+    pub fn for_each_site_of_all(
+        &self,
+        store: Store<'_>,
+        runs: &[&SelectedRun],
+        fields: FieldSet,
+        mut visit: impl FnMut(usize, i64, &mut Mib, Weight),
+    ) -> Result<()> {
+        if let Self::Stored = self {
+            let ids = Vec::from_iter(runs.iter().map(|run| run.id));
+            return store.for_each_site_of_all(&ids, fields, |place, key, mib| {
+                visit(place, key, mib, Weight::Whole(runs[place].weight));
+            });
+        }
+        runs.iter().enumerate().try_for_each(|(place, run)| {
+            self.for_each_site(store, run, fields, |key, mib, weight| {
+                visit(place, key, mib, weight)
+            })
+        })
+    }
+
     /// The keys of a heap run's stacks that are left out, in ascending order.
     pub fn dropped_stacks(&self, run_id: i64) -> &[i64] {
         self.of_heap_run(run_id).map_or(&[], |rows| &rows.dropped)

@@ -108,6 +108,11 @@ pub fn open_without_locks(stamp: &Stamp) -> Result<Connection> {
     open().map_err(|error| cannot_open(&stamp.path, error))
 }
 
+/// Where a second connection would find the file. A temporary warehouse has none.
+pub fn path_of(connection: &Connection) -> Option<&Path> {
+    connection.path().filter(|path| !path.is_empty()).map(Path::new)
+}
+
 pub fn configure(connection: &Connection) -> rusqlite::Result<()> {
     connection.busy_timeout(LOCK_TIMEOUT)?;
     connection.set_prepared_statement_cache_capacity(64);

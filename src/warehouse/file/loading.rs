@@ -1,6 +1,6 @@
 //! Sets a warehouse up for many large transactions in a row.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::thread::JoinHandle;
 
 use rusqlite::{Connection, OpenFlags, Transaction};
@@ -40,9 +40,8 @@ impl<'a> Loading<'a> {
         let _step = halt::step();
         transaction.commit()?;
         if self.writer.total_changes() - self.folded_rows >= ROWS_PER_FOLDING
-            && let Some(path) = self.writer.path().filter(|path| !path.is_empty())
+            && let Some(path) = connection::path_of(self.writer).map(Path::to_owned)
         {
-            let path = PathBuf::from(path);
             self.folded_rows = self.writer.total_changes();
             self.folding = std::thread::Builder::new().spawn(move || fold(&path)).ok();
         }

@@ -4,6 +4,7 @@ pub mod attribution;
 pub mod call_lists;
 pub mod declared;
 pub mod load;
+pub mod many_runs;
 pub mod prepared;
 pub mod sites;
 pub mod stacks;

@@ -1,0 +1,125 @@
+//! Reads the sites of many runs. A second connection reads every other run ahead.
+//!
+//! That connection has a later snapshot. But a run's sites never change, so they are the same if
+//! the run is still there.
+
+use std::path::Path;
+use std::sync::mpsc::{self, SyncSender};
+
+use rusqlite::{Connection, OpenFlags};
+
+use super::load;
+use crate::error::Result;
+use crate::model::heap::mib::{FieldSet, Mib};
+use crate::model::heap::mib_list::MibList;
+use crate::warehouse::file::connection;
+
+struct RunSites {
+    /// What [`identity`] gave in the second snapshot.
+    identity: String,
+    stack_keys: Vec<i64>,
+    mibs: MibList,
+}
+
+/// As [`load::for_each_site`] for each run in turn. `visit` first gets the run's place in `run_ids`.
+pub fn for_each_site_of_all(
+    db: &Connection,
+    run_ids: &[i64],
+    fields: FieldSet,
+    mut visit: impl FnMut(usize, i64, &mut Mib),
+) -> Result<()> {
+    let path = connection::path_of(db).filter(|_| run_ids.len() > 1);
+    std::thread::scope(|scope| {
+        let (sender, read_ahead) = mpsc::sync_channel(1);
+        // Whatever stops that thread, this one then reads the remaining runs itself.
+        scope.spawn(move || send_every_other(path?, run_ids, fields, sender).ok());
+        for (place, &run_id) in run_ids.iter().enumerate() {
+            if place % 2 == 1
+                && let Ok(sites) = read_ahead.recv()
+                && sites.identity == identity(db, run_id)?
+            {
+                for (index, &key) in sites.stack_keys.iter().enumerate() {
+                    visit(place, key, &mut sites.mibs.get(index));
+                }
+            } else {
+                load::for_each_site(db, run_id, fields, |key, mib| visit(place, key, mib))?;
+            }
+        }
+        Ok(())
+    })
+}
+
+fn send_every_other(
+    path: &Path,
+    run_ids: &[i64],
+    fields: FieldSet,
+    sender: SyncSender<RunSites>,
+) -> Result<()> {
+    let (mut db, None) = connection::open(path, OpenFlags::SQLITE_OPEN_READ_WRITE)? else {
+        return Ok(());
+    };
+    let snapshot = db.transaction()?;
+    for &run_id in run_ids.iter().skip(1).step_by(2) {
+        let identity = identity(&snapshot, run_id)?;
+        let mut sites = RunSites { identity, stack_keys: Vec::new(), mibs: MibList::new(fields) };
+        load::for_each_site(&snapshot, run_id, fields, |key, mib| {
+            sites.stack_keys.push(key);
+            sites.mibs.push(mib);
+        })?;
+        if sender.send(sites).is_err() {
+            break;
+        }
+    }
+    Ok(())
+}
+
+/// Tells the run from one of the same number in another warehouse, which may have taken the path.
+fn identity(db: &Connection, run_id: i64) -> Result<String> {
+    let sql = "SELECT json_array(digest, time, checksum) FROM run WHERE run_id = ?";
+    Ok(db.prepare_cached(sql)?.query_row([run_id], |row| row.get(0))?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::heap::mib::Field;
+    use crate::warehouse::Warehouse;
+
+    /// Run N has one site, of 10 N bytes.
+    fn with_five_runs(path: &Path) -> Warehouse {
+        let warehouse = Warehouse::create(path).unwrap();
+        let sql = "INSERT INTO run (kind, format, source, digest, time, repeat, revision)
+             SELECT 'heap', '', '', value, 0, 0, 0 FROM json_each('[1, 2, 3, 4, 5]');
+             INSERT INTO alloc_site (run_id, stack_key, total_size)
+             SELECT run_id, 7, run_id * 10 FROM run";
+        warehouse.connection.execute_batch(sql).unwrap();
+        warehouse
+    }
+
+    fn sizes(db: &Connection) -> Result<Vec<(usize, u64)>> {
+        let mut sizes = Vec::new();
+        for_each_site_of_all(db, &[1, 2, 3, 4, 5], FieldSet::ESSENTIAL, |place, _, mib| {
+            sizes.push((place, mib.or_zero(Field::TotalSize)));
+        })?;
+        Ok(sizes)
+    }
+
+    #[test]
+    fn every_run_is_read_as_the_first_snapshot_has_it() {
+        let expected = [(0, 10), (1, 20), (2, 30), (3, 40), (4, 50)];
+        let later_changes = [
+            "DELETE FROM alloc_site WHERE run_id = 4; DELETE FROM run WHERE run_id = 4",
+            "UPDATE alloc_site SET total_size = 1; UPDATE run SET digest = 'another'",
+        ];
+        for change in later_changes {
+            let folder = tempfile::tempdir().unwrap();
+            let path = folder.path().join("w.db");
+            let read = with_five_runs(&path).with_snapshot(|db| {
+                assert_eq!(sizes(db)?, expected);
+                Connection::open(&path)?.execute_batch(change)?;
+                sizes(db)
+            });
+            assert_eq!(read.unwrap(), expected, "{change}");
+        }
+    }
+}
