@@ -111,9 +111,14 @@ pub fn one_more_run() {
     let (bench, runs) = corpus();
     let (last, others) = runs.split_last().unwrap();
     let others = Vec::from_iter(others.iter().map(|run| format!("'{}'", run.display())));
-    bench.run(&format!("$OURS ingest {} --binary cppcheck", others.join(" ")));
-    let ingest = bench.run(&format!("$OURS ingest '{}' --binary cppcheck", last.display()));
-    let ours = ingest.then(bench.run("$OURS export --indexed -o our.out"));
+    bench.run(&format!("$OURS --db others.db ingest {} --binary cppcheck", others.join(" ")));
+    let round = |_| {
+        bench.remove(&["memprof.db", "our.out"]);
+        bench.run("cp others.db memprof.db");
+        let ingest = bench.run(&format!("$OURS ingest '{}' --binary cppcheck", last.display()));
+        ingest.then(bench.run("$OURS export --indexed -o our.out"))
+    };
+    let ours = Cost::median((0..REPEATS).map(round).collect());
     compare(
         "The last run added to the others, plus export",
         ours,
