@@ -58,7 +58,17 @@ impl ChainStacks {
 
     /// Root first.
     pub fn chains(&self, stack: u32) -> impl DoubleEndedIterator<Item = usize> + Clone {
-        self.bytes[stack as usize].chunks_exact(self.width).map(|bytes| match *bytes {
+        self.chains_after(stack, 0)
+    }
+
+    /// As [`Self::chains`], without the first `skipped`.
+    pub fn chains_after(
+        &self,
+        stack: u32,
+        skipped: usize,
+    ) -> impl DoubleEndedIterator<Item = usize> + Clone {
+        let rest = &self.bytes[stack as usize][skipped * self.width..];
+        rest.chunks_exact(self.width).map(|bytes| match *bytes {
             [a, b] => usize::from(u16::from_be_bytes([a, b])) - 1,
             _ => bytes.iter().fold(0, |number, byte| number << 8 | usize::from(*byte)) - 1,
         })

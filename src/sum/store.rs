@@ -71,15 +71,21 @@ impl<'a> Store<'a> {
         }
     }
 
+    /// As [`Self::for_each_site`] for each run in turn. `visit` first gets the run's place in `run_ids`.
     pub fn for_each_site_of_all(
         self,
         run_ids: &[i64],
         fields: FieldSet,
         mut visit: impl FnMut(usize, i64, &mut Mib),
     ) -> Result<()> {
+        let mut runs = run_ids.iter().copied().enumerate();
         match self {
-            Self::Warehouse(db) => many_runs::for_each_site_of_all(db, run_ids, fields, visit),
-            Self::Memory(_) => run_ids.iter().enumerate().try_for_each(|(place, &run_id)| {
+            Self::Warehouse(db) => many_runs::with_reader(db, run_ids, fields, |mut reader| {
+                runs.try_for_each(|(place, run_id)| {
+                    reader.for_each_site(run_id, |key, mib| visit(place, key, mib))
+                })
+            }),
+            Self::Memory(_) => runs.try_for_each(|(place, run_id)| {
                 self.for_each_site(run_id, fields, |key, mib| visit(place, key, mib))
             }),
         }

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use rusqlite::Connection;
 use rustc_hash::FxHashMap;
 
 use super::cells::Key;
@@ -12,7 +11,8 @@ use crate::model::heap::mib::{Field, FieldSet, Mib};
 use crate::model::heap::mib_list::MibList;
 use crate::model::kind::Kind;
 use crate::model::weight::Weight;
-use crate::warehouse::heap::{load, stacks};
+use crate::warehouse::heap::many_runs::{self, SiteReader};
+use crate::warehouse::heap::stacks;
 use crate::warehouse::runs::selection::SelectedRun;
 
 /// The sites that a recipe keeps of one run, with the values to export.
@@ -108,14 +108,20 @@ pub fn read(
     let row_count = returned.values().map(|run| run.stack_ids.len()).sum();
     let keys = stacks::keys_by_id(source.db, all_ids, row_count)?;
     let common_weight = Weight::mean(returned.values().map(|run| run.weights.mean()));
+    let counted = count.heap_field();
+    let stored_fields = wanted.union(fields).union(FieldSet::of(&[counted]));
+    let run_ids = Vec::from_iter(returned.keys().copied());
     let mut runs = BTreeMap::new();
-    for run in &source.selected.runs {
-        let Some(returned) = returned.remove(&run.id) else { continue };
-        let rows = returned.apply(source.db, run, &keys, wanted, count)?;
-        if !rows.stack_keys.is_empty() {
-            runs.insert(run.id, rows);
+    many_runs::with_reader(source.db, &run_ids, stored_fields, |mut stored| {
+        for run in &source.selected.runs {
+            let Some(returned) = returned.remove(&run.id) else { continue };
+            let rows = returned.apply(&mut stored, run, &keys, wanted, count)?;
+            if !rows.stack_keys.is_empty() {
+                runs.insert(run.id, rows);
+            }
         }
-    }
+        Ok(())
+    })?;
     for run in source.empty_runs(sizes, &runs) {
         runs.insert(run.id, HeapRows::new(wanted, common_weight.times(run.weight)));
     }
@@ -154,19 +160,18 @@ impl Returned {
     /// Walks the stored sites and the returned rows side by side.
     fn apply(
         self,
-        db: &Connection,
+        stored: &mut SiteReader<'_>,
         run: &SelectedRun,
         keys: &FxHashMap<u64, u32>,
         wanted: FieldSet,
         count: &mut Count,
     ) -> Result<HeapRows> {
         let returned_fields = self.mibs.as_ref().map_or(FieldSet::default(), MibList::fields);
-        let counted = count.field.unwrap_or(Field::TotalSize);
-        let fields = wanted.union(returned_fields).union(FieldSet::of(&[counted]));
+        let counted = count.heap_field();
         let mut pending = self.by_key(run, keys)?.into_iter().peekable();
         let mut rows = HeapRows::new(wanted, Weight::ONE);
         rows.mibs.reserve(self.stack_ids.len());
-        load::for_each_site(db, run.id, fields, |key, mib| {
+        stored.for_each_site(run.id, |key, mib| {
             let returned = pending.next_if(|(next, _)| i64::from(*next) == key);
             let Some((key, index)) =
                 returned.filter(|(_, index)| self.weights.get(*index) != Weight::ZERO)

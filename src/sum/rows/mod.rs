@@ -137,6 +137,12 @@ struct Count {
     replaced_values: u64,
 }
 
+impl Count {
+    fn heap_field(&self) -> Field {
+        self.field.unwrap_or(Field::TotalSize)
+    }
+}
+
 /// A recipe, and the runs that it is to choose from.
 pub struct Source<'a> {
     pub db: &'a Connection,

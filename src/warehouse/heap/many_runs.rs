@@ -4,7 +4,7 @@
 //! the run is still there.
 
 use std::path::Path;
-use std::sync::mpsc::{self, SyncSender};
+use std::sync::mpsc::{self, Receiver, SyncSender};
 
 use rusqlite::{Connection, OpenFlags};
 
@@ -21,32 +21,48 @@ struct RunSites {
     mibs: MibList,
 }
 
-/// As [`load::for_each_site`] for each run in turn. `visit` first gets the run's place in `run_ids`.
-pub fn for_each_site_of_all(
+pub struct SiteReader<'a> {
+    db: &'a Connection,
+    fields: FieldSet,
+    ahead: Receiver<RunSites>,
+    runs_read: usize,
+}
+
+/// `read` should ask for the runs in the order of `run_ids`.
+pub fn with_reader<T>(
     db: &Connection,
     run_ids: &[i64],
     fields: FieldSet,
-    mut visit: impl FnMut(usize, i64, &mut Mib),
-) -> Result<()> {
+    read: impl FnOnce(SiteReader<'_>) -> Result<T>,
+) -> Result<T> {
     let path = connection::path_of(db).filter(|_| run_ids.len() > 1);
     std::thread::scope(|scope| {
-        let (sender, read_ahead) = mpsc::sync_channel(1);
+        let (sender, ahead) = mpsc::sync_channel(1);
         // Whatever stops that thread, this one then reads the remaining runs itself.
         scope.spawn(move || send_every_other(path?, run_ids, fields, sender).ok());
-        for (place, &run_id) in run_ids.iter().enumerate() {
-            if place % 2 == 1
-                && let Ok(sites) = read_ahead.recv()
-                && sites.identity == identity(db, run_id)?
-            {
-                for (index, &key) in sites.stack_keys.iter().enumerate() {
-                    visit(place, key, &mut sites.mibs.get(index));
-                }
-            } else {
-                load::for_each_site(db, run_id, fields, |key, mib| visit(place, key, mib))?;
-            }
-        }
-        Ok(())
+        read(SiteReader { db, fields, ahead, runs_read: 0 })
     })
+}
+
+impl SiteReader<'_> {
+    /// As [`load::for_each_site`].
+    pub fn for_each_site(
+        &mut self,
+        run_id: i64,
+        mut visit: impl FnMut(i64, &mut Mib),
+    ) -> Result<()> {
+        self.runs_read += 1;
+        if self.runs_read.is_multiple_of(2)
+            && let Ok(sites) = self.ahead.recv()
+            && sites.identity == identity(self.db, run_id)?
+        {
+            for (index, &key) in sites.stack_keys.iter().enumerate() {
+                visit(key, &mut sites.mibs.get(index));
+            }
+            return Ok(());
+        }
+        load::for_each_site(self.db, run_id, self.fields, visit)
+    }
 }
 
 fn send_every_other(
@@ -75,7 +91,7 @@ fn send_every_other(
 
 /// Tells the run from one of the same number in another warehouse, which may have taken the path.
 fn identity(db: &Connection, run_id: i64) -> Result<String> {
-    let sql = "SELECT json_array(digest, time, checksum) FROM run WHERE run_id = ?";
+    let sql = "SELECT json_array(run_id, digest, time, checksum) FROM run WHERE run_id = ?";
     Ok(db.prepare_cached(sql)?.query_row([run_id], |row| row.get(0))?)
 }
 
@@ -96,17 +112,20 @@ mod tests {
         warehouse
     }
 
-    fn sizes(db: &Connection) -> Result<Vec<(usize, u64)>> {
-        let mut sizes = Vec::new();
-        for_each_site_of_all(db, &[1, 2, 3, 4, 5], FieldSet::ESSENTIAL, |place, _, mib| {
-            sizes.push((place, mib.or_zero(Field::TotalSize)));
-        })?;
-        Ok(sizes)
+    fn sizes(db: &Connection) -> Result<Vec<u64>> {
+        let run_ids = [1, 2, 3, 4, 5];
+        with_reader(db, &run_ids, FieldSet::ESSENTIAL, |mut reader| {
+            let mut sizes = Vec::new();
+            for run_id in run_ids {
+                reader.for_each_site(run_id, |_, mib| sizes.push(mib.or_zero(Field::TotalSize)))?;
+            }
+            Ok(sizes)
+        })
     }
 
     #[test]
     fn every_run_is_read_as_the_first_snapshot_has_it() {
-        let expected = [(0, 10), (1, 20), (2, 30), (3, 40), (4, 50)];
+        let expected = [10, 20, 30, 40, 50];
         let later_changes = [
             "DELETE FROM alloc_site WHERE run_id = 4; DELETE FROM run WHERE run_id = 4",
             "UPDATE alloc_site SET total_size = 1; UPDATE run SET digest = 'another'",

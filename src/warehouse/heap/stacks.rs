@@ -97,8 +97,8 @@ pub fn keys_by_id(
     const SEARCH_COST: usize = 8;
     let sql = "SELECT coalesce(max(stack_key), 0) FROM call_stack";
     let stored = db.query_row(sql, [], |row| row.get::<_, u32>(0))? as usize;
-    let mut keys = FxHashMap::default();
     if count * SEARCH_COST < stored {
+        let mut keys = FxHashMap::default();
         let mut find = db.prepare("SELECT stack_key FROM call_stack WHERE stack_id = ?")?;
         for id in ids {
             let key = find.query_row([ValueRef::Text(&hex(id))], |row| row.get::<_, u32>(0));
@@ -106,7 +106,8 @@ pub fn keys_by_id(
         }
         return Ok(keys);
     }
-    keys.reserve(stored);
+    // Filling the map afterwards, in one go, lets its cache misses overlap.
+    let mut keys: Vec<(u64, u32)> = Vec::with_capacity(stored);
     let mut scan = db.prepare("SELECT stack_id, stack_key FROM call_stack")?;
     let id_column = scan.column_index("stack_id")?;
     let key_column = scan.column_index("stack_key")?;
@@ -114,9 +115,9 @@ pub fn keys_by_id(
     while let Some(row) = rows.next()? {
         let id = row.get_ref(id_column)?.as_str().ok();
         let id = id.and_then(|id| u64::from_str_radix(id, 16).ok());
-        keys.insert(id.ok_or_else(|| damaged("a stack has no id"))?, row.get(key_column)?);
+        keys.push((id.ok_or_else(|| damaged("a stack has no id"))?, row.get(key_column)?));
     }
-    Ok(keys)
+    Ok(keys.into_iter().collect())
 }
 
 pub fn id(db: &Connection, key: i64) -> Result<String> {
@@ -170,6 +171,7 @@ pub fn for_each_aside(
     mut visit: impl FnMut(usize, &[u32]) + Send,
 ) -> Result<()> {
     const BATCH_STACKS: usize = 1024;
+    const USUAL_DEPTH: usize = 64;
     const WAITING_BATCHES: usize = 8;
     let (sender, batches) = mpsc::sync_channel::<Ragged<u32>>(WAITING_BATCHES);
     std::thread::scope(|scope| {
@@ -180,11 +182,13 @@ pub fn for_each_aside(
         });
         let mut batch = Ragged::default();
         for_each(db, keys, move |index, callsites| {
+            if batch.len() == 0 {
+                batch.reserve(BATCH_STACKS, BATCH_STACKS * USUAL_DEPTH);
+            }
             batch.push_with(|items| items.extend_from_slice(callsites));
             if batch.len() == BATCH_STACKS || index + 1 == keys.len() {
                 // This fails only after a panic, which the scope passes on.
-                let _ = sender.send(batch.clone());
-                batch.clear();
+                let _ = sender.send(std::mem::take(&mut batch));
             }
             Ok(())
         })

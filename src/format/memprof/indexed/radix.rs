@@ -78,7 +78,7 @@ impl RadixArray {
             chain_ends.truncate(shared);
             let known = chain_ends.last().copied().unwrap_or(0);
             rest.clear();
-            for chain in profile.stacks.chains(stack).skip(chain_ends.len()) {
+            for chain in profile.stacks.chains_after(stack, chain_ends.len()) {
                 profile.chains.append_to(&mut rest, chain);
                 chain_ends.push(known + rest.len());
             }
