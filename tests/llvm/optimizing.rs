@@ -148,6 +148,8 @@ fn the_cmake_example_builds() {
          cmake -B build -DMEMPROF=use -DMEMPROF_THRESHOLDS=\"$thresholds\"; cmake --build build",
     );
     assert_eq!(reported(&sandbox, "build/app", "cold"), 2 * LIST_BYTES);
+    // The source is unchanged, so hints and clones must not keep a call from matching.
+    sandbox.run("export --indexed --undrift-to build/app --min-matched 100 -o moved").ok();
     sandbox.sh("readelf --debug-dump=info build/app >dwarf; grep -q DW_TAG_variable dwarf");
     sandbox.run("record -- build/app").says(&["without the shim"]);
     let listing = std::fs::read_to_string(project_file("examples/cmake/CMakeLists.txt")).unwrap();

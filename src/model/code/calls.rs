@@ -71,8 +71,8 @@ impl CallLists {
     }
 }
 
-/// The GUID under which calls of a symbol match between an instrumented binary, a plain one and
-/// IR. `None` for what the compiler calls, or not, as it sees fit.
+/// The GUID under which calls of a symbol match between an instrumented binary, a plain one, a
+/// hinted one and IR. `None` for what the compiler calls, or not, as it sees fit.
 pub fn callee(symbol: &str) -> Option<Guid> {
     let is_implicit = ["__memprof", "llvm."].iter().any(|prefix| symbol.starts_with(prefix))
         || matches!(symbol, "memcpy" | "memmove" | "memset");
@@ -81,11 +81,19 @@ pub fn callee(symbol: &str) -> Option<Guid> {
     }
     // Debug info names the base-object form of a constructor or destructor. The complete-object
     // form is an alias of it.
-    let mut name = symbol.to_owned();
+    let mut name = without_hint(symbol).to_owned();
     for (complete, base) in [("C1E", "C2E"), ("C1I", "C2I"), ("D1E", "D2E")] {
         name = name.replacen(complete, base, 1);
     }
     Some(Guid::of_symbol(&name))
+}
+
+/// The allocator that the source calls, where the compiler has put a hinted form in its place.
+fn without_hint(symbol: &str) -> &str {
+    if !is_operator_new(symbol) {
+        return symbol;
+    }
+    symbol.trim_end_matches("12__hot_cold_t").trim_end_matches("_hot_cold")
 }
 
 /// Whether the compiler has a hinted form of this function.
@@ -104,4 +112,21 @@ pub fn is_allocator(function: Guid) -> bool {
             .map(Guid::of_symbol)
     });
     USUAL.contains(&function)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_hinted_allocator_is_the_same_callee_as_the_plain_one() {
+        let options = ["", "St11align_val_t", "RKSt9nothrow_t", "St11align_val_tRKSt9nothrow_t"];
+        for plain in options.iter().flat_map(|it| [format!("_Znwm{it}"), format!("_Znam{it}")]) {
+            assert_eq!(callee(&format!("{plain}12__hot_cold_t")), Some(Guid::of_symbol(&plain)));
+        }
+        for plain in ["__size_returning_new", "__size_returning_new_aligned"] {
+            assert_eq!(callee(&format!("{plain}_hot_cold")), Some(Guid::of_symbol(plain)));
+        }
+        assert_ne!(callee("sort_hot_cold"), callee("sort"));
+    }
 }
