@@ -12,7 +12,8 @@ pub fn write_behind(
 ) -> io::Result<()> {
     let (sender, chunks) = sync_channel::<Vec<u8>>(WAITING_CHUNKS);
     std::thread::scope(|scope| {
-        let writer = scope.spawn(|| chunks.into_iter().try_for_each(|chunk| out.write_all(&chunk)));
+        let write_all = || chunks.into_iter().try_for_each(|chunk| out.write_all(&chunk));
+        let writer = std::thread::Builder::new().spawn_scoped(scope, write_all)?;
         let filled = fill(&mut Chunks(sender));
         // The writer's error comes first, since it makes `fill` fail too.
         writer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).and(filled)
@@ -29,6 +30,7 @@ impl Write for Chunks {
         Ok(chunk.len())
     }
 
+    /// [`write_behind`] waits for the last chunk when it ends.
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! The threads of a batch, which load the next input while the caller's takes the previous one.
+//! The threads of a batch, which read and load the next inputs while the previous one is taken.
 
 use std::collections::BTreeMap;
 use std::sync::mpsc::{self, SyncSender};
@@ -47,9 +47,9 @@ pub fn load_to_keep(
     pool: Option<&ThreadPool>,
     sender: SyncSender<(InputName, Result<Loaded>)>,
 ) {
-    let read_all = |sender: SyncSender<_>| {
+    let read_all = |to_loader: SyncSender<_>| {
         let mut all = inputs.into_iter().map(|input| (input.name(), read(input, &BTreeMap::new())));
-        let _ = all.try_for_each(|input| sender.send(input));
+        let _ = all.try_for_each(|input| to_loader.send(input));
     };
     // Sending fails only once the receiver has an error of its own.
     let _ = in_two_threads(pool, read_all, |(name, read)| {

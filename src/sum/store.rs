@@ -10,7 +10,7 @@ use crate::model::heap::data_access::DataAccessProfile;
 use crate::model::heap::frame::Frame;
 use crate::model::heap::mib::{Field, FieldSet, Mib};
 use crate::model::ids::Guid;
-use crate::warehouse::heap::{declared, load, many_runs};
+use crate::warehouse::heap::{declared, load, many_runs, stacks};
 
 /// Each method is as the function of its name in `warehouse::heap`.
 #[derive(Clone, Copy)]
@@ -91,13 +91,14 @@ impl<'a> Store<'a> {
         }
     }
 
+    /// As [`stacks::for_each_aside`].
     pub fn for_each_stack(
         self,
         keys: &[i64],
         mut visit: impl FnMut(usize, &[u32]) + Send,
     ) -> Result<()> {
         match self {
-            Self::Warehouse(db) => load::for_each_stack(db, keys, visit),
+            Self::Warehouse(db) => stacks::for_each_aside(db, keys, visit),
             Self::Memory(held) => {
                 for (index, &key) in keys.iter().enumerate() {
                     visit(index, &held.stacks[key as u32]);

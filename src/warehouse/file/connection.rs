@@ -113,6 +113,12 @@ pub fn path_of(connection: &Connection) -> Option<&Path> {
     connection.path().filter(|path| !path.is_empty()).map(Path::new)
 }
 
+/// A further connection, for a thread that the first can do without. `None` unless it has locks.
+pub fn open_helper(path: &Path) -> Option<Connection> {
+    // Only a request to write reveals a read-only file, beside which no log may be made.
+    open_with_locks(path, OpenFlags::SQLITE_OPEN_READ_WRITE).ok()?
+}
+
 pub fn configure(connection: &Connection) -> rusqlite::Result<()> {
     connection.busy_timeout(LOCK_TIMEOUT)?;
     connection.set_prepared_statement_cache_capacity(64);
@@ -122,8 +128,7 @@ pub fn configure(connection: &Connection) -> rusqlite::Result<()> {
     // file. References are right by construction, and checking them would slow every insert.
     connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = OFF")?;
     connection.execute_batch(USUAL_CACHE)?;
-    // Every run rewrites most of the stack index, so folding the log back only every few runs saves
-    // copying those pages again and again.
+    // Folding the log makes the writer wait for the disk, so it does that only once the log is long.
     connection.execute_batch("PRAGMA wal_autocheckpoint = 8192")
 }
 

@@ -1,18 +1,19 @@
 //! Sets a warehouse up for many large transactions in a row.
 
-use std::path::Path;
 use std::thread::JoinHandle;
 
-use rusqlite::{Connection, OpenFlags, Transaction};
+use rusqlite::{Connection, Transaction};
 
 use super::connection::{self, USUAL_CACHE};
 use crate::base::halt;
 use crate::error::Result;
 use crate::warehouse::Warehouse;
 
-/// A statement that inserts many rows first saves each page that it changes, which on disk would
-/// come to many times the size of the warehouse. The cache is to hold all that a run changes, since
-/// a page that leaves it early makes SQLite read the log back and checksum it again.
+/// An insert of many rows saves each page that it changes in a *statement journal*. On disk those
+/// would come to many times the size of the warehouse, so `temp_store` keeps them in memory.
+///
+/// The cache is to hold all that a run changes, since a page that leaves it early makes SQLite read
+/// the log back and checksum it again.
 const SETTINGS: &str = "PRAGMA temp_store = MEMORY; PRAGMA cache_size = -98304";
 /// Folding the log after fewer changed rows would make small runs wait for the disk.
 const ROWS_PER_FOLDING: u64 = 50_000;
@@ -21,7 +22,9 @@ const ROWS_PER_FOLDING: u64 = 50_000;
 /// thread leaves undone, SQLite does as usual.
 pub struct Loading<'a> {
     writer: &'a Connection,
-    folding: Option<JoinHandle<()>>,
+    /// The connection that folds. While it does, it is with the thread, which gives it back.
+    helper: Option<Connection>,
+    folding: Option<JoinHandle<Connection>>,
     /// How many rows the writer had changed when the last folding began.
     folded_rows: u64,
 }
@@ -30,7 +33,8 @@ impl<'a> Loading<'a> {
     pub fn start(warehouse: &'a Warehouse) -> Result<Self> {
         let writer = &warehouse.connection;
         writer.execute_batch(SETTINGS)?;
-        Ok(Self { writer, folding: None, folded_rows: writer.total_changes() })
+        let helper = connection::path_of(writer).and_then(connection::open_helper);
+        Ok(Self { writer, helper, folding: None, folded_rows: writer.total_changes() })
     }
 
     /// No halt comes between the commit and `report`.
@@ -40,10 +44,10 @@ impl<'a> Loading<'a> {
         let _step = halt::step();
         transaction.commit()?;
         if self.writer.total_changes() - self.folded_rows >= ROWS_PER_FOLDING
-            && let Some(path) = connection::path_of(self.writer).map(Path::to_owned)
+            && let Some(helper) = self.helper.take()
         {
             self.folded_rows = self.writer.total_changes();
-            self.folding = std::thread::Builder::new().spawn(move || fold(&path)).ok();
+            self.folding = std::thread::Builder::new().spawn(|| fold(helper)).ok();
         }
         report();
         Ok(())
@@ -51,17 +55,16 @@ impl<'a> Loading<'a> {
 
     fn wait_for_folding(&mut self) {
         if let Some(folding) = self.folding.take() {
-            let _ = folding.join();
+            self.helper = folding.join().ok();
         }
     }
 }
 
-fn fold(path: &Path) {
+fn fold(helper: Connection) -> Connection {
     // A halt folds the whole log, and must not find this in its way.
     let _step = halt::step();
-    if let Ok((second, None)) = connection::open(path, OpenFlags::SQLITE_OPEN_READ_WRITE) {
-        connection::fold_log(&second);
-    }
+    connection::fold_log(&helper);
+    helper
 }
 
 impl Drop for Loading<'_> {

@@ -3,7 +3,6 @@
 use rusqlite::Connection;
 use rusqlite::types::ValueRef;
 
-pub use super::stacks::for_each_aside as for_each_stack;
 use crate::error::Result;
 use crate::model::heap::frame::Frame;
 use crate::model::heap::mib::{Field, FieldSet, Mib};

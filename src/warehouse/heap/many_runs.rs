@@ -3,10 +3,9 @@
 //! That connection has a later snapshot. But a run's sites never change, so they are the same if
 //! the run is still there.
 
-use std::path::Path;
 use std::sync::mpsc::{self, Receiver, SyncSender};
 
-use rusqlite::{Connection, OpenFlags};
+use rusqlite::Connection;
 
 use super::load;
 use crate::error::Result;
@@ -28,7 +27,7 @@ pub struct SiteReader<'a> {
     runs_read: usize,
 }
 
-/// `read` should ask for the runs in the order of `run_ids`.
+/// `read` should ask for each of `run_ids` in turn. Otherwise it gets the same sites, but no help.
 pub fn with_reader<T>(
     db: &Connection,
     run_ids: &[i64],
@@ -38,8 +37,10 @@ pub fn with_reader<T>(
     let path = connection::path_of(db).filter(|_| run_ids.len() > 1);
     std::thread::scope(|scope| {
         let (sender, ahead) = mpsc::sync_channel(1);
+        let read_ahead =
+            move || send_every_other(connection::open_helper(path?)?, run_ids, fields, sender).ok();
         // Whatever stops that thread, this one then reads the remaining runs itself.
-        scope.spawn(move || send_every_other(path?, run_ids, fields, sender).ok());
+        let _ = std::thread::Builder::new().spawn_scoped(scope, read_ahead);
         read(SiteReader { db, fields, ahead, runs_read: 0 })
     })
 }
@@ -66,14 +67,11 @@ impl SiteReader<'_> {
 }
 
 fn send_every_other(
-    path: &Path,
+    mut db: Connection,
     run_ids: &[i64],
     fields: FieldSet,
     sender: SyncSender<RunSites>,
 ) -> Result<()> {
-    let (mut db, None) = connection::open(path, OpenFlags::SQLITE_OPEN_READ_WRITE)? else {
-        return Ok(());
-    };
     let snapshot = db.transaction()?;
     for &run_id in run_ids.iter().skip(1).step_by(2) {
         let identity = identity(&snapshot, run_id)?;
@@ -89,7 +87,7 @@ fn send_every_other(
     Ok(())
 }
 
-/// Tells the run from one of the same number in another warehouse, which may have taken the path.
+/// Tells the run from any other, also in another warehouse that has taken the path.
 fn identity(db: &Connection, run_id: i64) -> Result<String> {
     let sql = "SELECT json_array(run_id, digest, time, checksum) FROM run WHERE run_id = ?";
     Ok(db.prepare_cached(sql)?.query_row([run_id], |row| row.get(0))?)
@@ -97,6 +95,8 @@ fn identity(db: &Connection, run_id: i64) -> Result<String> {
 
 #[cfg(test)]
 mod tests {
+    use std::path::Path;
+
     use super::*;
     use crate::model::heap::mib::Field;
     use crate::warehouse::Warehouse;
