@@ -368,12 +368,6 @@ def write(target: Files, name: str, tables: dict[str, DataFrame]) -> None:
         raise Refusal(f"cannot write {target.root}/{name}")
 
 
-def release_tables(spark: SparkSession) -> None:
-    """What `merge` keeps can fill the executors, and checking a large file needs that room."""
-    for table in spark.sparkContext._jsc.getPersistentRDDs().values():
-        table.unpersist(True)
-
-
 def main() -> None:
     options = arguments()
     spark = SparkSession.builder.appName("memprof-db fleet merge").getOrCreate()
@@ -396,7 +390,6 @@ def main() -> None:
             if target.exists(batch):
                 raise Refusal(f"{target.root}/{batch} was pruned; compact that folder first")
             write(target, batch, merge(spark, source, runs, digest))
-            release_tables(spark)
         check_files(spark, target, [batch], TABLES)
         print(f"Summed {len(runs)} runs into {target.root}/{batch}", file=sys.stderr)
 
