@@ -1,7 +1,7 @@
 //! From files to runs.
 //!
-//! One thread reads and symbolizes the next input, using every core to hash, while the
-//! calling thread stores the previous one. Each input is one transaction, in the order given.
+//! The next input is read and symbolized while the previous one is stored, as `threads` arranges.
+//! Each input is one transaction, in the order given.
 //!
 //! No file format is known here. A reader yields one of a few shapes, which `profile` tells apart.
 
