@@ -11,12 +11,15 @@ import json
 import re
 import sys
 import uuid
-import zlib
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import datetime, timezone
+from enum import Enum, auto
 from pathlib import Path
 from typing import Any
 
+from py4j.protocol import Py4JJavaError  # type: ignore[import-untyped]
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, Row, SparkSession
 from pyspark.sql import functions as F
@@ -64,29 +67,10 @@ STATEMENTS = [(head.split()[-1], sql) for head, sql in (s.split("\n", 1) for s i
 TABLES = [name for name, _ in STATEMENTS if name != "setup"] + UNITED + ["labels"]
 
 # Each file has this and a CRC-32 of its other bytes just before its footer.
-CHECKSUM_TAG = "memprof-db crc32 "
-CHECKSUMS = f"""
-WITH files AS (
-  SELECT path, content, length(content) - 8 - try_cast(conv(hex(concat(
-    substr(content, -5, 1), substr(content, -6, 1), substr(content, -7, 1), substr(content, -8, 1)
-  )), 16, 10) AS INT) AS footer_start
-  FROM contents
-), parts AS (
-  SELECT
-    path,
-    substr(content, 1, footer_start - {len(CHECKSUM_TAG) + 8}) AS pages,
-    substr(content, footer_start - {len(CHECKSUM_TAG) + 7}, {len(CHECKSUM_TAG)}) AS tag,
-    substr(content, footer_start - 7, 8) AS digits,
-    substr(content, footer_start + 1) AS footer
-  FROM files WHERE footer_start > 0
-)
-SELECT
-  path,
-  tag = binary('{CHECKSUM_TAG}') AS has_checksum,
-  digits = binary(printf('%08x', crc32(concat(pages, footer)))) AS is_right,
-  contains(footer, binary('parquet-rs')) AS predates_checksums
-FROM parts
-"""
+CHECKSUM_TAG = b"memprof-db crc32 "
+CHECKSUM_LENGTH = len(CHECKSUM_TAG) + 8
+# Checking a file is mostly waiting for its storage.
+CHECKING_THREADS = 16
 
 
 class Refusal(Exception):
@@ -98,6 +82,7 @@ class Files:
 
     def __init__(self, spark: SparkSession, root: str) -> None:
         jvm: Any = spark.sparkContext._jvm
+        self.jvm = jvm
         self.root = root.rstrip("/")
         self.hadoop_path = jvm.org.apache.hadoop.fs.Path
         self.system = self.path("").getFileSystem(spark.sparkContext._jsc.hadoopConfiguration())
@@ -118,16 +103,19 @@ class Files:
         found = self.system.globStatus(self.hadoop_path(self.pattern(pattern)))
         return [status.getPath() for status in found]
 
+    def open(self, name: str) -> closing[Any]:
+        return closing(self.system.open(self.path(name)))
+
+    def create(self, name: str) -> closing[Any]:
+        return closing(self.system.create(self.path(name)))
+
     def read(self, name: str) -> bytes:
-        stream = self.system.open(self.path(name))
-        content = bytes(stream.readAllBytes())
-        stream.close()
-        return content
+        with self.open(name) as stream:
+            return bytes(stream.readAllBytes())
 
     def write(self, name: str, content: bytes) -> None:
-        stream = self.system.create(self.path(name))
-        stream.write(content)
-        stream.close()
+        with self.create(name) as stream:
+            stream.write(content)
 
     def batches(self) -> list[str]:
         """Their paths below the folder, without those that others replace."""
@@ -163,38 +151,94 @@ class Files:
             self.write("views.sql", other.read("views.sql"))
 
 
-def with_checksum(file: bytes) -> bytes:
-    footer_start = len(file) - 8 - int.from_bytes(file[-8:-4], "little")
-    checksum = f"{CHECKSUM_TAG}{zlib.crc32(file):08x}".encode()
-    return file[:footer_start] + checksum + file[footer_start:]
+class Verdict(Enum):
+    RIGHT = auto()
+    WRONG = auto()
+    ABSENT = auto()
+    NO_FOOTER = auto()
+    NO_FILE = auto()
 
 
-def check_files(spark: SparkSession, folder: Files, batches: list[str], tables: list[str]) -> None:
+class Checksums:
+    """A file may be larger than memory, so its bytes only stream through Java, never Python."""
+
+    def __init__(self, folder: Files) -> None:
+        self.folder = folder
+        self.copy = folder.jvm.org.apache.commons.io.IOUtils.copyLarge
+        self.new_crc = folder.jvm.java.util.zip.CRC32
+        self.counting_into = folder.jvm.java.util.zip.CheckedInputStream
+        self.nowhere = folder.jvm.java.io.OutputStream.nullOutputStream()
+
+    def footer_start(self, name: str, stream: Any) -> int:
+        """Negative if there is none. A file ends with its footer, that one's length, and PAR1."""
+        length_start = int(self.folder.system.getFileStatus(self.folder.path(name)).getLen()) - 8
+        if length_start < 0:
+            return length_start
+        stream.seek(length_start)
+        length = int.from_bytes(stream.readNBytes(4), "little")
+        stream.seek(0)
+        return length_start - length
+
+    def text(self, crc: Any) -> bytes:
+        return CHECKSUM_TAG + f"{crc.getValue():08x}".encode()
+
+    def copy_with_checksum(self, name: str, new_name: str) -> None:
+        with self.folder.open(name) as stream, self.folder.create(new_name) as out:
+            crc = self.new_crc()
+            counted = self.counting_into(stream, crc)
+            self.copy(counted, out, 0, self.footer_start(name, stream))
+            footer = counted.readAllBytes()
+            out.write(self.text(crc) + footer)
+
+    def verdict(self, name: str) -> Verdict:
+        if not self.folder.exists(name):
+            return Verdict.NO_FILE
+        with self.folder.open(name) as stream:
+            footer_start = self.footer_start(name, stream)
+            if footer_start <= 0:
+                return Verdict.NO_FOOTER
+            crc = self.new_crc()
+            counted = self.counting_into(stream, crc)
+            self.copy(counted, self.nowhere, 0, max(0, footer_start - CHECKSUM_LENGTH))
+            found = bytes(stream.readNBytes(CHECKSUM_LENGTH))
+            if not found.startswith(CHECKSUM_TAG):
+                return Verdict.ABSENT
+            self.copy(counted, self.nowhere)
+            return Verdict.RIGHT if found == self.text(crc) else Verdict.WRONG
+
+
+def check_batch(checksums: Checksums, batch: str, tables: list[str]) -> None:
     """A batch has checksums in all its files or in none, but any release may write its labels."""
-    paths = [folder.pattern(f"{batch}/{table}.parquet") for batch in batches for table in tables]
-    reader = spark.read.format("binaryFile").option("recursiveFileLookup", True)
-    reader.load(paths).createOrReplaceTempView("contents")
-    found = {"/".join(row.path.split("/")[-3:]): row for row in spark.sql(CHECKSUMS).collect()}
+    folder = checksums.folder
 
-    def damaged(batch: str, table: str, problem: str) -> Refusal:
-        path = f"{folder.root}/{batch}/{table}.parquet"
-        return Refusal(f"{path} {problem}; restore it, or write all runs of its folder anew")
+    def damaged(name: str, problem: str) -> Refusal:
+        remedy = "restore it, or write all runs of its folder anew"
+        return Refusal(f"{folder.root}/{name} {problem}; {remedy}")
 
-    for batch in batches:
-        has_checksums = batch.startswith("batches/")
-        lacking = None
-        for table in tables:
-            file = found.get(f"{batch}/{table}.parquet")
-            if file is None:
-                raise damaged(batch, table, "has no footer")
-            if file.has_checksum and not file.is_right:
-                raise damaged(batch, table, "is damaged: its bytes do not give its checksum")
-            if file.has_checksum:
-                has_checksums |= table != "labels"
-            elif not (table == "labels" and file.predates_checksums):
-                lacking = table
-        if has_checksums and lacking:
-            raise damaged(batch, lacking, "lacks the checksum that the files beside it have")
+    has_checksums = batch.startswith("batches/")
+    lacking = None
+    for table in tables:
+        name = f"{batch}/{table}.parquet"
+        verdict = checksums.verdict(name)
+        if verdict is Verdict.NO_FILE:
+            raise damaged(name, "is missing")
+        if verdict is Verdict.NO_FOOTER:
+            raise damaged(name, "has no footer")
+        if verdict is Verdict.WRONG:
+            raise damaged(name, "is damaged: its bytes do not give its checksum")
+        if verdict is Verdict.RIGHT:
+            has_checksums |= table != "labels"
+        # Only the first release, which wrote no checksums, left this name in the footer.
+        elif not (table == "labels" and b"parquet-rs" in folder.read(name)):
+            lacking = name
+    if has_checksums and lacking:
+        raise damaged(lacking, "lacks the checksum that the files beside it have")
+
+
+def check_files(folder: Files, batches: list[str], tables: list[str]) -> None:
+    checksums = Checksums(folder)
+    with ThreadPoolExecutor(CHECKING_THREADS) as threads:
+        list(threads.map(lambda batch: check_batch(checksums, batch, tables), batches))
 
 
 def moment(text: str, is_end: bool) -> float:
@@ -264,7 +308,7 @@ def select(spark: SparkSession, source: Files, options: argparse.Namespace) -> l
     labels = set()
     if batches:
         # The choice rests on the first two. The third tells whether they should have checksums.
-        check_files(spark, source, batches, ["run", "labels", "modules"])
+        check_files(source, batches, ["run", "labels", "modules"])
         rows = read(spark, source, "labels", batches).collect()
         labels = {(row.batch, row.run, row.key, row.value) for row in rows}
         stored = read(spark, source, "run", batches).drop(*TIMELINE)
@@ -353,19 +397,26 @@ def merge(spark: SparkSession, source: Files, runs: list[Row], digest: str) -> d
 def write(target: Files, name: str, tables: dict[str, DataFrame]) -> None:
     """The run appears under its name whole, or not at all."""
     draft = f"unfinished/{uuid.uuid4()}"
+    checksums = Checksums(target)
     target.system.mkdirs(target.path(f"{draft}/run"))
     for table, rows in tables.items():
         # A shuffle would lose the order of data accesses, which an export keeps.
         single = rows.coalesce(1) if table == "data_accesses" else rows.repartition(1)
         single.write.parquet(f"{target.root}/{draft}/{table}.parts", compression="zstd")
         [part] = target.find(f"{draft}/{table}.parts/*.parquet")
-        content = target.read(f"{draft}/{table}.parts/{part.getName()}")
-        target.write(f"{draft}/run/{table}.parquet", with_checksum(content))
+        written = f"{draft}/{table}.parts/{part.getName()}"
+        checksums.copy_with_checksum(written, f"{draft}/run/{table}.parquet")
     if not target.exists(name):
         target.system.rename(target.path(f"{draft}/run"), target.path(name))
     target.system.delete(target.path(draft), True)
     if not target.exists(name):
         raise Refusal(f"cannot write {target.root}/{name}")
+
+
+def free_tables(spark: SparkSession) -> None:
+    """Otherwise the executors would keep each build's tables until the job ends."""
+    for table in spark.sparkContext._jsc.getPersistentRDDs().values():
+        table.unpersist(True)
 
 
 def main() -> None:
@@ -377,7 +428,7 @@ def main() -> None:
     if source.system.makeQualified(source.path("")) == target.system.makeQualified(target.path("")):
         raise Refusal("the sums would be counted beside their own runs; name another output")
     builds = select(spark, source, options)
-    check_files(spark, source, batches_of([run for runs in builds for run in runs]), TABLES)
+    check_files(source, batches_of([run for runs in builds for run in runs]), TABLES)
     target.prepare_like(source)
     batches = target.batches()
     known = read(spark, target, "run", batches).select("run", "batch").collect() if batches else []
@@ -390,7 +441,8 @@ def main() -> None:
             if target.exists(batch):
                 raise Refusal(f"{target.root}/{batch} was pruned; compact that folder first")
             write(target, batch, merge(spark, source, runs, digest))
-        check_files(spark, target, [batch], TABLES)
+            free_tables(spark)
+        check_files(target, [batch], TABLES)
         print(f"Summed {len(runs)} runs into {target.root}/{batch}", file=sys.stderr)
 
 
@@ -399,4 +451,7 @@ if __name__ == "__main__":
         main()
     except (Refusal, PySparkException) as error:
         print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except Py4JJavaError as error:
+        print(f"error: {error.java_exception}", file=sys.stderr)
         sys.exit(2)

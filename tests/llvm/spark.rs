@@ -72,11 +72,21 @@ fn add_footprint(sandbox: &Sandbox, db: &str, age: usize, process: &str, dump_or
     rusqlite::Connection::open(sandbox.path(db)).unwrap().execute_batch(&sql).unwrap();
 }
 
+fn first_file(sandbox: &Sandbox, pattern: &str) -> String {
+    sandbox.sh(&format!("ls {pattern} | sed -n 1p")).stdout.trim().to_owned()
+}
+
 fn flip(sandbox: &Sandbox, pattern: &str) {
-    let file = sandbox.sh(&format!("ls {pattern} | sed -n 1p")).stdout;
-    let mut bytes = sandbox.read(file.trim());
+    let file = first_file(sandbox, pattern);
+    let mut bytes = sandbox.read(&file);
     bytes[30] ^= 1;
-    sandbox.write(file.trim(), bytes);
+    sandbox.write(&file, bytes);
+}
+
+/// Puts a hole before the file's bytes that is larger than the job's memory, or any array of Java.
+fn inflate(sandbox: &Sandbox, pattern: &str) {
+    let file = first_file(sandbox, pattern);
+    sandbox.sh(&format!("truncate -s 2200M large; cat '{file}' >>large; mv large '{file}'"));
 }
 
 #[test]
@@ -174,7 +184,7 @@ fn each_field_folds_by_its_rule() {
     sandbox.run("ingest run=8/sums --db sums.db").ok();
     flip(&sandbox, "run=8/sums/runs/*/function_costs.parquet");
     sandbox.run("ingest run=8/sums --db new.db").fails(&["function_costs.parquet", "checksum"]);
-    flip(&sandbox, "run=7/*/*/batches/*/alloc_sites.parquet");
+    inflate(&sandbox, "run=7/*/*/batches/*/alloc_sites.parquet");
     let refused = job("local[2]", &format!("'{fleet}' other"));
     let refused = sandbox.sh(&format!("{refused} || echo $?"));
     assert_eq!(refused.says(&["alloc_sites.parquet is damaged"]).stdout, "2\n");
