@@ -56,6 +56,32 @@ fn a_function_has_its_heaviest_line() {
     assert_eq!(line("--by inclusive --runs 2", "main"), 53);
 }
 
+/// Without its binary, heaptrack's lines count from the top of the file, and not of the function.
+#[test]
+fn a_line_is_the_same_with_debug_info_and_without() {
+    // One allocation, on line 33 below line 51.
+    let heaptrack = |bytes: u32| {
+        format!(
+            "v 10400 3\nX ./library\ns d /gone/library\ns 4 main\ns b library.cpp\ns 13 search(char const*)\n\
+             i 1010 1 2 3 33\ni 1020 1 4 3 21\nt 1 0\nt 2 1\na {bytes:x} 2\n+ 0\nc 1\n\n# strings: 4\n# ips: 2\n"
+        )
+    };
+    for (inputs, lines) in [("tuesday small", [37, 53]), ("large tuesday", [33, 51])] {
+        let sandbox = Sandbox::with_library();
+        sandbox.write("small", heaptrack(1));
+        sandbox.write("large", heaptrack(1 << 30));
+        for input in inputs.split(' ') {
+            let binary = if input == "tuesday" { "--binary library" } else { "" };
+            sandbox.run(&format!("ingest {input} {binary}")).ok();
+        }
+        let rows = sandbox.rows("top -n 0 --by inclusive");
+        let found = ["search(char const*)", "main"].map(|function| {
+            rows.as_array().unwrap().iter().find(|row| row[0] == function).unwrap()[4].clone()
+        });
+        assert_eq!(found, lines, "{inputs}");
+    }
+}
+
 #[test]
 fn costs_go_to_files_and_modules() {
     let sandbox = library();

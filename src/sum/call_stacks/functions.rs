@@ -18,7 +18,7 @@ pub struct Function {
     /// Whether lines of an older build were placed in it by a guess.
     pub has_guessed_lines: bool,
     /// The build of the latest run that has it.
-    build_id: Option<String>,
+    pub(super) build_id: Option<String>,
     /// The library that holds it, or else the program of its run.
     pub(super) module: Option<String>,
     /// The latest run that has it.
@@ -74,15 +74,15 @@ impl<'db> Functions<'db> {
     /// Where a line that a heap run has in a function is now.
     pub fn current_offset(&mut self, index: u32, offset: u32, run: &SelectedRun) -> Result<u32> {
         let function = &mut self.by_name[index as usize];
-        if function.build_id == run.run.build_id {
+        if function.run_id == run.id {
             return Ok(offset);
         }
         let shifts = match self.shifts.entry((index, run.id)) {
             Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(free) => free.insert(Shifts::since(self.db, function, run.id)?),
+            Entry::Vacant(free) => free.insert(Shifts::since(self.db, function, run)?),
         };
         let current = shifts.apply(offset);
-        function.has_guessed_lines |= current != offset;
+        function.has_guessed_lines |= current != offset && function.build_id != run.run.build_id;
         Ok(current)
     }
 
