@@ -11,13 +11,14 @@ use crate::model::heap::mib::{FieldSet, Mib};
 use crate::model::sample::{Location, SampleProfile, context_id};
 
 /// Each with the columns that no later command changes.
-const SMALL_TABLES: [(&str, &str); 6] = [
+const SMALL_TABLES: [(&str, &str); 7] = [
     ("data_access", "position, hex(symbol), literal_hash, access_count, hex(locations)"),
     ("declared_callee", "function_key, callsite_key, callee_key"),
     ("declared_site", "stack_key, function_key"),
     ("heap_holding", "moment, place, time_ms, function_key, bytes"),
     ("sample_run", "is_probe_based, is_preinlined, is_flow_sensitive, is_partial, hex(symbols)"),
     ("sample_estimate", "hex(profile)"),
+    ("function_call", "function_key, callsite_key, is_declared"),
 ];
 
 /// The sum of a hash of each row, so that their order does not matter.

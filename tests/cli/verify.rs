@@ -53,6 +53,8 @@ const DAMAGES: &[(&str, &str)] = &[
     ("UPDATE sample_line SET samples = samples + 1 WHERE run_id = 7", "statistics of run 7"),
     ("UPDATE data_access SET access_count = access_count + 1", "statistics of run 4"),
     ("DELETE FROM declared_callee", "statistics of run 4"),
+    ("DELETE FROM function_call WHERE is_declared AND run_id = 4", "run 4, or its calls"),
+    ("DELETE FROM function_call WHERE run_id = 1", "run 1, or its calls"),
     ("UPDATE sample_run SET is_partial = 1 - is_partial WHERE run_id = 7", "statistics of run 7"),
     ("DELETE FROM sample_target WHERE run_id = 7", "statistics of run 7"),
     ("DELETE FROM heap_total WHERE run_id = 6", "heap_total that are not the sums of run 6: 1"),

@@ -23,6 +23,8 @@ pub fn run(db: &Path) -> Result<(), Failure> {
         }
     }
     say(format_args!("{} is damaged: {}", db.display(), counted(problems.len() as u64, "finding")));
-    say("  hint: restore it from a backup, or prune the runs that are named and ingest them again");
+    say(
+        "  hint: restore it from a backup, or prune the runs that are named, and those of a build that is, and ingest them again",
+    );
     Err(Failure::CheckFailed)
 }

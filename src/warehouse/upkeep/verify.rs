@@ -146,7 +146,7 @@ impl Check<'_> {
         let stored: Option<i64> = self.db.query_row(sql, [run_id], |row| row.get(0))?;
         if stored.is_some_and(|stored| Checksum(stored) != found) {
             self.problems
-                .push(format!("the statistics of run {run_id} are not those that were ingested"));
+                .push(format!("the statistics of run {run_id}, or its calls, are not as ingested"));
         }
         Ok(())
     }
