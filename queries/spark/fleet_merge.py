@@ -160,7 +160,7 @@ class Verdict(Enum):
 
 
 class Checksums:
-    """A file may be larger than memory, so its bytes only stream through Java, never Python."""
+    """A file may be larger than memory, so its pages only stream through Java."""
 
     def __init__(self, folder: Files) -> None:
         self.folder = folder
@@ -212,7 +212,10 @@ def check_batch(checksums: Checksums, batch: str, tables: list[str]) -> None:
     folder = checksums.folder
 
     def damaged(name: str, problem: str) -> Refusal:
-        remedy = "restore it, or write all runs of its folder anew"
+        remedy = (
+            "if the folder changed meanwhile, start again; "
+            "otherwise restore the file, or write all runs of its folder anew"
+        )
         return Refusal(f"{folder.root}/{name} {problem}; {remedy}")
 
     has_checksums = batch.startswith("batches/")
@@ -228,7 +231,7 @@ def check_batch(checksums: Checksums, batch: str, tables: list[str]) -> None:
             raise damaged(name, "is damaged: its bytes do not give its checksum")
         if verdict is Verdict.RIGHT:
             has_checksums |= table != "labels"
-        # Only the first release, which wrote no checksums, left this name in the footer.
+        # Only the first release, which wrote no checksums, gives this as a file's writer.
         elif not (table == "labels" and b"parquet-rs" in folder.read(name)):
             lacking = name
     if has_checksums and lacking:

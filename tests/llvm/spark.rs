@@ -1,5 +1,7 @@
 //! The fleet merge, on real Spark.
 
+use std::os::unix::fs::FileExt;
+
 use serde_json::json;
 
 use crate::support::raw::Raw;
@@ -83,10 +85,26 @@ fn flip(sandbox: &Sandbox, pattern: &str) {
     sandbox.write(&file, bytes);
 }
 
-/// Puts a hole before the file's bytes that is larger than the job's memory, or any array of Java.
+/// Makes a sound file larger than the job's memory, or any array of Java, by a hole after its pages.
 fn inflate(sandbox: &Sandbox, pattern: &str) {
-    let file = first_file(sandbox, pattern);
-    sandbox.sh(&format!("truncate -s 2200M large; cat '{file}' >>large; mv large '{file}'"));
+    const TAG: &[u8] = b"memprof-db crc32 ";
+    const MEBIBYTE: usize = 1 << 20;
+    const HOLE_MEBIBYTES: usize = 2100;
+    let name = first_file(sandbox, pattern);
+    let bytes = sandbox.read(&name);
+    let (pages, rest) = bytes.split_at(memchr::memmem::rfind(&bytes, TAG).unwrap());
+    let footer = &rest[TAG.len() + 8..];
+
+    let [mut crc, mut of_zeros] = [crc32fast::Hasher::new(), crc32fast::Hasher::new()];
+    of_zeros.update(&vec![0; MEBIBYTE]);
+    crc.update(pages);
+    (0..HOLE_MEBIBYTES).for_each(|_| crc.combine(&of_zeros));
+    crc.update(footer);
+    let end = [TAG, format!("{:08x}", crc.finalize()).as_bytes(), footer].concat();
+
+    sandbox.write(&name, pages);
+    let file = std::fs::File::options().write(true).open(sandbox.path(&name)).unwrap();
+    file.write_all_at(&end, (pages.len() + HOLE_MEBIBYTES * MEBIBYTE) as u64).unwrap();
 }
 
 #[test]
@@ -104,6 +122,7 @@ fn the_fleet_exports_what_one_machine_does() {
     // So the job meets both kinds of batch.
     sandbox.run("prune --runs 10 --db fleet").ok();
     sandbox.run("export --parquet -o fleet").ok().says(&[" 2 of them new"]);
+    inflate(&sandbox, "fleet/batches/*/source_lines.parquet");
     sandbox.sh(&job(
         "local-cluster[2,1,1024]",
         "\"file://$PWD/fleet\" \"$PWD/sums\" --since 2026-01-02 --until 2026-01-09",
@@ -184,7 +203,7 @@ fn each_field_folds_by_its_rule() {
     sandbox.run("ingest run=8/sums --db sums.db").ok();
     flip(&sandbox, "run=8/sums/runs/*/function_costs.parquet");
     sandbox.run("ingest run=8/sums --db new.db").fails(&["function_costs.parquet", "checksum"]);
-    inflate(&sandbox, "run=7/*/*/batches/*/alloc_sites.parquet");
+    flip(&sandbox, "run=7/*/*/batches/*/alloc_sites.parquet");
     let refused = job("local[2]", &format!("'{fleet}' other"));
     let refused = sandbox.sh(&format!("{refused} || echo $?"));
     assert_eq!(refused.says(&["alloc_sites.parquet is damaged"]).stdout, "2\n");
