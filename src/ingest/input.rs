@@ -31,7 +31,7 @@ pub struct InputName {
     pub path: String,
 }
 
-/// Replaces each folder by the files below it, sorted by name, without hidden ones.
+/// Replaces each folder by the files below it, sorted by name, without hidden ones and caches.
 pub fn expand(paths: &[PathBuf], format: Option<Format>) -> Vec<Input> {
     let mut inputs = Vec::new();
     for (argument, path) in paths.iter().enumerate() {
@@ -73,14 +73,19 @@ impl Input {
     }
 
     fn list_folder(&self) -> Vec<Self> {
+        if let Err(problem) = parquet::check_is_no_cache(&self.path) {
+            return vec![self.failed_child(&self.path, problem)];
+        }
         let mut inputs = Vec::new();
         let walk = WalkDir::new(&self.path).follow_links(true).sort_by_file_name();
         let mut walk = walk.into_iter().filter_entry(|entry| {
-            entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
+            let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
+            let is_cache = entry.file_type().is_dir() && parquet::is_cache(entry.path());
+            entry.depth() == 0 || !(is_hidden || is_cache)
         });
         while let Some(entry) = walk.next() {
             match entry {
-                Ok(entry) if entry.file_type().is_dir() && parquet::is_folder(entry.path()) => {
+                Ok(entry) if entry.file_type().is_dir() && parquet::has_marker(entry.path()) => {
                     walk.skip_current_dir();
                     inputs.extend(self.list_parquet(entry.path()));
                 }
@@ -93,7 +98,7 @@ impl Input {
             }
         }
         if inputs.is_empty() {
-            let lacking = if parquet::is_folder(&self.path) { "runs" } else { "files" };
+            let lacking = if parquet::has_marker(&self.path) { "runs" } else { "files" };
             let problem = Error::argument(
                 format!("the folder has no {lacking}"),
                 "name a folder that holds profiles",

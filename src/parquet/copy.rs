@@ -11,7 +11,7 @@ use super::draft::{self, DraftBatch, Encoder, RunRows};
 use super::listing::{self, Listing, Turn};
 use super::tables::{Definition, TABLES};
 use super::warehouse_rows::WarehouseRows;
-use super::{Layout, edit, prepare, unwritable};
+use super::{Layout, check_is_no_cache, edit, prepare, unwritable};
 use crate::error::{Error, Result};
 use crate::format::parquet::Table;
 use crate::warehouse::Warehouse;
@@ -30,6 +30,7 @@ pub struct Copied {
 impl Warehouse {
     /// Adds the selected runs to a Parquet folder, which other warehouses may be writing too.
     pub fn copy_to_parquet(&self, selection: &Selection, folder: &Path) -> Result<Copied> {
+        check_is_no_cache(folder)?;
         self.with_snapshot(|db| self.copy_snapshot(db, selection, folder))
     }
 

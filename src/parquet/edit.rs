@@ -7,7 +7,7 @@ use super::batch::Batch;
 use super::draft::{self, Encoder, RunRows};
 use super::listing::{self, Listing, Turn};
 use super::tables::TABLES;
-use super::{Layout, is_folder, prepare, unwritable};
+use super::{Layout, has_marker, is_cache, prepare, unwritable};
 use crate::error::{Result, Warning};
 use crate::model::label::Label;
 use crate::warehouse::runs::Run;
@@ -67,7 +67,7 @@ impl Listing {
 impl ParquetFolder {
     /// `None` unless `path` is such a folder.
     pub fn at(path: &Path) -> Option<Self> {
-        is_folder(path).then(|| Self { path: path.to_owned() })
+        (has_marker(path) && !is_cache(path)).then(|| Self { path: path.to_owned() })
     }
 
     /// As [`Warehouse::add_labels`](crate::Warehouse::add_labels).

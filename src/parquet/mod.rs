@@ -26,6 +26,8 @@ use crate::error::{Cause, Error, ErrorKind, Result};
 pub use run::FolderRun;
 
 const MARKER: &str = "memprof-db-layout.json";
+/// DuckDB's copy of a warehouse has this after the warehouse's name.
+pub const CACHE_EXTENSION: &str = "duckdb-cache";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Layout {
@@ -35,8 +37,24 @@ pub enum Layout {
     Batches = 2,
 }
 
-pub fn is_folder(path: &Path) -> bool {
+pub fn has_marker(path: &Path) -> bool {
     path.join(MARKER).exists()
+}
+
+/// A cache has a folder's layout, but its runs are not whole, and it may drop any of them.
+pub fn is_cache(path: &Path) -> bool {
+    let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    real.extension().is_some_and(|extension| extension == CACHE_EXTENSION)
+}
+
+pub fn check_is_no_cache(path: &Path) -> Result<()> {
+    if !is_cache(path) {
+        return Ok(());
+    }
+    Err(Error::argument(
+        format!("{} is the place of DuckDB's partial copy of a warehouse", path.display()),
+        "name the warehouse itself, or a Parquet folder with another name",
+    ))
 }
 
 impl Layout {
@@ -68,7 +86,7 @@ impl Layout {
 /// Makes the folder, or brings the views of an existing one up to date.
 pub fn prepare(folder: &Path) -> Result<Layout> {
     Guard::check(folder).map_err(unwritable(folder))?;
-    let found = is_folder(folder).then(|| Layout::of(folder)).transpose()?;
+    let found = has_marker(folder).then(|| Layout::of(folder)).transpose()?;
     if found.is_none() {
         views::check_is_ours(folder)?;
     }
@@ -90,6 +108,6 @@ fn damaged(path: &Path, problem: impl std::fmt::Display) -> Error {
     )
 }
 
-fn unwritable(path: &Path) -> impl Fn(io::Error) -> Error {
+pub fn unwritable(path: &Path) -> impl Fn(io::Error) -> Error {
     move |error| Cause::Write { path: path.to_owned(), error }.into()
 }

@@ -120,6 +120,52 @@ fn the_cache_has_no_stacks_of_pruned_runs_or_of_an_earlier_warehouse() {
 }
 
 #[test]
+fn the_cache_follows_a_warehouse_that_is_restored_and_goes_another_way() {
+    let site = |stack| (stack, "AllocCount: 1, TotalSize: 8");
+    for (lost, instead) in [
+        ("ingest b", "ingest c"),
+        ("prune --runs 1", "prune --runs 2"),
+        ("wrappers add f", "wrappers add g"),
+    ] {
+        let sandbox = Sandbox::new();
+        sandbox.write("a1", heap_yaml(&[site("main>g>f:1")]));
+        sandbox.write("a2", heap_yaml(&[site("main>g>f:4")]));
+        sandbox.write("a3", heap_yaml(&[site("main>g>f:5")]));
+        sandbox.write("b", heap_yaml(&[site("f:2"), site("f:9")]));
+        sandbox.write("c", heap_yaml(&[site("f:3"), site("f:9")]));
+        sandbox.sh(&format!(
+            "$MEMPROF ingest a1 a2 a3; cp memprof.db backup.db
+             $MEMPROF {lost}; $MEMPROF sql --engine duckdb 'SELECT 1'
+             cp backup.db memprof.db; $MEMPROF {instead}"
+        ));
+        sandbox.write(
+            "frames.sql",
+            "SELECT run_id, owner, f.function, f.line_offset
+             FROM alloc_sites JOIN stack_frames f USING (stack_id) ORDER BY 1, 2, 3, 4",
+        );
+        let [sqlite, duckdb] = ["sqlite", "duckdb"]
+            .map(|engine| sandbox.rows(&format!("sql --engine {engine} --file frames.sql")));
+        assert_eq!(duckdb, sqlite, "{instead}");
+    }
+}
+
+#[test]
+fn the_cache_passes_for_no_parquet_folder() {
+    let sandbox = one_run();
+    sandbox.sh("mkdir place; mv in memprof.db place; $MEMPROF query top --engine duckdb --db place/memprof.db");
+    sandbox.run("ingest place --db new.db").ok();
+    assert_eq!(sandbox.rows("top --db new.db")[0][0], "f");
+
+    let cache = "place/memprof.db.duckdb-cache";
+    for line in ["ingest", "query top --engine duckdb --db", "export --parquet --db new.db -o"] {
+        sandbox.run(&format!("{line} {cache}")).fails(&["DuckDB's partial copy"]);
+    }
+    for line in ["runs", "prune --runs 1"] {
+        sandbox.run(&format!("{line} --db {cache}")).fails(&["name a warehouse's file"]);
+    }
+}
+
+#[test]
 fn replaced_and_repeated_batches_count_once_in_either_client() {
     let sandbox = history::full();
     sandbox.sh("$MEMPROF export --parquet --runs 1..6 -o folder

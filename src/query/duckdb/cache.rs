@@ -4,7 +4,6 @@
 use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::Path;
-use std::time::UNIX_EPOCH;
 
 use rayon::prelude::*;
 use rusqlite::Connection;
@@ -12,7 +11,7 @@ use rusqlite::Connection;
 use super::parts::Parts;
 use super::{Source, literal};
 use crate::base::output::Output;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::parquet::copy::Copier;
 use crate::parquet::listing::{self, Listing, Turn};
 use crate::parquet::tables::{self, Definition};
@@ -33,10 +32,9 @@ pub fn refresh(
     let catalog =
         tables::definitions(include_str!("../../../queries/internal/parquet_catalog.sql"));
     let rows = WarehouseRows::new(snapshot)?;
-    let origin = origin(warehouse.path());
-    let parts = Parts::of(snapshot, &catalog, &origin)?;
+    let parts = Parts::of(snapshot, &catalog)?;
 
-    let cache = warehouse.path().with_added_extension("duckdb-cache");
+    let cache = warehouse.path().with_added_extension(parquet::CACHE_EXTENSION);
     // If the cache cannot be written, or DuckDB cannot name it, the copy is only for this session.
     let is_usable = std::path::absolute(&cache).is_ok_and(|path| path.to_str().is_some())
         && clean(&cache, &parts.names).is_ok();
@@ -67,31 +65,22 @@ pub fn refresh(
     }
     // Here a stack has its frames only in the parts that hold no run.
     catalog_sql += &format!(
-        "UPDATE _run_ids SET run = run || '-{origin}';
-         CREATE OR REPLACE VIEW _stack_lists AS
+        "CREATE OR REPLACE VIEW _stack_lists AS
          SELECT stack_id, callsites FROM _files('alloc_sites') WHERE run IN ({});",
         parts.stack_names().map(|name| format!("'{name}', ")).collect::<String>() + "NULL"
     );
     Ok(Source { folder, listing, catalog_sql })
 }
 
-/// When the file was made, so that a new warehouse does not inherit the cache of a deleted one.
-fn origin(warehouse: &Path) -> String {
-    let made = warehouse.metadata().and_then(|metadata| metadata.created());
-    let since_1970 = made.ok().and_then(|made| made.duration_since(UNIX_EPOCH).ok());
-    format!("{:x}", since_1970.unwrap_or_default().as_nanos())
-}
-
 /// Makes the cache if need be, and removes from it whatever is damaged or not `wanted`.
 fn clean(cache: &Path, wanted: &[String]) -> Result<()> {
-    let remove =
-        |path: &Path| std::fs::remove_dir_all(path).map_err(|error| Error::read(path, error));
-    if parquet::is_folder(cache) && Layout::of(cache).ok() != Some(Layout::Batches) {
+    let remove = |path: &Path| std::fs::remove_dir_all(path).map_err(parquet::unwritable(path));
+    if parquet::has_marker(cache) && Layout::of(cache).ok() != Some(Layout::Batches) {
         remove(cache)?;
     }
     parquet::prepare(cache)?;
     // This fails in a cache that exists, but that we may not write to.
-    tempfile::tempfile_in(cache.join("unfinished")).map_err(|error| Error::read(cache, error))?;
+    tempfile::tempfile_in(cache.join("unfinished")).map_err(parquet::unwritable(cache))?;
     let turn = Turn::wait_for(cache)?;
     let batches = Listing::of(cache)?.batches;
     batches

@@ -102,6 +102,7 @@ fn connect(setup_sql: &str) -> duckdb::Result<Connection> {
 
 /// DuckDB would pass over most damage in silence.
 fn checked_folder(folder: &Path) -> Result<Source> {
+    parquet::check_is_no_cache(folder)?;
     let listing = Listing::complete(folder)?;
     if listing.runs.is_empty() {
         let problem = format!("{} has no runs", folder.display());

@@ -9,6 +9,7 @@ use rusqlite::{Connection, OptionalExtension};
 
 use crate::error::Result;
 use crate::format::parquet::Table;
+use crate::model::ids::short_blake3;
 use crate::parquet::tables::{self, Definition};
 use crate::parquet::warehouse_rows::WarehouseRows;
 use crate::warehouse::collect_rows;
@@ -34,15 +35,14 @@ pub struct Parts {
 }
 
 impl Parts {
-    /// `origin` tells the warehouse from an earlier one at its path.
-    pub fn of(db: &Connection, catalog: &[Definition], origin: &str) -> Result<Self> {
+    pub fn of(db: &Connection, catalog: &[Definition]) -> Result<Self> {
         let run_ids = catalog.iter().find(|table| table.name == "run_ids");
         let sql = &run_ids.expect("the catalog lists the runs").sql;
-        let mut parts: Vec<(String, Part)> = collect_rows(db, sql, [None::<i64>], |row| {
-            let name: String = row.get("run")?;
-            Ok((format!("{name}-{origin}"), Part::Run(row.get("run_id")?)))
-        })?;
-        parts.extend(stack_parts(db, origin)?);
+        let runs: BTreeMap<i64, String> =
+            collect_rows(db, sql, [None::<i64>], |row| Ok((row.get("run_id")?, row.get("run")?)))?;
+        let stack_parts = stack_parts(db, &runs)?;
+        let run_parts = runs.into_iter().map(|(id, name)| (name, Part::Run(id)));
+        let parts = Vec::from_iter(run_parts.chain(stack_parts));
 
         let sites = tables::named("alloc_sites");
         let columns = sites.columns.iter().map(|column| column.name);
@@ -87,21 +87,28 @@ fn with_query(table: &Definition, sql: String) -> Definition {
     Definition { name: table.name, columns: table.columns.clone(), sql }
 }
 
-/// Only a prune frees keys. Until the next, the last stack of a range tells whether it has new ones.
-fn stack_parts(db: &Connection, origin: &str) -> Result<Vec<(String, Part)>> {
-    let sql = "SELECT coalesce(max(seq), 0) - (SELECT count(*) FROM run)
-               FROM sqlite_sequence WHERE name = 'run'";
-    let pruned_runs: i64 = db.query_row(sql, [], |row| row.get(0))?;
-    let sql = "SELECT stack_key, stack_id FROM call_stack WHERE stack_key < ?
-               ORDER BY stack_key DESC LIMIT 1";
+/// Stacks are only added at the end, and only a prune takes any away. So the stacks of a range follow
+/// from its last one, the run that brought it, and the runs that are gone.
+fn stack_parts(db: &Connection, runs: &BTreeMap<i64, String>) -> Result<Vec<(String, Part)>> {
+    let sql = "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'run'";
+    let last_run_id: i64 = db.query_row(sql, [], |row| row.get(0))?;
+    let pruned = (1..=last_run_id).filter(|id| !runs.contains_key(id));
+    let pruned = short_blake3(&Vec::from_iter(pruned.flat_map(i64::to_le_bytes)));
+
+    let sql = "SELECT stack_key, (
+                 SELECT min(run_id) FROM run CROSS JOIN alloc_site a USING (run_id)
+                 WHERE a.stack_key = call_stack.stack_key
+               )
+               FROM call_stack WHERE stack_key < ? ORDER BY stack_key DESC LIMIT 1";
     let mut last_below = db.prepare(sql)?;
     let mut parts = Vec::new();
     let mut end = i64::MAX;
-    while let Some((key, id)) =
-        last_below.query_row([end], |row| <(i64, String)>::try_from(row)).optional()?
+    while let Some((key, first_run_id)) =
+        last_below.query_row([end], |row| <(i64, Option<i64>)>::try_from(row)).optional()?
     {
         end = key - key.rem_euclid(STACKS_PER_PART);
-        parts.push((format!("stacks-{key}-{id}-{pruned_runs}-{origin}"), Part::Stacks(end)));
+        let first_run = first_run_id.and_then(|id| runs.get(&id)).map_or("", String::as_str);
+        parts.push((format!("stacks-{key}-{pruned:x}-{first_run}"), Part::Stacks(end)));
     }
     parts.reverse();
     Ok(parts)

@@ -70,8 +70,8 @@ impl Run {
         let sql = "INSERT INTO run (kind, format, source, digest, time, program, build_id, repeat,
                                     revision, profiler, sample_period, process, dump_order,
                                     is_coarse)
-                   SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, coalesce(?8, max(repeat) + 1, 0), 0,
-                          ?9, ?10, ?11, ?12, ?13
+                   SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, coalesce(?8, max(repeat) + 1, 0),
+                          random() & 0xFFFFFFFF, ?9, ?10, ?11, ?12, ?13
                    FROM run WHERE digest = ?4";
         db.execute(sql, values)?;
         let run_id = db.last_insert_rowid();
@@ -162,7 +162,12 @@ pub fn find(db: &Connection, digest: &str, repeat: Option<i64>) -> Result<Option
 }
 
 /// Records that the run's owners and costs are derived again, so that copies of it are renewed.
+///
+/// The upper half of a revision counts. The lower is random, because a warehouse that is restored
+/// from a backup would count to the same numbers again.
 pub fn revise(db: &Connection, run_id: i64) -> Result<()> {
-    db.execute("UPDATE run SET revision = revision + 1 WHERE run_id = ?", [run_id])?;
+    let sql = "UPDATE run SET revision = (((revision >> 32) + 1) << 32) | (random() & 0xFFFFFFFF)
+               WHERE run_id = ?";
+    db.execute(sql, [run_id])?;
     Ok(())
 }
