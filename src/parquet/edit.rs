@@ -56,11 +56,8 @@ impl Listing {
         (1..).zip(&self.runs).map(|(id, run)| Ok((id, run.describe()?.0))).collect()
     }
 
-    fn select(&self, selection: &Selection) -> Result<(Selected, BTreeSet<String>)> {
-        let selected = selection.resolve_among(&self.described()?, None)?;
-        let names = selected.runs.iter().map(|run| self.runs[run.id as usize - 1].name.clone());
-        let names = names.collect();
-        Ok((selected, names))
+    fn names_of(&self, selected: &Selected) -> BTreeSet<String> {
+        selected.runs.iter().map(|run| self.runs[run.id as usize - 1].name.clone()).collect()
     }
 }
 
@@ -93,7 +90,8 @@ impl ParquetFolder {
     ) -> Result<Selected> {
         let turn = self.turn()?;
         let listing = Listing::complete(&self.path)?;
-        let (selected, names) = listing.select(selection)?;
+        let selected = selection.resolve_among(&listing.described()?, None)?;
+        let names = listing.names_of(&selected);
         check(&selected)?;
         relabel(&listing, &turn, |name, stored| {
             let mut changed = names.contains(name).then(|| stored.clone())?;
@@ -172,12 +170,17 @@ fn to_prune(
     selection: &Selection,
     keep_last: Option<&KeepLast>,
 ) -> Result<Option<(Selected, BTreeSet<String>)>> {
-    let Some(KeepLast { count, per }) = keep_last else {
+    if keep_last.is_none() {
         check_is_explicit(selection)?;
-        return listing.select(selection).map(Some);
-    };
-    let older = listing.select(selection)?.0.all_but_last(*count, per.as_deref())?;
-    older.map(|older| listing.select(&older)).transpose()
+    }
+    let all = listing.described()?;
+    let mut selected = selection.resolve_to_remove(&all)?;
+    if let Some(KeepLast { count, per }) = keep_last {
+        let Some(older) = selected.all_but_last(*count, per.as_deref())? else { return Ok(None) };
+        selected = older.resolve_among(&all, None)?;
+    }
+    let names = listing.names_of(&selected);
+    Ok(Some((selected, names)))
 }
 
 fn bytes_below(path: &Path) -> u64 {

@@ -67,3 +67,22 @@ fn prune_keeps_the_last_runs_of_each_value() {
     sandbox.run("prune --keep-last 2").ok();
     assert_eq!(left(), "6,7");
 }
+
+#[test]
+fn a_mistyped_exclusion_prunes_nothing() {
+    let sandbox = Sandbox::with_library();
+    for branch in ["main", "topic", "topic"] {
+        sandbox
+            .run(&format!("ingest monday --again --binary library --label branch={branch}"))
+            .ok();
+    }
+    sandbox.run("export --parquet -o folder").ok();
+    for db in ["memprof.db", "folder"] {
+        for term in ["brnch!=main", "branch!=mian", "program!=libary"] {
+            for flags in ["", "--keep-last 1"] {
+                sandbox.run(&format!("prune --runs {term} {flags} --db {db}")).fails(&[term]);
+            }
+        }
+        sandbox.run(&format!("prune --runs branch!=main --db {db}")).ok().says(&["Removed 2 runs"]);
+    }
+}

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::Run;
 use super::selection::{Selected, Selection};
 use super::selector::latest_first;
+use super::{Run, load_all};
 use crate::error::{Error, ErrorKind, Result};
 use crate::warehouse::Warehouse;
 
@@ -19,7 +19,9 @@ impl Warehouse {
         count: usize,
         label: Option<&str>,
     ) -> Result<Option<Selection>> {
-        self.with_snapshot(|db| selection.resolve(db, None)?.all_but_last(count, label))
+        self.with_snapshot(|db| {
+            selection.resolve_to_remove(&load_all(db)?)?.all_but_last(count, label)
+        })
     }
 }
 

@@ -74,6 +74,20 @@ impl Selection {
         self.resolve_among(&runs::load_all(db)?, kind)
     }
 
+    /// As [`Self::resolve_among`], for a removal. A mistyped `KEY!=VALUE` would pick every run.
+    pub(crate) fn resolve_to_remove(&self, all: &BTreeMap<i64, Run>) -> Result<Selected> {
+        let selected = self.resolve_among(all, None)?;
+        let runs = Vec::from_iter(all.iter().map(|(id, run)| (*id, run)));
+        match self.selectors.iter().find_map(|(selector, _)| selector.idle_exclusion(&runs)) {
+            None => Ok(selected),
+            Some(term) => Err(Error::refused(
+                ErrorKind::Selection,
+                format!("`{term}` spares no run, so nothing was removed"),
+                "check its spelling against `memprof-db runs`; if it is right, leave that term out",
+            )),
+        }
+    }
+
     pub(crate) fn resolve_among(
         &self,
         all: &BTreeMap<i64, Run>,

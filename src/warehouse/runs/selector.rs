@@ -61,6 +61,18 @@ impl Selector {
         Self { text: "all".to_owned(), conditions: Vec::new(), ages: None }
     }
 
+    /// A term with `!=` that keeps none of the `runs` out, as it was typed.
+    pub(super) fn idle_exclusion(&self, runs: &[(i64, &Run)]) -> Option<String> {
+        self.conditions.iter().find_map(|condition| match condition.as_meant(runs) {
+            Condition::Not(opposite, Label { key, value })
+                if !runs.iter().any(|(id, run)| opposite.holds(*id, run)) =>
+            {
+                Some(format!("{key}={value}"))
+            }
+            _ => None,
+        })
+    }
+
     /// The ids of the matching `runs`. `latest` and its like apply last, wherever they were written.
     pub(crate) fn pick<'a>(&self, runs: impl Iterator<Item = (i64, &'a Run)>) -> Vec<i64> {
         let all = Vec::from_iter(runs);

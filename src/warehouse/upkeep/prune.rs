@@ -4,7 +4,7 @@ use rusqlite::Connection;
 
 use crate::error::{Error, Result, Warning};
 use crate::warehouse::runs::selection::{Selected, Selection};
-use crate::warehouse::{Warehouse, bits};
+use crate::warehouse::{Warehouse, bits, runs};
 
 /// What a prune removed, or would remove.
 #[derive(Clone, Debug, serde::Serialize)]
@@ -54,7 +54,7 @@ pub fn check_is_explicit(selection: &Selection) -> Result<()> {
 /// Also makes the temporary tables that `prune.sql` reads.
 fn plan(db: &Connection, selection: &Selection) -> Result<Pruned> {
     check_is_explicit(selection)?;
-    let selected = selection.resolve(db, None)?;
+    let selected = selection.resolve_to_remove(&runs::load_all(db)?)?;
     let runs = serde_json::Value::from(selected.run_ids()).to_string();
     db.execute("CREATE TEMP TABLE pruned_run AS SELECT value FROM json_each(?)", [runs])?;
     db.execute_batch(include_str!("../../../queries/internal/prune_plan.sql"))?;
