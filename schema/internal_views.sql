@@ -92,7 +92,9 @@ SELECT
       AND NOT (p.scope = 'go' AND fn.first_folder GLOB '*.*' AND fn.first_folder NOT GLOB '*[[]*')
   ) OR (
     fn.linkage_name IS NULL
-    AND EXISTS (SELECT 1 FROM unresolved_address u WHERE u.function_key = fn.function_key)
+    AND EXISTS (
+      SELECT 1 FROM unresolved_address u WHERE u.function_key = fn.function_key AND u.reason <> 'program without symbols'
+    )
   ) AS is_wrapper
 FROM (
   SELECT

@@ -1,5 +1,7 @@
 //! Names and owners in programs from gcc, rustc and Go.
 
+use serde_json::json;
+
 use crate::support::Sandbox;
 use crate::toolchain::workshop;
 
@@ -26,6 +28,26 @@ fn assert_owned(sandbox: &Sandbox, expected: &[(&str, u64)]) {
         let found = sandbox.owned_bytes(&owner.replace('\'', "''"));
         assert_eq!(found, *bytes, "{owner} in\n{}", sandbox.run("top").stdout);
     }
+}
+
+#[test]
+#[ignore = "needs gcc, heaptrack and jemalloc"]
+fn the_calls_of_a_stripped_program_own_what_the_c_library_allocates() {
+    let sandbox = workshop();
+    sandbox.write(
+        "copies.c",
+        "#include <string.h>\nchar *a, *b;\nint main() { a = strdup(\"123456\"); b = strdup(\"1234567890\"); }",
+    );
+    sandbox.sh("gcc -s -fno-builtin copies.c -o app");
+    let owned = "SELECT sum(total_size) FROM alloc_sites
+                 WHERE owner GLOB '*app*' AND run_id = (SELECT max(run_id) FROM runs)
+                 GROUP BY owner ORDER BY 1";
+    // Only jemalloc says where so small a program was loaded, and it rounds sizes up.
+    for (profiler, bytes) in [("heaptrack", json!([[7 + 11]])), ("jemalloc", json!([[8], [16]]))] {
+        sandbox.run(&format!("record --with {profiler} -- ./app")).ok().says(&["has no symbols"]);
+        assert_eq!(sandbox.sql(owned), bytes, "{profiler}");
+    }
+    sandbox.run("verify").ok();
 }
 
 #[test]

@@ -14,6 +14,10 @@ use crate::model::heap::suppression::Suppression;
 use crate::model::ids::{BuildId, Guid};
 use crate::symbolize::{Resolution, SourceFrame, Symbolizer};
 
+/// `owner` looks past an address without a symbol, unless it has this reason, which the view
+/// `_wrappers` knows. Otherwise only the libraries of a stripped program would own anything.
+const NAMELESS_PROGRAM: &str = "program without symbols";
+
 /// The best that is known of a location.
 #[derive(Clone, Copy)]
 enum Known<'a> {
@@ -66,6 +70,10 @@ impl<'a> Described<'a> {
             allocator_frames = 0;
         }
         Self { location, module, known, allocator_frames, is_in_allocator, entry_point }
+    }
+
+    fn is_in_program(&self, snapshot: &Snapshot) -> bool {
+        self.module.is_some_and(|module| binaries::is_program(snapshot, module))
     }
 
     /// The file's own names count if it has any, so that the profiler's own tools agree.
@@ -123,22 +131,40 @@ impl<'a> Known<'a> {
     }
 }
 
+/// Whether none of the program's locations has a name, for another reason than a missing binary.
+pub fn is_program_nameless(snapshot: &Snapshot, described: &[Described<'_>]) -> bool {
+    let is_nameless = |location: &Described<'_>| match location.known {
+        Known::Place(_, symbol) => symbol.is_none(),
+        Known::Nothing => location.module.is_some_and(|module| module.mapping.is_none()),
+        Known::Source(..) | Known::Names(_) => false,
+    };
+    let mut in_program = described.iter().filter(|it| it.is_in_program(snapshot)).peekable();
+    in_program.peek().is_some() && in_program.all(is_nameless)
+}
+
 /// Adds locations to a run.
 pub struct Callsites<'a> {
     process: Process<'a>,
     /// Whether each module of the profile is the executable.
     is_program: Vec<bool>,
+    is_program_nameless: bool,
     /// Stands for the builds that were not at hand, since lines are kept by build.
     absent_build: BuildId,
 }
 
 impl<'a> Callsites<'a> {
-    pub fn new(snapshot: &Snapshot, binaries: &Binaries, mut process: Process<'a>) -> Self {
+    pub fn new(
+        snapshot: &Snapshot,
+        binaries: &Binaries,
+        is_program_nameless: bool,
+        mut process: Process<'a>,
+    ) -> Self {
         process.add_modules(binaries.modules.iter());
         let is_program = |module| binaries::is_program(snapshot, module);
         Self {
             process,
             is_program: snapshot.modules.iter().map(is_program).collect(),
+            is_program_nameless,
             absent_build: hash_of_lines(snapshot, binaries),
         }
     }
@@ -152,24 +178,30 @@ impl<'a> Callsites<'a> {
         match described.known {
             Known::Source(build_id, chain) => self.process.add_chain(build_id, &chain[cut..]),
             Known::Place(place, Some(_)) => self.process.add_callsite(place),
-            Known::Place(place, None) => self.add_stripped(place),
+            Known::Place(place, None) => self.add_stripped(place, is_own),
             Known::Names(frames) => {
                 let library = module_name.filter(|_| !is_own);
                 let module = FunctionInfo { is_own, library, ..FunctionInfo::default() };
                 self.add_named(&frames[cut..], &module)
             }
-            Known::Nothing => self.add_nameless(described, module_name),
+            Known::Nothing => self.add_nameless(described, module_name, is_own),
         }
     }
 
     /// In a stripped program too, an address without a symbol is called `FILE+OFFSET`.
-    fn add_stripped(&mut self, place: Place<'_>) -> u32 {
+    fn add_stripped(&mut self, place: Place<'_>, is_own: bool) -> u32 {
         let callsite = self.process.add_callsite(place);
         let build_id = place.build_id.cloned();
         let module = build_id.as_ref().and_then(|id| self.process.symbolizer.module(id));
         let name = module.and_then(|module| module.name.clone());
         let address = UnresolvedAddress { build_id, address: place.address, reason: String::new() };
         if let Some(info) = self.process.builder.facts.functions.get_mut(&address.guid()) {
+            if let Some(unresolved) = &mut info.unresolved
+                && is_own
+                && self.is_program_nameless
+            {
+                unresolved.reason = NAMELESS_PROGRAM.to_owned();
+            }
             info.is_own = false;
             info.library = name;
         }
@@ -207,7 +239,12 @@ impl<'a> Callsites<'a> {
 
     /// Makes up a function that is the same in every process: one for an offset in a file if the
     /// profile has a memory map, and else one for the whole module.
-    fn add_nameless(&mut self, described: &Described<'_>, module_name: Option<String>) -> u32 {
+    fn add_nameless(
+        &mut self,
+        described: &Described<'_>,
+        module_name: Option<String>,
+        is_own: bool,
+    ) -> u32 {
         let Some(name) = module_name else { return self.process.add_callsite(Place::NOWHERE) };
         let name = without_minor_version(&name).to_owned();
         let mapping = described.module.and_then(|module| module.mapping);
@@ -215,7 +252,11 @@ impl<'a> Callsites<'a> {
             address.wrapping_sub(mapping.start).wrapping_add(mapping.file_offset)
         });
         let function = Guid::of_name(format!("{name}+{offset:#x}").as_bytes());
-        let reason = if mapping.is_some() { "binary not found" } else { "load address unknown" };
+        let reason = match mapping {
+            Some(_) => "binary not found",
+            None if is_own && self.is_program_nameless => NAMELESS_PROGRAM,
+            None => "load address unknown",
+        };
         let unresolved =
             UnresolvedAddress { build_id: None, address: offset, reason: reason.to_owned() };
         let info = FunctionInfo {

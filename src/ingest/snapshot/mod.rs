@@ -54,7 +54,8 @@ pub fn symbolize(
 
     let mut diagnosis = Diagnosis::default();
     let process = Process { symbolizer, main, builder: &mut builder, diagnosis: &mut diagnosis };
-    let mut callsites = Callsites::new(&snapshot, &binaries, process);
+    let is_nameless = frames::is_program_nameless(&snapshot, &described);
+    let mut callsites = Callsites::new(&snapshot, &binaries, is_nameless, process);
     let mut added = vec![None; described.len()];
     for item in stacks.items_mut() {
         let location = *item as usize;
@@ -63,6 +64,7 @@ pub fn symbolize(
     builder.entries = Entries { stacks, allocations };
 
     warnings.extend(diagnosis.missing_split_files_warning());
+    warnings.extend(is_nameless.then(nameless_warning));
     warnings.extend(snapshot.sample_period.map(estimates_warning));
     let found_name = main.and_then(|id| symbolizer.module(id)?.name.clone());
     Ok(Profile {
@@ -139,9 +141,16 @@ fn suppress(
     (hidden > 0).then(|| {
         Warning::new(
             format!("suppressions leave {hidden} bytes out of `live`"),
-            "--no-default-suppressions keeps the leaks that heaptrack and the program hide",
+            "to see them, give no --suppressions, and add --no-default-suppressions",
         )
     })
+}
+
+fn nameless_warning() -> Warning {
+    Warning::new(
+        "the program has no symbols, so its owners are at best addresses, which change with each build",
+        "record it unstripped, or name its debug file's folder with --debug-dir",
+    )
 }
 
 fn estimates_warning(period: u64) -> Warning {
