@@ -15,6 +15,8 @@ use crate::pgo::undrift::moves::Fate;
 // What speaks for putting a line somewhere.
 const HAS_CODE: i64 = 20;
 const HAS_ITS_DISCRIMINATORS: i64 = 10;
+/// Most lines have only the discriminator 0, so others, as a loop has them, say more.
+const HAS_ITS_RARE_DISCRIMINATORS: i64 = 10;
 const HAS_ITS_CALLEE: i64 = 60;
 const MAY_HAVE_ITS_CALLEE: i64 = 20;
 /// The line after the first is usually the opening brace, which edits leave where it is.
@@ -62,11 +64,19 @@ impl Line {
         !self.callees.is_disjoint(&new.callees)
     }
 
+    /// The new line has code, and none of it is like this line's.
+    fn contradicts(&self, new: &Self) -> bool {
+        !self.discriminators.is_empty() && self.discriminators.is_disjoint(&new.discriminators)
+    }
+
     fn evidence(&self, new: Option<&Self>) -> i64 {
         let Some(new) = new else { return 0 };
         let mut evidence = HAS_CODE;
         if self.discriminators.is_subset(&new.discriminators) {
             evidence += HAS_ITS_DISCRIMINATORS;
+            if self.discriminators.iter().any(|discriminator| *discriminator != 0) {
+                evidence += HAS_ITS_RARE_DISCRIMINATORS;
+            }
         }
         if self.shares_callee(new) {
             evidence += HAS_ITS_CALLEE * (1 + i64::from(self.callees.is_subset(&new.callees)));
@@ -88,13 +98,22 @@ pub fn between(old: &Function<'_>, new: &Function<'_>) -> BTreeMap<u32, (u32, Fa
     };
     let anchors = Vec::from_iter((0..offsets.len()).filter(is_anchor));
 
+    let next_anchor = |index: usize| anchors.partition_point(|anchor| *anchor < index);
+    let is_misplaced = |index: &usize| {
+        let line = &old.lines[&offsets[*index]];
+        !is_anchor(index) && landings[*index].is_some_and(|landing| line.contradicts(landing))
+    };
+    // One such line casts doubt on all that lie between the same two anchors.
+    let doubtful = BTreeSet::from_iter((0..offsets.len()).filter(is_misplaced).map(next_anchor));
+
     let mut moves = BTreeMap::new();
     for (index, (&offset, &shift)) in offsets.iter().zip(&shifts).enumerate() {
         // A line without a paired call is sure if it has moved as the anchors around it have.
-        let next = anchors.partition_point(|anchor| *anchor < index);
+        let next = next_anchor(index);
         let before = anchors[..next].last().map_or(0, |anchor| shifts[*anchor]);
         let after = anchors.get(next).map_or(before, |anchor| shifts[*anchor]);
-        let is_sure = is_anchor(&index) || (shift == before && shift == after);
+        let is_sure =
+            is_anchor(&index) || (shift == before && shift == after && !doubtful.contains(&next));
         let fate = match shift {
             _ if !is_sure => Fate::Guessed,
             0 => Fate::Unmoved,
@@ -155,8 +174,9 @@ fn best_shifts(offsets: &[u32], old: &Function<'_>, new: &Function<'_>) -> Vec<i
         let mut shifts = BTreeSet::from_iter(centres.iter().flat_map(|it| it - REACH..=it + REACH));
         shifts.insert(0);
         let way_to = |shift: i64| {
-            let mut evidence = old.lines[&offset].evidence(new.line_at(offset, shift));
-            if offset <= 1 && shift == 0 && evidence > 0 {
+            let (line, landing) = (&old.lines[&offset], new.line_at(offset, shift));
+            let mut evidence = line.evidence(landing);
+            if offset <= 1 && shift == 0 && landing.is_some_and(|it| !line.contradicts(it)) {
                 evidence += IS_UNMOVED_BRACE;
             }
             let ways = earlier.iter().enumerate().map(|(previous, way)| Way {
@@ -182,4 +202,34 @@ fn best_shifts(offsets: &[u32], old: &Function<'_>, new: &Function<'_>) -> Vec<i
 fn best(ways: &[Way]) -> usize {
     let rank = |index: &usize| (ways[*index].score, Reverse(ways[*index].shift.abs()));
     (0..ways.len()).max_by_key(rank).unwrap_or(0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Where each line goes in a function without calls. A place is an offset and a discriminator.
+    fn moves(old: &[(u32, u32)], new: &[(u32, u32)]) -> Vec<(u32, Fate)> {
+        let [old, new] = [old, new].map(|places| {
+            let places =
+                places.iter().map(|&(offset, discriminator)| Location { offset, discriminator });
+            BTreeSet::from_iter(places)
+        });
+        let calls = CallList::default();
+        let [old, new] = [&old, &new].map(|places| Function::new(&calls, Some(places)));
+        between(&old, &new).into_values().collect()
+    }
+
+    #[test]
+    fn a_loop_is_known_by_its_discriminators() {
+        let the_loop = [(1, 1), (1, 2), (2, 0)];
+        assert_eq!(moves(&the_loop, &the_loop), [(1, Fate::Unmoved), (2, Fate::Unmoved)]);
+        let after_two_statements = [(1, 0), (2, 0), (3, 1), (3, 2), (4, 0)];
+        assert_eq!(
+            moves(&the_loop, &after_two_statements),
+            [(3, Fate::Guessed), (4, Fate::Guessed)]
+        );
+        let without_a_loop = [(1, 0), (2, 0)];
+        assert_eq!(moves(&the_loop, &without_a_loop), [(1, Fate::Guessed), (2, Fate::Guessed)]);
+    }
 }
