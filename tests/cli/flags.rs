@@ -66,3 +66,15 @@ fn a_shim_is_never_written_over_the_warehouse() {
     assert_eq!(sandbox.text("shim.cpp"), sandbox.run("shim --allocator mimalloc").ok().stdout);
     assert!(!sandbox.text("shim.cpp").contains('@'));
 }
+
+#[test]
+fn a_shim_replaces_only_a_shim() {
+    let sandbox = Sandbox::new();
+    sandbox.write("app.cpp", "int main() {}");
+    sandbox.run("shim --allocator jemalloc -o app.cpp").fails(&["app.cpp exists, and is no shim"]);
+    assert_eq!(sandbox.text("app.cpp"), "int main() {}");
+    for allocator in ["jemalloc", "mimalloc"] {
+        sandbox.run(&format!("shim --allocator {allocator} -o shim.cpp")).ok();
+        assert!(sandbox.text("shim.cpp").contains(&format!("link with -l{allocator}")));
+    }
+}

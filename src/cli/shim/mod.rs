@@ -6,8 +6,11 @@ use std::path::{Path, PathBuf};
 use memprof_db::Output;
 
 use super::messages::{Failure, say};
+use super::text_file;
 
 const COMMON: &str = include_str!("common.cpp");
+/// What the header of every shim says.
+const MARK: &str = "Written by `memprof-db shim`";
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -36,6 +39,7 @@ impl Args {
         if self.output == Path::new("-") {
             return Ok(std::io::stdout().write_all(source.as_bytes())?);
         }
+        check_is_replaceable(&self.output)?;
         Output::File(&self.output).write_bytes(source.as_bytes())?;
         say(format_args!(
             "Wrote {}; compile it into the program, and link with -l{name}",
@@ -43,4 +47,16 @@ impl Args {
         ));
         Ok(())
     }
+}
+
+/// The shim lies among the user's sources, where a slip of `-o` would destroy one.
+fn check_is_replaceable(path: &Path) -> Result<(), Failure> {
+    let existing = if path.is_file() { text_file::read_bytes(path)? } else { Vec::new() };
+    if existing.is_empty() || String::from_utf8_lossy(&existing).contains(MARK) {
+        return Ok(());
+    }
+    Err(Failure::new(
+        format!("{} exists, and is no shim", path.display()),
+        "name another file with -o; this one was left as it is",
+    ))
 }
