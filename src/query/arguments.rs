@@ -88,6 +88,7 @@ impl Arguments {
         let mut selections = Vec::from_iter(selections.into_iter().map(|(_, selected)| selected));
         warn_of_equal_sides(&mut selections);
         warn_of_other_profilers(&mut selections);
+        warn_of_other_programs(&mut selections);
         coarse::warn_of_unlike_sides(&mut selections);
         Ok((bindings, Answered { selections, measure }))
     }
@@ -239,8 +240,22 @@ fn warn_of_equal_sides(selections: &mut [Selected]) {
     {
         new.warnings.push(Warning::new(
             format!("both sides are the same runs, {}", id_ranges(old.run_ids())),
-            "select the later side by a label of its own",
+            "select the later side by a label of its own, or the earlier with `previous`",
         ));
+    }
+}
+
+fn warn_of_other_programs(selections: &mut [Selected]) {
+    let [old, new] = selections else { return };
+    let [before, after] = [&*old, &*new].map(|side| side.distinct(|run| &run.program));
+    if let (Some(first), Some(second)) = (before.first(), after.first())
+        && before.is_disjoint(&after)
+    {
+        let warning = Warning::new(
+            format!("this compares the program {first} with {second}"),
+            "unless it was renamed, add program=NAME to both selectors",
+        );
+        new.warnings.push(warning);
     }
 }
 

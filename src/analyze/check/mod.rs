@@ -13,7 +13,7 @@ use crate::query::question::Question;
 use crate::query::rows::{Table, Value};
 use crate::query::{Answered, Session};
 use crate::warehouse::Warehouse;
-use crate::warehouse::runs::measured::Coverage;
+use crate::warehouse::runs::measured::{Coverage, check_none_is_cut};
 use crate::warehouse::runs::selection::{Selected, Selection};
 use spread::Spreads;
 
@@ -184,6 +184,7 @@ fn add_grown_paths(question: &Question<'_>, table: &mut Table) -> Result<()> {
 
 /// A pass would vouch for stacks that were not measured.
 fn check_wholly_measured(warehouse: &Warehouse, about: &Answered) -> Result<()> {
+    about.selections.last().map_or(Ok(()), check_none_is_cut)?;
     let Some(measure) = about.measure else { return Ok(()) };
     warehouse.with_snapshot(|db| {
         for side in &about.selections {

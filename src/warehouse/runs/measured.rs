@@ -40,9 +40,29 @@ pub fn usual_in_warehouse(db: &Connection, kind: Kind, selected: &Selected) -> R
     usual_measure(kind, &[selected], |sql| collect_rows(db, sql, [], |row| row.get(0)))
 }
 
-fn warn_of_cut_runs(selected: &mut Selected) {
+fn cut_runs(selected: &Selected) -> Vec<i64> {
     let cut = selected.runs.iter().filter(|it| it.run.labels.contains_key(CUT_SHORT_LABEL));
-    let ids = Vec::from_iter(cut.map(|run| run.id));
+    cut.map(|run| run.id).collect()
+}
+
+/// Fails if a run's file ended early, since any growth may lie in what it lacks.
+pub fn check_none_is_cut(selected: &Selected) -> Result<()> {
+    let ids = cut_runs(selected);
+    if ids.is_empty() {
+        return Ok(());
+    }
+    Err(Error::refused(
+        ErrorKind::Selection,
+        format!("the profile of {} was cut short, so growth cannot be ruled out", name_runs(ids)),
+        format!(
+            "let the program end by `exit`, or record it --with dhat; \
+             to accept the run as it is, `label remove {CUT_SHORT_LABEL}`"
+        ),
+    ))
+}
+
+fn warn_of_cut_runs(selected: &mut Selected) {
+    let ids = cut_runs(selected);
     if !ids.is_empty() {
         selected.warnings.push(Warning::new(
             format!("the profile of {} was cut short, so amounts may be far off", name_runs(ids)),
