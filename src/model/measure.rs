@@ -253,7 +253,11 @@ impl FromStr for Measure {
             let names: Vec<&str> = MEASURES.iter().map(|row| row.name).collect();
             let last = names.len() - 1;
             let choices = format!("choose from {} and {}", names[..last].join(", "), names[last]);
-            let hint = suggest(text, names.into_iter(), &choices);
+            let hint = if text.starts_with("leak") {
+                "what a program leaks is in the measure `live`".to_owned()
+            } else {
+                suggest(text, names.into_iter(), &choices)
+            };
             Error::argument(format!("there is no measure `{text}`"), hint)
         })
     }

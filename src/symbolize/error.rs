@@ -88,7 +88,7 @@ impl SymbolizeError {
             }
             Self::NoSegments => "the file is damaged; record it again",
             Self::Stripped { .. } => {
-                "pass the unstripped file with --binary, or its debug file's folder with --debug-dir; \
+                "name the unstripped file instead, or its debug file's folder with --debug-dir; \
                  or build with -gmlt -fdebug-info-for-profiling"
             }
         }

@@ -27,7 +27,7 @@ pub fn nothing_is_cold(profile: &HeapRecords, rules: &HintRules) -> Option<Warni
     Some(Warning::new(
         "no context is cold",
         format!(
-            "the first would be with {options}; give clang the same after -mllvm, or see `hints --suggest`"
+            "the first would be with {options}; give the same to `flags use`, or to clang after -mllvm, or see `hints --suggest`"
         ),
     ))
 }

@@ -165,5 +165,10 @@ fn print_held_out(held_out: HeldOut, format: &FormatArg) -> Result<(), Failure> 
         ByteSize(wrong_bytes),
         ByteSize(missed_bytes),
     ));
+    if hinted_bytes == 0 {
+        say(
+            "note: with no cold hint, this tests nothing; give the thresholds of `hints --suggest`",
+        );
+    }
     Ok(())
 }

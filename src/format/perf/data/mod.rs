@@ -85,7 +85,7 @@ fn warnings(trace: &Trace, lacks_stacks: bool) -> Vec<Warning> {
     if let lost @ 1.. = trace.tally.get(Remark::Lost) {
         warnings.push(Warning::new(
             format!("perf lost {lost} of its samples, so the busiest moments count too little"),
-            "record with a lower -F, or with larger buffers, such as -m 16M",
+            "record with a lower -F, or give `perf record` larger buffers, such as -m 16M",
         ));
     }
     if lacks_stacks {
