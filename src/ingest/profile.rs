@@ -1,5 +1,6 @@
 //! Turns what a reader has parsed into a run, by its shape. No database is involved.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
@@ -26,6 +27,8 @@ pub struct Profile {
     pub program: Option<String>,
     pub build_id: Option<String>,
     pub recording: Recording,
+    /// Those that follow from its content.
+    pub labels: BTreeMap<String, String>,
     /// Whether its file ends early.
     pub is_cut_short: bool,
     /// Distinct addresses without a source position.
@@ -75,6 +78,7 @@ impl Profile {
             program: None,
             build_id: None,
             recording: Recording::default(),
+            labels: BTreeMap::new(),
             is_cut_short: false,
             unresolved: 0,
             warnings: Vec::new(),

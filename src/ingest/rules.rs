@@ -56,7 +56,7 @@ impl Rules {
             program: profile.program,
             build_id: profile.build_id,
             recording: profile.recording,
-            labels: BTreeMap::new(),
+            labels: profile.labels,
         };
         let mut run = profile.origin.map_or(fresh, |origin| origin.run);
         run.time = self.time.unwrap_or(run.time);

@@ -104,7 +104,7 @@ fn subject(sides: &[Selected]) -> String {
         return format!("{runs}. The figures are estimates, scaled up from sampled allocations");
     }
     if sides.iter().any(Selected::has_coarse_runs) {
-        return format!("{runs}. The samples are coarse: a timer's, without branch records");
+        return format!("{runs}. The samples are coarse: they come without branch records");
     }
     runs
 }

@@ -41,7 +41,8 @@ pub fn leave_out_unfit(
             name_runs(without_lines)
         );
         let hint = "build with `clang++ $(memprof-db flags record --with perf)`; \
-                    if the binary has moved, ingest the recording --again, with --binary";
+                    if the work is in a library, or the binary has moved, name it with --binary \
+                    to `record`, or to `ingest --again`";
         refuse_or_warn(problem, hint, selection, selected)?;
     }
     if !unplaced.is_empty() {

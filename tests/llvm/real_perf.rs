@@ -105,3 +105,24 @@ fn one_command_gives_a_profile_that_clang_uses() {
     );
     assert_eq!(sandbox.value("SELECT program FROM runs WHERE run_id = 3"), "app");
 }
+
+#[test]
+#[ignore = "needs perf and LLVM"]
+fn a_library_is_exported_once_it_is_named() {
+    let sandbox = workshop();
+    sandbox.write("work.c", "void work(void) { for (volatile long i = 0; i < 200000000; i++) {} }");
+    sandbox.write("main.c", "void work(void);\nint main(void) { work(); return 0; }");
+    sandbox.sh("flags=$($MEMPROF flags record --with perf --for-llvm 22)
+        clang-22 -O2 $flags -shared -fPIC work.c -o libwork.so
+        clang-22 -O2 $flags main.c -L. -lwork -Wl,-rpath,$PWD -o app");
+    sandbox.run("record --with perf -- ./app").ok().says(&["libwork.so, which", "give --binary"]);
+    let named = sandbox.run("record --with perf --binary app --binary libwork.so -- ./app").ok();
+    assert!(!named.stderr.contains("leave out"), "{}", named.stderr);
+    let profile = sandbox.run("export --text --runs 2").ok().stdout;
+    assert!(profile.lines().any(|line| line.starts_with("work:")), "{profile}");
+
+    sandbox.run("record --with perf --binary gone -- touch ran").fails(&["gone"]);
+    assert!(!sandbox.path("ran").exists());
+    sandbox.run("record --with perf --call-graph dwarf -F 500 -- ./app").ok();
+    sandbox.run("diff 1 3").ok().says(&["sampled at", "500Hz"]);
+}

@@ -92,7 +92,8 @@ fn heaptrack_says_which_processes_it_missed() {
     record(&sandbox, &["env", "helpers/helper", "child"]).says(&["`exec`", "--with dhat"]);
 
     sandbox.sh("rm memprof.db");
-    record(&sandbox, &["bash", "-c", "cd helpers; ./helper child; exec ../family"]);
+    record(&sandbox, &["bash", "-c", "cd helpers; ./helper child; exec ../family"])
+        .says(&["`latest` is now a run of family", "program=helper"]);
     assert_eq!(by_process(&sandbox), json!([["helper", null, 256], ["family", LEAKED, null]]));
 
     let mut command = sandbox.command(PROGRAM);

@@ -110,6 +110,6 @@ pub fn note_estimates(selections: &[Selected]) {
         say(format_args!("note: {ESTIMATES}"));
     }
     if selections.iter().any(Selected::has_coarse_runs) {
-        say("note: the samples are coarse: a timer's, without branch records");
+        say("note: the samples are coarse: they come without branch records");
     }
 }

@@ -3,7 +3,10 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use memprof_db::{Ingest, IngestOptions, Label, Outcome, TableFormat, TableWriter, Top, Warehouse};
+use memprof_db::{
+    Ingest, IngestOptions, Label, Outcome, Session, Table, TableFormat, TableWriter, Top,
+    Warehouse, printable,
+};
 
 use super::ingest::{Summary, progress_bar, read_suppressions};
 use super::query::note_estimates;
@@ -55,12 +58,13 @@ struct IngestFlags {
 }
 
 impl IngestFlags {
-    fn add_git_labels(&mut self) {
-        for (key, value) in git::labels() {
-            let has_key = |label: &String| label.split('=').next().map(str::trim) == Some(key);
-            if !self.label.iter().any(has_key) {
-                self.label.push(format!("{key}={value}"));
-            }
+    /// The user's own label with that key stays.
+    fn add_label(&mut self, text: String) {
+        fn key(label: &str) -> Option<&str> {
+            label.split('=').next().map(str::trim)
+        }
+        if !self.label.iter().any(|label| key(label) == key(&text)) {
+            self.label.push(text);
         }
     }
 
@@ -100,9 +104,13 @@ impl Args {
     pub fn run(mut self, db: &Path) -> Result<(), Failure> {
         signals::allow_waiting();
         let program = Program::find(self.command)?;
-        let mut profiler = self.with.unwrap_or(Tool::default_for(&program)).find(self.sampling)?;
-        self.ingest.add_git_labels();
-        let store = Store { db, options: self.ingest.options()?, flags: self.ingest };
+        let tool = self.with.unwrap_or(Tool::default_for(&program));
+        let mut profiler = tool.find(self.sampling.clone())?;
+        let of_git = git::labels().into_iter().map(|(key, value)| format!("{key}={value}"));
+        of_git.chain(self.sampling.rate_label()).for_each(|label| self.ingest.add_label(label));
+        let mut options = self.ingest.options()?;
+        options.binaries = self.sampling.binaries;
+        let store = Store { db, options, flags: self.ingest };
         store.check()?;
 
         let folder = Folder::new()?;
@@ -135,7 +143,7 @@ struct Store<'a> {
 struct Progress {
     summary: Summary,
     stored: Vec<PathBuf>,
-    last_run: Option<i64>,
+    run_ids: Vec<i64>,
 }
 
 impl Store<'_> {
@@ -165,8 +173,10 @@ impl Store<'_> {
         } else {
             self.say_how_to_retry(profiles, &progress.stored, &folder.keep());
         }
-        if let Some(run_id) = progress.last_run {
-            show_owners(&self.open()?, run_id)?;
+        if let Some(&run_id) = progress.run_ids.last() {
+            let warehouse = self.open()?;
+            show_owners(&warehouse, run_id)?;
+            warn_of_programs(&warehouse, &progress.run_ids)?;
         }
         if is_complete { Ok(()) } else { Err(Failure::Reported) }
     }
@@ -186,7 +196,7 @@ impl Store<'_> {
         let ended = ingest.run(&mut warehouse, |source, outcome| {
             if let Outcome::Stored(run) = &outcome {
                 progress.stored.push(paths[run.argument].clone());
-                progress.last_run = Some(run.run_id);
+                progress.run_ids.push(run.run_id);
             }
             bar.suspend(|| progress.summary.record(source, outcome));
             bar.inc(1);
@@ -219,6 +229,28 @@ impl Store<'_> {
 /// A binary that is named must fit, so only profiles with the same ones are ingested together.
 fn batches(profiles: &[Profile]) -> impl Iterator<Item = &[Profile]> {
     profiles.chunk_by(|first, second| first.binaries == second.binaries)
+}
+
+/// Under a script, `latest` is the shell, and a gate on that would pass whatever the program did.
+fn warn_of_programs(warehouse: &Warehouse, run_ids: &[i64]) -> Result<(), Failure> {
+    let sql = format!(
+        "SELECT program FROM runs WHERE run_id IN ({}) GROUP BY 1 ORDER BY max(run_id)",
+        Vec::from_iter(run_ids.iter().map(i64::to_string)).join(", ")
+    );
+    let mut table = Table::default();
+    Session::new(warehouse)?.sql(&sql, &mut table)?;
+    let programs =
+        Vec::from_iter(table.rows.iter().filter_map(|row| row[0].as_str()).map(printable));
+    if let [others @ .., other, latest] = &programs[..] {
+        let more = if others.is_empty() { "" } else { " and others" };
+        say(format_args!(
+            "warning: `latest` is now a run of {latest}, and leaves out {other}{more}"
+        ));
+        say(format_args!(
+            "  hint: add a term such as program={other} to selectors, above all for `check`"
+        ));
+    }
+    Ok(())
 }
 
 /// On standard error, since standard output is the command's.

@@ -46,7 +46,7 @@ impl Tool {
     pub fn find(self, sampling: perf::Sampling) -> Result<Box<dyn Profiler>, Failure> {
         if self != Self::Perf && sampling != perf::Sampling::default() {
             return Err(Failure::new(
-                "--frequency and --call-graph are for perf",
+                "--frequency, --call-graph and --binary are for perf",
                 "add --with perf",
             ));
         }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::error::{Error, Result, Warning};
+use crate::model::heap::recording::{EVENT_LABEL, RATE_LABEL};
 use crate::model::sample::add_to;
 use crate::model::sample::trace::{Remark, Trace};
 
@@ -50,6 +51,24 @@ pub fn keep_one(trace: &mut Trace, wanted: Option<&str>) -> Result<Option<Warnin
             "for another, ingest the file once more, with --event NAME and a --label",
         )
     }))
+}
+
+/// Says what one sample stands for, once only one event is left.
+pub fn labels(trace: &Trace) -> BTreeMap<String, String> {
+    let mut labels = BTreeMap::new();
+    let Some(event) = trace.samples().next().map(|sample| sample.event as usize) else {
+        return labels;
+    };
+    let name = trace.events.get(event).map(|name| family(name));
+    // Modifiers such as `:u` leave a clock a clock.
+    let is_clock = |name: &&str| CLOCKS.contains(&name.split(':').next().unwrap_or(name));
+    if let Some(name) = name.filter(|name| !is_clock(name)) {
+        labels.insert(EVENT_LABEL.to_owned(), name.to_owned());
+    }
+    if let Some(rate) = trace.rates.get(event) {
+        labels.insert(RATE_LABEL.to_owned(), rate.to_string());
+    }
+    labels
 }
 
 #[cfg(test)]

@@ -26,6 +26,9 @@ pub fn symbolize(
     profile.warnings.extend(other_events);
     profile.recording.profiler = Some(PERF.to_owned());
     profile.recording.is_coarse = !trace.has_branches();
+    if profile.recording.is_coarse {
+        profile.labels = events::labels(&trace);
+    }
     profile.is_cut_short = trace.is_cut_short;
     Ok(profile)
 }

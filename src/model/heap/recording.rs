@@ -6,6 +6,10 @@ pub const DHAT: &str = "dhat";
 
 /// Marks a run whose file ended early. As a label, it goes wherever the run does.
 pub const CUT_SHORT_LABEL: &str = "cut_short";
+/// What a coarse run's samples count, unless that is time.
+pub const EVENT_LABEL: &str = "perf_event";
+/// How often a coarse run was sampled, if its recording says.
+pub const RATE_LABEL: &str = "perf_rate";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Recording {

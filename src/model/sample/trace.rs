@@ -1,6 +1,7 @@
 //! The samples that perf recorded, each kept once, and not yet tied to a binary.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::ops::Range;
 
 use indexmap::{IndexMap, IndexSet};
@@ -76,6 +77,23 @@ pub struct PrintedSymbol {
     pub offset: Option<u64>,
 }
 
+/// How often an event was sampled.
+#[derive(Clone, Copy, Debug)]
+pub enum Rate {
+    Hertz(u64),
+    /// Once for so many counts.
+    Period(u64),
+}
+
+impl fmt::Display for Rate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Hertz(hertz) => write!(f, "{hertz}Hz"),
+            Self::Period(period) => write!(f, "1/{period}"),
+        }
+    }
+}
+
 /// Indexes into [`Trace::frames`] and [`Trace::branches`].
 #[derive(Clone, Copy, Debug)]
 pub struct Sample<'a> {
@@ -100,6 +118,8 @@ pub struct Trace {
     pub branches: IndexSet<(Place, Place), FxBuildHasher>,
     /// The names of what was counted, such as `cpu-clock`.
     pub events: Vec<String>,
+    /// For each event. A script has none.
+    pub rates: Vec<Rate>,
     pub kernel: Option<Kernel>,
     /// Each key is the event, the depth of the stack, the stack, and then the branches.
     samples: IndexMap<Box<[u32]>, u64, FxBuildHasher>,

@@ -87,6 +87,22 @@ fn it_is_not_added_to_a_run_with_branch_records_unasked() {
 }
 
 #[test]
+fn another_rate_or_event_does_not_pass_for_other_work() {
+    let sandbox = stored();
+    for (event, hertz) in [("cpu-clock", 400), ("page-faults", 4000), ("cycles:u", 4000)] {
+        let mut recording = Recording { hertz, ..started(&[event]) };
+        add_samples(&mut recording, 0);
+        ingest(&sandbox, recording.finished(), "--binary app --use-dwarf-correlation").ok();
+    }
+    sandbox.run("check 1 2 --max-growth 1%").ok().says(&["sampled at 4000Hz and 400Hz"]);
+    for command in ["diff 1 3", "top --runs 1..3", "export --text --runs 1..3"] {
+        sandbox.run(command).ok().says(&["count different things: time and page-faults"]);
+    }
+    sandbox.run("diff 1 4").ok().without_warning();
+    sandbox.run("top --runs perf_event!=page-faults").ok().without_warning().says(&["3 runs"]);
+}
+
+#[test]
 fn it_survives_parquet_and_leaves_nothing_when_pruned() {
     let sandbox = stored();
     sandbox.sh("$MEMPROF export --parquet -o folder; $MEMPROF --db copy ingest folder");

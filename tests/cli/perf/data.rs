@@ -109,7 +109,10 @@ fn an_unfinished_file_keeps_its_whole_samples() {
     let (sandbox, content) = (workplace(), recorded().unfinished());
     let ran = ingest(&sandbox, &content[..content.len() - 5], "--binary app").ok();
     ran.says(&["perf did not finish", "Used 9 samples"]);
-    assert_eq!(sandbox.sql("SELECT key, value FROM run_labels"), json!([["cut_short", "yes"]]));
+    assert_eq!(
+        sandbox.sql("SELECT key, value FROM run_labels"),
+        json!([["cut_short", "yes"], ["perf_rate", "4000Hz"]])
+    );
     ingest(&sandbox, started(&["cpu-clock"]).unfinished(), "").fails(&["perf did not finish it"]);
     ingest(&sandbox, started(&["cpu-clock"]).finished(), "")
         .fails(&["has no samples", "for longer"]);

@@ -34,6 +34,7 @@ fn pair(low: u32, high: u32) -> u64 {
 pub struct Recording {
     pub events: Vec<&'static str>,
     pub has_branches: bool,
+    pub hertz: u64,
     pub time: u64,
     pub records: Vec<Vec<u8>>,
     /// The records that give files their build ids.
@@ -42,7 +43,7 @@ pub struct Recording {
 
 impl Recording {
     pub fn of(events: &[&'static str]) -> Self {
-        Self { events: events.to_vec(), time: 1000, ..Self::default() }
+        Self { events: events.to_vec(), hertz: 4000, time: 1000, ..Self::default() }
     }
 
     fn add(&mut self, kind: u32, flags: u16, process: u32, body: &[u8]) {
@@ -112,8 +113,19 @@ impl Recording {
     fn layout(&self) -> Vec<u8> {
         let fields =
             IP_TID_TIME | CALLCHAIN | ID | if self.has_branches { BRANCH_STACK } else { 0 };
-        let (software, has_trailers) = (1, 1 << 18);
-        words(&[pair(software, 80), 0, 4000, fields, 0, has_trailers, 0, 0, 0, 0])
+        let (software, by_frequency, has_trailers) = (1, 1 << 10, 1 << 18);
+        words(&[
+            pair(software, 80),
+            0,
+            self.hertz,
+            fields,
+            0,
+            by_frequency | has_trailers,
+            0,
+            0,
+            0,
+            0,
+        ])
     }
 
     fn event_names(&self) -> Vec<u8> {

@@ -9,7 +9,7 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::num::NonZeroU32;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::thread::JoinHandle;
 
@@ -26,6 +26,8 @@ const MESSAGES: &str = "perf.log";
 const SETTING: &str = "/proc/sys/kernel/perf_event_paranoid";
 /// The highest value of the setting at which users may sample their own programs.
 const MOST_PARANOID: i32 = 2;
+/// perf's own default.
+const USUAL_HERTZ: u32 = 4000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 enum CallGraph {
@@ -35,7 +37,7 @@ enum CallGraph {
     Dwarf,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::Args)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, clap::Args)]
 pub struct Sampling {
     /// With perf, the samples for each second of CPU time [default: 4000]
     #[arg(short = 'F', long, value_name = "HZ")]
@@ -44,6 +46,21 @@ pub struct Sampling {
     /// With perf, how callers are found [default: fp]
     #[arg(long, value_enum, value_name = "HOW")]
     call_graph: Option<CallGraph>,
+
+    /// With perf, an executable or library of yours; may be repeated [default: the most sampled executable]
+    #[arg(long = "binary", value_name = "FILE")]
+    pub binaries: Vec<PathBuf>,
+}
+
+impl Sampling {
+    fn hertz(&self) -> u32 {
+        self.frequency.map_or(USUAL_HERTZ, NonZeroU32::get)
+    }
+
+    /// Stacks by unwind tables come through `perf script`, whose text does not state its rate.
+    pub fn rate_label(&self) -> Option<String> {
+        (self.call_graph == Some(CallGraph::Dwarf)).then(|| format!("perf_rate={}Hz", self.hertz()))
+    }
 }
 
 pub struct Perf {
@@ -159,7 +176,8 @@ impl Profiler for Perf {
         self.attached()?.wait()?;
         let is_printed = self.is_dwarf() && print_script(folder.path())?;
         let path = folder.path().join(if is_printed { SCRIPT } else { DATA });
-        let profile = Profile { path, process: ended.process, binaries: Vec::new() };
+        let profile =
+            Profile { path, process: ended.process, binaries: self.sampling.binaries.clone() };
         Ok(Vec::from_iter(profile.path.exists().then_some(profile)))
     }
 

@@ -1,6 +1,7 @@
 //! Which fields the samples of an event have. `man perf_event_open` describes them.
 
 use crate::format::bytes::{Cursor, Result, little_endian};
+use crate::model::sample::trace::Rate;
 
 const IP: u64 = 1 << 0;
 const TID: u64 = 1 << 1;
@@ -22,6 +23,8 @@ const READ_TIMES: u64 = 0b11;
 const READ_ID_AND_LOST: u64 = 0b1_0100;
 const READ_GROUP: u64 = 0b1000;
 
+/// Set if the event is sampled so many times a second, and not after so many counts.
+const BY_FREQUENCY: u64 = 1 << 10;
 /// Set if records other than samples end in a time and an id.
 const SAMPLE_ID_ALL: u64 = 1 << 18;
 /// Set if the branch records are the calls on the stack, as with `--call-graph lbr`.
@@ -36,6 +39,7 @@ pub const BRANCH_BYTES: usize = 3 * WORD;
 pub struct Layout {
     /// The event's name, if its type is one of the usual few.
     pub usual_name: Option<&'static str>,
+    pub rate: Rate,
     fields: u64,
     read_format: u64,
     has_trailers: bool,
@@ -71,6 +75,11 @@ impl Layout {
                 (1, 0) => Some("cpu-clock"),
                 (1, 1) => Some("task-clock"),
                 _ => None,
+            },
+            rate: if word(5) & BY_FREQUENCY != 0 {
+                Rate::Hertz(word(2))
+            } else {
+                Rate::Period(word(2))
             },
             fields: word(3),
             read_format: word(4),

@@ -145,6 +145,7 @@ impl Replay {
             name.map_or_else(|| format!("event {}", index + 1), str::to_owned)
         };
         trace.events = self.layouts.iter().enumerate().map(name).collect();
+        trace.rates = self.layouts.iter().map(|layout| layout.rate).collect();
         trace.tally.add(Remark::Lost, self.lost_as_reported.max(self.lost_as_summed));
 
         let has_branches = trace.has_branches();

@@ -42,6 +42,7 @@ impl Modules {
         search.add_named(symbolizer, warnings)?;
         search.choose_program(warnings);
         search.add_recorded(symbolizer, warnings)?;
+        warnings.extend(search.left_out_warning());
         Ok(search.found)
     }
 
@@ -196,7 +197,7 @@ impl<'a> Search<'a> {
         {
             warnings.push(Warning::new(
                 format!("no sample falls into {} itself, only into what it calls", file.path),
-                "let it run for longer, and record with -g to see its callers",
+                "let it run for longer; with `perf record`, also add -g to see its callers",
             ));
             self.add_absent(program, file);
         }
@@ -235,6 +236,37 @@ impl<'a> Search<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Much of the work may be in a library of the user's, or in a second program.
+    fn left_out_warning(&self) -> Option<Warning> {
+        const LEAST_PERCENT: u64 = 10;
+        const SYSTEM_FOLDERS: [&str; 4] = ["/usr/", "/lib", "/bin/", "/sbin/"];
+        let mut paths = Vec::new();
+        let mut samples: u64 = 0;
+        for (&source, module) in &self.found.all {
+            if let Some(file) = self.file(source)
+                && module.is_found
+                && !(module.is_own || module.is_kernel)
+                && !SYSTEM_FOLDERS.iter().any(|folder| file.path.starts_with(folder))
+                && self.samples_in(source) > 0
+            {
+                paths.push(file.path.as_str());
+                samples += self.samples_in(source);
+            }
+        }
+        let all_samples: u64 = self.trace.samples().map(|sample| sample.count).sum();
+        let percent = samples.saturating_mul(100) / all_samples.max(1);
+        (percent >= LEAST_PERCENT).then(|| {
+            Warning::new(
+                format!(
+                    "{percent}% of the samples are in {}, which `overlap` and a profile for the \
+                     compiler leave out",
+                    paths.join(" and ")
+                ),
+                "if you build that too, give --binary for it and for the program",
+            )
+        })
     }
 
     fn seek(
