@@ -9,7 +9,7 @@ use super::{IngestOptions, raw, snapshot, trace};
 use crate::error::{Result, Warning};
 use crate::format::source::{Parsed, Shape};
 use crate::model::code::calls::BuildCalls;
-use crate::model::heap::recording::Recording;
+use crate::model::heap::recording::{CUT_SHORT_LABEL, Recording};
 use crate::model::heap::run::{FunctionInfo, HeapRun};
 use crate::model::kind::Kind;
 use crate::model::sample::SampleProfile;
@@ -29,8 +29,6 @@ pub struct Profile {
     pub recording: Recording,
     /// Those that follow from its content.
     pub labels: BTreeMap<String, String>,
-    /// Whether its file ends early.
-    pub is_cut_short: bool,
     /// Distinct addresses without a source position.
     pub unresolved: u64,
     pub warnings: Vec<Warning>,
@@ -79,7 +77,6 @@ impl Profile {
             build_id: None,
             recording: Recording::default(),
             labels: BTreeMap::new(),
-            is_cut_short: false,
             unresolved: 0,
             warnings: Vec::new(),
             origin: None,
@@ -115,6 +112,11 @@ impl Profile {
             call_lists: Arc::clone(&prepared.call_lists),
         })
     }
+}
+
+/// The label of a profile whose file ends early, or none.
+pub fn cut_short_label(is_cut_short: bool) -> BTreeMap<String, String> {
+    BTreeMap::from_iter(is_cut_short.then(|| (CUT_SHORT_LABEL.to_owned(), "yes".to_owned())))
 }
 
 /// Gives the run's GUIDs the names that the user's binaries have for them.

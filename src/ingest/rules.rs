@@ -8,7 +8,6 @@ use super::input::InputName;
 use super::profile::{Data, Profile};
 use super::{IngestOptions, Outcome, StoredRun};
 use crate::error::Result;
-use crate::model::heap::recording::CUT_SHORT_LABEL;
 use crate::model::label::Label;
 use crate::model::time::Time;
 use crate::warehouse::dictionary::key_lists::KnownKeys;
@@ -60,9 +59,6 @@ impl Rules {
         };
         let mut run = profile.origin.map_or(fresh, |origin| origin.run);
         run.time = self.time.unwrap_or(run.time);
-        if profile.is_cut_short {
-            run.labels.insert(CUT_SHORT_LABEL.to_owned(), "yes".to_owned());
-        }
         run.labels.extend(self.labels.clone());
         let stored = StoredRun {
             run_id: 0,

@@ -72,8 +72,18 @@ impl<'a> Described<'a> {
         Self { location, module, known, allocator_frames, is_in_allocator, entry_point }
     }
 
-    fn is_in_program(&self, snapshot: &Snapshot) -> bool {
-        self.module.is_some_and(|module| binaries::is_program(snapshot, module))
+    /// Whether it has no name, for another reason than a missing binary.
+    fn is_nameless(&self) -> bool {
+        match self.known {
+            Known::Place(_, symbol) => symbol.is_none(),
+            Known::Nothing => self.module.is_some_and(|module| module.mapping.is_none()),
+            Known::Source(..) | Known::Names(_) => false,
+        }
+    }
+
+    /// `is_program` has an answer for each module of the profile.
+    fn is_in_program(&self, is_program: &[bool]) -> bool {
+        self.location.module.and_then(|index| is_program.get(index as usize)) == Some(&true)
     }
 
     /// The file's own names count if it has any, so that the profiler's own tools agree.
@@ -131,23 +141,13 @@ impl<'a> Known<'a> {
     }
 }
 
-/// Whether none of the program's locations has a name, for another reason than a missing binary.
-pub fn is_program_nameless(snapshot: &Snapshot, described: &[Described<'_>]) -> bool {
-    let is_nameless = |location: &Described<'_>| match location.known {
-        Known::Place(_, symbol) => symbol.is_none(),
-        Known::Nothing => location.module.is_some_and(|module| module.mapping.is_none()),
-        Known::Source(..) | Known::Names(_) => false,
-    };
-    let mut in_program = described.iter().filter(|it| it.is_in_program(snapshot)).peekable();
-    in_program.peek().is_some() && in_program.all(is_nameless)
-}
-
 /// Adds locations to a run.
 pub struct Callsites<'a> {
     process: Process<'a>,
     /// Whether each module of the profile is the executable.
     is_program: Vec<bool>,
-    is_program_nameless: bool,
+    /// Whether none of the executable's locations has a name.
+    pub is_program_nameless: bool,
     /// Stands for the builds that were not at hand, since lines are kept by build.
     absent_build: BuildId,
 }
@@ -156,14 +156,18 @@ impl<'a> Callsites<'a> {
     pub fn new(
         snapshot: &Snapshot,
         binaries: &Binaries,
-        is_program_nameless: bool,
+        described: &[Described<'_>],
         mut process: Process<'a>,
     ) -> Self {
         process.add_modules(binaries.modules.iter());
         let is_program = |module| binaries::is_program(snapshot, module);
+        let is_program = Vec::from_iter(snapshot.modules.iter().map(is_program));
+        let mut in_program = described.iter().filter(|it| it.is_in_program(&is_program)).peekable();
+        let is_program_nameless =
+            in_program.peek().is_some() && in_program.all(Described::is_nameless);
         Self {
             process,
-            is_program: snapshot.modules.iter().map(is_program).collect(),
+            is_program,
             is_program_nameless,
             absent_build: hash_of_lines(snapshot, binaries),
         }
@@ -172,8 +176,7 @@ impl<'a> Callsites<'a> {
     /// Returns the index by which stacks refer to it.
     pub fn add(&mut self, described: &Described<'_>) -> u32 {
         let cut = described.allocator_frames;
-        let index = described.location.module;
-        let is_own = index.and_then(|index| self.is_program.get(index as usize)) == Some(&true);
+        let is_own = described.is_in_program(&self.is_program);
         let module_name = described.module.and_then(|module| file_name(&module.path));
         match described.known {
             Known::Source(build_id, chain) => self.process.add_chain(build_id, &chain[cut..]),

@@ -8,7 +8,7 @@ mod frames;
 use std::path::Path;
 
 use super::IngestOptions;
-use super::profile::{Data, Profile};
+use super::profile::{Data, Profile, cut_short_label};
 use super::raw::diagnosis::Diagnosis;
 use super::raw::process::Process;
 use crate::base::ragged::Ragged;
@@ -54,8 +54,8 @@ pub fn symbolize(
 
     let mut diagnosis = Diagnosis::default();
     let process = Process { symbolizer, main, builder: &mut builder, diagnosis: &mut diagnosis };
-    let is_nameless = frames::is_program_nameless(&snapshot, &described);
-    let mut callsites = Callsites::new(&snapshot, &binaries, is_nameless, process);
+    let mut callsites = Callsites::new(&snapshot, &binaries, &described, process);
+    let is_nameless = callsites.is_program_nameless;
     let mut added = vec![None; described.len()];
     for item in stacks.items_mut() {
         let location = *item as usize;
@@ -76,7 +76,7 @@ pub fn symbolize(
             dump: dumps::identify(&snapshot, path),
             is_coarse: false,
         },
-        is_cut_short: snapshot.is_cut_short,
+        labels: cut_short_label(snapshot.is_cut_short),
         unresolved: diagnosis.unresolved,
         warnings,
         ..Profile::new(Data::heap(builder.finish()))

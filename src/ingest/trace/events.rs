@@ -60,9 +60,7 @@ pub fn labels(trace: &Trace) -> BTreeMap<String, String> {
         return labels;
     };
     let name = trace.events.get(event).map(|name| family(name));
-    // Modifiers such as `:u` leave a clock a clock.
-    let is_clock = |name: &&str| CLOCKS.contains(&name.split(':').next().unwrap_or(name));
-    if let Some(name) = name.filter(|name| !is_clock(name)) {
+    if let Some(name) = name.filter(|name| !CLOCKS.contains(name)) {
         labels.insert(EVENT_LABEL.to_owned(), name.to_owned());
     }
     if let Some(rate) = trace.rates.get(event) {

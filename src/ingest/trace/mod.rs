@@ -5,7 +5,7 @@ mod coarse;
 mod events;
 mod files;
 
-use super::profile::Profile;
+use super::profile::{Profile, cut_short_label};
 use crate::error::Result;
 use crate::model::sample::run::PERF;
 use crate::model::sample::trace::Trace;
@@ -29,7 +29,7 @@ pub fn symbolize(
     if profile.recording.is_coarse {
         profile.labels = events::labels(&trace);
     }
-    profile.is_cut_short = trace.is_cut_short;
+    profile.labels.extend(cut_short_label(trace.is_cut_short));
     Ok(profile)
 }
 

@@ -38,7 +38,8 @@ impl Modules {
     ) -> Result<Self> {
         let usage = places::usage(trace);
         let found = Self { addresses: vec![None; trace.frames.len()], ..Self::default() };
-        let mut search = Search { trace, usage: &usage, is_of_kernel, found };
+        let all_samples = trace.samples().map(|sample| sample.count).sum();
+        let mut search = Search { trace, usage: &usage, all_samples, is_of_kernel, found };
         search.add_named(symbolizer, warnings)?;
         search.choose_program(warnings);
         search.add_recorded(symbolizer, warnings)?;
@@ -68,6 +69,7 @@ impl Modules {
 struct Search<'a> {
     trace: &'a Trace,
     usage: &'a BTreeMap<Source, Usage>,
+    all_samples: u64,
     is_of_kernel: bool,
     found: Modules,
 }
@@ -208,7 +210,6 @@ impl<'a> Search<'a> {
         symbolizer: &mut Symbolizer,
         warnings: &mut Vec<Warning>,
     ) -> Result<()> {
-        let all_samples: u64 = self.trace.samples().map(|sample| sample.count).sum();
         for (&source, usage) in self.usage {
             let Some(file) = self.file(source).filter(|_| !self.found.all.contains_key(&source))
             else {
@@ -220,7 +221,7 @@ impl<'a> Search<'a> {
             let absence = if is_file { self.seek(source, file, symbolizer).err() } else { None };
             if let Some(absence) = absence {
                 let has_names = usage.frames.iter().any(|it| self.trace.symbols.contains_key(it));
-                if is_program && !has_names && usage.samples > all_samples / 2 {
+                if is_program && !has_names && usage.samples > self.all_samples / 2 {
                     return Err(files::absent(file, &absence));
                 }
                 let lack = if has_names { "lines" } else { "names" };
@@ -255,8 +256,7 @@ impl<'a> Search<'a> {
                 samples += self.samples_in(source);
             }
         }
-        let all_samples: u64 = self.trace.samples().map(|sample| sample.count).sum();
-        let percent = samples.saturating_mul(100) / all_samples.max(1);
+        let percent = samples.saturating_mul(100) / self.all_samples.max(1);
         (percent >= LEAST_PERCENT).then(|| {
             Warning::new(
                 format!(
