@@ -233,6 +233,9 @@ fn batches(profiles: &[Profile]) -> impl Iterator<Item = &[Profile]> {
 
 /// Under a script, `latest` is the shell, and a gate on that would pass whatever the program did.
 fn warn_of_programs(warehouse: &Warehouse, run_ids: &[i64]) -> Result<(), Failure> {
+    if run_ids.len() < 2 {
+        return Ok(());
+    }
     let sql = format!(
         "SELECT program FROM runs WHERE run_id IN ({}) GROUP BY 1 ORDER BY max(run_id)",
         Vec::from_iter(run_ids.iter().map(i64::to_string)).join(", ")

@@ -53,13 +53,14 @@ pub struct Sampling {
 }
 
 impl Sampling {
-    fn hertz(&self) -> u32 {
-        self.frequency.map_or(USUAL_HERTZ, NonZeroU32::get)
+    fn is_dwarf(&self) -> bool {
+        self.call_graph == Some(CallGraph::Dwarf)
     }
 
     /// Stacks by unwind tables come through `perf script`, whose text does not state its rate.
     pub fn rate_label(&self) -> Option<String> {
-        (self.call_graph == Some(CallGraph::Dwarf)).then(|| format!("perf_rate={}Hz", self.hertz()))
+        let hertz = self.frequency.map_or(USUAL_HERTZ, NonZeroU32::get);
+        self.is_dwarf().then(|| format!("perf_rate={hertz}Hz"))
     }
 }
 
@@ -85,14 +86,10 @@ impl Perf {
         Ok(Self { sampling, can_skip_past: help.contains("--synth"), attaching: None })
     }
 
-    fn is_dwarf(&self) -> bool {
-        self.sampling.call_graph == Some(CallGraph::Dwarf)
-    }
-
     fn recorder(&self, folder: &Folder) -> io::Result<Command> {
         let mut perf = Command::new("perf");
         perf.args(["record", "--event=cpu-clock", "--no-buildid-cache", "--no-bpf-event"]);
-        perf.arg(if self.is_dwarf() { "--call-graph=dwarf" } else { "--call-graph=fp" });
+        perf.arg(if self.sampling.is_dwarf() { "--call-graph=dwarf" } else { "--call-graph=fp" });
         perf.args(self.sampling.frequency.map(|hertz| format!("--freq={hertz}")));
         perf.args(self.can_skip_past.then_some("--synth=no"));
         perf.arg("--output").arg(folder.path().join(DATA));
@@ -174,7 +171,7 @@ impl Profiler for Perf {
     fn collect(&mut self, _: &Program, folder: &Folder, ended: &Ended) -> io::Result<Vec<Profile>> {
         // This closes its input first.
         self.attached()?.wait()?;
-        let is_printed = self.is_dwarf() && print_script(folder.path())?;
+        let is_printed = self.sampling.is_dwarf() && print_script(folder.path())?;
         let path = folder.path().join(if is_printed { SCRIPT } else { DATA });
         let profile =
             Profile { path, process: ended.process, binaries: self.sampling.binaries.clone() };
