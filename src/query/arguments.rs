@@ -1,16 +1,15 @@
 //! Turns what a user typed into a query's bound values and temporary tables.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::named::{Dumps, Kinds, Parameter, Query, Type};
 use super::rows::{NamedRow, Table, Value};
-use super::{Answered, Bindings, Engine, functions};
+use super::{Answered, Bindings, Engine, doubts, functions};
 use crate::base::suggest::suggest;
-use crate::error::{Error, Result, Warning};
+use crate::error::{Error, Result};
 use crate::model::heap::recording::Recording;
 use crate::model::kind::Kind;
 use crate::model::measure::Measure;
-use crate::model::run_ids::id_ranges;
 use crate::model::time::Time;
 use crate::warehouse::runs::measured::{Coverage, usual_measure};
 use crate::warehouse::runs::selection::{Selected, Selection};
@@ -86,10 +85,7 @@ impl Arguments {
             bindings.insert(parameter.name.clone(), Value::Integer(selected.runs.len() as i64));
         }
         let mut selections = Vec::from_iter(selections.into_iter().map(|(_, selected)| selected));
-        warn_of_equal_sides(&mut selections);
-        warn_of_other_profilers(&mut selections);
-        warn_of_other_programs(&mut selections);
-        coarse::warn_of_unlike_sides(&mut selections);
+        doubts::warn_of_sides(&mut selections);
         Ok((bindings, Answered { selections, measure }))
     }
 
@@ -213,68 +209,10 @@ fn settle_measure(
     for (parameter, selected) in selections {
         Coverage::find(measure, selected, run_ids)?.leave_out_lacking(selected)?;
         if measure.definition().is_averaged && parameter.dumps == Dumps::Last {
-            warn_of_programs(measure, selected);
+            doubts::warn_of_programs(measure, selected);
         }
     }
     Ok(measure)
-}
-
-/// Each program's owners hold nothing in the others' runs, so a mean makes them all look smaller.
-fn warn_of_programs(measure: Measure, selected: &mut Selected) {
-    let programs = Vec::from_iter(selected.distinct(|run| &run.program));
-    if let [first, _, ..] = &programs[..] {
-        let warning = Warning::new(
-            format!(
-                "{measure} is a mean over the runs of several programs: {}",
-                programs.join(", ")
-            ),
-            format!("choose one with a selector such as program={first}"),
-        );
-        selected.warnings.push(warning);
-    }
-}
-
-fn warn_of_equal_sides(selections: &mut [Selected]) {
-    if let [old, new] = selections
-        && old.run_ids() == new.run_ids()
-    {
-        new.warnings.push(Warning::new(
-            format!("both sides are the same runs, {}", id_ranges(old.run_ids())),
-            "select the later side by a label of its own, or the earlier with `previous`",
-        ));
-    }
-}
-
-fn warn_of_other_programs(selections: &mut [Selected]) {
-    let [old, new] = selections else { return };
-    let [before, after] = [&*old, &*new].map(|side| side.distinct(|run| &run.program));
-    if let (Some(first), Some(second)) = (before.first(), after.first())
-        && before.is_disjoint(&after)
-    {
-        let warning = Warning::new(
-            format!("this compares the program {first} with {second}"),
-            "unless it was renamed, add program=NAME to both selectors",
-        );
-        new.warnings.push(warning);
-    }
-}
-
-/// jemalloc rounds sizes up, for one, which would pass for growth.
-fn warn_of_other_profilers(selections: &mut [Selected]) {
-    let profilers = |side: &Selected| {
-        let heap_runs = side.runs.iter().filter(|it| it.run.kind == Kind::Heap);
-        let names = BTreeSet::from_iter(heap_runs.map(|it| it.run.recording.heap_profiler()));
-        Vec::from_iter(names).join(" and ")
-    };
-    let [old, new] = selections else { return };
-    let old_profilers = profilers(old);
-    let new_profilers = profilers(new);
-    if old_profilers != new_profilers && !old_profilers.is_empty() && !new_profilers.is_empty() {
-        new.warnings.push(Warning::new(
-            format!("this compares {old_profilers} with {new_profilers}, which do not count alike"),
-            "add profiler=NAME to both selectors",
-        ));
-    }
 }
 
 /// The value to bind. For a pattern, this also fills its table.

@@ -1,6 +1,7 @@
 //! Read-only SQL over the public views: users' own, and the named queries of `queries/`.
 
 mod arguments;
+mod doubts;
 #[cfg(feature = "duckdb")]
 mod duckdb;
 mod functions;
