@@ -152,7 +152,7 @@ impl Error {
                 "create one with `memprof-db ingest`, or name another with --db"
             }
             Cause::NotAWarehouse(path) if path.is_dir() => {
-                "name a warehouse's file; of the folder that `export --parquet` wrote, which holds memprof-db-layout.json, `ingest` makes one, and `runs`, `top`, `diff`, `trend` and `export` read it as it is"
+                "name a warehouse's file; of the folder that `export --parquet` wrote, which holds memprof-db-layout.json, `ingest` makes one, and `runs`, `top`, `diff`, `trend`, `export` and `sql --engine duckdb` read it as it is"
             }
             Cause::NotAWarehouse(_) => "name another file with --db; this one was left as it is",
             Cause::NewerWarehouse { .. } => "upgrade memprof-db; the file was left as it is",
