@@ -39,6 +39,9 @@ pub const MIGRATIONS: &[Migration] = &[
     Migration { sql: include_str!("../../../schema/005_perf.sql"), mend: None },
     Migration { sql: include_str!("../../../schema/006_sources.sql"), mend: None },
     Migration { sql: include_str!("../../../schema/007_trunks.sql"), mend: None },
+    Migration { sql: include_str!("../../../schema/008_recordings.sql"), mend: None },
+    Migration { sql: include_str!("../../../schema/009_identity.sql"), mend: None },
+    Migration { sql: include_str!("../../../schema/010_timeline.sql"), mend: None },
 ];
 
 /// The name and the template of each public view, in the order of the SQL reference.

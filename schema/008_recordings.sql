@@ -1,0 +1,1 @@
+-- What a run is: its recording, its process, and how it was recorded.

@@ -1,0 +1,1 @@
+-- Identities of functions that survive a rebuild.
