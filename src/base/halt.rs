@@ -1,29 +1,52 @@
 //! Lets a program end at once, as on Ctrl-C, and know what it has kept.
 
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
 type Act = Arc<dyn Fn() + Send + Sync>;
 
-static STEPS: RwLock<()> = RwLock::new(());
+struct Steps {
+    unfinished: usize,
+    is_halting: bool,
+}
+
+static STEPS: Mutex<Steps> = Mutex::new(Steps { unfinished: 0, is_halting: false });
+static STEP_FINISHED: Condvar = Condvar::new();
 static LAST_ACTS: Mutex<Vec<Act>> = Mutex::new(Vec::new());
 
 /// Prepares this process to exit while other threads are at work. Call it only just before that.
 ///
-/// It waits until a run that is being committed has been reported, stops running queries, moves the
+/// It waits until every committed run has been reported, stops running queries, moves the
 /// stored runs into the warehouse's own file, and removes unfinished output. Every later commit of a run or an output
 /// blocks for ever.
 pub fn halt() {
-    std::mem::forget(STEPS.write());
+    steps().is_halting = true;
+    drop(STEP_FINISHED.wait_while(steps(), |steps| steps.unfinished > 0));
     // The latest first, as destructors would run.
     for act in last_acts().iter().rev() {
         act();
     }
 }
 
-/// While the result lives, [`halt`] waits.
-pub(crate) fn step() -> RwLockReadGuard<'static, ()> {
-    STEPS.read().unwrap_or_else(PoisonError::into_inner)
+/// While this lives, [`halt`] waits. Unlike a lock's guard, it can be handed to another thread.
+pub(crate) struct Step(());
+
+/// Blocks for ever once a halt has begun.
+pub(crate) fn step() -> Step {
+    let steps = STEP_FINISHED.wait_while(steps(), |steps| steps.is_halting);
+    steps.unwrap_or_else(PoisonError::into_inner).unfinished += 1;
+    Step(())
+}
+
+impl Drop for Step {
+    fn drop(&mut self) {
+        steps().unfinished -= 1;
+        STEP_FINISHED.notify_all();
+    }
+}
+
+fn steps() -> MutexGuard<'static, Steps> {
+    STEPS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn last_acts() -> MutexGuard<'static, Vec<Act>> {

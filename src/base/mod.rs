@@ -1,6 +1,7 @@
 //! Tools that know nothing of profiles: containers, hashing, and safe ways to open and replace files.
 
 pub mod chain_stacks;
+pub mod durable;
 pub mod guard;
 pub mod halt;
 pub mod hash_lanes;
@@ -9,4 +10,5 @@ pub mod progress;
 pub mod ragged;
 pub mod read_ahead;
 pub mod suggest;
+pub mod threads;
 pub mod write_behind;

@@ -1,4 +1,4 @@
-//! Where an export goes. A file appears under its name whole, or not at all.
+//! Where an export goes. A file appears under its name whole, or not at all, and is on the disk by then.
 
 use std::fs::Permissions;
 use std::io::{self, BufWriter, Write};
@@ -6,8 +6,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use super::guard::{self, Guard};
-use super::halt;
 use super::write_behind::write_behind;
+use super::{durable, halt};
 use crate::error::{Cause, Error, Result};
 
 const BUFFER_SIZE: usize = 256 * 1024;
@@ -74,7 +74,8 @@ fn replace(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> 
         .tempfile_in(folder)?;
     let _draft = halt::Draft::at(temporary.path());
     write_behind(temporary.as_file_mut(), fill)?;
+    temporary.as_file().sync_all()?;
     let _step = halt::step();
-    temporary.persist(target)?;
-    Ok(())
+    temporary.persist(&target)?;
+    durable::sync_folder(folder)
 }

@@ -3,17 +3,17 @@
 use std::io::{self, Read};
 use std::sync::mpsc::{Receiver, sync_channel};
 
+use super::threads;
+
 const CHUNK_SIZE: usize = 128 << 10;
 const WAITING_CHUNKS: usize = 4;
 
 /// Gives `parse` the bytes of `source`, and then its error if it has one.
-pub fn read_ahead<T: Send>(
-    source: &mut dyn Read,
-    parse: impl FnOnce(&mut dyn Read) -> T + Send,
-) -> T {
+pub fn read_ahead<T: Send>(source: &mut dyn Read, parse: impl Fn(&mut dyn Read) -> T + Sync) -> T {
     let (sender, chunks) = sync_channel(WAITING_CHUNKS);
     std::thread::scope(|scope| {
-        let parser = scope.spawn(|| parse(&mut Chunks { chunks, current: io::Cursor::default() }));
+        let parse_chunks = || parse(&mut Chunks { chunks, current: io::Cursor::default() });
+        let Ok(parser) = threads::spawn(scope, parse_chunks) else { return parse(source) };
         loop {
             let mut chunk = Vec::with_capacity(CHUNK_SIZE);
             let read = source.take(CHUNK_SIZE as u64).read_to_end(&mut chunk);
@@ -29,7 +29,7 @@ pub fn read_ahead<T: Send>(
             }
         }
         drop(sender);
-        parser.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        threads::join(parser)
     })
 }
 

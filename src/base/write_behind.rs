@@ -3,6 +3,8 @@
 use std::io::{self, Write};
 use std::sync::mpsc::{SyncSender, sync_channel};
 
+use super::threads;
+
 const WAITING_CHUNKS: usize = 8;
 
 /// Passes on to `out` what `fill` writes, which should come in large pieces.
@@ -11,13 +13,15 @@ pub fn write_behind(
     fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> io::Result<()> {
     let (sender, chunks) = sync_channel::<Vec<u8>>(WAITING_CHUNKS);
-    std::thread::scope(|scope| {
+    let written = std::thread::scope(|scope| {
         let write_all = || chunks.into_iter().try_for_each(|chunk| out.write_all(&chunk));
-        let writer = std::thread::Builder::new().spawn_scoped(scope, write_all)?;
+        let Ok(writer) = threads::spawn(scope, write_all) else { return Err(fill) };
         let filled = fill(&mut Chunks(sender));
         // The writer's error comes first, since it makes `fill` fail too.
-        writer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).and(filled)
-    })
+        Ok(threads::join(writer).and(filled))
+    });
+    // Without another thread, this one does both.
+    written.unwrap_or_else(|fill| fill(out))
 }
 
 struct Chunks(SyncSender<Vec<u8>>);

@@ -1,6 +1,7 @@
 //! The command line: arguments, progress and exit status. The library does the work.
 
 mod argument_files;
+mod batch_messages;
 mod columns;
 mod commands;
 mod compiler;
@@ -12,6 +13,7 @@ mod shim;
 mod signals;
 mod source;
 mod text_file;
+mod threads;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -194,6 +196,7 @@ fn arguments() -> Result<Vec<OsString>, Failure> {
 fn run() -> Result<(), Failure> {
     let cli = Cli::parse_from(arguments()?);
     signals::install();
+    threads::start_pool(if let Command::Merge(args) = &cli.command { args.num_threads } else { 0 });
     // Guard the warehouse from the start, even for commands such as `merge` that never open it.
     let _guard = (!cli.db.is_dir()).then(|| memprof_db::Guard::new(&cli.db));
     if let Some(kept) = cli.command.kept() {

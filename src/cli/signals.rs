@@ -6,6 +6,7 @@ use std::process::{ExitCode, ExitStatus};
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Mutex, PoisonError};
 
+use super::batch_messages;
 use super::messages::say;
 
 /// What Ctrl-C does.
@@ -40,6 +41,7 @@ fn interrupted() {
     }
     IS_ENDING.store(true, Ordering::SeqCst);
     memprof_db::halt();
+    batch_messages::print();
     if let Reaction::Exit(kept) = &*reaction() {
         say(format_args!("Interrupted. {kept}"));
     }
@@ -83,10 +85,14 @@ extern "C" fn mapped_file_shrank(_: libc::c_int) {
 
 pub fn install() {
     kept("Nothing was changed.");
-    // It fails if Ctrl-C is to be ignored, as in a background job.
-    let _ = ctrlc::try_set_handler(interrupted);
+    // It also fails if Ctrl-C is to be ignored, as in a background job.
+    let has_no_thread = matches!(ctrlc::try_set_handler(interrupted), Err(ctrlc::Error::System(_)));
     // SAFETY: no other thread is changing handlers.
     unsafe {
+        if has_no_thread {
+            // The handler is in place by then, and would swallow every Ctrl-C.
+            libc::signal(libc::SIGINT, libc::SIG_DFL);
+        }
         libc::signal(libc::SIGBUS, mapped_file_shrank as extern "C" fn(_) as libc::sighandler_t);
         // With this, a write past the limit on file size fails, and does not kill the process.
         libc::signal(libc::SIGXFSZ, libc::SIG_IGN);

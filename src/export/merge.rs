@@ -8,6 +8,7 @@ use crate::model::kind::Kind;
 use crate::sum::held::HeldRuns;
 use crate::sum::store::Store;
 use crate::warehouse::Warehouse;
+use crate::warehouse::file::disk_full;
 use crate::warehouse::runs::selection::Selection;
 
 /// Profiles that were read for one export. It gives the bytes that [`Ingest`] and [`Export`] would.
@@ -29,7 +30,9 @@ impl Merge {
     ) -> Result<Self> {
         let mut heap = HeldRuns::new(export.fields());
         let mut samples = None;
-        inputs.run_without_warehouse(|run, data| heap.add(run, data), &mut samples, report)?;
+        inputs
+            .run_without_warehouse(|run, data| heap.add(run, data), &mut samples, report)
+            .map_err(disk_full::blame_tmpdir)?;
         Ok(Self { heap, samples })
     }
 

@@ -12,6 +12,7 @@ use super::listing::{self, Listing, Turn};
 use super::tables::{Definition, TABLES};
 use super::warehouse_rows::WarehouseRows;
 use super::{Layout, check_is_no_cache, edit, prepare, unwritable};
+use crate::base::threads;
 use crate::error::{Error, Result};
 use crate::format::parquet::Table;
 use crate::warehouse::Warehouse;
@@ -62,11 +63,13 @@ impl Warehouse {
         // The runs that the folder already had get the labels that they have gained since.
         runs.retain(|name, _| !copied.contains(name));
         let turn = Turn::wait_for(folder)?;
-        edit::relabel(&Listing::complete(folder)?, &turn, |name, stored| {
-            let mut merged = stored.clone();
-            merged.extend(runs.get(name)?.run.labels.clone());
-            Some(merged)
-        })?;
+        if !runs.is_empty() {
+            edit::relabel(&Listing::complete(folder)?, &turn, |name, stored| {
+                let mut merged = stored.clone();
+                merged.extend(runs.get(name)?.run.labels.clone());
+                Some(merged)
+            })?;
+        }
         // Whoever owns the replaced batches can delete them later.
         let _ = listing::sweep(folder, &turn);
         Ok(Copied { selected, new_runs: copied.len() as u64 })
@@ -146,7 +149,7 @@ impl<'a> Copier<'a> {
             encoder.into_draft(folder)
         };
         let written = std::thread::scope(|scope| {
-            let encoding = scope.spawn(encode);
+            let encoding = threads::spawn(scope, encode)?;
             let mut count = 0;
             let mut size = 0;
             for name in runs {
@@ -162,8 +165,7 @@ impl<'a> Copier<'a> {
                 }
             }
             drop(sender);
-            let draft = encoding.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-            Ok((draft.map_err(unwritable(folder))?, count))
+            Ok((threads::join(encoding).map_err(unwritable(folder))?, count))
         });
         // A snapshot checks this when it ends, but the batch is published before that.
         self.warehouse.unless_changed(written)

@@ -12,9 +12,8 @@ use super::batch::{Batch, Labels};
 use super::listing::REPLACES;
 use super::tables::{self, TABLES};
 use super::{checksum, unwritable};
-use crate::base::guard::Guard;
-use crate::base::halt;
 use crate::base::output::Output;
+use crate::base::{durable, halt};
 use crate::error::Result;
 use crate::format::parquet::{Column, Table, Writer};
 
@@ -67,7 +66,7 @@ impl Encoder {
             .tempdir_in(folder.join("unfinished"))?;
         let draft = DraftBatch { _registered: halt::Draft::at(place.path()), place };
         for (table, writer) in TABLES.iter().zip(self.writers) {
-            write_durably(&tables::file(draft.place.path(), table.name), &finish(writer)?)?;
+            durable::write(&tables::file(draft.place.path(), table.name), &finish(writer)?)?;
         }
         Ok(draft)
     }
@@ -76,12 +75,6 @@ impl Encoder {
 fn finish(writer: Writer<Vec<u8>>) -> parquet::errors::Result<Vec<u8>> {
     checksum::added_to(&writer.finish()?)
         .ok_or_else(|| ParquetError::General("the table got no footer".to_owned()))
-}
-
-fn write_durably(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let mut file = Guard::create(path)?;
-    file.write_all(bytes)?;
-    file.sync_all()
 }
 
 /// It is removed unless it is published.
@@ -96,7 +89,7 @@ impl DraftBatch {
         let attempt = || {
             if !replaced.is_empty() {
                 let list = replaced.join("\n") + "\n";
-                write_durably(&self.place.path().join(REPLACES), list.as_bytes())?;
+                durable::write(&self.place.path().join(REPLACES), list.as_bytes())?;
             }
             // No name may come back, since another batch could still replace it.
             let moment = jiff::Timestamp::now().as_millisecond();
@@ -118,10 +111,10 @@ impl DraftBatch {
 
     /// The new name must be on the disk before anything that it replaces is deleted.
     fn rename(&self, parent: &Path, name: &str) -> io::Result<()> {
-        Guard::open(self.place.path())?.sync_all()?;
+        durable::sync_folder(self.place.path())?;
         let _step = halt::step();
         std::fs::rename(&self.place, parent.join(name))?;
-        Guard::open(parent)?.sync_all()
+        durable::sync_folder(parent)
     }
 }
 

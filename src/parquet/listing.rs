@@ -12,6 +12,7 @@ use rayon::prelude::*;
 
 use super::batch::Batch;
 use super::{FolderRun, Layout, unwritable};
+use crate::base::durable;
 use crate::base::guard::Guard;
 use crate::error::{Error, Result};
 
@@ -148,12 +149,13 @@ pub fn sweep(folder: &Path, _turn: &Turn) -> Result<bool> {
             std::fs::rename(folder.join(name), bin.path().join(number.to_string()))?;
         }
         for part in ["runs", "batches"] {
-            Guard::open(folder.join(part))?.sync_all()?;
+            durable::sync_folder(&folder.join(part))?;
         }
         // A run's own folder may be written again under its old name.
-        for list in names.iter().map(|name| folder.join(name).join(REPLACES)) {
-            if list.try_exists()? {
-                std::fs::remove_file(list)?;
+        for batch in names.iter().map(|name| folder.join(name)) {
+            if batch.join(REPLACES).try_exists()? {
+                std::fs::remove_file(batch.join(REPLACES))?;
+                durable::sync_folder(&batch)?;
             }
         }
         drop(alone);

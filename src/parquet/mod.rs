@@ -20,6 +20,7 @@ pub mod warehouse_rows;
 use std::io::{self, Write};
 use std::path::Path;
 
+use crate::base::durable;
 use crate::base::guard::Guard;
 use crate::base::output::Output;
 use crate::error::{Cause, Error, ErrorKind, Result};
@@ -90,14 +91,23 @@ pub fn prepare(folder: &Path) -> Result<Layout> {
     if found.is_none() {
         views::check_is_ours(folder)?;
     }
-    for part in ["runs", "batches", "unfinished"] {
-        std::fs::create_dir_all(folder.join(part)).map_err(unwritable(folder))?;
-    }
+    make_parts(folder).map_err(unwritable(folder))?;
     views::update(folder)?;
     if found.is_none() {
+        durable::sync_path_to(folder).map_err(unwritable(folder))?;
         Layout::Batches.write(folder)?;
     }
     Ok(found.unwrap_or(Layout::Batches))
+}
+
+/// Also syncs those that exist. A writer that was killed may have left a batch whose name is not on
+/// the disk yet, and we are about to rely on its runs.
+fn make_parts(folder: &Path) -> io::Result<()> {
+    for part in ["runs", "batches", "unfinished"].map(|part| folder.join(part)) {
+        std::fs::create_dir_all(&part)?;
+        durable::sync_folder(&part)?;
+    }
+    durable::sync_folder(folder)
 }
 
 fn damaged(path: &Path, problem: impl std::fmt::Display) -> Error {

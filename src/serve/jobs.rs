@@ -4,9 +4,14 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
+use tokio::sync::{Semaphore, oneshot};
+
 use crate::base::progress::Progress;
+use crate::base::threads;
 use crate::error::{Error, ErrorKind, Result};
 
+/// Further questions wait, which bounds the memory.
+const MOST_JOBS: usize = 4;
 /// An interrupt reaches only a statement that is running, so it is repeated.
 const PAUSE_BETWEEN_INTERRUPTS: Duration = Duration::from_millis(20);
 
@@ -39,9 +44,17 @@ impl Drop for Waiter {
     }
 }
 
-/// By the names that the page gave them.
-#[derive(Default)]
-pub struct Jobs(Mutex<BTreeMap<String, Weak<Job>>>);
+pub struct Jobs {
+    /// By the names that the page gave them.
+    named: Mutex<BTreeMap<String, Weak<Job>>>,
+    places: Arc<Semaphore>,
+}
+
+impl Default for Jobs {
+    fn default() -> Self {
+        Self { named: Mutex::default(), places: Arc::new(Semaphore::new(MOST_JOBS)) }
+    }
+}
 
 impl Jobs {
     pub async fn run(
@@ -54,32 +67,44 @@ impl Jobs {
         let _waiter = Waiter(Arc::downgrade(&job));
         self.remember(name, &job);
         let time_limit = time_limit.unwrap_or(Duration::MAX);
-        match tokio::time::timeout(time_limit, tokio::task::spawn_blocking(move || work(&job)))
-            .await
-        {
-            Ok(Ok(answer)) => answer,
-            Ok(Err(error)) => Err(Error::refused(
-                ErrorKind::Io,
-                error.to_string(),
-                "this is a fault of memprof-db",
-            )),
-            Err(_) => Err(Error::refused(
+        let answer = tokio::time::timeout(time_limit, self.on_thread(move || work(&job))).await;
+        answer.unwrap_or_else(|_| {
+            Err(Error::refused(
                 ErrorKind::Sql,
                 format!("the query was stopped after {} s", time_limit.as_secs()),
                 "filter on run_id, or use `memprof-db sql`, which has no limit",
-            )),
-        }
+            ))
+        })
+    }
+
+    /// tokio's `spawn_blocking` would panic if no thread can be started.
+    async fn on_thread(
+        &self,
+        work: impl FnOnce() -> Result<String> + Send + 'static,
+    ) -> Result<String> {
+        let place = Arc::clone(&self.places).acquire_owned().await;
+        let (sender, answer) = oneshot::channel();
+        let answer_and_leave = move || {
+            // The page may have stopped waiting.
+            let _ = sender.send(work());
+            drop(place);
+        };
+        std::thread::Builder::new().spawn(answer_and_leave).map_err(threads::cannot_start)?;
+        answer.await.unwrap_or_else(|_| {
+            let problem = "the work on this question ended without an answer";
+            Err(Error::refused(ErrorKind::Io, problem, "this is a fault of memprof-db"))
+        })
     }
 
     fn remember(&self, name: String, job: &Arc<Job>) {
-        let mut jobs = lock(&self.0);
+        let mut jobs = lock(&self.named);
         jobs.retain(|_, job| job.strong_count() > 0);
         jobs.insert(name, Arc::downgrade(job));
     }
 
     /// How far a job is, from 0 to 1, if that is known.
     pub fn share(&self, name: &str) -> Option<f64> {
-        lock(&self.0).get(name)?.upgrade()?.progress.share()
+        lock(&self.named).get(name)?.upgrade()?.progress.share()
     }
 }
 

@@ -29,8 +29,6 @@ use gate::Gate;
 use jobs::Jobs;
 
 const MOST_REQUEST_BYTES: usize = 1 << 20;
-/// Further questions wait, which bounds the memory.
-const MOST_JOBS: usize = 4;
 /// For when the process is out of file descriptors.
 const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(100);
 
@@ -71,7 +69,7 @@ impl Explorer {
     /// Serves until the process ends. It returns only if it cannot start.
     pub fn run(self) -> Result<()> {
         let mut runtime = tokio::runtime::Builder::new_current_thread();
-        let runtime = runtime.enable_io().enable_time().max_blocking_threads(MOST_JOBS).build();
+        let runtime = runtime.enable_io().enable_time().build();
         runtime.and_then(|runtime| runtime.block_on(self.accept())).map_err(failure)
     }
 

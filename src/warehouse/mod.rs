@@ -20,7 +20,7 @@ use crate::base::guard::Guard;
 use crate::base::halt::{Draft, LastAct};
 use crate::error::{Cause, Error, ErrorKind, Result};
 use file::connection::{self, LOCK_TIMEOUT, Stamp, cannot_open};
-use file::{migrate, schema};
+use file::{disk_full, migrate, schema};
 
 /// A wait for the write lock is announced once it has lasted this long.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -35,7 +35,7 @@ pub struct Warehouse {
     path: PathBuf,
     /// Set for a read-only file that is read without locks.
     stamp: Option<Stamp>,
-    /// The schema version of an old read-only file, which is seen through [`file::overlay`].
+    /// The schema version of an old file that cannot be written, and is seen through [`file::overlay`].
     overlaid_version: OnceCell<usize>,
     on_wait: Box<dyn Fn() + Send>,
     _fold_on_halt: Option<LastAct>,
@@ -161,7 +161,7 @@ impl Warehouse {
         read: impl FnOnce(&Connection) -> Result<T>,
     ) -> Result<T> {
         let snapshot = Transaction::new_unchecked(&self.connection, TransactionBehavior::Deferred)?;
-        self.unless_changed(read(&snapshot))
+        self.unless_changed(read(&snapshot).map_err(disk_full::blame_tmpdir))
     }
 
     /// Passes on the result of a read, unless another process has changed a read-only file in a way
@@ -197,17 +197,30 @@ impl Warehouse {
 
     /// Waits for the write lock, whichever schema the file has.
     fn lock(&self) -> Result<Transaction<'_>> {
-        if self.connection.is_readonly(rusqlite::MAIN_DB)? {
-            return Err(Error::refused(
-                ErrorKind::Warehouse,
-                format!("{} or its folder is read-only", self.path.display()),
-                "check their permissions, or work on a copy",
-            ));
-        }
+        self.check_is_writable()?;
         self.connection.busy_timeout(ATTEMPT_TIMEOUT)?;
         let begun = self.begin_when_free();
         self.connection.busy_timeout(LOCK_TIMEOUT)?;
         Ok(begun?)
+    }
+
+    fn check_is_writable(&self) -> Result<()> {
+        let is_read_only = self.connection.is_readonly(rusqlite::MAIN_DB)?;
+        // A writable file gets an overlay only if its upgrade found no room.
+        let is_disk_full = self.stamp.as_ref().is_some_and(|stamp| stamp.is_disk_full)
+            || (!is_read_only && self.overlaid_version.get().is_some());
+        let path = self.path.display();
+        if is_disk_full {
+            let problem = format!("{path} cannot be changed, since its disk is full");
+            let hint = "make room there, or work on a copy; it can still be read";
+            return Err(Error::refused(ErrorKind::Warehouse, problem, hint));
+        }
+        if is_read_only {
+            let problem = format!("{path} or its folder is read-only");
+            let hint = "check their permissions and that the disk has room, or work on a copy";
+            return Err(Error::refused(ErrorKind::Warehouse, problem, hint));
+        }
+        Ok(())
     }
 
     fn begin_when_free(&self) -> rusqlite::Result<Transaction<'_>> {
@@ -273,7 +286,7 @@ impl Reader {
 
     /// Unlike [`Warehouse::with_snapshot`], this leaves transactions to the caller's SQL.
     pub fn read<T>(&self, read: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        self.read_only.unless_changed(read(self.connection()))
+        self.read_only.unless_changed(read(self.connection()).map_err(disk_full::blame_tmpdir))
     }
 }
 

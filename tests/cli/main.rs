@@ -7,6 +7,7 @@ mod analysis;
 mod annotate;
 mod arguments;
 mod bad_input;
+mod batch_warnings;
 mod debuginfod;
 mod detection;
 #[cfg(feature = "duckdb")]

@@ -12,8 +12,8 @@ use memprof_db::{
 
 use crate::cli::flags::parsed;
 use crate::cli::flags::trace::{self, TraceFlags};
-use crate::cli::messages::{Failure, announce_wait, counted, say, warn};
-use crate::cli::text_file;
+use crate::cli::messages::{Failure, announce_wait, counted, say};
+use crate::cli::{batch_messages, text_file};
 
 /// How often the spinner moves.
 const TICK_MILLISECONDS: u64 = 120;
@@ -146,9 +146,18 @@ pub fn progress_bar(inputs: usize) -> ProgressBar {
     let bar = ProgressBar::new(inputs as u64)
         .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
     if !bar.is_hidden() {
-        bar.enable_steady_tick(Duration::from_millis(TICK_MILLISECONDS));
+        // indicatif's own ticker panics if it gets no thread. Ours then leaves the spinner at rest.
+        let bar = bar.clone();
+        let _ = std::thread::Builder::new().spawn(move || tick_until_finished(&bar));
     }
     bar
+}
+
+fn tick_until_finished(bar: &ProgressBar) {
+    while !bar.is_finished() {
+        bar.tick();
+        std::thread::sleep(Duration::from_millis(TICK_MILLISECONDS));
+    }
 }
 
 /// Reports each outcome, and then their totals. Shared with `record`.
@@ -172,11 +181,8 @@ impl Summary {
                     run.run_id,
                     counted(run.contexts, "context")
                 ));
-                warn(Some(source), &run.warnings);
-                if let Some(report) = run.trace {
-                    trace::note(source, &report);
-                    self.traces.push(report);
-                }
+                batch_messages::hold(source, &run);
+                self.traces.extend(run.trace);
                 self.runs += 1;
                 crate::cli::signals::kept(format!(
                     "Kept {}; the same command stores the rest.",
@@ -202,6 +208,7 @@ impl Summary {
     }
 
     pub fn print(&self) {
+        batch_messages::print();
         let mut line = format!("Ingested {}", counted(self.runs, "run"));
         if self.runs > 0 {
             let known_share =

@@ -6,15 +6,15 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use clap::builder::{OsStringValueParser, TypedValueParser};
-use memprof_db::{ExportFormat, Ingest, Kind, Merge, Outcome, Selection};
+use memprof_db::{ExportFormat, Ingest, Kind, Merge, Outcome, Selection, TraceReport};
 
 use super::export::Job;
 use super::ingest::{InputFlags, progress_bar};
 use crate::cli::flags::profile::ProfileFlags;
 use crate::cli::flags::trace::{self, TraceFlags};
 use crate::cli::flags::weighted;
-use crate::cli::messages::{Failure, counted, say, warn};
-use crate::cli::text_file;
+use crate::cli::messages::{Failure, counted, say};
+use crate::cli::{batch_messages, text_file};
 
 #[derive(Clone, Debug)]
 struct Input {
@@ -83,7 +83,7 @@ pub struct Args {
 
     /// How many threads to compute with; 0 is one per core
     #[arg(short = 'j', long, value_name = "N", default_value_t = 0)]
-    num_threads: usize,
+    pub num_threads: usize,
 
     /// Build scripts pass these for the sake of counters; they change nothing here
     #[arg(long, alias = "instr", hide = true)]
@@ -141,13 +141,6 @@ fn read_list(list: &Path) -> Result<Vec<Input>, Failure> {
 impl Args {
     pub fn run(self) -> Result<(), Failure> {
         let inputs = self.all_inputs()?;
-        // More threads than cores would only take turns.
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        rayon::ThreadPoolBuilder::new()
-            .num_threads(self.num_threads.min(cores))
-            .build_global()
-            .ok();
-
         let wants_samples = self.sample || self.extbinary || self.raw_binary;
         // Bad flags should not cost the wait for a whole ingest, so they must suit some kind.
         let likely_job = if wants_samples {
@@ -171,6 +164,8 @@ impl Args {
             progress.inc(1);
         });
         progress.finish_and_clear();
+        batch_messages::print();
+        trace::summarize(&merged.traces);
         let read = read?;
 
         merged.check_failures(self.failure_mode)?;
@@ -221,6 +216,7 @@ struct Merged {
     kind: Option<Kind>,
     runs: Vec<WeightedRun>,
     failed: u64,
+    traces: Vec<TraceReport>,
 }
 
 struct WeightedRun {
@@ -237,11 +233,8 @@ impl Merged {
                     self.fail(source, Failure::new(cause, "merge heap and sample profiles apart"));
                     return;
                 }
-                warn(Some(source), &run.warnings);
-                if let Some(report) = run.trace {
-                    trace::note(source, &report);
-                    trace::summarize(&[report]);
-                }
+                batch_messages::hold(source, &run);
+                self.traces.extend(run.trace);
                 self.runs.push(WeightedRun { id: run.run_id, weight: inputs[run.argument].weight });
             }
             Outcome::Failed(error) => self.fail(source, error.into()),

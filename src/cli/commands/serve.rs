@@ -7,6 +7,7 @@ use std::process::{Command, Stdio};
 use memprof_db::Explorer;
 
 use crate::cli::messages::{Failure, say};
+use crate::cli::threads;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -25,12 +26,15 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
+        threads::check_pool_has_threads()?;
         let explorer = Explorer::bind(db, self.port, &self.source_dir)?;
         let url = explorer.url();
         writeln!(std::io::stdout(), "{url}")?;
         say(format_args!("Serving {} at that address, until Ctrl-C", db.display()));
-        if self.open {
-            std::thread::spawn(move || open_in_browser(&url));
+        if self.open
+            && let Err(error) = std::thread::Builder::new().spawn(move || open_in_browser(&url))
+        {
+            warn_of_no_browser(format_args!("cannot start a thread to open a browser: {error}"));
         }
         Ok(explorer.run()?)
     }
@@ -40,7 +44,11 @@ fn open_in_browser(url: &str) {
     let opened =
         Command::new("xdg-open").arg(url).stdin(Stdio::null()).stdout(Stdio::null()).status();
     if !opened.is_ok_and(|status| status.success()) {
-        say("warning: xdg-open could not open a browser");
-        say("  hint: paste the address into one");
+        warn_of_no_browser("xdg-open could not open a browser");
     }
+}
+
+fn warn_of_no_browser(problem: impl std::fmt::Display) {
+    say(format_args!("warning: {problem}"));
+    say("  hint: paste the address into one");
 }

@@ -10,6 +10,7 @@ use memprof_db::{HintRules, Kind};
 use super::{Build, Flag, Step, fixed};
 use crate::cli::flags::thresholds;
 use crate::cli::messages::Failure;
+use crate::cli::threads;
 
 /// The releases that are sought as `clang++-N`, if there is no plain `clang++`.
 const SOUGHT_RELEASES: std::ops::RangeInclusive<u32> = 14..=40;
@@ -36,7 +37,7 @@ impl Clang {
     /// The one that is named, or else `$CXX`, `clang++`, or the newest `clang++-N`.
     pub fn find(named: Option<&Path>) -> Result<Self, Failure> {
         if let Some(command) = named {
-            return Self::ask(command.as_os_str()).ok_or_else(|| {
+            return Self::ask(command.as_os_str())?.ok_or_else(|| {
                 let cause = format!("{} cannot be run, or is not clang", command.display());
                 Failure::new(cause, "give --clang a command such as clang++-22")
             });
@@ -45,18 +46,25 @@ impl Clang {
         let chosen = std::env::var("CXX").unwrap_or_default();
         let chosen = chosen.split_whitespace().take_while(|word| !word.starts_with('-'));
         let numbered = SOUGHT_RELEASES.rev().map(|release| format!("clang++-{release}"));
-        let mut commands = chosen.chain(["clang++"]).map(str::to_owned).chain(numbered);
-        commands.find_map(|command| Self::ask(command.as_ref())).ok_or_else(|| {
-            let hint = "install it, name it with --clang, or give its release with --for-llvm";
-            Failure::new("there is no clang++ on PATH", hint)
-        })
+        for command in chosen.chain(["clang++"]).map(str::to_owned).chain(numbered) {
+            if let Some(clang) = Self::ask(command.as_ref())? {
+                return Ok(clang);
+            }
+        }
+        let hint = "install it, name it with --clang, or give its release with --for-llvm";
+        Err(Failure::new("there is no clang++ on PATH", hint))
     }
 
-    fn ask(command: &OsStr) -> Option<Self> {
-        let output = Command::new(command).arg("--version").output().ok()?;
+    /// `None` if the command is missing, or is not clang.
+    fn ask(command: &OsStr) -> Result<Option<Self>, Failure> {
+        let output = match Command::new(command).arg("--version").output() {
+            Ok(output) => output,
+            Err(error) => return threads::explain_limit(&error).map_or(Ok(None), Err),
+        };
         let text = String::from_utf8_lossy(&output.stdout);
-        let (_, version) = text.split_once("clang version ")?;
-        Some(Self { command: command.into(), release: version.split('.').next()?.parse().ok()? })
+        let version = text.split_once("clang version ").map(|(_, version)| version);
+        let release = version.and_then(|version| version.split('.').next()?.parse().ok());
+        Ok(release.map(|release| Self { command: command.into(), release }))
     }
 
     /// Builds an empty program. That finds a missing runtime or linker, and a profile that this
@@ -64,7 +72,9 @@ impl Clang {
     pub fn try_flags(&self, build: &Build, flags: &[Flag]) -> Result<(), Failure> {
         let name = self.command.display();
         let cannot_run = |error| {
-            Failure::new(format!("cannot run {name}: {error}"), "name another with --clang")
+            threads::explain_limit(&error).unwrap_or_else(|| {
+                Failure::new(format!("cannot run {name}: {error}"), "name another with --clang")
+            })
         };
         let mut command = Command::new(&self.command);
         command.args(["-O1", "-x", "c++", "-", "-o", "/dev/null"]).args(flags.concat());

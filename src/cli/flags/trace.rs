@@ -53,16 +53,12 @@ impl TraceFlags {
     }
 }
 
-pub fn note(source: &str, report: &TraceReport) {
-    if report.is_coarse {
-        say(format_args!(
-            "note: {source} has no branch records, so the run is coarse: it shows where time goes, \
-             and a compiler gets estimated counts"
-        ));
-    }
-    for (oddity, count) in &report.oddities {
-        say(format_args!("note: {source}: {oddity}: {}", HumanCount(*count)));
-    }
+pub fn notes(report: &TraceReport) -> Vec<String> {
+    let coarse = "without branch records, the run is coarse: it shows where time goes, and a \
+                  compiler gets estimated counts";
+    let oddities = report.oddities.iter();
+    let oddities = oddities.map(|(oddity, count)| format!("{oddity}: {}", HumanCount(*count)));
+    report.is_coarse.then(|| coarse.to_owned()).into_iter().chain(oddities).collect()
 }
 
 pub fn summarize(reports: &[TraceReport]) {

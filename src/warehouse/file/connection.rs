@@ -3,6 +3,7 @@
 //! While a warehouse is in use, its newest runs are in a `-wal` file beside it (the *log*), and its
 //! locks in a `-shm` file. A reader that cannot write must make neither: they would be read-only
 //! too, and lock the owner out. Unless both exist already, it therefore reads without locks.
+//! So does anyone on a full disk, which has no room for the `-shm` file.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -11,6 +12,7 @@ use std::time::{Duration, SystemTime};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, MAIN_DB, OpenFlags};
 
+use super::disk_full;
 use crate::base::guard::{beside, resolve};
 use crate::error::{Cause, Error, Result};
 use crate::warehouse::damaged;
@@ -21,24 +23,30 @@ pub const LOCK_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 /// Tables are visited in order, so a small cache will do.
 pub const USUAL_CACHE: &str = "PRAGMA cache_size = -16384";
 
+/// A commit returns only once it is on the disk. A connection's first also syncs the folder, and so
+/// the names of a new warehouse and its log.
+pub const SYNC_EACH_COMMIT: &str = "PRAGMA synchronous = FULL";
+
 /// What changes when someone writes to a warehouse that we read without locks.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Stamp {
     path: PathBuf,
     file: Option<FileState>,
     log: Option<FileState>,
+    /// Whether that is why we have no locks.
+    pub is_disk_full: bool,
 }
 
 impl Stamp {
-    fn of(path: &Path) -> Self {
+    fn of(path: &Path, is_disk_full: bool) -> Self {
         let path = resolve(path);
         let file = FileState::of(&path);
         let log = FileState::of(&beside(&path, "-wal"));
-        Self { path, file, log }
+        Self { path, file, log, is_disk_full }
     }
 
     pub fn is_current(&self) -> bool {
-        *self == Self::of(&self.path)
+        *self == Self::of(&self.path, self.is_disk_full)
     }
 }
 
@@ -59,11 +67,14 @@ impl FileState {
 
 /// Also returns a stamp if the file is read without locks.
 pub fn open(path: &Path, flags: OpenFlags) -> Result<(Connection, Option<Stamp>)> {
-    let with_locks = open_with_locks(path, flags).map_err(|error| cannot_open(path, error))?;
-    if let Some(connection) = with_locks {
-        return Ok((connection, None));
-    }
-    let stamp = Stamp::of(path);
+    let is_disk_full = match open_with_locks(path, flags).map_err(|error| cannot_open(path, error))
+    {
+        Ok(Some(connection)) => return Ok((connection, None)),
+        Ok(None) => false,
+        Err(error) if disk_full::is_cause_of(&error) => true,
+        Err(error) => return Err(error),
+    };
+    let stamp = Stamp::of(path, is_disk_full);
     Ok((open_without_locks(&stamp)?, Some(stamp)))
 }
 
@@ -103,6 +114,10 @@ pub fn open_without_locks(stamp: &Stamp) -> Result<Connection> {
         // In this mode, SQLite keeps the log's index in memory and needs no `-shm` file.
         connection.execute_batch("PRAGMA locking_mode = EXCLUSIVE")?;
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+        if stamp.is_disk_full {
+            // The folder in which SQLite sorts is likely to be on the same disk.
+            connection.execute_batch("PRAGMA temp_store = MEMORY")?;
+        }
         configure(&connection).map(|()| connection)
     };
     open().map_err(|error| cannot_open(&stamp.path, error))
@@ -124,9 +139,9 @@ pub fn configure(connection: &Connection) -> rusqlite::Result<()> {
     connection.set_prepared_statement_cache_capacity(64);
     // This affects only a new file. It comes first because the cache below is counted in pages.
     connection.execute_batch("PRAGMA page_size = 16384")?;
-    // In WAL mode NORMAL can lose the last commits in a power cut, but never damages the
-    // file. References are right by construction, and checking them would slow every insert.
-    connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = OFF")?;
+    connection.execute_batch(SYNC_EACH_COMMIT)?;
+    // References are right by construction, and checking them would slow every insert.
+    connection.execute_batch("PRAGMA foreign_keys = OFF")?;
     connection.execute_batch(USUAL_CACHE)?;
     // Folding the log makes the writer wait for the disk, so it does that only once the log is long.
     connection.execute_batch("PRAGMA wal_autocheckpoint = 8192")

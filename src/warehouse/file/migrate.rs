@@ -2,8 +2,8 @@
 
 use rusqlite::{Connection, MAIN_DB};
 
-use super::overlay;
 use super::schema::{self, Migration};
+use super::{disk_full, overlay};
 use crate::error::{Cause, Result};
 use crate::warehouse::dictionary::naming;
 use crate::warehouse::{Warehouse, cannot_open};
@@ -24,10 +24,20 @@ pub fn bring_up_to_date(
     if found == 0 && !may_create {
         return Err(Cause::NoWarehouse(warehouse.path.clone()).into());
     }
-    if found > 0 && warehouse.connection.is_readonly(MAIN_DB)? {
+    let install_overlay = || {
         warehouse.overlaid_version.get_or_init(|| found);
-        return overlay::install(&warehouse.connection, migrations, found);
+        overlay::install(&warehouse.connection, migrations, found)
+    };
+    if found > 0 && warehouse.connection.is_readonly(MAIN_DB)? {
+        return install_overlay();
     }
+    match upgrade_in_turn(warehouse, migrations) {
+        Err(error) if !may_create && disk_full::is_cause_of(&error) => install_overlay(),
+        upgraded => upgraded,
+    }
+}
+
+fn upgrade_in_turn(warehouse: &Warehouse, migrations: &[Migration]) -> Result<()> {
     let transaction = warehouse.lock()?;
     // Another process may have done the work while this one waited for the lock.
     let found = version(warehouse, migrations)?;

@@ -2,6 +2,7 @@
 
 pub mod bulk;
 pub mod connection;
+pub mod disk_full;
 pub mod loading;
 pub mod migrate;
 pub mod overlay;

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::trunks::{self, TrunkCache};
 use crate::base::ragged::Ragged;
+use crate::base::threads;
 use crate::error::Result;
 use crate::model::ids::StackId;
 use crate::warehouse::damaged;
@@ -174,14 +175,15 @@ pub fn for_each_aside(
     const USUAL_DEPTH: usize = 64;
     const WAITING_BATCHES: usize = 8;
     let (sender, batches) = mpsc::sync_channel::<Ragged<u32>>(WAITING_BATCHES);
-    std::thread::scope(|scope| {
-        scope.spawn(move || {
+    let visited = std::thread::scope(|scope| {
+        let visit_all = || {
             for (batch, first) in batches.into_iter().zip((0..).step_by(BATCH_STACKS)) {
                 batch.iter().zip(first..).for_each(|(stack, index)| visit(index, stack));
             }
-        });
+        };
+        threads::spawn(scope, visit_all).ok()?;
         let mut batch = Ragged::default();
-        for_each(db, keys, move |index, callsites| {
+        Some(for_each(db, keys, move |index, callsites| {
             if batch.len() == 0 {
                 batch.reserve(BATCH_STACKS, BATCH_STACKS * USUAL_DEPTH);
             }
@@ -190,6 +192,13 @@ pub fn for_each_aside(
                 // This fails only after a panic, which the scope passes on.
                 let _ = sender.send(std::mem::take(&mut batch));
             }
+            Ok(())
+        }))
+    });
+    // Without another thread, this one does both.
+    visited.unwrap_or_else(|| {
+        for_each(db, keys, |index, callsites| {
+            visit(index, callsites);
             Ok(())
         })
     })

@@ -64,6 +64,8 @@ impl Cache {
     pub fn keep(&self, file: NamedTempFile, id: &BuildId) -> io::Result<()> {
         create_folder(&self.folder(id))?;
         Guard::check(self.path(id))?;
+        // Or a power failure could leave a file of the right size and the wrong content.
+        file.as_file().sync_all()?;
         file.persist(self.path(id))?;
         Ok(())
     }

@@ -26,6 +26,8 @@ pub enum Failure {
     Silent(Duration),
     #[error("needs the cache, which cannot be written: {0}")]
     Cache(io::Error),
+    #[error("was not asked, since no thread could be started: {0}")]
+    NoThread(io::Error),
     #[error("{0}")]
     Refused(String),
     #[error("{0}")]
@@ -67,11 +69,12 @@ pub fn copy(
     let (sender, pieces) = mpsc::sync_channel(QUEUED_PIECES);
     let readers_settings = settings.clone();
     // With a thread to read, one time-out covers resolving, connecting, silence and a trickle.
-    std::thread::spawn(move || {
+    let read = move || {
         let source = open(place, &path, &readers_settings);
         let outcome = source.and_then(|source| send(source, readers_settings.max_size, &sender));
         sender.send(outcome.map(|()| Vec::new())).ok();
-    });
+    };
+    std::thread::Builder::new().spawn(read).map_err(Failure::NoThread)?;
     loop {
         let time_left = settings.max_time.saturating_sub(started.elapsed());
         match pieces.recv_timeout(time_left.min(settings.timeout)) {

@@ -1,0 +1,32 @@
+//! Makes files and their names survive a power failure.
+//!
+//! A file's content and its name in a folder reach the disk separately. So sync the file, then give
+//! it its final name, and then sync the folder.
+
+use std::io::{self, ErrorKind, Write};
+use std::path::Path;
+
+use super::guard::Guard;
+
+/// Writes a file and syncs its content, but not its name.
+pub fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut file = Guard::create(path)?;
+    file.write_all(bytes)?;
+    file.sync_all()
+}
+
+/// Syncs the names in a folder. It does nothing where that is impossible: in a folder that we may
+/// write but not read, or on a file system that does not sync folders.
+pub fn sync_folder(folder: &Path) -> io::Result<()> {
+    use ErrorKind::{InvalidInput, PermissionDenied, ReadOnlyFilesystem, Unsupported};
+    let impossible = [PermissionDenied, InvalidInput, Unsupported, ReadOnlyFilesystem];
+    match Guard::open(folder).and_then(|folder| folder.sync_all()) {
+        Err(error) if impossible.contains(&error.kind()) => Ok(()),
+        synced => synced,
+    }
+}
+
+/// Syncs the name of a new folder, and those of the folders above it, which may be new too.
+pub fn sync_path_to(folder: &Path) -> io::Result<()> {
+    folder.canonicalize()?.ancestors().skip(1).try_for_each(sync_folder)
+}
