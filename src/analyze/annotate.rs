@@ -1,9 +1,10 @@
 //! Source lines with what each of them costs.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 
 use super::answer::{Answer, load_stacks};
 use super::pairs::{latest_time, with_sides};
@@ -12,9 +13,9 @@ use crate::model::measure::Measure;
 use crate::model::paths::normalized;
 use crate::query::rows::{Table, Value};
 use crate::query::{Answered, Session};
-use crate::sum::call_stacks::places::Places;
+use crate::sum::call_stacks::places::{Place, Places};
 use crate::sum::call_stacks::{CallStacks, Frame, Sums, add};
-use crate::symbolize::find::sources::Sources;
+use crate::symbolize::find::sources::{ProfiledFile, Sources};
 use crate::warehouse::Warehouse;
 use crate::warehouse::runs::selection::Selection;
 
@@ -28,7 +29,7 @@ pub struct Annotate {
     pub baseline: Option<Selection>,
     /// By default bytes, or live bytes if the runs lack those, or samples.
     pub measure: Option<Measure>,
-    /// Folders to find sources in, before their recorded paths and debuginfod are tried.
+    /// Folders to find sources or their git checkout in, before the recorded paths and debuginfod.
     pub source_folders: Vec<PathBuf>,
     /// How many lines to show around those with a cost. By default 3.
     pub context: u32,
@@ -57,8 +58,19 @@ pub struct Annotated {
     pub table: Table,
 }
 
-/// A normalized path, and a line in that file.
-type Line = (String, Option<u32>);
+/// The text of a source file, which is listed once for all the builds that agree on it.
+struct Listing {
+    path: String,
+    /// The latest run of those builds.
+    run_id: i64,
+    /// Empty if the text was not found.
+    lines: Vec<String>,
+    /// Indexes into [`Places::files`].
+    files: Vec<usize>,
+}
+
+/// The index of a [`Listing`], and a line in it.
+type Line = (usize, Option<u32>);
 
 #[derive(Clone, Copy, Default)]
 struct Cost {
@@ -97,7 +109,16 @@ impl Annotate {
         subject: &Subject,
         sources: &Sources,
     ) -> Result<Answer> {
-        let costs = costs(stacks, places, subject);
+        let frames = subject.frames(stacks, places);
+        let functions = BTreeSet::from_iter(frames.keys().map(|frame| frame.function));
+        let files = places.profiled_files(
+            stacks,
+            &about.selections,
+            latest_time(&about.selections),
+            functions.iter().copied(),
+        );
+        let (listings, mut warnings) = listings(&files, frames.values(), sources)?;
+        let costs = costs(stacks, &frames, &listings);
         let mut columns = vec!["file", "line", "own_amount", "inclusive_amount"];
         if self.baseline.is_some() {
             columns.extend(["change_own_amount", "change_inclusive_amount"]);
@@ -110,40 +131,37 @@ impl Annotate {
             let cells = (0..columns.len() - 2).map(move |at| numbers.map(|numbers| numbers[at]));
             cells.map(|cell| cell.map_or(Value::Null, Value::Integer))
         };
-        let files = places.profiled_files(latest_time(&about.selections));
+        let has_versions = listings.windows(2).any(|pair| pair[0].path == pair[1].path);
         let mut rows = Vec::new();
-        for path in BTreeSet::from_iter(costs.keys().map(|(path, _)| path)) {
-            let Some(file) = files.get(path) else { continue };
-            let source = sources.find(file)?;
+        for (index, listing) in listings.iter().enumerate() {
             let costly =
-                BTreeSet::from_iter(costs.keys().filter(|it| it.0 == *path).map(|it| it.1));
+                BTreeSet::from_iter(costs.keys().filter(|it| it.0 == index).map(|it| it.1));
             let starts =
                 subject.functions().iter().filter_map(|function| places.of_function(*function));
-            let starts = starts.filter(|start| places.files[start.file].path() == *path);
+            let starts = starts.filter(|start| listing.files.contains(&start.file));
             let first_lines = starts.filter_map(|start| start.line).collect();
-            for line in self.shown(costly, &first_lines, source.lines.len() as u32) {
-                let text = line.and_then(|line| source.lines.get(line as usize - 1));
+            for line in self.shown(costly, &first_lines, listing.lines.len() as u32) {
+                let text = line.and_then(|line| listing.lines.get(line as usize - 1));
                 let mut row = vec![
-                    Value::Text(path.clone()),
+                    Value::Text(listing.path.clone()),
                     line.map_or(Value::Null, |line| Value::Integer(line.into())),
                 ];
-                row.extend(cost_cells(costs.get(&(path.clone(), line))));
+                row.extend(cost_cells(costs.get(&(index, line))));
+                row.extend(has_versions.then_some(Value::Integer(listing.run_id)));
                 row.push(text.cloned().map_or(Value::Null, Value::Text));
                 rows.push(row);
             }
-            if let Some(side) = about.selections.last_mut() {
-                side.warnings.extend(source.warning);
-            }
         }
-        let mut frames = stacks.chains.items().iter().filter(|frame| subject.has(**frame, places));
-        if frames.any(|frame| stacks.function(*frame).has_guessed_lines)
-            && let Some(side) = about.selections.last_mut()
-        {
-            side.warnings.push(Warning::new(
+        if functions.iter().any(|function| stacks.functions[*function as usize].has_guessed_lines) {
+            warnings.push(Warning::new(
                 "the runs are of several builds, so where an older one's costs belong is a guess",
                 "for certainty, annotate the runs of one build, with its sources",
             ));
         }
+        if let Some(side) = about.selections.last_mut() {
+            side.warnings.extend(warnings);
+        }
+        columns.extend(has_versions.then_some("run_id"));
         columns.push("source");
         Ok(Answer { table: Table::new(&columns, rows), about })
     }
@@ -220,24 +238,62 @@ impl Subject {
         if let Self::Functions(functions) = self { functions } else { &[] }
     }
 
-    fn has(&self, frame: Frame, places: &Places) -> bool {
-        match self {
+    /// Its frames in the stacks that have a cost, each with its place.
+    fn frames(&self, stacks: &CallStacks, places: &Places) -> BTreeMap<Frame, Place> {
+        let paths = Vec::from_iter(places.files.iter().map(|file| file.path()));
+        let has = |(frame, place): &(Frame, Place)| match self {
             Self::Functions(functions) => functions.contains(&frame.function),
-            Self::File(path) => {
-                places.of_frame(frame).is_some_and(|place| places.files[place.file].path() == *path)
-            }
-        }
+            Self::File(path) => paths[place.file] == *path,
+        };
+        let mut is_used = vec![false; stacks.chains.len()];
+        stacks.stacks.items().iter().for_each(|&chain| is_used[chain as usize] = true);
+        let used = stacks.chains.iter().zip(is_used).filter(|(_, is_used)| *is_used);
+        let frames = used.flat_map(|(chain, _)| chain);
+        frames.filter_map(|frame| Some((*frame, places.of_frame(*frame)?))).filter(has).collect()
     }
 }
 
-fn costs(stacks: &CallStacks, places: &Places, subject: &Subject) -> BTreeMap<Line, Cost> {
-    let paths = Vec::from_iter(places.files.iter().map(|file| file.path()));
+/// The texts of the files that `places` are in, by path and then from the latest back. A function
+/// that later builds lack has the lines of its own build, so it needs the text of that build.
+fn listings<'a>(
+    files: &[ProfiledFile],
+    places: impl Iterator<Item = &'a Place>,
+    sources: &Sources,
+) -> Result<(Vec<Listing>, Vec<Warning>)> {
+    let mut wanted = Vec::from_iter(BTreeSet::from_iter(places.map(|place| place.file)));
+    wanted.sort_by_cached_key(|&index| {
+        let ProfiledFile { file, is_superseded, run_id, .. } = &files[index];
+        (file.path(), *is_superseded, Reverse(*run_id))
+    });
+    let mut warnings = Vec::new();
+    let mut by_text = IndexMap::<_, Vec<usize>>::new();
+    for index in wanted {
+        let file = &files[index].file;
+        let source = sources.find(&files[index])?;
+        warnings.extend(source.warning.filter(|warning| !warnings.contains(warning)));
+        // Without a text, only a checksum can tell that two builds have the same lines.
+        let version = source.lines.is_empty().then(|| file.md5.as_ref().unwrap_or(&file.build_id));
+        by_text.entry((file.path(), source.lines, version)).or_default().push(index);
+    }
+    let listings = by_text.into_iter().map(|((path, lines, _), indexes)| Listing {
+        path,
+        run_id: files[indexes[0]].run_id,
+        lines,
+        files: indexes,
+    });
+    Ok((listings.collect(), warnings))
+}
+
+fn costs(
+    stacks: &CallStacks,
+    frames: &BTreeMap<Frame, Place>,
+    listings: &[Listing],
+) -> BTreeMap<Line, Cost> {
     let mut lines = IndexSet::<Line>::new();
     let mut line_of_frame = BTreeMap::<Frame, usize>::new();
-    for &frame in stacks.chains.items() {
-        if let Some(place) = places.of_frame(frame).filter(|_| subject.has(frame, places)) {
-            line_of_frame
-                .insert(frame, lines.insert_full((paths[place.file].clone(), place.line)).0);
+    for (frame, place) in frames {
+        if let Some(listing) = listings.iter().position(|it| it.files.contains(&place.file)) {
+            line_of_frame.insert(*frame, lines.insert_full((listing, place.line)).0);
         }
     }
     let line_of = |frame: Frame| line_of_frame.get(&frame).copied();

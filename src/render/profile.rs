@@ -26,7 +26,7 @@ use crate::warehouse::runs::selection::Selected;
 
 pub struct Profile {
     pub json: Value,
-    /// The source files that the page may ask for, by their normalized paths.
+    /// The source files that the page may ask for, by the names that [`source_names`] gives.
     pub files: BTreeMap<String, ProfiledFile>,
 }
 
@@ -60,6 +60,13 @@ impl Profile {
             })
         });
         let paths = Vec::from_iter(places.files.iter().map(SourceFile::path));
+        let files = places.profiled_files(
+            &stacks,
+            sides,
+            latest_time(sides),
+            0..stacks.functions.len() as u32,
+        );
+        let source_names = source_names(&files);
         // Three numbers for each frame: its function, its file from 1, and its line. 0 is unknown.
         let mut frames = Vec::new();
         for frame in stacks.chains.iter().flat_map(|chain| chain.iter().rev()) {
@@ -78,13 +85,23 @@ impl Profile {
             "facts": facts,
             "functions": Vec::from_iter(functions),
             "files": paths,
+            "sources": source_names,
             "frames": frames,
             "chainLengths": Vec::from_iter(stacks.chains.iter().map(<[_]>::len)),
             "stacks": packed.map_err(Error::output)?,
             "timeline": timeline(question)?,
         });
-        Ok(Self { json, files: places.profiled_files(latest_time(sides)) })
+        Ok(Self { json, files: source_names.into_iter().zip(files).collect() })
     }
+}
+
+/// A file's normalized path, and after that its run if a later build has the file too.
+fn source_names(files: &[ProfiledFile]) -> Vec<String> {
+    let name = |profiled: &ProfiledFile| {
+        let path = profiled.file.path();
+        if profiled.is_superseded { format!("{path} of run {}", profiled.run_id) } else { path }
+    };
+    files.iter().map(name).collect()
 }
 
 /// Headline figures, each after its caption.

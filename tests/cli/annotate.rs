@@ -70,3 +70,52 @@ fn a_report_holds_sources_only_when_asked() {
     assert!(!sandbox.run("report -o -").ok().stdout.contains("hits.push_back"));
     assert!(sandbox.run("report --source-dir . -o -").ok().stdout.contains("hits.push_back"));
 }
+
+const GIT: &str = "git -c user.name=a -c user.email=a@example.org -c commit.gpgsign=false";
+
+/// The demo's runs, and a checkout in `moved` whose source has lost its text since the first commit.
+fn with_history() -> (Sandbox, String) {
+    let sandbox = library();
+    sandbox.write("moved/library.cpp", SOURCE);
+    let commit = sandbox.sh(&format!(
+        "cd moved; git init -q -b main; git add .; {GIT} commit -qm first; git rev-parse HEAD
+         git branch abcdef0; git branch old; seq 60 >library.cpp; {GIT} commit -qam second"
+    ));
+    (sandbox, commit.stdout.trim().to_owned())
+}
+
+#[test]
+fn the_source_of_a_run_comes_from_its_commit() {
+    let (sandbox, commit) = with_history();
+    sandbox.run(&format!("label add commit={} --runs 1", &commit[..7])).ok();
+    for line in [
+        "$MEMPROF annotate search --runs 1 --source-dir moved",
+        "cd moved; $MEMPROF annotate search --runs 1 --db ../memprof.db",
+        "$MEMPROF report --runs 1 --source-dir moved -o -",
+    ] {
+        assert!(sandbox.sh(line).without_warning().stdout.contains("hits.push_back"), "{line}");
+    }
+    // A report holds only what is under its folders, in the commit too.
+    sandbox.write("moved/other/empty", "");
+    let report = sandbox.run("report --runs 1 --source-dir moved/other -o -").ok();
+    assert!(!report.stdout.contains("hits.push_back"));
+
+    sandbox.run("label add dirty=yes --runs 1").ok();
+    sandbox.run("annotate search --runs 1 --source-dir moved").ok().says(&["uncommitted changes"]);
+    sandbox.write("moved/library.cpp", SOURCE.replace("(&book);", "(&book); // Edited."));
+    let edited = sandbox.run("annotate search --runs 1 --source-dir moved").ok().without_warning();
+    assert!(edited.stdout.contains("// Edited."), "{}", edited.stdout);
+}
+
+#[test]
+fn a_label_that_is_no_commit_is_passed_over() {
+    let (sandbox, _) = with_history();
+    for label in ["old", "abcdef0", "HEAD~1", "--output=written", "0123456789abcdef"] {
+        sandbox.run(&format!("label add commit={label} --runs 1")).ok();
+        let arguments = "search --runs 1 --source-dir moved";
+        sandbox.run(&format!("annotate {arguments}")).ok().says(&["is not shown"]);
+        let rows = sandbox.rows(&format!("annotate {arguments}"));
+        assert_eq!(rows[1], json!(["library.cpp", 37, 10 * HITS, 10 * HITS, null]), "{label}");
+    }
+    assert!(!sandbox.path("moved/written").exists());
+}

@@ -110,6 +110,8 @@ fn git_gives_the_labels_that_it_has() {
     assert_eq!(labels(&["--label", "branch=b"]), json!([["branch", "b"], ["commit", commit]]));
     sandbox.sh("git checkout -q --detach");
     assert_eq!(labels(&[]), json!([["commit", commit]]));
+    sandbox.sh("touch new.c; git add new.c");
+    assert_eq!(labels(&[]), json!([["commit", commit], ["dirty", "yes"]]));
 }
 
 #[test]

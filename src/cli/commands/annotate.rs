@@ -18,7 +18,7 @@ pub struct Args {
     #[command(flatten)]
     sides: RunsOrSidesArg,
 
-    /// Look for sources in this folder first; may be repeated
+    /// Look for sources, or for their git checkout, in this folder; may be repeated
     #[arg(long, value_name = "DIR")]
     source_dir: Vec<PathBuf>,
 

@@ -2,11 +2,14 @@
 
 use std::process::Command;
 
-/// `commit` and `branch` of the working directory, as far as it has them.
+/// `commit`, `branch` and `dirty` of the working directory, as far as it has them.
 pub fn labels() -> Vec<(&'static str, String)> {
     let commit = ask(&["rev-parse", "--verify", "--quiet", "HEAD"]);
     let branch = ask(&["branch", "--show-current"]);
-    let answers = [("commit", commit), ("branch", branch)];
+    // Untracked files do not count, since the program and the warehouse are often among them.
+    let changes = ask(&["--no-optional-locks", "status", "--porcelain", "--untracked-files=no"]);
+    let dirty = changes.map(|_| "yes".to_owned());
+    let answers = [("commit", commit), ("branch", branch), ("dirty", dirty)];
     answers.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
 }
 

@@ -8,16 +8,30 @@ async function sourceOf(file) {
   return Object.hasOwn(data.answers.sources, file) ? data.answers.sources[file] : { lines: [], warning };
 }
 
-// For each file, the costs of its lines. Line 0 stands for code that is on none.
-function lineCosts(profile, isWanted) {
-  const { frames, groupOf } = linesOf(profile, isWanted, ({ file, line }) => `${line}:${file}`);
+// A function that later builds lack has the text of its own build. Builds that agree share a listing.
+async function textsOf(frames) {
+  const texts = new Map();
+  for (const { file, source } of frames.toSorted((a, b) => (a.source !== a.file) - (b.source !== b.file))) {
+    if (texts.has(source)) continue;
+    const text = { file, source, ...(await sourceOf(source)) };
+    const isSame = (other) => other.file === file && text.lines.length > 0 && other.lines.join("\n") === text.lines.join("\n");
+    texts.set(source, [...texts.values()].find(isSame) ?? text);
+  }
+  return texts;
+}
+
+// For each text, the costs of its lines. Line 0 stands for code that is on none.
+async function lineCosts(profile, isWanted) {
+  const texts = await textsOf(profile.frames.filter((frame) => frame.file && isWanted(frame)));
+  const { frames, groupOf } = linesOf(profile, isWanted, ({ source, line }) => `${line}:${texts.get(source).source}`);
   const own = new Map();
   for (const [frame, sums] of profile.own) addSums(own, groupOf[frame], ...sums);
   const files = new Map();
   for (const [group, inclusive] of profile.inclusiveSums(frames.length, groupOf)) {
-    const { file, line, func } = frames[group];
-    if (!files.has(file)) files.set(file, new Map());
-    files.get(file).set(line, { func, own: own.get(group) ?? [0, 0], inclusive });
+    const { source, line, func } = frames[group];
+    const text = texts.get(source);
+    if (!files.has(text)) files.set(text, new Map());
+    files.get(text).set(line, { func, own: own.get(group) ?? [0, 0], inclusive });
   }
   return files;
 }
@@ -63,13 +77,12 @@ async function sourceView() {
   const func = wantedFile ? null : profile.pickedFunction();
   if (!wantedFile && !func) return nothingPicked();
   const content = func ? functionHeading(profile, func) : [];
-  const files = lineCosts(profile, (frame) => (func ? frame.func === func : frame.file === wantedFile));
+  const files = await lineCosts(profile, (frame) => (func ? frame.func === func : frame.file === wantedFile));
   const guess = { message: "the runs are of several builds, so where an older one's costs belong is a guess" };
   if ([...files.values()].some((costs) => [...costs.values()].some((cost) => cost.func.hasGuessedLines))) content.push(problem(guess));
   if (files.size === 0) content.push(note(func ? "The runs do not say where this is in the source. Its binary may lack debug info." : `These runs have no cost in ${wantedFile}.`));
-  for (const [file, costs] of files) {
-    const { lines, warning } = await sourceOf(file);
-    const heading = func ? note("In ", link({ file }, {}, file)) : element("h2", {}, file);
+  for (const [{ file, source, lines, warning }, costs] of files) {
+    const heading = func ? note("In ", link({ file }, {}, source)) : element("h2", {}, source);
     const scroller = element("div", { id: "scroll-source", class: "scroll", tabindex: 0 }, listing(profile, costs, lines, func?.firstLine));
     content.push(heading, warning && problem(warning), scroller);
   }

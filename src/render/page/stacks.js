@@ -58,7 +58,7 @@ class Profile {
     this.byName = new Map(["short", "name"].flatMap((form) => this.functions.map((func) => [func[form], func])));
     this.frames = Array.from({ length: frames.length / 3 }, (_, frame) => {
       const [func, file, line] = frames.slice(3 * frame, 3 * frame + 3);
-      return { func: this.functions[func], file: this.files[file - 1], line };
+      return { func: this.functions[func], file: this.files[file - 1], source: this.sources[file - 1], line };
     });
     this.functionOf = Int32Array.from(this.frames, ({ func }) => func.index);
     // The root has a last chain, without frames.

@@ -8,9 +8,11 @@ use rustc_hash::FxHashMap;
 
 use super::{CallStacks, Frame};
 use crate::error::Result;
+use crate::model::code::short_name;
 use crate::model::paths::{SourceFile, UNKNOWN};
 use crate::model::time::Time;
 use crate::symbolize::find::sources::ProfiledFile;
+use crate::warehouse::runs::selection::Selected;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Place {
@@ -28,7 +30,10 @@ struct FunctionLines {
 
 #[derive(Debug, Default)]
 pub struct Places {
+    /// A path is there once for each build whose lines of it are used.
     pub files: IndexSet<SourceFile>,
+    /// The runs whose lines of each file are used.
+    run_ids: FxHashMap<usize, BTreeSet<i64>>,
     /// The lines and columns of the frames in each file.
     positions: FxHashMap<usize, BTreeSet<(u32, u32)>>,
     functions: FxHashMap<u32, FunctionLines>,
@@ -59,6 +64,7 @@ impl Places {
                         build_id: row.get("build_id")?,
                         md5: row.get("file_md5")?,
                     });
+                    places.run_ids.entry(file).or_default().insert(function.run_id);
                     let line: u32 = row.get("line")?;
                     let place = Place { file, line: (line > 0).then_some(line) };
                     lines.by_offset.insert(row.get("line_offset")?, place);
@@ -90,13 +96,45 @@ impl Places {
         Some(Place { file: anchor.file, line: line.filter(|line| *line > 0) })
     }
 
-    /// Each file by its normalized path, as the latest build that has it saw it.
-    pub fn profiled_files(&self, time: Time) -> BTreeMap<String, ProfiledFile> {
+    /// For each of [`Self::files`], what its text must agree with for `functions` to be shown on it.
+    pub fn profiled_files(
+        &self,
+        stacks: &CallStacks,
+        sides: &[Selected],
+        time: Time,
+        functions: impl IntoIterator<Item = u32>,
+    ) -> Vec<ProfiledFile> {
+        let runs = Vec::from_iter(sides.iter().flat_map(|side| &side.runs));
+        let order = FxHashMap::from_iter(runs.iter().enumerate().map(|(at, run)| (run.id, at)));
+        let latest_run = |file| self.run_ids[&file].iter().map(|id| order[id]).max().unwrap_or(0);
+        let mut latest_of_path = BTreeMap::new();
+        for (index, file) in self.files.iter().enumerate() {
+            let at = latest_run(index);
+            let latest = latest_of_path.entry((file.path(), &runs[at].run.program)).or_insert(at);
+            *latest = at.max(*latest);
+        }
         let profiled = |(index, file): (usize, &SourceFile)| {
-            let positions = self.positions.get(&index).cloned().unwrap_or_default();
-            (file.path(), ProfiledFile { file: file.clone(), positions, time })
+            let at = latest_run(index);
+            let run = &runs[at].run;
+            ProfiledFile {
+                file: file.clone(),
+                positions: self.positions[&index].clone(),
+                functions: Vec::new(),
+                run_id: runs[at].id,
+                time,
+                commit: run.labels.get("commit").cloned(),
+                is_dirty: run.labels.get("dirty").is_some_and(|value| value == "yes"),
+                is_superseded: at < latest_of_path[&(file.path(), &run.program)],
+            }
         };
-        self.files.iter().enumerate().rev().map(profiled).collect()
+        let mut files = Vec::from_iter(self.files.iter().enumerate().map(profiled));
+        for function in functions {
+            if let Some(Place { file, line: Some(line) }) = self.of_function(function) {
+                let name = short_name::forms(&stacks.functions[function as usize].name).next();
+                files[file].functions.extend(name.map(|name| (line, name)));
+            }
+        }
+        files
     }
 
     /// The place of a function's first line.

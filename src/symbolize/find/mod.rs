@@ -2,6 +2,7 @@
 
 pub mod debug_files;
 pub mod debuginfod;
+mod git;
 pub mod libraries;
 pub mod perf_cache;
 pub mod search;

@@ -1,17 +1,19 @@
 //! Finds the source file that a build was compiled from.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 use std::path::{Component, Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::UNIX_EPOCH;
 
 use md5::{Digest, Md5};
 
 use super::debuginfod::Debuginfod;
+use super::git::Commit;
 use crate::base::guard::Guard;
 use crate::error::{Error, Result, Warning};
 use crate::format::text::decoder;
-use crate::model::paths::{SourceFile, normalized};
+use crate::model::paths::SourceFile;
 use crate::model::time::Time;
 
 const MOST_BYTES: u64 = 16 << 20;
@@ -22,7 +24,11 @@ pub struct Sources {
     folders: Vec<PathBuf>,
     /// Whether nothing outside those folders is read.
     is_confined: bool,
+    /// What git has answered, by the folder that it was asked in and the commit's id.
+    commits: Mutex<BTreeMap<(PathBuf, String), KnownCommit>>,
 }
+
+type KnownCommit = Option<Arc<Commit>>;
 
 /// A file, and what else it must agree with if the debug info has no checksum of it.
 #[derive(Clone)]
@@ -30,13 +36,22 @@ pub struct ProfiledFile {
     pub file: SourceFile,
     /// The lines and columns that have code. 0 is unknown.
     pub positions: BTreeSet<(u32, u32)>,
-    /// That of the latest run.
+    /// The first line and the bare name of each function that will be shown.
+    pub functions: Vec<(u32, String)>,
+    /// The latest run of the build. The next three fields are of that run.
+    pub run_id: i64,
     pub time: Time,
+    /// Its label `commit`.
+    pub commit: Option<String>,
+    /// Whether its checkout had changes that were not committed.
+    pub is_dirty: bool,
+    /// Whether a later build of the program has the file too, so that it may well have changed.
+    pub is_superseded: bool,
 }
 
 #[derive(Debug, serde::Serialize)]
 pub struct Source {
-    /// Empty if the file was not found.
+    /// Empty if the file was not found, or has other code where the functions were.
     pub lines: Vec<String>,
     pub warning: Option<Warning>,
 }
@@ -45,10 +60,21 @@ struct Candidate {
     origin: String,
     content: Vec<u8>,
     modified: Option<Time>,
+    is_from_git: bool,
+}
+
+/// Why a candidate may not be the file that was compiled. The mildest comes first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Doubt {
+    Newer,
+    Uncommitted,
+    Checksum,
+    NoCode { line: u32 },
+    NoFunction { line: u32 },
 }
 
 impl Sources {
-    /// Looks in `folders`, then at the recorded path, and then asks debuginfod.
+    /// Looks in the run's commit, in `folders` and at the recorded path, and then asks debuginfod.
     pub fn anywhere(folders: &[PathBuf]) -> Result<Self> {
         Ok(Self { is_confined: false, ..Self::only_in(folders)? })
     }
@@ -59,42 +85,82 @@ impl Sources {
             let resolved = folder.read_dir().and_then(|_| folder.canonicalize());
             resolved.map_err(|error| Error::read(folder, error))
         };
-        Ok(Self { folders: folders.iter().map(resolve).collect::<Result<_>>()?, is_confined: true })
+        let folders = folders.iter().map(resolve).collect::<Result<_>>()?;
+        Ok(Self { folders, is_confined: true, commits: Mutex::default() })
     }
 
+    /// The first candidate that matches the build, or else the least doubtful one.
     pub fn find(&self, profiled: &ProfiledFile) -> Result<Source> {
         let file = &profiled.file;
-        let mut doubtful = None;
-        for candidate in self.paths(&file.recorded).iter().filter_map(|path| self.read(path)) {
-            let source = candidate.into_source(profiled);
-            if source.warning.is_none() {
-                return Ok(source);
+        let mut paths = under(&self.folders, file);
+        paths.extend([&file.recorded, &file.path()].map(PathBuf::from));
+        let on_disk = paths.iter().filter_map(|path| self.read(path));
+        // Without a checksum, an edit may go unnoticed, so the commit is the better witness.
+        let is_git_first = file.md5.is_none() && !profiled.is_dirty && !self.is_foreign(profiled);
+        let committed = |is_due: bool| {
+            std::iter::once_with(move || is_due.then(|| self.committed(profiled))?).flatten()
+        };
+        let mut doubtful = Vec::new();
+        for candidate in committed(is_git_first).chain(on_disk).chain(committed(!is_git_first)) {
+            match candidate.into_source(profiled) {
+                (None, source) => return Ok(source),
+                judged => doubtful.push(judged),
             }
-            doubtful.get_or_insert(source);
         }
         let fetched = self.fetch(file)?.map(|fetched| fetched.into_source(profiled));
-        Ok(fetched.or(doubtful).unwrap_or_else(|| {
+        let best = fetched.into_iter().chain(doubtful).min_by_key(|(doubt, _)| *doubt);
+        Ok(best.map(|(_, source)| source).unwrap_or_else(|| {
             let problem = format!("the source {} was not found", file.path());
             Source { lines: Vec::new(), warning: Some(Warning::new(problem, OTHER_FOLDER)) }
         }))
     }
 
-    /// In each folder, the recorded path with ever fewer of its leading folders.
-    fn paths(&self, recorded: &str) -> Vec<PathBuf> {
-        let clean = PathBuf::from(normalized(recorded));
-        let names =
-            Vec::from_iter(clean.components().filter(|part| matches!(part, Component::Normal(_))));
-        let endings = (0..names.len()).map(|start| PathBuf::from_iter(&names[start..]));
-        let in_folders =
-            endings.flat_map(|ending| self.folders.iter().map(move |folder| folder.join(&ending)));
-        in_folders.chain([PathBuf::from(recorded), clean.clone()]).collect()
+    /// The run's commit, from the first checkout that has it, and the folder that led there.
+    fn commit(&self, profiled: &ProfiledFile) -> Option<(Arc<Commit>, PathBuf)> {
+        let id = profiled.commit.as_ref()?;
+        let mut folders = self.folders.clone();
+        if !self.is_confined {
+            let recorded = Path::new(&profiled.file.recorded).ancestors().find(|it| it.is_dir());
+            folders
+                .extend([Path::new(".")].into_iter().chain(recorded).flat_map(Path::canonicalize));
+        }
+        let mut known = self.commits.lock().unwrap_or_else(PoisonError::into_inner);
+        folders.into_iter().find_map(|folder| {
+            let commit = known.entry((folder.clone(), id.clone()));
+            let commit = commit.or_insert_with(|| Commit::find(&folder, id).map(Arc::new));
+            Some((commit.clone()?, folder))
+        })
+    }
+
+    /// Whether the file exists outside the checkout, as a system's header does. A file of the same
+    /// name in the commit is then likely another one.
+    fn is_foreign(&self, profiled: &ProfiledFile) -> bool {
+        let Ok(path) = Path::new(&profiled.file.recorded).canonicalize() else { return false };
+        self.commit(profiled).is_some_and(|(commit, _)| !path.starts_with(&commit.top))
+    }
+
+    /// The checkout may have moved since the build, so the longest end of the path that fits counts.
+    fn committed(&self, profiled: &ProfiledFile) -> Option<Candidate> {
+        let (commit, folder) = self.commit(profiled)?;
+        let folders = [&self.folders[..], &[folder, commit.top.clone()]].concat();
+        let mut paths =
+            under(&folders, &profiled.file).into_iter().filter(|path| self.allows(path));
+        paths.find_map(|path| {
+            Some(Candidate {
+                content: commit.read(&path, MOST_BYTES)?,
+                origin: format!("{} of commit {:.12}", path.display(), profiled.commit.as_ref()?),
+                modified: None,
+                is_from_git: true,
+            })
+        })
+    }
+
+    fn allows(&self, path: &Path) -> bool {
+        !self.is_confined || self.folders.iter().any(|folder| path.starts_with(folder))
     }
 
     fn read(&self, path: &Path) -> Option<Candidate> {
-        let path = path.canonicalize().ok()?;
-        if self.is_confined && !self.folders.iter().any(|folder| path.starts_with(folder)) {
-            return None;
-        }
+        let path = path.canonicalize().ok().filter(|path| self.allows(path))?;
         let metadata = path.metadata().ok().filter(|it| it.is_file() && it.len() <= MOST_BYTES)?;
         let modified =
             metadata.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
@@ -102,6 +168,7 @@ impl Sources {
             origin: path.display().to_string(),
             content: Guard::read(&path).ok()?,
             modified: modified.map(|since| Time(since.as_secs() as i64)),
+            is_from_git: false,
         })
     }
 
@@ -112,42 +179,93 @@ impl Sources {
         }
         let servers = Debuginfod::from_environment()?;
         let content = servers.and_then(|it| it.fetch_source(&file.build_id, &path, MOST_BYTES));
-        Ok(content.map(|content| Candidate { origin: path, content, modified: None }))
+        Ok(content.map(|content| Candidate {
+            origin: path,
+            content,
+            modified: None,
+            is_from_git: false,
+        }))
     }
 }
 
+/// In each folder, the recorded path with ever fewer of its leading folders.
+fn under(folders: &[PathBuf], file: &SourceFile) -> Vec<PathBuf> {
+    let clean = PathBuf::from(file.path());
+    let names = Vec::from_iter(clean.components().filter(|it| matches!(it, Component::Normal(_))));
+    let endings = (0..names.len()).map(|start| PathBuf::from_iter(&names[start..]));
+    endings.flat_map(|ending| folders.iter().map(move |folder| folder.join(&ending))).collect()
+}
+
 impl Candidate {
-    fn into_source(self, profiled: &ProfiledFile) -> Source {
+    fn into_source(self, profiled: &ProfiledFile) -> (Option<Doubt>, Source) {
         let mut text = Vec::new();
         // Reading from memory does not fail.
         let _ = decoder(&self.content[..]).read_to_end(&mut text);
-        let lines = Vec::from_iter(String::from_utf8_lossy(&text).lines().map(str::to_owned));
-        let doubt = self.doubt(&lines, profiled);
-        let warning =
-            doubt.map(|doubt| Warning::new(format!("{} {doubt}", self.origin), OTHER_FOLDER));
-        Source { lines, warning }
+        let mut lines = Vec::from_iter(String::from_utf8_lossy(&text).lines().map(str::to_owned));
+        let mut doubt = self.doubt(&lines, profiled);
+        // A function that a macro defines lacks its name too, so this test needs a suspicion.
+        let may_be_later =
+            profiled.file.md5.is_none() && !self.is_from_git && profiled.is_superseded;
+        if (doubt.is_some() || may_be_later)
+            && let Some(&(line, _)) =
+                profiled.functions.iter().find(|(line, name)| !may_define(&lines, *line, name))
+        {
+            doubt = Some(Doubt::NoFunction { line });
+            lines.clear();
+        }
+        let warning = doubt.map(|it| Warning::new(format!("{} {it}", self.origin), OTHER_FOLDER));
+        (doubt, Source { lines, warning })
     }
 
-    /// Why this cannot be, or may not be, the file that was compiled.
-    fn doubt(&self, lines: &[String], profiled: &ProfiledFile) -> Option<String> {
+    fn doubt(&self, lines: &[String], profiled: &ProfiledFile) -> Option<Doubt> {
         if let Some(md5) = &profiled.file.md5 {
-            let differs = *md5 != hex::encode(Md5::digest(&self.content));
-            return differs.then(|| "does not match the build: its checksum differs".to_owned());
+            return (*md5 != hex::encode(Md5::digest(&self.content))).then_some(Doubt::Checksum);
         }
         let positions = profiled.positions.iter().filter(|(line, _)| *line > 0);
-        if let Some((line, _)) =
+        if let Some(&(line, _)) =
             positions.clone().find(|(line, column)| !has_code(lines, *line, *column))
         {
-            return Some(format!(
-                "does not match the build: line {line} lacks the code that was there"
-            ));
+            return Some(Doubt::NoCode { line });
+        }
+        if self.is_from_git {
+            return profiled.is_dirty.then_some(Doubt::Uncommitted);
         }
         // A fresh checkout is newer than any run, so the time counts only for want of columns.
         let has_columns = positions.clone().any(|(_, column)| *column > 0);
         let is_newer = self.modified.is_some_and(|modified| modified > profiled.time);
-        (is_newer && !has_columns)
-            .then(|| "is newer than the run, and may not match the build".to_owned())
+        (is_newer && !has_columns).then_some(Doubt::Newer)
     }
+}
+
+impl std::fmt::Display for Doubt {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Newer => write!(out, "is newer than the run, and may not match the build"),
+            Self::Uncommitted => {
+                write!(out, "may not match the build, whose checkout had uncommitted changes")
+            }
+            Self::Checksum => write!(out, "does not match the build: its checksum differs"),
+            Self::NoCode { line } => {
+                write!(out, "does not match the build: line {line} lacks the code that was there")
+            }
+            Self::NoFunction { line } => write!(
+                out,
+                "does not match the build, and is not shown: line {line} lacks the function that began there"
+            ),
+        }
+    }
+}
+
+/// Whether a function's name is on its first line. That says nothing of a lambda or an operator, or
+/// of a function that the compiler made.
+fn may_define(lines: &[String], line: u32, name: &str) -> bool {
+    let is_word = |letter: char| letter.is_alphanumeric() || letter == '_';
+    let own_name = name.rsplit("::").next().unwrap_or(name);
+    if !own_name.chars().all(is_word) || own_name.starts_with('_') {
+        return true;
+    }
+    let text = lines.get(line as usize - 1);
+    text.is_some_and(|text| text.split(|letter| !is_word(letter)).any(|word| word == own_name))
 }
 
 /// Some compilers count columns in bytes, and others in characters, so only ASCII is checked.
