@@ -9,9 +9,11 @@
 -- @param measure measure= {{ measure_names() }}.
 -- @param by owner|function|inclusive=inclusive Stacks that it owns, whose leaf it is, or that hold it.
 WITH costs AS MATERIALIZED (
-  SELECT run_id, {{ charged_amount() }} AS amount
+  SELECT run_id, clamped_sum({{ charged_amount() }}) AS amount
   FROM measured_functions
   WHERE $function IS NOT NULL AND measure = $measure AND run_id IN (SELECT run_id FROM selected_runs) AND function = $function
+  -- A run has several rows for namesakes that were joined.
+  GROUP BY run_id
 ), totals AS MATERIALIZED (
   SELECT run_id, amount FROM measured_runs WHERE measure = $measure AND run_id IN (SELECT run_id FROM selected_runs) AND amount IS NOT NULL
 ), timed AS MATERIALIZED (

@@ -1,1 +1,2 @@
--- Identities of functions that survive a rebuild.
+-- `function.canonical_guid` and `function.name` no longer depend on a suffix `.__uniq.N`.
+-- Only rows change, and SQL cannot hash: see `naming::rename_statics`.

@@ -21,7 +21,7 @@ _of_runs('{{ table }}')
 --
 -- An export replaces a folder's copy of this file, unless that has a higher revision. Raise the
 -- number with any change here or in the `measured_` views.
--- @revision 7
+-- @revision 8
 
 -- The brackets keep `[`, `*` and `?` in the folder's own path from being a pattern.
 SET VARIABLE memprof_pattern = regexp_replace(coalesce(getvariable('memprof_folder'), '.'), '[\[*?]', '[\0]', 'g') || '/*/*=*/';
@@ -68,23 +68,53 @@ CREATE MACRO _files(name) AS TABLE
 SELECT * EXCLUDE (filename, tag)
 FROM _rows(name) JOIN (SELECT batch || name || '.parquet' AS filename, tag, run FROM _holders) USING (filename, tag);
 
+-- The GUID of a symbol: the first eight bytes of its MD5, the lowest first.
+CREATE MACRO _guid(symbol) AS (md5_number(symbol) % 18446744073709551616)::UBIGINT::BIT::BIGINT;
+CREATE MACRO _without_copy_marks(symbol) AS regexp_replace(symbol, '(\.part\.[^.]*)?(\.llvm\.[^.]*)?$', '');
+CREATE MACRO _without_path_hash(symbol) AS regexp_replace(symbol, '\.__uniq\.[^.]*', '');
+
+-- Earlier releases wrote `f.__uniq.N` as a function of its own, so its name and GUIDs are derived here.
+-- `own_guid` tells it from other static functions of its name.
+CREATE VIEW _known_functions AS
+SELECT * REPLACE (
+  CASE WHEN is_unique THEN _guid(_without_path_hash(_without_copy_marks(linkage_name))) ELSE canonical_guid END AS canonical_guid
+),
+  CASE WHEN is_unique THEN _guid(_without_copy_marks(linkage_name)) ELSE canonical_guid END AS own_guid,
+  _without_path_hash(regexp_replace(name, ' #[0-9a-f]{8}$', '')) AS untagged
+FROM (
+  SELECT *, coalesce(contains(linkage_name, '.__uniq.'), false) AS is_unique
+  FROM (SELECT DISTINCT ON (guid) * FROM _files('functions') ORDER BY guid, linkage_name IS NULL, is_own DESC, run)
+);
+
+-- Static functions of one name are different functions only if one build has both.
+CREATE VIEW _twins AS
+SELECT unnest(list(DISTINCT own_guid)) AS own_guid
+FROM (SELECT run, guid FROM _files('functions'))
+JOIN (SELECT run, coalesce(build_id, run) AS build FROM _files('run')) USING (run)
+JOIN (SELECT guid, canonical_guid, own_guid FROM _known_functions) USING (guid)
+GROUP BY build, canonical_guid
+HAVING min(own_guid) <> max(own_guid);
+
 -- Each warehouse tags the symbols whose printed names agree, but only among those that it knows.
 -- Rust's symbols keep the name that they came with.
--- It has no CTE, since DuckDB fails on one in a view that a correlated subquery reads.
+-- These views have no CTE, since DuckDB fails on one in a view that a correlated subquery reads.
 CREATE VIEW _tagged_functions AS
-SELECT * EXCLUDE (untagged, takes_tag) REPLACE (
+SELECT * EXCLUDE (untagged, takes_tag, is_unique, own_guid) REPLACE (
   CASE
-    WHEN takes_tag AND (min(canonical_guid) OVER namesakes <> max(canonical_guid) OVER namesakes OR bool_or(name <> untagged) OVER namesakes)
+    WHEN is_unique AND own_guid IN (FROM _twins) THEN untagged || ' #' || left(hex_id(own_guid), 8)
+    WHEN takes_tag AND min(canonical_guid) OVER namesakes <> max(canonical_guid) OVER namesakes
     THEN untagged || ' #' || left(hex_id(canonical_guid), 8)
+    WHEN bool_or(is_unique) OVER namesakes THEN untagged
+    WHEN takes_tag AND bool_or(name <> untagged) OVER namesakes THEN untagged || ' #' || left(hex_id(canonical_guid), 8)
     ELSE name
   END AS name
 )
 FROM (
   SELECT
     *,
-    regexp_replace(name, ' #[0-9a-f]{8}$', '') AS untagged,
-    NOT regexp_matches(linkage_name, '^(_R|_ZN.*17h[0-9a-f]{16}E)') AS takes_tag
-  FROM (SELECT DISTINCT ON (guid) * FROM _files('functions') ORDER BY guid, linkage_name IS NULL, is_own DESC, run)
+    -- A name that another profiler printed may well stand for a known symbol.
+    NOT regexp_matches(linkage_name, '^(_R|_ZN.*17h[0-9a-f]{16}E)') AND linkage_name <> untagged AS takes_tag
+  FROM _known_functions
 )
 WINDOW namesakes AS (PARTITION BY untagged, takes_tag);
 

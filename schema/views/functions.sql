@@ -2,10 +2,10 @@
 --
 -- One row per GUID.
 --
--- @column function       TEXT    Demangled name, or the GUID if no name is known. Symbols that demangle alike end in ` #` and 8 digits of `canonical_guid`.
+-- @column function       TEXT    Demangled name, or the GUID if no name is known. Different functions of one name end in ` #` and 8 digits of a hash.
 -- @column linkage_name   TEXT    The symbol; NULL if unknown.
 -- @column guid           TEXT    LLVM's hash of the function's name, 16 hex digits.
--- @column canonical_guid TEXT    The hash without suffixes such as `.llvm.1`; it joins heap and sample data.
+-- @column canonical_guid TEXT    The same for `f`, `f.__uniq.1` and `f.llvm.1`; it joins builds, and heap and sample data.
 -- @column library        TEXT    File name of the library that holds it; NULL if unknown or the program's own.
 -- @column is_wrapper     INTEGER 1 if `owner` looks past it.
 CREATE VIEW functions AS

@@ -1,25 +1,29 @@
 //! How alike two selections of runs are.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::answer::Answer;
-use super::pairs::comparing;
+use rusqlite::Connection;
+
+use super::answer::load_stacks;
+use super::pairs::with_sides;
 use crate::error::{Error, ErrorKind, Result};
+use crate::model::code::printed_name::without_tag;
+use crate::model::code::start_up::is_start_up;
 use crate::model::heap::mib::FieldSet;
+use crate::model::ids::{Guid, PathId};
 use crate::model::kind::Kind;
 use crate::model::measure::Measure;
-use crate::model::sample::{Context, Names, SampleFrame, SampleProfile};
+use crate::model::sample::{Context, SampleFrame, SampleProfile};
 use crate::pgo::overlap::{self, Figures, Places, Sides};
-use crate::query::named::Query;
 use crate::query::rows::{Table, Value};
 use crate::query::{Answered, Session};
+use crate::sum::call_stacks::{CallStacks, Function, NEW, OLD, add};
 use crate::sum::input::Request;
 use crate::sum::sample::{self, SampleOptions};
 use crate::warehouse::Warehouse;
 use crate::warehouse::dictionary::naming;
 use crate::warehouse::runs::coarse;
 use crate::warehouse::runs::selection::{Selected, Selection};
-use crate::warehouse::template::render;
 
 const COLUMNS: [&str; 5] = ["function", "old_share", "new_share", "similar_share", "common_share"];
 
@@ -57,7 +61,7 @@ impl Overlap {
     /// Compares the sums of two selections, which must be of one kind.
     ///
     /// Sample runs are compared line by line, as the compiler gets them. For heap runs, owners take
-    /// the place of functions, and their stacks that of lines.
+    /// the place of functions, and their call paths that of lines.
     pub fn run(
         &self,
         warehouse: &Warehouse,
@@ -99,21 +103,56 @@ impl Overlap {
         old: &Selection,
         new: &Selection,
     ) -> Result<(Answered, Compared)> {
-        let sql = render(include_str!("../../queries/internal/overlap_stacks.sql"));
-        let arguments = comparing(self.measure, old, new);
-        let answer =
-            Answer::to(&Session::new(warehouse)?, &Query::new("overlap", &sql)?, &arguments)?;
-        let mut owners = BTreeMap::<String, Places<usize>>::new();
-        for (stack, row) in answer.rows().enumerate() {
-            let amounts = [row.get::<f64>("old_amount")?, row.get("new_amount")?];
-            owners.entry(row.get("owner")?).or_default().insert(stack, amounts.map(|it| it as u64));
-        }
-        let compared = owners.into_iter().map(|(owner, stacks)| {
-            let is_in = |side: usize| stacks.values().any(|amounts| amounts[side] > 0);
-            (owner, Sides::of(&stacks, is_in(0) && is_in(1)))
-        });
-        Ok((answer.about, compared.unzip()))
+        with_sides(&Session::new(warehouse)?, self.measure, Some(old), new, |question| {
+            let owners = paths_by_owner(&load_stacks(&question)?);
+            let compared = owners.into_iter().map(|(owner, paths)| {
+                let is_in = |side: usize| paths.values().any(|amounts| amounts[side] > 0);
+                (owner, Sides::of(&paths, is_in(OLD) && is_in(NEW)))
+            });
+            Ok((question.about, compared.unzip()))
+        })
     }
+}
+
+fn paths_by_owner(stacks: &CallStacks) -> BTreeMap<String, Places<PathId>> {
+    let steps = Vec::from_iter(stacks.functions.iter().map(Function::step));
+    // Profilers differ in how much of the start-up code they see, and in what they call it.
+    let ids = Vec::from_iter(steps.iter().map(|it| (!is_start_up(&it.name())).then(|| it.id())));
+    let mut owners = BTreeMap::<String, Places<PathId>>::new();
+    for (stack, sums) in stacks.iter() {
+        let owner = stacks.owner(stack).map(|frame| steps[frame.function as usize].name());
+        let paths = owners.entry(owner.unwrap_or_else(|| "[no frames]".to_owned())).or_default();
+        let path = stacks.frames(stack).filter_map(|frame| ids[frame.function as usize]);
+        add(paths.entry(PathId::of_steps(path)).or_default(), sums);
+    }
+    owners
+}
+
+/// Gives each function of two profiles the GUID under which it is compared, and a name.
+///
+/// As in LLVM, a symbol that both have is matched with itself. The others are matched by name.
+fn match_functions(
+    db: &Connection,
+    profiles: [&SampleProfile; 2],
+) -> Result<BTreeMap<Guid, (Guid, String)>> {
+    let guids = profiles.map(|profile| BTreeSet::from_iter(profile.functions()));
+    let mut matched = BTreeMap::new();
+    let mut unmatched = BTreeMap::<String, [Vec<Guid>; 2]>::new();
+    for (side, other_side) in [(OLD, NEW), (NEW, OLD)] {
+        for &guid in &guids[side] {
+            let name = naming::readable(db, guid, &profiles[side].names)?;
+            if !guids[other_side].contains(&guid) {
+                unmatched.entry(without_tag(&name).to_owned()).or_default()[side].push(guid);
+            }
+            matched.insert(guid, (guid, name));
+        }
+    }
+    for (name, [old, new]) in unmatched {
+        if let Some(&first) = old.first().filter(|_| !new.is_empty()) {
+            matched.extend(old.iter().chain(&new).map(|guid| (*guid, (first, name.clone()))));
+        }
+    }
+    Ok(matched)
 }
 
 fn sample_lines(
@@ -140,32 +179,35 @@ fn sample_lines(
     let mut selections = vec![old_runs, new_runs];
     coarse::warn_of_unlike_sides(&mut selections);
 
+    let matched = warehouse.with_snapshot(|db| match_functions(db, [&old, &new]))?;
+    let in_common_terms = |path: &[SampleFrame]| -> Context {
+        path.iter().map(|it| SampleFrame { function: matched[&it.function].0, ..*it }).collect()
+    };
     // A line is known by the path to it, in which it is the location of the last frame.
     let mut functions = BTreeMap::<Context, Places<Context>>::new();
     for (side, profile) in [&old, &new].into_iter().enumerate() {
         profile.walk(|path, record| {
+            let path = in_common_terms(path);
             let top = [SampleFrame::leaf(path[0].function)];
-            let context = if profile.flags.is_context_sensitive { path } else { &top };
+            let context = if profile.flags.is_context_sensitive { &path[..] } else { &top };
             let places = functions.entry(context.into()).or_default();
             for (&location, &count) in &record.lines {
                 let mut line = Context::from(&path[context.len() - 1..]);
                 line[line.len() - 1].location = location;
-                places.entry(line).or_default()[side] = count;
+                let sum = &mut places.entry(line).or_default()[side];
+                *sum = sum.saturating_add(count);
             }
         });
     }
-    let is_in_both =
-        |context| old.records.contains_key(context) && new.records.contains_key(context);
+    let listed = [&old, &new]
+        .map(|profile| BTreeSet::from_iter(profile.records.keys().map(|it| in_common_terms(it))));
+    let is_in_both = |context| listed.iter().all(|contexts| contexts.contains(context));
     let sides = functions.iter().map(|(context, lines)| Sides::of(lines, is_in_both(context)));
     let sides = Vec::from_iter(sides);
-    let names = Names(old.names.0.into_iter().chain(new.names.0).collect());
-    let names = warehouse.with_snapshot(|db| {
-        let name = |context: &Context| {
-            let frames = context.iter().rev().map(|it| naming::readable(db, it.function, &names));
-            Ok(frames.collect::<Result<Vec<_>>>()?.join(" < "))
-        };
-        functions.keys().map(name).collect()
-    })?;
+    let name = |context: &Context| {
+        Vec::from_iter(context.iter().rev().map(|it| matched[&it.function].1.as_str())).join(" < ")
+    };
+    let names = functions.keys().map(name).collect();
     let about = Answered { selections, measure: Some(Measure::Samples) };
     Ok((about, (names, sides)))
 }

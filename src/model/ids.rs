@@ -1,5 +1,5 @@
-//! Content ids. Each is a hash that LLVM also computes, so ids agree between
-//! warehouses and with the compiler's remarks.
+//! Content ids. They are hashes, so they agree between warehouses, and those that LLVM
+//! also computes agree with the compiler's remarks.
 
 use std::fmt;
 
@@ -33,6 +33,10 @@ hash_id! {
     /// Identifies a list of source locations: the compiler's "full stack id".
     ContextId
 }
+hash_id! {
+    /// Identifies a list of functions in any build. It is the only id that LLVM does not have.
+    PathId
+}
 
 impl Guid {
     /// Hashes `name` as it is.
@@ -43,6 +47,11 @@ impl Guid {
     /// The GUID that LLVM's tools give the function with this symbol.
     pub fn of_symbol(symbol: &str) -> Self {
         Self::of_name(names::canonical(symbol).as_bytes())
+    }
+
+    /// The `canonical_guid`, which `f`, `f.__uniq.N` and `f.llvm.N` share.
+    pub fn canonical(symbol: &str) -> Self {
+        Self::of_name(names::in_any_build(symbol).as_bytes())
     }
 
     /// The GUID of the source function that this symbol of a binary is a copy or part of.

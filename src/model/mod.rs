@@ -6,6 +6,7 @@ pub mod ids;
 pub mod kind;
 pub mod label;
 pub mod measure;
+pub mod path_id;
 pub mod paths;
 pub mod run_ids;
 pub mod sample;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::named::{Dumps, Kinds, Parameter, Query, Type};
 use super::rows::{NamedRow, Table, Value};
-use super::{Answered, Bindings, Engine, doubts, functions};
+use super::{Answered, Bindings, Engine, doubts, functions, joined};
 use crate::base::suggest::suggest;
 use crate::error::{Error, Result};
 use crate::model::heap::recording::Recording;
@@ -64,6 +64,7 @@ impl Arguments {
         let typed = self.text_of_type(query, &Type::Measure)?.map(str::parse).transpose()?;
         let mut bindings = Bindings::new();
         let mut selections = self.select_runs(query, typed, engine)?;
+        self.join_namesakes(query, &selections, engine)?;
         for parameter in &query.parameters {
             if !matches!(parameter.takes, Type::Runs(_)) {
                 let value = convert(parameter, self.text(query, parameter)?, engine)?;
@@ -119,6 +120,37 @@ impl Arguments {
             selections.push((parameter, selected));
         }
         Ok(selections)
+    }
+
+    /// Only the library's queries are known to allow for two rows of one run and function.
+    fn join_namesakes(
+        &self,
+        query: &Query,
+        selections: &[(&Parameter, Selected)],
+        engine: &dyn Engine,
+    ) -> Result<()> {
+        // Nobody follows a process from one build to the next.
+        let follows_processes = selections.iter().any(|(it, _)| it.dumps == Dumps::Series);
+        let names_functions = ["function", "owner"].iter().any(|word| query.sql().contains(word));
+        if !query.is_in_library() || follows_processes || !names_functions {
+            return Ok(());
+        }
+        let parameter = |name: &str| query.parameters.iter().find(|it| it.name == name);
+        // Where the function is optional, as in `trend`, no other is shown.
+        let only = match parameter("function").filter(|it| it.default.is_some()) {
+            Some(function) => match self.text(query, function)? {
+                Some(typed) => Some(functions::candidates(engine, typed)?),
+                None => return Ok(()),
+            },
+            None => None,
+        };
+        let sums_inclusive = match parameter("by") {
+            Some(by) => self.text(query, by)? == Some("inclusive"),
+            None => query.sql().contains("inclusive_"),
+        };
+        let typed = self.texts.values().map(String::as_str).collect();
+        let runs = Vec::from_iter(selections.iter().flat_map(|(_, selected)| &selected.runs));
+        joined::join(engine, &runs, &joined::Needs { typed, only, sums_inclusive })
     }
 
     /// The text of the query's first parameter of a type, if it has one.
@@ -279,7 +311,7 @@ pub(super) fn fill_runs(engine: &dyn Engine, parameter: &str, selected: &Selecte
 }
 
 /// Makes a temporary table of one column.
-fn fill(
+pub(super) fn fill(
     engine: &dyn Engine,
     table: &str,
     column: &str,

@@ -47,7 +47,7 @@ fn all(engine: &dyn Engine) -> Result<Vec<Function>> {
 }
 
 /// Cuts the name at the bracket that opens its last pair.
-fn without_parameters(name: &str) -> &str {
+pub fn without_parameters(name: &str) -> &str {
     let mut depth = 0;
     for (at, character) in name.char_indices().rev() {
         match character {

@@ -5,6 +5,7 @@ mod doubts;
 #[cfg(feature = "duckdb")]
 mod duckdb;
 mod functions;
+mod joined;
 pub mod named;
 pub mod question;
 pub mod recipe;
@@ -35,6 +36,10 @@ trait Engine {
     fn execute(&self, sql: &str, bindings: &Bindings, out: &mut dyn Rows) -> Result<bool>;
 
     fn interrupter(&self) -> Box<dyn Fn() + Send>;
+
+    /// Names a table of functions whose column `name` the views show, and which this session may
+    /// change within a transaction.
+    fn changeable_functions(&self) -> Result<&'static str>;
 
     /// The warehouse, if the engine reads one directly.
     fn reader(&self) -> Option<&Reader> {

@@ -169,6 +169,10 @@ impl Query {
         Ok(Self { name: name.to_owned(), sql: sql.to_owned(), parameters })
     }
 
+    pub(super) fn is_in_library(&self) -> bool {
+        LIBRARY.iter().any(|(name, _)| *name == self.name)
+    }
+
     /// The queries that come with this crate.
     pub fn library() -> Vec<Self> {
         LIBRARY.iter().flat_map(|(name, template)| Self::new(name, &render(template))).collect()

@@ -9,6 +9,7 @@ use super::rows::{Rows, Value};
 use super::{Bindings, Engine, lookup, reference, sql_functions};
 use crate::error::{Error, ErrorKind, Result};
 use crate::warehouse::Reader;
+use crate::warehouse::file::overlay;
 
 pub struct Sqlite(Reader);
 
@@ -34,6 +35,11 @@ impl Engine for Sqlite {
     fn interrupter(&self) -> Box<dyn Fn() + Send> {
         let handle = self.0.connection().get_interrupt_handle();
         Box::new(move || handle.interrupt())
+    }
+
+    fn changeable_functions(&self) -> Result<&'static str> {
+        self.0.read(|db| overlay::make_changeable(db, "function"))?;
+        Ok("temp.function")
     }
 
     fn reader(&self) -> Option<&Reader> {

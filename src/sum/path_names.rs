@@ -61,7 +61,7 @@ impl<'db> PathNames<'db> {
                 info.linkage_name = None;
                 info.library = known.library;
             }
-            let (name, _) = printed_name::plain(guid, &info);
+            let name = printed_name::exported(guid, &info);
             if let Some(symbol) = info.linkage_name.as_deref().map(Guid::of_symbol) {
                 namesakes.add(&name, symbol);
                 symbols.push((guid, symbol));

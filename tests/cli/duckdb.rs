@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::namesakes::identity;
 use crate::parquet::{files, flip, one_run, unpack_release};
 use crate::support::history::{self, views};
 use crate::support::raw::Raw;
@@ -239,6 +240,27 @@ fn namesakes_from_two_warehouses_stay_apart() {
         rows_of_folder(&sandbox, sql),
         json!([["A::A() #ce96d8d9", 10], ["A::A() #030d129f", 200], ["m::f", 210]])
     );
+}
+
+#[test]
+fn static_functions_are_joined_as_in_sqlite_also_in_an_earlier_releases_folder() {
+    let sandbox = identity::with_statics();
+    sandbox.run("export --parquet -o folder").ok();
+    sandbox.sh("cp memprof.db old.db");
+    identity::name_as_released(&sandbox, "old.db");
+    sandbox.run("export --parquet -o old-folder --db old.db").ok();
+    for line in [
+        "sql --file names.sql",
+        "query diff --param old=1 --param new=2",
+        "query top --param runs=1",
+        "query top-filtered --param runs=1..2 --param focus=twin",
+        "query hot-in-both --param cpu=1 --param heap=3",
+    ] {
+        for db in ["memprof.db", "folder", "old-folder"] {
+            let found = sandbox.rows(&format!("{line} --engine duckdb --db {db}"));
+            assert_eq!(found, sandbox.rows(line), "{line} in {db}");
+        }
+    }
 }
 
 #[test]

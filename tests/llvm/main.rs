@@ -16,6 +16,7 @@ mod from_sql;
 mod heap_traps;
 mod hints;
 mod history;
+mod identity;
 mod llvm23;
 mod optimizing;
 mod owners;

@@ -7,6 +7,7 @@ use super::binaries::{self, Binaries};
 use crate::format::snapshot::{Location, Module, NamedFrame, Snapshot};
 use crate::ingest::raw::process::{Place, Process};
 use crate::model::code::demangle::demangle;
+use crate::model::code::printed_name::without_minor_version;
 use crate::model::code::recorded_name::normalize;
 use crate::model::heap::frame::Frame;
 use crate::model::heap::run::{FunctionInfo, RunModule, SourceLine, UnresolvedAddress};
@@ -272,13 +273,6 @@ impl<'a> Callsites<'a> {
         let frame = Frame { function, line_offset: 0, column: 0, is_inline: false };
         self.process.builder.add_callsite(&[frame], false)
     }
-}
-
-/// One profiler gives the link `libz.so.1`, and another the file `libz.so.1.3`.
-fn without_minor_version(name: &str) -> &str {
-    let Some((_, version)) = name.split_once(".so.") else { return name };
-    let minor = version.find('.').map_or("", |dot| &version[dot..]);
-    &name[..name.len() - minor.len()]
 }
 
 pub fn file_name(path: &Path) -> Option<String> {

@@ -1,5 +1,10 @@
 //! Function names in the form that LLVM hashes.
 
+use std::borrow::Cow;
+
+/// `-funique-internal-linkage-names` appends this to a static function, with a hash of its file's path.
+pub const UNIQUE_MARK: &str = ".__uniq.";
+
 /// What the compiler appends to the copies and parts of a function that it makes after it has
 /// read a heap profile. Numbers may follow each. A number alone is not among them: the front end
 /// makes names such as `__cxx_global_var_init.1`, and the optimizer's never reach the debug info.
@@ -62,6 +67,14 @@ pub fn canonical(symbol: &str) -> &str {
         }
     }
     name
+}
+
+/// The symbol that the function has in any build: wherever its source lay, and whichever flags it had.
+pub fn in_any_build(symbol: &str) -> Cow<'_, str> {
+    let name = canonical(symbol);
+    let Some((stem, rest)) = name.split_once(UNIQUE_MARK) else { return name.into() };
+    let later_suffixes = rest.find('.').map_or("", |dot| &rest[dot..]);
+    format!("{stem}{later_suffixes}").into()
 }
 
 /// Compilers put a number after their marks. In Go's `main.part.Read`, `part` is a type.

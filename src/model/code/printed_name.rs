@@ -3,6 +3,7 @@
 //! Different symbols can demangle alike: two variants of a destructor, templates that differ only in
 //! their return type, or instances of a Rust generic. Such *namesakes* each get a tag, as in
 //! `Cache::~Cache() #1f03b2c4`, so that grouping by name never adds them up.
+//! So do *twins*: static functions of one name that one build has in several files.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -15,22 +16,40 @@ use crate::model::paths::UNKNOWN;
 const TAG_MARK: &str = " #";
 const TAG_DIGITS: usize = 8;
 
-/// The name without a tag, and the language that its form tells.
+/// The name without a tag, and the language that its form tells. It is the same in any build.
 pub fn plain(guid: Guid, info: &FunctionInfo) -> (String, Option<&'static str>) {
-    match (&info.linkage_name, &info.library, &info.unresolved) {
-        (Some(symbol), ..) => match demangle(names::canonical(symbol)) {
-            (name, None) => (name, recorded_name::language(symbol)),
-            demangled => demangled,
-        },
-        // Address 0 stands for all of a module whose load address is unknown.
-        (None, Some(library), Some(place)) if place.address == 0 => (format!("[{library}]"), None),
-        (None, Some(library), Some(place)) => (format!("{library}+{:#x}", place.address), None),
-        (None, None, Some(place)) if place.build_id.is_none() => (UNKNOWN.to_owned(), None),
-        _ => (guid.to_string(), None),
+    match &info.linkage_name {
+        Some(symbol) => of_symbol(&names::in_any_build(symbol)),
+        None => (without_symbol(guid, info), None),
     }
 }
 
-/// `symbol` is the canonical GUID, which the copies of one function share.
+/// The name in an exported file, which like LLVM's goes by the symbols of each build.
+pub fn exported(guid: Guid, info: &FunctionInfo) -> String {
+    match &info.linkage_name {
+        Some(symbol) => demangle(names::canonical(symbol)).0,
+        None => without_symbol(guid, info),
+    }
+}
+
+fn of_symbol(symbol: &str) -> (String, Option<&'static str>) {
+    match demangle(symbol) {
+        (name, None) => (name, recorded_name::language(symbol)),
+        demangled => demangled,
+    }
+}
+
+fn without_symbol(guid: Guid, info: &FunctionInfo) -> String {
+    match (&info.library, &info.unresolved) {
+        // Address 0 stands for all of a module whose load address is unknown.
+        (Some(library), Some(place)) if place.address == 0 => format!("[{library}]"),
+        (Some(library), Some(place)) => format!("{library}+{:#x}", place.address),
+        (None, Some(place)) if place.build_id.is_none() => UNKNOWN.to_owned(),
+        _ => guid.to_string(),
+    }
+}
+
+/// `symbol` is the canonical GUID. Twins share that, so theirs is the GUID of their own symbol.
 pub fn tagged(plain: &str, symbol: Guid) -> String {
     format!("{plain}{TAG_MARK}{}", &symbol.to_string()[..TAG_DIGITS])
 }
@@ -42,6 +61,13 @@ pub fn without_tag(name: &str) -> &str {
         Some((plain, tag)) if is_tag(tag) => plain,
         _ => name,
     }
+}
+
+/// One profiler gives the link `libz.so.1`, and another the file `libz.so.1.3`.
+pub fn without_minor_version(module: &str) -> &str {
+    let Some((_, version)) = module.split_once(".so.") else { return module };
+    let minor = version.find('.').map_or("", |dot| &version[dot..]);
+    &module[..module.len() - minor.len()]
 }
 
 /// A name that another profiler printed may well stand for a known symbol, so it is no namesake.

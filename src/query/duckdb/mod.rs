@@ -194,4 +194,10 @@ impl Engine for DuckDb {
         let handle = self.connection.interrupt_handle();
         Box::new(move || handle.interrupt())
     }
+
+    fn changeable_functions(&self) -> Result<&'static str> {
+        // Views look a name up among the temporary tables first.
+        self.table("CREATE TEMP TABLE _functions AS FROM _functions")?;
+        Ok("temp._functions")
+    }
 }

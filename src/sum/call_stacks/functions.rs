@@ -9,12 +9,15 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::moves::Shifts;
 use crate::error::Result;
 use crate::model::ids::Guid;
+use crate::model::path_id::Step;
 use crate::warehouse::runs::selection::SelectedRun;
 
 #[derive(Debug)]
 pub struct Function {
     pub name: String,
     pub is_wrapper: bool,
+    /// Whether it stands in for an address that has no symbol.
+    is_bare_address: bool,
     /// Whether lines of an older build were placed in it by a guess.
     pub has_guessed_lines: bool,
     /// The build of the latest run that has it.
@@ -25,6 +28,17 @@ pub struct Function {
     pub(super) run_id: i64,
     /// The keys of its copies.
     pub(super) keys: Vec<i64>,
+}
+
+impl Function {
+    /// What it counts as in a path that is matched with those of other builds.
+    pub fn step(&self) -> Step<'_> {
+        if self.is_bare_address {
+            Step::Module(self.module.as_deref())
+        } else {
+            Step::Function(&self.name)
+        }
+    }
 }
 
 pub struct Functions<'db> {
@@ -50,16 +64,19 @@ impl<'db> Functions<'db> {
         if let Some(index) = self.index_of_guid.get(&guid) {
             return Ok(*index);
         }
-        let sql =
-            "SELECT function_key, name, is_wrapper, library, is_own FROM function WHERE guid = ?";
-        let (key, name, is_wrapper, library, is_own): (i64, String, bool, Option<String>, bool) =
+        let sql = "SELECT function_key, name, is_wrapper, library, is_own,
+                          linkage_name IS NULL AND address NOT NULL
+                   FROM function LEFT JOIN unresolved_address USING (function_key)
+                   WHERE guid = ?";
+        let (key, name, is_wrapper, library, is_own, is_bare_address) =
             self.db.prepare_cached(sql)?.query_row([guid.0 as i64], |row| row.try_into())?;
-        let entry = self.by_name.entry(name.clone());
+        let entry = self.by_name.entry(String::clone(&name));
         let index = entry.index() as u32;
         let module = if is_own { run.run.program.clone() } else { library };
         let function = Function {
             name,
             is_wrapper,
+            is_bare_address,
             has_guessed_lines: false,
             build_id: run.run.build_id.clone(),
             module,

@@ -2,9 +2,12 @@
 
 pub mod key_lists;
 pub mod naming;
+pub mod twins;
+
+use std::collections::BTreeSet;
 
 use rusqlite::{Connection, OptionalExtension, params};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::bits;
 use super::heap::attribution;
@@ -27,6 +30,10 @@ pub struct Dictionary<'db> {
     changed_functions: Vec<i64>,
     /// The symbols that were described, and the stored ones that share a name with a new one.
     namesakes: Namesakes,
+    /// The plain names that twins may have.
+    twin_names: BTreeSet<String>,
+    /// Whether a function was added or renamed.
+    has_written: bool,
 }
 
 impl<'db> Dictionary<'db> {
@@ -38,6 +45,8 @@ impl<'db> Dictionary<'db> {
             texts: FxHashMap::default(),
             changed_functions: Vec::new(),
             namesakes: Namesakes::default(),
+            twin_names: BTreeSet::new(),
+            has_written: false,
         }
     }
 
@@ -131,7 +140,8 @@ impl<'db> Dictionary<'db> {
         Ok(())
     }
 
-    /// Also notes the name of a Rust function, which needs a tag if this run has a namesake of it.
+    /// Also notes the name of a Rust or static function, which needs a tag if this run has another
+    /// of that name.
     fn stored_function(
         &mut self,
         guid: Guid,
@@ -143,8 +153,8 @@ impl<'db> Dictionary<'db> {
         let mut select = self.db.prepare_cached(sql)?;
         let mut rows = select.query([guid.0 as i64])?;
         let Some(row) = rows.next()? else { return Ok(None) };
+        let name: String = row.get("name")?;
         if row.get::<_, Option<String>>("language")?.as_deref() == Some("rust") {
-            let name: String = row.get("name")?;
             let symbol = Guid(bits(row, "canonical_guid")?);
             self.namesakes.add(printed_name::without_tag(&name), symbol);
         }
@@ -154,13 +164,25 @@ impl<'db> Dictionary<'db> {
             is_own: row.get("is_own")?,
             unresolved: info.unresolved.clone(),
         };
+        if known.linkage_name.as_ref().is_some_and(|symbol| symbol.contains(names::UNIQUE_MARK)) {
+            self.twin_names.insert(printed_name::without_tag(&name).to_owned());
+        }
         Ok(Some((row.get("function_key")?, known)))
     }
 
-    /// Tags namesakes, and derives owners and costs again in the runs that new names concern.
-    pub fn settle_names(&mut self) -> Result<()> {
+    /// Tags namesakes and twins, and derives owners and costs again in the runs that new names
+    /// concern. `run_id` is the run that has the described functions, if one has them all.
+    pub fn settle_names(&mut self, run_id: Option<i64>) -> Result<()> {
         // A tag alone changes no sum: no earlier run has two functions of the untagged name.
         naming::tag(self.db, &std::mem::take(&mut self.namesakes))?;
+        let in_run = FxHashSet::from_iter(self.functions.values().copied());
+        let history = match run_id {
+            _ if !self.changed_functions.is_empty() => twins::History::Whole,
+            Some(run_id) if self.has_written => twins::History::BuildOf(run_id),
+            _ => twins::History::Settled,
+        };
+        let new_run = run_id.map(|run_id| (run_id, &in_run));
+        twins::tag(self.db, &std::mem::take(&mut self.twin_names), new_run, history)?;
         attribution::refresh(self.db, &std::mem::take(&mut self.changed_functions))
     }
 
@@ -185,10 +207,15 @@ impl<'db> Dictionary<'db> {
     fn write_function(&mut self, key: Option<i64>, guid: Guid, info: &FunctionInfo) -> Result<i64> {
         let symbol = symbol_to_store(guid, info);
         let (name, language) = printed_name::plain(guid, info);
-        let canonical = symbol.map_or(guid, Guid::of_symbol);
-        if symbol.is_some() {
+        let canonical = symbol.map_or(guid, Guid::canonical);
+        if let Some(symbol) = symbol {
+            let stored = naming::symbols_called(self.db, &name)?;
             self.namesakes.add(&name, canonical);
-            naming::add_stored_namesakes(self.db, &name, canonical, &mut self.namesakes)?;
+            naming::add_stored_namesakes(&stored, &name, canonical, &mut self.namesakes);
+            if symbol.contains(names::UNIQUE_MARK) || stored.iter().any(naming::Symbol::is_unique) {
+                self.twin_names.insert(name.clone());
+            }
+            self.has_written = true;
         }
         let values = params![
             key,

@@ -1,9 +1,13 @@
 //! The stored names of functions: revealing them, keeping namesakes apart, and deriving them anew.
 
+use std::collections::BTreeSet;
+
 use rusqlite::{Connection, OptionalExtension};
 
-use super::Dictionary;
+use super::{Dictionary, twins};
 use crate::error::Result;
+use crate::model::code::demangle::demangle;
+use crate::model::code::names::{self, UNIQUE_MARK};
 use crate::model::code::printed_name::{self, Namesakes};
 use crate::model::code::recorded_name;
 use crate::model::heap::run::FunctionInfo;
@@ -14,7 +18,7 @@ use crate::warehouse::runs::jobs;
 use crate::warehouse::{bits, collect_rows, upkeep};
 
 /// Raise this with each change to the demangler, or to how owners and costs follow from names.
-const RULES_VERSION: i64 = 2;
+const RULES_VERSION: i64 = 3;
 
 /// The functions that no run has named, apart from stand-ins.
 pub fn nameless(db: &Connection) -> Result<Vec<Guid>> {
@@ -29,7 +33,7 @@ pub fn reveal(db: &Connection, names: Vec<(Guid, String)>) -> Result<()> {
     for (guid, symbol) in names {
         dictionary.describe_function(guid, &FunctionInfo::named(symbol))?;
     }
-    dictionary.settle_names()
+    dictionary.settle_names(None)
 }
 
 /// A function's readable name, and whether it is a wrapper.
@@ -48,41 +52,64 @@ pub fn readable(db: &Connection, function: Guid, names: &Names) -> Result<String
     }))
 }
 
-/// A stored function whose name may be that of a new one.
-struct Candidate {
-    name: String,
-    symbol: Guid,
+/// A stored function that has a symbol.
+pub struct Symbol {
+    pub key: i64,
+    pub name: String,
+    pub linkage_name: String,
+    pub canonical: Guid,
     is_rust: bool,
 }
 
-/// Adds the stored symbols that have the plain name of a new one.
-///
-/// A Rust symbol's hash changes from build to build. So two of them are different functions only
-/// if one run has both, and only a tag that this very symbol already has counts here.
-pub fn add_stored_namesakes(
-    db: &Connection,
-    plain: &str,
-    symbol: Guid,
-    namesakes: &mut Namesakes,
-) -> Result<()> {
+impl Symbol {
+    /// Whether it is that of a static function, with a hash of its file's path.
+    pub fn is_unique(&self) -> bool {
+        self.linkage_name.contains(UNIQUE_MARK)
+    }
+}
+
+/// The stored symbols of a plain name, with a tag or without.
+pub fn symbols_called(db: &Connection, plain: &str) -> Result<Vec<Symbol>> {
     // A tag begins with " #", which sorts just before " $".
-    let sql = "SELECT name, canonical_guid, language IS 'rust' AS is_rust FROM function
+    let sql =
+        "SELECT function_key, name, linkage_name, canonical_guid, language IS 'rust' AS is_rust
+               FROM function
                WHERE name BETWEEN ?1 AND ?1 || ' $' AND linkage_name NOT NULL";
-    let mut stored: Vec<Candidate> = collect_rows(db, sql, [plain], |row| {
-        Ok(Candidate {
+    let mut stored: Vec<Symbol> = collect_rows(db, sql, [plain], |row| {
+        Ok(Symbol {
+            key: row.get("function_key")?,
             name: row.get("name")?,
-            symbol: Guid(bits(row, "canonical_guid")?),
+            linkage_name: row.get("linkage_name")?,
+            canonical: Guid(bits(row, "canonical_guid")?),
             is_rust: row.get("is_rust")?,
         })
     })?;
     stored.retain(|other| printed_name::without_tag(&other.name) == plain);
+    Ok(stored)
+}
+
+/// Adds the `stored` symbols that have the plain name of a new one.
+///
+/// A Rust symbol's hash changes from build to build. So two of them are different functions only
+/// if one run has both, and only a tag that this very symbol already has counts here.
+pub fn add_stored_namesakes(
+    stored: &[Symbol],
+    plain: &str,
+    symbol: Guid,
+    namesakes: &mut Namesakes,
+) {
     let tagged = printed_name::tagged(plain, symbol);
     let has_tag = stored.iter().any(|other| other.name == tagged);
     for other in stored {
         if !other.is_rust || (has_tag && other.name != plain) {
-            namesakes.add(plain, other.symbol);
+            namesakes.add(plain, other.canonical);
         }
     }
+}
+
+pub fn rename(db: &Connection, function_key: i64, name: &str) -> Result<()> {
+    let sql = "UPDATE function SET name = ?1 WHERE function_key = ?2 AND name <> ?1";
+    db.prepare_cached(sql)?.execute((name, function_key))?;
     Ok(())
 }
 
@@ -130,8 +157,12 @@ pub fn derive_anew(db: &Connection) -> Result<()> {
         changed.extend(rename_all(db)?);
         changed.extend(partly_measured(db)?);
     }
-    tell_languages(db)?;
-    db.execute_batch(include_str!("../../../schema/wrapper_patterns_2.sql"))?;
+    if stored_version(db)? < 2 {
+        tell_languages(db)?;
+        db.execute_batch(include_str!("../../../schema/wrapper_patterns_2.sql"))?;
+    }
+    rename_statics(db)?;
+    follow_renamed_statics(db)?;
     changed.extend(upkeep::classify_wrappers(db)?);
     attribution::refresh(db, &changed)?;
     // An ingest of an earlier release goes on adding runs by its own rules. While one may be
@@ -165,6 +196,52 @@ fn tell_languages(db: &Connection) -> Result<()> {
     Ok(())
 }
 
+/// The key and the symbol of each static function that has a hash of its file's path.
+fn unique_symbols(db: &Connection) -> Result<Vec<(i64, String)>> {
+    let sql = "SELECT function_key, linkage_name FROM function WHERE instr(linkage_name, ?)";
+    collect_rows(db, sql, [UNIQUE_MARK], |row| row.try_into())
+}
+
+/// Up to version 2, `f` and each `f.__uniq.N` were different functions. This changes no sum, since
+/// two of them that one run has stay apart as twins.
+pub fn rename_statics(db: &Connection) -> Result<()> {
+    let sql =
+        "UPDATE function SET name = ?, language = ?, canonical_guid = ? WHERE function_key = ?";
+    let mut update = db.prepare(sql)?;
+    let mut plain_names = BTreeSet::new();
+    for (key, symbol) in unique_symbols(db)? {
+        let canonical = Guid::canonical(&symbol);
+        let (plain, language) = printed_name::plain(canonical, &FunctionInfo::named(symbol));
+        update.execute((&plain, language, canonical.0 as i64, key))?;
+        plain_names.insert(plain);
+    }
+    // The other symbols of these names may need their tags no longer.
+    let mut namesakes = Namesakes::default();
+    for plain in &plain_names {
+        for symbol in symbols_called(db, plain)?.iter().filter(|symbol| !symbol.is_rust) {
+            rename(db, symbol.key, plain)?;
+            namesakes.add(plain, symbol.canonical);
+        }
+    }
+    tag(db, &namesakes)?;
+    twins::tag(db, &plain_names, None, twins::History::Whole)
+}
+
+/// A user's wrapper pattern that is the former name of a static function gets its present one.
+fn follow_renamed_statics(db: &Connection) -> Result<()> {
+    let sql = "UPDATE OR REPLACE wrapper_pattern
+               SET pattern = (SELECT name FROM function WHERE function_key = ?)
+               WHERE scope = 'function' AND pattern IN (?, ?, ?)";
+    let mut update = db.prepare(sql)?;
+    for (key, symbol) in unique_symbols(db)? {
+        let (plain, _) = demangle(&symbol);
+        let [own, canonical] = [Guid::of_symbol(&symbol), Guid::canonical(&symbol)]
+            .map(|guid| printed_name::tagged(&plain, guid));
+        update.execute((key, names::canonical(&symbol), own, canonical))?;
+    }
+    Ok(())
+}
+
 /// Returns the keys of the functions whose name changed.
 fn rename_all(db: &Connection) -> Result<Vec<i64>> {
     let sql = "SELECT function_key, name, linkage_name FROM function WHERE linkage_name NOT NULL";
@@ -175,7 +252,7 @@ fn rename_all(db: &Connection) -> Result<Vec<i64>> {
     let mut changed = Vec::new();
     let mut namesakes = Namesakes::default();
     for (key, old_name, symbol) in functions {
-        let canonical = Guid::of_symbol(&symbol);
+        let canonical = Guid::canonical(&symbol);
         let (plain, language) = printed_name::plain(canonical, &FunctionInfo::named(symbol));
         update.execute((&plain, language, canonical.0 as i64, key))?;
         if language != Some("rust") {

@@ -30,8 +30,23 @@ pub fn install(db: &Connection, migrations: &[Migration], found: usize) -> Resul
     for mend in mends {
         (mend.run)(db)?;
     }
+    create_views(db)
+}
+
+/// Lets this connection alone change the rows of a small table, for its views too.
+pub fn make_changeable(db: &Connection, name: &str) -> Result<()> {
+    if !db.table_exists(Some("temp"), name)? {
+        for table in tables(db)?.iter().filter(|table| table.name == name) {
+            table.create_copy(db, &columns(db, name)?)?;
+        }
+    }
+    create_views(db)
+}
+
+/// The file's own views would not see temporary tables.
+fn create_views(db: &Connection) -> Result<()> {
     for script in schema::view_scripts() {
-        db.execute_batch(&script.replace("CREATE VIEW", "CREATE TEMP VIEW"))?;
+        db.execute_batch(&script.replace("CREATE VIEW", "CREATE TEMP VIEW IF NOT EXISTS"))?;
     }
     Ok(())
 }
@@ -41,6 +56,8 @@ struct Table {
     name: String,
     /// Its `CREATE TABLE` statement.
     definition: String,
+    /// Its `CREATE INDEX` statements.
+    indexes: Option<String>,
 }
 
 impl Table {
@@ -54,7 +71,8 @@ impl Table {
         let table = &self.name;
         let names = names(stored);
         let sql = format!("INSERT INTO temp.{table} ({names}) SELECT {names} FROM main.{table}");
-        Ok(db.execute_batch(&sql)?)
+        db.execute_batch(&sql)?;
+        Ok(db.execute_batch(self.indexes.as_deref().unwrap_or_default())?)
     }
 
     /// The view gives each added column its default, as `ALTER TABLE` would.
@@ -89,10 +107,17 @@ fn names(columns: &[Column]) -> String {
 }
 
 fn tables(db: &Connection) -> Result<Vec<Table>> {
-    let sql = "SELECT name, sql FROM sqlite_schema
+    let sql = "SELECT name, sql,
+                      (SELECT group_concat(sql, ';') FROM sqlite_schema
+                       WHERE type = 'index' AND tbl_name = t.name) AS indexes
+               FROM sqlite_schema t
                WHERE type = 'table' AND name NOT GLOB 'sqlite_*'";
     collect_rows(db, sql, [], |row| {
-        Ok(Table { name: row.get("name")?, definition: row.get("sql")? })
+        Ok(Table {
+            name: row.get("name")?,
+            definition: row.get("sql")?,
+            indexes: row.get("indexes")?,
+        })
     })
 }
 

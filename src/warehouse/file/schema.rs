@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 use rusqlite::Connection;
 
 use crate::error::Result;
+use crate::warehouse::dictionary::naming;
 use crate::warehouse::runs::jobs;
 use crate::warehouse::template::{render, sql_files};
 
@@ -40,7 +41,10 @@ pub const MIGRATIONS: &[Migration] = &[
     Migration { sql: include_str!("../../../schema/006_sources.sql"), mend: None },
     Migration { sql: include_str!("../../../schema/007_trunks.sql"), mend: None },
     Migration { sql: include_str!("../../../schema/008_recordings.sql"), mend: None },
-    Migration { sql: include_str!("../../../schema/009_identity.sql"), mend: None },
+    Migration {
+        sql: include_str!("../../../schema/009_identity.sql"),
+        mend: Some(Mend { table: "function", run: naming::rename_statics }),
+    },
     Migration { sql: include_str!("../../../schema/010_timeline.sql"), mend: None },
 ];
 

@@ -30,7 +30,7 @@ pub fn store(
     let mut dictionary = Dictionary::new(db);
     let allocator_keys = store_facts(&mut dictionary, run_id, &run.facts)?;
     store_unnamed(&mut dictionary, run_id, run)?;
-    dictionary.settle_names()?;
+    dictionary.settle_names(Some(run_id))?;
     let callsite_keys = store_callsites(db, &mut dictionary, run_id, run)?;
     store_calls(db, &mut dictionary, run_id, run, &callsite_keys)?;
     let attributor = Attributor::load(db, &callsite_keys)?;

@@ -83,7 +83,7 @@ fn store_functions(
             dictionary.add_unnamed(run_id, function, None)?;
         }
     }
-    dictionary.settle_names()?;
+    dictionary.settle_names(Some(run_id))?;
     Ok(keys)
 }
 

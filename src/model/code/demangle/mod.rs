@@ -13,6 +13,8 @@ mod templates;
 mod tree;
 mod types;
 
+use super::names::UNIQUE_MARK;
+
 /// Longer symbols stay as they are, which bounds the memory of a tree.
 const MAX_SYMBOL_LENGTH: usize = 1 << 18;
 
@@ -44,8 +46,7 @@ fn demangle_cpp(symbol: &str) -> Option<String> {
     if symbol.len() > MAX_SYMBOL_LENGTH {
         return None;
     }
-    // `-funique-internal-linkage-names` appends a hash of the source file's path.
-    let mangled = symbol.split_once(".__uniq.").map_or(symbol, |(stem, _)| stem);
+    let mangled = symbol.split_once(UNIQUE_MARK).map_or(symbol, |(stem, _)| stem);
     let (tree, root) = parser::parse(mangled)?;
     print::print(&tree, root)
 }

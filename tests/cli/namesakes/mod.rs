@@ -1,5 +1,7 @@
 //! Symbols whose printed names agree, and names that other runs reveal.
 
+pub mod identity;
+
 use md5::{Digest, Md5};
 use serde_json::json;
 

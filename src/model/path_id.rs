@@ -1,0 +1,79 @@
+//! The id of a call path, which survives a rebuild.
+//!
+//! It hashes a stack's functions, without lines and without what was inlined. A function counts by
+//! its name without a tag. Unlike a symbol, that is the same under every compiler and profiler.
+
+use super::code::printed_name::{without_minor_version, without_tag};
+use super::ids::{Guid, PathId};
+use super::paths::UNKNOWN;
+
+/// What a frame counts as in a path.
+#[derive(Clone, Copy, Debug)]
+pub enum Step<'a> {
+    /// The name in the views, whether debug info or only a symbol gave it.
+    Function(&'a str),
+    /// An address without a symbol, which the next build moves. The module may be unknown.
+    Module(Option<&'a str>),
+}
+
+impl Step<'_> {
+    pub fn name(self) -> String {
+        match self {
+            Self::Function(name) => name.to_owned(),
+            Self::Module(Some(module)) => format!("[{}]", without_minor_version(module)),
+            Self::Module(None) => UNKNOWN.to_owned(),
+        }
+    }
+
+    /// This is the slow part of a path's id, so compute it once for each function.
+    pub fn id(self) -> Guid {
+        Guid::of_name(without_tag(&self.name()).as_bytes())
+    }
+}
+
+impl PathId {
+    /// Takes the [`Step::id`] of each frame, leaf first.
+    pub fn of_steps(steps: impl IntoIterator<Item = Guid>) -> Self {
+        Self(steps.into_iter().fold(0, |hash, step| scramble(hash ^ step.0)))
+    }
+}
+
+/// Steps are hashes already, so this only has to make their order matter. No two words give one result.
+fn scramble(word: u64) -> u64 {
+    const ODD_FACTOR: u64 = 0x9e37_79b9_7f4a_7c15;
+    let product = word.wrapping_mul(ODD_FACTOR);
+    product ^ (product >> 32)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    fn id(steps: &[Step<'_>]) -> PathId {
+        PathId::of_steps(steps.iter().map(|step| step.id()))
+    }
+
+    #[test]
+    fn tags_and_minor_versions_do_not_matter() {
+        let old = [Step::Function("f() #0123abcd"), Step::Module(Some("libz.so.1.3"))];
+        assert_eq!(id(&old), id(&[Step::Function("f()"), Step::Module(Some("libz.so.1"))]));
+        assert_ne!(id(&old), id(&[Step::Function("f()"), Step::Module(Some("libm.so.1"))]));
+    }
+
+    #[test]
+    fn every_path_over_a_few_functions_has_its_own_id() {
+        let functions = ["f", "g", "h", "main"].map(|name| Step::Function(name).id());
+        let mut ids = BTreeSet::new();
+        let mut paths = 0;
+        for depth in 0..=8 {
+            for number in 0..4_usize.pow(depth) {
+                let steps = (0..depth).map(|place| functions[(number >> (2 * place)) & 3]);
+                ids.insert(PathId::of_steps(steps));
+                paths += 1;
+            }
+        }
+        assert_eq!(ids.len(), paths);
+    }
+}
