@@ -19,6 +19,7 @@ mod cppcheck;
 mod edits;
 mod explorer;
 mod from_sql;
+mod growth;
 mod heaptrack;
 mod hints;
 mod history;
@@ -56,6 +57,7 @@ const CASES: &[Case] = &[
     ("undrift", undrift::run),
     ("parquet", history::parquet),
     ("small-runs", history::small_runs),
+    ("growth", growth::run),
     ("history", history::run),
     ("fleet", history::fleet),
 ];
