@@ -21,7 +21,7 @@ _of_runs('{{ table }}')
 --
 -- An export replaces a folder's copy of this file, unless that has a higher revision. Raise the
 -- number with any change here or in the `measured_` views.
--- @revision 8
+-- @revision 9
 
 -- The brackets keep `[`, `*` and `?` in the folder's own path from being a pattern.
 SET VARIABLE memprof_pattern = regexp_replace(coalesce(getvariable('memprof_folder'), '.'), '[\[*?]', '[\0]', 'g') || '/*/*=*/';
@@ -141,11 +141,17 @@ JOIN (SELECT batch || name || '.parquet' AS filename, tag, run, run_id FROM _hol
 
 CREATE VIEW runs AS
 SELECT
-  run_id, kind, source, strftime(make_timestamp(time * 1000000), '%Y-%m-%dT%H:%M:%SZ') AS time, program, build_id, format, digest,
+  run_id, kind, source, strftime(make_timestamp(time * 1000000), '%Y-%m-%dT%H:%M:%SZ') AS time,
+  regexp_replace(program, '(.)-[0-9a-fA-F]{16}$', '\1') AS program, build_id, format, digest,
   coalesce(profiler, CASE WHEN kind = 'heap' THEN 'memprof' WHEN format = 'perf script' THEN 'perf' END) AS profiler,
   sample_period, process, dump_order,
   (process IS NOT NULL AND row_number() OVER (PARTITION BY process ORDER BY dump_order DESC, run_id DESC) > 1)::BIGINT AS is_superseded,
-  coalesce(is_coarse, 0) AS is_coarse
+  coalesce(is_coarse, 0) AS is_coarse,
+  min(run_id) OVER (PARTITION BY coalesce(recording, process || coalesce(build_id, ''), run)) AS recording_id,
+  command, pid, parent_pid, exit_status, duration_ms, max_rss, event, unwinder, suppressions, is_cut_short,
+  -- Files from before runs had recordings lack both.
+  CASE WHEN has_own_time IS NULL THEN program ELSE executable END AS executable,
+  coalesce(has_own_time, 0) AS has_own_time
 FROM {{ with_later_columns("run") }};
 CREATE VIEW run_labels AS FROM _run_labels;
 CREATE VIEW run_modules AS SELECT run_id, build_id, name AS module, is_own FROM _of_runs('modules');

@@ -32,10 +32,14 @@
 --   is_flow_sensitive is_partial has_names
 --   @later {{ later_measures | join(" ") }} profiler:text sample_period process:text dump_order
 --   timeline_ms:list timeline_owners:list timeline_bytes:list is_coarse estimate:text hosts:list
+--   recording:text has_own_time executable:text command:text pid parent_pid exit_status duration_ms max_rss
+--   event:text unwinder:text suppressions:text is_cut_short
 SELECT
   kind, format, source, digest, repeat, run_id AS sequence, time, program, build_id, coalesce(h.contexts, s.contexts) AS contexts,
   {{ names | join(", ") }}, samples, is_context_sensitive, is_probe_based, is_preinlined,
   is_flow_sensitive, is_partial, has_names, profiler, sample_period, process, dump_order, is_coarse, coalesce(hosts, '[]') AS hosts,
+  recording, has_own_time, executable, command, pid, parent_pid, exit_status, duration_ms, max_rss, event, unwinder,
+  suppressions, is_cut_short,
   (SELECT hex(profile) FROM sample_estimate WHERE run_id = ?1) AS estimate,
   (SELECT json_group_array(time_ms ORDER BY moment) FROM heap_holding WHERE run_id = ?1 AND place = 0) AS timeline_ms,
   (SELECT json_group_array(guid ORDER BY place) FROM heap_holding JOIN function USING (function_key) WHERE run_id = ?1 AND moment = 0) AS timeline_owners,

@@ -19,6 +19,7 @@ DELETE FROM sample_cost WHERE run_id IN pruned_run;
 DELETE FROM unnamed_function WHERE run_id IN pruned_run;
 DELETE FROM run_module WHERE run_id IN pruned_run;
 DELETE FROM label WHERE run_id IN pruned_run;
+INSERT OR IGNORE INTO pruned_digest SELECT digest FROM run WHERE run_id IN pruned_run;
 DELETE FROM run WHERE run_id IN pruned_run;
 DELETE FROM call_stack WHERE stack_key IN pruned_stack;
 DELETE FROM stack_trunk WHERE trunk_key NOT IN (SELECT trunk_key FROM call_stack WHERE trunk_key NOT NULL);

@@ -39,15 +39,21 @@ MEASURES = {
 }
 LATER_MEASURES = ["peak", "live", "temporary"]
 TIMELINE = ["timeline_ms", "timeline_owners", "timeline_bytes"]
+# What is true of one recording or process only, and so of no sum.
+OF_ONE_PROCESS = {
+    **dict.fromkeys(["process", "recording", "command"], "string"),
+    **dict.fromkeys(
+        ["dump_order", "pid", "parent_pid", "exit_status", "duration_ms", "max_rss"], "bigint"
+    ),
+    **dict.fromkeys(TIMELINE, "array<bigint>"),
+}
 # The columns that the files of older runs lack, with their types.
 LATER_COLUMNS = {
     "run": {
         **dict.fromkeys(LATER_MEASURES, "bigint"),
         "profiler": "string",
         "sample_period": "bigint",
-        "process": "string",
-        "dump_order": "bigint",
-        **dict.fromkeys(TIMELINE, "array<bigint>"),
+        **OF_ONE_PROCESS,
     },
     "alloc_sites": dict.fromkeys(
         ["peak_bytes", "live_bytes", "live_count", "temporary_count"], "bigint"
@@ -389,9 +395,8 @@ def merge(spark: SparkSession, source: Files, runs: list[Row], digest: str) -> d
     periods = [run.sample_period for run in runs if run.sample_period is not None]
     columns["sample_period"] = F.lit(max(periods, default=None)).cast("long")
     columns["repeat"] = F.lit(0).cast("long")
-    # A sum is no dump of any one process, and has no clock.
-    for name in ["process", "dump_order", *TIMELINE]:
-        columns[name] = F.lit(None).cast(LATER_COLUMNS["run"][name])
+    for name, sql_type in OF_ONE_PROCESS.items():
+        columns[name] = F.lit(None).cast(sql_type)
     tables["run"] = tables["run"].withColumns(columns)
     kept = {name: inputs[name].drop("run", "age").columns for name in tables}
     return {name: rows.select(kept[name]) for name, rows in tables.items()}

@@ -75,7 +75,11 @@ SELECT
   bits(per_run(sum(unsigned(live_count)), max(runs_with_live))) AS live_count,
   bits(sum(unsigned(temporary_count))) AS temporary_count
 FROM compared_runs
-CROSS JOIN (SELECT count(peak) AS runs_with_peak, count(live) AS runs_with_live FROM all_run)
+CROSS JOIN (
+  -- The processes of a recording add up, so together they count as one run.
+  SELECT count(peak) AS runs_with_peak, count(live) AS runs_with_live
+  FROM (SELECT max(peak) AS peak, max(live) AS live FROM all_run GROUP BY coalesce(recording, run))
+)
 GROUP BY stack_id;
 
 -- @table alloc_sites

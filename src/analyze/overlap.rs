@@ -22,7 +22,7 @@ use crate::sum::input::Request;
 use crate::sum::sample::{self, SampleOptions};
 use crate::warehouse::Warehouse;
 use crate::warehouse::dictionary::naming;
-use crate::warehouse::runs::coarse;
+use crate::warehouse::runs::comparable;
 use crate::warehouse::runs::selection::{Selected, Selection};
 
 const COLUMNS: [&str; 5] = ["function", "old_share", "new_share", "similar_share", "common_share"];
@@ -174,10 +174,10 @@ fn sample_lines(
             Ok((profile, input.selected))
         })
     };
-    let ((old, old_runs), (new, new_runs)) = (sum(old)?, sum(new)?);
+    let ((old, old_runs), (new, mut new_runs)) = (sum(old)?, sum(new)?);
     check_same_sort(&old, &new)?;
-    let mut selections = vec![old_runs, new_runs];
-    coarse::warn_of_unlike_sides(&mut selections);
+    new_runs.warnings.extend(comparable::difference(&old_runs, &new_runs, None));
+    let selections = vec![old_runs, new_runs];
 
     let matched = warehouse.with_snapshot(|db| match_functions(db, [&old, &new]))?;
     let in_common_terms = |path: &[SampleFrame]| -> Context {

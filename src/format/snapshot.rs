@@ -6,6 +6,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use crate::base::ragged::Ragged;
 use crate::model::heap::allocations::AllocationList;
@@ -22,6 +23,12 @@ pub struct Snapshot {
     pub dump: Option<DumpMark>,
     /// The executable, as a path or as the first word of its command.
     pub program: Option<PathBuf>,
+    /// The command line, with its words joined by spaces.
+    pub command: Option<String>,
+    pub pid: Option<u32>,
+    pub taken: Option<SystemTime>,
+    /// `dwarf`, if the profiler always unwinds by tables.
+    pub unwinder: Option<&'static str>,
     pub modules: Vec<Module>,
     pub locations: Vec<Location>,
     /// Indexes into `locations`, leaf first. Stacks may repeat.
@@ -42,8 +49,6 @@ pub struct Snapshot {
 pub struct DumpMark {
     /// Where the kernel put the vDSO, which differs between processes that are not forks.
     pub vdso: Option<u64>,
-    /// A number that grows from dump to dump, such as the time or the count of all allocations.
-    pub progress: Option<u64>,
 }
 
 /// An executable or shared library. One with several ranges of code is listed once for each.

@@ -9,8 +9,9 @@ use crate::model::kind::Kind;
 use crate::parquet::FolderRun;
 use crate::parquet::edit::ParquetFolder;
 use crate::parquet::listing::Listing;
-use crate::warehouse::runs::labels_with_key;
-use crate::warehouse::runs::selection::Selection;
+use crate::warehouse::runs::Repeat;
+use crate::warehouse::runs::selection::{Selected, Selection};
+use crate::warehouse::runs::sides::Sides;
 use crate::warehouse::{Warehouse, collect_rows};
 
 impl ParquetFolder {
@@ -32,6 +33,10 @@ impl ParquetFolder {
                 store_totals(&mut warehouse, runs)?;
             }
         }
+        // Loading is no ingest of the user's, so it must not decide what was stored last.
+        let transaction = warehouse.write()?;
+        transaction.execute("DELETE FROM ingest_input", [])?;
+        transaction.commit()?;
         Ok(warehouse)
     }
 }
@@ -42,19 +47,17 @@ fn wanted_runs(
     pair_by: Option<&str>,
 ) -> Result<BTreeSet<i64>> {
     let runs = listing.described()?;
-    let mut all = selections.to_vec();
-    if let Some(key) = pair_by {
-        for label in labels_with_key(&runs, key) {
-            all.extend(selections.iter().map(|selection| selection.within(&label)));
-        }
-    }
     let mut wanted = BTreeSet::new();
-    for selection in &all {
-        // The question decides the kind, and complains if it finds no run.
-        for kind in [None, Some(Kind::Heap), Some(Kind::Sample)] {
-            wanted.extend(
-                selection.resolve_among(&runs, kind).iter().flat_map(|found| found.run_ids()),
-            );
+    // The question decides the kind, and complains if it finds no run.
+    for kind in [None, Some(Kind::Heap), Some(Kind::Sample)] {
+        for selection in selections {
+            wanted.extend(selection.resolve_among(&runs, kind).iter().flat_map(Selected::run_ids));
+        }
+        if let [old, new] = selections {
+            let paired = Sides { pair_by, ..Sides::as_wholes(old, new) }.pair(&runs, kind);
+            for pair in paired.iter().flat_map(|paired| &paired.pairs) {
+                wanted.extend([&pair.old, &pair.new].into_iter().flat_map(Selected::run_ids));
+            }
         }
     }
     Ok(wanted)
@@ -82,7 +85,7 @@ fn store_totals<'a>(
     let transaction = warehouse.write()?;
     for stored in runs {
         let (run, repeat) = stored.describe()?;
-        let run_id = run.insert(&transaction, Some(repeat))?;
+        let run_id = run.insert(&transaction, Repeat::Kept(repeat))?;
         // The folder's table `run` has these columns under the same names.
         let (table, other_columns, other_values) = match run.kind {
             Kind::Heap => ("heap_total", "", ""),

@@ -24,6 +24,7 @@ use rayon::ThreadPool;
 
 use crate::error::{Error, Result, Warning};
 use crate::format::Format as InputFormat;
+use crate::model::heap::recording::Process;
 use crate::model::heap::suppression::Suppression;
 use crate::model::kind::Kind;
 use crate::model::label::Label;
@@ -36,7 +37,7 @@ use crate::warehouse::dictionary::naming;
 use crate::warehouse::file::loading::Loading;
 use crate::warehouse::heap::prepared::PreparedRun;
 use crate::warehouse::runs::jobs::{Job, LogEntry};
-use crate::warehouse::runs::{self, Added, Run};
+use crate::warehouse::runs::{self, Added, Repeat, Run};
 use crate::warehouse::{Warehouse, sample};
 use input::Input;
 use load::{Loaded, Loader};
@@ -55,7 +56,7 @@ pub struct IngestOptions {
     pub debug_dirs: Vec<PathBuf>,
     /// Given to every new run.
     pub labels: Vec<Label>,
-    /// The time of every new run; by default now, or what a Parquet folder says.
+    /// The time of every new run; by default the profile's own, or else now.
     pub time: Option<Time>,
     /// Store a file even if the warehouse has one with the same content.
     pub again: bool,
@@ -67,6 +68,26 @@ pub struct IngestOptions {
     pub suppressions: Vec<Suppression>,
     /// Keep the leaks that heaptrack hides by default, and those that the program told it to hide.
     pub no_default_suppressions: bool,
+    /// If the caller ran the profiler, what it knows about each of the paths, in their order.
+    pub recorded: Vec<RecordedFile>,
+}
+
+/// What is known about a profile from having watched it being made.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct RecordedFile {
+    /// The same for the files of one recording, and for no others in any warehouse.
+    pub recording: String,
+    /// What this leaves open is taken from the file.
+    pub process: Process,
+    /// The name by which the program was started.
+    pub program: Option<String>,
+    /// If given, `program` holds only for a profile of the binary with this file name.
+    pub executable: Option<String>,
+    /// `fp` or `dwarf`.
+    pub unwinder: Option<String>,
+    /// When the file was written.
+    pub time: Option<Time>,
 }
 
 /// What became of one input.
@@ -212,7 +233,7 @@ fn store_temporarily(slot: &mut Option<Warehouse>, run: &Run, data: &SampleRun) 
         None => slot.insert(Warehouse::temporary()?),
     };
     let transaction = warehouse.write()?;
-    let run_id = run.insert(&transaction, None)?;
+    let run_id = run.insert(&transaction, Repeat::Another)?;
     let added = sample::store::store(&transaction, run_id, data)?;
     transaction.commit()?;
     Ok(added)

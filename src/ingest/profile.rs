@@ -24,6 +24,7 @@ use crate::warehouse::runs::Run;
 pub struct Profile {
     pub data: Data,
     pub format: String,
+    /// The file name of its main binary.
     pub program: Option<String>,
     pub build_id: Option<String>,
     pub recording: Recording,

@@ -1,5 +1,6 @@
 //! Reads each input with the reader of its format, unless the warehouse already has its content.
 
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use super::content::Content;
@@ -19,6 +20,7 @@ pub enum Read {
     Complete(Loaded),
 }
 
+const ANY_REPEAT: RangeInclusive<i64> = 0..=i64::MAX;
 const NO_PROFILE: Read = Read::Complete(Loaded::NoProfile);
 
 /// An input whose digest is `known` is not parsed, and so needs no binary.
@@ -67,7 +69,7 @@ fn read_content(path: &Path, content: Content, reader: Reader, known: &Identitie
         Reader::Whole { read, check_start } => {
             let bytes = content.into_bytes(check_start)?;
             let digest = blake3::Hasher::new().update_rayon(&bytes).finalize().to_string();
-            if let Some(run) = known_run(known, &digest, 0) {
+            if let Some(run) = known_run(known, &digest, ANY_REPEAT) {
                 return Ok(run);
             }
             (digest, read(bytes)?)
@@ -78,7 +80,7 @@ fn read_content(path: &Path, content: Content, reader: Reader, known: &Identitie
             if may_be_known
                 && content.is_repeatable()
                 && let Some(digest) = Content::open(path)?.digest()?
-                && let Some(run) = known_run(known, &digest, 0)
+                && let Some(run) = known_run(known, &digest, ANY_REPEAT)
             {
                 return Ok(run);
             }
@@ -88,15 +90,16 @@ fn read_content(path: &Path, content: Content, reader: Reader, known: &Identitie
     Ok(Read::Parsed { path: path.to_owned(), digest, parsed: Box::new(parsed) })
 }
 
-fn known_run(known: &Identities, digest: &str, repeat: i64) -> Option<Read> {
-    let run_id = *known.get(&(digest.to_owned(), repeat))?;
+fn known_run(known: &Identities, digest: &str, repeats: RangeInclusive<i64>) -> Option<Read> {
+    let [first, last] = [repeats.start(), repeats.end()].map(|repeat| (digest.to_owned(), *repeat));
+    let run_id = known.range(first..=last).map(|(_, run_id)| *run_id).min()?;
     Some(Read::Complete(Loaded::Known { run_id }))
 }
 
 fn read_parquet(folder: &FolderRun, known: &Identities) -> Result<Read> {
     folder.check()?;
     let (run, repeat) = folder.describe()?;
-    if let Some(run) = known_run(known, &run.digest, repeat) {
+    if let Some(run) = known_run(known, &run.digest, repeat..=repeat) {
         return Ok(run);
     }
     let data = match run.kind {

@@ -1,17 +1,19 @@
 //! What a batch makes of each profile that is new: its run, and the rows in the warehouse.
 
 use std::collections::BTreeMap;
+use std::hash::{BuildHasher, RandomState};
 
 use rusqlite::Connection;
 
 use super::input::InputName;
 use super::profile::{Data, Profile};
-use super::{IngestOptions, Outcome, StoredRun};
+use super::{IngestOptions, Outcome, RecordedFile, StoredRun};
 use crate::error::Result;
+use crate::model::heap::recording::{CUT_SHORT_LABEL, ProcessDump, started_as, without_cargo_hash};
 use crate::model::label::Label;
 use crate::model::time::Time;
 use crate::warehouse::dictionary::key_lists::KnownKeys;
-use crate::warehouse::runs::{self, Run};
+use crate::warehouse::runs::{self, Repeat, Run, dumps};
 use crate::warehouse::{heap, sample};
 
 /// What applies to every run of a batch.
@@ -20,6 +22,9 @@ pub struct Rules {
     time: Option<Time>,
     started: Time,
     again: bool,
+    recorded: Vec<RecordedFile>,
+    /// Parts the recordings that this batch copies again from the earlier copies.
+    salt: u64,
     known_stacks: KnownKeys,
 }
 
@@ -28,8 +33,7 @@ pub struct Described {
     pub data: Data,
     /// It has no number and no contexts yet.
     pub stored: StoredRun,
-    /// Which repeat of its digest the run was in the warehouse that it came from.
-    repeat: Option<i64>,
+    repeat: Repeat,
 }
 
 impl Rules {
@@ -39,26 +43,39 @@ impl Rules {
             time: options.time,
             started: Time::now(),
             again: options.again,
+            recorded: options.recorded.clone(),
+            salt: RandomState::new().hash_one(()),
             known_stacks: KnownKeys::default(),
         })
     }
 
     pub fn describe(&self, name: &InputName, digest: String, profile: Profile) -> Described {
         let kind = profile.data.kind();
-        let repeat = profile.origin.as_ref().map(|origin| origin.repeat).filter(|_| !self.again);
-        let fresh = Run {
-            kind,
-            format: profile.format,
-            source: name.path.clone(),
-            digest,
-            time: self.started,
-            program: profile.program,
-            build_id: profile.build_id,
-            recording: profile.recording,
-            labels: profile.labels,
+        let repeat = match &profile.origin {
+            _ if self.again => Repeat::Another,
+            Some(origin) => Repeat::Kept(origin.repeat),
+            None => Repeat::First,
         };
-        let mut run = profile.origin.map_or(fresh, |origin| origin.run);
-        run.time = self.time.unwrap_or(run.time);
+        let mut run = match profile.origin {
+            Some(origin) => self.copied(origin.run),
+            None => {
+                let run = Run {
+                    kind,
+                    format: profile.format,
+                    source: name.path.clone(),
+                    digest,
+                    time: self.started,
+                    program: None,
+                    executable: profile.program,
+                    build_id: profile.build_id,
+                    recording: profile.recording,
+                    labels: profile.labels,
+                };
+                completed(run, self.recorded.get(name.argument))
+            }
+        };
+        run.recording.time = self.time.or(run.recording.time);
+        run.time = run.recording.time.unwrap_or(run.time);
         run.labels.extend(self.labels.clone());
         let stored = StoredRun {
             run_id: 0,
@@ -71,6 +88,14 @@ impl Rules {
             trace: profile.trace,
         };
         Described { run, data: profile.data, stored, repeat }
+    }
+
+    /// A second copy of a recording must not add up with the first.
+    fn copied(&self, mut run: Run) -> Run {
+        if let Some(key) = run.recording.key.as_mut().filter(|_| self.again) {
+            *key = format!("{key}-{:016x}", self.salt);
+        }
+        run
     }
 
     pub fn store(
@@ -92,6 +117,45 @@ impl Rules {
             Data::Heap(run) => heap::store::store(db, run_id, run, &mut self.known_stacks)?,
             Data::Sample(run) => sample::store::store(db, run_id, run)?,
         };
+        if let Some(ProcessDump { process, series: Some(series), .. }) = &run.recording.dump {
+            dumps::settle(db, run_id, process, *series)?;
+        }
         Ok(stored.completed(added))
     }
+}
+
+/// Gives a run from a profiler's file its program and its recording, and what `record` knows of it.
+fn completed(mut run: Run, recorded: Option<&RecordedFile>) -> Run {
+    let recording = &mut run.recording;
+    let given_name = recorded
+        .filter(|file| file.executable.is_none() || file.executable == run.executable)
+        .and_then(|file| file.program.as_deref());
+    let own_name = started_as(recording.process.command.as_deref(), run.executable.as_deref());
+    run.program = given_name.or(own_name).map(|name| without_cargo_hash(name).to_owned());
+
+    recording.key = recording.dump.as_ref().map(|dump| dump.process.clone());
+    if let Some(file) = recorded.cloned() {
+        recording.key = Some(file.recording);
+        recording.process = file.process.or(std::mem::take(&mut recording.process));
+        recording.unwinder = file.unwinder.or(recording.unwinder.take());
+        recording.time = file.time.or(recording.time);
+        recording.is_cut_short.get_or_insert(false);
+    }
+    recording.process.command = recording.process.command.as_deref().map(without_passwords);
+    if recording.is_cut_short == Some(true) {
+        run.labels.insert(CUT_SHORT_LABEL.to_owned(), "yes".to_owned());
+    }
+    run
+}
+
+/// A warehouse is shared more widely than a command line, so the URLs in one lose their passwords.
+fn without_passwords(command: &str) -> String {
+    let hide = |word: &str| {
+        let (scheme, rest) = word.split_once("://")?;
+        let (user_and_password, place) = rest.rsplit_once('@')?;
+        let (user, _) = user_and_password.split_once(':')?;
+        Some(format!("{scheme}://{user}:***@{place}"))
+    };
+    let words = command.split(' ').map(|word| hide(word).unwrap_or_else(|| word.to_owned()));
+    Vec::from_iter(words).join(" ")
 }

@@ -36,6 +36,12 @@ impl Time {
     }
 }
 
+impl From<std::time::SystemTime> for Time {
+    fn from(moment: std::time::SystemTime) -> Self {
+        Self(Timestamp::try_from(moment).unwrap_or_default().as_second())
+    }
+}
+
 impl FromStr for Time {
     type Err = Error;
 

@@ -6,14 +6,12 @@ use std::sync::Arc;
 use super::batch::Batch;
 use crate::error::{Error, Result};
 use crate::format::parquet::Table;
-use crate::model::heap::recording::Recording;
-use crate::model::kind::Kind;
 use crate::model::time::Time;
 use crate::warehouse::runs::Run;
 
 #[derive(Clone, Debug)]
 pub struct FolderRun {
-    /// The start of its digest, and how often that had been ingested before.
+    /// The start of its digest, and its repeat.
     pub name: String,
     pub(super) batch: Arc<Batch>,
     /// Keeps the batch from being deleted.
@@ -52,33 +50,21 @@ impl FolderRun {
         self.batch.check()
     }
 
-    /// Returns the run, and how often its content had been ingested before.
+    /// Returns the run, and the repeat that tells it from others with its digest.
     pub fn describe(&self) -> Result<(Run, i64)> {
         let table = self.summary()?;
         let row = table.row(0);
         let text = |name| row.text(table.column(name));
         let integer = |name| row.integer(table.column(name));
-        let Some(kind) = text("kind").as_deref().and_then(Kind::named) else {
-            return Err(self.damaged("run", "it has no known kind"));
-        };
         let time = format!("@{}", integer("time").unwrap_or(0));
-        let run = Run {
-            recording: Recording::from_columns(
-                text("profiler"),
-                integer("sample_period"),
-                text("process"),
-                integer("dump_order"),
-                integer("is_coarse") == Some(1),
-            ),
-            kind,
-            format: text("format").unwrap_or_default(),
-            source: text("source").unwrap_or_default(),
-            digest: text("digest").unwrap_or_default(),
-            time: time.parse::<Time>().map_err(|error| self.damaged("run", error))?,
-            program: text("program"),
-            build_id: text("build_id"),
-            labels: self.batch.labels()?.get(&self.name).cloned().unwrap_or_default(),
-        };
+        let time = time.parse::<Time>().map_err(|error| self.damaged("run", error))?;
+        let mut run = Run::from_columns(time, text("recording"), text, integer)
+            .ok_or_else(|| self.damaged("run", "it has no known kind"))?;
+        run.labels = self.batch.labels()?.get(&self.name).cloned().unwrap_or_default();
+        // Only the files from before runs had recordings lack this.
+        if integer("has_own_time").is_none() {
+            run.infer_recording();
+        }
         Ok((run, integer("repeat").unwrap_or(0)))
     }
 }

@@ -1,13 +1,12 @@
 //! Turns what a user typed into a query's bound values and temporary tables.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::named::{Dumps, Kinds, Parameter, Query, Type};
 use super::rows::{NamedRow, Table, Value};
 use super::{Answered, Bindings, Engine, doubts, functions, joined};
 use crate::base::suggest::suggest;
 use crate::error::{Error, Result};
-use crate::model::heap::recording::Recording;
 use crate::model::kind::Kind;
 use crate::model::measure::Measure;
 use crate::model::time::Time;
@@ -20,6 +19,10 @@ use crate::warehouse::runs::{Run, coarse};
 pub struct Arguments {
     texts: BTreeMap<String, String>,
     selections: BTreeMap<String, Selection>,
+    /// The parameters whose runs have been chosen already.
+    resolved: BTreeMap<String, Selected>,
+    /// Whether a parameter without selectors takes what was stored last, and not every run.
+    defaults_to_last_stored: bool,
 }
 
 impl Arguments {
@@ -34,6 +37,17 @@ impl Arguments {
         if !selection.is_implicit() {
             self.selections.insert(name.to_owned(), selection);
         }
+        self
+    }
+
+    /// Gives a parameter exactly these runs.
+    pub(crate) fn give_runs(&mut self, name: &str, selected: Selected) -> &mut Self {
+        self.resolved.insert(name.to_owned(), selected);
+        self.set(name, "")
+    }
+
+    pub(crate) fn default_to_last_stored(&mut self) -> &mut Self {
+        self.defaults_to_last_stored = true;
         self
     }
 
@@ -83,10 +97,10 @@ impl Arguments {
                 selected.warn_of_short_series();
             }
             fill_runs(engine, &parameter.name, selected)?;
-            bindings.insert(parameter.name.clone(), Value::Integer(selected.runs.len() as i64));
+            bindings.insert(parameter.name.clone(), Value::Integer(selected.recordings() as i64));
         }
         let mut selections = Vec::from_iter(selections.into_iter().map(|(_, selected)| selected));
-        doubts::warn_of_sides(&mut selections);
+        doubts::warn_of_sides(&mut selections, measure);
         Ok((bindings, Answered { selections, measure }))
     }
 
@@ -97,7 +111,7 @@ impl Arguments {
         measure: Option<Measure>,
         engine: &dyn Engine,
     ) -> Result<Vec<(&'q Parameter, Selected)>> {
-        let runs = all_runs(engine)?;
+        let runs = if self.resolved.is_empty() { all_runs(engine)? } else { BTreeMap::new() };
         let label = self.text_of_type(query, &Type::Label)?;
         let mut selections = Vec::new();
         for parameter in &query.parameters {
@@ -108,9 +122,16 @@ impl Arguments {
                 _ => continue,
             };
             let selection = self.selection(&parameter.name, text)?;
-            let mut selected = resolve(&selection, wanted, &runs)?;
+            let given = self.resolved.get(&parameter.name);
+            let mut selected = match given {
+                Some(selected) => selected.clone(),
+                None if self.defaults_to_last_stored && selection.is_implicit() => {
+                    last_stored(engine, wanted, &runs)?
+                }
+                None => resolve(&selection, wanted, &runs)?,
+            };
             if wanted != Kinds::Both {
-                coarse::check_apart(&mut selected, !selection.is_implicit())?;
+                coarse::check_apart(&mut selected, given.is_some() || !selection.is_implicit())?;
             }
             if parameter.dumps == Dumps::Last {
                 selected.keep_last_dumps(None);
@@ -206,11 +227,42 @@ fn resolve(selection: &Selection, kinds: Kinds, runs: &BTreeMap<i64, Run>) -> Re
         Kinds::Either if selection.is_implicit() => {
             selection.resolve_among(runs, runs.values().map(|run| run.kind).min())
         }
-        Kinds::Both if selection.is_implicit() && runs.is_empty() => {
-            Ok(Selected { runs: Vec::new(), warnings: Vec::new() })
-        }
+        Kinds::Both if selection.is_implicit() && runs.is_empty() => Ok(Selected::default()),
         Kinds::Either | Kinds::Both => selection.resolve_among(runs, None),
     }
+}
+
+/// What the last `record` or `ingest` stored, among the runs of the wanted kind. A folder keeps no
+/// log of those, and gives its latest recording.
+fn last_stored(engine: &dyn Engine, kinds: Kinds, runs: &BTreeMap<i64, Run>) -> Result<Selected> {
+    let kind = if let Kinds::Only(kind) = kinds { Some(kind) } else { None };
+    let is_wanted = |run: &Run| kind.is_none_or(|kind| run.kind == kind);
+    let Some((last_id, last)) = runs.iter().rfind(|(_, run)| is_wanted(run)) else {
+        return Selection::default().resolve_among(runs, kind);
+    };
+    let job = engine.table(&format!(
+        "SELECT run_id FROM ingest_log WHERE outcome = 'stored' AND job_id =
+           (SELECT max(job_id) FROM ingest_log WHERE outcome = 'stored' AND run_id = {last_id})"
+    ))?;
+    let job = BTreeSet::from_iter(job.named_rows().filter_map(|row| row.integer("run_id")));
+    if job.is_empty() {
+        let mut latest = Selection::default();
+        latest.add("latest".parse()?);
+        return latest.resolve_among(runs, kind);
+    }
+    // `record` stores its processes in several jobs, if their binaries differ.
+    let is_other_process = |id: i64, run: &Run| {
+        run.recording_key(id) == last.recording_key(*last_id)
+            && (run.process().is_none() || run.process() != last.process())
+    };
+    let all = runs.iter().map(|(id, run)| (*id, run));
+    let mut stored =
+        Vec::from_iter(all.filter(|(id, run)| {
+            is_wanted(run) && (job.contains(id) || is_other_process(*id, run))
+        }));
+    let first_kind = stored.iter().map(|(_, run)| run.kind).min();
+    stored.retain(|(_, run)| Some(run.kind) == first_kind);
+    Ok(Selected::of_recordings(stored))
 }
 
 /// The kind of the selections that may be of either, and so must agree.
@@ -344,22 +396,10 @@ pub(super) fn all_runs(engine: &dyn Engine) -> Result<BTreeMap<i64, Run>> {
 }
 
 fn read_run(row: NamedRow<'_>) -> Option<Run> {
-    let kind = Kind::named(&row.string("kind")?)?;
-    Some(Run {
-        recording: Recording::from_columns(
-            row.string("profiler"),
-            row.integer("sample_period"),
-            row.string("process"),
-            row.integer("dump_order"),
-            row.integer("is_coarse") == Some(1),
-        ),
-        kind,
-        time: row.string("time")?.parse::<Time>().ok()?,
-        source: row.string("source")?,
-        format: row.string("format")?,
-        digest: row.string("digest")?,
-        program: row.string("program"),
-        build_id: row.string("build_id"),
-        labels: BTreeMap::new(),
-    })
+    Run::from_columns(
+        row.string("time")?.parse::<Time>().ok()?,
+        row.integer("recording_id").map(|id| id.to_string()),
+        |column| row.string(column),
+        |column| row.integer(column),
+    )
 }

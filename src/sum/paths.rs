@@ -1,6 +1,6 @@
 //! Reads runs as named call paths. Unlike an export for the compiler, this keeps every frame.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexSet;
 use rusqlite::Connection;
@@ -82,8 +82,10 @@ struct Sums {
     fractions: FxHashMap<i64, [f64; HEAP_FIELDS.len()]>,
     /// The statistics that any of the runs has.
     recorded: FieldSet,
-    /// For each measure, the weights of the runs that have it, added up.
+    /// For each measure, the weights of the recordings that have it, added up.
     weights: [WeightedSum; HEAP_FIELDS.len()],
+    /// The recordings that have given their weight. Their other processes add to the sums alone.
+    weighed: BTreeSet<String>,
 }
 
 impl Sums {
@@ -115,6 +117,9 @@ impl Sums {
             in_run = fields_of_empty_run(run.run.recording.heap_profiler());
         }
         self.recorded = self.recorded.union(in_run);
+        if run.run.recording.key.clone().is_some_and(|key| !self.weighed.insert(key)) {
+            return Ok(());
+        }
         for (weight, field) in self.weights.iter_mut().zip(HEAP_FIELDS) {
             if in_run.contains(field) {
                 weight.add(1, rows.weight_of_run(run));
@@ -129,7 +134,7 @@ impl Sums {
         rows.map(|(row, field)| self.recorded.contains(field).then_some(row.measure)).collect()
     }
 
-    /// In the order of the keys. An averaged measure gives its mean over the runs that have it.
+    /// In the order of the keys. An averaged measure gives its mean over the recordings that have it.
     fn into_amounts(self) -> Vec<Amounts> {
         let is_averaged = Vec::from_iter(heap_measures().map(|row| row.is_averaged));
         let of_stack = |(key, wholes): (i64, Amounts)| {

@@ -1,7 +1,7 @@
 //! The measures `peak`, `live` and `temporary`, in every command.
 
 mod dumps;
-mod inputs;
+pub mod inputs;
 mod leaks;
 mod sharing;
 mod timeline;

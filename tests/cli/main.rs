@@ -39,6 +39,7 @@ mod perf;
 mod readable;
 mod recipes;
 mod record;
+mod recordings;
 mod released;
 mod sample_queries;
 mod samples;

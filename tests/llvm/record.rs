@@ -63,9 +63,42 @@ fn check_children_and_depth(sandbox: &Sandbox, flag: &str) {
     let ran = record_family(sandbox, flag, "exec");
     assert!(!ran.stderr.contains("fork"), "{}", ran.stderr);
     assert_eq!(by_process(sandbox), json!([["helper", null, 256], ["family", LEAKED, null]]));
+    assert!(ran.stderr.contains(" helper "), "the summary names it: {}", ran.stderr);
+    assert_eq!(sandbox.sql("SELECT DISTINCT recording_id FROM runs"), json!([[1]]));
     record_family(sandbox, flag, "deep");
     let frames = "SELECT count(*) FROM stack_frames WHERE function = 'descend'";
     assert_eq!(sandbox.value(frames), json!(101));
+}
+
+#[test]
+#[ignore = "needs every profiler"]
+fn every_profiler_s_run_says_what_its_process_was() {
+    let sandbox = workshop();
+    sandbox.write(
+        "busy.c",
+        "#include <stdlib.h>\n#include <string.h>\n#include <unistd.h>\n void *volatile kept;
+         int main(void) { kept = malloc(64 << 20); memset(kept, 1, 64 << 20); usleep(200000); return 3; }",
+    );
+    sandbox.sh("mkdir tmp; gcc -g busy.c -o busy-1.2; ln -s busy-1.2 busy
+         clang-22 -g -fmemory-profile -Wl,--build-id busy.c -o instrumented-0123456789abcdef");
+    for (profiler, path, program, unwinder) in [
+        ("heaptrack", "./busy", "busy", "dwarf"),
+        ("dhat", "./busy", "busy", "dwarf"),
+        ("jemalloc", "./busy", "busy", "dwarf"),
+        ("perf", "./busy", "busy", "fp"),
+        ("memprof", "./instrumented-0123456789abcdef", "instrumented", "dwarf"),
+    ] {
+        assert_eq!(record(&sandbox, &["--with", profiler, path, "a b"]).status, Some(3));
+        let facts = sandbox.sql(
+            "SELECT program, command, exit_status, unwinder, is_cut_short, pid <> parent_pid,
+                    duration_ms BETWEEN 200 AND 60000, max_rss BETWEEN 64 << 20 AND 1 << 30
+             FROM runs ORDER BY run_id DESC LIMIT 1",
+        );
+        let expected = json!([[program, format!("{path} 'a b'"), 3, unwinder, 0, 1, 1, 1]]);
+        assert_eq!(facts, expected, "{profiler}");
+    }
+    sandbox.sh("MEMPROF_OPTIONS=fast_unwind_on_malloc=1 $MEMPROF record ./instrumented-* || true");
+    sandbox.run("check previous latest --max-growth 5%").fails(&["unwinder dwarf", "from fp"]);
 }
 
 #[test]
@@ -93,7 +126,8 @@ fn heaptrack_says_which_processes_it_missed() {
 
     sandbox.sh("rm memprof.db");
     record(&sandbox, &["bash", "-c", "cd helpers; ./helper child; exec ../family"])
-        .says(&["`latest` is now a run of family", "program=helper"]);
+        .says(&["program=family,latest", "are added up"]);
+    assert_eq!(sandbox.sql("SELECT DISTINCT recording_id FROM runs"), json!([[1]]));
     assert_eq!(by_process(&sandbox), json!([["helper", null, 256], ["family", LEAKED, null]]));
 
     let mut command = sandbox.command(PROGRAM);

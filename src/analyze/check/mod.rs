@@ -6,15 +6,17 @@ use super::answer::{Answer, load_stacks};
 use super::charge::Charge;
 use super::diff::{Change, Diff, stacks};
 use super::pairs;
-use crate::error::{Result, Warning};
+use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::model::measure::Measure;
 use crate::query::named::Query;
 use crate::query::question::Question;
 use crate::query::rows::{Table, Value};
 use crate::query::{Answered, Session};
 use crate::warehouse::Warehouse;
+use crate::warehouse::runs::comparable;
 use crate::warehouse::runs::measured::{Coverage, check_none_is_cut};
-use crate::warehouse::runs::selection::{Selected, Selection};
+use crate::warehouse::runs::selection::Selection;
+use crate::warehouse::runs::sides::{Pair, Programs, Sides};
 use spread::Spreads;
 
 const PASS: &str = "pass";
@@ -34,9 +36,12 @@ pub struct Check {
     /// Also let an increase pass that the spread of the old runs explains. Identical work then
     /// passes at least 99 times in 100, if its noise is about normal.
     pub beyond_spread: bool,
-    /// Compare the runs of each value of the label with this key by themselves. A value that one
-    /// side lacks gives a warning, and no change.
+    /// Compare the runs of each value of the label with this key by themselves.
     pub pair_by: Option<String>,
+    /// Only warn if the new side lacks a program, or a value of `pair_by`, that the old side has.
+    pub allow_missing: bool,
+    /// Compare the sides as wholes, as for a program that was renamed.
+    pub as_one_program: bool,
     /// Give the table a column `grown_path`, with the call path that grew the most. This reads
     /// every stack, if the check fails.
     pub names_paths: bool,
@@ -65,19 +70,20 @@ impl Checked {
 }
 
 impl Check {
-    /// Compares the means per run of two selections. Too much growth is an answer, not an error.
+    /// Compares the means per recording of two selections, program by program. Too much growth is
+    /// an answer. It is an error if the sides cannot be compared.
     pub fn run(&self, warehouse: &Warehouse, old: &Selection, new: &Selection) -> Result<Checked> {
         let session = Session::new(warehouse)?;
         let query = Query::named("check")?;
-        let sides = pairs::Sides { old, new, measure: self.measure, key: self.pair_by.as_deref() };
-        let answer = sides.compare(&session, |mut arguments| {
+        let programs = if self.as_one_program { Programs::Together } else { Programs::Apart };
+        let sides = Sides { old, new, pair_by: self.pair_by.as_deref(), programs };
+        let paired = pairs::pair(&session, sides, self.measure)?;
+        if !self.allow_missing {
+            check_none_is_missing(&paired.pairs)?;
+        }
+        let answer = pairs::compare(paired, self.measure, |mut arguments| {
             arguments.set("max_growth", self.max_growth);
             arguments.set("min_amount", i64::try_from(self.min_amount).unwrap_or(i64::MAX));
-            if self.beyond_spread {
-                let sides = session
-                    .with_question(&query, &arguments, |question| Ok(question.about.selections))?;
-                arguments.select("old", old_without_new(&sides));
-            }
             session.with_question(&query, &arguments, |question| self.answer(&question))
         })?;
 
@@ -108,6 +114,11 @@ impl Check {
 
     /// The query gives the total, and then the owners that are past the limits.
     fn answer(&self, question: &Question<'_>) -> Result<Answer> {
+        if let [old, new] = &question.about.selections[..]
+            && let Some(unlike) = comparable::difference(old, new, question.about.measure)
+        {
+            return Err(Error::refused(ErrorKind::Selection, unlike.to_string(), unlike.hint()));
+        }
         let mut answer = Answer::in_sql(question)?;
         let spreads = Spreads::of_old_runs(question)?;
         let mut is_total = true;
@@ -130,11 +141,20 @@ impl Check {
     }
 }
 
-/// A new run that is among the old ones would widen the spread that it is judged by.
-fn old_without_new(sides: &[Selected]) -> Selection {
-    let [old, new] = sides else { return Selection::default() };
-    let new = new.run_ids();
-    Selection::of_ids(old.run_ids().into_iter().filter(|id| !new.contains(id)))
+/// What the new side lacks may be just what has grown, or has crashed.
+fn check_none_is_missing(pairs: &[Pair]) -> Result<()> {
+    let missing = pairs.iter().filter(|pair| pair.new.runs.is_empty());
+    let names = Vec::from_iter(missing.map(|pair| pair.name.as_str()));
+    if names.is_empty() {
+        return Ok(());
+    }
+    let verb = if names.len() == 1 { "is" } else { "are" };
+    Err(Error::refused(
+        ErrorKind::Selection,
+        format!("{} {verb} missing from the new runs", names.join(" and ")),
+        "record it with the same `commit` label as the rest; if it is gone on purpose, add \
+         --allow-missing, and if the program was renamed, --as-one-program",
+    ))
 }
 
 /// Passes the total, and drops the owners, whose change is within their spread.

@@ -35,10 +35,10 @@ pub struct Spreads {
 }
 
 impl Spreads {
-    /// `None` for a single old run.
+    /// `None` for a single old recording. Here a recording counts as one run.
     pub fn of_old_runs(question: &Question<'_>) -> Result<Option<Self>> {
         let [old, new] = &question.about.selections[..] else { return Ok(None) };
-        if old.runs.len() < 2 {
+        if old.recordings() < 2 {
             return Ok(None);
         }
         let costs = question.table(include_str!("../../../queries/internal/old_costs.sql"))?;
@@ -48,7 +48,7 @@ impl Spreads {
             amounts.entry(row.string("owner")).or_default().push(amount);
         }
         let sample_size = sample_size(question.measure(), old);
-        Ok(Some(Self::new(amounts, old.runs.len(), new.runs.len(), sample_size)))
+        Ok(Some(Self::new(amounts, old.recordings(), new.recordings(), sample_size)))
     }
 
     fn new(

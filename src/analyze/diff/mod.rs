@@ -15,12 +15,13 @@ use crate::query::rows::Table;
 use crate::query::{Answered, Session};
 use crate::warehouse::Warehouse;
 use crate::warehouse::runs::selection::Selection;
+use crate::warehouse::runs::sides::{Programs, Sides};
 
 /// How to compare two selections. Start from `default()` and set what differs.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Diff {
-    /// By default bytes, or live bytes if the runs lack those, or samples.
+    /// By default bytes, or samples. It is live bytes if the runs lack bytes, or are dumps of one process.
     pub measure: Option<Measure>,
     /// What bears the cost of a stack. By default its owner.
     pub by: Charge,
@@ -67,19 +68,19 @@ pub struct Compared {
 pub struct Change {
     /// The function, file or module, the call path, or `[total]`.
     pub name: String,
-    /// The mean per old run, in the unit of the measure. `None` if no run measured it.
+    /// The mean per old recording, in the unit of the measure. `None` if no run measured it.
     pub old_amount: Option<i64>,
     /// The same for the new runs.
     pub new_amount: Option<i64>,
     /// In percent of the old amount, to two decimals. `None` for a cost that is new.
     pub growth: Option<f64>,
-    /// The label that the runs were paired by, as `KEY=VALUE`.
+    /// The label or the program that the runs were paired by, as `KEY=VALUE`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pair: Option<String>,
 }
 
 impl Diff {
-    /// Compares the means per run of two selections, which must be of one kind.
+    /// Compares the means per recording of two selections, which must be of one kind.
     pub fn run(&self, warehouse: &Warehouse, old: &Selection, new: &Selection) -> Result<Compared> {
         self.ask(&Session::new(warehouse)?, old, new)
     }
@@ -91,8 +92,10 @@ impl Diff {
             self.by.check_is_to_functions()?;
         }
         let query = Query::named(if lists_paths { "diff-paths" } else { "diff" })?;
-        let sides = pairs::Sides { old, new, measure: self.measure, key: self.pair_by.as_deref() };
-        let mut answer = sides.compare(session, |mut arguments| {
+        let pair_by = self.pair_by.as_deref();
+        let sides = Sides { old, new, pair_by, programs: Programs::ApartIfSeveral };
+        let paired = pairs::pair(session, sides, self.measure)?;
+        let mut answer = pairs::compare(paired, self.measure, |mut arguments| {
             arguments.set("by", self.by.in_query()).set("limit", sql_limit(self.limit));
             if let Some(function) = &self.function {
                 arguments.set("function", function).set("depth", self.depth);

@@ -27,7 +27,7 @@ pub fn latest_stacks(question: &Question<'_>) -> Result<CallStacks> {
     let sizes =
         sizes.named_rows().filter_map(|row| row.integer("run_id").zip(row.integer("contexts")));
     let sizes = BTreeMap::from_iter(sizes);
-    let mut latest = Selected { runs: Vec::new(), warnings: Vec::new() };
+    let mut latest = Selected::default();
     let mut stacks = 0;
     for run in question.about.selections.iter().flat_map(|side| &side.runs).rev() {
         stacks += sizes.get(&run.id).unwrap_or(&0);

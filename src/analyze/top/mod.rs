@@ -57,7 +57,7 @@ pub struct Ranking {
 pub struct Cost {
     /// The function, file or module, or for a stack the last calls that lead to its owner, as in `main > parse`.
     pub name: String,
-    /// In the unit of the measure: the sum over the runs, or for peak and live bytes their mean.
+    /// In the unit of the measure: the sum over the runs, or for peak and live bytes the mean per recording.
     pub amount: i64,
     /// In percent of the runs' total, to two decimals.
     pub share: Option<f64>,
@@ -79,7 +79,8 @@ impl Top {
         let mut arguments = measuring(self.measure);
         let hidden_rows = if self.is_hiding() { MOST_START_UP_FUNCTIONS } else { 0 };
         let limit = self.limit.map(|limit| limit.saturating_add(hidden_rows));
-        arguments.select("runs", selection.clone()).set("limit", sql_limit(limit));
+        arguments.select("runs", selection.clone()).default_to_last_stored();
+        arguments.set("limit", sql_limit(limit));
         if let Some(pattern) = &self.focus {
             arguments.set("focus", pattern);
         }

@@ -22,7 +22,7 @@ pub struct Trend {
     pub function: Option<String>,
     /// Which stacks count as the function's. By default all that hold it.
     pub by: Charge,
-    /// Give a point per value of the label with this key, instead of per run.
+    /// Give a point per value of the label with this key, instead of per recording or dump.
     pub label: Option<String>,
 }
 
@@ -38,7 +38,7 @@ impl Default for Trend {
 pub struct Series {
     /// The runs, any warnings, and the measure.
     pub about: Answered,
-    /// In order of time.
+    /// Program by program, each in order of time.
     pub points: Vec<Point>,
     /// How many of the runs are in no point, because they lack the label.
     pub unlabelled_runs: u64,
@@ -47,10 +47,12 @@ pub struct Series {
     pub table: Table,
 }
 
-/// A run, or the runs that share the value of a label.
+/// A program's runs in one recording or dump, or those that share the value of a label.
 #[derive(Clone, Debug, PartialEq, serde::Serialize)]
 #[non_exhaustive]
 pub struct Point {
+    /// Whose line the point is on.
+    pub program: Option<String>,
     /// The earliest of the runs.
     pub run_id: i64,
     /// Its time in UTC, as in `2026-01-31T12:00:00Z`.
@@ -59,11 +61,11 @@ pub struct Point {
     pub label: Option<String>,
     /// How many runs there are.
     pub runs: u64,
-    /// The mean per run, in the unit of the measure. `None` if no run measured it.
+    /// The mean per recording, in the unit of the measure. `None` if no run measured it.
     pub amount: Option<i64>,
-    /// The amount less that of the point before.
+    /// The amount less that of the program's point before.
     pub change: Option<i64>,
-    /// Whether this point has the largest change, up or down. Of equal ones, the first counts.
+    /// Whether this point has its program's largest change, up or down. Of equal ones, the first counts.
     pub is_largest_step: bool,
     /// If the amounts keep to a new level from this point on, the median of that level.
     pub new_level: Option<i64>,
@@ -98,13 +100,20 @@ impl Trend {
     }
 }
 
+/// The column goes before `program`, which is the last.
 fn add_new_levels(table: &mut Table) {
-    let amounts = Vec::from_iter(table.named_rows().filter_map(|row| row.integer("amount")));
-    let mut levels = levels::starts(&amounts).into_iter();
+    let rows = table.named_rows().map(|row| (row.string("program"), row.integer("amount")));
+    let rows = Vec::from_iter(rows);
+    let mut levels = rows.chunk_by(|a, b| a.0 == b.0).flat_map(|line| {
+        levels::starts(&Vec::from_iter(line.iter().filter_map(|(_, amount)| *amount)))
+    });
     table.add_column("new_level_amount", |row| {
         let level = row.integer("amount").and_then(|_| levels.next()?);
         level.map_or(Value::Null, Value::Integer)
     });
+    let last = table.columns.len() - 1;
+    table.columns.swap(last - 1, last);
+    table.rows.iter_mut().for_each(|row| row.swap(last - 1, last));
 }
 
 fn count_unlabelled(key: &str, points: &[Point], about: &Answered) -> Result<u64> {
@@ -119,6 +128,7 @@ fn count_unlabelled(key: &str, points: &[Point], about: &Answered) -> Result<u64
 impl Point {
     fn read(row: &Row<'_>) -> Result<Self> {
         Ok(Self {
+            program: row.get("program")?,
             run_id: row.get("run_id")?,
             time: row.get("time")?,
             label: row.get("label")?,

@@ -1,8 +1,8 @@
 //! The flags and the printing that `top`, `diff`, `trend` and `check` share.
 
-use memprof_db::{Answered, Charge, Measure, Selection, Selector, Table};
+use memprof_db::{Answered, Charge, Measure, Selected, Selection, Selector, Table};
 
-use super::query::say_selected;
+use super::query::{note_estimates, say_runs};
 use crate::cli::columns;
 use crate::cli::flags::{FormatArg, RunsArg, parsed, selection_of};
 use crate::cli::messages::{Failure, say};
@@ -45,14 +45,14 @@ fn measure_help() -> String {
     let mut names = Vec::from_iter(Measure::all().map(|measure| measure.to_string()));
     let last = names.pop().unwrap_or_default();
     format!(
-        "{} or {last} [default: bytes, or live for runs without it, or samples for sample runs]",
+        "{} or {last} [default: bytes, or live for runs without it and between dumps of one process, or samples for sample runs]",
         names.join(", ")
     )
 }
 
 #[derive(Debug, clap::Args)]
 pub struct PairArg {
-    /// Compare the runs of each value of this label by themselves, and name the values that a side lacks
+    /// Compare the runs of each value of this label by themselves; `program` counts as a label
     #[arg(long, value_name = "KEY")]
     pub pair_by: Option<String>,
 }
@@ -103,7 +103,21 @@ pub fn print(mut table: Table, about: &Answered, format: &FormatArg) -> Result<(
 }
 
 pub fn say_about(about: &Answered) {
-    say_selected(&about.selections);
+    say_runs(&about.selections);
+    say_notes(about);
+}
+
+/// Says how to read the amounts.
+pub fn say_notes(about: &Answered) {
+    note_estimates(&about.selections);
+    if about.selections.iter().any(Selected::has_several_processes) {
+        let peaks = if about.measure == Some(Measure::Peak) {
+            ", though their peaks may have come at different moments"
+        } else {
+            ""
+        };
+        say(format_args!("note: the processes of a recording are added up{peaks}"));
+    }
     if let Some(caveat) = about.measure.and_then(Measure::caveat) {
         say(format_args!("note: {caveat}"));
     }

@@ -30,6 +30,14 @@ pub struct Args {
     #[command(flatten)]
     pairs: PairArg,
 
+    /// Only warn if NEW lacks a program, or a --pair-by value, that OLD has
+    #[arg(long)]
+    allow_missing: bool,
+
+    /// Compare the sides as wholes and not program by program, as for a program that was renamed
+    #[arg(long)]
+    as_one_program: bool,
+
     #[command(flatten)]
     measure: MeasureArg,
 
@@ -44,6 +52,8 @@ impl Args {
         check.max_growth = self.max_growth.unwrap_or(0.0);
         check.beyond_spread = self.beyond_spread;
         check.pair_by = self.pairs.pair_by;
+        check.allow_missing = self.allow_missing;
+        check.as_one_program = self.as_one_program;
         check.names_paths = self.format.is_markdown();
         check.min_amount = self.min_bytes.0;
         let warehouse = Warehouse::open(db)?;

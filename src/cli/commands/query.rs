@@ -94,13 +94,17 @@ fn print(
 
 /// Says how many runs and builds each selection took.
 pub fn say_selected(selections: &[Selected]) {
+    say_runs(selections);
+    note_estimates(selections);
+}
+
+pub fn say_runs(selections: &[Selected]) {
     for selected in selections {
         warn(None, selected.warnings());
     }
     if !selections.is_empty() {
         say(selections.iter().map(Selected::to_string).collect::<Vec<_>>().join(" against "));
     }
-    note_estimates(selections);
 }
 
 pub const ESTIMATES: &str = "the figures are estimates, scaled up from sampled allocations";

@@ -3,21 +3,15 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use memprof_db::{
-    Ingest, IngestOptions, Label, Outcome, Session, Table, TableFormat, TableWriter, Top,
-    Warehouse, printable,
-};
+use memprof_db::{Ingest, IngestOptions, Label, Outcome, Warehouse};
 
 use super::ingest::{Summary, progress_bar, read_suppressions};
-use super::query::note_estimates;
-use crate::cli::flags::{parsed, selection_of};
+use crate::cli::flags::parsed;
 use crate::cli::messages::{Failure, announce_wait, say, shell_quoted};
 use crate::cli::record::folder::Folder;
 use crate::cli::record::program::Program;
-use crate::cli::record::{self, Profile, Tool, git, perf};
-use crate::cli::{columns, signals};
-
-const SHOWN_OWNERS: usize = 10;
+use crate::cli::record::{self, Profile, Tool, git, perf, summary};
+use crate::cli::signals;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -173,10 +167,8 @@ impl Store<'_> {
         } else {
             self.say_how_to_retry(profiles, &progress.stored, &folder.keep());
         }
-        if let Some(&run_id) = progress.run_ids.last() {
-            let warehouse = self.open()?;
-            show_owners(&warehouse, run_id)?;
-            warn_of_programs(&warehouse, &progress.run_ids)?;
+        if !progress.run_ids.is_empty() {
+            summary::print(&self.open()?, &progress.run_ids)?;
         }
         if is_complete { Ok(()) } else { Err(Failure::Reported) }
     }
@@ -190,6 +182,7 @@ impl Store<'_> {
         let paths = Vec::from_iter(profiles.iter().map(|profile| profile.path.clone()));
         let mut options = self.options.clone();
         options.binaries = profiles[0].binaries.clone();
+        options.recorded = profiles.iter().map(|profile| profile.facts.clone()).collect();
         let ingest = Ingest::new(&paths, &options)?;
         let mut warehouse = self.open()?;
         let bar = progress_bar(paths.len());
@@ -229,53 +222,4 @@ impl Store<'_> {
 /// A binary that is named must fit, so only profiles with the same ones are ingested together.
 fn batches(profiles: &[Profile]) -> impl Iterator<Item = &[Profile]> {
     profiles.chunk_by(|first, second| first.binaries == second.binaries)
-}
-
-/// Under a script, `latest` is the shell, and a gate on that would pass whatever the program did.
-fn warn_of_programs(warehouse: &Warehouse, run_ids: &[i64]) -> Result<(), Failure> {
-    if run_ids.len() < 2 {
-        return Ok(());
-    }
-    let sql = format!(
-        "SELECT program FROM runs WHERE run_id IN ({}) GROUP BY 1 ORDER BY max(run_id)",
-        Vec::from_iter(run_ids.iter().map(i64::to_string)).join(", ")
-    );
-    let mut table = Table::default();
-    Session::new(warehouse)?.sql(&sql, &mut table)?;
-    let programs =
-        Vec::from_iter(table.rows.iter().filter_map(|row| row[0].as_str()).map(printable));
-    if let [others @ .., other, latest] = &programs[..] {
-        let more = if others.is_empty() { "" } else { " and others" };
-        say(format_args!(
-            "warning: `latest` is now a run of {latest}, and leaves out {other}{more}"
-        ));
-        say(format_args!(
-            "  hint: add a term such as program={other} to selectors, above all for `check`"
-        ));
-    }
-    Ok(())
-}
-
-/// On standard error, since standard output is the command's.
-fn show_owners(warehouse: &Warehouse, run_id: i64) -> Result<(), Failure> {
-    let mut top = Top::default();
-    top.limit = Some(SHOWN_OWNERS);
-    let mut ranking = top.run(warehouse, &selection_of(run_id.to_string().parse()?))?;
-    if ranking.costs.is_empty() {
-        return Ok(());
-    }
-    columns::remove_blank(&mut ranking.table);
-    let mut writer =
-        TableWriter::new(std::io::stderr(), TableFormat::Table).with_units().with_short_names();
-    if let Some((width, _)) = terminal_size::terminal_size_of(std::io::stderr()) {
-        writer = writer.wrap_at(width.0);
-    }
-    // The run is stored, so a closed standard error is no failure.
-    let _ = ranking.table.send(&mut writer);
-    if let Some(caveat) = ranking.about.measure.and_then(|measure| measure.caveat()) {
-        say(format_args!("note: {caveat}"));
-    }
-    note_estimates(&ranking.about.selections);
-    say(format_args!("note: `memprof-db top --runs {run_id}` shows more, and takes a --measure"));
-    Ok(())
 }

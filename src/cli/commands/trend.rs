@@ -17,7 +17,7 @@ pub struct Args {
     #[arg(value_name = "FUNCTION")]
     function: Option<String>,
 
-    /// A row per value of this label, with the mean of its runs
+    /// A row per value of this label, with the mean of its recordings; `program` counts as a label
     #[arg(long, visible_alias = "label", value_name = "KEY")]
     by_label: Option<String>,
 
@@ -56,12 +56,22 @@ impl Args {
             Some(_) => {}
             None => columns::remove(&mut series.table, &["label", "runs"]),
         }
-        let summary = format!("{}  {}", sparkline(&series.points), largest_step(&series.points));
+        let lines = Vec::from_iter(series.points.chunk_by(|a, b| a.program == b.program));
+        let summaries = summaries(&lines);
         if self.format.is_for_people() {
             columns::remove(&mut series.table, &["is_largest_step"]);
-            writeln!(std::io::stdout(), "{}\n", self.format.verbatim(&printable(&summary)))?;
+            if lines.len() > 1 {
+                series.table.columns.rotate_right(1);
+                series.table.rows.iter_mut().for_each(|row| row.rotate_right(1));
+            } else {
+                columns::remove(&mut series.table, &["program"]);
+            }
+            for summary in summaries {
+                writeln!(std::io::stdout(), "{}", self.format.verbatim(&printable(&summary)))?;
+            }
+            writeln!(std::io::stdout())?;
         } else {
-            say(summary);
+            summaries.iter().for_each(say);
         }
         analysis::print(series.table, &series.about, &self.format)?;
         let starts = series.points.iter().filter(|point| point.new_level.is_some());
@@ -71,6 +81,17 @@ impl Args {
         }
         Ok(())
     }
+}
+
+/// One for each program's line. They start with its name, if there are several.
+fn summaries(lines: &[&[Point]]) -> Vec<String> {
+    let name = |line: &[Point]| line[0].program.clone().unwrap_or("[unknown]".to_owned());
+    let width = lines.iter().map(|line| name(line).chars().count()).max().unwrap_or(0);
+    let summary = |line: &&[Point]| {
+        let summary = format!("{}  {}", sparkline(line), largest_step(line));
+        if lines.len() > 1 { format!("{:width$}  {summary}", name(line)) } else { summary }
+    };
+    lines.iter().map(summary).collect()
 }
 
 /// A bar for each measured point. The lowest amount gets the shortest, and the highest the tallest.

@@ -8,6 +8,7 @@ use std::io::{self, Read};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
 use std::sync::atomic::{AtomicI32, AtomicU64, Ordering::SeqCst};
+use std::time::{Duration, Instant};
 
 use libc::{SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH, c_int};
 use memprof_db::Guard;
@@ -28,6 +29,18 @@ pub struct Ended {
     pub status: ExitStatus,
     /// Whether it started other processes and waited for them.
     pub had_children: bool,
+    /// What the kernel last called it: the first 15 bytes of the name of its program or script.
+    pub name: Vec<u8>,
+    pub duration: Duration,
+    /// In bytes. That of a child for which it waited counts, if it is larger.
+    pub max_rss: u64,
+}
+
+impl Ended {
+    /// As a shell gives it.
+    pub fn exit_status(&self) -> Option<i32> {
+        self.status.code().or(self.status.signal().map(|signal| 128 + signal))
+    }
 }
 
 impl fmt::Display for Ended {
@@ -82,7 +95,8 @@ fn prepare(parent: u32) -> io::Result<()> {
     Ok(())
 }
 
-fn wait(mut child: std::process::Child) -> io::Result<Ended> {
+fn wait(child: std::process::Child) -> io::Result<Ended> {
+    let start = Instant::now();
     let process = child.id();
     CHILD.store(process as i32, SeqCst);
     send_pending();
@@ -94,8 +108,22 @@ fn wait(mut child: std::process::Child) -> io::Result<Ended> {
         && io::Error::last_os_error().kind() == io::ErrorKind::Interrupted
     {}
     CHILD.store(0, SeqCst);
+    let duration = start.elapsed();
     let had_children = page_faults_of_children(process).is_some_and(|faults| faults > 0);
-    Ok(Ended { process, status: child.wait()?, had_children })
+    let mut name = Vec::new();
+    // Without /proc the name stays empty, and the profile's own is taken.
+    let _ = Guard::open(format!("/proc/{process}/comm")).map(|mut it| it.read_to_end(&mut name));
+    name.pop_if(|last| *last == b'\n');
+
+    let mut status = 0;
+    // SAFETY: all zeros is a valid `rusage`, and the call only writes it and `status`.
+    let mut usage: libc::rusage = unsafe { std::mem::zeroed() };
+    // SAFETY: as above.
+    if unsafe { libc::wait4(process as i32, &mut status, 0, &mut usage) } < 0 {
+        return Err(io::Error::last_os_error());
+    }
+    let (status, max_rss) = (ExitStatus::from_raw(status), usage.ru_maxrss as u64 * 1024);
+    Ok(Ended { process, status, had_children, name, duration, max_rss })
 }
 
 fn page_faults_of_children(process: u32) -> Option<u64> {

@@ -96,7 +96,9 @@ impl Profiler for Dhat {
             };
             // A build script may have removed a program that it made and ran.
             let binaries = Vec::from_iter(executable.filter(|path| path.is_file()));
-            profiles.push(Profile { path: file.path, process: file.process, binaries });
+            let mut profile = Profile { binaries, ..Profile::new(file.path, file.process) };
+            profile.facts.process.parent_pid = logs.get(&file.process).and_then(Log::parent_pid);
+            profiles.push(profile);
         }
         warn_of_forks(&forks);
         if !profiles.is_empty() && logs.values().any(Log::gave_up_on_dwarf) {
@@ -138,10 +140,16 @@ impl Log {
 
     /// The first file whose symbols were read. For a script, that is its interpreter.
     fn executable(&self) -> Option<PathBuf> {
-        const MARK: &[u8] = b"-- Reading syms from ";
-        let start = memchr::memmem::find(&self.0, MARK)? + MARK.len();
-        let path = self.0[start..].split(|byte| *byte == b'\n').next()?;
-        Some(OsStr::from_bytes(path).into())
+        Some(OsStr::from_bytes(self.rest_of_line(b"-- Reading syms from ")?).into())
+    }
+
+    fn parent_pid(&self) -> Option<u32> {
+        str::from_utf8(self.rest_of_line(b"== Parent PID: ")?).ok()?.parse().ok()
+    }
+
+    fn rest_of_line(&self, mark: &[u8]) -> Option<&[u8]> {
+        let start = memchr::memmem::find(&self.0, mark)? + mark.len();
+        self.0[start..].split(|byte| *byte == b'\n').next()
     }
 
     fn gave_up_on_dwarf(&self) -> bool {

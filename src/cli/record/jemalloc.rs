@@ -66,15 +66,13 @@ impl Profiler for Jemalloc {
     }
 
     fn collect(&mut self, _: &Program, folder: &Folder, ended: &Ended) -> io::Result<Vec<Profile>> {
-        let mut files = folder.list(|name| name.strip_prefix("jemalloc.")?.split('.').next())?;
+        let mut files = folder.list(|name| name.strip_prefix("jemalloc.")?.rsplit('.').nth(3))?;
         // The files' times are too coarse to order the dumps of one process.
         files.sort_by_key(|file| {
             (file.process.wrapping_sub(ended.process), dump_number(&file.path))
         });
-        let mut profiles = Vec::new();
-        for file in files {
-            profiles.push(Profile { path: file.path, process: file.process, binaries: Vec::new() });
-        }
+        let profiles =
+            Vec::from_iter(files.into_iter().map(|file| Profile::new(file.path, file.process)));
         warn_of_forks(&forks(&profiles, ended.process)?);
         Ok(profiles)
     }
@@ -91,9 +89,9 @@ impl Profiler for Jemalloc {
     }
 }
 
-/// A dump's name is `jemalloc.PID.NUMBER.REASON.heap`.
+/// A dump's name is `jemalloc[.PID_NAMESPACE].PID.NUMBER.REASON.heap`.
 fn dump_number(dump: &Path) -> Option<u64> {
-    dump.file_name()?.to_str()?.split('.').nth(2)?.parse().ok()
+    dump.file_name()?.to_str()?.rsplit('.').nth(2)?.parse().ok()
 }
 
 /// The processes that have their stack where an older one has it, as only a fork does.

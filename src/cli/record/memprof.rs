@@ -30,6 +30,13 @@ impl Profiler for MemProf {
     /// A program without the runtime may still start one that has it.
     fn warn(&self, _: &Program) {}
 
+    fn unwinder(&self) -> &'static str {
+        let options = inherited("MEMPROF_OPTIONS").to_string_lossy().into_owned();
+        let mut options = options.rsplit([':', ',', ' ', '\t', '\n']);
+        let is_fast = options.find_map(|option| option.strip_prefix("fast_unwind_on_malloc="));
+        if matches!(is_fast, Some("1" | "yes" | "true")) { "fp" } else { "dwarf" }
+    }
+
     fn start(&mut self, program: &Program, folder: &Folder) -> io::Result<Command> {
         let output = format!(
             "log_path={}/memprof:log_exe_name=1:log_suffix='':print_text=0",
@@ -58,9 +65,8 @@ impl Profiler for MemProf {
         // With the same binaries they are one batch, in which ingest recognizes forks.
         let binaries = find_binaries(program, &names);
         let profiles = files.into_iter().map(|file| Profile {
-            path: file.path,
-            process: file.process,
             binaries: binaries.clone(),
+            ..Profile::new(file.path, file.process)
         });
         Ok(profiles.collect())
     }

@@ -12,11 +12,15 @@ mod jemalloc;
 mod memprof;
 pub mod perf;
 pub mod program;
+pub mod summary;
 
 use std::ffi::{OsStr, OsString};
+use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
+
+use memprof_db::RecordedFile;
 
 use super::messages::{Failure, say};
 pub use child::Ended;
@@ -67,6 +71,11 @@ pub trait Profiler {
     /// The command that runs the program and leaves its profiles in `folder`.
     fn start(&mut self, program: &Program, folder: &Folder) -> io::Result<Command>;
 
+    /// How it finds callers: `fp` or `dwarf`.
+    fn unwinder(&self) -> &'static str {
+        "dwarf"
+    }
+
     /// Why the command did not start, if the profiler is the cause.
     fn explain_refusal(&mut self, _folder: &Folder) -> Option<Failure> {
         None
@@ -91,6 +100,35 @@ pub struct Profile {
     pub process: u32,
     /// The binaries that ingest cannot find from the file alone.
     pub binaries: Vec<PathBuf>,
+    pub facts: RecordedFile,
+}
+
+impl Profile {
+    fn new(path: PathBuf, process: u32) -> Self {
+        Self { path, process, binaries: Vec::new(), facts: RecordedFile::default() }
+    }
+
+    /// Adds what is known whatever the profiler. Only the command's own process was watched.
+    fn describe(&mut self, program: &Program, ended: &Ended) {
+        let facts = &mut self.facts;
+        facts.time = self.path.metadata().and_then(|file| file.modified()).ok().map(Into::into);
+        facts.process.pid = Some(self.process);
+        if self.process != ended.process {
+            return;
+        }
+        facts.process.parent_pid = Some(std::process::id());
+        facts.process.command = Some(program.command_line());
+        facts.process.exit_status = ended.exit_status();
+        facts.process.duration_ms = ended.duration.as_millis().try_into().ok();
+        facts.process.max_rss = Some(ended.max_rss);
+        // After `exec` the profile is of another program. A script's is of its interpreter.
+        if program.traits.is_elf {
+            facts.program = Some(program.file_name());
+            facts.executable = program.real_file_name();
+        } else if program.has_process_name(&ended.name) {
+            facts.program = Some(program.file_name());
+        }
+    }
 }
 
 /// What came of running the command.
@@ -119,6 +157,12 @@ pub fn run(
         }
         Ok(mut profiles) => {
             profiles.sort_by_key(|profile| profile.process == ended.process);
+            let recording = format!("{:016x}", RandomState::new().hash_one(folder.path()));
+            for profile in &mut profiles {
+                profile.facts.recording = recording.clone();
+                profile.facts.unwinder = Some(profiler.unwinder().to_owned());
+                profile.describe(program, &ended);
+            }
             Ok(profiles)
         }
         Err(error) => Err(Failure::new(
@@ -168,7 +212,9 @@ fn warn_of_forks(processes: &[u32]) {
         "warning: the profile of a forked process ({processes}) repeats what its parent \
          allocated before the fork"
     ));
-    say("  hint: a sum of their runs counts that twice, so select one with --runs");
+    say(
+        "  hint: the recording's sum counts that twice; --runs with a run's number shows one process",
+    );
 }
 
 /// Joins settings, leaving out the empty ones.

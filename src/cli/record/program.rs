@@ -10,7 +10,7 @@ use memprof_db::Guard;
 use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSymbol};
 
-use crate::cli::messages::Failure;
+use crate::cli::messages::{Failure, shell_quoted};
 
 /// What the C library searches when there is no `PATH`.
 const DEFAULT_PATH: &str = "/bin:/usr/bin";
@@ -53,6 +53,28 @@ impl Program {
 
     pub fn name(&self) -> String {
         self.words[0].to_string_lossy().into_owned()
+    }
+
+    /// The last part of the first word.
+    pub fn file_name(&self) -> String {
+        self.path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    /// The name of the file that symbolic links lead to.
+    pub fn real_file_name(&self) -> Option<String> {
+        Some(self.path.canonicalize().ok()?.file_name()?.to_string_lossy().into_owned())
+    }
+
+    /// Whether the kernel gives a process this name when it starts the program.
+    pub fn has_process_name(&self, name: &[u8]) -> bool {
+        const LONGEST: usize = 15;
+        self.path.file_name().is_some_and(|own| own.as_bytes().iter().take(LONGEST).eq(name))
+    }
+
+    /// As it could be typed into a shell.
+    pub fn command_line(&self) -> String {
+        let words = self.words.iter().map(|word| shell_quoted(&word.to_string_lossy()));
+        Vec::from_iter(words).join(" ")
     }
 
     /// The command, with no profiler yet.

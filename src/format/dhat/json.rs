@@ -19,6 +19,7 @@ pub struct Document {
     pub mode: String,
     pub time_unit: String,
     pub command: Vec<u8>,
+    pub pid: Option<u32>,
     /// Indexes into `frames`, leaf first.
     pub stacks: Ragged<u32>,
     pub amounts: Vec<Amounts>,
@@ -197,6 +198,7 @@ impl<'de> Visitor<'de> for TopLevel<'_> {
             match key.as_str() {
                 "dhatFileVersion" => document.version = Some(map.next_value()?),
                 "mode" => document.mode = map.next_value()?,
+                "pid" => document.pid = map.next_value()?,
                 "tu" => document.time_unit = map.next_value()?,
                 "cmd" => document.command = map.next_value::<Bytes>()?.0,
                 "pps" if document.has_all_stacks => return Err(de::Error::duplicate_field("pps")),

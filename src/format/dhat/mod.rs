@@ -56,7 +56,15 @@ fn convert(mut document: Document) -> Result<Parsed, FormatError> {
 
     let is_cut_short =
         document.cut_at.is_some() && !(document.has_all_stacks && document.has_all_frames);
-    let mut snapshot = Snapshot { profiler: DHAT, is_cut_short, ..Snapshot::default() };
+    let mut snapshot = Snapshot {
+        profiler: DHAT,
+        command: Some(String::from_utf8_lossy(&document.command).into_owned())
+            .filter(|command| !command.is_empty()),
+        pid: document.pid,
+        unwinder: Some("dwarf"),
+        is_cut_short,
+        ..Snapshot::default()
+    };
     // The command's words are joined without quotes, so a path with a space cannot be told.
     let program = document.command.split(|byte| *byte == b' ').next().unwrap_or_default();
     if !program.is_empty() {

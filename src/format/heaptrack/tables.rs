@@ -30,6 +30,7 @@ struct Node {
 
 pub struct Tables {
     command_word: Option<PathBuf>,
+    command: Option<String>,
     strings: Vec<Arc<str>>,
     /// The path of each module.
     modules: IndexSet<Arc<str>>,
@@ -48,6 +49,7 @@ impl Default for Tables {
     fn default() -> Self {
         Self {
             command_word: None,
+            command: None,
             strings: Vec::new(),
             modules: IndexSet::new(),
             locations: vec![Location::default()],
@@ -63,6 +65,7 @@ impl Tables {
     pub fn set_command(&mut self, command: &[u8]) {
         let word = command.split(|byte| *byte == b' ').next().unwrap_or_default();
         self.command_word.get_or_insert_with(|| OsStr::from_bytes(word).into());
+        self.command.get_or_insert_with(|| String::from_utf8_lossy(command.trim_ascii()).into());
     }
 
     pub fn add_string(&mut self, text: &[u8]) {
@@ -159,6 +162,8 @@ impl Tables {
         let module = |path: &Arc<str>| Module { path: PathBuf::from(&**path), ..Module::default() };
         Snapshot {
             program: program.or(self.command_word),
+            command: self.command,
+            unwinder: Some("dwarf"),
             modules: self.modules.iter().map(module).collect(),
             locations: self.locations,
             stacks,

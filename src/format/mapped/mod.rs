@@ -133,7 +133,7 @@ impl<L: Layout> Reading<L> {
             warnings.extend(self.stacks.check_against_header());
         }
         let map = self.map.unwrap_or_default();
-        let dump = DumpMark { vdso: map.vdso, progress: self.stacks.progress() };
+        let dump = DumpMark { vdso: map.vdso };
         let mut snapshot = self.stacks.into_snapshot();
         snapshot.profiler = L::PROFILER;
         snapshot.dump = Some(dump);

@@ -153,10 +153,6 @@ impl Stacks {
         self.return_addresses.iter().copied().max().unwrap_or(0)
     }
 
-    pub fn progress(&self) -> Option<u64> {
-        self.header.has_allocated.then_some(self.header.totals.allocated.blocks)
-    }
-
     /// The header of a sampled dump is scaled in another way than its stacks, so it proves nothing.
     pub fn check_against_header(&self) -> Option<Warning> {
         let Header { totals, period: None, has_allocated, .. } = self.header else { return None };

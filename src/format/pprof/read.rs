@@ -3,6 +3,7 @@
 //! Go and TCMalloc have scaled the amounts, and have moved each address into its call instruction.
 
 use std::io::Read;
+use std::time::{Duration, UNIX_EPOCH};
 
 use rustc_hash::FxHashMap;
 
@@ -39,14 +40,12 @@ fn join(tables: Tables) -> Result<Parsed> {
         warnings.push(collect::cut_short(place, "the stacks and names up to there are kept"));
     }
     let modules = Modules::of(&tables)?;
-    let dump =
-        DumpMark { vdso: modules.vdso, progress: Some(tables.time).filter(|time| *time > 0) };
-    // A profile with neither mark, such as our own export, is not the dump of a process.
-    let is_dump = kind.is_cumulative && (dump.vdso.is_some() || dump.progress.is_some());
     let snapshot = Snapshot {
         profiler: kind.profiler,
         sample_period: kind.sample_period,
-        dump: is_dump.then_some(dump),
+        dump: kind.is_cumulative.then_some(DumpMark { vdso: modules.vdso }),
+        taken: (tables.time.cast_signed() > 0)
+            .then(|| UNIX_EPOCH + Duration::from_nanos(tables.time)),
         is_cut_short: tables.cut_at.is_some(),
         keeps_own_names: kind.profiler == "go",
         program: collect::program(&modules.files),

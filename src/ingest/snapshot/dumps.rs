@@ -1,66 +1,104 @@
 //! Tells which process a cumulative dump is of, and which of its dumps it is.
 //!
 //! No dump names its process. But the kernel puts each process's vDSO at a random address, which
-//! only a forked child shares, and jemalloc puts the process id into the file's name.
+//! only a forked child shares, and the names of the files tell those apart. The warehouse then
+//! holds the dump against the others that seem to be of the same process.
 
 use std::path::Path;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use crate::format::snapshot::Snapshot;
 use crate::ingest::raw::forks::is_randomized;
-use crate::model::heap::recording::ProcessDump;
-use crate::model::ids::short_blake3;
-
-/// Dumps with equal totals are told apart by their numbers, which get this many bits of the order.
-const NUMBER_BITS: u32 = 20;
+use crate::model::heap::recording::{DumpSeries, FallingTotals, ProcessDump, Recording};
+use crate::model::ids::{BuildId, short_blake3};
+use crate::model::time::Time;
 
 /// What the name of a dump says.
 #[derive(Debug, Default, PartialEq, Eq)]
 struct Name<'a> {
-    /// What the names of one process's dumps have in common.
-    stem: &'a str,
-    process_id: Option<u32>,
+    /// What the paths of one process's dumps have in common.
+    prefix: &'a str,
+    pid: Option<u32>,
     number: u64,
 }
 
 impl<'a> Name<'a> {
-    /// jemalloc writes `PREFIX.PID.NUMBER.REASON.heap`, and gperftools `PREFIX.NUMBER.heap`.
+    /// jemalloc writes `PREFIX[.PID_NAMESPACE].PID.NUMBER.REASON.heap`, and gperftools
+    /// `PREFIX.NUMBER.heap`.
     fn parse(path: &'a str, profiler: &str) -> Option<Self> {
         let (mut rest, _compression) = path.rsplit_once(".heap")?;
         if profiler == "jemalloc" {
             (rest, _) = rest.rsplit_once('.')?;
         }
-        let (stem, number) = rest.rsplit_once('.')?;
-        let process_id = match profiler {
-            "jemalloc" => Some(stem.rsplit_once('.')?.1.parse().ok()?),
+        let (prefix, number) = rest.rsplit_once('.')?;
+        let pid = match profiler {
+            "jemalloc" => Some(prefix.rsplit_once('.')?.1.parse().ok()?),
             _ => None,
         };
-        Some(Self { stem, process_id, number: number.parse().ok()? })
+        Some(Self { prefix, pid, number: number.parse().ok()? })
     }
 }
 
-/// `None` if nothing could tie the dump to others.
-pub fn identify(snapshot: &Snapshot, path: &Path) -> Option<ProcessDump> {
-    let mark = snapshot.dump?;
-    let path = path.to_string_lossy();
-    let is_numbered = matches!(snapshot.profiler, "jemalloc" | "gperftools");
-    let name = Name::parse(&path, snapshot.profiler).filter(|_| is_numbered);
-    let identity = match mark.vdso {
-        Some(vdso) if is_randomized(vdso) => {
-            format!("{vdso} {:?}", name.as_ref().and_then(|name| name.process_id))
-        }
-        // At fixed addresses all processes of a program look alike, and only names are left.
-        _ => name.as_ref()?.stem.to_owned(),
+/// Gives `recording` the process, the order and the time of a dump, as far as they can be told.
+/// `given_time` is the user's.
+pub fn identify(
+    recording: &mut Recording,
+    snapshot: &Snapshot,
+    path: &Path,
+    build_id: Option<&BuildId>,
+    given_time: Option<Time>,
+) {
+    let Some(mark) = snapshot.dump else { return };
+    let has_numbers = matches!(snapshot.profiler, "jemalloc" | "gperftools");
+    let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    let absolute = absolute.to_string_lossy();
+    let name = Name::parse(&absolute, snapshot.profiler).filter(|_| has_numbers);
+    // These files hold no time, but each is written at the moment of its dump.
+    let written = Some(path).filter(|_| has_numbers).and_then(modified);
+    recording.time = recording.time.or(written.map(Time::from));
+    recording.process.pid = name.as_ref().and_then(|name| name.pid);
+
+    let vdso = mark.vdso.filter(|address| is_randomized(*address));
+    let prefix = match (&name, vdso) {
+        // Together these tell the process, also if its files were moved to several folders.
+        (Some(Name { prefix, pid: Some(_), .. }), Some(_)) => prefix.rsplit('/').next(),
+        (Some(name), _) => Some(name.prefix),
+        (None, Some(_)) => None,
+        // At fixed addresses all processes of a program look alike.
+        (None, None) => return,
     };
-    let identity = format!("{} {:?} {identity}", snapshot.profiler, snapshot.program);
-    let mut order = mark.progress.unwrap_or(0);
-    if is_numbered {
-        let number = name.map_or(0, |name| name.number).min((1 << NUMBER_BITS) - 1);
-        order = order.saturating_mul(1 << NUMBER_BITS).saturating_add(number);
-    }
-    Some(ProcessDump {
-        process: format!("{:016x}", short_blake3(identity.as_bytes())),
-        order: order.min(i64::MAX as u64),
-    })
+    let build_id = build_id.map(ToString::to_string);
+    let identity = serde_json::json!([
+        snapshot.profiler,
+        snapshot.program.as_deref().map(Path::to_string_lossy),
+        build_id,
+        vdso,
+        prefix
+    ]);
+
+    let given = given_time.map(|time| UNIX_EPOCH + Duration::from_secs(time.0.max(0) as u64));
+    let by_time = snapshot.taken.or(given).or(written).map_or(0, nanoseconds);
+    let on_falling_totals = match &name {
+        Some(Name { pid: Some(_), .. }) => FallingTotals::Reset,
+        _ if has_numbers => FallingTotals::OtherProcess,
+        _ => FallingTotals::Deltas,
+    };
+    recording.dump = Some(ProcessDump {
+        process: format!("{:016x}", short_blake3(identity.to_string().as_bytes())),
+        order: name.as_ref().map_or(by_time, |name| name.number).min(i64::MAX as u64),
+        series: Some(DumpSeries { is_numbered: name.is_some(), on_falling_totals }),
+    });
+}
+
+/// `None` for standard input and pipes.
+fn modified(path: &Path) -> Option<SystemTime> {
+    let file = path.metadata().ok().filter(|file| file.is_file() && path != Path::new("-"))?;
+    file.modified().ok()
+}
+
+fn nanoseconds(moment: SystemTime) -> u64 {
+    let since_epoch = moment.duration_since(UNIX_EPOCH).unwrap_or_default();
+    since_epoch.as_nanos().try_into().unwrap_or(u64::MAX)
 }
 
 #[cfg(test)]
@@ -69,9 +107,11 @@ mod tests {
 
     #[test]
     fn names_give_the_process_and_the_number() {
-        let name = |stem, process_id, number| Some(Name { stem, process_id, number });
+        let name = |prefix, pid, number| Some(Name { prefix, pid, number });
         assert_eq!(Name::parse("d/a.b.71.12.i11.heap", "jemalloc"), name("d/a.b.71", Some(71), 12));
         assert_eq!(Name::parse("a.71.0.f.heap.gz", "jemalloc"), name("a.71", Some(71), 0));
+        let in_namespace = Name::parse("a.4026531836.7.3.m0.heap", "jemalloc");
+        assert_eq!(in_namespace, name("a.4026531836.7", Some(7), 3));
         assert_eq!(Name::parse("app.0012.heap", "gperftools"), name("app", None, 12));
         assert_eq!(Name::parse("monday.heap", "jemalloc"), None);
     }

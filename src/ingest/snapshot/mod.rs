@@ -5,10 +5,11 @@ mod binaries;
 mod dumps;
 mod frames;
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::IngestOptions;
-use super::profile::{Data, Profile, cut_short_label};
+use super::profile::{Data, Profile};
 use super::raw::diagnosis::Diagnosis;
 use super::raw::process::Process;
 use crate::base::ragged::Ragged;
@@ -19,6 +20,7 @@ use crate::model::heap::mib::Field;
 use crate::model::heap::recording::Recording;
 use crate::model::heap::run::{Entries, HeapRunBuilder, RunFacts};
 use crate::model::heap::suppression::Suppression;
+use crate::model::time::Time;
 use crate::symbolize::{OpenModule, Symbolizer};
 use binaries::Binaries;
 use frames::{Callsites, Described};
@@ -67,16 +69,22 @@ pub fn symbolize(
     warnings.extend(is_nameless.then(nameless_warning));
     warnings.extend(snapshot.sample_period.map(estimates_warning));
     let found_name = main.and_then(|id| symbolizer.module(id)?.name.clone());
+    let mut recording = Recording {
+        profiler: Some(snapshot.profiler.to_owned()),
+        sample_period: snapshot.sample_period,
+        time: snapshot.taken.map(Time::from),
+        unwinder: snapshot.unwinder.map(str::to_owned),
+        suppressions: Some(chosen_suppressions(&snapshot, options)),
+        is_cut_short: Some(snapshot.is_cut_short),
+        ..Recording::default()
+    };
+    recording.process.command = snapshot.command.clone();
+    recording.process.pid = snapshot.pid;
+    dumps::identify(&mut recording, &snapshot, path, main, options.time);
     Ok(Profile {
         program: found_name.or_else(|| frames::file_name(snapshot.program.as_deref()?)),
         build_id: main.map(ToString::to_string),
-        recording: Recording {
-            profiler: Some(snapshot.profiler.to_owned()),
-            sample_period: snapshot.sample_period,
-            dump: dumps::identify(&snapshot, path),
-            is_coarse: false,
-        },
-        labels: cut_short_label(snapshot.is_cut_short),
+        recording,
         unresolved: diagnosis.unresolved,
         warnings,
         ..Profile::new(Data::heap(builder.finish()))
@@ -91,6 +99,14 @@ fn suppressions(snapshot: &Snapshot, options: &IngestOptions) -> Vec<Suppression
         patterns.extend(own.cloned().map(Suppression));
     }
     patterns
+}
+
+/// What the user has changed of the suppressions, as the `runs` view shows it.
+fn chosen_suppressions(snapshot: &Snapshot, options: &IngestOptions) -> String {
+    let lacks_defaults = options.no_default_suppressions && !snapshot.suppressions.is_empty();
+    let lines = BTreeSet::from_iter(options.suppressions.iter().map(|it| format!("leak:{}", it.0)));
+    let first = lacks_defaults.then(|| "no-defaults".to_owned());
+    Vec::from_iter(first.into_iter().chain(lines)).join("\n")
 }
 
 /// How many locations at the start of a stack are in the allocator.

@@ -53,7 +53,7 @@ pub struct CallStacks {
 type SidedRun<'a> = (&'a SelectedRun, usize);
 
 impl CallStacks {
-    /// Two sides are compared by their means per run. One alone is summed, if its measure is.
+    /// Two sides are compared by their means per recording. One alone is summed, if its measure is.
     pub fn load(
         db: &Connection,
         sides: &[Selected],
@@ -64,7 +64,7 @@ impl CallStacks {
         let mut runs = Vec::new();
         for (selected, side) in sides.iter().rev().zip([NEW, OLD]) {
             if sides.len() > 1 || measure.definition().is_averaged {
-                divisors[side] = selected.runs.len().max(1) as u64;
+                divisors[side] = selected.recordings().max(1) as u64;
             }
             // The latest come first, since a function's lines are those of the first run to have it.
             runs.extend(selected.runs.iter().rev().map(|run| (run, side)));

@@ -69,7 +69,7 @@ fn add_up(
     mut mover: Option<&mut Mover<'_>>,
 ) -> Result<SampleProfile> {
     let db = input.store.db()?;
-    let Input { selected: Selected { runs, warnings }, rows, .. } = input;
+    let Input { selected: Selected { runs, warnings, .. }, rows, .. } = input;
     let chosen = runs.iter().filter_map(|run| rows.of_sample_run(run.id));
     let has_estimates = runs.iter().any(|run| run.run.recording.is_coarse);
     let mut weighting = Weighting::for_runs(chosen.clone(), has_estimates);

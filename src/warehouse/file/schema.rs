@@ -9,7 +9,7 @@ use rusqlite::Connection;
 
 use crate::error::Result;
 use crate::warehouse::dictionary::naming;
-use crate::warehouse::runs::jobs;
+use crate::warehouse::runs::{jobs, upgrade};
 use crate::warehouse::template::{render, sql_files};
 
 /// One step from a version of the schema to the next.
@@ -40,7 +40,10 @@ pub const MIGRATIONS: &[Migration] = &[
     Migration { sql: include_str!("../../../schema/005_perf.sql"), mend: None },
     Migration { sql: include_str!("../../../schema/006_sources.sql"), mend: None },
     Migration { sql: include_str!("../../../schema/007_trunks.sql"), mend: None },
-    Migration { sql: include_str!("../../../schema/008_recordings.sql"), mend: None },
+    Migration {
+        sql: include_str!("../../../schema/008_recordings.sql"),
+        mend: Some(Mend { table: "run", run: upgrade::infer_recordings }),
+    },
     Migration {
         sql: include_str!("../../../schema/009_identity.sql"),
         mend: Some(Mend { table: "function", run: naming::rename_statics }),

@@ -25,15 +25,36 @@ pub fn usual_measure(
     if kind == Kind::Sample {
         return Ok(Measure::Samples);
     }
-    for measure in [Measure::Bytes, Measure::Live] {
-        let having =
-            run_ids(&format!("SELECT run_id FROM heap_totals WHERE {measure} IS NOT NULL"))?;
+    let mut measures = [Measure::Bytes, Measure::Live];
+    // From one dump of a process to the next, bytes can only grow.
+    if matches!(selections, [old, new] if are_dumps_of_same_processes(old, new)) {
+        measures.reverse();
+    }
+    for measure in measures {
+        let having = run_ids(&runs_with(measure, selections))?;
         let has_it = |side: &&Selected| side.runs.iter().any(|run| having.contains(&run.id));
         if selections.iter().all(has_it) {
             return Ok(measure);
         }
     }
     Ok(Measure::Bytes)
+}
+
+fn are_dumps_of_same_processes(old: &Selected, new: &Selected) -> bool {
+    let [old, new] =
+        [old, new].map(|side| BTreeSet::from_iter(side.runs.iter().map(|it| it.run.process())));
+    old == new && !old.contains(&None)
+}
+
+/// A query for those of the selected runs that have a measure. It names them, so that its cost does
+/// not grow with the history.
+fn runs_with(measure: Measure, selections: &[&Selected]) -> String {
+    let ids = selections.iter().flat_map(|side| &side.runs).map(|run| run.id.to_string());
+    format!(
+        "SELECT run_id FROM measured_runs
+         WHERE measure = '{measure}' AND amount IS NOT NULL AND run_id IN ({})",
+        Vec::from_iter(ids.chain(["NULL".to_owned()])).join(", ")
+    )
 }
 
 pub fn usual_in_warehouse(db: &Connection, kind: Kind, selected: &Selected) -> Result<Measure> {
@@ -88,7 +109,8 @@ impl Coverage {
         run_ids: impl Fn(&str) -> Result<BTreeSet<i64>>,
     ) -> Result<Self> {
         let unmeasured = format!("measure = '{measure}' AND amount IS NULL");
-        let lacking = run_ids(&format!("SELECT run_id FROM measured_runs WHERE {unmeasured}"))?;
+        let having = run_ids(&runs_with(measure, &[selected]))?;
+        let lacking = &BTreeSet::from_iter(selected.run_ids()) - &having;
         // The other formats have the same statistics for every stack, and so need no scan.
         let may_be_partial = |format: &str| ["yaml", "fleet merge"].contains(&format);
         let candidates: Vec<String> = selected

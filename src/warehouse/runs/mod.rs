@@ -1,23 +1,24 @@
 //! The table of runs, and their labels.
 
 pub mod coarse;
-mod dumps;
+pub mod comparable;
+pub mod dumps;
 pub mod jobs;
 pub mod measured;
 pub mod retention;
 pub mod selection;
 pub mod selector;
+pub mod sides;
+pub mod upgrade;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use rusqlite::types::FromSqlError;
-use rusqlite::{Connection, OptionalExtension, Row, params};
+use rusqlite::{Connection, OptionalExtension, named_params, params};
 
-use super::collect_rows;
+use super::{collect_rows, damaged};
 use crate::error::Result;
-use crate::model::heap::recording::Recording;
+use crate::model::heap::recording::{EVENT_LABEL, MEMPROF, Process, ProcessDump, Recording};
 use crate::model::kind::Kind;
-use crate::model::label::Label;
 use crate::model::sample::run::PERF;
 use crate::model::time::Time;
 
@@ -29,10 +30,33 @@ pub struct Run {
     pub source: String,
     pub digest: String,
     pub time: Time,
+    /// The name by which it was started.
     pub program: Option<String>,
+    /// The file name of its main binary.
+    pub executable: Option<String>,
     pub build_id: Option<String>,
     pub recording: Recording,
     pub labels: BTreeMap<String, String>,
+}
+
+/// Equal for the runs of one recording.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum RecordingKey<'a> {
+    Shared(&'a str),
+    /// The id of a run that is a recording by itself.
+    Alone(i64),
+}
+
+/// Tells a run from others with the same digest, in every warehouse and folder.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Repeat {
+    /// 0, so that one file is one run wherever it is ingested. But if a run with its digest was
+    /// pruned, it is as `Another`.
+    First,
+    /// A random number, since other warehouses may be storing repeats too.
+    Another,
+    /// What the run had where it came from.
+    Kept(i64),
 }
 
 /// What became of a run that was added to others.
@@ -46,40 +70,127 @@ pub struct Added {
 }
 
 impl Run {
-    /// Returns the new run's id. By default it is the next repeat of its digest.
-    pub fn insert(&self, db: &Connection, repeat: Option<i64>) -> Result<i64> {
-        let Self { kind, format, source, digest, time, program, build_id, recording, labels } =
-            self;
+    /// Returns the new run's id.
+    pub fn insert(&self, db: &Connection, repeat: Repeat) -> Result<i64> {
+        let Recording { dump, process, .. } = &self.recording;
         let clamped = |number: u64| i64::try_from(number).unwrap_or(i64::MAX);
-        let dump = recording.dump.as_ref();
-        let values = params![
-            kind.name(),
-            format,
-            source,
-            digest,
-            time.0,
-            program,
-            build_id,
-            repeat,
-            recording.profiler,
-            recording.sample_period.map(clamped),
-            dump.map(|dump| &dump.process),
-            dump.map(|dump| clamped(dump.order)),
-            recording.is_coarse
-        ];
-        let sql = "INSERT INTO run (kind, format, source, digest, time, program, build_id, repeat,
-                                    revision, profiler, sample_period, process, dump_order,
-                                    is_coarse)
-                   SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, coalesce(?8, max(repeat) + 1, 0),
-                          random() & 0xFFFFFFFF, ?9, ?10, ?11, ?12, ?13
-                   FROM run WHERE digest = ?4";
-        db.execute(sql, values)?;
-        let run_id = db.last_insert_rowid();
-        for (key, value) in labels {
+        let repeat = match repeat {
+            Repeat::Kept(repeat) => Some(repeat),
+            Repeat::First if !was_pruned(db, &self.digest)? => Some(0),
+            Repeat::First | Repeat::Another => None,
+        };
+        let sql = "INSERT INTO run (
+                     kind, format, source, digest, time, has_own_time, program, executable,
+                     build_id, repeat, revision, recording, profiler, sample_period, process,
+                     dump_order, is_coarse, command, pid, parent_pid, exit_status, duration_ms,
+                     max_rss, event, unwinder, suppressions, is_cut_short
+                   ) VALUES (
+                     :kind, :format, :source, :digest, :time, :has_own_time, :program, :executable,
+                     :build_id, coalesce(:repeat, 1 + (random() & 0xFFFFFFFFFFFF)),
+                     random() & 0xFFFFFFFF, :recording, :profiler, :sample_period, :process,
+                     :dump_order, :is_coarse, :command, :pid, :parent_pid, :exit_status,
+                     :duration_ms, :max_rss, :event, :unwinder, :suppressions, :is_cut_short
+                   )";
+        let run_id = db.prepare_cached(sql)?.insert(named_params! {
+            ":kind": self.kind.name(),
+            ":format": self.format,
+            ":source": self.source,
+            ":digest": self.digest,
+            ":time": self.time.0,
+            ":has_own_time": self.recording.time.is_some(),
+            ":program": self.program,
+            ":executable": self.executable,
+            ":build_id": self.build_id,
+            ":repeat": repeat,
+            ":recording": self.recording.key,
+            ":profiler": self.recording.profiler,
+            ":sample_period": self.recording.sample_period.map(clamped),
+            ":process": dump.as_ref().map(|dump| &dump.process),
+            ":dump_order": dump.as_ref().map(|dump| clamped(dump.order)),
+            ":is_coarse": self.recording.is_coarse,
+            ":command": process.command,
+            ":pid": process.pid,
+            ":parent_pid": process.parent_pid,
+            ":exit_status": process.exit_status,
+            ":duration_ms": process.duration_ms.map(clamped),
+            ":max_rss": process.max_rss.map(clamped),
+            ":event": self.recording.event,
+            ":unwinder": self.recording.unwinder,
+            ":suppressions": self.recording.suppressions,
+            ":is_cut_short": self.recording.is_cut_short,
+        })?;
+        for (key, value) in &self.labels {
             let sql = "INSERT INTO label (run_id, key, value) VALUES (?, ?, ?)";
             db.execute(sql, params![run_id, key, value])?;
         }
         Ok(run_id)
+    }
+
+    /// Reads the columns that the table, the view and a Parquet folder have in common. The run has
+    /// no labels yet. `None` if its kind is unknown.
+    pub fn from_columns(
+        time: Time,
+        recording_key: Option<String>,
+        text: impl Fn(&'static str) -> Option<String>,
+        integer: impl Fn(&'static str) -> Option<i64>,
+    ) -> Option<Self> {
+        let unsigned = |column| integer(column).map(i64::cast_unsigned);
+        let process_id = |column| integer(column)?.try_into().ok();
+        let order = unsigned("dump_order").unwrap_or(0);
+        Some(Self {
+            kind: Kind::named(&text("kind")?)?,
+            format: text("format").unwrap_or_default(),
+            source: text("source").unwrap_or_default(),
+            digest: text("digest").unwrap_or_default(),
+            time,
+            program: text("program"),
+            executable: text("executable"),
+            build_id: text("build_id"),
+            recording: Recording {
+                key: recording_key,
+                profiler: text("profiler").filter(|name| name != MEMPROF),
+                sample_period: unsigned("sample_period"),
+                dump: text("process").map(|process| ProcessDump { process, order, series: None }),
+                is_coarse: integer("is_coarse") == Some(1),
+                time: (integer("has_own_time") == Some(1)).then_some(time),
+                process: Process {
+                    command: text("command"),
+                    pid: process_id("pid"),
+                    parent_pid: process_id("parent_pid"),
+                    exit_status: integer("exit_status").and_then(|code| code.try_into().ok()),
+                    duration_ms: unsigned("duration_ms"),
+                    max_rss: unsigned("max_rss"),
+                },
+                event: text("event"),
+                unwinder: text("unwinder"),
+                suppressions: text("suppressions"),
+                is_cut_short: integer("is_cut_short").map(|flag| flag == 1),
+            },
+            labels: BTreeMap::new(),
+        })
+    }
+
+    /// What `KEY` means wherever a user names a label: the label, or else the run's own fact.
+    pub fn attribute(&self, key: &str) -> Option<&str> {
+        if let Some(value) = self.labels.get(key) {
+            return Some(value);
+        }
+        match key {
+            "program" => self.program.as_deref(),
+            "profiler" => self.profiler(),
+            "kind" => Some(self.kind.name()),
+            "coarse" if self.kind == Kind::Sample => {
+                Some(if self.recording.is_coarse { "yes" } else { "no" })
+            }
+            "event" | EVENT_LABEL => self.recording.event.as_deref(),
+            "unwinder" => self.recording.unwinder.as_deref(),
+            _ => None,
+        }
+    }
+
+    /// `id` is the run's own.
+    pub fn recording_key(&self, id: i64) -> RecordingKey<'_> {
+        self.recording.key.as_deref().map_or(RecordingKey::Alone(id), RecordingKey::Shared)
     }
 
     /// As the `runs` view has it.
@@ -100,35 +211,24 @@ impl Run {
     fn dump_order(&self) -> u64 {
         self.recording.dump.as_ref().map_or(0, |dump| dump.order)
     }
+}
 
-    /// The run has no labels yet.
-    fn from_row(row: &Row<'_>) -> rusqlite::Result<Self> {
-        let kind: String = row.get("kind")?;
-        Ok(Self {
-            kind: Kind::named(&kind).ok_or(FromSqlError::InvalidType)?,
-            format: row.get("format")?,
-            source: row.get("source")?,
-            digest: row.get("digest")?,
-            time: Time(row.get("time")?),
-            program: row.get("program")?,
-            build_id: row.get("build_id")?,
-            recording: Recording::from_columns(
-                row.get("profiler")?,
-                row.get("sample_period")?,
-                row.get("process")?,
-                row.get("dump_order")?,
-                row.get("is_coarse")?,
-            ),
-            labels: BTreeMap::new(),
-        })
-    }
+fn was_pruned(db: &Connection, digest: &str) -> Result<bool> {
+    Ok(db.prepare_cached("SELECT 1 FROM pruned_digest WHERE digest = ?")?.exists([digest])?)
 }
 
 /// Every run, by its id.
 pub fn load_all(db: &Connection) -> Result<BTreeMap<i64, Run>> {
-    let sql = "SELECT * FROM run";
-    let mut runs: BTreeMap<i64, Run> =
-        collect_rows(db, sql, [], |row| Ok((row.get("run_id")?, Run::from_row(row)?)))?;
+    let runs: Option<BTreeMap<i64, Run>> = collect_rows(db, "SELECT * FROM run", [], |row| {
+        let run = Run::from_columns(
+            Time(row.get("time")?),
+            row.get("recording")?,
+            |column| row.get(column).ok(),
+            |column| row.get(column).ok(),
+        );
+        Ok(Some(row.get("run_id")?).zip(run))
+    })?;
+    let mut runs = runs.ok_or_else(|| damaged("a run has no known kind"))?;
     let labels: Vec<(i64, String, String)> =
         collect_rows(db, "SELECT run_id, key, value FROM label", [], |row| row.try_into())?;
     for (run_id, key, value) in labels {
@@ -137,12 +237,6 @@ pub fn load_all(db: &Connection) -> Result<BTreeMap<i64, Run>> {
         }
     }
     Ok(runs)
-}
-
-/// The distinct labels with this key, in the order of their values.
-pub fn labels_with_key(runs: &BTreeMap<i64, Run>, key: &str) -> Vec<Label> {
-    let values = BTreeSet::from_iter(runs.values().filter_map(|run| run.labels.get(key)));
-    values.into_iter().map(|value| Label { key: key.to_owned(), value: value.clone() }).collect()
 }
 
 /// The run of each digest and repeat.
@@ -154,8 +248,9 @@ pub fn identities(db: &Connection) -> Result<Identities> {
     })
 }
 
-/// With no `repeat`, the first run of the digest.
-pub fn find(db: &Connection, digest: &str, repeat: Option<i64>) -> Result<Option<i64>> {
+/// The run that a repeat has kept its identity from, or else the first of the digest.
+pub fn find(db: &Connection, digest: &str, repeat: Repeat) -> Result<Option<i64>> {
+    let repeat = if let Repeat::Kept(repeat) = repeat { Some(repeat) } else { None };
     let sql = "SELECT run_id FROM run WHERE digest = ?1 AND coalesce(?2, repeat) = repeat
                ORDER BY run_id LIMIT 1";
     Ok(db.query_row(sql, (digest, repeat), |row| row.get("run_id")).optional()?)

@@ -9,7 +9,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::warehouse::Warehouse;
 
 impl Warehouse {
-    /// The selected runs without the last `count` of them, or with the key of a `label`, without
+    /// The selected runs without the last `count` recordings, or with the key of a `label`, without
     /// the last `count` for each of its values. Runs that lack the label are left out too.
     ///
     /// The result is for [`Self::prune`]. It is `None` if no run is left.
@@ -31,9 +31,9 @@ impl Selected {
         count: usize,
         label: Option<&str>,
     ) -> Result<Option<Selection>> {
-        let mut groups = BTreeMap::<Option<&String>, Vec<(i64, &Run)>>::new();
+        let mut groups = BTreeMap::<Option<&str>, Vec<(i64, &Run)>>::new();
         for selected in &self.runs {
-            let value = label.and_then(|key| selected.run.labels.get(key));
+            let value = label.and_then(|key| selected.run.attribute(key));
             if value.is_some() == label.is_some() {
                 groups.entry(value).or_default().push((selected.id, &selected.run));
             }
@@ -42,6 +42,7 @@ impl Selected {
             return Err(no_such_label(key));
         }
         let older = groups.values().flat_map(|runs| latest_first(runs).into_iter().skip(count));
+        let older = older.flatten().map(|(id, _)| id);
         Ok(Some(Selection::of_ids(older)).filter(|older| !older.is_implicit()))
     }
 }

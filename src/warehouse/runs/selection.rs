@@ -7,17 +7,17 @@ use std::num::NonZeroU64;
 use rusqlite::Connection;
 use serde::ser::SerializeStruct;
 
-use super::Run;
-use super::selector::Selector;
+use super::selector::{Numbered, Selector};
+use super::{RecordingKey, Run};
 use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::model::kind::Kind;
-use crate::model::label::Label;
 use crate::model::run_ids::name_runs;
 use crate::warehouse::runs;
 
 /// Which runs an operation takes: those that any of its selectors picks.
 ///
-/// With no selector, it takes every run of the kind that the operation needs.
+/// With no selector, it takes every run of the kind that the operation needs. But `Top`, `Annotate`
+/// and `Report` then take what was stored last.
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
     /// Each with its weight, if one was given.
@@ -57,12 +57,12 @@ impl Selection {
         Self { selectors: both.map(|(selector, _)| (selector.clone(), None)).collect() }
     }
 
-    /// What this takes if only the runs with a label exist.
-    pub(crate) fn within(&self, label: &Label) -> Self {
-        let all = [(Selector::all(), None)];
-        let selectors = if self.is_implicit() { &all[..] } else { &self.selectors };
-        let narrowed = selectors.iter().map(|(selector, weight)| (selector.within(label), *weight));
-        Self { selectors: narrowed.collect() }
+    /// Without selectors, this is `all`.
+    pub(super) fn selectors(&self) -> Vec<Selector> {
+        if self.is_implicit() {
+            return vec![Selector::all()];
+        }
+        self.selectors.iter().map(|(selector, _)| selector.clone()).collect()
     }
 
     pub(crate) fn is_implicit(&self) -> bool {
@@ -77,7 +77,7 @@ impl Selection {
     /// As [`Self::resolve_among`], for a removal. A mistyped `KEY!=VALUE` would pick every run.
     pub(crate) fn resolve_to_remove(&self, all: &BTreeMap<i64, Run>) -> Result<Selected> {
         let selected = self.resolve_among(all, None)?;
-        let runs = Vec::from_iter(all.iter().map(|(id, run)| (*id, run)));
+        let runs = of_kind(all, None);
         match self.selectors.iter().find_map(|(selector, _)| selector.idle_exclusion(&runs)) {
             None => Ok(selected),
             Some(term) => Err(Error::refused(
@@ -93,22 +93,18 @@ impl Selection {
         all: &BTreeMap<i64, Run>,
         kind: Option<Kind>,
     ) -> Result<Selected> {
-        let candidates = || {
-            all.iter()
-                .map(|(id, run)| (*id, run))
-                .filter(|(_, run)| kind.is_none_or(|kind| run.kind == kind))
-        };
+        let candidates = of_kind(all, kind);
         let mut weights = BTreeMap::new();
         let mut unmatched = Vec::new();
         if self.is_implicit() {
-            weights.extend(candidates().map(|(id, _)| (id, None)));
+            weights.extend(candidates.iter().map(|(id, _)| (*id, None)));
         }
         for (selector, weight) in &self.selectors {
-            let ids = selector.pick(candidates());
-            if ids.is_empty() {
+            let picked = selector.pick(&candidates);
+            if picked.is_empty() {
                 unmatched.push(selector);
             }
-            for id in ids {
+            for (id, _) in picked {
                 let known = weights.entry(id).or_default();
                 *known = agreed_weight(id, *known, *weight)?;
             }
@@ -132,8 +128,18 @@ impl Selection {
             run: all[&id].clone(),
             weight: weight.map_or(1, NonZeroU64::get),
         });
-        Ok(Selected { runs: runs.collect(), warnings })
+        Ok(Selected { runs: runs.collect(), warnings, counts_recordings: self.counts_recordings() })
     }
+
+    pub(super) fn counts_recordings(&self) -> bool {
+        self.selectors().iter().all(Selector::counts_recordings)
+    }
+}
+
+/// With no kind, every run.
+pub(super) fn of_kind(all: &BTreeMap<i64, Run>, kind: Option<Kind>) -> Vec<Numbered<'_>> {
+    let runs = all.iter().map(|(id, run)| (*id, run));
+    runs.filter(|(_, run)| kind.is_none_or(|kind| run.kind == kind)).collect()
 }
 
 /// Selects exactly the runs that were taken, without their weights.
@@ -165,6 +171,9 @@ fn no_match(a_run: &str, selectors: &[&Selector]) -> String {
     if quoted.iter().any(|text| text.contains(',')) {
         problem.push_str(", in which a comma means \"and\"");
     }
+    if selectors.iter().any(|selector| selector.is_previous()) {
+        problem.push_str("; `previous` counts recordings, and the dumps of a process are one");
+    }
     problem
 }
 
@@ -195,15 +204,41 @@ pub(crate) struct SelectedRun {
     pub weight: u64,
 }
 
+impl SelectedRun {
+    pub fn recording_key(&self) -> RecordingKey<'_> {
+        self.run.recording_key(self.id)
+    }
+}
+
 /// The runs that an operation took. It displays as "3 runs of 1 build".
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Selected {
     /// In ascending order of id.
     pub(crate) runs: Vec<SelectedRun>,
     pub(crate) warnings: Vec<Warning>,
+    /// Whether the user asked for recordings, as by `latest`, and not for each of their runs.
+    pub(crate) counts_recordings: bool,
 }
 
 impl Selected {
+    pub(crate) fn of_recordings<'a>(runs: impl IntoIterator<Item = Numbered<'a>>) -> Self {
+        let runs = BTreeMap::from_iter(runs).into_iter();
+        let runs = runs.map(|(id, run)| SelectedRun { id, run: run.clone(), weight: 1 });
+        Self { runs: runs.collect(), warnings: Vec::new(), counts_recordings: true }
+    }
+
+    /// How many recordings the runs are of. A mean divides by this, so a recording's processes add up.
+    pub fn recordings(&self) -> usize {
+        BTreeSet::from_iter(self.runs.iter().map(SelectedRun::recording_key)).len()
+    }
+
+    /// Whether any recording has runs of several processes.
+    pub fn has_several_processes(&self) -> bool {
+        let processes =
+            self.runs.iter().map(|it| (it.recording_key(), it.run.process().ok_or(it.id)));
+        BTreeSet::from_iter(processes).len() > self.recordings()
+    }
+
     /// The ids of the runs, in ascending order.
     pub fn run_ids(&self) -> Vec<i64> {
         self.runs.iter().map(|selected| selected.id).collect()

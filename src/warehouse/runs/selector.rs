@@ -6,9 +6,8 @@ use std::fmt;
 use std::ops::{Range, RangeInclusive};
 use std::str::FromStr;
 
-use super::Run;
+use super::{RecordingKey, Run};
 use crate::error::{Error, Result};
-use crate::model::kind::Kind;
 use crate::model::label::Label;
 use crate::model::time::Time;
 
@@ -16,16 +15,22 @@ const SYNTAX: &str = "a selector is all, latest, previous, last:N, 7, 3..9, KEY=
                       build=HEXPREFIX, program=NAME, since=WHEN or until=WHEN; commas join them \
                       with \"and\"";
 
+const LATEST: Range<usize> = 0..1;
+const PREVIOUS: Range<usize> = 1..2;
+
+/// A run after its id.
+pub type Numbered<'a> = (i64, &'a Run);
+
 /// Picks runs. It parses from terms joined by commas, all of which must hold.
 ///
 /// The terms are `all`, `latest`, `previous`, `last:N`, `7`, `3..9`, `KEY=VALUE`, `KEY!=VALUE`,
 /// `build=HEXPREFIX`, `program=NAME`, `since=WHEN` and `until=WHEN`. Write `\,` for a comma inside
-/// a value.
+/// a value. `latest`, `previous` and `last:N` count recordings.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Selector {
     text: String,
     conditions: Vec<Condition>,
-    /// Which of the matching runs to keep, counted back from the latest, which is 0.
+    /// Which of the matching recordings to keep, counted back from the latest, which is 0.
     ages: Option<Range<usize>>,
 }
 
@@ -50,19 +55,12 @@ impl Selector {
         }
     }
 
-    /// Picks as this does, but only among the runs with a label.
-    pub(crate) fn within(&self, label: &Label) -> Self {
-        let mut narrowed = self.clone();
-        narrowed.conditions.push(Condition::Label(label.clone()));
-        narrowed
-    }
-
     pub(crate) fn all() -> Self {
         Self { text: "all".to_owned(), conditions: Vec::new(), ages: None }
     }
 
     /// A term with `!=` that keeps none of the `runs` out, as it was typed.
-    pub(super) fn idle_exclusion(&self, runs: &[(i64, &Run)]) -> Option<String> {
+    pub(super) fn idle_exclusion(&self, runs: &[Numbered<'_>]) -> Option<String> {
         self.conditions.iter().find_map(|condition| match condition.as_meant(runs) {
             Condition::Not(opposite, Label { key, value })
                 if !runs.iter().any(|(id, run)| opposite.holds(*id, run)) =>
@@ -73,42 +71,63 @@ impl Selector {
         })
     }
 
-    /// The ids of the matching `runs`. `latest` and its like apply last, wherever they were written.
-    pub(crate) fn pick<'a>(&self, runs: impl Iterator<Item = (i64, &'a Run)>) -> Vec<i64> {
-        let all = Vec::from_iter(runs);
-        let mut matching = all.clone();
+    pub(super) fn counts_recordings(&self) -> bool {
+        self.ages.is_some()
+    }
+
+    pub(super) fn is_latest(&self) -> bool {
+        self.ages == Some(LATEST)
+    }
+
+    pub(super) fn is_previous(&self) -> bool {
+        self.ages == Some(PREVIOUS)
+    }
+
+    /// The `runs` for which every term holds, apart from `latest` and its like.
+    pub(super) fn matching<'a>(&self, runs: &[Numbered<'a>]) -> Vec<Numbered<'a>> {
+        let mut matching = runs.to_vec();
         for condition in &self.conditions {
-            let condition = condition.as_meant(&all);
+            let condition = condition.as_meant(runs);
             matching.retain(|(id, run)| condition.holds(*id, run));
         }
-        match &self.ages {
-            Some(ages) => {
-                latest_first(&matching).into_iter().take(ages.end).skip(ages.start).collect()
-            }
-            None => matching.into_iter().map(|(id, _)| id).collect(),
-        }
+        matching
+    }
+
+    /// The matching `runs`. `latest` and its like apply last, wherever they were written.
+    pub(super) fn pick<'a>(&self, runs: &[Numbered<'a>]) -> Vec<Numbered<'a>> {
+        let matching = self.matching(runs);
+        let Some(ages) = &self.ages else { return matching };
+        let recordings = latest_first(&matching).into_iter();
+        recordings.take(ages.end).skip(ages.start).flatten().collect()
     }
 }
 
-/// Dumps may be ingested in any order, so those of a process keep its own, and stand together.
-pub(super) fn latest_first(runs: &[(i64, &Run)]) -> Vec<i64> {
-    let mut newest_of_process = BTreeMap::new();
-    for (id, run) in runs {
-        if let Some(process) = run.process() {
-            let newest = newest_of_process.entry(process).or_insert((run.time, *id));
-            *newest = (run.time, *id).max(*newest);
-        }
+/// The runs of each recording. Its time is that of its last run, and of equal ones the higher
+/// number is later.
+pub(super) fn latest_first<'a>(runs: &[Numbered<'a>]) -> Vec<Vec<Numbered<'a>>> {
+    let mut recordings = BTreeMap::<RecordingKey<'_>, Vec<_>>::new();
+    for &(id, run) in runs {
+        recordings.entry(run.recording_key(id)).or_default().push((id, run));
     }
-    let mut ordered = runs.to_vec();
-    ordered.sort_by_key(|(id, run)| {
-        let moment = run.process().map_or((run.time, *id), |process| newest_of_process[process]);
-        Reverse((moment, run.dump_order(), *id))
-    });
-    ordered.into_iter().map(|(id, _)| id).collect()
+    let mut recordings = Vec::from_iter(recordings.into_values());
+    recordings
+        .sort_by_cached_key(|runs| Reverse(runs.iter().map(|(id, run)| (run.time, *id)).max()));
+    recordings
+}
+
+/// Whether `name` fits a pattern in which `*` stands for any text.
+fn fits(pattern: &str, name: &str) -> bool {
+    let Some((first, rest)) = pattern.split_once('*') else { return pattern == name };
+    let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let between = name.strip_prefix(first).and_then(|name| name.strip_suffix(last));
+    let after = |text: &'_ str| {
+        middle.split('*').try_fold(text, |text, piece| Some(text.split_once(piece)?.1)).is_some()
+    };
+    between.is_some_and(after)
 }
 
 impl Condition {
-    fn as_meant(&self, runs: &[(i64, &Run)]) -> Self {
+    fn as_meant(&self, runs: &[Numbered<'_>]) -> Self {
         match self {
             Self::Not(_, label)
                 if runs.iter().any(|(_, run)| run.labels.contains_key(&label.key)) =>
@@ -122,17 +141,11 @@ impl Condition {
     fn holds(&self, id: i64, run: &Run) -> bool {
         match self {
             Self::Ids(ids) => ids.contains(&id),
-            Self::Label(Label { key, value }) => match run.labels.get(key) {
-                Some(label) => label == value,
-                None if key == "profiler" => run.profiler() == Some(value),
-                None if key == "coarse" => {
-                    run.kind == Kind::Sample
-                        && value == if run.recording.is_coarse { "yes" } else { "no" }
-                }
-                None => key == "kind" && value == run.kind.name(),
-            },
+            Self::Label(Label { key, value }) => run.attribute(key) == Some(value),
             Self::Build(prefix) => run.build_id.as_ref().is_some_and(|id| id.starts_with(prefix)),
-            Self::Program(name) => run.program.as_ref() == Some(name),
+            Self::Program(pattern) => {
+                run.program.iter().chain(&run.executable).any(|name| fits(pattern, name))
+            }
             Self::Since(time) => run.time >= *time,
             Self::Until(time) => run.time <= *time,
             Self::Not(condition, _) => !condition.holds(id, run),
@@ -192,8 +205,8 @@ impl FromStr for Selector {
 
 fn parse_ages(term: &str) -> Option<Range<usize>> {
     match term {
-        "latest" => Some(0..1),
-        "previous" => Some(1..2),
+        "latest" => Some(LATEST),
+        "previous" => Some(PREVIOUS),
         _ => Some(0..term.strip_prefix("last:")?.trim().parse().ok().filter(|count| *count > 0)?),
     }
 }

@@ -66,7 +66,7 @@ pub fn with_events(runs: &[&str]) -> Sandbox {
 pub fn mark_as_dumps(sandbox: &Sandbox, process: &str, run_ids: &[i64]) {
     let db = rusqlite::Connection::open(sandbox.path("memprof.db")).unwrap();
     for (order, run_id) in (0..).zip(run_ids) {
-        let sql = "UPDATE run SET process = ?, dump_order = ? WHERE run_id = ?";
+        let sql = "UPDATE run SET process = ?1, recording = ?1, dump_order = ?2 WHERE run_id = ?3";
         assert_eq!(db.execute(sql, (process, order, run_id)).unwrap(), 1);
     }
 }

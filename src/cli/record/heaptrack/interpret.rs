@@ -25,7 +25,7 @@ impl Interpreted {
         let name = format!("heaptrack.{:.50}.{process}.zst", self.program);
         let path = self.path.with_file_name(name);
         std::fs::rename(&self.path, &path)?;
-        Ok(Profile { path, process, binaries: Vec::new() })
+        Ok(Profile::new(path, process))
     }
 }
 

@@ -154,6 +154,10 @@ fn not_permitted(setting: &str) -> Failure {
 impl Profiler for Perf {
     fn warn(&self, _: &Program) {}
 
+    fn unwinder(&self) -> &'static str {
+        if self.sampling.is_dwarf() { "dwarf" } else { "fp" }
+    }
+
     fn start(&mut self, program: &Program, folder: &Folder) -> io::Result<Command> {
         let perf = self.recorder(folder)?;
         let mut command = program.command();
@@ -173,8 +177,10 @@ impl Profiler for Perf {
         self.attached()?.wait()?;
         let is_printed = self.sampling.is_dwarf() && print_script(folder.path())?;
         let path = folder.path().join(if is_printed { SCRIPT } else { DATA });
-        let profile =
-            Profile { path, process: ended.process, binaries: self.sampling.binaries.clone() };
+        let profile = Profile {
+            binaries: self.sampling.binaries.clone(),
+            ..Profile::new(path, ended.process)
+        };
         Ok(Vec::from_iter(profile.path.exists().then_some(profile)))
     }
 

@@ -1,0 +1,104 @@
+//! Tells whether two selections were recorded alike, so that their figures compare.
+
+use std::collections::BTreeSet;
+
+use super::Run;
+use super::selection::Selected;
+use crate::error::Warning;
+use crate::model::heap::recording::RATE_LABEL;
+use crate::model::kind::Kind;
+use crate::model::measure::Measure;
+
+/// A coarse run without an event counts one of these.
+const CLOCKS: [&str; 4] = ["cpu-clock", "task-clock", "cycles", "cpu-cycles"];
+const UNKNOWN_CLOCK: &str = "time";
+
+/// What a coarse run's samples count.
+fn event(run: &Run) -> Option<&str> {
+    match run.recording.event.as_deref() {
+        _ if !run.recording.is_coarse => None,
+        None => Some(UNKNOWN_CLOCK),
+        // Both are the kernel's timer.
+        Some("task-clock") => Some("cpu-clock"),
+        event => event,
+    }
+}
+
+/// The known values of a fact among the runs.
+fn values<'a>(
+    selected: &'a Selected,
+    fact: impl Fn(&'a Run) -> Option<&'a str>,
+) -> BTreeSet<&'a str> {
+    selected.runs.iter().filter_map(|it| fact(&it.run)).collect()
+}
+
+/// The values of a fact on each side, if both know it and they differ.
+fn unlike<'a>(
+    sides: [&'a Selected; 2],
+    fact: impl Fn(&'a Run) -> Option<&'a str>,
+) -> Option<[String; 2]> {
+    let [old, new] = sides.map(|side| values(side, &fact));
+    let is_unlike = old != new && !old.is_empty() && !new.is_empty();
+    is_unlike.then(|| [old, new].map(|values| Vec::from_iter(values).join(" and ")))
+}
+
+/// A warning if the coarse runs among these count different things.
+pub fn mixed_events(selections: &[&Selected]) -> Option<Warning> {
+    let mut events = BTreeSet::from_iter(selections.iter().flat_map(|side| values(side, event)));
+    if events.iter().any(|event| CLOCKS.contains(event)) {
+        events.remove(UNKNOWN_CLOCK);
+    }
+    let other =
+        events.iter().rfind(|event| **event != UNKNOWN_CLOCK).filter(|_| events.len() > 1)?;
+    Some(Warning::new(
+        format!(
+            "the samples count different things: {}",
+            Vec::from_iter(events.clone()).join(" and ")
+        ),
+        format!("select event={other}, or event!={other}"),
+    ))
+}
+
+/// The first difference between the sides that could pass for a change in `measure`, or hide one.
+pub fn difference(old: &Selected, new: &Selected, measure: Option<Measure>) -> Option<Warning> {
+    let sides = [old, new];
+    // jemalloc rounds sizes up, for one.
+    if let Some([old, new]) = unlike(sides, |run| run.profiler().filter(|_| run.kind == Kind::Heap))
+    {
+        return Some(Warning::new(
+            format!("this compares {old} with {new}, which do not count alike"),
+            "add profiler=NAME to both selectors",
+        ));
+    }
+    if unlike(sides, |run| run.attribute("coarse")).is_some() {
+        return Some(Warning::new(
+            "only one side has coarse runs, which count time and not executions",
+            "add coarse=yes or coarse=no to both selectors",
+        ));
+    }
+    if let Some(warning) = unlike(sides, event).and_then(|_| mixed_events(&sides)) {
+        return Some(warning);
+    }
+    // A sample counts once, so a higher rate passes for more work.
+    if let Some([old, new]) = unlike(sides, |run| run.attribute(RATE_LABEL)) {
+        return Some(Warning::new(
+            format!("the runs were sampled at {old} and {new}, so equal work has unequal counts"),
+            format!("record at one rate, or add {RATE_LABEL}={new} to both selectors"),
+        ));
+    }
+    if let Some([old, new]) = unlike(sides, |run| run.recording.unwinder.as_deref()) {
+        return Some(Warning::new(
+            format!(
+                "the old stacks are from the unwinder {old} and the new from {new}, so their owners differ"
+            ),
+            format!("record both alike, or add unwinder={new} to both selectors"),
+        ));
+    }
+    let suppressions = unlike(sides, |run| run.recording.suppressions.as_deref());
+    suppressions.filter(|_| measure == Some(Measure::Live)).map(|_| {
+        Warning::new(
+            "the sides were stored with different suppressions, so their leaks do not compare",
+            "record both with the same ones; the column `suppressions` of the view `runs` has them",
+        )
+    })
+}

@@ -1,0 +1,251 @@
+//! The old and the new side of a comparison: which runs each takes, and which are compared with which.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Run;
+use super::retention::no_such_label;
+use super::selection::{Selected, Selection, of_kind};
+use super::selector::{Numbered, Selector, latest_first};
+use crate::error::{Error, ErrorKind, Result, Warning};
+use crate::model::kind::Kind;
+use crate::model::run_ids::name_runs;
+
+const COMMIT: &str = "commit";
+const PROGRAM: &str = "program";
+
+/// Two selections to compare.
+#[derive(Clone, Copy)]
+pub struct Sides<'a> {
+    pub old: &'a Selection,
+    pub new: &'a Selection,
+    /// The key of a label, each of whose values is compared by itself.
+    pub pair_by: Option<&'a str>,
+    pub programs: Programs,
+}
+
+/// How the programs of the sides are matched.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Programs {
+    /// Each side is one whole.
+    Together,
+    /// Each is compared by itself, but a side's only one with the other's, whatever their names.
+    ApartIfSeveral,
+    /// Each is compared by itself.
+    Apart,
+}
+
+/// Runs that are compared with each other. Either side may be empty.
+pub struct Pair {
+    /// Such as `workload=large,program=app`. Empty if it is the only pair and needs no name.
+    pub name: String,
+    pub old: Selected,
+    pub new: Selected,
+}
+
+impl Pair {
+    pub fn empty_side(&self) -> Option<&'static str> {
+        let sides = [("old", &self.old), ("new", &self.new)];
+        sides.into_iter().find(|(_, side)| side.runs.is_empty()).map(|(name, _)| name)
+    }
+}
+
+pub struct Pairs {
+    pub pairs: Vec<Pair>,
+    pub warnings: Vec<Warning>,
+}
+
+impl<'a> Sides<'a> {
+    pub fn as_wholes(old: &'a Selection, new: &'a Selection) -> Self {
+        Self { old, new, pair_by: None, programs: Programs::Together }
+    }
+
+    /// Fails if a side matches no run, or if the old one has only the new one's.
+    pub fn pair(&self, all: &BTreeMap<i64, Run>, kind: Option<Kind>) -> Result<Pairs> {
+        let mut warnings = self.old.resolve_among(all, kind)?.warnings;
+        let plainly_new = self.new.resolve_among(all, kind)?;
+        warnings.extend(plainly_new.warnings.iter().cloned());
+        // `latest` on the old side must not stop at a run of the other kind.
+        let kind = kind.or(Selected::common_kind([&plainly_new]).ok());
+        let kind = kind.filter(|kind| self.old.resolve_among(all, Some(*kind)).is_ok());
+        let runs = of_kind(all, kind);
+
+        let (old, new) = self.pick(&runs);
+        let mut pairs = Vec::new();
+        let Some(key) = self.pair_by else {
+            if old.is_empty() {
+                return Err(no_old_run_is_left(&new));
+            }
+            self.add_pairs(&mut pairs, None, old, new);
+            return Ok(Pairs { pairs, warnings });
+        };
+
+        let unlabelled = old.iter().chain(&new).filter(|(_, run)| run.attribute(key).is_none());
+        let unlabelled = BTreeSet::from_iter(unlabelled.map(|(id, _)| *id));
+        if !unlabelled.is_empty() {
+            let problem = format!("left out {}, without a label `{key}`", name_runs(unlabelled));
+            warnings.push(Warning::new(problem, "`memprof-db label add` adds one"));
+        }
+        let groups = by_attribute(&runs, key);
+        if groups.is_empty() {
+            return Err(no_such_label(key));
+        }
+        for (value, runs) in groups {
+            let mut new_of_value = self.pick_new(&runs);
+            if self.reaches_back(&new, &new_of_value) {
+                new_of_value.clear();
+            }
+            let old_of_value = self.pick_old(&runs, &new_of_value);
+            self.add_pairs(&mut pairs, Some(format!("{key}={value}")), old_of_value, new_of_value);
+        }
+        Ok(Pairs { pairs, warnings })
+    }
+
+    fn pick<'r>(&self, runs: &[Numbered<'r>]) -> (Vec<Numbered<'r>>, Vec<Numbered<'r>>) {
+        let new = self.pick_new(runs);
+        (self.pick_old(runs, &new), new)
+    }
+
+    fn pick_new<'r>(&self, runs: &[Numbered<'r>]) -> Vec<Numbered<'r>> {
+        let pick = |selector: &Selector| {
+            if selector.is_latest() {
+                latest_of_each_program(&selector.matching(runs))
+            } else {
+                selector.pick(runs)
+            }
+        };
+        self.new.selectors().iter().flat_map(pick).collect()
+    }
+
+    /// The new side's runs are taken out before recordings are counted.
+    fn pick_old<'r>(&self, runs: &[Numbered<'r>], new: &[Numbered<'r>]) -> Vec<Numbered<'r>> {
+        let new = BTreeSet::from_iter(new.iter().map(|(id, _)| *id));
+        let is_new = |(id, _): &Numbered<'_>| new.contains(id);
+        let pick = |selector: &Selector| {
+            let mut matching = selector.matching(runs);
+            // `previous` passes over the latest recording, which may be the one that is taken out.
+            let is_latest_left = selector.is_latest()
+                || selector.is_previous()
+                    && latest_first(&matching).first().is_some_and(|runs| runs.iter().all(is_new));
+            matching.retain(|run| !is_new(run));
+            if is_latest_left {
+                latest_of_each_program(&matching)
+            } else {
+                selector.pick(&matching)
+            }
+        };
+        self.old.selectors().iter().flat_map(pick).collect()
+    }
+
+    /// Whether `latest`, for want of a new run with some value of the label, has found an old one.
+    /// `overall` is what the new side takes among all runs.
+    fn reaches_back(&self, overall: &[Numbered<'_>], of_value: &[Numbered<'_>]) -> bool {
+        let old = self.old.selectors();
+        // `previous` asks for each value's own last two recordings, whenever they were made.
+        if !self.new.counts_recordings() || old.iter().any(Selector::is_previous) {
+            return false;
+        }
+        let is_baseline = |runs| old.iter().any(|selector| !selector.matching(runs).is_empty());
+        let [newest, found] = [overall, of_value].map(|runs| {
+            BTreeSet::from_iter(runs.iter().filter_map(|(_, run)| run.labels.get(COMMIT)))
+        });
+        let is_of_other_commit = self.new.selectors().iter().all(Selector::is_latest)
+            && !newest.is_empty()
+            && newest.is_disjoint(&found);
+        is_of_other_commit || is_baseline(of_value) && !is_baseline(overall)
+    }
+
+    fn add_pairs(
+        &self,
+        pairs: &mut Vec<Pair>,
+        label: Option<String>,
+        old: Vec<Numbered<'_>>,
+        new: Vec<Numbered<'_>>,
+    ) {
+        if old.is_empty() && new.is_empty() {
+            return;
+        }
+        let selected = |runs, selection: &Selection| Selected {
+            counts_recordings: selection.counts_recordings(),
+            ..Selected::of_recordings(runs)
+        };
+        let mut add = |name, old, new| {
+            pairs.push(Pair { name, old: selected(old, self.old), new: selected(new, self.new) });
+        };
+        let programs = by_program(&old, &new);
+        let counts = [&old, &new].map(|runs| {
+            BTreeSet::from_iter(runs.iter().filter_map(|(_, run)| run.program.as_ref())).len()
+        });
+        let is_one_whole = match self.programs {
+            Programs::Together => true,
+            Programs::ApartIfSeveral if counts == [1, 1] => true,
+            // A side of imports could be of any program.
+            _ => programs.len() == 1 || counts.contains(&0),
+        };
+        if is_one_whole {
+            return add(label.unwrap_or_default(), old, new);
+        }
+        for (program, [old, new]) in programs {
+            let program = format!("{PROGRAM}={}", program.unwrap_or("[unknown]"));
+            let terms = Vec::from_iter(label.iter().cloned().chain([program]));
+            add(terms.join(","), old, new);
+        }
+    }
+}
+
+/// The latest recording, and the latest of each other program with the same `commit` label.
+fn latest_of_each_program<'r>(runs: &[Numbered<'r>]) -> Vec<Numbered<'r>> {
+    let mut recordings = latest_first(runs).into_iter();
+    let mut taken = recordings.next().unwrap_or_default();
+    let Some(&(_, latest)) = taken.last() else { return taken };
+    let Some(commit) = latest.labels.get(COMMIT) else { return taken };
+    let mut programs = BTreeSet::from_iter(taken.iter().map(|(_, run)| &run.program));
+    for mut recording in recordings {
+        recording.retain(|(_, run)| {
+            run.kind == latest.kind
+                && run.labels.get(COMMIT) == Some(commit)
+                && !programs.contains(&run.program)
+        });
+        programs.extend(recording.iter().map(|(_, run)| &run.program));
+        taken.extend(recording);
+    }
+    taken
+}
+
+fn by_attribute<'r>(runs: &[Numbered<'r>], key: &str) -> BTreeMap<&'r str, Vec<Numbered<'r>>> {
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    for &(id, run) in runs {
+        if let Some(value) = run.attribute(key) {
+            groups.entry(value).or_default().push((id, run));
+        }
+    }
+    groups
+}
+
+/// The old and the new runs of each program.
+fn by_program<'r>(
+    old: &[Numbered<'r>],
+    new: &[Numbered<'r>],
+) -> BTreeMap<Option<&'r str>, [Vec<Numbered<'r>>; 2]> {
+    let mut programs = BTreeMap::<_, [Vec<_>; 2]>::new();
+    for (side, (runs, others)) in [(old, new), (new, old)].into_iter().enumerate() {
+        let other_names = BTreeSet::from_iter(others.iter().map(|(_, run)| &run.program));
+        let by_file = BTreeMap::from_iter(others.iter().map(|(_, run)| (&run.executable, run)));
+        for &(id, run) in runs {
+            // Some profiles know only the file, such as `python3.11` for `python3`.
+            let namesake =
+                by_file.get(&run.program).filter(|_| !other_names.contains(&run.program));
+            let named = namesake.filter(|_| run.program.is_some()).map_or(run, |other| *other);
+            programs.entry(named.program.as_deref()).or_default()[side].push((id, run));
+        }
+    }
+    programs
+}
+
+fn no_old_run_is_left(new: &[Numbered<'_>]) -> Error {
+    let ids = BTreeSet::from_iter(new.iter().map(|(id, _)| *id));
+    Error::refused(
+        ErrorKind::Selection,
+        format!("no old run is left once the new side, {}, is taken out", name_runs(ids)),
+        "a run is never compared with itself; record a baseline first, or select another",
+    )
+}
