@@ -1,8 +1,10 @@
 //! Finds the binary of a file that perf recorded, and tells whether samples can be of it.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::Path;
 
+use object::{Object, ObjectSection, ObjectSymbol};
 use rustc_hash::FxHashMap;
 
 use super::code::Code;
@@ -60,6 +62,57 @@ impl Binary<'_> {
         };
         let answers = Vec::from_iter(addresses.iter().filter_map(starts_instruction));
         Some((answers.len(), answers.iter().filter(|is_start| **is_start).count()))
+    }
+
+    /// For each name that a script gives to an address, whether the binary has that name there.
+    /// Names at which it has no symbol are left out.
+    pub fn compare_names(&self, printed: &[(u64, &str)]) -> Vec<bool> {
+        let symbols = self.module.symbols().unwrap_or_default();
+        let functions =
+            printed.iter().filter_map(|&(address, name)| Some((name, symbols.at(address)?.start)));
+        let functions = BTreeSet::from_iter(functions);
+
+        // The table has one name for each function, and perf may have picked another.
+        let mut aliases =
+            FxHashMap::from_iter(functions.iter().map(|(_, start)| (*start, Vec::new())));
+        for file in self.module.files.iter().filter_map(|file| file.parse().ok()) {
+            for symbol in file.symbols().chain(file.dynamic_symbols()) {
+                if let Some(names) = aliases.get_mut(&symbol.address()) {
+                    names.extend(symbol.name());
+                }
+            }
+        }
+        let agrees = |(name, start): (&str, u64)| {
+            aliases[&start].iter().any(|alias| recorded_name::agrees(alias, name))
+        };
+        functions.into_iter().map(agrees).collect()
+    }
+
+    /// The link-time address of the page on which its code starts.
+    pub fn first_code_page(&self) -> Option<u64> {
+        Some(self.file.segments.first()?.address / PAGE * PAGE)
+    }
+
+    /// The symbols of code that have no size, as in assembly. Each reaches to the next symbol.
+    pub fn labels(&self) -> Vec<(Range<u64>, String)> {
+        let mut labels = Vec::new();
+        // Exported symbols alone would not show where the next function starts.
+        for file in self.module.files.iter().filter_map(|file| file.parse().ok()) {
+            let starts = BTreeSet::from_iter(file.symbols().map(|symbol| symbol.address()));
+            let label = |symbol: object::read::elf::ElfSymbol64<'_, '_, _>| {
+                let section = file.section_by_index(symbol.section_index()?).ok()?;
+                let start = symbol.address();
+                let end = section.address().checked_add(section.size())?;
+                let next =
+                    starts.range(start.checked_add(1)?..).next().map_or(end, |next| end.min(*next));
+                // ARM marks where code and data begin with names such as `$x`.
+                let name =
+                    symbol.name().ok().filter(|name| !name.is_empty() && !name.starts_with('$'))?;
+                self.has_code_at(start).then(|| (start..next, name.to_owned()))
+            };
+            labels.extend(file.symbols().filter(|symbol| symbol.size() == 0).filter_map(label));
+        }
+        labels
     }
 
     /// The sections of the linker's stubs, which have no symbols.

@@ -31,6 +31,14 @@ fn is_frame(line: &str) -> bool {
     line.starts_with([' ', '\t']) && line::frame(line.as_bytes()).is_some_and(is_of_code)
 }
 
+/// Reads seconds with up to nine decimals.
+pub fn nanoseconds(text: &str) -> Option<u64> {
+    let (seconds, decimals) = text.split_once('.')?;
+    let scale = 10u64.pow(9u32.checked_sub(decimals.len() as u32)?);
+    let fraction = line::decimal(decimals.as_bytes())? * scale;
+    line::decimal(seconds.as_bytes())?.checked_mul(1_000_000_000)?.checked_add(fraction)
+}
+
 pub fn is_time(word: &str) -> bool {
     let Some((_, decimals)) = word.strip_suffix(':').and_then(|time| time.split_once('.')) else {
         return false;

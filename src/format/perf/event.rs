@@ -26,6 +26,7 @@ pub enum Event {
     },
     Exec {
         process: i64,
+        name: String,
     },
     /// A thread was started or named.
     Thread {
@@ -56,7 +57,7 @@ static PATTERNS: LazyLock<Option<Patterns>> = LazyLock::new(|| {
         r"(?<permissions>\S+) +(?<path>.*?)(?: \(deleted\))?\s*$",
     );
     let fork = r"^FORK\((?<process>\d+):(?<thread>\d+)\):\((?<parent>\d+):";
-    let command = r"^COMM(?<exec> exec)?: .*:(?<process>\d+)/(?<thread>\d+)";
+    let command = r"^COMM(?<exec> exec)?: (?<name>.*):(?<process>\d+)/(?<thread>\d+)";
     Some(Patterns {
         map: Regex::new(map).ok()?,
         fork: Regex::new(fork).ok()?,
@@ -78,7 +79,7 @@ pub fn parse(text: &[u8]) -> Option<Event> {
     } else if let Some(found) = patterns.command.captures(&text) {
         let process = found["process"].parse().ok()?;
         if found.name("exec").is_some() {
-            return Some(Event::Exec { process });
+            return Some(Event::Exec { process, name: found["name"].to_owned() });
         }
         Some(Event::Thread { process, thread: found["thread"].parse().ok()? })
     } else if let Some(count) = text.strip_prefix("LOST lost ") {
@@ -99,18 +100,9 @@ fn mapping(found: &Captures<'_>) -> Option<Event> {
         start: number("start")?,
         size: number("size")?,
         offset: number("offset")?,
-        file: MappedFile { path: found["path"].to_owned(), build_id },
+        file: MappedFile::new(found["path"].to_owned(), build_id, number("start")?),
     };
     // With `--buildid-mmap`, perf gives the kernel's mappings no permissions.
     let is_code = found["permissions"].contains('x') || is_kernel_address(number("start")?);
     Some(if is_code { event } else { Event::Other })
-}
-
-/// The name of a counted event, without modifiers such as the `:u` of `cycles:u`.
-pub fn plain_name(name: &str) -> &str {
-    const MODIFIERS: &str = "ukhIGHpPSDWebR";
-    match name.rsplit_once(':') {
-        Some((stem, tail)) if tail.chars().all(|letter| MODIFIERS.contains(letter)) => stem,
-        _ => name,
-    }
 }

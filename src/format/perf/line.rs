@@ -163,10 +163,20 @@ pub fn frame(line: &[u8]) -> Option<Frame<'_>> {
     Some(Frame { address, span, path: path(rest) })
 }
 
+/// Where the last column starts, if it is a name without a path, as that of a BPF program is.
+fn bare_name(columns: &[u8]) -> Option<usize> {
+    let start = memmem::rfind(columns, b" (")?;
+    let name = &columns[start + 2..];
+    let is_word = !name.is_empty() && !name.iter().any(|byte| b" ()".contains(byte));
+    (is_word && name != b"inlined" && name != b"cookie").then_some(start)
+}
+
 /// The file in the last column, without the offset that `dsoff` adds.
 fn path(columns: &[u8]) -> Option<&[u8]> {
     let columns = columns.strip_suffix(b")")?;
-    let start = memmem::rfind(columns, b" (/").or_else(|| memmem::rfind(columns, b" (["))?;
+    let start = (memmem::rfind(columns, b" (/"))
+        .or_else(|| memmem::rfind(columns, b" (["))
+        .or_else(|| bare_name(columns))?;
     let mut path = &columns[start + 2..];
     let digits = path.iter().rev().take_while(|byte| byte.is_ascii_hexdigit()).count();
     path = path[..path.len() - digits].strip_suffix(b"+0x").unwrap_or(path);

@@ -8,10 +8,12 @@ use rustc_hash::FxHashMap;
 use super::address::Address;
 use super::event::Event;
 use super::line;
-use crate::model::sample::trace::{KERNEL_PATH, Kernel, Place, Remark, Trace};
+use crate::model::sample::trace::{KERNEL_PATH, Kernel, MappedFile, Place, Remark, Trace};
 
 /// The process id of the kernel's mappings, which every process has.
-const KERNEL_PROCESS: i64 = -1;
+pub const KERNEL_PROCESS: i64 = -1;
+const PAGE: u64 = 4 << 10;
+const HUGE_PAGE: u64 = 2 << 20;
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Mapping {
@@ -23,7 +25,31 @@ struct Mapping {
 
 impl Mapping {
     fn offset_of(&self, address: u64) -> u64 {
-        self.offset.wrapping_add(address - self.start)
+        self.offset.wrapping_add(address.wrapping_sub(self.start))
+    }
+
+    /// The same file at the same place, over other addresses.
+    fn stretched(&self, start: u64, end: u64) -> Self {
+        Self { start, end, offset: self.offset_of(start), file: self.file }
+    }
+
+    /// The part of the anonymous mapping `copy` that holds this one's code, if any does.
+    ///
+    /// To run from huge pages, a program copies its code to anonymous memory, and puts that where
+    /// the code was. A JIT compiler may get the place of an unloaded library too, but hardly in the
+    /// same shape.
+    fn moved_to(&self, copy: &Self, file: &MappedFile) -> Option<Self> {
+        let is_huge = copy.start.is_multiple_of(HUGE_PAGE) && copy.end.is_multiple_of(HUGE_PAGE);
+        let is_same_place = (copy.start, copy.end) == (self.start, self.end);
+        let (start, end) = (self.start.max(copy.start), self.end.min(copy.end));
+        let starts_in_file = self.start.saturating_sub(copy.start) <= self.offset;
+        if !file.is_binary() {
+            None
+        } else if is_same_place || (is_huge && starts_in_file) {
+            Some(self.stretched(copy.start, copy.end))
+        } else {
+            (start < end && file.is_named_like_program()).then(|| self.stretched(start, end))
+        }
     }
 }
 
@@ -52,6 +78,12 @@ impl Space {
         let (_, found) = self.0.range(..=address).next_back()?;
         (address < found.end).then_some(*found)
     }
+
+    /// The mappings that overlap this one, or border on it.
+    fn touching(&self, other: Mapping) -> impl Iterator<Item = Mapping> {
+        let up_to_end = self.0.range(..=other.end).rev().map(|(_, mapping)| *mapping);
+        up_to_end.take_while(move |mapping| mapping.end >= other.start)
+    }
 }
 
 #[derive(Debug, Default)]
@@ -63,6 +95,11 @@ pub struct Mappings {
     everyone: Space,
     /// The latest file with each path.
     files: FxHashMap<Vec<u8>, u32>,
+    /// For an anonymous file that holds a binary's code: that binary, and what to add to an offset.
+    copies: FxHashMap<u32, (u32, u64)>,
+    /// The processes that have just called `exec`, with their new names. The next file that each
+    /// maps is its program.
+    starting: FxHashMap<i64, String>,
     /// How many events were applied.
     pub events: u64,
 }
@@ -71,7 +108,7 @@ impl Mappings {
     pub fn apply(&mut self, event: Event, trace: &mut Trace) {
         self.events += 1;
         match event {
-            Event::Map { process, start, size, mut offset, mut file } => {
+            Event::Map { process, mut start, size, mut offset, mut file } => {
                 let end = start.saturating_add(size);
                 // The kernel's path ends in a symbol, and its offset is that symbol's address.
                 if let Some(anchor) = file.path.strip_prefix(KERNEL_PATH) {
@@ -79,15 +116,27 @@ impl Mappings {
                     let addresses = anchor_address..end;
                     trace.kernel = Some(Kernel { anchor: anchor.to_owned(), addresses });
                     file.path = KERNEL_PATH.to_owned();
+                    file.is_in_kernel = true;
+                    // Old versions of perf have it start among the addresses of programs.
+                    if (start..end).contains(&anchor_address) {
+                        start = start.max(anchor_address / PAGE * PAGE);
+                    }
                     offset = start.wrapping_sub(anchor_address);
                 }
                 let path = file.path.clone().into_bytes();
                 let file = trace.files.insert_full(file).0 as u32;
                 self.files.insert(path, file);
-                self.map(process, Mapping { start, end, offset, file });
+                let users = trace.users.entry(file).or_default();
+                users.processes.insert(process);
+                users.started_as.extend(self.starting.remove(&process));
+                let mapping = Mapping { start, end, offset, file };
+                let moved = self.moved_code(process, mapping, trace);
+                self.map(process, mapping);
+                moved.into_iter().for_each(|code| self.map(process, code));
             }
             Event::Fork { child, parent } => self.fork(child, parent),
-            Event::Exec { process } => {
+            Event::Exec { process, name } => {
+                self.starting.insert(process, name);
                 self.processes.insert(process, Rc::default());
             }
             Event::Thread { process, thread } => {
@@ -96,6 +145,28 @@ impl Mappings {
             Event::Lost(count) => trace.tally.add(Remark::Lost, count),
             Event::Other => {}
         }
+    }
+
+    /// The code of binaries that is in anonymous memory once `new` is mapped. If perf attaches
+    /// after the move, it sees only the copy and what is left of the file, in either order.
+    fn moved_code(&mut self, process: i64, new: Mapping, trace: &Trace) -> Vec<Mapping> {
+        let file = |mapping: Mapping| &trace.files[mapping.file as usize];
+        let mut moved = Vec::new();
+        for old in self.processes.get(&process).into_iter().flat_map(|space| space.touching(new)) {
+            let (code, copy) = if file(new).is_anonymous() {
+                (old, new)
+            } else if file(old).is_anonymous() && old.end == new.start {
+                (new, old)
+            } else {
+                continue;
+            };
+            if let Some(code) = code.moved_to(&copy, file(code)) {
+                let shift = code.offset.wrapping_sub(copy.offset_of(code.start));
+                self.copies.insert(copy.file, (code.file, shift));
+                moved.push(code);
+            }
+        }
+        moved
     }
 
     fn map(&mut self, process: i64, mapping: Mapping) {
@@ -114,6 +185,12 @@ impl Mappings {
     /// The index of the file that was last mapped from this path.
     pub fn file_at(&self, path: &[u8]) -> Option<u32> {
         self.files.get(path).copied()
+    }
+
+    /// Translates an address that a script gives as an offset in a file.
+    pub fn place_offset(&self, file: u32, offset: u64) -> Place {
+        let (file, shift) = self.copies.get(&file).copied().unwrap_or((file, 0));
+        Place::Mapped(file, offset.wrapping_add(shift))
     }
 
     /// Translates an address where no event can be missing, so that no other process is asked.

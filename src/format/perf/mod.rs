@@ -3,8 +3,10 @@
 mod address;
 mod branches;
 mod data;
+mod deferred;
 mod detect;
 mod event;
+mod header;
 mod line;
 mod mappings;
 mod plain;
@@ -17,6 +19,7 @@ use std::io::Read;
 use super::error::FormatError;
 use super::text::{Lines, StreamError};
 use crate::model::sample::trace::Trace;
+use header::Header;
 use problem::Problem;
 
 /// The most addresses in a stack, and the most branch records in a sample.
@@ -30,7 +33,9 @@ pub fn read_script(source: impl Read) -> Result<Trace, StreamError> {
     let mut with_branches = Ok(branches::Reader::default());
     let mut plain = Ok(plain::Reader::default());
     let mut has_branches = false;
+    let mut header = Header::default();
     while let Some((number, line, is_ended)) = lines.next_bytes()? {
+        header.line(line);
         if let Ok(reader) = &mut with_branches
             && let Err(problem) = reader.line(line, is_ended)
         {
@@ -41,8 +46,11 @@ pub fn read_script(source: impl Read) -> Result<Trace, StreamError> {
                 Ok(reader) => reader.has_samples(),
                 Err(_) => line::split_branches(line).is_some() || line::has_symbolic_records(line),
             };
-        if has_branches && with_branches.is_err() {
-            break;
+        if has_branches {
+            header.check_branches().map_err(|problem| at(number, problem))?;
+            if with_branches.is_err() {
+                break;
+            }
         }
         if !has_branches
             && let Ok(reader) = &mut plain
@@ -51,9 +59,10 @@ pub fn read_script(source: impl Read) -> Result<Trace, StreamError> {
             plain = Err(at(number, problem));
         }
     }
-    let trace = if has_branches { with_branches?.finish() } else { plain?.finish()? };
+    let mut trace = if has_branches { with_branches?.finish() } else { plain?.finish()? };
     if trace.distinct_samples() == 0 {
         return Err(FormatError::NoAddresses.into());
     }
+    header.describe(&mut trace);
     Ok(trace)
 }

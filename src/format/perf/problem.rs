@@ -1,5 +1,7 @@
 //! Why a script is refused.
 
+use crate::model::sample::trace::RECORD_ALL_BRANCHES;
+
 /// What is wrong with a line, and what to do about it.
 pub struct Problem {
     pub text: &'static str,
@@ -19,6 +21,12 @@ pub const TOO_LONG: Problem = Problem {
 pub const SYMBOLIC: Problem = Problem {
     text: "the branch records are symbols, as `brstacksym` prints them, and not addresses",
     hint: PRINT_AGAIN,
+};
+
+pub const FILTERED: Problem = Problem {
+    text: "the header says that a filter (-j) chose among the branches, so their records do not \
+           show what ran between them",
+    hint: RECORD_ALL_BRANCHES,
 };
 
 pub const HEADING_OR_FRAME: Problem = Problem {

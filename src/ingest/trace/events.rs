@@ -1,20 +1,52 @@
 //! Picks one of a recording's events, since samples of time and of page faults do not add up.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::error::{Error, Result, Warning};
-use crate::model::heap::recording::{EVENT_LABEL, RATE_LABEL};
 use crate::model::sample::add_to;
+use crate::model::sample::event::{Event, Identity, core_of};
 use crate::model::sample::trace::{Remark, Trace};
 
-const CLOCKS: [&str; 4] = ["cycles", "cpu-cycles", "cpu-clock", "task-clock"];
+/// An event that has samples.
+struct Sampled<'a> {
+    index: u32,
+    name: &'a str,
+    identity: Identity,
+    samples: u64,
+}
 
-/// The event of a name such as `cpu-clock/period=9/`, or `cpu_core/cycles/` on a CPU with two
-/// sorts of core.
-fn family(name: &str) -> &str {
-    let mut parts = name.split(['/', ',']).filter(|part| !part.is_empty() && !part.contains('='));
-    let first = parts.next().unwrap_or(name);
-    if first.starts_with("cpu_") || first == "cpu" { parts.next().unwrap_or(name) } else { first }
+/// The clocks first, and then the most sampled.
+fn sampled(trace: &Trace) -> Vec<Sampled<'_>> {
+    let mut counts = BTreeMap::new();
+    trace.samples().for_each(|sample| add_to(&mut counts, sample.event, sample.count));
+    let mut events = Vec::from_iter(counts.into_iter().filter_map(|(index, samples)| {
+        let name = &trace.events.get(index as usize)?.name;
+        Some(Sampled { index, name, identity: Identity::of(name), samples })
+    }));
+    events.sort_by_key(|event| std::cmp::Reverse((event.identity.is_clock(), event.samples)));
+    events
+}
+
+/// The closest match. `cycles` also finds `cycles:u`.
+fn find<'a>(events: &'a [Sampled<'a>], name: &str) -> Option<&'a Sampled<'a>> {
+    let wanted = Identity::of(name);
+    let is_part = |it: &&Sampled| wanted.scope.is_empty() && it.identity.counter == wanted.counter;
+    (events.iter().find(|event| event.name == name))
+        .or_else(|| events.iter().find(|event| event.identity == wanted))
+        .or_else(|| events.iter().find(is_part))
+}
+
+fn names<'a>(events: impl IntoIterator<Item = &'a Sampled<'a>>) -> String {
+    Vec::from_iter(BTreeSet::from_iter(events.into_iter().map(|event| event.name))).join(", ")
+}
+
+fn not_recorded(wanted: &str, events: &[Sampled<'_>]) -> Error {
+    let hint = if events.is_empty() {
+        "it does not name its events; leave out --event, or ingest perf.data itself".to_owned()
+    } else {
+        format!("its events are {}", names(events))
+    };
+    Error::argument(format!("the recording has no sample of {wanted}"), hint)
 }
 
 /// Drops the samples of other events, and warns of them unless the user has chosen.
@@ -23,64 +55,35 @@ pub fn keep_one(trace: &mut Trace, wanted: Option<&str>) -> Result<Option<Warnin
     if wanted.is_none() && trace.has_branches() {
         return Ok(None);
     }
-    let families = Vec::from_iter(trace.events.iter().map(|name| family(name).to_owned()));
-    let mut counts = BTreeMap::new();
-    for sample in trace.samples() {
-        if let Some(family) = families.get(sample.event as usize) {
-            add_to(&mut counts, family.as_str(), sample.count);
-        }
-    }
-    let likeliest = counts.iter().max_by_key(|(name, count)| (CLOCKS.contains(name), **count));
-    let Some(chosen) = wanted.map(family).or(likeliest.map(|(name, _)| *name)) else {
-        return Ok(None);
+    let events = sampled(trace);
+    let chosen = match (wanted, events.first()) {
+        (Some(name), _) => find(&events, name).ok_or_else(|| not_recorded(name, &events))?,
+        (None, Some(likeliest)) => likeliest,
+        (None, None) => return Ok(None),
     };
-    let others = Vec::from_iter(counts.keys().copied().filter(|name| *name != chosen)).join(", ");
-    if !counts.contains_key(chosen) {
-        let hint = if others.is_empty() {
-            "it does not name its events; leave out --event, or ingest perf.data itself".to_owned()
-        } else {
-            format!("its events are {others}")
-        };
-        return Err(Error::argument(format!("the recording has no sample of {chosen}"), hint));
-    }
-    let is_chosen = |event: u32| families.get(event as usize).is_some_and(|name| name == chosen);
-    trace.keep_samples(Remark::OtherEvent, |sample| is_chosen(sample.event));
-    Ok((wanted.is_none() && !others.is_empty()).then(|| {
+    // Each sort of core counts its own part of the work. Any other twin counts the same work again.
+    let is_on_other_core = |event: &Sampled| {
+        let cores = core_of(event.name).zip(core_of(chosen.name));
+        event.identity == chosen.identity && cores.is_some_and(|(one, other)| one != other)
+    };
+    let (kept, others): (Vec<_>, Vec<_>) =
+        events.iter().partition(|event| event.index == chosen.index || is_on_other_core(event));
+    let warning = (wanted.is_none() && !others.is_empty()).then(|| {
+        let (chosen, others) = (chosen.name, names(others));
         Warning::new(
             format!("a run is of one event, so this is of {chosen}, and not of {others}"),
             "for another, ingest the file once more, with --event NAME and a --label",
         )
-    }))
+    });
+    let kept = Vec::from_iter(kept.iter().map(|event| event.index));
+    trace.keep_samples(Remark::OtherEvent, |sample| kept.contains(&sample.event));
+    Ok(warning)
 }
 
-/// Says what one sample stands for, once only one event is left.
-pub fn labels(trace: &Trace) -> BTreeMap<String, String> {
-    let mut labels = BTreeMap::new();
-    let Some(event) = trace.samples().next().map(|sample| sample.event as usize) else {
-        return labels;
-    };
-    let name = trace.events.get(event).map(|name| family(name));
-    if let Some(name) = name.filter(|name| !CLOCKS.contains(name)) {
-        labels.insert(EVENT_LABEL.to_owned(), name.to_owned());
-    }
-    if let Some(rate) = trace.rates.get(event) {
-        labels.insert(RATE_LABEL.to_owned(), rate.to_string());
-    }
-    labels
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn settings_and_the_sort_of_core_are_no_part_of_an_event() {
-        for (name, family) in [
-            ("cpu-clock", "cpu-clock"),
-            ("cpu-clock/period=9/", "cpu-clock"),
-            ("cpu_atom/cycles/", "cycles"),
-            ("cpu/event=0x3c/", "cpu/event=0x3c/"),
-            ("sched:sched_switch", "sched:sched_switch"),
-        ] {
-            assert_eq!(super::family(name), family);
-        }
-    }
+/// The event of the samples, if the recording names it and they are all of one.
+pub fn only(trace: &Trace) -> Option<&Event> {
+    let events = sampled(trace);
+    let first = events.first()?;
+    let is_alone = events.iter().all(|event| event.identity == first.identity);
+    is_alone.then(|| &trace.events[first.index as usize])
 }

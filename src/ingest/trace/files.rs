@@ -26,17 +26,19 @@ fn is_namesake(file: &MappedFile, binary: &Binary<'_>) -> bool {
     if binary.is_kernel { file.is_kernel() } else { binary.is_called(file.name()) }
 }
 
-/// Whether its path is like that of an executable, and not of a library or of generated code.
-pub fn may_be_program(file: &MappedFile) -> bool {
-    let is_generated = ["//", "/tmp/perf-", "/memfd:"].iter().any(|it| file.path.starts_with(it));
-    let is_library = file.name().contains(".so") || file.name().contains(".ko");
-    file.path.starts_with('/') && !is_generated && !is_library
+/// Whether the file was started as a program, or is named like one.
+pub fn may_be_program(trace: &Trace, index: u32) -> bool {
+    let file = &trace.files[index as usize];
+    let was_started = trace.users.get(&index).is_some_and(|users| !users.started_as.is_empty());
+    // The dynamic loader can be started too, to run a program.
+    file.is_named_like_program()
+        || (was_started && file.is_binary() && !file.name().starts_with("ld"))
 }
 
 /// The most sampled executable. Of equal ones it is the last, since `exec` leads to that.
 pub fn likely_program(trace: &Trace, samples_in: impl Fn(u32) -> u64) -> Option<u32> {
-    let programs = (0..).zip(&trace.files).filter(|(_, file)| may_be_program(file));
-    programs.map(|(index, _)| index).max_by_key(|index| samples_in(*index))
+    let programs = (0..trace.files.len() as u32).filter(|index| may_be_program(trace, *index));
+    programs.max_by_key(|index| samples_in(*index))
 }
 
 /// Says why a recorded file is not at hand.
@@ -46,7 +48,7 @@ pub fn describe_absence(file: &MappedFile, absence: &Absence) -> String {
             format!("the recording is of build id {id}, but {found}")
         }
         (Absence::OtherBuild(_), None) => {
-            format!("{} is not the build that was recorded: its code differs", file.path)
+            format!("{} does not look like the build that was recorded", file.path)
         }
         (Absence::Missing, Some(id)) => {
             format!("{} (build id {id}) is neither there nor in perf's cache", file.path)

@@ -2,6 +2,7 @@
 
 pub mod calls;
 pub mod demangle;
+pub mod library_name;
 pub mod names;
 pub mod printed_name;
 pub mod probes;

@@ -3,6 +3,7 @@
 //! A total is data of its own and not the sum of the lines, and a count of 0 is not absence.
 //! Functions are known by their MD5, so that hashed and named profiles merge.
 
+pub mod event;
 pub mod merge;
 pub mod run;
 pub mod summary;

@@ -1,17 +1,22 @@
 //! The samples that perf recorded, each kept once, and not yet tied to a binary.
 
-use std::collections::BTreeMap;
-use std::fmt;
-use std::ops::Range;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::{Range, RangeInclusive};
 
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::add_to;
+use super::event::Event;
+use crate::model::code::library_name::is_library;
 use crate::model::ids::BuildId;
 
 /// What perf calls the kernel's own code.
 pub const KERNEL_PATH: &str = "[kernel.kallsyms]";
+
+/// What to do about branch records that leave out some sorts of branch.
+pub const RECORD_ALL_BRANCHES: &str = "record with -b or -j any,u; for a coarse run of this \
+    recording, ingest the output of `perf script --show-mmap-events -F pid,ip,sym,dso`";
 
 /// The kernel has the upper half of the address space.
 pub fn is_kernel_address(address: u64) -> bool {
@@ -49,9 +54,22 @@ pub struct MappedFile {
     /// If the script knows the file only by its build id, this is a phrase that says so.
     pub path: String,
     pub build_id: Option<BuildId>,
+    /// Whether it is the kernel, one of its modules, or code that it generated, as for BPF.
+    pub is_in_kernel: bool,
 }
 
 impl MappedFile {
+    /// `address` is any address in it.
+    pub fn new(path: String, build_id: Option<BuildId>, address: u64) -> Self {
+        let is_in_kernel = is_kernel_address(address) && path != "[vsyscall]";
+        let mut file = Self { path, build_id, is_in_kernel };
+        // perf gives the kernel the path of its vmlinux, if it has found one.
+        if is_in_kernel && file.name().contains("vmlinux") {
+            file.path = KERNEL_PATH.to_owned();
+        }
+        file
+    }
+
     pub fn name(&self) -> &str {
         self.path.rsplit('/').next().unwrap_or_default()
     }
@@ -59,6 +77,50 @@ impl MappedFile {
     pub fn is_kernel(&self) -> bool {
         self.path == KERNEL_PATH
     }
+
+    /// Whether it is a function that the kernel generated. Its path is then that function's name.
+    pub fn is_generated_by_kernel(&self) -> bool {
+        self.is_in_kernel && !self.path.starts_with(['/', '['])
+    }
+
+    /// The name of a module of the kernel, which perf spells `PATH/a-b.ko.xz` or `[a_b]`.
+    pub fn kernel_module(&self) -> Option<String> {
+        let in_brackets = || self.path.strip_prefix('[')?.strip_suffix(']');
+        let name = self.name().rsplit_once(".ko").map(|(stem, _)| stem).or_else(in_brackets)?;
+        (self.is_in_kernel && !self.is_kernel()).then(|| name.replace('-', "_"))
+    }
+
+    /// Whether it is memory that no binary backs. A JIT compiler has that, and so has a program
+    /// that copies its code to huge pages.
+    pub fn is_anonymous(&self) -> bool {
+        const PREFIXES: [&str; 7] =
+            ["//", "/anon_hugepage", "/dev/zero", "/dev/hugepages/", "/memfd:", "/SYSV", "[anon"];
+        PREFIXES.iter().any(|prefix| self.path.starts_with(prefix))
+            || self.name().starts_with("libhugetlbfs.tmp.")
+            || is_perf_map(self.path.as_bytes())
+    }
+
+    /// Whether it is an executable or a library.
+    pub fn is_binary(&self) -> bool {
+        self.path.starts_with('/') && !self.is_in_kernel && !self.is_anonymous()
+    }
+
+    pub fn is_named_like_program(&self) -> bool {
+        self.is_binary() && !is_library(self.name()) && !self.name().ends_with(".ko")
+    }
+}
+
+/// A script names anonymous memory after the file in which a JIT compiler can list its symbols.
+pub fn is_perf_map(path: &[u8]) -> bool {
+    path.starts_with(b"/tmp/perf-") && path.ends_with(b".map")
+}
+
+/// What a recording says of the processes that mapped a file.
+#[derive(Clone, Debug, Default)]
+pub struct Users {
+    pub processes: BTreeSet<i64>,
+    /// The names by which it was started as a program. The kernel cuts each to 15 bytes.
+    pub started_as: BTreeSet<String>,
 }
 
 /// Where the kernel was loaded.
@@ -75,23 +137,8 @@ pub struct PrintedSymbol {
     pub name: String,
     /// The address's distance from the symbol's start.
     pub offset: Option<u64>,
-}
-
-/// How often an event was sampled.
-#[derive(Clone, Copy, Debug)]
-pub enum Rate {
-    Hertz(u64),
-    /// Once for so many counts.
-    Period(u64),
-}
-
-impl fmt::Display for Rate {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Hertz(hertz) => write!(f, "{hertz}Hz"),
-            Self::Period(period) => write!(f, "1/{period}"),
-        }
-    }
+    /// The functions that are inlined there, innermost first.
+    pub inlined: Vec<String>,
 }
 
 /// Indexes into [`Trace::frames`] and [`Trace::branches`].
@@ -116,10 +163,15 @@ pub struct Trace {
     pub symbols: FxHashMap<u32, PrintedSymbol>,
     /// The source and the target of each branch.
     pub branches: IndexSet<(Place, Place), FxBuildHasher>,
-    /// The names of what was counted, such as `cpu-clock`.
-    pub events: Vec<String>,
-    /// For each event. A script has none.
-    pub rates: Vec<Rate>,
+    pub events: Vec<Event>,
+    /// By the index of the file.
+    pub users: BTreeMap<u32, Users>,
+    /// The arguments of `perf record` itself.
+    pub command_line: Vec<String>,
+    /// When perf began to record, in nanoseconds since 1970.
+    pub started_at: Option<u64>,
+    /// From the first sample to the last, in nanoseconds of perf's clock.
+    pub times: Option<RangeInclusive<u64>>,
     pub kernel: Option<Kernel>,
     /// Each key is the event, the depth of the stack, the stack, and then the branches.
     samples: IndexMap<Box<[u32]>, u64, FxBuildHasher>,
@@ -144,6 +196,20 @@ impl Trace {
                 samples.insert(key[..].into(), count);
             }
         }
+    }
+
+    /// The index of the event of this name, which is added if it is new.
+    pub fn event_named(&mut self, name: &str) -> u32 {
+        let known = self.events.iter().position(|event| event.name == name);
+        known.unwrap_or_else(|| {
+            self.events.push(Event { name: name.to_owned(), ..Event::default() });
+            self.events.len() - 1
+        }) as u32
+    }
+
+    pub fn note_time(&mut self, time: u64) {
+        let (first, last) = self.times.take().map_or((time, time), RangeInclusive::into_inner);
+        self.times = Some(first.min(time)..=last.max(time));
     }
 
     pub fn distinct_samples(&self) -> usize {

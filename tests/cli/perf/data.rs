@@ -20,8 +20,8 @@ fn a_file_a_pipe_and_their_compressed_forms_give_the_same_stacks() {
     );
 }
 
-#[test]
-fn branch_records_give_the_profile_of_llvm_profgen() {
+/// The samples of the stored script.
+fn with_branches() -> Recording {
     let mut recording = started(&["cycles:u", "instructions:u"]);
     recording.has_branches = true;
     let script = include_str!("../stored_trace/trace");
@@ -37,6 +37,12 @@ fn branch_records_give_the_profile_of_llvm_profgen() {
         let stack = Vec::from_iter(frames.lines().map(number));
         recording.sample(index as u64 % 2, PROCESS, &stack, &Vec::from_iter(branches));
     }
+    recording
+}
+
+#[test]
+fn branch_records_give_the_profile_of_llvm_profgen() {
+    let recording = with_branches();
     let sandbox = workplace();
     sandbox.write(&in_cache(&build_id(), "elf"), APP);
     ingest(&sandbox, recording.finished(), "").ok().without_warning();
@@ -51,7 +57,7 @@ fn each_sample_meets_the_mappings_of_its_own_process_and_moment() {
     recording.fork(PROCESS, 72);
     // One CPU's buffer is written first, and has the later records.
     recording.time = 5000;
-    recording.exec(72);
+    recording.exec(72, "other");
     recording.map(72, BASE, "[other]");
     recording.sample(0, 72, &IN_LOOP[..1], &[]);
     recording.sample(0, PROCESS, IN_RECURSION, &[]);
@@ -80,7 +86,65 @@ fn a_run_is_of_one_event() {
     ingest(&sandbox, &content, "--binary app --event page-faults").ok().without_warning();
     assert_eq!(folded(&sandbox), "_start;descend;folded(int);leaf 25\n");
     assert_eq!(sandbox.value("SELECT count(DISTINCT digest) FROM runs"), 2);
-    ingest(&sandbox, &content, "--event cycles").fails(&["its events are cpu-clock, page-faults"]);
+    ingest(&sandbox, &content, "--event cycles")
+        .fails(&["its events are cpu-clock:u, page-faults:u"]);
+}
+
+#[test]
+fn events_add_up_only_over_the_sorts_of_core() {
+    let sandbox = workplace();
+    for (first, second, used) in [
+        ("cpu/event=0xc0/u", "cpu/event=0xc4/u", 10),
+        ("software/config=2/", "software/config=3/", 10),
+        ("cycles:u", "cycles:k", 10),
+        ("cpu-clock/period=9/", "cpu-clock/period=90/", 10),
+        ("cpu_core/cycles/P", "cpu_atom/instructions/P", 10),
+        ("cpu_core/cycles/P", "cpu_atom/cycles/P", 13),
+    ] {
+        let mut recording = started(&[first, second]);
+        add_samples(&mut recording, 0);
+        (0..3).for_each(|_| recording.sample(1, PROCESS, IN_LOOP, &[]));
+        let ran = ingest(&sandbox, recording.finished(), "--binary app").ok();
+        ran.says(&[&format!("Used {used} samples")]);
+        if used == 10 {
+            ingest(&sandbox, recording.finished(), &format!("--binary app --event {second}"))
+                .ok()
+                .says(&["Used 3 samples"]);
+        }
+    }
+}
+
+#[test]
+fn a_filter_that_leaves_out_branches_is_refused() {
+    const USER: u64 = 1;
+    const ANY: u64 = 1 << 3;
+    let sandbox = workplace();
+    for (filter, name) in [
+        (1 << 4, "any_call"),
+        (1 << 4 | 1 << 5, "any_call,any_ret"),
+        (1 << 10, "cond"),
+        (1 << 12, "ind_jmp"),
+        (ANY | 1 << 8, "in_tx"),
+    ] {
+        let recording = Recording { branch_filter: USER | filter, ..with_branches() };
+        ingest(&sandbox, recording.finished(), "--binary app")
+            .fails(&[&format!("-j {name},"), "-b"]);
+    }
+    let recording = Recording { branch_filter: USER | ANY | 1 << 4, ..with_branches() };
+    ingest(&sandbox, recording.finished(), "--binary app").ok();
+}
+
+#[test]
+fn recordings_that_cat_has_joined_are_refused() {
+    let sandbox = workplace();
+    let forms = [recorded().finished(), recorded().piped(), recorded().unfinished()];
+    for first in &forms {
+        for second in &forms {
+            ingest(&sandbox, [&first[..], second].concat(), "--binary app")
+                .fails(&["several recordings", &format!("at byte {}", first.len())]);
+        }
+    }
+    ingest(&sandbox, [&forms[0][..], &[0; 64]].concat(), "--binary app").ok();
 }
 
 #[test]
@@ -119,10 +183,8 @@ fn an_unfinished_file_keeps_its_whole_samples() {
 }
 
 #[test]
-fn a_binary_that_is_missing_wrong_or_idle_is_told_apart() {
+fn a_binary_that_is_wrong_or_idle_is_told_apart() {
     let sandbox = workplace();
-    ingest(&sandbox, recorded().finished(), "").fails(&["/opt/app", "nor in perf's cache"]);
-
     let mut other_build = recorded();
     other_build.build_ids.pop();
     other_build.identify("/opt/app", &[7; 8]);

@@ -7,8 +7,9 @@ const IP_TID_TIME: u64 = 0b111;
 const CALLCHAIN: u64 = 1 << 5;
 const ID: u64 = 1 << 6;
 const BRANCH_STACK: u64 = 1 << 11;
-const KERNEL_MARK: u64 = -128i64 as u64;
-const USER_MARK: u64 = -512i64 as u64;
+pub const KERNEL_MARK: u64 = -128i64 as u64;
+pub const USER_MARK: u64 = -512i64 as u64;
+pub const DEFERRED_MARK: u64 = -640i64 as u64;
 
 fn words(values: &[u64]) -> Vec<u8> {
     values.iter().flat_map(|value| value.to_le_bytes()).collect()
@@ -34,6 +35,7 @@ fn pair(low: u32, high: u32) -> u64 {
 pub struct Recording {
     pub events: Vec<&'static str>,
     pub has_branches: bool,
+    pub branch_filter: u64,
     pub hertz: u64,
     pub time: u64,
     pub records: Vec<Vec<u8>>,
@@ -53,8 +55,12 @@ impl Recording {
     }
 
     pub fn map(&mut self, process: u32, start: u64, path: &str) {
+        self.map_part(process, [start, 0x1000, 0], path);
+    }
+
+    pub fn map_part(&mut self, process: u32, [start, size, offset]: [u64; 3], path: &str) {
         let readable_code = pair(5, 2);
-        let fields = words(&[pair(process, process), start, 0x1000, 0, 0, 0, 0, readable_code]);
+        let fields = words(&[pair(process, process), start, size, offset, 0, 0, 0, readable_code]);
         self.add(10, 2, process, &[fields, padded(path)].concat());
     }
 
@@ -64,12 +70,20 @@ impl Recording {
         self.identify("[kernel.kallsyms]", &KERNEL_ID);
     }
 
+    pub fn load_bpf(&mut self, start: u64, name: &str) {
+        self.add(17, 0, 0, &[words(&[start, pair(0x100, 1)]), padded(name)].concat());
+    }
+
+    pub fn deferred_stack(&mut self, process: u32, cookie: u64, stack: &[u64]) {
+        self.add(22, 2, process, &words(&[&[cookie, stack.len() as u64], stack].concat()));
+    }
+
     pub fn fork(&mut self, parent: u32, child: u32) {
         self.add(7, 0, child, &words(&[pair(child, parent), pair(child, parent), self.time]));
     }
 
-    pub fn exec(&mut self, process: u32) {
-        self.add(3, 1 << 13, process, &[words(&[pair(process, process)]), padded("new")].concat());
+    pub fn exec(&mut self, process: u32, name: &str) {
+        self.add(3, 1 << 13, process, &[words(&[pair(process, process)]), padded(name)].concat());
     }
 
     pub fn lose(&mut self, samples: u64) {
@@ -90,10 +104,22 @@ impl Recording {
 
     /// `stack` is innermost first, and `branches` newest first.
     pub fn sample(&mut self, event: u64, process: u32, stack: &[u64], branches: &[(u64, u64)]) {
-        self.time += 1;
         let (kernel, user) = stack.split_at(stack.partition_point(|address| *address >= KERNEL));
         let chain = [&[KERNEL_MARK], kernel, &[USER_MARK], user].concat();
-        let mut fields = vec![stack[0], pair(process, process), self.time, event + 1];
+        self.sample_at(stack[0], event, process, &chain, branches);
+    }
+
+    /// `chain` is the stack with its marks.
+    pub fn sample_at(
+        &mut self,
+        address: u64,
+        event: u64,
+        process: u32,
+        chain: &[u64],
+        branches: &[(u64, u64)],
+    ) {
+        self.time += 1;
+        let mut fields = vec![address, pair(process, process), self.time, event + 1];
         fields.push(chain.len() as u64);
         fields.extend(chain);
         if self.has_branches {
@@ -124,7 +150,7 @@ impl Recording {
             0,
             0,
             0,
-            0,
+            self.branch_filter,
         ])
     }
 

@@ -3,7 +3,9 @@
 mod coarse;
 mod data;
 mod file;
+mod modules;
 mod script;
+mod stacks;
 
 use object::Object;
 

@@ -32,7 +32,7 @@ use super::problem::{DAMAGED_MAP, FRAME_OR_COUNT, HEADING_OR_COUNT, Problem, SYM
 use super::recent::Recent;
 use super::{MAX_ENTRIES, event, line};
 use crate::model::ids::BuildId;
-use crate::model::sample::trace::{MappedFile, Place, Remark, Trace};
+use crate::model::sample::trace::{MappedFile, Place, Remark, Trace, is_perf_map};
 use sample::Shape;
 use stack::Stack;
 
@@ -81,6 +81,7 @@ impl BuildIdFiles {
         let file = MappedFile {
             path: format!("build id {}", String::from_utf8_lossy(digits)),
             build_id: hex::decode(digits).ok().and_then(|id| BuildId::new(&id)),
+            is_in_kernel: false,
         };
         let index = trace.files.insert_full(file).0 as u32;
         self.0.insert(digits.to_vec(), index);
@@ -238,7 +239,9 @@ impl Reader {
     fn frame(&mut self, frame: &line::Frame<'_>, line: &[u8]) -> Result<(), Problem> {
         let address = self.build_id_files.resolve(frame.address, &mut self.trace);
         let as_offset = match frame.path.map(|path| self.mappings.file_at(path)) {
-            Some(Some(file)) => Place::Mapped(file, address.value),
+            // Anonymous memory has no offsets.
+            _ if frame.path.is_some_and(is_perf_map) => self.mappings.placer(self.process)(address),
+            Some(Some(file)) => self.mappings.place_offset(file, address.value),
             // The line names a file that no event has mapped.
             Some(None) => Place::Unmapped(u64::MAX),
             None => Place::Offset(address.value),

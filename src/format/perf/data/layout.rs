@@ -1,7 +1,7 @@
 //! Which fields the samples of an event have. `man perf_event_open` describes them.
 
 use crate::format::bytes::{Cursor, Result, little_endian};
-use crate::model::sample::trace::Rate;
+use crate::model::sample::event::{self, Event, Rate};
 
 const IP: u64 = 1 << 0;
 const TID: u64 = 1 << 1;
@@ -23,6 +23,8 @@ const READ_TIMES: u64 = 0b11;
 const READ_ID_AND_LOST: u64 = 0b1_0100;
 const READ_GROUP: u64 = 0b1000;
 
+const EXCLUDES_USER: u64 = 1 << 4;
+const EXCLUDES_KERNEL: u64 = 1 << 5;
 /// Set if the event is sampled so many times a second, and not after so many counts.
 const BY_FREQUENCY: u64 = 1 << 10;
 /// Set if records other than samples end in a time and an id.
@@ -30,6 +32,19 @@ const SAMPLE_ID_ALL: u64 = 1 << 18;
 /// Set if the branch records are the calls on the stack, as with `--call-graph lbr`.
 const BRANCHES_ARE_CALLS: u64 = 1 << 11;
 const BRANCHES_HAVE_INDEX: u64 = 1 << 17;
+const ANY_BRANCH: u64 = 1 << 3;
+const ONLY_IN_TRANSACTIONS: u64 = 1 << 8;
+/// The sorts of branch that `perf record -j` can ask for, each with its bit.
+const BRANCH_SORTS: [(u64, &str); 8] = [
+    (1 << 4, "any_call"),
+    (1 << 5, "any_ret"),
+    (1 << 6, "ind_call"),
+    (1 << 7, "abort_tx"),
+    (ONLY_IN_TRANSACTIONS, "in_tx"),
+    (1 << 10, "cond"),
+    (1 << 12, "ind_jmp"),
+    (1 << 13, "call"),
+];
 
 const WORD: usize = 8;
 /// A source, a target and flags.
@@ -37,12 +52,12 @@ pub const BRANCH_BYTES: usize = 3 * WORD;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Layout {
-    /// The event's name, if its type is one of the usual few.
-    pub usual_name: Option<&'static str>,
-    pub rate: Rate,
+    kind: u32,
+    config: u64,
+    period_or_frequency: u64,
+    flags: u64,
     fields: u64,
     read_format: u64,
-    has_trailers: bool,
     branch_filter: u64,
 }
 
@@ -70,22 +85,39 @@ impl Layout {
         let bytes = cursor.bytes(start.u32(WHAT)?.max(OLDEST_SIZE).into(), WHAT)?;
         let word = |index| word_at(bytes, index).unwrap_or(0);
         Ok(Self {
-            usual_name: match (kind, word(1)) {
-                (0, 0) => Some("cycles"),
-                (1, 0) => Some("cpu-clock"),
-                (1, 1) => Some("task-clock"),
-                _ => None,
-            },
-            rate: if word(5) & BY_FREQUENCY != 0 {
-                Rate::Hertz(word(2))
-            } else {
-                Rate::Period(word(2))
-            },
+            kind,
+            config: word(1),
+            period_or_frequency: word(2),
             fields: word(3),
             read_format: word(4),
-            has_trailers: word(5) & SAMPLE_ID_ALL != 0,
+            flags: word(5),
             branch_filter: word(9),
         })
+    }
+
+    /// `name` is the one that the recording has for it, if any.
+    pub fn event(&self, name: Option<&String>) -> Event {
+        let scope = match self.flags & (EXCLUDES_USER | EXCLUDES_KERNEL) {
+            EXCLUDES_KERNEL => ":u",
+            EXCLUDES_USER => ":k",
+            _ => "",
+        };
+        let by_config = || event::name_of_config(self.kind, self.config) + scope;
+        let rate = if self.flags & BY_FREQUENCY != 0 { Rate::Hertz } else { Rate::Period };
+        let unwinder = if self.are_branches_calls() {
+            "lbr"
+        } else if self.has_stack_copies() {
+            "dwarf"
+        } else if self.has_stacks() {
+            "fp"
+        } else {
+            "none"
+        };
+        Event {
+            name: name.cloned().unwrap_or_else(by_config),
+            rate: Some(rate(self.period_or_frequency)),
+            unwinder: Some(unwinder),
+        }
     }
 
     fn has(&self, field: u64) -> bool {
@@ -97,8 +129,20 @@ impl Layout {
         (self.fields & fields).count_ones() as usize
     }
 
+    /// Whether its samples record every branch, so that the code between two records ran straight.
     pub fn has_branches(&self) -> bool {
-        self.has(BRANCH_STACK) && !self.are_branches_calls()
+        self.has(BRANCH_STACK) && !self.are_branches_calls() && self.narrow_filter().is_none()
+    }
+
+    /// The filter as `perf record -j` takes it, if it leaves out some of the branches that ran.
+    pub fn narrow_filter(&self) -> Option<String> {
+        let is_set = |bit: u64| self.branch_filter & bit != 0;
+        let has_all = is_set(ANY_BRANCH) && !is_set(ONLY_IN_TRANSACTIONS);
+        if !self.has(BRANCH_STACK) || self.are_branches_calls() || has_all {
+            return None;
+        }
+        let sorts = BRANCH_SORTS.iter().filter(|(bit, _)| is_set(*bit)).map(|(_, name)| *name);
+        Some(Vec::from_iter(sorts).join(",")).filter(|sorts| !sorts.is_empty())
     }
 
     pub fn are_branches_calls(&self) -> bool {
@@ -117,7 +161,7 @@ impl Layout {
     /// The word of a record's trailer that these fields follow.
     fn in_trailer(&self, body: &[u8], later_fields: u64) -> Option<u64> {
         let index = (body.len() / WORD).checked_sub(1 + self.count(later_fields))?;
-        word_at(body, index).filter(|_| self.has_trailers)
+        word_at(body, index).filter(|_| self.flags & SAMPLE_ID_ALL != 0)
     }
 
     /// The id of a record's event. It is in the same place for all events of a recording.

@@ -8,6 +8,7 @@ mod layout;
 mod order;
 mod records;
 mod replay;
+mod samples;
 mod sections;
 mod unpack;
 
@@ -54,7 +55,7 @@ pub fn read(source: &mut dyn Read) -> Result<(Trace, Vec<Warning>)> {
             return Err(FormatError::damaged(MAGIC.len(), problem).into());
         }
     };
-    input.skip(u64::MAX)?;
+    check_rest(&mut input)?;
 
     let lacks_stacks = records.has_unread_stacks();
     let mut trace = records.finish()?;
@@ -71,6 +72,25 @@ pub fn read(source: &mut dyn Read) -> Result<(Trace, Vec<Warning>)> {
     trace.is_cut_short = ending == Ending::Unfinished;
     let warnings = warnings(&trace, lacks_stacks);
     Ok((trace, warnings))
+}
+
+/// perf reads only the first of two files that `cat` has joined, and they may be of other builds.
+fn joined(offset: u64) -> StreamError {
+    let found = format!("a file of several recordings, the second of them at byte {offset}");
+    let hint =
+        "ingest each recording as a file of its own; commands add up the runs that they select";
+    FormatError::Unsupported { found, hint }.into()
+}
+
+/// Reads what follows the recording, which may be padding.
+fn check_rest(input: &mut Input<'_>) -> Result<()> {
+    const MOST_PADDING: usize = 1 << 20;
+    let (start, mut rest) = (input.position(), Vec::new());
+    input.append(&mut rest, MOST_PADDING)?;
+    if let Some(distance) = memchr::memmem::find(&rest, MAGIC) {
+        return Err(joined(start + distance as u64));
+    }
+    input.skip(u64::MAX).map(drop)
 }
 
 fn warnings(trace: &Trace, lacks_stacks: bool) -> Vec<Warning> {
@@ -152,6 +172,9 @@ fn read_records(input: &mut Input<'_>, records: &mut Records, end: Option<u64>) 
         let offset = input.position() as usize;
         record.clear();
         let mut is_whole = input.append(&mut record, Header::BYTES)?;
+        if record == MAGIC {
+            return Err(joined(offset as u64));
+        }
         if is_whole {
             let header = Header::parse(&record, offset)?;
             is_whole = input.append(&mut record, header.size - Header::BYTES)?

@@ -120,8 +120,8 @@ impl Records {
 
     pub fn finish(mut self) -> Result<Trace> {
         self.queue.finish(|record, offset| self.replay.apply(record, offset))?;
-        let mut trace = self.replay.finish(&self.notes.event_names);
-        self.notes.identify_files(&mut trace);
+        let mut trace = self.replay.finish(&self.notes.event_names)?;
+        self.notes.describe(&mut trace);
         Ok(trace)
     }
 }

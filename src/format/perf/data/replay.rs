@@ -2,16 +2,18 @@
 
 use rustc_hash::FxHashMap;
 
-use super::layout::{Fields, Layout};
+use super::layout::Layout;
 use super::records::{self, Header};
+use super::samples::Samples;
 use super::sections::{self, LONGEST_BUILD_ID};
-use crate::format::bytes::{Cursor, Result, little_endian};
+use crate::format::bytes::{Cursor, Result};
 use crate::format::error::FormatError;
 use crate::format::perf::event::Event;
-use crate::format::perf::mappings::Mappings;
-use crate::format::perf::recent::{Recent, Space};
+use crate::format::perf::mappings::{KERNEL_PROCESS, Mappings};
 use crate::model::ids::BuildId;
-use crate::model::sample::trace::{MappedFile, Remark, Sample, Trace, is_kernel_address};
+use crate::model::sample::trace::{
+    MappedFile, RECORD_ALL_BRANCHES, Remark, Trace, is_kernel_address,
+};
 
 const MMAP: u32 = 1;
 const LOST: u32 = 2;
@@ -20,15 +22,14 @@ const FORK: u32 = 7;
 const SAMPLE: u32 = 9;
 const MMAP2: u32 = 10;
 const LOST_SAMPLES: u32 = 13;
+const KERNEL_SYMBOL: u32 = 17;
+const DEFERRED_STACK: u32 = 22;
 
 // The flags of a header mean different things in different records.
 const MAPS_DATA: u16 = 1 << 13;
 const HAS_BUILD_ID: u16 = 1 << 14;
 const IS_EXEC: u16 = 1 << 13;
 const WAS_FILTERED: u16 = 1 << 15;
-
-/// From here up, an entry of a stack is no address. It says whose frames follow.
-const FIRST_MARK: u64 = -4095i64 as u64;
 
 #[derive(Default)]
 pub struct Replay {
@@ -37,14 +38,10 @@ pub struct Replay {
     events: FxHashMap<u64, usize>,
     trace: Trace,
     mappings: Mappings,
-    recent_frames: Recent,
-    recent_branches: Recent,
+    samples: Samples,
     /// The kernel reports losses as they happen, and newer versions of perf repeat their sum.
     lost_as_reported: u64,
     lost_as_summed: u64,
-    /// The latest sample's stack and branches. The buffers are kept between samples.
-    stack: Vec<u32>,
-    branches: Vec<u32>,
 }
 
 impl Replay {
@@ -79,8 +76,18 @@ impl Replay {
                 let (event, layout) = self.event_of(header, body.rest()).ok_or_else(|| {
                     FormatError::damaged(offset, "a sample comes before any event is described")
                 })?;
-                self.add_sample(event as u32, &layout, &layout.read(body)?);
+                if let Some(time) = layout.time(body.rest(), true) {
+                    self.trace.note_time(time);
+                }
+                let fields = layout.read(body)?;
+                self.samples.add(event as u32, &layout, &fields, &self.mappings, &mut self.trace);
             }
+            DEFERRED_STACK => {
+                const WHAT: &str = "a deferred stack";
+                let (cookie, chain) = (body.u64(WHAT)?, body.words(WHAT)?);
+                self.samples.add_deferred(cookie, chain, &self.mappings, &mut self.trace);
+            }
+            KERNEL_SYMBOL => self.mappings.apply(kernel_symbol(body)?, &mut self.trace),
             MMAP | MMAP2 => self.mappings.apply(mapping(header, body)?, &mut self.trace),
             COMMAND | FORK => self.mappings.apply(task(header, body)?, &mut self.trace),
             LOST => {
@@ -95,60 +102,22 @@ impl Replay {
         Ok(())
     }
 
-    fn add_sample(&mut self, event: u32, layout: &Layout, fields: &Fields<'_>) {
-        let Self { trace, mappings, stack, branches, .. } = self;
-        let space = Space { events: mappings.events, process: Some(fields.process) };
-        let place = |address| mappings.place_exactly(fields.process, address);
-        let ends = fields.branches.iter();
-        let ends = ends.map(|branch| (little_endian(&branch[..8]), little_endian(&branch[8..16])));
-
-        branches.clear();
-        if layout.has_branches() {
-            branches.extend(ends.clone().map(|(from, to)| {
-                let find = || trace.branches.insert_full((place(from), place(to))).0;
-                self.recent_branches.get(space, (from, to), find)
-            }));
-        }
-        let mut frame = |address| {
-            let find = || trace.frames.insert_full(place(address)).0;
-            self.recent_frames.get(space, (address, 0), find)
-        };
-        let chain = fields.chain.iter().map(|entry| little_endian(entry));
-        let mut chain = chain.filter(|entry| *entry < FIRST_MARK).peekable();
-        stack.clear();
-        if layout.are_branches_calls() {
-            while let Some(address) = chain.next_if(|address| is_kernel_address(*address)) {
-                stack.push(frame(address));
-            }
-            stack.extend(chain.next().map(&mut frame));
-            // A stack holds addresses that lie past the start of their calls.
-            stack.extend(ends.map(|(call, _)| frame(call.wrapping_add(1))));
-        } else if layout.has_stacks() || branches.is_empty() {
-            stack.extend(chain.map(&mut frame));
-        }
-        if stack.is_empty() && branches.is_empty() {
-            stack.extend(fields.address.map(frame));
-        }
-
-        if stack.is_empty() && branches.is_empty() {
-            trace.tally.add(Remark::NoStack, 1);
-        } else {
-            trace.add(Sample { stack, branches, event, count: 1 });
-        }
-    }
-
     /// `names` are those that the recording gives its events.
-    pub fn finish(self, names: &[String]) -> Trace {
+    pub fn finish(self, names: &[String]) -> Result<Trace> {
         let mut trace = self.trace;
-        let name = |(index, layout): (usize, &Layout)| {
-            let name = names.get(index).map(String::as_str).or(layout.usual_name);
-            name.map_or_else(|| format!("event {}", index + 1), str::to_owned)
-        };
-        trace.events = self.layouts.iter().enumerate().map(name).collect();
-        trace.rates = self.layouts.iter().map(|layout| layout.rate).collect();
+        self.samples.finish(&mut trace);
+        let layouts = self.layouts.iter().enumerate();
+        trace.events = layouts.map(|(index, layout)| layout.event(names.get(index))).collect();
         trace.tally.add(Remark::Lost, self.lost_as_reported.max(self.lost_as_summed));
 
         let has_branches = trace.has_branches();
+        let filter_of = |event: u32| self.layouts[event as usize].narrow_filter();
+        if !has_branches && let Some(filter) = trace.samples().find_map(|it| filter_of(it.event)) {
+            let found = format!(
+                "a recording with the branch filter -j {filter}, whose records cannot give counts"
+            );
+            return Err(FormatError::Unsupported { found, hint: RECORD_ALL_BRANCHES });
+        }
         let mut used = self.layouts.iter().filter(|layout| layout.has_branches() || !has_branches);
         trace.has_stacks = used.any(Layout::has_stacks);
         if has_branches {
@@ -157,7 +126,7 @@ impl Replay {
         if trace.has_stacks {
             trace.keep_samples(Remark::NoStack, |sample| !sample.stack.is_empty());
         }
-        trace
+        Ok(trace)
     }
 }
 
@@ -183,8 +152,20 @@ fn mapping(header: Header, mut body: Cursor<'_>) -> Result<Event> {
         is_code = body.u32(WHAT)? & EXECUTABLE != 0 || is_kernel_address(start);
         let _sharing = body.u32(WHAT)?;
     }
-    let file = MappedFile { path: sections::path(body.rest()), build_id };
+    let file = MappedFile::new(sections::path(body.rest()), build_id, start);
     Ok(if is_code { Event::Map { process, start, size, offset, file } } else { Event::Other })
+}
+
+/// Code that the kernel has generated, such as a BPF program.
+fn kernel_symbol(mut body: Cursor<'_>) -> Result<Event> {
+    const WHAT: &str = "a symbol of the kernel";
+    const IS_REMOVED: u32 = 1 << 16;
+    let (start, size) = (body.u64(WHAT)?, body.u32(WHAT)?.into());
+    if body.u32(WHAT)? & IS_REMOVED != 0 {
+        return Ok(Event::Other);
+    }
+    let file = MappedFile::new(sections::path(body.rest()), None, start);
+    Ok(Event::Map { process: KERNEL_PROCESS, start, size, offset: 0, file })
 }
 
 fn task(header: Header, mut body: Cursor<'_>) -> Result<Event> {
@@ -192,7 +173,9 @@ fn task(header: Header, mut body: Cursor<'_>) -> Result<Event> {
     let process = id(&mut body, WHAT)?;
     Ok(match (header.kind, id(&mut body, WHAT)?) {
         (FORK, parent) if parent != process => Event::Fork { child: process, parent },
-        (COMMAND, _) if header.flags & IS_EXEC != 0 => Event::Exec { process },
+        (COMMAND, _) if header.flags & IS_EXEC != 0 => {
+            Event::Exec { process, name: sections::text(body.rest()).into_owned() }
+        }
         _ => Event::Other,
     })
 }

@@ -6,12 +6,13 @@ use rustc_hash::FxHashMap;
 
 use super::records::Header;
 use crate::format::bytes::{Cursor, Result};
-use crate::format::perf::event::plain_name;
 use crate::model::ids::BuildId;
 use crate::model::sample::trace::{KERNEL_PATH, MappedFile, Trace};
 
 const BUILD_IDS: u32 = 2;
+const COMMAND_LINE: u32 = 11;
 const EVENT_NAMES: u32 = 12;
+const CLOCK: u32 = 29;
 
 pub const LONGEST_BUILD_ID: usize = 20;
 
@@ -22,7 +23,7 @@ pub fn listed(bitmap: &[u8]) -> Vec<u32> {
 }
 
 pub fn is_wanted(feature: u32) -> bool {
-    [BUILD_IDS, EVENT_NAMES].contains(&feature)
+    [BUILD_IDS, COMMAND_LINE, EVENT_NAMES, CLOCK].contains(&feature)
 }
 
 /// A string that is padded with zero bytes.
@@ -39,14 +40,38 @@ pub struct Notes {
     /// By path. `None` where a path had several builds while perf recorded.
     build_ids: FxHashMap<String, Option<BuildId>>,
     pub event_names: Vec<String>,
+    command_line: Vec<String>,
+    started_at: Option<u64>,
 }
 
 impl Notes {
-    pub fn add_section(&mut self, feature: u32, mut section: Cursor<'_>) -> Result<()> {
-        if feature == EVENT_NAMES {
-            return self.add_event_names(section);
+    pub fn add_section(&mut self, feature: u32, section: Cursor<'_>) -> Result<()> {
+        match feature {
+            BUILD_IDS => self.add_build_ids(section),
+            COMMAND_LINE => self.add_command_line(section),
+            EVENT_NAMES => self.add_event_names(section),
+            CLOCK => {
+                const WHAT: &str = "the time of the recording";
+                // A version and the clock's id come first.
+                self.started_at = Some(section.ahead(8, WHAT)?.u64(WHAT)?);
+                Ok(())
+            }
+            _ => Ok(()),
         }
-        while feature == BUILD_IDS && !section.is_empty() {
+    }
+
+    fn add_command_line(&mut self, mut section: Cursor<'_>) -> Result<()> {
+        const WHAT: &str = "the command line";
+        self.command_line.clear();
+        for _ in 0..section.u32(WHAT)? {
+            let length = section.u32(WHAT)?;
+            self.command_line.push(text(section.bytes(length.into(), WHAT)?).into_owned());
+        }
+        Ok(())
+    }
+
+    fn add_build_ids(&mut self, mut section: Cursor<'_>) -> Result<()> {
+        while !section.is_empty() {
             let header = Header::parse(section.rest(), section.offset())?;
             let record = section.section(header.size as u64, "a build id")?;
             self.add_build_id(header, record.ahead(Header::BYTES as u64, "a build id")?)?;
@@ -64,7 +89,7 @@ impl Notes {
             let id_count = section.u32(WHAT)?;
             let length = section.u32(WHAT)?;
             let name = text(section.bytes(length.into(), WHAT)?);
-            self.event_names.push(plain_name(&name).to_owned());
+            self.event_names.push(name.into_owned());
             section.array(id_count.into(), 8, WHAT)?;
         }
         Ok(())
@@ -98,14 +123,20 @@ impl Notes {
         Ok(())
     }
 
+    pub fn describe(self, trace: &mut Trace) {
+        self.identify_files(trace);
+        trace.command_line = self.command_line;
+        trace.started_at = self.started_at;
+    }
+
     /// Gives each file the build id that its mapping lacked.
-    pub fn identify_files(&self, trace: &mut Trace) {
+    fn identify_files(&self, trace: &mut Trace) {
         for index in 0..trace.files.len() {
             let file = &trace.files[index];
             if file.build_id.is_none()
                 && let Some(build_id) = self.build_ids.get(&file.path)
             {
-                let identified = MappedFile { path: file.path.clone(), build_id: build_id.clone() };
+                let identified = MappedFile { build_id: build_id.clone(), ..file.clone() };
                 // If another mapping has named that build, this one stays known by its path.
                 let _ = trace.files.replace_index(index, identified);
             }

@@ -2,8 +2,8 @@
 
 use memchr::memmem;
 
-use crate::format::perf::detect::is_time;
-use crate::format::perf::{address, event, line};
+use crate::format::perf::detect::{is_time, nanoseconds};
+use crate::format::perf::{address, line};
 use crate::model::sample::trace::PrintedSymbol;
 
 /// perf pads an address to this many places.
@@ -25,6 +25,8 @@ pub enum File {
     Unknown,
     /// The function was inlined, and a later line with the same address may name the file.
     Inlined,
+    /// The number is no address. It is the cookie under which the rest of the stack follows.
+    Cookie,
     NotPrinted,
 }
 
@@ -35,6 +37,7 @@ impl Frame {
         let before_last_column =
             |opening: &[u8]| &rest[..memmem::rfind(rest, opening).unwrap_or(0)];
         let (symbol, file) = match frame.path {
+            _ if rest.starts_with(b" (cookie)") => (&[][..], File::Cookie),
             Some(UNKNOWN) => (&[][..], File::Unknown),
             Some(path @ [first, ..]) => {
                 (before_last_column(&[b' ', b'(', *first]), File::Named(path.to_vec()))
@@ -55,7 +58,7 @@ fn parse_symbol(text: &[u8]) -> Option<PrintedSymbol> {
         .rsplit_once("+0x")
         .and_then(|(name, digits)| Some((name, u64::from_str_radix(digits, 16).ok()?)));
     let (name, offset) = split.map_or((&*text, None), |(name, offset)| (name, Some(offset)));
-    Some(PrintedSymbol { name: name.to_owned(), offset })
+    Some(PrintedSymbol { name: name.to_owned(), offset, inlined: Vec::new() })
 }
 
 /// Splits the line of a sample without a stack into its heading and its frame, padding included.
@@ -93,6 +96,18 @@ pub fn has_time(columns: &[u8]) -> bool {
 pub fn event_in(heading: &[u8]) -> Option<&str> {
     let after_time = words(heading).rev().take_while(|word| !is_time(word));
     let mut names = after_time.filter_map(|word| word.strip_suffix(':'));
-    let name = if has_time(heading) { names.last() } else { names.next() };
-    name.map(event::plain_name)
+    if has_time(heading) { names.last() } else { names.next() }
+}
+
+/// In nanoseconds.
+pub fn time_in(heading: &[u8]) -> Option<u64> {
+    nanoseconds(words(heading).find(|word| is_time(word))?.strip_suffix(':')?)
+}
+
+/// The cookie in the heading of the second half of a deferred stack.
+pub fn cookie_in(heading: &[u8]) -> Option<u64> {
+    let (before, digits) = str::from_utf8(heading.trim_ascii_end().strip_suffix(b"]")?)
+        .ok()?
+        .rsplit_once(" [cookie: ")?;
+    u64::from_str_radix(digits, 16).ok().filter(|_| before.ends_with("DEFERRED CALLCHAIN"))
 }

@@ -15,11 +15,14 @@ use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
 use super::address::Address;
+use super::deferred::{Deferred, Half};
 use super::mappings::Mappings;
 use super::problem::{DAMAGED_MAP, Problem, TOO_LONG, UNREADABLE_FRAME, UNREADABLE_SAMPLE};
 use super::{MAX_ENTRIES, event, line};
 use crate::format::error::FormatError;
-use crate::model::sample::trace::{MappedFile, Place, Remark, Sample, Trace, is_kernel_address};
+use crate::model::sample::trace::{
+    MappedFile, Place, PrintedSymbol, Remark, Sample, Trace, is_kernel_address, is_perf_map,
+};
 use columns::{ADDRESS_WIDTH, File, Frame};
 
 /// Where in a sample the reader is.
@@ -44,12 +47,18 @@ pub struct Reader {
     event: u32,
     /// The sample that is being read, innermost first, as indexes into `frames`.
     stack: Vec<usize>,
+    /// Its lines of inlined functions, each with the depth in `stack` of their host.
+    inlined: Vec<(usize, usize)>,
+    /// Set if it is no sample, but the program's frames for the samples that have this cookie.
+    cookie: Option<u64>,
+    deferred: Deferred,
     /// Whether a frame has come with its tab. After that no line without one is a frame.
     has_tabs: bool,
     /// Some versions of perf print a stack as offsets in files.
     stacks_are_offsets: bool,
+    /// The samples that have a frame outside the kernel.
     samples: u64,
-    /// The samples whose stacks are in no known file, because the script names none.
+    /// Those of them whose stacks are in no known file, because the script names none.
     unplaced_samples: u64,
 }
 
@@ -78,6 +87,9 @@ impl Reader {
         if let Some((_, text)) = event::split(line) {
             self.end_sample();
             self.mappings.apply(event::parse(text).ok_or(DAMAGED_MAP)?, &mut self.trace);
+        } else if let Some(cookie) = columns::cookie_in(line) {
+            self.heading(line);
+            self.cookie = Some(cookie);
         } else if let Some((heading, frame)) = columns::split_address(line) {
             self.heading(heading);
             self.state = State::AfterAddress;
@@ -119,12 +131,10 @@ impl Reader {
         self.state = State::AfterHeading;
         self.process = self.mappings.process_in(heading);
         if let Some(name) = columns::event_in(heading) {
-            let events = &mut self.trace.events;
-            let known = events.iter().position(|known| known == name);
-            self.event = known.unwrap_or(events.len()) as u32;
-            if known.is_none() {
-                events.push(name.to_owned());
-            }
+            self.event = self.trace.event_named(name);
+        }
+        if let Some(time) = columns::time_in(heading) {
+            self.trace.note_time(time);
         }
     }
 
@@ -148,10 +158,11 @@ impl Reader {
         };
         // perf prints an address for each function that is inlined there, and then for their host.
         let address = self.frames[index].address;
-        self.stack.pop_if(|last| {
+        let inlined = self.stack.pop_if(|last| {
             self.frames[*last].file == File::Inlined && self.frames[*last].address == address
         });
-        if self.stack.len() == MAX_ENTRIES {
+        self.inlined.extend(inlined.map(|inlined| (self.stack.len(), inlined)));
+        if self.stack.len().max(self.inlined.len()) == MAX_ENTRIES {
             return Err(TOO_LONG);
         }
         self.stack.push(index);
@@ -161,6 +172,7 @@ impl Reader {
     fn end_sample(&mut self) {
         match std::mem::take(&mut self.state) {
             State::Between => {}
+            State::AfterHeading if self.cookie.is_some() => {}
             State::AfterHeading => self.trace.tally.add(Remark::NoStack, 1),
             State::AfterAddress => self.keep(false),
             State::InStack => {
@@ -169,6 +181,8 @@ impl Reader {
             }
         }
         self.stack.clear();
+        self.inlined.clear();
+        self.cookie = None;
     }
 
     /// Whether some address of the stack is not where its file was mapped.
@@ -182,41 +196,53 @@ impl Reader {
     }
 
     fn keep(&mut self, are_offsets: bool) {
-        let Self { trace, mappings, .. } = self;
+        let cookie = self.stack.pop_if(|last| self.frames[*last].file == File::Cookie);
+        let stack = self.index_stack(are_offsets);
+        let (process, event) = (self.process, self.event);
+        if let Some(cookie) = self.cookie {
+            for half in self.deferred.take(cookie) {
+                half.complete(&stack, &mut self.trace);
+            }
+        } else if let Some(cookie) = cookie {
+            let half = Half { process, event, stack, branches: Vec::new(), has_user_frame: false };
+            self.deferred.add(self.frames[cookie].address, half);
+        } else {
+            self.trace.add(Sample { stack: &stack, branches: &[], event, count: 1 });
+        }
+    }
+
+    /// Adds the frames of the stack to the trace, and returns their indexes there.
+    fn index_stack(&mut self, are_offsets: bool) -> Vec<u32> {
+        let Self { trace, mappings, frames, .. } = self;
         let mut by_address = mappings.placer(self.process);
         let mut indexes = Vec::with_capacity(self.stack.len());
-        let mut is_unplaced = false;
-        for frame in self.stack.iter().map(|index| &self.frames[*index]) {
+        let mut is_unplaced = None;
+        for (depth, frame) in self.stack.iter().map(|index| &frames[*index]).enumerate() {
             let mapped = by_address(Address { file: None, value: frame.address });
-            let is_in_kernel = is_kernel_address(frame.address);
-            let place = match &frame.file {
-                File::Unknown => Place::Unmapped(frame.address),
-                File::NotPrinted => mapped,
-                _ if is_in_kernel && mapped.file().is_some() => mapped,
-                File::Inlined if are_offsets => Place::Offset(frame.address),
-                File::Inlined => mapped,
-                File::Named(path) => match mappings.file_at(path) {
-                    Some(file) if are_offsets => Place::Mapped(file, frame.address),
-                    Some(_) => mapped,
-                    None => Place::Printed(unmapped_file(trace, path), frame.address),
-                },
-            };
-            if indexes.is_empty() {
-                is_unplaced = frame.file == File::NotPrinted && place.file().is_none();
+            let place = place(frame, mapped, are_offsets, mappings, trace);
+            if !is_kernel_address(frame.address) {
+                is_unplaced.get_or_insert(frame.file == File::NotPrinted && place.file().is_none());
             }
-            let (index, is_new) = trace.frames.insert_full(place);
-            if is_new && let Some(symbol) = &frame.symbol {
-                trace.symbols.insert(index as u32, symbol.clone());
+            let index = trace.frames.insert_full(place).0 as u32;
+            if let Some(symbol) = &frame.symbol {
+                let inlined = self.inlined.iter().filter(|(host, _)| *host == depth);
+                let inlined = inlined.filter_map(|(_, line)| frames[*line].symbol.as_ref());
+                // The lines of a recursive call repeat, if its host is marked as inlined too.
+                let inlined = inlined.map(|it| it.name.clone()).take_while(|it| *it != symbol.name);
+                let with_inlined =
+                    || PrintedSymbol { inlined: inlined.collect(), ..symbol.clone() };
+                trace.symbols.entry(index).or_insert_with(with_inlined);
             }
-            indexes.push(index as u32);
+            indexes.push(index);
         }
-        trace.add(Sample { stack: &indexes, branches: &[], event: self.event, count: 1 });
-        self.samples += 1;
-        self.unplaced_samples += u64::from(is_unplaced);
+        self.samples += u64::from(is_unplaced.is_some());
+        self.unplaced_samples += u64::from(is_unplaced == Some(true));
+        indexes
     }
 
     pub fn finish(mut self) -> Result<Trace, FormatError> {
         self.end_sample();
+        self.deferred.finish(&mut self.trace);
         if self.trace.has_stacks && self.unplaced_samples > self.samples / 2 {
             return Err(FormatError::BareOffsets);
         }
@@ -224,7 +250,37 @@ impl Reader {
     }
 }
 
-fn unmapped_file(trace: &mut Trace, path: &[u8]) -> u32 {
-    let file = MappedFile { path: String::from_utf8_lossy(path).into_owned(), build_id: None };
-    trace.files.insert_full(file).0 as u32
+/// `mapped` is where the mmap events put the frame's number, taken as an address.
+fn place(
+    frame: &Frame,
+    mapped: Place,
+    are_offsets: bool,
+    mappings: &Mappings,
+    trace: &mut Trace,
+) -> Place {
+    let is_in_kernel = is_kernel_address(frame.address);
+    let path = match &frame.file {
+        File::Named(path) => path,
+        File::Unknown | File::Cookie => return Place::Unmapped(frame.address),
+        File::Inlined if are_offsets && !is_in_kernel => return Place::Offset(frame.address),
+        File::Inlined | File::NotPrinted => return mapped,
+    };
+    let is_mapped_otherwise = mapped.file().is_some_and(|file| {
+        let is_anonymous = || trace.files[file as usize].is_anonymous();
+        // perf prints other names for the kernel's files than their events have. What a JIT
+        // compiler has named goes by its process, since another has other code there.
+        (is_in_kernel && matches!(path[..], [b'/' | b'[', ..]))
+            || (is_perf_map(path) && !(frame.symbol.is_some() && is_anonymous()))
+    });
+    match mappings.file_at(path) {
+        _ if is_mapped_otherwise => mapped,
+        Some(file) if are_offsets && !is_in_kernel => mappings.place_offset(file, frame.address),
+        Some(_) if mapped.file().is_some() => mapped,
+        Some(file) => Place::Printed(file, frame.address),
+        None => {
+            let path = String::from_utf8_lossy(path).into_owned();
+            let file = trace.files.insert_full(MappedFile::new(path, None, frame.address)).0;
+            Place::Printed(file as u32, frame.address)
+        }
+    }
 }

@@ -5,10 +5,10 @@ mod binary;
 use super::files;
 use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::ingest::profile::{Data, Profile};
-use crate::model::code::program::Program;
+use crate::model::code::program::{Flow, Program};
 use crate::model::heap::run::RunModule;
 use crate::model::sample::run::{Hosts, SampleRun};
-use crate::model::sample::trace::{Place, Remark, Trace, TraceReport};
+use crate::model::sample::trace::{Place, RECORD_ALL_BRANCHES, Remark, Tally, Trace, TraceReport};
 use crate::pgo::unwind::counters::{self, Site};
 use crate::pgo::unwind::lines::{self, Lines};
 use crate::pgo::unwind::{self, TraceOptions, probes};
@@ -70,6 +70,31 @@ fn check_recursion(trace: &Trace, program: &Program, site: impl Fn(Place) -> Sit
     ))
 }
 
+/// A script need not say that `perf record -j` left out some sorts of branch. It shows in that a
+/// whole sort is missing, and that most samples have records that cannot follow each other.
+fn check_unfiltered(
+    trace: &Trace,
+    program: &Program,
+    tally: &Tally,
+    site: impl Fn(Place) -> Site,
+) -> Result<()> {
+    if tally.get(Remark::BrokenRange) <= tally.get(Remark::Used) / 2 {
+        return Ok(());
+    }
+    let has = |flow: Flow| {
+        let mut sources = trace.branches.iter().filter_map(|(from, _)| site(*from));
+        sources.any(|source| program.at(source).flow == flow)
+    };
+    let sorts =
+        [(Flow::Return, "return"), (Flow::Call, "call"), (Flow::Conditional, "conditional jump")];
+    let Some((_, missing)) = sorts.into_iter().find(|(flow, _)| !has(*flow)) else { return Ok(()) };
+    let problem = format!(
+        "the branch records have no {missing} and do not follow each other, as when a filter (-j) \
+         chose among them, so they cannot give counts"
+    );
+    Err(Error::refused(ErrorKind::Profile, problem, RECORD_ALL_BRANCHES))
+}
+
 fn profile_of(trace: &Trace, binary: &Binary<'_>, options: &TraceOptions) -> Result<Profile> {
     let (mut program, debug_info) = binary.read(!options.ignore_probes)?;
     let mut warnings = Vec::new();
@@ -83,6 +108,7 @@ fn profile_of(trace: &Trace, binary: &Binary<'_>, options: &TraceOptions) -> Res
     if counters.tally.get(Remark::Used) == 0 && counters.tally.get(Remark::InPrologue) == 0 {
         return Err(binary::nothing_inside(trace, binary));
     }
+    check_unfiltered(trace, &program, &counters.tally, site)?;
 
     probes::keep_sampled(&counters, &mut program);
     let no_counts = counters::Counts::default();

@@ -67,6 +67,10 @@ impl Usage {
         let places = self.frames.iter().map(|frame| trace.frames[*frame as usize]);
         let (by_symbol, bias) = self.by_symbols(trace, binary);
         let address = |(place, by_symbol): (Place, Option<u64>)| match (place, bias) {
+            // A copy of all the code starts at the first page of that.
+            (Place::Mapped(file, offset), _) if trace.files[file as usize].is_anonymous() => {
+                as_linked(binary.first_code_page()?.checked_add(offset)?)
+            }
             (Place::Mapped(_, offset) | Place::Offset(offset), _) => binary.address_of(offset),
             (Place::Printed(_, address), Some(bias)) => {
                 by_symbol.or_else(|| as_linked(address.wrapping_sub(bias)))
@@ -101,6 +105,28 @@ impl Usage {
             }
         }
         (linked, votes.into_iter().max_by_key(|(_, count)| *count).map(|(bias, _)| bias))
+    }
+
+    /// Holds the names that a script printed against the binary's. `None` if it printed none.
+    pub fn fit_of_names(
+        &self,
+        trace: &Trace,
+        addresses: &[Option<u64>],
+        binary: &Binary<'_>,
+    ) -> Option<Fit> {
+        let printed = self.frames.iter().zip(addresses);
+        let printed =
+            printed.filter_map(|(frame, address)| Some((*address, trace.symbols.get(frame)?)));
+        let mut printed = printed.filter(|(_, symbol)| !symbol.name.ends_with("@plt")).peekable();
+        printed.peek()?;
+        let placed = printed.filter_map(|(address, symbol)| Some((address?, symbol.name.as_str())));
+        let answers = binary.compare_names(&Vec::from_iter(placed));
+        let agreeing = answers.iter().filter(|agrees| **agrees).count();
+        Some(match answers.len() {
+            0 => Fit::Unsure,
+            all if 2 * agreeing < all => Fit::No,
+            _ => Fit::Yes,
+        })
     }
 
     /// In the right binary, each sampled address is in its code, and starts an instruction.

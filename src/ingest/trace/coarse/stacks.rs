@@ -52,7 +52,7 @@ impl Walker {
     fn new(trace: &Trace, options: &TraceOptions) -> Self {
         let is_in_kernel = |place: &Place| match *place {
             Place::Unmapped(address) | Place::Printed(_, address) => is_kernel_address(address),
-            _ => place.file().is_some_and(|file| trace.files[file as usize].is_kernel()),
+            _ => place.file().is_some_and(|file| trace.files[file as usize].is_in_kernel),
         };
         let is_unknown = |(frame, place): (u32, &Place)| {
             place.file().is_none() && !trace.files.is_empty() && !trace.symbols.contains_key(&frame)
@@ -128,12 +128,18 @@ fn locate<'a>(trace: &Trace, modules: &'a Modules, entry: Entry) -> Option<(&'a 
     Some((modules.all.get(&trace.frames[entry.frame].file())?.build_id.as_ref()?, address))
 }
 
+fn printed_name(name: &str) -> String {
+    if name.ends_with("@plt") { STUBS.to_owned() } else { normalize(name) }
+}
+
 /// Finds the best names that there are for each entry.
 struct Namer<'a> {
     trace: &'a Trace,
     modules: &'a Modules,
     symbolizer: &'a Symbolizer,
     stubs: BTreeMap<Source, Vec<Range<u64>>>,
+    /// Read when a binary first has an address outside its functions.
+    labels: BTreeMap<BuildId, Vec<(Range<u64>, String)>>,
     kernel: Option<KernelSymbols>,
     run: SampleRun,
     unresolved: u64,
@@ -151,6 +157,7 @@ impl<'a> Namer<'a> {
             modules,
             symbolizer,
             stubs: stubs.collect(),
+            labels: BTreeMap::new(),
             kernel: kernel
                 .and_then(|(it, loaded)| KernelSymbols::find(loaded, it.build_id.as_ref())),
             run: SampleRun::default(),
@@ -169,36 +176,36 @@ impl<'a> Namer<'a> {
             return chain.iter().rev().map(|frame| self.source_frame(frame, module)).collect();
         }
         // Nobody expects lines of the kernel.
-        self.unresolved += u64::from(!module.is_some_and(|module| module.is_kernel));
+        let is_in_kernel = source.is_some_and(|file| self.trace.files[file as usize].is_in_kernel);
+        self.unresolved += u64::from(!is_in_kernel);
         let is_stub = |address| self.stubs[&source].iter().any(|stubs| stubs.contains(&address));
         let name = match found {
             Some((_, address)) if is_stub(address) => Some(STUBS.to_owned()),
             Some((binary, address)) => binary.symbol(address).map(|it| it.function().to_owned()),
-            None => self.name_without_binary(entry, module),
+            None => self.kernel_symbol(entry).filter(|_| module.is_some_and(|it| it.is_kernel)),
         };
-        let name = name.unwrap_or_else(|| match module.map(|module| &module.name) {
-            Some(name) => format!("[{}]", name.trim_matches(['[', ']'])),
-            None => UNKNOWN.to_owned(),
-        });
-        vec![SampleFrame::leaf(self.function(&name, module))]
-    }
-
-    fn name_without_binary(&self, entry: Entry, module: Option<&Module>) -> Option<String> {
-        if let Place::Mapped(_, distance) = self.trace.frames[entry.frame]
-            && let Some(symbols) =
-                self.kernel.as_ref().filter(|_| module.is_some_and(|it| it.is_kernel))
-        {
-            let name = symbols.at(distance.saturating_sub(entry.is_return.into()))?;
-            return Some(without_gcc_suffixes(name).to_owned());
-        }
         // The vDSO has few symbols, and only a script has those.
         let printed = self.trace.symbols.get(&(entry.frame as u32));
-        let printed = printed.filter(|_| module.is_none_or(|module| module.name != "[vdso]"))?;
-        Some(if printed.name.ends_with("@plt") {
-            STUBS.to_owned()
-        } else {
-            normalize(&printed.name)
-        })
+        let printed = printed.filter(|_| module.is_none_or(|module| module.name != "[vdso]"));
+        let name = name
+            .or_else(|| located.and_then(|(id, address)| self.label(id, address)))
+            .or_else(|| printed.map(|symbol| printed_name(&symbol.name)))
+            .unwrap_or_else(|| module.map_or(UNKNOWN, |module| &module.stand_in).to_owned());
+        let inlined = printed.iter().flat_map(|symbol| symbol.inlined.iter().rev());
+        let names = std::iter::once(name).chain(inlined.map(|name| printed_name(name)));
+        names.map(|name| SampleFrame::leaf(self.function(&name, module))).collect()
+    }
+
+    fn label(&mut self, id: &BuildId, address: u64) -> Option<String> {
+        let binary = self.symbolizer.binary(id, false)?;
+        let labels = self.labels.entry(id.clone()).or_insert_with(|| binary.labels());
+        labels.iter().find(|(range, _)| range.contains(&address)).map(|(_, name)| name.clone())
+    }
+
+    fn kernel_symbol(&self, entry: Entry) -> Option<String> {
+        let Place::Mapped(_, distance) = self.trace.frames[entry.frame] else { return None };
+        let name = self.kernel.as_ref()?.at(distance.saturating_sub(entry.is_return.into()))?;
+        Some(without_gcc_suffixes(name).to_owned())
     }
 
     fn source_frame(&mut self, frame: &SourceFrame, module: Option<&Module>) -> SampleFrame {

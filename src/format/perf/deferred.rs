@@ -1,0 +1,49 @@
+//! Joins the two halves of the stacks of `--call-graph fp,defer`.
+//!
+//! A sample has the kernel's frames and a cookie. The program's frames follow under that cookie
+//! when the thread returns to user code, once for all the samples since it left.
+
+use std::collections::BTreeMap;
+
+use crate::model::sample::trace::{Remark, Sample, Trace};
+
+/// A sample without the program's frames. Its indexes are the trace's.
+pub struct Half {
+    pub process: Option<i64>,
+    pub event: u32,
+    pub stack: Vec<u32>,
+    pub branches: Vec<u32>,
+    /// Whether the sample was taken in user code, so that it has the first of those frames.
+    pub has_user_frame: bool,
+}
+
+impl Half {
+    pub fn complete(mut self, user_frames: &[u32], trace: &mut Trace) {
+        self.stack.extend(user_frames.iter().skip(self.has_user_frame.into()));
+        let Self { event, stack, branches, .. } = &self;
+        if stack.is_empty() {
+            trace.tally.add(Remark::NoStack, 1);
+        } else {
+            trace.add(Sample { stack, branches, event: *event, count: 1 });
+        }
+    }
+}
+
+/// The samples that wait, by their cookie.
+#[derive(Default)]
+pub struct Deferred(BTreeMap<u64, Vec<Half>>);
+
+impl Deferred {
+    pub fn add(&mut self, cookie: u64, half: Half) {
+        self.0.entry(cookie).or_default().push(half);
+    }
+
+    pub fn take(&mut self, cookie: u64) -> Vec<Half> {
+        self.0.remove(&cookie).unwrap_or_default()
+    }
+
+    /// A sample whose thread never returned, or whose other half was lost, counts as it is.
+    pub fn finish(self, trace: &mut Trace) {
+        self.0.into_values().flatten().for_each(|half| half.complete(&[], trace));
+    }
+}
