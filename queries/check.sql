@@ -1,6 +1,6 @@
 {% from "parts/changes.sql" import growth, old_and_new_means, old_and_new_runs %}
 {% from "parts/measures.sql" import measure_names %}
--- The total, and each owner that grew by more than is allowed. Each side is a mean per run.
+-- The total, and each owner that grew by more than is allowed. Each side is a mean per recording.
 --
 -- @param old runs The earlier runs.
 -- @param new runs The later runs.

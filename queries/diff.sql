@@ -3,7 +3,7 @@
 {% from "parts/top.sql" import charged_amount %}
 -- What changed between two selections, the largest change first.
 --
--- Each side is a mean per run. Builds are joined by function, so moved lines do not matter.
+-- Each side is a mean per recording. Builds are joined by function, so moved lines do not matter.
 --
 -- @param old runs The earlier runs.
 -- @param new runs The later runs.

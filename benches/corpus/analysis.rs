@@ -10,9 +10,9 @@ pub fn run() {
     bench.run("$OURS ingest first --binary cppcheck --db one.db");
     println!("\nQuestions to all runs; llvm-profdata indexes the first in {:.2} s", peer.seconds);
     for question in [
-        "top",
-        "top --by function",
-        "top --by inclusive",
+        "top --runs all",
+        "top --runs all --by function",
+        "top --runs all --by inclusive",
         "diff 1..10 11..20",
         "diff 1..10 11..20 --by function",
         "trend",

@@ -133,7 +133,9 @@ pub const MEASURES: &[Definition] = &[
         measure: Measure::Peak,
         name: "peak",
         meaning: "Bytes held at the peak",
-        caveat: Some("peak is the bytes held when the whole heap was largest, as a mean per run"),
+        caveat: Some(
+            "peak is the bytes held when the whole heap was largest, as a mean per recording",
+        ),
         unit: Unit::Bytes,
         source: Source::Heap(Field::PeakBytes),
         is_averaged: true,
@@ -144,7 +146,9 @@ pub const MEASURES: &[Definition] = &[
         measure: Measure::Live,
         name: "live",
         meaning: "Bytes still live",
-        caveat: Some("live is the bytes held when the profile was written, as a mean per run"),
+        caveat: Some(
+            "live is the bytes held when the profile was written, as a mean per recording",
+        ),
         unit: Unit::Bytes,
         source: Source::Heap(Field::LiveBytes),
         is_averaged: true,

@@ -44,13 +44,13 @@ fn top_charges_owners_leaves_or_whole_stacks() {
         json!([["main > walk > walk", 1000, 50.0], ["main > load > parse", 750, 37.5]])
     );
     assert_eq!(top("--measure allocs -n 2"), json!([["walk", 10, 50.0], ["old", 7, 35.0]]));
-    let shown = sandbox.run("top").ok().says(&["3 runs", "not the peak"]).stdout;
+    let shown = sandbox.run("top --runs all").ok().says(&["3 runs", "not the peak"]).stdout;
     assert!(
         shown.contains("parse") && shown.contains("5.8 KiB") && shown.contains("65.4%"),
         "{shown}"
     );
-    sandbox.run("top --measure accesses").fails(&["runs 1..3 did not record accesses"]);
-    sandbox.run("top --focus prase").fails(&["did you mean `parse`"]);
+    sandbox.run("top --runs all --measure accesses").fails(&["runs 1..3 did not record accesses"]);
+    sandbox.run("top --runs all --focus prase").fails(&["did you mean `parse`"]);
 }
 
 #[test]
@@ -101,7 +101,7 @@ fn trend_finds_the_largest_step() {
             rows.as_array()
                 .unwrap()
                 .iter()
-                .map(|row| &row.as_array().unwrap()[from..])
+                .map(|row| &row.as_array().unwrap()[from..from + 4])
                 .collect::<Vec<_>>()
         )
     };
@@ -149,7 +149,7 @@ fn check_fails_on_the_total_or_an_owner() {
         "{}",
         failed.stdout
     );
-    sandbox.run("check 3 latest --max-growth 1%").ok().says(&["both sides are the same"]);
+    sandbox.run("check 3 latest --max-growth 1%").fails(&["no old run is left"]);
     sandbox
         .run("check 1 3 --max-growth 1% --min-bytes 1MB")
         .ok()
@@ -169,7 +169,10 @@ fn sample_runs_answer_the_same_questions() {
         json!([["f", 30, 75.0, null, null], ["main", 10, 25.0, null, null]])
     );
     assert_eq!(sandbox.rows("top --runs 1 --focus sort"), json!([["f", 30, 75.0, null, null]]));
-    assert_eq!(sandbox.rows("top --by inclusive")[1], json!(["f", 120, 85.71, null, null]));
+    assert_eq!(
+        sandbox.rows("top --runs all --by inclusive")[1],
+        json!(["f", 120, 85.71, null, null])
+    );
     assert_eq!(sandbox.rows("diff 1 2"), json!([["f", 30, 90, 60, 200.0, null]]));
     assert_eq!(
         sandbox.rows("diff 1 2 --function f")[0],
@@ -182,6 +185,6 @@ fn sample_runs_answer_the_same_questions() {
 fn sums_stop_where_the_views_do() {
     let huge = heap_yaml(&[("f", "TotalSize: 18446744073709551615")]);
     let sandbox = with_runs(&[&huge, &huge]);
-    assert_eq!(sandbox.rows("top")[0][1], i64::MAX);
+    assert_eq!(sandbox.rows("top --runs all")[0][1], i64::MAX);
     sandbox.run("check 1 2 --max-growth 1%").ok();
 }

@@ -39,24 +39,25 @@ fn peak_and_live_are_means_in_which_an_absent_owner_holds_nothing() {
     let sandbox = with_events(&THREE_RUNS);
     // Of g, (600 + 0 + 301) / 3 is rounded down. The shares are of 6901 and 1501.
     let peak = json!([["f", 2000, 86.94], ["g", 300, 13.06]]);
-    assert_eq!(leading(&sandbox, "top --measure peak", 3), peak);
-    assert_eq!(leading(&sandbox, "top --measure peak --focus main", 3), peak);
+    assert_eq!(leading(&sandbox, "top --runs all --measure peak", 3), peak);
+    assert_eq!(leading(&sandbox, "top --runs all --measure peak --focus main", 3), peak);
     assert_eq!(
-        leading(&sandbox, "top --measure live", 3),
+        leading(&sandbox, "top --runs all --measure live", 3),
         json!([["g", 300, 60.03], ["f", 200, 39.97]])
     );
-    assert_eq!(leading(&sandbox, "top --measure temporary", 2), json!([["t", 3]]));
+    assert_eq!(leading(&sandbox, "top --runs all --measure temporary", 2), json!([["t", 3]]));
     assert_eq!(
-        leading(&sandbox, "top --measure live --by inclusive -n 1", 2),
+        leading(&sandbox, "top --runs all --measure live --by inclusive -n 1", 2),
         json!([["main", 500]])
     );
     assert_eq!(
-        leading(&sandbox, "top --measure live --by context -n 1", 2),
+        leading(&sandbox, "top --runs all --measure live --by context -n 1", 2),
         json!([["main > g", 300]])
     );
     let callees = "query callees --param function=main --param measure=peak";
     assert_eq!(leading(&sandbox, callees, 2), json!([["f", 2000], ["g", 300]]));
-    let table = sandbox.run("top --measure peak").ok().says(&["mean per run"]).stdout;
+    let table =
+        sandbox.run("top --runs all --measure peak").ok().says(&["mean per recording"]).stdout;
     assert!(table.contains("2.0 KiB"), "{table}");
     sandbox.run("verify").ok();
 }
@@ -75,8 +76,11 @@ fn a_mean_over_several_programs_gets_a_warning() {
     let sandbox = with_events(&THREE_RUNS[..1]);
     sandbox.write("child", inputs::heaptrack("sh", "+f:10"));
     sandbox.run("ingest child").ok();
-    sandbox.run("top --measure peak").ok().says(&["several programs: app, sh", "program=app"]);
-    sandbox.run("top").ok().without_warning();
+    sandbox
+        .run("top --runs all --measure peak")
+        .ok()
+        .says(&["several programs: app, sh", "program=app"]);
+    sandbox.run("top --runs all").ok().without_warning();
 }
 
 #[test]
@@ -92,7 +96,7 @@ fn comparisons_divide_by_the_runs_only_once() {
     let amounts = sandbox.rows("trend g --measure live");
     assert_eq!([0, 1, 2].map(|point| amounts[point][2].clone()), [600, 0, 301]);
 
-    assert_eq!(page::totals(&sandbox, "--measure peak"), [0, 2300]);
+    assert_eq!(page::totals(&sandbox, "--runs all --measure peak"), [0, 2300]);
     assert_eq!(page::totals(&sandbox, "1..2 3 --measure live"), [500, 501]);
     assert_eq!(page::totals(&sandbox, "1..2 3 --measure allocs"), [4, 3]);
 }
@@ -163,8 +167,11 @@ fn a_memprof_run_has_none_of_them() {
     sandbox
         .run("top --measure peak --runs 2")
         .fails(&["did not record peak", "heaptrack and dhat"]);
-    sandbox.run("top --measure peak").ok().says(&["runs 2..3 did not record peak"]);
-    assert_eq!(leading(&sandbox, "top --measure peak", 2), json!([["f", 500], ["g", 300]]));
+    sandbox.run("top --runs all --measure peak").ok().says(&["runs 2..3 did not record peak"]);
+    assert_eq!(
+        leading(&sandbox, "top --runs all --measure peak", 2),
+        json!([["f", 500], ["g", 300]])
+    );
     assert_eq!(folded(&sandbox, "--measure peak --runs all"), "main;f 500\nmain;g 300\n");
     assert!(
         sandbox
@@ -187,7 +194,7 @@ fn the_default_is_live_for_runs_without_bytes() {
     sandbox.run("top --runs 1..2").ok().says(&["run 2 did not record bytes"]);
     sandbox.run("top --runs 2").ok().says(&["live is the bytes"]);
     assert!(folded(&sandbox, "--runs 2").ends_with(" 4096\n"));
-    assert_eq!(leading(&sandbox, "check 1 3 --max-growth 0", 3), json!([["[total]", 700, 0]]));
+    assert_eq!(leading(&sandbox, "diff 1 3", 3), json!([["g", 600, 0], ["f", 100, 0]]));
     let page = sandbox.run("report 2 1 -o -").ok().stdout;
     assert!(page.contains(r#""measure":"live""#));
     sandbox.run("export --folded --runs 2 --query cover").ok().says(&["100.00% of the live bytes"]);
@@ -204,7 +211,9 @@ fn answers_from_sampled_runs_are_called_estimates() {
     {
         sandbox.run(line).ok().says(&["estimates"]);
     }
-    for line in ["check 2 2 --max-growth 1% --format markdown", "report --runs 2 -o -"] {
+    sandbox.write("later", jemalloc(524_288, 4095));
+    sandbox.run("ingest later").ok();
+    for line in ["check 2 3 --max-growth 1% --format markdown", "report --runs 2 -o -"] {
         assert!(sandbox.run(line).ok().stdout.contains("are estimates"), "{line}");
     }
     assert!(!sandbox.run("top --runs 1").ok().stderr.contains("estimates"));

@@ -26,9 +26,9 @@ fn a_missing_workload_is_named_and_is_no_change() {
     let sandbox = labelled(&[("a", "small", 100), ("a", "large", 9000), ("b", "large", 9000)]);
     assert_eq!(sandbox.run("check commit=a commit=b --max-growth 5%").status, Some(1));
     for sides in ["commit=a commit=b", "commit=a,latest latest"] {
-        let passed = sandbox
-            .run(&format!("check {sides} --max-growth 5% --pair-by job --format markdown"))
-            .ok();
+        let check = format!("check {sides} --max-growth 5% --pair-by job --format markdown");
+        sandbox.run(&check).fails(&["job=small is missing from the new runs"]);
+        let passed = sandbox.run(&format!("{check} --allow-missing")).ok();
         assert!(
             passed.stdout.contains("job=small is missing from the new runs"),
             "{}",

@@ -73,5 +73,5 @@ fn every_query_is_listed_and_can_be_adapted() {
         "mine.sql",
         sandbox.run("query top --show").ok().stdout.replace("integer=20", "integer=1"),
     );
-    assert_eq!(sandbox.rows("query --file mine.sql"), sandbox.rows("top -n 1"));
+    assert_eq!(sandbox.rows("query --file mine.sql"), sandbox.rows("top --runs all -n 1"));
 }

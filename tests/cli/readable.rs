@@ -74,7 +74,7 @@ fn a_line_is_the_same_with_debug_info_and_without() {
             let binary = if input == "tuesday" { "--binary library" } else { "" };
             sandbox.run(&format!("ingest {input} {binary}")).ok();
         }
-        let rows = sandbox.rows("top -n 0 --by inclusive");
+        let rows = sandbox.rows("top --runs all -n 0 --by inclusive");
         let found = ["search(char const*)", "main"].map(|function| {
             rows.as_array().unwrap().iter().find(|row| row[0] == function).unwrap()[4].clone()
         });

@@ -18,6 +18,10 @@ fn every_released_format_opens_whole() {
         sandbox.run("ingest folder --db copied.db").ok();
         sandbox.run("ingest calls-folder --db calls-copied.db").ok();
 
+        // Earlier releases did not store whether a run's time was given.
+        let today = rusqlite::Connection::open(sandbox.path("today.db")).unwrap();
+        today.execute("UPDATE run SET has_own_time = 0", []).unwrap();
+        drop(today);
         let expected = history::views(&sandbox, "--db today.db", &["ingest_log"]);
         for db in ["memprof.db", "copied.db"] {
             assert_eq!(history::views(&sandbox, &format!("--db {db}"), &["ingest_log"]), expected);

@@ -38,7 +38,7 @@ function showFacts() {
     ? [["Old", amount(before, measure)], ["New", amount(after, measure)], ["Change", change(after - before, measure)]]
     : [["Total", amount(after, measure)]];
   byId("facts").append(...[...totals, ...profile.facts].map(([caption, value]) => element("div", {}, element("dt", {}, caption), element("dd", {}, value))));
-  const remarks = [profile.subject, isDifferential && "each side is a mean per run", caveat].filter(Boolean);
+  const remarks = [profile.subject, isDifferential && "each side is a mean per recording", caveat].filter(Boolean);
   byId("subject").append(remarks.map(sentence).join(" "), ...profile.warnings.map(problem));
 }
 

@@ -156,7 +156,7 @@ class Flame {
     const [before, after] = this.profile.amounts(sums);
     const share = percent(sums[this.side], total[this.side]);
     if (!isDifferential) return `${amount(after, measure)}, ${share}`;
-    const sides = `${amount(before, measure)} to ${amount(after, measure)} per run`;
+    const sides = `${amount(before, measure)} to ${amount(after, measure)} per recording`;
     return `${sides}, ${change(after - before, measure)} (${growth(before, after)}); ${share} of the ${["old", "new"][this.side]} total`;
   }
 

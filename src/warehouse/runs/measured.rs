@@ -110,7 +110,9 @@ impl Coverage {
     ) -> Result<Self> {
         let unmeasured = format!("measure = '{measure}' AND amount IS NULL");
         let having = run_ids(&runs_with(measure, &[selected]))?;
-        let lacking = &BTreeSet::from_iter(selected.run_ids()) - &having;
+        // A query may join runs of both kinds, and then its measure is for one of them.
+        let of_kind = selected.runs.iter().filter(|run| run.run.kind == measure.kind());
+        let lacking = &BTreeSet::from_iter(of_kind.map(|run| run.id)) - &having;
         // The other formats have the same statistics for every stack, and so need no scan.
         let may_be_partial = |format: &str| ["yaml", "fleet merge"].contains(&format);
         let candidates: Vec<String> = selected

@@ -20,17 +20,21 @@ fn column(rows: &Value, index: usize) -> Value {
 #[test]
 fn whatever_combines_runs_takes_the_last_selected_dump() {
     let sandbox = out_of_order();
-    assert_eq!(leading(&sandbox, "top", 2), json!([["f", 1300]]));
-    assert_eq!(leading(&sandbox, "top --measure live", 2), json!([["f", 650]]));
+    assert_eq!(leading(&sandbox, "top --runs all", 2), json!([["f", 1300]]));
+    assert_eq!(leading(&sandbox, "top --runs all --measure live", 2), json!([["f", 650]]));
     assert_eq!(leading(&sandbox, "top --runs 2..3", 2), json!([["f", 200]]));
     assert_eq!(leading(&sandbox, "top --runs 1..3,latest", 2), json!([["f", 300]]));
-    assert_eq!(leading(&sandbox, "diff 2..3 1..3", 3), json!([["f", 200, 300]]));
+    assert_eq!(leading(&sandbox, "diff 2..3 1", 3), json!([["f", 200, 300]]));
     assert_eq!(folded(&sandbox, ""), "main;f 1300\n");
     sandbox.write("all.sql", "SELECT * FROM alloc_sites");
     assert_eq!(folded(&sandbox, "--sql-file all.sql"), "main;f 1300\n");
-    for line in
-        ["top", "check 4 1..3 --max-growth 0", "report", "export --pprof", "query duplicate-stacks"]
-    {
+    for line in [
+        "top --runs all",
+        "check 4 1..3 --max-growth 0",
+        "report --runs all",
+        "export --pprof",
+        "query duplicate-stacks",
+    ] {
         sandbox.run(line).ok().says(&["only the last is taken, and not runs 2..3"]);
     }
     sandbox.run("top --runs 2 --runs 4").ok().without_warning();

@@ -53,7 +53,11 @@ fn two_symbols_of_one_run_are_two_rows() {
 fn across_runs_only_rust_hashes_and_copies_of_one_symbol_are_one_row() {
     let rows = |[first, second]: [&str; 2]| {
         let profile = |symbol: &str| format!("{symbol}:1:0\n 1: 1\n");
-        with_runs(&[&profile(first), &profile(second)]).rows("top").as_array().unwrap().len()
+        with_runs(&[&profile(first), &profile(second)])
+            .rows("top --runs all")
+            .as_array()
+            .unwrap()
+            .len()
     };
     assert_eq!(rows(TEMPLATES), 2);
     assert_eq!(rows(GENERICS), 1);
