@@ -67,8 +67,19 @@ pub fn start_pool(limit: usize) {
 
 /// For an error in starting a thread or a process: the failure to report, if a limit is its cause.
 pub fn explain_limit(error: &io::Error) -> Option<Failure> {
-    let cause = format!("cannot start a thread or a process: {error}");
-    (error.kind() == io::ErrorKind::WouldBlock).then(|| Failure::new(cause, LIMIT_HINT))
+    (error.kind() == io::ErrorKind::WouldBlock).then(|| cannot_start(error))
+}
+
+/// Fails unless this many more threads or processes can be started.
+pub fn check_can_start(count: usize) -> Result<(), Failure> {
+    let started = io::Result::<Vec<_>>::from_iter((0..count).map(|_| Candidate::start()));
+    let started = started.map_err(|error| cannot_start(&error))?;
+    started.into_iter().for_each(Candidate::dismiss);
+    Ok(())
+}
+
+fn cannot_start(error: &io::Error) -> Failure {
+    Failure::new(format!("cannot start a thread or a process: {error}"), LIMIT_HINT)
 }
 
 /// Fails if the pool is only the main thread, which then does no work for other threads.

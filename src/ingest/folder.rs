@@ -9,6 +9,7 @@ use crate::model::kind::Kind;
 use crate::parquet::FolderRun;
 use crate::parquet::edit::ParquetFolder;
 use crate::parquet::listing::Listing;
+use crate::warehouse::file::disk_full;
 use crate::warehouse::runs::Repeat;
 use crate::warehouse::runs::selection::{Selected, Selection};
 use crate::warehouse::runs::sides::Sides;
@@ -19,6 +20,14 @@ impl ParquetFolder {
     /// under the same number and with its totals. It has stacks and samples only for the runs that
     /// `selections` can take, also if runs are paired by the label `pair_by`.
     pub fn load(&self, selections: &[Selection], pair_by: Option<&str>) -> Result<Warehouse> {
+        self.copy_to_scratch(selections, pair_by).map_err(disk_full::blame_tmpdir)
+    }
+
+    fn copy_to_scratch(
+        &self,
+        selections: &[Selection],
+        pair_by: Option<&str>,
+    ) -> Result<Warehouse> {
         let listing = Listing::complete(&self.path)?;
         let wanted = wanted_runs(&listing, selections, pair_by)?;
         let mut warehouse = Warehouse::in_scratch_file()?;

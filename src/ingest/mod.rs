@@ -22,6 +22,7 @@ use std::path::PathBuf;
 
 use rayon::ThreadPool;
 
+use crate::base::halt;
 use crate::error::{Error, Result, Warning};
 use crate::format::Format as InputFormat;
 use crate::model::heap::recording::Process;
@@ -34,7 +35,7 @@ use crate::model::time::Time;
 use crate::pgo::unwind::TraceOptions;
 use crate::symbolize::Symbolizer;
 use crate::warehouse::dictionary::naming;
-use crate::warehouse::file::loading::Loading;
+use crate::warehouse::file::loading::{Loading, Log};
 use crate::warehouse::heap::prepared::PreparedRun;
 use crate::warehouse::runs::jobs::{Job, LogEntry};
 use crate::warehouse::runs::{self, Added, Repeat, Run};
@@ -43,7 +44,7 @@ use input::Input;
 use load::{Loaded, Loader};
 use profile::{Data, Profile};
 use rules::{Described, Rules};
-use threads::{in_safe_pool, in_two_threads, load_to_keep, load_to_store};
+use threads::{Reports, in_two_threads, load_to_keep, load_to_store, with_reports};
 
 /// How to ingest. Start from `default()` and set what differs.
 #[derive(Clone, Debug, Default)]
@@ -152,11 +153,14 @@ impl Ingest {
         self.inputs.len()
     }
 
-    /// Stores each input, and reports its name and outcome as soon as it is committed.
+    /// Stores each input, and reports its name and outcome as soon as it is on the disk.
+    /// Later inputs are being stored meanwhile.
     ///
     /// A bad input is an outcome. Only a failure of the warehouse itself ends the batch.
     pub fn run(self, warehouse: &mut Warehouse, report: impl FnMut(&str, Outcome)) -> Result<()> {
-        in_safe_pool(report, |pool, report| self.store_all(warehouse, pool, report))
+        with_reports(Log::of(warehouse), report, |pool, reports| {
+            self.store_all(warehouse, pool, reports)
+        })
     }
 
     /// As [`Self::run`], but hands each heap run to `keep_heap`. Only sample runs are stored, in a
@@ -169,7 +173,7 @@ impl Ingest {
     ) -> Result<()> {
         let Self { inputs, symbolizer, options, rules } = self;
         let loader = Loader::new(symbolizer, options);
-        in_safe_pool(report, |pool, report| {
+        with_reports(None, report, |pool, reports| {
             let load = |sender| load_to_keep(inputs, loader, pool, sender);
             in_two_threads(pool, load, |(name, loaded)| {
                 let outcome = Outcome::of(loaded, |digest, profile| {
@@ -181,8 +185,7 @@ impl Ingest {
                     };
                     Ok(stored.completed(added))
                 })?;
-                report(&name.path, outcome);
-                Ok(())
+                reports.send(name.path, outcome, halt::step())
             })
         })
     }
@@ -191,7 +194,7 @@ impl Ingest {
         self,
         warehouse: &mut Warehouse,
         pool: Option<&ThreadPool>,
-        mut report: impl FnMut(&str, Outcome),
+        reports: &Reports,
     ) -> Result<()> {
         let Self { inputs, mut symbolizer, options, mut rules } = self;
         let transaction = warehouse.write()?;
@@ -218,7 +221,7 @@ impl Ingest {
             })?;
             job.log(&transaction, outcome.log_entry(position, &name.path))?;
             position += 1;
-            loading.commit(transaction, || report(&name.path, outcome))
+            reports.send(name.path, outcome, loading.commit(transaction)?)
         })?;
         drop(loading);
         let transaction = warehouse.write()?;

@@ -1,7 +1,8 @@
 //! The threads of a batch, which read and load the next inputs while the previous one is taken.
 
 use std::collections::BTreeMap;
-use std::sync::mpsc::{self, SyncSender};
+use std::sync::mpsc::{self, Receiver, SendError, SyncSender};
+use std::time::{Duration, Instant};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
@@ -9,35 +10,99 @@ use super::Outcome;
 use super::input::{Input, InputName};
 use super::load::{Loaded, Loader};
 use super::read::read;
-use crate::error::{Error, ErrorKind, Result};
+use crate::base::halt::Step;
+use crate::base::threads;
+use crate::error::{Error, Result};
+use crate::warehouse::file::loading::Log;
 use crate::warehouse::runs::Identities;
 
-/// Calls `work` with the pool to compute in, if that is not rayon's global one.
-pub fn in_safe_pool(
-    mut report: impl FnMut(&str, Outcome),
-    work: impl FnOnce(Option<&ThreadPool>, &mut dyn FnMut(&str, Outcome)) -> Result<()> + Send,
-) -> Result<()> {
-    if rayon::current_thread_index().is_none() {
-        return work(None, &mut report);
+/// Runs that are committed within this time share one sync. No report is delayed for longer.
+const SYNC_INTERVAL: Duration = Duration::from_millis(100);
+/// Storing pauses while this many outcomes wait to be reported.
+const MOST_UNREPORTED: usize = 1024;
+
+struct Report {
+    source: String,
+    outcome: Outcome,
+    _step: Step,
+}
+
+/// Takes the outcome of each input to the thread that reports it.
+pub struct Reports(SyncSender<Report>);
+
+impl Reports {
+    /// Ctrl-C waits for `step`, which ends once the outcome has been reported.
+    pub fn send(&self, source: String, outcome: Outcome, step: Step) -> Result<()> {
+        self.0.send(Report { source, outcome, _step: step }).map_err(receiver_failed)
     }
-    // We were called from a rayon pool, and cannot compute in it. All its workers may be waiting
-    // here, and a waiting worker runs other jobs, which could want the lock that it holds.
-    // Our own pool has three more threads, since the ones that read, load and store often sleep.
-    let pool = ThreadPoolBuilder::new().num_threads(rayon::current_num_threads() + 3).build();
-    let pool = &pool.map_err(|error| {
-        let problem = format!("cannot start threads: {error}");
-        Error::refused(ErrorKind::Io, problem, "raise the limit on processes").caused_by(error)
-    })?;
-    let (sender, receiver) = mpsc::sync_channel(0);
-    // If the caller's `report` panics, nobody is left to tell.
-    let mut forward = move |source: &str, outcome| drop(sender.send((source.to_owned(), outcome)));
+}
+
+/// Sending fails only once the receiver has an error of its own, and the caller gets that one.
+fn receiver_failed<T>(_: SendError<T>) -> Error {
+    Error::output(std::io::ErrorKind::BrokenPipe.into())
+}
+
+/// Runs `work` on another thread, while this one reports each outcome after a sync of `log`.
+///
+/// `work` gets the pool to compute in, if that is not rayon's global one.
+pub fn with_reports(
+    log: Option<Log>,
+    report: impl FnMut(&str, Outcome),
+    work: impl FnOnce(Option<&ThreadPool>, &Reports) -> Result<()> + Send,
+) -> Result<()> {
+    let pool = own_pool()?;
+    let pool = pool.as_ref();
+    let (sender, receiver) = mpsc::sync_channel(MOST_UNREPORTED);
     std::thread::scope(|scope| {
-        let storing = scope.spawn(move || pool.install(move || work(Some(pool), &mut forward)));
-        for (source, outcome) in receiver {
+        let storing =
+            threads::spawn(scope, move || in_pool(pool, move || work(pool, &Reports(sender))))?;
+        let reported = report_all(receiver, log.as_ref(), report);
+        reported.and(threads::join(storing))
+    })
+}
+
+fn report_all(
+    receiver: Receiver<Report>,
+    log: Option<&Log>,
+    mut report: impl FnMut(&str, Outcome),
+) -> Result<()> {
+    let mut next_sync = Instant::now();
+    for first in &receiver {
+        let mut group = vec![first];
+        if let Some(log) = log {
+            while let Some(time_left) = next_sync.checked_duration_since(Instant::now())
+                && let Ok(next) = receiver.recv_timeout(time_left)
+            {
+                group.push(next);
+            }
+            // These came during the last sync, which on a slow disk takes the whole interval.
+            group.extend(receiver.try_iter().take(MOST_UNREPORTED));
+            next_sync = Instant::now() + SYNC_INTERVAL;
+            log.sync()?;
+        }
+        for Report { source, outcome, _step } in group {
             report(&source, outcome);
         }
-        storing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    })
+    }
+    Ok(())
+}
+
+/// If we were called from a rayon pool, we cannot compute in it. All its workers may be waiting
+/// here, and a waiting worker runs other jobs, which could want the lock that it holds.
+fn own_pool() -> Result<Option<ThreadPool>> {
+    if rayon::current_thread_index().is_none() {
+        return Ok(None);
+    }
+    // It has three more threads, since the ones that read, load and store often sleep.
+    let pool = ThreadPoolBuilder::new().num_threads(rayon::current_num_threads() + 3).build();
+    pool.map(Some).map_err(|error| threads::cannot_start(std::io::Error::other(error)))
+}
+
+fn in_pool<T: Send>(pool: Option<&ThreadPool>, work: impl FnOnce() -> T + Send) -> T {
+    match pool {
+        Some(pool) => pool.install(work),
+        None => work(),
+    }
 }
 
 /// Keeping a run in memory is quick, which leaves room for a third thread to read ahead.
@@ -46,15 +111,14 @@ pub fn load_to_keep(
     mut loader: Loader,
     pool: Option<&ThreadPool>,
     sender: SyncSender<(InputName, Result<Loaded>)>,
-) {
+) -> Result<()> {
     let read_all = |to_loader: SyncSender<_>| {
         let mut all = inputs.into_iter().map(|input| (input.name(), read(input, &BTreeMap::new())));
-        let _ = all.try_for_each(|input| to_loader.send(input));
+        all.try_for_each(|input| to_loader.send(input).map_err(receiver_failed))
     };
-    // Sending fails only once the receiver has an error of its own.
-    let _ = in_two_threads(pool, read_all, |(name, read)| {
-        sender.send((name, read.and_then(|read| loader.load(read)))).map_err(drop)
-    });
+    in_two_threads(pool, read_all, |(name, read)| {
+        sender.send((name, read.and_then(|read| loader.load(read)))).map_err(receiver_failed)
+    })
 }
 
 pub fn load_to_store(
@@ -62,35 +126,32 @@ pub fn load_to_store(
     known: &Identities,
     mut loader: Loader,
     sender: SyncSender<(InputName, Result<Loaded>)>,
-) {
+) -> Result<()> {
     for input in inputs {
         let name = input.name();
         let mut loaded = read(input, known).and_then(|read| loader.load(read));
         let pending = loaded.as_mut().ok().and_then(Loaded::prepare_for_storing);
-        if sender.send((name, loaded)).is_err() {
-            break;
-        }
+        sender.send((name, loaded)).map_err(receiver_failed)?;
         if let Some(pending) = pending {
             pending.complete(&mut loader.symbolizer);
         }
     }
     // The other thread can finish while this one frees the binaries.
     drop(sender);
+    Ok(())
 }
 
 /// Calls `take` with each input that `prepare` sends from another thread.
-pub fn in_two_threads<T: Send, E>(
+pub fn in_two_threads<T: Send>(
     pool: Option<&ThreadPool>,
-    prepare: impl FnOnce(SyncSender<T>) + Send,
-    take: impl FnMut(T) -> std::result::Result<(), E>,
-) -> std::result::Result<(), E> {
+    prepare: impl FnOnce(SyncSender<T>) -> Result<()> + Send,
+    take: impl FnMut(T) -> Result<()>,
+) -> Result<()> {
     // The channel has no buffer: two profiles in memory keep both sides busy.
     let (sender, receiver) = mpsc::sync_channel(0);
     std::thread::scope(|scope| {
-        scope.spawn(move || match pool {
-            Some(pool) => pool.install(|| prepare(sender)),
-            None => prepare(sender),
-        });
-        receiver.into_iter().try_for_each(take)
+        let preparing = threads::spawn(scope, move || in_pool(pool, || prepare(sender)))?;
+        let taken = receiver.into_iter().try_for_each(take);
+        taken.and(threads::join(preparing))
     })
 }

@@ -92,6 +92,29 @@ fn a_run_and_the_name_of_a_new_warehouse_are_synced_before_the_report() {
 
 #[test]
 #[ignore = "needs strace"]
+fn small_runs_share_a_sync() {
+    const RUNS: usize = 300;
+    let sandbox = with_profiles(RUNS);
+    let calls = Calls::of(&sandbox, "ingest runs");
+    let syncs = calls.all(&["sync("]).len();
+    assert!(syncs < RUNS / 2, "{syncs} syncs");
+    let summary = calls.first(&["write(2<", "Ingested"]);
+    calls.assert_synced(LOG, calls.last_before(LOG_WRITE, summary), summary);
+}
+
+#[test]
+#[ignore = "needs strace and jemalloc"]
+fn a_recorded_profile_is_deleted_only_after_its_run_is_synced() {
+    let sandbox = Sandbox::new();
+    // With another connection open, closing ours would sync nothing by the way.
+    let _other = memprof_db::Warehouse::create(sandbox.path("memprof.db")).unwrap();
+    let calls = Calls::of(&sandbox, "record --with jemalloc -- ls");
+    let removal = calls.first(&["unlink", ".heap"]);
+    calls.assert_synced(LOG, calls.last_before(LOG_WRITE, removal), removal);
+}
+
+#[test]
+#[ignore = "needs strace"]
 fn an_output_is_synced_then_named_and_then_its_folder_is_synced() {
     let sandbox = with_profiles(1);
     sandbox.sh("$MEMPROF ingest runs; mkdir out");

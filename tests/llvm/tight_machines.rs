@@ -93,6 +93,60 @@ fn an_old_warehouse_is_read_where_its_upgrade_has_no_room() {
     }
 }
 
+#[test]
+#[ignore = "needs unshare"]
+fn a_full_tmpdir_is_named() {
+    let sandbox = history::full();
+    sandbox.run("export --parquet -o folder").ok();
+    // Its sum is larger than SQLite's cache.
+    let name = "x".repeat(2000);
+    let functions = (0..5000).map(|number| format!("{name}{number}:9:1\n 1: 9\n"));
+    sandbox.write("large", String::from_iter(functions));
+    for (free, command) in [
+        (0, "runs --db folder"),
+        (256, "export --yaml --runs 1 -o - --db folder"),
+        (0, "merge large -o out"),
+    ] {
+        let script = format!("TMPDIR=disk $MEMPROF {command}");
+        on_full_disk(&sandbox, "", free, &script).fails(&["temporary files in disk is full"]);
+    }
+}
+
+/// perf is left out, since it may not attach to a process as another user or in a user namespace.
+const PROFILERS: [&str; 4] = ["memprof", "heaptrack", "dhat", "jemalloc"];
+
+/// With a program `for-PROFILER` for each. Given a file's name, it fills that file's disk.
+fn with_programs() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "fill.c",
+        r#"#include <stdio.h>
+        #include <stdlib.h>
+        void *volatile kept;
+        int main(int count, char **words) {
+          FILE *file = count > 1 ? fopen(words[1], "w") : NULL;
+          while (file && fputs("filler", file) >= 0) {}
+          kept = malloc(100);
+        }"#,
+    );
+    sandbox.sh("clang-22 -g -fmemory-profile fill.c -o for-memprof
+        for profiler in heaptrack dhat jemalloc; do gcc -g fill.c -o for-$profiler; done");
+    sandbox
+}
+
+#[test]
+#[ignore = "needs unshare and the profilers"]
+fn record_names_a_tmpdir_that_is_full_or_fills_up() {
+    let sandbox = with_programs();
+    for profiler in PROFILERS {
+        let record =
+            format!("TMPDIR=$PWD/disk $MEMPROF record --with {profiler} -- ./for-{profiler}");
+        on_full_disk(&sandbox, "", 0, &record).fails(&["/disk is full", "TMPDIR"]);
+        on_full_disk(&sandbox, "", 128, &format!("{record} disk/more"))
+            .says(&["/disk is full", "TMPDIR"]);
+    }
+}
+
 /// Runs the program where it may have only `limit` threads and processes, itself included.
 fn with_thread_limit(sandbox: &Sandbox, limit: usize, arguments: &str) -> Ran {
     // The limit counts all processes of a user, and does not bind root.
@@ -139,4 +193,35 @@ fn reading_needs_no_thread() {
     works_or_names_the_limit(&sandbox, 4, "export --parquet -o folder");
     with_thread_limit(&sandbox, 2, "serve").fails(&["cannot start a thread"]);
     with_thread_limit(&sandbox, 1, "flags record").fails(&["cannot start a thread"]);
+}
+
+#[test]
+#[ignore = "needs prlimit"]
+fn storing_works_with_fewer_threads_than_cores_or_names_the_limit() {
+    let sandbox = history::full();
+    sandbox
+        .write("events", std::fs::read(project_file("src/cli/demo/wednesday.heaptrack")).unwrap());
+    sandbox.run("export --parquet -o folder").ok();
+    for command in [
+        "ingest monday events nested --binary library --again",
+        "merge monday tuesday --binary library -o out",
+        "merge first second -o out",
+        "export --yaml --runs 1 --db folder -o out",
+    ] {
+        works_or_names_the_limit(&sandbox, 8, command);
+    }
+    sandbox.run("verify").ok();
+}
+
+#[test]
+#[ignore = "needs prlimit and the profilers"]
+fn record_works_or_names_the_limit() {
+    let sandbox = with_programs();
+    for profiler in PROFILERS {
+        works_or_names_the_limit(
+            &sandbox,
+            9,
+            &format!("record --with {profiler} -- ./for-{profiler}"),
+        );
+    }
 }

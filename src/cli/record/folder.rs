@@ -1,7 +1,7 @@
 //! The temporary folder that a profiler writes into.
 
 use std::fs::Permissions;
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -11,6 +11,10 @@ use crate::cli::messages::Failure;
 
 /// The profilers cut longer settings short.
 const LONGEST_PARENT: usize = 200;
+/// With less room than this, the disk may have been full until a profiler deleted files of its own.
+const LEAST_ROOM: usize = 64 << 10;
+
+pub const FULL_HINT: &str = "make room there, or name a folder on another disk in TMPDIR";
 
 /// Removed when it is dropped. Its path is absolute, since the command may change directory.
 pub struct Folder(TempDir);
@@ -39,6 +43,15 @@ impl Folder {
 
     pub fn path(&self) -> &Path {
         self.0.path()
+    }
+
+    /// Says so if the disk is full. Most profilers pass over a failed write in silence.
+    pub fn lack_of_room(&self) -> Option<String> {
+        let trial = tempfile::tempfile_in(self.path());
+        let error = trial.and_then(|mut file| file.write_all(&[0; LEAST_ROOM])).err()?;
+        let parent = self.path().parent()?.display();
+        matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
+            .then(|| format!("the disk for temporary files in {parent} is full"))
     }
 
     pub fn keep(self) -> PathBuf {

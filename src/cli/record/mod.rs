@@ -23,9 +23,14 @@ use std::process::{Command, ExitStatus};
 use memprof_db::RecordedFile;
 
 use super::messages::{Failure, say};
+use super::threads;
 pub use child::Ended;
-use folder::Folder;
+use folder::{FULL_HINT, Folder};
 use program::Program;
+
+/// The threads and processes that a recording takes at most, the command's first one included.
+/// heaptrack takes the most, and aborts the command if it lacks one.
+const MOST_THREADS: usize = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Tool {
@@ -144,18 +149,27 @@ pub fn run(
     program: &Program,
     folder: &Folder,
 ) -> Result<Recording, Failure> {
+    if let Some(cause) = folder.lack_of_room() {
+        return Err(Failure::new(cause, FULL_HINT));
+    }
+    threads::check_can_start(MOST_THREADS)?;
     profiler.warn(program);
     let started = profiler.start(program, folder);
     let ended = started.and_then(child::run).map_err(|error| {
         let hint = "check that it runs by itself, and for a script its #! line";
         let failure = Failure::new(format!("cannot start {}: {error}", program.name()), hint);
-        profiler.explain_refusal(folder).unwrap_or(failure)
+        let refusal = profiler.explain_refusal(folder);
+        threads::explain_limit(&error).or(refusal).unwrap_or(failure)
     })?;
-    let profiles = match profiler.collect(program, folder, &ended) {
-        Ok(profiles) if profiles.is_empty() => {
-            Err(profiler.explain_absence(program, folder, &ended))
-        }
-        Ok(mut profiles) => {
+    // Collecting may free some room, or take the last.
+    let lack_of_room = folder.lack_of_room();
+    let collected = profiler.collect(program, folder, &ended);
+    let profiles = match (collected, lack_of_room.or_else(|| folder.lack_of_room())) {
+        (Ok(mut profiles), lack_of_room) if !profiles.is_empty() => {
+            if let Some(cause) = lack_of_room {
+                say(format_args!("warning: {cause}, so profiles may be cut short or missing"));
+                say(format_args!("  hint: {FULL_HINT}"));
+            }
             profiles.sort_by_key(|profile| profile.process == ended.process);
             let recording = format!("{:016x}", RandomState::new().hash_one(folder.path()));
             for profile in &mut profiles {
@@ -165,10 +179,14 @@ pub fn run(
             }
             Ok(profiles)
         }
-        Err(error) => Err(Failure::new(
-            format!("cannot collect the profiles in {}: {error}", folder.path().display()),
-            "if that disk is full, name a folder on another in TMPDIR",
-        )),
+        (_, Some(cause)) => Err(Failure::new(cause, FULL_HINT).during("cannot keep the profile")),
+        (Ok(_), None) => Err(profiler.explain_absence(program, folder, &ended)),
+        (Err(error), None) => Err(threads::explain_limit(&error).unwrap_or_else(|| {
+            Failure::new(
+                format!("cannot collect the profiles in {}: {error}", folder.path().display()),
+                "if that disk is full, name a folder on another in TMPDIR",
+            )
+        })),
     };
     Ok(Recording { status: ended.status, profiles })
 }

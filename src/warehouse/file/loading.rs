@@ -1,12 +1,15 @@
 //! Sets a warehouse up for many large transactions in a row.
 
+use std::fs::File;
+use std::path::PathBuf;
 use std::thread::JoinHandle;
 
 use rusqlite::{Connection, Transaction};
 
-use super::connection::{self, USUAL_CACHE};
-use crate::base::halt;
-use crate::error::Result;
+use super::connection::{self, SYNC_EACH_COMMIT, USUAL_CACHE};
+use crate::base::guard::{beside, resolve};
+use crate::base::halt::{self, Step};
+use crate::error::{Cause, Result};
 use crate::warehouse::Warehouse;
 
 /// An insert of many rows saves each page that it changes in a *statement journal*. On disk those
@@ -18,6 +21,26 @@ const SETTINGS: &str = "PRAGMA temp_store = MEMORY; PRAGMA cache_size = -98304";
 /// Folding the log after fewer changed rows would make small runs wait for the disk.
 const ROWS_PER_FOLDING: u64 = 50_000;
 
+/// The `-wal` file of a warehouse. Syncing it puts every commit so far on the disk, since SQLite
+/// itself syncs whatever it moves from there into the warehouse.
+pub struct Log(PathBuf);
+
+impl Log {
+    /// `None` for a warehouse that is to be thrown away.
+    pub fn of(warehouse: &Warehouse) -> Option<Self> {
+        let is_kept = !warehouse.path.as_os_str().is_empty() && warehouse.scratch.is_none();
+        is_kept.then(|| Self(beside(&resolve(&warehouse.path), "-wal")))
+    }
+
+    pub fn sync(&self) -> Result<()> {
+        // The guard would refuse this file. SQLite holds no lock on it, so closing it drops none.
+        let synced = File::open(&self.0).and_then(|log| log.sync_data());
+        synced.map_err(|error| Cause::Write { path: self.0.clone(), error }.into())
+    }
+}
+
+/// Leaves it to [`Log::sync`] to put commits on the disk, so that many can share one sync.
+///
 /// Folds the log on another thread, so that the writer need not wait for the disk. Whatever that
 /// thread leaves undone, SQLite does as usual.
 pub struct Loading<'a> {
@@ -27,21 +50,27 @@ pub struct Loading<'a> {
     folding: Option<JoinHandle<Connection>>,
     /// How many rows the writer had changed when the last folding began.
     folded_rows: u64,
+    /// Whether the writer synced each commit before, and must do so again afterwards.
+    was_syncing: bool,
 }
 
 impl<'a> Loading<'a> {
     pub fn start(warehouse: &'a Warehouse) -> Result<Self> {
         let writer = &warehouse.connection;
         writer.execute_batch(SETTINGS)?;
+        let was_syncing = Log::of(warehouse).is_some();
+        if was_syncing {
+            writer.execute_batch("PRAGMA synchronous = NORMAL")?;
+        }
         let helper = connection::path_of(writer).and_then(connection::open_helper);
-        Ok(Self { writer, helper, folding: None, folded_rows: writer.total_changes() })
+        Ok(Self { writer, helper, folding: None, folded_rows: writer.total_changes(), was_syncing })
     }
 
-    /// No halt comes between the commit and `report`.
-    pub fn commit(&mut self, transaction: Transaction<'_>, report: impl FnOnce()) -> Result<()> {
+    /// Keep the result until the commit has been reported, so that Ctrl-C waits for that.
+    pub fn commit(&mut self, transaction: Transaction<'_>) -> Result<Step> {
         // SQLite cannot bound the log while another connection is folding it.
         self.wait_for_folding();
-        let _step = halt::step();
+        let step = halt::step();
         transaction.commit()?;
         if self.writer.total_changes() - self.folded_rows >= ROWS_PER_FOLDING
             && let Some(helper) = self.helper.take()
@@ -49,8 +78,7 @@ impl<'a> Loading<'a> {
             self.folded_rows = self.writer.total_changes();
             self.folding = std::thread::Builder::new().spawn(|| fold(helper)).ok();
         }
-        report();
-        Ok(())
+        Ok(step)
     }
 
     fn wait_for_folding(&mut self) {
@@ -70,6 +98,10 @@ fn fold(helper: Connection) -> Connection {
 impl Drop for Loading<'_> {
     fn drop(&mut self) {
         self.wait_for_folding();
+        if self.was_syncing {
+            // This fails only within a transaction, and none outlives us.
+            let _ = self.writer.execute_batch(SYNC_EACH_COMMIT);
+        }
         // If this fails, later work only takes more memory.
         let _ = self.writer.execute_batch(&format!("PRAGMA temp_store = DEFAULT; {USUAL_CACHE}"));
     }
@@ -87,7 +119,7 @@ mod tests {
         let setting = |name| -> i64 {
             warehouse.connection.pragma_query_value(None, name, |row| row.get(0)).unwrap()
         };
-        let usual = ["temp_store", "cache_size"].map(setting);
+        let usual = ["temp_store", "cache_size", "synchronous"].map(setting);
         connection::fold_log(&warehouse.connection);
         for (rows, rows_outside_the_log) in [(10, 0), (ROWS_PER_FOLDING, ROWS_PER_FOLDING + 10)] {
             let mut loading = Loading::start(&warehouse).unwrap();
@@ -95,7 +127,7 @@ mod tests {
             let sql = "INSERT INTO ingest_job (started) SELECT value FROM json_each(?)";
             let values = serde_json::Value::from_iter(0..rows).to_string();
             transaction.execute(sql, [values]).unwrap();
-            loading.commit(transaction, || {}).unwrap();
+            loading.commit(transaction).unwrap();
             drop(loading);
 
             let without_log = format!("file:{}?immutable=1", path.display());
@@ -105,7 +137,7 @@ mod tests {
                 |row| row.get::<_, i64>(0),
             );
             assert_eq!(count, Ok(rows_outside_the_log as i64));
-            assert_eq!(["temp_store", "cache_size"].map(setting), usual);
+            assert_eq!(["temp_store", "cache_size", "synchronous"].map(setting), usual);
         }
     }
 }

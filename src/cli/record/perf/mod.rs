@@ -19,6 +19,7 @@ use super::folder::Folder;
 use super::program::Program;
 use super::{Ended, Profile, Profiler, not_installed};
 use crate::cli::messages::Failure;
+use crate::cli::threads;
 
 const DATA: &str = "perf.data";
 const SCRIPT: &str = "perf.script";
@@ -74,6 +75,9 @@ pub struct Perf {
 impl Perf {
     pub fn find(sampling: Sampling) -> Result<Self, Failure> {
         let help = Command::new("perf").args(["record", "-h"]).stdin(Stdio::null()).output();
+        if let Some(failure) = help.as_ref().err().and_then(threads::explain_limit) {
+            return Err(failure);
+        }
         let help = help.map(|help| [help.stdout, help.stderr].concat()).unwrap_or_default();
         let help = String::from_utf8_lossy(&help);
         // Some distributions have a script of this name, which only says what to install.
@@ -168,7 +172,8 @@ impl Profiler for Perf {
     fn explain_refusal(&mut self, folder: &Folder) -> Option<Failure> {
         match self.attached() {
             Ok(mut perf) => perf.wait().ok().and(None),
-            Err(error) => Some(failure(&format!("cannot start to record: {error}"), folder)),
+            Err(error) => threads::explain_limit(&error)
+                .or_else(|| Some(failure(&format!("cannot start to record: {error}"), folder))),
         }
     }
 
