@@ -94,7 +94,7 @@ WHERE ?1 IS NULL OR build_key IN (SELECT build_key FROM run_module WHERE run_id 
 
 -- @table alloc_sites stack_id context_id leaf_guid owner_guid allocator:text callsites:list
 --   {{ first_statistics | join(" ") }}
---   @later {{ later_statistics | join(" ") }}
+--   @later {{ later_statistics | join(" ") }} timeline:list
 SELECT
   id_bits(stack_id) AS stack_id,
   context_id,
@@ -102,6 +102,8 @@ SELECT
   owner_key AS owner_guid,
   (SELECT name FROM allocator WHERE allocator_key = a.allocator_key) AS allocator,
   callsites || coalesce((SELECT callsites FROM stack_trunk t WHERE t.trunk_key = call_stack.trunk_key), '') AS callsites,
+  -- Pairs of a moment, which is an index into the run's `timeline_ms`, and the bytes held from then on.
+  (SELECT changes FROM site_timeline t WHERE t.run_id = ?1 AND t.stack_key = a.stack_key) AS timeline,
   {{ statistics | join(", ") }}
 FROM alloc_site a CROSS JOIN call_stack USING (stack_key)
 WHERE run_id = ?1;

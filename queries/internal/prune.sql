@@ -4,6 +4,7 @@ DELETE FROM alloc_site WHERE run_id IN pruned_run;
 DELETE FROM access_histogram WHERE run_id IN pruned_run;
 DELETE FROM heap_total WHERE run_id IN pruned_run;
 DELETE FROM heap_holding WHERE run_id IN pruned_run;
+DELETE FROM site_timeline WHERE run_id IN pruned_run;
 DELETE FROM function_cost WHERE run_id IN pruned_run;
 DELETE FROM run_callsite WHERE run_id IN pruned_run;
 DELETE FROM function_call WHERE run_id IN pruned_run;

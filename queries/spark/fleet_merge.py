@@ -279,7 +279,8 @@ def read(spark: SparkSession, source: Files, table: str, batches: list[str]) -> 
     paths = [source.pattern(f"{batch}/{table}.parquet") for batch in batches]
     # Without this option, every `key=value` in a path would become a column.
     reader = spark.read.option("recursiveFileLookup", True)
-    rows = reader.option("mergeSchema", True).parquet(*paths)
+    # A sum has no clock, so what a site held over time is not read.
+    rows = reader.option("mergeSchema", True).parquet(*paths).drop("timeline")
     later = {**LATER_COLUMNS.get(table, {}), "run": "string"}
     batch = F.substring_index(F.substring_index("_metadata.file_path", "/", -3), "/", 2)
     absent = {name: F.lit(None).cast(later[name]) for name in later if name not in rows.columns}

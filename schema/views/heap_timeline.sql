@@ -1,9 +1,10 @@
 {% from "parts/numbers.sql" import clamped %}
 -- The size of the heap over time, by its largest owners. Only heaptrack records this.
 --
--- One row per (run, moment, owner), for the ten owners that ever held the most and for `[other]`.
--- So the rows of a moment add up to the heap's size, and the largest moment is the peak.
--- Owners are decided at ingest; a later change to the wrapper patterns does not reach them.
+-- One row per (run, moment, owner), for the ten owners that ever held the most, the ten that hold
+-- the most at the peak, and `[other]`. So the rows of a moment add up to the heap's size, and the
+-- largest moment is the peak. Owners follow the wrapper patterns. A run that was stored with
+-- schema 7 or earlier keeps the ten owners of its ingest, until its file is ingested `--again`.
 --
 -- @column run_id  INTEGER The run.
 -- @column moment  INTEGER Number of the moment, from 0 in order of time.

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use indexmap::{IndexMap, IndexSet};
 
 use super::answer::{Answer, load_stacks};
-use super::pairs::{latest_time, with_sides};
+use super::pairs::with_sides;
 use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::model::measure::Measure;
 use crate::model::paths::normalized;
@@ -111,12 +111,7 @@ impl Annotate {
     ) -> Result<Answer> {
         let frames = subject.frames(stacks, places);
         let functions = BTreeSet::from_iter(frames.keys().map(|frame| frame.function));
-        let files = places.profiled_files(
-            stacks,
-            &about.selections,
-            latest_time(&about.selections),
-            functions.iter().copied(),
-        );
+        let files = places.profiled_files(stacks, &about.selections, functions.iter().copied());
         let (listings, mut warnings) = listings(&files, frames.values(), sources)?;
         let costs = costs(stacks, &frames, &listings);
         let mut columns = vec!["file", "line", "own_amount", "inclusive_amount"];

@@ -3,12 +3,11 @@
 use super::answer::{Answer, measuring};
 use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::model::measure::Measure;
-use crate::model::time::Time;
 use crate::query::named::Query;
 use crate::query::question::Question;
 use crate::query::rows::Value;
 use crate::query::{Arguments, Session};
-use crate::warehouse::runs::selection::{Selected, Selection};
+use crate::warehouse::runs::selection::Selection;
 use crate::warehouse::runs::sides::{Pair, Pairs, Sides};
 
 /// The first column of a paired answer.
@@ -31,10 +30,6 @@ pub fn with_sides<T>(
     let mut whole = pairs.pop().ok_or_else(|| nothing_to_compare(&[]))?;
     whole.new.warnings.extend(warnings);
     session.with_question(&Query::named("diff")?, &arguments_for(whole, measure), work)
-}
-
-pub fn latest_time(sides: &[Selected]) -> Time {
-    sides.iter().flat_map(|side| &side.runs).map(|run| run.run.time).max().unwrap_or(Time(0))
 }
 
 pub fn pair(session: &Session, sides: Sides<'_>, measure: Option<Measure>) -> Result<Pairs> {

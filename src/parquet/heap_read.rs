@@ -15,7 +15,7 @@ use crate::model::heap::mib::Field;
 use crate::model::heap::run::{
     FunctionInfo, HeapRunBuilder, RunModule, SourceLine, UnresolvedAddress,
 };
-use crate::model::heap::timeline::OwnerTimeline;
+use crate::model::heap::timeline::{Moment, OwnerTimeline};
 use crate::model::ids::{BuildId, Guid, StackId};
 use crate::warehouse::heap::prepared::PreparedRun;
 
@@ -28,15 +28,18 @@ pub fn read(folder: &FolderRun) -> Result<PreparedRun> {
     builder.facts.modules = modules(folder)?;
     builder.facts.source_lines = source_lines(folder)?;
     let callsites = add_callsites(folder, &mut builder)?;
+    let timeline = timeline(folder, &builder)?;
+    let moment = |&milliseconds: &u64| Moment { milliseconds, changes: Vec::new() };
+    builder.timeline.moments = timeline.milliseconds.iter().map(moment).collect();
     let mut claimed_ids = add_sites(folder, &mut builder, &callsites)?;
     add_declared_sites(folder, &mut builder)?;
     add_declared_calls(folder, &mut builder, &callsites)?;
     add_data_accesses(folder, &mut builder)?;
-    let timeline = timeline(folder, &builder)?;
+    let has_histories = builder.timeline.moments.iter().any(|moment| !moment.changes.is_empty());
 
     let mut run = PreparedRun::new(builder.finish());
     run.start_hashing();
-    run.owner_timeline = Some(timeline);
+    run.owner_timeline = (!has_histories).then_some(timeline);
     claimed_ids.sort_unstable();
     if !run.sites().by_id.iter().map(|site| site.stack_id).eq(claimed_ids) {
         let problem = "a stack occurs twice, or its frames do not give its id";
@@ -212,7 +215,17 @@ fn add_sites(
     let allocator = table.column("allocator");
     let callsite_ids = table.column("callsites");
     let statistics = Field::ALL.map(|field| (field, table.column(field.column())));
-    for row in table.iter() {
+    let timeline = table.column("timeline");
+    for (entry, row) in (0..).zip(table.iter()) {
+        for change in row.list(timeline).chunks(2) {
+            let moment = builder.timeline.moments.get_mut(change[0] as usize);
+            let Some((moment, bytes)) = moment.zip(change.get(1)) else {
+                return Err(
+                    folder.damaged("alloc_sites", "a timeline does not fit that of its run")
+                );
+            };
+            moment.changes.push((entry, bytes.cast_unsigned()));
+        }
         let mut allocations = Allocations::default();
         if let Some(name) = row.text(allocator) {
             let (index, _) = builder.facts.allocators.insert_full(name);

@@ -199,6 +199,11 @@ impl Query {
         self.sql.lines().next().and_then(|line| line.strip_prefix("--")).unwrap_or_default().trim()
     }
 
+    /// What it means if there are no rows, as a line `-- @empty TEXT` says it.
+    pub fn meaning_of_no_rows(&self) -> Option<&str> {
+        self.sql.lines().find_map(|line| line.trim().strip_prefix("-- @empty ")).map(str::trim)
+    }
+
     /// Its source, comments included.
     pub fn sql(&self) -> &str {
         &self.sql

@@ -9,7 +9,6 @@ use flate2::write::ZlibEncoder;
 use serde_json::{Value, json};
 
 use crate::analyze::cold_share::cold_share;
-use crate::analyze::pairs::latest_time;
 use crate::base::chain_stacks::ChainStacks;
 use crate::base::progress::Progress;
 use crate::error::{Error, Result};
@@ -60,12 +59,7 @@ impl Profile {
             })
         });
         let paths = Vec::from_iter(places.files.iter().map(SourceFile::path));
-        let files = places.profiled_files(
-            &stacks,
-            sides,
-            latest_time(sides),
-            0..stacks.functions.len() as u32,
-        );
+        let files = places.profiled_files(&stacks, sides, 0..stacks.functions.len() as u32);
         let source_names = source_names(&files);
         // Three numbers for each frame: its function, its file from 1, and its line. 0 is unknown.
         let mut frames = Vec::new();

@@ -10,7 +10,7 @@ const IDENTIFYING_WORDS: [&str; 5] = ["id", "line", "step", "column", "offset"];
 
 /// `None` for a value that is best shown as it is.
 pub fn readable(column: &str, value: &Value) -> Option<String> {
-    let last_word = column.rsplit('_').next()?;
+    let last_word = column.trim_end_matches("_per_hour").rsplit('_').next()?;
     if IDENTIFYING_WORDS.contains(&last_word) {
         return None;
     }

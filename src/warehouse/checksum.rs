@@ -10,8 +10,8 @@ use crate::error::Result;
 use crate::model::heap::mib::{FieldSet, Mib};
 use crate::model::sample::{Location, SampleProfile, context_id};
 
-/// Each with the columns that no later command changes.
-const SMALL_TABLES: [(&str, &str); 7] = [
+/// Each with the columns that no later command changes, except by [`Checksum::follow_change`].
+const SMALL_TABLES: [(&str, &str); 8] = [
     ("data_access", "position, hex(symbol), literal_hash, access_count, hex(locations)"),
     ("declared_callee", "function_key, callsite_key, callee_key"),
     ("declared_site", "stack_key, function_key"),
@@ -19,6 +19,7 @@ const SMALL_TABLES: [(&str, &str); 7] = [
     ("sample_run", "is_probe_based, is_preinlined, is_flow_sensitive, is_partial, hex(symbols)"),
     ("sample_estimate", "hex(profile)"),
     ("function_call", "function_key, callsite_key, is_declared"),
+    ("site_timeline", "stack_key, changes"),
 ];
 
 /// The sum of a hash of each row, so that their order does not matter.
@@ -100,6 +101,19 @@ impl Checksum {
             }
         }
         Ok(self)
+    }
+
+    /// Lets `change` rewrite a run's rows of the small tables. Any earlier damage still shows.
+    pub fn follow_change(
+        db: &Connection,
+        run_id: i64,
+        change: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let sql = "SELECT checksum FROM run WHERE run_id = ?";
+        let stored: Option<i64> = db.query_row(sql, [run_id], |row| row.get(0))?;
+        let Self(before) = Self::default().with_small_tables(db, run_id)?;
+        change()?;
+        stored.map_or(Ok(()), |stored| Self(stored.wrapping_sub(before)).store(db, run_id))
     }
 
     /// Call it once all else of the run is stored.

@@ -87,8 +87,19 @@ fn print(
     arguments: &Arguments,
     format: &FormatArg,
 ) -> Result<(), Failure> {
-    let answered = session.query(query, arguments, &mut format.readable_writer())?;
+    let mut out = format.readable_writer();
+    let Some(meaning) = query.meaning_of_no_rows() else {
+        say_selected(&session.query(query, arguments, &mut out)?.selections);
+        return Ok(());
+    };
+    let mut table = Table::default();
+    let answered = session.query(query, arguments, &mut table)?;
+    let is_empty = table.rows.is_empty();
+    table.send(&mut out)?;
     say_selected(&answered.selections);
+    if is_empty {
+        say(format_args!("note: {meaning}"));
+    }
     Ok(())
 }
 

@@ -1,12 +1,13 @@
 //! The size of a process's heap over time.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
 use crate::model::ids::Guid;
 
-/// How many owners a timeline follows by themselves.
+/// A timeline follows this many of the owners that ever held the most, and as many of the peak's.
 const MOST_OWNERS: usize = 10;
 
 /// What each stack held at some moments, as a reader finds it.
@@ -25,7 +26,10 @@ pub struct Moment {
     pub changes: Vec<(u32, u64)>,
 }
 
-/// What the largest owners held at some moments, as the warehouse keeps it.
+/// The moments at which the bytes that a stack holds change, in order, each with the new amount.
+pub type History = Vec<[u64; 2]>;
+
+/// What the largest owners held at some moments.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct OwnerTimeline {
     /// The one that ever held the most comes first.
@@ -37,6 +41,26 @@ pub struct OwnerTimeline {
 }
 
 impl OwnerTimeline {
+    /// Each history comes with the owner of its stack, which is `None` if that has no frames.
+    pub fn new<'a>(
+        milliseconds: Vec<u64>,
+        histories: impl Iterator<Item = (Option<Guid>, &'a History)>,
+    ) -> Self {
+        let moments = milliseconds.len();
+        let mut by_owner = FxHashMap::<Option<Guid>, Vec<u64>>::default();
+        for (owner, history) in histories {
+            add_history(by_owner.entry(owner).or_insert_with(|| vec![0; moments]), history);
+        }
+        let owners = followed_owners(&by_owner, moments);
+        let followed = Vec::from_iter(owners.iter().flat_map(|it| by_owner.remove(&Some(*it))));
+        let mut bytes = Vec::new();
+        for moment in 0..moments {
+            bytes.push(sum_at(by_owner.values(), moment));
+            bytes.extend(followed.iter().map(|held| held[moment]));
+        }
+        Self { owners, milliseconds, bytes }
+    }
+
     /// Whether `bytes` has a value for each moment and owner.
     pub fn is_whole(&self) -> bool {
         self.bytes.len() == self.milliseconds.len() * (self.owners.len() + 1)
@@ -48,62 +72,72 @@ impl OwnerTimeline {
     }
 }
 
+/// Adds what a stack holds to the amount of each moment.
+fn add_history(amounts: &mut [u64], history: &History) {
+    let mut changes = history.iter().peekable();
+    let mut held = 0;
+    for (moment, amount) in (0..).zip(amounts) {
+        if let Some([_, bytes]) = changes.next_if(|[at, _]| *at == moment) {
+            held = *bytes;
+        }
+        *amount = amount.saturating_add(held);
+    }
+}
+
+fn sum_at<'a>(owners: impl Iterator<Item = &'a Vec<u64>>, moment: usize) -> u64 {
+    owners.map(|held| held[moment]).fold(0, u64::saturating_add)
+}
+
+/// Owners that are large at other times must not crowd out those of the peak.
+fn followed_owners(by_owner: &FxHashMap<Option<Guid>, Vec<u64>>, moments: usize) -> Vec<Guid> {
+    let peak = (0..moments).min_by_key(|&moment| Reverse(sum_at(by_owner.values(), moment)));
+    let Some(peak) = peak else { return Vec::new() };
+    let ranked = |size: &dyn Fn(&[u64]) -> u64| {
+        let sizes = by_owner.iter().filter_map(|(owner, held)| Some(((*owner)?, size(held))));
+        let mut sizes = Vec::from_iter(sizes.filter(|(_, size)| *size > 0));
+        sizes.sort_unstable_by_key(|&(owner, size)| (Reverse(size), owner));
+        sizes.into_iter().map(|(owner, _)| owner)
+    };
+    let at_peak = Vec::from_iter(ranked(&|held| held[peak]).take(MOST_OWNERS));
+    let ever = ranked(&|held| held.iter().copied().max().unwrap_or(0)).enumerate();
+    let followed = ever.filter(|(rank, owner)| *rank < MOST_OWNERS || at_peak.contains(owner));
+    followed.map(|(_, owner)| owner).collect()
+}
+
 impl StackTimeline {
-    /// `owner_of` gives the owner of an entry, or `None` if its stack has no frames.
-    pub fn by_owner(&self, owner_of: impl Fn(u32) -> Option<Guid>) -> OwnerTimeline {
-        let mut most_held = FxHashMap::<Guid, u128>::default();
-        let mut holdings = Holdings::default();
-        for moment in &self.moments {
-            holdings.advance(moment, &owner_of);
-            for (&owner, &held) in &holdings.by_owner {
-                let most = most_held.entry(owner).or_default();
-                *most = held.max(*most);
+    pub fn milliseconds(&self) -> Vec<u64> {
+        self.moments.iter().map(|moment| moment.milliseconds).collect()
+    }
+
+    /// The history of each site that ever held anything. Entries with equal stacks are one site.
+    pub fn by_site(&self, site_of: impl Fn(u32) -> usize) -> BTreeMap<usize, History> {
+        let mut by_entry = FxHashMap::<u32, u64>::default();
+        let mut histories = BTreeMap::<usize, History>::new();
+        for (number, moment) in (0..).zip(&self.moments) {
+            for &(entry, bytes) in &moment.changes {
+                let before = by_entry.insert(entry, bytes).unwrap_or(0);
+                if bytes == before {
+                    continue;
+                }
+                let history = histories.entry(site_of(entry)).or_default();
+                let held = history.last().map_or(0, |[_, held]| *held);
+                history.pop_if(|[at, _]| *at == number);
+                history.push([number, held.wrapping_sub(before).wrapping_add(bytes)]);
             }
         }
-        let mut largest = Vec::from_iter(most_held.into_iter().filter(|(_, most)| *most > 0));
-        largest.sort_unstable_by_key(|&(owner, most)| (Reverse(most), owner));
-        let owners = Vec::from_iter(largest.iter().take(MOST_OWNERS).map(|(owner, _)| *owner));
-
-        let mut bytes = Vec::new();
-        holdings.release_all();
-        for moment in &self.moments {
-            holdings.advance(moment, &owner_of);
-            let followed = owners.iter().map(|owner| holdings.by_owner[owner]);
-            let others = holdings.total - followed.clone().sum::<u128>();
-            let row = [others].into_iter().chain(followed);
-            bytes.extend(row.map(|held| u64::try_from(held).unwrap_or(u64::MAX)));
-        }
-        let milliseconds = self.moments.iter().map(|moment| moment.milliseconds).collect();
-        OwnerTimeline { owners, milliseconds, bytes }
+        histories
     }
 }
 
-/// The heap at one moment. Sums are wide, so that what was added can always be taken off again.
-#[derive(Default)]
-struct Holdings {
-    by_entry: Vec<u64>,
-    by_owner: FxHashMap<Guid, u128>,
-    total: u128,
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-impl Holdings {
-    fn advance(&mut self, moment: &Moment, owner_of: impl Fn(u32) -> Option<Guid>) {
-        for &(entry, bytes) in &moment.changes {
-            let index = entry as usize;
-            self.by_entry.resize(self.by_entry.len().max(index + 1), 0);
-            let before = u128::from(std::mem::replace(&mut self.by_entry[index], bytes));
-            self.total = self.total - before + u128::from(bytes);
-            if let Some(owner) = owner_of(entry) {
-                let held = self.by_owner.entry(owner).or_default();
-                *held = *held - before + u128::from(bytes);
-            }
-        }
-    }
-
-    /// The owners stay known.
-    fn release_all(&mut self) {
-        self.by_entry.fill(0);
-        self.by_owner.values_mut().for_each(|held| *held = 0);
-        self.total = 0;
+    #[test]
+    fn entries_of_one_site_add_up() {
+        let moment = |changes: &[(u32, u64)]| Moment { milliseconds: 0, changes: changes.to_vec() };
+        let moments = vec![moment(&[(0, 10), (1, 5), (2, 0)]), moment(&[]), moment(&[(0, 1)])];
+        let histories = StackTimeline { moments }.by_site(|entry| entry as usize / 2);
+        assert_eq!(histories, BTreeMap::from([(0, vec![[0, 15], [2, 6]])]));
     }
 }

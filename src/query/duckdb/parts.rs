@@ -46,7 +46,8 @@ impl Parts {
 
         let sites = tables::named("alloc_sites");
         let columns = sites.columns.iter().map(|column| column.name);
-        let columns = Vec::from_iter(columns.filter(|name| *name != "callsites")).join(", ");
+        let columns = columns.filter(|name| !["callsites", "timeline"].contains(name));
+        let columns = Vec::from_iter(columns).join(", ");
         let all_sites = sites.sql.trim_end().trim_end_matches(';');
         let range = format!("stack_key BETWEEN ?1 AND ?1 + {STACKS_PER_PART} - 1");
         Ok(Self {

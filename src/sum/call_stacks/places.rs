@@ -10,7 +10,6 @@ use super::{CallStacks, Frame};
 use crate::error::Result;
 use crate::model::code::short_name;
 use crate::model::paths::{SourceFile, UNKNOWN};
-use crate::model::time::Time;
 use crate::symbolize::find::sources::ProfiledFile;
 use crate::warehouse::runs::selection::Selected;
 
@@ -101,7 +100,6 @@ impl Places {
         &self,
         stacks: &CallStacks,
         sides: &[Selected],
-        time: Time,
         functions: impl IntoIterator<Item = u32>,
     ) -> Vec<ProfiledFile> {
         let runs = Vec::from_iter(sides.iter().flat_map(|side| &side.runs));
@@ -121,7 +119,7 @@ impl Places {
                 positions: self.positions[&index].clone(),
                 functions: Vec::new(),
                 run_id: runs[at].id,
-                time,
+                time: run.time,
                 commit: run.labels.get("commit").cloned(),
                 is_dirty: run.labels.get("dirty").is_some_and(|value| value == "yes"),
                 is_superseded: at < latest_of_path[&(file.path(), &run.program)],

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use rusqlite::Connection;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::{load, stacks};
+use super::{load, stacks, timeline};
 use crate::base::ragged::Ragged;
 use crate::error::Result;
 use crate::model::heap::costs::{Attribution, Cost, ROLES};
@@ -330,6 +330,7 @@ fn refresh_run(db: &Connection, run_id: i64) -> Result<()> {
     for (index, key) in sites.stack_keys.iter().enumerate() {
         update.execute((sites.attributor.owner_key(&sites.stacks[index]), key))?;
     }
+    timeline::refresh(db, run_id, &sites)?;
     crate::warehouse::runs::revise(db, run_id)?;
     db.execute("DELETE FROM function_cost WHERE run_id = ?", [run_id])?;
     db.execute("DELETE FROM heap_total WHERE run_id = ?", [run_id])?;

@@ -2,7 +2,6 @@
 
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use super::attribution::Attributor;
 use super::sites::Sites;
 use crate::model::code::calls::BuildCalls;
 use crate::model::heap::allocations::Allocations;
@@ -15,7 +14,7 @@ pub struct PreparedRun {
     pub run: HeapRun,
     /// Whoever has the binaries fills this in.
     pub call_lists: Arc<OnceLock<BuildCalls>>,
-    /// For a run that comes from another warehouse, which has found its owners already.
+    /// For a run from a Parquet folder that has only its owners over time, and not its stacks.
     pub owner_timeline: Option<OwnerTimeline>,
     stack_timeline: Mutex<StackTimeline>,
     sites: Option<Arc<OnceLock<Sites>>>,
@@ -54,14 +53,8 @@ impl PreparedRun {
     }
 
     /// Call it only once: the timeline by stack is large, and this frees it.
-    pub fn take_timeline(&self, attributor: &Attributor) -> OwnerTimeline {
-        if let Some(timeline) = &self.owner_timeline {
-            return timeline.clone();
-        }
-        let mut by_stack = self.stack_timeline.lock().unwrap_or_else(PoisonError::into_inner);
-        let sites = self.sites();
-        std::mem::take(&mut *by_stack)
-            .by_owner(|entry| attributor.owner_guid(sites.stack_of_entry(entry)))
+    pub fn take_timeline(&self) -> StackTimeline {
+        std::mem::take(&mut self.stack_timeline.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
     /// Waits until they are hashed. It panics unless that has begun.

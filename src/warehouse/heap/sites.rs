@@ -51,6 +51,8 @@ pub struct Sites {
     pub fields: FieldSet,
     /// Each site's `stack` and `allocations`, in the order in which they lie in memory.
     in_file_order: Vec<(u32, u32)>,
+    /// For each entry as it came, an index into `by_id`.
+    site_of_entry: Vec<u32>,
     stacks: Ragged<u32>,
     allocations: AllocationList,
 }
@@ -68,6 +70,10 @@ impl Sites {
         let mut by_id: Vec<Site> = content_ids(chains, &stacks).zip(0..).map(site).collect();
         by_id.par_sort_unstable_by_key(|site| (site.stack_id, site.stack));
 
+        let mut site_of_entry = vec![0; by_id.len()];
+        for (index, twins) in (0..).zip(by_id.chunk_by(|a, b| a.stack_id == b.stack_id)) {
+            twins.iter().for_each(|twin| site_of_entry[twin.stack as usize] = index);
+        }
         let groups = by_id.chunk_by_mut(|a, b| a.stack_id == b.stack_id);
         for twins in groups.filter(|group| group.len() > 1) {
             let mut sum = allocations.get(twins[0].allocations as usize);
@@ -80,12 +86,17 @@ impl Sites {
         let mut in_file_order: Vec<_> =
             by_id.iter().map(|site| (site.stack, site.allocations)).collect();
         in_file_order.par_sort_unstable();
-        Self { by_id, fields: allocations.fields_present(), in_file_order, stacks, allocations }
+        let fields = allocations.fields_present();
+        Self { by_id, fields, in_file_order, site_of_entry, stacks, allocations }
     }
 
     /// `entry` counts the entries as they came, before equal ones merged.
-    pub fn stack_of_entry(&self, entry: u32) -> &[u32] {
-        &self.stacks[entry as usize]
+    pub fn site_of_entry(&self, entry: u32) -> usize {
+        self.site_of_entry[entry as usize] as usize
+    }
+
+    pub fn stack(&self, site: usize) -> &[u32] {
+        &self.stacks[self.by_id[site].stack as usize]
     }
 
     /// The stack of each of these sites: indexes of the run's callsites, leaf first.

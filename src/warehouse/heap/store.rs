@@ -34,7 +34,6 @@ pub fn store(
     let callsite_keys = store_callsites(db, &mut dictionary, run_id, run)?;
     store_calls(db, &mut dictionary, run_id, run, &callsite_keys)?;
     let attributor = Attributor::load(db, &callsite_keys)?;
-    timeline::store(db, &mut dictionary, run_id, &prepared.take_timeline(&attributor))?;
 
     let sites = prepared.sites();
     let measured = measured_fields(db, run_id, sites.by_id.len(), sites.fields)?;
@@ -50,6 +49,7 @@ pub fn store(
         store_sites(db, run_id, sites, &stack_keys, &allocator_keys)
     })?;
     new_stacks.insert(db)?;
+    timeline::store(db, run_id, prepared, &stack_keys, &attributor)?;
     if let Some(costs) = costs {
         costs.store(db, run_id)?;
     }

@@ -92,22 +92,20 @@ impl Selected {
         ));
     }
 
-    /// Warns unless some process has three dumps, or some program three runs by one profiler.
+    /// Warns unless some process has three dumps, or some program three recordings by one profiler.
     pub(crate) fn warn_of_short_series(&mut self) {
         let mut dumps = BTreeMap::<_, usize>::new();
-        let mut processes = BTreeMap::<_, usize>::new();
-        for run in self.runs.iter().map(|selected| &selected.run) {
-            let mut is_new_process = true;
+        let mut recordings = BTreeMap::<_, BTreeSet<_>>::new();
+        for selected in &self.runs {
+            let run = &selected.run;
             if let Some(process) = run.process() {
-                let count = dumps.entry(process).or_default();
-                is_new_process = *count == 0;
-                *count += 1;
+                *dumps.entry(process).or_default() += 1;
             }
-            if is_new_process {
-                *processes.entry((&run.program, run.profiler())).or_default() += 1;
-            }
+            let of_program = recordings.entry((&run.program, run.profiler())).or_default();
+            of_program.insert(selected.recording_key());
         }
-        let problem = match dumps.into_values().chain(processes.into_values()).max() {
+        let recordings = recordings.values().map(BTreeSet::len);
+        let problem = match dumps.into_values().chain(recordings).max() {
             Some(3..) => return,
             Some(2) => "two runs or dumps show a change, but not that it goes on",
             _ => "no program has two runs or dumps by one profiler, so no growth can show",
