@@ -101,7 +101,7 @@ fn trend_finds_the_largest_step() {
             rows.as_array()
                 .unwrap()
                 .iter()
-                .map(|row| &row.as_array().unwrap()[from..from + 4])
+                .filter_map(|row| Some(row.as_array()?[from..].split_last()?.1))
                 .collect::<Vec<_>>()
         )
     };
