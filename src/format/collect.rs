@@ -13,6 +13,7 @@ use crate::base::ragged::Ragged;
 use crate::error::Warning;
 use crate::model::heap::allocations::Allocations;
 use crate::model::heap::mib::{Field, Mib};
+use crate::model::ids::BuildId;
 
 /// A bound on something that takes memory. It is checked as the file is read, since a small
 /// compressed file can hold any amount.
@@ -30,6 +31,7 @@ pub const NAMED_FRAMES: Limit = Limit { what: "the number of named frames", most
 pub const NAMES: Limit = Limit { what: "the number of names", most: 1 << 22 };
 pub const NAME_BYTES: Limit = Limit { what: "the size of all names in bytes", most: 1 << 29 };
 pub const MODULES: Limit = Limit { what: "the number of mappings", most: 1 << 16 };
+pub const RANGES: Limit = Limit { what: "the number of ranges in the memory map", most: 1 << 21 };
 pub const PATH_BYTES: Limit = Limit { what: "the length of a path", most: 4096 };
 pub const RECORD_BYTES: Limit = Limit { what: "the size of a record in bytes", most: 1 << 22 };
 
@@ -54,13 +56,29 @@ pub fn path(bytes: &[u8]) -> Result<PathBuf, FormatError> {
     Ok(OsStr::from_bytes(name).into())
 }
 
+/// Other kinds of id than GNU's are not hexadecimal, and are left out.
+pub fn build_id(text: &str) -> Option<BuildId> {
+    let digits = text.get(..text.len().min(2 * BuildId::MAX_LEN))?;
+    BuildId::new(&hex::decode(digits).ok()?)
+}
+
+/// Whether a mapping has no name, or one that the kernel or a library for huge pages has made up.
+pub fn is_anonymous_memory(path: &Path) -> bool {
+    const PREFIXES: [&str; 5] = ["[", "/anon_hugepage", "/dev/zero", "/dev/hugepages/", "/SYSV"];
+    let name = path.to_string_lossy();
+    name.is_empty()
+        || name.contains("/libhugetlbfs.tmp")
+        || PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+}
+
+pub fn is_shared_library(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name.ends_with(".so") || name.contains(".so.")
+}
+
 /// The first module that is not named like a shared library.
 pub fn program(modules: &[Module]) -> Option<PathBuf> {
-    let is_library = |path: &Path| {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        name.ends_with(".so") || name.contains(".so.")
-    };
-    modules.iter().map(|module| &module.path).find(|path| !is_library(path)).cloned()
+    modules.iter().map(|module| &module.path).find(|path| !is_shared_library(path)).cloned()
 }
 
 /// The statistics that have a value. The others stay absent.

@@ -7,7 +7,7 @@
 
 pub mod addresses;
 pub mod bytes;
-mod collect;
+pub mod collect;
 mod detect;
 mod dhat;
 pub mod error;

@@ -4,11 +4,14 @@
 //! passes on what the file says. Ingest then finds the binaries, symbolizes, and cuts the frames
 //! of the allocator.
 
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use super::pprof::FrameFilter;
 use crate::base::ragged::Ragged;
+use crate::model::code::segment::Origin;
 use crate::model::heap::allocations::AllocationList;
 use crate::model::heap::timeline::StackTimeline;
 use crate::model::ids::BuildId;
@@ -42,6 +45,20 @@ pub struct Snapshot {
     pub is_cut_short: bool,
     /// Whether only the file's own names can be right, as with Go's made-up inline addresses.
     pub keeps_own_names: bool,
+    /// Whether the file's lines may be those of the instructions after the calls.
+    pub has_lines_of_return_addresses: bool,
+    pub frame_filter: Option<FrameFilter>,
+    pub depth_limit: Option<DepthLimit>,
+}
+
+/// The number of frames after which a profiler cuts a stack.
+#[derive(Debug)]
+pub struct DepthLimit {
+    /// How deep a stack that was cut may be in the file.
+    pub depths: RangeInclusive<usize>,
+    /// Whose limit it is, and how to get deeper stacks, in the words of a warning.
+    pub owner: &'static str,
+    pub remedy: &'static str,
 }
 
 /// What a dump's content tells of its process. Its file name may tell more.
@@ -65,7 +82,13 @@ pub struct Mapping {
     pub start: u64,
     /// Exclusive.
     pub end: u64,
-    pub file_offset: u64,
+    /// A load bias does not hold for a binary that is linked at a fixed address.
+    pub origin: Origin,
+}
+
+impl Mapping {
+    /// For addresses that are as the linker gave them.
+    pub const AS_LINKED: Self = Self { start: 0, end: u64::MAX, origin: Origin::LoadBias(0) };
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

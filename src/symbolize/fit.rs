@@ -11,8 +11,10 @@ use super::elf::{CodeSegment, ElfFile};
 use super::symbols::SymbolTable;
 use super::unloading::may_end_call;
 use super::{OpenModule, Symbolizer};
+use crate::format::collect;
 use crate::format::snapshot::Mapping;
 use crate::model::code::recorded_name;
+use crate::model::code::segment::Origin;
 use crate::model::ids::BuildId;
 
 const PAGE: u64 = 4096;
@@ -78,7 +80,7 @@ impl Candidate {
 
     /// Some libraries can be run too, as the C library can.
     pub fn is_program(&self) -> bool {
-        self.0.is_executable && self.0.file_name().is_some_and(|name| !name.contains(".so"))
+        self.0.is_executable && !collect::is_shared_library(&self.0.path)
     }
 }
 
@@ -148,7 +150,8 @@ impl<'a> Judge<'a> {
         let parsed = self.module.code_file().and_then(|file| file.parse().ok());
         // A debug file has no instructions, and only those of x86-64 can be read.
         let code = parsed.as_ref().and_then(|parsed| Code::new(parsed, &self.symbols));
-        let is_identified = self.evidence.build_id == Some(&build_id);
+        let is_placed = self.mapping().is_some() || self.file.has_fixed_address;
+        let is_identified = is_placed && self.evidence.build_id == Some(&build_id);
         let mut scores: Vec<(u64, Score)> = Vec::new();
         for bias in self.biases() {
             if is_identified {
@@ -165,20 +168,37 @@ impl<'a> Judge<'a> {
             }
             [best, ..] => best,
         };
-        let is_placed = self.evidence.mapping.is_some() || self.file.has_fixed_address;
-        if !is_placed && best.agreeing_names == 0 && best.addresses < CONVINCING_ADDRESSES {
+        let needed_addresses = if is_placed { 1 } else { CONVINCING_ADDRESSES };
+        if !is_identified && best.agreeing_names == 0 && best.addresses < needed_addresses {
             return Fit::Unsure;
         }
         let code = self.first.wrapping_add(bias)..self.end.wrapping_add(bias);
         Fit::Yes(Load { build_id, bias, code })
     }
 
+    /// Some writers give an empty mapping for addresses that are not as linked. It then says nothing.
+    fn mapping(&self) -> Option<Mapping> {
+        let Evidence { mapping, certain, possible, .. } = self.evidence;
+        let is_in_code =
+            |sighting: &Sighting<'_>| (self.first..self.end).contains(&sighting.address);
+        mapping.filter(|mapping| {
+            *mapping != Mapping::AS_LINKED || certain.iter().chain(possible).any(is_in_code)
+        })
+    }
+
     /// The load biases that are worth a look.
     fn biases(&self) -> Vec<u64> {
-        let Evidence { mapping, certain, possible, .. } = self.evidence;
+        let Evidence { certain, possible, .. } = self.evidence;
         let mut biases = Vec::new();
-        if let Some(mapping) = mapping {
-            biases.extend(self.file.segments.iter().filter_map(|code| bias_of(*code, mapping)));
+        if let Some(mapping) = self.mapping() {
+            match mapping.origin {
+                Origin::LoadBias(_) if self.file.has_fixed_address => biases.push(0),
+                Origin::LoadBias(bias) => biases.push(bias),
+                Origin::FileOffset(offset) => {
+                    let segments = self.file.segments.iter();
+                    biases.extend(segments.filter_map(|code| bias_of(*code, mapping, offset)));
+                }
+            }
         } else if let Some(lowest) = certain.first() {
             biases.extend(self.places_of(lowest).map(|place| lowest.address.wrapping_sub(place)));
         } else {
@@ -244,10 +264,10 @@ impl<'a> Judge<'a> {
 }
 
 /// What the loader added to the addresses of `code`, if the mapping is all or part of it.
-fn bias_of(code: CodeSegment, mapping: Mapping) -> Option<u64> {
+fn bias_of(code: CodeSegment, mapping: Mapping, file_offset: u64) -> Option<u64> {
     let end_in_file = code.file_offset.checked_add(code.size)?;
-    let mapped_end = mapping.file_offset.checked_add(mapping.end.checked_sub(mapping.start)?)?;
-    let overlaps = mapping.file_offset < end_in_file && code.file_offset < mapped_end;
-    let start_of_file = mapping.start.wrapping_sub(mapping.file_offset);
+    let mapped_end = file_offset.checked_add(mapping.end.checked_sub(mapping.start)?)?;
+    let overlaps = file_offset < end_in_file && code.file_offset < mapped_end;
+    let start_of_file = mapping.start.wrapping_sub(file_offset);
     overlaps.then(|| start_of_file.wrapping_add(code.file_offset).wrapping_sub(code.address))
 }

@@ -5,6 +5,7 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
+use std::path::Path;
 
 use iced_x86::{FlowControl, Instruction};
 use object::read::elf::ElfSymbol64;
@@ -44,6 +45,24 @@ impl Symbolizer {
             |id| !needed.is_empty() || self.module(id).is_some_and(|module| module.is_named);
         later.iter().copied().filter(|id| !first.contains(id) && is_candidate(id)).collect()
     }
+
+    /// A program and the libraries that it needs, directly or not. Those are never unloaded.
+    pub fn linked_closure(&self, program: &BuildId) -> BTreeSet<BuildId> {
+        let mut closure = BTreeSet::from([program.clone()]);
+        let mut needed = self.module(program).map(OpenModule::linkage).unwrap_or_default().needed;
+        let files = self.search.named.iter().chain(&self.search.linked);
+        let libraries = Vec::from_iter(files.filter_map(|file| Some((file, file.linkage()?))));
+        while let Some(name) = needed.pop() {
+            for (file, linkage) in &libraries {
+                let is_meant = linkage.names.contains(&name)
+                    || file.path.file_name() == Path::new(name).file_name();
+                if is_meant && closure.insert(file.identity().clone()) {
+                    needed.extend(&linkage.needed);
+                }
+            }
+        }
+        closure
+    }
 }
 
 impl OpenModule {
@@ -69,16 +88,21 @@ impl OpenModule {
         addresses.iter().copied().filter(is_foreign).collect()
     }
 
+    /// Whether it needs a function of this name from another module.
+    pub fn imports(&self, name: &str) -> bool {
+        let is_import =
+            |symbol: ElfSymbol64<'_, '_, _>| symbol.is_undefined() && symbol.name() == Ok(name);
+        let parsed = self.code_file().and_then(|file| file.parse().ok());
+        parsed.is_some_and(|parsed| parsed.dynamic_symbols().any(is_import))
+    }
+
     /// Whether it may call `dlclose`, directly or through a pointer.
     pub fn uses_dlclose(&self) -> bool {
         let search = || {
-            let parsed = self.code_file()?.parse().ok()?;
-            let is_imported = |symbol: ElfSymbol64<'_, '_, _>| {
-                symbol.is_undefined() && symbol.name() == Ok("dlclose")
-            };
-            if parsed.dynamic_symbols().any(is_imported) {
+            if self.imports("dlclose") {
                 return Some(true);
             }
+            let parsed = self.code_file()?.parse().ok()?;
             // The runtime defines it in every program, so there only a reference to it tells.
             let defined = parsed.symbols().chain(parsed.dynamic_symbols());
             let address = defined.filter(|symbol| symbol.name() == Ok("dlclose")).last()?.address();

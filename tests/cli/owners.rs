@@ -110,3 +110,33 @@ fn new_patterns_leave_the_runs_alone_that_they_do_not_concern() {
     assert_eq!(sandbox.owned_bytes("fresh"), 7);
     assert_eq!(revisions(), before);
 }
+
+#[test]
+fn top_gives_the_command_that_looks_past_an_unknown_wrapper() {
+    for (paths, wrappers) in [
+        (&["a>grab", "b>grab", "c>grab"][..], Some("grab")),
+        (&["a>my_alloc>raw", "b>my_alloc>raw"], Some("raw my_alloc")),
+        (&["a>pool_alloc(int)", "b>pool_alloc(int)"], Some("'pool_alloc(int)'")),
+        (
+            &["a>node>my_alloc", "b>node>my_alloc", "c>node>my_alloc", "d>my_alloc"],
+            Some("my_alloc"),
+        ),
+        (&["main>load"], None),
+        (&["a>load:1", "b>load:2", "c>load:3"], None),
+        (&["a>my_alloc", "b>my_alloc", "c", "d", "e"], None),
+    ] {
+        let sandbox = Sandbox::new();
+        let yaml = heap_yaml(&Vec::from_iter(paths.iter().map(|path| (*path, "TotalSize: 8"))));
+        sandbox.write("in.yaml", yaml);
+        sandbox.run("ingest in.yaml").ok();
+        let suggested = || {
+            let notes = sandbox.run("top").ok().stderr;
+            notes.lines().find_map(|line| Some(line.split_once("wrappers add ")?.1.to_owned()))
+        };
+        assert_eq!(suggested().as_deref(), wrappers, "{paths:?}");
+        if let Some(wrappers) = wrappers.filter(|_| !paths[0].contains("node")) {
+            sandbox.sh(&format!("$MEMPROF wrappers add {wrappers}"));
+            assert_eq!((sandbox.owned_bytes("a"), suggested()), (json!(8), None));
+        }
+    }
+}

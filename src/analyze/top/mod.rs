@@ -1,6 +1,7 @@
 //! What costs the most in the sum of some runs.
 
 mod lines;
+mod pass_through;
 mod stacks;
 
 use super::answer::{Answer, Row, measuring, sql_limit};
@@ -49,6 +50,9 @@ pub struct Ranking {
     /// The same, with the columns of `memprof-db top`. It is not serialized.
     #[serde(skip)]
     pub table: Table,
+    /// If most of the cost is owned by a function that seems only to pass allocations on: that
+    /// function, and any callers of the same kind. [`Warehouse::add_wrappers`] looks past them.
+    pub pass_throughs: Vec<String>,
 }
 
 /// What a function or a stack costs.
@@ -91,10 +95,10 @@ impl Top {
             arguments.set("by", self.by.in_query());
         }
         let query = Query::named(self.query())?;
-        let answer =
+        let (answer, pass_throughs) =
             session.with_question(&query, &arguments, |question| self.answer(&question))?;
         let costs = answer.rows().map(|row| self.cost(&row)).collect::<Result<_>>()?;
-        Ok(Ranking { costs, table: answer.table_by_measure(), about: answer.about })
+        Ok(Ranking { costs, table: answer.table_by_measure(), about: answer.about, pass_throughs })
     }
 
     fn query(&self) -> &'static str {
@@ -120,13 +124,15 @@ impl Top {
     }
 
     /// The warehouse keeps totals by function. Any other ranking reads every stack.
-    fn answer(&self, question: &Question<'_>) -> Result<Answer> {
+    /// Also gives the owners that seem only to pass allocations on.
+    fn answer(&self, question: &Question<'_>) -> Result<(Answer, Vec<String>)> {
         let about = question.about.clone();
         if self.lists_stacks {
             if !question.has_warehouse() || question.measure() == Measure::Samples {
-                return Answer::in_sql(question);
+                return Ok((Answer::in_sql(question)?, Vec::new()));
             }
-            return Ok(Answer { table: stacks::heaviest(question, self.row_limit())?, about });
+            let table = stacks::heaviest(question, self.row_limit())?;
+            return Ok((Answer { table, about }, Vec::new()));
         }
         let needs_stacks =
             !self.by.is_to_functions() || self.is_filtered() && question.has_warehouse();
@@ -139,11 +145,18 @@ impl Top {
             table.rows.retain(|row| !row[0].as_str().is_some_and(is_start_up));
         }
         table.rows.truncate(self.row_limit());
+        let mut pass_throughs = Vec::new();
         if self.by.is_to_functions() && question.has_warehouse() {
             let stacks = kept.map_or_else(|| lines::latest_stacks(question), Ok)?;
             lines::set_heaviest(question, &stacks, self.by, &mut table)?;
+            if self.by == Charge::Owner
+                && question.measure() != Measure::Samples
+                && !self.is_filtered()
+            {
+                pass_throughs = pass_through::find(&stacks);
+            }
         }
-        Ok(Answer { table, about })
+        Ok((Answer { table, about }, pass_throughs))
     }
 
     fn cost(&self, row: &Row<'_>) -> Result<Cost> {

@@ -6,7 +6,7 @@ use memprof_db::{Charge, Top};
 
 use super::analysis::{self, LimitArg, MeasureArg};
 use crate::cli::flags::{FormatArg, RunsArg};
-use crate::cli::messages::Failure;
+use crate::cli::messages::{Failure, say, shell_quoted};
 use crate::cli::source::{self, Needs};
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
@@ -74,6 +74,20 @@ impl Args {
         let reads_tables = !top.by.is_to_functions();
         let needs = Needs { runs: &runs, reads_tables, ..Needs::default() };
         let ranking = source::with_session(db, &needs, |session| top.ask(session, &runs[0]))?;
-        analysis::print(ranking.table, &ranking.about, &self.format)
+        analysis::print(ranking.table, &ranking.about, &self.format)?;
+        note_pass_throughs(&ranking.pass_throughs, db);
+        Ok(())
     }
+}
+
+fn note_pass_throughs(functions: &[String], db: &Path) {
+    let Some(owner) = functions.first() else { return };
+    let mut words = Vec::from_iter(functions.iter().map(|function| shell_quoted(function)));
+    if db != Path::new("memprof.db") {
+        words.push(format!("--db {}", shell_quoted(&db.to_string_lossy())));
+    }
+    say(format_args!(
+        "note: if {owner} only passes allocations on, charge its callers with: memprof-db wrappers add {}",
+        words.join(" ")
+    ));
 }

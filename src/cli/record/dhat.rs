@@ -16,10 +16,12 @@ use super::{
 };
 use crate::cli::messages::{Failure, say};
 
-const FLAGS: [&str; 6] = [
+const FLAGS: [&str; 7] = [
     "--tool=dhat",
     // The most that valgrind allows.
     "--num-callers=500",
+    // Then a plugin keeps its names after `dlclose`, and its stacks stay apart from the next one's.
+    "--keep-debuginfo=yes",
     "--trace-children=yes",
     // Then only a process that was started by `exec` has a log, which tells forks apart.
     "--child-silent-after-fork=yes",

@@ -12,7 +12,7 @@ use self::json::Document;
 use self::units::Usage;
 use super::collect;
 use super::error::FormatError;
-use super::snapshot::Snapshot;
+use super::snapshot::{DepthLimit, Snapshot};
 use super::source::{Evidence, Parsed, Reader, Recognition, Shape, Source};
 use super::text::{self, StreamError};
 use crate::error::Warning;
@@ -28,6 +28,10 @@ pub const SOURCE: Source = Source {
 };
 
 const VERSION: u64 = 2;
+
+/// What valgrind keeps unless it is told otherwise. The file does not say whether it was.
+const DEFAULT_DEPTH_LIMIT: DepthLimit =
+    DepthLimit { depths: 12..=12, owner: "valgrind's", remedy: "record with --num-callers=500" };
 
 fn is_object_with_version(lines: &[&str]) -> bool {
     let has_key = |line: &&str| {
@@ -65,6 +69,7 @@ fn convert(mut document: Document) -> Result<Parsed, FormatError> {
         is_cut_short,
         ..Snapshot::default()
     };
+    snapshot.depth_limit = (writer == Writer::Valgrind).then_some(DEFAULT_DEPTH_LIMIT);
     // The command's words are joined without quotes, so a path with a space cannot be told.
     let program = document.command.split(|byte| *byte == b' ').next().unwrap_or_default();
     if !program.is_empty() {

@@ -216,7 +216,7 @@ impl Progress {
 
     fn finish(self) -> Parsed {
         let (allocations, timeline) = self.replay.finish();
-        let mut warnings = Vec::from_iter(self.tables.cut_stacks_warning());
+        let mut warnings = Vec::new();
         if self.stage != Stage::Ended {
             warnings.push(Warning::new(
                 "the file ends before the process did, so it is kept up to its last whole record, \
@@ -224,7 +224,7 @@ impl Progress {
                 "that happens when a process is killed, calls _exit or exec, or is still running",
             ));
         }
-        let snapshot = Snapshot {
+        let mut snapshot = Snapshot {
             profiler: "heaptrack",
             is_cut_short: self.stage != Stage::Ended,
             allocations,
@@ -232,6 +232,13 @@ impl Progress {
             suppressions: self.suppressions,
             ..self.tables.finish()
         };
+        // Only with format 3 did heaptrack begin to take 1 from each return address.
+        if self.version < 3 {
+            snapshot.has_lines_of_return_addresses = true;
+            for location in &mut snapshot.locations {
+                location.address = location.address.and_then(|address| address.checked_sub(1));
+            }
+        }
         let format = format!("heaptrack v{}", self.version);
         Parsed { format, shape: Shape::Snapshot(Box::new(snapshot)), warnings }
     }

@@ -2,20 +2,19 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use indexmap::IndexSet;
 
 use super::{Numbers, Problem};
 use crate::base::ragged::Ragged;
-use crate::error::Warning;
-use crate::format::snapshot::{Location, Module, NamedFrame, Snapshot};
+use crate::format::collect;
+use crate::format::snapshot::{DepthLimit, Location, Module, NamedFrame, Snapshot};
 
 /// heaptrack unwinds 64 frames, of which the first few are its own.
-const CUT_DEPTHS: std::ops::RangeInclusive<usize> = 61..=64;
-/// A smaller percentage of the stacks may be that deep by chance.
-const CUT_STACKS_PERCENT: usize = 5;
+const DEPTH_LIMIT: DepthLimit =
+    DepthLimit { depths: 61..=64, owner: "heaptrack's", remedy: "DHAT goes deeper" };
 /// Stacks share their nodes, so without a limit a small file could unfold to any size.
 const MAX_DEPTH: usize = 1024;
 const MAX_NODES: usize = 1 << 30;
@@ -41,8 +40,8 @@ pub struct Tables {
     stack_of_node: Vec<u32>,
     /// The last node of each stack.
     leaves: Vec<u32>,
-    /// How many stacks have each depth.
-    depths: Vec<usize>,
+    /// The sum of their depths.
+    frame_count: usize,
 }
 
 impl Default for Tables {
@@ -56,7 +55,7 @@ impl Default for Tables {
             nodes: vec![Node { location: 0, parent: 0 }],
             stack_of_node: vec![NO_STACK],
             leaves: Vec::new(),
-            depths: vec![0; MAX_DEPTH + 1],
+            frame_count: 0,
         }
     }
 }
@@ -120,7 +119,10 @@ impl Tables {
             return Ok(known);
         }
         let depth = self.locations_from(node as u32).take(MAX_DEPTH + 1).count();
-        *self.depths.get_mut(depth).ok_or("its stack is past the limit of 1024 frames")? += 1;
+        if depth > MAX_DEPTH {
+            return Err("its stack is past the limit of 1024 frames");
+        }
+        self.frame_count += depth;
         let stack = self.leaves.len() as u32;
         self.leaves.push(node as u32);
         self.stack_of_node[node as usize] = stack;
@@ -133,31 +135,17 @@ impl Tables {
         path.take_while(|node| *node != 0).map(|node| self.nodes[node as usize].location)
     }
 
-    pub fn cut_stacks_warning(&self) -> Option<Warning> {
-        let deepest = self.depths.iter().rposition(|count| *count > 0)?;
-        let cut = self.depths[deepest];
-        if !CUT_DEPTHS.contains(&deepest) || cut * 100 < self.leaves.len() * CUT_STACKS_PERCENT {
-            return None;
-        }
-        Some(Warning::new(
-            format!(
-                "{cut} of {} stacks were cut at heaptrack's limit of {deepest} frames",
-                self.leaves.len()
-            ),
-            "owners are right, but inclusive amounts near main fall short; DHAT goes deeper",
-        ))
-    }
-
     /// The part of a snapshot that says where the allocations were made.
     pub fn finish(self) -> Snapshot {
-        let frame_count = self.depths.iter().enumerate().map(|(depth, count)| depth * count).sum();
         let mut stacks = Ragged::default();
-        stacks.reserve(self.leaves.len(), frame_count);
+        stacks.reserve(self.leaves.len(), self.frame_count);
         for &leaf in &self.leaves {
             stacks.push(self.locations_from(leaf));
         }
         // The executable is the first module that heaptrack meets.
-        let is_program = |text: &&Arc<str>| text.starts_with('/') && !text.contains(".so");
+        let is_program = |text: &&Arc<str>| {
+            text.starts_with('/') && !collect::is_shared_library(Path::new(&***text))
+        };
         let program = self.strings.first().filter(is_program).map(|path| PathBuf::from(&**path));
         let module = |path: &Arc<str>| Module { path: PathBuf::from(&**path), ..Module::default() };
         Snapshot {
@@ -167,6 +155,7 @@ impl Tables {
             modules: self.modules.iter().map(module).collect(),
             locations: self.locations,
             stacks,
+            depth_limit: Some(DEPTH_LIMIT),
             ..Snapshot::default()
         }
     }

@@ -10,6 +10,7 @@ use std::io::Read;
 use super::stacks::{Header, Rounding, Stacks};
 use super::{Fault, Layout, first_line, parse_counts, parse_period};
 use crate::format::error::FormatError;
+use crate::format::snapshot::DepthLimit;
 use crate::format::source::{Evidence, Parsed, Reader, Recognition, Source};
 use crate::format::text::StreamError;
 
@@ -25,14 +26,18 @@ const OPENING: &str = "heap profile:";
 /// Lines with this mark come first if the process did not sample.
 const WARNING_MARK: &str = "%warn";
 
-fn opens_with_header(lines: &[&str]) -> bool {
+pub(super) fn opens_with_header(lines: &[&str]) -> bool {
     let first = first_line(lines);
     first == WARNING_MARK
         || (first.starts_with(OPENING) && first.contains('[') && first.contains('@'))
 }
 
 fn read(source: &mut dyn Read) -> Result<Parsed, StreamError> {
-    super::read(source, Awaiting::Header)
+    super::read(source, layout())
+}
+
+pub(super) fn layout() -> Box<dyn Layout> {
+    Box::new(Awaiting::Header)
 }
 
 #[derive(PartialEq, Eq)]
@@ -42,7 +47,14 @@ enum Awaiting {
 }
 
 impl Layout for Awaiting {
-    const PROFILER: &'static str = "gperftools";
+    fn profiler(&self) -> &'static str {
+        "gperftools"
+    }
+
+    /// Its sampler keeps one frame less than its heap profiler.
+    fn depth_limit(&self) -> DepthLimit {
+        DepthLimit { depths: 31..=32, owner: "gperftools'", remedy: "heaptrack and DHAT go deeper" }
+    }
 
     fn read_line(&mut self, line: &str, stacks: &mut Stacks) -> Result<(), Fault> {
         if *self == Self::Header {
@@ -77,7 +89,13 @@ fn parse_header(line: &str) -> Result<Header, Fault> {
         ));
     }
     let (totals, rest) = parse_counts(line.strip_prefix(OPENING).ok_or_else(missing_header)?)?;
-    let exact = Header { totals, period: None, has_allocated: true, rounding: Rounding::EachStack };
+    let exact = Header {
+        totals,
+        period: None,
+        has_allocated: true,
+        rounding: Rounding::EachStack,
+        may_be_unbiased: false,
+    };
     match after_at_sign(rest)? {
         "heapprofile" => Ok(exact),
         "growth" | "growthz" => Err(FormatError::NotHeap {
@@ -90,7 +108,8 @@ fn parse_header(line: &str) -> Result<Header, Fault> {
             "write or fetch the profile with debug=0",
         )),
         kind => Ok(Header {
-            period: Some(parse_period(kind)?).filter(|period| *period > 1),
+            period: Some(parse_period(&kind.replacen("heapz_", "heap_", 1))?)
+                .filter(|period| *period > 1),
             // The sampler knows only live blocks, and repeats them in the brackets.
             has_allocated: totals.allocated != totals.live && totals.allocated.blocks > 0,
             ..exact

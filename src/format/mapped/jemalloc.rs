@@ -10,7 +10,8 @@
 use std::io::Read;
 
 use super::stacks::{Header, Rounding, Stacks};
-use super::{Fault, Layout, first_line, parse_counts, parse_period};
+use super::{Fault, Layout, first_line, parse_counts, parse_period, symbols};
+use crate::format::snapshot::DepthLimit;
 use crate::format::source::{Evidence, Parsed, Reader, Recognition, Source};
 use crate::format::text::StreamError;
 
@@ -18,7 +19,10 @@ pub const SOURCE: Source = Source {
     name: "jemalloc",
     description: "A heap dump of jemalloc",
     title: "a jemalloc dump",
-    recognition: Recognition::Text(&[(Evidence::Opening, opens_with_period)]),
+    recognition: Recognition::Text(&[
+        (Evidence::Opening, opens_with_period),
+        (Evidence::Opening, opens_with_symbols),
+    ]),
     reader: Reader::Stream { read, yields_trace: false },
 };
 
@@ -27,8 +31,12 @@ fn opens_with_period(lines: &[&str]) -> bool {
     first_line(lines).strip_prefix("heap_v2/").is_some_and(|period| !period.contains(':'))
 }
 
+fn opens_with_symbols(lines: &[&str]) -> bool {
+    symbols::is_heading(first_line(lines))
+}
+
 fn read(source: &mut dyn Read) -> Result<Parsed, StreamError> {
-    super::read(source, Awaiting::Period)
+    super::read(source, Box::new(Awaiting::Period))
 }
 
 enum Awaiting {
@@ -39,7 +47,13 @@ enum Awaiting {
 }
 
 impl Layout for Awaiting {
-    const PROFILER: &'static str = "jemalloc";
+    fn profiler(&self) -> &'static str {
+        "jemalloc"
+    }
+
+    fn depth_limit(&self) -> DepthLimit {
+        DepthLimit { depths: 128..=128, owner: "jemalloc's", remedy: "DHAT goes deeper" }
+    }
 
     fn read_line(&mut self, line: &str, stacks: &mut Stacks) -> Result<(), Fault> {
         let all_threads = || parse_counts(line.strip_prefix("t*:").ok_or_else(missing_sum)?);
@@ -53,6 +67,7 @@ impl Layout for Awaiting {
                     // Without prof_accum, the brackets hold zeros.
                     has_allocated: totals.allocated.blocks > 0,
                     rounding: Rounding::Total,
+                    may_be_unbiased: true,
                 };
                 Self::ThreadOrStack
             }

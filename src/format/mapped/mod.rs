@@ -5,22 +5,27 @@ pub mod gperftools;
 pub mod jemalloc;
 mod map;
 mod stacks;
+mod symbols;
+mod unbias;
 
 use std::io::Read;
 
 use self::map::MemoryMap;
 use self::stacks::{Counts, Stacks};
+use self::symbols::Symbols;
 use super::collect;
 use super::error::{DAMAGED, FormatError};
-use super::snapshot::DumpMark;
+use super::snapshot::{DepthLimit, DumpMark};
 use super::source::{Parsed, Shape};
 use super::text::{self, Lines, StreamError};
 
-const MAP_HEADING: &str = "MAPPED_LIBRARIES:";
+const MAP_HEADINGS: [&[u8]; 2] = [b"MAPPED_LIBRARIES:", b"--- Memory map: ---"];
 
 /// The lines before the map, which each profiler lays out in its own way.
 trait Layout {
-    const PROFILER: &'static str;
+    fn profiler(&self) -> &'static str;
+
+    fn depth_limit(&self) -> DepthLimit;
 
     fn read_line(&mut self, line: &str, stacks: &mut Stacks) -> Result<(), Fault>;
 
@@ -53,8 +58,11 @@ impl From<FormatError> for Fault {
     }
 }
 
-struct Reading<L> {
-    layout: L,
+struct Reading {
+    layout: Box<dyn Layout>,
+    /// Only a symbolized dump has them.
+    symbols: Option<Symbols>,
+    is_past_symbols: bool,
     stacks: Stacks,
     /// `None` until its heading.
     map: Option<MemoryMap>,
@@ -62,9 +70,11 @@ struct Reading<L> {
     has_broken_end: bool,
 }
 
-fn read(source: &mut dyn Read, layout: impl Layout) -> Result<Parsed, StreamError> {
+fn read(source: &mut dyn Read, layout: Box<dyn Layout>) -> Result<Parsed, StreamError> {
     let mut reading = Reading {
         layout,
+        symbols: None,
+        is_past_symbols: false,
         stacks: Stacks::default(),
         map: None,
         whole_lines: 0,
@@ -93,7 +103,7 @@ fn read(source: &mut dyn Read, layout: impl Layout) -> Result<Parsed, StreamErro
     reading.finish()
 }
 
-impl<L: Layout> Reading<L> {
+impl Reading {
     fn read_line(&mut self, line: &[u8]) -> Result<(), Fault> {
         let line = line.trim_ascii();
         if line.is_empty() || line.starts_with(b"#") {
@@ -102,20 +112,45 @@ impl<L: Layout> Reading<L> {
         if let Some(map) = &mut self.map {
             return map.read_line(line);
         }
-        if line == MAP_HEADING.as_bytes() {
+        if MAP_HEADINGS.contains(&line) {
             self.map = Some(MemoryMap::default());
             return self.layout.check_end();
         }
         let line = String::from_utf8_lossy(line);
+        if !self.is_past_symbols && self.read_symbols_line(&line)? {
+            return Ok(());
+        }
         self.layout.read_line(&line, &mut self.stacks)
     }
 
-    fn finish(self) -> Result<Parsed, StreamError> {
+    /// Returns false for the first line of the dump itself.
+    fn read_symbols_line(&mut self, line: &str) -> Result<bool, Fault> {
+        if symbols::is_heading(line) {
+            self.symbols = Some(Symbols::default());
+        }
+        if let Some(symbols) = &mut self.symbols {
+            if symbols.read_line(line)? {
+                return Ok(true);
+            }
+            // The table is the same before the dumps of both profilers.
+            if gperftools::opens_with_header(&[line]) {
+                self.layout = gperftools::layout();
+            }
+        }
+        self.is_past_symbols = true;
+        Ok(false)
+    }
+
+    fn finish(mut self) -> Result<Parsed, StreamError> {
+        self.stacks.restore_exact_counts();
         let place = format!("line {}", self.whole_lines + 1);
         let mut warnings = Vec::new();
         match &self.map {
             None if self.stacks.is_empty() => {
                 return collect::refuse(FormatError::NothingWhole { place, missing: "its first whole stack" });
+            }
+            None if self.symbols.is_some() => {
+                warnings.push(collect::cut_short(&place, "the stacks up to there are kept"));
             }
             None => warnings.push(collect::cut_short(
                 &place,
@@ -135,11 +170,16 @@ impl<L: Layout> Reading<L> {
         let map = self.map.unwrap_or_default();
         let dump = DumpMark { vdso: map.vdso };
         let mut snapshot = self.stacks.into_snapshot();
-        snapshot.profiler = L::PROFILER;
+        let profiler = self.layout.profiler();
+        snapshot.profiler = profiler;
+        snapshot.depth_limit = Some(self.layout.depth_limit());
         snapshot.dump = Some(dump);
         snapshot.is_cut_short = is_cut_short;
-        map.place(&mut snapshot);
-        Ok(Parsed { warnings, ..Parsed::new(L::PROFILER, Shape::Snapshot(Box::new(snapshot))) })
+        map.place(&mut snapshot).map_err(StreamError::Format)?;
+        if let Some(symbols) = self.symbols {
+            symbols.name(&mut snapshot);
+        }
+        Ok(Parsed { warnings, ..Parsed::new(profiler, Shape::Snapshot(Box::new(snapshot))) })
     }
 }
 

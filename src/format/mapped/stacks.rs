@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
-use super::Fault;
+use super::{Fault, unbias};
 use crate::base::ragged::Ragged;
 use crate::error::Warning;
 use crate::format::collect;
@@ -11,7 +11,7 @@ use crate::format::snapshot::{Location, Snapshot};
 use crate::model::heap::allocations::AllocationList;
 use crate::model::heap::mib::Field;
 
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Amount {
     pub blocks: u64,
     pub bytes: u64,
@@ -23,8 +23,15 @@ impl Amount {
         Some(Self { blocks: blocks.trim().parse().ok()?, bytes: bytes.trim().parse().ok()? })
     }
 
+    fn plus(self, other: Self) -> Self {
+        Self {
+            blocks: self.blocks.saturating_add(other.blocks),
+            bytes: self.bytes.saturating_add(other.bytes),
+        }
+    }
+
     /// Estimates blocks and bytes. A block is sampled with the chance 1 - exp(-size / period).
-    fn scaled(self, period: u64) -> [f64; 2] {
+    pub fn scaled(self, period: u64) -> [f64; 2] {
         if self.blocks == 0 || self.bytes == 0 {
             return [0.0; 2];
         }
@@ -34,7 +41,7 @@ impl Amount {
     }
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Counts {
     pub live: Amount,
     pub allocated: Amount,
@@ -46,6 +53,13 @@ impl Counts {
         let (allocated, rest) = rest.split_once(']')?;
         let counts = Self { live: Amount::parse(live)?, allocated: Amount::parse(allocated)? };
         Some((counts, rest.trim_start()))
+    }
+
+    pub fn sum(all: impl Iterator<Item = Self>) -> Self {
+        all.fold(Self::default(), |sum, counts| Self {
+            live: sum.live.plus(counts.live),
+            allocated: sum.allocated.plus(counts.allocated),
+        })
     }
 }
 
@@ -67,6 +81,8 @@ pub struct Header {
     /// Whether the counts in brackets mean anything.
     pub has_allocated: bool,
     pub rounding: Rounding,
+    /// Whether the writer may have scaled each line by itself, as jemalloc does.
+    pub may_be_unbiased: bool,
 }
 
 #[derive(Default)]
@@ -84,17 +100,38 @@ impl Fraction {
     }
 }
 
+/// Scales the sampled counts of one stack after another.
+#[derive(Default)]
+struct Estimator {
+    /// For blocks, and for bytes.
+    live_fractions: [Fraction; 2],
+    allocated_fractions: [Fraction; 2],
+}
+
+impl Estimator {
+    fn estimate(&mut self, counts: Counts, period: u64, rounding: Rounding) -> Counts {
+        let live = counts.live.scaled(period);
+        let allocated = counts.allocated.scaled(period);
+        let [blocks, bytes] = [0, 1].map(|unit| {
+            let all = self.allocated_fractions[unit].round(allocated[unit], u64::MAX, rounding);
+            // A carried fraction must not make it seem that more is live than was allocated.
+            let at_most = if live[unit] <= allocated[unit] { all } else { u64::MAX };
+            (self.live_fractions[unit].round(live[unit], at_most, rounding), all)
+        });
+        Counts {
+            live: Amount { blocks: blocks.0, bytes: bytes.0 },
+            allocated: Amount { blocks: blocks.1, bytes: bytes.1 },
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct Stacks {
     pub header: Header,
     return_addresses: IndexSet<u64, FxBuildHasher>,
     stacks: Ragged<u32>,
-    allocations: AllocationList,
-    /// For blocks, and for bytes.
-    live_fractions: [Fraction; 2],
-    allocated_fractions: [Fraction; 2],
-    live_bytes: u64,
-    allocated_bytes: u64,
+    /// For each stack. Samples are not scaled yet.
+    counts: Vec<Counts>,
 }
 
 impl Stacks {
@@ -117,35 +154,14 @@ impl Stacks {
 
     pub fn push(&mut self, stack: &[u32], counts: Counts) -> Result<(), Fault> {
         collect::push_stack(&mut self.stacks, stack)?;
-        let Counts { live, allocated } = match self.header.period {
-            Some(period) => self.estimate(counts, period),
-            None => counts,
-        };
-        self.live_bytes = self.live_bytes.saturating_add(live.bytes);
-        self.allocated_bytes = self.allocated_bytes.saturating_add(allocated.bytes);
-        let allocated = self.header.has_allocated.then_some(allocated);
-        self.allocations.push(&collect::allocations([
-            (Field::LiveCount, Some(live.blocks)),
-            (Field::LiveBytes, Some(live.bytes)),
-            (Field::AllocCount, allocated.map(|amount| amount.blocks)),
-            (Field::TotalSize, allocated.map(|amount| amount.bytes)),
-        ]));
+        self.counts.push(counts);
         Ok(())
     }
 
-    fn estimate(&mut self, counts: Counts, period: u64) -> Counts {
-        let rounding = self.header.rounding;
-        let live = counts.live.scaled(period);
-        let allocated = counts.allocated.scaled(period);
-        let [blocks, bytes] = [0, 1].map(|unit| {
-            let all = self.allocated_fractions[unit].round(allocated[unit], u64::MAX, rounding);
-            // A carried fraction must not make it seem that more is live than was allocated.
-            let at_most = if live[unit] <= allocated[unit] { all } else { u64::MAX };
-            (self.live_fractions[unit].round(live[unit], at_most, rounding), all)
-        });
-        Counts {
-            live: Amount { blocks: blocks.0, bytes: bytes.0 },
-            allocated: Amount { blocks: blocks.1, bytes: bytes.1 },
+    /// Called after the last stack.
+    pub fn restore_exact_counts(&mut self) {
+        if self.header.may_be_unbiased && self.header.period.is_none() {
+            unbias::restore(&mut self.counts, &mut self.header.totals);
         }
     }
 
@@ -153,21 +169,45 @@ impl Stacks {
         self.return_addresses.iter().copied().max().unwrap_or(0)
     }
 
-    /// The header of a sampled dump is scaled in another way than its stacks, so it proves nothing.
     pub fn check_against_header(&self) -> Option<Warning> {
-        let Header { totals, period: None, has_allocated, .. } = self.header else { return None };
-        let (what, found, stated) = if has_allocated && self.live_bytes == totals.live.bytes {
-            ("allocated", self.allocated_bytes, totals.allocated.bytes)
-        } else {
-            ("live", self.live_bytes, totals.live.bytes)
-        };
-        if found == stated {
+        let Header { totals, period, has_allocated, may_be_unbiased, .. } = self.header;
+        // Samples that were scaled line by line need not add up.
+        if may_be_unbiased && period.is_some() {
             return None;
         }
+        let sum = Counts::sum(self.counts.iter().copied());
+        let mut figures = vec![
+            ("live bytes", sum.live.bytes, totals.live.bytes),
+            ("live blocks", sum.live.blocks, totals.live.blocks),
+        ];
+        if has_allocated {
+            figures.push(("allocated bytes", sum.allocated.bytes, totals.allocated.bytes));
+            figures.push(("allocated blocks", sum.allocated.blocks, totals.allocated.blocks));
+        }
+        let (what, found, stated) =
+            figures.into_iter().find(|(_, found, stated)| found != stated)?;
         Some(Warning::new(
-            format!("the stacks add up to {found} {what} bytes, but the header says {stated}"),
+            format!("the stacks add up to {found} {what}, but the header says {stated}"),
             "gperftools leaves out the stacks that do not fit in its buffer, and heaptrack does not; in another profiler's file, lines were lost or changed",
         ))
+    }
+
+    fn allocations(&self) -> AllocationList {
+        let Header { period, rounding, has_allocated, .. } = self.header;
+        let mut estimator = Estimator::default();
+        let mut list = AllocationList::default();
+        for &counts in &self.counts {
+            let Counts { live, allocated } =
+                period.map_or(counts, |period| estimator.estimate(counts, period, rounding));
+            let allocated = has_allocated.then_some(allocated);
+            list.push(&collect::allocations([
+                (Field::LiveCount, Some(live.blocks)),
+                (Field::LiveBytes, Some(live.bytes)),
+                (Field::AllocCount, allocated.map(|amount| amount.blocks)),
+                (Field::TotalSize, allocated.map(|amount| amount.bytes)),
+            ]));
+        }
+        list
     }
 
     pub fn into_snapshot(self) -> Snapshot {
@@ -176,8 +216,8 @@ impl Stacks {
         Snapshot {
             sample_period: self.header.period,
             locations: self.return_addresses.iter().map(location).collect(),
+            allocations: self.allocations(),
             stacks: self.stacks,
-            allocations: self.allocations,
             ..Snapshot::default()
         }
     }

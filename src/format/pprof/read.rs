@@ -5,23 +5,19 @@
 use std::io::Read;
 use std::time::{Duration, UNIX_EPOCH};
 
-use rustc_hash::FxHashMap;
-
+use super::filter::FrameFilter;
 use super::kind::Kind;
+use super::mappings::Modules;
 use super::messages::{self, Line};
 use super::tables::Tables;
 use crate::format::collect;
 use crate::format::error::FormatError;
-use crate::format::snapshot::{DumpMark, Location, Mapping, Module, NamedFrame, Snapshot};
+use crate::format::snapshot::{DumpMark, Location, NamedFrame, Snapshot};
 use crate::format::source::{Parsed, Shape};
 use crate::format::text::StreamError;
 use crate::model::heap::allocations::AllocationList;
-use crate::model::ids::BuildId;
 
 type Result<T> = std::result::Result<T, FormatError>;
-
-/// The second is the name that the dynamic linker has for it.
-const VDSO_NAMES: [&str; 2] = ["[vdso]", "linux-vdso.so.1"];
 
 pub fn read(source: &mut dyn Read) -> std::result::Result<Parsed, StreamError> {
     join(Tables::read(source)?).map_err(StreamError::Format)
@@ -48,6 +44,7 @@ fn join(tables: Tables) -> Result<Parsed> {
             .then(|| UNIX_EPOCH + Duration::from_nanos(tables.time)),
         is_cut_short: tables.cut_at.is_some(),
         keeps_own_names: kind.profiler == "go",
+        frame_filter: FrameFilter::of(&tables, &mut warnings),
         program: collect::program(&modules.files),
         allocations: allocations(&tables, &kind)?,
         locations: locations(&tables, &modules)?,
@@ -81,41 +78,6 @@ fn allocations(tables: &Tables, kind: &Kind) -> Result<AllocationList> {
         list.push(&collect::allocations(kept.map(|(field, value)| (field, Some(value)))));
     }
     Ok(list)
-}
-
-#[derive(Default)]
-struct Modules {
-    files: Vec<Module>,
-    index_by_id: FxHashMap<u64, u32>,
-    vdso: Option<u64>,
-}
-
-impl Modules {
-    fn of(tables: &Tables) -> Result<Self> {
-        let mut modules = Self::default();
-        for (offset, found) in tables.mappings.values() {
-            let name = tables.string(*offset, found.file)?;
-            if VDSO_NAMES.contains(&&*name) {
-                modules.vdso = modules.vdso.or(Some(found.start));
-            } else if !name.is_empty() && !name.starts_with('[') {
-                let mapping =
-                    Mapping { start: found.start, end: found.end, file_offset: found.file_offset };
-                modules.index_by_id.insert(found.id, modules.files.len() as u32);
-                modules.files.push(Module {
-                    path: collect::path(name.as_bytes())?,
-                    build_id: parse_build_id(&tables.string(*offset, found.build_id)?),
-                    mapping: (mapping.start < mapping.end).then_some(mapping),
-                });
-            }
-        }
-        Ok(modules)
-    }
-}
-
-/// Other kinds of id than GNU's are not hexadecimal, and are left out.
-fn parse_build_id(text: &str) -> Option<BuildId> {
-    let digits = text.get(..text.len().min(2 * BuildId::MAX_LEN))?;
-    BuildId::new(&hex::decode(digits).ok()?)
 }
 
 fn locations(tables: &Tables, modules: &Modules) -> Result<Vec<Location>> {

@@ -31,6 +31,8 @@ pub struct Tables {
     pub locations: IndexMap<u64, Placed<Location>>,
     pub functions: IndexMap<u64, Placed<Function>>,
     pub strings: Vec<Arc<str>>,
+    pub drop_frames: u64,
+    pub keep_frames: u64,
     pub time: u64,
     pub duration: u64,
     pub period_type: ValueType,
@@ -63,6 +65,8 @@ impl Tables {
     fn add(&mut self, Field { tag, offset, value }: Field<'_>) -> Result<(), FormatError> {
         match (tag, value) {
             (_, Value::Bytes(bytes)) => return self.add_message(tag, offset, bytes),
+            (fields::DROP_FRAMES, Value::Number(pattern)) => self.drop_frames = pattern,
+            (fields::KEEP_FRAMES, Value::Number(pattern)) => self.keep_frames = pattern,
             (fields::TIME, Value::Number(time)) => self.time = time,
             (fields::DURATION, Value::Number(duration)) => self.duration = duration,
             (fields::PERIOD, Value::Number(period)) => self.period = period,

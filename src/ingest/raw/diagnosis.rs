@@ -20,7 +20,7 @@ const STRANDED_BYTES_PERCENT: u8 = 1;
 /// A smaller percentage of the stacks may be exactly as deep as the limit by chance.
 const CUT_STACKS_PERCENT: u8 = 5;
 
-const KEEP_LOADED: &str = "keep libraries loaded while you record: link them with \
+pub const KEEP_LOADED: &str = "keep libraries loaded while you record: link them with \
     -Wl,-z,nodelete, or pass RTLD_NODELETE";
 
 /// Where an address of a stack lies.

@@ -1,6 +1,7 @@
 //! Finds the binaries of a profile, and the place of each of its addresses in them.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Result, Warning};
@@ -101,10 +102,15 @@ impl<'a> Search<'a> {
 
     fn listed_module(&mut self, index: usize) -> Result<()> {
         let module = &self.snapshot.modules[index];
-        if self.sightings(Some(index)).is_empty() {
+        let is_program = is_program(self.snapshot, module);
+        // The program's code may be in a mapping without a name, as after a move to huge pages.
+        let may_hold_unlisted = is_program
+            && module.mapping.is_some()
+            && self.found.main.is_none()
+            && !self.sightings(None).is_empty();
+        if self.sightings(Some(index)).is_empty() && !may_hold_unlisted {
             return Ok(());
         }
-        let is_program = is_program(self.snapshot, module);
         self.seek(&Wanted { index: Some(index), module, is_program })
     }
 
@@ -179,13 +185,16 @@ impl<'a> Search<'a> {
     }
 
     fn warn(&mut self, wanted: &Wanted<'_>, problem: &str) {
-        let outcome = if self.lacks_names(wanted) {
+        let has_no_names = self.snapshot.locations.iter().all(|it| it.frames.is_empty());
+        let outcome = if has_no_names || self.lacks_names(wanted) {
             "its frames have no names"
         } else {
             "its frames have the file's own names, which may not match those of other runs"
         };
+        let path = wanted.module.path.to_string_lossy();
+        let subject = if path.is_empty() { "the program" } else { &path };
         let warning = Warning::new(
-            format!("{} {problem}, so {outcome}", wanted.module.path.display()),
+            format!("{subject} {problem}, so {outcome}"),
             "name the very build that was profiled with --binary, and ingest with --again",
         );
         if !self.found.warnings.contains(&warning) {
@@ -207,8 +216,8 @@ impl<'a> Search<'a> {
         let Fit::Yes(load) = &fit else { return Ok(fit) };
 
         let places = self.places_in(load, wanted.index);
-        let addresses =
-            BTreeMap::from([(load.build_id.clone(), places.values().copied().collect())]);
+        let addresses = places.values().flat_map(|address| self.addresses_of_line(*address));
+        let addresses = BTreeMap::from([(load.build_id.clone(), addresses.collect())]);
         self.symbolizer.resolve_found(&addresses)?;
         let is_identified = evidence.build_id == Some(&load.build_id);
         if !is_identified && !self.do_lines_agree(&load.build_id, &places) {
@@ -237,19 +246,27 @@ impl<'a> Search<'a> {
         places
     }
 
+    /// The addresses whose line the profile may give for a call that ends at this one.
+    fn addresses_of_line(&self, address: u64) -> RangeInclusive<u64> {
+        address..=address.saturating_add(self.snapshot.has_lines_of_return_addresses.into())
+    }
+
     fn do_lines_agree(&self, build_id: &BuildId, places: &BTreeMap<usize, u64>) -> bool {
         let Some(module) = self.symbolizer.module(build_id) else { return false };
         let mut compared = 0;
         let mut mismatches = 0;
         for (&location, &address) in places {
-            if let Some(recorded) = self.snapshot.locations[location].frames.last()
-                && recorded.line != 0
-                && let Some(Resolution::Frames(ours)) = module.resolution(address)
-                // Profilers differ on what they make of code that has no line.
-                && ours.iter().all(|frame| frame.line != 0)
-            {
+            let Some(recorded) = self.snapshot.locations[location].frames.last() else { continue };
+            let mut ours = Vec::new();
+            for address in self.addresses_of_line(address) {
+                if let Some(Resolution::Frames(chain)) = module.resolution(address) {
+                    ours.extend(chain.iter().map(|frame| frame.line));
+                }
+            }
+            // Profilers differ on what they make of code that has no line.
+            if recorded.line != 0 && !ours.is_empty() && !ours.contains(&0) {
                 compared += 1;
-                mismatches += usize::from(ours.iter().all(|frame| frame.line != recorded.line));
+                mismatches += usize::from(!ours.contains(&recorded.line));
             }
         }
         mismatches * LINES_PER_MISMATCH <= compared

@@ -2,13 +2,14 @@
 
 use std::path::Path;
 
-use super::allocator;
+use super::allocator::{self, Role};
 use super::binaries::{self, Binaries};
 use crate::format::snapshot::{Location, Module, NamedFrame, Snapshot};
 use crate::ingest::raw::process::{Place, Process};
 use crate::model::code::demangle::demangle;
 use crate::model::code::printed_name::without_minor_version;
 use crate::model::code::recorded_name::normalize;
+use crate::model::code::start_up::is_start_up;
 use crate::model::heap::frame::Frame;
 use crate::model::heap::run::{FunctionInfo, RunModule, SourceLine, UnresolvedAddress};
 use crate::model::heap::suppression::Suppression;
@@ -34,10 +35,16 @@ pub struct Described<'a> {
     location: &'a Location,
     module: Option<&'a Module>,
     known: Known<'a>,
-    /// How many of its frames, from the innermost, are the allocator's.
-    allocator_frames: usize,
-    /// Whether the stack's first frame is in a caller of this location.
+    /// How many of its frames, from the innermost, are cut. That is never all of them.
+    cut_frames: usize,
+    /// Whether all of its frames are the allocator's.
     pub is_in_allocator: bool,
+    /// The outermost role in the allocator that one of its frames has.
+    pub allocator_role: Option<Role>,
+    /// Whether the profile's own filter drops one of its frames.
+    pub has_dropped_frame: bool,
+    /// Whether that leaves none of them.
+    pub is_dropped: bool,
     /// The symbol of `malloc` or the like, if that is among its frames.
     pub entry_point: Option<String>,
 }
@@ -52,25 +59,49 @@ impl<'a> Described<'a> {
         let module = location.module.and_then(|index| snapshot.modules.get(index as usize));
         let known = Known::of(location, place, symbolizer);
         let symbols = known.symbols();
+        let is_in_library = module.is_some_and(|module| allocator::is_library(&module.path));
+        let mut allocator_role = is_in_library.then_some(Role::Outer);
         let mut allocator_frames = 0;
+        let mut dropped_frames = 0;
         let mut entry_point = None;
         for (position, symbol) in symbols.iter().enumerate() {
             let symbol = normalize(symbol);
             let (name, _) = demangle(&symbol);
-            if allocator::is_function(&name, snapshot.profiler) {
+            if let Some(role) = allocator::role(&name, snapshot.profiler) {
+                allocator_role = allocator_role.max(Some(role));
                 allocator_frames = position + 1;
+            }
+            if snapshot.frame_filter.as_ref().is_some_and(|filter| filter.drops(&name)) {
+                dropped_frames = position + 1;
             }
             if allocator::is_entry_point(&name) {
                 entry_point = Some(symbol);
             }
         }
-        let is_in_allocator = module.is_some_and(|module| allocator::is_library(&module.path))
-            || (allocator_frames > 0 && allocator_frames == symbols.len());
-        // Further up a stack, as above a handler for exhausted memory, it is a frame like any other.
-        if is_in_allocator {
-            allocator_frames = 0;
+        let is_all = |frames: usize| frames > 0 && frames == symbols.len();
+        let is_in_allocator = is_in_library || is_all(allocator_frames);
+        let is_dropped = is_all(dropped_frames);
+        // Such a location leaves a stack whole. If it stays, as above a handler for exhausted
+        // memory, it is a location like any other.
+        let cut_frames =
+            if is_in_allocator || is_dropped { 0 } else { allocator_frames.max(dropped_frames) };
+        Self {
+            location,
+            module,
+            known,
+            cut_frames,
+            is_in_allocator,
+            allocator_role,
+            has_dropped_frame: dropped_frames > 0,
+            is_dropped,
+            entry_point,
         }
-        Self { location, module, known, allocator_frames, is_in_allocator, entry_point }
+    }
+
+    /// Whether it is in `main`, or in the code that starts a program or a thread.
+    pub fn starts_up(&self) -> bool {
+        let symbols = self.known.symbols();
+        symbols.last().is_some_and(|symbol| *symbol == "main" || is_start_up(symbol))
     }
 
     /// Whether it has no name, for another reason than a missing binary.
@@ -122,8 +153,8 @@ impl<'a> Known<'a> {
             }
             // The machine that recorded may have had debug info which this one lacks.
             let symbol = module.symbol(*address).map(|symbol| &*symbol.name);
-            let has_lines = names.iter().any(|frame| frame.line != 0);
-            if names.is_empty() || (symbol.is_some() && !has_lines) {
+            let says_more = names.len() > 1 || names.iter().any(|frame| frame.line != 0);
+            if names.is_empty() || (symbol.is_some() && !says_more) {
                 let place = Place { build_id: Some(id), address: *address, is_code: true };
                 return Self::Place(place, symbol);
             }
@@ -176,7 +207,7 @@ impl<'a> Callsites<'a> {
 
     /// Returns the index by which stacks refer to it.
     pub fn add(&mut self, described: &Described<'_>) -> u32 {
-        let cut = described.allocator_frames;
+        let cut = described.cut_frames;
         let is_own = described.is_in_program(&self.is_program);
         let module_name = described.module.and_then(|module| file_name(&module.path));
         match described.known {
@@ -252,9 +283,9 @@ impl<'a> Callsites<'a> {
         let Some(name) = module_name else { return self.process.add_callsite(Place::NOWHERE) };
         let name = without_minor_version(&name).to_owned();
         let mapping = described.module.and_then(|module| module.mapping);
-        let offset = mapping.zip(described.location.address).map_or(0, |(mapping, address)| {
-            address.wrapping_sub(mapping.start).wrapping_add(mapping.file_offset)
-        });
+        let offset = mapping
+            .zip(described.location.address)
+            .map_or(0, |(mapping, address)| mapping.origin.locate(mapping.start, address));
         let function = Guid::of_name(format!("{name}+{offset:#x}").as_bytes());
         let reason = match mapping {
             Some(_) => "binary not found",

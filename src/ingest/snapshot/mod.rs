@@ -4,6 +4,7 @@ mod allocator;
 mod binaries;
 mod dumps;
 mod frames;
+mod warnings;
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -24,6 +25,7 @@ use crate::model::time::Time;
 use crate::symbolize::{OpenModule, Symbolizer};
 use binaries::Binaries;
 use frames::{Callsites, Described};
+use warnings::Examined;
 
 pub fn symbolize(
     mut snapshot: Snapshot,
@@ -43,10 +45,27 @@ pub fn symbolize(
         .map(|(location, place)| Described::new(&snapshot, location, place.as_ref(), symbolizer))
         .collect();
 
-    name_allocators(&mut allocations, &stacks, &described, &mut builder.facts);
+    let examined = Examined {
+        snapshot: &snapshot,
+        stacks: &stacks,
+        allocations: &allocations,
+        described: &described,
+        binaries: &binaries,
+        symbolizer,
+        is_recorded: !options.recorded.is_empty(),
+    };
+    warnings.extend(examined.warnings());
+
+    name_allocators(&mut allocations, &stacks, &described, snapshot.profiler, &mut builder.facts);
     let patterns = suppressions(&snapshot, options);
     warnings.extend(suppress(&mut allocations, &stacks, &described, &patterns));
-    stacks.cut_starts(|stack| allocator_depth(stack, &described));
+    stacks.cut_starts(|stack| {
+        let dropped = match snapshot.frame_filter {
+            Some(_) => allocator::dropped_depth(stack, &described),
+            None => 0,
+        };
+        dropped.max(allocator::depth(stack, &described, snapshot.profiler))
+    });
 
     let main = binaries.main.as_ref();
     // A density is only for hints, and clang matches those by the columns in its own debug info.
@@ -66,8 +85,8 @@ pub fn symbolize(
     builder.entries = Entries { stacks, allocations };
 
     warnings.extend(diagnosis.missing_split_files_warning());
-    warnings.extend(is_nameless.then(nameless_warning));
-    warnings.extend(snapshot.sample_period.map(estimates_warning));
+    warnings.extend(is_nameless.then(warnings::nameless_program));
+    warnings.extend(snapshot.sample_period.map(warnings::estimates));
     let found_name = main.and_then(|id| symbolizer.module(id)?.name.clone());
     let mut recording = Recording {
         profiler: Some(snapshot.profiler.to_owned()),
@@ -109,21 +128,17 @@ fn chosen_suppressions(snapshot: &Snapshot, options: &IngestOptions) -> String {
     Vec::from_iter(first.into_iter().chain(lines)).join("\n")
 }
 
-/// How many locations at the start of a stack are in the allocator.
-fn allocator_depth(stack: &[u32], described: &[Described<'_>]) -> usize {
-    stack.iter().take_while(|&&location| described[location as usize].is_in_allocator).count()
-}
-
 /// Gives each stack the function that the program called to get memory, if the stack shows it.
 fn name_allocators(
     allocations: &mut AllocationList,
     stacks: &Ragged<u32>,
     described: &[Described<'_>],
+    profiler: &str,
     facts: &mut RunFacts,
 ) {
     for index in 0..stacks.len() {
         let stack = &stacks[index];
-        let mut inside = stack[..allocator_depth(stack, described)].iter().rev();
+        let mut inside = stack[..allocator::depth(stack, described, profiler)].iter().rev();
         let symbol = inside.find_map(|&location| described[location as usize].entry_point.as_ref());
         if let Some(symbol) = symbol {
             let known = facts.allocators.get_index_of(symbol);
@@ -160,18 +175,4 @@ fn suppress(
             "to see them, give no --suppressions, and add --no-default-suppressions",
         )
     })
-}
-
-fn nameless_warning() -> Warning {
-    Warning::new(
-        "the program has no symbols, so its owners are at best addresses, which change with each build",
-        "record it unstripped, or name its debug file's folder with --debug-dir",
-    )
-}
-
-fn estimates_warning(period: u64) -> Warning {
-    Warning::new(
-        format!("the amounts are estimates, from one sample for every {period} bytes"),
-        "small owners may be missing or far off; heaptrack and DHAT count every block",
-    )
 }

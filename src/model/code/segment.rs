@@ -21,12 +21,18 @@ pub enum Origin {
     FileOffset(u64),
 }
 
-impl Segment {
-    /// Gives the link-time address, or the offset in the file if the segment's origin is an offset.
-    pub fn locate(&self, address: u64) -> u64 {
-        match self.origin {
-            Origin::LoadBias(bias) => address.wrapping_sub(bias),
-            Origin::FileOffset(offset) => address.wrapping_sub(self.start).wrapping_add(offset),
+impl Origin {
+    /// Gives the link-time address, or else the offset in the file, in a range that begins at `start`.
+    pub fn locate(self, start: u64, address: u64) -> u64 {
+        match self {
+            Self::LoadBias(bias) => address.wrapping_sub(bias),
+            Self::FileOffset(offset) => address.wrapping_sub(start).wrapping_add(offset),
         }
+    }
+}
+
+impl Segment {
+    pub fn locate(&self, address: u64) -> u64 {
+        self.origin.locate(self.start, address)
     }
 }

@@ -3,7 +3,7 @@
 //! A profile names libraries by build id alone, and every guess is checked against that.
 
 use std::ffi::OsStr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::symbolize::elf::ElfFile;
 
@@ -20,6 +20,11 @@ const SYSTEM_FOLDERS: [&str; 7] = [
 /// Tried for every program, since a debug file does not say what it needs.
 const USUAL_LIBRARIES: [&str; 4] =
     ["libc.so.6", "libstdc++.so.6", "libgcc_s.so.1", "ld-linux-x86-64.so.2"];
+
+/// Whether it is where the loader looks by itself. Plugins have folders of their own.
+pub fn is_system_library(path: &Path) -> bool {
+    SYSTEM_FOLDERS.iter().any(|folder| path.parent() == Some(Path::new(folder)))
+}
 
 /// Every existing file that could be a library which `binary` needs.
 pub fn candidates(binary: &ElfFile) -> Vec<PathBuf> {

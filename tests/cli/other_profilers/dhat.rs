@@ -116,3 +116,12 @@ fn other_modes_and_damage_are_refused() {
         (changed("--fast", &"x".repeat(5 << 20)), &["size of a record", "4194304"]),
     ]);
 }
+
+#[test]
+fn the_default_depth_of_valgrind_is_noticed() {
+    let sandbox = Sandbox::new();
+    let twelve_deep =
+        |root: u32| VALGRIND.replace("1,2,3,4,5", &format!("1,{}{root}", "6,".repeat(10)));
+    ingest(&sandbox, twelve_deep(6)).ok().says(&["limit of 12 frames", "--num-callers"]);
+    assert!(!ingest(&sandbox, twelve_deep(5)).ok().stderr.contains("were cut"));
+}

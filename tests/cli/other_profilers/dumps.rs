@@ -127,3 +127,117 @@ fn other_kinds_and_damage_are_refused() {
         (format!("%warn\n%warn no data\n{}", gperftools()), &["TCMALLOC_SAMPLE_PARAMETER"]),
     ]);
 }
+
+#[test]
+fn blocks_that_do_not_add_up_are_noticed_too() {
+    let sandbox = Sandbox::new();
+    let sampled = gperftools().replace("heapprofile", "heap_v2/1024");
+    for (dump, words) in [
+        (gperftools().replace(" 7:", "70:"), "75 allocated blocks, but the header says 12"),
+        (jemalloc().replace("t*: 2:", "t*: 4:"), "5 live blocks, but the header says 3"),
+        (sampled.replace("2048", "1024"), "1032 live bytes, but the header says 2056"),
+    ] {
+        ingest(&sandbox, dump).ok().says(&[words]);
+    }
+}
+
+/// jemalloc 5.3 writes 19,993 blocks and 159,946 bytes for 20,000 blocks of 8 bytes, and 2,999 and
+/// 23,992 for 3,000. Without `prof_unbias`, the latter means what it says.
+#[test]
+fn jemalloc_counts_are_exact_at_a_period_of_1() {
+    let sandbox = Sandbox::new();
+    for (written, header_blocks, blocks) in [
+        ("19993: 159946", 20_000, 20_000),
+        ("20000: 160000", 20_000, 20_000),
+        ("2999: 23992", 3000, 3000),
+        ("2999: 23992", 2999, 2999),
+    ] {
+        let all = format!("{}: {}", header_blocks + 1, 8 * header_blocks + (1 << 20));
+        let dump = format!(
+            "heap_v2/1\nt*: {all} [{all}]\n@ 0x555500001101\nt*: {written} [{written}]
+             @ 0x555500001201\nt*: 1: 1048576 [1: 1048576]\n{MAP}"
+        );
+        let ran = ingest(&sandbox, dump).ok();
+        assert!(!ran.stderr.contains("header"), "{}", ran.stderr);
+        let bytes = 8 * blocks + (1 << 20);
+        assert_eq!(totals(&sandbox), json!([blocks + 1, bytes, null, bytes]));
+    }
+}
+
+/// A block of 64 MiB is sampled for certain.
+#[test]
+fn heapz_has_a_brief_map() {
+    let sandbox = Sandbox::new();
+    let dump = "heap profile: 1: 67108864 [1: 67108864] @ heapz_v2/524288
+1: 67108864 [1: 67108864] @ 0x7f0000001101 0x400201
+--- Memory map: ---
+\tsource=/gone
+  00400000-00402000: $source/server
+  7f0000001000-7f0000002000: /gone/libz.so.1 (@3000) 0123abcd
+  ffffffffff600000-ffffffffff601000: [vsyscall]
+";
+    ingest(&sandbox, dump).ok().says(&["/gone/server was not found"]);
+    assert_eq!(origin(&sandbox), json!(["gperftools", "server", 524_288]));
+    assert_eq!(folded(&sandbox, "live"), ["server+0x200;libz.so.1+0x3100 67108864"]);
+}
+
+const SYMBOLS: &str = "--- symbol
+binary=/gone/my tools/my app
+0x0000555500001101 load--Cursor::operator--(int)--grow
+0x0000555500001200 main
+0x00007f0000001101 ??
+---
+--- heap
+";
+
+#[test]
+fn a_symbolized_dump_has_its_own_names() {
+    let sandbox = Sandbox::new();
+    for (profiler, dump) in [("jemalloc", jemalloc()), ("gperftools", gperftools())] {
+        ingest(&sandbox, SYMBOLS.to_owned() + &dump).ok();
+        assert_eq!(origin(&sandbox), json!([profiler, "my app", null]));
+        assert_eq!(
+            folded(&sandbox, "bytes"),
+            ["main;libz.so.1+0x1100 40", "main;load;Cursor::operator--(int);grow 7168"]
+        );
+    }
+    assert_refused([
+        (SYMBOLS.replace("heap", "contention"), &["not a heap profile"][..]),
+        (SYMBOLS.replace("0x00007f", "0xz") + &jemalloc(), &["line 5", "address"]),
+        (SYMBOLS.to_owned(), &["first whole stack"]),
+    ]);
+}
+
+#[test]
+fn code_in_anonymous_memory_belongs_to_the_binary_around_it() {
+    let sandbox = Sandbox::new();
+    let first = "555500000000-555500001000 r--p 00000000 fe:00 11 /gone/app\n";
+    let data = "555500002000-555500003000 rw-p 00002000 fe:00 11 /gone/app\n";
+    let stack = "7ffc00000000-7ffc00021000 rw-p 00000000 00:00 0 [stack]\n";
+    let code = |name: &str| format!("555500001000-555500002000 r-xp 00000000 00:00 0 {name}\n");
+    for (map, expected) in [
+        ([first, &code(""), data].concat(), "app+0x1100 8"),
+        ([first, &code("/anon_hugepage (deleted)"), data].concat(), "app+0x1100 8"),
+        ([first, &code("/memfd:text (deleted)"), data].concat(), "app+0x1100 8"),
+        ([&code("[anon:text]"), data].concat(), "app+0x100 8"),
+        // A virtual machine's code, just below a binary.
+        ([code(""), data.replace(" 00002000", " 00000000")].concat(), "[unknown] 8"),
+    ] {
+        let dump = "heap profile: 1: 8 [1: 8] @ heapprofile\n1: 8 [1: 8] @ 0x555500001101\n";
+        ingest(&sandbox, format!("{dump}MAPPED_LIBRARIES:\n{map}{stack}")).ok();
+        assert_eq!(folded(&sandbox, "bytes"), [expected]);
+    }
+}
+
+#[test]
+fn stacks_at_the_limit_of_depth_are_noticed() {
+    let sandbox = Sandbox::new();
+    for (dump, limit) in [(gperftools(), 32), (jemalloc(), 128)] {
+        let deepened = |depth: usize| {
+            dump.replace("@ 0x7f", &format!("@ {}0x7f", "0x555500001101 ".repeat(depth - 2)))
+        };
+        let words = format!("limit of {limit} frames");
+        ingest(&sandbox, deepened(limit)).ok().says(&["1 of 2 stacks were cut", &words]);
+        assert!(!ingest(&sandbox, deepened(limit - 2)).ok().stderr.contains("were cut"));
+    }
+}

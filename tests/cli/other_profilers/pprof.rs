@@ -179,3 +179,65 @@ fn in_a_folder_a_cpu_profile_is_skipped() {
     sandbox.run("ingest all").ok();
     assert_eq!(sandbox.sql("SELECT format FROM runs"), json!([["pprof"]]));
 }
+
+/// 64 live bytes in one stack. Each location is a list of functions, innermost first.
+fn with_stack(stack: &[&[&str]], drop_frames: &str, keep_frames: &str) -> Vec<u8> {
+    let mut strings = vec!["", "inuse_space", "bytes", drop_frames, keep_frames];
+    let mut parts = vec![message(1, &numbers(&[(1, 1), (2, 2)])), numbers(&[(7, 3), (8, 4)])];
+    let mut sample = numbers(&[(2, 64)]);
+    for (id, functions) in (1..).zip(stack) {
+        let mut location = numbers(&[(1, id)]);
+        for function in *functions {
+            let name = strings.len() as u64;
+            strings.push(function);
+            parts.push(message(5, &numbers(&[(1, name), (2, name)])));
+            location.extend(message(4, &numbers(&[(1, name)])));
+        }
+        parts.push(message(4, &location));
+        sample.extend(numbers(&[(1, id)]));
+    }
+    parts.push(message(2, &sample));
+    parts.extend(strings.iter().map(|text| message(6, text.as_bytes())));
+    parts.concat()
+}
+
+#[test]
+fn a_dropped_frame_goes_with_all_that_it_calls() {
+    let sandbox = Sandbox::new();
+    let stack: [&[&str]; 4] = [&["refill"], &["Pool<int>::get(int)", "load"], &["run"], &["main"]];
+    let whole = "main;run;load;Pool<int>::get(int);refill 64";
+    for (drop, keep, expected) in [
+        ("Pool::get", "", "main;run;load 64"),
+        ("refill|load", "", "main;run 64"),
+        ("r.*", "", "main 64"),
+        ("r.*", "run", "main;run;load;Pool<int>::get(int) 64"),
+        ("fill", "", whole),
+        ("main", "", whole),
+        ("", "", whole),
+    ] {
+        ingest(&sandbox, with_stack(&stack, drop, keep)).ok().without_warning();
+        assert_eq!(folded(&sandbox, "live"), [expected], "{drop}");
+    }
+    ingest(&sandbox, with_stack(&stack, "(", "")).ok().says(&["frames to drop is not used"]);
+    assert_eq!(folded(&sandbox, "live"), [whole]);
+}
+
+#[test]
+fn the_frames_of_any_allocator_are_cut() {
+    let sandbox = Sandbox::new();
+    for (allocator, owner) in [
+        ("prof_backtrace_impl je_prof_backtrace je_prof_tctx_create do_rallocx", "prof_load"),
+        ("prof_backtrace_impl je_malloc_default _Z13fallback_implILb0EEPvm", "load"),
+        ("prof_backtrace_impl _rjem_je_prof_backtrace unheard_of _rjem_mallocx", "je_load"),
+        ("tcmalloc::SampleifyAllocation() do_malloc tc_newarray", "tc_load"),
+        ("_mi_malloc_generic mi_malloc", "do_malloc"),
+        ("", "fallback_impl"),
+    ] {
+        let names = Vec::from_iter(allocator.split_whitespace().chain([owner, "main"]));
+        ingest(&sandbox, with_stack(&Vec::from_iter(names.chunks(1)), "", "")).ok();
+        assert_eq!(folded(&sandbox, "live"), [format!("main;{owner} 64")]);
+    }
+    // A handler for exhausted memory is the program's own.
+    ingest(&sandbox, with_stack(&[&["malloc"], &["handler"], &["_Znwm"], &["main"]], "", "")).ok();
+    assert_eq!(folded(&sandbox, "live"), ["main;operator new(unsigned long);handler 64"]);
+}
