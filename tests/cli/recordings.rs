@@ -2,6 +2,7 @@
 
 mod dumps;
 mod gate;
+mod upgrade;
 
 use memprof_db::{Ingest, IngestOptions, RecordedFile, Warehouse};
 use serde_json::{Value, json};

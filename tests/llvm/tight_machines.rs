@@ -9,7 +9,7 @@ const READING: [&str; 13] = [
     "top --runs 1",
     "diff 1 2",
     "trend --runs 1..2",
-    "check 1 1 --max-growth 5",
+    "check 2 1 --max-growth 5 --min-bytes 1GB",
     "hints --runs 1",
     "verify",
     "wrappers",

@@ -50,7 +50,7 @@ fn largest_processes(
     measure: Measure,
 ) -> Result<Table, Failure> {
     let sql = format!(
-        "SELECT run_id, pid, program, amount AS {measure}
+        "SELECT run_id, CAST(pid AS TEXT) AS pid, program, amount AS {measure}
          FROM runs JOIN measured_runs USING (run_id)
          WHERE measure = '{measure}' AND run_id IN ({})
          ORDER BY amount DESC, run_id LIMIT {SHOWN_PROCESSES}",
