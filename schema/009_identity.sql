@@ -1,2 +1,2 @@
 -- `function.canonical_guid` and `function.name` no longer depend on a suffix `.__uniq.N`.
--- Only rows change, and SQL cannot hash: see `naming::rename_statics`.
+-- Only rows change, and SQL cannot hash: see `statics::rename_all`.

@@ -73,35 +73,67 @@ CREATE MACRO _guid(symbol) AS (md5_number(symbol) % 18446744073709551616)::UBIGI
 CREATE MACRO _without_copy_marks(symbol) AS regexp_replace(symbol, '(\.part\.[^.]*)?(\.llvm\.[^.]*)?$', '');
 CREATE MACRO _without_path_hash(symbol) AS regexp_replace(symbol, '\.__uniq\.[^.]*', '');
 
--- Earlier releases wrote `f.__uniq.N` as a function of its own, so its name and GUIDs are derived here.
--- `own_guid` tells it from other static functions of its name.
-CREATE VIEW _known_functions AS
-SELECT * REPLACE (
-  CASE WHEN is_unique THEN _guid(_without_path_hash(_without_copy_marks(linkage_name))) ELSE canonical_guid END AS canonical_guid
-),
-  CASE WHEN is_unique THEN _guid(_without_copy_marks(linkage_name)) ELSE canonical_guid END AS own_guid,
+-- Each view from here to `_tagged_functions` reads the one before just once. DuckDB would make a CTE of
+-- a repeat, and fails on a CTE in a view that a correlated subquery reads.
+CREATE VIEW _written_functions AS
+SELECT
+  *,
+  coalesce(contains(linkage_name, '.__uniq.'), false) AS is_unique,
+  _without_path_hash(_without_copy_marks(linkage_name)) AS stem,
   _without_path_hash(regexp_replace(name, ' #[0-9a-f]{8}$', '')) AS untagged
 FROM (
-  SELECT *, coalesce(contains(linkage_name, '.__uniq.'), false) AS is_unique
-  FROM (SELECT DISTINCT ON (guid) * FROM _files('functions') ORDER BY guid, linkage_name IS NULL, is_own DESC, run)
+  SELECT unnest(arg_min(f, (linkage_name IS NULL, -is_own, run))), list(DISTINCT hash(coalesce(build_id, run))) AS builds
+  FROM _files('functions') f JOIN (SELECT run, build_id FROM _files('run')) USING (run)
+  GROUP BY guid
 );
 
--- Static functions of one name are different functions only if one build has both.
-CREATE VIEW _twins AS
-SELECT unnest(list(DISTINCT own_guid)) AS own_guid
-FROM (SELECT run, guid FROM _files('functions'))
-JOIN (SELECT run, coalesce(build_id, run) AS build FROM _files('run')) USING (run)
-JOIN (SELECT guid, canonical_guid, own_guid FROM _known_functions) USING (guid)
-GROUP BY build, canonical_guid
-HAVING min(own_guid) <> max(own_guid);
+-- `_ZL1fv.__uniq.N` is C's `f` if a build without unique names has shown `f` in that module, and none `_ZL1fv`.
+CREATE VIEW _functions_by_language AS
+SELECT * EXCLUDE (identifier, is_c) REPLACE (
+  CASE WHEN is_c THEN identifier ELSE stem END AS stem,
+  CASE WHEN is_c THEN identifier ELSE untagged END AS untagged
+)
+FROM (
+  SELECT
+    *,
+    is_unique AND regexp_matches(stem, '^_ZL\d\w+$') AND identifier <> '' AND (
+      identifier = untagged
+      OR bool_or(NOT is_unique AND stem = identifier) OVER (PARTITION BY identifier, library)
+        AND bool_and(is_unique) OVER (PARTITION BY stem, library)
+    ) AS is_c
+  FROM (SELECT *, regexp_extract(untagged, '^(\w+)(\([^:&<]*\))?$', 1) AS identifier FROM _written_functions)
+);
+
+-- Earlier releases wrote `f.__uniq.N` as a function of its own, so its GUIDs are derived here.
+-- `own_guid` tells it from other static functions of its name.
+CREATE VIEW _known_functions AS
+SELECT
+  * EXCLUDE (stem) REPLACE (CASE WHEN is_unique THEN _guid(stem) ELSE canonical_guid END AS canonical_guid),
+  CASE WHEN is_unique THEN _guid(_without_copy_marks(linkage_name)) ELSE canonical_guid END AS own_guid
+FROM _functions_by_language;
+
+-- Static functions of one name are different functions, or twins, only if one build has both.
+CREATE VIEW _functions_with_twins AS
+SELECT DISTINCT ON (guid) * EXCLUDE (build, has_twin), is_unique AND bool_or(has_twin) OVER (PARTITION BY own_guid) AS is_twin
+FROM (
+  SELECT *, min(own_guid) OVER in_build <> max(own_guid) OVER in_build AS has_twin
+  FROM (
+    SELECT * EXCLUDE (builds, may_be_twin), unnest(CASE WHEN may_be_twin THEN builds ELSE builds[:1] END) AS build
+    FROM (
+      SELECT *, min(own_guid) OVER copies <> max(own_guid) OVER copies AS may_be_twin
+      FROM _known_functions
+      WINDOW copies AS (PARTITION BY canonical_guid)
+    )
+  )
+  WINDOW in_build AS (PARTITION BY canonical_guid, build)
+);
 
 -- Each warehouse tags the symbols whose printed names agree, but only among those that it knows.
 -- Rust's symbols keep the name that they came with.
--- These views have no CTE, since DuckDB fails on one in a view that a correlated subquery reads.
 CREATE VIEW _tagged_functions AS
-SELECT * EXCLUDE (untagged, takes_tag, is_unique, own_guid) REPLACE (
+SELECT * EXCLUDE (untagged, takes_tag, is_unique, is_twin, own_guid) REPLACE (
   CASE
-    WHEN is_unique AND own_guid IN (FROM _twins) THEN untagged || ' #' || left(hex_id(own_guid), 8)
+    WHEN is_twin THEN untagged || ' #' || left(hex_id(own_guid), 8)
     WHEN takes_tag AND min(canonical_guid) OVER namesakes <> max(canonical_guid) OVER namesakes
     THEN untagged || ' #' || left(hex_id(canonical_guid), 8)
     WHEN bool_or(is_unique) OVER namesakes THEN untagged
@@ -114,7 +146,7 @@ FROM (
     *,
     -- A name that another profiler printed may well stand for a known symbol.
     NOT regexp_matches(linkage_name, '^(_R|_ZN.*17h[0-9a-f]{16}E)') AND linkage_name <> untagged AS takes_tag
-  FROM _known_functions
+  FROM _functions_with_twins
 )
 WINDOW namesakes AS (PARTITION BY untagged, takes_tag);
 

@@ -2,21 +2,19 @@
 //!
 //! A tag comes from a symbol, and the next build may have other symbols: it may lie in another
 //! folder, lack `-funique-internal-linkage-names`, or come from another compiler. So the functions of
-//! one name keep their tags only if one selected build has them all. If not, they are one function.
+//! one name keep their tags only if one selected build has them all. If not, twins are matched by
+//! their source files, and failing that they are one function.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::arguments::fill;
-use super::rows::Value;
+use super::rows::{Table, Value};
 use super::{Engine, functions};
 use crate::error::Result;
 use crate::model::code::demangle::demangle;
+use crate::model::code::names::UNIQUE_MARK;
 use crate::model::code::printed_name::without_tag;
 use crate::warehouse::runs::selection::SelectedRun;
-
-/// The rest of an `UPDATE`. A tag has ten characters.
-const CUT_TAGS: &str = "SET name = substr(name, 1, length(name) - 10)
-                        WHERE name IN (SELECT function FROM joined_functions)";
 
 /// What a question needs of its functions.
 pub(super) struct Needs<'a> {
@@ -28,28 +26,72 @@ pub(super) struct Needs<'a> {
     pub sums_inclusive: bool,
 }
 
-/// The functions that may be one, as far as the selected runs have them.
-#[derive(Default)]
-struct Family {
-    names: BTreeSet<String>,
-    canonical_guids: BTreeSet<String>,
-    /// How many of them each build has.
-    counts: BTreeMap<String, usize>,
+impl Needs<'_> {
+    fn is_typed(&self, name: &str) -> bool {
+        let tag = &name[without_tag(name).len()..];
+        !tag.is_empty() && self.typed.iter().any(|text| text.contains(tag))
+    }
 }
 
+/// A function of the selected runs.
+struct Member {
+    canonical_guid: String,
+    is_twin: bool,
+    builds: BTreeSet<String>,
+}
+
+/// The functions that may be one, by name.
+#[derive(Default)]
+struct Family(BTreeMap<String, Member>);
+
+/// The name that a function has, and the one that it gets.
+type Renaming = (String, String);
+
 impl Family {
-    fn is_joined(&self, needs: &Needs<'_>) -> bool {
-        let most_in_a_build = self.counts.values().copied().max().unwrap_or(0);
+    fn most_in_a_build(&self) -> usize {
+        let mut counts = BTreeMap::<&str, usize>::new();
+        for build in self.0.values().flat_map(|member| &member.builds) {
+            *counts.entry(build).or_default() += 1;
+        }
+        counts.into_values().max().unwrap_or(0)
+    }
+
+    fn has_only_twins(&self) -> bool {
+        self.0.values().all(|member| member.is_twin)
+    }
+
+    /// Gives the twins of each file one name, unless a build has two in a file or none has all files.
+    fn match_by_file(
+        &self,
+        files: &BTreeMap<String, String>,
+        needs: &Needs<'_>,
+    ) -> Option<Vec<Renaming>> {
+        let mut by_file = BTreeMap::<&str, Vec<&String>>::new();
+        let mut places = BTreeSet::new();
+        for (name, member) in &self.0 {
+            let file = files.get(name)?;
+            by_file.entry(file).or_default().push(name);
+            if !member.builds.iter().all(|build| places.insert((build, file))) {
+                return None;
+            }
+        }
+        let mut renamings = Vec::new();
+        for names in by_file.values() {
+            let kept = names.iter().find(|name| needs.is_typed(name)).or(names.first())?;
+            renamings.extend(names.iter().map(|name| ((*name).clone(), (*kept).clone())));
+        }
+        (by_file.len() == self.most_in_a_build()).then_some(renamings)
+    }
+
+    fn cut_tags(&self, needs: &Needs<'_>) -> Vec<Renaming> {
         // Instances of a generic, and variants of a destructor, call each other. The sum of their
         // inclusive amounts would count a stack twice.
-        let may_nest = most_in_a_build > 1 && self.canonical_guids.len() > 1;
-        let is_typed = |name: &String| {
-            let tag = &name[without_tag(name).len()..];
-            !tag.is_empty() && needs.typed.iter().any(|text| text.contains(tag))
-        };
-        most_in_a_build < self.names.len()
-            && !(may_nest && needs.sums_inclusive)
-            && !self.names.iter().any(is_typed)
+        let canonical_guids = BTreeSet::from_iter(self.0.values().map(|it| &it.canonical_guid));
+        let may_nest = self.most_in_a_build() > 1 && canonical_guids.len() > 1;
+        if (may_nest && needs.sums_inclusive) || self.0.keys().any(|name| needs.is_typed(name)) {
+            return Vec::new();
+        }
+        self.0.keys().map(|name| (name.clone(), without_tag(name).to_owned())).collect()
     }
 }
 
@@ -59,15 +101,47 @@ pub(super) fn join(engine: &dyn Engine, runs: &[&SelectedRun], needs: &Needs<'_>
     if builds.len() < 2 {
         return Ok(());
     }
-    let families = families(engine, runs, needs)?;
-    let joined = families.into_iter().filter(|family| family.is_joined(needs));
-    let tagged = joined.flat_map(|family| family.names).filter(|name| without_tag(name) != name);
-    let tagged = Vec::from_iter(tagged.map(Value::Text));
-    if tagged.is_empty() {
+    let mut families = families(engine, runs, needs)?;
+    families.retain(|family| family.most_in_a_build() < family.0.len());
+    let files = files_of_twins(engine, &families)?;
+    let renamings = families.iter().flat_map(|family| {
+        family.match_by_file(&files, needs).unwrap_or_else(|| family.cut_tags(needs))
+    });
+    rename(engine, renamings.filter(|(old, new)| old != new).collect())
+}
+
+fn rename(engine: &dyn Engine, renamings: Vec<Renaming>) -> Result<()> {
+    if renamings.is_empty() {
         return Ok(());
     }
-    fill(engine, "joined_functions", "function", "TEXT", tagged)?;
-    engine.table(&format!("UPDATE {} {CUT_TAGS}", engine.changeable_functions()?)).map(drop)
+    engine.table("CREATE TEMP TABLE renamings (old_name TEXT PRIMARY KEY, new_name TEXT)")?;
+    for (old, new) in renamings {
+        let names = [("old".to_owned(), Value::Text(old)), ("new".to_owned(), Value::Text(new))];
+        let sql = "INSERT INTO renamings (old_name, new_name) VALUES ($old, $new)";
+        engine.execute(sql, &names.into(), &mut Table::default())?;
+    }
+    let table = engine.changeable_functions()?;
+    let sql = format!("UPDATE {table} SET name = new_name FROM renamings WHERE name = old_name");
+    engine.table(&sql).map(drop)
+}
+
+/// The name of each twin's source file, without its folder, where debug info gave it.
+fn files_of_twins(engine: &dyn Engine, families: &[Family]) -> Result<BTreeMap<String, String>> {
+    let twins = families.iter().filter(|it| it.has_only_twins()).flat_map(|it| it.0.keys());
+    let twins = Vec::from_iter(twins.cloned().map(Value::Text));
+    if twins.is_empty() {
+        return Ok(BTreeMap::new());
+    }
+    fill(engine, "twins", "function", "TEXT", twins)?;
+    let found = engine.table(
+        "SELECT function, min(file) AS file FROM source_lines
+         WHERE function IN (SELECT function FROM twins) AND line > 0
+         GROUP BY function",
+    )?;
+    let files = found.named_rows().filter_map(|row| {
+        Some((row.string("function")?, row.string("file")?.rsplit('/').next()?.to_owned()))
+    });
+    Ok(files.collect())
 }
 
 fn families(engine: &dyn Engine, runs: &[&SelectedRun], needs: &Needs<'_>) -> Result<Vec<Family>> {
@@ -98,9 +172,9 @@ fn families(engine: &dyn Engine, runs: &[&SelectedRun], needs: &Needs<'_>) -> Re
         // Templates that differ only in their return type are different functions in any build.
         let template = is_cpp_template(plain, &symbol).then(|| canonical.clone());
         let family = families.entry((plain.to_owned(), template)).or_default();
-        *family.counts.entry(build).or_default() += 1;
-        family.canonical_guids.insert(canonical);
-        family.names.insert(name);
+        let is_twin = plain != name && symbol.contains(UNIQUE_MARK);
+        let member = Member { canonical_guid: canonical, is_twin, builds: BTreeSet::new() };
+        family.0.entry(name).or_insert(member).builds.insert(build);
     }
     Ok(families.into_values().collect())
 }

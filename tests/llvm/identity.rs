@@ -65,7 +65,13 @@ fn builds_and_heap_profilers_agree() {
         );
     }
     assert_eq!(amounts_of_fill(sandbox.rows("top --runs 1")), json!([3_000_000, 1_000_000]));
-    assert_eq!(amounts_of_fill(sandbox.rows("top --runs 1 --runs 2")), json!([8_000_000]));
+    // Twins of two folders are matched by their files. Without unique names, they are one.
+    let both = |run: u32| amounts_of_fill(sandbox.rows(&format!("top --runs 1 --runs {run}")));
+    assert_eq!(both(2), json!([6_000_000, 2_000_000]));
+    assert_eq!(both(3), json!([8_000_000]));
+    let guids = "SELECT count(DISTINCT canonical_guid) FROM functions WHERE function LIKE 'fill%'";
+    assert_eq!(sandbox.value(guids), 1);
+    sandbox.run("verify").ok();
 }
 
 #[test]

@@ -77,6 +77,24 @@ pub fn in_any_build(symbol: &str) -> Cow<'_, str> {
     format!("{stem}{later_suffixes}").into()
 }
 
+/// The `f` of `f`, of a static `_ZL1fv` and of `_ZL1fv.__uniq.N`. To make a static C function's symbol
+/// unique, clang first mangles it as if it were C++.
+pub fn c_identifier(symbol: &str) -> Option<&str> {
+    let stem = canonical(symbol);
+    let stem = match stem.split_once(UNIQUE_MARK) {
+        Some((stem, hash)) if !hash.contains('.') => stem,
+        _ => stem,
+    };
+    if !stem.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
+        return None;
+    }
+    let Some(mangled) = stem.strip_prefix("_ZL") else {
+        return (!stem.starts_with("_Z") && !stem.starts_with("_R")).then_some(stem);
+    };
+    let rest = mangled.trim_start_matches(|letter: char| letter.is_ascii_digit());
+    rest.get(..mangled[..mangled.len() - rest.len()].parse().ok()?)
+}
+
 /// Compilers put a number after their marks. In Go's `main.part.Read`, `part` is a type.
 fn is_go_member(stem: &str, tail: &str) -> bool {
     !stem.starts_with('_') && tail.starts_with(char::is_alphabetic)
@@ -85,6 +103,16 @@ fn is_go_member(stem: &str, tail: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_c_function_is_found_in_its_mangled_symbol() {
+        for symbol in ["fill", "fill.llvm.1", "_ZL4fillv", "_ZL4fillP4node.__uniq.12.llvm.3"] {
+            assert_eq!(c_identifier(symbol), Some("fill"));
+        }
+        for symbol in ["_Z4fillv", "_ZL9fill", "_ZL", "_ZL4fillv.__uniq.1.cold", "main.fill"] {
+            assert_eq!(c_identifier(symbol), None);
+        }
+    }
 
     #[test]
     fn only_the_optimizers_suffixes_are_cut() {

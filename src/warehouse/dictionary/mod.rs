@@ -2,6 +2,7 @@
 
 pub mod key_lists;
 pub mod naming;
+pub mod statics;
 pub mod twins;
 
 use std::collections::BTreeSet;
@@ -32,8 +33,10 @@ pub struct Dictionary<'db> {
     namesakes: Namesakes,
     /// The plain names that twins may have.
     twin_names: BTreeSet<String>,
-    /// Whether a function was added or renamed.
-    has_written: bool,
+    /// Those of the functions that were added or renamed, if they may be C's.
+    identifiers: BTreeSet<String>,
+    /// The keys of the functions that were added or renamed.
+    written: FxHashSet<i64>,
 }
 
 impl<'db> Dictionary<'db> {
@@ -46,7 +49,8 @@ impl<'db> Dictionary<'db> {
             changed_functions: Vec::new(),
             namesakes: Namesakes::default(),
             twin_names: BTreeSet::new(),
-            has_written: false,
+            identifiers: BTreeSet::new(),
+            written: FxHashSet::default(),
         }
     }
 
@@ -173,17 +177,37 @@ impl<'db> Dictionary<'db> {
     /// Tags namesakes and twins, and derives owners and costs again in the runs that new names
     /// concern. `run_id` is the run that has the described functions, if one has them all.
     pub fn settle_names(&mut self, run_id: Option<i64>) -> Result<()> {
+        let has_renamed_stored = self.settle_languages()? || !self.changed_functions.is_empty();
         // A tag alone changes no sum: no earlier run has two functions of the untagged name.
         naming::tag(self.db, &std::mem::take(&mut self.namesakes))?;
         let in_run = FxHashSet::from_iter(self.functions.values().copied());
         let history = match run_id {
-            _ if !self.changed_functions.is_empty() => twins::History::Whole,
-            Some(run_id) if self.has_written => twins::History::BuildOf(run_id),
+            _ if has_renamed_stored => twins::History::Whole,
+            Some(run_id) if !self.written.is_empty() => twins::History::BuildOf(run_id),
             _ => twins::History::Settled,
         };
         let new_run = run_id.map(|run_id| (run_id, &in_run));
         twins::tag(self.db, &std::mem::take(&mut self.twin_names), new_run, history)?;
         attribution::refresh(self.db, &std::mem::take(&mut self.changed_functions))
+    }
+
+    /// Returns whether it has renamed a function of earlier runs.
+    fn settle_languages(&mut self) -> Result<bool> {
+        let mut has_renamed_stored = false;
+        for identifier in std::mem::take(&mut self.identifiers) {
+            for (key, plain) in statics::settle_language(self.db, &identifier)? {
+                for symbol in naming::symbols_called(self.db, &plain)? {
+                    self.namesakes.add(&plain, symbol.canonical);
+                }
+                self.twin_names.insert(plain);
+                let is_stored = !self.written.contains(&key);
+                if self.classify(key)? && is_stored {
+                    self.changed_functions.push(key);
+                }
+                has_renamed_stored |= is_stored;
+            }
+        }
+        Ok(has_renamed_stored)
     }
 
     /// Records that a run has a function, but not its symbol.
@@ -194,13 +218,12 @@ impl<'db> Dictionary<'db> {
         Ok(())
     }
 
-    /// Decides by the patterns whether the function is a wrapper.
-    fn classify(&self, key: i64) -> Result<()> {
-        let sql = "UPDATE function
-                   SET is_wrapper = (SELECT is_wrapper FROM _wrappers WHERE function_key = ?1)
-                   WHERE function_key = ?1";
-        self.db.prepare_cached(sql)?.execute([key])?;
-        Ok(())
+    /// Decides by the patterns whether the function is a wrapper, and says whether that is a change.
+    fn classify(&self, key: i64) -> Result<bool> {
+        let sql = "UPDATE function SET is_wrapper = NOT is_wrapper
+                   WHERE function_key = ?1
+                     AND is_wrapper <> (SELECT is_wrapper FROM _wrappers WHERE function_key = ?1)";
+        Ok(self.db.prepare_cached(sql)?.execute([key])? > 0)
     }
 
     /// Replaces the row with this key, or adds one if there is no key.
@@ -215,7 +238,7 @@ impl<'db> Dictionary<'db> {
             if symbol.contains(names::UNIQUE_MARK) || stored.iter().any(naming::Symbol::is_unique) {
                 self.twin_names.insert(name.clone());
             }
-            self.has_written = true;
+            self.identifiers.extend(names::c_identifier(symbol).map(str::to_owned));
         }
         let values = params![
             key,
@@ -231,6 +254,7 @@ impl<'db> Dictionary<'db> {
                                           language, library, is_own)
                    VALUES (?, ?, ?, ?, ?, ?, ?, ?)";
         let key = self.db.prepare_cached(sql)?.insert(values)?;
+        self.written.insert(key);
         if let Some(address) = &info.unresolved {
             self.write_stand_in(key, address)?;
         }

@@ -1,13 +1,10 @@
 //! The stored names of functions: revealing them, keeping namesakes apart, and deriving them anew.
 
-use std::collections::BTreeSet;
-
 use rusqlite::{Connection, OptionalExtension};
 
-use super::{Dictionary, twins};
+use super::{Dictionary, statics};
 use crate::error::Result;
-use crate::model::code::demangle::demangle;
-use crate::model::code::names::{self, UNIQUE_MARK};
+use crate::model::code::names::UNIQUE_MARK;
 use crate::model::code::printed_name::{self, Namesakes};
 use crate::model::code::recorded_name;
 use crate::model::heap::run::FunctionInfo;
@@ -58,7 +55,7 @@ pub struct Symbol {
     pub name: String,
     pub linkage_name: String,
     pub canonical: Guid,
-    is_rust: bool,
+    pub is_rust: bool,
 }
 
 impl Symbol {
@@ -161,8 +158,8 @@ pub fn derive_anew(db: &Connection) -> Result<()> {
         tell_languages(db)?;
         db.execute_batch(include_str!("../../../schema/wrapper_patterns_2.sql"))?;
     }
-    rename_statics(db)?;
-    follow_renamed_statics(db)?;
+    statics::rename_all(db)?;
+    statics::rename_patterns(db)?;
     changed.extend(upkeep::classify_wrappers(db)?);
     attribution::refresh(db, &changed)?;
     // An ingest of an earlier release goes on adding runs by its own rules. While one may be
@@ -192,52 +189,6 @@ fn tell_languages(db: &Connection) -> Result<()> {
         if let Some(language) = recorded_name::language(&name) {
             update.execute((language, key))?;
         }
-    }
-    Ok(())
-}
-
-/// The key and the symbol of each static function that has a hash of its file's path.
-fn unique_symbols(db: &Connection) -> Result<Vec<(i64, String)>> {
-    let sql = "SELECT function_key, linkage_name FROM function WHERE instr(linkage_name, ?)";
-    collect_rows(db, sql, [UNIQUE_MARK], |row| row.try_into())
-}
-
-/// Up to version 2, `f` and each `f.__uniq.N` were different functions. This changes no sum, since
-/// two of them that one run has stay apart as twins.
-pub fn rename_statics(db: &Connection) -> Result<()> {
-    let sql =
-        "UPDATE function SET name = ?, language = ?, canonical_guid = ? WHERE function_key = ?";
-    let mut update = db.prepare(sql)?;
-    let mut plain_names = BTreeSet::new();
-    for (key, symbol) in unique_symbols(db)? {
-        let canonical = Guid::canonical(&symbol);
-        let (plain, language) = printed_name::plain(canonical, &FunctionInfo::named(symbol));
-        update.execute((&plain, language, canonical.0 as i64, key))?;
-        plain_names.insert(plain);
-    }
-    // The other symbols of these names may need their tags no longer.
-    let mut namesakes = Namesakes::default();
-    for plain in &plain_names {
-        for symbol in symbols_called(db, plain)?.iter().filter(|symbol| !symbol.is_rust) {
-            rename(db, symbol.key, plain)?;
-            namesakes.add(plain, symbol.canonical);
-        }
-    }
-    tag(db, &namesakes)?;
-    twins::tag(db, &plain_names, None, twins::History::Whole)
-}
-
-/// A user's wrapper pattern that is the former name of a static function gets its present one.
-fn follow_renamed_statics(db: &Connection) -> Result<()> {
-    let sql = "UPDATE OR REPLACE wrapper_pattern
-               SET pattern = (SELECT name FROM function WHERE function_key = ?)
-               WHERE scope = 'function' AND pattern IN (?, ?, ?)";
-    let mut update = db.prepare(sql)?;
-    for (key, symbol) in unique_symbols(db)? {
-        let (plain, _) = demangle(&symbol);
-        let [own, canonical] = [Guid::of_symbol(&symbol), Guid::canonical(&symbol)]
-            .map(|guid| printed_name::tagged(&plain, guid));
-        update.execute((key, names::canonical(&symbol), own, canonical))?;
     }
     Ok(())
 }

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use rusqlite::Connection;
 
 use crate::error::Result;
-use crate::warehouse::dictionary::naming;
+use crate::warehouse::dictionary::statics;
 use crate::warehouse::runs::{jobs, upgrade};
 use crate::warehouse::template::{render, sql_files};
 
@@ -46,7 +46,7 @@ pub const MIGRATIONS: &[Migration] = &[
     },
     Migration {
         sql: include_str!("../../../schema/009_identity.sql"),
-        mend: Some(Mend { table: "function", run: naming::rename_statics }),
+        mend: Some(Mend { table: "function", run: statics::rename_all }),
     },
     Migration { sql: include_str!("../../../schema/010_timeline.sql"), mend: None },
 ];

@@ -97,6 +97,29 @@ fn a_static_function_is_not_the_external_one_of_its_build() {
 }
 
 #[test]
+fn clang_mangles_a_static_c_function_to_make_it_unique() {
+    let cpu = samples(&[("_ZL4loadi.__uniq.1", 3), ("_ZL4loadR3Box.__uniq.1", 1)]);
+    let in_c = heap(&[("load", 8)]);
+    let hot = |sandbox: &Sandbox, cpu: u32, heap: u32| {
+        let line = format!("query hot-in-both --param cpu={cpu} --param heap={heap}");
+        columns(sandbox, &line, [0, 1, 3])
+    };
+    assert_eq!(hot(&with_runs(&[&cpu, &in_c]), 1, 2), json!([["load", 3, 8]]));
+    assert_eq!(hot(&with_runs(&[&in_c, &cpu]), 2, 1), json!([["load", 3, 8]]));
+
+    // The symbol is C++'s after all if a build has it without the suffix.
+    let sandbox = with_runs(&[&cpu, &in_c, &heap(&[("_ZL4loadi", 16)])]);
+    assert_eq!(hot(&sandbox, 1, 3), json!([["load(int)", 3, 16]]));
+
+    let twins = ["_ZL4loadi.__uniq.1", "_ZL4loadv.__uniq.2"];
+    let sandbox = with_runs(&[&samples(&[(twins[0], 3), (twins[1], 1)]), &in_c]);
+    let [first, second] = twins.map(|twin| tagged("load", twin));
+    assert_eq!(columns(&sandbox, "top --runs 1", [0, 1]), json!([[first, 3], [second, 1]]));
+    assert_eq!(hot(&sandbox, 1, 2), json!([["load", 4, 8]]));
+    sandbox.run("verify").ok();
+}
+
+#[test]
 fn names_that_come_later_join_functions_and_part_twins() {
     let [a, b] = [1, 2].map(|number| unique("_ZL4loadv", number));
     let hashed = |sites: &[(&str, u64)]| {
@@ -164,12 +187,14 @@ pub fn with_statics() -> Sandbox {
         let [first, second] = [1, 2].map(|file| 10 * folder + file);
         samples(&[
             (&unique("wrap", first), 1),
+            (&unique("_ZL4in_cv", first), 64),
             (&unique("_ZL4loadv", first), (2 * folder).into()),
             (&unique("_ZL4twinv", first), (8 * folder).into()),
             (&unique("_ZL4twinv", second), 32),
         ])
     };
-    let allocations = heap(&[("_ZL4loadv", 1), ("_ZL4twinv", 2), ("main>wrap.__uniq.11", 4)]);
+    let allocations =
+        heap(&[("_ZL4loadv", 1), ("_ZL4twinv", 2), ("in_c", 8), ("main>wrap.__uniq.11", 4)]);
     let sandbox = with_runs(&[&cpu(1), &cpu(2), &allocations]);
     let names = "SELECT linkage_name, function, canonical_guid FROM functions ORDER BY 1";
     sandbox.write("names.sql", names);
@@ -179,8 +204,8 @@ pub fn with_statics() -> Sandbox {
 /// Gives the functions of [`with_statics`] the rows that schema 7 had.
 pub fn name_as_released(sandbox: &Sandbox, warehouse: &str) {
     let sql = "UPDATE function SET canonical_guid = guid, name = CASE
-                 WHEN language IS NULL THEN linkage_name
-                 ELSE substr(name, 1, 6) || ' #' || substr(printf('%016x', guid), 1, 8)
+                 WHEN linkage_name NOT GLOB '_Z*' THEN linkage_name
+                 ELSE substr(name, 1, 4) || '() #' || substr(printf('%016x', guid), 1, 8)
                END";
     Connection::open(sandbox.path(warehouse)).unwrap().execute_batch(sql).unwrap();
 }
