@@ -9,7 +9,7 @@ use super::{IngestOptions, raw, snapshot, trace};
 use crate::error::{Result, Warning};
 use crate::format::source::{Parsed, Shape};
 use crate::model::code::calls::BuildCalls;
-use crate::model::heap::recording::{CUT_SHORT_LABEL, Recording};
+use crate::model::heap::recording::Recording;
 use crate::model::heap::run::{FunctionInfo, HeapRun};
 use crate::model::kind::Kind;
 use crate::model::sample::SampleProfile;
@@ -26,6 +26,8 @@ pub struct Profile {
     pub format: String,
     /// The file name of its main binary.
     pub program: Option<String>,
+    /// The name by which it was started, if the file says more than its command line does.
+    pub started_as: Option<String>,
     pub build_id: Option<String>,
     pub recording: Recording,
     /// Those that follow from its content.
@@ -75,6 +77,7 @@ impl Profile {
             data,
             format: String::new(),
             program: None,
+            started_as: None,
             build_id: None,
             recording: Recording::default(),
             labels: BTreeMap::new(),
@@ -113,11 +116,6 @@ impl Profile {
             call_lists: Arc::clone(&prepared.call_lists),
         })
     }
-}
-
-/// The label of a profile whose file ends early, or none.
-pub fn cut_short_label(is_cut_short: bool) -> BTreeMap<String, String> {
-    BTreeMap::from_iter(is_cut_short.then(|| (CUT_SHORT_LABEL.to_owned(), "yes".to_owned())))
 }
 
 /// Gives the run's GUIDs the names that the user's binaries have for them.

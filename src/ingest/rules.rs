@@ -65,7 +65,7 @@ impl Rules {
                     source: name.path.clone(),
                     digest,
                     time: self.started,
-                    program: None,
+                    program: profile.started_as,
                     executable: profile.program,
                     build_id: profile.build_id,
                     recording: profile.recording,
@@ -130,7 +130,8 @@ fn completed(mut run: Run, recorded: Option<&RecordedFile>) -> Run {
     let given_name = recorded
         .filter(|file| file.executable.is_none() || file.executable == run.executable)
         .and_then(|file| file.program.as_deref());
-    let own_name = started_as(recording.process.command.as_deref(), run.executable.as_deref());
+    let by_command = started_as(recording.process.command.as_deref(), run.executable.as_deref());
+    let own_name = run.program.as_deref().or(by_command);
     run.program = given_name.or(own_name).map(|name| without_cargo_hash(name).to_owned());
 
     recording.key = recording.dump.as_ref().map(|dump| dump.process.clone());

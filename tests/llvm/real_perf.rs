@@ -71,6 +71,26 @@ fn every_form_agrees_with_perf_report_and_with_its_script() {
 
 #[test]
 #[ignore = "needs perf and LLVM"]
+fn a_file_and_its_script_tell_how_they_were_recorded() {
+    let sandbox = built();
+    sandbox.sh(&format!(
+        "ln -s app link; {RECORD}:u -k monotonic -g -o data ./link 1
+        perf script -i data --header --show-mmap-events --show-task-events >script
+        $MEMPROF ingest data script"
+    ));
+    let printed = sandbox.sh(r"sed -n 's,.*COMM exec: link:[0-9]*/,,p' script").stdout;
+    let pid: u32 = printed.trim().parse().unwrap();
+    assert_eq!(
+        sandbox.sql("SELECT DISTINCT event, unwinder, program, command, pid FROM runs"),
+        serde_json::json!([["cpu-clock:u", "fp", "link", "./link 1", pid]])
+    );
+    let header = sandbox.sh("TZ=UTC perf script -i data --header-only").stdout;
+    let time = sandbox.value("SELECT DISTINCT strftime('%Y-%m-%d %H:%M:%S', time) FROM runs");
+    assert!(header.contains(&format!("reference time: {}", time.as_str().unwrap())), "{time}");
+}
+
+#[test]
+#[ignore = "needs perf and LLVM"]
 fn a_rebuilt_program_is_found_in_the_cache_of_perf() {
     let sandbox = built();
     sandbox.sh(&format!("{RECORD} -g -o data ./app; perf script -i data >script"));

@@ -3,13 +3,11 @@
 mod branches;
 mod coarse;
 mod events;
+mod facts;
 mod files;
 
-use super::profile::{Profile, cut_short_label};
+use super::profile::Profile;
 use crate::error::Result;
-use crate::model::heap::recording::{EVENT_LABEL, RATE_LABEL};
-use crate::model::sample::event::Identity;
-use crate::model::sample::run::PERF;
 use crate::model::sample::trace::Trace;
 use crate::pgo::unwind::TraceOptions;
 use crate::symbolize::Symbolizer;
@@ -26,16 +24,7 @@ pub fn symbolize(
         coarse::symbolize(&trace, symbolizer, options)?
     };
     profile.warnings.extend(other_events);
-    profile.recording.profiler = Some(PERF.to_owned());
-    profile.recording.is_coarse = !trace.has_branches();
-    if let Some(event) = events::only(&trace).filter(|_| profile.recording.is_coarse) {
-        let identity = Identity::of(&event.name);
-        if !identity.is_clock() {
-            profile.labels.insert(EVENT_LABEL.to_owned(), identity.counter);
-        }
-        profile.labels.extend(event.rate.map(|rate| (RATE_LABEL.to_owned(), rate.to_string())));
-    }
-    profile.labels.extend(cut_short_label(trace.is_cut_short));
+    facts::describe(&trace, options.ignore_stacks, &mut profile);
     Ok(profile)
 }
 

@@ -147,6 +147,12 @@ pub fn core_of(name: &str) -> Option<&str> {
     is_core(pmu).then_some(pmu)
 }
 
+/// The counter of an identity as it is printed.
+pub fn without_scope(identity: &str) -> &str {
+    let stem = identity.trim_end_matches(|letter| SCOPES.contains(letter));
+    if stem.ends_with('/') { stem } else { stem.strip_suffix(':').unwrap_or(identity) }
+}
+
 fn is_core(pmu: &str) -> bool {
     pmu == "cpu" || ["cpu_", "armv", "apple_"].iter().any(|prefix| pmu.starts_with(prefix))
 }
@@ -218,6 +224,7 @@ mod tests {
         ] {
             assert_eq!(Identity::of(name).to_string(), identity);
             assert_eq!(Identity::of(identity), Identity::of(name));
+            assert_eq!(super::without_scope(identity), Identity::of(name).counter);
         }
     }
 }

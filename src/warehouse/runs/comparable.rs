@@ -8,9 +8,9 @@ use crate::error::Warning;
 use crate::model::heap::recording::RATE_LABEL;
 use crate::model::kind::Kind;
 use crate::model::measure::Measure;
+use crate::model::sample::event::Identity;
 
-/// A coarse run without an event counts one of these.
-const CLOCKS: [&str; 4] = ["cpu-clock", "task-clock", "cycles", "cpu-cycles"];
+/// A coarse run without an event counts some clock.
 const UNKNOWN_CLOCK: &str = "time";
 
 /// What a coarse run's samples count.
@@ -20,6 +20,7 @@ fn event(run: &Run) -> Option<&str> {
         None => Some(UNKNOWN_CLOCK),
         // Both are the kernel's timer.
         Some("task-clock") => Some("cpu-clock"),
+        Some("task-clock:u") => Some("cpu-clock:u"),
         event => event,
     }
 }
@@ -45,7 +46,7 @@ fn unlike<'a>(
 /// A warning if the coarse runs among these count different things.
 pub fn mixed_events(selections: &[&Selected]) -> Option<Warning> {
     let mut events = BTreeSet::from_iter(selections.iter().flat_map(|side| values(side, event)));
-    if events.iter().any(|event| CLOCKS.contains(event)) {
+    if events.iter().any(|event| Identity::of(event).is_clock()) {
         events.remove(UNKNOWN_CLOCK);
     }
     let other =

@@ -19,6 +19,7 @@ use super::{collect_rows, damaged};
 use crate::error::Result;
 use crate::model::heap::recording::{EVENT_LABEL, MEMPROF, Process, ProcessDump, Recording};
 use crate::model::kind::Kind;
+use crate::model::sample::event::without_scope;
 use crate::model::sample::run::PERF;
 use crate::model::time::Time;
 
@@ -182,7 +183,8 @@ impl Run {
             "coarse" if self.kind == Kind::Sample => {
                 Some(if self.recording.is_coarse { "yes" } else { "no" })
             }
-            "event" | EVENT_LABEL => self.recording.event.as_deref(),
+            "event" => self.recording.event.as_deref(),
+            EVENT_LABEL => self.recording.event.as_deref().map(without_scope),
             "unwinder" => self.recording.unwinder.as_deref(),
             _ => None,
         }

@@ -74,7 +74,7 @@ fn it_is_not_added_to_a_run_with_branch_records_unasked() {
     let sandbox = stored();
     sandbox.write("trace", include_str!("../stored_trace/trace"));
     sandbox.run("ingest trace --binary app --use-dwarf-correlation --ignore-stack-samples").ok();
-    for command in ["top", "export --folded", "export --text", "export --text --runs all"] {
+    for command in ["export --folded", "export --text", "export --text --runs all"] {
         sandbox.run(command).fails(&["the coarse run 1", "coarse=yes", "--mix-coarse"]);
     }
     for command in ["top --runs all", "export --text --mix-coarse"] {
@@ -89,17 +89,20 @@ fn it_is_not_added_to_a_run_with_branch_records_unasked() {
 #[test]
 fn another_rate_or_event_does_not_pass_for_other_work() {
     let sandbox = stored();
-    for (event, hertz) in [("cpu-clock", 400), ("page-faults", 4000), ("cycles:u", 4000)] {
+    for (event, hertz) in
+        [("cpu-clock", 400), ("page-faults", 4000), ("task-clock", 4000), ("cpu-clock:u", 4000)]
+    {
         let mut recording = Recording { hertz, ..started(&[event]) };
         add_samples(&mut recording, 0);
         ingest(&sandbox, recording.finished(), "--binary app --use-dwarf-correlation").ok();
     }
-    sandbox.run("check 1 2 --max-growth 1%").ok().says(&["sampled at 4000Hz and 400Hz"]);
+    sandbox.run("check 1 2 --max-growth 1%").fails(&["sampled at 4000Hz and 400Hz"]);
     for command in ["diff 1 3", "top --runs 1..3", "export --text --runs 1..3"] {
-        sandbox.run(command).ok().says(&["count different things: time and page-faults"]);
+        sandbox.run(command).ok().says(&["count different things: cpu-clock and page-faults"]);
     }
     sandbox.run("diff 1 4").ok().without_warning();
-    sandbox.run("top --runs perf_event!=page-faults").ok().without_warning().says(&["3 runs"]);
+    sandbox.run("check 1 5 --max-growth 1%").fails(&["cpu-clock and cpu-clock:u"]);
+    sandbox.run("top --runs 1..4,perf_event!=page-faults").ok().without_warning().says(&["3 runs"]);
 }
 
 #[test]

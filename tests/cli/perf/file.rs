@@ -36,6 +36,10 @@ pub struct Recording {
     pub events: Vec<&'static str>,
     pub has_branches: bool,
     pub branch_filter: u64,
+    /// Only `piped` writes this and the next.
+    pub command_line: &'static str,
+    /// In nanoseconds since 1970.
+    pub wall_clock: Option<u64>,
     pub hertz: u64,
     pub time: u64,
     pub records: Vec<Vec<u8>>,
@@ -169,6 +173,16 @@ impl Recording {
             file.extend(record(64, 0, &[self.layout(), words(&[id])].concat()));
         }
         file.extend(record(80, 0, &[words(&[12]), self.event_names()].concat()));
+        let arguments = Vec::from_iter(self.command_line.split_whitespace().map(padded));
+        let mut section = [words(&[11]), (arguments.len() as u32).to_le_bytes().to_vec()].concat();
+        for argument in arguments {
+            section.extend((argument.len() as u32).to_le_bytes());
+            section.extend(argument);
+        }
+        file.extend(record(80, 0, &section));
+        if let Some(time) = self.wall_clock {
+            file.extend(record(80, 0, &words(&[29, pair(1, 1), time, 1000])));
+        }
         [file, self.records.concat(), self.build_ids.concat()].concat()
     }
 

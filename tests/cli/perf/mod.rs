@@ -2,6 +2,7 @@
 
 mod coarse;
 mod data;
+mod facts;
 mod file;
 mod modules;
 mod script;
