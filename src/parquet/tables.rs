@@ -3,8 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+use minijinja::context;
+
 use crate::format::parquet::{Column, Type};
-use crate::warehouse::template::render;
+use crate::warehouse::template::render_with;
 
 #[derive(Debug)]
 pub struct Definition {
@@ -28,10 +30,25 @@ pub fn file(batch: &Path, table: &str) -> PathBuf {
     batch.join(format!("{table}.parquet"))
 }
 
-static SOURCE: LazyLock<String> =
-    LazyLock::new(|| render(include_str!("../../queries/internal/parquet_tables.sql")));
+fn source(whole_warehouse: bool) -> String {
+    render_with(
+        include_str!("../../queries/internal/parquet_tables.sql"),
+        context! { whole_warehouse },
+    )
+}
+
+static SOURCE: LazyLock<String> = LazyLock::new(|| source(false));
 
 pub static TABLES: LazyLock<Vec<Definition>> = LazyLock::new(|| definitions(&SOURCE));
+
+/// The tables of which each run has its part, with queries for all that the warehouse knows.
+#[cfg(feature = "duckdb")]
+pub fn of_whole_warehouse() -> Vec<Definition> {
+    static SOURCE: LazyLock<String> = LazyLock::new(|| source(true));
+    let mut tables = definitions(&SOURCE);
+    tables.retain(|table| ["functions", "callsites", "source_lines"].contains(&table.name));
+    tables
+}
 
 /// Panics unless `name` is one of [`TABLES`].
 pub fn named(name: &str) -> &'static Definition {

@@ -1,14 +1,15 @@
 //! Reads the tables of a run from a warehouse, by the queries in `parquet_tables.sql`.
 
-use rusqlite::Connection;
+use std::cell::RefCell;
+
 use rusqlite::functions::FunctionFlags;
+use rusqlite::{Connection, OptionalExtension};
 use rustc_hash::FxHashMap;
 
 use super::tables::Definition;
 use crate::error::Result;
 use crate::format::parquet::{Column, Table, Type};
 use crate::model::code::calls::Anchor;
-use crate::warehouse::collect_rows;
 use crate::warehouse::dictionary::key_lists;
 use crate::warehouse::heap::call_lists;
 
@@ -30,26 +31,45 @@ fn add_functions(db: &Connection) -> rusqlite::Result<()> {
     add_anchor_part("anchor_callees", |(_, callee)| callee.0)
 }
 
+/// Turns the warehouse's keys into ids. It reads only those that are asked for, and each once.
+struct Ids {
+    /// Gives the id of a key.
+    sql: &'static str,
+    known: RefCell<FxHashMap<i64, Option<i64>>>,
+}
+
+impl Ids {
+    fn new(sql: &'static str) -> Self {
+        Self { sql, known: RefCell::default() }
+    }
+
+    fn of(&self, db: &Connection, key: i64) -> rusqlite::Result<Option<i64>> {
+        let mut known = self.known.borrow_mut();
+        if let Some(&id) = known.get(&key) {
+            return Ok(id);
+        }
+        let id = db.prepare_cached(self.sql)?.query_row([key], |row| row.get(0)).optional()?;
+        known.insert(key, id);
+        Ok(id)
+    }
+}
+
 pub struct WarehouseRows<'a> {
     db: &'a Connection,
-    /// The id of each callsite, by its key.
-    callsite_ids: FxHashMap<u32, i64>,
-    /// The GUID of each function, by its key.
-    guids: FxHashMap<i64, i64>,
+    callsite_ids: Ids,
+    guids: Ids,
 }
 
 impl<'a> WarehouseRows<'a> {
     pub fn new(db: &'a Connection) -> Result<Self> {
         add_functions(db)?;
-        let sql = "SELECT callsite_key, id_bits(callsite_id) FROM callsite";
-        let callsite_ids = collect_rows(db, sql, [], |row| row.try_into())?;
-        let guids =
-            collect_rows(db, "SELECT function_key, guid FROM function", [], |row| row.try_into())?;
+        let callsite_ids =
+            Ids::new("SELECT id_bits(callsite_id) FROM callsite WHERE callsite_key = ?");
+        let guids = Ids::new("SELECT guid FROM function WHERE function_key = ?");
         Ok(Self { db, callsite_ids, guids })
     }
 
-    /// Without a run, the table holds what the whole warehouse knows. A column that the query lacks
-    /// is NULL.
+    /// A table of the whole warehouse takes no run. A column that the query lacks is NULL.
     pub fn read(&self, definition: &Definition, run_id: Option<i64>) -> rusqlite::Result<Table> {
         let mut table = Table::new(&definition.columns);
         let mut select = self.db.prepare_cached(&definition.sql)?;
@@ -63,6 +83,7 @@ impl<'a> WarehouseRows<'a> {
             }
         }
         let mut keys = Vec::new();
+        let mut ids = Vec::new();
         let mut rows = select.query([run_id])?;
         while let Some(row) = rows.next()? {
             nulls.iter().for_each(|&column| table.push_integers(column, None));
@@ -72,13 +93,15 @@ impl<'a> WarehouseRows<'a> {
                     Encoding::Integer => table.push_integers(column, value.as_i64_or_null()?),
                     Encoding::Text => table.push_text(column, value.as_str_or_null()?),
                     Encoding::FunctionKey => {
-                        let guid = value.as_i64_or_null()?.and_then(|key| self.guids.get(&key));
-                        table.push_integers(column, guid.copied());
+                        let guid = value.as_i64_or_null()?.map(|key| self.guids.of(self.db, key));
+                        table.push_integers(column, guid.transpose()?.flatten());
                     }
                     Encoding::CallsiteKeys => {
                         key_lists::parse(value.as_bytes()?, &mut keys);
-                        let ids = keys.iter().map(|key| self.callsite_ids.get(key));
-                        table.push_integers(column, ids.map(|id| id.copied().unwrap_or(0)));
+                        for &key in &keys {
+                            ids.push(self.callsite_ids.of(self.db, key.into())?.unwrap_or(0));
+                        }
+                        table.push_integers(column, ids.drain(..));
                     }
                     Encoding::Numbers => {
                         // Some of these arrays hold signed numbers, and others unsigned ones.
@@ -115,5 +138,32 @@ impl Encoding {
             Type::List if column.name == "callsites" => Self::CallsiteKeys,
             Type::List => Self::Numbers,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::parquet::tables::TABLES;
+    use crate::warehouse::{Warehouse, collect_rows};
+
+    /// A scan for each run would make an export take the number of runs times the whole history.
+    #[test]
+    fn the_rows_of_a_run_are_found_without_a_scan() {
+        let check = |db: &Connection| {
+            add_functions(db)?;
+            for table in TABLES.iter() {
+                let sql = format!("EXPLAIN QUERY PLAN {}", table.sql);
+                let plan: Vec<String> = collect_rows(db, &sql, [1], |row| row.get("detail"))?;
+                let is_slow = |step: &String| {
+                    step.contains("SCAN") && !step.contains("VIRTUAL TABLE")
+                        || step.contains("AUTOMATIC")
+                        || step.contains("BLOOM FILTER ON")
+                };
+                assert!(!plan.iter().any(is_slow), "{}: {plan:#?}", table.name);
+            }
+            Ok(())
+        };
+        Warehouse::temporary().unwrap().with_snapshot(check).unwrap();
     }
 }

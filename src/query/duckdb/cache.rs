@@ -10,7 +10,6 @@ use rusqlite::Connection;
 
 use super::parts::Parts;
 use super::{Source, literal};
-use crate::base::output::Output;
 use crate::error::Result;
 use crate::parquet::copy::Copier;
 use crate::parquet::listing::{self, Listing, Turn};
@@ -18,9 +17,6 @@ use crate::parquet::tables::{self, Definition};
 use crate::parquet::warehouse_rows::WarehouseRows;
 use crate::parquet::{self, Layout, draft, edit};
 use crate::warehouse::Warehouse;
-
-/// The tables of which each run has a copy, and a warehouse knows the current state.
-const SHARED_TABLES: [&str; 3] = ["functions", "callsites", "source_lines"];
 
 /// Brings the copy up to date, and writes the warehouse's catalog into `scratch`.
 pub fn refresh(
@@ -54,11 +50,11 @@ pub fn refresh(
     };
 
     let mut catalog_sql = String::new();
-    for table in catalog.iter().chain(SHARED_TABLES.map(tables::named)) {
+    for table in catalog.iter().chain(&tables::of_whole_warehouse()) {
         let name = table.name;
         let path = tables::file(scratch, name);
         let bytes = draft::encode(&table.columns, [(None, rows.read(table, None)?)]);
-        Output::File(&path).write(|out| out.write_all(&bytes?))?;
+        bytes.and_then(|bytes| std::fs::write(&path, bytes)).map_err(parquet::unwritable(&path))?;
         let path = literal(&path);
         catalog_sql +=
             &format!("DROP VIEW _{name}; CREATE TABLE _{name} AS FROM read_parquet({path});");
@@ -79,8 +75,9 @@ fn clean(cache: &Path, wanted: &[String]) -> Result<()> {
         remove(cache)?;
     }
     parquet::prepare(cache)?;
-    // This fails in a cache that exists, but that we may not write to.
-    tempfile::tempfile_in(cache.join("unfinished")).map_err(parquet::unwritable(cache))?;
+    // This fails in a cache that exists, but that we may not write to, or whose disk is full.
+    let trial = tempfile::tempfile_in(cache.join("unfinished"));
+    trial.and_then(|mut file| file.write_all(&[0])).map_err(parquet::unwritable(cache))?;
     let turn = Turn::wait_for(cache)?;
     let batches = Listing::of(cache)?.batches;
     batches
