@@ -91,10 +91,9 @@ pub fn announce_wait() {
     say("note: waiting for another process to finish writing the warehouse");
 }
 
-pub fn warn(subject: Option<&str>, warnings: &[Warning]) {
-    let subject = subject.map(|subject| format!("{subject}: ")).unwrap_or_default();
+pub fn warn(warnings: &[Warning]) {
     for warning in warnings {
-        say(format_args!("warning: {subject}{warning}"));
+        say(format_args!("warning: {warning}"));
         say(format_args!("  hint: {}", warning.hint()));
     }
 }

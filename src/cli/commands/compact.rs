@@ -14,7 +14,7 @@ pub fn run(db: &Path) -> Result<(), Failure> {
         )
     })?;
     let compacted = folder.compact()?;
-    warn(None, &compacted.warnings);
+    warn(&compacted.warnings);
     let [before, after] = [compacted.batches_before, compacted.batches_after];
     say(format_args!("Batches in {}: {before} before, {after} now", db.display()));
     Ok(())

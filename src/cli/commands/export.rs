@@ -128,7 +128,7 @@ fn export_parquet(db: &Path, selection: &Selection, folder: &Path) -> Result<(),
     }
     let needs = Needs { runs: std::slice::from_ref(selection), ..Needs::default() };
     let copied = source::warehouse(db, &needs)?.copy_to_parquet(selection, folder)?;
-    warn(None, copied.selected.warnings());
+    warn(copied.selected.warnings());
     say(format_args!(
         "Exported {} to {}, {} of them new there",
         copied.selected,
@@ -169,7 +169,7 @@ impl Job {
         let output =
             if is_to_stdout { Output::Stream(&mut stdout) } else { Output::File(&self.path) };
         let exported = write(output)?;
-        warn(None, exported.selected.warnings());
+        warn(exported.selected.warnings());
         say_kept(exported.kept.as_ref());
         if let Some(matched) = exported.matched {
             let unit = if exported.kind == Kind::Heap { "bytes" } else { "samples" };

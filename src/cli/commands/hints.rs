@@ -152,8 +152,8 @@ fn print_held_out(held_out: HeldOut, format: &FormatArg) -> Result<(), Failure> 
     let HeldOut { table, rows, selected, others, hinted_bytes, wrong_bytes, missed_bytes, .. } =
         held_out;
     print_table(table, rows, format)?;
-    warn(None, selected.warnings());
-    warn(None, others.warnings());
+    warn(selected.warnings());
+    warn(others.warnings());
     say(format_args!("Hints from {selected}, checked with {others}"));
     let share = match hinted_bytes {
         0 => String::new(),

@@ -44,7 +44,7 @@ impl Action {
                 warehouse()?.remove_labels(&runs.selection(), &labels)
             }
         }?;
-        warn(None, selected.warnings());
+        warn(selected.warnings());
         say(format_args!("Changed the labels of {selected}"));
         Ok(())
     }

@@ -56,7 +56,7 @@ impl Args {
         } else {
             warehouse.prune(&selection)?
         };
-        warn(None, pruned.selected.warnings());
+        warn(pruned.selected.warnings());
         let removed =
             format!("{} and {}", pruned.selected, counted(pruned.stacks, "unshared stack"));
         if self.dry_run {
@@ -72,12 +72,12 @@ impl Args {
             let Some(selected) = folder.plan_prune(&selection, self.keep_last().as_ref())? else {
                 return Ok(None);
             };
-            warn(None, selected.warnings());
+            warn(selected.warnings());
             self.list(&folder.load(&[], None)?, Selection::from(&selected))?;
             return Ok(Some(format!("Would remove {selected}")));
         }
         Ok(folder.prune(&selection, self.keep_last().as_ref())?.map(|pruned| {
-            warn(None, pruned.selected.warnings());
+            warn(pruned.selected.warnings());
             format!("Removed {}, which freed {}", pruned.selected, ByteSize(pruned.freed_bytes))
         }))
     }

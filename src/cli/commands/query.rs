@@ -111,7 +111,7 @@ pub fn say_selected(selections: &[Selected]) {
 
 pub fn say_runs(selections: &[Selected]) {
     for selected in selections {
-        warn(None, selected.warnings());
+        warn(selected.warnings());
     }
     if !selections.is_empty() {
         say(selections.iter().map(Selected::to_string).collect::<Vec<_>>().join(" against "));
