@@ -196,11 +196,11 @@ fn suppressions_hide_leaks_and_nothing_else() {
 fn a_run_that_was_cut_short_is_never_used_in_silence() {
     let sandbox = Sandbox::new();
     sandbox.write("profile", format!("{TABLES}+ 0\n+ 2\n"));
-    sandbox.run("ingest profile").ok();
-    for line in ["top --runs cut_short=yes", "diff 1 1 --measure live"] {
+    sandbox.run("ingest profile profile --again").ok();
+    for line in ["top --runs cut_short=yes,1", "diff 1 2 --measure live"] {
         sandbox.run(line).ok().says(&["run 1 was cut short"]);
     }
-    sandbox.run("label remove cut_short --runs 1").ok();
+    sandbox.run("label remove cut_short --runs all").ok();
     sandbox.run("top").ok().without_warning();
 }
 
@@ -214,7 +214,8 @@ fn a_gate_vouches_for_no_cut_run_and_names_another_program() {
     let check =
         |sides: &str| sandbox.run(&format!("check {sides} --max-growth 5% --min-bytes 100"));
     check("1 2").fails(&["run 2 was cut short", "cannot be ruled out"]);
-    check("1 3").ok().says(&["compares the program app with tip"]);
+    check("1 3").fails(&["program=app is missing from the new runs"]);
+    check("1 3 --as-one-program").ok().says(&["compares the program app with tip"]);
     sandbox.run("label remove cut_short --runs 2").ok();
     check("1 2").ok();
 }

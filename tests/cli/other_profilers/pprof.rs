@@ -241,3 +241,17 @@ fn the_frames_of_any_allocator_are_cut() {
     ingest(&sandbox, with_stack(&[&["malloc"], &["handler"], &["_Znwm"], &["main"]], "", "")).ok();
     assert_eq!(folded(&sandbox, "live"), ["main;operator new(unsigned long);handler 64"]);
 }
+
+#[test]
+fn profiles_whose_totals_ever_fall_add_up() {
+    for (amounts, total) in [([10, 50, 70, 80], 80), ([10, 50, 30, 80], 170)] {
+        let sandbox = Sandbox::new();
+        for (number, bytes) in (1..).zip(amounts) {
+            let nanoseconds = (1_700_000_000 + number) * 1_000_000_000;
+            sandbox.write("heap.pb", go(bytes, 1, &[(TIME, nanoseconds)]));
+            sandbox.run("ingest heap.pb").ok();
+        }
+        assert_eq!(sandbox.rows("top --runs all")[0][1], json!(total));
+        assert_eq!(sandbox.value("SELECT max(time) FROM runs"), json!("2023-11-14T22:13:24Z"));
+    }
+}
