@@ -8,6 +8,7 @@ from __future__ import annotations
 import argparse
 import hashlib
 import json
+import os
 import re
 import sys
 import uuid
@@ -122,6 +123,18 @@ class Files:
     def write(self, name: str, content: bytes) -> None:
         with self.create(name) as stream:
             stream.write(content)
+        self.sync(name)
+
+    def sync(self, name: str) -> None:
+        """Puts a local file, or a local folder's names, on the disk. Hadoop itself does not."""
+        place = self.system.makeQualified(self.path(name)).toUri()
+        if place.getScheme() != "file":
+            return
+        descriptor = os.open(place.getPath(), os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
     def batches(self) -> list[str]:
         """Their paths below the folder, without those that others replace."""
@@ -149,12 +162,19 @@ class Files:
         return int(found[1]) if found else 1
 
     def prepare_like(self, other: Files) -> None:
+        above = ["."]
+        while not self.exists(above[-1]):
+            above.append(f"{above[-1]}/..")
         self.system.mkdirs(self.path("runs"))
+        # These hold the names of the folders that were just made.
+        for folder in above[1:]:
+            self.sync(folder)
         if not self.exists(MARKER):
             self.write(MARKER, other.read(MARKER))
         self.check_layout()
         if self.views_revision() < other.views_revision():
             self.write("views.sql", other.read("views.sql"))
+        self.sync(".")
 
 
 class Verdict(Enum):
@@ -195,6 +215,7 @@ class Checksums:
             self.copy(counted, out, 0, self.footer_start(name, stream))
             footer = counted.readAllBytes()
             out.write(self.text(crc) + footer)
+        self.folder.sync(new_name)
 
     def verdict(self, name: str) -> Verdict:
         if not self.folder.exists(name):
@@ -415,8 +436,10 @@ def write(target: Files, name: str, tables: dict[str, DataFrame]) -> None:
         [part] = target.find(f"{draft}/{table}.parts/*.parquet")
         written = f"{draft}/{table}.parts/{part.getName()}"
         checksums.copy_with_checksum(written, f"{draft}/run/{table}.parquet")
+    target.sync(f"{draft}/run")
     if not target.exists(name):
         target.system.rename(target.path(f"{draft}/run"), target.path(name))
+    target.sync("runs")
     target.system.delete(target.path(draft), True)
     if not target.exists(name):
         raise Refusal(f"cannot write {target.root}/{name}")
@@ -458,7 +481,7 @@ def main() -> None:
 if __name__ == "__main__":
     try:
         main()
-    except (Refusal, PySparkException) as error:
+    except (Refusal, PySparkException, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)
     except Py4JJavaError as error:
