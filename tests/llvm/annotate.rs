@@ -100,6 +100,7 @@ fn a_vanished_function_is_shown_on_the_text_of_its_commit() {
         browser.open(&format!("{page}#view=source&function=gone"));
         assert!(browser.text(".heaviest").contains("malloc(1111)"));
         sandbox.sh("rm -rf second/.git");
+        assert_eq!(owning_lines("gone --runs 1 --source-dir second"), json!([[4, 1111, null]]));
         assert_eq!(
             owning_lines("app.c --runs 1..2 --source-dir second"),
             json!([fresh, [4, 1111, null]])

@@ -203,12 +203,15 @@ impl Candidate {
         let _ = decoder(&self.content[..]).read_to_end(&mut text);
         let mut lines = Vec::from_iter(String::from_utf8_lossy(&text).lines().map(str::to_owned));
         let mut doubt = self.doubt(&lines, profiled);
-        // A function that a macro defines lacks its name too, so this test needs a suspicion.
-        let may_be_later =
-            profiled.file.md5.is_none() && !self.is_from_git && profiled.is_superseded;
-        if (doubt.is_some() || may_be_later)
+        let has_checksum = profiled.file.md5.is_some();
+        let is_suspect =
+            doubt.is_some() || !has_checksum && !self.is_from_git && profiled.is_superseded;
+        let functions = &profiled.functions;
+        let has_lost_all = || functions.iter().all(|(_, name)| !may_have(&lines, name));
+        // The test by names can err, so it alone does not refuse a file that has any of them.
+        if (is_suspect || !has_checksum && has_lost_all())
             && let Some(&(line, _)) =
-                profiled.functions.iter().find(|(line, name)| !may_define(&lines, *line, name))
+                functions.iter().find(|(line, name)| !may_define(&lines, *line, name))
         {
             doubt = Some(Doubt::NoFunction { line });
             lines.clear();
@@ -256,16 +259,27 @@ impl std::fmt::Display for Doubt {
     }
 }
 
-/// Whether a function's name is on its first line. That says nothing of a lambda or an operator, or
-/// of a function that the compiler made.
+/// Whether a function can begin on a line. One that a macro defines need not have its name there.
 fn may_define(lines: &[String], line: u32, name: &str) -> bool {
-    let is_word = |letter: char| letter.is_alphanumeric() || letter == '_';
+    let is_capitals = |word: &str| word.len() > 1 && !word.contains(char::is_lowercase);
+    let has_macro = |text: &String| {
+        let called = text.split_once('(').and_then(|(before, _)| words(before).last());
+        called.is_some_and(is_capitals) || text.contains('$') || text.contains("#[")
+    };
+    let first_line = lines.get(line as usize - 1..line as usize).unwrap_or_default();
+    may_have(first_line, name) || first_line.iter().any(has_macro)
+}
+
+/// Whether a function's name occurs. A lambda, an operator or what the compiler made has none to find.
+fn may_have(lines: &[String], name: &str) -> bool {
     let own_name = name.rsplit("::").next().unwrap_or(name);
-    if !own_name.chars().all(is_word) || own_name.starts_with('_') {
-        return true;
-    }
-    let text = lines.get(line as usize - 1);
-    text.is_some_and(|text| text.split(|letter| !is_word(letter)).any(|word| word == own_name))
+    let is_plain = words(own_name).eq([own_name]) && !own_name.starts_with('_');
+    !is_plain || lines.iter().any(|text| words(text).any(|word| word == own_name))
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|letter: char| !letter.is_alphanumeric() && letter != '_')
+        .filter(|it| !it.is_empty())
 }
 
 /// Some compilers count columns in bytes, and others in characters, so only ASCII is checked.
@@ -275,4 +289,23 @@ fn has_code(lines: &[String], line: u32, column: u32) -> bool {
         return true;
     };
     text.as_bytes().get(index).is_some_and(|byte| !byte.is_ascii_whitespace())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_function_begins_where_its_name_or_a_macro_is() {
+        for (text, name, expected) in [
+            ("int Parser::parse(int depth) {", "Parser::parse", true),
+            ("int Parser::parse_all() {", "Parser::parse", false),
+            ("TEST(Parser, Nests) {", "Parser_Nests_Test::TestBody", true),
+            ("#[derive(Clone)]", "<Tree as Clone>::clone", true),
+            ("  each([&] {", "main::$_0::operator()", true),
+        ] {
+            assert_eq!(may_define(&[text.to_owned()], 1, name), expected, "{text}");
+        }
+        assert!(!may_define(&[], 1, "parse"));
+    }
 }

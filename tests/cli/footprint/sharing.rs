@@ -76,3 +76,10 @@ fn duckdb_finds_the_same_leaks() {
         }
     }
 }
+
+#[cfg(feature = "duckdb")]
+#[test]
+fn duckdb_finds_the_same_trends() {
+    let sandbox = super::leaks::noisy_runs();
+    assert_eq!(sandbox.rows("query leaks --engine duckdb"), sandbox.rows("query leaks"));
+}
