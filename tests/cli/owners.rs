@@ -112,6 +112,19 @@ fn new_patterns_leave_the_runs_alone_that_they_do_not_concern() {
 }
 
 #[test]
+fn a_released_warehouse_looks_past_well_known_wrappers() {
+    let sandbox = released();
+    let sites = [
+        ("query>sqlite3DbMallocRawNN>dbMallocRawFinish>sqlite3Malloc", "TotalSize: 7"),
+        ("store>zmalloc>ztrymalloc_usable_internal", "TotalSize: 9"),
+    ];
+    sandbox.write("wrapped.yaml", heap_yaml(&sites));
+    sandbox.run("ingest wrapped.yaml").ok();
+    assert_eq!([sandbox.owned_bytes("query"), sandbox.owned_bytes("store")], [7, 9]);
+    sandbox.run("verify").ok();
+}
+
+#[test]
 fn top_gives_the_command_that_looks_past_an_unknown_wrapper() {
     for (paths, wrappers) in [
         (&["a>grab", "b>grab", "c>grab"][..], Some("grab")),

@@ -160,6 +160,9 @@ pub fn derive_anew(db: &Connection) -> Result<()> {
     }
     statics::rename_all(db)?;
     statics::rename_patterns(db)?;
+    if stored_version(db)? < 3 {
+        db.execute_batch(include_str!("../../../schema/wrapper_patterns_3.sql"))?;
+    }
     changed.extend(upkeep::classify_wrappers(db)?);
     attribution::refresh(db, &changed)?;
     // An ingest of an earlier release goes on adding runs by its own rules. While one may be
