@@ -11,6 +11,7 @@ use super::snapshot::Module;
 use super::text::StreamError;
 use crate::base::ragged::Ragged;
 use crate::error::Warning;
+use crate::model::code::library_name::is_library;
 use crate::model::heap::allocations::Allocations;
 use crate::model::heap::mib::{Field, Mib};
 use crate::model::ids::BuildId;
@@ -72,8 +73,7 @@ pub fn is_anonymous_memory(path: &Path) -> bool {
 }
 
 pub fn is_shared_library(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    name.ends_with(".so") || name.contains(".so.")
+    is_library(&path.file_name().unwrap_or_default().to_string_lossy())
 }
 
 /// The first module that is not named like a shared library.

@@ -7,7 +7,7 @@
 
 pub mod addresses;
 pub mod bytes;
-pub mod collect;
+mod collect;
 mod detect;
 mod dhat;
 pub mod error;

@@ -11,8 +11,8 @@ use super::elf::{CodeSegment, ElfFile};
 use super::symbols::SymbolTable;
 use super::unloading::may_end_call;
 use super::{OpenModule, Symbolizer};
-use crate::format::collect;
 use crate::format::snapshot::Mapping;
+use crate::model::code::library_name::is_library;
 use crate::model::code::recorded_name;
 use crate::model::code::segment::Origin;
 use crate::model::ids::BuildId;
@@ -80,7 +80,7 @@ impl Candidate {
 
     /// Some libraries can be run too, as the C library can.
     pub fn is_program(&self) -> bool {
-        self.0.is_executable && !collect::is_shared_library(&self.0.path)
+        self.0.is_executable && self.0.file_name().is_some_and(|name| !is_library(&name))
     }
 }
 

@@ -51,7 +51,8 @@ fn code_that_was_moved_to_anonymous_memory_is_named() {
     }
 }
 
-/// A pprof file with one address. `mapping` has its end, its file's name and its build id.
+/// A pprof file with one stack, whose root is in no module. `mapping` has its end, its file's name
+/// and its build id. As from `jemalloc_pprof`, it comes once for each segment.
 fn pprof(address: u64, mapping: Option<(u64, &str, &str)>) -> Vec<u8> {
     let numbers = |fields: &[(u64, u64)]| {
         let mut bytes = Vec::new();
@@ -64,10 +65,13 @@ fn pprof(address: u64, mapping: Option<(u64, &str, &str)>) -> Vec<u8> {
     let (end, name, id) = mapping.unwrap_or_default();
     let mut parts = vec![
         message(1, &numbers(&[(1, 1), (2, 2)])),
-        message(2, &numbers(&[(1, 1), (2, MIB)])),
+        message(2, &numbers(&[(1, 1), (1, 2), (2, MIB)])),
+        message(4, &numbers(&[(1, 2), (3, 0x7f00_0000_1000)])),
         message(4, &numbers(&[(1, 1), (2, mapping.is_some().into()), (3, address)])),
     ];
-    parts.extend(mapping.map(|_| message(3, &numbers(&[(1, 1), (3, end), (5, 3), (6, 4)]))));
+    if mapping.is_some() {
+        parts.extend([2, 1].map(|id| message(3, &numbers(&[(1, id), (3, end), (5, 3), (6, 4)]))));
+    }
     parts.extend(["", "inuse_space", "bytes", name, id].map(|text| message(6, text.as_bytes())));
     parts.concat()
 }
@@ -186,4 +190,17 @@ fn dhat_says_who_gets_the_bytes_of_realloc() {
         .sh("gcc -g app.c -o app; $MEMPROF record --with dhat -- ./app")
         .says(&["realloc has grown"]);
     assert_eq!(sandbox.owned_bytes("first"), 5100);
+}
+
+#[test]
+#[ignore = "needs sqlite3 and heaptrack"]
+fn the_callers_of_the_allocator_of_sqlite_are_the_owners() {
+    let sandbox = Sandbox::new();
+    sandbox.sh("$MEMPROF record --with heaptrack -- sqlite3 :memory: \
+         'CREATE TABLE t AS SELECT randomblob(100) AS b FROM generate_series(1, 20000); CREATE INDEX i ON t (b)'");
+    let share_of_wrappers = sandbox.value(
+        "SELECT 100 * total(total_size) FILTER (WHERE owner GLOB 'sqlite3*[Me]alloc*') / total(total_size)
+         FROM alloc_sites",
+    );
+    assert!(share_of_wrappers.as_f64().unwrap() < 1.0, "{share_of_wrappers}");
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::error::{Result, Warning};
 use crate::format::snapshot::{Location, Module, Snapshot};
+use crate::model::code::library_name::is_library;
 use crate::model::ids::BuildId;
 use crate::symbolize::fit::{Candidate, Evidence, Fit, Load, Sighting};
 use crate::symbolize::{Resolution, SymbolizeError, Symbolizer};
@@ -65,7 +66,11 @@ fn locate_command(word: &Path) -> Option<PathBuf> {
 
 /// `libz.so` and `libz.so.1.3` are the same library.
 fn is_same_library(a: &Path, b: &Path) -> bool {
-    let stem = |path: &Path| Some(path.file_name()?.to_str()?.split(".so").next()?.to_owned());
+    let stem = |path: &Path| {
+        let name = path.file_name()?.to_str()?;
+        let stem = name.rsplit_once(".so").filter(|_| is_library(name));
+        Some(stem.map_or(name, |(stem, _)| stem).to_owned())
+    };
     stem(a) == stem(b)
 }
 
@@ -104,14 +109,24 @@ impl<'a> Search<'a> {
         let module = &self.snapshot.modules[index];
         let is_program = is_program(self.snapshot, module);
         // The program's code may be in a mapping without a name, as after a move to huge pages.
-        let may_hold_unlisted = is_program
-            && module.mapping.is_some()
-            && self.found.main.is_none()
-            && !self.sightings(None).is_empty();
+        let may_hold_unlisted =
+            is_program && module.mapping.is_some() && self.is_program_unlisted();
         if self.sightings(Some(index)).is_empty() && !may_hold_unlisted {
             return Ok(());
         }
         self.seek(&Wanted { index: Some(index), module, is_program })
+    }
+
+    /// Whether the profile gives the program no address, but has some of no module.
+    fn is_program_unlisted(&self) -> bool {
+        let mut modules = self.snapshot.modules.iter().enumerate();
+        let holds_addresses = |(index, module): (usize, &Module)| {
+            is_program(self.snapshot, module)
+                && self.snapshot.locations.iter().any(|location| is_in(location, Some(index)))
+        };
+        self.found.main.is_none()
+            && !modules.any(holds_addresses)
+            && !self.sightings(None).is_empty()
     }
 
     /// DHAT names a module only for an address that has no line.
