@@ -49,8 +49,7 @@ struct Source {
 
 impl DuckDb {
     pub fn open(path: &Path, progress: &mut dyn FnMut(usize, usize)) -> Result<Self> {
-        let scratch =
-            tempfile::tempdir().map_err(|error| Error::read(std::env::temp_dir(), error))?;
+        let scratch = tempfile::tempdir().map_err(parquet::unwritable(&std::env::temp_dir()))?;
         let source = if path.is_dir() {
             checked_folder(path)?
         } else {
