@@ -61,7 +61,7 @@ SELECT * EXCLUDE (run), coalesce(run, '') AS tag FROM (FROM _read(name) UNION AL
 CREATE VIEW _holders AS
 SELECT DISTINCT ON (run)
   coalesce(nullif(tag, ''), regexp_extract(filename, 'run=([^/]*)/[^/]*$', 1)) AS run,
-  regexp_replace(filename, 'run.parquet$', '') AS batch, tag, sequence, time
+  regexp_replace(filename, 'run.parquet$', '') AS batch, tag, sequence, time, build_id AS run_build_id
 FROM _rows('run')
 ORDER BY run, filename;
 CREATE MACRO _files(name) AS TABLE
@@ -82,8 +82,12 @@ SELECT
   _without_path_hash(_without_copy_marks(linkage_name)) AS stem,
   _without_path_hash(regexp_replace(name, ' #[0-9a-f]{8}$', '')) AS untagged
 FROM (
-  SELECT unnest(arg_min(f, (linkage_name IS NULL, -is_own, run))), list(DISTINCT hash(coalesce(build_id, run))) AS builds
-  FROM _files('functions') f JOIN (SELECT run, build_id FROM _files('run')) USING (run)
+  SELECT unnest(arg_min(f, (linkage_name IS NULL, -is_own, run))), list(DISTINCT hash(coalesce(run_build_id, run))) AS builds
+  FROM (
+    SELECT * EXCLUDE (filename, tag)
+    FROM _rows('functions')
+    JOIN (SELECT batch || 'functions.parquet' AS filename, tag, run, run_build_id FROM _holders) USING (filename, tag)
+  ) f
   GROUP BY guid
 );
 
