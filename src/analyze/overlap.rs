@@ -17,7 +17,7 @@ use crate::model::sample::{Context, SampleFrame, SampleProfile};
 use crate::pgo::overlap::{self, Figures, Places, Sides};
 use crate::query::rows::{Table, Value};
 use crate::query::{Answered, Session};
-use crate::sum::call_stacks::{CallStacks, Function, NEW, OLD, add};
+use crate::sum::call_stacks::{CallStacks, NEW, OLD, add};
 use crate::sum::input::Request;
 use crate::sum::sample::{self, SampleOptions};
 use crate::warehouse::Warehouse;
@@ -115,15 +115,13 @@ impl Overlap {
 }
 
 fn paths_by_owner(stacks: &CallStacks) -> BTreeMap<String, Places<PathId>> {
-    let steps = Vec::from_iter(stacks.functions.iter().map(Function::step));
     // Profilers differ in how much of the start-up code they see, and in what they call it.
-    let ids = Vec::from_iter(steps.iter().map(|it| (!is_start_up(&it.name())).then(|| it.id())));
+    let path_id = stacks.path_ids(|function| !is_start_up(&function.name));
     let mut owners = BTreeMap::<String, Places<PathId>>::new();
     for (stack, sums) in stacks.iter() {
-        let owner = stacks.owner(stack).map(|frame| steps[frame.function as usize].name());
+        let owner = stacks.owner(stack).map(|frame| stacks.function(frame).step().name());
         let paths = owners.entry(owner.unwrap_or_else(|| "[no frames]".to_owned())).or_default();
-        let path = stacks.frames(stack).filter_map(|frame| ids[frame.function as usize]);
-        add(paths.entry(PathId::of_steps(path)).or_default(), sums);
+        add(paths.entry(path_id(stack)).or_default(), sums);
     }
     owners
 }

@@ -12,7 +12,10 @@ use crate::warehouse::runs::selection::Selected;
 pub fn warn_of_sides(selections: &mut [Selected], measure: Option<Measure>) {
     warn_of_equal_sides(selections);
     warn_of_other_programs(selections);
-    if let [old, new] = selections {
+    // A query that takes heap runs and CPU runs does not compare their figures.
+    if let [old, new] = selections
+        && Selected::common_kind([&*old, &*new]).is_ok()
+    {
         new.warnings.extend(comparable::difference(old, new, measure));
     }
 }

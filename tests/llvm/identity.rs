@@ -45,8 +45,8 @@ fn amounts_of_fill(rows: Value) -> Value {
 fn builds_and_heap_profilers_agree() {
     const UNIQUE: &str = "clang-22 -g -funique-internal-linkage-names";
     let sandbox = with_sources();
+    record(&sandbox, "here", UNIQUE, "heaptrack");
     let builds = [
-        ("here", UNIQUE, "heaptrack"),
         ("there", UNIQUE, "heaptrack"),
         ("here", "clang-22 -g", "heaptrack"),
         ("here", "clang-22 -g -flto=thin -fuse-ld=lld-22", "heaptrack"),
@@ -54,7 +54,7 @@ fn builds_and_heap_profilers_agree() {
         ("here", "gcc", "heaptrack"),
         ("there", &format!("{UNIQUE} -fmemory-profile"), "memprof"),
     ];
-    for (run, (folder, compiler, profiler)) in (1..).zip(builds) {
+    for (run, (folder, compiler, profiler)) in (2..).zip(builds) {
         record(&sandbox, folder, compiler, profiler);
         let overlap = sandbox.rows(&format!("overlap 1 {run}"));
         assert!(overlap[0][3].as_f64().unwrap() > 95.0, "{compiler}: {overlap}");
@@ -69,6 +69,8 @@ fn builds_and_heap_profilers_agree() {
     let both = |run: u32| amounts_of_fill(sandbox.rows(&format!("top --runs 1 --runs {run}")));
     assert_eq!(both(2), json!([6_000_000, 2_000_000]));
     assert_eq!(both(3), json!([8_000_000]));
+    let heaviest = &sandbox.rows("top --by context --runs 1 --runs 2")[0];
+    assert_eq!(heaviest[1], 6_000_000, "{heaviest}");
     let guids = "SELECT count(DISTINCT canonical_guid) FROM functions WHERE function LIKE 'fill%'";
     assert_eq!(sandbox.value(guids), 1);
     sandbox.run("verify").ok();
@@ -80,7 +82,9 @@ fn a_static_function_is_hot_in_both() {
     let sandbox = with_sources();
     record(&sandbox, "here", "gcc -g", "heaptrack");
     record(&sandbox, "there", "clang-22 -g -funique-internal-linkage-names", "perf");
-    let hot = &sandbox.rows("query hot-in-both --param heap=1 --param cpu=2")[0];
+    let line = "query hot-in-both --param heap=1 --param cpu=2";
+    sandbox.run(line).ok().without_warning();
+    let hot = &sandbox.rows(line)[0];
     assert_eq!([&hot[0], &hot[3]], [&json!("fill"), &json!(4_000_000)]);
     assert!(hot[2].as_f64().unwrap() > 80.0, "{hot}");
 }

@@ -1,6 +1,9 @@
-//! The rankings that need every stack. They equal those of `top-filtered` and `top-contexts`.
+//! The rankings that need every stack. They equal those of `top-filtered`, and for one build those of
+//! `top-contexts`.
 
 use std::cmp::Reverse;
+
+use rustc_hash::FxHashMap;
 
 use crate::analyze::answer::{load_stacks, percentage};
 use crate::analyze::charge::Charge;
@@ -9,7 +12,7 @@ use crate::model::paths::UNKNOWN;
 use crate::query::question::Question;
 use crate::query::rows::{Table, Value};
 use crate::sum::call_stacks::places::Places;
-use crate::sum::call_stacks::{CallStacks, Frame, NEW, Sums};
+use crate::sum::call_stacks::{CallStacks, Frame, NEW, Sums, add};
 use crate::warehouse::heap::stacks;
 
 /// How many of the owner's callers name a stack.
@@ -66,9 +69,12 @@ pub fn ranked(question: &Question<'_>, stacks: &CallStacks, by: Charge) -> Resul
 
 /// The stacks of heap runs that cost the most.
 pub fn heaviest(question: &Question<'_>, limit: usize) -> Result<Table> {
-    let stacks = focused(question)?;
-    let weight = |index: &usize| Reverse(stacks.amounts(stacks.sums[*index])[NEW]);
+    let mut stacks = focused(question)?;
     let mut order = Vec::from_iter(0..stacks.sums.len());
+    if question.about.selections.iter().any(|runs| runs.distinct(|run| &run.build_id).len() > 1) {
+        (order, stacks.sums) = joined_by_path(&stacks);
+    }
+    let weight = |index: &usize| Reverse(stacks.amounts(stacks.sums[*index])[NEW]);
     order.sort_unstable_by_key(weight);
     // Ids break ties, so every stack as heavy as the last one listed needs its id.
     if let Some(last) = order.get(limit).map(weight) {
@@ -95,6 +101,20 @@ pub fn heaviest(question: &Question<'_>, limit: usize) -> Result<Table> {
         vec![Value::Text(path(&stacks, stack)), amount, share, file, line, Value::Text(id)]
     });
     Ok(Table::new(&["path", "amount", "share", "file", "line", "stack_id"], rows.collect()))
+}
+
+/// A rebuild gives stacks new ids, so those with one path and one line in their owner add up. Returns
+/// the index of the newest stack of each such group, and at those indexes the groups' sums.
+fn joined_by_path(stacks: &CallStacks) -> (Vec<usize>, Vec<Sums>) {
+    let path_id = stacks.path_ids(|_| true);
+    let mut newest = FxHashMap::default();
+    let mut sums = vec![Sums::default(); stacks.sums.len()];
+    for index in (0..sums.len()).rev() {
+        let stack = &stacks.stacks[index];
+        let group = (path_id(stack), stacks.owner(stack));
+        add(&mut sums[*newest.entry(group).or_insert(index)], stacks.sums[index]);
+    }
+    (newest.into_values().collect(), sums)
 }
 
 /// The last calls that lead to the owner, without wrappers unless there is nothing else.

@@ -13,6 +13,7 @@ use rusqlite::Connection;
 use crate::base::progress::Progress;
 use crate::base::ragged::Ragged;
 use crate::error::Result;
+use crate::model::ids::PathId;
 use crate::model::measure::Measure;
 use crate::warehouse::runs::selection::{Selected, SelectedRun};
 pub use functions::Function;
@@ -127,6 +128,15 @@ impl CallStacks {
         self.sums.retain(|_| flags.next() == Some(&true));
         let mut flags = kept.iter();
         self.stack_keys.retain(|_| flags.next() == Some(&true));
+    }
+
+    /// A function from a stack to its `path_id`, over those of its functions that `is_counted` takes.
+    pub fn path_ids(&self, is_counted: fn(&Function) -> bool) -> impl Fn(&[u32]) -> PathId {
+        let steps = self.functions.iter().map(|it| is_counted(it).then(|| it.step().id()));
+        let steps = Vec::from_iter(steps);
+        move |stack| {
+            PathId::of_steps(self.frames(stack).filter_map(|frame| steps[frame.function as usize]))
+        }
     }
 
     /// For each of `count` groups, the sums of the stacks that have a frame in it. Recursion counts once.
