@@ -1,6 +1,16 @@
 -- The built-in patterns that version 3 of the rules adds: the functions through which well-known
--- programs and libraries get all their memory. Like those of version 2, they are no migration.
+-- programs and libraries get all their memory, and code that is never the cause of a cost.
+-- Like those of version 2, they are no migration.
 INSERT OR IGNORE INTO wrapper_pattern (scope, pattern, is_builtin)
+-- What starts a program or a thread, in glibc, musl and libstdc++.
+SELECT 'c', value, 1 FROM json_each('[
+  "_start", "_start_c", "libc_start_main_stage2", "start_thread", "thread_start",
+  "clone", "clone3", "__clone", "__clone3", "execute_native_thread_routine"
+]')
+UNION ALL
+-- The kernel's modules and its BPF programs. `[[]` matches an opening bracket.
+SELECT 'library', value, 1 FROM json_each('["*.ko", "[[]bpf]"]')
+UNION ALL
 -- SQLite.
 SELECT 'c', value, 1 FROM json_each('[
   "sqlite3Malloc", "sqlite3MallocZero", "sqlite3Realloc", "sqlite3MemMalloc", "sqlite3MemRealloc",

@@ -11,7 +11,7 @@ use super::snapshot::Module;
 use super::text::StreamError;
 use crate::base::ragged::Ragged;
 use crate::error::Warning;
-use crate::model::code::library_name::is_library;
+use crate::model::code::library_name::{is_library, is_made_up_for_memory};
 use crate::model::heap::allocations::Allocations;
 use crate::model::heap::mib::{Field, Mib};
 use crate::model::ids::BuildId;
@@ -65,11 +65,8 @@ pub fn build_id(text: &str) -> Option<BuildId> {
 
 /// Whether a mapping has no name, or one that the kernel or a library for huge pages has made up.
 pub fn is_anonymous_memory(path: &Path) -> bool {
-    const PREFIXES: [&str; 5] = ["[", "/anon_hugepage", "/dev/zero", "/dev/hugepages/", "/SYSV"];
     let name = path.to_string_lossy();
-    name.is_empty()
-        || name.contains("/libhugetlbfs.tmp")
-        || PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+    name.is_empty() || name.starts_with('[') || is_made_up_for_memory(&name)
 }
 
 pub fn is_shared_library(path: &Path) -> bool {

@@ -1,9 +1,15 @@
-//! Tells a shared library from a program by its file name.
+//! Tells by its name whether a mapped file is a shared library, or no binary at all.
 
 /// Whether the name ends in `.so`, or has a version after that. `my.solver` is a program.
 pub fn is_library(file_name: &str) -> bool {
     let is_versioned = |rest: &str| rest.starts_with(|first: char| first.is_ascii_digit());
     file_name.ends_with(".so") || file_name.split(".so.").skip(1).any(is_versioned)
+}
+
+/// Whether the kernel, or a library for huge pages, made up the path for plain memory.
+pub fn is_made_up_for_memory(path: &str) -> bool {
+    const PREFIXES: [&str; 4] = ["/anon_hugepage", "/dev/zero", "/dev/hugepages/", "/SYSV"];
+    path.contains("/libhugetlbfs.tmp") || PREFIXES.iter().any(|prefix| path.starts_with(prefix))
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::add_to;
 use super::event::Event;
-use crate::model::code::library_name::is_library;
+use crate::model::code::library_name::{is_library, is_made_up_for_memory};
 use crate::model::ids::BuildId;
 
 /// What perf calls the kernel's own code.
@@ -93,10 +93,8 @@ impl MappedFile {
     /// Whether it is memory that no binary backs. A JIT compiler has that, and so has a program
     /// that copies its code to huge pages.
     pub fn is_anonymous(&self) -> bool {
-        const PREFIXES: [&str; 7] =
-            ["//", "/anon_hugepage", "/dev/zero", "/dev/hugepages/", "/memfd:", "/SYSV", "[anon"];
-        PREFIXES.iter().any(|prefix| self.path.starts_with(prefix))
-            || self.name().starts_with("libhugetlbfs.tmp.")
+        ["//", "/memfd:", "[anon"].iter().any(|prefix| self.path.starts_with(prefix))
+            || is_made_up_for_memory(&self.path)
             || is_perf_map(self.path.as_bytes())
     }
 

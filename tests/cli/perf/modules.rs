@@ -60,6 +60,7 @@ fn bpf_programs_and_modules_are_part_of_the_kernel() {
     recording.sample(0, PROCESS, &[MODULES + 0x2010, MODULES + 0x10, BASE + 0x230], &[]);
     ingest(&sandbox, recording.finished(), "--binary app").ok().without_warning();
     assert_eq!(folded(&sandbox), "descend;[snd_seq];bpf_prog_0a_filter 1\n");
+    assert_eq!(sandbox.value("SELECT owner FROM sample_contexts"), "descend");
 }
 
 #[test]

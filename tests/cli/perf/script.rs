@@ -215,3 +215,23 @@ fn filtered_branches_show_in_the_header_or_in_the_records() {
     let calls = format!("{:16x}{}\n", BASE + 0x200, call.repeat(8)).repeat(5);
     ingest(&sandbox, format!("{EVENTS}{calls}"), "--binary app").fails(&["have no return", "-j"]);
 }
+
+#[test]
+fn what_starts_a_program_or_a_thread_owns_nothing() {
+    let sandbox = workplace();
+    let sample = |(outer, names): (u64, &[&str])| {
+        let lines =
+            (outer << 8..).zip(names).map(|(at, name)| format!("\t{at:x} {name} (/opt/app)\n"));
+        format!("{HEADING}\n{}\n", String::from_iter(lines))
+    };
+    let stacks: [&[&str]; 3] = [
+        &["std::sort<int*>", "__libc_start_main", "_start"],
+        &["std::sort<int*>", "libc_start_main_stage2", "_start_c", "_start"],
+        &["std::sort<int*>", "execute_native_thread_routine", "start_thread", "__clone3"],
+    ];
+    ingest(&sandbox, String::from_iter((16..).zip(stacks).map(sample)), "").ok();
+    assert_eq!(
+        sandbox.sql("SELECT owner, sum(self_samples) FROM sample_contexts GROUP BY 1"),
+        serde_json::json!([["std::sort<int*>", 3]])
+    );
+}
