@@ -30,8 +30,12 @@ const C_FUNCTIONS: [&str; 12] = [
 /// What allocators put before the names of their functions. Rust's jemalloc has two of these.
 const NAMESPACES: [&str; 5] = ["_rjem_", "je_", "tc_", "mi_", "__libc_"];
 
+/// The C names of `operator new`. They are matched whole, since a program may have a `tc_new_session`.
+const NEW_FUNCTIONS: [&str; 6] =
+    ["tc_new", "tc_newarray", "mi_new", "mi_new_n", "mi_new_realloc", "mi_new_reallocn"];
+
 /// How the other functions begin that a program calls, or that those jump to without leaving a frame.
-const OUTER_PREFIXES: [&str; 10] = [
+const OUTER_PREFIXES: [&str; 8] = [
     // jemalloc
     "malloc_default",
     "do_rallocx",
@@ -39,16 +43,13 @@ const OUTER_PREFIXES: [&str; 10] = [
     "fallback_impl<",
     "fallbackNewImpl<",
     // gperftools and TCMalloc
-    "tc_new",
     "tcmalloc::allocate_full_",
     "TCMallocInternal",
     "slow_alloc<tcmalloc::",
-    // mimalloc
-    "mi_new",
 ];
 
 /// How the functions begin that only an allocator calls.
-const INNER_PREFIXES: [&str; 17] = [
+const INNER_PREFIXES: [&str; 22] = [
     // jemalloc
     "_rjem_",
     "je_prof_",
@@ -64,8 +65,13 @@ const INNER_PREFIXES: [&str; 17] = [
     "NewHook(void const*",
     "DoSampledAllocation(",
     "(anonymous namespace)::DoSampledAllocation(",
-    // mimalloc
-    "_mi_",
+    // mimalloc. MySQL has functions that begin with `_mi_` too.
+    "_mi_malloc_",
+    "_mi_heap_",
+    "_mi_page_malloc",
+    "_mi_segment_",
+    "_mi_arena_",
+    "_mi_os_",
     "mi_heap_malloc",
     // The crate `dhat`
     "dhat::",
@@ -94,11 +100,15 @@ pub fn is_entry_point(name: &str) -> bool {
     C_FUNCTIONS.contains(&without_namespace(name)) || name.starts_with("operator new")
 }
 
+fn is_new_function(name: &str) -> bool {
+    NEW_FUNCTIONS.contains(&name.trim_end_matches("_nothrow").trim_end_matches("_aligned"))
+}
+
 /// `None` for a function that is not known to be the allocator's.
 pub fn role(name: &str, profiler: &str) -> Option<Role> {
     let bare = without_namespace(name);
     let begins = |prefix: &&str| name.starts_with(prefix) || bare.starts_with(prefix);
-    if is_entry_point(name) || OUTER_PREFIXES.iter().any(begins) {
+    if is_entry_point(name) || is_new_function(name) || OUTER_PREFIXES.iter().any(begins) {
         return Some(Role::Outer);
     }
     // The crate `dhat` unwinds with this crate. Under another profiler, its allocations are its own.

@@ -232,6 +232,9 @@ fn the_frames_of_any_allocator_are_cut() {
         ("tcmalloc::SampleifyAllocation() do_malloc tc_newarray", "tc_load"),
         ("_mi_malloc_generic mi_malloc", "do_malloc"),
         ("", "fallback_impl"),
+        ("tc_new_aligned_nothrow", "tc_new_session"),
+        ("_mi_malloc_generic mi_new_nothrow", "mi_new_thread"),
+        ("malloc", "_mi_read_key"),
     ] {
         let names = Vec::from_iter(allocator.split_whitespace().chain([owner, "main"]));
         ingest(&sandbox, with_stack(&Vec::from_iter(names.chunks(1)), "", "")).ok();
