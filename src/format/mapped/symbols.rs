@@ -65,7 +65,10 @@ impl Symbols {
         collect::INLINE_DEPTH.check(names.len())?;
         collect::NAMED_FRAMES.check(self.frame_count)?;
         collect::NAME_BYTES.check(self.name_bytes)?;
-        let frame = |name: &str| NamedFrame { function: name.into(), ..NamedFrame::default() };
+        let frame = |name: &str| NamedFrame {
+            function: without_address(name).into(),
+            ..NamedFrame::default()
+        };
         self.frames.insert(address, names.into_iter().rev().map(frame).collect());
         Ok(collect::LOCATIONS.check(self.frames.len())?)
     }
@@ -89,6 +92,18 @@ fn check_section(name: &str) -> Result<(), FormatError> {
         found: format!("a symbolized profile with the section `--- {name:.40}`"),
         hint: "take the heap profile, whose section is `--- heap`",
     })
+}
+
+/// `jeprof` ends a name from the symbol table in `<ADDRESS>`, which differs from build to build.
+fn without_address(name: &str) -> &str {
+    // Unlike a number that is a template's argument, the address is padded with zeros.
+    let is_address = |digits: &str| {
+        digits.len() >= 8 && digits.starts_with('0') && u64::from_str_radix(digits, 16).is_ok()
+    };
+    match name.strip_suffix('>').and_then(|rest| rest.rsplit_once('<')) {
+        Some((function, digits)) if is_address(digits) => function,
+        _ => name,
+    }
 }
 
 /// Outermost first. The separator is also the name of a C++ operator.

@@ -183,8 +183,8 @@ fn heapz_has_a_brief_map() {
 
 const SYMBOLS: &str = "--- symbol
 binary=/gone/my tools/my app
-0x0000555500001101 load--Cursor::operator--(int)--grow
-0x0000555500001200 main
+0x0000555500001101 load<10000000>--Cursor::operator--(int)--grow
+0x0000555500001200 main<00000000000011ee>
 0x00007f0000001101 ??
 ---
 --- heap
@@ -198,7 +198,7 @@ fn a_symbolized_dump_has_its_own_names() {
         assert_eq!(origin(&sandbox), json!([profiler, "my app", null]));
         assert_eq!(
             folded(&sandbox, "bytes"),
-            ["main;libz.so.1+0x1100 40", "main;load;Cursor::operator--(int);grow 7168"]
+            ["main;libz.so.1+0x1100 40", "main;load<10000000>;Cursor::operator--(int);grow 7168"]
         );
     }
     assert_refused([
