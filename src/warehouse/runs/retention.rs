@@ -1,9 +1,10 @@
 //! Which runs a history can do without.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::selection::{Selected, Selection};
-use super::selector::latest_first;
+use super::selector::{Numbered, latest_first};
+use super::sides::latest_of_each_program;
 use super::{Run, load_all};
 use crate::error::{Error, ErrorKind, Result};
 use crate::warehouse::Warehouse;
@@ -41,10 +42,19 @@ impl Selected {
         if let Some(key) = label.filter(|_| groups.is_empty()) {
             return Err(no_such_label(key));
         }
-        let older = groups.values().flat_map(|runs| latest_first(runs).into_iter().skip(count));
-        let older = older.flatten().map(|(id, _)| id);
+        let older = groups.values().flat_map(|runs| older_than_last(runs, count));
         Ok(Some(Selection::of_ids(older)).filter(|older| !older.is_implicit()))
     }
+}
+
+/// What `latest` takes in a comparison stays too, or the next `check` would lack a baseline for
+/// some programs.
+fn older_than_last(runs: &[Numbered<'_>], count: usize) -> Vec<i64> {
+    let baseline = if count == 0 { Vec::new() } else { latest_of_each_program(runs) };
+    let baseline = BTreeSet::from_iter(baseline.into_iter().map(|(id, _)| id));
+    let older = latest_first(runs).into_iter().skip(count);
+    let older = older.filter(|recording| !recording.iter().any(|(id, _)| baseline.contains(id)));
+    older.flatten().map(|(id, _)| id).collect()
 }
 
 pub fn no_such_label(key: &str) -> Error {

@@ -7,6 +7,7 @@ use super::retention::no_such_label;
 use super::selection::{Selected, Selection, of_kind};
 use super::selector::{Numbered, Selector, latest_first};
 use crate::error::{Error, ErrorKind, Result, Warning};
+use crate::model::heap::recording::without_cargo_hash;
 use crate::model::kind::Kind;
 use crate::model::run_ids::name_runs;
 
@@ -193,22 +194,32 @@ impl<'a> Sides<'a> {
 }
 
 /// The latest recording, and the latest of each other program with the same `commit` label.
-fn latest_of_each_program<'r>(runs: &[Numbered<'r>]) -> Vec<Numbered<'r>> {
+pub(super) fn latest_of_each_program<'r>(runs: &[Numbered<'r>]) -> Vec<Numbered<'r>> {
     let mut recordings = latest_first(runs).into_iter();
     let mut taken = recordings.next().unwrap_or_default();
     let Some(&(_, latest)) = taken.last() else { return taken };
     let Some(commit) = latest.labels.get(COMMIT) else { return taken };
-    let mut programs = BTreeSet::from_iter(taken.iter().map(|(_, run)| &run.program));
     for mut recording in recordings {
         recording.retain(|(_, run)| {
             run.kind == latest.kind
                 && run.labels.get(COMMIT) == Some(commit)
-                && !programs.contains(&run.program)
+                && !taken.iter().any(|(_, later)| supersedes(later, run))
         });
-        programs.extend(recording.iter().map(|(_, run)| &run.program));
         taken.extend(recording);
     }
     taken
+}
+
+/// Cargo gives the tests of a package's library and of its binary one name, with two hashes. So of
+/// runs that are labelled alike, one with another hash is no repeat.
+fn supersedes(later: &Run, run: &Run) -> bool {
+    if later.program != run.program {
+        return false;
+    }
+    let files = later.executable.as_deref().zip(run.executable.as_deref());
+    let has_other_hash =
+        files.is_some_and(|(a, b)| a != b && without_cargo_hash(a) == without_cargo_hash(b));
+    !has_other_hash || later.labels != run.labels
 }
 
 fn by_attribute<'r>(runs: &[Numbered<'r>], key: &str) -> BTreeMap<&'r str, Vec<Numbered<'r>>> {
