@@ -153,3 +153,12 @@ fn a_repeat_never_takes_the_identity_of_another_run() {
     let commits = sandbox.sql("SELECT value FROM run_labels ORDER BY 1");
     assert_eq!(commits, json!([["a"], ["b"], ["c"], ["d"]]));
 }
+
+#[test]
+fn a_trend_across_profilers_says_so() {
+    let sandbox = two_recordings();
+    sandbox.run("trend").ok().without_warning();
+    let db = rusqlite::Connection::open(sandbox.path("memprof.db")).unwrap();
+    db.execute("UPDATE run SET profiler = 'dhat' WHERE run_id > 3", []).unwrap();
+    sandbox.run("trend").ok().says(&["dhat and heaptrack do not count alike"]);
+}

@@ -120,6 +120,10 @@ impl Check {
             return Err(Error::refused(ErrorKind::Selection, unlike.to_string(), unlike.hint()));
         }
         let mut answer = Answer::in_sql(question)?;
+        if let [old, new] = &mut answer.about.selections[..] {
+            let failures = comparable::new_failures(old, new);
+            new.warnings.extend(failures);
+        }
         let spreads = Spreads::of_old_runs(question)?;
         let mut is_total = true;
         answer.table.add_column("spread_amount", |row| {

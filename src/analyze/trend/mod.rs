@@ -9,6 +9,7 @@ use crate::model::measure::Measure;
 use crate::query::rows::{Table, Value};
 use crate::query::{Answered, Session};
 use crate::warehouse::Warehouse;
+use crate::warehouse::runs::comparable::mixed_profilers;
 use crate::warehouse::runs::retention::no_such_label;
 use crate::warehouse::runs::selection::Selection;
 
@@ -89,6 +90,10 @@ impl Trend {
             arguments.set("label", key);
         }
         let mut answer = Answer::ask(session, "trend", &arguments)?;
+        for selected in &mut answer.about.selections {
+            let mixed = mixed_profilers(selected);
+            selected.warnings.extend(mixed);
+        }
         add_new_levels(&mut answer.table);
         let points = answer.rows().map(|row| Point::read(&row)).collect::<Result<Vec<_>>>()?;
         let unlabelled_runs = match &self.label {

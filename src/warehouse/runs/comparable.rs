@@ -1,6 +1,6 @@
 //! Tells whether two selections were recorded alike, so that their figures compare.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::Run;
 use super::selection::Selected;
@@ -8,6 +8,7 @@ use crate::error::Warning;
 use crate::model::heap::recording::RATE_LABEL;
 use crate::model::kind::Kind;
 use crate::model::measure::Measure;
+use crate::model::run_ids::name_runs;
 use crate::model::sample::event::Identity;
 
 /// A coarse run without an event counts some clock.
@@ -58,6 +59,37 @@ pub fn mixed_events(selections: &[&Selected]) -> Option<Warning> {
         ),
         format!("select event={other}, or event!={other}"),
     ))
+}
+
+/// A warning if one program has heap runs of several profilers.
+pub fn mixed_profilers(selected: &Selected) -> Option<Warning> {
+    let mut of_programs = BTreeMap::<_, BTreeSet<&str>>::new();
+    for run in selected.runs.iter().map(|it| &it.run).filter(|run| run.kind == Kind::Heap) {
+        of_programs.entry(&run.program).or_default().extend(run.profiler());
+    }
+    let profilers = of_programs.into_values().find(|profilers| profilers.len() > 1)?;
+    let profilers = Vec::from_iter(profilers).join(" and ");
+    Some(Warning::new(
+        format!("a step may be only a change of profiler, as {profilers} do not count alike"),
+        "select one with profiler=NAME",
+    ))
+}
+
+/// A warning if new runs ended with an exit status of failure that no old run has.
+pub fn new_failures(old: &Selected, new: &Selected) -> Option<Warning> {
+    let status = |run: &Run| run.recording.process.exit_status;
+    let usual = BTreeSet::from_iter(old.runs.iter().filter_map(|it| status(&it.run)));
+    let failed = new
+        .runs
+        .iter()
+        .filter(|it| status(&it.run).is_some_and(|status| status != 0 && !usual.contains(&status)));
+    let ids = BTreeSet::from_iter(failed.map(|it| it.id));
+    (!ids.is_empty()).then(|| {
+        Warning::new(
+            format!("the command of {} failed, so it may have done less work", name_runs(ids)),
+            "the view `runs` has its `exit_status`",
+        )
+    })
 }
 
 /// The first difference between the sides that could pass for a change in `measure`, or hide one.

@@ -99,3 +99,44 @@ fn the_spread_is_that_of_whole_recordings() {
     record(&sandbox, "branch=pr", &[("app", 550), ("app", 550)]);
     assert_eq!(sandbox.run("check branch=main latest --beyond-spread").status, Some(1));
 }
+
+#[test]
+fn cargos_two_test_programs_of_one_name_are_both_compared() {
+    let sandbox = Sandbox::new();
+    for (commit, library_bytes) in [("a", 100), ("b", 9000), ("b", 5000)] {
+        let labels = format!("branch=main commit={commit}");
+        record(&sandbox, &labels, &[("app-0123456789abcdef", library_bytes)]);
+        record(&sandbox, &labels, &[("app-fedcba9876543210", 10)]);
+        if commit == "b" {
+            let check = sandbox.run("check commit=a,latest latest --max-growth 5%");
+            assert_eq!(check.says(&["against 2 runs"]).status, Some(1));
+        }
+    }
+}
+
+#[test]
+fn keep_last_spares_the_baseline_of_every_program() {
+    let sandbox = Sandbox::new();
+    for commit in ["commit=a", "commit=b"] {
+        record(&sandbox, commit, &[("server", 100)]);
+        record(&sandbox, commit, &[("client", 10)]);
+    }
+    sandbox.run("prune --keep-last 1").ok();
+    assert_eq!(sandbox.sql("SELECT run_id FROM runs ORDER BY 1"), json!([[3], [4]]));
+    record(&sandbox, "commit=c", &[("server", 9000)]);
+    record(&sandbox, "commit=c", &[("client", 10)]);
+    assert_eq!(sandbox.run("check previous latest --max-growth 5%").status, Some(1));
+}
+
+#[test]
+fn a_new_failure_is_named_beside_a_pass() {
+    let sandbox = Sandbox::new();
+    record(&sandbox, "", &[("app", 100)]);
+    record(&sandbox, "", &[("app", 10)]);
+    let db = rusqlite::Connection::open(sandbox.path("memprof.db")).unwrap();
+    let check = "check previous latest --max-growth 5%";
+    db.execute("UPDATE run SET exit_status = run_id - 1", []).unwrap();
+    sandbox.run(check).ok().says(&["the command of run 2 failed"]);
+    db.execute("UPDATE run SET exit_status = 1", []).unwrap();
+    sandbox.run(check).ok().without_warning();
+}
