@@ -16,7 +16,7 @@ fn top_sums_the_runs() {
     let demo = Demo::new();
     let mut top = Top::default();
     top.limit = Some(2);
-    let ranking = top.run(&demo.warehouse, &Selection::default()).unwrap();
+    let ranking = top.run(&demo.warehouse, &select("all")).unwrap();
 
     let costs = Vec::from_iter(ranking.costs.iter().map(|cost| (cost.name.as_str(), cost.amount)));
     let covers = 2 * BOOKS * COVER_BYTES;
@@ -67,11 +67,11 @@ fn diff_lists_functions_or_paths() {
 }
 
 #[test]
-fn a_side_without_selectors_is_the_mean_of_all_runs() {
+fn a_side_without_selectors_has_all_runs_but_the_other_side_s() {
     let demo = Demo::new();
     let compared = Diff::default().run(&demo.warehouse, &Selection::default(), &select("2"));
     let search = compared.unwrap().changes.remove(0);
-    assert_eq!(search.old_amount, Some((MONDAY + TUESDAY) * SEARCH_BYTES / 2));
+    assert_eq!(search.old_amount, Some(MONDAY * SEARCH_BYTES));
 }
 
 #[test]

@@ -65,6 +65,9 @@ fn check_children_and_depth(sandbox: &Sandbox, flag: &str) {
     assert_eq!(by_process(sandbox), json!([["helper", null, 256], ["family", LEAKED, null]]));
     assert!(ran.stderr.contains(" helper "), "the summary names it: {}", ran.stderr);
     assert_eq!(sandbox.sql("SELECT DISTINCT recording_id FROM runs"), json!([[1]]));
+    sandbox.sh("cp family copy");
+    record(sandbox, &[flag, "sh", "-c", "./family child; ./copy child; true"]).ok();
+    assert_eq!(sandbox.rows("runs --runs program=copy").as_array().unwrap().len(), 1);
     record_family(sandbox, flag, "deep");
     let frames = "SELECT count(*) FROM stack_frames WHERE function = 'descend'";
     assert_eq!(sandbox.value(frames), json!(101));
@@ -166,7 +169,9 @@ fn jemalloc_follows_children_and_gives_totals() {
 #[ignore = "needs LLVM"]
 fn memprof_is_the_default_for_its_programs() {
     let sandbox = build("clang-22 -g -fmemory-profile -Wl,--build-id");
-    check_children_and_depth(&sandbox, "--label=a=b");
+    record_family(&sandbox, "--label=a=b", "deep");
+    assert_eq!(sandbox.value("SELECT profiler FROM runs"), json!("memprof"));
+    check_children_and_depth(&sandbox, "--with=memprof");
     assert_eq!(amounts(&sandbox, "churn"), json!([5 * 64, null, null]));
 }
 

@@ -64,9 +64,12 @@ impl Profiler for MemProf {
         let names = files.iter().filter_map(|file| program_name(&file.path)).collect();
         // With the same binaries they are one batch, in which ingest recognizes forks.
         let binaries = find_binaries(program, &names);
-        let profiles = files.into_iter().map(|file| Profile {
-            binaries: binaries.clone(),
-            ..Profile::new(file.path, file.process)
+        let profiles = files.into_iter().map(|file| {
+            let name = program_name(&file.path).map(|name| name.to_string_lossy().into_owned());
+            let mut profile = Profile::new(file.path, file.process);
+            profile.binaries = binaries.clone();
+            profile.facts.program = name;
+            profile
         });
         Ok(profiles.collect())
     }

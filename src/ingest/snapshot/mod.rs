@@ -87,6 +87,7 @@ pub fn symbolize(
     warnings.extend(diagnosis.missing_split_files_warning());
     warnings.extend(is_nameless.then(warnings::nameless_program));
     warnings.extend(snapshot.sample_period.map(warnings::estimates));
+    let mapped_name = snapshot.program.as_deref().and_then(frames::file_name);
     let found_name = main.and_then(|id| symbolizer.module(id)?.name.clone());
     let mut recording = Recording {
         profiler: Some(snapshot.profiler.to_owned()),
@@ -101,7 +102,9 @@ pub fn symbolize(
     recording.process.pid = snapshot.pid;
     dumps::identify(&mut recording, &snapshot, path, main, options.time);
     Ok(Profile {
-        program: found_name.or_else(|| frames::file_name(snapshot.program.as_deref()?)),
+        program: found_name.or(mapped_name.clone()),
+        // Copies of a binary share its build id, and so the name under which it was first found.
+        started_as: mapped_name.filter(|_| snapshot.command.is_none()),
         build_id: main.map(ToString::to_string),
         recording,
         unresolved: diagnosis.unresolved,
