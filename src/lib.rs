@@ -35,6 +35,9 @@
 
 mod analyze;
 mod base;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 mod error;
 mod export;
 mod format;
@@ -44,6 +47,7 @@ mod format;
 pub mod fuzz_targets;
 mod ingest;
 mod model;
+mod names;
 mod parquet;
 mod pgo;
 mod query;
@@ -71,11 +75,13 @@ pub use export::merge::Merge;
 pub use export::{Export, ExportFormat, ExportOptions, Exported, SampleLayout, SampleOptions};
 pub use format::Format as InputFormat;
 pub use ingest::{Ingest, IngestOptions, Outcome, RecordedFile, StoredRun};
-pub use model::heap::recording::Process;
 pub use model::heap::suppression::Suppression;
 pub use model::kind::Kind;
 pub use model::label::Label;
 pub use model::measure::Measure;
+pub use model::runs::recording::Process;
+pub use model::runs::selection::{Selected, Selection};
+pub use model::runs::selector::Selector;
 pub use model::sample::trace::TraceReport;
 pub use model::time::Time;
 pub use parquet::copy::Copied;
@@ -95,8 +101,6 @@ pub use render::text::printable;
 pub use serve::Explorer;
 pub use sum::rows::Kept;
 pub use warehouse::Warehouse;
-pub use warehouse::runs::selection::{Selected, Selection};
-pub use warehouse::runs::selector::Selector;
 pub use warehouse::upkeep::prune::Pruned;
 
 /// Compiles the code of the manual's page on the library.

@@ -1,7 +1,5 @@
 //! The `memprof-db` command.
 
-mod cli;
-
 /// mimalloc backs large arrays with huge pages, which spares most page faults and TLB misses.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -11,5 +9,5 @@ fn main() -> std::process::ExitCode {
     // whereas the default of a second takes a third more memory.
     // SAFETY: no other thread is running yet.
     unsafe { libmimalloc_sys::mi_option_set_default(libmimalloc_sys::mi_option_purge_delay, 20) };
-    cli::main()
+    memprof_db::cli::main()
 }

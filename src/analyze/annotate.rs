@@ -11,13 +11,13 @@ use super::pairs::with_sides;
 use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::model::measure::Measure;
 use crate::model::paths::normalized;
+use crate::model::runs::selection::Selection;
 use crate::query::rows::{Table, Value};
 use crate::query::{Answered, Session};
 use crate::sum::call_stacks::places::{Place, Places};
 use crate::sum::call_stacks::{CallStacks, Frame, Sums, add};
 use crate::symbolize::find::sources::{ProfiledFile, Sources};
 use crate::warehouse::Warehouse;
-use crate::warehouse::runs::selection::Selection;
 
 /// How to annotate source lines. Start from `default()` and set what differs.
 #[derive(Clone, Debug)]

@@ -5,8 +5,8 @@ use rustc_hash::FxHashMap;
 
 use crate::error::Result;
 use crate::model::heap::mib::{Field, Mib};
+use crate::model::runs::selection::Selected;
 use crate::pgo::hints::classes::is_cold;
-use crate::warehouse::runs::selection::Selected;
 
 const FIELDS: [Field; 4] =
     [Field::TotalSize, Field::AllocCount, Field::TotalLifetime, Field::TotalLifetimeAccessDensity];

@@ -7,13 +7,15 @@ use rusqlite::Connection;
 use super::answer::load_stacks;
 use super::pairs::with_sides;
 use crate::error::{Error, ErrorKind, Result};
-use crate::model::code::printed_name::without_tag;
-use crate::model::code::start_up::is_start_up;
 use crate::model::heap::mib::FieldSet;
 use crate::model::ids::{Guid, PathId};
 use crate::model::kind::Kind;
 use crate::model::measure::Measure;
+use crate::model::runs::comparable;
+use crate::model::runs::selection::{Selected, Selection};
 use crate::model::sample::{Context, SampleFrame, SampleProfile};
+use crate::names::start_up::is_start_up;
+use crate::names::tag::without_tag;
 use crate::pgo::overlap::{self, Figures, Places, Sides};
 use crate::query::rows::{Table, Value};
 use crate::query::{Answered, Session};
@@ -22,8 +24,6 @@ use crate::sum::input::Request;
 use crate::sum::sample::{self, SampleOptions};
 use crate::warehouse::Warehouse;
 use crate::warehouse::dictionary::naming;
-use crate::warehouse::runs::comparable;
-use crate::warehouse::runs::selection::{Selected, Selection};
 
 const COLUMNS: [&str; 5] = ["function", "old_share", "new_share", "similar_share", "common_share"];
 

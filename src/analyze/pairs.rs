@@ -3,12 +3,12 @@
 use super::answer::{Answer, measuring};
 use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::model::measure::Measure;
+use crate::model::runs::selection::Selection;
+use crate::model::runs::sides::{Pair, Pairs, Sides};
 use crate::query::named::Query;
 use crate::query::question::Question;
 use crate::query::rows::Value;
 use crate::query::{Arguments, Session};
-use crate::warehouse::runs::selection::Selection;
-use crate::warehouse::runs::sides::{Pair, Pairs, Sides};
 
 /// The first column of a paired answer.
 pub const COLUMN: &str = "pair";

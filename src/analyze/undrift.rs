@@ -7,6 +7,7 @@ use rusqlite::Connection;
 use crate::error::Result;
 use crate::model::ids::Guid;
 use crate::model::kind::Kind;
+use crate::model::runs::selection::{Selected, Selection};
 use crate::pgo::undrift::Undrift;
 use crate::pgo::undrift::moves::Fate;
 use crate::pgo::undrift::tally::Tally;
@@ -18,7 +19,6 @@ use crate::sum::rows::Kept;
 use crate::sum::sample::{self, SampleOptions};
 use crate::warehouse::Warehouse;
 use crate::warehouse::dictionary::naming;
-use crate::warehouse::runs::selection::{Selected, Selection};
 
 const HEAP_COLUMNS: [&str; 6] =
     ["status", "function", "line_offset", "column_number", "bytes", "share"];

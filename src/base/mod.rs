@@ -4,6 +4,7 @@ pub mod chain_stacks;
 pub mod durable;
 pub mod guard;
 pub mod halt;
+pub mod hash;
 pub mod hash_lanes;
 pub mod output;
 pub mod progress;

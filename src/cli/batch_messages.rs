@@ -3,10 +3,10 @@
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use indexmap::IndexMap;
-use memprof_db::StoredRun;
 
 use super::flags::trace;
 use super::messages::{counted, say};
+use crate::StoredRun;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Message {

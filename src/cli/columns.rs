@@ -1,6 +1,6 @@
 //! Picks the columns of a table that are worth printing, by their names.
 
-use memprof_db::{Table, Value};
+use crate::{Table, Value};
 
 /// Removes those of the named columns that the table has.
 pub fn remove(table: &mut Table, names: &[&str]) {

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitStatus;
 
-use memprof_db::{Error, ErrorKind, Warning, printable};
+use crate::{Error, ErrorKind, Warning, printable};
 
 /// Why a command did not finish.
 #[derive(Debug)]

@@ -189,7 +189,7 @@ fn arguments() -> Result<Vec<OsString>, Failure> {
     // first parse finds by ignoring all errors.
     let first_look = Cli::command().ignore_errors(true).try_get_matches_from(line(&flags)).ok();
     let db = first_look.as_ref().and_then(|matches| matches.get_one::<PathBuf>("db"));
-    let _guard = db.map(memprof_db::Guard::new);
+    let _guard = db.map(crate::Guard::new);
     Ok(line(&argument_files::expand(flags)?))
 }
 
@@ -198,7 +198,7 @@ fn run() -> Result<(), Failure> {
     signals::install();
     threads::start_pool(if let Command::Merge(args) = &cli.command { args.num_threads } else { 0 });
     // Guard the warehouse from the start, even for commands such as `merge` that never open it.
-    let _guard = (!cli.db.is_dir()).then(|| memprof_db::Guard::new(&cli.db));
+    let _guard = (!cli.db.is_dir()).then(|| crate::Guard::new(&cli.db));
     if let Some(kept) = cli.command.kept() {
         signals::kept(kept);
     }

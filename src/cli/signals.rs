@@ -40,7 +40,7 @@ fn interrupted() {
         return interrupt();
     }
     IS_ENDING.store(true, Ordering::SeqCst);
-    memprof_db::halt();
+    crate::halt();
     batch_messages::print();
     if let Reaction::Exit(kept) = &*reaction() {
         say(format_args!("Interrupted. {kept}"));

@@ -2,9 +2,8 @@
 
 use std::path::Path;
 
-use memprof_db::{ParquetFolder, Result, Selection, Session, Warehouse};
-
 use super::messages::say;
+use crate::{ParquetFolder, Result, Selection, Session, Warehouse};
 
 /// What a command needs of a Parquet folder.
 #[derive(Default)]

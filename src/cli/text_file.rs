@@ -5,9 +5,9 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use memprof_db::Guard;
 
 use super::messages::Failure;
+use crate::Guard;
 
 const SAVE_AS_UTF8: &str = "save it as UTF-8";
 

@@ -5,11 +5,11 @@ use crate::base::output::Output;
 use crate::error::{Error, Result};
 use crate::ingest::{Ingest, Outcome};
 use crate::model::kind::Kind;
+use crate::model::runs::selection::Selection;
 use crate::sum::held::HeldRuns;
 use crate::sum::store::Store;
 use crate::warehouse::Warehouse;
 use crate::warehouse::file::disk_full;
-use crate::warehouse::runs::selection::Selection;
 
 /// Profiles that were read for one export. It gives the bytes that [`Ingest`] and [`Export`] would.
 ///

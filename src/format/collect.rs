@@ -11,10 +11,10 @@ use super::snapshot::Module;
 use super::text::StreamError;
 use crate::base::ragged::Ragged;
 use crate::error::Warning;
-use crate::model::code::library_name::{is_library, is_made_up_for_memory};
 use crate::model::heap::allocations::Allocations;
 use crate::model::heap::mib::{Field, Mib};
 use crate::model::ids::BuildId;
+use crate::names::library_name::{is_library, is_made_up_for_memory};
 
 /// A bound on something that takes memory. It is checked as the file is read, since a small
 /// compressed file can hold any amount.

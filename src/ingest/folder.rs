@@ -6,13 +6,13 @@ use super::input::Input;
 use super::{Ingest, IngestOptions, Outcome};
 use crate::error::Result;
 use crate::model::kind::Kind;
+use crate::model::runs::selection::{Selected, Selection};
+use crate::model::runs::sides::Sides;
 use crate::parquet::FolderRun;
 use crate::parquet::edit::ParquetFolder;
 use crate::parquet::listing::Listing;
 use crate::warehouse::file::disk_full;
 use crate::warehouse::runs::Repeat;
-use crate::warehouse::runs::selection::{Selected, Selection};
-use crate::warehouse::runs::sides::Sides;
 use crate::warehouse::{Warehouse, collect_rows};
 
 impl ParquetFolder {

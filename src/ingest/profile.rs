@@ -9,15 +9,16 @@ use super::{IngestOptions, raw, snapshot, trace};
 use crate::error::{Result, Warning};
 use crate::format::source::{Parsed, Shape};
 use crate::model::code::calls::BuildCalls;
-use crate::model::heap::recording::Recording;
-use crate::model::heap::run::{FunctionInfo, HeapRun};
+use crate::model::debug_info::FunctionInfo;
+use crate::model::heap::run::HeapRun;
 use crate::model::kind::Kind;
+use crate::model::runs::Run;
+use crate::model::runs::recording::Recording;
 use crate::model::sample::SampleProfile;
 use crate::model::sample::run::SampleRun;
 use crate::model::sample::trace::TraceReport;
 use crate::symbolize::{Profiled, Symbolizer};
 use crate::warehouse::heap::prepared::PreparedRun;
-use crate::warehouse::runs::Run;
 
 /// A run that is ready to be stored.
 #[derive(Debug)]

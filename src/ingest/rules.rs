@@ -9,11 +9,12 @@ use super::input::InputName;
 use super::profile::{Data, Profile};
 use super::{IngestOptions, Outcome, RecordedFile, StoredRun};
 use crate::error::Result;
-use crate::model::heap::recording::{CUT_SHORT_LABEL, ProcessDump, started_as, without_cargo_hash};
 use crate::model::label::Label;
+use crate::model::runs::Run;
+use crate::model::runs::recording::{CUT_SHORT_LABEL, ProcessDump, started_as, without_cargo_hash};
 use crate::model::time::Time;
 use crate::warehouse::dictionary::key_lists::KnownKeys;
-use crate::warehouse::runs::{self, Repeat, Run, dumps};
+use crate::warehouse::runs::{self, Repeat, dumps};
 use crate::warehouse::{heap, sample};
 
 /// What applies to every run of a batch.

@@ -5,7 +5,8 @@ use std::fmt;
 
 use md5::{Digest as _, Md5};
 
-use super::code::names;
+use crate::base::hash::leading_u64;
+use crate::names::symbol;
 
 macro_rules! hash_id {
     ($(#[$doc:meta])* $name:ident) => {
@@ -46,27 +47,18 @@ impl Guid {
 
     /// The GUID that LLVM's tools give the function with this symbol.
     pub fn of_symbol(symbol: &str) -> Self {
-        Self::of_name(names::canonical(symbol).as_bytes())
+        Self::of_name(symbol::canonical(symbol).as_bytes())
     }
 
     /// The `canonical_guid`, which `f`, `f.__uniq.N` and `f.llvm.N` share.
     pub fn canonical(symbol: &str) -> Self {
-        Self::of_name(names::in_any_build(symbol).as_bytes())
+        Self::of_name(symbol::in_any_build(symbol).as_bytes())
     }
 
     /// The GUID of the source function that this symbol of a binary is a copy or part of.
     pub fn of_origin(symbol: &str) -> Self {
-        Self::of_name(names::before_optimization(symbol).as_bytes())
+        Self::of_name(symbol::before_optimization(symbol).as_bytes())
     }
-}
-
-/// The hash behind frame, stack and context ids.
-pub fn short_blake3(bytes: &[u8]) -> u64 {
-    leading_u64(blake3::hash(bytes).as_bytes())
-}
-
-fn leading_u64(digest: &[u8]) -> u64 {
-    u64::from_le_bytes(std::array::from_fn(|i| digest[i]))
 }
 
 /// The GNU build id of an executable or shared library, or a hash of a file that has none.

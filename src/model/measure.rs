@@ -7,8 +7,8 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::heap::mib::{Field, FieldSet};
-use super::heap::recording::MEMPROF;
 use super::kind::Kind;
+use super::profilers::MEMPROF;
 use crate::base::suggest::suggest;
 use crate::error::{Error, Result};
 

@@ -1,6 +1,8 @@
 //! What a profile says, apart from how it is encoded or stored.
 
 pub mod code;
+pub mod costs;
+pub mod debug_info;
 pub mod heap;
 pub mod ids;
 pub mod kind;
@@ -8,7 +10,9 @@ pub mod label;
 pub mod measure;
 pub mod path_id;
 pub mod paths;
-pub mod run_ids;
+pub mod printed_name;
+pub mod profilers;
+pub mod runs;
 pub mod sample;
 pub mod time;
 pub mod weight;

@@ -3,9 +3,10 @@
 //! It hashes a stack's functions, without lines and without what was inlined. A function counts by
 //! its name without a tag. Unlike a symbol, that is the same under every compiler and profiler.
 
-use super::code::printed_name::{without_minor_version, without_tag};
 use super::ids::{Guid, PathId};
 use super::paths::UNKNOWN;
+use super::printed_name::without_minor_version;
+use crate::names::tag::without_tag;
 
 /// What a frame counts as in a path.
 #[derive(Clone, Copy, Debug)]

@@ -1,6 +1,6 @@
 //! Runs of either kind as named call paths with amounts: what flame graphs and pprof show.
 
-use super::heap::costs::Amounts;
+use super::costs::Amounts;
 use super::measure::Measure;
 use crate::base::ragged::Ragged;
 

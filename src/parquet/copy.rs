@@ -15,8 +15,8 @@ use super::{Layout, check_is_no_cache, edit, prepare, unwritable};
 use crate::base::threads;
 use crate::error::{Error, Result};
 use crate::format::parquet::Table;
+use crate::model::runs::selection::{Selected, Selection};
 use crate::warehouse::Warehouse;
-use crate::warehouse::runs::selection::{Selected, Selection};
 
 /// What [`Warehouse::copy_to_parquet`] did.
 #[derive(Clone, Debug, serde::Serialize)]

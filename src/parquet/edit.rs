@@ -10,8 +10,8 @@ use super::tables::TABLES;
 use super::{Layout, has_marker, is_cache, prepare, unwritable};
 use crate::error::{Result, Warning};
 use crate::model::label::Label;
-use crate::warehouse::runs::Run;
-use crate::warehouse::runs::selection::{Selected, Selection};
+use crate::model::runs::Run;
+use crate::model::runs::selection::{Selected, Selection};
 use crate::warehouse::upkeep::check_some_run_has;
 use crate::warehouse::upkeep::prune::{Pruned, check_is_explicit};
 

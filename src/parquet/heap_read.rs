@@ -8,13 +8,12 @@ use super::FolderRun;
 use crate::error::Result;
 use crate::format::parquet::{ColumnIndex, Row, Table};
 use crate::model::code::calls::CallList;
+use crate::model::debug_info::{FunctionInfo, RunModule, SourceLine, UnresolvedAddress};
 use crate::model::heap::allocations::Allocations;
 use crate::model::heap::data_access::Datum;
 use crate::model::heap::frame::Frame;
 use crate::model::heap::mib::Field;
-use crate::model::heap::run::{
-    FunctionInfo, HeapRunBuilder, RunModule, SourceLine, UnresolvedAddress,
-};
+use crate::model::heap::run::HeapRunBuilder;
 use crate::model::heap::timeline::{Moment, OwnerTimeline};
 use crate::model::ids::{BuildId, Guid, StackId};
 use crate::warehouse::heap::prepared::PreparedRun;

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use super::batch::Batch;
 use crate::error::{Error, Result};
 use crate::format::parquet::Table;
+use crate::model::runs::Run;
 use crate::model::time::Time;
-use crate::warehouse::runs::Run;
 
 #[derive(Clone, Debug)]
 pub struct FolderRun {

@@ -9,10 +9,10 @@ use crate::base::suggest::suggest;
 use crate::error::{Error, Result};
 use crate::model::kind::Kind;
 use crate::model::measure::Measure;
+use crate::model::runs::selection::{Selected, Selection};
+use crate::model::runs::{Run, coarse};
 use crate::model::time::Time;
 use crate::warehouse::runs::measured::{Coverage, usual_measure};
-use crate::warehouse::runs::selection::{Selected, Selection};
-use crate::warehouse::runs::{Run, coarse};
 
 /// Values for the parameters of a [`Query`].
 #[derive(Clone, Debug, Default)]

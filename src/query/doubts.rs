@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use crate::error::Warning;
 use crate::model::measure::Measure;
-use crate::model::run_ids::id_ranges;
-use crate::warehouse::runs::comparable;
-use crate::warehouse::runs::selection::Selected;
+use crate::model::runs::comparable;
+use crate::model::runs::run_ids::id_ranges;
+use crate::model::runs::selection::Selected;
 
 /// Does nothing unless there are two selections.
 pub fn warn_of_sides(selections: &mut [Selected], measure: Option<Measure>) {

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use super::Engine;
 use crate::base::suggest::suggest;
 use crate::error::{Error, Result};
-use crate::model::code::{printed_name, short_name};
+use crate::names::short_name;
+use crate::names::tag;
 
 const LISTING: &str = "the functions view lists them all";
 
@@ -18,7 +19,7 @@ struct Function {
 
 impl Function {
     fn without_tag(&self) -> &str {
-        printed_name::without_tag(&self.name)
+        tag::without_tag(&self.name)
     }
 
     fn bare_name(&self) -> &str {

@@ -11,10 +11,10 @@ use super::arguments::fill;
 use super::rows::{Table, Value};
 use super::{Engine, functions};
 use crate::error::Result;
-use crate::model::code::demangle::demangle;
-use crate::model::code::names::UNIQUE_MARK;
-use crate::model::code::printed_name::without_tag;
-use crate::warehouse::runs::selection::SelectedRun;
+use crate::model::runs::selection::SelectedRun;
+use crate::names::demangle::demangle;
+use crate::names::symbol::UNIQUE_MARK;
+use crate::names::tag::without_tag;
 
 /// What a question needs of its functions.
 pub(super) struct Needs<'a> {

@@ -20,8 +20,8 @@ use std::path::Path;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::measure::Measure;
-use crate::warehouse::runs::Run;
-use crate::warehouse::runs::selection::Selected;
+use crate::model::runs::Run;
+use crate::model::runs::selection::Selected;
 use crate::warehouse::{Reader, Warehouse};
 pub use arguments::Arguments;
 use named::Query;

@@ -12,8 +12,8 @@ use super::sqlite::{self, Sqlite};
 use super::{Bindings, statements};
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::kind::Kind;
+use crate::model::runs::selection::{Selected, Selection};
 use crate::warehouse::Warehouse;
-use crate::warehouse::runs::selection::{Selected, Selection};
 
 /// The parameter through which a query learns of the selected runs.
 const RUNS: &str = "runs";

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::code::short_name;
 use crate::model::paths::normalized;
+use crate::names::short_name;
 use crate::query::rows::Value;
 
 /// The last words of the columns that hold a function, or several with a separator between.

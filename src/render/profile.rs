@@ -12,16 +12,16 @@ use crate::analyze::cold_share::cold_share;
 use crate::base::chain_stacks::ChainStacks;
 use crate::base::progress::Progress;
 use crate::error::{Error, Result};
-use crate::model::code::short_name;
-use crate::model::code::start_up::is_start_up;
 use crate::model::kind::Kind;
 use crate::model::paths::SourceFile;
-use crate::model::run_ids::id_ranges;
+use crate::model::runs::run_ids::id_ranges;
+use crate::model::runs::selection::Selected;
+use crate::names::short_name;
+use crate::names::start_up::is_start_up;
 use crate::query::question::Question;
 use crate::sum::call_stacks::CallStacks;
 use crate::sum::call_stacks::places::Places;
 use crate::symbolize::find::sources::ProfiledFile;
-use crate::warehouse::runs::selection::Selected;
 
 pub struct Profile {
     pub json: Value,

@@ -14,10 +14,10 @@ use crate::base::output::Output;
 use crate::base::progress::Progress;
 use crate::error::Result;
 use crate::model::measure::Measure;
+use crate::model::runs::selection::Selection;
 use crate::query::{Answered, Arguments, Session};
 use crate::symbolize::find::sources::Sources;
 use crate::warehouse::Warehouse;
-use crate::warehouse::runs::selection::Selection;
 
 /// A self-contained HTML page on some runs. Start from `default()` and set what differs.
 #[derive(Clone, Debug, Default)]

@@ -14,13 +14,13 @@ use crate::analyze::trend::Trend;
 use crate::error::{Error, Result};
 use crate::model::kind::Kind;
 use crate::model::measure::Measure;
+use crate::model::runs::selection::Selection;
 use crate::query::Session;
 use crate::query::named::Query;
 use crate::render::profile::Profile;
 use crate::render::report::history;
 use crate::symbolize::find::sources::{ProfiledFile, Sources};
 use crate::warehouse::Warehouse;
-use crate::warehouse::runs::selection::Selection;
 
 const MOST_HINTS: usize = 5000;
 /// How many loaded profiles can still ask for their sources.

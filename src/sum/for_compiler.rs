@@ -6,8 +6,8 @@ use super::store::Store;
 use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::model::heap::mib::Field;
 use crate::model::kind::Kind;
-use crate::model::run_ids::name_runs;
-use crate::warehouse::runs::selection::{Selected, Selection};
+use crate::model::runs::run_ids::name_runs;
+use crate::model::runs::selection::{Selected, Selection};
 use crate::warehouse::sample::estimate;
 
 /// Fails if the user chose such a run, or if no other is left.

@@ -11,8 +11,9 @@ use crate::model::heap::frame::Frame;
 use crate::model::heap::mib::FieldSet;
 use crate::model::heap::mib_list::MibList;
 use crate::model::ids::{Guid, StackId};
+use crate::model::runs::Run;
 use crate::warehouse::heap::prepared::PreparedRun;
-use crate::warehouse::runs::{Added, Run};
+use crate::warehouse::runs::Added;
 
 /// As in a warehouse, runs share their callsites and stacks, which they name by keys.
 pub struct HeldRuns {

@@ -6,10 +6,10 @@ use super::store::Store;
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::heap::mib::FieldSet;
 use crate::model::kind::Kind;
+use crate::model::runs::coarse;
+use crate::model::runs::selection::{Selected, Selection};
 use crate::query::recipe::{OpenRecipe, Recipe};
 use crate::warehouse::Warehouse;
-use crate::warehouse::runs::coarse;
-use crate::warehouse::runs::selection::{Selected, Selection};
 
 /// What an operation asks to be summed.
 #[derive(Clone, Copy, Debug)]

@@ -12,7 +12,7 @@ pub mod sample;
 pub mod store;
 
 use crate::error::Warning;
-use crate::warehouse::runs::selection::Selected;
+use crate::model::runs::selection::Selected;
 
 fn warn_of_builds(selected: &mut Selected) {
     let builds = selected.distinct(|run| &run.build_id).len();

@@ -5,10 +5,10 @@ use rusqlite::Connection;
 use rustc_hash::FxHashMap;
 
 use crate::error::Result;
-use crate::model::code::printed_name::{self, Namesakes};
-use crate::model::heap::run::{FunctionInfo, UnresolvedAddress};
+use crate::model::debug_info::{FunctionInfo, UnresolvedAddress};
 use crate::model::ids::{BuildId, Guid};
 use crate::model::paths::Line;
+use crate::model::printed_name::{self, Namesakes};
 use crate::warehouse::collect_rows;
 
 /// What the runs so far say about a function's name.

@@ -10,16 +10,16 @@ use super::path_names::PathNames;
 use super::rows::Rows;
 use super::store::Store;
 use crate::error::Result;
-use crate::model::heap::costs::Amounts;
+use crate::model::costs::Amounts;
 use crate::model::heap::mib::FieldSet;
 use crate::model::ids::Guid;
 use crate::model::kind::Kind;
 use crate::model::measure::{HEAP_FIELDS, Measure, fields_of_empty_run, heap_measures};
 use crate::model::paths::{Line, Paths, UNKNOWN};
+use crate::model::runs::selection::SelectedRun;
 use crate::model::sample::{SampleFrame, context_id};
 use crate::model::weight::{Weight, WeightedSum};
 use crate::warehouse::heap::{self, stacks};
-use crate::warehouse::runs::selection::SelectedRun;
 use crate::warehouse::{collect_rows, damaged, sample};
 
 /// The runs must be of one kind.

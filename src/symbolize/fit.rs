@@ -12,10 +12,10 @@ use super::symbols::SymbolTable;
 use super::unloading::may_end_call;
 use super::{OpenModule, Symbolizer};
 use crate::format::snapshot::Mapping;
-use crate::model::code::library_name::is_library;
-use crate::model::code::recorded_name;
 use crate::model::code::segment::Origin;
 use crate::model::ids::BuildId;
+use crate::names::library_name::is_library;
+use crate::names::recorded_name;
 
 const PAGE: u64 = 4096;
 /// One address in this many need not end a call, since a signal interrupts any instruction.

@@ -6,8 +6,8 @@ use object::{Object, ObjectSymbol};
 use rayon::prelude::*;
 
 use super::{OpenModule, SymbolizeError};
-use crate::model::code::names::canonical;
 use crate::model::ids::Guid;
+use crate::names::symbol::canonical;
 
 /// Adds to `found` those of `wanted` that name a function of the module.
 pub fn reveal(

@@ -12,9 +12,9 @@ use super::elf::PAGE;
 use super::find::perf_cache;
 use super::symbols::{Symbol, SymbolTable};
 use super::{Binary, Symbolizer};
-use crate::model::code::recorded_name;
 use crate::model::ids::BuildId;
 use crate::model::sample::trace::{MappedFile, PrintedSymbol};
+use crate::names::recorded_name;
 
 /// Why a recorded file is not at hand.
 #[derive(Debug)]

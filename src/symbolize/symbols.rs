@@ -3,7 +3,7 @@
 use object::{Object, ObjectSymbol, SymbolKind};
 
 use super::elf::Parsed;
-use crate::model::code::names::without_gcc_suffixes;
+use crate::names::symbol::without_gcc_suffixes;
 
 /// The runtime exports `malloc` and the like under these prefixes as well.
 const INTERCEPTOR_PREFIXES: [&str; 3] =

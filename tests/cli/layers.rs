@@ -3,9 +3,10 @@
 use crate::support::project_file;
 
 /// Each may import only from those before it.
-const LAYERS: [&str; 15] = [
+const LAYERS: [&str; 16] = [
     "error",
     "base",
+    "names",
     "model",
     "format",
     "symbolize",

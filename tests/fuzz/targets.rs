@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use crate::format::snapshot::Snapshot;
 use crate::format::source::{Reader, Shape};
 use crate::format::{self, llvm_ir, probes};
-use crate::model::code::demangle::demangle;
 use crate::model::heap::mib::FieldSet;
 use crate::model::ids::Guid;
 use crate::model::sample::trace::Trace;
+use crate::names::demangle::demangle;
 use crate::*;
 
 pub type Target = Box<dyn Fn(&[u8]) + Send + Sync>;

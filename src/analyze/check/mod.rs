@@ -8,15 +8,15 @@ use super::diff::{Change, Diff, stacks};
 use super::pairs;
 use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::model::measure::Measure;
+use crate::model::runs::comparable;
+use crate::model::runs::selection::Selection;
+use crate::model::runs::sides::{Pair, Programs, Sides};
 use crate::query::named::Query;
 use crate::query::question::Question;
 use crate::query::rows::{Table, Value};
 use crate::query::{Answered, Session};
 use crate::warehouse::Warehouse;
-use crate::warehouse::runs::comparable;
 use crate::warehouse::runs::measured::{Coverage, check_none_is_cut};
-use crate::warehouse::runs::selection::Selection;
-use crate::warehouse::runs::sides::{Pair, Programs, Sides};
 use spread::Spreads;
 
 const PASS: &str = "pass";

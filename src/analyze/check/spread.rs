@@ -10,8 +10,8 @@ use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
 
 use crate::error::Result;
 use crate::model::measure::{Measure, Unit};
+use crate::model::runs::selection::Selected;
 use crate::query::question::Question;
-use crate::warehouse::runs::selection::Selected;
 
 /// Less than the 1% that is promised, since real noise is not quite normal.
 const FALSE_ALARMS: f64 = 0.004;

@@ -9,13 +9,13 @@ use super::charge::Charge;
 use super::pairs;
 use crate::error::Result;
 use crate::model::measure::Measure;
+use crate::model::runs::selection::Selection;
+use crate::model::runs::sides::{Programs, Sides};
 use crate::query::named::Query;
 use crate::query::question::Question;
 use crate::query::rows::Table;
 use crate::query::{Answered, Session};
 use crate::warehouse::Warehouse;
-use crate::warehouse::runs::selection::Selection;
-use crate::warehouse::runs::sides::{Programs, Sides};
 
 /// How to compare two selections. Start from `default()` and set what differs.
 #[derive(Clone, Debug)]

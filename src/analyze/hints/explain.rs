@@ -10,10 +10,10 @@ use super::{Hinted, Hints, Prediction, Summed};
 use crate::error::{Result, Warning};
 use crate::model::heap::mib::Field;
 use crate::model::ids::{ContextId, Guid};
+use crate::model::runs::selection::Selection;
 use crate::pgo::hints::classes::Class;
 use crate::query::Session;
 use crate::query::rows::{Table, Value};
-use crate::warehouse::runs::selection::Selection;
 use crate::warehouse::{Warehouse, collect_rows};
 
 const COLUMNS: [&str; 8] =

@@ -8,10 +8,10 @@ use super::functions::Functions;
 use super::{Hints, Prediction, Summed};
 use crate::error::{Result, Warning};
 use crate::model::heap::mib::Field;
+use crate::model::runs::selection::{Selected, Selection};
 use crate::pgo::hints::classes::Class;
 use crate::query::rows::{Table, Value};
 use crate::warehouse::Warehouse;
-use crate::warehouse::runs::selection::{Selected, Selection};
 
 const COLUMNS: [&str; 6] =
     ["function", "line_offset", "column_number", "bytes", "wrong_bytes", "callers"];

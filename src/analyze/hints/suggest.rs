@@ -4,10 +4,10 @@ use super::{Hints, Prediction, Summed};
 use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::model::heap::mib::Field;
 use crate::model::heap::mib_list::MibList;
+use crate::model::runs::selection::{Selected, Selection};
 use crate::pgo::hints::classes::{Class, HintRules};
 use crate::query::rows::{Table, Value};
 use crate::warehouse::Warehouse;
-use crate::warehouse::runs::selection::{Selected, Selection};
 
 const COLUMNS: [&str; 6] =
     ["choice", "seconds", "density", "cold_bytes", "hinted_bytes", "access_share"];

@@ -10,11 +10,11 @@ use super::stacks::place_cells;
 use crate::analyze::charge::{Charge, sums_by_frame};
 use crate::base::progress::Progress;
 use crate::error::Result;
+use crate::model::runs::selection::Selected;
 use crate::query::question::Question;
 use crate::query::rows::Table;
 use crate::sum::call_stacks::places::Places;
 use crate::sum::call_stacks::{CallStacks, Frame, NEW, Sums};
-use crate::warehouse::runs::selection::Selected;
 
 /// Older runs are left out past this many stacks, so that `top` stays quick on a long history.
 const MOST_STACKS: i64 = 100_000;

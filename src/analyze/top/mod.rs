@@ -7,14 +7,14 @@ mod stacks;
 use super::answer::{Answer, Row, measuring, sql_limit};
 use super::charge::Charge;
 use crate::error::Result;
-use crate::model::code::start_up::is_start_up;
 use crate::model::measure::Measure;
+use crate::model::runs::selection::Selection;
+use crate::names::start_up::is_start_up;
 use crate::query::named::Query;
 use crate::query::question::Question;
 use crate::query::rows::Table;
 use crate::query::{Answered, Session};
 use crate::warehouse::Warehouse;
-use crate::warehouse::runs::selection::Selection;
 
 /// Even a program of several runtimes has fewer.
 const MOST_START_UP_FUNCTIONS: usize = 64;

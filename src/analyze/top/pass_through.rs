@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::model::code::short_name;
+use crate::names::short_name;
 use crate::sum::call_stacks::{CallStacks, NEW};
 
 /// A wrapper may be a few functions deep.

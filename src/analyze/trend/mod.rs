@@ -6,12 +6,12 @@ use super::answer::{Answer, Row, measuring};
 use super::charge::Charge;
 use crate::error::Result;
 use crate::model::measure::Measure;
+use crate::model::runs::comparable::mixed_profilers;
+use crate::model::runs::retention::no_such_label;
+use crate::model::runs::selection::Selection;
 use crate::query::rows::{Table, Value};
 use crate::query::{Answered, Session};
 use crate::warehouse::Warehouse;
-use crate::warehouse::runs::comparable::mixed_profilers;
-use crate::warehouse::runs::retention::no_such_label;
-use crate::warehouse::runs::selection::Selection;
 
 /// What to follow through time. Start from `default()` and set what differs.
 #[derive(Clone, Debug)]

@@ -1,11 +1,10 @@
 //! The flags and the printing that `top`, `diff`, `trend` and `check` share.
 
-use memprof_db::{Answered, Charge, Measure, Selected, Selection, Selector, Table};
-
 use super::query::{note_estimates, say_runs};
 use crate::cli::columns;
 use crate::cli::flags::{FormatArg, RunsArg, parsed, selection_of};
 use crate::cli::messages::{Failure, say};
+use crate::{Answered, Charge, Measure, Selected, Selection, Selector, Table};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum ChargeArg {

@@ -2,12 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use memprof_db::{Annotate, Table, Value, Warehouse};
-
 use super::analysis::{self, MeasureArg, RunsOrSidesArg};
 use crate::cli::columns;
 use crate::cli::flags::FormatArg;
 use crate::cli::messages::{Failure, say};
+use crate::{Annotate, Table, Value, Warehouse};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

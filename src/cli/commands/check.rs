@@ -3,12 +3,11 @@
 use std::io::Write;
 use std::path::Path;
 
-use memprof_db::{Check, Checked, Measure, Selected, Warehouse, printable};
-
 use super::analysis::{self, MeasureArg, PairArg};
 use super::query::ESTIMATES;
 use crate::cli::flags::{FormatArg, SidesArg, percentage};
 use crate::cli::messages::{Failure, counted, say};
+use crate::{Check, Checked, Measure, Selected, Warehouse, printable};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

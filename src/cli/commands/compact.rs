@@ -2,8 +2,7 @@
 
 use std::path::Path;
 
-use memprof_db::ParquetFolder;
-
+use crate::ParquetFolder;
 use crate::cli::messages::{Failure, say, warn};
 
 pub fn run(db: &Path) -> Result<(), Failure> {

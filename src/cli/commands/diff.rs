@@ -2,12 +2,11 @@
 
 use std::path::Path;
 
-use memprof_db::{Charge, Diff};
-
 use super::analysis::{self, ChargeArg, LimitArg, MeasureArg, PairArg};
 use crate::cli::flags::{FormatArg, SidesArg};
 use crate::cli::messages::{Failure, say, shell_quoted};
 use crate::cli::source::{self, Needs};
+use crate::{Charge, Diff};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

@@ -3,8 +3,6 @@
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
-use memprof_db::{Export, ExportFormat, ExportOptions, Exported, Kind, Measure, Output, Selection};
-
 use super::query::note_estimates;
 use super::undrift::UndriftFlags;
 use crate::cli::flags::profile::ProfileFlags;
@@ -12,6 +10,7 @@ use crate::cli::flags::recipe::{RecipeFlags, say_kept};
 use crate::cli::flags::{WeightedRunsArg, parsed};
 use crate::cli::messages::{Failure, counted, say, warn};
 use crate::cli::source::{self, Needs};
+use crate::{Export, ExportFormat, ExportOptions, Exported, Kind, Measure, Output, Selection};
 
 #[derive(Debug, clap::Args)]
 #[command(group(clap::ArgGroup::new("builds").args(["targets", "preinline"]).multiple(true)))]
@@ -162,7 +161,7 @@ impl Job {
     /// Lets `write` fill the output, and says what it wrote.
     pub fn run(
         &self,
-        write: impl FnOnce(Output<'_>) -> memprof_db::Result<Exported>,
+        write: impl FnOnce(Output<'_>) -> crate::Result<Exported>,
     ) -> Result<Exported, Failure> {
         let mut stdout = std::io::stdout();
         let is_to_stdout = self.path == Path::new("-");

@@ -3,12 +3,11 @@
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
-use memprof_db::{Guard, Kind};
-
 use crate::cli::compiler::clang::{self, Clang};
 use crate::cli::compiler::{Build, Flag, Step, rustc};
 use crate::cli::flags::thresholds::{self, Thresholds};
 use crate::cli::messages::{Failure, say};
+use crate::{Guard, Kind};
 
 /// How the container begins in which clang takes a heap profile.
 const INDEXED_MAGIC: &[u8] = b"\xfflprofi\x81";

@@ -4,7 +4,6 @@ use std::io::Write;
 use std::path::Path;
 
 use bytesize::ByteSize;
-use memprof_db::{HeldOut, HintRules, Hinted, Hints, Selector, Suggested, Table, Warehouse};
 
 use super::query::say_selected;
 use super::undrift::UndriftFlags;
@@ -13,6 +12,7 @@ use crate::cli::flags::recipe::{RecipeFlags, say_kept};
 use crate::cli::flags::thresholds::{self, Thresholds};
 use crate::cli::flags::{FormatArg, WeightedRunsArg, parsed, selection_of};
 use crate::cli::messages::{Failure, counted, say, warn};
+use crate::{HeldOut, HintRules, Hinted, Hints, Selector, Suggested, Table, Warehouse};
 
 const ROWS_FOR_PEOPLE: usize = 40;
 

@@ -6,14 +6,14 @@ use std::time::Duration;
 
 use clap::builder::PossibleValue;
 use indicatif::{ProgressBar, ProgressStyle};
-use memprof_db::{
-    Ingest, IngestOptions, InputFormat, Label, Outcome, Suppression, Time, TraceReport, Warehouse,
-};
 
 use crate::cli::flags::parsed;
 use crate::cli::flags::trace::{self, TraceFlags};
 use crate::cli::messages::{Failure, announce_wait, counted, say};
 use crate::cli::{batch_messages, text_file};
+use crate::{
+    Ingest, IngestOptions, InputFormat, Label, Outcome, Suppression, Time, TraceReport, Warehouse,
+};
 
 /// How often the spinner moves.
 const TICK_MILLISECONDS: u64 = 120;

@@ -2,10 +2,9 @@
 
 use std::path::Path;
 
-use memprof_db::{Label, ParquetFolder, Warehouse};
-
 use crate::cli::flags::{RequiredRunsArg, parsed};
 use crate::cli::messages::{Failure, announce_wait, say, warn};
+use crate::{Label, ParquetFolder, Warehouse};
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Action {

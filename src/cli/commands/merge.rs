@@ -6,7 +6,6 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use clap::builder::{OsStringValueParser, TypedValueParser};
-use memprof_db::{ExportFormat, Ingest, Kind, Merge, Outcome, Selection, TraceReport};
 
 use super::export::Job;
 use super::ingest::{InputFlags, progress_bar};
@@ -15,6 +14,7 @@ use crate::cli::flags::trace::{self, TraceFlags};
 use crate::cli::flags::weighted;
 use crate::cli::messages::{Failure, counted, say};
 use crate::cli::{batch_messages, text_file};
+use crate::{ExportFormat, Ingest, Kind, Merge, Outcome, Selection, TraceReport};
 
 #[derive(Clone, Debug)]
 struct Input {

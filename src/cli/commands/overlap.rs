@@ -2,11 +2,10 @@
 
 use std::path::Path;
 
-use memprof_db::{Overlap, Warehouse};
-
 use super::analysis::{self, LimitArg, MeasureArg};
 use crate::cli::flags::{FormatArg, SidesArg, percentage};
 use crate::cli::messages::{Failure, say};
+use crate::{Overlap, Warehouse};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

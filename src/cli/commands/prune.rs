@@ -4,10 +4,10 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 
 use bytesize::ByteSize;
-use memprof_db::{Arguments, KeepLast, ParquetFolder, Query, Selection, Session, Warehouse};
 
 use crate::cli::flags::{FormatArg, RunsArg};
 use crate::cli::messages::{Failure, announce_wait, counted, say, warn};
+use crate::{Arguments, KeepLast, ParquetFolder, Query, Selection, Session, Warehouse};
 
 #[derive(Debug, clap::Args)]
 #[command(group(clap::ArgGroup::new("which").args(["runs", "keep_last"]).required(true).multiple(true)))]

@@ -3,11 +3,10 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use memprof_db::{Arguments, Query, Selected, Session, Table, Value};
-
 use crate::cli::flags::{EngineArg, FormatArg, RunsArg, key_and_value};
 use crate::cli::messages::{Failure, say, warn};
 use crate::cli::text_file;
+use crate::{Arguments, Query, Selected, Session, Table, Value};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

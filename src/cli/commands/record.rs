@@ -3,8 +3,6 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use memprof_db::{Ingest, IngestOptions, Label, Outcome, Warehouse};
-
 use super::ingest::{Summary, progress_bar, read_suppressions};
 use crate::cli::flags::parsed;
 use crate::cli::messages::{Failure, announce_wait, say, shell_quoted};
@@ -12,6 +10,7 @@ use crate::cli::record::folder::Folder;
 use crate::cli::record::program::Program;
 use crate::cli::record::{self, Profile, Tool, git, perf, summary};
 use crate::cli::signals;
+use crate::{Ingest, IngestOptions, Label, Outcome, Warehouse};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

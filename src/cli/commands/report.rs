@@ -2,10 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use memprof_db::{Output, Report, Warehouse};
-
 use super::analysis::{MeasureArg, RunsOrSidesArg, say_about};
 use crate::cli::messages::{Failure, say};
+use crate::{Output, Report, Warehouse};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

@@ -2,13 +2,12 @@
 
 use std::path::Path;
 
-use memprof_db::{Arguments, Query, Session, Table, Value};
-
 use super::query;
 use crate::cli::columns;
 use crate::cli::flags::{FormatArg, RunsArg};
 use crate::cli::messages::Failure;
 use crate::cli::source::{self, Needs};
+use crate::{Arguments, Query, Session, Table, Value};
 
 /// Columns that are not worth their width unless a run fills them.
 const OF_SOME_PROFILERS: [&str; 4] = ["peak", "live", "process", "coarse"];

@@ -4,8 +4,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use memprof_db::Explorer;
-
+use crate::Explorer;
 use crate::cli::messages::{Failure, say};
 use crate::cli::threads;
 

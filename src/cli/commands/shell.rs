@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ffi::CString;
 use std::path::PathBuf;
 
-use memprof_db::{Guard, Session, Value};
+use crate::{Guard, Session, Value};
 use rustyline::completion::Completer;
 use rustyline::error::ReadlineError;
 use rustyline::history::FileHistory;

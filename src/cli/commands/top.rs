@@ -2,12 +2,11 @@
 
 use std::path::Path;
 
-use memprof_db::{Charge, Top};
-
 use super::analysis::{self, LimitArg, MeasureArg};
 use crate::cli::flags::{FormatArg, RunsArg};
 use crate::cli::messages::{Failure, say, shell_quoted};
 use crate::cli::source::{self, Needs};
+use crate::{Charge, Top};
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 enum Grouping {

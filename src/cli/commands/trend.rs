@@ -3,13 +3,12 @@
 use std::io::Write;
 use std::path::Path;
 
-use memprof_db::{Point, Trend, printable};
-
 use super::analysis::{self, ChargeArg, MeasureArg};
 use crate::cli::columns;
 use crate::cli::flags::{FormatArg, RunsArg};
 use crate::cli::messages::{Failure, say};
 use crate::cli::source::{self, Needs};
+use crate::{Point, Trend, printable};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

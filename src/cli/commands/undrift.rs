@@ -2,14 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use memprof_db::{Undrift, Warehouse};
-
 use super::analysis::LimitArg;
 use super::query::say_selected;
 use crate::cli::columns;
 use crate::cli::flags::recipe::{RecipeFlags, say_kept};
 use crate::cli::flags::{FormatArg, WeightedRunsArg, percentage};
 use crate::cli::messages::{Failure, say};
+use crate::{Undrift, Warehouse};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 enum Mode {

@@ -3,9 +3,8 @@
 use std::io::Write;
 use std::path::Path;
 
-use memprof_db::{ErrorKind, Warehouse, printable};
-
 use crate::cli::messages::{Failure, counted, say};
+use crate::{ErrorKind, Warehouse, printable};
 
 pub fn run(db: &Path) -> Result<(), Failure> {
     let problems = match Warehouse::open(db).and_then(|warehouse| warehouse.verify()) {

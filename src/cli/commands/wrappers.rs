@@ -2,10 +2,9 @@
 
 use std::path::Path;
 
-use memprof_db::{Session, Warehouse};
-
 use crate::cli::flags::FormatArg;
 use crate::cli::messages::{Failure, announce_wait, counted, say};
+use crate::{Session, Warehouse};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

@@ -5,12 +5,11 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use memprof_db::{HintRules, Kind};
-
 use super::{Build, Flag, Step, fixed};
 use crate::cli::flags::thresholds;
 use crate::cli::messages::Failure;
 use crate::cli::threads;
+use crate::{HintRules, Kind};
 
 /// The releases that are sought as `clang++-N`, if there is no plain `clang++`.
 const SOUGHT_RELEASES: std::ops::RangeInclusive<u32> = 14..=40;

@@ -5,7 +5,7 @@ pub mod rustc;
 
 use std::path::PathBuf;
 
-use memprof_db::Kind;
+use crate::Kind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Step {

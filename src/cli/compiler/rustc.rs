@@ -1,9 +1,8 @@
 //! Flags for `RUSTFLAGS`.
 
-use memprof_db::Kind;
-
 use super::clang::Clang;
 use super::{Build, Flag, Step, fixed};
+use crate::Kind;
 use crate::cli::messages::{Failure, say};
 
 /// `find_clang` is asked only if clang is needed, to link MemProf's runtime.

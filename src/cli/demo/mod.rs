@@ -4,10 +4,10 @@ use std::io::Write;
 use std::path::Path;
 
 use clap::Parser;
-use memprof_db::{Guard, Session, Table, Warehouse};
 
 use super::Cli;
 use super::messages::{Failure, shell_quoted};
+use crate::{Guard, Session, Table, Warehouse};
 
 const FOLDER: &str = "memprof-demo";
 

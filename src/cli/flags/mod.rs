@@ -12,7 +12,7 @@ use std::num::NonZeroU64;
 use std::path::Path;
 use std::str::FromStr;
 
-use memprof_db::{Error, Selection, Selector, Session, TableFormat, TableWriter, Warehouse};
+use crate::{Error, Selection, Selector, Session, TableFormat, TableWriter, Warehouse};
 
 /// Parses one of the library's types, and keeps the error's hint in clap's message.
 pub fn parsed<T: FromStr<Err = Error>>(text: &str) -> Result<T, String> {

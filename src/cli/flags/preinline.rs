@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
+use crate::Preinline;
 use clap::ArgAction;
 use clap::builder::BoolishValueParser;
-use memprof_db::Preinline;
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "The pre-inliner")]

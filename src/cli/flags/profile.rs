@@ -3,11 +3,10 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use memprof_db::{ExportFormat, ExportOptions, SampleLayout, SampleOptions};
-
 use super::preinline::PreinlineFlags;
 use crate::cli::messages::Failure;
 use crate::cli::text_file;
+use crate::{ExportFormat, ExportOptions, SampleLayout, SampleOptions};
 
 #[derive(Debug, clap::Args)]
 pub struct ProfileFlags {

@@ -2,11 +2,10 @@
 
 use std::path::PathBuf;
 
-use memprof_db::{Arguments, Kept, Measure, Query, Recipe};
-
 use super::key_and_value;
 use crate::cli::messages::{Failure, counted, say};
 use crate::cli::text_file;
+use crate::{Arguments, Kept, Measure, Query, Recipe};
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Rows from SQL")]

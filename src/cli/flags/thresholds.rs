@@ -1,6 +1,6 @@
 //! The compiler's options that decide hints, which `hints` and `flags` take under LLVM's names.
 
-use memprof_db::HintRules;
+use crate::HintRules;
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "The compiler's options")]

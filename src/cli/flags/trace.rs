@@ -2,9 +2,9 @@
 
 use indexmap::IndexMap;
 use indicatif::HumanCount;
-use memprof_db::{TraceOptions, TraceReport};
 
 use crate::cli::messages::{counted, say};
+use crate::{TraceOptions, TraceReport};
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Recordings of perf")]

@@ -7,13 +7,12 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use memprof_db::Guard;
-
 use super::folder::Folder;
 use super::program::{Program, find_executable};
 use super::{
     Ended, Profile, Profiler, no_profile, not_installed, warn_of_blind_spot, warn_of_forks,
 };
+use crate::Guard;
 use crate::cli::messages::{Failure, say};
 
 const FLAGS: [&str; 7] = [

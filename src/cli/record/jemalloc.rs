@@ -5,14 +5,13 @@ use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use memprof_db::Guard;
-
 use super::folder::Folder;
 use super::program::Program;
 use super::{
     Ended, Profile, Profiler, inherited, joined, no_profile, not_installed, preload,
     warn_of_blind_spot, warn_of_forks,
 };
+use crate::Guard;
 use crate::cli::messages::{Failure, say};
 
 const LIBRARY: &str = "libjemalloc.so.2";

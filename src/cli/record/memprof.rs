@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use memprof_db::Guard;
+use crate::Guard;
 use tempfile::NamedTempFile;
 use walkdir::WalkDir;
 

@@ -20,10 +20,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 
-use memprof_db::RecordedFile;
-
 use super::messages::{Failure, say};
 use super::threads;
+use crate::RecordedFile;
 pub use child::Ended;
 use folder::{FULL_HINT, Folder};
 use program::Program;

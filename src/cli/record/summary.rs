@@ -1,13 +1,12 @@
 //! What `record` shows of the runs that it has stored. It goes to standard error, since standard
 //! output is the command's.
 
-use memprof_db::{
-    Measure, Selection, Session, Table, TableFormat, TableWriter, Top, Warehouse, printable,
-};
-
 use crate::cli::columns;
 use crate::cli::commands::analysis::say_notes;
 use crate::cli::messages::{Failure, say, shell_quoted};
+use crate::{
+    Measure, Selection, Session, Table, TableFormat, TableWriter, Top, Warehouse, printable,
+};
 
 const SHOWN_OWNERS: usize = 10;
 const SHOWN_PROCESSES: usize = 5;

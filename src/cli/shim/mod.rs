@@ -3,10 +3,9 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use memprof_db::Output;
-
 use super::messages::{Failure, say};
 use super::text_file;
+use crate::Output;
 
 const COMMON: &str = include_str!("common.cpp");
 /// What the header of every shim says.

@@ -17,7 +17,7 @@ use super::source::{Evidence, Parsed, Reader, Recognition, Shape, Source};
 use super::text::{self, StreamError};
 use crate::error::Warning;
 use crate::model::heap::mib::Field;
-use crate::model::heap::recording::DHAT;
+use crate::model::profilers::DHAT;
 
 pub const SOURCE: Source = Source {
     name: "dhat",

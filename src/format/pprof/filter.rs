@@ -4,7 +4,7 @@ use regex_lite::Regex;
 
 use super::tables::Tables;
 use crate::error::Warning;
-use crate::model::code::short_name;
+use crate::names::short_name;
 
 #[derive(Debug)]
 pub struct FrameFilter {

@@ -7,8 +7,9 @@ use super::diagnosis::{Caller, Diagnosis};
 use super::outlined;
 use crate::base::ragged::Ragged;
 use crate::format::addresses::Total;
+use crate::model::debug_info::{FunctionInfo, RunModule, SourceLine, UnresolvedAddress};
 use crate::model::heap::frame::Frame;
-use crate::model::heap::run::{self, FunctionInfo, HeapRunBuilder, SourceLine, UnresolvedAddress};
+use crate::model::heap::run::HeapRunBuilder;
 use crate::model::ids::BuildId;
 use crate::symbolize::{OpenModule, Resolution, SourceFrame, Symbolizer};
 
@@ -54,7 +55,7 @@ impl Process<'_> {
             let modules = &mut self.builder.facts.modules;
             match modules.iter_mut().find(|known| known.build_id == *build_id) {
                 Some(known) => known.is_own |= is_own,
-                None => modules.push(run::RunModule { build_id: build_id.clone(), name, is_own }),
+                None => modules.push(RunModule { build_id: build_id.clone(), name, is_own }),
             }
         }
     }

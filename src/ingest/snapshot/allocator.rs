@@ -6,7 +6,7 @@
 use std::path::Path;
 
 use super::frames::Described;
-use crate::model::heap::recording::DHAT;
+use crate::model::profilers::DHAT;
 
 /// How their libraries' file names begin.
 const LIBRARIES: [&str; 6] =

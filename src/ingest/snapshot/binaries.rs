@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use crate::error::{Result, Warning};
 use crate::format::snapshot::{Location, Module, Snapshot};
-use crate::model::code::library_name::is_library;
 use crate::model::ids::BuildId;
+use crate::names::library_name::is_library;
 use crate::symbolize::fit::{Candidate, Evidence, Fit, Load, Sighting};
 use crate::symbolize::{Resolution, SymbolizeError, Symbolizer};
 

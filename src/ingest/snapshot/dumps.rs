@@ -7,10 +7,11 @@
 use std::path::Path;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use crate::base::hash::short_blake3;
 use crate::format::snapshot::Snapshot;
 use crate::ingest::raw::forks::is_randomized;
-use crate::model::heap::recording::{DumpSeries, FallingTotals, ProcessDump, Recording};
-use crate::model::ids::{BuildId, short_blake3};
+use crate::model::ids::BuildId;
+use crate::model::runs::recording::{DumpSeries, FallingTotals, ProcessDump, Recording};
 use crate::model::time::Time;
 
 /// What the name of a dump says.

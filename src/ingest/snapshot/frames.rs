@@ -6,14 +6,14 @@ use super::allocator::{self, Role};
 use super::binaries::{self, Binaries};
 use crate::format::snapshot::{Location, Module, NamedFrame, Snapshot};
 use crate::ingest::raw::process::{Place, Process};
-use crate::model::code::demangle::demangle;
-use crate::model::code::printed_name::without_minor_version;
-use crate::model::code::recorded_name::normalize;
-use crate::model::code::start_up::is_start_up;
+use crate::model::debug_info::{FunctionInfo, RunModule, SourceLine, UnresolvedAddress};
 use crate::model::heap::frame::Frame;
-use crate::model::heap::run::{FunctionInfo, RunModule, SourceLine, UnresolvedAddress};
 use crate::model::heap::suppression::Suppression;
 use crate::model::ids::{BuildId, Guid};
+use crate::model::printed_name::without_minor_version;
+use crate::names::demangle::demangle;
+use crate::names::recorded_name::normalize;
+use crate::names::start_up::is_start_up;
 use crate::symbolize::{Resolution, SourceFrame, Symbolizer};
 
 /// `owner` looks past an address without a symbol, unless it has this reason, which the view

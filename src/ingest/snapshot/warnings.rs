@@ -9,7 +9,7 @@ use crate::format::snapshot::Snapshot;
 use crate::ingest::raw::diagnosis::KEEP_LOADED;
 use crate::model::heap::allocations::AllocationList;
 use crate::model::heap::mib::Field;
-use crate::model::heap::recording::DHAT;
+use crate::model::profilers::DHAT;
 use crate::symbolize::find::libraries::is_system_library;
 use crate::symbolize::{OpenModule, Symbolizer};
 

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use super::events;
 use crate::ingest::profile::Profile;
-use crate::model::heap::recording::RATE_LABEL;
+use crate::model::profilers::PERF;
+use crate::model::runs::recording::RATE_LABEL;
 use crate::model::sample::event::Identity;
-use crate::model::sample::run::PERF;
 use crate::model::sample::trace::{MappedFile, Remark, Trace};
 use crate::model::time::Time;
 

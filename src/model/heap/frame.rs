@@ -1,6 +1,7 @@
 //! Frames, and the ids of lists of them. Every list is leaf first.
 
-use crate::model::ids::{ContextId, Guid, StackId, short_blake3};
+use crate::base::hash::short_blake3;
+use crate::model::ids::{ContextId, Guid, StackId};
 
 /// One position in one function.
 ///

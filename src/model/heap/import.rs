@@ -12,8 +12,9 @@ use super::allocations::{AllocationList, Allocations};
 use super::data_access::DataAccessProfile;
 use super::frame::Frame;
 use super::mib::Mib;
-use super::run::{FunctionInfo, HeapRun, HeapRunBuilder};
+use super::run::{HeapRun, HeapRunBuilder};
 use crate::base::ragged::RaggedSet;
+use crate::model::debug_info::FunctionInfo;
 use crate::model::ids::{Guid, StackId};
 
 /// The most frames in one stack. Real programs reach a few hundred.

@@ -10,70 +10,8 @@ use super::data_access::DataAccessProfile;
 use super::frame::Frame;
 use super::timeline::StackTimeline;
 use crate::base::ragged::Ragged;
+use crate::model::debug_info::{FunctionInfo, RunModule, SourceLine};
 use crate::model::ids::{BuildId, Guid, StackId};
-
-/// An executable or shared library that was loaded in the profiled process.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct RunModule {
-    pub build_id: BuildId,
-    pub name: Option<String>,
-    /// Whether the user compiles it, so that its frames belong in an export.
-    pub is_own: bool,
-}
-
-/// What a run reveals about a function.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct FunctionInfo {
-    pub linkage_name: Option<String>,
-    /// Whether it was found in the program's own code. An import does not tell.
-    pub is_own: bool,
-    /// The name of the module it was found in, unless that is the program's own.
-    pub library: Option<String>,
-    /// Set for a stand-in, which is the made-up function of an address without debug info.
-    pub unresolved: Option<UnresolvedAddress>,
-}
-
-impl FunctionInfo {
-    pub fn named(symbol: String) -> Self {
-        Self { linkage_name: Some(symbol), ..Self::default() }
-    }
-
-    /// What two runs reveal between them. The first is believed where they differ.
-    pub fn or(self, later: &Self) -> Self {
-        let is_own = self.is_own || later.is_own;
-        let library = if is_own { None } else { self.library.or_else(|| later.library.clone()) };
-        Self {
-            linkage_name: self.linkage_name.or_else(|| later.linkage_name.clone()),
-            library,
-            is_own,
-            unresolved: self.unresolved,
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct UnresolvedAddress {
-    pub build_id: Option<BuildId>,
-    pub address: u64,
-    pub reason: String,
-}
-
-impl UnresolvedAddress {
-    /// The GUID of the stand-in function, the same in every run of this build.
-    pub fn guid(&self) -> Guid {
-        let module = self.build_id.as_ref().map(BuildId::to_string);
-        Guid::of_name(format!("{}+{:#x}", module.unwrap_or_default(), self.address).as_bytes())
-    }
-}
-
-/// Where a frame is in the source of one build.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct SourceLine {
-    pub file: String,
-    pub line: u32,
-    /// Of the file as it was compiled. clang records it from DWARF 5 on.
-    pub file_md5: Option<[u8; 16]>,
-}
 
 /// One address's place in the program.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -15,7 +15,8 @@ use std::fmt;
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
-use super::ids::{Guid, short_blake3};
+use super::ids::Guid;
+use crate::base::hash::short_blake3;
 
 /// The most frames in a context, and the deepest nesting of inlinees.
 pub const MAX_DEPTH: usize = 1024;

@@ -3,11 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::SampleProfile;
-use crate::model::heap::run::{FunctionInfo, RunModule, SourceLine};
+use crate::model::debug_info::{FunctionInfo, RunModule, SourceLine};
 use crate::model::ids::{BuildId, Guid};
-
-/// The profiler of every trace.
-pub const PERF: &str = "perf";
 
 /// The functions whose own code was sampled, and not just a copy that is inlined elsewhere.
 pub type Hosts = BTreeSet<Guid>;

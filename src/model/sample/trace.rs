@@ -8,8 +8,8 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::add_to;
 use super::event::Event;
-use crate::model::code::library_name::{is_library, is_made_up_for_memory};
 use crate::model::ids::BuildId;
+use crate::names::library_name::{is_library, is_made_up_for_memory};
 
 /// What perf calls the kernel's own code.
 pub const KERNEL_PATH: &str = "[kernel.kallsyms]";

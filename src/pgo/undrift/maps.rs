@@ -10,7 +10,7 @@ use crate::error::{Result, Warning};
 use crate::model::code::calls::CallLists;
 use crate::model::heap::frame::Frame;
 use crate::model::ids::Guid;
-use crate::model::run_ids::name_runs;
+use crate::model::runs::run_ids::name_runs;
 use crate::model::sample::Names;
 
 #[derive(Debug, Default)]

@@ -7,9 +7,9 @@ use std::collections::BTreeMap;
 
 use rusqlite::{Connection, OptionalExtension};
 
+use crate::base::hash::short_blake3;
 use crate::error::Result;
 use crate::format::parquet::Table;
-use crate::model::ids::short_blake3;
 use crate::parquet::tables::{self, Definition};
 use crate::parquet::warehouse_rows::WarehouseRows;
 use crate::warehouse::collect_rows;

@@ -10,7 +10,7 @@ use super::moves::Shifts;
 use crate::error::Result;
 use crate::model::ids::Guid;
 use crate::model::path_id::Step;
-use crate::warehouse::runs::selection::SelectedRun;
+use crate::model::runs::selection::SelectedRun;
 
 #[derive(Debug)]
 pub struct Function {

@@ -15,7 +15,7 @@ use crate::base::ragged::Ragged;
 use crate::error::Result;
 use crate::model::ids::PathId;
 use crate::model::measure::Measure;
-use crate::warehouse::runs::selection::{Selected, SelectedRun};
+use crate::model::runs::selection::{Selected, SelectedRun};
 pub use functions::Function;
 use functions::Functions;
 

@@ -8,10 +8,10 @@ use super::Function;
 use crate::error::Result;
 use crate::model::code::calls::Anchor;
 use crate::model::ids::Guid;
+use crate::model::runs::selection::SelectedRun;
 use crate::pgo::undrift::align::align;
 use crate::warehouse::collect_rows;
 use crate::warehouse::heap::call_lists;
-use crate::warehouse::runs::selection::SelectedRun;
 
 const FUNCTION_LINES: &str = include_str!("../../../queries/internal/function_lines.sql");
 

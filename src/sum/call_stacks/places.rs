@@ -8,10 +8,10 @@ use rustc_hash::FxHashMap;
 
 use super::{CallStacks, Frame};
 use crate::error::Result;
-use crate::model::code::short_name;
 use crate::model::paths::{SourceFile, UNKNOWN};
+use crate::model::runs::selection::Selected;
+use crate::names::short_name;
 use crate::symbolize::find::sources::ProfiledFile;
-use crate::warehouse::runs::selection::Selected;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Place {

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use crate::error::Result;
+use crate::model::runs::selection::SelectedRun;
 use crate::pgo::undrift::maps::{Maps, MovedChain};
 use crate::sum::store::Store;
-use crate::warehouse::runs::selection::SelectedRun;
 
 #[derive(Debug, Default)]
 pub struct Group<'a> {

@@ -10,12 +10,12 @@ use crate::model::code::calls::CallLists;
 use crate::model::heap::frame::Frame;
 use crate::model::heap::records::HeapRecords;
 use crate::model::ids::Guid;
+use crate::model::runs::selection::SelectedRun;
 use crate::pgo::undrift::StoredRuns;
 use crate::sum::rows::Rows;
 use crate::sum::store::Store;
 use crate::warehouse::dictionary::naming;
 use crate::warehouse::heap::{call_lists, load};
-use crate::warehouse::runs::selection::SelectedRun;
 
 pub struct InWarehouse<'a> {
     pub db: &'a Connection,

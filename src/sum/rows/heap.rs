@@ -10,10 +10,10 @@ use crate::error::Result;
 use crate::model::heap::mib::{Field, FieldSet, Mib};
 use crate::model::heap::mib_list::MibList;
 use crate::model::kind::Kind;
+use crate::model::runs::selection::SelectedRun;
 use crate::model::weight::Weight;
 use crate::warehouse::heap::many_runs::{self, SiteReader};
 use crate::warehouse::heap::stacks;
-use crate::warehouse::runs::selection::SelectedRun;
 
 /// The sites that a recipe keeps of one run, with the values to export.
 #[derive(Debug)]

@@ -9,11 +9,11 @@ use super::columns::SAMPLE_VALUES;
 use super::{Count, Source, replace};
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::kind::Kind;
+use crate::model::runs::selection::SelectedRun;
 use crate::model::sample::{
     Record, SHOULD_BE_INLINED, SampleFrame, SampleProfile, WAS_INLINED, context_id,
 };
 use crate::model::weight::Weight;
-use crate::warehouse::runs::selection::SelectedRun;
 use crate::warehouse::sample::load;
 
 /// The records that a recipe keeps of one run.

@@ -3,9 +3,9 @@
 use rusqlite::Connection;
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::model::run_ids::name_runs;
+use crate::model::runs::run_ids::name_runs;
+use crate::model::runs::selection::SelectedRun;
 use crate::model::sample::Flags;
-use crate::warehouse::runs::selection::SelectedRun;
 use crate::warehouse::sample::{estimate, load};
 
 struct Flagged<'a> {

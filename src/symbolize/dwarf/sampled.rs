@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::sections::{Reader, Sections};
 use super::{DebugInfo, Index, UnitRef, unreadable};
-use crate::model::heap::run::SourceLine;
+use crate::model::debug_info::SourceLine;
 use crate::model::ids::Guid;
 use crate::model::sample::run::FirstLines;
 use crate::model::sample::{Location, Names, SampleFrame};

@@ -13,13 +13,14 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::bits;
 use super::heap::attribution;
 use crate::error::Result;
-use crate::model::code::demangle::demangle;
-use crate::model::code::names;
-use crate::model::code::printed_name::{self, Namesakes};
+use crate::model::debug_info::{FunctionInfo, RunModule, SourceLine, UnresolvedAddress};
 use crate::model::heap::frame::Frame;
-use crate::model::heap::run::{FunctionInfo, RunModule, SourceLine, UnresolvedAddress};
 use crate::model::ids::{BuildId, Guid, StackId};
+use crate::model::printed_name::{self, Namesakes};
 use crate::model::sample::SampleFrame;
+use crate::names::demangle::demangle;
+use crate::names::symbol;
+use crate::names::tag::without_tag;
 
 /// Hands out keys, and adds the rows that are missing. It must not outlive its transaction.
 pub struct Dictionary<'db> {
@@ -160,7 +161,7 @@ impl<'db> Dictionary<'db> {
         let name: String = row.get("name")?;
         if row.get::<_, Option<String>>("language")?.as_deref() == Some("rust") {
             let symbol = Guid(bits(row, "canonical_guid")?);
-            self.namesakes.add(printed_name::without_tag(&name), symbol);
+            self.namesakes.add(without_tag(&name), symbol);
         }
         let known = FunctionInfo {
             linkage_name: row.get("linkage_name")?,
@@ -168,8 +169,8 @@ impl<'db> Dictionary<'db> {
             is_own: row.get("is_own")?,
             unresolved: info.unresolved.clone(),
         };
-        if known.linkage_name.as_ref().is_some_and(|symbol| symbol.contains(names::UNIQUE_MARK)) {
-            self.twin_names.insert(printed_name::without_tag(&name).to_owned());
+        if known.linkage_name.as_ref().is_some_and(|symbol| symbol.contains(symbol::UNIQUE_MARK)) {
+            self.twin_names.insert(without_tag(&name).to_owned());
         }
         Ok(Some((row.get("function_key")?, known)))
     }
@@ -235,10 +236,11 @@ impl<'db> Dictionary<'db> {
             let stored = naming::symbols_called(self.db, &name)?;
             self.namesakes.add(&name, canonical);
             naming::add_stored_namesakes(&stored, &name, canonical, &mut self.namesakes);
-            if symbol.contains(names::UNIQUE_MARK) || stored.iter().any(naming::Symbol::is_unique) {
+            if symbol.contains(symbol::UNIQUE_MARK) || stored.iter().any(naming::Symbol::is_unique)
+            {
                 self.twin_names.insert(name.clone());
             }
-            self.identifiers.extend(names::c_identifier(symbol).map(str::to_owned));
+            self.identifiers.extend(symbol::c_identifier(symbol).map(str::to_owned));
         }
         let values = params![
             key,
@@ -336,7 +338,7 @@ impl<'db> Dictionary<'db> {
 fn symbol_to_store(guid: Guid, info: &FunctionInfo) -> Option<&str> {
     let symbol = info.linkage_name.as_deref()?;
     if info.unresolved.is_none() && Guid::of_name(symbol.as_bytes()) != guid {
-        return Some(names::canonical(symbol));
+        return Some(symbol::canonical(symbol));
     }
     Some(symbol)
 }

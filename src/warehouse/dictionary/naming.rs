@@ -4,12 +4,13 @@ use rusqlite::{Connection, OptionalExtension};
 
 use super::{Dictionary, statics};
 use crate::error::Result;
-use crate::model::code::names::UNIQUE_MARK;
-use crate::model::code::printed_name::{self, Namesakes};
-use crate::model::code::recorded_name;
-use crate::model::heap::run::FunctionInfo;
+use crate::model::debug_info::FunctionInfo;
 use crate::model::ids::Guid;
+use crate::model::printed_name::{self, Namesakes};
 use crate::model::sample::Names;
+use crate::names::recorded_name;
+use crate::names::symbol::UNIQUE_MARK;
+use crate::names::tag::without_tag;
 use crate::warehouse::heap::attribution;
 use crate::warehouse::runs::jobs;
 use crate::warehouse::{bits, collect_rows, upkeep};
@@ -81,7 +82,7 @@ pub fn symbols_called(db: &Connection, plain: &str) -> Result<Vec<Symbol>> {
             is_rust: row.get("is_rust")?,
         })
     })?;
-    stored.retain(|other| printed_name::without_tag(&other.name) == plain);
+    stored.retain(|other| without_tag(&other.name) == plain);
     Ok(stored)
 }
 

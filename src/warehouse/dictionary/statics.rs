@@ -6,11 +6,11 @@ use rusqlite::Connection;
 
 use super::{naming, twins};
 use crate::error::Result;
-use crate::model::code::demangle::demangle;
-use crate::model::code::names::{self, UNIQUE_MARK};
-use crate::model::code::printed_name::{self, Namesakes};
-use crate::model::heap::run::FunctionInfo;
+use crate::model::debug_info::FunctionInfo;
 use crate::model::ids::Guid;
+use crate::model::printed_name::{self, Namesakes};
+use crate::names::demangle::demangle;
+use crate::names::symbol::{self, UNIQUE_MARK};
 use crate::warehouse::{bits, collect_rows};
 
 /// A stored function whose name is an identifier, with parameters or without.
@@ -41,11 +41,12 @@ pub fn settle_language(db: &Connection, identifier: &str) -> Result<Vec<(i64, St
     let (unique, others): (Vec<_>, Vec<_>) =
         stored.iter().partition(|it| it.symbol.contains(UNIQUE_MARK));
     let mut renamed = Vec::new();
-    for function in unique.iter().filter(|it| names::c_identifier(&it.symbol) == Some(identifier)) {
-        let mangled = names::in_any_build(&function.symbol);
+    for function in unique.iter().filter(|it| symbol::c_identifier(&it.symbol) == Some(identifier))
+    {
+        let mangled = symbol::in_any_build(&function.symbol);
         let is_shown = |symbol: &str| {
             let mut in_module = others.iter().filter(|other| other.library == function.library);
-            in_module.any(|other| names::canonical(&other.symbol) == symbol)
+            in_module.any(|other| symbol::canonical(&other.symbol) == symbol)
         };
         let has_cpp_types = || demangle(&mangled).0.contains([':', '&', '<']);
         let is_c = is_shown(identifier) && !is_shown(&mangled) && !has_cpp_types();
@@ -81,7 +82,7 @@ pub fn rename_all(db: &Connection) -> Result<()> {
     for (key, symbol) in &statics {
         plain_names.insert(name_after(db, *key, symbol)?);
     }
-    let identifiers = statics.iter().filter_map(|(_, symbol)| names::c_identifier(symbol));
+    let identifiers = statics.iter().filter_map(|(_, symbol)| symbol::c_identifier(symbol));
     for identifier in BTreeSet::from_iter(identifiers) {
         plain_names.extend(settle_language(db, identifier)?.into_iter().map(|(_, plain)| plain));
     }
@@ -107,7 +108,7 @@ pub fn rename_patterns(db: &Connection) -> Result<()> {
         let (plain, _) = demangle(&symbol);
         let [own, canonical] = [Guid::of_symbol(&symbol), Guid::canonical(&symbol)]
             .map(|guid| printed_name::tagged(&plain, guid));
-        update.execute((key, names::canonical(&symbol), own, canonical))?;
+        update.execute((key, symbol::canonical(&symbol), own, canonical))?;
     }
     Ok(())
 }

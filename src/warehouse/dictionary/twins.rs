@@ -10,8 +10,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::naming::{self, Symbol};
 use crate::error::Result;
-use crate::model::code::printed_name;
 use crate::model::ids::Guid;
+use crate::model::printed_name;
 use crate::warehouse::collect_rows;
 
 /// The stored runs that may hold twins which have no tags yet.

@@ -7,14 +7,14 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::{load, stacks, timeline};
 use crate::base::ragged::Ragged;
 use crate::error::Result;
-use crate::model::heap::costs::{Attribution, Cost, ROLES};
+use crate::model::costs::{Attribution, Cost, ROLES};
 use crate::model::heap::mib::{FieldSet, Mib};
 use crate::model::heap::mib_list::MibList;
-use crate::model::heap::recording::MEMPROF;
 use crate::model::ids::Guid;
 use crate::model::measure::{
     HEAP_FIELDS, HEAP_MEASURE_COUNT, MEMPROF_MEASURE_COUNT, fields_of_empty_run, heap_measures,
 };
+use crate::model::profilers::MEMPROF;
 use crate::warehouse::file::bulk;
 use crate::warehouse::{collect_rows, damaged, sample};
 

@@ -2,13 +2,14 @@
 
 use rayon::prelude::*;
 
+use crate::base::hash::short_blake3;
 use crate::base::hash_lanes::hash_joined;
 use crate::base::ragged::{PREFETCHED, Ragged};
 use crate::model::heap::allocations::{AllocationList, Allocations};
 use crate::model::heap::frame::Frame;
 use crate::model::heap::mib::{FieldSet, Mib};
 use crate::model::heap::run::{Callsite, Entries};
-use crate::model::ids::{ContextId, StackId, short_blake3};
+use crate::model::ids::{ContextId, StackId};
 
 /// A distinct stack of a run.
 #[derive(Clone, Copy, Debug)]

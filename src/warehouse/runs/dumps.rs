@@ -1,14 +1,10 @@
-//! The dumps of one process are cumulative, so whatever combines runs takes only one of them.
-
-use std::collections::{BTreeMap, BTreeSet};
+//! Decides which process a new dump belongs to, by the dumps that are stored.
 
 use rusqlite::{Connection, OptionalExtension};
 
-use super::selection::Selected;
-use crate::error::{Result, Warning};
-use crate::model::heap::recording::{DumpSeries, FallingTotals};
-use crate::model::ids::short_blake3;
-use crate::model::run_ids::name_runs;
+use crate::base::hash::short_blake3;
+use crate::error::Result;
+use crate::model::runs::recording::{DumpSeries, FallingTotals};
 
 /// Holds a dump that was just stored against the earlier ones that seemed to be of its process,
 /// which is `family`. It joins the latest process among them, unless that cannot be.
@@ -57,60 +53,4 @@ fn part_deltas(db: &Connection, family: &str) -> Result<()> {
                WHERE dump_family = ? AND process IS NOT NULL";
     db.execute(sql, [family])?;
     Ok(())
-}
-
-impl Selected {
-    /// Leaves out each dump of which a later one is selected too. It says so, unless the user
-    /// asked for whole recordings.
-    ///
-    /// With the key of a `label`, runs are combined per value of it, and each value keeps a dump.
-    pub(crate) fn keep_last_dumps(&mut self, label: Option<&str>) {
-        let mut dumps = BTreeMap::<_, Vec<_>>::new();
-        for selected in &self.runs {
-            let run = &selected.run;
-            let Some(process) = run.process() else { continue };
-            let value = label.map(|key| run.attribute(key));
-            let of_process = dumps.entry((selected.recording_key(), process, value)).or_default();
-            of_process.push((run.dump_order(), selected.id));
-        }
-        let mut earlier = BTreeSet::new();
-        for mut of_process in dumps.into_values() {
-            of_process.sort_unstable();
-            of_process.pop();
-            earlier.extend(of_process.into_iter().map(|(_, id)| id));
-        }
-        self.runs.retain(|run| !earlier.contains(&run.id));
-        if earlier.is_empty() || self.counts_recordings {
-            return;
-        }
-        self.warnings.push(Warning::new(
-            format!(
-                "dumps of one process are cumulative, so only the last is taken, and not {}",
-                name_runs(earlier)
-            ),
-            "select an earlier dump by its number; `trend` and `query leaks` follow them all",
-        ));
-    }
-
-    /// Warns unless some process has three dumps, or some program three recordings by one profiler.
-    pub(crate) fn warn_of_short_series(&mut self) {
-        let mut dumps = BTreeMap::<_, usize>::new();
-        let mut recordings = BTreeMap::<_, BTreeSet<_>>::new();
-        for selected in &self.runs {
-            let run = &selected.run;
-            if let Some(process) = run.process() {
-                *dumps.entry(process).or_default() += 1;
-            }
-            let of_program = recordings.entry((&run.program, run.profiler())).or_default();
-            of_program.insert(selected.recording_key());
-        }
-        let recordings = recordings.values().map(BTreeSet::len);
-        let problem = match dumps.into_values().chain(recordings).max() {
-            Some(3..) => return,
-            Some(2) => "two runs or dumps show a change, but not that it goes on",
-            _ => "no program has two runs or dumps by one profiler, so no growth can show",
-        };
-        let hint = "record at least three; `top --measure live` shows what one run still held";
-        self.warnings.push(Warning::new(problem, hint));
-    }
 }

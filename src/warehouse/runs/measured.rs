@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use rusqlite::Connection;
 
-use super::selection::Selected;
 use crate::error::{Error, ErrorKind, Result, Warning};
-use crate::model::heap::recording::CUT_SHORT_LABEL;
 use crate::model::kind::Kind;
 use crate::model::measure::Measure;
-use crate::model::run_ids::name_runs;
+use crate::model::runs::recording::CUT_SHORT_LABEL;
+use crate::model::runs::run_ids::name_runs;
+use crate::model::runs::selection::Selected;
 use crate::warehouse::collect_rows;
 
 const HINT: &str = "choose other runs, or another measure";

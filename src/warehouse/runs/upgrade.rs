@@ -4,10 +4,11 @@ use std::path::Path;
 
 use rusqlite::{Connection, named_params};
 
-use super::{Run, load_all};
+use super::load_all;
+use crate::base::hash::short_blake3;
 use crate::error::Result;
-use crate::model::heap::recording::{CUT_SHORT_LABEL, EVENT_LABEL, without_cargo_hash};
-use crate::model::ids::short_blake3;
+use crate::model::runs::Run;
+use crate::model::runs::recording::{CUT_SHORT_LABEL, EVENT_LABEL, without_cargo_hash};
 
 /// `record` wrote into a new folder with this name and six random characters.
 const FOLDER_PREFIX: &str = "memprof-db-";

@@ -7,11 +7,11 @@ use rusqlite::Connection;
 
 use super::dictionary::naming;
 use super::heap::attribution;
-use super::runs::selection::{Selected, Selection};
 use super::{Warehouse, collect_rows};
 use crate::base::suggest::suggest;
 use crate::error::{Error, Result};
 use crate::model::label::Label;
+use crate::model::runs::selection::{Selected, Selection};
 
 impl Warehouse {
     /// Gives the selected runs these labels, in place of any with the same keys.

@@ -3,7 +3,7 @@
 use rusqlite::Connection;
 
 use crate::error::{Error, Result, Warning};
-use crate::warehouse::runs::selection::{Selected, Selection};
+use crate::model::runs::selection::{Selected, Selection};
 use crate::warehouse::{Warehouse, bits, runs};
 
 /// What a prune removed, or would remove.
@@ -19,6 +19,21 @@ pub struct Pruned {
 }
 
 impl Warehouse {
+    /// The selected runs without the last `count` recordings, or with the key of a `label`, without
+    /// the last `count` for each of its values. Runs that lack the label are left out too.
+    ///
+    /// The result is for [`Self::prune`]. It is `None` if no run is left.
+    pub fn all_but_last(
+        &self,
+        selection: &Selection,
+        count: usize,
+        label: Option<&str>,
+    ) -> Result<Option<Selection>> {
+        self.with_snapshot(|db| {
+            selection.resolve_to_remove(&runs::load_all(db)?)?.all_but_last(count, label)
+        })
+    }
+
     /// Says what [`Self::prune`] would remove, and changes nothing.
     pub fn plan_prune(&self, selection: &Selection) -> Result<Pruned> {
         self.with_snapshot(|db| plan(db, selection))

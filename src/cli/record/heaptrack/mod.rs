@@ -17,11 +17,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::thread::JoinHandle;
 
-use memprof_db::Guard;
-
 use super::folder::Folder;
 use super::program::{Program, find_executable};
 use super::{Ended, Profile, Profiler, no_profile, not_installed, preload, warn_of_blind_spot};
+use crate::Guard;
 use crate::cli::messages::{Failure, counted, say};
 use interpret::{END_OF_EVENTS, Interpreted, interpret};
 

@@ -13,11 +13,10 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::thread::JoinHandle;
 
-use memprof_db::Guard;
-
 use super::folder::Folder;
 use super::program::Program;
 use super::{Ended, Profile, Profiler, not_installed};
+use crate::Guard;
 use crate::cli::messages::Failure;
 use crate::cli::threads;
 

@@ -9,10 +9,10 @@ use super::radix::RadixArray;
 use super::schema::Schema;
 use super::section::OFFSET_COUNTS;
 use super::{Container, FRAME_SIZE, Versions, container, data_access, put_words};
+use crate::base::hash::short_blake3;
 use crate::model::heap::frame::Frame;
 use crate::model::heap::mib::Field;
 use crate::model::heap::records::{HeapRecords, Record};
-use crate::model::ids::short_blake3;
 
 /// Writes a whole file.
 pub fn write(out: &mut impl Write, profile: &HeapRecords, versions: Versions) -> io::Result<()> {

@@ -6,7 +6,7 @@ use super::files;
 use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::ingest::profile::{Data, Profile};
 use crate::model::code::program::{Flow, Program};
-use crate::model::heap::run::RunModule;
+use crate::model::debug_info::RunModule;
 use crate::model::sample::run::{Hosts, SampleRun};
 use crate::model::sample::trace::{Place, RECORD_ALL_BRANCHES, Remark, Tally, Trace, TraceReport};
 use crate::pgo::unwind::counters::{self, Site};

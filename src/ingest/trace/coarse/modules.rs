@@ -6,10 +6,10 @@ use std::collections::BTreeMap;
 use super::places::{self, Fit, Usage};
 use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::ingest::trace::files::{self, NAME_THE_BUILD, Source};
-use crate::model::code::library_name::is_library;
-use crate::model::heap::run::RunModule;
+use crate::model::debug_info::RunModule;
 use crate::model::ids::BuildId;
 use crate::model::sample::trace::{KERNEL_PATH, MappedFile, Trace};
+use crate::names::library_name::is_library;
 use crate::symbolize::{Absence, Binary, Symbolizer};
 
 /// The module of all BPF programs.

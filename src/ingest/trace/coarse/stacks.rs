@@ -6,13 +6,13 @@ use std::ops::Range;
 use super::modules::{Module, Modules};
 use crate::error::Result;
 use crate::ingest::trace::files::Source;
-use crate::model::code::names::{canonical, without_gcc_suffixes};
-use crate::model::code::recorded_name::normalize;
-use crate::model::heap::run::{FunctionInfo, SourceLine};
+use crate::model::debug_info::{FunctionInfo, SourceLine};
 use crate::model::ids::{BuildId, Guid};
 use crate::model::sample::run::SampleRun;
 use crate::model::sample::trace::{Place, Sample, Trace, is_kernel_address};
 use crate::model::sample::{Location, MAX_DEPTH, SampleFrame, add_to};
+use crate::names::recorded_name::normalize;
+use crate::names::symbol::{canonical, without_gcc_suffixes};
 use crate::pgo::unwind::TraceOptions;
 use crate::symbolize::{KernelSymbols, Resolution, SourceFrame, Symbolizer};
 

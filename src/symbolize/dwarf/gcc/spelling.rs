@@ -6,7 +6,7 @@
 use std::cell::Cell;
 
 use super::Entry;
-use crate::model::code::demangle::demangle;
+use crate::names::demangle::demangle;
 use crate::symbolize::dwarf::Index;
 
 /// Bounds the work for one name, and the recursion, since a damaged file's types may loop.

@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Run;
+use super::recording::without_cargo_hash;
 use super::retention::no_such_label;
+use super::run_ids::name_runs;
 use super::selection::{Selected, Selection, of_kind};
 use super::selector::{Numbered, Selector, latest_first};
 use crate::error::{Error, ErrorKind, Result, Warning};
-use crate::model::heap::recording::without_cargo_hash;
 use crate::model::kind::Kind;
-use crate::model::run_ids::name_runs;
 
 const COMMIT: &str = "commit";
 const PROGRAM: &str = "program";

@@ -1,10 +1,7 @@
 //! How a run was recorded, and of which process.
 
+use crate::model::profilers::{DHAT, MEMPROF};
 use crate::model::time::Time;
-
-/// The profiler of every heap format of LLVM.
-pub const MEMPROF: &str = "memprof";
-pub const DHAT: &str = "dhat";
 
 /// Given to a run that was cut short. Commands distrust the run until the user removes it.
 pub const CUT_SHORT_LABEL: &str = "cut_short";

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Run;
+use super::recording::RATE_LABEL;
+use super::run_ids::name_runs;
 use super::selection::Selected;
 use crate::error::Warning;
-use crate::model::heap::recording::RATE_LABEL;
 use crate::model::kind::Kind;
 use crate::model::measure::Measure;
-use crate::model::run_ids::name_runs;
 use crate::model::sample::event::Identity;
 
 /// A coarse run without an event counts some clock.

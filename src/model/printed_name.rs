@@ -7,19 +7,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::demangle::demangle;
-use super::{names, recorded_name};
-use crate::model::heap::run::FunctionInfo;
+use super::debug_info::FunctionInfo;
 use crate::model::ids::Guid;
 use crate::model::paths::UNKNOWN;
-
-const TAG_MARK: &str = " #";
-const TAG_DIGITS: usize = 8;
+use crate::names::demangle::demangle;
+use crate::names::tag::{TAG_DIGITS, TAG_MARK};
+use crate::names::{recorded_name, symbol};
 
 /// The name without a tag, and the language that its form tells. It is the same in any build.
 pub fn plain(guid: Guid, info: &FunctionInfo) -> (String, Option<&'static str>) {
     match &info.linkage_name {
-        Some(symbol) => of_symbol(&names::in_any_build(symbol)),
+        Some(symbol) => of_symbol(&symbol::in_any_build(symbol)),
         None => (without_symbol(guid, info), None),
     }
 }
@@ -27,7 +25,7 @@ pub fn plain(guid: Guid, info: &FunctionInfo) -> (String, Option<&'static str>) 
 /// The name in an exported file, which like LLVM's goes by the symbols of each build.
 pub fn exported(guid: Guid, info: &FunctionInfo) -> String {
     match &info.linkage_name {
-        Some(symbol) => demangle(names::canonical(symbol)).0,
+        Some(symbol) => demangle(symbol::canonical(symbol)).0,
         None => without_symbol(guid, info),
     }
 }
@@ -52,15 +50,6 @@ fn without_symbol(guid: Guid, info: &FunctionInfo) -> String {
 /// `symbol` is the canonical GUID. Twins share that, so theirs is the GUID of their own symbol.
 pub fn tagged(plain: &str, symbol: Guid) -> String {
     format!("{plain}{TAG_MARK}{}", &symbol.to_string()[..TAG_DIGITS])
-}
-
-pub fn without_tag(name: &str) -> &str {
-    let is_tag =
-        |tag: &str| tag.len() == TAG_DIGITS && tag.bytes().all(|digit| digit.is_ascii_hexdigit());
-    match name.rsplit_once(TAG_MARK) {
-        Some((plain, tag)) if is_tag(tag) => plain,
-        _ => name,
-    }
 }
 
 /// One profiler gives the link `libz.so.1`, and another the file `libz.so.1.3`.

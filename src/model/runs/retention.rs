@@ -2,29 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::Run;
 use super::selection::{Selected, Selection};
 use super::selector::{Numbered, latest_first};
 use super::sides::latest_of_each_program;
-use super::{Run, load_all};
 use crate::error::{Error, ErrorKind, Result};
-use crate::warehouse::Warehouse;
-
-impl Warehouse {
-    /// The selected runs without the last `count` recordings, or with the key of a `label`, without
-    /// the last `count` for each of its values. Runs that lack the label are left out too.
-    ///
-    /// The result is for [`Self::prune`]. It is `None` if no run is left.
-    pub fn all_but_last(
-        &self,
-        selection: &Selection,
-        count: usize,
-        label: Option<&str>,
-    ) -> Result<Option<Selection>> {
-        self.with_snapshot(|db| {
-            selection.resolve_to_remove(&load_all(db)?)?.all_but_last(count, label)
-        })
-    }
-}
 
 impl Selected {
     pub(crate) fn all_but_last(

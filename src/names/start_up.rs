@@ -1,6 +1,6 @@
 //! The functions that only start a program or a thread. They hold every stack, and so say nothing.
 
-use super::printed_name::without_tag;
+use super::tag::without_tag;
 
 const NAMES: [&str; 16] = [
     "_start",

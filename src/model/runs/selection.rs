@@ -4,15 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::num::NonZeroU64;
 
-use rusqlite::Connection;
 use serde::ser::SerializeStruct;
 
+use super::run_ids::name_runs;
 use super::selector::{Numbered, Selector};
 use super::{RecordingKey, Run};
 use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::model::kind::Kind;
-use crate::model::run_ids::name_runs;
-use crate::warehouse::runs;
 
 /// Which runs an operation takes: those that any of its selectors picks.
 ///
@@ -69,11 +67,6 @@ impl Selection {
         self.selectors.is_empty()
     }
 
-    /// Fails if it comes to no run. `kind` hides the runs of every other kind.
-    pub(crate) fn resolve(&self, db: &Connection, kind: Option<Kind>) -> Result<Selected> {
-        self.resolve_among(&runs::load_all(db)?, kind)
-    }
-
     /// As [`Self::resolve_among`], for a removal. A mistyped `KEY!=VALUE` would pick every run.
     pub(crate) fn resolve_to_remove(&self, all: &BTreeMap<i64, Run>) -> Result<Selected> {
         let selected = self.resolve_among(all, None)?;
@@ -88,6 +81,7 @@ impl Selection {
         }
     }
 
+    /// Fails if it comes to no run. `kind` hides the runs of every other kind.
     pub(crate) fn resolve_among(
         &self,
         all: &BTreeMap<i64, Run>,

@@ -2,7 +2,7 @@
 //!
 //! heaptrack and valgrind demangle with GCC's library, whose style differs from ours in details.
 
-use super::names;
+use super::symbol;
 
 const ANONYMOUS: &str = "(anonymous namespace)";
 const RUST_HASH_DIGITS: usize = 16;
@@ -36,8 +36,8 @@ pub fn normalize(recorded: &str) -> String {
 /// Whether a profiler may have printed `recorded` for the function with this ELF symbol.
 /// It does not demangle, so it is cheap, and may accept another function of the same short name.
 pub fn agrees(symbol: &str, recorded: &str) -> bool {
-    let symbol = names::without_gcc_suffixes(without_suffixes(symbol));
-    let recorded = names::without_gcc_suffixes(without_suffixes(recorded));
+    let symbol = symbol::without_gcc_suffixes(without_suffixes(symbol));
+    let recorded = symbol::without_gcc_suffixes(without_suffixes(recorded));
     if symbol == recorded {
         return true;
     }
@@ -114,7 +114,7 @@ fn without_suffixes(recorded: &str) -> &str {
     if name == "main.cold" || name.contains('/') {
         return name;
     }
-    names::without_gcc_suffixes(names::canonical(name))
+    symbol::without_gcc_suffixes(symbol::canonical(name))
 }
 
 fn is_symbol_version(text: &str) -> bool {
@@ -124,7 +124,7 @@ fn is_symbol_version(text: &str) -> bool {
 
 /// Go joins a package and a name with a dot, where other compilers only append their marks.
 fn is_go(name: &str) -> bool {
-    let name = names::without_gcc_suffixes(names::before_optimization(name));
+    let name = symbol::without_gcc_suffixes(symbol::before_optimization(name));
     let after_package = name.find(['.', ':', '<', '(', ' ']).map_or("", |end| &name[end..]);
     let Some(member) = after_package.strip_prefix('.') else { return false };
     member.starts_with(|first: char| first == '(' || first.is_alphabetic())
@@ -275,8 +275,7 @@ fn unnamed_type(inside_braces: &str) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::code::demangle::demangle;
-    use crate::model::ids::Guid;
+    use crate::names::demangle::demangle;
 
     /// Symbols, each with what `c++filt --no-verbose` prints.
     const CPP: [(&str, &str); 14] = [
@@ -335,7 +334,7 @@ mod tests {
             "main.Map[go.shape.struct { A int }]",
         ] {
             assert_eq!(normalize(name), name);
-            assert_eq!(Guid::of_symbol(name), Guid::of_name(name.as_bytes()));
+            assert_eq!(symbol::canonical(name), name);
         }
     }
 

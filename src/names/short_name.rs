@@ -3,8 +3,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::printed_name::without_tag;
-use crate::model::ids::short_blake3;
+use super::tag::without_tag;
+use crate::base::hash::short_blake3;
 
 const LONG_STRINGS: [&str; 2] = [
     "std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char>>",

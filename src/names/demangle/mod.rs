@@ -13,7 +13,7 @@ mod templates;
 mod tree;
 mod types;
 
-use super::names::UNIQUE_MARK;
+use super::symbol::UNIQUE_MARK;
 
 /// Longer symbols stay as they are, which bounds the memory of a tree.
 const MAX_SYMBOL_LENGTH: usize = 1 << 18;

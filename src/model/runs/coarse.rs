@@ -1,10 +1,10 @@
 //! Keeps coarse runs apart from other sample runs. The first count time, and the others executions.
 
 use super::comparable::mixed_events;
+use super::run_ids::name_runs;
 use super::selection::Selected;
 use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::model::kind::Kind;
-use crate::model::run_ids::name_runs;
 
 const CHOOSE: &str = "choose one sort with the selector coarse=yes or coarse=no";
 
