@@ -86,12 +86,12 @@ impl Undrift {
                     (&SAMPLE_COLUMNS, tally)
                 }
             };
-            let db = input.store.db()?;
+            let db = input.db;
             let name = |function: &Guid| naming::readable(db, *function, &tally.names);
             let renamed = tally.renamed.iter().map(|(old, new)| Ok((name(old)?, name(new)?)));
             Ok(Drift {
                 shares: Table::new(columns, shares(&tally)),
-                unpaired: Table::new(columns, unpaired(input.store.db()?, &tally)?),
+                unpaired: Table::new(columns, unpaired(input.db, &tally)?),
                 renamed: renamed.collect::<Result<_>>()?,
                 selected: input.selected,
                 kept: input.kept,

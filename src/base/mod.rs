@@ -9,7 +9,6 @@ pub mod hash_lanes;
 pub mod output;
 pub mod progress;
 pub mod ragged;
-pub mod read_ahead;
+pub mod streams;
 pub mod suggest;
 pub mod threads;
-pub mod write_behind;

@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use super::guard::{self, Guard};
-use super::write_behind::write_behind;
+use super::streams::write_behind;
 use super::{durable, halt};
 use crate::error::{Cause, Error, Result};
 

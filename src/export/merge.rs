@@ -1,13 +1,13 @@
 //! From files straight to a profile, without a warehouse to keep.
 
-use super::{Export, Exported};
+use super::{Export, ExportOptions, Exported, Summed};
 use crate::base::output::Output;
 use crate::error::{Error, Result};
 use crate::ingest::{Ingest, Outcome};
 use crate::model::kind::Kind;
 use crate::model::runs::selection::Selection;
+use crate::sum::heap;
 use crate::sum::held::HeldRuns;
-use crate::sum::store::Store;
 use crate::warehouse::Warehouse;
 use crate::warehouse::file::disk_full;
 
@@ -52,15 +52,21 @@ impl Merge {
                 output,
             );
         }
-        if export.options.recipe.is_some() || !self.heap.has_kept(export.fields()) {
-            let problem = "a merge takes no recipe, and no export of more than it was read for";
+        let ExportOptions { format, recipe, undrift, .. } = &export.options;
+        let is_plain = format.is_for_compiler() && recipe.is_none() && undrift.is_none();
+        if !is_plain || !self.heap.has_kept(export.fields()) {
+            let problem = "a merge writes only a plain profile for the compiler, \
+                           with the statistics that it was read for";
             return Err(Error::argument(problem, "ingest the profiles, and export them"));
         }
+        export.options.check_for(kind)?;
         output.check()?;
-        let selected = selection.resolve_among(&self.heap.runs, Some(kind))?;
-        let summed = export
-            .sum(export.request(selection).as_stored(Store::Memory(&self.heap), selected)?)?;
+        let mut selected = selection.resolve_among(&self.heap.runs, Some(kind))?;
+        export.request(selection).settle(&self.heap, &mut selected)?;
+        let target = export.heap_target()?;
+        let loaded = heap::plain_sum(&self.heap, &mut selected, target.wanted())?;
+        let sum = export.fit_heap(target, loaded, &self.heap, &mut selected)?;
         drop(self);
-        summed.write(output)
+        Summed { sum, kind, selected, kept: None }.write(output)
     }
 }

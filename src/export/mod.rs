@@ -133,40 +133,53 @@ impl Export {
     }
 
     fn sum_heap(&self, input: &mut Input<'_>) -> Result<Sum> {
-        let target = match &self.heap {
-            Some(target) => Arc::clone(target),
-            None => Arc::new(HeapTarget::new(&self.options)?),
-        };
-        let undrift = self.options.undrift.as_ref();
-        let heap::Loaded { mut records, tally, .. } = heap::load(input, target.wanted(), undrift)?;
-        target.fit(&mut records, &mut input.selected.warnings);
-        if target.wants_everything() {
-            warn_of_histograms(input.store, &mut input.selected)?;
+        let target = self.heap_target()?;
+        let loaded = heap::load(input, target.wanted(), self.options.undrift.as_ref())?;
+        self.fit_heap(target, loaded, input.db, &mut input.selected)
+    }
+
+    fn heap_target(&self) -> Result<Arc<HeapTarget>> {
+        match &self.heap {
+            Some(target) => Ok(Arc::clone(target)),
+            None => Ok(Arc::new(HeapTarget::new(&self.options)?)),
         }
-        let matched = undrift.and_then(|_| tally.matched_share());
+    }
+
+    /// Cuts a sum of heap runs down to what the output can hold.
+    fn fit_heap(
+        &self,
+        target: Arc<HeapTarget>,
+        heap::Loaded { mut records, tally, .. }: heap::Loaded,
+        store: &dyn Store,
+        selected: &mut Selected,
+    ) -> Result<Sum> {
+        target.fit(&mut records, &mut selected.warnings);
+        if target.wants_everything() {
+            warn_of_histograms(store, selected)?;
+        }
+        let matched = self.options.undrift.as_ref().and_then(|_| tally.matched_share());
         Ok(Sum::Heap { records: Box::new(records), target, matched })
     }
 }
 
 fn load_paths(input: &Input<'_>) -> Result<Paths> {
-    paths::load(input.store.db()?, &input.selected.runs, &input.rows)
+    paths::load(input.db, &input.selected.runs, &input.rows)
 }
 
 fn sum_folded(input: &mut Input<'_>, chosen: Option<Measure>) -> Result<Sum> {
     let measure = match chosen {
         Some(measure) => measure,
-        None => usual_in_warehouse(input.store.db()?, input.kind, &input.selected)?,
+        None => usual_in_warehouse(input.db, input.kind, &input.selected)?,
     };
     let selected = &mut input.selected;
-    Coverage::in_warehouse(input.store.db()?, measure, selected)?.leave_out_lacking(selected)?;
+    Coverage::in_warehouse(input.db, measure, selected)?.leave_out_lacking(selected)?;
     Ok(Sum::Folded(load_paths(input)?, measure))
 }
 
 fn sum_pprof(input: &mut Input<'_>, chosen: Option<Measure>) -> Result<Sum> {
     let mut paths = load_paths(input)?;
     if let Some(measure) = chosen {
-        Coverage::in_warehouse(input.store.db()?, measure, &input.selected)?
-            .check_any(&input.selected)?;
+        Coverage::in_warehouse(input.db, measure, &input.selected)?.check_any(&input.selected)?;
         put_first(&mut paths, measure);
     }
     for &measure in paths.measures.iter().flatten() {
@@ -175,7 +188,7 @@ fn sum_pprof(input: &mut Input<'_>, chosen: Option<Measure>) -> Result<Sum> {
         } else {
             ", which pprof's format can only show as 0"
         };
-        Coverage::in_warehouse(input.store.db()?, measure, &input.selected)?
+        Coverage::in_warehouse(input.db, measure, &input.selected)?
             .warn(&mut input.selected, outcome);
     }
     Ok(Sum::Pprof(paths))
@@ -192,7 +205,7 @@ fn put_first(paths: &mut Paths, measure: Measure) {
     }
 }
 
-fn warn_of_histograms(store: Store<'_>, selected: &mut Selected) -> Result<()> {
+fn warn_of_histograms(store: &dyn Store, selected: &mut Selected) -> Result<()> {
     for run_id in selected.run_ids() {
         if store.has_histograms(run_id)? {
             selected.warnings.push(Warning::new(

@@ -53,12 +53,11 @@ pub fn with_reports(
     let pool = own_pool()?;
     let pool = pool.as_ref();
     let (sender, receiver) = mpsc::sync_channel(MOST_UNREPORTED);
-    std::thread::scope(|scope| {
-        let storing =
-            threads::spawn(scope, move || in_pool(pool, move || work(pool, &Reports(sender))))?;
-        let reported = report_all(receiver, log.as_ref(), report);
-        reported.and(threads::join(storing))
-    })
+    let (stored, reported) = threads::beside(
+        move || in_pool(pool, move || work(pool, &Reports(sender))),
+        || report_all(receiver, log.as_ref(), report),
+    );
+    reported.and(stored?)
 }
 
 fn report_all(
@@ -149,9 +148,9 @@ pub fn in_two_threads<T: Send>(
 ) -> Result<()> {
     // The channel has no buffer: two profiles in memory keep both sides busy.
     let (sender, receiver) = mpsc::sync_channel(0);
-    std::thread::scope(|scope| {
-        let preparing = threads::spawn(scope, move || in_pool(pool, || prepare(sender)))?;
-        let taken = receiver.into_iter().try_for_each(take);
-        taken.and(threads::join(preparing))
-    })
+    let (prepared, taken) = threads::beside(
+        move || in_pool(pool, || prepare(sender)),
+        || receiver.into_iter().try_for_each(take),
+    );
+    taken.and(prepared?)
 }

@@ -1,9 +1,7 @@
 //! Copies runs from a warehouse into a folder.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io;
 use std::path::Path;
-use std::sync::mpsc;
 
 use rusqlite::Connection;
 
@@ -12,7 +10,7 @@ use super::listing::{self, Listing, Turn};
 use super::tables::{Definition, TABLES};
 use super::warehouse_rows::WarehouseRows;
 use super::{Layout, check_is_no_cache, edit, prepare, unwritable};
-use crate::base::threads;
+use crate::base::threads::{self, Emit};
 use crate::error::{Error, Result};
 use crate::format::parquet::Table;
 use crate::model::runs::selection::{Selected, Selection};
@@ -142,30 +140,26 @@ impl<'a> Copier<'a> {
     fn write_batch(&self, runs: &[String]) -> Result<(DraftBatch, usize)> {
         let folder = self.folder;
         let holds_many = self.layout == Layout::Batches;
-        let (sender, receiver) = mpsc::sync_channel(0);
-        let encode = move || -> io::Result<DraftBatch> {
-            let mut encoder = Encoder::new(holds_many)?;
-            receiver.into_iter().try_for_each(|run| encoder.add(&run))?;
-            encoder.into_draft(folder)
-        };
-        let written = std::thread::scope(|scope| {
-            let encoding = threads::spawn(scope, encode)?;
+        let read_runs = |emit: Emit<'_, RunRows>| -> Result<usize> {
             let mut count = 0;
             let mut size = 0;
             for name in runs {
                 let tables = TABLES.iter().map(|table| (self.read)(name, table));
-                let run = RunRows {
-                    name: name.clone(),
-                    tables: tables.collect::<rusqlite::Result<_>>()?,
-                };
+                let tables = tables.collect::<rusqlite::Result<_>>()?;
+                let run = RunRows { name: name.clone(), tables };
                 count += 1;
                 size += run.size();
-                if sender.send(run).is_err() || size >= draft::FULL || !holds_many {
+                if emit(run).is_break() || size >= draft::FULL || !holds_many {
                     break;
                 }
             }
-            drop(sender);
-            Ok((threads::join(encoding).map_err(unwritable(folder))?, count))
+            Ok(count)
+        };
+        let mut encoder = Encoder::new(holds_many).map_err(unwritable(folder))?;
+        let (count, encoded) = threads::pipeline(0, read_runs, |run| encoder.add(&run));
+        let written = count.and_then(|count| {
+            let draft = encoded.and_then(|()| encoder.into_draft(folder));
+            Ok((draft.map_err(unwritable(folder))?, count))
         });
         // A snapshot checks this when it ends, but the batch is published before that.
         self.warehouse.unless_changed(written)

@@ -8,11 +8,10 @@ use crate::model::heap::mib::Field;
 use crate::model::kind::Kind;
 use crate::model::runs::run_ids::name_runs;
 use crate::model::runs::selection::{Selected, Selection};
-use crate::warehouse::sample::estimate;
 
 /// Fails if the user chose such a run, or if no other is left.
 pub fn leave_out_unfit(
-    store: Store<'_>,
+    store: &dyn Store,
     selection: &Selection,
     selected: &mut Selected,
 ) -> Result<()> {
@@ -21,7 +20,7 @@ pub fn leave_out_unfit(
     let mut without_lines = Vec::new();
     for it in std::mem::take(&mut selected.runs) {
         let is_of_llvm = it.run.kind == Kind::Sample || it.run.recording.profiler.is_none();
-        if it.run.recording.is_coarse && !estimate::exists(store.db()?, it.id)? {
+        if it.run.recording.is_coarse && !store.has_estimate(it.id)? {
             without_lines.push(it.id);
         } else if is_of_llvm || store.has_field(it.id, Field::TotalLifetimeAccessDensity)? {
             selected.runs.push(it);

@@ -5,10 +5,12 @@ use std::collections::BTreeMap;
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use super::store::{Store, VisitSite};
 use crate::base::ragged::RaggedSet;
+use crate::error::Result;
 use crate::model::heap::data_access::DataAccessProfile;
 use crate::model::heap::frame::Frame;
-use crate::model::heap::mib::FieldSet;
+use crate::model::heap::mib::{Field, FieldSet};
 use crate::model::heap::mib_list::MibList;
 use crate::model::ids::{Guid, StackId};
 use crate::model::runs::Run;
@@ -19,14 +21,14 @@ use crate::warehouse::runs::Added;
 pub struct HeldRuns {
     fields: FieldSet,
     pub runs: BTreeMap<i64, Run>,
-    pub(super) data: BTreeMap<i64, HeldRun>,
-    pub(super) chains: IndexSet<Vec<Frame>, FxBuildHasher>,
-    pub(super) stacks: RaggedSet<u32>,
+    data: BTreeMap<i64, HeldRun>,
+    chains: IndexSet<Vec<Frame>, FxBuildHasher>,
+    stacks: RaggedSet<u32>,
     /// For each stack, its place among the sites of the latest run that has it.
     places: Vec<u32>,
 }
 
-pub(super) struct HeldRun {
+struct HeldRun {
     /// In ascending order of key, each with whether it is the program's own.
     pub callsites: Vec<(u32, bool)>,
     /// For each site, its stack and its statistics.
@@ -121,5 +123,65 @@ impl HeldRuns {
         StackId::of_frames(
             self.stacks[key].iter().flat_map(|&chain| &self.chains[chain as usize]).copied(),
         )
+    }
+}
+
+impl Store for HeldRuns {
+    fn callsites(&self, run_id: i64) -> Result<Vec<(u32, bool)>> {
+        Ok(self.data[&run_id].callsites.clone())
+    }
+
+    fn chain(&self, callsite_key: u32) -> Result<Vec<Frame>> {
+        Ok(self.chains[callsite_key as usize].clone())
+    }
+
+    fn site_count(&self, run_id: i64) -> Result<usize> {
+        Ok(self.data[&run_id].stack_keys.len())
+    }
+
+    fn for_each_site(&self, run_ids: &[i64], _: FieldSet, visit: VisitSite<'_>) -> Result<()> {
+        for (place, run_id) in run_ids.iter().enumerate() {
+            let run = &self.data[run_id];
+            for (index, &key) in run.stack_keys.iter().enumerate() {
+                visit(place, key.into(), &mut run.mibs.get(index));
+            }
+        }
+        Ok(())
+    }
+
+    fn for_each_stack(
+        &self,
+        keys: &[i64],
+        visit: &mut (dyn FnMut(usize, &[u32]) + Send),
+    ) -> Result<()> {
+        for (index, &key) in keys.iter().enumerate() {
+            visit(index, &self.stacks[key as u32]);
+        }
+        Ok(())
+    }
+
+    fn has_field(&self, run_id: i64, field: Field) -> Result<bool> {
+        Ok(self.data[&run_id].fields.contains(field))
+    }
+
+    fn has_histograms(&self, run_id: i64) -> Result<bool> {
+        Ok(self.data[&run_id].has_histograms)
+    }
+
+    /// Only heap runs are held.
+    fn has_estimate(&self, _: i64) -> Result<bool> {
+        Ok(false)
+    }
+
+    fn alloc_sites(&self, run_id: i64) -> Result<Vec<(i64, Guid)>> {
+        Ok(self.data[&run_id].declared_sites.clone())
+    }
+
+    fn call_sites(&self, run_id: i64) -> Result<BTreeMap<(Guid, u32), Vec<Guid>>> {
+        Ok(self.data[&run_id].declared_calls.clone())
+    }
+
+    fn data_accesses(&self, run_id: i64) -> Result<DataAccessProfile> {
+        Ok(self.data[&run_id].data_accesses.clone())
     }
 }

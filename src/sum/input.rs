@@ -1,5 +1,7 @@
 //! What goes into a sum: the selected runs, and which of their rows.
 
+use rusqlite::Connection;
+
 use super::for_compiler;
 use super::rows::{self, Kept, Rows};
 use super::store::Store;
@@ -26,7 +28,7 @@ pub struct Request<'a> {
 
 /// The runs and rows of a request, on one snapshot.
 pub struct Input<'a> {
-    pub store: Store<'a>,
+    pub db: &'a Connection,
     pub kind: Kind,
     pub selected: Selected,
     pub rows: Rows,
@@ -42,7 +44,9 @@ impl Request<'_> {
     ) -> Result<T> {
         match self.recipe {
             None => warehouse.with_snapshot(|db| {
-                work(self.as_stored(Store::Warehouse(db), self.selection.resolve(db, self.kind)?)?)
+                let mut selected = self.selection.resolve(db, self.kind)?;
+                let kind = self.settle(db, &mut selected)?;
+                work(Input { db, kind, selected, rows: Rows::Stored, kept: None })
             }),
             Some(recipe) => {
                 recipe.with_snapshot(warehouse, |open| work(self.by_recipe(recipe, open)?))
@@ -50,12 +54,13 @@ impl Request<'_> {
         }
     }
 
-    /// `selected` is what the selection comes to in `store`.
-    pub fn as_stored(self, store: Store<'_>, mut selected: Selected) -> Result<Input<'_>> {
-        let kind = Selected::common_kind([&selected])?;
-        self.narrow(store, self.selection, &mut selected)?;
-        check_one_program(self.selection, &selected)?;
-        Ok(Input { store, kind, selected, rows: Rows::Stored, kept: None })
+    /// Narrows the runs that the selection picked to those of a sum without a recipe, and gives
+    /// their kind.
+    pub fn settle(self, store: &dyn Store, selected: &mut Selected) -> Result<Kind> {
+        let kind = Selected::common_kind([&*selected])?;
+        self.narrow(store, self.selection, selected)?;
+        check_one_program(self.selection, selected)?;
+        Ok(kind)
     }
 
     fn by_recipe<'a>(self, recipe: &Recipe, open: &OpenRecipe<'a>) -> Result<Input<'a>> {
@@ -63,7 +68,7 @@ impl Request<'_> {
         let mut selected = selection.resolve(open.db, self.kind_for(recipe, open)?)?;
         let kind = Selected::common_kind([&selected])?;
         let resolved_count = selected.runs.len();
-        self.narrow(Store::Warehouse(open.db), &selection, &mut selected)?;
+        self.narrow(open.db, &selection, &mut selected)?;
         let prepared = open.prepare(&mut selected)?;
         let source = rows::Source {
             db: open.db,
@@ -74,13 +79,13 @@ impl Request<'_> {
         let (rows, kept) = source.read(kind, self.fields)?;
         selected.runs.retain(|run| rows.has_run(run.id));
         check_one_program(&selection, &selected)?;
-        Ok(Input { store: Store::Warehouse(open.db), kind, selected, rows, kept: Some(kept) })
+        Ok(Input { db: open.db, kind, selected, rows, kept: Some(kept) })
     }
 
     /// Leaves out the runs that cannot go into the sum.
     fn narrow(
         self,
-        store: Store<'_>,
+        store: &dyn Store,
         selection: &Selection,
         selected: &mut Selected,
     ) -> Result<()> {

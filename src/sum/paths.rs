@@ -8,7 +8,6 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::path_names::PathNames;
 use super::rows::Rows;
-use super::store::Store;
 use crate::error::Result;
 use crate::model::costs::Amounts;
 use crate::model::heap::mib::FieldSet;
@@ -92,27 +91,20 @@ impl Sums {
     fn add_run(&mut self, db: &Connection, rows: &Rows, run: &SelectedRun) -> Result<()> {
         let mut in_run = FieldSet::default();
         let mut is_empty = true;
-        rows.for_each_site(
-            Store::Warehouse(db),
-            run,
-            FieldSet::of(&HEAP_FIELDS),
-            |key, mib, weight| {
-                is_empty = false;
-                in_run = in_run.union(mib.fields());
-                let sums = self.by_stack_key.entry(key).or_default();
-                for (slot, field) in HEAP_FIELDS.into_iter().enumerate() {
-                    let amount = mib.or_zero(field);
-                    match weight {
-                        Weight::Whole(_) => {
-                            sums[slot] = sums[slot].saturating_add(weight.of(amount))
-                        }
-                        Weight::Fraction(share) => {
-                            self.fractions.entry(key).or_default()[slot] += amount as f64 * share;
-                        }
+        rows.for_each_site(db, run, FieldSet::of(&HEAP_FIELDS), |key, mib, weight| {
+            is_empty = false;
+            in_run = in_run.union(mib.fields());
+            let sums = self.by_stack_key.entry(key).or_default();
+            for (slot, field) in HEAP_FIELDS.into_iter().enumerate() {
+                let amount = mib.or_zero(field);
+                match weight {
+                    Weight::Whole(_) => sums[slot] = sums[slot].saturating_add(weight.of(amount)),
+                    Weight::Fraction(share) => {
+                        self.fractions.entry(key).or_default()[slot] += amount as f64 * share;
                     }
                 }
-            },
-        )?;
+            }
+        })?;
         if is_empty {
             in_run = fields_of_empty_run(run.run.recording.heap_profiler());
         }

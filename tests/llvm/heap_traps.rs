@@ -52,8 +52,7 @@ fn what_a_fork_repeats_is_named() {
         MEMPROF_OPTIONS=log_path=often/app ./app often
         MEMPROF_OPTIONS=log_path=stdout ./app >joined"
     ));
-    let said = sandbox.run("ingest once --binary app").ok().says(&["fork"]).stderr;
-    assert_eq!(said.matches(" 100000 bytes seem").count(), 3, "{said}");
+    sandbox.run("ingest once --binary app").ok().says(&["fork", "3 runs", " 100000 bytes seem"]);
     sandbox.run("ingest joined --binary app").ok().says(&["300000 bytes seem"]);
     // The second child has the one block of `between` that the first has, and one more.
     sandbox.run("ingest often --binary app").ok().says(&["100000 bytes, and up to 7000 more"]);

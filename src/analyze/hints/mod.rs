@@ -145,17 +145,11 @@ impl Hints {
                 let hint = "record another run, or choose the profile's own with --runs";
                 return Err(Error::refused(ErrorKind::Selection, problem, hint));
             }
-            let coverage =
-                Coverage::in_warehouse(input.store.db()?, Measure::Bytes, &input.selected)?;
+            let coverage = Coverage::in_warehouse(input.db, Measure::Bytes, &input.selected)?;
             coverage.warn(&mut input.selected, ", so the sums of bytes fall short");
             let wanted = Wanted { fields, callees: false, allocators: true };
             let loaded = heap::load(&mut input, wanted, self.undrift.as_ref())?;
-            work(Summed {
-                db: input.store.db()?,
-                loaded,
-                selected: input.selected,
-                kept: input.kept,
-            })
+            work(Summed { db: input.db, loaded, selected: input.selected, kept: input.kept })
         })
     }
 }

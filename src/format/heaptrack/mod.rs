@@ -9,7 +9,7 @@ use std::io::{ErrorKind, Read};
 use super::snapshot::Snapshot;
 use super::source::{Evidence, Parsed, Reader, Recognition, Shape, Source};
 use super::text::{self, Lines, StreamError};
-use crate::base::read_ahead::read_ahead;
+use crate::base::streams::read_ahead;
 use crate::error::Warning;
 use replay::Replay;
 use tables::Tables;
@@ -54,7 +54,7 @@ fn version(line: &[u8]) -> Option<u64> {
 
 fn read(source: &mut dyn Read) -> Result<Parsed, StreamError> {
     // Decompressing takes as long as replaying.
-    Ok(read_ahead(source, replay)?.finish())
+    Ok(read_ahead(source, replay).map_err(StreamError::Io)??.finish())
 }
 
 fn replay(source: &mut dyn Read) -> Result<Progress, StreamError> {

@@ -26,7 +26,7 @@ pub struct Member<'a> {
 /// Two runs are in different groups only if they move by different maps, or if a library is own
 /// code in just one of them.
 pub fn of<'a>(
-    store: Store<'_>,
+    store: &dyn Store,
     runs: &'a [SelectedRun],
     maps: Option<&Maps>,
 ) -> Result<Vec<Group<'a>>> {
@@ -58,7 +58,7 @@ impl Group<'_> {
     /// The exported callsites by their keys, as they are to be written.
     pub fn chains(
         &self,
-        store: Store<'_>,
+        store: &dyn Store,
         maps: Option<&Maps>,
     ) -> Result<BTreeMap<u32, MovedChain>> {
         let moves = maps.zip(self.map).and_then(|(maps, index)| maps.moves[index].as_ref());

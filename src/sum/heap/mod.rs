@@ -8,6 +8,7 @@ mod totals;
 
 use std::collections::BTreeMap;
 
+use rusqlite::Connection;
 use rustc_hash::FxHashSet;
 
 use super::input::Input;
@@ -19,7 +20,7 @@ use crate::model::heap::data_access::DataAccessProfile;
 use crate::model::heap::mib::{Field, FieldSet};
 use crate::model::heap::records::HeapRecords;
 use crate::model::ids::Guid;
-use crate::model::runs::selection::SelectedRun;
+use crate::model::runs::selection::{Selected, SelectedRun};
 use crate::pgo::undrift::Undrift;
 use crate::pgo::undrift::maps::{Maps, MovedChain};
 use crate::pgo::undrift::moves::Fate;
@@ -54,24 +55,34 @@ pub struct Loaded {
 
 /// The sum of the input, moved to a new build if `undrift` is given.
 pub fn load(input: &mut Input<'_>, wanted: Wanted, undrift: Option<&Undrift>) -> Result<Loaded> {
-    let Input { store, selected, rows, .. } = input;
+    let Input { db, selected, rows, .. } = input;
+    let allocators = Some(*db).filter(|_| wanted.allocators);
     let Some(undrift) = undrift else {
         warn_of_builds(selected);
-        return sum(*store, &selected.runs, rows, wanted, None, &mut selected.warnings);
+        return sum(*db, &selected.runs, rows, wanted, allocators, None, &mut selected.warnings);
     };
-    let stored = InWarehouse { db: store.db()?, runs: &selected.runs, rows };
+    let stored = InWarehouse { db, runs: &selected.runs, rows };
     let maps = undrift.maps(&stored, &mut selected.warnings)?;
-    let loaded = sum(*store, &selected.runs, rows, wanted, Some(&maps), &mut selected.warnings)?;
+    let warnings = &mut selected.warnings;
+    let loaded = sum(*db, &selected.runs, rows, wanted, allocators, Some(&maps), warnings)?;
     undrift.check_matched(&loaded.tally, "bytes")?;
     Ok(loaded)
 }
 
+/// The sum of runs as they are in any store.
+pub fn plain_sum(store: &dyn Store, selected: &mut Selected, wanted: Wanted) -> Result<Loaded> {
+    warn_of_builds(selected);
+    sum(store, &selected.runs, &Rows::Stored, wanted, None, None, &mut selected.warnings)
+}
+
+/// `allocators` is the warehouse that tells which calls are of `operator new`, if those are wanted.
 /// `maps` are those of an undrift.
 fn sum(
-    store: Store<'_>,
+    store: &dyn Store,
     runs: &[SelectedRun],
     rows: &Rows,
     wanted: Wanted,
+    allocators: Option<&Connection>,
     maps: Option<&Maps>,
     warnings: &mut Vec<Warning>,
 ) -> Result<Loaded> {
@@ -83,6 +94,7 @@ fn sum(
         store,
         rows,
         wanted,
+        allocators,
         is_undrifted: maps.is_some(),
         merger: ContextMerger::new(written.collect(), wanted.callees),
         sums: Sums::new(wanted.fields),
@@ -140,9 +152,10 @@ impl<'a> Rewrites<'a> {
 }
 
 struct Summing<'a> {
-    store: Store<'a>,
+    store: &'a dyn Store,
     rows: &'a Rows,
     wanted: Wanted,
+    allocators: Option<&'a Connection>,
     is_undrifted: bool,
     merger: ContextMerger,
     sums: Sums,
@@ -158,14 +171,14 @@ impl Summing<'_> {
         let mut without_new = FxHashSet::default();
         for member in &group.members {
             self.add_declared(member.run, &stacks, &rewrites)?;
-            if self.wanted.allocators {
-                without_new.extend(load::stacks_without_new(self.store.db()?, member.run.id)?);
+            if let Some(db) = self.allocators {
+                without_new.extend(load::stacks_without_new(db, member.run.id)?);
             }
         }
 
         let mut leaves_of_new = FxHashSet::default();
         self.merger.reserve(stacks.keys.len());
-        self.store.for_each_stack(&stacks.keys, |index, callsites| {
+        self.store.for_each_stack(&stacks.keys, &mut |index, callsites| {
             let summed = stacks.sums[index];
             let root_first = callsites.iter().rev().map(|&key| rewrites.chain(key));
             self.merger.add_stack(root_first, summed.mib, summed.last_run);
@@ -177,8 +190,9 @@ impl Summing<'_> {
                 rewrites.tally(callsites, bytes, &mut self.tally);
             }
         })?;
+        let Some(db) = self.allocators else { return Ok(()) };
         for (&key, leaf) in moved {
-            if leaves_of_new.contains(&key) && !load::is_on_line_zero(self.store.db()?, key)? {
+            if leaves_of_new.contains(&key) && !load::is_on_line_zero(db, key)? {
                 self.calls_of_new.insert(leaf.frames[0].location_words());
             }
         }
@@ -214,10 +228,10 @@ impl Summing<'_> {
         Ok(())
     }
 
-    /// The keys of the callsites that only the stacks have which a recipe left out.
+    /// Callsites that are used only by the stacks that a recipe dropped.
     fn callsites_of_dropped_stacks(&self, run: &SelectedRun) -> Result<FxHashSet<u32>> {
         let mut unused = FxHashSet::default();
-        self.store.for_each_stack(self.rows.dropped_stacks(run.id), |_, callsites| {
+        self.store.for_each_stack(self.rows.dropped_stacks(run.id), &mut |_, callsites| {
             unused.extend(callsites);
         })?;
         if unused.is_empty() {
@@ -225,7 +239,7 @@ impl Summing<'_> {
         }
         let mut kept = Vec::new();
         self.rows.for_each_site(self.store, run, self.wanted.fields, |key, _, _| kept.push(key))?;
-        self.store.for_each_stack(&kept, |_, callsites| {
+        self.store.for_each_stack(&kept, &mut |_, callsites| {
             for key in callsites {
                 unused.remove(key);
             }

@@ -13,7 +13,6 @@ use crate::model::ids::Guid;
 use crate::model::runs::selection::SelectedRun;
 use crate::pgo::undrift::StoredRuns;
 use crate::sum::rows::Rows;
-use crate::sum::store::Store;
 use crate::warehouse::dictionary::naming;
 use crate::warehouse::heap::{call_lists, load};
 
@@ -40,15 +39,8 @@ impl StoredRuns for InWarehouse<'_> {
         let mut runs = self.runs.to_vec();
         runs.retain(|run| run_ids.contains(&run.id));
         // The sum that is exported gives the same warnings.
-        Ok(super::sum(
-            Store::Warehouse(self.db),
-            &runs,
-            self.rows,
-            Wanted::LEAST,
-            None,
-            &mut Vec::new(),
-        )?
-        .records)
+        Ok(super::sum(self.db, &runs, self.rows, Wanted::LEAST, None, None, &mut Vec::new())?
+            .records)
     }
 
     fn frames(&self, run_ids: &[i64]) -> Result<Vec<Frame>> {

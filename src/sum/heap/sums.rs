@@ -46,7 +46,7 @@ impl Sums {
 
     pub fn add_group(
         &mut self,
-        store: Store<'_>,
+        store: &dyn Store,
         rows: &Rows,
         group: &Group<'_>,
     ) -> Result<SummedStacks> {

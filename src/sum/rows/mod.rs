@@ -74,14 +74,15 @@ impl Rows {
     /// `fields` must be among those of the request.
     pub fn for_each_site(
         &self,
-        store: Store<'_>,
+        store: &dyn Store,
         run: &SelectedRun,
         fields: FieldSet,
         mut visit: impl FnMut(i64, &mut Mib, Weight),
     ) -> Result<()> {
         let Some(rows) = self.of_heap_run(run.id) else {
             let weight = Weight::Whole(run.weight);
-            return store.for_each_site(run.id, fields, |key, mib| visit(key, mib, weight));
+            return store
+                .for_each_site(&[run.id], fields, &mut |_, key, mib| visit(key, mib, weight));
         };
         rows.for_each(fields, visit);
         Ok(())
@@ -90,14 +91,14 @@ impl Rows {
     /// As [`Self::for_each_site`] for each run in turn. `visit` first gets the run's place in `runs`.
     pub fn for_each_site_of_all(
         &self,
-        store: Store<'_>,
+        store: &dyn Store,
         runs: &[&SelectedRun],
         fields: FieldSet,
         mut visit: impl FnMut(usize, i64, &mut Mib, Weight),
     ) -> Result<()> {
         if let Self::Stored = self {
             let ids = Vec::from_iter(runs.iter().map(|run| run.id));
-            return store.for_each_site_of_all(&ids, fields, |place, key, mib| {
+            return store.for_each_site(&ids, fields, &mut |place, key, mib| {
                 visit(place, key, mib, Weight::Whole(runs[place].weight));
             });
         }

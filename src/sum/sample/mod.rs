@@ -34,7 +34,7 @@ pub fn load(
     undrift: Option<&Undrift>,
 ) -> Result<(SampleProfile, Tally)> {
     coarse::check_apart(&mut input.selected, options.mix_coarse)?;
-    let flags = flags::in_common(input.store.db()?, &input.selected.runs)?;
+    let flags = flags::in_common(input.db, &input.selected.runs)?;
     let mut mover = undrift.map(|undrift| Mover::new(undrift, flags)).transpose()?;
     let mut sum = add_up(input, options, flags, mover.as_mut())?;
     let tally = mover.map(Mover::finish).transpose()?.unwrap_or_default();
@@ -68,7 +68,7 @@ fn add_up(
     flags: Flags,
     mut mover: Option<&mut Mover<'_>>,
 ) -> Result<SampleProfile> {
-    let db = input.store.db()?;
+    let db = input.db;
     let Input { selected: Selected { runs, warnings, .. }, rows, .. } = input;
     let chosen = runs.iter().filter_map(|run| rows.of_sample_run(run.id));
     let has_estimates = runs.iter().any(|run| run.run.recording.is_coarse);

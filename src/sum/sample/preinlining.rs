@@ -18,7 +18,7 @@ pub fn apply(
     let mut hosts = Hosts::new();
     let mut are_known = !was_moved;
     for run_id in input.selected.run_ids() {
-        let of_run = load::hosts(input.store.db()?, run_id)?;
+        let of_run = load::hosts(input.db, run_id)?;
         are_known &= !of_run.is_empty();
         hosts.extend(of_run);
     }

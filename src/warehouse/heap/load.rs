@@ -91,3 +91,12 @@ pub fn is_on_line_zero(db: &Connection, callsite_key: u32) -> Result<bool> {
                WHERE callsite_key = ? AND position = 0 AND line = 0";
     Ok(db.prepare_cached(sql)?.exists([callsite_key])?)
 }
+
+/// Whether the run's first site has a statistic.
+pub fn has_field(db: &Connection, run_id: i64, field: Field) -> Result<bool> {
+    let sql = format!(
+        "SELECT 1 FROM (SELECT * FROM _export_sites WHERE run_id = ? LIMIT 1) WHERE {} NOT NULL",
+        field.column()
+    );
+    Ok(db.prepare_cached(&sql)?.exists([run_id])?)
+}

@@ -8,6 +8,7 @@ use std::sync::mpsc::{self, Receiver, SyncSender};
 use rusqlite::Connection;
 
 use super::load;
+use crate::base::threads;
 use crate::error::Result;
 use crate::model::heap::mib::{FieldSet, Mib};
 use crate::model::heap::mib_list::MibList;
@@ -35,14 +36,13 @@ pub fn with_reader<T>(
     read: impl FnOnce(SiteReader<'_>) -> Result<T>,
 ) -> Result<T> {
     let path = connection::path_of(db).filter(|_| run_ids.len() > 1);
-    std::thread::scope(|scope| {
-        let (sender, ahead) = mpsc::sync_channel(1);
-        let read_ahead =
-            move || send_every_other(connection::open_helper(path?)?, run_ids, fields, sender).ok();
-        // Whatever stops that thread, this one then reads the remaining runs itself.
-        let _ = std::thread::Builder::new().spawn_scoped(scope, read_ahead);
-        read(SiteReader { db, fields, ahead, runs_read: 0 })
-    })
+    let (sender, ahead) = mpsc::sync_channel(1);
+    // Whatever stops the other thread, this one then reads the remaining runs itself.
+    let (_, result) = threads::beside(
+        move || send_every_other(connection::open_helper(path?)?, run_ids, fields, sender).ok(),
+        || read(SiteReader { db, fields, ahead, runs_read: 0 }),
+    );
+    result
 }
 
 impl SiteReader<'_> {

@@ -1,14 +1,12 @@
 //! The table of call stacks: each is stored once, as a JSON array of callsite keys.
 
-use std::sync::mpsc;
-
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OptionalExtension};
 use rustc_hash::FxHashMap;
 
 use super::trunks::{self, TrunkCache};
 use crate::base::ragged::Ragged;
-use crate::base::threads;
+use crate::base::threads::{self, Emit};
 use crate::error::Result;
 use crate::model::ids::StackId;
 use crate::warehouse::damaged;
@@ -174,34 +172,26 @@ pub fn for_each_aside(
     const BATCH_STACKS: usize = 1024;
     const USUAL_DEPTH: usize = 64;
     const WAITING_BATCHES: usize = 8;
-    let (sender, batches) = mpsc::sync_channel::<Ragged<u32>>(WAITING_BATCHES);
-    let visited = std::thread::scope(|scope| {
-        let visit_all = || {
-            for (batch, first) in batches.into_iter().zip((0..).step_by(BATCH_STACKS)) {
-                batch.iter().zip(first..).for_each(|(stack, index)| visit(index, stack));
-            }
-        };
-        threads::spawn(scope, visit_all).ok()?;
+    let read_batches = |emit: Emit<'_, Ragged<u32>>| {
         let mut batch = Ragged::default();
-        Some(for_each(db, keys, move |index, callsites| {
+        for_each(db, keys, |index, callsites| {
             if batch.len() == 0 {
                 batch.reserve(BATCH_STACKS, BATCH_STACKS * USUAL_DEPTH);
             }
             batch.push_with(|items| items.extend_from_slice(callsites));
             if batch.len() == BATCH_STACKS || index + 1 == keys.len() {
-                // This fails only after a panic, which the scope passes on.
-                let _ = sender.send(std::mem::take(&mut batch));
+                // Visiting cannot fail.
+                let _ = emit(std::mem::take(&mut batch));
             }
             Ok(())
-        }))
-    });
-    // Without another thread, this one does both.
-    visited.unwrap_or_else(|| {
-        for_each(db, keys, |index, callsites| {
-            visit(index, callsites);
-            Ok(())
         })
-    })
+    };
+    let mut indexes = 0..;
+    let (read, visited) = threads::pipeline(WAITING_BATCHES, read_batches, |batch| {
+        batch.iter().zip(&mut indexes).for_each(|(stack, index)| visit(index, stack));
+        Ok(())
+    });
+    read.and(visited)
 }
 
 #[cfg(test)]
