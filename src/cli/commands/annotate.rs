@@ -34,11 +34,14 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
-        let mut annotate = Annotate::default();
-        (annotate.baseline, annotate.runs) = self.sides.baseline_and_runs();
-        annotate.measure = self.measure.measure;
-        annotate.source_folders = self.source_dir;
-        annotate.context = self.context;
+        let (baseline, runs) = self.sides.baseline_and_runs();
+        let annotate = Annotate {
+            runs,
+            baseline,
+            measure: self.measure.measure,
+            source_folders: self.source_dir,
+            context: self.context,
+        };
         let mut annotated = annotate.run(&Warehouse::open(db)?, &self.subject)?;
         if annotated.table.rows.is_empty() {
             say("No line of it has a cost in these runs.");

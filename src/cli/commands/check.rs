@@ -46,15 +46,16 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
-        let mut check = Check::default();
-        check.measure = self.measure.measure;
-        check.max_growth = self.max_growth.unwrap_or(0.0);
-        check.beyond_spread = self.beyond_spread;
-        check.pair_by = self.pairs.pair_by;
-        check.allow_missing = self.allow_missing;
-        check.as_one_program = self.as_one_program;
-        check.names_paths = self.format.is_markdown();
-        check.min_amount = self.min_bytes.0;
+        let check = Check {
+            measure: self.measure.measure,
+            max_growth: self.max_growth.unwrap_or(0.0),
+            beyond_spread: self.beyond_spread,
+            pair_by: self.pairs.pair_by,
+            allow_missing: self.allow_missing,
+            as_one_program: self.as_one_program,
+            names_paths: self.format.is_markdown(),
+            min_amount: self.min_bytes.0,
+        };
         let warehouse = Warehouse::open(db)?;
         let checked = check.run(&warehouse, &self.sides.earlier(), &self.sides.later())?;
 

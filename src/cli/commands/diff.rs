@@ -42,13 +42,14 @@ impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
         let lists_paths = self.function.is_some();
         let usual_charge = if lists_paths { Charge::Inclusive } else { Charge::Owner };
-        let mut diff = Diff::default();
-        diff.measure = self.measure.measure;
-        diff.by = self.by.map_or(usual_charge, Charge::from);
-        diff.function = self.function;
-        diff.pair_by = self.pairs.pair_by;
-        diff.depth = self.depth;
-        diff.limit = Some(self.limit.rows() as usize);
+        let diff = Diff {
+            measure: self.measure.measure,
+            by: self.by.map_or(usual_charge, Charge::from),
+            function: self.function,
+            pair_by: self.pairs.pair_by,
+            depth: self.depth,
+            limit: Some(self.limit.rows() as usize),
+        };
         let sides = [self.sides.earlier(), self.sides.later()];
         let needs = Needs {
             runs: &sides,

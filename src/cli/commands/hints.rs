@@ -64,12 +64,13 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
-        let mut hints = Hints::default();
-        hints.limit = self.row_limit();
-        hints.rules = self.thresholds.rules(self.for_llvm);
-        hints.recipe = self.recipe.recipe()?;
-        hints.undrift = self.undrift.undrift();
-        hints.lists_contexts = self.contexts;
+        let hints = Hints {
+            limit: self.row_limit(),
+            rules: self.thresholds.rules(self.for_llvm),
+            recipe: self.recipe.recipe()?,
+            undrift: self.undrift.undrift(),
+            lists_contexts: self.contexts,
+        };
         let warehouse = Warehouse::open(db)?;
         let runs = self.runs.selection();
         if self.suggest {

@@ -85,11 +85,12 @@ pub struct InputFlags {
 
 impl InputFlags {
     pub fn options(&self) -> IngestOptions {
-        let mut options = IngestOptions::default();
-        options.binaries = self.binary.clone();
-        options.debug_dirs = self.debug_dir.clone();
-        options.input_format = self.input_format.map(|name| name.0);
-        options
+        IngestOptions {
+            binaries: self.binary.clone(),
+            debug_dirs: self.debug_dir.clone(),
+            input_format: self.input_format.map(|name| name.0),
+            ..IngestOptions::default()
+        }
     }
 }
 

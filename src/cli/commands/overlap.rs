@@ -33,9 +33,8 @@ fn share(text: &str) -> Result<f64, &'static str> {
 
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
-        let mut overlap = Overlap::default();
-        overlap.measure = self.measure.measure;
-        overlap.limit = Some(self.limit.rows() as usize);
+        let overlap =
+            Overlap { measure: self.measure.measure, limit: Some(self.limit.rows() as usize) };
         let found =
             overlap.run(&Warehouse::open(db)?, &self.sides.earlier(), &self.sides.later())?;
         let printed = analysis::print(found.table, &found.about, &self.format);

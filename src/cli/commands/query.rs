@@ -57,8 +57,10 @@ impl Args {
 
 /// A row for each query of the library.
 fn listing() -> Table {
-    let mut table = Table::default();
-    table.columns = ["name", "parameters", "description"].map(String::from).into();
+    let mut table = Table {
+        columns: ["name", "parameters", "description"].map(String::from).into(),
+        rows: Vec::new(),
+    };
     for query in Query::library() {
         table.rows.push(vec![
             Value::Text(query.name().to_owned()),

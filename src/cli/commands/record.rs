@@ -62,11 +62,13 @@ impl IngestFlags {
     }
 
     fn options(&self) -> Result<IngestOptions, Failure> {
-        let mut options = IngestOptions::default();
-        options.labels = self.label.iter().map(|text| text.parse()).collect::<Result<_, _>>()?;
-        options.debug_dirs = self.debug_dir.clone();
-        options.suppressions = read_suppressions(&self.suppressions)?;
-        options.no_default_suppressions = self.no_default_suppressions;
+        let mut options = IngestOptions {
+            labels: self.label.iter().map(|text| text.parse()).collect::<Result<_, _>>()?,
+            debug_dirs: self.debug_dir.clone(),
+            suppressions: read_suppressions(&self.suppressions)?,
+            no_default_suppressions: self.no_default_suppressions,
+            ..IngestOptions::default()
+        };
         // Two recordings are two runs, even if they agree to the byte.
         options.again = true;
         Ok(options)

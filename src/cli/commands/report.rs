@@ -25,10 +25,13 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
-        let mut report = Report::default();
-        (report.baseline, report.runs) = self.sides.baseline_and_runs();
-        report.source_folders = self.source_dir;
-        report.measure = self.measure.measure;
+        let (baseline, runs) = self.sides.baseline_and_runs();
+        let report = Report {
+            runs,
+            baseline,
+            source_folders: self.source_dir,
+            measure: self.measure.measure,
+        };
         let warehouse = Warehouse::open(db)?;
         if self.output == Path::new("-") {
             let about = report.write(&warehouse, Output::Stream(&mut std::io::stdout()))?;

@@ -55,12 +55,14 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
-        let mut top = Top::default();
-        top.measure = self.measure.measure;
-        top.focus = self.focus;
-        top.ignore = self.ignore;
-        top.limit = Some(self.limit.rows() as usize);
-        top.hides_start_up = self.format.is_for_people();
+        let mut top = Top {
+            measure: self.measure.measure,
+            focus: self.focus,
+            ignore: self.ignore,
+            limit: Some(self.limit.rows() as usize),
+            hides_start_up: self.format.is_for_people(),
+            ..Top::default()
+        };
         match self.by {
             Grouping::Owner => top.by = Charge::Owner,
             Grouping::Function => top.by = Charge::Function,

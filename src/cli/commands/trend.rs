@@ -36,11 +36,12 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
-        let mut trend = Trend::default();
-        trend.measure = self.measure.measure;
-        trend.function = self.function;
-        trend.by = self.by.into();
-        trend.label = self.by_label;
+        let trend = Trend {
+            measure: self.measure.measure,
+            function: self.function,
+            by: self.by.into(),
+            label: self.by_label,
+        };
         let runs = [self.runs.selection()];
         // The whole program's amounts are among the totals.
         let needs =

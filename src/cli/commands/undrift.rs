@@ -36,12 +36,13 @@ struct MethodFlags {
 
 impl MethodFlags {
     fn undrift(self, targets: Vec<PathBuf>) -> Undrift {
-        let mut undrift = Undrift::default();
-        undrift.targets = targets;
-        undrift.debug_dirs = self.debug_dir;
-        undrift.like_llvm = self.undrift_mode == Mode::Llvm;
-        undrift.min_matched = self.min_matched;
-        undrift
+        Undrift {
+            targets,
+            debug_dirs: self.debug_dir,
+            like_llvm: self.undrift_mode == Mode::Llvm,
+            min_matched: self.min_matched,
+            ..Undrift::default()
+        }
     }
 }
 

@@ -126,13 +126,15 @@ struct SampleFlags {
 
 impl ProfileFlags {
     pub fn options(&self, format: ExportFormat) -> Result<ExportOptions, Failure> {
-        let mut options = ExportOptions::default();
-        options.format = format;
-        options.for_llvm = self.for_llvm;
-        options.memprof_version = self.heap.memprof_version;
-        options.full_schema = self.heap.memprof_full_schema;
-        options.with_instr = self.heap.with_instr.clone();
-        options.sample = self.sample.options(self.preinline.nests())?;
+        let mut options = ExportOptions {
+            format,
+            for_llvm: self.for_llvm,
+            memprof_version: self.heap.memprof_version,
+            full_schema: self.heap.memprof_full_schema,
+            with_instr: self.heap.with_instr.clone(),
+            sample: self.sample.options(self.preinline.nests())?,
+            ..ExportOptions::default()
+        };
         options.sample.preinline = self.preinline.options();
         Ok(options)
     }
@@ -144,9 +146,11 @@ impl ProfileFlags {
 
 impl SampleFlags {
     fn options(&self, nests_by_default: bool) -> Result<SampleOptions, Failure> {
-        let mut options = SampleOptions::default();
-        options.unite_attributes = self.attributes == Attributes::Union;
-        options.mix_coarse = self.mix_coarse;
+        let mut options = SampleOptions {
+            unite_attributes: self.attributes == Attributes::Union,
+            mix_coarse: self.mix_coarse,
+            ..SampleOptions::default()
+        };
         let layout =
             self.convert_sample_profile_layout.or(nests_by_default.then_some(Layout::Nest));
         options.layout = layout.map(|layout| match layout {

@@ -40,15 +40,16 @@ fn density(text: &str) -> Result<f32, &'static str> {
 
 impl Thresholds {
     pub fn rules(&self, release: u32) -> HintRules {
-        let mut rules = HintRules::default();
-        rules.release = release;
-        rules.cold_density = self.memprof_lifetime_access_density_cold_threshold;
-        rules.cold_lifetime = self.memprof_ave_lifetime_cold_threshold;
-        rules.hot_density = self.memprof_min_ave_lifetime_access_density_hot_threshold;
-        rules.use_hot_hints = self.memprof_use_hot_hints;
-        rules.matching_cold_percent = self.memprof_matching_cold_threshold;
-        rules.keep_all_not_cold = self.memprof_keep_all_not_cold_contexts;
-        rules
+        HintRules {
+            release,
+            cold_density: self.memprof_lifetime_access_density_cold_threshold,
+            cold_lifetime: self.memprof_ave_lifetime_cold_threshold,
+            hot_density: self.memprof_min_ave_lifetime_access_density_hot_threshold,
+            use_hot_hints: self.memprof_use_hot_hints,
+            matching_cold_percent: self.memprof_matching_cold_threshold,
+            keep_all_not_cold: self.memprof_keep_all_not_cold_contexts,
+            ..HintRules::default()
+        }
     }
 }
 

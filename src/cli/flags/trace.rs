@@ -40,12 +40,14 @@ pub struct TraceFlags {
 
 impl TraceFlags {
     pub fn options(&self) -> TraceOptions {
-        let mut options = TraceOptions::default();
-        options.event = self.event.clone();
-        options.kernel = self.kernel;
-        options.infer_missing_frames = self.infer_missing_frames;
-        options.ignore_stacks = self.ignore_stack_samples;
-        options.ignore_probes = self.use_dwarf_correlation;
+        let mut options = TraceOptions {
+            event: self.event.clone(),
+            kernel: self.kernel,
+            infer_missing_frames: self.infer_missing_frames,
+            ignore_stacks: self.ignore_stack_samples,
+            ignore_probes: self.use_dwarf_correlation,
+            ..TraceOptions::default()
+        };
         // The value -1 does not convert, and so becomes no limit.
         options.longest_recursion = self.compress_recursion.try_into().ok();
         options.most_callers = self.csprof_max_context_depth.try_into().ok();

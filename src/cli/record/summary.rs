@@ -18,8 +18,7 @@ pub fn print(warehouse: &Warehouse, run_ids: &[i64]) -> Result<(), Failure> {
     for run_id in run_ids {
         selection.add(run_id.to_string().parse()?);
     }
-    let mut top = Top::default();
-    top.limit = Some(SHOWN_OWNERS);
+    let top = Top { limit: Some(SHOWN_OWNERS), ..Top::default() };
     let ranking = top.ask(&session, &selection)?;
     let (Some(measure), [selected]) = (ranking.about.measure, &ranking.about.selections[..]) else {
         return Ok(());
