@@ -100,8 +100,9 @@ pub use render::text::printable;
 #[cfg(feature = "serve")]
 pub use serve::Explorer;
 pub use sum::rows::Kept;
-pub use warehouse::Warehouse;
+pub use warehouse::file::progress::UpgradeStage;
 pub use warehouse::upkeep::prune::Pruned;
+pub use warehouse::{Warehouse, WarehouseFile};
 
 /// Compiles the code of the manual's page on the library.
 #[cfg(doctest)]

@@ -9,7 +9,7 @@ use super::rows::{Rows, Value};
 use super::{Bindings, Engine, lookup, reference, sql_functions};
 use crate::error::{Error, ErrorKind, Result};
 use crate::warehouse::Reader;
-use crate::warehouse::file::overlay;
+use crate::warehouse::file::schema;
 
 pub struct Sqlite(Reader);
 
@@ -38,13 +38,34 @@ impl Engine for Sqlite {
     }
 
     fn changeable_functions(&self) -> Result<&'static str> {
-        self.0.read(|db| overlay::make_changeable(db, "function"))?;
+        self.0.read(shadow_functions)?;
         Ok("temp.function")
     }
 
     fn reader(&self) -> Option<&Reader> {
         Some(&self.0)
     }
+}
+
+/// Hides the table of functions behind a temporary copy, which this connection can change.
+///
+/// The file's own views would not see the copy, so they get temporary doubles too.
+fn shadow_functions(db: &Connection) -> Result<()> {
+    if !db.table_exists(Some("temp"), "function")? {
+        let definitions = "SELECT group_concat(sql, ';' ORDER BY type DESC) FROM main.sqlite_schema
+                           WHERE tbl_name = 'function' AND type IN ('table', 'index')";
+        let definitions: String = db.query_row(definitions, [], |row| row.get(0))?;
+        db.execute_batch(&definitions.replacen("CREATE TABLE", "CREATE TEMP TABLE", 1))?;
+        let columns = "SELECT group_concat(name) FROM pragma_table_info('function', 'main')";
+        let columns: String = db.query_row(columns, [], |row| row.get(0))?;
+        db.execute_batch(&format!(
+            "INSERT INTO temp.function ({columns}) SELECT {columns} FROM main.function"
+        ))?;
+    }
+    for script in schema::view_scripts() {
+        db.execute_batch(&script.replace("CREATE VIEW", "CREATE TEMP VIEW IF NOT EXISTS"))?;
+    }
+    Ok(())
 }
 
 fn run_script(db: &Connection, sql: &str, bindings: &Bindings, out: &mut dyn Rows) -> Result<bool> {

@@ -1,7 +1,6 @@
 //! What the page can ask. Each question opens the warehouse anew, and so sees the latest runs.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use serde_json::{Value, json};
@@ -20,7 +19,7 @@ use crate::query::named::Query;
 use crate::render::profile::Profile;
 use crate::render::report::history;
 use crate::symbolize::find::sources::{ProfiledFile, Sources};
-use crate::warehouse::Warehouse;
+use crate::warehouse::{Warehouse, WarehouseFile};
 
 const MOST_HINTS: usize = 5000;
 /// How many loaded profiles can still ask for their sources.
@@ -81,19 +80,19 @@ fn selection(selectors: &[String]) -> Result<Selection> {
 type Files = BTreeMap<String, ProfiledFile>;
 
 pub struct Answers {
-    warehouse: PathBuf,
+    warehouse: WarehouseFile,
     sources: Sources,
     /// The files that the latest profiles name. No other is served.
     named_files: Mutex<Vec<(String, Files)>>,
 }
 
 impl Answers {
-    pub fn new(warehouse: &Path, sources: Sources) -> Self {
-        Self { warehouse: warehouse.to_owned(), sources, named_files: Mutex::default() }
+    pub fn new(warehouse: WarehouseFile, sources: Sources) -> Self {
+        Self { warehouse, sources, named_files: Mutex::default() }
     }
 
     pub fn answer(&self, topic: &str, asked: &Asked, job: &Job) -> Result<Value> {
-        let warehouse = Warehouse::open(&self.warehouse)?;
+        let warehouse = Warehouse::open(self.warehouse.clone())?;
         let session = Session::new(&warehouse)?;
         job.on_cancel(warehouse.interrupter());
         job.on_cancel(session.interrupter());

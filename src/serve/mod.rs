@@ -8,7 +8,7 @@ mod sql;
 use std::convert::Infallible;
 use std::io;
 use std::net::{Ipv4Addr, TcpListener};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -23,7 +23,7 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use crate::error::{Error, ErrorKind, Result};
 use crate::render::html;
 use crate::symbolize::find::sources::Sources;
-use crate::warehouse::Warehouse;
+use crate::warehouse::{Warehouse, WarehouseFile};
 use answers::{Answers, Asked};
 use gate::Gate;
 use jobs::Jobs;
@@ -49,8 +49,13 @@ struct Server {
 impl Explorer {
     /// Listens on 127.0.0.1. Port 0 picks a free one. The page can show the source files that a
     /// profile names, if they are under `source_folders`.
-    pub fn bind(warehouse: &Path, port: u16, source_folders: &[PathBuf]) -> Result<Self> {
-        Warehouse::open(warehouse)?;
+    pub fn bind(
+        warehouse: impl Into<WarehouseFile>,
+        port: u16,
+        source_folders: &[PathBuf],
+    ) -> Result<Self> {
+        let warehouse = warehouse.into();
+        Warehouse::open(warehouse.clone())?;
         let answers = Answers::new(warehouse, Sources::only_in(source_folders)?);
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map_err(|error| {
             let problem = format!("cannot listen on port {port}: {error}");

@@ -9,24 +9,66 @@ pub mod sample;
 pub mod template;
 pub mod upkeep;
 
-use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::sync::{Arc, Mutex, PoisonError};
 
-use rusqlite::{Connection, ErrorCode, OpenFlags, RowIndex, Transaction, TransactionBehavior};
+use rusqlite::{Connection, MAIN_DB, OpenFlags, RowIndex, Transaction, TransactionBehavior};
 use tempfile::TempDir;
 
 use crate::base::guard::Guard;
 use crate::base::halt::{Draft, LastAct};
 use crate::error::{Cause, Error, ErrorKind, Result};
-use file::connection::{self, LOCK_TIMEOUT, Stamp, cannot_open};
-use file::{disk_full, migrate, schema};
+use file::connection::{self, Stamp};
+use file::progress::{Listener, Progress, UpgradeStage};
+use file::schema::MIGRATIONS;
+use file::upgraded_copy::UpgradedCopy;
+use file::{disk_full, migrate, write_lock};
 
-/// A wait for the write lock is announced once it has lasted this long.
-const PATIENCE: Duration = Duration::from_secs(2);
-/// How long SQLite itself waits in one attempt to take the write lock.
-const ATTEMPT_TIMEOUT: Duration = Duration::from_millis(100);
-const PAUSE_BETWEEN_ATTEMPTS: Duration = Duration::from_millis(10);
+/// Where a warehouse is, and whom to tell about a long upgrade of it. Any path converts into this.
+///
+/// A file of an earlier release that cannot be written is read through an upgraded temporary copy.
+/// The clones of this value share that copy for as long as the file does not change.
+#[derive(Clone)]
+pub struct WarehouseFile {
+    path: PathBuf,
+    on_upgrade: Listener,
+    latest_copy: Arc<Mutex<Option<Arc<UpgradedCopy>>>>,
+}
+
+impl<P: AsRef<Path>> From<P> for WarehouseFile {
+    fn from(path: P) -> Self {
+        let path = path.as_ref().to_owned();
+        Self { path, on_upgrade: Arc::new(|_| {}), latest_copy: Arc::default() }
+    }
+}
+
+impl std::fmt::Debug for WarehouseFile {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("WarehouseFile").field(&self.path).finish()
+    }
+}
+
+impl WarehouseFile {
+    /// Calls `report` every two seconds while the file is being upgraded.
+    pub fn on_upgrade(mut self, report: impl Fn(UpgradeStage) + Send + Sync + 'static) -> Self {
+        self.on_upgrade = Arc::new(report);
+        self
+    }
+
+    /// The path that this was made from.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    fn upgraded_copy(&self, is_disk_full: bool, progress: &Progress) -> Result<Arc<UpgradedCopy>> {
+        let mut latest = self.latest_copy.lock().unwrap_or_else(PoisonError::into_inner);
+        let copy = match latest.take().filter(|copy| copy.original.is_current()) {
+            Some(copy) => copy,
+            None => Arc::new(UpgradedCopy::of(&self.path, is_disk_full, progress)?),
+        };
+        Ok(Arc::clone(latest.insert(copy)))
+    }
+}
 
 /// A profile warehouse: one SQLite file, which several processes may use at once.
 pub struct Warehouse {
@@ -35,8 +77,8 @@ pub struct Warehouse {
     path: PathBuf,
     /// Set for a read-only file that is read without locks.
     stamp: Option<Stamp>,
-    /// The schema version of an old file that cannot be written, and is seen through [`file::overlay`].
-    overlaid_version: OnceCell<usize>,
+    /// Set for an old file that cannot be written. The connection is then one to this copy.
+    copy: Option<Arc<UpgradedCopy>>,
     on_wait: Box<dyn Fn() + Send>,
     _fold_on_halt: Option<LastAct>,
     /// Declared after the connection, so that the file is guarded until it is closed.
@@ -53,24 +95,25 @@ impl std::fmt::Debug for Warehouse {
 
 impl Warehouse {
     /// Opens the warehouse at `path`, and makes one if there is no such file.
-    pub fn create(path: impl AsRef<Path>) -> Result<Self> {
-        Self::connect(path.as_ref(), true)
+    pub fn create(file: impl Into<WarehouseFile>) -> Result<Self> {
+        Self::connect(&file.into(), true)
     }
 
     /// Opens an existing warehouse, and upgrades it if an older release wrote it.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        Self::connect(path.as_ref(), false)
+    pub fn open(file: impl Into<WarehouseFile>) -> Result<Self> {
+        Self::connect(&file.into(), false)
     }
 
     /// An empty warehouse that is gone when it is dropped, or when the process dies.
     ///
     /// It lives in memory, and spills into a nameless file in `$TMPDIR` as it grows.
     pub fn temporary() -> Result<Self> {
-        let connection = Connection::open("")?;
+        let mut connection = Connection::open("")?;
         connection::configure(&connection)?;
-        let warehouse = Self::new(connection, Path::new(""), None, None);
-        migrate::bring_up_to_date(&warehouse, schema::MIGRATIONS, true)?;
-        Ok(warehouse)
+        let nameless = WarehouseFile::from("");
+        let progress = Progress::start(&nameless.on_upgrade);
+        migrate::upgrade(&mut connection, &nameless.path, MIGRATIONS, &progress)?;
+        Ok(Self::new(connection, &nameless.path, None, None))
     }
 
     /// As [`Self::temporary`], but in a file, so that it can be queried.
@@ -84,7 +127,8 @@ impl Warehouse {
         Ok(warehouse)
     }
 
-    fn connect(path: &Path, may_create: bool) -> Result<Self> {
+    fn connect(file: &WarehouseFile, may_create: bool) -> Result<Self> {
+        let path = file.path();
         let mut flags = OpenFlags::SQLITE_OPEN_READ_WRITE;
         flags.set(OpenFlags::SQLITE_OPEN_CREATE, may_create);
         if path.is_dir() {
@@ -95,9 +139,38 @@ impl Warehouse {
         }
         let guard = Guard::new(path);
         let (connection, stamp) = connection::open(path, flags)?;
-        let warehouse = Self::new(connection, path, stamp, Some(guard));
-        migrate::bring_up_to_date(&warehouse, schema::MIGRATIONS, may_create)?;
-        Ok(warehouse)
+        let mut warehouse = Self::new(connection, path, stamp, Some(guard.clone()));
+        match warehouse.schema_version()? {
+            0 if !may_create => return Err(Cause::NoWarehouse(path.to_owned()).into()),
+            0 => warehouse.check_is_writable()?,
+            version if version == MIGRATIONS.len() => return Ok(warehouse),
+            _ => {}
+        }
+        let progress = Progress::start(&file.on_upgrade);
+        let is_disk_full = if warehouse.connection.is_readonly(MAIN_DB)? {
+            warehouse.is_disk_full()
+        } else {
+            match migrate::upgrade(&mut warehouse.connection, path, MIGRATIONS, &progress) {
+                Err(error) if !may_create && disk_full::is_cause_of(&error) => true,
+                upgraded => return upgraded.map(|()| warehouse),
+            }
+        };
+        // Closing the file gives back the room that a failed upgrade took.
+        drop(warehouse);
+        Self::through_copy(file.upgraded_copy(is_disk_full, &progress)?, path, Some(guard))
+    }
+
+    fn through_copy(copy: Arc<UpgradedCopy>, path: &Path, guard: Option<Guard>) -> Result<Self> {
+        Ok(Self {
+            connection: copy.connect()?,
+            path: path.to_owned(),
+            stamp: None,
+            copy: Some(copy),
+            on_wait: Box::new(|| {}),
+            _fold_on_halt: None,
+            _guard: guard,
+            scratch: None,
+        })
     }
 
     fn new(
@@ -112,7 +185,7 @@ impl Warehouse {
             connection,
             path: path.to_owned(),
             stamp,
-            overlaid_version: OnceCell::new(),
+            copy: None,
             on_wait: Box::new(|| {}),
             _guard: guard,
             scratch: None,
@@ -145,14 +218,18 @@ impl Warehouse {
                 "create one in a file",
             ));
         }
+        if let Some(copy) = &self.copy {
+            let guard = Some(Guard::new(&self.path));
+            let read_only = Self::through_copy(Arc::clone(copy), &self.path, guard)?;
+            return Ok(Reader { read_only, _keeper: None });
+        }
         let keeper = Self::open(&self.path)?;
         let (connection, stamp) = match &keeper.stamp {
             Some(stamp) => (connection::open_without_locks(stamp)?, Some(stamp.clone())),
             None => connection::open(&self.path, OpenFlags::SQLITE_OPEN_READ_ONLY)?,
         };
         let read_only = Self::new(connection, &self.path, stamp, None);
-        migrate::bring_up_to_date(&read_only, schema::MIGRATIONS, false)?;
-        Ok(Reader { read_only, _keeper: keeper })
+        Ok(Reader { read_only, _keeper: Some(keeper) })
     }
 
     /// Everything that `read` sees comes from one snapshot, and what it changes is undone.
@@ -161,91 +238,47 @@ impl Warehouse {
         read: impl FnOnce(&Connection) -> Result<T>,
     ) -> Result<T> {
         let snapshot = Transaction::new_unchecked(&self.connection, TransactionBehavior::Deferred)?;
-        self.unless_changed(read(&snapshot).map_err(disk_full::blame_tmpdir))
+        let result = self.schema_version().and_then(|_| read(&snapshot));
+        self.unless_changed(result.map_err(disk_full::blame_tmpdir))
     }
 
-    /// Passes on the result of a read, unless another process has changed a read-only file in a way
-    /// that we cannot follow. Then neither an answer nor a complaint of damage can be trusted.
+    /// Passes on the result of a read, unless another process has changed a file that we read
+    /// without locks.
     pub(crate) fn unless_changed<T>(&self, result: Result<T>) -> Result<T> {
-        if self.stamp.as_ref().is_none_or(Stamp::is_current) && !self.is_overlay_outdated()? {
-            return result;
-        }
-        let path = self.path.display();
-        Err(Error::refused(
-            ErrorKind::Warehouse,
-            format!("{path} is read-only here, and another process changed it while it was read"),
-            "run the command again",
-        ))
-    }
-
-    /// After the file's owner has upgraded it, the overlay would hide the rows of the new tables.
-    fn is_overlay_outdated(&self) -> Result<bool> {
-        match self.overlaid_version.get() {
-            Some(&overlaid) => Ok(migrate::version(self, schema::MIGRATIONS)? != overlaid),
-            None => Ok(false),
-        }
+        self.stamp.as_ref().map_or(Ok(()), Stamp::check_is_current).and(result)
     }
 
     /// Takes the write lock at once, so that what is read in the transaction stays true.
     pub(crate) fn write(&self) -> Result<Transaction<'_>> {
-        let transaction = self.lock()?;
-        // A later release may have upgraded the file since we opened it. We do not know what it
-        // expects of new rows, so this fails as opening the file would.
-        migrate::version(self, schema::MIGRATIONS)?;
+        self.check_is_writable()?;
+        let transaction = write_lock::acquire(&self.connection, &self.on_wait)?;
+        self.schema_version()?;
         Ok(transaction)
     }
 
-    /// Waits for the write lock, whichever schema the file has.
-    fn lock(&self) -> Result<Transaction<'_>> {
-        self.check_is_writable()?;
-        self.connection.busy_timeout(ATTEMPT_TIMEOUT)?;
-        let begun = self.begin_when_free();
-        self.connection.busy_timeout(LOCK_TIMEOUT)?;
-        Ok(begun?)
+    /// Fails if a later release has upgraded the file, which can happen while we have it open.
+    fn schema_version(&self) -> Result<usize> {
+        migrate::version(&self.connection, &self.path, MIGRATIONS)
+    }
+
+    fn is_disk_full(&self) -> bool {
+        let stamp = self.copy.as_ref().map(|copy| &copy.original).or(self.stamp.as_ref());
+        stamp.is_some_and(|stamp| stamp.is_disk_full)
     }
 
     fn check_is_writable(&self) -> Result<()> {
-        let is_read_only = self.connection.is_readonly(rusqlite::MAIN_DB)?;
-        // A writable file gets an overlay only if its upgrade found no room.
-        let is_disk_full = self.stamp.as_ref().is_some_and(|stamp| stamp.is_disk_full)
-            || (!is_read_only && self.overlaid_version.get().is_some());
         let path = self.path.display();
-        if is_disk_full {
+        if self.is_disk_full() {
             let problem = format!("{path} cannot be changed, since its disk is full");
             let hint = "make room there, or work on a copy; it can still be read";
             return Err(Error::refused(ErrorKind::Warehouse, problem, hint));
         }
-        if is_read_only {
+        if self.connection.is_readonly(MAIN_DB)? {
             let problem = format!("{path} or its folder is read-only");
             let hint = "check their permissions and that the disk has room, or work on a copy";
             return Err(Error::refused(ErrorKind::Warehouse, problem, hint));
         }
         Ok(())
-    }
-
-    fn begin_when_free(&self) -> rusqlite::Result<Transaction<'_>> {
-        let start = Instant::now();
-        let mut is_announced = false;
-        loop {
-            let begun = self.begin();
-            let error_code = begun.as_ref().err().and_then(rusqlite::Error::sqlite_error_code);
-            if error_code != Some(ErrorCode::DatabaseBusy) || start.elapsed() >= LOCK_TIMEOUT {
-                return begun;
-            }
-            if start.elapsed() > PATIENCE && !is_announced {
-                is_announced = true;
-                (self.on_wait)();
-            }
-            // SQLite does not always wait by itself, as when it changes the journal mode.
-            std::thread::sleep(PAUSE_BETWEEN_ATTEMPTS);
-        }
-    }
-
-    /// Switches to WAL mode first, in which readers and one writer do not block each other. A new
-    /// file or a backup is not in that mode yet.
-    fn begin(&self) -> rusqlite::Result<Transaction<'_>> {
-        self.connection.execute_batch("PRAGMA journal_mode = WAL")?;
-        Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)
     }
 }
 
@@ -265,7 +298,7 @@ fn fold_on_halt(connection: &Connection, path: &Path) -> LastAct {
 
 impl Drop for Warehouse {
     fn drop(&mut self) {
-        if self.connection.is_readonly(rusqlite::MAIN_DB) == Ok(false) {
+        if self.connection.is_readonly(MAIN_DB) == Ok(false) {
             connection::fold_log(&self.connection);
         }
     }
@@ -275,7 +308,7 @@ impl Drop for Warehouse {
 pub(crate) struct Reader {
     read_only: Warehouse,
     /// Closes last, because a read-only connection cannot fold the log into the file.
-    _keeper: Warehouse,
+    _keeper: Option<Warehouse>,
 }
 
 impl Reader {

@@ -48,9 +48,8 @@ fn a_read_only_one_opens_whole_and_stays_as_it_is() {
     let sandbox = released();
     sandbox.sh("cp memprof.db old.db; chmod 444 old.db");
     let before = sandbox.read("old.db");
-    // This upgrades memprof.db, and leaves a script that reads every view. Only a warehouse that
-    // can be written gets new patterns, since its owners must follow them.
-    history::views(&sandbox, "", &["wrapper_patterns"]);
+    // This upgrades memprof.db, and leaves a script that reads every view.
+    history::views(&sandbox, "", &[]);
     for line in [
         "sql --format csv --file views.sql",
         "export --yaml",
@@ -62,27 +61,19 @@ fn a_read_only_one_opens_whole_and_stays_as_it_is() {
     ] {
         let args = Vec::from_iter(line.split(' ').chain(["--db", "old.db"]));
         let found = sandbox.run_unprivileged(&args).ok().stdout;
-        let expected = sandbox.run(line).ok().stdout;
-        let lines = |text: &str| text.lines().count();
-        assert_eq!(lines(&found), lines(&expected), "{line}");
-        if line.starts_with("export") {
-            assert_eq!(found, expected, "{line}");
-        }
+        assert_eq!(found, sandbox.run(line).ok().stdout, "{line}");
     }
+    let change = ["label", "add", "k=v", "--runs", "1", "--db", "old.db"];
+    sandbox.run_unprivileged(&change).fails(&["old.db or its folder is read-only"]);
     assert!(sandbox.read("old.db") == before);
 }
 
 #[test]
-fn names_are_derived_anew_on_opening_or_else_by_the_next_ingest() {
-    for (contexts, on_opening) in [("contexts", "load_cover()"), ("1000001", "misread()")] {
-        let sandbox = released();
-        change(&sandbox, MISREAD_A_NAME);
-        change(&sandbox, &format!("UPDATE heap_total SET contexts = {contexts} WHERE run_id = 1"));
-        assert_eq!(sandbox.value(THAT_NAME), json!(on_opening));
-        sandbox.run("ingest typed").ok();
-        assert_eq!(sandbox.value(THAT_NAME), json!("load_cover()"));
-        sandbox.run("verify").ok();
-    }
+fn names_are_derived_anew_on_opening() {
+    let sandbox = released();
+    change(&sandbox, MISREAD_A_NAME);
+    assert_eq!(sandbox.value(THAT_NAME), json!("load_cover()"));
+    sandbox.run("verify").ok();
 }
 
 fn column<T: rusqlite::types::FromSql>(sandbox: &Sandbox, sql: &str) -> Vec<T> {
@@ -146,44 +137,6 @@ fn processes_that_open_it_at_once_upgrade_it_once() {
         }
     });
     assert_eq!(stored_state(&sandbox), stored_state(&alone));
-}
-
-#[test]
-fn what_an_earlier_release_ingests_beside_the_upgrade_is_derived_anew() {
-    let sandbox = released();
-    // The earlier release's ingest starts before the upgrade, and stores a name after it.
-    change(&sandbox, "INSERT INTO ingest_job (started) VALUES (unixepoch())");
-    sandbox.run("verify").ok();
-    change(&sandbox, MISREAD_A_NAME);
-    change(&sandbox, "UPDATE ingest_job SET finished = unixepoch() WHERE finished IS NULL");
-    sandbox.run("ingest typed").ok();
-    assert_eq!(sandbox.value(THAT_NAME), json!("load_cover()"));
-    assert_eq!(column::<i64>(&sandbox, "SELECT count(*) FROM derivation"), [1]);
-    sandbox.run("verify").ok();
-}
-
-/// Dropping a column from the file makes today's schema one that has added it.
-#[test]
-fn a_column_that_a_read_only_one_lacks_is_null_in_every_command() {
-    let sandbox = released();
-    change(&sandbox, "UPDATE alloc_site SET max_lifetime_access_density = NULL");
-    sandbox.sh("cp memprof.db whole.db");
-    for view in column::<String>(&sandbox, "SELECT name FROM sqlite_schema WHERE type = 'view'") {
-        change(&sandbox, &format!("DROP VIEW {view}"));
-    }
-    change(&sandbox, "ALTER TABLE alloc_site DROP COLUMN max_lifetime_access_density");
-    sandbox.write("sites.sql", "SELECT * FROM alloc_sites ORDER BY run_id, stack_id");
-    sandbox.sh("chmod 444 memprof.db whole.db");
-    let before = sandbox.read("memprof.db");
-    let run = |line: &str| sandbox.run_unprivileged(&Vec::from_iter(line.split(' '))).ok().stdout;
-    for line in ["sql --file sites.sql", "export --yaml", "top --runs 1..2", "hints", "verify"] {
-        assert_eq!(run(line), run(&format!("{line} --db whole.db")), "{line}");
-    }
-    sandbox.sh("mkdir -m 777 out");
-    run("export --parquet -o out/folder");
-    run("ingest out/folder --db out/copy.db");
-    assert_eq!(run("export --yaml --db out/copy.db"), run("export --yaml"));
-    assert!(sandbox.read("memprof.db") == before);
 }
 
 /// The beginning of each statement in `text` that inserts without a list of columns.

@@ -12,7 +12,6 @@ use crate::names::recorded_name;
 use crate::names::symbol::UNIQUE_MARK;
 use crate::names::tag::without_tag;
 use crate::warehouse::heap::attribution;
-use crate::warehouse::runs::jobs;
 use crate::warehouse::{bits, collect_rows, upkeep};
 
 /// Raise this with each change to the demangler, or to how owners and costs follow from names.
@@ -133,17 +132,6 @@ fn stored_version(db: &Connection) -> Result<i64> {
     Ok(db.query_row("SELECT coalesce(max(version), 0) FROM derivation", [], |row| row.get(0))?)
 }
 
-/// Opening a warehouse must not take long, so a large one keeps its names until its next ingest.
-pub fn derive_anew_if_quick(db: &Connection) -> Result<()> {
-    const QUICK_CONTEXTS: f64 = 1e6;
-    let sql = "SELECT (SELECT total(contexts) FROM heap_total) + (SELECT total(contexts) FROM sample_run)";
-    let contexts: f64 = db.query_row(sql, [], |row| row.get(0))?;
-    if contexts > QUICK_CONTEXTS {
-        return Ok(());
-    }
-    derive_anew(db)
-}
-
 /// Brings what an earlier release derived in line with today's rules, so that runs compare.
 pub fn derive_anew(db: &Connection) -> Result<()> {
     if !is_outdated(db)? {
@@ -166,11 +154,6 @@ pub fn derive_anew(db: &Connection) -> Result<()> {
     }
     changed.extend(upkeep::classify_wrappers(db)?);
     attribution::refresh(db, &changed)?;
-    // An ingest of an earlier release goes on adding runs by its own rules. While one may be
-    // running, the warehouse stays marked as outdated, so that a later ingest derives again.
-    if jobs::is_any_running(db)? {
-        return Ok(());
-    }
     db.execute("DELETE FROM derivation", [])?;
     db.execute("INSERT INTO derivation (version) VALUES (?)", [RULES_VERSION])?;
     Ok(())

@@ -9,12 +9,13 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, MAIN_DB, OpenFlags};
 
 use super::disk_full;
 use crate::base::guard::{beside, resolve};
-use crate::error::{Cause, Error, Result};
+use crate::error::{Cause, Error, ErrorKind, Result};
 use crate::warehouse::damaged;
 
 /// How long to wait for another process to finish writing.
@@ -22,6 +23,8 @@ pub const LOCK_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
 /// Tables are visited in order, so a small cache will do.
 pub const USUAL_CACHE: &str = "PRAGMA cache_size = -16384";
+
+pub const SORT_IN_MEMORY: &str = "PRAGMA temp_store = MEMORY";
 
 /// A commit returns only once it is on the disk. A connection's first also syncs the folder, and so
 /// the names of a new warehouse and its log.
@@ -38,7 +41,7 @@ pub struct Stamp {
 }
 
 impl Stamp {
-    fn of(path: &Path, is_disk_full: bool) -> Self {
+    pub fn of(path: &Path, is_disk_full: bool) -> Self {
         let path = resolve(path);
         let file = FileState::of(&path);
         let log = FileState::of(&beside(&path, "-wal"));
@@ -47,6 +50,19 @@ impl Stamp {
 
     pub fn is_current(&self) -> bool {
         *self == Self::of(&self.path, self.is_disk_full)
+    }
+
+    /// If the file changed while it was read, neither an answer nor a complaint of damage can be trusted.
+    pub fn check_is_current(&self) -> Result<()> {
+        if self.is_current() {
+            return Ok(());
+        }
+        let path = self.path.display();
+        Err(Error::refused(
+            ErrorKind::Warehouse,
+            format!("{path} is read-only here, and another process changed it while it was read"),
+            "run the command again",
+        ))
     }
 }
 
@@ -86,7 +102,8 @@ fn open_with_locks(path: &Path, flags: OpenFlags) -> rusqlite::Result<Option<Con
         || real.exists() && !(beside(&real, "-wal").exists() && beside(&real, "-shm").exists());
     // The leading `./` keeps SQLite from reading a name as `:memory:` or as a URI.
     let name = Path::new(".").join(path);
-    let connection = Connection::open_with_flags(name, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+    let flags = flags | OpenFlags::SQLITE_OPEN_NO_MUTEX | OpenFlags::SQLITE_OPEN_URI;
+    let connection = Connection::open_with_flags(name, flags)?;
     let wanted_to_write = flags.contains(OpenFlags::SQLITE_OPEN_READ_WRITE);
     if wanted_to_write && connection.is_readonly(MAIN_DB)? && is_at_rest() {
         return Ok(None);
@@ -101,22 +118,26 @@ fn open_with_locks(path: &Path, flags: OpenFlags) -> rusqlite::Result<Option<Con
     }
 }
 
+/// The URI by which SQLite finds a file, whatever bytes its path has.
+pub fn uri(path: &Path) -> String {
+    format!("file:{}", percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC))
+}
+
 pub fn open_without_locks(stamp: &Stamp) -> Result<Connection> {
-    let bytes = stamp.path.as_os_str().as_encoded_bytes();
-    let escaped: String = bytes.iter().map(|byte| format!("%{byte:02X}")).collect();
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY
         | OpenFlags::SQLITE_OPEN_URI
         | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     // SQLite would not look at the log of an immutable file.
     let mode = if stamp.log.is_some() { "vfs=unix-none" } else { "immutable=1" };
     let open = || {
-        let connection = Connection::open_with_flags(format!("file:{escaped}?{mode}"), flags)?;
+        let connection =
+            Connection::open_with_flags(format!("{}?{mode}", uri(&stamp.path)), flags)?;
         // In this mode, SQLite keeps the log's index in memory and needs no `-shm` file.
         connection.execute_batch("PRAGMA locking_mode = EXCLUSIVE")?;
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         if stamp.is_disk_full {
             // The folder in which SQLite sorts is likely to be on the same disk.
-            connection.execute_batch("PRAGMA temp_store = MEMORY")?;
+            connection.execute_batch(SORT_IN_MEMORY)?;
         }
         configure(&connection).map(|()| connection)
     };

@@ -1,76 +1,73 @@
 //! Recognizes a warehouse, and brings its schema up to date.
 
-use rusqlite::{Connection, MAIN_DB};
+use std::path::Path;
 
+use rusqlite::Connection;
+
+use super::connection::cannot_open;
+use super::progress::{Progress, UpgradeStage};
 use super::schema::{self, Migration};
-use super::{disk_full, overlay};
+use super::write_lock;
 use crate::error::{Cause, Result};
 use crate::warehouse::dictionary::naming;
-use crate::warehouse::{Warehouse, cannot_open};
 
 /// "MPDB", in the file's header.
 const APPLICATION_ID: i32 = 0x4D50_4442;
 
-/// Upgrades the file. If it cannot be written, this connection merely sees it as if upgraded.
-pub fn bring_up_to_date(
-    warehouse: &Warehouse,
+/// Upgrades the file in one transaction, so that a kill or a full disk leaves it as it was.
+pub fn upgrade(
+    db: &mut Connection,
+    path: &Path,
     migrations: &[Migration],
-    may_create: bool,
+    progress: &Progress,
 ) -> Result<()> {
-    let found = version(warehouse, migrations)?;
-    if found == migrations.len() {
+    progress.during(db, |db| {
+        let transaction = write_lock::acquire(db, &|| progress.enter(UpgradeStage::Waiting))?;
+        apply_pending(db, path, migrations, progress)?;
+        Ok(transaction.commit()?)
+    })
+}
+
+/// Applies the migrations that the file has not had, and makes the views anew.
+pub fn apply_pending(
+    db: &Connection,
+    path: &Path,
+    migrations: &[Migration],
+    progress: &Progress,
+) -> Result<()> {
+    let pending = &migrations[version(db, path, migrations)?..];
+    // Another process may have done the work while this one waited for the lock.
+    if pending.is_empty() {
         return Ok(());
     }
-    if found == 0 && !may_create {
-        return Err(Cause::NoWarehouse(warehouse.path.clone()).into());
-    }
-    let install_overlay = || {
-        warehouse.overlaid_version.get_or_init(|| found);
-        overlay::install(&warehouse.connection, migrations, found)
-    };
-    if found > 0 && warehouse.connection.is_readonly(MAIN_DB)? {
-        return install_overlay();
-    }
-    match upgrade_in_turn(warehouse, migrations) {
-        Err(error) if !may_create && disk_full::is_cause_of(&error) => install_overlay(),
-        upgraded => upgraded,
-    }
-}
-
-fn upgrade_in_turn(warehouse: &Warehouse, migrations: &[Migration]) -> Result<()> {
-    let transaction = warehouse.lock()?;
-    // Another process may have done the work while this one waited for the lock.
-    let found = version(warehouse, migrations)?;
-    if found < migrations.len() {
-        upgrade(&transaction, migrations, found)?;
-    }
-    Ok(transaction.commit()?)
-}
-
-fn upgrade(db: &Connection, migrations: &[Migration], found: usize) -> Result<()> {
     // Our views are dropped by name, so that those which users made for themselves stay.
     for name in schema::view_names() {
         db.execute_batch(&format!("DROP VIEW IF EXISTS {name}"))?;
     }
-    for migration in &migrations[found..] {
+    // Without this, SQLite would refuse to rename a table while users' views refer to dropped ones.
+    db.pragma_update(None, "legacy_alter_table", true)?;
+    let steps = pending.len() + 1;
+    for (step, migration) in (1..).zip(pending) {
+        progress.enter(UpgradeStage::Migrating { step, steps });
         db.execute_batch(migration.sql)?;
-        if let Some(mend) = migration.mend {
-            (mend.run)(db)?;
+        if let Some(migrate_data) = migration.data {
+            migrate_data(db)?;
         }
     }
     for script in schema::view_scripts() {
         db.execute_batch(script)?;
     }
-    naming::derive_anew_if_quick(db)?;
+    progress.enter(UpgradeStage::Migrating { step: steps, steps });
+    naming::derive_anew(db)?;
     db.pragma_update(None, "application_id", APPLICATION_ID)?;
     Ok(db.pragma_update(None, "user_version", migrations.len() as i64)?)
 }
 
 /// The file's schema version, or 0 if it is empty. Fails if the file is no warehouse, or has had
 /// more than these migrations.
-pub fn version(warehouse: &Warehouse, migrations: &[Migration]) -> Result<usize> {
-    let path = warehouse.path.clone();
-    let header = Header::read(&warehouse.connection).map_err(|error| cannot_open(&path, error))?;
+pub fn version(db: &Connection, path: &Path, migrations: &[Migration]) -> Result<usize> {
+    let path = path.to_owned();
+    let header = Header::read(db).map_err(|error| cannot_open(&path, error))?;
     // SQLite takes a file of one byte for an empty database, but that byte is someone else's.
     if header.is_blank() && !path.metadata().is_ok_and(|file| file.len() == 1) {
         return Ok(0);

@@ -15,40 +15,37 @@ use crate::warehouse::template::{render, sql_files};
 /// One step from a version of the schema to the next.
 #[derive(Clone, Copy)]
 pub struct Migration {
-    /// May add tables, indexes, and columns that are NULL or have a constant default. That takes no
-    /// time, and can be imitated for a file that cannot be written.
+    /// May do anything that works in a transaction, such as rewrite a table. It runs while our views
+    /// are dropped.
     pub sql: &'static str,
-    pub mend: Option<Mend>,
+    /// Runs right after `sql`, so it sees none of the later migrations.
+    pub data: Option<DataMigration>,
 }
 
-/// A change to the rows of a table, which must be a small one.
-#[derive(Clone, Copy)]
-pub struct Mend {
-    pub table: &'static str,
-    pub run: fn(&Connection) -> Result<()>,
-}
+/// A change to stored rows that takes more than SQL.
+pub type DataMigration = fn(&Connection) -> Result<()>;
 
 /// The schema version of a file is the number of these that it has had.
 pub const MIGRATIONS: &[Migration] = &[
-    Migration { sql: include_str!("../../../schema/001_heap.sql"), mend: None },
-    Migration { sql: include_str!("../../../schema/002_sample.sql"), mend: None },
+    Migration { sql: include_str!("../../../schema/001_heap.sql"), data: None },
+    Migration { sql: include_str!("../../../schema/002_sample.sql"), data: None },
     Migration {
         sql: include_str!("../../../schema/003_names.sql"),
-        mend: Some(Mend { table: "ingest_input", run: jobs::remove_credentials }),
+        data: Some(jobs::remove_credentials),
     },
-    Migration { sql: include_str!("../../../schema/004_footprint.sql"), mend: None },
-    Migration { sql: include_str!("../../../schema/005_perf.sql"), mend: None },
-    Migration { sql: include_str!("../../../schema/006_sources.sql"), mend: None },
-    Migration { sql: include_str!("../../../schema/007_trunks.sql"), mend: None },
+    Migration { sql: include_str!("../../../schema/004_footprint.sql"), data: None },
+    Migration { sql: include_str!("../../../schema/005_perf.sql"), data: None },
+    Migration { sql: include_str!("../../../schema/006_sources.sql"), data: None },
+    Migration { sql: include_str!("../../../schema/007_trunks.sql"), data: None },
     Migration {
         sql: include_str!("../../../schema/008_recordings.sql"),
-        mend: Some(Mend { table: "run", run: upgrade::infer_recordings }),
+        data: Some(upgrade::infer_recordings),
     },
     Migration {
         sql: include_str!("../../../schema/009_identity.sql"),
-        mend: Some(Mend { table: "function", run: statics::rename_all }),
+        data: Some(statics::rename_all),
     },
-    Migration { sql: include_str!("../../../schema/010_timeline.sql"), mend: None },
+    Migration { sql: include_str!("../../../schema/010_timeline.sql"), data: None },
 ];
 
 /// The name and the template of each public view, in the order of the SQL reference.

@@ -40,13 +40,6 @@ impl Job {
     }
 }
 
-/// Whether an ingest has started and not finished. One that was killed stops counting after a day.
-pub fn is_any_running(db: &Connection) -> Result<bool> {
-    const DAY: i64 = 24 * 60 * 60;
-    let sql = "SELECT 1 FROM ingest_job WHERE finished IS NULL AND started > ?";
-    Ok(db.prepare(sql)?.exists([Time::now().0 - DAY])?)
-}
-
 /// Takes users, passwords and queries out of the URLs in stored messages. Schema 2 kept those of
 /// debuginfod servers.
 pub fn remove_credentials(db: &Connection) -> Result<()> {
