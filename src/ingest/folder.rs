@@ -1,4 +1,4 @@
-//! Lets questions and exports read a Parquet folder, through a warehouse that is thrown away.
+//! Loads a Parquet folder into a temporary warehouse, so that analyses and exports can read it.
 
 use std::collections::BTreeSet;
 
@@ -10,15 +10,16 @@ use crate::model::runs::selection::{Selected, Selection};
 use crate::model::runs::sides::Sides;
 use crate::parquet::FolderRun;
 use crate::parquet::edit::ParquetFolder;
-use crate::parquet::listing::Listing;
+use crate::parquet::listing::FolderListing;
+use crate::warehouse::Warehouse;
 use crate::warehouse::file::disk_full;
-use crate::warehouse::runs::Repeat;
-use crate::warehouse::{Warehouse, collect_rows};
+use crate::warehouse::runs::{self, Repeat};
 
 impl ParquetFolder {
-    /// A warehouse in `$TMPDIR` that is gone when it is dropped. It lists every run of the folder,
-    /// under the same number and with its totals. It has stacks and samples only for the runs that
-    /// `selections` can take, also if runs are paired by the label `pair_by`.
+    /// Loads the folder into a warehouse in `$TMPDIR`, which is deleted when it is dropped. That
+    /// has every run of the folder, under the same number and with its totals. It has stacks and
+    /// samples only for the runs that `selections` can pick, either directly or when paired by the
+    /// label `pair_by`.
     pub fn load(&self, selections: &[Selection], pair_by: Option<&str>) -> Result<Warehouse> {
         self.copy_to_scratch(selections, pair_by).map_err(disk_full::blame_tmpdir)
     }
@@ -28,7 +29,7 @@ impl ParquetFolder {
         selections: &[Selection],
         pair_by: Option<&str>,
     ) -> Result<Warehouse> {
-        let listing = Listing::complete(&self.path)?;
+        let listing = FolderListing::complete(&self.path)?;
         let wanted = wanted_runs(&listing, selections, pair_by)?;
         let mut warehouse = Warehouse::in_scratch_file()?;
         // Runs get their numbers by the order in which they are stored.
@@ -42,22 +43,24 @@ impl ParquetFolder {
                 store_totals(&mut warehouse, runs)?;
             }
         }
-        // Loading is no ingest of the user's, so it must not decide what was stored last.
+        // Some commands default to the runs of the last ingest, and this load must not count as
+        // one.
         let transaction = warehouse.write()?;
-        transaction.execute("DELETE FROM ingest_input", [])?;
+        runs::clear_ingest_log(&transaction)?;
         transaction.commit()?;
         Ok(warehouse)
     }
 }
 
 fn wanted_runs(
-    listing: &Listing,
+    listing: &FolderListing,
     selections: &[Selection],
     pair_by: Option<&str>,
 ) -> Result<BTreeSet<i64>> {
     let runs = listing.described()?;
     let mut wanted = BTreeSet::new();
-    // The question decides the kind, and complains if it finds no run.
+    // The kind is not known yet, so try each. A selection that matches nothing is reported later,
+    // by the command that uses it.
     for kind in [None, Some(Kind::Heap), Some(Kind::Sample)] {
         for selection in selections {
             wanted.extend(selection.resolve_among(&runs, kind).iter().flat_map(Selected::run_ids));
@@ -95,20 +98,7 @@ fn store_totals<'a>(
     for stored in runs {
         let (run, repeat) = stored.describe()?;
         let run_id = run.insert(&transaction, Repeat::Kept(repeat))?;
-        // The folder's table `run` has these columns under the same names.
-        let (table, other_columns, other_values) = match run.kind {
-            Kind::Heap => ("heap_total", "", ""),
-            Kind::Sample => ("sample_run", ", symbols", ", '[]'"),
-        };
-        let sql = "SELECT name FROM pragma_table_info(?) WHERE type = 'INTEGER' AND NOT pk";
-        let columns: Vec<String> = collect_rows(&transaction, sql, [table], |row| row.get(0))?;
-        let summary = stored.summary()?;
-        let totals = columns.iter().map(|name| summary.row(0).integer(summary.column(name)));
-        let (names, places) = (columns.join(", "), ", ?".repeat(columns.len()));
-        let sql = format!(
-            "INSERT INTO {table} (run_id, {names}{other_columns}) VALUES ({run_id}{places}{other_values})"
-        );
-        transaction.execute(&sql, rusqlite::params_from_iter(totals))?;
+        stored.insert_totals(&transaction, run_id, run.kind)?;
     }
     Ok(transaction.commit()?)
 }

@@ -6,22 +6,22 @@ use walkdir::WalkDir;
 
 use crate::error::Error;
 use crate::format::Format;
-use crate::parquet::listing::Listing;
+use crate::parquet::listing::FolderListing;
 use crate::parquet::{self, FolderRun};
 
 #[derive(Debug)]
 pub struct Input {
     /// `-` is standard input.
     pub path: PathBuf,
-    /// Which of the caller's paths it is, or lies below.
+    /// The index of the caller's path that it is, or lies below.
     pub argument: usize,
-    /// A file that was not named itself may be something other than a profile.
+    /// Whether it was found in a folder. Such a file is skipped if it is not a profile.
     pub is_in_folder: bool,
-    /// Found while listing a folder, and reported in the input's turn.
+    /// An error from listing the folder. It is reported as this input's outcome.
     pub problem: Option<Error>,
-    /// If it lies in a Parquet folder.
+    /// Set if the input is a run in a Parquet folder.
     pub parquet_run: Option<FolderRun>,
-    /// What the user says that it is.
+    /// The format that the user gave, if any.
     pub format: Option<Format>,
 }
 
@@ -109,7 +109,7 @@ impl Input {
     }
 
     fn list_parquet(&self, folder: &Path) -> Vec<Self> {
-        let listing = match Listing::of(folder) {
+        let listing = match FolderListing::of(folder) {
             Ok(listing) => listing,
             Err(problem) => return vec![self.failed_child(folder, problem)],
         };

@@ -2,12 +2,15 @@
 
 use super::ids::{BuildId, Guid};
 
+/// The compiler keeps only the low 16 bits of a line offset.
+pub const LINE_OFFSET_MASK: u32 = 0xFFFF;
+
 /// An executable or shared library that was loaded in the profiled process.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RunModule {
     pub build_id: BuildId,
     pub name: Option<String>,
-    /// Whether the user compiles it, so that its frames belong in an export.
+    /// Whether the user compiles this module. Only the frames of such modules are exported.
     pub is_own: bool,
 }
 
@@ -15,7 +18,8 @@ pub struct RunModule {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct FunctionInfo {
     pub linkage_name: Option<String>,
-    /// Whether it was found in the program's own code. An import does not tell.
+    /// Whether it was found in the program's own code. False if that is unknown, as in an indexed
+    /// or YAML profile.
     pub is_own: bool,
     /// The name of the module it was found in, unless that is the program's own.
     pub library: Option<String>,
@@ -28,7 +32,7 @@ impl FunctionInfo {
         Self { linkage_name: Some(symbol), ..Self::default() }
     }
 
-    /// What two runs reveal between them. The first is believed where they differ.
+    /// Combines what two runs know. Where they differ, `self` wins.
     pub fn or(self, later: &Self) -> Self {
         let is_own = self.is_own || later.is_own;
         let library = if is_own { None } else { self.library.or_else(|| later.library.clone()) };
@@ -61,6 +65,6 @@ impl UnresolvedAddress {
 pub struct SourceLine {
     pub file: String,
     pub line: u32,
-    /// Of the file as it was compiled. clang records it from DWARF 5 on.
+    /// The MD5 of the file as it was compiled. clang records it from DWARF 5 on.
     pub file_md5: Option<[u8; 16]>,
 }

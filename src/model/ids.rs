@@ -40,7 +40,7 @@ hash_id! {
 }
 
 impl Guid {
-    /// Hashes `name` as it is.
+    /// Hashes `name` without removing any suffix.
     pub fn of_name(name: &[u8]) -> Self {
         Self(leading_u64(&Md5::digest(name)))
     }
@@ -66,10 +66,10 @@ impl Guid {
 pub struct BuildId(Vec<u8>);
 
 impl BuildId {
-    /// Profiles have room for this many bytes of an id.
+    /// Profiles store at most this many bytes of an id, so longer ids are cut.
     pub const MAX_LEN: usize = 32;
 
-    /// `None` for the empty id of a module that was linked without one.
+    /// Returns `None` for an empty id, which is what a module that was linked without one has.
     pub fn new(bytes: &[u8]) -> Option<Self> {
         let kept = &bytes[..bytes.len().min(Self::MAX_LEN)];
         (!kept.is_empty()).then(|| Self(kept.to_vec()))

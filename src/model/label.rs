@@ -16,7 +16,7 @@ pub struct Label {
 }
 
 impl Label {
-    /// Whether `typed`, which is a key or `KEY=VALUE`, names this label.
+    /// Whether `typed`, which is `KEY` or `KEY=VALUE`, names the label with this key and value.
     pub(crate) fn is_meant(typed: &str, key: &str, value: &str) -> bool {
         typed == key || typed.split_once('=') == Some((key, value))
     }
@@ -25,7 +25,7 @@ impl Label {
         typed.iter().any(|typed| Self::is_meant(typed, key, value))
     }
 
-    /// Fails if a key has two values.
+    /// The labels as a map. Fails if a key is given with two different values.
     pub(crate) fn collect(labels: &[Self]) -> Result<BTreeMap<String, String>> {
         let mut values = BTreeMap::new();
         for Self { key, value } in labels {

@@ -52,7 +52,7 @@ pub struct Definition {
     pub is_averaged: bool,
     /// The name of its sample type in pprof's files.
     pub pprof_name: &'static str,
-    /// The heap profilers whose every file has it, as the `runs` view names them.
+    /// The heap profilers that always record it, as the `runs` view names them.
     pub profilers: &'static [&'static str],
 }
 
@@ -171,7 +171,7 @@ pub const MEASURES: &[Definition] = &[
 /// Every measure but [`Measure::Samples`] is one of heap runs.
 pub const HEAP_MEASURE_COUNT: usize = MEASURES.len() - 1;
 
-/// The heap measures that MemProf records are the first so many.
+/// MemProf records this many heap measures. They come first in [`MEASURES`].
 pub const MEMPROF_MEASURE_COUNT: usize = 4;
 
 /// The statistic of each heap measure, in the order of [`heap_measures`].
@@ -197,7 +197,8 @@ pub fn heap_measures() -> impl Iterator<Item = &'static Definition> {
     MEASURES.iter().filter(|row| row.measure.kind() == Kind::Heap)
 }
 
-/// The statistics that are known to be 0 in a heap run without any stack.
+/// The statistics that this profiler always records. In a run without stacks they are 0, and not
+/// unknown.
 pub fn fields_of_empty_run(profiler: &str) -> FieldSet {
     let recorded = heap_measures().filter(|row| row.profilers.contains(&profiler));
     FieldSet::of(&Vec::from_iter(recorded.filter_map(|row| row.measure.field())))

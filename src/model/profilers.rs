@@ -1,4 +1,4 @@
-//! The profilers that rules single out, as the column `runs.profiler` names them.
+//! The names of the profilers that get special treatment, as the column `runs.profiler` has them.
 
 /// The profiler of every heap format of LLVM.
 pub const MEMPROF: &str = "memprof";

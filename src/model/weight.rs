@@ -5,9 +5,9 @@ pub const PAST_U64: f64 = 18_446_744_073_709_551_616.0;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Weight {
-    /// Sums of these are exact.
+    /// Sums with only whole weights are exact.
     Whole(u64),
-    /// Positive, and not whole. A sum with one of these is rounded at its end.
+    /// Positive, and not whole. A sum with such a weight is rounded once, at the end.
     Fraction(f64),
 }
 
@@ -15,7 +15,7 @@ impl Weight {
     pub const ZERO: Self = Self::Whole(0);
     pub const ONE: Self = Self::Whole(1);
 
-    /// `None` unless it is at least 0 and below 2^64.
+    /// Returns `None` unless the number is at least 0 and below 2^64.
     pub fn new(number: f64) -> Option<Self> {
         (0.0..PAST_U64).contains(&number).then(|| Self::saturating(number))
     }
@@ -38,14 +38,15 @@ impl Weight {
         }
     }
 
-    /// The weighted count, rounded by itself.
+    /// `count` times the weight, rounded.
     pub fn of(self, count: u64) -> u64 {
         let mut sum = WeightedSum::default();
         sum.add(count, self);
         sum.rounded()
     }
 
-    /// Exactly their weight if they all have the same; 1 if there are none.
+    /// The mean weight, or 1 if there are none. Equal weights give that weight without a rounding
+    /// error.
     pub fn mean(weights: impl Iterator<Item = Self> + Clone) -> Self {
         let Some(first) = weights.clone().next() else { return Self::ONE };
         if weights.clone().all(|weight| weight == first) {

@@ -1,18 +1,23 @@
-//! Reads the files of one batch, and finds the rows of a run in them.
+//! Reads and checks the files of one batch, and the rows of one run in them.
 
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use super::checksum::{self, Verdict};
+use rusqlite::Connection;
+
+use super::checksum::{self, ChecksumStatus};
 use super::tables::{self, RUN, TABLES};
 use crate::base::guard::Guard;
 use crate::error::{Error, Result};
 use crate::format::parquet::{Column, Reader, Row, Table};
 use crate::model::kind::Kind;
+use crate::model::runs::Run;
+use crate::model::time::Time;
+use crate::warehouse::collect_rows;
 
 /// The labels of each run, by its name.
 pub type Labels = BTreeMap<String, BTreeMap<String, String>>;
@@ -22,24 +27,25 @@ pub struct Batch {
     pub path: PathBuf,
     /// The path below the folder: `batches/batch=…`, or for one run `runs/run=…`.
     pub name: String,
-    /// Set once the files have passed.
+    /// Set once [`Self::check`] has succeeded.
     checked: OnceLock<()>,
     labels: OnceLock<Labels>,
-    indexes: Mutex<BTreeMap<&'static str, Index>>,
+    indexes: Mutex<BTreeMap<&'static str, RunIndex>>,
 }
 
-/// Where the runs are in one file.
+/// Where each run's rows are in one file of the batch.
 #[derive(Debug, Default)]
-struct Index {
-    places: BTreeMap<String, Place>,
-    /// The row groups that were read last, if several runs share them.
-    shared: Option<(Range<usize>, Table)>,
+struct RunIndex {
+    ranges: BTreeMap<String, RunRange>,
+    /// The row groups that were read last. They are kept if they also hold other runs.
+    cached: Option<(Range<usize>, Table)>,
 }
 
+/// The Parquet row groups that hold a run, and its rows in them.
 #[derive(Debug)]
-struct Place {
+struct RunRange {
     groups: Range<usize>,
-    /// Counted from the start of the first of those.
+    /// Counted from the start of the first row group.
     rows: Range<usize>,
 }
 
@@ -54,14 +60,15 @@ impl Batch {
         }
     }
 
-    /// The run that it is named after. The files of such a batch have no column `run`.
-    pub fn sole_run(&self) -> Option<&str> {
+    /// The run's name, if this batch is the folder of a single run. The files of such a batch have
+    /// no column `run`.
+    pub fn single_run(&self) -> Option<&str> {
         self.name.strip_prefix("runs/run=")
     }
 
     /// The name of the run that a row of [`Self::read_whole`] belongs to.
     pub fn run_of(&self, table: &Table, row: Row<'_>) -> String {
-        self.sole_run()
+        self.single_run()
             .map_or_else(|| row.text(table.column(RUN.name)).unwrap_or_default(), str::to_owned)
     }
 
@@ -77,13 +84,14 @@ impl Batch {
         Guard::open(self.file(table)).map_err(|error| self.damaged(table, error))
     }
 
-    /// One descriptor serves the check and the reading, since the labels may be replaced.
-    fn open_checked(&self, table: &str) -> Result<(File, Verdict)> {
+    /// Opens a file and checks its checksum. The caller must read from the returned file, since
+    /// another process may replace `labels.parquet` at any time.
+    fn open_checked(&self, table: &str) -> Result<(File, ChecksumStatus)> {
         let mut file = self.open(table)?;
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes).map_err(|error| self.damaged(table, error))?;
         match checksum::check(&bytes) {
-            Verdict::Wrong => {
+            ChecksumStatus::Invalid => {
                 Err(self.damaged(table, "it is damaged: its bytes do not give its checksum"))
             }
             checksum => Ok((file, checksum)),
@@ -97,7 +105,8 @@ impl Batch {
         columns: &[Column<'_>],
         read: impl FnOnce(Reader<File>) -> parquet::errors::Result<T>,
     ) -> Result<T> {
-        // The Parquet library panics on some damaged files. Nothing that it touches is used again.
+        // The Parquet library panics on some damaged files. Catching that is safe, since the reader
+        // is not used afterwards.
         let read = std::panic::AssertUnwindSafe(|| read(Reader::new(file, columns)?));
         std::panic::catch_unwind(read)
             .map_err(|_| self.damaged(table, "it is damaged"))?
@@ -105,7 +114,7 @@ impl Batch {
     }
 
     fn columns(&self, table: &str) -> Vec<Column<'static>> {
-        tables::named(table).columns_of_file(self.sole_run().is_none())
+        tables::named(table).columns_of_file(self.single_run().is_none())
     }
 
     /// Checks one file, and returns the rows of all runs.
@@ -128,15 +137,16 @@ impl Batch {
         Ok(self.labels.get_or_init(|| labels))
     }
 
-    /// Checks that every file is there, whole, undamaged and ours.
+    /// Checks that every file exists, is undamaged, and has the expected columns.
     ///
-    /// A batch has checksums in all its files or in none, so a lost one is noticed. Only the labels
-    /// can differ, since another release may have written them later.
+    /// Batches of early releases have no checksums. A batch must have them in all its files or in
+    /// none, so that a lost checksum is noticed. `labels.parquet` is the exception, since another
+    /// release may have rewritten it.
     pub fn check(&self) -> Result<()> {
         if self.checked.get().is_some() {
             return Ok(());
         }
-        let mut has_checksums = self.sole_run().is_none();
+        let mut has_checksums = self.single_run().is_none();
         let mut lacking = None;
         let mut rows = BTreeMap::new();
         for name in TABLES.iter().map(|table| table.name) {
@@ -147,7 +157,7 @@ impl Batch {
                     Ok(reader.has_default_writer_name())
                 })?;
             let is_labels = name == "labels";
-            if checksum == Verdict::Right {
+            if checksum == ChecksumStatus::Valid {
                 has_checksums |= !is_labels;
             } else if !(is_labels && predates_checksums) {
                 lacking = Some(name);
@@ -161,7 +171,8 @@ impl Batch {
         Ok(())
     }
 
-    /// `rows` has the number of rows in each file.
+    /// Checks that the files have as many contexts as the table `run` says. `rows` has the number
+    /// of rows in each file.
     fn check_contexts(&self, rows: &BTreeMap<&str, i64>) -> Result<()> {
         let runs = self.read_whole("run")?;
         let [kind_column, contexts] = ["kind", "contexts"].map(|name| runs.column(name));
@@ -179,7 +190,7 @@ impl Batch {
     }
 
     /// Fails if copying the batch would lose columns that a later release wrote.
-    pub fn check_is_understood(&self) -> Result<()> {
+    pub fn check_has_no_unknown_columns(&self) -> Result<()> {
         self.check()?;
         for name in TABLES.iter().map(|table| table.name) {
             let has_others = |reader: Reader<File>| Ok(reader.has_other_columns());
@@ -199,18 +210,18 @@ impl Batch {
             let file = self.open(table)?;
             self.with_reader(table, file, &definition.columns, |reader| reader.read(groups))
         };
-        if self.sole_run().is_some() {
+        if self.single_run().is_some() {
             return read(0..usize::MAX);
         }
         let mut indexes = self.indexes.lock().unwrap_or_else(PoisonError::into_inner);
         if !indexes.contains_key(table) {
             indexes.insert(definition.name, self.index(table)?);
         }
-        let Index { places, shared } = indexes.entry(definition.name).or_default();
-        let Some(Place { groups, rows }) = places.get(run) else {
+        let RunIndex { ranges, cached } = indexes.entry(definition.name).or_default();
+        let Some(RunRange { groups, rows }) = ranges.get(run) else {
             return Ok(Table::new(&definition.columns));
         };
-        let found = match shared.take() {
+        let found = match cached.take() {
             Some((known, found)) if known == *groups => found,
             _ => read(groups.clone())?,
         };
@@ -218,12 +229,12 @@ impl Batch {
             return Ok(found);
         }
         let of_run = found.slice(rows.clone());
-        *shared = Some((groups.clone(), found));
+        *cached = Some((groups.clone(), found));
         Ok(of_run)
     }
 
-    fn index(&self, table: &str) -> Result<Index> {
-        let mut places = BTreeMap::<String, Place>::new();
+    fn index(&self, table: &str) -> Result<RunIndex> {
+        let mut ranges = BTreeMap::<String, RunRange>::new();
         let mut is_scattered = false;
         self.with_reader(table, self.open(table)?, &[RUN], |reader| {
             let mut previous = None;
@@ -232,14 +243,15 @@ impl Batch {
                 let column = names.column(RUN.name);
                 let names = Vec::from_iter(names.iter().map(|row| row.bytes(column)));
                 let mut start = 0;
-                for alike in names.chunk_by(|a, b| a == b) {
-                    let name = String::from_utf8_lossy(alike[0].unwrap_or_default()).into_owned();
-                    is_scattered |= places.contains_key(&name) && previous.as_ref() != Some(&name);
-                    let first = Place { groups: group..group, rows: start..start };
-                    let place = places.entry(name.clone()).or_insert(first);
-                    place.groups.end = group + 1;
-                    place.rows.end += alike.len();
-                    start += alike.len();
+                for same_run in names.chunk_by(|a, b| a == b) {
+                    let name =
+                        String::from_utf8_lossy(same_run[0].unwrap_or_default()).into_owned();
+                    is_scattered |= ranges.contains_key(&name) && previous.as_ref() != Some(&name);
+                    let first = RunRange { groups: group..group, rows: start..start };
+                    let range = ranges.entry(name.clone()).or_insert(first);
+                    range.groups.end = group + 1;
+                    range.rows.end += same_run.len();
+                    start += same_run.len();
                     previous = Some(name);
                 }
             }
@@ -248,6 +260,87 @@ impl Batch {
         if is_scattered {
             return Err(self.damaged(table, "the rows of a run do not stand together"));
         }
-        Ok(Index { places, shared: None })
+        Ok(RunIndex { ranges, cached: None })
+    }
+}
+
+/// One run in a Parquet folder.
+#[derive(Clone, Debug)]
+pub struct FolderRun {
+    /// The first 32 digits of its digest, a dash, and its repeat number.
+    pub name: String,
+    pub(super) batch: Arc<Batch>,
+    /// A shared lock on the folder, which keeps the batch from being deleted.
+    pub(super) _read_lock: Arc<std::fs::File>,
+}
+
+impl FolderRun {
+    /// The path that names the run in messages. It need not exist.
+    pub fn path(&self) -> PathBuf {
+        match self.batch.single_run() {
+            Some(_) => self.batch.path.clone(),
+            None => self.batch.path.join(format!("run={}", self.name)),
+        }
+    }
+
+    pub fn damaged(&self, table: &str, problem: impl std::fmt::Display) -> Error {
+        self.batch.damaged(table, problem)
+    }
+
+    pub fn read(&self, table: &str) -> Result<Table> {
+        self.batch.check()?;
+        self.batch.read(table, &self.name)
+    }
+
+    /// The run's row of the table `run`. Listing the folder has already checked that file.
+    pub fn summary(&self) -> Result<Table> {
+        let table = self.batch.read("run", &self.name)?;
+        if table.rows() != 1 {
+            return Err(self.damaged("run", "it does not have one row for each run"));
+        }
+        Ok(table)
+    }
+
+    /// Checks the files of its batch.
+    pub fn check(&self) -> Result<()> {
+        self.batch.check()
+    }
+
+    /// Returns the run and its repeat number, which tells it from other runs with the same digest.
+    pub fn describe(&self) -> Result<(Run, i64)> {
+        let table = self.summary()?;
+        let row = table.row(0);
+        let text = |name| row.text(table.column(name));
+        let integer = |name| row.integer(table.column(name));
+        let time = format!("@{}", integer("time").unwrap_or(0));
+        let time = time.parse::<Time>().map_err(|error| self.damaged("run", error))?;
+        let mut run = Run::from_columns(time, text("recording"), text, integer)
+            .ok_or_else(|| self.damaged("run", "it has no known kind"))?;
+        run.labels = self.batch.labels()?.get(&self.name).cloned().unwrap_or_default();
+        // Files of early releases lack this column, and have no columns on the recording either.
+        if integer("has_own_time").is_none() {
+            run.infer_recording();
+        }
+        Ok((run, integer("repeat").unwrap_or(0)))
+    }
+
+    /// Gives a warehouse's run this run's totals, without any stacks or samples.
+    pub fn insert_totals(&self, db: &Connection, run_id: i64, kind: Kind) -> Result<()> {
+        let (table, other_columns, other_values) = match kind {
+            Kind::Heap => ("heap_total", "", ""),
+            Kind::Sample => ("sample_run", ", symbols", ", '[]'"),
+        };
+        // The folder's table `run` has these columns under the same names.
+        let sql = "SELECT name FROM pragma_table_info(?) WHERE type = 'INTEGER' AND NOT pk";
+        let columns: Vec<String> = collect_rows(db, sql, [table], |row| row.get(0))?;
+        let summary = self.summary()?;
+        let totals = columns.iter().map(|name| summary.row(0).integer(summary.column(name)));
+        let (names, placeholders) = (columns.join(", "), ", ?".repeat(columns.len()));
+        let sql = format!(
+            "INSERT INTO {table} (run_id, {names}{other_columns})
+             VALUES ({run_id}{placeholders}{other_values})"
+        );
+        db.execute(&sql, rusqlite::params_from_iter(totals))?;
+        Ok(())
     }
 }

@@ -5,11 +5,11 @@ use std::path::Path;
 
 use rusqlite::Connection;
 
-use super::draft::{self, DraftBatch, Encoder, RunRows};
-use super::listing::{self, Listing, Turn};
-use super::tables::{Definition, TABLES};
+use super::draft::{self, BatchEncoder, DraftBatch, RunRows};
+use super::listing::{self, FolderListing, WriteLock};
+use super::tables::{TABLES, TableDefinition};
 use super::warehouse_rows::WarehouseRows;
-use super::{Layout, check_is_no_cache, edit, prepare, unwritable};
+use super::{FolderLayout, check_is_no_cache, edit, prepare, unwritable};
 use crate::base::threads::{self, Emit};
 use crate::error::{Error, Result};
 use crate::format::parquet::Table;
@@ -55,33 +55,33 @@ impl Warehouse {
             runs.insert(name, run);
         }
         let rows = WarehouseRows::new(db)?;
-        let read = |name: &str, table: &Definition| rows.read(table, Some(runs[name].id));
+        let read = |name: &str, table: &TableDefinition| rows.read(table, Some(runs[name].id));
         let copied = Copier::new(self, folder, &read)?.copy(&names, &mut |_, _| {})?;
 
         // The runs that the folder already had get the labels that they have gained since.
         runs.retain(|name, _| !copied.contains(name));
-        let turn = Turn::wait_for(folder)?;
+        let lock = WriteLock::acquire(folder)?;
         if !runs.is_empty() {
-            edit::relabel(&Listing::complete(folder)?, &turn, |name, stored| {
+            edit::relabel(&FolderListing::complete(folder)?, &lock, |name, stored| {
                 let mut merged = stored.clone();
                 merged.extend(runs.get(name)?.run.labels.clone());
                 Some(merged)
             })?;
         }
-        // Whoever owns the replaced batches can delete them later.
-        let _ = listing::sweep(folder, &turn);
+        // We may lack the right to delete other users' batches. A later writer can do it.
+        let _ = listing::delete_replaced(folder, &lock);
         Ok(Copied { selected, new_runs: copied.len() as u64 })
     }
 }
 
-/// Gives a run's rows of a table, from the run's name.
-type ReadRows<'a> = &'a dyn Fn(&str, &Definition) -> rusqlite::Result<Table>;
+/// Reads one table of the run with the given name.
+type ReadRows<'a> = &'a dyn Fn(&str, &TableDefinition) -> rusqlite::Result<Table>;
 
 /// Copies from one snapshot of a warehouse.
 pub struct Copier<'a> {
     warehouse: &'a Warehouse,
     folder: &'a Path,
-    layout: Layout,
+    layout: FolderLayout,
     read: ReadRows<'a>,
 }
 
@@ -92,7 +92,7 @@ impl<'a> Copier<'a> {
     }
 
     /// Copies those of the named `runs` that the folder lacks, and returns their names. After each
-    /// batch, `progress` hears how many are done, and of how many.
+    /// batch, `progress` is called with the number of runs copied and the total.
     pub fn copy(
         &self,
         runs: &[String],
@@ -103,11 +103,12 @@ impl<'a> Copier<'a> {
         while !missing.is_empty() {
             let (draft, count) = self.write_batch(&missing)?;
             let taken = missing[..count].to_vec();
-            let is_published = if self.layout == Layout::RunFolders {
+            let is_published = if self.layout == FolderLayout::RunFolders {
                 draft.publish_as_run(self.folder, &missing.remove(0))?
             } else {
-                let _turn = Turn::wait_for(self.folder)?;
-                // If another writer was quicker with some of them, the rest go into the next batch.
+                let _write_lock = WriteLock::acquire(self.folder)?;
+                // Another writer may have added some of these runs meanwhile. Then this draft is
+                // dropped, and the next one has the runs that are still missing.
                 missing = self.missing(&missing)?;
                 let is_still_wanted = missing.starts_with(&taken);
                 if is_still_wanted {
@@ -131,15 +132,16 @@ impl<'a> Copier<'a> {
     }
 
     fn missing(&self, runs: &[String]) -> Result<Vec<String>> {
-        let listing = Listing::complete(self.folder)?;
+        let listing = FolderListing::complete(self.folder)?;
         let known = BTreeSet::from_iter(listing.runs.iter().map(|run| &run.name));
         Ok(runs.iter().filter(|name| !known.contains(name)).cloned().collect())
     }
 
-    /// Takes runs until the batch is full, and says how many. Another thread compresses them.
+    /// Writes the first of `runs` into a draft until it is full, and returns how many fit. A second
+    /// thread compresses them.
     fn write_batch(&self, runs: &[String]) -> Result<(DraftBatch, usize)> {
         let folder = self.folder;
-        let holds_many = self.layout == Layout::Batches;
+        let holds_many = self.layout == FolderLayout::Batches;
         let read_runs = |emit: Emit<'_, RunRows>| -> Result<usize> {
             let mut count = 0;
             let mut size = 0;
@@ -149,19 +151,20 @@ impl<'a> Copier<'a> {
                 let run = RunRows { name: name.clone(), tables };
                 count += 1;
                 size += run.size();
-                if emit(run).is_break() || size >= draft::FULL || !holds_many {
+                if emit(run).is_break() || size >= draft::FULL_BATCH_SIZE || !holds_many {
                     break;
                 }
             }
             Ok(count)
         };
-        let mut encoder = Encoder::new(holds_many).map_err(unwritable(folder))?;
+        let mut encoder = BatchEncoder::new(holds_many).map_err(unwritable(folder))?;
         let (count, encoded) = threads::pipeline(0, read_runs, |run| encoder.add(&run));
         let written = count.and_then(|count| {
             let draft = encoded.and_then(|()| encoder.into_draft(folder));
             Ok((draft.map_err(unwritable(folder))?, count))
         });
-        // A snapshot checks this when it ends, but the batch is published before that.
+        // A snapshot checks at its end that the warehouse has not changed. The batch is published
+        // before then, so check now.
         self.warehouse.unless_changed(written)
     }
 }

@@ -1,4 +1,4 @@
-//! A batch that is being written.
+//! Writes a new batch: first into memory, then into a draft folder, which a rename publishes.
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -18,7 +18,7 @@ use crate::error::Result;
 use crate::format::parquet::{Column, Table, Writer};
 
 /// A batch takes no more runs once it has this many values: about 100 MB, or 15 runs of cppcheck.
-pub const FULL: usize = 1 << 27;
+pub const FULL_BATCH_SIZE: usize = 1 << 27;
 
 /// A run's name, and its rows of each of [`TABLES`].
 pub struct RunRows {
@@ -32,12 +32,12 @@ impl RunRows {
     }
 }
 
-/// A batch in memory.
-pub struct Encoder {
+/// Encodes runs as the Parquet files of a batch, in memory.
+pub struct BatchEncoder {
     writers: Vec<Writer<Vec<u8>>>,
 }
 
-impl Encoder {
+impl BatchEncoder {
     pub fn new(holds_many: bool) -> io::Result<Self> {
         let writers =
             TABLES.iter().map(|table| Writer::new(Vec::new(), &table.columns_of_file(holds_many)));
@@ -58,15 +58,15 @@ impl Encoder {
         Ok(())
     }
 
-    /// Writes the files where no reader looks.
+    /// Writes the files below `unfinished/`, which readers ignore.
     pub fn into_draft(self, folder: &Path) -> io::Result<DraftBatch> {
         // The umask decides who may read the batch, as for any other folder.
-        let place = tempfile::Builder::new()
+        let directory = tempfile::Builder::new()
             .permissions(PermissionsExt::from_mode(0o777))
             .tempdir_in(folder.join("unfinished"))?;
-        let draft = DraftBatch { _registered: halt::Draft::at(place.path()), place };
+        let draft = DraftBatch { _registered: halt::Draft::at(directory.path()), directory };
         for (table, writer) in TABLES.iter().zip(self.writers) {
-            durable::write(&tables::file(draft.place.path(), table.name), &finish(writer)?)?;
+            durable::write(&tables::file(draft.directory.path(), table.name), &finish(writer)?)?;
         }
         Ok(draft)
     }
@@ -77,30 +77,31 @@ fn finish(writer: Writer<Vec<u8>>) -> parquet::errors::Result<Vec<u8>> {
         .ok_or_else(|| ParquetError::General("the table got no footer".to_owned()))
 }
 
-/// It is removed unless it is published.
+/// A batch that readers do not see yet. Dropping it deletes its files.
 pub struct DraftBatch {
-    place: TempDir,
+    directory: TempDir,
     _registered: halt::Draft,
 }
 
 impl DraftBatch {
-    /// Makes it a batch of many runs, in place of the batches that are named.
+    /// Publishes it as a batch of many runs, which replaces the batches named in `replaced`.
     pub fn publish(self, folder: &Path, replaced: &[String]) -> Result<()> {
         let attempt = || {
             if !replaced.is_empty() {
                 let list = replaced.join("\n") + "\n";
-                durable::write(&self.place.path().join(REPLACES), list.as_bytes())?;
+                durable::write(&self.directory.path().join(REPLACES), list.as_bytes())?;
             }
-            // No name may come back, since another batch could still replace it.
-            let moment = jiff::Timestamp::now().as_millisecond();
-            let chance = self.place.path().file_name().unwrap_or_default().to_string_lossy();
-            let name = format!("batch={moment}-{}", chance.trim_start_matches(".tmp"));
+            // The name must be new for ever, since another batch may still list an old name as
+            // replaced.
+            let now = jiff::Timestamp::now().as_millisecond();
+            let random = self.directory.path().file_name().unwrap_or_default().to_string_lossy();
+            let name = format!("batch={now}-{}", random.trim_start_matches(".tmp"));
             self.rename(&folder.join("batches"), &name)
         };
         attempt().map_err(unwritable(folder))
     }
 
-    /// Makes it the folder of one run. It says `false` if another writer was quicker.
+    /// Publishes it as the folder of one run. Returns `false` if that folder already exists.
     pub fn publish_as_run(self, folder: &Path, run: &str) -> Result<bool> {
         let name = format!("run={run}");
         match self.rename(&folder.join("runs"), &name) {
@@ -111,9 +112,9 @@ impl DraftBatch {
 
     /// The new name must be on the disk before anything that it replaces is deleted.
     fn rename(&self, parent: &Path, name: &str) -> io::Result<()> {
-        durable::sync_folder(self.place.path())?;
+        durable::sync_folder(self.directory.path())?;
         let _step = halt::step();
-        std::fs::rename(&self.place, parent.join(name))?;
+        std::fs::rename(&self.directory, parent.join(name))?;
         durable::sync_folder(parent)
     }
 }
@@ -127,7 +128,7 @@ pub fn label_table(labels: &BTreeMap<String, String>) -> Table {
     table
 }
 
-/// A whole file. Each table comes with the name of its run.
+/// Encodes the tables as one Parquet file. Each table comes with the name of its run.
 pub fn encode<'a>(
     columns: &[Column<'_>],
     tables: impl IntoIterator<Item = (Option<&'a str>, Table)>,
@@ -139,9 +140,9 @@ pub fn encode<'a>(
     Ok(finish(writer)?)
 }
 
-/// Replaces the labels of a batch in one step.
+/// Replaces the labels of a batch atomically.
 pub fn write_labels(batch: &Batch, labels: &Labels) -> Result<()> {
-    let columns = tables::named("labels").columns_of_file(batch.sole_run().is_none());
+    let columns = tables::named("labels").columns_of_file(batch.single_run().is_none());
     let tables = labels.iter().map(|(run, labels)| (Some(run.as_str()), label_table(labels)));
     Output::File(&batch.file("labels")).write(|out| out.write_all(&encode(&columns, tables)?))
 }

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::batch::Batch;
-use super::draft::{self, Encoder, RunRows};
-use super::listing::{self, Listing, Turn};
+use super::draft::{self, BatchEncoder, RunRows};
+use super::listing::{self, FolderListing, WriteLock};
 use super::tables::TABLES;
-use super::{Layout, has_marker, is_cache, prepare, unwritable};
+use super::{FolderLayout, has_marker, is_cache, prepare, unwritable};
 use crate::error::{Result, Warning};
 use crate::model::label::Label;
 use crate::model::runs::Run;
@@ -29,12 +29,13 @@ pub struct ParquetFolder {
     pub(crate) path: PathBuf,
 }
 
-/// Which of the selected runs a prune spares.
+/// Which of the selected runs a prune keeps.
 #[derive(Clone, Debug)]
 pub struct KeepLast {
-    /// How many of the latest.
+    /// How many of the latest runs to keep.
     pub count: usize,
-    /// The key of a label. That many stay for each of its values, and so does every run without it.
+    /// The key of a label. If it is given, `count` runs are kept for each value of the label, and
+    /// so is every run without the label.
     pub per: Option<String>,
 }
 
@@ -50,7 +51,7 @@ pub struct Compacted {
     pub warnings: Vec<Warning>,
 }
 
-impl Listing {
+impl FolderListing {
     /// Every run, by its number.
     pub fn described(&self) -> Result<BTreeMap<i64, Run>> {
         (1..).zip(&self.runs).map(|(id, run)| Ok((id, run.describe()?.0))).collect()
@@ -62,7 +63,7 @@ impl Listing {
 }
 
 impl ParquetFolder {
-    /// `None` unless `path` is such a folder.
+    /// Returns `None` if `path` is not a Parquet folder.
     pub fn at(path: &Path) -> Option<Self> {
         (has_marker(path) && !is_cache(path)).then(|| Self { path: path.to_owned() })
     }
@@ -88,12 +89,12 @@ impl ParquetFolder {
         check: impl FnOnce(&Selected) -> Result<()>,
         change: impl Fn(&mut LabelsOfRun),
     ) -> Result<Selected> {
-        let turn = self.turn()?;
-        let listing = Listing::complete(&self.path)?;
+        let lock = self.write_lock()?;
+        let listing = FolderListing::complete(&self.path)?;
         let selected = selection.resolve_among(&listing.described()?, None)?;
         let names = listing.names_of(&selected);
         check(&selected)?;
-        relabel(&listing, &turn, |name, stored| {
+        relabel(&listing, &lock, |name, stored| {
             let mut changed = names.contains(name).then(|| stored.clone())?;
             change(&mut changed);
             Some(changed)
@@ -109,15 +110,15 @@ impl ParquetFolder {
         keep_last: Option<&KeepLast>,
     ) -> Result<Option<Pruned>> {
         // The numbers of the runs must not change between choosing and removing them.
-        let turn = self.turn()?;
-        let listing = Listing::complete(&self.path)?;
+        let lock = self.write_lock()?;
+        let listing = FolderListing::complete(&self.path)?;
         let Some((mut selected, names)) = to_prune(&listing, selection, keep_last)? else {
             return Ok(None);
         };
         let before = bytes_below(&self.path);
-        remove_runs(&self.path, &listing, &turn, &names)?;
+        remove_runs(&self.path, &listing, &lock, &names)?;
         drop(listing);
-        selected.warnings.extend(self.sweep(&turn)?);
+        selected.warnings.extend(self.delete_replaced(&lock)?);
         let freed_bytes = before.saturating_sub(bytes_below(&self.path));
         Ok(Some(Pruned { selected, stacks: 0, freed_bytes }))
     }
@@ -128,35 +129,35 @@ impl ParquetFolder {
         selection: &Selection,
         keep_last: Option<&KeepLast>,
     ) -> Result<Option<Selected>> {
-        let planned = to_prune(&Listing::complete(&self.path)?, selection, keep_last)?;
+        let planned = to_prune(&FolderListing::complete(&self.path)?, selection, keep_last)?;
         Ok(planned.map(|(selected, _)| selected))
     }
 
-    /// Joins small batches into large ones, and deletes what an earlier change had to leave.
+    /// Joins small batches into large ones, and deletes replaced batches that are still there.
     pub fn compact(&self) -> Result<Compacted> {
-        let turn = self.turn()?;
-        let listing = Listing::complete(&self.path)?;
+        let lock = self.write_lock()?;
+        let listing = FolderListing::complete(&self.path)?;
         let batches_before = listing.batches.len() as u64;
-        let is_loose = |batch: &&std::sync::Arc<Batch>| {
-            batch.sole_run().is_some() || bytes_below(&batch.path) < SMALL_BATCH_BYTES
+        let is_small = |batch: &&std::sync::Arc<Batch>| {
+            batch.single_run().is_some() || bytes_below(&batch.path) < SMALL_BATCH_BYTES
         };
-        let loose = Vec::from_iter(listing.batches.iter().filter(is_loose).map(|batch| &**batch));
-        if loose.len() > 1 || loose.iter().any(|batch| batch.sole_run().is_some()) {
-            rewrite(&self.path, &listing, &loose, &BTreeSet::new())?;
+        let small = Vec::from_iter(listing.batches.iter().filter(is_small).map(|batch| &**batch));
+        if small.len() > 1 || small.iter().any(|batch| batch.single_run().is_some()) {
+            rewrite(&self.path, &listing, &small, &BTreeSet::new())?;
         }
         drop(listing);
-        let warnings = Vec::from_iter(self.sweep(&turn)?);
-        let batches_after = Listing::of(&self.path)?.batches.len() as u64;
+        let warnings = Vec::from_iter(self.delete_replaced(&lock)?);
+        let batches_after = FolderListing::of(&self.path)?.batches.len() as u64;
         Ok(Compacted { batches_before, batches_after, warnings })
     }
 
-    fn turn(&self) -> Result<Turn> {
+    fn write_lock(&self) -> Result<WriteLock> {
         prepare(&self.path)?;
-        Turn::wait_for(&self.path)
+        WriteLock::acquire(&self.path)
     }
 
-    fn sweep(&self, turn: &Turn) -> Result<Option<Warning>> {
-        Ok((!listing::sweep(&self.path, turn)?).then(|| {
+    fn delete_replaced(&self, lock: &WriteLock) -> Result<Option<Warning>> {
+        Ok((!listing::delete_replaced(&self.path, lock)?).then(|| {
             Warning::new(
                 "the old files stay for now, since the folder is being read",
                 "no new reader sees them; the next export, prune or compact deletes them",
@@ -166,7 +167,7 @@ impl ParquetFolder {
 }
 
 fn to_prune(
-    listing: &Listing,
+    listing: &FolderListing,
     selection: &Selection,
     keep_last: Option<&KeepLast>,
 ) -> Result<Option<(Selected, BTreeSet<String>)>> {
@@ -188,10 +189,11 @@ fn bytes_below(path: &Path) -> u64 {
     entries.flat_map(|entry| entry.metadata()).map(|metadata| metadata.len()).sum()
 }
 
-/// `change` gets the name and the labels of each run, and gives new labels if the run concerns it.
+/// Rewrites the labels of runs. `change` gets the name and the labels of each run, and returns its
+/// new labels, or `None` to leave the run alone.
 pub(super) fn relabel(
-    listing: &Listing,
-    _turn: &Turn,
+    listing: &FolderListing,
+    _write_lock: &WriteLock,
     change: impl Fn(&str, &LabelsOfRun) -> Option<LabelsOfRun>,
 ) -> Result<()> {
     let mut changed = Vec::new();
@@ -214,11 +216,12 @@ pub(super) fn relabel(
     changed.iter().try_for_each(|(batch, labels)| draft::write_labels(batch, labels))
 }
 
-/// Replaces each batch that has any of these runs. Empty ones go too, so that they do not pile up.
+/// Rewrites each batch that has any of these runs, without them. Empty batches are replaced too, so
+/// that they do not pile up.
 pub fn remove_runs(
     folder: &Path,
-    listing: &Listing,
-    _turn: &Turn,
+    listing: &FolderListing,
+    _write_lock: &WriteLock,
     names: &BTreeSet<String>,
 ) -> Result<()> {
     let affected = listing.batches.iter().map(|batch| &**batch).filter(|batch| {
@@ -231,7 +234,7 @@ pub fn remove_runs(
 /// Replaces `batches` by as few as will hold their runs, without the `dropped` ones.
 fn rewrite(
     folder: &Path,
-    listing: &Listing,
+    listing: &FolderListing,
     batches: &[&Batch],
     dropped: &BTreeSet<String>,
 ) -> Result<()> {
@@ -243,17 +246,18 @@ fn rewrite(
         )
     };
     let mut copied = batches.iter().filter(|batch| !kept_of(batch).is_empty());
-    copied.try_for_each(|batch| batch.check_is_understood())?;
-    // A reader that knows nothing of replaced batches must refuse the folder from here on.
-    if Layout::of(folder)? != Layout::Batches {
-        Layout::Batches.write(folder)?;
+    copied.try_for_each(|batch| batch.check_has_no_unknown_columns())?;
+    // Releases that know only the first layout would read replaced batches, so they must refuse the
+    // folder from now on.
+    if FolderLayout::of(folder)? != FolderLayout::Batches {
+        FolderLayout::Batches.write(folder)?;
     }
     let mut rest = batches;
     while !rest.is_empty() {
-        let mut encoder = Encoder::new(true).map_err(unwritable(folder))?;
+        let mut encoder = BatchEncoder::new(true).map_err(unwritable(folder))?;
         let mut replaced = Vec::new();
         let mut size = 0;
-        while size < draft::FULL
+        while size < draft::FULL_BATCH_SIZE
             && let Some(batch) = rest.split_off_first()
         {
             for name in kept_of(batch) {

@@ -1,4 +1,5 @@
-//! Reads a heap run back from its folder. Every id is computed anew, and must come out the same.
+//! Reads a heap run from a Parquet folder. Every id is computed again and compared with the stored
+//! one, to detect damage.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +9,9 @@ use super::FolderRun;
 use crate::error::Result;
 use crate::format::parquet::{ColumnIndex, Row, Table};
 use crate::model::code::calls::CallList;
-use crate::model::debug_info::{FunctionInfo, RunModule, SourceLine, UnresolvedAddress};
+use crate::model::debug_info::{
+    FunctionInfo, LINE_OFFSET_MASK, RunModule, SourceLine, UnresolvedAddress,
+};
 use crate::model::heap::allocations::Allocations;
 use crate::model::heap::data_access::Datum;
 use crate::model::heap::frame::Frame;
@@ -18,22 +21,19 @@ use crate::model::heap::timeline::{Moment, OwnerTimeline};
 use crate::model::ids::{BuildId, Guid, StackId};
 use crate::warehouse::heap::prepared::PreparedRun;
 
-/// The compiler keeps only the low 16 bits of a call's line offset.
-const LINE_OFFSET_MASK: u32 = 0xFFFF;
-
-pub fn read(folder: &FolderRun) -> Result<PreparedRun> {
+pub fn read(stored: &FolderRun) -> Result<PreparedRun> {
     let mut builder = HeapRunBuilder::default();
-    builder.facts.functions = functions(folder)?;
-    builder.facts.modules = modules(folder)?;
-    builder.facts.source_lines = source_lines(folder)?;
-    let callsites = add_callsites(folder, &mut builder)?;
-    let timeline = timeline(folder, &builder)?;
+    builder.facts.functions = functions(stored)?;
+    builder.facts.modules = modules(stored)?;
+    builder.facts.source_lines = source_lines(stored)?;
+    let callsites = add_callsites(stored, &mut builder)?;
+    let timeline = timeline(stored, &builder)?;
     let moment = |&milliseconds: &u64| Moment { milliseconds, changes: Vec::new() };
     builder.timeline.moments = timeline.milliseconds.iter().map(moment).collect();
-    let mut claimed_ids = add_sites(folder, &mut builder, &callsites)?;
-    add_declared_sites(folder, &mut builder)?;
-    add_declared_calls(folder, &mut builder, &callsites)?;
-    add_data_accesses(folder, &mut builder)?;
+    let mut claimed_ids = add_sites(stored, &mut builder, &callsites)?;
+    add_declared_sites(stored, &mut builder)?;
+    add_declared_calls(stored, &mut builder, &callsites)?;
+    add_data_accesses(stored, &mut builder)?;
     let has_histories = builder.timeline.moments.iter().any(|moment| !moment.changes.is_empty());
 
     let mut run = PreparedRun::new(builder.finish());
@@ -42,15 +42,15 @@ pub fn read(folder: &FolderRun) -> Result<PreparedRun> {
     claimed_ids.sort_unstable();
     if !run.sites().by_id.iter().map(|site| site.stack_id).eq(claimed_ids) {
         let problem = "a stack occurs twice, or its frames do not give its id";
-        return Err(folder.damaged("alloc_sites", problem));
+        return Err(stored.damaged("alloc_sites", problem));
     }
-    let lists = call_lists(folder)?;
+    let lists = call_lists(stored)?;
     run.call_lists.get_or_init(|| lists.into_iter().collect());
     Ok(run)
 }
 
-fn timeline(folder: &FolderRun, builder: &HeapRunBuilder) -> Result<OwnerTimeline> {
-    let table = folder.read("run")?;
+fn timeline(stored: &FolderRun, builder: &HeapRunBuilder) -> Result<OwnerTimeline> {
+    let table = stored.read("run")?;
     let list = |name| {
         let column = table.column(name);
         table.iter().flat_map(move |row| row.list(column)).map(|bits| bits.cast_unsigned())
@@ -62,7 +62,7 @@ fn timeline(folder: &FolderRun, builder: &HeapRunBuilder) -> Result<OwnerTimelin
     };
     let is_known = |owner| builder.facts.functions.contains_key(owner);
     if !timeline.is_whole() || !timeline.owners.iter().all(is_known) {
-        return Err(folder.damaged("run", "its timeline lacks values, or has an unknown owner"));
+        return Err(stored.damaged("run", "its timeline lacks values, or has an unknown owner"));
     }
     Ok(timeline)
 }
@@ -99,8 +99,8 @@ impl FrameColumns {
     }
 }
 
-pub fn functions(folder: &FolderRun) -> Result<BTreeMap<Guid, FunctionInfo>> {
-    let table = folder.read("functions")?;
+pub fn functions(stored: &FolderRun) -> Result<BTreeMap<Guid, FunctionInfo>> {
+    let table = stored.read("functions")?;
     let guid = table.column("guid");
     let linkage_name = table.column("linkage_name");
     let library = table.column("library");
@@ -126,8 +126,8 @@ pub fn functions(folder: &FolderRun) -> Result<BTreeMap<Guid, FunctionInfo>> {
 }
 
 /// In the order of their build ids.
-pub fn modules(folder: &FolderRun) -> Result<Vec<RunModule>> {
-    let table = folder.read("modules")?;
+pub fn modules(stored: &FolderRun) -> Result<Vec<RunModule>> {
+    let table = stored.read("modules")?;
     let build_id = table.column("build_id");
     let name = table.column("name");
     let is_own = table.column("is_own");
@@ -141,8 +141,8 @@ pub fn modules(folder: &FolderRun) -> Result<Vec<RunModule>> {
     Ok(modules.collect())
 }
 
-pub fn source_lines(folder: &FolderRun) -> Result<BTreeMap<(BuildId, Frame), SourceLine>> {
-    let table = folder.read("source_lines")?;
+pub fn source_lines(stored: &FolderRun) -> Result<BTreeMap<(BuildId, Frame), SourceLine>> {
+    let table = stored.read("source_lines")?;
     let build_id = table.column("build_id");
     let frame = FrameColumns::of(&table);
     let file = table.column("file");
@@ -157,24 +157,27 @@ pub fn source_lines(folder: &FolderRun) -> Result<BTreeMap<(BuildId, Frame), Sou
 }
 
 /// The index of each callsite in the run, by its id.
-struct Callsites<'a> {
-    folder: &'a FolderRun,
+struct CallsiteIndexes<'a> {
+    stored: &'a FolderRun,
     indexes: FxHashMap<u64, u32>,
 }
 
-impl Callsites<'_> {
-    /// `table` is the one that names the callsite, and is blamed if there is none.
+impl CallsiteIndexes<'_> {
+    /// `table` is the table that refers to the callsite. The error names it if the id is unknown.
     fn find(&self, id: u64, table: &str) -> Result<u32> {
         self.indexes.get(&id).copied().ok_or_else(|| {
             let problem =
                 format!("it names the frames of callsite {id:016x}, which callsites.parquet lacks");
-            self.folder.damaged(table, problem)
+            self.stored.damaged(table, problem)
         })
     }
 }
 
-fn add_callsites<'a>(folder: &'a FolderRun, builder: &mut HeapRunBuilder) -> Result<Callsites<'a>> {
-    let table = folder.read("callsites")?;
+fn add_callsites<'a>(
+    stored: &'a FolderRun,
+    builder: &mut HeapRunBuilder,
+) -> Result<CallsiteIndexes<'a>> {
+    let table = stored.read("callsites")?;
     let callsite_id = table.column("callsite_id");
     let position = table.column("position");
     let frame = FrameColumns::of(&table);
@@ -188,11 +191,11 @@ fn add_callsites<'a>(folder: &'a FolderRun, builder: &mut HeapRunBuilder) -> Res
         let frames: Vec<Frame> = chain.iter().map(|row| frame.read(*row)).collect();
         if StackId::of_frames(frames.iter().copied()) != id {
             let problem = format!("callsite {id} lacks a frame, or has a wrong one");
-            return Err(folder.damaged("callsites", problem));
+            return Err(stored.damaged("callsites", problem));
         }
         indexes.insert(id.0, builder.add_callsite(&frames, chain[0].flag(is_own)));
     }
-    Ok(Callsites { folder, indexes })
+    Ok(CallsiteIndexes { stored, indexes })
 }
 
 fn histograms_by_stack(table: &Table) -> FxHashMap<u64, &[i64]> {
@@ -201,15 +204,15 @@ fn histograms_by_stack(table: &Table) -> FxHashMap<u64, &[i64]> {
     table.iter().map(|row| (row.bits(stack_id), row.list(counts))).collect()
 }
 
-/// Returns the ids that the stacks claim to have.
+/// Returns the stack ids as the file has them, for the caller to check.
 fn add_sites(
-    folder: &FolderRun,
+    stored: &FolderRun,
     builder: &mut HeapRunBuilder,
-    callsites: &Callsites<'_>,
+    callsites: &CallsiteIndexes<'_>,
 ) -> Result<Vec<StackId>> {
-    let histograms = folder.read("histograms")?;
+    let histograms = stored.read("histograms")?;
     let histograms = histograms_by_stack(&histograms);
-    let table = folder.read("alloc_sites")?;
+    let table = stored.read("alloc_sites")?;
     let stack_id = table.column("stack_id");
     let allocator = table.column("allocator");
     let callsite_ids = table.column("callsites");
@@ -220,7 +223,7 @@ fn add_sites(
             let moment = builder.timeline.moments.get_mut(change[0] as usize);
             let Some((moment, bytes)) = moment.zip(change.get(1)) else {
                 return Err(
-                    folder.damaged("alloc_sites", "a timeline does not fit that of its run")
+                    stored.damaged("alloc_sites", "a timeline does not fit that of its run")
                 );
             };
             moment.changes.push((entry, bytes.cast_unsigned()));
@@ -245,8 +248,8 @@ fn add_sites(
     Ok(table.iter().map(|row| StackId(row.bits(stack_id))).collect())
 }
 
-fn add_declared_sites(folder: &FolderRun, builder: &mut HeapRunBuilder) -> Result<()> {
-    let table = folder.read("declared_sites")?;
+fn add_declared_sites(stored: &FolderRun, builder: &mut HeapRunBuilder) -> Result<()> {
+    let table = stored.read("declared_sites")?;
     let stack_id = table.column("stack_id");
     let guid = table.column("guid");
     builder.declared.alloc_sites =
@@ -255,11 +258,11 @@ fn add_declared_sites(folder: &FolderRun, builder: &mut HeapRunBuilder) -> Resul
 }
 
 fn add_declared_calls(
-    folder: &FolderRun,
+    stored: &FolderRun,
     builder: &mut HeapRunBuilder,
-    callsites: &Callsites<'_>,
+    callsites: &CallsiteIndexes<'_>,
 ) -> Result<()> {
-    let table = folder.read("calls")?;
+    let table = stored.read("calls")?;
     let guid = table.column("guid");
     let callsite_id = table.column("callsite_id");
     let is_declared = table.column("is_declared");
@@ -273,8 +276,8 @@ fn add_declared_calls(
     Ok(())
 }
 
-fn add_data_accesses(folder: &FolderRun, builder: &mut HeapRunBuilder) -> Result<()> {
-    let table = folder.read("data_accesses")?;
+fn add_data_accesses(stored: &FolderRun, builder: &mut HeapRunBuilder) -> Result<()> {
+    let table = stored.read("data_accesses")?;
     let symbol = table.column("symbol");
     let literal_hash = table.column("literal_hash");
     let access_count = table.column("access_count");
@@ -284,7 +287,7 @@ fn add_data_accesses(folder: &FolderRun, builder: &mut HeapRunBuilder) -> Result
         let datum = row.text(symbol).map_or(Datum::Literal(row.bits(literal_hash)), Datum::Symbol);
         let json = row.text(locations).unwrap_or_default();
         let files_and_lines: Vec<(String, u32)> =
-            serde_json::from_str(&json).map_err(|error| folder.damaged("data_accesses", error))?;
+            serde_json::from_str(&json).map_err(|error| stored.damaged("data_accesses", error))?;
         if let Some(count) = row.integer(access_count) {
             profile.add(datum, count as u64, files_and_lines);
         } else {
@@ -294,8 +297,8 @@ fn add_data_accesses(folder: &FolderRun, builder: &mut HeapRunBuilder) -> Result
     Ok(())
 }
 
-fn call_lists(folder: &FolderRun) -> Result<BTreeMap<BuildId, BTreeMap<Guid, CallList>>> {
-    let table = folder.read("call_lists")?;
+fn call_lists(stored: &FolderRun) -> Result<BTreeMap<BuildId, BTreeMap<Guid, CallList>>> {
+    let table = stored.read("call_lists")?;
     let build_id = table.column("build_id");
     let guid = table.column("guid");
     let line = table.column("line");

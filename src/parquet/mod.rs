@@ -1,8 +1,9 @@
 //! The Parquet folder, which DuckDB and Spark read and many warehouses can write at once.
 //!
-//! It holds batches: folders with a file for each table, and the rows of one run or of many. A batch
-//! is written elsewhere and then renamed, so nobody sees half of one. After that, only its labels
-//! change. To take runs out, a new batch names those that it replaces.
+//! It holds batches. A batch is a folder with one file for each table, and has the rows of one run
+//! or of many. It is written elsewhere and then renamed, so readers never see half of one. After
+//! that, only its labels change. To remove runs, a new batch is written without them, and lists the
+//! batches that it replaces.
 
 mod batch;
 mod checksum;
@@ -11,7 +12,6 @@ pub mod draft;
 pub mod edit;
 pub mod heap_read;
 pub mod listing;
-mod run;
 pub mod sample_read;
 pub mod tables;
 pub mod views;
@@ -24,14 +24,15 @@ use crate::base::durable;
 use crate::base::guard::Guard;
 use crate::base::output::Output;
 use crate::error::{Cause, Error, ErrorKind, Result};
-pub use run::FolderRun;
+pub use batch::FolderRun;
 
 const MARKER: &str = "memprof-db-layout.json";
-/// DuckDB's copy of a warehouse has this after the warehouse's name.
+/// DuckDB's cache of a warehouse is named after the warehouse, with this extension added.
 pub const CACHE_EXTENSION: &str = "duckdb-cache";
 
+/// The version of the folder's layout, which its marker file states.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Layout {
+pub enum FolderLayout {
     /// Each batch is one run, and is named after it.
     RunFolders = 1,
     /// Batches may also hold many runs, and replace others.
@@ -42,7 +43,8 @@ pub fn has_marker(path: &Path) -> bool {
     path.join(MARKER).exists()
 }
 
-/// A cache has a folder's layout, but its runs are not whole, and it may drop any of them.
+/// Whether `path` is DuckDB's cache of a warehouse. A cache looks like a Parquet folder, but its
+/// runs are incomplete and may be dropped at any time.
 pub fn is_cache(path: &Path) -> bool {
     let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
     real.extension().is_some_and(|extension| extension == CACHE_EXTENSION)
@@ -58,7 +60,7 @@ pub fn check_is_no_cache(path: &Path) -> Result<()> {
     ))
 }
 
-impl Layout {
+impl FolderLayout {
     pub fn of(folder: &Path) -> Result<Self> {
         let path = folder.join(MARKER);
         let text = Guard::read(&path).map_err(|error| Error::read(&path, error))?;
@@ -85,9 +87,9 @@ impl Layout {
 }
 
 /// Makes the folder, or brings the views of an existing one up to date.
-pub fn prepare(folder: &Path) -> Result<Layout> {
+pub fn prepare(folder: &Path) -> Result<FolderLayout> {
     Guard::check(folder).map_err(unwritable(folder))?;
-    let found = has_marker(folder).then(|| Layout::of(folder)).transpose()?;
+    let found = has_marker(folder).then(|| FolderLayout::of(folder)).transpose()?;
     if found.is_none() {
         views::check_is_ours(folder)?;
     }
@@ -95,13 +97,13 @@ pub fn prepare(folder: &Path) -> Result<Layout> {
     views::update(folder)?;
     if found.is_none() {
         durable::sync_path_to(folder).map_err(unwritable(folder))?;
-        Layout::Batches.write(folder)?;
+        FolderLayout::Batches.write(folder)?;
     }
-    Ok(found.unwrap_or(Layout::Batches))
+    Ok(found.unwrap_or(FolderLayout::Batches))
 }
 
-/// Also syncs those that exist. A writer that was killed may have left a batch whose name is not on
-/// the disk yet, and we are about to rely on its runs.
+/// Creates the subfolders, and syncs them even if they exist. A writer that was killed may have
+/// published a batch without syncing its name, and we are about to rely on its runs.
 fn make_parts(folder: &Path) -> io::Result<()> {
     for part in ["runs", "batches", "unfinished"].map(|part| folder.join(part)) {
         std::fs::create_dir_all(&part)?;

@@ -1,4 +1,4 @@
-//! Reads a sample run back from its folder.
+//! Reads a sample run from a Parquet folder.
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -17,14 +17,14 @@ use crate::model::sample::{
 };
 
 /// Each record and its context, by the context's id.
-type Records = FxHashMap<u64, (Context, Record)>;
+type RecordsById = FxHashMap<u64, (Context, Record)>;
 
-pub fn read(folder: &FolderRun) -> Result<SampleRun> {
-    let mut records = read_records(folder)?;
-    add_lines(folder, &mut records)?;
-    add_targets(folder, &mut records)?;
+pub fn read(stored: &FolderRun) -> Result<SampleRun> {
+    let mut records = read_records(stored)?;
+    add_lines(stored, &mut records)?;
+    add_targets(stored, &mut records)?;
 
-    let run = folder.read("run")?;
+    let run = stored.read("run")?;
     let flag = |name| run.iter().any(|row| row.flag(run.column(name)));
     let flags = Flags {
         is_context_sensitive: flag("is_context_sensitive"),
@@ -33,11 +33,12 @@ pub fn read(folder: &FolderRun) -> Result<SampleRun> {
         is_flow_sensitive: flag("is_flow_sensitive"),
         is_partial: flag("is_partial"),
     };
-    let functions = heap_read::functions(folder)?;
-    // Other runs may have revealed names that the profile itself did not have.
+    let functions = heap_read::functions(stored)?;
+    // If the profile had only MD5 names, the names in `functions` came from other runs, and are not
+    // part of this profile.
     let own_names = functions.iter().filter(|_| flag("has_names"));
     let names = own_names.filter_map(|(guid, info)| Some((*guid, info.linkage_name.clone()?)));
-    let symbols = folder.read("sample_symbols")?;
+    let symbols = stored.read("sample_symbols")?;
     let symbol = symbols.column("symbol");
     let mut profile = SampleProfile {
         flags,
@@ -51,21 +52,21 @@ pub fn read(folder: &FolderRun) -> Result<SampleRun> {
     let estimate = run.iter().find_map(|row| row.text(run.column("estimate")));
     let hosts = run.iter().flat_map(|row| row.list(run.column("hosts")));
     let mut first_lines = BTreeMap::<_, FirstLines>::new();
-    for ((build_id, start), line) in heap_read::source_lines(folder)? {
+    for ((build_id, start), line) in heap_read::source_lines(stored)? {
         first_lines.entry(build_id).or_default().insert(start.function, line);
     }
     Ok(SampleRun {
         first_lines,
         profile,
         functions,
-        modules: heap_read::modules(folder)?,
+        modules: heap_read::modules(stored)?,
         hosts: hosts.map(|guid| Guid(guid.cast_unsigned())).collect(),
-        estimate: estimate.map(|digits| read_estimate(folder, &digits)).transpose()?,
+        estimate: estimate.map(|digits| read_estimate(stored, &digits)).transpose()?,
     })
 }
 
-fn read_estimate(folder: &FolderRun, digits: &str) -> Result<SampleProfile> {
-    let damaged = |error: &dyn Display| folder.damaged("run", format!("in its estimate, {error}"));
+fn read_estimate(stored: &FolderRun, digits: &str) -> Result<SampleProfile> {
+    let damaged = |error: &dyn Display| stored.damaged("run", format!("in its estimate, {error}"));
     let bytes = hex::decode(digits).map_err(|error| damaged(&error))?;
     read_extensible(&bytes).map_err(|error| damaged(&error))
 }
@@ -100,15 +101,15 @@ impl ContextColumns {
     }
 }
 
-fn read_records(folder: &FolderRun) -> Result<Records> {
-    let table = folder.read("sample_records")?;
+fn read_records(stored: &FolderRun) -> Result<RecordsById> {
+    let table = stored.read("sample_records")?;
     let claimed_id = table.column("context_id");
     let context_columns = ContextColumns::of(&table);
     let total = table.column("total");
     let head = table.column("head");
     let checksum = table.column("checksum");
     let attributes = table.column("attributes");
-    let mut records = Records::default();
+    let mut records = RecordsById::default();
     for row in table.iter() {
         let id = row.bits(claimed_id);
         let context = context_columns.read(row);
@@ -124,18 +125,18 @@ fn read_records(folder: &FolderRun) -> Result<Records> {
         if is_repeated || !has_right_id {
             let problem =
                 format!("context {id:016x} occurs twice, or its frames do not give its id");
-            return Err(folder.damaged("sample_records", problem));
+            return Err(stored.damaged("sample_records", problem));
         }
     }
     Ok(records)
 }
 
-/// Visits each row of a table of counts, with the record and the location that it counts for.
+/// Visits each row of a table of counts, with the record and the location that the row belongs to.
 fn for_each_count(
-    folder: &FolderRun,
+    stored: &FolderRun,
     name: &str,
     table: &Table,
-    records: &mut Records,
+    records: &mut RecordsById,
     visit: impl Fn(Row<'_>, &mut Record, Location),
 ) -> Result<()> {
     let context_id = table.column("context_id");
@@ -145,7 +146,7 @@ fn for_each_count(
         let id = row.bits(context_id);
         let Some((_, record)) = records.get_mut(&id) else {
             let problem = format!("it names context {id:016x}, which sample_records.parquet lacks");
-            return Err(folder.damaged(name, problem));
+            return Err(stored.damaged(name, problem));
         };
         let location = Location {
             offset: row.bits(line_offset) as u32,
@@ -156,20 +157,20 @@ fn for_each_count(
     Ok(())
 }
 
-fn add_lines(folder: &FolderRun, records: &mut Records) -> Result<()> {
-    let table = folder.read("sample_lines")?;
+fn add_lines(stored: &FolderRun, records: &mut RecordsById) -> Result<()> {
+    let table = stored.read("sample_lines")?;
     let samples = table.column("samples");
-    for_each_count(folder, "sample_lines", &table, records, |row, record, location| {
+    for_each_count(stored, "sample_lines", &table, records, |row, record, location| {
         add_to(&mut record.lines, location, row.bits(samples));
     })
 }
 
-fn add_targets(folder: &FolderRun, records: &mut Records) -> Result<()> {
-    let table = folder.read("sample_targets")?;
+fn add_targets(stored: &FolderRun, records: &mut RecordsById) -> Result<()> {
+    let table = stored.read("sample_targets")?;
     let samples = table.column("samples");
     let guid = table.column("guid");
     let is_vtable = table.column("is_vtable");
-    for_each_count(folder, "sample_targets", &table, records, |row, record, location| {
+    for_each_count(stored, "sample_targets", &table, records, |row, record, location| {
         let counts = if row.flag(is_vtable) { &mut record.vtables } else { &mut record.targets };
         add_to(counts, (location, Guid(row.bits(guid))), row.bits(samples));
     })

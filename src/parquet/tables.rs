@@ -9,18 +9,18 @@ use crate::format::parquet::{Column, Type};
 use crate::warehouse::template::render_with;
 
 #[derive(Debug)]
-pub struct Definition {
+pub struct TableDefinition {
     pub name: &'static str,
     /// In the order in which a file has them.
     pub columns: Vec<Column<'static>>,
-    /// The query that reads the table from a warehouse. It has a column for each of those names.
+    /// The query that reads the table from a warehouse. Its columns are matched by name.
     pub sql: String,
 }
 
 /// The last column of each file in a batch of many runs: the name of the row's run.
 pub const RUN: Column<'static> = Column { name: "run", kind: Type::Text, may_be_absent: false };
 
-impl Definition {
+impl TableDefinition {
     pub fn columns_of_file(&self, holds_many: bool) -> Vec<Column<'static>> {
         self.columns.iter().copied().chain(holds_many.then_some(RUN)).collect()
     }
@@ -39,11 +39,11 @@ fn source(whole_warehouse: bool) -> String {
 
 static SOURCE: LazyLock<String> = LazyLock::new(|| source(false));
 
-pub static TABLES: LazyLock<Vec<Definition>> = LazyLock::new(|| definitions(&SOURCE));
+pub static TABLES: LazyLock<Vec<TableDefinition>> = LazyLock::new(|| definitions(&SOURCE));
 
-/// The tables of which each run has its part, with queries for all that the warehouse knows.
+/// The tables that runs share, with queries that read them for the whole warehouse at once.
 #[cfg(feature = "duckdb")]
-pub fn of_whole_warehouse() -> Vec<Definition> {
+pub fn of_whole_warehouse() -> Vec<TableDefinition> {
     static SOURCE: LazyLock<String> = LazyLock::new(|| source(true));
     let mut tables = definitions(&SOURCE);
     tables.retain(|table| ["functions", "callsites", "source_lines"].contains(&table.name));
@@ -51,17 +51,17 @@ pub fn of_whole_warehouse() -> Vec<Definition> {
 }
 
 /// Panics unless `name` is one of [`TABLES`].
-pub fn named(name: &str) -> &'static Definition {
+pub fn named(name: &str) -> &'static TableDefinition {
     TABLES.iter().find(|table| table.name == name).expect("the layout has no such table")
 }
 
 /// Reads sections of the form `-- @table NAME COLUMN[:TYPE]… [@later COLUMN[:TYPE]…]`, each of
 /// which is followed by its query.
-pub fn definitions(source: &'static str) -> Vec<Definition> {
+pub fn definitions(source: &'static str) -> Vec<TableDefinition> {
     source.split("-- @table ").skip(1).filter_map(definition).collect()
 }
 
-fn definition(section: &'static str) -> Option<Definition> {
+fn definition(section: &'static str) -> Option<TableDefinition> {
     let (header, query) = section.split_once("\nSELECT")?;
     let mut words = header.split_whitespace().filter(|word| *word != "--");
     let table = words.next()?;
@@ -79,5 +79,5 @@ fn definition(section: &'static str) -> Option<Definition> {
         };
         columns.push(Column { name, kind, may_be_absent });
     }
-    Some(Definition { name: table, columns, sql: format!("SELECT{query}") })
+    Some(TableDefinition { name: table, columns, sql: format!("SELECT{query}") })
 }

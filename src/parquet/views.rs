@@ -7,7 +7,7 @@ use std::path::Path;
 use minijinja::context;
 use minijinja::value::Serde;
 
-use super::tables::{Definition, TABLES};
+use super::tables::{TABLES, TableDefinition};
 use crate::base::guard::Guard;
 use crate::base::output::Output;
 use crate::error::{Error, Result};
@@ -26,7 +26,7 @@ pub fn current() -> String {
     script
 }
 
-fn over_tables(tables: &[Definition]) -> String {
+fn over_tables(tables: &[TableDefinition]) -> String {
     let mut later_columns = BTreeMap::<&str, BTreeMap<&str, &str>>::new();
     for table in tables {
         for column in table.columns.iter().filter(|column| column.may_be_absent) {
@@ -47,7 +47,8 @@ fn revision(views: &str) -> Option<u64> {
     views.lines().find_map(|line| line.strip_prefix("-- @revision "))?.trim().parse().ok()
 }
 
-/// For a folder that is not yet ours. Another export may just have put its views there.
+/// Fails if the folder has a `views.sql` that memprof-db did not write. A folder without a marker
+/// may have one of ours, if another export is just creating it.
 pub fn check_is_ours(folder: &Path) -> Result<()> {
     let path = folder.join("views.sql");
     match Guard::read(&path) {

@@ -6,14 +6,14 @@ use rusqlite::functions::FunctionFlags;
 use rusqlite::{Connection, OptionalExtension};
 use rustc_hash::FxHashMap;
 
-use super::tables::Definition;
+use super::tables::TableDefinition;
 use crate::error::Result;
 use crate::format::parquet::{Column, Table, Type};
 use crate::model::code::calls::Anchor;
 use crate::warehouse::dictionary::key_lists;
 use crate::warehouse::heap::call_lists;
 
-/// Adds the SQL functions that `parquet_tables.sql` calls, and describes.
+/// Adds the SQL functions that `parquet_tables.sql` calls. That file describes them.
 fn add_functions(db: &Connection) -> rusqlite::Result<()> {
     let flags = FunctionFlags::SQLITE_DETERMINISTIC;
     db.create_scalar_function("id_bits", 1, flags, |call| {
@@ -31,14 +31,14 @@ fn add_functions(db: &Connection) -> rusqlite::Result<()> {
     add_anchor_part("anchor_callees", |(_, callee)| callee.0)
 }
 
-/// Turns the warehouse's keys into ids. It reads only those that are asked for, and each once.
-struct Ids {
-    /// Gives the id of a key.
+/// Maps the warehouse's row keys to content ids. Each is looked up once, when it is first needed.
+struct IdCache {
+    /// The query that gives the id for a key.
     sql: &'static str,
     known: RefCell<FxHashMap<i64, Option<i64>>>,
 }
 
-impl Ids {
+impl IdCache {
     fn new(sql: &'static str) -> Self {
         Self { sql, known: RefCell::default() }
     }
@@ -56,21 +56,26 @@ impl Ids {
 
 pub struct WarehouseRows<'a> {
     db: &'a Connection,
-    callsite_ids: Ids,
-    guids: Ids,
+    callsite_ids: IdCache,
+    guids: IdCache,
 }
 
 impl<'a> WarehouseRows<'a> {
     pub fn new(db: &'a Connection) -> Result<Self> {
         add_functions(db)?;
         let callsite_ids =
-            Ids::new("SELECT id_bits(callsite_id) FROM callsite WHERE callsite_key = ?");
-        let guids = Ids::new("SELECT guid FROM function WHERE function_key = ?");
+            IdCache::new("SELECT id_bits(callsite_id) FROM callsite WHERE callsite_key = ?");
+        let guids = IdCache::new("SELECT guid FROM function WHERE function_key = ?");
         Ok(Self { db, callsite_ids, guids })
     }
 
-    /// A table of the whole warehouse takes no run. A column that the query lacks is NULL.
-    pub fn read(&self, definition: &Definition, run_id: Option<i64>) -> rusqlite::Result<Table> {
+    /// Reads a table of one run, or with no `run_id` a table of the whole warehouse. A column that
+    /// the query lacks is NULL.
+    pub fn read(
+        &self,
+        definition: &TableDefinition,
+        run_id: Option<i64>,
+    ) -> rusqlite::Result<Table> {
         let mut table = Table::new(&definition.columns);
         let mut select = self.db.prepare_cached(&definition.sql)?;
         let mut sources = Vec::new();
@@ -78,7 +83,7 @@ impl<'a> WarehouseRows<'a> {
         for column in &definition.columns {
             let index = table.column(column.name);
             match select.column_index(column.name) {
-                Ok(position) => sources.push((position, index, Encoding::of(column))),
+                Ok(position) => sources.push((position, index, ColumnEncoding::of(column))),
                 Err(_) => nulls.push(index),
             }
         }
@@ -90,20 +95,20 @@ impl<'a> WarehouseRows<'a> {
             for &(position, column, encoding) in &sources {
                 let value = row.get_ref(position)?;
                 match encoding {
-                    Encoding::Integer => table.push_integers(column, value.as_i64_or_null()?),
-                    Encoding::Text => table.push_text(column, value.as_str_or_null()?),
-                    Encoding::FunctionKey => {
+                    ColumnEncoding::Integer => table.push_integers(column, value.as_i64_or_null()?),
+                    ColumnEncoding::Text => table.push_text(column, value.as_str_or_null()?),
+                    ColumnEncoding::FunctionKey => {
                         let guid = value.as_i64_or_null()?.map(|key| self.guids.of(self.db, key));
                         table.push_integers(column, guid.transpose()?.flatten());
                     }
-                    Encoding::CallsiteKeys => {
+                    ColumnEncoding::CallsiteKeys => {
                         key_lists::parse(value.as_bytes()?, &mut keys);
                         for &key in &keys {
                             ids.push(self.callsite_ids.of(self.db, key.into())?.unwrap_or(0));
                         }
                         table.push_integers(column, ids.drain(..));
                     }
-                    Encoding::Numbers => {
+                    ColumnEncoding::Numbers => {
                         // Some of these arrays hold signed numbers, and others unsigned ones.
                         let words = value.as_str_or_null()?.unwrap_or_default();
                         let numbers = words.split(['[', ',', ']']).flat_map(str::parse::<i128>);
@@ -118,7 +123,7 @@ impl<'a> WarehouseRows<'a> {
 
 /// The form in which a query gives a column.
 #[derive(Clone, Copy)]
-enum Encoding {
+enum ColumnEncoding {
     Integer,
     Text,
     /// The key of a function, which the file has as its GUID.
@@ -129,7 +134,7 @@ enum Encoding {
     Numbers,
 }
 
-impl Encoding {
+impl ColumnEncoding {
     fn of(column: &Column<'_>) -> Self {
         match column.kind {
             Type::Integer if matches!(column.name, "leaf_guid" | "owner_guid") => Self::FunctionKey,

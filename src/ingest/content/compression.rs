@@ -1,4 +1,4 @@
-//! gzip and zstd streams, and how their failures are told.
+//! Decompresses gzip and zstd streams.
 
 use std::io::{self, Read};
 
@@ -19,11 +19,12 @@ impl Compression {
     }
 }
 
-/// Adds the place to a decoder's errors. After an early end, every read reports that end again.
+/// A decoder whose errors say how much was decoded. Once the stream has ended early, every read
+/// fails with that error.
 pub struct Decompressor {
     decoder: Box<dyn Read>,
     decoded: u64,
-    is_cut: bool,
+    is_truncated: bool,
 }
 
 impl Decompressor {
@@ -32,7 +33,7 @@ impl Decompressor {
             Compression::Gzip => Box::new(flate2::read::MultiGzDecoder::new(source)),
             Compression::Zstd => Box::new(zstd::Decoder::new(source)?),
         };
-        Ok(Self { decoder, decoded: 0, is_cut: false })
+        Ok(Self { decoder, decoded: 0, is_truncated: false })
     }
 
     fn early_end(&self) -> io::Error {
@@ -43,7 +44,7 @@ impl Decompressor {
 
 impl Read for Decompressor {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.is_cut {
+        if self.is_truncated {
             return Err(self.early_end());
         }
         match self.decoder.read(buffer) {
@@ -53,7 +54,7 @@ impl Read for Decompressor {
             }
             Err(error) if error.raw_os_error().is_some() => Err(error),
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
-                self.is_cut = true;
+                self.is_truncated = true;
                 Err(self.early_end())
             }
             Err(error) => {

@@ -18,11 +18,12 @@ use crate::format::{self, DETECTION_WINDOW, Format, MAX_BYTES};
 /// An open input, positioned at the start of its decompressed content.
 pub struct Content {
     path: PathBuf,
+    /// The first bytes, from which the format is detected.
     head: Vec<u8>,
     rest: Box<dyn Read>,
     is_compressed: bool,
     /// Whether a compressed stream ended early within the head.
-    is_cut: bool,
+    is_truncated: bool,
     file: Option<Arc<File>>,
     size_on_disk: u64,
     /// The size after decompression, or 0 if no header gives it.
@@ -35,7 +36,8 @@ fn size_of(file: Option<&File>) -> u64 {
 
 /// pprof's files are gzipped to begin with, and an archive may compress them once more.
 const MAX_LAYERS: usize = 2;
-/// A stream is first checked after this many bytes, and then each time that it has quadrupled.
+/// A stream is first validated after this many bytes, and then each time that its size has
+/// quadrupled.
 const FIRST_STEP: u64 = 1 << 20;
 
 impl Content {
@@ -54,7 +56,7 @@ impl Content {
             head: Vec::new(),
             rest,
             is_compressed: false,
-            is_cut: false,
+            is_truncated: false,
             size_on_disk: size_of(file.as_deref()),
             file,
             declared_size: 0,
@@ -84,7 +86,7 @@ impl Content {
         match self.rest.by_ref().take(DETECTION_WINDOW as u64).read_to_end(&mut self.head) {
             Ok(_) => {}
             // The reader of the format meets this error again, and decides what to keep.
-            Err(error) if is_early_end(&error) && !self.head.is_empty() => self.is_cut = true,
+            Err(error) if is_early_end(&error) && !self.head.is_empty() => self.is_truncated = true,
             Err(error) => return Err(self.failure(error)),
         }
         Ok(())
@@ -119,14 +121,15 @@ impl Content {
         }
     }
 
-    /// Whether it is an archive of nothing, such as a rotated log.
+    /// Whether it is a compressed file with no content, such as a rotated log.
     pub fn is_empty_archive(&self) -> bool {
         self.is_compressed && self.head.is_empty()
     }
 
-    /// The error for content in no format. If it was cut short, that is the likelier cause.
+    /// The error for content whose format is unknown. If the stream was truncated, that is reported
+    /// instead.
     pub fn refusal(mut self, error: FormatError) -> Error {
-        if self.is_cut
+        if self.is_truncated
             && let Err(early_end) = self.rest.read(&mut [0])
         {
             return self.failure(early_end);
@@ -134,7 +137,8 @@ impl Content {
         error.into()
     }
 
-    /// Reads rather than maps, so that a file which shrinks meanwhile is an error and no crash.
+    /// Reads all of the content. It is not memory-mapped, since a mapped file that shrinks would
+    /// crash the process.
     pub fn into_bytes(mut self, check_start: StartCheck) -> Result<Vec<u8>> {
         const WHAT: &str = "the size of the profile in bytes";
         FormatError::check_limit(WHAT, self.size_on_disk.max(self.declared_size), MAX_BYTES)?;
@@ -142,7 +146,8 @@ impl Content {
         bytes
             .try_reserve(self.size_on_disk as usize)
             .map_err(|error| self.failure(error.into()))?;
-        // Only a plain file shows how much will come. Anything else is checked as it grows.
+        // Only an uncompressed file has a known size. Other streams are validated as they grow, so
+        // that garbage does not fill the memory.
         let is_plain_file = self.is_repeatable() && !self.is_compressed;
         let mut step = if is_plain_file { MAX_BYTES + 1 } else { FIRST_STEP };
         let mut complete_at = None;
@@ -154,7 +159,7 @@ impl Content {
             if has_ended {
                 return Ok(bytes);
             }
-            // A little may follow a whole profile, but not three times as much again.
+            // Some padding may follow a complete profile, but not a whole further step.
             if let Some(length) = complete_at {
                 let problem = "the profile has ended, but the stream goes on and on";
                 return Err(FormatError::damaged(length, problem).into());
@@ -190,7 +195,8 @@ impl Content {
         }
     }
 
-    /// `None` for a compressed stream that ends early, which only its reader can accept.
+    /// The digest of the content. Returns `None` for a truncated compressed stream, since only the
+    /// format's reader can decide whether to accept that.
     pub fn digest(self) -> Result<Option<String>> {
         let (digest, is_whole) = self.stream(|source| {
             match io::copy(&mut io::BufReader::with_capacity(BUFFER_SIZE, source), &mut io::sink())

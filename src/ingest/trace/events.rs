@@ -8,39 +8,40 @@ use crate::model::sample::event::{Event, Identity, core_of};
 use crate::model::sample::trace::{Remark, Trace};
 
 /// An event that has samples.
-struct Sampled<'a> {
+struct SampledEvent<'a> {
     index: u32,
     name: &'a str,
     identity: Identity,
     samples: u64,
 }
 
-/// The clocks first, and then the most sampled.
-fn sampled(trace: &Trace) -> Vec<Sampled<'_>> {
+/// The events that have samples: clocks first, and then by their number of samples.
+fn sampled(trace: &Trace) -> Vec<SampledEvent<'_>> {
     let mut counts = BTreeMap::new();
     trace.samples().for_each(|sample| add_to(&mut counts, sample.event, sample.count));
     let mut events = Vec::from_iter(counts.into_iter().filter_map(|(index, samples)| {
         let name = &trace.events.get(index as usize)?.name;
-        Some(Sampled { index, name, identity: Identity::of(name), samples })
+        Some(SampledEvent { index, name, identity: Identity::of(name), samples })
     }));
     events.sort_by_key(|event| std::cmp::Reverse((event.identity.is_clock(), event.samples)));
     events
 }
 
 /// The closest match. `cycles` also finds `cycles:u`.
-fn find<'a>(events: &'a [Sampled<'a>], name: &str) -> Option<&'a Sampled<'a>> {
+fn find<'a>(events: &'a [SampledEvent<'a>], name: &str) -> Option<&'a SampledEvent<'a>> {
     let wanted = Identity::of(name);
-    let is_part = |it: &&Sampled| wanted.scope.is_empty() && it.identity.counter == wanted.counter;
+    let is_part =
+        |it: &&SampledEvent| wanted.scope.is_empty() && it.identity.counter == wanted.counter;
     (events.iter().find(|event| event.name == name))
         .or_else(|| events.iter().find(|event| event.identity == wanted))
         .or_else(|| events.iter().find(is_part))
 }
 
-fn names<'a>(events: impl IntoIterator<Item = &'a Sampled<'a>>) -> String {
+fn names<'a>(events: impl IntoIterator<Item = &'a SampledEvent<'a>>) -> String {
     Vec::from_iter(BTreeSet::from_iter(events.into_iter().map(|event| event.name))).join(", ")
 }
 
-fn not_recorded(wanted: &str, events: &[Sampled<'_>]) -> Error {
+fn not_recorded(wanted: &str, events: &[SampledEvent<'_>]) -> Error {
     let hint = if events.is_empty() {
         "it does not name its events; leave out --event, or ingest perf.data itself".to_owned()
     } else {
@@ -61,8 +62,9 @@ pub fn keep_one(trace: &mut Trace, wanted: Option<&str>) -> Result<Option<Warnin
         (None, Some(likeliest)) => likeliest,
         (None, None) => return Ok(None),
     };
-    // Each sort of core counts its own part of the work. Any other twin counts the same work again.
-    let is_on_other_core = |event: &Sampled| {
+    // On a hybrid CPU, each sort of core records the event separately, so those add up. Any other
+    // event with the same identity counts the same work again.
+    let is_on_other_core = |event: &SampledEvent| {
         let cores = core_of(event.name).zip(core_of(chosen.name));
         event.identity == chosen.identity && cores.is_some_and(|(one, other)| one != other)
     };

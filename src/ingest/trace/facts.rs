@@ -11,7 +11,7 @@ use crate::model::sample::trace::{MappedFile, Remark, Trace};
 use crate::model::time::Time;
 
 /// The kernel cuts the name of a process to this many bytes.
-const LONGEST_NAME: usize = 15;
+const MAX_NAME_BYTES: usize = 15;
 
 pub fn describe(trace: &Trace, ignores_stacks: bool, profile: &mut Profile) {
     let event = events::only(trace);
@@ -35,7 +35,8 @@ pub fn describe(trace: &Trace, ignores_stacks: bool, profile: &mut Profile) {
     describe_program(trace, profile);
 }
 
-/// Where several processes ran the program, what they do not share stays unknown.
+/// Finds the program's process id, command and name. If several processes ran the program and
+/// differ in one of these, it stays unknown.
 fn describe_program(trace: &Trace, profile: &mut Profile) {
     let Some(executable) = profile.program.as_deref() else { return };
     let is_program = |file: &MappedFile| match &file.build_id {
@@ -49,7 +50,7 @@ fn describe_program(trace: &Trace, profile: &mut Profile) {
     let command = command_of(name.unwrap_or(executable), &trace.command_line);
     profile.recording.process.pid = pid.and_then(|pid| u32::try_from(*pid).ok());
     profile.recording.process.command = command.map(|words| words.join(" "));
-    let whole_name = name.filter(|name| name.len() < LONGEST_NAME);
+    let whole_name = name.filter(|name| name.len() < MAX_NAME_BYTES);
     profile.started_as =
         command.map(|words| file_name(&words[0])).or(whole_name).map(str::to_owned);
 }
@@ -70,7 +71,7 @@ fn command_of<'a>(name: &str, words: &'a [String]) -> Option<&'a [String]> {
     let names_it = |index: &usize| {
         let word = file_name(&words[*index]);
         let is_output = ["-o", "--output"].contains(&words[index - 1].as_str());
-        !is_output && (word == name || (name.len() == LONGEST_NAME && word.starts_with(name)))
+        !is_output && (word == name || (name.len() == MAX_NAME_BYTES && word.starts_with(name)))
     };
     (first..words.len()).find(names_it).map(|start| &words[start..])
 }

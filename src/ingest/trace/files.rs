@@ -6,8 +6,8 @@ use crate::error::{Error, ErrorKind};
 use crate::model::sample::trace::{MappedFile, Trace};
 use crate::symbolize::{Absence, Binary};
 
-/// An index into the trace's files, or `None` for the addresses that no event covers.
-pub type Source = Option<u32>;
+/// An index into the trace's files, or `None` for addresses that no mmap event covers.
+pub type FileId = Option<u32>;
 
 pub const NAME_THE_BUILD: &str = "name the very build that was recorded with --binary";
 
@@ -18,11 +18,11 @@ pub fn is_same(file: &MappedFile, binary: &Binary<'_>) -> Option<bool> {
     }
     match (&file.build_id, &binary.file.build_id) {
         (Some(recorded), Some(own)) => Some(recorded == own),
-        _ => is_namesake(file, binary).then_some(true),
+        _ => has_same_name(file, binary).then_some(true),
     }
 }
 
-fn is_namesake(file: &MappedFile, binary: &Binary<'_>) -> bool {
+fn has_same_name(file: &MappedFile, binary: &Binary<'_>) -> bool {
     if binary.is_kernel { file.is_kernel() } else { binary.is_called(file.name()) }
 }
 
@@ -35,7 +35,8 @@ pub fn may_be_program(trace: &Trace, index: u32) -> bool {
         || (was_started && file.is_binary() && !file.name().starts_with("ld"))
 }
 
-/// The most sampled executable. Of equal ones it is the last, since `exec` leads to that.
+/// The most sampled executable. In a tie the last one wins, since a wrapper `exec`s the real
+/// program.
 pub fn likely_program(trace: &Trace, samples_in: impl Fn(u32) -> u64) -> Option<u32> {
     let programs = (0..trace.files.len() as u32).filter(|index| may_be_program(trace, *index));
     programs.max_by_key(|index| samples_in(*index))
@@ -62,15 +63,15 @@ pub fn absent(file: &MappedFile, absence: &Absence) -> Error {
     Error::refused(ErrorKind::Binary, describe_absence(file, absence), NAME_THE_BUILD)
 }
 
-/// Says so if the recording has the binary's name, with another build id.
+/// A message, if the recording has a file with the binary's name but another build id.
 pub fn other_build(trace: &Trace, binary: &Binary<'_>) -> Option<String> {
-    let namesakes = trace.files.iter().filter(|file| is_namesake(file, binary));
-    let mut others = namesakes.filter(|file| is_same(file, binary) == Some(false));
+    let same_name = trace.files.iter().filter(|file| has_same_name(file, binary));
+    let mut others = same_name.filter(|file| is_same(file, binary) == Some(false));
     let id = others.find_map(|file| file.build_id.as_ref())?;
     Some(format!("the trace was taken from build id {id}, but {}", binary.file.describe()))
 }
 
-/// Says that the samples are in the `sampled` files, and not in the binary.
+/// The message that the samples are in the `sampled` files, and not in the binary.
 pub fn elsewhere(trace: &Trace, binary: &Binary<'_>, sampled: &BTreeSet<u32>) -> String {
     const SHOWN: usize = 4;
     let paths =

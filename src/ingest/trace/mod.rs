@@ -30,7 +30,8 @@ pub fn symbolize(
 
 /// A digest of all that decides the profile: the content's digest, the binary and the options.
 ///
-/// Runs are stored under this, so it must never change. A new option is added only when it is set.
+/// Stored runs are recognized by this digest, so it must never change. A new option may be hashed
+/// only when it is set.
 pub fn run_digest(content: &str, build_id: Option<&str>, options: &TraceOptions) -> String {
     let TraceOptions {
         infer_missing_frames,
@@ -41,7 +42,7 @@ pub fn run_digest(content: &str, build_id: Option<&str>, options: &TraceOptions)
         event,
         kernel,
     } = options;
-    let mut recipe = serde_json::json!([
+    let mut inputs = serde_json::json!([
         content,
         build_id,
         infer_missing_frames,
@@ -51,7 +52,7 @@ pub fn run_digest(content: &str, build_id: Option<&str>, options: &TraceOptions)
         most_callers
     ]);
     if event.is_some() || *kernel {
-        recipe = serde_json::json!([recipe, event, kernel]);
+        inputs = serde_json::json!([inputs, event, kernel]);
     }
-    blake3::hash(recipe.to_string().as_bytes()).to_string()
+    blake3::hash(inputs.to_string().as_bytes()).to_string()
 }

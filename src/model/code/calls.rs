@@ -5,17 +5,19 @@ use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
 
+use crate::model::debug_info::LINE_OFFSET_MASK;
 use crate::model::ids::{BuildId, Guid};
 
-/// What every indirect call counts as calling.
+/// The callee that is recorded for every indirect call.
 pub const INDIRECT: Guid = Guid(1);
-/// What a profile's leaf frame calls, when only the profile is known.
+/// The callee that is assumed for a profile's leaf frame, if no binary tells the real one.
 pub const ALLOCATOR: Guid = Guid(0);
 
 /// A line offset modulo 2^16, and a column.
 pub type Place = (u32, u32);
 
-/// A call, as seen from one function of its inline chain.
+/// A call's position in one function of its inline chain, and its callee. Undrift matches two
+/// builds by these.
 pub type Anchor = (Place, Guid);
 
 /// One level of a call's inline chain.
@@ -29,10 +31,11 @@ pub struct Position {
 
 impl Position {
     pub fn place(self) -> Place {
-        (self.line.wrapping_sub(self.function_line) & 0xFFFF, self.column)
+        (self.line.wrapping_sub(self.function_line) & LINE_OFFSET_MASK, self.column)
     }
 }
 
+/// The calls that one function makes.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct CallList {
     /// The line of the function's declaration, if known.
@@ -47,12 +50,14 @@ pub struct CallLists(pub FxHashMap<Guid, CallList>);
 pub type BuildCalls = Vec<(BuildId, BTreeMap<Guid, CallList>)>;
 
 impl CallLists {
-    /// `chain` is innermost first. With no `callee`, only its outer levels are anchors.
+    /// Adds a call to each function of its inline `chain`, which is innermost first. Each outer
+    /// function counts as calling the function that was inlined into it. Without a `callee`, the
+    /// innermost function gets no anchor.
     pub fn add_call(&mut self, mut callee: Option<Guid>, chain: impl Iterator<Item = Position>) {
         for position in chain {
             let list = self.0.entry(position.function).or_default();
             list.line.get_or_insert(position.function_line);
-            // Line 0 is code that the optimizer merged, and says nothing of where it is.
+            // The optimizer gives line 0 to code that it merged from several lines.
             if let Some(callee) = callee
                 && position.line != 0
             {
@@ -71,8 +76,8 @@ impl CallLists {
     }
 }
 
-/// The GUID under which calls of a symbol match between an instrumented binary, a plain one, a
-/// hinted one and IR. `None` for what the compiler calls, or not, as it sees fit.
+/// The GUID of a callee, normalized to be the same in IR and in instrumented, plain and hinted
+/// binaries. Returns `None` for calls that the compiler adds or removes on its own.
 pub fn callee(symbol: &str) -> Option<Guid> {
     let is_implicit = ["__memprof", "llvm."].iter().any(|prefix| symbol.starts_with(prefix))
         || matches!(symbol, "memcpy" | "memmove" | "memset");
@@ -88,7 +93,7 @@ pub fn callee(symbol: &str) -> Option<Guid> {
     Some(Guid::of_symbol(&name))
 }
 
-/// The allocator that the source calls, where the compiler has put a hinted form in its place.
+/// Maps a hot/cold variant of `operator new` back to the plain one that the source calls.
 fn without_hint(symbol: &str) -> &str {
     if !is_operator_new(symbol) {
         return symbol;

@@ -1,4 +1,5 @@
-//! Pseudo-probes: the marks by which a compiler finds its blocks and calls again in a profile.
+//! Pseudo-probes: markers that the compiler puts on blocks and calls, to match a profile to them
+//! without debug lines.
 
 use std::ops::Range;
 
@@ -7,6 +8,7 @@ use rustc_hash::FxHashMap;
 use crate::model::ids::Guid;
 use crate::model::sample::{Location, SampleFrame};
 
+/// A function's name, and the checksum of its control-flow graph.
 #[derive(Debug)]
 pub struct Descriptor {
     pub checksum: u64,
@@ -17,7 +19,7 @@ pub struct Descriptor {
 #[derive(Debug)]
 pub struct Node {
     pub function: Guid,
-    /// The outermost function of those that it is inlined into, or else its own.
+    /// The outermost function that it is inlined into, or `function` if it is not inlined.
     pub root: Guid,
     /// The node that it is inlined into, and the index of the call probe there.
     pub caller: Option<(u32, u32)>,
@@ -51,7 +53,7 @@ pub struct Probes {
     pub nodes: Vec<Node>,
     /// By address, and then in the order of the file.
     pub all: Vec<Probe>,
-    /// How many were left out for lack of a descriptor.
+    /// How many probes were left out because their function has no descriptor.
     pub undescribed: u64,
 }
 
@@ -74,8 +76,8 @@ impl Probes {
         self.at(address).find(|probe| probe.is_call)
     }
 
-    /// Adds the frames down to the probe itself. A call that has lost its index cannot be found
-    /// again, so it is left out with all its callers.
+    /// Appends the probe's inline frames to `frames`, outermost first. If an inlined call has the
+    /// index 0, the compiler cannot match it, so it and all its callers are dropped.
     pub fn descend(&self, frames: &mut Vec<SampleFrame>, probe: &Probe) {
         let mut step = Some((probe.node, probe.location.offset));
         let mut inner = Vec::new();
@@ -91,7 +93,7 @@ impl Probes {
         frames.extend(inner.iter().rev());
     }
 
-    /// Outermost first.
+    /// The probe's inline frames, outermost first.
     pub fn frames(&self, probe: &Probe) -> Vec<SampleFrame> {
         let mut frames = Vec::new();
         self.descend(&mut frames, probe);

@@ -1,4 +1,4 @@
-//! A binary as a trace needs it: its instructions, and the functions that they belong to.
+//! A disassembled binary, for following perf's branch records: its instructions and functions.
 
 use std::ops::Range;
 
@@ -10,6 +10,7 @@ use crate::model::sample::run::FirstLines;
 /// The position of an instruction in [`Program::instructions`].
 pub type Index = u32;
 
+/// What an instruction does to the flow of control.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flow {
     Straight,
@@ -21,7 +22,8 @@ pub enum Flow {
 }
 
 impl Flow {
-    /// Whether execution never goes straight on. As in LLVM, an indirect jump does not count.
+    /// Whether execution never falls through to the next instruction. As in LLVM, this is false for
+    /// an indirect jump.
     pub fn ends_range(self) -> bool {
         matches!(self, Self::Jump | Self::Call | Self::Return)
     }
@@ -42,16 +44,17 @@ impl Instruction {
     }
 }
 
-/// One stretch of a function. A split function has several.
+/// A contiguous range of a function's code. A function that the compiler split has several.
 #[derive(Clone, Debug)]
 pub struct Part {
     pub addresses: Range<u64>,
     pub function: Guid,
-    /// The name by which a branch to its start calls it. `None` for a split-off part.
+    /// The function that a branch to its start calls. `None` for a split-off part such as `f.cold`.
     pub callee: Option<Guid>,
     /// With probes, the other names that its symbols give it. Its probes may be under any of them.
     pub aliases: Vec<Guid>,
-    /// How often the debug info describes it. GNU ld points those of discarded duplicates here too.
+    /// How many entries of the debug info cover it. There can be several, since GNU ld points the
+    /// entries of discarded duplicates at the copy that it keeps.
     pub descriptions: u32,
 }
 
@@ -59,12 +62,12 @@ pub struct Part {
 pub struct Program {
     /// In ascending order.
     pub instructions: Vec<Instruction>,
-    /// In ascending order, one per start.
+    /// In ascending order of address. No two have the same start.
     pub parts: Vec<Part>,
     /// The linker's stubs, which count as outside the program.
     pub stubs: Vec<Range<u64>>,
     pub names: Names,
-    /// Of the functions in the frames that were asked for.
+    /// The first line of each function whose frames have been looked up.
     pub first_lines: FirstLines,
     pub probes: Option<Probes>,
     /// Whether discriminators are plain numbers, and not packed fields.
@@ -126,7 +129,8 @@ impl Program {
         callee.is_some() && callee == self.function_of(call)
     }
 
-    /// Whether the frame pointer may be the caller's here, so that a stack skips a frame.
+    /// Whether the frame pointer may still, or again, be the caller's. A stack that is sampled here
+    /// skips a frame.
     pub fn is_in_prologue_or_epilogue(&self, index: Index) -> bool {
         let returns = |index: Index| {
             self.instructions.get(index as usize).is_some_and(|next| next.flow == Flow::Return)

@@ -22,7 +22,8 @@ pub enum Origin {
 }
 
 impl Origin {
-    /// Gives the link-time address, or else the offset in the file, in a range that begins at `start`.
+    /// Translates an address in a segment that begins at `start`. A load bias gives the link-time
+    /// address, and a file offset gives the offset in the file.
     pub fn locate(self, start: u64, address: u64) -> u64 {
         match self {
             Self::LoadBias(bias) => address.wrapping_sub(bias),

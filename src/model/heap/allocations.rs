@@ -1,4 +1,4 @@
-//! What was allocated through one call stack, and a compact list of such.
+//! The statistics of the allocations from one call stack, and a compact list of them.
 
 use super::mib::{Field, FieldSet, Mib};
 use crate::base::ragged::Ragged;
@@ -23,7 +23,8 @@ impl Allocations {
     }
 }
 
-/// A list that takes at most half the memory of a `Vec<Allocations>`, and is quicker for that.
+/// A packed list. It takes at most half the memory of a `Vec<Allocations>`, which also makes it
+/// faster.
 ///
 /// An entry consists of 32-bit words. The first three are the set of its fields, the set of those
 /// that need 64 bits, and the allocator plus 1, or 0 for none. Then come the fields' low halves,
@@ -60,7 +61,7 @@ impl AllocationList {
         })
     }
 
-    /// The fields that at least one of the list has.
+    /// The fields that at least one entry has.
     pub fn fields_present(&self) -> FieldSet {
         let of_entry = |index: usize| FieldSet::from_bits(self.0[index][FIELDS_WORD]);
         (0..self.0.len()).map(of_entry).fold(FieldSet::default(), FieldSet::union)
@@ -82,7 +83,7 @@ impl AllocationList {
         }
     }
 
-    /// A field that is absent stays so.
+    /// Sets a field of one entry to 0, unless the entry lacks it.
     pub fn set_to_zero(&mut self, index: usize, field: Field) {
         let (header, halves) = self.0.list_mut(index).split_at_mut(HEADER_WORDS);
         let fields = FieldSet::from_bits(header[FIELDS_WORD]);

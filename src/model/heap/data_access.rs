@@ -1,4 +1,4 @@
-//! How often static data was accessed. It rides along in heap profiles of version 4.
+//! How often static data was accessed. Version 4 of LLVM's heap profile format can hold this.
 
 use indexmap::{IndexMap, IndexSet};
 

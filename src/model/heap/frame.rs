@@ -1,6 +1,7 @@
 //! Frames, and the ids of lists of them. Every list is leaf first.
 
 use crate::base::hash::short_blake3;
+use crate::model::debug_info::LINE_OFFSET_MASK;
 use crate::model::ids::{ContextId, Guid, StackId};
 
 /// One position in one function.
@@ -19,10 +20,10 @@ pub struct Frame {
 impl Frame {
     /// The frame as the compiler looks it up: it computes offsets modulo 2^16.
     pub fn as_compiled(self) -> Self {
-        Self { line_offset: self.line_offset & 0xFFFF, ..self }
+        Self { line_offset: self.line_offset & LINE_OFFSET_MASK, ..self }
     }
 
-    /// The frame's share of a context id, which ignores inlining.
+    /// The words that a context id hashes for this frame. They leave out the inline flag.
     pub fn location_words(self) -> [u64; 2] {
         [self.function.0, u64::from(self.column) << 32 | u64::from(self.line_offset)]
     }
@@ -40,7 +41,7 @@ impl Frame {
         bytes
     }
 
-    /// LLVM's `FrameId`, the frame's share of a stack id.
+    /// LLVM's `FrameId`. A stack id is the hash of these.
     pub fn id(self) -> u64 {
         short_blake3(&self.to_bytes())
     }

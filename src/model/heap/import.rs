@@ -1,7 +1,8 @@
 //! Recovers a run from LLVM's records, which repeat a context for every inline frame.
 //!
-//! A context is taken from one record: that of its leaf function if it is there, since LLVM's
-//! other copies can hold a part. Equal stacks *within* that record are real data, and add up.
+//! Each context is taken from just one record. That is the record of its leaf function if there is
+//! one, since LLVM's other copies can hold only part of the statistics. Equal stacks *within* that
+//! record are not copies, and are added up.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -47,15 +48,16 @@ pub struct StackRef {
 
 /// The alloc sites of one context, from the best record so far.
 #[derive(Debug)]
-struct Source {
-    rank: Rank,
-    /// Each spelling, with an index into [`Importer::statistics`].
+struct BestRecord {
+    rank: RecordRank,
+    /// The stack of each site, and an index into [`Importer::statistics`]. The stacks can differ in
+    /// their inline flags.
     sites: Vec<(StackRef, usize)>,
 }
 
 /// How good a record is as the source of a context. The lowest is best.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct Rank {
+struct RecordRank {
     /// How far the record's function is from the leaf of the stack.
     depth: usize,
     record: Guid,
@@ -63,7 +65,7 @@ struct Rank {
 
 /// A stack that was found in a record other than that of its leaf function.
 #[derive(Debug)]
-struct Listing {
+struct OtherCopy {
     stack: StackRef,
     record: Guid,
     is_in_leaf_chain: bool,
@@ -72,14 +74,14 @@ struct Listing {
 #[derive(Debug, Default)]
 pub struct Importer {
     pub data_accesses: DataAccessProfile,
-    /// The statistics of the sites in `sources`.
+    /// The statistics of the sites in `best_records`.
     statistics: AllocationList,
     locations: IndexSet<Frame, FxBuildHasher>,
     location_lists: RaggedSet<u32>,
     flag_lists: RaggedSet<u8>,
-    /// The source of each context, by its index in `location_lists`.
-    sources: Vec<Option<Source>>,
-    listings: Vec<Listing>,
+    /// The best record of each context, by the context's index in `location_lists`.
+    best_records: Vec<Option<BestRecord>>,
+    other_copies: Vec<OtherCopy>,
     call_sites: BTreeMap<(Guid, StackRef), BTreeSet<Guid>>,
     names: BTreeMap<Guid, String>,
 }
@@ -97,7 +99,7 @@ impl Importer {
         FrameRef::new(location as u32, frame.is_inline)
     }
 
-    /// `frames` are leaf first, and at least one.
+    /// `frames` are leaf first, and must not be empty.
     pub fn stack(&mut self, frames: &[FrameRef]) -> StackRef {
         let locations: Vec<u32> = frames.iter().map(|frame| frame.location()).collect();
         let flags: Vec<u8> = frames.iter().map(|frame| u8::from(frame.is_inline())).collect();
@@ -133,17 +135,17 @@ impl Importer {
     /// `mib` is not called if a better record has already given this context.
     pub fn add_alloc_site(&mut self, record: Guid, stack: StackRef, mib: impl FnOnce() -> Mib) {
         let depth = self.frames(stack).position(|frame| frame.function == record);
-        let rank = Rank { depth: depth.unwrap_or(usize::MAX), record };
+        let rank = RecordRank { depth: depth.unwrap_or(usize::MAX), record };
         if depth != Some(0) {
             let is_in_leaf_chain = rank.depth < self.leaf_chain_len(stack);
-            self.listings.push(Listing { stack, record, is_in_leaf_chain });
+            self.other_copies.push(OtherCopy { stack, record, is_in_leaf_chain });
         }
-        self.sources.resize_with(self.location_lists.len(), || None);
+        self.best_records.resize_with(self.location_lists.len(), || None);
         let mib = || self.statistics.push(&Allocations { mib: mib(), ..Allocations::default() });
-        match &mut self.sources[stack.locations as usize] {
-            Some(source) if source.rank < rank => {}
-            Some(source) if source.rank == rank => source.sites.push((stack, mib())),
-            worse => *worse = Some(Source { rank, sites: vec![(stack, mib())] }),
+        match &mut self.best_records[stack.locations as usize] {
+            Some(best) if best.rank < rank => {}
+            Some(best) if best.rank == rank => best.sites.push((stack, mib())),
+            worse => *worse = Some(BestRecord { rank, sites: vec![(stack, mib())] }),
         }
     }
 
@@ -157,10 +159,10 @@ impl Importer {
     }
 
     /// LLVM lists a site as often as the record's function is in its leaf chain.
-    fn drop_repeats(&self, source: &mut Source) {
+    fn drop_repeats(&self, best: &mut BestRecord) {
         let mut seen = BTreeMap::new();
-        source.sites.retain(|(stack, mib)| {
-            let copies = self.leaf_chain(*stack).filter(|guid| *guid == source.rank.record).count();
+        best.sites.retain(|(stack, mib)| {
+            let copies = self.leaf_chain(*stack).filter(|guid| *guid == best.rank.record).count();
             if copies < 2 {
                 return true;
             }
@@ -175,40 +177,40 @@ impl Importer {
         for (guid, symbol) in std::mem::take(&mut self.names) {
             builder.facts.functions.insert(guid, FunctionInfo::named(symbol));
         }
-        let mut sources = std::mem::take(&mut self.sources);
-        for source in sources.iter_mut().flatten() {
-            self.drop_repeats(source);
+        let mut best_records = std::mem::take(&mut self.best_records);
+        for best in best_records.iter_mut().flatten() {
+            self.drop_repeats(best);
         }
-        for listing in &self.listings {
-            if let Some(source) = &sources[listing.stack.locations as usize]
-                && !self.follows_from_stacks(listing, source)
-                && let Some((stack, _)) = source.sites.first()
+        for copy in &self.other_copies {
+            if let Some(best) = &best_records[copy.stack.locations as usize]
+                && !self.follows_from_stacks(copy, best)
+                && let Some((stack, _)) = best.sites.first()
             {
                 let stack_id = StackId::of_frames(self.frames(*stack));
-                builder.declared.alloc_sites.insert((stack_id, listing.record));
+                builder.declared.alloc_sites.insert((stack_id, copy.record));
             }
         }
-        self.add_stacks(sources, &mut builder);
+        self.add_stacks(best_records, &mut builder);
         builder.declared.data_accesses = self.data_accesses;
         builder.finish()
     }
 
     /// Whether an export lists the context in this record anyway, so that it need not be declared.
-    fn follows_from_stacks(&self, listing: &Listing, source: &Source) -> bool {
-        source.sites.iter().any(|&(stack, _)| {
-            if stack == listing.stack {
-                return listing.is_in_leaf_chain;
+    fn follows_from_stacks(&self, copy: &OtherCopy, best: &BestRecord) -> bool {
+        best.sites.iter().any(|&(stack, _)| {
+            if stack == copy.stack {
+                return copy.is_in_leaf_chain;
             }
-            self.leaf_chain(stack).any(|function| function == listing.record)
+            self.leaf_chain(stack).any(|function| function == copy.record)
         })
     }
 
     /// Cuts the stacks of alloc sites into callsites, and adds them and the call sites.
-    fn add_stacks(&self, sources: Vec<Option<Source>>, builder: &mut HeapRunBuilder) {
-        let mut callsites = Callsites::new(self);
+    fn add_stacks(&self, best_records: Vec<Option<BestRecord>>, builder: &mut HeapRunBuilder) {
+        let mut callsites = CallsiteCache::new(self);
         let mut frames = Vec::new();
         let mut stack_callsites = Vec::new();
-        for (stack, mib) in sources.into_iter().flatten().flat_map(|source| source.sites) {
+        for (stack, mib) in best_records.into_iter().flatten().flat_map(|best| best.sites) {
             frames.clear();
             frames.extend(self.refs(stack));
             let chains = frames.split_inclusive(|frame| !frame.is_inline());
@@ -224,16 +226,17 @@ impl Importer {
 }
 
 /// Finds the builder's callsite for a chain, without expanding the frames of a known one.
-struct Callsites<'a> {
+struct CallsiteCache<'a> {
     importer: &'a Importer,
     chains: RaggedSet<FrameRef>,
     /// The builder's index for each of `chains`.
     indexes: Vec<u32>,
-    /// For each frame, the chain that it began last. It nearly always begins the same one again.
+    /// For each frame, the last chain that started with it. The next such chain is nearly always
+    /// the same.
     last_chains: Vec<Option<u32>>,
 }
 
-impl<'a> Callsites<'a> {
+impl<'a> CallsiteCache<'a> {
     fn new(importer: &'a Importer) -> Self {
         let last_chains = vec![None; 2 * importer.locations.len()];
         Self { importer, chains: RaggedSet::default(), indexes: Vec::new(), last_chains }

@@ -3,9 +3,9 @@
 //! A field that the source lacks is absent, which is not 0: a density of 0 means cold.
 //! Values are 64 bits wide whatever their width in a file, and sums saturate.
 
-/// How a field of a later block folds into an earlier one.
+/// How a field of a later block is merged into an earlier one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Fold {
+enum MergeRule {
     Sum,
     Min,
     Max,
@@ -36,15 +36,15 @@ macro_rules! fields {
                 match self { $(Self::$name => $bytes,)* }
             }
 
-            fn fold(self) -> Fold {
-                match self { $(Self::$name => Fold::$fold,)* }
+            fn merge_rule(self) -> MergeRule {
+                match self { $(Self::$name => MergeRule::$fold,)* }
             }
         }
     };
 }
 
 pub const FIELD_COUNT: usize = 29;
-/// The fields after these come from other profilers, and no file of LLVM has them.
+/// How many of the fields LLVM's files have. The rest come from other profilers.
 pub const LLVM_FIELD_COUNT: usize = 25;
 
 fields! {
@@ -84,7 +84,7 @@ impl Field {
 
     /// Whether merging adds it up, and so a weight multiplies it.
     pub fn is_summed(self) -> bool {
-        self.fold() == Fold::Sum
+        self.merge_rule() == MergeRule::Sum
     }
 
     /// The largest value that LLVM's files can hold.
@@ -162,7 +162,7 @@ impl FieldSet {
 
     pub fn iter(self) -> impl Iterator<Item = Field> {
         let mut rest = self.0;
-        // Counting, rather than testing for the end, lets a vector make room for them at once.
+        // A range has a known length, which lets `collect` and `extend` allocate once.
         (0..self.len()).map(move |_| {
             let field = Field::ALL[rest.trailing_zeros() as usize];
             // This clears the lowest bit that is set.
@@ -197,7 +197,7 @@ impl Mib {
 
     /// The fields whose values need more than 32 bits.
     pub fn wide_fields(&self) -> FieldSet {
-        // A test of all at once is quicker, and there rarely are any.
+        // Such values are rare, and testing all fields at once is faster.
         if self.values.iter().fold(0, |all, value| all | value) <= u32::MAX.into() {
             return FieldSet::default();
         }
@@ -209,7 +209,7 @@ impl Mib {
         self.present.contains(field).then(|| self.or_zero(field))
     }
 
-    /// The value as LLVM's readers see it.
+    /// The value, or 0 if it is absent, which is how LLVM reads it.
     pub fn or_zero(&self, field: Field) -> u64 {
         self.values[field as usize]
     }
@@ -235,7 +235,7 @@ impl Mib {
         }
     }
 
-    /// Folds in the statistics of `later` allocations.
+    /// Merges in the statistics of `later` allocations.
     ///
     /// Timestamps, CPU ids and the three counters that compare neighbours depend on the
     /// order of merging. No other field does.
@@ -246,12 +246,12 @@ impl Mib {
         let partial = in_only_one.intersection(FieldSet::of(&[Field::TotalLifetimeAccessDensity]));
         for field in later.present.iter() {
             let new = later.or_zero(field);
-            let merged = self.get(field).map_or(new, |old| match field.fold() {
-                Fold::Sum => old.saturating_add(new),
-                Fold::Min => old.min(new),
-                Fold::Max => old.max(new),
-                Fold::First => old,
-                Fold::Last => new,
+            let merged = self.get(field).map_or(new, |old| match field.merge_rule() {
+                MergeRule::Sum => old.saturating_add(new),
+                MergeRule::Min => old.min(new),
+                MergeRule::Max => old.max(new),
+                MergeRule::First => old,
+                MergeRule::Last => new,
             });
             self.set(field, merged);
         }
@@ -259,10 +259,10 @@ impl Mib {
         self.remove(partial);
     }
 
-    /// Gives what merging `times` copies would give.
+    /// Changes the block to what merging `times` copies of it would give.
     pub fn repeat(&mut self, times: u64) {
         let neighbour_counts = self.compare_with_next(self);
-        for field in self.present.iter().filter(|field| field.fold() == Fold::Sum) {
+        for field in self.present.iter().filter(|field| field.merge_rule() == MergeRule::Sum) {
             self.set(field, self.or_zero(field).saturating_mul(times));
         }
         self.count(neighbour_counts, times.saturating_sub(1));

@@ -29,12 +29,13 @@ impl MibList {
         self.fields
     }
 
-    /// The fields that at least one of the list has.
+    /// The fields that at least one MIB has.
     pub fn fields_present(&self) -> FieldSet {
         self.present.iter().copied().fold(FieldSet::default(), FieldSet::union)
     }
 
-    /// Removes `fields` from each MIB that lacks `needed`, and returns how many those are.
+    /// Removes `fields` from each MIB that lacks any of `needed`, and returns the number of such
+    /// MIBs.
     pub fn remove_unless(&mut self, needed: FieldSet, fields: FieldSet) -> u64 {
         let mut lacking = 0;
         for present in &mut self.present {
@@ -99,7 +100,7 @@ impl MibList {
         self.set(index, &mib);
     }
 
-    /// A copy with just these, in this order.
+    /// A list of the MIBs at these indexes, in this order.
     pub fn gather(&self, indexes: impl ExactSizeIterator<Item = usize> + Clone) -> Self {
         let mut values = Vec::with_capacity(indexes.len() * self.fields.len());
         for index in indexes.clone() {

@@ -19,7 +19,7 @@ pub struct HeapRecords {
     pub chains: Ragged<u32>,
     /// May hold stacks that nothing refers to.
     pub stacks: ChainStacks,
-    /// What [`ChainStacks::sorted`] gives.
+    /// The stacks in sorted order, from [`ChainStacks::sorted`].
     pub order: Vec<u32>,
     /// The stack of each context, as an index into `stacks`. No two are equal.
     pub contexts: Vec<u32>,

@@ -13,10 +13,10 @@ use crate::base::ragged::Ragged;
 use crate::model::debug_info::{FunctionInfo, RunModule, SourceLine};
 use crate::model::ids::{BuildId, Guid, StackId};
 
-/// One address's place in the program.
+/// The frames of one address: a function, and those that are inlined into it there.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Callsite {
-    /// Its chain, leaf first. Never empty.
+    /// Its inline chain, leaf first. Never empty.
     pub frames: Vec<Frame>,
     /// Whether an export writes these frames.
     pub is_own: bool,
@@ -35,7 +35,7 @@ pub struct RunFacts {
     pub allocators: IndexSet<String>,
 }
 
-/// What an imported profile says beyond its contexts.
+/// What an indexed or YAML profile states that cannot be derived from its stacks.
 #[derive(Debug, Default)]
 pub struct Declared {
     /// The records that hold a stack although their function is not in its leaf chain.

@@ -1,4 +1,4 @@
-//! Patterns for leaks that are known, and are not to be shown.
+//! Patterns that hide known leaks.
 
 use std::str::FromStr;
 

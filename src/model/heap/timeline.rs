@@ -7,8 +7,9 @@ use rustc_hash::FxHashMap;
 
 use crate::model::ids::Guid;
 
-/// A timeline follows this many of the owners that ever held the most, and as many of the peak's.
-const MOST_OWNERS: usize = 10;
+/// A timeline has a series for this many of the owners that were ever the largest, and for this
+/// many of the largest at the peak.
+const MAX_OWNERS: usize = 10;
 
 /// What each stack held at some moments, as a reader finds it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -19,14 +20,14 @@ pub struct StackTimeline {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Moment {
-    /// Since the start of the process. Several moments may have the same.
+    /// The time since the start of the process. Several moments may have the same time.
     pub milliseconds: u64,
     /// The index of an entry of the run, and the bytes that it holds from now on. An entry that is
     /// not listed holds what it held at the moment before, which at first is nothing.
     pub changes: Vec<(u32, u64)>,
 }
 
-/// The moments at which the bytes that a stack holds change, in order, each with the new amount.
+/// How the bytes that a stack holds change: pairs of a moment's index and the new amount, in order.
 pub type History = Vec<[u64; 2]>;
 
 /// What the largest owners held at some moments.
@@ -41,7 +42,7 @@ pub struct OwnerTimeline {
 }
 
 impl OwnerTimeline {
-    /// Each history comes with the owner of its stack, which is `None` if that has no frames.
+    /// Each history comes with the owner of its stack, which is `None` for a stack without frames.
     pub fn new<'a>(
         milliseconds: Vec<u64>,
         histories: impl Iterator<Item = (Option<Guid>, &'a History)>,
@@ -88,7 +89,8 @@ fn sum_at<'a>(owners: impl Iterator<Item = &'a Vec<u64>>, moment: usize) -> u64 
     owners.map(|held| held[moment]).fold(0, u64::saturating_add)
 }
 
-/// Owners that are large at other times must not crowd out those of the peak.
+/// The owners that get a series of their own. The largest at the peak are always among them, even
+/// if others were larger at other times.
 fn followed_owners(by_owner: &FxHashMap<Option<Guid>, Vec<u64>>, moments: usize) -> Vec<Guid> {
     let peak = (0..moments).min_by_key(|&moment| Reverse(sum_at(by_owner.values(), moment)));
     let Some(peak) = peak else { return Vec::new() };
@@ -98,9 +100,9 @@ fn followed_owners(by_owner: &FxHashMap<Option<Guid>, Vec<u64>>, moments: usize)
         sizes.sort_unstable_by_key(|&(owner, size)| (Reverse(size), owner));
         sizes.into_iter().map(|(owner, _)| owner)
     };
-    let at_peak = Vec::from_iter(ranked(&|held| held[peak]).take(MOST_OWNERS));
+    let at_peak = Vec::from_iter(ranked(&|held| held[peak]).take(MAX_OWNERS));
     let ever = ranked(&|held| held.iter().copied().max().unwrap_or(0)).enumerate();
-    let followed = ever.filter(|(rank, owner)| *rank < MOST_OWNERS || at_peak.contains(owner));
+    let followed = ever.filter(|(rank, owner)| *rank < MAX_OWNERS || at_peak.contains(owner));
     followed.map(|(_, owner)| owner).collect()
 }
 

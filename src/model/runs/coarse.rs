@@ -1,4 +1,5 @@
-//! Keeps coarse runs apart from other sample runs. The first count time, and the others executions.
+//! Keeps coarse runs, which have no branch records, from being added to other sample runs. Coarse
+//! runs count time, and the others count executions.
 
 use super::comparable::mixed_events;
 use super::run_ids::name_runs;
@@ -14,7 +15,7 @@ fn ids(selected: &Selected, is_coarse: bool) -> Vec<i64> {
     samples.filter(|it| it.run.recording.is_coarse == is_coarse).map(|it| it.id).collect()
 }
 
-/// Refuses runs of both sorts, or only warns of them if the user has asked for that.
+/// Fails if both sorts of run are selected. If the user asked to mix them, it only warns.
 pub fn check_apart(selected: &mut Selected, was_asked: bool) -> Result<()> {
     selected.warnings.extend(mixed_events(&[selected]));
     let (coarse, others) = (ids(selected, true), ids(selected, false));

@@ -11,7 +11,7 @@ use crate::model::kind::Kind;
 use crate::model::measure::Measure;
 use crate::model::sample::event::Identity;
 
-/// A coarse run without an event counts some clock.
+/// The event that is assumed for a coarse run that names none.
 const UNKNOWN_CLOCK: &str = "time";
 
 /// What a coarse run's samples count.
@@ -26,22 +26,22 @@ fn event(run: &Run) -> Option<&str> {
     }
 }
 
-/// The known values of a fact among the runs.
+/// The distinct values that an attribute has among the runs.
 fn values<'a>(
     selected: &'a Selected,
-    fact: impl Fn(&'a Run) -> Option<&'a str>,
+    attribute: impl Fn(&'a Run) -> Option<&'a str>,
 ) -> BTreeSet<&'a str> {
-    selected.runs.iter().filter_map(|it| fact(&it.run)).collect()
+    selected.runs.iter().filter_map(|it| attribute(&it.run)).collect()
 }
 
-/// The values of a fact on each side, if both know it and they differ.
-fn unlike<'a>(
+/// Each side's values of an attribute, as text, if both sides have some and they differ.
+fn differing_values<'a>(
     sides: [&'a Selected; 2],
-    fact: impl Fn(&'a Run) -> Option<&'a str>,
+    attribute: impl Fn(&'a Run) -> Option<&'a str>,
 ) -> Option<[String; 2]> {
-    let [old, new] = sides.map(|side| values(side, &fact));
-    let is_unlike = old != new && !old.is_empty() && !new.is_empty();
-    is_unlike.then(|| [old, new].map(|values| Vec::from_iter(values).join(" and ")))
+    let [old, new] = sides.map(|side| values(side, &attribute));
+    let differ = old != new && !old.is_empty() && !new.is_empty();
+    differ.then(|| [old, new].map(|values| Vec::from_iter(values).join(" and ")))
 }
 
 /// A warning if the coarse runs among these count different things.
@@ -75,7 +75,7 @@ pub fn mixed_profilers(selected: &Selected) -> Option<Warning> {
     ))
 }
 
-/// A warning if new runs ended with an exit status of failure that no old run has.
+/// A warning if new runs have a failing exit status that no old run has.
 pub fn new_failures(old: &Selected, new: &Selected) -> Option<Warning> {
     let status = |run: &Run| run.recording.process.exit_status;
     let usual = BTreeSet::from_iter(old.runs.iter().filter_map(|it| status(&it.run)));
@@ -92,34 +92,36 @@ pub fn new_failures(old: &Selected, new: &Selected) -> Option<Warning> {
     })
 }
 
-/// The first difference between the sides that could pass for a change in `measure`, or hide one.
+/// A warning about the first difference in how the sides were recorded that could look like a
+/// change in `measure`, or hide one.
 pub fn difference(old: &Selected, new: &Selected, measure: Option<Measure>) -> Option<Warning> {
     let sides = [old, new];
-    // jemalloc rounds sizes up, for one.
-    if let Some([old, new]) = unlike(sides, |run| run.profiler().filter(|_| run.kind == Kind::Heap))
+    // Profilers count differently. For example, jemalloc rounds sizes up.
+    if let Some([old, new]) =
+        differing_values(sides, |run| run.profiler().filter(|_| run.kind == Kind::Heap))
     {
         return Some(Warning::new(
             format!("this compares {old} with {new}, which do not count alike"),
             "add profiler=NAME to both selectors",
         ));
     }
-    if unlike(sides, |run| run.attribute("coarse")).is_some() {
+    if differing_values(sides, |run| run.attribute("coarse")).is_some() {
         return Some(Warning::new(
             "only one side has coarse runs, which count time and not executions",
             "add coarse=yes or coarse=no to both selectors",
         ));
     }
-    if let Some(warning) = unlike(sides, event).and_then(|_| mixed_events(&sides)) {
+    if let Some(warning) = differing_values(sides, event).and_then(|_| mixed_events(&sides)) {
         return Some(warning);
     }
-    // A sample counts once, so a higher rate passes for more work.
-    if let Some([old, new]) = unlike(sides, |run| run.attribute(RATE_LABEL)) {
+    // Each sample counts as 1, so a higher rate looks like more work.
+    if let Some([old, new]) = differing_values(sides, |run| run.attribute(RATE_LABEL)) {
         return Some(Warning::new(
             format!("the runs were sampled at {old} and {new}, so equal work has unequal counts"),
             format!("record at one rate, or add {RATE_LABEL}={new} to both selectors"),
         ));
     }
-    if let Some([old, new]) = unlike(sides, |run| run.recording.unwinder.as_deref()) {
+    if let Some([old, new]) = differing_values(sides, |run| run.recording.unwinder.as_deref()) {
         return Some(Warning::new(
             format!(
                 "the old stacks are from the unwinder {old} and the new from {new}, so their owners differ"
@@ -127,7 +129,7 @@ pub fn difference(old: &Selected, new: &Selected, measure: Option<Measure>) -> O
             format!("record both alike, or add unwinder={new} to both selectors"),
         ));
     }
-    let suppressions = unlike(sides, |run| run.recording.suppressions.as_deref());
+    let suppressions = differing_values(sides, |run| run.recording.suppressions.as_deref());
     suppressions.filter(|_| measure == Some(Measure::Live)).map(|_| {
         Warning::new(
             "the sides were stored with different suppressions, so their leaks do not compare",

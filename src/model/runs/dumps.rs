@@ -7,10 +7,10 @@ use super::selection::Selected;
 use crate::error::Warning;
 
 impl Selected {
-    /// Leaves out each dump of which a later one is selected too. It says so, unless the user
-    /// asked for whole recordings.
+    /// Keeps only the last selected dump of each process. It warns of the others, unless the user
+    /// selected whole recordings.
     ///
-    /// With the key of a `label`, runs are combined per value of it, and each value keeps a dump.
+    /// If the key of a `label` is given, the last dump is kept for each value of that label.
     pub(crate) fn keep_last_dumps(&mut self, label: Option<&str>) {
         let mut dumps = BTreeMap::<_, Vec<_>>::new();
         for selected in &self.runs {
@@ -39,7 +39,8 @@ impl Selected {
         ));
     }
 
-    /// Warns unless some process has three dumps, or some program three recordings by one profiler.
+    /// Warns if there are too few runs to show steady growth. That takes three dumps of a process,
+    /// or three recordings of a program by one profiler.
     pub(crate) fn warn_of_short_series(&mut self) {
         let mut dumps = BTreeMap::<_, usize>::new();
         let mut recordings = BTreeMap::<_, BTreeSet<_>>::new();

@@ -88,7 +88,8 @@ impl Run {
         })
     }
 
-    /// What `KEY` means wherever a user names a label: the label, or else the run's own fact.
+    /// The value that a selector's `KEY` has for this run: the label with that key, or else a
+    /// built-in attribute.
     pub fn attribute(&self, key: &str) -> Option<&str> {
         if let Some(value) = self.labels.get(key) {
             return Some(value);
@@ -107,12 +108,12 @@ impl Run {
         }
     }
 
-    /// `id` is the run's own.
+    /// `id` is the id of this run.
     pub fn recording_key(&self, id: i64) -> RecordingKey<'_> {
         self.recording.key.as_deref().map_or(RecordingKey::Alone(id), RecordingKey::Shared)
     }
 
-    /// As the `runs` view has it.
+    /// The profiler's name, as the `runs` view has it.
     pub fn profiler(&self) -> Option<&str> {
         match self.kind {
             Kind::Heap => Some(self.recording.heap_profiler()),
@@ -121,12 +122,12 @@ impl Run {
         }
     }
 
-    /// The process that the run is one of the dumps of.
+    /// The id of the process, if the run is one of a series of dumps.
     pub fn process(&self) -> Option<&str> {
         self.recording.dump.as_ref().map(|dump| dump.process.as_str())
     }
 
-    /// With the run's id after it, this orders the dumps of a process.
+    /// Orders the dumps of a process. The run's id breaks ties.
     fn dump_order(&self) -> u64 {
         self.recording.dump.as_ref().map_or(0, |dump| dump.order)
     }

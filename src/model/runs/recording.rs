@@ -28,7 +28,7 @@ pub struct Recording {
     pub event: Option<String>,
     /// `fp`, `dwarf`, `lbr` or `none`.
     pub unwinder: Option<String>,
-    /// As the `runs` view has them.
+    /// The leak suppressions that the user chose, as the `runs` view shows them.
     pub suppressions: Option<String>,
     pub is_cut_short: Option<bool>,
 }
@@ -52,7 +52,7 @@ pub struct Process {
 }
 
 impl Process {
-    /// Takes what this lacks from `other`.
+    /// Fills the unknown fields from `other`.
     pub(crate) fn or(self, other: Self) -> Self {
         Self {
             command: self.command.or(other.command),
@@ -84,11 +84,13 @@ pub struct ProcessDump {
     pub process: String,
     /// Larger in a later dump. Of two that are equal, the run with the higher id counts as later.
     pub order: u64,
-    /// `None` once the dump has been held against the stored ones.
+    /// How to check the dump against the stored dumps of its process. `None` for a run that has
+    /// been stored, and so checked, before.
     pub series: Option<DumpSeries>,
 }
 
-/// How a profiler writes the dumps of a process, which decides what can contradict `process`.
+/// How a profiler writes a series of dumps. This decides how to tell that two dumps with the same
+/// `process` are really of different processes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct DumpSeries {
     /// Whether `order` is a number that the process gives to one dump only.
@@ -110,7 +112,8 @@ pub enum FallingTotals {
 /// The name by which a program was started, as far as its command line tells.
 pub fn started_as<'a>(command: Option<&'a str>, executable: Option<&'a str>) -> Option<&'a str> {
     let Some(command) = command else { return executable };
-    // Profilers join the words without quotes, so the first may be only a part of a path.
+    // Profilers join the arguments without quotes, so if the program's path has a space, the first
+    // word is only part of it.
     let names_it = |name: &&str| format!("/{command} ").contains(&format!("/{name} "));
     let first_word = command.split(' ').next().and_then(|word| word.rsplit('/').next());
     executable.filter(names_it).or(first_word.filter(|name| !name.is_empty())).or(executable)

@@ -1,14 +1,15 @@
-//! Which runs a history can do without.
+//! Chooses the runs that `prune --keep-last` removes.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Run;
 use super::selection::{Selected, Selection};
-use super::selector::{Numbered, latest_first};
-use super::sides::latest_of_each_program;
+use super::selector::{RunWithId, latest_first, latest_of_each_program};
 use crate::error::{Error, ErrorKind, Result};
 
 impl Selected {
+    /// All but the latest `count` recordings, or `None` if that leaves no run. With the key of a
+    /// `label`, it counts for each value of the label, and never takes a run without it.
     pub(crate) fn all_but_last(
         &self,
         count: usize,
@@ -29,9 +30,9 @@ impl Selected {
     }
 }
 
-/// What `latest` takes in a comparison stays too, or the next `check` would lack a baseline for
-/// some programs.
-fn older_than_last(runs: &[Numbered<'_>], count: usize) -> Vec<i64> {
+/// The runs before the latest `count` recordings, except those that `latest` picks in a comparison.
+/// Without those, the next `check` would lack a baseline for some programs.
+fn older_than_last(runs: &[RunWithId<'_>], count: usize) -> Vec<i64> {
     let baseline = if count == 0 { Vec::new() } else { latest_of_each_program(runs) };
     let baseline = BTreeSet::from_iter(baseline.into_iter().map(|(id, _)| id));
     let older = latest_first(runs).into_iter().skip(count);

@@ -7,7 +7,7 @@ use std::num::NonZeroU64;
 use serde::ser::SerializeStruct;
 
 use super::run_ids::name_runs;
-use super::selector::{Numbered, Selector};
+use super::selector::{RunWithId, Selector};
 use super::{RecordingKey, Run};
 use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::model::kind::Kind;
@@ -55,7 +55,7 @@ impl Selection {
         Self { selectors: both.map(|(selector, _)| (selector.clone(), None)).collect() }
     }
 
-    /// Without selectors, this is `all`.
+    /// The selectors, or `all` if there are none.
     pub(super) fn selectors(&self) -> Vec<Selector> {
         if self.is_implicit() {
             return vec![Selector::all()];
@@ -63,15 +63,21 @@ impl Selection {
         self.selectors.iter().map(|(selector, _)| selector.clone()).collect()
     }
 
+    /// Whether the user gave no selector.
     pub(crate) fn is_implicit(&self) -> bool {
         self.selectors.is_empty()
     }
 
-    /// As [`Self::resolve_among`], for a removal. A mistyped `KEY!=VALUE` would pick every run.
+    /// As [`Self::resolve_among`], but fails if a `KEY!=VALUE` excludes no run. That is probably a
+    /// typo, and would remove every run.
     pub(crate) fn resolve_to_remove(&self, all: &BTreeMap<i64, Run>) -> Result<Selected> {
         let selected = self.resolve_among(all, None)?;
         let runs = of_kind(all, None);
-        match self.selectors.iter().find_map(|(selector, _)| selector.idle_exclusion(&runs)) {
+        match self
+            .selectors
+            .iter()
+            .find_map(|(selector, _)| selector.exclusion_without_effect(&runs))
+        {
             None => Ok(selected),
             Some(term) => Err(Error::refused(
                 ErrorKind::Selection,
@@ -81,7 +87,7 @@ impl Selection {
         }
     }
 
-    /// Fails if it comes to no run. `kind` hides the runs of every other kind.
+    /// Picks runs from `all`, or only from those of `kind` if it is given. Fails if no run matches.
     pub(crate) fn resolve_among(
         &self,
         all: &BTreeMap<i64, Run>,
@@ -111,11 +117,11 @@ impl Selection {
             } else {
                 no_match(&a_run, &unmatched)
             };
-            return Err(Error::refused(ErrorKind::Selection, problem, inventory(all)));
+            return Err(Error::refused(ErrorKind::Selection, problem, list_runs_hint(all)));
         }
         let mut warnings = Vec::new();
         if !unmatched.is_empty() {
-            warnings.push(Warning::new(no_match(&a_run, &unmatched), inventory(all)));
+            warnings.push(Warning::new(no_match(&a_run, &unmatched), list_runs_hint(all)));
         }
         let runs = weights.into_iter().map(|(id, weight)| SelectedRun {
             id,
@@ -130,8 +136,8 @@ impl Selection {
     }
 }
 
-/// With no kind, every run.
-pub(super) fn of_kind(all: &BTreeMap<i64, Run>, kind: Option<Kind>) -> Vec<Numbered<'_>> {
+/// The runs of `kind`, or every run if it is `None`.
+pub(super) fn of_kind(all: &BTreeMap<i64, Run>, kind: Option<Kind>) -> Vec<RunWithId<'_>> {
     let runs = all.iter().map(|(id, run)| (*id, run));
     runs.filter(|(_, run)| kind.is_none_or(|kind| run.kind == kind)).collect()
 }
@@ -172,7 +178,7 @@ fn no_match(a_run: &str, selectors: &[&Selector]) -> String {
 }
 
 /// Says which runs exist.
-fn inventory(runs: &BTreeMap<i64, Run>) -> String {
+fn list_runs_hint(runs: &BTreeMap<i64, Run>) -> String {
     if runs.is_empty() {
         return "add runs with `memprof-db ingest`".to_owned();
     }
@@ -215,7 +221,7 @@ pub struct Selected {
 }
 
 impl Selected {
-    pub(crate) fn of_recordings<'a>(runs: impl IntoIterator<Item = Numbered<'a>>) -> Self {
+    pub(crate) fn of_recordings<'a>(runs: impl IntoIterator<Item = RunWithId<'a>>) -> Self {
         let runs = BTreeMap::from_iter(runs).into_iter();
         let runs = runs.map(|(id, run)| SelectedRun { id, run: run.clone(), weight: 1 });
         Self { runs: runs.collect(), warnings: Vec::new(), counts_recordings: true }

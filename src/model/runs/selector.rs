@@ -6,6 +6,7 @@ use std::fmt;
 use std::ops::{Range, RangeInclusive};
 use std::str::FromStr;
 
+use super::recording::without_cargo_hash;
 use super::{RecordingKey, Run};
 use crate::error::{Error, Result};
 use crate::model::label::Label;
@@ -15,11 +16,14 @@ const SYNTAX: &str = "a selector is all, latest, previous, last:N, 7, 3..9, KEY=
                       build=HEXPREFIX, program=NAME, since=WHEN or until=WHEN; commas join them \
                       with \"and\"";
 
+/// The key of the label that ties together the recordings of several programs.
+pub(super) const COMMIT: &str = "commit";
+
 const LATEST: Range<usize> = 0..1;
 const PREVIOUS: Range<usize> = 1..2;
 
-/// A run after its id.
-pub type Numbered<'a> = (i64, &'a Run);
+/// A run's id, and the run.
+pub type RunWithId<'a> = (i64, &'a Run);
 
 /// Picks runs. It parses from terms joined by commas, all of which must hold.
 ///
@@ -42,7 +46,8 @@ enum Condition {
     Program(String),
     Since(Time),
     Until(Time),
-    /// With the term as a label, whose key ends in `!`. A run may have such a key.
+    /// `KEY!=VALUE`. It also holds the term read as a label with the key `KEY!`, which is what the
+    /// term means if any run has that key.
     Not(Box<Condition>, Label),
 }
 
@@ -59,9 +64,9 @@ impl Selector {
         Self { text: "all".to_owned(), conditions: Vec::new(), ages: None }
     }
 
-    /// A term with `!=` that keeps none of the `runs` out, as it was typed.
-    pub(super) fn idle_exclusion(&self, runs: &[Numbered<'_>]) -> Option<String> {
-        self.conditions.iter().find_map(|condition| match condition.as_meant(runs) {
+    /// The text of the first `KEY!=VALUE` that excludes none of the `runs`.
+    pub(super) fn exclusion_without_effect(&self, runs: &[RunWithId<'_>]) -> Option<String> {
+        self.conditions.iter().find_map(|condition| match condition.disambiguated(runs) {
             Condition::Not(opposite, Label { key, value })
                 if !runs.iter().any(|(id, run)| opposite.holds(*id, run)) =>
             {
@@ -83,18 +88,19 @@ impl Selector {
         self.ages == Some(PREVIOUS)
     }
 
-    /// The `runs` for which every term holds, apart from `latest` and its like.
-    pub(super) fn matching<'a>(&self, runs: &[Numbered<'a>]) -> Vec<Numbered<'a>> {
+    /// The `runs` that match every term, ignoring `latest`, `previous` and `last:N`.
+    pub(super) fn matching<'a>(&self, runs: &[RunWithId<'a>]) -> Vec<RunWithId<'a>> {
         let mut matching = runs.to_vec();
         for condition in &self.conditions {
-            let condition = condition.as_meant(runs);
+            let condition = condition.disambiguated(runs);
             matching.retain(|(id, run)| condition.holds(*id, run));
         }
         matching
     }
 
-    /// The matching `runs`. `latest` and its like apply last, wherever they were written.
-    pub(super) fn pick<'a>(&self, runs: &[Numbered<'a>]) -> Vec<Numbered<'a>> {
+    /// The matching `runs`. `latest`, `previous` and `last:N` apply after the other terms, wherever
+    /// they were written.
+    pub(super) fn pick<'a>(&self, runs: &[RunWithId<'a>]) -> Vec<RunWithId<'a>> {
         let matching = self.matching(runs);
         let Some(ages) = &self.ages else { return matching };
         let recordings = latest_first(&matching).into_iter();
@@ -102,9 +108,9 @@ impl Selector {
     }
 }
 
-/// The runs of each recording. Its time is that of its last run, and of equal ones the higher
-/// number is later.
-pub(super) fn latest_first<'a>(runs: &[Numbered<'a>]) -> Vec<Vec<Numbered<'a>>> {
+/// Groups runs by recording, latest first. A recording has the time of its last run. If times are
+/// equal, the higher run id is later.
+pub(super) fn latest_first<'a>(runs: &[RunWithId<'a>]) -> Vec<Vec<RunWithId<'a>>> {
     let mut recordings = BTreeMap::<RecordingKey<'_>, Vec<_>>::new();
     for &(id, run) in runs {
         recordings.entry(run.recording_key(id)).or_default().push((id, run));
@@ -115,8 +121,38 @@ pub(super) fn latest_first<'a>(runs: &[Numbered<'a>]) -> Vec<Vec<Numbered<'a>>> 
     recordings
 }
 
-/// Whether `name` fits a pattern in which `*` stands for any text.
-fn fits(pattern: &str, name: &str) -> bool {
+/// The latest recording, and the latest of each other program with the same `commit` label.
+pub(super) fn latest_of_each_program<'r>(runs: &[RunWithId<'r>]) -> Vec<RunWithId<'r>> {
+    let mut recordings = latest_first(runs).into_iter();
+    let mut taken = recordings.next().unwrap_or_default();
+    let Some(&(_, latest)) = taken.last() else { return taken };
+    let Some(commit) = latest.labels.get(COMMIT) else { return taken };
+    for mut recording in recordings {
+        recording.retain(|(_, run)| {
+            run.kind == latest.kind
+                && run.labels.get(COMMIT) == Some(commit)
+                && !taken.iter().any(|(_, later)| supersedes(later, run))
+        });
+        taken.extend(recording);
+    }
+    taken
+}
+
+/// Whether `later` is a newer run of the same program as `run`. Cargo names the tests of a
+/// package's library and of its binary alike, apart from a hash. So two runs with equal labels and
+/// different hashes count as different programs.
+fn supersedes(later: &Run, run: &Run) -> bool {
+    if later.program != run.program {
+        return false;
+    }
+    let files = later.executable.as_deref().zip(run.executable.as_deref());
+    let has_other_hash =
+        files.is_some_and(|(a, b)| a != b && without_cargo_hash(a) == without_cargo_hash(b));
+    !has_other_hash || later.labels != run.labels
+}
+
+/// Whether `name` matches a pattern in which `*` stands for any text.
+fn matches_glob(pattern: &str, name: &str) -> bool {
     let Some((first, rest)) = pattern.split_once('*') else { return pattern == name };
     let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
     let between = name.strip_prefix(first).and_then(|name| name.strip_suffix(last));
@@ -127,7 +163,8 @@ fn fits(pattern: &str, name: &str) -> bool {
 }
 
 impl Condition {
-    fn as_meant(&self, runs: &[Numbered<'_>]) -> Self {
+    /// Reads `KEY!=VALUE` as a label if some run has a label with the key `KEY!`.
+    fn disambiguated(&self, runs: &[RunWithId<'_>]) -> Self {
         match self {
             Self::Not(_, label)
                 if runs.iter().any(|(_, run)| run.labels.contains_key(&label.key)) =>
@@ -144,7 +181,7 @@ impl Condition {
             Self::Label(Label { key, value }) => run.attribute(key) == Some(value),
             Self::Build(prefix) => run.build_id.as_ref().is_some_and(|id| id.starts_with(prefix)),
             Self::Program(pattern) => {
-                run.program.iter().chain(&run.executable).any(|name| fits(pattern, name))
+                run.program.iter().chain(&run.executable).any(|name| matches_glob(pattern, name))
             }
             Self::Since(time) => run.time >= *time,
             Self::Until(time) => run.time <= *time,

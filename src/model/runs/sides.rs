@@ -3,15 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Run;
-use super::recording::without_cargo_hash;
 use super::retention::no_such_label;
 use super::run_ids::name_runs;
 use super::selection::{Selected, Selection, of_kind};
-use super::selector::{Numbered, Selector, latest_first};
+use super::selector::{COMMIT, RunWithId, Selector, latest_first, latest_of_each_program};
 use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::model::kind::Kind;
 
-const COMMIT: &str = "commit";
 const PROGRAM: &str = "program";
 
 /// Two selections to compare.
@@ -19,7 +17,7 @@ const PROGRAM: &str = "program";
 pub struct Sides<'a> {
     pub old: &'a Selection,
     pub new: &'a Selection,
-    /// The key of a label, each of whose values is compared by itself.
+    /// The key of a label. If it is given, there is one pair for each value of the label.
     pub pair_by: Option<&'a str>,
     pub programs: Programs,
 }
@@ -27,11 +25,12 @@ pub struct Sides<'a> {
 /// How the programs of the sides are matched.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Programs {
-    /// Each side is one whole.
+    /// All programs of a side are added up.
     Together,
-    /// Each is compared by itself, but a side's only one with the other's, whatever their names.
+    /// Each program is compared separately. But if each side has just one program, those two are
+    /// compared even if their names differ.
     ApartIfSeveral,
-    /// Each is compared by itself.
+    /// Each program is compared separately.
     Apart,
 }
 
@@ -60,13 +59,14 @@ impl<'a> Sides<'a> {
         Self { old, new, pair_by: None, programs: Programs::Together }
     }
 
-    /// Fails if a side matches no run, or if the old one has only the new one's.
+    /// Splits the sides into pairs. Fails if a side matches no run, or if all runs of the old side
+    /// are on the new side too.
     pub fn pair(&self, all: &BTreeMap<i64, Run>, kind: Option<Kind>) -> Result<Pairs> {
         let mut warnings = self.old.resolve_among(all, kind)?.warnings;
-        let plainly_new = self.new.resolve_among(all, kind)?;
-        warnings.extend(plainly_new.warnings.iter().cloned());
+        let all_new = self.new.resolve_among(all, kind)?;
+        warnings.extend(all_new.warnings.iter().cloned());
         // `latest` on the old side must not stop at a run of the other kind.
-        let kind = kind.or(Selected::common_kind([&plainly_new]).ok());
+        let kind = kind.or(Selected::common_kind([&all_new]).ok());
         let kind = kind.filter(|kind| self.old.resolve_among(all, Some(*kind)).is_ok());
         let runs = of_kind(all, kind);
 
@@ -92,7 +92,7 @@ impl<'a> Sides<'a> {
         }
         for (value, runs) in groups {
             let mut new_of_value = self.pick_new(&runs);
-            if self.reaches_back(&new, &new_of_value) {
+            if self.found_only_old_runs(&new, &new_of_value) {
                 new_of_value.clear();
             }
             let old_of_value = self.pick_old(&runs, &new_of_value);
@@ -101,12 +101,12 @@ impl<'a> Sides<'a> {
         Ok(Pairs { pairs, warnings })
     }
 
-    fn pick<'r>(&self, runs: &[Numbered<'r>]) -> (Vec<Numbered<'r>>, Vec<Numbered<'r>>) {
+    fn pick<'r>(&self, runs: &[RunWithId<'r>]) -> (Vec<RunWithId<'r>>, Vec<RunWithId<'r>>) {
         let new = self.pick_new(runs);
         (self.pick_old(runs, &new), new)
     }
 
-    fn pick_new<'r>(&self, runs: &[Numbered<'r>]) -> Vec<Numbered<'r>> {
+    fn pick_new<'r>(&self, runs: &[RunWithId<'r>]) -> Vec<RunWithId<'r>> {
         let pick = |selector: &Selector| {
             if selector.is_latest() {
                 latest_of_each_program(&selector.matching(runs))
@@ -118,12 +118,13 @@ impl<'a> Sides<'a> {
     }
 
     /// The new side's runs are taken out before recordings are counted.
-    fn pick_old<'r>(&self, runs: &[Numbered<'r>], new: &[Numbered<'r>]) -> Vec<Numbered<'r>> {
+    fn pick_old<'r>(&self, runs: &[RunWithId<'r>], new: &[RunWithId<'r>]) -> Vec<RunWithId<'r>> {
         let new = BTreeSet::from_iter(new.iter().map(|(id, _)| *id));
-        let is_new = |(id, _): &Numbered<'_>| new.contains(id);
+        let is_new = |(id, _): &RunWithId<'_>| new.contains(id);
         let pick = |selector: &Selector| {
             let mut matching = selector.matching(runs);
-            // `previous` passes over the latest recording, which may be the one that is taken out.
+            // `previous` skips the latest recording. If that is on the new side, it is removed
+            // below, so `previous` is the latest of the rest.
             let is_latest_left = selector.is_latest()
                 || selector.is_previous()
                     && latest_first(&matching).first().is_some_and(|runs| runs.iter().all(is_new));
@@ -137,9 +138,10 @@ impl<'a> Sides<'a> {
         self.old.selectors().iter().flat_map(pick).collect()
     }
 
-    /// Whether `latest`, for want of a new run with some value of the label, has found an old one.
-    /// `overall` is what the new side takes among all runs.
-    fn reaches_back(&self, overall: &[Numbered<'_>], of_value: &[Numbered<'_>]) -> bool {
+    /// Whether `latest` has fallen back to old runs because no new run has this value of the label.
+    /// `of_value` is what the new side picks among the runs with the value, and `overall` what it
+    /// picks among all runs.
+    fn found_only_old_runs(&self, overall: &[RunWithId<'_>], of_value: &[RunWithId<'_>]) -> bool {
         let old = self.old.selectors();
         // `previous` asks for each value's own last two recordings, whenever they were made.
         if !self.new.counts_recordings() || old.iter().any(Selector::is_previous) {
@@ -159,8 +161,8 @@ impl<'a> Sides<'a> {
         &self,
         pairs: &mut Vec<Pair>,
         label: Option<String>,
-        old: Vec<Numbered<'_>>,
-        new: Vec<Numbered<'_>>,
+        old: Vec<RunWithId<'_>>,
+        new: Vec<RunWithId<'_>>,
     ) {
         if old.is_empty() && new.is_empty() {
             return;
@@ -179,7 +181,7 @@ impl<'a> Sides<'a> {
         let is_one_whole = match self.programs {
             Programs::Together => true,
             Programs::ApartIfSeveral if counts == [1, 1] => true,
-            // A side of imports could be of any program.
+            // Imported profiles name no program, so a side of only those could be of any.
             _ => programs.len() == 1 || counts.contains(&0),
         };
         if is_one_whole {
@@ -193,36 +195,7 @@ impl<'a> Sides<'a> {
     }
 }
 
-/// The latest recording, and the latest of each other program with the same `commit` label.
-pub(super) fn latest_of_each_program<'r>(runs: &[Numbered<'r>]) -> Vec<Numbered<'r>> {
-    let mut recordings = latest_first(runs).into_iter();
-    let mut taken = recordings.next().unwrap_or_default();
-    let Some(&(_, latest)) = taken.last() else { return taken };
-    let Some(commit) = latest.labels.get(COMMIT) else { return taken };
-    for mut recording in recordings {
-        recording.retain(|(_, run)| {
-            run.kind == latest.kind
-                && run.labels.get(COMMIT) == Some(commit)
-                && !taken.iter().any(|(_, later)| supersedes(later, run))
-        });
-        taken.extend(recording);
-    }
-    taken
-}
-
-/// Cargo gives the tests of a package's library and of its binary one name, with two hashes. So of
-/// runs that are labelled alike, one with another hash is no repeat.
-fn supersedes(later: &Run, run: &Run) -> bool {
-    if later.program != run.program {
-        return false;
-    }
-    let files = later.executable.as_deref().zip(run.executable.as_deref());
-    let has_other_hash =
-        files.is_some_and(|(a, b)| a != b && without_cargo_hash(a) == without_cargo_hash(b));
-    !has_other_hash || later.labels != run.labels
-}
-
-fn by_attribute<'r>(runs: &[Numbered<'r>], key: &str) -> BTreeMap<&'r str, Vec<Numbered<'r>>> {
+fn by_attribute<'r>(runs: &[RunWithId<'r>], key: &str) -> BTreeMap<&'r str, Vec<RunWithId<'r>>> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for &(id, run) in runs {
         if let Some(value) = run.attribute(key) {
@@ -234,9 +207,9 @@ fn by_attribute<'r>(runs: &[Numbered<'r>], key: &str) -> BTreeMap<&'r str, Vec<N
 
 /// The old and the new runs of each program.
 fn by_program<'r>(
-    old: &[Numbered<'r>],
-    new: &[Numbered<'r>],
-) -> BTreeMap<Option<&'r str>, [Vec<Numbered<'r>>; 2]> {
+    old: &[RunWithId<'r>],
+    new: &[RunWithId<'r>],
+) -> BTreeMap<Option<&'r str>, [Vec<RunWithId<'r>>; 2]> {
     let mut programs = BTreeMap::<_, [Vec<_>; 2]>::new();
     for (side, (runs, others)) in [(old, new), (new, old)].into_iter().enumerate() {
         let other_names = BTreeSet::from_iter(others.iter().map(|(_, run)| &run.program));
@@ -252,7 +225,7 @@ fn by_program<'r>(
     programs
 }
 
-fn no_old_run_is_left(new: &[Numbered<'_>]) -> Error {
+fn no_old_run_is_left(new: &[RunWithId<'_>]) -> Error {
     let ids = BTreeSet::from_iter(new.iter().map(|(id, _)| *id));
     Error::refused(
         ErrorKind::Selection,

@@ -72,7 +72,7 @@ pub struct Event {
 #[derive(Clone, Copy, Debug)]
 pub enum Rate {
     Hertz(u64),
-    /// Once for so many counts.
+    /// One sample for this many events.
     Period(u64),
 }
 
@@ -147,7 +147,7 @@ pub fn core_of(name: &str) -> Option<&str> {
     is_core(pmu).then_some(pmu)
 }
 
-/// The counter of an identity as it is printed.
+/// Removes the scope from an identity's text: `cycles:u` gives `cycles`.
 pub fn without_scope(identity: &str) -> &str {
     let stem = identity.trim_end_matches(|letter| SCOPES.contains(letter));
     if stem.ends_with('/') { stem } else { stem.strip_suffix(':').unwrap_or(identity) }

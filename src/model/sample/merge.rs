@@ -1,4 +1,4 @@
-//! Adds records up by LLVM's rules, and keeps account of what those rules lose.
+//! Merges sample records by LLVM's rules, and counts what those rules lose.
 //!
 //! The order matters: the first record's checksum and attributes win.
 
@@ -36,7 +36,7 @@ impl Merger {
         }
     }
 
-    /// Adds a record of `function` to another, wherever the two are.
+    /// Adds `record` to `sum`. Both are records of `function`, in any contexts.
     pub fn add_into(&mut self, sum: &mut Record, function: Guid, record: Record) {
         self.path = vec![SampleFrame::leaf(function)];
         self.merge(sum, record, 1);

@@ -1,7 +1,8 @@
 //! Sample profiles: counts per line, for each function or each calling context.
 //!
-//! A total is data of its own and not the sum of the lines, and a count of 0 is not absence.
-//! Functions are known by their MD5, so that hashed and named profiles merge.
+//! A record's total is stored, and need not be the sum of its lines. A line with a count of 0
+//! differs from a missing line. Functions are identified by the MD5 of their name, so that profiles
+//! with and without names can be merged.
 
 pub mod event;
 pub mod merge;
@@ -53,7 +54,8 @@ impl SampleFrame {
     }
 }
 
-/// Outermost caller first, and never empty. A plain profile's keys have one frame.
+/// A calling context: outermost caller first, and never empty. In a profile that is not
+/// context-sensitive, it has one frame.
 pub type Context = Box<[SampleFrame]>;
 
 pub fn leaf_of(context: &[SampleFrame]) -> Guid {
@@ -71,7 +73,7 @@ pub fn context_id(context: &[SampleFrame]) -> u64 {
     short_blake3(&bytes)
 }
 
-/// Something named, such as a call's target, at a location.
+/// A map whose key is a location and a name's GUID, such as a call and its target.
 pub type Named<T> = BTreeMap<(Location, Guid), T>;
 
 /// The entries at one location.
@@ -80,7 +82,7 @@ pub fn at<T>(map: &Named<T>, location: Location) -> impl Iterator<Item = (Guid, 
         .map(|((_, name), value)| (*name, value))
 }
 
-/// Adds to a count that may be absent so far.
+/// Adds to the count of `key`, which starts at 0. The sum saturates.
 pub fn add_to<K: Ord>(counts: &mut BTreeMap<K, u64>, key: K, amount: u64) {
     let count = counts.entry(key).or_default();
     *count = count.saturating_add(amount);
@@ -91,11 +93,11 @@ pub struct Record {
     pub total: u64,
     /// The entry count. No file has it for an inlinee.
     pub head: u64,
-    /// Of the control-flow graph; 0 for none.
+    /// The checksum of the function's control-flow graph, or 0 for none.
     pub checksum: u64,
     pub attributes: u32,
     pub lines: BTreeMap<Location, u64>,
-    /// Each is at a location of `lines`.
+    /// The counts of call targets. Each of their locations is also in `lines`.
     pub targets: Named<u64>,
     pub vtables: Named<u64>,
     pub inlinees: Named<Box<Record>>,
@@ -202,7 +204,8 @@ impl SampleProfile {
         }
     }
 
-    /// The reverse of [`Self::walk`], in any order: `record` itself has no inlinees yet.
+    /// Puts a record at a path that [`Self::walk`] gave. `record` must have no inlinees, since
+    /// those are placed separately. The calls may come in any order.
     pub fn place(&mut self, path: Context, record: Record) {
         if self.flags.is_context_sensitive {
             self.records.insert(path, record);
@@ -237,8 +240,9 @@ impl SampleProfile {
 
     /// Visits every record with the samples that it adds to the profile's total.
     pub fn walk_samples<'a>(&'a self, mut visit: impl FnMut(&[SampleFrame], &'a Record, u64)) {
-        // An inlinee that was duplicated into its base record is counted there, with all below it.
-        // This is the depth of the one that the walk is inside, if any.
+        // An inlinee that was duplicated into its function's base record is counted there, and so
+        // are its own inlinees. `copy_depth` is the depth of the duplicate that the walk is inside,
+        // or `usize::MAX`.
         let mut copy_depth = usize::MAX;
         self.walk(|path, record| {
             if path.len() <= copy_depth {

@@ -20,9 +20,11 @@ pub struct SampleRun {
     pub functions: BTreeMap<Guid, FunctionInfo>,
     pub modules: Vec<RunModule>,
     pub first_lines: BTreeMap<BuildId, FirstLines>,
-    /// The pre-inliner takes its sizes from these. Empty unless it is a trace with contexts.
+    /// The functions whose sizes the pre-inliner uses. Empty unless the run is a perf trace with
+    /// contexts.
     pub hosts: Hosts,
-    /// What the compiler gets of a coarse run: how often each line is thought to have run.
+    /// For a coarse run, the profile that the compiler gets: an estimate of how often each line
+    /// ran.
     pub estimate: Option<SampleProfile>,
 }
 

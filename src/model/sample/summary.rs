@@ -1,4 +1,5 @@
-//! The distribution of a profile's counts, from which the compiler takes hot and cold.
+//! The distribution of a profile's counts, from which the compiler derives its hot and cold
+//! thresholds.
 
 use rustc_hash::FxHashMap;
 
@@ -13,13 +14,14 @@ pub const CUTOFFS: [u64; 16] = [
 
 #[derive(Debug, Default)]
 pub struct Summary {
-    /// Wraps, as LLVM's does.
+    /// The sum of all counts. It wraps on overflow, as LLVM's does.
     pub total: u64,
     pub max_count: u64,
     pub max_head: u64,
     pub lines: u64,
     pub functions: u64,
-    /// For each cutoff, the lowest count among the hottest lines that reach it, and their number.
+    /// For each cutoff, take the hottest lines until they have that share of the samples. This
+    /// holds their lowest count, and their number.
     pub reached: [(u64, u64); CUTOFFS.len()],
 }
 

@@ -1,4 +1,5 @@
-//! The samples that perf recorded, each kept once, and not yet tied to a binary.
+//! The samples that perf recorded, before they are symbolized. Equal samples are stored once, with
+//! a count.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Range, RangeInclusive};
@@ -14,7 +15,7 @@ use crate::names::library_name::{is_library, is_made_up_for_memory};
 /// What perf calls the kernel's own code.
 pub const KERNEL_PATH: &str = "[kernel.kallsyms]";
 
-/// What to do about branch records that leave out some sorts of branch.
+/// The hint for a recording whose branch records were filtered.
 pub const RECORD_ALL_BRANCHES: &str = "record with -b or -j any,u; for a coarse run of this \
     recording, ingest the output of `perf script --show-mmap-events -F pid,ip,sym,dso`";
 
@@ -155,14 +156,15 @@ pub struct Sample<'a> {
 pub struct Trace {
     pub files: IndexSet<MappedFile, FxBuildHasher>,
     pub frames: IndexSet<Place, FxBuildHasher>,
-    /// The frames whose `(inlined)` lines do not say how many calls in a row they stand for.
+    /// The frames that were read from repeated `(inlined)` lines. Such lines may stand for one
+    /// call, or for several recursive ones.
     pub uncounted_frames: FxHashSet<u32>,
-    /// By the index of the frame.
+    /// The symbols that the script printed, by the index of the frame.
     pub symbols: FxHashMap<u32, PrintedSymbol>,
     /// The source and the target of each branch.
     pub branches: IndexSet<(Place, Place), FxBuildHasher>,
     pub events: Vec<Event>,
-    /// By the index of the file.
+    /// The processes that mapped each file, by the index of the file.
     pub users: BTreeMap<u32, Users>,
     /// The arguments of `perf record` itself.
     pub command_line: Vec<String>,
@@ -235,7 +237,7 @@ impl Trace {
         });
     }
 
-    /// Either every sample has branch records, or none has.
+    /// Whether the samples have branch records. Either all have them, or none has.
     pub fn has_branches(&self) -> bool {
         !self.branches.is_empty()
     }
@@ -245,7 +247,8 @@ impl Trace {
     }
 }
 
-/// What can be said of a sample. Each is either used, or dropped for one reason.
+/// What happened to a sample: it was used, or dropped for one reason. The last four are faults in
+/// what was used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Remark {
     Used,
@@ -262,7 +265,7 @@ pub enum Remark {
     ProbeWithoutDescriptor,
 }
 
-/// How often each remark was made.
+/// How many samples each note applies to.
 #[derive(Clone, Debug, Default)]
 pub struct Tally(BTreeMap<Remark, u64>);
 
@@ -316,8 +319,8 @@ pub struct TraceReport {
     pub used: u64,
     /// Whether they have no branch records, so that the run counts time and not executions.
     pub is_coarse: bool,
-    /// The others: each reason in words, with its number of samples.
+    /// The samples that were dropped: each reason in words, with its number of samples.
     pub dropped: Vec<(&'static str, u64)>,
-    /// What was wrong with the rest, likewise.
+    /// Faults in the samples that were used, in the same form.
     pub oddities: Vec<(&'static str, u64)>,
 }

@@ -12,10 +12,10 @@ use super::parts::Parts;
 use super::{Source, literal};
 use crate::error::Result;
 use crate::parquet::copy::Copier;
-use crate::parquet::listing::{self, Listing, Turn};
-use crate::parquet::tables::{self, Definition};
+use crate::parquet::listing::{self, FolderListing, WriteLock};
+use crate::parquet::tables::{self, TableDefinition};
 use crate::parquet::warehouse_rows::WarehouseRows;
-use crate::parquet::{self, Layout, draft, edit};
+use crate::parquet::{self, FolderLayout, draft, edit};
 use crate::warehouse::Warehouse;
 
 /// Brings the copy up to date, and writes the warehouse's catalog into `scratch`.
@@ -35,11 +35,11 @@ pub fn refresh(
     let is_usable = std::path::absolute(&cache).is_ok_and(|path| path.to_str().is_some())
         && clean(&cache, &parts.names).is_ok();
     let folder = if is_usable { cache } else { scratch.join("copy") };
-    let read = |name: &str, table: &Definition| parts.read(&rows, name, table);
+    let read = |name: &str, table: &TableDefinition| parts.read(&rows, name, table);
     let copier = Copier::new(warehouse, &folder, &read)?;
     let listing = loop {
         copier.copy(&parts.names, progress)?;
-        let listing = Listing::complete(&folder)?;
+        let listing = FolderListing::complete(&folder)?;
         let held = BTreeSet::from_iter(listing.runs.iter().map(|run| &run.name));
         // A session with a later snapshot may have removed a run meanwhile.
         if listing.batches.is_empty() {
@@ -71,28 +71,28 @@ pub fn refresh(
 /// Makes the cache if need be, and removes from it whatever is damaged or not `wanted`.
 fn clean(cache: &Path, wanted: &[String]) -> Result<()> {
     let remove = |path: &Path| std::fs::remove_dir_all(path).map_err(parquet::unwritable(path));
-    if parquet::has_marker(cache) && Layout::of(cache).ok() != Some(Layout::Batches) {
+    if parquet::has_marker(cache) && FolderLayout::of(cache).ok() != Some(FolderLayout::Batches) {
         remove(cache)?;
     }
     parquet::prepare(cache)?;
     // This fails in a cache that exists, but that we may not write to, or whose disk is full.
     let trial = tempfile::tempfile_in(cache.join("unfinished"));
     trial.and_then(|mut file| file.write_all(&[0])).map_err(parquet::unwritable(cache))?;
-    let turn = Turn::wait_for(cache)?;
-    let batches = Listing::of(cache)?.batches;
+    let lock = WriteLock::acquire(cache)?;
+    let batches = FolderListing::of(cache)?.batches;
     batches
         .par_iter()
         .filter(|batch| batch.check().is_err())
         .try_for_each(|batch| remove(&batch.path))?;
 
-    let listing = Listing::complete(cache)?;
+    let listing = FolderListing::complete(cache)?;
     let mut unwanted = BTreeSet::from_iter(listing.runs.iter().map(|run| run.name.clone()));
     for name in wanted {
         unwanted.remove(name);
     }
     if !unwanted.is_empty() {
-        edit::remove_runs(cache, &listing, &turn, &unwanted)?;
+        edit::remove_runs(cache, &listing, &lock, &unwanted)?;
     }
     drop(listing);
-    listing::sweep(cache, &turn).map(drop)
+    listing::delete_replaced(cache, &lock).map(drop)
 }

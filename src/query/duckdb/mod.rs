@@ -16,7 +16,7 @@ use super::rows::{Rows, Value};
 use super::{Bindings, Engine, lookup, reference, statements};
 use crate::error::{Error, ErrorKind, Result};
 use crate::parquet;
-use crate::parquet::listing::Listing;
+use crate::parquet::listing::FolderListing;
 use crate::warehouse::Warehouse;
 
 /// Statements that could write to the folder or fetch code. DuckDB cannot be given a folder only
@@ -32,7 +32,7 @@ pub struct DuckDb {
     /// Holds the warehouse's catalog, and whatever does not fit in memory.
     _scratch: tempfile::TempDir,
     /// Keeps the batches from being deleted.
-    _listing: Listing,
+    _listing: FolderListing,
 }
 
 fn literal(path: &Path) -> String {
@@ -42,7 +42,7 @@ fn literal(path: &Path) -> String {
 /// What a session reads.
 struct Source {
     folder: PathBuf,
-    listing: Listing,
+    listing: FolderListing,
     /// For a warehouse, the SQL that puts its catalog in place of the folder's own.
     catalog_sql: String,
 }
@@ -102,7 +102,7 @@ fn connect(setup_sql: &str) -> duckdb::Result<Connection> {
 /// DuckDB would pass over most damage in silence.
 fn checked_folder(folder: &Path) -> Result<Source> {
     parquet::check_is_no_cache(folder)?;
-    let listing = Listing::complete(folder)?;
+    let listing = FolderListing::complete(folder)?;
     if listing.runs.is_empty() {
         let problem = format!("{} has no runs", folder.display());
         let hint = "add some with `export --parquet`";

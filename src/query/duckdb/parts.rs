@@ -10,7 +10,7 @@ use rusqlite::{Connection, OptionalExtension};
 use crate::base::hash::short_blake3;
 use crate::error::Result;
 use crate::format::parquet::Table;
-use crate::parquet::tables::{self, Definition};
+use crate::parquet::tables::{self, TableDefinition};
 use crate::parquet::warehouse_rows::WarehouseRows;
 use crate::warehouse::collect_rows;
 
@@ -29,13 +29,13 @@ enum Part {
 pub struct Parts {
     pub names: Vec<String>,
     parts: BTreeMap<String, Part>,
-    sites_without_frames: Definition,
-    stacks: Definition,
-    stack_count: Definition,
+    sites_without_frames: TableDefinition,
+    stacks: TableDefinition,
+    stack_count: TableDefinition,
 }
 
 impl Parts {
-    pub fn of(db: &Connection, catalog: &[Definition]) -> Result<Self> {
+    pub fn of(db: &Connection, catalog: &[TableDefinition]) -> Result<Self> {
         let run_ids = catalog.iter().find(|table| table.name == "run_ids");
         let sql = &run_ids.expect("the catalog lists the runs").sql;
         let runs: BTreeMap<i64, String> =
@@ -72,7 +72,7 @@ impl Parts {
         &self,
         rows: &WarehouseRows<'_>,
         part: &str,
-        table: &Definition,
+        table: &TableDefinition,
     ) -> rusqlite::Result<Table> {
         match (self.parts[part], table.name) {
             (Part::Run(id), "alloc_sites") => rows.read(&self.sites_without_frames, Some(id)),
@@ -84,8 +84,8 @@ impl Parts {
     }
 }
 
-fn with_query(table: &Definition, sql: String) -> Definition {
-    Definition { name: table.name, columns: table.columns.clone(), sql }
+fn with_query(table: &TableDefinition, sql: String) -> TableDefinition {
+    TableDefinition { name: table.name, columns: table.columns.clone(), sql }
 }
 
 /// Stacks are only added at the end, and only a prune takes any away. So the stacks of a range follow

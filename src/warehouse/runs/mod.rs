@@ -151,6 +151,12 @@ pub fn revise(db: &Connection, run_id: i64) -> Result<()> {
     Ok(())
 }
 
+/// Forgets which inputs each ingest had.
+pub fn clear_ingest_log(db: &Connection) -> Result<()> {
+    db.execute("DELETE FROM ingest_input", [])?;
+    Ok(())
+}
+
 impl Selection {
     /// As [`Self::resolve_among`] the runs of a warehouse.
     pub(crate) fn resolve(&self, db: &Connection, kind: Option<Kind>) -> Result<Selected> {

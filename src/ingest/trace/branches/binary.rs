@@ -1,19 +1,20 @@
 //! Finds which of a trace's files is a binary that the user named.
 //!
-//! A build id decides, and failing that a name. Either way the trace's branches must start at
-//! branch instructions, which also finds a renamed binary and refuses a rebuilt one.
+//! Files are matched by build id, or else by name. Either way the trace's branches must start at
+//! branch instructions of the binary. That test also finds a renamed binary, and refuses a rebuilt
+//! one.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::error::{Error, ErrorKind, Result, Warning};
-use crate::ingest::trace::files::{self, Source, is_same};
+use crate::ingest::trace::files::{self, FileId, is_same};
 use crate::model::code::program::{Flow, Program};
 use crate::model::sample::trace::{Place, Trace};
 use crate::symbolize::Binary;
 
 const NEARLY_ALL_PERCENT: u64 = 95;
 /// Fewer branches than this could fit another binary by chance.
-const FEWEST_CONVINCING_BRANCHES: u64 = 4;
+const MIN_CONVINCING_BRANCHES: u64 = 4;
 
 const HINT: &str = "name the very build that was recorded with --binary, and print the script \
     with `perf script --show-mmap-events -F pid,ip,brstack`";
@@ -26,7 +27,7 @@ pub fn none_given() -> Error {
     refuse("a trace needs its binary, and none was given".to_owned())
 }
 
-pub struct Candidate<'a> {
+pub struct SampledBinary<'a> {
     pub binary: Binary<'a>,
     /// The samples in those of the trace's files that have the binary's build id or name.
     pub samples: u64,
@@ -49,7 +50,7 @@ pub fn candidates<'a>(
     trace: &Trace,
     weights: &[u64],
     binaries: Vec<Binary<'a>>,
-) -> Result<Vec<Candidate<'a>>> {
+) -> Result<Vec<SampledBinary<'a>>> {
     if binaries.is_empty() {
         return Err(none_given());
     }
@@ -58,22 +59,25 @@ pub fn candidates<'a>(
             trace.files.iter().zip(weights).filter(|(file, _)| is_same(file, binary) == Some(true));
         files.fold(0u64, |sum, (_, weight)| sum.saturating_add(*weight))
     };
-    let mut candidates: Vec<_> =
-        binaries.into_iter().map(|binary| Candidate { samples: weigh(&binary), binary }).collect();
+    let mut candidates: Vec<_> = binaries
+        .into_iter()
+        .map(|binary| SampledBinary { samples: weigh(&binary), binary })
+        .collect();
     candidates.sort_by_key(|candidate| {
         std::cmp::Reverse((candidate.samples, candidate.binary.file.is_executable))
     });
     Ok(candidates)
 }
 
-/// How many distinct branches lie within one source, and how many could be the binary's.
+/// How many distinct branches lie within one recorded file, and how many of those match a branch
+/// instruction of the binary.
 #[derive(Clone, Copy, Default)]
-struct Fit {
+struct BranchFit {
     fitting: u64,
     all: u64,
 }
 
-impl Fit {
+impl BranchFit {
     fn is_minority(self) -> bool {
         2 * self.fitting < self.all
     }
@@ -87,13 +91,13 @@ impl Fit {
     }
 }
 
-/// The parts of a trace that are one binary.
-pub struct Match<'a> {
+/// The recorded files that turned out to be one binary.
+pub struct BinaryMatch<'a> {
     binary: &'a Binary<'a>,
-    sources: BTreeSet<Source>,
+    file_ids: BTreeSet<FileId>,
 }
 
-impl<'a> Match<'a> {
+impl<'a> BinaryMatch<'a> {
     pub fn find(
         trace: &Trace,
         binary: &'a Binary<'a>,
@@ -101,13 +105,13 @@ impl<'a> Match<'a> {
         warnings: &mut Vec<Warning>,
     ) -> Result<Self> {
         let fits = fits(trace, binary, program);
-        let mut found = Self { binary, sources: BTreeSet::new() };
-        let misfit = found.add_named(trace, &fits, warnings);
+        let mut found = Self { binary, file_ids: BTreeSet::new() };
+        let mismatch = found.add_named(trace, &fits, warnings);
         found.add_unnamed(trace, &fits, warnings)?;
-        if !found.sources.is_empty() {
+        if !found.file_ids.is_empty() {
             return Ok(found);
         }
-        match misfit {
+        match mismatch {
             Some(problem) => Err(refuse(format!("{problem}, so it is another build"))),
             None => Err(nothing_inside(trace, binary)),
         }
@@ -118,16 +122,16 @@ impl<'a> Match<'a> {
     fn add_named(
         &mut self,
         trace: &Trace,
-        fits: &BTreeMap<Source, Fit>,
+        fits: &BTreeMap<FileId, BranchFit>,
         warnings: &mut Vec<Warning>,
     ) -> Option<String> {
-        let mut misfit = None;
+        let mut mismatch = None;
         for (index, file) in trace.files.iter().enumerate() {
             if is_same(file, self.binary) != Some(true) {
                 continue;
             }
-            let source = Some(index as u32);
-            let fit = fits.get(&source).copied().unwrap_or_default();
+            let file_id = Some(index as u32);
+            let fit = fits.get(&file_id).copied().unwrap_or_default();
             let problem = format!(
                 "{} of the trace's {} distinct branches in {} start where it has no branch \
                  instruction",
@@ -136,31 +140,33 @@ impl<'a> Match<'a> {
                 self.binary.file.path.display()
             );
             if fit.is_minority() {
-                misfit = Some(problem);
+                mismatch = Some(problem);
                 continue;
             }
             if !fit.is_nearly_all() {
                 let hint = "be sure that it is the build that was recorded";
                 warnings.push(Warning::new(problem, hint));
             }
-            self.sources.insert(source);
+            self.file_ids.insert(file_id);
         }
-        misfit
+        mismatch
     }
 
-    /// Adds the sources that only their branches show to be the binary.
+    /// Adds the files that have neither the binary's build id nor its name, but whose branches fit
+    /// it.
     fn add_unnamed(
         &mut self,
         trace: &Trace,
-        fits: &BTreeMap<Source, Fit>,
+        fits: &BTreeMap<FileId, BranchFit>,
         warnings: &mut Vec<Warning>,
     ) -> Result<()> {
         let path = self.binary.file.path.display();
-        let is_named = !self.sources.is_empty();
-        let has_named_branches = self.sources.iter().any(|source| fits.contains_key(source));
-        // Where the binary's addresses have its build id, the bare ones are another file's.
+        let is_named = !self.file_ids.is_empty();
+        let has_named_branches = self.file_ids.iter().any(|file_id| fits.contains_key(file_id));
+        // If the binary's addresses come with its build id, then addresses without a file belong to
+        // another one.
         if fits.get(&None).is_some_and(|fit| fit.is_majority())
-            && !has_linked_addresses(trace, &self.sources)
+            && !has_linked_addresses(trace, &self.file_ids)
         {
             if is_named && !has_named_branches {
                 return Err(refuse(format!(
@@ -169,14 +175,14 @@ impl<'a> Match<'a> {
                 )));
             }
             // Without mmap events an address is taken as it stands.
-            self.sources.insert(None);
+            self.file_ids.insert(None);
         }
         if has_named_branches {
             return Ok(());
         }
-        for (&source, fit) in fits {
-            let Some(file) = source.map(|file| &trace.files[file as usize]) else { continue };
-            let is_convincing = fit.all >= FEWEST_CONVINCING_BRANCHES && fit.is_nearly_all();
+        for (&file_id, fit) in fits {
+            let Some(file) = file_id.map(|file| &trace.files[file as usize]) else { continue };
+            let is_convincing = fit.all >= MIN_CONVINCING_BRANCHES && fit.is_nearly_all();
             if is_convincing && is_same(file, self.binary).is_none() {
                 let problem = format!(
                     "the trace does not name {path}, so {} was taken for it, whose branches fit",
@@ -184,7 +190,7 @@ impl<'a> Match<'a> {
                 );
                 let hint = "record with `perf record --buildid-mmap` to be sure";
                 warnings.push(Warning::new(problem, hint));
-                self.sources.insert(source);
+                self.file_ids.insert(file_id);
             }
         }
         Ok(())
@@ -192,13 +198,13 @@ impl<'a> Match<'a> {
 
     /// The link-time address of a place, if it is in the binary.
     pub fn address(&self, place: Place) -> Option<u64> {
-        let is_ours = matches!(place, Place::Offset(_)) || self.sources.contains(&place.file());
+        let is_ours = matches!(place, Place::Offset(_)) || self.file_ids.contains(&place.file());
         if is_ours { address(self.binary, place) } else { None }
     }
 }
 
-fn has_linked_addresses(trace: &Trace, sources: &BTreeSet<Source>) -> bool {
-    let is_ours = |place| matches!(place, Place::Linked(file, _) if sources.contains(&Some(file)));
+fn has_linked_addresses(trace: &Trace, file_ids: &BTreeSet<FileId>) -> bool {
+    let is_ours = |place| matches!(place, Place::Linked(file, _) if file_ids.contains(&Some(file)));
     trace.branches.iter().any(|(from, to)| is_ours(*from) || is_ours(*to))
 }
 
@@ -211,26 +217,26 @@ fn address(binary: &Binary<'_>, place: Place) -> Option<u64> {
     }
 }
 
-fn fits(trace: &Trace, binary: &Binary<'_>, program: &Program) -> BTreeMap<Source, Fit> {
-    let mut fits: BTreeMap<Source, Fit> = BTreeMap::new();
+fn fits(trace: &Trace, binary: &Binary<'_>, program: &Program) -> BTreeMap<FileId, BranchFit> {
+    let mut fits: BTreeMap<FileId, BranchFit> = BTreeMap::new();
     for &(from, to) in &trace.branches {
-        let source = from.file();
+        let file_id = from.file();
         // A branch to another file may be an interrupt, which can leave from any instruction.
-        if source != to.file() {
+        if file_id != to.file() {
             continue;
         }
         let from = address(binary, from);
         let to = address(binary, to);
         let is_stub =
             from.is_some_and(|from| program.stubs.iter().any(|stubs| stubs.contains(&from)));
-        if is_stub || (source.is_none() && (from.is_none() || to.is_none())) {
+        if is_stub || (file_id.is_none() && (from.is_none() || to.is_none())) {
             continue;
         }
         let instruction = from.and_then(|from| program.find(from)).map(|index| program.at(index));
         let does_fit = instruction.is_some_and(|branch| {
             branch.flow != Flow::Straight && branch.target().is_none_or(|target| Some(target) == to)
         });
-        let fit = fits.entry(source).or_default();
+        let fit = fits.entry(file_id).or_default();
         fit.fitting += u64::from(does_fit);
         fit.all += 1;
     }

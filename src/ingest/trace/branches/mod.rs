@@ -13,7 +13,7 @@ use crate::pgo::unwind::counters::{self, Site};
 use crate::pgo::unwind::lines::{self, Lines};
 use crate::pgo::unwind::{self, TraceOptions, probes};
 use crate::symbolize::{Binary, Symbolizer};
-use binary::Match;
+use binary::BinaryMatch;
 
 /// With a smaller percentage of its samples used, a trace gets a warning.
 const SUSPICIOUS_SHARE: f64 = 10.0;
@@ -54,7 +54,8 @@ pub fn unwind(
     profile
 }
 
-/// Repeated `(inlined)` lines are read as one call, which is in doubt if that call is recursive.
+/// Repeated `(inlined)` lines are read as one call. That may be wrong if the call is recursive, so
+/// such a trace is refused.
 fn check_recursion(trace: &Trace, program: &Program, site: impl Fn(Place) -> Site) -> Result<()> {
     let places = trace.uncounted_frames.iter().map(|frame| trace.frames[*frame as usize]);
     let calls = places.filter_map(|place| program.call_before(site(place)?));
@@ -70,8 +71,9 @@ fn check_recursion(trace: &Trace, program: &Program, site: impl Fn(Place) -> Sit
     ))
 }
 
-/// A script need not say that `perf record -j` left out some sorts of branch. It shows in that a
-/// whole sort is missing, and that most samples have records that cannot follow each other.
+/// Refuses a trace that `perf record -j` has filtered, which a script does not state. The signs are
+/// that one sort of branch is missing entirely, and that most samples have branches that cannot
+/// follow each other.
 fn check_unfiltered(
     trace: &Trace,
     program: &Program,
@@ -98,7 +100,7 @@ fn check_unfiltered(
 fn profile_of(trace: &Trace, binary: &Binary<'_>, options: &TraceOptions) -> Result<Profile> {
     let (mut program, debug_info) = binary.read(!options.ignore_probes)?;
     let mut warnings = Vec::new();
-    let found = Match::find(trace, binary, &program, &mut warnings)?;
+    let found = BinaryMatch::find(trace, binary, &program, &mut warnings)?;
     let has_contexts = trace.has_stacks && !options.ignore_stacks;
     let site = |place| program.find(found.address(place)?);
     if has_contexts {

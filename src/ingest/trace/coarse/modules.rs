@@ -3,9 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::places::{self, Fit, Usage};
+use super::places::{self, AddressFit, FileUsage};
 use crate::error::{Error, ErrorKind, Result, Warning};
-use crate::ingest::trace::files::{self, NAME_THE_BUILD, Source};
+use crate::ingest::trace::files::{self, FileId, NAME_THE_BUILD};
 use crate::model::debug_info::RunModule;
 use crate::model::ids::BuildId;
 use crate::model::sample::trace::{KERNEL_PATH, MappedFile, Trace};
@@ -16,26 +16,26 @@ use crate::symbolize::{Absence, Binary, Symbolizer};
 const BPF: &str = "[bpf]";
 
 #[derive(Debug, Default)]
-pub struct Module {
+pub struct SampledModule {
     pub name: String,
     pub build_id: Option<BuildId>,
     /// Whether the symbolizer has its binary.
     pub is_found: bool,
     pub is_own: bool,
     pub is_kernel: bool,
-    /// The function of an address that nothing names.
+    /// The function name for addresses in this module that have no symbol.
     pub stand_in: String,
 }
 
 #[derive(Debug, Default)]
-pub struct Modules {
-    pub all: BTreeMap<Source, Module>,
+pub struct SampledModules {
+    pub all: BTreeMap<FileId, SampledModule>,
     /// The link-time address of each of the trace's frames.
     pub addresses: Vec<Option<u64>>,
-    program: Option<Source>,
+    program: Option<FileId>,
 }
 
-impl Modules {
+impl SampledModules {
     /// Fails if the user's binaries were not recorded.
     pub fn find(
         trace: &Trace,
@@ -46,7 +46,7 @@ impl Modules {
         let usage = places::usage(trace);
         let found = Self { addresses: vec![None; trace.frames.len()], ..Self::default() };
         let all_samples = trace.samples().map(|sample| sample.count).sum();
-        let mut search = Search { trace, usage: &usage, all_samples, is_of_kernel, found };
+        let mut search = ModuleFinder { trace, usage: &usage, all_samples, is_of_kernel, found };
         search.add_named(symbolizer, warnings)?;
         search.choose_program(warnings);
         search.add_recorded(symbolizer, warnings);
@@ -54,11 +54,11 @@ impl Modules {
         Ok(search.found)
     }
 
-    pub fn program(&self) -> Option<&Module> {
+    pub fn program(&self) -> Option<&SampledModule> {
         self.all.get(&self.program?)
     }
 
-    /// Those that have a build id, each once.
+    /// The modules to store with the run: those with a build id, each once, and the program first.
     pub fn of_run(&self) -> Vec<RunModule> {
         let mut modules: Vec<RunModule> = Vec::new();
         for module in self.program().into_iter().chain(self.all.values()) {
@@ -73,12 +73,12 @@ impl Modules {
     }
 }
 
-struct Search<'a> {
+struct ModuleFinder<'a> {
     trace: &'a Trace,
-    usage: &'a BTreeMap<Source, Usage>,
+    usage: &'a BTreeMap<FileId, FileUsage>,
     all_samples: u64,
     is_of_kernel: bool,
-    found: Modules,
+    found: SampledModules,
 }
 
 fn in_brackets(name: &str) -> String {
@@ -89,42 +89,48 @@ fn refuse(problem: String) -> Error {
     Error::refused(ErrorKind::Binary, problem, NAME_THE_BUILD)
 }
 
-impl<'a> Search<'a> {
-    fn file(&self, source: Source) -> Option<&'a MappedFile> {
-        self.trace.files.get_index(source? as usize)
+impl<'a> ModuleFinder<'a> {
+    fn file(&self, file_id: FileId) -> Option<&'a MappedFile> {
+        self.trace.files.get_index(file_id? as usize)
     }
 
-    fn may_be_program(&self, source: Source) -> bool {
-        source.is_some_and(|file| files::may_be_program(self.trace, file))
+    fn may_be_program(&self, file_id: FileId) -> bool {
+        file_id.is_some_and(|file| files::may_be_program(self.trace, file))
     }
 
-    fn samples_in(&self, source: Source) -> u64 {
-        self.usage.get(&source).map_or(0, |usage| usage.samples)
+    fn samples_in(&self, file_id: FileId) -> u64 {
+        self.usage.get(&file_id).map_or(0, |usage| usage.samples)
     }
 
-    /// Takes the binary for a source, unless its build id is unknown and its code fits too badly.
-    fn adopt(&mut self, source: Source, binary: &Binary<'_>, needs_proof: bool) -> bool {
-        let (file, usage) = (self.file(source), &self.usage[&source]);
+    /// Uses the binary for a recorded file if the build ids are equal, or else if the sampled
+    /// addresses fit it. Returns whether it did. With `needs_proof`, too few addresses to judge by
+    /// count as a mismatch.
+    fn try_binary(&mut self, file_id: FileId, binary: &Binary<'_>, needs_proof: bool) -> bool {
+        let (file, usage) = (self.file(file_id), &self.usage[&file_id]);
         let addresses = usage.addresses(self.trace, binary);
         let is_identified = file.is_some_and(|file| file.build_id.as_ref() == Some(binary.id()));
         if !is_identified {
             let names = usage.fit_of_names(self.trace, &addresses, binary);
-            // A program that only lies at the recorded path, and lacks the script's names, may be any.
-            let is_stray = !binary.module.is_named && self.may_be_program(source);
-            let needs_proof = needs_proof || (is_stray && names == Some(Fit::Unsure));
+            // A program that was only found at the recorded path, and has none of the names that
+            // the script printed, could be any program.
+            let is_stray = !binary.module.is_named && self.may_be_program(file_id);
+            let needs_proof = needs_proof || (is_stray && names == Some(AddressFit::Unsure));
             let code = usage.fit(&addresses, binary, file.is_some());
-            if names == Some(Fit::No) || code == Fit::No || (code == Fit::Unsure && needs_proof) {
+            if names == Some(AddressFit::No)
+                || code == AddressFit::No
+                || (code == AddressFit::Unsure && needs_proof)
+            {
                 return false;
             }
         }
         for (frame, address) in usage.frames.iter().zip(addresses) {
             self.found.addresses[*frame as usize] = address;
         }
-        // A kernel that is named only for its symbols stays a library.
+        // A kernel that was given only for its symbols counts as a library.
         let is_own = binary.module.is_named && binary.is_kernel == self.is_of_kernel;
         let recorded_name = file.map(|file| file.name().to_owned());
         let name = binary.name().filter(|_| is_own).or(recorded_name).unwrap_or_default();
-        let module = Module {
+        let module = SampledModule {
             stand_in: in_brackets(&name),
             name,
             build_id: Some(binary.id().clone()),
@@ -132,7 +138,7 @@ impl<'a> Search<'a> {
             is_own,
             is_kernel: binary.is_kernel,
         };
-        self.found.all.insert(source, module);
+        self.found.all.insert(file_id, module);
         true
     }
 
@@ -144,17 +150,19 @@ impl<'a> Search<'a> {
         let ids = symbolizer.named_binaries()?;
         let binaries = ids.iter().filter_map(|id| symbolizer.binary(id, self.is_of_kernel));
         let binaries = Vec::from_iter(binaries);
-        let mut misfits = Vec::new();
+        let mut mismatches = Vec::new();
         for binary in &binaries {
-            misfits.extend(self.add_one_named(binary));
+            mismatches.extend(self.add_one_named(binary));
             warnings.extend(self.add_moved(binary));
         }
         if !self.found.all.is_empty() {
-            warnings.extend(misfits.into_iter().map(|misfit| Warning::new(misfit, NAME_THE_BUILD)));
+            warnings.extend(
+                mismatches.into_iter().map(|mismatch| Warning::new(mismatch, NAME_THE_BUILD)),
+            );
             return Ok(());
         }
-        match (misfits.into_iter().next(), binaries.first()) {
-            (Some(misfit), _) => Err(refuse(misfit)),
+        match (mismatches.into_iter().next(), binaries.first()) {
+            (Some(mismatch), _) => Err(refuse(mismatch)),
             (None, Some(binary)) => Err(Error::refused(
                 ErrorKind::Binary,
                 files::elsewhere(
@@ -179,39 +187,41 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// Returns what is wrong with the binary, if the recording has another build of it.
+    /// Matches a binary that the user named to the recorded files. If the recording has another
+    /// build of it, this returns a message that says so.
     fn add_one_named(&mut self, binary: &Binary<'_>) -> Option<String> {
-        let mut misfit = files::other_build(self.trace, binary);
-        let mut is_adopted = false;
-        for &source in self.usage.keys() {
-            let file = self.file(source);
+        let mut mismatch = files::other_build(self.trace, binary);
+        let mut is_matched = false;
+        for &file_id in self.usage.keys() {
+            let file = self.file(file_id);
             match file.map(|file| files::is_same(file, binary)) {
-                _ if self.found.all.contains_key(&source) => {}
-                Some(Some(true)) if self.adopt(source, binary, false) => is_adopted = true,
+                _ if self.found.all.contains_key(&file_id) => {}
+                Some(Some(true)) if self.try_binary(file_id, binary, false) => is_matched = true,
                 Some(Some(true)) => {
-                    misfit = Some(format!(
+                    mismatch = Some(format!(
                         "{} is not the build that was recorded: the samples do not fall on its \
                          instructions, or in the functions that the script names",
                         binary.file.path.display()
                     ));
                 }
                 // The user's copy may have another name.
-                Some(None) if binary.file.is_executable && self.may_be_program(source) => {
-                    is_adopted |= self.adopt(source, binary, true);
+                Some(None) if binary.file.is_executable && self.may_be_program(file_id) => {
+                    is_matched |= self.try_binary(file_id, binary, true);
                 }
                 // Without mmap events an address is taken as it stands.
                 None if self.trace.files.is_empty() => {
-                    is_adopted |= self.adopt(source, binary, true)
+                    is_matched |= self.try_binary(file_id, binary, true)
                 }
                 _ => {}
             }
         }
-        misfit.filter(|_| !is_adopted)
+        mismatch.filter(|_| !is_matched)
     }
 
-    /// If perf attached after a program moved all its code to anonymous memory, it never saw the file.
+    /// Tries the binary on anonymous memory. If perf attached after a program moved its code there,
+    /// as for huge pages, the recording does not name the file.
     fn add_moved(&mut self, binary: &Binary<'_>) -> Option<Warning> {
-        let is_found = |module: &Module| module.build_id.as_ref() == Some(binary.id());
+        let is_found = |module: &SampledModule| module.build_id.as_ref() == Some(binary.id());
         let is_recorded = |file: &MappedFile| binary.is_called(file.name());
         if binary.name().is_some_and(|name| is_library(&name))
             || self.found.all.values().any(is_found)
@@ -219,10 +229,10 @@ impl<'a> Search<'a> {
         {
             return None;
         }
-        self.usage.keys().find(|&&source| {
-            self.file(source).is_some_and(MappedFile::is_anonymous)
-                && !self.found.all.contains_key(&source)
-                && self.adopt(source, binary, false)
+        self.usage.keys().find(|&&file_id| {
+            self.file(file_id).is_some_and(MappedFile::is_anonymous)
+                && !self.found.all.contains_key(&file_id)
+                && self.try_binary(file_id, binary, false)
         })?;
         let path = binary.file.path.display();
         Some(Warning::new(
@@ -233,12 +243,13 @@ impl<'a> Search<'a> {
         ))
     }
 
-    /// The most sampled of the user's binaries, or else of the recorded executables.
+    /// Chooses the run's program: the most sampled of the user's binaries, or else of the recorded
+    /// executables.
     fn choose_program(&mut self, warnings: &mut Vec<Warning>) {
         let own = self.found.all.iter().filter(|(_, module)| module.is_own);
         let own = own
-            .map(|(source, _)| *source)
-            .max_by_key(|source| (self.may_be_program(*source), self.samples_in(*source)));
+            .map(|(file_id, _)| *file_id)
+            .max_by_key(|file_id| (self.may_be_program(*file_id), self.samples_in(*file_id)));
         let recorded = files::likely_program(self.trace, |file| self.samples_in(Some(file)));
         self.found.program = own.or(recorded.map(Some));
         if let Some(program) = self.found.program
@@ -255,17 +266,18 @@ impl<'a> Search<'a> {
     fn add_recorded(&mut self, symbolizer: &mut Symbolizer, warnings: &mut Vec<Warning>) {
         const HINT: &str =
             "name the very build that was recorded with --binary, and ingest with --again";
-        const MOST_WARNINGS: usize = 3;
+        const MAX_WARNINGS: usize = 3;
         let mut missed = Vec::new();
-        for (&source, usage) in self.usage {
-            let Some(file) = self.file(source).filter(|_| !self.found.all.contains_key(&source))
+        for (&file_id, usage) in self.usage {
+            let Some(file) = self.file(file_id).filter(|_| !self.found.all.contains_key(&file_id))
             else {
                 continue;
             };
-            let is_program = self.found.program == Some(source);
-            // The kernel's own mappings and generated code are no files, and so are not missed.
+            let is_program = self.found.program == Some(file_id);
+            // The kernel's mappings and generated code are not files, so there is nothing to look
+            // for.
             if file.is_binary()
-                && let Err(absence) = self.seek(source, file, symbolizer)
+                && let Err(absence) = self.find_recorded(file_id, file, symbolizer)
             {
                 let has_names = usage.frames.iter().any(|it| self.trace.symbols.contains_key(it));
                 let lack = if has_names { "lines" } else { "names" };
@@ -274,14 +286,14 @@ impl<'a> Search<'a> {
                     Warning::new(format!("{problem}, so its frames have no {lack}"), HINT);
                 missed.push((Reverse((is_program, usage.samples)), file.name(), warning));
             }
-            match self.found.all.get_mut(&source) {
+            match self.found.all.get_mut(&file_id) {
                 Some(module) => module.is_own |= is_program,
-                None => self.add_absent(source, file),
+                None => self.add_absent(file_id, file),
             }
         }
-        // A recording of another machine lacks every file.
+        // A recording from another machine lacks every file, so many warnings are joined into one.
         missed.sort_by_key(|(rank, ..)| *rank);
-        if missed.len() > MOST_WARNINGS {
+        if missed.len() > MAX_WARNINGS {
             let others = Vec::from_iter(missed.drain(1..).map(|(_, name, _)| name)).join(", ");
             let problem = format!("the recorded builds of these were not found either: {others}");
             warnings.extend(missed.pop().map(|(.., warning)| warning));
@@ -291,25 +303,26 @@ impl<'a> Search<'a> {
         warnings.extend(missed.into_iter().map(|(.., warning)| warning));
     }
 
-    /// Much of the work may be in a library of the user's, or in a second program.
+    /// Warns if many samples are in a binary that is neither the user's own nor the system's. The
+    /// user probably forgot to name it.
     fn left_out_warning(&self) -> Option<Warning> {
-        const LEAST_PERCENT: u64 = 10;
+        const MIN_PERCENT: u64 = 10;
         const SYSTEM_FOLDERS: [&str; 4] = ["/usr/", "/lib", "/bin/", "/sbin/"];
         let mut paths = Vec::new();
         let mut samples: u64 = 0;
-        for (&source, module) in &self.found.all {
-            if let Some(file) = self.file(source)
+        for (&file_id, module) in &self.found.all {
+            if let Some(file) = self.file(file_id)
                 && module.is_found
                 && !(module.is_own || module.is_kernel)
                 && !SYSTEM_FOLDERS.iter().any(|folder| file.path.starts_with(folder))
-                && self.samples_in(source) > 0
+                && self.samples_in(file_id) > 0
             {
                 paths.push(file.path.as_str());
-                samples += self.samples_in(source);
+                samples += self.samples_in(file_id);
             }
         }
         let percent = samples.saturating_mul(100) / self.all_samples.max(1);
-        (percent >= LEAST_PERCENT).then(|| {
+        (percent >= MIN_PERCENT).then(|| {
             Warning::new(
                 format!(
                     "{percent}% of the samples are in {}, which `overlap` and a profile for the \
@@ -321,21 +334,21 @@ impl<'a> Search<'a> {
         })
     }
 
-    fn seek(
+    fn find_recorded(
         &mut self,
-        source: Source,
+        file_id: FileId,
         file: &MappedFile,
         symbolizer: &mut Symbolizer,
     ) -> std::result::Result<(), Absence> {
         let id = symbolizer.find_recorded(file)?;
         let binary = symbolizer.binary(&id, false).ok_or(Absence::Missing)?;
-        if self.adopt(source, &binary, false) {
+        if self.try_binary(file_id, &binary, false) {
             return Ok(());
         }
         Err(Absence::OtherBuild(binary.file.describe()))
     }
 
-    fn add_absent(&mut self, source: Source, file: &MappedFile) {
+    fn add_absent(&mut self, file_id: FileId, file: &MappedFile) {
         let (name, stand_in) = match file.kernel_module() {
             Some(module) => (format!("{module}.ko"), in_brackets(&module)),
             None if file.is_generated_by_kernel() => {
@@ -344,14 +357,14 @@ impl<'a> Search<'a> {
             }
             None => (file.name().to_owned(), in_brackets(file.name())),
         };
-        let module = Module {
+        let module = SampledModule {
             name,
             stand_in,
             build_id: file.build_id.clone(),
             is_found: false,
-            is_own: self.found.program == Some(source),
+            is_own: self.found.program == Some(file_id),
             is_kernel: file.is_kernel(),
         };
-        self.found.all.insert(source, module);
+        self.found.all.insert(file_id, module);
     }
 }

@@ -2,20 +2,21 @@
 
 use std::collections::BTreeMap;
 
-use crate::ingest::trace::files::Source;
+use crate::ingest::trace::files::FileId;
 use crate::model::sample::add_to;
 use crate::model::sample::trace::{Place, Trace};
 use crate::symbolize::Binary;
 
-/// So many sampled addresses are enough to know a binary by, and fewer than the second are not.
-const MOST_CHECKED: usize = 300;
-const FEWEST_CONVINCING: usize = 8;
+/// At most this many sampled addresses are checked against a binary.
+const MAX_CHECKED: usize = 300;
+/// Fewer addresses than this could fit another binary by chance.
+const MIN_CONVINCING: usize = 8;
 /// In another build, about one address in four starts an instruction.
 const NEARLY_ALL_PERCENT: usize = 90;
 
-/// What the samples have of one file.
+/// The frames and samples that fall into one recorded file.
 #[derive(Debug, Default)]
-pub struct Usage {
+pub struct FileUsage {
     /// Indexes into the trace's frames.
     pub frames: Vec<u32>,
     /// The samples that have it anywhere in their stack.
@@ -24,27 +25,27 @@ pub struct Usage {
     sampled: Vec<usize>,
 }
 
-pub fn usage(trace: &Trace) -> BTreeMap<Source, Usage> {
-    let sources = Vec::from_iter(trace.frames.iter().map(|place| place.file()));
-    let mut is_used = vec![false; sources.len()];
-    let mut is_sampled = vec![false; sources.len()];
-    let mut usage = BTreeMap::<Source, Usage>::new();
+pub fn usage(trace: &Trace) -> BTreeMap<FileId, FileUsage> {
+    let file_ids = Vec::from_iter(trace.frames.iter().map(|place| place.file()));
+    let mut is_used = vec![false; file_ids.len()];
+    let mut is_sampled = vec![false; file_ids.len()];
+    let mut usage = BTreeMap::<FileId, FileUsage>::new();
     let mut in_stack = Vec::new();
     for sample in trace.samples() {
         is_sampled[sample.stack[0] as usize] = true;
         in_stack.clear();
         for &frame in sample.stack {
             is_used[frame as usize] = true;
-            if !in_stack.contains(&sources[frame as usize]) {
-                in_stack.push(sources[frame as usize]);
+            if !in_stack.contains(&file_ids[frame as usize]) {
+                in_stack.push(file_ids[frame as usize]);
             }
         }
-        for source in &in_stack {
-            usage.entry(*source).or_default().samples += sample.count;
+        for file_id in &in_stack {
+            usage.entry(*file_id).or_default().samples += sample.count;
         }
     }
-    for frame in (0..sources.len()).filter(|frame| is_used[*frame]) {
-        let usage = usage.entry(sources[frame]).or_default();
+    for frame in (0..file_ids.len()).filter(|frame| is_used[*frame]) {
+        let usage = usage.entry(file_ids[frame]).or_default();
         if is_sampled[frame] {
             usage.sampled.push(usage.frames.len());
         }
@@ -54,20 +55,20 @@ pub fn usage(trace: &Trace) -> BTreeMap<Source, Usage> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fit {
+pub enum AddressFit {
     Yes,
     No,
     Unsure,
 }
 
-impl Usage {
+impl FileUsage {
     /// The link-time address of each of its frames.
     pub fn addresses(&self, trace: &Trace, binary: &Binary<'_>) -> Vec<Option<u64>> {
         let as_linked = |address| binary.has_code_at(address).then_some(address);
         let places = self.frames.iter().map(|frame| trace.frames[*frame as usize]);
         let (by_symbol, bias) = self.by_symbols(trace, binary);
         let address = |(place, by_symbol): (Place, Option<u64>)| match (place, bias) {
-            // A copy of all the code starts at the first page of that.
+            // Anonymous memory holds a copy of the binary's code, from its first page on.
             (Place::Mapped(file, offset), _) if trace.files[file as usize].is_anonymous() => {
                 as_linked(binary.first_code_page()?.checked_add(offset)?)
             }
@@ -86,8 +87,8 @@ impl Usage {
         places.zip(by_symbol).map(address).collect()
     }
 
-    /// Without mmap events, the printed symbols tell. Also returns the usual distance from a
-    /// link-time address to the printed one.
+    /// Finds link-time addresses by the printed symbols, for a script without mmap events. Also
+    /// returns the load bias that most of them imply.
     fn by_symbols(&self, trace: &Trace, binary: &Binary<'_>) -> (Vec<Option<u64>>, Option<u64>) {
         let printed = self.frames.iter().map(|frame| match trace.frames[*frame as usize] {
             Place::Printed(_, address) => (address, trace.symbols.get(frame)),
@@ -107,13 +108,14 @@ impl Usage {
         (linked, votes.into_iter().max_by_key(|(_, count)| *count).map(|(bias, _)| bias))
     }
 
-    /// Holds the names that a script printed against the binary's. `None` if it printed none.
+    /// Compares the names that a script printed with the binary's. Returns `None` if it printed
+    /// none.
     pub fn fit_of_names(
         &self,
         trace: &Trace,
         addresses: &[Option<u64>],
         binary: &Binary<'_>,
-    ) -> Option<Fit> {
+    ) -> Option<AddressFit> {
         let printed = self.frames.iter().zip(addresses);
         let printed =
             printed.filter_map(|(frame, address)| Some((*address, trace.symbols.get(frame)?)));
@@ -123,24 +125,29 @@ impl Usage {
         let answers = binary.compare_names(&Vec::from_iter(placed));
         let agreeing = answers.iter().filter(|agrees| **agrees).count();
         Some(match answers.len() {
-            0 => Fit::Unsure,
-            all if 2 * agreeing < all => Fit::No,
-            _ => Fit::Yes,
+            0 => AddressFit::Unsure,
+            all if 2 * agreeing < all => AddressFit::No,
+            _ => AddressFit::Yes,
         })
     }
 
     /// In the right binary, each sampled address is in its code, and starts an instruction.
     /// Where `is_one_file` is false, the addresses of other files are among them.
-    pub fn fit(&self, addresses: &[Option<u64>], binary: &Binary<'_>, is_one_file: bool) -> Fit {
-        let step = self.sampled.len().div_ceil(MOST_CHECKED).max(1);
+    pub fn fit(
+        &self,
+        addresses: &[Option<u64>],
+        binary: &Binary<'_>,
+        is_one_file: bool,
+    ) -> AddressFit {
+        let step = self.sampled.len().div_ceil(MAX_CHECKED).max(1);
         let checked = self.sampled.iter().step_by(step).map(|position| addresses[*position]);
         let in_code = Vec::from_iter(checked.clone().flatten());
         let (in_functions, starts) = binary.count_instruction_starts(&in_code).unwrap_or((0, 0));
         let judged = in_functions + if is_one_file { checked.count() - in_code.len() } else { 0 };
         match 100 * starts >= NEARLY_ALL_PERCENT * judged {
-            true if judged >= FEWEST_CONVINCING => Fit::Yes,
-            true => Fit::Unsure,
-            false => Fit::No,
+            true if judged >= MIN_CONVINCING => AddressFit::Yes,
+            true => AddressFit::Unsure,
+            false => AddressFit::No,
         }
     }
 }

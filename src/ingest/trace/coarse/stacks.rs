@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::modules::{Module, Modules};
+use super::modules::{SampledModule, SampledModules};
 use crate::error::Result;
-use crate::ingest::trace::files::Source;
-use crate::model::debug_info::{FunctionInfo, SourceLine};
+use crate::ingest::trace::files::FileId;
+use crate::model::debug_info::{FunctionInfo, LINE_OFFSET_MASK, SourceLine};
 use crate::model::ids::{BuildId, Guid};
 use crate::model::sample::run::SampleRun;
 use crate::model::sample::trace::{Place, Sample, Trace, is_kernel_address};
@@ -20,18 +20,16 @@ use crate::symbolize::{KernelSymbols, Resolution, SourceFrame, Symbolizer};
 const UNKNOWN: &str = "[unknown]";
 /// The function of the linker's stubs.
 const STUBS: &str = "[plt]";
-/// The compiler keeps 16 bits of a line offset.
-const LINE_OFFSET_MASK: u32 = 0xFFFF;
 
-/// A frame of the trace, in one of its two roles.
+/// A frame of the trace, either as a sampled address or as a return address.
 #[derive(Clone, Copy)]
-struct Entry {
+struct StackAddress {
     frame: usize,
-    /// Whether a call returns to it. What counts is then that call, just before the address.
+    /// Whether it is a return address. The call just before it is then looked up instead.
     is_return: bool,
 }
 
-impl Entry {
+impl StackAddress {
     fn slot(self) -> usize {
         2 * self.frame + usize::from(self.is_return)
     }
@@ -41,14 +39,14 @@ impl Entry {
     }
 }
 
-/// Reads stacks as entries.
-struct Walker {
+/// Turns a sample's stack into the addresses to look up.
+struct StackWalker {
     is_in_kernel: Vec<bool>,
     is_unknown: Vec<bool>,
     most_callers: usize,
 }
 
-impl Walker {
+impl StackWalker {
     fn new(trace: &Trace, options: &TraceOptions) -> Self {
         let is_in_kernel = |place: &Place| match *place {
             Place::Unmapped(address) | Place::Printed(_, address) => is_kernel_address(address),
@@ -65,16 +63,17 @@ impl Walker {
     }
 
     /// Outermost first.
-    fn entries(&self, sample: Sample<'_>) -> impl Iterator<Item = Entry> {
+    fn entries(&self, sample: Sample<'_>) -> impl Iterator<Item = StackAddress> {
         let stack = &sample.stack[..sample.stack.len().min(1 + self.most_callers)];
-        // Past code without frame pointers, a stack ends in debris that differs every time.
+        // Beyond code without frame pointers, a stack ends in garbage that differs every time.
         let last = stack.iter().rposition(|frame| !self.is_unknown[*frame as usize]).unwrap_or(0);
         (0..=last).rev().map(move |depth| {
             let frame = stack[depth] as usize;
-            // The kernel was entered at the address itself, by a fault or an interrupt.
+            // A fault or an interrupt enters the kernel at the address itself, so that is no return
+            // address.
             let is_left_for_kernel =
                 |callee: u32| self.is_in_kernel[callee as usize] && !self.is_in_kernel[frame];
-            Entry { frame, is_return: depth > 0 && !is_left_for_kernel(stack[depth - 1]) }
+            StackAddress { frame, is_return: depth > 0 && !is_left_for_kernel(stack[depth - 1]) }
         })
     }
 }
@@ -82,28 +81,28 @@ impl Walker {
 /// Also returns how many distinct addresses have no source position.
 pub fn symbolize(
     trace: &Trace,
-    modules: &Modules,
+    modules: &SampledModules,
     symbolizer: &mut Symbolizer,
     options: &TraceOptions,
 ) -> Result<(SampleRun, u64)> {
-    let walker = Walker::new(trace, options);
+    let walker = StackWalker::new(trace, options);
     let mut is_used = vec![false; 2 * trace.frames.len()];
     for entry in trace.samples().flat_map(|sample| walker.entries(sample)) {
         is_used[entry.slot()] = true;
     }
-    let used = (0..is_used.len()).filter(|slot| is_used[*slot]).map(Entry::of_slot);
+    let used = (0..is_used.len()).filter(|slot| is_used[*slot]).map(StackAddress::of_slot);
     let mut addresses = BTreeMap::<BuildId, Vec<u64>>::new();
     for (id, address) in used.clone().filter_map(|entry| locate(trace, modules, entry)) {
         addresses.entry(id.clone()).or_default().push(address);
     }
     symbolizer.resolve_found(&addresses)?;
 
-    let mut namer = Namer::new(trace, modules, symbolizer);
+    let mut namer = FrameNamer::new(trace, modules, symbolizer);
     let mut chains = vec![Vec::new(); is_used.len()];
     for entry in used {
         chains[entry.slot()] = namer.chain(entry);
     }
-    let Namer { mut run, unresolved, .. } = namer;
+    let FrameNamer { mut run, unresolved, .. } = namer;
     run.profile.flags.is_context_sensitive = true;
     let most_frames = options.most_callers.map_or(MAX_DEPTH, |most| MAX_DEPTH.min(most + 1));
     let mut frames = Vec::new();
@@ -123,7 +122,11 @@ pub fn symbolize(
 }
 
 /// The binary of an entry, and the link-time address to look up.
-fn locate<'a>(trace: &Trace, modules: &'a Modules, entry: Entry) -> Option<(&'a BuildId, u64)> {
+fn locate<'a>(
+    trace: &Trace,
+    modules: &'a SampledModules,
+    entry: StackAddress,
+) -> Option<(&'a BuildId, u64)> {
     let address = modules.addresses[entry.frame]?.saturating_sub(entry.is_return.into());
     Some((modules.all.get(&trace.frames[entry.frame].file())?.build_id.as_ref()?, address))
 }
@@ -133,11 +136,11 @@ fn printed_name(name: &str) -> String {
 }
 
 /// Finds the best names that there are for each entry.
-struct Namer<'a> {
+struct FrameNamer<'a> {
     trace: &'a Trace,
-    modules: &'a Modules,
+    modules: &'a SampledModules,
     symbolizer: &'a Symbolizer,
-    stubs: BTreeMap<Source, Vec<Range<u64>>>,
+    stubs: BTreeMap<FileId, Vec<Range<u64>>>,
     /// Read when a binary first has an address outside its functions.
     labels: BTreeMap<BuildId, Vec<(Range<u64>, String)>>,
     kernel: Option<KernelSymbols>,
@@ -145,10 +148,10 @@ struct Namer<'a> {
     unresolved: u64,
 }
 
-impl<'a> Namer<'a> {
-    fn new(trace: &'a Trace, modules: &'a Modules, symbolizer: &'a Symbolizer) -> Self {
-        let stubs = modules.all.iter().filter_map(|(source, module)| {
-            Some((*source, symbolizer.binary(module.build_id.as_ref()?, false)?.stubs()))
+impl<'a> FrameNamer<'a> {
+    fn new(trace: &'a Trace, modules: &'a SampledModules, symbolizer: &'a Symbolizer) -> Self {
+        let stubs = modules.all.iter().filter_map(|(file_id, module)| {
+            Some((*file_id, symbolizer.binary(module.build_id.as_ref()?, false)?.stubs()))
         });
         let kernel = modules.all.values().find(|module| module.is_kernel && !module.is_found);
         let kernel = kernel.zip(trace.kernel.as_ref());
@@ -166,25 +169,26 @@ impl<'a> Namer<'a> {
     }
 
     /// Outermost first, and never empty.
-    fn chain(&mut self, entry: Entry) -> Vec<SampleFrame> {
-        let source = self.trace.frames[entry.frame].file();
+    fn chain(&mut self, entry: StackAddress) -> Vec<SampleFrame> {
+        let file_id = self.trace.frames[entry.frame].file();
         let located = locate(self.trace, self.modules, entry);
         let module =
-            self.modules.all.get(&source).filter(|_| source.is_some() || located.is_some());
+            self.modules.all.get(&file_id).filter(|_| file_id.is_some() || located.is_some());
         let found = located.and_then(|(id, address)| Some((self.symbolizer.module(id)?, address)));
         if let Some(Resolution::Frames(chain)) = found.and_then(|(it, at)| it.resolution(at)) {
             return chain.iter().rev().map(|frame| self.source_frame(frame, module)).collect();
         }
-        // Nobody expects lines of the kernel.
-        let is_in_kernel = source.is_some_and(|file| self.trace.files[file as usize].is_in_kernel);
+        // Kernel addresses are not expected to have lines, so they do not count as unresolved.
+        let is_in_kernel = file_id.is_some_and(|file| self.trace.files[file as usize].is_in_kernel);
         self.unresolved += u64::from(!is_in_kernel);
-        let is_stub = |address| self.stubs[&source].iter().any(|stubs| stubs.contains(&address));
+        let is_stub = |address| self.stubs[&file_id].iter().any(|stubs| stubs.contains(&address));
         let name = match found {
             Some((_, address)) if is_stub(address) => Some(STUBS.to_owned()),
             Some((binary, address)) => binary.symbol(address).map(|it| it.function().to_owned()),
             None => self.kernel_symbol(entry).filter(|_| module.is_some_and(|it| it.is_kernel)),
         };
-        // The vDSO has few symbols, and only a script has those.
+        // Only a script has the vDSO's few symbols. They are ignored, so that perf.data gives the
+        // same names.
         let printed = self.trace.symbols.get(&(entry.frame as u32));
         let printed = printed.filter(|_| module.is_none_or(|module| module.name != "[vdso]"));
         let name = name
@@ -202,13 +206,13 @@ impl<'a> Namer<'a> {
         labels.iter().find(|(range, _)| range.contains(&address)).map(|(_, name)| name.clone())
     }
 
-    fn kernel_symbol(&self, entry: Entry) -> Option<String> {
+    fn kernel_symbol(&self, entry: StackAddress) -> Option<String> {
         let Place::Mapped(_, distance) = self.trace.frames[entry.frame] else { return None };
         let name = self.kernel.as_ref()?.at(distance.saturating_sub(entry.is_return.into()))?;
         Some(without_gcc_suffixes(name).to_owned())
     }
 
-    fn source_frame(&mut self, frame: &SourceFrame, module: Option<&Module>) -> SampleFrame {
+    fn source_frame(&mut self, frame: &SourceFrame, module: Option<&SampledModule>) -> SampleFrame {
         let offset = frame.line.wrapping_sub(frame.function_line) & LINE_OFFSET_MASK;
         let function = self.function(frame.profiled_name(), module);
         if let Some((build_id, file)) =
@@ -221,7 +225,7 @@ impl<'a> Namer<'a> {
         SampleFrame { function, location: Location { offset, discriminator: 0 } }
     }
 
-    fn function(&mut self, symbol: &str, module: Option<&Module>) -> Guid {
+    fn function(&mut self, symbol: &str, module: Option<&SampledModule>) -> Guid {
         let function = self.run.profile.names.add(canonical(symbol));
         let is_own = module.is_some_and(|module| module.is_own);
         let library = module.filter(|_| !is_own).map(|module| module.name.clone());
