@@ -72,7 +72,7 @@ pub fn language(name: &str) -> Option<&'static str> {
         Some("c++")
     } else {
         // valgrind prints an inlined C++ function without its scope, but with template arguments.
-        outline(name).contains("::").then_some("rust")
+        mask_brackets(name).contains("::").then_some("rust")
     }
 }
 
@@ -80,13 +80,13 @@ fn is_mangled(name: &str) -> bool {
     name.starts_with("_Z") || name.starts_with("_R")
 }
 
-/// Whether a symbol names it with two letters, as it does `std` and some of its classes.
+/// Whether mangling abbreviates it to two letters, as it does `std` and some of its classes.
 fn has_abbreviation(identifier: &str) -> bool {
     let short = identifier.trim_start_matches("basic_");
     ["std", "allocator", "string", "istream", "ostream", "iostream"].contains(&short)
 }
 
-/// What the many names of one glibc function have in common.
+/// Cuts the prefixes and versions by which the aliases of one glibc function differ.
 fn without_alias_marks(name: &str) -> &str {
     let mut core = name.trim_end_matches("64");
     if !name.starts_with('_') {
@@ -122,7 +122,8 @@ fn is_symbol_version(text: &str) -> bool {
     text.bytes().all(is_allowed)
 }
 
-/// Go joins a package and a name with a dot, where other compilers only append their marks.
+/// Go joins a package and a name with a dot. In other languages, a dot only begins a compiler's
+/// suffix.
 fn is_go(name: &str) -> bool {
     let name = symbol::without_gcc_suffixes(symbol::before_optimization(name));
     let after_package = name.find(['.', ':', '<', '(', ' ']).map_or("", |end| &name[end..]);
@@ -154,7 +155,7 @@ fn is_word(letter: char) -> bool {
     letter.is_ascii_alphanumeric() || letter == '_'
 }
 
-/// Of the languages here, only C++ prints them.
+/// Whether the name ends in a parameter list. Of the supported languages, only C++ prints one.
 fn has_parameters(name: &str) -> bool {
     name.rsplit_once(')').is_some_and(|(_, rest)| rest.split_whitespace().all(is_qualifier))
 }
@@ -168,35 +169,35 @@ fn without_result(name: &str) -> &str {
     if [" thunk to ", " function for ", " clone for "].iter().any(|words| name.contains(words)) {
         return name;
     }
-    let outline = outline(name);
+    let masked = mask_brackets(name);
     let starts_name = |at: &usize| {
         let rest = &name[*at..];
         let word = rest.split(|letter| !is_word(letter)).next().unwrap_or_default();
         rest.starts_with(ANONYMOUS) || !(word.is_empty() || is_qualifier(word))
     };
-    let mut starts = outline.rmatch_indices(' ').map(|(space, _)| space + 1);
+    let mut starts = masked.rmatch_indices(' ').map(|(space, _)| space + 1);
     &name[starts.find(starts_name).unwrap_or(0)..]
 }
 
 /// The last word outside all brackets that a symbol would spell out.
 fn last_identifier(name: &str) -> Option<&str> {
     let name = if has_parameters(name) { without_result(name) } else { name };
-    let outline = outline(name);
-    let mut words = outline.rsplit(|letter| !is_word(letter));
+    let masked = mask_brackets(name);
+    let mut words = masked.rsplit(|letter| !is_word(letter));
     let word = words.find(|word| !word.is_empty() && !is_qualifier(word))?;
-    let start = outline.rfind(word)?;
+    let start = masked.rfind(word)?;
     name.get(start..start + word.len())
 }
 
 /// The name with `#` for each byte that is in brackets or names an operator.
-fn outline(name: &str) -> String {
-    let mut outline = String::with_capacity(name.len());
+fn mask_brackets(name: &str) -> String {
+    let mut masked = String::with_capacity(name.len());
     let mut brackets = 0_usize;
     let mut angles = 0_usize;
-    while let Some(&byte) = name.as_bytes().get(outline.len()) {
-        let operator = operator_length(name, outline.len());
+    while let Some(&byte) = name.as_bytes().get(masked.len()) {
+        let operator = operator_length(name, masked.len());
         if brackets == 0 && operator > 0 {
-            outline.push_str(&"#".repeat(operator));
+            masked.push_str(&"#".repeat(operator));
             continue;
         }
         match byte {
@@ -204,15 +205,15 @@ fn outline(name: &str) -> String {
             b')' | b']' | b'}' => brackets = brackets.saturating_sub(1),
             // Within other brackets, these may be comparisons.
             b'<' if brackets == 0 => angles += 1,
-            b'>' if brackets == 0 && !name.as_bytes()[..outline.len()].ends_with(b"-") => {
+            b'>' if brackets == 0 && !name.as_bytes()[..masked.len()].ends_with(b"-") => {
                 angles = angles.saturating_sub(1);
             }
             _ => {}
         }
         let is_hidden = brackets + angles > 0 || !byte.is_ascii();
-        outline.push(if is_hidden { '#' } else { char::from(byte) });
+        masked.push(if is_hidden { '#' } else { char::from(byte) });
     }
-    outline
+    masked
 }
 
 /// The length of the operator's name that starts at this byte, or 0.

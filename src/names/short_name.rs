@@ -12,7 +12,7 @@ const LONG_STRINGS: [&str; 2] = [
 ];
 const QUALIFIERS: [&str; 4] = [" const", " volatile", " &&", " &"];
 const ANONYMOUS: &str = "(anonymous namespace)";
-/// Those that hold a bracket, each before any that it starts with.
+/// The operators that contain a bracket. Each comes before any shorter one that it starts with.
 const OPERATORS: [&str; 13] =
     ["<=>", "<<=", ">>=", "->*", "<<", ">>", "<=", ">=", "->", "()", "[]", "<", ">"];
 
@@ -103,7 +103,7 @@ fn shorten(name: &str, detail: Detail) -> String {
 }
 
 /// A bracket that is still open.
-struct Open {
+struct OpenBracket {
     closer: char,
     is_template: bool,
     is_dropped: bool,
@@ -111,7 +111,7 @@ struct Open {
 
 fn without_brackets(name: &str, detail: Detail) -> Option<String> {
     let mut short = String::new();
-    let mut open: Vec<Open> = Vec::new();
+    let mut open: Vec<OpenBracket> = Vec::new();
     let mut rest = name;
     while !rest.is_empty() {
         let before = &name[..name.len() - rest.len()];
@@ -130,7 +130,7 @@ fn without_brackets(name: &str, detail: Detail) -> Option<String> {
                 short.truncate(short.len() - "::".len());
             }
             let closer = if token == "(" { ')' } else { '>' };
-            open.push(Open { closer, is_template, is_dropped });
+            open.push(OpenBracket { closer, is_template, is_dropped });
         }
         if !open.iter().any(|bracket| bracket.is_dropped) {
             short.push_str(token);

@@ -95,7 +95,7 @@ pub fn c_identifier(symbol: &str) -> Option<&str> {
     rest.get(..mangled[..mangled.len() - rest.len()].parse().ok()?)
 }
 
-/// Compilers put a number after their marks. In Go's `main.part.Read`, `part` is a type.
+/// Compilers put a number after `.part.` and `.llvm.`. In Go's `main.part.Read`, `part` is a type.
 fn is_go_member(stem: &str, tail: &str) -> bool {
     !stem.starts_with('_') && tail.starts_with(char::is_alphabetic)
 }

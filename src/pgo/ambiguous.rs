@@ -1,5 +1,5 @@
-//! Keeps a trace's static initializers from the compiler. Every source file has functions of these
-//! names, so their counts would be mixed up.
+//! Drops the records of static initializers from a trace's profile. Every source file has functions
+//! of these names, so their counts would be mixed up.
 
 use crate::model::ids::Guid;
 use crate::model::sample::{Names, Record, SampleProfile, leaf_of};

@@ -69,16 +69,18 @@ fn outline(flat: &mut Records, names: &Names, function: Guid, record: Record, me
 
 /// A function in the tree of contexts.
 #[derive(Default)]
-struct Node {
+struct ContextNode {
     record: Option<Record>,
-    /// By [`call_hash`] first, as in LLVM, since the order decides whose attributes and checksum win.
-    callees: BTreeMap<(u64, Location, Guid), Box<Node>>,
+    callees: BTreeMap<CallKey, Box<ContextNode>>,
 }
 
-/// The hash by which LLVM orders the callees of a node.
-pub fn call_hash(call: Location, callee: Guid) -> u64 {
-    let place = (u64::from(call.discriminator) << 32) | u64::from(call.offset);
-    callee.0.wrapping_add(place.wrapping_mul(33))
+/// Orders callees as LLVM does: by a hash, and then by call and function. The order decides whose
+/// attributes and checksum a merged record keeps.
+pub type CallKey = (u64, Location, Guid);
+
+pub fn call_key(call: Location, callee: Guid) -> CallKey {
+    let packed = (u64::from(call.discriminator) << 32) | u64::from(call.offset);
+    (callee.0.wrapping_add(packed.wrapping_mul(33)), call, callee)
 }
 
 /// Makes each context an inlinee of its caller's. With `keeps_bases`, its samples are also added
@@ -88,13 +90,12 @@ pub fn nest(profile: &mut SampleProfile, keeps_bases: bool, merger: &mut Merger)
         return;
     }
     profile.flags.is_context_sensitive = false;
-    let mut root = Node::default();
+    let mut root = ContextNode::default();
     for (context, record) in std::mem::take(&mut profile.records) {
         let mut node = &mut root;
         let mut call = Location::default();
         for frame in &context {
-            let hash = call_hash(call, frame.function);
-            node = node.callees.entry((hash, call, frame.function)).or_default();
+            node = node.callees.entry(call_key(call, frame.function)).or_default();
             call = frame.location;
         }
         node.record = Some(record);
@@ -111,7 +112,7 @@ struct Nester<'a> {
 impl Nester<'_> {
     /// Returns the node's record with its callees inlined. If it has no record, they go to the top
     /// level instead.
-    fn collapse(&mut self, mut node: Node) -> Option<Record> {
+    fn collapse(&mut self, mut node: ContextNode) -> Option<Record> {
         for ((_, call, function), callee) in node.callees {
             let Some(mut callee) = self.collapse(*callee) else { continue };
             let Some(caller) = &mut node.record else {

@@ -13,7 +13,7 @@ pub type Places<K> = BTreeMap<K, [u64; 2]>;
 pub struct Sides {
     /// The sum of its places, in the old profile and in the new.
     pub amounts: [f64; 2],
-    /// How much of it is spread over its places alike, from 0 to 1.
+    /// How similarly the two profiles spread its amount over its places, from 0 to 1.
     alike: f64,
     /// The sums of the lesser, and of the greater, of the two amounts at each place.
     lesser: f64,
@@ -47,7 +47,7 @@ pub struct Figures {
     /// Of the old profile, and of the new.
     pub shares: [f64; 2],
     pub similarity: f64,
-    /// The part of the amounts that both profiles have, taken as they are.
+    /// The part of the amounts that both profiles have, without scaling them to the same total.
     pub overlap: f64,
 }
 

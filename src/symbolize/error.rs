@@ -61,7 +61,7 @@ fn clauses(texts: &[String]) -> String {
 }
 
 impl SymbolizeError {
-    pub(super) fn architecture(path: &std::path::Path, file: &super::elf::Parsed<'_>) -> Self {
+    pub(super) fn architecture(path: &std::path::Path, file: &super::elf::ParsedElf<'_>) -> Self {
         Self::Architecture {
             path: path.to_owned(),
             found: format!("{:?}", object::Object::architecture(file)),

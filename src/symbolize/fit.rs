@@ -7,9 +7,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::code::Code;
-use super::elf::{CodeSegment, ElfFile};
+use super::elf::{CodeSegment, ElfFile, PAGE};
 use super::symbols::SymbolTable;
-use super::unloading::may_end_call;
 use super::{OpenModule, Symbolizer};
 use crate::format::snapshot::Mapping;
 use crate::model::code::segment::Origin;
@@ -17,19 +16,19 @@ use crate::model::ids::BuildId;
 use crate::names::library_name::is_library;
 use crate::names::recorded_name;
 
-const PAGE: u64 = 4096;
 /// One address in this many need not end a call, since a signal interrupts any instruction.
-const ADDRESSES_PER_STRAY: usize = 20;
+const ADDRESSES_PER_NON_CALL: usize = 20;
 /// One name in this many may differ from the symbol, as aliases and folded functions do.
-const NAMES_PER_STRANGER: usize = 5;
-/// This many addresses without names do not end calls by chance.
+const NAMES_PER_MISMATCH: usize = 5;
+/// If this many addresses all end calls, that is no accident, so they identify a binary without
+/// names.
 const CONVINCING_ADDRESSES: usize = 6;
 /// How many addresses are tried as a starting point, when none is known to be in the binary.
 const ANCHORS: usize = 64;
 
 /// An address in the stacks of a process.
 #[derive(Clone, Copy, Debug)]
-pub struct Sighting<'a> {
+pub struct StackAddress<'a> {
     pub address: u64,
     /// What the profile calls the function that holds it.
     pub name: Option<&'a str>,
@@ -37,19 +36,19 @@ pub struct Sighting<'a> {
 
 /// What a profile says about one of its modules. Both lists ascend by address.
 #[derive(Clone, Copy, Debug)]
-pub struct Evidence<'a> {
+pub struct ModuleEvidence<'a> {
     pub build_id: Option<&'a BuildId>,
     pub mapping: Option<Mapping>,
     /// The addresses that are in the module.
-    pub certain: &'a [Sighting<'a>],
-    /// Those of which the profile does not say where they are.
-    pub possible: &'a [Sighting<'a>],
+    pub certain: &'a [StackAddress<'a>],
+    /// The addresses for which the profile names no module.
+    pub possible: &'a [StackAddress<'a>],
     pub is_library: bool,
 }
 
 /// Where a binary was loaded.
 #[derive(Clone, Debug)]
-pub struct Load {
+pub struct LoadedBinary {
     pub build_id: BuildId,
     /// What the loader added to its link-time addresses.
     pub bias: u64,
@@ -58,8 +57,8 @@ pub struct Load {
 }
 
 #[derive(Clone, Debug)]
-pub enum Fit {
-    Yes(Load),
+pub enum ModuleFit {
+    Yes(LoadedBinary),
     No,
     /// The profile has too few addresses in the module to tell.
     Unsure,
@@ -67,9 +66,9 @@ pub enum Fit {
 
 /// A file that may be one of a profile's modules.
 #[derive(Clone, Debug)]
-pub struct Candidate(Arc<ElfFile>);
+pub struct CandidateFile(Arc<ElfFile>);
 
-impl Candidate {
+impl CandidateFile {
     pub fn path(&self) -> &Path {
         &self.0.path
     }
@@ -86,40 +85,44 @@ impl Candidate {
 
 impl Symbolizer {
     /// The binaries that the user named.
-    pub fn named_candidates(&self) -> Vec<Candidate> {
-        self.search.named.iter().cloned().map(Candidate).collect()
+    pub fn named_candidates(&self) -> Vec<CandidateFile> {
+        self.locator.named.iter().cloned().map(CandidateFile).collect()
     }
 
     /// The libraries that the modules found so far link to.
-    pub fn linked_candidates(&self) -> Vec<Candidate> {
-        self.search.linked.iter().cloned().map(Candidate).collect()
+    pub fn linked_candidates(&self) -> Vec<CandidateFile> {
+        self.locator.linked.iter().cloned().map(CandidateFile).collect()
     }
 
     /// `None` if there is no binary at the path.
-    pub fn recorded_candidate(&mut self, path: &Path) -> Option<Candidate> {
-        self.search.open_recorded(path).map(Candidate)
+    pub fn recorded_candidate(&mut self, path: &Path) -> Option<CandidateFile> {
+        self.locator.open_recorded(path).map(CandidateFile)
     }
 
     /// If it fits, the binary is a module from now on.
-    pub fn fit_candidate(&mut self, Candidate(file): &Candidate, evidence: Evidence<'_>) -> Fit {
+    pub fn fit_candidate(
+        &mut self,
+        CandidateFile(file): &CandidateFile,
+        evidence: ModuleEvidence<'_>,
+    ) -> ModuleFit {
         if evidence.build_id.is_some_and(|id| file.build_id.as_ref().is_some_and(|own| own != id)) {
-            return Fit::No;
+            return ModuleFit::No;
         }
         let id = file.identity().clone();
         self.find(&id);
         // Debug files have the local symbols.
-        self.complete(&id);
+        self.find_debug_info(&id);
         let module = &self.modules[&id];
-        let Some(judge) = Judge::new(file, module, evidence) else { return Fit::No };
-        judge.fit(id)
+        let Some(matcher) = Matcher::new(file, module, evidence) else { return ModuleFit::No };
+        matcher.fit(id)
     }
 }
 
-struct Judge<'a> {
+struct Matcher<'a> {
     file: &'a ElfFile,
     module: &'a OpenModule,
-    evidence: Evidence<'a>,
-    symbols: SymbolTable,
+    evidence: ModuleEvidence<'a>,
+    symbols: &'a SymbolTable,
     /// The link-time addresses of all its code.
     first: u64,
     end: u64,
@@ -127,60 +130,64 @@ struct Judge<'a> {
 
 /// How well the addresses suit one load bias.
 #[derive(Clone, Copy, Debug, Default)]
-struct Score {
+struct BiasScore {
     addresses: usize,
     agreeing_names: usize,
 }
 
-impl<'a> Judge<'a> {
-    /// `None` for a file without code, or a damaged one.
-    fn new(file: &'a ElfFile, module: &'a OpenModule, evidence: Evidence<'a>) -> Option<Self> {
+impl<'a> Matcher<'a> {
+    /// `None` for a file without code.
+    fn new(
+        file: &'a ElfFile,
+        module: &'a OpenModule,
+        evidence: ModuleEvidence<'a>,
+    ) -> Option<Self> {
         let end_of = |code: &CodeSegment| code.address.saturating_add(code.size);
         Some(Self {
             file,
             module,
             evidence,
-            symbols: module.symbols().ok()?,
+            symbols: module.symbols(),
             first: file.segments.iter().map(|code| code.address).min()?,
             end: file.segments.iter().map(end_of).max()?,
         })
     }
 
-    fn fit(&self, build_id: BuildId) -> Fit {
+    fn fit(&self, build_id: BuildId) -> ModuleFit {
         let parsed = self.module.code_file().and_then(|file| file.parse().ok());
         // A debug file has no instructions, and only those of x86-64 can be read.
-        let code = parsed.as_ref().and_then(|parsed| Code::new(parsed, &self.symbols));
-        let is_placed = self.mapping().is_some() || self.file.has_fixed_address;
-        let is_identified = is_placed && self.evidence.build_id == Some(&build_id);
-        let mut scores: Vec<(u64, Score)> = Vec::new();
+        let code = parsed.as_ref().and_then(|parsed| Code::new(parsed, self.symbols));
+        let is_bias_known = self.mapping().is_some() || self.file.has_fixed_address;
+        let is_identified = is_bias_known && self.evidence.build_id == Some(&build_id);
+        let mut scores: Vec<(u64, BiasScore)> = Vec::new();
         for bias in self.biases() {
             if is_identified {
-                scores.push((bias, Score::default()));
+                scores.push((bias, BiasScore::default()));
             } else if let Some(score) = self.score(bias, code.as_ref()) {
                 scores.push((bias, score));
             }
         }
         scores.sort_by_key(|(_, score)| std::cmp::Reverse(score.agreeing_names));
         let (bias, best) = match scores[..] {
-            [] => return Fit::No,
+            [] => return ModuleFit::No,
             [(_, best), (_, second), ..] if best.agreeing_names == second.agreeing_names => {
-                return Fit::Unsure;
+                return ModuleFit::Unsure;
             }
             [best, ..] => best,
         };
-        let needed_addresses = if is_placed { 1 } else { CONVINCING_ADDRESSES };
+        let needed_addresses = if is_bias_known { 1 } else { CONVINCING_ADDRESSES };
         if !is_identified && best.agreeing_names == 0 && best.addresses < needed_addresses {
-            return Fit::Unsure;
+            return ModuleFit::Unsure;
         }
         let code = self.first.wrapping_add(bias)..self.end.wrapping_add(bias);
-        Fit::Yes(Load { build_id, bias, code })
+        ModuleFit::Yes(LoadedBinary { build_id, bias, code })
     }
 
-    /// Some writers give an empty mapping for addresses that are not as linked. It then says nothing.
+    /// Some writers give an empty mapping, which should mean link-time addresses, although theirs
+    /// are not. Such a mapping is ignored.
     fn mapping(&self) -> Option<Mapping> {
-        let Evidence { mapping, certain, possible, .. } = self.evidence;
-        let is_in_code =
-            |sighting: &Sighting<'_>| (self.first..self.end).contains(&sighting.address);
+        let ModuleEvidence { mapping, certain, possible, .. } = self.evidence;
+        let is_in_code = |seen: &StackAddress<'_>| (self.first..self.end).contains(&seen.address);
         mapping.filter(|mapping| {
             *mapping != Mapping::AS_LINKED || certain.iter().chain(possible).any(is_in_code)
         })
@@ -188,7 +195,7 @@ impl<'a> Judge<'a> {
 
     /// The load biases that are worth a look.
     fn biases(&self) -> Vec<u64> {
-        let Evidence { certain, possible, .. } = self.evidence;
+        let ModuleEvidence { certain, possible, .. } = self.evidence;
         let mut biases = Vec::new();
         if let Some(mapping) = self.mapping() {
             match mapping.origin {
@@ -200,12 +207,15 @@ impl<'a> Judge<'a> {
                 }
             }
         } else if let Some(lowest) = certain.first() {
-            biases.extend(self.places_of(lowest).map(|place| lowest.address.wrapping_sub(place)));
+            biases.extend(
+                self.link_addresses_of(lowest)
+                    .map(|linked_at| lowest.address.wrapping_sub(linked_at)),
+            );
         } else {
             for anchor in possible.iter().step_by(possible.len().div_ceil(ANCHORS).max(1)) {
-                let is_named = |place: &u64| self.name_agrees(anchor, *place) == Some(true);
-                let places = self.places_of(anchor).filter(is_named);
-                biases.extend(places.map(|place| anchor.address.wrapping_sub(place)));
+                let is_named = |linked_at: &u64| self.name_agrees(anchor, *linked_at) == Some(true);
+                let linked = self.link_addresses_of(anchor).filter(is_named);
+                biases.extend(linked.map(|linked_at| anchor.address.wrapping_sub(linked_at)));
             }
         }
         biases.retain(|bias| !self.file.has_fixed_address || *bias == 0);
@@ -214,52 +224,66 @@ impl<'a> Judge<'a> {
         biases
     }
 
-    /// The link-time addresses of the code that are as far into their page as this one.
-    fn places_of(&self, sighting: &Sighting<'_>) -> impl Iterator<Item = u64> {
+    /// The link-time addresses in the code that have the same offset within their page as this one.
+    fn link_addresses_of(&self, seen: &StackAddress<'_>) -> impl Iterator<Item = u64> {
         // A damaged header could claim any size.
         const MAX_PAGES: usize = 1 << 20;
-        let in_first_page = self.first / PAGE * PAGE + sighting.address % PAGE;
-        let places = (in_first_page..self.end).step_by(PAGE as usize).take(MAX_PAGES);
-        places.filter(|place| *place >= self.first)
+        let in_first_page = self.first / PAGE * PAGE + seen.address % PAGE;
+        let linked = (in_first_page..self.end).step_by(PAGE as usize).take(MAX_PAGES);
+        linked.filter(|linked_at| *linked_at >= self.first)
     }
 
     /// `None` if the profile or the binary has no name for it.
-    fn name_agrees(&self, sighting: &Sighting<'_>, place: u64) -> Option<bool> {
-        Some(recorded_name::agrees(&self.symbols.at(place)?.name, sighting.name?))
+    fn name_agrees(&self, seen: &StackAddress<'_>, linked_at: u64) -> Option<bool> {
+        Some(recorded_name::agrees(&self.symbols.at(linked_at)?.name, seen.name?))
     }
 
     /// `None` if the binary cannot have been loaded there.
-    fn score(&self, bias: u64, code: Option<&Code<'_>>) -> Option<Score> {
-        let Evidence { certain, possible, is_library, .. } = self.evidence;
-        let is_inside = |sighting: &Sighting<'_>| {
-            (self.first..self.end).contains(&sighting.address.wrapping_sub(bias))
+    fn score(&self, bias: u64, code: Option<&Code<'_>>) -> Option<BiasScore> {
+        let ModuleEvidence { certain, possible, is_library, .. } = self.evidence;
+        let is_inside = |seen: &StackAddress<'_>| {
+            (self.first..self.end).contains(&seen.address.wrapping_sub(bias))
         };
         if !certain.first().into_iter().chain(certain.last()).all(is_inside) {
             return None;
         }
-        let below = |place: u64| {
-            possible.partition_point(|sighting| sighting.address < place.wrapping_add(bias))
+        let below = |linked_at: u64| {
+            possible.partition_point(|seen| seen.address < linked_at.wrapping_add(bias))
         };
         let inside = possible.get(below(self.first)..below(self.end))?;
         let addresses = certain.len() + inside.len();
-        // The C library has few addresses in a profile, and one is where signal handlers return.
-        let has_spare = is_library && addresses >= CONVINCING_ADDRESSES / 2;
-        let mut allowed_strays = addresses / ADDRESSES_PER_STRAY + usize::from(has_spare);
+        // One of the C library's few addresses may be where signal handlers return to, which ends
+        // no call.
+        let may_have_signal_frame = is_library && addresses >= CONVINCING_ADDRESSES / 2;
+        let allowed_non_calls =
+            addresses / ADDRESSES_PER_NON_CALL + usize::from(may_have_signal_frame);
+        let stack_addresses = || certain.iter().chain(inside);
+        let link_address = |seen: &StackAddress<'_>| seen.address.wrapping_sub(bias);
+        // This rules out nearly every wrong bias, and costs far less than comparing names.
+        let ends_no_call =
+            |it: &&StackAddress<'_>| code.is_some_and(|code| !code.may_end_call(link_address(it)));
+        if stack_addresses().filter(ends_no_call).nth(allowed_non_calls).is_some() {
+            return None;
+        }
+
         let mut agreeing_names = 0;
-        let mut strangers = 0;
-        for sighting in certain.iter().chain(inside) {
-            let place = sighting.address.wrapping_sub(bias);
-            if code.is_some_and(|code| !may_end_call(code, place)) {
-                allowed_strays = allowed_strays.checked_sub(1)?;
-            }
-            match self.name_agrees(sighting, place) {
-                Some(true) => agreeing_names += 1,
-                Some(false) => strangers += 1,
-                None => {}
+        let mut other_names = 0;
+        let named =
+            stack_addresses().filter_map(|it| Some((self.symbols.at(link_address(it))?, it.name?)));
+        let named = Vec::from_iter(named);
+        // The addresses in one function are neighbours, so its name is compared just once.
+        for in_function in
+            named.chunk_by(|(a, a_name), (b, b_name)| a.start == b.start && a_name == b_name)
+        {
+            let (symbol, name) = in_function[0];
+            if recorded_name::agrees(&symbol.name, name) {
+                agreeing_names += in_function.len();
+            } else {
+                other_names += in_function.len();
             }
         }
-        let do_names_agree = strangers * NAMES_PER_STRANGER <= strangers + agreeing_names;
-        do_names_agree.then_some(Score { addresses, agreeing_names })
+        let do_names_agree = other_names * NAMES_PER_MISMATCH <= other_names + agreeing_names;
+        do_names_agree.then_some(BiasScore { addresses, agreeing_names })
     }
 }
 

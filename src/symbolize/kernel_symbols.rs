@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::find::perf_cache;
+use super::find::search::perf_cache_folder;
 use crate::base::guard::Guard;
 use crate::model::ids::BuildId;
 use crate::model::sample::trace::Kernel;
@@ -10,7 +10,7 @@ use crate::model::sample::trace::Kernel;
 const RUNNING_SYMBOLS: &str = "/proc/kallsyms";
 const RUNNING_NOTES: &str = "/sys/kernel/notes";
 
-/// By the distance from the kernel's anchor, which is the same wherever the kernel was loaded.
+/// Sorted by distance from the kernel's anchor symbol, which is the same wherever it was loaded.
 pub struct KernelSymbols(Vec<(u64, Box<str>)>);
 
 impl KernelSymbols {
@@ -28,12 +28,13 @@ impl KernelSymbols {
             let notes = Guard::read(Path::new(RUNNING_NOTES)).unwrap_or_default();
             hex::encode(notes).contains(&id.to_string())
         };
-        perf_cache::folder_of(id)
+        perf_cache_folder(id)
             .and_then(|folder| Self::read(&folder.join("kallsyms"), kernel, |_| true))
             .or_else(|| Self::read(running, kernel, is_running))
     }
 
-    /// `is_right` gets every address of the list.
+    /// `is_right` gets every address of the list, and says whether the list is of the recorded
+    /// kernel.
     fn read(path: &Path, kernel: &Kernel, is_right: impl Fn(&[u64]) -> bool) -> Option<Self> {
         let bytes = Guard::read(path).ok()?;
         let text = String::from_utf8_lossy(&bytes);

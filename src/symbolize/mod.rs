@@ -16,7 +16,7 @@ pub mod fit;
 mod kernel_symbols;
 mod module;
 mod names;
-mod recorded;
+mod perf_binaries;
 mod symbols;
 mod unloading;
 
@@ -32,20 +32,20 @@ pub use dwarf::SourceFrame;
 pub use error::SymbolizeError;
 pub use kernel_symbols::KernelSymbols;
 pub use module::{Miss, OpenModule, Resolution};
-pub use recorded::Absence;
+pub use perf_binaries::Absence;
 
 use crate::error::{Result, Warning};
 use crate::model::code::segment::{Origin, Segment};
 use crate::model::ids::{BuildId, Guid};
 use find::debug_files::DebugFiles;
-use find::search::Search;
+use find::search::Locator;
 
 /// How many of the files that the user named a message lists.
 const SHOWN_FILES: usize = 3;
 
 /// Keeps modules loaded, and their answers cached, for a whole batch of profiles.
 pub struct Symbolizer {
-    search: Search,
+    locator: Locator,
     debug_files: DebugFiles,
     modules: BTreeMap<BuildId, OpenModule>,
     /// The GUIDs that were sought in the named binaries, and those that were found.
@@ -56,7 +56,7 @@ pub struct Symbolizer {
 impl Symbolizer {
     pub fn new(binaries: &[PathBuf], debug_folders: &[PathBuf]) -> Result<Self> {
         Ok(Self {
-            search: Search::new(binaries)?,
+            locator: Locator::new(binaries)?,
             debug_files: DebugFiles::new(debug_folders)?,
             modules: BTreeMap::new(),
             sought: BTreeSet::new(),
@@ -79,10 +79,10 @@ impl Symbolizer {
         }
         let main = main.build_id.clone().ok_or_else(|| SymbolizeError::NoFit {
             size: main.end.wrapping_sub(main.start),
-            found: self.search.describe_named(),
+            found: self.locator.describe_named(),
         })?;
         self.find(&main);
-        self.complete(&main);
+        self.find_debug_info(&main);
         for segment in &mut *libraries {
             if segment.build_id.is_none()
                 && let Err(error) = self.fit(segment, false, warnings)
@@ -97,7 +97,7 @@ impl Symbolizer {
         // Like llvm-profdata, accept a library without its executable. But if the user named an
         // executable too, that one has to be right.
         let is_library_alone = libraries.iter().flat_map(|segment| &segment.build_id).any(is_named)
-            && !self.search.named.iter().any(|file| file.is_executable);
+            && !self.locator.named.iter().any(|file| file.is_executable);
         match self.check_main(&main) {
             Err(error) if is_library_alone => warnings.push(Warning::new(
                 format!("the executable's frames are left out: {error}"),
@@ -115,8 +115,8 @@ impl Symbolizer {
         is_main: bool,
         warnings: &mut Vec<Warning>,
     ) -> std::result::Result<(), SymbolizeError> {
-        let is_named = |file| self.search.named.iter().any(|named| Arc::ptr_eq(named, file));
-        match &self.search.fitting(segment, is_main)[..] {
+        let is_named = |file| self.locator.named.iter().any(|named| Arc::ptr_eq(named, file));
+        match &self.locator.fitting(segment, is_main)[..] {
             [(file, bias)] => {
                 if is_named(file) {
                     warnings.push(matched_without_id(&file.path));
@@ -132,24 +132,29 @@ impl Symbolizer {
         }
     }
 
-    /// Looks among the files at hand, which costs next to nothing.
+    /// Looks for the module among the files that are open already, which is cheap.
     fn find(&mut self, id: &BuildId) {
         let module = self.modules.entry(id.clone()).or_default();
         if !module.is_found()
-            && let (files, is_named) = self.search.find(id)
+            && let (files, is_named) = self.locator.find(id)
             && !files.is_empty()
         {
             *module = OpenModule::new(files, is_named);
         }
     }
 
-    /// Looks further, and perhaps asks a server. That is for modules which are in some stack.
-    fn complete(&mut self, id: &BuildId) {
-        if let Some(module) = self.modules.get_mut(id).filter(|module| !module.was_completed) {
-            module.was_completed = true;
-            self.debug_files.complete(id, module);
+    /// Looks for separate debug files, and may ask a debuginfod server. Since that can be slow, it
+    /// is done once, and only for modules that are in some stack.
+    fn find_debug_info(&mut self, id: &BuildId) {
+        if let Some(module) =
+            self.modules.get_mut(id).filter(|module| !module.was_debug_info_sought)
+        {
+            module.was_debug_info_sought = true;
+            self.debug_files.add_to(id, module);
+            // The debug file may have more symbols.
+            module.symbols.take();
             for file in &module.files {
-                self.search.add_libraries_of(file);
+                self.locator.add_libraries_of(file);
             }
         }
     }
@@ -163,10 +168,10 @@ impl Symbolizer {
         match main.files.first() {
             None => Err(SymbolizeError::NotFound {
                 expected: id.clone(),
-                found: self.search.describe_named().into_iter().chain(tried).collect(),
+                found: self.locator.describe_named().into_iter().chain(tried).collect(),
             }),
             Some(file) => {
-                let others = self.search.named.iter().filter(|other| !other.has_code);
+                let others = self.locator.named.iter().filter(|other| !other.has_code);
                 let others = others.take(SHOWN_FILES).map(|other| other.describe());
                 Err(SymbolizeError::Stripped {
                     path: file.path.clone(),
@@ -185,13 +190,16 @@ impl Symbolizer {
         addresses: &BTreeMap<BuildId, Vec<u64>>,
     ) -> Result<()> {
         for id in addresses.keys() {
-            if self.module(id).is_some_and(|module| !module.is_found() && !module.was_completed) {
+            if self
+                .module(id)
+                .is_some_and(|module| !module.is_found() && !module.was_debug_info_sought)
+            {
                 for file in &self.modules[main].files {
-                    self.search.add_plugins_of(file);
+                    self.locator.add_plugins_of(file);
                 }
                 self.find(id);
             }
-            self.complete(id);
+            self.find_debug_info(id);
         }
         self.resolve_each(addresses, Some(main), OpenModule::resolve)
     }
@@ -228,7 +236,7 @@ impl Symbolizer {
     /// Describes the first few named libraries that are not loaded, each after a semicolon.
     pub fn describe_libraries(&self, is_loaded: impl Fn(&BuildId) -> bool) -> String {
         let libraries =
-            self.search.named.iter().filter(|file| {
+            self.locator.named.iter().filter(|file| {
                 !file.is_executable && !file.build_id.as_ref().is_some_and(&is_loaded)
             });
         libraries.take(SHOWN_FILES).map(|file| format!("; {}", file.describe())).collect()
@@ -237,30 +245,12 @@ impl Symbolizer {
     /// Makes a module of each binary that the user named.
     fn find_named(&mut self) -> Vec<BuildId> {
         let ids: BTreeSet<BuildId> =
-            self.search.named.iter().map(|file| file.identity().clone()).collect();
+            self.locator.named.iter().map(|file| file.identity().clone()).collect();
         for id in &ids {
             self.find(id);
-            self.complete(id);
+            self.find_debug_info(id);
         }
         ids.into_iter().collect()
-    }
-
-    /// The symbols of those `guids` that are functions of the named binaries.
-    pub fn names(
-        &mut self,
-        guids: impl Iterator<Item = Guid> + Clone,
-    ) -> Result<Vec<(Guid, String)>> {
-        let new: BTreeSet<Guid> =
-            guids.clone().filter(|guid| !self.sought.contains(guid)).collect();
-        if !new.is_empty() {
-            for id in self.find_named() {
-                if let Some(module) = self.modules.get_mut(&id) {
-                    names::reveal(module, &new, &mut self.names)?;
-                }
-            }
-        }
-        self.sought.extend(new);
-        Ok(guids.filter_map(|guid| Some((guid, self.names.get(&guid)?.clone()))).collect())
     }
 }
 

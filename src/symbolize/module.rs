@@ -1,6 +1,5 @@
 //! One executable or library, which resolves each of its addresses once.
 
-use std::collections::hash_map::Entry;
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
@@ -45,14 +44,6 @@ impl fmt::Display for Miss {
     }
 }
 
-/// What is parsed of a module's files to resolve its addresses.
-pub(super) struct Tables {
-    pub symbols: SymbolTable,
-    pub debug_info: Option<DebugInfo>,
-    /// Whether the debug info was dropped to save memory, and must be loaded again.
-    is_unloaded: bool,
-}
-
 #[derive(Default)]
 pub struct OpenModule {
     /// `None` if only a file that is named after the build id was found.
@@ -66,10 +57,11 @@ pub struct OpenModule {
     pub(super) supplement: Option<Arc<ElfFile>>,
     /// Where to look for its `.dwo` and `.dwp` files.
     pub(super) split_folders: Vec<PathBuf>,
-    /// Whether its debug info was sought already, which is done once.
-    pub(super) was_completed: bool,
-    /// Parsed when the first address is asked for: most libraries are in no stack.
-    pub(super) tables: Option<Tables>,
+    pub(super) was_debug_info_sought: bool,
+    /// Read when it is first needed, as is `debug_info`: most libraries are in no stack.
+    pub(super) symbols: OnceLock<SymbolTable>,
+    pub(super) debug_info: Option<DebugInfo>,
+    is_debug_info_unreadable: bool,
     pub(super) resolutions: FxHashMap<u64, Resolution>,
     /// The calls found so far, and the addresses of the functions that were read for them.
     pub(super) calls: CallLists,
@@ -98,7 +90,7 @@ impl OpenModule {
         self.debug_file().is_some()
     }
 
-    /// Each compiler that had a part in a file signs its `.comment` section.
+    /// Each compiler that contributed to a file leaves its name in the `.comment` section.
     pub fn has_debug_info_of_clang(&self) -> bool {
         let is_signed = |file: &Arc<ElfFile>| {
             let comment = file.parse().and_then(|parsed| file.section(&parsed, ".comment"));
@@ -115,33 +107,22 @@ impl OpenModule {
         self.files.iter().find(|file| file.has_code)
     }
 
-    /// Whether it was compiled to count its loads and stores. Known once it has been parsed.
+    /// Whether it was compiled to count its loads and stores.
     pub fn is_instrumented(&self) -> bool {
-        let has_constructor =
-            self.tables.as_ref().is_some_and(|tables| tables.symbols.is_instrumented);
-        has_constructor || self.files.iter().any(|file| has_global_instrumentation_mark(file))
+        self.symbols().is_instrumented
+            || self.files.iter().any(|file| has_global_instrumentation_mark(file))
     }
 
-    pub(super) fn parse(&mut self) -> Result<&Tables, SymbolizeError> {
-        if let Some(tables) = self.tables.take_if(|tables| !tables.is_unloaded) {
-            return Ok(self.tables.insert(tables));
+    pub(super) fn symbols(&self) -> &SymbolTable {
+        self.symbols.get_or_init(|| SymbolTable::of(&self.files))
+    }
+
+    /// Afterwards `debug_info` is `None` only if the module has none that can be read.
+    pub(super) fn load_debug_info(&mut self) -> Result<(), SymbolizeError> {
+        if self.debug_info.is_none() && !self.is_debug_info_unreadable {
+            self.debug_info = self.sections().map(DebugInfo::load).transpose()?;
         }
-        let symbols = self.take_symbols()?;
-        let debug_info = self.sections().map(DebugInfo::load).transpose()?;
-        Ok(self.tables.insert(Tables { symbols, debug_info, is_unloaded: false }))
-    }
-
-    /// Those of its tables, if it has any yet.
-    fn take_symbols(&mut self) -> Result<SymbolTable, SymbolizeError> {
-        self.tables.take().map_or_else(|| self.symbols(), |tables| Ok(tables.symbols))
-    }
-
-    pub(super) fn symbols(&self) -> Result<SymbolTable, SymbolizeError> {
-        let mut symbols = SymbolTable::default();
-        for file in &self.files {
-            symbols.add(&file.parse()?);
-        }
-        Ok(symbols)
+        Ok(())
     }
 
     pub(super) fn sections(&self) -> Option<Sections> {
@@ -161,13 +142,14 @@ impl OpenModule {
 
     pub(super) fn resolve(&mut self, addresses: &[u64]) -> Result<(), SymbolizeError> {
         let reason = if self.is_found() { "no debug info" } else { "binary not found" };
-        self.parse()?;
-        let Some(Tables { symbols, debug_info, .. }) = &self.tables else { return Ok(()) };
+        self.load_debug_info()?;
         for &address in addresses {
-            if let Entry::Vacant(entry) = self.resolutions.entry(address) {
-                let resolution =
-                    debug_info.as_ref().map(|info| info.resolve(address, symbols)).transpose()?;
-                entry.insert(resolution.unwrap_or(Resolution::Unresolved { reason }));
+            if !self.resolutions.contains_key(&address) {
+                let resolution = match &self.debug_info {
+                    Some(debug_info) => debug_info.resolve(address, self.symbols())?,
+                    None => Resolution::Unresolved { reason },
+                };
+                self.resolutions.insert(address, resolution);
             }
         }
         Ok(())
@@ -181,8 +163,7 @@ impl OpenModule {
         const MAX_PARTS: usize = 24;
         const PARTS_AT_ONCE: usize = 2;
 
-        let has_given_up = |tables: &Tables| tables.debug_info.is_none() && !tables.is_unloaded;
-        let usable = self.debug_file().filter(|_| !self.tables.as_ref().is_some_and(has_given_up));
+        let usable = self.debug_file().filter(|_| !self.is_debug_info_unreadable);
         let Some(file) = usable.cloned() else { return self.resolve(addresses) };
         let mut new = addresses.to_vec();
         new.retain(|address| !self.resolutions.contains_key(address));
@@ -192,11 +173,12 @@ impl OpenModule {
         let parts = new.chunks(new.len().div_ceil(part_count).max(1));
         let parts = Vec::from_iter(parts.filter_map(|part| Some((part, self.sections()?))));
 
-        let symbols = self.take_symbols()?;
+        self.debug_info = None;
+        let symbols = self.symbols();
         let resolve_part = |(part, sections): (&[u64], Sections)| {
             let info = DebugInfo::load(sections)?;
             let resolved =
-                part.iter().map(|&address| Ok((address, info.resolve(address, &symbols)?)));
+                part.iter().map(|&address| Ok((address, info.resolve(address, symbols)?)));
             let resolved = resolved.collect::<Result<Vec<_>, SymbolizeError>>();
             file.release_pages();
             resolved
@@ -204,15 +186,14 @@ impl OpenModule {
         let parts = parts.into_par_iter().with_min_len(part_count / PARTS_AT_ONCE);
         let resolved = parts.map(resolve_part).collect::<Result<Vec<_>, _>>()?;
         self.resolutions.extend(resolved.into_iter().flatten());
-        self.tables = Some(Tables { symbols, debug_info: None, is_unloaded: true });
         Ok(())
     }
 
     /// Goes on with symbols alone, after the debug info has proved unreadable.
     pub(super) fn give_up_debug_info(&mut self, error: &SymbolizeError) {
         self.misses.push(Miss::Fault(error.to_string()));
-        let symbols = self.symbols().unwrap_or_default();
-        self.tables = Some(Tables { symbols, debug_info: None, is_unloaded: false });
+        self.debug_info = None;
+        self.is_debug_info_unreadable = true;
     }
 
     /// `None` unless the address was given to [`super::Symbolizer::resolve`].
@@ -221,11 +202,11 @@ impl OpenModule {
     }
 
     pub fn symbol(&self, address: u64) -> Option<&Symbol> {
-        self.tables.as_ref()?.symbols.at(address)
+        self.symbols().at(address)
     }
 }
 
-/// Looks for the marks of `-fmemory-profile` that outlast the local symbols.
+/// Looks for the global symbols of `-fmemory-profile`, which stay when local ones are stripped.
 fn has_global_instrumentation_mark(file: &ElfFile) -> bool {
     let Ok(parsed) = file.parse() else { return false };
     parsed.dynamic_symbols().chain(parsed.symbols()).any(|symbol| match symbol.name_bytes() {

@@ -5,16 +5,37 @@ use std::collections::{BTreeMap, BTreeSet};
 use object::{Object, ObjectSymbol};
 use rayon::prelude::*;
 
-use super::{OpenModule, SymbolizeError};
+use super::{OpenModule, SymbolizeError, Symbolizer};
+use crate::error::Result;
 use crate::model::ids::Guid;
 use crate::names::symbol::canonical;
 
+impl Symbolizer {
+    /// The symbols of those `guids` that are functions of the named binaries.
+    pub fn names(
+        &mut self,
+        guids: impl Iterator<Item = Guid> + Clone,
+    ) -> Result<Vec<(Guid, String)>> {
+        let new: BTreeSet<Guid> =
+            guids.clone().filter(|guid| !self.sought.contains(guid)).collect();
+        if !new.is_empty() {
+            for id in self.find_named() {
+                if let Some(module) = self.modules.get_mut(&id) {
+                    find_names(module, &new, &mut self.names)?;
+                }
+            }
+        }
+        self.sought.extend(new);
+        Ok(guids.filter_map(|guid| Some((guid, self.names.get(&guid)?.clone()))).collect())
+    }
+}
+
 /// Adds to `found` those of `wanted` that name a function of the module.
-pub fn reveal(
+fn find_names(
     module: &mut OpenModule,
     wanted: &BTreeSet<Guid>,
     found: &mut BTreeMap<Guid, String>,
-) -> Result<(), SymbolizeError> {
+) -> std::result::Result<(), SymbolizeError> {
     let matches = |text: &[u8]| matching_names(text, wanted);
     for file in &module.files {
         let parsed = file.parse()?;
@@ -22,7 +43,8 @@ pub fn reveal(
         found.extend(symbols.flat_map(|symbol| symbol.name_bytes()).flat_map(matches));
     }
     // A function that was always inlined has no symbol.
-    let Some(debug_info) = &module.parse()?.debug_info else { return Ok(()) };
+    module.load_debug_info()?;
+    let Some(debug_info) = &module.debug_info else { return Ok(()) };
     debug_info.for_each_string_table(|table| {
         found.par_extend(table.par_split(|byte| *byte == 0).flat_map_iter(matches));
     })

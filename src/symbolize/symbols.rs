@@ -1,8 +1,10 @@
 //! Names from ELF symbol tables, for addresses that debug info does not cover.
 
+use std::sync::Arc;
+
 use object::{Object, ObjectSymbol, SymbolKind};
 
-use super::elf::Parsed;
+use super::elf::{ElfFile, ParsedElf};
 use crate::names::symbol::without_gcc_suffixes;
 
 /// The runtime exports `malloc` and the like under these prefixes as well.
@@ -42,8 +44,18 @@ pub struct SymbolTable {
 }
 
 impl SymbolTable {
-    /// Adds the functions of a binary, or of its separate debug file.
-    pub fn add(&mut self, file: &Parsed<'_>) {
+    /// The functions of a binary and of its separate debug file.
+    pub fn of(files: &[Arc<ElfFile>]) -> Self {
+        let mut table = Self::default();
+        // Each file was parsed once already, when it was opened.
+        for parsed in files.iter().filter_map(|file| file.parse().ok()) {
+            table.add(&parsed);
+        }
+        table.keep_one_per_address();
+        table
+    }
+
+    fn add(&mut self, file: &ParsedElf<'_>) {
         let all = file.symbols().chain(file.dynamic_symbols());
         let functions = all.filter(|symbol| symbol.kind() == SymbolKind::Text && symbol.size() > 0);
         for symbol in functions {
@@ -59,6 +71,9 @@ impl SymbolTable {
                 is_interceptor: intercepted.is_some(),
             });
         }
+    }
+
+    fn keep_one_per_address(&mut self) {
         // Of aliases the shortest is the one people know: `strdup`, not `__GI___strdup`.
         self.symbols.sort_unstable_by(|a, b| {
             (a.start, a.name.len(), &a.name).cmp(&(b.start, b.name.len(), &b.name))

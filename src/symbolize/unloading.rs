@@ -7,24 +7,20 @@ use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::path::Path;
 
-use iced_x86::{FlowControl, Instruction};
+use iced_x86::Instruction;
 use object::read::elf::ElfSymbol64;
 use object::{Object, ObjectSection, ObjectSymbol};
 
 use super::code::Code;
-use super::elf::Linkage;
-use super::elf::Parsed;
+use super::elf::{Linkage, ParsedElf};
 use super::symbols::SymbolTable;
 use super::{OpenModule, Symbolizer};
 use crate::model::code::segment::Segment;
 use crate::model::ids::BuildId;
 
-/// The sizes of an x86-64 call, in bytes, without idle prefixes.
-const SHORTEST_CALL: u64 = 2;
-const LONGEST_CALL: u64 = 8;
-
 impl Symbolizer {
-    /// The libraries of a process that came with `dlopen`, and so may have had a predecessor.
+    /// The libraries that a process loaded with `dlopen`. Another may have been at their address
+    /// before.
     pub fn plugins<'s>(&self, segments: &'s [Segment]) -> BTreeSet<&'s BuildId> {
         let ids: Vec<&BuildId> = segments.iter().flat_map(|segment| &segment.build_id).collect();
         // Modules are listed in the order of loading, so each comes after one that needs it.
@@ -50,7 +46,7 @@ impl Symbolizer {
     pub fn linked_closure(&self, program: &BuildId) -> BTreeSet<BuildId> {
         let mut closure = BTreeSet::from([program.clone()]);
         let mut needed = self.module(program).map(OpenModule::linkage).unwrap_or_default().needed;
-        let files = self.search.named.iter().chain(&self.search.linked);
+        let files = self.locator.named.iter().chain(&self.locator.linked);
         let libraries = Vec::from_iter(files.filter_map(|file| Some((file, file.linkage()?))));
         while let Some(name) = needed.pop() {
             for (file, linkage) in &libraries {
@@ -66,7 +62,7 @@ impl Symbolizer {
 }
 
 impl OpenModule {
-    /// What all of its files say between them. Its file name counts as one of its names.
+    /// The dynamic sections of all its files together. Its file name counts as one of its names.
     fn linkage(&self) -> Linkage<'_> {
         let mut all = Linkage::default();
         all.names.extend(self.name.as_deref().map(OsStr::new));
@@ -82,9 +78,9 @@ impl OpenModule {
     pub fn foreign_addresses(&self, addresses: &[u64]) -> Vec<u64> {
         let Some(file) = self.code_file() else { return Vec::new() };
         let Ok(parsed) = file.parse() else { return Vec::new() };
-        let Some(tables) = &self.tables else { return Vec::new() };
-        let Some(code) = Code::new(&parsed, &tables.symbols) else { return Vec::new() };
-        let is_foreign = |address: &u64| !is_last_byte_of_call(&code, &tables.symbols, *address);
+        let symbols = self.symbols();
+        let Some(code) = Code::new(&parsed, symbols) else { return Vec::new() };
+        let is_foreign = |address: &u64| !code.is_last_byte_of_call(*address);
         addresses.iter().copied().filter(is_foreign).collect()
     }
 
@@ -103,12 +99,13 @@ impl OpenModule {
                 return Some(true);
             }
             let parsed = self.code_file()?.parse().ok()?;
-            // The runtime defines it in every program, so there only a reference to it tells.
+            // The MemProf runtime defines `dlclose` in every program, so look for a reference to
+            // it.
             let defined = parsed.symbols().chain(parsed.dynamic_symbols());
             let address = defined.filter(|symbol| symbol.name() == Ok("dlclose")).last()?.address();
-            let symbols = self.symbols().ok()?;
-            let code = Code::new(&parsed, &symbols)?;
-            Some(is_in_code(&code, &symbols, address) || is_in_data(&parsed, address))
+            let symbols = self.symbols();
+            let code = Code::new(&parsed, symbols)?;
+            Some(is_in_code(&code, symbols, address) || is_in_data(&parsed, address))
         };
         *self.uses_dlclose.get_or_init(|| search().unwrap_or(false))
     }
@@ -126,29 +123,9 @@ fn is_in_code(code: &Code<'_>, symbols: &SymbolTable, address: u64) -> bool {
     functions.any(|function| code.instructions(function.start, function.size).any(refers))
 }
 
-/// Whether a variable begins with this address as its value, or a relocation gives it that.
-fn is_in_data(file: &Parsed<'_>, address: u64) -> bool {
+/// Whether a variable is initialized to this address, directly or by a relocation.
+fn is_in_data(file: &ParsedElf<'_>, address: u64) -> bool {
     let sections = [".data", ".data.rel.ro", ".rodata", ".got", ".rela.dyn"];
     let contents = sections.into_iter().filter_map(|name| file.section_by_name(name)?.data().ok());
     contents.into_iter().any(|bytes| bytes.as_chunks().0.contains(&address.to_le_bytes()))
-}
-
-fn is_last_byte_of_call(code: &Code<'_>, symbols: &SymbolTable, address: u64) -> bool {
-    let Some(function) = symbols.at(address) else { return may_end_call(code, address) };
-    let end = address.wrapping_add(1);
-    let mut instructions = code.instructions(function.start, end.wrapping_sub(function.start));
-    instructions.any(|instruction| is_call_up_to(instruction, end))
-}
-
-/// Tries a call of every size, so it need not know where instructions begin.
-pub(super) fn may_end_call(code: &Code<'_>, address: u64) -> bool {
-    let end = address.wrapping_add(1);
-    (SHORTEST_CALL..=LONGEST_CALL)
-        .filter_map(|size| code.instructions(end.wrapping_sub(size), size).next())
-        .any(|instruction| is_call_up_to(instruction, end))
-}
-
-fn is_call_up_to(instruction: Instruction, end: u64) -> bool {
-    instruction.next_ip() == end
-        && matches!(instruction.flow_control(), FlowControl::Call | FlowControl::IndirectCall)
 }

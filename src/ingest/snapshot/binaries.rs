@@ -8,7 +8,7 @@ use crate::error::{Result, Warning};
 use crate::format::snapshot::{Location, Module, Snapshot};
 use crate::model::ids::BuildId;
 use crate::names::library_name::is_library;
-use crate::symbolize::fit::{Candidate, Evidence, Fit, Load, Sighting};
+use crate::symbolize::fit::{CandidateFile, LoadedBinary, ModuleEvidence, ModuleFit, StackAddress};
 use crate::symbolize::{Resolution, SymbolizeError, Symbolizer};
 
 /// A binary with the same code but other line numbers is another build. Readers of debug info
@@ -90,14 +90,14 @@ struct Wanted<'a> {
 
 impl<'a> Search<'a> {
     /// The addresses without a place so far that the profile gives this module, or none.
-    fn sightings(&self, module: Option<usize>) -> Vec<Sighting<'a>> {
-        let mut sightings = Vec::new();
+    fn stack_addresses(&self, module: Option<usize>) -> Vec<StackAddress<'a>> {
+        let mut stack_addresses = Vec::new();
         for (_, location) in self.unplaced().filter(|(_, location)| is_in(location, module)) {
             let name = location.frames.last().map(|frame| &*frame.function);
-            sightings.extend(location.address.map(|address| Sighting { address, name }));
+            stack_addresses.extend(location.address.map(|address| StackAddress { address, name }));
         }
-        sightings.sort_unstable_by_key(|sighting| sighting.address);
-        sightings
+        stack_addresses.sort_unstable_by_key(|seen| seen.address);
+        stack_addresses
     }
 
     fn unplaced(&self) -> impl Iterator<Item = (usize, &'a Location)> {
@@ -111,7 +111,7 @@ impl<'a> Search<'a> {
         // The program's code may be in a mapping without a name, as after a move to huge pages.
         let may_hold_unlisted =
             is_program && module.mapping.is_some() && self.is_program_unlisted();
-        if self.sightings(Some(index)).is_empty() && !may_hold_unlisted {
+        if self.stack_addresses(Some(index)).is_empty() && !may_hold_unlisted {
             return Ok(());
         }
         self.seek(&Wanted { index: Some(index), module, is_program })
@@ -126,12 +126,12 @@ impl<'a> Search<'a> {
         };
         self.found.main.is_none()
             && !modules.any(holds_addresses)
-            && !self.sightings(None).is_empty()
+            && !self.stack_addresses(None).is_empty()
     }
 
     /// DHAT names a module only for an address that has no line.
     fn unlisted_program(&mut self) -> Result<()> {
-        if self.sightings(None).iter().all(|sighting| sighting.name.is_none()) {
+        if self.stack_addresses(None).iter().all(|seen| seen.name.is_none()) {
             return Ok(());
         }
         let word = self.snapshot.program.clone().unwrap_or_default();
@@ -144,7 +144,7 @@ impl<'a> Search<'a> {
         let wanted = Wanted { index: None, module: &module, is_program: false };
         let named = self.symbolizer.named_candidates();
         for candidate in named.iter().chain(&self.symbolizer.linked_candidates()) {
-            if self.sightings(None).iter().all(|sighting| sighting.name.is_none()) {
+            if self.stack_addresses(None).iter().all(|seen| seen.name.is_none()) {
                 break;
             }
             if !candidate.is_program() {
@@ -166,9 +166,9 @@ impl<'a> Search<'a> {
         let mut misfits = Vec::new();
         for candidate in &named {
             match self.try_candidate(candidate, wanted)? {
-                Fit::Yes(_) => return Ok(()),
-                Fit::No => misfits.push(candidate.path().to_owned()),
-                Fit::Unsure => {}
+                ModuleFit::Yes(_) => return Ok(()),
+                ModuleFit::No => misfits.push(candidate.path().to_owned()),
+                ModuleFit::Unsure => {}
             }
         }
         if misfits.len() == named.len()
@@ -181,8 +181,8 @@ impl<'a> Search<'a> {
         let problem = match self.symbolizer.recorded_candidate(path) {
             _ if is_allocator => return Ok(()),
             Some(candidate) => match self.try_candidate(&candidate, wanted)? {
-                Fit::No => "is not the build that was profiled",
-                Fit::Yes(_) | Fit::Unsure => return Ok(()),
+                ModuleFit::No => "is not the build that was profiled",
+                ModuleFit::Yes(_) | ModuleFit::Unsure => return Ok(()),
             },
             None if wanted.is_program || self.lacks_names(wanted) => "was not found",
             None => return Ok(()),
@@ -193,10 +193,10 @@ impl<'a> Search<'a> {
 
     /// The kernel's own mappings, such as `[vdso]`, are no files, and so are not missed.
     fn lacks_names(&self, wanted: &Wanted<'_>) -> bool {
-        let mut sightings = self.sightings(wanted.index).into_iter();
+        let mut stack_addresses = self.stack_addresses(wanted.index).into_iter();
         wanted.module.mapping.is_some()
             && wanted.module.path.is_absolute()
-            && sightings.all(|sighting| sighting.name.is_none())
+            && stack_addresses.all(|seen| seen.name.is_none())
     }
 
     fn warn(&mut self, wanted: &Wanted<'_>, problem: &str) {
@@ -218,17 +218,22 @@ impl<'a> Search<'a> {
     }
 
     /// If the binary fits, its addresses get their places.
-    fn try_candidate(&mut self, candidate: &Candidate, wanted: &Wanted<'_>) -> Result<Fit> {
-        let certain = wanted.index.map(|index| self.sightings(Some(index))).unwrap_or_default();
-        let evidence = Evidence {
+    fn try_candidate(
+        &mut self,
+        candidate: &CandidateFile,
+        wanted: &Wanted<'_>,
+    ) -> Result<ModuleFit> {
+        let certain =
+            wanted.index.map(|index| self.stack_addresses(Some(index))).unwrap_or_default();
+        let evidence = ModuleEvidence {
             build_id: wanted.module.build_id.as_ref(),
             mapping: wanted.module.mapping,
             certain: &certain,
-            possible: &self.sightings(None),
+            possible: &self.stack_addresses(None),
             is_library: !wanted.is_program,
         };
         let fit = self.symbolizer.fit_candidate(candidate, evidence);
-        let Fit::Yes(load) = &fit else { return Ok(fit) };
+        let ModuleFit::Yes(load) = &fit else { return Ok(fit) };
 
         let places = self.places_in(load, wanted.index);
         let addresses = places.values().flat_map(|address| self.addresses_of_line(*address));
@@ -236,7 +241,7 @@ impl<'a> Search<'a> {
         self.symbolizer.resolve_found(&addresses)?;
         let is_identified = evidence.build_id == Some(&load.build_id);
         if !is_identified && !self.do_lines_agree(&load.build_id, &places) {
-            return Ok(Fit::No);
+            return Ok(ModuleFit::No);
         }
         for (location, address) in places {
             self.found.places[location] = Some((load.build_id.clone(), address));
@@ -249,7 +254,7 @@ impl<'a> Search<'a> {
     }
 
     /// The link-time address of each location that lies in the binary.
-    fn places_in(&self, load: &Load, module: Option<usize>) -> BTreeMap<usize, u64> {
+    fn places_in(&self, load: &LoadedBinary, module: Option<usize>) -> BTreeMap<usize, u64> {
         let mut places = BTreeMap::new();
         for (index, location) in self.unplaced() {
             if let Some(address) = location.address.filter(|address| load.code.contains(address))

@@ -1,9 +1,8 @@
 //! The rules for expressions, which occur in `decltype`, template arguments and constraints.
 
-use super::names::Traits;
-use super::operators::{self, Binding};
-use super::parser::{Parser, join};
-use super::tree::{Id, Node, Part};
+use super::operators::{self, Precedence};
+use super::parser::{NameTraits, Parser, join};
+use super::tree::{Id, JoinPart, Node};
 
 const CASTS: &[(&str, &str)] = &[
     ("sc", "static_cast"),
@@ -17,23 +16,23 @@ const OF_VALUES: &[(&str, &str)] =
 
 impl Parser<'_> {
     pub fn expression(&mut self) -> Option<Id> {
-        self.operand(Binding::Comma)
+        self.operand(Precedence::Comma)
     }
 
     pub fn list_item(&mut self) -> Option<Id> {
-        self.operand(Binding::Assignment)
+        self.operand(Precedence::Assignment)
     }
 
     /// An expression, in parentheses if it binds more loosely than `loosest`.
-    fn operand(&mut self, loosest: Binding) -> Option<Id> {
-        let (operand, binding) = self.deeper(Self::bound_expression)?;
-        Some(if binding > loosest { self.in_parentheses(operand) } else { operand })
+    fn operand(&mut self, loosest: Precedence) -> Option<Id> {
+        let (operand, precedence) = self.deeper(Self::expression_and_precedence)?;
+        Some(if precedence > loosest { self.in_parentheses(operand) } else { operand })
     }
 
     /// An expression, in parentheses unless it binds more tightly than `outer`.
-    fn tighter_operand(&mut self, outer: Binding) -> Option<Id> {
-        let (operand, binding) = self.deeper(Self::bound_expression)?;
-        Some(if binding >= outer { self.in_parentheses(operand) } else { operand })
+    fn tighter_operand(&mut self, outer: Precedence) -> Option<Id> {
+        let (operand, precedence) = self.deeper(Self::expression_and_precedence)?;
+        Some(if precedence >= outer { self.in_parentheses(operand) } else { operand })
     }
 
     fn arguments_until(&mut self, end: &str) -> Option<Id> {
@@ -41,78 +40,80 @@ impl Parser<'_> {
         Some(self.in_parentheses(list))
     }
 
-    fn bound_expression(&mut self) -> Option<(Id, Binding)> {
+    fn expression_and_precedence(&mut self) -> Option<(Id, Precedence)> {
         let scope = if self.eat("gs") { "::" } else { "" };
         let code = self.rest.get(..2)?;
-        if let Some((sign, binding)) = operators::find(code) {
+        if let Some((sign, precedence)) = operators::find(code) {
             self.expect(code)?;
-            let (operation, binding) = self.operation(code, sign, binding)?;
-            return Some((join!(self: scope, operation), binding));
+            let (operation, precedence) = self.operation(code, sign, precedence)?;
+            return Some((join!(self: scope, operation), precedence));
         }
         if let Some(cast) = self.eat_one_of(CASTS) {
-            let target = self.a_type()?;
+            let target = self.parse_type()?;
             let operand = self.expression()?;
             let cast = join!(self: cast, self.in_angles(target), self.in_parentheses(operand));
-            return Some((cast, Binding::Postfix));
+            return Some((cast, Precedence::Postfix));
         }
         if let Some(word) = self.eat_one_of(OF_TYPES) {
-            let operand = self.a_type()?;
-            return Some((join!(self: word, self.in_parentheses(operand)), Binding::Unary));
+            let operand = self.parse_type()?;
+            return Some((join!(self: word, self.in_parentheses(operand)), Precedence::Unary));
         }
         if let Some(word) = self.eat_one_of(OF_VALUES) {
             let operand = self.expression()?;
-            return Some((join!(self: word, self.in_parentheses(operand)), Binding::Unary));
+            return Some((join!(self: word, self.in_parentheses(operand)), Precedence::Unary));
         }
         if self.eat("cv") {
-            return Some((self.conversion()?, Binding::Cast));
+            return Some((self.conversion()?, Precedence::Cast));
         }
         if self.eat("cp") {
             let call = join!(self: "(", self.expression()?, ")", self.arguments_until("E")?);
-            return Some((call, Binding::Postfix));
+            return Some((call, Precedence::Postfix));
         }
-        Some((self.primary(scope)?, Binding::Primary))
+        Some((self.primary(scope)?, Precedence::Primary))
     }
 
     fn operation(
         &mut self,
         code: &str,
         sign: &'static str,
-        binding: Binding,
-    ) -> Option<(Id, Binding)> {
+        precedence: Precedence,
+    ) -> Option<(Id, Precedence)> {
         let operation = match code {
             "cl" => join!(self: self.expression()?, self.arguments_until("E")?),
             "ix" => {
-                let array = self.tighter_operand(binding)?;
+                let array = self.tighter_operand(precedence)?;
                 let index = self.expression()?;
                 join!(self: array, self.tree.add(Node::Bracketed('[', index, ']')))
             }
             "pp" | "mm" if self.eat("_") => {
-                let operation = join!(self: sign, self.tighter_operand(Binding::Unary)?);
-                return Some((operation, Binding::Unary));
+                let operation = join!(self: sign, self.tighter_operand(Precedence::Unary)?);
+                return Some((operation, Precedence::Unary));
             }
-            "pp" | "mm" => join!(self: self.operand(binding)?, sign),
+            "pp" | "mm" => join!(self: self.operand(precedence)?, sign),
             "dt" | "pt" | "ds" | "pm" => {
-                join!(self: self.operand(binding)?, sign, self.tighter_operand(binding)?)
+                join!(self: self.operand(precedence)?, sign, self.tighter_operand(precedence)?)
             }
             "nw" | "na" => join!(self: sign, self.allocation()?),
             "dl" | "da" => join!(self: sign, " ", self.expression()?),
             "qu" => {
-                let condition = self.tighter_operand(binding)?;
+                let condition = self.tighter_operand(precedence)?;
                 join!(self: condition, " ? ", self.expression()?, " : ", self.list_item()?)
             }
-            _ if binding == Binding::Unary => join!(self: sign, self.tighter_operand(binding)?),
-            _ => self.infix(sign, binding)?,
+            _ if precedence == Precedence::Unary => {
+                join!(self: sign, self.tighter_operand(precedence)?)
+            }
+            _ => self.infix(sign, precedence)?,
         };
-        Some((operation, binding))
+        Some((operation, precedence))
     }
 
-    fn infix(&mut self, sign: &'static str, binding: Binding) -> Option<Id> {
-        let (left, right) = if binding == Binding::Assignment {
-            (self.tighter_operand(Binding::Or)?, self.operand(binding)?)
+    fn infix(&mut self, sign: &'static str, precedence: Precedence) -> Option<Id> {
+        let (left, right) = if precedence == Precedence::Assignment {
+            (self.tighter_operand(Precedence::Or)?, self.operand(precedence)?)
         } else {
-            (self.operand(binding)?, self.tighter_operand(binding)?)
+            (self.operand(precedence)?, self.tighter_operand(precedence)?)
         };
-        let space = if binding == Binding::Comma { "" } else { " " };
+        let space = if precedence == Precedence::Comma { "" } else { " " };
         let operation = join!(self: left, space, sign, " ", right);
         if matches!(sign, ">" | ">>") {
             return Some(self.tree.add(Node::Greater(operation)));
@@ -123,14 +124,14 @@ impl Parser<'_> {
     /// What follows `new`.
     fn allocation(&mut self) -> Option<Id> {
         let placement = if self.eat("_") { None } else { Some(self.arguments_until("_")?) };
-        let allocated = self.a_type()?;
+        let allocated = self.parse_type()?;
         self.eat("pi");
         let arguments = if self.eat("E") { None } else { Some(self.arguments_until("E")?) };
         Some(join!(self: placement, " ", allocated, arguments))
     }
 
     fn conversion(&mut self) -> Option<Id> {
-        let target = self.a_type()?;
+        let target = self.parse_type()?;
         let arguments = if self.eat("_") {
             self.arguments_until("E")?
         } else {
@@ -204,13 +205,13 @@ impl Parser<'_> {
     fn fold(&mut self) -> Option<Id> {
         let kind = self.take(2)?;
         let (operator, _) = operators::find(self.take(2)?)?;
-        let start = if kind == "fL" { Some(self.operand(Binding::Cast)?) } else { None };
+        let start = if kind == "fL" { Some(self.operand(Precedence::Cast)?) } else { None };
         let pack = self.expression()?;
         let pack = self.expanded(pack);
         let (left, right) = match kind {
             "fl" | "fL" => (start, Some(pack)),
             "fr" => (Some(pack), None),
-            "fR" => (Some(pack), Some(self.operand(Binding::Cast)?)),
+            "fR" => (Some(pack), Some(self.operand(Precedence::Cast)?)),
             _ => return None,
         };
         let left = left.map(|left| join!(self: left, " ", operator, " "));
@@ -220,19 +221,19 @@ impl Parser<'_> {
     }
 
     fn requires_expression(&mut self) -> Option<Id> {
-        let mut parts = vec![Part::Text("requires ")];
+        let mut parts = vec![JoinPart::Text("requires ")];
         if self.take(2)? == "rQ" {
-            parts.push(join!(self: "(", self.list_until("_", Self::a_type)?, ") ").into());
+            parts.push(join!(self: "(", self.list_until("_", Self::parse_type)?, ") ").into());
         }
         parts.push("{".into());
-        parts.extend(self.until("E", Self::requirement)?.into_iter().map(Part::Node));
+        parts.extend(self.until("E", Self::requirement)?.into_iter().map(JoinPart::Node));
         parts.push(" }".into());
         Some(self.tree.add(Node::Join(parts)))
     }
 
     fn requirement(&mut self) -> Option<Id> {
         if self.eat("T") {
-            return Some(join!(self: " typename ", self.a_type()?, ";"));
+            return Some(join!(self: " typename ", self.parse_type()?, ";"));
         }
         if self.eat("Q") {
             return Some(join!(self: " requires ", self.expression()?, ";"));
@@ -266,7 +267,7 @@ impl Parser<'_> {
         let scope = match self.peek()? {
             b'T' => self.template_parameter()?,
             b'D' => self.decltype()?,
-            b'S' if self.sees("St") => return self.a_type(),
+            b'S' if self.sees("St") => return self.parse_type(),
             b'S' => return self.substitution(),
             _ => return self.simple_name(),
         };
@@ -287,7 +288,7 @@ impl Parser<'_> {
             return Some(join!(self: "~", self.unresolved_scope()?));
         }
         self.eat("on");
-        let name = self.operator_name(&mut Traits::default())?;
+        let name = self.operator_name(&mut NameTraits::default())?;
         self.with_any_arguments(name)
     }
 }

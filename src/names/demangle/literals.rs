@@ -38,14 +38,14 @@ impl Parser<'_> {
         }
         if self.sees("A") {
             // Of a string, only the type is in the symbol.
-            return Some(join!(self: "\"<", self.a_type()?, ">\""));
+            return Some(join!(self: "\"<", self.parse_type()?, ">\""));
         }
         if self.eat("Ul") {
             let signature = self.lambda_signature()?;
             self.index(10)?;
             return Some(join!(self: "[]", signature, "{...}"));
         }
-        let of_type = self.a_type()?;
+        let of_type = self.parse_type()?;
         let sign = if self.eat("n") { "-" } else { "" };
         let digits = self.take_while(|letter| matches!(letter, '0'..='9' | 'a'..='f'));
         Some(join!(self: self.in_parentheses(of_type), sign, digits))
@@ -56,7 +56,7 @@ impl Parser<'_> {
     }
 
     pub fn typed_braces(&mut self) -> Option<Id> {
-        let of_type = self.a_type()?;
+        let of_type = self.parse_type()?;
         if let Node::Array { element, .. } = self.tree.get(of_type)
             && matches!(self.tree.get(*element), Node::Text(name) if name == "char")
             && let Some((string, rest)) = quoted(self.rest)
@@ -82,7 +82,7 @@ impl Parser<'_> {
     }
 
     pub fn subobject(&mut self) -> Option<Id> {
-        let of_type = self.a_type()?;
+        let of_type = self.parse_type()?;
         let object = self.expression()?;
         let (sign, digits) = self.signed_digits();
         let offset = if digits.is_empty() { "0" } else { digits };
@@ -93,7 +93,7 @@ impl Parser<'_> {
     }
 
     pub fn member_pointer_conversion(&mut self) -> Option<Id> {
-        let conversion = join!(self: "(", self.a_type()?, ")(", self.expression()?, ")");
+        let conversion = join!(self: "(", self.parse_type()?, ")(", self.expression()?, ")");
         self.signed_digits();
         self.expect("E")?;
         Some(conversion)

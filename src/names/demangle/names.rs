@@ -1,21 +1,8 @@
 //! The rules for names: scopes, constructors, operators and lambdas.
 
 use super::operators;
-use super::parser::{Parser, join};
+use super::parser::{NameTraits, Parser, join};
 use super::tree::{Id, Node};
-
-/// What a function's name says about the rest of its symbol.
-#[derive(Default)]
-pub struct Traits {
-    /// Whether the symbol declares this name, so that `T_` means its template arguments.
-    pub is_declared: bool,
-    pub is_template: bool,
-    /// A constructor, destructor or conversion, whose result type is never written.
-    pub has_implied_result: bool,
-    pub has_explicit_object: bool,
-    pub qualifiers: &'static str,
-    pub reference: &'static str,
-}
 
 /// The codes for well-known classes, each with its usual name and its class template.
 const ABBREVIATIONS: &[(&str, (&str, &str))] = &[
@@ -29,10 +16,10 @@ const ABBREVIATIONS: &[(&str, (&str, &str))] = &[
 
 impl<'s> Parser<'s> {
     pub fn mentioned_name(&mut self) -> Option<Id> {
-        self.name(&mut Traits::default())
+        self.name(&mut NameTraits::default())
     }
 
-    pub fn name(&mut self, traits: &mut Traits) -> Option<Id> {
+    pub fn name(&mut self, traits: &mut NameTraits) -> Option<Id> {
         self.deeper(|parser| {
             if parser.eat("N") {
                 return parser.nested_name(traits);
@@ -53,7 +40,7 @@ impl<'s> Parser<'s> {
     }
 
     /// The name, and whether it is new rather than a substitution.
-    pub fn unscoped_name(&mut self, traits: &mut Traits) -> Option<(Id, bool)> {
+    pub fn unscoped_name(&mut self, traits: &mut NameTraits) -> Option<(Id, bool)> {
         let scope = self.eat("St").then(|| self.text("std"));
         let mut module = None;
         if self.sees("S") {
@@ -66,7 +53,7 @@ impl<'s> Parser<'s> {
         Some((self.name_in(scope, module, traits)?, true))
     }
 
-    fn nested_name(&mut self, traits: &mut Traits) -> Option<Id> {
+    fn nested_name(&mut self, traits: &mut NameTraits) -> Option<Id> {
         traits.has_explicit_object = self.eat("H");
         traits.qualifiers = self.qualifiers();
         traits.reference = self.eat_one_of(&[("R", " &"), ("O", " &&")]).unwrap_or("");
@@ -104,7 +91,7 @@ impl<'s> Parser<'s> {
         }
     }
 
-    fn local_name(&mut self, traits: &mut Traits) -> Option<Id> {
+    fn local_name(&mut self, traits: &mut NameTraits) -> Option<Id> {
         let function = self.encoding()?;
         self.expect("E")?;
         if self.eat("s") {
@@ -139,7 +126,7 @@ impl<'s> Parser<'s> {
         }
     }
 
-    /// `whole`, remembering that its constructor is called after `name`.
+    /// Adds `whole` as a name whose constructors take their own name from `name`.
     pub fn decorated(&mut self, name: Id, whole: Id) -> Id {
         let plain = self.plain_name(name);
         self.tree.add(Node::Name { whole, plain })
@@ -156,7 +143,7 @@ impl<'s> Parser<'s> {
         &mut self,
         scope: Option<Id>,
         module: Option<Id>,
-        traits: &mut Traits,
+        traits: &mut NameTraits,
     ) -> Option<Id> {
         let module = self.module(module)?;
         let separator = if scope.is_some() && self.eat("F") { "::friend " } else { "::" };
@@ -229,7 +216,7 @@ impl<'s> Parser<'s> {
         Some(join!(self: mark, self.plain_name(class)))
     }
 
-    pub fn operator_name(&mut self, traits: &mut Traits) -> Option<Id> {
+    pub fn operator_name(&mut self, traits: &mut NameTraits) -> Option<Id> {
         if self.eat("cv") {
             traits.has_implied_result = true;
             return Some(join!(self: "operator ", self.conversion_target(traits.is_declared)?));

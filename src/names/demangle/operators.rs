@@ -1,8 +1,8 @@
 //! The operators of C++, by their codes.
 
-/// How tightly an expression holds together, the tightest first.
+/// The precedence of an operator. The first binds most tightly.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Binding {
+pub enum Precedence {
     Primary,
     Postfix,
     Unary,
@@ -24,9 +24,9 @@ pub enum Binding {
     Comma,
 }
 
-/// An operator's sign or keyword, and its binding.
-pub fn find(code: &str) -> Option<(&'static str, Binding)> {
-    use Binding::*;
+/// An operator's sign or keyword, and its precedence.
+pub fn find(code: &str) -> Option<(&'static str, Precedence)> {
+    use Precedence::*;
     Some(match code {
         "cl" => ("()", Postfix),
         "ix" => ("[]", Postfix),

@@ -6,9 +6,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
-use super::names::Traits;
-use super::templates::Templates;
-use super::tree::{Id, Node, Tree};
+use super::tree::{Id, Node, SyntaxTree};
 
 /// Bounds the stack. Template-heavy code stays far below it.
 const MAX_DEPTH: usize = 256;
@@ -16,7 +14,7 @@ const MAX_DEPTH: usize = 256;
 /// Adds a node that prints these texts and nodes in a row.
 macro_rules! join {
     ($parser:ident: $($part:expr),+ $(,)?) => {{
-        let parts = vec![$(super::tree::Part::from($part)),+];
+        let parts = vec![$(super::tree::JoinPart::from($part)),+];
         $parser.tree.add(super::tree::Node::Join(parts))
     }};
 }
@@ -25,16 +23,47 @@ pub(super) use join;
 #[derive(Default)]
 pub struct Parser<'s> {
     pub rest: &'s str,
-    pub tree: Tree<'s>,
+    pub tree: SyntaxTree<'s>,
     /// What `S_`, `S0_` and so on refer back to.
     pub substitutions: Vec<Id>,
     /// The substitutions that are modules. One is followed by a name, where a class would stand alone.
     pub modules: BTreeSet<Id>,
-    pub templates: Templates,
+    pub templates: TemplateState,
     depth: usize,
 }
 
-pub fn parse(symbol: &str) -> Option<(Tree<'_>, Id)> {
+/// What a function's name says about the rest of its symbol.
+#[derive(Default)]
+pub struct NameTraits {
+    /// Whether the symbol declares this name, so that `T_` means its template arguments.
+    pub is_declared: bool,
+    pub is_template: bool,
+    /// A constructor, destructor or conversion, whose result type is never written.
+    pub has_implied_result: bool,
+    pub has_explicit_object: bool,
+    pub qualifiers: &'static str,
+    pub reference: &'static str,
+}
+
+/// What is known of the templates around the current position.
+#[derive(Default)]
+pub struct TemplateState {
+    /// What `T_`, `T0_` and so on stand for, in each template around this place.
+    pub levels: Vec<Vec<Id>>,
+    /// The nodes that wait for an argument, each with the index of that argument.
+    pub forward_references: Vec<(Id, usize)>,
+    /// In `operator T<int>`, the arguments are the function's and not those of `T`.
+    pub is_in_conversion: bool,
+    pub refers_forward: bool,
+    /// A constraint counts levels from templates that the symbol does not list.
+    pub is_in_constraint: bool,
+    /// Undeclared parameters of this level are the `auto`s of a generic lambda.
+    pub lambda_level: Option<usize>,
+    /// How many names were made up for parameters that are types, values and templates.
+    pub invented: [usize; 3],
+}
+
+pub fn parse(symbol: &str) -> Option<(SyntaxTree<'_>, Id)> {
     let mut parser = Parser { rest: symbol.strip_prefix("_Z")?, ..Parser::default() };
     let root = parser.encoding()?;
     let root = match parser.rest {
@@ -110,7 +139,7 @@ impl<'s> Parser<'s> {
         usize::from_str_radix(digits, radix).ok()?.checked_add(1)
     }
 
-    /// Every cycle among the rules passes through here.
+    /// Applies a rule within the limit of depth. All recursion among the rules passes through here.
     pub fn deeper<T>(&mut self, rule: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
         if self.depth == MAX_DEPTH {
             return None;
@@ -164,7 +193,7 @@ impl<'s> Parser<'s> {
     }
 
     fn function_or_variable(&mut self) -> Option<Id> {
-        let mut traits = Traits { is_declared: true, ..Traits::default() };
+        let mut traits = NameTraits { is_declared: true, ..NameTraits::default() };
         let earlier_references = self.templates.forward_references.len();
         let name = self.name(&mut traits)?;
         self.bind_forward_references(earlier_references)?;
@@ -177,7 +206,7 @@ impl<'s> Parser<'s> {
             condition = Some(join!(self: " [enable_if:", arguments, "]"));
         }
         let has_result = traits.is_template && !traits.has_implied_result;
-        let result = if has_result { Some(self.a_type()?) } else { None };
+        let result = if has_result { Some(self.parse_type()?) } else { None };
         let parameters = self.parameters(traits.has_explicit_object)?;
         let requirement = self.requires_clause()?;
         let signature =
@@ -185,14 +214,14 @@ impl<'s> Parser<'s> {
         Some(self.tree.add(Node::Function { result, name, signature }))
     }
 
-    /// Those of a function or a lambda, in their parentheses.
+    /// The parameters of a function or a lambda, in their parentheses.
     pub fn parameters(&mut self, has_explicit_object: bool) -> Option<Id> {
         let mut types = Vec::new();
         if !self.eat("v") {
-            let first = self.a_type()?;
+            let first = self.parse_type()?;
             types.push(if has_explicit_object { join!(self: "this ", first) } else { first });
             while !self.is_at_end_of_encoding() && !self.sees("Q") {
-                types.push(self.a_type()?);
+                types.push(self.parse_type()?);
             }
         }
         let list = self.tree.add(Node::List(types));
@@ -212,7 +241,7 @@ impl<'s> Parser<'s> {
             ("GV", "guard variable for "),
         ];
         if let Some(label) = self.eat_one_of(OF_TYPES) {
-            return Some(join!(self: label, self.a_type()?));
+            return Some(join!(self: label, self.parse_type()?));
         }
         if let Some(label) = self.eat_one_of(OF_VARIABLES) {
             return Some(join!(self: label, self.mentioned_name()?));
@@ -221,9 +250,11 @@ impl<'s> Parser<'s> {
             return Some(join!(self: "template parameter object for ", self.template_argument()?));
         }
         if self.eat("TC") {
-            let derived = self.a_type()?;
+            let derived = self.parse_type()?;
             self.skip_offset()?;
-            return Some(join!(self: "construction vtable for ", self.a_type()?, "-in-", derived));
+            return Some(
+                join!(self: "construction vtable for ", self.parse_type()?, "-in-", derived),
+            );
         }
         if self.eat("GR") {
             let name = self.mentioned_name()?;

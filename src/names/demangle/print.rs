@@ -3,7 +3,7 @@
 //! A C++ type is written around what it declares, as in `int (*name)[3]`. So each node has a
 //! part that goes before the name and a part that goes after it.
 
-use super::tree::{Id, Node, Part, Tree};
+use super::tree::{Id, JoinPart, Node, SyntaxTree};
 
 /// Shared parts let a short symbol stand for a name of exponential length.
 const MAX_LENGTH: usize = 1 << 20;
@@ -12,13 +12,13 @@ const MAX_STEPS: usize = 1 << 22;
 const MAX_DEPTH: usize = 768;
 
 /// `None` if the name is past the limits.
-pub fn print(tree: &Tree<'_>, root: Id) -> Option<String> {
+pub fn print(tree: &SyntaxTree<'_>, root: Id) -> Option<String> {
     let mut printer = Printer {
         tree,
         text: String::new(),
         steps: 0,
         depth: 0,
-        expansion: Expansion::default(),
+        expansion: PackExpansion::default(),
         is_in_template: false,
         is_enclosed: false,
     };
@@ -27,20 +27,21 @@ pub fn print(tree: &Tree<'_>, root: Id) -> Option<String> {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Expansion {
+struct PackExpansion {
     index: usize,
     /// Unknown until a pack is met.
     length: Option<usize>,
 }
 
 struct Printer<'t, 's> {
-    tree: &'t Tree<'s>,
+    tree: &'t SyntaxTree<'s>,
     text: String,
     steps: usize,
     depth: usize,
-    expansion: Expansion,
+    expansion: PackExpansion,
     is_in_template: bool,
-    /// In parentheses within template arguments, the one place where `>` gets none of its own.
+    /// Whether we are in parentheses within template arguments. Only there is `a > b` printed
+    /// without parentheses of its own.
     is_enclosed: bool,
 }
 
@@ -169,11 +170,11 @@ impl<'t, 's> Printer<'t, 's> {
         self.after(result)
     }
 
-    fn join(&mut self, parts: &[Part<'_>]) -> Option<()> {
+    fn join(&mut self, parts: &[JoinPart<'_>]) -> Option<()> {
         for part in parts {
             match *part {
-                Part::Text(text) => self.write(text)?,
-                Part::Node(id) => self.whole(id)?,
+                JoinPart::Text(text) => self.write(text)?,
+                JoinPart::Node(id) => self.whole(id)?,
             }
         }
         Some(())

@@ -5,32 +5,16 @@ use std::mem::replace;
 use super::parser::{Parser, join};
 use super::tree::{Id, Node};
 
-#[derive(Default)]
-pub struct Templates {
-    /// What `T_`, `T0_` and so on stand for, in each template around this place.
-    pub levels: Vec<Vec<Id>>,
-    /// The nodes that wait for an argument, each with the index of that argument.
-    pub forward_references: Vec<(Id, usize)>,
-    /// In `operator T<int>`, the arguments are the function's and not those of `T`.
-    pub is_in_conversion: bool,
-    refers_forward: bool,
-    /// A constraint counts levels from templates that the symbol does not list.
-    is_in_constraint: bool,
-    /// Undeclared parameters of this level are the `auto`s of a generic lambda.
-    lambda_level: Option<usize>,
-    /// How many names were made up for parameters that are types, values and templates.
-    invented: [usize; 3],
-}
-
 /// The declaration of a template parameter, such as `typename` and `$T`.
-struct Declaration {
+struct ParameterDeclaration {
     kind: Id,
     name: Id,
     is_pack: bool,
 }
 
 impl Parser<'_> {
-    /// Reads the arguments of `template`. Those of a declared name become the parameters' values.
+    /// Reads the arguments of `template`. If the symbol declares it, `T_` and so on then refer to
+    /// them.
     pub fn with_arguments(&mut self, template: Id, is_declared: bool) -> Option<Id> {
         self.expect("I")?;
         if is_declared {
@@ -75,7 +59,7 @@ impl Parser<'_> {
         if self.eat("J") {
             return self.deeper(|parser| parser.list_until("E", Self::template_argument));
         }
-        if self.sees("L") { self.literal() } else { self.a_type() }
+        if self.sees("L") { self.literal() } else { self.parse_type() }
     }
 
     pub fn template_parameter(&mut self) -> Option<Id> {
@@ -103,7 +87,7 @@ impl Parser<'_> {
         let was_in_conversion = replace(&mut self.templates.is_in_conversion, true);
         let referred_forward = self.templates.refers_forward;
         self.templates.refers_forward |= is_declared;
-        let target = self.a_type();
+        let target = self.parse_type();
         self.templates.is_in_conversion = was_in_conversion;
         self.templates.refers_forward = referred_forward;
         target
@@ -153,7 +137,7 @@ impl Parser<'_> {
         self.templates.levels.push(Vec::new());
         let mut printed = Vec::new();
         while self.sees_declaration() {
-            let Declaration { kind, name, is_pack } = self.declaration()?;
+            let ParameterDeclaration { kind, name, is_pack } = self.declaration()?;
             self.templates.levels.last_mut()?.push(name);
             printed.push(join!(self: kind, if is_pack { " ..." } else { " " }, name));
         }
@@ -161,14 +145,14 @@ impl Parser<'_> {
         Some(self.in_angles(list))
     }
 
-    fn declaration(&mut self) -> Option<Declaration> {
+    fn declaration(&mut self) -> Option<ParameterDeclaration> {
         let is_pack = self.eat("Tp");
         let code = self.take(2)?;
         let name = self.invent_name(code);
         let kind = match code {
             "Ty" => self.text("typename"),
             "Tk" => self.constraint(Self::mentioned_name)?,
-            "Tn" => self.a_type()?,
+            "Tn" => self.parse_type()?,
             "Tt" => {
                 let level = self.templates.levels.len();
                 let parameters = self.deeper(Self::declarations)?;
@@ -179,7 +163,7 @@ impl Parser<'_> {
             }
             _ => return None,
         };
-        Some(Declaration { kind, name, is_pack })
+        Some(ParameterDeclaration { kind, name, is_pack })
     }
 
     /// Symbols do not hold the names of parameters, so they are `$T`, `$T0`, `$T1` and so on.

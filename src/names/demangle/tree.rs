@@ -6,40 +6,41 @@ use std::borrow::Cow;
 pub struct Id(usize);
 
 #[derive(Clone, Copy)]
-pub enum Part<'s> {
+pub enum JoinPart<'s> {
     Text(&'s str),
     Node(Id),
 }
 
-impl<'s> From<&'s str> for Part<'s> {
+impl<'s> From<&'s str> for JoinPart<'s> {
     fn from(text: &'s str) -> Self {
         Self::Text(text)
     }
 }
 
-impl From<Id> for Part<'_> {
+impl From<Id> for JoinPart<'_> {
     fn from(id: Id) -> Self {
         Self::Node(id)
     }
 }
 
-impl From<Option<Id>> for Part<'_> {
+impl From<Option<Id>> for JoinPart<'_> {
     fn from(id: Option<Id>) -> Self {
         id.map_or(Self::Text(""), Self::Node)
     }
 }
 
-/// Most of C++ prints from left to right, and is a `Join`. The others look at their surroundings.
+/// Most of C++ prints from left to right, and is a `Join`. How the others print depends on their
+/// context.
 pub enum Node<'s> {
     Text(Cow<'s, str>),
-    Join(Vec<Part<'s>>),
+    Join(Vec<JoinPart<'s>>),
     /// With commas between those that print anything.
     List(Vec<Id>),
     /// In `()`, `[]` or `<>`.
     Bracketed(char, Id, char),
     /// An expression whose `>` would end the template arguments around it.
     Greater(Id),
-    /// A name with its scope, tags or arguments. Constructors are called after `plain`.
+    /// A name with its scope, tags or arguments. `plain` lacks those, and names its constructors.
     Name {
         whole: Id,
         plain: Id,
@@ -80,9 +81,9 @@ pub enum Node<'s> {
 }
 
 #[derive(Default)]
-pub struct Tree<'s>(Vec<Node<'s>>);
+pub struct SyntaxTree<'s>(Vec<Node<'s>>);
 
-impl<'s> Tree<'s> {
+impl<'s> SyntaxTree<'s> {
     pub fn add(&mut self, node: Node<'s>) -> Id {
         self.0.push(node);
         Id(self.0.len() - 1)

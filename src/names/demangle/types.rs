@@ -1,7 +1,6 @@
 //! The rules for types.
 
-use super::names::Traits;
-use super::parser::{Parser, join};
+use super::parser::{NameTraits, Parser, join};
 use super::tree::{Id, Node};
 
 const BUILT_IN: &[(&str, &str)] = &[
@@ -54,7 +53,7 @@ impl Parser<'_> {
         self.eat_one_of(QUALIFIERS).unwrap_or("")
     }
 
-    pub fn a_type(&mut self) -> Option<Id> {
+    pub fn parse_type(&mut self) -> Option<Id> {
         if matches!(self.peek()?, b'a'..=b'z' | b'D')
             && let Some(name) = self.eat_one_of(BUILT_IN)
         {
@@ -74,7 +73,7 @@ impl Parser<'_> {
     }
 
     fn substituted_type(&mut self) -> Option<Id> {
-        let (name, is_new) = self.unscoped_name(&mut Traits::default())?;
+        let (name, is_new) = self.unscoped_name(&mut NameTraits::default())?;
         if is_new {
             self.substitutions.push(name);
         }
@@ -94,14 +93,14 @@ impl Parser<'_> {
             b'T' => return self.parameter_type(),
             b'u' => return self.vendor_type(),
             b'A' => self.array()?,
-            _ if self.eat("P") => Node::Pointer(self.a_type()?),
-            _ if self.eat("R") => Node::Reference { target: self.a_type()?, is_rvalue: false },
-            _ if self.eat("O") => Node::Reference { target: self.a_type()?, is_rvalue: true },
+            _ if self.eat("P") => Node::Pointer(self.parse_type()?),
+            _ if self.eat("R") => Node::Reference { target: self.parse_type()?, is_rvalue: false },
+            _ if self.eat("O") => Node::Reference { target: self.parse_type()?, is_rvalue: true },
             _ if self.eat("M") => {
-                Node::MemberPointer { class: self.a_type()?, member: self.a_type()? }
+                Node::MemberPointer { class: self.parse_type()?, member: self.parse_type()? }
             }
-            _ if self.eat("C") => return Some(join!(self: self.a_type()?, " complex")),
-            _ if self.eat("G") => return Some(join!(self: self.a_type()?, " imaginary")),
+            _ if self.eat("C") => return Some(join!(self: self.parse_type()?, " complex")),
+            _ if self.eat("G") => return Some(join!(self: self.parse_type()?, " imaginary")),
             _ => return self.mentioned_name(),
         };
         Some(self.tree.add(node))
@@ -117,7 +116,7 @@ impl Parser<'_> {
         if self.sees_function_type() {
             return self.function_type(qualifiers);
         }
-        let inner = self.a_type()?;
+        let inner = self.parse_type()?;
         Some(self.tree.add(Node::Qualified { inner, qualifiers }))
     }
 
@@ -131,13 +130,13 @@ impl Parser<'_> {
         self.eat("Dx");
         self.expect("F")?;
         self.eat("Y");
-        let result = self.a_type()?;
+        let result = self.parse_type()?;
         self.eat("v");
         let mut types = Vec::new();
         let reference = loop {
             match self.eat_one_of(&[("E", ""), ("RE", " &"), ("OE", " &&")]) {
                 Some(reference) => break reference,
-                None => types.push(self.a_type()?),
+                None => types.push(self.parse_type()?),
             }
         };
         let list = self.tree.add(Node::List(types));
@@ -153,7 +152,7 @@ impl Parser<'_> {
             self.expect("E")?;
             Some(join!(self: " noexcept", self.in_parentheses(condition)))
         } else if self.eat("Dw") {
-            Some(join!(self: " throw(", self.list_until("E", Self::a_type)?, ")"))
+            Some(join!(self: " throw(", self.list_until("E", Self::parse_type)?, ")"))
         } else {
             None
         })
@@ -169,12 +168,12 @@ impl Parser<'_> {
         }
         Some(match self.take(2)? {
             "Dp" => {
-                let pattern = self.a_type()?;
+                let pattern = self.parse_type()?;
                 self.tree.add(Node::Expansion(pattern))
             }
             "Dv" => {
                 let length = self.length()?;
-                join!(self: self.a_type()?, " vector[", length, "]")
+                join!(self: self.parse_type()?, " vector[", length, "]")
             }
             "DB" => join!(self: "_BitInt(", self.length()?, ")"),
             "DU" => join!(self: "unsigned _BitInt(", self.length()?, ")"),
@@ -217,7 +216,7 @@ impl Parser<'_> {
     fn array(&mut self) -> Option<Node<'static>> {
         self.expect("A")?;
         let length = self.length()?;
-        Some(Node::Array { element: self.a_type()?, length })
+        Some(Node::Array { element: self.parse_type()?, length })
     }
 
     /// A number, an expression or nothing, and then `_`.

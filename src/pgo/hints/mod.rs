@@ -10,7 +10,7 @@ use classes::{Class, HintRules};
 
 #[derive(Clone, Debug)]
 pub struct Context {
-    /// By which the caller knows it again, after sorting.
+    /// Its position in the caller's own list, since sorting moves it.
     pub index: usize,
     /// Numbers that order frames as their unsigned stack ids do, leaf first.
     pub stack: Vec<u32>,
@@ -23,7 +23,7 @@ pub struct Context {
 
 /// A hint for the contexts that begin with the same `depth` frames.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Entry {
+pub struct HintEntry {
     pub contexts: Range<usize>,
     pub depth: usize,
     pub class: Class,
@@ -34,7 +34,7 @@ pub enum Hint {
     /// The call itself is marked.
     Attribute(Class),
     /// The hint depends on the callers. The list is never empty.
-    Metadata(Vec<Entry>),
+    Metadata(Vec<HintEntry>),
 }
 
 /// Sorts `contexts`, which must not be empty, into the order that the entries refer to.
@@ -84,10 +84,10 @@ struct Trie<'a> {
 impl Trie<'_> {
     /// The entries of the node that is `depth` frames from the leaf. There are none if the node
     /// never forks, and its classes stay mixed to the end.
-    fn entries(&self, mut node: Range<usize>, mut depth: usize) -> Vec<Entry> {
+    fn entries(&self, mut node: Range<usize>, mut depth: usize) -> Vec<HintEntry> {
         loop {
             if let Some(class) = single_class(&self.contexts[node.clone()]) {
-                return vec![Entry { contexts: node, depth, class }];
+                return vec![HintEntry { contexts: node, depth, class }];
             }
             // A context that ends at a mixed node gets no entry.
             node.start +=
@@ -103,7 +103,7 @@ impl Trie<'_> {
     }
 
     /// The entries of a node whose contexts have different callers.
-    fn fork(&self, node: Range<usize>, depth: usize) -> Vec<Entry> {
+    fn fork(&self, node: Range<usize>, depth: usize) -> Vec<HintEntry> {
         let mut entries = Vec::new();
         let mut start = node.start;
         for child in self.contexts[node].chunk_by(|a, b| a.stack[depth] == b.stack[depth]) {
@@ -111,7 +111,7 @@ impl Trie<'_> {
             start = contexts.end;
             let below = self.entries(contexts.clone(), depth + 1);
             if below.is_empty() {
-                entries.push(Entry { contexts, depth: depth + 1, class: Class::NotCold });
+                entries.push(HintEntry { contexts, depth: depth + 1, class: Class::NotCold });
             } else {
                 entries.extend(below);
             }
@@ -125,7 +125,7 @@ impl Trie<'_> {
 
 /// One notcold entry, the deeper the better, is enough to show the compiler how far to clone. So
 /// of those at the children of a fork, only the first stays, and only if there is no deeper one.
-fn prune(entries: &mut Vec<Entry>, child_depth: usize) {
+fn prune(entries: &mut Vec<HintEntry>, child_depth: usize) {
     let mut has_not_cold =
         entries.iter().any(|entry| entry.class == Class::NotCold && entry.depth > child_depth);
     entries.retain(|entry| {

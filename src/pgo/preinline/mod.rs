@@ -1,8 +1,9 @@
 //! The pre-inliner: decides for the whole program which calls the compiler is to inline.
 //!
 //! It visits callers before their callees. In each function it takes the hottest calls first, for
-//! as long as they are small enough and the function has room. A context that is not inlined joins
-//! its function's own record, with all that it calls, before that function has its turn.
+//! as long as they are small enough and the function is below its size limit. A context that is not
+//! inlined joins its function's own record, with all that it calls, before that function is
+//! visited.
 
 mod order;
 mod sizes;
@@ -18,8 +19,8 @@ use crate::model::sample::run::Hosts;
 use crate::model::sample::summary::Summary;
 use crate::model::sample::{SampleProfile, WAS_INLINED};
 use crate::symbolize::Symbolizer;
-use sizes::Sizes;
-use tree::{NodeId, Tree};
+use sizes::CodeSizes;
+use tree::{ContextTree, NodeId};
 
 /// The hottest calls may inline a hundred times [`Preinline::hot_threshold`].
 const HOTTEST_FACTOR: f64 = 100.0;
@@ -85,7 +86,7 @@ impl Preinline {
             ));
         }
         let summary = Summary::of(profile);
-        let mut tree = Tree::new(std::mem::take(&mut profile.records));
+        let mut tree = ContextTree::new(std::mem::take(&mut profile.records));
         let mut symbolizer = Symbolizer::new(std::slice::from_ref(&self.binary), &self.debug_dirs)?;
         let ids = symbolizer.named_binaries()?;
         let ([id], Some(binary)) = (&ids[..], symbolizer.binary(&ids[0], false)) else {
@@ -94,7 +95,7 @@ impl Preinline {
         };
         let inliner = Inliner {
             options: self,
-            sizes: Sizes::read(&binary, hosts, profile.flags.is_probe_based)?,
+            sizes: CodeSizes::read(&binary, hosts, profile.flags.is_probe_based)?,
             cold_count: cold_count.unwrap_or(summary.cold_threshold()),
             hottest_count: summary.hottest_tenth(),
         };
@@ -110,7 +111,7 @@ impl Preinline {
 }
 
 /// A call that could be inlined.
-struct Candidate {
+struct InlineCandidate {
     calls: u64,
     size: u32,
     function: Guid,
@@ -119,30 +120,30 @@ struct Candidate {
 
 /// The greatest is tried first. Two calls of one function can be equal, and then their places in
 /// the heap decide, as they do in LLVM.
-impl Ord for Candidate {
+impl Ord for InlineCandidate {
     fn cmp(&self, other: &Self) -> Ordering {
         let rank = |it: &Self| (it.size == 0, it.calls, Reverse(it.size), it.function);
         rank(self).cmp(&rank(other))
     }
 }
 
-impl PartialOrd for Candidate {
+impl PartialOrd for InlineCandidate {
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }
 }
 
-impl PartialEq for Candidate {
+impl PartialEq for InlineCandidate {
     fn eq(&self, other: &Self) -> bool {
         self.cmp(other).is_eq()
     }
 }
 
-impl Eq for Candidate {}
+impl Eq for InlineCandidate {}
 
 struct Inliner<'a> {
     options: &'a Preinline,
-    sizes: Sizes,
+    sizes: CodeSizes,
     cold_count: u64,
     /// A call with this count has the full threshold.
     hottest_count: u64,
@@ -150,7 +151,7 @@ struct Inliner<'a> {
 
 impl Inliner<'_> {
     /// Inlines into one function, and into what it has inlined, until it is full.
-    fn fill(&self, tree: &mut Tree, base: NodeId) {
+    fn fill(&self, tree: &mut ContextTree, base: NodeId) {
         let Preinline { growth_limit, limit_min, limit_max, .. } = *self.options;
         let mut size = self.size(tree, base);
         let limit = size.saturating_mul(growth_limit).min(limit_max).max(limit_min);
@@ -167,23 +168,33 @@ impl Inliner<'_> {
         }
     }
 
-    fn size(&self, tree: &Tree, node: NodeId) -> u32 {
+    fn size(&self, tree: &ContextTree, node: NodeId) -> u32 {
         if self.options.size_by_lines {
             return tree.record(node).map_or(0, |record| record.lines.len() as u32);
         }
         self.sizes.of(tree, node)
     }
 
-    fn add_candidates(&self, tree: &Tree, caller: NodeId, candidates: &mut BinaryHeap<Candidate>) {
+    fn add_candidates(
+        &self,
+        tree: &ContextTree,
+        caller: NodeId,
+        candidates: &mut BinaryHeap<InlineCandidate>,
+    ) {
         for node in tree.callees(caller) {
             if let Some(calls) = tree.calls(node) {
                 let size = self.size(tree, node);
-                candidates.push(Candidate { calls, size, function: tree.function(node), node });
+                candidates.push(InlineCandidate {
+                    calls,
+                    size,
+                    function: tree.function(node),
+                    node,
+                });
             }
         }
     }
 
-    fn is_worthwhile(&self, tree: &Tree, candidate: &Candidate) -> bool {
+    fn is_worthwhile(&self, tree: &ContextTree, candidate: &InlineCandidate) -> bool {
         let options = self.options;
         let record = tree.record(candidate.node);
         let was_inlined = record.is_some_and(|record| record.attributes & WAS_INLINED != 0);

@@ -1,4 +1,4 @@
-//! The order in which functions have their turn: callers before their callees.
+//! The order in which the pre-inliner visits functions: callers before their callees.
 //!
 //! Functions that call each other in a cycle have no such order, so there the heaviest calls
 //! decide. All ties go by name.
@@ -8,15 +8,15 @@ use std::collections::{BTreeMap, VecDeque};
 
 use rustc_hash::FxHashMap;
 
-use super::tree::Tree;
+use super::tree::ContextTree;
 use crate::model::ids::Guid;
 use crate::model::sample::{Names, add_to};
 
 /// For each function, the count of its calls to each other one. Functions are numbered by name.
-type Graph = Vec<BTreeMap<usize, u64>>;
+type CallGraph = Vec<BTreeMap<usize, u64>>;
 
-/// Calls with a count of at most `cold_count` have no say, unless that is 0.
-pub fn callers_first(tree: &Tree, names: &Names, cold_count: u64) -> Vec<Guid> {
+/// Calls with a count of at most `cold_count` are ignored, unless that is 0.
+pub fn callers_first(tree: &ContextTree, names: &Names, cold_count: u64) -> Vec<Guid> {
     let nodes = tree.by_depth();
     let mut functions = Vec::from_iter(nodes.iter().map(|node| tree.function(*node)));
     functions.sort_unstable();
@@ -41,7 +41,7 @@ pub fn callers_first(tree: &Tree, names: &Names, cold_count: u64) -> Vec<Guid> {
 /// Tarjan's search for strongly connected components. It does not recurse, since chains of calls
 /// can be long.
 struct Cycles<'a> {
-    graph: &'a Graph,
+    graph: &'a CallGraph,
     /// When each function was first seen, counted from 1. `usize::MAX` once its cycle is known.
     seen_at: Vec<usize>,
     seen_count: usize,
@@ -54,13 +54,13 @@ struct Cycles<'a> {
 struct Visit<I> {
     function: usize,
     callees: I,
-    /// When the earliest open function was seen that it leads to.
+    /// Tarjan's low-link: the lowest `seen_at` of the open functions that it can reach.
     earliest: usize,
 }
 
 impl<'a> Cycles<'a> {
     /// Callees come before their callers. A function in no cycle counts as one by itself.
-    fn find(graph: &'a Graph) -> Vec<Vec<usize>> {
+    fn find(graph: &'a CallGraph) -> Vec<Vec<usize>> {
         let seen_at = vec![0; graph.len()];
         let mut search =
             Self { graph, seen_at, seen_count: 0, open: Vec::new(), found: Vec::new() };
@@ -110,11 +110,11 @@ impl<'a> Cycles<'a> {
 }
 
 /// Orders a cycle so that callers come first along its heaviest spanning tree.
-fn by_heaviest_calls(graph: &Graph, members: Vec<usize>) -> Vec<usize> {
+fn by_heaviest_calls(graph: &CallGraph, members: Vec<usize>) -> Vec<usize> {
     if members.len() == 1 {
         return members;
     }
-    let mut groups = Groups(members.iter().map(|member| (*member, *member)).collect());
+    let mut groups = UnionFind(members.iter().map(|member| (*member, *member)).collect());
     let mut calls = Vec::new();
     for &caller in &members {
         let inside = graph[caller].iter().filter(|(callee, _)| groups.0.contains_key(callee));
@@ -150,10 +150,10 @@ fn by_heaviest_calls(graph: &Graph, members: Vec<usize>) -> Vec<usize> {
 }
 
 /// Which functions are connected so far. Each points towards the one that stands for its group.
-struct Groups(FxHashMap<usize, usize>);
+struct UnionFind(FxHashMap<usize, usize>);
 
-impl Groups {
-    fn leader(&mut self, mut member: usize) -> usize {
+impl UnionFind {
+    fn root(&mut self, mut member: usize) -> usize {
         while self.0[&member] != member {
             let further = self.0[&self.0[&member]];
             self.0.insert(member, further);
@@ -162,9 +162,9 @@ impl Groups {
         member
     }
 
-    /// Says whether the two were apart.
+    /// Returns whether the two were in different groups.
     fn join(&mut self, first: usize, second: usize) -> bool {
-        let (first, second) = (self.leader(first), self.leader(second));
+        let (first, second) = (self.root(first), self.root(second));
         self.0.insert(first, second);
         first != second
     }

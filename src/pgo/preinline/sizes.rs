@@ -5,24 +5,26 @@
 
 use std::collections::BTreeMap;
 
-use super::tree::{CallKey, NodeId, Tree, call_key};
+use super::tree::{ContextTree, NodeId};
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::code::probes::Probes;
 use crate::model::code::program::{Index, Program};
 use crate::model::sample::run::Hosts;
 use crate::model::sample::{Location, SampleFrame};
+use crate::pgo::layout::{CallKey, call_key};
 use crate::pgo::unwind::discriminator;
 use crate::symbolize::Binary;
 
 /// A tree that leads from each function outwards, through the calls at which it was inlined.
 #[derive(Default)]
-pub struct Sizes {
-    /// `None` unless some copy has just the callers that lead here.
+pub struct CodeSizes {
+    /// The size of the copy that was inlined through exactly the calls from the root to this node,
+    /// if any.
     bytes: Option<u32>,
-    callers: BTreeMap<CallKey, Sizes>,
+    callers: BTreeMap<CallKey, CodeSizes>,
 }
 
-impl Sizes {
+impl CodeSizes {
     /// `hosts` are the functions whose code counts.
     pub fn read(binary: &Binary<'_>, hosts: &Hosts, is_probe_based: bool) -> Result<Self> {
         let (mut program, debug_info) = binary.read(is_probe_based)?;
@@ -84,7 +86,7 @@ impl Sizes {
         node.bytes = Some(node.bytes.unwrap_or(0).saturating_add(bytes));
     }
 
-    pub fn of(&self, tree: &Tree, node: NodeId) -> u32 {
+    pub fn of(&self, tree: &ContextTree, node: NodeId) -> u32 {
         let mut matched = self;
         let mut bytes = None;
         let mut step = Some((node, Location::default()));
@@ -95,7 +97,7 @@ impl Sizes {
             bytes = next.bytes.or(bytes);
             step = tree.caller(node);
         }
-        // It has no copy with just these callers, so one with others has to do.
+        // No copy has exactly these callers, so take the size of one with other callers.
         while bytes.is_none()
             && let Some(other) = matched.callers.values().next()
         {

@@ -7,46 +7,39 @@ use rustc_hash::FxHashMap;
 use crate::model::ids::Guid;
 use crate::model::sample::merge::Merger;
 use crate::model::sample::{Location, Record, Records, SHOULD_BE_INLINED, SampleFrame};
-use crate::pgo::layout::call_hash;
+use crate::pgo::layout::{CallKey, call_key};
 
 pub type NodeId = usize;
 
 /// Stands above every function that has no caller.
 pub const ROOT: NodeId = 0;
 
-/// Orders callees as LLVM does, which decides whose attributes a merged record keeps.
-pub type CallKey = (u64, Location, Guid);
-
-pub fn call_key(call: Location, callee: Guid) -> CallKey {
-    (call_hash(call, callee), call, callee)
-}
-
-struct Node {
+struct CallNode {
     function: Guid,
     caller: NodeId,
     /// Where its caller calls it.
     call: Location,
     callees: BTreeMap<CallKey, NodeId>,
-    /// An index into [`Tree::contexts`].
+    /// An index into [`ContextTree::contexts`].
     context: Option<usize>,
 }
 
-struct Context {
+struct ContextRecord {
     record: Record,
     node: NodeId,
-    /// Whether it was inlined, or merged into another. Either way it moves no more.
+    /// Whether it was inlined, or merged into another. Either way it is not moved again.
     is_settled: bool,
 }
 
-pub struct Tree {
-    nodes: Vec<Node>,
-    contexts: Vec<Context>,
+pub struct ContextTree {
+    nodes: Vec<CallNode>,
+    contexts: Vec<ContextRecord>,
     /// The contexts of each function, the shallowest first.
     of_function: FxHashMap<Guid, Vec<usize>>,
     merger: Merger,
 }
 
-impl Tree {
+impl ContextTree {
     pub fn new(records: Records) -> Self {
         let mut tree = Self {
             nodes: Vec::new(),
@@ -64,10 +57,10 @@ impl Tree {
                 call = frame.location;
             }
             tree.nodes[node].context = Some(tree.contexts.len());
-            tree.contexts.push(Context { record, node, is_settled: false });
+            tree.contexts.push(ContextRecord { record, node, is_settled: false });
         }
         for node in tree.by_depth() {
-            let Node { function, context, .. } = tree.nodes[node];
+            let CallNode { function, context, .. } = tree.nodes[node];
             tree.of_function.entry(function).or_default().extend(context);
         }
         tree
@@ -75,7 +68,13 @@ impl Tree {
 
     fn add_node(&mut self, caller: NodeId, call: Location, function: Guid) -> NodeId {
         let node = self.nodes.len();
-        self.nodes.push(Node { function, caller, call, callees: BTreeMap::new(), context: None });
+        self.nodes.push(CallNode {
+            function,
+            caller,
+            call,
+            callees: BTreeMap::new(),
+            context: None,
+        });
         if node != ROOT {
             self.attach(node, caller, call);
         }
@@ -110,7 +109,7 @@ impl Tree {
 
     /// The node's caller and the place of the call, unless it is at the top.
     pub fn caller(&self, node: NodeId) -> Option<(NodeId, Location)> {
-        let Node { caller, call, .. } = self.nodes[node];
+        let CallNode { caller, call, .. } = self.nodes[node];
         (caller != ROOT).then_some((caller, call))
     }
 
@@ -122,8 +121,8 @@ impl Tree {
         Some(&self.contexts[self.nodes[node].context?].record)
     }
 
-    /// How often the node was called, by its own account or its caller's. `None` unless both have
-    /// a record.
+    /// How often the node was called: the greater of its own entry count and its caller's count.
+    /// `None` unless both have a record.
     pub fn calls(&self, node: NodeId) -> Option<u64> {
         let (caller, call) = self.caller(node)?;
         let counted = self.record(caller)?.targets.get(&(call, self.function(node)));
@@ -143,7 +142,7 @@ impl Tree {
     pub fn gather(&mut self, function: Guid) -> Option<NodeId> {
         let top = Location::default();
         for context in self.of_function.remove(&function).unwrap_or_default() {
-            let Context { node, is_settled, .. } = self.contexts[context];
+            let ContextRecord { node, is_settled, .. } = self.contexts[context];
             if let Some((caller, call)) = self.caller(node).filter(|_| !is_settled) {
                 self.merge_under(node, ROOT, top);
                 self.nodes[caller].callees.remove(&call_key(call, function));
@@ -152,12 +151,13 @@ impl Tree {
         self.callee(ROOT, top, function).filter(|base| self.record(*base).is_some())
     }
 
-    /// Moves a node with all below it to a new caller, where each may meet a node of its own kind.
+    /// Moves a subtree to a new caller, and merges each node into an existing one for the same
+    /// call.
     fn merge_under(&mut self, node: NodeId, caller: NodeId, call: Location) {
-        let Some(twin) = self.callee(caller, call, self.function(node)) else {
+        let Some(existing) = self.callee(caller, call, self.function(node)) else {
             return self.attach(node, caller, call);
         };
-        match (self.nodes[node].context, self.nodes[twin].context) {
+        match (self.nodes[node].context, self.nodes[existing].context) {
             (Some(added), Some(sum)) => {
                 self.contexts[added].is_settled = true;
                 let record = std::mem::take(&mut self.contexts[added].record);
@@ -166,13 +166,13 @@ impl Tree {
                 self.merger.add_into(sum, self.nodes[node].function, record);
             }
             (Some(moved), None) => {
-                self.nodes[twin].context = Some(moved);
-                self.contexts[moved].node = twin;
+                self.nodes[existing].context = Some(moved);
+                self.contexts[moved].node = existing;
             }
             (None, _) => {}
         }
         for callee in Vec::from_iter(self.callees(node)) {
-            self.merge_under(callee, twin, self.nodes[callee].call);
+            self.merge_under(callee, existing, self.nodes[callee].call);
         }
         self.nodes[node].callees.clear();
     }

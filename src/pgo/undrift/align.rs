@@ -7,7 +7,8 @@ use rustc_hash::FxHashMap;
 use crate::model::code::calls::Anchor;
 use crate::model::ids::Guid;
 
-/// Bounds time and memory. Past it, a call is compared only with those of about its own rank.
+/// Bounds time and memory. Past it, a call is compared only with calls of the same callee at about
+/// the same relative position.
 const MOST_CANDIDATES: usize = 2_000_000;
 
 /// The weight of a pair of calls in the same column.
@@ -79,7 +80,7 @@ fn weight(old: &[Anchor], old_index: usize, new: &[Anchor], new_index: usize) ->
 }
 
 /// An old call and a new one, as the last pair of some pairing.
-struct Pair {
+struct CallPair {
     old: u32,
     new: u32,
     /// The number of the pair before it. Pairs are numbered from 1, and 0 means none.
@@ -133,7 +134,7 @@ fn heaviest_pairing(old: &[Anchor], new: &[Anchor]) -> Vec<Option<usize>> {
     let news = by_callee(new, |_| true);
     let window = (MOST_CANDIDATES / old.len().max(1)).max(2);
     let mut best = BestPairings::new(new.len());
-    let mut pairs: Vec<Pair> = Vec::new();
+    let mut pairs: Vec<CallPair> = Vec::new();
     for (old_index, (_, callee)) in old.iter().enumerate() {
         let Some(candidates) = news.get(callee) else { continue };
         let old_rank = olds[callee].partition_point(|other| *other < old_index);
@@ -143,7 +144,7 @@ fn heaviest_pairing(old: &[Anchor], new: &[Anchor]) -> Vec<Option<usize>> {
         for &new_index in candidates[first..].iter().take(window).rev() {
             let before = best.before(new_index);
             let Reverse(previous) = before.last;
-            pairs.push(Pair { old: old_index as u32, new: new_index as u32, previous });
+            pairs.push(CallPair { old: old_index as u32, new: new_index as u32, previous });
             let weight = before.weight + weight(old, old_index, new, new_index);
             best.add(new_index, Pairing { weight, last: Reverse(pairs.len() as u32) });
         }

@@ -57,13 +57,13 @@ fn call_lists<'a>(
 
 /// The paths with `d` differences, where a path has used `x` old calls and `y` new ones.
 /// Entry `i` is the furthest `x` on the diagonal `x - y = 2i - d`.
-type Row = Vec<u32>;
+type Frontier = Vec<u32>;
 
 /// Myers' greedy search, whose ties fall as LLVM's do. The pairs of indexes come last first.
 fn common_subsequence(old: &[Anchor], new: &[Anchor]) -> Option<Vec<(usize, usize)>> {
-    let mut rows: Vec<Row> = Vec::new();
+    let mut rows: Vec<Frontier> = Vec::new();
     for differences in 0..=MOST_DIFFERENCES {
-        let mut row = Row::with_capacity(differences + 1);
+        let mut row = Frontier::with_capacity(differences + 1);
         for entry in 0..=differences {
             let (mut x, _) = enter(rows.last(), entry);
             let y = |x: usize| x + differences - 2 * entry;
@@ -85,7 +85,7 @@ fn common_subsequence(old: &[Anchor], new: &[Anchor]) -> Option<Vec<(usize, usiz
 }
 
 /// The `x` at which an entry's equal callees start, and the entry of the row before that leads there.
-fn enter(row_before: Option<&Row>, entry: usize) -> (usize, usize) {
+fn enter(row_before: Option<&Frontier>, entry: usize) -> (usize, usize) {
     let Some(row) = row_before else { return (0, 0) };
     let skips_new_call = entry == 0 || (entry < row.len() && row[entry - 1] < row[entry]);
     if skips_new_call {
@@ -96,7 +96,7 @@ fn enter(row_before: Option<&Row>, entry: usize) -> (usize, usize) {
 }
 
 /// Collects the pairs on the path that ends in this entry of the last row.
-fn walk_back(mut rows: Vec<Row>, mut entry: usize) -> Vec<(usize, usize)> {
+fn walk_back(mut rows: Vec<Frontier>, mut entry: usize) -> Vec<(usize, usize)> {
     let mut pairs = Vec::new();
     while let Some(row) = rows.pop() {
         let differences = rows.len();

@@ -1,4 +1,4 @@
-//! The map by which each selected run moves.
+//! Works out, for each selected heap run, where its frames are in the target.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -24,13 +24,13 @@ pub struct Maps {
 }
 
 /// Runs of the same own code, which move alike.
-struct Build {
+struct RunsOfBuild {
     /// Of the program and its own libraries.
     build_ids: Vec<String>,
     run_ids: Vec<i64>,
 }
 
-fn builds(runs: &dyn StoredRuns) -> Result<Vec<Build>> {
+fn builds(runs: &dyn StoredRuns) -> Result<Vec<RunsOfBuild>> {
     let mut builds = BTreeMap::<(Vec<String>, Option<i64>), Vec<i64>>::new();
     for run_id in runs.run_ids() {
         let build_ids = runs.own_builds(run_id)?;
@@ -38,7 +38,10 @@ fn builds(runs: &dyn StoredRuns) -> Result<Vec<Build>> {
         let import = build_ids.is_empty().then_some(run_id);
         builds.entry((build_ids, import)).or_default().push(run_id);
     }
-    Ok(builds.into_iter().map(|((build_ids, _), run_ids)| Build { build_ids, run_ids }).collect())
+    Ok(builds
+        .into_iter()
+        .map(|((build_ids, _), run_ids)| RunsOfBuild { build_ids, run_ids })
+        .collect())
 }
 
 impl Maps {
@@ -51,7 +54,7 @@ impl Maps {
         let mut maps = Self::default();
         let mut without_lists = BTreeSet::new();
         let mut functions = BTreeSet::new();
-        for Build { build_ids, run_ids } in builds(runs)? {
+        for RunsOfBuild { build_ids, run_ids } in builds(runs)? {
             maps.of_run.extend(run_ids.iter().map(|run_id| (*run_id, maps.moves.len())));
             if !build_ids.is_empty() && build_ids.iter().all(|id| target.build_ids.contains(id)) {
                 maps.moves.push(None);
@@ -164,7 +167,7 @@ fn check_related(runs: &dyn StoredRuns, functions: &BTreeSet<Guid>, target: &Tar
 #[derive(Debug)]
 pub struct MovedChain {
     pub frames: Vec<Frame>,
-    /// That of its least sure frame.
+    /// The worst fate among its frames.
     pub fate: Fate,
     /// The frames that were not paired, at their old places.
     pub unsure: Vec<(Frame, Fate)>,

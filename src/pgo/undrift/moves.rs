@@ -84,7 +84,7 @@ pub struct Moves {
     /// Has every function that is in both builds, by its old name.
     pub functions: FxHashMap<Guid, FunctionMove>,
     pub renames: Renames,
-    /// Whether a frame that is not paired takes the shift of the nearest that is.
+    /// Whether an unpaired frame is moved as far as the nearest paired call.
     pub guesses: bool,
 }
 

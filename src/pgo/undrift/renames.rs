@@ -13,7 +13,7 @@ use crate::model::ids::Guid;
 
 /// The new function must make this share of the old one's calls.
 const SHARED_PERCENT: usize = 80;
-/// Without a caller to vouch for it, a function is known only by so many distinct callees.
+/// A function that no caller identifies needs at least this many distinct callees to be matched.
 const FEWEST_CALLEES: usize = 3;
 /// Each round can match what the last one's functions call.
 const MOST_ROUNDS: usize = 4;
@@ -26,7 +26,7 @@ pub type Renames = BTreeMap<Guid, Guid>;
 pub fn find(old: &CallLists, new: &CallLists) -> Renames {
     let mut known: FxHashSet<Guid> = old.0.keys().copied().collect();
     known.extend(old.0.values().flat_map(callees));
-    let mut search = Search {
+    let mut search = RenameSearch {
         old,
         new,
         gone: old.0.keys().copied().filter(|function| !new.0.contains_key(function)).collect(),
@@ -51,7 +51,7 @@ fn callees(list: &CallList) -> impl Iterator<Item = Guid> {
     list.anchors.iter().map(|(_, callee)| *callee)
 }
 
-struct Search<'a> {
+struct RenameSearch<'a> {
     old: &'a CallLists,
     new: &'a CallLists,
     /// The functions without a match so far, of the old build and of the new.
@@ -60,7 +60,7 @@ struct Search<'a> {
     renames: Renames,
 }
 
-impl Search<'_> {
+impl RenameSearch<'_> {
     /// Pairs the calls to unmatched functions in each caller that both builds have.
     fn accept_by_callers(&mut self) -> bool {
         let mut proposed = BTreeSet::new();
@@ -75,7 +75,8 @@ impl Search<'_> {
             let pairs = pairs.filter_map(|(index, partner)| Some((index, partner?)));
             let (unmatched, matched): (Vec<_>, Vec<_>) =
                 pairs.partition(|(index, _)| olds[*index].1 == UNMATCHED);
-            // A function that calls nothing has only its caller to speak for it.
+            // A function without callees can be matched only through its caller, which must then
+            // look unchanged.
             let is_same_caller = !matched.is_empty() || olds.len() == news.len();
             for (old, new) in unmatched.iter().map(|(a, b)| (old_callees[*a], new_callees[*b])) {
                 let wanted = self.lasting_callees(old);

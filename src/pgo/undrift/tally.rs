@@ -1,4 +1,4 @@
-//! The account of how well a profile was moved.
+//! Counts how much of a profile has matched the target.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -24,14 +24,14 @@ pub struct Counts {
 
 /// What changes at an instruction where ranges start, or just after they end.
 #[derive(Default)]
-struct Change {
+struct RangeEdge {
     ranges: i64,
     count: i128,
 }
 
 /// Each instruction that ranges cover, in ascending order, with the sum of their counts.
 pub fn covered(ranges: impl Iterator<Item = ((Index, Index), u64)>) -> Vec<(Index, u64)> {
-    let mut changes: BTreeMap<Index, Change> = BTreeMap::new();
+    let mut changes: BTreeMap<Index, RangeEdge> = BTreeMap::new();
     for ((first, last), count) in ranges {
         let start = changes.entry(first).or_default();
         start.ranges += 1;
@@ -61,7 +61,8 @@ impl Counts {
         covered(self.ranges.iter().map(|(range, count)| (*range, *count)))
     }
 
-    /// Also the other instructions of each sampled function, since a count of 0 means cold.
+    /// Like [`Self::covered`], plus a 0 for each other instruction of a sampled function, to mark
+    /// it cold.
     pub fn covered_or_cold(&self, program: &Program) -> BTreeMap<Index, u64> {
         let sampled: FxHashSet<_> =
             self.ranges.keys().filter_map(|(first, _)| program.function_of(*first)).collect();
@@ -79,7 +80,8 @@ pub struct Counters {
 }
 
 impl Counters {
-    /// As in LLVM, to be in a stack is enough only where there are probes.
+    /// The functions whose own code was sampled. As in LLVM, a function that is only a caller in
+    /// some stack counts just in a program with probes.
     pub fn hosts(&self, program: &Program) -> Hosts {
         let mut sites = FxHashSet::default();
         for (callers, counts) in &self.by_callers {
@@ -160,7 +162,7 @@ pub fn count(
         has_contexts,
     };
     let samples = (0..trace.distinct_samples()).into_par_iter();
-    // The shares are few and large, since each has counters of its own to merge.
+    // The threads get few and large chunks, since each chunk has counters of its own to merge.
     let share = trace.distinct_samples().div_ceil(rayon::current_num_threads());
     let shares =
         samples.with_min_len(share.max(2) / 2).fold(Counters::default, |mut counters, index| {

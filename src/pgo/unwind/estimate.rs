@@ -13,12 +13,13 @@ use super::increase;
 use crate::model::code::program::{Flow, Index, Part, Program};
 use crate::model::sample::trace::Trace;
 
-/// The count of a block with one sample on each instruction. It keeps fractions apart.
+/// The count of a block with one sample on each instruction. It is above 1 so that fractions are
+/// not rounded away.
 const PER_SAMPLE: u64 = 1000;
 
 /// What the samples show of a program.
 #[derive(Default)]
-struct Evidence {
+struct SampleHits {
     /// The samples on each instruction.
     hits: BTreeMap<Index, u64>,
     /// For each call that is in a stack, the samples below it, by the entry of the function there.
@@ -28,7 +29,7 @@ struct Evidence {
 
 /// `addresses` has the link-time address of each of the trace's frames that is in the program.
 pub fn counts(trace: &Trace, addresses: &[Option<u64>], program: &Program) -> Counts {
-    let evidence = Evidence::gather(trace, addresses, program);
+    let evidence = SampleHits::gather(trace, addresses, program);
     let mut counts = Counts::default();
     for part in &program.parts {
         let instructions = program.within(&part.addresses);
@@ -47,7 +48,7 @@ pub fn counts(trace: &Trace, addresses: &[Option<u64>], program: &Program) -> Co
     counts
 }
 
-impl Evidence {
+impl SampleHits {
     fn gather(trace: &Trace, addresses: &[Option<u64>], program: &Program) -> Self {
         let entry_of = |index| program.find(program.part_of(index)?.addresses.start);
         let site = |address: &Option<u64>| program.find((*address)?);
@@ -124,7 +125,7 @@ fn add_unseen_entries(counts: &mut Counts, program: &Program) {
     }
 }
 
-/// Cuts a stretch of code after each branch, and before each target of one.
+/// The basic blocks of a function's part: one ends at each branch, and one starts at each target.
 fn blocks(part: &Part, instructions: Range<Index>, program: &Program) -> Vec<Range<Index>> {
     let mut starts = vec![instructions.start, instructions.end];
     for index in instructions {

@@ -6,9 +6,9 @@ use rustc_hash::FxHashMap;
 
 use super::counters::{Counters, Counts, Site, covered};
 use super::discriminator;
-use super::{TraceOptions, WAS_INLINED, add_call_in_caller, entry, increase, nested, slot};
+use super::{TraceOptions, add_call_in_caller, entry, increase, index_or_insert, nested};
 use crate::model::code::program::{Index, Program};
-use crate::model::sample::{Context, Location, Record, Records, SampleFrame};
+use crate::model::sample::{Context, Location, Record, Records, SampleFrame, WAS_INLINED};
 
 /// The instructions whose frames [`Lines`] needs, in ascending order.
 pub fn instructions(counters: &Counters, program: &Program, has_contexts: bool) -> Vec<Index> {
@@ -143,7 +143,7 @@ impl Lines<'_> {
     /// The index of the record of a site below the `outer` frames.
     fn record_of(&self, records: &mut Records, outer: &[SampleFrame], site: Site) -> Option<usize> {
         let inner = self.chain(site)?;
-        let index = slot(records, &self.options.context([outer, &inner].concat()));
+        let index = index_or_insert(records, &self.options.context([outer, &inner].concat()));
         if inner.len() > 1 {
             records[index].attributes |= WAS_INLINED;
         }

@@ -4,7 +4,6 @@
 //! ran under each call stack. [`lines`] or [`probes`] then puts those counts into records.
 //! For samples without branch records, [`estimate`] guesses the counts instead.
 
-mod context;
 pub mod counters;
 pub mod discriminator;
 pub mod estimate;
@@ -20,11 +19,8 @@ use rustc_hash::FxBuildHasher;
 use crate::model::code::program::Program;
 use crate::model::ids::Guid;
 use crate::model::sample::{
-    Flags, Location, Record, Records, SampleFrame, SampleProfile, add_to, leaf_of,
+    Flags, Location, MAX_DEPTH, Record, Records, SampleFrame, SampleProfile, add_to, leaf_of,
 };
-
-/// The attribute of a context that the profiled build had inlined into its caller.
-const WAS_INLINED: u32 = 1;
 
 /// How a recording of perf becomes a profile. Start from `default()` and set what differs.
 #[derive(Clone, Debug, Default)]
@@ -72,7 +68,7 @@ impl Record {
 }
 
 /// The index of a key's entry, which is made if need be. The key is copied only for a new entry.
-fn slot<K: Copy + Eq + Hash, V: Default>(
+fn index_or_insert<K: Copy + Eq + Hash, V: Default>(
     map: &mut IndexMap<Box<[K]>, V, FxBuildHasher>,
     key: &[K],
 ) -> usize {
@@ -83,7 +79,7 @@ fn entry<'a, K: Copy + Eq + Hash, V: Default>(
     map: &'a mut IndexMap<Box<[K]>, V, FxBuildHasher>,
     key: &[K],
 ) -> &'a mut V {
-    let index = slot(map, key);
+    let index = index_or_insert(map, key);
     &mut map[index]
 }
 
@@ -133,4 +129,59 @@ pub fn finish(mut records: Records, program: Program, has_contexts: bool) -> Sam
     profile.names.0 =
         profile.functions().iter().filter_map(|function| names.remove_entry(function)).collect();
     profile
+}
+
+impl TraceOptions {
+    /// `callers` are outermost first.
+    fn shorten<T: Copy + PartialEq>(&self, callers: &mut Vec<T>) {
+        fold_recursion(callers, self.longest_recursion.unwrap_or(usize::MAX));
+        // Room is left for the leaf, and for a callee of the leaf.
+        let most = self.most_callers.unwrap_or(usize::MAX).min(MAX_DEPTH - 2);
+        callers.drain(..callers.len().saturating_sub(most));
+    }
+
+    /// The context of the last of these frames.
+    fn context(&self, mut frames: Vec<SampleFrame>) -> Vec<SampleFrame> {
+        let leaf = frames.pop().map(|leaf| SampleFrame::leaf(leaf.function));
+        self.shorten(&mut frames);
+        frames.extend(leaf);
+        frames
+    }
+}
+
+/// Removes each sequence that repeats the one just before it, short sequences first.
+fn fold_recursion<T: Copy + PartialEq>(entries: &mut Vec<T>, longest: usize) {
+    let mut length = 1;
+    while length <= longest.min(entries.len() / 2) {
+        let mut kept = 0;
+        for index in 0..entries.len() {
+            entries[kept] = entries[index];
+            kept += 1;
+            let is_repeat = kept >= 2 * length
+                && entries[kept - length..kept] == entries[kept - 2 * length..kept - length];
+            if is_repeat {
+                kept -= length;
+            }
+        }
+        entries.truncate(kept);
+        length += 1;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn repeats_fold_up_to_a_length() {
+        for (before, longest, after) in [
+            ("aabcbcd", 9, "abcd"),
+            ("aabcbcd", 1, "abcbcd"),
+            ("aabcbcd", 0, "aabcbcd"),
+            ("abcabcabcab", 9, "abcab"),
+            ("", 9, ""),
+        ] {
+            let mut entries = before.as_bytes().to_vec();
+            super::fold_recursion(&mut entries, longest);
+            assert_eq!(entries, after.as_bytes());
+        }
+    }
 }

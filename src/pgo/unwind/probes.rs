@@ -4,10 +4,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::counters::{Counters, Counts};
 use super::tail_calls::TailCalls;
-use super::{TraceOptions, WAS_INLINED, add_call_in_caller, increase, slot};
+use super::{TraceOptions, add_call_in_caller, increase, index_or_insert};
 use crate::model::code::probes::{Probe, Probes};
 use crate::model::code::program::{Index, Program};
-use crate::model::sample::{Records, SampleFrame, add_to};
+use crate::model::sample::{Records, SampleFrame, WAS_INLINED, add_to};
 
 /// Leaves only the probes of functions that were sampled, as LLVM does. That matters for code
 /// without debug info, where an inlinee's probes stand alone, and not under their caller's.
@@ -62,14 +62,14 @@ pub fn with_contexts(
 ) -> Records {
     let tail_calls = options.infer_missing_frames.then(|| TailCalls::new(counters, program));
     let mut contexts =
-        Contexts { program, probes, options, tail_calls, records: Records::default() };
+        ProbeContexts { program, probes, options, tail_calls, records: Records::default() };
     let mut sampled = FxHashSet::default();
     for (callers, counts) in &counters.by_callers {
         let mut callers = callers.to_vec();
         options.shorten(&mut callers);
         // All probes of a node are in one context.
         let mut known = FxHashMap::default();
-        let mut record_of = |contexts: &mut Contexts<'_>, index: Index, probe: &Probe| {
+        let mut record_of = |contexts: &mut ProbeContexts<'_>, index: Index, probe: &Probe| {
             *known.entry(probe.node).or_insert_with(|| contexts.record_of(&callers, index, probe))
         };
         for (index, count) in counts.covered() {
@@ -99,7 +99,7 @@ pub fn with_contexts(
     contexts.records
 }
 
-struct Contexts<'a> {
+struct ProbeContexts<'a> {
     program: &'a Program,
     probes: &'a Probes,
     options: &'a TraceOptions,
@@ -107,7 +107,7 @@ struct Contexts<'a> {
     records: Records,
 }
 
-impl Contexts<'_> {
+impl ProbeContexts<'_> {
     /// The index of the record of a probe at an instruction.
     fn record_of(&mut self, callers: &[Index], instruction: Index, probe: &Probe) -> usize {
         let completed =
@@ -121,7 +121,7 @@ impl Contexts<'_> {
             }
         }
         self.probes.descend(&mut frames, probe);
-        let index = slot(&mut self.records, &self.options.context(frames));
+        let index = index_or_insert(&mut self.records, &self.options.context(frames));
         if self.probes.is_inlined(probe) {
             self.records[index].attributes |= WAS_INLINED;
         }

@@ -13,7 +13,7 @@ const MOST_STEPS: usize = 100_000;
 
 /// A call or a jump, and the function that it was seen to reach.
 #[derive(Clone, Copy)]
-struct Step {
+struct CallEdge {
     from: Index,
     function: Guid,
 }
@@ -23,7 +23,7 @@ pub struct TailCalls<'a> {
     /// The functions that each call was seen to reach.
     callees: FxHashMap<Index, BTreeSet<Guid>>,
     /// The jumps that were seen to leave each function, and where to.
-    jumps: FxHashMap<Guid, Vec<Step>>,
+    jumps: FxHashMap<Guid, Vec<CallEdge>>,
     /// The answers of [`Self::only_path`] so far, by call and goal.
     known: FxHashMap<(Index, Guid), Vec<Index>>,
 }
@@ -46,7 +46,11 @@ impl<'a> TailCalls<'a> {
                     found.callees.entry(from).or_default().insert(target);
                 }
                 Flow::Jump | Flow::IndirectJump if source != target => {
-                    found.jumps.entry(source).or_default().push(Step { from, function: target });
+                    found
+                        .jumps
+                        .entry(source)
+                        .or_default()
+                        .push(CallEdge { from, function: target });
                 }
                 _ => {}
             }
@@ -72,9 +76,9 @@ impl<'a> TailCalls<'a> {
     fn only_path(&self, call: Index, goal: Guid) -> Option<Vec<Index>> {
         let callees = self.callees.get(&call).filter(|callees| !callees.contains(&goal))?;
         // A depth-first search. Each entry is a length of the path, and a step to take from there.
-        let mut pending: Vec<(usize, Step)> =
-            callees.iter().map(|&function| (0, Step { from: call, function })).collect();
-        let mut path: Vec<Step> = Vec::new();
+        let mut pending: Vec<(usize, CallEdge)> =
+            callees.iter().map(|&function| (0, CallEdge { from: call, function })).collect();
+        let mut path: Vec<CallEdge> = Vec::new();
         let mut found = None;
         for _ in 0..MOST_STEPS {
             let Some((length, step)) = pending.pop() else { return found };

@@ -12,11 +12,10 @@ use crate::model::heap::run::RunFacts;
 use crate::model::ids::{BuildId, Guid};
 use crate::names::symbol::before_optimization;
 use crate::symbolize::dwarf::DebugInfo;
-use crate::symbolize::module::Tables;
-use crate::symbolize::symbols::Symbol;
+use crate::symbolize::symbols::{Symbol, SymbolTable};
 use crate::symbolize::{OpenModule, SymbolizeError, Symbolizer};
 
-const SHARES_PER_THREAD: usize = 2;
+const CHUNKS_PER_THREAD: usize = 2;
 
 /// Adds the calls of `functions` to `lists`.
 fn scan<'a>(
@@ -25,7 +24,7 @@ fn scan<'a>(
     functions: impl Iterator<Item = &'a Symbol>,
     lists: &mut CallLists,
 ) -> std::result::Result<(), SymbolizeError> {
-    // Each name is hashed once, and known again by its address in memory.
+    // The cache is keyed by each name's pointer, so that a name is hashed only once.
     let mut callees = FxHashMap::default();
     let mut chain = Vec::new();
     for (address, callee) in functions.flat_map(|function| code.calls(function)) {
@@ -42,10 +41,10 @@ fn scan<'a>(
 }
 
 impl OpenModule {
-    /// Adds to `calls` those of the functions that hold a resolved address. What was inlined
-    /// into them is there with all its calls, so the rest of the binary need not be read.
+    /// Adds to `calls` those of the functions that hold a resolved address. Their code includes the
+    /// calls of their inlinees, so the rest of the binary need not be read.
     fn scan_profiled(&mut self) -> Option<()> {
-        let Tables { symbols, debug_info, .. } = self.tables.as_ref()?;
+        let symbols = self.symbols.get_or_init(|| SymbolTable::of(&self.files));
         let mut functions: Vec<&Symbol> =
             self.resolutions.keys().filter_map(|address| symbols.at(*address)).collect();
         functions.retain(|function| self.scanned.insert(function.start));
@@ -55,19 +54,20 @@ impl OpenModule {
         }
         let file = self.code_file()?.clone();
         let code = Code::new(&file.parse().ok()?, symbols)?;
-        scan(&code, debug_info.as_ref()?, functions.into_iter(), &mut self.calls).ok()
+        scan(&code, self.debug_info.as_ref()?, functions.into_iter(), &mut self.calls).ok()
     }
 
     /// Adds the line offsets at which these functions have code of their own, or inlined calls.
     fn add_code_lines(&mut self, lines: &mut BTreeMap<Guid, BTreeSet<u32>>) -> Option<()> {
         let file = self.code_file()?.clone();
-        let Tables { symbols, debug_info, .. } = self.parse().ok()?;
+        self.load_debug_info().ok()?;
+        let symbols = self.symbols();
         let mut chain = Vec::new();
         let code = Code::new(&file.parse().ok()?, symbols)?;
         for symbol in symbols.all() {
             let Some(lines) = lines.get_mut(&Guid::of_origin(&symbol.name)) else { continue };
             for instruction in code.instructions(symbol.start, symbol.size) {
-                debug_info.as_ref()?.positions(instruction.ip(), &mut chain).ok()?;
+                self.debug_info.as_ref()?.positions(instruction.ip(), &mut chain).ok()?;
                 if let Some(outermost) = chain.last() {
                     let (line_offset, _column) = outermost.place();
                     lines.insert(line_offset);
@@ -77,7 +77,7 @@ impl OpenModule {
         Some(())
     }
 
-    fn scan_all(&mut self, id: &BuildId) -> std::result::Result<CallLists, SymbolizeError> {
+    fn scan_all(&self, id: &BuildId) -> std::result::Result<CallLists, SymbolizeError> {
         let path = self.files.first().map(|file| file.path.clone()).unwrap_or_default();
         if !self.has_debug_info() {
             return Err(SymbolizeError::Stripped {
@@ -86,10 +86,10 @@ impl OpenModule {
                 tried: self.misses.iter().map(ToString::to_string).collect(),
             });
         }
-        let symbols = self.symbols()?;
+        let symbols = self.symbols();
         let file = self.code_file().ok_or_else(|| SymbolizeError::NoCode(path.clone()))?;
         let parsed = file.parse()?;
-        let code = Code::new(&parsed, &symbols)
+        let code = Code::new(&parsed, symbols)
             .ok_or_else(|| SymbolizeError::architecture(&path, &parsed))?;
         let mut all = self.scan_in_parallel(&code, symbols.all())?;
         // A function without calls gets an empty list, or undrift would take it for vanished.
@@ -99,19 +99,19 @@ impl OpenModule {
         Ok(all)
     }
 
-    /// Debug info is parsed as it is used, so each share of the functions has a copy of its own,
-    /// and parses only its part of that.
+    /// `DebugInfo` parses lazily and cannot be shared between threads. So each chunk of the
+    /// functions gets its own, which parses only the units of that chunk.
     fn scan_in_parallel(
         &self,
         code: &Code<'_>,
         functions: &[Symbol],
     ) -> std::result::Result<CallLists, SymbolizeError> {
-        let share_count = SHARES_PER_THREAD * rayon::current_num_threads();
-        let shares = functions.chunks(functions.len().div_ceil(share_count).max(1));
-        let shares: Vec<_> = shares.filter_map(|share| Some((share, self.sections()?))).collect();
-        let scanned = shares.into_par_iter().map(|(share, sections)| {
+        let chunk_count = CHUNKS_PER_THREAD * rayon::current_num_threads();
+        let chunks = functions.chunks(functions.len().div_ceil(chunk_count).max(1));
+        let chunks: Vec<_> = chunks.filter_map(|chunk| Some((chunk, self.sections()?))).collect();
+        let scanned = chunks.into_par_iter().map(|(chunk, sections)| {
             let mut lists = CallLists::default();
-            scan(code, &DebugInfo::load(sections)?, share.iter(), &mut lists)?;
+            scan(code, &DebugInfo::load(sections)?, chunk.iter(), &mut lists)?;
             Ok(lists)
         });
         let mut all = CallLists::default();
@@ -122,7 +122,7 @@ impl OpenModule {
     }
 }
 
-/// The own modules of a run, and its functions.
+/// The builds of a run's own code, and the functions in its stacks.
 pub struct Profiled {
     builds: Vec<BuildId>,
     functions: Vec<Guid>,
@@ -169,7 +169,7 @@ impl Symbolizer {
         let builds = self.find_named();
         let any_has_debug_info = builds.iter().any(|id| self.modules[id].has_debug_info());
         let mut all = CallLists::default();
-        for (id, module) in &mut self.modules {
+        for (id, module) in &self.modules {
             // A stripped binary is passed over, unless all are stripped. Then its scan fails.
             if builds.contains(id) && (module.has_debug_info() || !any_has_debug_info) {
                 all.merge(module.scan_all(id)?);

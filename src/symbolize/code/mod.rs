@@ -12,11 +12,14 @@ use object::{
 };
 use rustc_hash::FxHashMap;
 
-use super::elf::Parsed;
+use super::elf::ParsedElf;
 use super::symbols::{Symbol, SymbolTable};
 
 /// The size of an entry of the procedure linkage table.
 const STUB_BYTES: u64 = 16;
+
+/// The sizes of an x86-64 call without redundant prefixes, in bytes. The commonest come first.
+const CALL_SIZES: [u64; 7] = [5, 2, 3, 6, 7, 4, 8];
 
 /// What a call, or a jump out of its function, reaches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -26,13 +29,13 @@ pub enum Callee<'a> {
 }
 
 /// An executable section.
-pub struct Section<'a> {
+pub struct CodeSection<'a> {
     pub name: &'a str,
     pub address: u64,
     pub bytes: &'a [u8],
 }
 
-impl Section<'_> {
+impl CodeSection<'_> {
     pub fn addresses(&self) -> Range<u64> {
         self.address..self.address.saturating_add(self.bytes.len() as u64)
     }
@@ -43,7 +46,7 @@ impl Section<'_> {
 }
 
 pub struct Code<'a> {
-    pub sections: Vec<Section<'a>>,
+    pub sections: Vec<CodeSection<'a>>,
     /// What the loader puts into each slot of the global offset table.
     slots: FxHashMap<u64, &'a str>,
     symbols: &'a SymbolTable,
@@ -51,7 +54,7 @@ pub struct Code<'a> {
 
 impl<'a> Code<'a> {
     /// `None` for another architecture.
-    pub fn new(file: &Parsed<'a>, symbols: &'a SymbolTable) -> Option<Self> {
+    pub fn new(file: &ParsedElf<'a>, symbols: &'a SymbolTable) -> Option<Self> {
         if file.architecture() != Architecture::X86_64 {
             return None;
         }
@@ -60,7 +63,7 @@ impl<'a> Code<'a> {
             if let Ok(name) = section.name()
                 && let Ok(bytes) = section.data()
             {
-                sections.push(Section { name, address: section.address(), bytes });
+                sections.push(CodeSection { name, address: section.address(), bytes });
             }
         }
         Some(Self { sections, slots: slots(file, symbols), symbols })
@@ -72,7 +75,7 @@ impl<'a> Code<'a> {
         start: u64,
         size: u64,
     ) -> impl Iterator<Item = Instruction> + use<'a> {
-        let from_start = |section: &Section<'a>| {
+        let from_start = |section: &CodeSection<'a>| {
             let offset = start.checked_sub(section.address)? as usize;
             section.bytes.get(offset..).filter(|rest| !rest.is_empty())
         };
@@ -103,6 +106,24 @@ impl<'a> Code<'a> {
         })
     }
 
+    /// Decodes from the start of the function, if the address is in one.
+    pub fn is_last_byte_of_call(&self, address: u64) -> bool {
+        let Some(function) = self.symbols.at(address) else { return self.may_end_call(address) };
+        let end = address.wrapping_add(1);
+        let mut instructions = self.instructions(function.start, end.wrapping_sub(function.start));
+        instructions.any(|instruction| is_call_up_to(instruction, end))
+    }
+
+    /// Tries a call of every size, so it need not know where instructions begin.
+    pub fn may_end_call(&self, address: u64) -> bool {
+        let end = address.wrapping_add(1);
+        let of_size = |size: u64| self.instructions(end.wrapping_sub(size), size).next();
+        CALL_SIZES
+            .into_iter()
+            .filter_map(of_size)
+            .any(|instruction| is_call_up_to(instruction, end))
+    }
+
     /// The function in the slot that an indirect call or jump reads.
     fn through_slot(&self, instruction: &Instruction) -> Option<&'a str> {
         if !instruction.is_ip_rel_memory_operand() {
@@ -122,8 +143,13 @@ impl<'a> Code<'a> {
     }
 }
 
+fn is_call_up_to(instruction: Instruction, end: u64) -> bool {
+    instruction.next_ip() == end
+        && matches!(instruction.flow_control(), FlowControl::Call | FlowControl::IndirectCall)
+}
+
 /// The name of what the loader puts into each slot, by the slot's address.
-fn slots<'a>(file: &Parsed<'a>, symbols: &'a SymbolTable) -> FxHashMap<u64, &'a str> {
+fn slots<'a>(file: &ParsedElf<'a>, symbols: &'a SymbolTable) -> FxHashMap<u64, &'a str> {
     let offset_table: Range<u64> = match file.section_by_name(".got") {
         Some(section) => section.address()..section.address().saturating_add(section.size()),
         None => 0..0,
@@ -133,7 +159,7 @@ fn slots<'a>(file: &Parsed<'a>, symbols: &'a SymbolTable) -> FxHashMap<u64, &'a 
             file.dynamic_symbol_table()?.symbol_by_index(index).ok()?.name().ok()
         }
         _ if offset_table.contains(&slot) => Some(&*symbols.at(relocation.addend() as u64)?.name),
-        // Outside the table, a plain address is only the first value of a variable.
+        // Outside the table, such a relocation only initializes a variable, which may change later.
         _ => None,
     };
     let relocations = file.dynamic_relocations().into_iter().flatten();

@@ -2,17 +2,17 @@
 
 use gimli::{AttributeValue, UnitOffset};
 
-use super::sections::Reader;
-use super::{Index, UnitRef};
+use super::sections::DwarfSlice;
+use super::{DwarfIndex, UnitRef};
 
 /// A real declaration is two or three references away, but a damaged file may loop.
 pub const MAX_REFERENCES: usize = 16;
 
-/// What the entries of one function say between them.
+/// A function's name and line, gathered from all of its entries.
 #[derive(Default)]
 pub struct Declaration<'a> {
-    linkage_name: Option<Reader<'a>>,
-    name: Option<Reader<'a>>,
+    linkage_name: Option<DwarfSlice<'a>>,
+    name: Option<DwarfSlice<'a>>,
     line: Option<u64>,
 }
 
@@ -32,7 +32,7 @@ impl Declaration<'_> {
     }
 }
 
-impl<'a> Index<'a> {
+impl<'a> DwarfIndex<'a> {
     pub(super) fn declaration(
         &self,
         unit: UnitRef<'_, 'a>,
@@ -74,7 +74,7 @@ impl<'a> Index<'a> {
     pub(super) fn referenced<'u>(
         &'u self,
         unit: UnitRef<'u, 'a>,
-        reference: AttributeValue<Reader<'a>>,
+        reference: AttributeValue<DwarfSlice<'a>>,
     ) -> gimli::Result<Option<(UnitRef<'u, 'a>, UnitOffset)>> {
         match reference {
             AttributeValue::UnitRef(offset) => Ok(Some((unit, offset))),

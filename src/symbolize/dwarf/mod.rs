@@ -2,13 +2,11 @@
 //!
 //! `addr2line` finds the chain. It does not report two things that a frame needs, so they
 //! are read here: the line on which a function starts, and the column of code on line 0.
-//! Where the linker folded functions, it also takes the line from any one of them; see [`folded`].
+//! Where the linker folded functions, it also takes the line from any one of them; see [`FoldedLines`].
 
 mod declaration;
-mod files;
-mod folded;
 mod gcc;
-mod line_zero;
+mod lines;
 mod sampled;
 pub mod sections;
 
@@ -26,21 +24,20 @@ use crate::model::code::calls::Position;
 use crate::model::ids::Guid;
 use crate::names::symbol::before_optimization;
 use declaration::Declaration;
-use folded::FoldedLines;
-use line_zero::LineZeroRows;
-pub use sampled::Functions;
-use sections::{Dwarf, Package, Reader, Sections};
+use lines::{Checksums, FoldedLines, LineZeroRows};
+pub use sampled::FunctionRanges;
+use sections::{Dwarf, DwarfSlice, Package, Sections};
 
-type Unit<'a> = gimli::Unit<Reader<'a>>;
-type UnitRef<'u, 'a> = gimli::UnitRef<'u, Reader<'a>>;
+type DwarfUnit<'a> = gimli::Unit<DwarfSlice<'a>>;
+type UnitRef<'u, 'a> = gimli::UnitRef<'u, DwarfSlice<'a>>;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SourceFrame {
-    /// The linkage name, or else the plain one. Where g++ gives none, one that stands in for it.
+    /// The linkage name, or else the plain one. Where g++ gives no linkage name, one is derived.
     pub function: String,
     /// 0 if the debug info does not say.
     pub function_line: u32,
-    /// That of [`Self::profiled_name`]. It is kept, since every run of a batch needs it.
+    /// The hash of [`Self::profiled_name`], which is cached since every run of a batch needs it.
     pub guid: Guid,
     pub file: Option<String>,
     pub file_md5: Option<[u8; 16]>,
@@ -61,19 +58,19 @@ fn profiled_name(symbol: &str, function_line: u32) -> &str {
 }
 
 self_cell::self_cell! {
-    struct Loaded {
+    struct IndexedSections {
         owner: Sections,
         #[not_covariant]
-        dependent: Index,
+        dependent: DwarfIndex,
     }
 }
 
-pub struct DebugInfo(Loaded);
+pub struct DebugInfo(IndexedSections);
 
 impl DebugInfo {
     pub fn load(sections: Sections) -> Result<Self, SymbolizeError> {
-        let loaded = Loaded::try_new(sections, |sections| {
-            Index::new(sections.main()?).map_err(|error| unreadable(sections, error))
+        let loaded = IndexedSections::try_new(sections, |sections| {
+            DwarfIndex::new(sections.main()?).map_err(|error| unreadable(sections, error))
         });
         loaded.map(Self)
     }
@@ -117,26 +114,26 @@ fn unreadable(sections: &Sections, error: gimli::Error) -> SymbolizeError {
 }
 
 /// The parsed debug info of a module, with caches that fill as addresses are looked up.
-struct Index<'a> {
+struct DwarfIndex<'a> {
     dwarf: Arc<Dwarf<'a>>,
-    chains: addr2line::Context<Reader<'a>>,
+    chains: addr2line::Context<DwarfSlice<'a>>,
     /// In file order, for references from one unit to another.
-    units: OnceCell<gimli::Result<Vec<Unit<'a>>>>,
-    /// Those of the file that `dwz` shares between modules.
-    shared_units: OnceCell<gimli::Result<Vec<Unit<'a>>>>,
+    units: OnceCell<gimli::Result<Vec<DwarfUnit<'a>>>>,
+    /// The units of the file that `dwz` shares between modules.
+    shared_units: OnceCell<gimli::Result<Vec<DwarfUnit<'a>>>>,
     packages: OnceCell<Vec<Package<'a>>>,
     /// By the offset of the line program.
     line_zero: RefCell<FxHashMap<usize, LineZeroRows>>,
     /// By the address of the unit in memory.
     folded: RefCell<FxHashMap<usize, FoldedLines>>,
     /// By the offset of the line program.
-    checksums: RefCell<FxHashMap<usize, files::Checksums>>,
+    checksums: RefCell<FxHashMap<usize, Checksums>>,
     /// A function's GUID and line, by the address of its name in memory.
     declared: RefCell<FxHashMap<usize, (Guid, u32)>>,
-    gcc: gcc::Caches,
+    gcc: gcc::GccCaches,
 }
 
-impl<'a> Index<'a> {
+impl<'a> DwarfIndex<'a> {
     fn new(dwarf: Dwarf<'a>) -> gimli::Result<Self> {
         let dwarf = Arc::new(dwarf);
         let chains = addr2line::Context::from_arc_dwarf(Arc::clone(&dwarf))?;
@@ -150,22 +147,22 @@ impl<'a> Index<'a> {
             folded: RefCell::default(),
             checksums: RefCell::default(),
             declared: RefCell::default(),
-            gcc: gcc::Caches::default(),
+            gcc: gcc::GccCaches::default(),
         })
     }
 
     fn split_unit(
         &self,
         sections: &'a Sections,
-        wanted: &SplitDwarfLoad<Reader<'a>>,
+        wanted: &SplitDwarfLoad<DwarfSlice<'a>>,
     ) -> Option<Dwarf<'a>> {
         sections.split_unit(self.packages.get_or_init(|| sections.packages()), wanted)
     }
 
     /// Finishes a lookup, with any split units that it asks for.
-    fn complete<L>(&self, sections: &'a Sections, mut lookup: LookupResult<L>) -> L::Output
+    fn finish_lookup<L>(&self, sections: &'a Sections, mut lookup: LookupResult<L>) -> L::Output
     where
-        L: LookupContinuation<Buf = Reader<'a>>,
+        L: LookupContinuation<Buf = DwarfSlice<'a>>,
     {
         loop {
             match lookup {
@@ -203,7 +200,8 @@ impl<'a> Index<'a> {
         address: u64,
         symbols: &SymbolTable,
     ) -> gimli::Result<Resolution> {
-        let Some(unit) = self.complete(sections, self.chains.find_dwarf_and_unit(address)) else {
+        let Some(unit) = self.finish_lookup(sections, self.chains.find_dwarf_and_unit(address))
+        else {
             return Ok(Resolution::Unresolved { reason: "no debug info" });
         };
         let resolution = self.resolve_in(unit, sections, address, symbols)?;
@@ -225,7 +223,7 @@ impl<'a> Index<'a> {
         address: u64,
         symbols: &SymbolTable,
     ) -> gimli::Result<Resolution> {
-        let mut chain = self.complete(sections, self.chains.find_frames(address))?;
+        let mut chain = self.finish_lookup(sections, self.chains.find_frames(address))?;
         let mut frames = Vec::new();
         while let Some(frame) = chain.next()? {
             let declaration = match frame.dw_die_offset {
@@ -280,10 +278,11 @@ impl<'a> Index<'a> {
         address: u64,
         positions: &mut Vec<Position>,
     ) -> gimli::Result<()> {
-        let Some(unit) = self.complete(sections, self.chains.find_dwarf_and_unit(address)) else {
+        let Some(unit) = self.finish_lookup(sections, self.chains.find_dwarf_and_unit(address))
+        else {
             return Ok(());
         };
-        let mut chain = self.complete(sections, self.chains.find_frames(address))?;
+        let mut chain = self.finish_lookup(sections, self.chains.find_frames(address))?;
         let mut declared = self.declared.borrow_mut();
         while let Some(frame) = chain.next()? {
             let Some((function, entry)) = frame.function.zip(frame.dw_die_offset) else { break };
@@ -317,11 +316,11 @@ impl<'a> Index<'a> {
         if is_shared { self.dwarf.sup() } else { Some(&self.dwarf) }
     }
 
-    fn own_units(&self) -> gimli::Result<&[Unit<'a>]> {
+    fn own_units(&self) -> gimli::Result<&[DwarfUnit<'a>]> {
         self.units(false)
     }
 
-    fn units(&self, is_shared: bool) -> gimli::Result<&[Unit<'a>]> {
+    fn units(&self, is_shared: bool) -> gimli::Result<&[DwarfUnit<'a>]> {
         let Some(dwarf) = self.file(is_shared) else { return Ok(&[]) };
         let parse = || {
             let mut headers = dwarf.units();
@@ -348,7 +347,7 @@ impl<'a> Index<'a> {
     }
 
     /// The unit that holds the lines of this one: those of a split unit stay with its skeleton.
-    fn skeleton<'u>(&'u self, unit: &'u Unit<'a>) -> gimli::Result<Option<&'u Unit<'a>>> {
+    fn skeleton<'u>(&'u self, unit: &'u DwarfUnit<'a>) -> gimli::Result<Option<&'u DwarfUnit<'a>>> {
         Ok(match unit.dwo_id {
             Some(id) => self.own_units()?.iter().find(|skeleton| skeleton.dwo_id == Some(id)),
             None => Some(unit),
@@ -357,12 +356,12 @@ impl<'a> Index<'a> {
 
     fn line_program<'u>(
         &'u self,
-        unit: &'u Unit<'a>,
-    ) -> gimli::Result<Option<&'u gimli::IncompleteLineProgram<Reader<'a>>>> {
+        unit: &'u DwarfUnit<'a>,
+    ) -> gimli::Result<Option<&'u gimli::IncompleteLineProgram<DwarfSlice<'a>>>> {
         Ok(self.skeleton(unit)?.and_then(|unit| unit.line_program.as_ref()))
     }
 }
 
-fn dwo_name<'a>(skeleton: UnitRef<'_, 'a>) -> gimli::Result<Option<Reader<'a>>> {
+fn dwo_name<'a>(skeleton: UnitRef<'_, 'a>) -> gimli::Result<Option<DwarfSlice<'a>>> {
     skeleton.dwo_name()?.map(|name| skeleton.attr_string(name)).transpose()
 }

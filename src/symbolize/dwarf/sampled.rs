@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::sections::{Reader, Sections};
-use super::{DebugInfo, Index, UnitRef, unreadable};
+use super::sections::{DwarfSlice, Sections};
+use super::{DebugInfo, DwarfIndex, UnitRef, unreadable};
 use crate::model::debug_info::SourceLine;
 use crate::model::ids::Guid;
 use crate::model::sample::run::FirstLines;
@@ -16,24 +16,24 @@ use crate::symbolize::SymbolizeError;
 /// The compiler keeps 16 bits of a line offset.
 const LINE_OFFSET_MASK: u32 = 0xFFFF;
 
-/// What the line table says of a stretch of code.
+/// What the line table says of a range of addresses.
 #[derive(Clone, Default)]
-struct Row {
+struct LineRow {
     addresses: Range<u64>,
     line: u32,
     discriminator: u32,
 }
 
 #[derive(Default)]
-pub struct Functions {
-    /// The name and addresses of every stretch of every function.
-    pub stretches: Vec<(String, Range<u64>)>,
+pub struct FunctionRanges {
+    /// Each address range of each function, with the function's name.
+    pub ranges: Vec<(String, Range<u64>)>,
     /// How many `.dwo` files were not found.
     pub missing_split_files: usize,
 }
 
 impl DebugInfo {
-    pub fn functions(&self) -> Result<Functions, SymbolizeError> {
+    pub fn functions(&self) -> Result<FunctionRanges, SymbolizeError> {
         self.0.with_dependent(|sections, index| {
             index.functions(sections).map_err(|error| unreadable(sections, error))
         })
@@ -47,7 +47,7 @@ impl DebugInfo {
         first_lines: &mut FirstLines,
     ) -> Result<Vec<Box<[SampleFrame]>>, SymbolizeError> {
         self.0.with_dependent(|sections, index| {
-            let mut resolver = Resolver {
+            let mut resolver = SampleFrameResolver {
                 index,
                 sections,
                 names,
@@ -61,9 +61,9 @@ impl DebugInfo {
     }
 }
 
-impl<'a> Index<'a> {
-    fn functions(&self, sections: &'a Sections) -> gimli::Result<Functions> {
-        let mut functions = Functions::default();
+impl<'a> DwarfIndex<'a> {
+    fn functions(&self, sections: &'a Sections) -> gimli::Result<FunctionRanges> {
+        let mut functions = FunctionRanges::default();
         for unit in self.own_units()? {
             let mut unit = unit.unit_ref(&self.dwarf);
             if unit.dwo_id.is_some() {
@@ -87,7 +87,7 @@ impl<'a> Index<'a> {
     ) -> gimli::Result<Option<UnitRef<'_, 'a>>> {
         let mut ranges = skeleton.unit_ranges()?;
         while let Some(range) = ranges.next()? {
-            let found = self.complete(sections, self.chains.find_dwarf_and_unit(range.begin));
+            let found = self.finish_lookup(sections, self.chains.find_dwarf_and_unit(range.begin));
             if found.is_some_and(|found| found.dwo_id == skeleton.dwo_id) {
                 return Ok(found);
             }
@@ -95,7 +95,11 @@ impl<'a> Index<'a> {
         Ok(None)
     }
 
-    fn add_functions(&self, unit: UnitRef<'_, 'a>, functions: &mut Functions) -> gimli::Result<()> {
+    fn add_functions(
+        &self,
+        unit: UnitRef<'_, 'a>,
+        functions: &mut FunctionRanges,
+    ) -> gimli::Result<()> {
         let mut entries = unit.entries();
         while let Some(entry) = entries.next_dfs()? {
             let has_code =
@@ -106,7 +110,7 @@ impl<'a> Index<'a> {
             {
                 let mut ranges = unit.die_ranges(entry)?;
                 while let Some(range) = ranges.next()? {
-                    functions.stretches.push((name.clone(), range.begin..range.end));
+                    functions.ranges.push((name.clone(), range.begin..range.end));
                 }
             }
         }
@@ -116,32 +120,33 @@ impl<'a> Index<'a> {
 
 /// What the entry of a function, or of an inlined call of it, says.
 #[derive(Clone, Copy)]
-struct Declared {
+struct InlinedFunction {
     function: Guid,
     first_line: u32,
     /// The discriminator of the inlined call, which belongs to the caller's frame.
     call_discriminator: u32,
 }
 
-struct Resolver<'i, 'a> {
-    index: &'i Index<'a>,
+struct SampleFrameResolver<'i, 'a> {
+    index: &'i DwarfIndex<'a>,
     sections: &'a Sections,
     names: &'i mut Names,
     first_lines: &'i mut FirstLines,
     /// By the offset of the line program, and in ascending order.
-    rows: FxHashMap<usize, Vec<Row>>,
+    rows: FxHashMap<usize, Vec<LineRow>>,
     /// By the address of the unit in memory, and the offset of the entry.
-    declared: FxHashMap<(usize, usize), Declared>,
+    declared: FxHashMap<(usize, usize), InlinedFunction>,
 }
 
-impl<'a> Resolver<'_, 'a> {
+impl<'a> SampleFrameResolver<'_, 'a> {
     fn frames(&mut self, address: u64) -> gimli::Result<Box<[SampleFrame]>> {
         let index = self.index;
-        let Some(unit) = index.complete(self.sections, index.chains.find_dwarf_and_unit(address))
+        let Some(unit) =
+            index.finish_lookup(self.sections, index.chains.find_dwarf_and_unit(address))
         else {
             return Ok(Box::default());
         };
-        let mut chain = index.complete(self.sections, index.chains.find_frames(address))?;
+        let mut chain = index.finish_lookup(self.sections, index.chains.find_frames(address))?;
         let row = self.row(unit, address)?.unwrap_or_default();
         let mut discriminator = row.discriminator;
         let mut frames = Vec::new();
@@ -172,7 +177,7 @@ impl<'a> Resolver<'_, 'a> {
         &mut self,
         unit: UnitRef<'_, 'a>,
         entry: gimli::UnitOffset,
-    ) -> gimli::Result<Option<Declared>> {
+    ) -> gimli::Result<Option<InlinedFunction>> {
         let new = match self.declared.entry((std::ptr::from_ref(unit.unit).addr(), entry.0)) {
             Entry::Occupied(known) => return Ok(Some(*known.get())),
             Entry::Vacant(new) => new,
@@ -183,14 +188,14 @@ impl<'a> Resolver<'_, 'a> {
             .entry(entry)?
             .attr(gimli::DW_AT_GNU_discriminator)
             .and_then(gimli::Attribute::udata_value);
-        Ok(Some(*new.insert(Declared {
+        Ok(Some(*new.insert(InlinedFunction {
             function: self.names.add(&name),
             first_line: declaration.line(),
             call_discriminator: call_discriminator.unwrap_or(0) as u32,
         })))
     }
 
-    fn row(&mut self, unit: UnitRef<'_, 'a>, address: u64) -> gimli::Result<Option<Row>> {
+    fn row(&mut self, unit: UnitRef<'_, 'a>, address: u64) -> gimli::Result<Option<LineRow>> {
         let Some(program) = self.index.line_program(unit.unit)? else { return Ok(None) };
         let rows = match self.rows.entry(program.header().offset().0) {
             Entry::Occupied(known) => known.into_mut(),
@@ -201,11 +206,11 @@ impl<'a> Resolver<'_, 'a> {
     }
 }
 
-fn rows(program: gimli::IncompleteLineProgram<Reader<'_>>) -> gimli::Result<Vec<Row>> {
+fn rows(program: gimli::IncompleteLineProgram<DwarfSlice<'_>>) -> gimli::Result<Vec<LineRow>> {
     let mut rows = program.rows();
     let mut found = Vec::new();
-    // A row ends where the next begins, so it waits here for that address.
-    let mut open: Option<Row> = None;
+    // A row ends where the next begins, so the last one is kept until that address is known.
+    let mut open: Option<LineRow> = None;
     let mut is_discarded = false;
     while let Some((_, row)) = rows.next_row()? {
         if let Some(mut previous) = open.take() {
@@ -218,7 +223,7 @@ fn rows(program: gimli::IncompleteLineProgram<Reader<'_>>) -> gimli::Result<Vec<
             is_discarded = row.address() == 0;
         }
         if !row.end_sequence() {
-            open = Some(Row {
+            open = Some(LineRow {
                 addresses: row.address()..row.address(),
                 line: row.line().map_or(0, |line| line.get() as u32),
                 discriminator: row.discriminator() as u32,

@@ -14,9 +14,9 @@ use typed_arena::Arena;
 use crate::symbolize::SymbolizeError;
 use crate::symbolize::elf::ElfFile;
 
-pub type Reader<'a> = gimli::EndianSlice<'a, LittleEndian>;
-pub type Dwarf<'a> = gimli::Dwarf<Reader<'a>>;
-pub type Package<'a> = gimli::DwarfPackage<Reader<'a>>;
+pub type DwarfSlice<'a> = gimli::EndianSlice<'a, LittleEndian>;
+pub type Dwarf<'a> = gimli::Dwarf<DwarfSlice<'a>>;
+pub type Package<'a> = gimli::DwarfPackage<DwarfSlice<'a>>;
 
 /// Owns the bytes that parsed sections borrow.
 pub struct Sections {
@@ -64,7 +64,7 @@ impl Sections {
         let load = |path: PathBuf| {
             let file = self.split_files.alloc(ElfFile::open(&path).ok()?);
             let mut load = self.loader(file, SectionId::dwo_name).ok()?;
-            let empty = Reader::new(&[], LittleEndian);
+            let empty = DwarfSlice::new(&[], LittleEndian);
             Package::load(|id| load(id).map_err(|_| gimli::Error::Io), empty).ok()
         };
         paths.into_iter().filter_map(load).collect()
@@ -74,14 +74,14 @@ impl Sections {
     pub fn split_unit<'a>(
         &'a self,
         packages: &[Package<'a>],
-        wanted: &SplitDwarfLoad<Reader<'a>>,
+        wanted: &SplitDwarfLoad<DwarfSlice<'a>>,
     ) -> Option<Dwarf<'a>> {
         let find_in =
             |package: &Package<'a>| package.find_cu(wanted.dwo_id, &wanted.parent).ok()?;
         if let Some(unit) = packages.iter().find_map(find_in) {
             return Some(unit);
         }
-        let as_path = |text: Reader<'a>| Path::new(OsStr::from_bytes(text.slice()));
+        let as_path = |text: DwarfSlice<'a>| Path::new(OsStr::from_bytes(text.slice()));
         let name = as_path(wanted.path?);
         let as_compiled = wanted.comp_dir.map_or(Path::new("."), as_path).join(name);
         let moved = self.split_folders.iter().flat_map(|folder| {
@@ -99,7 +99,7 @@ impl Sections {
     fn split_file<'a>(
         &'a self,
         path: &Path,
-        wanted: &SplitDwarfLoad<Reader<'a>>,
+        wanted: &SplitDwarfLoad<DwarfSlice<'a>>,
     ) -> Option<Dwarf<'a>> {
         let file = self.split_files.alloc(ElfFile::open(path).ok()?);
         let mut dwarf = Dwarf::load(self.loader(file, SectionId::dwo_name).ok()?).ok()?;
@@ -118,7 +118,8 @@ impl Sections {
         &'a self,
         file: &'a ElfFile,
         name: fn(SectionId) -> Option<&'static str>,
-    ) -> Result<impl FnMut(SectionId) -> Result<Reader<'a>, SymbolizeError>, SymbolizeError> {
+    ) -> Result<impl FnMut(SectionId) -> Result<DwarfSlice<'a>, SymbolizeError>, SymbolizeError>
+    {
         let parsed = file.parse()?;
         Ok(move |id| {
             let bytes = match name(id).map(|name| file.section(&parsed, name)).transpose()? {
@@ -126,7 +127,7 @@ impl Sections {
                 Some(Cow::Borrowed(bytes)) => bytes,
                 Some(Cow::Owned(bytes)) => self.inflated.alloc(bytes),
             };
-            Ok(Reader::new(bytes, LittleEndian))
+            Ok(DwarfSlice::new(bytes, LittleEndian))
         })
     }
 }

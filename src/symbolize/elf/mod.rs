@@ -1,19 +1,20 @@
 //! An ELF file on disk, mapped into memory.
 
-mod linkage;
-mod packed;
+mod compressed;
 
 use std::borrow::Cow;
+use std::ffi::OsStr;
 use std::fmt::Display;
 use std::io::Read;
 use std::ops::Deref;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use gimli::Reader;
 use memmap2::{Mmap, UncheckedAdvice};
-use object::elf::{ET_EXEC, PF_X, PT_INTERP, PT_LOAD};
-use object::read::elf::{ElfFile64, FileHeader, ProgramHeader};
+use object::elf::{DT_NEEDED, DT_RPATH, DT_RUNPATH, DT_SONAME, ET_EXEC, PF_X, PT_INTERP, PT_LOAD};
+use object::read::elf::{Dyn, ElfFile64, FileHeader, ProgramHeader};
 use object::{CompressedData, CompressionFormat, LittleEndian, Object, ObjectSection};
 use walkdir::WalkDir;
 
@@ -21,9 +22,8 @@ use super::SymbolizeError;
 use crate::base::guard::Guard;
 use crate::error::{Error, Result};
 use crate::model::ids::BuildId;
-pub use linkage::Linkage;
 
-pub type Parsed<'a> = ElfFile64<'a, LittleEndian>;
+pub type ParsedElf<'a> = ElfFile64<'a, LittleEndian>;
 
 pub const PAGE: u64 = 4096;
 
@@ -50,18 +50,18 @@ pub struct ElfFile {
     pub has_fixed_address: bool,
     pub segments: Vec<CodeSegment>,
     content_id: OnceLock<BuildId>,
-    bytes: Bytes,
+    bytes: FileBytes,
     /// What is parsed in place of `bytes`, if their symbol tables are compressed.
     unpacked: Option<Vec<u8>>,
 }
 
 #[derive(Debug)]
-enum Bytes {
+enum FileBytes {
     Mapped(Mmap),
     Embedded(Vec<u8>),
 }
 
-impl Deref for Bytes {
+impl Deref for FileBytes {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
@@ -80,7 +80,7 @@ struct SupplementNote<'a> {
 }
 
 impl<'a> SupplementNote<'a> {
-    fn of(file: &Parsed<'a>) -> Option<Self> {
+    fn of(file: &ParsedElf<'a>) -> Option<Self> {
         let bytes = file.section_by_name(".debug_sup")?.data().ok()?;
         let mut reader = gimli::EndianSlice::new(bytes, gimli::LittleEndian);
         let _version = reader.read_u16().ok()?;
@@ -105,7 +105,7 @@ impl ElfFile {
         }
         // SAFETY: the map is only read. Linkers replace a binary; they do not rewrite it in place.
         let bytes = unsafe { Mmap::map(&file) }.map_err(unreadable)?;
-        Self::of_bytes(path, Bytes::Mapped(bytes)).map_err(|problem| {
+        Self::of_bytes(path, FileBytes::Mapped(bytes)).map_err(|problem| {
             SymbolizeError::Damaged { path: path.to_owned(), problem: problem.to_string() }.into()
         })
     }
@@ -122,16 +122,19 @@ impl ElfFile {
 
     /// Gives back the memory of what was read. It is read again if it is needed.
     pub fn release_pages(&self) {
-        if let Bytes::Mapped(map) = &self.bytes {
+        if let FileBytes::Mapped(map) = &self.bytes {
             // SAFETY: the map was never written to, so each page comes back as it was.
             // If the kernel declines, the pages merely stay.
             let _ = unsafe { map.unchecked_advise(UncheckedAdvice::DontNeed) };
         }
     }
 
-    fn of_bytes(path: &Path, bytes: Bytes) -> std::result::Result<Self, packed::Problem> {
-        let unpacked = packed::with_plain_tables(&bytes)?;
-        let parsed = Parsed::parse(unpacked.as_deref().unwrap_or(&bytes))?;
+    fn of_bytes(
+        path: &Path,
+        bytes: FileBytes,
+    ) -> std::result::Result<Self, compressed::DecompressError> {
+        let unpacked = compressed::with_plain_tables(&bytes)?;
+        let parsed = ParsedElf::parse(unpacked.as_deref().unwrap_or(&bytes))?;
         // A file that `dwz -5` shares has a checksum where that of plain `dwz` has a build id.
         let note = SupplementNote::of(&parsed).filter(|note| note.is_supplement);
         let build_id = note.map(|note| note.checksum).or(parsed.build_id()?);
@@ -169,8 +172,8 @@ impl ElfFile {
         if section.is_empty() {
             return Ok(None);
         }
-        let file = packed::embedded_file(&section)
-            .and_then(|bytes| Self::of_bytes(&self.path, Bytes::Embedded(bytes)));
+        let file = compressed::embedded_file(&section)
+            .and_then(|bytes| Self::of_bytes(&self.path, FileBytes::Embedded(bytes)));
         file.map(Some).map_err(|problem| self.damaged(format!("section .gnu_debugdata: {problem}")))
     }
 
@@ -184,7 +187,7 @@ impl ElfFile {
         Some((name, BuildId::new(id)?))
     }
 
-    /// Whether none of its sections is cut off.
+    /// Whether the file is long enough to hold all of its sections.
     pub fn is_whole(&self) -> bool {
         self.parse().is_ok_and(|parsed| parsed.sections().all(|section| section.data().is_ok()))
     }
@@ -232,15 +235,15 @@ impl ElfFile {
         }
     }
 
-    pub fn parse(&self) -> std::result::Result<Parsed<'_>, SymbolizeError> {
-        Parsed::parse(self.unpacked.as_deref().unwrap_or(&self.bytes))
+    pub fn parse(&self) -> std::result::Result<ParsedElf<'_>, SymbolizeError> {
+        ParsedElf::parse(self.unpacked.as_deref().unwrap_or(&self.bytes))
             .map_err(|error| self.damaged(error))
     }
 
     /// The section's bytes, inflated if need be; empty if there is no such section.
     pub fn section<'a>(
         &self,
-        parsed: &Parsed<'a>,
+        parsed: &ParsedElf<'a>,
         name: &str,
     ) -> std::result::Result<Cow<'a, [u8]>, SymbolizeError> {
         let Some(section) = parsed.section_by_name(name) else {
@@ -248,7 +251,7 @@ impl ElfFile {
         };
         let damaged = |error| self.damaged(format!("section {name}: {error}"));
         let stored: CompressedData<'a> = section.compressed_data().map_err(damaged)?;
-        if !packed::is_plausible(&stored) {
+        if !compressed::is_plausible(&stored) {
             return Err(
                 self.damaged(format!("section {name} claims {} bytes", stored.uncompressed_size))
             );
@@ -258,5 +261,39 @@ impl ElfFile {
 
     pub fn damaged(&self, problem: impl Display) -> SymbolizeError {
         SymbolizeError::Damaged { path: self.path.clone(), problem: problem.to_string() }
+    }
+}
+
+/// What a file's dynamic section tells the loader.
+#[derive(Default)]
+pub struct Linkage<'a> {
+    /// The names by which other files ask for this one.
+    pub names: Vec<&'a OsStr>,
+    /// The names of the libraries that it needs.
+    pub needed: Vec<&'a OsStr>,
+    /// Where to look for them. Each entry is a list of folders, separated by colons.
+    pub search_paths: Vec<&'a OsStr>,
+}
+
+impl ElfFile {
+    /// `None` if the file has no dynamic section that can be read.
+    pub fn linkage(&self) -> Option<Linkage<'_>> {
+        let parsed = self.parse().ok()?;
+        let sections = parsed.elf_section_table();
+        let (entries, string_section) = sections.dynamic(LittleEndian, parsed.data()).ok()??;
+        let strings = sections.strings(LittleEndian, parsed.data(), string_section).ok()?;
+        let mut linkage = Linkage::default();
+        for entry in entries {
+            let list = match entry.d_tag(LittleEndian) {
+                DT_SONAME => &mut linkage.names,
+                DT_NEEDED => &mut linkage.needed,
+                DT_RPATH | DT_RUNPATH => &mut linkage.search_paths,
+                _ => continue,
+            };
+            if let Ok(text) = entry.string(LittleEndian, strings) {
+                list.push(OsStr::from_bytes(text));
+            }
+        }
+        Some(linkage)
     }
 }

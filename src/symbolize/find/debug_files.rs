@@ -19,7 +19,7 @@ const SYSTEM_FOLDER: &str = "/usr/lib/debug";
 pub struct DebugFiles {
     user_folders: Vec<PathBuf>,
     /// Every file below the user's folders, read only if none is in a conventional place.
-    inventory: OnceCell<Vec<Arc<ElfFile>>>,
+    user_files: OnceCell<Vec<Arc<ElfFile>>>,
     servers: Option<Debuginfod>,
 }
 
@@ -29,7 +29,7 @@ impl DebugFiles {
             folder.read_dir().map_err(|error| Error::read(folder, error))?;
         }
         let servers = Debuginfod::from_environment()?;
-        Ok(Self { user_folders: folders.to_vec(), inventory: OnceCell::new(), servers })
+        Ok(Self { user_folders: folders.to_vec(), user_files: OnceCell::new(), servers })
     }
 
     fn folders(&self) -> impl Iterator<Item = &Path> {
@@ -37,14 +37,14 @@ impl DebugFiles {
     }
 
     /// Gives the module whatever can be found of its debug info.
-    pub fn complete(&mut self, id: &BuildId, module: &mut OpenModule) {
+    pub fn add_to(&mut self, id: &BuildId, module: &mut OpenModule) {
         if !module.has_debug_info()
             && let Some(binary) = module.files.first().cloned()
         {
             module.files.extend(self.linked_from(&binary, &mut module.misses).map(Arc::new));
         }
         if module.files.is_empty() {
-            let binary = self.in_inventory(id, |file| file.has_code);
+            let binary = self.among_user_files(id, |file| file.has_code);
             module.name = binary.as_ref().and_then(|file| file.file_name());
             module.files.extend(binary);
         }
@@ -67,16 +67,16 @@ impl DebugFiles {
             self.folders().map(|folder| folder.join(format!(".build-id/{first}/{rest}.debug")));
         first_match(paths, |file| file.is(id), misses)
             .map(Arc::new)
-            .or_else(|| self.in_inventory(id, |file| file.has_debug_info))
+            .or_else(|| self.among_user_files(id, |file| file.has_debug_info))
             .or_else(|| self.servers.as_mut()?.fetch(id, misses).map(Arc::new))
     }
 
-    fn in_inventory(&self, id: &BuildId, suits: fn(&ElfFile) -> bool) -> Option<Arc<ElfFile>> {
+    fn among_user_files(&self, id: &BuildId, suits: fn(&ElfFile) -> bool) -> Option<Arc<ElfFile>> {
         let list = || {
             let files = self.user_folders.iter().flat_map(|dir| ElfFile::all_in(dir, usize::MAX));
             files.map(Arc::new).collect()
         };
-        self.inventory.get_or_init(list).iter().find(|file| file.is(id) && suits(file)).cloned()
+        self.user_files.get_or_init(list).iter().find(|file| file.is(id) && suits(file)).cloned()
     }
 
     /// Follows `.gnu_debuglink`.

@@ -4,6 +4,5 @@ pub mod debug_files;
 pub mod debuginfod;
 mod git;
 pub mod libraries;
-pub mod perf_cache;
 pub mod search;
 pub mod sources;

@@ -1,6 +1,7 @@
 //! Finds the binary of a module: by its build id, or failing that by its segments.
 
 use std::collections::BTreeSet;
+use std::env;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -11,7 +12,7 @@ use crate::model::ids::BuildId;
 use crate::symbolize::elf::{CodeSegment, ElfFile, PAGE};
 use crate::symbolize::{SHOWN_FILES, SymbolizeError};
 
-pub struct Search {
+pub struct Locator {
     /// What the user named as the program's own.
     pub named: Vec<Arc<ElfFile>>,
     /// What the modules found so far link to, directly or not, and what profiles named.
@@ -20,7 +21,7 @@ pub struct Search {
     tried: BTreeSet<PathBuf>,
 }
 
-impl Search {
+impl Locator {
     pub fn new(paths: &[PathBuf]) -> Result<Self> {
         let mut named = Vec::new();
         for path in paths {
@@ -143,4 +144,14 @@ fn load_bias(file: &ElfFile, code: CodeSegment, segment: &Segment) -> Option<u64
         }
     };
     (fits && file.has_fixed_address == (bias == 0)).then_some(bias)
+}
+
+/// Where `perf record` keeps a copy of one build, and where `perf archive` unpacks it to. The folder
+/// holds `elf` for a binary, or `kallsyms` for the kernel.
+pub fn perf_cache_folder(id: &BuildId) -> Option<PathBuf> {
+    let chosen = env::var_os("PERF_BUILDID_DIR").map(PathBuf::from);
+    let cache = chosen.or_else(|| Some(env::home_dir()?.join(".debug")))?;
+    let digits = id.to_string();
+    let (first, rest) = digits.split_at_checked(2)?;
+    Some(cache.join(".build-id").join(first).join(rest))
 }

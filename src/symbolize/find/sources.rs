@@ -30,7 +30,8 @@ pub struct Sources {
 
 type KnownCommit = Option<Arc<Commit>>;
 
-/// A file, and what else it must agree with if the debug info has no checksum of it.
+/// A source file of a build, with the facts that can confirm a copy of it where there is no
+/// checksum.
 #[derive(Clone)]
 pub struct ProfiledFile {
     pub file: SourceFile,
@@ -50,13 +51,13 @@ pub struct ProfiledFile {
 }
 
 #[derive(Debug, serde::Serialize)]
-pub struct Source {
+pub struct SourceText {
     /// Empty if the file was not found, or has other code where the functions were.
     pub lines: Vec<String>,
     pub warning: Option<Warning>,
 }
 
-struct Candidate {
+struct SourceCandidate {
     origin: String,
     content: Vec<u8>,
     modified: Option<Time>,
@@ -65,7 +66,7 @@ struct Candidate {
 
 /// Why a candidate may not be the file that was compiled. The mildest comes first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Doubt {
+enum Mismatch {
     Newer,
     Uncommitted,
     Checksum,
@@ -89,29 +90,30 @@ impl Sources {
         Ok(Self { folders, is_confined: true, commits: Mutex::default() })
     }
 
-    /// The first candidate that matches the build, or else the least doubtful one.
-    pub fn find(&self, profiled: &ProfiledFile) -> Result<Source> {
+    /// The first candidate that matches the build, or else the one with the mildest mismatch.
+    pub fn find(&self, profiled: &ProfiledFile) -> Result<SourceText> {
         let file = &profiled.file;
         let mut paths = under(&self.folders, file);
         paths.extend([&file.recorded, &file.path()].map(PathBuf::from));
         let on_disk = paths.iter().filter_map(|path| self.read(path));
-        // Without a checksum, an edit may go unnoticed, so the commit is the better witness.
+        // Without a checksum, an edit of the file on disk may go unnoticed, so the commit is tried
+        // first.
         let is_git_first = file.md5.is_none() && !profiled.is_dirty && !self.is_foreign(profiled);
         let committed = |is_due: bool| {
             std::iter::once_with(move || is_due.then(|| self.committed(profiled))?).flatten()
         };
-        let mut doubtful = Vec::new();
+        let mut mismatched = Vec::new();
         for candidate in committed(is_git_first).chain(on_disk).chain(committed(!is_git_first)) {
             match candidate.into_source(profiled) {
                 (None, source) => return Ok(source),
-                judged => doubtful.push(judged),
+                judged => mismatched.push(judged),
             }
         }
         let fetched = self.fetch(file)?.map(|fetched| fetched.into_source(profiled));
-        let best = fetched.into_iter().chain(doubtful).min_by_key(|(doubt, _)| *doubt);
+        let best = fetched.into_iter().chain(mismatched).min_by_key(|(mismatch, _)| *mismatch);
         Ok(best.map(|(_, source)| source).unwrap_or_else(|| {
             let problem = format!("the source {} was not found", file.path());
-            Source { lines: Vec::new(), warning: Some(Warning::new(problem, OTHER_FOLDER)) }
+            SourceText { lines: Vec::new(), warning: Some(Warning::new(problem, OTHER_FOLDER)) }
         }))
     }
 
@@ -140,13 +142,13 @@ impl Sources {
     }
 
     /// The checkout may have moved since the build, so the longest end of the path that fits counts.
-    fn committed(&self, profiled: &ProfiledFile) -> Option<Candidate> {
+    fn committed(&self, profiled: &ProfiledFile) -> Option<SourceCandidate> {
         let (commit, folder) = self.commit(profiled)?;
         let folders = [&self.folders[..], &[folder, commit.top.clone()]].concat();
         let mut paths =
             under(&folders, &profiled.file).into_iter().filter(|path| self.allows(path));
         paths.find_map(|path| {
-            Some(Candidate {
+            Some(SourceCandidate {
                 content: commit.read(&path, MOST_BYTES)?,
                 origin: format!("{} of commit {:.12}", path.display(), profiled.commit.as_ref()?),
                 modified: None,
@@ -159,12 +161,12 @@ impl Sources {
         !self.is_confined || self.folders.iter().any(|folder| path.starts_with(folder))
     }
 
-    fn read(&self, path: &Path) -> Option<Candidate> {
+    fn read(&self, path: &Path) -> Option<SourceCandidate> {
         let path = path.canonicalize().ok().filter(|path| self.allows(path))?;
         let metadata = path.metadata().ok().filter(|it| it.is_file() && it.len() <= MOST_BYTES)?;
         let modified =
             metadata.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
-        Some(Candidate {
+        Some(SourceCandidate {
             origin: path.display().to_string(),
             content: Guard::read(&path).ok()?,
             modified: modified.map(|since| Time(since.as_secs() as i64)),
@@ -172,14 +174,14 @@ impl Sources {
         })
     }
 
-    fn fetch(&self, file: &SourceFile) -> Result<Option<Candidate>> {
+    fn fetch(&self, file: &SourceFile) -> Result<Option<SourceCandidate>> {
         let path = file.path();
         if self.is_confined || !path.starts_with('/') {
             return Ok(None);
         }
         let servers = Debuginfod::from_environment()?;
         let content = servers.and_then(|it| it.fetch_source(&file.build_id, &path, MOST_BYTES));
-        Ok(content.map(|content| Candidate {
+        Ok(content.map(|content| SourceCandidate {
             origin: path,
             content,
             modified: None,
@@ -196,51 +198,54 @@ fn under(folders: &[PathBuf], file: &SourceFile) -> Vec<PathBuf> {
     endings.flat_map(|ending| folders.iter().map(move |folder| folder.join(&ending))).collect()
 }
 
-impl Candidate {
-    fn into_source(self, profiled: &ProfiledFile) -> (Option<Doubt>, Source) {
+impl SourceCandidate {
+    fn into_source(self, profiled: &ProfiledFile) -> (Option<Mismatch>, SourceText) {
         let mut text = Vec::new();
         // Reading from memory does not fail.
         let _ = decoder(&self.content[..]).read_to_end(&mut text);
         let mut lines = Vec::from_iter(String::from_utf8_lossy(&text).lines().map(str::to_owned));
-        let mut doubt = self.doubt(&lines, profiled);
+        let mut mismatch = self.mismatch(&lines, profiled);
         let has_checksum = profiled.file.md5.is_some();
         let is_suspect =
-            doubt.is_some() || !has_checksum && !self.is_from_git && profiled.is_superseded;
+            mismatch.is_some() || !has_checksum && !self.is_from_git && profiled.is_superseded;
         let functions = &profiled.functions;
         let has_lost_all = || functions.iter().all(|(_, name)| !may_have(&lines, name));
-        // The test by names can err, so it alone does not refuse a file that has any of them.
+        // Looking for names is unreliable. So a file is hidden only if there is another sign of a
+        // mismatch, or if it has none of the names.
         if (is_suspect || !has_checksum && has_lost_all())
             && let Some(&(line, _)) =
                 functions.iter().find(|(line, name)| !may_define(&lines, *line, name))
         {
-            doubt = Some(Doubt::NoFunction { line });
+            mismatch = Some(Mismatch::NoFunction { line });
             lines.clear();
         }
-        let warning = doubt.map(|it| Warning::new(format!("{} {it}", self.origin), OTHER_FOLDER));
-        (doubt, Source { lines, warning })
+        let warning =
+            mismatch.map(|it| Warning::new(format!("{} {it}", self.origin), OTHER_FOLDER));
+        (mismatch, SourceText { lines, warning })
     }
 
-    fn doubt(&self, lines: &[String], profiled: &ProfiledFile) -> Option<Doubt> {
+    fn mismatch(&self, lines: &[String], profiled: &ProfiledFile) -> Option<Mismatch> {
         if let Some(md5) = &profiled.file.md5 {
-            return (*md5 != hex::encode(Md5::digest(&self.content))).then_some(Doubt::Checksum);
+            return (*md5 != hex::encode(Md5::digest(&self.content))).then_some(Mismatch::Checksum);
         }
         let positions = profiled.positions.iter().filter(|(line, _)| *line > 0);
         if let Some(&(line, _)) =
             positions.clone().find(|(line, column)| !has_code(lines, *line, *column))
         {
-            return Some(Doubt::NoCode { line });
+            return Some(Mismatch::NoCode { line });
         }
         if self.is_from_git {
-            return profiled.is_dirty.then_some(Doubt::Uncommitted);
+            return profiled.is_dirty.then_some(Mismatch::Uncommitted);
         }
-        // A fresh checkout is newer than any run, so the time counts only for want of columns.
+        // A fresh checkout is newer than any run, so the time counts only if no columns can be
+        // checked.
         let has_columns = positions.clone().any(|(_, column)| *column > 0);
         let is_newer = self.modified.is_some_and(|modified| modified > profiled.time);
-        (is_newer && !has_columns).then_some(Doubt::Newer)
+        (is_newer && !has_columns).then_some(Mismatch::Newer)
     }
 }
 
-impl std::fmt::Display for Doubt {
+impl std::fmt::Display for Mismatch {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Newer => write!(out, "is newer than the run, and may not match the build"),
@@ -270,7 +275,8 @@ fn may_define(lines: &[String], line: u32, name: &str) -> bool {
     may_have(first_line, name) || first_line.iter().any(has_macro)
 }
 
-/// Whether a function's name occurs. A lambda, an operator or what the compiler made has none to find.
+/// Whether a function's name occurs. True also for lambdas, operators and generated functions,
+/// whose names are not in the source.
 fn may_have(lines: &[String], name: &str) -> bool {
     let own_name = name.rsplit("::").next().unwrap_or(name);
     let is_plain = words(own_name).eq([own_name]) && !own_name.starts_with('_');

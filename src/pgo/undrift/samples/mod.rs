@@ -1,6 +1,7 @@
 //! Carries sample profiles over to a new build: their lines, their calls and their contexts.
 //!
-//! A profile shows enough of its own build for this, so an import moves as well as a trace does.
+//! The old binary is not needed, since a profile shows its own lines and calls. So imported
+//! profiles can be moved too.
 
 mod outline;
 mod shifts;
@@ -22,13 +23,13 @@ use crate::model::ids::Guid;
 use crate::model::sample::merge::Merger;
 use crate::model::sample::{Flags, Location, Record, SampleFrame, SampleProfile, add_to, leaf_of};
 use crate::symbolize::Symbolizer;
-use outline::Outline;
-use shifts::Function;
+use outline::BuildOutline;
+use shifts::FunctionLines;
 
-/// Moves one run after another to the target, and keeps account of all.
+/// Moves one run after another to the target, and counts how much of them has matched.
 pub struct Mover<'a> {
     options: &'a Undrift,
-    target: Outline,
+    target: BuildOutline,
     build_ids: Vec<String>,
     tally: Tally,
     /// The functions of the runs so far.
@@ -47,7 +48,7 @@ impl<'a> Mover<'a> {
         let ids = symbolizer.named_binaries()?;
         let binaries = Vec::from_iter(ids.iter().filter_map(|id| symbolizer.binary(id, false)));
         let any_has_debug_info = binaries.iter().any(|binary| binary.module.has_debug_info());
-        let mut target = Outline::default();
+        let mut target = BuildOutline::default();
         // A stripped binary is passed over, unless all are stripped. Then reading it fails.
         for binary in binaries.iter().filter(|it| it.module.has_debug_info() || !any_has_debug_info)
         {
@@ -64,10 +65,11 @@ impl<'a> Mover<'a> {
 
     /// `weight` is how often the run counts in the sum.
     pub fn carry_over(&mut self, profile: &mut SampleProfile, build_id: Option<&str>, weight: u64) {
-        let old = Outline::of_profile(profile);
+        let old = BuildOutline::of_profile(profile);
         self.functions.extend(old.calls.0.keys());
         let is_target = build_id.is_some_and(|id| self.build_ids.iter().any(|own| own == id));
-        let moves = if is_target { Moves::none(&old) } else { Moves::between(&old, &self.target) };
+        let moves =
+            if is_target { LineMoves::none(&old) } else { LineMoves::between(&old, &self.target) };
         profile.walk(|path, record| moves.account_for(path, record, weight, &mut self.tally));
 
         let mut merger = Merger::default();
@@ -107,19 +109,19 @@ impl<'a> Mover<'a> {
 }
 
 /// Where one run's lines go.
-struct Moves {
+struct LineMoves {
     /// For each function that both builds have, the offsets that may have moved.
     offsets: FxHashMap<Guid, BTreeMap<u32, (u32, Fate)>>,
     renames: Renames,
 }
 
-impl Moves {
-    fn none(old: &Outline) -> Self {
+impl LineMoves {
+    fn none(old: &BuildOutline) -> Self {
         let offsets = old.calls.0.keys().map(|function| (*function, BTreeMap::new()));
         Self { offsets: offsets.collect(), renames: Renames::new() }
     }
 
-    fn between(old: &Outline, new: &Outline) -> Self {
+    fn between(old: &BuildOutline, new: &BuildOutline) -> Self {
         let renames = renames::find(&old.calls, &new.calls);
         let offsets = old.calls.0.par_iter().filter_map(|(function, calls)| {
             let renamed = renames.get(function).unwrap_or(function);
@@ -130,8 +132,8 @@ impl Moves {
                 return Some((*function, BTreeMap::new()));
             }
             let calls = renames::applied(calls, &renames);
-            let from = Function::new(&calls, old.places.get(function));
-            let to = Function::new(new_calls, new.places.get(renamed));
+            let from = FunctionLines::new(&calls, old.places.get(function));
+            let to = FunctionLines::new(new_calls, new.places.get(renamed));
             Some((*function, shifts::between(&from, &to)))
         });
         Self { offsets: offsets.collect(), renames }
@@ -150,7 +152,13 @@ impl Moves {
         (new, if new == old { fate } else { fate.max(Fate::Paired) })
     }
 
-    fn record(&self, function: Guid, old: Record, target: &Outline, merger: &mut Merger) -> Record {
+    fn record(
+        &self,
+        function: Guid,
+        old: Record,
+        target: &BuildOutline,
+        merger: &mut Merger,
+    ) -> Record {
         let place = |location| self.frame(SampleFrame { function, location }).0.location;
         // The compiler drops a record whose checksum is not that of its own code.
         let checksum = target.checksums.get(&self.name(function)).copied().unwrap_or(old.checksum);
@@ -170,14 +178,15 @@ impl Moves {
         for ((location, callee), inlinee) in old.inlinees {
             let inlinee = self.record(callee, *inlinee, target, merger);
             match new.inlinees.entry((place(location), self.name(callee))) {
-                Entry::Occupied(twin) => merger.add_into(twin.into_mut(), callee, inlinee),
+                Entry::Occupied(existing) => merger.add_into(existing.into_mut(), callee, inlinee),
                 Entry::Vacant(free) => drop(free.insert(Box::new(inlinee))),
             }
         }
         new
     }
 
-    /// A line's samples are as sure as the least sure of the line and its callers.
+    /// Adds the samples of each line to the tally, under the worst fate among the line and its
+    /// callers.
     fn account_for(&self, path: &[SampleFrame], record: &Record, weight: u64, tally: &mut Tally) {
         let judged = |frame: &SampleFrame| {
             let Location { offset, discriminator } = frame.location;

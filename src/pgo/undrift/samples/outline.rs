@@ -19,7 +19,7 @@ const INSTRUCTIONS_AT_ONCE: usize = 1 << 18;
 
 /// The functions of one build. In its call lists, a discriminator stands for the column.
 #[derive(Default)]
-pub struct Outline {
+pub struct BuildOutline {
     pub calls: CallLists,
     /// The lines or probes of each function.
     pub places: FxHashMap<Guid, BTreeSet<Location>>,
@@ -28,7 +28,7 @@ pub struct Outline {
     pub names: Names,
 }
 
-impl Outline {
+impl BuildOutline {
     fn add(&mut self, SampleFrame { function, location }: SampleFrame, callee: Option<Guid>) {
         self.places.entry(function).or_default().insert(location);
         let place = (location.offset, location.discriminator);

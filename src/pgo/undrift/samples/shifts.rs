@@ -1,7 +1,8 @@
 //! Works out how far each line of a function has moved. A probe's index counts as a line.
 //!
-//! An edit moves whole stretches, so most lines shift as far as the one before them. Of all ways
-//! to give each line a shift, this takes the one with the most evidence and the fewest changes.
+//! An edit moves whole blocks of lines, so most lines shift as far as the one before them. Of all
+//! ways to give each line a shift, this takes the one with the most evidence and the fewest
+//! changes.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -12,7 +13,7 @@ use crate::model::sample::{Location, add_to};
 use crate::pgo::undrift::align::align;
 use crate::pgo::undrift::moves::Fate;
 
-// What speaks for putting a line somewhere.
+// The scores for moving an old line to a new one, by what the new one has.
 const HAS_CODE: i64 = 20;
 const HAS_ITS_DISCRIMINATORS: i64 = 10;
 /// Most lines have only the discriminator 0, so others, as a loop has them, say more.
@@ -21,7 +22,7 @@ const HAS_ITS_CALLEE: i64 = 60;
 const MAY_HAVE_ITS_CALLEE: i64 = 20;
 /// The line after the first is usually the opening brace, which edits leave where it is.
 const IS_UNMOVED_BRACE: i64 = 12;
-// What a change of the shift costs, besides one for each line up to the second.
+// A change of the shift costs the first of these, plus its size in lines up to the second.
 const CHANGE: i64 = 14;
 const MOST_FOR_DISTANCE: i64 = 30;
 
@@ -31,20 +32,20 @@ const REACH: i64 = 6;
 const FIRST_NEGATIVE: u32 = 1 << 15;
 
 #[derive(Default)]
-struct Line {
+struct LineCode {
     discriminators: BTreeSet<u32>,
     callees: BTreeSet<Guid>,
 }
 
 /// One function in one build.
-pub struct Function<'a> {
+pub struct FunctionLines<'a> {
     calls: &'a CallList,
-    lines: BTreeMap<u32, Line>,
+    lines: BTreeMap<u32, LineCode>,
 }
 
-impl<'a> Function<'a> {
+impl<'a> FunctionLines<'a> {
     pub fn new(calls: &'a CallList, places: Option<&BTreeSet<Location>>) -> Self {
-        let mut lines = BTreeMap::<u32, Line>::new();
+        let mut lines = BTreeMap::<u32, LineCode>::new();
         for place in places.into_iter().flatten() {
             lines.entry(place.offset).or_default().discriminators.insert(place.discriminator);
         }
@@ -54,12 +55,12 @@ impl<'a> Function<'a> {
         Self { calls, lines }
     }
 
-    fn line_at(&self, offset: u32, shift: i64) -> Option<&Line> {
+    fn line_at(&self, offset: u32, shift: i64) -> Option<&LineCode> {
         self.lines.get(&u32::try_from(i64::from(offset) + shift).ok()?)
     }
 }
 
-impl Line {
+impl LineCode {
     fn shares_callee(&self, new: &Self) -> bool {
         !self.callees.is_disjoint(&new.callees)
     }
@@ -88,7 +89,7 @@ impl Line {
 }
 
 /// The new offset of each old one, and how sure it is.
-pub fn between(old: &Function<'_>, new: &Function<'_>) -> BTreeMap<u32, (u32, Fate)> {
+pub fn between(old: &FunctionLines<'_>, new: &FunctionLines<'_>) -> BTreeMap<u32, (u32, Fate)> {
     let offsets = Vec::from_iter(old.lines.range(..FIRST_NEGATIVE).map(|(offset, _)| *offset));
     let shifts = best_shifts(&offsets, old, new);
     let landings = offsets.iter().zip(&shifts).map(|(offset, shift)| new.line_at(*offset, *shift));
@@ -103,7 +104,7 @@ pub fn between(old: &Function<'_>, new: &Function<'_>) -> BTreeMap<u32, (u32, Fa
         let line = &old.lines[&offsets[*index]];
         !is_anchor(index) && landings[*index].is_some_and(|landing| line.contradicts(landing))
     };
-    // One such line casts doubt on all that lie between the same two anchors.
+    // One misplaced line makes all lines between the same two anchors guesses.
     let doubtful = BTreeSet::from_iter((0..offsets.len()).filter(is_misplaced).map(next_anchor));
 
     let mut moves = BTreeMap::new();
@@ -125,14 +126,18 @@ pub fn between(old: &Function<'_>, new: &Function<'_>) -> BTreeMap<u32, (u32, Fa
     moves
 }
 
-/// Line 0 has the lowest of them. Its offset changes whenever the function itself moves.
-fn negative_offsets(old: &Function<'_>, new: &Function<'_>) -> Option<(u32, (u32, Fate))> {
+/// Pairs the lowest negative offsets, which are those of line 0. Its offset changes whenever the
+/// function itself moves.
+fn negative_offsets(
+    old: &FunctionLines<'_>,
+    new: &FunctionLines<'_>,
+) -> Option<(u32, (u32, Fate))> {
     let (&from, _) = old.lines.range(FIRST_NEGATIVE..).next()?;
     let to = new.lines.range(FIRST_NEGATIVE..).next().map_or(from, |(offset, _)| *offset);
     Some((from, (to, if to == from { Fate::Unmoved } else { Fate::Paired })))
 }
 
-/// The shift of each line that has a paired call. Where its calls disagree, most decide.
+/// The shift of each line that has a paired call. Where its calls disagree, the majority decides.
 fn shifts_of_calls(old: &CallList, new: &CallList) -> BTreeMap<u32, i64> {
     let olds = Vec::from_iter(old.anchors.iter().copied());
     let news = Vec::from_iter(new.anchors.iter().copied());
@@ -150,7 +155,7 @@ fn shifts_of_calls(old: &CallList, new: &CallList) -> BTreeMap<u32, i64> {
 
 /// One way to shift the lines so far, which ends in `shift`.
 #[derive(Clone, Copy)]
-struct Way {
+struct ShiftPath {
     shift: i64,
     score: i64,
     /// The index of the way for the line before.
@@ -158,14 +163,14 @@ struct Way {
 }
 
 /// The Viterbi algorithm: for each line and shift, only the best way there is kept.
-fn best_shifts(offsets: &[u32], old: &Function<'_>, new: &Function<'_>) -> Vec<i64> {
+fn best_shifts(offsets: &[u32], old: &FunctionLines<'_>, new: &FunctionLines<'_>) -> Vec<i64> {
     let paired = shifts_of_calls(old.calls, new.calls);
     let change = |from: i64, to: i64| match (from - to).abs() {
         0 => 0,
         distance => CHANGE + distance.min(MOST_FOR_DISTANCE),
     };
     // Offsets count from the function's first line, so that has not moved.
-    let mut steps = vec![vec![Way { shift: 0, score: 0, previous: 0 }]];
+    let mut steps = vec![vec![ShiftPath { shift: 0, score: 0, previous: 0 }]];
     for &offset in offsets {
         let earlier = &steps[steps.len() - 1];
         let before = paired.range(..offset).next_back().map_or(0, |(_, shift)| *shift);
@@ -173,35 +178,35 @@ fn best_shifts(offsets: &[u32], old: &Function<'_>, new: &Function<'_>) -> Vec<i
         let centres = [before, after, earlier[best(earlier)].shift];
         let mut shifts = BTreeSet::from_iter(centres.iter().flat_map(|it| it - REACH..=it + REACH));
         shifts.insert(0);
-        let way_to = |shift: i64| {
+        let path_to = |shift: i64| {
             let (line, landing) = (&old.lines[&offset], new.line_at(offset, shift));
             let mut evidence = line.evidence(landing);
             if offset <= 1 && shift == 0 && landing.is_some_and(|it| !line.contradicts(it)) {
                 evidence += IS_UNMOVED_BRACE;
             }
-            let ways = earlier.iter().enumerate().map(|(previous, way)| Way {
+            let paths = earlier.iter().enumerate().map(|(previous, path)| ShiftPath {
                 shift,
-                score: way.score - change(way.shift, shift) + evidence,
+                score: path.score - change(path.shift, shift) + evidence,
                 previous,
             });
-            ways.max_by_key(|way| way.score)
+            paths.max_by_key(|path| path.score)
         };
-        steps.push(shifts.into_iter().filter_map(way_to).collect());
+        steps.push(shifts.into_iter().filter_map(path_to).collect());
     }
 
     let mut index = best(&steps[steps.len() - 1]);
     let mut shifts = Vec::new();
-    for ways in steps[1..].iter().rev() {
-        shifts.push(ways[index].shift);
-        index = ways[index].previous;
+    for paths in steps[1..].iter().rev() {
+        shifts.push(paths[index].shift);
+        index = paths[index].previous;
     }
     shifts.reverse();
     shifts
 }
 
-fn best(ways: &[Way]) -> usize {
-    let rank = |index: &usize| (ways[*index].score, Reverse(ways[*index].shift.abs()));
-    (0..ways.len()).max_by_key(rank).unwrap_or(0)
+fn best(paths: &[ShiftPath]) -> usize {
+    let rank = |index: &usize| (paths[*index].score, Reverse(paths[*index].shift.abs()));
+    (0..paths.len()).max_by_key(rank).unwrap_or(0)
 }
 
 #[cfg(test)]
@@ -216,7 +221,7 @@ mod tests {
             BTreeSet::from_iter(places)
         });
         let calls = CallList::default();
-        let [old, new] = [&old, &new].map(|places| Function::new(&calls, Some(places)));
+        let [old, new] = [&old, &new].map(|places| FunctionLines::new(&calls, Some(places)));
         between(&old, &new).into_values().collect()
     }
 

@@ -4,7 +4,7 @@
 //! Such a function is named by its ELF symbol if its unit has a copy that was not inlined. If not,
 //! its name is spelled from the debug info, as the symbol would demangle.
 
-mod outline;
+mod scopes;
 mod spelling;
 
 use std::cell::RefCell;
@@ -14,38 +14,38 @@ use gimli::{DwAt, UnitOffset};
 use rustc_hash::FxHashMap;
 
 use super::declaration::MAX_REFERENCES;
-use super::sections::Reader;
-use super::{Index, UnitRef};
+use super::sections::DwarfSlice;
+use super::{DwarfIndex, UnitRef};
 use crate::symbolize::symbols::SymbolTable;
-use outline::Outline;
+use scopes::UnitScopes;
 use spelling::Speller;
 
 /// Tells units or entries apart: the address of their debug info in memory, and their offset.
-type Key = (usize, usize);
+type DieKey = (usize, usize);
 
 #[derive(Default)]
-pub struct Caches {
-    outlines: RefCell<FxHashMap<Key, Arc<Outline>>>,
+pub struct GccCaches {
+    scopes: RefCell<FxHashMap<DieKey, Arc<UnitScopes>>>,
     /// By the unit of the code, and the function's entry.
-    functions: RefCell<FxHashMap<(Key, Key), Function>>,
+    functions: RefCell<FxHashMap<(DieKey, DieKey), GccFunction>>,
 }
 
 #[derive(Clone)]
-pub struct Function {
+pub struct GccFunction {
     pub name: String,
-    /// For a lambda, whose own entry has none.
+    /// The line of its class. A lambda needs that, since its own entry has no line.
     pub line: Option<u32>,
 }
 
-/// An entry of the debug info, with the unit that is needed to read it.
+/// A debugging information entry, with the unit that is needed to read it.
 #[derive(Clone, Copy)]
-struct Entry<'u, 'a> {
+struct Die<'u, 'a> {
     unit: UnitRef<'u, 'a>,
     offset: UnitOffset,
 }
 
-impl<'u, 'a> Entry<'u, 'a> {
-    fn key(self) -> Key {
+impl<'u, 'a> Die<'u, 'a> {
+    fn key(self) -> DieKey {
         let (dwarf, unit) = unit_key(self.unit);
         (dwarf, unit + self.offset.0)
     }
@@ -58,7 +58,7 @@ impl<'u, 'a> Entry<'u, 'a> {
         Some(self.unit.entry(self.offset).ok()?.tag())
     }
 
-    fn value(self, name: DwAt) -> Option<gimli::AttributeValue<Reader<'a>>> {
+    fn value(self, name: DwAt) -> Option<gimli::AttributeValue<DwarfSlice<'a>>> {
         self.unit.entry(self.offset).ok()?.attr_value(name)
     }
 
@@ -89,28 +89,28 @@ impl<'u, 'a> Entry<'u, 'a> {
     }
 }
 
-fn unit_key(unit: UnitRef<'_, '_>) -> Key {
+fn unit_key(unit: UnitRef<'_, '_>) -> DieKey {
     (std::ptr::from_ref(unit.dwarf) as usize, unit.header.offset().0)
 }
 
 /// The major version of g++, if it made the unit.
 fn gxx_version(unit: UnitRef<'_, '_>) -> Option<u32> {
-    let root = Entry { unit, offset: unit.header.root_offset() };
+    let root = Die { unit, offset: unit.header.root_offset() };
     // As in `GNU C++17 12.2.0 -O2`.
     let (_, version) =
         root.text(gimli::DW_AT_producer)?.strip_prefix("GNU C++")?.split_once(' ')?;
     version.split('.').next()?.parse().ok()
 }
 
-impl<'a> Index<'a> {
+impl<'a> DwarfIndex<'a> {
     /// `None` if g++ did not compile the function, or if its plain name is its symbol.
     pub(super) fn gcc_function(
         &self,
         unit: UnitRef<'_, 'a>,
         offset: UnitOffset,
         symbols: &SymbolTable,
-    ) -> Option<Function> {
-        let origin = self.origin(Entry { unit, offset });
+    ) -> Option<GccFunction> {
+        let origin = self.origin(Die { unit, offset });
         // With link-time optimization, the unit of the code only refers to those of the sources.
         let version = gxx_version(unit).or_else(|| gxx_version(origin.unit))?;
         let key = (unit_key(unit), origin.key());
@@ -122,7 +122,7 @@ impl<'a> Index<'a> {
             Some(symbol) => symbol.to_owned(),
             None => speller.function(origin)?,
         };
-        let function = Function { name, line: speller.line_of_class(origin) };
+        let function = GccFunction { name, line: speller.line_of_class(origin) };
         self.gcc.functions.borrow_mut().insert(key, function.clone());
         Some(function)
     }
@@ -131,10 +131,10 @@ impl<'a> Index<'a> {
     fn symbol_of<'s>(
         &self,
         unit: UnitRef<'_, 'a>,
-        origin: Entry<'_, 'a>,
+        origin: Die<'_, 'a>,
         symbols: &'s SymbolTable,
     ) -> Option<&'s str> {
-        let address = self.outline(unit).address_of(origin.key())?;
+        let address = self.scopes(unit).address_of(origin.key())?;
         let symbol = symbols.at(address)?.function();
         // Where equal functions were folded into one, the symbol may be another's.
         let name = self.declaring(origin).name()?.trim_start_matches('~');
@@ -142,29 +142,30 @@ impl<'a> Index<'a> {
         (word.starts_with("operator") || symbol.contains(word)).then_some(symbol)
     }
 
-    fn outline(&self, unit: UnitRef<'_, 'a>) -> Arc<Outline> {
-        if let Some(known) = self.gcc.outlines.borrow().get(&unit_key(unit)) {
+    fn scopes(&self, unit: UnitRef<'_, 'a>) -> Arc<UnitScopes> {
+        if let Some(known) = self.gcc.scopes.borrow().get(&unit_key(unit)) {
             return Arc::clone(known);
         }
-        let function_key = |offset| self.origin(Entry { unit, offset }).key();
-        let outline = Arc::new(Outline::read(unit, function_key).unwrap_or_default());
-        self.gcc.outlines.borrow_mut().insert(unit_key(unit), Arc::clone(&outline));
-        outline
+        let function_key = |offset| self.origin(Die { unit, offset }).key();
+        let scopes = Arc::new(UnitScopes::read(unit, function_key).unwrap_or_default());
+        self.gcc.scopes.borrow_mut().insert(unit_key(unit), Arc::clone(&scopes));
+        scopes
     }
 
-    fn follow<'u>(&'u self, entry: Entry<'u, 'a>, reference: DwAt) -> Option<Entry<'u, 'a>> {
+    fn follow<'u>(&'u self, entry: Die<'u, 'a>, reference: DwAt) -> Option<Die<'u, 'a>> {
         let (unit, offset) = self.referenced(entry.unit, entry.value(reference)?).ok()??;
-        Some(Entry { unit, offset })
+        Some(Die { unit, offset })
     }
 
     /// The entry that all copies of a function, inlined or not, have in common.
-    fn origin<'u>(&'u self, entry: Entry<'u, 'a>) -> Entry<'u, 'a> {
-        let next = |entry: &Entry<'u, 'a>| self.follow(*entry, gimli::DW_AT_abstract_origin);
+    fn origin<'u>(&'u self, entry: Die<'u, 'a>) -> Die<'u, 'a> {
+        let next = |entry: &Die<'u, 'a>| self.follow(*entry, gimli::DW_AT_abstract_origin);
         std::iter::successors(Some(entry), next).take(MAX_REFERENCES).last().unwrap_or(entry)
     }
 
-    /// The entry that stands in the scope of a function or class, and has its name.
-    fn declaring<'u>(&'u self, entry: Entry<'u, 'a>) -> Entry<'u, 'a> {
+    /// The entry that declares a function or class. It has the name, and lies within the enclosing
+    /// scope.
+    fn declaring<'u>(&'u self, entry: Die<'u, 'a>) -> Die<'u, 'a> {
         let origin = self.origin(entry);
         self.follow(origin, gimli::DW_AT_specification).unwrap_or(origin)
     }

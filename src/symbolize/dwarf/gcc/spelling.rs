@@ -1,13 +1,13 @@
 //! Spells a function's name from the debug info, in the style of our demangler.
 //!
-//! g++ has put template arguments into the names already, so there only the commonest differences
-//! are mended.
+//! g++ has put template arguments into the names already, so for those only the commonest
+//! differences from our spelling are corrected.
 
 use std::cell::Cell;
 
-use super::Entry;
+use super::Die;
 use crate::names::demangle::demangle;
-use crate::symbolize::dwarf::Index;
+use crate::symbolize::dwarf::DwarfIndex;
 
 /// Bounds the work for one name, and the recursion, since a damaged file's types may loop.
 const MAX_STEPS: usize = 2000;
@@ -34,18 +34,18 @@ const SPELLINGS: [(&str, &str); 12] = [
 ];
 
 pub struct Speller<'u, 'a> {
-    index: &'u Index<'a>,
+    index: &'u DwarfIndex<'a>,
     gxx_version: u32,
     steps: Cell<usize>,
     depth: Cell<usize>,
 }
 
 impl<'u, 'a> Speller<'u, 'a> {
-    pub fn new(index: &'u Index<'a>, gxx_version: u32) -> Self {
+    pub fn new(index: &'u DwarfIndex<'a>, gxx_version: u32) -> Self {
         Self { index, gxx_version, steps: Cell::new(0), depth: Cell::new(0) }
     }
 
-    pub fn function(&self, function: Entry<'u, 'a>) -> Option<String> {
+    pub fn function(&self, function: Die<'u, 'a>) -> Option<String> {
         let mut name = self.scope_name(function)?;
         for (theirs, ours) in SPELLINGS {
             name = name.replace(theirs, ours);
@@ -53,7 +53,7 @@ impl<'u, 'a> Speller<'u, 'a> {
         Some(with_const_after_types(&name))
     }
 
-    pub fn line_of_class(&self, function: Entry<'u, 'a>) -> Option<u32> {
+    pub fn line_of_class(&self, function: Die<'u, 'a>) -> Option<u32> {
         let class = self.parent(self.index.declaring(function))?;
         Some(class.number(gimli::DW_AT_decl_line)? as u32)
     }
@@ -69,12 +69,12 @@ impl<'u, 'a> Speller<'u, 'a> {
         text
     }
 
-    fn parent(&self, entry: Entry<'u, 'a>) -> Option<Entry<'u, 'a>> {
-        Some(entry.at(self.index.outline(entry.unit).parent(entry.offset)?))
+    fn parent(&self, entry: Die<'u, 'a>) -> Option<Die<'u, 'a>> {
+        Some(entry.at(self.index.scopes(entry.unit).parent(entry.offset)?))
     }
 
     /// The qualified name of a namespace, class or function.
-    fn scope_name(&self, entry: Entry<'u, 'a>) -> Option<String> {
+    fn scope_name(&self, entry: Die<'u, 'a>) -> Option<String> {
         let declared = self.index.declaring(entry);
         let own_name = match declared.tag()? {
             gimli::DW_TAG_subprogram => {
@@ -95,7 +95,7 @@ impl<'u, 'a> Speller<'u, 'a> {
     }
 
     /// The linkage name, or the plain name of `main` or a function with C linkage.
-    fn symbol(&self, function: Entry<'u, 'a>) -> Option<&'a str> {
+    fn symbol(&self, function: Die<'u, 'a>) -> Option<&'a str> {
         let declared = self.index.declaring(function);
         let mut entries = [self.index.origin(function), declared].into_iter();
         let is_free = || {
@@ -107,7 +107,7 @@ impl<'u, 'a> Speller<'u, 'a> {
         })
     }
 
-    fn unnamed_class(&self, class: Entry<'u, 'a>) -> Option<String> {
+    fn unnamed_class(&self, class: Die<'u, 'a>) -> Option<String> {
         // A typedef can give a class its name for linkage.
         if let Some(mangled) = class.text(gimli::DW_AT_linkage_name) {
             let (name, _) = demangle(&format!("_Z{mangled}"));
@@ -121,33 +121,33 @@ impl<'u, 'a> Speller<'u, 'a> {
     }
 
     /// How many lambdas of the same scope come before this one in its numbering.
-    fn earlier_lambdas(&self, lambda: Entry<'u, 'a>, parameters: &str) -> usize {
-        let place = |class: Entry<'u, 'a>| {
+    fn earlier_lambdas(&self, lambda: Die<'u, 'a>, parameters: &str) -> usize {
+        let place = |class: Die<'u, 'a>| {
             let line = class.number(gimli::DW_AT_decl_line);
             (line, class.number(gimli::DW_AT_decl_column), class.offset)
         };
-        let is_counted = |call: &Entry<'u, 'a>| {
+        let is_counted = |call: &Die<'u, 'a>| {
             self.gxx_version < FIRST_TO_NUMBER_BY_SIGNATURE
                 || self.parameters(*call).as_deref() == Some(parameters)
         };
-        let outline = self.index.outline(lambda.unit);
-        let scopes = outline.scopes_in(outline.parent(lambda.offset)).map(|start| lambda.at(start));
-        let earlier = scopes.filter(|other| place(*other) < place(lambda));
+        let scopes = self.index.scopes(lambda.unit);
+        let siblings = scopes.scopes_in(scopes.parent(lambda.offset)).map(|start| lambda.at(start));
+        let earlier = siblings.filter(|other| place(*other) < place(lambda));
         earlier.filter_map(call_operator).filter(is_counted).count()
     }
 
-    fn signature(&self, function: Entry<'u, 'a>) -> Option<String> {
-        let is_this = |child: &Entry<'u, 'a>| {
+    fn signature(&self, function: Die<'u, 'a>) -> Option<String> {
+        let is_this = |child: &Die<'u, 'a>| {
             child.tag() == Some(gimli::DW_TAG_formal_parameter)
                 && child.has(gimli::DW_AT_artificial)
         };
         let this = function.children()?.into_iter().find(is_this);
         let class = this.and_then(|this| self.type_of(self.unqualified(self.type_of(this)?)?));
-        let is_const = class.and_then(Entry::tag) == Some(gimli::DW_TAG_const_type);
+        let is_const = class.and_then(Die::tag) == Some(gimli::DW_TAG_const_type);
         Some(format!("({}){}", self.parameters(function)?, if is_const { " const" } else { "" }))
     }
 
-    fn parameters(&self, function: Entry<'u, 'a>) -> Option<String> {
+    fn parameters(&self, function: Die<'u, 'a>) -> Option<String> {
         let mut types = Vec::new();
         for child in function.children()? {
             match child.tag()? {
@@ -166,12 +166,12 @@ impl<'u, 'a> Speller<'u, 'a> {
     }
 
     /// `None` for `void`.
-    fn type_of(&self, entry: Entry<'u, 'a>) -> Option<Entry<'u, 'a>> {
+    fn type_of(&self, entry: Die<'u, 'a>) -> Option<Die<'u, 'a>> {
         self.index.follow(self.index.origin(entry), gimli::DW_AT_type)
     }
 
     /// A parameter's own qualifiers are no part of the function's type.
-    fn unqualified(&self, qualified: Entry<'u, 'a>) -> Option<Entry<'u, 'a>> {
+    fn unqualified(&self, qualified: Die<'u, 'a>) -> Option<Die<'u, 'a>> {
         let skipped = [
             gimli::DW_TAG_typedef,
             gimli::DW_TAG_const_type,
@@ -182,7 +182,7 @@ impl<'u, 'a> Speller<'u, 'a> {
         inner.take(MAX_DEPTH).find(|entry| !entry.tag().is_some_and(|tag| skipped.contains(&tag)))
     }
 
-    fn type_name(&self, entry: Option<Entry<'u, 'a>>) -> Option<String> {
+    fn type_name(&self, entry: Option<Die<'u, 'a>>) -> Option<String> {
         let Some(entry) = entry else { return Some("void".to_owned()) };
         let inner = |suffix: &str| Some(self.type_name(self.type_of(entry))? + suffix);
         self.deeper(|| match entry.tag()? {
@@ -204,7 +204,7 @@ impl<'u, 'a> Speller<'u, 'a> {
         })
     }
 
-    fn pointer(&self, pointer: Entry<'u, 'a>, mark: &str) -> Option<String> {
+    fn pointer(&self, pointer: Die<'u, 'a>, mark: &str) -> Option<String> {
         let target = self.type_of(pointer);
         match target.and_then(|target| self.unqualified(target)) {
             Some(function) if function.tag()? == gimli::DW_TAG_subroutine_type => {
@@ -245,11 +245,11 @@ fn type_length(text: &str) -> usize {
 }
 
 /// The `operator()` of a lambda's class, and `None` for any other entry.
-fn call_operator<'u, 'a>(class: Entry<'u, 'a>) -> Option<Entry<'u, 'a>> {
+fn call_operator<'u, 'a>(class: Die<'u, 'a>) -> Option<Die<'u, 'a>> {
     if class.tag()? != gimli::DW_TAG_structure_type || class.has(gimli::DW_AT_name) {
         return None;
     }
     let is_call =
-        |member: &Entry<'u, 'a>| member.name().is_some_and(|name| name.starts_with("operator()"));
+        |member: &Die<'u, 'a>| member.name().is_some_and(|name| name.starts_with("operator()"));
     class.children()?.into_iter().find(is_call)
 }

@@ -1,4 +1,4 @@
-//! Symbol tables that were packed to save space.
+//! Symbol tables that were compressed to save space.
 
 use std::io::Read;
 
@@ -15,8 +15,8 @@ const MAX_COMPRESSION_RATIO: u64 = 2048;
 /// MiniDebugInfo holds little but the names of functions.
 const MAX_EMBEDDED_BYTES: u32 = 256 << 20;
 
-type Header = SectionHeader64<LittleEndian>;
-pub type Problem = Box<dyn std::error::Error>;
+type ElfSectionHeader = SectionHeader64<LittleEndian>;
+pub type DecompressError = Box<dyn std::error::Error>;
 
 pub fn is_plausible(section: &CompressedData<'_>) -> bool {
     section.uncompressed_size / MAX_COMPRESSION_RATIO <= section.data.len() as u64
@@ -25,7 +25,7 @@ pub fn is_plausible(section: &CompressedData<'_>) -> bool {
 /// A copy of the file whose symbol and string tables are plain, unless they are so already.
 ///
 /// `object` inflates other sections on request, but reads these in place.
-pub fn with_plain_tables(file: &[u8]) -> Result<Option<Vec<u8>>, Problem> {
+pub fn with_plain_tables(file: &[u8]) -> Result<Option<Vec<u8>>, DecompressError> {
     let file_header = FileHeader64::<LittleEndian>::parse(file)?;
     let first_header = file_header.e_shoff(LittleEndian) as usize;
     let mut copy = None;
@@ -36,10 +36,10 @@ pub fn with_plain_tables(file: &[u8]) -> Result<Option<Vec<u8>>, Problem> {
         plain.sh_flags.set(LittleEndian, header.sh_flags(LittleEndian).without(SHF_COMPRESSED));
         plain.sh_offset.set(LittleEndian, copy.len() as u64);
         plain.sh_size.set(LittleEndian, table.uncompressed_size);
-        let place = first_header + index * size_of::<Header>();
-        copy[place..][..size_of::<Header>()].copy_from_slice(object::bytes_of(&plain));
+        let place = first_header + index * size_of::<ElfSectionHeader>();
+        copy[place..][..size_of::<ElfSectionHeader>()].copy_from_slice(object::bytes_of(&plain));
         copy.extend_from_slice(&table.decompress()?);
-        // Each table is plausible alone, but many headers could name the same compressed bytes.
+        // Each table has passed the check of its ratio, but many headers could name the same bytes.
         if copy.len() as u64 / MAX_COMPRESSION_RATIO > file.len() as u64 {
             return Err("its symbol tables claim too many bytes".into());
         }
@@ -48,9 +48,9 @@ pub fn with_plain_tables(file: &[u8]) -> Result<Option<Vec<u8>>, Problem> {
 }
 
 fn compressed_table<'a>(
-    header: &Header,
+    header: &ElfSectionHeader,
     file: &'a [u8],
-) -> Result<Option<CompressedData<'a>>, Problem> {
+) -> Result<Option<CompressedData<'a>>, DecompressError> {
     if ![SHT_SYMTAB, SHT_STRTAB].contains(&header.sh_type(LittleEndian)) {
         return Ok(None);
     }
@@ -70,7 +70,7 @@ fn compressed_table<'a>(
 }
 
 /// The ELF file in a `.gnu_debugdata` section, which is known as MiniDebugInfo.
-pub fn embedded_file(section: &[u8]) -> Result<Vec<u8>, Problem> {
+pub fn embedded_file(section: &[u8]) -> Result<Vec<u8>, DecompressError> {
     let memory_limit_in_kib = MAX_EMBEDDED_BYTES / 1024;
     let reader = XzReader::new_mem_limit(section, true, memory_limit_in_kib);
     let mut file = Vec::new();

@@ -3,7 +3,7 @@
 use gimli::{Abbreviation, UnitOffset};
 use rustc_hash::FxHashMap;
 
-use super::Key;
+use super::DieKey;
 use crate::symbolize::dwarf::UnitRef;
 
 /// A namespace, class or function.
@@ -16,34 +16,34 @@ struct Scope {
 }
 
 #[derive(Default)]
-pub struct Outline {
+pub struct UnitScopes {
     /// In file order. Only those that hold a function or a type, which most do not.
     scopes: Vec<Scope>,
     /// An address in the code of each function that has any.
-    addresses: FxHashMap<Key, u64>,
+    addresses: FxHashMap<DieKey, u64>,
 }
 
 /// A scope whose children are being read.
-struct Open {
+struct OpenScope {
     index: usize,
     depth: isize,
     has_members: bool,
 }
 
-impl Outline {
+impl UnitScopes {
     /// `function_key` tells which function an entry with code is a copy of.
     pub fn read(
         unit: UnitRef<'_, '_>,
-        function_key: impl Fn(UnitOffset) -> Key,
+        function_key: impl Fn(UnitOffset) -> DieKey,
     ) -> gimli::Result<Self> {
-        let mut outline = Self::default();
-        let mut open: Vec<Open> = Vec::new();
+        let mut found = Self::default();
+        let mut open: Vec<OpenScope> = Vec::new();
         let mut entries = unit.entries_raw(None)?;
         while !entries.is_empty() {
             let depth = entries.next_depth();
             let offset = entries.next_offset();
             while let Some(closed) = open.pop_if(|scope| scope.depth >= depth) {
-                outline.close(&closed, offset);
+                found.close(&closed, offset);
             }
             let Some(abbreviation) = entries.read_abbreviation()? else { continue };
             entries.skip_attributes(abbreviation.attributes())?;
@@ -53,20 +53,20 @@ impl Outline {
             if has_code(abbreviation)
                 && let Some(address) = first_address(unit, offset)?
             {
-                outline.addresses.entry(function_key(offset)).or_insert(address);
+                found.addresses.entry(function_key(offset)).or_insert(address);
             }
             let parent = open.last_mut().map(|parent| {
                 parent.has_members = true;
                 parent.index
             });
-            open.push(Open { index: outline.scopes.len(), depth, has_members: false });
-            outline.scopes.push(Scope { start: offset, end: UnitOffset(usize::MAX), parent });
+            open.push(OpenScope { index: found.scopes.len(), depth, has_members: false });
+            found.scopes.push(Scope { start: offset, end: UnitOffset(usize::MAX), parent });
         }
-        outline.scopes.shrink_to_fit();
-        Ok(outline)
+        found.scopes.shrink_to_fit();
+        Ok(found)
     }
 
-    fn close(&mut self, scope: &Open, end: UnitOffset) {
+    fn close(&mut self, scope: &OpenScope, end: UnitOffset) {
         if scope.has_members {
             self.scopes[scope.index].end = end;
         } else {
@@ -74,7 +74,7 @@ impl Outline {
         }
     }
 
-    pub fn address_of(&self, function: Key) -> Option<u64> {
+    pub fn address_of(&self, function: DieKey) -> Option<u64> {
         self.addresses.get(&function).copied()
     }
 

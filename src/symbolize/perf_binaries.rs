@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::code::Code;
 use super::elf::PAGE;
-use super::find::perf_cache;
+use super::find::search::perf_cache_folder;
 use super::symbols::{Symbol, SymbolTable};
 use super::{Binary, Symbolizer};
 use crate::model::ids::BuildId;
@@ -28,14 +28,14 @@ impl Symbolizer {
     /// Looks at the file's path, and by its build id in perf's cache and the debug folders.
     pub fn find_recorded(&mut self, file: &MappedFile) -> Result<BuildId, Absence> {
         let path = Path::new(&file.path);
-        let at_path = if path.is_absolute() { self.search.open_recorded(path) } else { None };
+        let at_path = if path.is_absolute() { self.locator.open_recorded(path) } else { None };
         let id = file.build_id.as_ref().or(at_path.as_ref().map(|found| found.identity()));
         let id = id.ok_or(Absence::Missing)?.clone();
-        if let Some(folder) = perf_cache::folder_of(&id) {
-            self.search.open_recorded(&folder.join("elf"));
+        if let Some(folder) = perf_cache_folder(&id) {
+            self.locator.open_recorded(&folder.join("elf"));
         }
         self.find(&id);
-        self.complete(&id);
+        self.find_debug_info(&id);
         match self.modules.get_mut(&id).filter(|module| module.code_file().is_some()) {
             Some(module) if !module.is_named => module.name = Some(file.name().to_owned()),
             Some(_) => {}
@@ -52,8 +52,8 @@ impl Symbolizer {
 impl Binary<'_> {
     /// How many of these addresses lie in a function, and how many of those start an instruction.
     pub fn count_instruction_starts(&self, addresses: &[u64]) -> Option<(usize, usize)> {
-        let symbols = self.module.symbols().ok()?;
-        let code = Code::new(&self.file.parse().ok()?, &symbols)?;
+        let symbols = self.module.symbols();
+        let code = Code::new(&self.file.parse().ok()?, symbols)?;
         let starts_instruction = |address: &u64| {
             let function = symbols.at(*address)?;
             let mut instructions = code.instructions(function.start, function.size);
@@ -67,7 +67,7 @@ impl Binary<'_> {
     /// For each name that a script gives to an address, whether the binary has that name there.
     /// Names at which it has no symbol are left out.
     pub fn compare_names(&self, printed: &[(u64, &str)]) -> Vec<bool> {
-        let symbols = self.module.symbols().unwrap_or_default();
+        let symbols = self.module.symbols();
         let functions =
             printed.iter().filter_map(|&(address, name)| Some((name, symbols.at(address)?.start)));
         let functions = BTreeSet::from_iter(functions);
@@ -128,7 +128,7 @@ impl Binary<'_> {
 
     /// For each address that a script gives with its symbol, the address as it was linked.
     pub fn place_by_symbols(&self, printed: &[(u64, Option<&PrintedSymbol>)]) -> Vec<Option<u64>> {
-        let symbols = self.module.symbols().unwrap_or_default();
+        let symbols = self.module.symbols();
         // Loading a file moves its symbols by whole pages.
         let mut by_place_in_page = FxHashMap::<u64, Vec<&Symbol>>::default();
         for symbol in symbols.all() {
