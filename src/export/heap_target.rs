@@ -1,4 +1,5 @@
-//! Which heap file to write for which LLVM, and what that file cannot hold.
+//! Chooses the version of the heap profile format for a release of LLVM, and drops what that
+//! version cannot hold.
 
 use std::io::{self, Write};
 use std::ops::RangeInclusive;
@@ -15,7 +16,7 @@ use crate::model::heap::records::HeapRecords;
 use crate::sum::heap::Wanted;
 
 /// What one release of LLVM reads.
-struct Release {
+struct LlvmRelease {
     number: u32,
     newest_container: u32,
     /// The versions of the MemProf section.
@@ -24,7 +25,7 @@ struct Release {
     yaml: Option<CallSiteStyle>,
 }
 
-impl Release {
+impl LlvmRelease {
     fn of(number: u32) -> Result<Self> {
         let release = |newest_container, sections, yaml| {
             Ok(Self { number, newest_container, sections, yaml })
@@ -42,35 +43,35 @@ impl Release {
     }
 }
 
-/// The instrumentation profile that `--with-instr` names, into which the heap profile goes.
-struct Host {
+/// An instrumentation profile, to which the heap profile is added.
+struct InstrProfile {
     container: Container,
     bytes: Vec<u8>,
 }
 
-enum Encoding {
-    Indexed { section: u32, host: Option<Host> },
+enum HeapEncoding {
+    Indexed { section: u32, instr: Option<InstrProfile> },
     Yaml(CallSiteStyle),
 }
 
 pub struct HeapTarget {
-    encoding: Encoding,
+    encoding: HeapEncoding,
     release: Option<u32>,
     wants_everything: bool,
 }
 
 impl HeapTarget {
     pub fn new(options: &ExportOptions) -> Result<Self> {
-        let release = options.for_llvm.map(Release::of).transpose()?;
+        let release = options.for_llvm.map(LlvmRelease::of).transpose()?;
         let is_indexed = options.format == ExportFormat::Indexed;
         let encoding = if is_indexed {
-            let host = options.with_instr.as_deref();
-            Encoding::Indexed {
+            let instr = options.with_instr.as_deref();
+            HeapEncoding::Indexed {
                 section: section_version(options.memprof_version, release.as_ref())?,
-                host: host.map(|path| read_host(path, release.as_ref())).transpose()?,
+                instr: instr.map(|path| read_instr_profile(path, release.as_ref())).transpose()?,
             }
         } else {
-            Encoding::Yaml(yaml_style(options, release)?)
+            HeapEncoding::Yaml(yaml_style(options, release)?)
         };
         Ok(Self {
             encoding,
@@ -79,7 +80,7 @@ impl HeapTarget {
         })
     }
 
-    /// Whether the user expects every statistic, and so should hear of any that is left out.
+    /// Whether the user expects every statistic, and so should be warned of any that is left out.
     pub fn wants_everything(&self) -> bool {
         self.wants_everything
     }
@@ -87,12 +88,13 @@ impl HeapTarget {
     fn has_version_4_data(&self) -> bool {
         matches!(
             self.encoding,
-            Encoding::Indexed { section: 4, .. } | Encoding::Yaml(CallSiteStyle::Keyed)
+            HeapEncoding::Indexed { section: 4, .. } | HeapEncoding::Yaml(CallSiteStyle::Keyed)
         )
     }
 
     pub fn wanted(&self) -> Wanted {
-        let has_fixed_schema = matches!(self.encoding, Encoding::Indexed { section: 0 | 1, .. });
+        let has_fixed_schema =
+            matches!(self.encoding, HeapEncoding::Indexed { section: 0 | 1, .. });
         let fields = if self.wants_everything || has_fixed_schema {
             FieldSet::LLVM
         } else {
@@ -101,7 +103,7 @@ impl HeapTarget {
         Wanted { fields, callees: self.has_version_4_data(), allocators: false }
     }
 
-    /// Takes out of `profile` what the file cannot hold, and says so.
+    /// Removes from `profile` what the file cannot hold, with a warning for each loss.
     pub fn fit(&self, profile: &mut HeapRecords, warnings: &mut Vec<Warning>) {
         if !self.has_version_4_data() {
             drop_version_4_data(profile, warnings);
@@ -109,14 +111,14 @@ impl HeapTarget {
         if self.release == Some(16) {
             fit_to_llvm_16(profile, warnings);
         }
-        let Encoding::Indexed { section, host: Some(host) } = &self.encoding else { return };
-        if host.container.section.is_some() {
+        let HeapEncoding::Indexed { section, instr: Some(instr) } = &self.encoding else { return };
+        if instr.container.section.is_some() {
             warnings.push(Warning::new(
                 "the heap profile in the --with-instr file is replaced",
                 "to add to it instead, make that file an input too",
             ));
         }
-        if host.container.version < 12 && *section > 0 && self.release.is_none() {
+        if instr.container.version < 12 && *section > 0 && self.release.is_none() {
             warnings.push(Warning::new(
                 "the --with-instr file is from LLVM 18 or older, which cannot read this heap profile",
                 "if you compile with that release, add --for-llvm",
@@ -126,12 +128,12 @@ impl HeapTarget {
 
     pub fn write(&self, out: &mut impl Write, profile: &HeapRecords) -> io::Result<()> {
         match &self.encoding {
-            Encoding::Yaml(style) => yaml::write(out, profile, *style),
-            Encoding::Indexed { section, host: Some(Host { container, bytes }) } => {
+            HeapEncoding::Yaml(style) => yaml::write(out, profile, *style),
+            HeapEncoding::Indexed { section, instr: Some(InstrProfile { container, bytes }) } => {
                 indexed::write_into(out, (container, bytes), profile, *section)
             }
-            &Encoding::Indexed { section, host: None } => {
-                // The container that the most releases read along with this section.
+            &HeapEncoding::Indexed { section, instr: None } => {
+                // Use the container version that the most releases can read with this section.
                 let container = if section == 0 { 9 } else { 12 };
                 indexed::write(out, profile, Versions { container, section })
             }
@@ -153,8 +155,9 @@ fn drop_version_4_data(profile: &mut HeapRecords, warnings: &mut Vec<Warning>) {
     }
 }
 
-/// That compiler divides accesses by the smallest size. So a context that lacks what it classifies
-/// by is written without that size, and is then not cold.
+/// LLVM 16 classifies a context by its largest access count, its smallest size and its shortest
+/// lifetime. A context that lacks any of these is written without the size, which makes LLVM 16
+/// treat it as not cold.
 fn fit_to_llvm_16(profile: &mut HeapRecords, warnings: &mut Vec<Warning>) {
     let needed = FieldSet::of(&[Field::MaxAccessCount, Field::MinSize, Field::MinLifetime]);
     let lacking = profile.mibs.remove_unless(needed, FieldSet::of(&[Field::MinSize]));
@@ -166,7 +169,7 @@ fn fit_to_llvm_16(profile: &mut HeapRecords, warnings: &mut Vec<Warning>) {
     }
 }
 
-fn yaml_style(options: &ExportOptions, release: Option<Release>) -> Result<CallSiteStyle> {
+fn yaml_style(options: &ExportOptions, release: Option<LlvmRelease>) -> Result<CallSiteStyle> {
     if options.with_instr.is_some() {
         return Err(Error::argument(
             "YAML cannot hold instrumentation counters",
@@ -179,8 +182,8 @@ fn yaml_style(options: &ExportOptions, release: Option<Release>) -> Result<CallS
     })
 }
 
-fn section_version(asked: Option<u32>, release: Option<&Release>) -> Result<u32> {
-    match (asked, release) {
+fn section_version(requested: Option<u32>, release: Option<&LlvmRelease>) -> Result<u32> {
+    match (requested, release) {
         (None, None) => Ok(3),
         (None, Some(release)) => Ok(*release.sections.end()),
         (Some(version @ 5..), _) => Err(Error::argument(
@@ -197,7 +200,7 @@ fn section_version(asked: Option<u32>, release: Option<&Release>) -> Result<u32>
     }
 }
 
-fn read_host(path: &Path, release: Option<&Release>) -> Result<Host> {
+fn read_instr_profile(path: &Path, release: Option<&LlvmRelease>) -> Result<InstrProfile> {
     let refuse = |problem: &dyn std::fmt::Display, hint| {
         Error::refused(
             ErrorKind::Profile,
@@ -226,6 +229,6 @@ fn read_host(path: &Path, release: Option<&Release>) -> Result<Host> {
             ),
             "make it with that release's llvm-profdata",
         )),
-        _ => Ok(Host { container, bytes }),
+        _ => Ok(InstrProfile { container, bytes }),
     }
 }

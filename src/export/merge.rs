@@ -1,4 +1,4 @@
-//! From files straight to a profile, without a warehouse to keep.
+//! Merges profiles into one file, without a lasting warehouse.
 
 use super::{Export, ExportOptions, Exported, Summed};
 use crate::base::output::Output;
@@ -13,15 +13,15 @@ use crate::warehouse::file::disk_full;
 
 /// Profiles that were read for one export. It gives the bytes that [`Ingest`] and [`Export`] would.
 ///
-/// Heap runs stay in memory. Sample runs go into a temporary warehouse, since each is as large as
-/// their sum. Each kind is numbered from 1.
+/// Heap runs stay in memory. Sample runs go into a temporary warehouse, since each can be as large
+/// as the sum of all. The runs of each kind are numbered from 1.
 pub struct Merge {
     heap: HeldRuns,
     samples: Option<Warehouse>,
 }
 
 impl Merge {
-    /// Reads each input, however often it repeats, and reports its name and outcome. Heap runs keep
+    /// Reads each input, including duplicates, and reports its name and outcome. Heap runs keep
     /// only the statistics that `export` writes.
     pub fn read(
         inputs: Ingest,

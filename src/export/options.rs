@@ -35,7 +35,7 @@ impl ExportFormat {
         !matches!(self, Self::Pprof | Self::Folded)
     }
 
-    /// `None` if it suits either kind.
+    /// The kind of run that the format holds, or `None` if it can hold either.
     pub(super) fn kind(self) -> Option<Kind> {
         match self {
             Self::Indexed | Self::Yaml => Some(Kind::Heap),
@@ -72,7 +72,7 @@ pub struct ExportOptions {
 }
 
 impl ExportOptions {
-    /// An option that would do nothing is a mistake.
+    /// Fails if an option for the other kind of run is set, since it would have no effect.
     pub(super) fn check_for(&self, kind: Kind) -> Result<()> {
         let other = match kind {
             Kind::Heap if self.sample != SampleOptions::default() => Kind::Sample,

@@ -1,4 +1,4 @@
-//! Which sample file to write, and what that file cannot hold.
+//! Chooses the form of an exported sample profile, and warns of what that form cannot hold.
 
 use std::io::{self, Write};
 
@@ -23,7 +23,7 @@ impl SampleTarget {
         profile: &SampleProfile,
         warnings: &mut Vec<Warning>,
     ) -> Result<Self> {
-        let names = NameCount::of(profile);
+        let names = UsedNames::of(profile);
         let target = Self {
             format: options.format,
             style: ExtensibleStyle {
@@ -37,21 +37,21 @@ impl SampleTarget {
         };
         target.check(profile.flags, &names)?;
 
-        let mut losses = Losses { profile, warnings };
-        losses.of_far_lines();
+        let mut losses = LossWarnings { profile, warnings };
+        losses.warn_of_large_offsets();
         if !target.keeps_vtables {
             let hint = "--text and --extbinary keep them, for LLVM 22 and later";
-            losses.in_records(has_vtables, "vtable counts are lost", hint);
+            losses.warn_of_records(has_vtables, "vtable counts are lost", hint);
         }
         if target.format == ExportFormat::ExtBinary {
-            losses.of_extensible(options, &names);
+            losses.warn_for_extensible(options, &names);
         } else {
-            losses.of_older_formats(options, &names);
+            losses.warn_for_older_formats(options, &names);
         }
         Ok(target)
     }
 
-    fn check(&self, flags: Flags, names: &NameCount<'_>) -> Result<()> {
+    fn check(&self, flags: Flags, names: &UsedNames<'_>) -> Result<()> {
         let is_plain = !flags.is_context_sensitive && !flags.is_probe_based && names.hashed == 0;
         if self.format == ExportFormat::RawBinary && !is_plain {
             let problem = "the raw binary form cannot hold contexts, probes or MD5 names";
@@ -71,7 +71,8 @@ impl SampleTarget {
         Ok(())
     }
 
-    /// Takes out what was warned of and the writer would not leave out by itself.
+    /// Removes the vtable counts if the file must not have them. The writers leave out all other
+    /// losses by themselves.
     pub fn fit(&self, profile: &mut SampleProfile) {
         if !self.keeps_vtables {
             profile.records.values_mut().for_each(drop_vtables);
@@ -99,13 +100,13 @@ fn has_vtables(record: &Record) -> bool {
 }
 
 /// The names that a profile uses.
-struct NameCount<'a> {
+struct UsedNames<'a> {
     known: Vec<&'a str>,
     /// How many more are known only by their MD5.
     hashed: usize,
 }
 
-impl<'a> NameCount<'a> {
+impl<'a> UsedNames<'a> {
     fn of(profile: &'a SampleProfile) -> Self {
         let functions = profile.functions();
         let known = Vec::from_iter(functions.iter().filter_map(|guid| profile.names.get(*guid)));
@@ -113,24 +114,24 @@ impl<'a> NameCount<'a> {
     }
 }
 
-/// Warns of what a file will not say about a profile.
-struct Losses<'a> {
+/// Collects warnings about the parts of a profile that the file will lack.
+struct LossWarnings<'a> {
     profile: &'a SampleProfile,
     warnings: &'a mut Vec<Warning>,
 }
 
-impl Losses<'_> {
-    fn counted(&mut self, count: u64, what: &str, hint: &str) {
+impl LossWarnings<'_> {
+    fn warn(&mut self, count: u64, what: &str, hint: &str) {
         if count > 0 {
             self.warnings.push(Warning::new(format!("{what} in {count} of the records"), hint));
         }
     }
 
-    fn in_records(&mut self, is_affected: fn(&Record) -> bool, what: &str, hint: &str) {
-        self.counted(self.profile.count(|_, record| is_affected(record)), what, hint);
+    fn warn_of_records(&mut self, is_affected: fn(&Record) -> bool, what: &str, hint: &str) {
+        self.warn(self.profile.count(|_, record| is_affected(record)), what, hint);
     }
 
-    fn of_far_lines(&mut self) {
+    fn warn_of_large_offsets(&mut self) {
         let has_contexts = self.profile.flags.is_context_sensitive;
         let is_far = |location: &Location| location.offset > MAX_LINE_OFFSET;
         let count = self.profile.count(|path, record| {
@@ -138,12 +139,12 @@ impl Losses<'_> {
                 || record.lines.keys().next_back().is_some_and(is_far)
         });
         let what = "LLVM may refuse the file for a line offset above 65535";
-        self.counted(count, what, "offsets are taken modulo 65536");
+        self.warn(count, what, "offsets are taken modulo 65536");
     }
 
-    fn of_extensible(&mut self, options: &ExportOptions, names: &NameCount<'_>) {
+    fn warn_for_extensible(&mut self, options: &ExportOptions, names: &UsedNames<'_>) {
         if options.for_llvm.is_none() {
-            self.in_records(
+            self.warn_of_records(
                 has_vtables,
                 "only LLVM 22 and later read the file, for the vtable counts",
                 "--for-llvm N leaves them out for an older release, or keeps them without this note",
@@ -151,23 +152,31 @@ impl Losses<'_> {
         }
         if names.hashed > 0 && !options.sample.use_md5 {
             let what = "names are written as their MD5, since some runs have nothing else";
-            self.counted(names.known.len() as u64, what, "a file has one sort of name");
+            self.warn(names.known.len() as u64, what, "a file has one sort of name");
         }
     }
 
-    /// Text, and the raw binary form.
-    fn of_older_formats(&mut self, options: &ExportOptions, names: &NameCount<'_>) {
+    /// The older formats are text and the raw binary form.
+    fn warn_for_older_formats(&mut self, options: &ExportOptions, names: &UsedNames<'_>) {
         let flags = self.profile.flags;
         let symbols = self.profile.symbols.len() as u64;
-        self.counted(symbols, "names of the symbol list are dropped", USE_EXTENSIBLE);
+        self.warn(symbols, "names of the symbol list are dropped", USE_EXTENSIBLE);
         if !flags.is_probe_based {
             let hint = "no top-level record has one";
-            self.in_records(|record| record.checksum != 0, "inlinees lose their checksum", hint);
+            self.warn_of_records(
+                |record| record.checksum != 0,
+                "inlinees lose their checksum",
+                hint,
+            );
         }
         if options.format == ExportFormat::RawBinary {
-            self.in_records(|record| record.attributes != 0, "attributes are lost", USE_EXTENSIBLE);
+            self.warn_of_records(
+                |record| record.attributes != 0,
+                "attributes are lost",
+                USE_EXTENSIBLE,
+            );
         } else {
-            self.of_names_in_text(names);
+            self.warn_of_names_in_text(names);
         }
         for (is_set, what) in [
             (flags.is_flow_sensitive, "that the discriminators are flow-sensitive"),
@@ -182,15 +191,15 @@ impl Losses<'_> {
         }
     }
 
-    fn of_names_in_text(&mut self, names: &NameCount<'_>) {
+    fn warn_of_names_in_text(&mut self, names: &UsedNames<'_>) {
         let what = "names are known only as MD5, and the numbers in their place do not read back";
-        self.counted(names.hashed as u64, what, USE_EXTENSIBLE);
+        self.warn(names.hashed as u64, what, USE_EXTENSIBLE);
         let has_contexts = self.profile.flags.is_context_sensitive;
         let misread = names.known.iter().filter(|name| {
             name.starts_with(|first: char| first.is_ascii_digit() || "[#! ".contains(first))
                 || has_contexts && name.contains(':')
         });
         let what = "names begin with or hold a character that LLVM misreads in text";
-        self.counted(misread.count() as u64, what, USE_EXTENSIBLE);
+        self.warn(misread.count() as u64, what, USE_EXTENSIBLE);
     }
 }

@@ -1,4 +1,4 @@
-//! Spots the build and run settings that quietly spoil a raw profile.
+//! Warns of build and run settings that spoil a raw profile without any error.
 
 use std::collections::BTreeSet;
 
@@ -12,11 +12,13 @@ use crate::symbolize::{Miss, OpenModule, SourceFrame};
 
 /// Every program has a few small blocks that the C library keeps for itself, such as for `stdout`.
 const NEGLIGIBLE_BYTES: u64 = 16 << 10;
-/// A fault in this percentage of the stacks or addresses is due to a setting, and no accident.
+/// A fault in at least this percentage of the stacks or addresses is put down to a setting, and not
+/// to chance.
 const SYSTEMATIC_PERCENT: u8 = 30;
-/// Fewer stranded stacks than this matter only if they hold [`STRANDED_BYTES_PERCENT`].
-const MANY_STRANDED_STACKS: u64 = 10;
-const STRANDED_BYTES_PERCENT: u8 = 1;
+/// Fewer stacks than this that never leave a library matter only if they hold
+/// [`LIBRARY_ONLY_BYTES_PERCENT`] of the bytes.
+const MANY_LIBRARY_ONLY_STACKS: u64 = 10;
+const LIBRARY_ONLY_BYTES_PERCENT: u8 = 1;
 /// A smaller percentage of the stacks may be exactly as deep as the limit by chance.
 const CUT_STACKS_PERCENT: u8 = 5;
 
@@ -30,13 +32,13 @@ pub enum Caller {
     Library,
     MissingLibrary,
     /// In no code at all, as when the profiler followed a register that held no frame pointer.
-    Debris,
+    Garbage,
 }
 
 #[derive(Debug, Default)]
 pub struct Diagnosis {
     profiler: Profiler,
-    /// Found along the way, perhaps once per dump.
+    /// Warnings from earlier steps. The same one may come from each dump.
     pub warnings: Vec<Warning>,
     pub missing_split_files: BTreeSet<String>,
     /// Distinct addresses without a source position, in any module.
@@ -44,25 +46,27 @@ pub struct Diagnosis {
     own_addresses: u64,
     /// Own addresses whose function, or its first line, the debug info does not give.
     underdescribed: u64,
-    /// Stacks that begin in the program's own code.
+    /// Stacks whose leaf is in the program's own code.
     own_stacks: u64,
-    /// Those that end there too, or wander out of the program, before any limit.
+    /// How many of `own_stacks` have only one frame, or end in garbage.
     broken_stacks: u64,
-    /// Stacks that begin in a library which was not found, and go on in own code.
+    /// Stacks whose leaf is in a library that was not found, and that have a caller in own code.
     miscredited_stacks: u64,
     missing_libraries: BTreeSet<String>,
     /// Describes the named libraries that the process did not load.
     pub unused_binaries: String,
     /// Libraries that allocate, and are neither the system's nor named as the program's own.
     pub unnamed_libraries: BTreeSet<String>,
-    /// Stacks that begin in a library and never reach the program's own code.
-    stranded_stacks: u64,
-    stranded_bytes: u64,
-    /// Allocated by code that was gone when the profile was written.
+    /// Stacks that never reach the program's own code.
+    library_only_stacks: u64,
+    library_only_bytes: u64,
+    /// Bytes that were allocated by code that was unloaded before the profile was written.
     unloaded_bytes: u64,
-    /// The same, unless the library that it seems to have called lacks frame pointers.
-    unloaded_or_debris_bytes: u64,
-    /// Allocated through plugins of a program that unloads some.
+    /// Bytes of stacks with an unknown address above a library. That is either unloaded code, or
+    /// garbage because the library lacks frame pointers.
+    unloaded_or_garbage_bytes: u64,
+    /// Bytes that were allocated through `dlopen`ed libraries, in a program that also calls
+    /// `dlclose`.
     doubtful_plugin_bytes: u64,
     repeated: Repeated,
     bytes: u64,
@@ -93,35 +97,35 @@ impl Diagnosis {
         let Some(leaf) = callers.clone().next() else { return };
         let is_own = |caller| caller == Caller::Own;
 
-        self.observe_debris(callers.clone(), total);
+        self.observe_garbage(callers.clone(), total);
         match leaf {
             Caller::Own => {
                 // A whole stack goes on into the C library, which started the thread.
                 self.own_stacks += 1;
                 self.broken_stacks +=
-                    u64::from(depth == 1 || callers.clone().next_back() == Some(Caller::Debris));
+                    u64::from(depth == 1 || callers.clone().next_back() == Some(Caller::Garbage));
             }
             Caller::Library | Caller::MissingLibrary if callers.clone().any(is_own) => {
                 self.miscredited_stacks += u64::from(leaf == Caller::MissingLibrary);
             }
             // While the libraries start up, no code of the program is running.
             Caller::Library | Caller::MissingLibrary if !total.is_start_up => {
-                self.stranded_stacks += 1;
-                add_bytes(&mut self.stranded_bytes, total);
+                self.library_only_stacks += 1;
+                add_bytes(&mut self.library_only_bytes, total);
             }
             _ => {}
         }
     }
 
-    /// True debris comes only at the end of a stack. An address outside all code that begins a
-    /// stack, or has own code among its callers, was in a library that has been unloaded.
-    fn observe_debris(&mut self, mut callers: impl Iterator<Item = Caller>, total: Total) {
-        let callee = callers.by_ref().take_while(|caller| *caller != Caller::Debris).last();
+    /// Garbage comes only at the outer end of a stack. An address outside all code that is the
+    /// leaf, or that has own code among its callers, was in a library that has since been unloaded.
+    fn observe_garbage(&mut self, mut callers: impl Iterator<Item = Caller>, total: Total) {
+        let callee = callers.by_ref().take_while(|caller| *caller != Caller::Garbage).last();
         let has_own_caller = callers.any(|caller| caller == Caller::Own);
         match callee {
             None => add_bytes(&mut self.unloaded_bytes, total),
             Some(Caller::Own) if has_own_caller => add_bytes(&mut self.unloaded_bytes, total),
-            Some(_) if has_own_caller => add_bytes(&mut self.unloaded_or_debris_bytes, total),
+            Some(_) if has_own_caller => add_bytes(&mut self.unloaded_or_garbage_bytes, total),
             Some(_) => {}
         }
     }
@@ -182,7 +186,7 @@ impl Diagnosis {
         warnings.extend(self.missing_split_files_warning());
         warnings.extend(self.missing_library_warning());
         warnings.extend(self.unnamed_libraries.iter().map(|name| unnamed_library_warning(name)));
-        warnings.extend(self.stranded_warning());
+        warnings.extend(self.library_only_warning());
         warnings.extend(self.unloaded_warning());
         warnings.extend(self.doubtful_plugin_warning());
         warnings.extend(self.repeated_warning());
@@ -216,27 +220,27 @@ impl Diagnosis {
         Some(Warning::new(problem, hint))
     }
 
-    fn stranded_warning(&self) -> Option<Warning> {
+    fn library_only_warning(&self) -> Option<Warning> {
         let hint = self.profiler.frame_pointer_hint?;
-        let are_many = self.stranded_stacks >= MANY_STRANDED_STACKS
-            && is_share(self.stranded_stacks, self.stacks, SYSTEMATIC_PERCENT);
-        let are_large = self.stranded_bytes > NEGLIGIBLE_BYTES
-            && is_share(self.stranded_bytes, self.bytes, STRANDED_BYTES_PERCENT);
+        let are_many = self.library_only_stacks >= MANY_LIBRARY_ONLY_STACKS
+            && is_share(self.library_only_stacks, self.stacks, SYSTEMATIC_PERCENT);
+        let are_large = self.library_only_bytes > NEGLIGIBLE_BYTES
+            && is_share(self.library_only_bytes, self.bytes, LIBRARY_ONLY_BYTES_PERCENT);
         if !are_many && !are_large {
             return None;
         }
         let problem = format!(
             "{} of {} stacks end inside a library, which seems to lack frame pointers, so it owns \
              {} of {} bytes in place of its callers",
-            self.stranded_stacks, self.stacks, self.stranded_bytes, self.bytes
+            self.library_only_stacks, self.stacks, self.library_only_bytes, self.bytes
         );
         Some(Warning::new(problem, hint))
     }
 
     fn unloaded_warning(&self) -> Option<Warning> {
         let mut bytes = self.unloaded_bytes;
-        if self.stranded_stacks == 0 {
-            bytes = bytes.saturating_add(self.unloaded_or_debris_bytes);
+        if self.library_only_stacks == 0 {
+            bytes = bytes.saturating_add(self.unloaded_or_garbage_bytes);
         }
         if bytes == 0 {
             return None;

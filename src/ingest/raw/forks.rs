@@ -1,8 +1,9 @@
 //! Finds what a dump repeats of the earlier dumps of a batch.
 //!
-//! A forked child inherits the runtime's records, so all that was allocated before the `fork` is
-//! in its dump as well as in its parent's. No dump names its process. But relatives have their
-//! code at the same addresses, and what they inherited has the same size and time in each.
+//! A forked child inherits the runtime's records, so all that was allocated before the `fork` is in
+//! its dump as well as in its parent's. A dump does not name its process. But related processes
+//! have their code at the same addresses, and the inherited allocations have the same sizes and
+//! times in each.
 
 use std::hash::BuildHasher;
 
@@ -10,9 +11,11 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::format::addresses::{Dump, Fingerprint};
 
-/// Bounds the memory of a long batch. Relatives have near process ids, so they come close together.
+/// Limits the memory of a long batch. Related processes have similar ids, so their files are close
+/// together in it.
 const MAX_REMEMBERED_STACKS: usize = 1 << 19;
-/// What is kept of an older dump: its earliest stacks, which are the ones from before a fork.
+/// Past that limit, an old dump keeps only this many of its earliest stacks, which are the ones
+/// from before a fork.
 const EARLIEST_STACKS: usize = 256;
 const REGION_BITS: u32 = 28;
 /// The 256 MiB regions in which Linux loads programs and libraries when it does not randomize.
@@ -28,19 +31,20 @@ pub fn is_randomized(address: u64) -> bool {
 pub struct Repeated {
     /// The bytes of the stacks that are the same in both.
     pub bytes: u64,
-    /// An upper bound for the stacks that differ, and may have been used before and after.
+    /// An upper bound on the repeated bytes of stacks that differ. Those may have allocated both
+    /// before and after the fork.
     pub possible_bytes: u64,
 }
 
 #[derive(Debug)]
-struct Remembered {
+struct DumpFingerprints {
     layout: u64,
     stacks: Vec<Fingerprint>,
 }
 
 #[derive(Debug, Default)]
 pub struct EarlierDumps {
-    dumps: Vec<Remembered>,
+    dumps: Vec<DumpFingerprints>,
     /// How many of the first `dumps` have been cut to their earliest stacks.
     shortened: usize,
     /// How many stacks the others have together.
@@ -48,18 +52,18 @@ pub struct EarlierDumps {
 }
 
 impl EarlierDumps {
-    /// Compares a dump with its relatives, and remembers it.
+    /// Compares a dump with the earlier dumps of related processes, and remembers it.
     pub fn add(&mut self, dump: &dyn Dump) -> Repeated {
-        let new = Remembered { layout: layout(dump), stacks: dump.fingerprints() };
+        let new = DumpFingerprints { layout: layout(dump), stacks: dump.fingerprints() };
         let is_randomized = dump.segments().iter().all(|segment| is_randomized(segment.start));
         let repeated = self.compare(&new);
         self.remember(new);
-        // At fixed addresses, all processes of a program look like relatives. Only a stack with
-        // equal statistics and times then shows that they are.
+        // Without address randomization, all processes of a program look related. Only a stack with
+        // equal statistics and times then proves that they are.
         if is_randomized || repeated.bytes > 0 { repeated } else { Repeated::default() }
     }
 
-    fn compare(&self, new: &Remembered) -> Repeated {
+    fn compare(&self, new: &DumpFingerprints) -> Repeated {
         let mut relatives = self.dumps.iter().filter(|dump| dump.layout == new.layout).peekable();
         if relatives.peek().is_none() {
             return Repeated::default();
@@ -84,7 +88,7 @@ impl EarlierDumps {
         sum
     }
 
-    fn remember(&mut self, new: Remembered) {
+    fn remember(&mut self, new: DumpFingerprints) {
         while self.stack_count > MAX_REMEMBERED_STACKS {
             let oldest = &mut self.dumps[self.shortened].stacks;
             self.stack_count -= oldest.len();

@@ -2,7 +2,6 @@
 
 pub mod diagnosis;
 pub mod forks;
-mod outlined;
 pub mod process;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -21,10 +20,10 @@ use crate::model::ids::BuildId;
 use crate::symbolize::Symbolizer;
 use diagnosis::Diagnosis;
 use forks::EarlierDumps;
-use process::{Place, Process};
+use process::{CallsiteResolver, LinkedAddress};
 
 /// The link-time addresses that the stacks have in each module.
-type ModuleAddresses = BTreeMap<BuildId, Vec<u64>>;
+type AddressesByModule = BTreeMap<BuildId, Vec<u64>>;
 
 pub fn symbolize(
     dumps: Vec<Box<dyn Dump>>,
@@ -75,7 +74,7 @@ fn add_dump(
     plugins.retain(|id| used.contains_key(id));
     for id in &plugins {
         let Some(module) = symbolizer.module(id) else { continue };
-        disown(&mut places, id, &module.foreign_addresses(&used[*id]));
+        forget_addresses(&mut places, id, &module.foreign_addresses(&used[*id]));
     }
 
     let mut left_out = FieldSet::default();
@@ -85,7 +84,7 @@ fn add_dump(
         diagnosis.observe_uninstrumented();
     }
 
-    let mut process = Process { symbolizer, main: Some(&main), builder, diagnosis };
+    let mut process = CallsiteResolver { symbolizer, main: Some(&main), builder, diagnosis };
     process.add_modules(segments.iter().flat_map(|segment| &segment.build_id));
     process.add_allocators(&mut allocators, &places);
     let mut allocations = AllocationList::default();
@@ -99,8 +98,8 @@ fn add_dump(
     Ok(())
 }
 
-fn by_module(places: &[Place<'_>]) -> ModuleAddresses {
-    let mut addresses = ModuleAddresses::new();
+fn by_module(places: &[LinkedAddress<'_>]) -> AddressesByModule {
+    let mut addresses = AddressesByModule::new();
     for place in places {
         if let Some(id) = place.build_id {
             addresses.entry(id.clone()).or_default().push(place.address);
@@ -109,36 +108,39 @@ fn by_module(places: &[Place<'_>]) -> ModuleAddresses {
     addresses
 }
 
-/// A dump without any known module gives no reason for doubt.
-fn is_instrumented(used: &ModuleAddresses, symbolizer: &Symbolizer) -> bool {
+/// Whether any module in the stacks is instrumented. If no module is known, that is assumed.
+fn is_instrumented(used: &AddressesByModule, symbolizer: &Symbolizer) -> bool {
     let mut modules = used.keys().filter_map(|id| symbolizer.module(id));
     used.is_empty() || modules.any(|module| module.is_instrumented())
 }
 
-fn locate<'a>(addresses: &IndexSet<u64, FxBuildHasher>, segments: &'a [Segment]) -> Vec<Place<'a>> {
+fn locate<'a>(
+    addresses: &IndexSet<u64, FxBuildHasher>,
+    segments: &'a [Segment],
+) -> Vec<LinkedAddress<'a>> {
     let mut segments: Vec<&Segment> = segments.iter().collect();
     segments.sort_by_key(|segment| segment.start);
     let locate = |&address: &u64| {
         let below = &segments[..segments.partition_point(|segment| segment.start <= address)];
         match below.last().filter(|segment| address < segment.end) {
-            Some(segment) => Place {
+            Some(segment) => LinkedAddress {
                 build_id: segment.build_id.as_ref(),
                 address: segment.locate(address),
                 is_code: true,
             },
-            None => Place::NOWHERE,
+            None => LinkedAddress::NOWHERE,
         }
     };
     addresses.iter().map(locate).collect()
 }
 
-/// Takes `addresses` away from a module, since they belong to a library that was unloaded from
-/// the same place.
-fn disown(places: &mut [Place<'_>], module: &BuildId, addresses: &[u64]) {
+/// Marks `addresses` as being in no module. They belong to a library that was unloaded from where
+/// `module` now is.
+fn forget_addresses(places: &mut [LinkedAddress<'_>], module: &BuildId, addresses: &[u64]) {
     let addresses = BTreeSet::from_iter(addresses);
     for place in places {
         if place.build_id == Some(module) && addresses.contains(&place.address) {
-            *place = Place::NOWHERE;
+            *place = LinkedAddress::NOWHERE;
         }
     }
 }

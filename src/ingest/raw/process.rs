@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use indexmap::IndexMap;
+
 use super::diagnosis::{Caller, Diagnosis};
-use super::outlined;
 use crate::base::ragged::Ragged;
 use crate::format::addresses::Total;
 use crate::model::debug_info::{FunctionInfo, RunModule, SourceLine, UnresolvedAddress};
@@ -19,22 +20,23 @@ const RUNTIME_LIBRARY: &str = "libclang_rt.memprof";
 const RUNTIME_FILES: [&str; 3] =
     ["memprof_malloc_linux.cpp", "memprof_interceptors.cpp", "memprof_new_delete.cpp"];
 
-/// An address as the linker saw it.
+/// A module, and a link-time address in it.
 #[derive(Clone, Copy, Debug)]
-pub struct Place<'a> {
+pub struct LinkedAddress<'a> {
     /// `None` outside every module that could be identified.
     pub build_id: Option<&'a BuildId>,
     pub address: u64,
     pub is_code: bool,
 }
 
-impl Place<'_> {
-    /// Replaces debris from code without frame pointers, and addresses of unloaded libraries.
-    /// Such values differ in every run, so keeping them would keep equal stacks apart.
+impl LinkedAddress<'_> {
+    /// Replaces garbage from code without frame pointers, and addresses in unloaded libraries. Such
+    /// values differ in every run, so keeping them would make equal stacks differ.
     pub const NOWHERE: Self = Self { build_id: None, address: 0, is_code: false };
 }
 
-pub struct Process<'a> {
+/// Adds the symbolized addresses of one process to a run.
+pub struct CallsiteResolver<'a> {
     pub symbolizer: &'a Symbolizer,
     /// `None` if the executable is not at hand.
     pub main: Option<&'a BuildId>,
@@ -42,7 +44,7 @@ pub struct Process<'a> {
     pub diagnosis: &'a mut Diagnosis,
 }
 
-impl Process<'_> {
+impl CallsiteResolver<'_> {
     fn is_own(&self, build_id: &BuildId) -> bool {
         Some(build_id) == self.main
             || self.symbolizer.module(build_id).is_some_and(|module| module.is_named)
@@ -60,10 +62,10 @@ impl Process<'_> {
         }
     }
 
-    /// Shows the diagnosis each module that is in a stack.
+    /// Passes each module that is in a stack to the diagnosis.
     pub fn observe_modules<'b>(
         &mut self,
-        places: &[Place<'_>],
+        places: &[LinkedAddress<'_>],
         stacks: &Ragged<u32>,
         used: impl Iterator<Item = &'b BuildId>,
     ) {
@@ -84,20 +86,21 @@ impl Process<'_> {
         self.diagnosis.unused_binaries = self.symbolizer.describe_libraries(is_loaded);
     }
 
-    /// Shows the diagnosis each stack. `plugins` are the modules in them that came with `dlopen`.
+    /// Passes each stack to the diagnosis. `plugins` are the modules that were loaded with
+    /// `dlopen`.
     pub fn observe_stacks(
         &mut self,
-        places: &[Place<'_>],
+        places: &[LinkedAddress<'_>],
         stacks: &Ragged<u32>,
         totals: &[Total],
         plugins: &BTreeSet<&BuildId>,
     ) {
         let is_found = |id: &BuildId| self.symbolizer.module(id).is_some_and(OpenModule::is_found);
-        let describe = |place: &Place<'_>| match place.build_id {
+        let describe = |place: &LinkedAddress<'_>| match place.build_id {
             Some(id) if self.is_own(id) => Caller::Own,
             Some(id) if is_found(id) => Caller::Library,
             _ if place.is_code => Caller::MissingLibrary,
-            _ => Caller::Debris,
+            _ => Caller::Garbage,
         };
         let callers: Vec<Caller> = places.iter().map(describe).collect();
         let may_have_unloaded = !plugins.is_empty() && self.uses_dlclose();
@@ -114,7 +117,8 @@ impl Process<'_> {
         }
     }
 
-    /// A library of the system may do it for the program, as those that load plugins do.
+    /// Whether any module calls `dlclose`. A system library that loads plugins may do so for the
+    /// program.
     fn uses_dlclose(&self) -> bool {
         let modules = self.builder.facts.modules.iter();
         modules
@@ -123,7 +127,7 @@ impl Process<'_> {
     }
 
     /// Replaces each index into `places` by an index into the run's allocators.
-    pub fn add_allocators(&mut self, allocators: &mut [Option<u32>], places: &[Place<'_>]) {
+    pub fn add_allocators(&mut self, allocators: &mut [Option<u32>], places: &[LinkedAddress<'_>]) {
         let mut added = vec![None; places.len()];
         for allocator in allocators {
             let Some(place) = allocator.map(|place| place as usize) else { continue };
@@ -131,14 +135,14 @@ impl Process<'_> {
         }
     }
 
-    fn add_allocator(&mut self, place: Place<'_>) -> Option<u32> {
+    fn add_allocator(&mut self, place: LinkedAddress<'_>) -> Option<u32> {
         let symbol = self.symbolizer.module(place.build_id?)?.symbol(place.address)?;
         Some(self.builder.facts.allocators.insert_full(symbol.name.to_string()).0 as u32)
     }
 
     /// Replaces each index into `places` by one of the run's callsites.
-    pub fn add_callsites(&mut self, stacks: &mut Ragged<u32>, places: &[Place<'_>]) {
-        let joined = outlined::join(stacks, places, self.symbolizer);
+    pub fn add_callsites(&mut self, stacks: &mut Ragged<u32>, places: &[LinkedAddress<'_>]) {
+        let joined = rejoin_outlined(stacks, places, self.symbolizer);
         let mut callsites = vec![None; places.len() + joined.len()];
         for item in stacks.items_mut() {
             let index = *item as usize;
@@ -152,7 +156,7 @@ impl Process<'_> {
         }
     }
 
-    pub fn add_callsite(&mut self, place: Place<'_>) -> u32 {
+    pub fn add_callsite(&mut self, place: LinkedAddress<'_>) -> u32 {
         let module = place.build_id.and_then(|id| self.symbolizer.module(id));
         let resolution = module.and_then(|module| module.resolution(place.address));
         match (place.build_id, resolution) {
@@ -174,7 +178,7 @@ impl Process<'_> {
     }
 
     /// Makes up a function for an address without debug info, and returns its callsite.
-    fn add_stand_in(&mut self, place: Place<'_>, resolution: Option<&Resolution>) -> u32 {
+    fn add_stand_in(&mut self, place: LinkedAddress<'_>, resolution: Option<&Resolution>) -> u32 {
         let module = place.build_id.and_then(|id| self.symbolizer.module(id));
         let is_own = place.build_id.is_some_and(|id| self.is_own(id));
         let symbol = module.and_then(|module| module.symbol(place.address));
@@ -252,4 +256,89 @@ impl Process<'_> {
         }
         self.builder.add_callsite(&frames, is_own)
     }
+}
+
+struct RejoinedChain {
+    build_id: BuildId,
+    /// Innermost first.
+    frames: Vec<SourceFrame>,
+}
+
+/// Puts code that the optimizer outlined, such as `NAME.cold.1`, back into its function.
+///
+/// The compiler reads the profile before it outlines, so it knows neither the outlined function nor
+/// the call to it. The outlined part's debug info lacks the original function's first line, so that
+/// is taken from its caller in the stack.
+///
+/// Each outlined address and its caller in `stacks` are replaced by one chain. The chains are
+/// returned, and numbered after `places`.
+fn rejoin_outlined(
+    stacks: &mut Ragged<u32>,
+    places: &[LinkedAddress<'_>],
+    symbolizer: &Symbolizer,
+) -> Vec<RejoinedChain> {
+    let chain_at = |place: u32| {
+        let place = places.get(place as usize)?;
+        match symbolizer.module(place.build_id?)?.resolution(place.address)? {
+            Resolution::Frames(chain) => Some((place.build_id?, &chain[..])),
+            _ => None,
+        }
+    };
+    let is_outlined: Vec<bool> = (0..places.len() as u32)
+        .map(|place| chain_at(place).and_then(|(_, chain)| chain.last()).is_some_and(is_outlined))
+        .collect();
+    if !is_outlined.contains(&true) {
+        return Vec::new();
+    }
+
+    let mut joined = IndexMap::<(u32, u32), RejoinedChain>::new();
+    let mut join_pair = |part: u32, caller: u32| {
+        if !joined.contains_key(&(part, caller)) {
+            let (build_id, chain) = chain_at(part)?;
+            let (_, callers) = chain_at(caller)?;
+            let frames = rejoin(chain, callers)?;
+            joined.insert((part, caller), RejoinedChain { build_id: build_id.clone(), frames });
+        }
+        Some((places.len() + joined.get_index_of(&(part, caller))?) as u32)
+    };
+    let mut rebuilt = Ragged::default();
+    for stack in (0..stacks.len()).map(|index| &stacks[index]) {
+        let mut rest = stack.iter().copied().peekable();
+        rebuilt.push_with(|items| {
+            while let Some(place) = rest.next() {
+                if is_outlined[place as usize]
+                    && let Some(&caller) = rest.peek()
+                    && let Some(both) = join_pair(place, caller)
+                {
+                    items.push(both);
+                    rest.next();
+                } else {
+                    items.push(place);
+                }
+            }
+        });
+    }
+    *stacks = rebuilt;
+    joined.into_values().collect()
+}
+
+fn is_outlined(frame: &SourceFrame) -> bool {
+    frame.function_line == 0 && frame.function.contains('.')
+}
+
+/// The chain that `part` had while it was still in its function, which is one of `callers`.
+fn rejoin(part: &[SourceFrame], callers: &[SourceFrame]) -> Option<Vec<SourceFrame>> {
+    let (outlined, inlined) = part.split_last()?;
+    let is_parent = |caller: &SourceFrame| {
+        let suffix = outlined.function.strip_prefix(caller.profiled_name());
+        caller.function_line != 0 && suffix.is_some_and(|suffix| suffix.starts_with('.'))
+    };
+    let (parent, outer) = callers[callers.iter().position(is_parent)?..].split_first()?;
+    let restored = SourceFrame {
+        function: parent.function.clone(),
+        function_line: parent.function_line,
+        guid: parent.guid,
+        ..outlined.clone()
+    };
+    Some([inlined, &[restored], outer].concat())
 }

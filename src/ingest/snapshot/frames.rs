@@ -1,11 +1,12 @@
-//! What each location of a profile becomes: frames from its binary, or else from the file's names.
+//! Turns each location of a profile into frames: from its binary if that was found, and else from
+//! the names in the file.
 
 use std::path::Path;
 
 use super::allocator::{self, Role};
 use super::binaries::{self, Binaries};
 use crate::format::snapshot::{Location, Module, NamedFrame, Snapshot};
-use crate::ingest::raw::process::{Place, Process};
+use crate::ingest::raw::process::{CallsiteResolver, LinkedAddress};
 use crate::model::debug_info::{FunctionInfo, RunModule, SourceLine, UnresolvedAddress};
 use crate::model::heap::frame::Frame;
 use crate::model::heap::suppression::Suppression;
@@ -16,25 +17,27 @@ use crate::names::recorded_name::normalize;
 use crate::names::start_up::is_start_up;
 use crate::symbolize::{Resolution, SourceFrame, Symbolizer};
 
-/// `owner` looks past an address without a symbol, unless it has this reason, which the view
-/// `_wrappers` knows. Otherwise only the libraries of a stripped program would own anything.
+/// The owner of a stack is normally not an address without a symbol. The view `_wrappers` makes an
+/// exception for addresses with this reason, or else only the libraries of a stripped program would
+/// own anything.
 const NAMELESS_PROGRAM: &str = "program without symbols";
 
-/// The best that is known of a location.
+/// The best available information on a location.
 #[derive(Clone, Copy)]
-enum Known<'a> {
-    /// From the debug info of this module.
+enum LocationInfo<'a> {
+    /// Frames from the debug info of this module.
     Source(&'a BuildId, &'a [SourceFrame]),
+    /// Frames from the profile itself.
     Names(&'a [NamedFrame]),
-    /// It lies in a binary that says no more than, at best, its symbol.
-    Place(Place<'a>, Option<&'a str>),
+    /// An address in a binary without debug info for it, and its symbol if it has one.
+    Place(LinkedAddress<'a>, Option<&'a str>),
     Nothing,
 }
 
 pub struct Described<'a> {
     location: &'a Location,
     module: Option<&'a Module>,
-    known: Known<'a>,
+    known: LocationInfo<'a>,
     /// How many of its frames, from the innermost, are cut. That is never all of them.
     cut_frames: usize,
     /// Whether all of its frames are the allocator's.
@@ -43,7 +46,7 @@ pub struct Described<'a> {
     pub allocator_role: Option<Role>,
     /// Whether the profile's own filter drops one of its frames.
     pub has_dropped_frame: bool,
-    /// Whether that leaves none of them.
+    /// Whether the filter drops all of its frames.
     pub is_dropped: bool,
     /// The symbol of `malloc` or the like, if that is among its frames.
     pub entry_point: Option<String>,
@@ -57,7 +60,7 @@ impl<'a> Described<'a> {
         symbolizer: &'a Symbolizer,
     ) -> Self {
         let module = location.module.and_then(|index| snapshot.modules.get(index as usize));
-        let known = Known::of(location, place, symbolizer);
+        let known = LocationInfo::of(location, place, symbolizer);
         let symbols = known.symbols();
         let is_in_library = module.is_some_and(|module| allocator::is_library(&module.path));
         let mut allocator_role = is_in_library.then_some(Role::Outer);
@@ -81,8 +84,8 @@ impl<'a> Described<'a> {
         let is_all = |frames: usize| frames > 0 && frames == symbols.len();
         let is_in_allocator = is_in_library || is_all(allocator_frames);
         let is_dropped = is_all(dropped_frames);
-        // Such a location leaves a stack whole. If it stays, as above a handler for exhausted
-        // memory, it is a location like any other.
+        // A location that is entirely the allocator's, or dropped, is removed from stacks as a
+        // whole. Where it stays, as above a handler for exhausted memory, it keeps all its frames.
         let cut_frames =
             if is_in_allocator || is_dropped { 0 } else { allocator_frames.max(dropped_frames) };
         Self {
@@ -107,9 +110,9 @@ impl<'a> Described<'a> {
     /// Whether it has no name, for another reason than a missing binary.
     fn is_nameless(&self) -> bool {
         match self.known {
-            Known::Place(_, symbol) => symbol.is_none(),
-            Known::Nothing => self.module.is_some_and(|module| module.mapping.is_none()),
-            Known::Source(..) | Known::Names(_) => false,
+            LocationInfo::Place(_, symbol) => symbol.is_none(),
+            LocationInfo::Nothing => self.module.is_some_and(|module| module.mapping.is_none()),
+            LocationInfo::Source(..) | LocationInfo::Names(_) => false,
         }
     }
 
@@ -118,7 +121,8 @@ impl<'a> Described<'a> {
         self.location.module.and_then(|index| is_program.get(index as usize)) == Some(&true)
     }
 
-    /// The file's own names count if it has any, so that the profiler's own tools agree.
+    /// Whether a suppression matches it. The profile's own names are used if it has any, so that
+    /// the result agrees with the profiler's tools.
     pub fn is_suppressed(&self, suppressions: &[Suppression]) -> bool {
         let matches = |name: &str| suppressions.iter().any(|pattern| pattern.matches(name));
         let matches_frame = |symbol: &str, file: Option<&str>| {
@@ -129,16 +133,18 @@ impl<'a> Described<'a> {
         }
         let recorded = &self.location.frames;
         match self.known {
-            Known::Source(_, chain) if recorded.is_empty() => {
+            LocationInfo::Source(_, chain) if recorded.is_empty() => {
                 chain.iter().any(|frame| matches_frame(&frame.function, frame.file.as_deref()))
             }
-            Known::Place(_, Some(symbol)) if recorded.is_empty() => matches_frame(symbol, None),
+            LocationInfo::Place(_, Some(symbol)) if recorded.is_empty() => {
+                matches_frame(symbol, None)
+            }
             _ => recorded.iter().any(|frame| matches_frame(&frame.function, frame.file.as_deref())),
         }
     }
 }
 
-impl<'a> Known<'a> {
+impl<'a> LocationInfo<'a> {
     fn of(
         location: &'a Location,
         place: Option<&'a (BuildId, u64)>,
@@ -155,7 +161,7 @@ impl<'a> Known<'a> {
             let symbol = module.symbol(*address).map(|symbol| &*symbol.name);
             let says_more = names.len() > 1 || names.iter().any(|frame| frame.line != 0);
             if names.is_empty() || (symbol.is_some() && !says_more) {
-                let place = Place { build_id: Some(id), address: *address, is_code: true };
+                let place = LinkedAddress { build_id: Some(id), address: *address, is_code: true };
                 return Self::Place(place, symbol);
             }
         }
@@ -174,22 +180,23 @@ impl<'a> Known<'a> {
 }
 
 /// Adds locations to a run.
-pub struct Callsites<'a> {
-    process: Process<'a>,
+pub struct LocationResolver<'a> {
+    process: CallsiteResolver<'a>,
     /// Whether each module of the profile is the executable.
     is_program: Vec<bool>,
     /// Whether none of the executable's locations has a name.
     pub is_program_nameless: bool,
-    /// Stands for the builds that were not at hand, since lines are kept by build.
+    /// A made-up build id for the lines of binaries that were not found, since lines are stored by
+    /// build.
     absent_build: BuildId,
 }
 
-impl<'a> Callsites<'a> {
+impl<'a> LocationResolver<'a> {
     pub fn new(
         snapshot: &Snapshot,
         binaries: &Binaries,
         described: &[Described<'_>],
-        mut process: Process<'a>,
+        mut process: CallsiteResolver<'a>,
     ) -> Self {
         process.add_modules(binaries.modules.iter());
         let is_program = |module| binaries::is_program(snapshot, module);
@@ -211,20 +218,22 @@ impl<'a> Callsites<'a> {
         let is_own = described.is_in_program(&self.is_program);
         let module_name = described.module.and_then(|module| file_name(&module.path));
         match described.known {
-            Known::Source(build_id, chain) => self.process.add_chain(build_id, &chain[cut..]),
-            Known::Place(place, Some(_)) => self.process.add_callsite(place),
-            Known::Place(place, None) => self.add_stripped(place, is_own),
-            Known::Names(frames) => {
+            LocationInfo::Source(build_id, chain) => {
+                self.process.add_chain(build_id, &chain[cut..])
+            }
+            LocationInfo::Place(place, Some(_)) => self.process.add_callsite(place),
+            LocationInfo::Place(place, None) => self.add_stripped(place, is_own),
+            LocationInfo::Names(frames) => {
                 let library = module_name.filter(|_| !is_own);
                 let module = FunctionInfo { is_own, library, ..FunctionInfo::default() };
                 self.add_named(&frames[cut..], &module)
             }
-            Known::Nothing => self.add_nameless(described, module_name, is_own),
+            LocationInfo::Nothing => self.add_nameless(described, module_name, is_own),
         }
     }
 
     /// In a stripped program too, an address without a symbol is called `FILE+OFFSET`.
-    fn add_stripped(&mut self, place: Place<'_>, is_own: bool) -> u32 {
+    fn add_stripped(&mut self, place: LinkedAddress<'_>, is_own: bool) -> u32 {
         let callsite = self.process.add_callsite(place);
         let build_id = place.build_id.cloned();
         let module = build_id.as_ref().and_then(|id| self.process.symbolizer.module(id));
@@ -243,7 +252,8 @@ impl<'a> Callsites<'a> {
         callsite
     }
 
-    /// `module` is what the functions have in common.
+    /// Adds a callsite from the profile's own names. `module` has the fields that all of its
+    /// functions share.
     fn add_named(&mut self, chain: &[NamedFrame], module: &FunctionInfo) -> u32 {
         let facts = &mut self.process.builder.facts;
         let mut frames = Vec::new();
@@ -280,7 +290,9 @@ impl<'a> Callsites<'a> {
         module_name: Option<String>,
         is_own: bool,
     ) -> u32 {
-        let Some(name) = module_name else { return self.process.add_callsite(Place::NOWHERE) };
+        let Some(name) = module_name else {
+            return self.process.add_callsite(LinkedAddress::NOWHERE);
+        };
         let name = without_minor_version(&name).to_owned();
         let mapping = described.module.and_then(|module| module.mapping);
         let offset = mapping
@@ -310,7 +322,8 @@ pub fn file_name(path: &Path) -> Option<String> {
     Some(path.file_name()?.to_string_lossy().into_owned())
 }
 
-/// The same for profiles that have the same frames outside their binaries, in whatever order.
+/// A build id that is equal for profiles with the same source lines outside the binaries that were
+/// found.
 fn hash_of_lines(snapshot: &Snapshot, binaries: &Binaries) -> BuildId {
     let locations = snapshot.locations.iter().zip(&binaries.places);
     let frames = locations.filter(|(_, place)| place.is_none()).flat_map(|(at, _)| &at.frames);

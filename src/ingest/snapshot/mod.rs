@@ -1,4 +1,4 @@
-//! Turns the profile of a profiler that needs no rebuild into a heap run.
+//! Makes a heap run from a profile of heaptrack, DHAT, jemalloc, gperftools or pprof.
 
 mod allocator;
 mod binaries;
@@ -12,7 +12,7 @@ use std::path::Path;
 use super::IngestOptions;
 use super::profile::{Data, Profile};
 use super::raw::diagnosis::Diagnosis;
-use super::raw::process::Process;
+use super::raw::process::CallsiteResolver;
 use crate::base::ragged::Ragged;
 use crate::error::{Result, Warning};
 use crate::format::snapshot::Snapshot;
@@ -24,7 +24,7 @@ use crate::model::runs::recording::Recording;
 use crate::model::time::Time;
 use crate::symbolize::{OpenModule, Symbolizer};
 use binaries::Binaries;
-use frames::{Callsites, Described};
+use frames::{Described, LocationResolver};
 use warnings::Examined;
 
 pub fn symbolize(
@@ -68,14 +68,16 @@ pub fn symbolize(
     });
 
     let main = binaries.main.as_ref();
-    // A density is only for hints, and clang matches those by the columns in its own debug info.
+    // The access density is used only for hints, and those need the columns that clang's debug info
+    // has.
     if !main.and_then(|id| symbolizer.module(id)).is_some_and(OpenModule::has_debug_info_of_clang) {
         allocations.remove(Field::TotalLifetimeAccessDensity);
     }
 
     let mut diagnosis = Diagnosis::default();
-    let process = Process { symbolizer, main, builder: &mut builder, diagnosis: &mut diagnosis };
-    let mut callsites = Callsites::new(&snapshot, &binaries, &described, process);
+    let process =
+        CallsiteResolver { symbolizer, main, builder: &mut builder, diagnosis: &mut diagnosis };
+    let mut callsites = LocationResolver::new(&snapshot, &binaries, &described, process);
     let is_nameless = callsites.is_program_nameless;
     let mut added = vec![None; described.len()];
     for item in stacks.items_mut() {
@@ -103,7 +105,7 @@ pub fn symbolize(
     dumps::identify(&mut recording, &snapshot, path, main, options.time);
     Ok(Profile {
         program: found_name.or(mapped_name.clone()),
-        // Copies of a binary share its build id, and so the name under which it was first found.
+        // Copies of a binary share a build id, so `found_name` may be that of another copy.
         started_as: mapped_name.filter(|_| snapshot.command.is_none()),
         build_id: main.map(ToString::to_string),
         recording,
@@ -151,7 +153,7 @@ fn name_allocators(
     }
 }
 
-/// Makes the stacks that a pattern matches hold nothing at the end, and says what that hid.
+/// Sets the live bytes of the stacks that a pattern matches to 0, and warns of how much that hides.
 fn suppress(
     allocations: &mut AllocationList,
     stacks: &Ragged<u32>,
