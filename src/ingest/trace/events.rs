@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::error::{Error, Result, Warning};
 use crate::model::sample::add_to;
-use crate::model::sample::event::{Event, Identity, core_of};
+use crate::model::sample::event::{Event, EventIdentity, core_of};
 use crate::model::sample::trace::{Remark, Trace};
 
 /// An event that has samples.
 struct SampledEvent<'a> {
     index: u32,
     name: &'a str,
-    identity: Identity,
+    identity: EventIdentity,
     samples: u64,
 }
 
@@ -21,7 +21,7 @@ fn sampled(trace: &Trace) -> Vec<SampledEvent<'_>> {
     trace.samples().for_each(|sample| add_to(&mut counts, sample.event, sample.count));
     let mut events = Vec::from_iter(counts.into_iter().filter_map(|(index, samples)| {
         let name = &trace.events.get(index as usize)?.name;
-        Some(SampledEvent { index, name, identity: Identity::of(name), samples })
+        Some(SampledEvent { index, name, identity: EventIdentity::of(name), samples })
     }));
     events.sort_by_key(|event| std::cmp::Reverse((event.identity.is_clock(), event.samples)));
     events
@@ -29,7 +29,7 @@ fn sampled(trace: &Trace) -> Vec<SampledEvent<'_>> {
 
 /// The closest match. `cycles` also finds `cycles:u`.
 fn find<'a>(events: &'a [SampledEvent<'a>], name: &str) -> Option<&'a SampledEvent<'a>> {
-    let wanted = Identity::of(name);
+    let wanted = EventIdentity::of(name);
     let is_part =
         |it: &&SampledEvent| wanted.scope.is_empty() && it.identity.counter == wanted.counter;
     (events.iter().find(|event| event.name == name))

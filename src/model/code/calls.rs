@@ -13,12 +13,12 @@ pub const INDIRECT: Guid = Guid(1);
 /// The callee that is assumed for a profile's leaf frame, if no binary tells the real one.
 pub const ALLOCATOR: Guid = Guid(0);
 
-/// A line offset modulo 2^16, and a column.
-pub type Place = (u32, u32);
+/// Where a call is in its function: a line offset modulo 2^16, and a column.
+pub type CallPosition = (u32, u32);
 
 /// A call's position in one function of its inline chain, and its callee. Undrift matches two
 /// builds by these.
-pub type Anchor = (Place, Guid);
+pub type Anchor = (CallPosition, Guid);
 
 /// One level of a call's inline chain.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,7 +30,7 @@ pub struct Position {
 }
 
 impl Position {
-    pub fn place(self) -> Place {
+    pub fn place(self) -> CallPosition {
         (self.line.wrapping_sub(self.function_line) & LINE_OFFSET_MASK, self.column)
     }
 }

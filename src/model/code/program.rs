@@ -8,7 +8,7 @@ use crate::model::sample::Names;
 use crate::model::sample::run::FirstLines;
 
 /// The position of an instruction in [`Program::instructions`].
-pub type Index = u32;
+pub type InstructionIndex = u32;
 
 /// What an instruction does to the flow of control.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,18 +35,18 @@ pub struct Instruction {
     pub size: u8,
     pub flow: Flow,
     /// The distance from its address to its direct target, or 0 if it has none.
-    pub reach: i32,
+    pub displacement: i32,
 }
 
 impl Instruction {
     pub fn target(&self) -> Option<u64> {
-        (self.reach != 0).then(|| self.address.wrapping_add_signed(self.reach.into()))
+        (self.displacement != 0).then(|| self.address.wrapping_add_signed(self.displacement.into()))
     }
 }
 
 /// A contiguous range of a function's code. A function that the compiler split has several.
 #[derive(Clone, Debug)]
-pub struct Part {
+pub struct FunctionPart {
     pub addresses: Range<u64>,
     pub function: Guid,
     /// The function that a branch to its start calls. `None` for a split-off part such as `f.cold`.
@@ -63,7 +63,7 @@ pub struct Program {
     /// In ascending order.
     pub instructions: Vec<Instruction>,
     /// In ascending order of address. No two have the same start.
-    pub parts: Vec<Part>,
+    pub parts: Vec<FunctionPart>,
     /// The linker's stubs, which count as outside the program.
     pub stubs: Vec<Range<u64>>,
     pub names: Names,
@@ -75,55 +75,56 @@ pub struct Program {
 }
 
 impl Program {
-    pub fn at(&self, index: Index) -> &Instruction {
+    pub fn at(&self, index: InstructionIndex) -> &Instruction {
         &self.instructions[index as usize]
     }
 
-    pub fn find(&self, address: u64) -> Option<Index> {
+    pub fn find(&self, address: u64) -> Option<InstructionIndex> {
         let found =
             self.instructions.binary_search_by_key(&address, |instruction| instruction.address);
-        found.ok().map(|index| index as Index)
+        found.ok().map(|index| index as InstructionIndex)
     }
 
-    pub fn within(&self, addresses: &Range<u64>) -> Range<Index> {
+    pub fn within(&self, addresses: &Range<u64>) -> Range<InstructionIndex> {
         let first = |address| {
-            self.instructions.partition_point(|instruction| instruction.address < address) as Index
+            self.instructions.partition_point(|instruction| instruction.address < address)
+                as InstructionIndex
         };
         first(addresses.start)..first(addresses.end)
     }
 
-    pub fn call_before(&self, index: Index) -> Option<Index> {
+    pub fn call_before(&self, index: InstructionIndex) -> Option<InstructionIndex> {
         index.checked_sub(1).filter(|before| self.at(*before).flow == Flow::Call)
     }
 
     /// The call that returns to an address. Some unwinders give one of the call's own bytes instead.
-    pub fn call_ending_at(&self, address: u64) -> Option<Index> {
+    pub fn call_ending_at(&self, address: u64) -> Option<InstructionIndex> {
         let after = self.instructions.partition_point(|instruction| instruction.address < address);
-        self.call_before(after as Index)
+        self.call_before(after as InstructionIndex)
             .filter(|call| address - self.at(*call).address <= self.at(*call).size.into())
     }
 
-    pub fn part_of(&self, index: Index) -> Option<&Part> {
+    pub fn part_of(&self, index: InstructionIndex) -> Option<&FunctionPart> {
         let address = self.at(index).address;
         let after = self.parts.partition_point(|part| part.addresses.start <= address);
         self.parts[..after].last().filter(|part| part.addresses.contains(&address))
     }
 
-    pub fn function_of(&self, index: Index) -> Option<Guid> {
+    pub fn function_of(&self, index: InstructionIndex) -> Option<Guid> {
         self.part_of(index).map(|part| part.function)
     }
 
     /// The function that a branch to this instruction enters.
-    pub fn callee(&self, target: Index) -> Option<Guid> {
+    pub fn callee(&self, target: InstructionIndex) -> Option<Guid> {
         self.part_starting_at(target)?.callee
     }
 
-    fn part_starting_at(&self, index: Index) -> Option<&Part> {
+    fn part_starting_at(&self, index: InstructionIndex) -> Option<&FunctionPart> {
         self.part_of(index).filter(|part| part.addresses.start == self.at(index).address)
     }
 
     /// Whether a call goes straight to the function that it is in.
-    pub fn is_recursive(&self, call: Index) -> bool {
+    pub fn is_recursive(&self, call: InstructionIndex) -> bool {
         let target = self.at(call).target().and_then(|target| self.find(target));
         let callee = target.and_then(|target| self.function_of(target));
         callee.is_some() && callee == self.function_of(call)
@@ -131,11 +132,11 @@ impl Program {
 
     /// Whether the frame pointer may still, or again, be the caller's. A stack that is sampled here
     /// skips a frame.
-    pub fn is_in_prologue_or_epilogue(&self, index: Index) -> bool {
-        let returns = |index: Index| {
+    pub fn is_in_prologue_or_epilogue(&self, index: InstructionIndex) -> bool {
+        let returns = |index: InstructionIndex| {
             self.instructions.get(index as usize).is_some_and(|next| next.flow == Flow::Return)
         };
-        let starts = |index: Index| self.part_starting_at(index).is_some();
+        let starts = |index: InstructionIndex| self.part_starting_at(index).is_some();
         returns(index)
             || returns(index + 1)
             || starts(index)

@@ -25,14 +25,14 @@ pub struct HeapRecords {
     pub contexts: Vec<u32>,
     /// The statistics of each context.
     pub mibs: MibList,
-    pub records: BTreeMap<Guid, Record>,
+    pub records: BTreeMap<Guid, FunctionRecord>,
     pub data_accesses: DataAccessProfile,
     /// The rule by which the summary in a file counts cold contexts.
     pub is_cold: fn(&Mib) -> bool,
 }
 
 #[derive(Debug, Default)]
-pub struct Record {
+pub struct FunctionRecord {
     /// Indexes of contexts. An inlined allocation is in several records.
     pub alloc_sites: Vec<u32>,
     pub call_sites: Vec<CallSite>,

@@ -9,7 +9,7 @@ use super::selection::Selected;
 use crate::error::Warning;
 use crate::model::kind::Kind;
 use crate::model::measure::Measure;
-use crate::model::sample::event::Identity;
+use crate::model::sample::event::EventIdentity;
 
 /// The event that is assumed for a coarse run that names none.
 const UNKNOWN_CLOCK: &str = "time";
@@ -47,7 +47,7 @@ fn differing_values<'a>(
 /// A warning if the coarse runs among these count different things.
 pub fn mixed_events(selections: &[&Selected]) -> Option<Warning> {
     let mut events = BTreeSet::from_iter(selections.iter().flat_map(|side| values(side, event)));
-    if events.iter().any(|event| Identity::of(event).is_clock()) {
+    if events.iter().any(|event| EventIdentity::of(event).is_clock()) {
         events.remove(UNKNOWN_CLOCK);
     }
     let other =

@@ -103,14 +103,14 @@ pub fn name_of_config(kind: u32, config: u64) -> String {
 
 /// What an event counts. Its rate, its precision and its spelling are no part of that.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Identity {
+pub struct EventIdentity {
     /// Such as `cycles`, or `cpu/event=0xc0,umask=0x1/`.
     pub counter: String,
     /// Those of [`SCOPES`] that it has. Empty if it counts everywhere.
     pub scope: String,
 }
 
-impl Identity {
+impl EventIdentity {
     /// Reads `NAME:MODIFIERS`, `NAME/TERMS/MODIFIERS` or `PMU/TERMS/MODIFIERS`.
     pub fn of(name: &str) -> Self {
         let (name, mut modifiers) = split_modifiers(name);
@@ -134,7 +134,7 @@ impl Identity {
 }
 
 /// As `perf record -e` takes it.
-impl fmt::Display for Identity {
+impl fmt::Display for EventIdentity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let needs_colon = !self.scope.is_empty() && !self.counter.ends_with('/');
         write!(f, "{}{}{}", self.counter, if needs_colon { ":" } else { "" }, self.scope)
@@ -202,7 +202,7 @@ fn counter_of(pmu: &str, terms: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::Identity;
+    use super::EventIdentity;
 
     #[test]
     fn an_identity_has_what_is_counted_and_where() {
@@ -222,9 +222,9 @@ mod tests {
             ("sched:sched_switch", "sched:sched_switch"),
             ("mem:0x1000/8:w", "mem:0x1000/8:w"),
         ] {
-            assert_eq!(Identity::of(name).to_string(), identity);
-            assert_eq!(Identity::of(identity), Identity::of(name));
-            assert_eq!(super::without_scope(identity), Identity::of(name).counter);
+            assert_eq!(EventIdentity::of(name).to_string(), identity);
+            assert_eq!(EventIdentity::of(identity), EventIdentity::of(name));
+            assert_eq!(super::without_scope(identity), EventIdentity::of(name).counter);
         }
     }
 }

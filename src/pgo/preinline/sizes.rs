@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use super::tree::{ContextTree, NodeId};
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::code::probes::Probes;
-use crate::model::code::program::{Index, Program};
+use crate::model::code::program::{InstructionIndex, Program};
 use crate::model::sample::run::Hosts;
 use crate::model::sample::{Location, SampleFrame};
 use crate::pgo::layout::{CallKey, call_key};
@@ -44,7 +44,12 @@ impl CodeSizes {
         Ok(sizes)
     }
 
-    fn add_instruction(&mut self, index: Index, mut chain: Box<[SampleFrame]>, program: &Program) {
+    fn add_instruction(
+        &mut self,
+        index: InstructionIndex,
+        mut chain: Box<[SampleFrame]>,
+        program: &Program,
+    ) {
         let Some(((leaf, callers), part)) = chain.split_last_mut().zip(program.part_of(index))
         else {
             return;
@@ -111,7 +116,7 @@ impl CodeSizes {
 fn check_related(
     binary: &Binary<'_>,
     program: &Program,
-    wanted: &[Index],
+    wanted: &[InstructionIndex],
     is_probe_based: bool,
 ) -> Result<()> {
     let lack = match &program.probes {

@@ -6,7 +6,9 @@ use rustc_hash::FxHashMap;
 
 use super::align::align;
 use super::renames::{self, Renames};
-use crate::model::code::calls::{ALLOCATOR, Anchor, CallList, CallLists, Place, is_allocator};
+use crate::model::code::calls::{
+    ALLOCATOR, Anchor, CallList, CallLists, CallPosition, is_allocator,
+};
 use crate::model::heap::frame::Frame;
 use crate::model::heap::records::HeapRecords;
 use crate::model::ids::Guid;
@@ -41,14 +43,14 @@ impl Fate {
 pub struct FunctionMove {
     /// The line of its declaration in the old build, and in the new.
     pub lines: Option<(u32, u32)>,
-    pub places: BTreeMap<Place, Place>,
+    pub places: BTreeMap<CallPosition, CallPosition>,
     /// The line offsets that have code in the new build, if they were looked up.
     pub code_lines: BTreeSet<u32>,
 }
 
 impl FunctionMove {
     /// The new place of a frame that is on line 0, or at a call that has a partner.
-    fn known_place(&self, frame: Frame, place: Place) -> Option<Place> {
+    fn known_place(&self, frame: Frame, place: CallPosition) -> Option<CallPosition> {
         // A negative offset alone does not show line 0, since `#line` gives real ones too.
         if let Some((old_line, new_line)) = self.lines
             && frame.line_offset.wrapping_add(old_line) == 0
@@ -60,7 +62,7 @@ impl FunctionMove {
     }
 
     /// Shifts a place as far as one of the two paired calls around it has moved.
-    fn guessed_place(&self, place: Place) -> Option<Place> {
+    fn guessed_place(&self, place: CallPosition) -> Option<CallPosition> {
         let (line, column) = place;
         let before = self.places.range(..place).next_back();
         let after = self.places.range(place..).next();
@@ -110,8 +112,9 @@ impl Moves {
         };
         let place = (old.line_offset, old.column);
         let renamed = Frame { function: self.new_name(old.function), ..old };
-        let at =
-            |(line_offset, column): Place| Frame { line_offset, column, ..renamed }.as_compiled();
+        let at = |(line_offset, column): CallPosition| {
+            Frame { line_offset, column, ..renamed }.as_compiled()
+        };
         if let Some(new) = function.known_place(frame, place).map(at) {
             return (new, if new == old { Fate::Unmoved } else { Fate::Paired });
         }
@@ -129,12 +132,12 @@ fn pair(old: &CallList, new: &CallList) -> FunctionMove {
     let mut news: Vec<Anchor> = new.anchors.iter().map(as_old_knows).collect();
     news.sort_unstable();
     let partners = olds.iter().zip(align(&olds, &news));
-    let mut pairs: Vec<(Place, Place)> =
+    let mut pairs: Vec<(CallPosition, CallPosition)> =
         partners.filter_map(|((from, _), partner)| Some((*from, news[partner?].0))).collect();
     pairs.sort_unstable();
     // A macro puts several calls in one place, which goes where most of them do: the pair with
     // the most votes is inserted last, and so replaces the others.
-    let mut votes: Vec<&[(Place, Place)]> = pairs.chunk_by(|a, b| a == b).collect();
+    let mut votes: Vec<&[(CallPosition, CallPosition)]> = pairs.chunk_by(|a, b| a == b).collect();
     votes.sort_by_key(|equal| equal.len());
     let mut places = BTreeMap::new();
     places.extend(votes.into_iter().map(|equal| equal[0]));
@@ -167,7 +170,7 @@ mod tests {
 
     #[test]
     fn frames_are_paired_guessed_or_left() {
-        let list = |line, places: [Place; 2]| {
+        let list = |line, places: [CallPosition; 2]| {
             let anchors = places.into_iter().zip([Guid(7), Guid(8)]).collect();
             CallLists([(Guid(5), CallList { line: Some(line), anchors })].into_iter().collect())
         };

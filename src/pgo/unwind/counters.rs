@@ -7,19 +7,19 @@ use rayon::prelude::*;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::increase;
-use crate::model::code::program::{Flow, Index, Program};
+use crate::model::code::program::{Flow, InstructionIndex, Program};
 use crate::model::sample::run::Hosts;
 use crate::model::sample::trace::{Place, Remark, Sample, Tally, Trace};
 
 /// An instruction of the program, or `None` for anywhere else.
-pub type Site = Option<Index>;
+pub type Site = Option<InstructionIndex>;
 
 #[derive(Debug, Default)]
 pub struct Counts {
     /// By first and last instruction.
-    pub ranges: FxHashMap<(Index, Index), u64>,
+    pub ranges: FxHashMap<(InstructionIndex, InstructionIndex), u64>,
     /// By source and target.
-    pub branches: FxHashMap<(Site, Index), u64>,
+    pub branches: FxHashMap<(Site, InstructionIndex), u64>,
 }
 
 /// What changes at an instruction where ranges start, or just after they end.
@@ -30,8 +30,10 @@ struct RangeEdge {
 }
 
 /// Each instruction that ranges cover, in ascending order, with the sum of their counts.
-pub fn covered(ranges: impl Iterator<Item = ((Index, Index), u64)>) -> Vec<(Index, u64)> {
-    let mut changes: BTreeMap<Index, RangeEdge> = BTreeMap::new();
+pub fn covered(
+    ranges: impl Iterator<Item = ((InstructionIndex, InstructionIndex), u64)>,
+) -> Vec<(InstructionIndex, u64)> {
+    let mut changes: BTreeMap<InstructionIndex, RangeEdge> = BTreeMap::new();
     for ((first, last), count) in ranges {
         let start = changes.entry(first).or_default();
         start.ranges += 1;
@@ -57,13 +59,13 @@ pub fn covered(ranges: impl Iterator<Item = ((Index, Index), u64)>) -> Vec<(Inde
 }
 
 impl Counts {
-    pub fn covered(&self) -> Vec<(Index, u64)> {
+    pub fn covered(&self) -> Vec<(InstructionIndex, u64)> {
         covered(self.ranges.iter().map(|(range, count)| (*range, *count)))
     }
 
     /// Like [`Self::covered`], plus a 0 for each other instruction of a sampled function, to mark
     /// it cold.
-    pub fn covered_or_cold(&self, program: &Program) -> BTreeMap<Index, u64> {
+    pub fn covered_or_cold(&self, program: &Program) -> BTreeMap<InstructionIndex, u64> {
         let sampled: FxHashSet<_> =
             self.ranges.keys().filter_map(|(first, _)| program.function_of(*first)).collect();
         let parts = program.parts.iter().filter(|part| sampled.contains(&part.function));
@@ -75,7 +77,7 @@ impl Counts {
 #[derive(Debug, Default)]
 pub struct Counters {
     /// By the calls that led there, outermost first, since the last frame outside the program.
-    pub by_callers: IndexMap<Box<[Index]>, Counts, FxBuildHasher>,
+    pub by_callers: IndexMap<Box<[InstructionIndex]>, Counts, FxBuildHasher>,
     pub tally: Tally,
 }
 
@@ -92,7 +94,7 @@ impl Counters {
         sites.into_iter().filter_map(|site| program.function_of(site)).collect()
     }
 
-    fn under(&mut self, callers: &[Index]) -> &mut Counts {
+    fn under(&mut self, callers: &[InstructionIndex]) -> &mut Counts {
         super::entry(&mut self.by_callers, callers)
     }
 
@@ -112,7 +114,7 @@ impl Counters {
 }
 
 /// Stands for a frame outside the program in a stack of indexes.
-const OUTSIDE: Index = Index::MAX;
+const OUTSIDE: InstructionIndex = InstructionIndex::MAX;
 
 /// An address of a sampled stack.
 #[derive(Clone, Copy)]
@@ -220,12 +222,12 @@ impl Unwinder<'_> {
         Remark::Used
     }
 
-    fn is_straight(&self, first: Index, last: Index) -> bool {
+    fn is_straight(&self, first: InstructionIndex, last: InstructionIndex) -> bool {
         first <= last && self.ends_before[first as usize] == self.ends_before[last as usize]
     }
 
     /// The calls of a sampled stack, outermost first. Frames outside the program count as one.
-    fn callers(&self, stack: &[u32]) -> Vec<Index> {
+    fn callers(&self, stack: &[u32]) -> Vec<InstructionIndex> {
         let mut entries = stack.iter().map(|index| self.stack_entries[*index as usize]);
         let mut inner = entries.next().and_then(|leaf| leaf.site);
         let mut callers = Vec::new();
@@ -248,7 +250,7 @@ impl Unwinder<'_> {
 
     /// Whether `call` can lead to the function of `inner`, if only by a tail call. That tells a
     /// frame of the program from a library's that has the same offset.
-    fn could_reach(&self, call: Index, inner: Site) -> bool {
+    fn could_reach(&self, call: InstructionIndex, inner: Site) -> bool {
         let program = self.program;
         let Some(target) = program.at(call).target() else { return true };
         let Some(part) = program.find(target).and_then(|target| program.part_of(target)) else {
@@ -264,7 +266,7 @@ impl Unwinder<'_> {
     }
 
     /// Makes `callers` what they were before a branch. False for a return that no call explains.
-    fn undo(&self, from: Site, to: Site, callers: &mut Vec<Index>) -> bool {
+    fn undo(&self, from: Site, to: Site, callers: &mut Vec<InstructionIndex>) -> bool {
         let call_before = to.and_then(|to| self.program.call_before(to));
         // A branch from outside the program is a return if it lands just after a call.
         let outside = if call_before.is_some() { Flow::Return } else { Flow::Call };
@@ -283,6 +285,6 @@ impl Unwinder<'_> {
 }
 
 /// The calls since the last frame outside the program.
-fn inside(callers: &[Index]) -> &[Index] {
+fn inside(callers: &[InstructionIndex]) -> &[InstructionIndex] {
     callers.rsplit(|caller| *caller == OUTSIDE).next().unwrap_or_default()
 }

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::counters::Counts;
 use super::increase;
-use crate::model::code::program::{Flow, Index, Part, Program};
+use crate::model::code::program::{Flow, FunctionPart, InstructionIndex, Program};
 use crate::model::sample::trace::Trace;
 
 /// The count of a block with one sample on each instruction. It is above 1 so that fractions are
@@ -21,10 +21,10 @@ const PER_SAMPLE: u64 = 1000;
 #[derive(Default)]
 struct SampleHits {
     /// The samples on each instruction.
-    hits: BTreeMap<Index, u64>,
+    hits: BTreeMap<InstructionIndex, u64>,
     /// For each call that is in a stack, the samples below it, by the entry of the function there.
     /// `None` stands for all that is outside the program.
-    calls: BTreeMap<Index, BTreeMap<Option<Index>, u64>>,
+    calls: BTreeMap<InstructionIndex, BTreeMap<Option<InstructionIndex>, u64>>,
 }
 
 /// `addresses` has the link-time address of each of the trace's frames that is in the program.
@@ -59,7 +59,7 @@ impl SampleHits {
         let entries = Vec::from_iter(inner);
 
         let mut evidence = Self::default();
-        let mut pairs = FxHashMap::<(Index, Option<Index>), u64>::default();
+        let mut pairs = FxHashMap::<(InstructionIndex, Option<InstructionIndex>), u64>::default();
         for sample in trace.samples() {
             let mut stack = sample.stack;
             if let Some(sampled) = sites[stack[0] as usize] {
@@ -83,7 +83,7 @@ impl SampleHits {
         evidence
     }
 
-    fn count_of(&self, block: &Range<Index>) -> u64 {
+    fn count_of(&self, block: &Range<InstructionIndex>) -> u64 {
         let hits =
             self.hits.range(block.clone()).fold(0u64, |sum, (_, it)| sum.saturating_add(*it));
         // A call that is in a stack has run, however quick its own block is.
@@ -93,7 +93,7 @@ impl SampleHits {
 
     /// Counts an instruction that calls or jumps to a function. Only stacks show whom an indirect
     /// call reaches, and its count is shared out by their samples.
-    fn add_call(&self, from: Index, count: u64, program: &Program, counts: &mut Counts) {
+    fn add_call(&self, from: InstructionIndex, count: u64, program: &Program, counts: &mut Counts) {
         let instruction = program.at(from);
         if !matches!(instruction.flow, Flow::Call | Flow::Jump) {
             return;
@@ -113,7 +113,7 @@ impl SampleHits {
 
 /// A function was entered as often as its first block ran, whether or not its callers were seen.
 fn add_unseen_entries(counts: &mut Counts, program: &Program) {
-    let mut seen = FxHashMap::<Index, u64>::default();
+    let mut seen = FxHashMap::<InstructionIndex, u64>::default();
     for (&(_, entry), &count) in &counts.branches {
         increase(seen.entry(entry).or_default(), count);
     }
@@ -126,7 +126,11 @@ fn add_unseen_entries(counts: &mut Counts, program: &Program) {
 }
 
 /// The basic blocks of a function's part: one ends at each branch, and one starts at each target.
-fn blocks(part: &Part, instructions: Range<Index>, program: &Program) -> Vec<Range<Index>> {
+fn blocks(
+    part: &FunctionPart,
+    instructions: Range<InstructionIndex>,
+    program: &Program,
+) -> Vec<Range<InstructionIndex>> {
     let mut starts = vec![instructions.start, instructions.end];
     for index in instructions {
         let instruction = program.at(index);

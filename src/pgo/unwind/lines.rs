@@ -7,11 +7,15 @@ use rustc_hash::FxHashMap;
 use super::counters::{Counters, Counts, Site, covered};
 use super::discriminator;
 use super::{TraceOptions, add_call_in_caller, entry, increase, index_or_insert, nested};
-use crate::model::code::program::{Index, Program};
+use crate::model::code::program::{InstructionIndex, Program};
 use crate::model::sample::{Context, Location, Record, Records, SampleFrame, WAS_INLINED};
 
 /// The instructions whose frames [`Lines`] needs, in ascending order.
-pub fn instructions(counters: &Counters, program: &Program, has_contexts: bool) -> Vec<Index> {
+pub fn instructions(
+    counters: &Counters,
+    program: &Program,
+    has_contexts: bool,
+) -> Vec<InstructionIndex> {
     let mut all = Counts::default();
     let mut wanted = BTreeSet::new();
     for (callers, counts) in &counters.by_callers {
@@ -28,12 +32,12 @@ pub fn instructions(counters: &Counters, program: &Program, has_contexts: bool) 
 }
 
 /// The ranges that ran in each record, with their counts, by the record's index.
-type RangesByRecord = FxHashMap<usize, Vec<((Index, Index), u64)>>;
+type RangesByRecord = FxHashMap<usize, Vec<((InstructionIndex, InstructionIndex), u64)>>;
 
 pub struct Lines<'a> {
     pub program: &'a Program,
     /// Outermost first, with packed discriminators.
-    pub frames: FxHashMap<Index, Box<[SampleFrame]>>,
+    pub frames: FxHashMap<InstructionIndex, Box<[SampleFrame]>>,
     pub options: &'a TraceOptions,
 }
 
@@ -60,7 +64,7 @@ impl Lines<'_> {
         Some(packed.iter().map(unpack_frame).collect())
     }
 
-    fn count_line(&self, record: &mut Record, index: Index, count: u64) {
+    fn count_line(&self, record: &mut Record, index: InstructionIndex, count: u64) {
         if let Some(leaf) = self.packed(Some(index)).last() {
             let (location, factor) = self.unpacked(leaf.location);
             let line = record.lines.entry(location).or_default();
@@ -116,7 +120,7 @@ impl Lines<'_> {
     /// Counts the calls that were made under `callers`, and sorts the ranges into their records.
     fn gather(
         &self,
-        callers: &[Index],
+        callers: &[InstructionIndex],
         counts: &Counts,
         records: &mut Records,
         ranges: &mut RangesByRecord,
@@ -151,7 +155,10 @@ impl Lines<'_> {
     }
 
     /// Cuts a range wherever its instructions are inlined differently.
-    fn pieces(&self, (first, last): (Index, Index)) -> Vec<(Index, Index)> {
+    fn pieces(
+        &self,
+        (first, last): (InstructionIndex, InstructionIndex),
+    ) -> Vec<(InstructionIndex, InstructionIndex)> {
         let inlined_at = |index| self.packed(Some(index)).split_last().map(|(_, outer)| outer);
         let mut pieces = Vec::new();
         let mut start = first;
@@ -172,7 +179,7 @@ impl Lines<'_> {
         &self,
         records: &mut Records,
         caller: Option<usize>,
-        (from, to): (Site, Index),
+        (from, to): (Site, InstructionIndex),
         count: u64,
     ) {
         let Some(callee) = self.program.callee(to) else { return };

@@ -6,7 +6,7 @@ use super::counters::{Counters, Counts};
 use super::tail_calls::TailCalls;
 use super::{TraceOptions, add_call_in_caller, increase, index_or_insert};
 use crate::model::code::probes::{Probe, Probes};
-use crate::model::code::program::{Index, Program};
+use crate::model::code::program::{InstructionIndex, Program};
 use crate::model::sample::{Records, SampleFrame, WAS_INLINED, add_to};
 
 /// Leaves only the probes of functions that were sampled, as LLVM does. That matters for code
@@ -69,7 +69,9 @@ pub fn with_contexts(
         options.shorten(&mut callers);
         // All probes of a node are in one context.
         let mut known = FxHashMap::default();
-        let mut record_of = |contexts: &mut ProbeContexts<'_>, index: Index, probe: &Probe| {
+        let mut record_of = |contexts: &mut ProbeContexts<'_>,
+                             index: InstructionIndex,
+                             probe: &Probe| {
             *known.entry(probe.node).or_insert_with(|| contexts.record_of(&callers, index, probe))
         };
         for (index, count) in counts.covered() {
@@ -109,7 +111,12 @@ struct ProbeContexts<'a> {
 
 impl ProbeContexts<'_> {
     /// The index of the record of a probe at an instruction.
-    fn record_of(&mut self, callers: &[Index], instruction: Index, probe: &Probe) -> usize {
+    fn record_of(
+        &mut self,
+        callers: &[InstructionIndex],
+        instruction: InstructionIndex,
+        probe: &Probe,
+    ) -> usize {
         let completed =
             self.tail_calls.as_mut().map(|tail_calls| tail_calls.complete(callers, instruction));
         let mut frames: Vec<SampleFrame> = Vec::new();

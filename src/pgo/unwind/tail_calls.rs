@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashMap;
 
 use super::counters::Counters;
-use crate::model::code::program::{Flow, Index, Program};
+use crate::model::code::program::{Flow, InstructionIndex, Program};
 use crate::model::ids::Guid;
 
 /// A search that takes more steps is given up, since the number of paths can be exponential.
@@ -14,18 +14,18 @@ const MOST_STEPS: usize = 100_000;
 /// A call or a jump, and the function that it was seen to reach.
 #[derive(Clone, Copy)]
 struct CallEdge {
-    from: Index,
+    from: InstructionIndex,
     function: Guid,
 }
 
 pub struct TailCalls<'a> {
     program: &'a Program,
     /// The functions that each call was seen to reach.
-    callees: FxHashMap<Index, BTreeSet<Guid>>,
+    callees: FxHashMap<InstructionIndex, BTreeSet<Guid>>,
     /// The jumps that were seen to leave each function, and where to.
     jumps: FxHashMap<Guid, Vec<CallEdge>>,
     /// The answers of [`Self::only_path`] so far, by call and goal.
-    known: FxHashMap<(Index, Guid), Vec<Index>>,
+    known: FxHashMap<(InstructionIndex, Guid), Vec<InstructionIndex>>,
 }
 
 impl<'a> TailCalls<'a> {
@@ -59,7 +59,11 @@ impl<'a> TailCalls<'a> {
     }
 
     /// The calls that lead to `leaf`, with the jumps between them.
-    pub fn complete(&mut self, callers: &[Index], leaf: Index) -> Vec<Index> {
+    pub fn complete(
+        &mut self,
+        callers: &[InstructionIndex],
+        leaf: InstructionIndex,
+    ) -> Vec<InstructionIndex> {
         let mut completed = Vec::new();
         for (&call, &inner) in callers.iter().zip(callers.iter().skip(1).chain([&leaf])) {
             completed.push(call);
@@ -73,7 +77,7 @@ impl<'a> TailCalls<'a> {
     }
 
     /// The jumps that lead from a callee of `call` to `goal`, if there is just one such path.
-    fn only_path(&self, call: Index, goal: Guid) -> Option<Vec<Index>> {
+    fn only_path(&self, call: InstructionIndex, goal: Guid) -> Option<Vec<InstructionIndex>> {
         let callees = self.callees.get(&call).filter(|callees| !callees.contains(&goal))?;
         // A depth-first search. Each entry is a length of the path, and a step to take from there.
         let mut pending: Vec<(usize, CallEdge)> =

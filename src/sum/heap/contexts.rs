@@ -14,7 +14,7 @@ use super::totals::Totals;
 use crate::base::chain_stacks::ChainStacks;
 use crate::base::ragged::Ragged;
 use crate::model::heap::frame::Frame;
-use crate::model::heap::records::{CallSite, HeapRecords, Record};
+use crate::model::heap::records::{CallSite, FunctionRecord, HeapRecords};
 use crate::model::ids::{Guid, StackId};
 use crate::pgo::hints::classes::is_cold;
 
@@ -264,7 +264,7 @@ impl ContextMerger {
         &self,
         contexts: impl Iterator<Item = (&'a u32, &'a Spelling)>,
         twins: &FxHashMap<u32, Vec<u32>>,
-    ) -> BTreeMap<Guid, Record> {
+    ) -> BTreeMap<Guid, FunctionRecord> {
         let mut alloc_sites = indexmap::IndexMap::<Guid, Vec<u32>, FxBuildHasher>::default();
         // For each chain, the indexes in `alloc_sites` of its functions.
         let mut homes = Ragged::default();
@@ -297,7 +297,7 @@ impl ContextMerger {
     }
 
     /// Inlined functions get the call site too, since the next build may inline less.
-    fn call_sites(&self) -> BTreeMap<Guid, Record> {
+    fn call_sites(&self) -> BTreeMap<Guid, FunctionRecord> {
         let mut calls = self.declared_calls.clone();
         for ((stack, chain), usage) in (0..).zip(&self.chains).zip(&self.uses) {
             let callers = if usage.is_caller {
@@ -312,7 +312,7 @@ impl ContextMerger {
                 calls.entry((frame.function, stack)).or_default().extend(&usage.callees);
             }
         }
-        let mut records = BTreeMap::<Guid, Record>::new();
+        let mut records = BTreeMap::<Guid, FunctionRecord>::new();
         for ((function, stack), callees) in calls {
             let call_site = CallSite { stack, callees: callees.into_iter().collect() };
             records.entry(function).or_default().call_sites.push(call_site);

@@ -15,7 +15,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Code;
 use crate::format::probes;
 use crate::model::code::probes::Probes;
-use crate::model::code::program::{Flow, Index, Instruction, Part, Program};
+use crate::model::code::program::{Flow, FunctionPart, Instruction, InstructionIndex, Program};
 use crate::model::ids::{BuildId, Guid};
 use crate::model::sample::SampleFrame;
 use crate::model::sample::trace::is_kernel_address;
@@ -195,8 +195,8 @@ impl Binary<'_> {
     pub fn frames(
         debug_info: &DebugInfo,
         program: &mut Program,
-        wanted: Vec<Index>,
-    ) -> Result<FxHashMap<Index, Box<[SampleFrame]>>> {
+        wanted: Vec<InstructionIndex>,
+    ) -> Result<FxHashMap<InstructionIndex, Box<[SampleFrame]>>> {
         let addresses = wanted.iter().map(|index| program.instructions[*index as usize].address);
         let frames =
             debug_info.sample_frames(addresses, &mut program.names, &mut program.first_lines)?;
@@ -237,17 +237,17 @@ fn describe(decoded: iced_x86::Instruction) -> impl Iterator<Item = Instruction>
         _ => Flow::Straight,
     };
     let address = decoded.ip();
-    let reach = match decoded.near_branch_target() {
+    let displacement = match decoded.near_branch_target() {
         0 => 0,
         target => target.wrapping_sub(address) as i32,
     };
     let prefix_size = u8::from(decoded.has_lock_prefix());
-    let lock = Instruction { address, size: 1, flow: Flow::Straight, reach: 0 };
+    let lock = Instruction { address, size: 1, flow: Flow::Straight, displacement: 0 };
     let rest = Instruction {
         address: address.wrapping_add(prefix_size.into()),
         size: decoded.len() as u8 - prefix_size,
         flow,
-        reach,
+        displacement,
     };
     let lock = if decoded.has_lock_prefix() { Some(lock) } else { None };
     lock.into_iter().chain([rest])
@@ -280,7 +280,13 @@ fn add_described(
         });
         let callee = is_entry.then(|| program.names.add(without_suffixes(&COPY_SUFFIXES, &name)));
         let function = Guid::of_name(name.as_bytes());
-        program.parts.push(Part { addresses, function, callee, aliases: Vec::new(), descriptions });
+        program.parts.push(FunctionPart {
+            addresses,
+            function,
+            callee,
+            aliases: Vec::new(),
+            descriptions,
+        });
     }
 }
 
@@ -298,7 +304,7 @@ fn add_probed(program: &mut Program, table: &SymbolTable, symbols: &NamesByAddre
     let described: BTreeSet<u64> = program.parts.iter().map(|part| part.addresses.start).collect();
     for symbol in table.all().iter().filter(|symbol| !described.contains(&symbol.start)) {
         let function = program.names.add(without_suffixes(&LATE_SUFFIXES, &symbol.name));
-        program.parts.push(Part {
+        program.parts.push(FunctionPart {
             addresses: symbol.start..symbol.start.saturating_add(symbol.size),
             function,
             callee: Some(function),

@@ -12,7 +12,7 @@ use super::{Container, FRAME_SIZE, Versions, container, data_access, put_words};
 use crate::base::hash::short_blake3;
 use crate::model::heap::frame::Frame;
 use crate::model::heap::mib::Field;
-use crate::model::heap::records::{HeapRecords, Record};
+use crate::model::heap::records::{FunctionRecord, HeapRecords};
 
 /// Writes a whole file.
 pub fn write(out: &mut impl Write, profile: &HeapRecords, versions: Versions) -> io::Result<()> {
@@ -81,7 +81,7 @@ struct Section<'a> {
 /// All that follows the schema.
 struct Body<'a> {
     stacks: Stacks,
-    records: TablePlan<&'a Record>,
+    records: TablePlan<&'a FunctionRecord>,
     data_accesses: Vec<u8>,
     /// The offsets of these parts, in the order of the header.
     offsets: Vec<u64>,
@@ -184,7 +184,12 @@ impl<'a> Section<'a> {
         out.write_all(&self.body.data_accesses)
     }
 
-    fn write_record(&self, out: &mut impl Write, record: &Record, sites: &[u8]) -> io::Result<()> {
+    fn write_record(
+        &self,
+        out: &mut impl Write,
+        record: &FunctionRecord,
+        sites: &[u8],
+    ) -> io::Result<()> {
         put_words(out, [record.alloc_sites.len() as u64])?;
         let size = sites.len() / self.profile.contexts.len().max(1);
         for &context in &record.alloc_sites {
@@ -222,7 +227,7 @@ fn plan_records<'a>(
     version: u32,
     schema: &Schema,
     offset: u64,
-) -> TablePlan<&'a Record> {
+) -> TablePlan<&'a FunctionRecord> {
     let reference_size = |stack: u32| match version {
         0 | 1 => 8 + 8 * profile.depth(stack),
         2 => 8,

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use crate::model::heap::data_access::{DataAccessProfile, Datum};
 use crate::model::heap::frame::Frame;
-use crate::model::heap::records::{HeapRecords, Record};
+use crate::model::heap::records::{FunctionRecord, HeapRecords};
 
 /// LLVM pads shorter keys, so that their values line up.
 const KEY_WIDTH: usize = 15;
@@ -69,7 +69,7 @@ impl Writer<'_> {
         Ok(())
     }
 
-    fn alloc_sites(&self, out: &mut impl Write, record: &Record) -> io::Result<()> {
+    fn alloc_sites(&self, out: &mut impl Write, record: &FunctionRecord) -> io::Result<()> {
         list_key(out, "    AllocSites", record.alloc_sites.is_empty())?;
         for &context in &record.alloc_sites {
             let stack = self.profile.contexts[context as usize];
@@ -84,7 +84,7 @@ impl Writer<'_> {
         Ok(())
     }
 
-    fn call_sites(&self, out: &mut impl Write, record: &Record) -> io::Result<()> {
+    fn call_sites(&self, out: &mut impl Write, record: &FunctionRecord) -> io::Result<()> {
         list_key(out, "    CallSites", record.call_sites.is_empty())?;
         for call in &record.call_sites {
             if self.style == CallSiteStyle::Bare {

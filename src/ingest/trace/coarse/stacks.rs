@@ -23,13 +23,13 @@ const STUBS: &str = "[plt]";
 
 /// A frame of the trace, either as a sampled address or as a return address.
 #[derive(Clone, Copy)]
-struct StackAddress {
+struct StackEntry {
     frame: usize,
     /// Whether it is a return address. The call just before it is then looked up instead.
     is_return: bool,
 }
 
-impl StackAddress {
+impl StackEntry {
     fn slot(self) -> usize {
         2 * self.frame + usize::from(self.is_return)
     }
@@ -63,7 +63,7 @@ impl StackWalker {
     }
 
     /// Outermost first.
-    fn entries(&self, sample: Sample<'_>) -> impl Iterator<Item = StackAddress> {
+    fn entries(&self, sample: Sample<'_>) -> impl Iterator<Item = StackEntry> {
         let stack = &sample.stack[..sample.stack.len().min(1 + self.most_callers)];
         // Beyond code without frame pointers, a stack ends in garbage that differs every time.
         let last = stack.iter().rposition(|frame| !self.is_unknown[*frame as usize]).unwrap_or(0);
@@ -73,7 +73,7 @@ impl StackWalker {
             // address.
             let is_left_for_kernel =
                 |callee: u32| self.is_in_kernel[callee as usize] && !self.is_in_kernel[frame];
-            StackAddress { frame, is_return: depth > 0 && !is_left_for_kernel(stack[depth - 1]) }
+            StackEntry { frame, is_return: depth > 0 && !is_left_for_kernel(stack[depth - 1]) }
         })
     }
 }
@@ -90,7 +90,7 @@ pub fn symbolize(
     for entry in trace.samples().flat_map(|sample| walker.entries(sample)) {
         is_used[entry.slot()] = true;
     }
-    let used = (0..is_used.len()).filter(|slot| is_used[*slot]).map(StackAddress::of_slot);
+    let used = (0..is_used.len()).filter(|slot| is_used[*slot]).map(StackEntry::of_slot);
     let mut addresses = BTreeMap::<BuildId, Vec<u64>>::new();
     for (id, address) in used.clone().filter_map(|entry| locate(trace, modules, entry)) {
         addresses.entry(id.clone()).or_default().push(address);
@@ -125,7 +125,7 @@ pub fn symbolize(
 fn locate<'a>(
     trace: &Trace,
     modules: &'a SampledModules,
-    entry: StackAddress,
+    entry: StackEntry,
 ) -> Option<(&'a BuildId, u64)> {
     let address = modules.addresses[entry.frame]?.saturating_sub(entry.is_return.into());
     Some((modules.all.get(&trace.frames[entry.frame].file())?.build_id.as_ref()?, address))
@@ -169,7 +169,7 @@ impl<'a> FrameNamer<'a> {
     }
 
     /// Outermost first, and never empty.
-    fn chain(&mut self, entry: StackAddress) -> Vec<SampleFrame> {
+    fn chain(&mut self, entry: StackEntry) -> Vec<SampleFrame> {
         let file_id = self.trace.frames[entry.frame].file();
         let located = locate(self.trace, self.modules, entry);
         let module =
@@ -206,7 +206,7 @@ impl<'a> FrameNamer<'a> {
         labels.iter().find(|(range, _)| range.contains(&address)).map(|(_, name)| name.clone())
     }
 
-    fn kernel_symbol(&self, entry: StackAddress) -> Option<String> {
+    fn kernel_symbol(&self, entry: StackEntry) -> Option<String> {
         let Place::Mapped(_, distance) = self.trace.frames[entry.frame] else { return None };
         let name = self.kernel.as_ref()?.at(distance.saturating_sub(entry.is_return.into()))?;
         Some(without_gcc_suffixes(name).to_owned())

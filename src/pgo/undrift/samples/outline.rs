@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use crate::error::Result;
 use crate::model::code::calls::{CallLists, INDIRECT};
 use crate::model::code::probes::Probes;
-use crate::model::code::program::{Flow, Index, Program};
+use crate::model::code::program::{Flow, InstructionIndex, Program};
 use crate::model::ids::Guid;
 use crate::model::sample::{Location, Names, SampleFrame, SampleProfile, leaf_of};
 use crate::pgo::undrift::target::refusal;
@@ -67,7 +67,7 @@ impl BuildOutline {
         match (&program.probes, debug_info) {
             (Some(probes), _) => self.add_probes(probes, &program),
             (None, Some(debug_info)) if !is_probe_based => {
-                let all = Vec::from_iter(0..program.instructions.len() as Index);
+                let all = Vec::from_iter(0..program.instructions.len() as InstructionIndex);
                 for some in all.chunks(INSTRUCTIONS_AT_ONCE) {
                     for (index, chain) in Binary::frames(&debug_info, &mut program, some.to_vec())?
                     {
@@ -93,7 +93,12 @@ impl BuildOutline {
         Ok(())
     }
 
-    fn add_instruction(&mut self, index: Index, mut chain: Box<[SampleFrame]>, program: &Program) {
+    fn add_instruction(
+        &mut self,
+        index: InstructionIndex,
+        mut chain: Box<[SampleFrame]>,
+        program: &Program,
+    ) {
         for frame in &mut chain {
             (frame.location, _) = discriminator::in_profile(frame.location, program);
         }
@@ -125,7 +130,7 @@ impl BuildOutline {
 }
 
 /// A profile names no callee outside its binary, so such a call counts as none.
-fn callee_at(index: Index, program: &Program) -> Option<Guid> {
+fn callee_at(index: InstructionIndex, program: &Program) -> Option<Guid> {
     let instruction = program.at(index);
     match instruction.target() {
         Some(target) => program.callee(program.find(target)?),
