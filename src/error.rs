@@ -193,6 +193,15 @@ impl Error {
         self
     }
 
+    /// Gives a refusal the lines that another program printed about it.
+    #[cfg(feature = "cli")]
+    pub(crate) fn with_excerpt(mut self, lines: String) -> Self {
+        if let Cause::Refused { excerpt, .. } = &mut *self.0 {
+            *excerpt = Some(lines);
+        }
+        self
+    }
+
     /// Whether the guard refused a file.
     pub(crate) fn names_the_warehouse(&self) -> bool {
         match &*self.0 {

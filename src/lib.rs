@@ -51,11 +51,15 @@ mod names;
 mod parquet;
 mod pgo;
 mod query;
+#[cfg(feature = "cli")]
+mod record;
 mod render;
 #[cfg(feature = "serve")]
 mod serve;
 mod sum;
 mod symbolize;
+#[cfg(feature = "cli")]
+mod toolchain;
 mod warehouse;
 
 pub use analyze::annotate::{Annotate, Annotated};
@@ -67,8 +71,6 @@ pub use analyze::overlap::{Overlap, Overlapped};
 pub use analyze::top::{Cost, Ranking, Top};
 pub use analyze::trend::{Point, Series, Trend};
 pub use analyze::undrift::Drift;
-pub use base::guard::Guard;
-pub use base::halt::halt;
 pub use base::output::Output;
 pub use error::{Error, ErrorKind, Result, Warning};
 pub use export::merge::Merge;
@@ -96,7 +98,6 @@ pub use query::rows::{Rows, Table, Value};
 pub use query::{Answered, Arguments, Session};
 pub use render::report::Report;
 pub use render::table::{TableFormat, TableWriter};
-pub use render::text::printable;
 #[cfg(feature = "serve")]
 pub use serve::Explorer;
 pub use sum::rows::Kept;

@@ -97,20 +97,20 @@ impl ChainStacks {
     /// All stacks in order. A stack comes before the longer ones that begin with it, and equal
     /// stacks keep their order.
     pub fn sorted(&self) -> Vec<u32> {
-        let mut entries: Vec<Entry> =
-            (0..self.len() as u32).map(|stack| Entry { key: [0; 2], stack }).collect();
+        let mut entries: Vec<SortEntry> =
+            (0..self.len() as u32).map(|stack| SortEntry { key: [0; 2], stack }).collect();
         self.sort(&mut entries, 0);
         entries.iter().map(|entry| entry.stack).collect()
     }
 
     /// Neighbours share dozens of chains, so comparing whole stacks would walk the same far-apart
     /// memory again and again. This sorts by the next few, and goes deeper only among ties.
-    fn sort(&self, entries: &mut [Entry], mut depth: usize) {
+    fn sort(&self, entries: &mut [SortEntry], mut depth: usize) {
         if entries.len() < 2 {
             return;
         }
         let is_large = entries.len() >= PARALLEL_FROM;
-        let is_tie = |a: &Entry, b: &Entry| a.key == b.key;
+        let is_tie = |a: &SortEntry, b: &SortEntry| a.key == b.key;
         // A loop passes over what all of them share, so that only a fork costs a recursion.
         loop {
             if is_large {
@@ -138,7 +138,7 @@ impl ChainStacks {
     }
 
     /// Gives each entry the bytes of its stack from `depth` on as its key, padded with zeros.
-    fn load_keys(&self, entries: &mut [Entry], depth: usize) {
+    fn load_keys(&self, entries: &mut [SortEntry], depth: usize) {
         if entries.len() == PREFETCHED {
             self.bytes.prefetch(entries.iter().map(|entry| entry.stack as usize));
         }
@@ -152,7 +152,7 @@ impl ChainStacks {
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Entry {
+struct SortEntry {
     key: [u64; 2],
     stack: u32,
 }

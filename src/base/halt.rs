@@ -19,6 +19,7 @@ static LAST_ACTS: Mutex<Vec<Act>> = Mutex::new(Vec::new());
 /// It waits until every committed run has been reported, stops running queries, moves the
 /// stored runs into the warehouse's own file, and removes unfinished output. Every later commit of a run or an output
 /// blocks for ever.
+#[cfg(feature = "cli")]
 pub fn halt() {
     steps().is_halting = true;
     drop(STEP_FINISHED.wait_while(steps(), |steps| steps.unfinished > 0));

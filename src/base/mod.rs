@@ -6,9 +6,14 @@ pub mod guard;
 pub mod halt;
 pub mod hash;
 pub mod hash_lanes;
+#[cfg(feature = "cli")]
+pub mod notice;
 pub mod output;
 pub mod progress;
 pub mod ragged;
+pub mod shell;
 pub mod streams;
 pub mod suggest;
+#[cfg(feature = "cli")]
+pub mod thread_pool;
 pub mod threads;

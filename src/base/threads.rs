@@ -11,6 +11,9 @@ use crate::error::{Error, ErrorKind, Result};
 /// As much as the main thread usually has, so that work can move between the two.
 const STACK_SIZE: usize = 8 << 20;
 
+pub const LIMIT_HINT: &str =
+    "raise the limit on processes, which is `ulimit -u` or a container's limit on pids";
+
 /// Runs `aside` on a new thread while this one runs `here`, and returns both results.
 ///
 /// If there is no thread to be had, `aside` is dropped unrun. That closes any channel that it
@@ -68,6 +71,5 @@ fn join<T>(thread: ScopedJoinHandle<'_, T>) -> T {
 
 pub fn cannot_start(error: io::Error) -> Error {
     let problem = format!("cannot start a thread: {error}");
-    let hint = "raise the limit on processes, which is `ulimit -u` or a container's limit on pids";
-    Error::refused(ErrorKind::Io, problem, hint).caused_by(error)
+    Error::refused(ErrorKind::Io, problem, LIMIT_HINT).caused_by(error)
 }

@@ -4,7 +4,10 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitStatus;
 
-use crate::{Error, ErrorKind, Warning, printable};
+use crate::base::notice::{Level, Notice};
+pub use crate::base::shell::quote as shell_quoted;
+use crate::render::text::printable;
+use crate::{Error, ErrorKind, Warning};
 
 /// Why a command did not finish.
 #[derive(Debug)]
@@ -19,7 +22,7 @@ pub enum Failure {
     Reported,
     /// The command worked, and what it checks does not hold.
     CheckFailed,
-    /// The command that was recorded ended like this, and so shall we.
+    /// The command that was recorded failed, and this process is to end in the same way.
     CommandFailed(ExitStatus),
     /// The reader of the output has seen enough, as `head` does.
     OutputClosed,
@@ -91,23 +94,29 @@ pub fn announce_wait() {
     say("note: waiting for another process to finish writing the warehouse");
 }
 
+pub fn say_notice(notice: &Notice) {
+    let Notice { level, text, hint } = notice;
+    match level {
+        Level::Warning => say(format_args!("warning: {text}")),
+        Level::Note => say(format_args!("note: {text}")),
+        Level::Verbatim => say(text),
+    }
+    if let Some(hint) = hint {
+        say(format_args!("  hint: {hint}"));
+    }
+}
+
+pub fn say_notices(notices: &[Notice]) {
+    notices.iter().for_each(say_notice);
+}
+
 pub fn warn(warnings: &[Warning]) {
     for warning in warnings {
-        say(format_args!("warning: {warning}"));
-        say(format_args!("  hint: {}", warning.hint()));
+        say_notice(&warning.into());
     }
 }
 
 /// A number with its noun, such as `1 run` or `1,234 runs`.
 pub fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", indicatif::HumanCount(count), if count == 1 { "" } else { "s" })
-}
-
-/// Quotes text, if it needs that to be one word of a shell command.
-pub fn shell_quoted(text: &str) -> String {
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-./=:%,".contains(c);
-    if !text.is_empty() && text.chars().all(is_plain) {
-        return text.to_owned();
-    }
-    format!("'{}'", text.replace('\'', r"'\''"))
 }

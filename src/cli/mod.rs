@@ -1,31 +1,27 @@
-//! The command line: arguments, progress and exit status. The library does the work.
+//! The command line: arguments, printing, signals and exit status. The library does the work.
 
-mod argument_files;
-mod batch_messages;
+mod batch;
 mod columns;
 mod commands;
-mod compiler;
 mod demo;
 mod flags;
+mod llvm_arguments;
 mod messages;
-mod record;
-mod shim;
 mod signals;
 mod source;
 mod text_file;
-mod threads;
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+use crate::base::guard::Guard;
+use crate::base::thread_pool;
 use commands::{
-    check, diff, export, hints, ingest, label, manual, merge, prune, query, report, runs, sql, top,
-    trend, undrift, verify, wrappers,
+    annotate, check, compact, diff, export, hints, ingest, label, manual, merge, overlap, prune,
+    query, record, report, runs, serve, shim, sql, top, trend, undrift, verify, wrappers,
 };
-use flags::llvm;
 use messages::Failure;
 
 /// The exit status of `check`, `overlap` or `verify` when what it checks does not hold.
@@ -56,7 +52,7 @@ enum Command {
     /// Ingest, query and export the profiles of a small built-in program
     Demo,
     /// Run a command under a heap or CPU profiler, and store its profile
-    Record(commands::record::Args),
+    Record(record::Args),
     /// Store profiles in the warehouse, a run per file
     Ingest(ingest::Args),
     /// List the runs
@@ -70,9 +66,9 @@ enum Command {
     /// Fail if the total or any owner grew too much
     Check(check::Args),
     /// Show the source of a function or a file, with what each line costs
-    Annotate(commands::annotate::Args),
+    Annotate(annotate::Args),
     /// Explore the warehouse in a browser
-    Serve(commands::serve::Args),
+    Serve(serve::Args),
     /// Write an HTML page with a flame graph, a trend and tables
     Report(report::Args),
     /// Show the hints that clang would take from the selected heap runs
@@ -84,7 +80,7 @@ enum Command {
     /// Show how well runs carry over to a new build
     Undrift(undrift::Args),
     /// Show how alike two selections of runs are, to tell when a profile has gone stale
-    Overlap(commands::overlap::Args),
+    Overlap(overlap::Args),
     /// Run read-only SQL
     Sql(sql::Args),
     /// Run a query of the library, or list them
@@ -95,7 +91,7 @@ enum Command {
     Merge(merge::Args),
     /// Add or remove labels
     #[command(subcommand)]
-    Label(label::Action),
+    Label(label::LabelAction),
     /// Remove runs, and free their space
     Prune(prune::Args),
     /// Join the small batches of a Parquet folder into large ones
@@ -115,7 +111,7 @@ enum Command {
 
 impl Command {
     /// What to tell a user who interrupts this command, if it is one that writes.
-    fn kept(&self) -> Option<&'static str> {
+    fn message_on_ctrl_c(&self) -> Option<&'static str> {
         match self {
             Self::Ingest(_) | Self::Record(_) => Some("No run was stored."),
             Self::Export(_) | Self::Merge(_) | Self::Report(_) | Self::Shim(_) => {
@@ -155,7 +151,7 @@ impl Command {
             Self::Report(args) => args.run(db),
             Self::Label(action) => action.run(db),
             Self::Prune(args) => args.run(db),
-            Self::Compact => commands::compact::run(db),
+            Self::Compact => compact::run(db),
             Self::Verify => verify::run(db),
             Self::Wrappers(args) => args.run(db),
             Self::Completions { shell } => manual::completions(shell),
@@ -164,54 +160,26 @@ impl Command {
     }
 }
 
-/// Where the command's name stands among the arguments. Only `--db` can come before it.
-fn command_position(args: &[OsString]) -> usize {
-    match args.get(1).map(|first| first.as_encoded_bytes()) {
-        Some(b"--db") => 3,
-        Some(first) if first.starts_with(b"--db=") => 2,
-        _ => 1,
-    }
-}
-
-/// The process's arguments. Those of `merge` may be in LLVM's style, and are rewritten for clap.
-fn arguments() -> Result<Vec<OsString>, Failure> {
-    let mut args: Vec<OsString> = std::env::args_os().collect();
-    let command = command_position(&args);
-    if args.get(command).is_none_or(|name| name != "merge") {
-        return Ok(args);
-    }
-    let mut cli = Cli::command();
-    cli.build();
-    let Some(merge) = cli.find_subcommand("merge") else { return Ok(args) };
-    let flags = args.split_off(command + 1);
-    let line = |flags: &[OsString]| [args.clone(), llvm::normalize(merge, flags)].concat();
-    // The warehouse must not be read as an argument file. To guard it we need its name, which a
-    // first parse finds by ignoring all errors.
-    let first_look = Cli::command().ignore_errors(true).try_get_matches_from(line(&flags)).ok();
-    let db = first_look.as_ref().and_then(|matches| matches.get_one::<PathBuf>("db"));
-    let _guard = db.map(crate::Guard::new);
-    Ok(line(&argument_files::expand(flags)?))
-}
-
 fn run() -> Result<(), Failure> {
-    let cli = Cli::parse_from(arguments()?);
+    let cli =
+        Cli::parse_from(llvm_arguments::rewrite(std::env::args_os().collect(), Cli::command)?);
     signals::install();
-    threads::start_pool(if let Command::Merge(args) = &cli.command { args.num_threads } else { 0 });
+    thread_pool::start(if let Command::Merge(args) = &cli.command { args.num_threads } else { 0 });
     // Guard the warehouse from the start, even for commands such as `merge` that never open it.
-    let _guard = (!cli.db.is_dir()).then(|| crate::Guard::new(&cli.db));
-    if let Some(kept) = cli.command.kept() {
-        signals::kept(kept);
+    let _guard = (!cli.db.is_dir()).then(|| Guard::new(&cli.db));
+    if let Some(message) = cli.command.message_on_ctrl_c() {
+        signals::say_on_ctrl_c(message);
     }
     cli.command.run(&cli.db)
 }
 
 pub fn main() -> ExitCode {
-    let ended = run();
-    signals::wait_if_ending();
-    match ended {
+    let result = run();
+    signals::wait_if_exiting();
+    match result {
         Ok(()) | Err(Failure::OutputClosed) => ExitCode::SUCCESS,
         Err(Failure::CheckFailed) => ExitCode::from(CHECK_FAILED),
-        Err(Failure::CommandFailed(status)) => signals::end_like(status),
+        Err(Failure::CommandFailed(status)) => signals::exit_like(status),
         Err(failure) => {
             failure.print();
             ExitCode::from(ERROR)

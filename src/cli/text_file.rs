@@ -7,7 +7,7 @@ use std::path::Path;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::messages::Failure;
-use crate::Guard;
+use crate::base::guard::Guard;
 
 const SAVE_AS_UTF8: &str = "save it as UTF-8";
 

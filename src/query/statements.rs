@@ -1,5 +1,8 @@
 //! Cuts a script into statements.
 
+#[cfg(feature = "cli")]
+pub mod lookups;
+
 #[cfg(feature = "duckdb")]
 use crate::error::{Error, ErrorKind};
 

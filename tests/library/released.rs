@@ -5,7 +5,6 @@
 // Each signature is written out whole, as a caller would see it.
 #![allow(clippy::type_complexity)]
 
-use std::borrow::Cow;
 use std::fmt::{Debug, Display};
 use std::hash::Hash;
 use std::io::{self, Write};
@@ -19,7 +18,7 @@ use memprof_db::{
     Exported, HintRules, Hinted, Hints, Ingest, IngestOptions, Kind, Label, Measure, Outcome,
     Output, Pruned, Query, Report, Result, Rows, SampleLayout, SampleOptions, Selected, Selection,
     Selector, Session, StoredRun, Table, TableFormat, TableWriter, Time, TraceOptions, TraceReport,
-    Undrift, Value, Warehouse, Warning, halt, printable,
+    Undrift, Value, Warehouse, Warning,
 };
 
 /// Each of the types has all of the traits in brackets.
@@ -222,8 +221,6 @@ fields!(Undrift {
 // Functions and methods.
 
 const _: fn(Result<u8>) -> std::result::Result<u8, Error> = |result| result;
-const _: fn() = halt;
-const _: fn(&str) -> Cow<'_, str> = printable;
 
 const _: for<'a> fn(&'a mut Arguments, &str, Selection) -> &'a mut Arguments = Arguments::select;
 

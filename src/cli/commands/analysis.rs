@@ -11,14 +11,12 @@ pub enum ChargeArg {
     /// The first function from the leaf that is no wrapper or standard-library code
     Owner,
     /// The leaf function
-    #[value(alias = "leaf", alias = "self")]
     Function,
     /// Every function in the stack, once
     Inclusive,
     /// The source file of the owner
     File,
     /// The program or library that holds the owner, or for CPU samples the leaf
-    #[value(alias = "library")]
     Module,
 }
 
@@ -36,7 +34,7 @@ impl From<ChargeArg> for Charge {
 
 #[derive(Debug, clap::Args)]
 pub struct MeasureArg {
-    #[arg(long, visible_alias = "metric", value_parser = parsed::<Measure>, help = measure_help())]
+    #[arg(long, value_parser = parsed::<Measure>, help = measure_help())]
     pub measure: Option<Measure>,
 }
 

@@ -7,7 +7,8 @@ use super::analysis::{self, MeasureArg, PairArg};
 use super::query::ESTIMATES;
 use crate::cli::flags::{FormatArg, SidesArg, percentage};
 use crate::cli::messages::{Failure, counted, say};
-use crate::{Check, Checked, Measure, Selected, Warehouse, printable};
+use crate::render::text::printable;
+use crate::{Check, Checked, Measure, Selected, Warehouse};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -23,7 +24,7 @@ pub struct Args {
     beyond_spread: bool,
 
     /// A smaller increase always passes, such as 4096 or 1MiB
-    #[arg(long, visible_alias = "min-amount", value_name = "N", default_value = "0")]
+    #[arg(long, value_name = "N", default_value = "0")]
     min_bytes: bytesize::ByteSize,
 
     #[command(flatten)]

@@ -23,7 +23,7 @@ pub struct Args {
     runs: WeightedRunsArg,
 
     /// What --folded counts, and what --pprof shows first, as for `top`
-    #[arg(long, visible_alias = "metric", value_parser = parsed::<Measure>)]
+    #[arg(long, value_parser = parsed::<Measure>)]
     measure: Option<Measure>,
 
     #[command(flatten)]
@@ -106,7 +106,7 @@ impl Args {
             preinline.debug_dirs = self.undrift.debug_dirs();
         }
         options.undrift = self.undrift.undrift();
-        let job = Job::new(&options, self.output.unwrap_or(default_output.into()))?;
+        let job = ExportJob::new(&options, self.output.unwrap_or(default_output.into()))?;
         // A query may look at any run.
         let read = if options.recipe.is_some() { Selection::default() } else { selection.clone() };
         let needs = Needs { runs: &[read], ..Needs::default() };
@@ -138,12 +138,12 @@ fn export_parquet(db: &Path, selection: &Selection, folder: &Path) -> Result<(),
 }
 
 /// An export whose arguments have been checked.
-pub struct Job {
+pub struct ExportJob {
     pub export: Export,
     path: PathBuf,
 }
 
-impl Job {
+impl ExportJob {
     pub fn new(options: &ExportOptions, path: PathBuf) -> Result<Self, Failure> {
         let is_text = matches!(
             options.format,

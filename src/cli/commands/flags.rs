@@ -1,16 +1,14 @@
 //! `memprof-db flags`
 
-use std::io::{Read, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use crate::cli::compiler::clang::{self, Clang};
-use crate::cli::compiler::{Build, Flag, Step, rustc};
-use crate::cli::flags::thresholds::{self, Thresholds};
-use crate::cli::messages::{Failure, say};
-use crate::{Guard, Kind};
+use crate::Kind;
+use crate::cli::flags::thresholds::Thresholds;
+use crate::cli::messages::{Failure, say_notices};
+use crate::toolchain::clang::{self, Clang};
+use crate::toolchain::{BuildPlan, BuildStep, CompilerFlag, cmake_list, kind_of_profile, rustc};
 
-/// How the container begins in which clang takes a heap profile.
-const INDEXED_MAGIC: &[u8] = b"\xfflprofi\x81";
 /// A shell splits the output of `$(…)` at spaces, expands patterns in it, and ignores quotes.
 const SPECIAL_IN_SHELL: &str = " \t\n*?[";
 const SPECIAL_IN_CMAKE: &str = ";\n$[]";
@@ -19,7 +17,7 @@ const SPECIAL_IN_CMAKE: &str = ";\n$[]";
 pub struct Args {
     /// Which step of the work the flags are for
     #[arg(value_enum)]
-    step: Step,
+    step: StepName,
 
     /// The exported profile, which `use` needs
     #[arg(long, value_name = "FILE", required_if_eq("step", "use"))]
@@ -30,8 +28,8 @@ pub struct Args {
     kind: Option<KindName>,
 
     /// The profiler that will record the program; perf means --kind sample
-    #[arg(long, value_enum, value_name = "PROFILER", default_value_t = Profiler::Memprof)]
-    with: Profiler,
+    #[arg(long, value_enum, value_name = "PROFILER", default_value_t = FlagsProfilerName::Memprof)]
+    with: FlagsProfilerName,
 
     /// Build with ThinLTO, which can also hint calls that are cold for only some callers
     #[arg(long)]
@@ -57,14 +55,25 @@ pub struct Args {
     thresholds: Thresholds,
 }
 
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum StepName {
+    /// Compile and link a program to be profiled
+    Record,
+    /// Compile, or compile and link, with a profile
+    Use,
+    /// Link what was compiled with a profile
+    Link,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 enum KindName {
     Heap,
     Sample,
 }
 
+/// The profilers for which a program must be built in a certain way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-enum Profiler {
+enum FlagsProfilerName {
     Memprof,
     Dhat,
     Perf,
@@ -74,7 +83,9 @@ impl Args {
     pub fn run(self) -> Result<(), Failure> {
         let build = self.build()?;
         let flags = if self.rust {
-            rustc::flags(&build, || Clang::find(self.clang.as_deref()))?
+            let flags = rustc::flags(&build, || Clang::find(self.clang.as_deref()))?;
+            say_notices(&rustc::notes(&build));
+            flags
         } else {
             self.clang_flags(&build)?
         };
@@ -82,45 +93,43 @@ impl Args {
         Ok(writeln!(std::io::stdout(), "{line}")?)
     }
 
-    fn build(&self) -> Result<Build, Failure> {
-        let is_sampled = self.kind == Some(KindName::Sample) || self.with == Profiler::Perf;
+    fn build(&self) -> Result<BuildPlan, Failure> {
+        let step = match self.step {
+            StepName::Record => BuildStep::Record,
+            StepName::Use => BuildStep::Use,
+            StepName::Link => BuildStep::Link,
+        };
+        let is_sampled =
+            self.kind == Some(KindName::Sample) || self.with == FlagsProfilerName::Perf;
         let mut kind = if is_sampled { Kind::Sample } else { Kind::Heap };
         let mut profile = None;
-        if let Some(path) = self.profile.as_deref().filter(|_| self.step != Step::Record) {
+        if let Some(path) = self.profile.as_deref().filter(|_| step != BuildStep::Record) {
             kind = self.kind_of(path)?;
             profile = Some(self.printable_path(path)?);
         }
-        let is_for_dhat = kind == Kind::Heap && self.with == Profiler::Dhat;
-        Ok(Build { step: self.step, kind, profile, has_lto: self.lto, is_for_dhat })
+        let is_for_dhat = kind == Kind::Heap && self.with == FlagsProfilerName::Dhat;
+        Ok(BuildPlan { step, kind, profile, has_lto: self.lto, is_for_dhat })
     }
 
     fn kind_of(&self, profile: &Path) -> Result<Kind, Failure> {
-        let (problem, format) = match (is_indexed(profile)?, self.kind) {
-            (true, None | Some(KindName::Heap)) => return Ok(Kind::Heap),
-            (false, None | Some(KindName::Sample)) => return Ok(Kind::Sample),
-            (false, Some(KindName::Heap)) => ("is no indexed heap profile", "indexed"),
-            (true, Some(KindName::Sample)) => ("is no sample profile", "extbinary"),
+        let (problem, format) = match (kind_of_profile(profile)?, self.kind) {
+            (Kind::Heap, None | Some(KindName::Heap)) => return Ok(Kind::Heap),
+            (Kind::Sample, None | Some(KindName::Sample)) => return Ok(Kind::Sample),
+            (Kind::Sample, Some(KindName::Heap)) => ("is no indexed heap profile", "indexed"),
+            (Kind::Heap, Some(KindName::Sample)) => ("is no sample profile", "extbinary"),
         };
         let hint = format!("write one with `memprof-db export --{format}`");
         Err(Failure::new(format!("{} {problem}", profile.display()), hint))
     }
 
-    fn clang_flags(&self, build: &Build) -> Result<Vec<Flag>, Failure> {
+    fn clang_flags(&self, build: &BuildPlan) -> Result<Vec<CompilerFlag>, Failure> {
         let flags_of = |release| {
             let rules = self.thresholds.rules(release);
-            let given = thresholds::options(&self.thresholds.rules(u32::MAX));
-            let known =
-                if build.kind == Kind::Heap { thresholds::options(&rules) } else { Vec::new() };
-            for option in given.iter().filter(|option| !known.contains(option)) {
-                let kind = build.kind;
-                say(format_args!(
-                    "note: --{option} is left out: clang {release} has no such option for {kind} profiles"
-                ));
-            }
+            say_notices(&clang::ignored_options(build, &rules));
             clang::flags(build, &rules)
         };
         if let Some(release) = self.for_llvm {
-            return flags_of(release);
+            return Ok(flags_of(release)?);
         }
         let clang = Clang::find(self.clang.as_deref())?;
         let flags = flags_of(clang.release)?;
@@ -142,25 +151,4 @@ impl Args {
             )
         })
     }
-}
-
-fn is_indexed(profile: &Path) -> Result<bool, Failure> {
-    let mut start = Vec::new();
-    let length = INDEXED_MAGIC.len() as u64;
-    Guard::open(profile).and_then(|file| file.take(length).read_to_end(&mut start)).map_err(
-        |error| {
-            let hint = "write it first, with `memprof-db export --indexed` or `--extbinary`";
-            Failure::new(format!("cannot read {}: {error}", profile.display()), hint)
-        },
-    )?;
-    Ok(start == INDEXED_MAGIC)
-}
-
-/// CMake drops an option that repeats, such as `-mllvm`, unless `SHELL:` ties it to its value.
-fn cmake_list(flags: &[Flag]) -> String {
-    let item = |flag: &Flag| match &flag[..] {
-        [word] => word.clone(),
-        words => format!("SHELL:{}", words.join(" ")),
-    };
-    Vec::from_iter(flags.iter().map(item)).join(";")
 }

@@ -9,9 +9,10 @@ use super::query::say_selected;
 use super::undrift::UndriftFlags;
 use crate::cli::columns;
 use crate::cli::flags::recipe::{RecipeFlags, say_kept};
-use crate::cli::flags::thresholds::{self, Thresholds};
+use crate::cli::flags::thresholds::Thresholds;
 use crate::cli::flags::{FormatArg, WeightedRunsArg, parsed, selection_of};
 use crate::cli::messages::{Failure, counted, say, warn};
+use crate::toolchain::clang::hint_options;
 use crate::{HeldOut, HintRules, Hinted, Hints, Selector, Suggested, Table, Warehouse};
 
 const ROWS_FOR_PEOPLE: usize = 40;
@@ -138,7 +139,7 @@ fn print_suggested(suggested: Suggested, format: &FormatArg) -> Result<(), Failu
     say_selected(&[suggested.selected]);
     let Some(rules) = suggested.rules else { return Ok(()) };
     let mut line = "memprof-db flags use --profile PROFILE".to_owned();
-    for option in thresholds::options(&rules) {
+    for option in hint_options(&rules) {
         line += &format!(" --{option}");
     }
     if format.is_for_people() {

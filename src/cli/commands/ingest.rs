@@ -2,21 +2,16 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
-use std::time::Duration;
 
 use clap::builder::PossibleValue;
-use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::cli::flags::parsed;
-use crate::cli::flags::trace::{self, TraceFlags};
+use crate::cli::flags::trace::TraceFlags;
 use crate::cli::messages::{Failure, announce_wait, counted, say};
-use crate::cli::{batch_messages, text_file};
+use crate::cli::{batch, signals, text_file};
 use crate::{
     Ingest, IngestOptions, InputFormat, Label, Outcome, Suppression, Time, TraceReport, Warehouse,
 };
-
-/// How often the spinner moves.
-const TICK_MILLISECONDS: u64 = 120;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -39,13 +34,8 @@ pub struct Args {
     #[arg(long)]
     again: bool,
 
-    /// A file of known leaks to leave out of `live`, with a leak:PATTERN on each line; may be repeated
-    #[arg(long, value_name = "FILE")]
-    suppressions: Vec<PathBuf>,
-
-    /// Keep the leaks that heaptrack, or the profiled program, would hide
-    #[arg(long)]
-    no_default_suppressions: bool,
+    #[command(flatten)]
+    leaks: LeakFlags,
 
     #[command(flatten)]
     trace: TraceFlags,
@@ -94,25 +84,54 @@ impl InputFlags {
     }
 }
 
+/// Shared with `record`.
+#[derive(Debug, clap::Args)]
+pub struct LeakFlags {
+    /// A file of known leaks to leave out of `live`, with a leak:PATTERN on each line; may be repeated
+    #[arg(long, value_name = "FILE")]
+    pub suppressions: Vec<PathBuf>,
+
+    /// Keep the leaks that heaptrack, or the profiled program, would hide
+    #[arg(long)]
+    pub no_default_suppressions: bool,
+}
+
+impl LeakFlags {
+    pub fn read_suppressions(&self) -> Result<Vec<Suppression>, Failure> {
+        let mut suppressions = Vec::new();
+        for path in &self.suppressions {
+            for (number, line) in text_file::entries(text_file::read(path)?.as_bytes()) {
+                let suppression = String::from_utf8_lossy(line).parse().map_err(|error| {
+                    let task = format!("cannot read line {number} of {}", path.display());
+                    Failure::from(error).during(task)
+                })?;
+                suppressions.push(suppression);
+            }
+        }
+        Ok(suppressions)
+    }
+}
+
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
-        let mut options = self.input.options();
-        options.labels = self.label;
-        options.time = self.time;
-        options.again = self.again;
-        options.suppressions = read_suppressions(&self.suppressions)?;
-        options.no_default_suppressions = self.no_default_suppressions;
-        options.trace = self.trace.options();
-        let batch = Ingest::new(&self.paths, &options)?;
+        let options = IngestOptions {
+            labels: self.label,
+            time: self.time,
+            again: self.again,
+            suppressions: self.leaks.read_suppressions()?,
+            no_default_suppressions: self.leaks.no_default_suppressions,
+            trace: self.trace.options(),
+            ..self.input.options()
+        };
+        let ingest = Ingest::new(&self.paths, &options)?;
         let mut warehouse = Warehouse::create(db)?.on_wait(announce_wait);
 
-        let progress = progress_bar(batch.input_count());
-        let mut summary = Summary::default();
-        let result = batch.run(&mut warehouse, |source, outcome| {
-            progress.suspend(|| summary.record(source, outcome));
-            progress.inc(1);
-        });
-        progress.finish_and_clear();
+        let mut summary = IngestSummary::default();
+        let result = batch::with_progress(
+            ingest.input_count(),
+            |source, outcome| summary.report(source, outcome),
+            |report| ingest.run(&mut warehouse, report),
+        );
         summary.print();
         result?;
         if summary.failed > 0 {
@@ -126,44 +145,9 @@ impl Args {
     }
 }
 
-pub fn read_suppressions(paths: &[PathBuf]) -> Result<Vec<Suppression>, Failure> {
-    let mut suppressions = Vec::new();
-    for path in paths {
-        for (number, line) in (1..).zip(text_file::read(path)?.lines().map(str::trim)) {
-            if !line.is_empty() && !line.starts_with('#') {
-                let place = format!("cannot read line {number} of {}", path.display());
-                suppressions
-                    .push(line.parse().map_err(|error| Failure::from(error).during(place))?);
-            }
-        }
-    }
-    Ok(suppressions)
-}
-
-/// Draws nothing unless standard error is a terminal.
-pub fn progress_bar(inputs: usize) -> ProgressBar {
-    let style =
-        ProgressStyle::with_template("{spinner} ingesting {wide_bar} {pos}/{len} files, {elapsed}");
-    let bar = ProgressBar::new(inputs as u64)
-        .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
-    if !bar.is_hidden() {
-        // indicatif's own ticker panics if it gets no thread. Ours then leaves the spinner at rest.
-        let bar = bar.clone();
-        let _ = std::thread::Builder::new().spawn(move || tick_until_finished(&bar));
-    }
-    bar
-}
-
-fn tick_until_finished(bar: &ProgressBar) {
-    while !bar.is_finished() {
-        bar.tick();
-        std::thread::sleep(Duration::from_millis(TICK_MILLISECONDS));
-    }
-}
-
 /// Reports each outcome, and then their totals. Shared with `record`.
 #[derive(Debug, Default)]
-pub struct Summary {
+pub struct IngestSummary {
     runs: u64,
     known: u64,
     failed: u64,
@@ -173,8 +157,8 @@ pub struct Summary {
     traces: Vec<TraceReport>,
 }
 
-impl Summary {
-    pub fn record(&mut self, source: &str, outcome: Outcome) {
+impl IngestSummary {
+    pub fn report(&mut self, source: &str, outcome: Outcome) {
         match outcome {
             Outcome::Stored(run) => {
                 say(format_args!(
@@ -182,10 +166,10 @@ impl Summary {
                     run.run_id,
                     counted(run.contexts, "context")
                 ));
-                batch_messages::hold(source, &run);
+                batch::hold_notices(source, &run);
                 self.traces.extend(run.trace);
                 self.runs += 1;
-                crate::cli::signals::kept(format!(
+                signals::say_on_ctrl_c(format!(
                     "Kept {}; the same command stores the rest.",
                     counted(self.runs, "run")
                 ));
@@ -209,7 +193,7 @@ impl Summary {
     }
 
     pub fn print(&self) {
-        batch_messages::print();
+        batch::print_held_notices();
         let mut line = format!("Ingested {}", counted(self.runs, "run"));
         if self.runs > 0 {
             let known_share =
@@ -227,6 +211,6 @@ impl Summary {
             line += &format!("; stored nothing of {}", counted(self.failed, "bad file"));
         }
         say(line);
-        trace::summarize(&self.traces);
+        batch::print_sample_counts(&self.traces);
     }
 }

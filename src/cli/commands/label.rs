@@ -7,7 +7,7 @@ use crate::cli::messages::{Failure, announce_wait, say, warn};
 use crate::{Label, ParquetFolder, Warehouse};
 
 #[derive(Debug, clap::Subcommand)]
-pub enum Action {
+pub enum LabelAction {
     /// Give runs labels, in place of any with the same keys
     Add {
         #[arg(required = true, value_name = "KEY=VALUE", value_parser = parsed::<Label>)]
@@ -26,7 +26,7 @@ pub enum Action {
     },
 }
 
-impl Action {
+impl LabelAction {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
         let warehouse = || Warehouse::open(db).map(|opened| opened.on_wait(announce_wait));
         let selected = match (self, ParquetFolder::at(db)) {

@@ -7,23 +7,23 @@ use std::path::{Path, PathBuf};
 
 use clap::builder::{OsStringValueParser, TypedValueParser};
 
-use super::export::Job;
-use super::ingest::{InputFlags, progress_bar};
+use super::export::ExportJob;
+use super::ingest::InputFlags;
 use crate::cli::flags::profile::ProfileFlags;
-use crate::cli::flags::trace::{self, TraceFlags};
+use crate::cli::flags::trace::TraceFlags;
 use crate::cli::flags::weighted;
 use crate::cli::messages::{Failure, counted, say};
-use crate::cli::{batch_messages, text_file};
+use crate::cli::{batch, text_file};
 use crate::{ExportFormat, Ingest, Kind, Merge, Outcome, Selection, TraceReport};
 
 #[derive(Clone, Debug)]
-struct Input {
+struct WeightedInput {
     path: PathBuf,
     /// How many times it counts.
     weight: NonZeroU64,
 }
 
-impl Input {
+impl WeightedInput {
     fn once(path: PathBuf) -> Self {
         Self { path, weight: NonZeroU64::MIN }
     }
@@ -51,7 +51,7 @@ pub struct Args {
 
     /// An input that counts W times
     #[arg(long, value_name = "W,INPUT", value_parser = OsStringValueParser::new().try_map(weighted_argument))]
-    weighted_input: Vec<Input>,
+    weighted_input: Vec<WeightedInput>,
 
     /// A file that lists an INPUT or a W,INPUT on each line
     #[arg(short = 'f', long, value_name = "FILE")]
@@ -62,7 +62,7 @@ pub struct Args {
     output: Option<PathBuf>,
 
     /// Write text, which for heap profiles is YAML
-    #[arg(long, alias = "yaml", overrides_with_all = ["extbinary", "raw_binary"])]
+    #[arg(long, overrides_with_all = ["extbinary", "raw_binary"])]
     text: bool,
 
     /// Expect sample profiles; with this flag, a bare --binary means --raw-binary
@@ -110,25 +110,25 @@ fn split_weight(text: &[u8]) -> Result<(NonZeroU64, &[u8]), String> {
     Ok((weight, name))
 }
 
-fn weighted_argument(argument: OsString) -> Result<Input, String> {
+fn weighted_argument(argument: OsString) -> Result<WeightedInput, String> {
     let (weight, name) = split_weight(argument.as_bytes())?;
     // People type a space after the comma, but a name may also begin with one.
     let name = if path_of(name).exists() { name } else { text_file::trim(name) };
-    Ok(Input { path: path_of(name), weight })
+    Ok(WeightedInput { path: path_of(name), weight })
 }
 
-fn listed_input(line: &[u8]) -> Result<Input, String> {
+fn listed_input(line: &[u8]) -> Result<WeightedInput, String> {
     let has_weight = String::from_utf8_lossy(line)
         .split_once(',')
         .is_some_and(|(weight, _)| weight.trim().parse::<f64>().is_ok());
     if !has_weight {
-        return Ok(Input::once(path_of(line)));
+        return Ok(WeightedInput::once(path_of(line)));
     }
     let (weight, name) = split_weight(line)?;
-    Ok(Input { path: path_of(text_file::trim(name)), weight })
+    Ok(WeightedInput { path: path_of(text_file::trim(name)), weight })
 }
 
-fn read_list(list: &Path) -> Result<Vec<Input>, Failure> {
+fn read_list(list: &Path) -> Result<Vec<WeightedInput>, Failure> {
     let text = text_file::read_bytes(list)?;
     let parse = |(number, line)| {
         listed_input(line).map_err(|problem| {
@@ -155,30 +155,30 @@ impl Args {
         if options.binaries.is_empty() {
             options.binaries.extend(self.profile.preinlined_binary());
         }
-        let batch = Ingest::new(&paths, &options)?;
-        let progress = progress_bar(batch.input_count());
-        let mut merged =
-            Merged { kind: wants_samples.then_some(Kind::Sample), ..Merged::default() };
-        let read = Merge::read(batch, &likely_job.export, |source, outcome| {
-            progress.suspend(|| merged.record(source, outcome, &inputs));
-            progress.inc(1);
-        });
-        progress.finish_and_clear();
-        batch_messages::print();
-        trace::summarize(&merged.traces);
+        let ingest = Ingest::new(&paths, &options)?;
+        let mut summary =
+            MergeSummary { kind: wants_samples.then_some(Kind::Sample), ..MergeSummary::default() };
+        let read = batch::with_progress(
+            ingest.input_count(),
+            |source, outcome| summary.report(source, outcome, &inputs),
+            |report| Merge::read(ingest, &likely_job.export, report),
+        );
+        batch::print_held_notices();
+        batch::print_sample_counts(&summary.traces);
         let read = read?;
 
-        merged.check_failures(self.failure_mode)?;
-        let selection = merged.selection()?;
-        let kind = merged.kind.unwrap_or(Kind::Heap);
+        summary.check_failures(self.failure_mode)?;
+        let selection = summary.selection()?;
+        let kind = summary.kind.unwrap_or(Kind::Heap);
         let job = self.job(kind)?;
         job.run(|output| read.write(&job.export, kind, &selection, output))?;
         Ok(())
     }
 
     /// In LLVM's order, which decides what the first input is.
-    fn all_inputs(&self) -> Result<Vec<Input>, Failure> {
-        let mut inputs: Vec<Input> = self.inputs.iter().cloned().map(Input::once).collect();
+    fn all_inputs(&self) -> Result<Vec<WeightedInput>, Failure> {
+        let mut inputs: Vec<WeightedInput> =
+            self.inputs.iter().cloned().map(WeightedInput::once).collect();
         inputs.extend_from_slice(&self.weighted_input);
         for list in &self.input_files {
             inputs.extend(read_list(list)?);
@@ -191,7 +191,7 @@ impl Args {
     }
 
     /// The export that the flags ask for, if the runs are of this kind.
-    fn job(&self, kind: Kind) -> Result<Job, Failure> {
+    fn job(&self, kind: Kind) -> Result<ExportJob, Failure> {
         let format = if self.text {
             ExportFormat::Text
         } else if self.raw_binary {
@@ -205,13 +205,13 @@ impl Args {
         if let Some(preinline) = &mut options.sample.preinline {
             preinline.debug_dirs = self.input.options().debug_dirs;
         }
-        Job::new(&options, self.output.clone().unwrap_or("-".into()))
+        ExportJob::new(&options, self.output.clone().unwrap_or("-".into()))
     }
 }
 
 /// What has become of the inputs so far.
 #[derive(Default)]
-struct Merged {
+struct MergeSummary {
     /// The output's kind. Unless a flag has set it, the first run does.
     kind: Option<Kind>,
     runs: Vec<WeightedRun>,
@@ -224,8 +224,8 @@ struct WeightedRun {
     weight: NonZeroU64,
 }
 
-impl Merged {
-    fn record(&mut self, source: &str, outcome: Outcome, inputs: &[Input]) {
+impl MergeSummary {
+    fn report(&mut self, source: &str, outcome: Outcome, inputs: &[WeightedInput]) {
         match outcome {
             Outcome::Stored(run) => {
                 if *self.kind.get_or_insert(run.kind) != run.kind {
@@ -233,7 +233,7 @@ impl Merged {
                     self.fail(source, Failure::new(cause, "merge heap and sample profiles apart"));
                     return;
                 }
-                batch_messages::hold(source, &run);
+                batch::hold_notices(source, &run);
                 self.traces.extend(run.trace);
                 self.runs.push(WeightedRun { id: run.run_id, weight: inputs[run.argument].weight });
             }

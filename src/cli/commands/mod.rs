@@ -19,7 +19,7 @@ pub mod record;
 pub mod report;
 pub mod runs;
 pub mod serve;
-pub mod shell;
+pub mod shim;
 pub mod sql;
 pub mod top;
 pub mod trend;

@@ -1,25 +1,42 @@
 //! `memprof-db record`
 
 use std::ffi::OsString;
+use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
-use super::ingest::{Summary, progress_bar, read_suppressions};
+use super::analysis::say_notes;
+use super::ingest::{IngestSummary, LeakFlags};
+use crate::base::shell::quote;
 use crate::cli::flags::parsed;
-use crate::cli::messages::{Failure, announce_wait, say, shell_quoted};
-use crate::cli::record::folder::Folder;
-use crate::cli::record::program::Program;
-use crate::cli::record::{self, Profile, Tool, git, perf, summary};
-use crate::cli::signals;
-use crate::{Ingest, IngestOptions, Label, Outcome, Warehouse};
+use crate::cli::messages::{Failure, announce_wait, say, say_notices};
+use crate::cli::signals::{self, forward};
+use crate::cli::{batch, columns};
+use crate::record::dhat::Dhat;
+use crate::record::folder::OutputFolder;
+use crate::record::heaptrack::Heaptrack;
+use crate::record::jemalloc::Jemalloc;
+use crate::record::memprof::MemProf;
+use crate::record::perf::{Perf, PerfOptions};
+use crate::record::profiler::{ProfileFile, Profiler};
+use crate::record::workload::Workload;
+use crate::record::{self, git};
+use crate::render::text::printable;
+use crate::{
+    Ingest, IngestOptions, Label, Outcome, Selection, Session, Table, TableFormat, TableWriter,
+    Top, Warehouse,
+};
+
+const SHOWN_OWNERS: usize = 10;
+const SHOWN_PROCESSES: usize = 5;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// The profiler [default: memprof for a program that has its runtime, else heaptrack]
     #[arg(long, value_enum, value_name = "PROFILER")]
-    with: Option<Tool>,
+    with: Option<ProfilerName>,
 
     #[command(flatten)]
-    sampling: perf::Sampling,
+    perf: PerfFlags,
 
     #[command(flatten)]
     ingest: IngestFlags,
@@ -30,57 +47,87 @@ pub struct Args {
     command: Vec<OsString>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+enum ProfilerName {
+    /// Accesses and lifetimes, for hints; needs a build with clang's -fmemory-profile
+    Memprof,
+    /// The peak, leaks and temporary blocks of one process
+    Heaptrack,
+    /// The peak, leaks and accesses, also of child processes; the slowest
+    Dhat,
+    /// Totals and leaks, also of child processes; can sample
+    Jemalloc,
+    /// Where CPU time goes, also in child processes; needs no special hardware
+    Perf,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+enum CallGraphName {
+    /// By frame pointers, which is quick; build with -fno-omit-frame-pointer
+    Fp,
+    /// By unwind tables, for any program; takes 8 KiB for each sample
+    Dwarf,
+}
+
+#[derive(Debug, Default, PartialEq, Eq, clap::Args)]
+struct PerfFlags {
+    /// With perf, the samples for each second of CPU time [default: 4000]
+    #[arg(short = 'F', long, value_name = "HZ")]
+    frequency: Option<NonZeroU32>,
+
+    /// With perf, how callers are found [default: fp]
+    #[arg(long, value_enum, value_name = "HOW")]
+    call_graph: Option<CallGraphName>,
+
+    /// With perf, an executable or library of yours; may be repeated [default: the most sampled executable]
+    #[arg(long = "binary", value_name = "FILE")]
+    binaries: Vec<PathBuf>,
+}
+
 /// The flags that mean the same as for `ingest`.
 #[derive(Debug, clap::Args)]
 struct IngestFlags {
     /// A label for every new run, besides git's commit and branch; may be repeated
-    #[arg(long, value_name = "KEY=VALUE", value_parser = label_text)]
-    label: Vec<String>,
+    #[arg(long, value_name = "KEY=VALUE", value_parser = parsed::<Label>)]
+    label: Vec<Label>,
 
     /// A folder with separate debug files; may be repeated
     #[arg(long, value_name = "DIR")]
     debug_dir: Vec<PathBuf>,
 
-    /// A file of known leaks to leave out of `live`, with a leak:PATTERN on each line; may be repeated
-    #[arg(long, value_name = "FILE")]
-    suppressions: Vec<PathBuf>,
-
-    /// Keep the leaks that heaptrack, or the profiled program, would hide
-    #[arg(long)]
-    no_default_suppressions: bool,
+    #[command(flatten)]
+    leaks: LeakFlags,
 }
 
 impl IngestFlags {
-    /// The user's own label with that key stays.
-    fn add_label(&mut self, text: String) {
-        fn key(label: &str) -> Option<&str> {
-            label.split('=').next().map(str::trim)
-        }
-        if !self.label.iter().any(|label| key(label) == key(&text)) {
-            self.label.push(text);
+    /// Adds a label, unless the user has given one with this key.
+    fn add_default_label(&mut self, key: &str, value: String) {
+        if !self.label.iter().any(|label| label.key == key) {
+            self.label.push(Label { key: key.to_owned(), value });
         }
     }
 
     fn options(&self) -> Result<IngestOptions, Failure> {
-        let mut options = IngestOptions {
-            labels: self.label.iter().map(|text| text.parse()).collect::<Result<_, _>>()?,
+        Ok(IngestOptions {
+            labels: self.label.clone(),
             debug_dirs: self.debug_dir.clone(),
-            suppressions: read_suppressions(&self.suppressions)?,
-            no_default_suppressions: self.no_default_suppressions,
+            suppressions: self.leaks.read_suppressions()?,
+            no_default_suppressions: self.leaks.no_default_suppressions,
+            // Two recordings are two runs, even if they agree to the byte.
+            again: true,
             ..IngestOptions::default()
-        };
-        // Two recordings are two runs, even if they agree to the byte.
-        options.again = true;
-        Ok(options)
+        })
     }
 
     /// The same options, as words of a shell command.
     fn words(&self) -> Vec<String> {
         let mut words = vec!["--again".to_owned()];
-        words.extend(self.label.iter().map(|text| format!("--label={}", shell_quoted(text))));
+        for Label { key, value } in &self.label {
+            words.push(format!("--label={}", quote(&format!("{key}={value}"))));
+        }
         words.extend(self.debug_dir.iter().map(|path| path_flag("debug-dir", path)));
-        words.extend(self.suppressions.iter().map(|path| path_flag("suppressions", path)));
-        if self.no_default_suppressions {
+        words.extend(self.leaks.suppressions.iter().map(|path| path_flag("suppressions", path)));
+        if self.leaks.no_default_suppressions {
             words.push("--no-default-suppressions".to_owned());
         }
         words
@@ -88,60 +135,84 @@ impl IngestFlags {
 }
 
 fn path_flag(name: &str, path: &Path) -> String {
-    format!("--{name}={}", shell_quoted(&path.to_string_lossy()))
-}
-
-fn label_text(text: &str) -> Result<String, String> {
-    parsed::<Label>(text).map(|_| text.to_owned())
+    format!("--{name}={}", quote(&path.to_string_lossy()))
 }
 
 impl Args {
     pub fn run(mut self, db: &Path) -> Result<(), Failure> {
-        signals::allow_waiting();
-        let program = Program::find(self.command)?;
-        let tool = self.with.unwrap_or(Tool::default_for(&program));
-        let mut profiler = tool.find(self.sampling.clone())?;
-        let of_git = git::labels().into_iter().map(|(key, value)| format!("{key}={value}"));
-        of_git.chain(self.sampling.rate_label()).for_each(|label| self.ingest.add_label(label));
-        let mut options = self.ingest.options()?;
-        options.binaries = self.sampling.binaries;
-        let store = Store { db, options, flags: self.ingest };
-        store.check()?;
+        forward::allow_waiting();
+        let workload = Workload::find(self.command.clone())?;
+        let mut profiler = self.profiler(&workload)?;
+        for (key, value) in git::labels().into_iter().chain(profiler.labels()) {
+            self.ingest.add_default_label(key, value);
+        }
+        let options = IngestOptions { binaries: self.perf.binaries, ..self.ingest.options()? };
+        let destination = Destination { db, options, flags: self.ingest };
+        destination.check()?;
 
-        let folder = Folder::new()?;
-        say_on_interrupt_where(&folder);
-        let recording = record::run(profiler.as_mut(), &program, &folder)?;
-        let stored = recording.profiles.and_then(|profiles| store.all(&profiles, folder));
-        if recording.status.success() {
+        let folder = OutputFolder::new()?;
+        name_folder_on_ctrl_c(&folder);
+        say_notices(&profiler.caveats(&workload));
+        let recorded = record::run(profiler.as_mut(), &workload, &folder, forward::spawn_and_wait)?;
+        say_notices(&recorded.notices);
+        let stored = match recorded.profiles {
+            Ok(profiles) => destination.store_all(&profiles, folder),
+            Err(error) => Err(error.into()),
+        };
+        if recorded.status.success() {
             return stored;
         }
         if let Err(failure) = stored {
             failure.print();
         }
-        Err(Failure::CommandFailed(recording.status))
+        Err(Failure::CommandFailed(recorded.status))
+    }
+
+    /// Fails if the profiler is not installed.
+    fn profiler(&self, workload: &Workload) -> Result<Box<dyn Profiler>, Failure> {
+        let name = match self.with {
+            Some(name) => name,
+            None if workload.executable.has_memprof => ProfilerName::Memprof,
+            None => ProfilerName::Heaptrack,
+        };
+        if name != ProfilerName::Perf && self.perf != PerfFlags::default() {
+            let cause = "--frequency, --call-graph and --binary are for perf";
+            return Err(Failure::new(cause, "add --with perf"));
+        }
+        Ok(match name {
+            ProfilerName::Memprof => Box::new(MemProf),
+            ProfilerName::Heaptrack => Box::new(Heaptrack::find()?),
+            ProfilerName::Dhat => Box::new(Dhat::find()?),
+            ProfilerName::Jemalloc => Box::new(Jemalloc::find()?),
+            ProfilerName::Perf => Box::new(Perf::find(PerfOptions {
+                frequency: self.perf.frequency,
+                uses_dwarf: self.perf.call_graph == Some(CallGraphName::Dwarf),
+                binaries: self.perf.binaries.clone(),
+            })?),
+        })
     }
 }
 
-fn say_on_interrupt_where(folder: &Folder) {
-    signals::kept(format!("What was not stored yet is in {}.", folder.path().display()));
+fn name_folder_on_ctrl_c(folder: &OutputFolder) {
+    signals::say_on_ctrl_c(format!("What was not stored yet is in {}.", folder.path().display()));
 }
 
-/// Where the profiles go, and with what.
-struct Store<'a> {
+/// Where the profiles go, and with which options.
+struct Destination<'a> {
     db: &'a Path,
     options: IngestOptions,
     flags: IngestFlags,
 }
 
-/// What became of the profiles so far.
+/// The profiles that have become runs so far.
 #[derive(Default)]
-struct Progress {
-    summary: Summary,
-    stored: Vec<PathBuf>,
+struct StoredProfiles {
+    summary: IngestSummary,
+    paths: Vec<PathBuf>,
     run_ids: Vec<i64>,
 }
 
-impl Store<'_> {
+impl Destination<'_> {
     fn open(&self) -> Result<Warehouse, Failure> {
         Ok(Warehouse::create(self.db)?.on_wait(announce_wait))
     }
@@ -153,59 +224,59 @@ impl Store<'_> {
     }
 
     /// Stores the profiles, and removes the folder unless one of them failed.
-    fn all(&self, profiles: &[Profile], folder: Folder) -> Result<(), Failure> {
-        let mut progress = Progress::default();
+    fn store_all(&self, profiles: &[ProfileFile], folder: OutputFolder) -> Result<(), Failure> {
+        let mut stored = StoredProfiles::default();
         for batch in batches(profiles) {
-            if let Err(failure) = self.batch(batch, &folder, &mut progress) {
+            if let Err(failure) = self.store_batch(batch, &folder, &mut stored) {
                 failure.print();
             }
         }
-        progress.summary.print();
-        let is_complete = progress.stored.len() == profiles.len();
+        stored.summary.print();
+        let is_complete = stored.paths.len() == profiles.len();
         if is_complete {
             drop(folder);
-            signals::kept("The runs were stored.");
+            signals::say_on_ctrl_c("The runs were stored.");
         } else {
-            self.say_how_to_retry(profiles, &progress.stored, &folder.keep());
+            self.say_how_to_retry(profiles, &stored.paths, &folder.keep());
         }
-        if !progress.run_ids.is_empty() {
-            summary::print(&self.open()?, &progress.run_ids)?;
+        if !stored.run_ids.is_empty() {
+            print_overview(&self.open()?, &stored.run_ids)?;
         }
         if is_complete { Ok(()) } else { Err(Failure::Reported) }
     }
 
-    fn batch(
+    fn store_batch(
         &self,
-        profiles: &[Profile],
-        folder: &Folder,
-        progress: &mut Progress,
+        profiles: &[ProfileFile],
+        folder: &OutputFolder,
+        stored: &mut StoredProfiles,
     ) -> Result<(), Failure> {
         let paths = Vec::from_iter(profiles.iter().map(|profile| profile.path.clone()));
-        let mut options = self.options.clone();
-        options.binaries = profiles[0].binaries.clone();
-        options.recorded = profiles.iter().map(|profile| profile.facts.clone()).collect();
+        let options = IngestOptions {
+            binaries: profiles[0].binaries.clone(),
+            recorded: profiles.iter().map(|profile| profile.facts.clone()).collect(),
+            ..self.options.clone()
+        };
         let ingest = Ingest::new(&paths, &options)?;
         let mut warehouse = self.open()?;
-        let bar = progress_bar(paths.len());
-        let ended = ingest.run(&mut warehouse, |source, outcome| {
+        let report = |source: &str, outcome: Outcome| {
             if let Outcome::Stored(run) = &outcome {
-                progress.stored.push(paths[run.argument].clone());
-                progress.run_ids.push(run.run_id);
+                stored.paths.push(paths[run.argument].clone());
+                stored.run_ids.push(run.run_id);
             }
-            bar.suspend(|| progress.summary.record(source, outcome));
-            bar.inc(1);
-            say_on_interrupt_where(folder);
-        });
-        bar.finish_and_clear();
-        Ok(ended?)
+            stored.summary.report(source, outcome);
+            // The summary has just set the message of `ingest`.
+            name_folder_on_ctrl_c(folder);
+        };
+        Ok(batch::with_progress(paths.len(), report, |report| ingest.run(&mut warehouse, report))?)
     }
 
-    fn say_how_to_retry(&self, profiles: &[Profile], stored: &[PathBuf], folder: &Path) {
+    fn say_how_to_retry(&self, profiles: &[ProfileFile], stored: &[PathBuf], folder: &Path) {
         say(format_args!(
             "note: the profiles are kept in {}; to store the rest:",
             folder.display()
         ));
-        let quoted = |profile: &Profile| shell_quoted(&profile.path.to_string_lossy());
+        let quoted = |profile: &ProfileFile| quote(&profile.path.to_string_lossy());
         for batch in batches(profiles) {
             let left = batch.iter().filter(|profile| !stored.contains(&profile.path));
             let mut words = Vec::from_iter(left.map(quoted));
@@ -221,6 +292,49 @@ impl Store<'_> {
 }
 
 /// A binary that is named must fit, so only profiles with the same ones are ingested together.
-fn batches(profiles: &[Profile]) -> impl Iterator<Item = &[Profile]> {
+fn batches(profiles: &[ProfileFile]) -> impl Iterator<Item = &[ProfileFile]> {
     profiles.chunk_by(|first, second| first.binaries == second.binaries)
+}
+
+/// Shows the largest processes and owners of the recording that these runs make up.
+fn print_overview(warehouse: &Warehouse, run_ids: &[i64]) -> Result<(), Failure> {
+    let session = Session::new(warehouse)?;
+    let top = Top { limit: Some(SHOWN_OWNERS), ..Top::default() };
+    let mut selection = Selection::default();
+    for run_id in run_ids {
+        selection.add(run_id.to_string().parse()?);
+    }
+    let ranking = top.ask(&session, &selection)?;
+    let (Some(measure), [selected]) = (ranking.about.measure, &ranking.about.selections[..]) else {
+        return Ok(());
+    };
+    let mut hint = "`memprof-db top` shows more, and takes a --measure".to_owned();
+    if selected.has_several_processes() {
+        let processes = session.largest_processes(&selected.run_ids(), measure, SHOWN_PROCESSES)?;
+        if let Some(largest) = columns::cells(&processes, "program").find_map(|it| it.as_str()) {
+            let selector = format!("program={},latest", printable(largest).replace(',', "\\,"));
+            hint += &format!("; for one program, add --runs {}", quote(&selector));
+        }
+        print_table(processes);
+        say("");
+    }
+    if ranking.costs.is_empty() {
+        return Ok(());
+    }
+    print_table(ranking.table);
+    say_notes(&ranking.about);
+    say(format_args!("note: {hint}"));
+    Ok(())
+}
+
+/// Prints on standard error, since standard output is the command's.
+fn print_table(mut table: Table) {
+    columns::remove_blank(&mut table);
+    let mut writer =
+        TableWriter::new(std::io::stderr(), TableFormat::Table).with_units().with_short_names();
+    if let Some((width, _)) = terminal_size::terminal_size_of(std::io::stderr()) {
+        writer = writer.wrap_at(width.0);
+    }
+    // The runs are stored, so a closed standard error is no failure.
+    let _ = table.send(&mut writer);
 }

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use crate::Explorer;
-use crate::cli::messages::{Failure, say};
-use crate::cli::threads;
+use crate::base::notice::Notice;
+use crate::base::thread_pool;
+use crate::cli::messages::{Failure, say, say_notice};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -25,7 +26,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
-        threads::check_pool_has_threads()?;
+        thread_pool::check_has_threads()?;
         let explorer = Explorer::bind(db, self.port, &self.source_dir)?;
         let url = explorer.url();
         writeln!(std::io::stdout(), "{url}")?;
@@ -33,7 +34,7 @@ impl Args {
         if self.open
             && let Err(error) = std::thread::Builder::new().spawn(move || open_in_browser(&url))
         {
-            warn_of_no_browser(format_args!("cannot start a thread to open a browser: {error}"));
+            warn_of_no_browser(&format!("cannot start a thread to open a browser: {error}"));
         }
         Ok(explorer.run()?)
     }
@@ -47,7 +48,6 @@ fn open_in_browser(url: &str) {
     }
 }
 
-fn warn_of_no_browser(problem: impl std::fmt::Display) {
-    say(format_args!("warning: {problem}"));
-    say("  hint: paste the address into one");
+fn warn_of_no_browser(problem: &str) {
+    say_notice(&Notice::warning(problem, "paste the address into one"));
 }

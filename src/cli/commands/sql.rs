@@ -1,12 +1,23 @@
-//! `memprof-db sql`
+//! `memprof-db sql`, and its interactive shell.
 
+use std::collections::BTreeSet;
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
-use super::shell;
+use rustyline::completion::Completer;
+use rustyline::error::ReadlineError;
+use rustyline::history::FileHistory;
+use rustyline::{CompletionType, Config, Context, Editor};
+
+use crate::base::guard::Guard;
 use crate::cli::flags::{EngineArg, FormatArg};
-use crate::cli::messages::Failure;
-use crate::cli::text_file;
+use crate::cli::messages::{Failure, say};
+use crate::cli::{columns, signals, text_file};
+use crate::query::statements::lookups;
+use crate::{Session, Value};
+
+const HELP: &str = "End a statement with `;`. Tab completes, Ctrl-C stops a query, Ctrl-D leaves. \
+    `.schema [VIEW]` explains the views.";
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -34,13 +45,132 @@ impl Args {
         } else if let Some(file) = &self.file {
             text_file::read(file)?
         } else if std::io::stdin().is_terminal() {
-            return shell::run(&session, &self.format);
+            return run_shell(&session, &self.format);
         } else {
             text_file::read(Path::new("-"))?
         };
-        shell::execute(&session, &script, &self.format).map_err(|failure| match &self.file {
+        execute(&session, &script, &self.format).map_err(|failure| match &self.file {
             Some(file) => failure.during(format_args!("cannot run {}", file.display())),
             None => failure,
         })
     }
 }
+
+/// Runs SQL, or one of the shell's own commands, which begin with a dot.
+fn execute(session: &Session, input: &str, format: &FormatArg) -> Result<(), Failure> {
+    let words: Vec<&str> = input.trim().trim_end_matches(';').split_whitespace().collect();
+    match words[..] {
+        [".schema" | ".tables"] => list_views(format),
+        [".schema", view] => describe_view(session, view, format),
+        [".help"] => {
+            say(HELP);
+            Ok(())
+        }
+        [command, ..] if command.starts_with('.') => {
+            Err(Failure::new(format!("there is no command `{}`", input.trim()), HELP))
+        }
+        _ => Ok(session.sql(input, &mut format.writer())?),
+    }
+}
+
+fn list_views(format: &FormatArg) -> Result<(), Failure> {
+    let mut reference = Session::reference();
+    // A row without a column describes the view itself.
+    columns::keep_rows_with(&mut reference, "column", &Value::Null);
+    columns::remove(&mut reference, &["column", "type"]);
+    Ok(reference.send(&mut format.writer())?)
+}
+
+fn describe_view(session: &Session, view: &str, format: &FormatArg) -> Result<(), Failure> {
+    let mut reference = Session::reference();
+    columns::keep_rows_with(&mut reference, "view", &Value::Text(view.to_owned()));
+    if reference.rows.is_empty() {
+        // This shows the columns of a temporary table, or fails and suggests the nearest names.
+        return Ok(session.list_columns(view, &mut format.writer())?);
+    }
+    columns::remove(&mut reference, &["view"]);
+    Ok(reference.send(&mut format.writer())?)
+}
+
+/// Whether the input can be run, or more lines must follow.
+fn is_complete(input: &str) -> bool {
+    input.trim_start().starts_with('.') || lookups::is_complete(input)
+}
+
+fn unusable_terminal(error: ReadlineError) -> Failure {
+    Failure::new(format!("cannot use the terminal: {error}"), "give the SQL as an argument")
+}
+
+/// Reads statements from the terminal and runs them, until the user leaves.
+fn run_shell(session: &Session, format: &FormatArg) -> Result<(), Failure> {
+    let config = Config::builder().completion_type(CompletionType::List).build();
+    let mut editor =
+        Editor::<NameCompleter, FileHistory>::with_config(config).map_err(unusable_terminal)?;
+    editor.set_helper(Some(NameCompleter::of_public_views()));
+    signals::call_on_ctrl_c(session.interrupter());
+    // History is a convenience, so a home that cannot hold it is no error.
+    let history: PathBuf = std::env::home_dir().unwrap_or_default().join(".memprof_db_history");
+    let keeps_history = Guard::check(&history).is_ok();
+    if keeps_history {
+        let _ = editor.load_history(&history);
+    }
+
+    say(HELP);
+    let mut input = String::new();
+    loop {
+        match editor.readline(if input.is_empty() { "memprof> " } else { "     ..> " }) {
+            Ok(line) if input.is_empty() && matches!(line.trim(), ".quit" | ".exit") => {
+                return Ok(());
+            }
+            Ok(line) if input.is_empty() && line.trim().is_empty() => {}
+            Ok(line) => input += &format!("{line}\n"),
+            Err(ReadlineError::Interrupted) => input.clear(),
+            Err(ReadlineError::Eof) => return Ok(()),
+            Err(error) => return Err(unusable_terminal(error)),
+        }
+        if !is_complete(&input) {
+            continue;
+        }
+        if editor.add_history_entry(input.trim_end()).is_ok() && keeps_history {
+            let _ = editor.append_history(&history);
+        }
+        if let Err(failure) = execute(session, &input, format) {
+            failure.print();
+        }
+        input.clear();
+    }
+}
+
+/// The names of views and columns, which Tab completes.
+struct NameCompleter(BTreeSet<String>);
+
+impl NameCompleter {
+    fn of_public_views() -> Self {
+        let reference = Session::reference();
+        let cells = columns::cells(&reference, "view").chain(columns::cells(&reference, "column"));
+        Self(cells.filter_map(Value::as_str).map(str::to_owned).collect())
+    }
+}
+
+impl Completer for NameCompleter {
+    type Candidate = String;
+
+    fn complete(
+        &self,
+        line: &str,
+        cursor: usize,
+        _: &Context<'_>,
+    ) -> rustyline::Result<(usize, Vec<String>)> {
+        let start =
+            line[..cursor].trim_end_matches(|c: char| c.is_alphanumeric() || c == '_').len();
+        let typed = line[start..cursor].to_lowercase();
+        Ok((start, self.0.iter().filter(|name| name.starts_with(&typed)).cloned().collect()))
+    }
+}
+
+impl rustyline::hint::Hinter for NameCompleter {
+    type Hint = String;
+}
+impl rustyline::highlight::Highlighter for NameCompleter {}
+impl rustyline::validate::Validator for NameCompleter {}
+impl rustyline::Helper for NameCompleter {}

@@ -13,14 +13,12 @@ enum Grouping {
     /// The first function from the leaf that is no wrapper or standard-library code
     Owner,
     /// The leaf function
-    #[value(alias = "leaf", alias = "self")]
     Function,
     /// Every function in the stack, once
     Inclusive,
     /// The source file of the owner
     File,
     /// The program or library that holds the owner, or for CPU samples the leaf
-    #[value(alias = "library")]
     Module,
     /// Each stack by itself
     Context,

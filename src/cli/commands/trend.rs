@@ -8,7 +8,8 @@ use crate::cli::columns;
 use crate::cli::flags::{FormatArg, RunsArg};
 use crate::cli::messages::{Failure, say};
 use crate::cli::source::{self, Needs};
-use crate::{Point, Trend, printable};
+use crate::render::text::printable;
+use crate::{Point, Trend};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -17,7 +18,7 @@ pub struct Args {
     function: Option<String>,
 
     /// A row per value of this label, with the mean of its recordings; `program` counts as a label
-    #[arg(long, visible_alias = "label", value_name = "KEY")]
+    #[arg(long, value_name = "KEY")]
     by_label: Option<String>,
 
     /// Which stacks count as the function's

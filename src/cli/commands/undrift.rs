@@ -11,7 +11,7 @@ use crate::cli::messages::{Failure, say};
 use crate::{Undrift, Warehouse};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-enum Mode {
+enum UndriftMode {
     /// Align each function's complete list of calls
     Full,
     /// Do exactly what LLVM does, for a target in IR
@@ -21,9 +21,9 @@ enum Mode {
 #[derive(Debug, clap::Args)]
 struct MethodFlags {
     /// How frames are moved
-    #[arg(long, value_enum, value_name = "MODE", default_value_t = Mode::Full)]
+    #[arg(long, value_enum, value_name = "MODE", default_value_t = UndriftMode::Full)]
     #[arg(requires = "targets")]
-    undrift_mode: Mode,
+    undrift_mode: UndriftMode,
 
     /// Fail if a smaller share of the bytes or samples is unmoved or paired
     #[arg(long, value_name = "PERCENT", value_parser = percentage, requires = "targets")]
@@ -39,7 +39,7 @@ impl MethodFlags {
         Undrift {
             targets,
             debug_dirs: self.debug_dir,
-            like_llvm: self.undrift_mode == Mode::Llvm,
+            like_llvm: self.undrift_mode == UndriftMode::Llvm,
             min_matched: self.min_matched,
             ..Undrift::default()
         }

@@ -4,7 +4,8 @@ use std::io::Write;
 use std::path::Path;
 
 use crate::cli::messages::{Failure, counted, say};
-use crate::{ErrorKind, Warehouse, printable};
+use crate::render::text::printable;
+use crate::{ErrorKind, Warehouse};
 
 pub fn run(db: &Path) -> Result<(), Failure> {
     let problems = match Warehouse::open(db).and_then(|warehouse| warehouse.verify()) {

@@ -9,14 +9,14 @@ use crate::{Session, Warehouse};
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[command(subcommand)]
-    action: Option<Action>,
+    action: Option<WrapperAction>,
 
     #[command(flatten)]
     format: FormatArg,
 }
 
 #[derive(Debug, clap::Subcommand)]
-enum Action {
+enum WrapperAction {
     /// Look past the functions with these names, in which * stands for any text
     Add {
         #[arg(required = true, value_name = "PATTERN")]
@@ -33,11 +33,11 @@ impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
         let mut warehouse = Warehouse::open(db)?.on_wait(announce_wait);
         let changed = match self.action {
-            Some(Action::Add { patterns }) => warehouse.add_wrappers(&patterns)?,
-            Some(Action::Remove { patterns }) => warehouse.remove_wrappers(&patterns)?,
+            Some(WrapperAction::Add { patterns }) => warehouse.add_wrappers(&patterns)?,
+            Some(WrapperAction::Remove { patterns }) => warehouse.remove_wrappers(&patterns)?,
             None => {
-                let sql = "SELECT * FROM wrapper_patterns ORDER BY is_builtin, scope, pattern";
-                return Ok(Session::new(&warehouse)?.sql(sql, &mut self.format.writer())?);
+                let session = Session::new(&warehouse)?;
+                return Ok(session.list_wrapper_patterns(&mut self.format.writer())?);
             }
         };
         say(format_args!(

@@ -6,8 +6,11 @@ use std::path::Path;
 use clap::Parser;
 
 use super::Cli;
-use super::messages::{Failure, shell_quoted};
-use crate::{Guard, Session, Table, Warehouse};
+use super::messages::Failure;
+use crate::base::guard::Guard;
+use crate::base::shell::quote;
+use crate::query::statements::lookups::DEMO_QUERY;
+use crate::{Session, Warehouse};
 
 const FOLDER: &str = "memprof-demo";
 
@@ -20,17 +23,14 @@ const FILES: [(&str, &[u8]); 5] = [
     ("wednesday.heaptrack", include_bytes!("wednesday.heaptrack")),
 ];
 
-const NEVER_TOUCHED: &str = "SELECT owner, sum(total_size) AS bytes FROM alloc_sites \
-    WHERE total_access_count = 0 GROUP BY 1 ORDER BY 2 DESC";
-
 /// One command of the demo.
-struct Step {
+struct DemoStep {
     purpose: &'static str,
     arguments: &'static [&'static str],
 }
 
-const STEPS: [Step; 12] = [
-    Step {
+const STEPS: [DemoStep; 12] = [
+    DemoStep {
         purpose: "Symbolize two raw heap profiles of a small C++ program into the warehouse.",
         arguments: &[
             "ingest",
@@ -42,29 +42,32 @@ const STEPS: [Step; 12] = [
             "demo=yes",
         ],
     },
-    Step { purpose: "Each file is now a run.", arguments: &["runs"] },
-    Step {
+    DemoStep { purpose: "Each file is now a run.", arguments: &["runs"] },
+    DemoStep {
         purpose: "Who allocates most? The owner is found past std::vector and operator new.",
         arguments: &["top", "-n", "4", "--runs", "1..2"],
     },
-    Step { purpose: "Tuesday's run allocated more. Who did it?", arguments: &["diff", "1", "2"] },
-    Step {
+    DemoStep {
+        purpose: "Tuesday's run allocated more. Who did it?",
+        arguments: &["diff", "1", "2"],
+    },
+    DemoStep {
         purpose: "And through which calls?",
         arguments: &["diff", "1", "2", "--function", "search"],
     },
-    Step {
+    DemoStep {
         purpose: "In CI, this would have failed the change.",
         arguments: &["check", "1", "2", "--max-growth", "10%"],
     },
-    Step {
+    DemoStep {
         purpose: "Any other question is SQL. What was never touched?",
-        arguments: &["sql", NEVER_TOUCHED],
+        arguments: &["sql", DEMO_QUERY],
     },
-    Step {
+    DemoStep {
         purpose: "A page to open in a browser.",
         arguments: &["report", "1", "2", "-o", "memprof-demo/report.html"],
     },
-    Step {
+    DemoStep {
         purpose: "Sum both runs into a profile for clang++ -fmemory-profile-use.",
         arguments: &[
             "export",
@@ -75,7 +78,7 @@ const STEPS: [Step; 12] = [
             "memprof-demo/library.memprofdata",
         ],
     },
-    Step {
+    DemoStep {
         purpose: "An ordinary build will do for heaptrack. `memprof-db record -- ./app` runs it.",
         arguments: &[
             "ingest",
@@ -86,11 +89,11 @@ const STEPS: [Step; 12] = [
             "demo=yes",
         ],
     },
-    Step {
+    DemoStep {
         purpose: "Who held the memory at the peak?",
         arguments: &["top", "--measure", "peak", "--runs", "3"],
     },
-    Step {
+    DemoStep {
         purpose: "And what leaked? The vectors were freed, but no cover or title of a book was.",
         arguments: &["top", "--measure", "live", "--runs", "3"],
     },
@@ -103,8 +106,8 @@ pub fn run(db: &Path) -> Result<(), Failure> {
     })?;
 
     let mut out = std::io::stdout();
-    for Step { purpose, arguments } in STEPS {
-        let quoted = arguments.iter().map(|word| shell_quoted(word));
+    for DemoStep { purpose, arguments } in STEPS {
+        let quoted = arguments.iter().map(|word| quote(word));
         writeln!(out, "# {purpose}\n$ memprof-db {}", quoted.collect::<Vec<_>>().join(" "))?;
         let cli = Cli::parse_from(["memprof-db"].iter().chain(arguments));
         match cli.command.run(db) {
@@ -130,11 +133,7 @@ fn unpack() -> std::io::Result<()> {
 
 /// The demo's runs would end up in every later export of a real warehouse.
 fn refuse_real_history(db: &Path) -> Result<(), Failure> {
-    let sql =
-        "SELECT 1 FROM runs WHERE run_id NOT IN (SELECT run_id FROM run_labels WHERE key = 'demo')";
-    let mut others = Table::default();
-    Session::new(&Warehouse::create(db)?)?.sql(sql, &mut others)?;
-    if others.rows.is_empty() {
+    if !Session::new(&Warehouse::create(db)?)?.has_runs_besides_demo()? {
         return Ok(());
     }
     Err(Failure::new(

@@ -1,6 +1,5 @@
 //! Arguments that several commands share.
 
-pub mod llvm;
 mod preinline;
 pub mod profile;
 pub mod recipe;
@@ -55,7 +54,7 @@ impl RunsArg {
     }
 }
 
-/// For commands that change runs, and so never take all of them unasked.
+/// For commands that change runs, and so have no default.
 #[derive(Debug, clap::Args)]
 pub struct RequiredRunsArg {
     /// Which runs, such as 7, 3..9, branch=old or until=2026-01-31; repeat it for "or"
@@ -123,7 +122,7 @@ impl WeightedRunsArg {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-enum Format {
+enum TableFormatName {
     Table,
     Csv,
     Json,
@@ -133,8 +132,8 @@ enum Format {
 #[derive(Debug, clap::Args)]
 pub struct FormatArg {
     /// How to print the result
-    #[arg(long, value_enum, default_value_t = Format::Table)]
-    format: Format,
+    #[arg(long, value_enum, default_value_t = TableFormatName::Table)]
+    format: TableFormatName,
 
     /// Show functions with all their template arguments and parameters, and paths as recorded
     #[arg(long)]
@@ -143,11 +142,11 @@ pub struct FormatArg {
 
 impl FormatArg {
     pub fn is_markdown(&self) -> bool {
-        self.format == Format::Markdown
+        self.format == TableFormatName::Markdown
     }
 
     pub fn is_for_people(&self) -> bool {
-        matches!(self.format, Format::Table | Format::Markdown)
+        matches!(self.format, TableFormatName::Table | TableFormatName::Markdown)
     }
 
     /// A line to print beside a table. Markdown gets it indented, so that it is not read as markup.
@@ -162,10 +161,10 @@ impl FormatArg {
 
     pub fn writer(&self) -> TableWriter<BufWriter<Stdout>> {
         let format = match self.format {
-            Format::Table => TableFormat::Table,
-            Format::Csv => TableFormat::Csv,
-            Format::Json => TableFormat::Json,
-            Format::Markdown => TableFormat::Markdown,
+            TableFormatName::Table => TableFormat::Table,
+            TableFormatName::Csv => TableFormat::Csv,
+            TableFormatName::Json => TableFormat::Json,
+            TableFormatName::Markdown => TableFormat::Markdown,
         };
         let writer = TableWriter::new(BufWriter::new(std::io::stdout()), format);
         match terminal_size::terminal_size_of(std::io::stdout()) {
@@ -176,7 +175,7 @@ impl FormatArg {
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
-enum Engine {
+enum EngineName {
     Sqlite,
     /// Quicker for scans of long history; --db may be a Parquet folder
     Duckdb,
@@ -185,15 +184,15 @@ enum Engine {
 #[derive(Debug, clap::Args)]
 pub struct EngineArg {
     /// What runs the SQL
-    #[arg(long, value_enum, default_value_t = Engine::Sqlite)]
-    engine: Engine,
+    #[arg(long, value_enum, default_value_t = EngineName::Sqlite)]
+    engine: EngineName,
 }
 
 impl EngineArg {
     pub fn session(&self, db: &Path) -> Result<Session, Error> {
         match self.engine {
-            Engine::Sqlite => Session::new(&Warehouse::open(db)?),
-            Engine::Duckdb => super::source::duckdb(db),
+            EngineName::Sqlite => Session::new(&Warehouse::open(db)?),
+            EngineName::Duckdb => super::source::duckdb(db),
         }
     }
 }

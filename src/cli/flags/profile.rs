@@ -49,7 +49,7 @@ enum Attributes {
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
-enum Layout {
+enum LayoutName {
     /// Each context becomes an inlinee of its caller
     Nest,
     /// One record per function
@@ -69,7 +69,7 @@ struct SampleFlags {
 
     /// Rearrange the records
     #[arg(long, value_enum, value_name = "LAYOUT")]
-    convert_sample_profile_layout: Option<Layout>,
+    convert_sample_profile_layout: Option<LayoutName>,
 
     /// When nesting, also add each inlinee to its function's own record
     #[arg(long)]
@@ -152,11 +152,11 @@ impl SampleFlags {
             ..SampleOptions::default()
         };
         let layout =
-            self.convert_sample_profile_layout.or(nests_by_default.then_some(Layout::Nest));
+            self.convert_sample_profile_layout.or(nests_by_default.then_some(LayoutName::Nest));
         options.layout = layout.map(|layout| match layout {
-            Layout::Nest if self.generate_merged_base_profiles => SampleLayout::NestedWithBases,
-            Layout::Nest => SampleLayout::Nested,
-            Layout::Flat => SampleLayout::Flat,
+            LayoutName::Nest if self.generate_merged_base_profiles => SampleLayout::NestedWithBases,
+            LayoutName::Nest => SampleLayout::Nested,
+            LayoutName::Flat => SampleLayout::Flat,
         });
         if self.sample_merge_cold_context {
             options.merge_cold_to_depth = Some(self.sample_frame_depth_for_cold_context);

@@ -12,7 +12,6 @@ pub struct Thresholds {
 
     /// A cold context lives at least this long
     #[arg(long, value_name = "SECONDS", default_value_t = HintRules::default().cold_lifetime)]
-    #[arg(alias = "memprof-min-lifetime-cold-threshold")]
     memprof_ave_lifetime_cold_threshold: u32,
 
     /// A hot context has more accesses per byte and second
@@ -51,32 +50,4 @@ impl Thresholds {
             ..HintRules::default()
         }
     }
-}
-
-/// The options, without their dashes, by which these rules differ from the defaults. One that the
-/// release does not know is left out, as `hints` ignores it too.
-pub fn options(rules: &HintRules) -> Vec<String> {
-    let usual = HintRules::default();
-    let mut options = Vec::new();
-    if rules.cold_lifetime != usual.cold_lifetime {
-        options.push(format!("memprof-ave-lifetime-cold-threshold={}", rules.cold_lifetime));
-    }
-    if rules.cold_density != usual.cold_density {
-        let name = "memprof-lifetime-access-density-cold-threshold";
-        options.push(format!("{name}={}", rules.cold_density));
-    }
-    if rules.hot_density != usual.hot_density {
-        let name = "memprof-min-ave-lifetime-access-density-hot-threshold";
-        options.push(format!("{name}={}", rules.hot_density));
-    }
-    if rules.use_hot_hints && rules.release >= 20 {
-        options.push("memprof-use-hot-hints".to_owned());
-    }
-    if rules.matching_cold_percent != usual.matching_cold_percent && rules.release >= 20 {
-        options.push(format!("memprof-matching-cold-threshold={}", rules.matching_cold_percent));
-    }
-    if rules.keep_all_not_cold && rules.release >= 21 {
-        options.push("memprof-keep-all-not-cold-contexts".to_owned());
-    }
-    options
 }

@@ -1,34 +1,34 @@
 //! The command to record: where its program is, and what kind of program that is.
 
-use std::ffi::{CString, OsStr, OsString};
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::Guard;
 use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSymbol};
 
-use crate::cli::messages::{Failure, shell_quoted};
+use crate::base::guard::Guard;
+use crate::base::shell::{self, find_executable};
+use crate::error::{Error, Result};
 
-/// What the C library searches when there is no `PATH`.
-const DEFAULT_PATH: &str = "/bin:/usr/bin";
 /// The entry points of allocators that are linked in under names of their own, as Rust's are.
 const PRIVATE_ALLOCATORS: [&str; 3] = ["mi_malloc_aligned", "_rjem_malloc", "tc_malloc"];
 /// A hinted `operator new`, as the shim defines it.
 const HINTED_NEW: &str = "_Znwm12__hot_cold_t";
 
-pub struct Program {
+pub struct Workload {
     /// The command as it was typed. There is at least one word.
     pub words: Vec<OsString>,
     pub path: PathBuf,
-    pub traits: Traits,
+    pub executable: ExecutableFacts,
 }
 
+/// What a program's symbols and sections say about its allocator.
 /// All false for a script, or for a file that cannot be read.
 #[derive(Debug, Default)]
-pub struct Traits {
+pub struct ExecutableFacts {
     pub is_elf: bool,
     pub has_memprof: bool,
     pub has_jemalloc: bool,
@@ -44,11 +44,11 @@ pub struct BlindSpot {
     pub remedy: &'static str,
 }
 
-impl Program {
-    pub fn find(words: Vec<OsString>) -> Result<Self, Failure> {
+impl Workload {
+    pub fn find(words: Vec<OsString>) -> Result<Self> {
         let word = words.first().cloned().unwrap_or_default();
         let path = find_executable(&word).ok_or_else(|| not_found(&word))?;
-        Ok(Self { traits: Traits::of(&path), words, path })
+        Ok(Self { executable: ExecutableFacts::of(&path), words, path })
     }
 
     pub fn name(&self) -> String {
@@ -73,7 +73,7 @@ impl Program {
 
     /// As it could be typed into a shell.
     pub fn command_line(&self) -> String {
-        let words = self.words.iter().map(|word| shell_quoted(&word.to_string_lossy()));
+        let words = self.words.iter().map(|word| shell::quote(&word.to_string_lossy()));
         Vec::from_iter(words).join(" ")
     }
 
@@ -85,37 +85,20 @@ impl Program {
     }
 }
 
-/// Where a shell would find this word, as an absolute path.
-pub fn find_executable(word: &OsStr) -> Option<PathBuf> {
-    let candidates = if word.as_bytes().contains(&b'/') {
-        vec![PathBuf::from(word)]
-    } else {
-        let folders = std::env::var_os("PATH").unwrap_or_else(|| DEFAULT_PATH.into());
-        std::env::split_paths(&folders).map(|folder| folder.join(word)).collect()
-    };
-    std::path::absolute(candidates.iter().find(|path| is_executable(path))?).ok()
-}
-
-fn is_executable(path: &Path) -> bool {
-    let Ok(name) = CString::new(path.as_os_str().as_bytes()) else { return false };
-    // SAFETY: `name` ends in a zero byte, and outlives the call.
-    path.is_file() && unsafe { libc::access(name.as_ptr(), libc::X_OK) } == 0
-}
-
-fn not_found(word: &OsStr) -> Failure {
+fn not_found(word: &OsStr) -> Error {
     let path = Path::new(word);
     let name = path.display();
-    if is_executable(path) {
-        Failure::new(format!("there is no command `{name}` on PATH"), format!("write ./{name}"))
+    if find_executable(Path::new(".").join(word)).is_some() {
+        Error::argument(format!("there is no command `{name}` on PATH"), format!("write ./{name}"))
     } else if path.exists() {
-        Failure::new(format!("{name} is not an executable file"), "check its permissions")
+        Error::argument(format!("{name} is not an executable file"), "check its permissions")
     } else {
         let hint = "put the program and then its arguments after --, each as a word of its own";
-        Failure::new(format!("there is no command `{name}`"), hint)
+        Error::argument(format!("there is no command `{name}`"), hint)
     }
 }
 
-impl Traits {
+impl ExecutableFacts {
     pub fn of(path: &Path) -> Self {
         // Opening a named pipe would wait for a writer.
         if !path.is_file() {
@@ -128,7 +111,7 @@ impl Traits {
     }
 
     fn of_elf(file: &ElfFile64<'_, LittleEndian>) -> Self {
-        let mut traits = Self {
+        let mut facts = Self {
             is_elf: true,
             is_static: file.section_by_name(".interp").is_none()
                 && file.section_by_name(".text").is_some(),
@@ -137,14 +120,14 @@ impl Traits {
         };
         for symbol in file.symbols().chain(file.dynamic_symbols()) {
             let name = symbol.name().unwrap_or_default();
-            traits.has_memprof |= name == "__memprof_init";
+            facts.has_memprof |= name == "__memprof_init";
             if symbol.is_definition() {
-                traits.has_shim |= name == HINTED_NEW;
-                traits.has_jemalloc |= name == "mallctl";
-                traits.has_own_allocator |= name == "malloc" || PRIVATE_ALLOCATORS.contains(&name);
+                facts.has_shim |= name == HINTED_NEW;
+                facts.has_jemalloc |= name == "mallctl";
+                facts.has_own_allocator |= name == "malloc" || PRIVATE_ALLOCATORS.contains(&name);
             }
         }
-        traits
+        facts
     }
 
     pub fn blind_spot(&self) -> Option<BlindSpot> {

@@ -8,7 +8,7 @@
 
 mod interpret;
 
-use std::ffi::CString;
+use std::ffi::{CStr, CString};
 use std::fs::{File, OpenOptions};
 use std::io::{self, BufReader, Write};
 use std::os::unix::ffi::OsStrExt;
@@ -17,11 +17,21 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::thread::JoinHandle;
 
-use super::folder::Folder;
-use super::program::{Program, find_executable};
-use super::{Ended, Profile, Profiler, no_profile, not_installed, preload, warn_of_blind_spot};
-use crate::Guard;
-use crate::cli::messages::{Failure, counted, say};
+use nix::fcntl::{AT_FDCWD, renameat};
+use nix::sys::stat::Mode;
+use nix::unistd::mkfifo;
+
+use super::child::ChildExit;
+use super::failed;
+use super::folder::OutputFolder;
+use super::profiler::{
+    ProfileFile, Profiler, malloc_caveats, missing_profile, not_installed, preload,
+};
+use super::workload::Workload;
+use crate::base::guard::Guard;
+use crate::base::notice::Notice;
+use crate::base::shell::find_executable;
+use crate::error::{Error, Result};
 use interpret::{END_OF_EVENTS, Interpreted, interpret};
 
 const LIBRARY: &str = "libheaptrack_preload.so";
@@ -41,19 +51,19 @@ const CHILDREN_HINT: &str = "record the program that does the work, not what sta
 pub struct Heaptrack {
     library: PathBuf,
     interpreter: PathBuf,
-    stream: Option<Stream>,
+    stream: Option<EventStream>,
 }
 
 /// The events of the command's own process.
-struct Stream {
+struct EventStream {
     pipe: File,
     reader: JoinHandle<io::Result<Vec<Interpreted>>>,
 }
 
 impl Heaptrack {
-    pub fn find() -> Result<Self, Failure> {
+    pub fn find() -> Result<Self> {
         let missing = |what| not_installed(what, "heaptrack");
-        let script = find_executable("heaptrack".as_ref());
+        let script = find_executable("heaptrack");
         let script = script.and_then(|path| path.canonicalize().ok());
         let script = script.ok_or_else(|| missing("heaptrack"))?;
         let prefix = script.ancestors().nth(2).unwrap_or(Path::new("/"));
@@ -64,15 +74,21 @@ impl Heaptrack {
         Ok(Self { library: part(LIBRARY)?, interpreter: part(INTERPRETER)?, stream: None })
     }
 
-    /// The programs that the command's process was, one after the other.
+    /// A profile for each program that the command's process ran: `exec` starts another.
     fn finish_stream(&mut self) -> io::Result<Vec<Interpreted>> {
-        let Some(Stream { mut pipe, reader }) = self.stream.take() else { return Ok(Vec::new()) };
+        let Some(EventStream { mut pipe, reader }) = self.stream.take() else {
+            return Ok(Vec::new());
+        };
         // The pipe may never close, since a daemon that the command forked still has it.
         pipe.write_all(END_OF_EVENTS)?;
         reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
 
-    fn collect_children(&self, folder: &Folder) -> io::Result<Vec<Profile>> {
+    fn collect_children(
+        &self,
+        folder: &OutputFolder,
+        notices: &mut Vec<Notice>,
+    ) -> io::Result<Vec<ProfileFile>> {
         let mut profiles = Vec::new();
         let mut unfinished = 0;
         for file in folder.list(|name| name.strip_prefix("raw."))? {
@@ -81,28 +97,28 @@ impl Heaptrack {
             // end properly may be a mix of two programs.
             match interpret(&self.interpreter, &mut events, &file.path) {
                 Ok(parts) if matches!(&parts[..], [part] if part.is_finished) => {
-                    profiles.push(parts[0].name_after(file.process)?);
+                    profiles.push(parts[0].rename_for(file.pid)?);
                 }
                 _ => unfinished += 1,
             }
             std::fs::remove_file(&file.path)?;
         }
         if unfinished > 0 {
-            let profiles = counted(unfinished, "unfinished profile");
-            say(format_args!("warning: left out {profiles} of child processes"));
-            say(format_args!("  hint: {CHILDREN_HINT}"));
+            let noun = if unfinished == 1 { "profile" } else { "profiles" };
+            let problem = format!("left out {unfinished} unfinished {noun} of child processes");
+            notices.push(Notice::warning(problem, CHILDREN_HINT));
         }
         Ok(profiles)
     }
 }
 
 impl Profiler for Heaptrack {
-    fn warn(&self, program: &Program) {
-        warn_of_blind_spot("heaptrack", program);
+    fn caveats(&self, workload: &Workload) -> Vec<Notice> {
+        malloc_caveats("heaptrack", workload)
     }
 
-    fn start(&mut self, program: &Program, folder: &Folder) -> io::Result<Command> {
-        let mut command = program.command();
+    fn command(&mut self, workload: &Workload, folder: &OutputFolder) -> io::Result<Command> {
+        let mut command = workload.command();
         preload(&mut command, &self.library, folder)?;
         command.env("DUMP_HEAPTRACK_OUTPUT", folder.path().join("raw.$$"));
 
@@ -111,62 +127,65 @@ impl Profiler for Heaptrack {
         let mut events = BufReader::with_capacity(1 << 16, pipe.try_clone()?);
         let interpreter = self.interpreter.clone();
         let read = move || interpret(&interpreter, &mut events, &path);
-        self.stream = Some(Stream { pipe, reader: std::thread::Builder::new().spawn(read)? });
+        self.stream = Some(EventStream { pipe, reader: std::thread::Builder::new().spawn(read)? });
         Ok(command)
     }
 
-    fn collect(&mut self, _: &Program, folder: &Folder, ended: &Ended) -> io::Result<Vec<Profile>> {
+    fn collect(
+        &mut self,
+        _: &Workload,
+        folder: &OutputFolder,
+        exit: &ChildExit,
+        notices: &mut Vec<Notice>,
+    ) -> io::Result<Vec<ProfileFile>> {
         let own = self.finish_stream()?;
-        let mut profiles = self.collect_children(folder)?;
+        let mut profiles = self.collect_children(folder, notices)?;
         // Like the other profilers, keep only the last program of a process that called `exec`.
         let Some(last) = own.last() else { return Ok(profiles) };
         let name = &last.program;
-        if !last.is_finished && ended.status.code().is_some() {
-            say(format_args!(
-                "warning: heaptrack lost sight of {name}, which called `exec` or `_exit`"
-            ));
-            say(format_args!("  hint: {CHILDREN_HINT}"));
-        } else if ended.had_children && profiles.is_empty() {
-            say(format_args!("note: heaptrack did not follow the processes that {name} started"));
-            say(format_args!("  hint: {CHILDREN_HINT}"));
+        if !last.is_finished && exit.status.code().is_some() {
+            let problem = format!("heaptrack lost sight of {name}, which called `exec` or `_exit`");
+            notices.push(Notice::warning(problem, CHILDREN_HINT));
+        } else if exit.had_children && profiles.is_empty() {
+            let text = format!("heaptrack did not follow the processes that {name} started");
+            notices.push(Notice::note(text).with_hint(CHILDREN_HINT));
         }
-        profiles.push(last.name_after(ended.process)?);
+        profiles.push(last.rename_for(exit.pid)?);
         Ok(profiles)
     }
 
-    fn explain_absence(&self, program: &Program, _: &Folder, ended: &Ended) -> Failure {
-        if ended.status.code().is_none() || program.traits.blind_spot().is_some() {
-            return no_profile("heaptrack", program, ended);
+    fn explain_missing_profile(
+        &self,
+        workload: &Workload,
+        _: &OutputFolder,
+        exit: &ChildExit,
+    ) -> Error {
+        if exit.status.code().is_none() || workload.executable.blind_spot().is_some() {
+            return missing_profile("heaptrack", workload, exit);
         }
-        let name = program.name();
+        let name = workload.name();
         let cause = format!(
             "heaptrack left no profile of {name}, which never allocated, or soon called `exec` or \
              `_exit`, as a wrapper script does"
         );
-        Failure::new(cause, CHILDREN_HINT)
+        failed(cause, CHILDREN_HINT)
     }
 }
 
 /// Makes a pipe at `path`, which becomes `PATH.PID` as soon as the command has a process id.
 fn make_pipe(path: &Path, command: &mut Command) -> io::Result<File> {
-    let name = CString::new(path.as_os_str().as_bytes())?;
-    // SAFETY: `name` ends in a zero byte, and outlives the call.
-    if unsafe { libc::mkfifo(name.as_ptr(), 0o600) } != 0 {
-        return Err(io::Error::last_os_error());
-    }
+    mkfifo(path, Mode::S_IRUSR | Mode::S_IWUSR)?;
     // Opened for writing too, it does not wait for a library that may never be loaded.
     let pipe = OpenOptions::new().read(true).write(true).open(path)?;
 
-    // Nothing may be allocated between `fork` and `exec`, so the room is made here.
+    // Nothing may be allocated between `fork` and `exec`, so the room for the names is made here.
+    let name = CString::new(path.as_os_str().as_bytes())?;
     let mut new_name = Vec::with_capacity(name.count_bytes() + ".4294967295\0".len());
     new_name.extend(name.as_bytes());
     let rename = move || {
         write!(new_name, ".{}\0", std::process::id())?;
-        // SAFETY: both names end in a zero byte.
-        if unsafe { libc::rename(name.as_ptr(), new_name.as_ptr().cast()) } != 0 {
-            return Err(io::Error::last_os_error());
-        }
-        Ok(())
+        let new_name = CStr::from_bytes_with_nul(&new_name).or(Err(io::ErrorKind::InvalidInput))?;
+        Ok(renameat(AT_FDCWD, name.as_c_str(), AT_FDCWD, new_name)?)
     };
     // SAFETY: `rename` neither allocates nor locks.
     unsafe { command.pre_exec(rename) };

@@ -5,11 +5,12 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::{Build, Flag, Step, fixed};
-use crate::cli::flags::thresholds;
-use crate::cli::messages::Failure;
-use crate::cli::threads;
-use crate::{HintRules, Kind};
+use super::{BuildPlan, BuildStep, CompilerFlag, plain_flags};
+use crate::base::notice::Notice;
+use crate::base::thread_pool;
+use crate::error::{Error, Result};
+use crate::model::kind::Kind;
+use crate::pgo::hints::classes::HintRules;
 
 /// The releases that are sought as `clang++-N`, if there is no plain `clang++`.
 const SOUGHT_RELEASES: std::ops::RangeInclusive<u32> = 14..=40;
@@ -34,11 +35,11 @@ pub struct Clang {
 
 impl Clang {
     /// The one that is named, or else `$CXX`, `clang++`, or the newest `clang++-N`.
-    pub fn find(named: Option<&Path>) -> Result<Self, Failure> {
+    pub fn find(named: Option<&Path>) -> Result<Self> {
         if let Some(command) = named {
-            return Self::ask(command.as_os_str())?.ok_or_else(|| {
+            return Self::probe(command.as_os_str())?.ok_or_else(|| {
                 let cause = format!("{} cannot be run, or is not clang", command.display());
-                Failure::new(cause, "give --clang a command such as clang++-22")
+                Error::argument(cause, "give --clang a command such as clang++-22")
             });
         }
         // It may have a launcher or options too, as in `ccache clang++-19 -m64`.
@@ -46,19 +47,19 @@ impl Clang {
         let chosen = chosen.split_whitespace().take_while(|word| !word.starts_with('-'));
         let numbered = SOUGHT_RELEASES.rev().map(|release| format!("clang++-{release}"));
         for command in chosen.chain(["clang++"]).map(str::to_owned).chain(numbered) {
-            if let Some(clang) = Self::ask(command.as_ref())? {
+            if let Some(clang) = Self::probe(command.as_ref())? {
                 return Ok(clang);
             }
         }
         let hint = "install it, name it with --clang, or give its release with --for-llvm";
-        Err(Failure::new("there is no clang++ on PATH", hint))
+        Err(Error::argument("there is no clang++ on PATH", hint))
     }
 
     /// `None` if the command is missing, or is not clang.
-    fn ask(command: &OsStr) -> Result<Option<Self>, Failure> {
+    fn probe(command: &OsStr) -> Result<Option<Self>> {
         let output = match Command::new(command).arg("--version").output() {
             Ok(output) => output,
-            Err(error) => return threads::explain_limit(&error).map_or(Ok(None), Err),
+            Err(error) => return thread_pool::explain_limit(&error).map_or(Ok(None), Err),
         };
         let text = String::from_utf8_lossy(&output.stdout);
         let version = text.split_once("clang version ").map(|(_, version)| version);
@@ -68,11 +69,11 @@ impl Clang {
 
     /// Builds an empty program. That finds a missing runtime or linker, and a profile that this
     /// release cannot read, before the user's own build does.
-    pub fn try_flags(&self, build: &Build, flags: &[Flag]) -> Result<(), Failure> {
+    pub fn try_flags(&self, build: &BuildPlan, flags: &[CompilerFlag]) -> Result<()> {
         let name = self.command.display();
         let cannot_run = |error| {
-            threads::explain_limit(&error).unwrap_or_else(|| {
-                Failure::new(format!("cannot run {name}: {error}"), "name another with --clang")
+            thread_pool::explain_limit(&error).unwrap_or_else(|| {
+                Error::argument(format!("cannot run {name}: {error}"), "name another with --clang")
             })
         };
         let mut command = Command::new(&self.command);
@@ -90,18 +91,18 @@ impl Clang {
         let excerpt = String::from_utf8_lossy(&output.stderr).into_owned();
         let hint = self.remedy(build, &excerpt);
         let cause = format!("{name} cannot build with these flags");
-        Err(Failure::Error { task: None, cause, excerpt: Some(excerpt), hint })
+        Err(Error::argument(cause, hint).with_excerpt(excerpt))
     }
 
-    fn remedy(&self, build: &Build, message: &str) -> String {
+    fn remedy(&self, build: &BuildPlan, message: &str) -> String {
         let release = self.release;
         if message.contains("libclang_rt") {
             format!("install its runtime, which in Debian is libclang-rt-{release}-dev")
         } else if message.contains("-fuse-ld") {
             format!("install its linker, which in Debian is lld-{release}")
-        } else if build.step == Step::Use && build.kind == Kind::Heap {
+        } else if build.step == BuildStep::Use && build.kind == Kind::Heap {
             format!("write the profile with `memprof-db export --indexed --for-llvm {release}`")
-        } else if build.step == Step::Use {
+        } else if build.step == BuildStep::Use {
             "write the profile with `memprof-db export`: --indexed for heap runs, --extbinary for samples".to_owned()
         } else {
             "name another compiler with --clang".to_owned()
@@ -109,69 +110,110 @@ impl Clang {
     }
 }
 
-/// `rules` has the release of clang.
-pub fn flags(build: &Build, rules: &HintRules) -> Result<Vec<Flag>, Failure> {
-    let applies_hints = build.kind == Kind::Heap && build.step != Step::Record;
+/// The flags for the release of clang that `rules` names.
+pub fn flags(build: &BuildPlan, rules: &HintRules) -> Result<Vec<CompilerFlag>> {
+    let applies_hints = build.kind == Kind::Heap && build.step != BuildStep::Record;
     if applies_hints && rules.release < FIRST_RELEASE_WITH_HINTED_NEW {
-        return Err(Failure::new(
+        return Err(Error::argument(
             format!("clang {} cannot pass hints to an allocator", rules.release),
             format!("name release {FIRST_RELEASE_WITH_HINTED_NEW} or later with --clang"),
         ));
     }
     let mut flags = match build.step {
-        Step::Record => for_recording(build),
-        Step::Use => for_using(build, rules),
-        Step::Link => Vec::new(),
+        BuildStep::Record => for_recording(build),
+        BuildStep::Use => for_using(build, rules),
+        BuildStep::Link => Vec::new(),
     };
     if build.has_lto {
-        flags.extend(fixed(&["-flto=thin", "-fuse-ld=lld"]));
+        flags.extend(plain_flags(&["-flto=thin", "-fuse-ld=lld"]));
         if applies_hints {
-            flags.extend(fixed(&CLONING));
+            flags.extend(plain_flags(&CLONING));
         }
     }
 
     // One line serves for compiling and for linking, and neither should warn of the other's flags.
-    if build.step != Step::Link && rules.release >= FIRST_RELEASE_WITH_QUIET_FLAGS {
+    if build.step != BuildStep::Link && rules.release >= FIRST_RELEASE_WITH_QUIET_FLAGS {
         flags.insert(0, vec!["--start-no-unused-arguments".to_owned()]);
         flags.push(vec!["--end-no-unused-arguments".to_owned()]);
     }
     Ok(flags)
 }
 
-fn for_recording(build: &Build) -> Vec<Flag> {
-    let mut flags = fixed(&POSITIONS);
-    flags.extend(fixed(&["-Wl,--build-id"]));
+fn for_recording(build: &BuildPlan) -> Vec<CompilerFlag> {
+    let mut flags = plain_flags(&POSITIONS);
+    flags.extend(plain_flags(&["-Wl,--build-id"]));
     if build.is_for_dhat {
         // valgrind before 3.20 cannot read clang's DWARF 5.
-        flags.extend(fixed(&["-fdebug-default-version=4"]));
+        flags.extend(plain_flags(&["-fdebug-default-version=4"]));
     } else {
-        flags.extend(fixed(&FRAME_POINTERS));
+        flags.extend(plain_flags(&FRAME_POINTERS));
     }
     if build.kind == Kind::Sample {
-        flags.extend(fixed(&["-funique-internal-linkage-names"]));
+        flags.extend(plain_flags(&["-funique-internal-linkage-names"]));
         return flags;
     }
     // A tail call would take its caller out of the stack.
-    flags.extend(fixed(&["-fno-optimize-sibling-calls"]));
+    flags.extend(plain_flags(&["-fno-optimize-sibling-calls"]));
     if !build.is_for_dhat {
-        flags.extend(fixed(&["-fmemory-profile"]));
+        flags.extend(plain_flags(&["-fmemory-profile"]));
     }
     flags
 }
 
-fn for_using(build: &Build, rules: &HintRules) -> Vec<Flag> {
-    let mut flags = fixed(&POSITIONS);
+fn for_using(build: &BuildPlan, rules: &HintRules) -> Vec<CompilerFlag> {
+    let mut flags = plain_flags(&POSITIONS);
     if build.kind == Kind::Sample {
-        flags.extend(fixed(&["-funique-internal-linkage-names"]));
+        flags.extend(plain_flags(&["-funique-internal-linkage-names"]));
         flags.extend(build.profile_flag("-fprofile-sample-use"));
         return flags;
     }
     flags.extend(build.profile_flag("-fmemory-profile-use"));
-    let mut options = thresholds::options(rules);
+    let mut options = hint_options(rules);
     // With ThinLTO the linker does this. Done now, it would settle calls before they are cloned.
     if !build.has_lto {
         options.push("optimize-hot-cold-new".to_owned());
     }
     flags.extend(options.iter().map(|option| vec!["-mllvm".to_owned(), format!("-{option}")]));
     flags
+}
+
+/// A note for each of `rules` that [`flags`] leaves out, because it does not apply.
+pub fn ignored_options(build: &BuildPlan, rules: &HintRules) -> Vec<Notice> {
+    let (release, kind) = (rules.release, build.kind);
+    let given = hint_options(&HintRules { release: u32::MAX, ..rules.clone() });
+    let known = if kind == Kind::Heap { hint_options(rules) } else { Vec::new() };
+    let note = |option| {
+        Notice::note(format!(
+            "--{option} is left out: clang {release} has no such option for {kind} profiles"
+        ))
+    };
+    given.into_iter().filter(|option| !known.contains(option)).map(note).collect()
+}
+
+/// The options, without their dashes, by which these rules differ from the defaults. One that the
+/// release does not know is left out, as `hints` ignores it too.
+pub fn hint_options(rules: &HintRules) -> Vec<String> {
+    let usual = HintRules::default();
+    let mut options = Vec::new();
+    if rules.cold_lifetime != usual.cold_lifetime {
+        options.push(format!("memprof-ave-lifetime-cold-threshold={}", rules.cold_lifetime));
+    }
+    if rules.cold_density != usual.cold_density {
+        let name = "memprof-lifetime-access-density-cold-threshold";
+        options.push(format!("{name}={}", rules.cold_density));
+    }
+    if rules.hot_density != usual.hot_density {
+        let name = "memprof-min-ave-lifetime-access-density-hot-threshold";
+        options.push(format!("{name}={}", rules.hot_density));
+    }
+    if rules.use_hot_hints && rules.release >= 20 {
+        options.push("memprof-use-hot-hints".to_owned());
+    }
+    if rules.matching_cold_percent != usual.matching_cold_percent && rules.release >= 20 {
+        options.push(format!("memprof-matching-cold-threshold={}", rules.matching_cold_percent));
+    }
+    if rules.keep_all_not_cold && rules.release >= 21 {
+        options.push("memprof-keep-all-not-cold-contexts".to_owned());
+    }
+    options
 }

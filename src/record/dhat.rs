@@ -2,29 +2,33 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::folder::Folder;
-use super::program::{Program, find_executable};
-use super::{
-    Ended, Profile, Profiler, no_profile, not_installed, warn_of_blind_spot, warn_of_forks,
+use super::child::ChildExit;
+use super::failed;
+use super::folder::OutputFolder;
+use super::profiler::{
+    ProfileFile, Profiler, fork_warning, malloc_caveats, missing_profile, not_installed,
 };
-use crate::Guard;
-use crate::cli::messages::{Failure, say};
+use super::workload::Workload;
+use crate::base::guard::Guard;
+use crate::base::notice::Notice;
+use crate::base::shell::find_executable;
+use crate::error::{Error, Result};
 
 const FLAGS: [&str; 7] = [
     "--tool=dhat",
     // The most that valgrind allows.
     "--num-callers=500",
-    // Then a plugin keeps its names after `dlclose`, and its stacks stay apart from the next one's.
+    // Lets a plugin keep its names after `dlclose`, and its stacks apart from the next one's.
     "--keep-debuginfo=yes",
     "--trace-children=yes",
-    // Then only a process that was started by `exec` has a log, which tells forks apart.
+    // With this a forked process has no log unless it calls `exec`, which is how forks are found.
     "--child-silent-after-fork=yes",
-    // Then a log has the path of its program. The profile has only the words of the command.
+    // Puts the program's path into the log. The profile has only the words of the command.
     "--verbose",
     // The debugger's pipes would outlast a process that is killed.
     "--vgdb=no",
@@ -39,47 +43,48 @@ pub struct Dhat {
 }
 
 impl Dhat {
-    pub fn find() -> Result<Self, Failure> {
-        let valgrind = find_executable("valgrind".as_ref());
+    pub fn find() -> Result<Self> {
+        let valgrind = find_executable("valgrind");
         Ok(Self { valgrind: valgrind.ok_or_else(|| not_installed("valgrind", "valgrind"))? })
     }
 }
 
 impl Profiler for Dhat {
-    fn warn(&self, program: &Program) {
-        warn_of_blind_spot("DHAT", program);
+    fn caveats(&self, workload: &Workload) -> Vec<Notice> {
+        malloc_caveats("DHAT", workload)
     }
 
-    fn start(&mut self, program: &Program, folder: &Folder) -> io::Result<Command> {
+    fn command(&mut self, workload: &Workload, folder: &OutputFolder) -> io::Result<Command> {
         let folder = folder.path().display();
         let mut command = Command::new(&self.valgrind);
         command.args(FLAGS);
         command.arg(format!("--dhat-out-file={folder}/dhat.%p"));
         command.arg(format!("--log-file={folder}/log.%p"));
-        command.arg("--").args(&program.words);
+        command.arg("--").args(&workload.words);
         Ok(command)
     }
 
     fn collect(
         &mut self,
-        program: &Program,
-        folder: &Folder,
-        ended: &Ended,
-    ) -> io::Result<Vec<Profile>> {
+        workload: &Workload,
+        folder: &OutputFolder,
+        exit: &ChildExit,
+        notices: &mut Vec<Notice>,
+    ) -> io::Result<Vec<ProfileFile>> {
         let mut logs = BTreeMap::new();
         for file in folder.list(|name| name.strip_prefix("log."))? {
-            logs.insert(file.process, Log::read(&file.path)?);
+            logs.insert(file.pid, ValgrindLog::read(&file.path)?);
         }
         let mut files = Vec::new();
         // A fork has its parent's command, and so its program.
         let mut executables = BTreeMap::new();
         for file in folder.list(|name| name.strip_prefix("dhat."))? {
-            let head = Head::read(&file.path)?;
-            if let Some(executable) = logs.get(&file.process).and_then(Log::executable) {
+            let head = ProfileHead::read(&file.path)?;
+            if let Some(executable) = logs.get(&file.pid).and_then(ValgrindLog::executable) {
                 executables.insert(head.command.clone(), executable);
             }
             // Of a static program, no allocations means that none were seen.
-            let is_measured = file.process == ended.process && !program.traits.is_static;
+            let is_measured = file.pid == exit.pid && !workload.executable.is_static;
             if head.has_allocations || is_measured {
                 files.push((file, head));
             }
@@ -88,55 +93,56 @@ impl Profiler for Dhat {
         let mut profiles = Vec::new();
         let mut forks = Vec::new();
         for (file, head) in files {
-            let executable = match logs.get(&file.process) {
+            let executable = match logs.get(&file.pid) {
                 Some(log) => log.executable(),
                 None => {
-                    forks.push(file.process);
+                    forks.push(file.pid);
                     executables.get(&head.command).cloned()
                 }
             };
             // A build script may have removed a program that it made and ran.
             let binaries = Vec::from_iter(executable.filter(|path| path.is_file()));
-            let mut profile = Profile { binaries, ..Profile::new(file.path, file.process) };
-            profile.facts.process.parent_pid = logs.get(&file.process).and_then(Log::parent_pid);
+            let mut profile = ProfileFile { binaries, ..ProfileFile::new(file.path, file.pid) };
+            profile.facts.process.parent_pid =
+                logs.get(&file.pid).and_then(ValgrindLog::parent_pid);
             profiles.push(profile);
         }
-        warn_of_forks(&forks);
-        if !profiles.is_empty() && logs.values().any(Log::gave_up_on_dwarf) {
-            say("warning: valgrind refused to run a program that the command started");
-            say(format_args!("  hint: {DWARF_HINT}"));
+        notices.extend(fork_warning(&forks));
+        if !profiles.is_empty() && logs.values().any(ValgrindLog::gave_up_on_dwarf) {
+            let problem = "valgrind refused to run a program that the command started";
+            notices.push(Notice::warning(problem, DWARF_HINT));
         }
         Ok(profiles)
     }
 
-    fn explain_absence(&self, program: &Program, folder: &Folder, ended: &Ended) -> Failure {
-        let log = Log::read(&folder.path().join(format!("log.{}", ended.process)));
+    fn explain_missing_profile(
+        &self,
+        workload: &Workload,
+        folder: &OutputFolder,
+        exit: &ChildExit,
+    ) -> Error {
+        let log = ValgrindLog::read(&folder.path().join(format!("log.{}", exit.pid)));
         let log = log.unwrap_or_default();
         if log.gave_up_on_dwarf() {
-            return Failure::new(format!("valgrind refused to run {}", program.name()), DWARF_HINT);
+            return failed(format!("valgrind refused to run {}", workload.name()), DWARF_HINT);
         }
-        if program.traits.blind_spot().is_some() {
-            return no_profile("DHAT", program, ended);
+        if workload.executable.blind_spot().is_some() {
+            return missing_profile("DHAT", workload, exit);
         }
-        Failure::Error {
-            task: None,
-            cause: format!("DHAT left no profile of {}, which {ended}", program.name()),
-            excerpt: Some(log.last_lines()),
-            hint: "it writes none after SIGKILL, or if valgrind itself fails; try --with heaptrack"
-                .to_owned(),
-        }
+        let problem = format!("DHAT left no profile of {}, which {exit}", workload.name());
+        let hint =
+            "it writes none after SIGKILL, or if valgrind itself fails; try --with heaptrack";
+        failed(problem, hint).with_excerpt(log.last_lines())
     }
 }
 
 /// What valgrind said about one process.
 #[derive(Default)]
-struct Log(Vec<u8>);
+struct ValgrindLog(Vec<u8>);
 
-impl Log {
+impl ValgrindLog {
     fn read(path: &Path) -> io::Result<Self> {
-        let mut bytes = Vec::new();
-        Guard::open(path)?.read_to_end(&mut bytes)?;
-        Ok(Self(bytes))
+        Guard::read(path).map(Self)
     }
 
     /// The first file whose symbols were read. For a script, that is its interpreter.
@@ -158,7 +164,7 @@ impl Log {
         has("debuginfo reader") && has("Giving up")
     }
 
-    /// Without those that only `--verbose` adds.
+    /// The end of the log, without the lines that `--verbose` adds.
     fn last_lines(&self) -> String {
         let text = String::from_utf8_lossy(&self.0);
         let lines = Vec::from_iter(text.lines().filter(|line| !line.starts_with("--")));
@@ -168,12 +174,12 @@ impl Log {
 
 /// The start of a profile, where valgrind puts each key on a line of its own.
 #[derive(Default)]
-struct Head {
+struct ProfileHead {
     command: Vec<u8>,
     has_allocations: bool,
 }
 
-impl Head {
+impl ProfileHead {
     fn read(path: &Path) -> io::Result<Self> {
         let mut head = Self::default();
         for line in BufReader::new(Guard::open(path)?).split(b'\n') {

@@ -7,14 +7,18 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::Guard;
 use tempfile::NamedTempFile;
 use walkdir::WalkDir;
 
-use super::folder::Folder;
-use super::program::{Program, Traits, find_executable};
-use super::{Ended, Profile, Profiler, inherited, joined};
-use crate::cli::messages::{Failure, say};
+use super::child::ChildExit;
+use super::failed;
+use super::folder::OutputFolder;
+use super::profiler::{ProfileFile, Profiler, join_settings, user_setting};
+use super::workload::{ExecutableFacts, Workload};
+use crate::base::guard::Guard;
+use crate::base::notice::Notice;
+use crate::base::shell::find_executable;
+use crate::error::Error;
 
 /// The deepest stacks that the runtime keeps, by the unwinder that needs no frame pointers.
 const DEFAULTS: &str = "malloc_context_size=255:fast_unwind_on_malloc=0";
@@ -24,49 +28,48 @@ const MAGIC: &[u8] = b"\x81rforpm\xff";
 /// Bounds the search for a child's program below a folder.
 const MOST_FILES_SEARCHED: usize = 200_000;
 
+/// It has no caveats, since a program without the runtime may still start one that has it.
 pub struct MemProf;
 
 impl Profiler for MemProf {
-    /// A program without the runtime may still start one that has it.
-    fn warn(&self, _: &Program) {}
-
     fn unwinder(&self) -> &'static str {
-        let options = inherited("MEMPROF_OPTIONS").to_string_lossy().into_owned();
+        let options = user_setting("MEMPROF_OPTIONS").to_string_lossy().into_owned();
         let mut options = options.rsplit([':', ',', ' ', '\t', '\n']);
         let is_fast = options.find_map(|option| option.strip_prefix("fast_unwind_on_malloc="));
         if matches!(is_fast, Some("1" | "yes" | "true")) { "fp" } else { "dwarf" }
     }
 
-    fn start(&mut self, program: &Program, folder: &Folder) -> io::Result<Command> {
+    fn command(&mut self, workload: &Workload, folder: &OutputFolder) -> io::Result<Command> {
         let output = format!(
             "log_path={}/memprof:log_exe_name=1:log_suffix='':print_text=0",
             folder.path().display()
         );
         // Of two values for an option, the later one counts.
-        let options = [DEFAULTS.as_ref(), &*inherited("MEMPROF_OPTIONS"), output.as_ref()];
-        let mut command = program.command();
-        command.env("MEMPROF_OPTIONS", joined(&options, ":"));
+        let options = [DEFAULTS.as_ref(), &*user_setting("MEMPROF_OPTIONS"), output.as_ref()];
+        let mut command = workload.command();
+        command.env("MEMPROF_OPTIONS", join_settings(&options, ":"));
         Ok(command)
     }
 
     fn collect(
         &mut self,
-        program: &Program,
-        folder: &Folder,
-        _: &Ended,
-    ) -> io::Result<Vec<Profile>> {
+        workload: &Workload,
+        folder: &OutputFolder,
+        _: &ChildExit,
+        notices: &mut Vec<Notice>,
+    ) -> io::Result<Vec<ProfileFile>> {
         let mut files = Vec::new();
         for file in folder.list(|name| name.strip_prefix(PREFIX)?.rsplit('.').next())? {
-            if separate_messages(&file.path)? {
+            if separate_messages(&file.path, notices)? {
                 files.push(file);
             }
         }
         let names = files.iter().filter_map(|file| program_name(&file.path)).collect();
-        // With the same binaries they are one batch, in which ingest recognizes forks.
-        let binaries = find_binaries(program, &names);
+        // All get the same binaries, which makes them one batch. Ingest finds forks only within one.
+        let binaries = find_binaries(workload, &names);
         let profiles = files.into_iter().map(|file| {
             let name = program_name(&file.path).map(|name| name.to_string_lossy().into_owned());
-            let mut profile = Profile::new(file.path, file.process);
+            let mut profile = ProfileFile::new(file.path, file.pid);
             profile.binaries = binaries.clone();
             profile.facts.program = name;
             profile
@@ -74,23 +77,28 @@ impl Profiler for MemProf {
         Ok(profiles.collect())
     }
 
-    fn explain_absence(&self, program: &Program, _: &Folder, ended: &Ended) -> Failure {
-        if program.traits.has_memprof {
-            return Failure::new(
-                format!("MemProf left no profile of {}, which {ended}", program.name()),
+    fn explain_missing_profile(
+        &self,
+        workload: &Workload,
+        _: &OutputFolder,
+        exit: &ChildExit,
+    ) -> Error {
+        if workload.executable.has_memprof {
+            return failed(
+                format!("MemProf left no profile of {}, which {exit}", workload.name()),
                 "the program must end by `exit` or by returning from `main`",
             );
         }
-        Failure::new(
-            format!("{} does not have MemProf's runtime, and left no profile", program.name()),
+        failed(
+            format!("{} does not have MemProf's runtime, and left no profile", workload.name()),
             "build it with clang's -fmemory-profile, or record it --with heaptrack",
         )
     }
 }
 
 /// The runtime writes its messages, such as a fatal error, into the file of the profile.
-/// This prints them and cuts them off. It returns whether the file has a profile.
-fn separate_messages(path: &Path) -> io::Result<bool> {
+/// This moves them from the file to `notices`, and returns whether a profile is left.
+fn separate_messages(path: &Path, notices: &mut Vec<Notice>) -> io::Result<bool> {
     let mut file = Guard::open(path)?;
     let length = file.metadata()?.len();
     let mut end = 0;
@@ -111,7 +119,7 @@ fn separate_messages(path: &Path) -> io::Result<bool> {
         return Ok(true);
     }
     let next_dump = memchr::memmem::find(&rest, MAGIC).unwrap_or(rest.len());
-    String::from_utf8_lossy(&rest[..next_dump]).lines().for_each(say);
+    notices.extend(String::from_utf8_lossy(&rest[..next_dump]).lines().map(Notice::verbatim));
     if end == 0 && next_dump == rest.len() {
         return Ok(false);
     }
@@ -120,7 +128,7 @@ fn separate_messages(path: &Path) -> io::Result<bool> {
     io::copy(&mut file.take(end), &mut without_messages)?;
     without_messages.write_all(&rest[next_dump..])?;
     without_messages.persist(path)?;
-    separate_messages(path)
+    separate_messages(path, notices)
 }
 
 fn program_name(profile: &Path) -> Option<OsString> {
@@ -130,22 +138,22 @@ fn program_name(profile: &Path) -> Option<OsString> {
 
 /// A profile has its program's name and build id, but no path. So this lists the programs that it
 /// could be, and ingest picks by build id.
-fn find_binaries(program: &Program, names: &BTreeSet<OsString>) -> Vec<PathBuf> {
-    let on_path = names.iter().filter_map(|name| find_executable(name));
-    let arguments = program.words[1..].iter().map(PathBuf::from);
-    let near = [program.path.clone()].into_iter().chain(arguments).chain(on_path);
-    let mut found = Vec::from_iter(near.filter(|path| Traits::of(path).has_memprof));
+fn find_binaries(workload: &Workload, names: &BTreeSet<OsString>) -> Vec<PathBuf> {
+    let on_path = names.iter().filter_map(find_executable);
+    let arguments = workload.words[1..].iter().map(PathBuf::from);
+    let near = [workload.path.clone()].into_iter().chain(arguments).chain(on_path);
+    let mut found = Vec::from_iter(near.filter(|path| ExecutableFacts::of(path).has_memprof));
 
     let mut missing = names.clone();
     for path in &found {
         missing.remove(path.file_name().unwrap_or_default());
     }
     if !missing.is_empty() {
-        for root in [Path::new(".")].into_iter().chain(program.path.parent()) {
+        for root in [Path::new(".")].into_iter().chain(workload.path.parent()) {
             let entries = WalkDir::new(root).into_iter().flatten().take(MOST_FILES_SEARCHED);
             let namesakes = entries.filter(|entry| missing.contains(entry.file_name()));
             let paths = namesakes.map(|entry| entry.into_path());
-            found.extend(paths.filter(|path| Traits::of(path).is_elf));
+            found.extend(paths.filter(|path| ExecutableFacts::of(path).is_elf));
         }
     }
     let real_paths = found.iter().filter_map(|path| path.canonicalize().ok());

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdin, Command, Stdio};
 use std::thread::JoinHandle;
 
-use crate::cli::record::Profile;
+use crate::record::profiler::ProfileFile;
 
 /// Ends the events in a pipe. The library never writes a zero byte.
 pub const END_OF_EVENTS: &[u8] = b"\0\n";
@@ -21,11 +21,12 @@ pub struct Interpreted {
 }
 
 impl Interpreted {
-    pub fn name_after(&self, process: u32) -> io::Result<Profile> {
-        let name = format!("heaptrack.{:.50}.{process}.zst", self.program);
+    /// Gives the file the name that heaptrack itself would, which the user sees in the run's source.
+    pub fn rename_for(&self, pid: u32) -> io::Result<ProfileFile> {
+        let name = format!("heaptrack.{:.50}.{pid}.zst", self.program);
         let path = self.path.with_file_name(name);
         std::fs::rename(&self.path, &path)?;
-        Ok(Profile::new(path, process))
+        Ok(ProfileFile::new(path, pid))
     }
 }
 
@@ -37,7 +38,7 @@ pub fn interpret(
     events: &mut impl BufRead,
     origin: &Path,
 ) -> io::Result<Vec<Interpreted>> {
-    let mut lines = Lines { events, line: Vec::new(), has_ended: false };
+    let mut lines = EventLines { events, line: Vec::new(), has_ended: false };
     let interpreted = interpret_each(interpreter, &mut lines, origin);
     while lines.advance()? {}
     interpreted
@@ -45,7 +46,7 @@ pub fn interpret(
 
 fn interpret_each(
     interpreter: &Path,
-    lines: &mut Lines<'_, impl BufRead>,
+    lines: &mut EventLines<'_, impl BufRead>,
     origin: &Path,
 ) -> io::Result<Vec<Interpreted>> {
     let mut profiles = Vec::new();
@@ -63,7 +64,7 @@ fn interpret_each(
 
 /// Copies the lines of one program, from its version line up to that of the next.
 fn feed(
-    lines: &mut Lines<'_, impl BufRead>,
+    lines: &mut EventLines<'_, impl BufRead>,
     input: &mut impl Write,
     path: PathBuf,
 ) -> io::Result<Interpreted> {
@@ -88,14 +89,14 @@ fn feed(
     }
 }
 
-struct Lines<'a, R> {
+struct EventLines<'a, R> {
     events: &'a mut R,
     /// With its line break.
     line: Vec<u8>,
     has_ended: bool,
 }
 
-impl<R: BufRead> Lines<'_, R> {
+impl<R: BufRead> EventLines<'_, R> {
     /// Returns whether there was another line.
     fn advance(&mut self) -> io::Result<bool> {
         if !self.has_ended {
@@ -107,7 +108,7 @@ impl<R: BufRead> Lines<'_, R> {
     }
 
     /// The command as one line. The library writes an argument's line breaks as they are, and what
-    /// follows them would be taken for events. The next true line has the sizes of memory.
+    /// follows them would be taken for events. The real next line is the one with the page size.
     fn take_command(&mut self) -> io::Result<Vec<u8>> {
         let mut command = self.line.clone();
         while self.advance()? && !is_memory_line(&self.line) {

@@ -5,14 +5,17 @@ use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::folder::Folder;
-use super::program::Program;
-use super::{
-    Ended, Profile, Profiler, inherited, joined, no_profile, not_installed, preload,
-    warn_of_blind_spot, warn_of_forks,
+use super::child::ChildExit;
+use super::failed;
+use super::folder::OutputFolder;
+use super::profiler::{
+    ProfileFile, Profiler, fork_warning, join_settings, malloc_caveats, missing_profile,
+    not_installed, preload, user_setting,
 };
-use crate::Guard;
-use crate::cli::messages::{Failure, say};
+use super::workload::Workload;
+use crate::base::guard::Guard;
+use crate::base::notice::Notice;
+use crate::error::{Error, Result};
 
 const LIBRARY: &str = "libjemalloc.so.2";
 /// Every block, with totals beside the live bytes, written at exit.
@@ -23,8 +26,8 @@ pub struct Jemalloc {
 }
 
 impl Jemalloc {
-    pub fn find() -> Result<Self, Failure> {
-        let mut folders = Vec::from_iter(std::env::split_paths(&inherited("LD_LIBRARY_PATH")));
+    pub fn find() -> Result<Self> {
+        let mut folders = Vec::from_iter(std::env::split_paths(&user_setting("LD_LIBRARY_PATH")));
         folders.retain(|folder| !folder.as_os_str().is_empty());
         folders.push("/usr/local/lib".into());
         folders.push(format!("/usr/lib/{}-linux-gnu", std::env::consts::ARCH).into());
@@ -32,7 +35,7 @@ impl Jemalloc {
         Self::find_in(&folders)
     }
 
-    fn find_in(folders: &[PathBuf]) -> Result<Self, Failure> {
+    fn find_in(folders: &[PathBuf]) -> Result<Self> {
         let library = folders.iter().find_map(|folder| folder.join(LIBRARY).canonicalize().ok());
         let missing = || not_installed(LIBRARY, "libjemalloc2 (jemalloc on Fedora and Arch)");
         Ok(Self { library: library.ok_or_else(missing)? })
@@ -40,51 +43,64 @@ impl Jemalloc {
 }
 
 impl Profiler for Jemalloc {
-    fn warn(&self, program: &Program) {
-        if !program.traits.has_jemalloc {
-            warn_of_blind_spot("jemalloc", program);
+    fn caveats(&self, workload: &Workload) -> Vec<Notice> {
+        let mut caveats = Vec::new();
+        if !workload.executable.has_jemalloc {
+            caveats = malloc_caveats("jemalloc", workload);
         }
-        if !inherited("MALLOC_CONF").to_string_lossy().contains("lg_prof_sample") {
-            say("note: jemalloc takes a page of memory for each live block that it records; for \
-                 a large program, sample with MALLOC_CONF=lg_prof_sample:19");
+        if !user_setting("MALLOC_CONF").to_string_lossy().contains("lg_prof_sample") {
+            caveats.push(Notice::note(
+                "jemalloc takes a page of memory for each live block that it records; for a \
+                 large program, sample with MALLOC_CONF=lg_prof_sample:19",
+            ));
         }
+        caveats
     }
 
-    fn start(&mut self, program: &Program, folder: &Folder) -> io::Result<Command> {
+    fn command(&mut self, workload: &Workload, folder: &OutputFolder) -> io::Result<Command> {
         let output = format!("prof_prefix:{}/jemalloc", folder.path().display());
         // Of two values for an option, the later one counts.
-        let options = [DEFAULTS.as_ref(), &*inherited("MALLOC_CONF"), output.as_ref()];
-        let mut command = program.command();
-        command.env("MALLOC_CONF", joined(&options, ","));
+        let options = [DEFAULTS.as_ref(), &*user_setting("MALLOC_CONF"), output.as_ref()];
+        let mut command = workload.command();
+        command.env("MALLOC_CONF", join_settings(&options, ","));
         // A second copy would write its empty profile over that of the first.
-        let is_preloaded = inherited("LD_PRELOAD").to_string_lossy().contains("libjemalloc");
-        if !program.traits.has_jemalloc && !is_preloaded {
+        let is_preloaded = user_setting("LD_PRELOAD").to_string_lossy().contains("libjemalloc");
+        if !workload.executable.has_jemalloc && !is_preloaded {
             preload(&mut command, &self.library, folder)?;
         }
         Ok(command)
     }
 
-    fn collect(&mut self, _: &Program, folder: &Folder, ended: &Ended) -> io::Result<Vec<Profile>> {
+    fn collect(
+        &mut self,
+        _: &Workload,
+        folder: &OutputFolder,
+        exit: &ChildExit,
+        notices: &mut Vec<Notice>,
+    ) -> io::Result<Vec<ProfileFile>> {
         let mut files = folder.list(|name| name.strip_prefix("jemalloc.")?.rsplit('.').nth(3))?;
         // The files' times are too coarse to order the dumps of one process.
-        files.sort_by_key(|file| {
-            (file.process.wrapping_sub(ended.process), dump_number(&file.path))
-        });
+        files.sort_by_key(|file| (file.pid.wrapping_sub(exit.pid), dump_number(&file.path)));
         let profiles =
-            Vec::from_iter(files.into_iter().map(|file| Profile::new(file.path, file.process)));
-        warn_of_forks(&forks(&profiles, ended.process)?);
+            Vec::from_iter(files.into_iter().map(|file| ProfileFile::new(file.path, file.pid)));
+        notices.extend(fork_warning(&forks(&profiles, exit.pid)?));
         Ok(profiles)
     }
 
-    fn explain_absence(&self, program: &Program, _: &Folder, ended: &Ended) -> Failure {
-        if ended.status.success() && program.traits.blind_spot().is_none() {
-            return Failure::new(
-                format!("jemalloc left no profile of {}", program.name()),
+    fn explain_missing_profile(
+        &self,
+        workload: &Workload,
+        _: &OutputFolder,
+        exit: &ChildExit,
+    ) -> Error {
+        if exit.status.success() && workload.executable.blind_spot().is_none() {
+            return failed(
+                format!("jemalloc left no profile of {}", workload.name()),
                 "the program must not end by `_exit`, and jemalloc must be built with \
                  --enable-prof; if it is not, it has said `Invalid conf pair` above",
             );
         }
-        no_profile("jemalloc", program, ended)
+        missing_profile("jemalloc", workload, exit)
     }
 }
 
@@ -93,18 +109,19 @@ fn dump_number(dump: &Path) -> Option<u64> {
     dump.file_name()?.to_str()?.rsplit('.').nth(2)?.parse().ok()
 }
 
-/// The processes that have their stack where an older one has it, as only a fork does.
-fn forks(profiles: &[Profile], command: u32) -> io::Result<Vec<u32>> {
+/// The forked processes. A new program gets a stack at a random address, so a process whose stack
+/// lies where an older one's does is a fork.
+fn forks(profiles: &[ProfileFile], first_pid: u32) -> io::Result<Vec<u32>> {
     let mut families: BTreeMap<Vec<u8>, Vec<u32>> = BTreeMap::new();
     for profile in profiles {
         if let Some(end) = end_of_stack(&profile.path)? {
-            families.entry(end).or_default().push(profile.process);
+            families.entry(end).or_default().push(profile.pid);
         }
     }
     let mut forks = Vec::new();
     for mut family in families.into_values() {
         // Ids count up from the command's, and may wrap around.
-        family.sort_by_key(|process| process.wrapping_sub(command));
+        family.sort_by_key(|pid| pid.wrapping_sub(first_pid));
         family.dedup();
         forks.extend(&family[1..]);
     }
@@ -131,9 +148,8 @@ mod tests {
     #[test]
     fn a_missing_library_names_its_package() {
         let empty = tempfile::tempdir().unwrap();
-        let Err(Failure::Error { hint, .. }) = Jemalloc::find_in(&[empty.path().into()]) else {
-            panic!("an empty folder has no library");
-        };
+        let error = Jemalloc::find_in(&[empty.path().into()]).err().unwrap();
+        let hint = error.hint();
         assert!(hint.contains("install the package libjemalloc2"), "{hint}");
     }
 }

@@ -7,26 +7,26 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use crate::cli::messages::Failure;
+use super::failed;
+use crate::error::Result;
 
-/// The profilers cut longer settings short.
+/// The folder's path goes into a setting of the profiler, which would cut a longer one short.
 const LONGEST_PARENT: usize = 200;
 /// With less room than this, the disk may have been full until a profiler deleted files of its own.
 const LEAST_ROOM: usize = 64 << 10;
 
-pub const FULL_HINT: &str = "make room there, or name a folder on another disk in TMPDIR";
-
 /// Removed when it is dropped. Its path is absolute, since the command may change directory.
-pub struct Folder(TempDir);
+pub struct OutputFolder(TempDir);
 
 /// A file whose name holds a process id.
 pub struct ProcessFile {
     pub path: PathBuf,
-    pub process: u32,
+    pub pid: u32,
 }
 
-impl Folder {
-    pub fn new() -> Result<Self, Failure> {
+impl OutputFolder {
+    /// Makes it in `TMPDIR`, or in `/tmp` if a profiler would misread that path.
+    pub fn new() -> Result<Self> {
         let wanted = std::path::absolute(std::env::temp_dir()).ok();
         let parent = wanted.filter(|path| is_plain(path)).unwrap_or_else(|| "/tmp".into());
         let made = tempfile::Builder::new()
@@ -34,7 +34,7 @@ impl Folder {
             .permissions(Permissions::from_mode(0o700))
             .tempdir_in(&parent);
         made.map(Self).map_err(|error| {
-            Failure::new(
+            failed(
                 format!("cannot make a folder in {}: {error}", parent.display()),
                 "name a writable folder in TMPDIR",
             )
@@ -45,32 +45,31 @@ impl Folder {
         self.0.path()
     }
 
-    /// Says so if the disk is full. Most profilers pass over a failed write in silence.
-    pub fn lack_of_room(&self) -> Option<String> {
+    /// Most profilers say nothing of a failed write, so this tries one.
+    pub fn is_disk_full(&self) -> bool {
         let trial = tempfile::tempfile_in(self.path());
-        let error = trial.and_then(|mut file| file.write_all(&[0; LEAST_ROOM])).err()?;
-        let parent = self.path().parent()?.display();
-        matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
-            .then(|| format!("the disk for temporary files in {parent} is full"))
+        trial.and_then(|mut file| file.write_all(&[0; LEAST_ROOM])).is_err_and(|error| {
+            matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
+        })
     }
 
     pub fn keep(self) -> PathBuf {
         self.0.keep()
     }
 
-    /// The files in whose name `process_of` finds a process id, the oldest first. Empty ones are
+    /// The files in whose name `pid_of` finds a process id, the oldest first. Empty ones are
     /// left out.
-    pub fn list(&self, process_of: impl Fn(&str) -> Option<&str>) -> io::Result<Vec<ProcessFile>> {
+    pub fn list(&self, pid_of: impl Fn(&str) -> Option<&str>) -> io::Result<Vec<ProcessFile>> {
         let mut files = Vec::new();
         for entry in std::fs::read_dir(self.path())? {
             let entry = entry?;
             let name = entry.file_name();
             let name = name.to_string_lossy();
-            let Some(process) = process_of(&name).and_then(|id| id.parse().ok()) else { continue };
+            let Some(pid) = pid_of(&name).and_then(|id| id.parse().ok()) else { continue };
             let metadata = entry.metadata()?;
             if metadata.is_file() && metadata.len() > 0 {
-                let order = (metadata.modified()?, process);
-                files.push((order, ProcessFile { path: entry.path(), process }));
+                let order = (metadata.modified()?, pid);
+                files.push((order, ProcessFile { path: entry.path(), pid }));
             }
         }
         files.sort_by_key(|(order, _)| *order);

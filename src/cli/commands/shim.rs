@@ -1,21 +1,18 @@
-//! `memprof-db shim`: the C++ that hands clang's hints to an allocator.
+//! `memprof-db shim`
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use super::messages::{Failure, say};
-use super::text_file;
 use crate::Output;
-
-const COMMON: &str = include_str!("common.cpp");
-/// What the header of every shim says.
-const MARK: &str = "Written by `memprof-db shim`";
+use crate::cli::messages::{Failure, say};
+use crate::cli::text_file;
+use crate::toolchain::shim;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// The allocator that the program links with
     #[arg(long, value_enum)]
-    allocator: Allocator,
+    allocator: AllocatorName,
 
     /// The file to write; - is standard output
     #[arg(short, long, value_name = "FILE", default_value = "-")]
@@ -23,26 +20,27 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
-enum Allocator {
+enum AllocatorName {
     Jemalloc,
     Mimalloc,
 }
 
 impl Args {
     pub fn run(self) -> Result<(), Failure> {
-        let (name, backend) = match self.allocator {
-            Allocator::Jemalloc => ("jemalloc", include_str!("jemalloc.cpp")),
-            Allocator::Mimalloc => ("mimalloc", include_str!("mimalloc.cpp")),
+        let allocator = match self.allocator {
+            AllocatorName::Jemalloc => shim::JEMALLOC,
+            AllocatorName::Mimalloc => shim::MIMALLOC,
         };
-        let source = COMMON.replace("@ALLOCATOR@", name).replace("@BACKEND@", backend);
+        let source = shim::source(&allocator);
         if self.output == Path::new("-") {
             return Ok(std::io::stdout().write_all(source.as_bytes())?);
         }
         check_is_replaceable(&self.output)?;
         Output::File(&self.output).write_bytes(source.as_bytes())?;
         say(format_args!(
-            "Wrote {}; compile it into the program, and link with -l{name}",
-            self.output.display()
+            "Wrote {}; compile it into the program, and link with -l{}",
+            self.output.display(),
+            allocator.name
         ));
         Ok(())
     }
@@ -51,7 +49,7 @@ impl Args {
 /// The shim lies among the user's sources, where a slip of `-o` would destroy one.
 fn check_is_replaceable(path: &Path) -> Result<(), Failure> {
     let existing = if path.is_file() { text_file::read_bytes(path)? } else { Vec::new() };
-    if existing.is_empty() || String::from_utf8_lossy(&existing).contains(MARK) {
+    if existing.is_empty() || shim::is_shim(&existing) {
         return Ok(());
     }
     Err(Failure::new(
