@@ -17,7 +17,7 @@ pub type Result<T> = std::result::Result<T, Error>;
 #[error(transparent)]
 pub struct Error(Box<Cause>);
 
-type Source = Box<dyn std::error::Error + Send + Sync>;
+type BoxedError = Box<dyn std::error::Error + Send + Sync>;
 
 /// What an [`Error`] is about, for callers that act on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
@@ -66,12 +66,13 @@ pub(crate) enum Cause {
     #[error("cannot write the output: {0}")]
     Output(#[source] io::Error),
 
-    /// An error of a reader or of the symbolizer, which has a type of its own.
+    /// An error from a profile's reader or from the symbolizer. Those have error types of their
+    /// own.
     #[error("{error}")]
     Input {
         kind: ErrorKind,
         #[source]
-        error: Source,
+        error: BoxedError,
         hint: &'static str,
     },
 
@@ -97,13 +98,13 @@ pub(crate) enum Cause {
     #[error("SQLite failed on the warehouse: {0}")]
     Database(#[source] rusqlite::Error),
 
-    /// A mistake in the request, described where it was found.
+    /// Any other error. The code that found it supplies the message and the hint.
     #[error("{problem}")]
     Refused {
         kind: ErrorKind,
         problem: String,
         hint: String,
-        source: Option<Source>,
+        source: Option<BoxedError>,
         excerpt: Option<String>,
     },
 }
@@ -176,16 +177,17 @@ impl Error {
         }
     }
 
-    /// Gives a refusal the excerpt of `text` around the byte `offset`.
+    /// Attaches the excerpt of `text` around the byte `offset`. Only an error from
+    /// [`Self::refused`] can hold one.
     pub(crate) fn marking(mut self, text: &str, offset: usize) -> Self {
-        /// Characters to each side of the place.
-        const REACH: usize = 60;
+        /// How many characters are shown on each side of the offset.
+        const CONTEXT_CHARS: usize = 60;
         let (before, after) = text.split_at(text.floor_char_boundary(offset));
         let before = &before[before.rfind('\n').map_or(0, |end| end + 1)..];
-        let cut = before.chars().count().saturating_sub(REACH);
+        let cut = before.chars().count().saturating_sub(CONTEXT_CHARS);
         let before = before.chars().skip(cut);
-        let after = after.lines().next().unwrap_or_default().chars().take(REACH);
-        // A tab would move the place away from its mark.
+        let after = after.lines().next().unwrap_or_default().chars().take(CONTEXT_CHARS);
+        // A tab would push the text out of line with the `^`.
         let line = String::from_iter(before.clone().chain(after)).replace(char::is_control, " ");
         if let Cause::Refused { excerpt, .. } = &mut *self.0 {
             *excerpt = Some(format!("{line}\n{}^", " ".repeat(before.count())));
@@ -202,7 +204,7 @@ impl Error {
         self
     }
 
-    /// Whether the guard refused a file.
+    /// Whether an input or output was refused because it is the warehouse's own file.
     pub(crate) fn names_the_warehouse(&self) -> bool {
         match &*self.0 {
             Cause::Read { error, .. } | Cause::Write { error, .. } => IsWarehouse::caused(error),
@@ -232,8 +234,8 @@ impl Error {
         .into()
     }
 
-    /// Gives a refusal the error behind it, as its `source()`.
-    pub(crate) fn caused_by(mut self, cause: impl Into<Source>) -> Self {
+    /// Sets the `source()` of an error from [`Self::refused`].
+    pub(crate) fn caused_by(mut self, cause: impl Into<BoxedError>) -> Self {
         if let Cause::Refused { source, .. } = &mut *self.0 {
             *source = Some(cause.into());
         }
@@ -253,7 +255,7 @@ impl Error {
     }
 }
 
-/// As its `kind`, `message` and `hint`.
+/// An error serializes as its `kind`, `message` and `hint`.
 impl serde::Serialize for Error {
     fn serialize<S: serde::Serializer>(
         &self,
@@ -267,7 +269,7 @@ impl serde::Serialize for Error {
     }
 }
 
-/// The cause inside the `io::Error` by which the guard refuses a file.
+/// The payload of the `io::Error` for an attempt to use the warehouse's file as an input or output.
 #[derive(Debug, thiserror::Error)]
 #[error("it is the warehouse itself, or a file that SQLite keeps beside it")]
 pub(crate) struct IsWarehouse;
