@@ -60,7 +60,7 @@ pub struct Total {
     pub is_start_up: bool,
 }
 
-/// A stack and its statistics in short. It is equal in two dumps if one inherited it.
+/// A summary of one stack's record. It is equal in two dumps if one process inherited it by a fork.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Fingerprint {
     /// A hash that identifies the stack in related processes.

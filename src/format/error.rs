@@ -104,7 +104,8 @@ impl FormatError {
         if found > limit { Err(Self::Limit { what, found, limit }) } else { Ok(()) }
     }
 
-    /// Whether more bytes after the first `length` could mend it, in a file within the limit.
+    /// Whether it failed only for want of the bytes after the first `length`, which a file may
+    /// have.
     pub fn wants_more_than(&self, length: usize) -> bool {
         matches!(
             *self,

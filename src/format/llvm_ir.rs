@@ -31,13 +31,13 @@ pub struct IrModule {
 }
 
 /// The kinds of debug metadata that lead from a call to its functions. Numbers name other nodes.
-enum Node {
+enum MetadataNode {
     Function { guid: Guid, line: u32 },
     Block { scope: u32 },
     Location { line: u32, column: u32, scope: u32, inlined_at: Option<u32> },
 }
 
-enum Callee {
+enum CallTarget {
     Direct(String),
     Indirect,
 }
@@ -45,30 +45,30 @@ enum Callee {
 /// A call whose location cannot be followed yet, since metadata comes at the end of the file.
 struct UnplacedCall {
     line_number: u64,
-    callee: Callee,
+    callee: CallTarget,
     location: u32,
 }
 
 #[derive(Default)]
-struct Reader {
+struct IrReader {
     module: IrModule,
-    nodes: FxHashMap<u32, Node>,
+    nodes: FxHashMap<u32, MetadataNode>,
     aliases: FxHashSet<String>,
     calls: Vec<UnplacedCall>,
     /// The callee of the last instruction, until its location is seen.
-    pending: Option<Callee>,
+    pending: Option<CallTarget>,
 }
 
 pub fn read(source: impl Read) -> Result<IrModule, StreamError> {
     let mut lines = Lines::new(source);
-    let mut reader = Reader::default();
+    let mut reader = IrReader::default();
     while let Some((number, line)) = lines.next()? {
         reader.line(number, line.trim());
     }
     reader.finish()
 }
 
-impl Reader {
+impl IrReader {
     fn line(&mut self, line_number: u64, line: &str) {
         let (name, definition) = match line.split_once(" = ") {
             Some(halves) if line.starts_with(['%', '@', '!']) => halves,
@@ -96,7 +96,7 @@ impl Reader {
     fn metadata(&mut self, id: u32, definition: &str) {
         let Some(node) = node(definition) else { return };
         // A function that is only declared is not `distinct`.
-        if let Node::Function { guid, line } = node
+        if let MetadataNode::Function { guid, line } = node
             && definition.starts_with("distinct")
         {
             self.module.functions.push((guid, line));
@@ -114,8 +114,8 @@ impl Reader {
                 ));
             };
             let symbol = match callee {
-                Callee::Direct(symbol) => Some(symbol),
-                Callee::Indirect => None,
+                CallTarget::Direct(symbol) => Some(symbol),
+                CallTarget::Indirect => None,
             };
             let is_to_alias = symbol.as_ref().is_some_and(|symbol| self.aliases.contains(symbol));
             self.module.calls.push(Call { symbol, is_to_alias, chain });
@@ -130,14 +130,15 @@ fn location_of(line: &str) -> Option<u32> {
     rest.split(',').next()?.parse().ok()
 }
 
-fn chain(nodes: &FxHashMap<u32, Node>, location: u32) -> Option<Vec<Position>> {
+fn chain(nodes: &FxHashMap<u32, MetadataNode>, location: u32) -> Option<Vec<Position>> {
     let mut chain = Vec::new();
     let mut next = Some(location);
     while let Some(location) = next {
         if chain.len() == MOST_LINKS {
             return None;
         }
-        let &Node::Location { line, column, scope, inlined_at } = nodes.get(&location)? else {
+        let &MetadataNode::Location { line, column, scope, inlined_at } = nodes.get(&location)?
+        else {
             return None;
         };
         let (function, function_line) = function_around(nodes, scope)?;
@@ -148,12 +149,12 @@ fn chain(nodes: &FxHashMap<u32, Node>, location: u32) -> Option<Vec<Position>> {
 }
 
 /// The function that a scope is in, and the line of its declaration.
-fn function_around(nodes: &FxHashMap<u32, Node>, mut scope: u32) -> Option<(Guid, u32)> {
+fn function_around(nodes: &FxHashMap<u32, MetadataNode>, mut scope: u32) -> Option<(Guid, u32)> {
     for _ in 0..MOST_LINKS {
         match *nodes.get(&scope)? {
-            Node::Function { guid, line } => return Some((guid, line)),
-            Node::Block { scope: outer } => scope = outer,
-            Node::Location { .. } => return None,
+            MetadataNode::Function { guid, line } => return Some((guid, line)),
+            MetadataNode::Block { scope: outer } => scope = outer,
+            MetadataNode::Location { .. } => return None,
         }
     }
     None
@@ -174,7 +175,7 @@ fn split_outside(text: &str, separator: char) -> impl Iterator<Item = &str> {
     })
 }
 
-fn node(text: &str) -> Option<Node> {
+fn node(text: &str) -> Option<MetadataNode> {
     let (kind, fields) =
         text.trim_start_matches("distinct ").strip_prefix("!DI")?.split_once('(')?;
     let field = |name: &str| {
@@ -183,12 +184,14 @@ fn node(text: &str) -> Option<Node> {
     };
     let number = |name| field(name).and_then(|value| value.trim_start_matches('!').parse().ok());
     match kind {
-        "Subprogram" => Some(Node::Function {
+        "Subprogram" => Some(MetadataNode::Function {
             guid: Guid::of_symbol(&unquote(field("linkageName").or_else(|| field("name"))?)),
             line: number("line").unwrap_or(0),
         }),
-        "LexicalBlock" | "LexicalBlockFile" => Some(Node::Block { scope: number("scope")? }),
-        "Location" => Some(Node::Location {
+        "LexicalBlock" | "LexicalBlockFile" => {
+            Some(MetadataNode::Block { scope: number("scope")? })
+        }
+        "Location" => Some(MetadataNode::Location {
             line: number("line").unwrap_or(0),
             column: number("column").unwrap_or(0),
             scope: number("scope")?,
@@ -199,19 +202,19 @@ fn node(text: &str) -> Option<Node> {
 }
 
 /// `None` unless the instruction is a call.
-fn callee(instruction: &str) -> Option<Callee> {
+fn callee(instruction: &str) -> Option<CallTarget> {
     let mut words = split_outside(instruction, ' ').skip_while(|word| word.ends_with("tail"));
     words.next().filter(|opcode| ["call", "invoke"].contains(opcode))?;
     let called = words
         .find(|word| word.starts_with(['@', '%']) && word.trim_end_matches(',').ends_with(')'))?;
-    let Some(name) = called.strip_prefix('@') else { return Some(Callee::Indirect) };
+    let Some(name) = called.strip_prefix('@') else { return Some(CallTarget::Indirect) };
     let end = if let Some(quoted) = name.strip_prefix('"') {
         // The name includes both of its quotes.
         quoted.find('"')? + 2
     } else {
         name.find('(')?
     };
-    Some(Callee::Direct(unquote(&name[..end])))
+    Some(CallTarget::Direct(unquote(&name[..end])))
 }
 
 /// Within quotes, a backslash and two hex digits stand for a byte.

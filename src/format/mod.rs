@@ -6,15 +6,15 @@
 //! A format that can be ingested describes itself in a [`source::Source`], which `detect` lists.
 
 pub mod addresses;
+pub mod allocators;
 pub mod bytes;
-mod collect;
 mod detect;
 mod dhat;
 pub mod error;
 pub mod folded;
 pub mod heaptrack;
+mod limits;
 pub mod llvm_ir;
-mod mapped;
 pub mod memprof;
 pub mod parquet;
 pub mod perf;
@@ -24,6 +24,7 @@ pub mod sample;
 pub mod snapshot;
 pub mod source;
 pub mod text;
+mod text_dumps;
 
 pub use detect::{DETECTION_WINDOW, Format, confirm, detect};
 

@@ -18,7 +18,7 @@ type Result<T> = std::result::Result<T, FormatError>;
 
 /// `symbols` has the address of each name's hash.
 pub fn read(descriptors: &[u8], nodes: &[u8], symbols: &FxHashMap<Guid, u64>) -> Result<Probes> {
-    let mut reader = Reader {
+    let mut reader = ProbeReader {
         cursor: Cursor::new(nodes),
         symbols,
         probes: with_descriptors(descriptors)?,
@@ -65,7 +65,7 @@ struct OpenNode {
     children_left: u64,
 }
 
-struct Reader<'a> {
+struct ProbeReader<'a> {
     cursor: Cursor<'a>,
     symbols: &'a FxHashMap<Guid, u64>,
     probes: Probes,
@@ -76,7 +76,7 @@ struct Reader<'a> {
     is_absolute: bool,
 }
 
-impl Reader<'_> {
+impl ProbeReader<'_> {
     /// `caller` is the node that this one is inlined into, and the index of the call's probe there.
     fn node(&mut self, caller: Option<(u32, u32)>) -> Result<OpenNode> {
         let function = Guid(self.cursor.u64("a GUID")?);

@@ -4,17 +4,26 @@
 //! passes on what the file says. Ingest then finds the binaries, symbolizes, and cuts the frames
 //! of the allocator.
 
+use std::ffi::OsStr;
 use std::ops::RangeInclusive;
-use std::path::PathBuf;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use super::pprof::FrameFilter;
+use regex_lite::Regex;
+
+use super::error::FormatError;
+use super::limits;
 use crate::base::ragged::Ragged;
+use crate::error::Warning;
 use crate::model::code::segment::Origin;
-use crate::model::heap::allocations::AllocationList;
+use crate::model::heap::allocations::{AllocationList, Allocations};
+use crate::model::heap::mib::{Field, Mib};
 use crate::model::heap::timeline::StackTimeline;
 use crate::model::ids::BuildId;
+use crate::names::library_name::{is_library, is_made_up_for_memory};
+use crate::names::short_name;
 
 #[derive(Debug, Default)]
 pub struct Snapshot {
@@ -49,6 +58,34 @@ pub struct Snapshot {
     pub has_lines_of_return_addresses: bool,
     pub frame_filter: Option<FrameFilter>,
     pub depth_limit: Option<DepthLimit>,
+    /// Whether every stack begins with frames of the allocator, also where those have no names.
+    pub begins_in_allocator: bool,
+    /// How the functions begin with which the profiler unwinds, if its stacks include them.
+    pub unwinder_prefix: Option<&'static str>,
+    /// A warning for programs that call `realloc`, if the profiler charges that to an unusual stack.
+    pub realloc_warning: Option<Warning>,
+    /// Whether `record` can make the profiler tell apart libraries that were loaded at one address.
+    pub can_track_unloading: bool,
+}
+
+/// The frames that a profile asks to have cut from its stacks, as pprof's `drop_frames` and
+/// `keep_frames` do.
+#[derive(Debug)]
+pub struct FrameFilter {
+    pub drop: Regex,
+    pub keep: Option<Regex>,
+}
+
+impl FrameFilter {
+    /// `name` is demangled. Most patterns are for names without parameters and template arguments.
+    pub fn drops(&self, name: &str) -> bool {
+        let bare = short_name::forms(name).next().unwrap_or_default();
+        let without_parameters = name.split_once('(').map_or(name, |(start, _)| start);
+        let forms = [name, &bare, without_parameters];
+        let matches =
+            |pattern: &Regex| forms.iter().any(|it| !it.is_empty() && pattern.is_match(it));
+        matches(&self.drop) && !self.keep.as_ref().is_some_and(matches)
+    }
 }
 
 /// The number of frames after which a profiler cuts a stack.
@@ -56,16 +93,55 @@ pub struct Snapshot {
 pub struct DepthLimit {
     /// How deep a stack that was cut may be in the file.
     pub depths: RangeInclusive<usize>,
-    /// Whose limit it is, and how to get deeper stacks, in the words of a warning.
+    /// For a warning: whose limit it is, as in "valgrind's", and how to get deeper stacks.
     pub owner: &'static str,
     pub remedy: &'static str,
 }
 
-/// What a dump's content tells of its process. Its file name may tell more.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// How the frames of one allocator or profiler are recognized. The names are demangled.
+pub struct AllocatorFrames {
+    /// How the file names of its libraries begin.
+    pub libraries: &'static [&'static str],
+    /// What it may put before `malloc` and its other functions.
+    pub namespaces: &'static [&'static str],
+    /// Its C names for `operator new`. They are matched whole, since a program may have a
+    /// `tc_new_session`.
+    pub new_functions: &'static [&'static str],
+    /// How its other functions begin that a program calls, or that those reach by a tail call.
+    pub outer_prefixes: &'static [&'static str],
+    /// How the functions begin that only the allocator itself calls.
+    pub inner_prefixes: &'static [&'static str],
+}
+
+impl AllocatorFrames {
+    pub const NONE: Self = Self {
+        libraries: &[],
+        namespaces: &[],
+        new_functions: &[],
+        outer_prefixes: &[],
+        inner_prefixes: &[],
+    };
+}
+
+/// How to tell which process a cumulative dump is of.
+#[derive(Clone, Copy, Debug)]
 pub struct DumpMark {
     /// Where the kernel put the vDSO, which differs between processes that are not forks.
     pub vdso: Option<u64>,
+    /// For a profiler that numbers its files, and writes each at the moment of its dump.
+    pub parse_name: Option<DumpNameParser>,
+}
+
+/// Takes a dump's path. Gives `None` if the file was renamed.
+pub type DumpNameParser = fn(&str) -> Option<DumpName<'_>>;
+
+/// What the name of a dump says.
+#[derive(Debug, PartialEq, Eq)]
+pub struct DumpName<'a> {
+    /// What the paths of one process's dumps have in common.
+    pub prefix: &'a str,
+    pub pid: Option<u32>,
+    pub number: u64,
 }
 
 /// An executable or shared library. One with several ranges of code is listed once for each.
@@ -101,7 +177,7 @@ pub struct Location {
     pub frames: Vec<NamedFrame>,
 }
 
-/// A frame in the file's own words.
+/// A frame as the profiler named it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct NamedFrame {
     /// The symbol if the file has it, or else the name as the profiler printed it.
@@ -111,4 +187,50 @@ pub struct NamedFrame {
     pub line: u32,
     pub column: u32,
     pub function_line: u32,
+}
+
+/// The path of a mapped file.
+pub fn parse_path(bytes: &[u8]) -> Result<PathBuf, FormatError> {
+    limits::PATH_BYTES.check(bytes.len())?;
+    // The kernel adds this to a file that was removed or replaced while it was mapped.
+    let name = bytes.strip_suffix(b" (deleted)").unwrap_or(bytes);
+    Ok(OsStr::from_bytes(name).into())
+}
+
+/// Other kinds of id than GNU's are not hexadecimal, and are left out.
+pub fn parse_build_id(text: &str) -> Option<BuildId> {
+    let digits = text.get(..text.len().min(2 * BuildId::MAX_LEN))?;
+    BuildId::new(&hex::decode(digits).ok()?)
+}
+
+/// Whether a mapping has no name, or one that the kernel or a library for huge pages has made up.
+pub fn is_anonymous_memory(path: &Path) -> bool {
+    let name = path.to_string_lossy();
+    name.is_empty() || name.starts_with('[') || is_made_up_for_memory(&name)
+}
+
+pub fn is_shared_library(path: &Path) -> bool {
+    is_library(&path.file_name().unwrap_or_default().to_string_lossy())
+}
+
+/// The first module that is not named like a shared library.
+pub fn program_among(modules: &[Module]) -> Option<PathBuf> {
+    modules.iter().map(|module| &module.path).find(|path| !is_shared_library(path)).cloned()
+}
+
+/// A stack's statistics. Those whose value is `None` were not measured.
+pub fn allocations(values: impl IntoIterator<Item = (Field, Option<u64>)>) -> Allocations {
+    let mut mib = Mib::default();
+    for (field, value) in values {
+        mib.put(field, value);
+    }
+    Allocations { mib, ..Allocations::default() }
+}
+
+/// `loss` says what is kept and what is not.
+pub fn cut_short_warning(place: &str, loss: &str) -> Warning {
+    Warning::new(
+        format!("the file is cut short at {place}: {loss}"),
+        "the process may have been killed while it wrote the file; record it again for a whole profile",
+    )
 }

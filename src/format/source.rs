@@ -15,7 +15,7 @@ use crate::model::sample::trace::Trace;
 pub struct Source {
     /// The value of `--input-format`.
     pub name: &'static str,
-    /// Stands beside the name in `--help`.
+    /// Shown beside the name in `--help`.
     pub description: &'static str,
     /// Completes the message "this is ...".
     pub title: &'static str,
@@ -57,7 +57,8 @@ impl Evidence {
         [Self::Opening, Self::Record, Self::Layout, Self::Resemblance, Self::Word];
 }
 
-/// Looks at the first part of a file. On a sound one, it passes or fails by running into the end.
+/// Checks the first part of a file, so that a damaged one is refused before all of it is read. On
+/// an undamaged file, the only error is that the bytes run out.
 pub type StartCheck = fn(&[u8]) -> Result<Start, FormatError>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,7 +79,7 @@ pub enum Reader {
     /// kind `UnexpectedEof`. The reader may keep what it has, or pass the error on.
     Stream {
         read: fn(&mut dyn Read) -> Result<Parsed, StreamError>,
-        /// A trace's run also depends on the binary, so its content cannot show that it is known.
+        /// A trace's run also depends on the binary, so an equal file need not mean an equal run.
         yields_trace: bool,
     },
 }

@@ -29,6 +29,11 @@ impl StreamError {
     }
 }
 
+/// Whether a compressed stream ended early.
+pub fn is_early_end(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::UnexpectedEof
+}
+
 /// Yields UTF-8, from UTF-16 too if a byte-order mark says so.
 pub fn decoder(source: impl Read) -> impl Read {
     DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source)

@@ -7,12 +7,12 @@ use indexmap::IndexSet;
 
 use super::json::Document;
 use crate::base::ragged::RaggedSet;
-use crate::format::collect;
 use crate::format::error::FormatError;
-use crate::format::snapshot::{Location, Module, NamedFrame, Snapshot};
+use crate::format::limits;
+use crate::format::snapshot::{self, Location, Module, NamedFrame, Snapshot};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Writer {
+pub enum Producer {
     /// `NAME (FILE:LINE)` or `NAME (in PATH)`, at an address within the call.
     Valgrind,
     /// `NAME (FILE:LINE:COLUMN)`, at the return address.
@@ -23,17 +23,17 @@ const UNKNOWN: &str = "???";
 /// valgrind's word for any of the C library's functions that call `main`.
 const BELOW_MAIN: &str = "(below main)";
 
-struct Entry {
+struct ParsedFrame {
     frame: Option<NamedFrame>,
     module: Option<u32>,
 }
 
 pub fn add_stacks(
     document: &Document,
-    writer: Writer,
+    producer: Producer,
     snapshot: &mut Snapshot,
 ) -> Result<(), FormatError> {
-    let entries = parse_table(document, writer, &mut snapshot.modules)?;
+    let entries = parse_table(document, producer, &mut snapshot.modules)?;
     let address = |index: u32| document.frames.get(index as usize).and_then(|frame| frame.address);
     let mut chains = RaggedSet::default();
     let mut named_frames = 0;
@@ -50,11 +50,11 @@ pub fn add_stacks(
             let location = chains.intern(chain);
             if location as usize == snapshot.locations.len() {
                 named_frames += chain.len();
-                collect::INLINE_DEPTH.check(chain.len())?;
-                collect::NAMED_FRAMES.check(named_frames)?;
-                collect::LOCATIONS.check(chains.len())?;
+                limits::INLINE_DEPTH.check(chain.len())?;
+                limits::NAMED_FRAMES.check(named_frames)?;
+                limits::LOCATIONS.check(chains.len())?;
                 let chain = Vec::from_iter(chain.iter().map(|index| &entries[*index as usize]));
-                snapshot.locations.push(to_location(address, &chain, writer));
+                snapshot.locations.push(to_location(address, &chain, producer));
             }
             stack.extend(std::iter::repeat_n(location, repeats));
         }
@@ -85,10 +85,10 @@ fn split_recursion(run: &[u32]) -> (&[u32], usize) {
     (&run[..length], run.len() / length)
 }
 
-fn to_location(address: Option<u64>, chain: &[&Entry], writer: Writer) -> Location {
+fn to_location(address: Option<u64>, chain: &[&ParsedFrame], producer: Producer) -> Location {
     let mut frames = Vec::from_iter(chain.iter().filter_map(|entry| entry.frame.clone()));
     let module = chain.iter().find_map(|entry| entry.module);
-    if writer == Writer::Crate {
+    if producer == Producer::Crate {
         return Location {
             address: address.and_then(|address| address.checked_sub(1)),
             module,
@@ -114,22 +114,25 @@ fn is_source_file(file: &str) -> bool {
 
 fn parse_table(
     document: &Document,
-    writer: Writer,
+    producer: Producer,
     modules: &mut Vec<Module>,
-) -> Result<Vec<Entry>, FormatError> {
+) -> Result<Vec<ParsedFrame>, FormatError> {
     let mut paths = IndexSet::new();
     let mut entries = Vec::new();
     for frame in &document.frames {
         let (name, place) = split_place(&frame.text);
-        let path = place.strip_prefix("in ").filter(|_| writer == Writer::Valgrind);
+        let path = place.strip_prefix("in ").filter(|_| producer == Producer::Valgrind);
         let module = path.map(|path| paths.insert_full(path).0 as u32);
-        collect::MODULES.check(paths.len())?;
+        limits::MODULES.check(paths.len())?;
         let source = if path.is_some() { "" } else { place };
         let is_named = !["", UNKNOWN, BELOW_MAIN].contains(&name);
-        entries.push(Entry { frame: is_named.then(|| named_frame(name, source, writer)), module });
+        entries.push(ParsedFrame {
+            frame: is_named.then(|| named_frame(name, source, producer)),
+            module,
+        });
     }
     for path in paths {
-        modules.push(Module { path: collect::path(path.as_bytes())?, ..Module::default() });
+        modules.push(Module { path: snapshot::parse_path(path.as_bytes())?, ..Module::default() });
     }
     Ok(entries)
 }
@@ -150,8 +153,9 @@ fn split_place(text: &str) -> (&str, &str) {
     (text, "")
 }
 
-fn named_frame(name: &str, source: &str, writer: Writer) -> NamedFrame {
-    let (source, column) = if writer == Writer::Crate { split_number(source) } else { (source, 0) };
+fn named_frame(name: &str, source: &str, producer: Producer) -> NamedFrame {
+    let (source, column) =
+        if producer == Producer::Crate { split_number(source) } else { (source, 0) };
     let (file, line) = split_number(source);
     let is_known = !file.is_empty() && file != UNKNOWN;
     NamedFrame {

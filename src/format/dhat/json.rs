@@ -9,8 +9,8 @@ use serde::Deserialize;
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
 use crate::base::ragged::Ragged;
-use crate::format::collect;
 use crate::format::error::{DAMAGED, FormatError};
+use crate::format::limits;
 use crate::format::text::{self, BUFFER_SIZE, StreamError};
 
 #[derive(Default)]
@@ -22,8 +22,8 @@ pub struct Document {
     pub pid: Option<u32>,
     /// Indexes into `frames`, leaf first.
     pub stacks: Ragged<u32>,
-    pub amounts: Vec<Amounts>,
-    pub frames: Vec<Frame>,
+    pub amounts: Vec<PointAmounts>,
+    pub frames: Vec<RawFrame>,
     pub has_all_stacks: bool,
     pub has_all_frames: bool,
     /// The place, if the file ends early.
@@ -31,7 +31,7 @@ pub struct Document {
     name_bytes: usize,
 }
 
-pub struct Amounts {
+pub struct PointAmounts {
     pub bytes: u64,
     pub blocks: u64,
     pub lifetimes: Option<u64>,
@@ -42,14 +42,14 @@ pub struct Amounts {
     pub accessed_bytes: Option<u64>,
 }
 
-impl Amounts {
+impl PointAmounts {
     fn presence(&self) -> [bool; 5] {
         [self.lifetimes, self.peak_bytes, self.live_bytes, self.live_blocks, self.accessed_bytes]
             .map(|value| value.is_some())
     }
 }
 
-pub struct Frame {
+pub struct RawFrame {
     /// `None` for the made-up root.
     pub address: Option<u64>,
     /// What follows the address.
@@ -71,20 +71,20 @@ struct ProgramPoint {
 }
 
 /// Why an entry is not taken.
-enum Refusal {
+enum EntryError {
     Damage(&'static str),
     Limit(FormatError),
 }
 
-impl From<FormatError> for Refusal {
+impl From<FormatError> for EntryError {
     fn from(error: FormatError) -> Self {
         Self::Limit(error)
     }
 }
 
 impl Document {
-    fn add_point(&mut self, point: ProgramPoint) -> Result<(), Refusal> {
-        let amounts = Amounts {
+    fn add_point(&mut self, point: ProgramPoint) -> Result<(), EntryError> {
+        let amounts = PointAmounts {
             bytes: point.tb,
             blocks: point.tbk,
             lifetimes: point.tl,
@@ -97,19 +97,19 @@ impl Document {
                 .map(|(read, written)| read.saturating_add(written)),
         };
         if self.amounts.first().is_some_and(|first| first.presence() != amounts.presence()) {
-            return Err(Refusal::Damage("an entry of `pps` has other keys than the first"));
+            return Err(EntryError::Damage("an entry of `pps` has other keys than the first"));
         }
-        collect::push_stack(&mut self.stacks, &point.fs)?;
+        limits::push_stack(&mut self.stacks, &point.fs)?;
         self.amounts.push(amounts);
         Ok(())
     }
 
-    fn add_frame(&mut self, Bytes(entry): Bytes) -> Result<(), Refusal> {
+    fn add_frame(&mut self, ByteString(entry): ByteString) -> Result<(), EntryError> {
         self.name_bytes += entry.len();
-        collect::NAME_BYTES.check(self.name_bytes)?;
-        collect::NAMES.check(self.frames.len() + 1)?;
+        limits::NAME_BYTES.check(self.name_bytes)?;
+        limits::NAMES.check(self.frames.len() + 1)?;
         if entry == b"[root]" {
-            self.frames.push(Frame { address: None, text: String::new() });
+            self.frames.push(RawFrame { address: None, text: String::new() });
             return Ok(());
         }
         let entry = String::from_utf8_lossy(&entry);
@@ -117,18 +117,18 @@ impl Document {
         let Some((Ok(address), text)) =
             parts.map(|(digits, text)| (u64::from_str_radix(digits, 16), text))
         else {
-            return Err(Refusal::Damage(
+            return Err(EntryError::Damage(
                 "an entry of `ftbl` does not have the form `0xADDRESS: NAME`",
             ));
         };
-        self.frames.push(Frame { address: Some(address), text: text.to_owned() });
+        self.frames.push(RawFrame { address: Some(address), text: text.to_owned() });
         Ok(())
     }
 }
 
-/// What the parser and its source share.
+/// Counts the bytes of the current entry. The parser and the stream below it share this.
 #[derive(Default)]
-struct Progress {
+struct EntryMeter {
     /// The parser holds a whole string or list of frames, so the bytes of one entry are limited.
     entry_bytes: Cell<usize>,
     passed_limit: Cell<Option<FormatError>>,
@@ -137,32 +137,32 @@ struct Progress {
 /// Counts what the parser takes.
 struct Metered<'a, R> {
     source: R,
-    progress: &'a Progress,
+    meter: &'a EntryMeter,
 }
 
 impl<R: Read> Read for Metered<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let taken = self.progress.entry_bytes.get();
-        if let Err(limit) = collect::RECORD_BYTES.check(taken) {
-            self.progress.passed_limit.set(Some(limit));
+        let taken = self.meter.entry_bytes.get();
+        if let Err(limit) = limits::RECORD_BYTES.check(taken) {
+            self.meter.passed_limit.set(Some(limit));
             return Err(io::ErrorKind::InvalidData.into());
         }
         let size = self.source.read(buffer)?;
-        self.progress.entry_bytes.set(taken + size);
+        self.meter.entry_bytes.set(taken + size);
         Ok(size)
     }
 }
 
 pub fn read(source: &mut dyn Read) -> Result<Document, StreamError> {
-    let progress = Progress::default();
-    let metered = Metered { source: text::decoder(source), progress: &progress };
+    let meter = EntryMeter::default();
+    let metered = Metered { source: text::decoder(source), meter: &meter };
     let mut parser =
         serde_json::Deserializer::from_reader(BufReader::with_capacity(BUFFER_SIZE, metered));
     let mut document = Document::default();
-    let parsed = parser.deserialize_map(TopLevel { document: &mut document, progress: &progress });
+    let parsed = parser.deserialize_map(TopLevel { document: &mut document, meter: &meter });
     let Err(error) = parsed.and_then(|()| parser.end()) else { return Ok(document) };
-    if let Some(limit) = progress.passed_limit.take() {
-        return collect::refuse(limit);
+    if let Some(limit) = meter.passed_limit.take() {
+        return Err(limit.into());
     }
     if error.is_eof() || error.io_error_kind() == Some(io::ErrorKind::UnexpectedEof) {
         document.cut_at = Some(match error.line() {
@@ -182,7 +182,7 @@ pub fn read(source: &mut dyn Read) -> Result<Document, StreamError> {
 
 struct TopLevel<'a> {
     document: &'a mut Document,
-    progress: &'a Progress,
+    meter: &'a EntryMeter,
 }
 
 impl<'de> Visitor<'de> for TopLevel<'_> {
@@ -193,24 +193,28 @@ impl<'de> Visitor<'de> for TopLevel<'_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
-        let Self { document, progress } = self;
+        let Self { document, meter } = self;
         while let Some(key) = map.next_key::<String>()? {
             match key.as_str() {
                 "dhatFileVersion" => document.version = Some(map.next_value()?),
                 "mode" => document.mode = map.next_value()?,
                 "pid" => document.pid = map.next_value()?,
                 "tu" => document.time_unit = map.next_value()?,
-                "cmd" => document.command = map.next_value::<Bytes>()?.0,
+                "cmd" => document.command = map.next_value::<ByteString>()?.0,
                 "pps" if document.has_all_stacks => return Err(de::Error::duplicate_field("pps")),
                 "ftbl" if document.has_all_frames => {
                     return Err(de::Error::duplicate_field("ftbl"));
                 }
                 "pps" => {
-                    map.next_value_seed(Entries::new(progress, |point| document.add_point(point)))?;
+                    map.next_value_seed(EntryVisitor::new(meter, |point| {
+                        document.add_point(point)
+                    }))?;
                     document.has_all_stacks = true;
                 }
                 "ftbl" => {
-                    map.next_value_seed(Entries::new(progress, |frame| document.add_frame(frame)))?;
+                    map.next_value_seed(EntryVisitor::new(meter, |frame| {
+                        document.add_frame(frame)
+                    }))?;
                     document.has_all_frames = true;
                 }
                 _ => drop(map.next_value::<IgnoredAny>()?),
@@ -229,20 +233,20 @@ impl<'de> Visitor<'de> for TopLevel<'_> {
 }
 
 /// Hands each entry of a list to `add` as soon as it is whole.
-struct Entries<'a, T, F> {
-    progress: &'a Progress,
+struct EntryVisitor<'a, T, F> {
+    meter: &'a EntryMeter,
     add: F,
     entry: PhantomData<T>,
 }
 
-impl<'a, T, F: FnMut(T) -> Result<(), Refusal>> Entries<'a, T, F> {
-    fn new(progress: &'a Progress, add: F) -> Self {
-        Self { progress, add, entry: PhantomData }
+impl<'a, T, F: FnMut(T) -> Result<(), EntryError>> EntryVisitor<'a, T, F> {
+    fn new(meter: &'a EntryMeter, add: F) -> Self {
+        Self { meter, add, entry: PhantomData }
     }
 }
 
-impl<'de, T: Deserialize<'de>, F: FnMut(T) -> Result<(), Refusal>> DeserializeSeed<'de>
-    for Entries<'_, T, F>
+impl<'de, T: Deserialize<'de>, F: FnMut(T) -> Result<(), EntryError>> DeserializeSeed<'de>
+    for EntryVisitor<'_, T, F>
 {
     type Value = ();
 
@@ -251,8 +255,8 @@ impl<'de, T: Deserialize<'de>, F: FnMut(T) -> Result<(), Refusal>> DeserializeSe
     }
 }
 
-impl<'de, T: Deserialize<'de>, F: FnMut(T) -> Result<(), Refusal>> Visitor<'de>
-    for Entries<'_, T, F>
+impl<'de, T: Deserialize<'de>, F: FnMut(T) -> Result<(), EntryError>> Visitor<'de>
+    for EntryVisitor<'_, T, F>
 {
     type Value = ();
 
@@ -262,12 +266,12 @@ impl<'de, T: Deserialize<'de>, F: FnMut(T) -> Result<(), Refusal>> Visitor<'de>
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut list: A) -> Result<(), A::Error> {
         while let Some(entry) = list.next_element()? {
-            self.progress.entry_bytes.set(0);
+            self.meter.entry_bytes.set(0);
             match (self.add)(entry) {
                 Ok(()) => {}
-                Err(Refusal::Damage(problem)) => return Err(de::Error::custom(problem)),
-                Err(Refusal::Limit(limit)) => {
-                    self.progress.passed_limit.set(Some(limit));
+                Err(EntryError::Damage(problem)) => return Err(de::Error::custom(problem)),
+                Err(EntryError::Limit(limit)) => {
+                    self.meter.passed_limit.set(Some(limit));
                     return Err(de::Error::custom("a limit is passed"));
                 }
             }
@@ -277,9 +281,9 @@ impl<'de, T: Deserialize<'de>, F: FnMut(T) -> Result<(), Refusal>> Visitor<'de>
 }
 
 /// A string that need not be UTF-8, since valgrind copies paths and arguments as they are.
-struct Bytes(Vec<u8>);
+struct ByteString(Vec<u8>);
 
-impl<'de> Deserialize<'de> for Bytes {
+impl<'de> Deserialize<'de> for ByteString {
     fn deserialize<D: Deserializer<'de>>(parser: D) -> Result<Self, D::Error> {
         parser.deserialize_bytes(BytesVisitor)
     }
@@ -288,13 +292,13 @@ impl<'de> Deserialize<'de> for Bytes {
 struct BytesVisitor;
 
 impl Visitor<'_> for BytesVisitor {
-    type Value = Bytes;
+    type Value = ByteString;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("a string")
     }
 
-    fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Bytes, E> {
-        Ok(Bytes(bytes.to_vec()))
+    fn visit_bytes<E>(self, bytes: &[u8]) -> Result<ByteString, E> {
+        Ok(ByteString(bytes.to_vec()))
     }
 }

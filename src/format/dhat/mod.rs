@@ -7,12 +7,11 @@ mod units;
 
 use std::io::Read;
 
-use self::frames::Writer;
+use self::frames::Producer;
 use self::json::Document;
-use self::units::Usage;
-use super::collect;
+use self::units::MemprofUnits;
 use super::error::FormatError;
-use super::snapshot::{DepthLimit, Snapshot};
+use super::snapshot::{self, AllocatorFrames, DepthLimit, Snapshot};
 use super::source::{Evidence, Parsed, Reader, Recognition, Shape, Source};
 use super::text::{self, StreamError};
 use crate::error::Warning;
@@ -25,6 +24,13 @@ pub const SOURCE: Source = Source {
     title: "a DHAT file",
     recognition: Recognition::Text(&[(Evidence::Opening, is_object_with_version)]),
     reader: Reader::Stream { read, yields_trace: false },
+};
+
+/// valgrind's preloaded library, and the Rust crate.
+pub const ALLOCATOR: AllocatorFrames = AllocatorFrames {
+    libraries: &["vgpreload_"],
+    inner_prefixes: &["dhat::", "<dhat::"],
+    ..AllocatorFrames::NONE
 };
 
 const VERSION: u64 = 2;
@@ -49,7 +55,7 @@ fn read(source: &mut dyn Read) -> Result<Parsed, StreamError> {
 }
 
 fn convert(mut document: Document) -> Result<Parsed, FormatError> {
-    let writer = identify(&document)?;
+    let producer = identify(&document)?;
     let warnings =
         Vec::from_iter(document.cut_at.as_deref().map(|place| describe_cut(&document, place)));
     if document.cut_at.is_some() && !document.has_all_frames {
@@ -67,17 +73,25 @@ fn convert(mut document: Document) -> Result<Parsed, FormatError> {
         pid: document.pid,
         unwinder: Some("dwarf"),
         is_cut_short,
+        // The crate `dhat` unwinds with the crate `backtrace`.
+        unwinder_prefix: Some("backtrace::"),
+        // A call of `realloc` shows only as one more block in the stack of the first allocation.
+        realloc_warning: Some(Warning::new(
+            "DHAT charges a block that realloc has grown to the stack that first allocated it",
+            "heaptrack charges the caller of realloc, so its owners may differ",
+        )),
+        can_track_unloading: true,
         ..Snapshot::default()
     };
-    snapshot.depth_limit = (writer == Writer::Valgrind).then_some(DEFAULT_DEPTH_LIMIT);
+    snapshot.depth_limit = (producer == Producer::Valgrind).then_some(DEFAULT_DEPTH_LIMIT);
     // The command's words are joined without quotes, so a path with a space cannot be told.
     let program = document.command.split(|byte| *byte == b' ').next().unwrap_or_default();
     if !program.is_empty() {
-        snapshot.program = Some(collect::path(program)?);
+        snapshot.program = Some(snapshot::parse_path(program)?);
     }
     for amounts in &document.amounts {
-        let usage = Usage::of(amounts, &document.time_unit);
-        snapshot.allocations.push(&collect::allocations([
+        let usage = MemprofUnits::of(amounts, &document.time_unit);
+        snapshot.allocations.push(&snapshot::allocations([
             (Field::AllocCount, Some(amounts.blocks)),
             (Field::TotalSize, Some(amounts.bytes)),
             (Field::PeakBytes, amounts.peak_bytes),
@@ -88,11 +102,11 @@ fn convert(mut document: Document) -> Result<Parsed, FormatError> {
             (Field::TotalLifetimeAccessDensity, usage.density),
         ]));
     }
-    frames::add_stacks(&document, writer, &mut snapshot)?;
+    frames::add_stacks(&document, producer, &mut snapshot)?;
     Ok(Parsed { warnings, ..Parsed::new("dhat", Shape::Snapshot(Box::new(snapshot))) })
 }
 
-fn identify(document: &Document) -> Result<Writer, FormatError> {
+fn identify(document: &Document) -> Result<Producer, FormatError> {
     let not_heap = |found: &str, hint| Err(FormatError::NotHeap { found: found.to_owned(), hint });
     let unsupported = |found| {
         let hint =
@@ -120,8 +134,8 @@ fn identify(document: &Document) -> Result<Writer, FormatError> {
                 missing: "its first whole stack",
             })
         }
-        ("heap", _) => Ok(Writer::Valgrind),
-        ("rust-heap", _) => Ok(Writer::Crate),
+        ("heap", _) => Ok(Producer::Valgrind),
+        ("rust-heap", _) => Ok(Producer::Crate),
         (mode, _) => unsupported(format!("a DHAT file of the mode `{mode:.40}`")),
     }
 }
@@ -137,5 +151,5 @@ fn describe_cut(document: &Document, place: &str) -> Warning {
             "the amounts up to there are kept, but without the frame table no function can be named"
         }
     };
-    collect::cut_short(place, loss)
+    snapshot::cut_short_warning(place, loss)
 }

@@ -1,23 +1,24 @@
 //! Converts DHAT's lifetimes and accesses to the units of MemProf, by which clang finds cold blocks.
 
-use super::json::Amounts;
+use super::json::PointAmounts;
 
-/// valgrind has no clock. This is about the pace of a program under MemProf, so thresholds carry over.
+/// valgrind has no clock. This is roughly the speed of a program under MemProf, so the same
+/// thresholds apply.
 const INSTRUCTIONS_PER_MILLISECOND: u64 = 1_000_000;
 const MICROSECONDS_PER_MILLISECOND: u64 = 1000;
 /// DHAT counts bytes, and MemProf loads and stores, of which most move a word.
 const BYTES_PER_ACCESS: u64 = 8;
 
 /// Sums over the blocks of one stack.
-pub struct Usage {
+pub struct MemprofUnits {
     pub lifetime_ms: Option<u64>,
     pub accesses: Option<u64>,
     /// In hundredths of an access per byte and second.
     pub density: Option<u64>,
 }
 
-impl Usage {
-    pub fn of(amounts: &Amounts, time_unit: &str) -> Self {
+impl MemprofUnits {
+    pub fn of(amounts: &PointAmounts, time_unit: &str) -> Self {
         let units_per_millisecond = match time_unit {
             "instrs" => Some(INSTRUCTIONS_PER_MILLISECOND),
             "µs" => Some(MICROSECONDS_PER_MILLISECOND),
@@ -35,7 +36,7 @@ impl Usage {
 
 /// DHAT does not tell a stack's blocks apart, so each is taken for the average one. As in MemProf,
 /// the divisions round down, and a block lives at least a millisecond.
-fn mean_density(amounts: &Amounts, lifetime_ms: u64, accesses: u64) -> u64 {
+fn mean_density(amounts: &PointAmounts, lifetime_ms: u64, accesses: u64) -> u64 {
     let hundredths_per_byte = accesses.saturating_mul(100) / amounts.bytes.max(1);
     let mean_lifetime_ms = lifetime_ms / amounts.blocks.max(1);
     hundredths_per_byte.saturating_mul(1000) / mean_lifetime_ms.max(1)
@@ -47,7 +48,7 @@ mod tests {
 
     #[test]
     fn seven_blocks_with_half_an_access_per_byte_in_two_seconds() {
-        let amounts = Amounts {
+        let amounts = PointAmounts {
             bytes: 7000,
             blocks: 7,
             lifetimes: Some(7 * 2_000_000_000),
@@ -56,6 +57,6 @@ mod tests {
             live_bytes: None,
             live_blocks: None,
         };
-        assert_eq!(Usage::of(&amounts, "instrs").density, Some(7 * 25));
+        assert_eq!(MemprofUnits::of(&amounts, "instrs").density, Some(7 * 25));
     }
 }

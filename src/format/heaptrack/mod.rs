@@ -4,15 +4,16 @@ mod replay;
 mod tables;
 mod timeline;
 
-use std::io::{ErrorKind, Read};
+use std::io::Read;
 
-use super::snapshot::Snapshot;
+use super::error::DAMAGED;
+use super::snapshot::{AllocatorFrames, Snapshot};
 use super::source::{Evidence, Parsed, Reader, Recognition, Shape, Source};
 use super::text::{self, Lines, StreamError};
 use crate::base::streams::read_ahead;
 use crate::error::Warning;
 use replay::Replay;
-use tables::Tables;
+use tables::Definitions;
 
 pub const SOURCE: Source = Source {
     name: "heaptrack",
@@ -21,6 +22,9 @@ pub const SOURCE: Source = Source {
     recognition: Recognition::Text(&[(Evidence::Opening, opens_with_version)]),
     reader: Reader::Stream { read, yields_trace: false },
 };
+
+pub const ALLOCATOR: AllocatorFrames =
+    AllocatorFrames { libraries: &["libheaptrack_"], ..AllocatorFrames::NONE };
 
 /// The leaks that heaptrack's own tools hide: what glibc and GLib keep for good, on purpose.
 const BUILT_IN_SUPPRESSIONS: [&str; 7] = [
@@ -33,11 +37,10 @@ const BUILT_IN_SUPPRESSIONS: [&str; 7] = [
     "g_thread_self",
 ];
 
-const DAMAGED: &str = "the file is damaged; copy or record it again";
 const RAW: &str = "resolve its addresses first: `zstd -dc FILE | heaptrack_interpret >NEW`";
 
 /// What is wrong with a line.
-type Problem = &'static str;
+type LineError = &'static str;
 
 fn opens_with_version(lines: &[&str]) -> bool {
     text::content(lines).next().is_some_and(|line| version(line.as_bytes()).is_some())
@@ -45,7 +48,7 @@ fn opens_with_version(lines: &[&str]) -> bool {
 
 /// The version of the format, from `v RELEASE FORMAT`.
 fn version(line: &[u8]) -> Option<u64> {
-    let mut numbers = Numbers(line.strip_prefix(b"v ")?);
+    let mut numbers = HexFields(line.strip_prefix(b"v ")?);
     let _release = numbers.next().ok()?;
     let format = numbers.next().ok()?;
     numbers.end().ok()?;
@@ -57,30 +60,28 @@ fn read(source: &mut dyn Read) -> Result<Parsed, StreamError> {
     Ok(read_ahead(source, replay).map_err(StreamError::Io)??.finish())
 }
 
-fn replay(source: &mut dyn Read) -> Result<Progress, StreamError> {
+fn replay(source: &mut dyn Read) -> Result<HeaptrackReader, StreamError> {
     let mut lines = Lines::new(source);
-    let mut progress = Progress::start(&mut lines)?;
+    let mut reader = HeaptrackReader::start(&mut lines)?;
     loop {
-        let (bytes, count) = progress.replay.run(lines.buffered());
+        let (bytes, count) = reader.replay.run(lines.buffered());
         if count > 0 {
             lines.skip(bytes, count);
-            progress.stage = Stage::Running;
+            reader.stage = Stage::Running;
         }
         match lines.next_bytes() {
-            Ok(Some((number, line, true))) => {
-                progress.read_line(number, line.trim_ascii_start())?
-            }
+            Ok(Some((number, line, true))) => reader.read_line(number, line.trim_ascii_start())?,
             Ok(Some((_, line, false))) => {
                 // A record without its line end may have lost digits.
-                progress.read_comment(line);
+                reader.read_comment(line);
                 break;
             }
             Ok(None) => break,
-            Err(StreamError::Io(error)) if error.kind() == ErrorKind::UnexpectedEof => break,
+            Err(StreamError::Io(error)) if text::is_early_end(&error) => break,
             Err(error) => return Err(error),
         }
     }
-    Ok(progress)
+    Ok(reader)
 }
 
 /// How far the process had come, by the lines so far.
@@ -96,15 +97,15 @@ enum Stage {
 }
 
 /// What the lines so far have said.
-struct Progress {
+struct HeaptrackReader {
     version: u64,
     stage: Stage,
-    tables: Tables,
+    tables: Definitions,
     replay: Replay,
     suppressions: Vec<String>,
 }
 
-impl Progress {
+impl HeaptrackReader {
     fn start(lines: &mut Lines<'_>) -> Result<Self, StreamError> {
         let (number, version) = loop {
             match lines.next_bytes()? {
@@ -117,7 +118,7 @@ impl Progress {
             Some(version @ 1..=3) => Ok(Self {
                 version,
                 stage: Stage::Running,
-                tables: Tables::default(),
+                tables: Definitions::default(),
                 replay: Replay::default(),
                 suppressions: Vec::from(BUILT_IN_SUPPRESSIONS.map(str::to_owned)),
             }),
@@ -155,8 +156,8 @@ impl Progress {
         }
     }
 
-    fn read_record(&mut self, letter: u8, rest: &[u8]) -> Result<(), Problem> {
-        let mut numbers = Numbers(rest);
+    fn read_record(&mut self, letter: u8, rest: &[u8]) -> Result<(), LineError> {
+        let mut numbers = HexFields(rest);
         let mut stage = Stage::Running;
         match letter {
             b'+' => self.replay.allocate(numbers.last()?)?,
@@ -164,7 +165,7 @@ impl Progress {
             b'a' => {
                 let size = numbers.next()?;
                 let stack = self.tables.stack_at(numbers.last()?)?;
-                self.replay.add_kind(size, stack);
+                self.replay.add_info(size, stack);
             }
             b't' => self.tables.add_node(numbers.next()?, numbers.last()?)?,
             b'i' => self.tables.add_address(numbers)?,
@@ -201,11 +202,11 @@ impl Progress {
     }
 
     /// From format 3 on, a string follows its length.
-    fn string<'a>(&self, record: &'a [u8]) -> Result<&'a [u8], Problem> {
+    fn string<'a>(&self, record: &'a [u8]) -> Result<&'a [u8], LineError> {
         if self.version < 3 {
             return Ok(record);
         }
-        let mut numbers = Numbers(record);
+        let mut numbers = HexFields(record);
         let length = numbers.next()?;
         let text = numbers.0.strip_prefix(b" ").unwrap_or(numbers.0);
         match text.split_at_checked(length as usize) {
@@ -245,10 +246,10 @@ impl Progress {
 }
 
 /// The rest of a record, whose fields are numbers in hex.
-struct Numbers<'a>(&'a [u8]);
+struct HexFields<'a>(&'a [u8]);
 
-impl Numbers<'_> {
-    fn next(&mut self) -> Result<u64, Problem> {
+impl HexFields<'_> {
+    fn next(&mut self) -> Result<u64, LineError> {
         let rest = self.0.trim_ascii_start();
         let length = rest.iter().position(u8::is_ascii_whitespace).unwrap_or(rest.len());
         let (word, rest) = rest.split_at(length);
@@ -261,7 +262,7 @@ impl Numbers<'_> {
     }
 
     /// The next number, which must end the record.
-    fn last(&mut self) -> Result<u64, Problem> {
+    fn last(&mut self) -> Result<u64, LineError> {
         let number = self.next()?;
         self.end()?;
         Ok(number)
@@ -271,7 +272,7 @@ impl Numbers<'_> {
         self.0.trim_ascii().is_empty()
     }
 
-    fn end(&self) -> Result<(), Problem> {
+    fn end(&self) -> Result<(), LineError> {
         if self.is_empty() { Ok(()) } else { Err("the record has too many fields") }
     }
 }

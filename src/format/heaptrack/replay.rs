@@ -4,29 +4,31 @@
 //! and a new one begins at each new peak. A stack that has not changed since then still holds what
 //! it held at the peak, so that is noted only when it is about to change.
 
-use super::Problem;
-use super::timeline::Recorder;
+use super::LineError;
+use super::timeline::TimelineBuilder;
 use crate::model::heap::allocations::{AllocationList, Allocations};
 use crate::model::heap::mib::Field;
 use crate::model::heap::timeline::StackTimeline;
 
-const UNDEFINED: Problem = "it names an undefined allocation";
+const UNDEFINED: LineError = "it names an undefined allocation";
 
-/// Blocks of one size from one stack. Events name a kind, and not a block.
+/// Blocks of one size from one stack. Events refer to this, as heaptrack calls it, and not to a
+/// block.
 #[derive(Clone, Copy)]
-struct Kind {
+struct AllocationInfo {
     size: u64,
     stack: u32,
 }
 
 #[derive(Clone, Default)]
-struct Stack {
+struct StackState {
     count: u64,
     bytes: u64,
     temporary_count: u64,
     live_count: u64,
     live_bytes: u64,
-    /// Holds only if the stack has changed since the peak.
+    /// Valid only if the stack has changed since the peak. Otherwise `live_bytes` is its amount
+    /// then.
     peak_bytes: u64,
     /// The epoch of its last change.
     changed: u64,
@@ -35,8 +37,8 @@ struct Stack {
 }
 
 pub struct Replay {
-    kinds: Vec<Kind>,
-    stacks: Vec<Stack>,
+    infos: Vec<AllocationInfo>,
+    stacks: Vec<StackState>,
     /// Set if the last event was an allocation.
     last_allocated: Option<u64>,
     live_bytes: u64,
@@ -49,13 +51,13 @@ pub struct Replay {
     changed: Vec<u32>,
     clock: u64,
     clock_at_peak: u64,
-    timeline: Recorder,
+    timeline: TimelineBuilder,
 }
 
 impl Default for Replay {
     fn default() -> Self {
         Self {
-            kinds: Vec::new(),
+            infos: Vec::new(),
             stacks: Vec::new(),
             last_allocated: None,
             live_bytes: 0,
@@ -67,18 +69,18 @@ impl Default for Replay {
             changed: Vec::new(),
             clock: 0,
             clock_at_peak: 0,
-            timeline: Recorder::default(),
+            timeline: TimelineBuilder::default(),
         }
     }
 }
 
 impl Replay {
     /// `stack` is at most one more than any before it.
-    pub fn add_kind(&mut self, size: u64, stack: u32) {
+    pub fn add_info(&mut self, size: u64, stack: u32) {
         if stack as usize == self.stacks.len() {
-            self.stacks.push(Stack::default());
+            self.stacks.push(StackState::default());
         }
-        self.kinds.push(Kind { size, stack });
+        self.infos.push(AllocationInfo { size, stack });
     }
 
     /// Replays the events that `text` begins with, and returns how many bytes and lines those are.
@@ -88,9 +90,9 @@ impl Replay {
         let mut rest = text;
         let mut count = 0;
         while let [sign @ (b'+' | b'-'), b' ', digits @ ..] = rest
-            && let Some((kind, next)) = number_and_line_end(digits)
+            && let Some((info, next)) = number_and_line_end(digits)
         {
-            let replayed = if *sign == b'+' { self.allocate(kind) } else { self.release(kind) };
+            let replayed = if *sign == b'+' { self.allocate(info) } else { self.release(info) };
             if replayed.is_err() {
                 break;
             }
@@ -101,15 +103,15 @@ impl Replay {
     }
 
     #[inline(always)]
-    pub fn allocate(&mut self, kind: u64) -> Result<(), Problem> {
-        let Kind { size, stack } = *self.kinds.get(kind as usize).ok_or(UNDEFINED)?;
+    pub fn allocate(&mut self, info: u64) -> Result<(), LineError> {
+        let AllocationInfo { size, stack } = *self.infos.get(info as usize).ok_or(UNDEFINED)?;
         self.live_bytes = self.live_bytes.checked_add(size).ok_or("the heap passes 2^64 bytes")?;
         let stack = self.change(stack);
         stack.count += 1;
         stack.bytes = stack.bytes.saturating_add(size);
         stack.live_count += 1;
         stack.live_bytes += size;
-        self.last_allocated = Some(kind);
+        self.last_allocated = Some(info);
         if self.live_bytes > self.peak_bytes {
             self.peak_bytes = self.live_bytes;
             self.clock_at_peak = self.clock;
@@ -120,13 +122,13 @@ impl Replay {
     }
 
     #[inline(always)]
-    pub fn release(&mut self, kind: u64) -> Result<(), Problem> {
-        let Kind { size, stack } = *self.kinds.get(kind as usize).ok_or(UNDEFINED)?;
+    pub fn release(&mut self, info: u64) -> Result<(), LineError> {
+        let AllocationInfo { size, stack } = *self.infos.get(info as usize).ok_or(UNDEFINED)?;
         let held = &self.stacks[stack as usize];
         if held.live_count == 0 || held.live_bytes < size {
             return Err("it releases a block that is not allocated");
         }
-        let is_temporary = self.last_allocated.take() == Some(kind);
+        let is_temporary = self.last_allocated.take() == Some(info);
         self.live_bytes -= size;
         let stack = self.change(stack);
         stack.live_count -= 1;
@@ -135,9 +137,10 @@ impl Replay {
         Ok(())
     }
 
-    /// Gives a stack that is about to change, after noting what must be remembered of it.
+    /// Returns a stack that is about to change. It first saves the stack's bytes at the peak, and
+    /// queues it for the timeline, if this is its first change since then.
     #[inline]
-    fn change(&mut self, number: u32) -> &mut Stack {
+    fn change(&mut self, number: u32) -> &mut StackState {
         let stack = &mut self.stacks[number as usize];
         if stack.changed != self.epoch {
             if stack.changed < self.peak_epoch {
@@ -255,8 +258,8 @@ mod tests {
         for _ in 0..50 {
             let mut replay = Replay::default();
             let sizes = Vec::from_iter((0..2 * STACKS).map(|_| random.u64(..100)));
-            for (kind, size) in sizes.iter().enumerate() {
-                replay.add_kind(*size, (kind % STACKS) as u32);
+            for (info, size) in sizes.iter().enumerate() {
+                replay.add_info(*size, (info % STACKS) as u32);
             }
             let mut blocks = Vec::new();
             let mut held = [0; STACKS];
@@ -265,14 +268,14 @@ mod tests {
             for tick in 0..random.u64(1..600) {
                 for _ in 0..random.u8(..4) {
                     if blocks.is_empty() || random.bool() {
-                        let kind = random.usize(..sizes.len());
-                        replay.allocate(kind as u64).unwrap();
-                        held[kind % STACKS] += sizes[kind];
-                        blocks.push(kind);
+                        let info = random.usize(..sizes.len());
+                        replay.allocate(info as u64).unwrap();
+                        held[info % STACKS] += sizes[info];
+                        blocks.push(info);
                     } else {
-                        let kind = blocks.swap_remove(random.usize(..blocks.len()));
-                        replay.release(kind as u64).unwrap();
-                        held[kind % STACKS] -= sizes[kind];
+                        let info = blocks.swap_remove(random.usize(..blocks.len()));
+                        replay.release(info as u64).unwrap();
+                        held[info % STACKS] -= sizes[info];
                     }
                     if held.iter().sum::<u64>() > at_peak.iter().sum() {
                         at_peak = held;

@@ -7,10 +7,9 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 
-use super::{Numbers, Problem};
+use super::{HexFields, LineError};
 use crate::base::ragged::Ragged;
-use crate::format::collect;
-use crate::format::snapshot::{DepthLimit, Location, Module, NamedFrame, Snapshot};
+use crate::format::snapshot::{self, DepthLimit, Location, Module, NamedFrame, Snapshot};
 
 /// heaptrack unwinds 64 frames, of which the first few are its own.
 const DEPTH_LIMIT: DepthLimit =
@@ -22,12 +21,12 @@ const NO_STACK: u32 = u32::MAX;
 
 /// Nodes are numbered from 1, and 0 is the root, which has no frame.
 #[derive(Clone, Copy)]
-struct Node {
+struct TraceNode {
     location: u32,
     parent: u32,
 }
 
-pub struct Tables {
+pub struct Definitions {
     command_word: Option<PathBuf>,
     command: Option<String>,
     strings: Vec<Arc<str>>,
@@ -35,7 +34,7 @@ pub struct Tables {
     modules: IndexSet<Arc<str>>,
     /// The first is the unknown address, which the file calls 0.
     locations: Vec<Location>,
-    nodes: Vec<Node>,
+    nodes: Vec<TraceNode>,
     /// For each node, the number of the stack that ends in it.
     stack_of_node: Vec<u32>,
     /// The last node of each stack.
@@ -44,7 +43,7 @@ pub struct Tables {
     frame_count: usize,
 }
 
-impl Default for Tables {
+impl Default for Definitions {
     fn default() -> Self {
         Self {
             command_word: None,
@@ -52,7 +51,7 @@ impl Default for Tables {
             strings: Vec::new(),
             modules: IndexSet::new(),
             locations: vec![Location::default()],
-            nodes: vec![Node { location: 0, parent: 0 }],
+            nodes: vec![TraceNode { location: 0, parent: 0 }],
             stack_of_node: vec![NO_STACK],
             leaves: Vec::new(),
             frame_count: 0,
@@ -60,7 +59,7 @@ impl Default for Tables {
     }
 }
 
-impl Tables {
+impl Definitions {
     pub fn set_command(&mut self, command: &[u8]) {
         let word = command.split(|byte| *byte == b' ').next().unwrap_or_default();
         self.command_word.get_or_insert_with(|| OsStr::from_bytes(word).into());
@@ -72,14 +71,14 @@ impl Tables {
     }
 
     /// Strings are numbered from 1, and 0 is none.
-    fn string(&self, number: u64) -> Result<Option<Arc<str>>, Problem> {
+    fn string(&self, number: u64) -> Result<Option<Arc<str>>, LineError> {
         let Some(index) = number.checked_sub(1) else { return Ok(None) };
         let string = self.strings.get(index as usize).ok_or("it names an undefined string")?;
         Ok(Some(Arc::clone(string)))
     }
 
     /// Reads `ADDRESS MODULE [FUNCTION [FILE LINE]]...`.
-    pub fn add_address(&mut self, mut numbers: Numbers<'_>) -> Result<(), Problem> {
+    pub fn add_address(&mut self, mut numbers: HexFields<'_>) -> Result<(), LineError> {
         let address = Some(numbers.next()?);
         let path = self.string(numbers.next()?)?;
         let mut frames = Vec::new();
@@ -97,7 +96,7 @@ impl Tables {
         Ok(())
     }
 
-    pub fn add_node(&mut self, location: u64, parent: u64) -> Result<(), Problem> {
+    pub fn add_node(&mut self, location: u64, parent: u64) -> Result<(), LineError> {
         if location >= self.locations.len() as u64 {
             return Err("it names an undefined address");
         }
@@ -107,13 +106,13 @@ impl Tables {
         if self.nodes.len() == MAX_NODES {
             return Err("the tree of stacks is past the limit of 2^30 nodes");
         }
-        self.nodes.push(Node { location: location as u32, parent: parent as u32 });
+        self.nodes.push(TraceNode { location: location as u32, parent: parent as u32 });
         self.stack_of_node.push(NO_STACK);
         Ok(())
     }
 
     /// The number of the stack that ends in this node. Stacks are numbered from 0 as they appear.
-    pub fn stack_at(&mut self, node: u64) -> Result<u32, Problem> {
+    pub fn stack_at(&mut self, node: u64) -> Result<u32, LineError> {
         let known = *self.stack_of_node.get(node as usize).ok_or("it names an undefined stack")?;
         if known != NO_STACK {
             return Ok(known);
@@ -144,7 +143,7 @@ impl Tables {
         }
         // The executable is the first module that heaptrack meets.
         let is_program = |text: &&Arc<str>| {
-            text.starts_with('/') && !collect::is_shared_library(Path::new(&***text))
+            text.starts_with('/') && !snapshot::is_shared_library(Path::new(&***text))
         };
         let program = self.strings.first().filter(is_program).map(|path| PathBuf::from(&**path));
         let module = |path: &Arc<str>| Module { path: PathBuf::from(&**path), ..Module::default() };

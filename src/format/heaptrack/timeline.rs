@@ -8,14 +8,14 @@ use crate::model::heap::timeline::{Moment, StackTimeline};
 const MAX_MOMENTS: usize = 128;
 
 #[derive(Default)]
-pub struct Recorder {
+pub struct TimelineBuilder {
     /// Each with the epoch that began at it.
     moments: Vec<(u64, Moment)>,
     /// The least time between two moments.
     interval: u64,
 }
 
-impl Recorder {
+impl TimelineBuilder {
     pub fn is_due(&self, clock: u64) -> bool {
         self.moments.last().is_none_or(|(_, last)| clock - last.milliseconds > self.interval)
     }

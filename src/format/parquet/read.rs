@@ -8,7 +8,7 @@ use parquet::errors::{ParquetError, Result};
 use parquet::file::reader::{ChunkReader, FileReader, SerializedFileReader};
 use parquet::schema::types::ColumnDescriptor;
 
-use super::table::{Cells, Table};
+use super::table::{ColumnCells, Table};
 use super::{Buffer, Column, Type};
 
 /// No file may claim more, so that a small one cannot fill memory.
@@ -85,13 +85,13 @@ impl<R: ChunkReader + 'static> Reader<R> {
         for (name, position) in &self.positions {
             let Some(position) = *position else {
                 // Such columns come last, so the others have shown that `rows` is true.
-                columns.push(Cells::nulls(name, rows));
+                columns.push(ColumnCells::nulls(name, rows));
                 continue;
             };
             let buffer = self.read_column(position, groups.clone())?;
             let starts = self.row_starts(position, &buffer, rows)?;
             let Buffer { integers, texts, .. } = buffer;
-            columns.push(Cells { name: name.clone(), integers, texts, starts });
+            columns.push(ColumnCells { name: name.clone(), integers, texts, starts });
         }
         Ok(Table { columns })
     }
@@ -115,7 +115,7 @@ impl<R: ChunkReader + 'static> Reader<R> {
         Ok(buffer)
     }
 
-    /// Turns a column's levels into [`Cells::starts`].
+    /// Turns a column's levels into [`ColumnCells::starts`].
     fn row_starts(&self, position: usize, buffer: &Buffer, rows: usize) -> Result<Vec<u32>> {
         let schema = self.file.metadata().file_metadata().schema_descr();
         let level_of_value = schema.column(position).max_def_level();

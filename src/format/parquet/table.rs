@@ -8,12 +8,12 @@ use super::Column;
 
 #[derive(Debug)]
 pub struct Table {
-    pub(super) columns: Vec<Cells>,
+    pub(super) columns: Vec<ColumnCells>,
 }
 
 /// One column of a [`Table`].
 #[derive(Debug)]
-pub(super) struct Cells {
+pub(super) struct ColumnCells {
     pub name: String,
     pub integers: Vec<i64>,
     pub texts: Vec<ByteArray>,
@@ -21,7 +21,7 @@ pub(super) struct Cells {
     pub starts: Vec<u32>,
 }
 
-impl Cells {
+impl ColumnCells {
     pub fn nulls(name: &str, rows: usize) -> Self {
         let starts = vec![0; rows + 1];
         Self { name: name.to_owned(), integers: Vec::new(), texts: Vec::new(), starts }
@@ -51,7 +51,7 @@ pub struct ColumnIndex(usize);
 impl Table {
     /// Without rows. To add one, push a cell to each column.
     pub fn new(columns: &[Column<'_>]) -> Self {
-        Self { columns: columns.iter().map(|column| Cells::nulls(column.name, 0)).collect() }
+        Self { columns: columns.iter().map(|column| ColumnCells::nulls(column.name, 0)).collect() }
     }
 
     /// Panics unless the table was made or read with that column.

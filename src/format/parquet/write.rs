@@ -10,7 +10,7 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::parser::parse_message_type;
 
-use super::table::{Cells, Table};
+use super::table::{ColumnCells, Table};
 use super::{Buffer, Column, Type};
 
 const MOST_GROUP_ROWS: usize = 1 << 17;
@@ -101,7 +101,7 @@ impl<W: Write + Send> Writer<W> {
 }
 
 impl Buffer {
-    fn add(&mut self, kind: Type, cells: &Cells, rows: &[usize]) {
+    fn add(&mut self, kind: Type, cells: &ColumnCells, rows: &[usize]) {
         self.integers.reserve(cells.integers.len());
         self.definitions.reserve(cells.integers.len().max(rows.len()));
         for &row in rows {

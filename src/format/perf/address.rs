@@ -1,13 +1,13 @@
 //! Addresses as a script prints them: in hexadecimal, and perhaps after a build id.
 
 #[derive(Clone, Copy, Debug)]
-pub struct Printed<'a> {
+pub struct PrintedAddress<'a> {
     /// The digits before the colon of `BUILDID:0xADDRESS`. Empty for a bare address.
     pub build_id: &'a [u8],
     pub value: u64,
 }
 
-/// A [`Printed`] address that has outlived its line.
+/// A [`PrintedAddress`] address that has outlived its line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Address {
     /// The file that its build id stands for, as an index into the trace's files.
@@ -17,17 +17,17 @@ pub struct Address {
 
 /// `0xADDRESS` or `BUILDID:0xADDRESS`, and what follows it.
 #[inline]
-pub fn in_record(text: &[u8]) -> Option<(Printed<'_>, &[u8])> {
+pub fn in_record(text: &[u8]) -> Option<(PrintedAddress<'_>, &[u8])> {
     let (build_id, text) = if text.starts_with(b"0x") { (&[][..], text) } else { split_id(text) };
     let (value, rest) = hexadecimal(text.strip_prefix(b"0x")?)?;
-    Some((Printed { build_id, value }, rest))
+    Some((PrintedAddress { build_id, value }, rest))
 }
 
 /// Like [`in_record`], but in a stack the `0x` may be left out.
-pub fn in_stack(text: &[u8]) -> Option<(Printed<'_>, &[u8])> {
+pub fn in_stack(text: &[u8]) -> Option<(PrintedAddress<'_>, &[u8])> {
     let (build_id, text) = split_id(text);
     let (value, rest) = hexadecimal(text.strip_prefix(b"0x").unwrap_or(text))?;
-    Some((Printed { build_id, value }, rest))
+    Some((PrintedAddress { build_id, value }, rest))
 }
 
 fn split_id(text: &[u8]) -> (&[u8], &[u8]) {

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use crate::model::sample::trace::{Remark, Sample, Trace};
 
 /// A sample without the program's frames. Its indexes are the trace's.
-pub struct Half {
+pub struct DeferredSample {
     pub process: Option<i64>,
     pub event: u32,
     pub stack: Vec<u32>,
@@ -17,7 +17,7 @@ pub struct Half {
     pub has_user_frame: bool,
 }
 
-impl Half {
+impl DeferredSample {
     pub fn complete(mut self, user_frames: &[u32], trace: &mut Trace) {
         self.stack.extend(user_frames.iter().skip(self.has_user_frame.into()));
         let Self { event, stack, branches, .. } = &self;
@@ -31,19 +31,19 @@ impl Half {
 
 /// The samples that wait, by their cookie.
 #[derive(Default)]
-pub struct Deferred(BTreeMap<u64, Vec<Half>>);
+pub struct Deferred(BTreeMap<u64, Vec<DeferredSample>>);
 
 impl Deferred {
-    pub fn add(&mut self, cookie: u64, half: Half) {
-        self.0.entry(cookie).or_default().push(half);
+    pub fn add(&mut self, cookie: u64, waiting: DeferredSample) {
+        self.0.entry(cookie).or_default().push(waiting);
     }
 
-    pub fn take(&mut self, cookie: u64) -> Vec<Half> {
+    pub fn take(&mut self, cookie: u64) -> Vec<DeferredSample> {
         self.0.remove(&cookie).unwrap_or_default()
     }
 
     /// A sample whose thread never returned, or whose other half was lost, counts as it is.
     pub fn finish(self, trace: &mut Trace) {
-        self.0.into_values().flatten().for_each(|half| half.complete(&[], trace));
+        self.0.into_values().flatten().for_each(|waiting| waiting.complete(&[], trace));
     }
 }

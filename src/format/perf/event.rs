@@ -11,7 +11,7 @@ use crate::model::sample::trace::{MappedFile, is_kernel_address};
 const TAG: &[u8] = b"PERF_RECORD_";
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum Event {
+pub enum PerfEvent {
     /// Executable code was mapped.
     Map {
         process: i64,
@@ -66,36 +66,36 @@ static PATTERNS: LazyLock<Option<Patterns>> = LazyLock::new(|| {
 });
 
 /// `None` if the event is damaged.
-pub fn parse(text: &[u8]) -> Option<Event> {
+pub fn parse(text: &[u8]) -> Option<PerfEvent> {
     let patterns = PATTERNS.as_ref()?;
     let text = String::from_utf8_lossy(&text[TAG.len()..]);
     if let Some(found) = patterns.fork.captures(&text) {
         let process = found["process"].parse().ok()?;
         let parent = found["parent"].parse().ok()?;
         if process == parent {
-            return Some(Event::Thread { process, thread: found["thread"].parse().ok()? });
+            return Some(PerfEvent::Thread { process, thread: found["thread"].parse().ok()? });
         }
-        Some(Event::Fork { child: process, parent })
+        Some(PerfEvent::Fork { child: process, parent })
     } else if let Some(found) = patterns.command.captures(&text) {
         let process = found["process"].parse().ok()?;
         if found.name("exec").is_some() {
-            return Some(Event::Exec { process, name: found["name"].to_owned() });
+            return Some(PerfEvent::Exec { process, name: found["name"].to_owned() });
         }
-        Some(Event::Thread { process, thread: found["thread"].parse().ok()? })
+        Some(PerfEvent::Thread { process, thread: found["thread"].parse().ok()? })
     } else if let Some(count) = text.strip_prefix("LOST lost ") {
-        Some(Event::Lost(count.trim().parse().ok()?))
+        Some(PerfEvent::Lost(count.trim().parse().ok()?))
     } else if text.starts_with("MMAP") {
         mapping(&patterns.map.captures(&text)?)
     } else {
-        Some(Event::Other)
+        Some(PerfEvent::Other)
     }
 }
 
-fn mapping(found: &Captures<'_>) -> Option<Event> {
+fn mapping(found: &Captures<'_>) -> Option<PerfEvent> {
     let number = |group: &str| u64::from_str_radix(found[group].trim_start_matches("0x"), 16).ok();
     let id = found.name("build_id").and_then(|id| hex::decode(id.as_str()).ok());
     let build_id = id.and_then(|id| BuildId::new(&id));
-    let event = Event::Map {
+    let event = PerfEvent::Map {
         process: found["process"].parse().ok()?,
         start: number("start")?,
         size: number("size")?,
@@ -104,5 +104,5 @@ fn mapping(found: &Captures<'_>) -> Option<Event> {
     };
     // With `--buildid-mmap`, perf gives the kernel's mappings no permissions.
     let is_code = found["permissions"].contains('x') || is_kernel_address(number("start")?);
-    Some(if is_code { event } else { Event::Other })
+    Some(if is_code { event } else { PerfEvent::Other })
 }

@@ -1,7 +1,7 @@
 //! The comments that `perf script --header` prints before the samples.
 
-use super::detect::nanoseconds;
-use super::problem::{FILTERED, Problem};
+use super::line::nanoseconds;
+use super::problem::{FILTERED, ScriptError};
 use crate::model::sample::trace::Trace;
 
 /// The names that perf prints for the sorts of branch, where it does not record them all.
@@ -9,7 +9,7 @@ const BRANCH_SORTS: [&str; 7] =
     ["ANY_CALL", "ANY_RETURN", "IND_CALL", "ABORT_TX", "COND", "IND_JUMP", "CALL"];
 
 #[derive(Default)]
-pub struct Header {
+pub struct ScriptHeader {
     command_line: Vec<String>,
     started_at: Option<u64>,
     sample_times: Vec<u64>,
@@ -18,7 +18,7 @@ pub struct Header {
     is_filtered: bool,
 }
 
-impl Header {
+impl ScriptHeader {
     pub fn line(&mut self, line: &[u8]) {
         let Some(comment) = line.strip_prefix(b"# ") else { return };
         let comment = String::from_utf8_lossy(comment);
@@ -61,7 +61,7 @@ impl Header {
             || (!has_branch("ANY") && BRANCH_SORTS.into_iter().any(has_branch));
     }
 
-    pub fn check_branches(&self) -> Result<(), Problem> {
+    pub fn check_branches(&self) -> Result<(), ScriptError> {
         if self.is_filtered { Err(FILTERED) } else { Ok(()) }
     }
 

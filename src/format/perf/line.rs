@@ -4,17 +4,19 @@ use std::ops::{Range, RangeInclusive};
 
 use memchr::memmem;
 
-use super::address::{self, Printed};
+use super::address::{self, PrintedAddress};
 
 /// perf pads a process id to five places or, in newer versions, to seven.
 pub const ID_WIDTHS: RangeInclusive<usize> = 5..=7;
 pub const PERIOD_WIDTH: usize = 10;
 
+/// A time has microseconds or nanoseconds after its point.
+const FEWEST_TIME_DECIMALS: usize = 6;
 const INLINED: &[u8] = b" (inlined)";
 
 /// An address, and after it perhaps `(FILE)`. Newer versions of perf put a space between them.
 #[inline]
-fn branch_end(text: &[u8]) -> Option<(Printed<'_>, &[u8])> {
+fn branch_end(text: &[u8]) -> Option<(PrintedAddress<'_>, &[u8])> {
     match address::in_record(text)? {
         (address, rest @ ([b'(', ..] | [b' ', b'(', ..])) => {
             Some((address, &rest[memmem::find(rest, b")/")? + 1..]))
@@ -44,7 +46,7 @@ pub fn split_branches(line: &[u8]) -> Option<(&[u8], &[u8])> {
 
 /// The source and target of a branch, and what follows its flags.
 #[inline]
-fn record(text: &[u8]) -> Option<(Printed<'_>, Printed<'_>, &[u8])> {
+fn record(text: &[u8]) -> Option<(PrintedAddress<'_>, PrintedAddress<'_>, &[u8])> {
     let (from, rest) = branch_end(text)?;
     let (to, rest) = branch_end(rest.strip_prefix(b"/")?)?;
     let flags = rest.iter().take_while(|byte| **byte > b' ').count();
@@ -55,7 +57,10 @@ fn record(text: &[u8]) -> Option<(Printed<'_>, Printed<'_>, &[u8])> {
 }
 
 /// Reads the records as far as they are whole, and says whether that was all of them.
-pub fn branches(mut text: &[u8], mut take: impl FnMut(Printed<'_>, Printed<'_>)) -> bool {
+pub fn branches(
+    mut text: &[u8],
+    mut take: impl FnMut(PrintedAddress<'_>, PrintedAddress<'_>),
+) -> bool {
     while let Some((from, to, rest)) = record(text) {
         take(from, to);
         text = rest.trim_ascii_start();
@@ -143,15 +148,15 @@ pub fn bare_frame(line: &[u8]) -> Option<u64> {
 }
 
 /// A line that reads as one of a call stack.
-pub struct Frame<'a> {
-    pub address: Printed<'a>,
+pub struct FrameLine<'a> {
+    pub address: PrintedAddress<'a>,
     /// Where the address is in the line.
     pub span: Range<usize>,
     /// The `dso` column.
     pub path: Option<&'a [u8]>,
 }
 
-pub fn frame(line: &[u8]) -> Option<Frame<'_>> {
+pub fn frame(line: &[u8]) -> Option<FrameLine<'_>> {
     let text = line.trim_ascii_start();
     let (address, rest) = address::in_stack(text)?;
     let span = line.len() - text.len()..line.len() - rest.len();
@@ -160,7 +165,7 @@ pub fn frame(line: &[u8]) -> Option<Frame<'_>> {
     if !rest.is_empty() && rest[0] != b' ' {
         return None;
     }
-    Some(Frame { address, span, path: path(rest) })
+    Some(FrameLine { address, span, path: path(rest) })
 }
 
 /// Where the last column starts, if it is a name without a path, as that of a BPF program is.
@@ -181,4 +186,19 @@ fn path(columns: &[u8]) -> Option<&[u8]> {
     let digits = path.iter().rev().take_while(|byte| byte.is_ascii_hexdigit()).count();
     path = path[..path.len() - digits].strip_suffix(b"+0x").unwrap_or(path);
     Some(path.strip_suffix(b" (deleted)").unwrap_or(path))
+}
+
+/// Reads seconds with up to nine decimals.
+pub fn nanoseconds(text: &str) -> Option<u64> {
+    let (seconds, decimals) = text.split_once('.')?;
+    let scale = 10u64.pow(9u32.checked_sub(decimals.len() as u32)?);
+    let fraction = decimal(decimals.as_bytes())? * scale;
+    decimal(seconds.as_bytes())?.checked_mul(1_000_000_000)?.checked_add(fraction)
+}
+
+pub fn is_time(word: &str) -> bool {
+    let Some((_, decimals)) = word.strip_suffix(':').and_then(|time| time.split_once('.')) else {
+        return false;
+    };
+    decimals.len() >= FEWEST_TIME_DECIMALS && decimal(decimals.as_bytes()).is_some()
 }

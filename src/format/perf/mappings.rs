@@ -6,7 +6,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::address::Address;
-use super::event::Event;
+use super::event::PerfEvent;
 use super::line;
 use crate::model::sample::trace::{KERNEL_PATH, Kernel, MappedFile, Place, Remark, Trace};
 
@@ -16,14 +16,14 @@ const PAGE: u64 = 4 << 10;
 const HUGE_PAGE: u64 = 2 << 20;
 
 #[derive(Clone, Copy, Debug, Default)]
-struct Mapping {
+struct CodeMapping {
     start: u64,
     end: u64,
     offset: u64,
     file: u32,
 }
 
-impl Mapping {
+impl CodeMapping {
     fn offset_of(&self, address: u64) -> u64 {
         self.offset.wrapping_add(address.wrapping_sub(self.start))
     }
@@ -55,32 +55,32 @@ impl Mapping {
 
 /// The mappings of one process, by their start. None of them overlap.
 #[derive(Clone, Debug, Default)]
-struct Space(BTreeMap<u64, Mapping>);
+struct AddressSpace(BTreeMap<u64, CodeMapping>);
 
-impl Space {
+impl AddressSpace {
     /// Cuts back or splits the older mappings that the new one overlaps.
-    fn insert(&mut self, new: Mapping) {
+    fn insert(&mut self, new: CodeMapping) {
         let before_end = self.0.range(..new.end).rev().map(|(_, old)| *old);
         for old in Vec::from_iter(before_end.take_while(|old| old.end > new.start)) {
             self.0.remove(&old.start);
             if old.start < new.start {
-                self.0.insert(old.start, Mapping { end: new.start, ..old });
+                self.0.insert(old.start, CodeMapping { end: new.start, ..old });
             }
             if old.end > new.end {
                 let offset = old.offset_of(new.end);
-                self.0.insert(new.end, Mapping { start: new.end, offset, ..old });
+                self.0.insert(new.end, CodeMapping { start: new.end, offset, ..old });
             }
         }
         self.0.insert(new.start, new);
     }
 
-    fn find(&self, address: u64) -> Option<Mapping> {
+    fn find(&self, address: u64) -> Option<CodeMapping> {
         let (_, found) = self.0.range(..=address).next_back()?;
         (address < found.end).then_some(*found)
     }
 
     /// The mappings that overlap this one, or border on it.
-    fn touching(&self, other: Mapping) -> impl Iterator<Item = Mapping> {
+    fn touching(&self, other: CodeMapping) -> impl Iterator<Item = CodeMapping> {
         let up_to_end = self.0.range(..=other.end).rev().map(|(_, mapping)| *mapping);
         up_to_end.take_while(move |mapping| mapping.end >= other.start)
     }
@@ -88,11 +88,11 @@ impl Space {
 
 #[derive(Debug, Default)]
 pub struct Mappings {
-    processes: FxHashMap<i64, Rc<Space>>,
+    processes: FxHashMap<i64, Rc<AddressSpace>>,
     /// The process of each thread, for samples that have only a `tid`.
     threads: FxHashMap<i64, i64>,
     /// For samples without a process id, and for children whose fork is not in the script.
-    everyone: Space,
+    everyone: AddressSpace,
     /// The latest file with each path.
     files: FxHashMap<Vec<u8>, u32>,
     /// For an anonymous file that holds a binary's code: that binary, and what to add to an offset.
@@ -105,10 +105,10 @@ pub struct Mappings {
 }
 
 impl Mappings {
-    pub fn apply(&mut self, event: Event, trace: &mut Trace) {
+    pub fn apply(&mut self, event: PerfEvent, trace: &mut Trace) {
         self.events += 1;
         match event {
-            Event::Map { process, mut start, size, mut offset, mut file } => {
+            PerfEvent::Map { process, mut start, size, mut offset, mut file } => {
                 let end = start.saturating_add(size);
                 // The kernel's path ends in a symbol, and its offset is that symbol's address.
                 if let Some(anchor) = file.path.strip_prefix(KERNEL_PATH) {
@@ -129,28 +129,28 @@ impl Mappings {
                 let users = trace.users.entry(file).or_default();
                 users.processes.insert(process);
                 users.started_as.extend(self.starting.remove(&process));
-                let mapping = Mapping { start, end, offset, file };
+                let mapping = CodeMapping { start, end, offset, file };
                 let moved = self.moved_code(process, mapping, trace);
                 self.map(process, mapping);
                 moved.into_iter().for_each(|code| self.map(process, code));
             }
-            Event::Fork { child, parent } => self.fork(child, parent),
-            Event::Exec { process, name } => {
+            PerfEvent::Fork { child, parent } => self.fork(child, parent),
+            PerfEvent::Exec { process, name } => {
                 self.starting.insert(process, name);
                 self.processes.insert(process, Rc::default());
             }
-            Event::Thread { process, thread } => {
+            PerfEvent::Thread { process, thread } => {
                 self.threads.insert(thread, process);
             }
-            Event::Lost(count) => trace.tally.add(Remark::Lost, count),
-            Event::Other => {}
+            PerfEvent::Lost(count) => trace.tally.add(Remark::Lost, count),
+            PerfEvent::Other => {}
         }
     }
 
     /// The code of binaries that is in anonymous memory once `new` is mapped. If perf attaches
     /// after the move, it sees only the copy and what is left of the file, in either order.
-    fn moved_code(&mut self, process: i64, new: Mapping, trace: &Trace) -> Vec<Mapping> {
-        let file = |mapping: Mapping| &trace.files[mapping.file as usize];
+    fn moved_code(&mut self, process: i64, new: CodeMapping, trace: &Trace) -> Vec<CodeMapping> {
+        let file = |mapping: CodeMapping| &trace.files[mapping.file as usize];
         let mut moved = Vec::new();
         for old in self.processes.get(&process).into_iter().flat_map(|space| space.touching(new)) {
             let (code, copy) = if file(new).is_anonymous() {
@@ -169,7 +169,7 @@ impl Mappings {
         moved
     }
 
-    fn map(&mut self, process: i64, mapping: Mapping) {
+    fn map(&mut self, process: i64, mapping: CodeMapping) {
         if mapping.start < mapping.end {
             Rc::make_mut(self.processes.entry(process).or_default()).insert(mapping);
             self.everyone.insert(mapping);
@@ -193,7 +193,8 @@ impl Mappings {
         Place::Mapped(file, offset.wrapping_add(shift))
     }
 
-    /// Translates an address where no event can be missing, so that no other process is asked.
+    /// Translates an address of `perf.data`. That has all events, so other processes' mappings are
+    /// ignored.
     pub fn place_exactly(&self, process: i64, address: u64) -> Place {
         let find = |process| self.processes.get(&process)?.find(address);
         match find(process).or_else(|| find(KERNEL_PROCESS)) {
@@ -218,7 +219,7 @@ impl Mappings {
     pub fn placer(&self, process: Option<i64>) -> impl FnMut(Address) -> Place {
         let own = process.and_then(|process| self.processes.get(&process));
         let own = own.map_or(&self.everyone, Rc::as_ref);
-        let mut last = Mapping::default();
+        let mut last = CodeMapping::default();
         // The next address is usually in the mapping of the last.
         move |Address { file, value }| {
             let found = if (last.start..last.end).contains(&value) {

@@ -6,8 +6,8 @@ use std::io::{BufRead, Read};
 use prost::Message;
 
 use super::messages::ValueType;
-use crate::format::collect;
 use crate::format::error::FormatError;
+use crate::format::limits;
 use crate::format::text::StreamError;
 
 pub const SAMPLE_TYPE: u64 = 1;
@@ -27,29 +27,29 @@ pub const DEFAULT_SAMPLE_TYPE: u64 = 14;
 const WIRE_NUMBER: u64 = 0;
 const WIRE_BYTES: u64 = 2;
 
-pub enum Value<'a> {
+pub enum WireValue<'a> {
     Number(u64),
     Bytes(&'a [u8]),
 }
 
-pub struct Field<'a> {
+pub struct WireField<'a> {
     pub tag: u64,
     pub offset: usize,
-    pub value: Value<'a>,
+    pub value: WireValue<'a>,
 }
 
-pub struct Fields<R> {
+pub struct FieldReader<R> {
     source: R,
     pub offset: usize,
     bytes: Vec<u8>,
 }
 
-impl<R: BufRead> Fields<R> {
+impl<R: BufRead> FieldReader<R> {
     pub fn new(source: R) -> Self {
         Self { source, offset: 0, bytes: Vec::new() }
     }
 
-    pub fn next(&mut self) -> Result<Option<Field<'_>>, StreamError> {
+    pub fn next(&mut self) -> Result<Option<WireField<'_>>, StreamError> {
         if self.source.fill_buf().map_err(StreamError::Io)?.is_empty() {
             return Ok(None);
         }
@@ -59,17 +59,17 @@ impl<R: BufRead> Fields<R> {
         let holds_bytes = matches!(tag, SAMPLE_TYPE..=STRING | PERIOD_TYPE);
         let holds_number = matches!(tag, TIME | DURATION | PERIOD | DEFAULT_SAMPLE_TYPE);
         let value = match key & 7 {
-            WIRE_NUMBER if tag > 0 && !holds_bytes => Value::Number(self.number()?),
+            WIRE_NUMBER if tag > 0 && !holds_bytes => WireValue::Number(self.number()?),
             WIRE_BYTES if tag > 0 && !holds_number => {
                 let length = self.number()?;
-                Value::Bytes(self.take(length as usize)?)
+                WireValue::Bytes(self.take(length as usize)?)
             }
             wire => {
                 let problem = format!("a profile has no field {tag} of wire type {wire}");
-                return collect::refuse(FormatError::damaged(offset, problem));
+                return Err(FormatError::damaged(offset, problem).into());
             }
         };
-        Ok(Some(Field { tag, offset, value }))
+        Ok(Some(WireField { tag, offset, value }))
     }
 
     fn number(&mut self) -> Result<u64, StreamError> {
@@ -82,12 +82,12 @@ impl<R: BufRead> Fields<R> {
                 return Ok(number);
             }
         }
-        collect::refuse(FormatError::damaged(offset, "a number does not fit in 64 bits"))
+        Err(FormatError::damaged(offset, "a number does not fit in 64 bits").into())
     }
 
     fn take(&mut self, length: usize) -> Result<&[u8], StreamError> {
         let offset = self.offset;
-        collect::RECORD_BYTES.check(length).map_err(|limit| {
+        limits::RECORD_BYTES.check(length).map_err(|limit| {
             StreamError::Format(FormatError::damaged(offset, limit.to_string()))
         })?;
         self.bytes.clear();
@@ -95,27 +95,25 @@ impl<R: BufRead> Fields<R> {
         let available = field.read_to_end(&mut self.bytes).map_err(StreamError::Io)?;
         if available < length {
             let needed = length as u128;
-            return collect::refuse(FormatError::Truncated {
-                what: "a field",
-                offset,
-                needed,
-                available,
-            });
+            return Err(
+                FormatError::Truncated { what: "a field", offset, needed, available }.into()
+            );
         }
         self.offset += length;
         Ok(&self.bytes)
     }
 }
 
-/// The format has no magic number. A few valid fields, with a sample type among them, stand for one.
+/// The format has no magic number. So it is recognized by a few valid fields, with a sample type
+/// among them.
 pub fn opens_like_a_profile(head: &[u8]) -> bool {
     const ENOUGH_FIELDS: usize = 3;
-    let mut fields = Fields::new(head);
+    let mut fields = FieldReader::new(head);
     let mut count = 0;
     let mut has_sample_type = false;
-    while let Ok(Some(Field { tag, value, .. })) = fields.next() {
+    while let Ok(Some(WireField { tag, value, .. })) = fields.next() {
         count += 1;
-        if let (SAMPLE_TYPE, Value::Bytes(bytes)) = (tag, value) {
+        if let (SAMPLE_TYPE, WireValue::Bytes(bytes)) = (tag, value) {
             if !ValueType::decode(bytes).is_ok_and(|found| found.name > 0 && found.unit > 0) {
                 return false;
             }

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use super::tables::Tables;
+use super::tables::ProfileTables;
 use crate::format::error::FormatError;
 use crate::model::heap::mib::Field;
 
 /// TCMalloc scales its samples, but does not write their period. This is its default.
 const TCMALLOC_PERIOD: u64 = 2 << 20;
 
-pub struct Kind {
+pub struct ProfileKind {
     pub profiler: &'static str,
     /// For each sample type, the statistic that it holds.
     pub columns: Vec<Option<Field>>,
@@ -31,8 +31,8 @@ enum Blocks {
     Allocated,
 }
 
-impl Kind {
-    pub fn of(tables: &Tables) -> Result<Self, FormatError> {
+impl ProfileKind {
+    pub fn of(tables: &ProfileTables) -> Result<Self, FormatError> {
         let types = sample_types(tables)?;
         let has = |name: &str| types.iter().any(|found| *found.name == *name);
         let text = |index: u64| tables.strings.get(index as usize).map_or("", |text| text);
@@ -85,7 +85,7 @@ impl Kind {
     }
 }
 
-fn sample_types(tables: &Tables) -> Result<Vec<SampleType>, FormatError> {
+fn sample_types(tables: &ProfileTables) -> Result<Vec<SampleType>, FormatError> {
     let mut types = Vec::new();
     for (offset, found) in &tables.sample_types {
         types.push(SampleType {

@@ -1,15 +1,12 @@
 //! pprof's protocol buffer. Heap profiles are read, and any call paths are written.
 
 mod fields;
-mod filter;
 mod kind;
-mod mappings;
 mod messages;
 mod read;
 mod tables;
 mod write;
 
-pub use filter::FrameFilter;
 pub use write::write;
 
 use super::source::{Reader, Recognition, Source};

@@ -5,26 +5,33 @@
 use std::io::Read;
 use std::time::{Duration, UNIX_EPOCH};
 
-use super::filter::FrameFilter;
-use super::kind::Kind;
-use super::mappings::Modules;
+use regex_lite::Regex;
+use rustc_hash::FxHashMap;
+
+use super::kind::ProfileKind;
 use super::messages::{self, Line};
-use super::tables::Tables;
-use crate::format::collect;
+use super::tables::ProfileTables;
+use crate::error::Warning;
 use crate::format::error::FormatError;
-use crate::format::snapshot::{DumpMark, Location, NamedFrame, Snapshot};
+use crate::format::snapshot::{
+    self, DumpMark, FrameFilter, Location, Mapping, Module, NamedFrame, Snapshot,
+};
 use crate::format::source::{Parsed, Shape};
 use crate::format::text::StreamError;
+use crate::model::code::segment::Origin;
 use crate::model::heap::allocations::AllocationList;
+
+/// The second is the name that the dynamic linker has for it.
+const VDSO_NAMES: [&str; 2] = ["[vdso]", "linux-vdso.so.1"];
 
 type Result<T> = std::result::Result<T, FormatError>;
 
 pub fn read(source: &mut dyn Read) -> std::result::Result<Parsed, StreamError> {
-    join(Tables::read(source)?).map_err(StreamError::Format)
+    join(ProfileTables::read(source)?).map_err(StreamError::Format)
 }
 
-fn join(tables: Tables) -> Result<Parsed> {
-    let kind = Kind::of(&tables)?;
+fn join(tables: ProfileTables) -> Result<Parsed> {
+    let kind = ProfileKind::of(&tables)?;
     let mut warnings = Vec::new();
     if let Some(place) = &tables.cut_at {
         if tables.stacks.len() == 0 {
@@ -33,19 +40,20 @@ fn join(tables: Tables) -> Result<Parsed> {
                 missing: "its first whole stack",
             });
         }
-        warnings.push(collect::cut_short(place, "the stacks and names up to there are kept"));
+        warnings
+            .push(snapshot::cut_short_warning(place, "the stacks and names up to there are kept"));
     }
-    let modules = Modules::of(&tables)?;
+    let modules = ModuleTable::of(&tables)?;
     let snapshot = Snapshot {
         profiler: kind.profiler,
         sample_period: kind.sample_period,
-        dump: kind.is_cumulative.then_some(DumpMark { vdso: modules.vdso }),
+        dump: kind.is_cumulative.then_some(DumpMark { vdso: modules.vdso, parse_name: None }),
         taken: (tables.time.cast_signed() > 0)
             .then(|| UNIX_EPOCH + Duration::from_nanos(tables.time)),
         is_cut_short: tables.cut_at.is_some(),
         keeps_own_names: kind.profiler == "go",
-        frame_filter: FrameFilter::of(&tables, &mut warnings),
-        program: collect::program(&modules.files),
+        frame_filter: frame_filter(&tables, &mut warnings),
+        program: snapshot::program_among(&modules.files),
         allocations: allocations(&tables, &kind)?,
         locations: locations(&tables, &modules)?,
         modules: modules.files,
@@ -55,7 +63,7 @@ fn join(tables: Tables) -> Result<Parsed> {
     Ok(Parsed { warnings, ..Parsed::new("pprof", Shape::Snapshot(Box::new(snapshot))) })
 }
 
-fn allocations(tables: &Tables, kind: &Kind) -> Result<AllocationList> {
+fn allocations(tables: &ProfileTables, kind: &ProfileKind) -> Result<AllocationList> {
     let mut list = AllocationList::default();
     for (sample, offset) in tables.sample_offsets.iter().enumerate() {
         let values = &tables.values[sample];
@@ -75,12 +83,12 @@ fn allocations(tables: &Tables, kind: &Kind) -> Result<AllocationList> {
                 hint: "ingest the two profiles themselves, and compare them with `diff`",
             });
         }
-        list.push(&collect::allocations(kept.map(|(field, value)| (field, Some(value)))));
+        list.push(&snapshot::allocations(kept.map(|(field, value)| (field, Some(value)))));
     }
     Ok(list)
 }
 
-fn locations(tables: &Tables, modules: &Modules) -> Result<Vec<Location>> {
+fn locations(tables: &ProfileTables, modules: &ModuleTable) -> Result<Vec<Location>> {
     let mut locations = Vec::new();
     // Locations are numbered in the order in which the samples first name them.
     for (sample, offset) in tables.sample_offsets.iter().enumerate() {
@@ -100,8 +108,8 @@ fn locations(tables: &Tables, modules: &Modules) -> Result<Vec<Location>> {
 }
 
 fn location(
-    tables: &Tables,
-    modules: &Modules,
+    tables: &ProfileTables,
+    modules: &ModuleTable,
     offset: usize,
     found: &messages::Location,
 ) -> Result<Location> {
@@ -119,7 +127,7 @@ fn location(
     })
 }
 
-fn frame(tables: &Tables, offset: usize, line: &Line) -> Result<Option<NamedFrame>> {
+fn frame(tables: &ProfileTables, offset: usize, line: &Line) -> Result<Option<NamedFrame>> {
     if line.function == 0 {
         return Ok(None);
     }
@@ -137,4 +145,68 @@ fn frame(tables: &Tables, offset: usize, line: &Line) -> Result<Option<NamedFram
         function_line: function.start_line,
     };
     Ok(Some(frame).filter(|frame| !frame.function.is_empty()))
+}
+
+/// The modules of a profile, from its table of mappings.
+#[derive(Default)]
+struct ModuleTable {
+    files: Vec<Module>,
+    index_by_id: FxHashMap<u64, u32>,
+    vdso: Option<u64>,
+}
+
+impl ModuleTable {
+    fn of(tables: &ProfileTables) -> Result<Self> {
+        let mut modules = Self::default();
+        // By convention the first mapping is the program, also if the file does not name it.
+        let mut unnamed_program = Module { mapping: Some(Mapping::AS_LINKED), ..Module::default() };
+        for (position, (offset, found)) in tables.mappings.values().enumerate() {
+            let name = tables.string(*offset, found.file)?;
+            let module = Module {
+                path: snapshot::parse_path(name.as_bytes())?,
+                build_id: snapshot::parse_build_id(&tables.string(*offset, found.build_id)?),
+                mapping: mapping(found),
+            };
+            if VDSO_NAMES.contains(&&*name) {
+                modules.vdso = modules.vdso.or(Some(found.start).filter(|start| *start > 0));
+            } else if !snapshot::is_anonymous_memory(&module.path) {
+                modules.index_by_id.insert(found.id, modules.files.len() as u32);
+                modules.files.push(module);
+            } else if position == 0 && name.is_empty() {
+                unnamed_program = module;
+            }
+        }
+        let has_addresses = tables.locations.values().any(|(_, location)| location.address != 0);
+        if has_addresses && snapshot::program_among(&modules.files).is_none() {
+            modules.files.push(unnamed_program);
+        }
+        Ok(modules)
+    }
+}
+
+fn mapping(found: &messages::Mapping) -> Option<Mapping> {
+    let origin = Origin::FileOffset(found.file_offset);
+    match (found.start, found.end) {
+        // The writer has taken the load address off already, as `jemalloc_pprof` does.
+        (0, 0 | u64::MAX) => Some(Mapping::AS_LINKED),
+        (start, end) => (start < end).then_some(Mapping { start, end, origin }),
+    }
+}
+
+/// `None` if the profile drops nothing, or if its patterns cannot be used.
+fn frame_filter(tables: &ProfileTables, warnings: &mut Vec<Warning>) -> Option<FrameFilter> {
+    let pattern = |index: u64| {
+        let text = tables.strings.get(index as usize).filter(|text| !text.is_empty())?;
+        Some(Regex::new(&format!("^(?:{text})$")))
+    };
+    match (pattern(tables.drop_frames)?, pattern(tables.keep_frames).transpose()) {
+        (Ok(drop), Ok(keep)) => Some(FrameFilter { drop, keep }),
+        (Err(error), _) | (_, Err(error)) => {
+            warnings.push(Warning::new(
+                format!("the file's pattern for frames to drop is not used: {error}"),
+                "if an allocator's function owns the bytes, name it with `memprof-db wrappers add`",
+            ));
+            None
+        }
+    }
 }

@@ -6,30 +6,30 @@ use std::sync::Arc;
 use indexmap::{IndexMap, IndexSet};
 use prost::Message;
 
-use super::fields::{self, Field, Fields, Value};
+use super::fields::{self, FieldReader, WireField, WireValue};
 use super::messages::{Function, Location, Mapping, Sample, ValueType};
 use crate::base::ragged::Ragged;
-use crate::format::collect;
 use crate::format::error::FormatError;
-use crate::format::text::{BUFFER_SIZE, StreamError};
+use crate::format::limits;
+use crate::format::text::{self, BUFFER_SIZE, StreamError};
 
 const MAX_SAMPLE_TYPES: u64 = 32;
 
 /// A message, and the byte at which it begins.
-pub type Placed<T> = (usize, T);
+pub type AtOffset<T> = (usize, T);
 
 #[derive(Default)]
-pub struct Tables {
-    pub sample_types: Vec<Placed<ValueType>>,
+pub struct ProfileTables {
+    pub sample_types: Vec<AtOffset<ValueType>>,
     /// Indexes into `used_locations`.
     pub stacks: Ragged<u32>,
     pub values: Ragged<u64>,
     pub sample_offsets: Vec<usize>,
     /// The ids that the samples name.
     pub used_locations: IndexSet<u64>,
-    pub mappings: IndexMap<u64, Placed<Mapping>>,
-    pub locations: IndexMap<u64, Placed<Location>>,
-    pub functions: IndexMap<u64, Placed<Function>>,
+    pub mappings: IndexMap<u64, AtOffset<Mapping>>,
+    pub locations: IndexMap<u64, AtOffset<Location>>,
+    pub functions: IndexMap<u64, AtOffset<Function>>,
     pub strings: Vec<Arc<str>>,
     pub drop_frames: u64,
     pub keep_frames: u64,
@@ -44,16 +44,16 @@ pub struct Tables {
     lines: usize,
 }
 
-impl Tables {
+impl ProfileTables {
     pub fn read(source: &mut dyn Read) -> Result<Self, StreamError> {
         let mut tables = Self::default();
-        let mut fields = Fields::new(BufReader::with_capacity(BUFFER_SIZE, source));
+        let mut fields = FieldReader::new(BufReader::with_capacity(BUFFER_SIZE, source));
         loop {
             match fields.next() {
                 Ok(Some(field)) => tables.add(field).map_err(StreamError::Format)?,
                 Ok(None) => return Ok(tables),
                 // Profilers compress as they write, so a kill always shows in this way.
-                Err(StreamError::Io(error)) if collect::is_early_end(&error) => {
+                Err(StreamError::Io(error)) if text::is_early_end(&error) => {
                     tables.cut_at = Some(format!("byte {} of its content", fields.offset));
                     return Ok(tables);
                 }
@@ -62,15 +62,17 @@ impl Tables {
         }
     }
 
-    fn add(&mut self, Field { tag, offset, value }: Field<'_>) -> Result<(), FormatError> {
+    fn add(&mut self, WireField { tag, offset, value }: WireField<'_>) -> Result<(), FormatError> {
         match (tag, value) {
-            (_, Value::Bytes(bytes)) => return self.add_message(tag, offset, bytes),
-            (fields::DROP_FRAMES, Value::Number(pattern)) => self.drop_frames = pattern,
-            (fields::KEEP_FRAMES, Value::Number(pattern)) => self.keep_frames = pattern,
-            (fields::TIME, Value::Number(time)) => self.time = time,
-            (fields::DURATION, Value::Number(duration)) => self.duration = duration,
-            (fields::PERIOD, Value::Number(period)) => self.period = period,
-            (fields::DEFAULT_SAMPLE_TYPE, Value::Number(name)) => self.default_sample_type = name,
+            (_, WireValue::Bytes(bytes)) => return self.add_message(tag, offset, bytes),
+            (fields::DROP_FRAMES, WireValue::Number(pattern)) => self.drop_frames = pattern,
+            (fields::KEEP_FRAMES, WireValue::Number(pattern)) => self.keep_frames = pattern,
+            (fields::TIME, WireValue::Number(time)) => self.time = time,
+            (fields::DURATION, WireValue::Number(duration)) => self.duration = duration,
+            (fields::PERIOD, WireValue::Number(period)) => self.period = period,
+            (fields::DEFAULT_SAMPLE_TYPE, WireValue::Number(name)) => {
+                self.default_sample_type = name
+            }
             _ => {}
         }
         Ok(())
@@ -86,20 +88,20 @@ impl Tables {
             fields::MAPPING => {
                 let mapping: Mapping = decode(offset, bytes)?;
                 insert(&mut self.mappings, mapping.id, (offset, mapping))?;
-                collect::MODULES.check(self.mappings.len())
+                limits::MODULES.check(self.mappings.len())
             }
             fields::LOCATION => {
                 let location: Location = decode(offset, bytes)?;
                 self.lines += location.lines.len();
-                collect::INLINE_DEPTH.check(location.lines.len())?;
-                collect::NAMED_FRAMES.check(self.lines)?;
+                limits::INLINE_DEPTH.check(location.lines.len())?;
+                limits::NAMED_FRAMES.check(self.lines)?;
                 insert(&mut self.locations, location.id, (offset, location))?;
-                collect::LOCATIONS.check(self.locations.len())
+                limits::LOCATIONS.check(self.locations.len())
             }
             fields::FUNCTION => {
                 let function: Function = decode(offset, bytes)?;
                 insert(&mut self.functions, function.id, (offset, function))?;
-                collect::NAMES.check(self.functions.len())
+                limits::NAMES.check(self.functions.len())
             }
             fields::STRING => {
                 if self.strings.is_empty() && !bytes.is_empty() {
@@ -110,8 +112,8 @@ impl Tables {
                 }
                 self.name_bytes += bytes.len();
                 self.strings.push(String::from_utf8_lossy(bytes).into());
-                collect::NAME_BYTES.check(self.name_bytes)?;
-                collect::NAMES.check(self.strings.len())
+                limits::NAME_BYTES.check(self.name_bytes)?;
+                limits::NAMES.check(self.strings.len())
             }
             fields::PERIOD_TYPE => {
                 self.period_type = decode(offset, bytes)?;
@@ -125,8 +127,8 @@ impl Tables {
         check_sample_types(sample.values.len())?;
         let index = |id: &u64| self.used_locations.insert_full(*id).0 as u32;
         let stack = Vec::from_iter(sample.locations.iter().map(index));
-        collect::LOCATIONS.check(self.used_locations.len())?;
-        collect::push_stack(&mut self.stacks, &stack)?;
+        limits::LOCATIONS.check(self.used_locations.len())?;
+        limits::push_stack(&mut self.stacks, &stack)?;
         self.values.push(sample.values);
         self.sample_offsets.push(offset);
         Ok(())
@@ -163,9 +165,9 @@ fn decode<T: Message + Default>(offset: usize, bytes: &[u8]) -> Result<T, Format
 }
 
 fn insert<T>(
-    table: &mut IndexMap<u64, Placed<T>>,
+    table: &mut IndexMap<u64, AtOffset<T>>,
     id: u64,
-    message: Placed<T>,
+    message: AtOffset<T>,
 ) -> Result<(), FormatError> {
     let offset = message.0;
     if id == 0 || table.insert(id, message).is_some() {

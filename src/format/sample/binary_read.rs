@@ -10,7 +10,7 @@ use crate::model::sample::{
 };
 
 pub fn read_raw(file: &[u8]) -> Result<SampleProfile> {
-    let mut reader = Reader::default();
+    let mut reader = BinaryReader::default();
     let mut cursor = after_version(file)?;
     skip_summary(&mut cursor)?;
     reader.name_table(&mut cursor, 0)?;
@@ -20,7 +20,7 @@ pub fn read_raw(file: &[u8]) -> Result<SampleProfile> {
 
 pub fn read_extensible(file: &[u8]) -> Result<SampleProfile> {
     const TABLE: &str = "the section table";
-    let mut reader = Reader::default();
+    let mut reader = BinaryReader::default();
     let mut table = after_version(file)?;
     // Each section is read once, so that a small file cannot name a large one again and again.
     let mut unclaimed = file.len() as u64;
@@ -120,14 +120,14 @@ fn check_depth(depth: u64) -> Result<()> {
 }
 
 #[derive(Default)]
-struct Reader {
+struct BinaryReader {
     profile: SampleProfile,
     names: Vec<Guid>,
     contexts: Vec<Context>,
     has_vtables: bool,
 }
 
-impl Reader {
+impl BinaryReader {
     fn section(&mut self, kind: u64, flags: u64, cursor: &mut Cursor<'_>) -> Result<()> {
         match kind {
             SUMMARY => self.summary(cursor, flags)?,

@@ -22,7 +22,7 @@ pub struct ExtensibleStyle {
 
 /// Holds no contexts, checksums, attributes or vtables.
 pub fn write_raw(out: &mut impl Write, profile: &SampleProfile) -> io::Result<()> {
-    let encoder = Encoder { ordered: Ordered::new(profile), has_vtables: false };
+    let encoder = BinaryEncoder { ordered: Ordered::new(profile), has_vtables: false };
     out.write_all(&RAW_MAGIC)?;
     out.write_all(&[VERSION as u8])?;
     out.write_all(&summary(profile))?;
@@ -37,32 +37,32 @@ pub fn write_extensible(
 ) -> io::Result<()> {
     let has_vtables = profile.count(|_, record| !record.vtables.is_empty()) > 0;
     let (ordered, summary) = rayon::join(|| Ordered::new(profile), || summary(profile));
-    let encoder = Encoder { ordered, has_vtables };
+    let encoder = BinaryEncoder { ordered, has_vtables };
     let name_flags = name_flags(&encoder.ordered, style);
     let metadata_flags = metadata_flags(profile);
     let symbols = profile.symbols.iter().flat_map(|symbol| symbol.bytes().chain([0])).collect();
-    let symbols = Section::new(SYMBOLS, 0, symbols);
+    let symbols = EncodedSection::new(SYMBOLS, 0, symbols);
 
-    let mut layout = Layout::default();
-    layout.push(Section::new(SUMMARY, summary_flags(profile, has_vtables), summary));
-    layout.push(Section::new(NAMES, name_flags, encoder.names(style.hashes_names)));
+    let mut layout = SectionTable::default();
+    layout.push(EncodedSection::new(SUMMARY, summary_flags(profile, has_vtables), summary));
+    layout.push(EncodedSection::new(NAMES, name_flags, encoder.names(style.hashes_names)));
     if style.splits {
         for is_flat in [false, true] {
             let functions = encoder.functions(|record| record.inlinees.is_empty() == is_flat);
             let flags = flag(is_flat, WITHOUT_INLINEES);
-            let offsets = Section::new(OFFSETS, flags, functions.offsets);
-            layout.push_after(offsets, [Section::new(FUNCTIONS, flags, functions.records)]);
+            let offsets = EncodedSection::new(OFFSETS, flags, functions.offsets);
+            layout.push_after(offsets, [EncodedSection::new(FUNCTIONS, flags, functions.records)]);
         }
         layout.push(symbols);
     } else {
         let (contexts, functions) =
             rayon::join(|| encoder.contexts(), || encoder.functions(|_| true));
-        layout.push(Section::new(CONTEXTS, 0, contexts));
+        layout.push(EncodedSection::new(CONTEXTS, 0, contexts));
         let flags = flag(profile.flags.is_context_sensitive, OFFSETS_ORDERED);
-        let offsets = Section::new(OFFSETS, flags, functions.offsets);
-        layout.push_after(offsets, [Section::new(FUNCTIONS, 0, functions.records), symbols]);
+        let offsets = EncodedSection::new(OFFSETS, flags, functions.offsets);
+        layout.push_after(offsets, [EncodedSection::new(FUNCTIONS, 0, functions.records), symbols]);
     }
-    layout.push(Section::new(METADATA, metadata_flags, encoder.metadata(metadata_flags)));
+    layout.push(EncodedSection::new(METADATA, metadata_flags, encoder.metadata(metadata_flags)));
 
     if style.compresses {
         layout.sections.par_iter_mut().try_for_each(|section| {
@@ -102,13 +102,13 @@ fn metadata_flags(profile: &SampleProfile) -> u64 {
         | flag(has_attributes, METADATA_ATTRIBUTES)
 }
 
-struct Section {
+struct EncodedSection {
     kind: u64,
     flags: u64,
     bytes: Vec<u8>,
 }
 
-impl Section {
+impl EncodedSection {
     fn new(kind: u64, flags: u64, bytes: Vec<u8>) -> Self {
         Self { kind, flags, bytes }
     }
@@ -117,21 +117,21 @@ impl Section {
 /// The sections of a file. As in LLVM, the table lists the offsets of functions before the
 /// functions, though they are stored after them.
 #[derive(Default)]
-struct Layout {
+struct SectionTable {
     /// In the order of the file.
-    sections: Vec<Section>,
+    sections: Vec<EncodedSection>,
     /// Indexes into `sections`, in the order of the table.
     table: Vec<usize>,
 }
 
-impl Layout {
-    fn push(&mut self, section: Section) {
+impl SectionTable {
+    fn push(&mut self, section: EncodedSection) {
         self.table.push(self.sections.len());
         self.sections.push(section);
     }
 
     /// Stores `section` after the `others`, but lists it before them.
-    fn push_after<const N: usize>(&mut self, section: Section, others: [Section; N]) {
+    fn push_after<const N: usize>(&mut self, section: EncodedSection, others: [EncodedSection; N]) {
         self.table.push(self.sections.len() + N);
         for other in others {
             self.push(other);
@@ -145,7 +145,7 @@ impl Layout {
         header.extend((self.table.len() as u64).to_le_bytes());
         let table_end = header.len() + TABLE_ENTRY_SIZE * self.table.len();
         for &index in &self.table {
-            let Section { kind, flags, bytes } = &self.sections[index];
+            let EncodedSection { kind, flags, bytes } = &self.sections[index];
             let before: usize = self.sections[..index].iter().map(|other| other.bytes.len()).sum();
             for word in [*kind, *flags, (table_end + before) as u64, bytes.len() as u64] {
                 header.extend(word.to_le_bytes());
@@ -204,17 +204,17 @@ fn summary(profile: &SampleProfile) -> Vec<u8> {
 }
 
 /// The encoded records, and the table of their offsets.
-struct Functions {
+struct EncodedFunctions {
     records: Vec<u8>,
     offsets: Vec<u8>,
 }
 
-struct Encoder<'a> {
+struct BinaryEncoder<'a> {
     ordered: Ordered<'a>,
     has_vtables: bool,
 }
 
-impl Encoder<'_> {
+impl BinaryEncoder<'_> {
     fn is_context_sensitive(&self) -> bool {
         self.ordered.profile.flags.is_context_sensitive
     }
@@ -260,7 +260,7 @@ impl Encoder<'_> {
         out
     }
 
-    fn functions(&self, is_wanted: impl Fn(&Record) -> bool) -> Functions {
+    fn functions(&self, is_wanted: impl Fn(&Record) -> bool) -> EncodedFunctions {
         let mut functions = Vec::new();
         let mut offsets = Vec::new();
         for &index in &self.ordered.by_total {
@@ -277,7 +277,7 @@ impl Encoder<'_> {
         let mut table = Vec::new();
         put(&mut table, [offsets.len() as u64]);
         put(&mut table, offsets.into_iter().flatten());
-        Functions { records: functions, offsets: table }
+        EncodedFunctions { records: functions, offsets: table }
     }
 
     fn record(&self, out: &mut Vec<u8>, record: &Record) {

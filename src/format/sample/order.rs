@@ -21,7 +21,7 @@ pub struct Ordered<'a> {
 }
 
 /// An inlinee or a vtable count.
-pub struct Entry<'a, T> {
+pub struct NamedValue<'a, T> {
     pub location: Location,
     pub name: Guid,
     pub value: &'a T,
@@ -73,10 +73,10 @@ impl<'a> Ordered<'a> {
     }
 
     /// By location, then by name.
-    pub fn sorted<'m, T>(&self, entries: &'m Named<T>) -> Vec<Entry<'m, T>> {
+    pub fn sorted<'m, T>(&self, entries: &'m Named<T>) -> Vec<NamedValue<'m, T>> {
         let mut sorted: Vec<_> = entries
             .iter()
-            .map(|(&(location, name), value)| Entry { location, name, value })
+            .map(|(&(location, name), value)| NamedValue { location, name, value })
             .collect();
         sorted.sort_unstable_by_key(|entry| (entry.location, self.rank(entry.name)));
         sorted

@@ -17,7 +17,7 @@ const LAYOUT: &str = "a header is NAME:TOTAL:HEAD, and the lines below it, inden
                       OFFSET: COUNT [TARGET:COUNT]... or OFFSET: INLINEE:TOTAL";
 
 /// The error says what is wrong with the current line.
-type Parsed<T> = Result<T, String>;
+type LineResult<T> = Result<T, String>;
 
 fn is_number(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
@@ -61,7 +61,7 @@ pub fn is_likely_text(lines: &[&str]) -> bool {
 
 pub fn read_text(source: impl Read) -> Result<(SampleProfile, Vec<Warning>), StreamError> {
     let mut lines = Lines::new(source);
-    let mut reader = Reader::default();
+    let mut reader = TextReader::default();
     let mut warnings = Vec::new();
     while let Some((number, line)) = lines.next()? {
         if is_content(line) {
@@ -94,9 +94,9 @@ struct OpenRecord {
 }
 
 #[derive(Default)]
-struct Reader {
+struct TextReader {
     profile: SampleProfile,
-    /// Spares hashing a name each time it occurs.
+    /// A cache, so that each name's MD5 is computed once.
     guids: FxHashMap<Box<str>, Guid>,
     /// The index of the current top-level record.
     top: usize,
@@ -105,8 +105,8 @@ struct Reader {
     has_repeated_target: bool,
 }
 
-impl Reader {
-    fn name(&mut self, name: &str) -> Parsed<Guid> {
+impl TextReader {
+    fn name(&mut self, name: &str) -> LineResult<Guid> {
         if let Some(guid) = self.guids.get(name) {
             return Ok(*guid);
         }
@@ -132,12 +132,12 @@ impl Reader {
         }
     }
 
-    fn current(&mut self) -> Parsed<&mut Record> {
+    fn current(&mut self) -> LineResult<&mut Record> {
         let open = self.open.last_mut().ok_or("an indented line comes before any header")?;
         Ok(&mut open.record)
     }
 
-    fn line(&mut self, line: &str) -> Parsed<()> {
+    fn line(&mut self, line: &str) -> LineResult<()> {
         let text = line.trim_start_matches(' ');
         if text.starts_with('\t') {
             return Err("it is indented with a tab; the depth is counted in spaces".to_owned());
@@ -167,7 +167,7 @@ impl Reader {
         }
     }
 
-    fn header(&mut self, line: &str) -> Parsed<()> {
+    fn header(&mut self, line: &str) -> LineResult<()> {
         let [head, total, key] = line.rsplitn(3, ':').collect::<Vec<_>>()[..] else {
             return Err("it is not indented, and is no header either".to_owned());
         };
@@ -194,7 +194,7 @@ impl Reader {
         Ok(())
     }
 
-    fn context(&mut self, text: &str) -> Parsed<Context> {
+    fn context(&mut self, text: &str) -> LineResult<Context> {
         let mut frames = Vec::new();
         let mut leaf = text;
         if let Some((callers, last)) = text.rsplit_once(" @ ") {
@@ -219,7 +219,7 @@ impl Reader {
         Ok(frames.into())
     }
 
-    fn metadata(&mut self, text: &str) -> Parsed<()> {
+    fn metadata(&mut self, text: &str) -> LineResult<()> {
         let record = self.current()?;
         match text.split_once(':').unwrap_or((text, "")) {
             ("CFGChecksum", value) => {
@@ -236,7 +236,7 @@ impl Reader {
         Ok(())
     }
 
-    fn body(&mut self, line: Location, count: &str, targets: &str) -> Parsed<()> {
+    fn body(&mut self, line: Location, count: &str, targets: &str) -> LineResult<()> {
         add(self.current()?.lines.entry(line).or_default(), number(count, "the count")?)?;
         let mut targets = self.counted_names(targets)?;
         let listed = targets.len();
@@ -252,7 +252,7 @@ impl Reader {
         Ok(())
     }
 
-    fn vtables(&mut self, line: Location, text: &str) -> Parsed<()> {
+    fn vtables(&mut self, line: Location, text: &str) -> LineResult<()> {
         let vtables = self.counted_names(text)?;
         let record = self.current()?;
         for (name, count) in vtables {
@@ -261,7 +261,7 @@ impl Reader {
         Ok(())
     }
 
-    fn counted_names(&mut self, mut text: &str) -> Parsed<Vec<(Guid, u64)>> {
+    fn counted_names(&mut self, mut text: &str) -> LineResult<Vec<(Guid, u64)>> {
         let mut counted = Vec::new();
         loop {
             text = text.trim_start();
@@ -275,7 +275,7 @@ impl Reader {
         }
     }
 
-    fn inlinee(&mut self, call: Location, text: &str) -> Parsed<()> {
+    fn inlinee(&mut self, call: Location, text: &str) -> LineResult<()> {
         let (name, total) = text.rsplit_once(':').unwrap_or((text, ""));
         let total = number(total, "the inlinee's total")?;
         if self.profile.flags.is_context_sensitive {
@@ -305,7 +305,7 @@ fn split_counted_name(text: &str) -> Option<(&str, &str, &str)> {
     None
 }
 
-fn check_depth(callers: usize) -> Parsed<()> {
+fn check_depth(callers: usize) -> LineResult<()> {
     if callers < MAX_DEPTH {
         Ok(())
     } else {
@@ -313,7 +313,7 @@ fn check_depth(callers: usize) -> Parsed<()> {
     }
 }
 
-fn number<T: FromStr>(text: &str, what: &str) -> Parsed<T> {
+fn number<T: FromStr>(text: &str, what: &str) -> LineResult<T> {
     let text = text.trim();
     text.parse().map_err(|_| {
         if is_number(text) {
@@ -324,7 +324,7 @@ fn number<T: FromStr>(text: &str, what: &str) -> Parsed<T> {
     })
 }
 
-fn location(text: &str) -> Parsed<Location> {
+fn location(text: &str) -> LineResult<Location> {
     let (offset, discriminator) = text.split_once('.').unwrap_or((text, "0"));
     Ok(Location {
         // LLVM reads the offsets in a context as signed.
@@ -336,7 +336,7 @@ fn location(text: &str) -> Parsed<Location> {
     })
 }
 
-fn add(sum: &mut u64, count: u64) -> Parsed<()> {
+fn add(sum: &mut u64, count: u64) -> LineResult<()> {
     *sum =
         sum.checked_add(count).ok_or("with its earlier occurrences, a count overflows 64 bits")?;
     Ok(())

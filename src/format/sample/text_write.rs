@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::order::{Entry, Ordered};
+use super::order::{NamedValue, Ordered};
 use crate::model::sample::{Location, Names, Record, SampleProfile, at};
 
 /// With `marks_flat`, a function without inlinees says so.
@@ -56,7 +56,7 @@ fn write_contents<W: Write>(
     }
     for group in ordered.sorted(&record.inlinees).chunk_by(|a, b| a.location == b.location) {
         let line = group[0].location;
-        for Entry { name, value: inlinee, .. } in group {
+        for NamedValue { name, value: inlinee, .. } in group {
             writeln!(out, "{indent}{line}: {}:{}", names.display(*name), inlinee.total)?;
             write_contents(out, ordered, inlinee, &format!("{indent} "))?;
         }
@@ -78,7 +78,7 @@ fn write_contents<W: Write>(
 fn write_vtables(
     out: &mut impl Write,
     names: &Names,
-    vtables: &[Entry<'_, u64>],
+    vtables: &[NamedValue<'_, u64>],
     line: Location,
     indent: &str,
 ) -> io::Result<()> {

@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Result, Warning};
+use crate::format::allocators::is_allocator_library;
 use crate::format::snapshot::{Location, Module, Snapshot};
 use crate::model::ids::BuildId;
 use crate::names::library_name::is_library;
@@ -177,7 +178,7 @@ impl<'a> Search<'a> {
             return Err(SymbolizeError::Misfit { given, recorded: path.clone() }.into());
         }
 
-        let is_allocator = super::allocator::is_library(path);
+        let is_allocator = is_allocator_library(path);
         let problem = match self.symbolizer.recorded_candidate(path) {
             _ if is_allocator => return Ok(()),
             Some(candidate) => match self.try_candidate(&candidate, wanted)? {

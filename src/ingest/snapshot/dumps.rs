@@ -8,37 +8,11 @@ use std::path::Path;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use crate::base::hash::short_blake3;
-use crate::format::snapshot::Snapshot;
+use crate::format::snapshot::{DumpName, Snapshot};
 use crate::ingest::raw::forks::is_randomized;
 use crate::model::ids::BuildId;
 use crate::model::runs::recording::{DumpSeries, FallingTotals, ProcessDump, Recording};
 use crate::model::time::Time;
-
-/// What the name of a dump says.
-#[derive(Debug, Default, PartialEq, Eq)]
-struct Name<'a> {
-    /// What the paths of one process's dumps have in common.
-    prefix: &'a str,
-    pid: Option<u32>,
-    number: u64,
-}
-
-impl<'a> Name<'a> {
-    /// jemalloc writes `PREFIX[.PID_NAMESPACE].PID.NUMBER.REASON.heap`, and gperftools
-    /// `PREFIX.NUMBER.heap`.
-    fn parse(path: &'a str, profiler: &str) -> Option<Self> {
-        let (mut rest, _compression) = path.rsplit_once(".heap")?;
-        if profiler == "jemalloc" {
-            (rest, _) = rest.rsplit_once('.')?;
-        }
-        let (prefix, number) = rest.rsplit_once('.')?;
-        let pid = match profiler {
-            "jemalloc" => Some(prefix.rsplit_once('.')?.1.parse().ok()?),
-            _ => None,
-        };
-        Some(Self { prefix, pid, number: number.parse().ok()? })
-    }
-}
 
 /// Gives `recording` the process, the order and the time of a dump, as far as they can be told.
 /// `given_time` is the user's.
@@ -50,10 +24,10 @@ pub fn identify(
     given_time: Option<Time>,
 ) {
     let Some(mark) = snapshot.dump else { return };
-    let has_numbers = matches!(snapshot.profiler, "jemalloc" | "gperftools");
+    let has_numbers = mark.parse_name.is_some();
     let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
     let absolute = absolute.to_string_lossy();
-    let name = Name::parse(&absolute, snapshot.profiler).filter(|_| has_numbers);
+    let name = mark.parse_name.and_then(|parse| parse(&absolute));
     // These files hold no time, but each is written at the moment of its dump.
     let written = Some(path).filter(|_| has_numbers).and_then(modified);
     recording.time = recording.time.or(written.map(Time::from));
@@ -62,7 +36,7 @@ pub fn identify(
     let vdso = mark.vdso.filter(|address| is_randomized(*address));
     let prefix = match (&name, vdso) {
         // Together these tell the process, also if its files were moved to several folders.
-        (Some(Name { prefix, pid: Some(_), .. }), Some(_)) => prefix.rsplit('/').next(),
+        (Some(DumpName { prefix, pid: Some(_), .. }), Some(_)) => prefix.rsplit('/').next(),
         (Some(name), _) => Some(name.prefix),
         (None, Some(_)) => None,
         // At fixed addresses all processes of a program look alike.
@@ -80,7 +54,7 @@ pub fn identify(
     let given = given_time.map(|time| UNIX_EPOCH + Duration::from_secs(time.0.max(0) as u64));
     let by_time = snapshot.taken.or(given).or(written).map_or(0, nanoseconds);
     let on_falling_totals = match &name {
-        Some(Name { pid: Some(_), .. }) => FallingTotals::Reset,
+        Some(DumpName { pid: Some(_), .. }) => FallingTotals::Reset,
         _ if has_numbers => FallingTotals::OtherProcess,
         _ => FallingTotals::Deltas,
     };
@@ -100,20 +74,4 @@ fn modified(path: &Path) -> Option<SystemTime> {
 fn nanoseconds(moment: SystemTime) -> u64 {
     let since_epoch = moment.duration_since(UNIX_EPOCH).unwrap_or_default();
     since_epoch.as_nanos().try_into().unwrap_or(u64::MAX)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn names_give_the_process_and_the_number() {
-        let name = |prefix, pid, number| Some(Name { prefix, pid, number });
-        assert_eq!(Name::parse("d/a.b.71.12.i11.heap", "jemalloc"), name("d/a.b.71", Some(71), 12));
-        assert_eq!(Name::parse("a.71.0.f.heap.gz", "jemalloc"), name("a.71", Some(71), 0));
-        let in_namespace = Name::parse("a.4026531836.7.3.m0.heap", "jemalloc");
-        assert_eq!(in_namespace, name("a.4026531836.7", Some(7), 3));
-        assert_eq!(Name::parse("app.0012.heap", "gperftools"), name("app", None, 12));
-        assert_eq!(Name::parse("monday.heap", "jemalloc"), None);
-    }
 }

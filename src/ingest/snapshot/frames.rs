@@ -3,8 +3,8 @@
 
 use std::path::Path;
 
-use super::allocator::{self, Role};
 use super::binaries::{self, Binaries};
+use crate::format::allocators::{self, AllocatorRole, is_allocator_library};
 use crate::format::snapshot::{Location, Module, NamedFrame, Snapshot};
 use crate::ingest::raw::process::{CallsiteResolver, LinkedAddress};
 use crate::model::debug_info::{FunctionInfo, RunModule, SourceLine, UnresolvedAddress};
@@ -43,7 +43,7 @@ pub struct Described<'a> {
     /// Whether all of its frames are the allocator's.
     pub is_in_allocator: bool,
     /// The outermost role in the allocator that one of its frames has.
-    pub allocator_role: Option<Role>,
+    pub allocator_role: Option<AllocatorRole>,
     /// Whether the profile's own filter drops one of its frames.
     pub has_dropped_frame: bool,
     /// Whether the filter drops all of its frames.
@@ -62,22 +62,22 @@ impl<'a> Described<'a> {
         let module = location.module.and_then(|index| snapshot.modules.get(index as usize));
         let known = LocationInfo::of(location, place, symbolizer);
         let symbols = known.symbols();
-        let is_in_library = module.is_some_and(|module| allocator::is_library(&module.path));
-        let mut allocator_role = is_in_library.then_some(Role::Outer);
+        let is_in_library = module.is_some_and(|module| is_allocator_library(&module.path));
+        let mut allocator_role = is_in_library.then_some(AllocatorRole::Outer);
         let mut allocator_frames = 0;
         let mut dropped_frames = 0;
         let mut entry_point = None;
         for (position, symbol) in symbols.iter().enumerate() {
             let symbol = normalize(symbol);
             let (name, _) = demangle(&symbol);
-            if let Some(role) = allocator::role(&name, snapshot.profiler) {
+            if let Some(role) = allocators::role(&name, snapshot) {
                 allocator_role = allocator_role.max(Some(role));
                 allocator_frames = position + 1;
             }
             if snapshot.frame_filter.as_ref().is_some_and(|filter| filter.drops(&name)) {
                 dropped_frames = position + 1;
             }
-            if allocator::is_entry_point(&name) {
+            if allocators::is_entry_point(&name) {
                 entry_point = Some(symbol);
             }
         }
@@ -142,6 +142,32 @@ impl<'a> Described<'a> {
             _ => recorded.iter().any(|frame| matches_frame(&frame.function, frame.file.as_deref())),
         }
     }
+}
+
+/// How many locations at the start of a stack are in the allocator.
+///
+/// No list has all of an allocator's inner functions, and some have no symbol. So a stack that
+/// begins inside the allocator is cut at least up to the first outer function.
+pub fn allocator_depth(stack: &[u32], described: &[Described<'_>], snapshot: &Snapshot) -> usize {
+    let locations = stack.iter().map(|location| &described[*location as usize]);
+    let begins_inside = snapshot.begins_in_allocator
+        || locations.clone().next().is_some_and(|leaf| leaf.is_in_allocator);
+    if !begins_inside {
+        return 0;
+    }
+    let is_outer = |location: &Described<'_>| location.allocator_role == Some(AllocatorRole::Outer);
+    let inner = locations.clone().position(is_outer).unwrap_or(0);
+    inner + locations.skip(inner).take_while(|location| location.is_in_allocator).count()
+}
+
+/// How many locations at the start of a stack the profile's own filter drops. As in pprof, a frame
+/// is dropped with all that it calls, provided that a frame which is kept calls it.
+pub fn dropped_depth(stack: &[u32], described: &[Described<'_>]) -> usize {
+    let locations = stack.iter().map(|location| &described[*location as usize]);
+    let from_root = locations.enumerate().rev();
+    let mut below_kept = from_root.skip_while(|(_, location)| location.has_dropped_frame);
+    let outermost = below_kept.find(|(_, location)| location.has_dropped_frame);
+    outermost.map_or(0, |(position, location)| position + usize::from(location.is_dropped))
 }
 
 impl<'a> LocationInfo<'a> {

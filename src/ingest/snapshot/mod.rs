@@ -1,6 +1,5 @@
 //! Makes a heap run from a profile of heaptrack, DHAT, jemalloc, gperftools or pprof.
 
-mod allocator;
 mod binaries;
 mod dumps;
 mod frames;
@@ -56,15 +55,15 @@ pub fn symbolize(
     };
     warnings.extend(examined.warnings());
 
-    name_allocators(&mut allocations, &stacks, &described, snapshot.profiler, &mut builder.facts);
+    name_allocators(&mut allocations, &stacks, &described, &snapshot, &mut builder.facts);
     let patterns = suppressions(&snapshot, options);
     warnings.extend(suppress(&mut allocations, &stacks, &described, &patterns));
     stacks.cut_starts(|stack| {
         let dropped = match snapshot.frame_filter {
-            Some(_) => allocator::dropped_depth(stack, &described),
+            Some(_) => frames::dropped_depth(stack, &described),
             None => 0,
         };
-        dropped.max(allocator::depth(stack, &described, snapshot.profiler))
+        dropped.max(frames::allocator_depth(stack, &described, &snapshot))
     });
 
     let main = binaries.main.as_ref();
@@ -138,12 +137,12 @@ fn name_allocators(
     allocations: &mut AllocationList,
     stacks: &Ragged<u32>,
     described: &[Described<'_>],
-    profiler: &str,
+    snapshot: &Snapshot,
     facts: &mut RunFacts,
 ) {
     for index in 0..stacks.len() {
         let stack = &stacks[index];
-        let mut inside = stack[..allocator::depth(stack, described, profiler)].iter().rev();
+        let mut inside = stack[..frames::allocator_depth(stack, described, snapshot)].iter().rev();
         let symbol = inside.find_map(|&location| described[location as usize].entry_point.as_ref());
         if let Some(symbol) = symbol {
             let known = facts.allocators.get_index_of(symbol);

@@ -1,15 +1,14 @@
 //! Warnings about what a profile cannot tell, however well it is read.
 
-use super::allocator;
 use super::binaries::Binaries;
 use super::frames::Described;
 use crate::base::ragged::Ragged;
 use crate::error::Warning;
+use crate::format::allocators::is_allocator_library;
 use crate::format::snapshot::Snapshot;
 use crate::ingest::raw::diagnosis::KEEP_LOADED;
 use crate::model::heap::allocations::AllocationList;
 use crate::model::heap::mib::Field;
-use crate::model::profilers::DHAT;
 use crate::symbolize::find::libraries::is_system_library;
 use crate::symbolize::{OpenModule, Symbolizer};
 
@@ -83,15 +82,13 @@ impl Examined<'_> {
     /// Profilers know one library for each address. The next plugin is often loaded where the last
     /// one was, and the two are then taken for one.
     fn unloaded_plugins(&self) -> Option<Warning> {
-        // `record` makes valgrind tell them apart.
-        if self.is_recorded && self.snapshot.profiler == DHAT {
+        if self.is_recorded && self.snapshot.can_track_unloading {
             return None;
         }
         let linked = self.symbolizer.linked_closure(self.binaries.main.as_ref()?);
         let paths = self.snapshot.modules.iter().map(|module| &module.path);
-        let is_no_plugin = Vec::from_iter(
-            paths.map(|path| allocator::is_library(path) || is_system_library(path)),
-        );
+        let is_no_plugin =
+            Vec::from_iter(paths.map(|path| is_allocator_library(path) || is_system_library(path)));
         let mut stays_loaded = Vec::new();
         for (location, place) in self.snapshot.locations.iter().zip(&self.binaries.places) {
             let is_linked = place.as_ref().is_some_and(|(id, _)| linked.contains(id));
@@ -113,11 +110,9 @@ impl Examined<'_> {
         })
     }
 
-    /// DHAT's file has no trace of a call of `realloc`, apart from one more block in another stack.
+    /// The profiler's warning about `realloc`, if the program may have called that.
     fn reallocations(&self) -> Option<Warning> {
-        if self.snapshot.profiler != DHAT {
-            return None;
-        }
+        let warning = self.snapshot.realloc_warning.as_ref()?;
         let is_runtime = |name: &str| RUNTIME_LIBRARIES.iter().any(|start| name.starts_with(start));
         let reallocates = |module: &OpenModule| {
             !module.name.as_deref().is_some_and(is_runtime)
@@ -126,12 +121,7 @@ impl Examined<'_> {
         let blocks = |index| self.allocations.get(index).mib.or_zero(Field::AllocCount);
         let is_possible = (0..self.stacks.len()).any(|index| blocks(index) > 1)
             && (self.binaries.main.is_none() || self.modules().any(reallocates));
-        is_possible.then(|| {
-            Warning::new(
-                "DHAT charges a block that realloc has grown to the stack that first allocated it",
-                "heaptrack charges the caller of realloc, so its owners may differ",
-            )
-        })
+        is_possible.then(|| warning.clone())
     }
 }
 

@@ -26,22 +26,24 @@ mod stack;
 
 use rustc_hash::FxHashMap;
 
-use super::address::{Address, Printed};
+use super::address::{Address, PrintedAddress};
+use super::address_cache::AddressCache;
 use super::mappings::Mappings;
-use super::problem::{DAMAGED_MAP, FRAME_OR_COUNT, HEADING_OR_COUNT, Problem, SYMBOLIC, TOO_LONG};
-use super::recent::Recent;
+use super::problem::{
+    DAMAGED_MAP, FRAME_OR_COUNT, HEADING_OR_COUNT, SYMBOLIC, ScriptError, TOO_LONG,
+};
 use super::{MAX_ENTRIES, event, line};
 use crate::model::ids::BuildId;
 use crate::model::sample::trace::{MappedFile, Place, Remark, Trace, is_perf_map};
-use sample::Shape;
-use stack::Stack;
+use sample::LineExtent;
+use stack::PendingStack;
 
 #[derive(Default)]
-pub struct Reader {
+pub struct BranchScriptReader {
     trace: Trace,
     mappings: Mappings,
-    recent_frames: Recent,
-    recent_branches: Recent,
+    recent_frames: AddressCache,
+    recent_branches: AddressCache,
     build_id_files: BuildIdFiles,
     /// Whether events have columns before them, as they do when samples have a process id.
     has_columns: bool,
@@ -53,11 +55,11 @@ pub struct Reader {
     count: Option<u64>,
     /// The process of the sample that is being read.
     process: Option<i64>,
-    stack: Stack,
+    stack: PendingStack,
     /// The source and target of each of its branches, newest first.
     records: Vec<(Address, Address)>,
-    /// That of the sample before.
-    usual_shape: Shape,
+    /// How much the previous sample's line of branch records held.
+    previous_extent: LineExtent,
     /// Its stack and branches as the trace numbers them. The buffers are kept between samples.
     frame_indexes: Vec<u32>,
     branch_indexes: Vec<u32>,
@@ -69,7 +71,11 @@ struct BuildIdFiles(FxHashMap<Vec<u8>, u32>);
 
 impl BuildIdFiles {
     #[inline]
-    fn resolve(&mut self, Printed { build_id, value }: Printed<'_>, trace: &mut Trace) -> Address {
+    fn resolve(
+        &mut self,
+        PrintedAddress { build_id, value }: PrintedAddress<'_>,
+        trace: &mut Trace,
+    ) -> Address {
         let file = if build_id.is_empty() { None } else { Some(self.file(build_id, trace)) };
         Address { file, value }
     }
@@ -89,7 +95,7 @@ impl BuildIdFiles {
     }
 }
 
-impl Reader {
+impl BranchScriptReader {
     pub fn has_samples(&self) -> bool {
         self.trace.distinct_samples() > 0
     }
@@ -100,7 +106,7 @@ impl Reader {
     }
 
     /// `is_ended` is false for a last line without a line feed, which may be cut short.
-    pub fn line(&mut self, line: &[u8], is_ended: bool) -> Result<(), Problem> {
+    pub fn line(&mut self, line: &[u8], is_ended: bool) -> Result<(), ScriptError> {
         if let Some(value) = line::bare_frame(line) {
             self.note_tab();
             return self.push(Address { file: None, value }, Place::Offset(value));
@@ -140,7 +146,7 @@ impl Reader {
     }
 
     /// A heading, a repeat count, a source position, or a frame without its tab.
-    fn other_line(&mut self, line: &[u8], is_ended: bool) -> Result<(), Problem> {
+    fn other_line(&mut self, line: &[u8], is_ended: bool) -> Result<(), ScriptError> {
         if line::has_symbolic_records(line) {
             return Err(SYMBOLIC);
         }
@@ -173,7 +179,7 @@ impl Reader {
 
     /// Tools that add up equal samples put their number on a line of its own. A heading can be just
     /// a number too, but perf pads its columns and ends each with a space.
-    fn repeat_count(&self, line: &[u8]) -> Result<Option<u64>, Problem> {
+    fn repeat_count(&self, line: &[u8]) -> Result<Option<u64>, ScriptError> {
         let digits = line.trim_ascii_end();
         let Some(number) = line::decimal(digits) else { return Ok(None) };
         let could_be_id = line::ID_WIDTHS.contains(&digits.len());
@@ -197,7 +203,7 @@ impl Reader {
         }
     }
 
-    fn frame_without_tab<'a>(&self, line: &'a [u8]) -> Option<line::Frame<'a>> {
+    fn frame_without_tab<'a>(&self, line: &'a [u8]) -> Option<line::FrameLine<'a>> {
         if self.has_tabs {
             return None;
         }
@@ -209,7 +215,8 @@ impl Reader {
         (!is_heading).then_some(frame)
     }
 
-    /// The first tab shows that the line before it was a heading, however it read.
+    /// The first tab shows that the line before it was a heading, even if it looked like an
+    /// address.
     #[inline]
     fn note_tab(&mut self) {
         if !self.has_tabs {
@@ -226,7 +233,7 @@ impl Reader {
         self.stack.clear();
     }
 
-    fn event(&mut self, columns: &[u8], text: &[u8], is_ended: bool) -> Result<(), Problem> {
+    fn event(&mut self, columns: &[u8], text: &[u8], is_ended: bool) -> Result<(), ScriptError> {
         self.has_columns |= !columns.trim_ascii().is_empty();
         match event::parse(text) {
             Some(event) => self.mappings.apply(event, &mut self.trace),
@@ -236,7 +243,7 @@ impl Reader {
         Ok(())
     }
 
-    fn frame(&mut self, frame: &line::Frame<'_>, line: &[u8]) -> Result<(), Problem> {
+    fn frame(&mut self, frame: &line::FrameLine<'_>, line: &[u8]) -> Result<(), ScriptError> {
         let address = self.build_id_files.resolve(frame.address, &mut self.trace);
         let as_offset = match frame.path.map(|path| self.mappings.file_at(path)) {
             // Anonymous memory has no offsets.
@@ -254,7 +261,7 @@ impl Reader {
     }
 
     #[inline]
-    fn push(&mut self, address: Address, as_offset: Place) -> Result<(), Problem> {
+    fn push(&mut self, address: Address, as_offset: Place) -> Result<(), ScriptError> {
         if self.stack.frames.len() == MAX_ENTRIES {
             if self.trace.has_stacks {
                 return Err(TOO_LONG);

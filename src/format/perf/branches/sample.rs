@@ -1,8 +1,8 @@
 //! Ends a sample at its line of branch records, and adds it to the trace.
 
-use super::Reader;
-use crate::format::perf::problem::{HEADING_OR_FRAME, Problem, TOO_LONG};
-use crate::format::perf::recent::Space;
+use super::BranchScriptReader;
+use crate::format::perf::address_cache::MappingState;
+use crate::format::perf::problem::{HEADING_OR_FRAME, ScriptError, TOO_LONG};
 use crate::format::perf::{MAX_ENTRIES, line};
 use crate::model::sample::trace::{Place, Remark, Sample, Trace, is_kernel_address};
 
@@ -12,24 +12,25 @@ const MAX_DISTANCE_FROM_BRANCH: u64 = 1 << 14;
 /// How much a line of branch records holds. A last line that holds less than the one before it
 /// was cut short.
 #[derive(Clone, Copy, Default)]
-pub struct Shape {
+pub struct LineExtent {
     records: usize,
     fields_of_last_record: usize,
 }
 
-impl Shape {
-    fn is_less_than(self, usual: Self) -> bool {
-        self.records < usual.records || self.fields_of_last_record < usual.fields_of_last_record
+impl LineExtent {
+    fn is_less_than(self, previous: Self) -> bool {
+        self.records < previous.records
+            || self.fields_of_last_record < previous.fields_of_last_record
     }
 }
 
-impl Reader {
+impl BranchScriptReader {
     pub(super) fn sample(
         &mut self,
         columns: &[u8],
         text: &[u8],
         is_ended: bool,
-    ) -> Result<(), Problem> {
+    ) -> Result<(), ScriptError> {
         if !columns.trim_ascii().is_empty() && !line::are_registers(columns) {
             // With an address of its own it has no stack, so earlier lines were other samples.
             // But a `srcline` column breaks its sample's line in two.
@@ -50,15 +51,17 @@ impl Reader {
         if self.records.len() > MAX_ENTRIES {
             return Err(TOO_LONG);
         }
-        let shape =
-            Shape { records: self.records.len(), fields_of_last_record: line::last_fields(text) };
-        let usual = std::mem::replace(&mut self.usual_shape, shape);
+        let extent = LineExtent {
+            records: self.records.len(),
+            fields_of_last_record: line::last_fields(text),
+        };
+        let previous = std::mem::replace(&mut self.previous_extent, extent);
         let has_stack = !self.stack.frames.is_empty();
         if self.trace.distinct_samples() == 0 {
             self.trace.has_stacks = has_stack;
         }
         let count = self.count.take().unwrap_or(1);
-        if !is_ended && (!is_whole || shape.is_less_than(usual)) {
+        if !is_ended && (!is_whole || extent.is_less_than(previous)) {
             self.trace.tally.add(Remark::CutShort, count);
         } else if self.records.is_empty() {
             self.trace.tally.add(Remark::NoBranches, count);
@@ -92,14 +95,14 @@ impl Reader {
 
     fn index_branches(&mut self) {
         let mut place = self.mappings.placer(self.process);
-        let space = Space { events: self.mappings.events, process: self.process };
+        let state = MappingState { events: self.mappings.events, process: self.process };
         self.branch_indexes.clear();
         self.branch_indexes.extend(self.records.iter().map(|&(from, to)| {
             let mut find = || self.trace.branches.insert_full((place(from), place(to))).0;
             if from.file.is_some() || to.file.is_some() {
                 return find() as u32;
             }
-            self.recent_branches.get(space, (from.value, to.value), find)
+            self.recent_branches.get(state, (from.value, to.value), find)
         }));
     }
 
@@ -131,7 +134,7 @@ impl Reader {
 
     fn index_frames(&mut self) {
         let mut place = self.mappings.placer(self.process);
-        let space = Space { events: self.mappings.events, process: self.process };
+        let state = MappingState { events: self.mappings.events, process: self.process };
         let Trace { frames, uncounted_frames, .. } = &mut self.trace;
         self.frame_indexes.extend(self.stack.frames.iter().map(|frame| {
             let mut find = || frames.insert_full(place(frame.address)).0;
@@ -140,7 +143,7 @@ impl Reader {
             } else if self.stacks_are_offsets && !is_kernel_address(frame.address.value) {
                 frames.insert_full(frame.as_offset).0 as u32
             } else {
-                self.recent_frames.get(space, (frame.address.value, 0), find)
+                self.recent_frames.get(state, (frame.address.value, 0), find)
             };
             if frame.may_be_several() {
                 uncounted_frames.insert(index);

@@ -6,7 +6,7 @@ use crate::format::perf::address::Address;
 use crate::model::sample::trace::Place;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Frame {
+pub struct StackFrame {
     pub address: Address,
     /// What the address means if it is an offset.
     pub as_offset: Place,
@@ -15,7 +15,7 @@ pub struct Frame {
     is_repeated: bool,
 }
 
-impl Frame {
+impl StackFrame {
     /// Lines that all say `(inlined)` do not show where one call ends and the next begins.
     pub fn may_be_several(&self) -> bool {
         self.is_inlined && self.is_repeated
@@ -23,16 +23,16 @@ impl Frame {
 }
 
 #[derive(Debug, Default)]
-pub struct Stack {
+pub struct PendingStack {
     /// Innermost first.
-    pub frames: Vec<Frame>,
+    pub frames: Vec<StackFrame>,
     /// Where the first address is in its line, if that has no tab to mark it as a frame.
     first_span: Option<Range<usize>>,
     /// Whether such a first line is set differently from the second, or not indented at all.
     pub may_start_with_heading: bool,
 }
 
-impl Stack {
+impl PendingStack {
     pub fn clear(&mut self) {
         self.frames.clear();
         self.first_span = None;
@@ -41,12 +41,12 @@ impl Stack {
 
     #[inline]
     pub fn push(&mut self, address: Address, as_offset: Place) {
-        let frame = Frame { address, as_offset, is_inlined: false, is_repeated: false };
+        let frame = StackFrame { address, as_offset, is_inlined: false, is_repeated: false };
         match self.frames.last_mut() {
             // perf prints an address once for each function that is inlined there, and then for
             // the function that holds them. That one is marked too if its symbol has another name.
             Some(last) if last.is_inlined && last.address == address => {
-                *last = Frame { is_repeated: true, ..frame };
+                *last = StackFrame { is_repeated: true, ..frame };
             }
             _ => self.frames.push(frame),
         }

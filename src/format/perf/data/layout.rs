@@ -51,7 +51,7 @@ const WORD: usize = 8;
 pub const BRANCH_BYTES: usize = 3 * WORD;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Layout {
+pub struct EventAttr {
     kind: u32,
     config: u64,
     period_or_frequency: u64,
@@ -62,7 +62,7 @@ pub struct Layout {
 }
 
 #[derive(Debug, Default)]
-pub struct Fields<'a> {
+pub struct SampleFields<'a> {
     pub address: Option<u64>,
     pub process: i64,
     /// Innermost first, with marks where it enters the kernel's part and the user's.
@@ -75,7 +75,7 @@ fn word_at(bytes: &[u8], index: usize) -> Option<u64> {
     bytes.as_chunks::<WORD>().0.get(index).map(|word| little_endian(word))
 }
 
-impl Layout {
+impl EventAttr {
     /// Reads a `perf_event_attr`, which has grown over time.
     pub fn parse(cursor: &mut Cursor<'_>) -> Result<Self> {
         const WHAT: &str = "the description of an event";
@@ -183,9 +183,9 @@ impl Layout {
         }
     }
 
-    pub fn read<'a>(&self, mut body: Cursor<'a>) -> Result<Fields<'a>> {
+    pub fn read<'a>(&self, mut body: Cursor<'a>) -> Result<SampleFields<'a>> {
         const WHAT: &str = "a sample";
-        let mut fields = Fields::default();
+        let mut fields = SampleFields::default();
         body.array(self.count(IDENTIFIER) as u64, WORD, WHAT)?;
         if self.has(IP) {
             fields.address = Some(body.u64(WHAT)?);

@@ -3,25 +3,23 @@
 //! A file has a header, the layout of each event's samples, the records, and then sections with
 //! build ids and names. What perf writes to a pipe has records alone, some of which say the same.
 
-mod input;
+mod dispatch;
 mod layout;
-mod order;
-mod records;
+mod record;
 mod replay;
 mod samples;
 mod sections;
-mod unpack;
 
-use std::io::Read;
+use std::io::{self, BufRead, BufReader, Read};
 
 use crate::error::Warning;
 use crate::format::bytes::{Cursor, little_endian};
 use crate::format::error::FormatError;
 use crate::format::text::StreamError;
 use crate::model::sample::trace::{Remark, Trace};
-use input::Input;
-use layout::Layout;
-use records::{Header, Records};
+use dispatch::Dispatcher;
+use layout::EventAttr;
+use record::RecordHeader;
 
 const MAGIC: &[u8] = b"PERFILE2";
 const PIPE_HEADER_BYTES: u64 = 16;
@@ -41,15 +39,15 @@ pub fn has_magic(head: &[u8]) -> bool {
 }
 
 pub fn read(source: &mut dyn Read) -> Result<(Trace, Vec<Warning>)> {
-    let mut input = Input::new(source);
-    let mut records = Records::default();
+    let mut input = DataStream::new(source);
+    let mut dispatcher = Dispatcher::default();
     let start = input.take(PIPE_HEADER_BYTES, "its header")?;
     if !start.starts_with(MAGIC) {
         return Err(FormatError::damaged(0, "the file does not begin as perf.data does").into());
     }
     let ending = match little_endian(&start[MAGIC.len()..]) {
-        PIPE_HEADER_BYTES => read_records(&mut input, &mut records, None)?,
-        FILE_HEADER_BYTES => read_file(&mut input, &mut records, start)?,
+        PIPE_HEADER_BYTES => read_records(&mut input, &mut dispatcher, None)?,
+        FILE_HEADER_BYTES => read_file(&mut input, &mut dispatcher, start)?,
         size => {
             let problem = format!("the header is said to have {size} bytes");
             return Err(FormatError::damaged(MAGIC.len(), problem).into());
@@ -57,8 +55,8 @@ pub fn read(source: &mut dyn Read) -> Result<(Trace, Vec<Warning>)> {
     };
     check_rest(&mut input)?;
 
-    let lacks_stacks = records.has_unread_stacks();
-    let mut trace = records.finish()?;
+    let lacks_stacks = dispatcher.has_unread_stacks();
+    let mut trace = dispatcher.finish()?;
     if trace.distinct_samples() == 0 {
         return Err(match ending {
             Ending::Whole => FormatError::NoSamples,
@@ -83,7 +81,7 @@ fn joined(offset: u64) -> StreamError {
 }
 
 /// Reads what follows the recording, which may be padding.
-fn check_rest(input: &mut Input<'_>) -> Result<()> {
+fn check_rest(input: &mut DataStream<'_>) -> Result<()> {
     const MOST_PADDING: usize = 1 << 20;
     let (start, mut rest) = (input.position(), Vec::new());
     input.append(&mut rest, MOST_PADDING)?;
@@ -124,14 +122,18 @@ enum Ending {
 }
 
 /// `head` is what has been read of the file.
-fn read_file(input: &mut Input<'_>, records: &mut Records, mut head: Vec<u8>) -> Result<Ending> {
+fn read_file(
+    input: &mut DataStream<'_>,
+    dispatcher: &mut Dispatcher,
+    mut head: Vec<u8>,
+) -> Result<Ending> {
     const WHAT: &str = "the header";
     head.extend(input.take(FILE_HEADER_BYTES - PIPE_HEADER_BYTES, "its header")?);
     let mut fields = Cursor::new(&head).ahead(PIPE_HEADER_BYTES, WHAT)?;
     let entry_size = fields.u64(WHAT)?;
     let (layouts_at, layouts_size) = (fields.u64(WHAT)?, fields.u64(WHAT)?);
     let (data_at, data_size) = (fields.u64(WHAT)?, fields.u64(WHAT)?);
-    // The place of a section that perf has given up.
+    // The offset and size of a section that perf no longer writes.
     fields.bytes(16, WHAT)?;
     let features = sections::listed(fields.rest());
     if features.contains(&IS_FOLDER) {
@@ -149,39 +151,43 @@ fn read_file(input: &mut Input<'_>, records: &mut Records, mut head: Vec<u8>) ->
     let mut entries = file.ahead(layouts_at, "the events")?.section(layouts_size, "the events")?;
     while !entries.is_empty() {
         let layout =
-            Layout::parse(&mut entries.section(entry_size.saturating_sub(16), "an event")?)?;
+            EventAttr::parse(&mut entries.section(entry_size.saturating_sub(16), "an event")?)?;
         let (ids_at, ids_size) = (entries.u64("an event")?, entries.u64("an event")?);
         let ids = file.ahead(ids_at, "an event's ids")?.bytes(ids_size, "an event's ids")?;
-        records.add_event(layout, ids);
+        dispatcher.add_event(layout, ids);
     }
 
     // perf fills in the size last.
     if data_size == 0 {
-        read_records(input, records, None)?;
+        read_records(input, dispatcher, None)?;
         return Ok(Ending::Unfinished);
     }
-    read_records(input, records, Some(data_at.saturating_add(data_size)))?;
-    read_sections(input, records, &features)?;
+    read_records(input, dispatcher, Some(data_at.saturating_add(data_size)))?;
+    read_sections(input, dispatcher, &features)?;
     Ok(Ending::Whole)
 }
 
 /// Without a known `end`, the records go on for as long as the file does.
-fn read_records(input: &mut Input<'_>, records: &mut Records, end: Option<u64>) -> Result<Ending> {
+fn read_records(
+    input: &mut DataStream<'_>,
+    dispatcher: &mut Dispatcher,
+    end: Option<u64>,
+) -> Result<Ending> {
     let mut record = Vec::new();
     while end.is_none_or(|end| input.position() < end) {
         let offset = input.position() as usize;
         record.clear();
-        let mut is_whole = input.append(&mut record, Header::BYTES)?;
+        let mut is_whole = input.append(&mut record, RecordHeader::BYTES)?;
         if record == MAGIC {
             return Err(joined(offset as u64));
         }
         if is_whole {
-            let header = Header::parse(&record, offset)?;
-            is_whole = input.append(&mut record, header.size - Header::BYTES)?
+            let header = RecordHeader::parse(&record, offset)?;
+            is_whole = input.append(&mut record, header.size - RecordHeader::BYTES)?
                 && input.skip(header.attached_bytes(&record))?;
         }
         match (is_whole, end) {
-            (true, _) => records.add(&record, offset)?,
+            (true, _) => dispatcher.add(&record, offset)?,
             (false, Some(_)) => return Err(input.cut_within("its samples")),
             (false, None) if record.is_empty() => break,
             (false, None) => return Ok(Ending::Unfinished),
@@ -190,7 +196,11 @@ fn read_records(input: &mut Input<'_>, records: &mut Records, end: Option<u64>) 
     Ok(Ending::Whole)
 }
 
-fn read_sections(input: &mut Input<'_>, records: &mut Records, features: &[u32]) -> Result<()> {
+fn read_sections(
+    input: &mut DataStream<'_>,
+    dispatcher: &mut Dispatcher,
+    features: &[u32],
+) -> Result<()> {
     const PART: &str = "the build ids and names that follow its samples";
     let table = input.take(16 * features.len() as u64, PART)?;
     let (words, _) = table.as_chunks::<8>();
@@ -205,10 +215,64 @@ fn read_sections(input: &mut Input<'_>, records: &mut Records, features: &[u32])
         if sections::is_wanted(feature) {
             FormatError::check_limit("the size of a section", size, MAX_SECTION_BYTES)?;
             let bytes = input.take(size, PART)?;
-            records.notes.add_section(feature, Cursor::at(&bytes, offset as usize))?;
+            dispatcher.features.add_section(feature, Cursor::at(&bytes, offset as usize))?;
         } else if !input.skip(size)? {
             return Err(input.cut_within(PART));
         }
     }
     Ok(())
+}
+
+const BUFFER_BYTES: usize = 256 << 10;
+
+/// A stream that knows its position, and tells an early end from a failure.
+struct DataStream<'a> {
+    source: BufReader<&'a mut dyn Read>,
+    position: u64,
+}
+
+impl<'a> DataStream<'a> {
+    fn new(source: &'a mut dyn Read) -> Self {
+        Self { source: BufReader::with_capacity(BUFFER_BYTES, source), position: 0 }
+    }
+
+    fn position(&self) -> u64 {
+        self.position
+    }
+
+    /// Hands over the next `size` bytes in pieces, and says whether there were that many.
+    fn pass(&mut self, mut size: u64, mut take: impl FnMut(&[u8])) -> Result<bool> {
+        while size > 0 {
+            let buffered = match self.source.fill_buf() {
+                Ok([]) => return Ok(false),
+                Ok(buffered) => buffered,
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+                Err(error) => return Err(StreamError::Io(error)),
+            };
+            let length = size.min(buffered.len() as u64);
+            take(&buffered[..length as usize]);
+            self.source.consume(length as usize);
+            self.position += length;
+            size -= length;
+        }
+        Ok(true)
+    }
+
+    fn append(&mut self, bytes: &mut Vec<u8>, size: usize) -> Result<bool> {
+        self.pass(size as u64, |piece| bytes.extend_from_slice(piece))
+    }
+
+    fn skip(&mut self, size: u64) -> Result<bool> {
+        self.pass(size, |_| {})
+    }
+
+    /// The next `size` bytes, which belong to this `part` of the file.
+    fn take(&mut self, size: u64, part: &'static str) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        if self.append(&mut bytes, size as usize)? { Ok(bytes) } else { Err(self.cut_within(part)) }
+    }
+
+    fn cut_within(&self, part: &'static str) -> StreamError {
+        FormatError::CutRecording { end: self.position, part }.into()
+    }
 }

@@ -2,13 +2,13 @@
 
 use rustc_hash::FxHashMap;
 
-use super::layout::Layout;
-use super::records::{self, Header};
-use super::samples::Samples;
+use super::layout::EventAttr;
+use super::record::{RecordHeader, split};
+use super::samples::SampleDecoder;
 use super::sections::{self, LONGEST_BUILD_ID};
 use crate::format::bytes::{Cursor, Result};
 use crate::format::error::FormatError;
-use crate::format::perf::event::Event;
+use crate::format::perf::event::PerfEvent;
 use crate::format::perf::mappings::{KERNEL_PROCESS, Mappings};
 use crate::model::ids::BuildId;
 use crate::model::sample::trace::{
@@ -32,26 +32,26 @@ const IS_EXEC: u16 = 1 << 13;
 const WAS_FILTERED: u16 = 1 << 15;
 
 #[derive(Default)]
-pub struct Replay {
-    pub layouts: Vec<Layout>,
+pub struct TraceBuilder {
+    pub layouts: Vec<EventAttr>,
     /// The index of the event that each id belongs to.
     events: FxHashMap<u64, usize>,
     trace: Trace,
     mappings: Mappings,
-    samples: Samples,
+    samples: SampleDecoder,
     /// The kernel reports losses as they happen, and newer versions of perf repeat their sum.
     lost_as_reported: u64,
     lost_as_summed: u64,
 }
 
-impl Replay {
-    pub fn add_event(&mut self, layout: Layout, ids: impl Iterator<Item = u64>) {
+impl TraceBuilder {
+    pub fn add_event(&mut self, layout: EventAttr, ids: impl Iterator<Item = u64>) {
         self.events.extend(ids.map(|id| (id, self.layouts.len())));
         self.layouts.push(layout);
     }
 
     /// The index of a record's event, and its layout.
-    fn event_of(&self, header: Header, body: &[u8]) -> Option<(usize, Layout)> {
+    fn event_of(&self, header: RecordHeader, body: &[u8]) -> Option<(usize, EventAttr)> {
         let index = match &self.layouts[..] {
             [] => return None,
             [_] => 0,
@@ -63,14 +63,14 @@ impl Replay {
         Some((index, self.layouts[index]))
     }
 
-    pub fn time_of(&self, header: Header, body: &[u8]) -> Option<u64> {
+    pub fn time_of(&self, header: RecordHeader, body: &[u8]) -> Option<u64> {
         let (_, layout) = self.event_of(header, body)?;
         layout.time(body, header.kind == SAMPLE)
     }
 
     pub fn apply(&mut self, record: &[u8], offset: usize) -> Result<()> {
         const WHAT: &str = "a count of lost samples";
-        let (header, mut body) = records::split(record, offset)?;
+        let (header, mut body) = split(record, offset)?;
         match header.kind {
             SAMPLE => {
                 let (event, layout) = self.event_of(header, body.rest()).ok_or_else(|| {
@@ -119,7 +119,7 @@ impl Replay {
             return Err(FormatError::Unsupported { found, hint: RECORD_ALL_BRANCHES });
         }
         let mut used = self.layouts.iter().filter(|layout| layout.has_branches() || !has_branches);
-        trace.has_stacks = used.any(Layout::has_stacks);
+        trace.has_stacks = used.any(EventAttr::has_stacks);
         if has_branches {
             trace.keep_samples(Remark::NoBranches, |sample| !sample.branches.is_empty());
         }
@@ -134,7 +134,7 @@ fn id(body: &mut Cursor<'_>, what: &'static str) -> Result<i64> {
     Ok(body.u32(what)?.cast_signed().into())
 }
 
-fn mapping(header: Header, mut body: Cursor<'_>) -> Result<Event> {
+fn mapping(header: RecordHeader, mut body: Cursor<'_>) -> Result<PerfEvent> {
     const WHAT: &str = "a mapping";
     const EXECUTABLE: u32 = 4;
     let process = id(&mut body, WHAT)?;
@@ -153,29 +153,33 @@ fn mapping(header: Header, mut body: Cursor<'_>) -> Result<Event> {
         let _sharing = body.u32(WHAT)?;
     }
     let file = MappedFile::new(sections::path(body.rest()), build_id, start);
-    Ok(if is_code { Event::Map { process, start, size, offset, file } } else { Event::Other })
+    Ok(if is_code {
+        PerfEvent::Map { process, start, size, offset, file }
+    } else {
+        PerfEvent::Other
+    })
 }
 
 /// Code that the kernel has generated, such as a BPF program.
-fn kernel_symbol(mut body: Cursor<'_>) -> Result<Event> {
+fn kernel_symbol(mut body: Cursor<'_>) -> Result<PerfEvent> {
     const WHAT: &str = "a symbol of the kernel";
     const IS_REMOVED: u32 = 1 << 16;
     let (start, size) = (body.u64(WHAT)?, body.u32(WHAT)?.into());
     if body.u32(WHAT)? & IS_REMOVED != 0 {
-        return Ok(Event::Other);
+        return Ok(PerfEvent::Other);
     }
     let file = MappedFile::new(sections::path(body.rest()), None, start);
-    Ok(Event::Map { process: KERNEL_PROCESS, start, size, offset: 0, file })
+    Ok(PerfEvent::Map { process: KERNEL_PROCESS, start, size, offset: 0, file })
 }
 
-fn task(header: Header, mut body: Cursor<'_>) -> Result<Event> {
+fn task(header: RecordHeader, mut body: Cursor<'_>) -> Result<PerfEvent> {
     const WHAT: &str = "a record of a process";
     let process = id(&mut body, WHAT)?;
     Ok(match (header.kind, id(&mut body, WHAT)?) {
-        (FORK, parent) if parent != process => Event::Fork { child: process, parent },
+        (FORK, parent) if parent != process => PerfEvent::Fork { child: process, parent },
         (COMMAND, _) if header.flags & IS_EXEC != 0 => {
-            Event::Exec { process, name: sections::text(body.rest()).into_owned() }
+            PerfEvent::Exec { process, name: sections::text(body.rest()).into_owned() }
         }
-        _ => Event::Other,
+        _ => PerfEvent::Other,
     })
 }

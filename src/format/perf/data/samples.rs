@@ -2,11 +2,11 @@
 
 use std::collections::VecDeque;
 
-use super::layout::{Fields, Layout};
+use super::layout::{EventAttr, SampleFields};
 use crate::format::bytes::little_endian;
-use crate::format::perf::deferred::{Deferred, Half};
+use crate::format::perf::address_cache::{AddressCache, MappingState};
+use crate::format::perf::deferred::{Deferred, DeferredSample};
 use crate::format::perf::mappings::Mappings;
-use crate::format::perf::recent::{Recent, Space};
 use crate::model::sample::trace::{Remark, Sample, Trace, is_kernel_address};
 
 /// From here up, an entry of a stack is no address. It says whose frames follow.
@@ -19,9 +19,9 @@ const KEPT_DEFERRED: usize = 64;
 const CALL_BYTES: u64 = 5;
 
 #[derive(Default)]
-pub struct Samples {
-    recent_frames: Recent,
-    recent_branches: Recent,
+pub struct SampleDecoder {
+    recent_frames: AddressCache,
+    recent_branches: AddressCache,
     deferred: Deferred,
     /// Each with its cookie. A thread can be sampled again between unwinding and its return.
     latest_deferred: VecDeque<(u64, Vec<u64>)>,
@@ -31,41 +31,41 @@ pub struct Samples {
     branches: Vec<u32>,
 }
 
-impl Samples {
+impl SampleDecoder {
     pub fn add(
         &mut self,
         event: u32,
-        layout: &Layout,
-        fields: &Fields<'_>,
+        layout: &EventAttr,
+        fields: &SampleFields<'_>,
         mappings: &Mappings,
         trace: &mut Trace,
     ) {
         let process = Some(fields.process);
-        let space = Space { events: mappings.events, process };
+        let state = MappingState { events: mappings.events, process };
         let place = |address| mappings.place_exactly(fields.process, address);
 
         self.branches.clear();
         if layout.has_branches() {
             self.branches.extend(ends_of_branches(fields).map(|(from, to)| {
                 let find = || trace.branches.insert_full((place(from), place(to))).0;
-                self.recent_branches.get(space, (from, to), find)
+                self.recent_branches.get(state, (from, to), find)
             }));
         }
         let cookie = self.read_stack(layout, fields);
         self.stack.clear();
         self.stack.extend(self.addresses.iter().map(|&address| {
             let find = || trace.frames.insert_full(place(address)).0;
-            self.recent_frames.get(space, (address, 0), find)
+            self.recent_frames.get(state, (address, 0), find)
         }));
 
         let Self { stack, branches, .. } = self;
         if let Some(cookie) = cookie {
             let has_user_frame = self.addresses.last().is_some_and(|it| !is_kernel_address(*it));
             let (stack, branches) = (stack.clone(), branches.clone());
-            let half = Half { process, event, stack, branches, has_user_frame };
+            let waiting = DeferredSample { process, event, stack, branches, has_user_frame };
             match self.latest_deferred.iter().find(|(known, _)| *known == cookie) {
-                Some((_, addresses)) => complete(half, addresses, mappings, trace),
-                None => self.deferred.add(cookie, half),
+                Some((_, addresses)) => complete(waiting, addresses, mappings, trace),
+                None => self.deferred.add(cookie, waiting),
             }
         } else if stack.is_empty() && branches.is_empty() {
             trace.tally.add(Remark::NoStack, 1);
@@ -75,7 +75,7 @@ impl Samples {
     }
 
     /// Fills `addresses`, and returns the cookie if the program's frames are deferred.
-    fn read_stack(&mut self, layout: &Layout, fields: &Fields<'_>) -> Option<u64> {
+    fn read_stack(&mut self, layout: &EventAttr, fields: &SampleFields<'_>) -> Option<u64> {
         let addresses = &mut self.addresses;
         addresses.clear();
         let has_branches = !self.branches.is_empty();
@@ -111,8 +111,8 @@ impl Samples {
     ) {
         let chain = chain.iter().map(|entry| little_endian(entry));
         let addresses = Vec::from_iter(chain.filter(|entry| *entry < FIRST_MARK));
-        for half in self.deferred.take(cookie) {
-            complete(half, &addresses, mappings, trace);
+        for waiting in self.deferred.take(cookie) {
+            complete(waiting, &addresses, mappings, trace);
         }
         self.latest_deferred.push_front((cookie, addresses));
         self.latest_deferred.truncate(KEPT_DEFERRED);
@@ -123,14 +123,14 @@ impl Samples {
     }
 }
 
-fn complete(half: Half, addresses: &[u64], mappings: &Mappings, trace: &mut Trace) {
-    let process = half.process.unwrap_or_default();
+fn complete(waiting: DeferredSample, addresses: &[u64], mappings: &Mappings, trace: &mut Trace) {
+    let process = waiting.process.unwrap_or_default();
     let places = addresses.iter().map(|address| mappings.place_exactly(process, *address));
     let frames = Vec::from_iter(places.map(|place| trace.frames.insert_full(place).0 as u32));
-    half.complete(&frames, trace);
+    waiting.complete(&frames, trace);
 }
 
-fn ends_of_branches(fields: &Fields<'_>) -> impl Iterator<Item = (u64, u64)> {
+fn ends_of_branches(fields: &SampleFields<'_>) -> impl Iterator<Item = (u64, u64)> {
     let branches = fields.branches.iter();
     branches.map(|branch| (little_endian(&branch[..8]), little_endian(&branch[8..16])))
 }

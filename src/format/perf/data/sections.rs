@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use rustc_hash::FxHashMap;
 
-use super::records::Header;
+use super::record::RecordHeader;
 use crate::format::bytes::{Cursor, Result};
 use crate::model::ids::BuildId;
 use crate::model::sample::trace::{KERNEL_PATH, MappedFile, Trace};
@@ -36,7 +36,7 @@ pub fn path(bytes: &[u8]) -> String {
 }
 
 #[derive(Default)]
-pub struct Notes {
+pub struct FeatureSections {
     /// By path. `None` where a path had several builds while perf recorded.
     build_ids: FxHashMap<String, Option<BuildId>>,
     pub event_names: Vec<String>,
@@ -44,7 +44,7 @@ pub struct Notes {
     started_at: Option<u64>,
 }
 
-impl Notes {
+impl FeatureSections {
     pub fn add_section(&mut self, feature: u32, section: Cursor<'_>) -> Result<()> {
         match feature {
             BUILD_IDS => self.add_build_ids(section),
@@ -72,9 +72,9 @@ impl Notes {
 
     fn add_build_ids(&mut self, mut section: Cursor<'_>) -> Result<()> {
         while !section.is_empty() {
-            let header = Header::parse(section.rest(), section.offset())?;
+            let header = RecordHeader::parse(section.rest(), section.offset())?;
             let record = section.section(header.size as u64, "a build id")?;
-            self.add_build_id(header, record.ahead(Header::BYTES as u64, "a build id")?)?;
+            self.add_build_id(header, record.ahead(RecordHeader::BYTES as u64, "a build id")?)?;
         }
         Ok(())
     }
@@ -95,7 +95,7 @@ impl Notes {
         Ok(())
     }
 
-    pub fn add_build_id(&mut self, header: Header, mut body: Cursor<'_>) -> Result<()> {
+    pub fn add_build_id(&mut self, header: RecordHeader, mut body: Cursor<'_>) -> Result<()> {
         const WHAT: &str = "a build id";
         const HAS_LENGTH: u16 = 1 << 15;
         let _process = body.u32(WHAT)?;

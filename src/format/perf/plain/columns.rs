@@ -2,7 +2,7 @@
 
 use memchr::memmem;
 
-use crate::format::perf::detect::{is_time, nanoseconds};
+use crate::format::perf::line::{is_time, nanoseconds};
 use crate::format::perf::{address, line};
 use crate::model::sample::trace::PrintedSymbol;
 
@@ -12,14 +12,14 @@ const UNKNOWN: &[u8] = b"[unknown]";
 
 /// An address and what follows it: `IP SYM+OFFSET (DSO)`.
 #[derive(Debug)]
-pub struct Frame {
+pub struct PrintedFrame {
     pub address: u64,
     pub symbol: Option<PrintedSymbol>,
-    pub file: File,
+    pub file: PrintedFile,
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum File {
+pub enum PrintedFile {
     Named(Vec<u8>),
     /// perf knows of no file at the address.
     Unknown,
@@ -30,20 +30,20 @@ pub enum File {
     NotPrinted,
 }
 
-impl Frame {
+impl PrintedFrame {
     pub fn parse(text: &[u8]) -> Option<Self> {
         let frame = line::frame(text)?;
         let rest = text[frame.span.end..].trim_ascii_end();
         let before_last_column =
             |opening: &[u8]| &rest[..memmem::rfind(rest, opening).unwrap_or(0)];
         let (symbol, file) = match frame.path {
-            _ if rest.starts_with(b" (cookie)") => (&[][..], File::Cookie),
-            Some(UNKNOWN) => (&[][..], File::Unknown),
+            _ if rest.starts_with(b" (cookie)") => (&[][..], PrintedFile::Cookie),
+            Some(UNKNOWN) => (&[][..], PrintedFile::Unknown),
             Some(path @ [first, ..]) => {
-                (before_last_column(&[b' ', b'(', *first]), File::Named(path.to_vec()))
+                (before_last_column(&[b' ', b'(', *first]), PrintedFile::Named(path.to_vec()))
             }
-            _ if line::is_marked_inlined(rest) => (before_last_column(b" ("), File::Inlined),
-            _ => (rest, File::NotPrinted),
+            _ if line::is_marked_inlined(rest) => (before_last_column(b" ("), PrintedFile::Inlined),
+            _ => (rest, PrintedFile::NotPrinted),
         };
         Some(Self { address: frame.address.value, symbol: parse_symbol(symbol.trim_ascii()), file })
     }

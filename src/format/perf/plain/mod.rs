@@ -15,19 +15,19 @@ use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
 use super::address::Address;
-use super::deferred::{Deferred, Half};
+use super::deferred::{Deferred, DeferredSample};
 use super::mappings::Mappings;
-use super::problem::{DAMAGED_MAP, Problem, TOO_LONG, UNREADABLE_FRAME, UNREADABLE_SAMPLE};
+use super::problem::{DAMAGED_MAP, ScriptError, TOO_LONG, UNREADABLE_FRAME, UNREADABLE_SAMPLE};
 use super::{MAX_ENTRIES, event, line};
 use crate::format::error::FormatError;
 use crate::model::sample::trace::{
     MappedFile, Place, PrintedSymbol, Remark, Sample, Trace, is_kernel_address, is_perf_map,
 };
-use columns::{ADDRESS_WIDTH, File, Frame};
+use columns::{ADDRESS_WIDTH, PrintedFile, PrintedFrame};
 
 /// Where in a sample the reader is.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum State {
+enum SampleState {
     #[default]
     Between,
     AfterHeading,
@@ -37,12 +37,12 @@ enum State {
 }
 
 #[derive(Default)]
-pub struct Reader {
+pub struct PlainScriptReader {
     trace: Trace,
     mappings: Mappings,
     /// What the text of each frame means. Few of them are distinct.
-    frames: IndexMap<Box<[u8]>, Frame, FxBuildHasher>,
-    state: State,
+    frames: IndexMap<Box<[u8]>, PrintedFrame, FxBuildHasher>,
+    state: SampleState,
     process: Option<i64>,
     event: u32,
     /// The sample that is being read, innermost first, as indexes into `frames`.
@@ -62,9 +62,9 @@ pub struct Reader {
     unplaced_samples: u64,
 }
 
-impl Reader {
+impl PlainScriptReader {
     /// `is_ended` is false for a last line without a line feed, which may be cut short.
-    pub fn line(&mut self, line: &[u8], is_ended: bool) -> Result<(), Problem> {
+    pub fn line(&mut self, line: &[u8], is_ended: bool) -> Result<(), ScriptError> {
         if line.trim_ascii().is_empty() {
             self.end_sample();
             return Ok(());
@@ -77,7 +77,7 @@ impl Reader {
                 self.end_sample();
             }
             self.stack.clear();
-            self.state = State::Between;
+            self.state = SampleState::Between;
             self.trace.tally.add(Remark::CutShort, 1);
             return Ok(());
         }
@@ -92,11 +92,11 @@ impl Reader {
             self.cookie = Some(cookie);
         } else if let Some((heading, frame)) = columns::split_address(line) {
             self.heading(heading);
-            self.state = State::AfterAddress;
+            self.state = SampleState::AfterAddress;
             self.push(frame)?;
         } else if !self.is_source_position(line) {
             // Samples either all have stacks or none has.
-            if self.state == State::AfterAddress {
+            if self.state == SampleState::AfterAddress {
                 return Err(UNREADABLE_SAMPLE);
             }
             self.heading(line);
@@ -106,7 +106,7 @@ impl Reader {
 
     /// Where lines end in their file's name, a missing line feed alone is no sign of a cut.
     fn is_whole(&self, line: &[u8]) -> bool {
-        let lacks_file = |frame: &Frame| frame.file == File::NotPrinted;
+        let lacks_file = |frame: &PrintedFrame| frame.file == PrintedFile::NotPrinted;
         line.ends_with(b")") || self.frames.values().next().is_some_and(lacks_file)
     }
 
@@ -116,7 +116,8 @@ impl Reader {
             return line[0] == b'\t';
         }
         let Some(frame) = line::frame(line) else { return false };
-        let follows_heading = matches!(self.state, State::AfterHeading | State::InStack);
+        let follows_heading =
+            matches!(self.state, SampleState::AfterHeading | SampleState::InStack);
         (follows_heading || frame.span.end > ADDRESS_WIDTH + 1) && !columns::has_time(line)
     }
 
@@ -128,7 +129,7 @@ impl Reader {
 
     fn heading(&mut self, heading: &[u8]) {
         self.end_sample();
-        self.state = State::AfterHeading;
+        self.state = SampleState::AfterHeading;
         self.process = self.mappings.process_in(heading);
         if let Some(name) = columns::event_in(heading) {
             self.event = self.trace.event_named(name);
@@ -138,28 +139,28 @@ impl Reader {
         }
     }
 
-    fn stack_line(&mut self, line: &[u8]) -> Result<(), Problem> {
+    fn stack_line(&mut self, line: &[u8]) -> Result<(), ScriptError> {
         self.has_tabs |= line[0] == b'\t';
         self.trace.has_stacks = true;
-        if self.state != State::InStack {
+        if self.state != SampleState::InStack {
             self.stack.clear();
-            self.state = State::InStack;
+            self.state = SampleState::InStack;
         }
         self.push(line)
     }
 
-    fn push(&mut self, text: &[u8]) -> Result<(), Problem> {
+    fn push(&mut self, text: &[u8]) -> Result<(), ScriptError> {
         let index = match self.frames.get_index_of(text) {
             Some(index) => index,
             None => {
-                let frame = Frame::parse(text).ok_or(UNREADABLE_FRAME)?;
+                let frame = PrintedFrame::parse(text).ok_or(UNREADABLE_FRAME)?;
                 self.frames.insert_full(text.into(), frame).0
             }
         };
         // perf prints an address for each function that is inlined there, and then for their host.
         let address = self.frames[index].address;
         let inlined = self.stack.pop_if(|last| {
-            self.frames[*last].file == File::Inlined && self.frames[*last].address == address
+            self.frames[*last].file == PrintedFile::Inlined && self.frames[*last].address == address
         });
         self.inlined.extend(inlined.map(|inlined| (self.stack.len(), inlined)));
         if self.stack.len().max(self.inlined.len()) == MAX_ENTRIES {
@@ -171,11 +172,11 @@ impl Reader {
 
     fn end_sample(&mut self) {
         match std::mem::take(&mut self.state) {
-            State::Between => {}
-            State::AfterHeading if self.cookie.is_some() => {}
-            State::AfterHeading => self.trace.tally.add(Remark::NoStack, 1),
-            State::AfterAddress => self.keep(false),
-            State::InStack => {
+            SampleState::Between => {}
+            SampleState::AfterHeading if self.cookie.is_some() => {}
+            SampleState::AfterHeading => self.trace.tally.add(Remark::NoStack, 1),
+            SampleState::AfterAddress => self.keep(false),
+            SampleState::InStack => {
                 self.stacks_are_offsets = self.stacks_are_offsets || self.shows_offsets();
                 self.keep(self.stacks_are_offsets);
             }
@@ -189,23 +190,29 @@ impl Reader {
     fn shows_offsets(&self) -> bool {
         let mut place = self.mappings.placer(self.process);
         self.stack.iter().map(|index| &self.frames[*index]).any(|frame| {
-            let File::Named(path) = &frame.file else { return false };
+            let PrintedFile::Named(path) = &frame.file else { return false };
             let found = place(Address { file: None, value: frame.address });
             self.mappings.file_at(path).is_some() && found.file().is_none()
         })
     }
 
     fn keep(&mut self, are_offsets: bool) {
-        let cookie = self.stack.pop_if(|last| self.frames[*last].file == File::Cookie);
+        let cookie = self.stack.pop_if(|last| self.frames[*last].file == PrintedFile::Cookie);
         let stack = self.index_stack(are_offsets);
         let (process, event) = (self.process, self.event);
         if let Some(cookie) = self.cookie {
-            for half in self.deferred.take(cookie) {
-                half.complete(&stack, &mut self.trace);
+            for waiting in self.deferred.take(cookie) {
+                waiting.complete(&stack, &mut self.trace);
             }
         } else if let Some(cookie) = cookie {
-            let half = Half { process, event, stack, branches: Vec::new(), has_user_frame: false };
-            self.deferred.add(self.frames[cookie].address, half);
+            let waiting = DeferredSample {
+                process,
+                event,
+                stack,
+                branches: Vec::new(),
+                has_user_frame: false,
+            };
+            self.deferred.add(self.frames[cookie].address, waiting);
         } else {
             self.trace.add(Sample { stack: &stack, branches: &[], event, count: 1 });
         }
@@ -221,7 +228,8 @@ impl Reader {
             let mapped = by_address(Address { file: None, value: frame.address });
             let place = place(frame, mapped, are_offsets, mappings, trace);
             if !is_kernel_address(frame.address) {
-                is_unplaced.get_or_insert(frame.file == File::NotPrinted && place.file().is_none());
+                is_unplaced
+                    .get_or_insert(frame.file == PrintedFile::NotPrinted && place.file().is_none());
             }
             let index = trace.frames.insert_full(place).0 as u32;
             if let Some(symbol) = &frame.symbol {
@@ -252,7 +260,7 @@ impl Reader {
 
 /// `mapped` is where the mmap events put the frame's number, taken as an address.
 fn place(
-    frame: &Frame,
+    frame: &PrintedFrame,
     mapped: Place,
     are_offsets: bool,
     mappings: &Mappings,
@@ -260,10 +268,12 @@ fn place(
 ) -> Place {
     let is_in_kernel = is_kernel_address(frame.address);
     let path = match &frame.file {
-        File::Named(path) => path,
-        File::Unknown | File::Cookie => return Place::Unmapped(frame.address),
-        File::Inlined if are_offsets && !is_in_kernel => return Place::Offset(frame.address),
-        File::Inlined | File::NotPrinted => return mapped,
+        PrintedFile::Named(path) => path,
+        PrintedFile::Unknown | PrintedFile::Cookie => return Place::Unmapped(frame.address),
+        PrintedFile::Inlined if are_offsets && !is_in_kernel => {
+            return Place::Offset(frame.address);
+        }
+        PrintedFile::Inlined | PrintedFile::NotPrinted => return mapped,
     };
     let is_mapped_otherwise = mapped.file().is_some_and(|file| {
         let is_anonymous = || trace.files[file as usize].is_anonymous();

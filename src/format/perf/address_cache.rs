@@ -5,36 +5,37 @@ const BITS: u32 = 15;
 /// 2^64 divided by the golden ratio. A product with it has well mixed high bits.
 const MULTIPLIER: u64 = 0x9E37_79B9_7F4A_7C15;
 
-/// Tells apart the mappings that an address can be meant for.
+/// Identifies the mappings by which an address was translated. A cached answer holds only for
+/// those.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Space {
+pub struct MappingState {
     /// How many events came before, each of which may have changed the mappings.
     pub events: u64,
     pub process: Option<i64>,
 }
 
-/// The index that a trace has for one address, or for a pair.
-pub struct Recent(Vec<Option<Entry>>);
+/// Remembers the trace's index of a frame by its address, or that of a branch by its two addresses.
+pub struct AddressCache(Vec<Option<CacheSlot>>);
 
 #[derive(Clone, Copy)]
-struct Entry {
-    space: Space,
+struct CacheSlot {
+    state: MappingState,
     addresses: (u64, u64),
     index: u32,
 }
 
-impl Default for Recent {
+impl Default for AddressCache {
     fn default() -> Self {
         Self(vec![None; 1 << BITS])
     }
 }
 
-impl Recent {
+impl AddressCache {
     /// Calls `find` only if the answer is not in the cache.
     #[inline]
     pub fn get(
         &mut self,
-        space: Space,
+        state: MappingState,
         addresses: (u64, u64),
         find: impl FnOnce() -> usize,
     ) -> u32 {
@@ -42,13 +43,13 @@ impl Recent {
         let hash = (first ^ second.rotate_left(24)).wrapping_mul(MULTIPLIER);
         let slot = &mut self.0[(hash >> (u64::BITS - BITS)) as usize];
         if let Some(known) = slot
-            && known.space == space
+            && known.state == state
             && known.addresses == addresses
         {
             return known.index;
         }
         let index = find() as u32;
-        *slot = Some(Entry { space, addresses, index });
+        *slot = Some(CacheSlot { state, addresses, index });
         index
     }
 }

@@ -4,16 +4,16 @@ use std::path::PathBuf;
 
 use rustc_hash::FxHashMap;
 
-use super::Fault;
-use crate::format::collect;
+use super::DumpError;
 use crate::format::error::FormatError;
-use crate::format::snapshot::{Mapping, Module, Snapshot};
+use crate::format::limits;
+use crate::format::snapshot::{self, Mapping, Module, Snapshot};
 use crate::model::code::segment::Origin;
 use crate::model::ids::BuildId;
 
 #[derive(Default)]
 pub struct MemoryMap {
-    ranges: Vec<Range>,
+    ranges: Vec<MappedRange>,
     /// From lines such as `build=PATH`, for the paths that begin with `$build`.
     variables: FxHashMap<Vec<u8>, Vec<u8>>,
     name_bytes: usize,
@@ -24,7 +24,7 @@ pub struct MemoryMap {
 }
 
 #[derive(Default)]
-struct Range {
+struct MappedRange {
     start: u64,
     end: u64,
     file_offset: u64,
@@ -47,7 +47,7 @@ fn take_word<'a>(rest: &mut &'a [u8]) -> Option<&'a str> {
     str::from_utf8(word).ok()
 }
 
-impl Range {
+impl MappedRange {
     /// Gives the range without its name, and the name as it is written.
     fn parse(mut line: &[u8]) -> Option<(Self, &[u8])> {
         let addresses = take_word(&mut line)?;
@@ -79,7 +79,7 @@ impl Range {
             let word = take_word(&mut rest)?;
             match word.strip_prefix("(@") {
                 Some(offset) => self.file_offset = hex(offset.strip_suffix(')')?)?,
-                None => self.build_id = collect::build_id(word),
+                None => self.build_id = snapshot::parse_build_id(word),
             }
         }
         Some((self, name.as_bytes()))
@@ -95,33 +95,35 @@ impl Range {
 }
 
 impl MemoryMap {
-    pub fn read_line(&mut self, line: &[u8]) -> Result<(), Fault> {
-        let Some((mut range, name)) = Range::parse(line) else { return self.read_variable(line) };
+    pub fn read_line(&mut self, line: &[u8]) -> Result<(), DumpError> {
+        let Some((mut range, name)) = MappedRange::parse(line) else {
+            return self.read_variable(line);
+        };
         self.end = self.end.max(range.end);
         match name {
             b"[vdso]" => self.vdso = Some(range.start),
             b"[stack]" => self.has_stack = true,
             _ => {
-                range.name = collect::path(&self.expand(name))?;
+                range.name = snapshot::parse_path(&self.expand(name))?;
                 self.name_bytes += range.name.as_os_str().len();
                 self.ranges.push(range);
-                collect::NAME_BYTES.check(self.name_bytes)?;
-                collect::RANGES.check(self.ranges.len())?;
+                limits::NAME_BYTES.check(self.name_bytes)?;
+                limits::RANGES.check(self.ranges.len())?;
             }
         }
         Ok(())
     }
 
-    fn read_variable(&mut self, line: &[u8]) -> Result<(), Fault> {
+    fn read_variable(&mut self, line: &[u8]) -> Result<(), DumpError> {
         let length = line.iter().take_while(|byte| byte.is_ascii_alphabetic()).count();
         let (name @ [_, ..], [b'=', value @ ..]) = line.split_at(length) else {
-            return Err(Fault::expected(
+            return Err(DumpError::expected(
                 "a line of the memory map, `START-END PERMISSIONS OFFSET DEVICE INODE PATH`",
             ));
         };
-        collect::PATH_BYTES.check(line.len())?;
+        limits::PATH_BYTES.check(line.len())?;
         self.variables.insert(name.to_vec(), value.to_vec());
-        Ok(collect::MODULES.check(self.variables.len())?)
+        Ok(limits::MODULES.check(self.variables.len())?)
     }
 
     fn expand(&self, name: &[u8]) -> Vec<u8> {
@@ -130,13 +132,13 @@ impl MemoryMap {
         [value.map_or(first, Vec::as_slice), rest].concat()
     }
 
-    /// Whether nothing is lost without this last line, whose line end an editor may have dropped.
+    /// Whether the map is complete even if this last line, which has no line feed, is ignored.
     pub fn may_end_in(&self, line: &[u8]) -> bool {
         let line = line.trim_ascii();
         self.has_stack || line.ends_with(b"[stack]") || line.ends_with(b"[vsyscall]")
     }
 
-    /// Shows a file that was cut between two lines.
+    /// Whether the map stops short of an address in the stacks, which means that lines are missing.
     pub fn ends_before(&self, address: u64) -> bool {
         !self.has_stack && self.end < address
     }
@@ -145,7 +147,7 @@ impl MemoryMap {
     fn modules(&self) -> Result<Vec<Module>, FormatError> {
         let mut modules = Vec::new();
         // The lowest range of the file that came last, and where the anonymous ones after it begin.
-        let mut first_of_file: Option<&Range> = None;
+        let mut first_of_file: Option<&MappedRange> = None;
         let mut anonymous_from = 0;
         for (index, range) in self.ranges.iter().enumerate() {
             // Code that is moved may also be in a file of its own, such as one in hugetlbfs.
@@ -153,7 +155,7 @@ impl MemoryMap {
                 first_of_file.zip(self.ranges.get(index + 1)).is_some_and(|(first, next)| {
                     range.is_executable && range.name != first.name && next.name == first.name
                 });
-            if fills_hole || collect::is_anonymous_memory(&range.name) {
+            if fills_hole || snapshot::is_anonymous_memory(&range.name) {
                 continue;
             }
             first_of_file = first_of_file.filter(|first| first.name == range.name);
@@ -162,7 +164,7 @@ impl MemoryMap {
             if range.is_executable {
                 modules.push(range.module(range, Origin::FileOffset(range.file_offset)));
             }
-            collect::MODULES.check(modules.len())?;
+            limits::MODULES.check(modules.len())?;
             first_of_file.get_or_insert(range);
             anonymous_from = index + 1;
         }
@@ -182,7 +184,7 @@ impl MemoryMap {
             };
             location.module = after.checked_sub(1).filter(holds).map(|index| index as u32);
         }
-        snapshot.program = collect::program(&modules);
+        snapshot.program = snapshot::program_among(&modules);
         snapshot.modules = modules;
         Ok(())
     }
@@ -193,7 +195,11 @@ impl MemoryMap {
 ///
 /// The `anonymous` ranges come just before `rest`, which begins with a range of a file.
 /// `first_of_file` is that file's lowest range, if it is below them.
-fn moved_code(anonymous: &[Range], first_of_file: Option<&Range>, rest: &[Range]) -> Vec<Module> {
+fn moved_code(
+    anonymous: &[MappedRange],
+    first_of_file: Option<&MappedRange>,
+    rest: &[MappedRange],
+) -> Vec<Module> {
     /// A binary has fewer segments.
     const MOST_RANGES: usize = 16;
     let file = &rest[0];

@@ -9,9 +9,10 @@
 
 use std::io::Read;
 
-use super::stacks::{Header, Rounding, Stacks};
-use super::{Fault, Layout, first_line, parse_counts, parse_period, symbols};
-use crate::format::snapshot::DepthLimit;
+use super::counts::EstimateRounding;
+use super::stacks::{DumpHeader, DumpStacks};
+use super::{Dialect, DumpError, first_line, parse_counts, parse_period, symbols};
+use crate::format::snapshot::{AllocatorFrames, DepthLimit, DumpName, DumpNameParser};
 use crate::format::source::{Evidence, Parsed, Reader, Recognition, Source};
 use crate::format::text::StreamError;
 
@@ -26,6 +27,39 @@ pub const SOURCE: Source = Source {
     reader: Reader::Stream { read, yields_trace: false },
 };
 
+pub const ALLOCATOR: AllocatorFrames = AllocatorFrames {
+    libraries: &["libjemalloc"],
+    // The Rust crate puts both before a name.
+    namespaces: &["_rjem_", "je_"],
+    new_functions: &[],
+    outer_prefixes: &[
+        "malloc_default",
+        "do_rallocx",
+        "newImpl<",
+        "fallback_impl<",
+        "fallbackNewImpl<",
+    ],
+    inner_prefixes: &[
+        "_rjem_",
+        "je_prof_",
+        "prof_backtrace",
+        "prof_alloc_prep",
+        "prof_tctx_create",
+        "imalloc_",
+        "irallocx_",
+        "ixallocx_",
+    ],
+};
+
+/// `PREFIX[.PID_NAMESPACE].PID.NUMBER.REASON.heap`
+fn parse_name(path: &str) -> Option<DumpName<'_>> {
+    let (stem, _compression) = path.rsplit_once(".heap")?;
+    let (numbered, _reason) = stem.rsplit_once('.')?;
+    let (prefix, number) = numbered.rsplit_once('.')?;
+    let (_, pid) = prefix.rsplit_once('.')?;
+    Some(DumpName { prefix, pid: Some(pid.parse().ok()?), number: number.parse().ok()? })
+}
+
 fn opens_with_period(lines: &[&str]) -> bool {
     // With a colon, it would be the name of a function in a sample profile.
     first_line(lines).strip_prefix("heap_v2/").is_some_and(|period| !period.contains(':'))
@@ -36,17 +70,18 @@ fn opens_with_symbols(lines: &[&str]) -> bool {
 }
 
 fn read(source: &mut dyn Read) -> Result<Parsed, StreamError> {
-    super::read(source, Box::new(Awaiting::Period))
+    super::read(source, Box::new(JemallocState::Period))
 }
 
-enum Awaiting {
+/// What the next line must be.
+enum JemallocState {
     Period,
     Totals { period: u64 },
     ThreadOrStack,
     Counts { stack: Vec<u32> },
 }
 
-impl Layout for Awaiting {
+impl Dialect for JemallocState {
     fn profiler(&self) -> &'static str {
         "jemalloc"
     }
@@ -55,18 +90,26 @@ impl Layout for Awaiting {
         DepthLimit { depths: 128..=128, owner: "jemalloc's", remedy: "DHAT goes deeper" }
     }
 
-    fn read_line(&mut self, line: &str, stacks: &mut Stacks) -> Result<(), Fault> {
+    fn name_parser(&self) -> DumpNameParser {
+        parse_name
+    }
+
+    fn begins_in_allocator(&self) -> bool {
+        true
+    }
+
+    fn read_line(&mut self, line: &str, stacks: &mut DumpStacks) -> Result<(), DumpError> {
         let all_threads = || parse_counts(line.strip_prefix("t*:").ok_or_else(missing_sum)?);
         *self = match self {
             Self::Period => Self::Totals { period: parse_period(line)? },
             Self::Totals { period } => {
                 let (totals, _) = all_threads()?;
-                stacks.header = Header {
+                stacks.header = DumpHeader {
                     totals,
                     period: Some(*period).filter(|period| *period > 1),
                     // Without prof_accum, the brackets hold zeros.
                     has_allocated: totals.allocated.blocks > 0,
-                    rounding: Rounding::Total,
+                    rounding: EstimateRounding::Total,
                     may_be_unbiased: true,
                 };
                 Self::ThreadOrStack
@@ -78,7 +121,7 @@ impl Layout for Awaiting {
             Self::Counts { stack } => {
                 let (counts, rest) = all_threads()?;
                 if !rest.is_empty() {
-                    return Err(Fault::expected("the end of the line after the counts"));
+                    return Err(DumpError::expected("the end of the line after the counts"));
                 }
                 stacks.push(stack, counts)?;
                 Self::ThreadOrStack
@@ -87,19 +130,33 @@ impl Layout for Awaiting {
         Ok(())
     }
 
-    fn check_end(&self) -> Result<(), Fault> {
+    fn check_end(&self) -> Result<(), DumpError> {
         if matches!(self, Self::ThreadOrStack) { Ok(()) } else { Err(missing_sum()) }
     }
 }
 
-fn missing_sum() -> Fault {
-    Fault::expected("`t*:` and the counts of all threads")
+fn missing_sum() -> DumpError {
+    DumpError::expected("`t*:` and the counts of all threads")
 }
 
 /// A thread's share is not kept. Its name may follow the counts.
-fn check_thread(line: &str) -> Result<(), Fault> {
+fn check_thread(line: &str) -> Result<(), DumpError> {
     match line.strip_prefix('t').and_then(|rest| rest.split_once(':')) {
         Some((thread, counts)) if thread.parse::<u64>().is_ok() => parse_counts(counts).map(drop),
-        _ => Err(Fault::expected("`@` and a stack, or the counts of one thread")),
+        _ => Err(DumpError::expected("`@` and a stack, or the counts of one thread")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_gives_the_process_and_the_number() {
+        let name = |prefix, pid, number| Some(DumpName { prefix, pid: Some(pid), number });
+        assert_eq!(parse_name("d/a.b.71.12.i11.heap"), name("d/a.b.71", 71, 12));
+        assert_eq!(parse_name("a.71.0.f.heap.gz"), name("a.71", 71, 0));
+        assert_eq!(parse_name("a.4026531836.7.3.m0.heap"), name("a.4026531836.7", 7, 3));
+        assert_eq!(parse_name("monday.heap"), None);
     }
 }

@@ -1,14 +1,12 @@
 //! The table of the formats that can be ingested, and how a file's format is told.
 
-mod mistakes;
-
 use std::fmt;
 use std::io::Read;
 use std::str::FromStr;
 
 use super::error::FormatError;
 use super::source::{Evidence, Reader, Recognition, Source};
-use super::text;
+use super::{sample, text};
 use crate::error::Error;
 
 /// In the order of `--help`. Of two that fit a file equally well, the earlier is taken.
@@ -18,14 +16,14 @@ const SOURCES: &[&Source] = &[
     &super::memprof::yaml::SOURCE,
     &super::heaptrack::SOURCE,
     &super::dhat::SOURCE,
-    &super::mapped::jemalloc::SOURCE,
-    &super::mapped::gperftools::SOURCE,
+    &super::text_dumps::jemalloc::SOURCE,
+    &super::text_dumps::gperftools::SOURCE,
     &super::pprof::SOURCE,
-    &super::sample::TEXT_SOURCE,
-    &super::sample::RAW_SOURCE,
-    &super::sample::EXTENSIBLE_SOURCE,
-    &super::perf::source::DATA_SOURCE,
-    &super::perf::source::SCRIPT_SOURCE,
+    &sample::TEXT_SOURCE,
+    &sample::RAW_SOURCE,
+    &sample::EXTENSIBLE_SOURCE,
+    &super::perf::DATA_SOURCE,
+    &super::perf::SCRIPT_SOURCE,
 ];
 
 /// How many leading bytes [`detect`] wants.
@@ -107,7 +105,7 @@ pub fn detect(head: &[u8]) -> Result<Format, FormatError> {
     }
 }
 
-/// Takes the user's word for a file's format, unless its magic number, or lack of one, disagrees.
+/// Accepts the format that the user has declared, unless the file's magic number contradicts it.
 pub fn confirm(head: &[u8], declared: Format) -> Result<Format, FormatError> {
     let found = match detect_binary(head)? {
         Some(format) => format,
@@ -134,7 +132,7 @@ fn detect_binary(head: &[u8]) -> Result<Option<Format>, FormatError> {
     if let Some(format) = Format::all().find(|format| format.fits_binary(head)) {
         return Ok(Some(format));
     }
-    match mistakes::in_binary(head) {
+    match mistake_in_binary(head) {
         Some(mistake) => Err(mistake),
         None => Ok(None),
     }
@@ -153,11 +151,59 @@ fn detect_text(head: &[u8]) -> Result<Format, FormatError> {
         if let Some(format) = Format::all().find(|format| format.has_evidence(&lines, evidence)) {
             return Ok(format);
         }
-        if let Some(mistake) = mistakes::in_text(&lines, evidence) {
+        if let Some(mistake) = mistake_in_text(&lines, evidence) {
             return Err(mistake);
         }
     }
     Err(FormatError::Unrecognized)
+}
+
+/// The magic numbers of raw instrumentation profiles, from 64-bit and from 32-bit programs.
+const RAW_COUNTERS: [&[u8]; 2] = [b"\x81rforpl\xff", b"\x81Rforpl\xff"];
+
+/// The error for a binary file that people take for a profile, which says what it really is.
+fn mistake_in_binary(head: &[u8]) -> Option<FormatError> {
+    if let Some(error) = sample::unknown_form(head) {
+        return Some(error);
+    }
+    if RAW_COUNTERS.iter().any(|magic| begins(head, magic)) {
+        return Some(FormatError::InstrumentationRaw);
+    }
+    if head.starts_with(b"PAR1\x15") {
+        return Some(FormatError::Parquet);
+    }
+    if head.starts_with(b"\x7fELF") {
+        return Some(FormatError::Executable);
+    }
+    None
+}
+
+/// Likewise for a text. It is asked after no format has matched by this kind of evidence.
+fn mistake_in_text(lines: &[&str], evidence: Evidence) -> Option<FormatError> {
+    let has =
+        |marks: &[&str]| lines.iter().any(|line| marks.iter().any(|mark| line.starts_with(mark)));
+    match evidence {
+        Evidence::Opening => mistake_by_opening(lines),
+        Evidence::Layout if has(&["Recorded MIBs", "Memory allocation stack id", "MIB:"]) => {
+            Some(FormatError::TextDump)
+        }
+        Evidence::Resemblance if has(&["MemprofProfile:"]) => Some(FormatError::RawListing),
+        Evidence::Word if has(&["# Func Hash:", "# IR level Instrumentation"]) => {
+            Some(FormatError::Instrumentation)
+        }
+        _ => None,
+    }
+}
+
+fn mistake_by_opening(lines: &[&str]) -> Option<FormatError> {
+    // Counters open with a mark of their kind, or with a function's name and a comment on its hash.
+    let has_hash = lines.iter().take(3).any(|line| line.trim_end() == "# Func Hash:");
+    match text::content(lines).next()?.trim_end() {
+        ":ir" | ":csir" | ":fe" => Some(FormatError::Instrumentation),
+        _ if has_hash => Some(FormatError::Instrumentation),
+        "MemprofProfile:" => Some(FormatError::RawListing),
+        _ => None,
+    }
 }
 
 #[cfg(test)]

@@ -7,10 +7,11 @@
 
 use std::io::Read;
 
-use super::stacks::{Header, Rounding, Stacks};
-use super::{Fault, Layout, first_line, parse_counts, parse_period};
+use super::counts::EstimateRounding;
+use super::stacks::{DumpHeader, DumpStacks};
+use super::{Dialect, DumpError, first_line, parse_counts, parse_period};
 use crate::format::error::FormatError;
-use crate::format::snapshot::DepthLimit;
+use crate::format::snapshot::{AllocatorFrames, DepthLimit, DumpName, DumpNameParser};
 use crate::format::source::{Evidence, Parsed, Reader, Recognition, Source};
 use crate::format::text::StreamError;
 
@@ -20,6 +21,21 @@ pub const SOURCE: Source = Source {
     title: "a gperftools dump",
     recognition: Recognition::Text(&[(Evidence::Opening, opens_with_header)]),
     reader: Reader::Stream { read, yields_trace: false },
+};
+
+/// Google's TCMalloc, whose profiles have pprof's format, shares many of these names.
+pub const ALLOCATOR: AllocatorFrames = AllocatorFrames {
+    libraries: &["libtcmalloc", "libprofiler.so"],
+    namespaces: &["tc_"],
+    new_functions: &["tc_new", "tc_newarray"],
+    outer_prefixes: &["tcmalloc::allocate_full_", "TCMallocInternal", "slow_alloc<tcmalloc::"],
+    inner_prefixes: &[
+        "tcmalloc::",
+        "MallocHook",
+        "NewHook(void const*",
+        "DoSampledAllocation(",
+        "(anonymous namespace)::DoSampledAllocation(",
+    ],
 };
 
 const OPENING: &str = "heap profile:";
@@ -32,21 +48,29 @@ pub(super) fn opens_with_header(lines: &[&str]) -> bool {
         || (first.starts_with(OPENING) && first.contains('[') && first.contains('@'))
 }
 
+/// `PREFIX.NUMBER.heap`
+fn parse_name(path: &str) -> Option<DumpName<'_>> {
+    let (stem, _compression) = path.rsplit_once(".heap")?;
+    let (prefix, number) = stem.rsplit_once('.')?;
+    Some(DumpName { prefix, pid: None, number: number.parse().ok()? })
+}
+
 fn read(source: &mut dyn Read) -> Result<Parsed, StreamError> {
-    super::read(source, layout())
+    super::read(source, dialect())
 }
 
-pub(super) fn layout() -> Box<dyn Layout> {
-    Box::new(Awaiting::Header)
+pub(super) fn dialect() -> Box<dyn Dialect> {
+    Box::new(GperftoolsState::Header)
 }
 
+/// What the next line must be.
 #[derive(PartialEq, Eq)]
-enum Awaiting {
+enum GperftoolsState {
     Header,
     Stack,
 }
 
-impl Layout for Awaiting {
+impl Dialect for GperftoolsState {
     fn profiler(&self) -> &'static str {
         "gperftools"
     }
@@ -56,7 +80,15 @@ impl Layout for Awaiting {
         DepthLimit { depths: 31..=32, owner: "gperftools'", remedy: "heaptrack and DHAT go deeper" }
     }
 
-    fn read_line(&mut self, line: &str, stacks: &mut Stacks) -> Result<(), Fault> {
+    fn name_parser(&self) -> DumpNameParser {
+        parse_name
+    }
+
+    fn begins_in_allocator(&self) -> bool {
+        false
+    }
+
+    fn read_line(&mut self, line: &str, stacks: &mut DumpStacks) -> Result<(), DumpError> {
         if *self == Self::Header {
             stacks.header = parse_header(line)?;
             *self = Self::Stack;
@@ -67,21 +99,21 @@ impl Layout for Awaiting {
         stacks.push(&stack, counts)
     }
 
-    fn check_end(&self) -> Result<(), Fault> {
+    fn check_end(&self) -> Result<(), DumpError> {
         if *self == Self::Header { Err(missing_header()) } else { Ok(()) }
     }
 }
 
-fn missing_header() -> Fault {
-    Fault::expected("`heap profile:` and the totals")
+fn missing_header() -> DumpError {
+    DumpError::expected("`heap profile:` and the totals")
 }
 
-fn after_at_sign(text: &str) -> Result<&str, Fault> {
-    let rest = text.strip_prefix('@').ok_or_else(|| Fault::expected("`@` after the counts"))?;
+fn after_at_sign(text: &str) -> Result<&str, DumpError> {
+    let rest = text.strip_prefix('@').ok_or_else(|| DumpError::expected("`@` after the counts"))?;
     Ok(rest.trim_start())
 }
 
-fn parse_header(line: &str) -> Result<Header, Fault> {
+fn parse_header(line: &str) -> Result<DumpHeader, DumpError> {
     if line == WARNING_MARK {
         return Err(unsupported(
             "gperftools' heap sample of a process that took no samples",
@@ -89,11 +121,11 @@ fn parse_header(line: &str) -> Result<Header, Fault> {
         ));
     }
     let (totals, rest) = parse_counts(line.strip_prefix(OPENING).ok_or_else(missing_header)?)?;
-    let exact = Header {
+    let exact = DumpHeader {
         totals,
         period: None,
         has_allocated: true,
-        rounding: Rounding::EachStack,
+        rounding: EstimateRounding::EachStack,
         may_be_unbiased: false,
     };
     match after_at_sign(rest)? {
@@ -107,7 +139,7 @@ fn parse_header(line: &str) -> Result<Header, Fault> {
             "the text form of a Go heap profile (debug=1)",
             "write or fetch the profile with debug=0",
         )),
-        kind => Ok(Header {
+        kind => Ok(DumpHeader {
             period: Some(parse_period(&kind.replacen("heapz_", "heap_", 1))?)
                 .filter(|period| *period > 1),
             // The sampler knows only live blocks, and repeats them in the brackets.
@@ -117,6 +149,17 @@ fn parse_header(line: &str) -> Result<Header, Fault> {
     }
 }
 
-fn unsupported(found: &str, hint: &'static str) -> Fault {
+fn unsupported(found: &str, hint: &'static str) -> DumpError {
     FormatError::Unsupported { found: found.to_owned(), hint }.into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_gives_the_number_but_no_process() {
+        let name = DumpName { prefix: "app", pid: None, number: 12 };
+        assert_eq!(parse_name("app.0012.heap"), Some(name));
+    }
 }

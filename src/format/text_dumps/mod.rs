@@ -1,45 +1,50 @@
 //! The text dumps of jemalloc and gperftools: counts and return addresses for each stack, and then
 //! the process's memory map.
 
+mod counts;
 pub mod gperftools;
 pub mod jemalloc;
 mod map;
 mod stacks;
 mod symbols;
-mod unbias;
 
 use std::io::Read;
 
+use self::counts::DumpCounts;
 use self::map::MemoryMap;
-use self::stacks::{Counts, Stacks};
-use self::symbols::Symbols;
-use super::collect;
+use self::stacks::DumpStacks;
+use self::symbols::NameTable;
 use super::error::{DAMAGED, FormatError};
-use super::snapshot::{DepthLimit, DumpMark};
+use super::snapshot::{self, DepthLimit, DumpMark, DumpNameParser};
 use super::source::{Parsed, Shape};
 use super::text::{self, Lines, StreamError};
 
 const MAP_HEADINGS: [&[u8]; 2] = [b"MAPPED_LIBRARIES:", b"--- Memory map: ---"];
 
-/// The lines before the map, which each profiler lays out in its own way.
-trait Layout {
+/// What differs between the two profilers, which is mostly the syntax of the lines before the map.
+trait Dialect {
     fn profiler(&self) -> &'static str;
 
     fn depth_limit(&self) -> DepthLimit;
 
-    fn read_line(&mut self, line: &str, stacks: &mut Stacks) -> Result<(), Fault>;
+    fn name_parser(&self) -> DumpNameParser;
+
+    /// Whether every stack begins with frames of the allocator.
+    fn begins_in_allocator(&self) -> bool;
+
+    fn read_line(&mut self, line: &str, stacks: &mut DumpStacks) -> Result<(), DumpError>;
 
     /// Called where the map begins.
-    fn check_end(&self) -> Result<(), Fault>;
+    fn check_end(&self) -> Result<(), DumpError>;
 }
 
-enum Fault {
+enum DumpError {
     /// What is wrong with the current line.
     Line(String),
     File(FormatError),
 }
 
-impl Fault {
+impl DumpError {
     fn expected(what: &str) -> Self {
         Self::Line(format!("expected {what}"))
     }
@@ -52,30 +57,30 @@ impl Fault {
     }
 }
 
-impl From<FormatError> for Fault {
+impl From<FormatError> for DumpError {
     fn from(error: FormatError) -> Self {
         Self::File(error)
     }
 }
 
-struct Reading {
-    layout: Box<dyn Layout>,
+struct DumpReader {
+    dialect: Box<dyn Dialect>,
     /// Only a symbolized dump has them.
-    symbols: Option<Symbols>,
+    symbols: Option<NameTable>,
     is_past_symbols: bool,
-    stacks: Stacks,
+    stacks: DumpStacks,
     /// `None` until its heading.
     map: Option<MemoryMap>,
     whole_lines: u64,
     has_broken_end: bool,
 }
 
-fn read(source: &mut dyn Read, layout: Box<dyn Layout>) -> Result<Parsed, StreamError> {
-    let mut reading = Reading {
-        layout,
+fn read(source: &mut dyn Read, dialect: Box<dyn Dialect>) -> Result<Parsed, StreamError> {
+    let mut reader = DumpReader {
+        dialect,
         symbols: None,
         is_past_symbols: false,
-        stacks: Stacks::default(),
+        stacks: DumpStacks::default(),
         map: None,
         whole_lines: 0,
         has_broken_end: false,
@@ -85,26 +90,26 @@ fn read(source: &mut dyn Read, layout: Box<dyn Layout>) -> Result<Parsed, Stream
         match lines.next_bytes() {
             Ok(None) => break,
             Ok(Some((number, line, true))) => {
-                reading.read_line(line).map_err(|fault| fault.at(number))?;
-                reading.whole_lines = number;
+                reader.read_line(line).map_err(|error| error.at(number))?;
+                reader.whole_lines = number;
             }
             // Half an address or path would still parse, so a line without its end is left out.
             Ok(Some((_, line, false))) => {
-                reading.has_broken_end =
-                    !reading.map.as_ref().is_some_and(|map| map.may_end_in(line));
+                reader.has_broken_end =
+                    !reader.map.as_ref().is_some_and(|map| map.may_end_in(line));
             }
-            Err(StreamError::Io(error)) if collect::is_early_end(&error) => {
-                reading.has_broken_end = true;
+            Err(StreamError::Io(error)) if text::is_early_end(&error) => {
+                reader.has_broken_end = true;
                 break;
             }
             Err(error) => return Err(error),
         }
     }
-    reading.finish()
+    reader.finish()
 }
 
-impl Reading {
-    fn read_line(&mut self, line: &[u8]) -> Result<(), Fault> {
+impl DumpReader {
+    fn read_line(&mut self, line: &[u8]) -> Result<(), DumpError> {
         let line = line.trim_ascii();
         if line.is_empty() || line.starts_with(b"#") {
             return Ok(());
@@ -114,19 +119,19 @@ impl Reading {
         }
         if MAP_HEADINGS.contains(&line) {
             self.map = Some(MemoryMap::default());
-            return self.layout.check_end();
+            return self.dialect.check_end();
         }
         let line = String::from_utf8_lossy(line);
         if !self.is_past_symbols && self.read_symbols_line(&line)? {
             return Ok(());
         }
-        self.layout.read_line(&line, &mut self.stacks)
+        self.dialect.read_line(&line, &mut self.stacks)
     }
 
     /// Returns false for the first line of the dump itself.
-    fn read_symbols_line(&mut self, line: &str) -> Result<bool, Fault> {
+    fn read_symbols_line(&mut self, line: &str) -> Result<bool, DumpError> {
         if symbols::is_heading(line) {
-            self.symbols = Some(Symbols::default());
+            self.symbols = Some(NameTable::default());
         }
         if let Some(symbols) = &mut self.symbols {
             if symbols.read_line(line)? {
@@ -134,7 +139,7 @@ impl Reading {
             }
             // The table is the same before the dumps of both profilers.
             if gperftools::opens_with_header(&[line]) {
-                self.layout = gperftools::layout();
+                self.dialect = gperftools::dialect();
             }
         }
         self.is_past_symbols = true;
@@ -147,19 +152,19 @@ impl Reading {
         let mut warnings = Vec::new();
         match &self.map {
             None if self.stacks.is_empty() => {
-                return collect::refuse(FormatError::NothingWhole { place, missing: "its first whole stack" });
+                return Err(FormatError::NothingWhole { place, missing: "its first whole stack" }.into());
             }
             None if self.symbols.is_some() => {
-                warnings.push(collect::cut_short(&place, "the stacks up to there are kept"));
+                warnings.push(snapshot::cut_short_warning(&place, "the stacks up to there are kept"));
             }
-            None => warnings.push(collect::cut_short(
+            None => warnings.push(snapshot::cut_short_warning(
                 &place,
                 "the stacks up to there are kept, but without the memory map no function can be named",
             )),
             Some(map) => {
                 if self.has_broken_end || map.ends_before(self.stacks.highest_address()) {
                     let loss = "all stacks are kept, but functions in the rest of the memory map cannot be named";
-                    warnings.push(collect::cut_short(&place, loss));
+                    warnings.push(snapshot::cut_short_warning(&place, loss));
                 }
             }
         }
@@ -168,12 +173,13 @@ impl Reading {
             warnings.extend(self.stacks.check_against_header());
         }
         let map = self.map.unwrap_or_default();
-        let dump = DumpMark { vdso: map.vdso };
+        let dump = DumpMark { vdso: map.vdso, parse_name: Some(self.dialect.name_parser()) };
         let mut snapshot = self.stacks.into_snapshot();
-        let profiler = self.layout.profiler();
+        let profiler = self.dialect.profiler();
         snapshot.profiler = profiler;
-        snapshot.depth_limit = Some(self.layout.depth_limit());
+        snapshot.depth_limit = Some(self.dialect.depth_limit());
         snapshot.dump = Some(dump);
+        snapshot.begins_in_allocator = self.dialect.begins_in_allocator();
         snapshot.is_cut_short = is_cut_short;
         map.place(&mut snapshot).map_err(StreamError::Format)?;
         if let Some(symbols) = self.symbols {
@@ -188,15 +194,15 @@ fn first_line<'a>(lines: &[&'a str]) -> &'a str {
 }
 
 /// The period in `heap_v2/PERIOD`.
-fn parse_period(text: &str) -> Result<u64, Fault> {
+fn parse_period(text: &str) -> Result<u64, DumpError> {
     let period = text.strip_prefix("heap_v2/").and_then(|digits| digits.parse().ok());
     period
         .filter(|period| *period > 0)
-        .ok_or_else(|| Fault::expected("`heap_v2/` and a sampling period above 0"))
+        .ok_or_else(|| DumpError::expected("`heap_v2/` and a sampling period above 0"))
 }
 
 /// Parses `BLOCKS: BYTES [BLOCKS: BYTES]`, and gives what follows as well.
-fn parse_counts(text: &str) -> Result<(Counts, &str), Fault> {
-    Counts::parse(text)
-        .ok_or_else(|| Fault::expected("counts of the form `BLOCKS: BYTES [BLOCKS: BYTES]`"))
+fn parse_counts(text: &str) -> Result<(DumpCounts, &str), DumpError> {
+    DumpCounts::parse(text)
+        .ok_or_else(|| DumpError::expected("counts of the form `BLOCKS: BYTES [BLOCKS: BYTES]`"))
 }

@@ -12,15 +12,15 @@ use std::path::PathBuf;
 
 use rustc_hash::FxHashMap;
 
-use super::Fault;
-use crate::format::collect;
+use super::DumpError;
 use crate::format::error::FormatError;
-use crate::format::snapshot::{NamedFrame, Snapshot};
+use crate::format::limits;
+use crate::format::snapshot::{self, NamedFrame, Snapshot};
 
 const SEPARATOR: &str = "--";
 
 #[derive(Default)]
-pub struct Symbols {
+pub struct NameTable {
     program: Option<PathBuf>,
     /// Innermost first.
     frames: FxHashMap<u64, Vec<NamedFrame>>,
@@ -37,16 +37,16 @@ pub fn is_heading(line: &str) -> bool {
     section(line) == Some("symbol")
 }
 
-impl Symbols {
+impl NameTable {
     /// Returns false for a line that is past the table, and so belongs to the dump.
-    pub fn read_line(&mut self, line: &str) -> Result<bool, Fault> {
+    pub fn read_line(&mut self, line: &str) -> Result<bool, DumpError> {
         if let Some(name) = section(line) {
             check_section(name)?;
         } else if let Some(entry) = line.strip_prefix("0x") {
             self.add(entry)?;
         } else if let Some((variable, value)) = line.split_once('=') {
             if variable.trim() == "binary" {
-                self.program = Some(collect::path(value.trim().as_bytes())?);
+                self.program = Some(snapshot::parse_path(value.trim().as_bytes())?);
             }
         } else {
             return Ok(false);
@@ -54,23 +54,24 @@ impl Symbols {
         Ok(true)
     }
 
-    fn add(&mut self, entry: &str) -> Result<(), Fault> {
+    fn add(&mut self, entry: &str) -> Result<(), DumpError> {
         let (digits, names) = entry.split_once(char::is_whitespace).unwrap_or((entry, ""));
-        let address = u64::from_str_radix(digits, 16)
-            .map_err(|_| Fault::expected("an address of the form `0x1a2b`, and its function"))?;
+        let address = u64::from_str_radix(digits, 16).map_err(|_| {
+            DumpError::expected("an address of the form `0x1a2b`, and its function")
+        })?;
         let mut names = split_inlined(names.trim());
         names.retain(|name| !name.is_empty() && *name != "??" && !name.starts_with("0x"));
         self.frame_count += names.len();
         self.name_bytes += entry.len();
-        collect::INLINE_DEPTH.check(names.len())?;
-        collect::NAMED_FRAMES.check(self.frame_count)?;
-        collect::NAME_BYTES.check(self.name_bytes)?;
+        limits::INLINE_DEPTH.check(names.len())?;
+        limits::NAMED_FRAMES.check(self.frame_count)?;
+        limits::NAME_BYTES.check(self.name_bytes)?;
         let frame = |name: &str| NamedFrame {
             function: without_address(name).into(),
             ..NamedFrame::default()
         };
         self.frames.insert(address, names.into_iter().rev().map(frame).collect());
-        Ok(collect::LOCATIONS.check(self.frames.len())?)
+        Ok(limits::LOCATIONS.check(self.frames.len())?)
     }
 
     pub fn name(self, snapshot: &mut Snapshot) {
