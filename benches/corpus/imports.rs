@@ -38,7 +38,7 @@ pub fn run() {
     let written = bench.run("$OURS export --yaml -o our.yaml");
     println!("  writing it takes {:.2} s and {}", written.seconds, megabytes(written.peak_bytes));
     assert!(
-        Heap::from_v3(&bench.read("our.out"), Writer::Us)
-            == Heap::from_v3(&bench.read("llvm.out"), Writer::Llvm)
+        Heap::from_indexed(&bench.read("our.out"), Writer::Us)
+            == Heap::from_indexed(&bench.read("llvm.out"), Writer::Llvm)
     );
 }

@@ -87,9 +87,9 @@ pub fn one_run() {
     std::fs::write(bench.path("clean"), without_stray_frames(&bench.read("first"))).unwrap();
     ours(&bench, "clean");
     llvm(&bench, "clean");
-    let expected = Heap::from_v3(&bench.read("llvm.out"), Writer::Llvm);
+    let expected = Heap::from_indexed(&bench.read("llvm.out"), Writer::Llvm);
     assert!(
-        Heap::from_v3(&bench.read("our.out"), Writer::Us) == expected,
+        Heap::from_indexed(&bench.read("our.out"), Writer::Us) == expected,
         "the export differs from LLVM's"
     );
     println!("  equal to LLVM in all {} contexts", expected.contexts.len());
@@ -116,7 +116,7 @@ pub fn all_runs() {
         ingest.seconds, export.seconds
     );
     print_sizes(&bench, raw_bytes as f64);
-    let total = |file, writer| Heap::from_v3(&bench.read(file), writer).total("TotalSize");
+    let total = |file, writer| Heap::from_indexed(&bench.read(file), writer).total("TotalSize");
     let (ours, llvm) = (total("our.out", Writer::Us), total("llvm.out", Writer::Llvm));
     // LLVM makes a frame of any stray word that happens to be a link-time address of the program.
     assert!(llvm.abs_diff(ours) < ours / 1_000_000);
@@ -180,6 +180,6 @@ pub fn shallow() {
         peer,
     );
     compare(&format!("{work}, ingest plus export"), Cost::median(ours), "llvm-profdata", peer);
-    let total = |file, writer| Heap::from_v3(&bench.read(file), writer).total("TotalSize");
+    let total = |file, writer| Heap::from_indexed(&bench.read(file), writer).total("TotalSize");
     assert_eq!(total("our.out", Writer::Us), total("llvm.out", Writer::Llvm));
 }

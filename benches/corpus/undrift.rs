@@ -95,7 +95,7 @@ fn truth(mut file: Vec<u8>, frames: &Frames, moves: &BTreeMap<String, Moves>) ->
             .copy_from_slice(&(new_line.wrapping_sub(*new_declaration) & 0xFFFF).to_le_bytes());
         file[at + 12..at + 16].copy_from_slice(&(column + shift).to_le_bytes());
     }
-    Heap::from_v3(&file, Writer::Us)
+    Heap::from_indexed(&file, Writer::Us)
 }
 
 pub fn run() {
@@ -127,7 +127,7 @@ pub fn run() {
         bench.run(&format!(
             "$OURS export --indexed --runs 1 -o our.out --undrift-to edited/{target}"
         ));
-        let moved = Heap::from_v3(&bench.read("our.out"), Writer::Us);
+        let moved = Heap::from_indexed(&bench.read("our.out"), Writer::Us);
         let mut right = Heap::default();
         right.contexts.extend(
             expected

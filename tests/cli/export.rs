@@ -14,7 +14,7 @@ fn export(sandbox: &Sandbox, options: &str) -> Vec<u8> {
 fn runs_add_up_and_weights_multiply() {
     let sandbox = Sandbox::with_library();
     sandbox.run("ingest monday tuesday --binary library").ok();
-    let heap = |options| Heap::from_v3(&export(&sandbox, options), Writer::Us);
+    let heap = |options| Heap::from_indexed(&export(&sandbox, options), Writer::Us);
     let (mut expected, tuesday) = (heap("--runs 1"), heap("--runs 2"));
     assert_eq!(expected.total("TotalSize"), COVERS + 64 * (48 + 16) + 10 * (48 + 1016) + 300);
     expected.add(&tuesday, 1);

@@ -28,6 +28,7 @@ mod ingest;
 mod kills;
 mod layers;
 mod limits;
+mod llvm_written;
 mod merge;
 mod namesakes;
 mod other_profilers;

@@ -7,7 +7,7 @@ use crate::support::{Sandbox, heap_yaml};
 
 fn bytes(sandbox: &Sandbox, arguments: &str) -> u64 {
     sandbox.run(&format!("merge {arguments} -o out")).ok();
-    Heap::from_v3(&sandbox.read("out"), Writer::Us).total("TotalSize")
+    Heap::from_indexed(&sandbox.read("out"), Writer::Us).total("TotalSize")
 }
 
 #[test]

@@ -126,55 +126,183 @@ impl Heap {
         heap
     }
 
-    /// Reads an indexed file of section version 3 with the default schema.
-    pub fn from_v3(file: &[u8], writer: Writer) -> Self {
-        let at = |offset: usize| word(file, offset) as usize;
-        let half = |offset: usize| u32::from_le_bytes(file[offset..offset + 4].try_into().unwrap());
-        let section = at(40);
-        assert_eq!([0, 4, 5, 6, 7, 8].map(|index| at(section + 8 * index)), [3, 4, 1, 5, 10, 23]);
-        let (frames, radix) = (section + 72, at(section + 8));
-        let stack = |reference: usize| -> Vec<Frame> {
-            let mut item = radix + 4 * half(reference) as usize;
-            let next_frame = |_| {
-                item += 4;
-                item += 4 * (half(item) as i32).min(0).unsigned_abs() as usize;
-                let frame = frames + 17 * half(item) as usize;
-                (word(file, frame), half(frame + 8), half(frame + 12), file[frame + 16] == 1)
-            };
-            (0..half(radix + 4 * half(reference) as usize)).map(next_frame).collect()
-        };
+    /// Reads an indexed file of any version.
+    pub fn from_indexed(file: &[u8], writer: Writer) -> Self {
+        let section = Section::read(file);
         let mut heap = Self::default();
-        let index = at(section + 24);
-        for bucket in
-            (0..at(index)).map(|bucket| at(index + 16 + 8 * bucket)).filter(|offset| *offset != 0)
-        {
-            let mut entry = bucket + 2;
-            for _ in 0..half(bucket) & 0xFFFF {
-                let (function, sites) = (word(file, entry), entry + 32);
-                for site in (0..at(sites)).map(|index| sites + 8 + 32 * index) {
-                    let values = [
-                        half(site + 4).into(),
-                        word(file, site + 8),
-                        word(file, site + 16),
-                        word(file, site + 24),
-                    ];
-                    let names =
-                        ["AllocCount", "TotalSize", "TotalLifetime", "TotalLifetimeAccessDensity"];
-                    heap.add_site(
-                        writer,
-                        function,
-                        &stack(site),
-                        names.map(str::to_owned).into_iter().zip(values).collect(),
-                    );
-                }
-                let calls = sites + 8 + 32 * at(sites);
-                heap.call_sites.extend(
-                    (0..at(calls)).map(|index| (function, hash(&stack(calls + 8 + 4 * index)))),
-                );
-                entry = sites + at(entry + 16);
+        for (function, mut record) in hash_table(file, section.record_table, KeyLength::Written) {
+            for _ in 0..record.word() {
+                let frames = section.stack(&mut record);
+                let fields = section.schema.iter();
+                let mib = fields.map(|&(name, size)| (name.to_owned(), record.number(size)));
+                heap.add_site(writer, function, &frames, mib.collect());
             }
+            for _ in 0..record.word() {
+                heap.call_sites.insert((function, hash(&section.stack(&mut record))));
+                if section.version == 4 {
+                    let callees = record.word();
+                    record.take(8 * callees as usize);
+                }
+            }
+            assert!(record.0.is_empty(), "the record of {function:#x} is shorter than it says");
         }
         heap
+    }
+}
+
+/// The name and the size of each statistic, in the order of their tags, which count from 1.
+const FIELDS: [(&str, usize); 27] = [
+    ("AllocCount", 4),
+    ("TotalAccessCount", 8),
+    ("MinAccessCount", 8),
+    ("MaxAccessCount", 8),
+    ("TotalSize", 8),
+    ("MinSize", 4),
+    ("MaxSize", 4),
+    ("AllocTimestamp", 4),
+    ("DeallocTimestamp", 4),
+    ("TotalLifetime", 8),
+    ("MinLifetime", 4),
+    ("MaxLifetime", 4),
+    ("AllocCpuId", 4),
+    ("DeallocCpuId", 4),
+    ("NumMigratedCpu", 4),
+    ("NumLifetimeOverlaps", 4),
+    ("NumSameAllocCpu", 4),
+    ("NumSameDeallocCpu", 4),
+    ("DataTypeId", 8),
+    ("TotalAccessDensity", 8),
+    ("MinAccessDensity", 4),
+    ("MaxAccessDensity", 4),
+    ("TotalLifetimeAccessDensity", 8),
+    ("MinLifetimeAccessDensity", 4),
+    ("MaxLifetimeAccessDensity", 4),
+    ("AccessHistogramSize", 4),
+    ("AccessHistogram", 8),
+];
+
+const FRAME_BYTES: usize = 17;
+
+/// The bytes that are still to be read.
+#[derive(Clone, Copy)]
+struct Cursor<'a>(&'a [u8]);
+
+impl<'a> Cursor<'a> {
+    fn take(&mut self, size: usize) -> &'a [u8] {
+        self.0.split_off(..size).unwrap()
+    }
+
+    fn number(&mut self, size: usize) -> u64 {
+        self.take(size).iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte))
+    }
+
+    fn word(&mut self) -> u64 {
+        self.number(8)
+    }
+
+    fn frame(mut self) -> Frame {
+        (self.word(), self.number(4) as u32, self.number(4) as u32, self.number(1) == 1)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum KeyLength {
+    Written,
+    Implied,
+}
+
+/// The data of each key. Each entry must be in the bucket in which the compiler will look for it.
+fn hash_table(file: &[u8], index: usize, key_length: KeyLength) -> BTreeMap<u64, Cursor<'_>> {
+    let mut index = Cursor(&file[index..]);
+    let (buckets, count) = (index.word(), index.word());
+    assert!(buckets.is_power_of_two());
+    let mut entries = BTreeMap::new();
+    for bucket in 0..buckets {
+        let offset = index.word() as usize;
+        if offset == 0 {
+            continue;
+        }
+        let mut items = Cursor(&file[offset..]);
+        for _ in 0..items.number(2) {
+            let hash = items.word();
+            if key_length == KeyLength::Written {
+                assert_eq!(items.word(), 8);
+            }
+            let (size, key) = (items.word(), items.word());
+            assert_eq!((hash, hash % buckets), (key, bucket));
+            entries.insert(key, Cursor(items.take(size as usize)));
+        }
+    }
+    assert_eq!(entries.len() as u64, count);
+    entries
+}
+
+/// The MemProf section of an indexed file, apart from its records.
+#[derive(Default)]
+pub struct Section<'a> {
+    pub version: u64,
+    /// Only version 4 has one.
+    pub summary: Vec<u64>,
+    pub schema: Vec<(&'static str, usize)>,
+    record_table: usize,
+    /// Up to version 2, frames are found by their ids. In version 2, stacks are too.
+    frame_table: BTreeMap<u64, Cursor<'a>>,
+    stack_table: BTreeMap<u64, Cursor<'a>>,
+    /// From version 3 on, both are found by their places in these arrays.
+    frame_array: &'a [u8],
+    radix_array: &'a [u8],
+}
+
+impl<'a> Section<'a> {
+    pub fn read(file: &'a [u8]) -> Self {
+        let start = word(file, 40) as usize;
+        let mut header = Cursor(&file[start..]);
+        // Version 0 begins with an offset in place of its number.
+        let version = if word(file, start) > 4 { 0 } else { header.word() };
+        let offset_count = [3, 3, 5, 3, 4][version as usize];
+        let offsets = Vec::from_iter((0..offset_count).map(|_| header.word() as usize));
+        let mut section = Self { version, ..Self::default() };
+        if version == 4 {
+            section.summary = (0..header.number(4)).map(|_| header.word()).collect();
+        }
+        section.schema = (0..header.word()).map(|_| FIELDS[header.word() as usize - 1]).collect();
+        if version <= 2 {
+            section.record_table = offsets[0];
+            section.frame_table = hash_table(file, offsets[2], KeyLength::Written);
+        } else {
+            section.record_table = offsets[2];
+            section.frame_array = header.0;
+            section.radix_array = &file[offsets[0]..];
+        }
+        if version == 2 {
+            section.stack_table = hash_table(file, offsets[4], KeyLength::Implied);
+        }
+        section
+    }
+
+    /// Reads a record's reference to a stack, and follows it.
+    fn stack(&self, record: &mut Cursor<'_>) -> Vec<Frame> {
+        let frame = |id: u64| self.frame_table[&id].frame();
+        match self.version {
+            0 | 1 => (0..record.word()).map(|_| frame(record.word())).collect(),
+            2 => {
+                let ids = self.stack_table[&record.word()].0;
+                ids.chunks(8).map(|id| frame(word(id, 0))).collect()
+            }
+            _ => self.radix_stack(record.number(4) as usize),
+        }
+    }
+
+    /// A stack is its length and then its frames. A negative item jumps ahead to shared callers.
+    fn radix_stack(&self, start: usize) -> Vec<Frame> {
+        let item = |index: usize| Cursor(&self.radix_array[4 * index..]).number(4) as i32;
+        let mut index = start;
+        let next_frame = |_| {
+            index += 1;
+            index += item(index).min(0).unsigned_abs() as usize;
+            Cursor(&self.frame_array[FRAME_BYTES * item(index) as usize..]).frame()
+        };
+        (0..item(start)).map(next_frame).collect()
     }
 }
 
