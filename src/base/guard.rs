@@ -66,6 +66,12 @@ impl Guard {
         File::open(path)
     }
 
+    /// Syncs a warehouse's WAL file, which [`Guard::open`] would refuse. SQLite holds no lock on
+    /// that file, so closing it drops none.
+    pub(crate) fn sync_wal(path: &Path) -> io::Result<()> {
+        File::open(path)?.sync_data()
+    }
+
     pub(crate) fn read(path: impl AsRef<Path>) -> io::Result<Vec<u8>> {
         Self::check(&path)?;
         std::fs::read(path)

@@ -67,7 +67,7 @@ fn check_children_and_depth(sandbox: &Sandbox, flag: &str) {
     assert_eq!(sandbox.sql("SELECT DISTINCT recording_id FROM runs"), json!([[1]]));
     sandbox.sh("cp family copy");
     record(sandbox, &[flag, "sh", "-c", "./family child; ./copy child; true"]).ok();
-    assert_eq!(sandbox.rows("runs --runs program=copy").as_array().unwrap().len(), 1);
+    assert_eq!(sandbox.value("SELECT count(*) FROM runs WHERE program = 'copy'"), json!(1));
     record_family(sandbox, flag, "deep");
     let frames = "SELECT count(*) FROM stack_frames WHERE function = 'descend'";
     assert_eq!(sandbox.value(frames), json!(101));

@@ -1,13 +1,12 @@
 //! Sets a warehouse up for many large transactions in a row.
 
-use std::fs::File;
 use std::path::PathBuf;
 use std::thread::JoinHandle;
 
 use rusqlite::{Connection, Transaction};
 
 use super::connection::{self, SYNC_EACH_COMMIT, USUAL_CACHE};
-use crate::base::guard::{beside, resolve};
+use crate::base::guard::{Guard, beside, resolve};
 use crate::base::halt::{self, Step};
 use crate::error::{Cause, Result};
 use crate::warehouse::Warehouse;
@@ -33,8 +32,7 @@ impl Log {
     }
 
     pub fn sync(&self) -> Result<()> {
-        // The guard would refuse this file. SQLite holds no lock on it, so closing it drops none.
-        let synced = File::open(&self.0).and_then(|log| log.sync_data());
+        let synced = Guard::sync_wal(&self.0);
         synced.map_err(|error| Cause::Write { path: self.0.clone(), error }.into())
     }
 }
