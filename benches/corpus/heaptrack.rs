@@ -31,6 +31,21 @@ pub fn run() {
     measure("cppcheck", &recording("cppcheck", &cppcheck));
 }
 
+/// Short recordings of large binaries, whose stacks and names cost more than their events.
+pub fn compilers() {
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/corpus/word_counts.cpp");
+    // heaptrack follows no child process, so it gets g++'s compiler itself, and not the driver.
+    let gcc = format!(
+        "g++ -E '{source}' -o source.ii && compiler=$(g++ -print-prog-name=cc1plus) &&
+         ln -sf $compiler app && heaptrack -o unfinished $compiler -quiet -O2 source.ii -o source.s"
+    );
+    measure("cc1plus", &recording("cc1plus", &gcc));
+    let clang = format!(
+        "ln -sf $(command -v clang-22) app && heaptrack -o unfinished clang-22 -O2 -c '{source}'"
+    );
+    measure("clang", &recording("clang", &clang));
+}
+
 fn measure(title: &str, folder: &Path) {
     let bench = Bench::new();
     bench.link(&folder.join("run.zst"), "run.zst");

@@ -43,6 +43,7 @@ const CASES: &[Case] = &[
     ("shallow", indexing::shallow),
     ("from-sql", from_sql::run),
     ("heaptrack", heaptrack::run),
+    ("heaptrack-compilers", heaptrack::compilers),
     ("hints-mixed", hints::mixed),
     ("hints-cppcheck", hints::cppcheck),
     ("hints-leveldb", hints::leveldb),

@@ -14,14 +14,14 @@ use crate::model::heap::mib::FieldSet;
 /// The heap of one process. [`Self::stacks`], [`Self::totals`] and [`Self::allocations`] each
 /// have one item per stack, in the same order.
 pub trait Dump: Send + Sync {
-    fn profiler(&self) -> Profiler;
+    fn profiler(&self) -> ProfilerTraits;
 
     /// Where the process had its code. The main program comes first.
     fn segments(&self) -> &[Segment];
 
-    fn stacks(&self) -> Stacks;
+    fn stacks(&self) -> AddressStacks;
 
-    fn totals(&self) -> Vec<Total>;
+    fn totals(&self) -> Vec<StackTotal>;
 
     /// The statistics without the fields `left_out`, each with its stack's item of `allocators`.
     /// Histograms count accesses, so they are left out when [`FieldSet::ACCESSES`] is.
@@ -35,17 +35,17 @@ pub trait Dump: Send + Sync {
 
 /// How the stacks were recorded, which decides the warnings that apply to them.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Profiler {
+pub struct ProfilerTraits {
     /// Whether it counts accesses, which needs an instrumented program.
     pub counts_accesses: bool,
     /// If it follows frame pointers: what to do about a library that has none.
     pub frame_pointer_hint: Option<&'static str>,
-    pub depth_limit: Option<DepthLimit>,
+    pub depth_limit: Option<DefaultDepthLimit>,
 }
 
 /// Where a profiler cuts its stacks by default.
 #[derive(Clone, Copy, Debug)]
-pub struct DepthLimit {
+pub struct DefaultDepthLimit {
     /// This includes the address in the allocator.
     pub addresses: usize,
     /// How to raise the limit.
@@ -54,7 +54,7 @@ pub struct DepthLimit {
 
 /// What the warnings need to know of a stack's statistics.
 #[derive(Clone, Copy, Debug)]
-pub struct Total {
+pub struct StackTotal {
     pub bytes: u64,
     /// Whether it allocated while the libraries were loading, before the program ran.
     pub is_start_up: bool,
@@ -71,7 +71,7 @@ pub struct Fingerprint {
 }
 
 /// The stacks of a dump, as indexes into its distinct addresses.
-pub struct Stacks {
+pub struct AddressStacks {
     /// Each lies within a call instruction.
     pub addresses: IndexSet<u64, FxBuildHasher>,
     /// For each stack, the address in `malloc` or `operator new`, which is no frame.
@@ -84,7 +84,7 @@ pub struct Stacks {
 const CACHE_SLOTS: usize = 1 << 14;
 
 pub struct StacksBuilder {
-    stacks: Stacks,
+    stacks: AddressStacks,
     /// An address and its index, in the slot that its low bits select.
     cache: Vec<Option<(u64, u32)>>,
 }
@@ -94,7 +94,7 @@ impl StacksBuilder {
         let mut callers = Ragged::default();
         callers.reserve(stack_count, address_count);
         let allocators = Vec::with_capacity(stack_count);
-        let stacks = Stacks { addresses: IndexSet::default(), allocators, callers };
+        let stacks = AddressStacks { addresses: IndexSet::default(), allocators, callers };
         Self { stacks, cache: vec![None; CACHE_SLOTS] }
     }
 
@@ -113,7 +113,7 @@ impl StacksBuilder {
         self.stacks.callers.push(callers.map(index_of));
     }
 
-    pub fn finish(self) -> Stacks {
+    pub fn finish(self) -> AddressStacks {
         self.stacks
     }
 }

@@ -5,12 +5,12 @@ use std::io::Read;
 use std::str::FromStr;
 
 use super::error::FormatError;
-use super::source::{Evidence, Reader, Recognition, Source};
+use super::source::{Evidence, FormatDefinition, ReadMethod, Recognition};
 use super::{sample, text};
 use crate::error::Error;
 
 /// In the order of `--help`. Of two that fit a file equally well, the earlier is taken.
-const SOURCES: &[&Source] = &[
+const SOURCES: &[&FormatDefinition] = &[
     &super::memprof::raw::SOURCE,
     &super::memprof::indexed::SOURCE,
     &super::memprof::yaml::SOURCE,
@@ -31,7 +31,7 @@ pub const DETECTION_WINDOW: usize = 256 * 1024;
 
 /// A format that profiles are read from. It parses from its name, such as `yaml`.
 #[derive(Clone, Copy)]
-pub struct Format(&'static Source);
+pub struct Format(&'static FormatDefinition);
 
 impl Format {
     /// Every format that can be read.
@@ -49,7 +49,7 @@ impl Format {
         self.0.description
     }
 
-    pub(crate) fn reader(self) -> Reader {
+    pub(crate) fn reader(self) -> ReadMethod {
         self.0.reader
     }
 

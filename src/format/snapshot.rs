@@ -42,7 +42,7 @@ pub struct Snapshot {
     /// `dwarf`, if the profiler always unwinds by tables.
     pub unwinder: Option<&'static str>,
     pub modules: Vec<Module>,
-    pub locations: Vec<Location>,
+    pub locations: Vec<SnapshotLocation>,
     /// Indexes into `locations`, leaf first. Stacks may repeat.
     pub stacks: Ragged<u32>,
     /// One for each stack, without the statistics that the profiler does not record.
@@ -168,7 +168,7 @@ impl Mapping {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Location {
+pub struct SnapshotLocation {
     /// An address of the process within a call instruction, so a return address less one.
     pub address: Option<u64>,
     /// An index into the modules, if the file tells.

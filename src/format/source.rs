@@ -12,7 +12,7 @@ use crate::model::sample::SampleProfile;
 use crate::model::sample::trace::Trace;
 
 /// A format that profiles are read from. `detect::SOURCES` lists them all.
-pub struct Source {
+pub struct FormatDefinition {
     /// The value of `--input-format`.
     pub name: &'static str,
     /// Shown beside the name in `--help`.
@@ -20,7 +20,7 @@ pub struct Source {
     /// Completes the message "this is ...".
     pub title: &'static str,
     pub recognition: Recognition,
-    pub reader: Reader,
+    pub reader: ReadMethod,
 }
 
 pub enum Recognition {
@@ -59,10 +59,10 @@ impl Evidence {
 
 /// Checks the first part of a file, so that a damaged one is refused before all of it is read. On
 /// an undamaged file, the only error is that the bytes run out.
-pub type StartCheck = fn(&[u8]) -> Result<Start, FormatError>;
+pub type StartCheck = fn(&[u8]) -> Result<PrefixState, FormatError>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Start {
+pub enum PrefixState {
     /// More records may follow.
     Open,
     /// It has all that its header points to.
@@ -70,7 +70,7 @@ pub enum Start {
 }
 
 #[derive(Clone, Copy)]
-pub enum Reader {
+pub enum ReadMethod {
     /// Takes all of the file's bytes, and may keep them.
     Whole { read: fn(Vec<u8>) -> Result<Parsed, FormatError>, check_start: StartCheck },
     /// Reads to the end of a stream, for files that need not fit in memory.

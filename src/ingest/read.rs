@@ -9,7 +9,7 @@ use super::load::Loaded;
 use super::profile::{Data, Origin, Profile};
 use crate::error::{Error, Result};
 use crate::format::error::FormatError;
-use crate::format::source::{Parsed, Reader};
+use crate::format::source::{Parsed, ReadMethod};
 use crate::model::kind::Kind;
 use crate::parquet::{self, FolderRun};
 use crate::warehouse::runs::Identities;
@@ -64,9 +64,14 @@ fn format_error(error: &Error) -> Option<&FormatError> {
     std::error::Error::source(error)?.downcast_ref()
 }
 
-fn read_content(path: &Path, content: Content, reader: Reader, known: &Identities) -> Result<Read> {
+fn read_content(
+    path: &Path,
+    content: Content,
+    reader: ReadMethod,
+    known: &Identities,
+) -> Result<Read> {
     let (digest, parsed) = match reader {
-        Reader::Whole { read, check_start } => {
+        ReadMethod::Whole { read, check_start } => {
             let bytes = content.into_bytes(check_start)?;
             let digest = blake3::Hasher::new().update_rayon(&bytes).finalize().to_string();
             if let Some(run) = known_run(known, &digest, ANY_REPEAT) {
@@ -74,7 +79,7 @@ fn read_content(path: &Path, content: Content, reader: Reader, known: &Identitie
             }
             (digest, read(bytes)?)
         }
-        Reader::Stream { read, yields_trace } => {
+        ReadMethod::Stream { read, yields_trace } => {
             // Hashing a file twice costs far less than parsing it in vain.
             let may_be_known = !yields_trace && !known.is_empty();
             if may_be_known

@@ -13,7 +13,7 @@ use super::checksum::{self, ChecksumStatus};
 use super::tables::{self, RUN, TABLES};
 use crate::base::guard::Guard;
 use crate::error::{Error, Result};
-use crate::format::parquet::{Column, Reader, Row, Table};
+use crate::format::parquet::{Column, ParquetReader, Row, Table};
 use crate::model::kind::Kind;
 use crate::model::runs::Run;
 use crate::model::time::Time;
@@ -103,11 +103,11 @@ impl Batch {
         table: &str,
         file: File,
         columns: &[Column<'_>],
-        read: impl FnOnce(Reader<File>) -> parquet::errors::Result<T>,
+        read: impl FnOnce(ParquetReader<File>) -> parquet::errors::Result<T>,
     ) -> Result<T> {
         // The Parquet library panics on some damaged files. Catching that is safe, since the reader
         // is not used afterwards.
-        let read = std::panic::AssertUnwindSafe(|| read(Reader::new(file, columns)?));
+        let read = std::panic::AssertUnwindSafe(|| read(ParquetReader::new(file, columns)?));
         std::panic::catch_unwind(read)
             .map_err(|_| self.damaged(table, "it is damaged"))?
             .map_err(|error| self.damaged(table, error))
@@ -193,7 +193,7 @@ impl Batch {
     pub fn check_has_no_unknown_columns(&self) -> Result<()> {
         self.check()?;
         for name in TABLES.iter().map(|table| table.name) {
-            let has_others = |reader: Reader<File>| Ok(reader.has_other_columns());
+            let has_others = |reader: ParquetReader<File>| Ok(reader.has_other_columns());
             if self.with_reader(name, self.open(name)?, &self.columns(name), has_others)? {
                 let file = self.file(name);
                 let problem = format!("{} has columns that this program lacks", file.display());

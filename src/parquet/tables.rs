@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use minijinja::context;
 
-use crate::format::parquet::{Column, Type};
+use crate::format::parquet::{Column, ColumnType};
 use crate::warehouse::template::render_with;
 
 #[derive(Debug)]
@@ -18,7 +18,8 @@ pub struct TableDefinition {
 }
 
 /// The last column of each file in a batch of many runs: the name of the row's run.
-pub const RUN: Column<'static> = Column { name: "run", kind: Type::Text, may_be_absent: false };
+pub const RUN: Column<'static> =
+    Column { name: "run", kind: ColumnType::Text, may_be_absent: false };
 
 impl TableDefinition {
     pub fn columns_of_file(&self, holds_many: bool) -> Vec<Column<'static>> {
@@ -73,9 +74,9 @@ fn definition(section: &'static str) -> Option<TableDefinition> {
             continue;
         }
         let (name, kind) = match word.split_once(':') {
-            Some((name, "text")) => (name, Type::Text),
-            Some((name, _)) => (name, Type::List),
-            None => (word, Type::Integer),
+            Some((name, "text")) => (name, ColumnType::Text),
+            Some((name, _)) => (name, ColumnType::List),
+            None => (word, ColumnType::Integer),
         };
         columns.push(Column { name, kind, may_be_absent });
     }

@@ -11,7 +11,7 @@ use super::tables::{TABLES, TableDefinition};
 use crate::base::guard::Guard;
 use crate::base::output::Output;
 use crate::error::{Error, Result};
-use crate::format::parquet::Type;
+use crate::format::parquet::ColumnType;
 use crate::warehouse::file::schema::PUBLIC_VIEWS;
 use crate::warehouse::template::render_with;
 
@@ -31,9 +31,9 @@ fn over_tables(tables: &[TableDefinition]) -> String {
     for table in tables {
         for column in table.columns.iter().filter(|column| column.may_be_absent) {
             let sql_type = match column.kind {
-                Type::Integer => "BIGINT",
-                Type::Text => "VARCHAR",
-                Type::List => "BIGINT[]",
+                ColumnType::Integer => "BIGINT",
+                ColumnType::Text => "VARCHAR",
+                ColumnType::List => "BIGINT[]",
             };
             later_columns.entry(table.name).or_default().insert(column.name, sql_type);
         }

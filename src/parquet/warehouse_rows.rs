@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::tables::TableDefinition;
 use crate::error::Result;
-use crate::format::parquet::{Column, Table, Type};
+use crate::format::parquet::{Column, ColumnType, Table};
 use crate::model::code::calls::Anchor;
 use crate::warehouse::dictionary::key_lists;
 use crate::warehouse::heap::call_lists;
@@ -137,11 +137,13 @@ enum ColumnEncoding {
 impl ColumnEncoding {
     fn of(column: &Column<'_>) -> Self {
         match column.kind {
-            Type::Integer if matches!(column.name, "leaf_guid" | "owner_guid") => Self::FunctionKey,
-            Type::Integer => Self::Integer,
-            Type::Text => Self::Text,
-            Type::List if column.name == "callsites" => Self::CallsiteKeys,
-            Type::List => Self::Numbers,
+            ColumnType::Integer if matches!(column.name, "leaf_guid" | "owner_guid") => {
+                Self::FunctionKey
+            }
+            ColumnType::Integer => Self::Integer,
+            ColumnType::Text => Self::Text,
+            ColumnType::List if column.name == "callsites" => Self::CallsiteKeys,
+            ColumnType::List => Self::Numbers,
         }
     }
 }

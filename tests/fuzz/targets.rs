@@ -4,7 +4,7 @@ use std::io::{self, Read, sink};
 use std::path::{Path, PathBuf};
 
 use crate::format::snapshot::Snapshot;
-use crate::format::source::{Reader, Shape};
+use crate::format::source::{ReadMethod, Shape};
 use crate::format::{self, llvm_ir, probes};
 use crate::model::heap::mib::FieldSet;
 use crate::model::ids::Guid;
@@ -33,11 +33,11 @@ pub fn named(name: &str) -> Target {
 fn source(format: InputFormat, bytes: &[u8]) {
     let _ = format::detect(bytes);
     let parsed = match format.reader() {
-        Reader::Whole { read, check_start } => {
+        ReadMethod::Whole { read, check_start } => {
             let _ = check_start(bytes);
             read(bytes.to_vec()).ok()
         }
-        Reader::Stream { read, .. } => {
+        ReadMethod::Stream { read, .. } => {
             read(&mut &*bytes).or_else(|_| read(&mut bytes.chain(EarlyEnd))).ok()
         }
     };

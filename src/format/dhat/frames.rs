@@ -9,7 +9,7 @@ use super::json::Document;
 use crate::base::ragged::RaggedSet;
 use crate::format::error::FormatError;
 use crate::format::limits;
-use crate::format::snapshot::{self, Location, Module, NamedFrame, Snapshot};
+use crate::format::snapshot::{self, Module, NamedFrame, Snapshot, SnapshotLocation};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Producer {
@@ -85,11 +85,15 @@ fn split_recursion(run: &[u32]) -> (&[u32], usize) {
     (&run[..length], run.len() / length)
 }
 
-fn to_location(address: Option<u64>, chain: &[&ParsedFrame], producer: Producer) -> Location {
+fn to_location(
+    address: Option<u64>,
+    chain: &[&ParsedFrame],
+    producer: Producer,
+) -> SnapshotLocation {
     let mut frames = Vec::from_iter(chain.iter().filter_map(|entry| entry.frame.clone()));
     let module = chain.iter().find_map(|entry| entry.module);
     if producer == Producer::Crate {
-        return Location {
+        return SnapshotLocation {
             address: address.and_then(|address| address.checked_sub(1)),
             module,
             frames,
@@ -103,7 +107,7 @@ fn to_location(address: Option<u64>, chain: &[&ParsedFrame], producer: Producer)
         });
         frames.push(outermost);
     }
-    Location { address, module, frames }
+    SnapshotLocation { address, module, frames }
 }
 
 fn is_source_file(file: &str) -> bool {

@@ -12,18 +12,18 @@ use self::json::Document;
 use self::units::MemprofUnits;
 use super::error::FormatError;
 use super::snapshot::{self, AllocatorFrames, DepthLimit, Snapshot};
-use super::source::{Evidence, Parsed, Reader, Recognition, Shape, Source};
+use super::source::{Evidence, FormatDefinition, Parsed, ReadMethod, Recognition, Shape};
 use super::text::{self, StreamError};
 use crate::error::Warning;
 use crate::model::heap::mib::Field;
 use crate::model::profilers::DHAT;
 
-pub const SOURCE: Source = Source {
+pub const SOURCE: FormatDefinition = FormatDefinition {
     name: "dhat",
     description: "DHAT's JSON, from valgrind or the Rust crate",
     title: "a DHAT file",
     recognition: Recognition::Text(&[(Evidence::Opening, is_object_with_version)]),
-    reader: Reader::Stream { read, yields_trace: false },
+    reader: ReadMethod::Stream { read, yields_trace: false },
 };
 
 /// valgrind's preloaded library, and the Rust crate.

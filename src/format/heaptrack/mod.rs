@@ -8,19 +8,19 @@ use std::io::Read;
 
 use super::error::DAMAGED;
 use super::snapshot::{AllocatorFrames, Snapshot};
-use super::source::{Evidence, Parsed, Reader, Recognition, Shape, Source};
+use super::source::{Evidence, FormatDefinition, Parsed, ReadMethod, Recognition, Shape};
 use super::text::{self, Lines, StreamError};
 use crate::base::streams::read_ahead;
 use crate::error::Warning;
 use replay::Replay;
 use tables::Definitions;
 
-pub const SOURCE: Source = Source {
+pub const SOURCE: FormatDefinition = FormatDefinition {
     name: "heaptrack",
     description: "A file that heaptrack wrote",
     title: "a heaptrack file",
     recognition: Recognition::Text(&[(Evidence::Opening, opens_with_version)]),
-    reader: Reader::Stream { read, yields_trace: false },
+    reader: ReadMethod::Stream { read, yields_trace: false },
 };
 
 pub const ALLOCATOR: AllocatorFrames =

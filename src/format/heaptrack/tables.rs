@@ -9,7 +9,7 @@ use indexmap::IndexSet;
 
 use super::{HexFields, LineError};
 use crate::base::ragged::Ragged;
-use crate::format::snapshot::{self, DepthLimit, Location, Module, NamedFrame, Snapshot};
+use crate::format::snapshot::{self, DepthLimit, Module, NamedFrame, Snapshot, SnapshotLocation};
 
 /// heaptrack unwinds 64 frames, of which the first few are its own.
 const DEPTH_LIMIT: DepthLimit =
@@ -33,7 +33,7 @@ pub struct Definitions {
     /// The path of each module.
     modules: IndexSet<Arc<str>>,
     /// The first is the unknown address, which the file calls 0.
-    locations: Vec<Location>,
+    locations: Vec<SnapshotLocation>,
     nodes: Vec<TraceNode>,
     /// For each node, the number of the stack that ends in it.
     stack_of_node: Vec<u32>,
@@ -50,7 +50,7 @@ impl Default for Definitions {
             command: None,
             strings: Vec::new(),
             modules: IndexSet::new(),
-            locations: vec![Location::default()],
+            locations: vec![SnapshotLocation::default()],
             nodes: vec![TraceNode { location: 0, parent: 0 }],
             stack_of_node: vec![NO_STACK],
             leaves: Vec::new(),
@@ -92,7 +92,7 @@ impl Definitions {
             frames.extend(function.map(|function| NamedFrame { function, ..frame }));
         }
         let module = path.map(|path| self.modules.insert_full(path).0 as u32);
-        self.locations.push(Location { address, module, frames });
+        self.locations.push(SnapshotLocation { address, module, frames });
         Ok(())
     }
 

@@ -11,31 +11,33 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::format::MAX_BYTES;
 use crate::format::addresses::{
-    DepthLimit, Dump, Fingerprint, Profiler, Stacks, StacksBuilder, Total,
+    AddressStacks, DefaultDepthLimit, Dump, Fingerprint, ProfilerTraits, StackTotal, StacksBuilder,
 };
 use crate::format::bytes::{Cursor, Result, little_endian};
 use crate::format::error::FormatError;
-use crate::format::source::{Parsed, Reader, Recognition, Shape, Source, Start};
+use crate::format::source::{
+    FormatDefinition, Parsed, PrefixState, ReadMethod, Recognition, Shape,
+};
 use crate::model::code::segment::{Origin, Segment};
 use crate::model::heap::allocations::{AllocationList, Allocations};
 use crate::model::heap::mib::{Field, FieldSet, LLVM_FIELD_COUNT, Mib};
 use crate::model::ids::BuildId;
 
-pub const SOURCE: Source = Source {
+pub const SOURCE: FormatDefinition = FormatDefinition {
     name: "raw",
     description: "A raw heap profile",
     title: "a raw heap profile",
     recognition: Recognition::Magic(&MAGIC),
-    reader: Reader::Whole { read: parse, check_start },
+    reader: ReadMethod::Whole { read: parse, check_start },
 };
 
-const RUNTIME: Profiler = Profiler {
+const RUNTIME: ProfilerTraits = ProfilerTraits {
     counts_accesses: true,
     frame_pointer_hint: Some(
         "record with MEMPROF_OPTIONS=fast_unwind_on_malloc=0, which is several times slower, \
          or build that library with -fno-omit-frame-pointer",
     ),
-    depth_limit: Some(DepthLimit {
+    depth_limit: Some(DefaultDepthLimit {
         addresses: 30,
         hint: "record with MEMPROF_OPTIONS=malloc_context_size=255",
     }),
@@ -64,13 +66,13 @@ const OFFSETS: [usize; LLVM_FIELD_COUNT + 1] = {
 
 /// What differs between versions.
 #[derive(Clone, Copy, Debug)]
-struct Layout {
+struct VersionLayout {
     fields: FieldSet,
     /// 0 if the version has no histograms.
     counter_size: usize,
 }
 
-impl Layout {
+impl VersionLayout {
     fn of(version: u64) -> Result<Self> {
         let (fields, counter_size) = match version {
             1 => (FieldSet::first(19), 0),
@@ -93,13 +95,13 @@ impl Layout {
 struct RawDump {
     file: Arc<Vec<u8>>,
     version: u64,
-    layout: Layout,
+    layout: VersionLayout,
     segments: Vec<Segment>,
-    blocks: Vec<Block>,
+    blocks: Vec<StackRecord>,
 }
 
 /// Where one stack and its statistics lie in the file.
-struct Block {
+struct StackRecord {
     /// The runtime numbers the stacks of a process in the order in which it meets them.
     stack_id: u64,
     /// Leaf first, starting inside the allocator.
@@ -115,17 +117,17 @@ impl RawDump {
 
     /// One statistic, without decoding the others; 0 if this version lacks it.
     #[inline]
-    fn statistic(&self, block: &Block, field: Field) -> u64 {
+    fn statistic(&self, block: &StackRecord, field: Field) -> u64 {
         let place = OFFSETS[field as usize]..OFFSETS[field as usize + 1];
         self.bytes(&block.statistics).get(place).map_or(0, little_endian)
     }
 
     /// The runtime's clock starts only once the libraries have loaded.
-    fn is_start_up(&self, block: &Block) -> bool {
+    fn is_start_up(&self, block: &StackRecord) -> bool {
         self.statistic(block, Field::AllocTimestamp) == 0
     }
 
-    fn mib(&self, block: &Block) -> Mib {
+    fn mib(&self, block: &StackRecord) -> Mib {
         // With room to spare, each statistic can be read as 64 bits and then cut to its width.
         let mut bytes = [0; OFFSETS[LLVM_FIELD_COUNT] + 8];
         bytes[..block.statistics.len()].copy_from_slice(self.bytes(&block.statistics));
@@ -140,7 +142,7 @@ impl RawDump {
         mib
     }
 
-    fn histogram(&self, block: &Block) -> Vec<u64> {
+    fn histogram(&self, block: &StackRecord) -> Vec<u64> {
         let counters = |size| self.bytes(&block.histogram).chunks_exact(size).map(little_endian);
         match self.layout.counter_size {
             0 => Vec::new(),
@@ -152,7 +154,7 @@ impl RawDump {
 }
 
 impl Dump for RawDump {
-    fn profiler(&self) -> Profiler {
+    fn profiler(&self) -> ProfilerTraits {
         RUNTIME
     }
 
@@ -160,7 +162,7 @@ impl Dump for RawDump {
         &self.segments
     }
 
-    fn stacks(&self) -> Stacks {
+    fn stacks(&self) -> AddressStacks {
         let address_count = self.blocks.iter().map(|block| block.addresses.len() / 8).sum();
         let mut stacks = StacksBuilder::with_capacity(self.blocks.len(), address_count);
         for block in &self.blocks {
@@ -172,8 +174,8 @@ impl Dump for RawDump {
         stacks.finish()
     }
 
-    fn totals(&self) -> Vec<Total> {
-        let total = |block| Total {
+    fn totals(&self) -> Vec<StackTotal> {
+        let total = |block| StackTotal {
             bytes: self.statistic(block, Field::TotalSize),
             is_start_up: self.is_start_up(block),
         };
@@ -194,7 +196,7 @@ impl Dump for RawDump {
     }
 
     fn fingerprints(&self) -> Vec<Fingerprint> {
-        let fingerprint = |block: &Block| Fingerprint {
+        let fingerprint = |block: &StackRecord| Fingerprint {
             // A child inherits the ids of the stacks too.
             stack: FxBuildHasher.hash_one((block.stack_id, self.bytes(&block.addresses))),
             bytes: self.statistic(block, Field::TotalSize),
@@ -223,9 +225,9 @@ fn parse(file: Vec<u8>) -> Result<Parsed> {
 }
 
 /// A dump's version and its three tables.
-struct Tables<'a> {
+struct DumpTables<'a> {
     version: u64,
-    layout: Layout,
+    layout: VersionLayout,
     /// As the header states it.
     size: u64,
     segments: Cursor<'a>,
@@ -233,7 +235,7 @@ struct Tables<'a> {
     stacks: Cursor<'a>,
 }
 
-impl<'a> Tables<'a> {
+impl<'a> DumpTables<'a> {
     /// As much of each table as the bytes at the cursor hold.
     fn find(mut cursor: Cursor<'a>) -> Result<Self> {
         let start = cursor.offset();
@@ -244,7 +246,7 @@ impl<'a> Tables<'a> {
             ));
         }
         let version = cursor.u64("the header")?;
-        let layout = Layout::of(version)?;
+        let layout = VersionLayout::of(version)?;
         let size = cursor.u64("the header")?;
         let segments_at = cursor.u64("the header")?;
         let blocks_at = cursor.u64("the header")?;
@@ -272,27 +274,28 @@ impl<'a> Tables<'a> {
 }
 
 fn read_dump(cursor: &mut Cursor<'_>, file: &Arc<Vec<u8>>) -> Result<RawDump> {
-    let tables = Tables::find(*cursor)?;
+    let tables = DumpTables::find(*cursor)?;
     cursor.bytes(tables.size, "the dump")?;
     let segments = tables.read_segments()?;
     let stacks = read_stacks(tables.stacks, file)?;
     let blocks = read_blocks(&tables, |id| stacks.get(&id).cloned())?;
-    let Tables { version, layout, .. } = tables;
+    let DumpTables { version, layout, .. } = tables;
     Ok(RawDump { file: Arc::clone(file), version, layout, segments, blocks })
 }
 
-/// Reads the tables in the order of the file, so the stacks of the statistics are not yet known.
-fn check_start(start: &[u8]) -> Result<Start> {
+/// Checks the tables in the order of the file. The stack table comes last, so the statistics'
+/// references to it are not checked.
+fn check_start(start: &[u8]) -> Result<PrefixState> {
     let mut cursor = Cursor::new(start);
     while !cursor.is_empty() {
-        let tables = Tables::find(cursor)?;
+        let tables = DumpTables::find(cursor)?;
         FormatError::check_limit("the size of a dump", tables.size, MAX_BYTES)?;
         tables.read_segments()?;
         read_blocks(&tables, |_| Some(0..0))?;
         read_stacks(tables.stacks, start)?;
         cursor.bytes(tables.size, "the dump")?;
     }
-    Ok(Start::Open)
+    Ok(PrefixState::Open)
 }
 
 /// Reads a count and its entries, which must fill the section up to its padding.
@@ -363,9 +366,9 @@ fn read_stacks(table: Cursor<'_>, file: &[u8]) -> Result<FxHashMap<u64, Range<us
 }
 
 fn read_blocks(
-    tables: &Tables<'_>,
+    tables: &DumpTables<'_>,
     addresses_of: impl Fn(u64) -> Option<Range<usize>>,
-) -> Result<Vec<Block>> {
+) -> Result<Vec<StackRecord>> {
     let layout = tables.layout;
     let block_size = OFFSETS[layout.fields.len()];
     read_table(tables.blocks, 8 + block_size, "the statistics table", |table| {
@@ -382,6 +385,6 @@ fn read_blocks(
             let problem = format!("stack {stack_id} is not in the stack table");
             return Err(FormatError::damaged(offset, problem));
         };
-        Ok(Block { stack_id, addresses, statistics, histogram })
+        Ok(StackRecord { stack_id, addresses, statistics, histogram })
     })
 }

@@ -6,12 +6,12 @@ mod write;
 
 use parquet::data_type::ByteArray;
 
-pub use read::Reader;
+pub use read::ParquetReader;
 pub use table::{ColumnIndex, Row, Table};
 pub use write::Writer;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Type {
+pub enum ColumnType {
     Integer,
     Text,
     List,
@@ -21,7 +21,7 @@ pub enum Type {
 #[derive(Clone, Copy, Debug)]
 pub struct Column<'a> {
     pub name: &'a str,
-    pub kind: Type,
+    pub kind: ColumnType,
     /// Whether older files lack it. It is NULL in each of their rows.
     pub may_be_absent: bool,
 }
@@ -44,8 +44,8 @@ mod tests {
 
     use super::*;
 
-    const ID: Column<'_> = Column { name: "id", kind: Type::Integer, may_be_absent: false };
-    const NAME: Column<'_> = Column { name: "name", kind: Type::Text, ..ID };
+    const ID: Column<'_> = Column { name: "id", kind: ColumnType::Integer, may_be_absent: false };
+    const NAME: Column<'_> = Column { name: "name", kind: ColumnType::Text, ..ID };
     const PEAK: Column<'_> = Column { name: "peak", ..ID };
 
     fn id_and_name() -> File {
@@ -60,7 +60,7 @@ mod tests {
     #[test]
     fn columns_are_found_by_name_and_a_later_one_is_null() {
         let wanted = [NAME, Column { may_be_absent: true, ..PEAK }, ID];
-        let table = Reader::new(id_and_name(), &wanted).unwrap().read(0..1).unwrap();
+        let table = ParquetReader::new(id_and_name(), &wanted).unwrap().read(0..1).unwrap();
         let row = table.iter().next().unwrap();
         assert_eq!(row.integer(table.column("id")), Some(7));
         assert_eq!(row.text(table.column("name")).as_deref(), Some("seven"));
@@ -69,9 +69,9 @@ mod tests {
 
     #[test]
     fn a_missing_or_mistyped_column_is_refused() {
-        assert!(Reader::new(id_and_name(), &[ID]).is_ok());
-        assert!(Reader::new(id_and_name(), &[ID, PEAK]).is_err());
-        let mistyped = Column { kind: Type::Integer, may_be_absent: true, ..NAME };
-        assert!(Reader::new(id_and_name(), &[ID, mistyped]).is_err());
+        assert!(ParquetReader::new(id_and_name(), &[ID]).is_ok());
+        assert!(ParquetReader::new(id_and_name(), &[ID, PEAK]).is_err());
+        let mistyped = Column { kind: ColumnType::Integer, may_be_absent: true, ..NAME };
+        assert!(ParquetReader::new(id_and_name(), &[ID, mistyped]).is_err());
     }
 }

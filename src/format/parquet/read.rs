@@ -9,18 +9,18 @@ use parquet::file::reader::{ChunkReader, FileReader, SerializedFileReader};
 use parquet::schema::types::ColumnDescriptor;
 
 use super::table::{ColumnCells, Table};
-use super::{Buffer, Column, Type};
+use super::{Buffer, Column, ColumnType};
 
 /// No file may claim more, so that a small one cannot fill memory.
 const MOST_VALUES: i64 = 1 << 30;
 
-pub struct Reader<R: ChunkReader + 'static> {
+pub struct ParquetReader<R: ChunkReader + 'static> {
     file: SerializedFileReader<R>,
     /// The name of each wanted column, and its position in the file if it is there.
     positions: Vec<(String, Option<usize>)>,
 }
 
-impl Type {
+impl ColumnType {
     fn is_stored_as(self, stored: &ColumnDescriptor) -> bool {
         let physical = if self == Self::Text { Physical::BYTE_ARRAY } else { Physical::INT64 };
         let is_list = self == Self::List;
@@ -28,7 +28,7 @@ impl Type {
     }
 }
 
-impl<R: ChunkReader + 'static> Reader<R> {
+impl<R: ChunkReader + 'static> ParquetReader<R> {
     /// Reads just the footer, and finds the columns by name. Any others in the file are ignored.
     pub fn new(source: R, columns: &[Column<'_>]) -> Result<Self> {
         let file = SerializedFileReader::new(source)?;

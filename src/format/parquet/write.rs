@@ -11,7 +11,7 @@ use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::parser::parse_message_type;
 
 use super::table::{ColumnCells, Table};
-use super::{Buffer, Column, Type};
+use super::{Buffer, Column, ColumnType};
 
 const MOST_GROUP_ROWS: usize = 1 << 17;
 /// Tables share a row group only up to this size, since a reader decodes a group whole.
@@ -21,7 +21,7 @@ const ZSTD_LEVEL: i32 = 1;
 pub struct Writer<W: Write + Send> {
     file: SerializedFileWriter<W>,
     /// The rows of the next group, for each column.
-    buffers: Vec<(Type, Buffer)>,
+    buffers: Vec<(ColumnType, Buffer)>,
     rows: usize,
 }
 
@@ -35,16 +35,16 @@ impl<W: Write + Send> Writer<W> {
         let mut schema = String::new();
         for Column { name, kind, .. } in columns {
             schema += &match kind {
-                Type::Integer => format!("optional int64 {name};"),
-                Type::Text => format!("optional binary {name} (STRING);"),
-                Type::List => format!(
+                ColumnType::Integer => format!("optional int64 {name};"),
+                ColumnType::Text => format!("optional binary {name} (STRING);"),
+                ColumnType::List => format!(
                     "required group {name} (LIST) {{ repeated group list {{ required int64 element; }} }}"
                 ),
             };
             // A dictionary is no use for hashes, and hides the repeats in lists from zstd.
             properties = properties.set_column_dictionary_enabled(
                 (*name).into(),
-                *kind == Type::Text || name.ends_with("_guid"),
+                *kind == ColumnType::Text || name.ends_with("_guid"),
             );
         }
         let schema = Arc::new(parse_message_type(&format!("message row {{ {schema} }}"))?);
@@ -82,9 +82,13 @@ impl<W: Write + Send> Writer<W> {
             let Buffer { integers, texts, definitions, repetitions } = std::mem::take(buffer);
             let definitions = Some(&definitions[..]);
             match kind {
-                Type::Integer => out.typed::<Int64Type>().write_batch(&integers, definitions, None),
-                Type::Text => out.typed::<ByteArrayType>().write_batch(&texts, definitions, None),
-                Type::List => {
+                ColumnType::Integer => {
+                    out.typed::<Int64Type>().write_batch(&integers, definitions, None)
+                }
+                ColumnType::Text => {
+                    out.typed::<ByteArrayType>().write_batch(&texts, definitions, None)
+                }
+                ColumnType::List => {
                     out.typed::<Int64Type>().write_batch(&integers, definitions, Some(&repetitions))
                 }
             }?;
@@ -101,7 +105,7 @@ impl<W: Write + Send> Writer<W> {
 }
 
 impl Buffer {
-    fn add(&mut self, kind: Type, cells: &ColumnCells, rows: &[usize]) {
+    fn add(&mut self, kind: ColumnType, cells: &ColumnCells, rows: &[usize]) {
         self.integers.reserve(cells.integers.len());
         self.definitions.reserve(cells.integers.len().max(rows.len()));
         for &row in rows {
@@ -110,9 +114,9 @@ impl Buffer {
             // An empty list, like a NULL, takes one slot without a value.
             self.definitions.push((!values.is_empty()).into());
             match kind {
-                Type::Integer => self.integers.extend(cells.integers[values].first()),
-                Type::Text => self.texts.extend_from_slice(&cells.texts[values]),
-                Type::List => {
+                ColumnType::Integer => self.integers.extend(cells.integers[values].first()),
+                ColumnType::Text => self.texts.extend_from_slice(&cells.texts[values]),
+                ColumnType::List => {
                     self.integers.extend_from_slice(&cells.integers[values]);
                     self.definitions.extend(std::iter::repeat_n(1, further));
                     self.repetitions.push(0);

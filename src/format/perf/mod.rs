@@ -15,7 +15,7 @@ mod problem;
 use std::io::Read;
 
 use super::error::FormatError;
-use super::source::{Evidence, Parsed, Reader, Recognition, Shape, Source};
+use super::source::{Evidence, FormatDefinition, Parsed, ReadMethod, Recognition, Shape};
 use super::text::{Lines, StreamError};
 use crate::model::sample::trace::Trace;
 use event::PerfEvent;
@@ -25,15 +25,15 @@ use problem::ScriptError;
 /// The most addresses in a stack, and the most branch records in a sample.
 const MAX_ENTRIES: usize = 4096;
 
-pub const DATA_SOURCE: Source = Source {
+pub const DATA_SOURCE: FormatDefinition = FormatDefinition {
     name: "perf-data",
     description: "The file that perf record wrote",
     title: "a perf.data file",
     recognition: Recognition::Structure(data::has_magic),
-    reader: Reader::Stream { read: parse_data, yields_trace: true },
+    reader: ReadMethod::Stream { read: parse_data, yields_trace: true },
 };
 
-pub const SCRIPT_SOURCE: Source = Source {
+pub const SCRIPT_SOURCE: FormatDefinition = FormatDefinition {
     name: "perf-script",
     description: "A trace that perf script printed",
     title: "a perf script trace",
@@ -41,7 +41,7 @@ pub const SCRIPT_SOURCE: Source = Source {
         (Evidence::Record, is_certainly_script),
         (Evidence::Resemblance, is_likely_script),
     ]),
-    reader: Reader::Stream { read: parse_script, yields_trace: true },
+    reader: ReadMethod::Stream { read: parse_script, yields_trace: true },
 };
 
 fn parse_data(stream: &mut dyn Read) -> Result<Parsed, StreamError> {

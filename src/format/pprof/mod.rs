@@ -9,12 +9,12 @@ mod write;
 
 pub use write::write;
 
-use super::source::{Reader, Recognition, Source};
+use super::source::{FormatDefinition, ReadMethod, Recognition};
 
-pub const SOURCE: Source = Source {
+pub const SOURCE: FormatDefinition = FormatDefinition {
     name: "pprof",
     description: "A heap profile in pprof's format, such as Go's or TCMalloc's",
     title: "a pprof profile",
     recognition: Recognition::Structure(fields::opens_like_a_profile),
-    reader: Reader::Stream { read: read::read, yields_trace: false },
+    reader: ReadMethod::Stream { read: read::read, yields_trace: false },
 };

@@ -14,7 +14,7 @@ use super::tables::ProfileTables;
 use crate::error::Warning;
 use crate::format::error::FormatError;
 use crate::format::snapshot::{
-    self, DumpMark, FrameFilter, Location, Mapping, Module, NamedFrame, Snapshot,
+    self, DumpMark, FrameFilter, Mapping, Module, NamedFrame, Snapshot, SnapshotLocation,
 };
 use crate::format::source::{Parsed, Shape};
 use crate::format::text::StreamError;
@@ -88,7 +88,7 @@ fn allocations(tables: &ProfileTables, kind: &ProfileKind) -> Result<AllocationL
     Ok(list)
 }
 
-fn locations(tables: &ProfileTables, modules: &ModuleTable) -> Result<Vec<Location>> {
+fn locations(tables: &ProfileTables, modules: &ModuleTable) -> Result<Vec<SnapshotLocation>> {
     let mut locations = Vec::new();
     // Locations are numbered in the order in which the samples first name them.
     for (sample, offset) in tables.sample_offsets.iter().enumerate() {
@@ -98,7 +98,7 @@ fn locations(tables: &ProfileTables, modules: &ModuleTable) -> Result<Vec<Locati
                 locations.push(
                     match tables.require(tables.locations.get(&id), *offset, "location", id)? {
                         Some((offset, found)) => location(tables, modules, *offset, found)?,
-                        None => Location::default(),
+                        None => SnapshotLocation::default(),
                     },
                 );
             }
@@ -112,7 +112,7 @@ fn location(
     modules: &ModuleTable,
     offset: usize,
     found: &messages::Location,
-) -> Result<Location> {
+) -> Result<SnapshotLocation> {
     if found.mapping != 0 {
         tables.require(tables.mappings.get(&found.mapping), offset, "mapping", found.mapping)?;
     }
@@ -120,7 +120,7 @@ fn location(
     for line in &found.lines {
         frames.extend(frame(tables, offset, line)?);
     }
-    Ok(Location {
+    Ok(SnapshotLocation {
         address: Some(found.address).filter(|address| *address != 0),
         module: modules.index_by_id.get(&found.mapping).copied(),
         frames,

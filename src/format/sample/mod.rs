@@ -13,7 +13,9 @@ mod text_write;
 use std::io::Read;
 
 use super::error::FormatError;
-use super::source::{Evidence, Parsed, Reader, Recognition, Shape, Source, Start};
+use super::source::{
+    Evidence, FormatDefinition, Parsed, PrefixState, ReadMethod, Recognition, Shape,
+};
 use super::text::StreamError;
 
 pub use binary_read::read_extensible;
@@ -29,7 +31,7 @@ const NEWEST_VERSION: u64 = 104;
 /// LLVM's readers refuse a line offset above this.
 pub const MAX_LINE_OFFSET: u32 = 0xFFFF;
 
-pub const TEXT_SOURCE: Source = Source {
+pub const TEXT_SOURCE: FormatDefinition = FormatDefinition {
     name: "text",
     description: "A sample profile in text",
     title: "a sample profile in text",
@@ -37,28 +39,28 @@ pub const TEXT_SOURCE: Source = Source {
         (Evidence::Opening, text_read::opens_text),
         (Evidence::Layout, text_read::is_likely_text),
     ]),
-    reader: Reader::Stream { read: parse_text, yields_trace: false },
+    reader: ReadMethod::Stream { read: parse_text, yields_trace: false },
 };
 
-pub const RAW_SOURCE: Source = Source {
+pub const RAW_SOURCE: FormatDefinition = FormatDefinition {
     name: "raw-binary",
     description: "A sample profile in the raw binary form",
     title: "a raw binary sample profile",
     recognition: Recognition::Magic(&RAW_MAGIC),
-    reader: Reader::Whole {
+    reader: ReadMethod::Whole {
         read: parse_raw,
-        check_start: |start| binary_read::read_raw(start).map(|_| Start::Open),
+        check_start: |start| binary_read::read_raw(start).map(|_| PrefixState::Open),
     },
 };
 
-pub const EXTENSIBLE_SOURCE: Source = Source {
+pub const EXTENSIBLE_SOURCE: FormatDefinition = FormatDefinition {
     name: "extbinary",
     description: "A sample profile in the extensible binary form",
     title: "an extensible binary sample profile",
     recognition: Recognition::Magic(&EXTENSIBLE_MAGIC),
-    reader: Reader::Whole {
+    reader: ReadMethod::Whole {
         read: parse_extensible,
-        check_start: |start| read_extensible(start).map(|_| Start::Complete),
+        check_start: |start| read_extensible(start).map(|_| PrefixState::Complete),
     },
 };
 

@@ -12,15 +12,15 @@ use super::stacks::{DumpHeader, DumpStacks};
 use super::{Dialect, DumpError, first_line, parse_counts, parse_period};
 use crate::format::error::FormatError;
 use crate::format::snapshot::{AllocatorFrames, DepthLimit, DumpName, DumpNameParser};
-use crate::format::source::{Evidence, Parsed, Reader, Recognition, Source};
+use crate::format::source::{Evidence, FormatDefinition, Parsed, ReadMethod, Recognition};
 use crate::format::text::StreamError;
 
-pub const SOURCE: Source = Source {
+pub const SOURCE: FormatDefinition = FormatDefinition {
     name: "gperftools",
     description: "A heap dump of gperftools",
     title: "a gperftools dump",
     recognition: Recognition::Text(&[(Evidence::Opening, opens_with_header)]),
-    reader: Reader::Stream { read, yields_trace: false },
+    reader: ReadMethod::Stream { read, yields_trace: false },
 };
 
 /// Google's TCMalloc, whose profiles have pprof's format, shares many of these names.

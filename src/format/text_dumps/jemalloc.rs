@@ -13,10 +13,10 @@ use super::counts::EstimateRounding;
 use super::stacks::{DumpHeader, DumpStacks};
 use super::{Dialect, DumpError, first_line, parse_counts, parse_period, symbols};
 use crate::format::snapshot::{AllocatorFrames, DepthLimit, DumpName, DumpNameParser};
-use crate::format::source::{Evidence, Parsed, Reader, Recognition, Source};
+use crate::format::source::{Evidence, FormatDefinition, Parsed, ReadMethod, Recognition};
 use crate::format::text::StreamError;
 
-pub const SOURCE: Source = Source {
+pub const SOURCE: FormatDefinition = FormatDefinition {
     name: "jemalloc",
     description: "A heap dump of jemalloc",
     title: "a jemalloc dump",
@@ -24,7 +24,7 @@ pub const SOURCE: Source = Source {
         (Evidence::Opening, opens_with_period),
         (Evidence::Opening, opens_with_symbols),
     ]),
-    reader: Reader::Stream { read, yields_trace: false },
+    reader: ReadMethod::Stream { read, yields_trace: false },
 };
 
 pub const ALLOCATOR: AllocatorFrames = AllocatorFrames {

@@ -8,7 +8,7 @@ use super::counts::{DumpCounts, EstimateRounding, Estimator, undo_unbiasing};
 use crate::base::ragged::Ragged;
 use crate::error::Warning;
 use crate::format::limits;
-use crate::format::snapshot::{self, Location, Snapshot};
+use crate::format::snapshot::{self, Snapshot, SnapshotLocation};
 use crate::model::heap::allocations::AllocationList;
 use crate::model::heap::mib::Field;
 
@@ -110,8 +110,10 @@ impl DumpStacks {
     }
 
     pub fn into_snapshot(self) -> Snapshot {
-        let location =
-            |address: &u64| Location { address: address.checked_sub(1), ..Location::default() };
+        let location = |address: &u64| SnapshotLocation {
+            address: address.checked_sub(1),
+            ..SnapshotLocation::default()
+        };
         Snapshot {
             sample_period: self.header.period,
             locations: self.return_addresses.iter().map(location).collect(),

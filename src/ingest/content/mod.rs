@@ -11,7 +11,7 @@ use self::compression::{Compression, Decompressor};
 use crate::base::guard::Guard;
 use crate::error::{Cause, Error, ErrorKind, Result};
 use crate::format::error::FormatError;
-use crate::format::source::{Start, StartCheck};
+use crate::format::source::{PrefixState, StartCheck};
 use crate::format::text::{BUFFER_SIZE, StreamError};
 use crate::format::{self, DETECTION_WINDOW, Format, MAX_BYTES};
 
@@ -165,7 +165,7 @@ impl Content {
                 return Err(FormatError::damaged(length, problem).into());
             }
             match check_start(&bytes) {
-                Ok(Start::Complete) => complete_at = Some(bytes.len()),
+                Ok(PrefixState::Complete) => complete_at = Some(bytes.len()),
                 Err(error) if !error.wants_more_than(bytes.len()) => return Err(error.into()),
                 _ => {}
             }
@@ -238,9 +238,10 @@ mod tests {
         let whole = Content::open(file.path()).unwrap();
         let streamed = Content::open(file.path()).unwrap();
         file.as_file().set_len(2 * DETECTION_WINDOW as u64).unwrap();
-        for error in
-            [whole.into_bytes(|_| Ok(Start::Open)).unwrap_err(), streamed.digest().unwrap_err()]
-        {
+        for error in [
+            whole.into_bytes(|_| Ok(PrefixState::Open)).unwrap_err(),
+            streamed.digest().unwrap_err(),
+        ] {
             assert!(error.to_string().ends_with("shrank while it was read"), "{error}");
         }
     }

@@ -6,7 +6,7 @@ use indexmap::IndexSet;
 
 use super::forks::Repeated;
 use crate::error::Warning;
-use crate::format::addresses::{Profiler, Total};
+use crate::format::addresses::{ProfilerTraits, StackTotal};
 use crate::model::ids::BuildId;
 use crate::symbolize::{Miss, OpenModule, SourceFrame};
 
@@ -37,7 +37,7 @@ pub enum Caller {
 
 #[derive(Debug, Default)]
 pub struct Diagnosis {
-    profiler: Profiler,
+    profiler: ProfilerTraits,
     /// Warnings from earlier steps. The same one may come from each dump.
     pub warnings: Vec<Warning>,
     pub missing_split_files: BTreeSet<String>,
@@ -77,14 +77,14 @@ pub struct Diagnosis {
 }
 
 impl Diagnosis {
-    pub fn new(profiler: Profiler) -> Self {
+    pub fn new(profiler: ProfilerTraits) -> Self {
         Self { profiler, ..Self::default() }
     }
 
     pub fn observe_stack(
         &mut self,
         callers: impl ExactSizeIterator<Item = Caller> + DoubleEndedIterator + Clone,
-        total: Total,
+        total: StackTotal,
     ) {
         let depth = callers.len();
         self.stacks += 1;
@@ -119,7 +119,7 @@ impl Diagnosis {
 
     /// Garbage comes only at the outer end of a stack. An address outside all code that is the
     /// leaf, or that has own code among its callers, was in a library that has since been unloaded.
-    fn observe_garbage(&mut self, mut callers: impl Iterator<Item = Caller>, total: Total) {
+    fn observe_garbage(&mut self, mut callers: impl Iterator<Item = Caller>, total: StackTotal) {
         let callee = callers.by_ref().take_while(|caller| *caller != Caller::Garbage).last();
         let has_own_caller = callers.any(|caller| caller == Caller::Own);
         match callee {
@@ -130,7 +130,7 @@ impl Diagnosis {
         }
     }
 
-    pub fn observe_doubtful_plugin(&mut self, total: Total) {
+    pub fn observe_doubtful_plugin(&mut self, total: StackTotal) {
         add_bytes(&mut self.doubtful_plugin_bytes, total);
     }
 
@@ -331,7 +331,7 @@ fn unnamed_library_warning(library: &str) -> Warning {
     Warning::new(problem, hint)
 }
 
-fn add_bytes(sum: &mut u64, total: Total) {
+fn add_bytes(sum: &mut u64, total: StackTotal) {
     *sum = sum.saturating_add(total.bytes);
 }
 

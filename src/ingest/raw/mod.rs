@@ -11,7 +11,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::profile::{Data, Profile};
 use crate::error::Result;
-use crate::format::addresses::{Dump, Stacks};
+use crate::format::addresses::{AddressStacks, Dump};
 use crate::model::code::segment::Segment;
 use crate::model::heap::allocations::AllocationList;
 use crate::model::heap::mib::FieldSet;
@@ -65,7 +65,7 @@ fn add_dump(
         || symbolizer.identify(&mut segments, &mut diagnosis.warnings),
     );
     let main = main?;
-    let Stacks { addresses, mut allocators, callers: mut stacks } = stacks;
+    let AddressStacks { addresses, mut allocators, callers: mut stacks } = stacks;
 
     let mut places = locate(&addresses, &segments);
     let used = by_module(&places);

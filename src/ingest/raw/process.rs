@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 
 use super::diagnosis::{Caller, Diagnosis};
 use crate::base::ragged::Ragged;
-use crate::format::addresses::Total;
+use crate::format::addresses::StackTotal;
 use crate::model::debug_info::{FunctionInfo, RunModule, SourceLine, UnresolvedAddress};
 use crate::model::heap::frame::Frame;
 use crate::model::heap::run::HeapRunBuilder;
@@ -92,7 +92,7 @@ impl CallsiteResolver<'_> {
         &mut self,
         places: &[LinkedAddress<'_>],
         stacks: &Ragged<u32>,
-        totals: &[Total],
+        totals: &[StackTotal],
         plugins: &BTreeSet<&BuildId>,
     ) {
         let is_found = |id: &BuildId| self.symbolizer.module(id).is_some_and(OpenModule::is_found);

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::error::{Result, Warning};
 use crate::format::allocators::is_allocator_library;
-use crate::format::snapshot::{Location, Module, Snapshot};
+use crate::format::snapshot::{Module, Snapshot, SnapshotLocation};
 use crate::model::ids::BuildId;
 use crate::names::library_name::is_library;
 use crate::symbolize::fit::{CandidateFile, LoadedBinary, ModuleEvidence, ModuleFit, StackAddress};
@@ -101,7 +101,7 @@ impl<'a> Search<'a> {
         stack_addresses
     }
 
-    fn unplaced(&self) -> impl Iterator<Item = (usize, &'a Location)> {
+    fn unplaced(&self) -> impl Iterator<Item = (usize, &'a SnapshotLocation)> {
         let locations = self.snapshot.locations.iter().enumerate();
         locations.filter(|(index, _)| self.found.places[*index].is_none())
     }
@@ -294,6 +294,6 @@ impl<'a> Search<'a> {
     }
 }
 
-fn is_in(location: &Location, module: Option<usize>) -> bool {
+fn is_in(location: &SnapshotLocation, module: Option<usize>) -> bool {
     location.module.map(|index| index as usize) == module
 }

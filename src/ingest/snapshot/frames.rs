@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::binaries::{self, Binaries};
 use crate::format::allocators::{self, AllocatorRole, is_allocator_library};
-use crate::format::snapshot::{Location, Module, NamedFrame, Snapshot};
+use crate::format::snapshot::{Module, NamedFrame, Snapshot, SnapshotLocation};
 use crate::ingest::raw::process::{CallsiteResolver, LinkedAddress};
 use crate::model::debug_info::{FunctionInfo, RunModule, SourceLine, UnresolvedAddress};
 use crate::model::heap::frame::Frame;
@@ -35,7 +35,7 @@ enum LocationInfo<'a> {
 }
 
 pub struct Described<'a> {
-    location: &'a Location,
+    location: &'a SnapshotLocation,
     module: Option<&'a Module>,
     known: LocationInfo<'a>,
     /// How many of its frames, from the innermost, are cut. That is never all of them.
@@ -55,7 +55,7 @@ pub struct Described<'a> {
 impl<'a> Described<'a> {
     pub fn new(
         snapshot: &'a Snapshot,
-        location: &'a Location,
+        location: &'a SnapshotLocation,
         place: Option<&'a (BuildId, u64)>,
         symbolizer: &'a Symbolizer,
     ) -> Self {
@@ -172,7 +172,7 @@ pub fn dropped_depth(stack: &[u32], described: &[Described<'_>]) -> usize {
 
 impl<'a> LocationInfo<'a> {
     fn of(
-        location: &'a Location,
+        location: &'a SnapshotLocation,
         place: Option<&'a (BuildId, u64)>,
         symbolizer: &'a Symbolizer,
     ) -> Self {

@@ -12,14 +12,14 @@ use crate::model::sample::run::Hosts;
 use crate::model::sample::trace::{Place, Remark, Sample, Tally, Trace};
 
 /// An instruction of the program, or `None` for anywhere else.
-pub type Site = Option<InstructionIndex>;
+pub type MaybeInstruction = Option<InstructionIndex>;
 
 #[derive(Debug, Default)]
-pub struct Counts {
+pub struct RangeAndBranchCounts {
     /// By first and last instruction.
     pub ranges: FxHashMap<(InstructionIndex, InstructionIndex), u64>,
     /// By source and target.
-    pub branches: FxHashMap<(Site, InstructionIndex), u64>,
+    pub branches: FxHashMap<(MaybeInstruction, InstructionIndex), u64>,
 }
 
 /// What changes at an instruction where ranges start, or just after they end.
@@ -58,7 +58,7 @@ pub fn covered(
     covered
 }
 
-impl Counts {
+impl RangeAndBranchCounts {
     pub fn covered(&self) -> Vec<(InstructionIndex, u64)> {
         covered(self.ranges.iter().map(|(range, count)| (*range, *count)))
     }
@@ -77,7 +77,7 @@ impl Counts {
 #[derive(Debug, Default)]
 pub struct Counters {
     /// By the calls that led there, outermost first, since the last frame outside the program.
-    pub by_callers: IndexMap<Box<[InstructionIndex]>, Counts, FxBuildHasher>,
+    pub by_callers: IndexMap<Box<[InstructionIndex]>, RangeAndBranchCounts, FxBuildHasher>,
     pub tally: Tally,
 }
 
@@ -94,7 +94,7 @@ impl Counters {
         sites.into_iter().filter_map(|site| program.function_of(site)).collect()
     }
 
-    fn under(&mut self, callers: &[InstructionIndex]) -> &mut Counts {
+    fn under(&mut self, callers: &[InstructionIndex]) -> &mut RangeAndBranchCounts {
         super::entry(&mut self.by_callers, callers)
     }
 
@@ -119,7 +119,7 @@ const OUTSIDE: InstructionIndex = InstructionIndex::MAX;
 /// An address of a sampled stack.
 #[derive(Clone, Copy)]
 struct StackEntry {
-    site: Site,
+    site: MaybeInstruction,
     /// Whether the trace gives only an offset, which may as well be in another file.
     is_offset: bool,
 }
@@ -129,7 +129,7 @@ struct Unwinder<'a> {
     /// By the indexes that the trace's samples use.
     stack_entries: Vec<StackEntry>,
     /// The source and target of each branch, by the indexes that the trace's samples use.
-    branches: Vec<(Site, Site)>,
+    branches: Vec<(MaybeInstruction, MaybeInstruction)>,
     /// How many instructions before each one end a range.
     ends_before: Vec<u32>,
     has_contexts: bool,
@@ -150,7 +150,7 @@ pub fn count(
     trace: &Trace,
     program: &Program,
     has_contexts: bool,
-    site: impl Fn(Place) -> Site,
+    site: impl Fn(Place) -> MaybeInstruction,
 ) -> Counters {
     let stack_entry = |place: &Place| StackEntry {
         site: site(*place),
@@ -191,7 +191,7 @@ impl Unwinder<'_> {
             return Remark::InPrologue;
         }
         let mut callers = if self.has_contexts { self.callers(sample.stack) } else { Vec::new() };
-        let mut newer_source: Option<Site> = None;
+        let mut newer_source: Option<MaybeInstruction> = None;
         let mut is_broken = false;
         // The branches come newest first. Between the target of one and the source of the next
         // newer one, the program ran straight.
@@ -250,7 +250,7 @@ impl Unwinder<'_> {
 
     /// Whether `call` can lead to the function of `inner`, if only by a tail call. That tells a
     /// frame of the program from a library's that has the same offset.
-    fn could_reach(&self, call: InstructionIndex, inner: Site) -> bool {
+    fn could_reach(&self, call: InstructionIndex, inner: MaybeInstruction) -> bool {
         let program = self.program;
         let Some(target) = program.at(call).target() else { return true };
         let Some(part) = program.find(target).and_then(|target| program.part_of(target)) else {
@@ -266,7 +266,12 @@ impl Unwinder<'_> {
     }
 
     /// Makes `callers` what they were before a branch. False for a return that no call explains.
-    fn undo(&self, from: Site, to: Site, callers: &mut Vec<InstructionIndex>) -> bool {
+    fn undo(
+        &self,
+        from: MaybeInstruction,
+        to: MaybeInstruction,
+        callers: &mut Vec<InstructionIndex>,
+    ) -> bool {
         let call_before = to.and_then(|to| self.program.call_before(to));
         // A branch from outside the program is a return if it lands just after a call.
         let outside = if call_before.is_some() { Flow::Return } else { Flow::Call };

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::counters::Counts;
+use super::counters::RangeAndBranchCounts;
 use super::increase;
 use crate::model::code::program::{Flow, FunctionPart, InstructionIndex, Program};
 use crate::model::sample::trace::Trace;
@@ -28,9 +28,9 @@ struct SampleHits {
 }
 
 /// `addresses` has the link-time address of each of the trace's frames that is in the program.
-pub fn counts(trace: &Trace, addresses: &[Option<u64>], program: &Program) -> Counts {
+pub fn counts(trace: &Trace, addresses: &[Option<u64>], program: &Program) -> RangeAndBranchCounts {
     let evidence = SampleHits::gather(trace, addresses, program);
-    let mut counts = Counts::default();
+    let mut counts = RangeAndBranchCounts::default();
     for part in &program.parts {
         let instructions = program.within(&part.addresses);
         if evidence.hits.range(instructions.clone()).next().is_none() {
@@ -93,7 +93,13 @@ impl SampleHits {
 
     /// Counts an instruction that calls or jumps to a function. Only stacks show whom an indirect
     /// call reaches, and its count is shared out by their samples.
-    fn add_call(&self, from: InstructionIndex, count: u64, program: &Program, counts: &mut Counts) {
+    fn add_call(
+        &self,
+        from: InstructionIndex,
+        count: u64,
+        program: &Program,
+        counts: &mut RangeAndBranchCounts,
+    ) {
         let instruction = program.at(from);
         if !matches!(instruction.flow, Flow::Call | Flow::Jump) {
             return;
@@ -112,7 +118,7 @@ impl SampleHits {
 }
 
 /// A function was entered as often as its first block ran, whether or not its callers were seen.
-fn add_unseen_entries(counts: &mut Counts, program: &Program) {
+fn add_unseen_entries(counts: &mut RangeAndBranchCounts, program: &Program) {
     let mut seen = FxHashMap::<InstructionIndex, u64>::default();
     for (&(_, entry), &count) in &counts.branches {
         increase(seen.entry(entry).or_default(), count);

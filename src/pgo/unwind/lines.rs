@@ -4,19 +4,19 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 
-use super::counters::{Counters, Counts, Site, covered};
+use super::counters::{Counters, MaybeInstruction, RangeAndBranchCounts, covered};
 use super::discriminator;
 use super::{TraceOptions, add_call_in_caller, entry, increase, index_or_insert, nested};
 use crate::model::code::program::{InstructionIndex, Program};
 use crate::model::sample::{Context, Location, Record, Records, SampleFrame, WAS_INLINED};
 
-/// The instructions whose frames [`Lines`] needs, in ascending order.
+/// The instructions whose frames [`LineCounter`] needs, in ascending order.
 pub fn instructions(
     counters: &Counters,
     program: &Program,
     has_contexts: bool,
 ) -> Vec<InstructionIndex> {
-    let mut all = Counts::default();
+    let mut all = RangeAndBranchCounts::default();
     let mut wanted = BTreeSet::new();
     for (callers, counts) in &counters.by_callers {
         all.ranges.extend(&counts.ranges);
@@ -34,15 +34,15 @@ pub fn instructions(
 /// The ranges that ran in each record, with their counts, by the record's index.
 type RangesByRecord = FxHashMap<usize, Vec<((InstructionIndex, InstructionIndex), u64)>>;
 
-pub struct Lines<'a> {
+pub struct LineCounter<'a> {
     pub program: &'a Program,
     /// Outermost first, with packed discriminators.
     pub frames: FxHashMap<InstructionIndex, Box<[SampleFrame]>>,
     pub options: &'a TraceOptions,
 }
 
-impl Lines<'_> {
-    fn packed(&self, site: Site) -> &[SampleFrame] {
+impl LineCounter<'_> {
+    fn packed(&self, site: MaybeInstruction) -> &[SampleFrame] {
         site.and_then(|index| self.frames.get(&index)).map_or(&[], |frames| frames)
     }
 
@@ -52,7 +52,7 @@ impl Lines<'_> {
     }
 
     /// The frames of a site, outermost first. `None` for code without debug info.
-    fn chain(&self, site: Site) -> Option<Vec<SampleFrame>> {
+    fn chain(&self, site: MaybeInstruction) -> Option<Vec<SampleFrame>> {
         let packed = self.packed(site);
         if packed.is_empty() {
             return None;
@@ -73,7 +73,7 @@ impl Lines<'_> {
     }
 
     /// The records of a profile without contexts. Totals are bytes executed.
-    pub fn nested(&self, counts: &Counts) -> Records {
+    pub fn nested(&self, counts: &RangeAndBranchCounts) -> Records {
         let mut records = Records::default();
         for (index, count) in counts.covered_or_cold(self.program) {
             if let Some(chain) = self.chain(Some(index)) {
@@ -121,14 +121,14 @@ impl Lines<'_> {
     fn gather(
         &self,
         callers: &[InstructionIndex],
-        counts: &Counts,
+        counts: &RangeAndBranchCounts,
         records: &mut Records,
         ranges: &mut RangesByRecord,
     ) {
         let chains: Option<Vec<_>> = callers.iter().map(|call| self.chain(Some(*call))).collect();
         let outer = chains.map(|chains| chains.concat());
-        let mut known: FxHashMap<Site, Option<usize>> = FxHashMap::default();
-        let mut record_of = |records: &mut Records, site: Site| {
+        let mut known: FxHashMap<MaybeInstruction, Option<usize>> = FxHashMap::default();
+        let mut record_of = |records: &mut Records, site: MaybeInstruction| {
             *known.entry(site).or_insert_with(|| self.record_of(records, outer.as_deref()?, site))
         };
         for (&range, &count) in &counts.ranges {
@@ -145,7 +145,12 @@ impl Lines<'_> {
     }
 
     /// The index of the record of a site below the `outer` frames.
-    fn record_of(&self, records: &mut Records, outer: &[SampleFrame], site: Site) -> Option<usize> {
+    fn record_of(
+        &self,
+        records: &mut Records,
+        outer: &[SampleFrame],
+        site: MaybeInstruction,
+    ) -> Option<usize> {
         let inner = self.chain(site)?;
         let index = index_or_insert(records, &self.options.context([outer, &inner].concat()));
         if inner.len() > 1 {
@@ -179,7 +184,7 @@ impl Lines<'_> {
         &self,
         records: &mut Records,
         caller: Option<usize>,
-        (from, to): (Site, InstructionIndex),
+        (from, to): (MaybeInstruction, InstructionIndex),
         count: u64,
     ) {
         let Some(callee) = self.program.callee(to) else { return };

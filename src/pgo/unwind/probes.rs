@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::counters::{Counters, Counts};
+use super::counters::{Counters, RangeAndBranchCounts};
 use super::tail_calls::TailCalls;
 use super::{TraceOptions, add_call_in_caller, increase, index_or_insert};
 use crate::model::code::probes::{Probe, Probes};
@@ -26,7 +26,7 @@ pub fn keep_sampled(counters: &Counters, program: &mut Program) {
 }
 
 /// The records of a profile without contexts.
-pub fn nested(counts: &Counts, program: &Program, probes: &Probes) -> Records {
+pub fn nested(counts: &RangeAndBranchCounts, program: &Program, probes: &Probes) -> Records {
     let mut records = Records::default();
     for (index, count) in counts.covered_or_cold(program) {
         for probe in probes.at(program.at(index).address) {

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use super::put_words;
 use crate::format::bytes::{Cursor, Result};
 use crate::format::error::FormatError;
+use crate::model::sample::summary::CUTOFFS;
 
 pub const MAGIC: [u8; 8] = *b"\xfflprofi\x81";
 const HAS_MEMPROF: u64 = 1 << 62;
@@ -21,11 +22,6 @@ const UNKNOWN_FLAGS: u64 = (1 << 55) - (1 << 32);
 const FLAGS_AT: usize = 8;
 const SECTION_AT: usize = 40;
 
-/// The percentiles of a profile summary, in millionths.
-const CUTOFFS: [u64; 16] = [
-    10_000, 100_000, 200_000, 300_000, 400_000, 500_000, 600_000, 700_000, 800_000, 900_000,
-    950_000, 990_000, 999_000, 999_900, 999_990, 999_999,
-];
 const SUMMARY_FIELDS: usize = 6;
 const SUMMARY_WORDS: usize = 2 + SUMMARY_FIELDS + 3 * CUTOFFS.len();
 /// One bucket, no entries, and that bucket's null offset.

@@ -58,7 +58,7 @@ pub fn entries<'a>(
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Entry<T> {
+pub struct TableEntry<T> {
     pub key: u64,
     pub data_len: u64,
     pub item: T,
@@ -72,20 +72,24 @@ pub struct TablePlan<T> {
     padding: usize,
     key_length: KeyLength,
     /// In bucket order, each key once.
-    entries: Vec<Entry<T>>,
+    entries: Vec<TableEntry<T>>,
     bucket_offsets: Vec<u64>,
 }
 
 impl<T> TablePlan<T> {
     /// Of entries with the same key, one is kept.
-    pub fn new(payload_offset: u64, key_length: KeyLength, mut entries: Vec<Entry<T>>) -> Self {
+    pub fn new(
+        payload_offset: u64,
+        key_length: KeyLength,
+        mut entries: Vec<TableEntry<T>>,
+    ) -> Self {
         entries.sort_unstable_by_key(|entry| entry.key);
         entries.dedup_by_key(|entry| entry.key);
         let buckets = match entries.len() {
             ..=2 => 1,
             count => (count * 4 / 3 + 1).next_power_of_two(),
         };
-        let bucket = |entry: &Entry<T>| entry.key as usize & (buckets - 1);
+        let bucket = |entry: &TableEntry<T>| entry.key as usize & (buckets - 1);
         entries.sort_by_key(bucket);
 
         // An entry begins with its hash, perhaps its key's length, its data's length and its key.

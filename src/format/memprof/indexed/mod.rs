@@ -14,22 +14,22 @@ mod write;
 
 use crate::error::Warning;
 use crate::format::error::FormatError;
-use crate::format::source::{Parsed, Reader, Recognition, Source, Start};
+use crate::format::source::{FormatDefinition, Parsed, PrefixState, ReadMethod, Recognition};
 
 pub use container::{Container, MAGIC};
 pub use write::{write, write_into};
 
-pub const SOURCE: Source = Source {
+pub const SOURCE: FormatDefinition = FormatDefinition {
     name: "indexed",
     description: "An indexed heap profile",
     title: "an indexed profile",
     recognition: Recognition::Magic(&MAGIC),
-    reader: Reader::Whole { read: parse, check_start },
+    reader: ReadMethod::Whole { read: parse, check_start },
 };
 
-fn check_start(start: &[u8]) -> Result<Start, FormatError> {
+fn check_start(start: &[u8]) -> Result<PrefixState, FormatError> {
     let section = Container::read(start)?.section.ok_or(FormatError::Instrumentation)?;
-    read::read(start, section).map(|_| Start::Complete)
+    read::read(start, section).map(|_| PrefixState::Complete)
 }
 
 fn parse(file: Vec<u8>) -> Result<Parsed, FormatError> {

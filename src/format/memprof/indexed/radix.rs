@@ -47,7 +47,7 @@ pub struct RadixArray {
 }
 
 /// One of the profile's frames, and its index in the reversed items.
-struct Placed {
+struct EncodedFrame {
     frame: u32,
     place: usize,
 }
@@ -69,7 +69,7 @@ impl RadixArray {
         let mut frame_numbers = vec![None; profile.frames.len()];
         let mut reversed: Vec<i32> = Vec::with_capacity(16 * profile.contexts.len());
         // The frames of the previous stack, root first, and where among them each chain ends.
-        let mut path: Vec<Placed> = Vec::new();
+        let mut path: Vec<EncodedFrame> = Vec::new();
         let mut chain_ends = Vec::new();
         // The frames of the current stack after the chains that it shares with the previous one.
         let mut rest = Vec::new();
@@ -89,7 +89,7 @@ impl RadixArray {
                 reversed.push((target.place as i64 - reversed.len() as i64) as i32);
             }
             for &frame in &rest[also_shared..] {
-                path.push(Placed { frame, place: reversed.len() });
+                path.push(EncodedFrame { frame, place: reversed.len() });
                 reversed.push(*frame_numbers[frame as usize].get_or_insert_with(|| {
                     frames.push(profile.frames[frame as usize]);
                     frames.len() as i32 - 1

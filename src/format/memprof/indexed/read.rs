@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::hash_table::{self, KeyLength};
-use super::section::{Reference, Section, Site};
+use super::section::{MemprofSection, RecordSite, StackReference};
 use crate::base::ragged::Ragged;
 use crate::format::bytes::{Cursor, Result, little_endian};
 use crate::format::error::FormatError;
@@ -19,7 +19,7 @@ const BATCH_SIZE: usize = 2048;
 /// The run in the section at `offset`, and the section's version.
 pub fn read(file: &[u8], offset: u64) -> Result<(HeapRun, u32)> {
     let mut importer = Importer::default();
-    let section = Section::read(file, offset, &mut importer)?;
+    let section = MemprofSection::read(file, offset, &mut importer)?;
     let records =
         hash_table::entries(file, section.records, KeyLength::Written, "the record table")?;
 
@@ -34,10 +34,10 @@ pub fn read(file: &[u8], offset: u64) -> Result<(HeapRun, u32)> {
         section.walk(record, |_, site| {
             let Some(stack) = stacks.next() else { return };
             match site {
-                Site::Alloc(mib) => {
+                RecordSite::Alloc(mib) => {
                     importer.add_alloc_site(function, stack, || section.schema.decode(mib));
                 }
-                Site::Call(callees) => {
+                RecordSite::Call(callees) => {
                     let callees = callees.iter().map(|callee| Guid(u64::from_le_bytes(*callee)));
                     importer.add_call_site(function, stack, callees);
                 }
@@ -48,13 +48,13 @@ pub fn read(file: &[u8], offset: u64) -> Result<(HeapRun, u32)> {
 }
 
 struct References<'a> {
-    distinct: Vec<Reference<'a>>,
+    distinct: Vec<StackReference<'a>>,
     /// For each site of each record, an index into `distinct`.
     of_sites: Vec<u32>,
 }
 
 impl<'a> References<'a> {
-    fn collect(section: &Section<'a>, records: &[(u64, Cursor<'a>)]) -> Result<Self> {
+    fn collect(section: &MemprofSection<'a>, records: &[(u64, Cursor<'a>)]) -> Result<Self> {
         let mut distinct = Vec::new();
         let mut of_sites = Vec::new();
         // Most references fit in a number, which is quicker to look up than bytes are.
@@ -77,11 +77,11 @@ impl<'a> References<'a> {
     }
 }
 
-fn bad_stack(reference: &Reference<'_>, problem: &str) -> FormatError {
+fn bad_stack(reference: &StackReference<'_>, problem: &str) -> FormatError {
     FormatError::damaged(reference.offset, format!("a stack {problem}"))
 }
 
-fn check_depths<'a>(section: &Section<'a>, references: &[Reference<'a>]) -> Result<()> {
+fn check_depths<'a>(section: &MemprofSection<'a>, references: &[StackReference<'a>]) -> Result<()> {
     let mut frame_count = 0;
     for reference in references {
         let depth = section.stacks.depth(reference.bytes);
@@ -96,8 +96,8 @@ fn check_depths<'a>(section: &Section<'a>, references: &[Reference<'a>]) -> Resu
 }
 
 fn import_stacks<'a>(
-    section: &Section<'a>,
-    references: &[Reference<'a>],
+    section: &MemprofSection<'a>,
+    references: &[StackReference<'a>],
     importer: &mut Importer,
 ) -> Result<Vec<StackRef>> {
     let mut stacks = Vec::with_capacity(references.len());
@@ -115,8 +115,8 @@ fn import_stacks<'a>(
 }
 
 fn decode_stacks<'a>(
-    section: &Section<'a>,
-    references: &[Reference<'a>],
+    section: &MemprofSection<'a>,
+    references: &[StackReference<'a>],
 ) -> Result<Ragged<FrameRef>> {
     let mut stacks = Ragged::default();
     let mut frames = Vec::new();

@@ -15,7 +15,8 @@ const BLANK_WIDTHS: [usize; 2] = [4, 8];
 
 #[derive(Debug)]
 pub struct Schema {
-    /// Each is LLVM's id less one, and so an index into [`Field::LLVM`] unless it is blank.
+    /// LLVM's id of each field, less one. That is an index into [`Field::LLVM`], except for the two
+    /// fields of the histogram, which are written as zeros.
     slots: Vec<usize>,
     pub mib_size: usize,
 }

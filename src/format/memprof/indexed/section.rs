@@ -19,27 +19,27 @@ const SMALLEST_SITE: usize = 4;
 
 /// How a site names its stack: by a list of frame ids, an id, or a place in the radix array.
 #[derive(Clone, Copy)]
-pub struct Reference<'a> {
+pub struct StackReference<'a> {
     pub bytes: &'a [u8],
     /// Where it lies in the file.
     pub offset: usize,
 }
 
-pub enum Site<'a> {
+pub enum RecordSite<'a> {
     /// With its statistics.
     Alloc(&'a [u8]),
     /// With the GUIDs of its callees.
     Call(&'a [[u8; 8]]),
 }
 
-pub struct Section<'a> {
+pub struct MemprofSection<'a> {
     pub version: u32,
     pub schema: Schema,
     pub records: TableOffsets,
-    pub stacks: Stacks<'a>,
+    pub stacks: StackEncoding<'a>,
 }
 
-impl<'a> Section<'a> {
+impl<'a> MemprofSection<'a> {
     /// Gives `importer` the section's frames and its data access profile.
     pub fn read(file: &'a [u8], start: u64, importer: &mut Importer) -> Result<Self> {
         let mut cursor = Cursor::new(file).ahead(start, "the MemProf section")?;
@@ -62,7 +62,12 @@ impl<'a> Section<'a> {
                 let table = TableOffsets { payload: next_offset()?, index: next_offset()? };
                 lists = Some(read_stack_table(file, table)?);
             }
-            return Ok(Self { version, schema, records, stacks: Stacks::Tables { frames, lists } });
+            return Ok(Self {
+                version,
+                schema,
+                records,
+                stacks: StackEncoding::Tables { frames, lists },
+            });
         }
 
         let radix = next_offset()?;
@@ -79,24 +84,24 @@ impl<'a> Section<'a> {
         let frames = cursor.bytes(radix - body, "the frame array")?.chunks_exact(FRAME_SIZE);
         let (array, _) = cursor.bytes(records.payload - radix, "the radix array")?.as_chunks();
         let frames = frames.map(|bytes| importer.frame(decode_frame(bytes))).collect();
-        Ok(Self { version, schema, records, stacks: Stacks::Radix { frames, array } })
+        Ok(Self { version, schema, records, stacks: StackEncoding::Radix { frames, array } })
     }
 
     /// Calls `visit` with each site of a record.
     pub fn walk(
         &self,
         mut record: Cursor<'a>,
-        mut visit: impl FnMut(Reference<'a>, Site<'a>),
+        mut visit: impl FnMut(StackReference<'a>, RecordSite<'a>),
     ) -> Result<()> {
         for _ in 0..record.count(SMALLEST_SITE, "a list of alloc sites")? {
             let stack = self.read_reference(&mut record)?;
             let statistics = record.bytes(self.schema.mib_size as u64, "a record")?;
-            visit(stack, Site::Alloc(statistics));
+            visit(stack, RecordSite::Alloc(statistics));
         }
         for _ in 0..record.count(SMALLEST_SITE, "a list of call sites")? {
             let stack = self.read_reference(&mut record)?;
             let callees = if self.version == 4 { record.words("a list of callees")? } else { &[] };
-            visit(stack, Site::Call(callees));
+            visit(stack, RecordSite::Call(callees));
         }
         if !record.is_empty() {
             let problem = "a record holds more than its sites";
@@ -106,14 +111,14 @@ impl<'a> Section<'a> {
     }
 
     #[inline]
-    fn read_reference(&self, record: &mut Cursor<'a>) -> Result<Reference<'a>> {
+    fn read_reference(&self, record: &mut Cursor<'a>) -> Result<StackReference<'a>> {
         let offset = record.offset();
         let bytes = match self.version {
             0 | 1 => record.words("a stack")?.as_flattened(),
             2 => record.bytes(8, "a record")?,
             _ => record.bytes(4, "a record")?,
         };
-        Ok(Reference { bytes, offset })
+        Ok(StackReference { bytes, offset })
     }
 }
 
@@ -155,7 +160,7 @@ fn read_stack_table(file: &[u8], table: TableOffsets) -> Result<FxHashMap<u64, &
     Ok(entries.into_iter().map(|(id, data)| (id, data.rest())).collect())
 }
 
-pub enum Stacks<'a> {
+pub enum StackEncoding<'a> {
     /// Frames by id and, in version 2, lists of those by id.
     Tables {
         frames: FxHashMap<u64, FrameRef>,
@@ -168,13 +173,13 @@ pub enum Stacks<'a> {
 }
 
 /// The error says what is wrong with a stack.
-type Checked<T> = std::result::Result<T, &'static str>;
+type StackResult<T> = std::result::Result<T, &'static str>;
 
-impl<'a> Stacks<'a> {
+impl<'a> StackEncoding<'a> {
     fn frame_ids(
         lists: Option<&FxHashMap<u64, &'a [u8]>>,
         reference: &'a [u8],
-    ) -> Checked<&'a [[u8; 8]]> {
+    ) -> StackResult<&'a [[u8; 8]]> {
         let list = match lists {
             Some(lists) => {
                 lists.get(&little_endian(reference)).ok_or("is not in the stack table")?
@@ -184,14 +189,14 @@ impl<'a> Stacks<'a> {
         Ok(list.as_chunks().0)
     }
 
-    pub fn depth(&self, reference: &'a [u8]) -> Checked<usize> {
+    pub fn depth(&self, reference: &'a [u8]) -> StackResult<usize> {
         match self {
             Self::Tables { lists, .. } => Ok(Self::frame_ids(lists.as_ref(), reference)?.len()),
             Self::Radix { array, .. } => radix::depth(array, little_endian(reference) as usize),
         }
     }
 
-    pub fn decode(&self, reference: &'a [u8], stack: &mut Vec<FrameRef>) -> Checked<()> {
+    pub fn decode(&self, reference: &'a [u8], stack: &mut Vec<FrameRef>) -> StackResult<()> {
         stack.clear();
         let mut push = |frame: Option<&FrameRef>| {
             stack.push(*frame.ok_or("names a frame that the file does not have")?);

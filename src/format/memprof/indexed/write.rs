@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use rayon::prelude::*;
 
-use super::hash_table::{Entry, KeyLength, TablePlan};
+use super::hash_table::{KeyLength, TableEntry, TablePlan};
 use super::radix::RadixArray;
 use super::schema::Schema;
 use super::section::OFFSET_COUNTS;
@@ -17,7 +17,7 @@ use crate::model::heap::records::{FunctionRecord, HeapRecords};
 /// Writes a whole file.
 pub fn write(out: &mut impl Write, profile: &HeapRecords, versions: Versions) -> io::Result<()> {
     let start = container::section_offset(versions.container);
-    let section = Section::plan(profile, versions.section, start)?;
+    let section = SectionPlan::plan(profile, versions.section, start)?;
     container::write_opening(out, versions.container, section.body.end)?;
     section.write(out)?;
     container::write_closing(out, versions.container)
@@ -31,13 +31,13 @@ pub fn write_into(
     version: u32,
 ) -> io::Result<()> {
     let start = (host.len() as u64).next_multiple_of(8);
-    let section = Section::plan(profile, version, start)?;
+    let section = SectionPlan::plan(profile, version, start)?;
     container.write_host(out, host, start)?;
     section.write(out)
 }
 
 /// Where frames and stacks are kept, and so how a record refers to a stack.
-enum Stacks {
+enum StackPlan {
     /// Up to version 2: hash tables after the records. Before 2, records list their frames.
     Tables { ids: StackIds, frames: TablePlan<Frame>, stacks: Option<TablePlan<u32>> },
     /// Versions 3 and 4: two arrays, before the records.
@@ -69,18 +69,18 @@ impl StackIds {
     }
 }
 
-struct Section<'a> {
+struct SectionPlan<'a> {
     profile: &'a HeapRecords,
     version: u32,
     /// Everything up to the end of the schema.
     header: Vec<u8>,
     schema: Schema,
-    body: Body<'a>,
+    body: BodyPlan<'a>,
 }
 
 /// All that follows the schema.
-struct Body<'a> {
-    stacks: Stacks,
+struct BodyPlan<'a> {
+    stacks: StackPlan,
     records: TablePlan<&'a FunctionRecord>,
     data_accesses: Vec<u8>,
     /// The offsets of these parts, in the order of the header.
@@ -88,7 +88,7 @@ struct Body<'a> {
     end: u64,
 }
 
-impl<'a> Body<'a> {
+impl<'a> BodyPlan<'a> {
     fn with_tables(profile: &'a HeapRecords, version: u32, schema: &Schema, start: u64) -> Self {
         let records = plan_records(profile, version, schema, start);
         let ids = StackIds::of(profile);
@@ -102,7 +102,7 @@ impl<'a> Body<'a> {
             end = table.end();
             stacks = Some(table);
         }
-        let stacks = Stacks::Tables { ids, frames, stacks };
+        let stacks = StackPlan::Tables { ids, frames, stacks };
         Self { stacks, records, data_accesses: Vec::new(), offsets, end }
     }
 
@@ -127,11 +127,11 @@ impl<'a> Body<'a> {
             }
         }
         let end = records.end() + data_accesses.len() as u64;
-        Ok(Self { stacks: Stacks::Radix(radix), records, data_accesses, offsets, end })
+        Ok(Self { stacks: StackPlan::Radix(radix), records, data_accesses, offsets, end })
     }
 }
 
-impl<'a> Section<'a> {
+impl<'a> SectionPlan<'a> {
     fn plan(profile: &'a HeapRecords, version: u32, start: u64) -> io::Result<Self> {
         let mut header = Vec::new();
         // Version 0 has no version word.
@@ -150,9 +150,9 @@ impl<'a> Section<'a> {
         let offsets_size = 8 * OFFSET_COUNTS[version as usize];
         let body_start = start + header.len() as u64 + offsets_size + after_offsets.len() as u64;
         let body = if version <= 2 {
-            Body::with_tables(profile, version, &schema, body_start)
+            BodyPlan::with_tables(profile, version, &schema, body_start)
         } else {
-            Body::with_radix(profile, version, &schema, body_start)?
+            BodyPlan::with_radix(profile, version, &schema, body_start)?
         };
         put_words(&mut header, body.offsets.iter().copied())?;
         header.extend(after_offsets);
@@ -162,7 +162,7 @@ impl<'a> Section<'a> {
     fn write(&self, out: &mut impl Write) -> io::Result<()> {
         out.write_all(&self.header)?;
         let mut starts = None;
-        if let Stacks::Radix(radix) = &self.body.stacks {
+        if let StackPlan::Radix(radix) = &self.body.stacks {
             for frame in &radix.frames {
                 out.write_all(&frame.to_bytes())?;
             }
@@ -174,7 +174,7 @@ impl<'a> Section<'a> {
         }
         let sites = self.schema.encode(self.profile, starts);
         self.body.records.write(out, |out, record| self.write_record(out, record, &sites))?;
-        if let Stacks::Tables { ids, frames, stacks } = &self.body.stacks {
+        if let StackPlan::Tables { ids, frames, stacks } = &self.body.stacks {
             frames.write(out, |out, frame| out.write_all(&frame.to_bytes()))?;
             if let Some(stacks) = stacks {
                 stacks
@@ -194,7 +194,7 @@ impl<'a> Section<'a> {
         let size = sites.len() / self.profile.contexts.len().max(1);
         for &context in &record.alloc_sites {
             // A radix reference is already among the encoded bytes.
-            if matches!(self.body.stacks, Stacks::Tables { .. }) {
+            if matches!(self.body.stacks, StackPlan::Tables { .. }) {
                 self.write_reference(out, self.profile.contexts[context as usize])?;
             }
             out.write_all(&sites[context as usize * size..][..size])?;
@@ -212,12 +212,12 @@ impl<'a> Section<'a> {
 
     fn write_reference(&self, out: &mut impl Write, stack: u32) -> io::Result<()> {
         match &self.body.stacks {
-            Stacks::Tables { ids, stacks: None, .. } => {
+            StackPlan::Tables { ids, stacks: None, .. } => {
                 put_words(out, [self.profile.depth(stack) as u64])?;
                 put_words(out, ids.of_frames(self.profile, stack))
             }
-            Stacks::Tables { ids, .. } => put_words(out, [ids.stacks[stack as usize]]),
-            Stacks::Radix(radix) => out.write_all(&radix.starts[stack as usize].to_le_bytes()),
+            StackPlan::Tables { ids, .. } => put_words(out, [ids.stacks[stack as usize]]),
+            StackPlan::Radix(radix) => out.write_all(&radix.starts[stack as usize].to_le_bytes()),
         }
     }
 }
@@ -245,13 +245,13 @@ fn plan_records<'a>(
                 data_len += 8 + 8 * call.callees.len();
             }
         }
-        Entry { key: function.0, data_len: data_len as u64, item: record }
+        TableEntry { key: function.0, data_len: data_len as u64, item: record }
     });
     TablePlan::new(offset, KeyLength::Written, entries.collect())
 }
 
 fn plan_stacks(profile: &HeapRecords, ids: &StackIds, offset: u64) -> TablePlan<u32> {
-    let entries = profile.used_stacks().map(|stack| Entry {
+    let entries = profile.used_stacks().map(|stack| TableEntry {
         key: ids.stacks[stack as usize],
         data_len: 8 * profile.depth(stack) as u64,
         item: stack,
@@ -267,7 +267,7 @@ fn plan_frames(profile: &HeapRecords, ids: &StackIds, offset: u64) -> TablePlan<
         }
     }
     let used = (0..is_used.len()).filter(|&frame| is_used[frame]);
-    let entries = used.map(|frame| Entry {
+    let entries = used.map(|frame| TableEntry {
         key: ids.frames[frame],
         data_len: FRAME_SIZE as u64,
         item: profile.frames[frame],

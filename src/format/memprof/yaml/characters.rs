@@ -13,9 +13,10 @@ use crate::model::heap::import::MAX_DEPTH;
 const MAX_LOOKAHEAD: usize = 16 << 20;
 pub const RETYPE_IT: &str = "delete it, or type a plain space";
 
-/// The parser owns its characters and takes no errors from them, so they share this with its user.
+/// The parser owns its iterator of characters, which cannot return errors or frames. So the
+/// iterator passes those to the parser's caller through this.
 #[derive(Default)]
-pub struct Feed {
+pub struct SharedParserState {
     pub failure: RefCell<Option<StreamError>>,
     pub bytes_since_event: Cell<usize>,
     /// The number of a line with a frame, and the frames of the lines after it that were taken out.
@@ -30,12 +31,12 @@ pub struct Characters<'a> {
     line: u64,
     /// How many lines `piece` ends.
     piece_lines: u64,
-    takes_short_cut: bool,
-    feed: &'a Feed,
+    uses_fast_path: bool,
+    shared: &'a SharedParserState,
 }
 
 impl<'a> Characters<'a> {
-    pub fn new(source: impl Read + 'a, feed: &'a Feed) -> Self {
+    pub fn new(source: impl Read + 'a, shared: &'a SharedParserState) -> Self {
         let decoded: Box<dyn Read> = Box::new(text::decoder(source));
         let source = BufReader::with_capacity(BUFFER_SIZE, decoded);
         Self {
@@ -44,8 +45,8 @@ impl<'a> Characters<'a> {
             position: 0,
             line: 1,
             piece_lines: 0,
-            takes_short_cut: true,
-            feed,
+            uses_fast_path: true,
+            shared,
         }
     }
 
@@ -53,7 +54,7 @@ impl<'a> Characters<'a> {
         let mut bytes = std::mem::take(&mut self.piece).into_bytes();
         self.line += self.piece_lines;
         bytes.clear();
-        let room = MAX_LOOKAHEAD.saturating_sub(self.feed.bytes_since_event.get());
+        let room = MAX_LOOKAHEAD.saturating_sub(self.shared.bytes_since_event.get());
         let read = self.source.by_ref().take(room as u64).read_until(b'\n', &mut bytes);
         if read.map_err(StreamError::Io)? == room {
             let problem =
@@ -73,10 +74,10 @@ impl<'a> Characters<'a> {
             ));
         }
         self.piece_lines = u64::from(bytes.ends_with(b"\n"));
-        if self.takes_short_cut {
+        if self.uses_fast_path {
             self.take_frames_after(&mut bytes)?;
         }
-        self.feed.bytes_since_event.update(|count| count + bytes.len());
+        self.shared.bytes_since_event.update(|count| count + bytes.len());
         self.piece = String::from_utf8(bytes).map_err(|_| StreamError::not_utf8(self.line))?;
         match invisible_in_layout(&self.piece) {
             Some(found) => Err(StreamError::at(self.line, format!("it has {found}"), RETYPE_IT)),
@@ -84,14 +85,15 @@ impl<'a> Characters<'a> {
         }
     }
 
-    /// If `line` is a frame, this reads the like ones after it, and gives it a line break for each.
+    /// If `line` is a frame, this reads the frames on the lines after it by the fast path. It
+    /// appends a line break to `line` for each, so that the parser's line numbers stay right.
     fn take_frames_after(&mut self, line: &mut Vec<u8>) -> Result<(), StreamError> {
         let Some((indent, ..)) = frame_lines::parse(line) else {
             let is_comment = line.trim_ascii_start().starts_with(b"#") && !line.contains(&b'\r');
-            self.takes_short_cut =
-                is_comment || !line.iter().any(|byte| frame_lines::ENDS_SHORT_CUT.contains(byte));
+            self.uses_fast_path =
+                is_comment || !line.iter().any(|byte| frame_lines::ENDS_FAST_PATH.contains(byte));
             // The parser ends a line at a lone carriage return too, and would then count otherwise.
-            self.takes_short_cut &=
+            self.uses_fast_path &=
                 !line.trim_ascii_end().contains(&b'\r') && !line.ends_with(b"\r\r\n");
             return Ok(());
         };
@@ -109,12 +111,12 @@ impl<'a> Characters<'a> {
         self.source.consume(taken);
         line.resize(line.len() + frames.len(), b'\n');
         self.piece_lines += frames.len() as u64;
-        self.feed.frames.borrow_mut().push_back((self.line, frames));
+        self.shared.frames.borrow_mut().push_back((self.line, frames));
         Ok(())
     }
 }
 
-/// An invisible character where YAML wants a space, which the parser would blame on something else.
+/// Finds an invisible character where YAML wants a space. The parser's own error would mislead.
 fn invisible_in_layout(line: &str) -> Option<String> {
     if line.is_ascii() || line.trim_start_matches([' ', '\t']).starts_with('#') {
         return None;
@@ -130,11 +132,11 @@ impl Iterator for Characters<'_> {
     fn next(&mut self) -> Option<char> {
         if self.position == self.piece.len() {
             self.position = 0;
-            if self.feed.failure.borrow().is_none() {
-                self.feed.failure.replace(self.refill().err());
+            if self.shared.failure.borrow().is_none() {
+                self.shared.failure.replace(self.refill().err());
             }
             // After any failure the text must end, or the parser could be fed one line for ever.
-            if self.feed.failure.borrow().is_some() {
+            if self.shared.failure.borrow().is_some() {
                 self.piece.clear();
             }
         }

@@ -9,7 +9,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use saphyr_parser::{BufferedInput, Event, Parser, ScalarStyle};
 
-use super::characters::{Characters, Feed, RETYPE_IT};
+use super::characters::{Characters, RETYPE_IT, SharedParserState};
 use crate::format::text::{self, StreamError};
 use crate::model::heap::frame::Frame;
 
@@ -24,7 +24,7 @@ const NO_ANCHOR: usize = 0;
 pub const FIX_IT: &str = "correct that line; `memprof-db export --yaml` shows the layout";
 
 #[derive(Clone, Debug, PartialEq)]
-enum Node<'a> {
+enum YamlNode<'a> {
     Scalar(Cow<'a, str>),
     Null,
     Sequence,
@@ -42,12 +42,12 @@ struct OpenAnchor {
 
 pub struct Events<'a> {
     parser: Parser<'a, BufferedInput<Characters<'a>>>,
-    feed: &'a Feed,
+    shared: &'a SharedParserState,
     pub line: u64,
-    peeked: Option<Node<'a>>,
+    peeked: Option<YamlNode<'a>>,
     depth: usize,
     /// Every node that lies under an anchor.
-    tape: Vec<Node<'a>>,
+    tape: Vec<YamlNode<'a>>,
     open_anchors: Vec<OpenAnchor>,
     /// The part of the tape that each anchor marks.
     anchors: FxHashMap<usize, Range<usize>>,
@@ -58,10 +58,10 @@ pub struct Events<'a> {
 }
 
 impl<'a> Events<'a> {
-    pub fn new(source: impl Read + 'a, feed: &'a Feed) -> Self {
+    pub fn new(source: impl Read + 'a, shared: &'a SharedParserState) -> Self {
         Self {
-            parser: Parser::new_from_iter(Characters::new(source, feed)),
-            feed,
+            parser: Parser::new_from_iter(Characters::new(source, shared)),
+            shared,
             line: 1,
             peeked: None,
             depth: 0,
@@ -78,17 +78,17 @@ impl<'a> Events<'a> {
     }
 
     /// The next node and its anchor.
-    fn pull(&mut self) -> Result<(Node<'a>, usize)> {
+    fn pull(&mut self) -> Result<(YamlNode<'a>, usize)> {
         loop {
             if let Some(index) = self.replaying.next() {
                 return Ok((self.tape[index].clone(), NO_ANCHOR));
             }
             let event = self.parser.next_event();
-            self.feed.bytes_since_event.set(0);
-            if let Some(failure) = self.feed.failure.take() {
+            self.shared.bytes_since_event.set(0);
+            if let Some(failure) = self.shared.failure.take() {
                 return Err(failure);
             }
-            let Some(event) = event else { return Ok((Node::End, NO_ANCHOR)) };
+            let Some(event) = event else { return Ok((YamlNode::End, NO_ANCHOR)) };
             let (event, span) = event.map_err(|error| {
                 StreamError::at(
                     error.marker().line() as u64,
@@ -101,12 +101,14 @@ impl<'a> Events<'a> {
                 Event::Scalar(text, ScalarStyle::Plain, anchor, _)
                     if matches!(&*text, "" | "~" | "null") =>
                 {
-                    (Node::Null, anchor)
+                    (YamlNode::Null, anchor)
                 }
-                Event::Scalar(text, _, anchor, _) => (Node::Scalar(text), anchor),
-                Event::SequenceStart(anchor, _) => (Node::Sequence, anchor),
-                Event::MappingStart(anchor, _) => (Node::Mapping, anchor),
-                Event::SequenceEnd | Event::MappingEnd | Event::StreamEnd => (Node::End, NO_ANCHOR),
+                Event::Scalar(text, _, anchor, _) => (YamlNode::Scalar(text), anchor),
+                Event::SequenceStart(anchor, _) => (YamlNode::Sequence, anchor),
+                Event::MappingStart(anchor, _) => (YamlNode::Mapping, anchor),
+                Event::SequenceEnd | Event::MappingEnd | Event::StreamEnd => {
+                    (YamlNode::End, NO_ANCHOR)
+                }
                 Event::Alias(anchor) => {
                     let nodes = self.anchors.get(&anchor).cloned();
                     self.replaying =
@@ -119,7 +121,7 @@ impl<'a> Events<'a> {
         }
     }
 
-    fn next(&mut self) -> Result<Node<'a>> {
+    fn next(&mut self) -> Result<YamlNode<'a>> {
         if let Some(node) = self.peeked.take() {
             return Ok(node);
         }
@@ -132,9 +134,9 @@ impl<'a> Events<'a> {
             });
         }
         match node {
-            Node::Sequence | Node::Mapping => self.depth += 1,
-            Node::End => self.depth = self.depth.saturating_sub(1),
-            Node::Scalar(_) | Node::Null => {}
+            YamlNode::Sequence | YamlNode::Mapping => self.depth += 1,
+            YamlNode::End => self.depth = self.depth.saturating_sub(1),
+            YamlNode::Scalar(_) | YamlNode::Null => {}
         }
         if !self.open_anchors.is_empty() {
             self.tape.push(node.clone());
@@ -144,7 +146,7 @@ impl<'a> Events<'a> {
         }
         // The range is reset below, so it is `0..0` only if this node came from the parser.
         let is_replayed = self.replaying != (0..0);
-        if is_replayed && let Node::Scalar(text) = &node {
+        if is_replayed && let YamlNode::Scalar(text) = &node {
             self.replayed += text.len() / BYTES_PER_NODE;
         }
         if self.tape.len().max(self.replayed) > MAX_ALIASED_NODES {
@@ -159,45 +161,45 @@ impl<'a> Events<'a> {
         Ok(node)
     }
 
-    fn peek(&mut self) -> Result<&Node<'a>> {
+    fn peek(&mut self) -> Result<&YamlNode<'a>> {
         let node = self.next()?;
         Ok(self.peeked.insert(node))
     }
 
-    /// The frames that stood on the lines after the one with this number, and that the parser did not get.
+    /// The frames that the fast path has read from the lines after this one.
     pub fn take_frames_after(&self, line: u64) -> Vec<Frame> {
-        let found = self.feed.frames.borrow_mut().pop_front_if(|(first, _)| *first == line);
+        let found = self.shared.frames.borrow_mut().pop_front_if(|(first, _)| *first == line);
         found.map(|(_, frames)| frames).unwrap_or_default()
     }
 
     pub fn is_at_sequence(&mut self) -> Result<bool> {
-        Ok(*self.peek()? == Node::Sequence)
+        Ok(*self.peek()? == YamlNode::Sequence)
     }
 
     /// Whether the sequence, or the stream of documents, has another item.
     pub fn has_item(&mut self) -> Result<bool> {
         self.peek()?;
-        Ok(self.peeked.take_if(|node| *node == Node::End).is_none())
+        Ok(self.peeked.take_if(|node| *node == YamlNode::End).is_none())
     }
 
     /// Enters a list or mapping, and says whether it is one: an empty value counts as empty.
-    fn open(&mut self, wanted: &Node<'_>, what: &str, shape: &str) -> Result<bool> {
+    fn open(&mut self, wanted: &YamlNode<'_>, what: &str, shape: &str) -> Result<bool> {
         match self.next()? {
-            Node::Null => Ok(false),
+            YamlNode::Null => Ok(false),
             node if node == *wanted => Ok(true),
             _ => Err(self.error(format!("{what} must be {shape}"))),
         }
     }
 
     pub fn open_sequence(&mut self, what: &str) -> Result<bool> {
-        self.open(&Node::Sequence, what, "a list")
+        self.open(&YamlNode::Sequence, what, "a list")
     }
 
     pub fn open_mapping(&mut self, what: &str) -> Result<bool> {
-        self.open(&Node::Mapping, what, "a mapping of keys to values")
+        self.open(&YamlNode::Mapping, what, "a mapping of keys to values")
     }
 
-    /// A key, a number or a name, where a character that nobody sees is a mistake.
+    /// A key, a number or a name. An invisible character in one of those is an error.
     pub fn word(&mut self, what: &str) -> Result<Cow<'a, str>> {
         let word = self.scalar(what)?;
         match text::find_invisible(&word) {
@@ -210,8 +212,8 @@ impl<'a> Events<'a> {
 
     pub fn scalar(&mut self, what: &str) -> Result<Cow<'a, str>> {
         match self.next()? {
-            Node::Scalar(text) => Ok(text),
-            Node::Null => Err(self.error(format!("{what} has no value"))),
+            YamlNode::Scalar(text) => Ok(text),
+            YamlNode::Null => Err(self.error(format!("{what} has no value"))),
             _ => Err(self.error(format!("{what} must be a single value, not nested"))),
         }
     }

@@ -1,4 +1,5 @@
-//! A short cut for frames in the very form that LLVM writes, which are nearly all of a large file.
+//! A fast path for frames in exactly the form that LLVM writes, which are nearly all of a large
+//! file.
 //!
 //! The first such line of a list goes to the parser, which thereby checks where the list stands.
 //! Those that follow it are read here, and the parser sees them as empty lines.
@@ -7,7 +8,7 @@ use crate::model::heap::frame::Frame;
 use crate::model::ids::Guid;
 
 /// After one of these, a line may be part of a quoted text, or of a node that an alias repeats.
-pub const ENDS_SHORT_CUT: &[u8] = b"&|>\"'";
+pub const ENDS_FAST_PATH: &[u8] = b"&|>\"'";
 
 /// The line's indentation and its frame, and what follows its end.
 pub fn parse(text: &[u8]) -> Option<(usize, Frame, &[u8])> {

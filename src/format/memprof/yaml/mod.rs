@@ -8,17 +8,17 @@ mod write;
 
 use std::io::Read;
 
-use crate::format::source::{Evidence, Parsed, Reader, Recognition, Source};
+use crate::format::source::{Evidence, FormatDefinition, Parsed, ReadMethod, Recognition};
 use crate::format::text::{self, StreamError};
 
 pub use write::{CallSiteStyle, write};
 
-pub const SOURCE: Source = Source {
+pub const SOURCE: FormatDefinition = FormatDefinition {
     name: "yaml",
     description: "A heap profile in YAML",
     title: "a heap profile in YAML",
     recognition: Recognition::Text(&[(Evidence::Opening, opens), (Evidence::Word, has_key)]),
-    reader: Reader::Stream { read: parse, yields_trace: false },
+    reader: ReadMethod::Stream { read: parse, yields_trace: false },
 };
 
 fn parse(stream: &mut dyn Read) -> Result<Parsed, StreamError> {

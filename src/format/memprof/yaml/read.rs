@@ -3,7 +3,7 @@
 use std::io::Read;
 
 use super::TOP_KEYS;
-use super::characters::Feed;
+use super::characters::SharedParserState;
 use super::events::{Events, FIX_IT, Result};
 use crate::base::suggest::nearest;
 use crate::format::text::StreamError;
@@ -46,31 +46,32 @@ const HISTOGRAM_KEYS: [&str; 2] = ["AccessHistogramSize", "AccessHistogram"];
 
 /// A key that a mapping has.
 #[derive(Clone, Copy)]
-struct Key {
+struct FoundKey {
     name: &'static str,
     /// Its place in [`Keys::names`].
     index: usize,
 }
 
 pub fn read(source: impl Read) -> Result<HeapRun> {
-    let feed = Feed::default();
-    let mut reader = Reader { events: Events::new(source, &feed), importer: Importer::default() };
+    let shared = SharedParserState::default();
+    let mut reader =
+        YamlReader { events: Events::new(source, &shared), importer: Importer::default() };
     // LLVM's summary comments make an empty first document.
     while reader.events.has_item()? {
         reader.mapping(&PROFILE, |reader, key| match key.name {
-            "HeapProfileRecords" => reader.list(key.name, Reader::record),
+            "HeapProfileRecords" => reader.list(key.name, YamlReader::record),
             _ => reader.data_accesses(),
         })?;
     }
     Ok(reader.importer.finish())
 }
 
-struct Reader<'a> {
+struct YamlReader<'a> {
     events: Events<'a>,
     importer: Importer,
 }
 
-impl Reader<'_> {
+impl YamlReader<'_> {
     fn list(&mut self, what: &str, mut item: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
         if self.events.open_sequence(what)? {
             while self.events.has_item()? {
@@ -84,7 +85,7 @@ impl Reader<'_> {
     fn mapping(
         &mut self,
         keys: &Keys<'_>,
-        mut value: impl FnMut(&mut Self, Key) -> Result<()>,
+        mut value: impl FnMut(&mut Self, FoundKey) -> Result<()>,
     ) -> Result<()> {
         let Keys { what, names, required } = *keys;
         let is_open = self.events.open_mapping(what)?;
@@ -104,7 +105,7 @@ impl Reader<'_> {
                 return Err(self.events.error(format!("{what} has `{key}` twice")));
             }
             seen |= 1 << index;
-            value(self, Key { name: names[index], index })?;
+            value(self, FoundKey { name: names[index], index })?;
         }
         if let Some(index) = (0..required).find(|index| seen & (1 << index) == 0) {
             return Err(StreamError::at(line, format!("{what} lacks `{}`", names[index]), FIX_IT));
@@ -169,7 +170,8 @@ impl Reader<'_> {
 
     fn record(&mut self) -> Result<()> {
         let mut guid = None;
-        // A record can be a large part of the file, so its sites wait only if its GUID comes last.
+        // A record can be a large part of the file, so its sites are buffered only if its GUID
+        // comes last.
         let mut waiting = Vec::new();
         let mut calls = Vec::new();
         self.mapping(&RECORD, |reader, key| {

@@ -25,7 +25,8 @@ pub fn write(out: &mut impl Write, profile: &HeapRecords, style: CallSiteStyle) 
              IsInlineFrame: {is_inline} }}\n"
         )
     };
-    let writer = Writer { profile, style, frames: profile.frames.iter().map(line_of).collect() };
+    let writer =
+        YamlWriter { profile, style, frames: profile.frames.iter().map(line_of).collect() };
     // LLVM recognizes the format by these first bytes.
     writeln!(out, "---")?;
     list_key(out, "HeapProfileRecords", profile.records.is_empty())?;
@@ -45,14 +46,14 @@ fn list_key(out: &mut impl Write, key: &str, is_empty: bool) -> io::Result<()> {
     writeln!(out, "{key}:{}", if is_empty { " []" } else { "" })
 }
 
-struct Writer<'a> {
+struct YamlWriter<'a> {
     profile: &'a HeapRecords,
     style: CallSiteStyle,
     /// The line of each frame, formatted once.
     frames: Vec<String>,
 }
 
-impl Writer<'_> {
+impl YamlWriter<'_> {
     /// `lead` stands before the first frame, and `indent` before each of the others.
     fn stack(
         &self,

@@ -9,8 +9,8 @@ use crate::model::code::program::{Flow, Program};
 use crate::model::debug_info::RunModule;
 use crate::model::sample::run::{Hosts, SampleRun};
 use crate::model::sample::trace::{Place, RECORD_ALL_BRANCHES, Remark, Tally, Trace, TraceReport};
-use crate::pgo::unwind::counters::{self, Site};
-use crate::pgo::unwind::lines::{self, Lines};
+use crate::pgo::unwind::counters::{self, MaybeInstruction};
+use crate::pgo::unwind::lines::{self, LineCounter};
 use crate::pgo::unwind::{self, TraceOptions, probes};
 use crate::symbolize::{Binary, Symbolizer};
 use binary::BinaryMatch;
@@ -56,7 +56,11 @@ pub fn unwind(
 
 /// Repeated `(inlined)` lines are read as one call. That may be wrong if the call is recursive, so
 /// such a trace is refused.
-fn check_recursion(trace: &Trace, program: &Program, site: impl Fn(Place) -> Site) -> Result<()> {
+fn check_recursion(
+    trace: &Trace,
+    program: &Program,
+    site: impl Fn(Place) -> MaybeInstruction,
+) -> Result<()> {
     let places = trace.uncounted_frames.iter().map(|frame| trace.frames[*frame as usize]);
     let calls = places.filter_map(|place| program.call_before(site(place)?));
     let Some(call) = calls.filter(|call| program.is_recursive(*call)).min() else { return Ok(()) };
@@ -78,7 +82,7 @@ fn check_unfiltered(
     trace: &Trace,
     program: &Program,
     tally: &Tally,
-    site: impl Fn(Place) -> Site,
+    site: impl Fn(Place) -> MaybeInstruction,
 ) -> Result<()> {
     if tally.get(Remark::BrokenRange) <= tally.get(Remark::Used) / 2 {
         return Ok(());
@@ -113,7 +117,7 @@ fn profile_of(trace: &Trace, binary: &Binary<'_>, options: &TraceOptions) -> Res
     check_unfiltered(trace, &program, &counters.tally, site)?;
 
     probes::keep_sampled(&counters, &mut program);
-    let no_counts = counters::Counts::default();
+    let no_counts = counters::RangeAndBranchCounts::default();
     let counts = counters.by_callers.values().next().unwrap_or(&no_counts);
     let records = match (&program.probes, &debug_info) {
         (Some(found), _) if has_contexts => {
@@ -123,7 +127,7 @@ fn profile_of(trace: &Trace, binary: &Binary<'_>, options: &TraceOptions) -> Res
         (None, Some(debug_info)) => {
             let wanted = lines::instructions(&counters, &program, has_contexts);
             let frames = Binary::frames(debug_info, &mut program, wanted)?;
-            let lines = Lines { program: &program, frames, options };
+            let lines = LineCounter { program: &program, frames, options };
             if has_contexts { lines.with_contexts(&counters) } else { lines.nested(counts) }
         }
         (None, None) => Default::default(),

@@ -12,7 +12,7 @@ use crate::model::sample::SampleProfile;
 use crate::model::sample::merge::Merger;
 use crate::model::sample::run::SampleRun;
 use crate::model::sample::trace::{Remark, Trace, TraceReport};
-use crate::pgo::unwind::lines::Lines;
+use crate::pgo::unwind::lines::LineCounter;
 use crate::pgo::unwind::{self, TraceOptions, estimate, probes};
 use crate::symbolize::{Binary, SymbolizeError, Symbolizer};
 use modules::SampledModules;
@@ -101,7 +101,7 @@ fn estimate_binary(
         (None, Some(debug_info)) => {
             let wanted = counts.covered_or_cold(&program).into_keys().collect();
             let frames = Binary::frames(debug_info, &mut program, wanted)?;
-            Lines { program: &program, frames, options }.nested(&counts)
+            LineCounter { program: &program, frames, options }.nested(&counts)
         }
         (None, None) => Default::default(),
     };
