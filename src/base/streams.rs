@@ -12,19 +12,19 @@ const WAITING_WRITES: usize = 8;
 
 type Chunk = io::Result<Vec<u8>>;
 
-/// Gives `parse` the bytes of `source` on another thread, and then its error if it has one.
-pub fn read_ahead<T: Send>(
-    source: &mut dyn Read,
-    parse: impl FnOnce(&mut dyn Read) -> T + Send,
-) -> io::Result<T> {
+/// Gives `parse` the bytes of `source`, and then its error if it has one. It parses on another
+/// thread if there is one.
+pub fn read_ahead<T: Send>(source: &mut dyn Read, parse: impl Fn(&mut dyn Read) -> T + Sync) -> T {
     let (sender, chunks) = sync_channel(WAITING_READS);
     let parse_chunks = || parse(&mut ChunkReader { chunks, current: io::Cursor::default() });
     // Sending fails only once the parser has stopped, and has no use for more.
     let (parsed, _) = threads::beside(parse_chunks, || send_chunks(source, sender));
-    parsed.map_err(io::Error::other)
+    parsed.unwrap_or_else(|_| parse(source))
 }
 
 fn send_chunks(source: &mut dyn Read, sender: SyncSender<Chunk>) -> Result<(), SendError<Chunk>> {
+    // If there is no parser, this fails while `source` is still unread.
+    sender.send(Ok(Vec::new()))?;
     loop {
         let mut chunk = Vec::with_capacity(READ_CHUNK_SIZE);
         let read = source.take(READ_CHUNK_SIZE as u64).read_to_end(&mut chunk);

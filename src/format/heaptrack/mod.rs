@@ -57,7 +57,7 @@ fn version(line: &[u8]) -> Option<u64> {
 
 fn read(source: &mut dyn Read) -> Result<Parsed, StreamError> {
     // Decompressing takes as long as replaying.
-    Ok(read_ahead(source, replay).map_err(StreamError::Io)??.finish())
+    Ok(read_ahead(source, replay)?.finish())
 }
 
 fn replay(source: &mut dyn Read) -> Result<HeaptrackReader, StreamError> {
