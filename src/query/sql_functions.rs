@@ -22,7 +22,8 @@ fn quotient(call: &mut Context<'_>) -> rusqlite::Result<Option<i64>> {
     Ok(dividend.zip(divisor).and_then(|(dividend, divisor)| dividend.checked_div(divisor)))
 }
 
-/// This build of SQLite lacks the mathematical functions.
+/// The bundled SQLite has its own only if an environment variable asks for it at build time. This
+/// crate cannot set one for `cargo install`, or for a program that depends on it.
 fn pow(call: &mut Context<'_>) -> rusqlite::Result<Option<f64>> {
     let base: Option<f64> = call.get(0)?;
     let exponent: Option<f64> = call.get(1)?;

@@ -38,9 +38,9 @@ impl Gate {
         if request.headers().get_all(ORIGIN).iter().any(|origin| *origin != own_origin) {
             return Err("This server does not answer other pages.\n");
         }
-        let mut parameters = request.uri().query().unwrap_or_default().split('&');
-        let token =
-            parameters.find_map(|parameter| parameter.strip_prefix("token=")).unwrap_or_default();
+        let query = request.uri().query().unwrap_or_default();
+        let mut parameters = url::form_urlencoded::parse(query.as_bytes());
+        let (_, token) = parameters.find(|(name, _)| name == "token").unwrap_or_default();
         // These hashes compare in constant time.
         if blake3::hash(token.as_bytes()) != blake3::hash(self.token.as_bytes()) {
             return Err(

@@ -143,7 +143,6 @@ fn bad_settings_are_not_quoted() {
         format!("http://alice:hunter/2@{address}"),
         format!("http://alice:hunter#2@{address}"),
         format!("ftp://alice:hunter@{address}"),
-        format!("http://alice:hunter\"@{address}"),
     ] {
         let ran = ingest(&sandbox, &url, &[]).fails(&["entry 1 of DEBUGINFOD_URLS is no"]);
         assert_nowhere(&sandbox, &ran, &["alice", "hunter"]);
@@ -171,6 +170,28 @@ fn secrets_do_not_follow_a_redirection_to_another_server() {
         assert!(server.requests()[1].contains(secret));
         assert!(!store.requests()[0].contains(secret));
     }
+}
+
+#[test]
+fn a_password_that_looks_like_a_port_and_a_path_is_not_shown() {
+    let (sandbox, _) = setting();
+    let server = Server::replying(&[not_found()]);
+    let ran = ingest(&sandbox, &format!("{}/hunter@elsewhere", server.url()), &[]);
+    assert_nowhere(&sandbox, &ran.fails(&["entry 1 of DEBUGINFOD_URLS answered"]), &["hunter"]);
+}
+
+#[test]
+fn a_redirect_may_be_relative_but_not_lead_to_a_file() {
+    let (sandbox, program) = setting();
+    let moved = |place: &str| reply(&format!("302 Found\r\nLocation: {place}"), b"");
+    sandbox.write("program", &program);
+    let server =
+        Server::replying(&[moved(&format!("file://{}", sandbox.path("program").display()))]);
+    ingest(&sandbox, &server.url(), &[]).fails(&["redirected to no usable URL"]);
+
+    let server = Server::replying(&[moved(&format!("../../store/{ID}#part")), found(&program)]);
+    ingest(&sandbox, &server.url(), &[]).ok();
+    assert!(server.requests()[1].starts_with(&format!("GET /store/{ID} HTTP")));
 }
 
 #[test]

@@ -1,14 +1,14 @@
 //! A client of debuginfod servers. It shares its settings and cache with gdb and elfutils.
 //!
 //! URLs, proxies and headers can hold secrets, and misses are printed and stored. So no message
-//! quotes a setting: a server goes by its [`Server::name`].
+//! quotes a setting: it calls a server by its [`Server::name`].
 
 mod cache;
 mod download;
+mod failure;
 mod http;
 mod proxy;
 mod settings;
-mod url;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
@@ -17,14 +17,14 @@ use crate::model::ids::BuildId;
 use crate::symbolize::elf::ElfFile;
 use crate::symbolize::module::Miss;
 use cache::Cache;
-use download::Failure;
+use failure::Failure;
 use settings::{Server, Settings};
 
 pub struct Debuginfod {
     settings: Settings,
     cache: Cache,
     servers: Vec<Server>,
-    /// Whether a server was given up, so that a batch waits for it only once.
+    /// Whether a server that failed was taken out of `servers`, so that a batch waits for it only once.
     has_dropped_server: bool,
 }
 
@@ -63,14 +63,14 @@ impl Debuginfod {
             let Err(failure) = self.download_with_retries(&server, id) else {
                 return self.cache.file(id);
             };
-            do_all_lack_it &= matches!(failure, Failure::Unknown);
-            if failure.ends_server() {
+            do_all_lack_it &= matches!(failure, Failure::NotFound);
+            if failure.rules_out_server() {
                 self.servers.retain(|other| *other != server);
                 self.has_dropped_server = true;
             }
             let text = format!("debuginfod at {} {failure}", server.name);
             misses.push(match failure {
-                Failure::Unknown => Miss::Absent(text),
+                Failure::NotFound => Miss::Absent(text),
                 _ => Miss::Fault(text),
             });
         }
@@ -87,7 +87,11 @@ impl Debuginfod {
             &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
         let mut settings = self.settings.clone();
         settings.max_size = settings.max_size.min(most_bytes);
-        let request = format!("buildid/{build_id}/source{}", utf8_percent_encode(path, ESCAPED));
+        // Both come from a profile. With a `..` in them, the request could leave the build's folder.
+        let build_id = utf8_percent_encode(build_id, NON_ALPHANUMERIC);
+        let path = path_clean::clean(path);
+        let path = utf8_percent_encode(path.to_str()?, ESCAPED);
+        let request = format!("buildid/{build_id}/source{path}");
         self.servers.iter().find_map(|server| {
             let mut content = Vec::new();
             download::copy(server.place.clone().ok()?, request.clone(), &settings, &mut content)
@@ -103,7 +107,7 @@ impl Debuginfod {
     ) -> std::result::Result<(), Failure> {
         for _ in 0..self.settings.retries {
             match self.download(server, id) {
-                Err(failure) if failure.may_pass() => {}
+                Err(failure) if failure.is_worth_retrying() => {}
                 outcome => return outcome,
             }
         }

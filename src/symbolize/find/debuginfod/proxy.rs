@@ -1,28 +1,31 @@
-//! Proxies, by the rules of curl, on which elfutils is built.
+//! Chooses a proxy by the rules of curl, on which elfutils is built.
 //!
-//! `ureq` alone takes the first proxy variable for every scheme, and asks for a tunnel even for
-//! plain HTTP, which most proxies allow only to port 443.
+//! ureq's own choice differs: it takes the first proxy variable for every scheme, and knows no
+//! networks in `no_proxy`.
 
 use std::env;
 use std::net::IpAddr;
 
+use ipnet::IpNet;
 use ureq::Proxy;
-use ureq::unversioned::transport::{Buffers, ConnectionDetails, Connector, NextTimeout, Transport};
+use url::{Host, Url};
 
-use super::download::Failure;
-use super::url::Url;
+use super::failure::Failure;
 
 /// The proxy through which to reach `url`.
 pub fn for_url(url: &Url) -> Result<Option<Proxy>, Failure> {
     // Not `HTTP_PROXY`: in a CGI program, whoever sends the request can set it.
     let own: &[&str] =
-        if url.is_secure { &["https_proxy", "HTTPS_PROXY"] } else { &["http_proxy"] };
+        if url.scheme() == "https" { &["https_proxy", "HTTPS_PROXY"] } else { &["http_proxy"] };
     let Some((variable, proxy)) = first_set(own).or_else(|| first_set(&["all_proxy", "ALL_PROXY"]))
     else {
         return Ok(None);
     };
     let (_, exceptions) = first_set(&["no_proxy", "NO_PROXY"]).unwrap_or_default();
-    if exceptions.split([',', ' ']).any(|exception| covers(exception, &url.host)) {
+    if exceptions
+        .split([',', ' '])
+        .any(|exception| url.host().is_some_and(|host| covers(exception, host)))
+    {
         return Ok(None);
     }
     let unusable = |_| Failure::Unusable(format!("was not asked: {variable} is no proxy's URL"));
@@ -35,83 +38,23 @@ fn first_set(variables: &[&'static str]) -> Option<(&'static str, String)> {
 }
 
 /// An exception is `*`, a domain with all below it, an address, or a network such as `10.0.0.0/8`.
-fn covers(exception: &str, host: &str) -> bool {
-    if exception == "*" {
-        return true;
-    }
-    if let Ok(address) = host.trim_matches(['[', ']']).parse() {
-        return is_in_network(address, exception).unwrap_or(false);
-    }
-    let dotted = |name: &str| format!(".{}", name.trim_matches('.').to_ascii_lowercase());
-    dotted(host).ends_with(&dotted(exception))
-}
-
-fn is_in_network(address: IpAddr, network: &str) -> Option<bool> {
-    let (start, length) = network.split_once('/').unwrap_or((network, "128"));
-    let first_difference = match (address, start.parse().ok()?) {
-        (address, start) if address == start => return Some(true),
-        (IpAddr::V4(address), IpAddr::V4(start)) => {
-            (address.to_bits() ^ start.to_bits()).leading_zeros()
-        }
-        (IpAddr::V6(address), IpAddr::V6(start)) => {
-            (address.to_bits() ^ start.to_bits()).leading_zeros()
-        }
-        _ => return None,
+fn covers(exception: &str, host: Host<&str>) -> bool {
+    let covers_address = |address: IpAddr| {
+        exception.parse() == Ok(address)
+            || exception.parse().is_ok_and(|network: IpNet| network.contains(&address))
     };
-    Some(first_difference >= length.parse().ok()?)
-}
-
-/// Turns `GET /http://host/path` into `GET http://host/path`, which asks a proxy to pass the
-/// request on. `ureq` can send only the former.
-#[derive(Debug)]
-pub struct Forwarding;
-
-impl<T: Transport> Connector<T> for Forwarding {
-    type Out = Forwarded<T>;
-
-    fn connect(
-        &self,
-        _: &ConnectionDetails,
-        connection: Option<T>,
-    ) -> Result<Option<Self::Out>, ureq::Error> {
-        Ok(connection.map(Forwarded))
-    }
-}
-
-#[derive(Debug)]
-pub struct Forwarded<T>(T);
-
-impl<T: Transport> Transport for Forwarded<T> {
-    fn transmit_output(&mut self, amount: usize, timeout: NextTimeout) -> Result<(), ureq::Error> {
-        const SLASH: usize = "GET ".len();
-        let output = &mut self.0.buffers().output()[..amount];
-        if !output.starts_with(b"GET /") {
-            return self.0.transmit_output(amount, timeout);
-        }
-        output.copy_within(SLASH + 1.., SLASH);
-        self.0.transmit_output(amount - 1, timeout)
-    }
-
-    fn buffers(&mut self) -> &mut dyn Buffers {
-        self.0.buffers()
-    }
-
-    fn await_input(&mut self, timeout: NextTimeout) -> Result<bool, ureq::Error> {
-        self.0.await_input(timeout)
-    }
-
-    fn is_open(&mut self) -> bool {
-        self.0.is_open()
-    }
-
-    fn is_tls(&self) -> bool {
-        self.0.is_tls()
+    let dotted = |name: &str| format!(".{}", name.trim_matches('.').to_ascii_lowercase());
+    match host {
+        _ if exception == "*" => true,
+        Host::Ipv4(address) => covers_address(address.into()),
+        Host::Ipv6(address) => covers_address(address.into()),
+        Host::Domain(domain) => dotted(domain).ends_with(&dotted(exception)),
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::covers;
+    use super::*;
 
     #[test]
     fn exceptions_are_domains_and_networks() {
@@ -127,7 +70,8 @@ mod tests {
             ("2.3", "10.1.2.3", false),
             ("::1", "[::1]", true),
         ] {
-            assert_eq!(covers(exception, host), expected, "{exception} {host}");
+            let url = Url::parse(&format!("http://{host}")).unwrap();
+            assert_eq!(covers(exception, url.host().unwrap()), expected, "{exception} {host}");
         }
     }
 }

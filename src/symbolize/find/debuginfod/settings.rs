@@ -1,15 +1,12 @@
 //! The `DEBUGINFOD_*` variables.
 
 use std::env;
-use std::ffi::OsString;
-use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use percent_encoding::percent_decode_str;
 use ureq::http::{HeaderMap, HeaderName, HeaderValue};
+use url::{Position, Url};
 
-use super::url::Url;
 use crate::base::guard::Guard;
 use crate::error::{Error, Result};
 
@@ -127,30 +124,39 @@ pub fn servers() -> Vec<Server> {
 }
 
 fn server(word: &str, position: usize) -> Server {
-    if let Some(path) = word.strip_prefix("file://localhost").or(word.strip_prefix("file://"))
-        && path.starts_with('/')
-    {
-        let path = prefix(path.split('?').next().unwrap_or(path));
-        let folder = OsString::from_vec(percent_decode_str(&format!("{path}/")).collect());
-        return Server { name: format!("file://{path}"), place: Ok(Place::Folder(folder.into())) };
-    }
     let anonymous = format!("entry {position} of DEBUGINFOD_URLS");
     let scheme = if word.contains("://") { "" } else { "http://" };
-    let Some(mut url) = Url::parse(&format!("{scheme}{word}")) else {
+    let url = Url::parse(&format!("{scheme}{word}")).ok().map(without_buildid);
+    let Some((place, url)) = url.and_then(|url| Some((place(&url)?, url))) else {
         let problem = "is no http, https or file URL (percent-encode the signs in a password)";
         return Server { name: anonymous, place: Err(problem) };
     };
-    url.path = prefix(&url.path).to_owned();
-    // A `/`, `?` or `#` in a password ends the host early, and what looks like the host is the user.
-    let is_doubtful = word.rsplit_once('@').is_some_and(|(login, _)| {
-        login.split_once("://").map_or(login, |(_, login)| login).contains(['/', '?', '#'])
-    });
-    let name = if is_doubtful { anonymous } else { format!("{}{}", url.origin(), url.path) };
-    Server { name, place: Ok(Place::Web(url)) }
+    // A `/`, `?` or `#` in a password ends the host early. What looks like the host, the port and
+    // the path is then the user and the password.
+    let name = if is_web(&url) && url[Position::BeforePath..].contains('@') {
+        anonymous
+    } else {
+        let host_and_path = &url[Position::BeforeHost..Position::AfterPath];
+        format!("{}://{}", url.scheme(), host_and_path.trim_end_matches('/'))
+    };
+    Server { name, place: Ok(place) }
 }
 
-/// What goes before `/buildid/`.
-fn prefix(path: &str) -> &str {
-    let path = path.trim_end_matches('/');
-    path.strip_suffix("/buildid").unwrap_or(path)
+fn place(url: &Url) -> Option<Place> {
+    match url.scheme() {
+        "file" => url.to_file_path().ok().map(Place::Folder),
+        _ => is_web(url).then(|| Place::Web(url.clone())),
+    }
+}
+
+pub fn is_web(url: &Url) -> bool {
+    matches!(url.scheme(), "http" | "https")
+}
+
+/// As in elfutils, a server's URL may end in the `/buildid` with which every request begins.
+fn without_buildid(mut url: Url) -> Url {
+    let path = url.path().trim_end_matches('/');
+    let path = path.strip_suffix("/buildid").unwrap_or(path).to_owned();
+    url.set_path(&path);
+    url
 }
