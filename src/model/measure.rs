@@ -25,8 +25,6 @@ pub enum Measure {
     Accesses,
     /// The sum of the lifetimes, in milliseconds.
     Lifetime,
-    /// Processor samples.
-    Samples,
     /// Bytes held at the moment of the process's peak. Several runs give their mean.
     Peak,
     /// Bytes held when the profile was written, which at exit are the leaks. Several runs give
@@ -34,6 +32,8 @@ pub enum Measure {
     Live,
     /// Blocks that were freed before the next allocation.
     Temporary,
+    /// Processor samples.
+    Samples,
 }
 
 /// One row of [`MEASURES`].
@@ -119,17 +119,6 @@ pub const MEASURES: &[Definition] = &[
         profilers: &[MEMPROF],
     },
     Definition {
-        measure: Measure::Samples,
-        name: "samples",
-        meaning: "Samples",
-        caveat: None,
-        unit: Unit::Count,
-        source: Source::Samples,
-        is_averaged: false,
-        pprof_name: "samples",
-        profilers: &[],
-    },
-    Definition {
         measure: Measure::Peak,
         name: "peak",
         meaning: "Bytes held at the peak",
@@ -166,9 +155,20 @@ pub const MEASURES: &[Definition] = &[
         pprof_name: "temporary_objects",
         profilers: &["heaptrack"],
     },
+    Definition {
+        measure: Measure::Samples,
+        name: "samples",
+        meaning: "Samples",
+        caveat: None,
+        unit: Unit::Count,
+        source: Source::Samples,
+        is_averaged: false,
+        pprof_name: "samples",
+        profilers: &[],
+    },
 ];
 
-/// Every measure but [`Measure::Samples`] is one of heap runs.
+/// Every measure but the last, [`Measure::Samples`], is one of heap runs.
 pub const HEAP_MEASURE_COUNT: usize = MEASURES.len() - 1;
 
 /// MemProf records this many heap measures. They come first in [`MEASURES`].
@@ -179,17 +179,14 @@ pub const MEMPROF_MEASURE_COUNT: usize = 4;
 /// It is a constant so that the loops over every stack of a run are unrolled.
 pub const HEAP_FIELDS: [Field; HEAP_MEASURE_COUNT] = {
     let mut fields = [Field::TotalSize; HEAP_MEASURE_COUNT];
-    let mut filled = 0;
     let mut row = 0;
     while row < MEASURES.len() {
         assert!(MEASURES[row].measure as usize == row, "the rows must be in the enum's order");
         if let Source::Heap(field) = MEASURES[row].source {
-            fields[filled] = field;
-            filled += 1;
+            fields[row] = field;
         }
         row += 1;
     }
-    assert!(filled == HEAP_MEASURE_COUNT);
     fields
 };
 

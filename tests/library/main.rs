@@ -4,7 +4,6 @@ mod answers;
 mod demo;
 mod errors;
 mod recipes;
-mod released;
 
 /// A program has only one allocator, so this would not compile if the library chose one.
 #[global_allocator]
