@@ -3,6 +3,7 @@
 use std::fmt;
 use std::io;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use serde::ser::SerializeStruct;
 
@@ -137,7 +138,11 @@ impl Error {
     }
 
     /// What the user can do about it.
-    pub fn hint(&self) -> &str {
+    pub fn hint(&self) -> String {
+        reworded(self.library_hint())
+    }
+
+    fn library_hint(&self) -> &str {
         match &*self.0 {
             _ if self.names_the_warehouse() => "name another file; the warehouse was left as it is",
             Cause::Read { error, .. } if error.kind() == io::ErrorKind::OutOfMemory => {
@@ -150,12 +155,17 @@ impl Error {
             }
             Cause::Input { hint, .. } => hint,
             Cause::NoWarehouse(_) => {
-                "create one with `memprof-db ingest`, or name another with --db"
+                "create one with `memprof-db ingest`, or name another with `Warehouse::open`"
             }
             Cause::NotAWarehouse(path) if path.is_dir() => {
-                "name a warehouse's file; of the folder that `export --parquet` wrote, which holds memprof-db-layout.json, `ingest` makes one, and `runs`, `top`, `diff`, `trend`, `export` and `sql --engine duckdb` read it as it is"
+                "name a warehouse's file; of the folder that `Warehouse::copy_to_parquet` wrote, \
+                 which holds memprof-db-layout.json, `ingest` makes one, and `runs`, `top`, \
+                 `diff`, `trend`, `export` and `Session::duckdb` read it as it is"
             }
-            Cause::NotAWarehouse(_) => "name another file with --db; this one was left as it is",
+            Cause::NotAWarehouse(_) => {
+                "name another file with `Warehouse::open`; this one was \
+                left as it is"
+            }
             Cause::NewerWarehouse { .. } => "upgrade memprof-db; the file was left as it is",
             Cause::Database(_) if self.kind() == ErrorKind::Damage => RESTORE,
             Cause::Database(_) if self.sqlite_code() == Some(rusqlite::ErrorCode::DatabaseBusy) => {
@@ -264,7 +274,7 @@ impl serde::Serialize for Error {
         let mut fields = serializer.serialize_struct("Error", 3)?;
         fields.serialize_field("kind", &self.kind())?;
         fields.serialize_field("message", &self.to_string())?;
-        fields.serialize_field("hint", self.hint())?;
+        fields.serialize_field("hint", &self.hint())?;
         fields.end()
     }
 }
@@ -296,6 +306,14 @@ impl From<rusqlite::Error> for Error {
     }
 }
 
+/// Hints name an option by its Rust name, in backticks. The command sets this to put its flags in
+/// their place, which then holds wherever a hint is shown, in the report and the explorer too.
+pub(crate) static REWORD_HINTS: OnceLock<fn(&str) -> String> = OnceLock::new();
+
+fn reworded(hint: &str) -> String {
+    REWORD_HINTS.get().map_or_else(|| hint.to_owned(), |reword| reword(hint))
+}
+
 /// Something the user should know about a result that was produced all the same.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize)]
 pub struct Warning {
@@ -305,7 +323,7 @@ pub struct Warning {
 
 impl Warning {
     pub(crate) fn new(message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { message: message.into(), hint: hint.into() }
+        Self { message: message.into(), hint: reworded(&hint.into()) }
     }
 
     /// What the user can do about it.

@@ -65,7 +65,7 @@ impl From<Error> for Failure {
                 task: None,
                 cause: error.to_string(),
                 excerpt: error.excerpt().map(str::to_owned),
-                hint: error.hint().to_owned(),
+                hint: error.hint(),
             },
         }
     }

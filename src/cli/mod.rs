@@ -5,6 +5,7 @@ mod columns;
 mod commands;
 mod demo;
 mod flags;
+mod hint_words;
 mod llvm_arguments;
 mod messages;
 mod signals;
@@ -174,6 +175,7 @@ fn run() -> Result<(), Failure> {
 }
 
 pub fn main() -> ExitCode {
+    crate::error::REWORD_HINTS.get_or_init(|| hint_words::with_flags);
     let result = run();
     signals::wait_if_exiting();
     match result {

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use super::messages::say;
-use crate::{ParquetFolder, Result, Selection, Session, Warehouse};
+use super::messages::{announce_wait, say};
+use crate::{ParquetFolder, Result, Selection, Session, UpgradeStage, Warehouse, WarehouseFile};
 
 /// What a command needs of a Parquet folder.
 #[derive(Default)]
@@ -15,10 +15,23 @@ pub struct Needs<'a> {
     pub reads_tables: bool,
 }
 
+/// The warehouse's file, set up so that the user sees how a long upgrade of it is going.
+pub fn warehouse_file(db: &Path) -> WarehouseFile {
+    WarehouseFile::from(db).on_upgrade(|stage| match stage {
+        UpgradeStage::Waiting => announce_wait(),
+        UpgradeStage::Copying => {
+            say("Copying the warehouse, which is old and cannot be written, to upgrade the copy")
+        }
+        UpgradeStage::Migrating { step, steps } => {
+            say(format_args!("Upgrading the warehouse: step {step} of {steps}"));
+        }
+    })
+}
+
 pub fn warehouse(db: &Path, needs: &Needs<'_>) -> Result<Warehouse> {
     match ParquetFolder::at(db) {
         Some(folder) => folder.load(needs.runs, needs.pair_by),
-        None => Warehouse::open(db),
+        None => Warehouse::open(warehouse_file(db)),
     }
 }
 

@@ -37,7 +37,7 @@ impl LlvmRelease {
             21..=23 => release(number - 9, 2..=4, Some(CallSiteStyle::Keyed)),
             _ => {
                 let problem = format!("this program cannot write for LLVM {number}");
-                Err(Error::argument(problem, "--for-llvm takes 16 to 23"))
+                Err(Error::argument(problem, "`ExportOptions::for_llvm` takes 16 to 23"))
             }
         }
     }
@@ -114,14 +114,14 @@ impl HeapTarget {
         let HeapEncoding::Indexed { section, instr: Some(instr) } = &self.encoding else { return };
         if instr.container.section.is_some() {
             warnings.push(Warning::new(
-                "the heap profile in the --with-instr file is replaced",
+                "the heap profile in the instrumentation profile is replaced",
                 "to add to it instead, make that file an input too",
             ));
         }
         if instr.container.version < 12 && *section > 0 && self.release.is_none() {
             warnings.push(Warning::new(
-                "the --with-instr file is from LLVM 18 or older, which cannot read this heap profile",
-                "if you compile with that release, add --for-llvm",
+                "the instrumentation profile is from LLVM 18 or older, which cannot read this heap profile",
+                "if you compile with that release, add `ExportOptions::for_llvm`",
             ));
         }
     }
@@ -149,7 +149,7 @@ fn drop_version_4_data(profile: &mut HeapRecords, warnings: &mut Vec<Warning>) {
         if count > 0 {
             warnings.push(Warning::new(
                 format!("this version of the format drops {count} {what}"),
-                "--memprof-version 4, for LLVM 21 and later, keeps them",
+                "`ExportOptions::memprof_version` 4, for LLVM 21 and later, keeps them",
             ));
         }
     }
@@ -164,7 +164,7 @@ fn fit_to_llvm_16(profile: &mut HeapRecords, warnings: &mut Vec<Warning>) {
     if lacking > 0 {
         warnings.push(Warning::new(
             format!("{lacking} contexts lack a statistic that LLVM 16 classifies by, and are exported as not cold, without MinSize"),
-            "export from raw profiles, or from files made with --memprof-full-schema",
+            "export from raw profiles, or from files made with llvm-profdata's `--memprof-full-schema`",
         ));
     }
 }
@@ -173,12 +173,16 @@ fn yaml_style(options: &ExportOptions, release: Option<LlvmRelease>) -> Result<C
     if options.with_instr.is_some() {
         return Err(Error::argument(
             "YAML cannot hold instrumentation counters",
-            "use --with-instr with an indexed output",
+            "use `ExportOptions::with_instr` with an indexed output",
         ));
     }
     let Some(release) = release else { return Ok(CallSiteStyle::Keyed) };
     release.yaml.ok_or_else(|| {
-        Error::argument("only LLVM 20 and later read YAML", "export with --indexed instead")
+        Error::argument(
+            "only LLVM 20 and later read YAML",
+            "export with `ExportFormat::Indexed` \
+            instead",
+        )
     })
 }
 
@@ -188,12 +192,12 @@ fn section_version(requested: Option<u32>, release: Option<&LlvmRelease>) -> Res
         (None, Some(release)) => Ok(*release.sections.end()),
         (Some(version @ 5..), _) => Err(Error::argument(
             format!("there is no MemProf version {version} to write"),
-            "choose 0 to 4, or let --for-llvm choose",
+            "choose 0 to 4, or let `ExportOptions::for_llvm` choose",
         )),
         (Some(version), Some(release)) if !release.sections.contains(&version) => {
             Err(Error::argument(
                 format!("LLVM {} does not read MemProf version {version}", release.number),
-                "leave out --memprof-version, and --for-llvm chooses",
+                "leave out `ExportOptions::memprof_version`, and `ExportOptions::for_llvm` chooses",
             ))
         }
         (Some(version), _) => Ok(version),
@@ -208,8 +212,8 @@ fn read_instr_profile(path: &Path, release: Option<&LlvmRelease>) -> Result<Inst
             hint,
         )
     };
-    const HINT: &str =
-        "--with-instr takes what llvm-profdata merge, of LLVM 15 to 23, makes of .profraw files";
+    const HINT: &str = "`ExportOptions::with_instr` takes what llvm-profdata merge, of LLVM 15 to 23, makes of \
+         .profraw files";
     let bytes = Guard::read(path).map_err(|error| Error::read(path, error))?;
     if !bytes.starts_with(&indexed::MAGIC) {
         return Err(refuse(&"it is not an indexed instrumentation profile", HINT));

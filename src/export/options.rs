@@ -81,7 +81,7 @@ impl ExportOptions {
         };
         Err(Error::argument(
             format!("options for {other} profiles were given, but this is a {kind} profile"),
-            "leave them out; --help groups the options by kind",
+            "leave them out; the documentation of `ExportOptions` groups the options by kind",
         ))
     }
 

@@ -7,7 +7,7 @@ use crate::error::{Error, Result, Warning};
 use crate::format::sample::{self, ExtensibleStyle, MAX_LINE_OFFSET};
 use crate::model::sample::{Flags, Location, Record, SampleProfile};
 
-const USE_EXTENSIBLE: &str = "--extbinary can hold that";
+const USE_EXTENSIBLE: &str = "`ExportFormat::ExtBinary` can hold that";
 
 #[derive(Debug)]
 pub struct SampleTarget {
@@ -40,7 +40,8 @@ impl SampleTarget {
         let mut losses = LossWarnings { profile, warnings };
         losses.warn_of_large_offsets();
         if !target.keeps_vtables {
-            let hint = "--text and --extbinary keep them, for LLVM 22 and later";
+            let hint = "`ExportFormat::Text` and `ExportFormat::ExtBinary` keep them, for LLVM 22 \
+                and later";
             losses.warn_of_records(has_vtables, "vtable counts are lost", hint);
         }
         if target.format == ExportFormat::ExtBinary {
@@ -59,7 +60,7 @@ impl SampleTarget {
         }
         if self.format == ExportFormat::ExtBinary && self.style.splits && flags.is_context_sensitive
         {
-            let hint = "add --convert-sample-profile-layout nest";
+            let hint = "add `SampleLayout::Nested`";
             return Err(Error::argument("a split layout cannot hold contexts", hint));
         }
         if self.format == ExportFormat::Text
@@ -147,7 +148,8 @@ impl LossWarnings<'_> {
             self.warn_of_records(
                 has_vtables,
                 "only LLVM 22 and later read the file, for the vtable counts",
-                "--for-llvm N leaves them out for an older release, or keeps them without this note",
+                "`ExportOptions::for_llvm` leaves them out for an older release, or keeps them \
+                 without this note",
             );
         }
         if names.hashed > 0 && !options.sample.use_md5 {

@@ -120,19 +120,25 @@ impl FormatError {
             Self::Unrecognized => {
                 "pass a profile, such as the memprof.profraw.<pid> file of a program built with -fmemory-profile"
             }
-            Self::NotAsDeclared { .. } => "correct --input-format, or leave it out",
-            Self::Executable => "pass programs with --binary, and their profiles as arguments",
+            Self::NotAsDeclared { .. } => "correct `IngestOptions::input_format`, or leave it out",
+            Self::Executable => {
+                "pass programs with `IngestOptions::binaries`, and their profiles \
+                as arguments"
+            }
             Self::Parquet => {
-                "name the whole folder that `export --parquet` wrote, with its memprof-db-layout.json"
+                "name the whole folder that `Warehouse::copy_to_parquet` wrote, with its \
+                 memprof-db-layout.json"
             }
             Self::TextDump => "record again without print_text=1 in MEMPROF_OPTIONS",
             Self::InstrumentationRaw => {
-                "merge counters with llvm-profdata, then add the heap profile to that file with --with-instr"
+                "merge counters with llvm-profdata, then add the heap profile to that file with \
+                 `ExportOptions::with_instr`"
             }
             Self::Instrumentation => {
-                "to add a heap profile to the counters, pass their indexed file with --with-instr to export or merge"
+                "to add a heap profile to the counters, pass their indexed file with \
+                 `ExportOptions::with_instr` to export or merge"
             }
-            Self::RawListing => "ingest the raw profile itself, with --binary",
+            Self::RawListing => "ingest the raw profile itself, with `IngestOptions::binaries`",
             Self::NoSamples => "let the program run for longer, or sample more often with -F",
             Self::NoAddresses | Self::BareOffsets => {
                 "ingest perf.data itself, or print it with `perf script --show-mmap-events -F pid,ip,dso`, and `,brstack` if it has branch records"
@@ -148,7 +154,7 @@ impl FormatError {
             }
             Self::Within { cause, .. } => cause.hint(),
             Self::Newer { .. } => "upgrade memprof-db, or make the file with LLVM 23 or older",
-            Self::CompactSamples => "make it again with --extbinary --use-md5",
+            Self::CompactSamples => "make it again with llvm-profdata's `--extbinary --use-md5`",
             Self::Version { .. } => "use LLVM 15 to 23 to make the file, or try a newer memprof-db",
             Self::Truncated { .. } => "the file is cut short or damaged; copy or record it again",
             Self::Damaged { .. } | Self::Entry { .. } => DAMAGED,

@@ -43,7 +43,7 @@ impl Warehouse {
         if selected.runs.iter().any(|run| run.weight != 1) {
             return Err(Error::argument(
                 "a Parquet folder holds runs as they are, without weights",
-                "select them with --runs",
+                "select them with `Selection::add`",
             ));
         }
         let mut names = Vec::new();

@@ -59,7 +59,8 @@ impl Explorer {
         let answers = Answers::new(warehouse, Sources::only_in(source_folders)?);
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map_err(|error| {
             let problem = format!("cannot listen on port {port}: {error}");
-            Error::refused(ErrorKind::Io, problem, "--port 0 picks a free one").caused_by(error)
+            Error::refused(ErrorKind::Io, problem, "the port number 0 picks a free one")
+                .caused_by(error)
         })?;
         let gate =
             listener.local_addr().and_then(|address| Gate::new(address.port())).map_err(failure)?;

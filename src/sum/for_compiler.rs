@@ -39,9 +39,10 @@ pub fn leave_out_unfit(
              that has debug info",
             name_runs(without_lines)
         );
-        let hint = "build with `clang++ $(memprof-db flags record --with perf)`; \
-                    if the work is in a library, or the binary has moved, name it with --binary \
-                    to `record`, or to `ingest --again`";
+        let hint = "build with clang's flags for sampling; \
+                    if the work is in a library, or the binary has moved, name it with \
+                    `IngestOptions::binaries` \
+                    to `record`, or to `ingest` with `IngestOptions::again`";
         refuse_or_warn(problem, hint, selection, selected)?;
     }
     if !unplaced.is_empty() {
@@ -50,8 +51,9 @@ pub fn leave_out_unfit(
              none, or is another compiler's",
             name_runs(unplaced)
         );
-        let hint = "build with `clang++ $(memprof-db flags record --with dhat)`; \
-                    if the binary has moved, ingest the profile --again, with --binary";
+        let hint = "build with clang's flags for DHAT; \
+                    if the binary has moved, ingest the profile with `IngestOptions::again` and \
+                    `IngestOptions::binaries`";
         refuse_or_warn(problem, hint, selection, selected)?;
     }
     if !unmeasured.is_empty() {
@@ -63,8 +65,9 @@ pub fn leave_out_unfit(
             name_runs(unmeasured.iter().map(|run| run.id))
         );
         let hint = if selected.runs.is_empty() {
-            "record a program built by clang, with -fmemory-profile or else --with dhat; \
-             `export --pprof` and `export --folded` take the runs of any profiler"
+            "record a program built by clang, with -fmemory-profile or else under valgrind's DHAT; \
+             exports with `ExportFormat::Pprof` and `ExportFormat::Folded` take the runs of any \
+             profiler"
         } else {
             "take only the runs that profiler=memprof or profiler=dhat selects"
         };

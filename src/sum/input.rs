@@ -120,7 +120,10 @@ fn check_one_program(selection: &Selection, selected: &Selected) -> Result<()> {
         return Err(Error::refused(
             ErrorKind::Selection,
             format!("there are runs of several programs: {}", programs.join(", ")),
-            format!("choose with --runs program={first}, or mix them with --runs all"),
+            format!(
+                "choose with `Selection::add` program={first}, or mix them with \
+                `Selection::add` all"
+            ),
         ));
     }
     Ok(())

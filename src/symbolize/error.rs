@@ -71,24 +71,28 @@ impl SymbolizeError {
     pub fn hint(&self) -> &'static str {
         match self {
             Self::NotElf(_) | Self::EmptyFolder(_) => {
-                "--binary takes the profiled executable or library itself, or a folder of them"
+                "`IngestOptions::binaries` takes the profiled executable or library itself, or a \
+                 folder of them"
             }
             Self::Damaged { .. } => "copy or build the file again",
             Self::NotFound { .. } | Self::NoFit { .. } => {
-                "name the very build that was profiled with --binary, or profile the current one"
+                "name the very build that was profiled with `IngestOptions::binaries`, or profile \
+                 the current one"
             }
             Self::Misfit { .. } => {
-                "name the very build that was profiled with --binary, or leave it out to use what \
+                "name the very build that was profiled with `IngestOptions::binaries`, or leave \
+                 it out to use what \
                  the file says"
             }
-            Self::SeveralFit(..) => "name just the profiled one with --binary",
+            Self::SeveralFit(..) => "name just the profiled one with `IngestOptions::binaries`",
             Self::NoCode(_) => "name the binary itself as well",
             Self::Architecture { .. } => {
                 "undrift to LLVM IR instead; for a trace, use llvm-profgen"
             }
             Self::NoSegments => "the file is damaged; record it again",
             Self::Stripped { .. } => {
-                "name the unstripped file instead, or its debug file's folder with --debug-dir; \
+                "name the unstripped file instead, or its debug file's folder with \
+                 `IngestOptions::debug_dirs`; \
                  or build with -gmlt -fdebug-info-for-profiling"
             }
         }

@@ -101,7 +101,7 @@ impl Symbolizer {
         match self.check_main(&main) {
             Err(error) if is_library_alone => warnings.push(Warning::new(
                 format!("the executable's frames are left out: {error}"),
-                "to keep them, name it with --binary too",
+                "to keep them, name it with `IngestOptions::binaries` too",
             )),
             checked => checked?,
         }

@@ -7,6 +7,7 @@ use super::analysis::{self, MeasureArg, PairArg};
 use super::query::ESTIMATES;
 use crate::cli::flags::{FormatArg, SidesArg, percentage};
 use crate::cli::messages::{Failure, counted, say};
+use crate::cli::source::warehouse_file;
 use crate::render::text::printable;
 use crate::{Check, Checked, Measure, Selected, Warehouse};
 
@@ -57,7 +58,7 @@ impl Args {
             names_paths: self.format.is_markdown(),
             min_amount: self.min_bytes.0,
         };
-        let warehouse = Warehouse::open(db)?;
+        let warehouse = Warehouse::open(warehouse_file(db))?;
         let checked = check.run(&warehouse, &self.sides.earlier(), &self.sides.later())?;
 
         let finding = finding(&check, &checked);

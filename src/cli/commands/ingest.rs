@@ -8,6 +8,7 @@ use clap::builder::PossibleValue;
 use crate::cli::flags::parsed;
 use crate::cli::flags::trace::TraceFlags;
 use crate::cli::messages::{Failure, announce_wait, counted, say};
+use crate::cli::source::warehouse_file;
 use crate::cli::{batch, signals, text_file};
 use crate::{
     Ingest, IngestOptions, InputFormat, Label, Outcome, Suppression, Time, TraceReport, Warehouse,
@@ -124,7 +125,7 @@ impl Args {
             ..self.input.options()
         };
         let ingest = Ingest::new(&self.paths, &options)?;
-        let mut warehouse = Warehouse::create(db)?.on_wait(announce_wait);
+        let mut warehouse = Warehouse::create(warehouse_file(db))?.on_wait(announce_wait);
 
         let mut summary = IngestSummary::default();
         let result = batch::with_progress(

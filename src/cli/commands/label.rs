@@ -4,6 +4,7 @@ use std::path::Path;
 
 use crate::cli::flags::{RequiredRunsArg, parsed};
 use crate::cli::messages::{Failure, announce_wait, say, warn};
+use crate::cli::source::warehouse_file;
 use crate::{Label, ParquetFolder, Warehouse};
 
 #[derive(Debug, clap::Subcommand)]
@@ -28,7 +29,8 @@ pub enum LabelAction {
 
 impl LabelAction {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
-        let warehouse = || Warehouse::open(db).map(|opened| opened.on_wait(announce_wait));
+        let warehouse =
+            || Warehouse::open(warehouse_file(db)).map(|opened| opened.on_wait(announce_wait));
         let selected = match (self, ParquetFolder::at(db)) {
             (Self::Add { labels, runs }, Some(folder)) => {
                 folder.add_labels(&runs.selection(), &labels)

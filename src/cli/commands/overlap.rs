@@ -5,6 +5,7 @@ use std::path::Path;
 use super::analysis::{self, LimitArg, MeasureArg};
 use crate::cli::flags::{FormatArg, SidesArg, percentage};
 use crate::cli::messages::{Failure, say};
+use crate::cli::source::warehouse_file;
 use crate::{Overlap, Warehouse};
 
 #[derive(Debug, clap::Args)]
@@ -35,8 +36,11 @@ impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
         let overlap =
             Overlap { measure: self.measure.measure, limit: Some(self.limit.rows() as usize) };
-        let found =
-            overlap.run(&Warehouse::open(db)?, &self.sides.earlier(), &self.sides.later())?;
+        let found = overlap.run(
+            &Warehouse::open(warehouse_file(db))?,
+            &self.sides.earlier(),
+            &self.sides.later(),
+        )?;
         let printed = analysis::print(found.table, &found.about, &self.format);
 
         let similarity = found.similarity;

@@ -10,6 +10,7 @@ use crate::base::shell::quote;
 use crate::cli::flags::parsed;
 use crate::cli::messages::{Failure, announce_wait, say, say_notices};
 use crate::cli::signals::{self, forward};
+use crate::cli::source::warehouse_file;
 use crate::cli::{batch, columns};
 use crate::record::dhat::Dhat;
 use crate::record::folder::OutputFolder;
@@ -214,7 +215,7 @@ struct StoredProfiles {
 
 impl Destination<'_> {
     fn open(&self) -> Result<Warehouse, Failure> {
-        Ok(Warehouse::create(self.db)?.on_wait(announce_wait))
+        Ok(Warehouse::create(warehouse_file(self.db))?.on_wait(announce_wait))
     }
 
     /// Ingests nothing, so that a bad option or warehouse is known before a long command runs.

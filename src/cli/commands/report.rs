@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::analysis::{MeasureArg, RunsOrSidesArg, say_about};
 use crate::cli::messages::{Failure, say};
+use crate::cli::source::warehouse_file;
 use crate::{Output, Report, Warehouse};
 
 #[derive(Debug, clap::Args)]
@@ -32,7 +33,7 @@ impl Args {
             source_folders: self.source_dir,
             measure: self.measure.measure,
         };
-        let warehouse = Warehouse::open(db)?;
+        let warehouse = Warehouse::open(warehouse_file(db))?;
         if self.output == Path::new("-") {
             let about = report.write(&warehouse, Output::Stream(&mut std::io::stdout()))?;
             say_about(&about);

@@ -8,6 +8,7 @@ use crate::Explorer;
 use crate::base::notice::Notice;
 use crate::base::thread_pool;
 use crate::cli::messages::{Failure, say, say_notice};
+use crate::cli::source::warehouse_file;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -27,7 +28,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
         thread_pool::check_has_threads()?;
-        let explorer = Explorer::bind(db, self.port, &self.source_dir)?;
+        let explorer = Explorer::bind(warehouse_file(db), self.port, &self.source_dir)?;
         let url = explorer.url();
         writeln!(std::io::stdout(), "{url}")?;
         say(format_args!("Serving {} at that address, until Ctrl-C", db.display()));

@@ -8,6 +8,7 @@ use crate::cli::columns;
 use crate::cli::flags::recipe::{RecipeFlags, say_kept};
 use crate::cli::flags::{FormatArg, WeightedRunsArg, percentage};
 use crate::cli::messages::{Failure, say};
+use crate::cli::source::warehouse_file;
 use crate::{Undrift, Warehouse};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -96,7 +97,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
         let undrift = self.method.undrift(self.targets);
-        let warehouse = Warehouse::open(db)?;
+        let warehouse = Warehouse::open(warehouse_file(db))?;
         let selection = self.runs.selection();
         let mut drift = match self.recipe.recipe()? {
             Some(recipe) => undrift.assess_with(&warehouse, &selection, &recipe)?,

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use crate::cli::flags::FormatArg;
 use crate::cli::messages::{Failure, announce_wait, counted, say};
+use crate::cli::source::warehouse_file;
 use crate::{Session, Warehouse};
 
 #[derive(Debug, clap::Args)]
@@ -31,7 +32,7 @@ enum WrapperAction {
 
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
-        let mut warehouse = Warehouse::open(db)?.on_wait(announce_wait);
+        let mut warehouse = Warehouse::open(warehouse_file(db))?.on_wait(announce_wait);
         let changed = match self.action {
             Some(WrapperAction::Add { patterns }) => warehouse.add_wrappers(&patterns)?,
             Some(WrapperAction::Remove { patterns }) => warehouse.remove_wrappers(&patterns)?,

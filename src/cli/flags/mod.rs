@@ -11,6 +11,7 @@ use std::num::NonZeroU64;
 use std::path::Path;
 use std::str::FromStr;
 
+use crate::cli::source::warehouse_file;
 use crate::{Error, Selection, Selector, Session, TableFormat, TableWriter, Warehouse};
 
 /// Parses one of the library's types, and keeps the error's hint in clap's message.
@@ -191,7 +192,7 @@ pub struct EngineArg {
 impl EngineArg {
     pub fn session(&self, db: &Path) -> Result<Session, Error> {
         match self.engine {
-            EngineName::Sqlite => Session::new(&Warehouse::open(db)?),
+            EngineName::Sqlite => Session::new(&Warehouse::open(warehouse_file(db))?),
             EngineName::Duckdb => super::source::duckdb(db),
         }
     }

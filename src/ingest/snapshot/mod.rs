@@ -176,7 +176,8 @@ fn suppress(
     (hidden > 0).then(|| {
         Warning::new(
             format!("suppressions leave {hidden} bytes out of `live`"),
-            "to see them, give no --suppressions, and add --no-default-suppressions",
+            "to see them, give no `IngestOptions::suppressions`, and add \
+             `IngestOptions::no_default_suppressions`",
         )
     })
 }

@@ -43,7 +43,9 @@ fn names<'a>(events: impl IntoIterator<Item = &'a SampledEvent<'a>>) -> String {
 
 fn not_recorded(wanted: &str, events: &[SampledEvent<'_>]) -> Error {
     let hint = if events.is_empty() {
-        "it does not name its events; leave out --event, or ingest perf.data itself".to_owned()
+        "it does not name its events; leave out `TraceOptions::event`, or ingest perf.data \
+         itself"
+            .to_owned()
     } else {
         format!("its events are {}", names(events))
     };
@@ -74,7 +76,8 @@ pub fn keep_one(trace: &mut Trace, wanted: Option<&str>) -> Result<Option<Warnin
         let (chosen, others) = (chosen.name, names(others));
         Warning::new(
             format!("a run is of one event, so this is of {chosen}, and not of {others}"),
-            "for another, ingest the file once more, with --event NAME and a --label",
+            "for another, ingest the file once more, with `TraceOptions::event` and a new \
+             `IngestOptions::labels`",
         )
     });
     let kept = Vec::from_iter(kept.iter().map(|event| event.index));

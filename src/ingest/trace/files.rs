@@ -9,7 +9,8 @@ use crate::symbolize::{Absence, Binary};
 /// An index into the trace's files, or `None` for addresses that no mmap event covers.
 pub type FileId = Option<u32>;
 
-pub const NAME_THE_BUILD: &str = "name the very build that was recorded with --binary";
+pub const NAME_THE_BUILD: &str = "name the very build that was recorded with \
+    `IngestOptions::binaries`";
 
 /// Whether the file is the binary, or `None` if neither build ids nor names tell.
 pub fn is_same(file: &MappedFile, binary: &Binary<'_>) -> Option<bool> {

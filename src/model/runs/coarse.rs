@@ -32,7 +32,8 @@ pub fn check_apart(selected: &mut Selected, was_asked: bool) -> Result<()> {
         return Ok(());
     }
     let hint = format!(
-        "{CHOOSE}; to add them up all the same, select `all`, and for a compiler add --mix-coarse"
+        "{CHOOSE}; to add them up all the same, select `all`, and for a compiler add \
+         `SampleOptions::mix_coarse`"
     );
     Err(Error::refused(ErrorKind::Selection, problem, hint))
 }

@@ -58,7 +58,8 @@ impl Selected {
             Some(2) => "two runs or dumps show a change, but not that it goes on",
             _ => "no program has two runs or dumps by one profiler, so no growth can show",
         };
-        let hint = "record at least three; `top --measure live` shows what one run still held";
+        let hint = "record at least three; a ranking by `Measure::Live` shows what one run still \
+            held";
         self.warnings.push(Warning::new(problem, hint));
     }
 }

@@ -159,7 +159,7 @@ fn agreed_weight(
         (Some(first), Some(second)) if first != second => Err(Error::refused(
             ErrorKind::Selection,
             format!("run {run_id} is given both the weight {first} and the weight {second}"),
-            "let each run match one --weighted-runs",
+            "let each run match one `Selection::add_weighted`",
         )),
         _ => Ok(first.or(second)),
     }

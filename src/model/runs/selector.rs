@@ -229,7 +229,7 @@ impl FromStr for Selector {
                 Some(ages) if selector.ages.as_ref().is_some_and(|known| *known != ages) => {
                     let problem =
                         format!("`{text}` has more than one of latest, previous and last:N");
-                    return Err(Error::argument(problem, "repeat --runs to take either"));
+                    return Err(Error::argument(problem, "repeat `Selection::add` to take either"));
                 }
                 Some(ages) => selector.ages = Some(ages),
                 None if term == "all" => {}

@@ -82,7 +82,8 @@ impl Preinline {
             return Err(Error::refused(
                 ErrorKind::Selection,
                 "the pre-inliner needs calling contexts, which these runs do not give the compiler",
-                "record with branch records and stacks (`perf record -b -g`), or leave out --preinline",
+                "record with branch records and stacks (`perf record -b -g`), or leave out \
+                 `SampleOptions::preinline`",
             ));
         }
         let summary = Summary::of(profile);

@@ -125,5 +125,10 @@ fn check_related(
         _ => return Ok(()),
     };
     let problem = format!("{} has {lack}", binary.file.path.display());
-    Err(Error::refused(ErrorKind::Binary, problem, "give --preinline the build that was profiled"))
+    Err(Error::refused(
+        ErrorKind::Binary,
+        problem,
+        "give `SampleOptions::preinline` the build \
+        that was profiled",
+    ))
 }

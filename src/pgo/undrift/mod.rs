@@ -72,7 +72,7 @@ impl Undrift {
         let Some(matched) = tally.matched_share() else {
             return Err(refusal(
                 "the runs did not record bytes, so the share that matches the target is unknown",
-                "choose other runs, or leave out --min-matched",
+                "choose other runs, or leave out `Undrift::min_matched`",
             ));
         };
         if matched < least {

@@ -105,7 +105,7 @@ fn checked_folder(folder: &Path) -> Result<Source> {
     let listing = FolderListing::complete(folder)?;
     if listing.runs.is_empty() {
         let problem = format!("{} has no runs", folder.display());
-        let hint = "add some with `export --parquet`";
+        let hint = "add some with `Warehouse::copy_to_parquet`";
         return Err(Error::refused(ErrorKind::Selection, problem, hint));
     }
     listing.batches.par_iter().try_for_each(|batch| batch.check())?;

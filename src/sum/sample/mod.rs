@@ -97,7 +97,7 @@ fn add_up(
             }
         }
         let subject = format!("run {} ({})", run.id, run.run.source);
-        let hint = "the first run's are kept; --attributes union combines them";
+        let hint = "the first run's are kept; `SampleOptions::unite_attributes` combines them";
         report(merger, &subject, hint, &sum.names, warnings);
     }
     weighting.finish(&mut sum);

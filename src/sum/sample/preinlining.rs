@@ -34,7 +34,8 @@ pub fn apply(
                 "none of the runs is of {}, so its sizes may not fit",
                 options.binary.display()
             ),
-            "name the build that was profiled, or move the runs to this one with --undrift-to",
+            "name the build that was profiled, or move the runs to this one with \
+             `Undrift::targets`",
         ));
     }
     Ok(())

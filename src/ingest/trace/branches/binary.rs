@@ -16,7 +16,8 @@ const NEARLY_ALL_PERCENT: u64 = 95;
 /// Fewer branches than this could fit another binary by chance.
 const MIN_CONVINCING_BRANCHES: u64 = 4;
 
-const HINT: &str = "name the very build that was recorded with --binary, and print the script \
+const HINT: &str = "name the very build that was recorded with `IngestOptions::binaries`, and \
+    print the script \
     with `perf script --show-mmap-events -F pid,ip,brstack`";
 
 fn refuse(problem: String) -> Error {

@@ -170,17 +170,19 @@ impl<'a> ModuleFinder<'a> {
                     binary,
                     &self.usage.keys().flatten().copied().collect(),
                 ),
-                "name the very build that did the work, or leave out --binary to take the recorded ones",
+                "name the very build that did the work, or leave out `IngestOptions::binaries` to \
+                 take the recorded ones",
             )),
             (None, None) if self.is_of_kernel => Err(Error::argument(
                 "a profile of the kernel needs its binary",
-                "name its vmlinux with --binary",
+                "name its vmlinux with `IngestOptions::binaries`",
             )),
             (None, None) if self.trace.files.is_empty() && self.trace.symbols.is_empty() => {
                 Err(Error::refused(
                     ErrorKind::Binary,
                     "the script does not say in which files its addresses are",
-                    "print it with `perf script --show-mmap-events`, or name the program with --binary",
+                    "print it with `perf script --show-mmap-events`, or name the program with \
+                     `IngestOptions::binaries`",
                 ))
             }
             (None, None) => Ok(()),
@@ -264,8 +266,8 @@ impl<'a> ModuleFinder<'a> {
     }
 
     fn add_recorded(&mut self, symbolizer: &mut Symbolizer, warnings: &mut Vec<Warning>) {
-        const HINT: &str =
-            "name the very build that was recorded with --binary, and ingest with --again";
+        const HINT: &str = "name the very build that was recorded with `IngestOptions::binaries`, and ingest \
+             with `IngestOptions::again`";
         const MAX_WARNINGS: usize = 3;
         let mut missed = Vec::new();
         for (&file_id, usage) in self.usage {
@@ -329,7 +331,7 @@ impl<'a> ModuleFinder<'a> {
                      compiler leave out",
                     paths.join(" and ")
                 ),
-                "if you build that too, give --binary for it and for the program",
+                "if you build that too, give `IngestOptions::binaries` for it and for the program",
             )
         })
     }

@@ -41,7 +41,7 @@ impl<'a> Mover<'a> {
         if options.like_llvm || !target::are_binaries(&options.targets)? {
             return Err(refusal(
                 "sample runs can be moved only to a binary, in the default mode",
-                "name the new executable, built with the flags of `memprof-db flags record --with perf`",
+                "name the new executable, built with clang's flags for sampling",
             ));
         }
         let mut symbolizer = Symbolizer::new(&options.targets, &options.debug_dirs)?;
