@@ -1,4 +1,5 @@
-//! Tools that know nothing of profiles: containers, hashing, and safe ways to open and replace files.
+//! Tools that know nothing of profiles: containers, hashing, threads, and safe ways to open and
+//! replace files.
 
 pub mod chain_stacks;
 pub mod durable;

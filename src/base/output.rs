@@ -64,7 +64,7 @@ fn replace(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> 
     // A link to the output stays a link.
     let target = guard::resolve(path);
     let folder = target.parent().unwrap_or(Path::new("."));
-    // Asked first for its plain error, which does not mention a temporary name.
+    // If the folder is missing, fail here: the next error would mention a temporary name.
     folder.metadata()?;
     let permissions =
         existing.map_or(Permissions::from_mode(0o666), |metadata| metadata.permissions());

@@ -139,7 +139,7 @@ pub(super) fn preload(
         std::os::unix::fs::symlink(&library, &link)?;
         library = link;
     }
-    command
-        .env("LD_PRELOAD", join_settings(&[library.as_os_str(), &user_setting("LD_PRELOAD")], ":"));
+    let libraries = join_settings(&[library.as_os_str(), &user_setting("LD_PRELOAD")], ":");
+    command.env("LD_PRELOAD", libraries);
     Ok(())
 }

@@ -48,6 +48,7 @@ impl RecipeFlags {
     }
 }
 
+/// Says how much of the stored runs a recipe's query kept.
 pub fn say_kept(kept: Option<&Kept>) {
     let Some(kept) = kept else { return };
     let unit = if kept.measure == Measure::Live { " bytes" } else { "" };

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
+use crate::base::shell::find_executable;
 use crate::error::{Result, Warning};
 use crate::format::allocators::is_allocator_library;
 use crate::format::snapshot::{Module, Snapshot, SnapshotLocation};
@@ -58,11 +59,9 @@ pub fn is_program(snapshot: &Snapshot, module: &Module) -> bool {
 
 /// The real path of a command word, which is sought as a shell would if it has no slash.
 fn locate_command(word: &Path) -> Option<PathBuf> {
-    if word.components().count() > 1 {
-        return word.canonicalize().ok();
-    }
-    let folders = std::env::var_os("PATH")?;
-    std::env::split_paths(&folders).find_map(|folder| folder.join(word).canonicalize().ok())
+    // A path need not be executable here: it may name a copy, or a file with only debug info.
+    let path = if word.components().count() > 1 { word.to_owned() } else { find_executable(word)? };
+    path.canonicalize().ok()
 }
 
 /// `libz.so` and `libz.so.1.3` are the same library.

@@ -1,5 +1,5 @@
-//! heaptrack, without its shell script, which prints on standard output, does not pass signals on,
-//! and may open a window.
+//! heaptrack. Its own shell script is not used, since that prints on standard output, does not pass
+//! signals on, and may open a window.
 //!
 //! Its library is preloaded, and writes raw events to `raw.PID`. For the command's own process that
 //! is a pipe, so the events are interpreted and compressed as they come. The library takes itself
