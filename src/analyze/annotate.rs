@@ -6,16 +6,23 @@ use std::path::{Path, PathBuf};
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::answer::{Answer, load_stacks};
-use super::pairs::with_sides;
+use super::pairs::with_baseline;
+use crate::base::progress::Progress;
 use crate::error::{Error, ErrorKind, Result, Warning};
+use crate::model::answers::{AnnotatedLine, LineCost};
+use crate::model::costs::add;
 use crate::model::measure::Measure;
 use crate::model::paths::normalized;
 use crate::model::runs::selection::Selection;
-use crate::query::rows::{Table, Value};
+use crate::model::stacks::{NEW, OLD, SideSums, StackFrame, StackTable, clamped, divisors};
+use crate::query::rows::Table;
+use crate::query::snapshot::Snapshot;
 use crate::query::{Answered, Session};
-use crate::sum::call_stacks::places::{Place, Places};
-use crate::sum::call_stacks::{CallStacks, Frame, Sums, add};
+use crate::render::answers::SourceListing;
+use crate::sum::stacks::{
+    self,
+    places::{SourcePlace, SourcePlaces},
+};
 use crate::symbolize::find::sources::{ProfiledFile, Sources};
 use crate::warehouse::Warehouse;
 
@@ -56,28 +63,30 @@ pub struct Annotated {
     /// A row for each line, with the columns of `memprof-db annotate`. A row without a line has
     /// the costs of code that is on none.
     pub table: Table,
+    #[serde(skip)]
+    listing: SourceListing,
+}
+
+impl Annotated {
+    /// The lines as `memprof-db annotate` shows them to people, with marks for those left out.
+    pub fn table_for_people(&self) -> Table {
+        self.listing.table_for_people()
+    }
 }
 
 /// The text of a source file, which is listed once for all the builds that agree on it.
-struct Listing {
+struct FileText {
     path: String,
     /// The latest run of those builds.
     run_id: i64,
     /// Empty if the text was not found.
     lines: Vec<String>,
-    /// Indexes into [`Places::files`].
+    /// Indexes into [`SourcePlaces::files`].
     files: Vec<usize>,
 }
 
-/// The index of a [`Listing`], and a line in it.
-type Line = (usize, Option<u32>);
-
-#[derive(Clone, Copy, Default)]
-struct Cost {
-    /// Of the stacks whose owner or leaf is on the line.
-    own: Sums,
-    inclusive: Sums,
-}
+/// The index of a [`FileText`], and a line in it.
+type ListedLine = (usize, Option<u32>);
 
 /// What is annotated.
 enum Subject {
@@ -91,61 +100,43 @@ impl Annotate {
     pub fn run(&self, warehouse: &Warehouse, subject: &str) -> Result<Annotated> {
         let sources = Sources::anywhere(&self.source_folders)?;
         let session = Session::new(warehouse)?;
-        let answer =
-            with_sides(&session, self.measure, self.baseline.as_ref(), &self.runs, |question| {
-                let stacks = load_stacks(&question)?;
-                let places = question.read(|db| Places::of_all(db, &stacks))?;
-                let subject = Subject::find(&session, &stacks, &places, subject)?;
-                self.answer(question.about, &stacks, &places, &subject, &sources)
-            })?;
-        Ok(Annotated { table: answer.table_by_measure(), about: answer.about })
+        with_baseline(&session, self.measure, self.baseline.as_ref(), &self.runs, |mut snapshot| {
+            let listing = self.listing(&mut snapshot, subject, &sources)?;
+            Ok(Annotated { about: snapshot.about, table: listing.table(), listing })
+        })
     }
 
-    fn answer(
+    fn listing(
         &self,
-        mut about: Answered,
-        stacks: &CallStacks,
-        places: &Places,
-        subject: &Subject,
+        snapshot: &mut Snapshot<'_>,
+        typed: &str,
         sources: &Sources,
-    ) -> Result<Answer> {
-        let frames = subject.frames(stacks, places);
+    ) -> Result<SourceListing> {
+        let stacks = stacks::of_question(snapshot, &Progress::default())?;
+        let places = snapshot.read(|db| SourcePlaces::of_all(db, &stacks))?;
+        let subject = Subject::find(snapshot, &stacks, &places, typed)?;
+        let frames = subject.frames(&stacks, &places);
         let functions = BTreeSet::from_iter(frames.keys().map(|frame| frame.function));
-        let files = places.profiled_files(stacks, &about.selections, functions.iter().copied());
-        let (listings, mut warnings) = listings(&files, frames.values(), sources)?;
-        let costs = costs(stacks, &frames, &listings);
-        let mut columns = vec!["file", "line", "own_amount", "inclusive_amount"];
-        if self.baseline.is_some() {
-            columns.extend(["change_own_amount", "change_inclusive_amount"]);
-        }
-        let cost_cells = |cost: Option<&Cost>| {
-            let amounts =
-                cost.map(|cost| [cost.own, cost.inclusive].map(|sums| stacks.amounts(sums)));
-            let numbers =
-                amounts.map(|[own, all]| [own[1], all[1], own[1] - own[0], all[1] - all[0]]);
-            let cells = (0..columns.len() - 2).map(move |at| numbers.map(|numbers| numbers[at]));
-            cells.map(|cell| cell.map_or(Value::Null, Value::Integer))
-        };
-        let has_versions = listings.windows(2).any(|pair| pair[0].path == pair[1].path);
-        let mut rows = Vec::new();
-        for (index, listing) in listings.iter().enumerate() {
-            let costly =
-                BTreeSet::from_iter(costs.keys().filter(|it| it.0 == index).map(|it| it.1));
+        let selections = &snapshot.about.selections;
+        let files = places.profiled_files(&stacks, selections, functions.iter().copied());
+        let (texts, mut warnings) = file_texts(&files, frames.values(), sources)?;
+        let costs = costs(&stacks, &frames, &texts, divisors(selections, snapshot.measure));
+
+        let mut lines = Vec::new();
+        for (index, text) in texts.iter().enumerate() {
+            let costly = costs.keys().filter(|(file, _)| *file == index).map(|(_, line)| *line);
             let starts =
                 subject.functions().iter().filter_map(|function| places.of_function(*function));
-            let starts = starts.filter(|start| listing.files.contains(&start.file));
+            let starts = starts.filter(|start| text.files.contains(&start.file));
             let first_lines = starts.filter_map(|start| start.line).collect();
-            for line in self.shown(costly, &first_lines, listing.lines.len() as u32) {
-                let text = line.and_then(|line| listing.lines.get(line as usize - 1));
-                let mut row = vec![
-                    Value::Text(listing.path.clone()),
-                    line.map_or(Value::Null, |line| Value::Integer(line.into())),
-                ];
-                row.extend(cost_cells(costs.get(&(index, line))));
-                row.extend(has_versions.then_some(Value::Integer(listing.run_id)));
-                row.push(text.cloned().map_or(Value::Null, Value::Text));
-                rows.push(row);
-            }
+            let shown = self.shown(costly.collect(), &first_lines, text.lines.len() as u32);
+            lines.extend(shown.into_iter().map(|line| AnnotatedLine {
+                file: text.path.clone(),
+                run_id: text.run_id,
+                line,
+                text: line.and_then(|line| text.lines.get(line as usize - 1)).cloned(),
+                cost: costs.get(&(index, line)).copied(),
+            }));
         }
         if functions.iter().any(|function| stacks.functions[*function as usize].has_guessed_lines) {
             warnings.push(Warning::new(
@@ -153,12 +144,13 @@ impl Annotate {
                 "for certainty, annotate the runs of one build, with its sources",
             ));
         }
-        if let Some(side) = about.selections.last_mut() {
-            side.warnings.extend(warnings);
-        }
-        columns.extend(has_versions.then_some("run_id"));
-        columns.push("source");
-        Ok(Answer { table: Table::new(&columns, rows), about })
+        snapshot.about.warn(warnings);
+        Ok(SourceListing {
+            lines,
+            measure: snapshot.measure,
+            has_baseline: self.baseline.is_some(),
+            has_versions: texts.windows(2).any(|pair| pair[0].path == pair[1].path),
+        })
     }
 
     /// The lines with a cost, those around them that the file has, and a function's first.
@@ -180,7 +172,12 @@ impl Annotate {
 }
 
 impl Subject {
-    fn find(session: &Session, stacks: &CallStacks, places: &Places, typed: &str) -> Result<Self> {
+    fn find(
+        snapshot: &Snapshot<'_>,
+        stacks: &StackTable,
+        places: &SourcePlaces,
+        typed: &str,
+    ) -> Result<Self> {
         let wanted = normalized(typed);
         let paths = BTreeSet::from_iter(places.files.iter().map(|file| file.path()));
         // A build may have recorded more of the path than was typed, or less.
@@ -202,7 +199,7 @@ impl Subject {
                 ));
             }
         }
-        let names = session.functions(typed).map_err(|error| {
+        let names = snapshot.functions(typed).map_err(|error| {
             if Path::new(typed).extension().is_none() || typed.contains(['(', ':']) {
                 return error;
             }
@@ -234,27 +231,31 @@ impl Subject {
     }
 
     /// Its frames in the stacks that have a cost, each with its place.
-    fn frames(&self, stacks: &CallStacks, places: &Places) -> BTreeMap<Frame, Place> {
+    fn frames(
+        &self,
+        stacks: &StackTable,
+        places: &SourcePlaces,
+    ) -> BTreeMap<StackFrame, SourcePlace> {
         let paths = Vec::from_iter(places.files.iter().map(|file| file.path()));
-        let has = |(frame, place): &(Frame, Place)| match self {
+        let has = |(frame, place): &(StackFrame, SourcePlace)| match self {
             Self::Functions(functions) => functions.contains(&frame.function),
             Self::File(path) => paths[place.file] == *path,
         };
-        let mut is_used = vec![false; stacks.chains.len()];
-        stacks.stacks.items().iter().for_each(|&chain| is_used[chain as usize] = true);
-        let used = stacks.chains.iter().zip(is_used).filter(|(_, is_used)| *is_used);
-        let frames = used.flat_map(|(chain, _)| chain);
+        let mut is_used = vec![false; stacks.callsites.len()];
+        stacks.stacks.items().iter().for_each(|&callsite| is_used[callsite as usize] = true);
+        let used = stacks.callsites.iter().zip(is_used).filter(|(_, is_used)| *is_used);
+        let frames = used.flat_map(|(callsite, _)| callsite);
         frames.filter_map(|frame| Some((*frame, places.of_frame(*frame)?))).filter(has).collect()
     }
 }
 
 /// The texts of the files that `places` are in, by path and then from the latest back. A function
 /// that later builds lack has the lines of its own build, so it needs the text of that build.
-fn listings<'a>(
+fn file_texts<'a>(
     files: &[ProfiledFile],
-    places: impl Iterator<Item = &'a Place>,
+    places: impl Iterator<Item = &'a SourcePlace>,
     sources: &Sources,
-) -> Result<(Vec<Listing>, Vec<Warning>)> {
+) -> Result<(Vec<FileText>, Vec<Warning>)> {
     let mut wanted = Vec::from_iter(BTreeSet::from_iter(places.map(|place| place.file)));
     wanted.sort_by_cached_key(|&index| {
         let ProfiledFile { file, is_superseded, run_id, .. } = &files[index];
@@ -270,37 +271,42 @@ fn listings<'a>(
         let version = source.lines.is_empty().then(|| file.md5.as_ref().unwrap_or(&file.build_id));
         by_text.entry((file.path(), source.lines, version)).or_default().push(index);
     }
-    let listings = by_text.into_iter().map(|((path, lines, _), indexes)| Listing {
+    let texts = by_text.into_iter().map(|((path, lines, _), indexes)| FileText {
         path,
         run_id: files[indexes[0]].run_id,
         lines,
         files: indexes,
     });
-    Ok((listings.collect(), warnings))
+    Ok((texts.collect(), warnings))
 }
 
 fn costs(
-    stacks: &CallStacks,
-    frames: &BTreeMap<Frame, Place>,
-    listings: &[Listing],
-) -> BTreeMap<Line, Cost> {
-    let mut lines = IndexSet::<Line>::new();
-    let mut line_of_frame = BTreeMap::<Frame, usize>::new();
+    stacks: &StackTable,
+    frames: &BTreeMap<StackFrame, SourcePlace>,
+    texts: &[FileText],
+    divisors: [u64; 2],
+) -> BTreeMap<ListedLine, LineCost> {
+    let mut lines = IndexSet::<ListedLine>::new();
+    let mut line_of_frame = BTreeMap::<StackFrame, usize>::new();
     for (frame, place) in frames {
-        if let Some(listing) = listings.iter().position(|it| it.files.contains(&place.file)) {
+        if let Some(listing) = texts.iter().position(|it| it.files.contains(&place.file)) {
             line_of_frame.insert(*frame, lines.insert_full((listing, place.line)).0);
         }
     }
-    let line_of = |frame: Frame| line_of_frame.get(&frame).copied();
-    let inclusive = stacks.inclusive_sums(lines.len(), line_of).into_iter();
-    let mut costs =
-        Vec::from_iter(inclusive.map(|inclusive| Cost { inclusive, ..Cost::default() }));
+    let line_of = |frame: StackFrame| line_of_frame.get(&frame).copied();
+    let inclusive = stacks.inclusive_sums(lines.len(), line_of);
+    let mut own = vec![SideSums::default(); lines.len()];
     for (stack, sums) in stacks.iter() {
         let of_owner = stacks.owner(stack).and_then(line_of);
         let of_leaf = stacks.leaf(stack).and_then(line_of).filter(|line| Some(*line) != of_owner);
         for line in of_owner.into_iter().chain(of_leaf) {
-            add(&mut costs[line].own, sums);
+            add(&mut own[line], sums);
         }
     }
-    lines.into_iter().zip(costs).filter(|(_, cost)| cost.inclusive != Sums::default()).collect()
+    let amounts =
+        |sums: SideSums| [OLD, NEW].map(|side| clamped(sums[side]) / clamped(divisors[side]));
+    let costs = lines.into_iter().zip(own).zip(inclusive);
+    let costly = costs.filter(|(_, inclusive)| *inclusive != SideSums::default());
+    let cost = |own, inclusive| LineCost { own: amounts(own), inclusive: amounts(inclusive) };
+    costly.map(|((line, own), inclusive)| (line, cost(own, inclusive))).collect()
 }

@@ -1,14 +1,16 @@
-//! Questions about the history, with typed answers.
+//! The commands' questions about runs, and their typed answers.
+//!
+//! Each reads the stored totals by function where those will do, and else loads the stack table.
 
 pub mod annotate;
-pub mod answer;
-pub mod charge;
+mod charge;
 pub mod check;
-pub mod cold_share;
 pub mod diff;
 pub mod hints;
 pub mod overlap;
-pub mod pairs;
+pub mod page;
+mod pairs;
+pub mod report;
 pub mod top;
 pub mod trend;
 pub mod undrift;

@@ -4,9 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rusqlite::Connection;
 
-use super::answer::load_stacks;
-use super::pairs::with_sides;
+use super::pairs::with_baseline;
+use crate::base::progress::Progress;
 use crate::error::{Error, ErrorKind, Result};
+use crate::model::answers::Likeness;
+use crate::model::costs::add;
 use crate::model::heap::mib::FieldSet;
 use crate::model::ids::{Guid, PathId};
 use crate::model::kind::Kind;
@@ -14,18 +16,18 @@ use crate::model::measure::Measure;
 use crate::model::runs::comparable;
 use crate::model::runs::selection::{Selected, Selection};
 use crate::model::sample::{Context, SampleFrame, SampleProfile};
+use crate::model::stacks::{NEW, OLD, StackTable};
 use crate::names::start_up::is_start_up;
 use crate::names::tag::without_tag;
 use crate::pgo::overlap::{self, Figures, Places, Sides};
-use crate::query::rows::{Table, Value};
+use crate::query::rows::Table;
 use crate::query::{Answered, Session};
-use crate::sum::call_stacks::{CallStacks, NEW, OLD, add};
+use crate::render::answers;
 use crate::sum::input::Request;
 use crate::sum::sample::{self, SampleOptions};
+use crate::sum::stacks;
 use crate::warehouse::Warehouse;
 use crate::warehouse::dictionary::naming;
-
-const COLUMNS: [&str; 5] = ["function", "old_share", "new_share", "similar_share", "common_share"];
 
 /// How to measure the likeness of two selections. Start from `default()` and set what differs.
 #[derive(Clone, Debug, Default)]
@@ -55,7 +57,7 @@ pub struct Overlapped {
 }
 
 /// The name of each function or context, and what the two sides have of it.
-type Compared = (Vec<String>, Vec<Sides>);
+type NamedSides = (Vec<String>, Vec<Sides>);
 
 impl Overlap {
     /// Compares the sums of two selections, which must be of one kind.
@@ -88,12 +90,12 @@ impl Overlap {
         functions.retain(|(_, figures)| figures.shares != [0.0; 2]);
         functions.sort_by(|(_, a), (_, b)| b.loss().total_cmp(&a.loss()));
         functions.truncate(self.limit.unwrap_or(usize::MAX));
-        let rows = [("[total]".to_owned(), whole)].into_iter().chain(functions).map(row);
+        let rows = [("[total]".to_owned(), whole)].into_iter().chain(functions).map(likeness);
         Ok(Overlapped {
             about,
             similarity: percent(whole.similarity),
             overlap: percent(whole.overlap),
-            table: Table::new(&COLUMNS, rows.collect()),
+            table: answers::overlap(&Vec::from_iter(rows)),
         })
     }
 
@@ -102,19 +104,19 @@ impl Overlap {
         warehouse: &Warehouse,
         old: &Selection,
         new: &Selection,
-    ) -> Result<(Answered, Compared)> {
-        with_sides(&Session::new(warehouse)?, self.measure, Some(old), new, |question| {
-            let owners = paths_by_owner(&load_stacks(&question)?);
+    ) -> Result<(Answered, NamedSides)> {
+        with_baseline(&Session::new(warehouse)?, self.measure, Some(old), new, |snapshot| {
+            let owners = paths_by_owner(&stacks::of_question(&snapshot, &Progress::default())?);
             let compared = owners.into_iter().map(|(owner, paths)| {
                 let is_in = |side: usize| paths.values().any(|amounts| amounts[side] > 0);
                 (owner, Sides::of(&paths, is_in(OLD) && is_in(NEW)))
             });
-            Ok((question.about, compared.unzip()))
+            Ok((snapshot.about, compared.unzip()))
         })
     }
 }
 
-fn paths_by_owner(stacks: &CallStacks) -> BTreeMap<String, Places<PathId>> {
+fn paths_by_owner(stacks: &StackTable) -> BTreeMap<String, Places<PathId>> {
     // Profilers differ in how much of the start-up code they see, and in what they call it.
     let path_id = stacks.path_ids(|function| !is_start_up(&function.name));
     let mut owners = BTreeMap::<String, Places<PathId>>::new();
@@ -157,7 +159,7 @@ fn sample_lines(
     warehouse: &Warehouse,
     old: &Selection,
     new: &Selection,
-) -> Result<(Answered, Compared)> {
+) -> Result<(Answered, NamedSides)> {
     let sum = |selection| {
         let kind = Some(Kind::Sample);
         let request = Request {
@@ -230,8 +232,8 @@ fn percent(share: f64) -> f64 {
     (share * 100_000.0).round() / 1000.0
 }
 
-fn row((name, figures): (String, Figures)) -> Vec<Value> {
-    let Figures { shares: [old, new], similarity, overlap } = figures;
-    let cells = [old, new, similarity, overlap].map(|share| Value::Real(percent(share)));
-    [Value::Text(name)].into_iter().chain(cells).collect()
+fn likeness((name, figures): (String, Figures)) -> Likeness {
+    let [old_share, new_share] = figures.shares.map(percent);
+    let (similarity, overlap) = (percent(figures.similarity), percent(figures.overlap));
+    Likeness { name, old_share, new_share, similarity, overlap }
 }

@@ -1,85 +1,84 @@
 //! Asks a question of two selections: as wholes, or for each program and each value of a label.
 
-use super::answer::{Answer, measuring};
 use crate::error::{Error, ErrorKind, Result, Warning};
+use crate::model::answers::{Change, percentage};
 use crate::model::measure::Measure;
 use crate::model::runs::selection::Selection;
-use crate::model::runs::sides::{Pair, Pairs, Sides};
-use crate::query::named::Query;
-use crate::query::question::Question;
-use crate::query::rows::Value;
-use crate::query::{Arguments, Session};
+use crate::model::runs::sides::{Pairs, Sides};
+use crate::model::stacks::{Charge, NEW, OLD, clamped, divisors, with_sides};
+use crate::query::joined::NameUse;
+use crate::query::snapshot::{Scope, Snapshot, StoredCost};
+use crate::query::{Answered, Session};
+use std::collections::BTreeMap;
 
-/// The first column of a paired answer.
-pub const COLUMN: &str = "pair";
-
-/// Resolves some runs, after their baseline if they have one, and the measure.
-pub fn with_sides<T>(
+/// Calls `work` with some runs, after their baseline if they have one.
+pub fn with_baseline<T>(
     session: &Session,
     measure: Option<Measure>,
     baseline: Option<&Selection>,
     runs: &Selection,
-    work: impl FnOnce(Question<'_>) -> Result<T>,
+    work: impl FnOnce(Snapshot<'_>) -> Result<T>,
 ) -> Result<T> {
-    let Some(baseline) = baseline else {
-        let mut arguments = measuring(measure);
-        arguments.select("runs", runs.clone()).default_to_last_stored();
-        return session.with_question(&Query::named("top")?, &arguments, work);
-    };
-    let Pairs { mut pairs, warnings } = pair(session, Sides::as_wholes(baseline, runs), measure)?;
-    let mut whole = pairs.pop().ok_or_else(|| nothing_to_compare(&[]))?;
-    whole.new.warnings.extend(warnings);
-    session.with_question(&Query::named("diff")?, &arguments_for(whole, measure), work)
+    let mut scope = Scope::Sum(runs);
+    if let Some(baseline) = baseline {
+        let mut paired = pair(session, Sides::as_wholes(baseline, runs), measure)?;
+        let mut whole = paired.pairs.pop().ok_or_else(|| nothing_to_compare(&[]))?;
+        whole.new.warnings.extend(paired.warnings);
+        scope = Scope::Sides([whole.old, whole.new]);
+    }
+    session.with_snapshot(scope, measure, &NameUse::default(), work)
 }
 
 pub fn pair(session: &Session, sides: Sides<'_>, measure: Option<Measure>) -> Result<Pairs> {
     sides.pair(&session.runs()?, measure.map(Measure::kind))
 }
 
-fn arguments_for(pair: Pair, measure: Option<Measure>) -> Arguments {
-    let mut arguments = measuring(measure);
-    arguments.give_runs("old", pair.old).give_runs("new", pair.new);
-    arguments
+/// The rows of all pairs, one pair after the other.
+pub struct PairedRows<T> {
+    pub rows: Vec<T>,
+    pub about: Answered,
+    pub measure: Measure,
+    /// Whether the sides were split into named pairs.
+    pub is_paired: bool,
 }
 
-/// Calls `ask` with the arguments of each pair that has runs on both sides, and joins the answers.
-pub fn compare(
-    Pairs { pairs, mut warnings }: Pairs,
+/// Calls `ask` with each pair that has runs on both sides, and with its name if it has one.
+pub fn compare<T>(
+    session: &Session,
+    Pairs { pairs, warnings }: Pairs,
     measure: Option<Measure>,
-    ask: impl Fn(Arguments) -> Result<Answer>,
-) -> Result<Answer> {
+    name_use: &NameUse<'_>,
+    ask: impl Fn(&mut Snapshot<'_>, Option<&str>) -> Result<Vec<T>>,
+) -> Result<PairedRows<T>> {
     let mut missing = Vec::new();
-    let mut joined: Option<Answer> = None;
+    let mut joined: Option<PairedRows<T>> = None;
     for pair in pairs {
         if let Some(side) = pair.empty_side() {
             missing.push(format!("{} is missing from the {side} runs", pair.name));
             continue;
         }
-        let name = pair.name.clone();
+        let name = Some(pair.name.as_str()).filter(|name| !name.is_empty());
         // The first pair settles the measure.
-        let measure = joined.as_ref().map_or(measure, |first| first.about.measure);
-        let mut answer = ask(arguments_for(pair, measure))?;
-        if !name.is_empty() {
-            answer.table.columns.insert(0, COLUMN.to_owned());
-            for row in &mut answer.table.rows {
-                row.insert(0, Value::Text(name.clone()));
-            }
-        }
+        let measure = joined.as_ref().map_or(measure, |first| Some(first.measure));
+        let scope = Scope::Sides([pair.old, pair.new]);
+        let next = session.with_snapshot(scope, measure, name_use, |mut snapshot| {
+            let rows = ask(&mut snapshot, name)?;
+            let Snapshot { about, measure, .. } = snapshot;
+            Ok(PairedRows { rows, about, measure, is_paired: name.is_some() })
+        })?;
         match &mut joined {
-            Some(joined) => append(joined, answer),
-            None => joined = Some(answer),
+            Some(joined) => joined.append(next),
+            None => joined = Some(next),
         }
     }
     let mut joined = joined.ok_or_else(|| nothing_to_compare(&missing))?;
-    warnings.extend(missing.iter().map(|problem| {
-        Warning::new(format!("{problem}, and was not compared"), "record it on both sides")
-    }));
     for side in &mut joined.about.selections {
         side.runs.sort_by_key(|run| run.id);
     }
-    if let Some(new) = joined.about.selections.last_mut() {
-        new.warnings.extend(warnings);
-    }
+    joined.about.warn(warnings);
+    joined.about.warn(missing.iter().map(|problem| {
+        Warning::new(format!("{problem}, and was not compared"), "record it on both sides")
+    }));
     Ok(joined)
 }
 
@@ -92,14 +91,48 @@ fn nothing_to_compare(missing: &[String]) -> Error {
     Error::refused(ErrorKind::Selection, problem, hint)
 }
 
-fn append(joined: &mut Answer, next: Answer) {
-    joined.table.rows.extend(next.table.rows);
-    for (side, more) in joined.about.selections.iter_mut().zip(next.about.selections) {
-        side.runs.extend(more.runs);
-        for warning in more.warnings {
-            if !side.warnings.contains(&warning) {
-                side.warnings.push(warning);
+impl<T> PairedRows<T> {
+    fn append(&mut self, next: Self) {
+        self.rows.extend(next.rows);
+        for (side, more) in self.about.selections.iter_mut().zip(next.about.selections) {
+            side.runs.extend(more.runs);
+            for warning in more.warnings {
+                if !side.warnings.contains(&warning) {
+                    side.warnings.push(warning);
+                }
             }
         }
+    }
+}
+
+/// What something costs in the old runs, and in the new.
+pub type SideCosts = [StoredCost; 2];
+
+/// The stored costs of each function on both sides.
+pub fn stored_costs(snapshot: &Snapshot<'_>, by: Charge) -> Result<BTreeMap<String, SideCosts>> {
+    let mut costs = BTreeMap::<String, SideCosts>::new();
+    for (selected, side) in with_sides(&snapshot.about.selections) {
+        for (function, cost) in snapshot.costs(selected, by)? {
+            costs.entry(function).or_default()[side] = cost;
+        }
+    }
+    Ok(costs)
+}
+
+/// Gives a function that compares the means per recording of something's costs. A run that lacks
+/// it counts as 0, but one that did not measure it does not count at all.
+pub fn comparer(
+    snapshot: &Snapshot<'_>,
+    pair: Option<&str>,
+) -> impl Fn(String, SideCosts) -> Change + use<> {
+    let recordings = divisors(&snapshot.about.selections, snapshot.measure);
+    let pair = pair.map(str::to_owned);
+    move |name, costs| {
+        let [old_amount, new_amount] = [OLD, NEW].map(|side| {
+            let measured = recordings[side].saturating_sub(costs[side].unmeasured_runs);
+            clamped(costs[side].sum).checked_div(clamped(measured))
+        });
+        let growth = old_amount.zip(new_amount).and_then(|(old, new)| percentage(new - old, old));
+        Change { name, old_amount, new_amount, growth, pair: pair.clone() }
     }
 }

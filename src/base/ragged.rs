@@ -182,10 +182,6 @@ impl<T: Copy + Eq + Hash> RaggedSet<T> {
     pub fn len(&self) -> usize {
         self.lists.len()
     }
-
-    pub fn into_lists(self) -> Ragged<T> {
-        self.lists
-    }
 }
 
 impl<T> Index<u32> for RaggedSet<T> {

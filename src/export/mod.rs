@@ -16,14 +16,14 @@ use crate::model::heap::mib::FieldSet;
 use crate::model::heap::records::HeapRecords;
 use crate::model::kind::Kind;
 use crate::model::measure::{HEAP_FIELDS, Measure};
-use crate::model::paths::{FunctionPaths, Paths};
 use crate::model::runs::selection::{Selected, Selection};
 use crate::model::sample::SampleProfile;
+use crate::model::stacks::StackTable;
 use crate::sum::input::{Input, Request};
 use crate::sum::rows::Kept;
 pub use crate::sum::sample::{SampleLayout, SampleOptions};
 use crate::sum::store::Store;
-use crate::sum::{heap, paths, sample};
+use crate::sum::{heap, sample, stacks};
 use crate::warehouse::Warehouse;
 use crate::warehouse::runs::measured::{Coverage, usual_in_warehouse};
 use heap_target::HeapTarget;
@@ -162,8 +162,8 @@ impl Export {
     }
 }
 
-fn load_paths(input: &Input<'_>) -> Result<Paths> {
-    paths::load(input.db, &input.selected.runs, &input.rows)
+fn load_stacks(input: &Input<'_>) -> Result<StackTable> {
+    stacks::of_export(input.db, input.kind, &input.selected.runs, &input.rows)
 }
 
 fn sum_folded(input: &mut Input<'_>, chosen: Option<Measure>) -> Result<Sum> {
@@ -173,16 +173,19 @@ fn sum_folded(input: &mut Input<'_>, chosen: Option<Measure>) -> Result<Sum> {
     };
     let selected = &mut input.selected;
     Coverage::in_warehouse(input.db, measure, selected)?.leave_out_lacking(selected)?;
-    Ok(Sum::Folded(load_paths(input)?, measure))
+    let mut table = load_stacks(input)?;
+    table.columns.retain(|column| column.measure == measure);
+    Ok(Sum::Folded(table))
 }
 
 fn sum_pprof(input: &mut Input<'_>, chosen: Option<Measure>) -> Result<Sum> {
-    let mut paths = load_paths(input)?;
+    let mut table = load_stacks(input)?;
     if let Some(measure) = chosen {
         Coverage::in_warehouse(input.db, measure, &input.selected)?.check_any(&input.selected)?;
-        put_first(&mut paths, measure);
+        // pprof shows the first measure of a file by default.
+        table.put_first(measure);
     }
-    for &measure in paths.measures.iter().flatten() {
+    for measure in table.columns.iter().map(|column| column.measure) {
         let outcome = if measure.definition().is_averaged {
             ", so that is left out of its mean"
         } else {
@@ -191,18 +194,7 @@ fn sum_pprof(input: &mut Input<'_>, chosen: Option<Measure>) -> Result<Sum> {
         Coverage::in_warehouse(input.db, measure, &input.selected)?
             .warn(&mut input.selected, outcome);
     }
-    Ok(Sum::Pprof(paths))
-}
-
-/// The first measure of a file is the one that pprof shows by default.
-fn put_first(paths: &mut Paths, measure: Measure) {
-    let Some(slot) = paths.measures.iter().position(|known| *known == Some(measure)) else {
-        return;
-    };
-    paths.measures[..=slot].rotate_right(1);
-    for amounts in &mut paths.amounts {
-        amounts[..=slot].rotate_right(1);
-    }
+    Ok(Sum::Pprof(table))
 }
 
 fn warn_of_histograms(store: &dyn Store, selected: &mut Selected) -> Result<()> {
@@ -231,7 +223,7 @@ impl Summed {
         let Self { sum, kind, selected, kept } = self;
         let matched = match &sum {
             Sum::Heap { matched, .. } | Sum::Samples { matched, .. } => *matched,
-            Sum::Pprof(_) | Sum::Folded(..) => None,
+            Sum::Pprof(_) | Sum::Folded(_) => None,
         };
         let cold_contexts = sum.cold_contexts();
         let contexts = sum.write(output)? as u64;
@@ -242,8 +234,8 @@ impl Summed {
 enum Sum {
     Heap { records: Box<HeapRecords>, target: Arc<HeapTarget>, matched: Option<f64> },
     Samples { profile: SampleProfile, target: SampleTarget, matched: Option<f64> },
-    Pprof(Paths),
-    Folded(Paths, Measure),
+    Pprof(StackTable),
+    Folded(StackTable),
 }
 
 impl Sum {
@@ -264,16 +256,14 @@ impl Sum {
                 output.write(|out| target.write(out, &profile))?;
                 Ok(profile.records.len())
             }
-            Self::Pprof(paths) => {
-                output.write(|out| pprof::write(out, &paths))?;
-                Ok(paths.amounts.len())
+            Self::Pprof(table) => {
+                output.write(|out| pprof::write(out, &table))?;
+                Ok(table.stacks.len())
             }
-            Self::Folded(paths, measure) => {
-                let amounts = paths.amounts_of(measure).unwrap_or_default();
-                let by_function = FunctionPaths::of(&paths);
+            Self::Folded(table) => {
                 let mut lines = 0;
                 output.write(|out| {
-                    lines = folded::write(out, &by_function, &amounts)?;
+                    lines = folded::write(out, &table)?;
                     Ok(())
                 })?;
                 Ok(lines)

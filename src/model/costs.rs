@@ -1,10 +1,54 @@
-//! Attributes a run's allocations to functions.
+//! The rules by which the cost of a stack goes to its functions.
+//!
+//! [`owner`] and [`InclusiveSums`] state them. The stack table follows them when a question is
+//! asked, and [`Attribution`] when a run's totals by function are stored.
 
 use crate::base::ragged::Ragged;
-use crate::model::measure::HEAP_MEASURE_COUNT;
 
-/// One value for each heap measure, in the order of their table.
-pub type Amounts = [u64; HEAP_MEASURE_COUNT];
+/// The first frame from the leaf that is no wrapper. If all are wrappers it is the leaf, so that
+/// every stack with a frame has an owner, and the owners' amounts add up to the total.
+pub fn owner<F>(
+    mut leaf_first: impl Iterator<Item = F>,
+    is_wrapper: impl Fn(&F) -> bool,
+) -> Option<F> {
+    let leaf = leaf_first.next()?;
+    if !is_wrapper(&leaf) {
+        return Some(leaf);
+    }
+    leaf_first.find(|frame| !is_wrapper(frame)).or(Some(leaf))
+}
+
+/// For each of some numbered groups of frames, such as functions or lines, the sums of the stacks
+/// that have a frame in it. A recursive stack counts once.
+pub struct InclusiveSums<const N: usize> {
+    sums: Vec<[u64; N]>,
+    /// For each group, the number of the last stack that was added to it. Stacks count from 1.
+    last_stack: Vec<usize>,
+    stack_count: usize,
+}
+
+impl<const N: usize> InclusiveSums<N> {
+    pub fn new(group_count: usize) -> Self {
+        Self { sums: vec![[0; N]; group_count], last_stack: vec![0; group_count], stack_count: 0 }
+    }
+
+    /// `groups` has the group of each of the stack's frames.
+    pub fn add_stack(&mut self, groups: impl Iterator<Item = usize>, amounts: [u64; N]) {
+        self.stack_count += 1;
+        groups.for_each(|group| {
+            if self.last_stack[group] != self.stack_count {
+                self.last_stack[group] = self.stack_count;
+                add(&mut self.sums[group], amounts);
+            }
+        });
+    }
+
+    /// `None` for a group that is in no stack.
+    pub fn finish(self) -> impl Iterator<Item = Option<[u64; N]>> {
+        let groups = self.sums.into_iter().zip(self.last_stack);
+        groups.map(|(sums, last_stack)| (last_stack > 0).then_some(sums))
+    }
+}
 
 /// What the stored columns call the three parts of a cost, in the order of [`Cost::by_role`].
 pub const ROLES: [&str; 3] = ["self", "inclusive", "owned"];
@@ -21,8 +65,6 @@ pub struct Cost<const N: usize> {
 }
 
 impl<const N: usize> Cost<N> {
-    const ZERO: Self = Self { as_leaf: [0; N], inclusive: [0; N], owned: [0; N] };
-
     pub fn by_role(self) -> [[u64; N]; 3] {
         [self.as_leaf, self.inclusive, self.owned]
     }
@@ -33,8 +75,8 @@ impl<const N: usize> Cost<N> {
 pub struct Attribution {
     /// Per callsite, the functions of its chain, leaf first.
     functions: Ragged<u32>,
-    /// Per callsite, its first function that is no wrapper.
-    owners: Vec<Option<u32>>,
+    /// Per callsite, the owner of its chain alone, and whether that is a wrapper.
+    owners: Vec<Option<(u32, bool)>>,
     function_count: usize,
 }
 
@@ -46,18 +88,16 @@ impl Attribution {
         let count = functions.clone().max().map_or(0, |last| last as usize + 1);
         self.function_count = self.function_count.max(count);
         self.functions.push(functions);
-        let mut owners = frames.filter(|(_, is_wrapper)| !is_wrapper);
-        self.owners.push(owners.next().map(|(function, _)| function));
+        self.owners.push(owner(frames, |(_, is_wrapper)| *is_wrapper));
     }
 
     pub fn leaf(&self, stack: &[u32]) -> Option<u32> {
         self.functions[*stack.first()? as usize].first().copied()
     }
 
-    /// The first function that is no wrapper. If all are, the leaf, so that owned totals add up.
     pub fn owner(&self, stack: &[u32]) -> Option<u32> {
-        let mut owners = stack.iter().filter_map(|&callsite| self.owners[callsite as usize]);
-        owners.next().or_else(|| self.leaf(stack))
+        let candidates = stack.iter().filter_map(|&callsite| self.owners[callsite as usize]);
+        owner(candidates, |(_, is_wrapper)| *is_wrapper).map(|(function, _)| function)
     }
 
     /// Totals `sites` per function, and overall. A function that is in no stack has no cost.
@@ -69,35 +109,29 @@ impl Attribution {
         alias: &[u32],
         sites: impl Iterator<Item = (&'a [u32], [u64; N])>,
     ) -> (Vec<Option<Cost<N>>>, [u64; N]) {
-        const NEVER: usize = usize::MAX;
-        let mut costs = vec![Cost::ZERO; self.function_count];
-        // The last site that each function was charged for, so that recursion counts it once.
-        let mut last_counted = vec![NEVER; self.function_count];
+        let mut as_leaf = vec![[0; N]; self.function_count];
+        let mut owned = as_leaf.clone();
+        let mut inclusive = InclusiveSums::new(self.function_count);
         let mut total = [0; N];
         let slot = |function: u32| alias[function as usize] as usize;
-        for (site, (stack, amounts)) in sites.enumerate() {
+        for (stack, amounts) in sites {
             add(&mut total, amounts);
             if let Some((leaf, owner)) = self.leaf(stack).zip(self.owner(stack)) {
-                add(&mut costs[slot(leaf)].as_leaf, amounts);
-                add(&mut costs[slot(owner)].owned, amounts);
+                add(&mut as_leaf[slot(leaf)], amounts);
+                add(&mut owned[slot(owner)], amounts);
             }
-            for &callsite in stack {
-                for &function in &self.functions[callsite as usize] {
-                    let function = slot(function);
-                    if last_counted[function] != site {
-                        last_counted[function] = site;
-                        add(&mut costs[function].inclusive, amounts);
-                    }
-                }
-            }
+            let functions = stack.iter().flat_map(|&callsite| &self.functions[callsite as usize]);
+            inclusive.add_stack(functions.map(|&function| slot(function)), amounts);
         }
-        let costs = costs.into_iter().zip(last_counted);
-        let costs = costs.map(|(cost, last_site)| (last_site != NEVER).then_some(cost));
+        let costs = inclusive.finish().enumerate().map(|(slot, inclusive)| {
+            Some(Cost { as_leaf: as_leaf[slot], inclusive: inclusive?, owned: owned[slot] })
+        });
         (costs.collect(), total)
     }
 }
 
-fn add<const N: usize>(sums: &mut [u64; N], amounts: [u64; N]) {
+/// Sums stop at their largest value.
+pub fn add<const N: usize>(sums: &mut [u64; N], amounts: [u64; N]) {
     for (sum, amount) in sums.iter_mut().zip(amounts) {
         *sum = sum.saturating_add(amount);
     }
@@ -113,8 +147,8 @@ mod tests {
         attribution.push_callsite([(0, true), (1, false)].into_iter());
         attribution.push_callsite([(1, false)].into_iter());
         attribution.push_callsite([(2, false)].into_iter());
-        let each = |amount| [amount; HEAP_MEASURE_COUNT];
-        let sites: [(&[u32], Amounts); 3] =
+        let each = |amount| [amount; 2];
+        let sites: [(&[u32], [u64; 2]); 3] =
             [(&[0, 1, 1, 2], each(10)), (&[2], each(5)), (&[], each(1))];
         let (costs, total) = attribution.sum(&[0, 1, 1], sites.into_iter());
         let cost = |as_leaf, inclusive, owned| {

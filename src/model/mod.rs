@@ -1,5 +1,6 @@
 //! What a profile says, apart from how it is encoded or stored.
 
+pub mod answers;
 pub mod code;
 pub mod costs;
 pub mod debug_info;
@@ -14,5 +15,6 @@ pub mod printed_name;
 pub mod profilers;
 pub mod runs;
 pub mod sample;
+pub mod stacks;
 pub mod time;
 pub mod weight;

@@ -4,8 +4,7 @@
 //! its name without a tag. Unlike a symbol, that is the same under every compiler and profiler.
 
 use super::ids::{Guid, PathId};
-use super::paths::UNKNOWN;
-use super::printed_name::without_minor_version;
+use super::printed_name::{UNKNOWN, without_minor_version};
 use crate::names::tag::without_tag;
 
 /// What a frame counts as in a path.

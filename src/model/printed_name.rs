@@ -9,10 +9,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::debug_info::FunctionInfo;
 use crate::model::ids::Guid;
-use crate::model::paths::UNKNOWN;
 use crate::names::demangle::demangle;
 use crate::names::tag::{TAG_DIGITS, TAG_MARK};
 use crate::names::{recorded_name, symbol};
+
+/// Stands for a function, a file or a module that is not known.
+pub const UNKNOWN: &str = "[unknown]";
 
 /// The name without a tag, and the language that its form tells. It is the same in any build.
 pub fn plain(guid: Guid, info: &FunctionInfo) -> (String, Option<&'static str>) {

@@ -1,28 +1,23 @@
 //! Turns what a user typed into a query's bound values and temporary tables.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
+use super::joined::{self, NameUse, Shown};
 use super::named::{Dumps, Kinds, Parameter, Query, Type};
-use super::rows::{NamedRow, Table, Value};
-use super::{Answered, Bindings, Engine, doubts, functions, joined};
+use super::rows::Value;
+use super::{Answered, Bindings, Engine, functions, runs};
 use crate::base::suggest::suggest;
 use crate::error::{Error, Result};
 use crate::model::kind::Kind;
 use crate::model::measure::Measure;
+use crate::model::runs::coarse;
 use crate::model::runs::selection::{Selected, Selection};
-use crate::model::runs::{Run, coarse};
-use crate::model::time::Time;
-use crate::warehouse::runs::measured::{Coverage, usual_measure};
 
 /// Values for the parameters of a [`Query`].
 #[derive(Clone, Debug, Default)]
 pub struct Arguments {
     texts: BTreeMap<String, String>,
     selections: BTreeMap<String, Selection>,
-    /// The parameters whose runs have been chosen already.
-    resolved: BTreeMap<String, Selected>,
-    /// Whether a parameter without selectors takes what was stored last, and not every run.
-    defaults_to_last_stored: bool,
 }
 
 impl Arguments {
@@ -37,17 +32,6 @@ impl Arguments {
         if !selection.is_implicit() {
             self.selections.insert(name.to_owned(), selection);
         }
-        self
-    }
-
-    /// Gives a parameter exactly these runs.
-    pub(crate) fn give_runs(&mut self, name: &str, selected: Selected) -> &mut Self {
-        self.resolved.insert(name.to_owned(), selected);
-        self.set(name, "")
-    }
-
-    pub(crate) fn default_to_last_stored(&mut self) -> &mut Self {
-        self.defaults_to_last_stored = true;
         self
     }
 
@@ -77,7 +61,8 @@ impl Arguments {
         self.check_names(query)?;
         let typed = self.text_of_type(query, &Type::Measure)?.map(str::parse).transpose()?;
         let mut bindings = Bindings::new();
-        let mut selections = self.select_runs(query, typed, engine)?;
+        let (of_runs, mut selections): (Vec<_>, Vec<_>) =
+            self.select_runs(query, typed, engine)?.into_iter().unzip();
         self.join_namesakes(query, &selections, engine)?;
         for parameter in &query.parameters {
             if !matches!(parameter.takes, Type::Runs(_)) {
@@ -86,21 +71,23 @@ impl Arguments {
             }
         }
 
-        let kind = common_kind(&selections)?;
+        let kind = common_kind(&of_runs, &selections)?;
         let mut measure = None;
         if let Some(parameter) = query.parameters.iter().find(|it| it.takes == Type::Measure) {
-            let chosen = *measure.insert(settle_measure(engine, typed, kind, &mut selections)?);
+            let chosen = runs::settle_measure(engine, typed, kind, &mut selections)?;
             bindings.insert(parameter.name.clone(), Value::Text(chosen.to_string()));
+            measure = Some(chosen);
         }
-        for (parameter, selected) in &mut selections {
-            if parameter.dumps == Dumps::Series {
-                selected.warn_of_short_series();
+        for (parameter, selected) in of_runs.into_iter().zip(&mut selections) {
+            match (parameter.dumps, measure) {
+                (Dumps::Last, Some(measure)) => runs::warn_of_programs(measure, selected),
+                (Dumps::Series, _) => selected.warn_of_short_series(),
+                _ => {}
             }
             fill_runs(engine, &parameter.name, selected)?;
             bindings.insert(parameter.name.clone(), Value::Integer(selected.recordings() as i64));
         }
-        let mut selections = Vec::from_iter(selections.into_iter().map(|(_, selected)| selected));
-        doubts::warn_of_sides(&mut selections, measure);
+        runs::warn_of_sides(&mut selections, measure);
         Ok((bindings, Answered { selections, measure }))
     }
 
@@ -111,7 +98,7 @@ impl Arguments {
         measure: Option<Measure>,
         engine: &dyn Engine,
     ) -> Result<Vec<(&'q Parameter, Selected)>> {
-        let runs = if self.resolved.is_empty() { all_runs(engine)? } else { BTreeMap::new() };
+        let all_runs = runs::all(engine)?;
         let label = self.text_of_type(query, &Type::Label)?;
         let mut selections = Vec::new();
         for parameter in &query.parameters {
@@ -122,16 +109,9 @@ impl Arguments {
                 _ => continue,
             };
             let selection = self.selection(&parameter.name, text)?;
-            let given = self.resolved.get(&parameter.name);
-            let mut selected = match given {
-                Some(selected) => selected.clone(),
-                None if self.defaults_to_last_stored && selection.is_implicit() => {
-                    last_stored(engine, wanted, &runs)?
-                }
-                None => resolve(&selection, wanted, &runs)?,
-            };
+            let mut selected = runs::resolve(&selection, wanted, &all_runs)?;
             if wanted != Kinds::Both {
-                coarse::check_apart(&mut selected, given.is_some() || !selection.is_implicit())?;
+                coarse::check_apart(&mut selected, !selection.is_implicit())?;
             }
             if parameter.dumps == Dumps::Last {
                 selected.keep_last_dumps(None);
@@ -147,31 +127,27 @@ impl Arguments {
     fn join_namesakes(
         &self,
         query: &Query,
-        selections: &[(&Parameter, Selected)],
+        selections: &[Selected],
         engine: &dyn Engine,
     ) -> Result<()> {
         // Nobody follows a process from one build to the next.
-        let follows_processes = selections.iter().any(|(it, _)| it.dumps == Dumps::Series);
+        let follows_processes = query.parameters.iter().any(|it| it.dumps == Dumps::Series);
         let names_functions = ["function", "owner"].iter().any(|word| query.sql().contains(word));
         if !query.is_in_library() || follows_processes || !names_functions {
             return Ok(());
         }
         let parameter = |name: &str| query.parameters.iter().find(|it| it.name == name);
         // Where the function is optional, as in `trend`, no other is shown.
-        let only = match parameter("function").filter(|it| it.default.is_some()) {
-            Some(function) => match self.text(query, function)? {
-                Some(typed) => Some(functions::candidates(engine, typed)?),
-                None => return Ok(()),
-            },
-            None => None,
+        let shown = match parameter("function").filter(|it| it.default.is_some()) {
+            Some(function) => self.text(query, function)?.map_or(Shown::Nothing, Shown::Only),
+            None => Shown::All,
         };
         let sums_inclusive = match parameter("by") {
             Some(by) => self.text(query, by)? == Some("inclusive"),
             None => query.sql().contains("inclusive_"),
         };
         let typed = self.texts.values().map(String::as_str).collect();
-        let runs = Vec::from_iter(selections.iter().flat_map(|(_, selected)| &selected.runs));
-        joined::join(engine, &runs, &joined::Needs { typed, only, sums_inclusive })
+        joined::join(engine, selections, &NameUse { typed, shown, sums_inclusive })
     }
 
     /// The text of the query's first parameter of a type, if it has one.
@@ -221,82 +197,12 @@ impl Arguments {
     }
 }
 
-fn resolve(selection: &Selection, kinds: Kinds, runs: &BTreeMap<i64, Run>) -> Result<Selected> {
-    match kinds {
-        Kinds::Only(kind) => selection.resolve_among(runs, Some(kind)),
-        Kinds::Either if selection.is_implicit() => {
-            selection.resolve_among(runs, runs.values().map(|run| run.kind).min())
-        }
-        Kinds::Both if selection.is_implicit() && runs.is_empty() => Ok(Selected::default()),
-        Kinds::Either | Kinds::Both => selection.resolve_among(runs, None),
-    }
-}
-
-/// What the last `record` or `ingest` stored, among the runs of the wanted kind. A folder keeps no
-/// log of those, and gives its latest recording.
-fn last_stored(engine: &dyn Engine, kinds: Kinds, runs: &BTreeMap<i64, Run>) -> Result<Selected> {
-    let kind = if let Kinds::Only(kind) = kinds { Some(kind) } else { None };
-    let is_wanted = |run: &Run| kind.is_none_or(|kind| run.kind == kind);
-    let Some((last_id, last)) = runs.iter().rfind(|(_, run)| is_wanted(run)) else {
-        return Selection::default().resolve_among(runs, kind);
-    };
-    let job = engine.table(&format!(
-        "SELECT run_id FROM ingest_log WHERE outcome = 'stored' AND job_id =
-           (SELECT max(job_id) FROM ingest_log WHERE outcome = 'stored' AND run_id = {last_id})"
-    ))?;
-    let job = BTreeSet::from_iter(job.named_rows().filter_map(|row| row.integer("run_id")));
-    if job.is_empty() {
-        let mut latest = Selection::default();
-        latest.add("latest".parse()?);
-        return latest.resolve_among(runs, kind);
-    }
-    // `record` stores its processes in several jobs, if their binaries differ.
-    let is_other_process = |id: i64, run: &Run| {
-        run.recording_key(id) == last.recording_key(*last_id)
-            && (run.process().is_none() || run.process() != last.process())
-    };
-    let all = runs.iter().map(|(id, run)| (*id, run));
-    let mut stored =
-        Vec::from_iter(all.filter(|(id, run)| {
-            is_wanted(run) && (job.contains(id) || is_other_process(*id, run))
-        }));
-    let first_kind = stored.iter().map(|(_, run)| run.kind).min();
-    stored.retain(|(_, run)| Some(run.kind) == first_kind);
-    Ok(Selected::of_recordings(stored))
-}
-
 /// The kind of the selections that may be of either, and so must agree.
-fn common_kind(selections: &[(&Parameter, Selected)]) -> Result<Kind> {
-    let alike =
-        selections.iter().filter(|(parameter, _)| parameter.takes == Type::Runs(Kinds::Either));
+fn common_kind(parameters: &[&Parameter], selections: &[Selected]) -> Result<Kind> {
+    let alike = parameters.iter().zip(selections);
+    let alike = alike.filter(|(parameter, _)| parameter.takes == Type::Runs(Kinds::Either));
     let alike = Vec::from_iter(alike.map(|(_, selected)| selected));
     if alike.is_empty() { Ok(Kind::Heap) } else { Selected::common_kind(alike) }
-}
-
-/// Chooses a measure unless one was typed, and leaves out the runs that lack it.
-fn settle_measure(
-    engine: &dyn Engine,
-    typed: Option<Measure>,
-    kind: Kind,
-    selections: &mut [(&Parameter, Selected)],
-) -> Result<Measure> {
-    let run_ids = |sql: &str| {
-        Ok(engine.table(sql)?.named_rows().filter_map(|row| row.integer("run_id")).collect())
-    };
-    let measure = match typed {
-        Some(measure) => measure,
-        None => {
-            let sides = Vec::from_iter(selections.iter().map(|(_, selected)| selected));
-            usual_measure(kind, &sides, run_ids)?
-        }
-    };
-    for (parameter, selected) in selections {
-        Coverage::find(measure, selected, run_ids)?.leave_out_lacking(selected)?;
-        if measure.definition().is_averaged && parameter.dumps == Dumps::Last {
-            doubts::warn_of_programs(measure, selected);
-        }
-    }
-    Ok(measure)
 }
 
 /// The value to bind. For a pattern, this also fills its table.
@@ -305,7 +211,7 @@ fn convert(parameter: &Parameter, text: Option<&str>, engine: &dyn Engine) -> Re
     if *takes == Type::Pattern {
         let found = text.map(|pattern| functions::matching(engine, pattern)).transpose()?;
         let names = found.into_iter().flatten().map(Value::Text);
-        fill(engine, &format!("{name}_functions"), "function", "TEXT", names.collect())?;
+        engine.fill(&format!("{name}_functions"), "function", "TEXT", names.collect())?;
     }
     let Some(text) = text else { return Ok(Value::Null) };
     let invalid = |hint: &str| Error::argument(format!("`{text}` is no value for {name}"), hint);
@@ -359,47 +265,5 @@ pub(super) fn fill_runs(engine: &dyn Engine, parameter: &str, selected: &Selecte
         _ => format!("{parameter}_runs"),
     };
     let ids = selected.run_ids().into_iter().map(Value::Integer);
-    fill(engine, &table, "run_id", "BIGINT", ids.collect())
-}
-
-/// Makes a temporary table of one column.
-pub(super) fn fill(
-    engine: &dyn Engine,
-    table: &str,
-    column: &str,
-    sql_type: &str,
-    values: Vec<Value>,
-) -> Result<()> {
-    const ROWS_PER_STATEMENT: usize = 200;
-    engine.table(&format!("CREATE TEMP TABLE {table} ({column} {sql_type} PRIMARY KEY)"))?;
-    for values in values.chunks(ROWS_PER_STATEMENT) {
-        let names = (0..).map(|index: usize| format!("v{index}"));
-        let bindings: Bindings = names.zip(values.iter().cloned()).collect();
-        let rows: Vec<String> = bindings.keys().map(|name| format!("(${name})")).collect();
-        let sql = format!("INSERT INTO {table} ({column}) VALUES {}", rows.join(","));
-        engine.execute(&sql, &bindings, &mut Table::default())?;
-    }
-    Ok(())
-}
-
-/// Read from the public views, which every engine has.
-pub(super) fn all_runs(engine: &dyn Engine) -> Result<BTreeMap<i64, Run>> {
-    let listed = engine.table("SELECT * FROM runs")?;
-    let mut runs: BTreeMap<i64, Run> =
-        listed.named_rows().filter_map(|row| row.integer("run_id").zip(read_run(row))).collect();
-    for row in engine.table("SELECT * FROM run_labels")?.named_rows() {
-        if let Some(run) = row.integer("run_id").and_then(|id| runs.get_mut(&id)) {
-            run.labels.extend(row.string("key").zip(row.string("value")));
-        }
-    }
-    Ok(runs)
-}
-
-fn read_run(row: NamedRow<'_>) -> Option<Run> {
-    Run::from_columns(
-        row.string("time")?.parse::<Time>().ok()?,
-        row.integer("recording_id").map(|id| id.to_string()),
-        |column| row.string(column),
-        |column| row.integer(column),
-    )
+    engine.fill(&table, "run_id", "BIGINT", ids.collect())
 }

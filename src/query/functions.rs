@@ -10,14 +10,14 @@ use crate::names::tag;
 
 const LISTING: &str = "the functions view lists them all";
 
-struct Function {
+struct FunctionNames {
     /// As the views show it.
     name: String,
     symbol: String,
     guid: String,
 }
 
-impl Function {
+impl FunctionNames {
     fn without_tag(&self) -> &str {
         tag::without_tag(&self.name)
     }
@@ -28,7 +28,7 @@ impl Function {
 }
 
 /// The ways to name a function, the most exact first.
-const WAYS: [fn(&Function, &str) -> bool; 6] = [
+const WAYS: [fn(&FunctionNames, &str) -> bool; 6] = [
     |function, typed| function.name == typed,
     |function, typed| function.symbol == typed,
     |function, typed| function.guid == typed,
@@ -37,9 +37,9 @@ const WAYS: [fn(&Function, &str) -> bool; 6] = [
     |function, typed| short_name::forms(&function.name).any(|form| form == typed),
 ];
 
-fn all(engine: &dyn Engine) -> Result<Vec<Function>> {
+fn all(engine: &dyn Engine) -> Result<Vec<FunctionNames>> {
     let table = engine.table("SELECT function, linkage_name, guid FROM functions")?;
-    let functions = table.named_rows().map(|row| Function {
+    let functions = table.named_rows().map(|row| FunctionNames {
         name: row.string("function").unwrap_or_default(),
         symbol: row.string("linkage_name").unwrap_or_default(),
         guid: row.string("guid").unwrap_or_default(),
@@ -61,9 +61,9 @@ pub fn without_parameters(name: &str) -> &str {
     name
 }
 
-fn unknown(problem: String, typed: &str, all: &[Function]) -> Error {
+fn unknown(problem: String, typed: &str, all: &[FunctionNames]) -> Error {
     const SHOWN: usize = 3;
-    let bare_names = || all.iter().map(Function::bare_name);
+    let bare_names = || all.iter().map(FunctionNames::bare_name);
     let holding = BTreeSet::from_iter(bare_names().filter(|name| name.contains(typed)));
     if holding.is_empty() {
         return Error::argument(problem, suggest(without_parameters(typed), bare_names(), LISTING));

@@ -7,26 +7,35 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::arguments::fill;
 use super::rows::{Table, Value};
 use super::{Engine, functions};
 use crate::error::Result;
-use crate::model::runs::selection::SelectedRun;
+use crate::model::runs::selection::{Selected, SelectedRun};
 use crate::names::demangle::demangle;
 use crate::names::symbol::UNIQUE_MARK;
 use crate::names::tag::without_tag;
 
-/// What a question needs of its functions.
-pub(super) struct Needs<'a> {
+/// The functions that an answer may show.
+#[derive(Clone, Copy, Default)]
+pub enum Shown<'a> {
+    #[default]
+    All,
+    /// The function that the user means by this text.
+    Only(&'a str),
+    Nothing,
+}
+
+/// How a question uses the names of functions.
+#[derive(Clone, Default)]
+pub struct NameUse<'a> {
     /// The texts that the user typed. A function that is named there with its tag keeps it.
     pub typed: Vec<&'a str>,
-    /// The names of the only functions that matter, or `None` for all.
-    pub only: Option<Vec<String>>,
+    pub shown: Shown<'a>,
     /// Whether it adds up the stored inclusive amounts.
     pub sums_inclusive: bool,
 }
 
-impl Needs<'_> {
+impl NameUse<'_> {
     fn is_typed(&self, name: &str) -> bool {
         let tag = &name[without_tag(name).len()..];
         !tag.is_empty() && self.typed.iter().any(|text| text.contains(tag))
@@ -34,7 +43,7 @@ impl Needs<'_> {
 }
 
 /// A function of the selected runs.
-struct Member {
+struct Namesake {
     canonical_guid: String,
     is_twin: bool,
     builds: BTreeSet<String>,
@@ -42,7 +51,7 @@ struct Member {
 
 /// The functions that may be one, by name.
 #[derive(Default)]
-struct Family(BTreeMap<String, Member>);
+struct Family(BTreeMap<String, Namesake>);
 
 /// The name that a function has, and the one that it gets.
 type Renaming = (String, String);
@@ -64,7 +73,7 @@ impl Family {
     fn match_by_file(
         &self,
         files: &BTreeMap<String, String>,
-        needs: &Needs<'_>,
+        name_use: &NameUse<'_>,
     ) -> Option<Vec<Renaming>> {
         let mut by_file = BTreeMap::<&str, Vec<&String>>::new();
         let mut places = BTreeSet::new();
@@ -77,18 +86,20 @@ impl Family {
         }
         let mut renamings = Vec::new();
         for names in by_file.values() {
-            let kept = names.iter().find(|name| needs.is_typed(name)).or(names.first())?;
+            let kept = names.iter().find(|name| name_use.is_typed(name)).or(names.first())?;
             renamings.extend(names.iter().map(|name| ((*name).clone(), (*kept).clone())));
         }
         (by_file.len() == self.most_in_a_build()).then_some(renamings)
     }
 
-    fn cut_tags(&self, needs: &Needs<'_>) -> Vec<Renaming> {
+    fn cut_tags(&self, name_use: &NameUse<'_>) -> Vec<Renaming> {
         // Instances of a generic, and variants of a destructor, call each other. The sum of their
         // inclusive amounts would count a stack twice.
         let canonical_guids = BTreeSet::from_iter(self.0.values().map(|it| &it.canonical_guid));
         let may_nest = self.most_in_a_build() > 1 && canonical_guids.len() > 1;
-        if (may_nest && needs.sums_inclusive) || self.0.keys().any(|name| needs.is_typed(name)) {
+        if (may_nest && name_use.sums_inclusive)
+            || self.0.keys().any(|name| name_use.is_typed(name))
+        {
             return Vec::new();
         }
         self.0.keys().map(|name| (name.clone(), without_tag(name).to_owned())).collect()
@@ -96,16 +107,21 @@ impl Family {
 }
 
 /// The names go back to what they were when the engine's transaction is rolled back.
-pub(super) fn join(engine: &dyn Engine, runs: &[&SelectedRun], needs: &Needs<'_>) -> Result<()> {
+pub(super) fn join(
+    engine: &dyn Engine,
+    selections: &[Selected],
+    name_use: &NameUse<'_>,
+) -> Result<()> {
+    let runs = Vec::from_iter(selections.iter().flat_map(|selected| &selected.runs));
     let builds = BTreeSet::from_iter(runs.iter().map(|it| it.run.build_id.as_ref().ok_or(it.id)));
     if builds.len() < 2 {
         return Ok(());
     }
-    let mut families = families(engine, runs, needs)?;
+    let mut families = families(engine, &runs, name_use.shown)?;
     families.retain(|family| family.most_in_a_build() < family.0.len());
     let files = files_of_twins(engine, &families)?;
     let renamings = families.iter().flat_map(|family| {
-        family.match_by_file(&files, needs).unwrap_or_else(|| family.cut_tags(needs))
+        family.match_by_file(&files, name_use).unwrap_or_else(|| family.cut_tags(name_use))
     });
     rename(engine, renamings.filter(|(old, new)| old != new).collect())
 }
@@ -132,7 +148,7 @@ fn files_of_twins(engine: &dyn Engine, families: &[Family]) -> Result<BTreeMap<S
     if twins.is_empty() {
         return Ok(BTreeMap::new());
     }
-    fill(engine, "twins", "function", "TEXT", twins)?;
+    engine.fill("twins", "function", "TEXT", twins)?;
     let found = engine.table(
         "SELECT function, min(file) AS file FROM source_lines
          WHERE function IN (SELECT function FROM twins) AND line > 0
@@ -144,10 +160,15 @@ fn files_of_twins(engine: &dyn Engine, families: &[Family]) -> Result<BTreeMap<S
     Ok(files.collect())
 }
 
-fn families(engine: &dyn Engine, runs: &[&SelectedRun], needs: &Needs<'_>) -> Result<Vec<Family>> {
+fn families(engine: &dyn Engine, runs: &[&SelectedRun], shown: Shown<'_>) -> Result<Vec<Family>> {
+    let only = match shown {
+        Shown::All => None,
+        Shown::Only(typed) => Some(functions::candidates(engine, typed)?),
+        Shown::Nothing => return Ok(Vec::new()),
+    };
     let tagged =
         engine.table("SELECT function FROM functions WHERE function LIKE '% #________'")?;
-    let only = needs.only.as_ref();
+    let only = only.as_ref();
     let mut names = BTreeSet::new();
     for name in tagged.named_rows().filter_map(|row| row.string("function")) {
         let plain = without_tag(&name).to_owned();
@@ -158,10 +179,10 @@ fn families(engine: &dyn Engine, runs: &[&SelectedRun], needs: &Needs<'_>) -> Re
     if names.is_empty() {
         return Ok(Vec::new());
     }
-    fill(engine, "namesakes", "function", "TEXT", names.into_iter().map(Value::Text).collect())?;
+    engine.fill("namesakes", "function", "TEXT", names.into_iter().map(Value::Text).collect())?;
     let run_ids = BTreeSet::from_iter(runs.iter().map(|run| run.id));
     let run_ids = run_ids.into_iter().map(Value::Integer).collect();
-    fill(engine, "runs_to_join", "run_id", "BIGINT", run_ids)?;
+    engine.fill("runs_to_join", "run_id", "BIGINT", run_ids)?;
 
     let held = engine.table(include_str!("../../queries/internal/namesakes_in_builds.sql"))?;
     let mut families = BTreeMap::<(String, Option<String>), Family>::new();
@@ -173,7 +194,7 @@ fn families(engine: &dyn Engine, runs: &[&SelectedRun], needs: &Needs<'_>) -> Re
         let template = is_cpp_template(plain, &symbol).then(|| canonical.clone());
         let family = families.entry((plain.to_owned(), template)).or_default();
         let is_twin = plain != name && symbol.contains(UNIQUE_MARK);
-        let member = Member { canonical_guid: canonical, is_twin, builds: BTreeSet::new() };
+        let member = Namesake { canonical_guid: canonical, is_twin, builds: BTreeSet::new() };
         family.0.entry(name).or_insert(member).builds.insert(build);
     }
     Ok(families.into_values().collect())

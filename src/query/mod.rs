@@ -1,21 +1,22 @@
-//! Read-only SQL over the public views: users' own, and the named queries of `queries/`.
+//! Read-only SQL over the public views: users' own, the named queries of `queries/`, and what the
+//! commands read.
 
 mod arguments;
-mod doubts;
 #[cfg(feature = "duckdb")]
 mod duckdb;
 mod functions;
-mod joined;
+pub mod joined;
 pub mod named;
-pub mod question;
 pub mod recipe;
 mod reference;
 pub mod rows;
+mod runs;
+pub mod snapshot;
 mod sql_functions;
 mod sqlite;
 pub mod statements;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use crate::error::{Error, ErrorKind, Result};
@@ -25,7 +26,6 @@ use crate::model::runs::selection::Selected;
 use crate::warehouse::{Reader, Warehouse};
 pub use arguments::Arguments;
 use named::Query;
-use question::Question;
 use rows::{Rows, Table, Value};
 
 /// The values of a statement's `$parameters`, by their bare names.
@@ -52,6 +52,25 @@ trait Engine {
         self.execute(sql, &Bindings::new(), &mut table)?;
         Ok(table)
     }
+
+    /// The column `run_id` of that result.
+    fn run_ids(&self, sql: &str) -> Result<BTreeSet<i64>> {
+        Ok(self.table(sql)?.named_rows().filter_map(|row| row.integer("run_id")).collect())
+    }
+
+    /// Makes a temporary table of one column.
+    fn fill(&self, table: &str, column: &str, sql_type: &str, values: Vec<Value>) -> Result<()> {
+        const ROWS_PER_STATEMENT: usize = 200;
+        self.table(&format!("CREATE TEMP TABLE {table} ({column} {sql_type} PRIMARY KEY)"))?;
+        for values in values.chunks(ROWS_PER_STATEMENT) {
+            let names = (0..).map(|index: usize| format!("v{index}"));
+            let bindings: Bindings = names.zip(values.iter().cloned()).collect();
+            let rows: Vec<String> = bindings.keys().map(|name| format!("(${name})")).collect();
+            let sql = format!("INSERT INTO {table} ({column}) VALUES {}", rows.join(","));
+            self.execute(&sql, &bindings, &mut Table::default())?;
+        }
+        Ok(())
+    }
 }
 
 const DECLARING: &str = "write the value into the SQL; a query file or a recipe may instead have a line `-- @param NAME text`";
@@ -62,7 +81,7 @@ fn lookup<'a>(bindings: &'a Bindings, name: &str) -> Result<&'a Value> {
     })
 }
 
-/// What a named query was about.
+/// What an answer, or the result of a named query, is about.
 #[derive(Clone, Debug, serde::Serialize)]
 #[non_exhaustive]
 pub struct Answered {
@@ -125,21 +144,17 @@ impl Session {
         arguments: &Arguments,
         out: &mut dyn Rows,
     ) -> Result<Answered> {
-        self.with_question(query, arguments, |question| {
-            question.answer(out)?;
-            Ok(question.about)
+        self.in_transaction(|| {
+            let (bindings, about) = arguments.prepare(query, &*self.engine)?;
+            self.engine.execute(query.sql(), &bindings, out)?;
+            Ok(about)
         })
     }
 
-    /// Resolves the arguments of a query. All that `work` then reads comes from one snapshot.
-    pub(crate) fn with_question<T>(
-        &self,
-        query: &Query,
-        arguments: &Arguments,
-        work: impl FnOnce(Question<'_>) -> Result<T>,
-    ) -> Result<T> {
+    /// All that `work` reads comes from one state of the warehouse.
+    fn in_transaction<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         self.engine.table("BEGIN")?;
-        let result = Question::new(&*self.engine, query, arguments).and_then(work);
+        let result = work();
         // This also drops the query's temporary tables. It can fail if the query did, since the engine
         // may have ended the transaction by itself, so the query's own error comes first.
         let ended = self.engine.table("ROLLBACK");
@@ -157,17 +172,12 @@ impl Session {
 
     /// Every run, by its id.
     pub(crate) fn runs(&self) -> Result<BTreeMap<i64, Run>> {
-        arguments::all_runs(&*self.engine)
+        runs::all(&*self.engine)
     }
 
     /// The name in the views of the one function that a user means by `typed`.
     pub(crate) fn function(&self, typed: &str) -> Result<String> {
         functions::one(&*self.engine, typed)
-    }
-
-    /// The names of all that the user may mean.
-    pub(crate) fn functions(&self, typed: &str) -> Result<Vec<String>> {
-        functions::candidates(&*self.engine, typed)
     }
 
     /// A function that another thread can call to make the running statement fail.

@@ -23,6 +23,10 @@ impl Value {
         Self::Integer(count.min(i64::MAX as u64) as i64)
     }
 
+    pub(crate) fn as_count(&self) -> Option<u64> {
+        self.as_i64()?.try_into().ok()
+    }
+
     pub(crate) fn to_json(&self) -> serde_json::Value {
         match self {
             Self::Null => serde_json::Value::Null,
@@ -68,19 +72,6 @@ impl Table {
         Self { columns: columns.iter().map(|name| (*name).to_owned()).collect(), rows }
     }
 
-    pub(crate) fn column(&self, name: &str) -> Option<usize> {
-        self.columns.iter().position(|column| column == name)
-    }
-
-    /// Adds a last column, with what `cell` makes of each row.
-    pub(crate) fn add_column(&mut self, name: &str, mut cell: impl FnMut(NamedRow<'_>) -> Value) {
-        for row in &mut self.rows {
-            let value = cell(NamedRow { columns: &self.columns, values: row });
-            row.push(value);
-        }
-        self.columns.push(name.to_owned());
-    }
-
     pub(crate) fn named_rows(&self) -> impl Iterator<Item = NamedRow<'_>> {
         self.rows.iter().map(|values| NamedRow { columns: &self.columns, values })
     }
@@ -109,6 +100,10 @@ impl<'a> NamedRow<'a> {
 
     pub fn integer(self, column: &str) -> Option<i64> {
         self.get(column)?.as_i64()
+    }
+
+    pub fn count(self, column: &str) -> Option<u64> {
+        self.get(column)?.as_count()
     }
 
     pub fn string(self, column: &str) -> Option<String> {

@@ -1,9 +1,8 @@
 //! Results, laid out for people and for other programs.
 
+pub mod answers;
 pub mod html;
 mod names;
-pub mod profile;
-pub mod report;
 pub mod table;
 pub mod text;
 mod units;

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::jobs::{Job, lock};
 use super::sql;
 use crate::analyze::hints::Hints;
-use crate::analyze::pairs::with_sides;
+use crate::analyze::page::{PageHistory, PageProfile};
 use crate::analyze::trend::Trend;
 use crate::error::{Error, Result};
 use crate::model::kind::Kind;
@@ -16,8 +16,6 @@ use crate::model::measure::Measure;
 use crate::model::runs::selection::Selection;
 use crate::query::Session;
 use crate::query::named::Query;
-use crate::render::profile::Profile;
-use crate::render::report::history;
 use crate::symbolize::find::sources::{ProfiledFile, Sources};
 use crate::warehouse::{Warehouse, WarehouseFile};
 
@@ -109,12 +107,11 @@ impl Answers {
 
     fn profile(&self, session: &Session, asked: &Asked, job: &Job) -> Result<Value> {
         let baseline = Some(asked.baseline()?).filter(|baseline| !baseline.is_implicit());
-        let Profile { json, files } =
-            with_sides(session, asked.measure()?, baseline.as_ref(), &asked.runs()?, |question| {
-                Profile::load(&question, &job.progress)
-            })?;
+        let (measure, runs) = (asked.measure()?, asked.runs()?);
+        let profile = PageProfile::load(session, measure, baseline.as_ref(), &runs, &job.progress)?;
+        let json = json!(profile);
         let mut named = lock(&self.named_files);
-        named.insert(0, (asked.profile_name(), files));
+        named.insert(0, (asked.profile_name(), profile.source_files));
         named.truncate(MOST_REMEMBERED);
         Ok(json)
     }
@@ -150,7 +147,8 @@ fn filtered_history(session: &Session, asked: &Asked) -> Result<Value> {
     let is_sampled = |id: &i64| all[id].kind == Kind::Sample;
     let measure = asked.measure()?.or(shown.iter().any(is_sampled).then_some(Measure::Samples));
     let function = given(&asked.function).map(str::to_owned);
-    let mut answer = history(session, &filter, &Trend { measure, function, ..Trend::default() })?;
+    let trend = Trend { measure, function, ..Trend::default() };
+    let mut answer = json!(PageHistory::load(session, &filter, &trend)?);
     answer["picked"] = json!({ "runs": shown, "baseline": picked(asked.baseline()) });
     Ok(answer)
 }

@@ -1,14 +1,12 @@
-//! From selected runs to one summed profile.
+//! From selected runs to their sum: a profile for the compiler, or a stack table.
 
-pub mod call_stacks;
 mod for_compiler;
 pub mod heap;
 pub mod held;
 pub mod input;
-mod path_names;
-pub mod paths;
 pub mod rows;
 pub mod sample;
+pub mod stacks;
 pub mod store;
 
 use crate::error::Warning;

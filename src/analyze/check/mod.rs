@@ -2,24 +2,28 @@
 
 mod spread;
 
-use super::answer::{Answer, load_stacks};
-use super::charge::Charge;
-use super::diff::{Change, Diff, stacks};
-use super::pairs;
+use std::cmp::Reverse;
+
+use super::diff::Diff;
+use super::pairs::{self, SideCosts};
+use crate::base::progress::Progress;
 use crate::error::{Error, ErrorKind, Result, Warning};
+use crate::model::answers::{Change, Verdict};
 use crate::model::measure::Measure;
 use crate::model::runs::comparable;
 use crate::model::runs::selection::Selection;
 use crate::model::runs::sides::{Pair, Programs, Sides};
-use crate::query::named::Query;
-use crate::query::question::Question;
-use crate::query::rows::{Table, Value};
+use crate::model::stacks::{Charge, NEW, OLD, SideSums, clamped, divisors, with_sides};
+use crate::query::joined::NameUse;
+use crate::query::rows::Table;
+use crate::query::snapshot::Snapshot;
 use crate::query::{Answered, Session};
+use crate::render::answers;
+use crate::sum::stacks;
 use crate::warehouse::Warehouse;
 use crate::warehouse::runs::measured::{Coverage, check_none_is_cut};
 use spread::Spreads;
 
-const PASS: &str = "pass";
 /// Only so many of the owners that fail get a call path, since each takes a pass over all stacks.
 const MOST_PATHS: usize = 20;
 
@@ -74,74 +78,82 @@ impl Check {
     /// an answer. It is an error if the sides cannot be compared.
     pub fn run(&self, warehouse: &Warehouse, old: &Selection, new: &Selection) -> Result<Checked> {
         let session = Session::new(warehouse)?;
-        let query = Query::named("check")?;
         let programs = if self.as_one_program { Programs::Together } else { Programs::Apart };
         let sides = Sides { old, new, pair_by: self.pair_by.as_deref(), programs };
         let paired = pairs::pair(&session, sides, self.measure)?;
         if !self.allow_missing {
             check_none_is_missing(&paired.pairs)?;
         }
-        let answer = pairs::compare(paired, self.measure, |mut arguments| {
-            arguments.set("max_growth", self.max_growth);
-            arguments.set("min_amount", i64::try_from(self.min_amount).unwrap_or(i64::MAX));
-            session.with_question(&query, &arguments, |question| self.answer(&question))
+        let name_use = NameUse::default();
+        let found = pairs::compare(&session, paired, self.measure, &name_use, |snapshot, pair| {
+            self.judge(snapshot, pair)
         })?;
-
-        let mut failed_total = None;
-        let mut failed_owners = Vec::new();
-        let mut previous_pair = None;
-        for row in answer.rows() {
-            let change = Change::read(&row, "owner")?;
-            // An imported profile can give a function any name, but the real total comes first.
-            let is_total =
-                previous_pair.replace(change.pair.clone()).as_ref() != Some(&change.pair);
-            if row.get::<String>("verdict")? == PASS {
-                continue;
-            }
-            if is_total {
-                failed_total.get_or_insert(change);
-            } else {
-                failed_owners.push(change);
-            }
-        }
-        let table = answer.table_by_measure();
-        let checked = Checked { about: answer.about, failed_total, failed_owners, table };
+        let failed = |is_total: bool| {
+            let failed =
+                found.rows.iter().filter(move |it| it.has_failed && it.is_total == is_total);
+            failed.map(|verdict| verdict.change.clone())
+        };
+        let checked = Checked {
+            failed_total: failed(true).next(),
+            failed_owners: failed(false).collect(),
+            table: answers::check(&found.rows, found.measure, found.is_paired, self.names_paths),
+            about: found.about,
+        };
         if checked.passed() {
             check_wholly_measured(warehouse, &checked.about)?;
         }
         Ok(checked)
     }
 
-    /// The query gives the total, and then the owners that are past the limits.
-    fn answer(&self, question: &Question<'_>) -> Result<Answer> {
-        if let [old, new] = &question.about.selections[..]
-            && let Some(unlike) = comparable::difference(old, new, question.about.measure)
-        {
-            return Err(Error::refused(ErrorKind::Selection, unlike.to_string(), unlike.hint()));
-        }
-        let mut answer = Answer::in_sql(question)?;
-        if let [old, new] = &mut answer.about.selections[..] {
+    /// The verdict on the total of one pair, and then those on its owners that fail.
+    fn judge(&self, snapshot: &mut Snapshot<'_>, pair: Option<&str>) -> Result<Vec<Verdict>> {
+        let spreads = Spreads::of_old_runs(snapshot)?;
+        if let [old, new] = &mut snapshot.about.selections[..] {
+            if let Some(unlike) = comparable::difference(old, new, Some(snapshot.measure)) {
+                return Err(Error::refused(
+                    ErrorKind::Selection,
+                    unlike.to_string(),
+                    unlike.hint(),
+                ));
+            }
             let failures = comparable::new_failures(old, new);
             new.warnings.extend(failures);
-        }
-        let spreads = Spreads::of_old_runs(question)?;
-        let mut is_total = true;
-        answer.table.add_column("spread_amount", |row| {
-            let owner = row.string("owner").filter(|_| !std::mem::take(&mut is_total));
-            spreads.as_ref().map_or(Value::Null, |spreads| Value::Integer(spreads.of(owner)))
-        });
-        if self.beyond_spread {
-            excuse_noise(&mut answer.table);
-            if let (None, [old, ..]) = (spreads, &mut answer.about.selections[..]) {
+            if self.beyond_spread && spreads.is_none() {
                 let problem = "one old run has no spread, so any growth counts";
-                old.warnings
-                    .push(Warning::new(problem, "take five or more, as in branch=main,last:10"));
+                let hint = "take five or more, as in branch=main,last:10";
+                old.warnings.push(Warning::new(problem, hint));
             }
         }
-        if self.names_paths {
-            add_grown_paths(question, &mut answer.table)?;
+        let verdict = |change: Change, is_total: bool| {
+            let owner = (!is_total).then(|| change.name.clone());
+            let spread = spreads.as_ref().map(|spreads| spreads.of(owner));
+            let is_noise = self.beyond_spread && spread.is_some() && change.increase() <= spread;
+            let has_failed = self.is_past_limits(&change) && !is_noise;
+            Verdict { change, is_total, has_failed, spread, grown_path: None }
+        };
+        let compare = pairs::comparer(snapshot, pair);
+        let mut totals = SideCosts::default();
+        for (selected, side) in with_sides(&snapshot.about.selections) {
+            totals[side].sum = snapshot.total(selected)?;
         }
-        Ok(answer)
+        let owners = pairs::stored_costs(snapshot, Charge::Owner)?.into_iter();
+        let mut grown = Vec::from_iter(owners.map(|(name, costs)| compare(name, costs)));
+        grown.retain(|change| self.is_past_limits(change));
+        grown.sort_by_key(|change| Reverse(change.increase()));
+
+        let mut verdicts = vec![verdict(compare("[total]".to_owned(), totals), true)];
+        verdicts.extend(grown.into_iter().map(|it| verdict(it, false)).filter(|it| it.has_failed));
+        if self.names_paths && verdicts.iter().any(|verdict| verdict.has_failed) {
+            set_grown_paths(snapshot, &mut verdicts)?;
+        }
+        Ok(verdicts)
+    }
+
+    fn is_past_limits(&self, change: &Change) -> bool {
+        change.old_amount.zip(change.increase()).is_some_and(|(old, increase)| {
+            increase >= clamped(self.min_amount)
+                && increase as f64 * 100.0 > old as f64 * self.max_growth
+        })
     }
 }
 
@@ -161,48 +173,26 @@ fn check_none_is_missing(pairs: &[Pair]) -> Result<()> {
     ))
 }
 
-/// Passes the total, and drops the owners, whose change is within their spread.
-fn excuse_noise(table: &mut Table) {
-    let mut is_noise = Vec::from_iter(table.named_rows().map(|row| {
-        let change = row.integer("change_amount").zip(row.integer("spread_amount"));
-        change.is_some_and(|(change, spread)| change <= spread)
-    }));
-    if let Some(is_total_noise) = is_noise.first_mut()
-        && std::mem::take(is_total_noise)
-        && let Some(verdict) = table.column("verdict")
-    {
-        table.rows[0][verdict] = Value::Text(PASS.to_owned());
-    }
-    let mut is_noise = is_noise.into_iter();
-    table.rows.retain(|_| is_noise.next() == Some(false));
-}
-
-fn add_grown_paths(question: &Question<'_>, table: &mut Table) -> Result<()> {
-    let has_failed = table.named_rows().any(|row| row.string("verdict").as_deref() != Some(PASS));
-    let loaded = if has_failed { load_stacks(question)? } else { Default::default() };
-    let growth = |sums| {
-        let [old, new] = loaded.amounts(sums);
-        new - old
+/// `verdicts` are those of one pair, the total's first.
+fn set_grown_paths(snapshot: &Snapshot<'_>, verdicts: &mut [Verdict]) -> Result<()> {
+    let table = stacks::of_question(snapshot, &Progress::default())?;
+    let divisors = divisors(&snapshot.about.selections, snapshot.measure);
+    let growth = |(_, sums): &(String, SideSums)| {
+        let mean = |side: usize| clamped(sums[side]) / clamped(divisors[side]);
+        mean(NEW) - mean(OLD)
     };
-    // The total is explained by the owner that grew the most, unless owners have rows of their own.
-    let owners = Charge::Owner.sums(question, &loaded)?.into_iter();
-    let chief = owners.max_by_key(|(_, sums)| growth(*sums)).filter(|_| table.rows.len() == 1);
-    let mut position = 0;
-    table.add_column("grown_path", |row| {
-        let owner = match position {
-            0 => chief.as_ref().map(|(name, _)| name.clone()),
-            1..=MOST_PATHS => row.string("owner"),
-            _ => None,
-        };
-        position += 1;
-        let depth = Diff::default().depth as usize;
-        let paths = owner
-            .into_iter()
-            .flat_map(|owner| stacks::paths(&loaded, &owner, Charge::Owner, depth));
-        paths
-            .max_by_key(|(_, sums)| growth(*sums))
-            .map_or(Value::Null, |(path, _)| Value::Text(path))
-    });
+    let grown_path = |owner: &str| {
+        let paths = table.paths_through(owner, Charge::Owner, Diff::default().depth as usize);
+        paths.into_iter().max_by_key(growth).map(|(path, _)| path)
+    };
+    if let [total] = verdicts {
+        // No owner has a row of its own, so the one that grew the most explains the total.
+        let owner = table.sums_by_function(Charge::Owner).into_iter().max_by_key(growth);
+        total.grown_path = owner.and_then(|(name, _)| grown_path(&name));
+    }
+    for verdict in verdicts.iter_mut().skip(1).take(MOST_PATHS) {
+        verdict.grown_path = grown_path(&verdict.change.name);
+    }
     Ok(())
 }
 

@@ -11,7 +11,8 @@ use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
 use crate::error::Result;
 use crate::model::measure::{Measure, Unit};
 use crate::model::runs::selection::Selected;
-use crate::query::question::Question;
+use crate::model::stacks::{Charge, clamped};
+use crate::query::snapshot::Snapshot;
 
 /// Less than the 1% that is promised, since real noise is not quite normal.
 const FALSE_ALARMS: f64 = 0.004;
@@ -20,12 +21,9 @@ const LEAST_CHANCE: f64 = 1e-9;
 /// If the total varies, an owner that some old runs lack may come and go, with up to this share of it.
 const RARE_OWNER_SHARE: f64 = 0.001;
 
-/// The amounts of the total or of an owner in the old runs that have any.
-type Amounts = Vec<f64>;
-
 pub struct Spreads {
-    /// The total has no name.
-    amounts: BTreeMap<Option<String>, Amounts>,
+    /// The amounts of each owner in the old runs that have any. The total has no name.
+    amounts: BTreeMap<Option<String>, Vec<f64>>,
     old_runs: f64,
     new_runs: f64,
     /// What one sample counts for, or 0 if nothing was sampled.
@@ -36,23 +34,33 @@ pub struct Spreads {
 
 impl Spreads {
     /// `None` for a single old recording. Here a recording counts as one run.
-    pub fn of_old_runs(question: &Question<'_>) -> Result<Option<Self>> {
-        let [old, new] = &question.about.selections[..] else { return Ok(None) };
+    pub fn of_old_runs(snapshot: &Snapshot<'_>) -> Result<Option<Self>> {
+        let [old, new] = &snapshot.about.selections[..] else { return Ok(None) };
         if old.recordings() < 2 {
             return Ok(None);
         }
-        let costs = question.table(include_str!("../../../queries/internal/old_costs.sql"))?;
-        let mut amounts = BTreeMap::<_, Amounts>::new();
-        for row in costs.named_rows() {
-            let amount = row.integer("amount").unwrap_or(0) as f64;
-            amounts.entry(row.string("owner")).or_default().push(amount);
+        let recordings = BTreeMap::from_iter(old.runs.iter().map(|it| (it.id, it.recording_key())));
+        let mut sums = BTreeMap::<_, u64>::new();
+        let mut add = |run_id: i64, owner: Option<&str>, amount: u64| {
+            let sum = sums.entry((owner.map(str::to_owned), recordings[&run_id])).or_default();
+            *sum = sum.saturating_add(amount);
+        };
+        for (run_id, total) in snapshot.totals(old)? {
+            add(run_id, None, total);
         }
-        let sample_size = sample_size(question.measure(), old);
+        snapshot.for_each_cost(old, Charge::Owner, None, |run_id, owner, amount| {
+            add(run_id, Some(owner), amount.unwrap_or(0));
+        })?;
+        let mut amounts = BTreeMap::<_, Vec<f64>>::new();
+        for ((owner, _), sum) in sums {
+            amounts.entry(owner).or_default().push(clamped(sum) as f64);
+        }
+        let sample_size = sample_size(snapshot.measure, old);
         Ok(Some(Self::new(amounts, old.recordings(), new.recordings(), sample_size)))
     }
 
     fn new(
-        amounts: BTreeMap<Option<String>, Amounts>,
+        amounts: BTreeMap<Option<String>, Vec<f64>>,
         old_runs: usize,
         new_runs: usize,
         sample_size: f64,
@@ -106,7 +114,7 @@ impl Spreads {
         self.amounts.get(name).map_or((0.0, 0.0), |amounts| self.mean_and_deviation(amounts))
     }
 
-    fn mean_and_deviation(&self, amounts: &Amounts) -> (f64, f64) {
+    fn mean_and_deviation(&self, amounts: &[f64]) -> (f64, f64) {
         let mean = amounts.iter().sum::<f64>() / self.old_runs;
         let runs_without = self.old_runs - amounts.len() as f64;
         let squares: f64 = amounts.iter().map(|amount| (amount - mean).powi(2)).sum();
@@ -147,7 +155,7 @@ mod tests {
             (0..).map(|rank: u32| Some(rank.to_string())).zip(owners).chain([total])
         };
         let fails = |_: &usize| {
-            let mut amounts = BTreeMap::<_, Amounts>::new();
+            let mut amounts = BTreeMap::<_, Vec<f64>>::new();
             for (name, amount) in (0..OLD_RUNS).flat_map(|_| named(run())) {
                 amounts.entry(name).or_default().push(amount);
             }

@@ -10,9 +10,9 @@ use crate::pgo::hints::classes::HintRules;
 /// Names the thresholds at which the context that comes nearest would be cold.
 pub fn nothing_is_cold(profile: &HeapRecords, rules: &HintRules) -> Option<Warning> {
     let nearest = (0..profile.contexts.len())
-        .map(|context| Candidate::new(&profile.mibs.get(context), rules))
+        .map(|context| ColdCandidate::new(&profile.mibs.get(context), rules))
         .filter(|candidate| candidate.density.is_finite())
-        .max_by(Candidate::compare_nearness)?;
+        .max_by(ColdCandidate::compare_nearness)?;
     let mut options = Vec::new();
     if !nearest.is_sparse {
         // The test is strict, and rounds. Two hundredths more are sure to be above the density.
@@ -33,14 +33,14 @@ pub fn nothing_is_cold(profile: &HeapRecords, rules: &HintRules) -> Option<Warni
 }
 
 /// How a context fares in the compiler's two tests for coldness.
-struct Candidate {
+struct ColdCandidate {
     density: f32,
     lifetime_ms: f32,
     is_sparse: bool,
     is_long_lived: bool,
 }
 
-impl Candidate {
+impl ColdCandidate {
     fn new(mib: &Mib, rules: &HintRules) -> Self {
         let (density, lifetime_ms) = rules.means(mib);
         let (is_sparse, is_long_lived) = rules.tests((density, lifetime_ms));

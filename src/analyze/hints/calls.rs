@@ -17,7 +17,7 @@ const FIRST_RELEASE_TO_MARK_AMBIGUITY: u32 = 22;
 
 /// What the compiler does for a group of contexts.
 #[derive(Clone, Copy, Debug)]
-pub enum Outcome {
+pub enum HintOutcome {
     Hinted(Class),
     /// The call has hints, but none of them covers these contexts.
     Unhinted,
@@ -25,7 +25,7 @@ pub enum Outcome {
     Unhintable,
 }
 
-impl fmt::Display for Outcome {
+impl fmt::Display for HintOutcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Hinted(class) => class.fmt(f),
@@ -36,12 +36,12 @@ impl fmt::Display for Outcome {
 }
 
 /// The contexts of one call that share a hint, or that no hint covers.
-pub struct Group {
+pub struct HintGroup {
     /// The frames that the contexts share: leaf first, and as far as the hint goes.
     pub frames: Vec<Frame>,
     /// The `memprof` attribute of the call itself.
     pub attribute: Option<String>,
-    pub outcome: Outcome,
+    pub outcome: HintOutcome,
     /// Indexes into the profile's contexts.
     pub contexts: Vec<usize>,
     pub bytes: u64,
@@ -50,9 +50,9 @@ pub struct Group {
     pub has_bytes: bool,
 }
 
-impl Group {
+impl HintGroup {
     pub fn is_hinted_cold(&self) -> bool {
-        matches!(self.outcome, Outcome::Hinted(Class::Cold))
+        matches!(self.outcome, HintOutcome::Hinted(Class::Cold))
     }
 
     /// Whether the hint is for some callers only, so that the compiler must clone or inline the call.
@@ -62,7 +62,7 @@ impl Group {
 }
 
 /// `classes` has the class of each context of `loaded`.
-pub fn groups(loaded: &Loaded, classes: &[Class], rules: &HintRules) -> Vec<Group> {
+pub fn groups(loaded: &Loaded, classes: &[Class], rules: &HintRules) -> Vec<HintGroup> {
     let profile = &loaded.records;
     let ranks = Ranks::new(&profile.frames);
     let of_call = |(leaf, members): (u32, Vec<usize>)| {
@@ -76,7 +76,7 @@ pub fn groups(loaded: &Loaded, classes: &[Class], rules: &HintRules) -> Vec<Grou
         if is_new {
             grouper.add_call_of_new(&mut contexts, rules);
         } else {
-            grouper.add(&contexts, 1, None, Outcome::Unhintable);
+            grouper.add(&contexts, 1, None, HintOutcome::Unhintable);
         }
         grouper.groups
     };
@@ -135,7 +135,7 @@ impl Ranks {
 
 struct Grouper<'r> {
     ranks: &'r Ranks,
-    groups: Vec<Group>,
+    groups: Vec<HintGroup>,
 }
 
 impl Grouper<'_> {
@@ -143,7 +143,7 @@ impl Grouper<'_> {
         let entries = match hint(contexts, rules) {
             Hint::Metadata(entries) => entries,
             Hint::Attribute(class) => {
-                self.add(&*contexts, 1, Some(class.to_string()), Outcome::Hinted(class));
+                self.add(&*contexts, 1, Some(class.to_string()), HintOutcome::Hinted(class));
                 return;
             }
         };
@@ -153,10 +153,10 @@ impl Grouper<'_> {
         for entry in entries {
             is_covered[entry.contexts.clone()].fill(true);
             let covered = &contexts[entry.contexts];
-            self.add(covered, entry.depth, attribute.clone(), Outcome::Hinted(entry.class));
+            self.add(covered, entry.depth, attribute.clone(), HintOutcome::Hinted(entry.class));
         }
         let uncovered = (0..contexts.len()).filter(|&index| !is_covered[index]);
-        self.add(uncovered.map(|index| &contexts[index]), 1, attribute, Outcome::Unhinted);
+        self.add(uncovered.map(|index| &contexts[index]), 1, attribute, HintOutcome::Unhinted);
     }
 
     /// Adds a group of `contexts` that share their first `depth` frames, unless there are none.
@@ -165,11 +165,11 @@ impl Grouper<'_> {
         contexts: impl IntoIterator<Item = &'a Context>,
         depth: usize,
         attribute: Option<String>,
-        outcome: Outcome,
+        outcome: HintOutcome,
     ) {
         let mut contexts = contexts.into_iter().peekable();
         let Some(first) = contexts.peek() else { return };
-        let mut group = Group {
+        let mut group = HintGroup {
             frames: first.stack[..depth].iter().map(|&rank| self.ranks.frame(rank)).collect(),
             attribute,
             outcome,

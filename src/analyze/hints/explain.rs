@@ -4,9 +4,9 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashSet;
 
-use super::calls::{Group, Outcome};
-use super::functions::Functions;
-use super::{Hinted, Hints, Prediction, Summed};
+use super::calls::{HintGroup, HintOutcome};
+use super::tables::FrameNames;
+use super::{HintInput, Hinted, Hints, Prediction};
 use crate::error::{Result, Warning};
 use crate::model::heap::mib::Field;
 use crate::model::ids::{ContextId, Guid};
@@ -14,7 +14,7 @@ use crate::model::runs::selection::Selection;
 use crate::pgo::hints::classes::Class;
 use crate::query::Session;
 use crate::query::rows::{Table, Value};
-use crate::warehouse::{Warehouse, collect_rows};
+use crate::warehouse::{Warehouse, runs::lookup};
 
 const COLUMNS: [&str; 8] =
     ["context_id", "class", "hint", "bytes", "allocs", "reason", "function", "callers"];
@@ -30,10 +30,7 @@ impl Hints {
     ) -> Result<Hinted> {
         let name = Session::new(warehouse)?.function(function)?;
         self.with_sum(warehouse, selection, &[], |mut summed| {
-            let sql = "SELECT guid FROM function WHERE name = ?";
-            let guids: FxHashSet<Guid> = collect_rows(summed.db, sql, [&name], |row| {
-                Ok(Guid(row.get::<_, i64>(0)? as u64))
-            })?;
+            let guids = lookup::guids_named(summed.db, &name)?;
             let prediction = Prediction::new(&summed.loaded, &self.rules);
             let mut found = contexts_through(&guids, &summed, &prediction);
             if found.is_empty() {
@@ -44,7 +41,7 @@ impl Hints {
             }
             let count = found.len();
             found.truncate(self.row_limit());
-            let mut functions = Functions::new(&summed);
+            let mut functions = FrameNames::new(&summed);
             let rows = found.iter().map(|found| self.row(found, &summed, &mut functions));
             let table = Table::new(&COLUMNS, rows.collect::<Result<_>>()?);
             Ok(Hinted::new(summed, table, count, &prediction.groups))
@@ -53,9 +50,9 @@ impl Hints {
 
     fn row(
         &self,
-        found: &Found<'_>,
-        summed: &Summed<'_>,
-        functions: &mut Functions<'_>,
+        found: &FoundContext<'_>,
+        summed: &HintInput<'_>,
+        functions: &mut FrameNames<'_>,
     ) -> Result<Vec<Value>> {
         let profile = &summed.loaded.records;
         let frames = Vec::from_iter(profile.frames_of_context(found.context));
@@ -77,24 +74,24 @@ impl Hints {
     }
 }
 
-struct Found<'a> {
+struct FoundContext<'a> {
     context: usize,
     class: Class,
-    group: &'a Group,
+    group: &'a HintGroup,
     /// Enough frames to show the function, its caller, and what decides the hint.
     shown_depth: usize,
 }
 
-impl Found<'_> {
+impl FoundContext<'_> {
     /// Why the hint is not the class, where that matters.
     fn mismatch(&self) -> Option<&'static str> {
         match (self.class, self.group.outcome) {
-            (Class::Cold, Outcome::Hinted(Class::Cold)) => None,
-            (Class::Cold, Outcome::Unhintable) => {
+            (Class::Cold, HintOutcome::Hinted(Class::Cold)) => None,
+            (Class::Cold, HintOutcome::Unhintable) => {
                 Some("it is no call of operator new in the program's own code")
             }
             (Class::Cold, _) => Some("no stack tells it from a context that is not cold"),
-            (_, Outcome::Hinted(Class::Cold)) => Some("enough of its call's bytes are cold"),
+            (_, HintOutcome::Hinted(Class::Cold)) => Some("enough of its call's bytes are cold"),
             _ => None,
         }
     }
@@ -103,9 +100,9 @@ impl Found<'_> {
 /// Those with the most bytes first.
 fn contexts_through<'a>(
     guids: &FxHashSet<Guid>,
-    summed: &Summed<'_>,
+    summed: &HintInput<'_>,
     prediction: &'a Prediction,
-) -> Vec<Found<'a>> {
+) -> Vec<FoundContext<'a>> {
     let profile = &summed.loaded.records;
     let mut found = Vec::new();
     for group in &prediction.groups {
@@ -113,7 +110,7 @@ fn contexts_through<'a>(
             let mut frames = profile.frames_of_context(context);
             if let Some(depth) = frames.position(|frame| guids.contains(&frame.function)) {
                 let shown_depth = group.frames.len().max(depth + 2);
-                found.push(Found {
+                found.push(FoundContext {
                     context,
                     class: prediction.classes[context],
                     group,

@@ -3,9 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::calls::Group;
-use super::functions::Functions;
-use super::{Hints, Prediction, Summed};
+use super::calls::HintGroup;
+use super::tables::FrameNames;
+use super::{HintInput, Hints, Prediction};
 use crate::error::{Result, Warning};
 use crate::model::heap::mib::Field;
 use crate::model::runs::selection::{Selected, Selection};
@@ -37,8 +37,8 @@ pub struct HeldOut {
 }
 
 /// A cold hint, and the bytes that it gets in the other runs.
-struct Met<'a> {
-    group: &'a Group,
+struct MetHint<'a> {
+    group: &'a HintGroup,
     bytes: u64,
     wrong_bytes: u64,
 }
@@ -76,7 +76,7 @@ impl Hints {
 
             let mut met = Vec::from_iter(hints.into_values().filter(|met| met.bytes > 0));
             met.sort_by_key(|met| Reverse((met.wrong_bytes, met.bytes)));
-            let mut functions = Functions::new(&summed);
+            let mut functions = FrameNames::new(&summed);
             let rows = met.iter().take(self.row_limit()).map(|met| met.row(&mut functions));
             Ok(HeldOut {
                 table: Table::new(&COLUMNS, rows.collect::<Result<_>>()?),
@@ -90,7 +90,7 @@ impl Hints {
         })
     }
 
-    fn warn_of_other_build(&self, summed: &mut Summed<'_>, others: &Selected) {
+    fn warn_of_other_build(&self, summed: &mut HintInput<'_>, others: &Selected) {
         let own = summed.selected.distinct(|run| &run.build_id);
         let is_other = !own.is_empty() && !others.distinct(|run| &run.build_id).is_subset(&own);
         if is_other && self.undrift.is_none() {
@@ -103,13 +103,13 @@ impl Hints {
 }
 
 /// The locations of frames, leaf first.
-type Stack = Vec<[u64; 2]>;
+type Locations = Vec<[u64; 2]>;
 
-fn cold_hints(prediction: &Prediction) -> BTreeMap<Stack, Met<'_>> {
+fn cold_hints(prediction: &Prediction) -> BTreeMap<Locations, MetHint<'_>> {
     let mut hints = BTreeMap::new();
     for group in prediction.groups.iter().filter(|group| group.is_hinted_cold()) {
         let stack = group.frames.iter().map(|frame| frame.location_words()).collect();
-        hints.insert(stack, Met { group, bytes: 0, wrong_bytes: 0 });
+        hints.insert(stack, MetHint { group, bytes: 0, wrong_bytes: 0 });
     }
     hints
 }
@@ -117,14 +117,14 @@ fn cold_hints(prediction: &Prediction) -> BTreeMap<Stack, Met<'_>> {
 /// The hint with whose frames the stack begins. No hint begins with another, so only the last one
 /// that sorts before the stack can be that.
 fn hint_for<'a, 'b>(
-    hints: &'b mut BTreeMap<Stack, Met<'a>>,
-    stack: Stack,
-) -> Option<&'b mut Met<'a>> {
-    let (frames, met) = hints.range_mut::<Stack, _>(..=&stack).next_back()?;
+    hints: &'b mut BTreeMap<Locations, MetHint<'a>>,
+    stack: Locations,
+) -> Option<&'b mut MetHint<'a>> {
+    let (frames, met) = hints.range_mut::<Locations, _>(..=&stack).next_back()?;
     stack.starts_with(frames).then_some(met)
 }
 
-impl Met<'_> {
+impl MetHint<'_> {
     fn add(&mut self, bytes: u64, is_cold: bool) {
         self.bytes = self.bytes.saturating_add(bytes);
         if !is_cold {
@@ -132,7 +132,7 @@ impl Met<'_> {
         }
     }
 
-    fn row(&self, functions: &mut Functions<'_>) -> Result<Vec<Value>> {
+    fn row(&self, functions: &mut FrameNames<'_>) -> Result<Vec<Value>> {
         let leaf = &self.group.frames[0];
         Ok(vec![
             Value::Text(functions.name(leaf)?),

@@ -3,7 +3,6 @@
 mod advice;
 mod calls;
 mod explain;
-mod functions;
 mod held_out;
 mod suggest;
 mod tables;
@@ -27,7 +26,7 @@ use crate::sum::input::Request;
 use crate::sum::rows::Kept;
 use crate::warehouse::Warehouse;
 use crate::warehouse::runs::measured::Coverage;
-use calls::{Group, Outcome};
+use calls::{HintGroup, HintOutcome};
 pub use held_out::HeldOut;
 pub use suggest::Suggested;
 
@@ -73,7 +72,7 @@ pub struct Hinted {
 }
 
 /// The sum of some runs, as the compiler would read it.
-struct Summed<'db> {
+struct HintInput<'db> {
     db: &'db Connection,
     loaded: Loaded,
     selected: Selected,
@@ -85,7 +84,7 @@ struct Prediction {
     /// For each context.
     classes: Vec<Class>,
     /// Those with the most cold bytes first.
-    groups: Vec<Group>,
+    groups: Vec<HintGroup>,
 }
 
 impl Prediction {
@@ -108,7 +107,7 @@ impl Hints {
             if !classes.contains(&Class::Cold) {
                 summed.selected.warnings.extend(advice::nothing_is_cold(profile, &self.rules));
             }
-            let functions = functions::Functions::new(&summed);
+            let functions = tables::FrameNames::new(&summed);
             let (table, rows) = if self.lists_contexts {
                 (tables::contexts(functions, profile, &classes, self.row_limit())?, classes.len())
             } else {
@@ -128,7 +127,7 @@ impl Hints {
         warehouse: &Warehouse,
         selection: &Selection,
         left_out: &[i64],
-        work: impl FnOnce(Summed<'_>) -> Result<T>,
+        work: impl FnOnce(HintInput<'_>) -> Result<T>,
     ) -> Result<T> {
         self.rules.check()?;
         // LLVM 16 judges by minima and maxima, and later releases by totals alone.
@@ -149,13 +148,13 @@ impl Hints {
             coverage.warn(&mut input.selected, ", so the sums of bytes fall short");
             let wanted = Wanted { fields, callees: false, allocators: true };
             let loaded = heap::load(&mut input, wanted, self.undrift.as_ref())?;
-            work(Summed { db: input.db, loaded, selected: input.selected, kept: input.kept })
+            work(HintInput { db: input.db, loaded, selected: input.selected, kept: input.kept })
         })
     }
 }
 
 impl Hinted {
-    fn new(summed: Summed<'_>, table: Table, rows: usize, groups: &[Group]) -> Self {
+    fn new(summed: HintInput<'_>, table: Table, rows: usize, groups: &[HintGroup]) -> Self {
         let mut runs = summed.selected.runs.iter();
         let mut hinted = Self {
             may_miss_large_blocks: runs.any(|it| it.run.recording.heap_profiler() == MEMPROF),
@@ -174,11 +173,11 @@ impl Hinted {
         hinted
     }
 
-    fn count_cold_bytes(&mut self, group: &Group) {
+    fn count_cold_bytes(&mut self, group: &HintGroup) {
         let sum = match group.outcome {
-            Outcome::Hinted(Class::Cold) => &mut self.hinted_bytes,
-            Outcome::Hinted(_) | Outcome::Unhinted => &mut self.ambiguous_bytes,
-            Outcome::Unhintable => &mut self.unhintable_bytes,
+            HintOutcome::Hinted(Class::Cold) => &mut self.hinted_bytes,
+            HintOutcome::Hinted(_) | HintOutcome::Unhinted => &mut self.ambiguous_bytes,
+            HintOutcome::Unhintable => &mut self.unhintable_bytes,
         };
         *sum = sum.saturating_add(group.cold_bytes);
         if group.is_hinted_cold() && group.depends_on_callers() {

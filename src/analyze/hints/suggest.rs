@@ -1,13 +1,13 @@
 //! Thresholds for runs that are shorter, or busier, than the servers that clang's defaults suit.
 
-use super::{Hints, Prediction, Summed};
+use super::{HintInput, Hints, Prediction};
 use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::model::heap::mib::Field;
 use crate::model::heap::mib_list::MibList;
 use crate::model::runs::selection::{Selected, Selection};
 use crate::pgo::hints::classes::{Class, HintRules};
 use crate::query::rows::{Table, Value};
-use crate::warehouse::Warehouse;
+use crate::warehouse::{Warehouse, runs::lookup};
 
 const COLUMNS: [&str; 6] =
     ["choice", "seconds", "density", "cold_bytes", "hinted_bytes", "access_share"];
@@ -42,7 +42,8 @@ struct Trial {
     access_share: f64,
 }
 
-struct Row {
+/// A trial, and how many of its cold bytes would get a hint.
+struct HintedTrial {
     trial: Trial,
     hinted_bytes: u64,
 }
@@ -64,14 +65,14 @@ impl Hints {
             let scaled =
                 HintRules { cold_lifetime: scaled_lifetime(&summed)?, ..self.rules.clone() };
             let rows = Vec::from_iter(
-                trials(mibs, &scaled).into_iter().map(|trial| Row::new(trial, &summed)),
+                trials(mibs, &scaled).into_iter().map(|trial| HintedTrial::new(trial, &summed)),
             );
             let chosen = SUGGESTED_BUDGETS.iter().find_map(|budget| {
                 rows.iter()
                     .rposition(|row| row.hinted_bytes > 0 && row.trial.access_share <= *budget)
             });
 
-            let current = Row::new(Trial::new(mibs, self.rules.clone()), &summed);
+            let current = HintedTrial::new(Trial::new(mibs, self.rules.clone()), &summed);
             let mut cells = vec![current.cells(Some("current"))];
             for (index, row) in rows.iter().enumerate() {
                 cells.push(row.cells((Some(index) == chosen).then_some("suggested")));
@@ -85,12 +86,10 @@ impl Hints {
 
 /// In whole seconds. No profile says how long it ran, so the longest lifetime stands for that.
 /// Stacks that are not exported count too: libraries keep blocks from start to end.
-fn scaled_lifetime(summed: &Summed<'_>) -> Result<u32> {
-    let sql = "SELECT max(total_lifetime / alloc_count) FROM alloc_site WHERE run_id = ?";
+fn scaled_lifetime(summed: &HintInput<'_>) -> Result<u32> {
     let mut longest_ms = 0;
     for run_id in summed.selected.run_ids() {
-        let of_run: Option<i64> = summed.db.query_row(sql, [run_id], |row| row.get(0))?;
-        longest_ms = longest_ms.max(of_run.unwrap_or(0));
+        longest_ms = longest_ms.max(lookup::longest_lifetime(summed.db, run_id)?);
     }
     let seconds = longest_ms as f64 * PART_OF_RUN / 1000.0;
     Ok((seconds as u32).min(HintRules::default().cold_lifetime))
@@ -151,8 +150,8 @@ impl Trial {
     }
 }
 
-impl Row {
-    fn new(trial: Trial, summed: &Summed<'_>) -> Self {
+impl HintedTrial {
+    fn new(trial: Trial, summed: &HintInput<'_>) -> Self {
         let groups = Prediction::new(&summed.loaded, &trial.rules).groups;
         let hinted = groups.iter().filter(|group| group.is_hinted_cold());
         Self {

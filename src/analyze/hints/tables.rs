@@ -1,15 +1,22 @@
-//! The two listings of `hints`: a row per hint, or a row per context.
+//! The two listings of `hints`, with a row per hint or per context, and the names in all its tables.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 
-use super::calls::Group;
-use super::functions::Functions;
+use rusqlite::Connection;
+
+use super::HintInput;
+use super::calls::HintGroup;
 use crate::error::Result;
+use crate::model::costs;
+use crate::model::heap::frame::Frame;
 use crate::model::heap::mib::Field;
 use crate::model::heap::records::HeapRecords;
-use crate::model::ids::ContextId;
+use crate::model::ids::{ContextId, Guid};
 use crate::pgo::hints::classes::Class;
 use crate::query::rows::{Table, Value};
+use crate::warehouse::dictionary::naming;
 
 const HINT_COLUMNS: [&str; 11] = [
     "function",
@@ -29,9 +36,9 @@ const CONTEXT_COLUMNS: [&str; 6] = ["context_id", "class", "bytes", "allocs", "f
 
 /// A row for each of the first `limit` groups.
 pub fn hints(
-    mut functions: Functions<'_>,
+    mut functions: FrameNames<'_>,
     profile: &HeapRecords,
-    groups: &[Group],
+    groups: &[HintGroup],
     limit: usize,
 ) -> Result<Table> {
     let rows = groups.iter().take(limit).map(|group| hint_row(group, profile, &mut functions));
@@ -39,9 +46,9 @@ pub fn hints(
 }
 
 fn hint_row(
-    group: &Group,
+    group: &HintGroup,
     profile: &HeapRecords,
-    functions: &mut Functions<'_>,
+    functions: &mut FrameNames<'_>,
 ) -> Result<Vec<Value>> {
     let leaf = &group.frames[0];
     // The ids are signed, as LLVM IR shows them.
@@ -69,7 +76,7 @@ fn hint_row(
 
 /// A row for each of at most `limit` contexts: the cold ones first, and then by their bytes.
 pub fn contexts(
-    mut functions: Functions<'_>,
+    mut functions: FrameNames<'_>,
     profile: &HeapRecords,
     classes: &[Class],
     limit: usize,
@@ -93,4 +100,61 @@ pub fn contexts(
         ]);
     }
     Ok(Table::new(&CONTEXT_COLUMNS, rows))
+}
+
+struct FrameName {
+    name: String,
+    is_wrapper: bool,
+}
+
+/// Looks each function up in the warehouse once.
+pub struct FrameNames<'db> {
+    db: &'db Connection,
+    known: BTreeMap<Guid, FrameName>,
+    /// The warehouse knows a function that an undrift has renamed only as it was.
+    old_names: BTreeMap<Guid, Guid>,
+}
+
+impl<'db> FrameNames<'db> {
+    pub(super) fn new(summed: &HintInput<'db>) -> Self {
+        let old_names = summed.loaded.tally.renamed.iter().map(|(old, new)| (*new, *old));
+        Self { db: summed.db, known: BTreeMap::new(), old_names: old_names.collect() }
+    }
+
+    fn of(&mut self, frame: &Frame) -> Result<&FrameName> {
+        match self.known.entry(frame.function) {
+            Entry::Occupied(known) => Ok(known.into_mut()),
+            Entry::Vacant(unknown) => {
+                let function = self.old_names.get(&frame.function).unwrap_or(&frame.function);
+                let (name, is_wrapper) = naming::describe(self.db, *function)?;
+                Ok(unknown.insert(FrameName { name, is_wrapper }))
+            }
+        }
+    }
+
+    pub fn name(&mut self, frame: &Frame) -> Result<String> {
+        Ok(self.of(frame)?.name.clone())
+    }
+
+    /// The frames after the leaf, each as `FUNCTION:LINE_OFFSET:COLUMN`. NULL if there are none.
+    pub fn callers(&mut self, frames: &[Frame]) -> Result<Value> {
+        let mut callers = Vec::new();
+        for frame in frames.iter().skip(1) {
+            callers.push(format!(
+                "{}:{}:{}",
+                self.of(frame)?.name,
+                frame.line_offset,
+                frame.column
+            ));
+        }
+        Ok(if callers.is_empty() { Value::Null } else { Value::Text(callers.join(" < ")) })
+    }
+
+    /// The name of the owner of some frames, of which there is at least one.
+    pub fn owner(&mut self, frames: &[Frame]) -> Result<String> {
+        let named = frames.iter().map(|frame| Ok((frame, self.of(frame)?.is_wrapper)));
+        let named: Vec<(&Frame, bool)> = named.collect::<Result<_>>()?;
+        let owner = costs::owner(named.into_iter(), |(_, is_wrapper)| *is_wrapper);
+        self.name(owner.map_or(&frames[0], |(frame, _)| frame))
+    }
 }

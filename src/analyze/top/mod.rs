@@ -1,23 +1,36 @@
 //! What costs the most in the sum of some runs.
 
-mod lines;
 mod pass_through;
-mod stacks;
 
-use super::answer::{Answer, Row, measuring, sql_limit};
-use super::charge::Charge;
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use indexmap::IndexSet;
+use rustc_hash::FxHashMap;
+
+use super::charge::sums_by_name;
+use crate::base::progress::Progress;
 use crate::error::Result;
+use crate::model::answers::{Cost, percentage};
+use crate::model::ids::StackId;
+use crate::model::kind::Kind;
 use crate::model::measure::Measure;
-use crate::model::runs::selection::Selection;
+use crate::model::runs::selection::{Selected, Selection};
+use crate::model::stacks::{Charge, NEW, StackFrame, StackOrigin, StackTable, clamped, divisors};
 use crate::names::start_up::is_start_up;
-use crate::query::named::Query;
-use crate::query::question::Question;
+use crate::query::joined::NameUse;
 use crate::query::rows::Table;
+use crate::query::snapshot::{Scope, Snapshot};
 use crate::query::{Answered, Session};
-use crate::warehouse::Warehouse;
+use crate::render::answers::{self, RowSubject};
+use crate::sum::stacks::{self, places::SourcePlaces};
+use crate::warehouse::{Warehouse, heap, runs::lookup};
 
-/// Even a program of several runtimes has fewer.
-const MOST_START_UP_FUNCTIONS: usize = 64;
+/// How many of the owner's callers name a stack.
+const CALLERS: usize = 4;
+/// The search for heaviest lines leaves out older runs past this many stacks, so that it stays
+/// quick on a long history.
+const MOST_STACKS_FOR_LINES: u64 = 100_000;
 
 /// How to rank costs. Start from `default()` and set what differs.
 #[derive(Clone, Debug, Default)]
@@ -55,22 +68,6 @@ pub struct Ranking {
     pub pass_throughs: Vec<String>,
 }
 
-/// What a function or a stack costs.
-#[derive(Clone, Debug, PartialEq, serde::Serialize)]
-#[non_exhaustive]
-pub struct Cost {
-    /// The function, file or module, or for a stack the last calls that lead to its owner, as in `main > parse`.
-    pub name: String,
-    /// In the unit of the measure: the sum over the runs, or for peak and live bytes the mean per recording.
-    pub amount: i64,
-    /// In percent of the runs' total, to two decimals.
-    pub share: Option<f64>,
-    /// The source file, if it is known.
-    pub file: Option<String>,
-    /// The function's heaviest line, or the line in a stack's owner.
-    pub line: Option<i64>,
-}
-
 impl Top {
     /// Ranks the costs of the selected runs, which must be of one kind.
     pub fn run(&self, warehouse: &Warehouse, selection: &Selection) -> Result<Ranking> {
@@ -80,94 +77,267 @@ impl Top {
     /// As [`Self::run`], on either engine. DuckDB gives a function's first profiled line, and
     /// cannot rank files and modules.
     pub fn ask(&self, session: &Session, selection: &Selection) -> Result<Ranking> {
-        let mut arguments = measuring(self.measure);
-        let hidden_rows = if self.is_hiding() { MOST_START_UP_FUNCTIONS } else { 0 };
-        let limit = self.limit.map(|limit| limit.saturating_add(hidden_rows));
-        arguments.select("runs", selection.clone()).default_to_last_stored();
-        arguments.set("limit", sql_limit(limit));
-        if let Some(pattern) = &self.focus {
-            arguments.set("focus", pattern);
-        }
-        if let Some(pattern) = &self.ignore {
-            arguments.set("ignore", pattern);
-        }
-        if !self.lists_stacks {
-            arguments.set("by", self.by.in_query());
-        }
-        let query = Query::named(self.query())?;
-        let (answer, pass_throughs) =
-            session.with_question(&query, &arguments, |question| self.answer(&question))?;
-        let costs = answer.rows().map(|row| self.cost(&row)).collect::<Result<_>>()?;
-        Ok(Ranking { costs, table: answer.table_by_measure(), about: answer.about, pass_throughs })
-    }
-
-    fn query(&self) -> &'static str {
-        if self.lists_stacks {
-            "top-contexts"
-        } else if self.is_filtered() {
-            "top-filtered"
-        } else {
-            "top"
-        }
-    }
-
-    fn is_filtered(&self) -> bool {
-        self.focus.is_some() || self.ignore.is_some()
-    }
-
-    fn is_hiding(&self) -> bool {
-        self.hides_start_up && self.by == Charge::Inclusive && !self.lists_stacks
+        let name_use = NameUse {
+            typed: self.focus.iter().chain(&self.ignore).map(String::as_str).collect(),
+            sums_inclusive: self.by == Charge::Inclusive && !self.lists_stacks,
+            ..NameUse::default()
+        };
+        session.with_snapshot(Scope::Sum(selection), self.measure, &name_use, |snapshot| {
+            let (subject, (costs, pass_throughs)) = if self.lists_stacks {
+                (RowSubject::Path, (self.rank_stacks(&snapshot)?, Vec::new()))
+            } else {
+                (RowSubject::Charged(self.by), self.rank_charged(&snapshot)?)
+            };
+            let table = answers::top(&costs, subject, snapshot.measure);
+            Ok(Ranking { about: snapshot.about, costs, table, pass_throughs })
+        })
     }
 
     fn row_limit(&self) -> usize {
         self.limit.unwrap_or(usize::MAX)
     }
 
-    /// The warehouse keeps totals by function. Any other ranking reads every stack.
-    /// Also gives the owners that seem only to pass allocations on.
-    fn answer(&self, question: &Question<'_>) -> Result<(Answer, Vec<String>)> {
-        let about = question.about.clone();
-        if self.lists_stacks {
-            if !question.has_warehouse() || question.measure() == Measure::Samples {
-                return Ok((Answer::in_sql(question)?, Vec::new()));
-            }
-            let table = stacks::heaviest(question, self.row_limit())?;
-            return Ok((Answer { table, about }, Vec::new()));
-        }
-        let needs_stacks =
-            !self.by.is_to_functions() || self.is_filtered() && question.has_warehouse();
-        let kept = needs_stacks.then(|| stacks::focused(question)).transpose()?;
-        let mut table = match &kept {
-            Some(kept) => stacks::ranked(question, kept, self.by)?,
-            None => Answer::in_sql(question)?.table,
-        };
-        if self.is_hiding() {
-            table.rows.retain(|row| !row[0].as_str().is_some_and(is_start_up));
-        }
-        table.rows.truncate(self.row_limit());
-        let mut pass_throughs = Vec::new();
-        if self.by.is_to_functions() && question.has_warehouse() {
-            let stacks = kept.map_or_else(|| lines::latest_stacks(question), Ok)?;
-            lines::set_heaviest(question, &stacks, self.by, &mut table)?;
-            if self.by == Charge::Owner
-                && question.measure() != Measure::Samples
-                && !self.is_filtered()
-            {
-                pass_throughs = pass_through::find(&stacks);
+    /// The stacks that `focus` and `ignore` keep.
+    fn kept_stacks(&self, snapshot: &Snapshot<'_>) -> Result<StackTable> {
+        let mut filters = Vec::new();
+        for (pattern, is_wanted) in [(&self.focus, true), (&self.ignore, false)] {
+            if let Some(pattern) = given(pattern) {
+                filters.push((snapshot.functions_matching(pattern)?, is_wanted));
             }
         }
-        Ok((Answer { table, about }, pass_throughs))
+        let mut table = stacks::of_question(snapshot, &Progress::default())?;
+        for (names, is_wanted) in filters {
+            let holds = table.holding(|function| names.contains(&function.name));
+            table.retain(|stack, _| holds(stack) == is_wanted);
+        }
+        Ok(table)
     }
 
-    fn cost(&self, row: &Row<'_>) -> Result<Cost> {
-        let has_place = self.lists_stacks || self.by.is_to_functions();
-        let name_column = if self.lists_stacks { "path".to_owned() } else { self.by.column() };
-        Ok(Cost {
-            name: row.get(&name_column)?,
-            amount: row.get("amount")?,
-            share: row.get("share")?,
-            file: if has_place || self.by == Charge::File { row.get("file")? } else { None },
-            line: if has_place { row.get("line")? } else { None },
-        })
+    /// Ranks functions, files or modules. Also gives [`Ranking::pass_throughs`].
+    fn rank_charged(&self, snapshot: &Snapshot<'_>) -> Result<(Vec<Cost>, Vec<String>)> {
+        let is_filtered = given(&self.focus).or(given(&self.ignore)).is_some();
+        let needs_stacks = is_filtered || !self.by.is_to_functions();
+        let kept = needs_stacks.then(|| self.kept_stacks(snapshot)).transpose()?;
+        let mut sums = BTreeMap::new();
+        if let Some(table) = &kept {
+            let found = sums_by_name(snapshot, table, self.by)?;
+            sums.extend(found.into_iter().map(|(name, sums)| (name, sums[NEW])));
+        } else {
+            let found = snapshot.costs(snapshot.newest(), self.by)?;
+            sums.extend(found.into_iter().map(|(name, cost)| (name, cost.sum)));
+        }
+        let hides_start_up = self.hides_start_up && self.by == Charge::Inclusive;
+        sums.retain(|name, sum| *sum > 0 && !(hides_start_up && is_start_up(name)));
+
+        let scale = AmountScale::new(snapshot)?;
+        let mut costs = Vec::from_iter(sums.into_iter().map(|(name, sum)| scale.cost(name, sum)));
+        costs.sort_by_key(|cost| Reverse(cost.amount));
+        costs.truncate(self.row_limit());
+        if self.by == Charge::File {
+            costs.iter_mut().for_each(|cost| cost.file = Some(cost.name.clone()));
+        }
+        if !self.by.is_to_functions() {
+            return Ok((costs, Vec::new()));
+        }
+
+        let mut pass_throughs = Vec::new();
+        if snapshot.has_warehouse() {
+            let table = kept.map_or_else(|| latest_stacks(snapshot), Ok)?;
+            set_heaviest_lines(snapshot, &table, self.by, &mut costs)?;
+            if self.by == Charge::Owner && snapshot.measure.kind() == Kind::Heap && !is_filtered {
+                pass_throughs = pass_through::find(&table);
+            }
+        }
+        set_first_lines(snapshot, &mut costs)?;
+        Ok((costs, pass_throughs))
     }
+
+    /// Ranks single stacks, or the contexts of sample runs.
+    fn rank_stacks(&self, snapshot: &Snapshot<'_>) -> Result<Vec<Cost>> {
+        let table = self.kept_stacks(snapshot)?;
+        let scale = AmountScale::new(snapshot)?;
+        let mut groups = stack_groups(snapshot, &table);
+        groups.sort_unstable_by_key(|(_, sum)| Reverse(*sum));
+        // Ids break ties, so every stack as heavy as the last one listed needs its id.
+        if let Some(least) = groups.get(self.row_limit()).map(|(_, sum)| scale.amount(*sum)) {
+            groups.retain(|(_, sum)| scale.amount(*sum) >= least);
+        }
+        let mut ranked = Vec::new();
+        for (row, sum) in groups {
+            let id = match table.origins[row] {
+                StackOrigin::Key(key) => snapshot.read(|db| heap::stacks::id(db, key))?,
+                StackOrigin::Id(id) => StackId(id).to_string(),
+            };
+            ranked.push((Reverse(scale.amount(sum)), id, row, sum));
+        }
+        ranked.sort_unstable();
+        ranked.truncate(self.row_limit());
+
+        let mut costs = Vec::new();
+        let mut owners = Vec::new();
+        for (_, id, row, sum) in ranked {
+            let stack = &table.stacks[row];
+            let cost = scale.cost(table.path_to_owner(stack, CALLERS), sum);
+            costs.push(Cost { stack_id: Some(id), ..cost });
+            owners.push(table.owner(stack));
+        }
+        set_lines_of_frames(snapshot, &table, &owners, &mut costs)?;
+        Ok(costs)
+    }
+}
+
+/// An empty pattern is none.
+fn given(pattern: &Option<String>) -> Option<&str> {
+    pattern.as_deref().filter(|pattern| !pattern.is_empty())
+}
+
+/// Turns a sum over the runs into an amount and a share.
+struct AmountScale {
+    divisor: i64,
+    /// Of all stacks, whatever the filters keep.
+    total: i64,
+}
+
+impl AmountScale {
+    fn new(snapshot: &Snapshot<'_>) -> Result<Self> {
+        let divisor = clamped(divisors(&snapshot.about.selections, snapshot.measure)[NEW]);
+        Ok(Self { divisor, total: clamped(snapshot.total(snapshot.newest())?) })
+    }
+
+    fn amount(&self, sum: u64) -> i64 {
+        clamped(sum) / self.divisor
+    }
+
+    fn cost(&self, name: String, sum: u64) -> Cost {
+        let share = percentage(clamped(sum), self.total);
+        Cost { name, amount: self.amount(sum), share, file: None, line: None, stack_id: None }
+    }
+}
+
+/// The rows of the table that are listed as one stack, each as the row to show and their sum.
+fn stack_groups(snapshot: &Snapshot<'_>, table: &StackTable) -> Vec<(usize, u64)> {
+    fn group_by<K: Eq + std::hash::Hash, R: Ord>(
+        table: &StackTable,
+        key: impl Fn(usize) -> K,
+        preference: impl Fn(usize) -> R,
+    ) -> Vec<(usize, u64)> {
+        let mut groups = FxHashMap::<K, (usize, u64)>::default();
+        for (row, sums) in table.sums().iter().enumerate() {
+            let (shown, sum) = groups.entry(key(row)).or_insert((row, 0));
+            *sum = sum.saturating_add(sums[NEW]);
+            if preference(row) > preference(*shown) {
+                *shown = row;
+            }
+        }
+        groups.into_values().collect()
+    }
+    let builds = snapshot.newest().distinct(|run| &run.build_id).len();
+    if snapshot.measure.kind() == Kind::Heap && builds > 1 {
+        // A rebuild gives stacks new ids, so those with one path and one line in their owner add
+        // up. The newest is shown.
+        let path_id = table.path_ids(|_| true);
+        let key = |row: usize| (path_id(&table.stacks[row]), table.owner(&table.stacks[row]));
+        return group_by(table, key, |row| table.origins[row]);
+    }
+    // The lines of a sample context add up, and the heaviest is shown.
+    group_by(table, |row| table.origins[row], |row| table.sums()[row])
+}
+
+fn latest_stacks(snapshot: &Snapshot<'_>) -> Result<StackTable> {
+    let counts = snapshot.read(lookup::stack_counts)?;
+    let mut latest = Selected::default();
+    let mut stack_count = 0;
+    for run in snapshot.newest().runs.iter().rev() {
+        stack_count += counts.get(&run.id).unwrap_or(&0);
+        if stack_count > MOST_STACKS_FOR_LINES && !latest.runs.is_empty() {
+            break;
+        }
+        latest.runs.push(run.clone());
+    }
+    latest.runs.reverse();
+    stacks::of_runs(snapshot, &[latest], &Progress::default())
+}
+
+fn set_place(cost: &mut Cost, places: &SourcePlaces, frame: StackFrame) {
+    if let Some(place) = places.of_frame(frame) {
+        cost.file = Some(places.files[place.file].recorded.clone());
+        cost.line = place.line.map(i64::from);
+    }
+}
+
+/// Gives each function that is in `table` the line that bears most of its cost.
+fn set_heaviest_lines(
+    snapshot: &Snapshot<'_>,
+    table: &StackTable,
+    by: Charge,
+    costs: &mut [Cost],
+) -> Result<()> {
+    let names = table.functions.iter().map(|function| function.name.as_str());
+    let indexes = FxHashMap::<&str, u32>::from_iter(names.zip(0..));
+    let listed = Vec::from_iter(costs.iter().map(|cost| indexes.get(cost.name.as_str()).copied()));
+    let places =
+        snapshot.read(|db| SourcePlaces::of(db, table, listed.iter().flatten().copied()))?;
+
+    let is_placed = |frame: &StackFrame| places.of_frame(*frame).is_some();
+    let mut frames = if by == Charge::Inclusive {
+        let frames: IndexSet<_> =
+            table.callsites.items().iter().copied().filter(is_placed).collect();
+        let sums = table.inclusive_sums(frames.len(), |frame| frames.get_index_of(&frame));
+        Vec::from_iter(frames.into_iter().zip(sums))
+    } else {
+        let sums = table.sums_by_frame(by).into_iter();
+        sums.filter_map(|(frame, sums)| Some((frame.filter(is_placed)?, sums))).collect()
+    };
+    frames.retain(|(_, sums)| sums[NEW] > 0);
+    // The last frame of a function wins. A known line beats a heavier one that the compiler made up.
+    frames.sort_by_key(|(frame, sums)| {
+        let has_line = places.of_frame(*frame).is_some_and(|place| place.line.is_some());
+        (has_line, sums[NEW], Reverse(frame.line_offset))
+    });
+    let heaviest =
+        FxHashMap::from_iter(frames.into_iter().map(|(frame, _)| (frame.function, frame)));
+    for (cost, function) in costs.iter_mut().zip(listed) {
+        if let Some(frame) = function.and_then(|function| heaviest.get(&function)) {
+            set_place(cost, &places, *frame);
+        }
+    }
+    Ok(())
+}
+
+/// Gives each function that has no place yet its first profiled line.
+fn set_first_lines(snapshot: &Snapshot<'_>, costs: &mut [Cost]) -> Result<()> {
+    let unplaced = costs.iter().filter(|cost| cost.file.is_none());
+    let lines = snapshot.known_lines(unplaced.map(|cost| cost.name.as_str()).collect())?;
+    for cost in costs {
+        if let Some(first) = lines.get(&cost.name).and_then(|lines| lines.first()) {
+            cost.file.clone_from(&first.file);
+            cost.line = first.line;
+        }
+    }
+    Ok(())
+}
+
+/// Gives each cost the place of its frame in `frames`.
+fn set_lines_of_frames(
+    snapshot: &Snapshot<'_>,
+    table: &StackTable,
+    frames: &[Option<StackFrame>],
+    costs: &mut [Cost],
+) -> Result<()> {
+    let functions = frames.iter().flatten().map(|frame| frame.function);
+    let placed = costs.iter_mut().zip(frames).filter_map(|(cost, frame)| Some((cost, (*frame)?)));
+    if snapshot.has_warehouse() {
+        let places = snapshot.read(|db| SourcePlaces::of(db, table, functions))?;
+        placed.for_each(|(cost, frame)| set_place(cost, &places, frame));
+        return Ok(());
+    }
+    let lines = snapshot.known_lines(functions.map(|function| table.name(function)).collect())?;
+    for (cost, frame) in placed {
+        let mut known = lines.get(table.name(frame.function)).into_iter().flatten();
+        if let Some(same) = known.find(|it| it.line_offset == frame.line_offset.map(i64::from)) {
+            cost.file.clone_from(&same.file);
+            cost.line = same.line;
+        }
+    }
+    Ok(())
 }

@@ -2,8 +2,8 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::model::stacks::{NEW, StackTable};
 use crate::names::short_name;
-use crate::sum::call_stacks::{CallStacks, NEW};
 
 /// A wrapper may be a few functions deep.
 const MOST_LAYERS: usize = 4;
@@ -13,22 +13,21 @@ const FEWEST_CALLERS: usize = 3;
 const MOST_LINES: usize = 2;
 
 #[derive(Default)]
-struct Owner {
+struct OwnerUse {
     amount: u128,
     lines: FxHashSet<Option<u32>>,
     callers: FxHashSet<u32>,
 }
 
 /// The functions to look past, innermost first, if one of them owns most of the stacks' amount.
-pub fn find(stacks: &CallStacks) -> Vec<String> {
-    let name = |function: u32| &stacks.functions[function as usize].name;
+pub fn find(stacks: &StackTable) -> Vec<String> {
     let mut layers: Vec<u32> = Vec::new();
     let mut accepted = 0;
     let mut has_allocator_name = false;
     while layers.len() < MOST_LAYERS
         && let Some((function, owner)) = main_owner(stacks, &layers)
     {
-        let is_named = is_named_like_allocator(name(function));
+        let is_named = is_named_like_allocator(stacks.name(function));
         // The callers of a wrapper are the real owners, unless their names say otherwise.
         if !is_named && (accepted > 0 || has_allocator_name || owner.lines.len() > MOST_LINES) {
             break;
@@ -44,12 +43,12 @@ pub fn find(stacks: &CallStacks) -> Vec<String> {
             accepted = layers.len();
         }
     }
-    layers[..accepted].iter().map(|function| name(*function).clone()).collect()
+    layers[..accepted].iter().map(|function| stacks.name(*function).to_owned()).collect()
 }
 
 /// The function that would own more than half, if those of `skipped` were wrappers too.
-fn main_owner(stacks: &CallStacks, skipped: &[u32]) -> Option<(u32, Owner)> {
-    let mut owners = FxHashMap::<u32, Owner>::default();
+fn main_owner(stacks: &StackTable, skipped: &[u32]) -> Option<(u32, OwnerUse)> {
+    let mut owners = FxHashMap::<u32, OwnerUse>::default();
     let mut total = 0;
     for (stack, sums) in stacks.iter() {
         total += u128::from(sums[NEW]);

@@ -2,15 +2,24 @@
 
 mod levels;
 
-use super::answer::{Answer, Row, measuring};
-use super::charge::Charge;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use indexmap::IndexMap;
+
 use crate::error::Result;
+use crate::model::answers::Point;
 use crate::model::measure::Measure;
+use crate::model::runs::RecordingKey;
 use crate::model::runs::comparable::mixed_profilers;
 use crate::model::runs::retention::no_such_label;
-use crate::model::runs::selection::Selection;
-use crate::query::rows::{Table, Value};
+use crate::model::runs::selection::{Selected, SelectedRun, Selection};
+use crate::model::stacks::{Charge, clamped};
+use crate::query::joined::{NameUse, Shown};
+use crate::query::rows::Table;
+use crate::query::snapshot::{Scope, Snapshot};
 use crate::query::{Answered, Session};
+use crate::render::answers;
 use crate::warehouse::Warehouse;
 
 /// What to follow through time. Start from `default()` and set what differs.
@@ -48,28 +57,21 @@ pub struct Series {
     pub table: Table,
 }
 
-/// A program's runs in one recording or dump, or those that share the value of a label.
-#[derive(Clone, Debug, PartialEq, serde::Serialize)]
-#[non_exhaustive]
-pub struct Point {
-    /// Whose line the point is on.
-    pub program: Option<String>,
-    /// The earliest of the runs.
-    pub run_id: i64,
-    /// Its time in UTC, as in `2026-01-31T12:00:00Z`.
-    pub time: String,
-    /// The value of the label.
-    pub label: Option<String>,
-    /// How many runs there are.
-    pub runs: u64,
-    /// The mean per recording, in the unit of the measure. `None` if no run measured it.
-    pub amount: Option<i64>,
-    /// The amount less that of the program's point before.
-    pub change: Option<i64>,
-    /// Whether this point has its program's largest change, up or down. Of equal ones, the first counts.
-    pub is_largest_step: bool,
-    /// If the amounts keep to a new level from this point on, the median of that level.
-    pub new_level: Option<i64>,
+impl Series {
+    /// The points as `memprof-db trend` shows them: to people, or else to programs.
+    pub fn shown_table(&self, is_for_people: bool) -> Table {
+        let has_labels = self.points.iter().any(|point| point.label.is_some());
+        let measure = self.about.measure.unwrap_or(Measure::Bytes);
+        answers::trend(&self.points, measure, has_labels, is_for_people)
+    }
+}
+
+/// What the runs of one point on a program's line have in common.
+#[derive(PartialEq, Eq, Hash)]
+enum PointKey<'a> {
+    Label(&'a str),
+    /// The processes of a recording add up, dump by dump. This has the number of the dump.
+    Dump(RecordingKey<'a>, usize),
 }
 
 impl Trend {
@@ -81,67 +83,116 @@ impl Trend {
     /// As [`Self::run`], on either engine.
     pub fn ask(&self, session: &Session, selection: &Selection) -> Result<Series> {
         self.by.check_is_to_functions()?;
-        let mut arguments = measuring(self.measure);
-        arguments.select("runs", selection.clone()).set("by", self.by);
-        if let Some(function) = &self.function {
-            arguments.set("function", function);
-        }
-        if let Some(key) = &self.label {
-            arguments.set("label", key);
-        }
-        let mut answer = Answer::ask(session, "trend", &arguments)?;
-        for selected in &mut answer.about.selections {
-            let mixed = mixed_profilers(selected);
-            selected.warnings.extend(mixed);
-        }
-        add_new_levels(&mut answer.table);
-        let points = answer.rows().map(|row| Point::read(&row)).collect::<Result<Vec<_>>>()?;
-        let unlabelled_runs = match &self.label {
-            Some(key) => count_unlabelled(key, &points, &answer.about)?,
-            None => 0,
+        let [function, label] =
+            [&self.function, &self.label].map(|text| text.as_deref().filter(|it| !it.is_empty()));
+        let name_use = NameUse {
+            typed: Vec::from_iter(function),
+            shown: function.map_or(Shown::Nothing, Shown::Only),
+            sums_inclusive: self.by == Charge::Inclusive,
         };
-        let table = answer.table_by_measure();
-        Ok(Series { about: answer.about, points, unlabelled_runs, table })
-    }
-}
-
-/// The column goes before `program`, which is the last.
-fn add_new_levels(table: &mut Table) {
-    let rows = table.named_rows().map(|row| (row.string("program"), row.integer("amount")));
-    let rows = Vec::from_iter(rows);
-    let mut levels = rows.chunk_by(|a, b| a.0 == b.0).flat_map(|line| {
-        levels::starts(&Vec::from_iter(line.iter().filter_map(|(_, amount)| *amount)))
-    });
-    table.add_column("new_level_amount", |row| {
-        let level = row.integer("amount").and_then(|_| levels.next()?);
-        level.map_or(Value::Null, Value::Integer)
-    });
-    let last = table.columns.len() - 1;
-    table.columns.swap(last - 1, last);
-    table.rows.iter_mut().for_each(|row| row.swap(last - 1, last));
-}
-
-fn count_unlabelled(key: &str, points: &[Point], about: &Answered) -> Result<u64> {
-    if points.iter().all(|point| point.amount.is_none()) {
-        return Err(no_such_label(key));
-    }
-    let selected: usize = about.selections.iter().map(|selected| selected.runs.len()).sum();
-    let labelled: u64 = points.iter().map(|point| point.runs).sum();
-    Ok((selected as u64).saturating_sub(labelled))
-}
-
-impl Point {
-    fn read(row: &Row<'_>) -> Result<Self> {
-        Ok(Self {
-            program: row.get("program")?,
-            run_id: row.get("run_id")?,
-            time: row.get("time")?,
-            label: row.get("label")?,
-            runs: row.get("runs")?,
-            amount: row.get("amount")?,
-            change: row.get("change_amount")?,
-            is_largest_step: row.get("is_largest_step")?,
-            new_level: row.get("new_level_amount")?,
+        let scope = Scope::History { runs: selection, label };
+        session.with_snapshot(scope, self.measure, &name_use, |mut snapshot| {
+            let mixed = mixed_profilers(snapshot.newest());
+            snapshot.about.warn(mixed);
+            let amounts = self.amounts(&snapshot, function)?;
+            let mut points = points(snapshot.newest(), label, &amounts);
+            points.chunk_by_mut(|a, b| a.program == b.program).for_each(mark_steps);
+            if let Some(key) = &self.label
+                && points.iter().all(|point| point.amount.is_none())
+            {
+                return Err(no_such_label(key));
+            }
+            let shown_runs: u64 = points.iter().map(|point| point.runs).sum();
+            let unlabelled_runs = snapshot.newest().runs.len() as u64 - shown_runs;
+            let table = answers::trend(&points, snapshot.measure, true, false);
+            Ok(Series { about: snapshot.about, points, unlabelled_runs, table })
         })
+    }
+
+    /// By run. A run that has the function but did not measure it is left out.
+    fn amounts(
+        &self,
+        snapshot: &Snapshot<'_>,
+        function: Option<&str>,
+    ) -> Result<BTreeMap<i64, u64>> {
+        let selected = snapshot.newest();
+        let Some(typed) = function else { return snapshot.totals(selected) };
+        let mut amounts = BTreeMap::from_iter(selected.runs.iter().map(|run| (run.id, 0)));
+        let function = snapshot.function(typed)?;
+        snapshot.for_each_cost(selected, self.by, Some(&function), |run_id, _, amount| {
+            match amount {
+                Some(amount) => amounts.insert(run_id, amount),
+                None => amounts.remove(&run_id),
+            };
+        })?;
+        Ok(amounts)
+    }
+}
+
+/// The runs in order of time, each with its number among the dumps of its process. Those follow
+/// each other in the process's own order, whenever they were ingested.
+fn in_order(selected: &Selected) -> Vec<(&SelectedRun, usize)> {
+    let mut processes = IndexMap::<_, Vec<&SelectedRun>>::new();
+    for run in &selected.runs {
+        processes.entry(run.run.process().ok_or(run.id)).or_default().push(run);
+    }
+    let mut processes = Vec::from_iter(processes.into_values());
+    for dumps in &mut processes {
+        dumps.sort_by_key(|it| (it.run.recording.dump.as_ref().map(|dump| dump.order), it.id));
+    }
+    processes.sort_by_cached_key(|dumps| {
+        (dumps.iter().map(|it| it.run.time).min(), dumps.iter().map(|it| it.id).min())
+    });
+    processes.into_iter().flat_map(|dumps| dumps.into_iter().zip(0..)).collect()
+}
+
+/// Program by program, each in order of time. Their steps are not marked yet.
+fn points(selected: &Selected, label: Option<&str>, amounts: &BTreeMap<i64, u64>) -> Vec<Point> {
+    let mut groups = IndexMap::<_, Vec<&SelectedRun>>::new();
+    for (run, dump) in in_order(selected) {
+        let program = run.run.program.as_deref();
+        let key = match label {
+            None => Some(PointKey::Dump(run.recording_key(), dump)),
+            Some("program") => program.map(PointKey::Label),
+            Some(key) => run.run.labels.get(key).map(|value| PointKey::Label(value)),
+        };
+        if let Some(key) = key {
+            groups.entry((program, key)).or_default().push(run);
+        }
+    }
+    groups.sort_by_cached_key(|(program, _), _| (program.is_none(), *program));
+    let points = groups.into_iter().map(|((program, key), runs)| {
+        let measured = runs.iter().filter(|run| amounts.contains_key(&run.id));
+        let recordings = BTreeSet::from_iter(measured.clone().map(|run| run.recording_key()));
+        let sum = measured.map(|run| amounts[&run.id]).fold(0, u64::saturating_add);
+        Point {
+            program: program.map(str::to_owned),
+            run_id: runs[0].id,
+            time: runs.iter().map(|it| it.run.time).fold(runs[0].run.time, Ord::min).to_string(),
+            label: if let PointKey::Label(value) = key { Some(value.to_owned()) } else { None },
+            runs: runs.len() as u64,
+            amount: clamped(sum).checked_div(recordings.len() as i64),
+            change: None,
+            is_largest_step: false,
+            new_level: None,
+        }
+    });
+    points.collect()
+}
+
+/// Fills in the changes, the largest step and the new levels of one program's points.
+fn mark_steps(line: &mut [Point]) {
+    let mut previous = None;
+    for point in &mut *line {
+        point.change = point.amount.zip(previous).map(|(amount, previous)| amount - previous);
+        previous = point.amount;
+    }
+    let steps = line.iter_mut().filter(|point| point.change.is_some_and(|change| change != 0));
+    if let Some(largest) = steps.min_by_key(|point| Reverse(point.change.map(i64::unsigned_abs))) {
+        largest.is_largest_step = true;
+    }
+    let levels = levels::starts(&Vec::from_iter(line.iter().filter_map(|point| point.amount)));
+    for (point, level) in line.iter_mut().filter(|point| point.amount.is_some()).zip(levels) {
+        point.new_level = level;
     }
 }

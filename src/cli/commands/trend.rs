@@ -4,7 +4,6 @@ use std::io::Write;
 use std::path::Path;
 
 use super::analysis::{self, ChargeArg, MeasureArg};
-use crate::cli::columns;
 use crate::cli::flags::{FormatArg, RunsArg};
 use crate::cli::messages::{Failure, say};
 use crate::cli::source::{self, Needs};
@@ -47,26 +46,15 @@ impl Args {
         // The whole program's amounts are among the totals.
         let needs =
             Needs { runs: if trend.function.is_some() { &runs } else { &[] }, ..Needs::default() };
-        let mut series = source::with_session(db, &needs, |session| trend.ask(session, &runs[0]))?;
+        let series = source::with_session(db, &needs, |session| trend.ask(session, &runs[0]))?;
 
-        match &trend.label {
-            Some(key) if series.unlabelled_runs > 0 => say(format_args!(
-                "note: left out the runs without a label `{key}`: {}",
-                series.unlabelled_runs
-            )),
-            Some(_) => {}
-            None => columns::remove(&mut series.table, &["label", "runs"]),
+        if let Some(key) = trend.label.as_ref().filter(|_| series.unlabelled_runs > 0) {
+            let count = series.unlabelled_runs;
+            say(format_args!("note: left out the runs without a label `{key}`: {count}"));
         }
         let lines = Vec::from_iter(series.points.chunk_by(|a, b| a.program == b.program));
         let summaries = summaries(&lines);
         if self.format.is_for_people() {
-            columns::remove(&mut series.table, &["is_largest_step"]);
-            if lines.len() > 1 {
-                series.table.columns.rotate_right(1);
-                series.table.rows.iter_mut().for_each(|row| row.rotate_right(1));
-            } else {
-                columns::remove(&mut series.table, &["program"]);
-            }
             for summary in summaries {
                 writeln!(std::io::stdout(), "{}", self.format.verbatim(&printable(&summary)))?;
             }
@@ -74,7 +62,8 @@ impl Args {
         } else {
             summaries.iter().for_each(say);
         }
-        analysis::print(series.table, &series.about, &self.format)?;
+        let table = series.shown_table(self.format.is_for_people());
+        analysis::print(table, &series.about, &self.format)?;
         let starts = series.points.iter().filter(|point| point.new_level.is_some());
         let starts = Vec::from_iter(starts.map(|point| format!("run {}", point.run_id)));
         if !starts.is_empty() {

@@ -1,4 +1,4 @@
-//! Writes call paths as a gzipped profile.
+//! Writes a stack table as a gzipped profile.
 
 use std::io::{self, Write};
 
@@ -8,7 +8,7 @@ use prost::Message;
 use rayon::prelude::*;
 
 use super::messages::{Function, Line, Location, Mapping, Profile, Sample, ValueType};
-use crate::model::paths::{self, Paths};
+use crate::model::stacks::{FramePosition, NEW, StackTable};
 
 const SAMPLES_PER_MESSAGE: usize = 4096;
 /// All locations are in one made-up mapping, which tells pprof that they need no symbolizing.
@@ -22,14 +22,35 @@ struct FunctionStrings {
     file: u64,
 }
 
+/// A frame with all that the file says about it.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct WrittenFrame<'a> {
+    name: &'a str,
+    symbol: &'a str,
+    position: &'a FramePosition,
+}
+
+/// The frames of each callsite.
+fn written_frames(table: &StackTable) -> Vec<Vec<WrittenFrame<'_>>> {
+    let callsites = table.callsites.iter().zip(table.positions.iter());
+    let written = callsites.map(|(frames, positions)| {
+        let frames = frames.iter().zip(positions).map(|(frame, position)| {
+            let function = table.function(*frame);
+            WrittenFrame { name: &function.name, symbol: &function.symbol, position }
+        });
+        frames.collect()
+    });
+    written.collect()
+}
+
 /// Everything but the samples. The ids of locations count `chains` from 1.
-fn header(paths: &Paths, chains: &[&Vec<paths::Line>]) -> Profile {
+fn header(table: &StackTable, chains: &[&Vec<WrittenFrame<'_>>]) -> Profile {
     // The format wants the empty string first.
     let mut strings = IndexSet::from([""]);
     let mut string = |text| strings.insert_full(text).0 as u64;
     let mut profile = Profile::default();
-    for measure in paths.measures.iter().flatten() {
-        let row = measure.definition();
+    for column in &table.columns {
+        let row = column.measure.definition();
         let name = string(row.pprof_name);
         profile.sample_types.push(ValueType { name, unit: string(row.unit.name()) });
     }
@@ -44,13 +65,17 @@ fn header(paths: &Paths, chains: &[&Vec<paths::Line>]) -> Profile {
     let mut functions = IndexSet::new();
     for (id, &chain) in (1..).zip(chains) {
         let mut lines = Vec::new();
-        for line in chain {
+        for WrittenFrame { name, symbol, position } in chain {
             let (index, _) = functions.insert_full(FunctionStrings {
-                name: string(&line.function),
-                symbol: string(&line.symbol),
-                file: string(&line.file),
+                name: string(name),
+                symbol: string(symbol),
+                file: string(&position.file),
             });
-            lines.push(Line { function: index as u64 + 1, line: line.line, column: line.column });
+            lines.push(Line {
+                function: index as u64 + 1,
+                line: position.line,
+                column: position.column,
+            });
         }
         profile.locations.push(Location { id, mapping: MAPPING_ID, address: 0, lines });
     }
@@ -61,31 +86,29 @@ fn header(paths: &Paths, chains: &[&Vec<paths::Line>]) -> Profile {
     profile
 }
 
-/// One path's amounts of the measures that were recorded. pprof reads them as signed.
-fn values(paths: &Paths, path: usize) -> Vec<u64> {
-    let slots = paths.amounts[path].iter().zip(&paths.measures);
-    let recorded = slots.filter(|(_, measure)| measure.is_some());
-    recorded.map(|(amount, _)| (*amount).min(i64::MAX as u64)).collect()
-}
-
-pub fn write(out: &mut impl Write, paths: &Paths) -> io::Result<()> {
+pub fn write(out: &mut impl Write, table: &StackTable) -> io::Result<()> {
     // Locations and samples are sorted by content, so that the warehouse's keys leave no trace.
-    let mut chains = Vec::from_iter(&paths.locations);
+    let callsites = written_frames(table);
+    let mut chains = Vec::from_iter(&callsites);
     chains.sort_unstable();
     chains.dedup();
     let id_of = |chain| 1 + chains.partition_point(|other| *other < chain) as u64;
-    let ids: Vec<u64> = paths.locations.iter().map(id_of).collect();
-    let locations = |path: usize| paths.paths[path].iter().map(|&location| ids[location as usize]);
-    let mut order: Vec<usize> = (0..paths.amounts.len()).collect();
+    let ids: Vec<u64> = callsites.iter().map(id_of).collect();
+    let locations = |stack: usize| table.stacks[stack].iter().map(|&it| ids[it as usize]);
+    let amounts = |stack: usize| table.columns.iter().map(move |column| column.sums[stack][NEW]);
+    let mut order: Vec<usize> = (0..table.stacks.len()).collect();
     order.par_sort_unstable_by(|&a, &b| {
-        locations(a).cmp(locations(b)).then(paths.amounts[a].cmp(&paths.amounts[b]))
+        locations(a).cmp(locations(b)).then_with(|| amounts(a).cmp(amounts(b)))
     });
 
     let mut compressed = GzEncoder::new(out, flate2::Compression::fast());
-    compressed.write_all(&header(paths, &chains).encode_to_vec())?;
+    compressed.write_all(&header(table, &chains).encode_to_vec())?;
+    let sample = |stack| Sample {
+        locations: locations(stack).collect(),
+        // pprof reads them as signed.
+        values: amounts(stack).map(|amount| amount.min(i64::MAX as u64)).collect(),
+    };
     // Messages that follow each other are read as one, so the samples need not all be in memory.
-    let sample =
-        |path| Sample { locations: locations(path).collect(), values: values(paths, path) };
     for batch in order.chunks(SAMPLES_PER_MESSAGE) {
         let samples = batch.iter().copied().map(sample).collect();
         compressed.write_all(&Profile { samples, ..Profile::default() }.encode_to_vec())?;

@@ -36,7 +36,7 @@ pub struct Run {
 }
 
 /// Equal for the runs of one recording.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum RecordingKey<'a> {
     Shared(&'a str),
     /// The id of a run that is a recording by itself.

@@ -21,7 +21,7 @@ use crate::model::sample::SampleFrame;
 use crate::model::weight::Weight;
 use crate::query::recipe::PreparedRecipe;
 use crate::sum::store::Store;
-use crate::warehouse::collect_rows;
+use crate::warehouse::runs::lookup;
 use crate::warehouse::runs::measured::usual_in_warehouse;
 use cells::Cells;
 pub use columns::kind_of;
@@ -157,7 +157,7 @@ impl Source<'_> {
     /// `fields` are the statistics that will be read of heap runs.
     pub fn read(&self, kind: Kind, fields: FieldSet) -> Result<(Rows, Kept)> {
         columns::check(kind, &self.recipe.columns)?;
-        let sizes = self.sizes(kind)?;
+        let sizes = self.sizes()?;
         let measure = usual_in_warehouse(self.db, kind, self.selected)?;
         let mut count = Count { field: measure.field(), ..Count::default() };
         let rows = match kind {
@@ -174,7 +174,7 @@ impl Source<'_> {
                 "check its filters, and that the runs have any label that it asks for; a row is also left out for a weight of 0, or with its caller's record",
             ));
         }
-        let whole = self.total(measure)?;
+        let whole = lookup::total(self.db, measure, &self.selected.run_ids())?;
         let kept = Kept {
             rows: count.rows,
             stored_rows: sizes.values().sum(),
@@ -186,22 +186,11 @@ impl Source<'_> {
     }
 
     /// The number of stored rows of each selected run.
-    fn sizes(&self, kind: Kind) -> Result<BTreeMap<i64, u64>> {
-        let view = if kind == Kind::Heap { "heap_totals" } else { "sample_runs" };
-        let sql = format!("SELECT run_id, contexts FROM {view}");
-        let mut sizes: BTreeMap<i64, u64> = collect_rows(self.db, &sql, [], |row| {
-            Ok((row.get("run_id")?, row.get::<_, i64>("contexts")? as u64))
-        })?;
+    fn sizes(&self) -> Result<BTreeMap<i64, u64>> {
+        let mut sizes = lookup::stack_counts(self.db)?;
         let selected = self.selected.run_ids();
         sizes.retain(|run_id, _| selected.binary_search(run_id).is_ok());
         Ok(sizes)
-    }
-
-    fn total(&self, measure: Measure) -> Result<f64> {
-        let sql = "SELECT total(amount) FROM measured_runs
-                   WHERE measure = ? AND run_id IN (SELECT value FROM json_each(?))";
-        let run_ids = serde_json::Value::from(self.selected.run_ids()).to_string();
-        Ok(self.db.query_row(sql, [measure.to_string(), run_ids], |row| row.get(0))?)
     }
 
     /// Runs the query, and collects what `add` makes of each run's rows. Their cells are those of

@@ -136,6 +136,11 @@ impl Coverage {
         Self::find(measure, selected, |sql| collect_rows(db, sql, [], |row| row.get(0)))
     }
 
+    /// Whether a run has the measure for only some of its stacks.
+    pub fn is_partial(&self, run_id: i64) -> bool {
+        self.partial.contains(&run_id)
+    }
+
     /// Takes the runs without the measure out of the selection, and says so. Fails if none is left.
     pub fn leave_out_lacking(&self, selected: &mut Selected) -> Result<()> {
         self.check_any(selected)?;

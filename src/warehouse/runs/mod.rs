@@ -2,6 +2,7 @@
 
 pub mod dumps;
 pub mod jobs;
+pub mod lookup;
 pub mod measured;
 pub mod upgrade;
 

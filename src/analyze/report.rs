@@ -3,19 +3,17 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::html;
-use super::profile::Profile;
-use crate::analyze::answer::Answer;
-use crate::analyze::pairs::with_sides;
-use crate::analyze::trend::Trend;
+use super::page::{PageHistory, PageProfile};
+use super::trend::Trend;
 use crate::base::output::Output;
 use crate::base::progress::Progress;
 use crate::error::Result;
 use crate::model::measure::Measure;
 use crate::model::runs::selection::Selection;
-use crate::query::{Answered, Arguments, Session};
+use crate::query::{Answered, Session};
+use crate::render::html;
 use crate::symbolize::find::sources::Sources;
 use crate::warehouse::Warehouse;
 
@@ -39,35 +37,22 @@ impl Report {
         output.check()?;
         let sources = Sources::only_in(&self.source_folders)?;
         let session = Session::new(warehouse)?;
-        let (profile, about) =
-            with_sides(&session, self.measure, self.baseline.as_ref(), &self.runs, |question| {
-                Ok((Profile::load(&question, &Progress::default())?, question.about))
-            })?;
+        let baseline = self.baseline.as_ref();
+        let profile =
+            PageProfile::load(&session, self.measure, baseline, &self.runs, &Progress::default())?;
         let mut texts = BTreeMap::new();
-        for (path, file) in &profile.files {
+        for (path, file) in &profile.source_files {
             let source = sources.find(file)?;
             if !source.lines.is_empty() {
                 texts.insert(path, source);
             }
         }
         // Unlike the rest of the page, the history has every dump of a process.
-        let runs = self.runs.or(self.baseline.as_ref().unwrap_or(&self.runs));
-        let trend = Trend { measure: about.measure, ..Trend::default() };
-        let mut answers = json!({ "history": history(&session, &runs, &trend)?, "sources": texts });
-        answers["profile"] = profile.json;
+        let runs = self.runs.or(baseline.unwrap_or(&self.runs));
+        let trend = Trend { measure: profile.about.measure, ..Trend::default() };
+        let history = PageHistory::load(&session, &runs, &trend)?;
+        let answers = json!({ "history": history, "profile": profile, "sources": texts });
         output.write_bytes(html::page(Some(answers)).as_bytes())?;
-        Ok(about)
+        Ok(profile.about)
     }
-}
-
-/// The table of some runs, and the trend of those that have its measure.
-pub fn history(session: &Session, runs: &Selection, trend: &Trend) -> Result<Value> {
-    let listed = Answer::ask(session, "runs", Arguments::default().select("runs", runs.clone()))?;
-    Ok(match trend.ask(session, runs) {
-        Ok(series) => {
-            json!({ "runs": listed.table, "measure": series.about.measure, "points": series.points })
-        }
-        // The runs are worth listing even if they have no trend, as when their kinds differ.
-        Err(error) => json!({ "runs": listed.table, "noTrend": error }),
-    })
 }

@@ -6,16 +6,18 @@ use indexmap::IndexSet;
 use rusqlite::Connection;
 use rustc_hash::FxHashMap;
 
-use super::{CallStacks, Frame};
 use crate::error::Result;
-use crate::model::paths::{SourceFile, UNKNOWN};
+use crate::model::paths::SourceFile;
+use crate::model::printed_name::UNKNOWN;
 use crate::model::runs::selection::Selected;
+use crate::model::stacks::{StackFrame, StackTable};
 use crate::names::short_name;
 use crate::symbolize::find::sources::ProfiledFile;
+use crate::warehouse::runs::lookup;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Place {
-    /// An index into [`Places::files`].
+pub struct SourcePlace {
+    /// An index into [`SourcePlaces::files`].
     pub file: usize,
     pub line: Option<u32>,
 }
@@ -23,12 +25,12 @@ pub struct Place {
 #[derive(Debug, Default)]
 struct FunctionLines {
     /// The line is `None` for code that the compiler made.
-    by_offset: BTreeMap<u32, Place>,
+    by_offset: BTreeMap<u32, SourcePlace>,
     module: Option<String>,
 }
 
 #[derive(Debug, Default)]
-pub struct Places {
+pub struct SourcePlaces {
     /// A path is there once for each build whose lines of it are used.
     pub files: IndexSet<SourceFile>,
     /// The runs whose lines of each file are used.
@@ -38,41 +40,29 @@ pub struct Places {
     functions: FxHashMap<u32, FunctionLines>,
 }
 
-impl Places {
-    pub fn of_all(db: &Connection, stacks: &CallStacks) -> Result<Self> {
+impl SourcePlaces {
+    pub fn of_all(db: &Connection, stacks: &StackTable) -> Result<Self> {
         Self::of(db, stacks, 0..stacks.functions.len() as u32)
     }
 
-    /// Knows only these functions, which is much quicker than knowing all.
+    /// Looks up only these functions, which is much quicker than looking up all.
     pub fn of(
         db: &Connection,
-        stacks: &CallStacks,
+        stacks: &StackTable,
         functions: impl IntoIterator<Item = u32>,
     ) -> Result<Self> {
-        let mut select =
-            db.prepare_cached(include_str!("../../../queries/internal/function_lines.sql"))?;
         let mut places = Self::default();
         for index in functions {
             let function = &stacks.functions[index as usize];
             let mut lines = FunctionLines { module: function.module.clone(), ..Default::default() };
-            for key in &function.keys {
-                let mut rows = select.query([*key, function.run_id])?;
-                while let Some(row) = rows.next()? {
-                    let (file, _) = places.files.insert_full(SourceFile {
-                        recorded: row.get("path")?,
-                        build_id: row.get("build_id")?,
-                        md5: row.get("file_md5")?,
-                    });
+            for &key in &function.keys {
+                for found in lookup::function_lines(db, key, function.run_id)? {
+                    let (file, _) = places.files.insert_full(found.file);
                     places.run_ids.entry(file).or_default().insert(function.run_id);
-                    let line: u32 = row.get("line")?;
-                    let place = Place { file, line: (line > 0).then_some(line) };
-                    lines.by_offset.insert(row.get("line_offset")?, place);
-                    places
-                        .positions
-                        .entry(file)
-                        .or_default()
-                        .insert((line, row.get("column_number")?));
-                    lines.module = row.get::<_, Option<String>>("name")?.or(lines.module);
+                    places.positions.entry(file).or_default().insert((found.line, found.column));
+                    let line = (found.line > 0).then_some(found.line);
+                    lines.by_offset.insert(found.line_offset, SourcePlace { file, line });
+                    lines.module = found.module.or(lines.module);
                 }
             }
             places.functions.insert(index, lines);
@@ -81,7 +71,7 @@ impl Places {
     }
 
     /// A line that the build has no frame on is counted from one that it has.
-    pub fn of_frame(&self, frame: Frame) -> Option<Place> {
+    pub fn of_frame(&self, frame: StackFrame) -> Option<SourcePlace> {
         let known = &self.functions.get(&frame.function)?.by_offset;
         if let Some(exact) = frame.line_offset.and_then(|offset| known.get(&offset)) {
             return Some(*exact);
@@ -92,13 +82,13 @@ impl Places {
             // Sample profiles keep 16 bits of an offset, which may be negative.
             line.checked_add_signed((offset.wrapping_sub(*anchor_offset) as i16).into())
         });
-        Some(Place { file: anchor.file, line: line.filter(|line| *line > 0) })
+        Some(SourcePlace { file: anchor.file, line: line.filter(|line| *line > 0) })
     }
 
     /// For each of [`Self::files`], what its text must agree with for `functions` to be shown on it.
     pub fn profiled_files(
         &self,
-        stacks: &CallStacks,
+        stacks: &StackTable,
         sides: &[Selected],
         functions: impl IntoIterator<Item = u32>,
     ) -> Vec<ProfiledFile> {
@@ -127,7 +117,7 @@ impl Places {
         };
         let mut files = Vec::from_iter(self.files.iter().enumerate().map(profiled));
         for function in functions {
-            if let Some(Place { file, line: Some(line) }) = self.of_function(function) {
+            if let Some(SourcePlace { file, line: Some(line) }) = self.of_function(function) {
                 let name = short_name::forms(&stacks.functions[function as usize].name).next();
                 files[file].functions.extend(name.map(|name| (line, name)));
             }
@@ -136,8 +126,8 @@ impl Places {
     }
 
     /// The place of a function's first line.
-    pub fn of_function(&self, function: u32) -> Option<Place> {
-        self.of_frame(Frame { function, line_offset: Some(0) })
+    pub fn of_function(&self, function: u32) -> Option<SourcePlace> {
+        self.of_frame(StackFrame { function, line_offset: Some(0) })
     }
 
     /// The file name of the program or library that holds a function.

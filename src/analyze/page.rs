@@ -1,0 +1,269 @@
+//! What the page of the report and the explorer knows about one or two selections. It gets every
+//! stack, so that no detail is out of reach.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use flate2::Compression;
+use flate2::write::ZlibEncoder;
+use rusqlite::Connection;
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+
+use super::pairs::with_baseline;
+use super::trend::Trend;
+use crate::base::chain_stacks::ChainStacks;
+use crate::base::progress::Progress;
+use crate::error::{Error, Result, Warning};
+use crate::model::answers::Point;
+use crate::model::costs::add;
+use crate::model::heap::mib::{Field, Mib};
+use crate::model::kind::Kind;
+use crate::model::measure::Measure;
+use crate::model::paths::SourceFile;
+use crate::model::runs::run_ids::id_ranges;
+use crate::model::runs::selection::{Selected, Selection};
+use crate::model::stacks::{StackTable, divisors};
+use crate::names::short_name;
+use crate::names::start_up::is_start_up;
+use crate::pgo::hints::classes::is_cold;
+use crate::query::named::Query;
+use crate::query::rows::{Table, Value};
+use crate::query::snapshot::Snapshot;
+use crate::query::{Answered, Arguments, Session};
+use crate::sum::stacks::{self, places::SourcePlaces};
+use crate::symbolize::find::sources::ProfiledFile;
+use crate::warehouse::runs::lookup::{self, CLASS_FIELDS};
+
+/// The class `Profile` in `render/page/stacks.js` reads this.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PageProfile {
+    #[serde(skip)]
+    pub about: Answered,
+    /// The source files that the page may ask for, by their names in `sources`.
+    #[serde(skip)]
+    pub source_files: BTreeMap<String, ProfiledFile>,
+    programs: Vec<String>,
+    /// Says which runs these are.
+    subject: String,
+    measure: Measure,
+    caveat: Option<&'static str>,
+    warnings: Vec<Warning>,
+    is_differential: bool,
+    divisors: [u64; 2],
+    /// Headline figures, each after its caption.
+    facts: Vec<[String; 2]>,
+    functions: Vec<PageFunction>,
+    /// The path of each source file.
+    files: Vec<String>,
+    /// The same, followed by its run if a later build has the file too.
+    sources: Vec<String>,
+    /// Three numbers for each frame of each callsite, outermost first: its function, its file
+    /// counted from 1, and its line. 0 is unknown.
+    frames: Vec<u32>,
+    chain_lengths: Vec<usize>,
+    /// As [`pack`] gives them.
+    stacks: String,
+    timeline: Option<PageTimeline>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct PageFunction {
+    name: String,
+    /// The shortest form that tells it from the others.
+    short: String,
+    /// The shortest form of all.
+    bare: Option<String>,
+    has_guessed_lines: bool,
+    is_wrapper: bool,
+    is_start_up: bool,
+    module: String,
+    first_line: Option<u32>,
+}
+
+/// The heap over time in one run.
+#[derive(Serialize)]
+struct PageTimeline {
+    run: i64,
+    rows: Vec<Vec<Value>>,
+}
+
+impl PageProfile {
+    pub fn load(
+        session: &Session,
+        measure: Option<Measure>,
+        baseline: Option<&Selection>,
+        runs: &Selection,
+        progress: &Progress,
+    ) -> Result<Self> {
+        with_baseline(session, measure, baseline, runs, |snapshot| Self::of(snapshot, progress))
+    }
+
+    fn of(snapshot: Snapshot<'_>, progress: &Progress) -> Result<Self> {
+        let sides = &snapshot.about.selections;
+        let measure = snapshot.measure;
+        let stacks = stacks::of_question(&snapshot, progress)?;
+        let mut packed = Ok(String::new());
+        let mut short_names = BTreeMap::new();
+        let (places, facts) = rayon::in_place_scope(|scope| {
+            scope.spawn(|_| packed = pack(&stacks));
+            scope.spawn(|_| {
+                short_names =
+                    short_name::distinct(stacks.functions.iter().map(|it| it.name.as_str()))
+            });
+            snapshot.read(|db| Ok((SourcePlaces::of_all(db, &stacks)?, facts(db, &snapshot)?)))
+        })?;
+
+        let functions = (0..).zip(&stacks.functions).map(|(index, function)| PageFunction {
+            name: function.name.clone(),
+            short: short_names[function.name.as_str()].clone(),
+            bare: short_name::forms(&function.name).next(),
+            has_guessed_lines: function.has_guessed_lines,
+            is_wrapper: function.is_wrapper,
+            is_start_up: is_start_up(&function.name),
+            module: places.module(index).to_owned(),
+            first_line: places.of_function(index).and_then(|place| place.line),
+        });
+        let files = places.profiled_files(&stacks, sides, 0..stacks.functions.len() as u32);
+        let sources = Vec::from_iter(files.iter().map(source_name));
+        let mut frames = Vec::new();
+        for frame in stacks.callsites.iter().flat_map(|frames| frames.iter().rev()) {
+            let place = places.of_frame(*frame);
+            let line = place.and_then(|place| place.line).unwrap_or(0);
+            frames.extend([frame.function, place.map_or(0, |place| place.file as u32 + 1), line]);
+        }
+        let programs = snapshot.newest().distinct(|run| &run.program);
+        Ok(Self {
+            source_files: sources.iter().cloned().zip(files).collect(),
+            programs: programs.into_iter().map(str::to_owned).collect(),
+            subject: subject(sides),
+            measure,
+            caveat: measure.caveat(),
+            warnings: sides.iter().flat_map(Selected::warnings).cloned().collect(),
+            is_differential: sides.len() > 1,
+            divisors: divisors(sides, measure),
+            facts,
+            functions: functions.collect(),
+            files: places.files.iter().map(SourceFile::path).collect(),
+            sources,
+            frames,
+            chain_lengths: stacks.callsites.iter().map(<[_]>::len).collect(),
+            stacks: packed.map_err(Error::output)?,
+            timeline: timeline(&snapshot)?,
+            about: snapshot.about,
+        })
+    }
+}
+
+fn source_name(profiled: &ProfiledFile) -> String {
+    let path = profiled.file.path();
+    if profiled.is_superseded { format!("{path} of run {}", profiled.run_id) } else { path }
+}
+
+fn facts(db: &Connection, snapshot: &Snapshot<'_>) -> Result<Vec<[String; 2]>> {
+    if snapshot.measure.kind() != Kind::Heap {
+        return Ok(Vec::new());
+    }
+    let share = cold_share(db, snapshot.newest())?;
+    let share = share.map_or("not measured".to_owned(), |share| format!("{share:.1}%"));
+    Ok(vec![["Cold by default".to_owned(), share]])
+}
+
+/// The cold bytes at clang's default thresholds, in percent, as the query `classes` gives them.
+/// `None` if that was not measured.
+fn cold_share(db: &Connection, selected: &Selected) -> Result<Option<f64>> {
+    let mut contexts = FxHashMap::<i64, [u64; CLASS_FIELDS.len()]>::default();
+    let mut could_be_cold = false;
+    for run in &selected.runs {
+        lookup::for_each_context(db, run.id, |context_id, mut mib| {
+            could_be_cold |= CLASS_FIELDS.iter().all(|field| mib.get(*field).is_some());
+            mib.assume_not_cold();
+            add(contexts.entry(context_id).or_default(), CLASS_FIELDS.map(|it| mib.or_zero(it)));
+        })?;
+    }
+    let mut bytes = 0.0;
+    let mut cold_bytes = 0.0;
+    for sums in contexts.into_values() {
+        let mut mib = Mib::default();
+        CLASS_FIELDS.into_iter().zip(sums).for_each(|(field, sum)| mib.set(field, sum));
+        let size = mib.or_zero(Field::TotalSize) as f64;
+        bytes += size;
+        cold_bytes += if is_cold(&mib) { size } else { 0.0 };
+    }
+    Ok((could_be_cold && bytes > 0.0).then(|| 100.0 * cold_bytes / bytes))
+}
+
+fn subject(sides: &[Selected]) -> String {
+    let describe = |side: &Selected| format!("{side} ({})", id_ranges(side.run_ids()));
+    let runs = sides.iter().rev().map(describe).collect::<Vec<_>>().join(" against the older ");
+    if sides.iter().any(Selected::has_estimates) {
+        return format!("{runs}. The figures are estimates, scaled up from sampled allocations");
+    }
+    if sides.iter().any(Selected::has_coarse_runs) {
+        return format!("{runs}. The samples are coarse: they come without branch records");
+    }
+    runs
+}
+
+/// That of the latest of the newest side's runs that recorded one.
+fn timeline(snapshot: &Snapshot<'_>) -> Result<Option<PageTimeline>> {
+    for run in snapshot.newest().run_ids().into_iter().rev() {
+        let rows = snapshot.timeline(run)?.rows;
+        if !rows.is_empty() {
+            return Ok(Some(PageTimeline { run, rows }));
+        }
+    }
+    Ok(None)
+}
+
+/// Stacks in order, as LEB128 numbers, deflated, in Base64. Each has how many callsites it shares with
+/// the one before, how many follow, those from the root on, and its old and its new sum.
+fn pack(stacks: &StackTable) -> io::Result<String> {
+    let sorted = ChainStacks::of_leaf_first(stacks.callsites.len(), stacks.stacks.iter());
+    let mut bytes = Vec::new();
+    sorted.walk(&sorted.sorted(), |stack, shared| {
+        let rest = &stacks.stacks[stack as usize];
+        let rest = rest[..rest.len() - shared].iter().rev().map(|chain| u64::from(*chain));
+        let counts = [shared as u64, rest.len() as u64];
+        for number in counts.into_iter().chain(rest).chain(stacks.sums()[stack as usize]) {
+            // Writing to memory does not fail.
+            let _ = leb128::write::unsigned(&mut bytes, number);
+        }
+    });
+    let mut deflated = ZlibEncoder::new(Vec::new(), Compression::new(2));
+    deflated.write_all(&bytes)?;
+    Ok(BASE64_STANDARD.encode(deflated.finish()?))
+}
+
+/// The table of some runs, and the trend of those that have its measure.
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PageHistory {
+    runs: Table,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    measure: Option<Measure>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    points: Option<Vec<Point>>,
+    /// Why there is no trend. The runs are still worth listing, as when their kinds differ.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    no_trend: Option<Error>,
+}
+
+impl PageHistory {
+    pub fn load(session: &Session, runs: &Selection, trend: &Trend) -> Result<Self> {
+        let mut history = Self::default();
+        let mut arguments = Arguments::default();
+        arguments.select("runs", runs.clone());
+        session.query(&Query::named("runs")?, &arguments, &mut history.runs)?;
+        match trend.ask(session, runs) {
+            Ok(series) => {
+                (history.measure, history.points) = (series.about.measure, Some(series.points))
+            }
+            Err(error) => history.no_trend = Some(error),
+        }
+        Ok(history)
+    }
+}

@@ -1,0 +1,166 @@
+//! Chooses the runs and the measure of a question, from the public views that every engine has.
+//!
+//! It also warns of selections that give an answer, but probably not the one that the user meant.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Engine;
+use super::named::Kinds;
+use super::rows::NamedRow;
+use crate::error::{Result, Warning};
+use crate::model::kind::Kind;
+use crate::model::measure::Measure;
+use crate::model::runs::run_ids::id_ranges;
+use crate::model::runs::selection::{Selected, Selection};
+use crate::model::runs::{Run, comparable};
+use crate::model::time::Time;
+use crate::warehouse::runs::measured::{Coverage, usual_measure};
+
+/// Every run, by its id.
+pub fn all(engine: &dyn Engine) -> Result<BTreeMap<i64, Run>> {
+    let listed = engine.table("SELECT * FROM runs")?;
+    let mut runs: BTreeMap<i64, Run> =
+        listed.named_rows().filter_map(|row| row.integer("run_id").zip(read_run(row))).collect();
+    for row in engine.table("SELECT * FROM run_labels")?.named_rows() {
+        if let Some(run) = row.integer("run_id").and_then(|id| runs.get_mut(&id)) {
+            run.labels.extend(row.string("key").zip(row.string("value")));
+        }
+    }
+    Ok(runs)
+}
+
+fn read_run(row: NamedRow<'_>) -> Option<Run> {
+    Run::from_columns(
+        row.string("time")?.parse::<Time>().ok()?,
+        row.integer("recording_id").map(|id| id.to_string()),
+        |column| row.string(column),
+        |column| row.integer(column),
+    )
+}
+
+pub fn resolve(selection: &Selection, kinds: Kinds, runs: &BTreeMap<i64, Run>) -> Result<Selected> {
+    match kinds {
+        Kinds::Only(kind) => selection.resolve_among(runs, Some(kind)),
+        Kinds::Either if selection.is_implicit() => {
+            selection.resolve_among(runs, runs.values().map(|run| run.kind).min())
+        }
+        Kinds::Both if selection.is_implicit() && runs.is_empty() => Ok(Selected::default()),
+        Kinds::Either | Kinds::Both => selection.resolve_among(runs, None),
+    }
+}
+
+/// What the last `record` or `ingest` stored, among the runs of the wanted kind. A folder keeps no
+/// log of those, and gives its latest recording.
+pub fn last_stored(
+    engine: &dyn Engine,
+    kinds: Kinds,
+    runs: &BTreeMap<i64, Run>,
+) -> Result<Selected> {
+    let kind = if let Kinds::Only(kind) = kinds { Some(kind) } else { None };
+    let is_wanted = |run: &Run| kind.is_none_or(|kind| run.kind == kind);
+    let Some((last_id, last)) = runs.iter().rfind(|(_, run)| is_wanted(run)) else {
+        return Selection::default().resolve_among(runs, kind);
+    };
+    let job = engine.run_ids(&format!(
+        "SELECT run_id FROM ingest_log WHERE outcome = 'stored' AND job_id =
+           (SELECT max(job_id) FROM ingest_log WHERE outcome = 'stored' AND run_id = {last_id})"
+    ))?;
+    if job.is_empty() {
+        let mut latest = Selection::default();
+        latest.add("latest".parse()?);
+        return latest.resolve_among(runs, kind);
+    }
+    // `record` stores its processes in several jobs, if their binaries differ.
+    let is_other_process = |id: i64, run: &Run| {
+        run.recording_key(id) == last.recording_key(*last_id)
+            && (run.process().is_none() || run.process() != last.process())
+    };
+    let all = runs.iter().map(|(id, run)| (*id, run));
+    let mut stored =
+        Vec::from_iter(all.filter(|(id, run)| {
+            is_wanted(run) && (job.contains(id) || is_other_process(*id, run))
+        }));
+    let first_kind = stored.iter().map(|(_, run)| run.kind).min();
+    stored.retain(|(_, run)| Some(run.kind) == first_kind);
+    Ok(Selected::of_recordings(stored))
+}
+
+/// Chooses a measure unless one was typed, and leaves out the runs that lack it.
+pub fn settle_measure(
+    engine: &dyn Engine,
+    typed: Option<Measure>,
+    kind: Kind,
+    selections: &mut [Selected],
+) -> Result<Measure> {
+    let run_ids = |sql: &str| engine.run_ids(sql);
+    let measure = match typed {
+        Some(measure) => measure,
+        None => usual_measure(kind, &Vec::from_iter(&*selections), run_ids)?,
+    };
+    for selected in selections {
+        Coverage::find(measure, selected, run_ids)?.leave_out_lacking(selected)?;
+    }
+    Ok(measure)
+}
+
+/// Does nothing unless there are two selections.
+pub fn warn_of_sides(selections: &mut [Selected], measure: Option<Measure>) {
+    warn_of_equal_sides(selections);
+    warn_of_other_programs(selections);
+    // A query that takes heap runs and CPU runs does not compare their figures.
+    if let [old, new] = selections
+        && Selected::common_kind([&*old, &*new]).is_ok()
+    {
+        new.warnings.extend(comparable::difference(old, new, measure));
+    }
+}
+
+/// For runs that are added up. A program's owners hold nothing in the runs of other programs, so a
+/// mean over them all makes every owner look smaller.
+pub fn warn_of_programs(measure: Measure, selected: &mut Selected) {
+    let programs = Vec::from_iter(selected.distinct(|run| &run.program));
+    let in_each_recording = |program: &&str| {
+        let runs = selected.runs.iter().filter(|it| it.run.program.as_deref() == Some(program));
+        BTreeSet::from_iter(runs.map(|it| it.recording_key())).len() == selected.recordings()
+    };
+    if let [first, _, ..] = &programs[..]
+        && measure.definition().is_averaged
+        && !programs.iter().all(in_each_recording)
+    {
+        let warning = Warning::new(
+            format!(
+                "{measure} is a mean over the runs of several programs: {}",
+                programs.join(", ")
+            ),
+            format!("choose one with a selector such as program={first}"),
+        );
+        selected.warnings.push(warning);
+    }
+}
+
+fn warn_of_equal_sides(selections: &mut [Selected]) {
+    if let [old, new] = selections
+        && old.run_ids() == new.run_ids()
+    {
+        new.warnings.push(Warning::new(
+            format!("both sides are the same runs, {}", id_ranges(old.run_ids())),
+            "select the later side by a label of its own, or the earlier with `previous`",
+        ));
+    }
+}
+
+fn warn_of_other_programs(selections: &mut [Selected]) {
+    let [old, new] = selections else { return };
+    let [before, after] = [&*old, &*new].map(|side| side.distinct(|run| &run.program));
+    if let (Some(first), Some(second)) = (before.first(), after.first())
+        && before.is_disjoint(&after)
+        && before.is_disjoint(&new.distinct(|run| &run.executable))
+        && after.is_disjoint(&old.distinct(|run| &run.executable))
+    {
+        let warning = Warning::new(
+            format!("this compares the program {first} with {second}"),
+            "unless it was renamed, add program=NAME to both selectors",
+        );
+        new.warnings.push(warning);
+    }
+}

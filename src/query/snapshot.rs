@@ -1,0 +1,339 @@
+//! What the commands read of their runs, on either engine.
+//!
+//! The SQL here only fetches and adds up stored amounts. Means, ranks and verdicts are worked out
+//! in `analyze`.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+
+use rusqlite::Connection;
+
+use super::joined::{self, NameUse};
+use super::named::Kinds;
+use super::rows::{Rows, Table, Value};
+use super::{Answered, Bindings, Engine, Session, functions, runs};
+use crate::error::{Error, Result, Warning};
+use crate::model::measure::Measure;
+use crate::model::runs::coarse;
+use crate::model::runs::selection::{Selected, Selection};
+use crate::model::stacks::Charge;
+use crate::warehouse::runs::measured::Coverage;
+
+/// The runs that a question is about.
+pub enum Scope<'a> {
+    /// They are added up, with the last dump of each process. The default is what was stored last.
+    Sum(&'a Selection),
+    /// They are followed through time, dump by dump or by the values of a label.
+    History { runs: &'a Selection, label: Option<&'a str> },
+    /// The old runs and the new ones.
+    Sides([Selected; 2]),
+}
+
+/// A question's runs and measure, and one state of the warehouse to read them from.
+pub struct Snapshot<'a> {
+    engine: &'a dyn Engine,
+    pub about: Answered,
+    pub measure: Measure,
+}
+
+/// What a function costs in some runs.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct StoredCost {
+    pub sum: u64,
+    /// How many of the runs have the function, but did not measure any of its stacks.
+    pub unmeasured_runs: u64,
+}
+
+/// A line of a function on which a run has a frame.
+pub struct KnownLine {
+    pub line_offset: Option<i64>,
+    pub file: Option<String>,
+    pub line: Option<i64>,
+}
+
+impl Session {
+    /// Chooses the runs, and a measure unless one is given, and calls `work` with them.
+    pub(crate) fn with_snapshot<T>(
+        &self,
+        scope: Scope<'_>,
+        measure: Option<Measure>,
+        name_use: &NameUse<'_>,
+        work: impl FnOnce(Snapshot<'_>) -> Result<T>,
+    ) -> Result<T> {
+        self.in_transaction(|| {
+            let engine = &*self.engine;
+            let is_summed = !matches!(scope, Scope::History { .. });
+            let mut selections = scope.select(engine, measure)?;
+            joined::join(engine, &selections, name_use)?;
+            let kind = Selected::common_kind(&selections)?;
+            let measure = runs::settle_measure(engine, measure, kind, &mut selections)?;
+            if is_summed {
+                selections.iter_mut().for_each(|side| runs::warn_of_programs(measure, side));
+            }
+            runs::warn_of_sides(&mut selections, Some(measure));
+            work(Snapshot {
+                engine,
+                about: Answered { selections, measure: Some(measure) },
+                measure,
+            })
+        })
+    }
+}
+
+impl Scope<'_> {
+    fn select(self, engine: &dyn Engine, measure: Option<Measure>) -> Result<Vec<Selected>> {
+        let kinds = measure.map_or(Kinds::Either, |measure| Kinds::Only(measure.kind()));
+        let (mut selections, is_explicit) = match &self {
+            Self::Sum(selection) if selection.is_implicit() => {
+                (vec![runs::last_stored(engine, kinds, &runs::all(engine)?)?], false)
+            }
+            Self::Sum(selection) | Self::History { runs: selection, .. } => {
+                let selected = runs::resolve(selection, kinds, &runs::all(engine)?)?;
+                (vec![selected], !selection.is_implicit())
+            }
+            Self::Sides(sides) => (sides.to_vec(), true),
+        };
+        for selected in &mut selections {
+            coarse::check_apart(selected, is_explicit)?;
+            match self {
+                Self::History { label: None, .. } => {}
+                Self::History { label, .. } => selected.keep_last_dumps(label),
+                Self::Sum(_) | Self::Sides(_) => selected.keep_last_dumps(None),
+            }
+        }
+        Ok(selections)
+    }
+}
+
+impl Snapshot<'_> {
+    /// The only selection, or the newer of two.
+    pub fn newest(&self) -> &Selected {
+        &self.about.selections[self.about.selections.len() - 1]
+    }
+
+    /// Whether [`Self::read`] works. DuckDB has only the public views.
+    pub fn has_warehouse(&self) -> bool {
+        self.engine.reader().is_some()
+    }
+
+    /// Reads the warehouse's own tables.
+    pub fn read<T>(&self, read: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        let reader = self.engine.reader().ok_or_else(|| {
+            Error::argument("only a warehouse can answer this", "ingest the Parquet folder first")
+        })?;
+        reader.read(read)
+    }
+
+    /// The name in the views of the one function that a user means by `typed`.
+    pub fn function(&self, typed: &str) -> Result<String> {
+        functions::one(self.engine, typed)
+    }
+
+    /// The names of all the functions that the user may mean.
+    pub fn functions(&self, typed: &str) -> Result<Vec<String>> {
+        functions::candidates(self.engine, typed)
+    }
+
+    /// The names that hold a text, or match it as a regular expression.
+    pub fn functions_matching(&self, pattern: &str) -> Result<BTreeSet<String>> {
+        functions::matching(self.engine, pattern)
+    }
+
+    /// Which of some runs lack the measure, wholly or in part.
+    pub fn coverage(&self, runs: &Selected) -> Result<Coverage> {
+        Coverage::find(self.measure, runs, |sql| self.engine.run_ids(sql))
+    }
+
+    /// The total of each run.
+    pub fn totals(&self, runs: &Selected) -> Result<BTreeMap<i64, u64>> {
+        let sql = format!("SELECT run_id, amount FROM measured_runs WHERE {}", self.filter([runs]));
+        let table = self.engine.table(&sql)?;
+        let totals = table.named_rows().map(|row| row.integer("run_id").zip(row.count("amount")));
+        Ok(totals.flatten().collect())
+    }
+
+    /// The sum of those totals.
+    pub fn total(&self, runs: &Selected) -> Result<u64> {
+        Ok(self.totals(runs)?.into_values().fold(0, u64::saturating_add))
+    }
+
+    /// The stored cost of each function that has one, by its name. This reads no stacks.
+    pub fn costs(&self, runs: &Selected, by: Charge) -> Result<BTreeMap<String, StoredCost>> {
+        let cost = cost_column(by);
+        let table = self.engine.table(&format!(
+            "SELECT function, clamped_sum({cost}) AS amount, count(*) - count({cost}) AS unmeasured
+             FROM measured_functions
+             WHERE {} AND ({cost} > 0 OR {cost} IS NULL)
+             GROUP BY function",
+            self.filter([runs])
+        ))?;
+        let costs = table.named_rows().filter_map(|row| {
+            let sum = row.count("amount").unwrap_or(0);
+            let unmeasured_runs = row.count("unmeasured")?;
+            Some((row.string("function")?, StoredCost { sum, unmeasured_runs }))
+        });
+        Ok(costs.collect())
+    }
+
+    /// Visits the id of a run, the name of a function, and its stored cost in that run, which is
+    /// `None` if it was not measured. `only` names the one function to visit.
+    pub fn for_each_cost(
+        &self,
+        runs: &Selected,
+        by: Charge,
+        only: Option<&str>,
+        mut visit: impl FnMut(i64, &str, Option<u64>),
+    ) -> Result<()> {
+        let cost = cost_column(by);
+        let bindings = only.map(|name| ("function".to_owned(), Value::Text(name.to_owned())));
+        let wanted = only.map_or(format!("{cost} > 0"), |_| "function = $function".to_owned());
+        // Namesakes that were joined have several rows in one run.
+        let sql = format!(
+            "SELECT run_id, function, clamped_sum({cost}) FROM measured_functions
+             WHERE {} AND {wanted}
+             GROUP BY run_id, function",
+            self.filter([runs])
+        );
+        self.for_each_row(&sql, &Bindings::from_iter(bindings), |row| {
+            if let [Value::Integer(run_id), Value::Text(function), amount] = row {
+                visit(*run_id, function, amount.as_count());
+            }
+        })
+    }
+
+    /// Visits the id and the sum of each stack that has a cost, or lacks the measure.
+    pub fn for_each_stack(&self, runs: &Selected, mut visit: impl FnMut(u64, u64)) -> Result<()> {
+        let sql = format!(
+            "SELECT stack_id, clamped_sum(amount) FROM measured_stacks
+             WHERE {} AND (amount > 0 OR amount IS NULL)
+             GROUP BY stack_id",
+            self.filter([runs])
+        );
+        self.for_each_row(&sql, &Bindings::new(), |row| {
+            if let [Value::Text(id), amount] = row
+                && let Ok(id) = u64::from_str_radix(id, 16)
+            {
+                visit(id, amount.as_count().unwrap_or(0));
+            }
+        })
+    }
+
+    /// Visits the frames of those stacks, each stack's leaf first: the id of the stack, the
+    /// function, the line offset, and whether the function is a wrapper.
+    pub fn for_each_frame(
+        &self,
+        selections: &[Selected],
+        mut visit: impl FnMut(u64, &str, Option<u32>, bool),
+    ) -> Result<()> {
+        let sql = format!(
+            "SELECT stack_id, function, line_offset, is_wrapper FROM measured_frames
+             WHERE stack_id IN (
+               SELECT stack_id FROM measured_stacks WHERE {} AND (amount > 0 OR amount IS NULL)
+             )
+             ORDER BY stack_id, depth",
+            self.filter(selections)
+        );
+        self.for_each_row(&sql, &Bindings::new(), |row| {
+            if let [Value::Text(id), Value::Text(function), offset, Value::Integer(is_wrapper)] =
+                row
+                && let Ok(id) = u64::from_str_radix(id, 16)
+            {
+                visit(id, function, offset.as_i64().map(|offset| offset as u32), *is_wrapper != 0);
+            }
+        })
+    }
+
+    /// The profiled lines of some functions in the newest selection. Those of the latest build
+    /// come first, each build's from the top.
+    pub fn known_lines(
+        &self,
+        functions: BTreeSet<&str>,
+    ) -> Result<BTreeMap<String, Vec<KnownLine>>> {
+        let mut lines = BTreeMap::<String, Vec<KnownLine>>::new();
+        if functions.is_empty() {
+            return Ok(lines);
+        }
+        let names = functions.into_iter().map(|name| Value::Text(name.to_owned()));
+        self.engine.fill("placed_functions", "function", "TEXT", names.collect())?;
+        let table = self.engine.table(&format!(
+            "SELECT function, line_offset, file, line
+             FROM run_modules JOIN source_lines USING (build_id)
+             WHERE run_id IN (SELECT max(run_id) FROM run_modules WHERE run_id IN ({}) GROUP BY build_id)
+               AND function IN (SELECT function FROM placed_functions) AND line > 0
+             ORDER BY run_id DESC, line, file",
+            id_list([self.newest()])
+        ))?;
+        self.engine.table("DROP TABLE placed_functions")?;
+        for row in table.named_rows() {
+            lines.entry(row.string("function").unwrap_or_default()).or_default().push(KnownLine {
+                line_offset: row.integer("line_offset"),
+                file: row.string("file"),
+                line: row.integer("line"),
+            });
+        }
+        Ok(lines)
+    }
+
+    /// The columns `moment`, `time_ms`, `owner` and `bytes` of a run's `heap_timeline`.
+    pub fn timeline(&self, run_id: i64) -> Result<Table> {
+        self.engine.table(&format!(
+            "SELECT moment, time_ms, owner, bytes FROM heap_timeline
+             WHERE run_id = {run_id} ORDER BY moment"
+        ))
+    }
+
+    /// The condition for the rows of a `measured_*` view that are about some runs.
+    fn filter<'s>(&self, selections: impl IntoIterator<Item = &'s Selected>) -> String {
+        format!("measure = '{}' AND run_id IN ({})", self.measure, id_list(selections))
+    }
+
+    fn for_each_row(
+        &self,
+        sql: &str,
+        bindings: &Bindings,
+        visit: impl FnMut(&[Value]),
+    ) -> Result<()> {
+        self.engine.execute(sql, bindings, &mut RowVisitor(visit)).map(drop)
+    }
+}
+
+impl Answered {
+    /// Adds warnings to the only selection, or to the newer of two.
+    pub(crate) fn warn(&mut self, warnings: impl IntoIterator<Item = Warning>) {
+        if let Some(newest) = self.selections.last_mut() {
+            newest.warnings.extend(warnings);
+        }
+    }
+}
+
+/// The column of `measured_functions` for a charge to functions.
+fn cost_column(by: Charge) -> &'static str {
+    match by {
+        Charge::Function => "self",
+        Charge::Inclusive => "inclusive",
+        _ => "owned",
+    }
+}
+
+fn id_list<'a>(selections: impl IntoIterator<Item = &'a Selected>) -> String {
+    let runs = selections.into_iter().flat_map(|selected| &selected.runs);
+    Vec::from_iter(runs.map(|run| run.id.to_string())).join(", ")
+}
+
+/// Passes each row to a function, so that a large result need not be kept.
+struct RowVisitor<F>(F);
+
+impl<F: FnMut(&[Value])> Rows for RowVisitor<F> {
+    fn begin(&mut self, _: &[String]) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn row(&mut self, values: Vec<Value>) -> io::Result<()> {
+        self.0(&values);
+        Ok(())
+    }
+
+    fn end(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

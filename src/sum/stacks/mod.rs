@@ -1,0 +1,407 @@
+//! Loads the stack table of some runs, for a question or for an export.
+//!
+//! The two differ in what they must keep. A question joins builds: functions of one name are one,
+//! and the lines of older runs move to the latest. An export shows each run as it was recorded.
+
+mod export;
+pub mod places;
+mod shifts;
+
+use std::collections::hash_map::Entry;
+
+use indexmap::IndexSet;
+use rusqlite::Connection;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::rows::Rows;
+use crate::base::progress::Progress;
+use crate::error::Result;
+use crate::model::heap::mib::{FieldSet, Mib};
+use crate::model::ids::Guid;
+use crate::model::kind::Kind;
+use crate::model::measure::Measure;
+use crate::model::printed_name::UNKNOWN;
+use crate::model::runs::selection::{Selected, SelectedRun};
+use crate::model::sample::{Record, SampleFrame, context_id, leaf_of};
+use crate::model::stacks::{
+    FramePosition, MeasureColumn, NEW, SideSums, StackFrame, StackFunction, StackOrigin,
+    StackTable, with_sides,
+};
+use crate::model::weight::Weight;
+use crate::query::snapshot::Snapshot;
+use crate::warehouse::heap::{load, stacks};
+use crate::warehouse::{damaged, runs::lookup, sample};
+use export::ExportState;
+use shifts::LineShifts;
+
+/// The stacks of a question's runs that cost anything.
+pub fn of_question(snapshot: &Snapshot<'_>, progress: &Progress) -> Result<StackTable> {
+    let mut table = of_runs(snapshot, &snapshot.about.selections, progress)?;
+    table.retain(|_, sums| sums != SideSums::default());
+    Ok(table)
+}
+
+/// As [`of_question`], for one or two selections from among its runs. This also has the stacks that
+/// lack the measure, with sums of 0.
+pub fn of_runs(
+    snapshot: &Snapshot<'_>,
+    selections: &[Selected],
+    progress: &Progress,
+) -> Result<StackTable> {
+    if !snapshot.has_warehouse() {
+        return from_views(snapshot, selections);
+    }
+    // The latest come first, since a function's lines are those of the first run to have it.
+    let runs = with_sides(selections)
+        .flat_map(|(selected, side)| selected.runs.iter().rev().map(move |run| (run, side)));
+    let runs = Vec::from_iter(runs);
+    let measure = snapshot.measure;
+    snapshot.read(|db| StackLoader::new(db, [measure], None).load(measure.kind(), &runs, progress))
+}
+
+/// Every stack of the rows of an export, with a column for each measure that a run has recorded.
+pub fn of_export(
+    db: &Connection,
+    kind: Kind,
+    runs: &[SelectedRun],
+    rows: &Rows,
+) -> Result<StackTable> {
+    let mut runs = Vec::from_iter(runs.iter().map(|run| (run, NEW)));
+    if kind == Kind::Heap {
+        // A callsite's position is then that of the latest build to have it.
+        runs.reverse();
+    }
+    let measures = Measure::all().filter(|measure| measure.kind() == kind);
+    let loader = StackLoader::new(db, measures, Some(ExportState::new(rows)));
+    loader.load(kind, &runs, &Progress::default())
+}
+
+/// For an engine that has only the public views. Each frame is a callsite there.
+fn from_views(snapshot: &Snapshot<'_>, selections: &[Selected]) -> Result<StackTable> {
+    let mut sums_by_id = FxHashMap::<u64, SideSums>::default();
+    for (selected, side) in with_sides(selections) {
+        snapshot
+            .for_each_stack(selected, |id, sum| sums_by_id.entry(id).or_default()[side] = sum)?;
+    }
+    let mut table = StackTable::default();
+    let mut names = IndexSet::<String, FxBuildHasher>::default();
+    let mut frames = IndexSet::<StackFrame, FxBuildHasher>::default();
+    let mut stacks = FxHashMap::<u64, Vec<u32>>::default();
+    snapshot.for_each_frame(selections, |id, name, line_offset, is_wrapper| {
+        let function = names.get_index_of(name).unwrap_or_else(|| {
+            let function =
+                StackFunction { name: name.to_owned(), is_wrapper, ..Default::default() };
+            table.functions.push(function);
+            names.insert_full(name.to_owned()).0
+        });
+        let (frame, _) = frames.insert_full(StackFrame { function: function as u32, line_offset });
+        stacks.entry(id).or_default().push(frame as u32);
+    })?;
+    for frame in frames {
+        table.callsites.push([frame]);
+    }
+    let mut column = MeasureColumn { measure: snapshot.measure, sums: Vec::new() };
+    for (id, sums) in sums_by_id {
+        table.stacks.push(stacks.remove(&id).unwrap_or_default());
+        table.origins.push(StackOrigin::Id(id));
+        column.sums.push(sums);
+    }
+    table.columns.push(column);
+    Ok(table)
+}
+
+/// A run, and whether it is on the old side or on the new.
+type SidedRun<'a> = (&'a SelectedRun, usize);
+
+struct StackLoader<'a> {
+    db: &'a Connection,
+    table: StackTable,
+    /// `None` for a question.
+    export: Option<ExportState<'a>>,
+    function_of_guid: FxHashMap<Guid, u32>,
+    function_of_name: FxHashMap<String, u32>,
+    /// By function and run.
+    shifts: FxHashMap<(u32, i64), LineShifts>,
+    /// The callsite of each frame of sample runs.
+    callsite_of_frame: FxHashMap<StackFrame, u32>,
+}
+
+impl<'a> StackLoader<'a> {
+    fn new(
+        db: &'a Connection,
+        measures: impl IntoIterator<Item = Measure>,
+        export: Option<ExportState<'a>>,
+    ) -> Self {
+        let columns =
+            measures.into_iter().map(|measure| MeasureColumn { measure, sums: Vec::new() });
+        Self {
+            db,
+            table: StackTable { columns: columns.collect(), ..StackTable::default() },
+            export,
+            function_of_guid: FxHashMap::default(),
+            function_of_name: FxHashMap::default(),
+            shifts: FxHashMap::default(),
+            callsite_of_frame: FxHashMap::default(),
+        }
+    }
+
+    fn load(
+        mut self,
+        kind: Kind,
+        runs: &[SidedRun<'_>],
+        progress: &Progress,
+    ) -> Result<StackTable> {
+        match kind {
+            Kind::Heap => self.add_heap_runs(runs, progress)?,
+            Kind::Sample => self.add_sample_runs(runs, progress)?,
+        }
+        if let Some(export) = self.export {
+            export.finish(self.db, &mut self.table)?;
+        }
+        Ok(self.table)
+    }
+
+    /// The index of a function that `run` has.
+    fn function(&mut self, guid: Guid, run: &SelectedRun) -> Result<u32> {
+        if let Some(index) = self.function_of_guid.get(&guid) {
+            return Ok(*index);
+        }
+        let function = lookup::function(self.db, guid, run)?;
+        let next = self.table.functions.len() as u32;
+        let index = match &mut self.export {
+            Some(export) => {
+                export.add_function(guid);
+                next
+            }
+            None => *self.function_of_name.entry(function.name.clone()).or_insert(next),
+        };
+        match self.table.functions.get_mut(index as usize) {
+            Some(namesake) => namesake.keys.extend(function.keys),
+            None => self.table.functions.push(function),
+        }
+        self.function_of_guid.insert(guid, index);
+        Ok(index)
+    }
+
+    fn add_heap_runs(&mut self, runs: &[SidedRun<'_>], progress: &Progress) -> Result<()> {
+        // The stacks are read after the runs, in as many steps.
+        progress.expect(2 * runs.len() as u64);
+        let mut callsite_of_key = FxHashMap::<u32, u32>::default();
+        let mut row_of_key = FxHashMap::<i64, usize>::default();
+        for &(run, side) in runs {
+            let mut callsites = Vec::new();
+            for (key, _) in load::callsites(self.db, run.id)? {
+                callsites.push(match callsite_of_key.entry(key) {
+                    Entry::Occupied(known) => *known.get(),
+                    Entry::Vacant(new) => *new.insert(self.add_heap_callsite(key, run)?),
+                });
+            }
+            if let Some(export) = &mut self.export {
+                export.note_names(self.db, run, &self.table, &callsites)?;
+            }
+            self.add_sites(run, side, &mut row_of_key)?;
+            progress.advance()?;
+        }
+        if let Some(export) = &mut self.export {
+            export.settle_amounts(&mut self.table.columns);
+        }
+
+        // Stacks are read in the order of their keys, so the rows are put in that order.
+        let mut by_key = Vec::from_iter(row_of_key);
+        by_key.sort_unstable();
+        let (keys, rows): (Vec<i64>, Vec<usize>) = by_key.into_iter().unzip();
+        for column in &mut self.table.columns {
+            column.sums = rows.iter().map(|&row| column.sums[row]).collect();
+        }
+        self.table.origins = keys.iter().copied().map(StackOrigin::Key).collect();
+        // The formats of exports have no empty stack.
+        let if_empty = self.export.is_some().then(|| self.add_unknown_callsite());
+        let mut stack = Vec::new();
+        for some_keys in keys.chunks(keys.len() / runs.len().max(1) + 1) {
+            stacks::for_each(self.db, some_keys, |_, callsite_keys| {
+                stack.clear();
+                stack.extend(callsite_keys.iter().map_while(|key| callsite_of_key.get(key)));
+                if stack.len() < callsite_keys.len() {
+                    return Err(damaged("a stack names an unknown callsite"));
+                }
+                stack.extend(if_empty.filter(|_| callsite_keys.is_empty()));
+                self.table.stacks.push(stack.iter().copied());
+                Ok(())
+            })?;
+            progress.advance()?;
+        }
+        Ok(())
+    }
+
+    fn add_heap_callsite(&mut self, key: u32, run: &SelectedRun) -> Result<u32> {
+        let mut frames = Vec::new();
+        for frame in load::chain(self.db, key)? {
+            let function = self.function(frame.function, run)?;
+            let line_offset = Some(self.current_offset(function, frame.line_offset, run)?);
+            frames.push(StackFrame { function, line_offset });
+        }
+        if self.export.is_some() {
+            self.table.positions.push(lookup::positions(self.db, key, run.id)?);
+        }
+        Ok(self.table.callsites.push(frames) as u32)
+    }
+
+    fn add_unknown_callsite(&mut self) -> u32 {
+        let frame = StackFrame { function: self.table.functions.len() as u32, line_offset: None };
+        let [name, symbol] = [UNKNOWN; 2].map(str::to_owned);
+        self.table.functions.push(StackFunction { name, symbol, ..StackFunction::default() });
+        self.callsite_of(frame)
+    }
+
+    /// Where a line that a heap run has in a function is in the latest run to have that function.
+    fn current_offset(&mut self, index: u32, offset: u32, run: &SelectedRun) -> Result<u32> {
+        let function = &mut self.table.functions[index as usize];
+        if function.run_id == run.id || self.export.is_some() {
+            return Ok(offset);
+        }
+        let shifts = match self.shifts.entry((index, run.id)) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert(LineShifts::since(self.db, function, run)?),
+        };
+        let current = shifts.apply(offset);
+        function.has_guessed_lines |= current != offset && function.build_id != run.run.build_id;
+        Ok(current)
+    }
+
+    /// Adds a heap run's amounts. `row_of_key` has the row of each stack so far.
+    fn add_sites(
+        &mut self,
+        run: &SelectedRun,
+        side: usize,
+        row_of_key: &mut FxHashMap<i64, usize>,
+    ) -> Result<()> {
+        let columns = &mut self.table.columns;
+        let fields = Vec::from_iter(columns.iter().filter_map(|column| column.measure.field()));
+        let mut add_site = |key: i64, mib: &Mib, weight: Weight| {
+            let next = row_of_key.len();
+            let row = *row_of_key.entry(key).or_insert(next);
+            for (column, field) in columns.iter_mut().zip(&fields) {
+                column.add(row, side, weight.of(mib.or_zero(*field)));
+            }
+            row
+        };
+        match &mut self.export {
+            Some(export) => export.for_each_site(self.db, run, add_site),
+            None => load::for_each_site(self.db, run.id, FieldSet::of(&fields), |key, mib| {
+                if mib.get(fields[0]) != Some(0) {
+                    add_site(key, mib, Weight::ONE);
+                }
+            }),
+        }
+    }
+
+    /// For a question, a sample context has a row for each of its lines. For an export, it has a
+    /// row for each run.
+    fn add_sample_runs(&mut self, runs: &[SidedRun<'_>], progress: &Progress) -> Result<()> {
+        progress.expect(runs.len() as u64);
+        let mut row_of_line = FxHashMap::<(u64, Option<u32>), usize>::default();
+        for &(run, side) in runs {
+            let profile = sample::load::load(self.db, run.id)?;
+            // A profile by pseudo-probes does not say on which lines they are.
+            let has_lines = !profile.flags.is_probe_based && self.export.is_none();
+            let mut records = Vec::new();
+            profile.walk_samples(|path, record, samples| {
+                let weighted = match &mut self.export {
+                    Some(export) => export.weighted_samples(run, path, samples),
+                    None => (samples > 0).then_some(samples),
+                };
+                records.extend(weighted.map(|samples| (path.to_vec(), record, samples)));
+            });
+            let first_item = self.table.stacks.items().len();
+            for (path, record, samples) in records {
+                let context = context_id(&path);
+                let shares = if has_lines {
+                    spread_over_lines(record, samples)
+                } else {
+                    vec![(None, samples)]
+                };
+                let mut stack = self.sample_stack(&path, has_lines, run)?;
+                for (line_offset, share) in shares {
+                    let next = self.table.stacks.len();
+                    let row = match self.export {
+                        Some(_) => next,
+                        None => *row_of_line.entry((context, line_offset)).or_insert(next),
+                    };
+                    if row == next {
+                        stack[0] = self.sample_callsite(leaf_of(&path), line_offset, run)?;
+                        self.table.stacks.push(stack.iter().copied());
+                        self.table.origins.push(StackOrigin::Id(context));
+                    }
+                    self.table.columns[0].add(row, side, share);
+                }
+            }
+            if let Some(export) = &mut self.export {
+                let callsites = &self.table.stacks.items()[first_item..];
+                export.note_names(self.db, run, &self.table, callsites)?;
+            }
+            progress.advance()?;
+        }
+        Ok(())
+    }
+
+    /// The callsites of a context, whose leaf is on no line yet.
+    fn sample_stack(
+        &mut self,
+        path: &[SampleFrame],
+        has_lines: bool,
+        run: &SelectedRun,
+    ) -> Result<Vec<u32>> {
+        let callsites = path.iter().rev().enumerate().map(|(depth, frame)| {
+            let line_offset = (has_lines && depth > 0).then_some(frame.location.offset);
+            self.sample_callsite(frame.function, line_offset, run)
+        });
+        callsites.collect()
+    }
+
+    fn sample_callsite(
+        &mut self,
+        guid: Guid,
+        line_offset: Option<u32>,
+        run: &SelectedRun,
+    ) -> Result<u32> {
+        let index = self.function(guid, run)?;
+        // A sample run keeps nothing by which to tell whether its lines have moved.
+        let function = &mut self.table.functions[index as usize];
+        function.has_guessed_lines |= function.build_id != run.run.build_id;
+        Ok(self.callsite_of(StackFrame { function: index, line_offset }))
+    }
+
+    /// The callsite that consists of just this frame.
+    fn callsite_of(&mut self, frame: StackFrame) -> u32 {
+        *self.callsite_of_frame.entry(frame).or_insert_with(|| {
+            if self.export.is_some() {
+                self.table.positions.push([FramePosition::default()]);
+            }
+            self.table.callsites.push([frame]) as u32
+        })
+    }
+}
+
+/// A record's total need not be the sum of its lines, so they share it in proportion.
+fn spread_over_lines(record: &Record, samples: u64) -> Vec<(Option<u32>, u64)> {
+    let whole: u128 = record.lines.values().map(|count| u128::from(*count)).sum();
+    if whole == 0 {
+        return vec![(None, samples)];
+    }
+    let mut shares = Vec::new();
+    let mut counted = 0;
+    let mut given = 0;
+    for (location, count) in &record.lines {
+        counted += u128::from(*count);
+        let due = if counted == whole {
+            samples
+        } else {
+            (counted.saturating_mul(samples.into()) / whole) as u64
+        };
+        if due > given {
+            shares.push((Some(location.offset), due - given));
+            given = due;
+        }
+    }
+    shares
+}
