@@ -5,7 +5,7 @@ use std::io::Read;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::text::{Lines, StreamError};
-use crate::model::code::calls::Position;
+use crate::model::code::calls::InlineLevel;
 use crate::model::ids::Guid;
 
 pub const BITCODE_MAGICS: [&[u8]; 2] = [b"BC\xC0\xDE", b"\xDE\xC0\x17\x0B"];
@@ -20,7 +20,7 @@ pub struct Call {
     pub symbol: Option<String>,
     pub is_to_alias: bool,
     /// Innermost first.
-    pub chain: Vec<Position>,
+    pub chain: Vec<InlineLevel>,
 }
 
 #[derive(Debug, Default)]
@@ -130,7 +130,7 @@ fn location_of(line: &str) -> Option<u32> {
     rest.split(',').next()?.parse().ok()
 }
 
-fn chain(nodes: &FxHashMap<u32, MetadataNode>, location: u32) -> Option<Vec<Position>> {
+fn chain(nodes: &FxHashMap<u32, MetadataNode>, location: u32) -> Option<Vec<InlineLevel>> {
     let mut chain = Vec::new();
     let mut next = Some(location);
     while let Some(location) = next {
@@ -142,7 +142,7 @@ fn chain(nodes: &FxHashMap<u32, MetadataNode>, location: u32) -> Option<Vec<Posi
             return None;
         };
         let (function, function_line) = function_around(nodes, scope)?;
-        chain.push(Position { function, function_line, line, column });
+        chain.push(InlineLevel { function, function_line, line, column });
         next = inlined_at;
     }
     Some(chain)

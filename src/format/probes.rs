@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::bytes::Cursor;
 use super::error::FormatError;
-use crate::model::code::probes::{Descriptor, Node, Probe, Probes};
+use crate::model::code::probes::{Descriptor, InlineNode, Probe, Probes};
 use crate::model::ids::Guid;
 use crate::model::sample::{Location, MAX_DEPTH};
 
@@ -101,7 +101,7 @@ impl ProbeReader<'_> {
             }
         }
         let root = caller.map_or(function, |(node, _)| self.probes.nodes[node as usize].root);
-        self.probes.nodes.push(Node {
+        self.probes.nodes.push(InlineNode {
             function,
             root,
             caller,

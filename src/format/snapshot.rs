@@ -17,7 +17,7 @@ use super::error::FormatError;
 use super::limits;
 use crate::base::ragged::Ragged;
 use crate::error::Warning;
-use crate::model::code::segment::Origin;
+use crate::model::code::segment::SegmentBase;
 use crate::model::heap::allocations::{AllocationList, Allocations};
 use crate::model::heap::mib::{Field, Mib};
 use crate::model::heap::timeline::StackTimeline;
@@ -159,12 +159,12 @@ pub struct Mapping {
     /// Exclusive.
     pub end: u64,
     /// A load bias does not hold for a binary that is linked at a fixed address.
-    pub origin: Origin,
+    pub origin: SegmentBase,
 }
 
 impl Mapping {
     /// For addresses that are as the linker gave them.
-    pub const AS_LINKED: Self = Self { start: 0, end: u64::MAX, origin: Origin::LoadBias(0) };
+    pub const AS_LINKED: Self = Self { start: 0, end: u64::MAX, origin: SegmentBase::LoadBias(0) };
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -11,7 +11,7 @@ use super::elf::{CodeSegment, ElfFile, PAGE};
 use super::symbols::SymbolTable;
 use super::{OpenModule, Symbolizer};
 use crate::format::snapshot::Mapping;
-use crate::model::code::segment::Origin;
+use crate::model::code::segment::SegmentBase;
 use crate::model::ids::BuildId;
 use crate::names::library_name::is_library;
 use crate::names::recorded_name;
@@ -199,9 +199,9 @@ impl<'a> Matcher<'a> {
         let mut biases = Vec::new();
         if let Some(mapping) = self.mapping() {
             match mapping.origin {
-                Origin::LoadBias(_) if self.file.has_fixed_address => biases.push(0),
-                Origin::LoadBias(bias) => biases.push(bias),
-                Origin::FileOffset(offset) => {
+                SegmentBase::LoadBias(_) if self.file.has_fixed_address => biases.push(0),
+                SegmentBase::LoadBias(bias) => biases.push(bias),
+                SegmentBase::FileOffset(offset) => {
                     let segments = self.file.segments.iter();
                     biases.extend(segments.filter_map(|code| bias_of(*code, mapping, offset)));
                 }

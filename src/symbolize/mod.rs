@@ -35,7 +35,7 @@ pub use module::{Miss, OpenModule, Resolution};
 pub use perf_binaries::Absence;
 
 use crate::error::{Result, Warning};
-use crate::model::code::segment::{Origin, Segment};
+use crate::model::code::segment::{Segment, SegmentBase};
 use crate::model::ids::{BuildId, Guid};
 use find::debug_files::DebugFiles;
 use find::search::Locator;
@@ -122,7 +122,7 @@ impl Symbolizer {
                     warnings.push(matched_without_id(&file.path));
                 }
                 segment.build_id = Some(file.identity().clone());
-                segment.origin = Origin::LoadBias(*bias);
+                segment.origin = SegmentBase::LoadBias(*bias);
                 Ok(())
             }
             [(first, _), (second, _), ..] if is_named(first) => {

@@ -18,7 +18,7 @@ use crate::format::error::FormatError;
 use crate::format::source::{
     FormatDefinition, Parsed, PrefixState, ReadMethod, Recognition, Shape,
 };
-use crate::model::code::segment::{Origin, Segment};
+use crate::model::code::segment::{Segment, SegmentBase};
 use crate::model::heap::allocations::{AllocationList, Allocations};
 use crate::model::heap::mib::{Field, FieldSet, LLVM_FIELD_COUNT, Mib};
 use crate::model::ids::BuildId;
@@ -331,7 +331,7 @@ fn read_segment(table: &mut Cursor<'_>) -> Result<Segment> {
     let id = id.ok_or_else(|| {
         FormatError::damaged(offset, format!("a build id claims {id_size} bytes"))
     })?;
-    Ok(Segment { start, end, origin: Origin::LoadBias(load_bias), build_id: BuildId::new(id) })
+    Ok(Segment { start, end, origin: SegmentBase::LoadBias(load_bias), build_id: BuildId::new(id) })
 }
 
 /// Versions 1 and 2 list the process's mappings, and leave the room for a build id empty.
@@ -340,7 +340,7 @@ fn read_mapping(table: &mut Cursor<'_>) -> Result<Segment> {
     let end = table.u64("a segment")?;
     let offset = table.u64("a segment")?;
     table.bytes(BuildId::MAX_LEN as u64, "a segment")?;
-    Ok(Segment { start, end, origin: Origin::FileOffset(offset), build_id: None })
+    Ok(Segment { start, end, origin: SegmentBase::FileOffset(offset), build_id: None })
 }
 
 /// Where in `file` the addresses of each stack lie, by the stack's id.

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::sample::trace::{Remark, Sample, Trace};
+use crate::model::sample::trace::{Sample, SampleNote, Trace};
 
 /// A sample without the program's frames. Its indexes are the trace's.
 pub struct DeferredSample {
@@ -22,7 +22,7 @@ impl DeferredSample {
         self.stack.extend(user_frames.iter().skip(self.has_user_frame.into()));
         let Self { event, stack, branches, .. } = &self;
         if stack.is_empty() {
-            trace.tally.add(Remark::NoStack, 1);
+            trace.tally.add(SampleNote::NoStack, 1);
         } else {
             trace.add(Sample { stack, branches, event: *event, count: 1 });
         }

@@ -8,7 +8,9 @@ use rustc_hash::FxHashMap;
 use super::address::Address;
 use super::event::PerfEvent;
 use super::line;
-use crate::model::sample::trace::{KERNEL_PATH, Kernel, MappedFile, Place, Remark, Trace};
+use crate::model::sample::trace::{
+    KERNEL_PATH, Kernel, MappedFile, SampleNote, Trace, TraceAddress,
+};
 
 /// The process id of the kernel's mappings, which every process has.
 pub const KERNEL_PROCESS: i64 = -1;
@@ -142,7 +144,7 @@ impl Mappings {
             PerfEvent::Thread { process, thread } => {
                 self.threads.insert(thread, process);
             }
-            PerfEvent::Lost(count) => trace.tally.add(Remark::Lost, count),
+            PerfEvent::Lost(count) => trace.tally.add(SampleNote::Lost, count),
             PerfEvent::Other => {}
         }
     }
@@ -188,18 +190,18 @@ impl Mappings {
     }
 
     /// Translates an address that a script gives as an offset in a file.
-    pub fn place_offset(&self, file: u32, offset: u64) -> Place {
+    pub fn place_offset(&self, file: u32, offset: u64) -> TraceAddress {
         let (file, shift) = self.copies.get(&file).copied().unwrap_or((file, 0));
-        Place::Mapped(file, offset.wrapping_add(shift))
+        TraceAddress::Mapped(file, offset.wrapping_add(shift))
     }
 
     /// Translates an address of `perf.data`. That has all events, so other processes' mappings are
     /// ignored.
-    pub fn place_exactly(&self, process: i64, address: u64) -> Place {
+    pub fn place_exactly(&self, process: i64, address: u64) -> TraceAddress {
         let find = |process| self.processes.get(&process)?.find(address);
         match find(process).or_else(|| find(KERNEL_PROCESS)) {
-            Some(found) => Place::Mapped(found.file, found.offset_of(address)),
-            None => Place::Unmapped(address),
+            Some(found) => TraceAddress::Mapped(found.file, found.offset_of(address)),
+            None => TraceAddress::Unmapped(address),
         }
     }
 
@@ -216,7 +218,7 @@ impl Mappings {
     }
 
     /// Translates the addresses of one sample of a script.
-    pub fn placer(&self, process: Option<i64>) -> impl FnMut(Address) -> Place {
+    pub fn placer(&self, process: Option<i64>) -> impl FnMut(Address) -> TraceAddress {
         let own = process.and_then(|process| self.processes.get(&process));
         let own = own.map_or(&self.everyone, Rc::as_ref);
         let mut last = CodeMapping::default();
@@ -232,10 +234,10 @@ impl Mappings {
             };
             match (found, file) {
                 (Some(found), _) => {
-                    Place::Mapped(file.unwrap_or(found.file), found.offset_of(value))
+                    TraceAddress::Mapped(file.unwrap_or(found.file), found.offset_of(value))
                 }
-                (None, Some(file)) => Place::Linked(file, value),
-                (None, None) => Place::Unmapped(value),
+                (None, Some(file)) => TraceAddress::Linked(file, value),
+                (None, None) => TraceAddress::Unmapped(value),
             }
         }
     }

@@ -18,7 +18,7 @@ use crate::format::snapshot::{
 };
 use crate::format::source::{Parsed, Shape};
 use crate::format::text::StreamError;
-use crate::model::code::segment::Origin;
+use crate::model::code::segment::SegmentBase;
 use crate::model::heap::allocations::AllocationList;
 
 /// The second is the name that the dynamic linker has for it.
@@ -185,7 +185,7 @@ impl ModuleTable {
 }
 
 fn mapping(found: &messages::Mapping) -> Option<Mapping> {
-    let origin = Origin::FileOffset(found.file_offset);
+    let origin = SegmentBase::FileOffset(found.file_offset);
     match (found.start, found.end) {
         // The writer has taken the load address off already, as `jemalloc_pprof` does.
         (0, 0 | u64::MAX) => Some(Mapping::AS_LINKED),

@@ -9,7 +9,7 @@ use super::sections::*;
 use super::{EXTENSIBLE_MAGIC, RAW_MAGIC, VERSION};
 use crate::format::bytes::put_uleb;
 use crate::model::ids::Guid;
-use crate::model::sample::summary::{CUTOFFS, Summary};
+use crate::model::sample::summary::{CUTOFFS, ProfileSummary};
 use crate::model::sample::{Location, Record, SampleProfile, leaf_of};
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -184,7 +184,7 @@ fn put_location(out: &mut Vec<u8>, location: Location) {
 }
 
 fn summary(profile: &SampleProfile) -> Vec<u8> {
-    let summary = Summary::of(profile);
+    let summary = ProfileSummary::of(profile);
     let mut out = Vec::new();
     put(
         &mut out,

@@ -8,7 +8,7 @@ use super::DumpError;
 use crate::format::error::FormatError;
 use crate::format::limits;
 use crate::format::snapshot::{self, Mapping, Module, Snapshot};
-use crate::model::code::segment::Origin;
+use crate::model::code::segment::SegmentBase;
 use crate::model::ids::BuildId;
 
 #[derive(Default)]
@@ -85,7 +85,7 @@ impl MappedRange {
         Some((self, name.as_bytes()))
     }
 
-    fn module(&self, file: &Self, origin: Origin) -> Module {
+    fn module(&self, file: &Self, origin: SegmentBase) -> Module {
         Module {
             path: file.name.clone(),
             build_id: file.build_id.clone(),
@@ -162,7 +162,7 @@ impl MemoryMap {
             let anonymous = &self.ranges[anonymous_from..index];
             modules.extend(moved_code(anonymous, first_of_file, &self.ranges[index..]));
             if range.is_executable {
-                modules.push(range.module(range, Origin::FileOffset(range.file_offset)));
+                modules.push(range.module(range, SegmentBase::FileOffset(range.file_offset)));
             }
             limits::MODULES.check(modules.len())?;
             first_of_file.get_or_insert(range);
@@ -221,5 +221,5 @@ fn moved_code(
         None => return Vec::new(),
     };
     let code = inside.iter().filter(|range| range.is_executable);
-    code.map(|range| range.module(file, Origin::LoadBias(image_start))).collect()
+    code.map(|range| range.module(file, SegmentBase::LoadBias(image_start))).collect()
 }

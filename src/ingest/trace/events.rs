@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::error::{Error, Result, Warning};
 use crate::model::sample::add_to;
 use crate::model::sample::event::{Event, EventIdentity, core_of};
-use crate::model::sample::trace::{Remark, Trace};
+use crate::model::sample::trace::{SampleNote, Trace};
 
 /// An event that has samples.
 struct SampledEvent<'a> {
@@ -81,7 +81,7 @@ pub fn keep_one(trace: &mut Trace, wanted: Option<&str>) -> Result<Option<Warnin
         )
     });
     let kept = Vec::from_iter(kept.iter().map(|event| event.index));
-    trace.keep_samples(Remark::OtherEvent, |sample| kept.contains(&sample.event));
+    trace.keep_samples(SampleNote::OtherEvent, |sample| kept.contains(&sample.event));
     Ok(warning)
 }
 

@@ -7,7 +7,7 @@ use crate::ingest::profile::Profile;
 use crate::model::profilers::PERF;
 use crate::model::runs::recording::RATE_LABEL;
 use crate::model::sample::event::EventIdentity;
-use crate::model::sample::trace::{MappedFile, Remark, Trace};
+use crate::model::sample::trace::{MappedFile, SampleNote, Trace};
 use crate::model::time::Time;
 
 /// The kernel cuts the name of a process to this many bytes.
@@ -18,7 +18,7 @@ pub fn describe(trace: &Trace, ignores_stacks: bool, profile: &mut Profile) {
     let recording = &mut profile.recording;
     recording.profiler = Some(PERF.to_owned());
     recording.is_coarse = !trace.has_branches();
-    recording.is_cut_short = Some(trace.is_cut_short || trace.tally.get(Remark::CutShort) > 0);
+    recording.is_cut_short = Some(trace.is_cut_short || trace.tally.get(SampleNote::CutShort) > 0);
     recording.time = trace.started_at.map(|nanoseconds| Time((nanoseconds / 1_000_000_000) as i64));
     recording.event = event.map(|event| EventIdentity::of(&event.name).to_string());
     let unwinder = match event.and_then(|event| event.unwinder) {

@@ -22,14 +22,14 @@ pub type Anchor = (CallPosition, Guid);
 
 /// One level of a call's inline chain.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Position {
+pub struct InlineLevel {
     pub function: Guid,
     pub function_line: u32,
     pub line: u32,
     pub column: u32,
 }
 
-impl Position {
+impl InlineLevel {
     pub fn place(self) -> CallPosition {
         (self.line.wrapping_sub(self.function_line) & LINE_OFFSET_MASK, self.column)
     }
@@ -53,7 +53,7 @@ impl CallLists {
     /// Adds a call to each function of its inline `chain`, which is innermost first. Each outer
     /// function counts as calling the function that was inlined into it. Without a `callee`, the
     /// innermost function gets no anchor.
-    pub fn add_call(&mut self, mut callee: Option<Guid>, chain: impl Iterator<Item = Position>) {
+    pub fn add_call(&mut self, mut callee: Option<Guid>, chain: impl Iterator<Item = InlineLevel>) {
         for position in chain {
             let list = self.0.entry(position.function).or_default();
             list.line.get_or_insert(position.function_line);

@@ -17,7 +17,7 @@ pub struct Descriptor {
 
 /// One copy of a function: on its own, or inlined into another.
 #[derive(Debug)]
-pub struct Node {
+pub struct InlineNode {
     pub function: Guid,
     /// The outermost function that it is inlined into, or `function` if it is not inlined.
     pub root: Guid,
@@ -50,7 +50,7 @@ impl Probe {
 #[derive(Debug, Default)]
 pub struct Probes {
     pub descriptors: FxHashMap<Guid, Descriptor>,
-    pub nodes: Vec<Node>,
+    pub nodes: Vec<InlineNode>,
     /// By address, and then in the order of the file.
     pub all: Vec<Probe>,
     /// How many probes were left out because their function has no descriptor.
@@ -86,7 +86,7 @@ impl Probes {
                 frames.clear();
                 break;
             }
-            let Node { function, caller, .. } = self.nodes[node as usize];
+            let InlineNode { function, caller, .. } = self.nodes[node as usize];
             inner.push(SampleFrame { function, location: Location { offset, discriminator: 0 } });
             step = caller;
         }

@@ -8,20 +8,20 @@ pub struct Segment {
     pub start: u64,
     /// Exclusive.
     pub end: u64,
-    pub origin: Origin,
+    pub origin: SegmentBase,
     pub build_id: Option<BuildId>,
 }
 
 /// How a segment's addresses relate to its file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Origin {
+pub enum SegmentBase {
     /// What the loader added to the module's link-time addresses.
     LoadBias(u64),
     /// The segment is whole pages of the file, from this byte on.
     FileOffset(u64),
 }
 
-impl Origin {
+impl SegmentBase {
     /// Translates an address in a segment that begins at `start`. A load bias gives the link-time
     /// address, and a file offset gives the offset in the file.
     pub fn locate(self, start: u64, address: u64) -> u64 {

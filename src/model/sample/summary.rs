@@ -13,7 +13,7 @@ pub const CUTOFFS: [u64; 16] = [
 ];
 
 #[derive(Debug, Default)]
-pub struct Summary {
+pub struct ProfileSummary {
     /// The sum of all counts. It wraps on overflow, as LLVM's does.
     pub total: u64,
     pub max_count: u64,
@@ -25,7 +25,7 @@ pub struct Summary {
     pub reached: [(u64, u64); CUTOFFS.len()],
 }
 
-impl Summary {
+impl ProfileSummary {
     pub fn of(profile: &SampleProfile) -> Self {
         let heads = heads_by_function(profile);
         let mut counts = line_counts(profile);

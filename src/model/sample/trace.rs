@@ -26,7 +26,7 @@ pub fn is_kernel_address(address: u64) -> bool {
 
 /// An address in a form that does not depend on where its file was loaded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Place {
+pub enum TraceAddress {
     /// An index into [`Trace::files`], and an offset in that file. In the kernel, it is the
     /// distance from [`Kernel::anchor`].
     Mapped(u32, u64),
@@ -40,7 +40,7 @@ pub enum Place {
     Unmapped(u64),
 }
 
-impl Place {
+impl TraceAddress {
     /// An index into [`Trace::files`].
     pub fn file(self) -> Option<u32> {
         match self {
@@ -116,7 +116,7 @@ pub fn is_perf_map(path: &[u8]) -> bool {
 
 /// What a recording says of the processes that mapped a file.
 #[derive(Clone, Debug, Default)]
-pub struct Users {
+pub struct FileUsers {
     pub processes: BTreeSet<i64>,
     /// The names by which it was started as a program. The kernel cuts each to 15 bytes.
     pub started_as: BTreeSet<String>,
@@ -155,17 +155,17 @@ pub struct Sample<'a> {
 #[derive(Debug, Default)]
 pub struct Trace {
     pub files: IndexSet<MappedFile, FxBuildHasher>,
-    pub frames: IndexSet<Place, FxBuildHasher>,
+    pub frames: IndexSet<TraceAddress, FxBuildHasher>,
     /// The frames that were read from repeated `(inlined)` lines. Such lines may stand for one
     /// call, or for several recursive ones.
     pub uncounted_frames: FxHashSet<u32>,
     /// The symbols that the script printed, by the index of the frame.
     pub symbols: FxHashMap<u32, PrintedSymbol>,
     /// The source and the target of each branch.
-    pub branches: IndexSet<(Place, Place), FxBuildHasher>,
+    pub branches: IndexSet<(TraceAddress, TraceAddress), FxBuildHasher>,
     pub events: Vec<Event>,
     /// The processes that mapped each file, by the index of the file.
-    pub users: BTreeMap<u32, Users>,
+    pub users: BTreeMap<u32, FileUsers>,
     /// The arguments of `perf record` itself.
     pub command_line: Vec<String>,
     /// When perf began to record, in nanoseconds since 1970.
@@ -180,7 +180,7 @@ pub struct Trace {
     pub has_stacks: bool,
     /// Whether the recording ended early.
     pub is_cut_short: bool,
-    pub tally: Tally,
+    pub tally: SampleTally,
 }
 
 impl Trace {
@@ -227,7 +227,7 @@ impl Trace {
     }
 
     /// Drops the samples that fail the test, for this reason.
-    pub fn keep_samples(&mut self, reason: Remark, test: impl Fn(Sample<'_>) -> bool) {
+    pub fn keep_samples(&mut self, reason: SampleNote, test: impl Fn(Sample<'_>) -> bool) {
         self.samples.retain(|key, count| {
             let is_kept = test(Self::decode(key, *count));
             if !is_kept {
@@ -250,7 +250,7 @@ impl Trace {
 /// What happened to a sample: it was used, or dropped for one reason. The last four are faults in
 /// what was used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Remark {
+pub enum SampleNote {
     Used,
     Outside,
     InPrologue,
@@ -267,10 +267,10 @@ pub enum Remark {
 
 /// How many samples each note applies to.
 #[derive(Clone, Debug, Default)]
-pub struct Tally(BTreeMap<Remark, u64>);
+pub struct SampleTally(BTreeMap<SampleNote, u64>);
 
-impl Tally {
-    pub fn add(&mut self, remark: Remark, count: u64) {
+impl SampleTally {
+    pub fn add(&mut self, remark: SampleNote, count: u64) {
         add_to(&mut self.0, remark, count);
     }
 
@@ -280,32 +280,35 @@ impl Tally {
         }
     }
 
-    pub fn get(&self, remark: Remark) -> u64 {
+    pub fn get(&self, remark: SampleNote) -> u64 {
         self.0.get(&remark).copied().unwrap_or(0)
     }
 
     pub fn report(&self) -> TraceReport {
-        let list = |texts: &[(Remark, &'static str)]| {
+        let list = |texts: &[(SampleNote, &'static str)]| {
             let counted = texts.iter().map(|(remark, text)| (*text, self.get(*remark)));
             counted.filter(|(_, count)| *count > 0).collect()
         };
         TraceReport {
-            used: self.get(Remark::Used),
+            used: self.get(SampleNote::Used),
             is_coarse: false,
             dropped: list(&[
-                (Remark::Outside, "outside the binary"),
-                (Remark::InPrologue, "in a prologue or epilogue, where the stack is unreliable"),
-                (Remark::NoBranches, "without branch records"),
-                (Remark::NoStack, "without a call stack"),
-                (Remark::OtherEvent, "of other events"),
-                (Remark::Lost, "that perf lost while it recorded"),
-                (Remark::CutShort, "cut short at the end of the file"),
+                (SampleNote::Outside, "outside the binary"),
+                (
+                    SampleNote::InPrologue,
+                    "in a prologue or epilogue, where the stack is unreliable",
+                ),
+                (SampleNote::NoBranches, "without branch records"),
+                (SampleNote::NoStack, "without a call stack"),
+                (SampleNote::OtherEvent, "of other events"),
+                (SampleNote::Lost, "that perf lost while it recorded"),
+                (SampleNote::CutShort, "cut short at the end of the file"),
             ]),
             oddities: list(&[
-                (Remark::DamagedRecord, "samples that end at a damaged branch record"),
-                (Remark::BrokenRange, "samples with branches that do not follow each other"),
-                (Remark::ReturnWithoutCall, "returns to an address with no call before it"),
-                (Remark::ProbeWithoutDescriptor, "probes left out for having no descriptor"),
+                (SampleNote::DamagedRecord, "samples that end at a damaged branch record"),
+                (SampleNote::BrokenRange, "samples with branches that do not follow each other"),
+                (SampleNote::ReturnWithoutCall, "returns to an address with no call before it"),
+                (SampleNote::ProbeWithoutDescriptor, "probes left out for having no descriptor"),
             ]),
         }
     }

@@ -16,7 +16,7 @@ use std::path::PathBuf;
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::ids::{BuildId, Guid};
 use crate::model::sample::run::Hosts;
-use crate::model::sample::summary::Summary;
+use crate::model::sample::summary::ProfileSummary;
 use crate::model::sample::{SampleProfile, WAS_INLINED};
 use crate::symbolize::Symbolizer;
 use sizes::CodeSizes;
@@ -86,7 +86,7 @@ impl Preinline {
                  `SampleOptions::preinline`",
             ));
         }
-        let summary = Summary::of(profile);
+        let summary = ProfileSummary::of(profile);
         let mut tree = ContextTree::new(std::mem::take(&mut profile.records));
         let mut symbolizer = Symbolizer::new(std::slice::from_ref(&self.binary), &self.debug_dirs)?;
         let ids = symbolizer.named_binaries()?;

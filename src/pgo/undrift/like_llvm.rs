@@ -2,7 +2,7 @@
 //! direct calls of IR, by their longest common subsequence.
 
 use super::moves::{FunctionMove, Moves};
-use crate::model::code::calls::{ALLOCATOR, Anchor, CallLists, Position, is_operator_new};
+use crate::model::code::calls::{ALLOCATOR, Anchor, CallLists, InlineLevel, is_operator_new};
 use crate::model::ids::Guid;
 
 /// The search keeps a row per difference, so its memory grows with the square of this.
@@ -12,7 +12,7 @@ pub const MOST_DIFFERENCES: usize = 10_000;
 /// Fails with a function whose two lists are too different.
 pub fn moves<'a>(
     profile: &CallLists,
-    calls: impl Iterator<Item = (&'a str, &'a [Position])>,
+    calls: impl Iterator<Item = (&'a str, &'a [InlineLevel])>,
 ) -> Result<Moves, Guid> {
     let target = call_lists(profile, calls);
     let mut moves = Moves::default();
@@ -34,7 +34,7 @@ pub fn moves<'a>(
 /// The calls of the target, with allocators unnamed as they are in a profile.
 fn call_lists<'a>(
     profile: &CallLists,
-    calls: impl Iterator<Item = (&'a str, &'a [Position])>,
+    calls: impl Iterator<Item = (&'a str, &'a [InlineLevel])>,
 ) -> CallLists {
     let is_profiled =
         |function| profile.0.get(&function).is_some_and(|list| !list.anchors.is_empty());

@@ -9,7 +9,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use super::increase;
 use crate::model::code::program::{Flow, InstructionIndex, Program};
 use crate::model::sample::run::Hosts;
-use crate::model::sample::trace::{Place, Remark, Sample, Tally, Trace};
+use crate::model::sample::trace::{Sample, SampleNote, SampleTally, Trace, TraceAddress};
 
 /// An instruction of the program, or `None` for anywhere else.
 pub type MaybeInstruction = Option<InstructionIndex>;
@@ -78,7 +78,7 @@ impl RangeAndBranchCounts {
 pub struct Counters {
     /// By the calls that led there, outermost first, since the last frame outside the program.
     pub by_callers: IndexMap<Box<[InstructionIndex]>, RangeAndBranchCounts, FxBuildHasher>,
-    pub tally: Tally,
+    pub tally: SampleTally,
 }
 
 impl Counters {
@@ -150,11 +150,11 @@ pub fn count(
     trace: &Trace,
     program: &Program,
     has_contexts: bool,
-    site: impl Fn(Place) -> MaybeInstruction,
+    site: impl Fn(TraceAddress) -> MaybeInstruction,
 ) -> Counters {
-    let stack_entry = |place: &Place| StackEntry {
+    let stack_entry = |place: &TraceAddress| StackEntry {
         site: site(*place),
-        is_offset: matches!(place, Place::Offset(_)),
+        is_offset: matches!(place, TraceAddress::Offset(_)),
     };
     let unwinder = Unwinder {
         program,
@@ -179,16 +179,16 @@ pub fn count(
 }
 
 impl Unwinder<'_> {
-    fn unwind(&self, sample: Sample<'_>, counters: &mut Counters) -> Remark {
+    fn unwind(&self, sample: Sample<'_>, counters: &mut Counters) -> SampleNote {
         let branches = sample.branches.iter().map(|branch| self.branches[*branch as usize]);
         let branches = Vec::from_iter(branches.filter(|branch| *branch != (None, None)));
         let sampled =
             sample.stack.first().and_then(|frame| self.stack_entries[*frame as usize].site);
         if branches.is_empty() {
-            return Remark::Outside;
+            return SampleNote::Outside;
         }
         if sampled.is_some_and(|sampled| self.program.is_in_prologue_or_epilogue(sampled)) {
-            return Remark::InPrologue;
+            return SampleNote::InPrologue;
         }
         let mut callers = if self.has_contexts { self.callers(sample.stack) } else { Vec::new() };
         let mut newer_source: Option<MaybeInstruction> = None;
@@ -208,7 +208,7 @@ impl Unwinder<'_> {
             if is_broken {
                 callers.clear();
             } else if self.has_contexts && !self.undo(from, to, &mut callers) {
-                counters.tally.add(Remark::ReturnWithoutCall, sample.count);
+                counters.tally.add(SampleNote::ReturnWithoutCall, sample.count);
             }
             if let Some(to) = to {
                 let callers = if from.is_some() { inside(&callers) } else { &[] };
@@ -217,9 +217,9 @@ impl Unwinder<'_> {
             }
         }
         if is_broken {
-            counters.tally.add(Remark::BrokenRange, sample.count);
+            counters.tally.add(SampleNote::BrokenRange, sample.count);
         }
-        Remark::Used
+        SampleNote::Used
     }
 
     fn is_straight(&self, first: InstructionIndex, last: InstructionIndex) -> bool {

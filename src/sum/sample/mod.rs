@@ -16,7 +16,7 @@ use crate::model::profilers::PERF;
 use crate::model::runs::coarse;
 use crate::model::runs::selection::Selected;
 use crate::model::sample::merge::Merger;
-use crate::model::sample::summary::Summary;
+use crate::model::sample::summary::ProfileSummary;
 use crate::model::sample::{Flags, Names, SHOULD_BE_INLINED, SampleProfile};
 use crate::pgo::cold::{self, ColdPolicy};
 use crate::pgo::undrift::Undrift;
@@ -40,7 +40,7 @@ pub fn load(
     let tally = mover.map(Mover::finish).transpose()?.unwrap_or_default();
     let cold_count = options.cold_count.or_else(|| {
         // What is cold is settled before the pre-inliner merges anything.
-        options.preinline.is_some().then(|| Summary::of(&sum).cold_threshold())
+        options.preinline.is_some().then(|| ProfileSummary::of(&sum).cold_threshold())
     });
     if let Some(preinline) = &options.preinline {
         preinlining::apply(preinline, &mut sum, input, cold_count, undrift.is_some())?;
@@ -138,7 +138,7 @@ fn convert(
 ) {
     if options.trim_cold || options.merge_cold_to_depth.is_some() {
         let policy = ColdPolicy {
-            threshold: cold_count.unwrap_or_else(|| Summary::of(profile).cold_threshold()),
+            threshold: cold_count.unwrap_or_else(|| ProfileSummary::of(profile).cold_threshold()),
             merge_to_depth: options.merge_cold_to_depth.map(NonZeroUsize::get),
             trims: options.trim_cold,
         };

@@ -20,7 +20,7 @@ use rustc_hash::FxHashMap;
 
 use super::symbols::SymbolTable;
 use super::{Resolution, SymbolizeError};
-use crate::model::code::calls::Position;
+use crate::model::code::calls::InlineLevel;
 use crate::model::ids::Guid;
 use crate::names::symbol::before_optimization;
 use declaration::Declaration;
@@ -87,7 +87,11 @@ impl DebugInfo {
 
     /// Fills `chain` for an address, innermost first. It stays empty if the address has no debug
     /// info. This copies no names, so it is far quicker than [`Self::resolve`].
-    pub fn positions(&self, address: u64, chain: &mut Vec<Position>) -> Result<(), SymbolizeError> {
+    pub fn positions(
+        &self,
+        address: u64,
+        chain: &mut Vec<InlineLevel>,
+    ) -> Result<(), SymbolizeError> {
         chain.clear();
         self.0.with_dependent(|sections, index| {
             index.positions(sections, address, chain).map_err(|error| unreadable(sections, error))
@@ -276,7 +280,7 @@ impl<'a> DwarfIndex<'a> {
         &self,
         sections: &'a Sections,
         address: u64,
-        positions: &mut Vec<Position>,
+        positions: &mut Vec<InlineLevel>,
     ) -> gimli::Result<()> {
         let Some(unit) = self.finish_lookup(sections, self.chains.find_dwarf_and_unit(address))
         else {
@@ -295,7 +299,7 @@ impl<'a> DwarfIndex<'a> {
                 }
             };
             let location = frame.location.as_ref();
-            positions.push(Position {
+            positions.push(InlineLevel {
                 function,
                 function_line,
                 line: location.and_then(|at| at.line).unwrap_or(0),

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::libraries;
 use crate::error::{Error, Result};
-use crate::model::code::segment::{Origin, Segment};
+use crate::model::code::segment::{Segment, SegmentBase};
 use crate::model::ids::BuildId;
 use crate::symbolize::elf::{CodeSegment, ElfFile, PAGE};
 use crate::symbolize::{SHOWN_FILES, SymbolizeError};
@@ -129,14 +129,14 @@ fn fitting_among(
 fn load_bias(file: &ElfFile, code: CodeSegment, segment: &Segment) -> Option<u64> {
     let size = segment.end.checked_sub(segment.start)?;
     let (fits, bias) = match segment.origin {
-        Origin::LoadBias(recorded) => {
+        SegmentBase::LoadBias(recorded) => {
             let bias = segment.start.wrapping_sub(code.address);
             // This runtime would have recorded the build id of a file that has one.
             let fits = file.build_id.is_none() && bias == recorded && size == code.size;
             (fits, bias)
         }
         // Older runtimes record the mapping, which is made of whole pages.
-        Origin::FileOffset(offset) => {
+        SegmentBase::FileOffset(offset) => {
             let first_page = code.address / PAGE * PAGE;
             let end = code.address.checked_add(code.size)?.checked_next_multiple_of(PAGE)?;
             let fits = offset == code.file_offset / PAGE * PAGE && size == end - first_page;

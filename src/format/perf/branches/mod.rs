@@ -34,7 +34,7 @@ use super::problem::{
 };
 use super::{MAX_ENTRIES, event, line};
 use crate::model::ids::BuildId;
-use crate::model::sample::trace::{MappedFile, Place, Remark, Trace, is_perf_map};
+use crate::model::sample::trace::{MappedFile, SampleNote, Trace, TraceAddress, is_perf_map};
 use sample::LineExtent;
 use stack::PendingStack;
 
@@ -101,7 +101,7 @@ impl BranchScriptReader {
     }
 
     pub fn finish(mut self) -> Trace {
-        self.abandon_sample(Remark::CutShort);
+        self.abandon_sample(SampleNote::CutShort);
         self.trace
     }
 
@@ -109,10 +109,10 @@ impl BranchScriptReader {
     pub fn line(&mut self, line: &[u8], is_ended: bool) -> Result<(), ScriptError> {
         if let Some(value) = line::bare_frame(line) {
             self.note_tab();
-            return self.push(Address { file: None, value }, Place::Offset(value));
+            return self.push(Address { file: None, value }, TraceAddress::Offset(value));
         }
         if line.trim_ascii_start().is_empty() {
-            self.abandon_sample(Remark::NoBranches);
+            self.abandon_sample(SampleNote::NoBranches);
             return Ok(());
         }
         if self.is_comment(line) || line::is_source_code(line) {
@@ -153,7 +153,7 @@ impl BranchScriptReader {
         let process = self.mappings.process_in(line);
         let is_within_stack = !self.stack.frames.is_empty();
         if let Some(count) = self.repeat_count(line)? {
-            self.abandon_sample(Remark::NoBranches);
+            self.abandon_sample(SampleNote::NoBranches);
             if self.count.replace(count).is_some() && !self.has_tabs {
                 return Err(FRAME_OR_COUNT);
             }
@@ -165,13 +165,13 @@ impl BranchScriptReader {
             }
             return self.frame(&frame, line);
         } else if !is_ended && !is_within_stack {
-            self.trace.tally.add(Remark::CutShort, self.count.take().unwrap_or(1));
+            self.trace.tally.add(SampleNote::CutShort, self.count.take().unwrap_or(1));
         } else if is_within_stack && process.is_none() && line::is_source_position(line) {
             if line::is_marked_inlined(line) {
                 self.stack.mark_inlined();
             }
         } else if !is_within_stack || process.is_some() || line.ends_with(b" ") {
-            self.abandon_sample(Remark::NoBranches);
+            self.abandon_sample(SampleNote::NoBranches);
             self.process = process;
         }
         Ok(())
@@ -229,7 +229,7 @@ impl BranchScriptReader {
     /// without branch records, except for the last `spared`.
     fn drop_lines(&mut self, spared: usize) {
         let samples = self.stack.frames.len().saturating_sub(spared);
-        self.trace.tally.add(Remark::NoBranches, samples as u64);
+        self.trace.tally.add(SampleNote::NoBranches, samples as u64);
         self.stack.clear();
     }
 
@@ -250,8 +250,8 @@ impl BranchScriptReader {
             _ if frame.path.is_some_and(is_perf_map) => self.mappings.placer(self.process)(address),
             Some(Some(file)) => self.mappings.place_offset(file, address.value),
             // The line names a file that no event has mapped.
-            Some(None) => Place::Unmapped(u64::MAX),
-            None => Place::Offset(address.value),
+            Some(None) => TraceAddress::Unmapped(u64::MAX),
+            None => TraceAddress::Offset(address.value),
         };
         self.push(address, as_offset)?;
         if line::is_marked_inlined(line) {
@@ -261,7 +261,7 @@ impl BranchScriptReader {
     }
 
     #[inline]
-    fn push(&mut self, address: Address, as_offset: Place) -> Result<(), ScriptError> {
+    fn push(&mut self, address: Address, as_offset: TraceAddress) -> Result<(), ScriptError> {
         if self.stack.frames.len() == MAX_ENTRIES {
             if self.trace.has_stacks {
                 return Err(TOO_LONG);
@@ -272,7 +272,7 @@ impl BranchScriptReader {
         Ok(())
     }
 
-    fn abandon_sample(&mut self, reason: Remark) {
+    fn abandon_sample(&mut self, reason: SampleNote) {
         if !self.stack.frames.is_empty() {
             self.trace.tally.add(reason, self.count.take().unwrap_or(1));
             self.stack.clear();

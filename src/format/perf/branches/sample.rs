@@ -4,7 +4,7 @@ use super::BranchScriptReader;
 use crate::format::perf::address_cache::MappingState;
 use crate::format::perf::problem::{HEADING_OR_FRAME, ScriptError, TOO_LONG};
 use crate::format::perf::{MAX_ENTRIES, line};
-use crate::model::sample::trace::{Place, Remark, Sample, Trace, is_kernel_address};
+use crate::model::sample::trace::{Sample, SampleNote, Trace, TraceAddress, is_kernel_address};
 
 /// A sampled address is at most this far from the target of the newest branch.
 const MAX_DISTANCE_FROM_BRANCH: u64 = 1 << 14;
@@ -62,14 +62,14 @@ impl BranchScriptReader {
         }
         let count = self.count.take().unwrap_or(1);
         if !is_ended && (!is_whole || extent.is_less_than(previous)) {
-            self.trace.tally.add(Remark::CutShort, count);
+            self.trace.tally.add(SampleNote::CutShort, count);
         } else if self.records.is_empty() {
-            self.trace.tally.add(Remark::NoBranches, count);
+            self.trace.tally.add(SampleNote::NoBranches, count);
         } else if self.trace.has_stacks && !has_stack {
-            self.trace.tally.add(Remark::NoStack, count);
+            self.trace.tally.add(SampleNote::NoStack, count);
         } else {
             if !is_whole {
-                self.trace.tally.add(Remark::DamagedRecord, count);
+                self.trace.tally.add(SampleNote::DamagedRecord, count);
             }
             self.keep(count);
         }
@@ -119,16 +119,16 @@ impl BranchScriptReader {
         let (_, target_place) = self.trace.branches[self.branch_indexes[0] as usize];
         if is_near(target_address.value) {
             self.stacks_are_offsets = false;
-        } else if let Place::Mapped(_, offset) = target_place
+        } else if let TraceAddress::Mapped(_, offset) = target_place
             && is_near(offset)
         {
             self.stacks_are_offsets = true;
         }
         // So it is also in that target's file.
-        if let Place::Offset(offset) = sampled.as_offset
-            && let Place::Mapped(file, _) = target_place
+        if let TraceAddress::Offset(offset) = sampled.as_offset
+            && let TraceAddress::Mapped(file, _) = target_place
         {
-            sampled.as_offset = Place::Mapped(file, offset);
+            sampled.as_offset = TraceAddress::Mapped(file, offset);
         }
     }
 

@@ -3,13 +3,13 @@
 use std::ops::Range;
 
 use crate::format::perf::address::Address;
-use crate::model::sample::trace::Place;
+use crate::model::sample::trace::TraceAddress;
 
 #[derive(Clone, Copy, Debug)]
 pub struct StackFrame {
     pub address: Address,
     /// What the address means if it is an offset.
-    pub as_offset: Place,
+    pub as_offset: TraceAddress,
     /// Whether the last of its lines says `(inlined)`.
     is_inlined: bool,
     is_repeated: bool,
@@ -40,7 +40,7 @@ impl PendingStack {
     }
 
     #[inline]
-    pub fn push(&mut self, address: Address, as_offset: Place) {
+    pub fn push(&mut self, address: Address, as_offset: TraceAddress) {
         let frame = StackFrame { address, as_offset, is_inlined: false, is_repeated: false };
         match self.frames.last_mut() {
             // perf prints an address once for each function that is inlined there, and then for

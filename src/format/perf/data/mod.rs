@@ -16,7 +16,7 @@ use crate::error::Warning;
 use crate::format::bytes::{Cursor, little_endian};
 use crate::format::error::FormatError;
 use crate::format::text::StreamError;
-use crate::model::sample::trace::{Remark, Trace};
+use crate::model::sample::trace::{SampleNote, Trace};
 use dispatch::Dispatcher;
 use layout::EventAttr;
 use record::RecordHeader;
@@ -100,7 +100,7 @@ fn warnings(trace: &Trace, lacks_stacks: bool) -> Vec<Warning> {
             "stop perf with Ctrl-C or SIGTERM, and wait for it to exit",
         ));
     }
-    if let lost @ 1.. = trace.tally.get(Remark::Lost) {
+    if let lost @ 1.. = trace.tally.get(SampleNote::Lost) {
         warnings.push(Warning::new(
             format!("perf lost {lost} of its samples, so the busiest moments count too little"),
             "record with a lower -F, or give `perf record` larger buffers, such as -m 16M",

@@ -12,7 +12,7 @@ use crate::format::perf::event::PerfEvent;
 use crate::format::perf::mappings::{KERNEL_PROCESS, Mappings};
 use crate::model::ids::BuildId;
 use crate::model::sample::trace::{
-    MappedFile, RECORD_ALL_BRANCHES, Remark, Trace, is_kernel_address,
+    MappedFile, RECORD_ALL_BRANCHES, SampleNote, Trace, is_kernel_address,
 };
 
 const MMAP: u32 = 1;
@@ -108,7 +108,7 @@ impl TraceBuilder {
         self.samples.finish(&mut trace);
         let layouts = self.layouts.iter().enumerate();
         trace.events = layouts.map(|(index, layout)| layout.event(names.get(index))).collect();
-        trace.tally.add(Remark::Lost, self.lost_as_reported.max(self.lost_as_summed));
+        trace.tally.add(SampleNote::Lost, self.lost_as_reported.max(self.lost_as_summed));
 
         let has_branches = trace.has_branches();
         let filter_of = |event: u32| self.layouts[event as usize].narrow_filter();
@@ -121,10 +121,10 @@ impl TraceBuilder {
         let mut used = self.layouts.iter().filter(|layout| layout.has_branches() || !has_branches);
         trace.has_stacks = used.any(EventAttr::has_stacks);
         if has_branches {
-            trace.keep_samples(Remark::NoBranches, |sample| !sample.branches.is_empty());
+            trace.keep_samples(SampleNote::NoBranches, |sample| !sample.branches.is_empty());
         }
         if trace.has_stacks {
-            trace.keep_samples(Remark::NoStack, |sample| !sample.stack.is_empty());
+            trace.keep_samples(SampleNote::NoStack, |sample| !sample.stack.is_empty());
         }
         Ok(trace)
     }

@@ -7,7 +7,7 @@ use crate::format::bytes::little_endian;
 use crate::format::perf::address_cache::{AddressCache, MappingState};
 use crate::format::perf::deferred::{Deferred, DeferredSample};
 use crate::format::perf::mappings::Mappings;
-use crate::model::sample::trace::{Remark, Sample, Trace, is_kernel_address};
+use crate::model::sample::trace::{Sample, SampleNote, Trace, is_kernel_address};
 
 /// From here up, an entry of a stack is no address. It says whose frames follow.
 const FIRST_MARK: u64 = -4095i64 as u64;
@@ -68,7 +68,7 @@ impl SampleDecoder {
                 None => self.deferred.add(cookie, waiting),
             }
         } else if stack.is_empty() && branches.is_empty() {
-            trace.tally.add(Remark::NoStack, 1);
+            trace.tally.add(SampleNote::NoStack, 1);
         } else {
             trace.add(Sample { stack, branches, event, count: 1 });
         }

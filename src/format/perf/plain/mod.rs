@@ -21,7 +21,8 @@ use super::problem::{DAMAGED_MAP, ScriptError, TOO_LONG, UNREADABLE_FRAME, UNREA
 use super::{MAX_ENTRIES, event, line};
 use crate::format::error::FormatError;
 use crate::model::sample::trace::{
-    MappedFile, Place, PrintedSymbol, Remark, Sample, Trace, is_kernel_address, is_perf_map,
+    MappedFile, PrintedSymbol, Sample, SampleNote, Trace, TraceAddress, is_kernel_address,
+    is_perf_map,
 };
 use columns::{ADDRESS_WIDTH, PrintedFile, PrintedFrame};
 
@@ -78,7 +79,7 @@ impl PlainScriptReader {
             }
             self.stack.clear();
             self.state = SampleState::Between;
-            self.trace.tally.add(Remark::CutShort, 1);
+            self.trace.tally.add(SampleNote::CutShort, 1);
             return Ok(());
         }
         if self.is_frame(line) {
@@ -174,7 +175,7 @@ impl PlainScriptReader {
         match std::mem::take(&mut self.state) {
             SampleState::Between => {}
             SampleState::AfterHeading if self.cookie.is_some() => {}
-            SampleState::AfterHeading => self.trace.tally.add(Remark::NoStack, 1),
+            SampleState::AfterHeading => self.trace.tally.add(SampleNote::NoStack, 1),
             SampleState::AfterAddress => self.keep(false),
             SampleState::InStack => {
                 self.stacks_are_offsets = self.stacks_are_offsets || self.shows_offsets();
@@ -261,17 +262,17 @@ impl PlainScriptReader {
 /// `mapped` is where the mmap events put the frame's number, taken as an address.
 fn place(
     frame: &PrintedFrame,
-    mapped: Place,
+    mapped: TraceAddress,
     are_offsets: bool,
     mappings: &Mappings,
     trace: &mut Trace,
-) -> Place {
+) -> TraceAddress {
     let is_in_kernel = is_kernel_address(frame.address);
     let path = match &frame.file {
         PrintedFile::Named(path) => path,
-        PrintedFile::Unknown | PrintedFile::Cookie => return Place::Unmapped(frame.address),
+        PrintedFile::Unknown | PrintedFile::Cookie => return TraceAddress::Unmapped(frame.address),
         PrintedFile::Inlined if are_offsets && !is_in_kernel => {
-            return Place::Offset(frame.address);
+            return TraceAddress::Offset(frame.address);
         }
         PrintedFile::Inlined | PrintedFile::NotPrinted => return mapped,
     };
@@ -286,11 +287,11 @@ fn place(
         _ if is_mapped_otherwise => mapped,
         Some(file) if are_offsets && !is_in_kernel => mappings.place_offset(file, frame.address),
         Some(_) if mapped.file().is_some() => mapped,
-        Some(file) => Place::Printed(file, frame.address),
+        Some(file) => TraceAddress::Printed(file, frame.address),
         None => {
             let path = String::from_utf8_lossy(path).into_owned();
             let file = trace.files.insert_full(MappedFile::new(path, None, frame.address)).0;
-            Place::Printed(file as u32, frame.address)
+            TraceAddress::Printed(file as u32, frame.address)
         }
     }
 }

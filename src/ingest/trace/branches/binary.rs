@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::ingest::trace::files::{self, FileId, is_same};
 use crate::model::code::program::{Flow, Program};
-use crate::model::sample::trace::{Place, Trace};
+use crate::model::sample::trace::{Trace, TraceAddress};
 use crate::symbolize::Binary;
 
 const NEARLY_ALL_PERCENT: u64 = 95;
@@ -198,23 +198,25 @@ impl<'a> BinaryMatch<'a> {
     }
 
     /// The link-time address of a place, if it is in the binary.
-    pub fn address(&self, place: Place) -> Option<u64> {
-        let is_ours = matches!(place, Place::Offset(_)) || self.file_ids.contains(&place.file());
+    pub fn address(&self, place: TraceAddress) -> Option<u64> {
+        let is_ours =
+            matches!(place, TraceAddress::Offset(_)) || self.file_ids.contains(&place.file());
         if is_ours { address(self.binary, place) } else { None }
     }
 }
 
 fn has_linked_addresses(trace: &Trace, file_ids: &BTreeSet<FileId>) -> bool {
-    let is_ours = |place| matches!(place, Place::Linked(file, _) if file_ids.contains(&Some(file)));
+    let is_ours =
+        |place| matches!(place, TraceAddress::Linked(file, _) if file_ids.contains(&Some(file)));
     trace.branches.iter().any(|(from, to)| is_ours(*from) || is_ours(*to))
 }
 
-fn address(binary: &Binary<'_>, place: Place) -> Option<u64> {
+fn address(binary: &Binary<'_>, place: TraceAddress) -> Option<u64> {
     match place {
-        Place::Mapped(_, offset) | Place::Offset(offset) => binary.address_of(offset),
-        Place::Unmapped(address) | Place::Linked(_, address) | Place::Printed(_, address) => {
-            binary.has_code_at(address).then_some(address)
-        }
+        TraceAddress::Mapped(_, offset) | TraceAddress::Offset(offset) => binary.address_of(offset),
+        TraceAddress::Unmapped(address)
+        | TraceAddress::Linked(_, address)
+        | TraceAddress::Printed(_, address) => binary.has_code_at(address).then_some(address),
     }
 }
 

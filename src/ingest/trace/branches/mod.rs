@@ -8,7 +8,9 @@ use crate::ingest::profile::{Data, Profile};
 use crate::model::code::program::{Flow, Program};
 use crate::model::debug_info::RunModule;
 use crate::model::sample::run::{Hosts, SampleRun};
-use crate::model::sample::trace::{Place, RECORD_ALL_BRANCHES, Remark, Tally, Trace, TraceReport};
+use crate::model::sample::trace::{
+    RECORD_ALL_BRANCHES, SampleNote, SampleTally, Trace, TraceAddress, TraceReport,
+};
 use crate::pgo::unwind::counters::{self, MaybeInstruction};
 use crate::pgo::unwind::lines::{self, LineCounter};
 use crate::pgo::unwind::{self, TraceOptions, probes};
@@ -59,7 +61,7 @@ pub fn unwind(
 fn check_recursion(
     trace: &Trace,
     program: &Program,
-    site: impl Fn(Place) -> MaybeInstruction,
+    site: impl Fn(TraceAddress) -> MaybeInstruction,
 ) -> Result<()> {
     let places = trace.uncounted_frames.iter().map(|frame| trace.frames[*frame as usize]);
     let calls = places.filter_map(|place| program.call_before(site(place)?));
@@ -81,10 +83,10 @@ fn check_recursion(
 fn check_unfiltered(
     trace: &Trace,
     program: &Program,
-    tally: &Tally,
-    site: impl Fn(Place) -> MaybeInstruction,
+    tally: &SampleTally,
+    site: impl Fn(TraceAddress) -> MaybeInstruction,
 ) -> Result<()> {
-    if tally.get(Remark::BrokenRange) <= tally.get(Remark::Used) / 2 {
+    if tally.get(SampleNote::BrokenRange) <= tally.get(SampleNote::Used) / 2 {
         return Ok(());
     }
     let has = |flow: Flow| {
@@ -111,7 +113,8 @@ fn profile_of(trace: &Trace, binary: &Binary<'_>, options: &TraceOptions) -> Res
         check_recursion(trace, &program, site)?;
     }
     let mut counters = counters::count(trace, &program, has_contexts, site);
-    if counters.tally.get(Remark::Used) == 0 && counters.tally.get(Remark::InPrologue) == 0 {
+    if counters.tally.get(SampleNote::Used) == 0 && counters.tally.get(SampleNote::InPrologue) == 0
+    {
         return Err(binary::nothing_inside(trace, binary));
     }
     check_unfiltered(trace, &program, &counters.tally, site)?;
@@ -133,7 +136,7 @@ fn profile_of(trace: &Trace, binary: &Binary<'_>, options: &TraceOptions) -> Res
         (None, None) => Default::default(),
     };
     let undescribed = program.probes.as_ref().map_or(0, |probes| probes.undescribed);
-    counters.tally.add(Remark::ProbeWithoutDescriptor, undescribed);
+    counters.tally.add(SampleNote::ProbeWithoutDescriptor, undescribed);
     let hosts = if has_contexts { counters.hosts(&program) } else { Hosts::new() };
     let first_lines = [(binary.id().clone(), std::mem::take(&mut program.first_lines))].into();
     let modules =

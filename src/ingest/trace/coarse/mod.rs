@@ -11,7 +11,7 @@ use crate::model::ids::BuildId;
 use crate::model::sample::SampleProfile;
 use crate::model::sample::merge::Merger;
 use crate::model::sample::run::SampleRun;
-use crate::model::sample::trace::{Remark, Trace, TraceReport};
+use crate::model::sample::trace::{SampleNote, Trace, TraceReport};
 use crate::pgo::unwind::lines::LineCounter;
 use crate::pgo::unwind::{self, TraceOptions, estimate, probes};
 use crate::symbolize::{Binary, SymbolizeError, Symbolizer};
@@ -34,7 +34,7 @@ pub fn symbolize(
     }
 
     let mut tally = trace.tally.clone();
-    trace.samples().for_each(|sample| tally.add(Remark::Used, sample.count));
+    trace.samples().for_each(|sample| tally.add(SampleNote::Used, sample.count));
     let program = modules.program();
     Ok(Profile {
         program: program.map(|module| module.name.clone()),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::ingest::trace::files::FileId;
 use crate::model::sample::add_to;
-use crate::model::sample::trace::{Place, Trace};
+use crate::model::sample::trace::{Trace, TraceAddress};
 use crate::symbolize::Binary;
 
 /// At most this many sampled addresses are checked against a binary.
@@ -67,20 +67,26 @@ impl FileUsage {
         let as_linked = |address| binary.has_code_at(address).then_some(address);
         let places = self.frames.iter().map(|frame| trace.frames[*frame as usize]);
         let (by_symbol, bias) = self.by_symbols(trace, binary);
-        let address = |(place, by_symbol): (Place, Option<u64>)| match (place, bias) {
+        let address = |(place, by_symbol): (TraceAddress, Option<u64>)| match (place, bias) {
             // Anonymous memory holds a copy of the binary's code, from its first page on.
-            (Place::Mapped(file, offset), _) if trace.files[file as usize].is_anonymous() => {
+            (TraceAddress::Mapped(file, offset), _)
+                if trace.files[file as usize].is_anonymous() =>
+            {
                 as_linked(binary.first_code_page()?.checked_add(offset)?)
             }
-            (Place::Mapped(_, offset) | Place::Offset(offset), _) => binary.address_of(offset),
-            (Place::Printed(_, address), Some(bias)) => {
+            (TraceAddress::Mapped(_, offset) | TraceAddress::Offset(offset), _) => {
+                binary.address_of(offset)
+            }
+            (TraceAddress::Printed(_, address), Some(bias)) => {
                 by_symbol.or_else(|| as_linked(address.wrapping_sub(bias)))
             }
-            (Place::Printed(_, value), None) if trace.has_stacks => {
+            (TraceAddress::Printed(_, value), None) if trace.has_stacks => {
                 binary.address_of(value).or_else(|| as_linked(value))
             }
             (
-                Place::Printed(_, address) | Place::Linked(_, address) | Place::Unmapped(address),
+                TraceAddress::Printed(_, address)
+                | TraceAddress::Linked(_, address)
+                | TraceAddress::Unmapped(address),
                 _,
             ) => as_linked(address),
         };
@@ -91,7 +97,7 @@ impl FileUsage {
     /// returns the load bias that most of them imply.
     fn by_symbols(&self, trace: &Trace, binary: &Binary<'_>) -> (Vec<Option<u64>>, Option<u64>) {
         let printed = self.frames.iter().map(|frame| match trace.frames[*frame as usize] {
-            Place::Printed(_, address) => (address, trace.symbols.get(frame)),
+            TraceAddress::Printed(_, address) => (address, trace.symbols.get(frame)),
             _ => (0, None),
         });
         let printed = Vec::from_iter(printed);

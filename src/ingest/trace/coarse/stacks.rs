@@ -9,7 +9,7 @@ use crate::ingest::trace::files::FileId;
 use crate::model::debug_info::{FunctionInfo, LINE_OFFSET_MASK, SourceLine};
 use crate::model::ids::{BuildId, Guid};
 use crate::model::sample::run::SampleRun;
-use crate::model::sample::trace::{Place, Sample, Trace, is_kernel_address};
+use crate::model::sample::trace::{Sample, Trace, TraceAddress, is_kernel_address};
 use crate::model::sample::{Location, MAX_DEPTH, SampleFrame, add_to};
 use crate::names::recorded_name::normalize;
 use crate::names::symbol::{canonical, without_gcc_suffixes};
@@ -48,11 +48,13 @@ struct StackWalker {
 
 impl StackWalker {
     fn new(trace: &Trace, options: &TraceOptions) -> Self {
-        let is_in_kernel = |place: &Place| match *place {
-            Place::Unmapped(address) | Place::Printed(_, address) => is_kernel_address(address),
+        let is_in_kernel = |place: &TraceAddress| match *place {
+            TraceAddress::Unmapped(address) | TraceAddress::Printed(_, address) => {
+                is_kernel_address(address)
+            }
             _ => place.file().is_some_and(|file| trace.files[file as usize].is_in_kernel),
         };
-        let is_unknown = |(frame, place): (u32, &Place)| {
+        let is_unknown = |(frame, place): (u32, &TraceAddress)| {
             place.file().is_none() && !trace.files.is_empty() && !trace.symbols.contains_key(&frame)
         };
         Self {
@@ -207,7 +209,7 @@ impl<'a> FrameNamer<'a> {
     }
 
     fn kernel_symbol(&self, entry: StackEntry) -> Option<String> {
-        let Place::Mapped(_, distance) = self.trace.frames[entry.frame] else { return None };
+        let TraceAddress::Mapped(_, distance) = self.trace.frames[entry.frame] else { return None };
         let name = self.kernel.as_ref()?.at(distance.saturating_sub(entry.is_return.into()))?;
         Some(without_gcc_suffixes(name).to_owned())
     }
