@@ -7,7 +7,8 @@ use std::time::Instant;
 use rusqlite::Connection;
 use serde_json::json;
 
-use crate::support::{PROGRAM, Sandbox, history, project_file};
+use crate::support::server::Server;
+use crate::support::{PROGRAM, Sandbox, finish, history, project_file};
 
 const MISREAD_A_NAME: &str =
     "UPDATE function SET name = 'misread()' WHERE linkage_name = '_Z10load_coverv'";
@@ -66,6 +67,42 @@ fn a_read_only_one_opens_whole_and_stays_as_it_is() {
     let change = ["label", "add", "k=v", "--runs", "1", "--db", "old.db"];
     sandbox.run_unprivileged(&change).fails(&["old.db or its folder is read-only"]);
     assert!(sandbox.read("old.db") == before);
+}
+
+#[test]
+fn the_copy_of_a_read_only_one_is_removed_and_needs_no_tmpdir() {
+    let sandbox = released();
+    let expected = sandbox.sh("cp memprof.db new.db; $MEMPROF top --runs 1 --db new.db").stdout;
+    sandbox.sh("chmod 444 memprof.db; mkdir -m 777 tmp");
+    for tmpdir in ["tmp", "no-such-folder"] {
+        let mut top = sandbox.unprivileged();
+        top.args(["top", "--runs", "1"]).env("TMPDIR", tmpdir);
+        assert_eq!(finish(&mut top, b"").ok().stdout, expected, "{tmpdir}");
+    }
+    assert_eq!(sandbox.path("tmp").read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn the_explorer_copies_a_read_only_one_again_only_when_it_has_changed() {
+    let sandbox = released();
+    sandbox.sh("cp memprof.db other.db; chmod 444 memprof.db; mkdir -m 777 tmp");
+    let server = Server::of(sandbox.unprivileged().arg("serve").env("TMPDIR", "tmp"));
+    let copies = || sandbox.sh("ls -A tmp").stdout;
+    let labels = || {
+        let question = json!({ "sql": "SELECT value FROM run_labels WHERE key = 'added'" });
+        server.ask("sql", question).to_string()
+    };
+    let first_copy = copies();
+    assert_eq!(first_copy.lines().count(), 1);
+    assert!(!labels().contains("meanwhile"));
+    assert_eq!(copies(), first_copy);
+
+    let other = Connection::open(sandbox.path("other.db")).unwrap();
+    other.execute_batch("INSERT INTO label VALUES (1, 'added', 'meanwhile')").unwrap();
+    drop(other);
+    sandbox.sh("chmod 444 other.db; mv -f other.db memprof.db");
+    assert!(labels().contains("meanwhile"));
+    assert_eq!(copies().lines().count(), 1);
 }
 
 #[test]

@@ -93,6 +93,22 @@ fn an_old_warehouse_is_read_where_its_upgrade_has_no_room() {
     }
 }
 
+/// The disk fills up at several points of the upgrade, and the copy has no room there either.
+#[test]
+#[ignore = "needs unshare"]
+fn an_upgrade_that_fills_the_disk_loses_nothing() {
+    let sandbox = Sandbox::new();
+    sandbox.sh(&format!("tar xf '{}'", project_file("tests/released/1.tar.zst").display()));
+    let expected = sandbox.sh("cp memprof.db new.db; $MEMPROF export --yaml --db new.db").stdout;
+    for free in (0..=1500).step_by(100) {
+        let script = "TMPDIR=disk $MEMPROF export --yaml --db disk/memprof.db || exit
+                      rm -rf after; mkdir after; cp disk/memprof.db* after";
+        assert_eq!(on_full_disk(&sandbox, "memprof.db", free, script).ok().stdout, expected);
+        sandbox.run("verify --db after/memprof.db").ok();
+        assert_eq!(sandbox.run("export --yaml --db after/memprof.db").ok().stdout, expected);
+    }
+}
+
 #[test]
 #[ignore = "needs unshare"]
 fn a_full_tmpdir_is_named() {

@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Stdio};
 
 use serde_json::Value;
 
@@ -17,8 +17,11 @@ pub struct Server {
 
 impl Server {
     pub fn start(sandbox: &Sandbox, arguments: &str) -> Self {
-        let mut command = sandbox.command(PROGRAM);
-        command.arg("serve").args(arguments.split_whitespace());
+        Self::of(sandbox.command(PROGRAM).arg("serve").args(arguments.split_whitespace()))
+    }
+
+    /// `command` is a whole `memprof-db serve`.
+    pub fn of(command: &mut Command) -> Self {
         let mut process = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         let url = BufReader::new(process.stdout.take().unwrap()).lines().next().unwrap().unwrap();
         let (host, token) = url.strip_prefix("http://").unwrap().split_once("/?token=").unwrap();
