@@ -1,6 +1,6 @@
 //! Merges profiles into one file, without a lasting warehouse.
 
-use super::{Export, ExportOptions, Exported, Summed};
+use super::{Export, ExportOptions, Exported, PendingExport};
 use crate::base::output::Output;
 use crate::error::{Error, Result};
 use crate::ingest::{Ingest, Outcome};
@@ -67,6 +67,6 @@ impl Merge {
         let loaded = heap::plain_sum(&self.heap, &mut selected, target.wanted())?;
         let sum = export.fit_heap(target, loaded, &self.heap, &mut selected)?;
         drop(self);
-        Summed { sum, kind, selected, kept: None }.write(output)
+        PendingExport { sum, kind, selected, kept: None }.write(output)
     }
 }

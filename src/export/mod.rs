@@ -1,4 +1,4 @@
-//! From runs to files that other tools read.
+//! Exports the sum of runs as a file for the compiler, for pprof, or for flame graphs.
 
 mod heap_target;
 pub mod merge;
@@ -104,7 +104,7 @@ impl Export {
         }
     }
 
-    fn sum(&self, mut input: Input<'_>) -> Result<Summed> {
+    fn sum(&self, mut input: Input<'_>) -> Result<PendingExport> {
         self.options.check_for(input.kind)?;
         let sum = match (self.options.format, input.kind) {
             (ExportFormat::Folded, _) => sum_folded(&mut input, self.options.measure)?,
@@ -112,10 +112,10 @@ impl Export {
             (_, Kind::Sample) => self.sum_samples(&mut input)?,
             (_, Kind::Heap) => self.sum_heap(&mut input)?,
         };
-        Ok(Summed { sum, kind: input.kind, selected: input.selected, kept: input.kept })
+        Ok(PendingExport { sum, kind: input.kind, selected: input.selected, kept: input.kept })
     }
 
-    /// The statistics that the output has, if it turns out to be of heap runs.
+    /// The statistics that the output needs if the selected runs are heap runs.
     fn fields(&self) -> FieldSet {
         match (&self.heap, self.options.format) {
             (Some(target), _) => target.wanted().fields,
@@ -145,7 +145,7 @@ impl Export {
         }
     }
 
-    /// Cuts a sum of heap runs down to what the output can hold.
+    /// Removes from a sum of heap runs what the output cannot hold.
     fn fit_heap(
         &self,
         target: Arc<HeapTarget>,
@@ -210,15 +210,15 @@ fn warn_of_histograms(store: &dyn Store, selected: &mut Selected) -> Result<()> 
     Ok(())
 }
 
-/// What was read of the runs, ready to be written.
-struct Summed {
+/// A sum that is ready to be written, and what to report about it.
+struct PendingExport {
     sum: Sum,
     kind: Kind,
     selected: Selected,
     kept: Option<Kept>,
 }
 
-impl Summed {
+impl PendingExport {
     fn write(self, output: Output<'_>) -> Result<Exported> {
         let Self { sum, kind, selected, kept } = self;
         let matched = match &sum {

@@ -58,7 +58,7 @@ pub struct Verdict {
 #[derive(Clone, Debug, PartialEq, serde::Serialize)]
 #[non_exhaustive]
 pub struct Point {
-    /// Whose line the point is on.
+    /// The program. A trend has one series of points for each.
     pub program: Option<String>,
     /// The earliest of the runs.
     pub run_id: i64,
@@ -70,7 +70,7 @@ pub struct Point {
     pub runs: u64,
     /// The mean per recording, in the unit of the measure. `None` if no run measured it.
     pub amount: Option<i64>,
-    /// The amount less that of the program's point before.
+    /// The change from the program's previous point.
     pub change: Option<i64>,
     /// Whether this point has its program's largest change, up or down. Of equal ones, the first counts.
     pub is_largest_step: bool,
@@ -91,7 +91,7 @@ pub struct AnnotatedLine {
     pub cost: Option<LineCost>,
 }
 
-/// Each has an amount for the old runs, and one for the new.
+/// What a source line costs. Each field has an amount for the old runs, and one for the new.
 #[derive(Clone, Copy, Debug)]
 pub struct LineCost {
     /// Of the stacks whose owner or leaf is on the line.

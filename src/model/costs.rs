@@ -53,14 +53,14 @@ impl<const N: usize> InclusiveSums<N> {
 /// What the stored columns call the three parts of a cost, in the order of [`Cost::by_role`].
 pub const ROLES: [&str; 3] = ["self", "inclusive", "owned"];
 
-/// In `N` measures.
+/// What one function costs, in each of `N` measures.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Cost<const N: usize> {
-    /// Of the stacks whose leaf is the function.
+    /// The sum of the stacks whose leaf is the function.
     pub as_leaf: [u64; N],
-    /// Of the stacks that hold the function, however often.
+    /// The sum of the stacks that have the function. Recursion counts once.
     pub inclusive: [u64; N],
-    /// Of the stacks that the function owns.
+    /// The sum of the stacks that the function owns.
     pub owned: [u64; N],
 }
 
@@ -70,7 +70,7 @@ impl<const N: usize> Cost<N> {
     }
 }
 
-/// The functions of a set of callsites, both numbered from 0.
+/// Charges stacks to functions. Callsites and functions are both numbered from 0.
 #[derive(Debug, Default)]
 pub struct Attribution {
     /// Per callsite, the functions of its chain, leaf first.
@@ -130,7 +130,7 @@ impl Attribution {
     }
 }
 
-/// Sums stop at their largest value.
+/// Adds `amounts` to `sums`, which saturate.
 pub fn add<const N: usize>(sums: &mut [u64; N], amounts: [u64; N]) {
     for (sum, amount) in sums.iter_mut().zip(amounts) {
         *sum = sum.saturating_add(amount);

@@ -1,18 +1,20 @@
 //! The id of a call path, which survives a rebuild.
 //!
-//! It hashes a stack's functions, without lines and without what was inlined. A function counts by
-//! its name without a tag. Unlike a symbol, that is the same under every compiler and profiler.
+//! It hashes the functions of a stack, and ignores lines and whether a function was inlined.
+//! Functions are hashed by their printed name without a tag. Unlike a symbol, that is the same
+//! under every compiler and profiler.
 
 use super::ids::{Guid, PathId};
 use super::printed_name::{UNKNOWN, without_minor_version};
 use crate::names::tag::without_tag;
 
-/// What a frame counts as in a path.
+/// What is hashed for one frame of a path.
 #[derive(Clone, Copy, Debug)]
 pub enum Step<'a> {
     /// The name in the views, whether debug info or only a symbol gave it.
     Function(&'a str),
-    /// An address without a symbol, which the next build moves. The module may be unknown.
+    /// An address without a symbol. Only its module counts, since the address changes with the next
+    /// build. The module may be unknown.
     Module(Option<&'a str>),
 }
 
@@ -38,7 +40,7 @@ impl PathId {
     }
 }
 
-/// Steps are hashes already, so this only has to make their order matter. No two words give one result.
+/// Steps are already hashes, so this only has to make their order matter. It is a bijection.
 fn scramble(word: u64) -> u64 {
     const ODD_FACTOR: u64 = 0x9e37_79b9_7f4a_7c15;
     let product = word.wrapping_mul(ODD_FACTOR);

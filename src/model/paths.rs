@@ -1,6 +1,6 @@
 //! The paths of source files.
 
-/// A source file's path without `.` and without the folders that a `..` leaves again.
+/// A source file's path with `.` and `..` resolved, without looking at the disk.
 pub fn normalized(path: &str) -> String {
     path_clean::clean(path).to_string_lossy().into_owned()
 }

@@ -16,7 +16,7 @@ use crate::names::{recorded_name, symbol};
 /// Stands for a function, a file or a module that is not known.
 pub const UNKNOWN: &str = "[unknown]";
 
-/// The name without a tag, and the language that its form tells. It is the same in any build.
+/// The name without a tag, and the language that its mangling implies. It is the same in any build.
 pub fn plain(guid: Guid, info: &FunctionInfo) -> (String, Option<&'static str>) {
     match &info.linkage_name {
         Some(symbol) => of_symbol(&symbol::in_any_build(symbol)),
@@ -24,7 +24,7 @@ pub fn plain(guid: Guid, info: &FunctionInfo) -> (String, Option<&'static str>) 
     }
 }
 
-/// The name in an exported file, which like LLVM's goes by the symbols of each build.
+/// The name in an exported file. As in LLVM's files, it keeps suffixes that differ between builds.
 pub fn exported(guid: Guid, info: &FunctionInfo) -> String {
     match &info.linkage_name {
         Some(symbol) => demangle(symbol::canonical(symbol)).0,
@@ -49,19 +49,22 @@ fn without_symbol(guid: Guid, info: &FunctionInfo) -> String {
     }
 }
 
-/// `symbol` is the canonical GUID. Twins share that, so theirs is the GUID of their own symbol.
+/// Adds a tag to a plain name. `symbol` is the function's canonical GUID. Twins share that, so they
+/// pass the GUID of their own symbol instead.
 pub fn tagged(plain: &str, symbol: Guid) -> String {
     format!("{plain}{TAG_MARK}{}", &symbol.to_string()[..TAG_DIGITS])
 }
 
-/// One profiler gives the link `libz.so.1`, and another the file `libz.so.1.3`.
+/// Shortens `libz.so.1.3` to `libz.so.1`, since one profiler names the file and another the link to
+/// it.
 pub fn without_minor_version(module: &str) -> &str {
     let Some((_, version)) = module.split_once(".so.") else { return module };
     let minor = version.find('.').map_or("", |dot| &version[dot..]);
     &module[..module.len() - minor.len()]
 }
 
-/// A name that another profiler printed may well stand for a known symbol, so it is no namesake.
+/// Whether the name is its own symbol, as when a profiler recorded only demangled names. Such a
+/// name probably stands for a symbol that is already known, so it is not a namesake.
 fn is_unmangled(plain: &str, symbol: Guid) -> bool {
     Guid::of_name(plain.as_bytes()) == symbol
 }
@@ -78,7 +81,7 @@ impl Namesakes {
         self.0.entry(plain.to_owned()).or_default().insert(symbol);
     }
 
-    /// With a tag if another symbol has this plain name too.
+    /// The name to print. It has a tag if another symbol has the same plain name.
     pub fn name(&self, plain: &str, symbol: Guid) -> String {
         let is_shared = self.0.get(plain).is_some_and(|symbols| symbols.len() > 1);
         if is_shared && !is_unmangled(plain, symbol) {

@@ -1,4 +1,5 @@
-//! Work on other threads, which the page can watch, and which ends when the page stops waiting.
+//! Runs each request on a thread of its own. The page can poll its progress, and it is cancelled
+//! when the page stops waiting.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
@@ -10,8 +11,8 @@ use crate::base::progress::Progress;
 use crate::base::threads;
 use crate::error::{Error, ErrorKind, Result};
 
-/// Further questions wait, which bounds the memory.
-const MOST_JOBS: usize = 4;
+/// How many requests run at once. Others wait, which limits the memory in use.
+const MAX_JOBS: usize = 4;
 /// An interrupt reaches only a statement that is running, so it is repeated.
 const PAUSE_BETWEEN_INTERRUPTS: Duration = Duration::from_millis(20);
 
@@ -27,10 +28,10 @@ impl Job {
     }
 }
 
-/// Cancels a job when it is dropped, as happens to a request whose connection closes.
-struct Waiter(Weak<Job>);
+/// Cancels a job when it is dropped. hyper drops a request's future when its connection closes.
+struct CancelOnDrop(Weak<Job>);
 
-impl Drop for Waiter {
+impl Drop for CancelOnDrop {
     fn drop(&mut self) {
         let job = self.0.clone();
         tokio::spawn(async move {
@@ -45,14 +46,14 @@ impl Drop for Waiter {
 }
 
 pub struct Jobs {
-    /// By the names that the page gave them.
+    /// The running jobs, by the names that the page gave them.
     named: Mutex<BTreeMap<String, Weak<Job>>>,
-    places: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
 }
 
 impl Default for Jobs {
     fn default() -> Self {
-        Self { named: Mutex::default(), places: Arc::new(Semaphore::new(MOST_JOBS)) }
+        Self { named: Mutex::default(), permits: Arc::new(Semaphore::new(MAX_JOBS)) }
     }
 }
 
@@ -64,7 +65,7 @@ impl Jobs {
         work: impl FnOnce(&Job) -> Result<String> + Send + 'static,
     ) -> Result<String> {
         let job = Arc::new(Job::default());
-        let _waiter = Waiter(Arc::downgrade(&job));
+        let _cancel_on_drop = CancelOnDrop(Arc::downgrade(&job));
         self.remember(name, &job);
         let time_limit = time_limit.unwrap_or(Duration::MAX);
         let answer = tokio::time::timeout(time_limit, self.on_thread(move || work(&job))).await;
@@ -82,12 +83,12 @@ impl Jobs {
         &self,
         work: impl FnOnce() -> Result<String> + Send + 'static,
     ) -> Result<String> {
-        let place = Arc::clone(&self.places).acquire_owned().await;
+        let permit = Arc::clone(&self.permits).acquire_owned().await;
         let (sender, answer) = oneshot::channel();
         let answer_and_leave = move || {
             // The page may have stopped waiting.
             let _ = sender.send(work());
-            drop(place);
+            drop(permit);
         };
         std::thread::Builder::new().spawn(answer_and_leave).map_err(threads::cannot_start)?;
         answer.await.unwrap_or_else(|_| {
@@ -103,7 +104,7 @@ impl Jobs {
     }
 
     /// How far a job is, from 0 to 1, if that is known.
-    pub fn share(&self, name: &str) -> Option<f64> {
+    pub fn progress(&self, name: &str) -> Option<f64> {
         lock(&self.named).get(name)?.upgrade()?.progress.share()
     }
 }

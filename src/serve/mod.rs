@@ -1,8 +1,9 @@
 //! The explorer: a local web server over a warehouse.
 
+mod access;
 mod answers;
-mod gate;
 mod jobs;
+mod request;
 mod sql;
 
 use std::convert::Infallible;
@@ -24,12 +25,14 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::render::html;
 use crate::symbolize::find::sources::Sources;
 use crate::warehouse::{Warehouse, WarehouseFile};
-use answers::{Answers, Asked};
-use gate::Gate;
+use access::AccessControl;
+use answers::Answers;
 use jobs::Jobs;
+use request::ApiRequest;
 
-const MOST_REQUEST_BYTES: usize = 1 << 20;
-/// For when the process is out of file descriptors.
+const MAX_REQUEST_BYTES: usize = 1 << 20;
+/// `accept` keeps failing while the process is out of file descriptors, so wait before the next
+/// try.
 const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(100);
 
 type Response = hyper::Response<Full<Bytes>>;
@@ -41,7 +44,7 @@ pub struct Explorer {
 }
 
 struct Server {
-    gate: Gate,
+    access: AccessControl,
     jobs: Jobs,
     answers: Answers,
 }
@@ -62,14 +65,16 @@ impl Explorer {
             Error::refused(ErrorKind::Io, problem, "the port number 0 picks a free one")
                 .caused_by(error)
         })?;
-        let gate =
-            listener.local_addr().and_then(|address| Gate::new(address.port())).map_err(failure)?;
-        Ok(Self { listener, server: Arc::new(Server { gate, jobs: Jobs::default(), answers }) })
+        let access = listener
+            .local_addr()
+            .and_then(|address| AccessControl::new(address.port()))
+            .map_err(failure)?;
+        Ok(Self { listener, server: Arc::new(Server { access, jobs: Jobs::default(), answers }) })
     }
 
     /// The address of the page. It holds the secret without which nothing is served.
     pub fn url(&self) -> String {
-        self.server.gate.url()
+        self.server.access.url()
     }
 
     /// Serves until the process ends. It returns only if it cannot start.
@@ -103,48 +108,51 @@ impl Explorer {
 
 impl Server {
     async fn respond(self: Arc<Self>, request: Request<Incoming>) -> Response {
-        if let Err(reason) = self.gate.admit(&request) {
+        if let Err(reason) = self.access.check(&request) {
             return response(StatusCode::FORBIDDEN, "text/plain", reason.to_owned());
         }
-        let topic = request.uri().path().strip_prefix("/api/").map(str::to_owned);
-        match (request.method(), topic) {
+        let endpoint = request.uri().path().strip_prefix("/api/").map(str::to_owned);
+        match (request.method(), endpoint) {
             (&Method::GET, None) if request.uri().path() == "/" => {
                 response(StatusCode::OK, "text/html; charset=utf-8", html::page(None))
             }
-            (&Method::POST, Some(topic)) => match self.answer(topic, request.into_body()).await {
-                Ok(json) => response(StatusCode::OK, "application/json", json),
-                Err(error) => {
-                    let json = serde_json::json!({ "error": error, "excerpt": error.excerpt() });
-                    response(StatusCode::BAD_REQUEST, "application/json", json.to_string())
+            (&Method::POST, Some(endpoint)) => {
+                match self.answer(endpoint, request.into_body()).await {
+                    Ok(json) => response(StatusCode::OK, "application/json", json),
+                    Err(error) => {
+                        let json =
+                            serde_json::json!({ "error": error, "excerpt": error.excerpt() });
+                        response(StatusCode::BAD_REQUEST, "application/json", json.to_string())
+                    }
                 }
-            },
+            }
             _ => {
                 response(StatusCode::NOT_FOUND, "text/plain", "There is no such page.\n".to_owned())
             }
         }
     }
 
-    async fn answer(self: Arc<Self>, topic: String, body: Incoming) -> Result<String> {
+    async fn answer(self: Arc<Self>, endpoint: String, body: Incoming) -> Result<String> {
         let unreadable = |error: &dyn std::fmt::Display| {
             Error::argument(
                 format!("the request cannot be read: {error}"),
                 "send a JSON object of at most 1 MiB",
             )
         };
-        let body = Limited::new(body, MOST_REQUEST_BYTES)
+        let body = Limited::new(body, MAX_REQUEST_BYTES)
             .collect()
             .await
             .map_err(|error| unreadable(&error))?;
-        let asked: Asked =
+        let request: ApiRequest =
             serde_json::from_slice(&body.to_bytes()).map_err(|error| unreadable(&error))?;
-        if topic == "progress" {
-            return Ok(serde_json::json!(self.jobs.share(&asked.job)).to_string());
+        if endpoint == "progress" {
+            return Ok(serde_json::json!(self.jobs.progress(&request.job)).to_string());
         }
-        let time_limit = (topic == "sql").then_some(sql::TIME_LIMIT);
+        let time_limit = (endpoint == "sql").then_some(sql::TIME_LIMIT);
         let server = Arc::clone(&self);
-        let name = asked.job.clone();
+        let name = request.job.clone();
         let work =
-            move |job: &jobs::Job| Ok(server.answers.answer(&topic, &asked, job)?.to_string());
+            move |job: &jobs::Job| Ok(server.answers.answer(&endpoint, &request, job)?.to_string());
         self.jobs.run(name, time_limit, work).await
     }
 }

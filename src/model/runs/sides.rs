@@ -9,6 +9,7 @@ use super::selection::{Selected, Selection, of_kind};
 use super::selector::{COMMIT, RunWithId, Selector, latest_first, latest_of_each_program};
 use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::model::kind::Kind;
+use crate::model::printed_name::UNKNOWN;
 
 const PROGRAM: &str = "program";
 
@@ -188,7 +189,7 @@ impl<'a> Sides<'a> {
             return add(label.unwrap_or_default(), old, new);
         }
         for (program, [old, new]) in programs {
-            let program = format!("{PROGRAM}={}", program.unwrap_or("[unknown]"));
+            let program = format!("{PROGRAM}={}", program.unwrap_or(UNKNOWN));
             let terms = Vec::from_iter(label.iter().cloned().chain([program]));
             add(terms.join(","), old, new);
         }

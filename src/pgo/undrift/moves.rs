@@ -9,12 +9,10 @@ use super::renames::{self, Renames};
 use crate::model::code::calls::{
     ALLOCATOR, Anchor, CallList, CallLists, CallPosition, is_allocator,
 };
+use crate::model::debug_info::LINE_OFFSET_MASK;
 use crate::model::heap::frame::Frame;
 use crate::model::heap::records::HeapRecords;
 use crate::model::ids::Guid;
-
-/// The compiler keeps 16 bits of a line offset.
-const LINE_OFFSET_MASK: u32 = 0xFFFF;
 
 /// How sure a frame's new place is. A stack is as unsure as its worst frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

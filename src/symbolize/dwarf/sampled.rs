@@ -7,14 +7,11 @@ use rustc_hash::FxHashMap;
 
 use super::sections::{DwarfSlice, Sections};
 use super::{DebugInfo, DwarfIndex, UnitRef, unreadable};
-use crate::model::debug_info::SourceLine;
+use crate::model::debug_info::{LINE_OFFSET_MASK, SourceLine};
 use crate::model::ids::Guid;
 use crate::model::sample::run::FirstLines;
 use crate::model::sample::{Location, Names, SampleFrame};
 use crate::symbolize::SymbolizeError;
-
-/// The compiler keeps 16 bits of a line offset.
-const LINE_OFFSET_MASK: u32 = 0xFFFF;
 
 /// What the line table says of a range of addresses.
 #[derive(Clone, Default)]

@@ -8,6 +8,7 @@ use crate::error::Result;
 use crate::ingest::trace::files::FileId;
 use crate::model::debug_info::{FunctionInfo, LINE_OFFSET_MASK, SourceLine};
 use crate::model::ids::{BuildId, Guid};
+use crate::model::printed_name::UNKNOWN;
 use crate::model::sample::run::SampleRun;
 use crate::model::sample::trace::{Sample, Trace, TraceAddress, is_kernel_address};
 use crate::model::sample::{Location, MAX_DEPTH, SampleFrame, add_to};
@@ -16,20 +17,18 @@ use crate::names::symbol::{canonical, without_gcc_suffixes};
 use crate::pgo::unwind::TraceOptions;
 use crate::symbolize::{KernelSymbols, Resolution, SourceFrame, Symbolizer};
 
-/// The function of an address that is in no file.
-const UNKNOWN: &str = "[unknown]";
 /// The function of the linker's stubs.
 const STUBS: &str = "[plt]";
 
 /// A frame of the trace, either as a sampled address or as a return address.
 #[derive(Clone, Copy)]
-struct StackEntry {
+struct FrameLookup {
     frame: usize,
     /// Whether it is a return address. The call just before it is then looked up instead.
     is_return: bool,
 }
 
-impl StackEntry {
+impl FrameLookup {
     fn slot(self) -> usize {
         2 * self.frame + usize::from(self.is_return)
     }
@@ -65,7 +64,7 @@ impl StackWalker {
     }
 
     /// Outermost first.
-    fn entries(&self, sample: Sample<'_>) -> impl Iterator<Item = StackEntry> {
+    fn entries(&self, sample: Sample<'_>) -> impl Iterator<Item = FrameLookup> {
         let stack = &sample.stack[..sample.stack.len().min(1 + self.most_callers)];
         // Beyond code without frame pointers, a stack ends in garbage that differs every time.
         let last = stack.iter().rposition(|frame| !self.is_unknown[*frame as usize]).unwrap_or(0);
@@ -75,7 +74,7 @@ impl StackWalker {
             // address.
             let is_left_for_kernel =
                 |callee: u32| self.is_in_kernel[callee as usize] && !self.is_in_kernel[frame];
-            StackEntry { frame, is_return: depth > 0 && !is_left_for_kernel(stack[depth - 1]) }
+            FrameLookup { frame, is_return: depth > 0 && !is_left_for_kernel(stack[depth - 1]) }
         })
     }
 }
@@ -92,7 +91,7 @@ pub fn symbolize(
     for entry in trace.samples().flat_map(|sample| walker.entries(sample)) {
         is_used[entry.slot()] = true;
     }
-    let used = (0..is_used.len()).filter(|slot| is_used[*slot]).map(StackEntry::of_slot);
+    let used = (0..is_used.len()).filter(|slot| is_used[*slot]).map(FrameLookup::of_slot);
     let mut addresses = BTreeMap::<BuildId, Vec<u64>>::new();
     for (id, address) in used.clone().filter_map(|entry| locate(trace, modules, entry)) {
         addresses.entry(id.clone()).or_default().push(address);
@@ -127,7 +126,7 @@ pub fn symbolize(
 fn locate<'a>(
     trace: &Trace,
     modules: &'a SampledModules,
-    entry: StackEntry,
+    entry: FrameLookup,
 ) -> Option<(&'a BuildId, u64)> {
     let address = modules.addresses[entry.frame]?.saturating_sub(entry.is_return.into());
     Some((modules.all.get(&trace.frames[entry.frame].file())?.build_id.as_ref()?, address))
@@ -171,7 +170,7 @@ impl<'a> FrameNamer<'a> {
     }
 
     /// Outermost first, and never empty.
-    fn chain(&mut self, entry: StackEntry) -> Vec<SampleFrame> {
+    fn chain(&mut self, entry: FrameLookup) -> Vec<SampleFrame> {
         let file_id = self.trace.frames[entry.frame].file();
         let located = locate(self.trace, self.modules, entry);
         let module =
@@ -208,7 +207,7 @@ impl<'a> FrameNamer<'a> {
         labels.iter().find(|(range, _)| range.contains(&address)).map(|(_, name)| name.clone())
     }
 
-    fn kernel_symbol(&self, entry: StackEntry) -> Option<String> {
+    fn kernel_symbol(&self, entry: FrameLookup) -> Option<String> {
         let TraceAddress::Mapped(_, distance) = self.trace.frames[entry.frame] else { return None };
         let name = self.kernel.as_ref()?.at(distance.saturating_sub(entry.is_return.into()))?;
         Some(without_gcc_suffixes(name).to_owned())

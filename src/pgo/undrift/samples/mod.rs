@@ -24,7 +24,7 @@ use crate::model::sample::merge::Merger;
 use crate::model::sample::{Flags, Location, Record, SampleFrame, SampleProfile, add_to, leaf_of};
 use crate::symbolize::Symbolizer;
 use outline::BuildOutline;
-use shifts::FunctionLines;
+use shifts::FunctionInBuild;
 
 /// Moves one run after another to the target, and counts how much of them has matched.
 pub struct Mover<'a> {
@@ -132,8 +132,8 @@ impl LineMoves {
                 return Some((*function, BTreeMap::new()));
             }
             let calls = renames::applied(calls, &renames);
-            let from = FunctionLines::new(&calls, old.places.get(function));
-            let to = FunctionLines::new(new_calls, new.places.get(renamed));
+            let from = FunctionInBuild::new(&calls, old.places.get(function));
+            let to = FunctionInBuild::new(new_calls, new.places.get(renamed));
             Some((*function, shifts::between(&from, &to)))
         });
         Self { offsets: offsets.collect(), renames }

@@ -38,12 +38,12 @@ struct LineCode {
 }
 
 /// One function in one build.
-pub struct FunctionLines<'a> {
+pub struct FunctionInBuild<'a> {
     calls: &'a CallList,
     lines: BTreeMap<u32, LineCode>,
 }
 
-impl<'a> FunctionLines<'a> {
+impl<'a> FunctionInBuild<'a> {
     pub fn new(calls: &'a CallList, places: Option<&BTreeSet<Location>>) -> Self {
         let mut lines = BTreeMap::<u32, LineCode>::new();
         for place in places.into_iter().flatten() {
@@ -89,7 +89,7 @@ impl LineCode {
 }
 
 /// The new offset of each old one, and how sure it is.
-pub fn between(old: &FunctionLines<'_>, new: &FunctionLines<'_>) -> BTreeMap<u32, (u32, Fate)> {
+pub fn between(old: &FunctionInBuild<'_>, new: &FunctionInBuild<'_>) -> BTreeMap<u32, (u32, Fate)> {
     let offsets = Vec::from_iter(old.lines.range(..FIRST_NEGATIVE).map(|(offset, _)| *offset));
     let shifts = best_shifts(&offsets, old, new);
     let landings = offsets.iter().zip(&shifts).map(|(offset, shift)| new.line_at(*offset, *shift));
@@ -129,8 +129,8 @@ pub fn between(old: &FunctionLines<'_>, new: &FunctionLines<'_>) -> BTreeMap<u32
 /// Pairs the lowest negative offsets, which are those of line 0. Its offset changes whenever the
 /// function itself moves.
 fn negative_offsets(
-    old: &FunctionLines<'_>,
-    new: &FunctionLines<'_>,
+    old: &FunctionInBuild<'_>,
+    new: &FunctionInBuild<'_>,
 ) -> Option<(u32, (u32, Fate))> {
     let (&from, _) = old.lines.range(FIRST_NEGATIVE..).next()?;
     let to = new.lines.range(FIRST_NEGATIVE..).next().map_or(from, |(offset, _)| *offset);
@@ -163,7 +163,7 @@ struct ShiftPath {
 }
 
 /// The Viterbi algorithm: for each line and shift, only the best way there is kept.
-fn best_shifts(offsets: &[u32], old: &FunctionLines<'_>, new: &FunctionLines<'_>) -> Vec<i64> {
+fn best_shifts(offsets: &[u32], old: &FunctionInBuild<'_>, new: &FunctionInBuild<'_>) -> Vec<i64> {
     let paired = shifts_of_calls(old.calls, new.calls);
     let change = |from: i64, to: i64| match (from - to).abs() {
         0 => 0,
@@ -221,7 +221,7 @@ mod tests {
             BTreeSet::from_iter(places)
         });
         let calls = CallList::default();
-        let [old, new] = [&old, &new].map(|places| FunctionLines::new(&calls, Some(places)));
+        let [old, new] = [&old, &new].map(|places| FunctionInBuild::new(&calls, Some(places)));
         between(&old, &new).into_values().collect()
     }
 

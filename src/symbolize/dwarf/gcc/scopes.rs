@@ -7,7 +7,7 @@ use super::DieKey;
 use crate::symbolize::dwarf::UnitRef;
 
 /// A namespace, class or function.
-struct Scope {
+struct DeclarationScope {
     start: UnitOffset,
     /// Past the last of its children.
     end: UnitOffset,
@@ -18,7 +18,7 @@ struct Scope {
 #[derive(Default)]
 pub struct UnitScopes {
     /// In file order. Only those that hold a function or a type, which most do not.
-    scopes: Vec<Scope>,
+    scopes: Vec<DeclarationScope>,
     /// An address in the code of each function that has any.
     addresses: FxHashMap<DieKey, u64>,
 }
@@ -60,7 +60,11 @@ impl UnitScopes {
                 parent.index
             });
             open.push(OpenScope { index: found.scopes.len(), depth, has_members: false });
-            found.scopes.push(Scope { start: offset, end: UnitOffset(usize::MAX), parent });
+            found.scopes.push(DeclarationScope {
+                start: offset,
+                end: UnitOffset(usize::MAX),
+                parent,
+            });
         }
         found.scopes.shrink_to_fit();
         Ok(found)
@@ -89,7 +93,8 @@ impl UnitScopes {
 
     /// The scopes directly within one, or within the unit.
     pub fn scopes_in(&self, parent: Option<UnitOffset>) -> impl Iterator<Item = UnitOffset> {
-        let parent_of = |scope: &Scope| scope.parent.map(|index| self.scopes[index].start);
+        let parent_of =
+            |scope: &DeclarationScope| scope.parent.map(|index| self.scopes[index].start);
         self.scopes.iter().filter(move |scope| parent_of(scope) == parent).map(|scope| scope.start)
     }
 }

@@ -6,9 +6,9 @@ use std::time::Instant;
 
 use percent_encoding::percent_decode_str;
 
-use super::failure::Failure;
-use super::http::{self, Content};
-use super::settings::{Place, Settings};
+use super::failure::DownloadError;
+use super::http::{self, Download};
+use super::settings::{ServerLocation, Settings};
 use crate::base::guard::Guard;
 
 /// The time-out applies to each piece of this size, so that it suits files of any size.
@@ -17,15 +17,15 @@ const PIECE_BYTES: u64 = 100 * 1024;
 const QUEUED_PIECES: usize = 4;
 
 /// The last piece of a file is empty.
-type Piece = Result<Vec<u8>, Failure>;
+type Piece = Result<Vec<u8>, DownloadError>;
 
 /// `path` follows the server's URL, and is percent-encoded.
 pub fn copy(
-    place: Place,
+    place: ServerLocation,
     path: String,
     settings: &Settings,
     file: &mut impl Write,
-) -> Result<(), Failure> {
+) -> Result<(), DownloadError> {
     let started = Instant::now();
     let (sender, pieces) = mpsc::sync_channel(QUEUED_PIECES);
     let readers_settings = settings.clone();
@@ -36,41 +36,47 @@ pub fn copy(
         let outcome = content.and_then(|content| send(content, readers_settings.max_size, &sender));
         sender.send(outcome.map(|()| Vec::new())).ok();
     };
-    std::thread::Builder::new().spawn(read).map_err(Failure::NoThread)?;
+    std::thread::Builder::new().spawn(read).map_err(DownloadError::NoThread)?;
     loop {
         let time_left = settings.max_time.saturating_sub(started.elapsed());
         match pieces.recv_timeout(time_left.min(settings.timeout)) {
             Ok(Ok(piece)) if piece.is_empty() => return Ok(()),
-            Ok(piece) if !time_left.is_zero() => file.write_all(&piece?).map_err(Failure::Cache)?,
-            Err(_) if time_left > settings.timeout => {
-                return Err(Failure::TimedOut(settings.timeout));
+            Ok(piece) if !time_left.is_zero() => {
+                file.write_all(&piece?).map_err(DownloadError::Cache)?
             }
-            _ => return Err(Failure::TooSlow(settings.max_time)),
+            Err(_) if time_left > settings.timeout => {
+                return Err(DownloadError::TimedOut(settings.timeout));
+            }
+            _ => return Err(DownloadError::TooSlow(settings.max_time)),
         }
     }
 }
 
-fn open(place: Place, path: &str, settings: &Settings) -> Result<Content, Failure> {
+fn open(place: ServerLocation, path: &str, settings: &Settings) -> Result<Download, DownloadError> {
     match place {
-        Place::Web(mut url) => {
+        ServerLocation::Web(mut url) => {
             url.set_path(&format!("{}/{path}", url.path().trim_end_matches('/')));
             http::open(&url, settings)
         }
-        Place::Folder(folder) => {
+        ServerLocation::Folder(folder) => {
             match Guard::open(folder.join(&*percent_decode_str(path).decode_utf8_lossy())) {
-                Ok(file) => Ok(Content { bytes: Box::new(file), size: None }),
+                Ok(file) => Ok(Download { bytes: Box::new(file), size: None }),
                 Err(error) if error.kind() == io::ErrorKind::NotFound && folder.is_dir() => {
-                    Err(Failure::NotFound)
+                    Err(DownloadError::NotFound)
                 }
-                Err(error) => Err(Failure::Refused(format!("cannot be read: {error}"))),
+                Err(error) => Err(DownloadError::Refused(format!("cannot be read: {error}"))),
             }
         }
     }
 }
 
-fn send(mut content: Content, max_size: u64, sender: &SyncSender<Piece>) -> Result<(), Failure> {
+fn send(
+    mut content: Download,
+    max_size: u64,
+    sender: &SyncSender<Piece>,
+) -> Result<(), DownloadError> {
     if content.size.is_some_and(|size| size > max_size) {
-        return Err(Failure::TooLarge(max_size));
+        return Err(DownloadError::TooLarge(max_size));
     }
     let mut received = 0;
     loop {
@@ -78,12 +84,14 @@ fn send(mut content: Content, max_size: u64, sender: &SyncSender<Piece>) -> Resu
         let outcome = content.bytes.by_ref().take(PIECE_BYTES).read_to_end(&mut piece);
         received += piece.len() as u64;
         if received > max_size {
-            return Err(Failure::TooLarge(max_size));
+            return Err(DownloadError::TooLarge(max_size));
         }
         let is_short = piece.is_empty() && content.size.is_some_and(|size| received < size);
         if outcome.is_err() || is_short {
             let of_size = content.size.map_or(String::new(), |size| format!(" of {size}"));
-            return Err(Failure::Interrupted(format!("stopped after {received}{of_size} bytes")));
+            return Err(DownloadError::Interrupted(format!(
+                "stopped after {received}{of_size} bytes"
+            )));
         }
         if piece.is_empty() || sender.send(Ok(piece)).is_err() {
             return Ok(());

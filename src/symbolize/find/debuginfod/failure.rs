@@ -5,7 +5,7 @@ use std::time::Duration;
 
 /// Why a download failed. In a message, its text follows the server's name.
 #[derive(Debug, thiserror::Error)]
-pub enum Failure {
+pub enum DownloadError {
     #[error("answered 404")]
     NotFound,
     #[error("has a file of more than {0} bytes (DEBUGINFOD_MAXSIZE)")]
@@ -30,7 +30,7 @@ pub enum Failure {
     Unusable(String),
 }
 
-impl Failure {
+impl DownloadError {
     pub fn is_worth_retrying(&self) -> bool {
         matches!(self, Self::Interrupted(_) | Self::Unreachable(_))
     }

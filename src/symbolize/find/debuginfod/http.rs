@@ -11,14 +11,14 @@ use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Body, Proxy};
 use url::{Position, Url};
 
-use super::failure::Failure;
+use super::failure::DownloadError;
 use super::proxy;
 use super::settings::{Settings, is_web};
 
 const MAX_REDIRECTS: usize = 10;
 
 /// A file that is yet to be read.
-pub struct Content {
+pub struct Download {
     pub bytes: Box<dyn Read>,
     /// What the server announced.
     pub size: Option<u64>,
@@ -26,7 +26,7 @@ pub struct Content {
 
 /// Follows redirects itself, because ureq would send the user's own headers to every server, and
 /// would keep one proxy for all of them.
-pub fn open(first: &Url, settings: &Settings) -> Result<Content, Failure> {
+pub fn open(first: &Url, settings: &Settings) -> Result<Download, DownloadError> {
     let mut url = first.clone();
     for _ in 0..=MAX_REDIRECTS {
         // The user's secrets are only for the server that the user named.
@@ -44,9 +44,9 @@ pub fn open(first: &Url, settings: &Settings) -> Result<Content, Failure> {
         }
         let location = response.headers().get(LOCATION).and_then(|value| value.to_str().ok());
         let next = location.and_then(|location| url.join(location).ok()).filter(is_web);
-        url = next.ok_or_else(|| Failure::Refused("redirected to no usable URL".into()))?;
+        url = next.ok_or_else(|| DownloadError::Refused("redirected to no usable URL".into()))?;
     }
-    Err(Failure::Refused(format!("redirected more than {MAX_REDIRECTS} times")))
+    Err(DownloadError::Refused(format!("redirected more than {MAX_REDIRECTS} times")))
 }
 
 /// The header for a URL's user and password, if it has either.
@@ -59,22 +59,22 @@ fn authorization(url: &Url) -> Option<HeaderValue> {
     format!("Basic {}", BASE64_STANDARD.encode(login)).parse().ok()
 }
 
-fn content(response: Response<Body>, max_size: u64) -> Result<Content, Failure> {
+fn content(response: Response<Body>, max_size: u64) -> Result<Download, DownloadError> {
     match response.status().as_u16() {
         200 => {}
-        404 => return Err(Failure::NotFound),
+        404 => return Err(DownloadError::NotFound),
         // A server's answer to `X-DEBUGINFOD-MAXSIZE`.
-        406 => return Err(Failure::TooLarge(max_size)),
-        code @ 500.. => return Err(Failure::Interrupted(format!("answered {code}"))),
-        code => return Err(Failure::Refused(format!("answered {code}"))),
+        406 => return Err(DownloadError::TooLarge(max_size)),
+        code @ 500.. => return Err(DownloadError::Interrupted(format!("answered {code}"))),
+        code => return Err(DownloadError::Refused(format!("answered {code}"))),
     }
     let announced = response.headers().get("X-DEBUGINFOD-SIZE");
     let announced = announced.and_then(|size| size.to_str().ok()?.parse().ok());
     let body = response.into_body();
-    Ok(Content { size: body.content_length().or(announced), bytes: Box::new(body.into_reader()) })
+    Ok(Download { size: body.content_length().or(announced), bytes: Box::new(body.into_reader()) })
 }
 
-fn get(url: &Url, headers: &HeaderMap, max_size: u64) -> Result<Response<Body>, Failure> {
+fn get(url: &Url, headers: &HeaderMap, max_size: u64) -> Result<Response<Body>, DownloadError> {
     let proxy = proxy::for_url(url)?;
     let route = if proxy.is_some() { " through its proxy" } else { "" };
     let without_login =
@@ -86,9 +86,9 @@ fn get(url: &Url, headers: &HeaderMap, max_size: u64) -> Result<Response<Body>, 
     request.call().map_err(|error| match error {
         // These would quote the URL or a header.
         ureq::Error::BadUri(_) | ureq::Error::Http(_) => {
-            Failure::Unusable("has a URL that cannot be asked for".into())
+            DownloadError::Unusable("has a URL that cannot be asked for".into())
         }
-        error => Failure::Unreachable(format!("failed{route}: {error}")),
+        error => DownloadError::Unreachable(format!("failed{route}: {error}")),
     })
 }
 

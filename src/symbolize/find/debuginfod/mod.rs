@@ -1,7 +1,7 @@
 //! A client of debuginfod servers. It shares its settings and cache with gdb and elfutils.
 //!
 //! URLs, proxies and headers can hold secrets, and misses are printed and stored. So no message
-//! quotes a setting: it calls a server by its [`Server::name`].
+//! quotes a setting: it calls a server by its [`DebuginfodServer::name`].
 
 mod cache;
 mod download;
@@ -17,13 +17,13 @@ use crate::model::ids::BuildId;
 use crate::symbolize::elf::ElfFile;
 use crate::symbolize::module::Miss;
 use cache::Cache;
-use failure::Failure;
-use settings::{Server, Settings};
+use failure::DownloadError;
+use settings::{DebuginfodServer, Settings};
 
 pub struct Debuginfod {
     settings: Settings,
     cache: Cache,
-    servers: Vec<Server>,
+    servers: Vec<DebuginfodServer>,
     /// Whether a server that failed was taken out of `servers`, so that a batch waits for it only once.
     has_dropped_server: bool,
 }
@@ -63,14 +63,14 @@ impl Debuginfod {
             let Err(failure) = self.download_with_retries(&server, id) else {
                 return self.cache.file(id);
             };
-            do_all_lack_it &= matches!(failure, Failure::NotFound);
+            do_all_lack_it &= matches!(failure, DownloadError::NotFound);
             if failure.rules_out_server() {
                 self.servers.retain(|other| *other != server);
                 self.has_dropped_server = true;
             }
             let text = format!("debuginfod at {} {failure}", server.name);
             misses.push(match failure {
-                Failure::NotFound => Miss::Absent(text),
+                DownloadError::NotFound => Miss::Absent(text),
                 _ => Miss::Fault(text),
             });
         }
@@ -102,9 +102,9 @@ impl Debuginfod {
 
     fn download_with_retries(
         &self,
-        server: &Server,
+        server: &DebuginfodServer,
         id: &BuildId,
-    ) -> std::result::Result<(), Failure> {
+    ) -> std::result::Result<(), DownloadError> {
         for _ in 0..self.settings.retries {
             match self.download(server, id) {
                 Err(failure) if failure.is_worth_retrying() => {}
@@ -115,18 +115,25 @@ impl Debuginfod {
     }
 
     /// Only a whole file with the right build id enters the cache.
-    fn download(&self, server: &Server, id: &BuildId) -> std::result::Result<(), Failure> {
-        let place = server.place.clone().map_err(|problem| Failure::Unusable(problem.into()))?;
-        let mut temporary = self.cache.temporary().map_err(Failure::Cache)?;
+    fn download(
+        &self,
+        server: &DebuginfodServer,
+        id: &BuildId,
+    ) -> std::result::Result<(), DownloadError> {
+        let place =
+            server.place.clone().map_err(|problem| DownloadError::Unusable(problem.into()))?;
+        let mut temporary = self.cache.temporary().map_err(DownloadError::Cache)?;
         download::copy(place, format!("buildid/{id}/debuginfo"), &self.settings, &mut temporary)?;
         let sent = ElfFile::open(temporary.path()).ok().filter(ElfFile::is_whole);
         let sent = sent.ok_or_else(|| {
-            Failure::Refused("sent something that is not a whole ELF file".into())
+            DownloadError::Refused("sent something that is not a whole ELF file".into())
         })?;
         if !sent.is(id) {
             let found = sent.build_id.map_or("none".to_owned(), |id| id.to_string());
-            return Err(Failure::Refused(format!("sent a file of another build id, {found}")));
+            return Err(DownloadError::Refused(format!(
+                "sent a file of another build id, {found}"
+            )));
         }
-        self.cache.keep(temporary, id).map_err(Failure::Cache)
+        self.cache.keep(temporary, id).map_err(DownloadError::Cache)
     }
 }

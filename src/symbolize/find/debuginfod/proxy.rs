@@ -10,10 +10,10 @@ use ipnet::IpNet;
 use ureq::Proxy;
 use url::{Host, Url};
 
-use super::failure::Failure;
+use super::failure::DownloadError;
 
 /// The proxy through which to reach `url`.
-pub fn for_url(url: &Url) -> Result<Option<Proxy>, Failure> {
+pub fn for_url(url: &Url) -> Result<Option<Proxy>, DownloadError> {
     // Not `HTTP_PROXY`: in a CGI program, whoever sends the request can set it.
     let own: &[&str] =
         if url.scheme() == "https" { &["https_proxy", "HTTPS_PROXY"] } else { &["http_proxy"] };
@@ -28,7 +28,8 @@ pub fn for_url(url: &Url) -> Result<Option<Proxy>, Failure> {
     {
         return Ok(None);
     }
-    let unusable = |_| Failure::Unusable(format!("was not asked: {variable} is no proxy's URL"));
+    let unusable =
+        |_| DownloadError::Unusable(format!("was not asked: {variable} is no proxy's URL"));
     Proxy::new(&proxy).map(Some).map_err(unusable)
 }
 

@@ -86,21 +86,21 @@ fn header(line: &str) -> Option<(HeaderName, HeaderValue)> {
 }
 
 #[derive(Clone, PartialEq, Eq)]
-pub enum Place {
+pub enum ServerLocation {
     Web(Url),
     Folder(PathBuf),
 }
 
 #[derive(Clone, PartialEq, Eq)]
-pub struct Server {
+pub struct DebuginfodServer {
     /// What messages call it: its URL without user, password or query.
     pub name: String,
     /// Where it is, or why it cannot be used.
-    pub place: std::result::Result<Place, &'static str>,
+    pub place: std::result::Result<ServerLocation, &'static str>,
 }
 
 /// The servers of `DEBUGINFOD_URLS`, each once.
-pub fn servers() -> Vec<Server> {
+pub fn servers() -> Vec<DebuginfodServer> {
     let mut servers = Vec::new();
     let mut needs_signature = false;
     let words = env::var("DEBUGINFOD_URLS").unwrap_or_default();
@@ -123,13 +123,13 @@ pub fn servers() -> Vec<Server> {
     servers
 }
 
-fn server(word: &str, position: usize) -> Server {
+fn server(word: &str, position: usize) -> DebuginfodServer {
     let anonymous = format!("entry {position} of DEBUGINFOD_URLS");
     let scheme = if word.contains("://") { "" } else { "http://" };
     let url = Url::parse(&format!("{scheme}{word}")).ok().map(without_buildid);
     let Some((place, url)) = url.and_then(|url| Some((place(&url)?, url))) else {
         let problem = "is no http, https or file URL (percent-encode the signs in a password)";
-        return Server { name: anonymous, place: Err(problem) };
+        return DebuginfodServer { name: anonymous, place: Err(problem) };
     };
     // A `/`, `?` or `#` in a password ends the host early. What looks like the host, the port and
     // the path is then the user and the password.
@@ -139,13 +139,13 @@ fn server(word: &str, position: usize) -> Server {
         let host_and_path = &url[Position::BeforeHost..Position::AfterPath];
         format!("{}://{}", url.scheme(), host_and_path.trim_end_matches('/'))
     };
-    Server { name, place: Ok(place) }
+    DebuginfodServer { name, place: Ok(place) }
 }
 
-fn place(url: &Url) -> Option<Place> {
+fn place(url: &Url) -> Option<ServerLocation> {
     match url.scheme() {
-        "file" => url.to_file_path().ok().map(Place::Folder),
-        _ => is_web(url).then(|| Place::Web(url.clone())),
+        "file" => url.to_file_path().ok().map(ServerLocation::Folder),
+        _ => is_web(url).then(|| ServerLocation::Web(url.clone())),
     }
 }
 

@@ -1,4 +1,5 @@
-//! Keeps out the machine's other users, and the other pages in the user's browser.
+//! Access control. A secret token keeps out the machine's other users, and checks of the headers
+//! keep out other pages in the user's browser.
 
 use std::io;
 
@@ -7,12 +8,12 @@ use hyper::header::{HOST, ORIGIN};
 
 const TOKEN_BYTES: usize = 16;
 
-pub struct Gate {
+pub struct AccessControl {
     port: u16,
     token: String,
 }
 
-impl Gate {
+impl AccessControl {
     pub fn new(port: u16) -> io::Result<Self> {
         let mut token = [0; TOKEN_BYTES];
         getrandom::fill(&mut token).map_err(|error| io::Error::other(error.to_string()))?;
@@ -23,9 +24,10 @@ impl Gate {
         format!("http://127.0.0.1:{}/?token={}", self.port, self.token)
     }
 
-    /// Says why, if the request is refused.
-    pub fn admit<B>(&self, request: &Request<B>) -> Result<(), &'static str> {
-        // Another site can point its own name at this machine, but cannot choose this header.
+    /// Returns the reason if the request must be refused.
+    pub fn check<B>(&self, request: &Request<B>) -> Result<(), &'static str> {
+        // This stops DNS rebinding: another site can point its name at this machine, but cannot
+        // choose the `Host` header.
         let host =
             request.headers().get(HOST).and_then(|host| host.to_str().ok()).unwrap_or_default();
         let (name, port) = host.split_once(':').unwrap_or((host, "80"));
@@ -41,7 +43,7 @@ impl Gate {
         let query = request.uri().query().unwrap_or_default();
         let mut parameters = url::form_urlencoded::parse(query.as_bytes());
         let (_, token) = parameters.find(|(name, _)| name == "token").unwrap_or_default();
-        // These hashes compare in constant time.
+        // BLAKE3 hashes are compared in constant time, so the timing reveals nothing of the token.
         if blake3::hash(token.as_bytes()) != blake3::hash(self.token.as_bytes()) {
             return Err(
                 "The token is missing or old. Open the address that `memprof-db serve` printed.\n",
