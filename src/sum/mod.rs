@@ -18,7 +18,8 @@ fn warn_of_builds(selected: &mut Selected) {
         let problem = format!(
             "the runs come from {builds} builds; a stack whose lines have moved since gives no hint until it is undrifted"
         );
-        let hint = "add --undrift-to NEW_BINARY, or choose one build with --runs build=HEXPREFIX";
+        let hint = "name the new binary with `Undrift::targets`, or choose one build with \
+            `Selection::add` build=HEXPREFIX";
         selected.warnings.push(Warning::new(problem, hint));
     }
 }

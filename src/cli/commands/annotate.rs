@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::analysis::{self, MeasureArg, RunsOrSidesArg};
 use crate::cli::flags::FormatArg;
 use crate::cli::messages::{Failure, say};
+use crate::cli::source::warehouse_file;
 use crate::{Annotate, Warehouse};
 
 #[derive(Debug, clap::Args)]
@@ -41,7 +42,7 @@ impl Args {
             source_folders: self.source_dir,
             context: self.context,
         };
-        let annotated = annotate.run(&Warehouse::open(db)?, &self.subject)?;
+        let annotated = annotate.run(&Warehouse::open(warehouse_file(db))?, &self.subject)?;
         if annotated.table.rows.is_empty() {
             say("No line of it has a cost in these runs.");
         }

@@ -156,7 +156,8 @@ impl Diagnosis {
             let misses: String = module.misses.iter().map(|miss| format!("; {miss}")).collect();
             self.warnings.push(Warning::new(
                 format!("{lead} {name}{misses}"),
-                "--debug-dir names a folder of debug files; frames without one are not exported",
+                "`IngestOptions::debug_dirs` names a folder of debug files; frames without one \
+                 are not exported",
             ));
         }
     }
@@ -201,8 +202,9 @@ impl Diagnosis {
         let count = self.missing_split_files.len();
         Some(Warning::new(
             format!("{count} split debug files are missing or of another build, such as {first}"),
-            "put the .dwo files, or the .dwp, beside the binary or in a --debug-dir, and ingest \
-             with --again",
+            "put the .dwo files, or the .dwp, beside the binary or in a folder of \
+             `IngestOptions::debug_dirs`, and ingest \
+             with `IngestOptions::again`",
         ))
     }
 
@@ -216,7 +218,8 @@ impl Diagnosis {
             "a library that was not found begins {} of the stacks{ids}{}",
             self.miscredited_stacks, self.unused_binaries
         );
-        let hint = "name your own libraries with --binary, and a folder of others with --debug-dir";
+        let hint = "name your own libraries with `IngestOptions::binaries`, and a folder of \
+            others with `IngestOptions::debug_dirs`";
         Some(Warning::new(problem, hint))
     }
 
@@ -324,10 +327,11 @@ impl Diagnosis {
 
 fn unnamed_library_warning(library: &str) -> Warning {
     let problem = format!(
-        "{library} allocates, but no --binary has its build id, so exports leave out its frames \
+        "{library} allocates, but none of the given binaries has its build id, so exports leave out its frames \
          and credit its callers"
     );
-    let hint = "if it is your own, name that very build with --binary, and ingest with --again";
+    let hint = "if it is your own, name that very build with `IngestOptions::binaries`, and \
+        ingest with `IngestOptions::again`";
     Warning::new(problem, hint)
 }
 

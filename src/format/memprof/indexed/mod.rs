@@ -44,7 +44,8 @@ fn parse(file: Vec<u8>) -> Result<Parsed, FormatError> {
             "only the heap profile was taken, not the instrumentation counters of {functions} \
              functions"
         );
-        let hint = "to keep them in the output, also pass this file with --with-instr to export \
+        let hint = "to keep them in the output, also pass this file with \
+            `ExportOptions::with_instr` to export \
             or merge";
         parsed.warnings.push(Warning::new(problem, hint));
     }

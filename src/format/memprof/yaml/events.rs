@@ -21,7 +21,7 @@ const MAX_ALIASED_NODES: usize = 2_000_000;
 const BYTES_PER_NODE: usize = 256;
 /// The parser's number for a node without an anchor.
 const NO_ANCHOR: usize = 0;
-pub const FIX_IT: &str = "correct that line; `memprof-db export --yaml` shows the layout";
+pub const FIX_IT: &str = "correct that line; an export with `ExportFormat::Yaml` shows the layout";
 
 #[derive(Clone, Debug, PartialEq)]
 enum YamlNode<'a> {

@@ -29,7 +29,7 @@ pub fn symbolize(
     if options.infer_missing_frames {
         warnings.push(Warning::new(
             "no missing frames were inferred, which needs branch records",
-            "leave out --infer-missing-frames",
+            "leave out `TraceOptions::infer_missing_frames`",
         ));
     }
 
