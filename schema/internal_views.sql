@@ -1,8 +1,42 @@
+{% from "parts/sites.sql" import statistic %}
 -- Views that the program itself reads. They hold keys and exact bits, and may change.
 
--- The statistics of each (run, stack), unclamped.
+-- The statistics of each (run, stack), unclamped. SQLite skips the join where no detail is read.
 CREATE VIEW _export_sites AS
-SELECT * FROM alloc_site;
+SELECT
+  a.run_id,
+  a.stack_key,
+  CASE
+    WHEN d.has_other_context THEN d.other_context_id
+    ELSE (SELECT context_id FROM call_stack s WHERE s.stack_key = a.stack_key)
+  END AS context_id,
+  d.allocator_key,
+  {% for name in statistics %}
+  {{ statistic(name) }} AS {{ name }}{{ "" if loop.last else "," }}
+  {% endfor %}
+FROM alloc_site a
+LEFT JOIN site_detail d USING (detail_key);
+
+-- Each (run, function, callsite) at which the function calls another: those that an import listed,
+-- and those that follow from the run's stacks.
+CREATE VIEW _calls AS
+SELECT run_id, function_key, callsite_key, r.is_own, 1 AS is_declared
+FROM declared_call JOIN run_callsite r USING (run_id, callsite_key)
+UNION ALL
+SELECT r.run_id, f.function_key, r.callsite_key, r.is_own, 0 AS is_declared
+FROM run_callsite r
+JOIN callsite_frame link ON link.callsite_key = r.callsite_key AND link.position >= r.first_caller
+JOIN frame f ON f.frame_key = link.frame_key
+WHERE NOT EXISTS (
+    SELECT 1 FROM declared_call d
+    WHERE (d.run_id, d.function_key, d.callsite_key) = (r.run_id, f.function_key, r.callsite_key)
+  )
+  -- A function that was inlined into itself counts once.
+  AND NOT EXISTS (
+    SELECT 1 FROM callsite_frame later CROSS JOIN frame USING (frame_key)
+    WHERE later.callsite_key = r.callsite_key AND later.position > link.position
+      AND frame.function_key = f.function_key
+  );
 
 CREATE VIEW _export_stacks AS
 SELECT stack_key, callsites, trunk_key FROM call_stack;
@@ -24,9 +58,8 @@ SELECT
   (SELECT guid FROM function WHERE function_key = c.function_key) AS guid,
   c.callsite_key,
   (SELECT guid FROM function WHERE function_key = d.callee_key) AS callee_guid
-FROM function_call c
-LEFT JOIN declared_callee d USING (run_id, function_key, callsite_key)
-WHERE c.is_declared;
+FROM declared_call c
+LEFT JOIN declared_callee d USING (run_id, function_key, callsite_key);
 
 CREATE VIEW _export_sample_records AS
 SELECT r.run_id, r.context_key, c.function_key, c.callers, r.total, r.head, r.checksum, r.attributes

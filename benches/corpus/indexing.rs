@@ -8,27 +8,60 @@ use crate::raw::Raw;
 
 pub const REPEATS: usize = 5;
 
-/// A scratch folder with links to the corpus: `cppcheck`, `runs`, and its `first` run.
-pub fn corpus() -> (Bench, Vec<PathBuf>) {
-    let folder = PathBuf::from(
-        std::env::var_os("MEMPROF_CORPUS").expect("MEMPROF_CORPUS must name the corpus"),
-    );
-    let mut runs: Vec<PathBuf> =
-        folder.join("runs").read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
-    runs.sort();
-    let bench = Bench::new();
-    bench.link(&folder.join("cppcheck"), "cppcheck");
-    bench.link(&folder.join("runs"), "runs");
-    bench.link(&runs[0], "first");
-    (bench, runs)
+/// A program with its raw profiles.
+#[derive(Clone, Copy)]
+pub struct Corpus {
+    program: &'static str,
+    /// The environment variable that names its folder.
+    variable: &'static str,
 }
 
-fn ours(bench: &Bench, inputs: &str) -> (Cost, Cost) {
-    bench.remove(&["memprof.db", "our.out"]);
-    (
-        bench.run(&format!("$OURS ingest {inputs} --binary cppcheck")),
-        bench.run("$OURS export --indexed -o our.out"),
-    )
+/// Large runs, in which three of five stacks are new.
+pub const CPPCHECK: Corpus = Corpus { program: "cppcheck", variable: "MEMPROF_CORPUS" };
+/// Small runs with thousands of calls, in which few stacks are new. `protoc.sh` makes it.
+pub const PROTOC: Corpus = Corpus { program: "protoc", variable: "PROTOC_CORPUS" };
+
+impl Corpus {
+    /// A scratch folder with links to the program, to `runs`, and to the `first` run.
+    fn open(self) -> (Bench, Vec<PathBuf>) {
+        let Self { program, variable } = self;
+        let folder = std::env::var_os(variable).map(PathBuf::from);
+        let folder = folder.unwrap_or_else(|| panic!("{variable} must name {program}'s corpus"));
+        let mut runs: Vec<PathBuf> =
+            folder.join("runs").read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
+        runs.sort();
+        let bench = Bench::new();
+        bench.link(&folder.join(program), program);
+        bench.link(&folder.join("runs"), "runs");
+        bench.link(&runs[0], "first");
+        (bench, runs)
+    }
+
+    /// The cost of the ingest, and that of the export.
+    fn ours(self, bench: &Bench, inputs: &str) -> (Cost, Cost) {
+        bench.remove(&["memprof.db", "our.out"]);
+        (
+            bench.run(&format!("$OURS ingest {inputs} --binary {}", self.program)),
+            bench.run("$OURS export --indexed -o our.out"),
+        )
+    }
+
+    fn llvm(self, bench: &Bench, inputs: &str) -> Cost {
+        bench.remove(&["llvm.out"]);
+        let program = self.program;
+        bench.run(&format!(
+            "llvm-profdata-22 merge {inputs} --profiled-binary {program} -o llvm.out"
+        ))
+    }
+}
+
+/// The corpus that most cases use.
+pub fn corpus() -> (Bench, Vec<PathBuf>) {
+    CPPCHECK.open()
+}
+
+pub fn llvm(bench: &Bench, inputs: &str) -> Cost {
+    CPPCHECK.llvm(bench, inputs)
 }
 
 /// Its output must equal `our.out`.
@@ -41,11 +74,6 @@ fn merge(bench: &Bench, inputs: &str, binary: &str) -> Cost {
 
 fn median_merge(bench: &Bench, inputs: &str, binary: &str) -> Cost {
     Cost::median((0..3).map(|_| merge(bench, inputs, binary)).collect())
-}
-
-pub fn llvm(bench: &Bench, inputs: &str) -> Cost {
-    bench.remove(&["llvm.out"]);
-    bench.run(&format!("llvm-profdata-22 merge {inputs} --profiled-binary cppcheck -o llvm.out"))
 }
 
 fn print_sizes(bench: &Bench, raw_bytes: f64) {
@@ -71,22 +99,28 @@ fn without_stray_frames(profile: &[u8]) -> Vec<u8> {
     raw.encode()
 }
 
-pub fn one_run() {
-    let (bench, _) = corpus();
+pub fn one_run(corpus: Corpus) {
+    let (bench, _) = corpus.open();
+    let program = corpus.program;
     let round = |_| {
-        let (ingest, export) = ours(&bench, "first");
-        (ingest.then(export), llvm(&bench, "first"))
+        let (ingest, export) = corpus.ours(&bench, "first");
+        (ingest.then(export), corpus.llvm(&bench, "first"))
     };
     let (our_costs, llvm_costs) = (0..REPEATS).map(round).unzip();
     let peer = Cost::median(llvm_costs);
-    let merged = median_merge(&bench, "first", "cppcheck");
-    compare("The first run, merge", merged, "llvm-profdata", peer);
-    compare("The first run, ingest plus export", Cost::median(our_costs), "llvm-profdata", peer);
+    let merged = median_merge(&bench, "first", program);
+    compare(&format!("The first run of {program}, merge"), merged, "llvm-profdata", peer);
+    compare(
+        &format!("The first run of {program}, ingest plus export"),
+        Cost::median(our_costs),
+        "llvm-profdata",
+        peer,
+    );
     print_sizes(&bench, bench.size("first"));
 
     std::fs::write(bench.path("clean"), without_stray_frames(&bench.read("first"))).unwrap();
-    ours(&bench, "clean");
-    llvm(&bench, "clean");
+    corpus.ours(&bench, "clean");
+    corpus.llvm(&bench, "clean");
     let expected = Heap::from_indexed(&bench.read("llvm.out"), Writer::Llvm);
     assert!(
         Heap::from_indexed(&bench.read("our.out"), Writer::Us) == expected,
@@ -95,18 +129,21 @@ pub fn one_run() {
     println!("  equal to LLVM in all {} contexts", expected.contexts.len());
 }
 
-pub fn all_runs() {
-    let (bench, runs) = corpus();
+pub fn all_runs(corpus: Corpus) {
+    let (bench, runs) = corpus.open();
+    let program = corpus.program;
     let raw_bytes: u64 = runs.iter().map(|run| run.metadata().unwrap().len()).sum();
     let floor =
         bench.run("cat runs/* >/dev/null").seconds.min(bench.run("cat runs/* >/dev/null").seconds);
-    let (ingest, export) = ours(&bench, "runs");
+    let mut rounds = Vec::from_iter((0..3).map(|_| corpus.ours(&bench, "runs")));
+    rounds.sort_by(|a, b| a.0.then(a.1).seconds.total_cmp(&b.0.then(b.1).seconds));
+    let (ingest, export) = rounds[1];
     // With fewer threads than inputs, LLVM drops inputs.
-    let peer = llvm(&bench, &format!("runs/* -j {}", runs.len()));
-    let merged = median_merge(&bench, "runs/*", "cppcheck");
-    compare(&format!("All {} runs, merge", runs.len()), merged, "llvm-profdata", peer);
+    let peer = corpus.llvm(&bench, &format!("runs/* -j {}", runs.len()));
+    let merged = median_merge(&bench, "runs/*", program);
+    compare(&format!("All {} runs of {program}, merge", runs.len()), merged, "llvm-profdata", peer);
     compare(
-        &format!("All {} runs, ingest plus export", runs.len()),
+        &format!("All {} runs of {program}, ingest plus export", runs.len()),
         ingest.then(export),
         "llvm-profdata",
         peer,
@@ -123,23 +160,24 @@ pub fn all_runs() {
     println!("  the output accounts for {ours} allocated bytes, LLVM's for {llvm}");
 }
 
-pub fn one_more_run() {
-    let (bench, runs) = corpus();
+pub fn one_more_run(corpus: Corpus) {
+    let (bench, runs) = corpus.open();
+    let program = corpus.program;
     let (last, others) = runs.split_last().unwrap();
     let others = Vec::from_iter(others.iter().map(|run| format!("'{}'", run.display())));
-    bench.run(&format!("$OURS --db others.db ingest {} --binary cppcheck", others.join(" ")));
+    bench.run(&format!("$OURS --db others.db ingest {} --binary {program}", others.join(" ")));
     let round = |_| {
         bench.remove(&["memprof.db", "our.out"]);
         bench.run("cp others.db memprof.db");
-        let ingest = bench.run(&format!("$OURS ingest '{}' --binary cppcheck", last.display()));
+        let ingest = bench.run(&format!("$OURS ingest '{}' --binary {program}", last.display()));
         ingest.then(bench.run("$OURS export --indexed -o our.out"))
     };
     let ours = Cost::median((0..REPEATS).map(round).collect());
     compare(
-        "The last run added to the others, plus export",
+        &format!("The last run of {program} added to the others, plus export"),
         ours,
         "llvm-profdata",
-        llvm(&bench, &format!("runs/* -j {}", runs.len())),
+        corpus.llvm(&bench, &format!("runs/* -j {}", runs.len())),
     );
 }
 

@@ -1,6 +1,6 @@
 //! memprof-db beside `llvm-profdata-22`. `docs/performance.md` describes the corpus.
 //!
-//! `MEMPROF_CORPUS=DIR cargo bench [-- NAME...]` runs all cases, or those named.
+//! `MEMPROF_CORPUS=DIR PROTOC_CORPUS=DIR cargo bench [-- NAME...]` runs all cases, or those named.
 
 #[allow(dead_code)]
 #[path = "../../tests/support/browser.rs"]
@@ -34,12 +34,17 @@ mod touched;
 mod traces;
 mod undrift;
 
+use indexing::{CPPCHECK, PROTOC};
+
 type Case = (&'static str, fn());
 
 const CASES: &[Case] = &[
-    ("one-run", indexing::one_run),
-    ("all-runs", indexing::all_runs),
-    ("one-more-run", indexing::one_more_run),
+    ("one-run", || indexing::one_run(CPPCHECK)),
+    ("all-runs", || indexing::all_runs(CPPCHECK)),
+    ("one-more-run", || indexing::one_more_run(CPPCHECK)),
+    ("protoc-one-run", || indexing::one_run(PROTOC)),
+    ("protoc-all-runs", || indexing::all_runs(PROTOC)),
+    ("protoc-one-more-run", || indexing::one_more_run(PROTOC)),
     ("shallow", indexing::shallow),
     ("from-sql", from_sql::run),
     ("heaptrack", heaptrack::run),

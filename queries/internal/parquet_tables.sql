@@ -66,7 +66,7 @@ WHERE ?1 IS NULL
 {% else %}
 WHERE function_key IN (
   SELECT function_key FROM run_callsite JOIN callsite_frame USING (callsite_key) JOIN frame USING (frame_key) WHERE run_id = ?1
-  UNION SELECT function_key FROM function_call WHERE run_id = ?1
+  UNION SELECT function_key FROM declared_call WHERE run_id = ?1
   UNION SELECT callee_key FROM declared_callee WHERE run_id = ?1
   UNION SELECT function_key FROM declared_site WHERE run_id = ?1
   UNION SELECT function_key FROM sample_target WHERE run_id = ?1
@@ -106,7 +106,7 @@ ORDER BY build_key, frame_key;
 --   @later {{ later_statistics | join(" ") }} timeline:list
 SELECT
   id_bits(stack_id) AS stack_id,
-  context_id,
+  a.context_id,
   leaf_key AS leaf_guid,
   owner_key AS owner_guid,
   (SELECT name FROM allocator WHERE allocator_key = a.allocator_key) AS allocator,
@@ -114,7 +114,7 @@ SELECT
   -- Pairs of a moment, which is an index into the run's `timeline_ms`, and the bytes held from then on.
   (SELECT changes FROM site_timeline t WHERE t.run_id = ?1 AND t.stack_key = a.stack_key) AS timeline,
   {{ statistics | join(", ") }}
-FROM alloc_site a CROSS JOIN call_stack USING (stack_key)
+FROM _export_sites a CROSS JOIN call_stack USING (stack_key)
 WHERE run_id = ?1;
 
 -- @table histograms stack_id counts:list
@@ -125,7 +125,7 @@ SELECT (SELECT guid FROM function WHERE function_key = c.function_key) AS guid, 
   SELECT json_group_array((SELECT guid FROM function WHERE function_key = d.callee_key)) FROM declared_callee d
   WHERE (d.run_id, d.function_key, d.callsite_key) = (c.run_id, c.function_key, c.callsite_key)
 ) AS callees
-FROM function_call c JOIN callsite USING (callsite_key)
+FROM _calls c JOIN callsite USING (callsite_key)
 WHERE run_id = ?1;
 
 -- @table declared_sites stack_id guid

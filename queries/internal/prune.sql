@@ -7,7 +7,7 @@ DELETE FROM heap_holding WHERE run_id IN pruned_run;
 DELETE FROM site_timeline WHERE run_id IN pruned_run;
 DELETE FROM function_cost WHERE run_id IN pruned_run;
 DELETE FROM run_callsite WHERE run_id IN pruned_run;
-DELETE FROM function_call WHERE run_id IN pruned_run;
+DELETE FROM declared_call WHERE run_id IN pruned_run;
 DELETE FROM declared_callee WHERE run_id IN pruned_run;
 DELETE FROM declared_site WHERE run_id IN pruned_run;
 DELETE FROM data_access WHERE run_id IN pruned_run;
@@ -24,6 +24,7 @@ INSERT OR IGNORE INTO pruned_digest SELECT digest FROM run WHERE run_id IN prune
 DELETE FROM run WHERE run_id IN pruned_run;
 DELETE FROM call_stack WHERE stack_key IN pruned_stack;
 DELETE FROM stack_trunk WHERE trunk_key NOT IN (SELECT trunk_key FROM call_stack WHERE trunk_key NOT NULL);
+DELETE FROM site_detail WHERE detail_key NOT IN (SELECT detail_key FROM alloc_site WHERE detail_key NOT NULL);
 DELETE FROM sample_context WHERE context_key IN pruned_context;
 DELETE FROM call_list WHERE build_key NOT IN (SELECT build_key FROM run_module);
 UPDATE build SET calls_checksum = NULL WHERE build_key NOT IN (SELECT build_key FROM run_module);

@@ -1,4 +1,5 @@
 {% from "parts/numbers.sql" import clamped %}
+{% from "parts/sites.sql" import statistic %}
 -- What was allocated through each call stack.
 --
 -- One row per (run, stack), so a sum counts every allocation once, inlined or not.
@@ -44,13 +45,23 @@ CREATE VIEW alloc_sites AS
 SELECT
   a.run_id,
   s.stack_id,
-  CASE WHEN a.context_id IS NOT NULL THEN printf('%016x', a.context_id) END AS context_id,
   -- Subqueries cost nothing when their column is not used; a join would.
+  (
+    SELECT CASE
+      WHEN d.has_other_context THEN CASE WHEN d.other_context_id IS NOT NULL THEN printf('%016x', d.other_context_id) END
+      WHEN s.context_id IS NOT NULL THEN printf('%016x', s.context_id)
+    END
+    FROM site_detail d WHERE d.detail_key = a.detail_key
+  ) AS context_id,
   (SELECT name FROM function WHERE function_key = s.leaf_key) AS function,
   (SELECT name FROM function WHERE function_key = s.owner_key) AS owner,
-  (SELECT name FROM allocator WHERE allocator_key = a.allocator_key) AS allocator,
-  {% for statistic in statistics %}
-  {{ clamped("a." ~ statistic) }} AS {{ statistic }}{{ "" if loop.last else "," }}
+  (SELECT name FROM site_detail d JOIN allocator USING (allocator_key) WHERE d.detail_key = a.detail_key) AS allocator,
+  {% for name in statistics %}
+  {% if stored_as[name].is_detail %}
+  (SELECT {{ clamped(statistic(name)) }} FROM site_detail d WHERE d.detail_key = a.detail_key) AS {{ name }}{{ "" if loop.last else "," }}
+  {% else %}
+  {{ clamped(statistic(name)) }} AS {{ name }}{{ "" if loop.last else "," }}
+  {% endif %}
   {% endfor %}
 FROM alloc_site a
 JOIN call_stack s USING (stack_key);

@@ -14,8 +14,7 @@ SELECT
   fn.name AS function,
   printf('%016x', fn.guid) AS guid,
   c.callsite_id,
-  used.is_own
-FROM function_call call
+  call.is_own
+FROM _calls call
 JOIN function fn USING (function_key)
-JOIN callsite c USING (callsite_key)
-JOIN run_callsite used USING (run_id, callsite_key);
+JOIN callsite c USING (callsite_key);

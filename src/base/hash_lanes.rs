@@ -34,14 +34,14 @@ const ROOT: u32 = 8;
 type Word = [u32; LANES];
 
 /// For each of `lists`, the first 8 bytes of the hash of the `pieces` that it indexes, joined.
-pub fn hash_joined(pieces: &Ragged<u64>, lists: &Ragged<u32>) -> Vec<u64> {
+pub fn hash_joined(pieces: &Ragged<u64>, lists: &[&[u32]]) -> Vec<u64> {
     let mut hashes = vec![0; lists.len()];
-    hashes.par_chunks_mut(GROUP).enumerate().for_each_init(
+    hashes.par_chunks_mut(GROUP).zip(lists.par_chunks(GROUP)).for_each_init(
         Ragged::default,
-        |inputs, (group, hashes)| {
+        |inputs, (hashes, lists)| {
             inputs.clear();
-            for list in group * GROUP..group * GROUP + hashes.len() {
-                inputs.push_joined(pieces, &lists[list]);
+            for list in lists {
+                inputs.push_joined(pieces, list);
             }
             hash_all(inputs, hashes);
         },
@@ -194,7 +194,9 @@ mod tests {
             let piece = pieces.push((0..length).map(|_| random.u64(..)));
             lists.push([0, piece as u32]);
         }
-        for (index, hash) in hash_joined(&pieces, &lists).into_iter().enumerate() {
+        for (index, hash) in
+            hash_joined(&pieces, &Vec::from_iter(lists.iter())).into_iter().enumerate()
+        {
             let bytes: Vec<u8> = pieces[index].iter().flat_map(|word| word.to_le_bytes()).collect();
             assert_eq!(
                 hash.to_le_bytes(),

@@ -1,6 +1,6 @@
 //! Gives the inputs that were read their symbols.
 
-use super::profile::{Data, PendingCalls, Profile};
+use super::profile::{PendingCalls, Profile};
 use super::raw::forks::EarlierDumps;
 use super::read::Read;
 use super::{IngestOptions, trace};
@@ -21,12 +21,9 @@ pub enum Loaded {
 }
 
 impl Loaded {
-    /// Begins the work that only a warehouse needs, and returns the part that needs the binaries.
-    pub fn prepare_for_storing(&mut self) -> Option<PendingCalls> {
+    /// The work that only a warehouse needs, which can be done while the run is being stored.
+    pub fn pending_calls(&self) -> Option<PendingCalls> {
         let Self::New { profile, .. } = self else { return None };
-        if let Data::Heap(run) = &mut profile.data {
-            run.start_hashing();
-        }
         profile.pending_calls()
     }
 }

@@ -35,12 +35,13 @@ use crate::model::sample::trace::TraceReport;
 use crate::model::time::Time;
 use crate::pgo::unwind::TraceOptions;
 use crate::symbolize::Symbolizer;
+use crate::warehouse::batch::Batch;
 use crate::warehouse::dictionary::naming;
 use crate::warehouse::file::loading::{Loading, Log};
 use crate::warehouse::heap::prepared::PreparedRun;
 use crate::warehouse::runs::jobs::{Job, LogEntry};
 use crate::warehouse::runs::{self, Added, Repeat};
-use crate::warehouse::{Warehouse, sample};
+use crate::warehouse::{Warehouse, derived};
 use input::Input;
 use load::{Loaded, Loader};
 use profile::{Data, Profile};
@@ -199,7 +200,7 @@ impl Ingest {
     ) -> Result<()> {
         let Self { inputs, mut symbolizer, options, mut rules } = self;
         let transaction = warehouse.write()?;
-        naming::derive_anew(&transaction)?;
+        derived::update_to_current_rules(&transaction)?;
         let job = Job::start(&transaction)?;
         let known = if options.again { BTreeMap::new() } else { runs::identities(&transaction)? };
         let nameless = naming::nameless(&transaction)?;
@@ -207,7 +208,7 @@ impl Ingest {
         // A binary that cannot be read is reported with the profiles that need it.
         if let Ok(names) = symbolizer.names(nameless.iter().copied()) {
             let transaction = warehouse.write()?;
-            naming::reveal(&transaction, names)?;
+            derived::reveal_names(&transaction, names)?;
             transaction.commit()?;
         }
 
@@ -238,7 +239,7 @@ fn store_temporarily(slot: &mut Option<Warehouse>, run: &Run, data: &SampleRun) 
     };
     let transaction = warehouse.write()?;
     let run_id = run.insert(&transaction, Repeat::Another)?;
-    let added = sample::store::store(&transaction, run_id, data)?;
+    let added = Batch::default().store_samples(&transaction, run_id, data)?;
     transaction.commit()?;
     Ok(added)
 }

@@ -13,9 +13,8 @@ use crate::model::label::Label;
 use crate::model::runs::Run;
 use crate::model::runs::recording::{CUT_SHORT_LABEL, ProcessDump, started_as, without_cargo_hash};
 use crate::model::time::Time;
-use crate::warehouse::dictionary::key_lists::KnownKeys;
+use crate::warehouse::batch::Batch;
 use crate::warehouse::runs::{self, Repeat, dumps};
-use crate::warehouse::{heap, sample};
 
 /// What applies to every run of a batch.
 pub struct Rules {
@@ -26,7 +25,7 @@ pub struct Rules {
     recorded: Vec<RecordedFile>,
     /// Parts the recordings that this batch copies again from the earlier copies.
     salt: u64,
-    known_stacks: KnownKeys,
+    batch: Batch,
 }
 
 pub struct Described {
@@ -46,7 +45,7 @@ impl Rules {
             again: options.again,
             recorded: options.recorded.clone(),
             salt: RandomState::new().hash_one(()),
-            known_stacks: KnownKeys::default(),
+            batch: Batch::default(),
         })
     }
 
@@ -114,9 +113,9 @@ impl Rules {
             return Ok(Outcome::Known(run_id));
         }
         let run_id = run.insert(db, repeat)?;
-        let added = match &data {
-            Data::Heap(run) => heap::store::store(db, run_id, run, &mut self.known_stacks)?,
-            Data::Sample(run) => sample::store::store(db, run_id, run)?,
+        let added = match data {
+            Data::Heap(run) => self.batch.store_heap(db, run_id, *run)?,
+            Data::Sample(run) => self.batch.store_samples(db, run_id, &run)?,
         };
         if let Some(ProcessDump { process, series: Some(series), .. }) = &run.recording.dump {
             dumps::settle(db, run_id, process, *series)?;

@@ -128,8 +128,8 @@ pub fn load_to_store(
 ) -> Result<()> {
     for input in inputs {
         let name = input.name();
-        let mut loaded = read(input, known).and_then(|read| loader.load(read));
-        let pending = loaded.as_mut().ok().and_then(Loaded::prepare_for_storing);
+        let loaded = read(input, known).and_then(|read| loader.load(read));
+        let pending = loaded.as_ref().ok().and_then(Loaded::pending_calls);
         sender.send((name, loaded)).map_err(receiver_failed)?;
         if let Some(pending) = pending {
             pending.complete(&mut loader.symbolizer);

@@ -16,10 +16,11 @@ use crate::model::heap::allocations::Allocations;
 use crate::model::heap::data_access::Datum;
 use crate::model::heap::frame::Frame;
 use crate::model::heap::mib::Field;
-use crate::model::heap::run::HeapRunBuilder;
+use crate::model::heap::run::{HeapRun, HeapRunBuilder};
 use crate::model::heap::timeline::{Moment, OwnerTimeline};
 use crate::model::ids::{BuildId, Guid, StackId};
 use crate::warehouse::heap::prepared::PreparedRun;
+use crate::warehouse::heap::stack_keys::content_ids;
 
 pub fn read(stored: &FolderRun) -> Result<PreparedRun> {
     let mut builder = HeapRunBuilder::default();
@@ -30,23 +31,30 @@ pub fn read(stored: &FolderRun) -> Result<PreparedRun> {
     let timeline = timeline(stored, &builder)?;
     let moment = |&milliseconds: &u64| Moment { milliseconds, changes: Vec::new() };
     builder.timeline.moments = timeline.milliseconds.iter().map(moment).collect();
-    let mut claimed_ids = add_sites(stored, &mut builder, &callsites)?;
+    let claimed_ids = add_sites(stored, &mut builder, &callsites)?;
     add_declared_sites(stored, &mut builder)?;
     add_declared_calls(stored, &mut builder, &callsites)?;
     add_data_accesses(stored, &mut builder)?;
     let has_histories = builder.timeline.moments.iter().any(|moment| !moment.changes.is_empty());
 
     let mut run = PreparedRun::new(builder.finish());
-    run.start_hashing();
     run.owner_timeline = (!has_histories).then_some(timeline);
-    claimed_ids.sort_unstable();
-    if !run.sites().by_id.iter().map(|site| site.stack_id).eq(claimed_ids) {
+    if !has_stack_ids(&run.run, claimed_ids) {
         let problem = "a stack occurs twice, or its frames do not give its id";
         return Err(stored.damaged("alloc_sites", problem));
     }
     let lists = call_lists(stored)?;
     run.call_lists.get_or_init(|| lists.into_iter().collect());
     Ok(run)
+}
+
+/// Whether the run's stacks are distinct, and have these ids in this order.
+fn has_stack_ids(run: &HeapRun, mut claimed: Vec<StackId>) -> bool {
+    let chains = run.callsites.iter().map(|callsite| (&callsite.frames[..], callsite.is_own));
+    let ids = content_ids(chains, &Vec::from_iter(run.entries.stacks.iter()));
+    let are_right = ids.iter().map(|(stack_id, _)| stack_id).eq(&claimed);
+    claimed.sort_unstable();
+    are_right && claimed.is_sorted_by(|a, b| a < b)
 }
 
 fn timeline(stored: &FolderRun, builder: &HeapRunBuilder) -> Result<OwnerTimeline> {

@@ -1,26 +1,27 @@
-//! Checksums of the rows that follow from no others, by which `verify` finds an edit.
+//! Checksums of the rows that cannot be derived from others, by which `verify` finds an edit.
 //!
 //! They are stored, so the arithmetic here must never change.
 
 use rusqlite::Connection;
 
 use super::collect_rows;
-use super::heap::load;
 use crate::error::Result;
-use crate::model::heap::mib::{FieldSet, Mib};
+use crate::model::heap::mib::Mib;
 use crate::model::sample::{Location, SampleProfile, context_id};
 
-/// Each with the columns that no later command changes, except by [`Checksum::follow_change`].
-const SMALL_TABLES: [(&str, &str); 8] = [
-    ("data_access", "position, hex(symbol), literal_hash, access_count, hex(locations)"),
-    ("declared_callee", "function_key, callsite_key, callee_key"),
-    ("declared_site", "stack_key, function_key"),
-    ("heap_holding", "moment, place, time_ms, function_key, bytes"),
-    ("sample_run", "is_probe_based, is_preinlined, is_flow_sensitive, is_partial, hex(symbols)"),
-    ("sample_estimate", "hex(profile)"),
-    ("function_call", "function_key, callsite_key, is_declared"),
-    ("site_timeline", "stack_key, changes"),
+/// Tables with few rows for a run. Each has a number that goes into its rows' hashes, and the
+/// columns that no later command changes, except by [`Checksum::follow_change`].
+const SMALL_TABLES: [(u64, &str, &str); 7] = [
+    (0, "data_access", "position, hex(symbol), literal_hash, access_count, hex(locations)"),
+    (1, "declared_callee", "function_key, callsite_key, callee_key"),
+    (2, "declared_site", "stack_key, function_key"),
+    (3, "heap_holding", "moment, place, time_ms, function_key, bytes"),
+    (4, "sample_run", "is_probe_based, is_preinlined, is_flow_sensitive, is_partial, hex(symbols)"),
+    (5, "sample_estimate", "hex(profile)"),
+    (7, "site_timeline", "stack_key, changes"),
 ];
+/// The number of a run's calls among those tables.
+const CALLS: u64 = 6;
 
 /// The sum of a hash of each row, so that their order does not matter.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -46,6 +47,16 @@ impl Checksum {
         self.add(counts.iter().copied().chain([stack_key as u64]));
     }
 
+    pub fn add_call(&mut self, function_key: i64, callsite_key: i64, is_declared: bool) {
+        let row = format!("[{function_key},{callsite_key},{}]", u8::from(is_declared));
+        self.add_row(CALLS, &row);
+    }
+
+    /// `row` is a JSON array of its values.
+    fn add_row(&mut self, table_number: u64, row: &str) {
+        self.add([table_number, crc32fast::hash(row.as_bytes()).into()]);
+    }
+
     /// Adds a call list, or with a `sign` of -1 takes it out.
     pub fn add_call_list(&mut self, sign: i64, function_key: i64, line: u32, anchors: &[u8]) {
         let row = hash([function_key as u64, line.into(), crc32fast::hash(anchors).into()]);
@@ -68,18 +79,6 @@ impl Checksum {
         checksum
     }
 
-    pub fn of_stored_sites(db: &Connection, run_id: i64) -> Result<Self> {
-        let mut checksum = Self::default();
-        load::for_each_site(db, run_id, FieldSet::ALL, |key, mib| checksum.add_site(key, mib))?;
-        let sql = "SELECT stack_key, counts FROM access_histogram WHERE run_id = ?";
-        let histograms: Vec<(i64, String)> = collect_rows(db, sql, [run_id], |row| row.try_into())?;
-        for (key, json) in histograms {
-            checksum
-                .add_histogram(key, &serde_json::from_str::<Vec<u64>>(&json).unwrap_or_default());
-        }
-        Ok(checksum)
-    }
-
     pub fn of_stored_call_lists(db: &Connection, build_key: i64) -> Result<Self> {
         let sql = "SELECT function_key, line, anchors FROM call_list WHERE build_key = ?";
         let lists: Vec<(i64, u32, Vec<u8>)> =
@@ -93,11 +92,11 @@ impl Checksum {
 
     /// Adds what the small tables hold of a run.
     pub fn with_small_tables(mut self, db: &Connection, run_id: i64) -> Result<Self> {
-        for (number, (table, columns)) in (0..).zip(SMALL_TABLES) {
+        for (number, table, columns) in SMALL_TABLES {
             let sql = format!("SELECT json_array({columns}) FROM {table} WHERE run_id = ?");
             let rows: Vec<String> = collect_rows(db, &sql, [run_id], |row| row.get(0))?;
             for row in rows {
-                self.add([number, crc32fast::hash(row.as_bytes()).into()]);
+                self.add_row(number, &row);
             }
         }
         Ok(self)
@@ -119,7 +118,8 @@ impl Checksum {
     /// Call it once all else of the run is stored.
     pub fn store(self, db: &Connection, run_id: i64) -> Result<()> {
         let Self(whole) = self.with_small_tables(db, run_id)?;
-        db.execute("UPDATE run SET checksum = ? WHERE run_id = ?", [whole, run_id])?;
+        db.prepare_cached("UPDATE run SET checksum = ? WHERE run_id = ?")?
+            .execute([whole, run_id])?;
         Ok(())
     }
 }

@@ -1,12 +1,16 @@
 //! The SQLite file: opening it, selecting runs, and storing and loading the model.
 
+pub mod batch;
 pub mod checksum;
+pub mod derived;
 pub mod dictionary;
 pub mod file;
 pub mod heap;
 pub mod runs;
 pub mod sample;
+pub mod site_layout;
 pub mod template;
+pub mod upgrade;
 pub mod upkeep;
 
 use std::path::{Path, PathBuf};
@@ -21,8 +25,9 @@ use crate::error::{Cause, Error, ErrorKind, Result};
 use file::connection::{self, Stamp};
 use file::progress::{Listener, Progress, UpgradeStage};
 use file::schema::MIGRATIONS;
-use file::upgraded_copy::UpgradedCopy;
-use file::{disk_full, migrate, write_lock};
+use file::{disk_full, write_lock};
+use upgrade::migrate;
+use upgrade::upgraded_copy::UpgradedCopy;
 
 /// Where a warehouse is, and whom to tell about a long upgrade of it. Any path converts into this.
 ///

@@ -5,14 +5,18 @@
 //! - `measures`: each with its `name`, `meaning`, `unit` and `is_averaged`.
 //! - `heap_measures`: those of heap runs, which also have a `column` in `alloc_sites`.
 //! - `statistics`: the names of the columns of `alloc_sites` that a profiler fills.
+//! - `stored_as`: for each of those names, its `column`, whether that `is_detail`, and if it holds
+//!   a gap, the `base` and the `factor`. See [`super::site_layout`].
 //!
 //! Migrations are not templates, and neither is any SQL that a user supplies.
 
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, UndefinedBehavior, Value, context};
 
+use super::site_layout::{self, DETAILS};
 use crate::model::heap::mib::Field;
 use crate::model::measure::{Definition, MEASURES, Source};
 
@@ -27,7 +31,7 @@ macro_rules! sql_files {
 }
 pub(crate) use sql_files;
 
-const PARTS: &[(&str, &str)] = sql_files!["queries/parts": "calls", "changes", "heap", "measures", "numbers", "recipes", "runs", "samples", "top"];
+const PARTS: &[(&str, &str)] = sql_files!["queries/parts": "calls", "changes", "heap", "measures", "numbers", "recipes", "runs", "samples", "sites", "top"];
 
 static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| environment(MEASURES));
 
@@ -55,6 +59,8 @@ fn environment(measures: &[Definition]) -> Environment<'static> {
     environment.add_global("measures", Vec::from_iter(measures.iter().map(measure_value)));
     environment.add_global("heap_measures", Vec::from_iter(of_heap.map(measure_value)));
     environment.add_global("statistics", Vec::from(Field::ALL.map(Field::column)));
+    let stored_as = Field::ALL.map(|field| (field.column(), layout_value(field)));
+    environment.add_global("stored_as", BTreeMap::from(stored_as));
     environment
 }
 
@@ -62,6 +68,16 @@ fn part(path: &str) -> Option<String> {
     let wanted = path.strip_prefix("parts/")?.strip_suffix(".sql")?;
     let (_, text) = PARTS.iter().find(|(name, _)| *name == wanted)?;
     Some((*text).to_owned())
+}
+
+fn layout_value(field: Field) -> Value {
+    let estimate = site_layout::estimate_of(field);
+    context! {
+        column => site_layout::column(field),
+        is_detail => DETAILS.contains(field),
+        base => estimate.map(|(base, _)| base.column()),
+        factor => estimate.map(|(_, factor)| factor),
+    }
 }
 
 fn measure_value(row: &Definition) -> Value {

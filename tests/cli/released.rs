@@ -67,3 +67,35 @@ fn what_only_the_second_release_stores_opens_whole() {
         );
     }
 }
+
+/// Their alloc sites had a column for each statistic, and a context id in each run.
+#[test]
+fn unusual_sites_keep_their_values_through_the_upgrade() {
+    let sandbox = crate::upgrades::released();
+    let old = rusqlite::Connection::open(sandbox.path("memprof.db")).unwrap();
+    old.execute_batch(
+        "UPDATE alloc_site SET
+           context_id = CASE (run_id + stack_key) % 3 WHEN 0 THEN NULL WHEN 1 THEN run_id ELSE -1 END,
+           alloc_count = CASE stack_key % 3 WHEN 0 THEN NULL WHEN 1 THEN -1 ELSE 5 END,
+           num_same_alloc_cpu = CASE stack_key % 4 WHEN 0 THEN NULL WHEN 1 THEN 1 << 63 WHEN 2 THEN 9 END,
+           total_access_density = CASE stack_key % 2 WHEN 0 THEN -1 ELSE total_access_density END,
+           num_same_dealloc_cpu = 9223372036854775807,
+           alloc_timestamp = coalesce(dealloc_timestamp, 0) + stack_key % 3 - 1",
+    )
+    .unwrap();
+    let sites = |db: &rusqlite::Connection| {
+        let sql =
+            "SELECT json_array(run_id, stack_id, context_id, allocator, alloc_count, min_size,
+                     num_same_alloc_cpu, num_same_dealloc_cpu, alloc_timestamp, dealloc_timestamp,
+                     total_lifetime_access_density)
+                   FROM alloc_sites ORDER BY run_id, stack_id";
+        let mut select = db.prepare(sql).unwrap();
+        let rows = select.query_map([], |row| row.get::<_, String>(0)).unwrap();
+        rows.map(Result::unwrap).collect::<Vec<_>>()
+    };
+    let before = sites(&old);
+    drop(old);
+    assert!(before.len() > 12);
+    sandbox.run("runs").ok();
+    assert_eq!(sites(&rusqlite::Connection::open(sandbox.path("memprof.db")).unwrap()), before);
+}

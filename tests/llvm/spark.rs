@@ -66,8 +66,8 @@ fn job(master: &str, arguments: &str) -> String {
 fn add_footprint(sandbox: &Sandbox, db: &str, age: usize, process: &str, dump_order: u32) {
     let values = FOOTPRINT.map(|(column, values, _)| format!("{column} = {}", values[age]));
     let sql = format!(
-        "UPDATE alloc_site SET {} WHERE min_size IS NOT NULL;
-         UPDATE heap_total SET (peak, live) = (SELECT sum(peak_bytes), sum(live_bytes) FROM alloc_site);
+        "UPDATE site_detail SET {} WHERE min_size IS NOT NULL;
+         UPDATE heap_total SET (peak, live) = (SELECT sum(peak_bytes), sum(live_bytes) FROM alloc_sites);
          UPDATE run SET process = '{process}', dump_order = {dump_order};",
         values.join(", ")
     );

@@ -94,7 +94,7 @@ impl Field {
 }
 
 /// A set of fields; it iterates in LLVM's order.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FieldSet(u32);
 
 impl FieldSet {

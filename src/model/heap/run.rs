@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::{IndexMap, IndexSet};
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::allocations::{AllocationList, Allocations};
 use super::data_access::DataAccessProfile;
@@ -23,6 +23,15 @@ pub struct Callsite {
     /// How often it occurs in the profile's stacks.
     pub uses: u64,
     pub uses_as_leaf: u64,
+}
+
+impl Callsite {
+    /// The position in the chain from which on each frame calls another function. The leaf frame
+    /// of a stack allocates instead. `None` if the callsite is in no stack.
+    pub fn first_caller(&self) -> Option<u8> {
+        let is_always_leaf = self.uses == self.uses_as_leaf;
+        (self.uses > 0).then_some(is_always_leaf.into())
+    }
 }
 
 /// Everything in a heap profile but its stacks.
@@ -64,12 +73,11 @@ impl HeapRun {
     }
 
     /// Each (function, callsite) at which the function calls another.
-    pub fn calls(&self) -> BTreeSet<(Guid, u32)> {
-        let mut calls: BTreeSet<_> = self.declared.call_sites.keys().copied().collect();
-        for (index, callsite) in (0..).zip(&self.callsites).filter(|(_, site)| site.uses > 0) {
-            // The leaf frame of a stack allocates; every other frame calls.
-            let is_always_leaf = callsite.uses == callsite.uses_as_leaf;
-            let callers = if is_always_leaf { &callsite.frames[1..] } else { &callsite.frames[..] };
+    pub fn calls(&self) -> FxHashSet<(Guid, u32)> {
+        let mut calls = FxHashSet::from_iter(self.declared.call_sites.keys().copied());
+        for (index, callsite) in (0..).zip(&self.callsites) {
+            let Some(first) = callsite.first_caller() else { continue };
+            let callers = &callsite.frames[first.into()..];
             calls.extend(callers.iter().map(|frame| (frame.function, index)));
         }
         calls

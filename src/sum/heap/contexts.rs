@@ -22,7 +22,7 @@ use crate::pgo::hints::classes::is_cold;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Chain(u32);
 
-/// What is known of one chain.
+/// How the stacks use one chain.
 #[derive(Clone, Debug, Default)]
 struct ChainUse {
     hash: LocationHash,
@@ -58,13 +58,14 @@ impl LocationHash {
     }
 }
 
-/// One stack. Several are spellings of the same context if their locations are equal.
+/// One stack. Stacks whose locations are equal are variants of one context: they were inlined
+/// differently, or differ only in frames that are not exported.
 #[derive(Clone, Copy, Debug)]
-struct Spelling {
+struct Variant {
     /// An index into the statistics given to [`ContextMerger::finish`].
     mib: u32,
-    /// Decides the order in which the spellings of one context fold.
-    age: u32,
+    /// The rank of the last run that has it. The variants of one context merge in this order.
+    rank: u32,
     leaf: Chain,
 }
 
@@ -73,14 +74,14 @@ pub struct ContextMerger {
     /// Leaf first, and in the order of [`root_first`].
     chains: Vec<Vec<Frame>>,
     uses: Vec<ChainUse>,
-    /// Each chain by itself, then one stack for each of `spellings`.
+    /// Each chain by itself, then one stack for each of `variants`.
     stacks: ChainStacks,
-    spellings: Vec<Spelling>,
-    /// The hash of each spelling's locations, and its stack.
+    variants: Vec<Variant>,
+    /// The hash of each variant's locations, and its stack.
     hashes: Vec<(u64, u32)>,
     derive_callees: bool,
-    /// Records that an import gave a stack to, by the index of its statistics.
-    declared_homes: BTreeMap<u32, BTreeSet<Guid>>,
+    /// The functions under which an import listed a stack, by the index of its statistics.
+    declared_functions: BTreeMap<u32, BTreeSet<Guid>>,
     /// The callees of each (function, chain) that an import listed.
     declared_calls: BTreeMap<(Guid, u32), BTreeSet<Guid>>,
     scratch: Vec<u32>,
@@ -106,10 +107,10 @@ impl ContextMerger {
             uses: chains.iter().map(unused).collect(),
             chains,
             stacks,
-            spellings: Vec::new(),
+            variants: Vec::new(),
             hashes: Vec::new(),
             derive_callees,
-            declared_homes: BTreeMap::new(),
+            declared_functions: BTreeMap::new(),
             declared_calls: BTreeMap::new(),
             scratch: Vec::new(),
         }
@@ -122,12 +123,12 @@ impl ContextMerger {
 
     pub fn reserve(&mut self, stacks: usize) {
         self.stacks.reserve(stacks);
-        self.spellings.reserve(stacks);
+        self.variants.reserve(stacks);
         self.hashes.reserve(stacks);
     }
 
     /// Adds a stack, root first, in which `None` stands for frames that are left out.
-    pub fn add_stack(&mut self, stack: impl Iterator<Item = Option<Chain>>, mib: u32, age: u32) {
+    pub fn add_stack(&mut self, stack: impl Iterator<Item = Option<Chain>>, mib: u32, rank: u32) {
         let mut hash = 0;
         let mut follows_gap = false;
         self.scratch.clear();
@@ -156,12 +157,12 @@ impl ContextMerger {
         self.uses[leaf as usize].is_leaf = true;
         self.hashes.push((hash, self.stacks.len() as u32));
         self.stacks.push(&self.scratch);
-        self.spellings.push(Spelling { mib, age, leaf: Chain(leaf) });
+        self.variants.push(Variant { mib, rank, leaf: Chain(leaf) });
     }
 
     /// Also gives `function` the alloc site of the stack whose statistics are `mib`.
     pub fn declare_alloc_site(&mut self, function: Guid, mib: u32) {
-        self.declared_homes.entry(mib).or_default().insert(function);
+        self.declared_functions.entry(mib).or_default().insert(function);
     }
 
     pub fn declare_call_site(&mut self, function: Guid, chain: Chain, callees: &[Guid]) {
@@ -170,22 +171,22 @@ impl ContextMerger {
 
     pub fn finish(mut self, mut sums: Totals) -> HeapRecords {
         let mut hashes = std::mem::take(&mut self.hashes);
-        let (order, twins) =
-            rayon::join(|| self.stacks.sorted(), || self.merge_twins(&mut hashes, &mut sums));
+        let (order, merged_variants) =
+            rayon::join(|| self.stacks.sorted(), || self.merge_variants(&mut hashes, &mut sums));
         drop(hashes);
         let mut is_context = vec![true; self.stacks.len()];
         is_context[..self.chains.len()].fill(false);
-        for &twin in twins.values().flatten() {
-            is_context[twin as usize] = false;
+        for &other in merged_variants.values().flatten() {
+            is_context[other as usize] = false;
         }
         let contexts: Vec<u32> =
             order.iter().copied().filter(|&stack| is_context[stack as usize]).collect();
 
-        let spellings: Vec<Spelling> =
-            contexts.par_iter().map(|&stack| self.spelling(stack)).collect();
+        let variants: Vec<Variant> =
+            contexts.par_iter().map(|&stack| self.variant(stack)).collect();
         let (mibs, records) = rayon::join(
-            || sums.gather(spellings.iter().map(|spelling| spelling.mib as usize)),
-            || self.records(contexts.iter().zip(&spellings), &twins),
+            || sums.gather(variants.iter().map(|variant| variant.mib as usize)),
+            || self.records(contexts.iter().zip(&variants), &merged_variants),
         );
         let (frames, chains) = self.number_frames();
         HeapRecords {
@@ -214,8 +215,8 @@ impl ContextMerger {
         (frames, chains)
     }
 
-    fn spelling(&self, stack: u32) -> Spelling {
-        self.spellings[stack as usize - self.chains.len()]
+    fn variant(&self, stack: u32) -> Variant {
+        self.variants[stack as usize - self.chains.len()]
     }
 
     /// Leaf first.
@@ -223,31 +224,33 @@ impl ContextMerger {
         self.stacks.chains(stack).rev().flat_map(|chain| &self.chains[chain]).copied()
     }
 
-    /// Finds the spellings of each context, and folds their statistics into those of the one that
-    /// is written. Returns, for each such stack, its *twins*: the other spellings.
-    fn merge_twins(
+    /// Finds the variants of each context, and merges their statistics into those of the one that
+    /// is written. Returns the other variants of each stack that is written.
+    fn merge_variants(
         &self,
         hashes: &mut [(u64, u32)],
         sums: &mut Totals,
     ) -> FxHashMap<u32, Vec<u32>> {
         hashes.par_sort_unstable();
         let locations = |stack: u32| self.frames(stack).map(Frame::location_words);
-        let mut twins = FxHashMap::default();
-        for alike in hashes.chunk_by_mut(|a, b| a.0 == b.0).filter(|alike| alike.len() > 1) {
-            alike.sort_unstable_by(|a, b| locations(a.1).cmp(locations(b.1)));
-            for equal in alike.chunk_by(|a, b| locations(a.1).eq(locations(b.1))) {
+        let mut merged_variants = FxHashMap::default();
+        for same_hash in
+            hashes.chunk_by_mut(|a, b| a.0 == b.0).filter(|same_hash| same_hash.len() > 1)
+        {
+            same_hash.sort_unstable_by(|a, b| locations(a.1).cmp(locations(b.1)));
+            for equal in same_hash.chunk_by(|a, b| locations(a.1).eq(locations(b.1))) {
                 let mut stacks: Vec<u32> = equal.iter().map(|(_, stack)| *stack).collect();
-                let spellings = stacks.iter().map(|&stack| self.spelling(stack));
-                let parts = Vec::from_iter(spellings.map(|spelling| (spelling.age, spelling.mib)));
+                let variants = stacks.iter().map(|&stack| self.variant(stack));
+                let parts = Vec::from_iter(variants.map(|variant| (variant.rank, variant.mib)));
                 self.put_lowest_id_first(&mut stacks);
-                sums.fold(&parts, self.spelling(stacks[0]).mib);
-                twins.insert(stacks.remove(0), stacks);
+                sums.merge(&parts, self.variant(stacks[0]).mib);
+                merged_variants.insert(stacks.remove(0), stacks);
             }
         }
-        twins
+        merged_variants
     }
 
-    /// Spellings differ in their inline flags, and the choice must not depend on their order.
+    /// The first variant is written. Choosing it by its id keeps the order of ingest out of the result.
     fn put_lowest_id_first(&self, stacks: &mut [u32]) {
         let chains = |stack: u32| self.stacks.chains(stack);
         if stacks.iter().all(|&stack| chains(stack).eq(chains(stacks[0]))) {
@@ -262,14 +265,14 @@ impl ContextMerger {
     /// gets the alloc site.
     fn records<'a>(
         &self,
-        contexts: impl Iterator<Item = (&'a u32, &'a Spelling)>,
-        twins: &FxHashMap<u32, Vec<u32>>,
+        contexts: impl Iterator<Item = (&'a u32, &'a Variant)>,
+        merged_variants: &FxHashMap<u32, Vec<u32>>,
     ) -> BTreeMap<Guid, FunctionRecord> {
         let mut alloc_sites = indexmap::IndexMap::<Guid, Vec<u32>, FxBuildHasher>::default();
         // For each chain, the indexes in `alloc_sites` of its functions.
-        let mut homes = Ragged::default();
+        let mut function_indexes = Ragged::default();
         for chain in &self.chains {
-            homes.push(
+            function_indexes.push(
                 chain.iter().map(|frame| alloc_sites.insert_full(frame.function, Vec::new()).0),
             );
         }
@@ -278,14 +281,15 @@ impl ContextMerger {
                 sites.push(context)
             }
         };
-        for (context, (stack, spelling)) in (0..).zip(contexts) {
-            let others = twins.get(stack).into_iter().flatten().map(|&twin| self.spelling(twin));
-            for Spelling { leaf, mib, .. } in others.chain([*spelling]) {
-                for &home in &homes[leaf.0 as usize] {
-                    add(&mut alloc_sites[home], context);
+        for (context, (stack, variant)) in (0..).zip(contexts) {
+            let others =
+                merged_variants.get(stack).into_iter().flatten().map(|&other| self.variant(other));
+            for Variant { leaf, mib, .. } in others.chain([*variant]) {
+                for &index in &function_indexes[leaf.0 as usize] {
+                    add(&mut alloc_sites[index], context);
                 }
-                for home in self.declared_homes.get(&mib).into_iter().flatten() {
-                    add(alloc_sites.entry(*home).or_default(), context);
+                for function in self.declared_functions.get(&mib).into_iter().flatten() {
+                    add(alloc_sites.entry(*function).or_default(), context);
                 }
             }
         }
@@ -357,7 +361,7 @@ mod tests {
     }
 
     #[test]
-    fn spellings_of_the_inline_flags_are_one_context() {
+    fn variants_of_the_inline_flags_are_one_context() {
         let inlined = vec![vec![frame("leaf", 1, 1, true), frame("main", 2, 2, false)]];
         let called = vec![vec![frame("leaf", 1, 1, false)], vec![frame("main", 2, 2, false)]];
         let lowest_id =

@@ -19,18 +19,18 @@ pub struct Group<'a> {
 #[derive(Debug)]
 pub struct Member<'a> {
     pub run: &'a SelectedRun,
-    /// Its place, among all groups, in the order in which statistics fold.
+    /// Its place, among all groups, in the order in which statistics merge.
     pub rank: u32,
 }
 
-/// Two runs are in different groups only if they move by different maps, or if a library is own
-/// code in just one of them.
+/// Two runs are in different groups only if an undrift moves their lines differently, or if only one
+/// of them counts some library as the program's own.
 pub fn of<'a>(
     store: &dyn Store,
     runs: &'a [SelectedRun],
     maps: Option<&Maps>,
 ) -> Result<Vec<Group<'a>>> {
-    // Run ids depend on the order of ingest, so they do not decide the order of folding.
+    // Run ids depend on the order of ingest, so they do not decide the order of merging.
     let mut in_order: Vec<&SelectedRun> = runs.iter().collect();
     in_order.sort_by_key(|selected| (selected.run.time, &selected.run.digest, selected.weight));
     let mut groups: Vec<Group<'a>> = Vec::new();

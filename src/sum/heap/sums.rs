@@ -15,7 +15,7 @@ const MOST_RESERVED: usize = 1 << 23;
 pub struct Sums {
     totals: Totals,
     sites_without_density: u64,
-    /// Those without another statistic that the compiler reads.
+    /// The sites that lack another statistic that the compiler reads.
     incomplete_sites: u64,
 }
 
@@ -72,7 +72,7 @@ impl Sums {
         Ok(slots.into_sorted())
     }
 
-    /// Supplies a missing density, and counts what the warnings tell of.
+    /// Supplies a missing density, and counts the sites that need a warning.
     fn complete(&mut self, mib: &mut Mib) {
         if mib.assume_not_cold() {
             self.sites_without_density += 1;

@@ -34,20 +34,20 @@ impl Totals {
         self.whole.reserve(stacks);
     }
 
-    /// Begins the sum of another stack, and returns its index. `mib` is used up.
+    /// Begins the sum of another stack, and returns its index. It may change `mib`.
     pub fn push(&mut self, mib: &mut Mib, weight: Weight) -> u32 {
         let index = self.whole.len();
         self.weigh(index, mib, weight);
         self.whole.push(mib) as u32
     }
 
-    /// `mib` is used up.
+    /// It may change `mib`.
     pub fn add(&mut self, index: u32, mib: &mut Mib, weight: Weight) {
         self.weigh(index as usize, mib, weight);
         self.whole.merge_into(index as usize, mib);
     }
 
-    /// Leaves in `mib` what is to be summed exactly.
+    /// Applies a whole weight to `mib`. With a fraction, it moves the summed fields to `fractions`.
     #[inline]
     fn weigh(&mut self, index: usize, mib: &mut Mib, weight: Weight) {
         match weight {
@@ -82,11 +82,13 @@ impl Totals {
         mib
     }
 
-    /// Makes the sum at `into` that of these parts, each an age and an index. They fold by age.
-    pub fn fold(&mut self, parts: &[(u32, u32)], into: u32) {
-        // Equal ages fold in the order of their values, which no storage detail can change.
-        let mut mibs =
-            Vec::from_iter(parts.iter().map(|&(age, index)| (age, self.whole.get(index as usize))));
+    /// Merges the sums of `parts` into the one at `into`. Each part is a rank and an index, and
+    /// they merge in the order of their ranks.
+    pub fn merge(&mut self, parts: &[(u32, u32)], into: u32) {
+        // Equal ranks merge in the order of their values, which does not depend on how they are stored.
+        let mut mibs = Vec::from_iter(
+            parts.iter().map(|&(rank, index)| (rank, self.whole.get(index as usize))),
+        );
         mibs.sort_unstable();
         let merged = mibs.into_iter().map(|(_, mib)| mib).reduce(|mut sum, later| {
             sum.merge(&later);
@@ -147,7 +149,7 @@ fn round(mib: &mut Mib, summed: FieldSet, fractions: &[f64]) {
 /// The total of `count` values with this mean. It is never rounded up to a mean that is the next
 /// whole number, since that may be one of the compiler's thresholds.
 fn total_of(mean: f64, count: u64) -> u64 {
-    /// More than floats lose on the way to a mean that is really whole.
+    /// Makes up for rounding errors, which could put a whole mean just below its true value.
     const SLACK: f64 = 1.0 + 1e-12;
     let next_whole = ((mean * SLACK) as u64).saturating_add(1);
     let nearest = (mean * count as f64).round() as u64;

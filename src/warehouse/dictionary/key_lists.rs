@@ -2,6 +2,7 @@
 
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OptionalExtension};
+use rustc_hash::FxHashMap;
 
 use crate::error::Result;
 
@@ -36,22 +37,20 @@ pub fn hex(id: u64) -> [u8; 16] {
     std::array::from_fn(|digit| b"0123456789abcdef"[(id >> (60 - 4 * digit)) as usize & 15])
 }
 
-/// The keys that one batch of runs has met in one table, which spares most searches of its index.
+/// The keys of the ids that one batch of runs has met in one table. They spare most searches of
+/// its index.
 #[derive(Debug, Default)]
-pub struct KnownKeys {
-    /// Pairs of an id and its key, in ascending order of id.
-    keys: Vec<(u64, u32)>,
-    /// Changes when another connection has written, and perhaps given keys to other rows.
-    data_version: i64,
-}
+pub struct KnownKeys(FxHashMap<u64, i64>);
+
+/// At most this many stacks are remembered, so that memory does not grow with the batch. It is what
+/// a hash table with 2^21 slots holds.
+pub const MOST_REMEMBERED: usize = 7 << 18;
 
 impl KnownKeys {
-    /// At most this many are remembered, so that memory does not grow with the history.
-    const MOST: usize = 1 << 21;
-
     /// The key of each id, and the positions of the ids that the caller must insert under theirs.
     ///
-    /// `ids` must ascend. If the caller's transaction fails, `self` must not be used again.
+    /// `ids` must be distinct, and are quickest in ascending order. `self` must not be used again
+    /// if the caller's transaction fails, or after another connection has written.
     pub fn assign(
         &mut self,
         db: &Connection,
@@ -59,56 +58,32 @@ impl KnownKeys {
         id_column: &str,
         ids: impl Iterator<Item = u64>,
     ) -> Result<(Vec<i64>, Vec<usize>)> {
-        let sql = format!(
-            "SELECT (SELECT coalesce(max(rowid), 0) FROM {table}), data_version
-             FROM pragma_data_version"
-        );
-        let (last_key, data_version): (i64, i64) = db.query_row(&sql, [], |row| row.try_into())?;
-        if self.data_version != data_version {
-            self.data_version = data_version;
-            self.keys.clear();
-        }
-        let knows_all = self.keys.len() as i64 == last_key;
+        let last_key = last_key(db, table)?;
+        let knows_all = self.0.len() as i64 == last_key;
         let mut find =
             db.prepare_cached(&format!("SELECT rowid FROM {table} WHERE {id_column} = ?"))?;
         let mut keys = Vec::new();
         let mut new = Vec::new();
-        let mut learnt = Vec::new();
-        let mut known = self.keys.iter().peekable();
-        for (index, id) in ids.enumerate() {
-            while known.next_if(|(other, _)| *other < id).is_some() {}
-            if let Some((_, key)) = known.next_if(|(other, _)| *other == id) {
-                keys.push(i64::from(*key));
-                continue;
+        for (position, id) in ids.enumerate() {
+            let mut stored = self.0.get(&id).copied();
+            if stored.is_none() && !knows_all {
+                stored = find.query_row([ValueRef::Text(&hex(id))], |row| row.get(0)).optional()?;
             }
-            let stored = if knows_all {
-                None
-            } else {
-                find.query_row([ValueRef::Text(&hex(id))], |row| row.get(0)).optional()?
-            };
-            let key = match stored {
-                Some(key) => key,
-                None => {
-                    new.push(index);
-                    last_key + new.len() as i64
-                }
-            };
+            let key = stored.unwrap_or_else(|| {
+                new.push(position);
+                last_key + new.len() as i64
+            });
             keys.push(key);
-            if let Ok(key) = u32::try_from(key) {
-                learnt.push((id, key));
+            if self.0.len() < MOST_REMEMBERED {
+                self.0.insert(id, key);
             }
         }
-        self.remember(learnt);
         Ok((keys, new))
     }
+}
 
-    fn remember(&mut self, learnt: Vec<(u64, u32)>) {
-        if self.keys.len() + learnt.len() > Self::MOST {
-            return;
-        }
-        self.keys.reserve_exact(Self::MOST - self.keys.len());
-        self.keys.extend(learnt);
-        // The stable sort is quick here, because it merges the two ascending halves.
-        self.keys.sort_by_key(|(id, _)| *id);
-    }
+/// SQLite gives the next row of `table` the key after this one.
+pub fn last_key(db: &Connection, table: &str) -> Result<i64> {
+    let sql = format!("SELECT coalesce(max(rowid), 0) FROM {table}");
+    Ok(db.prepare_cached(&sql)?.query_row([], |row| row.get(0))?)
 }

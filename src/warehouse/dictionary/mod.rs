@@ -1,5 +1,6 @@
 //! The tables that runs share: functions, frames, callsites and names, each stored once.
 
+pub mod cache;
 pub mod key_lists;
 pub mod naming;
 pub mod statics;
@@ -11,7 +12,6 @@ use rusqlite::{Connection, OptionalExtension, params};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::bits;
-use super::heap::attribution;
 use crate::error::Result;
 use crate::model::debug_info::{FunctionInfo, RunModule, SourceLine, UnresolvedAddress};
 use crate::model::heap::frame::Frame;
@@ -21,32 +21,32 @@ use crate::model::sample::SampleFrame;
 use crate::names::demangle::demangle;
 use crate::names::symbol;
 use crate::names::tag::without_tag;
+use cache::DictionaryCache;
 
 /// Hands out keys, and adds the rows that are missing. It must not outlive its transaction.
 pub struct Dictionary<'db> {
     db: &'db Connection,
+    pub cache: &'db mut DictionaryCache,
+    /// The keys of the functions that this run has.
     functions: FxHashMap<Guid, i64>,
-    frames: FxHashMap<Frame, i64>,
-    texts: FxHashMap<(&'static str, String), i64>,
     /// Functions that earlier runs knew less about, whose costs may now be attributed otherwise.
     changed_functions: Vec<i64>,
     /// The symbols that were described, and the stored ones that share a name with a new one.
     namesakes: Namesakes,
-    /// The plain names that twins may have.
+    /// The plain names of static functions that one build may have several of.
     twin_names: BTreeSet<String>,
-    /// Those of the functions that were added or renamed, if they may be C's.
+    /// The identifiers of the functions that were added or renamed, if they may be C's.
     identifiers: BTreeSet<String>,
     /// The keys of the functions that were added or renamed.
     written: FxHashSet<i64>,
 }
 
 impl<'db> Dictionary<'db> {
-    pub fn new(db: &'db Connection) -> Self {
+    pub fn new(db: &'db Connection, cache: &'db mut DictionaryCache) -> Self {
         Self {
             db,
+            cache,
             functions: FxHashMap::default(),
-            frames: FxHashMap::default(),
-            texts: FxHashMap::default(),
             changed_functions: Vec::new(),
             namesakes: Namesakes::default(),
             twin_names: BTreeSet::new(),
@@ -56,14 +56,19 @@ impl<'db> Dictionary<'db> {
     }
 
     pub fn build(&mut self, build_id: &BuildId) -> Result<i64> {
-        self.text("build", "build_id", build_id.to_string())
+        if let Some(key) = self.cache.builds.get(build_id) {
+            return Ok(*key);
+        }
+        let key = self.text("build", "build_id", build_id.to_string())?;
+        self.cache.builds.insert(build_id.clone(), key);
+        Ok(key)
     }
 
     pub fn add_modules(&mut self, run_id: i64, modules: &[RunModule]) -> Result<()> {
         let sql = "INSERT INTO run_module (run_id, build_key, name, is_own) VALUES (?, ?, ?, ?)";
         for module in modules {
             let values = (run_id, self.build(&module.build_id)?, &module.name, module.is_own);
-            self.db.execute(sql, values)?;
+            self.db.prepare_cached(sql)?.execute(values)?;
         }
         Ok(())
     }
@@ -75,13 +80,13 @@ impl<'db> Dictionary<'db> {
     /// The key of a text, in a table that has just a key and one unique text.
     fn text(&mut self, table: &'static str, column: &str, text: String) -> Result<i64> {
         let entry = (table, text);
-        if let Some(key) = self.texts.get(&entry) {
+        if let Some(key) = self.cache.texts.get(&entry) {
             return Ok(*key);
         }
         let select = format!("SELECT rowid FROM {table} WHERE {column} = ?");
         let insert = format!("INSERT INTO {table} ({column}) VALUES (?)");
         let (key, _) = self.find_or_add(&select, &insert, [&entry.1])?;
-        self.texts.insert(entry, key);
+        self.cache.texts.insert(entry, key);
         Ok(key)
     }
 
@@ -109,15 +114,28 @@ impl<'db> Dictionary<'db> {
     /// Stores whatever `info` adds to what is known about a function.
     /// [`Self::settle_names`] must follow the last of these.
     pub fn describe_function(&mut self, guid: Guid, info: &FunctionInfo) -> Result<i64> {
-        let key = match self.stored_function(guid, info)? {
-            None => self.write_function(None, guid, info)?,
-            Some((key, known)) => {
-                self.update_function(key, guid, &known, info)?;
-                key
-            }
+        let key = match self.cache.function_knowing(guid, info) {
+            Some(key) => key,
+            None => self.store_function(guid, info)?,
         };
         self.functions.insert(guid, key);
         Ok(key)
+    }
+
+    fn store_function(&mut self, guid: Guid, info: &FunctionInfo) -> Result<i64> {
+        self.cache.forget_function(guid);
+        let Some(stored) = StoredFunction::load(self.db, guid)? else {
+            return self.write_function(None, guid, info);
+        };
+        let may_need_tag = self.note_name(&stored);
+        let known = FunctionInfo { unresolved: info.unresolved.clone(), ..stored.info };
+        let both = known.clone().or(info);
+        if both != known {
+            self.update_function(stored.key, guid, &known, &both)?;
+        } else if !may_need_tag {
+            self.cache.functions.insert(guid, (stored.key, known));
+        }
+        Ok(stored.key)
     }
 
     fn update_function(
@@ -125,16 +143,15 @@ impl<'db> Dictionary<'db> {
         key: i64,
         guid: Guid,
         known: &FunctionInfo,
-        info: &FunctionInfo,
+        both: &FunctionInfo,
     ) -> Result<()> {
-        let both = known.clone().or(info);
         let has_new_library = both.library != known.library;
         // A function without a symbol is named after its library.
         let is_renamed = both.linkage_name != known.linkage_name
             || (both.linkage_name.is_none() && has_new_library);
         if is_renamed {
-            self.write_function(Some(key), guid, &both)?;
-        } else if both != *known {
+            self.write_function(Some(key), guid, both)?;
+        } else {
             let sql = "UPDATE function SET library = ?, is_own = ? WHERE function_key = ?";
             self.db.prepare_cached(sql)?.execute((&both.library, both.is_own, key))?;
             self.classify(key)?;
@@ -145,51 +162,46 @@ impl<'db> Dictionary<'db> {
         Ok(())
     }
 
-    /// Also notes the name of a Rust or static function, which needs a tag if this run has another
-    /// of that name.
-    fn stored_function(
-        &mut self,
-        guid: Guid,
-        info: &FunctionInfo,
-    ) -> Result<Option<(i64, FunctionInfo)>> {
-        let sql = "SELECT function_key, name, canonical_guid, linkage_name, language, library,
-                          is_own
-                   FROM function WHERE guid = ?";
-        let mut select = self.db.prepare_cached(sql)?;
-        let mut rows = select.query([guid.0 as i64])?;
-        let Some(row) = rows.next()? else { return Ok(None) };
-        let name: String = row.get("name")?;
-        if row.get::<_, Option<String>>("language")?.as_deref() == Some("rust") {
-            let symbol = Guid(bits(row, "canonical_guid")?);
-            self.namesakes.add(without_tag(&name), symbol);
+    /// A Rust or static function needs a tag if one run has another of its name. This notes the
+    /// name for [`Self::settle_names`], and says whether it is such a function.
+    fn note_name(&mut self, function: &StoredFunction) -> bool {
+        let plain = without_tag(&function.name);
+        if function.is_rust {
+            self.namesakes.add(plain, function.canonical);
         }
-        let known = FunctionInfo {
-            linkage_name: row.get("linkage_name")?,
-            library: row.get("library")?,
-            is_own: row.get("is_own")?,
-            unresolved: info.unresolved.clone(),
-        };
-        if known.linkage_name.as_ref().is_some_and(|symbol| symbol.contains(symbol::UNIQUE_MARK)) {
-            self.twin_names.insert(without_tag(&name).to_owned());
+        let symbol = function.info.linkage_name.as_ref();
+        let is_static = symbol.is_some_and(|symbol| symbol.contains(symbol::UNIQUE_MARK));
+        if is_static {
+            self.twin_names.insert(plain.to_owned());
         }
-        Ok(Some((row.get("function_key")?, known)))
+        function.is_rust || is_static
     }
 
-    /// Tags namesakes and twins, and derives owners and costs again in the runs that new names
-    /// concern. `run_id` is the run that has the described functions, if one has them all.
+    /// Tags namesakes and twins. `run_id` is the run that has the described functions, if one has
+    /// them all.
     pub fn settle_names(&mut self, run_id: Option<i64>) -> Result<()> {
+        let changes_before = self.db.total_changes();
         let has_renamed_stored = self.settle_languages()? || !self.changed_functions.is_empty();
-        // A tag alone changes no sum: no earlier run has two functions of the untagged name.
+        // A new tag changes no stored cost, since no earlier run has two functions of that name.
         naming::tag(self.db, &std::mem::take(&mut self.namesakes))?;
         let in_run = FxHashSet::from_iter(self.functions.values().copied());
-        let history = match run_id {
-            _ if has_renamed_stored => twins::History::Whole,
-            Some(run_id) if !self.written.is_empty() => twins::History::BuildOf(run_id),
-            _ => twins::History::Settled,
+        let runs_to_search = match run_id {
+            _ if has_renamed_stored => twins::RunsToSearch::All,
+            Some(run_id) if !self.written.is_empty() => twins::RunsToSearch::BuildOf(run_id),
+            _ => twins::RunsToSearch::None,
         };
         let new_run = run_id.map(|run_id| (run_id, &in_run));
-        twins::tag(self.db, &std::mem::take(&mut self.twin_names), new_run, history)?;
-        attribution::refresh(self.db, &std::mem::take(&mut self.changed_functions))
+        twins::tag(self.db, &std::mem::take(&mut self.twin_names), new_run, runs_to_search)?;
+        if self.db.total_changes() != changes_before {
+            self.cache.forget_names();
+        }
+        Ok(())
+    }
+
+    /// The keys of the stored functions that got a new name or library. The owners and costs of
+    /// the earlier runs that have them must be derived again.
+    pub fn into_changed_functions(self) -> Vec<i64> {
+        self.changed_functions
     }
 
     /// Returns whether it has renamed a function of earlier runs.
@@ -274,7 +286,7 @@ impl<'db> Dictionary<'db> {
     }
 
     fn frame(&mut self, frame: Frame) -> Result<i64> {
-        if let Some(key) = self.frames.get(&frame) {
+        if let Some(key) = self.cache.frames.get(&frame) {
             return Ok(*key);
         }
         let select = "SELECT frame_key FROM frame
@@ -284,7 +296,7 @@ impl<'db> Dictionary<'db> {
         let function_key = self.function(frame.function)?;
         let values = (function_key, frame.line_offset, frame.column, frame.is_inline);
         let (key, _) = self.find_or_add(select, insert, values)?;
-        self.frames.insert(frame, key);
+        self.cache.frames.insert(frame, key);
         Ok(key)
     }
 
@@ -300,6 +312,9 @@ impl<'db> Dictionary<'db> {
     }
 
     pub fn callsite(&mut self, chain: &[Frame]) -> Result<i64> {
+        if let Some(key) = self.cache.callsites.get(chain) {
+            return Ok(*key);
+        }
         let (key, is_new) = self.find_or_add(
             "SELECT callsite_key FROM callsite WHERE callsite_id = ?",
             "INSERT INTO callsite (callsite_id) VALUES (?)",
@@ -313,6 +328,7 @@ impl<'db> Dictionary<'db> {
                 self.db.prepare_cached(sql)?.execute(values)?;
             }
         }
+        self.cache.callsites.insert(chain.to_vec(), key);
         Ok(key)
     }
 
@@ -322,14 +338,50 @@ impl<'db> Dictionary<'db> {
         frame: Frame,
         source: &SourceLine,
     ) -> Result<()> {
+        let build_key = self.build(build_id)?;
+        if !self.cache.source_lines.insert((build_key, frame)) {
+            return Ok(());
+        }
         let file = self.text("source_file", "path", source.file.clone())?;
         let md5 = source.file_md5.map(hex::encode);
-        let values = (self.frame(frame)?, self.build(build_id)?, file, source.line, md5);
+        let values = (self.frame(frame)?, build_key, file, source.line, md5);
         let sql =
             "INSERT OR IGNORE INTO source_line (frame_key, build_key, file_key, line, file_md5)
                    VALUES (?, ?, ?, ?, ?)";
         self.db.prepare_cached(sql)?.execute(values)?;
         Ok(())
+    }
+}
+
+/// A row of `function`.
+struct StoredFunction {
+    key: i64,
+    name: String,
+    canonical: Guid,
+    is_rust: bool,
+    info: FunctionInfo,
+}
+
+impl StoredFunction {
+    fn load(db: &Connection, guid: Guid) -> Result<Option<Self>> {
+        let sql = "SELECT function_key, name, canonical_guid, language IS 'rust' AS is_rust,
+                          linkage_name, library, is_own
+                   FROM function WHERE guid = ?";
+        let found = db.prepare_cached(sql)?.query_row([guid.0.cast_signed()], |row| {
+            Ok(Self {
+                key: row.get("function_key")?,
+                name: row.get("name")?,
+                canonical: Guid(bits(row, "canonical_guid")?),
+                is_rust: row.get("is_rust")?,
+                info: FunctionInfo {
+                    linkage_name: row.get("linkage_name")?,
+                    library: row.get("library")?,
+                    is_own: row.get("is_own")?,
+                    unresolved: None,
+                },
+            })
+        });
+        Ok(found.optional()?)
     }
 }
 

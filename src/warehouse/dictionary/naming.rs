@@ -1,21 +1,15 @@
-//! The stored names of functions: revealing them, keeping namesakes apart, and deriving them anew.
+//! The stored names of functions, and the tags that keep namesakes apart.
 
 use rusqlite::{Connection, OptionalExtension};
 
-use super::{Dictionary, statics};
 use crate::error::Result;
 use crate::model::debug_info::FunctionInfo;
 use crate::model::ids::Guid;
 use crate::model::printed_name::{self, Namesakes};
 use crate::model::sample::Names;
-use crate::names::recorded_name;
 use crate::names::symbol::UNIQUE_MARK;
 use crate::names::tag::without_tag;
-use crate::warehouse::heap::attribution;
-use crate::warehouse::{bits, collect_rows, upkeep};
-
-/// Raise this with each change to the demangler, or to how owners and costs follow from names.
-const RULES_VERSION: i64 = 3;
+use crate::warehouse::{bits, collect_rows};
 
 /// The functions that no run has named, apart from stand-ins.
 pub fn nameless(db: &Connection) -> Result<Vec<Guid>> {
@@ -23,14 +17,6 @@ pub fn nameless(db: &Connection) -> Result<Vec<Guid>> {
                WHERE linkage_name IS NULL
                  AND function_key NOT IN (SELECT function_key FROM unresolved_address)";
     collect_rows(db, sql, [], |row| bits(row, "guid").map(Guid))
-}
-
-pub fn reveal(db: &Connection, names: Vec<(Guid, String)>) -> Result<()> {
-    let mut dictionary = Dictionary::new(db);
-    for (guid, symbol) in names {
-        dictionary.describe_function(guid, &FunctionInfo::named(symbol))?;
-    }
-    dictionary.settle_names(None)
 }
 
 /// A function's readable name, and whether it is a wrapper.
@@ -121,92 +107,4 @@ pub fn tag(db: &Connection, namesakes: &Namesakes) -> Result<Vec<i64>> {
         tagged.extend(keys);
     }
     Ok(tagged)
-}
-
-/// Whether an earlier release may have derived some of the names, owners and costs.
-pub fn is_outdated(db: &Connection) -> Result<bool> {
-    Ok(stored_version(db)? < RULES_VERSION)
-}
-
-fn stored_version(db: &Connection) -> Result<i64> {
-    Ok(db.query_row("SELECT coalesce(max(version), 0) FROM derivation", [], |row| row.get(0))?)
-}
-
-/// Brings what an earlier release derived in line with today's rules, so that runs compare.
-pub fn derive_anew(db: &Connection) -> Result<()> {
-    if !is_outdated(db)? {
-        return Ok(());
-    }
-    // Each step is taken only if it is due, since the runs that it concerns are summed again.
-    let mut changed = Vec::new();
-    if stored_version(db)? < 1 {
-        changed.extend(rename_all(db)?);
-        changed.extend(partly_measured(db)?);
-    }
-    if stored_version(db)? < 2 {
-        tell_languages(db)?;
-        db.execute_batch(include_str!("../../../schema/wrapper_patterns_2.sql"))?;
-    }
-    statics::rename_all(db)?;
-    statics::rename_patterns(db)?;
-    if stored_version(db)? < 3 {
-        db.execute_batch(include_str!("../../../schema/wrapper_patterns_3.sql"))?;
-    }
-    changed.extend(upkeep::classify_wrappers(db)?);
-    attribution::refresh(db, &changed)?;
-    db.execute("DELETE FROM derivation", [])?;
-    db.execute("INSERT INTO derivation (version) VALUES (?)", [RULES_VERSION])?;
-    Ok(())
-}
-
-/// Only YAML, or a sum of it, can have a measure in just some of its stacks.
-fn partly_measured(db: &Connection) -> Result<Vec<i64>> {
-    let sql = "SELECT DISTINCT function_key FROM function_cost JOIN run USING (run_id)
-               WHERE format IN ('yaml', 'fleet merge')";
-    collect_rows(db, sql, [], |row| row.get("function_key"))
-}
-
-/// Version 1 knew a language only by its mangling.
-fn tell_languages(db: &Connection) -> Result<()> {
-    let sql = "SELECT function_key, linkage_name FROM function
-               WHERE linkage_name NOT NULL AND language IS NULL";
-    let functions: Vec<(i64, String)> = collect_rows(db, sql, [], |row| row.try_into())?;
-    let mut update = db.prepare("UPDATE function SET language = ? WHERE function_key = ?")?;
-    for (key, name) in functions {
-        if let Some(language) = recorded_name::language(&name) {
-            update.execute((language, key))?;
-        }
-    }
-    Ok(())
-}
-
-/// Returns the keys of the functions whose name changed.
-fn rename_all(db: &Connection) -> Result<Vec<i64>> {
-    let sql = "SELECT function_key, name, linkage_name FROM function WHERE linkage_name NOT NULL";
-    let functions: Vec<(i64, String, String)> = collect_rows(db, sql, [], |row| row.try_into())?;
-    let mut update = db.prepare(
-        "UPDATE function SET name = ?, language = ?, canonical_guid = ? WHERE function_key = ?",
-    )?;
-    let mut changed = Vec::new();
-    let mut namesakes = Namesakes::default();
-    for (key, old_name, symbol) in functions {
-        let canonical = Guid::canonical(&symbol);
-        let (plain, language) = printed_name::plain(canonical, &FunctionInfo::named(symbol));
-        update.execute((&plain, language, canonical.0 as i64, key))?;
-        if language != Some("rust") {
-            namesakes.add(&plain, canonical);
-        }
-        if plain != old_name {
-            changed.push(key);
-        }
-    }
-    let sql = include_str!("../../../queries/internal/rust_namesakes.sql");
-    let rust_namesakes: Vec<(String, Guid)> = collect_rows(db, sql, [], |row| {
-        Ok((row.get("name")?, Guid(bits(row, "canonical_guid")?)))
-    })?;
-    for (plain, symbol) in rust_namesakes {
-        namesakes.add(&plain, symbol);
-    }
-    changed.extend(tag(db, &namesakes)?);
-    Ok(changed)
 }

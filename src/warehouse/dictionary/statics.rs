@@ -14,7 +14,7 @@ use crate::names::symbol::{self, UNIQUE_MARK};
 use crate::warehouse::{bits, collect_rows};
 
 /// A stored function whose name is an identifier, with parameters or without.
-struct Spelling {
+struct StoredSymbol {
     key: i64,
     symbol: String,
     library: Option<String>,
@@ -30,8 +30,8 @@ pub fn settle_language(db: &Connection, identifier: &str) -> Result<Vec<(i64, St
     // A tag or the parameters may follow, and both sort before ")".
     let sql = "SELECT function_key, linkage_name, library, canonical_guid FROM function
                WHERE name BETWEEN ?1 AND ?1 || ')' AND linkage_name NOT NULL";
-    let stored: Vec<Spelling> = collect_rows(db, sql, [identifier], |row| {
-        Ok(Spelling {
+    let stored: Vec<StoredSymbol> = collect_rows(db, sql, [identifier], |row| {
+        Ok(StoredSymbol {
             key: row.get("function_key")?,
             symbol: row.get("linkage_name")?,
             library: row.get("library")?,
@@ -95,7 +95,7 @@ pub fn rename_all(db: &Connection) -> Result<()> {
         }
     }
     naming::tag(db, &namesakes)?;
-    twins::tag(db, &plain_names, None, twins::History::Whole)
+    twins::tag(db, &plain_names, None, twins::RunsToSearch::All)
 }
 
 /// A user's wrapper pattern that is an earlier release's name for one of them gets today's name.

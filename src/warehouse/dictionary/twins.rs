@@ -14,12 +14,13 @@ use crate::model::ids::Guid;
 use crate::model::printed_name;
 use crate::warehouse::collect_rows;
 
-/// The stored runs that may hold twins which have no tags yet.
+/// The stored runs that must be searched for twins that have no tags yet.
 #[derive(Clone, Copy)]
-pub enum History {
-    Settled,
+pub enum RunsToSearch {
+    None,
+    /// Those of the same build as this run.
     BuildOf(i64),
-    Whole,
+    All,
 }
 
 /// A stored function whose canonical GUID other symbols have too.
@@ -36,21 +37,21 @@ pub fn tag(
     db: &Connection,
     plain_names: &BTreeSet<String>,
     new_run: Option<(i64, &FxHashSet<i64>)>,
-    history: History,
+    runs_to_search: RunsToSearch,
 ) -> Result<()> {
     let candidates = candidates(db, plain_names)?;
     if candidates.is_empty() {
         return Ok(());
     }
-    let mut holders = stored_holders(db, candidates.keys(), history)?;
+    let mut functions_of_builds = builds_with_functions(db, candidates.keys(), runs_to_search)?;
     if let Some((run_id, keys)) = new_run {
         let sql = "SELECT coalesce(build_id, CAST(run_id AS TEXT)) FROM run WHERE run_id = ?";
         let build: String = db.query_row(sql, [run_id], |row| row.get(0))?;
         let held = candidates.keys().filter(|key| keys.contains(key));
-        holders.extend(held.map(|key| (build.clone(), *key)));
+        functions_of_builds.extend(held.map(|key| (build.clone(), *key)));
     }
     let mut in_build = BTreeMap::<(String, Guid), BTreeSet<Guid>>::new();
-    for (build, key) in holders {
+    for (build, key) in functions_of_builds {
         let Candidate { symbol, own_guid, .. } = &candidates[&key];
         in_build.entry((build, symbol.canonical)).or_default().insert(*own_guid);
     }
@@ -67,7 +68,7 @@ pub fn tag(
     Ok(())
 }
 
-/// By key.
+/// The stored functions that share one of these names with another, by key.
 fn candidates(
     db: &Connection,
     plain_names: &BTreeSet<String>,
@@ -88,15 +89,15 @@ fn candidates(
 }
 
 /// Each build that has one of these functions, with the function's key.
-fn stored_holders<'a>(
+fn builds_with_functions<'a>(
     db: &Connection,
     keys: impl Iterator<Item = &'a i64>,
-    history: History,
+    runs_to_search: RunsToSearch,
 ) -> Result<Vec<(String, i64)>> {
-    let run_id = match history {
-        History::Settled => return Ok(Vec::new()),
-        History::BuildOf(run_id) => Some(run_id),
-        History::Whole => None,
+    let run_id = match runs_to_search {
+        RunsToSearch::None => return Ok(Vec::new()),
+        RunsToSearch::BuildOf(run_id) => Some(run_id),
+        RunsToSearch::All => None,
     };
     let sql = include_str!("../../../queries/internal/builds_with_functions.sql");
     let keys = serde_json::Value::from_iter(keys.copied()).to_string();

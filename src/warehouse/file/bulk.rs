@@ -98,5 +98,7 @@ fn insert_sql(table: &str, columns: &[impl AsRef<str>], row_count: usize) -> Str
     let names = Vec::from_iter(columns.iter().map(AsRef::as_ref)).join(", ");
     let row = format!("({})", vec!["?"; columns.len()].join(","));
     let rows = vec![row.as_str(); row_count].join(",");
-    format!("INSERT INTO {table} ({names}) VALUES {rows}")
+    // An error ends the whole transaction, so `OR FAIL` spares SQLite a copy of each changed page,
+    // with which it could undo just this statement.
+    format!("INSERT OR FAIL INTO {table} ({names}) VALUES {rows}")
 }

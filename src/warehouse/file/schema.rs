@@ -46,6 +46,7 @@ pub const MIGRATIONS: &[Migration] = &[
         data: Some(statics::rename_all),
     },
     Migration { sql: include_str!("../../../schema/010_timeline.sql"), data: None },
+    Migration { sql: include_str!("../../../schema/011_site_details.sql"), data: None },
 ];
 
 /// The name and the template of each public view, in the order of the SQL reference.

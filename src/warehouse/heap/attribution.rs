@@ -4,10 +4,11 @@ use indexmap::IndexMap;
 use rusqlite::Connection;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::{load, stacks, timeline};
+use super::{load, stacks};
 use crate::base::ragged::Ragged;
 use crate::error::Result;
 use crate::model::costs::{Attribution, Cost, ROLES};
+use crate::model::heap::frame::Frame;
 use crate::model::heap::mib::{FieldSet, Mib};
 use crate::model::heap::mib_list::MibList;
 use crate::model::ids::Guid;
@@ -15,8 +16,9 @@ use crate::model::measure::{
     HEAP_FIELDS, HEAP_MEASURE_COUNT, MEMPROF_MEASURE_COUNT, fields_of_empty_run, heap_measures,
 };
 use crate::model::profilers::MEMPROF;
+use crate::warehouse::damaged;
+use crate::warehouse::dictionary::cache::{DictionaryCache, NamedFunction};
 use crate::warehouse::file::bulk;
-use crate::warehouse::{collect_rows, damaged, sample};
 
 /// The functions in a list of callsites, as the warehouse knows them now.
 #[derive(Debug)]
@@ -24,7 +26,7 @@ pub struct Attributor {
     attribution: Attribution,
     function_keys: Vec<i64>,
     guids: Vec<Guid>,
-    /// For each function, the copy of its symbol that has the lowest GUID.
+    /// For each function, the one that gets its costs. Functions of one name share them.
     alias: Vec<u32>,
 }
 
@@ -48,46 +50,17 @@ struct FunctionCells {
 /// A stored value for each of [`HEAP_FIELDS`]; `None` where it was not measured.
 type Cells = [Option<i64>; HEAP_MEASURE_COUNT];
 
-/// What attribution needs to know about a function.
-struct Function {
-    guid: u64,
-    is_wrapper: bool,
-    name: String,
-}
-
-/// By key. A function's place in the map is its number in an [`Attribution`].
-type Functions = IndexMap<i64, Function, FxBuildHasher>;
-
-impl Function {
-    fn load(db: &Connection, key: i64) -> Result<Self> {
-        let sql = "SELECT guid, is_wrapper, name FROM function WHERE function_key = ?";
-        Ok(db.prepare_cached(sql)?.query_row([key], |row| {
-            Ok(Self {
-                guid: row.get::<_, i64>("guid")?.cast_unsigned(),
-                is_wrapper: row.get("is_wrapper")?,
-                name: row.get("name")?,
-            })
-        })?)
-    }
-}
-
-/// The key of the function of each frame in a callsite's chain, leaf first.
-fn chain_functions(db: &Connection, callsite_key: i64) -> Result<Vec<i64>> {
-    let sql = "SELECT function_key FROM callsite_frame JOIN frame USING (frame_key)
-               WHERE callsite_key = ? ORDER BY position";
-    collect_rows(db, sql, [callsite_key], |row| row.get(0))
-}
+/// A function's place in the map is its number in an [`Attribution`].
+type Functions = IndexMap<Guid, NamedFunction, FxBuildHasher>;
 
 /// For each function, the number of the one with the same name and the lowest GUID.
 fn aliases(functions: &Functions) -> Vec<u32> {
-    let mut lowest = FxHashMap::<&str, usize>::default();
-    for (number, function) in functions.values().enumerate() {
-        let namesake = lowest.entry(&function.name).or_insert(number);
-        if function.guid < functions[*namesake].guid {
-            *namesake = number;
-        }
+    let mut lowest = FxHashMap::<u32, (Guid, u32)>::default();
+    for (number, (&guid, function)) in (0..).zip(functions) {
+        let namesake = lowest.entry(function.name_number).or_insert((guid, number));
+        *namesake = (guid, number).min(*namesake);
     }
-    functions.values().map(|function| lowest[function.name.as_str()] as u32).collect()
+    functions.values().map(|function| lowest[&function.name_number].1).collect()
 }
 
 /// The statistics that a run has measured, given those that are `present` in any of its sites.
@@ -107,24 +80,30 @@ pub fn measured_fields(
 }
 
 impl Attributor {
-    /// Stacks will be lists of indexes into `callsite_keys`.
-    pub fn load(db: &Connection, callsite_keys: &[i64]) -> Result<Self> {
+    /// Stacks will be lists of indexes into `chains`, whose functions must be stored.
+    pub fn new<'a>(
+        db: &Connection,
+        cache: &mut DictionaryCache,
+        chains: impl Iterator<Item = &'a [Frame]>,
+    ) -> Result<Self> {
         let mut functions = Functions::default();
         let mut attribution = Attribution::default();
-        for &callsite_key in callsite_keys {
-            let mut frames = Vec::new();
-            for key in chain_functions(db, callsite_key)? {
-                let number = match functions.get_index_of(&key) {
-                    Some(number) => number,
-                    None => functions.insert_full(key, Function::load(db, key)?).0,
-                };
-                frames.push((number as u32, functions[number].is_wrapper));
+        let mut frames = Vec::new();
+        for chain in chains {
+            frames.clear();
+            for frame in chain {
+                let function = cache.named_function(db, frame.function)?;
+                let (number, _) = functions.insert_full(frame.function, function);
+                frames.push((number as u32, function.is_wrapper));
             }
-            attribution.push_callsite(frames.into_iter());
+            attribution.push_callsite(frames.iter().copied());
         }
-        let alias = aliases(&functions);
-        let guids = functions.values().map(|function| Guid(function.guid)).collect();
-        Ok(Self { attribution, alias, guids, function_keys: functions.into_keys().collect() })
+        Ok(Self {
+            attribution,
+            alias: aliases(&functions),
+            function_keys: functions.values().map(|function| function.key).collect(),
+            guids: functions.into_keys().collect(),
+        })
     }
 
     pub fn leaf_key(&self, stack: &[u32]) -> Option<i64> {
@@ -147,7 +126,7 @@ impl Attributor {
     where
         I: ExactSizeIterator<Item = (&'a [u32], Mib)>,
     {
-        let mut costs = self.sum_plainly(measured, sites());
+        let mut costs = self.sum_evenly(measured, sites());
         if !costs.is_uneven {
             return costs;
         }
@@ -177,7 +156,7 @@ impl Attributor {
     }
 
     /// An amount is `None` only if no stack of the whole run has the measure.
-    fn sum_plainly<'a>(
+    fn sum_evenly<'a>(
         &self,
         measured: FieldSet,
         sites: impl ExactSizeIterator<Item = (&'a [u32], Mib)>,
@@ -261,24 +240,14 @@ impl RunCosts {
     }
 }
 
-/// Derives owners and costs again, in every run that has one of these functions.
-pub fn refresh(db: &Connection, function_keys: &[i64]) -> Result<()> {
-    if function_keys.is_empty() {
-        return Ok(());
-    }
-    let affected = include_str!("../../../queries/internal/runs_with_functions.sql");
-    let keys = serde_json::Value::from(function_keys).to_string();
-    sample::costs::refresh(db, &keys)?;
-    let runs: Vec<i64> = collect_rows(db, affected, [keys], |row| row.get(0))?;
-    runs.into_iter().try_for_each(|run_id| refresh_run(db, run_id))
-}
-
 /// A heap run as it is stored, with its owners and costs still to be derived.
 pub struct StoredSites {
     pub attributor: Attributor,
+    /// The frames of each of the run's callsites, and whether an export writes them.
+    pub chains: Vec<(Vec<Frame>, bool)>,
     /// In ascending order, as are the next two.
     pub stack_keys: Vec<i64>,
-    /// Indexes into the run's callsites, by ascending key.
+    /// Indexes into `chains`.
     pub stacks: Ragged<u32>,
     mibs: MibList,
     measured: FieldSet,
@@ -286,16 +255,21 @@ pub struct StoredSites {
 
 impl StoredSites {
     pub fn load(db: &Connection, run_id: i64) -> Result<Self> {
-        let callsite_keys: Vec<i64> =
-            load::callsites(db, run_id)?.into_iter().map(|(key, _)| key.into()).collect();
-        let attributor = Attributor::load(db, &callsite_keys)?;
+        let mut callsite_keys = Vec::new();
+        let mut chains = Vec::new();
+        for (key, is_own) in load::callsites(db, run_id)? {
+            callsite_keys.push(key);
+            chains.push((load::chain(db, key)?, is_own));
+        }
+        let frames = chains.iter().map(|(frames, _)| &frames[..]);
+        let attributor = Attributor::new(db, &mut DictionaryCache::default(), frames)?;
         let mut stack_keys = Vec::new();
         let mut mibs = MibList::new(FieldSet::of(&HEAP_FIELDS));
         load::for_each_site(db, run_id, mibs.fields(), |key, mib| {
             stack_keys.push(key);
             mibs.push(mib);
         })?;
-        let index_of = |key: &u32| Some(callsite_keys.binary_search(&(*key).into()).ok()? as u32);
+        let index_of = |key: &u32| Some(callsite_keys.binary_search(key).ok()? as u32);
         let mut stacks = Ragged::default();
         stacks::for_each(db, &stack_keys, |_, keys| {
             let Some(stack) = keys.iter().map(index_of).collect::<Option<Vec<u32>>>() else {
@@ -305,7 +279,7 @@ impl StoredSites {
             Ok(())
         })?;
         let measured = measured_fields(db, run_id, mibs.len(), mibs.fields_present())?;
-        Ok(Self { attributor, stack_keys, stacks, mibs, measured })
+        Ok(Self { attributor, chains, stack_keys, stacks, mibs, measured })
     }
 
     fn sites(&self) -> impl ExactSizeIterator<Item = (&[u32], Mib)> {
@@ -315,24 +289,4 @@ impl StoredSites {
     pub fn costs(&self) -> RunCosts {
         self.attributor.sum(self.measured, || self.sites())
     }
-
-    /// The costs as the first release stored them, with 0 where only other stacks have a measure.
-    pub fn plain_costs(&self) -> RunCosts {
-        self.attributor.sum_plainly(self.measured, self.sites())
-    }
-}
-
-fn refresh_run(db: &Connection, run_id: i64) -> Result<()> {
-    let sites = StoredSites::load(db, run_id)?;
-    let mut update = db.prepare_cached(
-        "UPDATE call_stack SET owner_key = ?1 WHERE stack_key = ?2 AND owner_key IS NOT ?1",
-    )?;
-    for (index, key) in sites.stack_keys.iter().enumerate() {
-        update.execute((sites.attributor.owner_key(&sites.stacks[index]), key))?;
-    }
-    timeline::refresh(db, run_id, &sites)?;
-    crate::warehouse::runs::revise(db, run_id)?;
-    db.execute("DELETE FROM function_cost WHERE run_id = ?", [run_id])?;
-    db.execute("DELETE FROM heap_total WHERE run_id = ?", [run_id])?;
-    sites.costs().store(db, run_id)
 }

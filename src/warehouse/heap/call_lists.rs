@@ -40,13 +40,17 @@ pub fn store(db: &Connection, dictionary: &mut Dictionary<'_>, calls: &BuildCall
     for (build_id, lists) in calls {
         let build_key = dictionary.build(build_id)?;
         let sql = "SELECT calls_checksum FROM build WHERE build_key = ?";
-        // Summing the rows anew would vouch for whatever has happened to them.
+        // The stored checksum is updated, since one that is computed anew would hide damage.
         let mut checksum = match db.query_row(sql, [build_key], |row| row.get(0))? {
             Some(stored) => Checksum(stored),
             None => Checksum::of_stored_call_lists(db, build_key)?,
         };
         for (function, list) in lists {
+            if dictionary.cache.call_lists.get(&(build_key, *function)) == Some(list) {
+                continue;
+            }
             store_list(db, [build_key, dictionary.function(*function)?], list, &mut checksum)?;
+            dictionary.cache.call_lists.insert((build_key, *function), list.clone());
         }
         db.execute(
             "UPDATE build SET calls_checksum = ? WHERE build_key = ?",

@@ -11,7 +11,7 @@ use crate::model::ids::Guid;
 use crate::warehouse::dictionary::Dictionary;
 use crate::warehouse::{bits, collect_rows, damaged};
 
-/// The run's stacks and calls must be stored already.
+/// The run's stacks must be stored already.
 pub fn store(
     db: &Connection,
     dictionary: &mut Dictionary<'_>,
@@ -20,7 +20,7 @@ pub fn store(
     callsite_keys: &[i64],
 ) -> Result<()> {
     store_alloc_sites(db, dictionary, run_id, declared)?;
-    store_callees(db, dictionary, run_id, declared, callsite_keys)?;
+    store_calls(db, dictionary, run_id, declared, callsite_keys)?;
     store_data_accesses(db, run_id, &declared.data_accesses)
 }
 
@@ -39,18 +39,21 @@ fn store_alloc_sites(
     Ok(())
 }
 
-fn store_callees(
+fn store_calls(
     db: &Connection,
     dictionary: &mut Dictionary<'_>,
     run_id: i64,
     declared: &Declared,
     callsite_keys: &[i64],
 ) -> Result<()> {
+    let call_sql =
+        "INSERT INTO declared_call (run_id, function_key, callsite_key) VALUES (?, ?, ?)";
     let sql = "INSERT INTO declared_callee (run_id, function_key, callsite_key, callee_key)
                VALUES (?, ?, ?, ?)";
     for ((function, callsite), callees) in &declared.call_sites {
         let function_key = dictionary.function(*function)?;
         let callsite_key = callsite_keys[*callsite as usize];
+        db.prepare_cached(call_sql)?.execute([run_id, function_key, callsite_key])?;
         for callee in callees {
             let values = [run_id, function_key, callsite_key, dictionary.function(*callee)?];
             db.prepare_cached(sql)?.execute(values)?;

@@ -28,7 +28,7 @@ pub struct SiteReader<'a> {
     runs_read: usize,
 }
 
-/// `read` should ask for each of `run_ids` in turn. Otherwise it gets the same sites, but no help.
+/// `read` should ask for each of `run_ids` in turn. In another order, nothing is read ahead for it.
 pub fn with_reader<T>(
     db: &Connection,
     run_ids: &[i64],
@@ -87,7 +87,7 @@ fn send_every_other(
     Ok(())
 }
 
-/// Tells the run from any other, also in another warehouse that has taken the path.
+/// Identifies the run, even if another warehouse has replaced the file meanwhile.
 fn identity(db: &Connection, run_id: i64) -> Result<String> {
     let sql = "SELECT json_array(run_id, digest, time, checksum) FROM run WHERE run_id = ?";
     Ok(db.prepare_cached(sql)?.query_row([run_id], |row| row.get(0))?)

@@ -7,6 +7,7 @@ pub mod load;
 pub mod many_runs;
 pub mod prepared;
 pub mod sites;
+pub mod stack_keys;
 pub mod stacks;
 pub mod store;
 pub mod timeline;

@@ -1,144 +1,224 @@
-//! The distinct stacks of one heap run, under their content ids.
+//! The alloc sites of a new run, and their rows.
 
+use indexmap::IndexSet;
 use rayon::prelude::*;
+use rusqlite::Connection;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::base::hash::short_blake3;
-use crate::base::hash_lanes::hash_joined;
 use crate::base::ragged::{PREFETCHED, Ragged};
+use crate::error::Result;
 use crate::model::heap::allocations::{AllocationList, Allocations};
-use crate::model::heap::frame::Frame;
 use crate::model::heap::mib::{FieldSet, Mib};
-use crate::model::heap::run::{Callsite, Entries};
-use crate::model::ids::{ContextId, StackId};
+use crate::model::heap::run::Entries;
+use crate::model::ids::ContextId;
+use crate::warehouse::checksum::Checksum;
+use crate::warehouse::dictionary::key_lists::last_key;
+use crate::warehouse::file::bulk;
+use crate::warehouse::site_layout::{DETAIL_FIELDS, DETAILS, column, stored_value};
 
 /// A distinct stack of a run.
 #[derive(Clone, Copy, Debug)]
-pub struct Site {
-    pub stack_id: StackId,
-    /// `None` if an export would have no frame left.
-    pub context_id: Option<ContextId>,
-    /// An index into [`Sites::stacks`].
-    stack: u32,
+struct Site {
+    stack_key: i64,
+    /// The first entry that has the stack.
+    entry: u32,
     /// An index into [`Sites::allocations`].
     allocations: u32,
-}
-
-/// The ids of each stack. A stack consists of indexes into `chains`, and each chain comes with
-/// whether an export writes it.
-pub fn content_ids<'a>(
-    chains: impl Iterator<Item = (&'a [Frame], bool)>,
-    stacks: &Ragged<u32>,
-) -> impl Iterator<Item = (StackId, Option<ContextId>)> {
-    let mut frame_ids = Ragged::default();
-    let mut locations = Ragged::default();
-    for (frames, is_own) in chains {
-        frame_ids.push(frames.iter().map(|frame| frame.id()));
-        let exported = if is_own { frames } else { &[] };
-        locations.push(exported.iter().flat_map(|frame| frame.as_compiled().location_words()));
-    }
-    let of_nothing = short_blake3(&[]);
-    let ids = hash_joined(&frame_ids, stacks).into_iter().zip(hash_joined(&locations, stacks));
-    ids.map(move |(stack, context)| {
-        (StackId(stack), (context != of_nothing).then_some(ContextId(context)))
-    })
 }
 
 /// A run's distinct stacks, and what was allocated through them.
 #[derive(Debug)]
 pub struct Sites {
-    /// In ascending order of stack id.
-    pub by_id: Vec<Site>,
+    /// In ascending order of key, in which each row is appended to the table.
+    by_key: Vec<Site>,
     /// The statistics that any site has.
     pub fields: FieldSet,
-    /// Each site's `stack` and `allocations`, in the order in which they lie in memory.
-    in_file_order: Vec<(u32, u32)>,
-    /// For each entry as it came, an index into `by_id`.
-    site_of_entry: Vec<u32>,
-    stacks: Ragged<u32>,
+    /// For each entry, indexes of the run's callsites, leaf first.
+    pub stacks: Ragged<u32>,
     allocations: AllocationList,
 }
 
 impl Sites {
-    /// Merges the entries whose frames are equal.
-    pub fn new(callsites: &[Callsite], Entries { stacks, mut allocations }: Entries) -> Self {
-        let site = |((stack_id, context_id), index)| Site {
-            stack_id,
-            context_id,
-            stack: index,
-            allocations: index,
-        };
-        let chains = callsites.iter().map(|callsite| (&callsite.frames[..], callsite.is_own));
-        let mut by_id: Vec<Site> = content_ids(chains, &stacks).zip(0..).map(site).collect();
-        by_id.par_sort_unstable_by_key(|site| (site.stack_id, site.stack));
-
-        let mut site_of_entry = vec![0; by_id.len()];
-        for (index, twins) in (0..).zip(by_id.chunk_by(|a, b| a.stack_id == b.stack_id)) {
-            twins.iter().for_each(|twin| site_of_entry[twin.stack as usize] = index);
-        }
-        let groups = by_id.chunk_by_mut(|a, b| a.stack_id == b.stack_id);
-        for twins in groups.filter(|group| group.len() > 1) {
-            let mut sum = allocations.get(twins[0].allocations as usize);
-            for later in &twins[1..] {
+    /// Merges the entries that have the same stack key.
+    pub fn new(Entries { stacks, mut allocations }: Entries, key_of_entry: &[i64]) -> Self {
+        let site = |(&stack_key, entry)| Site { stack_key, entry, allocations: entry };
+        let mut by_key = Vec::from_iter(key_of_entry.iter().zip(0..).map(site));
+        by_key.par_sort_unstable_by_key(|site| (site.stack_key, site.entry));
+        let groups = by_key.chunk_by_mut(|a, b| a.stack_key == b.stack_key);
+        for equal in groups.filter(|group| group.len() > 1) {
+            let mut sum = allocations.get(equal[0].allocations as usize);
+            for later in &equal[1..] {
                 sum.merge(&allocations.get(later.allocations as usize));
             }
-            twins[0].allocations = allocations.push(&sum) as u32;
+            equal[0].allocations = allocations.push(&sum) as u32;
         }
-        by_id.dedup_by_key(|site| site.stack_id);
-        let mut in_file_order: Vec<_> =
-            by_id.iter().map(|site| (site.stack, site.allocations)).collect();
-        in_file_order.par_sort_unstable();
-        let fields = allocations.fields_present();
-        Self { by_id, fields, in_file_order, site_of_entry, stacks, allocations }
+        by_key.dedup_by_key(|site| site.stack_key);
+        Self { by_key, fields: allocations.fields_present(), stacks, allocations }
     }
 
-    /// `entry` counts the entries as they came, before equal ones merged.
-    pub fn site_of_entry(&self, entry: u32) -> usize {
-        self.site_of_entry[entry as usize] as usize
+    pub fn count(&self) -> usize {
+        self.by_key.len()
+    }
+
+    /// The number of the site that has this stack. Sites are numbered in the order of their keys.
+    pub fn number_of(&self, stack_key: i64) -> usize {
+        self.by_key.partition_point(|site| site.stack_key < stack_key)
+    }
+
+    pub fn stack_key(&self, site: usize) -> i64 {
+        self.by_key[site].stack_key
     }
 
     pub fn stack(&self, site: usize) -> &[u32] {
-        &self.stacks[self.by_id[site].stack as usize]
+        &self.stacks[self.by_key[site].entry as usize]
     }
 
-    /// The stack of each of these sites: indexes of the run's callsites, leaf first.
-    pub fn stacks<'a>(&'a self, indexes: &'a [usize]) -> impl Iterator<Item = (Site, &'a [u32])> {
-        let prefetch =
-            |sites: &[Site]| self.stacks.prefetch(sites.iter().map(|site| site.stack as usize));
-        self.in_batches(indexes, prefetch).map(|site| (site, &self.stacks[site.stack as usize]))
+    /// Each site's stack and statistics, in the order in which they lie in memory.
+    pub fn in_file_order(&self) -> impl ExactSizeIterator<Item = (&[u32], Mib)> {
+        let mut by_entry = vec![None; self.stacks.len()];
+        for site in &self.by_key {
+            by_entry[site.entry as usize] = Some((site.entry, site.allocations));
+        }
+        let sites = Vec::from_iter(by_entry.into_iter().flatten());
+        sites.into_iter().map(|(entry, allocations)| {
+            (&self.stacks[entry as usize], self.allocations.get(allocations as usize).mib)
+        })
     }
 
-    pub fn allocations<'a>(
-        &'a self,
-        indexes: &'a [usize],
-    ) -> impl Iterator<Item = (Site, Allocations)> {
-        let prefetch = |sites: &[Site]| {
-            self.allocations.prefetch(sites.iter().map(|site| site.allocations as usize))
-        };
-        self.in_batches(indexes, prefetch)
-            .map(|site| (site, self.allocations.get(site.allocations as usize)))
-    }
-
-    /// Sites lie all over memory, so each batch is fetched into the cache before it is read.
-    fn in_batches(
-        &self,
-        indexes: &[usize],
-        prefetch: impl Fn(&[Site]),
-    ) -> impl Iterator<Item = Site> {
-        indexes.chunks(PREFETCHED).flat_map(move |indexes| {
-            let sites: Vec<Site> = indexes.iter().map(|&index| self.by_id[index]).collect();
-            prefetch(&sites);
+    /// Sites lie all over memory, so each few are fetched into the cache before they are read.
+    fn in_key_order(&self) -> impl Iterator<Item = (i64, Allocations)> {
+        let sites = self.by_key.chunks(PREFETCHED).flat_map(|sites| {
+            self.allocations.prefetch(sites.iter().map(|site| site.allocations as usize));
             sites
-        })
+        });
+        sites.map(|site| (site.stack_key, self.allocations.get(site.allocations as usize)))
     }
 
-    /// Each site's stack and what was allocated through it, in the order that is quickest.
-    pub fn entries(&self) -> impl ExactSizeIterator<Item = (&[u32], Allocations)> {
-        self.in_file_order.iter().map(|&(stack, allocations)| {
-            (&self.stacks[stack as usize], self.allocations.get(allocations as usize))
-        })
+    /// Returns the checksum of the rows. `other_contexts` has, by stack key, the context ids that
+    /// are not the stack's own.
+    pub fn store(
+        &self,
+        db: &Connection,
+        run_id: i64,
+        allocator_keys: &[i64],
+        other_contexts: &FxHashMap<i64, Option<ContextId>>,
+        details: &mut StoredDetails,
+    ) -> Result<Checksum> {
+        let mut details = details.begin_run(db)?;
+        let fields = Vec::from_iter(self.fields.without(DETAILS).iter());
+        let mut columns = Vec::from(["run_id", "stack_key", "detail_key"].map(str::to_owned));
+        columns.extend(fields.iter().copied().map(column));
+        let mut histograms = Vec::new();
+        let mut checksum = Checksum::default();
+        bulk::insert(db, "alloc_site", &columns, self.in_key_order(), |row, site| {
+            let (stack_key, Allocations { mib, allocator, histogram }) = site;
+            checksum.add_site(stack_key, &mib);
+            if !histogram.is_empty() {
+                checksum.add_histogram(stack_key, &histogram);
+                histograms.push((stack_key, serde_json::Value::from(histogram).to_string()));
+            }
+            let allocator_key = allocator.map(|index| allocator_keys[index as usize]);
+            let detail = Detail::new(&mib, allocator_key, other_contexts.get(&stack_key).copied());
+            row.push_all([run_id, stack_key, details.key_of(detail)])?;
+            fields.iter().try_for_each(|field| row.push_bits(stored_value(&mib, *field)))
+        })?;
+        details.insert_new(db)?;
+
+        let columns = ["run_id", "stack_key", "counts"];
+        bulk::insert(db, "access_histogram", &columns, histograms, |row, (stack_key, counts)| {
+            row.push_all([run_id, stack_key])?;
+            row.push(counts)
+        })?;
+        Ok(checksum)
+    }
+}
+
+/// A row of `site_detail`.
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct Detail {
+    allocator_key: Option<i64>,
+    /// The site's context id, if that is not the stack's own.
+    other_context: Option<Option<ContextId>>,
+    present: FieldSet,
+    /// For each of [`DETAIL_FIELDS`]; 0 if it is not present.
+    values: [u64; DETAIL_FIELDS.len()],
+}
+
+impl Detail {
+    fn new(
+        mib: &Mib,
+        allocator_key: Option<i64>,
+        other_context: Option<Option<ContextId>>,
+    ) -> Self {
+        let present = mib.fields().intersection(DETAILS);
+        let values = DETAIL_FIELDS.map(|field| stored_value(mib, field).unwrap_or(0));
+        Self { allocator_key, other_context, present, values }
+    }
+}
+
+/// The last rows of `site_detail`, which one batch has stored. The table has no index by content,
+/// so a site shares a row only with others of its batch.
+#[derive(Debug, Default)]
+pub struct StoredDetails(IndexSet<Detail, FxBuildHasher>);
+
+impl StoredDetails {
+    /// Past this many it starts afresh, which bounds its memory.
+    const MOST: usize = 1 << 17;
+
+    fn begin_run(&mut self, db: &Connection) -> Result<DetailWriter<'_>> {
+        if self.0.len() > Self::MOST {
+            self.0.clear();
+        }
+        let stored_count = self.0.len();
+        let first_key = last_key(db, "site_detail")? + 1 - stored_count as i64;
+        Ok(DetailWriter { details: &mut self.0, stored_count, first_key })
+    }
+}
+
+struct DetailWriter<'a> {
+    details: &'a mut IndexSet<Detail, FxBuildHasher>,
+    /// Those after the first so many are new.
+    stored_count: usize,
+    first_key: i64,
+}
+
+impl DetailWriter<'_> {
+    fn key_of(&mut self, detail: Detail) -> i64 {
+        self.first_key + self.details.insert_full(detail).0 as i64
     }
 
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&[u32], Mib)> {
-        self.entries().map(|(stack, allocations)| (stack, allocations.mib))
+    fn insert_new(self, db: &Connection) -> Result<()> {
+        let columns = ["allocator_key", "has_other_context", "other_context_id"].map(str::to_owned);
+        let columns = [&columns[..], &DETAIL_FIELDS.map(column)].concat();
+        let new = &self.details[self.stored_count..];
+        bulk::insert(db, "site_detail", &columns, new, |row, detail| {
+            row.push_bits(detail.allocator_key.map(i64::cast_unsigned))?;
+            row.push_all([detail.other_context.is_some().into()])?;
+            row.push_bits(detail.other_context.flatten().map(|id| id.0))?;
+            for (field, value) in DETAIL_FIELDS.into_iter().zip(detail.values) {
+                row.push_bits(detail.present.contains(field).then_some(value))?;
+            }
+            Ok(())
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::heap::mib::{Field, tests::mib};
+
+    #[test]
+    fn entries_of_one_stack_merge() {
+        let mut entries = Entries::default();
+        for (size, histogram) in [(8, vec![1]), (1, vec![]), (16, vec![2, 4])] {
+            let mib = mib(&[(Field::TotalSize, size)]);
+            entries.push([0], &Allocations { mib, histogram, allocator: None });
+        }
+        let sites = Sites::new(entries, &[5, 9, 5]);
+        assert_eq!(sites.count(), 2);
+        let (key, allocations) = sites.in_key_order().next().unwrap();
+        assert_eq!((key, allocations.mib.get(Field::TotalSize)), (5, Some(24)));
+        assert_eq!(allocations.histogram, [3, 4]);
     }
 }

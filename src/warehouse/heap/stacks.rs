@@ -8,7 +8,7 @@ use super::trunks::{self, TrunkCache};
 use crate::base::ragged::Ragged;
 use crate::base::threads::{self, Emit};
 use crate::error::Result;
-use crate::model::ids::StackId;
+use crate::model::ids::{ContextId, StackId};
 use crate::warehouse::damaged;
 use crate::warehouse::dictionary::key_lists::{self, hex, parse};
 use crate::warehouse::file::bulk;
@@ -17,11 +17,12 @@ use crate::warehouse::file::bulk;
 #[derive(Debug)]
 pub struct StackRow {
     pub id: StackId,
+    pub context_id: Option<ContextId>,
     pub leaf_key: Option<i64>,
     pub owner_key: Option<i64>,
 }
 
-/// Rows that are ready to be inserted, under the keys that follow their tables' last.
+/// Rows of `call_stack` and `stack_trunk` that are ready to be appended.
 #[derive(Debug, Default)]
 pub struct NewStacks {
     rows: Vec<StackRow>,
@@ -68,16 +69,16 @@ impl NewStacks {
     }
 
     pub fn insert(&self, db: &Connection) -> Result<()> {
-        let sql = "SELECT coalesce(max(trunk_key), 0) + 1 FROM stack_trunk";
-        let first_trunk: i64 = db.query_row(sql, [], |row| row.get(0))?;
+        let first_trunk = key_lists::last_key(db, "stack_trunk")? + 1;
         // Leaving the keys to SQLite spares it a search.
         bulk::insert(db, "stack_trunk", &["callsites"], self.trunks.iter(), |values, text| {
             values.push(ValueRef::Text(text))
         })?;
-        let columns = ["stack_id", "leaf_key", "owner_key", "callsites", "trunk_key"];
+        let columns = ["stack_id", "context_id", "leaf_key", "owner_key", "callsites", "trunk_key"];
         let rows = self.rows.iter().enumerate();
         bulk::insert(db, "call_stack", &columns, rows, |values, (index, row)| {
             values.push(ValueRef::Text(&hex(row.id.0)))?;
+            values.push_bits(row.context_id.map(|id| id.0))?;
             values.push(row.leaf_key)?;
             values.push(row.owner_key)?;
             values.push(ValueRef::Text(&self.texts[index]))?;
@@ -86,7 +87,8 @@ impl NewStacks {
     }
 }
 
-/// The key of each stored stack among `ids`, of which there are `count`. It may have others too.
+/// The key of each stored stack among `ids`, of which there are `count`. The result may hold other
+/// stacks too.
 pub fn keys_by_id(
     db: &Connection,
     ids: impl Iterator<Item = u64>,
@@ -94,8 +96,7 @@ pub fn keys_by_id(
 ) -> Result<FxHashMap<u64, u32>> {
     /// A search of the index costs about as much as reading this many of its entries in order.
     const SEARCH_COST: usize = 8;
-    let sql = "SELECT coalesce(max(stack_key), 0) FROM call_stack";
-    let stored = db.query_row(sql, [], |row| row.get::<_, u32>(0))? as usize;
+    let stored = key_lists::last_key(db, "call_stack")? as usize;
     if count * SEARCH_COST < stored {
         let mut keys = FxHashMap::default();
         let mut find = db.prepare("SELECT stack_key FROM call_stack WHERE stack_id = ?")?;

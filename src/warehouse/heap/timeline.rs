@@ -3,29 +3,27 @@
 use rusqlite::Connection;
 
 use super::attribution::{Attributor, StoredSites};
-use super::prepared::PreparedRun;
+use super::sites::Sites;
 use crate::error::Result;
+use crate::model::heap::run::HeapRun;
 use crate::model::heap::timeline::{History, OwnerTimeline};
 use crate::model::ids::Guid;
 use crate::warehouse::checksum::Checksum;
 use crate::warehouse::file::bulk;
 use crate::warehouse::{collect_rows, damaged};
 
-/// `stack_keys` has the key of each of the run's sites.
+/// `key_of_entry` has the stack key of each of the run's entries.
 pub fn store(
     db: &Connection,
     run_id: i64,
-    prepared: &PreparedRun,
-    stack_keys: &[i64],
+    run: &HeapRun,
+    sites: &Sites,
+    key_of_entry: &[i64],
     attributor: &Attributor,
 ) -> Result<()> {
-    if let Some(timeline) = &prepared.owner_timeline {
-        return store_owners(db, run_id, timeline);
-    }
-    let sites = prepared.sites();
-    let by_entry = prepared.take_timeline();
-    let histories = by_entry.by_site(|entry| sites.site_of_entry(entry));
-    let mut rows = Vec::from_iter(histories.iter().map(|(site, it)| (stack_keys[*site], it)));
+    let by_entry = &run.timeline;
+    let histories = by_entry.by_site(|entry| sites.number_of(key_of_entry[entry as usize]));
+    let mut rows = Vec::from_iter(histories.iter().map(|(site, it)| (sites.stack_key(*site), it)));
     rows.sort_unstable_by_key(|(key, _)| *key);
     let columns = ["run_id", "stack_key", "changes"];
     bulk::insert(db, "site_timeline", &columns, rows, |row, (stack_key, history)| {
@@ -61,7 +59,7 @@ pub fn refresh(db: &Connection, run_id: i64, sites: &StoredSites) -> Result<()> 
     })
 }
 
-fn store_owners(db: &Connection, run_id: i64, timeline: &OwnerTimeline) -> Result<()> {
+pub fn store_owners(db: &Connection, run_id: i64, timeline: &OwnerTimeline) -> Result<()> {
     let mut key_of = db.prepare_cached("SELECT function_key FROM function WHERE guid = ?")?;
     // The first place is that of all other owners.
     let mut function_keys: Vec<Option<i64>> = vec![None];

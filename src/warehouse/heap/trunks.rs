@@ -13,19 +13,19 @@ const SHORTEST_TRUNK: usize = 4;
 /// Storing and fetching a row costs about as much as this many callsites.
 const ROW_COST: usize = 20;
 
-/// Callers that some stacks share, on the way from the root to the stack that came last.
-struct Fork {
+/// A node of the tree of calls at which stacks branch, on the path to the current stack.
+struct Branch {
     depth: usize,
     /// Where its stacks begin among those that wait for a trunk.
     first: usize,
-    /// How many callsites they have had to keep because no deeper fork became a trunk.
-    loss: usize,
+    /// How many callsites its stacks repeat, because no deeper branch became a trunk.
+    repeated: usize,
 }
 
 #[derive(Default)]
 struct Chooser<'a> {
     stacks: &'a [&'a [u32]],
-    forks: Vec<Fork>,
+    branches: Vec<Branch>,
     waiting: Vec<u32>,
     trunks: Vec<&'a [u32]>,
     trunk_of_stack: Vec<Option<u32>>,
@@ -33,8 +33,8 @@ struct Chooser<'a> {
 
 /// Returns the trunks, and for each stack the index of its own. Stacks are leaf first.
 ///
-/// Stacks gather from the leaves towards the root, and get a trunk once doing without has cost as
-/// much as one would.
+/// It walks the tree of calls from the leaves towards the root, and shares a run of callers once
+/// repeating it costs more than a row for it.
 pub fn choose<'a>(
     stacks: &'a [&'a [u32]],
     callsite_count: usize,
@@ -45,7 +45,7 @@ pub fn choose<'a>(
     sorted.walk(&sorted.sorted(), |stack, shared| {
         chooser.climb_to(shared);
         let depth = stacks[stack as usize].len();
-        chooser.forks.push(Fork { depth, first: chooser.waiting.len(), loss: 0 });
+        chooser.branches.push(Branch { depth, first: chooser.waiting.len(), repeated: 0 });
         chooser.waiting.push(stack);
     });
     chooser.climb_to(0);
@@ -53,31 +53,31 @@ pub fn choose<'a>(
 }
 
 impl Chooser<'_> {
-    /// Decides on each fork that is deeper than `depth`.
+    /// Decides on each branch that is deeper than `depth`.
     fn climb_to(&mut self, depth: usize) {
-        while let Some(mut fork) = self.forks.pop_if(|fork| fork.depth > depth) {
-            let parent_depth = self.forks.last().map_or(0, |parent| parent.depth).max(depth);
-            let count = self.waiting.len() - fork.first;
+        while let Some(mut branch) = self.branches.pop_if(|branch| branch.depth > depth) {
+            let parent_depth = self.branches.last().map_or(0, |parent| parent.depth).max(depth);
+            let count = self.waiting.len() - branch.first;
             if count > 1 {
-                fork.loss += count * (fork.depth - parent_depth);
-                if fork.depth >= SHORTEST_TRUNK && fork.loss > fork.depth + ROW_COST {
-                    self.make_trunk(&fork);
-                    fork.loss = 0;
+                branch.repeated += count * (branch.depth - parent_depth);
+                if branch.depth >= SHORTEST_TRUNK && branch.repeated > branch.depth + ROW_COST {
+                    self.make_trunk(&branch);
+                    branch.repeated = 0;
                 }
             }
-            match self.forks.last_mut() {
-                Some(parent) if parent.depth == parent_depth => parent.loss += fork.loss,
-                _ => self.forks.push(Fork { depth: parent_depth, ..fork }),
+            match self.branches.last_mut() {
+                Some(parent) if parent.depth == parent_depth => parent.repeated += branch.repeated,
+                _ => self.branches.push(Branch { depth: parent_depth, ..branch }),
             }
         }
     }
 
-    fn make_trunk(&mut self, fork: &Fork) {
-        let stack = self.stacks[self.waiting[fork.first] as usize];
-        for member in self.waiting.drain(fork.first..) {
+    fn make_trunk(&mut self, branch: &Branch) {
+        let stack = self.stacks[self.waiting[branch.first] as usize];
+        for member in self.waiting.drain(branch.first..) {
             self.trunk_of_stack[member as usize] = Some(self.trunks.len() as u32);
         }
-        self.trunks.push(&stack[stack.len() - fork.depth..]);
+        self.trunks.push(&stack[stack.len() - branch.depth..]);
     }
 }
 

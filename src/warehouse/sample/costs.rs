@@ -9,7 +9,6 @@ use crate::error::Result;
 use crate::model::costs::Attribution;
 use crate::model::sample::SampleProfile;
 use crate::warehouse::file::bulk;
-use crate::warehouse::{collect_rows, runs};
 
 /// The columns of `sample_cost`, in the order in which [`rows`] gives them.
 pub const COLUMNS: [&str; 5] =
@@ -59,15 +58,8 @@ pub fn store(db: &Connection, run_id: i64, profile: &SampleProfile) -> Result<()
     bulk::insert_integers(db, "sample_cost", &COLUMNS, rows(db, run_id, profile)?)
 }
 
-/// Sums again in every run that has one of these functions, a JSON array of keys.
-pub fn refresh(db: &Connection, function_keys: &str) -> Result<()> {
-    let sql = "SELECT DISTINCT run_id FROM sample_cost
-               WHERE function_key IN (SELECT value FROM json_each(?))";
-    let run_ids: Vec<i64> = collect_rows(db, sql, [function_keys], |row| row.get("run_id"))?;
-    for run_id in run_ids {
-        runs::revise(db, run_id)?;
-        db.execute("DELETE FROM sample_cost WHERE run_id = ?", [run_id])?;
-        store(db, run_id, &load::load(db, run_id)?)?;
-    }
-    Ok(())
+/// Sums a stored run again.
+pub fn refresh(db: &Connection, run_id: i64) -> Result<()> {
+    db.execute("DELETE FROM sample_cost WHERE run_id = ?", [run_id])?;
+    store(db, run_id, &load::load(db, run_id)?)
 }

@@ -30,11 +30,15 @@ struct Row<'a> {
 /// A row and its context key.
 type KeyedRow<'a> = (i64, &'a Row<'a>);
 
-pub fn store(db: &Connection, run_id: i64, run: &SampleRun) -> Result<Added> {
+pub fn store(
+    db: &Connection,
+    dictionary: &mut Dictionary<'_>,
+    run_id: i64,
+    run: &SampleRun,
+) -> Result<Added> {
     let profile = &run.profile;
-    let mut dictionary = Dictionary::new(db);
     dictionary.add_modules(run_id, &run.modules)?;
-    let function_keys = store_functions(&mut dictionary, run_id, run)?;
+    let function_keys = store_functions(dictionary, run_id, run)?;
     for (build_id, first_lines) in &run.first_lines {
         for (&function, line) in first_lines.iter().filter(|it| function_keys.contains_key(it.0)) {
             let start = Frame { function, line_offset: 0, column: 0, is_inline: false };
@@ -49,7 +53,7 @@ pub fn store(db: &Connection, run_id: i64, run: &SampleRun) -> Result<Added> {
         let is_inlinee = path.len() > 1 && !profile.flags.is_context_sensitive;
         rows.push(Row { record, self_samples, is_inlinee });
     });
-    let (keys, new_contexts) = store_contexts(db, &mut dictionary, &paths)?;
+    let (keys, new_contexts) = store_contexts(db, dictionary, &paths)?;
     let rows: Vec<KeyedRow<'_>> =
         keys.into_iter().map(|(key, index)| (key, &rows[index])).collect();
     store_records(db, run_id, &rows)?;

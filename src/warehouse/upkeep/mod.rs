@@ -5,9 +5,7 @@ pub mod verify;
 
 use rusqlite::Connection;
 
-use super::dictionary::naming;
-use super::heap::attribution;
-use super::{Warehouse, collect_rows};
+use super::{Warehouse, collect_rows, derived};
 use crate::base::suggest::suggest;
 use crate::error::{Error, Result};
 use crate::model::label::Label;
@@ -65,8 +63,8 @@ impl Warehouse {
     /// Undoes [`Self::add_wrappers`], for built-in patterns too.
     pub fn remove_wrappers(&mut self, patterns: &[String]) -> Result<u64> {
         let transaction = self.write()?;
-        // Or else a later ingest would add the built-in pattern that is to go.
-        naming::derive_anew(&transaction)?;
+        // Otherwise a later update could add the built-in pattern again that is removed here.
+        derived::update_to_current_rules(&transaction)?;
         let sql = "SELECT pattern FROM wrapper_pattern";
         let known: Vec<String> = collect_rows(&transaction, sql, [], |row| row.get("pattern"))?;
         for pattern in patterns {
@@ -87,18 +85,9 @@ impl Warehouse {
 }
 
 fn reclassify(db: &Connection) -> Result<u64> {
-    let changed = classify_wrappers(db)?;
-    attribution::refresh(db, &changed)?;
+    let changed = derived::classify_wrappers(db)?;
+    derived::refresh(db, &changed)?;
     Ok(changed.len() as u64)
-}
-
-/// Applies the patterns to every function, and returns the keys of those that changed.
-pub(super) fn classify_wrappers(db: &Connection) -> Result<Vec<i64>> {
-    let sql = "UPDATE function SET is_wrapper = NOT is_wrapper
-               WHERE is_wrapper <> (SELECT is_wrapper FROM _wrappers w
-                                    WHERE w.function_key = function.function_key)
-               RETURNING function_key";
-    collect_rows(db, sql, [], |row| row.get("function_key"))
 }
 
 /// `label` is a key, or `KEY=VALUE`.

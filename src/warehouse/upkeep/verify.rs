@@ -6,37 +6,37 @@ use rusqlite::{Connection, ErrorCode};
 use rustc_hash::FxHashMap;
 
 use crate::error::{Error, Result};
+use crate::model::heap::mib::FieldSet;
 use crate::model::ids::{Guid, StackId};
 use crate::model::kind::Kind;
 use crate::model::sample::{SampleProfile, context_id};
 use crate::warehouse::checksum::Checksum;
-use crate::warehouse::dictionary::naming;
 use crate::warehouse::heap::attribution::{RunCosts, StoredSites};
-use crate::warehouse::heap::sites::content_ids;
+use crate::warehouse::heap::stack_keys::content_ids;
 use crate::warehouse::{Warehouse, bits, collect_rows, heap, runs, sample};
 
 impl Warehouse {
     /// Reads everything, and describes each kind of damage that it finds. It changes nothing.
     pub fn verify(&self) -> Result<Vec<String>> {
         self.with_snapshot(|db| {
-            let mut check = Check { db, problems: Vec::new() };
-            check.attempt("the file", Check::pages)?;
+            let mut check = Verifier { db, problems: Vec::new() };
+            check.attempt("the file", Verifier::pages)?;
             // If pages are damaged, checking the rows on them would only repeat that.
             if check.problems.is_empty() {
-                check.attempt("the references", Check::references)?;
+                check.attempt("the references", Verifier::references)?;
                 check.attempt("the dictionary", |check| {
                     check.functions()?;
                     check.callsites()
                 })?;
-                check.attempt("the call lists", Check::call_lists)?;
-                check.attempt("the runs", Check::runs)?;
+                check.attempt("the call lists", Verifier::call_lists)?;
+                check.attempt("the runs", Verifier::runs)?;
             }
             Ok(check.problems)
         })
     }
 }
 
-struct Check<'a> {
+struct Verifier<'a> {
     db: &'a Connection,
     problems: Vec<String>,
 }
@@ -45,14 +45,14 @@ struct Check<'a> {
 type SumRows = BTreeSet<Vec<Option<i64>>>;
 
 /// What is stored for an alloc site, and follows from its frames.
-struct DerivedColumns {
+struct SiteColumns {
     stack_id: String,
     context_id: Option<i64>,
     leaf_key: Option<i64>,
     owner_key: Option<i64>,
 }
 
-impl Check<'_> {
+impl Verifier<'_> {
     /// Runs a check. If it cannot read its subject, that is damage too, unless the machine is to blame.
     fn attempt(
         &mut self,
@@ -164,36 +164,17 @@ impl Check<'_> {
     fn heap_run(&mut self, run_id: i64) -> Result<()> {
         let sites = StoredSites::load(self.db, run_id)?;
         self.alloc_sites(run_id, &sites)?;
-        self.statistics(run_id, Checksum::of_stored_sites(self.db, run_id)?)?;
+        self.statistics(run_id, heap_checksum(self.db, run_id)?)?;
         self.count_rows(include_str!("../../../queries/internal/verify_timeline.sql"), [run_id])?;
-        // An earlier release stored 0 for a function whose own stacks lack a measure. Until every
-        // run has been derived anew, a run may have either form.
-        if naming::is_outdated(self.db)? && self.has_costs(run_id, &sites.plain_costs())? {
-            return Ok(());
-        }
         for (table, rows) in sites.costs().tables(run_id) {
             self.sums(run_id, table, &RunCosts::columns(table), rows.into_iter().collect())?;
         }
         Ok(())
     }
 
-    fn has_costs(&self, run_id: i64, costs: &RunCosts) -> Result<bool> {
-        for (table, rows) in costs.tables(run_id) {
-            let stored = self.stored_sums(run_id, table, &RunCosts::columns(table))?;
-            if stored != SumRows::from_iter(rows) {
-                return Ok(false);
-            }
-        }
-        Ok(true)
-    }
-
     fn alloc_sites(&mut self, run_id: i64, sites: &StoredSites) -> Result<()> {
-        let mut chains = Vec::new();
-        for (key, is_own) in heap::load::callsites(self.db, run_id)? {
-            chains.push((heap::load::chain(self.db, key)?, is_own));
-        }
-        let chains = chains.iter().map(|(frames, is_own)| (&frames[..], *is_own));
-        let ids = content_ids(chains, &sites.stacks);
+        let chains = sites.chains.iter().map(|(frames, is_own)| (&frames[..], *is_own));
+        let ids = content_ids(chains, &Vec::from_iter(sites.stacks.iter()));
 
         let mut wrong_stack_ids = 0;
         let mut wrong_context_ids = 0;
@@ -222,13 +203,13 @@ impl Check<'_> {
     }
 
     /// In ascending order of stack key.
-    fn derived_columns(&self, run_id: i64) -> Result<Vec<DerivedColumns>> {
-        let sql = "SELECT stack_id, context_id, leaf_key, owner_key
-                   FROM alloc_site CROSS JOIN call_stack USING (stack_key)
+    fn derived_columns(&self, run_id: i64) -> Result<Vec<SiteColumns>> {
+        let sql = "SELECT stack_id, site.context_id, leaf_key, owner_key
+                   FROM _export_sites site CROSS JOIN call_stack USING (stack_key)
                    WHERE run_id = ? ORDER BY stack_key";
         collect_rows(self.db, sql, [run_id], |row| {
             let (stack_id, context_id, leaf_key, owner_key) = row.try_into()?;
-            Ok(DerivedColumns { stack_id, context_id, leaf_key, owner_key })
+            Ok(SiteColumns { stack_id, context_id, leaf_key, owner_key })
         })
     }
 
@@ -295,6 +276,23 @@ impl Check<'_> {
             (0..columns.len()).map(|column| row.get(column)).collect()
         })
     }
+}
+
+/// Of a run's sites, histograms and calls as they are now.
+fn heap_checksum(db: &Connection, run_id: i64) -> Result<Checksum> {
+    let mut checksum = Checksum::default();
+    heap::load::for_each_site(db, run_id, FieldSet::ALL, |key, mib| checksum.add_site(key, mib))?;
+    let sql = "SELECT stack_key, counts FROM access_histogram WHERE run_id = ?";
+    let histograms: Vec<(i64, String)> = collect_rows(db, sql, [run_id], |row| row.try_into())?;
+    for (key, json) in histograms {
+        checksum.add_histogram(key, &serde_json::from_str::<Vec<u64>>(&json).unwrap_or_default());
+    }
+    let sql = "SELECT function_key, callsite_key, is_declared FROM _calls WHERE run_id = ?";
+    let calls: Vec<(i64, i64, bool)> = collect_rows(db, sql, [run_id], |row| row.try_into())?;
+    for (function_key, callsite_key, is_declared) in calls {
+        checksum.add_call(function_key, callsite_key, is_declared);
+    }
+    Ok(checksum)
 }
 
 fn is_fault_of_machine(error: &Error) -> bool {

@@ -7,12 +7,13 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use rusqlite::{Connection, OpenFlags};
 use tempfile::TempDir;
 
-use super::connection::{self, Stamp};
-use super::progress::{Progress, UpgradeStage};
-use super::schema::MIGRATIONS;
-use super::{disk_full, migrate};
+use super::migrate;
 use crate::base::halt::Draft;
 use crate::error::Result;
+use crate::warehouse::file::connection::{self, Stamp};
+use crate::warehouse::file::disk_full;
+use crate::warehouse::file::progress::{Progress, UpgradeStage};
+use crate::warehouse::file::schema::MIGRATIONS;
 
 /// The copy is gone when this is dropped.
 pub struct UpgradedCopy {

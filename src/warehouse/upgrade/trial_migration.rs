@@ -8,11 +8,12 @@ use std::time::Instant;
 use rusqlite::{Connection, OpenFlags};
 use tempfile::TempDir;
 
-use super::progress::{Listener, Progress, UpgradeStage};
-use super::schema::{MIGRATIONS, Migration};
-use super::{connection, disk_full, migrate};
+use super::migrate;
 use crate::base::guard::Guard;
 use crate::error::{ErrorKind, Result};
+use crate::warehouse::file::progress::{Listener, Progress, UpgradeStage};
+use crate::warehouse::file::schema::{MIGRATIONS, Migration};
+use crate::warehouse::file::{connection, disk_full};
 use crate::warehouse::{Warehouse, damaged};
 
 const REWRITE_A_TABLE: Migration = Migration {
@@ -68,6 +69,8 @@ fn a_table_is_rewritten_and_the_users_own_views_go_on_working() {
     let mut db = released.connect();
     let rows = number(&db, "SELECT count(*) FROM heap_total");
     db.execute_batch("CREATE VIEW my_totals AS SELECT run_id FROM heap_totals").unwrap();
+    // The real upgrade comes first, since it sums the runs again and so replaces their totals.
+    Warehouse::open(&released.path).unwrap();
     released.upgrade(&mut db, REWRITE_A_TABLE).unwrap();
     assert!(rows > 0);
     assert_eq!(number(&db, "SELECT count(trial) FROM heap_total"), rows);

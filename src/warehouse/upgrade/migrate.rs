@@ -4,12 +4,12 @@ use std::path::Path;
 
 use rusqlite::Connection;
 
-use super::connection::cannot_open;
-use super::progress::{Progress, UpgradeStage};
-use super::schema::{self, Migration};
-use super::write_lock;
 use crate::error::{Cause, Result};
-use crate::warehouse::dictionary::naming;
+use crate::warehouse::derived;
+use crate::warehouse::file::connection::cannot_open;
+use crate::warehouse::file::progress::{Progress, UpgradeStage};
+use crate::warehouse::file::schema::{self, Migration};
+use crate::warehouse::file::write_lock;
 
 /// "MPDB", in the file's header.
 const APPLICATION_ID: i32 = 0x4D50_4442;
@@ -58,7 +58,7 @@ pub fn apply_pending(
         db.execute_batch(script)?;
     }
     progress.enter(UpgradeStage::Migrating { step: steps, steps });
-    naming::derive_anew(db)?;
+    derived::update_to_current_rules(db)?;
     db.pragma_update(None, "application_id", APPLICATION_ID)?;
     Ok(db.pragma_update(None, "user_version", migrations.len() as i64)?)
 }

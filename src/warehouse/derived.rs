@@ -1,0 +1,158 @@
+//! Derives names, owners and costs again, when something that they follow from has changed: a
+//! function's symbol, a wrapper pattern, or the rules of a release.
+
+use rusqlite::Connection;
+
+use super::dictionary::cache::DictionaryCache;
+use super::dictionary::{Dictionary, naming, statics};
+use super::heap::attribution::StoredSites;
+use super::heap::timeline;
+use super::{bits, collect_rows, runs, sample};
+use crate::error::Result;
+use crate::model::debug_info::FunctionInfo;
+use crate::model::ids::Guid;
+use crate::model::printed_name::{self, Namesakes};
+use crate::names::recorded_name;
+
+/// Raise this with each change to the demangler, or to how owners and costs follow from names.
+const RULES_VERSION: i64 = 3;
+
+/// Derives owners and costs again, in every run that has one of these functions.
+pub fn refresh(db: &Connection, function_keys: &[i64]) -> Result<()> {
+    refresh_runs_before(db, function_keys, i64::MAX)
+}
+
+/// As [`refresh`], but only in the runs whose id is below `end`.
+pub fn refresh_runs_before(db: &Connection, function_keys: &[i64], end: i64) -> Result<()> {
+    if function_keys.is_empty() {
+        return Ok(());
+    }
+    let keys = serde_json::Value::from(function_keys).to_string();
+    let sql = include_str!("../../queries/internal/runs_with_functions.sql");
+    let affected: Vec<(i64, bool)> = collect_rows(db, sql, (keys, end), |row| row.try_into())?;
+    for (run_id, is_heap) in affected {
+        if is_heap {
+            refresh_heap_run(db, run_id)?;
+        } else {
+            sample::costs::refresh(db, run_id)?;
+        }
+        runs::revise(db, run_id)?;
+    }
+    Ok(())
+}
+
+fn refresh_heap_run(db: &Connection, run_id: i64) -> Result<()> {
+    let sites = StoredSites::load(db, run_id)?;
+    let mut update = db.prepare_cached(
+        "UPDATE call_stack SET owner_key = ?1 WHERE stack_key = ?2 AND owner_key IS NOT ?1",
+    )?;
+    for (stack, key) in sites.stacks.iter().zip(&sites.stack_keys) {
+        update.execute((sites.attributor.owner_key(stack), key))?;
+    }
+    timeline::refresh(db, run_id, &sites)?;
+    db.execute("DELETE FROM function_cost WHERE run_id = ?", [run_id])?;
+    db.execute("DELETE FROM heap_total WHERE run_id = ?", [run_id])?;
+    sites.costs().store(db, run_id)
+}
+
+/// Gives symbols to functions that were known only by their GUIDs.
+pub fn reveal_names(db: &Connection, names: Vec<(Guid, String)>) -> Result<()> {
+    let mut cache = DictionaryCache::default();
+    let mut dictionary = Dictionary::new(db, &mut cache);
+    for (guid, symbol) in names {
+        dictionary.describe_function(guid, &FunctionInfo::named(symbol))?;
+    }
+    dictionary.settle_names(None)?;
+    refresh(db, &dictionary.into_changed_functions())
+}
+
+/// Applies the patterns to every function, and returns the keys of those that changed.
+pub fn classify_wrappers(db: &Connection) -> Result<Vec<i64>> {
+    let sql = "UPDATE function SET is_wrapper = NOT is_wrapper
+               WHERE is_wrapper <> (SELECT is_wrapper FROM _wrappers w
+                                    WHERE w.function_key = function.function_key)
+               RETURNING function_key";
+    collect_rows(db, sql, [], |row| row.get("function_key"))
+}
+
+/// Brings what an earlier release derived in line with today's rules, so that runs compare.
+pub fn update_to_current_rules(db: &Connection) -> Result<()> {
+    let sql = "SELECT coalesce(max(version), 0) FROM derivation";
+    let version: i64 = db.query_row(sql, [], |row| row.get(0))?;
+    if version >= RULES_VERSION {
+        return Ok(());
+    }
+    // Each step is taken only if it is due, since the runs that it concerns are summed again.
+    let mut changed = Vec::new();
+    if version < 1 {
+        changed.extend(rename_all(db)?);
+        changed.extend(partly_measured(db)?);
+    }
+    if version < 2 {
+        detect_languages(db)?;
+        db.execute_batch(include_str!("../../schema/wrapper_patterns_2.sql"))?;
+    }
+    statics::rename_all(db)?;
+    statics::rename_patterns(db)?;
+    if version < 3 {
+        db.execute_batch(include_str!("../../schema/wrapper_patterns_3.sql"))?;
+    }
+    changed.extend(classify_wrappers(db)?);
+    refresh(db, &changed)?;
+    db.execute("DELETE FROM derivation", [])?;
+    db.execute("INSERT INTO derivation (version) VALUES (?)", [RULES_VERSION])?;
+    Ok(())
+}
+
+/// The functions of the runs that may have a measure in just some of their stacks, which only YAML
+/// and sums of it can.
+fn partly_measured(db: &Connection) -> Result<Vec<i64>> {
+    let sql = "SELECT DISTINCT function_key FROM function_cost JOIN run USING (run_id)
+               WHERE format IN ('yaml', 'fleet merge')";
+    collect_rows(db, sql, [], |row| row.get("function_key"))
+}
+
+/// Version 1 knew a language only by its mangling.
+fn detect_languages(db: &Connection) -> Result<()> {
+    let sql = "SELECT function_key, linkage_name FROM function
+               WHERE linkage_name NOT NULL AND language IS NULL";
+    let functions: Vec<(i64, String)> = collect_rows(db, sql, [], |row| row.try_into())?;
+    let mut update = db.prepare("UPDATE function SET language = ? WHERE function_key = ?")?;
+    for (key, name) in functions {
+        if let Some(language) = recorded_name::language(&name) {
+            update.execute((language, key))?;
+        }
+    }
+    Ok(())
+}
+
+/// Returns the keys of the functions whose name changed.
+fn rename_all(db: &Connection) -> Result<Vec<i64>> {
+    let sql = "SELECT function_key, name, linkage_name FROM function WHERE linkage_name NOT NULL";
+    let functions: Vec<(i64, String, String)> = collect_rows(db, sql, [], |row| row.try_into())?;
+    let mut update = db.prepare(
+        "UPDATE function SET name = ?, language = ?, canonical_guid = ? WHERE function_key = ?",
+    )?;
+    let mut changed = Vec::new();
+    let mut namesakes = Namesakes::default();
+    for (key, old_name, symbol) in functions {
+        let canonical = Guid::canonical(&symbol);
+        let (plain, language) = printed_name::plain(canonical, &FunctionInfo::named(symbol));
+        update.execute((&plain, language, canonical.0 as i64, key))?;
+        if language != Some("rust") {
+            namesakes.add(&plain, canonical);
+        }
+        if plain != old_name {
+            changed.push(key);
+        }
+    }
+    let sql = include_str!("../../queries/internal/rust_namesakes.sql");
+    let rust_namesakes: Vec<(String, Guid)> = collect_rows(db, sql, [], |row| {
+        Ok((row.get("name")?, Guid(bits(row, "canonical_guid")?)))
+    })?;
+    for (plain, symbol) in rust_namesakes {
+        namesakes.add(&plain, symbol);
+    }
+    changed.extend(naming::tag(db, &namesakes)?);
+    Ok(changed)
+}
