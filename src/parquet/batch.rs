@@ -13,7 +13,7 @@ use super::checksum::{self, ChecksumStatus};
 use super::tables::{self, RUN, TABLES};
 use crate::base::guard::Guard;
 use crate::error::{Error, Result};
-use crate::format::parquet::{Column, ParquetReader, Row, Table};
+use crate::format::parquet::{ParquetColumn, ParquetReader, Row, Table};
 use crate::model::kind::Kind;
 use crate::model::runs::Run;
 use crate::model::time::Time;
@@ -102,7 +102,7 @@ impl Batch {
         &self,
         table: &str,
         file: File,
-        columns: &[Column<'_>],
+        columns: &[ParquetColumn<'_>],
         read: impl FnOnce(ParquetReader<File>) -> parquet::errors::Result<T>,
     ) -> Result<T> {
         // The Parquet library panics on some damaged files. Catching that is safe, since the reader
@@ -113,7 +113,7 @@ impl Batch {
             .map_err(|error| self.damaged(table, error))
     }
 
-    fn columns(&self, table: &str) -> Vec<Column<'static>> {
+    fn columns(&self, table: &str) -> Vec<ParquetColumn<'static>> {
         tables::named(table).columns_of_file(self.single_run().is_none())
     }
 

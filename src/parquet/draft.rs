@@ -15,7 +15,7 @@ use super::{checksum, unwritable};
 use crate::base::output::Output;
 use crate::base::{durable, halt};
 use crate::error::Result;
-use crate::format::parquet::{Column, Table, Writer};
+use crate::format::parquet::{ParquetColumn, Table, ParquetWriter};
 
 /// A batch takes no more runs once it has this many values: about 100 MB, or 15 runs of cppcheck.
 pub const FULL_BATCH_SIZE: usize = 1 << 27;
@@ -34,13 +34,13 @@ impl RunRows {
 
 /// Encodes runs as the Parquet files of a batch, in memory.
 pub struct BatchEncoder {
-    writers: Vec<Writer<Vec<u8>>>,
+    writers: Vec<ParquetWriter<Vec<u8>>>,
 }
 
 impl BatchEncoder {
     pub fn new(holds_many: bool) -> io::Result<Self> {
         let writers =
-            TABLES.iter().map(|table| Writer::new(Vec::new(), &table.columns_of_file(holds_many)));
+            TABLES.iter().map(|table| ParquetWriter::new(Vec::new(), &table.columns_of_file(holds_many)));
         Ok(Self { writers: writers.collect::<parquet::errors::Result<_>>()? })
     }
 
@@ -72,7 +72,7 @@ impl BatchEncoder {
     }
 }
 
-fn finish(writer: Writer<Vec<u8>>) -> parquet::errors::Result<Vec<u8>> {
+fn finish(writer: ParquetWriter<Vec<u8>>) -> parquet::errors::Result<Vec<u8>> {
     checksum::added_to(&writer.finish()?)
         .ok_or_else(|| ParquetError::General("the table got no footer".to_owned()))
 }
@@ -130,10 +130,10 @@ pub fn label_table(labels: &BTreeMap<String, String>) -> Table {
 
 /// Encodes the tables as one Parquet file. Each table comes with the name of its run.
 pub fn encode<'a>(
-    columns: &[Column<'_>],
+    columns: &[ParquetColumn<'_>],
     tables: impl IntoIterator<Item = (Option<&'a str>, Table)>,
 ) -> io::Result<Vec<u8>> {
-    let mut writer = Writer::new(Vec::new(), columns)?;
+    let mut writer = ParquetWriter::new(Vec::new(), columns)?;
     for (run, table) in tables {
         writer.append(&table, &Vec::from_iter(0..table.rows()), run)?;
     }

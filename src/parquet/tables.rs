@@ -5,24 +5,24 @@ use std::sync::LazyLock;
 
 use minijinja::context;
 
-use crate::format::parquet::{Column, ColumnType};
+use crate::format::parquet::{ParquetColumn, ColumnType};
 use crate::warehouse::template::render_with;
 
 #[derive(Debug)]
 pub struct TableDefinition {
     pub name: &'static str,
     /// In the order in which a file has them.
-    pub columns: Vec<Column<'static>>,
+    pub columns: Vec<ParquetColumn<'static>>,
     /// The query that reads the table from a warehouse. Its columns are matched by name.
     pub sql: String,
 }
 
 /// The last column of each file in a batch of many runs: the name of the row's run.
-pub const RUN: Column<'static> =
-    Column { name: "run", kind: ColumnType::Text, may_be_absent: false };
+pub const RUN: ParquetColumn<'static> =
+    ParquetColumn { name: "run", kind: ColumnType::Text, may_be_absent: false };
 
 impl TableDefinition {
-    pub fn columns_of_file(&self, holds_many: bool) -> Vec<Column<'static>> {
+    pub fn columns_of_file(&self, holds_many: bool) -> Vec<ParquetColumn<'static>> {
         self.columns.iter().copied().chain(holds_many.then_some(RUN)).collect()
     }
 }
@@ -78,7 +78,7 @@ fn definition(section: &'static str) -> Option<TableDefinition> {
             Some((name, _)) => (name, ColumnType::List),
             None => (word, ColumnType::Integer),
         };
-        columns.push(Column { name, kind, may_be_absent });
+        columns.push(ParquetColumn { name, kind, may_be_absent });
     }
     Some(TableDefinition { name: table, columns, sql: format!("SELECT{query}") })
 }

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::tables::TableDefinition;
 use crate::error::Result;
-use crate::format::parquet::{Column, ColumnType, Table};
+use crate::format::parquet::{ParquetColumn, ColumnType, Table};
 use crate::model::code::calls::Anchor;
 use crate::warehouse::dictionary::key_lists;
 use crate::warehouse::heap::call_lists;
@@ -135,7 +135,7 @@ enum ColumnEncoding {
 }
 
 impl ColumnEncoding {
-    fn of(column: &Column<'_>) -> Self {
+    fn of(column: &ParquetColumn<'_>) -> Self {
         match column.kind {
             ColumnType::Integer if matches!(column.name, "leaf_guid" | "owner_guid") => {
                 Self::FunctionKey

@@ -8,7 +8,7 @@ use parquet::data_type::ByteArray;
 
 pub use read::ParquetReader;
 pub use table::{ColumnIndex, Row, Table};
-pub use write::Writer;
+pub use write::ParquetWriter;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ColumnType {
@@ -19,7 +19,7 @@ pub enum ColumnType {
 
 /// A column that a table should have.
 #[derive(Clone, Copy, Debug)]
-pub struct Column<'a> {
+pub struct ParquetColumn<'a> {
     pub name: &'a str,
     pub kind: ColumnType,
     /// Whether older files lack it. It is NULL in each of their rows.
@@ -44,22 +44,23 @@ mod tests {
 
     use super::*;
 
-    const ID: Column<'_> = Column { name: "id", kind: ColumnType::Integer, may_be_absent: false };
-    const NAME: Column<'_> = Column { name: "name", kind: ColumnType::Text, ..ID };
-    const PEAK: Column<'_> = Column { name: "peak", ..ID };
+    const ID: ParquetColumn<'_> =
+        ParquetColumn { name: "id", kind: ColumnType::Integer, may_be_absent: false };
+    const NAME: ParquetColumn<'_> = ParquetColumn { name: "name", kind: ColumnType::Text, ..ID };
+    const PEAK: ParquetColumn<'_> = ParquetColumn { name: "peak", ..ID };
 
     fn id_and_name() -> File {
         let mut table = Table::new(&[ID, NAME]);
         table.push_integers(table.column("id"), [7]);
         table.push_text(table.column("name"), Some("seven"));
-        let mut writer = Writer::new(tempfile::tempfile().unwrap(), &[ID, NAME]).unwrap();
+        let mut writer = ParquetWriter::new(tempfile::tempfile().unwrap(), &[ID, NAME]).unwrap();
         writer.append(&table, &[0], None).unwrap();
         writer.finish().unwrap()
     }
 
     #[test]
     fn columns_are_found_by_name_and_a_later_one_is_null() {
-        let wanted = [NAME, Column { may_be_absent: true, ..PEAK }, ID];
+        let wanted = [NAME, ParquetColumn { may_be_absent: true, ..PEAK }, ID];
         let table = ParquetReader::new(id_and_name(), &wanted).unwrap().read(0..1).unwrap();
         let row = table.iter().next().unwrap();
         assert_eq!(row.integer(table.column("id")), Some(7));
@@ -71,7 +72,7 @@ mod tests {
     fn a_missing_or_mistyped_column_is_refused() {
         assert!(ParquetReader::new(id_and_name(), &[ID]).is_ok());
         assert!(ParquetReader::new(id_and_name(), &[ID, PEAK]).is_err());
-        let mistyped = Column { kind: ColumnType::Integer, may_be_absent: true, ..NAME };
+        let mistyped = ParquetColumn { kind: ColumnType::Integer, may_be_absent: true, ..NAME };
         assert!(ParquetReader::new(id_and_name(), &[ID, mistyped]).is_err());
     }
 }

@@ -9,7 +9,7 @@ use parquet::file::reader::{ChunkReader, FileReader, SerializedFileReader};
 use parquet::schema::types::ColumnDescriptor;
 
 use super::table::{ColumnCells, Table};
-use super::{Buffer, Column, ColumnType};
+use super::{Buffer, ColumnType, ParquetColumn};
 
 /// No file may claim more, so that a small one cannot fill memory.
 const MOST_VALUES: i64 = 1 << 30;
@@ -30,11 +30,11 @@ impl ColumnType {
 
 impl<R: ChunkReader + 'static> ParquetReader<R> {
     /// Reads just the footer, and finds the columns by name. Any others in the file are ignored.
-    pub fn new(source: R, columns: &[Column<'_>]) -> Result<Self> {
+    pub fn new(source: R, columns: &[ParquetColumn<'_>]) -> Result<Self> {
         let file = SerializedFileReader::new(source)?;
         let stored = file.metadata().file_metadata().schema_descr().columns();
         let mut positions = Vec::new();
-        for (number, &Column { name, kind, may_be_absent }) in (1..).zip(columns) {
+        for (number, &ParquetColumn { name, kind, may_be_absent }) in (1..).zip(columns) {
             let position = stored.iter().position(|column| column.path().parts()[0] == name);
             let fits = position.map_or(may_be_absent, |found| kind.is_stored_as(&stored[found]));
             if !fits {
@@ -57,7 +57,7 @@ impl<R: ChunkReader + 'static> ParquetReader<R> {
         self.file.metadata().file_metadata().num_rows()
     }
 
-    /// Whether the footer names the Parquet library as its writer, which [`Writer`] does not.
+    /// Whether the footer names the Parquet library as its writer, which [`ParquetWriter`] does not.
     pub fn has_default_writer_name(&self) -> bool {
         let writer = self.file.metadata().file_metadata().created_by();
         writer.is_some_and(|name| name.starts_with("parquet-rs"))

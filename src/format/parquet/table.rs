@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use parquet::data_type::ByteArray;
 
-use super::Column;
+use super::ParquetColumn;
 
 #[derive(Debug)]
 pub struct Table {
@@ -50,7 +50,7 @@ pub struct ColumnIndex(usize);
 
 impl Table {
     /// Without rows. To add one, push a cell to each column.
-    pub fn new(columns: &[Column<'_>]) -> Self {
+    pub fn new(columns: &[ParquetColumn<'_>]) -> Self {
         Self { columns: columns.iter().map(|column| ColumnCells::nulls(column.name, 0)).collect() }
     }
 

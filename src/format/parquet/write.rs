@@ -11,29 +11,29 @@ use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::parser::parse_message_type;
 
 use super::table::{ColumnCells, Table};
-use super::{Buffer, Column, ColumnType};
+use super::{Buffer, ColumnType, ParquetColumn};
 
 const MOST_GROUP_ROWS: usize = 1 << 17;
 /// Tables share a row group only up to this size, since a reader decodes a group whole.
 const MOST_SHARED_ROWS: usize = 1 << 14;
 const ZSTD_LEVEL: i32 = 1;
 
-pub struct Writer<W: Write + Send> {
+pub struct ParquetWriter<W: Write + Send> {
     file: SerializedFileWriter<W>,
     /// The rows of the next group, for each column.
     buffers: Vec<(ColumnType, Buffer)>,
     rows: usize,
 }
 
-impl<W: Write + Send> Writer<W> {
-    pub fn new(out: W, columns: &[Column<'_>]) -> Result<Self> {
+impl<W: Write + Send> ParquetWriter<W> {
+    pub fn new(out: W, columns: &[ParquetColumn<'_>]) -> Result<Self> {
         let mut properties = WriterProperties::builder()
             .set_created_by(format!("memprof-db version {}", env!("CARGO_PKG_VERSION")))
             .set_compression(Compression::ZSTD(ZstdLevel::try_new(ZSTD_LEVEL)?))
             .set_statistics_enabled(EnabledStatistics::Chunk)
             .set_dictionary_enabled(false);
         let mut schema = String::new();
-        for Column { name, kind, .. } in columns {
+        for ParquetColumn { name, kind, .. } in columns {
             schema += &match kind {
                 ColumnType::Integer => format!("optional int64 {name};"),
                 ColumnType::Text => format!("optional binary {name} (STRING);"),

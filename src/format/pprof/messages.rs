@@ -6,17 +6,17 @@ use prost::Message;
 
 /// For writing. The reader takes a profile's fields one by one.
 #[derive(Message)]
-pub struct Profile {
+pub struct ProfileMessage {
     #[prost(message, repeated, tag = 1)]
     pub sample_types: Vec<ValueType>,
     #[prost(message, repeated, tag = 2)]
-    pub samples: Vec<Sample>,
+    pub samples: Vec<SampleMessage>,
     #[prost(message, repeated, tag = 3)]
-    pub mappings: Vec<Mapping>,
+    pub mappings: Vec<MappingMessage>,
     #[prost(message, repeated, tag = 4)]
-    pub locations: Vec<Location>,
+    pub locations: Vec<LocationMessage>,
     #[prost(message, repeated, tag = 5)]
-    pub functions: Vec<Function>,
+    pub functions: Vec<FunctionMessage>,
     #[prost(string, repeated, tag = 6)]
     pub strings: Vec<String>,
     #[prost(uint64, tag = 14)]
@@ -32,7 +32,7 @@ pub struct ValueType {
 }
 
 #[derive(Message)]
-pub struct Sample {
+pub struct SampleMessage {
     #[prost(uint64, repeated, tag = 1)]
     pub locations: Vec<u64>,
     /// Signed in the format, so the highest bit marks a negative value.
@@ -41,7 +41,7 @@ pub struct Sample {
 }
 
 #[derive(Message)]
-pub struct Mapping {
+pub struct MappingMessage {
     #[prost(uint64, tag = 1)]
     pub id: u64,
     #[prost(uint64, tag = 2)]
@@ -61,7 +61,7 @@ pub struct Mapping {
 }
 
 #[derive(Message)]
-pub struct Location {
+pub struct LocationMessage {
     #[prost(uint64, tag = 1)]
     pub id: u64,
     #[prost(uint64, tag = 2)]
@@ -83,7 +83,7 @@ pub struct Line {
 }
 
 #[derive(Message)]
-pub struct Function {
+pub struct FunctionMessage {
     #[prost(uint64, tag = 1)]
     pub id: u64,
     #[prost(uint64, tag = 2)]

@@ -111,7 +111,7 @@ fn location(
     tables: &ProfileTables,
     modules: &ModuleTable,
     offset: usize,
-    found: &messages::Location,
+    found: &messages::LocationMessage,
 ) -> Result<SnapshotLocation> {
     if found.mapping != 0 {
         tables.require(tables.mappings.get(&found.mapping), offset, "mapping", found.mapping)?;
@@ -184,7 +184,7 @@ impl ModuleTable {
     }
 }
 
-fn mapping(found: &messages::Mapping) -> Option<Mapping> {
+fn mapping(found: &messages::MappingMessage) -> Option<Mapping> {
     let origin = SegmentBase::FileOffset(found.file_offset);
     match (found.start, found.end) {
         // The writer has taken the load address off already, as `jemalloc_pprof` does.

@@ -7,7 +7,7 @@ use indexmap::{IndexMap, IndexSet};
 use prost::Message;
 
 use super::fields::{self, FieldReader, WireField, WireValue};
-use super::messages::{Function, Location, Mapping, Sample, ValueType};
+use super::messages::{FunctionMessage, LocationMessage, MappingMessage, SampleMessage, ValueType};
 use crate::base::ragged::Ragged;
 use crate::format::error::FormatError;
 use crate::format::limits;
@@ -27,9 +27,9 @@ pub struct ProfileTables {
     pub sample_offsets: Vec<usize>,
     /// The ids that the samples name.
     pub used_locations: IndexSet<u64>,
-    pub mappings: IndexMap<u64, AtOffset<Mapping>>,
-    pub locations: IndexMap<u64, AtOffset<Location>>,
-    pub functions: IndexMap<u64, AtOffset<Function>>,
+    pub mappings: IndexMap<u64, AtOffset<MappingMessage>>,
+    pub locations: IndexMap<u64, AtOffset<LocationMessage>>,
+    pub functions: IndexMap<u64, AtOffset<FunctionMessage>>,
     pub strings: Vec<Arc<str>>,
     pub drop_frames: u64,
     pub keep_frames: u64,
@@ -86,12 +86,12 @@ impl ProfileTables {
             }
             fields::SAMPLE => self.add_sample(offset, decode(offset, bytes)?),
             fields::MAPPING => {
-                let mapping: Mapping = decode(offset, bytes)?;
+                let mapping: MappingMessage = decode(offset, bytes)?;
                 insert(&mut self.mappings, mapping.id, (offset, mapping))?;
                 limits::MODULES.check(self.mappings.len())
             }
             fields::LOCATION => {
-                let location: Location = decode(offset, bytes)?;
+                let location: LocationMessage = decode(offset, bytes)?;
                 self.lines += location.lines.len();
                 limits::INLINE_DEPTH.check(location.lines.len())?;
                 limits::NAMED_FRAMES.check(self.lines)?;
@@ -99,7 +99,7 @@ impl ProfileTables {
                 limits::LOCATIONS.check(self.locations.len())
             }
             fields::FUNCTION => {
-                let function: Function = decode(offset, bytes)?;
+                let function: FunctionMessage = decode(offset, bytes)?;
                 insert(&mut self.functions, function.id, (offset, function))?;
                 limits::NAMES.check(self.functions.len())
             }
@@ -123,7 +123,7 @@ impl ProfileTables {
         }
     }
 
-    fn add_sample(&mut self, offset: usize, sample: Sample) -> Result<(), FormatError> {
+    fn add_sample(&mut self, offset: usize, sample: SampleMessage) -> Result<(), FormatError> {
         check_sample_types(sample.values.len())?;
         let index = |id: &u64| self.used_locations.insert_full(*id).0 as u32;
         let stack = Vec::from_iter(sample.locations.iter().map(index));

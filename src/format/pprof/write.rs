@@ -7,7 +7,10 @@ use indexmap::IndexSet;
 use prost::Message;
 use rayon::prelude::*;
 
-use super::messages::{Function, Line, Location, Mapping, Profile, Sample, ValueType};
+use super::messages::{
+    FunctionMessage, Line, LocationMessage, MappingMessage, ProfileMessage, SampleMessage,
+    ValueType,
+};
 use crate::model::stacks::{FramePosition, NEW, StackTable};
 
 const SAMPLES_PER_MESSAGE: usize = 4096;
@@ -44,22 +47,22 @@ fn written_frames(table: &StackTable) -> Vec<Vec<WrittenFrame<'_>>> {
 }
 
 /// Everything but the samples. The ids of locations count `chains` from 1.
-fn header(table: &StackTable, chains: &[&Vec<WrittenFrame<'_>>]) -> Profile {
+fn header(table: &StackTable, chains: &[&Vec<WrittenFrame<'_>>]) -> ProfileMessage {
     // The format wants the empty string first.
     let mut strings = IndexSet::from([""]);
     let mut string = |text| strings.insert_full(text).0 as u64;
-    let mut profile = Profile::default();
+    let mut profile = ProfileMessage::default();
     for column in &table.columns {
         let row = column.measure.definition();
         let name = string(row.pprof_name);
         profile.sample_types.push(ValueType { name, unit: string(row.unit.name()) });
     }
     profile.default_sample_type = profile.sample_types.first().map_or(0, |first| first.name);
-    profile.mappings.push(Mapping {
+    profile.mappings.push(MappingMessage {
         id: MAPPING_ID,
         has_functions: true,
         has_inline_frames: true,
-        ..Mapping::default()
+        ..MappingMessage::default()
     });
 
     let mut functions = IndexSet::new();
@@ -77,10 +80,10 @@ fn header(table: &StackTable, chains: &[&Vec<WrittenFrame<'_>>]) -> Profile {
                 column: position.column,
             });
         }
-        profile.locations.push(Location { id, mapping: MAPPING_ID, address: 0, lines });
+        profile.locations.push(LocationMessage { id, mapping: MAPPING_ID, address: 0, lines });
     }
     for (id, FunctionStrings { name, symbol, file }) in (1..).zip(functions) {
-        profile.functions.push(Function { id, name, symbol, file, start_line: 0 });
+        profile.functions.push(FunctionMessage { id, name, symbol, file, start_line: 0 });
     }
     profile.strings = strings.into_iter().map(str::to_owned).collect();
     profile
@@ -103,7 +106,7 @@ pub fn write(out: &mut impl Write, table: &StackTable) -> io::Result<()> {
 
     let mut compressed = GzEncoder::new(out, flate2::Compression::fast());
     compressed.write_all(&header(table, &chains).encode_to_vec())?;
-    let sample = |stack| Sample {
+    let sample = |stack| SampleMessage {
         locations: locations(stack).collect(),
         // pprof reads them as signed.
         values: amounts(stack).map(|amount| amount.min(i64::MAX as u64)).collect(),
@@ -111,7 +114,8 @@ pub fn write(out: &mut impl Write, table: &StackTable) -> io::Result<()> {
     // Messages that follow each other are read as one, so the samples need not all be in memory.
     for batch in order.chunks(SAMPLES_PER_MESSAGE) {
         let samples = batch.iter().copied().map(sample).collect();
-        compressed.write_all(&Profile { samples, ..Profile::default() }.encode_to_vec())?;
+        compressed
+            .write_all(&ProfileMessage { samples, ..ProfileMessage::default() }.encode_to_vec())?;
     }
     compressed.try_finish()
 }
