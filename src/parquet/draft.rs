@@ -15,7 +15,7 @@ use super::{checksum, unwritable};
 use crate::base::output::Output;
 use crate::base::{durable, halt};
 use crate::error::Result;
-use crate::format::parquet::{ParquetColumn, Table, ParquetWriter};
+use crate::format::parquet::{ParquetColumn, ParquetWriter, Table};
 
 /// A batch takes no more runs once it has this many values: about 100 MB, or 15 runs of cppcheck.
 pub const FULL_BATCH_SIZE: usize = 1 << 27;
@@ -39,8 +39,9 @@ pub struct BatchEncoder {
 
 impl BatchEncoder {
     pub fn new(holds_many: bool) -> io::Result<Self> {
-        let writers =
-            TABLES.iter().map(|table| ParquetWriter::new(Vec::new(), &table.columns_of_file(holds_many)));
+        let writers = TABLES
+            .iter()
+            .map(|table| ParquetWriter::new(Vec::new(), &table.columns_of_file(holds_many)));
         Ok(Self { writers: writers.collect::<parquet::errors::Result<_>>()? })
     }
 

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use minijinja::context;
 
-use crate::format::parquet::{ParquetColumn, ColumnType};
+use crate::format::parquet::{ColumnType, ParquetColumn};
 use crate::warehouse::template::render_with;
 
 #[derive(Debug)]

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::tables::TableDefinition;
 use crate::error::Result;
-use crate::format::parquet::{ParquetColumn, ColumnType, Table};
+use crate::format::parquet::{ColumnType, ParquetColumn, Table};
 use crate::model::code::calls::Anchor;
 use crate::warehouse::dictionary::key_lists;
 use crate::warehouse::heap::call_lists;

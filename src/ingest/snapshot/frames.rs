@@ -3,6 +3,8 @@
 
 use std::path::Path;
 
+use rustc_hash::FxHashMap;
+
 use super::binaries::{self, Binaries};
 use crate::format::allocators::{self, AllocatorRole, is_allocator_library};
 use crate::format::snapshot::{Module, NamedFrame, Snapshot, SnapshotLocation};
@@ -52,12 +54,34 @@ pub struct Described<'a> {
     pub entry_point: Option<String>,
 }
 
+/// What a function's name says. That takes demangling, and most functions have several locations.
+pub struct SymbolFacts {
+    allocator_role: Option<AllocatorRole>,
+    /// Whether the profile's own filter drops it.
+    is_dropped: bool,
+    /// Its symbol, if it is `malloc` or the like.
+    entry_point: Option<String>,
+}
+
+impl SymbolFacts {
+    fn of(symbol: &str, snapshot: &Snapshot) -> Self {
+        let symbol = normalize(symbol);
+        let (name, _) = demangle(&symbol);
+        Self {
+            allocator_role: allocators::role(&name, snapshot),
+            is_dropped: snapshot.frame_filter.as_ref().is_some_and(|filter| filter.drops(&name)),
+            entry_point: allocators::is_entry_point(&name).then_some(symbol),
+        }
+    }
+}
+
 impl<'a> Described<'a> {
     pub fn new(
         snapshot: &'a Snapshot,
         location: &'a SnapshotLocation,
         place: Option<&'a (BuildId, u64)>,
         symbolizer: &'a Symbolizer,
+        symbol_cache: &mut FxHashMap<&'a str, SymbolFacts>,
     ) -> Self {
         let module = location.module.and_then(|index| snapshot.modules.get(index as usize));
         let known = LocationInfo::of(location, place, symbolizer);
@@ -68,18 +92,16 @@ impl<'a> Described<'a> {
         let mut dropped_frames = 0;
         let mut entry_point = None;
         for (position, symbol) in symbols.iter().enumerate() {
-            let symbol = normalize(symbol);
-            let (name, _) = demangle(&symbol);
-            if let Some(role) = allocators::role(&name, snapshot) {
-                allocator_role = allocator_role.max(Some(role));
+            let facts =
+                symbol_cache.entry(symbol).or_insert_with(|| SymbolFacts::of(symbol, snapshot));
+            if facts.allocator_role.is_some() {
+                allocator_role = allocator_role.max(facts.allocator_role);
                 allocator_frames = position + 1;
             }
-            if snapshot.frame_filter.as_ref().is_some_and(|filter| filter.drops(&name)) {
+            if facts.is_dropped {
                 dropped_frames = position + 1;
             }
-            if allocators::is_entry_point(&name) {
-                entry_point = Some(symbol);
-            }
+            entry_point = facts.entry_point.clone().or(entry_point);
         }
         let is_all = |frames: usize| frames > 0 && frames == symbols.len();
         let is_in_allocator = is_in_library || is_all(allocator_frames);

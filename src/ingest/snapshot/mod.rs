@@ -8,6 +8,8 @@ mod warnings;
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use rustc_hash::FxHashMap;
+
 use super::IngestOptions;
 use super::profile::{Data, Profile};
 use super::raw::diagnosis::Diagnosis;
@@ -40,8 +42,11 @@ pub fn symbolize(
     let mut binaries = Binaries::find(&snapshot, symbolizer)?;
     let mut warnings = std::mem::take(&mut binaries.warnings);
     let locations = snapshot.locations.iter().zip(&binaries.places);
+    let mut symbol_cache = FxHashMap::default();
     let described: Vec<Described<'_>> = locations
-        .map(|(location, place)| Described::new(&snapshot, location, place.as_ref(), symbolizer))
+        .map(|(location, place)| {
+            Described::new(&snapshot, location, place.as_ref(), symbolizer, &mut symbol_cache)
+        })
         .collect();
 
     let examined = Examined {

@@ -1,25 +1,114 @@
 //! Lists the calls of a binary's functions.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
+use iced_x86::{FlowControl, Instruction};
+use object::{
+    Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, Relocation, RelocationTarget,
+};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::{Callee, Code};
+use super::Code;
 use crate::error::Result;
 use crate::model::code::calls::{self, BuildCalls, CallLists};
 use crate::model::heap::run::RunFacts;
 use crate::model::ids::{BuildId, Guid};
 use crate::names::symbol::before_optimization;
 use crate::symbolize::dwarf::DebugInfo;
+use crate::symbolize::elf::ParsedElf;
 use crate::symbolize::symbols::{Symbol, SymbolTable};
 use crate::symbolize::{OpenModule, SymbolizeError, Symbolizer};
 
 const CHUNKS_PER_THREAD: usize = 2;
 
+/// The size of an entry of the procedure linkage table.
+const STUB_BYTES: u64 = 16;
+
+/// What a call, or a jump out of its function, reaches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Callee<'a> {
+    Named(&'a str),
+    Indirect,
+}
+
+/// Tells which function each call reaches.
+struct CallFinder<'a> {
+    code: Code<'a>,
+    /// What the loader puts into each slot of the global offset table.
+    slots: FxHashMap<u64, &'a str>,
+}
+
+impl<'a> CallFinder<'a> {
+    /// `None` for another architecture than x86-64.
+    fn new(file: &ParsedElf<'a>, symbols: &'a SymbolTable) -> Option<Self> {
+        Some(Self { code: Code::new(file, symbols)?, slots: slots(file, symbols) })
+    }
+
+    /// Each call of a function by its address. Jumps count too, since plain builds have tail calls.
+    fn calls(&self, function: &Symbol) -> impl Iterator<Item = (u64, Callee<'a>)> {
+        self.code.instructions(function.start, function.size).filter_map(|instruction| {
+            let target = instruction.near_branch_target();
+            let callee = match instruction.flow_control() {
+                FlowControl::IndirectCall | FlowControl::IndirectBranch => {
+                    self.through_slot(&instruction).map_or(Callee::Indirect, Callee::Named)
+                }
+                FlowControl::UnconditionalBranch | FlowControl::ConditionalBranch
+                    if target.wrapping_sub(function.start) < function.size =>
+                {
+                    return None;
+                }
+                FlowControl::Call
+                | FlowControl::UnconditionalBranch
+                | FlowControl::ConditionalBranch => Callee::Named(self.name_at(target)?),
+                _ => return None,
+            };
+            Some((instruction.ip(), callee))
+        })
+    }
+
+    /// The function in the slot that an indirect call or jump reads.
+    fn through_slot(&self, instruction: &Instruction) -> Option<&'a str> {
+        if !instruction.is_ip_rel_memory_operand() {
+            return None;
+        }
+        self.slots.get(&instruction.ip_rel_memory_address()).copied()
+    }
+
+    /// A stub of the procedure linkage table counts as its target.
+    fn name_at(&self, address: u64) -> Option<&'a str> {
+        match self.code.symbols.at(address) {
+            Some(symbol) => Some(symbol.name.trim_end_matches("$plt")),
+            None => self
+                .code
+                .instructions(address, STUB_BYTES)
+                .find_map(|instruction| self.through_slot(&instruction)),
+        }
+    }
+}
+
+/// The name of what the loader puts into each slot, by the slot's address.
+fn slots<'a>(file: &ParsedElf<'a>, symbols: &'a SymbolTable) -> FxHashMap<u64, &'a str> {
+    let offset_table: Range<u64> = match file.section_by_name(".got") {
+        Some(section) => section.address()..section.address().saturating_add(section.size()),
+        None => 0..0,
+    };
+    let name_in = |slot: u64, relocation: Relocation| match relocation.target() {
+        RelocationTarget::Symbol(index) => {
+            file.dynamic_symbol_table()?.symbol_by_index(index).ok()?.name().ok()
+        }
+        _ if offset_table.contains(&slot) => Some(&*symbols.at(relocation.addend() as u64)?.name),
+        // Outside the table, such a relocation only initializes a variable, which may change later.
+        _ => None,
+    };
+    let relocations = file.dynamic_relocations().into_iter().flatten();
+    relocations.filter_map(|(slot, relocation)| Some((slot, name_in(slot, relocation)?))).collect()
+}
+
 /// Adds the calls of `functions` to `lists`.
 fn scan<'a>(
-    code: &Code<'_>,
+    finder: &CallFinder<'_>,
     debug_info: &DebugInfo,
     functions: impl Iterator<Item = &'a Symbol>,
     lists: &mut CallLists,
@@ -27,7 +116,7 @@ fn scan<'a>(
     // The cache is keyed by each name's pointer, so that a name is hashed only once.
     let mut callees = FxHashMap::default();
     let mut chain = Vec::new();
-    for (address, callee) in functions.flat_map(|function| code.calls(function)) {
+    for (address, callee) in functions.flat_map(|function| finder.calls(function)) {
         let callee = match callee {
             Callee::Named(symbol) => *callees
                 .entry(symbol.as_ptr())
@@ -53,8 +142,8 @@ impl OpenModule {
             return None;
         }
         let file = self.code_file()?.clone();
-        let code = Code::new(&file.parse().ok()?, symbols)?;
-        scan(&code, self.debug_info.as_ref()?, functions.into_iter(), &mut self.calls).ok()
+        let finder = CallFinder::new(&file.parse().ok()?, symbols)?;
+        scan(&finder, self.debug_info.as_ref()?, functions.into_iter(), &mut self.calls).ok()
     }
 
     /// Adds the line offsets at which these functions have code of their own, or inlined calls.
@@ -89,9 +178,9 @@ impl OpenModule {
         let symbols = self.symbols();
         let file = self.code_file().ok_or_else(|| SymbolizeError::NoCode(path.clone()))?;
         let parsed = file.parse()?;
-        let code = Code::new(&parsed, symbols)
+        let finder = CallFinder::new(&parsed, symbols)
             .ok_or_else(|| SymbolizeError::architecture(&path, &parsed))?;
-        let mut all = self.scan_in_parallel(&code, symbols.all())?;
+        let mut all = self.scan_in_parallel(&finder, symbols.all())?;
         // A function without calls gets an empty list, or undrift would take it for vanished.
         for symbol in symbols.all() {
             all.0.entry(Guid::of_origin(&symbol.name)).or_default();
@@ -103,7 +192,7 @@ impl OpenModule {
     /// functions gets its own, which parses only the units of that chunk.
     fn scan_in_parallel(
         &self,
-        code: &Code<'_>,
+        finder: &CallFinder<'_>,
         functions: &[Symbol],
     ) -> std::result::Result<CallLists, SymbolizeError> {
         let chunk_count = CHUNKS_PER_THREAD * rayon::current_num_threads();
@@ -111,7 +200,7 @@ impl OpenModule {
         let chunks: Vec<_> = chunks.filter_map(|chunk| Some((chunk, self.sections()?))).collect();
         let scanned = chunks.into_par_iter().map(|(chunk, sections)| {
             let mut lists = CallLists::default();
-            scan(code, &DebugInfo::load(sections)?, chunk.iter(), &mut lists)?;
+            scan(finder, &DebugInfo::load(sections)?, chunk.iter(), &mut lists)?;
             Ok(lists)
         });
         let mut all = CallLists::default();

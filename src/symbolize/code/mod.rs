@@ -1,4 +1,4 @@
-//! The x86-64 instructions of a binary, and whom its calls reach.
+//! The x86-64 instructions of a binary.
 
 pub mod calls;
 pub mod program;
@@ -6,27 +6,13 @@ pub mod program;
 use std::ops::Range;
 
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction};
-use object::{
-    Architecture, Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, Relocation,
-    RelocationTarget, SectionKind,
-};
-use rustc_hash::FxHashMap;
+use object::{Architecture, Object, ObjectSection, SectionKind};
 
 use super::elf::ParsedElf;
-use super::symbols::{Symbol, SymbolTable};
-
-/// The size of an entry of the procedure linkage table.
-const STUB_BYTES: u64 = 16;
+use super::symbols::SymbolTable;
 
 /// The sizes of an x86-64 call without redundant prefixes, in bytes. The commonest come first.
 const CALL_SIZES: [u64; 7] = [5, 2, 3, 6, 7, 4, 8];
-
-/// What a call, or a jump out of its function, reaches.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Callee<'a> {
-    Named(&'a str),
-    Indirect,
-}
 
 /// An executable section.
 pub struct CodeSection<'a> {
@@ -47,8 +33,6 @@ impl CodeSection<'_> {
 
 pub struct Code<'a> {
     pub sections: Vec<CodeSection<'a>>,
-    /// What the loader puts into each slot of the global offset table.
-    slots: FxHashMap<u64, &'a str>,
     symbols: &'a SymbolTable,
 }
 
@@ -66,7 +50,17 @@ impl<'a> Code<'a> {
                 sections.push(CodeSection { name, address: section.address(), bytes });
             }
         }
-        Some(Self { sections, slots: slots(file, symbols), symbols })
+        Some(Self { sections, symbols })
+    }
+
+    /// At most `size` bytes from `start`.
+    fn bytes(&self, start: u64, size: u64) -> &'a [u8] {
+        let from_start = |section: &CodeSection<'a>| {
+            let offset = start.checked_sub(section.address)? as usize;
+            section.bytes.get(offset..).filter(|rest| !rest.is_empty())
+        };
+        let rest = self.sections.iter().find_map(from_start).unwrap_or_default();
+        &rest[..rest.len().min(size as usize)]
     }
 
     /// Decodes from `start`, for at most `size` bytes.
@@ -75,35 +69,8 @@ impl<'a> Code<'a> {
         start: u64,
         size: u64,
     ) -> impl Iterator<Item = Instruction> + use<'a> {
-        let from_start = |section: &CodeSection<'a>| {
-            let offset = start.checked_sub(section.address)? as usize;
-            section.bytes.get(offset..).filter(|rest| !rest.is_empty())
-        };
-        let rest = self.sections.iter().find_map(from_start).unwrap_or_default();
-        let bytes = &rest[..rest.len().min(size as usize)];
-        Decoder::with_ip(u64::BITS, bytes, start, DecoderOptions::NONE).into_iter()
-    }
-
-    /// Each call of a function by its address. Jumps count too, since plain builds have tail calls.
-    pub fn calls(&self, function: &Symbol) -> impl Iterator<Item = (u64, Callee<'a>)> {
-        self.instructions(function.start, function.size).filter_map(|instruction| {
-            let target = instruction.near_branch_target();
-            let callee = match instruction.flow_control() {
-                FlowControl::IndirectCall | FlowControl::IndirectBranch => {
-                    self.through_slot(&instruction).map_or(Callee::Indirect, Callee::Named)
-                }
-                FlowControl::UnconditionalBranch | FlowControl::ConditionalBranch
-                    if target.wrapping_sub(function.start) < function.size =>
-                {
-                    return None;
-                }
-                FlowControl::Call
-                | FlowControl::UnconditionalBranch
-                | FlowControl::ConditionalBranch => Callee::Named(self.name_at(target)?),
-                _ => return None,
-            };
-            Some((instruction.ip(), callee))
-        })
+        Decoder::with_ip(u64::BITS, self.bytes(start, size), start, DecoderOptions::NONE)
+            .into_iter()
     }
 
     /// Decodes from the start of the function, if the address is in one.
@@ -117,30 +84,19 @@ impl<'a> Code<'a> {
     /// Tries a call of every size, so it need not know where instructions begin.
     pub fn may_end_call(&self, address: u64) -> bool {
         let end = address.wrapping_add(1);
-        let of_size = |size: u64| self.instructions(end.wrapping_sub(size), size).next();
-        CALL_SIZES
-            .into_iter()
-            .filter_map(of_size)
-            .any(|instruction| is_call_up_to(instruction, end))
+        CALL_SIZES.into_iter().any(|size| {
+            let start = end.wrapping_sub(size);
+            has_call_opcode(self.bytes(start, size))
+                && self.instructions(start, size).next().is_some_and(|it| is_call_up_to(it, end))
+        })
     }
+}
 
-    /// The function in the slot that an indirect call or jump reads.
-    fn through_slot(&self, instruction: &Instruction) -> Option<&'a str> {
-        if !instruction.is_ip_rel_memory_operand() {
-            return None;
-        }
-        self.slots.get(&instruction.ip_rel_memory_address()).copied()
-    }
-
-    /// A stub of the procedure linkage table counts as its target.
-    fn name_at(&self, address: u64) -> Option<&'a str> {
-        match self.symbols.at(address) {
-            Some(symbol) => Some(symbol.name.trim_end_matches("$plt")),
-            None => self
-                .instructions(address, STUB_BYTES)
-                .find_map(|instruction| self.through_slot(&instruction)),
-        }
-    }
+/// Whether an instruction may be a call or a system call. This is far cheaper than decoding it, and
+/// the search for a large library's load address asks about millions of random bytes.
+fn has_call_opcode(instruction: &[u8]) -> bool {
+    let is_prefix = |byte: u8| matches!(byte, 0x26 | 0x2E | 0x36 | 0x3E | 0x40..=0x4F | 0x64..=0x67 | 0xF0 | 0xF2 | 0xF3);
+    matches!(instruction.iter().find(|byte| !is_prefix(**byte)), Some(0xE8 | 0xFF | 0x0F))
 }
 
 fn is_call_up_to(instruction: Instruction, end: u64) -> bool {
@@ -148,20 +104,23 @@ fn is_call_up_to(instruction: Instruction, end: u64) -> bool {
         && matches!(instruction.flow_control(), FlowControl::Call | FlowControl::IndirectCall)
 }
 
-/// The name of what the loader puts into each slot, by the slot's address.
-fn slots<'a>(file: &ParsedElf<'a>, symbols: &'a SymbolTable) -> FxHashMap<u64, &'a str> {
-    let offset_table: Range<u64> = match file.section_by_name(".got") {
-        Some(section) => section.address()..section.address().saturating_add(section.size()),
-        None => 0..0,
-    };
-    let name_in = |slot: u64, relocation: Relocation| match relocation.target() {
-        RelocationTarget::Symbol(index) => {
-            file.dynamic_symbol_table()?.symbol_by_index(index).ok()?.name().ok()
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn whatever_decodes_as_a_call_has_a_call_opcode() {
+        let mut random = fastrand::Rng::with_seed(24);
+        let mut calls = 0;
+        for _ in 0..100_000 {
+            let bytes = random.u64(..).to_le_bytes();
+            let instruction = Decoder::new(u64::BITS, &bytes, DecoderOptions::NONE).decode();
+            if is_call_up_to(instruction, instruction.next_ip()) {
+                assert!(has_call_opcode(&bytes), "{bytes:02x?}");
+                calls += 1;
+            }
         }
-        _ if offset_table.contains(&slot) => Some(&*symbols.at(relocation.addend() as u64)?.name),
-        // Outside the table, such a relocation only initializes a variable, which may change later.
-        _ => None,
-    };
-    let relocations = file.dynamic_relocations().into_iter().flatten();
-    relocations.filter_map(|(slot, relocation)| Some((slot, name_in(slot, relocation)?))).collect()
+        // One byte in 256 is the opcode of a direct call.
+        assert!(calls > 300);
+    }
 }
