@@ -13,7 +13,7 @@ use super::checksum::{self, ChecksumStatus};
 use super::tables::{self, RUN, TABLES};
 use crate::base::guard::Guard;
 use crate::error::{Error, Result};
-use crate::format::parquet::{ParquetColumn, ParquetReader, Row, Table};
+use crate::format::parquet::{ParquetColumn, ParquetReader, ParquetRow, ParquetTable};
 use crate::model::kind::Kind;
 use crate::model::runs::Run;
 use crate::model::time::Time;
@@ -38,7 +38,7 @@ pub struct Batch {
 struct RunIndex {
     ranges: BTreeMap<String, RunRange>,
     /// The row groups that were read last. They are kept if they also hold other runs.
-    cached: Option<(Range<usize>, Table)>,
+    cached: Option<(Range<usize>, ParquetTable)>,
 }
 
 /// The Parquet row groups that hold a run, and its rows in them.
@@ -67,7 +67,7 @@ impl Batch {
     }
 
     /// The name of the run that a row of [`Self::read_whole`] belongs to.
-    pub fn run_of(&self, table: &Table, row: Row<'_>) -> String {
+    pub fn run_of(&self, table: &ParquetTable, row: ParquetRow<'_>) -> String {
         self.single_run()
             .map_or_else(|| row.text(table.column(RUN.name)).unwrap_or_default(), str::to_owned)
     }
@@ -118,7 +118,7 @@ impl Batch {
     }
 
     /// Checks one file, and returns the rows of all runs.
-    pub fn read_whole(&self, table: &str) -> Result<Table> {
+    pub fn read_whole(&self, table: &str) -> Result<ParquetTable> {
         let (file, _) = self.open_checked(table)?;
         self.with_reader(table, file, &self.columns(table), |reader| reader.read(reader.groups()))
     }
@@ -204,7 +204,7 @@ impl Batch {
     }
 
     /// The rows of one run, without a column `run`. The labels come from [`Self::labels`] instead.
-    pub fn read(&self, table: &str, run: &str) -> Result<Table> {
+    pub fn read(&self, table: &str, run: &str) -> Result<ParquetTable> {
         let definition = tables::named(table);
         let read = |groups: Range<usize>| {
             let file = self.open(table)?;
@@ -219,7 +219,7 @@ impl Batch {
         }
         let RunIndex { ranges, cached } = indexes.entry(definition.name).or_default();
         let Some(RunRange { groups, rows }) = ranges.get(run) else {
-            return Ok(Table::new(&definition.columns));
+            return Ok(ParquetTable::new(&definition.columns));
         };
         let found = match cached.take() {
             Some((known, found)) if known == *groups => found,
@@ -287,13 +287,13 @@ impl FolderRun {
         self.batch.damaged(table, problem)
     }
 
-    pub fn read(&self, table: &str) -> Result<Table> {
+    pub fn read(&self, table: &str) -> Result<ParquetTable> {
         self.batch.check()?;
         self.batch.read(table, &self.name)
     }
 
     /// The run's row of the table `run`. Listing the folder has already checked that file.
-    pub fn summary(&self) -> Result<Table> {
+    pub fn summary(&self) -> Result<ParquetTable> {
         let table = self.batch.read("run", &self.name)?;
         if table.rows() != 1 {
             return Err(self.damaged("run", "it does not have one row for each run"));

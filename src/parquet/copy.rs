@@ -12,7 +12,7 @@ use super::warehouse_rows::WarehouseRows;
 use super::{FolderLayout, check_is_no_cache, edit, prepare, unwritable};
 use crate::base::threads::{self, Emit};
 use crate::error::{Error, Result};
-use crate::format::parquet::Table;
+use crate::format::parquet::ParquetTable;
 use crate::model::runs::selection::{Selected, Selection};
 use crate::warehouse::Warehouse;
 
@@ -75,7 +75,7 @@ impl Warehouse {
 }
 
 /// Reads one table of the run with the given name.
-type ReadRows<'a> = &'a dyn Fn(&str, &TableDefinition) -> rusqlite::Result<Table>;
+type ReadRows<'a> = &'a dyn Fn(&str, &TableDefinition) -> rusqlite::Result<ParquetTable>;
 
 /// Copies from one snapshot of a warehouse.
 pub struct Copier<'a> {

@@ -15,7 +15,7 @@ use super::{checksum, unwritable};
 use crate::base::output::Output;
 use crate::base::{durable, halt};
 use crate::error::Result;
-use crate::format::parquet::{ParquetColumn, ParquetWriter, Table};
+use crate::format::parquet::{ParquetColumn, ParquetTable, ParquetWriter};
 
 /// A batch takes no more runs once it has this many values: about 100 MB, or 15 runs of cppcheck.
 pub const FULL_BATCH_SIZE: usize = 1 << 27;
@@ -23,12 +23,12 @@ pub const FULL_BATCH_SIZE: usize = 1 << 27;
 /// A run's name, and its rows of each of [`TABLES`].
 pub struct RunRows {
     pub name: String,
-    pub tables: Vec<Table>,
+    pub tables: Vec<ParquetTable>,
 }
 
 impl RunRows {
     pub fn size(&self) -> usize {
-        self.tables.iter().map(Table::size).sum()
+        self.tables.iter().map(ParquetTable::size).sum()
     }
 }
 
@@ -120,8 +120,8 @@ impl DraftBatch {
     }
 }
 
-pub fn label_table(labels: &BTreeMap<String, String>) -> Table {
-    let mut table = Table::new(&tables::named("labels").columns);
+pub fn label_table(labels: &BTreeMap<String, String>) -> ParquetTable {
+    let mut table = ParquetTable::new(&tables::named("labels").columns);
     for (key, value) in labels {
         table.push_text(table.column("key"), Some(key));
         table.push_text(table.column("value"), Some(value));
@@ -132,7 +132,7 @@ pub fn label_table(labels: &BTreeMap<String, String>) -> Table {
 /// Encodes the tables as one Parquet file. Each table comes with the name of its run.
 pub fn encode<'a>(
     columns: &[ParquetColumn<'_>],
-    tables: impl IntoIterator<Item = (Option<&'a str>, Table)>,
+    tables: impl IntoIterator<Item = (Option<&'a str>, ParquetTable)>,
 ) -> io::Result<Vec<u8>> {
     let mut writer = ParquetWriter::new(Vec::new(), columns)?;
     for (run, table) in tables {

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::FolderRun;
 use crate::error::Result;
-use crate::format::parquet::{ColumnIndex, Row, Table};
+use crate::format::parquet::{ColumnIndex, ParquetRow, ParquetTable};
 use crate::model::code::calls::CallList;
 use crate::model::debug_info::{
     FunctionInfo, LINE_OFFSET_MASK, RunModule, SourceLine, UnresolvedAddress,
@@ -75,7 +75,7 @@ fn timeline(stored: &FolderRun, builder: &HeapRunBuilder) -> Result<OwnerTimelin
     Ok(timeline)
 }
 
-fn read_build_id(row: Row<'_>, column: ColumnIndex) -> Option<BuildId> {
+fn read_build_id(row: ParquetRow<'_>, column: ColumnIndex) -> Option<BuildId> {
     BuildId::new(&hex::decode(row.text(column)?).ok()?)
 }
 
@@ -88,7 +88,7 @@ struct FrameColumns {
 }
 
 impl FrameColumns {
-    fn of(table: &Table) -> Self {
+    fn of(table: &ParquetTable) -> Self {
         Self {
             guid: table.column("guid"),
             line_offset: table.column("line_offset"),
@@ -97,7 +97,7 @@ impl FrameColumns {
         }
     }
 
-    fn read(&self, row: Row<'_>) -> Frame {
+    fn read(&self, row: ParquetRow<'_>) -> Frame {
         Frame {
             function: Guid(row.bits(self.guid)),
             line_offset: row.bits(self.line_offset) as u32,
@@ -116,7 +116,7 @@ pub fn functions(stored: &FolderRun) -> Result<BTreeMap<Guid, FunctionInfo>> {
     let build_id = table.column("unresolved_build_id");
     let address = table.column("unresolved_address");
     let reason = table.column("unresolved_reason");
-    let function = |row: Row<'_>| {
+    let function = |row: ParquetRow<'_>| {
         let unresolved = row.text(reason).map(|reason| UnresolvedAddress {
             build_id: read_build_id(row, build_id),
             address: row.bits(address),
@@ -139,7 +139,7 @@ pub fn modules(stored: &FolderRun) -> Result<Vec<RunModule>> {
     let build_id = table.column("build_id");
     let name = table.column("name");
     let is_own = table.column("is_own");
-    let by_build: BTreeMap<BuildId, Row<'_>> =
+    let by_build: BTreeMap<BuildId, ParquetRow<'_>> =
         table.iter().filter_map(|row| Some((read_build_id(row, build_id)?, row))).collect();
     let modules = by_build.into_iter().map(|(build_id, row)| RunModule {
         build_id,
@@ -156,7 +156,7 @@ pub fn source_lines(stored: &FolderRun) -> Result<BTreeMap<(BuildId, Frame), Sou
     let file = table.column("file");
     let line = table.column("line");
     let md5 = table.column("file_md5");
-    let entry = |row: Row<'_>| {
+    let entry = |row: ParquetRow<'_>| {
         let file_md5 = row.text(md5).and_then(|digits| hex::FromHex::from_hex(digits).ok());
         let key = (read_build_id(row, build_id)?, frame.read(row));
         Some((key, SourceLine { file: row.text(file)?, line: row.bits(line) as u32, file_md5 }))
@@ -190,7 +190,7 @@ fn add_callsites<'a>(
     let position = table.column("position");
     let frame = FrameColumns::of(&table);
     let is_own = table.column("is_own");
-    let mut rows: Vec<Row<'_>> = table.iter().collect();
+    let mut rows: Vec<ParquetRow<'_>> = table.iter().collect();
     rows.sort_by_key(|row| (row.bits(callsite_id), row.bits(position)));
 
     let mut indexes = FxHashMap::default();
@@ -206,7 +206,7 @@ fn add_callsites<'a>(
     Ok(CallsiteIndexes { stored, indexes })
 }
 
-fn histograms_by_stack(table: &Table) -> FxHashMap<u64, &[i64]> {
+fn histograms_by_stack(table: &ParquetTable) -> FxHashMap<u64, &[i64]> {
     let stack_id = table.column("stack_id");
     let counts = table.column("counts");
     table.iter().map(|row| (row.bits(stack_id), row.list(counts))).collect()

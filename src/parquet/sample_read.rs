@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::{FolderRun, heap_read};
 use crate::error::Result;
-use crate::format::parquet::{ColumnIndex, Row, Table};
+use crate::format::parquet::{ColumnIndex, ParquetRow, ParquetTable};
 use crate::format::sample::read_extensible;
 use crate::model::ids::Guid;
 use crate::model::sample::run::{FirstLines, SampleRun};
@@ -80,7 +80,7 @@ struct ContextColumns {
 }
 
 impl ContextColumns {
-    fn of(table: &Table) -> Self {
+    fn of(table: &ParquetTable) -> Self {
         Self {
             guid: table.column("guid"),
             caller_guids: table.column("caller_guids"),
@@ -89,7 +89,7 @@ impl ContextColumns {
         }
     }
 
-    fn read(&self, row: Row<'_>) -> Context {
+    fn read(&self, row: ParquetRow<'_>) -> Context {
         let locations = row.list(self.caller_offsets).iter();
         let locations = locations.zip(row.list(self.caller_discriminators));
         let callers = row.list(self.caller_guids).iter().zip(locations);
@@ -135,9 +135,9 @@ fn read_records(stored: &FolderRun) -> Result<RecordsById> {
 fn for_each_count(
     stored: &FolderRun,
     name: &str,
-    table: &Table,
+    table: &ParquetTable,
     records: &mut RecordsById,
-    visit: impl Fn(Row<'_>, &mut Record, Location),
+    visit: impl Fn(ParquetRow<'_>, &mut Record, Location),
 ) -> Result<()> {
     let context_id = table.column("context_id");
     let line_offset = table.column("line_offset");

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::tables::TableDefinition;
 use crate::error::Result;
-use crate::format::parquet::{ColumnType, ParquetColumn, Table};
+use crate::format::parquet::{ColumnType, ParquetColumn, ParquetTable};
 use crate::model::code::calls::Anchor;
 use crate::warehouse::dictionary::key_lists;
 use crate::warehouse::heap::call_lists;
@@ -75,8 +75,8 @@ impl<'a> WarehouseRows<'a> {
         &self,
         definition: &TableDefinition,
         run_id: Option<i64>,
-    ) -> rusqlite::Result<Table> {
-        let mut table = Table::new(&definition.columns);
+    ) -> rusqlite::Result<ParquetTable> {
+        let mut table = ParquetTable::new(&definition.columns);
         let mut select = self.db.prepare_cached(&definition.sql)?;
         let mut sources = Vec::new();
         let mut nulls = Vec::new();

@@ -7,7 +7,7 @@ mod write;
 use parquet::data_type::ByteArray;
 
 pub use read::ParquetReader;
-pub use table::{ColumnIndex, Row, Table};
+pub use table::{ColumnIndex, ParquetRow, ParquetTable};
 pub use write::ParquetWriter;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,7 +50,7 @@ mod tests {
     const PEAK: ParquetColumn<'_> = ParquetColumn { name: "peak", ..ID };
 
     fn id_and_name() -> File {
-        let mut table = Table::new(&[ID, NAME]);
+        let mut table = ParquetTable::new(&[ID, NAME]);
         table.push_integers(table.column("id"), [7]);
         table.push_text(table.column("name"), Some("seven"));
         let mut writer = ParquetWriter::new(tempfile::tempfile().unwrap(), &[ID, NAME]).unwrap();

@@ -8,7 +8,7 @@ use parquet::errors::{ParquetError, Result};
 use parquet::file::reader::{ChunkReader, FileReader, SerializedFileReader};
 use parquet::schema::types::ColumnDescriptor;
 
-use super::table::{ColumnCells, Table};
+use super::table::{ColumnCells, ParquetTable};
 use super::{Buffer, ColumnType, ParquetColumn};
 
 /// No file may claim more, so that a small one cannot fill memory.
@@ -78,7 +78,7 @@ impl<R: ChunkReader + 'static> ParquetReader<R> {
     }
 
     /// The rows of these row groups.
-    pub fn read(&self, groups: Range<usize>) -> Result<Table> {
+    pub fn read(&self, groups: Range<usize>) -> Result<ParquetTable> {
         let groups = groups.start..groups.end.min(self.groups().end);
         let rows = groups.clone().map(|group| self.rows_of(group)).sum();
         let mut columns = Vec::new();
@@ -93,7 +93,7 @@ impl<R: ChunkReader + 'static> ParquetReader<R> {
             let Buffer { integers, texts, .. } = buffer;
             columns.push(ColumnCells { name: name.clone(), integers, texts, starts });
         }
-        Ok(Table { columns })
+        Ok(ParquetTable { columns })
     }
 
     fn read_column(&self, position: usize, groups: Range<usize>) -> Result<Buffer> {

@@ -7,11 +7,11 @@ use parquet::data_type::ByteArray;
 use super::ParquetColumn;
 
 #[derive(Debug)]
-pub struct Table {
+pub struct ParquetTable {
     pub(super) columns: Vec<ColumnCells>,
 }
 
-/// One column of a [`Table`].
+/// One column of a [`ParquetTable`].
 #[derive(Debug)]
 pub(super) struct ColumnCells {
     pub name: String,
@@ -48,7 +48,7 @@ impl ColumnCells {
 #[derive(Clone, Copy, Debug)]
 pub struct ColumnIndex(usize);
 
-impl Table {
+impl ParquetTable {
     /// Without rows. To add one, push a cell to each column.
     pub fn new(columns: &[ParquetColumn<'_>]) -> Self {
         Self { columns: columns.iter().map(|column| ColumnCells::nulls(column.name, 0)).collect() }
@@ -82,11 +82,11 @@ impl Table {
         self.columns.iter().map(|cells| cells.integers.len().max(self.rows())).sum()
     }
 
-    pub fn row(&self, index: usize) -> Row<'_> {
-        Row { table: self, index }
+    pub fn row(&self, index: usize) -> ParquetRow<'_> {
+        ParquetRow { table: self, index }
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = Row<'_>> {
+    pub fn iter(&self) -> impl Iterator<Item = ParquetRow<'_>> {
         (0..self.rows()).map(|index| self.row(index))
     }
 
@@ -96,12 +96,12 @@ impl Table {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Row<'a> {
-    table: &'a Table,
+pub struct ParquetRow<'a> {
+    table: &'a ParquetTable,
     index: usize,
 }
 
-impl<'a> Row<'a> {
+impl<'a> ParquetRow<'a> {
     pub fn list(self, column: ColumnIndex) -> &'a [i64] {
         let cells = &self.table.columns[column.0];
         &cells.integers[cells.of_row(self.index)]

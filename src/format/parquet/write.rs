@@ -10,7 +10,7 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::parser::parse_message_type;
 
-use super::table::{ColumnCells, Table};
+use super::table::{ColumnCells, ParquetTable};
 use super::{Buffer, ColumnType, ParquetColumn};
 
 const MOST_GROUP_ROWS: usize = 1 << 17;
@@ -55,7 +55,12 @@ impl<W: Write + Send> ParquetWriter<W> {
 
     /// Adds these `rows` of a table, which has the file's columns in their order. If it lacks the
     /// last of them, that one holds `tag`.
-    pub fn append(&mut self, table: &Table, rows: &[usize], tag: Option<&str>) -> Result<()> {
+    pub fn append(
+        &mut self,
+        table: &ParquetTable,
+        rows: &[usize],
+        tag: Option<&str>,
+    ) -> Result<()> {
         let tag = tag.map(ByteArray::from);
         for some in rows.chunks(MOST_GROUP_ROWS) {
             if self.rows + some.len() > MOST_SHARED_ROWS {

@@ -69,11 +69,11 @@ pub struct LocationMessage {
     #[prost(uint64, tag = 3)]
     pub address: u64,
     #[prost(message, repeated, tag = 4)]
-    pub lines: Vec<Line>,
+    pub lines: Vec<LineMessage>,
 }
 
 #[derive(Message)]
-pub struct Line {
+pub struct LineMessage {
     #[prost(uint64, tag = 1)]
     pub function: u64,
     #[prost(uint32, tag = 2)]

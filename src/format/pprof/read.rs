@@ -9,7 +9,7 @@ use regex_lite::Regex;
 use rustc_hash::FxHashMap;
 
 use super::kind::ProfileKind;
-use super::messages::{self, Line};
+use super::messages::{self, LineMessage};
 use super::tables::ProfileTables;
 use crate::error::Warning;
 use crate::format::error::FormatError;
@@ -127,7 +127,7 @@ fn location(
     })
 }
 
-fn frame(tables: &ProfileTables, offset: usize, line: &Line) -> Result<Option<NamedFrame>> {
+fn frame(tables: &ProfileTables, offset: usize, line: &LineMessage) -> Result<Option<NamedFrame>> {
     if line.function == 0 {
         return Ok(None);
     }

@@ -8,7 +8,7 @@ use prost::Message;
 use rayon::prelude::*;
 
 use super::messages::{
-    FunctionMessage, Line, LocationMessage, MappingMessage, ProfileMessage, SampleMessage,
+    FunctionMessage, LineMessage, LocationMessage, MappingMessage, ProfileMessage, SampleMessage,
     ValueType,
 };
 use crate::model::stacks::{FramePosition, NEW, StackTable};
@@ -74,7 +74,7 @@ fn header(table: &StackTable, chains: &[&Vec<WrittenFrame<'_>>]) -> ProfileMessa
                 symbol: string(symbol),
                 file: string(&position.file),
             });
-            lines.push(Line {
+            lines.push(LineMessage {
                 function: index as u64 + 1,
                 line: position.line,
                 column: position.column,

@@ -9,7 +9,7 @@ use rusqlite::{Connection, OptionalExtension};
 
 use crate::base::hash::short_blake3;
 use crate::error::Result;
-use crate::format::parquet::Table;
+use crate::format::parquet::ParquetTable;
 use crate::parquet::tables::{self, TableDefinition};
 use crate::parquet::warehouse_rows::WarehouseRows;
 use crate::warehouse::collect_rows;
@@ -73,13 +73,13 @@ impl Parts {
         rows: &WarehouseRows<'_>,
         part: &str,
         table: &TableDefinition,
-    ) -> rusqlite::Result<Table> {
+    ) -> rusqlite::Result<ParquetTable> {
         match (self.parts[part], table.name) {
             (Part::Run(id), "alloc_sites") => rows.read(&self.sites_without_frames, Some(id)),
             (Part::Run(id), name) if !UNREAD_TABLES.contains(&name) => rows.read(table, Some(id)),
             (Part::Stacks(first), "alloc_sites") => rows.read(&self.stacks, Some(first)),
             (Part::Stacks(first), "run") => rows.read(&self.stack_count, Some(first)),
-            _ => Ok(Table::new(&table.columns)),
+            _ => Ok(ParquetTable::new(&table.columns)),
         }
     }
 }
