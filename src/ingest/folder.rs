@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::input::Input;
+use super::input::InputFile;
 use super::{Ingest, IngestOptions, Outcome};
 use crate::error::Result;
 use crate::model::kind::Kind;
@@ -80,7 +80,7 @@ fn store_whole<'a>(
     runs: impl Iterator<Item = &'a FolderRun>,
 ) -> Result<()> {
     let mut ingest = Ingest::new(&[], &IngestOptions::default())?;
-    ingest.inputs = runs.map(|run| Input::of_run(run.clone(), 0)).collect();
+    ingest.inputs = runs.map(|run| InputFile::of_run(run.clone(), 0)).collect();
     let mut failure = None;
     ingest.run(warehouse, |_, outcome| {
         if let Outcome::Failed(error) = outcome {

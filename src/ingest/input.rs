@@ -10,7 +10,7 @@ use crate::parquet::listing::FolderListing;
 use crate::parquet::{self, FolderRun};
 
 #[derive(Debug)]
-pub struct Input {
+pub struct InputFile {
     /// `-` is standard input.
     pub path: PathBuf,
     /// The index of the caller's path that it is, or lies below.
@@ -32,10 +32,10 @@ pub struct InputName {
 }
 
 /// Replaces each folder by the files below it, sorted by name, without hidden ones and caches.
-pub fn expand(paths: &[PathBuf], format: Option<Format>) -> Vec<Input> {
+pub fn expand(paths: &[PathBuf], format: Option<Format>) -> Vec<InputFile> {
     let mut inputs = Vec::new();
     for (argument, path) in paths.iter().enumerate() {
-        let named = Input {
+        let named = InputFile {
             argument,
             path: path.clone(),
             is_in_folder: false,
@@ -52,7 +52,7 @@ pub fn expand(paths: &[PathBuf], format: Option<Format>) -> Vec<Input> {
     inputs
 }
 
-impl Input {
+impl InputFile {
     pub fn name(&self) -> InputName {
         InputName { argument: self.argument, path: self.path.to_string_lossy().into_owned() }
     }

@@ -1,14 +1,27 @@
-//! Gives the inputs that were read their symbols.
+//! Loads an input in two steps: [`read`] parses it, and [`InputLoader::load`] symbolizes it.
 
-use super::profile::{PendingCalls, Profile};
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+
+use super::content::Content;
+use super::input::InputFile;
+use super::profile::{CopiedRun, Data, PendingCalls, Profile};
 use super::raw::forks::EarlierDumps;
-use super::read::Read;
-use super::{IngestOptions, trace};
-use crate::error::Result;
+use super::{IngestOptions, raw, snapshot, trace};
+use crate::error::{Error, Result};
+use crate::format::error::FormatError;
+use crate::format::source::{Parsed, ReadMethod, Shape};
+use crate::model::debug_info::FunctionInfo;
+use crate::model::heap::run::HeapRun;
+use crate::model::kind::Kind;
+use crate::model::sample::SampleProfile;
+use crate::model::sample::run::SampleRun;
+use crate::parquet::{self, FolderRun};
 use crate::symbolize::Symbolizer;
+use crate::warehouse::runs::Identities;
 
 #[derive(Debug)]
-pub enum Loaded {
+pub enum LoadedInput {
     New {
         digest: String,
         profile: Box<Profile>,
@@ -16,11 +29,11 @@ pub enum Loaded {
     Known {
         run_id: i64,
     },
-    /// Some other file that lay in a folder of profiles.
-    NoProfile,
+    /// A file in a folder of profiles that is not a profile.
+    NotAProfile,
 }
 
-impl Loaded {
+impl LoadedInput {
     /// The work that only a warehouse needs, which can be done while the run is being stored.
     pub fn pending_calls(&self) -> Option<PendingCalls> {
         let Self::New { profile, .. } = self else { return None };
@@ -29,27 +42,160 @@ impl Loaded {
 }
 
 /// What the inputs of one batch share.
-pub struct Loader {
+pub struct InputLoader {
     pub symbolizer: Symbolizer,
     options: IngestOptions,
     earlier_dumps: EarlierDumps,
 }
 
-impl Loader {
+impl InputLoader {
     pub fn new(symbolizer: Symbolizer, options: IngestOptions) -> Self {
         Self { symbolizer, options, earlier_dumps: EarlierDumps::default() }
     }
 
-    pub fn load(&mut self, read: Read) -> Result<Loaded> {
+    pub fn load(&mut self, read: ReadInput) -> Result<LoadedInput> {
         let (path, mut digest, parsed) = match read {
-            Read::Parsed { path, digest, parsed } => (path, digest, *parsed),
-            Read::Complete(loaded) => return Ok(loaded),
+            ReadInput::Parsed { path, digest, parsed } => (path, digest, *parsed),
+            ReadInput::Complete(loaded) => return Ok(loaded),
         };
         let Self { symbolizer, options, earlier_dumps } = self;
-        let profile = Profile::from_parsed(parsed, &path, symbolizer, earlier_dumps, options)?;
+        let mut profile = match parsed.shape {
+            Shape::Addresses(dumps) => raw::symbolize(dumps, symbolizer, earlier_dumps)?,
+            Shape::Snapshot(snapshot) => {
+                snapshot::symbolize(*snapshot, &path, symbolizer, options)?
+            }
+            Shape::Heap(run) => name_heap_functions(*run, symbolizer)?,
+            Shape::Samples(samples) => name_sampled_functions(samples, symbolizer)?,
+            Shape::Trace(trace) => trace::symbolize(*trace, symbolizer, &options.trace)?,
+        };
+        profile.format = parsed.format;
+        profile.warnings.extend(parsed.warnings);
         if profile.trace.is_some() {
             digest = trace::run_digest(&digest, profile.build_id.as_deref(), &options.trace);
         }
-        Ok(Loaded::New { digest, profile: Box::new(profile) })
+        Ok(LoadedInput::New { digest, profile: Box::new(profile) })
     }
+}
+
+/// Gives the run's GUIDs the names that the user's binaries have for them.
+fn name_heap_functions(mut run: HeapRun, symbolizer: &mut Symbolizer) -> Result<Profile> {
+    for (guid, symbol) in symbolizer.names(run.functions())? {
+        run.facts.functions.entry(guid).or_insert_with(|| FunctionInfo::named(symbol));
+    }
+    Ok(Profile::new(Data::heap(run)))
+}
+
+/// Finds the names that the user's binaries have for the profile's bare MD5s.
+fn name_sampled_functions(samples: SampleProfile, symbolizer: &mut Symbolizer) -> Result<Profile> {
+    let mut hashed = samples.functions();
+    hashed.retain(|function| samples.names.get(*function).is_none());
+    let names = symbolizer.names(hashed.into_iter())?.into_iter();
+    let functions = names.map(|(guid, symbol)| (guid, FunctionInfo::named(symbol))).collect();
+    Ok(Profile::new(Data::sample(SampleRun { functions, ..samples.into() })))
+}
+
+/// An input after the steps that need no binary.
+pub enum ReadInput {
+    Parsed { path: PathBuf, digest: String, parsed: Box<Parsed> },
+    Complete(LoadedInput),
+}
+
+const ANY_REPEAT: RangeInclusive<i64> = 0..=i64::MAX;
+const NOT_A_PROFILE: ReadInput = ReadInput::Complete(LoadedInput::NotAProfile);
+
+/// Parses an input with the reader of its format. An input whose digest is `known` is not parsed,
+/// and so needs no binary.
+pub fn read(input: InputFile, known: &Identities) -> Result<ReadInput> {
+    if let Some(problem) = input.problem {
+        return Err(problem);
+    }
+    if let Some(run) = &input.parquet_run {
+        return read_parquet(run, known);
+    }
+    let content = match Content::open(&input.path) {
+        Err(error) if input.is_in_folder && error.names_the_warehouse() => {
+            return Ok(NOT_A_PROFILE);
+        }
+        opened => opened?,
+    };
+    let format = match content.format(input.format) {
+        Ok(format) => format,
+        Err(error)
+            if input.is_in_folder && (is_other_file(&error) || content.is_empty_archive()) =>
+        {
+            return Ok(NOT_A_PROFILE);
+        }
+        Err(error) => return Err(content.refusal(error)),
+    };
+    match read_content(&input.path, content, format.reader(), known) {
+        Err(error) if input.is_in_folder && format_error(&error).is_some_and(is_other_file) => {
+            Ok(NOT_A_PROFILE)
+        }
+        read => read,
+    }
+}
+
+/// Whether the error is about a file that a folder of profiles often holds too, such as the
+/// executable, or a CPU profile of Go beside its heap profile.
+fn is_other_file(error: &FormatError) -> bool {
+    matches!(
+        error,
+        FormatError::Unrecognized | FormatError::Executable | FormatError::NotHeap { .. }
+    )
+}
+
+fn format_error(error: &Error) -> Option<&FormatError> {
+    std::error::Error::source(error)?.downcast_ref()
+}
+
+fn read_content(
+    path: &Path,
+    content: Content,
+    reader: ReadMethod,
+    known: &Identities,
+) -> Result<ReadInput> {
+    let (digest, parsed) = match reader {
+        ReadMethod::Whole { read, check_start } => {
+            let bytes = content.into_bytes(check_start)?;
+            let digest = blake3::Hasher::new().update_rayon(&bytes).finalize().to_string();
+            if let Some(run) = known_run(known, &digest, ANY_REPEAT) {
+                return Ok(run);
+            }
+            (digest, read(bytes)?)
+        }
+        ReadMethod::Stream { read, yields_trace } => {
+            // Hashing a file twice costs far less than parsing one that is already stored.
+            let may_be_known = !yields_trace && !known.is_empty();
+            if may_be_known
+                && content.is_repeatable()
+                && let Some(digest) = Content::open(path)?.digest()?
+                && let Some(run) = known_run(known, &digest, ANY_REPEAT)
+            {
+                return Ok(run);
+            }
+            content.stream(read)?
+        }
+    };
+    Ok(ReadInput::Parsed { path: path.to_owned(), digest, parsed: Box::new(parsed) })
+}
+
+fn known_run(known: &Identities, digest: &str, repeats: RangeInclusive<i64>) -> Option<ReadInput> {
+    let [first, last] = [repeats.start(), repeats.end()].map(|repeat| (digest.to_owned(), *repeat));
+    let run_id = known.range(first..=last).map(|(_, run_id)| *run_id).min()?;
+    Some(ReadInput::Complete(LoadedInput::Known { run_id }))
+}
+
+fn read_parquet(folder: &FolderRun, known: &Identities) -> Result<ReadInput> {
+    folder.check()?;
+    let (run, repeat) = folder.describe()?;
+    if let Some(run) = known_run(known, &run.digest, repeat..=repeat) {
+        return Ok(run);
+    }
+    let data = match run.kind {
+        Kind::Heap => Data::Heap(Box::new(parquet::heap_read::read(folder)?)),
+        Kind::Sample => Data::sample(parquet::sample_read::read(folder)?),
+    };
+    let digest = run.digest.clone();
+    let profile = Profile { copied_from: Some(CopiedRun { run, repeat }), ..Profile::new(data) };
+    Ok(ReadInput::Complete(LoadedInput::New { digest, profile: Box::new(profile) }))
 }

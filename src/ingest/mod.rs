@@ -1,9 +1,10 @@
 //! From files to runs.
 //!
-//! The next input is read and symbolized while the previous one is stored, as `threads` arranges.
-//! Each input is one transaction, in the order given.
+//! The next input is read and symbolized while the previous one is stored. Each input is one
+//! transaction, in the order given.
 //!
-//! No file format is known here. A reader yields one of a few shapes, which `profile` tells apart.
+//! This module knows no file format. Every reader yields one of a few shapes, and `load` symbolizes
+//! each shape.
 
 mod content;
 mod folder;
@@ -11,9 +12,8 @@ mod input;
 mod load;
 mod profile;
 mod raw;
-mod read;
-mod rules;
 mod snapshot;
+mod store;
 mod threads;
 mod trace;
 
@@ -39,13 +39,13 @@ use crate::warehouse::batch::Batch;
 use crate::warehouse::dictionary::naming;
 use crate::warehouse::file::loading::{Loading, Log};
 use crate::warehouse::heap::prepared::PreparedRun;
-use crate::warehouse::runs::jobs::{Job, LogEntry};
+use crate::warehouse::runs::jobs::{IngestJob, LogEntry};
 use crate::warehouse::runs::{self, Added, Repeat};
 use crate::warehouse::{Warehouse, derived};
-use input::Input;
-use load::{Loaded, Loader};
+use input::InputFile;
+use load::{InputLoader, LoadedInput};
 use profile::{Data, Profile};
-use rules::{Described, Rules};
+use store::{NewRun, RunWriter};
 use threads::{Reports, in_two_threads, load_to_keep, load_to_store, with_reports};
 
 /// How to ingest. Start from `default()` and set what differs.
@@ -71,17 +71,17 @@ pub struct IngestOptions {
     pub suppressions: Vec<Suppression>,
     /// Keep the leaks that heaptrack hides by default, and those that the program told it to hide.
     pub no_default_suppressions: bool,
-    /// If the caller ran the profiler, what it knows about each of the paths, in their order.
+    /// If the caller ran the profiler, what it knows about each of the paths, in the same order.
     pub recorded: Vec<RecordedFile>,
 }
 
-/// What is known about a profile from having watched it being made.
+/// What the program that ran the profiler knows about a profile.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct RecordedFile {
     /// The same for the files of one recording, and for no others in any warehouse.
     pub recording: String,
-    /// What this leaves open is taken from the file.
+    /// The profiled process. Fields that are `None` are taken from the file.
     pub process: Process,
     /// The name by which the program was started.
     pub program: Option<String>,
@@ -102,7 +102,7 @@ pub enum Outcome {
     Stored(StoredRun),
     /// It was skipped, because this run has the same content.
     Known(i64),
-    /// It lay in a folder and is no profile.
+    /// It was found in a folder, and is not a profile.
     Ignored,
     /// Nothing of it was stored.
     Failed(Error),
@@ -126,27 +126,27 @@ pub struct StoredRun {
     pub unresolved_frames: u64,
     /// Signs that the profile is less useful than it could be.
     pub warnings: Vec<Warning>,
-    /// If perf recorded it.
+    /// What became of its samples, if perf recorded it.
     pub trace: Option<TraceReport>,
 }
 
 /// A batch of profiles, ready to be stored.
 pub struct Ingest {
-    inputs: Vec<Input>,
+    inputs: Vec<InputFile>,
     symbolizer: Symbolizer,
     options: IngestOptions,
-    rules: Rules,
+    writer: RunWriter,
 }
 
 impl Ingest {
     /// Lists the files at and below `paths`, where `-` is standard input, and checks the options.
     pub fn new(paths: &[PathBuf], options: &IngestOptions) -> Result<Self> {
-        let rules = Rules::new(options)?;
+        let writer = RunWriter::new(options)?;
         Ok(Self {
             inputs: input::expand(paths, options.input_format),
             symbolizer: Symbolizer::new(&options.binaries, &options.debug_dirs)?,
             options: options.clone(),
-            rules,
+            writer,
         })
     }
 
@@ -173,14 +173,13 @@ impl Ingest {
         samples: &mut Option<Warehouse>,
         report: impl FnMut(&str, Outcome),
     ) -> Result<()> {
-        let Self { inputs, symbolizer, options, rules } = self;
-        let loader = Loader::new(symbolizer, options);
+        let Self { inputs, symbolizer, options, writer } = self;
+        let loader = InputLoader::new(symbolizer, options);
         with_reports(None, report, |pool, reports| {
             let load = |sender| load_to_keep(inputs, loader, pool, sender);
             in_two_threads(pool, load, |(name, loaded)| {
                 let outcome = Outcome::of(loaded, |digest, profile| {
-                    let Described { run, data, stored, .. } =
-                        rules.describe(&name, digest, profile);
+                    let NewRun { run, data, stored, .. } = writer.describe(&name, digest, profile);
                     let added = match data {
                         Data::Heap(data) => keep_heap(run, *data),
                         Data::Sample(data) => store_temporarily(samples, &run, &data)?,
@@ -198,10 +197,10 @@ impl Ingest {
         pool: Option<&ThreadPool>,
         reports: &Reports,
     ) -> Result<()> {
-        let Self { inputs, mut symbolizer, options, mut rules } = self;
+        let Self { inputs, mut symbolizer, options, mut writer } = self;
         let transaction = warehouse.write()?;
         derived::update_to_current_rules(&transaction)?;
-        let job = Job::start(&transaction)?;
+        let job = IngestJob::start(&transaction)?;
         let known = if options.again { BTreeMap::new() } else { runs::identities(&transaction)? };
         let nameless = naming::nameless(&transaction)?;
         transaction.commit()?;
@@ -212,14 +211,14 @@ impl Ingest {
             transaction.commit()?;
         }
 
-        let loader = Loader::new(symbolizer, options);
+        let loader = InputLoader::new(symbolizer, options);
         let load = |sender| load_to_store(inputs, &known, loader, sender);
         let mut position = 0;
         let mut loading = Loading::start(warehouse)?;
         in_two_threads(pool, load, |(name, loaded)| {
             let transaction = warehouse.write()?;
             let outcome = Outcome::of(loaded, |digest, profile| {
-                rules.store(&transaction, &name, digest, profile)
+                writer.store(&transaction, &name, digest, profile)
             })?;
             job.log(&transaction, outcome.log_entry(position, &name.path))?;
             position += 1;
@@ -256,15 +255,15 @@ impl StoredRun {
 }
 
 impl Outcome {
-    /// `store` gets a new profile, after its digest.
+    /// The outcome of an input. `store` is called for a new one, with its digest and its profile.
     fn of(
-        loaded: Result<Loaded>,
+        loaded: Result<LoadedInput>,
         store: impl FnOnce(String, Profile) -> Result<Self>,
     ) -> Result<Self> {
         match loaded {
-            Ok(Loaded::New { digest, profile }) => store(digest, *profile),
-            Ok(Loaded::Known { run_id }) => Ok(Self::Known(run_id)),
-            Ok(Loaded::NoProfile) => Ok(Self::Ignored),
+            Ok(LoadedInput::New { digest, profile }) => store(digest, *profile),
+            Ok(LoadedInput::Known { run_id }) => Ok(Self::Known(run_id)),
+            Ok(LoadedInput::NotAProfile) => Ok(Self::Ignored),
             Err(error) => Ok(Self::Failed(error)),
         }
     }

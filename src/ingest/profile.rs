@@ -1,20 +1,14 @@
-//! Turns what a reader has parsed into a run, by its shape. No database is involved.
+//! A profile that has been parsed and symbolized, whatever its format.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-use super::raw::forks::EarlierDumps;
-use super::{IngestOptions, raw, snapshot, trace};
-use crate::error::{Result, Warning};
-use crate::format::source::{Parsed, Shape};
+use crate::error::Warning;
 use crate::model::code::calls::BuildCalls;
-use crate::model::debug_info::FunctionInfo;
 use crate::model::heap::run::HeapRun;
 use crate::model::kind::Kind;
 use crate::model::runs::Run;
 use crate::model::runs::recording::Recording;
-use crate::model::sample::SampleProfile;
 use crate::model::sample::run::SampleRun;
 use crate::model::sample::trace::TraceReport;
 use crate::symbolize::{Profiled, Symbolizer};
@@ -31,12 +25,12 @@ pub struct Profile {
     pub started_as: Option<String>,
     pub build_id: Option<String>,
     pub recording: Recording,
-    /// Those that follow from its content.
+    /// The labels that follow from its content.
     pub labels: BTreeMap<String, String>,
     /// Distinct addresses without a source position.
     pub unresolved: u64,
     pub warnings: Vec<Warning>,
-    pub origin: Option<Origin>,
+    pub copied_from: Option<CopiedRun>,
     pub trace: Option<TraceReport>,
 }
 
@@ -46,11 +40,11 @@ pub enum Data {
     Sample(Box<SampleRun>),
 }
 
-/// What an earlier warehouse knew of a run.
+/// A run from a Parquet folder, as the warehouse that exported it described it.
 #[derive(Debug)]
-pub struct Origin {
+pub struct CopiedRun {
     pub run: Run,
-    /// Tells it from the other runs with the same digest there.
+    /// The number that tells it from other runs with the same digest.
     pub repeat: i64,
 }
 
@@ -84,28 +78,9 @@ impl Profile {
             labels: BTreeMap::new(),
             unresolved: 0,
             warnings: Vec::new(),
-            origin: None,
+            copied_from: None,
             trace: None,
         }
-    }
-
-    pub fn from_parsed(
-        parsed: Parsed,
-        path: &Path,
-        symbolizer: &mut Symbolizer,
-        earlier_dumps: &mut EarlierDumps,
-        options: &IngestOptions,
-    ) -> Result<Self> {
-        let mut profile = match parsed.shape {
-            Shape::Addresses(dumps) => raw::symbolize(dumps, symbolizer, earlier_dumps)?,
-            Shape::Snapshot(snapshot) => snapshot::symbolize(*snapshot, path, symbolizer, options)?,
-            Shape::Heap(run) => name_heap_functions(*run, symbolizer)?,
-            Shape::Samples(samples) => name_sampled_functions(samples, symbolizer)?,
-            Shape::Trace(trace) => trace::symbolize(*trace, symbolizer, &options.trace)?,
-        };
-        profile.format = parsed.format;
-        profile.warnings.extend(parsed.warnings);
-        Ok(profile)
     }
 
     pub fn pending_calls(&self) -> Option<PendingCalls> {
@@ -117,23 +92,6 @@ impl Profile {
             call_lists: Arc::clone(&prepared.call_lists),
         })
     }
-}
-
-/// Gives the run's GUIDs the names that the user's binaries have for them.
-fn name_heap_functions(mut run: HeapRun, symbolizer: &mut Symbolizer) -> Result<Profile> {
-    for (guid, symbol) in symbolizer.names(run.functions())? {
-        run.facts.functions.entry(guid).or_insert_with(|| FunctionInfo::named(symbol));
-    }
-    Ok(Profile::new(Data::heap(run)))
-}
-
-/// Finds the names that the user's binaries have for the profile's bare MD5s.
-fn name_sampled_functions(samples: SampleProfile, symbolizer: &mut Symbolizer) -> Result<Profile> {
-    let mut hashed = samples.functions();
-    hashed.retain(|function| samples.names.get(*function).is_none());
-    let names = symbolizer.names(hashed.into_iter())?.into_iter();
-    let functions = names.map(|(guid, symbol)| (guid, FunctionInfo::named(symbol))).collect();
-    Ok(Profile::new(Data::sample(SampleRun { functions, ..samples.into() })))
 }
 
 /// A heap run's call lists, which are found while the rest of it is being stored.
@@ -150,7 +108,7 @@ impl PendingCalls {
     }
 }
 
-/// Whatever happens, the thread that stores must not wait for ever.
+/// The storing thread waits for the call lists, so set them even if they were never computed.
 impl Drop for PendingCalls {
     fn drop(&mut self) {
         self.call_lists.get_or_init(Vec::new);

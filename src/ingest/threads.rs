@@ -1,4 +1,5 @@
-//! The threads of a batch, which read and load the next inputs while the previous one is taken.
+//! The threads of an ingest. The next inputs are read and symbolized while the previous one is
+//! stored.
 
 use std::collections::BTreeMap;
 use std::sync::mpsc::{self, Receiver, SendError, SyncSender};
@@ -7,9 +8,8 @@ use std::time::{Duration, Instant};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::Outcome;
-use super::input::{Input, InputName};
-use super::load::{Loaded, Loader};
-use super::read::read;
+use super::input::{InputFile, InputName};
+use super::load::{InputLoader, LoadedInput, read};
 use crate::base::halt::Step;
 use crate::base::threads;
 use crate::error::{Error, Result};
@@ -19,21 +19,21 @@ use crate::warehouse::runs::Identities;
 /// Runs that are committed within this time share one sync. No report is delayed for longer.
 const SYNC_INTERVAL: Duration = Duration::from_millis(100);
 /// Storing pauses while this many outcomes wait to be reported.
-const MOST_UNREPORTED: usize = 1024;
+const MAX_UNREPORTED: usize = 1024;
 
-struct Report {
+struct PendingReport {
     source: String,
     outcome: Outcome,
     _step: Step,
 }
 
 /// Takes the outcome of each input to the thread that reports it.
-pub struct Reports(SyncSender<Report>);
+pub struct Reports(SyncSender<PendingReport>);
 
 impl Reports {
     /// Ctrl-C waits for `step`, which ends once the outcome has been reported.
     pub fn send(&self, source: String, outcome: Outcome, step: Step) -> Result<()> {
-        self.0.send(Report { source, outcome, _step: step }).map_err(receiver_failed)
+        self.0.send(PendingReport { source, outcome, _step: step }).map_err(receiver_failed)
     }
 }
 
@@ -52,7 +52,7 @@ pub fn with_reports(
 ) -> Result<()> {
     let pool = own_pool()?;
     let pool = pool.as_ref();
-    let (sender, receiver) = mpsc::sync_channel(MOST_UNREPORTED);
+    let (sender, receiver) = mpsc::sync_channel(MAX_UNREPORTED);
     let (stored, reported) = threads::beside(
         move || in_pool(pool, move || work(pool, &Reports(sender))),
         || report_all(receiver, log.as_ref(), report),
@@ -61,7 +61,7 @@ pub fn with_reports(
 }
 
 fn report_all(
-    receiver: Receiver<Report>,
+    receiver: Receiver<PendingReport>,
     log: Option<&Log>,
     mut report: impl FnMut(&str, Outcome),
 ) -> Result<()> {
@@ -75,19 +75,20 @@ fn report_all(
                 group.push(next);
             }
             // These came during the last sync, which on a slow disk takes the whole interval.
-            group.extend(receiver.try_iter().take(MOST_UNREPORTED));
+            group.extend(receiver.try_iter().take(MAX_UNREPORTED));
             next_sync = Instant::now() + SYNC_INTERVAL;
             log.sync()?;
         }
-        for Report { source, outcome, _step } in group {
+        for PendingReport { source, outcome, _step } in group {
             report(&source, outcome);
         }
     }
     Ok(())
 }
 
-/// If we were called from a rayon pool, we cannot compute in it. All its workers may be waiting
-/// here, and a waiting worker runs other jobs, which could want the lock that it holds.
+/// Makes a new pool if the caller is itself a rayon worker. Its pool cannot be used: all of its
+/// workers may be waiting here, and a waiting worker runs other jobs, which could need a lock that
+/// it holds.
 fn own_pool() -> Result<Option<ThreadPool>> {
     if rayon::current_thread_index().is_none() {
         return Ok(None);
@@ -104,12 +105,13 @@ fn in_pool<T: Send>(pool: Option<&ThreadPool>, work: impl FnOnce() -> T + Send) 
     }
 }
 
-/// Keeping a run in memory is quick, which leaves room for a third thread to read ahead.
+/// Loads the inputs for `merge`. Keeping a run in memory is quick, which leaves time for a third
+/// thread to read ahead.
 pub fn load_to_keep(
-    inputs: Vec<Input>,
-    mut loader: Loader,
+    inputs: Vec<InputFile>,
+    mut loader: InputLoader,
     pool: Option<&ThreadPool>,
-    sender: SyncSender<(InputName, Result<Loaded>)>,
+    sender: SyncSender<(InputName, Result<LoadedInput>)>,
 ) -> Result<()> {
     let read_all = |to_loader: SyncSender<_>| {
         let mut all = inputs.into_iter().map(|input| (input.name(), read(input, &BTreeMap::new())));
@@ -121,15 +123,15 @@ pub fn load_to_keep(
 }
 
 pub fn load_to_store(
-    inputs: Vec<Input>,
+    inputs: Vec<InputFile>,
     known: &Identities,
-    mut loader: Loader,
-    sender: SyncSender<(InputName, Result<Loaded>)>,
+    mut loader: InputLoader,
+    sender: SyncSender<(InputName, Result<LoadedInput>)>,
 ) -> Result<()> {
     for input in inputs {
         let name = input.name();
         let loaded = read(input, known).and_then(|read| loader.load(read));
-        let pending = loaded.as_ref().ok().and_then(Loaded::pending_calls);
+        let pending = loaded.as_ref().ok().and_then(LoadedInput::pending_calls);
         sender.send((name, loaded)).map_err(receiver_failed)?;
         if let Some(pending) = pending {
             pending.complete(&mut loader.symbolizer);

@@ -50,12 +50,12 @@ impl<const N: usize> InclusiveSums<N> {
     }
 }
 
-/// What the stored columns call the three parts of a cost, in the order of [`Cost::by_role`].
+/// What the stored columns call the three parts of a cost, in the order of [`FunctionCost::by_role`].
 pub const ROLES: [&str; 3] = ["self", "inclusive", "owned"];
 
 /// What one function costs, in each of `N` measures.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Cost<const N: usize> {
+pub struct FunctionCost<const N: usize> {
     /// The sum of the stacks whose leaf is the function.
     pub as_leaf: [u64; N],
     /// The sum of the stacks that have the function. Recursion counts once.
@@ -64,7 +64,7 @@ pub struct Cost<const N: usize> {
     pub owned: [u64; N],
 }
 
-impl<const N: usize> Cost<N> {
+impl<const N: usize> FunctionCost<N> {
     pub fn by_role(self) -> [[u64; N]; 3] {
         [self.as_leaf, self.inclusive, self.owned]
     }
@@ -108,7 +108,7 @@ impl Attribution {
         &self,
         alias: &[u32],
         sites: impl Iterator<Item = (&'a [u32], [u64; N])>,
-    ) -> (Vec<Option<Cost<N>>>, [u64; N]) {
+    ) -> (Vec<Option<FunctionCost<N>>>, [u64; N]) {
         let mut as_leaf = vec![[0; N]; self.function_count];
         let mut owned = as_leaf.clone();
         let mut inclusive = InclusiveSums::new(self.function_count);
@@ -124,7 +124,7 @@ impl Attribution {
             inclusive.add_stack(functions.map(|&function| slot(function)), amounts);
         }
         let costs = inclusive.finish().enumerate().map(|(slot, inclusive)| {
-            Some(Cost { as_leaf: as_leaf[slot], inclusive: inclusive?, owned: owned[slot] })
+            Some(FunctionCost { as_leaf: as_leaf[slot], inclusive: inclusive?, owned: owned[slot] })
         });
         (costs.collect(), total)
     }
@@ -152,7 +152,11 @@ mod tests {
             [(&[0, 1, 1, 2], each(10)), (&[2], each(5)), (&[], each(1))];
         let (costs, total) = attribution.sum(&[0, 1, 1], sites.into_iter());
         let cost = |as_leaf, inclusive, owned| {
-            Some(Cost { as_leaf: each(as_leaf), inclusive: each(inclusive), owned: each(owned) })
+            Some(FunctionCost {
+                as_leaf: each(as_leaf),
+                inclusive: each(inclusive),
+                owned: each(owned),
+            })
         };
         assert_eq!(costs, [cost(10, 10, 0), cost(5, 15, 15), None]);
         assert_eq!(total, each(16));

@@ -38,7 +38,7 @@ pub enum Measure {
 
 /// One row of [`MEASURES`].
 #[derive(Clone, Copy, Debug)]
-pub struct Definition {
+pub struct MeasureDefinition {
     pub measure: Measure,
     /// What users type. The columns that hold its totals are named after it.
     pub name: &'static str,
@@ -47,7 +47,7 @@ pub struct Definition {
     /// A warning against a likely misreading, which is shown beside its amounts.
     pub caveat: Option<&'static str>,
     pub unit: Unit,
-    pub source: Source,
+    pub source: MeasureSource,
     /// Whether several runs give their mean, and not their sum.
     pub is_averaged: bool,
     /// The name of its sample type in pprof's files.
@@ -65,7 +65,7 @@ pub enum Unit {
 
 /// Which runs have a measure, and where they keep it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Source {
+pub enum MeasureSource {
     /// The heap runs whose profiler records this statistic, which is a column of `alloc_sites`.
     Heap(Field),
     /// Every sample run.
@@ -73,52 +73,52 @@ pub enum Source {
 }
 
 /// A new row goes at the end, since files list their columns in this order.
-pub const MEASURES: &[Definition] = &[
-    Definition {
+pub const MEASURES: &[MeasureDefinition] = &[
+    MeasureDefinition {
         measure: Measure::Bytes,
         name: "bytes",
         meaning: "Bytes allocated",
         caveat: Some("bytes are all that was ever allocated, not the peak"),
         unit: Unit::Bytes,
-        source: Source::Heap(Field::TotalSize),
+        source: MeasureSource::Heap(Field::TotalSize),
         is_averaged: false,
         pprof_name: "alloc_space",
         profilers: &[MEMPROF, "heaptrack", "dhat", "gperftools"],
     },
-    Definition {
+    MeasureDefinition {
         measure: Measure::Allocs,
         name: "allocs",
         meaning: "Allocations",
         caveat: None,
         unit: Unit::Count,
-        source: Source::Heap(Field::AllocCount),
+        source: MeasureSource::Heap(Field::AllocCount),
         is_averaged: false,
         pprof_name: "alloc_objects",
         profilers: &[MEMPROF, "heaptrack", "dhat", "gperftools"],
     },
-    Definition {
+    MeasureDefinition {
         measure: Measure::Accesses,
         name: "accesses",
         meaning: "Loads and stores",
         caveat: None,
         unit: Unit::Count,
-        source: Source::Heap(Field::TotalAccessCount),
+        source: MeasureSource::Heap(Field::TotalAccessCount),
         is_averaged: false,
         pprof_name: "accesses",
         profilers: &[MEMPROF],
     },
-    Definition {
+    MeasureDefinition {
         measure: Measure::Lifetime,
         name: "lifetime",
         meaning: "Lifetimes in ms",
         caveat: None,
         unit: Unit::Milliseconds,
-        source: Source::Heap(Field::TotalLifetime),
+        source: MeasureSource::Heap(Field::TotalLifetime),
         is_averaged: false,
         pprof_name: "lifetime",
         profilers: &[MEMPROF],
     },
-    Definition {
+    MeasureDefinition {
         measure: Measure::Peak,
         name: "peak",
         meaning: "Bytes held at the peak",
@@ -126,12 +126,12 @@ pub const MEASURES: &[Definition] = &[
             "peak is the bytes held when the whole heap was largest, as a mean per recording",
         ),
         unit: Unit::Bytes,
-        source: Source::Heap(Field::PeakBytes),
+        source: MeasureSource::Heap(Field::PeakBytes),
         is_averaged: true,
         pprof_name: "peak_space",
         profilers: &["heaptrack", "dhat"],
     },
-    Definition {
+    MeasureDefinition {
         measure: Measure::Live,
         name: "live",
         meaning: "Bytes still live",
@@ -139,29 +139,29 @@ pub const MEASURES: &[Definition] = &[
             "live is the bytes held when the profile was written, as a mean per recording",
         ),
         unit: Unit::Bytes,
-        source: Source::Heap(Field::LiveBytes),
+        source: MeasureSource::Heap(Field::LiveBytes),
         is_averaged: true,
         pprof_name: "inuse_space",
         profilers: &["heaptrack", "dhat", "jemalloc", "gperftools", "pprof"],
     },
-    Definition {
+    MeasureDefinition {
         measure: Measure::Temporary,
         name: "temporary",
         meaning: "Temporary allocations",
         caveat: None,
         unit: Unit::Count,
-        source: Source::Heap(Field::TemporaryCount),
+        source: MeasureSource::Heap(Field::TemporaryCount),
         is_averaged: false,
         pprof_name: "temporary_objects",
         profilers: &["heaptrack"],
     },
-    Definition {
+    MeasureDefinition {
         measure: Measure::Samples,
         name: "samples",
         meaning: "Samples",
         caveat: None,
         unit: Unit::Count,
-        source: Source::Samples,
+        source: MeasureSource::Samples,
         is_averaged: false,
         pprof_name: "samples",
         profilers: &[],
@@ -182,7 +182,7 @@ pub const HEAP_FIELDS: [Field; HEAP_MEASURE_COUNT] = {
     let mut row = 0;
     while row < MEASURES.len() {
         assert!(MEASURES[row].measure as usize == row, "the rows must be in the enum's order");
-        if let Source::Heap(field) = MEASURES[row].source {
+        if let MeasureSource::Heap(field) = MEASURES[row].source {
             fields[row] = field;
         }
         row += 1;
@@ -190,7 +190,7 @@ pub const HEAP_FIELDS: [Field; HEAP_MEASURE_COUNT] = {
     fields
 };
 
-pub fn heap_measures() -> impl Iterator<Item = &'static Definition> {
+pub fn heap_measures() -> impl Iterator<Item = &'static MeasureDefinition> {
     MEASURES.iter().filter(|row| row.measure.kind() == Kind::Heap)
 }
 
@@ -223,7 +223,7 @@ impl Measure {
         self.definition().caveat
     }
 
-    pub(crate) fn definition(self) -> &'static Definition {
+    pub(crate) fn definition(self) -> &'static MeasureDefinition {
         &MEASURES[self as usize]
     }
 
@@ -233,16 +233,16 @@ impl Measure {
 
     pub(crate) fn kind(self) -> Kind {
         match self.definition().source {
-            Source::Heap(_) => Kind::Heap,
-            Source::Samples => Kind::Sample,
+            MeasureSource::Heap(_) => Kind::Heap,
+            MeasureSource::Samples => Kind::Sample,
         }
     }
 
     /// The statistic of a heap measure.
     pub(crate) fn field(self) -> Option<Field> {
         match self.definition().source {
-            Source::Heap(field) => Some(field),
-            Source::Samples => None,
+            MeasureSource::Heap(field) => Some(field),
+            MeasureSource::Samples => None,
         }
     }
 }

@@ -18,7 +18,7 @@ use minijinja::{Environment, UndefinedBehavior, Value, context};
 
 use super::site_layout::{self, DETAILS};
 use crate::model::heap::mib::Field;
-use crate::model::measure::{Definition, MEASURES, Source};
+use crate::model::measure::{MEASURES, MeasureDefinition, MeasureSource};
 
 /// Pairs each name with the text of the file `FOLDER/NAME.sql` of this project.
 macro_rules! sql_files {
@@ -45,7 +45,7 @@ pub fn render_with(template: &'static str, values: Value) -> String {
     ENVIRONMENT.render_str(template, values).expect("a built-in SQL template is wrong")
 }
 
-fn environment(measures: &[Definition]) -> Environment<'static> {
+fn environment(measures: &[MeasureDefinition]) -> Environment<'static> {
     let mut environment = Environment::new();
     // A line that holds only a `{% tag %}` leaves nothing behind in the SQL.
     let mut syntax = SyntaxConfig::builder();
@@ -55,7 +55,7 @@ fn environment(measures: &[Definition]) -> Environment<'static> {
     // A part is compiled only when a template first imports it.
     environment.set_loader(|path| Ok(part(path)));
 
-    let of_heap = measures.iter().filter(|row| row.source != Source::Samples);
+    let of_heap = measures.iter().filter(|row| row.source != MeasureSource::Samples);
     environment.add_global("measures", Vec::from_iter(measures.iter().map(measure_value)));
     environment.add_global("heap_measures", Vec::from_iter(of_heap.map(measure_value)));
     environment.add_global("statistics", Vec::from(Field::ALL.map(Field::column)));
@@ -80,10 +80,10 @@ fn layout_value(field: Field) -> Value {
     }
 }
 
-fn measure_value(row: &Definition) -> Value {
+fn measure_value(row: &MeasureDefinition) -> Value {
     let column = match row.source {
-        Source::Heap(field) => Value::from(field.column()),
-        Source::Samples => Value::UNDEFINED,
+        MeasureSource::Heap(field) => Value::from(field.column()),
+        MeasureSource::Samples => Value::UNDEFINED,
     };
     context! {
         name => row.name,
@@ -100,9 +100,9 @@ mod tests {
 
     /// Renders as if the table had one more row: the averaged measure `largest`, of `max_size`.
     fn with_new_measure(template: &str) -> String {
-        let largest = Definition {
+        let largest = MeasureDefinition {
             name: "largest",
-            source: Source::Heap(Field::MaxSize),
+            source: MeasureSource::Heap(Field::MaxSize),
             is_averaged: true,
             ..MEASURES[0]
         };

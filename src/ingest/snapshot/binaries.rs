@@ -14,7 +14,7 @@ use crate::symbolize::fit::{CandidateFile, LoadedBinary, ModuleEvidence, ModuleF
 use crate::symbolize::{Resolution, SymbolizeError, Symbolizer};
 
 /// A binary with the same code but other line numbers is another build. Readers of debug info
-/// differ a little, though, so one line in this many may.
+/// differ a little, though, so one line in this many may differ.
 const LINES_PER_MISMATCH: usize = 20;
 
 /// The binaries that were found.
@@ -35,7 +35,7 @@ impl Binaries {
         if snapshot.keeps_own_names {
             return Ok(found);
         }
-        let mut search = Search { snapshot, symbolizer, found };
+        let mut search = BinaryFinder { snapshot, symbolizer, found };
         let mut modules = Vec::from_iter(0..snapshot.modules.len());
         modules.sort_by_key(|&module| !is_program(snapshot, &snapshot.modules[module]));
         if !snapshot.modules.iter().any(|module| is_program(snapshot, module)) {
@@ -74,22 +74,23 @@ fn is_same_library(a: &Path, b: &Path) -> bool {
     stem(a) == stem(b)
 }
 
-struct Search<'a> {
+struct BinaryFinder<'a> {
     snapshot: &'a Snapshot,
     symbolizer: &'a mut Symbolizer,
     found: Binaries,
 }
 
 /// A module that is sought.
-struct Wanted<'a> {
-    /// An index into the profile's modules, unless it lists none for this.
+struct WantedModule<'a> {
+    /// An index into the profile's modules, or `None` if the profile does not list this one.
     index: Option<usize>,
     module: &'a Module,
     is_program: bool,
 }
 
-impl<'a> Search<'a> {
-    /// The addresses without a place so far that the profile gives this module, or none.
+impl<'a> BinaryFinder<'a> {
+    /// The addresses that the profile puts in `module`, or in no module for `None`, and that are
+    /// not yet matched to a binary.
     fn stack_addresses(&self, module: Option<usize>) -> Vec<StackAddress<'a>> {
         let mut stack_addresses = Vec::new();
         for (_, location) in self.unplaced().filter(|(_, location)| is_in(location, module)) {
@@ -114,10 +115,10 @@ impl<'a> Search<'a> {
         if self.stack_addresses(Some(index)).is_empty() && !may_hold_unlisted {
             return Ok(());
         }
-        self.seek(&Wanted { index: Some(index), module, is_program })
+        self.seek(&WantedModule { index: Some(index), module, is_program })
     }
 
-    /// Whether the profile gives the program no address, but has some of no module.
+    /// Whether the profile has no address in the program, but some that are in no module.
     fn is_program_unlisted(&self) -> bool {
         let mut modules = self.snapshot.modules.iter().enumerate();
         let holds_addresses = |(index, module): (usize, &Module)| {
@@ -136,12 +137,12 @@ impl<'a> Search<'a> {
         }
         let word = self.snapshot.program.clone().unwrap_or_default();
         let module = Module { path: locate_command(&word).unwrap_or(word), ..Module::default() };
-        self.seek(&Wanted { index: None, module: &module, is_program: true })
+        self.seek(&WantedModule { index: None, module: &module, is_program: true })
     }
 
     fn unlisted_libraries(&mut self) -> Result<()> {
         let module = Module::default();
-        let wanted = Wanted { index: None, module: &module, is_program: false };
+        let wanted = WantedModule { index: None, module: &module, is_program: false };
         let named = self.symbolizer.named_candidates();
         for candidate in named.iter().chain(&self.symbolizer.linked_candidates()) {
             if self.stack_addresses(None).iter().all(|seen| seen.name.is_none()) {
@@ -155,7 +156,7 @@ impl<'a> Search<'a> {
     }
 
     /// Tries the binaries that the user named for it, or else the one at its recorded path.
-    fn seek(&mut self, wanted: &Wanted<'_>) -> Result<()> {
+    fn seek(&mut self, wanted: &WantedModule<'_>) -> Result<()> {
         let path = &wanted.module.path;
         let mut named = self.symbolizer.named_candidates();
         named.retain(|file| {
@@ -191,15 +192,16 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
-    /// The kernel's own mappings, such as `[vdso]`, are no files, and so are not missed.
-    fn lacks_names(&self, wanted: &Wanted<'_>) -> bool {
+    /// Whether the module is a file whose frames have no names in the profile. Mappings such as
+    /// `[vdso]` are not files.
+    fn lacks_names(&self, wanted: &WantedModule<'_>) -> bool {
         let mut stack_addresses = self.stack_addresses(wanted.index).into_iter();
         wanted.module.mapping.is_some()
             && wanted.module.path.is_absolute()
             && stack_addresses.all(|seen| seen.name.is_none())
     }
 
-    fn warn(&mut self, wanted: &Wanted<'_>, problem: &str) {
+    fn warn(&mut self, wanted: &WantedModule<'_>, problem: &str) {
         let has_no_names = self.snapshot.locations.iter().all(|it| it.frames.is_empty());
         let outcome = if has_no_names || self.lacks_names(wanted) {
             "its frames have no names"
@@ -217,11 +219,11 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// If the binary fits, its addresses get their places.
+    /// Tests whether the binary fits, and if so records the link-time addresses of its locations.
     fn try_candidate(
         &mut self,
         candidate: &CandidateFile,
-        wanted: &Wanted<'_>,
+        wanted: &WantedModule<'_>,
     ) -> Result<ModuleFit> {
         let certain =
             wanted.index.map(|index| self.stack_addresses(Some(index))).unwrap_or_default();

@@ -28,7 +28,7 @@ pub struct Moment {
 }
 
 /// How the bytes that a stack holds change: pairs of a moment's index and the new amount, in order.
-pub type History = Vec<[u64; 2]>;
+pub type StackHistory = Vec<[u64; 2]>;
 
 /// What the largest owners held at some moments.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -45,7 +45,7 @@ impl OwnerTimeline {
     /// Each history comes with the owner of its stack, which is `None` for a stack without frames.
     pub fn new<'a>(
         milliseconds: Vec<u64>,
-        histories: impl Iterator<Item = (Option<Guid>, &'a History)>,
+        histories: impl Iterator<Item = (Option<Guid>, &'a StackHistory)>,
     ) -> Self {
         let moments = milliseconds.len();
         let mut by_owner = FxHashMap::<Option<Guid>, Vec<u64>>::default();
@@ -74,7 +74,7 @@ impl OwnerTimeline {
 }
 
 /// Adds what a stack holds to the amount of each moment.
-fn add_history(amounts: &mut [u64], history: &History) {
+fn add_history(amounts: &mut [u64], history: &StackHistory) {
     let mut changes = history.iter().peekable();
     let mut held = 0;
     for (moment, amount) in (0..).zip(amounts) {
@@ -112,9 +112,9 @@ impl StackTimeline {
     }
 
     /// The history of each site that ever held anything. Entries with equal stacks are one site.
-    pub fn by_site(&self, site_of: impl Fn(u32) -> usize) -> BTreeMap<usize, History> {
+    pub fn by_site(&self, site_of: impl Fn(u32) -> usize) -> BTreeMap<usize, StackHistory> {
         let mut by_entry = FxHashMap::<u32, u64>::default();
-        let mut histories = BTreeMap::<usize, History>::new();
+        let mut histories = BTreeMap::<usize, StackHistory>::new();
         for (number, moment) in (0..).zip(&self.moments) {
             for &(entry, bytes) in &moment.changes {
                 let before = by_entry.insert(entry, bytes).unwrap_or(0);

@@ -7,7 +7,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::{load, stacks};
 use crate::base::ragged::Ragged;
 use crate::error::Result;
-use crate::model::costs::{Attribution, Cost, ROLES};
+use crate::model::costs::{Attribution, FunctionCost, ROLES};
 use crate::model::heap::frame::Frame;
 use crate::model::heap::mib::{FieldSet, Mib};
 use crate::model::heap::mib_list::MibList;
@@ -152,7 +152,7 @@ impl Attributor {
             (stack, HEAP_FIELDS.map(|field| u64::from(mib.get(field).is_some() == has_measure)))
         });
         let (counts, _) = self.attribution.sum(&self.alias, ones);
-        counts.into_iter().flatten().flat_map(Cost::by_role).flatten().collect()
+        counts.into_iter().flatten().flat_map(FunctionCost::by_role).flatten().collect()
     }
 
     /// An amount is `None` only if no stack of the whole run has the measure.

@@ -118,7 +118,8 @@ impl Sites {
                 histograms.push((stack_key, serde_json::Value::from(histogram).to_string()));
             }
             let allocator_key = allocator.map(|index| allocator_keys[index as usize]);
-            let detail = Detail::new(&mib, allocator_key, other_contexts.get(&stack_key).copied());
+            let detail =
+                SiteDetail::new(&mib, allocator_key, other_contexts.get(&stack_key).copied());
             row.push_all([run_id, stack_key, details.key_of(detail)])?;
             fields.iter().try_for_each(|field| row.push_bits(stored_value(&mib, *field)))
         })?;
@@ -135,7 +136,7 @@ impl Sites {
 
 /// A row of `site_detail`.
 #[derive(Debug, PartialEq, Eq, Hash)]
-struct Detail {
+struct SiteDetail {
     allocator_key: Option<i64>,
     /// The site's context id, if that is not the stack's own.
     other_context: Option<Option<ContextId>>,
@@ -144,7 +145,7 @@ struct Detail {
     values: [u64; DETAIL_FIELDS.len()],
 }
 
-impl Detail {
+impl SiteDetail {
     fn new(
         mib: &Mib,
         allocator_key: Option<i64>,
@@ -159,7 +160,7 @@ impl Detail {
 /// The last rows of `site_detail`, which one batch has stored. The table has no index by content,
 /// so a site shares a row only with others of its batch.
 #[derive(Debug, Default)]
-pub struct StoredDetails(IndexSet<Detail, FxBuildHasher>);
+pub struct StoredDetails(IndexSet<SiteDetail, FxBuildHasher>);
 
 impl StoredDetails {
     /// Past this many it starts afresh, which bounds its memory.
@@ -176,14 +177,14 @@ impl StoredDetails {
 }
 
 struct DetailWriter<'a> {
-    details: &'a mut IndexSet<Detail, FxBuildHasher>,
+    details: &'a mut IndexSet<SiteDetail, FxBuildHasher>,
     /// Those after the first so many are new.
     stored_count: usize,
     first_key: i64,
 }
 
 impl DetailWriter<'_> {
-    fn key_of(&mut self, detail: Detail) -> i64 {
+    fn key_of(&mut self, detail: SiteDetail) -> i64 {
         self.first_key + self.details.insert_full(detail).0 as i64
     }
 

@@ -6,7 +6,7 @@ use super::attribution::{Attributor, StoredSites};
 use super::sites::Sites;
 use crate::error::Result;
 use crate::model::heap::run::HeapRun;
-use crate::model::heap::timeline::{History, OwnerTimeline};
+use crate::model::heap::timeline::{OwnerTimeline, StackHistory};
 use crate::model::ids::Guid;
 use crate::warehouse::checksum::Checksum;
 use crate::warehouse::file::bulk;
@@ -41,7 +41,7 @@ pub fn refresh(db: &Connection, run_id: i64, sites: &StoredSites) -> Result<()> 
     if rows.is_empty() {
         return Ok(());
     }
-    let mut histories = Vec::<(Option<Guid>, History)>::new();
+    let mut histories = Vec::<(Option<Guid>, StackHistory)>::new();
     for (key, changes) in rows {
         let site = sites.stack_keys.binary_search(&key).ok();
         let Some((site, history)) = site.zip(serde_json::from_str(&changes).ok()) else {

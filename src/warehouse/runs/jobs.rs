@@ -7,7 +7,7 @@ use crate::model::time::Time;
 use crate::warehouse::collect_rows;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Job(i64);
+pub struct IngestJob(i64);
 
 /// How one input of a job ended.
 #[derive(Debug)]
@@ -19,7 +19,7 @@ pub struct LogEntry<'a> {
     pub message: Option<String>,
 }
 
-impl Job {
+impl IngestJob {
     pub fn start(db: &Connection) -> Result<Self> {
         db.execute("INSERT INTO ingest_job (started) VALUES (?)", [Time::now().0])?;
         Ok(Self(db.last_insert_rowid()))

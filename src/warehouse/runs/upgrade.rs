@@ -38,13 +38,13 @@ impl Run {
 }
 
 /// What the path of a file from `record` says.
-struct RecordedFile<'a> {
+struct RecordedPath<'a> {
     folder: &'a str,
     pid: Option<u32>,
     unwinder: Option<&'static str>,
 }
 
-fn recorded_file<'a>(source: &'a str, profiler: Option<&str>) -> Option<RecordedFile<'a>> {
+fn recorded_file<'a>(source: &'a str, profiler: Option<&str>) -> Option<RecordedPath<'a>> {
     let path = Some(Path::new(source)).filter(|path| path.is_absolute())?;
     let random = path.parent()?.file_name()?.to_str()?.strip_prefix(FOLDER_PREFIX)?;
     if random.len() != 6 {
@@ -60,7 +60,7 @@ fn recorded_file<'a>(source: &'a str, profiler: Option<&str>) -> Option<Recorded
         ("perf", ["perf", "script"]) => ("", Some("dwarf")),
         _ => return None,
     };
-    Some(RecordedFile { folder: path.parent()?.to_str()?, pid: pid.parse().ok(), unwinder })
+    Some(RecordedPath { folder: path.parent()?.to_str()?, pid: pid.parse().ok(), unwinder })
 }
 
 /// The data migration of schema 8.

@@ -21,14 +21,14 @@ use crate::warehouse::file::bulk;
 use crate::warehouse::runs::Added;
 
 /// A row of `sample_record`, with the record whose lines and targets go with it.
-struct Row<'a> {
+struct RecordRow<'a> {
     record: &'a Record,
     self_samples: u64,
     is_inlinee: bool,
 }
 
 /// A row and its context key.
-type KeyedRow<'a> = (i64, &'a Row<'a>);
+type KeyedRow<'a> = (i64, &'a RecordRow<'a>);
 
 pub fn store(
     db: &Connection,
@@ -51,7 +51,7 @@ pub fn store(
     profile.walk_samples(|path, record, self_samples| {
         paths.push(path.iter().copied());
         let is_inlinee = path.len() > 1 && !profile.flags.is_context_sensitive;
-        rows.push(Row { record, self_samples, is_inlinee });
+        rows.push(RecordRow { record, self_samples, is_inlinee });
     });
     let (keys, new_contexts) = store_contexts(db, dictionary, &paths)?;
     let rows: Vec<KeyedRow<'_>> =

@@ -6,7 +6,7 @@ use crate::format::perf::address::Address;
 use crate::model::sample::trace::TraceAddress;
 
 #[derive(Clone, Copy, Debug)]
-pub struct PrintedFrame {
+pub struct BranchStackFrame {
     pub address: Address,
     /// What the address means if it is an offset.
     pub as_offset: TraceAddress,
@@ -15,7 +15,7 @@ pub struct PrintedFrame {
     is_repeated: bool,
 }
 
-impl PrintedFrame {
+impl BranchStackFrame {
     /// Lines that all say `(inlined)` do not show where one call ends and the next begins.
     pub fn may_be_several(&self) -> bool {
         self.is_inlined && self.is_repeated
@@ -25,7 +25,7 @@ impl PrintedFrame {
 #[derive(Debug, Default)]
 pub struct PendingStack {
     /// Innermost first.
-    pub frames: Vec<PrintedFrame>,
+    pub frames: Vec<BranchStackFrame>,
     /// Where the first address is in its line, if that has no tab to mark it as a frame.
     first_span: Option<Range<usize>>,
     /// Whether such a first line is set differently from the second, or not indented at all.
@@ -41,12 +41,12 @@ impl PendingStack {
 
     #[inline]
     pub fn push(&mut self, address: Address, as_offset: TraceAddress) {
-        let frame = PrintedFrame { address, as_offset, is_inlined: false, is_repeated: false };
+        let frame = BranchStackFrame { address, as_offset, is_inlined: false, is_repeated: false };
         match self.frames.last_mut() {
             // perf prints an address once for each function that is inlined there, and then for
             // the function that holds them. That one is marked too if its symbol has another name.
             Some(last) if last.is_inlined && last.address == address => {
-                *last = PrintedFrame { is_repeated: true, ..frame };
+                *last = BranchStackFrame { is_repeated: true, ..frame };
             }
             _ => self.frames.push(frame),
         }

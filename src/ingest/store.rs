@@ -1,4 +1,4 @@
-//! What a batch makes of each profile that is new: its run, and the rows in the warehouse.
+//! Describes each new profile as a run, and stores it.
 
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
@@ -16,27 +16,27 @@ use crate::model::time::Time;
 use crate::warehouse::batch::Batch;
 use crate::warehouse::runs::{self, Repeat, dumps};
 
-/// What applies to every run of a batch.
-pub struct Rules {
+/// Applies the options of an ingest to each of its runs.
+pub struct RunWriter {
     labels: BTreeMap<String, String>,
     time: Option<Time>,
     started: Time,
     again: bool,
     recorded: Vec<RecordedFile>,
-    /// Parts the recordings that this batch copies again from the earlier copies.
+    /// A random suffix for the keys of recordings that are copied a second time.
     salt: u64,
     batch: Batch,
 }
 
-pub struct Described {
+pub struct NewRun {
     pub run: Run,
     pub data: Data,
-    /// It has no number and no contexts yet.
+    /// The outcome to report. Its run id and its counts of contexts are filled in after storing.
     pub stored: StoredRun,
     repeat: Repeat,
 }
 
-impl Rules {
+impl RunWriter {
     pub fn new(options: &IngestOptions) -> Result<Self> {
         Ok(Self {
             labels: Label::collect(&options.labels)?,
@@ -49,15 +49,15 @@ impl Rules {
         })
     }
 
-    pub fn describe(&self, name: &InputName, digest: String, profile: Profile) -> Described {
+    pub fn describe(&self, name: &InputName, digest: String, profile: Profile) -> NewRun {
         let kind = profile.data.kind();
-        let repeat = match &profile.origin {
+        let repeat = match &profile.copied_from {
             _ if self.again => Repeat::Another,
-            Some(origin) => Repeat::Kept(origin.repeat),
+            Some(copied_from) => Repeat::Kept(copied_from.repeat),
             None => Repeat::First,
         };
-        let mut run = match profile.origin {
-            Some(origin) => self.copied(origin.run),
+        let mut run = match profile.copied_from {
+            Some(copied_from) => self.copied(copied_from.run),
             None => {
                 let run = Run {
                     kind,
@@ -71,7 +71,7 @@ impl Rules {
                     recording: profile.recording,
                     labels: profile.labels,
                 };
-                completed(run, self.recorded.get(name.argument))
+                with_recording(run, self.recorded.get(name.argument))
             }
         };
         run.recording.time = self.time.or(run.recording.time);
@@ -87,7 +87,7 @@ impl Rules {
             warnings: profile.warnings,
             trace: profile.trace,
         };
-        Described { run, data: profile.data, stored, repeat }
+        NewRun { run, data: profile.data, stored, repeat }
     }
 
     /// A second copy of a recording must not add up with the first.
@@ -105,7 +105,7 @@ impl Rules {
         digest: String,
         profile: Profile,
     ) -> Result<Outcome> {
-        let Described { run, data, stored, repeat } = self.describe(name, digest, profile);
+        let NewRun { run, data, stored, repeat } = self.describe(name, digest, profile);
         // This batch, or another process, may have stored the same content meanwhile.
         if !self.again
             && let Some(run_id) = runs::find(db, &run.digest, repeat)?
@@ -125,7 +125,7 @@ impl Rules {
 }
 
 /// Gives a run from a profiler's file its program and its recording, and what `record` knows of it.
-fn completed(mut run: Run, recorded: Option<&RecordedFile>) -> Run {
+fn with_recording(mut run: Run, recorded: Option<&RecordedFile>) -> Run {
     let recording = &mut run.recording;
     let given_name = recorded
         .filter(|file| file.executable.is_none() || file.executable == run.executable)
