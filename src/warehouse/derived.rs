@@ -75,13 +75,21 @@ pub fn classify_wrappers(db: &Connection) -> Result<Vec<i64>> {
     collect_rows(db, sql, [], |row| row.get("function_key"))
 }
 
-/// Brings what an earlier release derived in line with today's rules, so that runs compare.
+fn stored_rules_version(db: &Connection) -> Result<i64> {
+    Ok(db.query_row("SELECT coalesce(max(version), 0) FROM derivation", [], |row| row.get(0))?)
+}
+
+pub fn is_current(db: &Connection) -> Result<bool> {
+    Ok(stored_rules_version(db)? >= RULES_VERSION)
+}
+
+/// The last step of an upgrade. It derives by today's rules what an earlier release derived by its
+/// own, so that old and new runs compare.
 pub fn update_to_current_rules(db: &Connection) -> Result<()> {
-    let sql = "SELECT coalesce(max(version), 0) FROM derivation";
-    let version: i64 = db.query_row(sql, [], |row| row.get(0))?;
-    if version >= RULES_VERSION {
+    if is_current(db)? {
         return Ok(());
     }
+    let version = stored_rules_version(db)?;
     // Each step is taken only if it is due, since the runs that it concerns are summed again.
     let mut changed = Vec::new();
     if version < 1 {

@@ -1,4 +1,7 @@
 //! The SQLite file: opening it, selecting runs, and storing and loading the model.
+//!
+//! Every read goes through [`Warehouse::with_snapshot`] or a [`Reader`], and every change through
+//! [`Warehouse::write`].
 
 pub mod batch;
 pub mod checksum;
@@ -22,11 +25,11 @@ use tempfile::TempDir;
 use crate::base::guard::Guard;
 use crate::base::halt::{Draft, LastAct};
 use crate::error::{Cause, Error, ErrorKind, Result};
-use file::connection::{self, Stamp};
-use file::progress::{Listener, Progress, UpgradeStage};
-use file::schema::MIGRATIONS;
+use file::connection::{self, Fingerprint};
 use file::{disk_full, write_lock};
 use upgrade::migrate;
+use upgrade::migrations::MIGRATIONS;
+use upgrade::progress::{Listener, Progress, UpgradeStage};
 use upgrade::upgraded_copy::UpgradedCopy;
 
 /// Where a warehouse is, and whom to tell about a long upgrade of it. Any path converts into this.
@@ -80,15 +83,15 @@ pub struct Warehouse {
     connection: Connection,
     /// Empty for a temporary warehouse.
     path: PathBuf,
-    /// Set for a read-only file that is read without locks.
-    stamp: Option<Stamp>,
+    /// Set for a file that is read without locks, to notice when another process changes it.
+    fingerprint: Option<Fingerprint>,
     /// Set for an old file that cannot be written. The connection is then one to this copy.
     copy: Option<Arc<UpgradedCopy>>,
     on_wait: Box<dyn Fn() + Send>,
-    _fold_on_halt: Option<LastAct>,
+    _checkpoint_on_halt: Option<LastAct>,
     /// Declared after the connection, so that the file is guarded until it is closed.
     _guard: Option<Guard>,
-    /// The folder of a file that is to go with the warehouse.
+    /// For a warehouse in a scratch file, the folder that is removed when it is dropped.
     scratch: Option<(TempDir, Draft)>,
 }
 
@@ -99,7 +102,7 @@ impl std::fmt::Debug for Warehouse {
 }
 
 impl Warehouse {
-    /// Opens the warehouse at `path`, and makes one if there is no such file.
+    /// As [`Self::open`], but makes an empty warehouse if there is no such file.
     pub fn create(file: impl Into<WarehouseFile>) -> Result<Self> {
         Self::connect(&file.into(), true)
     }
@@ -143,13 +146,17 @@ impl Warehouse {
             return Err(Cause::NoWarehouse(path.to_owned()).into());
         }
         let guard = Guard::new(path);
-        let (connection, stamp) = connection::open(path, flags)?;
-        let mut warehouse = Self::new(connection, path, stamp, Some(guard.clone()));
-        match warehouse.schema_version()? {
-            0 if !may_create => return Err(Cause::NoWarehouse(path.to_owned()).into()),
-            0 => warehouse.check_is_writable()?,
-            version if version == MIGRATIONS.len() => return Ok(warehouse),
-            _ => {}
+        let (connection, fingerprint) = connection::open(path, flags)?;
+        let mut warehouse = Self::new(connection, path, fingerprint, Some(guard.clone()));
+        if migrate::is_current(&warehouse.connection, path, MIGRATIONS)? {
+            return Ok(warehouse);
+        }
+        let is_empty = warehouse.schema_version()? == 0;
+        if is_empty && !may_create {
+            return Err(Cause::NoWarehouse(path.to_owned()).into());
+        }
+        if is_empty {
+            warehouse.check_is_writable()?;
         }
         let progress = Progress::start(&file.on_upgrade);
         let is_disk_full = if warehouse.connection.is_readonly(MAIN_DB)? {
@@ -169,10 +176,10 @@ impl Warehouse {
         Ok(Self {
             connection: copy.connect()?,
             path: path.to_owned(),
-            stamp: None,
+            fingerprint: None,
             copy: Some(copy),
             on_wait: Box::new(|| {}),
-            _fold_on_halt: None,
+            _checkpoint_on_halt: None,
             _guard: guard,
             scratch: None,
         })
@@ -181,15 +188,15 @@ impl Warehouse {
     fn new(
         connection: Connection,
         path: &Path,
-        stamp: Option<Stamp>,
+        fingerprint: Option<Fingerprint>,
         guard: Option<Guard>,
     ) -> Self {
-        let is_locked_file = !path.as_os_str().is_empty() && stamp.is_none();
+        let is_locked_file = !path.as_os_str().is_empty() && fingerprint.is_none();
         Self {
-            _fold_on_halt: is_locked_file.then(|| fold_on_halt(&connection, path)),
+            _checkpoint_on_halt: is_locked_file.then(|| checkpoint_on_halt(&connection, path)),
             connection,
             path: path.to_owned(),
-            stamp,
+            fingerprint,
             copy: None,
             on_wait: Box::new(|| {}),
             _guard: guard,
@@ -226,15 +233,17 @@ impl Warehouse {
         if let Some(copy) = &self.copy {
             let guard = Some(Guard::new(&self.path));
             let read_only = Self::through_copy(Arc::clone(copy), &self.path, guard)?;
-            return Ok(Reader { read_only, _keeper: None });
+            return Ok(Reader { read_only, _writable: None });
         }
-        let keeper = Self::open(&self.path)?;
-        let (connection, stamp) = match &keeper.stamp {
-            Some(stamp) => (connection::open_without_locks(stamp)?, Some(stamp.clone())),
+        let writable = Self::open(&self.path)?;
+        let (connection, fingerprint) = match &writable.fingerprint {
+            Some(fingerprint) => {
+                (connection::open_without_locks(fingerprint)?, Some(fingerprint.clone()))
+            }
             None => connection::open(&self.path, OpenFlags::SQLITE_OPEN_READ_ONLY)?,
         };
-        let read_only = Self::new(connection, &self.path, stamp, None);
-        Ok(Reader { read_only, _keeper: Some(keeper) })
+        let read_only = Self::new(connection, &self.path, fingerprint, None);
+        Ok(Reader { read_only, _writable: Some(writable) })
     }
 
     /// Everything that `read` sees comes from one snapshot, and what it changes is undone.
@@ -250,7 +259,7 @@ impl Warehouse {
     /// Passes on the result of a read, unless another process has changed a file that we read
     /// without locks.
     pub(crate) fn unless_changed<T>(&self, result: Result<T>) -> Result<T> {
-        self.stamp.as_ref().map_or(Ok(()), Stamp::check_is_current).and(result)
+        self.fingerprint.as_ref().map_or(Ok(()), Fingerprint::check_is_current).and(result)
     }
 
     /// Takes the write lock at once, so that what is read in the transaction stays true.
@@ -267,8 +276,9 @@ impl Warehouse {
     }
 
     fn is_disk_full(&self) -> bool {
-        let stamp = self.copy.as_ref().map(|copy| &copy.original).or(self.stamp.as_ref());
-        stamp.is_some_and(|stamp| stamp.is_disk_full)
+        let fingerprint =
+            self.copy.as_ref().map(|copy| &copy.original).or(self.fingerprint.as_ref());
+        fingerprint.is_some_and(|fingerprint| fingerprint.is_disk_full)
     }
 
     fn check_is_writable(&self) -> Result<()> {
@@ -287,16 +297,17 @@ impl Warehouse {
     }
 }
 
-/// No destructor runs after a halt. Without this, the newest runs would be only in the log, also
-/// those that another process stored while this one was reading.
-fn fold_on_halt(connection: &Connection, path: &Path) -> LastAct {
+/// Ctrl-C ends the process without running destructors. Without this checkpoint, the newest runs
+/// would stay in the WAL, and a copy of the file alone would lack them. That includes the runs that
+/// another process stored while this one was reading.
+fn checkpoint_on_halt(connection: &Connection, path: &Path) -> LastAct {
     let statements = connection.get_interrupt_handle();
     let path = crate::base::guard::resolve(path);
     LastAct::new(move || {
-        // A running statement holds a snapshot, past which the log cannot be folded.
+        // A running statement holds a snapshot, and a checkpoint stops at the oldest snapshot.
         statements.interrupt();
         if let Ok((connection, None)) = connection::open(&path, OpenFlags::SQLITE_OPEN_READ_WRITE) {
-            connection::fold_whole_log(&connection);
+            connection::checkpoint_whole_wal(&connection);
         }
     })
 }
@@ -304,7 +315,7 @@ fn fold_on_halt(connection: &Connection, path: &Path) -> LastAct {
 impl Drop for Warehouse {
     fn drop(&mut self) {
         if self.connection.is_readonly(MAIN_DB) == Ok(false) {
-            connection::fold_log(&self.connection);
+            connection::checkpoint_wal(&self.connection);
         }
     }
 }
@@ -312,8 +323,8 @@ impl Drop for Warehouse {
 /// A connection that cannot write.
 pub(crate) struct Reader {
     read_only: Warehouse,
-    /// Closes last, because a read-only connection cannot fold the log into the file.
-    _keeper: Option<Warehouse>,
+    /// A writable connection that closes last, because a read-only one cannot checkpoint the WAL.
+    _writable: Option<Warehouse>,
 }
 
 impl Reader {
@@ -342,7 +353,7 @@ pub fn collect_rows<T, C: FromIterator<T>>(
     Ok(db.prepare_cached(sql)?.query_map(params, read)?.collect::<rusqlite::Result<C>>()?)
 }
 
-/// Reads an unsigned value that is stored by its bits.
+/// Reads an unsigned value that is stored as the signed one with the same bits.
 pub fn bits(row: &rusqlite::Row<'_>, column: impl RowIndex) -> rusqlite::Result<u64> {
     Ok(row.get::<_, i64>(column)? as u64)
 }

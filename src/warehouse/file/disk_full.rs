@@ -19,7 +19,7 @@ pub fn is_cause_of(error: &Error) -> bool {
         .is_some_and(|error| CODES.contains(&error.extended_code.get()))
 }
 
-/// For work that writes only temporary files: a full disk is then theirs, not a warehouse's.
+/// For work that writes only temporary files. If a disk is full, it is then the one of `$TMPDIR`.
 pub fn blame_tmpdir(error: Error) -> Error {
     if !is_cause_of(&error) {
         return error;

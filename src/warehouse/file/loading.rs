@@ -5,7 +5,7 @@ use std::thread::JoinHandle;
 
 use rusqlite::{Connection, Transaction};
 
-use super::connection::{self, SYNC_EACH_COMMIT, USUAL_CACHE};
+use super::connection::{self, DEFAULT_CACHE, SYNC_EACH_COMMIT};
 use crate::base::guard::{Guard, beside, resolve};
 use crate::base::halt::{self, Step};
 use crate::error::{Cause, Result};
@@ -14,11 +14,11 @@ use crate::warehouse::Warehouse;
 /// An insert of many rows saves each page that it changes in a *statement journal*. On disk those
 /// would come to many times the size of the warehouse, so `temp_store` keeps them in memory.
 ///
-/// The cache is to hold all that a run changes, since a page that leaves it early makes SQLite read
-/// the log back and checksum it again.
+/// The cache should hold every page that a run changes. If one is evicted before the commit, SQLite
+/// has to read the WAL back and checksum it again.
 const SETTINGS: &str = "PRAGMA temp_store = MEMORY; PRAGMA cache_size = -98304";
-/// Folding the log after fewer changed rows would make small runs wait for the disk.
-const ROWS_PER_FOLDING: u64 = 50_000;
+/// Checkpoints after fewer changed rows would make small runs wait for the disk.
+const ROWS_PER_CHECKPOINT: u64 = 50_000;
 
 /// The `-wal` file of a warehouse. Syncing it puts every commit so far on the disk, since SQLite
 /// itself syncs whatever it moves from there into the warehouse.
@@ -37,17 +37,17 @@ impl Log {
     }
 }
 
-/// Leaves it to [`Log::sync`] to put commits on the disk, so that many can share one sync.
+/// While this lives, a commit does not wait for the disk. [`Log::sync`] then syncs many at once.
 ///
-/// Folds the log on another thread, so that the writer need not wait for the disk. Whatever that
-/// thread leaves undone, SQLite does as usual.
+/// Checkpoints run on another thread, for the same reason. If that thread cannot start or falls
+/// behind, SQLite's automatic checkpoints do the work.
 pub struct Loading<'a> {
     writer: &'a Connection,
-    /// The connection that folds. While it does, it is with the thread, which gives it back.
+    /// The connection for checkpoints. During one, the thread has it, and returns it at the end.
     helper: Option<Connection>,
-    folding: Option<JoinHandle<Connection>>,
-    /// How many rows the writer had changed when the last folding began.
-    folded_rows: u64,
+    checkpoint: Option<JoinHandle<Connection>>,
+    /// How many rows the writer had changed when the last checkpoint began.
+    checkpointed_rows: u64,
     /// Whether the writer synced each commit before, and must do so again afterwards.
     was_syncing: bool,
 }
@@ -61,47 +61,53 @@ impl<'a> Loading<'a> {
             writer.execute_batch("PRAGMA synchronous = NORMAL")?;
         }
         let helper = connection::path_of(writer).and_then(connection::open_helper);
-        Ok(Self { writer, helper, folding: None, folded_rows: writer.total_changes(), was_syncing })
+        Ok(Self {
+            writer,
+            helper,
+            checkpoint: None,
+            checkpointed_rows: writer.total_changes(),
+            was_syncing,
+        })
     }
 
     /// Keep the result until the commit has been reported, so that Ctrl-C waits for that.
     pub fn commit(&mut self, transaction: Transaction<'_>) -> Result<Step> {
-        // SQLite cannot bound the log while another connection is folding it.
-        self.wait_for_folding();
+        // During a checkpoint, SQLite cannot restart the WAL, which would then keep growing.
+        self.wait_for_checkpoint();
         let step = halt::step();
         transaction.commit()?;
-        if self.writer.total_changes() - self.folded_rows >= ROWS_PER_FOLDING
+        if self.writer.total_changes() - self.checkpointed_rows >= ROWS_PER_CHECKPOINT
             && let Some(helper) = self.helper.take()
         {
-            self.folded_rows = self.writer.total_changes();
-            self.folding = std::thread::Builder::new().spawn(|| fold(helper)).ok();
+            self.checkpointed_rows = self.writer.total_changes();
+            self.checkpoint = std::thread::Builder::new().spawn(|| checkpoint(helper)).ok();
         }
         Ok(step)
     }
 
-    fn wait_for_folding(&mut self) {
-        if let Some(folding) = self.folding.take() {
-            self.helper = folding.join().ok();
+    fn wait_for_checkpoint(&mut self) {
+        if let Some(checkpoint) = self.checkpoint.take() {
+            self.helper = checkpoint.join().ok();
         }
     }
 }
 
-fn fold(helper: Connection) -> Connection {
-    // A halt folds the whole log, and must not find this in its way.
+fn checkpoint(helper: Connection) -> Connection {
+    // Ctrl-C makes a checkpoint of its own, and has to wait for this one first.
     let _step = halt::step();
-    connection::fold_log(&helper);
+    connection::checkpoint_wal(&helper);
     helper
 }
 
 impl Drop for Loading<'_> {
     fn drop(&mut self) {
-        self.wait_for_folding();
+        self.wait_for_checkpoint();
         if self.was_syncing {
             // This fails only within a transaction, and none outlives us.
             let _ = self.writer.execute_batch(SYNC_EACH_COMMIT);
         }
         // If this fails, later work only takes more memory.
-        let _ = self.writer.execute_batch(&format!("PRAGMA temp_store = DEFAULT; {USUAL_CACHE}"));
+        let _ = self.writer.execute_batch(&format!("PRAGMA temp_store = DEFAULT; {DEFAULT_CACHE}"));
     }
 }
 
@@ -110,7 +116,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_large_commit_is_folded_and_the_settings_go_back() {
+    fn only_a_large_commit_is_checkpointed_and_the_settings_go_back() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("w.db");
         let warehouse = Warehouse::create(&path).unwrap();
@@ -118,8 +124,10 @@ mod tests {
             warehouse.connection.pragma_query_value(None, name, |row| row.get(0)).unwrap()
         };
         let usual = ["temp_store", "cache_size", "synchronous"].map(setting);
-        connection::fold_log(&warehouse.connection);
-        for (rows, rows_outside_the_log) in [(10, 0), (ROWS_PER_FOLDING, ROWS_PER_FOLDING + 10)] {
+        connection::checkpoint_wal(&warehouse.connection);
+        for (rows, rows_outside_the_wal) in
+            [(10, 0), (ROWS_PER_CHECKPOINT, ROWS_PER_CHECKPOINT + 10)]
+        {
             let mut loading = Loading::start(&warehouse).unwrap();
             let transaction = warehouse.write().unwrap();
             let sql = "INSERT INTO ingest_job (started) SELECT value FROM json_each(?)";
@@ -128,13 +136,13 @@ mod tests {
             loading.commit(transaction).unwrap();
             drop(loading);
 
-            let without_log = format!("file:{}?immutable=1", path.display());
-            let count = Connection::open(without_log).unwrap().query_row(
+            let without_wal = format!("file:{}?immutable=1", path.display());
+            let count = Connection::open(without_wal).unwrap().query_row(
                 "SELECT count(*) FROM ingest_job",
                 [],
                 |row| row.get::<_, i64>(0),
             );
-            assert_eq!(count, Ok(rows_outside_the_log as i64));
+            assert_eq!(count, Ok(rows_outside_the_wal as i64));
             assert_eq!(["temp_store", "cache_size", "synchronous"].map(setting), usual);
         }
     }

@@ -1,9 +1,8 @@
-//! The SQLite file itself: its connections, its locks and its schema.
+//! The SQLite file itself: its connections, its locks and its views.
 
 pub mod bulk;
 pub mod connection;
 pub mod disk_full;
 pub mod loading;
-pub mod progress;
 pub mod schema;
 pub mod write_lock;

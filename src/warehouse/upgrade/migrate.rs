@@ -4,11 +4,12 @@ use std::path::Path;
 
 use rusqlite::Connection;
 
+use super::migrations::Migration;
+use super::progress::{Progress, UpgradeStage};
 use crate::error::{Cause, Result};
 use crate::warehouse::derived;
 use crate::warehouse::file::connection::cannot_open;
-use crate::warehouse::file::progress::{Progress, UpgradeStage};
-use crate::warehouse::file::schema::{self, Migration};
+use crate::warehouse::file::schema;
 use crate::warehouse::file::write_lock;
 
 /// "MPDB", in the file's header.
@@ -35,11 +36,11 @@ pub fn apply_pending(
     migrations: &[Migration],
     progress: &Progress,
 ) -> Result<()> {
-    let pending = &migrations[version(db, path, migrations)?..];
     // Another process may have done the work while this one waited for the lock.
-    if pending.is_empty() {
+    if is_current(db, path, migrations)? {
         return Ok(());
     }
+    let pending = &migrations[version(db, path, migrations)?..];
     // Our views are dropped by name, so that those which users made for themselves stay.
     for name in schema::view_names() {
         db.execute_batch(&format!("DROP VIEW IF EXISTS {name}"))?;
@@ -61,6 +62,11 @@ pub fn apply_pending(
     derived::update_to_current_rules(db)?;
     db.pragma_update(None, "application_id", APPLICATION_ID)?;
     Ok(db.pragma_update(None, "user_version", migrations.len() as i64)?)
+}
+
+/// Whether the file has today's schema, and its names and costs follow today's rules.
+pub fn is_current(db: &Connection, path: &Path, migrations: &[Migration]) -> Result<bool> {
+    Ok(version(db, path, migrations)? == migrations.len() && derived::is_current(db)?)
 }
 
 /// The file's schema version, or 0 if it is empty. Fails if the file is no warehouse, or has had

@@ -1,6 +1,8 @@
-//! Brings the file of an earlier release up to date, by the migrations in `file::schema`.
+//! Brings the file of an earlier release up to date.
 
 pub mod migrate;
+pub mod migrations;
+pub mod progress;
 #[cfg(test)]
 mod trial_migration;
 pub mod upgraded_copy;

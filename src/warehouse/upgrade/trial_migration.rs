@@ -9,10 +9,10 @@ use rusqlite::{Connection, OpenFlags};
 use tempfile::TempDir;
 
 use super::migrate;
+use super::migrations::{MIGRATIONS, Migration};
+use super::progress::{Listener, Progress, UpgradeStage};
 use crate::base::guard::Guard;
 use crate::error::{ErrorKind, Result};
-use crate::warehouse::file::progress::{Listener, Progress, UpgradeStage};
-use crate::warehouse::file::schema::{MIGRATIONS, Migration};
 use crate::warehouse::file::{connection, disk_full};
 use crate::warehouse::{Warehouse, damaged};
 

@@ -8,18 +8,18 @@ use rusqlite::{Connection, OpenFlags};
 use tempfile::TempDir;
 
 use super::migrate;
+use super::migrations::MIGRATIONS;
+use super::progress::{Progress, UpgradeStage};
 use crate::base::halt::Draft;
 use crate::error::Result;
-use crate::warehouse::file::connection::{self, Stamp};
+use crate::warehouse::file::connection::{self, Fingerprint};
 use crate::warehouse::file::disk_full;
-use crate::warehouse::file::progress::{Progress, UpgradeStage};
-use crate::warehouse::file::schema::MIGRATIONS;
 
 /// The copy is gone when this is dropped.
 pub struct UpgradedCopy {
     uri: String,
     /// The state of the original when it was copied.
-    pub original: Stamp,
+    pub original: Fingerprint,
     /// A copy in memory exists only while a connection to it is open.
     _writer: Mutex<Connection>,
     /// `None` for a copy in memory.
@@ -51,7 +51,7 @@ impl UpgradedCopy {
         progress: &Progress,
     ) -> Result<Self> {
         let mut writer = Connection::open(&uri)?;
-        let original = Stamp::of(path, is_disk_full);
+        let original = Fingerprint::of(path, is_disk_full);
         copy(path, &uri, progress)?;
         connection::configure(&writer)?;
         // A copy whose upgrade fails is thrown away, so it needs no journal.
@@ -80,9 +80,9 @@ impl UpgradedCopy {
 }
 
 fn copy(path: &Path, target_uri: &str, progress: &Progress) -> Result<()> {
-    let (mut db, stamp) = connection::open(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+    let (mut db, fingerprint) = connection::open(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
     progress.enter(UpgradeStage::Copying);
     let copied = progress.during(&mut db, |db| Ok(db.execute("VACUUM INTO ?", [target_uri])?));
-    stamp.as_ref().map_or(Ok(()), Stamp::check_is_current)?;
+    fingerprint.as_ref().map_or(Ok(()), Fingerprint::check_is_current)?;
     copied.map(drop)
 }

@@ -63,8 +63,6 @@ impl Warehouse {
     /// Undoes [`Self::add_wrappers`], for built-in patterns too.
     pub fn remove_wrappers(&mut self, patterns: &[String]) -> Result<u64> {
         let transaction = self.write()?;
-        // Otherwise a later update could add the built-in pattern again that is removed here.
-        derived::update_to_current_rules(&transaction)?;
         let sql = "SELECT pattern FROM wrapper_pattern";
         let known: Vec<String> = collect_rows(&transaction, sql, [], |row| row.get("pattern"))?;
         for pattern in patterns {
