@@ -5,7 +5,6 @@ use std::io::{self, Write};
 use std::process::ExitStatus;
 
 use crate::base::notice::{Level, Notice};
-pub use crate::base::shell::quote as shell_quoted;
 use crate::render::text::printable;
 use crate::{Error, ErrorKind, Warning};
 

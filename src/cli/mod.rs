@@ -1,5 +1,6 @@
 //! The command line: arguments, printing, signals and exit status. The library does the work.
 
+mod answers;
 mod batch;
 mod columns;
 mod commands;
@@ -185,6 +186,27 @@ pub fn main() -> ExitCode {
         Err(failure) => {
             failure.print();
             ExitCode::from(ERROR)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_only_aliases_are_documented_spellings_of_llvm() {
+        let page = include_str!("../../docs/from-llvm-profdata.md");
+        let cli = Cli::command();
+        let flags = Vec::from_iter(cli.get_subcommands().flat_map(clap::Command::get_arguments));
+        let aliases = flags.iter().filter_map(|flag| flag.get_all_aliases()).flatten();
+        let aliases = Vec::from_iter(aliases);
+        assert!(aliases.contains(&"profiled-binary"));
+        for alias in aliases {
+            assert!(page.contains(&format!("`--{alias}`")), "{alias}");
+        }
+        for value in flags.iter().flat_map(|flag| flag.get_possible_values()) {
+            assert_eq!(value.get_name_and_aliases().count(), 1, "{}", value.get_name());
         }
     }
 }

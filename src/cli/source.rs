@@ -7,8 +7,8 @@ use crate::{ParquetFolder, Result, Selection, Session, UpgradeStage, Warehouse, 
 
 /// What a command needs of a Parquet folder.
 #[derive(Default)]
-pub struct Needs<'a> {
-    /// The runs of which it needs more than totals.
+pub struct FolderNeeds<'a> {
+    /// The runs to load in full. Of the others, only the totals are loaded.
     pub runs: &'a [Selection],
     pub pair_by: Option<&'a str>,
     /// Whether it reads a warehouse's own tables, which DuckDB lacks.
@@ -28,7 +28,7 @@ pub fn warehouse_file(db: &Path) -> WarehouseFile {
     })
 }
 
-pub fn warehouse(db: &Path, needs: &Needs<'_>) -> Result<Warehouse> {
+pub fn warehouse(db: &Path, needs: &FolderNeeds<'_>) -> Result<Warehouse> {
     match ParquetFolder::at(db) {
         Some(folder) => folder.load(needs.runs, needs.pair_by),
         None => Warehouse::open(warehouse_file(db)),
@@ -37,7 +37,7 @@ pub fn warehouse(db: &Path, needs: &Needs<'_>) -> Result<Warehouse> {
 
 pub fn with_session<T>(
     db: &Path,
-    needs: &Needs<'_>,
+    needs: &FolderNeeds<'_>,
     ask: impl FnOnce(&Session) -> Result<T>,
 ) -> Result<T> {
     let suits_duckdb = !needs.reads_tables && !needs.runs.is_empty();

@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::analysis::{self, MeasureArg, RunsOrSidesArg};
+use crate::cli::answers;
 use crate::cli::flags::FormatArg;
+use crate::cli::flags::analysis::{MeasureArg, RunsOrSidesArg};
 use crate::cli::messages::{Failure, say};
 use crate::cli::source::warehouse_file;
 use crate::{Annotate, Warehouse};
@@ -48,6 +49,6 @@ impl Args {
         }
         let is_for_people = self.format.is_for_people();
         let table = if is_for_people { annotated.table_for_people() } else { annotated.table };
-        analysis::print(table, &annotated.about, &self.format)
+        answers::print(table, &annotated.about, &self.format)
     }
 }

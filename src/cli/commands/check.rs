@@ -3,8 +3,8 @@
 use std::io::Write;
 use std::path::Path;
 
-use super::analysis::{self, MeasureArg, PairArg};
-use super::query::ESTIMATES;
+use crate::cli::answers::{self, ESTIMATES};
+use crate::cli::flags::analysis::{MeasureArg, PairArg};
 use crate::cli::flags::{FormatArg, SidesArg, percentage};
 use crate::cli::messages::{Failure, counted, say};
 use crate::cli::source::warehouse_file;
@@ -122,5 +122,5 @@ fn print(checked: &Checked, finding: &str, format: &FormatArg) -> Result<(), Fai
             )?;
         }
     }
-    analysis::print(checked.table.clone(), &checked.about, format)
+    answers::print(checked.table.clone(), &checked.about, format)
 }

@@ -2,10 +2,12 @@
 
 use std::path::Path;
 
-use super::analysis::{self, ChargeArg, LimitArg, MeasureArg, PairArg};
+use crate::base::shell::quote;
+use crate::cli::answers;
+use crate::cli::flags::analysis::{ChargeName, LimitArg, MeasureArg, PairArg};
 use crate::cli::flags::{FormatArg, SidesArg};
-use crate::cli::messages::{Failure, say, shell_quoted};
-use crate::cli::source::{self, Needs};
+use crate::cli::messages::{Failure, say};
+use crate::cli::source::{self, FolderNeeds};
 use crate::{Charge, Diff};
 
 #[derive(Debug, clap::Args)]
@@ -23,7 +25,7 @@ pub struct Args {
 
     /// What the cost of a stack is charged to [default: owner, or inclusive with --function]
     #[arg(long, value_enum)]
-    by: Option<ChargeArg>,
+    by: Option<ChargeName>,
 
     #[command(flatten)]
     pairs: PairArg,
@@ -51,14 +53,14 @@ impl Args {
             limit: Some(self.limit.rows() as usize),
         };
         let sides = [self.sides.earlier(), self.sides.later()];
-        let needs = Needs {
+        let needs = FolderNeeds {
             runs: &sides,
             pair_by: diff.pair_by.as_deref(),
             reads_tables: !diff.by.is_to_functions(),
         };
         let compared =
             source::with_session(db, &needs, |session| diff.ask(session, &sides[0], &sides[1]))?;
-        analysis::print(compared.table, &compared.about, &self.format)?;
+        answers::print(compared.table, &compared.about, &self.format)?;
         if lists_paths {
             return Ok(());
         }
@@ -68,7 +70,7 @@ impl Args {
             Some(largest) => say(format_args!(
                 "note: for its call paths, add --by {} --function {}",
                 diff.by,
-                shell_quoted(&largest.name)
+                quote(&largest.name)
             )),
         }
         Ok(())

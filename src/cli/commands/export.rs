@@ -3,13 +3,13 @@
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
-use super::query::note_estimates;
 use super::undrift::UndriftFlags;
+use crate::cli::answers::note_estimates;
 use crate::cli::flags::profile::ProfileFlags;
 use crate::cli::flags::recipe::{RecipeFlags, say_kept};
 use crate::cli::flags::{WeightedRunsArg, parsed};
 use crate::cli::messages::{Failure, counted, say, warn};
-use crate::cli::source::{self, Needs};
+use crate::cli::source::{self, FolderNeeds};
 use crate::{Export, ExportFormat, ExportOptions, Exported, Kind, Measure, Output, Selection};
 
 #[derive(Debug, clap::Args)]
@@ -109,7 +109,7 @@ impl Args {
         let job = ExportJob::new(&options, self.output.unwrap_or(default_output.into()))?;
         // A query may look at any run.
         let read = if options.recipe.is_some() { Selection::default() } else { selection.clone() };
-        let needs = Needs { runs: &[read], ..Needs::default() };
+        let needs = FolderNeeds { runs: &[read], ..FolderNeeds::default() };
         let exported =
             job.run(|output| job.export.run(&source::warehouse(db, &needs)?, &selection, output))?;
         if format == ExportFormat::Indexed && exported.cold_contexts == Some(0) {
@@ -125,7 +125,7 @@ fn export_parquet(db: &Path, selection: &Selection, folder: &Path) -> Result<(),
     if folder == Path::new("-") {
         return Err(Failure::new("Parquet is written as a folder", "name one with -o"));
     }
-    let needs = Needs { runs: std::slice::from_ref(selection), ..Needs::default() };
+    let needs = FolderNeeds { runs: std::slice::from_ref(selection), ..FolderNeeds::default() };
     let copied = source::warehouse(db, &needs)?.copy_to_parquet(selection, folder)?;
     warn(copied.selected.warnings());
     say(format_args!(

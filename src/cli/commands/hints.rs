@@ -5,8 +5,8 @@ use std::path::Path;
 
 use bytesize::ByteSize;
 
-use super::query::say_selected;
 use super::undrift::UndriftFlags;
+use crate::cli::answers::say_selected;
 use crate::cli::columns;
 use crate::cli::flags::recipe::{RecipeFlags, say_kept};
 use crate::cli::flags::thresholds::Thresholds;

@@ -1,6 +1,5 @@
 //! A file per command: its arguments, and what it prints.
 
-pub mod analysis;
 pub mod annotate;
 pub mod check;
 pub mod compact;

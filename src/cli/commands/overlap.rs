@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use super::analysis::{self, LimitArg, MeasureArg};
+use crate::cli::answers;
+use crate::cli::flags::analysis::{LimitArg, MeasureArg};
 use crate::cli::flags::{FormatArg, SidesArg, percentage};
 use crate::cli::messages::{Failure, say};
 use crate::cli::source::warehouse_file;
@@ -41,7 +42,7 @@ impl Args {
             &self.sides.earlier(),
             &self.sides.later(),
         )?;
-        let printed = analysis::print(found.table, &found.about, &self.format);
+        let printed = answers::print(found.table, &found.about, &self.format);
 
         let similarity = found.similarity;
         let Some(least) = self.min.filter(|least| similarity < *least) else {

@@ -3,10 +3,11 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use crate::cli::answers::say_selected;
 use crate::cli::flags::{EngineArg, FormatArg, RunsArg, key_and_value};
-use crate::cli::messages::{Failure, say, warn};
+use crate::cli::messages::{Failure, say};
 use crate::cli::text_file;
-use crate::{Arguments, Query, Selected, Session, Table, Value};
+use crate::{Arguments, Query, Session, Table, Value};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -102,30 +103,4 @@ fn print(
         say(format_args!("note: {meaning}"));
     }
     Ok(())
-}
-
-/// Says how many runs and builds each selection took.
-pub fn say_selected(selections: &[Selected]) {
-    say_runs(selections);
-    note_estimates(selections);
-}
-
-pub fn say_runs(selections: &[Selected]) {
-    for selected in selections {
-        warn(selected.warnings());
-    }
-    if !selections.is_empty() {
-        say(selections.iter().map(Selected::to_string).collect::<Vec<_>>().join(" against "));
-    }
-}
-
-pub const ESTIMATES: &str = "the figures are estimates, scaled up from sampled allocations";
-
-pub fn note_estimates(selections: &[Selected]) {
-    if selections.iter().any(Selected::has_estimates) {
-        say(format_args!("note: {ESTIMATES}"));
-    }
-    if selections.iter().any(Selected::has_coarse_runs) {
-        say("note: the samples are coarse: they come without branch records");
-    }
 }

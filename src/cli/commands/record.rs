@@ -4,9 +4,9 @@ use std::ffi::OsString;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
-use super::analysis::say_notes;
 use super::ingest::{IngestSummary, LeakFlags};
 use crate::base::shell::quote;
+use crate::cli::answers::say_notes;
 use crate::cli::flags::parsed;
 use crate::cli::messages::{Failure, announce_wait, say, say_notices};
 use crate::cli::signals::{self, forward};

@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::analysis::{MeasureArg, RunsOrSidesArg, say_about};
+use crate::cli::answers::say_about;
+use crate::cli::flags::analysis::{MeasureArg, RunsOrSidesArg};
 use crate::cli::messages::{Failure, say};
 use crate::cli::source::warehouse_file;
 use crate::{Output, Report, Warehouse};

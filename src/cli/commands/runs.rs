@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use super::query;
+use crate::cli::answers;
 use crate::cli::columns;
 use crate::cli::flags::{FormatArg, RunsArg};
 use crate::cli::messages::Failure;
-use crate::cli::source::{self, Needs};
+use crate::cli::source::{self, FolderNeeds};
 use crate::{Arguments, Query, Session, Table, Value};
 
 /// Columns that are not worth their width unless a run fills them.
@@ -24,7 +24,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
         let mut table = Table::default();
-        let warehouse = source::warehouse(db, &Needs::default())?;
+        let warehouse = source::warehouse(db, &FolderNeeds::default())?;
         let answered = Session::new(&warehouse)?.query(
             &Query::named("runs")?,
             Arguments::default().select("runs", self.runs.selection()),
@@ -38,7 +38,7 @@ impl Args {
             }
         }
         table.send(&mut self.format.writer())?;
-        query::say_selected(&answered.selections);
+        answers::say_selected(&answered.selections);
         Ok(())
     }
 }

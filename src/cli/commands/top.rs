@@ -2,10 +2,12 @@
 
 use std::path::Path;
 
-use super::analysis::{self, LimitArg, MeasureArg};
+use crate::base::shell::quote;
+use crate::cli::answers;
+use crate::cli::flags::analysis::{LimitArg, MeasureArg};
 use crate::cli::flags::{FormatArg, RunsArg};
-use crate::cli::messages::{Failure, say, shell_quoted};
-use crate::cli::source::{self, Needs};
+use crate::cli::messages::{Failure, say};
+use crate::cli::source::{self, FolderNeeds};
 use crate::{Charge, Top};
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
@@ -71,9 +73,9 @@ impl Args {
         }
         let runs = [self.runs.selection()];
         let reads_tables = !top.by.is_to_functions();
-        let needs = Needs { runs: &runs, reads_tables, ..Needs::default() };
+        let needs = FolderNeeds { runs: &runs, reads_tables, ..FolderNeeds::default() };
         let ranking = source::with_session(db, &needs, |session| top.ask(session, &runs[0]))?;
-        analysis::print(ranking.table, &ranking.about, &self.format)?;
+        answers::print(ranking.table, &ranking.about, &self.format)?;
         note_pass_throughs(&ranking.pass_throughs, db);
         Ok(())
     }
@@ -81,9 +83,9 @@ impl Args {
 
 fn note_pass_throughs(functions: &[String], db: &Path) {
     let Some(owner) = functions.first() else { return };
-    let mut words = Vec::from_iter(functions.iter().map(|function| shell_quoted(function)));
+    let mut words = Vec::from_iter(functions.iter().map(|function| quote(function)));
     if db != Path::new("memprof.db") {
-        words.push(format!("--db {}", shell_quoted(&db.to_string_lossy())));
+        words.push(format!("--db {}", quote(&db.to_string_lossy())));
     }
     say(format_args!(
         "note: if {owner} only passes allocations on, charge its callers with: memprof-db wrappers add {}",

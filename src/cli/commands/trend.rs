@@ -3,10 +3,11 @@
 use std::io::Write;
 use std::path::Path;
 
-use super::analysis::{self, ChargeArg, MeasureArg};
+use crate::cli::answers;
+use crate::cli::flags::analysis::{ChargeName, MeasureArg};
 use crate::cli::flags::{FormatArg, RunsArg};
 use crate::cli::messages::{Failure, say};
-use crate::cli::source::{self, Needs};
+use crate::cli::source::{self, FolderNeeds};
 use crate::render::text::printable;
 use crate::{Point, Trend};
 
@@ -21,8 +22,8 @@ pub struct Args {
     by_label: Option<String>,
 
     /// Which stacks count as the function's
-    #[arg(long, value_enum, default_value_t = ChargeArg::Inclusive)]
-    by: ChargeArg,
+    #[arg(long, value_enum, default_value_t = ChargeName::Inclusive)]
+    by: ChargeName,
 
     #[command(flatten)]
     measure: MeasureArg,
@@ -44,8 +45,10 @@ impl Args {
         };
         let runs = [self.runs.selection()];
         // The whole program's amounts are among the totals.
-        let needs =
-            Needs { runs: if trend.function.is_some() { &runs } else { &[] }, ..Needs::default() };
+        let needs = FolderNeeds {
+            runs: if trend.function.is_some() { &runs } else { &[] },
+            ..FolderNeeds::default()
+        };
         let series = source::with_session(db, &needs, |session| trend.ask(session, &runs[0]))?;
 
         if let Some(key) = trend.label.as_ref().filter(|_| series.unlabelled_runs > 0) {
@@ -63,7 +66,7 @@ impl Args {
             summaries.iter().for_each(say);
         }
         let table = series.shown_table(self.format.is_for_people());
-        analysis::print(table, &series.about, &self.format)?;
+        answers::print(table, &series.about, &self.format)?;
         let starts = series.points.iter().filter(|point| point.new_level.is_some());
         let starts = Vec::from_iter(starts.map(|point| format!("run {}", point.run_id)));
         if !starts.is_empty() {

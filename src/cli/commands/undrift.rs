@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::analysis::LimitArg;
-use super::query::say_selected;
+use crate::cli::answers::say_selected;
 use crate::cli::columns;
+use crate::cli::flags::analysis::LimitArg;
 use crate::cli::flags::recipe::{RecipeFlags, say_kept};
 use crate::cli::flags::{FormatArg, WeightedRunsArg, percentage};
 use crate::cli::messages::{Failure, say};

@@ -1,5 +1,6 @@
 //! Arguments that several commands share.
 
+pub mod analysis;
 mod preinline;
 pub mod profile;
 pub mod recipe;

@@ -1,13 +1,10 @@
-//! The flags and the printing that `top`, `diff`, `trend` and `check` share.
+//! The flags that `top`, `diff` and the other commands of analysis share.
 
-use super::query::{note_estimates, say_runs};
-use crate::cli::columns;
-use crate::cli::flags::{FormatArg, RunsArg, parsed, selection_of};
-use crate::cli::messages::{Failure, say};
-use crate::{Answered, Charge, Measure, Selected, Selection, Selector, Table};
+use super::{RunsArg, parsed, selection_of};
+use crate::{Charge, Measure, Selection, Selector};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum ChargeArg {
+pub enum ChargeName {
     /// The first function from the leaf that is no wrapper or standard-library code
     Owner,
     /// The leaf function
@@ -20,14 +17,14 @@ pub enum ChargeArg {
     Module,
 }
 
-impl From<ChargeArg> for Charge {
-    fn from(argument: ChargeArg) -> Self {
-        match argument {
-            ChargeArg::Owner => Self::Owner,
-            ChargeArg::Function => Self::Function,
-            ChargeArg::Inclusive => Self::Inclusive,
-            ChargeArg::File => Self::File,
-            ChargeArg::Module => Self::Module,
+impl From<ChargeName> for Charge {
+    fn from(name: ChargeName) -> Self {
+        match name {
+            ChargeName::Owner => Self::Owner,
+            ChargeName::Function => Self::Function,
+            ChargeName::Inclusive => Self::Inclusive,
+            ChargeName::File => Self::File,
+            ChargeName::Module => Self::Module,
         }
     }
 }
@@ -86,36 +83,5 @@ pub struct LimitArg {
 impl LimitArg {
     pub fn rows(&self) -> u32 {
         if self.limit == 0 { u32::MAX } else { self.limit }
-    }
-}
-
-/// Prints the table of an answer, and says which runs it is about.
-pub fn print(mut table: Table, about: &Answered, format: &FormatArg) -> Result<(), Failure> {
-    if format.is_for_people() {
-        columns::remove_blank(&mut table);
-    }
-    table.send(&mut format.readable_writer().with_units())?;
-    say_about(about);
-    Ok(())
-}
-
-pub fn say_about(about: &Answered) {
-    say_runs(&about.selections);
-    say_notes(about);
-}
-
-/// Says how to read the amounts.
-pub fn say_notes(about: &Answered) {
-    note_estimates(&about.selections);
-    if about.selections.iter().any(Selected::has_several_processes) {
-        let peaks = if about.measure == Some(Measure::Peak) {
-            ", though their peaks may have come at different moments"
-        } else {
-            ""
-        };
-        say(format_args!("note: the processes of a recording are added up{peaks}"));
-    }
-    if let Some(caveat) = about.measure.and_then(Measure::caveat) {
-        say(format_args!("note: {caveat}"));
     }
 }

@@ -1,0 +1,64 @@
+//! Prints an answer, and below it which runs it is about and how to read its amounts.
+
+use super::columns;
+use super::flags::FormatArg;
+use super::messages::{Failure, say, warn};
+use crate::{Answered, Measure, Selected, Table};
+
+pub const ESTIMATES: &str = "the figures are estimates, scaled up from sampled allocations";
+
+/// Prints the table of an answer, and says which runs it is about.
+pub fn print(mut table: Table, about: &Answered, format: &FormatArg) -> Result<(), Failure> {
+    if format.is_for_people() {
+        columns::remove_blank(&mut table);
+    }
+    table.send(&mut format.readable_writer().with_units())?;
+    say_about(about);
+    Ok(())
+}
+
+pub fn say_about(about: &Answered) {
+    say_runs(&about.selections);
+    say_notes(about);
+}
+
+/// Says how to read the amounts.
+pub fn say_notes(about: &Answered) {
+    note_estimates(&about.selections);
+    if about.selections.iter().any(Selected::has_several_processes) {
+        let peaks = if about.measure == Some(Measure::Peak) {
+            ", though their peaks may have come at different moments"
+        } else {
+            ""
+        };
+        say(format_args!("note: the processes of a recording are added up{peaks}"));
+    }
+    if let Some(caveat) = about.measure.and_then(Measure::caveat) {
+        say(format_args!("note: {caveat}"));
+    }
+}
+
+/// Like [`say_about`], for an answer that is not in one measure.
+pub fn say_selected(selections: &[Selected]) {
+    say_runs(selections);
+    note_estimates(selections);
+}
+
+/// Says how many runs and builds each selection took.
+fn say_runs(selections: &[Selected]) {
+    for selected in selections {
+        warn(selected.warnings());
+    }
+    if !selections.is_empty() {
+        say(selections.iter().map(Selected::to_string).collect::<Vec<_>>().join(" against "));
+    }
+}
+
+pub fn note_estimates(selections: &[Selected]) {
+    if selections.iter().any(Selected::has_estimates) {
+        say(format_args!("note: {ESTIMATES}"));
+    }
+    if selections.iter().any(Selected::has_coarse_runs) {
+        say("note: the samples are coarse: they come without branch records");
+    }
+}
