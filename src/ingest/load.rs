@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::content::Content;
 use super::input::InputFile;
-use super::profile::{CopiedRun, Data, PendingCalls, Profile};
+use super::profile::{CopiedRun, LoadedProfile, PendingCalls, RunData};
 use super::raw::forks::EarlierDumps;
 use super::{IngestOptions, raw, snapshot, trace};
 use crate::error::{Error, Result};
@@ -24,7 +24,7 @@ use crate::warehouse::runs::Identities;
 pub enum LoadedInput {
     New {
         digest: String,
-        profile: Box<Profile>,
+        profile: Box<LoadedProfile>,
     },
     Known {
         run_id: i64,
@@ -78,20 +78,23 @@ impl InputLoader {
 }
 
 /// Gives the run's GUIDs the names that the user's binaries have for them.
-fn name_heap_functions(mut run: HeapRun, symbolizer: &mut Symbolizer) -> Result<Profile> {
+fn name_heap_functions(mut run: HeapRun, symbolizer: &mut Symbolizer) -> Result<LoadedProfile> {
     for (guid, symbol) in symbolizer.names(run.functions())? {
         run.facts.functions.entry(guid).or_insert_with(|| FunctionInfo::named(symbol));
     }
-    Ok(Profile::new(Data::heap(run)))
+    Ok(LoadedProfile::new(RunData::heap(run)))
 }
 
 /// Finds the names that the user's binaries have for the profile's bare MD5s.
-fn name_sampled_functions(samples: SampleProfile, symbolizer: &mut Symbolizer) -> Result<Profile> {
+fn name_sampled_functions(
+    samples: SampleProfile,
+    symbolizer: &mut Symbolizer,
+) -> Result<LoadedProfile> {
     let mut hashed = samples.functions();
     hashed.retain(|function| samples.names.get(*function).is_none());
     let names = symbolizer.names(hashed.into_iter())?.into_iter();
     let functions = names.map(|(guid, symbol)| (guid, FunctionInfo::named(symbol))).collect();
-    Ok(Profile::new(Data::sample(SampleRun { functions, ..samples.into() })))
+    Ok(LoadedProfile::new(RunData::sample(SampleRun { functions, ..samples.into() })))
 }
 
 /// An input after the steps that need no binary.
@@ -192,10 +195,11 @@ fn read_parquet(folder: &FolderRun, known: &Identities) -> Result<ReadInput> {
         return Ok(run);
     }
     let data = match run.kind {
-        Kind::Heap => Data::Heap(Box::new(parquet::heap_read::read(folder)?)),
-        Kind::Sample => Data::sample(parquet::sample_read::read(folder)?),
+        Kind::Heap => RunData::Heap(Box::new(parquet::heap_read::read(folder)?)),
+        Kind::Sample => RunData::sample(parquet::sample_read::read(folder)?),
     };
     let digest = run.digest.clone();
-    let profile = Profile { copied_from: Some(CopiedRun { run, repeat }), ..Profile::new(data) };
+    let profile =
+        LoadedProfile { copied_from: Some(CopiedRun { run, repeat }), ..LoadedProfile::new(data) };
     Ok(ReadInput::Complete(LoadedInput::New { digest, profile: Box::new(profile) }))
 }

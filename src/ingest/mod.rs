@@ -44,7 +44,7 @@ use crate::warehouse::runs::{self, Added, Repeat};
 use crate::warehouse::{Warehouse, derived};
 use input::InputFile;
 use load::{InputLoader, LoadedInput};
-use profile::{Data, Profile};
+use profile::{LoadedProfile, RunData};
 use store::{NewRun, RunWriter};
 use threads::{Reports, in_two_threads, load_to_keep, load_to_store, with_reports};
 
@@ -181,8 +181,8 @@ impl Ingest {
                 let outcome = Outcome::of(loaded, |digest, profile| {
                     let NewRun { run, data, stored, .. } = writer.describe(&name, digest, profile);
                     let added = match data {
-                        Data::Heap(data) => keep_heap(run, *data),
-                        Data::Sample(data) => store_temporarily(samples, &run, &data)?,
+                        RunData::Heap(data) => keep_heap(run, *data),
+                        RunData::Sample(data) => store_temporarily(samples, &run, &data)?,
                     };
                     Ok(stored.completed(added))
                 })?;
@@ -258,7 +258,7 @@ impl Outcome {
     /// The outcome of an input. `store` is called for a new one, with its digest and its profile.
     fn of(
         loaded: Result<LoadedInput>,
-        store: impl FnOnce(String, Profile) -> Result<Self>,
+        store: impl FnOnce(String, LoadedProfile) -> Result<Self>,
     ) -> Result<Self> {
         match loaded {
             Ok(LoadedInput::New { digest, profile }) => store(digest, *profile),

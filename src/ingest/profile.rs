@@ -16,8 +16,8 @@ use crate::warehouse::heap::prepared::PreparedRun;
 
 /// A run that is ready to be stored.
 #[derive(Debug)]
-pub struct Profile {
-    pub data: Data,
+pub struct LoadedProfile {
+    pub data: RunData,
     pub format: String,
     /// The file name of its main binary.
     pub program: Option<String>,
@@ -35,7 +35,7 @@ pub struct Profile {
 }
 
 #[derive(Debug)]
-pub enum Data {
+pub enum RunData {
     Heap(Box<PreparedRun>),
     Sample(Box<SampleRun>),
 }
@@ -48,7 +48,7 @@ pub struct CopiedRun {
     pub repeat: i64,
 }
 
-impl Data {
+impl RunData {
     pub fn heap(run: HeapRun) -> Self {
         Self::Heap(Box::new(PreparedRun::new(run)))
     }
@@ -65,9 +65,9 @@ impl Data {
     }
 }
 
-impl Profile {
+impl LoadedProfile {
     /// A profile of which nothing but its data is known.
-    pub fn new(data: Data) -> Self {
+    pub fn new(data: RunData) -> Self {
         Self {
             data,
             format: String::new(),
@@ -84,7 +84,7 @@ impl Profile {
     }
 
     pub fn pending_calls(&self) -> Option<PendingCalls> {
-        let Data::Heap(prepared) = &self.data else { return None };
+        let RunData::Heap(prepared) = &self.data else { return None };
         // Calls are listed for undrift, which is of use only to the compiler.
         let is_exportable = self.recording.may_suit_compiler();
         Some(PendingCalls {

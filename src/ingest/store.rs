@@ -6,7 +6,7 @@ use std::hash::{BuildHasher, RandomState};
 use rusqlite::Connection;
 
 use super::input::InputName;
-use super::profile::{Data, Profile};
+use super::profile::{LoadedProfile, RunData};
 use super::{IngestOptions, Outcome, RecordedFile, StoredRun};
 use crate::error::Result;
 use crate::model::label::Label;
@@ -30,7 +30,7 @@ pub struct RunWriter {
 
 pub struct NewRun {
     pub run: Run,
-    pub data: Data,
+    pub data: RunData,
     /// The outcome to report. Its run id and its counts of contexts are filled in after storing.
     pub stored: StoredRun,
     repeat: Repeat,
@@ -49,7 +49,7 @@ impl RunWriter {
         })
     }
 
-    pub fn describe(&self, name: &InputName, digest: String, profile: Profile) -> NewRun {
+    pub fn describe(&self, name: &InputName, digest: String, profile: LoadedProfile) -> NewRun {
         let kind = profile.data.kind();
         let repeat = match &profile.copied_from {
             _ if self.again => Repeat::Another,
@@ -103,7 +103,7 @@ impl RunWriter {
         db: &Connection,
         name: &InputName,
         digest: String,
-        profile: Profile,
+        profile: LoadedProfile,
     ) -> Result<Outcome> {
         let NewRun { run, data, stored, repeat } = self.describe(name, digest, profile);
         // This batch, or another process, may have stored the same content meanwhile.
@@ -114,8 +114,8 @@ impl RunWriter {
         }
         let run_id = run.insert(db, repeat)?;
         let added = match data {
-            Data::Heap(run) => self.batch.store_heap(db, run_id, *run)?,
-            Data::Sample(run) => self.batch.store_samples(db, run_id, &run)?,
+            RunData::Heap(run) => self.batch.store_heap(db, run_id, *run)?,
+            RunData::Sample(run) => self.batch.store_samples(db, run_id, &run)?,
         };
         if let Some(ProcessDump { process, series: Some(series), .. }) = &run.recording.dump {
             dumps::settle(db, run_id, process, *series)?;

@@ -23,7 +23,7 @@ use crate::warehouse::collect_rows;
 pub type Labels = BTreeMap<String, BTreeMap<String, String>>;
 
 #[derive(Debug)]
-pub struct Batch {
+pub struct FolderBatch {
     pub path: PathBuf,
     /// The path below the folder: `batches/batch=…`, or for one run `runs/run=…`.
     pub name: String,
@@ -49,7 +49,7 @@ struct RunRange {
     rows: Range<usize>,
 }
 
-impl Batch {
+impl FolderBatch {
     pub fn new(folder: &Path, name: String) -> Self {
         Self {
             path: folder.join(&name),
@@ -269,7 +269,7 @@ impl Batch {
 pub struct FolderRun {
     /// The first 32 digits of its digest, a dash, and its repeat number.
     pub name: String,
-    pub(super) batch: Arc<Batch>,
+    pub(super) batch: Arc<FolderBatch>,
     /// A shared lock on the folder, which keeps the batch from being deleted.
     pub(super) _read_lock: Arc<std::fs::File>,
 }

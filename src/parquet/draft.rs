@@ -8,7 +8,7 @@ use std::path::Path;
 use parquet::errors::ParquetError;
 use tempfile::TempDir;
 
-use super::batch::{Batch, Labels};
+use super::batch::{FolderBatch, Labels};
 use super::listing::REPLACES;
 use super::tables::{self, TABLES};
 use super::{checksum, unwritable};
@@ -142,7 +142,7 @@ pub fn encode<'a>(
 }
 
 /// Replaces the labels of a batch atomically.
-pub fn write_labels(batch: &Batch, labels: &Labels) -> Result<()> {
+pub fn write_labels(batch: &FolderBatch, labels: &Labels) -> Result<()> {
     let columns = tables::named("labels").columns_of_file(batch.single_run().is_none());
     let tables = labels.iter().map(|(run, labels)| (Some(run.as_str()), label_table(labels)));
     Output::File(&batch.file("labels")).write(|out| out.write_all(&encode(&columns, tables)?))

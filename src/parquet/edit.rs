@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use super::batch::Batch;
+use super::batch::FolderBatch;
 use super::draft::{self, BatchEncoder, RunRows};
 use super::listing::{self, FolderListing, WriteLock};
 use super::tables::TABLES;
@@ -138,7 +138,7 @@ impl ParquetFolder {
         let lock = self.write_lock()?;
         let listing = FolderListing::complete(&self.path)?;
         let batches_before = listing.batches.len() as u64;
-        let is_small = |batch: &&std::sync::Arc<Batch>| {
+        let is_small = |batch: &&std::sync::Arc<FolderBatch>| {
             batch.single_run().is_some() || bytes_below(&batch.path) < SMALL_BATCH_BYTES
         };
         let small = Vec::from_iter(listing.batches.iter().filter(is_small).map(|batch| &**batch));
@@ -235,11 +235,11 @@ pub fn remove_runs(
 fn rewrite(
     folder: &Path,
     listing: &FolderListing,
-    batches: &[&Batch],
+    batches: &[&FolderBatch],
     dropped: &BTreeSet<String>,
 ) -> Result<()> {
     let holders = BTreeMap::from_iter(listing.runs.iter().map(|run| (&run.name, &run.batch.name)));
-    let kept_of = |batch: &Batch| {
+    let kept_of = |batch: &FolderBatch| {
         let names = listing.contents[&batch.name].iter();
         Vec::from_iter(
             names.filter(|name| !dropped.contains(*name) && *holders[name] == batch.name),
@@ -273,7 +273,7 @@ fn rewrite(
     Ok(())
 }
 
-fn read_run(batch: &Batch, name: &str) -> Result<RunRows> {
+fn read_run(batch: &FolderBatch, name: &str) -> Result<RunRows> {
     let read = |table| match table {
         "labels" => {
             Ok(draft::label_table(batch.labels()?.get(name).unwrap_or(&LabelsOfRun::new())))

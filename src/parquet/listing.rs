@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::batch::Batch;
+use super::batch::FolderBatch;
 use super::{FolderLayout, FolderRun, unwritable};
 use crate::base::durable;
 use crate::base::guard::Guard;
@@ -22,11 +22,11 @@ pub const REPLACES: &str = "replaces.txt";
 /// A folder as it was at one moment.
 pub struct FolderListing {
     /// In the order of their names, and without the replaced ones.
-    pub batches: Vec<Arc<Batch>>,
+    pub batches: Vec<Arc<FolderBatch>>,
     /// In the order of their numbers. A run that is in several batches is read from the first.
     pub runs: Vec<FolderRun>,
     /// Each batch whose table `run` cannot be read, and why.
-    pub unreadable: Vec<(Arc<Batch>, Error)>,
+    pub unreadable: Vec<(Arc<FolderBatch>, Error)>,
     /// The names of the runs in each readable batch, by the batch's name.
     pub contents: BTreeMap<String, Vec<String>>,
     _read_lock: Arc<File>,
@@ -41,7 +41,7 @@ struct RunOrder {
     name: String,
 }
 
-fn run_orders(batch: &Batch) -> Result<Vec<RunOrder>> {
+fn run_orders(batch: &FolderBatch) -> Result<Vec<RunOrder>> {
     let table = batch.read_whole("run")?;
     let [sequence, time] = ["sequence", "time"].map(|name| table.column(name));
     if batch.single_run().is_some() && table.rows() != 1 {
@@ -65,7 +65,7 @@ impl FolderListing {
         let replaced = replaced(folder, &names).map_err(unreadable_folder)?;
         names.retain(|name| !replaced.contains(name));
         let batches =
-            Vec::from_iter(names.into_iter().map(|name| Arc::new(Batch::new(folder, name))));
+            Vec::from_iter(names.into_iter().map(|name| Arc::new(FolderBatch::new(folder, name))));
 
         let mut unreadable = Vec::new();
         let mut contents = BTreeMap::new();

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
-use super::profile::{Data, Profile};
+use super::profile::{LoadedProfile, RunData};
 use crate::error::Result;
 use crate::format::addresses::{AddressStacks, Dump};
 use crate::model::code::segment::Segment;
@@ -29,7 +29,7 @@ pub fn symbolize(
     dumps: Vec<Box<dyn Dump>>,
     symbolizer: &mut Symbolizer,
     earlier_dumps: &mut EarlierDumps,
-) -> Result<Profile> {
+) -> Result<LoadedProfile> {
     let mut builder = HeapRunBuilder::default();
     let profiler = dumps.first().map(|dump| dump.profiler()).unwrap_or_default();
     let mut diagnosis = Diagnosis::new(profiler);
@@ -44,12 +44,12 @@ pub fn symbolize(
     drop(dumps);
     let run = builder.finish();
     let main = run.facts.modules.first();
-    Ok(Profile {
+    Ok(LoadedProfile {
         program: main.and_then(|module| module.name.clone()),
         build_id: main.map(|module| module.build_id.to_string()),
         unresolved: diagnosis.unresolved,
         warnings: diagnosis.into_warnings(),
-        ..Profile::new(Data::heap(run))
+        ..LoadedProfile::new(RunData::heap(run))
     })
 }
 

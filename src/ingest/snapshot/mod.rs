@@ -11,7 +11,7 @@ use std::path::Path;
 use rustc_hash::FxHashMap;
 
 use super::IngestOptions;
-use super::profile::{Data, Profile};
+use super::profile::{LoadedProfile, RunData};
 use super::raw::diagnosis::Diagnosis;
 use super::raw::process::CallsiteResolver;
 use crate::base::ragged::Ragged;
@@ -33,7 +33,7 @@ pub fn symbolize(
     path: &Path,
     symbolizer: &mut Symbolizer,
     options: &IngestOptions,
-) -> Result<Profile> {
+) -> Result<LoadedProfile> {
     let mut stacks = std::mem::take(&mut snapshot.stacks);
     let mut allocations = std::mem::take(&mut snapshot.allocations);
     let mut builder = HeapRunBuilder::default();
@@ -107,7 +107,7 @@ pub fn symbolize(
     recording.process.command = snapshot.command.clone();
     recording.process.pid = snapshot.pid;
     dumps::identify(&mut recording, &snapshot, path, main, options.time);
-    Ok(Profile {
+    Ok(LoadedProfile {
         program: found_name.or(mapped_name.clone()),
         // Copies of a binary share a build id, so `found_name` may be that of another copy.
         started_as: mapped_name.filter(|_| snapshot.command.is_none()),
@@ -115,7 +115,7 @@ pub fn symbolize(
         recording,
         unresolved: diagnosis.unresolved,
         warnings,
-        ..Profile::new(Data::heap(builder.finish()))
+        ..LoadedProfile::new(RunData::heap(builder.finish()))
     })
 }
 

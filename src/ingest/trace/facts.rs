@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::events;
-use crate::ingest::profile::Profile;
+use crate::ingest::profile::LoadedProfile;
 use crate::model::profilers::PERF;
 use crate::model::runs::recording::RATE_LABEL;
 use crate::model::sample::event::EventIdentity;
@@ -13,7 +13,7 @@ use crate::model::time::Time;
 /// The kernel cuts the name of a process to this many bytes.
 const MAX_NAME_BYTES: usize = 15;
 
-pub fn describe(trace: &Trace, ignores_stacks: bool, profile: &mut Profile) {
+pub fn describe(trace: &Trace, ignores_stacks: bool, profile: &mut LoadedProfile) {
     let event = events::only(trace);
     let recording = &mut profile.recording;
     recording.profiler = Some(PERF.to_owned());
@@ -37,7 +37,7 @@ pub fn describe(trace: &Trace, ignores_stacks: bool, profile: &mut Profile) {
 
 /// Finds the program's process id, command and name. If several processes ran the program and
 /// differ in one of these, it stays unknown.
-fn describe_program(trace: &Trace, profile: &mut Profile) {
+fn describe_program(trace: &Trace, profile: &mut LoadedProfile) {
     let Some(executable) = profile.program.as_deref() else { return };
     let is_program = |file: &MappedFile| match &file.build_id {
         Some(id) => profile.build_id == Some(id.to_string()),

@@ -6,7 +6,7 @@ mod events;
 mod facts;
 mod files;
 
-use super::profile::Profile;
+use super::profile::LoadedProfile;
 use crate::error::Result;
 use crate::model::sample::trace::Trace;
 use crate::pgo::unwind::TraceOptions;
@@ -16,7 +16,7 @@ pub fn symbolize(
     mut trace: Trace,
     symbolizer: &mut Symbolizer,
     options: &TraceOptions,
-) -> Result<Profile> {
+) -> Result<LoadedProfile> {
     let other_events = events::keep_one(&mut trace, options.event.as_deref())?;
     let mut profile = if trace.has_branches() {
         branches::unwind(&trace, symbolizer, options)?

@@ -34,7 +34,7 @@ pub struct Attributor {
 #[derive(Debug)]
 pub struct RunCosts {
     functions: Vec<FunctionCells>,
-    total: Cells,
+    total: CostCells,
     contexts: usize,
     /// Whether some stacks have a measure that others lack.
     is_uneven: bool,
@@ -44,11 +44,11 @@ pub struct RunCosts {
 struct FunctionCells {
     key: i64,
     /// In the order of [`ROLES`].
-    by_role: [Cells; 3],
+    by_role: [CostCells; 3],
 }
 
 /// A stored value for each of [`HEAP_FIELDS`]; `None` where it was not measured.
-type Cells = [Option<i64>; HEAP_MEASURE_COUNT];
+type CostCells = [Option<i64>; HEAP_MEASURE_COUNT];
 
 /// A function's place in the map is its number in an [`Attribution`].
 type Functions = IndexMap<Guid, NamedFunction, FxBuildHasher>;
@@ -183,7 +183,7 @@ impl Attributor {
             (stack, std::array::from_fn(|slot| mib.or_zero(HEAP_FIELDS[slot])))
         });
         let (costs, total) = self.attribution.sum(&self.alias, sites);
-        let cells = |amounts: [u64; N]| -> Cells {
+        let cells = |amounts: [u64; N]| -> CostCells {
             std::array::from_fn(|slot| {
                 in_any.contains(HEAP_FIELDS[slot]).then(|| amounts[slot] as i64)
             })

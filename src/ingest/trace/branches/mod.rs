@@ -4,7 +4,7 @@ mod binary;
 
 use super::files;
 use crate::error::{Error, ErrorKind, Result, Warning};
-use crate::ingest::profile::{Data, Profile};
+use crate::ingest::profile::{LoadedProfile, RunData};
 use crate::model::code::program::{Flow, Program};
 use crate::model::debug_info::RunModule;
 use crate::model::sample::run::{Hosts, SampleRun};
@@ -26,7 +26,7 @@ pub fn unwind(
     trace: &Trace,
     symbolizer: &mut Symbolizer,
     options: &TraceOptions,
-) -> Result<Profile> {
+) -> Result<LoadedProfile> {
     let weights = binary::weights(trace);
     let mut ids = symbolizer.named_binaries()?;
     if ids.is_empty() {
@@ -103,7 +103,7 @@ fn check_unfiltered(
     Err(Error::refused(ErrorKind::Profile, problem, RECORD_ALL_BRANCHES))
 }
 
-fn profile_of(trace: &Trace, binary: &Binary<'_>, options: &TraceOptions) -> Result<Profile> {
+fn profile_of(trace: &Trace, binary: &Binary<'_>, options: &TraceOptions) -> Result<LoadedProfile> {
     let (mut program, debug_info) = binary.read(!options.ignore_probes)?;
     let mut warnings = Vec::new();
     let found = BinaryMatch::find(trace, binary, &program, &mut warnings)?;
@@ -159,12 +159,17 @@ fn profile_of(trace: &Trace, binary: &Binary<'_>, options: &TraceOptions) -> Res
             "build with -fpseudo-probe-for-profiling, and record with -g",
         ));
     }
-    Ok(Profile {
+    Ok(LoadedProfile {
         program: binary.name(),
         build_id: Some(binary.id().to_string()),
         trace: Some(report),
         warnings,
-        ..Profile::new(Data::sample(SampleRun { hosts, modules, first_lines, ..profile.into() }))
+        ..LoadedProfile::new(RunData::sample(SampleRun {
+            hosts,
+            modules,
+            first_lines,
+            ..profile.into()
+        }))
     })
 }
 

@@ -6,7 +6,7 @@ mod places;
 mod stacks;
 
 use crate::error::{Result, Warning};
-use crate::ingest::profile::{Data, Profile};
+use crate::ingest::profile::{LoadedProfile, RunData};
 use crate::model::ids::BuildId;
 use crate::model::sample::SampleProfile;
 use crate::model::sample::merge::Merger;
@@ -21,7 +21,7 @@ pub fn symbolize(
     trace: &Trace,
     symbolizer: &mut Symbolizer,
     options: &TraceOptions,
-) -> Result<Profile> {
+) -> Result<LoadedProfile> {
     let mut warnings = Vec::new();
     let modules = SampledModules::find(trace, symbolizer, options.kernel, &mut warnings)?;
     let (stacks, unresolved) = stacks::symbolize(trace, &modules, symbolizer, options)?;
@@ -36,13 +36,17 @@ pub fn symbolize(
     let mut tally = trace.tally.clone();
     trace.samples().for_each(|sample| tally.add(SampleNote::Used, sample.count));
     let program = modules.program();
-    Ok(Profile {
+    Ok(LoadedProfile {
         program: program.map(|module| module.name.clone()),
         build_id: program.and_then(|module| module.build_id.as_ref()).map(ToString::to_string),
         trace: Some(TraceReport { is_coarse: true, ..tally.report() }),
         unresolved,
         warnings,
-        ..Profile::new(Data::sample(SampleRun { modules: modules.of_run(), estimate, ..stacks }))
+        ..LoadedProfile::new(RunData::sample(SampleRun {
+            modules: modules.of_run(),
+            estimate,
+            ..stacks
+        }))
     })
 }
 
