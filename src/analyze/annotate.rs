@@ -14,9 +14,9 @@ use crate::model::costs::add;
 use crate::model::measure::Measure;
 use crate::model::paths::normalized;
 use crate::model::runs::selection::Selection;
-use crate::model::stacks::{NEW, OLD, SideSums, StackFrame, StackTable, clamped, divisors};
+use crate::model::stacks::{Divisors, SideSums, StackFrame, StackTable};
+use crate::query::question::Question;
 use crate::query::rows::Table;
-use crate::query::snapshot::Snapshot;
 use crate::query::{Answered, Session};
 use crate::render::answers::SourceListing;
 use crate::sum::stacks::{
@@ -100,27 +100,27 @@ impl Annotate {
     pub fn run(&self, warehouse: &Warehouse, subject: &str) -> Result<Annotated> {
         let sources = Sources::anywhere(&self.source_folders)?;
         let session = Session::new(warehouse)?;
-        with_baseline(&session, self.measure, self.baseline.as_ref(), &self.runs, |mut snapshot| {
-            let listing = self.listing(&mut snapshot, subject, &sources)?;
-            Ok(Annotated { about: snapshot.about, table: listing.table(), listing })
+        with_baseline(&session, self.measure, self.baseline.as_ref(), &self.runs, |mut question| {
+            let listing = self.listing(&mut question, subject, &sources)?;
+            Ok(Annotated { about: question.about, table: listing.table(), listing })
         })
     }
 
     fn listing(
         &self,
-        snapshot: &mut Snapshot<'_>,
+        question: &mut Question<'_>,
         typed: &str,
         sources: &Sources,
     ) -> Result<SourceListing> {
-        let stacks = stacks::of_question(snapshot, &Progress::default())?;
-        let places = snapshot.read(|db| SourcePlaces::of_all(db, &stacks))?;
-        let subject = Subject::find(snapshot, &stacks, &places, typed)?;
+        let stacks = stacks::of_question(question, &Progress::default())?;
+        let places = question.read(|db| SourcePlaces::of_all(db, &stacks))?;
+        let subject = Subject::find(question, &stacks, &places, typed)?;
         let frames = subject.frames(&stacks, &places);
         let functions = BTreeSet::from_iter(frames.keys().map(|frame| frame.function));
-        let selections = &snapshot.about.selections;
+        let selections = &question.about.selections;
         let files = places.profiled_files(&stacks, selections, functions.iter().copied());
         let (texts, mut warnings) = file_texts(&files, frames.values(), sources)?;
-        let costs = costs(&stacks, &frames, &texts, divisors(selections, snapshot.measure));
+        let costs = costs(&stacks, &frames, &texts, question.divisors());
 
         let mut lines = Vec::new();
         for (index, text) in texts.iter().enumerate() {
@@ -144,10 +144,10 @@ impl Annotate {
                 "for certainty, annotate the runs of one build, with its sources",
             ));
         }
-        snapshot.about.warn(warnings);
+        question.about.warn(warnings);
         Ok(SourceListing {
             lines,
-            measure: snapshot.measure,
+            measure: question.measure,
             has_baseline: self.baseline.is_some(),
             has_versions: texts.windows(2).any(|pair| pair[0].path == pair[1].path),
         })
@@ -173,7 +173,7 @@ impl Annotate {
 
 impl Subject {
     fn find(
-        snapshot: &Snapshot<'_>,
+        question: &Question<'_>,
         stacks: &StackTable,
         places: &SourcePlaces,
         typed: &str,
@@ -199,7 +199,7 @@ impl Subject {
                 ));
             }
         }
-        let names = snapshot.functions(typed).map_err(|error| {
+        let names = question.functions(typed).map_err(|error| {
             if Path::new(typed).extension().is_none() || typed.contains(['(', ':']) {
                 return error;
             }
@@ -284,7 +284,7 @@ fn costs(
     stacks: &StackTable,
     frames: &BTreeMap<StackFrame, SourcePlace>,
     texts: &[FileText],
-    divisors: [u64; 2],
+    divisors: Divisors,
 ) -> BTreeMap<ListedLine, LineCost> {
     let mut lines = IndexSet::<ListedLine>::new();
     let mut line_of_frame = BTreeMap::<StackFrame, usize>::new();
@@ -303,10 +303,11 @@ fn costs(
             add(&mut own[line], sums);
         }
     }
-    let amounts =
-        |sums: SideSums| [OLD, NEW].map(|side| clamped(sums[side]) / clamped(divisors[side]));
     let costs = lines.into_iter().zip(own).zip(inclusive);
     let costly = costs.filter(|(_, inclusive)| *inclusive != SideSums::default());
-    let cost = |own, inclusive| LineCost { own: amounts(own), inclusive: amounts(inclusive) };
+    let cost = |own, inclusive| LineCost {
+        own: divisors.amounts(own),
+        inclusive: divisors.amounts(inclusive),
+    };
     costly.map(|((line, own), inclusive)| (line, cost(own, inclusive))).collect()
 }

@@ -6,11 +6,11 @@ use crate::error::Result;
 use crate::model::costs::add;
 use crate::model::printed_name::UNKNOWN;
 use crate::model::stacks::{Charge, SideSums, StackTable};
-use crate::query::snapshot::Snapshot;
+use crate::query::question::Question;
 use crate::sum::stacks::places::SourcePlaces;
 
 pub fn sums_by_name(
-    snapshot: &Snapshot<'_>,
+    question: &Question<'_>,
     stacks: &StackTable,
     by: Charge,
 ) -> Result<BTreeMap<String, SideSums>> {
@@ -19,7 +19,7 @@ pub fn sums_by_name(
     }
     let by_frame = stacks.sums_by_frame(by);
     let functions = BTreeSet::from_iter(by_frame.keys().flatten().map(|frame| frame.function));
-    let places = snapshot.read(|db| SourcePlaces::of(db, stacks, functions))?;
+    let places = question.read(|db| SourcePlaces::of(db, stacks, functions))?;
     let mut by_name = BTreeMap::new();
     for (frame, sums) in by_frame {
         let name = frame.and_then(|frame| match by {

@@ -13,8 +13,8 @@ use crate::model::runs::selection::{Selected, Selection};
 use crate::model::runs::sides::{Programs, Sides};
 use crate::model::stacks::{Charge, SideSums, StackTable, with_sides};
 use crate::query::joined::NameUse;
+use crate::query::question::{Question, StoredCost};
 use crate::query::rows::Table;
-use crate::query::snapshot::{Snapshot, StoredCost};
 use crate::query::{Answered, Session};
 use crate::render::answers::{self, RowSubject};
 use crate::sum::stacks;
@@ -86,9 +86,9 @@ impl Diff {
             sums_inclusive: self.by == Charge::Inclusive,
             ..NameUse::default()
         };
-        let found = pairs::compare(session, paired, self.measure, &name_use, |snapshot, pair| {
-            let compare = pairs::comparer(snapshot, pair);
-            let changes = self.costs(snapshot)?.into_iter().map(|(name, it)| compare(name, it));
+        let found = pairs::compare(session, paired, self.measure, &name_use, |question, pair| {
+            let compare = pairs::comparer(question, pair);
+            let changes = self.costs(question)?.into_iter().map(|(name, it)| compare(name, it));
             Ok(changes.filter(|change| change.increase().is_some_and(|by| by != 0)).collect())
         })?;
         let mut changes: Vec<Change> = found.rows;
@@ -98,36 +98,36 @@ impl Diff {
         Ok(Compared { about: found.about, changes, table })
     }
 
-    fn costs(&self, snapshot: &Snapshot<'_>) -> Result<BTreeMap<String, SideCosts>> {
+    fn costs(&self, question: &Question<'_>) -> Result<BTreeMap<String, SideCosts>> {
         match &self.function {
             Some(typed) => {
-                let function = snapshot.function(typed)?;
+                let function = question.function(typed)?;
                 let depth = self.depth as usize;
                 costs_of_stacks(
-                    snapshot,
+                    question,
                     |table| Ok(table.paths_through(&function, self.by, depth)),
                 )
             }
-            None if self.by.is_to_functions() => pairs::stored_costs(snapshot, self.by),
-            None => costs_of_stacks(snapshot, |table| sums_by_name(snapshot, table, self.by)),
+            None if self.by.is_to_functions() => pairs::stored_costs(question, self.by),
+            None => costs_of_stacks(question, |table| sums_by_name(question, table, self.by)),
         }
     }
 }
 
 /// The costs of the groups into which `group` sorts stacks.
 fn costs_of_stacks(
-    snapshot: &Snapshot<'_>,
+    question: &Question<'_>,
     group: impl Fn(&StackTable) -> Result<BTreeMap<String, SideSums>>,
 ) -> Result<BTreeMap<String, SideCosts>> {
     let group_runs =
-        |runs: &[Selected]| group(&stacks::of_runs(snapshot, runs, &Progress::default())?);
+        |runs: &[Selected]| group(&stacks::of_runs(question, runs, &Progress::default())?);
     let mut costs = BTreeMap::new();
-    for (name, sums) in group_runs(&snapshot.about.selections)? {
+    for (name, sums) in group_runs(&question.about.selections)? {
         costs.insert(name, sums.map(|sum| StoredCost { sum, unmeasured_runs: 0 }));
     }
     // A run may have the measure for only some stacks. Its groups with none of those have a sum of 0.
-    for (selected, side) in with_sides(&snapshot.about.selections) {
-        let coverage = snapshot.coverage(selected)?;
+    for (selected, side) in with_sides(&question.about.selections) {
+        let coverage = question.coverage(selected)?;
         for run in selected.runs.iter().filter(|run| coverage.is_partial(run.id)) {
             let alone = Selected { runs: vec![run.clone()], ..Selected::default() };
             for (name, sums) in group_runs(&[alone])? {

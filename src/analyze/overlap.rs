@@ -105,13 +105,13 @@ impl Overlap {
         old: &Selection,
         new: &Selection,
     ) -> Result<(Answered, NamedSides)> {
-        with_baseline(&Session::new(warehouse)?, self.measure, Some(old), new, |snapshot| {
-            let owners = paths_by_owner(&stacks::of_question(&snapshot, &Progress::default())?);
+        with_baseline(&Session::new(warehouse)?, self.measure, Some(old), new, |question| {
+            let owners = paths_by_owner(&stacks::of_question(&question, &Progress::default())?);
             let compared = owners.into_iter().map(|(owner, paths)| {
                 let is_in = |side: usize| paths.values().any(|amounts| amounts[side] > 0);
                 (owner, Sides::of(&paths, is_in(OLD) && is_in(NEW)))
             });
-            Ok((snapshot.about, compared.unzip()))
+            Ok((question.about, compared.unzip()))
         })
     }
 }

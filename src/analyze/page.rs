@@ -24,13 +24,13 @@ use crate::model::measure::Measure;
 use crate::model::paths::SourceFile;
 use crate::model::runs::run_ids::id_ranges;
 use crate::model::runs::selection::{Selected, Selection};
-use crate::model::stacks::{StackTable, divisors};
+use crate::model::stacks::{Divisors, StackTable};
 use crate::names::short_name;
 use crate::names::start_up::is_start_up;
 use crate::pgo::hints::classes::is_cold;
 use crate::query::named::Query;
+use crate::query::question::Question;
 use crate::query::rows::{Table, Value};
-use crate::query::snapshot::Snapshot;
 use crate::query::{Answered, Arguments, Session};
 use crate::sum::stacks::{self, places::SourcePlaces};
 use crate::symbolize::find::sources::ProfiledFile;
@@ -52,7 +52,7 @@ pub struct PageProfile {
     caveat: Option<&'static str>,
     warnings: Vec<Warning>,
     is_differential: bool,
-    divisors: [u64; 2],
+    divisors: Divisors,
     /// Headline figures, each after its caption.
     facts: Vec<[String; 2]>,
     functions: Vec<PageFunction>,
@@ -99,13 +99,13 @@ impl PageProfile {
         runs: &Selection,
         progress: &Progress,
     ) -> Result<Self> {
-        with_baseline(session, measure, baseline, runs, |snapshot| Self::of(snapshot, progress))
+        with_baseline(session, measure, baseline, runs, |question| Self::of(question, progress))
     }
 
-    fn of(snapshot: Snapshot<'_>, progress: &Progress) -> Result<Self> {
-        let sides = &snapshot.about.selections;
-        let measure = snapshot.measure;
-        let stacks = stacks::of_question(&snapshot, progress)?;
+    fn of(question: Question<'_>, progress: &Progress) -> Result<Self> {
+        let sides = &question.about.selections;
+        let measure = question.measure;
+        let stacks = stacks::of_question(&question, progress)?;
         let mut packed = Ok(String::new());
         let mut short_names = BTreeMap::new();
         let (places, facts) = rayon::in_place_scope(|scope| {
@@ -114,7 +114,7 @@ impl PageProfile {
                 short_names =
                     short_name::distinct(stacks.functions.iter().map(|it| it.name.as_str()))
             });
-            snapshot.read(|db| Ok((SourcePlaces::of_all(db, &stacks)?, facts(db, &snapshot)?)))
+            question.read(|db| Ok((SourcePlaces::of_all(db, &stacks)?, facts(db, &question)?)))
         })?;
 
         let functions = (0..).zip(&stacks.functions).map(|(index, function)| PageFunction {
@@ -135,7 +135,7 @@ impl PageProfile {
             let line = place.and_then(|place| place.line).unwrap_or(0);
             frames.extend([frame.function, place.map_or(0, |place| place.file as u32 + 1), line]);
         }
-        let programs = snapshot.newest().distinct(|run| &run.program);
+        let programs = question.newest().distinct(|run| &run.program);
         Ok(Self {
             source_files: sources.iter().cloned().zip(files).collect(),
             programs: programs.into_iter().map(str::to_owned).collect(),
@@ -144,7 +144,7 @@ impl PageProfile {
             caveat: measure.caveat(),
             warnings: sides.iter().flat_map(Selected::warnings).cloned().collect(),
             is_differential: sides.len() > 1,
-            divisors: divisors(sides, measure),
+            divisors: question.divisors(),
             facts,
             functions: functions.collect(),
             files: places.files.iter().map(SourceFile::path).collect(),
@@ -152,8 +152,8 @@ impl PageProfile {
             frames,
             chain_lengths: stacks.callsites.iter().map(<[_]>::len).collect(),
             stacks: packed.map_err(Error::output)?,
-            timeline: timeline(&snapshot)?,
-            about: snapshot.about,
+            timeline: timeline(&question)?,
+            about: question.about,
         })
     }
 }
@@ -163,11 +163,11 @@ fn source_name(profiled: &ProfiledFile) -> String {
     if profiled.is_superseded { format!("{path} of run {}", profiled.run_id) } else { path }
 }
 
-fn facts(db: &Connection, snapshot: &Snapshot<'_>) -> Result<Vec<[String; 2]>> {
-    if snapshot.measure.kind() != Kind::Heap {
+fn facts(db: &Connection, question: &Question<'_>) -> Result<Vec<[String; 2]>> {
+    if question.measure.kind() != Kind::Heap {
         return Ok(Vec::new());
     }
-    let share = cold_share(db, snapshot.newest())?;
+    let share = cold_share(db, question.newest())?;
     let share = share.map_or("not measured".to_owned(), |share| format!("{share:.1}%"));
     Ok(vec![["Cold by default".to_owned(), share]])
 }
@@ -209,9 +209,9 @@ fn subject(sides: &[Selected]) -> String {
 }
 
 /// That of the latest of the newest side's runs that recorded one.
-fn timeline(snapshot: &Snapshot<'_>) -> Result<Option<PageTimeline>> {
-    for run in snapshot.newest().run_ids().into_iter().rev() {
-        let rows = snapshot.timeline(run)?.rows;
+fn timeline(question: &Question<'_>) -> Result<Option<PageTimeline>> {
+    for run in question.newest().run_ids().into_iter().rev() {
+        let rows = question.timeline(run)?.rows;
         if !rows.is_empty() {
             return Ok(Some(PageTimeline { run, rows }));
         }

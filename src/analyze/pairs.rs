@@ -5,9 +5,9 @@ use crate::model::answers::{Change, percentage};
 use crate::model::measure::Measure;
 use crate::model::runs::selection::Selection;
 use crate::model::runs::sides::{Pairs, Sides};
-use crate::model::stacks::{Charge, NEW, OLD, clamped, divisors, with_sides};
+use crate::model::stacks::{Charge, Divisors, NEW, OLD, clamped, with_sides};
 use crate::query::joined::NameUse;
-use crate::query::snapshot::{Scope, Snapshot, StoredCost};
+use crate::query::question::{Question, QuestionRuns, StoredCost};
 use crate::query::{Answered, Session};
 use std::collections::BTreeMap;
 
@@ -17,16 +17,16 @@ pub fn with_baseline<T>(
     measure: Option<Measure>,
     baseline: Option<&Selection>,
     runs: &Selection,
-    work: impl FnOnce(Snapshot<'_>) -> Result<T>,
+    work: impl FnOnce(Question<'_>) -> Result<T>,
 ) -> Result<T> {
-    let mut scope = Scope::Sum(runs);
+    let mut scope = QuestionRuns::Sum(runs);
     if let Some(baseline) = baseline {
         let mut paired = pair(session, Sides::as_wholes(baseline, runs), measure)?;
         let mut whole = paired.pairs.pop().ok_or_else(|| nothing_to_compare(&[]))?;
         whole.new.warnings.extend(paired.warnings);
-        scope = Scope::Sides([whole.old, whole.new]);
+        scope = QuestionRuns::Sides([whole.old, whole.new]);
     }
-    session.with_snapshot(scope, measure, &NameUse::default(), work)
+    session.with_question(scope, measure, &NameUse::default(), work)
 }
 
 pub fn pair(session: &Session, sides: Sides<'_>, measure: Option<Measure>) -> Result<Pairs> {
@@ -48,7 +48,7 @@ pub fn compare<T>(
     Pairs { pairs, warnings }: Pairs,
     measure: Option<Measure>,
     name_use: &NameUse<'_>,
-    ask: impl Fn(&mut Snapshot<'_>, Option<&str>) -> Result<Vec<T>>,
+    ask: impl Fn(&mut Question<'_>, Option<&str>) -> Result<Vec<T>>,
 ) -> Result<PairedRows<T>> {
     let mut missing = Vec::new();
     let mut joined: Option<PairedRows<T>> = None;
@@ -60,10 +60,10 @@ pub fn compare<T>(
         let name = Some(pair.name.as_str()).filter(|name| !name.is_empty());
         // The first pair settles the measure.
         let measure = joined.as_ref().map_or(measure, |first| Some(first.measure));
-        let scope = Scope::Sides([pair.old, pair.new]);
-        let next = session.with_snapshot(scope, measure, name_use, |mut snapshot| {
-            let rows = ask(&mut snapshot, name)?;
-            let Snapshot { about, measure, .. } = snapshot;
+        let scope = QuestionRuns::Sides([pair.old, pair.new]);
+        let next = session.with_question(scope, measure, name_use, |mut question| {
+            let rows = ask(&mut question, name)?;
+            let Question { about, measure, .. } = question;
             Ok(PairedRows { rows, about, measure, is_paired: name.is_some() })
         })?;
         match &mut joined {
@@ -109,10 +109,10 @@ impl<T> PairedRows<T> {
 pub type SideCosts = [StoredCost; 2];
 
 /// The stored costs of each function on both sides.
-pub fn stored_costs(snapshot: &Snapshot<'_>, by: Charge) -> Result<BTreeMap<String, SideCosts>> {
+pub fn stored_costs(question: &Question<'_>, by: Charge) -> Result<BTreeMap<String, SideCosts>> {
     let mut costs = BTreeMap::<String, SideCosts>::new();
-    for (selected, side) in with_sides(&snapshot.about.selections) {
-        for (function, cost) in snapshot.costs(selected, by)? {
+    for (selected, side) in with_sides(&question.about.selections) {
+        for (function, cost) in question.costs(selected, by)? {
             costs.entry(function).or_default()[side] = cost;
         }
     }
@@ -122,10 +122,10 @@ pub fn stored_costs(snapshot: &Snapshot<'_>, by: Charge) -> Result<BTreeMap<Stri
 /// Gives a function that compares the means per recording of something's costs. A run that lacks
 /// it counts as 0, but one that did not measure it does not count at all.
 pub fn comparer(
-    snapshot: &Snapshot<'_>,
+    question: &Question<'_>,
     pair: Option<&str>,
 ) -> impl Fn(String, SideCosts) -> Change + use<> {
-    let recordings = divisors(&snapshot.about.selections, snapshot.measure);
+    let Divisors(recordings) = question.divisors();
     let pair = pair.map(str::to_owned);
     move |name, costs| {
         let [old_amount, new_amount] = [OLD, NEW].map(|side| {

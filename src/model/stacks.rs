@@ -27,16 +27,27 @@ pub fn with_sides(selections: &[Selected]) -> impl Iterator<Item = (&Selected, u
     selections.iter().rev().zip([NEW, OLD])
 }
 
-/// What each side's sums are divided by to give the amounts to show. Two sides are compared by
-/// their means per recording. One alone is summed, unless its measure is an averaged one.
-pub fn divisors(selections: &[Selected], measure: Measure) -> [u64; 2] {
-    let mut divisors = [1, 1];
-    if selections.len() > 1 || measure.definition().is_averaged {
-        for (selected, side) in with_sides(selections) {
-            divisors[side] = selected.recordings().max(1) as u64;
+/// What each side's sums are divided by to give the amounts to show.
+#[derive(Clone, Copy, Debug, serde::Serialize)]
+pub struct Divisors(pub [u64; 2]);
+
+impl Divisors {
+    /// Two sides are compared by their means per recording. One alone is summed, unless its measure
+    /// is an averaged one.
+    pub fn new(selections: &[Selected], measure: Measure) -> Self {
+        let mut divisors = [1, 1];
+        if selections.len() > 1 || measure.definition().is_averaged {
+            for (selected, side) in with_sides(selections) {
+                divisors[side] = selected.recordings().max(1) as u64;
+            }
         }
+        Self(divisors)
     }
-    divisors
+
+    /// Rounded down.
+    pub fn amounts(self, sums: SideSums) -> [i64; 2] {
+        [OLD, NEW].map(|side| clamped(sums[side]) / clamped(self.0[side]))
+    }
 }
 
 /// A sum as SQL shows it, which is at most 2^63-1.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::joined::{self, NameUse, Shown};
-use super::named::{Dumps, Kinds, Parameter, Query, Type};
+use super::named::{Dumps, Kinds, Parameter, ParameterType, Query};
 use super::rows::Value;
 use super::{Answered, Bindings, Engine, functions, runs};
 use crate::base::suggest::suggest;
@@ -59,13 +59,14 @@ impl Arguments {
         engine: &dyn Engine,
     ) -> Result<(Bindings, Answered)> {
         self.check_names(query)?;
-        let typed = self.text_of_type(query, &Type::Measure)?.map(str::parse).transpose()?;
+        let typed =
+            self.text_of_type(query, &ParameterType::Measure)?.map(str::parse).transpose()?;
         let mut bindings = Bindings::new();
         let (of_runs, mut selections): (Vec<_>, Vec<_>) =
             self.select_runs(query, typed, engine)?.into_iter().unzip();
         self.join_namesakes(query, &selections, engine)?;
         for parameter in &query.parameters {
-            if !matches!(parameter.takes, Type::Runs(_)) {
+            if !matches!(parameter.takes, ParameterType::Runs(_)) {
                 let value = convert(parameter, self.text(query, parameter)?, engine)?;
                 bindings.insert(parameter.name.clone(), value);
             }
@@ -73,7 +74,9 @@ impl Arguments {
 
         let kind = common_kind(&of_runs, &selections)?;
         let mut measure = None;
-        if let Some(parameter) = query.parameters.iter().find(|it| it.takes == Type::Measure) {
+        if let Some(parameter) =
+            query.parameters.iter().find(|it| it.takes == ParameterType::Measure)
+        {
             let chosen = runs::settle_measure(engine, typed, kind, &mut selections)?;
             bindings.insert(parameter.name.clone(), Value::Text(chosen.to_string()));
             measure = Some(chosen);
@@ -99,13 +102,13 @@ impl Arguments {
         engine: &dyn Engine,
     ) -> Result<Vec<(&'q Parameter, Selected)>> {
         let all_runs = runs::all(engine)?;
-        let label = self.text_of_type(query, &Type::Label)?;
+        let label = self.text_of_type(query, &ParameterType::Label)?;
         let mut selections = Vec::new();
         for parameter in &query.parameters {
             let text = self.text(query, parameter)?;
             let wanted = match (&parameter.takes, measure) {
-                (Type::Runs(Kinds::Either), Some(measure)) => Kinds::Only(measure.kind()),
-                (Type::Runs(kinds), _) => *kinds,
+                (ParameterType::Runs(Kinds::Either), Some(measure)) => Kinds::Only(measure.kind()),
+                (ParameterType::Runs(kinds), _) => *kinds,
                 _ => continue,
             };
             let selection = self.selection(&parameter.name, text)?;
@@ -151,7 +154,11 @@ impl Arguments {
     }
 
     /// The text of the query's first parameter of a type, if it has one.
-    fn text_of_type<'a>(&'a self, query: &'a Query, takes: &Type) -> Result<Option<&'a str>> {
+    fn text_of_type<'a>(
+        &'a self,
+        query: &'a Query,
+        takes: &ParameterType,
+    ) -> Result<Option<&'a str>> {
         let found = query.parameters.iter().find(|parameter| parameter.takes == *takes);
         found.map_or(Ok(None), |parameter| self.text(query, parameter))
     }
@@ -200,7 +207,8 @@ impl Arguments {
 /// The kind of the selections that may be of either, and so must agree.
 fn common_kind(parameters: &[&Parameter], selections: &[Selected]) -> Result<Kind> {
     let alike = parameters.iter().zip(selections);
-    let alike = alike.filter(|(parameter, _)| parameter.takes == Type::Runs(Kinds::Either));
+    let alike =
+        alike.filter(|(parameter, _)| parameter.takes == ParameterType::Runs(Kinds::Either));
     let alike = Vec::from_iter(alike.map(|(_, selected)| selected));
     if alike.is_empty() { Ok(Kind::Heap) } else { Selected::common_kind(alike) }
 }
@@ -208,7 +216,7 @@ fn common_kind(parameters: &[&Parameter], selections: &[Selected]) -> Result<Kin
 /// The value to bind. For a pattern, this also fills its table.
 fn convert(parameter: &Parameter, text: Option<&str>, engine: &dyn Engine) -> Result<Value> {
     let Parameter { name, takes, .. } = parameter;
-    if *takes == Type::Pattern {
+    if *takes == ParameterType::Pattern {
         let found = text.map(|pattern| functions::matching(engine, pattern)).transpose()?;
         let names = found.into_iter().flatten().map(Value::Text);
         engine.fill(&format!("{name}_functions"), "function", "TEXT", names.collect())?;
@@ -216,24 +224,24 @@ fn convert(parameter: &Parameter, text: Option<&str>, engine: &dyn Engine) -> Re
     let Some(text) = text else { return Ok(Value::Null) };
     let invalid = |hint: &str| Error::argument(format!("`{text}` is no value for {name}"), hint);
     match takes {
-        Type::Integer => match text.trim().parse() {
+        ParameterType::Integer => match text.trim().parse() {
             Ok(number) if number >= 0 => Ok(Value::Integer(number)),
             _ => Err(invalid("give a whole number from 0 up")),
         },
-        Type::Real => match text.trim().parse::<f64>() {
+        ParameterType::Real => match text.trim().parse::<f64>() {
             Ok(number) if number.is_finite() => Ok(Value::Real(number)),
             _ => Err(invalid("give a number, such as 0.5")),
         },
-        Type::Share => parse_share(text)
+        ParameterType::Share => parse_share(text)
             .map(Value::Real)
             .ok_or_else(|| invalid("give a share from 0% to 100%, such as 90% or 0.9")),
-        Type::Days => parse_days(text)
+        ParameterType::Days => parse_days(text)
             .map(Value::Real)
             .ok_or_else(|| invalid("give days above 0, such as 30, or a time such as 12h or 2w")),
-        Type::Choice(choices) if !choices.iter().any(|choice| choice == text) => {
+        ParameterType::Choice(choices) if !choices.iter().any(|choice| choice == text) => {
             Err(invalid(&format!("choose from {}", choices.join(", "))))
         }
-        Type::Function => functions::one(engine, text).map(Value::Text),
+        ParameterType::Function => functions::one(engine, text).map(Value::Text),
         _ => Ok(Value::Text(text.to_owned())),
     }
 }

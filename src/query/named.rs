@@ -47,7 +47,7 @@ const LIBRARY: &[(&str, &str)] = sql_files![
 
 /// What a parameter takes, and how the SQL gets at it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Type {
+pub(super) enum ParameterType {
     Integer,
     Real,
     /// A percentage or a fraction. It is bound as a fraction.
@@ -89,7 +89,7 @@ pub(super) enum Dumps {
 #[derive(Clone, Debug)]
 pub(super) struct Parameter {
     pub name: String,
-    pub takes: Type,
+    pub takes: ParameterType,
     pub dumps: Dumps,
     /// `None` if it is required, and empty for NULL.
     pub default: Option<String>,
@@ -98,7 +98,7 @@ pub(super) struct Parameter {
 const TYPES_HINT: &str = "the types are integer, real, share, days, text, a|b, measure, function, pattern, \
                           label, runs, heap-runs, sample-runs, mixed-runs, dumps, mixed-dumps and heap-series";
 
-impl Type {
+impl ParameterType {
     fn parse(name: &str) -> Option<Self> {
         Some(match name {
             "integer" => Self::Integer,
@@ -133,10 +133,10 @@ impl Parameter {
         }
         let mut type_and_default = words.next()?.splitn(2, '=');
         let (takes, dumps) = match type_and_default.next()? {
-            "dumps" => (Type::Runs(Kinds::Either), Dumps::Every),
-            "mixed-dumps" => (Type::Runs(Kinds::Both), Dumps::Every),
-            "heap-series" => (Type::Runs(Kinds::Only(Kind::Heap)), Dumps::Series),
-            other => (Type::parse(other)?, Dumps::Last),
+            "dumps" => (ParameterType::Runs(Kinds::Either), Dumps::Every),
+            "mixed-dumps" => (ParameterType::Runs(Kinds::Both), Dumps::Every),
+            "heap-series" => (ParameterType::Runs(Kinds::Only(Kind::Heap)), Dumps::Series),
+            other => (ParameterType::parse(other)?, Dumps::Last),
         };
         let default = type_and_default.next().map(str::to_owned);
         Some(Self { name: name.to_owned(), takes, dumps, default })

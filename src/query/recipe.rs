@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use rusqlite::{Connection, InterruptHandle, Row, Statement};
 
 use super::arguments::{self, Arguments};
-use super::named::{Kinds, Query, Type};
+use super::named::{Kinds, Query, ParameterType};
 use super::sqlite::{self, Sqlite};
 use super::{Bindings, statements};
 use crate::error::{Error, ErrorKind, Result};
@@ -18,7 +18,8 @@ use crate::warehouse::Warehouse;
 /// The parameter through which a query learns of the selected runs.
 const RUNS: &str = "runs";
 
-/// How statements begin that SQLite would run or refuse in words that do not suit a recipe.
+/// The first words of statements that a recipe may not be. SQLite would run some of them, and its
+/// errors for the others would not help.
 const NO_SELECT: [&str; 6] = ["PRAGMA", "EXPLAIN", "DELETE", "INSERT", "REPLACE", "UPDATE"];
 
 /// The operations that use a recipe. A handle is gone once its operation has ended.
@@ -94,7 +95,7 @@ impl Recipe {
     /// The kind of run that the query declares it is for.
     pub(crate) fn kind(&self) -> Option<Kind> {
         match self.runs_parameter()? {
-            Type::Runs(Kinds::Only(kind)) => Some(*kind),
+            ParameterType::Runs(Kinds::Only(kind)) => Some(*kind),
             _ => None,
         }
     }
@@ -104,7 +105,7 @@ impl Recipe {
         self.arguments.added_to(RUNS, selection)
     }
 
-    fn runs_parameter(&self) -> Option<&Type> {
+    fn runs_parameter(&self) -> Option<&ParameterType> {
         let mut parameters = self.query.parameters.iter();
         parameters.find(|parameter| parameter.name == RUNS).map(|parameter| &parameter.takes)
     }
@@ -150,7 +151,7 @@ impl OpenRecipe<'_> {
         let [(_, words)] = &statements::split(sql)[..] else {
             return refuse("the query must be exactly one statement");
         };
-        // Before it is prepared, since that alone carries out some pragmas.
+        // This must come before the statement is prepared, since preparing runs some pragmas.
         if NO_SELECT.contains(&words[0].as_str()) {
             return refuse("the query is read-only, and this statement is no SELECT");
         }

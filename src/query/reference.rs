@@ -8,17 +8,17 @@ pub const LISTING: &str =
     "`memprof-db sql .schema` lists the views, and `.schema VIEW` its columns";
 
 /// What a line `-- @column NAME TYPE Meaning.` says.
-struct Column<'a> {
+struct ColumnDoc<'a> {
     name: &'a str,
     sql_type: &'a str,
     meaning: &'a str,
 }
 
-fn columns(view: &View) -> impl Iterator<Item = Column<'_>> {
+fn columns(view: &View) -> impl Iterator<Item = ColumnDoc<'_>> {
     view.sql.lines().filter_map(|line| {
         let (name, rest) = line.strip_prefix("-- @column ")?.split_once(' ')?;
         let (sql_type, meaning) = rest.trim_start().split_once(' ')?;
-        Some(Column { name, sql_type, meaning: meaning.trim_start() })
+        Some(ColumnDoc { name, sql_type, meaning: meaning.trim_start() })
     })
 }
 
@@ -35,7 +35,7 @@ pub fn table() -> Table {
     let mut rows = Vec::new();
     for view in PUBLIC_VIEWS.iter() {
         rows.push(vec![text(view.name), Value::Null, Value::Null, text(&description(view))]);
-        for Column { name, sql_type, meaning } in columns(view) {
+        for ColumnDoc { name, sql_type, meaning } in columns(view) {
             rows.push(vec![text(view.name), text(name), text(sql_type), text(meaning)]);
         }
     }

@@ -1,4 +1,5 @@
-//! Keeps runs that lack what clang needs out of its profiles. It would read the gaps as 0.
+//! Leaves runs out of a profile for clang if they lack what it needs, since it would read a
+//! missing statistic as 0.
 
 use std::collections::BTreeSet;
 

@@ -70,7 +70,7 @@ impl Request<'_> {
         let resolved_count = selected.runs.len();
         self.narrow(open.db, &selection, &mut selected)?;
         let prepared = open.prepare(&mut selected)?;
-        let source = rows::Source {
+        let source = rows::RecipeReader {
             db: open.db,
             recipe: &prepared,
             selected: &selected,

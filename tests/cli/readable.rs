@@ -127,7 +127,37 @@ fn commands_agree_with_their_queries() {
     for (runs, old, new, function) in
         [("1..4", "1", "2..3", "main"), ("5..6", "5", "6", "f"), ("7", "7", "10", "main")]
     {
+        let columns = |line: &str, count: usize| {
+            let rows = sandbox.run(&format!("{line} --format csv")).stdout;
+            let mut reader = csv::Reader::from_reader(rows.as_bytes());
+            let rows = reader
+                .records()
+                .map(|row| Vec::from_iter(row.unwrap().iter().take(count).map(str::to_owned)));
+            let rows = Vec::from_iter(rows);
+            assert!(!rows.is_empty(), "{line}");
+            rows
+        };
+        let sides = format!("--param old={old} --param new={new}");
+        if runs != "7" {
+            assert_eq!(
+                columns(&format!("check {old} {new} --max-growth 5"), 6),
+                columns(&format!("query check {sides} --param max_growth=5"), 6)
+            );
+        }
         for by in ["owner", "function", "inclusive"] {
+            assert_eq!(
+                leading(&format!("top --by {by} --runs {runs}")),
+                leading(&format!("query top --param by={by} --runs {runs}"))
+            );
+            assert_eq!(
+                sandbox.rows(&format!("diff {old} {new} --by {by}")),
+                sandbox.rows(&format!("query diff --param by={by} {sides}"))
+            );
+            let followed = format!("--param by={by} --param function={function} --runs {runs}");
+            assert_eq!(
+                columns(&format!("trend {function} --by {by} --by-label host --runs {runs}"), 7),
+                columns(&format!("query trend --param label=host {followed}"), 7)
+            );
             let query = format!(
                 "query top-filtered --param by={by} --param ignore=load_cover --runs {runs}"
             );

@@ -13,10 +13,10 @@ use crate::model::measure::Measure;
 use crate::model::runs::comparable;
 use crate::model::runs::selection::Selection;
 use crate::model::runs::sides::{Pair, Programs, Sides};
-use crate::model::stacks::{Charge, NEW, OLD, SideSums, clamped, divisors, with_sides};
+use crate::model::stacks::{Charge, SideSums, clamped, with_sides};
 use crate::query::joined::NameUse;
+use crate::query::question::Question;
 use crate::query::rows::Table;
-use crate::query::snapshot::Snapshot;
 use crate::query::{Answered, Session};
 use crate::render::answers;
 use crate::sum::stacks;
@@ -85,8 +85,8 @@ impl Check {
             check_none_is_missing(&paired.pairs)?;
         }
         let name_use = NameUse::default();
-        let found = pairs::compare(&session, paired, self.measure, &name_use, |snapshot, pair| {
-            self.judge(snapshot, pair)
+        let found = pairs::compare(&session, paired, self.measure, &name_use, |question, pair| {
+            self.judge(question, pair)
         })?;
         let failed = |is_total: bool| {
             let failed =
@@ -106,10 +106,10 @@ impl Check {
     }
 
     /// The verdict on the total of one pair, and then those on its owners that fail.
-    fn judge(&self, snapshot: &mut Snapshot<'_>, pair: Option<&str>) -> Result<Vec<Verdict>> {
-        let spreads = Spreads::of_old_runs(snapshot)?;
-        if let [old, new] = &mut snapshot.about.selections[..] {
-            if let Some(unlike) = comparable::difference(old, new, Some(snapshot.measure)) {
+    fn judge(&self, question: &mut Question<'_>, pair: Option<&str>) -> Result<Vec<Verdict>> {
+        let spreads = Spreads::of_old_runs(question)?;
+        if let [old, new] = &mut question.about.selections[..] {
+            if let Some(unlike) = comparable::difference(old, new, Some(question.measure)) {
                 return Err(Error::refused(
                     ErrorKind::Selection,
                     unlike.to_string(),
@@ -131,12 +131,12 @@ impl Check {
             let has_failed = self.is_past_limits(&change) && !is_noise;
             Verdict { change, is_total, has_failed, spread, grown_path: None }
         };
-        let compare = pairs::comparer(snapshot, pair);
+        let compare = pairs::comparer(question, pair);
         let mut totals = SideCosts::default();
-        for (selected, side) in with_sides(&snapshot.about.selections) {
-            totals[side].sum = snapshot.total(selected)?;
+        for (selected, side) in with_sides(&question.about.selections) {
+            totals[side].sum = question.total(selected)?;
         }
-        let owners = pairs::stored_costs(snapshot, Charge::Owner)?.into_iter();
+        let owners = pairs::stored_costs(question, Charge::Owner)?.into_iter();
         let mut grown = Vec::from_iter(owners.map(|(name, costs)| compare(name, costs)));
         grown.retain(|change| self.is_past_limits(change));
         grown.sort_by_key(|change| Reverse(change.increase()));
@@ -144,7 +144,7 @@ impl Check {
         let mut verdicts = vec![verdict(compare("[total]".to_owned(), totals), true)];
         verdicts.extend(grown.into_iter().map(|it| verdict(it, false)).filter(|it| it.has_failed));
         if self.names_paths && verdicts.iter().any(|verdict| verdict.has_failed) {
-            set_grown_paths(snapshot, &mut verdicts)?;
+            set_grown_paths(question, &mut verdicts)?;
         }
         Ok(verdicts)
     }
@@ -174,12 +174,12 @@ fn check_none_is_missing(pairs: &[Pair]) -> Result<()> {
 }
 
 /// `verdicts` are those of one pair, the total's first.
-fn set_grown_paths(snapshot: &Snapshot<'_>, verdicts: &mut [Verdict]) -> Result<()> {
-    let table = stacks::of_question(snapshot, &Progress::default())?;
-    let divisors = divisors(&snapshot.about.selections, snapshot.measure);
+fn set_grown_paths(question: &Question<'_>, verdicts: &mut [Verdict]) -> Result<()> {
+    let table = stacks::of_question(question, &Progress::default())?;
+    let divisors = question.divisors();
     let growth = |(_, sums): &(String, SideSums)| {
-        let mean = |side: usize| clamped(sums[side]) / clamped(divisors[side]);
-        mean(NEW) - mean(OLD)
+        let [old, new] = divisors.amounts(*sums);
+        new - old
     };
     let grown_path = |owner: &str| {
         let paths = table.paths_through(owner, Charge::Owner, Diff::default().depth as usize);

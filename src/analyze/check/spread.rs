@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::model::measure::{Measure, Unit};
 use crate::model::runs::selection::Selected;
 use crate::model::stacks::{Charge, clamped};
-use crate::query::snapshot::Snapshot;
+use crate::query::question::Question;
 
 /// Less than the 1% that is promised, since real noise is not quite normal.
 const FALSE_ALARMS: f64 = 0.004;
@@ -34,8 +34,8 @@ pub struct Spreads {
 
 impl Spreads {
     /// `None` for a single old recording. Here a recording counts as one run.
-    pub fn of_old_runs(snapshot: &Snapshot<'_>) -> Result<Option<Self>> {
-        let [old, new] = &snapshot.about.selections[..] else { return Ok(None) };
+    pub fn of_old_runs(question: &Question<'_>) -> Result<Option<Self>> {
+        let [old, new] = &question.about.selections[..] else { return Ok(None) };
         if old.recordings() < 2 {
             return Ok(None);
         }
@@ -45,17 +45,17 @@ impl Spreads {
             let sum = sums.entry((owner.map(str::to_owned), recordings[&run_id])).or_default();
             *sum = sum.saturating_add(amount);
         };
-        for (run_id, total) in snapshot.totals(old)? {
+        for (run_id, total) in question.totals(old)? {
             add(run_id, None, total);
         }
-        snapshot.for_each_cost(old, Charge::Owner, None, |run_id, owner, amount| {
+        question.for_each_cost(old, Charge::Owner, None, |run_id, owner, amount| {
             add(run_id, Some(owner), amount.unwrap_or(0));
         })?;
         let mut amounts = BTreeMap::<_, Vec<f64>>::new();
         for ((owner, _), sum) in sums {
             amounts.entry(owner).or_default().push(clamped(sum) as f64);
         }
-        let sample_size = sample_size(snapshot.measure, old);
+        let sample_size = sample_size(question.measure, old);
         Ok(Some(Self::new(amounts, old.recordings(), new.recordings(), sample_size)))
     }
 

@@ -1,11 +1,10 @@
 //! The hints that an export of some runs would give, without compiling anything.
 
-mod advice;
 mod calls;
 mod explain;
 mod held_out;
-mod suggest;
 mod tables;
+mod thresholds;
 
 use std::cmp::Reverse;
 
@@ -28,7 +27,7 @@ use crate::warehouse::Warehouse;
 use crate::warehouse::runs::measured::Coverage;
 use calls::{HintGroup, HintOutcome};
 pub use held_out::HeldOut;
-pub use suggest::Suggested;
+pub use thresholds::Suggested;
 
 /// What to predict hints for. Start from `default()` and set what differs.
 #[derive(Clone, Debug, Default)]
@@ -105,7 +104,7 @@ impl Hints {
             let profile = &summed.loaded.records;
             let Prediction { classes, groups } = Prediction::new(&summed.loaded, &self.rules);
             if !classes.contains(&Class::Cold) {
-                summed.selected.warnings.extend(advice::nothing_is_cold(profile, &self.rules));
+                summed.selected.warnings.extend(thresholds::nothing_is_cold(profile, &self.rules));
             }
             let functions = tables::FrameNames::new(&summed);
             let (table, rows) = if self.lists_contexts {

@@ -16,11 +16,11 @@ use crate::model::ids::StackId;
 use crate::model::kind::Kind;
 use crate::model::measure::Measure;
 use crate::model::runs::selection::{Selected, Selection};
-use crate::model::stacks::{Charge, NEW, StackFrame, StackOrigin, StackTable, clamped, divisors};
+use crate::model::stacks::{Charge, Divisors, NEW, StackFrame, StackOrigin, StackTable, clamped};
 use crate::names::start_up::is_start_up;
 use crate::query::joined::NameUse;
+use crate::query::question::{Question, QuestionRuns};
 use crate::query::rows::Table;
-use crate::query::snapshot::{Scope, Snapshot};
 use crate::query::{Answered, Session};
 use crate::render::answers::{self, RowSubject};
 use crate::sum::stacks::{self, places::SourcePlaces};
@@ -82,14 +82,14 @@ impl Top {
             sums_inclusive: self.by == Charge::Inclusive && !self.lists_stacks,
             ..NameUse::default()
         };
-        session.with_snapshot(Scope::Sum(selection), self.measure, &name_use, |snapshot| {
+        session.with_question(QuestionRuns::Sum(selection), self.measure, &name_use, |question| {
             let (subject, (costs, pass_throughs)) = if self.lists_stacks {
-                (RowSubject::Path, (self.rank_stacks(&snapshot)?, Vec::new()))
+                (RowSubject::Path, (self.rank_stacks(&question)?, Vec::new()))
             } else {
-                (RowSubject::Charged(self.by), self.rank_charged(&snapshot)?)
+                (RowSubject::Charged(self.by), self.rank_charged(&question)?)
             };
-            let table = answers::top(&costs, subject, snapshot.measure);
-            Ok(Ranking { about: snapshot.about, costs, table, pass_throughs })
+            let table = answers::top(&costs, subject, question.measure);
+            Ok(Ranking { about: question.about, costs, table, pass_throughs })
         })
     }
 
@@ -98,14 +98,14 @@ impl Top {
     }
 
     /// The stacks that `focus` and `ignore` keep.
-    fn kept_stacks(&self, snapshot: &Snapshot<'_>) -> Result<StackTable> {
+    fn kept_stacks(&self, question: &Question<'_>) -> Result<StackTable> {
         let mut filters = Vec::new();
         for (pattern, is_wanted) in [(&self.focus, true), (&self.ignore, false)] {
             if let Some(pattern) = given(pattern) {
-                filters.push((snapshot.functions_matching(pattern)?, is_wanted));
+                filters.push((question.functions_matching(pattern)?, is_wanted));
             }
         }
-        let mut table = stacks::of_question(snapshot, &Progress::default())?;
+        let mut table = stacks::of_question(question, &Progress::default())?;
         for (names, is_wanted) in filters {
             let holds = table.holding(|function| names.contains(&function.name));
             table.retain(|stack, _| holds(stack) == is_wanted);
@@ -114,22 +114,22 @@ impl Top {
     }
 
     /// Ranks functions, files or modules. Also gives [`Ranking::pass_throughs`].
-    fn rank_charged(&self, snapshot: &Snapshot<'_>) -> Result<(Vec<Cost>, Vec<String>)> {
+    fn rank_charged(&self, question: &Question<'_>) -> Result<(Vec<Cost>, Vec<String>)> {
         let is_filtered = given(&self.focus).or(given(&self.ignore)).is_some();
         let needs_stacks = is_filtered || !self.by.is_to_functions();
-        let kept = needs_stacks.then(|| self.kept_stacks(snapshot)).transpose()?;
+        let kept = needs_stacks.then(|| self.kept_stacks(question)).transpose()?;
         let mut sums = BTreeMap::new();
         if let Some(table) = &kept {
-            let found = sums_by_name(snapshot, table, self.by)?;
+            let found = sums_by_name(question, table, self.by)?;
             sums.extend(found.into_iter().map(|(name, sums)| (name, sums[NEW])));
         } else {
-            let found = snapshot.costs(snapshot.newest(), self.by)?;
+            let found = question.costs(question.newest(), self.by)?;
             sums.extend(found.into_iter().map(|(name, cost)| (name, cost.sum)));
         }
         let hides_start_up = self.hides_start_up && self.by == Charge::Inclusive;
         sums.retain(|name, sum| *sum > 0 && !(hides_start_up && is_start_up(name)));
 
-        let scale = AmountScale::new(snapshot)?;
+        let scale = AmountScale::new(question)?;
         let mut costs = Vec::from_iter(sums.into_iter().map(|(name, sum)| scale.cost(name, sum)));
         costs.sort_by_key(|cost| Reverse(cost.amount));
         costs.truncate(self.row_limit());
@@ -141,22 +141,22 @@ impl Top {
         }
 
         let mut pass_throughs = Vec::new();
-        if snapshot.has_warehouse() {
-            let table = kept.map_or_else(|| latest_stacks(snapshot), Ok)?;
-            set_heaviest_lines(snapshot, &table, self.by, &mut costs)?;
-            if self.by == Charge::Owner && snapshot.measure.kind() == Kind::Heap && !is_filtered {
+        if question.has_warehouse() {
+            let table = kept.map_or_else(|| latest_stacks(question), Ok)?;
+            set_heaviest_lines(question, &table, self.by, &mut costs)?;
+            if self.by == Charge::Owner && question.measure.kind() == Kind::Heap && !is_filtered {
                 pass_throughs = pass_through::find(&table);
             }
         }
-        set_first_lines(snapshot, &mut costs)?;
+        set_first_lines(question, &mut costs)?;
         Ok((costs, pass_throughs))
     }
 
     /// Ranks single stacks, or the contexts of sample runs.
-    fn rank_stacks(&self, snapshot: &Snapshot<'_>) -> Result<Vec<Cost>> {
-        let table = self.kept_stacks(snapshot)?;
-        let scale = AmountScale::new(snapshot)?;
-        let mut groups = stack_groups(snapshot, &table);
+    fn rank_stacks(&self, question: &Question<'_>) -> Result<Vec<Cost>> {
+        let table = self.kept_stacks(question)?;
+        let scale = AmountScale::new(question)?;
+        let mut groups = stack_groups(question, &table);
         groups.sort_unstable_by_key(|(_, sum)| Reverse(*sum));
         // Ids break ties, so every stack as heavy as the last one listed needs its id.
         if let Some(least) = groups.get(self.row_limit()).map(|(_, sum)| scale.amount(*sum)) {
@@ -165,7 +165,7 @@ impl Top {
         let mut ranked = Vec::new();
         for (row, sum) in groups {
             let id = match table.origins[row] {
-                StackOrigin::Key(key) => snapshot.read(|db| heap::stacks::id(db, key))?,
+                StackOrigin::Key(key) => question.read(|db| heap::stacks::id(db, key))?,
                 StackOrigin::Id(id) => StackId(id).to_string(),
             };
             ranked.push((Reverse(scale.amount(sum)), id, row, sum));
@@ -181,7 +181,7 @@ impl Top {
             costs.push(Cost { stack_id: Some(id), ..cost });
             owners.push(table.owner(stack));
         }
-        set_lines_of_frames(snapshot, &table, &owners, &mut costs)?;
+        set_lines_of_frames(question, &table, &owners, &mut costs)?;
         Ok(costs)
     }
 }
@@ -193,19 +193,21 @@ fn given(pattern: &Option<String>) -> Option<&str> {
 
 /// Turns a sum over the runs into an amount and a share.
 struct AmountScale {
-    divisor: i64,
+    divisors: Divisors,
     /// Of all stacks, whatever the filters keep.
     total: i64,
 }
 
 impl AmountScale {
-    fn new(snapshot: &Snapshot<'_>) -> Result<Self> {
-        let divisor = clamped(divisors(&snapshot.about.selections, snapshot.measure)[NEW]);
-        Ok(Self { divisor, total: clamped(snapshot.total(snapshot.newest())?) })
+    fn new(question: &Question<'_>) -> Result<Self> {
+        Ok(Self {
+            divisors: question.divisors(),
+            total: clamped(question.total(question.newest())?),
+        })
     }
 
     fn amount(&self, sum: u64) -> i64 {
-        clamped(sum) / self.divisor
+        self.divisors.amounts([0, sum])[NEW]
     }
 
     fn cost(&self, name: String, sum: u64) -> Cost {
@@ -215,7 +217,7 @@ impl AmountScale {
 }
 
 /// The rows of the table that are listed as one stack, each as the row to show and their sum.
-fn stack_groups(snapshot: &Snapshot<'_>, table: &StackTable) -> Vec<(usize, u64)> {
+fn stack_groups(question: &Question<'_>, table: &StackTable) -> Vec<(usize, u64)> {
     fn group_by<K: Eq + std::hash::Hash, R: Ord>(
         table: &StackTable,
         key: impl Fn(usize) -> K,
@@ -231,8 +233,8 @@ fn stack_groups(snapshot: &Snapshot<'_>, table: &StackTable) -> Vec<(usize, u64)
         }
         groups.into_values().collect()
     }
-    let builds = snapshot.newest().distinct(|run| &run.build_id).len();
-    if snapshot.measure.kind() == Kind::Heap && builds > 1 {
+    let builds = question.newest().distinct(|run| &run.build_id).len();
+    if question.measure.kind() == Kind::Heap && builds > 1 {
         // A rebuild gives stacks new ids, so those with one path and one line in their owner add
         // up. The newest is shown.
         let path_id = table.path_ids(|_| true);
@@ -243,11 +245,11 @@ fn stack_groups(snapshot: &Snapshot<'_>, table: &StackTable) -> Vec<(usize, u64)
     group_by(table, |row| table.origins[row], |row| table.sums()[row])
 }
 
-fn latest_stacks(snapshot: &Snapshot<'_>) -> Result<StackTable> {
-    let counts = snapshot.read(lookup::stack_counts)?;
+fn latest_stacks(question: &Question<'_>) -> Result<StackTable> {
+    let counts = question.read(lookup::stack_counts)?;
     let mut latest = Selected::default();
     let mut stack_count = 0;
-    for run in snapshot.newest().runs.iter().rev() {
+    for run in question.newest().runs.iter().rev() {
         stack_count += counts.get(&run.id).unwrap_or(&0);
         if stack_count > MOST_STACKS_FOR_LINES && !latest.runs.is_empty() {
             break;
@@ -255,7 +257,7 @@ fn latest_stacks(snapshot: &Snapshot<'_>) -> Result<StackTable> {
         latest.runs.push(run.clone());
     }
     latest.runs.reverse();
-    stacks::of_runs(snapshot, &[latest], &Progress::default())
+    stacks::of_runs(question, &[latest], &Progress::default())
 }
 
 fn set_place(cost: &mut Cost, places: &SourcePlaces, frame: StackFrame) {
@@ -267,7 +269,7 @@ fn set_place(cost: &mut Cost, places: &SourcePlaces, frame: StackFrame) {
 
 /// Gives each function that is in `table` the line that bears most of its cost.
 fn set_heaviest_lines(
-    snapshot: &Snapshot<'_>,
+    question: &Question<'_>,
     table: &StackTable,
     by: Charge,
     costs: &mut [Cost],
@@ -276,7 +278,7 @@ fn set_heaviest_lines(
     let indexes = FxHashMap::<&str, u32>::from_iter(names.zip(0..));
     let listed = Vec::from_iter(costs.iter().map(|cost| indexes.get(cost.name.as_str()).copied()));
     let places =
-        snapshot.read(|db| SourcePlaces::of(db, table, listed.iter().flatten().copied()))?;
+        question.read(|db| SourcePlaces::of(db, table, listed.iter().flatten().copied()))?;
 
     let is_placed = |frame: &StackFrame| places.of_frame(*frame).is_some();
     let mut frames = if by == Charge::Inclusive {
@@ -305,9 +307,9 @@ fn set_heaviest_lines(
 }
 
 /// Gives each function that has no place yet its first profiled line.
-fn set_first_lines(snapshot: &Snapshot<'_>, costs: &mut [Cost]) -> Result<()> {
+fn set_first_lines(question: &Question<'_>, costs: &mut [Cost]) -> Result<()> {
     let unplaced = costs.iter().filter(|cost| cost.file.is_none());
-    let lines = snapshot.known_lines(unplaced.map(|cost| cost.name.as_str()).collect())?;
+    let lines = question.known_lines(unplaced.map(|cost| cost.name.as_str()).collect())?;
     for cost in costs {
         if let Some(first) = lines.get(&cost.name).and_then(|lines| lines.first()) {
             cost.file.clone_from(&first.file);
@@ -319,19 +321,19 @@ fn set_first_lines(snapshot: &Snapshot<'_>, costs: &mut [Cost]) -> Result<()> {
 
 /// Gives each cost the place of its frame in `frames`.
 fn set_lines_of_frames(
-    snapshot: &Snapshot<'_>,
+    question: &Question<'_>,
     table: &StackTable,
     frames: &[Option<StackFrame>],
     costs: &mut [Cost],
 ) -> Result<()> {
     let functions = frames.iter().flatten().map(|frame| frame.function);
     let placed = costs.iter_mut().zip(frames).filter_map(|(cost, frame)| Some((cost, (*frame)?)));
-    if snapshot.has_warehouse() {
-        let places = snapshot.read(|db| SourcePlaces::of(db, table, functions))?;
+    if question.has_warehouse() {
+        let places = question.read(|db| SourcePlaces::of(db, table, functions))?;
         placed.for_each(|(cost, frame)| set_place(cost, &places, frame));
         return Ok(());
     }
-    let lines = snapshot.known_lines(functions.map(|function| table.name(function)).collect())?;
+    let lines = question.known_lines(functions.map(|function| table.name(function)).collect())?;
     for (cost, frame) in placed {
         let mut known = lines.get(table.name(frame.function)).into_iter().flatten();
         if let Some(same) = known.find(|it| it.line_offset == frame.line_offset.map(i64::from)) {

@@ -16,8 +16,8 @@ use crate::model::runs::retention::no_such_label;
 use crate::model::runs::selection::{Selected, SelectedRun, Selection};
 use crate::model::stacks::{Charge, clamped};
 use crate::query::joined::{NameUse, Shown};
+use crate::query::question::{Question, QuestionRuns};
 use crate::query::rows::Table;
-use crate::query::snapshot::{Scope, Snapshot};
 use crate::query::{Answered, Session};
 use crate::render::answers;
 use crate::warehouse::Warehouse;
@@ -90,12 +90,12 @@ impl Trend {
             shown: function.map_or(Shown::Nothing, Shown::Only),
             sums_inclusive: self.by == Charge::Inclusive,
         };
-        let scope = Scope::History { runs: selection, label };
-        session.with_snapshot(scope, self.measure, &name_use, |mut snapshot| {
-            let mixed = mixed_profilers(snapshot.newest());
-            snapshot.about.warn(mixed);
-            let amounts = self.amounts(&snapshot, function)?;
-            let mut points = points(snapshot.newest(), label, &amounts);
+        let scope = QuestionRuns::History { runs: selection, label };
+        session.with_question(scope, self.measure, &name_use, |mut question| {
+            let mixed = mixed_profilers(question.newest());
+            question.about.warn(mixed);
+            let amounts = self.amounts(&question, function)?;
+            let mut points = points(question.newest(), label, &amounts);
             points.chunk_by_mut(|a, b| a.program == b.program).for_each(mark_steps);
             if let Some(key) = &self.label
                 && points.iter().all(|point| point.amount.is_none())
@@ -103,23 +103,23 @@ impl Trend {
                 return Err(no_such_label(key));
             }
             let shown_runs: u64 = points.iter().map(|point| point.runs).sum();
-            let unlabelled_runs = snapshot.newest().runs.len() as u64 - shown_runs;
-            let table = answers::trend(&points, snapshot.measure, true, false);
-            Ok(Series { about: snapshot.about, points, unlabelled_runs, table })
+            let unlabelled_runs = question.newest().runs.len() as u64 - shown_runs;
+            let table = answers::trend(&points, question.measure, true, false);
+            Ok(Series { about: question.about, points, unlabelled_runs, table })
         })
     }
 
     /// By run. A run that has the function but did not measure it is left out.
     fn amounts(
         &self,
-        snapshot: &Snapshot<'_>,
+        question: &Question<'_>,
         function: Option<&str>,
     ) -> Result<BTreeMap<i64, u64>> {
-        let selected = snapshot.newest();
-        let Some(typed) = function else { return snapshot.totals(selected) };
+        let selected = question.newest();
+        let Some(typed) = function else { return question.totals(selected) };
         let mut amounts = BTreeMap::from_iter(selected.runs.iter().map(|run| (run.id, 0)));
-        let function = snapshot.function(typed)?;
-        snapshot.for_each_cost(selected, self.by, Some(&function), |run_id, _, amount| {
+        let function = question.function(typed)?;
+        question.for_each_cost(selected, self.by, Some(&function), |run_id, _, amount| {
             match amount {
                 Some(amount) => amounts.insert(run_id, amount),
                 None => amounts.remove(&run_id),

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use rusqlite::Connection;
 
 use super::parts::Parts;
-use super::{Source, literal};
+use super::{ReadFolder, literal};
 use crate::error::Result;
 use crate::parquet::copy::Copier;
 use crate::parquet::listing::{self, FolderListing, WriteLock};
@@ -24,7 +24,7 @@ pub fn refresh(
     snapshot: &Connection,
     scratch: &Path,
     progress: &mut dyn FnMut(usize, usize),
-) -> Result<Source> {
+) -> Result<ReadFolder> {
     let catalog =
         tables::definitions(include_str!("../../../queries/internal/parquet_catalog.sql"));
     let rows = WarehouseRows::new(snapshot)?;
@@ -65,7 +65,7 @@ pub fn refresh(
          SELECT stack_id, callsites FROM _files('alloc_sites') WHERE run IN ({});",
         parts.stack_names().map(|name| format!("'{name}', ")).collect::<String>() + "NULL"
     );
-    Ok(Source { folder, listing, catalog_sql })
+    Ok(ReadFolder { folder, listing, catalog_sql })
 }
 
 /// Makes the cache if need be, and removes from it whatever is damaged or not `wanted`.

@@ -40,7 +40,7 @@ fn literal(path: &Path) -> String {
 }
 
 /// What a session reads.
-struct Source {
+struct ReadFolder {
     folder: PathBuf,
     listing: FolderListing,
     /// For a warehouse, the SQL that puts its catalog in place of the folder's own.
@@ -63,7 +63,10 @@ impl DuckDb {
 }
 
 /// The script that creates the views, and then confines the session to the folder and `scratch`.
-fn setup_sql(Source { folder, listing, catalog_sql }: &Source, scratch: &Path) -> Result<String> {
+fn setup_sql(
+    ReadFolder { folder, listing, catalog_sql }: &ReadFolder,
+    scratch: &Path,
+) -> Result<String> {
     // DuckDB takes a backslash in a path for a separator, so it gets a link.
     let real = folder.canonicalize().map_err(|error| Error::read(folder, error))?;
     if real.to_str().is_none() {
@@ -100,7 +103,7 @@ fn connect(setup_sql: &str) -> duckdb::Result<Connection> {
 }
 
 /// DuckDB would pass over most damage in silence.
-fn checked_folder(folder: &Path) -> Result<Source> {
+fn checked_folder(folder: &Path) -> Result<ReadFolder> {
     parquet::check_is_no_cache(folder)?;
     let listing = FolderListing::complete(folder)?;
     if listing.runs.is_empty() {
@@ -110,7 +113,7 @@ fn checked_folder(folder: &Path) -> Result<Source> {
     }
     listing.batches.par_iter().try_for_each(|batch| batch.check())?;
     listing.described()?;
-    Ok(Source { folder: folder.to_owned(), listing, catalog_sql: String::new() })
+    Ok(ReadFolder { folder: folder.to_owned(), listing, catalog_sql: String::new() })
 }
 
 /// DuckDB's message on one line, without its excerpt of the SQL.

@@ -14,20 +14,20 @@ const ID_DIGITS: usize = 16;
 
 /// Names a row of `alloc_sites` or of `sample_contexts`.
 #[derive(Clone, Copy, Debug)]
-pub struct Key {
+pub struct RowKey {
     pub kind: Kind,
     pub run_id: i64,
     /// The stack id, or the context id.
     pub id: u64,
 }
 
-impl fmt::Display for Key {
+impl fmt::Display for RowKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "run_id {} with {} {:016x}", self.run_id, key_of(self.kind), self.id)
     }
 }
 
-impl Key {
+impl RowKey {
     pub fn unknown(self) -> Error {
         Error::refused(
             ErrorKind::Sql,
@@ -51,13 +51,13 @@ impl Key {
     }
 }
 
-pub struct Cells<'a> {
-    pub key: Key,
+pub struct RecipeCells<'a> {
+    pub key: RowKey,
     row: &'a Row<'a>,
     names: &'a [&'static str],
 }
 
-impl<'a> Cells<'a> {
+impl<'a> RecipeCells<'a> {
     /// The row has the columns `names`, of which the two from `first_of_key` on are its key.
     pub fn new(
         kind: Kind,
@@ -77,7 +77,7 @@ impl<'a> Cells<'a> {
         let Some(id) = id.as_str().ok().and_then(parse_id) else {
             return Err(no_key(first_of_key + 1, id, "that must be 16 hex digits, as in the view"));
         };
-        Ok(Self { key: Key { kind, run_id, id }, row, names })
+        Ok(Self { key: RowKey { kind, run_id, id }, row, names })
     }
 
     fn out_of_range(&self, column: usize, value: ValueRef<'_>, hint: &str) -> Error {

@@ -1,11 +1,11 @@
-//! A recipe's rows of `alloc_sites`, held against the stored ones.
+//! A recipe's rows of `alloc_sites`, checked against the stored ones.
 
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::cells::Key;
-use super::{Count, Source, replace};
+use super::cells::RowKey;
+use super::{KeptCounts, RecipeReader, replace};
 use crate::error::Result;
 use crate::model::heap::mib::{Field, FieldSet, Mib};
 use crate::model::heap::mib_list::MibList;
@@ -76,7 +76,7 @@ impl Weights {
 
 /// One run's rows as the query returned them.
 #[derive(Debug, Default)]
-struct Returned {
+struct ReturnedSites {
     stack_ids: Vec<u64>,
     /// Has the returned statistics that are not NULL. Made with the first row.
     mibs: Option<MibList>,
@@ -85,16 +85,16 @@ struct Returned {
 
 /// Returns the runs that go into the sum.
 pub fn read(
-    source: &Source<'_>,
+    source: &RecipeReader<'_>,
     sizes: &BTreeMap<i64, u64>,
     wanted: FieldSet,
-    count: &mut Count,
+    count: &mut KeptCounts,
 ) -> Result<BTreeMap<i64, HeapRows>> {
     let fields = fields_to_read(source, wanted);
     let columns = Vec::from_iter(fields.iter().map(Field::column));
     let mut mib = Mib::default();
     let mut returned =
-        source.collect(Kind::Heap, sizes, &columns, |run: &mut Returned, cells, weight| {
+        source.collect(Kind::Heap, sizes, &columns, |run: &mut ReturnedSites, cells, weight| {
             for (column, field) in fields.iter().enumerate() {
                 mib.put(field, cells.count(column)?);
             }
@@ -130,7 +130,7 @@ pub fn read(
 
 /// The returned statistics that are worth reading. One that is not exported and that the query never
 /// names came unchanged through a `*`, and reading two dozen of those would take most of the time.
-fn fields_to_read(source: &Source<'_>, wanted: FieldSet) -> FieldSet {
+fn fields_to_read(source: &RecipeReader<'_>, wanted: FieldSet) -> FieldSet {
     let recipe = source.recipe;
     let is_read = |field: &Field| {
         recipe.columns.iter().any(|name| name == field.column())
@@ -139,9 +139,9 @@ fn fields_to_read(source: &Source<'_>, wanted: FieldSet) -> FieldSet {
     FieldSet::of(&Vec::from_iter(Field::ALL.into_iter().filter(is_read)))
 }
 
-impl Returned {
-    fn key(&self, run: &SelectedRun, index: usize) -> Key {
-        Key { kind: Kind::Heap, run_id: run.id, id: self.stack_ids[index] }
+impl ReturnedSites {
+    fn key(&self, run: &SelectedRun, index: usize) -> RowKey {
+        RowKey { kind: Kind::Heap, run_id: run.id, id: self.stack_ids[index] }
     }
 
     /// Each row's stack key and index, in ascending order of key.
@@ -164,7 +164,7 @@ impl Returned {
         run: &SelectedRun,
         keys: &FxHashMap<u64, u32>,
         wanted: FieldSet,
-        count: &mut Count,
+        count: &mut KeptCounts,
     ) -> Result<HeapRows> {
         let returned_fields = self.mibs.as_ref().map_or(FieldSet::default(), MibList::fields);
         let counted = count.heap_field();

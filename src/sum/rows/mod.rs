@@ -23,7 +23,7 @@ use crate::query::recipe::PreparedRecipe;
 use crate::sum::store::Store;
 use crate::warehouse::runs::lookup;
 use crate::warehouse::runs::measured::usual_in_warehouse;
-use cells::Cells;
+use cells::RecipeCells;
 pub use columns::kind_of;
 use heap::HeapRows;
 pub use sample::SampleRows;
@@ -44,7 +44,7 @@ pub struct Kept {
     pub replaced_values: u64,
 }
 
-/// A recipe's rows are by run id, with the weight of their run already in theirs.
+/// A recipe's rows are kept by run id. Their weights already include that of their run.
 #[derive(Debug)]
 pub enum Rows {
     Stored,
@@ -128,9 +128,9 @@ impl Rows {
     }
 }
 
-/// Counts what is kept, as the returned rows are held against the stored ones.
+/// Counts what is kept, as the returned rows are checked against the stored ones.
 #[derive(Debug, Default)]
-struct Count {
+struct KeptCounts {
     rows: u64,
     /// The statistic that `amount` is the sum of, in heap runs.
     field: Option<Field>,
@@ -138,28 +138,28 @@ struct Count {
     replaced_values: u64,
 }
 
-impl Count {
+impl KeptCounts {
     fn heap_field(&self) -> Field {
         self.field.unwrap_or(Field::TotalSize)
     }
 }
 
 /// A recipe, and the runs that it is to choose from.
-pub struct Source<'a> {
+pub struct RecipeReader<'a> {
     pub db: &'a Connection,
     pub recipe: &'a PreparedRecipe<'a>,
     pub selected: &'a Selected,
-    /// Whether the user chose the runs, so that the rows of others are left out and no mistake.
+    /// Whether the user chose the runs. A row of another run is then skipped, and is not an error.
     pub is_narrowed: bool,
 }
 
-impl Source<'_> {
+impl RecipeReader<'_> {
     /// `fields` are the statistics that will be read of heap runs.
     pub fn read(&self, kind: Kind, fields: FieldSet) -> Result<(Rows, Kept)> {
         columns::check(kind, &self.recipe.columns)?;
         let sizes = self.sizes()?;
         let measure = usual_in_warehouse(self.db, kind, self.selected)?;
-        let mut count = Count { field: measure.field(), ..Count::default() };
+        let mut count = KeptCounts { field: measure.field(), ..KeptCounts::default() };
         let rows = match kind {
             Kind::Heap => Rows::Heap(heap::read(self, &sizes, fields, &mut count)?),
             Kind::Sample => Rows::Sample(sample::read(self, &sizes, &mut count)?),
@@ -200,7 +200,7 @@ impl Source<'_> {
         kind: Kind,
         sizes: &BTreeMap<i64, u64>,
         columns: &[&'static str],
-        mut add: impl FnMut(&mut T, &Cells<'_>, Weight) -> Result<()>,
+        mut add: impl FnMut(&mut T, &RecipeCells<'_>, Weight) -> Result<()>,
     ) -> Result<BTreeMap<i64, T>> {
         let mut names = columns.to_vec();
         names.extend(["run_id", columns::key_of(kind)]);
@@ -210,7 +210,7 @@ impl Source<'_> {
         }
         let mut runs = BTreeMap::<i64, (T, u64)>::new();
         self.recipe.for_each_row(&names, self.is_narrowed, |row: &Row<'_>| {
-            let cells = Cells::new(kind, row, &names, columns.len())?;
+            let cells = RecipeCells::new(kind, row, &names, columns.len())?;
             let Some(&stored) = sizes.get(&cells.key.run_id) else {
                 return Err(cells.key.unknown());
             };
@@ -242,7 +242,7 @@ impl Source<'_> {
 
 /// The value to export. One that equals what the view shows stands for the stored one, which the
 /// view may have clamped.
-fn replace(stored: Option<u64>, returned: Option<u64>, count: &mut Count) -> Option<u64> {
+fn replace(stored: Option<u64>, returned: Option<u64>, count: &mut KeptCounts) -> Option<u64> {
     let shown = stored.map(|value| value.min(i64::MAX as u64));
     if returned == shown || returned == stored {
         return stored;

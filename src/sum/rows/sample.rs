@@ -1,12 +1,12 @@
-//! A recipe's rows of `sample_contexts`, held against the stored ones.
+//! A recipe's rows of `sample_contexts`, checked against the stored ones.
 
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::cells::{Cells, Key};
+use super::cells::{RecipeCells, RowKey};
 use super::columns::SAMPLE_VALUES;
-use super::{Count, Source, replace};
+use super::{KeptCounts, RecipeReader, replace};
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::kind::Kind;
 use crate::model::runs::selection::SelectedRun;
@@ -51,7 +51,7 @@ impl SampleRows {
 /// One row as the query returned it. A field is `None` if there is no such column, and a count is
 /// `Some(None)` for NULL.
 #[derive(Debug)]
-struct Returned {
+struct ReturnedRecord {
     weight: Weight,
     was_inlined: Option<bool>,
     should_be_inlined: Option<bool>,
@@ -62,9 +62,9 @@ struct Returned {
     self_samples: Option<Option<u64>>,
 }
 
-impl Returned {
+impl ReturnedRecord {
     /// The cells are those of `columns`.
-    fn read(cells: &Cells<'_>, columns: &[&str], weight: Weight) -> Result<Self> {
+    fn read(cells: &RecipeCells<'_>, columns: &[&str], weight: Weight) -> Result<Self> {
         let column = |name: &str| columns.iter().position(|known| *known == name);
         let flag =
             |name| column(name).map(|at| Ok::<_, Error>(cells.bounded(at, 1)? == 1)).transpose();
@@ -83,7 +83,7 @@ impl Returned {
 
     /// A bit's own column counts only where it differs from the stored bit. So `SELECT *` can
     /// change either that column or `attributes`, and leave the other as it is.
-    fn attributes(&self, stored: u32, count: &mut Count) -> u32 {
+    fn attributes(&self, stored: u32, count: &mut KeptCounts) -> u32 {
         let mut attributes = self.attributes.unwrap_or(stored);
         count.replaced_values += u64::from(attributes != stored);
         for (returned, bit) in
@@ -97,7 +97,7 @@ impl Returned {
         attributes
     }
 
-    fn head(&self, stored: &Stored<'_>, count: &mut Count) -> Result<u64> {
+    fn head(&self, stored: &StoredRow<'_>, count: &mut KeptCounts) -> Result<u64> {
         let Some(returned) = self.head_samples else { return Ok(stored.record.head) };
         match (returned, stored.is_inlinee) {
             (None, true) => Ok(stored.record.head),
@@ -113,7 +113,7 @@ impl Returned {
         }
     }
 
-    fn checksum(&self, stored: &Stored<'_>, count: &mut Count) -> Result<u64> {
+    fn checksum(&self, stored: &StoredRow<'_>, count: &mut KeptCounts) -> Result<u64> {
         let Some(checksum) = self.checksum.filter(|returned| *returned != stored.record.checksum)
         else {
             return Ok(stored.record.checksum);
@@ -127,7 +127,7 @@ impl Returned {
     }
 
     /// Ignoring a changed total would give another profile than the query seems to ask for.
-    fn check_totals(&self, stored: &Stored<'_>) -> Result<()> {
+    fn check_totals(&self, stored: &StoredRow<'_>) -> Result<()> {
         for (column, returned, total) in [
             ("total_samples", self.total_samples, stored.record.total),
             ("self_samples", self.self_samples, stored.self_samples),
@@ -146,7 +146,12 @@ impl Returned {
         Ok(())
     }
 
-    fn choose(&self, stored: &Stored<'_>, run_weight: u64, count: &mut Count) -> Result<Choice> {
+    fn choose(
+        &self,
+        stored: &StoredRow<'_>,
+        run_weight: u64,
+        count: &mut KeptCounts,
+    ) -> Result<Choice> {
         self.check_totals(stored)?;
         count.rows += 1;
         count.amount += stored.self_samples.min(i64::MAX as u64) as f64;
@@ -160,8 +165,8 @@ impl Returned {
 }
 
 /// One row of the view.
-struct Stored<'a> {
-    key: Key,
+struct StoredRow<'a> {
+    key: RowKey,
     record: &'a Record,
     self_samples: u64,
     is_inlinee: bool,
@@ -170,14 +175,14 @@ struct Stored<'a> {
 
 /// Returns the runs that go into the sum.
 pub fn read(
-    source: &Source<'_>,
+    source: &RecipeReader<'_>,
     sizes: &BTreeMap<i64, u64>,
-    count: &mut Count,
+    count: &mut KeptCounts,
 ) -> Result<BTreeMap<i64, SampleRows>> {
     let mut columns = SAMPLE_VALUES.to_vec();
     columns.retain(|value| source.recipe.columns.iter().any(|name| name == value));
-    let add = |run: &mut FxHashMap<u64, Returned>, cells: &Cells<'_>, weight| match run
-        .insert(cells.key.id, Returned::read(cells, &columns, weight)?)
+    let add = |run: &mut FxHashMap<u64, ReturnedRecord>, cells: &RecipeCells<'_>, weight| match run
+        .insert(cells.key.id, ReturnedRecord::read(cells, &columns, weight)?)
     {
         Some(_) => Err(cells.key.repeated()),
         None => Ok(()),
@@ -200,10 +205,10 @@ pub fn read(
 fn choose(
     profile: &SampleProfile,
     run: &SelectedRun,
-    mut returned: FxHashMap<u64, Returned>,
-    count: &mut Count,
+    mut returned: FxHashMap<u64, ReturnedRecord>,
+    count: &mut KeptCounts,
 ) -> Result<SampleRows> {
-    let key_of = |id| Key { kind: Kind::Sample, run_id: run.id, id };
+    let key_of = |id| RowKey { kind: Kind::Sample, run_id: run.id, id };
     let mut rows = SampleRows::default();
     let mut outcome = Ok(());
     // Inlinees follow their caller. This is the depth of the dropped record that the walk is inside.
@@ -218,7 +223,7 @@ fn choose(
         dropped_depth = row.is_none().then_some(path.len());
         let Some(row) = row else { return };
         let is_probe_based = profile.flags.is_probe_based;
-        let stored = Stored { key, record, self_samples, is_inlinee, is_probe_based };
+        let stored = StoredRow { key, record, self_samples, is_inlinee, is_probe_based };
         match row.choose(&stored, run.weight, count) {
             Ok(choice) => rows.add(key.id, choice, record),
             Err(error) => outcome = Err(error),

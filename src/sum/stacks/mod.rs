@@ -28,15 +28,15 @@ use crate::model::stacks::{
     StackTable, with_sides,
 };
 use crate::model::weight::Weight;
-use crate::query::snapshot::Snapshot;
+use crate::query::question::Question;
 use crate::warehouse::heap::{load, stacks};
 use crate::warehouse::{damaged, runs::lookup, sample};
 use export::ExportState;
 use shifts::LineShifts;
 
 /// The stacks of a question's runs that cost anything.
-pub fn of_question(snapshot: &Snapshot<'_>, progress: &Progress) -> Result<StackTable> {
-    let mut table = of_runs(snapshot, &snapshot.about.selections, progress)?;
+pub fn of_question(question: &Question<'_>, progress: &Progress) -> Result<StackTable> {
+    let mut table = of_runs(question, &question.about.selections, progress)?;
     table.retain(|_, sums| sums != SideSums::default());
     Ok(table)
 }
@@ -44,19 +44,19 @@ pub fn of_question(snapshot: &Snapshot<'_>, progress: &Progress) -> Result<Stack
 /// As [`of_question`], for one or two selections from among its runs. This also has the stacks that
 /// lack the measure, with sums of 0.
 pub fn of_runs(
-    snapshot: &Snapshot<'_>,
+    question: &Question<'_>,
     selections: &[Selected],
     progress: &Progress,
 ) -> Result<StackTable> {
-    if !snapshot.has_warehouse() {
-        return from_views(snapshot, selections);
+    if !question.has_warehouse() {
+        return from_views(question, selections);
     }
     // The latest come first, since a function's lines are those of the first run to have it.
     let runs = with_sides(selections)
         .flat_map(|(selected, side)| selected.runs.iter().rev().map(move |run| (run, side)));
     let runs = Vec::from_iter(runs);
-    let measure = snapshot.measure;
-    snapshot.read(|db| StackLoader::new(db, [measure], None).load(measure.kind(), &runs, progress))
+    let measure = question.measure;
+    question.read(|db| StackLoader::new(db, [measure], None).load(measure.kind(), &runs, progress))
 }
 
 /// Every stack of the rows of an export, with a column for each measure that a run has recorded.
@@ -77,17 +77,17 @@ pub fn of_export(
 }
 
 /// For an engine that has only the public views. Each frame is a callsite there.
-fn from_views(snapshot: &Snapshot<'_>, selections: &[Selected]) -> Result<StackTable> {
+fn from_views(question: &Question<'_>, selections: &[Selected]) -> Result<StackTable> {
     let mut sums_by_id = FxHashMap::<u64, SideSums>::default();
     for (selected, side) in with_sides(selections) {
-        snapshot
+        question
             .for_each_stack(selected, |id, sum| sums_by_id.entry(id).or_default()[side] = sum)?;
     }
     let mut table = StackTable::default();
     let mut names = IndexSet::<String, FxBuildHasher>::default();
     let mut frames = IndexSet::<StackFrame, FxBuildHasher>::default();
     let mut stacks = FxHashMap::<u64, Vec<u32>>::default();
-    snapshot.for_each_frame(selections, |id, name, line_offset, is_wrapper| {
+    question.for_each_frame(selections, |id, name, line_offset, is_wrapper| {
         let function = names.get_index_of(name).unwrap_or_else(|| {
             let function =
                 StackFunction { name: name.to_owned(), is_wrapper, ..Default::default() };
@@ -100,7 +100,7 @@ fn from_views(snapshot: &Snapshot<'_>, selections: &[Selected]) -> Result<StackT
     for frame in frames {
         table.callsites.push([frame]);
     }
-    let mut column = MeasureColumn { measure: snapshot.measure, sums: Vec::new() };
+    let mut column = MeasureColumn { measure: question.measure, sums: Vec::new() };
     for (id, sums) in sums_by_id {
         table.stacks.push(stacks.remove(&id).unwrap_or_default());
         table.origins.push(StackOrigin::Id(id));
@@ -208,7 +208,7 @@ impl<'a> StackLoader<'a> {
 
         // Stacks are read in the order of their keys, so the rows are put in that order.
         let mut by_key = Vec::from_iter(row_of_key);
-        by_key.sort_unstable();
+        by_key.sort_unstable_by_key(|(key, _)| *key);
         let (keys, rows): (Vec<i64>, Vec<usize>) = by_key.into_iter().unzip();
         for column in &mut self.table.columns {
             column.sums = rows.iter().map(|&row| column.sums[row]).collect();
@@ -216,17 +216,19 @@ impl<'a> StackLoader<'a> {
         self.table.origins = keys.iter().copied().map(StackOrigin::Key).collect();
         // The formats of exports have no empty stack.
         let if_empty = self.export.is_some().then(|| self.add_unknown_callsite());
-        let mut stack = Vec::new();
         for some_keys in keys.chunks(keys.len() / runs.len().max(1) + 1) {
             stacks::for_each(self.db, some_keys, |_, callsite_keys| {
-                stack.clear();
-                stack.extend(callsite_keys.iter().map_while(|key| callsite_of_key.get(key)));
-                if stack.len() < callsite_keys.len() {
-                    return Err(damaged("a stack names an unknown callsite"));
-                }
-                stack.extend(if_empty.filter(|_| callsite_keys.is_empty()));
-                self.table.stacks.push(stack.iter().copied());
-                Ok(())
+                let mut is_whole = true;
+                self.table.stacks.push_with(|stack| {
+                    for key in callsite_keys {
+                        match callsite_of_key.get(key) {
+                            Some(&callsite) => stack.push(callsite),
+                            None => is_whole = false,
+                        }
+                    }
+                    stack.extend(if_empty.filter(|_| callsite_keys.is_empty()));
+                });
+                if is_whole { Ok(()) } else { Err(damaged("a stack names an unknown callsite")) }
             })?;
             progress.advance()?;
         }
@@ -404,4 +406,44 @@ fn spread_over_lines(record: &Record, samples: u64) -> Vec<(Option<u32>, u64)> {
         }
     }
     shares
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ingest::{Ingest, IngestOptions};
+    use crate::model::runs::selection::Selection;
+    use crate::model::stacks::Charge;
+    use crate::query::Session;
+    use crate::query::joined::NameUse;
+    use crate::query::question::QuestionRuns;
+    use crate::warehouse::Warehouse;
+
+    /// DuckDB reads stacks in this way, and SQLite has the same views.
+    #[test]
+    fn the_views_give_the_stacks_that_the_tables_give() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("profile");
+        let text = "[main:1 @ f:2 @ malloc]:7:1\n 1: 7\n[main:3 @ f]:5:1\n 1: 2\n 2: 3\n";
+        std::fs::write(&file, text).unwrap();
+        let mut warehouse = Warehouse::create(folder.path().join("db")).unwrap();
+        let ingest = Ingest::new(&[file], &IngestOptions::default()).unwrap();
+        ingest.run(&mut warehouse, |_, _| {}).unwrap();
+        warehouse.add_wrappers(&["malloc".to_owned()]).unwrap();
+
+        let check = |question: Question<'_>| {
+            let of_views = from_views(&question, &question.about.selections)?;
+            for table in [of_views, of_question(&question, &Progress::default())?] {
+                assert_eq!(table.sums_by_function(Charge::Owner), [("f".into(), [0, 12])].into());
+                let leaves = [("f".into(), [0, 5]), ("malloc".into(), [0, 7])];
+                assert_eq!(table.sums_by_function(Charge::Function), leaves.into());
+                let paths = table.paths_through("malloc", Charge::Function, 4);
+                assert_eq!(paths, [("main > f > malloc".into(), [0, 7])].into());
+            }
+            Ok(())
+        };
+        let runs = Selection::default();
+        let session = Session::new(&warehouse).unwrap();
+        session.with_question(QuestionRuns::Sum(&runs), None, &NameUse::default(), check).unwrap();
+    }
 }

@@ -23,7 +23,7 @@ pub struct SourcePlace {
 }
 
 #[derive(Debug, Default)]
-struct FunctionLines {
+struct FunctionPlaces {
     /// The line is `None` for code that the compiler made.
     by_offset: BTreeMap<u32, SourcePlace>,
     module: Option<String>,
@@ -37,7 +37,7 @@ pub struct SourcePlaces {
     run_ids: FxHashMap<usize, BTreeSet<i64>>,
     /// The lines and columns of the frames in each file.
     positions: FxHashMap<usize, BTreeSet<(u32, u32)>>,
-    functions: FxHashMap<u32, FunctionLines>,
+    functions: FxHashMap<u32, FunctionPlaces>,
 }
 
 impl SourcePlaces {
@@ -54,7 +54,8 @@ impl SourcePlaces {
         let mut places = Self::default();
         for index in functions {
             let function = &stacks.functions[index as usize];
-            let mut lines = FunctionLines { module: function.module.clone(), ..Default::default() };
+            let mut lines =
+                FunctionPlaces { module: function.module.clone(), ..Default::default() };
             for &key in &function.keys {
                 for found in lookup::function_lines(db, key, function.run_id)? {
                     let (file, _) = places.files.insert_full(found.file);

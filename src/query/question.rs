@@ -16,11 +16,11 @@ use crate::error::{Error, Result, Warning};
 use crate::model::measure::Measure;
 use crate::model::runs::coarse;
 use crate::model::runs::selection::{Selected, Selection};
-use crate::model::stacks::Charge;
+use crate::model::stacks::{Charge, Divisors};
 use crate::warehouse::runs::measured::Coverage;
 
 /// The runs that a question is about.
-pub enum Scope<'a> {
+pub enum QuestionRuns<'a> {
     /// They are added up, with the last dump of each process. The default is what was stored last.
     Sum(&'a Selection),
     /// They are followed through time, dump by dump or by the values of a label.
@@ -30,7 +30,7 @@ pub enum Scope<'a> {
 }
 
 /// A question's runs and measure, and one state of the warehouse to read them from.
-pub struct Snapshot<'a> {
+pub struct Question<'a> {
     engine: &'a dyn Engine,
     pub about: Answered,
     pub measure: Measure,
@@ -53,16 +53,16 @@ pub struct KnownLine {
 
 impl Session {
     /// Chooses the runs, and a measure unless one is given, and calls `work` with them.
-    pub(crate) fn with_snapshot<T>(
+    pub(crate) fn with_question<T>(
         &self,
-        scope: Scope<'_>,
+        scope: QuestionRuns<'_>,
         measure: Option<Measure>,
         name_use: &NameUse<'_>,
-        work: impl FnOnce(Snapshot<'_>) -> Result<T>,
+        work: impl FnOnce(Question<'_>) -> Result<T>,
     ) -> Result<T> {
         self.in_transaction(|| {
             let engine = &*self.engine;
-            let is_summed = !matches!(scope, Scope::History { .. });
+            let is_summed = !matches!(scope, QuestionRuns::History { .. });
             let mut selections = scope.select(engine, measure)?;
             joined::join(engine, &selections, name_use)?;
             let kind = Selected::common_kind(&selections)?;
@@ -71,7 +71,7 @@ impl Session {
                 selections.iter_mut().for_each(|side| runs::warn_of_programs(measure, side));
             }
             runs::warn_of_sides(&mut selections, Some(measure));
-            work(Snapshot {
+            work(Question {
                 engine,
                 about: Answered { selections, measure: Some(measure) },
                 measure,
@@ -80,7 +80,7 @@ impl Session {
     }
 }
 
-impl Scope<'_> {
+impl QuestionRuns<'_> {
     fn select(self, engine: &dyn Engine, measure: Option<Measure>) -> Result<Vec<Selected>> {
         let kinds = measure.map_or(Kinds::Either, |measure| Kinds::Only(measure.kind()));
         let (mut selections, is_explicit) = match &self {
@@ -105,10 +105,14 @@ impl Scope<'_> {
     }
 }
 
-impl Snapshot<'_> {
+impl Question<'_> {
     /// The only selection, or the newer of two.
     pub fn newest(&self) -> &Selected {
         &self.about.selections[self.about.selections.len() - 1]
+    }
+
+    pub fn divisors(&self) -> Divisors {
+        Divisors::new(&self.about.selections, self.measure)
     }
 
     /// Whether [`Self::read`] works. DuckDB has only the public views.
