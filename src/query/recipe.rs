@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use rusqlite::{Connection, InterruptHandle, Row, Statement};
 
 use super::arguments::{self, Arguments};
-use super::named::{Kinds, Query, ParameterType};
+use super::named::{Kinds, ParameterType, Query};
 use super::sqlite::{self, Sqlite};
 use super::{Bindings, statements};
 use crate::error::{Error, ErrorKind, Result};

@@ -1,8 +1,6 @@
 //! Selected sample runs, merged and converted by LLVM's rules.
 
-mod flags;
 mod options;
-mod preinlining;
 mod weighting;
 
 use std::num::NonZeroUsize;
@@ -11,14 +9,17 @@ use rusqlite::Connection;
 
 use super::input::Input;
 use super::rows::SampleRows;
-use crate::error::{Result, Warning};
+use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::model::profilers::PERF;
 use crate::model::runs::coarse;
-use crate::model::runs::selection::Selected;
+use crate::model::runs::run_ids::name_runs;
+use crate::model::runs::selection::{Selected, SelectedRun};
 use crate::model::sample::merge::Merger;
+use crate::model::sample::run::Hosts;
 use crate::model::sample::summary::ProfileSummary;
 use crate::model::sample::{Flags, Names, SHOULD_BE_INLINED, SampleProfile};
 use crate::pgo::cold::{self, ColdPolicy};
+use crate::pgo::preinline::Preinline;
 use crate::pgo::undrift::Undrift;
 use crate::pgo::undrift::samples::Mover;
 use crate::pgo::undrift::tally::Tally;
@@ -27,14 +28,15 @@ use crate::warehouse::sample;
 pub use options::{SampleLayout, SampleOptions};
 use weighting::Weighting;
 
-/// The sum of the input, moved to a new build if `undrift` is given. The tally is of that move.
+/// The sum of the input, moved to a new build if `undrift` is given. The tally says how well
+/// that went.
 pub fn load(
     input: &mut Input<'_>,
     options: &SampleOptions,
     undrift: Option<&Undrift>,
 ) -> Result<(SampleProfile, Tally)> {
     coarse::check_apart(&mut input.selected, options.mix_coarse)?;
-    let flags = flags::in_common(input.db, &input.selected.runs)?;
+    let flags = common_flags(input.db, &input.selected.runs)?;
     let mut mover = undrift.map(|undrift| Mover::new(undrift, flags)).transpose()?;
     let mut sum = add_up(input, options, flags, mover.as_mut())?;
     let tally = mover.map(Mover::finish).transpose()?.unwrap_or_default();
@@ -43,7 +45,7 @@ pub fn load(
         options.preinline.is_some().then(|| ProfileSummary::of(&sum).cold_threshold())
     });
     if let Some(preinline) = &options.preinline {
-        preinlining::apply(preinline, &mut sum, input, cold_count, undrift.is_some())?;
+        apply_preinliner(preinline, &mut sum, input, cold_count, undrift.is_some())?;
     }
     let warnings = &mut input.selected.warnings;
     let mut merger = Merger::new(options.unite_attributes);
@@ -78,9 +80,9 @@ fn add_up(
         let mut merger = Merger::new(options.unite_attributes);
         let rows = rows.of_sample_run(run.id);
         let mut profile = load_run(db, run.id, rows, &mut weighting, &mut merger)?;
-        // The weights of the rows have that of their run in them.
+        // A recipe's weights already include that of the run.
         let weight = if rows.is_some() { 1 } else { run.weight };
-        // The pre-inliner needs them for its decisions, so then they are dropped after it.
+        // The pre-inliner needs the ambiguous records, so with it they are dropped afterwards.
         if run.run.profiler() == Some(PERF) && options.preinline.is_none() {
             ambiguous::drop_records(&mut profile);
         }
@@ -183,4 +185,92 @@ fn report(
             attributes_hint,
         ));
     }
+}
+
+struct FlaggedRun<'a> {
+    run: &'a SelectedRun,
+    flags: Flags,
+    has_records: bool,
+}
+
+/// What sort of profile the sum is. Fails unless the runs can be added up; a run without records
+/// goes with any other.
+fn common_flags(db: &Connection, runs: &[SelectedRun]) -> Result<Flags> {
+    let mut all = Vec::new();
+    for run in runs {
+        let (stored_flags, has_records) = sample::load::flags(db, run.id)?;
+        let flags =
+            sample::estimate::load(db, run.id)?.map_or(stored_flags, |estimate| estimate.flags);
+        all.push(FlaggedRun { run, flags, has_records });
+    }
+    if all.iter().any(|run| run.has_records) {
+        all.retain(|run| run.has_records);
+    }
+    Ok(Flags {
+        is_context_sensitive: agreed(
+            &all,
+            |flags| flags.is_context_sensitive,
+            "context-sensitive",
+            "plain",
+        )?,
+        is_probe_based: agreed(&all, |flags| flags.is_probe_based, "probe-based", "line-based")?,
+        is_preinlined: all.iter().any(|run| run.flags.is_preinlined),
+        is_flow_sensitive: all.iter().any(|run| run.flags.is_flow_sensitive),
+        is_partial: all.iter().any(|run| run.flags.is_partial),
+    })
+}
+
+/// The value of a flag in which all runs must agree. `yes` and `no` describe the two sorts of run.
+fn agreed(runs: &[FlaggedRun<'_>], flag: fn(&Flags) -> bool, yes: &str, no: &str) -> Result<bool> {
+    let (with, without): (Vec<_>, Vec<_>) = runs.iter().partition(|run| flag(&run.flags));
+    if with.is_empty() || without.is_empty() {
+        return Ok(!with.is_empty());
+    }
+    Err(Error::refused(
+        ErrorKind::Selection,
+        format!("the {yes} {} cannot be added to the {no} {}", describe(&with), describe(&without)),
+        "take the runs of one sort at a time",
+    ))
+}
+
+/// The runs, which are at least one, and the source of the first.
+fn describe(runs: &[&FlaggedRun<'_>]) -> String {
+    let ids = name_runs(runs.iter().map(|flagged| flagged.run.id));
+    let more = if runs.len() > 1 { ", ..." } else { "" };
+    format!("{ids} ({}{more})", runs[0].run.run.source)
+}
+
+/// Gives the pre-inliner what it needs to know of the runs.
+/// `was_moved` says whether the sum was undrifted to another build.
+fn apply_preinliner(
+    options: &Preinline,
+    sum: &mut SampleProfile,
+    input: &mut Input<'_>,
+    cold_count: Option<u64>,
+    was_moved: bool,
+) -> Result<()> {
+    let mut hosts = Hosts::new();
+    let mut are_known = !was_moved;
+    for run_id in input.selected.run_ids() {
+        let of_run = sample::load::hosts(input.db, run_id)?;
+        are_known &= !of_run.is_empty();
+        hosts.extend(of_run);
+    }
+    if !are_known {
+        hosts.extend(sum.functions());
+    }
+    let build_id = options.apply(sum, &hosts, cold_count)?.to_string();
+
+    let builds = input.selected.distinct(|run| &run.build_id);
+    if !was_moved && !builds.is_empty() && !builds.contains(build_id.as_str()) {
+        input.selected.warnings.push(Warning::new(
+            format!(
+                "none of the runs is of {}, so its sizes may not fit",
+                options.binary.display()
+            ),
+            "name the build that was profiled, or move the runs to this one with \
+             `Undrift::targets`",
+        ));
+    }
+    Ok(())
 }
