@@ -26,9 +26,7 @@ fn guarded() -> MutexGuard<'static, Vec<PathBuf>> {
 
 /// While it lives, no input or output of this crate can be a certain warehouse.
 ///
-/// Every [`Warehouse`](crate::Warehouse) has one. A program that opens files by names that its
-/// users give should do so with [`Guard::open`]: closing the warehouse's file by any other way
-/// than SQLite's drops the locks that keep other processes from overwriting runs.
+/// Every `Warehouse` has one. Open files with [`Guard::open`] and its like, which refuse them all.
 #[derive(Debug)]
 pub struct Guard(PathBuf);
 
@@ -68,16 +66,16 @@ impl Guard {
 
     /// Syncs a warehouse's WAL file, which [`Guard::open`] would refuse. SQLite holds no lock on
     /// that file, so closing it drops none.
-    pub(crate) fn sync_wal(path: &Path) -> io::Result<()> {
+    pub fn sync_wal(path: &Path) -> io::Result<()> {
         File::open(path)?.sync_data()
     }
 
-    pub(crate) fn read(path: impl AsRef<Path>) -> io::Result<Vec<u8>> {
+    pub fn read(path: impl AsRef<Path>) -> io::Result<Vec<u8>> {
         Self::check(&path)?;
         std::fs::read(path)
     }
 
-    pub(crate) fn create(path: impl AsRef<Path>) -> io::Result<File> {
+    pub fn create(path: impl AsRef<Path>) -> io::Result<File> {
         Self::check(&path)?;
         File::create(path)
     }
@@ -104,14 +102,14 @@ fn identity(path: &Path) -> Option<(u64, u64)> {
 }
 
 /// The file that SQLite keeps beside a warehouse under this suffix.
-pub(crate) fn beside(warehouse: &Path, suffix: &str) -> PathBuf {
+pub fn beside(warehouse: &Path, suffix: &str) -> PathBuf {
     let mut name = warehouse.as_os_str().to_owned();
     name.push(suffix);
     name.into()
 }
 
 /// Where `path` leads. Unlike `canonicalize`, this also works for a file that is yet to be made.
-pub(crate) fn resolve(path: &Path) -> PathBuf {
+pub fn resolve(path: &Path) -> PathBuf {
     let mut path = Path::new(".").join(path);
     for _ in 0..MOST_LINKS {
         let Ok(target) = path.read_link() else { break };

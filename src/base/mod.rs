@@ -4,7 +4,6 @@
 pub mod chain_stacks;
 pub mod durable;
 pub mod guard;
-pub mod halt;
 pub mod hash;
 pub mod hash_lanes;
 #[cfg(feature = "cli")]
@@ -13,6 +12,7 @@ pub mod output;
 pub mod progress;
 pub mod ragged;
 pub mod shell;
+pub mod shutdown;
 pub mod streams;
 pub mod suggest;
 #[cfg(feature = "cli")]

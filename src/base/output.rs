@@ -7,7 +7,7 @@ use std::path::Path;
 
 use super::guard::{self, Guard};
 use super::streams::write_behind;
-use super::{durable, halt};
+use super::{durable, shutdown};
 use crate::error::{Cause, Error, Result};
 
 const BUFFER_SIZE: usize = 256 * 1024;
@@ -72,10 +72,10 @@ fn replace(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> 
         .prefix(".memprof-db-")
         .permissions(permissions)
         .tempfile_in(folder)?;
-    let _draft = halt::Draft::at(temporary.path());
+    let _removal = shutdown::RemoveOnExit::new(temporary.path());
     write_behind(temporary.as_file_mut(), fill)?;
     temporary.as_file().sync_all()?;
-    let _step = halt::step();
+    let _critical = shutdown::critical_section();
     temporary.persist(&target)?;
     durable::sync_folder(folder)
 }

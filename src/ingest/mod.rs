@@ -22,7 +22,7 @@ use std::path::PathBuf;
 
 use rayon::ThreadPool;
 
-use crate::base::halt;
+use crate::base::shutdown;
 use crate::error::{Error, Result, Warning};
 use crate::format::Format as InputFormat;
 use crate::model::heap::suppression::Suppression;
@@ -186,7 +186,7 @@ impl Ingest {
                     };
                     Ok(stored.completed(added))
                 })?;
-                reports.send(name.path, outcome, halt::step())
+                reports.send(name.path, outcome, shutdown::critical_section())
             })
         })
     }

@@ -10,7 +10,7 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use super::Outcome;
 use super::input::{InputFile, InputName};
 use super::load::{InputLoader, LoadedInput, read};
-use crate::base::halt::Step;
+use crate::base::shutdown::CriticalSection;
 use crate::base::threads;
 use crate::error::{Error, Result};
 use crate::warehouse::file::loading::Log;
@@ -24,16 +24,16 @@ const MAX_UNREPORTED: usize = 1024;
 struct PendingReport {
     source: String,
     outcome: Outcome,
-    _step: Step,
+    _critical: CriticalSection,
 }
 
 /// Takes the outcome of each input to the thread that reports it.
 pub struct Reports(SyncSender<PendingReport>);
 
 impl Reports {
-    /// Ctrl-C waits for `step`, which ends once the outcome has been reported.
-    pub fn send(&self, source: String, outcome: Outcome, step: Step) -> Result<()> {
-        self.0.send(PendingReport { source, outcome, _step: step }).map_err(receiver_failed)
+    /// Ctrl-C waits for `critical`, which ends once the outcome has been reported.
+    pub fn send(&self, source: String, outcome: Outcome, critical: CriticalSection) -> Result<()> {
+        self.0.send(PendingReport { source, outcome, _critical: critical }).map_err(receiver_failed)
     }
 }
 
@@ -79,7 +79,7 @@ fn report_all(
             next_sync = Instant::now() + SYNC_INTERVAL;
             log.sync()?;
         }
-        for PendingReport { source, outcome, _step } in group {
+        for PendingReport { source, outcome, _critical } in group {
             report(&source, outcome);
         }
     }

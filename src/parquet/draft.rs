@@ -13,7 +13,7 @@ use super::listing::REPLACES;
 use super::tables::{self, TABLES};
 use super::{checksum, unwritable};
 use crate::base::output::Output;
-use crate::base::{durable, halt};
+use crate::base::{durable, shutdown};
 use crate::error::Result;
 use crate::format::parquet::{ParquetColumn, ParquetTable, ParquetWriter};
 
@@ -65,7 +65,8 @@ impl BatchEncoder {
         let directory = tempfile::Builder::new()
             .permissions(PermissionsExt::from_mode(0o777))
             .tempdir_in(folder.join("unfinished"))?;
-        let draft = DraftBatch { _registered: halt::Draft::at(directory.path()), directory };
+        let draft =
+            DraftBatch { _registered: shutdown::RemoveOnExit::new(directory.path()), directory };
         for (table, writer) in TABLES.iter().zip(self.writers) {
             durable::write(&tables::file(draft.directory.path(), table.name), &finish(writer)?)?;
         }
@@ -81,7 +82,7 @@ fn finish(writer: ParquetWriter<Vec<u8>>) -> parquet::errors::Result<Vec<u8>> {
 /// A batch that readers do not see yet. Dropping it deletes its files.
 pub struct DraftBatch {
     directory: TempDir,
-    _registered: halt::Draft,
+    _registered: shutdown::RemoveOnExit,
 }
 
 impl DraftBatch {
@@ -114,7 +115,7 @@ impl DraftBatch {
     /// The new name must be on the disk before anything that it replaces is deleted.
     fn rename(&self, parent: &Path, name: &str) -> io::Result<()> {
         durable::sync_folder(self.directory.path())?;
-        let _step = halt::step();
+        let _critical = shutdown::critical_section();
         std::fs::rename(&self.directory, parent.join(name))?;
         durable::sync_folder(parent)
     }

@@ -23,7 +23,7 @@ use rusqlite::{Connection, MAIN_DB, OpenFlags, RowIndex, Transaction, Transactio
 use tempfile::TempDir;
 
 use crate::base::guard::Guard;
-use crate::base::halt::{Draft, LastAct};
+use crate::base::shutdown::{ExitHook, RemoveOnExit};
 use crate::error::{Cause, Error, ErrorKind, Result};
 use file::connection::{self, Fingerprint};
 use file::{disk_full, write_lock};
@@ -88,11 +88,11 @@ pub struct Warehouse {
     /// Set for an old file that cannot be written. The connection is then one to this copy.
     copy: Option<Arc<UpgradedCopy>>,
     on_wait: Box<dyn Fn() + Send>,
-    _checkpoint_on_halt: Option<LastAct>,
+    _checkpoint_on_exit: Option<ExitHook>,
     /// Declared after the connection, so that the file is guarded until it is closed.
     _guard: Option<Guard>,
     /// For a warehouse in a scratch file, the folder that is removed when it is dropped.
-    scratch: Option<(TempDir, Draft)>,
+    scratch: Option<(TempDir, RemoveOnExit)>,
 }
 
 impl std::fmt::Debug for Warehouse {
@@ -128,7 +128,7 @@ impl Warehouse {
     pub(crate) fn in_scratch_file() -> Result<Self> {
         let folder = tempfile::tempdir()
             .map_err(|error| Cause::Write { path: std::env::temp_dir(), error })?;
-        let removal = Draft::at(folder.path());
+        let removal = RemoveOnExit::new(folder.path());
         let mut warehouse = Self::create(folder.path().join("memprof.db"))?;
         warehouse.connection.pragma_update(None, "synchronous", "OFF")?;
         warehouse.scratch = Some((folder, removal));
@@ -179,7 +179,7 @@ impl Warehouse {
             fingerprint: None,
             copy: Some(copy),
             on_wait: Box::new(|| {}),
-            _checkpoint_on_halt: None,
+            _checkpoint_on_exit: None,
             _guard: guard,
             scratch: None,
         })
@@ -193,7 +193,7 @@ impl Warehouse {
     ) -> Self {
         let is_locked_file = !path.as_os_str().is_empty() && fingerprint.is_none();
         Self {
-            _checkpoint_on_halt: is_locked_file.then(|| checkpoint_on_halt(&connection, path)),
+            _checkpoint_on_exit: is_locked_file.then(|| checkpoint_on_exit(&connection, path)),
             connection,
             path: path.to_owned(),
             fingerprint,
@@ -300,10 +300,10 @@ impl Warehouse {
 /// Ctrl-C ends the process without running destructors. Without this checkpoint, the newest runs
 /// would stay in the WAL, and a copy of the file alone would lack them. That includes the runs that
 /// another process stored while this one was reading.
-fn checkpoint_on_halt(connection: &Connection, path: &Path) -> LastAct {
+fn checkpoint_on_exit(connection: &Connection, path: &Path) -> ExitHook {
     let statements = connection.get_interrupt_handle();
     let path = crate::base::guard::resolve(path);
-    LastAct::new(move || {
+    ExitHook::new(move || {
         // A running statement holds a snapshot, and a checkpoint stops at the oldest snapshot.
         statements.interrupt();
         if let Ok((connection, None)) = connection::open(&path, OpenFlags::SQLITE_OPEN_READ_WRITE) {

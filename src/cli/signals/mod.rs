@@ -75,7 +75,7 @@ fn handle_ctrl_c() {
         return interrupt();
     }
     IS_EXITING.store(true, Ordering::SeqCst);
-    crate::base::halt::halt();
+    crate::base::shutdown::prepare();
     batch::print_held_notices();
     if let OnCtrlC::Exit(message) = &*on_ctrl_c() {
         say(format_args!("Interrupted. {message}"));

@@ -7,7 +7,7 @@ use rusqlite::{Connection, Transaction};
 
 use super::connection::{self, DEFAULT_CACHE, SYNC_EACH_COMMIT};
 use crate::base::guard::{Guard, beside, resolve};
-use crate::base::halt::{self, Step};
+use crate::base::shutdown::{self, CriticalSection};
 use crate::error::{Cause, Result};
 use crate::warehouse::Warehouse;
 
@@ -71,10 +71,10 @@ impl<'a> Loading<'a> {
     }
 
     /// Keep the result until the commit has been reported, so that Ctrl-C waits for that.
-    pub fn commit(&mut self, transaction: Transaction<'_>) -> Result<Step> {
+    pub fn commit(&mut self, transaction: Transaction<'_>) -> Result<CriticalSection> {
         // During a checkpoint, SQLite cannot restart the WAL, which would then keep growing.
         self.wait_for_checkpoint();
-        let step = halt::step();
+        let critical = shutdown::critical_section();
         transaction.commit()?;
         if self.writer.total_changes() - self.checkpointed_rows >= ROWS_PER_CHECKPOINT
             && let Some(helper) = self.helper.take()
@@ -82,7 +82,7 @@ impl<'a> Loading<'a> {
             self.checkpointed_rows = self.writer.total_changes();
             self.checkpoint = std::thread::Builder::new().spawn(|| checkpoint(helper)).ok();
         }
-        Ok(step)
+        Ok(critical)
     }
 
     fn wait_for_checkpoint(&mut self) {
@@ -94,7 +94,7 @@ impl<'a> Loading<'a> {
 
 fn checkpoint(helper: Connection) -> Connection {
     // Ctrl-C makes a checkpoint of its own, and has to wait for this one first.
-    let _step = halt::step();
+    let _critical = shutdown::critical_section();
     connection::checkpoint_wal(&helper);
     helper
 }

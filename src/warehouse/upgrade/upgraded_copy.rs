@@ -10,7 +10,7 @@ use tempfile::TempDir;
 use super::migrate;
 use super::migrations::MIGRATIONS;
 use super::progress::{Progress, UpgradeStage};
-use crate::base::halt::Draft;
+use crate::base::shutdown::RemoveOnExit;
 use crate::error::Result;
 use crate::warehouse::file::connection::{self, Fingerprint};
 use crate::warehouse::file::disk_full;
@@ -23,7 +23,7 @@ pub struct UpgradedCopy {
     /// A copy in memory exists only while a connection to it is open.
     _writer: Mutex<Connection>,
     /// `None` for a copy in memory.
-    folder: Option<(TempDir, Draft)>,
+    folder: Option<(TempDir, RemoveOnExit)>,
 }
 
 impl UpgradedCopy {
@@ -32,7 +32,7 @@ impl UpgradedCopy {
     pub fn of(path: &Path, is_disk_full: bool, progress: &Progress) -> Result<Self> {
         if let Ok(folder) = tempfile::tempdir() {
             let uri = connection::uri(&folder.path().join("memprof.db"));
-            let removal = Draft::at(folder.path());
+            let removal = RemoveOnExit::new(folder.path());
             match Self::make(path, is_disk_full, uri, Some((folder, removal)), progress) {
                 Err(error) if disk_full::is_cause_of(&error) => {}
                 made => return made,
@@ -47,7 +47,7 @@ impl UpgradedCopy {
         path: &Path,
         is_disk_full: bool,
         uri: String,
-        folder: Option<(TempDir, Draft)>,
+        folder: Option<(TempDir, RemoveOnExit)>,
         progress: &Progress,
     ) -> Result<Self> {
         let mut writer = Connection::open(&uri)?;
