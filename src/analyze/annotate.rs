@@ -11,8 +11,8 @@ use crate::base::progress::Progress;
 use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::model::answers::{AnnotatedLine, LineCost};
 use crate::model::costs::add;
+use crate::model::debug_info::normalized_path;
 use crate::model::measure::Measure;
-use crate::model::paths::normalized;
 use crate::model::runs::selection::Selection;
 use crate::model::stacks::{Divisors, SideSums, StackFrame, StackTable};
 use crate::query::question::Question;
@@ -178,7 +178,7 @@ impl Subject {
         places: &SourcePlaces,
         typed: &str,
     ) -> Result<Self> {
-        let wanted = normalized(typed);
+        let wanted = normalized_path(typed);
         let paths = BTreeSet::from_iter(places.files.iter().map(|file| file.path()));
         // A build may have recorded more of the path than was typed, or less.
         let fits = |path: &&String| {

@@ -19,7 +19,7 @@ use crate::model::sample::{Context, SampleFrame, SampleProfile};
 use crate::model::stacks::{NEW, OLD, StackTable};
 use crate::names::start_up::is_start_up;
 use crate::names::tag::without_tag;
-use crate::pgo::overlap::{self, Figures, Places, Sides};
+use crate::pgo::overlap::{self, Figures, FunctionOverlap, Places};
 use crate::query::rows::Table;
 use crate::query::{Answered, Session};
 use crate::render::answers;
@@ -57,7 +57,7 @@ pub struct Overlapped {
 }
 
 /// The name of each function or context, and what the two sides have of it.
-type NamedSides = (Vec<String>, Vec<Sides>);
+type NamedSides = (Vec<String>, Vec<FunctionOverlap>);
 
 impl Overlap {
     /// Compares the sums of two selections, which must be of one kind.
@@ -109,7 +109,7 @@ impl Overlap {
             let owners = paths_by_owner(&stacks::of_question(&question, &Progress::default())?);
             let compared = owners.into_iter().map(|(owner, paths)| {
                 let is_in = |side: usize| paths.values().any(|amounts| amounts[side] > 0);
-                (owner, Sides::of(&paths, is_in(OLD) && is_in(NEW)))
+                (owner, FunctionOverlap::of(&paths, is_in(OLD) && is_in(NEW)))
             });
             Ok((question.about, compared.unzip()))
         })
@@ -202,7 +202,8 @@ fn sample_lines(
     let listed = [&old, &new]
         .map(|profile| BTreeSet::from_iter(profile.records.keys().map(|it| in_common_terms(it))));
     let is_in_both = |context| listed.iter().all(|contexts| contexts.contains(context));
-    let sides = functions.iter().map(|(context, lines)| Sides::of(lines, is_in_both(context)));
+    let sides =
+        functions.iter().map(|(context, lines)| FunctionOverlap::of(lines, is_in_both(context)));
     let sides = Vec::from_iter(sides);
     let name = |context: &Context| {
         Vec::from_iter(context.iter().rev().map(|it| matched[&it.function].1.as_str())).join(" < ")

@@ -28,7 +28,7 @@ pub trait Dump: Send + Sync {
     fn allocations(&self, allocators: &[Option<u32>], left_out: FieldSet) -> AllocationList;
 
     /// For a profiler whose records a forked child inherits. They are in order of first use.
-    fn fingerprints(&self) -> Vec<Fingerprint> {
+    fn fingerprints(&self) -> Vec<StackFingerprint> {
         Vec::new()
     }
 }
@@ -62,7 +62,7 @@ pub struct StackTotal {
 
 /// A summary of one stack's record. It is equal in two dumps if one process inherited it by a fork.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Fingerprint {
+pub struct StackFingerprint {
     /// A hash that identifies the stack in related processes.
     pub stack: u64,
     pub bytes: u64,

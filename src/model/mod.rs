@@ -10,7 +10,6 @@ pub mod kind;
 pub mod label;
 pub mod measure;
 pub mod path_id;
-pub mod paths;
 pub mod printed_name;
 pub mod profilers;
 pub mod runs;

@@ -10,7 +10,7 @@ use crate::names::tag::without_tag;
 
 /// What is hashed for one frame of a path.
 #[derive(Clone, Copy, Debug)]
-pub enum Step<'a> {
+pub enum PathStep<'a> {
     /// The name in the views, whether debug info or only a symbol gave it.
     Function(&'a str),
     /// An address without a symbol. Only its module counts, since the address changes with the next
@@ -18,7 +18,7 @@ pub enum Step<'a> {
     Module(Option<&'a str>),
 }
 
-impl Step<'_> {
+impl PathStep<'_> {
     pub fn name(self) -> String {
         match self {
             Self::Function(name) => name.to_owned(),
@@ -34,7 +34,7 @@ impl Step<'_> {
 }
 
 impl PathId {
-    /// Takes the [`Step::id`] of each frame, leaf first.
+    /// Takes the [`PathStep::id`] of each frame, leaf first.
     pub fn of_steps(steps: impl IntoIterator<Item = Guid>) -> Self {
         Self(steps.into_iter().fold(0, |hash, step| scramble(hash ^ step.0)))
     }
@@ -53,20 +53,20 @@ mod tests {
 
     use super::*;
 
-    fn id(steps: &[Step<'_>]) -> PathId {
+    fn id(steps: &[PathStep<'_>]) -> PathId {
         PathId::of_steps(steps.iter().map(|step| step.id()))
     }
 
     #[test]
     fn tags_and_minor_versions_do_not_matter() {
-        let old = [Step::Function("f() #0123abcd"), Step::Module(Some("libz.so.1.3"))];
-        assert_eq!(id(&old), id(&[Step::Function("f()"), Step::Module(Some("libz.so.1"))]));
-        assert_ne!(id(&old), id(&[Step::Function("f()"), Step::Module(Some("libm.so.1"))]));
+        let old = [PathStep::Function("f() #0123abcd"), PathStep::Module(Some("libz.so.1.3"))];
+        assert_eq!(id(&old), id(&[PathStep::Function("f()"), PathStep::Module(Some("libz.so.1"))]));
+        assert_ne!(id(&old), id(&[PathStep::Function("f()"), PathStep::Module(Some("libm.so.1"))]));
     }
 
     #[test]
     fn every_path_over_a_few_functions_has_its_own_id() {
-        let functions = ["f", "g", "h", "main"].map(|name| Step::Function(name).id());
+        let functions = ["f", "g", "h", "main"].map(|name| PathStep::Function(name).id());
         let mut ids = BTreeSet::new();
         let mut paths = 0;
         for depth in 0..=8 {

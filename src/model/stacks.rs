@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use super::costs::{self, InclusiveSums, add};
 use super::ids::PathId;
 use super::measure::Measure;
-use super::path_id::Step;
+use super::path_id::PathStep;
 use super::printed_name::UNKNOWN;
 use super::runs::selection::Selected;
 use crate::base::ragged::Ragged;
@@ -122,11 +122,11 @@ pub struct StackFunction {
 
 impl StackFunction {
     /// What it counts as in a path that is matched with those of other builds.
-    pub fn step(&self) -> Step<'_> {
+    pub fn step(&self) -> PathStep<'_> {
         if self.is_bare_address {
-            Step::Module(self.module.as_deref())
+            PathStep::Module(self.module.as_deref())
         } else {
-            Step::Function(&self.name)
+            PathStep::Function(&self.name)
         }
     }
 }

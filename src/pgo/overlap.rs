@@ -10,7 +10,7 @@ pub type Places<K> = BTreeMap<K, [u64; 2]>;
 
 /// What two profiles have of one function.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Sides {
+pub struct FunctionOverlap {
     /// The sum of its places, in the old profile and in the new.
     pub amounts: [f64; 2],
     /// How similarly the two profiles spread its amount over its places, from 0 to 1.
@@ -24,7 +24,7 @@ fn share(part: f64, whole: f64) -> f64 {
     if whole > 0.0 { part / whole } else { 0.0 }
 }
 
-impl Sides {
+impl FunctionOverlap {
     /// `is_in_both` says whether both profiles list the function, if only with zeros.
     pub fn of<K>(places: &Places<K>, is_in_both: bool) -> Self {
         let pairs = || places.values().map(|pair| pair.map(|amount| amount as f64));
@@ -59,15 +59,15 @@ impl Figures {
 }
 
 /// The figures of the whole, and those of each function.
-pub fn compare(functions: &[Sides]) -> (Figures, Vec<Figures>) {
+pub fn compare(functions: &[FunctionOverlap]) -> (Figures, Vec<Figures>) {
     let totals: [f64; 2] = [0, 1].map(|side| functions.iter().map(|it| it.amounts[side]).sum());
-    let of_function = |function: &Sides| {
+    let of_function = |function: &FunctionOverlap| {
         let shares = [0, 1].map(|side| share(function.amounts[side], totals[side]));
         let similarity = function.alike * (1.0 - (shares[0] - shares[1]).abs());
         Figures { shares, similarity, overlap: share(function.lesser, function.greater) }
     };
     let each = Vec::from_iter(functions.iter().map(of_function));
-    let sum = |part: fn(&Sides) -> f64| functions.iter().map(part).sum();
+    let sum = |part: fn(&FunctionOverlap) -> f64| functions.iter().map(part).sum();
     let whole = Figures {
         shares: totals.map(|total| share(total, total)),
         similarity: each.iter().map(|it| it.similarity * (it.shares[0] + it.shares[1]) / 2.0).sum(),

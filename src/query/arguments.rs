@@ -10,7 +10,7 @@ use crate::base::suggest::suggest;
 use crate::error::{Error, Result};
 use crate::model::kind::Kind;
 use crate::model::measure::Measure;
-use crate::model::runs::coarse;
+use crate::model::runs::comparable;
 use crate::model::runs::selection::{Selected, Selection};
 
 /// Values for the parameters of a [`Query`].
@@ -114,7 +114,7 @@ impl Arguments {
             let selection = self.selection(&parameter.name, text)?;
             let mut selected = runs::resolve(&selection, wanted, &all_runs)?;
             if wanted != Kinds::Both {
-                coarse::check_apart(&mut selected, !selection.is_implicit())?;
+                comparable::check_coarse_apart(&mut selected, !selection.is_implicit())?;
             }
             if parameter.dumps == Dumps::Last {
                 selected.keep_last_dumps(None);

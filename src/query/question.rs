@@ -14,7 +14,7 @@ use super::rows::{Rows, Table, Value};
 use super::{Answered, Bindings, Engine, Session, functions, runs};
 use crate::error::{Error, Result, Warning};
 use crate::model::measure::Measure;
-use crate::model::runs::coarse;
+use crate::model::runs::comparable;
 use crate::model::runs::selection::{Selected, Selection};
 use crate::model::stacks::{Charge, Divisors};
 use crate::warehouse::runs::measured::Coverage;
@@ -94,7 +94,7 @@ impl QuestionRuns<'_> {
             Self::Sides(sides) => (sides.to_vec(), true),
         };
         for selected in &mut selections {
-            coarse::check_apart(selected, is_explicit)?;
+            comparable::check_coarse_apart(selected, is_explicit)?;
             match self {
                 Self::History { label: None, .. } => {}
                 Self::History { label, .. } => selected.keep_last_dumps(label),

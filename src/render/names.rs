@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::paths::normalized;
+use crate::model::debug_info::normalized_path;
 use crate::names::short_name;
 use crate::query::rows::Value;
 
@@ -57,7 +57,7 @@ pub fn shorten(columns: &[String], rows: &mut [Vec<Value>]) {
             *text =
                 pieces(text).into_iter().flat_map(|(name, rest)| [&short[name], rest]).collect();
         } else if last_word(column) == "file" {
-            *text = normalized(text);
+            *text = normalized_path(text);
         }
     }
 }

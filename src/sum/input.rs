@@ -3,12 +3,12 @@
 use rusqlite::Connection;
 
 use super::for_compiler;
-use super::rows::{self, Kept, Rows};
+use super::rows::{self, Kept, RowSource};
 use super::store::Store;
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::heap::mib::FieldSet;
 use crate::model::kind::Kind;
-use crate::model::runs::coarse;
+use crate::model::runs::comparable;
 use crate::model::runs::selection::{Selected, Selection};
 use crate::query::recipe::{OpenRecipe, Recipe};
 use crate::warehouse::Warehouse;
@@ -31,7 +31,7 @@ pub struct Input<'a> {
     pub db: &'a Connection,
     pub kind: Kind,
     pub selected: Selected,
-    pub rows: Rows,
+    pub rows: RowSource,
     /// `None` without a recipe.
     pub kept: Option<Kept>,
 }
@@ -46,7 +46,7 @@ impl Request<'_> {
             None => warehouse.with_snapshot(|db| {
                 let mut selected = self.selection.resolve(db, self.kind)?;
                 let kind = self.settle(db, &mut selected)?;
-                work(Input { db, kind, selected, rows: Rows::Stored, kept: None })
+                work(Input { db, kind, selected, rows: RowSource::Stored, kept: None })
             }),
             Some(recipe) => {
                 recipe.with_snapshot(warehouse, |open| work(self.by_recipe(recipe, open)?))
@@ -92,7 +92,7 @@ impl Request<'_> {
         if self.is_for_compiler {
             for_compiler::leave_out_unfit(store, selection, selected)?;
         } else {
-            coarse::check_apart(selected, !selection.is_implicit())?;
+            comparable::check_coarse_apart(selected, !selection.is_implicit())?;
         }
         selected.keep_last_dumps(None);
         Ok(())

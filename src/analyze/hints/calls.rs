@@ -9,7 +9,7 @@ use crate::model::heap::frame::Frame;
 use crate::model::heap::mib::Field;
 use crate::model::heap::records::HeapRecords;
 use crate::pgo::hints::classes::{Class, HintRules};
-use crate::pgo::hints::{Context, Hint, hint};
+use crate::pgo::hints::{AllocationContext, Hint, hint};
 use crate::sum::heap::Loaded;
 
 /// From this release on, a call whose callers decide its hint is marked `ambiguous`.
@@ -120,10 +120,16 @@ impl Ranks {
     }
 
     /// Its stack has at most `depth` frames.
-    fn context(&self, profile: &HeapRecords, index: usize, class: Class, depth: usize) -> Context {
+    fn context(
+        &self,
+        profile: &HeapRecords,
+        index: usize,
+        class: Class,
+        depth: usize,
+    ) -> AllocationContext {
         let frames = profile.frames_of(profile.contexts[index]).take(depth);
         let bytes = profile.mibs.get(index).get(Field::TotalSize);
-        Context {
+        AllocationContext {
             index,
             stack: frames.map(|frame| self.by_frame_index[frame]).collect(),
             class,
@@ -139,7 +145,7 @@ struct Grouper<'r> {
 }
 
 impl Grouper<'_> {
-    fn add_call_of_new(&mut self, contexts: &mut [Context], rules: &HintRules) {
+    fn add_call_of_new(&mut self, contexts: &mut [AllocationContext], rules: &HintRules) {
         let entries = match hint(contexts, rules) {
             Hint::Metadata(entries) => entries,
             Hint::Attribute(class) => {
@@ -162,7 +168,7 @@ impl Grouper<'_> {
     /// Adds a group of `contexts` that share their first `depth` frames, unless there are none.
     fn add<'a>(
         &mut self,
-        contexts: impl IntoIterator<Item = &'a Context>,
+        contexts: impl IntoIterator<Item = &'a AllocationContext>,
         depth: usize,
         attribute: Option<String>,
         outcome: HintOutcome,

@@ -11,7 +11,8 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::format::MAX_BYTES;
 use crate::format::addresses::{
-    AddressStacks, DefaultDepthLimit, Dump, Fingerprint, ProfilerTraits, StackTotal, StacksBuilder,
+    AddressStacks, DefaultDepthLimit, Dump, ProfilerTraits, StackFingerprint, StackTotal,
+    StacksBuilder,
 };
 use crate::format::bytes::{Cursor, Result, little_endian};
 use crate::format::error::FormatError;
@@ -195,8 +196,8 @@ impl Dump for RawDump {
         list
     }
 
-    fn fingerprints(&self) -> Vec<Fingerprint> {
-        let fingerprint = |block: &StackRecord| Fingerprint {
+    fn fingerprints(&self) -> Vec<StackFingerprint> {
+        let fingerprint = |block: &StackRecord| StackFingerprint {
             // A child inherits the ids of the stacks too.
             stack: FxBuildHasher.hash_one((block.stack_id, self.bytes(&block.addresses))),
             bytes: self.statistic(block, Field::TotalSize),

@@ -9,7 +9,7 @@ use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::format::addresses::{Dump, Fingerprint};
+use crate::format::addresses::{Dump, StackFingerprint};
 
 /// Limits the memory of a long batch. Related processes have similar ids, so their files are close
 /// together in it.
@@ -39,7 +39,7 @@ pub struct Repeated {
 #[derive(Debug)]
 struct DumpFingerprints {
     layout: u64,
-    stacks: Vec<Fingerprint>,
+    stacks: Vec<StackFingerprint>,
 }
 
 #[derive(Debug, Default)]
@@ -68,7 +68,7 @@ impl EarlierDumps {
         if relatives.peek().is_none() {
             return Repeated::default();
         }
-        let mut shares: FxHashMap<u64, (Fingerprint, Repeated)> =
+        let mut shares: FxHashMap<u64, (StackFingerprint, Repeated)> =
             new.stacks.iter().map(|new| (new.stack, (*new, Repeated::default()))).collect();
         for old in relatives.flat_map(|dump| &dump.stacks) {
             let Some((new, share)) = shares.get_mut(&old.stack) else { continue };

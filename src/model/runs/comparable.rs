@@ -1,4 +1,4 @@
-//! Tells whether two selections were recorded alike, so that their figures compare.
+//! Checks that runs were recorded alike, so that their figures can be compared or added up.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,7 +6,7 @@ use super::Run;
 use super::recording::RATE_LABEL;
 use super::run_ids::name_runs;
 use super::selection::Selected;
-use crate::error::Warning;
+use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::model::kind::Kind;
 use crate::model::measure::Measure;
 use crate::model::sample::event::EventIdentity;
@@ -136,4 +136,36 @@ pub fn difference(old: &Selected, new: &Selected, measure: Option<Measure>) -> O
             "record both with the same ones; the column `suppressions` of the view `runs` has them",
         )
     })
+}
+
+const CHOOSE_COARSE: &str = "choose one sort with the selector coarse=yes or coarse=no";
+
+/// The ids of the sample runs that are coarse, or of those that are not.
+fn sample_run_ids(selected: &Selected, is_coarse: bool) -> Vec<i64> {
+    let samples = selected.runs.iter().filter(|it| it.run.kind == Kind::Sample);
+    samples.filter(|it| it.run.recording.is_coarse == is_coarse).map(|it| it.id).collect()
+}
+
+/// Fails if coarse runs are selected with other sample runs, since the first count time and the
+/// others executions. If the user asked to mix them, it only warns.
+pub fn check_coarse_apart(selected: &mut Selected, was_asked: bool) -> Result<()> {
+    selected.warnings.extend(mixed_events(&[selected]));
+    let (coarse, others) = (sample_run_ids(selected, true), sample_run_ids(selected, false));
+    if coarse.is_empty() || others.is_empty() {
+        return Ok(());
+    }
+    let problem = format!(
+        "the coarse {}, without branch records, and the sample {} count different things",
+        name_runs(coarse),
+        name_runs(others)
+    );
+    if was_asked {
+        selected.warnings.push(Warning::new(problem, CHOOSE_COARSE));
+        return Ok(());
+    }
+    let hint = format!(
+        "{CHOOSE_COARSE}; to add them up all the same, select `all`, and for a compiler add \
+         `SampleOptions::mix_coarse`"
+    );
+    Err(Error::refused(ErrorKind::Selection, problem, hint))
 }

@@ -1,6 +1,5 @@
 //! Runs, and the rules by which they are selected and compared.
 
-pub mod coarse;
 pub mod comparable;
 pub mod dumps;
 pub mod recording;

@@ -9,7 +9,7 @@ use std::ops::Range;
 use classes::{Class, HintRules};
 
 #[derive(Clone, Debug)]
-pub struct Context {
+pub struct AllocationContext {
     /// Its position in the caller's own list, since sorting moves it.
     pub index: usize,
     /// Numbers that order frames as their unsigned stack ids do, leaf first.
@@ -38,7 +38,7 @@ pub enum Hint {
 }
 
 /// Sorts `contexts`, which must not be empty, into the order that the entries refer to.
-pub fn hint(contexts: &mut [Context], rules: &HintRules) -> Hint {
+pub fn hint(contexts: &mut [AllocationContext], rules: &HintRules) -> Hint {
     contexts.sort_unstable_by(|a, b| a.stack.cmp(&b.stack));
     if is_mostly_cold(contexts, rules) {
         return Hint::Attribute(Class::Cold);
@@ -62,22 +62,22 @@ pub fn hint(contexts: &mut [Context], rules: &HintRules) -> Hint {
 }
 
 /// Whether the share of cold bytes is enough to mark the call cold outright.
-fn is_mostly_cold(contexts: &[Context], rules: &HintRules) -> bool {
+fn is_mostly_cold(contexts: &[AllocationContext], rules: &HintRules) -> bool {
     if rules.release < 20 || rules.matching_cold_percent >= 100 {
         return false;
     }
-    let bytes = |context: &Context| context.bytes as f64;
+    let bytes = |context: &AllocationContext| context.bytes as f64;
     let total: f64 = contexts.iter().map(bytes).sum();
     let cold: f64 = contexts.iter().filter(|context| context.class == Class::Cold).map(bytes).sum();
     cold > 0.0 && cold * 100.0 / total >= f64::from(rules.matching_cold_percent)
 }
 
-fn single_class(contexts: &[Context]) -> Option<Class> {
+fn single_class(contexts: &[AllocationContext]) -> Option<Class> {
     contexts.iter().all(|context| context.class == contexts[0].class).then_some(contexts[0].class)
 }
 
 struct Trie<'a> {
-    contexts: &'a [Context],
+    contexts: &'a [AllocationContext],
     prunes: bool,
 }
 
@@ -152,14 +152,14 @@ mod tests {
     ];
 
     fn describe(case: &[(&[u32], bool)]) -> Vec<String> {
-        let context = |(callers, is_cold): &(&[u32], bool)| Context {
+        let context = |(callers, is_cold): &(&[u32], bool)| AllocationContext {
             index: 0,
             stack: [&[0], *callers].concat(),
             class: if *is_cold { Class::Cold } else { Class::NotCold },
             bytes: 1,
             has_bytes: true,
         };
-        let mut contexts: Vec<Context> = case.iter().map(context).collect();
+        let mut contexts: Vec<AllocationContext> = case.iter().map(context).collect();
         let rules = HintRules { release: 19, ..HintRules::default() };
         let mut hints = match hint(&mut contexts, &rules) {
             Hint::Attribute(class) => vec![format!("{class} 1")],

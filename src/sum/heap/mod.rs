@@ -12,7 +12,7 @@ use rusqlite::Connection;
 use rustc_hash::FxHashSet;
 
 use super::input::Input;
-use super::rows::Rows;
+use super::rows::RowSource;
 use super::store::Store;
 use super::warn_of_builds;
 use crate::error::{Result, Warning};
@@ -72,7 +72,7 @@ pub fn load(input: &mut Input<'_>, wanted: Wanted, undrift: Option<&Undrift>) ->
 /// The sum of runs as they are in any store.
 pub fn plain_sum(store: &dyn Store, selected: &mut Selected, wanted: Wanted) -> Result<Loaded> {
     warn_of_builds(selected);
-    sum(store, &selected.runs, &Rows::Stored, wanted, None, None, &mut selected.warnings)
+    sum(store, &selected.runs, &RowSource::Stored, wanted, None, None, &mut selected.warnings)
 }
 
 /// `allocators` is the warehouse that tells which calls are of `operator new`, if those are wanted.
@@ -80,7 +80,7 @@ pub fn plain_sum(store: &dyn Store, selected: &mut Selected, wanted: Wanted) -> 
 fn sum(
     store: &dyn Store,
     runs: &[SelectedRun],
-    rows: &Rows,
+    rows: &RowSource,
     wanted: Wanted,
     allocators: Option<&Connection>,
     maps: Option<&Maps>,
@@ -153,7 +153,7 @@ impl<'a> Rewrites<'a> {
 
 struct Summing<'a> {
     store: &'a dyn Store,
-    rows: &'a Rows,
+    rows: &'a RowSource,
     wanted: Wanted,
     allocators: Option<&'a Connection>,
     is_undrifted: bool,

@@ -12,14 +12,14 @@ use crate::model::heap::records::HeapRecords;
 use crate::model::ids::Guid;
 use crate::model::runs::selection::SelectedRun;
 use crate::pgo::undrift::StoredRuns;
-use crate::sum::rows::Rows;
+use crate::sum::rows::RowSource;
 use crate::warehouse::dictionary::naming;
 use crate::warehouse::heap::{call_lists, load};
 
 pub struct InWarehouse<'a> {
     pub db: &'a Connection,
     pub runs: &'a [SelectedRun],
-    pub rows: &'a Rows,
+    pub rows: &'a RowSource,
 }
 
 impl StoredRuns for InWarehouse<'_> {

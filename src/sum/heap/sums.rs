@@ -6,7 +6,7 @@ use super::groups::Group;
 use super::totals::Totals;
 use crate::error::{Result, Warning};
 use crate::model::heap::mib::{FieldSet, Mib};
-use crate::sum::rows::Rows;
+use crate::sum::rows::RowSource;
 use crate::sum::store::Store;
 
 /// Runs share many stacks, so room is made in advance for no more than this many.
@@ -47,7 +47,7 @@ impl Sums {
     pub fn add_group(
         &mut self,
         store: &dyn Store,
-        rows: &Rows,
+        rows: &RowSource,
         group: &Group<'_>,
     ) -> Result<SummedStacks> {
         let sizes = group.members.iter().map(|member| store.site_count(member.run.id));

@@ -46,13 +46,13 @@ pub struct Kept {
 
 /// A recipe's rows are kept by run id. Their weights already include that of their run.
 #[derive(Debug)]
-pub enum Rows {
+pub enum RowSource {
     Stored,
     Heap(BTreeMap<i64, HeapRows>),
     Sample(BTreeMap<i64, SampleRows>),
 }
 
-impl Rows {
+impl RowSource {
     pub fn has_run(&self, run_id: i64) -> bool {
         match self {
             Self::Stored => true,
@@ -155,14 +155,14 @@ pub struct RecipeReader<'a> {
 
 impl RecipeReader<'_> {
     /// `fields` are the statistics that will be read of heap runs.
-    pub fn read(&self, kind: Kind, fields: FieldSet) -> Result<(Rows, Kept)> {
+    pub fn read(&self, kind: Kind, fields: FieldSet) -> Result<(RowSource, Kept)> {
         columns::check(kind, &self.recipe.columns)?;
         let sizes = self.sizes()?;
         let measure = usual_in_warehouse(self.db, kind, self.selected)?;
         let mut count = KeptCounts { field: measure.field(), ..KeptCounts::default() };
         let rows = match kind {
-            Kind::Heap => Rows::Heap(heap::read(self, &sizes, fields, &mut count)?),
-            Kind::Sample => Rows::Sample(sample::read(self, &sizes, &mut count)?),
+            Kind::Heap => RowSource::Heap(heap::read(self, &sizes, fields, &mut count)?),
+            Kind::Sample => RowSource::Sample(sample::read(self, &sizes, &mut count)?),
         };
         if count.rows == 0 {
             return Err(Error::refused(

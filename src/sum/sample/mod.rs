@@ -11,7 +11,7 @@ use super::input::Input;
 use super::rows::SampleRows;
 use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::model::profilers::PERF;
-use crate::model::runs::coarse;
+use crate::model::runs::comparable;
 use crate::model::runs::run_ids::name_runs;
 use crate::model::runs::selection::{Selected, SelectedRun};
 use crate::model::sample::merge::Merger;
@@ -35,7 +35,7 @@ pub fn load(
     options: &SampleOptions,
     undrift: Option<&Undrift>,
 ) -> Result<(SampleProfile, Tally)> {
-    coarse::check_apart(&mut input.selected, options.mix_coarse)?;
+    comparable::check_coarse_apart(&mut input.selected, options.mix_coarse)?;
     let flags = common_flags(input.db, &input.selected.runs)?;
     let mut mover = undrift.map(|undrift| Mover::new(undrift, flags)).transpose()?;
     let mut sum = add_up(input, options, flags, mover.as_mut())?;

@@ -15,7 +15,7 @@ use crate::model::runs::selection::SelectedRun;
 use crate::model::sample::{SampleFrame, context_id};
 use crate::model::stacks::{MeasureColumn, NEW, StackTable};
 use crate::model::weight::{Weight, WeightedSum};
-use crate::sum::rows::Rows;
+use crate::sum::rows::RowSource;
 use crate::warehouse::runs::lookup;
 
 /// What the runs so far say about a function's name.
@@ -26,7 +26,7 @@ struct NameEvidence {
 }
 
 pub struct ExportState<'a> {
-    rows: &'a Rows,
+    rows: &'a RowSource,
     /// For each function of the table.
     names: Vec<NameEvidence>,
     /// By row, the heap amounts that came with fractional weights, and are rounded at the end.
@@ -42,7 +42,7 @@ pub struct ExportState<'a> {
 }
 
 impl<'a> ExportState<'a> {
-    pub fn new(rows: &'a Rows) -> Self {
+    pub fn new(rows: &'a RowSource) -> Self {
         Self {
             rows,
             names: Vec::new(),

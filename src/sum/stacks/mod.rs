@@ -13,7 +13,7 @@ use indexmap::IndexSet;
 use rusqlite::Connection;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::rows::Rows;
+use super::rows::RowSource;
 use crate::base::progress::Progress;
 use crate::error::Result;
 use crate::model::heap::mib::{FieldSet, Mib};
@@ -64,7 +64,7 @@ pub fn of_export(
     db: &Connection,
     kind: Kind,
     runs: &[SelectedRun],
-    rows: &Rows,
+    rows: &RowSource,
 ) -> Result<StackTable> {
     let mut runs = Vec::from_iter(runs.iter().map(|run| (run, NEW)));
     if kind == Kind::Heap {

@@ -7,7 +7,7 @@ use rusqlite::Connection;
 use rustc_hash::FxHashMap;
 
 use crate::error::Result;
-use crate::model::paths::SourceFile;
+use crate::model::debug_info::SourceFile;
 use crate::model::printed_name::UNKNOWN;
 use crate::model::runs::selection::Selected;
 use crate::model::stacks::{StackFrame, StackTable};

@@ -13,7 +13,7 @@ use super::git::Commit;
 use crate::base::guard::Guard;
 use crate::error::{Error, Result, Warning};
 use crate::format::text::decoder;
-use crate::model::paths::SourceFile;
+use crate::model::debug_info::SourceFile;
 use crate::model::time::Time;
 
 const MOST_BYTES: u64 = 16 << 20;

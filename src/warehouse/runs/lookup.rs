@@ -7,11 +7,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::error::Result;
 use crate::model::code::calls::Anchor;
-use crate::model::debug_info::{FunctionInfo, UnresolvedAddress};
+use crate::model::debug_info::{FunctionInfo, SourceFile, UnresolvedAddress};
 use crate::model::heap::mib::{Field, Mib};
 use crate::model::ids::{BuildId, Guid};
 use crate::model::measure::Measure;
-use crate::model::paths::SourceFile;
 use crate::model::runs::selection::SelectedRun;
 use crate::model::stacks::{FramePosition, StackFunction};
 use crate::warehouse::heap::call_lists;
