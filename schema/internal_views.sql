@@ -109,31 +109,31 @@ FROM sample_context c;
 CREATE VIEW _wrappers AS
 SELECT
   fn.function_key,
-  EXISTS (
-    SELECT 1 FROM wrapper_pattern p
-    WHERE p.scope = 'function' AND (
-      fn.plain_name GLOB p.pattern
-      -- A function may be named with its tag, or without its parameters.
-      OR NOT p.is_builtin AND (p.pattern IN (fn.name, fn.plain_name) OR fn.name GLOB p.pattern || '(*')
-    )
-  ) OR fn.library NOT NULL AND EXISTS (
-    SELECT 1 FROM wrapper_pattern p WHERE p.scope = 'library' AND fn.library GLOB p.pattern
-  ) OR EXISTS (
-    SELECT 1 FROM wrapper_pattern p
-    WHERE p.scope = coalesce(fn.language, 'c') AND fn.plain_name GLOB p.pattern
-      -- The Go module `go.example.org/x` is not in the standard library's folder `go`.
-      AND NOT (p.scope = 'go' AND fn.first_folder GLOB '*.*' AND fn.first_folder NOT GLOB '*[[]*')
-  ) OR (
-    fn.linkage_name IS NULL
-    AND EXISTS (
+  CASE
+    WHEN fn.linkage_name IS NULL AND EXISTS (
       SELECT 1 FROM unresolved_address u WHERE u.function_key = fn.function_key AND u.reason <> 'program without symbols'
+    ) THEN 1
+    WHEN fn.library NOT NULL AND EXISTS (
+      SELECT 1 FROM wrapper_pattern p WHERE p.scope = 'library' AND fn.library GLOB p.pattern
+    ) THEN 1
+    ELSE EXISTS (
+      SELECT 1
+      -- As a row of its own, this is computed once, and not for each pattern.
+      FROM (
+        SELECT
+          -- Without the tag that keeps namesakes apart.
+          CASE WHEN substr(fn.name, -10, 2) = ' #' THEN substr(fn.name, 1, length(fn.name) - 10) ELSE fn.name END AS plain_name,
+          substr(fn.name, 1, instr(fn.name, '/')) AS first_folder
+      )
+      CROSS JOIN wrapper_pattern p
+      WHERE p.scope IN ('function', coalesce(fn.language, 'c')) AND (
+        plain_name GLOB p.pattern
+          -- The Go module `go.example.org/x` is not in the standard library's folder `go`.
+          AND NOT (p.scope = 'go' AND first_folder GLOB '*.*' AND first_folder NOT GLOB '*[[]*')
+        -- A function may be named with its tag, or without its parameters.
+        OR NOT p.is_builtin AND p.scope = 'function'
+          AND (p.pattern IN (fn.name, plain_name) OR fn.name GLOB p.pattern || '(*')
+      )
     )
-  ) AS is_wrapper
-FROM (
-  SELECT
-    *,
-    -- Without the tag that keeps namesakes apart.
-    CASE WHEN substr(name, -10, 2) = ' #' THEN substr(name, 1, length(name) - 10) ELSE name END AS plain_name,
-    substr(name, 1, instr(name, '/')) AS first_folder
-  FROM function
-) fn;
+  END AS is_wrapper
+FROM function fn;

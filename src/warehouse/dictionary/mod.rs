@@ -39,6 +39,18 @@ pub struct Dictionary<'db> {
     identifiers: BTreeSet<String>,
     /// The keys of the functions that were added or renamed.
     written: FxHashSet<i64>,
+    /// By symbol and library. Without debug info, each address within a symbol is a function of its
+    /// own, and all of those are named alike.
+    names: FxHashMap<(String, Option<String>), DerivedName>,
+}
+
+/// The columns of `function` that are derived from its symbol and library.
+#[derive(Clone)]
+struct DerivedName {
+    plain: String,
+    language: Option<&'static str>,
+    canonical: Guid,
+    is_wrapper: bool,
 }
 
 impl<'db> Dictionary<'db> {
@@ -52,6 +64,7 @@ impl<'db> Dictionary<'db> {
             twin_names: BTreeSet::new(),
             identifiers: BTreeSet::new(),
             written: FxHashSet::default(),
+            names: FxHashMap::default(),
         }
     }
 
@@ -242,37 +255,61 @@ impl<'db> Dictionary<'db> {
     /// Replaces the row with this key, or adds one if there is no key.
     fn write_function(&mut self, key: Option<i64>, guid: Guid, info: &FunctionInfo) -> Result<i64> {
         let symbol = symbol_to_store(guid, info);
-        let (name, language) = printed_name::plain(guid, info);
+        let shared_symbol = symbol.filter(|_| info.unresolved.is_some());
+        let name_key = shared_symbol.map(|symbol| (symbol.to_owned(), info.library.clone()));
+        if let Some(known) = name_key.as_ref().and_then(|it| self.names.get(it)).cloned() {
+            return self.write_row(key, guid, info, &known);
+        }
+        let (plain, language) = printed_name::plain(guid, info);
         let canonical = symbol.map_or(guid, Guid::canonical);
         if let Some(symbol) = symbol {
-            let stored = naming::symbols_called(self.db, &name)?;
-            self.namesakes.add(&name, canonical);
-            naming::add_stored_namesakes(&stored, &name, canonical, &mut self.namesakes);
-            if symbol.contains(symbol::UNIQUE_MARK) || stored.iter().any(naming::Symbol::is_unique)
-            {
-                self.twin_names.insert(name.clone());
-            }
-            self.identifiers.extend(symbol::c_identifier(symbol).map(str::to_owned));
+            self.note_new_symbol(symbol, &plain, canonical)?;
         }
+        let mut name = DerivedName { plain, language, canonical, is_wrapper: false };
+        let key = self.write_row(key, guid, info, &name)?;
+        name.is_wrapper = self.classify(key)?;
+        self.names.extend(name_key.map(|it| (it, name)));
+        Ok(key)
+    }
+
+    /// Notes what [`Self::settle_names`] needs to tell the symbol from others of its name.
+    fn note_new_symbol(&mut self, symbol: &str, plain: &str, canonical: Guid) -> Result<()> {
+        let stored = naming::symbols_called(self.db, plain)?;
+        self.namesakes.add(plain, canonical);
+        naming::add_stored_namesakes(&stored, plain, canonical, &mut self.namesakes);
+        if symbol.contains(symbol::UNIQUE_MARK) || stored.iter().any(naming::Symbol::is_unique) {
+            self.twin_names.insert(plain.to_owned());
+        }
+        self.identifiers.extend(symbol::c_identifier(symbol).map(str::to_owned));
+        Ok(())
+    }
+
+    fn write_row(
+        &mut self,
+        key: Option<i64>,
+        guid: Guid,
+        info: &FunctionInfo,
+        name: &DerivedName,
+    ) -> Result<i64> {
         let values = params![
             key,
             guid.0 as i64,
-            canonical.0 as i64,
-            name,
-            symbol,
-            language,
+            name.canonical.0 as i64,
+            name.plain,
+            symbol_to_store(guid, info),
+            name.language,
             info.library,
-            info.is_own
+            info.is_own,
+            name.is_wrapper
         ];
         let sql = "REPLACE INTO function (function_key, guid, canonical_guid, name, linkage_name,
-                                          language, library, is_own)
-                   VALUES (?, ?, ?, ?, ?, ?, ?, ?)";
+                                          language, library, is_own, is_wrapper)
+                   VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)";
         let key = self.db.prepare_cached(sql)?.insert(values)?;
         self.written.insert(key);
         if let Some(address) = &info.unresolved {
             self.write_stand_in(key, address)?;
         }
-        self.classify(key)?;
         Ok(key)
     }
 
