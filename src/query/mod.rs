@@ -6,6 +6,8 @@ mod arguments;
 mod duckdb;
 mod functions;
 pub mod joined;
+#[cfg(feature = "cli")]
+pub mod lookups;
 pub mod named;
 pub mod question;
 pub mod recipe;

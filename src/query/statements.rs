@@ -1,8 +1,5 @@
 //! Cuts a script into statements.
 
-#[cfg(feature = "cli")]
-pub mod lookups;
-
 #[cfg(feature = "duckdb")]
 use crate::error::{Error, ErrorKind};
 

@@ -14,8 +14,8 @@ use crate::model::heap::mib::{Field, FieldSet};
 use crate::model::heap::mib_list::MibList;
 use crate::model::ids::{Guid, StackId};
 use crate::model::runs::Run;
+use crate::warehouse::Added;
 use crate::warehouse::heap::prepared::PreparedRun;
-use crate::warehouse::runs::Added;
 
 /// As in a warehouse, runs share their callsites and stacks, which they name by keys.
 pub struct HeldRuns {

@@ -6,8 +6,7 @@ use super::dictionary::Dictionary;
 use super::dictionary::cache::DictionaryCache;
 use super::heap::prepared::PreparedRun;
 use super::heap::store::HeapCache;
-use super::runs::Added;
-use super::{derived, heap, sample};
+use super::{Added, derived, heap, sample};
 use crate::error::Result;
 use crate::model::sample::run::SampleRun;
 

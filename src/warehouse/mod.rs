@@ -29,7 +29,7 @@ use file::connection::{self, Fingerprint};
 use file::{disk_full, write_lock};
 use upgrade::migrate;
 use upgrade::migrations::MIGRATIONS;
-use upgrade::progress::{Listener, Progress, UpgradeStage};
+use upgrade::progress::{Listener, UpgradeProgress, UpgradeStage};
 use upgrade::upgraded_copy::UpgradedCopy;
 
 /// Where a warehouse is, and whom to tell about a long upgrade of it. Any path converts into this.
@@ -68,7 +68,11 @@ impl WarehouseFile {
         &self.path
     }
 
-    fn upgraded_copy(&self, is_disk_full: bool, progress: &Progress) -> Result<Arc<UpgradedCopy>> {
+    fn upgraded_copy(
+        &self,
+        is_disk_full: bool,
+        progress: &UpgradeProgress,
+    ) -> Result<Arc<UpgradedCopy>> {
         let mut latest = self.latest_copy.lock().unwrap_or_else(PoisonError::into_inner);
         let copy = match latest.take().filter(|copy| copy.original.is_current()) {
             Some(copy) => copy,
@@ -119,7 +123,7 @@ impl Warehouse {
         let mut connection = Connection::open("")?;
         connection::configure(&connection)?;
         let nameless = WarehouseFile::from("");
-        let progress = Progress::start(&nameless.on_upgrade);
+        let progress = UpgradeProgress::start(&nameless.on_upgrade);
         migrate::upgrade(&mut connection, &nameless.path, MIGRATIONS, &progress)?;
         Ok(Self::new(connection, &nameless.path, None, None))
     }
@@ -158,7 +162,7 @@ impl Warehouse {
         if is_empty {
             warehouse.check_is_writable()?;
         }
-        let progress = Progress::start(&file.on_upgrade);
+        let progress = UpgradeProgress::start(&file.on_upgrade);
         let is_disk_full = if warehouse.connection.is_readonly(MAIN_DB)? {
             warehouse.is_disk_full()
         } else {
@@ -318,6 +322,16 @@ impl Drop for Warehouse {
             connection::checkpoint_wal(&self.connection);
         }
     }
+}
+
+/// What became of a run that was added to others.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Added {
+    pub run_id: i64,
+    /// Its distinct stacks, or its records.
+    pub contexts: usize,
+    /// How many of those no earlier run has.
+    pub new_contexts: usize,
 }
 
 /// A connection that cannot write.

@@ -204,3 +204,15 @@ fn the_model_has_no_threads_and_no_files() {
     let words = r"rayon|thread::(spawn|scope)|hash_lanes|std::fs|Guard|rusqlite";
     assert_eq!(matches(model, words), [""; 0]);
 }
+
+#[test]
+fn no_folder_has_an_import_circle() {
+    assert_eq!(modules_in_circles(&sources()), [""; 0]);
+}
+
+#[test]
+fn sql_text_is_only_in_three_folders() {
+    let sql = r"\b(SELECT|INSERT|UPDATE|DELETE|CREATE|PRAGMA|FROM|WHERE|JOIN|ORDER BY)\s[^=]";
+    assert_eq!(matches(outside(&["warehouse", "parquet", "query"]), sql), [""; 0]);
+    assert_ne!(matches(sources().into_iter(), sql), [""; 0]);
+}

@@ -13,7 +13,7 @@ use crate::base::guard::Guard;
 use crate::cli::flags::{EngineArg, FormatArg};
 use crate::cli::messages::{Failure, say};
 use crate::cli::{columns, signals, text_file};
-use crate::query::statements::lookups;
+use crate::query::lookups;
 use crate::{Session, Value};
 
 const HELP: &str = "End a statement with `;`. Tab completes, Ctrl-C stops a query, Ctrl-D leaves. \

@@ -10,7 +10,7 @@ use super::messages::Failure;
 use crate::base::guard::Guard;
 use crate::base::shell::quote;
 use crate::cli::source::warehouse_file;
-use crate::query::statements::lookups::DEMO_QUERY;
+use crate::query::lookups::DEMO_QUERY;
 use crate::{Session, Warehouse};
 
 const FOLDER: &str = "memprof-demo";

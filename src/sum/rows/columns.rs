@@ -107,7 +107,7 @@ pub fn check(kind: Kind, columns: &[String]) -> Result<()> {
         if !columns.iter().any(|name| name == needed) {
             return refuse(
                 format!("the query does not return `{needed}`"),
-                format!("for {kind} runs, begin with SELECT run_id, {} FROM {view}", key_of(kind)),
+                format!("for {kind} runs, select `run_id` and `{}` from `{view}`", key_of(kind)),
             );
         }
     }

@@ -15,10 +15,10 @@ use super::{call_lists, declared, timeline};
 use crate::base::ragged::PREFETCHED;
 use crate::error::Result;
 use crate::model::heap::run::{HeapRun, RunFacts};
+use crate::warehouse::Added;
 use crate::warehouse::checksum::Checksum;
 use crate::warehouse::dictionary::Dictionary;
 use crate::warehouse::file::bulk;
-use crate::warehouse::runs::Added;
 
 /// What the heap runs of one batch share, beside the dictionary.
 #[derive(Debug, Default)]

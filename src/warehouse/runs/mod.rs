@@ -30,16 +30,6 @@ pub enum Repeat {
     Kept(i64),
 }
 
-/// What became of a run that was added to others.
-#[derive(Clone, Copy, Debug)]
-pub struct Added {
-    pub run_id: i64,
-    /// Its distinct stacks, or its records.
-    pub contexts: usize,
-    /// How many of those no earlier run has.
-    pub new_contexts: usize,
-}
-
 impl Run {
     /// Returns the new run's id.
     pub fn insert(&self, db: &Connection, repeat: Repeat) -> Result<i64> {

@@ -14,11 +14,11 @@ use crate::model::heap::frame::Frame;
 use crate::model::ids::Guid;
 use crate::model::sample::run::SampleRun;
 use crate::model::sample::{Record, SampleFrame, context_id, leaf_of};
+use crate::warehouse::Added;
 use crate::warehouse::checksum::Checksum;
 use crate::warehouse::dictionary::Dictionary;
 use crate::warehouse::dictionary::key_lists::{self, KnownKeys};
 use crate::warehouse::file::bulk;
-use crate::warehouse::runs::Added;
 
 /// A row of `sample_record`, with the record whose lines and targets go with it.
 struct RecordRow<'a> {

@@ -5,7 +5,7 @@ use std::path::Path;
 use rusqlite::Connection;
 
 use super::migrations::Migration;
-use super::progress::{Progress, UpgradeStage};
+use super::progress::{UpgradeProgress, UpgradeStage};
 use crate::error::{Cause, Result};
 use crate::warehouse::derived;
 use crate::warehouse::file::connection::cannot_open;
@@ -20,7 +20,7 @@ pub fn upgrade(
     db: &mut Connection,
     path: &Path,
     migrations: &[Migration],
-    progress: &Progress,
+    progress: &UpgradeProgress,
 ) -> Result<()> {
     progress.during(db, |db| {
         let transaction = write_lock::acquire(db, &|| progress.enter(UpgradeStage::Waiting))?;
@@ -34,7 +34,7 @@ pub fn apply_pending(
     db: &Connection,
     path: &Path,
     migrations: &[Migration],
-    progress: &Progress,
+    progress: &UpgradeProgress,
 ) -> Result<()> {
     // Another process may have done the work while this one waited for the lock.
     if is_current(db, path, migrations)? {

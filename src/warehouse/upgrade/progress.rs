@@ -33,7 +33,7 @@ pub type Listener = Arc<dyn Fn(UpgradeStage) + Send + Sync>;
 
 /// Reports the stage of one upgrade every two seconds, so a quick one is never reported.
 #[derive(Clone)]
-pub struct Progress {
+pub struct UpgradeProgress {
     listener: Listener,
     state: Arc<Mutex<State>>,
 }
@@ -43,7 +43,7 @@ struct State {
     last_report: Instant,
 }
 
-impl Progress {
+impl UpgradeProgress {
     pub fn start(listener: &Listener) -> Self {
         let state = State { stage: UpgradeStage::Waiting, last_report: Instant::now() };
         Self { listener: Arc::clone(listener), state: Arc::new(Mutex::new(state)) }

@@ -10,7 +10,7 @@ use tempfile::TempDir;
 
 use super::migrate;
 use super::migrations::{MIGRATIONS, Migration};
-use super::progress::{Listener, Progress, UpgradeStage};
+use super::progress::{Listener, UpgradeProgress, UpgradeStage};
 use crate::base::guard::Guard;
 use crate::error::{ErrorKind, Result};
 use crate::warehouse::file::{connection, disk_full};
@@ -54,7 +54,7 @@ impl Released {
         let heard = Arc::clone(&stages);
         let listener: Listener = Arc::new(move |stage| heard.lock().unwrap().push(stage));
         let migrations = [MIGRATIONS, &[trial]].concat();
-        migrate::upgrade(db, &self.path, &migrations, &Progress::start(&listener))?;
+        migrate::upgrade(db, &self.path, &migrations, &UpgradeProgress::start(&listener))?;
         Ok(stages.lock().unwrap().clone())
     }
 }

@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 use super::migrate;
 use super::migrations::MIGRATIONS;
-use super::progress::{Progress, UpgradeStage};
+use super::progress::{UpgradeProgress, UpgradeStage};
 use crate::base::shutdown::RemoveOnExit;
 use crate::error::Result;
 use crate::warehouse::file::connection::{self, Fingerprint};
@@ -29,7 +29,7 @@ pub struct UpgradedCopy {
 impl UpgradedCopy {
     /// Makes the copy in `$TMPDIR`. If the warehouse's disk is full, that one is often full too, and
     /// the copy is then made in memory, where SQLite allows it one GiB.
-    pub fn of(path: &Path, is_disk_full: bool, progress: &Progress) -> Result<Self> {
+    pub fn of(path: &Path, is_disk_full: bool, progress: &UpgradeProgress) -> Result<Self> {
         if let Ok(folder) = tempfile::tempdir() {
             let uri = connection::uri(&folder.path().join("memprof.db"));
             let removal = RemoveOnExit::new(folder.path());
@@ -48,7 +48,7 @@ impl UpgradedCopy {
         is_disk_full: bool,
         uri: String,
         folder: Option<(TempDir, RemoveOnExit)>,
-        progress: &Progress,
+        progress: &UpgradeProgress,
     ) -> Result<Self> {
         let mut writer = Connection::open(&uri)?;
         let original = Fingerprint::of(path, is_disk_full);
@@ -79,7 +79,7 @@ impl UpgradedCopy {
     }
 }
 
-fn copy(path: &Path, target_uri: &str, progress: &Progress) -> Result<()> {
+fn copy(path: &Path, target_uri: &str, progress: &UpgradeProgress) -> Result<()> {
     let (mut db, fingerprint) = connection::open(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
     progress.enter(UpgradeStage::Copying);
     let copied = progress.during(&mut db, |db| Ok(db.execute("VACUUM INTO ?", [target_uri])?));

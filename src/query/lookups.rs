@@ -2,10 +2,10 @@
 
 use std::ffi::CString;
 
+use super::Session;
+use super::rows::{Rows, Table};
 use crate::error::Result;
 use crate::model::measure::Measure;
-use crate::query::Session;
-use crate::query::rows::{Rows, Table};
 
 /// The demo's example of a question in SQL.
 pub const DEMO_QUERY: &str = "SELECT owner, sum(total_size) AS bytes FROM alloc_sites \
