@@ -19,7 +19,7 @@ use crate::model::sample::{Context, SampleFrame, SampleProfile};
 use crate::model::stacks::{NEW, OLD, StackTable};
 use crate::names::start_up::is_start_up;
 use crate::names::tag::without_tag;
-use crate::pgo::overlap::{self, Figures, FunctionOverlap, Places};
+use crate::pgo::overlap::{self, AmountsByPlace, Figures, FunctionOverlap};
 use crate::query::rows::Table;
 use crate::query::{Answered, Session};
 use crate::render::answers;
@@ -116,10 +116,10 @@ impl Overlap {
     }
 }
 
-fn paths_by_owner(stacks: &StackTable) -> BTreeMap<String, Places<PathId>> {
+fn paths_by_owner(stacks: &StackTable) -> BTreeMap<String, AmountsByPlace<PathId>> {
     // Profilers differ in how much of the start-up code they see, and in what they call it.
     let path_id = stacks.path_ids(|function| !is_start_up(&function.name));
-    let mut owners = BTreeMap::<String, Places<PathId>>::new();
+    let mut owners = BTreeMap::<String, AmountsByPlace<PathId>>::new();
     for (stack, sums) in stacks.iter() {
         let owner = stacks.owner(stack).map(|frame| stacks.function(frame).step().name());
         let paths = owners.entry(owner.unwrap_or_else(|| "[no frames]".to_owned())).or_default();
@@ -184,7 +184,7 @@ fn sample_lines(
         path.iter().map(|it| SampleFrame { function: matched[&it.function].0, ..*it }).collect()
     };
     // A line is known by the path to it, in which it is the location of the last frame.
-    let mut functions = BTreeMap::<Context, Places<Context>>::new();
+    let mut functions = BTreeMap::<Context, AmountsByPlace<Context>>::new();
     for (side, profile) in [&old, &new].into_iter().enumerate() {
         profile.walk(|path, record| {
             let path = in_common_terms(path);

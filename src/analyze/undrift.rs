@@ -10,7 +10,7 @@ use crate::model::kind::Kind;
 use crate::model::runs::selection::{Selected, Selection};
 use crate::pgo::undrift::Undrift;
 use crate::pgo::undrift::moves::Fate;
-use crate::pgo::undrift::tally::Tally;
+use crate::pgo::undrift::tally::MatchTally;
 use crate::query::recipe::Recipe;
 use crate::query::rows::{Table, Value};
 use crate::sum::heap::{self, Wanted};
@@ -101,7 +101,7 @@ impl Undrift {
 }
 
 /// A row for each fate. It is about no one frame, so a frame's columns are NULL.
-fn shares(tally: &Tally) -> Vec<Vec<Value>> {
+fn shares(tally: &MatchTally) -> Vec<Vec<Value>> {
     let row = |fate: Fate| {
         let amount = tally.amounts[fate as usize];
         vec![
@@ -116,7 +116,7 @@ fn shares(tally: &Tally) -> Vec<Vec<Value>> {
     Fate::ALL.map(row).into()
 }
 
-fn unpaired(db: &Connection, tally: &Tally) -> Result<Vec<Vec<Value>>> {
+fn unpaired(db: &Connection, tally: &MatchTally) -> Result<Vec<Vec<Value>>> {
     let mut heaviest_first = Vec::from_iter(&tally.unsure);
     heaviest_first.sort_by_key(|(_, amount)| Reverse(**amount));
     let mut rows = Vec::new();
@@ -133,12 +133,12 @@ fn unpaired(db: &Connection, tally: &Tally) -> Result<Vec<Vec<Value>>> {
     Ok(rows)
 }
 
-fn amount_cell(tally: &Tally, amount: u64) -> Value {
+fn amount_cell(tally: &MatchTally, amount: u64) -> Value {
     if tally.lacks_amounts() { Value::Null } else { Value::count(amount) }
 }
 
 /// In percent, to two decimals.
-fn share_cell(tally: &Tally, amount: u64) -> Value {
+fn share_cell(tally: &MatchTally, amount: u64) -> Value {
     match tally.share(amount) {
         Some(share) => Value::Real((share * 100.0).round() / 100.0),
         None => Value::Null,

@@ -4,26 +4,26 @@ use std::fmt;
 use std::io::Read;
 use std::str::FromStr;
 
+use super::definition::{Evidence, FormatDefinition, ReadMethod, Recognition};
 use super::error::FormatError;
-use super::source::{Evidence, FormatDefinition, ReadMethod, Recognition};
 use super::{sample, text};
 use crate::error::Error;
 
 /// In the order of `--help`. Of two that fit a file equally well, the earlier is taken.
-const SOURCES: &[&FormatDefinition] = &[
-    &super::memprof::raw::SOURCE,
-    &super::memprof::indexed::SOURCE,
-    &super::memprof::yaml::SOURCE,
-    &super::heaptrack::SOURCE,
-    &super::dhat::SOURCE,
-    &super::text_dumps::jemalloc::SOURCE,
-    &super::text_dumps::gperftools::SOURCE,
-    &super::pprof::SOURCE,
-    &sample::TEXT_SOURCE,
-    &sample::RAW_SOURCE,
-    &sample::EXTENSIBLE_SOURCE,
-    &super::perf::DATA_SOURCE,
-    &super::perf::SCRIPT_SOURCE,
+const FORMATS: &[&FormatDefinition] = &[
+    &super::memprof::raw::FORMAT,
+    &super::memprof::indexed::FORMAT,
+    &super::memprof::yaml::FORMAT,
+    &super::heaptrack::FORMAT,
+    &super::dhat::FORMAT,
+    &super::text_dumps::jemalloc::FORMAT,
+    &super::text_dumps::gperftools::FORMAT,
+    &super::pprof::FORMAT,
+    &sample::TEXT_FORMAT,
+    &sample::RAW_FORMAT,
+    &sample::EXTENSIBLE_FORMAT,
+    &super::perf::DATA_FORMAT,
+    &super::perf::SCRIPT_FORMAT,
 ];
 
 /// How many leading bytes [`detect`] wants.
@@ -36,7 +36,7 @@ pub struct Format(&'static FormatDefinition);
 impl Format {
     /// Every format that can be read.
     pub fn all() -> impl Iterator<Item = Self> {
-        SOURCES.iter().copied().map(Self)
+        FORMATS.iter().copied().map(Self)
     }
 
     /// Its name, as `--input-format` takes it.
@@ -211,7 +211,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_name_and_magic_number_leads_to_its_own_source() {
+    fn each_name_and_magic_number_leads_to_its_own_format() {
         for format in Format::all() {
             let parsed: Format = format.name().parse().unwrap();
             assert_eq!(parsed.description(), format.description());

@@ -3,11 +3,12 @@
 //! Every length and offset in a file is untrusted: a reader checks it against the bytes
 //! that are there before it allocates or loops.
 //!
-//! A format that can be ingested describes itself in a [`source::Source`], which `detect` lists.
+//! A format that can be ingested describes itself in a [`definition::FormatDefinition`], which `detect` lists.
 
 pub mod addresses;
 pub mod allocators;
 pub mod bytes;
+pub mod definition;
 mod detect;
 mod dhat;
 pub mod error;
@@ -22,7 +23,6 @@ pub mod pprof;
 pub mod probes;
 pub mod sample;
 pub mod snapshot;
-pub mod source;
 pub mod text;
 mod text_dumps;
 

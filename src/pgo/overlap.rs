@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 /// The amount at each place, in the old profile and in the new.
-pub type Places<K> = BTreeMap<K, [u64; 2]>;
+pub type AmountsByPlace<K> = BTreeMap<K, [u64; 2]>;
 
 /// What two profiles have of one function.
 #[derive(Clone, Copy, Debug, Default)]
@@ -26,7 +26,7 @@ fn share(part: f64, whole: f64) -> f64 {
 
 impl FunctionOverlap {
     /// `is_in_both` says whether both profiles list the function, if only with zeros.
-    pub fn of<K>(places: &Places<K>, is_in_both: bool) -> Self {
+    pub fn of<K>(places: &AmountsByPlace<K>, is_in_both: bool) -> Self {
         let pairs = || places.values().map(|pair| pair.map(|amount| amount as f64));
         let amounts = [0, 1].map(|side| pairs().map(|pair| pair[side]).sum());
         let [old_sum, new_sum] = amounts;

@@ -3,8 +3,8 @@
 use std::io::{self, Read, sink};
 use std::path::{Path, PathBuf};
 
+use crate::format::definition::{ReadMethod, Shape};
 use crate::format::snapshot::Snapshot;
-use crate::format::source::{ReadMethod, Shape};
 use crate::format::{self, llvm_ir, probes};
 use crate::model::heap::mib::FieldSet;
 use crate::model::ids::Guid;

@@ -10,15 +10,15 @@ use std::io::Read;
 use self::frames::Producer;
 use self::json::Document;
 use self::units::MemprofUnits;
+use super::definition::{Evidence, FormatDefinition, Parsed, ReadMethod, Recognition, Shape};
 use super::error::FormatError;
 use super::snapshot::{self, AllocatorFrames, DepthLimit, Snapshot};
-use super::source::{Evidence, FormatDefinition, Parsed, ReadMethod, Recognition, Shape};
 use super::text::{self, StreamError};
 use crate::error::Warning;
 use crate::model::heap::mib::Field;
 use crate::model::profilers::DHAT;
 
-pub const SOURCE: FormatDefinition = FormatDefinition {
+pub const FORMAT: FormatDefinition = FormatDefinition {
     name: "dhat",
     description: "DHAT's JSON, from valgrind or the Rust crate",
     title: "a DHAT file",

@@ -6,16 +6,16 @@ mod timeline;
 
 use std::io::Read;
 
+use super::definition::{Evidence, FormatDefinition, Parsed, ReadMethod, Recognition, Shape};
 use super::error::DAMAGED;
 use super::snapshot::{AllocatorFrames, Snapshot};
-use super::source::{Evidence, FormatDefinition, Parsed, ReadMethod, Recognition, Shape};
 use super::text::{self, Lines, StreamError};
 use crate::base::streams::read_ahead;
 use crate::error::Warning;
 use replay::Replay;
 use tables::Definitions;
 
-pub const SOURCE: FormatDefinition = FormatDefinition {
+pub const FORMAT: FormatDefinition = FormatDefinition {
     name: "heaptrack",
     description: "A file that heaptrack wrote",
     title: "a heaptrack file",

@@ -4,7 +4,7 @@ pub mod indexed;
 pub mod raw;
 pub mod yaml;
 
-use super::source::{Parsed, Shape};
+use super::definition::{Parsed, Shape};
 use crate::error::Warning;
 use crate::model::heap::run::HeapRun;
 

@@ -15,16 +15,16 @@ use crate::format::addresses::{
     StacksBuilder,
 };
 use crate::format::bytes::{Cursor, Result, little_endian};
-use crate::format::error::FormatError;
-use crate::format::source::{
+use crate::format::definition::{
     FormatDefinition, Parsed, PrefixState, ReadMethod, Recognition, Shape,
 };
+use crate::format::error::FormatError;
 use crate::model::code::segment::{Segment, SegmentBase};
 use crate::model::heap::allocations::{AllocationList, Allocations};
 use crate::model::heap::mib::{Field, FieldSet, LLVM_FIELD_COUNT, Mib};
 use crate::model::ids::BuildId;
 
-pub const SOURCE: FormatDefinition = FormatDefinition {
+pub const FORMAT: FormatDefinition = FormatDefinition {
     name: "raw",
     description: "A raw heap profile",
     title: "a raw heap profile",

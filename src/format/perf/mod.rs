@@ -14,8 +14,8 @@ mod problem;
 
 use std::io::Read;
 
+use super::definition::{Evidence, FormatDefinition, Parsed, ReadMethod, Recognition, Shape};
 use super::error::FormatError;
-use super::source::{Evidence, FormatDefinition, Parsed, ReadMethod, Recognition, Shape};
 use super::text::{Lines, StreamError};
 use crate::model::sample::trace::Trace;
 use event::PerfEvent;
@@ -25,7 +25,7 @@ use problem::ScriptError;
 /// The most addresses in a stack, and the most branch records in a sample.
 const MAX_ENTRIES: usize = 4096;
 
-pub const DATA_SOURCE: FormatDefinition = FormatDefinition {
+pub const DATA_FORMAT: FormatDefinition = FormatDefinition {
     name: "perf-data",
     description: "The file that perf record wrote",
     title: "a perf.data file",
@@ -33,7 +33,7 @@ pub const DATA_SOURCE: FormatDefinition = FormatDefinition {
     reader: ReadMethod::Stream { read: parse_data, yields_trace: true },
 };
 
-pub const SCRIPT_SOURCE: FormatDefinition = FormatDefinition {
+pub const SCRIPT_FORMAT: FormatDefinition = FormatDefinition {
     name: "perf-script",
     description: "A trace that perf script printed",
     title: "a perf script trace",

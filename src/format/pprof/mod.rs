@@ -9,9 +9,9 @@ mod write;
 
 pub use write::write;
 
-use super::source::{FormatDefinition, ReadMethod, Recognition};
+use super::definition::{FormatDefinition, ReadMethod, Recognition};
 
-pub const SOURCE: FormatDefinition = FormatDefinition {
+pub const FORMAT: FormatDefinition = FormatDefinition {
     name: "pprof",
     description: "A heap profile in pprof's format, such as Go's or TCMalloc's",
     title: "a pprof profile",

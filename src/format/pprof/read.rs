@@ -12,11 +12,11 @@ use super::kind::ProfileKind;
 use super::messages::{self, LineMessage};
 use super::tables::ProfileTables;
 use crate::error::Warning;
+use crate::format::definition::{Parsed, Shape};
 use crate::format::error::FormatError;
 use crate::format::snapshot::{
     self, DumpMark, FrameFilter, Mapping, Module, NamedFrame, Snapshot, SnapshotLocation,
 };
-use crate::format::source::{Parsed, Shape};
 use crate::format::text::StreamError;
 use crate::model::code::segment::SegmentBase;
 use crate::model::heap::allocations::AllocationList;

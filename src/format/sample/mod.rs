@@ -12,10 +12,10 @@ mod text_write;
 
 use std::io::Read;
 
-use super::error::FormatError;
-use super::source::{
+use super::definition::{
     Evidence, FormatDefinition, Parsed, PrefixState, ReadMethod, Recognition, Shape,
 };
+use super::error::FormatError;
 use super::text::StreamError;
 
 pub use binary_read::read_extensible;
@@ -31,7 +31,7 @@ const NEWEST_VERSION: u64 = 104;
 /// LLVM's readers refuse a line offset above this.
 pub const MAX_LINE_OFFSET: u32 = 0xFFFF;
 
-pub const TEXT_SOURCE: FormatDefinition = FormatDefinition {
+pub const TEXT_FORMAT: FormatDefinition = FormatDefinition {
     name: "text",
     description: "A sample profile in text",
     title: "a sample profile in text",
@@ -42,7 +42,7 @@ pub const TEXT_SOURCE: FormatDefinition = FormatDefinition {
     reader: ReadMethod::Stream { read: parse_text, yields_trace: false },
 };
 
-pub const RAW_SOURCE: FormatDefinition = FormatDefinition {
+pub const RAW_FORMAT: FormatDefinition = FormatDefinition {
     name: "raw-binary",
     description: "A sample profile in the raw binary form",
     title: "a raw binary sample profile",
@@ -53,7 +53,7 @@ pub const RAW_SOURCE: FormatDefinition = FormatDefinition {
     },
 };
 
-pub const EXTENSIBLE_SOURCE: FormatDefinition = FormatDefinition {
+pub const EXTENSIBLE_FORMAT: FormatDefinition = FormatDefinition {
     name: "extbinary",
     description: "A sample profile in the extensible binary form",
     title: "an extensible binary sample profile",

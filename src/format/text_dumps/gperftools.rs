@@ -10,12 +10,12 @@ use std::io::Read;
 use super::counts::EstimateRounding;
 use super::stacks::{DumpHeader, DumpStacks};
 use super::{Dialect, DumpError, first_line, parse_counts, parse_period};
+use crate::format::definition::{Evidence, FormatDefinition, Parsed, ReadMethod, Recognition};
 use crate::format::error::FormatError;
 use crate::format::snapshot::{AllocatorFrames, DepthLimit, DumpName, DumpNameParser};
-use crate::format::source::{Evidence, FormatDefinition, Parsed, ReadMethod, Recognition};
 use crate::format::text::StreamError;
 
-pub const SOURCE: FormatDefinition = FormatDefinition {
+pub const FORMAT: FormatDefinition = FormatDefinition {
     name: "gperftools",
     description: "A heap dump of gperftools",
     title: "a gperftools dump",

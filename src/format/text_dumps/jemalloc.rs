@@ -12,11 +12,11 @@ use std::io::Read;
 use super::counts::EstimateRounding;
 use super::stacks::{DumpHeader, DumpStacks};
 use super::{Dialect, DumpError, first_line, parse_counts, parse_period, symbols};
+use crate::format::definition::{Evidence, FormatDefinition, Parsed, ReadMethod, Recognition};
 use crate::format::snapshot::{AllocatorFrames, DepthLimit, DumpName, DumpNameParser};
-use crate::format::source::{Evidence, FormatDefinition, Parsed, ReadMethod, Recognition};
 use crate::format::text::StreamError;
 
-pub const SOURCE: FormatDefinition = FormatDefinition {
+pub const FORMAT: FormatDefinition = FormatDefinition {
     name: "jemalloc",
     description: "A heap dump of jemalloc",
     title: "a jemalloc dump",

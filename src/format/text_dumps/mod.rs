@@ -14,9 +14,9 @@ use self::counts::DumpCounts;
 use self::map::MemoryMap;
 use self::stacks::DumpStacks;
 use self::symbols::NameTable;
+use super::definition::{Parsed, Shape};
 use super::error::{DAMAGED, FormatError};
 use super::snapshot::{self, DepthLimit, DumpMark, DumpNameParser};
-use super::source::{Parsed, Shape};
 use super::text::{self, Lines, StreamError};
 
 const MAP_HEADINGS: [&[u8]; 2] = [b"MAPPED_LIBRARIES:", b"--- Memory map: ---"];

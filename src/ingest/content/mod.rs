@@ -10,8 +10,8 @@ use std::sync::Arc;
 use self::compression::{Compression, Decompressor};
 use crate::base::guard::Guard;
 use crate::error::{Cause, Error, ErrorKind, Result};
+use crate::format::definition::{PrefixState, StartCheck};
 use crate::format::error::FormatError;
-use crate::format::source::{PrefixState, StartCheck};
 use crate::format::text::{BUFFER_SIZE, StreamError};
 use crate::format::{self, DETECTION_WINDOW, Format, MAX_BYTES};
 

@@ -17,7 +17,7 @@ use crate::model::heap::frame::Frame;
 use crate::model::heap::records::HeapRecords;
 use crate::model::ids::Guid;
 use maps::Maps;
-use tally::Tally;
+use tally::MatchTally;
 use target::{Target, refusal};
 
 /// The build to move a profile to. Start from `default()` and set what differs.
@@ -67,7 +67,7 @@ impl Undrift {
     }
 
     /// Fails if less has matched than was asked for. `unit` is what the tally counts.
-    pub(crate) fn check_matched(&self, tally: &Tally, unit: &str) -> Result<()> {
+    pub(crate) fn check_matched(&self, tally: &MatchTally, unit: &str) -> Result<()> {
         let Some(least) = self.min_matched else { return Ok(()) };
         let Some(matched) = tally.matched_share() else {
             return Err(refusal(

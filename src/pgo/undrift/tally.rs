@@ -9,7 +9,7 @@ use crate::model::sample::Names;
 
 /// Bytes or samples by the fate of their stack, and by each frame that was not paired.
 #[derive(Debug, Default)]
-pub struct Tally {
+pub struct MatchTally {
     pub amounts: [u64; Fate::ALL.len()],
     pub unsure: BTreeMap<(Frame, Fate), u64>,
     /// The function that each renamed one has become.
@@ -20,7 +20,7 @@ pub struct Tally {
     has_amounts: bool,
 }
 
-impl Tally {
+impl MatchTally {
     pub fn add<'a>(
         &mut self,
         fate: Fate,

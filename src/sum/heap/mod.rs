@@ -24,7 +24,7 @@ use crate::model::runs::selection::{Selected, SelectedRun};
 use crate::pgo::undrift::Undrift;
 use crate::pgo::undrift::maps::{Maps, MovedChain};
 use crate::pgo::undrift::moves::Fate;
-use crate::pgo::undrift::tally::Tally;
+use crate::pgo::undrift::tally::MatchTally;
 use crate::warehouse::heap::load;
 use contexts::{Chain, ContextMerger};
 use groups::Group;
@@ -50,7 +50,7 @@ pub struct Loaded {
     /// The locations of the leaf frames that call `operator new`, or whose allocator is unknown.
     pub calls_of_new: FxHashSet<[u64; 2]>,
     /// Empty without an undrift.
-    pub tally: Tally,
+    pub tally: MatchTally,
 }
 
 /// The sum of the input, moved to a new build if `undrift` is given.
@@ -100,7 +100,7 @@ fn sum(
         sums: Sums::new(wanted.fields),
         data_accesses: DataAccessProfile::default(),
         calls_of_new: FxHashSet::default(),
-        tally: Tally::default(),
+        tally: MatchTally::default(),
     };
     if let Some(maps) = maps {
         summing.tally.renamed.extend(maps.moves.iter().flatten().flat_map(|moves| &moves.renames));
@@ -141,7 +141,7 @@ impl<'a> Rewrites<'a> {
     }
 
     /// Accounts for a stack, unless none of it is exported.
-    fn tally(&self, callsites: &[u32], bytes: Option<u64>, tally: &mut Tally) {
+    fn tally(&self, callsites: &[u32], bytes: Option<u64>, tally: &mut MatchTally) {
         if callsites.iter().all(|&key| self.chain(key).is_none()) {
             return;
         }
@@ -161,7 +161,7 @@ struct Summing<'a> {
     sums: Sums,
     data_accesses: DataAccessProfile,
     calls_of_new: FxHashSet<[u64; 2]>,
-    tally: Tally,
+    tally: MatchTally,
 }
 
 impl Summing<'_> {

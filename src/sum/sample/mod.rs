@@ -22,7 +22,7 @@ use crate::pgo::cold::{self, ColdPolicy};
 use crate::pgo::preinline::Preinline;
 use crate::pgo::undrift::Undrift;
 use crate::pgo::undrift::samples::Mover;
-use crate::pgo::undrift::tally::Tally;
+use crate::pgo::undrift::tally::MatchTally;
 use crate::pgo::{ambiguous, layout};
 use crate::warehouse::sample;
 pub use options::{SampleLayout, SampleOptions};
@@ -34,7 +34,7 @@ pub fn load(
     input: &mut Input<'_>,
     options: &SampleOptions,
     undrift: Option<&Undrift>,
-) -> Result<(SampleProfile, Tally)> {
+) -> Result<(SampleProfile, MatchTally)> {
     comparable::check_coarse_apart(&mut input.selected, options.mix_coarse)?;
     let flags = common_flags(input.db, &input.selected.runs)?;
     let mut mover = undrift.map(|undrift| Mover::new(undrift, flags)).transpose()?;

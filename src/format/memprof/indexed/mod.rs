@@ -13,13 +13,13 @@ mod section;
 mod write;
 
 use crate::error::Warning;
+use crate::format::definition::{FormatDefinition, Parsed, PrefixState, ReadMethod, Recognition};
 use crate::format::error::FormatError;
-use crate::format::source::{FormatDefinition, Parsed, PrefixState, ReadMethod, Recognition};
 
 pub use container::{Container, MAGIC};
 pub use write::{write, write_into};
 
-pub const SOURCE: FormatDefinition = FormatDefinition {
+pub const FORMAT: FormatDefinition = FormatDefinition {
     name: "indexed",
     description: "An indexed heap profile",
     title: "an indexed profile",

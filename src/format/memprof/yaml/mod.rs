@@ -8,12 +8,12 @@ mod write;
 
 use std::io::Read;
 
-use crate::format::source::{Evidence, FormatDefinition, Parsed, ReadMethod, Recognition};
+use crate::format::definition::{Evidence, FormatDefinition, Parsed, ReadMethod, Recognition};
 use crate::format::text::{self, StreamError};
 
 pub use write::{CallSiteStyle, write};
 
-pub const SOURCE: FormatDefinition = FormatDefinition {
+pub const FORMAT: FormatDefinition = FormatDefinition {
     name: "yaml",
     description: "A heap profile in YAML",
     title: "a heap profile in YAML",

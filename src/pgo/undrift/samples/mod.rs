@@ -15,7 +15,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Undrift;
 use super::moves::Fate;
 use super::renames::{self, Renames};
-use super::tally::Tally;
+use super::tally::MatchTally;
 use super::target::{self, refusal};
 use crate::error::Result;
 use crate::model::heap::frame::Frame;
@@ -31,7 +31,7 @@ pub struct Mover<'a> {
     options: &'a Undrift,
     target: BuildOutline,
     build_ids: Vec<String>,
-    tally: Tally,
+    tally: MatchTally,
     /// The functions of the runs so far.
     functions: FxHashSet<Guid>,
 }
@@ -58,7 +58,7 @@ impl<'a> Mover<'a> {
             options,
             target,
             build_ids: ids.iter().map(ToString::to_string).collect(),
-            tally: Tally::default(),
+            tally: MatchTally::default(),
             functions: FxHashSet::default(),
         })
     }
@@ -92,7 +92,7 @@ impl<'a> Mover<'a> {
     }
 
     /// Fails if the target is another program, or if too little has matched.
-    pub fn finish(mut self) -> Result<Tally> {
+    pub fn finish(mut self) -> Result<MatchTally> {
         // Any two programs share `main`.
         self.functions.remove(&Guid::of_symbol("main"));
         let is_shared = |function: &&Guid| self.target.calls.0.contains_key(function);
@@ -187,7 +187,13 @@ impl LineMoves {
 
     /// Adds the samples of each line to the tally, under the worst fate among the line and its
     /// callers.
-    fn account_for(&self, path: &[SampleFrame], record: &Record, weight: u64, tally: &mut Tally) {
+    fn account_for(
+        &self,
+        path: &[SampleFrame],
+        record: &Record,
+        weight: u64,
+        tally: &mut MatchTally,
+    ) {
         let judged = |frame: &SampleFrame| {
             let Location { offset, discriminator } = frame.location;
             let function = frame.function;

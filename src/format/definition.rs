@@ -11,7 +11,7 @@ use crate::model::heap::run::HeapRun;
 use crate::model::sample::SampleProfile;
 use crate::model::sample::trace::Trace;
 
-/// A format that profiles are read from. `detect::SOURCES` lists them all.
+/// A format that profiles are read from. `detect::FORMATS` lists them all.
 pub struct FormatDefinition {
     /// The value of `--input-format`.
     pub name: &'static str,
@@ -28,7 +28,7 @@ pub enum Recognition {
     Magic(&'static [u8]),
     /// A test of the first bytes, for a binary format that has no magic number.
     Structure(fn(&[u8]) -> bool),
-    /// Tests of a text's first lines. The source with the strongest evidence is taken.
+    /// Tests of a text's first lines. The format with the strongest evidence is taken.
     Text(&'static [(Evidence, LineTest)]),
 }
 
