@@ -204,7 +204,7 @@ impl Subject {
                 return error;
             }
             let problem = format!("the runs have no cost in a file or function `{typed}`");
-            Error::argument(problem, "`memprof-db top --by file` lists files")
+            Error::argument(problem, "a ranking by `Charge::File` lists files")
         })?;
         let functions = Vec::from_iter(names.iter().filter_map(|name| stacks.function_named(name)));
         if functions.is_empty() {

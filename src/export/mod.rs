@@ -61,7 +61,8 @@ impl Export {
         if options.measure.is_some() && options.format.is_for_compiler() {
             return Err(Error::argument(
                 "a profile for the compiler has no choice of measure",
-                "leave out --measure, or export with --folded or --pprof",
+                "leave out `Measure`, or export with `ExportFormat::Folded` or \
+                 `ExportFormat::Pprof`",
             ));
         }
         if options.undrift.is_some() && !options.format.is_for_compiler() {

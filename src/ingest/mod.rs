@@ -37,7 +37,7 @@ use crate::pgo::unwind::TraceOptions;
 use crate::symbolize::Symbolizer;
 use crate::warehouse::batch::Batch;
 use crate::warehouse::dictionary::naming;
-use crate::warehouse::file::loading::{Loading, Log};
+use crate::warehouse::file::bulk_load::{BulkLoad, Wal};
 use crate::warehouse::heap::prepared::PreparedRun;
 use crate::warehouse::runs::jobs::{IngestJob, LogEntry};
 use crate::warehouse::runs::{self, Repeat};
@@ -160,7 +160,7 @@ impl Ingest {
     ///
     /// A bad input is an outcome. Only a failure of the warehouse itself ends the batch.
     pub fn run(self, warehouse: &mut Warehouse, report: impl FnMut(&str, Outcome)) -> Result<()> {
-        with_reports(Log::of(warehouse), report, |pool, reports| {
+        with_reports(Wal::of(warehouse), report, |pool, reports| {
             self.store_all(warehouse, pool, reports)
         })
     }
@@ -199,7 +199,6 @@ impl Ingest {
     ) -> Result<()> {
         let Self { inputs, mut symbolizer, options, mut writer } = self;
         let transaction = warehouse.write()?;
-        derived::update_to_current_rules(&transaction)?;
         let job = IngestJob::start(&transaction)?;
         let known = if options.again { BTreeMap::new() } else { runs::identities(&transaction)? };
         let nameless = naming::nameless(&transaction)?;
@@ -214,7 +213,7 @@ impl Ingest {
         let loader = InputLoader::new(symbolizer, options);
         let load = |sender| load_to_store(inputs, &known, loader, sender);
         let mut position = 0;
-        let mut loading = Loading::start(warehouse)?;
+        let mut bulk_load = BulkLoad::start(warehouse)?;
         in_two_threads(pool, load, |(name, loaded)| {
             let transaction = warehouse.write()?;
             let outcome = Outcome::of(loaded, |digest, profile| {
@@ -222,9 +221,9 @@ impl Ingest {
             })?;
             job.log(&transaction, outcome.log_entry(position, &name.path))?;
             position += 1;
-            reports.send(name.path, outcome, loading.commit(transaction)?)
+            reports.send(name.path, outcome, bulk_load.commit(transaction)?)
         })?;
-        drop(loading);
+        drop(bulk_load);
         let transaction = warehouse.write()?;
         job.finish(&transaction)?;
         Ok(transaction.commit()?)

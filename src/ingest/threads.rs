@@ -13,7 +13,7 @@ use super::load::{InputLoader, LoadedInput, read};
 use crate::base::shutdown::CriticalSection;
 use crate::base::threads;
 use crate::error::{Error, Result};
-use crate::warehouse::file::loading::Log;
+use crate::warehouse::file::bulk_load::Wal;
 use crate::warehouse::runs::Identities;
 
 /// Runs that are committed within this time share one sync. No report is delayed for longer.
@@ -42,11 +42,11 @@ fn receiver_failed<T>(_: SendError<T>) -> Error {
     Error::output(std::io::ErrorKind::BrokenPipe.into())
 }
 
-/// Runs `work` on another thread, while this one reports each outcome after a sync of `log`.
+/// Runs `work` on another thread, while this one reports each outcome after a sync of `wal`.
 ///
 /// `work` gets the pool to compute in, if that is not rayon's global one.
 pub fn with_reports(
-    log: Option<Log>,
+    wal: Option<Wal>,
     report: impl FnMut(&str, Outcome),
     work: impl FnOnce(Option<&ThreadPool>, &Reports) -> Result<()> + Send,
 ) -> Result<()> {
@@ -55,20 +55,20 @@ pub fn with_reports(
     let (sender, receiver) = mpsc::sync_channel(MAX_UNREPORTED);
     let (stored, reported) = threads::beside(
         move || in_pool(pool, move || work(pool, &Reports(sender))),
-        || report_all(receiver, log.as_ref(), report),
+        || report_all(receiver, wal.as_ref(), report),
     );
     reported.and(stored?)
 }
 
 fn report_all(
     receiver: Receiver<PendingReport>,
-    log: Option<&Log>,
+    wal: Option<&Wal>,
     mut report: impl FnMut(&str, Outcome),
 ) -> Result<()> {
     let mut next_sync = Instant::now();
     for first in &receiver {
         let mut group = vec![first];
-        if let Some(log) = log {
+        if let Some(wal) = wal {
             while let Some(time_left) = next_sync.checked_duration_since(Instant::now())
                 && let Ok(next) = receiver.recv_timeout(time_left)
             {
@@ -77,7 +77,7 @@ fn report_all(
             // These came during the last sync, which on a slow disk takes the whole interval.
             group.extend(receiver.try_iter().take(MAX_UNREPORTED));
             next_sync = Instant::now() + SYNC_INTERVAL;
-            log.sync()?;
+            wal.sync()?;
         }
         for PendingReport { source, outcome, _critical } in group {
             report(&source, outcome);

@@ -186,7 +186,7 @@ impl Arguments {
         if text.is_none() && !self.selections.contains_key(name) {
             return Err(Error::argument(
                 format!("the query {} needs its parameter `{name}`", query.name()),
-                format!("add --param {name}=VALUE"),
+                format!("add `Arguments::set` {name}=VALUE"),
             ));
         }
         Ok(text.map(String::as_str).filter(|text| !text.is_empty()))

@@ -19,13 +19,12 @@ mod sqlite;
 pub mod statements;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::measure::Measure;
 use crate::model::runs::Run;
 use crate::model::runs::selection::Selected;
-use crate::warehouse::{Reader, Warehouse};
+use crate::warehouse::{Reader, Warehouse, WarehouseFile};
 pub use arguments::Arguments;
 use named::Query;
 use rows::{Rows, Table, Value};
@@ -106,21 +105,19 @@ impl Session {
 
     /// Connects DuckDB to a Parquet folder, or to a warehouse, of which it keeps a copy beside it.
     /// Fails unless this crate was built with its feature `duckdb`.
-    pub fn duckdb(path: &Path) -> Result<Self> {
-        Self::duckdb_with_progress(path, |_, _| {})
-    }
-
-    /// As [`Self::duckdb`]. While it copies, `progress` hears how many parts are done, of how many.
+    ///
+    /// While it copies, `progress` hears how many parts are done, of how many.
     #[cfg_attr(not(feature = "duckdb"), expect(unused))]
-    pub fn duckdb_with_progress(
-        path: &Path,
+    pub fn duckdb(
+        file: impl Into<WarehouseFile>,
         mut progress: impl FnMut(usize, usize),
     ) -> Result<Self> {
+        let file = file.into();
         #[cfg(feature = "duckdb")]
-        return Ok(Self { engine: Box::new(duckdb::DuckDb::open(path, &mut progress)?) });
+        return Ok(Self { engine: Box::new(duckdb::DuckDb::open(&file, &mut progress)?) });
         #[cfg(not(feature = "duckdb"))]
         Err(Error::argument(
-            format!("this build has no DuckDB with which to read {}", path.display()),
+            format!("this build has no DuckDB with which to read {}", file.path().display()),
             "install with `--features duckdb` and DUCKDB_LIB_DIR set to a libduckdb 1.5, or with `--features duckdb-bundled` to compile one",
         ))
     }
@@ -133,7 +130,7 @@ impl Session {
             return Err(Error::refused(
                 ErrorKind::Sql,
                 "there is no SQL statement to run",
-                "give one as an argument, with --file, or on standard input",
+                "pass a statement to `Session::sql`",
             ));
         }
         Ok(())

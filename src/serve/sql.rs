@@ -78,11 +78,7 @@ pub fn run(session: &Session, request: &ApiRequest) -> Result<serde_json::Value>
     if result.is_truncated {
         let problem =
             format!("the result has more than {MAX_CSV_ROWS} rows or {} MiB", MAX_BYTES >> 20);
-        return Err(Error::refused(
-            ErrorKind::Sql,
-            problem,
-            "`memprof-db sql --format csv` has no limit",
-        ));
+        return Err(Error::refused(ErrorKind::Sql, problem, "`TableFormat::Csv` has no limit"));
     }
     let mut csv = Vec::new();
     result.table.send(&mut TableWriter::new(&mut csv, TableFormat::Csv)).map_err(Error::output)?;

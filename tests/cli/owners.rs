@@ -64,29 +64,22 @@ const SOME_PATTERNS: &str = "SELECT pattern, is_builtin FROM wrapper_patterns
                              WHERE pattern IN ('g_malloc*', 'mine*', 'xmalloc') ORDER BY 1";
 
 /// A released warehouse in which a user has added one pattern and removed another.
-fn customized(more_sql: &str) -> Sandbox {
+fn customized() -> Sandbox {
     let sandbox = released();
     let sql = "INSERT INTO wrapper_pattern VALUES ('function', 'mine*', 0);
                DELETE FROM wrapper_pattern WHERE pattern = 'xmalloc';";
     let db = Connection::open(sandbox.path("memprof.db")).unwrap();
-    db.execute_batch(&format!("{sql} {more_sql}")).unwrap();
+    db.execute_batch(sql).unwrap();
     sandbox
 }
 
 #[test]
 fn a_released_warehouse_gets_the_new_patterns_and_keeps_its_own() {
-    let sandbox = customized("");
+    let sandbox = customized();
     sandbox.sh("chmod 444 memprof.db");
     sandbox.run_unprivileged(&["verify"]).ok();
     sandbox.sh("chmod 644 memprof.db");
     assert_eq!(sandbox.sql(SOME_PATTERNS), json!([["g_malloc*", 1], ["mine*", 0]]));
-    sandbox.run("verify").ok();
-}
-
-#[test]
-fn a_large_one_gets_them_with_its_next_ingest() {
-    let sandbox = customized("UPDATE heap_total SET contexts = 1000001 WHERE run_id = 1");
-    assert_eq!(sandbox.sql(SOME_PATTERNS), json!([["mine*", 0]]));
     sandbox.write("glib.yaml", heap_yaml(&[("main>g_malloc", "TotalSize: 7")]));
     sandbox.run("ingest glib.yaml").ok();
     assert_eq!(sandbox.owned_bytes("main"), 7);

@@ -169,7 +169,7 @@ fn check_none_is_missing(pairs: &[Pair]) -> Result<()> {
         ErrorKind::Selection,
         format!("{} {verb} missing from the new runs", names.join(" and ")),
         "record it with the same `commit` label as the rest; if it is gone on purpose, add \
-         --allow-missing, and if the program was renamed, --as-one-program",
+         `Check::allow_missing`, and if the program was renamed, `Check::as_one_program`",
     ))
 }
 

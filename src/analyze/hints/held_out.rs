@@ -96,7 +96,7 @@ impl Hints {
         if is_other && self.undrift.is_none() {
             summed.selected.warnings.push(Warning::new(
                 "the runs to check with are of another build, so hints whose lines have moved are not met",
-                "add --undrift-to NEW_BINARY",
+                "name the new binary with `Undrift::targets`",
             ));
         }
     }

@@ -140,7 +140,7 @@ impl Hints {
             if input.selected.runs.is_empty() {
                 let problem =
                     "every selected run is one to check with, so none is left for the profile";
-                let hint = "record another run, or choose the profile's own with --runs";
+                let hint = "record another run, or choose the profile's own with `Selection::add`";
                 return Err(Error::refused(ErrorKind::Selection, problem, hint));
             }
             let coverage = Coverage::in_warehouse(input.db, Measure::Bytes, &input.selected)?;

@@ -212,7 +212,8 @@ impl<'a> BinaryFinder<'a> {
         let subject = if path.is_empty() { "the program" } else { &path };
         let warning = Warning::new(
             format!("{subject} {problem}, so {outcome}"),
-            "name the very build that was profiled with --binary, and ingest with --again",
+            "name the very build that was profiled with `IngestOptions::binaries`, and ingest \
+             with `IngestOptions::again`",
         );
         if !self.found.warnings.contains(&warning) {
             self.found.warnings.push(warning);

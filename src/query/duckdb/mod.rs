@@ -17,7 +17,7 @@ use super::{Bindings, Engine, lookup, reference, statements};
 use crate::error::{Error, ErrorKind, Result};
 use crate::parquet;
 use crate::parquet::listing::FolderListing;
-use crate::warehouse::Warehouse;
+use crate::warehouse::{Warehouse, WarehouseFile};
 
 /// Statements that could write to the folder or fetch code. DuckDB cannot be given a folder only
 /// to read, so it is we who refuse them, along with any statement that holds `COPY`.
@@ -48,12 +48,13 @@ struct ReadFolder {
 }
 
 impl DuckDb {
-    pub fn open(path: &Path, progress: &mut dyn FnMut(usize, usize)) -> Result<Self> {
+    pub fn open(file: &WarehouseFile, progress: &mut dyn FnMut(usize, usize)) -> Result<Self> {
+        let path = file.path();
         let scratch = tempfile::tempdir().map_err(parquet::unwritable(&std::env::temp_dir()))?;
         let source = if path.is_dir() {
             checked_folder(path)?
         } else {
-            let warehouse = Warehouse::open(path)?;
+            let warehouse = Warehouse::open(file.clone())?;
             warehouse
                 .with_snapshot(|db| cache::refresh(&warehouse, db, scratch.path(), progress))?
         };

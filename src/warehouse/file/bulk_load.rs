@@ -22,9 +22,9 @@ const ROWS_PER_CHECKPOINT: u64 = 50_000;
 
 /// The `-wal` file of a warehouse. Syncing it puts every commit so far on the disk, since SQLite
 /// itself syncs whatever it moves from there into the warehouse.
-pub struct Log(PathBuf);
+pub struct Wal(PathBuf);
 
-impl Log {
+impl Wal {
     /// `None` for a warehouse that is to be thrown away.
     pub fn of(warehouse: &Warehouse) -> Option<Self> {
         let is_kept = !warehouse.path.as_os_str().is_empty() && warehouse.scratch.is_none();
@@ -37,11 +37,11 @@ impl Log {
     }
 }
 
-/// While this lives, a commit does not wait for the disk. [`Log::sync`] then syncs many at once.
+/// While this lives, a commit does not wait for the disk. [`Wal::sync`] then syncs many at once.
 ///
 /// Checkpoints run on another thread, for the same reason. If that thread cannot start or falls
 /// behind, SQLite's automatic checkpoints do the work.
-pub struct Loading<'a> {
+pub struct BulkLoad<'a> {
     writer: &'a Connection,
     /// The connection for checkpoints. During one, the thread has it, and returns it at the end.
     helper: Option<Connection>,
@@ -52,11 +52,11 @@ pub struct Loading<'a> {
     was_syncing: bool,
 }
 
-impl<'a> Loading<'a> {
+impl<'a> BulkLoad<'a> {
     pub fn start(warehouse: &'a Warehouse) -> Result<Self> {
         let writer = &warehouse.connection;
         writer.execute_batch(SETTINGS)?;
-        let was_syncing = Log::of(warehouse).is_some();
+        let was_syncing = Wal::of(warehouse).is_some();
         if was_syncing {
             writer.execute_batch("PRAGMA synchronous = NORMAL")?;
         }
@@ -99,7 +99,7 @@ fn checkpoint(helper: Connection) -> Connection {
     helper
 }
 
-impl Drop for Loading<'_> {
+impl Drop for BulkLoad<'_> {
     fn drop(&mut self) {
         self.wait_for_checkpoint();
         if self.was_syncing {
@@ -128,13 +128,13 @@ mod tests {
         for (rows, rows_outside_the_wal) in
             [(10, 0), (ROWS_PER_CHECKPOINT, ROWS_PER_CHECKPOINT + 10)]
         {
-            let mut loading = Loading::start(&warehouse).unwrap();
+            let mut bulk_load = BulkLoad::start(&warehouse).unwrap();
             let transaction = warehouse.write().unwrap();
             let sql = "INSERT INTO ingest_job (started) SELECT value FROM json_each(?)";
             let values = serde_json::Value::from_iter(0..rows).to_string();
             transaction.execute(sql, [values]).unwrap();
-            loading.commit(transaction).unwrap();
-            drop(loading);
+            bulk_load.commit(transaction).unwrap();
+            drop(bulk_load);
 
             let without_wal = format!("file:{}?immutable=1", path.display());
             let count = Connection::open(without_wal).unwrap().query_row(
