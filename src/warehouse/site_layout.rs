@@ -6,9 +6,26 @@
 //!
 //! The macro in `queries/parts/sites.sql` reads them back.
 
-use crate::model::heap::mib::{Field, FieldSet, Mib};
+use crate::model::heap::mib::{Field, Mib};
 
-/// The statistics in `site_detail`. The others are in `alloc_site`.
+/// The statistics in `alloc_site`.
+pub const SITE_FIELDS: [Field; 13] = [
+    Field::AllocCount,
+    Field::TotalAccessCount,
+    Field::MinAccessCount,
+    Field::MaxAccessCount,
+    Field::TotalSize,
+    Field::DeallocTimestamp,
+    Field::TotalLifetime,
+    Field::TotalAccessDensity,
+    Field::MinAccessDensity,
+    Field::MaxAccessDensity,
+    Field::TotalLifetimeAccessDensity,
+    Field::MinLifetimeAccessDensity,
+    Field::MaxLifetimeAccessDensity,
+];
+
+/// The statistics in `site_detail`, which are all the others.
 pub const DETAIL_FIELDS: [Field; 16] = [
     Field::MinSize,
     Field::MaxSize,
@@ -27,7 +44,6 @@ pub const DETAIL_FIELDS: [Field; 16] = [
     Field::LiveCount,
     Field::TemporaryCount,
 ];
-pub const DETAILS: FieldSet = FieldSet::of(&DETAIL_FIELDS);
 
 /// For a statistic that is stored as a gap: a column of `alloc_site` and a factor, whose product is
 /// the estimate.

@@ -16,7 +16,7 @@ use std::sync::LazyLock;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, UndefinedBehavior, Value, context};
 
-use super::site_layout::{self, DETAILS};
+use super::site_layout::{self, DETAIL_FIELDS};
 use crate::model::heap::mib::Field;
 use crate::model::measure::{MEASURES, MeasureDefinition, MeasureSource};
 
@@ -74,7 +74,7 @@ fn layout_value(field: Field) -> Value {
     let estimate = site_layout::estimate_of(field);
     context! {
         column => site_layout::column(field),
-        is_detail => DETAILS.contains(field),
+        is_detail => DETAIL_FIELDS.contains(&field),
         base => estimate.map(|(base, _)| base.column()),
         factor => estimate.map(|(_, factor)| factor),
     }

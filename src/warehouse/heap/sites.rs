@@ -1,20 +1,27 @@
 //! The alloc sites of a new run, and their rows.
 
+use std::sync::mpsc;
+
 use indexmap::IndexSet;
 use rayon::prelude::*;
 use rusqlite::Connection;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::base::ragged::{PREFETCHED, Ragged};
+use crate::base::threads;
 use crate::error::Result;
 use crate::model::heap::allocations::{AllocationList, Allocations};
-use crate::model::heap::mib::{FieldSet, Mib};
+use crate::model::heap::mib::{Field, FieldSet, Mib};
 use crate::model::heap::run::Entries;
 use crate::model::ids::ContextId;
 use crate::warehouse::checksum::Checksum;
 use crate::warehouse::dictionary::key_lists::last_key;
 use crate::warehouse::file::bulk;
-use crate::warehouse::site_layout::{DETAIL_FIELDS, DETAILS, column, stored_value};
+use crate::warehouse::site_layout::{DETAIL_FIELDS, SITE_FIELDS, column, stored_value};
+
+/// Rows pass between threads in chunks of this many.
+const CHUNK_SITES: usize = 1024;
+const WAITING_CHUNKS: usize = 16;
 
 /// A distinct stack of a run.
 #[derive(Clone, Copy, Debug)]
@@ -85,15 +92,6 @@ impl Sites {
         })
     }
 
-    /// Sites lie all over memory, so each few are fetched into the cache before they are read.
-    fn in_key_order(&self) -> impl Iterator<Item = (i64, Allocations)> {
-        let sites = self.by_key.chunks(PREFETCHED).flat_map(|sites| {
-            self.allocations.prefetch(sites.iter().map(|site| site.allocations as usize));
-            sites
-        });
-        sites.map(|site| (site.stack_key, self.allocations.get(site.allocations as usize)))
-    }
-
     /// Returns the checksum of the rows. `other_contexts` has, by stack key, the context ids that
     /// are not the stack's own.
     pub fn store(
@@ -104,27 +102,26 @@ impl Sites {
         other_contexts: &FxHashMap<i64, Option<ContextId>>,
         details: &mut StoredDetails,
     ) -> Result<Checksum> {
-        let mut details = details.begin_run(db)?;
-        let fields = Vec::from_iter(self.fields.without(DETAILS).iter());
-        let mut columns = Vec::from(["run_id", "stack_key", "detail_key"].map(str::to_owned));
-        columns.extend(fields.iter().copied().map(column));
-        let mut histograms = Vec::new();
-        let mut checksum = Checksum::default();
-        bulk::insert(db, "alloc_site", &columns, self.in_key_order(), |row, site| {
-            let (stack_key, Allocations { mib, allocator, histogram }) = site;
-            checksum.add_site(stack_key, &mib);
-            if !histogram.is_empty() {
-                checksum.add_histogram(stack_key, &histogram);
-                histograms.push((stack_key, serde_json::Value::from(histogram).to_string()));
-            }
-            let allocator_key = allocator.map(|index| allocator_keys[index as usize]);
-            let detail =
-                SiteDetail::new(&mib, allocator_key, other_contexts.get(&stack_key).copied());
-            row.push_all([run_id, stack_key, details.key_of(detail)])?;
-            fields.iter().try_for_each(|field| row.push_bits(stored_value(&mib, *field)))
-        })?;
-        details.insert_new(db)?;
+        let mut encoder = RowEncoder {
+            sites: self,
+            allocator_keys,
+            other_contexts,
+            details: details.begin_run(db)?,
+            histograms: Vec::new(),
+            checksum: Checksum::default(),
+        };
+        // Another thread encodes the rows, which leaves this one nothing but SQLite's work.
+        let (sender, rows) = mpsc::sync_channel(WAITING_CHUNKS);
+        let mut chunks = self.by_key.chunks(CHUNK_SITES).map(|sites| encoder.encode(sites));
+        let (encoded, inserted) = threads::beside(
+            move || chunks.try_for_each(|chunk| sender.send(chunk).ok()),
+            || insert_sites(db, run_id, self.fields, rows.into_iter().flatten()),
+        );
+        encoded?;
+        inserted?;
 
+        let RowEncoder { details, histograms, checksum, .. } = encoder;
+        details.insert_new(db)?;
         let columns = ["run_id", "stack_key", "counts"];
         bulk::insert(db, "access_histogram", &columns, histograms, |row, (stack_key, counts)| {
             row.push_all([run_id, stack_key])?;
@@ -134,27 +131,105 @@ impl Sites {
     }
 }
 
+/// A row of `alloc_site`.
+struct SiteRow {
+    stack_key: i64,
+    detail_key: i64,
+    statistics: StoredValues<{ SITE_FIELDS.len() }>,
+}
+
+/// What some columns hold of a site's statistics.
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct StoredValues<const N: usize> {
+    /// A bit for each value, from the lowest, which is set unless that is NULL.
+    present: u32,
+    values: [u64; N],
+}
+
+impl<const N: usize> StoredValues<N> {
+    #[inline]
+    fn of(mib: &Mib, fields: &[Field; N]) -> Self {
+        let mut stored = Self { present: 0, values: [0; N] };
+        for (index, &field) in fields.iter().enumerate() {
+            if let Some(value) = stored_value(mib, field) {
+                stored.present |= 1 << index;
+                stored.values[index] = value;
+            }
+        }
+        stored
+    }
+
+    #[inline]
+    fn get(&self, index: usize) -> Option<u64> {
+        (self.present >> index & 1 == 1).then_some(self.values[index])
+    }
+}
+
+/// Makes the rows of `alloc_site`, and collects what goes into other tables.
+struct RowEncoder<'a> {
+    sites: &'a Sites,
+    allocator_keys: &'a [i64],
+    other_contexts: &'a FxHashMap<i64, Option<ContextId>>,
+    details: DetailWriter<'a>,
+    /// Each a stack key and a JSON array.
+    histograms: Vec<(i64, String)>,
+    checksum: Checksum,
+}
+
+impl RowEncoder<'_> {
+    fn encode(&mut self, sites: &[Site]) -> Vec<SiteRow> {
+        let mut rows = Vec::with_capacity(sites.len());
+        // Sites lie all over memory, so a few at a time are fetched into the cache before they are read.
+        for some in sites.chunks(PREFETCHED) {
+            self.sites.allocations.prefetch(some.iter().map(|site| site.allocations as usize));
+            for site in some {
+                let allocations = self.sites.allocations.get(site.allocations as usize);
+                rows.push(self.encode_site(site.stack_key, &allocations));
+            }
+        }
+        rows
+    }
+
+    fn encode_site(&mut self, stack_key: i64, allocations: &Allocations) -> SiteRow {
+        let Allocations { mib, allocator, histogram } = allocations;
+        self.checksum.add_site(stack_key, mib);
+        if !histogram.is_empty() {
+            self.checksum.add_histogram(stack_key, histogram);
+            self.histograms.push((stack_key, serde_json::json!(histogram).to_string()));
+        }
+        let detail_key = self.details.key_of(Detail {
+            allocator_key: allocator.map(|index| self.allocator_keys[index as usize]),
+            other_context: self.other_contexts.get(&stack_key).copied(),
+            statistics: StoredValues::of(mib, &DETAIL_FIELDS),
+        });
+        SiteRow { stack_key, detail_key, statistics: StoredValues::of(mib, &SITE_FIELDS) }
+    }
+}
+
+/// `present` are the statistics that any of the sites has. The other columns need no values.
+fn insert_sites(
+    db: &Connection,
+    run_id: i64,
+    present: FieldSet,
+    rows: impl Iterator<Item = SiteRow>,
+) -> Result<()> {
+    let indexes =
+        Vec::from_iter((0..SITE_FIELDS.len()).filter(|&at| present.contains(SITE_FIELDS[at])));
+    let mut columns = Vec::from(["run_id", "stack_key", "detail_key"].map(str::to_owned));
+    columns.extend(indexes.iter().map(|&index| column(SITE_FIELDS[index])));
+    bulk::insert(db, "alloc_site", &columns, rows, |values, row| {
+        values.push_all([run_id, row.stack_key, row.detail_key])?;
+        indexes.iter().try_for_each(|&index| values.push_bits(row.statistics.get(index)))
+    })
+}
+
 /// A row of `site_detail`.
 #[derive(Debug, PartialEq, Eq, Hash)]
 struct SiteDetail {
     allocator_key: Option<i64>,
     /// The site's context id, if that is not the stack's own.
     other_context: Option<Option<ContextId>>,
-    present: FieldSet,
-    /// For each of [`DETAIL_FIELDS`]; 0 if it is not present.
-    values: [u64; DETAIL_FIELDS.len()],
-}
-
-impl SiteDetail {
-    fn new(
-        mib: &Mib,
-        allocator_key: Option<i64>,
-        other_context: Option<Option<ContextId>>,
-    ) -> Self {
-        let present = mib.fields().intersection(DETAILS);
-        let values = DETAIL_FIELDS.map(|field| stored_value(mib, field).unwrap_or(0));
-        Self { allocator_key, other_context, present, values }
-    }
+    statistics: StoredValues<{ DETAIL_FIELDS.len() }>,
 }
 
 /// The last rows of `site_detail`, which one batch has stored. The table has no index by content,
@@ -196,10 +271,8 @@ impl DetailWriter<'_> {
             row.push_bits(detail.allocator_key.map(i64::cast_unsigned))?;
             row.push_all([detail.other_context.is_some().into()])?;
             row.push_bits(detail.other_context.flatten().map(|id| id.0))?;
-            for (field, value) in DETAIL_FIELDS.into_iter().zip(detail.values) {
-                row.push_bits(detail.present.contains(field).then_some(value))?;
-            }
-            Ok(())
+            (0..DETAIL_FIELDS.len())
+                .try_for_each(|index| row.push_bits(detail.statistics.get(index)))
         })
     }
 }
@@ -207,7 +280,7 @@ impl DetailWriter<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::heap::mib::{Field, tests::mib};
+    use crate::model::heap::mib::tests::mib;
 
     #[test]
     fn entries_of_one_stack_merge() {
@@ -218,8 +291,9 @@ mod tests {
         }
         let sites = Sites::new(entries, &[5, 9, 5]);
         assert_eq!(sites.count(), 2);
-        let (key, allocations) = sites.in_key_order().next().unwrap();
-        assert_eq!((key, allocations.mib.get(Field::TotalSize)), (5, Some(24)));
+        let first = sites.by_key[0];
+        let allocations = sites.allocations.get(first.allocations as usize);
+        assert_eq!((first.stack_key, allocations.mib.get(Field::TotalSize)), (5, Some(24)));
         assert_eq!(allocations.histogram, [3, 4]);
     }
 }
