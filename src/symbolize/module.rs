@@ -10,6 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::SymbolizeError;
 use super::dwarf::sections::Sections;
+use super::dwarf::shares::DebugInfoShares;
 use super::dwarf::{DebugInfo, SourceFrame};
 use super::elf::ElfFile;
 use super::symbols::{Symbol, SymbolTable};
@@ -60,7 +61,7 @@ pub struct OpenModule {
     pub(super) was_debug_info_sought: bool,
     /// Read when it is first needed, as is `debug_info`: most libraries are in no stack.
     pub(super) symbols: OnceLock<SymbolTable>,
-    pub(super) debug_info: Option<DebugInfo>,
+    pub(super) debug_info: Option<DebugInfoShares>,
     is_debug_info_unreadable: bool,
     pub(super) resolutions: FxHashMap<u64, Resolution>,
     /// The calls found so far, and the addresses of the functions that were read for them.
@@ -118,10 +119,16 @@ impl OpenModule {
     }
 
     /// Afterwards `debug_info` is `None` only if the module has none that can be read.
-    pub(super) fn load_debug_info(&mut self) -> Result<(), SymbolizeError> {
-        if self.debug_info.is_none() && !self.is_debug_info_unreadable {
-            self.debug_info = self.sections().map(DebugInfo::load).transpose()?;
+    /// `addresses` are those that will be looked up first, in ascending order.
+    pub(super) fn load_debug_info(&mut self, addresses: &[u64]) -> Result<(), SymbolizeError> {
+        if self.debug_info.is_some() || self.is_debug_info_unreadable {
+            return Ok(());
         }
+        // Each share would inflate compressed sections again.
+        let is_mapped = self.debug_file().is_some_and(|file| file.mapped_debug_bytes() > 0);
+        let starts = if is_mapped { DebugInfoShares::starts_for(addresses) } else { vec![0] };
+        let shares = starts.into_iter().map(|start| Some((start, self.sections()?)));
+        self.debug_info = shares.collect::<Option<_>>().map(DebugInfoShares::load).transpose()?;
         Ok(())
     }
 
@@ -141,18 +148,28 @@ impl OpenModule {
     }
 
     pub(super) fn resolve(&mut self, addresses: &[u64]) -> Result<(), SymbolizeError> {
-        let reason = if self.is_found() { "no debug info" } else { "binary not found" };
-        self.load_debug_info()?;
-        for &address in addresses {
-            if !self.resolutions.contains_key(&address) {
-                let resolution = match &self.debug_info {
-                    Some(debug_info) => debug_info.resolve(address, self.symbols())?,
-                    None => Resolution::Unresolved { reason },
-                };
-                self.resolutions.insert(address, resolution);
-            }
-        }
+        let new = self.unresolved(addresses);
+        self.load_debug_info(&new)?;
+        let Some(shares) = &mut self.debug_info else {
+            let reason = if self.is_found() { "no debug info" } else { "binary not found" };
+            let unresolved = |address| (address, Resolution::Unresolved { reason });
+            self.resolutions.extend(new.into_iter().map(unresolved));
+            return Ok(());
+        };
+        let symbols = self.symbols.get_or_init(|| SymbolTable::of(&self.files));
+        let resolved =
+            shares.map(&new, |address| *address, |info, some| resolve_all(info, some, symbols))?;
+        self.resolutions.extend(resolved.into_iter().flatten());
         Ok(())
+    }
+
+    /// Those of `addresses` that have no resolution yet. They ascend, since neighbours are mostly in
+    /// the same unit.
+    fn unresolved(&self, addresses: &[u64]) -> Vec<u64> {
+        let mut new = addresses.to_vec();
+        new.retain(|address| !self.resolutions.contains_key(address));
+        new.sort_unstable();
+        new
     }
 
     /// Like [`Self::resolve`], but holds only a part of the debug info at a time, and keeps none.
@@ -165,10 +182,7 @@ impl OpenModule {
 
         let usable = self.debug_file().filter(|_| !self.is_debug_info_unreadable);
         let Some(file) = usable.cloned() else { return self.resolve(addresses) };
-        let mut new = addresses.to_vec();
-        new.retain(|address| !self.resolutions.contains_key(address));
-        // Neighbours are mostly in the same unit.
-        new.sort_unstable();
+        let new = self.unresolved(addresses);
         let part_count = (file.mapped_debug_bytes() / PART_BYTES).clamp(1, MAX_PARTS);
         let parts = new.chunks(new.len().div_ceil(part_count).max(1));
         let parts = Vec::from_iter(parts.filter_map(|part| Some((part, self.sections()?))));
@@ -177,9 +191,7 @@ impl OpenModule {
         let symbols = self.symbols();
         let resolve_part = |(part, sections): (&[u64], Sections)| {
             let info = DebugInfo::load(sections)?;
-            let resolved =
-                part.iter().map(|&address| Ok((address, info.resolve(address, symbols)?)));
-            let resolved = resolved.collect::<Result<Vec<_>, SymbolizeError>>();
+            let resolved = resolve_all(&info, part, symbols);
             file.release_pages();
             resolved
         };
@@ -204,6 +216,14 @@ impl OpenModule {
     pub fn symbol(&self, address: u64) -> Option<&Symbol> {
         self.symbols().at(address)
     }
+}
+
+fn resolve_all(
+    info: &DebugInfo,
+    addresses: &[u64],
+    symbols: &SymbolTable,
+) -> Result<Vec<(u64, Resolution)>, SymbolizeError> {
+    addresses.iter().map(|&address| Ok((address, info.resolve(address, symbols)?))).collect()
 }
 
 /// Looks for the global symbols of `-fmemory-profile`, which stay when local ones are stripped.

@@ -43,9 +43,9 @@ fn find_names(
         found.extend(symbols.flat_map(|symbol| symbol.name_bytes()).flat_map(matches));
     }
     // A function that was always inlined has no symbol.
-    module.load_debug_info()?;
+    module.load_debug_info(&[])?;
     let Some(debug_info) = &module.debug_info else { return Ok(()) };
-    debug_info.for_each_string_table(|table| {
+    debug_info.for_address(0).for_each_string_table(|table| {
         found.par_extend(table.par_split(|byte| *byte == 0).flat_map_iter(matches));
     })
 }

@@ -143,20 +143,34 @@ impl OpenModule {
         }
         let file = self.code_file()?.clone();
         let finder = CallFinder::new(&file.parse().ok()?, symbols)?;
-        scan(&finder, self.debug_info.as_ref()?, functions.into_iter(), &mut self.calls).ok()
+        let scan_share = |debug_info: &DebugInfo, functions: &[&Symbol]| {
+            let mut lists = CallLists::default();
+            // The calls before any damage to the debug info are still of use.
+            let _ = scan(&finder, debug_info, functions.iter().copied(), &mut lists);
+            Ok(lists)
+        };
+        let shares = self.debug_info.as_mut()?;
+        for lists in shares.map(&functions, |function| function.start, scan_share).ok()? {
+            self.calls.merge(lists);
+        }
+        Some(())
     }
 
     /// Adds the line offsets at which these functions have code of their own, or inlined calls.
     fn add_code_lines(&mut self, lines: &mut BTreeMap<Guid, BTreeSet<u32>>) -> Option<()> {
         let file = self.code_file()?.clone();
-        self.load_debug_info().ok()?;
+        self.load_debug_info(&[]).ok()?;
         let symbols = self.symbols();
         let mut chain = Vec::new();
         let code = Code::new(&file.parse().ok()?, symbols)?;
         for symbol in symbols.all() {
             let Some(lines) = lines.get_mut(&Guid::of_origin(&symbol.name)) else { continue };
             for instruction in code.instructions(symbol.start, symbol.size) {
-                self.debug_info.as_ref()?.positions(instruction.ip(), &mut chain).ok()?;
+                self.debug_info
+                    .as_ref()?
+                    .for_address(symbol.start)
+                    .positions(instruction.ip(), &mut chain)
+                    .ok()?;
                 if let Some(outermost) = chain.last() {
                     let (line_offset, _column) = outermost.place();
                     lines.insert(line_offset);

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use gimli::{ColumnType, FileEntry, LineProgramHeader};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::sections::DwarfSlice;
 use super::{DwarfIndex, UnitRef};
@@ -77,7 +77,7 @@ struct Sequence {
 /// Each of them keeps its own sequence of rows at the same addresses, and a frame needs the line
 /// from the function that it is named after. The key is their first address.
 #[derive(Debug, Default)]
-pub struct FoldedLines(BTreeMap<u64, Vec<Sequence>>);
+struct FoldedLines(BTreeMap<u64, Vec<Sequence>>);
 
 impl FoldedLines {
     fn read(unit: UnitRef<'_, '_>) -> gimli::Result<Self> {
@@ -120,7 +120,63 @@ impl FoldedLines {
     }
 }
 
+/// What one more pass over a unit's line table finds.
+#[derive(Debug, Default)]
+pub struct LineDetails {
+    /// The addresses whose line is 0, with their columns.
+    line_zero: Vec<(Range<u64>, u32)>,
+    folded: FoldedLines,
+}
+
+impl LineDetails {
+    fn read(unit: UnitRef<'_, '_>) -> gimli::Result<Self> {
+        let mut details = Self::default();
+        let Some(program) = unit.line_program.clone() else { return Ok(details) };
+        let mut rows = program.rows();
+        let mut sequence_starts = FxHashSet::default();
+        let mut is_in_sequence = false;
+        let mut has_folded = false;
+        // A row ends where the next begins, so the last one is kept until that address is known.
+        let mut open = None;
+        while let Some((_, row)) = rows.next_row()? {
+            if !is_in_sequence && row.address() != 0 {
+                has_folded |= !sequence_starts.insert(row.address());
+            }
+            is_in_sequence = !row.end_sequence();
+            if let Some((start, column)) = open.take() {
+                details.line_zero.push((start..row.address(), column));
+            }
+            if row.line().is_none()
+                && is_in_sequence
+                && let ColumnType::Column(column) = row.column()
+            {
+                open = Some((row.address(), column.get() as u32));
+            }
+        }
+        if has_folded {
+            details.folded = FoldedLines::read(unit)?;
+        }
+        Ok(details)
+    }
+}
+
 impl<'a> DwarfIndex<'a> {
+    fn with_line_details<T>(
+        &self,
+        unit: UnitRef<'_, 'a>,
+        look_up: impl FnOnce(&LineDetails) -> T,
+    ) -> gimli::Result<T> {
+        let mut cache = self.line_details.borrow_mut();
+        let details = match cache.entry(std::ptr::from_ref(unit.unit).addr()) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => {
+                let with_lines = self.with_lines(unit)?;
+                new.insert(with_lines.map(LineDetails::read).transpose()?.unwrap_or_default())
+            }
+        };
+        Ok(look_up(details))
+    }
+
     /// The row of the function that is declared on `function_line`, if several share `address`.
     pub(super) fn folded_row(
         &self,
@@ -128,56 +184,19 @@ impl<'a> DwarfIndex<'a> {
         address: u64,
         function_line: u32,
     ) -> gimli::Result<Option<FoldedRow>> {
-        let mut cache = self.folded.borrow_mut();
-        let lines = match cache.entry(std::ptr::from_ref(unit.unit).addr()) {
-            Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => {
-                let with_lines = self.with_lines(unit)?;
-                new.insert(with_lines.map(FoldedLines::read).transpose()?.unwrap_or_default())
-            }
-        };
-        Ok(lines.row(address, function_line).cloned())
+        self.with_line_details(unit, |details| details.folded.row(address, function_line).cloned())
     }
-}
 
-/// The addresses whose line is 0, with their columns.
-pub type LineZeroRows = Vec<(Range<u64>, u32)>;
-
-impl<'a> DwarfIndex<'a> {
     pub(super) fn column_on_line_zero(
         &self,
         unit: UnitRef<'_, 'a>,
         address: u64,
     ) -> gimli::Result<u32> {
-        let Some(program) = self.line_program(unit.unit)? else { return Ok(0) };
-        let mut cache = self.line_zero.borrow_mut();
-        let rows = match cache.entry(program.header().offset().0) {
-            Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => new.insert(line_zero_rows(program.clone())?),
-        };
-        // Discarded functions all start at 0, so the latest start is the real one.
-        let covering = rows.iter().filter(|(addresses, _)| addresses.contains(&address));
-        Ok(covering.max_by_key(|(addresses, _)| addresses.start).map_or(0, |(_, column)| *column))
+        self.with_line_details(unit, |details| {
+            let rows = details.line_zero.iter();
+            // Discarded functions all start at 0, so the latest start is the real one.
+            let covering = rows.filter(|(addresses, _)| addresses.contains(&address));
+            covering.max_by_key(|(addresses, _)| addresses.start).map_or(0, |(_, column)| *column)
+        })
     }
-}
-
-fn line_zero_rows(
-    program: gimli::IncompleteLineProgram<DwarfSlice<'_>>,
-) -> gimli::Result<LineZeroRows> {
-    let mut rows = program.rows();
-    let mut found = Vec::new();
-    // A row ends where the next begins, so the last one is kept until that address is known.
-    let mut open = None;
-    while let Some((_, row)) = rows.next_row()? {
-        if let Some((start, column)) = open.take() {
-            found.push((start..row.address(), column));
-        }
-        if row.line().is_none()
-            && !row.end_sequence()
-            && let gimli::ColumnType::Column(column) = row.column()
-        {
-            open = Some((row.address(), column.get() as u32));
-        }
-    }
-    Ok(found)
 }

@@ -2,13 +2,14 @@
 //!
 //! `addr2line` finds the chain. It does not report two things that a frame needs, so they
 //! are read here: the line on which a function starts, and the column of code on line 0.
-//! Where the linker folded functions, it also takes the line from any one of them; see [`FoldedLines`].
+//! Where the linker folded functions, it also takes the line from any one of them; see [`lines`].
 
 mod declaration;
 mod gcc;
 mod lines;
 mod sampled;
 pub mod sections;
+pub mod shares;
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::hash_map::Entry;
@@ -24,7 +25,7 @@ use crate::model::code::calls::InlineLevel;
 use crate::model::ids::Guid;
 use crate::names::symbol::before_optimization;
 use declaration::Declaration;
-use lines::{Checksums, FoldedLines, LineZeroRows};
+use lines::{Checksums, LineDetails};
 pub use sampled::FunctionRanges;
 use sections::{Dwarf, DwarfSlice, Package, Sections};
 
@@ -126,10 +127,8 @@ struct DwarfIndex<'a> {
     /// The units of the file that `dwz` shares between modules.
     shared_units: OnceCell<gimli::Result<Vec<DwarfUnit<'a>>>>,
     packages: OnceCell<Vec<Package<'a>>>,
-    /// By the offset of the line program.
-    line_zero: RefCell<FxHashMap<usize, LineZeroRows>>,
     /// By the address of the unit in memory.
-    folded: RefCell<FxHashMap<usize, FoldedLines>>,
+    line_details: RefCell<FxHashMap<usize, LineDetails>>,
     /// By the offset of the line program.
     checksums: RefCell<FxHashMap<usize, Checksums>>,
     /// A function's GUID and line, by the address of its name in memory.
@@ -147,8 +146,7 @@ impl<'a> DwarfIndex<'a> {
             units: OnceCell::new(),
             shared_units: OnceCell::new(),
             packages: OnceCell::new(),
-            line_zero: RefCell::default(),
-            folded: RefCell::default(),
+            line_details: RefCell::default(),
             checksums: RefCell::default(),
             declared: RefCell::default(),
             gcc: gcc::GccCaches::default(),

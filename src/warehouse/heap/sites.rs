@@ -197,7 +197,7 @@ impl RowEncoder<'_> {
             self.checksum.add_histogram(stack_key, histogram);
             self.histograms.push((stack_key, serde_json::json!(histogram).to_string()));
         }
-        let detail_key = self.details.key_of(Detail {
+        let detail_key = self.details.key_of(SiteDetail {
             allocator_key: allocator.map(|index| self.allocator_keys[index as usize]),
             other_context: self.other_contexts.get(&stack_key).copied(),
             statistics: StoredValues::of(mib, &DETAIL_FIELDS),
