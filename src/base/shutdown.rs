@@ -5,16 +5,17 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
 type Hook = Arc<dyn Fn() + Send + Sync>;
 
-struct Sections {
+struct CriticalSections {
     open: usize,
     is_shutting_down: bool,
 }
 
-static SECTIONS: Mutex<Sections> = Mutex::new(Sections { open: 0, is_shutting_down: false });
+static SECTIONS: Mutex<CriticalSections> =
+    Mutex::new(CriticalSections { open: 0, is_shutting_down: false });
 static SECTION_CLOSED: Condvar = Condvar::new();
 static HOOKS: Mutex<Vec<Hook>> = Mutex::new(Vec::new());
 
-fn sections() -> MutexGuard<'static, Sections> {
+fn sections() -> MutexGuard<'static, CriticalSections> {
     SECTIONS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
