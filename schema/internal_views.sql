@@ -88,52 +88,7 @@ SELECT
     FROM json_each(c.callers) element
   ), '') || (SELECT coalesce(linkage_name, name) FROM function WHERE function_key = c.function_key) AS context,
   (SELECT name FROM function WHERE function_key = c.function_key) AS function,
-  coalesce(
-    (SELECT name FROM function WHERE function_key = c.function_key AND NOT is_wrapper),
-    (
-      SELECT caller.name
-      FROM json_each(c.callers) element
-      CROSS JOIN sample_frame f ON f.frame_key = element.value
-      CROSS JOIN function caller USING (function_key)
-      WHERE NOT caller.is_wrapper
-      ORDER BY element.key DESC
-    ),
-    (SELECT name FROM function WHERE function_key = c.function_key)
-  ) AS owner,
+  (SELECT name FROM function WHERE function_key = coalesce(c.owner_key, c.function_key)) AS owner,
   (SELECT printf('%016x', guid) FROM function WHERE function_key = c.function_key) AS guid,
   json_array_length(c.callers) AS depth
 FROM sample_context c;
-
--- Whether the patterns make each function a wrapper. An address with neither debug info nor
--- a symbol counts as one, since its name would tell nobody anything.
-CREATE VIEW _wrappers AS
-SELECT
-  fn.function_key,
-  CASE
-    WHEN fn.linkage_name IS NULL AND EXISTS (
-      SELECT 1 FROM unresolved_address u WHERE u.function_key = fn.function_key AND u.reason <> 'program without symbols'
-    ) THEN 1
-    WHEN fn.library NOT NULL AND EXISTS (
-      SELECT 1 FROM wrapper_pattern p WHERE p.scope = 'library' AND fn.library GLOB p.pattern
-    ) THEN 1
-    ELSE EXISTS (
-      SELECT 1
-      -- As a row of its own, this is computed once, and not for each pattern.
-      FROM (
-        SELECT
-          -- Without the tag that keeps namesakes apart.
-          CASE WHEN substr(fn.name, -10, 2) = ' #' THEN substr(fn.name, 1, length(fn.name) - 10) ELSE fn.name END AS plain_name,
-          substr(fn.name, 1, instr(fn.name, '/')) AS first_folder
-      )
-      CROSS JOIN wrapper_pattern p
-      WHERE p.scope IN ('function', coalesce(fn.language, 'c')) AND (
-        plain_name GLOB p.pattern
-          -- The Go module `go.example.org/x` is not in the standard library's folder `go`.
-          AND NOT (p.scope = 'go' AND first_folder GLOB '*.*' AND first_folder NOT GLOB '*[[]*')
-        -- A function may be named with its tag, or without its parameters.
-        OR NOT p.is_builtin AND p.scope = 'function'
-          AND (p.pattern IN (fn.name, plain_name) OR fn.name GLOB p.pattern || '(*')
-      )
-    )
-  END AS is_wrapper
-FROM function fn;

@@ -8,6 +8,3 @@ FROM call_stack WHERE stack_key NOT IN (SELECT stack_key FROM alloc_site)
 UNION ALL
 SELECT 'sample contexts that belong to no run', count(*)
 FROM sample_context WHERE context_key NOT IN (SELECT context_key FROM sample_record)
-UNION ALL
-SELECT 'functions that the wrapper patterns class otherwise', count(*)
-FROM function fn JOIN _wrappers w USING (function_key) WHERE fn.is_wrapper <> w.is_wrapper

@@ -34,7 +34,7 @@ use crate::query::rows::{Table, Value};
 use crate::query::{Answered, Arguments, Session};
 use crate::sum::stacks::{self, places::SourcePlaces};
 use crate::symbolize::find::sources::ProfiledFile;
-use crate::warehouse::runs::lookup::{self, CLASS_FIELDS};
+use crate::warehouse::lookup::{self, CLASS_FIELDS};
 
 /// The class `Profile` in `render/page/stacks.js` reads this.
 #[derive(Serialize)]

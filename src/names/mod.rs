@@ -7,3 +7,4 @@ pub mod short_name;
 pub mod start_up;
 pub mod symbol;
 pub mod tag;
+pub mod wrappers;

@@ -4,7 +4,7 @@
 use rusqlite::Connection;
 
 use super::dictionary::cache::DictionaryCache;
-use super::dictionary::{Dictionary, naming, statics};
+use super::dictionary::{Dictionary, naming, statics, wrappers};
 use super::heap::attribution::StoredSites;
 use super::heap::timeline;
 use super::{bits, collect_rows, runs, sample};
@@ -30,6 +30,9 @@ pub fn refresh_runs_before(db: &Connection, function_keys: &[i64], end: i64) -> 
     let keys = serde_json::Value::from(function_keys).to_string();
     let sql = include_str!("../../queries/internal/runs_with_functions.sql");
     let affected: Vec<(i64, bool)> = collect_rows(db, sql, (keys, end), |row| row.try_into())?;
+    if affected.iter().any(|(_, is_heap)| !is_heap) {
+        sample::costs::update_all_owners(db)?;
+    }
     for (run_id, is_heap) in affected {
         if is_heap {
             refresh_heap_run(db, run_id)?;
@@ -66,15 +69,6 @@ pub fn reveal_names(db: &Connection, names: Vec<(Guid, String)>) -> Result<()> {
     refresh(db, &dictionary.into_changed_functions())
 }
 
-/// Applies the patterns to every function, and returns the keys of those that changed.
-pub fn classify_wrappers(db: &Connection) -> Result<Vec<i64>> {
-    let sql = "UPDATE function SET is_wrapper = NOT is_wrapper
-               WHERE is_wrapper <> (SELECT is_wrapper FROM _wrappers w
-                                    WHERE w.function_key = function.function_key)
-               RETURNING function_key";
-    collect_rows(db, sql, [], |row| row.get("function_key"))
-}
-
 fn stored_rules_version(db: &Connection) -> Result<i64> {
     Ok(db.query_row("SELECT coalesce(max(version), 0) FROM derivation", [], |row| row.get(0))?)
 }
@@ -105,7 +99,7 @@ pub fn update_to_current_rules(db: &Connection) -> Result<()> {
     if version < 3 {
         db.execute_batch(include_str!("../../schema/wrapper_patterns_3.sql"))?;
     }
-    changed.extend(classify_wrappers(db)?);
+    changed.extend(wrappers::classify_all(db)?);
     refresh(db, &changed)?;
     db.execute("DELETE FROM derivation", [])?;
     db.execute("INSERT INTO derivation (version) VALUES (?)", [RULES_VERSION])?;

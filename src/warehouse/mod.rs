@@ -9,6 +9,7 @@ pub mod derived;
 pub mod dictionary;
 pub mod file;
 pub mod heap;
+pub mod lookup;
 pub mod runs;
 pub mod sample;
 pub mod site_layout;

@@ -26,6 +26,7 @@ const DAMAGES: &[(&str, &str)] = &[
     ("DELETE FROM alloc_site WHERE run_id = 4", "stacks that belong to no run"),
     ("UPDATE call_stack SET callsites = '[9999]' WHERE stack_key = 1", "unknown callsite"),
     ("UPDATE sample_context SET callers = '[9999]' WHERE context_key = 1", "run 7 cannot be read"),
+    ("UPDATE sample_context SET owner_key = 1", "sample contexts whose owner"),
     ("UPDATE call_stack SET stack_id = '0123456789abcdef' WHERE stack_key = 1", "whose stack id"),
     ("UPDATE call_stack SET context_id = 5", "run 2 whose context id"),
     ("UPDATE site_detail SET has_other_context = 1", "run 2 whose context id"),

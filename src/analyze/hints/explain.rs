@@ -14,7 +14,7 @@ use crate::model::runs::selection::Selection;
 use crate::pgo::hints::classes::Class;
 use crate::query::Session;
 use crate::query::rows::{Table, Value};
-use crate::warehouse::{Warehouse, runs::lookup};
+use crate::warehouse::{Warehouse, lookup};
 
 const COLUMNS: [&str; 8] =
     ["context_id", "class", "hint", "bytes", "allocs", "reason", "function", "callers"];

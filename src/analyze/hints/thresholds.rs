@@ -11,7 +11,7 @@ use crate::model::heap::records::HeapRecords;
 use crate::model::runs::selection::{Selected, Selection};
 use crate::pgo::hints::classes::{Class, HintRules};
 use crate::query::rows::{Table, Value};
-use crate::warehouse::{Warehouse, runs::lookup};
+use crate::warehouse::{Warehouse, lookup};
 
 const COLUMNS: [&str; 6] =
     ["choice", "seconds", "density", "cold_bytes", "hinted_bytes", "access_share"];

@@ -24,7 +24,7 @@ use crate::query::rows::Table;
 use crate::query::{Answered, Session};
 use crate::render::answers::{self, RowSubject};
 use crate::sum::stacks::{self, places::SourcePlaces};
-use crate::warehouse::{Warehouse, heap, runs::lookup};
+use crate::warehouse::{Warehouse, heap, lookup};
 
 /// How many of the owner's callers name a stack.
 const CALLERS: usize = 4;

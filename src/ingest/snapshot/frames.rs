@@ -17,12 +17,8 @@ use crate::model::printed_name::without_minor_version;
 use crate::names::demangle::demangle;
 use crate::names::recorded_name::normalize;
 use crate::names::start_up::is_start_up;
+use crate::names::wrappers::NAMELESS_PROGRAM;
 use crate::symbolize::{Resolution, SourceFrame, Symbolizer};
-
-/// The owner of a stack is normally not an address without a symbol. The view `_wrappers` makes an
-/// exception for addresses with this reason, or else only the libraries of a stripped program would
-/// own anything.
-const NAMELESS_PROGRAM: &str = "program without symbols";
 
 /// The best available information on a location.
 #[derive(Clone, Copy)]

@@ -21,7 +21,7 @@ use crate::model::sample::SampleFrame;
 use crate::model::weight::Weight;
 use crate::query::recipe::PreparedRecipe;
 use crate::sum::store::Store;
-use crate::warehouse::runs::lookup;
+use crate::warehouse::lookup;
 use crate::warehouse::runs::measured::usual_in_warehouse;
 use cells::RecipeCells;
 pub use columns::kind_of;

@@ -16,7 +16,7 @@ use crate::model::sample::{SampleFrame, context_id};
 use crate::model::stacks::{MeasureColumn, NEW, StackTable};
 use crate::model::weight::{Weight, WeightedSum};
 use crate::sum::rows::RowSource;
-use crate::warehouse::runs::lookup;
+use crate::warehouse::lookup;
 
 /// What the runs so far say about a function's name.
 struct NameEvidence {

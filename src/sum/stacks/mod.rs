@@ -30,7 +30,7 @@ use crate::model::stacks::{
 use crate::model::weight::Weight;
 use crate::query::question::Question;
 use crate::warehouse::heap::{load, stacks};
-use crate::warehouse::{damaged, runs::lookup, sample};
+use crate::warehouse::{damaged, lookup, sample};
 use export::ExportState;
 use shifts::LineShifts;
 

@@ -13,7 +13,7 @@ use crate::model::runs::selection::Selected;
 use crate::model::stacks::{StackFrame, StackTable};
 use crate::names::short_name;
 use crate::symbolize::find::sources::ProfiledFile;
-use crate::warehouse::runs::lookup;
+use crate::warehouse::lookup;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct SourcePlace {

@@ -10,7 +10,7 @@ use crate::model::ids::Guid;
 use crate::model::runs::selection::SelectedRun;
 use crate::model::stacks::StackFunction;
 use crate::pgo::undrift::align::align;
-use crate::warehouse::runs::lookup;
+use crate::warehouse::lookup;
 
 /// How far the lines from each offset on have moved.
 pub struct LineShifts(BTreeMap<u32, u32>);

@@ -5,6 +5,7 @@ pub mod key_lists;
 pub mod naming;
 pub mod statics;
 pub mod twins;
+pub mod wrappers;
 
 use std::collections::BTreeSet;
 
@@ -21,6 +22,7 @@ use crate::model::sample::SampleFrame;
 use crate::names::demangle::demangle;
 use crate::names::symbol;
 use crate::names::tag::without_tag;
+use crate::names::wrappers::WrapperPattern;
 use cache::DictionaryCache;
 
 /// Hands out keys, and adds the rows that are missing. It must not outlive its transaction.
@@ -39,6 +41,8 @@ pub struct Dictionary<'db> {
     identifiers: BTreeSet<String>,
     /// The keys of the functions that were added or renamed.
     written: FxHashSet<i64>,
+    /// Read when the first function needs them.
+    wrapper_patterns: Option<Vec<WrapperPattern>>,
     /// By symbol and library. Without debug info, each address within a symbol is a function of its
     /// own, and all of those are named alike.
     names: FxHashMap<(String, Option<String>), DerivedName>,
@@ -64,6 +68,7 @@ impl<'db> Dictionary<'db> {
             twin_names: BTreeSet::new(),
             identifiers: BTreeSet::new(),
             written: FxHashSet::default(),
+            wrapper_patterns: None,
             names: FxHashMap::default(),
         }
     }
@@ -245,11 +250,12 @@ impl<'db> Dictionary<'db> {
     }
 
     /// Decides by the patterns whether the function is a wrapper, and says whether that is a change.
-    fn classify(&self, key: i64) -> Result<bool> {
-        let sql = "UPDATE function SET is_wrapper = NOT is_wrapper
-                   WHERE function_key = ?1
-                     AND is_wrapper <> (SELECT is_wrapper FROM _wrappers WHERE function_key = ?1)";
-        Ok(self.db.prepare_cached(sql)?.execute([key])? > 0)
+    fn classify(&mut self, key: i64) -> Result<bool> {
+        let patterns = match &mut self.wrapper_patterns {
+            Some(patterns) => patterns,
+            unread => unread.insert(wrappers::patterns(self.db)?),
+        };
+        wrappers::classify(self.db, patterns, key)
     }
 
     /// Replaces the row with this key, or adds one if there is no key.

@@ -2,7 +2,6 @@
 
 pub mod dumps;
 pub mod jobs;
-pub mod lookup;
 pub mod measured;
 pub mod upgrade;
 

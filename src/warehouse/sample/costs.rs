@@ -1,4 +1,5 @@
-//! The samples of each function, summed at ingest to keep history queries instant.
+//! What is derived from names and wrapper patterns: the owner of each sample context, and the
+//! samples of each function. Both are stored at ingest, to keep questions about the history quick.
 
 use rusqlite::Connection;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -6,8 +7,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::load;
 use crate::base::ragged::Ragged;
 use crate::error::Result;
-use crate::model::costs::Attribution;
+use crate::model::costs::{self, Attribution};
 use crate::model::sample::SampleProfile;
+use crate::warehouse::collect_rows;
+use crate::warehouse::dictionary::key_lists;
 use crate::warehouse::file::bulk;
 
 /// The columns of `sample_cost`, in the order in which [`rows`] gives them.
@@ -62,4 +65,44 @@ pub fn store(db: &Connection, run_id: i64, profile: &SampleProfile) -> Result<()
 pub fn refresh(db: &Connection, run_id: i64) -> Result<()> {
     db.execute("DELETE FROM sample_cost WHERE run_id = ?", [run_id])?;
     store(db, run_id, &load::load(db, run_id)?)
+}
+
+pub fn update_all_owners(db: &Connection) -> Result<()> {
+    update_owners(db, 0)
+}
+
+/// Stores the owners of the contexts from this key on.
+pub fn update_owners(db: &Connection, first_key: i64) -> Result<()> {
+    let sql = "UPDATE sample_context SET owner_key = ? WHERE context_key = ?";
+    for (context_key, owner_key) in outdated_owners(db, first_key)? {
+        db.prepare_cached(sql)?.execute((owner_key, context_key))?;
+    }
+    Ok(())
+}
+
+/// Each context from this key on whose stored `owner_key` is wrong, with the right one.
+pub fn outdated_owners(db: &Connection, first_key: i64) -> Result<Vec<(i64, Option<i64>)>> {
+    let sql = "SELECT function_key FROM function WHERE is_wrapper";
+    let wrappers: FxHashSet<i64> = collect_rows(db, sql, [], |row| row.get(0))?;
+    let sql = "SELECT frame_key, function_key FROM sample_frame";
+    let functions: FxHashMap<u32, i64> = collect_rows(db, sql, [], |row| row.try_into())?;
+
+    let sql = "SELECT context_key, function_key, owner_key, callers FROM sample_context
+               WHERE context_key >= ?";
+    let mut select = db.prepare_cached(sql)?;
+    let mut rows = select.query([first_key])?;
+    let mut outdated = Vec::new();
+    let mut frame_keys = Vec::new();
+    while let Some(row) = rows.next()? {
+        let (context_key, leaf, stored, callers): (i64, i64, Option<i64>, String) =
+            row.try_into()?;
+        key_lists::parse(callers.as_bytes(), &mut frame_keys);
+        let callers = frame_keys.iter().rev().filter_map(|key| functions.get(key).copied());
+        let owner = costs::owner([leaf].into_iter().chain(callers), |it| wrappers.contains(it));
+        let owner = owner.filter(|owner| *owner != leaf);
+        if owner != stored {
+            outdated.push((context_key, owner));
+        }
+    }
+    Ok(outdated)
 }

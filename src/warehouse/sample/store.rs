@@ -138,6 +138,9 @@ fn store_contexts(
         NewContext { key: keys[position], id, path: &paths[index] }
     });
     insert_contexts(db, dictionary, new_contexts)?;
+    if let Some(first_key) = new.iter().map(|&position| keys[position]).min() {
+        costs::update_owners(db, first_key)?;
+    }
 
     let indexes = by_id.into_iter().map(|(_, index)| index);
     let mut by_key: Vec<(i64, usize)> = keys.into_iter().zip(indexes).collect();

@@ -5,6 +5,7 @@ pub mod verify;
 
 use rusqlite::Connection;
 
+use super::dictionary::wrappers;
 use super::{Warehouse, collect_rows, derived};
 use crate::base::suggest::suggest;
 use crate::error::{Error, Result};
@@ -83,7 +84,7 @@ impl Warehouse {
 }
 
 fn reclassify(db: &Connection) -> Result<u64> {
-    let changed = derived::classify_wrappers(db)?;
+    let changed = wrappers::classify_all(db)?;
     derived::refresh(db, &changed)?;
     Ok(changed.len() as u64)
 }

@@ -11,6 +11,7 @@ use crate::model::ids::{Guid, StackId};
 use crate::model::kind::Kind;
 use crate::model::sample::{SampleProfile, context_id};
 use crate::warehouse::checksum::Checksum;
+use crate::warehouse::dictionary::wrappers;
 use crate::warehouse::heap::attribution::{RunCosts, StoredSites};
 use crate::warehouse::heap::stack_keys::content_ids;
 use crate::warehouse::{Warehouse, bits, collect_rows, heap, runs, sample};
@@ -87,7 +88,12 @@ impl Verifier<'_> {
 
     fn references(&mut self) -> Result<()> {
         let sql = include_str!("../../../queries/internal/verify_references.sql");
-        self.count_rows(sql, [])
+        self.count_rows(sql, [])?;
+        let misclassified = wrappers::misclassified(self.db)?.len();
+        self.count(misclassified, "functions that the wrapper patterns class otherwise");
+        let misowned = sample::costs::outdated_owners(self.db, 0)?.len();
+        self.count(misowned, "sample contexts whose owner is not that of their frames");
+        Ok(())
     }
 
     /// Each row of the query is a kind of fault, and how many there are.

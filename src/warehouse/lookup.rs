@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use rusqlite::{Connection, OptionalExtension};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::heap::call_lists;
+use super::{bits, collect_rows};
 use crate::error::Result;
 use crate::model::code::calls::Anchor;
 use crate::model::debug_info::{FunctionInfo, SourceFile, UnresolvedAddress};
@@ -13,8 +15,6 @@ use crate::model::ids::{BuildId, Guid};
 use crate::model::measure::Measure;
 use crate::model::runs::selection::SelectedRun;
 use crate::model::stacks::{FramePosition, StackFunction};
-use crate::warehouse::heap::call_lists;
-use crate::warehouse::{bits, collect_rows};
 
 /// A function as `run` has it, with the key of this one copy of its symbol.
 pub fn function(db: &Connection, guid: Guid, run: &SelectedRun) -> Result<StackFunction> {
@@ -77,7 +77,7 @@ pub fn unnamed_functions(db: &Connection, run_id: i64) -> Result<FxHashMap<Guid,
 
 /// Where the builds of a run have each frame of a callsite, leaf first.
 pub fn positions(db: &Connection, callsite_key: u32, run_id: i64) -> Result<Vec<FramePosition>> {
-    let sql = include_str!("../../../queries/internal/callsite_lines.sql");
+    let sql = include_str!("../../queries/internal/callsite_lines.sql");
     collect_rows(db, sql, (callsite_key, run_id), |row| {
         Ok(FramePosition {
             file: row.get("file")?,
@@ -104,7 +104,7 @@ pub fn function_lines(
     function_key: i64,
     run_id: i64,
 ) -> Result<Vec<ProfiledLine>> {
-    let sql = include_str!("../../../queries/internal/function_lines.sql");
+    let sql = include_str!("../../queries/internal/function_lines.sql");
     collect_rows(db, sql, [function_key, run_id], |row| {
         let (line_offset, line, column, recorded, md5, build_id, module) = row.try_into()?;
         let file = SourceFile { recorded, build_id, md5 };
@@ -154,8 +154,7 @@ pub fn for_each_context(
     run_id: i64,
     mut visit: impl FnMut(i64, Mib),
 ) -> Result<()> {
-    let mut select =
-        db.prepare_cached(include_str!("../../../queries/internal/context_sums.sql"))?;
+    let mut select = db.prepare_cached(include_str!("../../queries/internal/context_sums.sql"))?;
     let mut rows = select.query([run_id])?;
     while let Some(row) = rows.next()? {
         let mut mib = Mib::default();
