@@ -83,7 +83,7 @@ impl Overlap {
             return Err(Error::refused(
                 ErrorKind::Selection,
                 "one side has nothing but zeros, so there are no shares to compare",
-                "choose other runs, or another --measure",
+                "choose other runs, or another `Measure`",
             ));
         }
         let mut functions = Vec::from_iter(names.into_iter().zip(each));
