@@ -57,3 +57,99 @@ const WORDS: &[(&str, &str)] = &[
 pub fn with_flags(hint: &str) -> String {
     WORDS.iter().fold(hint.to_owned(), |hint, (library, command)| hint.replace(library, command))
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+    use std::path::Path;
+
+    use clap::CommandFactory;
+    use regex_lite::Regex;
+
+    use super::*;
+    use crate::cli::Cli;
+
+    /// The folders of `src/` that serve only the command.
+    const OF_THE_COMMAND: [&str; 3] = ["cli", "record", "toolchain"];
+    /// Words with which the library names other programs' flags that are spelled like ours.
+    const OF_OTHER_PROGRAMS: [&str; 7] = [
+        "llvm-profdata's `--extbinary --use-md5`",
+        "llvm-profdata's `--memprof-full-schema`",
+        "--memprof-ave-lifetime-cold-threshold={",
+        "--memprof-lifetime-access-density-cold-threshold={",
+        "`perf record --threads`",
+        "perf unwinds the stacks of --call-graph dwarf",
+        r#"["-o", "--output"]"#,
+    ];
+
+    /// The path and the code of each file of the library, without its comments and its tests.
+    fn library() -> Vec<(String, String)> {
+        let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+        let files = walkdir::WalkDir::new(&root).into_iter().map(Result::unwrap);
+        let mut sources = Vec::new();
+        for file in files.filter(|file| file.path().extension().is_some_and(|end| end == "rs")) {
+            let path = file.path().strip_prefix(&root).unwrap();
+            if OF_THE_COMMAND.iter().any(|folder| path.starts_with(folder)) {
+                continue;
+            }
+            let text = std::fs::read_to_string(file.path()).unwrap();
+            let lines = text.lines().map(str::trim).take_while(|line| *line != "mod tests {");
+            let code = Vec::from_iter(lines.filter(|line| !line.starts_with("//"))).join("\n");
+            sources.push((path.display().to_string(), code.replace("\\\n", "")));
+        }
+        sources
+    }
+
+    fn flags_of(command: &clap::Command) -> BTreeSet<String> {
+        let own =
+            command.get_arguments().filter_map(|flag| Some(format!("--{}", flag.get_long()?)));
+        own.chain(command.get_subcommands().flat_map(flags_of)).collect()
+    }
+
+    fn our_flags() -> BTreeSet<String> {
+        let mut command = Cli::command();
+        command.build();
+        flags_of(&command)
+    }
+
+    fn matches(pattern: &str, text: &str) -> Vec<String> {
+        Regex::new(pattern).unwrap().find_iter(text).map(|found| found.as_str().into()).collect()
+    }
+
+    const FLAG: &str = "--[a-z][a-z0-9-]*";
+
+    #[test]
+    fn the_library_names_none_of_our_flags() {
+        let flags = our_flags();
+        let mut named = Vec::new();
+        for (path, code) in library() {
+            let code = OF_OTHER_PROGRAMS.iter().fold(code, |code, words| code.replace(words, ""));
+            let ours = matches(FLAG, &code).into_iter().filter(|flag| flags.contains(flag));
+            named.extend(ours.map(|flag| format!("{path}: {flag}")));
+        }
+        assert_eq!(named, [""; 0]);
+    }
+
+    #[test]
+    fn every_option_that_the_library_names_is_reworded() {
+        for (path, code) in library() {
+            assert_eq!(matches(r"`[A-Z]\w+::\w+`", &with_flags(&code)), [""; 0], "{path}");
+        }
+    }
+
+    #[test]
+    fn every_row_is_needed_and_names_things_that_exist() {
+        let flags = our_flags();
+        let code = String::from_iter(library().into_iter().map(|(_, code)| code + "\n"));
+        for (library, command) in WORDS {
+            assert!(code.contains(library), "no hint says {library}");
+            assert!(matches(FLAG, command).iter().all(|flag| flags.contains(flag)), "{command}");
+            for member in matches(r"::\w+", library) {
+                let name = &member[2..];
+                let forms =
+                    [format!("pub {name}:"), format!("pub fn {name}("), format!("\n{name},")];
+                assert!(forms.iter().any(|form| code.contains(form)), "{library} does not exist");
+            }
+        }
+    }
+}

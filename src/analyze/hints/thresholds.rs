@@ -63,7 +63,7 @@ impl Hints {
             let mibs = &summed.loaded.records.mibs;
             if mibs.len() > 0 && !mibs.fields_present().contains(Field::TotalAccessCount) {
                 let problem = "these runs have no counts of accesses to weigh thresholds by";
-                let hint = "ingest raw profiles, DHAT's, or files made with --memprof-full-schema";
+                let hint = "ingest raw profiles, DHAT's, or files made with llvm-profdata's `--memprof-full-schema`";
                 return Err(Error::refused(ErrorKind::Selection, problem, hint));
             }
             let scaled =
@@ -199,7 +199,8 @@ pub fn nothing_is_cold(profile: &HeapRecords, rules: &HintRules) -> Option<Warni
     Some(Warning::new(
         "no context is cold",
         format!(
-            "the first would be with {options}; give the same to `flags use`, or to clang after -mllvm, or see `hints --suggest`"
+            "the first would be with {options}; give the same to `flags use`, or to clang after \
+             -mllvm, or see `Hints::suggest`"
         ),
     ))
 }
