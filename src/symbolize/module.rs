@@ -9,11 +9,11 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::SymbolizeError;
-use super::dwarf::sections::Sections;
+use super::dwarf::sections::DwarfSections;
 use super::dwarf::shares::DebugInfoShares;
 use super::dwarf::{DebugInfo, SourceFrame};
 use super::elf::ElfFile;
-use super::symbols::{Symbol, SymbolTable};
+use super::symbols::{FunctionSymbol, SymbolTable};
 use crate::model::code::calls::CallLists;
 
 const SYSTEM_FOLDERS: [&str; 4] = ["/lib", "/lib64", "/usr/lib", "/usr/lib64"];
@@ -132,14 +132,14 @@ impl OpenModule {
         Ok(())
     }
 
-    pub(super) fn sections(&self) -> Option<Sections> {
+    pub(super) fn sections(&self) -> Option<DwarfSections> {
         let real_names = self.files.iter().filter_map(|file| {
             Some(file.path.canonicalize().ok()?.file_name()?.to_string_lossy().into_owned())
         });
         let names = self.name.iter().cloned().chain(real_names);
         let packages = names.map(|name| format!("{}.dwp", name.trim_end_matches(".debug")));
         let file = self.debug_file()?.clone();
-        Some(Sections::new(
+        Some(DwarfSections::new(
             file,
             self.supplement.clone(),
             packages.collect(),
@@ -189,7 +189,7 @@ impl OpenModule {
 
         self.debug_info = None;
         let symbols = self.symbols();
-        let resolve_part = |(part, sections): (&[u64], Sections)| {
+        let resolve_part = |(part, sections): (&[u64], DwarfSections)| {
             let info = DebugInfo::load(sections)?;
             let resolved = resolve_all(&info, part, symbols);
             file.release_pages();
@@ -213,7 +213,7 @@ impl OpenModule {
         self.resolutions.get(&address)
     }
 
-    pub fn symbol(&self, address: u64) -> Option<&Symbol> {
+    pub fn symbol(&self, address: u64) -> Option<&FunctionSymbol> {
         self.symbols().at(address)
     }
 }

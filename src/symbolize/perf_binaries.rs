@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use super::code::Code;
 use super::elf::PAGE;
 use super::find::search::perf_cache_folder;
-use super::symbols::{Symbol, SymbolTable};
+use super::symbols::{FunctionSymbol, SymbolTable};
 use super::{Binary, Symbolizer};
 use crate::model::ids::BuildId;
 use crate::model::sample::trace::{MappedFile, PrintedSymbol};
@@ -130,7 +130,7 @@ impl Binary<'_> {
     pub fn place_by_symbols(&self, printed: &[(u64, Option<&PrintedSymbol>)]) -> Vec<Option<u64>> {
         let symbols = self.module.symbols();
         // Loading a file moves its symbols by whole pages.
-        let mut by_place_in_page = FxHashMap::<u64, Vec<&Symbol>>::default();
+        let mut by_place_in_page = FxHashMap::<u64, Vec<&FunctionSymbol>>::default();
         for symbol in symbols.all() {
             by_place_in_page.entry(symbol.start % PAGE).or_default().push(symbol);
         }

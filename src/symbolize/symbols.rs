@@ -12,7 +12,7 @@ const INTERCEPTOR_PREFIXES: [&str; 3] =
     ["__interceptor_trampoline_", "___interceptor_", "__interceptor_"];
 
 #[derive(Debug)]
-pub struct Symbol {
+pub struct FunctionSymbol {
     pub start: u64,
     pub size: u64,
     pub name: Box<str>,
@@ -20,7 +20,7 @@ pub struct Symbol {
     is_interceptor: bool,
 }
 
-impl Symbol {
+impl FunctionSymbol {
     /// The function that this is, or that gcc made it a copy or part of.
     pub fn function(&self) -> &str {
         without_gcc_suffixes(&self.name)
@@ -38,7 +38,7 @@ impl Symbol {
 #[derive(Debug, Default)]
 pub struct SymbolTable {
     /// In ascending order, one per start address.
-    symbols: Vec<Symbol>,
+    symbols: Vec<FunctionSymbol>,
     /// Whether it has the constructor that `-fmemory-profile` adds to each file it compiles.
     pub is_instrumented: bool,
 }
@@ -64,7 +64,7 @@ impl SymbolTable {
             let name = name.split_once('@').map_or(name, |(name, _version)| name);
             let intercepted =
                 INTERCEPTOR_PREFIXES.iter().find_map(|prefix| name.strip_prefix(prefix));
-            self.symbols.push(Symbol {
+            self.symbols.push(FunctionSymbol {
                 start: symbol.address(),
                 size: symbol.size(),
                 name: intercepted.unwrap_or(name).into(),
@@ -85,11 +85,11 @@ impl SymbolTable {
         });
     }
 
-    pub fn all(&self) -> &[Symbol] {
+    pub fn all(&self) -> &[FunctionSymbol] {
         &self.symbols
     }
 
-    pub fn at(&self, address: u64) -> Option<&Symbol> {
+    pub fn at(&self, address: u64) -> Option<&FunctionSymbol> {
         let after = self.symbols.partition_point(|symbol| symbol.start <= address);
         let symbol = self.symbols[..after].last()?;
         (address - symbol.start < symbol.size).then_some(symbol)

@@ -18,7 +18,7 @@ use crate::model::ids::{BuildId, Guid};
 use crate::names::symbol::before_optimization;
 use crate::symbolize::dwarf::DebugInfo;
 use crate::symbolize::elf::ParsedElf;
-use crate::symbolize::symbols::{Symbol, SymbolTable};
+use crate::symbolize::symbols::{FunctionSymbol, SymbolTable};
 use crate::symbolize::{OpenModule, SymbolizeError, Symbolizer};
 
 const CHUNKS_PER_THREAD: usize = 2;
@@ -47,7 +47,7 @@ impl<'a> CallFinder<'a> {
     }
 
     /// Each call of a function by its address. Jumps count too, since plain builds have tail calls.
-    fn calls(&self, function: &Symbol) -> impl Iterator<Item = (u64, Callee<'a>)> {
+    fn calls(&self, function: &FunctionSymbol) -> impl Iterator<Item = (u64, Callee<'a>)> {
         self.code.instructions(function.start, function.size).filter_map(|instruction| {
             let target = instruction.near_branch_target();
             let callee = match instruction.flow_control() {
@@ -110,7 +110,7 @@ fn slots<'a>(file: &ParsedElf<'a>, symbols: &'a SymbolTable) -> FxHashMap<u64, &
 fn scan<'a>(
     finder: &CallFinder<'_>,
     debug_info: &DebugInfo,
-    functions: impl Iterator<Item = &'a Symbol>,
+    functions: impl Iterator<Item = &'a FunctionSymbol>,
     lists: &mut CallLists,
 ) -> std::result::Result<(), SymbolizeError> {
     // The cache is keyed by each name's pointer, so that a name is hashed only once.
@@ -134,7 +134,7 @@ impl OpenModule {
     /// calls of their inlinees, so the rest of the binary need not be read.
     fn scan_profiled(&mut self) -> Option<()> {
         let symbols = self.symbols.get_or_init(|| SymbolTable::of(&self.files));
-        let mut functions: Vec<&Symbol> =
+        let mut functions: Vec<&FunctionSymbol> =
             self.resolutions.keys().filter_map(|address| symbols.at(*address)).collect();
         functions.retain(|function| self.scanned.insert(function.start));
         functions.sort_unstable_by_key(|function| function.start);
@@ -143,7 +143,7 @@ impl OpenModule {
         }
         let file = self.code_file()?.clone();
         let finder = CallFinder::new(&file.parse().ok()?, symbols)?;
-        let scan_share = |debug_info: &DebugInfo, functions: &[&Symbol]| {
+        let scan_share = |debug_info: &DebugInfo, functions: &[&FunctionSymbol]| {
             let mut lists = CallLists::default();
             // The calls before any damage to the debug info are still of use.
             let _ = scan(&finder, debug_info, functions.iter().copied(), &mut lists);
@@ -207,7 +207,7 @@ impl OpenModule {
     fn scan_in_parallel(
         &self,
         finder: &CallFinder<'_>,
-        functions: &[Symbol],
+        functions: &[FunctionSymbol],
     ) -> std::result::Result<CallLists, SymbolizeError> {
         let chunk_count = CHUNKS_PER_THREAD * rayon::current_num_threads();
         let chunks = functions.chunks(functions.len().div_ceil(chunk_count).max(1));

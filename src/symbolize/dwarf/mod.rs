@@ -27,7 +27,7 @@ use crate::names::symbol::before_optimization;
 use declaration::Declaration;
 use lines::{Checksums, LineDetails};
 pub use sampled::FunctionRanges;
-use sections::{Dwarf, DwarfSlice, Package, Sections};
+use sections::{Dwarf, DwarfSections, DwarfSlice, Package};
 
 type DwarfUnit<'a> = gimli::Unit<DwarfSlice<'a>>;
 type UnitRef<'u, 'a> = gimli::UnitRef<'u, DwarfSlice<'a>>;
@@ -60,7 +60,7 @@ fn profiled_name(symbol: &str, function_line: u32) -> &str {
 
 self_cell::self_cell! {
     struct IndexedSections {
-        owner: Sections,
+        owner: DwarfSections,
         #[not_covariant]
         dependent: DwarfIndex,
     }
@@ -69,7 +69,7 @@ self_cell::self_cell! {
 pub struct DebugInfo(IndexedSections);
 
 impl DebugInfo {
-    pub fn load(sections: Sections) -> Result<Self, SymbolizeError> {
+    pub fn load(sections: DwarfSections) -> Result<Self, SymbolizeError> {
         let loaded = IndexedSections::try_new(sections, |sections| {
             DwarfIndex::new(sections.main()?).map_err(|error| unreadable(sections, error))
         });
@@ -114,7 +114,7 @@ impl DebugInfo {
     }
 }
 
-fn unreadable(sections: &Sections, error: gimli::Error) -> SymbolizeError {
+fn unreadable(sections: &DwarfSections, error: gimli::Error) -> SymbolizeError {
     sections.file.damaged(format!("its debug info cannot be read: {error}"))
 }
 
@@ -155,14 +155,18 @@ impl<'a> DwarfIndex<'a> {
 
     fn split_unit(
         &self,
-        sections: &'a Sections,
+        sections: &'a DwarfSections,
         wanted: &SplitDwarfLoad<DwarfSlice<'a>>,
     ) -> Option<Dwarf<'a>> {
         sections.split_unit(self.packages.get_or_init(|| sections.packages()), wanted)
     }
 
     /// Finishes a lookup, with any split units that it asks for.
-    fn finish_lookup<L>(&self, sections: &'a Sections, mut lookup: LookupResult<L>) -> L::Output
+    fn finish_lookup<L>(
+        &self,
+        sections: &'a DwarfSections,
+        mut lookup: LookupResult<L>,
+    ) -> L::Output
     where
         L: LookupContinuation<Buf = DwarfSlice<'a>>,
     {
@@ -176,7 +180,7 @@ impl<'a> DwarfIndex<'a> {
         }
     }
 
-    fn string_tables(&self, sections: &'a Sections) -> gimli::Result<Vec<&'a [u8]>> {
+    fn string_tables(&self, sections: &'a DwarfSections) -> gimli::Result<Vec<&'a [u8]>> {
         let strings = |dwarf: &Dwarf<'a>| gimli::Section::reader(&dwarf.debug_str).slice();
         let mut tables = vec![strings(&self.dwarf)];
         tables.extend(self.dwarf.sup().map(strings));
@@ -198,7 +202,7 @@ impl<'a> DwarfIndex<'a> {
 
     fn resolve(
         &self,
-        sections: &'a Sections,
+        sections: &'a DwarfSections,
         address: u64,
         symbols: &SymbolTable,
     ) -> gimli::Result<Resolution> {
@@ -221,7 +225,7 @@ impl<'a> DwarfIndex<'a> {
     fn resolve_in(
         &self,
         unit: UnitRef<'_, 'a>,
-        sections: &'a Sections,
+        sections: &'a DwarfSections,
         address: u64,
         symbols: &SymbolTable,
     ) -> gimli::Result<Resolution> {
@@ -276,7 +280,7 @@ impl<'a> DwarfIndex<'a> {
 
     fn positions(
         &self,
-        sections: &'a Sections,
+        sections: &'a DwarfSections,
         address: u64,
         positions: &mut Vec<InlineLevel>,
     ) -> gimli::Result<()> {

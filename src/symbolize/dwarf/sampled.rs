@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::sections::{DwarfSlice, Sections};
+use super::sections::{DwarfSections, DwarfSlice};
 use super::{DebugInfo, DwarfIndex, UnitRef, unreadable};
 use crate::model::debug_info::{LINE_OFFSET_MASK, SourceLine};
 use crate::model::ids::Guid;
@@ -59,7 +59,7 @@ impl DebugInfo {
 }
 
 impl<'a> DwarfIndex<'a> {
-    fn functions(&self, sections: &'a Sections) -> gimli::Result<FunctionRanges> {
+    fn functions(&self, sections: &'a DwarfSections) -> gimli::Result<FunctionRanges> {
         let mut functions = FunctionRanges::default();
         for unit in self.own_units()? {
             let mut unit = unit.unit_ref(&self.dwarf);
@@ -79,7 +79,7 @@ impl<'a> DwarfIndex<'a> {
     /// `addr2line` finds units only by address, so the result is `None` for one without code.
     fn split_half(
         &self,
-        sections: &'a Sections,
+        sections: &'a DwarfSections,
         skeleton: UnitRef<'_, 'a>,
     ) -> gimli::Result<Option<UnitRef<'_, 'a>>> {
         let mut ranges = skeleton.unit_ranges()?;
@@ -126,7 +126,7 @@ struct InlinedFunction {
 
 struct SampleFrameResolver<'i, 'a> {
     index: &'i DwarfIndex<'a>,
-    sections: &'a Sections,
+    sections: &'a DwarfSections,
     names: &'i mut Names,
     first_lines: &'i mut FirstLines,
     /// By the offset of the line program, and in ascending order.

@@ -19,7 +19,7 @@ pub type Dwarf<'a> = gimli::Dwarf<DwarfSlice<'a>>;
 pub type Package<'a> = gimli::DwarfPackage<DwarfSlice<'a>>;
 
 /// Owns the bytes that parsed sections borrow.
-pub struct Sections {
+pub struct DwarfSections {
     pub file: Arc<ElfFile>,
     supplement: Option<Arc<ElfFile>>,
     /// What the module's `.dwp` may be called.
@@ -29,7 +29,7 @@ pub struct Sections {
     split_files: Arena<ElfFile>,
 }
 
-impl Sections {
+impl DwarfSections {
     pub fn new(
         file: Arc<ElfFile>,
         supplement: Option<Arc<ElfFile>>,

@@ -6,7 +6,7 @@
 use rayon::prelude::*;
 
 use super::DebugInfo;
-use super::sections::Sections;
+use super::sections::DwarfSections;
 use crate::symbolize::SymbolizeError;
 
 /// Each copy begins by reading the header of every unit, so more would gain little.
@@ -25,7 +25,7 @@ impl DebugInfoShares {
         [0].into_iter().chain(later).collect()
     }
 
-    pub fn load(shares: Vec<(u64, Sections)>) -> Result<Self, SymbolizeError> {
+    pub fn load(shares: Vec<(u64, DwarfSections)>) -> Result<Self, SymbolizeError> {
         let load = |(start, sections)| Ok((start, DebugInfo::load(sections)?));
         shares.into_par_iter().map(load).collect::<Result<_, _>>().map(Self)
     }
