@@ -18,3 +18,4 @@ pub mod suggest;
 #[cfg(feature = "cli")]
 pub mod thread_pool;
 pub mod threads;
+pub mod wildcard;

@@ -28,10 +28,18 @@ pub fn warehouse_file(db: &Path) -> WarehouseFile {
     })
 }
 
+pub fn open(db: &Path) -> Result<Warehouse> {
+    Ok(Warehouse::open(warehouse_file(db))?.on_wait(announce_wait))
+}
+
+pub fn create(db: &Path) -> Result<Warehouse> {
+    Ok(Warehouse::create(warehouse_file(db))?.on_wait(announce_wait))
+}
+
 pub fn warehouse(db: &Path, needs: &FolderNeeds<'_>) -> Result<Warehouse> {
     match ParquetFolder::at(db) {
         Some(folder) => folder.load(needs.runs, needs.pair_by),
-        None => Warehouse::open(warehouse_file(db)),
+        None => open(db),
     }
 }
 

@@ -4,10 +4,9 @@ use std::fmt::Display;
 use std::io::{self, Read};
 use std::path::Path;
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
-
 use super::messages::Failure;
 use crate::base::guard::Guard;
+use crate::format::text::decoder;
 
 const SAVE_AS_UTF8: &str = "save it as UTF-8";
 
@@ -22,15 +21,10 @@ pub fn read(path: &Path) -> Result<String, Failure> {
 /// Like [`read`], for a text that holds the names of files, which need not be UTF-8.
 pub fn read_bytes(path: &Path) -> Result<Vec<u8>, Failure> {
     let mut bytes = Vec::new();
-    let mut decode = |source: &mut dyn Read| {
-        let mut decoder =
-            DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source);
-        decoder.read_to_end(&mut bytes)
-    };
     let read = if path == Path::new("-") {
-        decode(&mut io::stdin())
+        decoder(io::stdin()).read_to_end(&mut bytes)
     } else {
-        Guard::open(path).and_then(|mut file| decode(&mut file))
+        Guard::open(path).and_then(|file| decoder(file).read_to_end(&mut bytes))
     };
     match read {
         Ok(_) if bytes.contains(&0) => {

@@ -57,6 +57,7 @@ pub fn clamped(sum: u64) -> i64 {
 
 /// What the cost of a stack is charged to. It displays as its name in lower case.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[non_exhaustive]
 pub enum Charge {
     /// The first function from the leaf that is no wrapper or standard-library code.

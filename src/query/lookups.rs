@@ -16,9 +16,7 @@ impl Session {
     pub(crate) fn has_runs_besides_demo(&self) -> Result<bool> {
         let sql = "SELECT 1 FROM runs
                    WHERE run_id NOT IN (SELECT run_id FROM run_labels WHERE key = 'demo') LIMIT 1";
-        let mut table = Table::default();
-        self.sql(sql, &mut table)?;
-        Ok(!table.rows.is_empty())
+        Ok(!self.engine.table(sql)?.rows.is_empty())
     }
 
     /// A row for each of the `limit` runs with the most of `measure`, the largest first.
@@ -35,9 +33,7 @@ impl Session {
              WHERE measure = '{measure}' AND run_id IN ({run_ids})
              ORDER BY amount DESC, run_id LIMIT {limit}"
         );
-        let mut table = Table::default();
-        self.sql(&sql, &mut table)?;
-        Ok(table)
+        self.engine.table(&sql)
     }
 
     pub(crate) fn list_wrapper_patterns(&self, out: &mut dyn Rows) -> Result<()> {

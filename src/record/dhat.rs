@@ -7,11 +7,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::child::ChildExit;
 use super::failed;
 use super::folder::OutputFolder;
 use super::profiler::{
-    ProfileFile, Profiler, fork_warning, malloc_caveats, missing_profile, not_installed,
+    Ended, ProfileFile, Profiler, fork_warning, malloc_caveats, missing_profile, not_installed,
 };
 use super::workload::Workload;
 use crate::base::guard::Guard;
@@ -64,13 +63,8 @@ impl Profiler for Dhat {
         Ok(command)
     }
 
-    fn collect(
-        &mut self,
-        workload: &Workload,
-        folder: &OutputFolder,
-        exit: &ChildExit,
-        notices: &mut Vec<Notice>,
-    ) -> io::Result<Vec<ProfileFile>> {
+    fn collect(&mut self, ended: Ended, notices: &mut Vec<Notice>) -> io::Result<Vec<ProfileFile>> {
+        let Ended { workload, folder, exit } = ended;
         let mut logs = BTreeMap::new();
         for file in folder.list(|name| name.strip_prefix("log."))? {
             logs.insert(file.pid, ValgrindLog::read(&file.path)?);
@@ -115,12 +109,8 @@ impl Profiler for Dhat {
         Ok(profiles)
     }
 
-    fn explain_missing_profile(
-        &self,
-        workload: &Workload,
-        folder: &OutputFolder,
-        exit: &ChildExit,
-    ) -> Error {
+    fn explain_missing_profile(&self, ended: Ended) -> Error {
+        let Ended { workload, folder, exit } = ended;
         let log = ValgrindLog::read(&folder.path().join(format!("log.{}", exit.pid)));
         let log = log.unwrap_or_default();
         if log.gave_up_on_dwarf() {

@@ -5,11 +5,10 @@ use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::child::ChildExit;
 use super::failed;
 use super::folder::OutputFolder;
 use super::profiler::{
-    ProfileFile, Profiler, fork_warning, join_settings, malloc_caveats, missing_profile,
+    Ended, ProfileFile, Profiler, fork_warning, join_settings, malloc_caveats, missing_profile,
     not_installed, preload, user_setting,
 };
 use super::workload::Workload;
@@ -71,13 +70,8 @@ impl Profiler for Jemalloc {
         Ok(command)
     }
 
-    fn collect(
-        &mut self,
-        _: &Workload,
-        folder: &OutputFolder,
-        exit: &ChildExit,
-        notices: &mut Vec<Notice>,
-    ) -> io::Result<Vec<ProfileFile>> {
+    fn collect(&mut self, ended: Ended, notices: &mut Vec<Notice>) -> io::Result<Vec<ProfileFile>> {
+        let Ended { folder, exit, .. } = ended;
         let mut files = folder.list(|name| name.strip_prefix("jemalloc.")?.rsplit('.').nth(3))?;
         // The files' times are too coarse to order the dumps of one process.
         files.sort_by_key(|file| (file.pid.wrapping_sub(exit.pid), dump_number(&file.path)));
@@ -87,12 +81,8 @@ impl Profiler for Jemalloc {
         Ok(profiles)
     }
 
-    fn explain_missing_profile(
-        &self,
-        workload: &Workload,
-        _: &OutputFolder,
-        exit: &ChildExit,
-    ) -> Error {
+    fn explain_missing_profile(&self, ended: Ended) -> Error {
+        let Ended { workload, exit, .. } = ended;
         if exit.status.success() && workload.executable.blind_spot().is_none() {
             return failed(
                 format!("jemalloc left no profile of {}", workload.name()),

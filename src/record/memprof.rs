@@ -10,10 +10,9 @@ use std::process::Command;
 use tempfile::NamedTempFile;
 use walkdir::WalkDir;
 
-use super::child::ChildExit;
 use super::failed;
 use super::folder::OutputFolder;
-use super::profiler::{ProfileFile, Profiler, join_settings, user_setting};
+use super::profiler::{Ended, ProfileFile, Profiler, join_settings, user_setting};
 use super::workload::{ExecutableFacts, Workload};
 use crate::base::guard::Guard;
 use crate::base::notice::Notice;
@@ -51,13 +50,8 @@ impl Profiler for MemProf {
         Ok(command)
     }
 
-    fn collect(
-        &mut self,
-        workload: &Workload,
-        folder: &OutputFolder,
-        _: &ChildExit,
-        notices: &mut Vec<Notice>,
-    ) -> io::Result<Vec<ProfileFile>> {
+    fn collect(&mut self, ended: Ended, notices: &mut Vec<Notice>) -> io::Result<Vec<ProfileFile>> {
+        let Ended { workload, folder, .. } = ended;
         let mut files = Vec::new();
         for file in folder.list(|name| name.strip_prefix(PREFIX)?.rsplit('.').next())? {
             if separate_messages(&file.path, notices)? {
@@ -77,12 +71,8 @@ impl Profiler for MemProf {
         Ok(profiles.collect())
     }
 
-    fn explain_missing_profile(
-        &self,
-        workload: &Workload,
-        _: &OutputFolder,
-        exit: &ChildExit,
-    ) -> Error {
+    fn explain_missing_profile(&self, ended: Ended) -> Error {
+        let Ended { workload, exit, .. } = ended;
         if workload.executable.has_memprof {
             return failed(
                 format!("MemProf left no profile of {}, which {exit}", workload.name()),

@@ -23,7 +23,7 @@ use crate::base::thread_pool;
 use crate::error::{Error, ErrorKind, Result};
 use child::ChildExit;
 use folder::OutputFolder;
-use profiler::{ProfileFile, Profiler};
+use profiler::{Ended, ProfileFile, Profiler};
 use workload::Workload;
 
 /// The threads and processes that a recording takes at most, the command's first one included.
@@ -62,20 +62,19 @@ pub fn run(
         })
     })?;
     let mut notices = Vec::new();
-    let profiles = collect(profiler, workload, folder, &exit, &mut notices);
+    let profiles = collect(profiler, Ended { workload, folder, exit: &exit }, &mut notices);
     Ok(Recorded { status: exit.status, profiles, notices })
 }
 
 fn collect(
     profiler: &mut dyn Profiler,
-    workload: &Workload,
-    folder: &OutputFolder,
-    exit: &ChildExit,
+    ended: Ended,
     notices: &mut Vec<Notice>,
 ) -> Result<Vec<ProfileFile>> {
+    let Ended { workload, folder, exit } = ended;
     // Collecting may free some room, or take the last, so look both before and after.
     let was_disk_full = folder.is_disk_full();
-    let collected = profiler.collect(workload, folder, exit, notices);
+    let collected = profiler.collect(ended, notices);
     let is_disk_full = was_disk_full || folder.is_disk_full();
 
     let mut profiles = match collected {
@@ -84,7 +83,7 @@ fn collect(
             let problem = format!("cannot keep the profile: {}", full_disk(folder));
             return Err(failed(problem, FULL_DISK_HINT));
         }
-        Ok(_) => return Err(profiler.explain_missing_profile(workload, folder, exit)),
+        Ok(_) => return Err(profiler.explain_missing_profile(ended)),
         Err(error) => return Err(cannot_collect(folder, &error)),
     };
     if is_disk_full {

@@ -13,10 +13,9 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::thread::JoinHandle;
 
-use super::child::ChildExit;
 use super::failed;
 use super::folder::OutputFolder;
-use super::profiler::{ProfileFile, Profiler, not_installed};
+use super::profiler::{Ended, ProfileFile, Profiler, not_installed};
 use super::workload::Workload;
 use crate::base::guard::Guard;
 use crate::base::notice::Notice;
@@ -32,13 +31,26 @@ const MOST_PARANOID: i32 = 2;
 /// perf's own default.
 const USUAL_HERTZ: u32 = 4000;
 
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+enum CallGraph {
+    /// By frame pointers, which is quick; build with -fno-omit-frame-pointer
+    Fp,
+    /// By unwind tables, for any program; takes 8 KiB for each sample
+    Dwarf,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, clap::Args)]
 pub struct PerfOptions {
-    /// Samples for each second of CPU time.
-    pub frequency: Option<NonZeroU32>,
-    /// Whether callers are found by unwind tables, and not by frame pointers.
-    pub uses_dwarf: bool,
-    /// The user's own executables and libraries.
+    /// With perf, the samples for each second of CPU time [default: 4000]
+    #[arg(short = 'F', long, value_name = "HZ")]
+    frequency: Option<NonZeroU32>,
+
+    /// With perf, how callers are found [default: fp]
+    #[arg(long, value_enum, value_name = "HOW")]
+    call_graph: Option<CallGraph>,
+
+    /// With perf, an executable or library of yours; may be repeated [default: the most sampled executable]
+    #[arg(long = "binary", value_name = "FILE")]
     pub binaries: Vec<PathBuf>,
 }
 
@@ -67,10 +79,14 @@ impl Perf {
         Ok(Self { options, has_synth_option: help.contains("--synth"), attaching: None })
     }
 
+    fn uses_dwarf(&self) -> bool {
+        self.options.call_graph == Some(CallGraph::Dwarf)
+    }
+
     fn recorder(&self, folder: &OutputFolder) -> io::Result<Command> {
         let mut perf = Command::new("perf");
         perf.args(["record", "--event=cpu-clock", "--no-buildid-cache", "--no-bpf-event"]);
-        perf.arg(if self.options.uses_dwarf { "--call-graph=dwarf" } else { "--call-graph=fp" });
+        perf.arg(format!("--call-graph={}", self.unwinder()));
         perf.args(self.options.frequency.map(|hertz| format!("--freq={hertz}")));
         perf.args(self.has_synth_option.then_some("--synth=no"));
         perf.arg("--output").arg(folder.path().join(DATA));
@@ -162,11 +178,11 @@ impl Profiler for Perf {
     /// Stacks by unwind tables come through `perf script`, whose text does not state its rate.
     fn labels(&self) -> Vec<(&'static str, String)> {
         let hertz = self.options.frequency.map_or(USUAL_HERTZ, NonZeroU32::get);
-        Vec::from_iter(self.options.uses_dwarf.then(|| ("perf_rate", format!("{hertz}Hz"))))
+        Vec::from_iter(self.uses_dwarf().then(|| ("perf_rate", format!("{hertz}Hz"))))
     }
 
     fn unwinder(&self) -> &'static str {
-        if self.options.uses_dwarf { "dwarf" } else { "fp" }
+        if self.uses_dwarf() { "dwarf" } else { "fp" }
     }
 
     fn command(&mut self, workload: &Workload, folder: &OutputFolder) -> io::Result<Command> {
@@ -185,16 +201,11 @@ impl Profiler for Perf {
         }
     }
 
-    fn collect(
-        &mut self,
-        _: &Workload,
-        folder: &OutputFolder,
-        exit: &ChildExit,
-        _: &mut Vec<Notice>,
-    ) -> io::Result<Vec<ProfileFile>> {
+    fn collect(&mut self, ended: Ended, _: &mut Vec<Notice>) -> io::Result<Vec<ProfileFile>> {
+        let Ended { folder, exit, .. } = ended;
         // `wait` first closes the input of `cat`, which makes perf stop.
         self.attached()?.wait()?;
-        let is_printed = self.options.uses_dwarf && print_script(folder.path())?;
+        let is_printed = self.uses_dwarf() && print_script(folder.path())?;
         let path = folder.path().join(if is_printed { SCRIPT } else { DATA });
         let profile = ProfileFile {
             binaries: self.options.binaries.clone(),
@@ -203,12 +214,8 @@ impl Profiler for Perf {
         Ok(Vec::from_iter(profile.path.exists().then_some(profile)))
     }
 
-    fn explain_missing_profile(
-        &self,
-        workload: &Workload,
-        folder: &OutputFolder,
-        exit: &ChildExit,
-    ) -> Error {
+    fn explain_missing_profile(&self, ended: Ended) -> Error {
+        let Ended { workload, folder, exit } = ended;
         explain_from_log(
             &format!("perf left no recording of {}, which {exit}", workload.name()),
             folder,

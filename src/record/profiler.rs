@@ -34,13 +34,7 @@ pub trait Profiler {
     fn command(&mut self, workload: &Workload, folder: &OutputFolder) -> io::Result<Command>;
 
     /// Lists the profiles, once the command has ended.
-    fn collect(
-        &mut self,
-        workload: &Workload,
-        folder: &OutputFolder,
-        exit: &ChildExit,
-        notices: &mut Vec<Notice>,
-    ) -> io::Result<Vec<ProfileFile>>;
+    fn collect(&mut self, ended: Ended, notices: &mut Vec<Notice>) -> io::Result<Vec<ProfileFile>>;
 
     /// Why the command did not start, if the profiler is the cause.
     fn explain_failed_start(&mut self, _folder: &OutputFolder) -> Option<Error> {
@@ -48,12 +42,15 @@ pub trait Profiler {
     }
 
     /// Why [`Self::collect`] found nothing.
-    fn explain_missing_profile(
-        &self,
-        workload: &Workload,
-        folder: &OutputFolder,
-        exit: &ChildExit,
-    ) -> Error;
+    fn explain_missing_profile(&self, ended: Ended) -> Error;
+}
+
+/// A command that has run under a profiler.
+#[derive(Clone, Copy)]
+pub struct Ended<'a> {
+    pub workload: &'a Workload,
+    pub folder: &'a OutputFolder,
+    pub exit: &'a ChildExit,
 }
 
 /// A file to ingest.

@@ -15,7 +15,7 @@ use crate::model::kind::Kind;
 /// How the container begins in which clang takes a heap profile.
 const INDEXED_MAGIC: &[u8] = b"\xfflprofi\x81";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum BuildStep {
     /// Compile and link a program to be profiled.
     Record,

@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::Annotate;
 use crate::cli::answers;
 use crate::cli::flags::FormatArg;
 use crate::cli::flags::analysis::{MeasureArg, RunsOrSidesArg};
 use crate::cli::messages::{Failure, say};
-use crate::cli::source::warehouse_file;
-use crate::{Annotate, Warehouse};
+use crate::cli::source;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -43,7 +43,7 @@ impl Args {
             source_folders: self.source_dir,
             context: self.context,
         };
-        let annotated = annotate.run(&Warehouse::open(warehouse_file(db))?, &self.subject)?;
+        let annotated = annotate.run(&source::open(db)?, &self.subject)?;
         if annotated.table.rows.is_empty() {
             say("No line of it has a cost in these runs.");
         }

@@ -7,9 +7,9 @@ use crate::cli::answers::{self, ESTIMATES};
 use crate::cli::flags::analysis::{MeasureArg, PairArg};
 use crate::cli::flags::{FormatArg, SidesArg, percentage};
 use crate::cli::messages::{Failure, counted, say};
-use crate::cli::source::warehouse_file;
+use crate::cli::source;
 use crate::render::text::printable;
-use crate::{Check, Checked, Measure, Selected, Warehouse};
+use crate::{Check, Checked, Measure, Selected};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -58,7 +58,7 @@ impl Args {
             names_paths: self.format.is_markdown(),
             min_amount: self.min_bytes.0,
         };
-        let warehouse = Warehouse::open(warehouse_file(db))?;
+        let warehouse = source::open(db)?;
         let checked = check.run(&warehouse, &self.sides.earlier(), &self.sides.later())?;
 
         let finding = finding(&check, &checked);

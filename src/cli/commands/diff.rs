@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::base::shell::quote;
 use crate::cli::answers;
-use crate::cli::flags::analysis::{ChargeName, LimitArg, MeasureArg, PairArg};
+use crate::cli::flags::analysis::{LimitArg, MeasureArg, PairArg};
 use crate::cli::flags::{FormatArg, SidesArg};
 use crate::cli::messages::{Failure, say};
 use crate::cli::source::{self, FolderNeeds};
@@ -25,7 +25,7 @@ pub struct Args {
 
     /// What the cost of a stack is charged to [default: owner, or inclusive with --function]
     #[arg(long, value_enum)]
-    by: Option<ChargeName>,
+    by: Option<Charge>,
 
     #[command(flatten)]
     pairs: PairArg,
@@ -46,11 +46,11 @@ impl Args {
         let usual_charge = if lists_paths { Charge::Inclusive } else { Charge::Owner };
         let diff = Diff {
             measure: self.measure.measure,
-            by: self.by.map_or(usual_charge, Charge::from),
+            by: self.by.unwrap_or(usual_charge),
             function: self.function,
             pair_by: self.pairs.pair_by,
             depth: self.depth,
-            limit: Some(self.limit.rows() as usize),
+            limit: Some(self.limit.rows()),
         };
         let sides = [self.sides.earlier(), self.sides.later()];
         let needs = FolderNeeds {

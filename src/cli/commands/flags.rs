@@ -17,7 +17,7 @@ const SPECIAL_IN_CMAKE: &str = ";\n$[]";
 pub struct Args {
     /// Which step of the work the flags are for
     #[arg(value_enum)]
-    step: StepName,
+    step: BuildStep,
 
     /// The exported profile, which `use` needs
     #[arg(long, value_name = "FILE", required_if_eq("step", "use"))]
@@ -55,16 +55,6 @@ pub struct Args {
     thresholds: Thresholds,
 }
 
-#[derive(Clone, Copy, Debug, clap::ValueEnum)]
-enum StepName {
-    /// Compile and link a program to be profiled
-    Record,
-    /// Compile, or compile and link, with a profile
-    Use,
-    /// Link what was compiled with a profile
-    Link,
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 enum KindName {
     Heap,
@@ -94,11 +84,7 @@ impl Args {
     }
 
     fn build(&self) -> Result<BuildPlan, Failure> {
-        let step = match self.step {
-            StepName::Record => BuildStep::Record,
-            StepName::Use => BuildStep::Use,
-            StepName::Link => BuildStep::Link,
-        };
+        let step = self.step;
         let is_sampled =
             self.kind == Some(KindName::Sample) || self.with == FlagsProfilerName::Perf;
         let mut kind = if is_sampled { Kind::Sample } else { Kind::Heap };

@@ -12,9 +12,9 @@ use crate::cli::flags::recipe::{RecipeFlags, say_kept};
 use crate::cli::flags::thresholds::Thresholds;
 use crate::cli::flags::{FormatArg, WeightedRunsArg, parsed, selection_of};
 use crate::cli::messages::{Failure, counted, say, warn};
-use crate::cli::source::warehouse_file;
+use crate::cli::source;
 use crate::toolchain::clang::hint_options;
-use crate::{HeldOut, HintRules, Hinted, Hints, Selector, Suggested, Table, Warehouse};
+use crate::{HeldOut, HintRules, Hinted, Hints, Selector, Suggested, Table};
 
 const ROWS_FOR_PEOPLE: usize = 40;
 
@@ -73,7 +73,7 @@ impl Args {
             undrift: self.undrift.undrift(),
             lists_contexts: self.contexts,
         };
-        let warehouse = Warehouse::open(warehouse_file(db))?;
+        let warehouse = source::open(db)?;
         let runs = self.runs.selection();
         if self.suggest {
             print_suggested(hints.suggest(&warehouse, &runs)?, &self.format)

@@ -1,18 +1,15 @@
 //! `memprof-db ingest`
 
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
-use clap::builder::PossibleValue;
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
 use crate::cli::flags::parsed;
 use crate::cli::flags::trace::TraceFlags;
-use crate::cli::messages::{Failure, announce_wait, counted, say};
-use crate::cli::source::warehouse_file;
+use crate::cli::messages::{Failure, counted, say};
+use crate::cli::source;
 use crate::cli::{batch, signals, text_file};
-use crate::{
-    Ingest, IngestOptions, InputFormat, Label, Outcome, Suppression, Time, TraceReport, Warehouse,
-};
+use crate::{Ingest, IngestOptions, InputFormat, Label, Outcome, Suppression, Time, TraceReport};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -42,20 +39,11 @@ pub struct Args {
     trace: TraceFlags,
 }
 
-/// Lets clap parse and list the library's formats.
-#[derive(Clone, Copy, Debug)]
-struct FormatName(InputFormat);
-
-impl clap::ValueEnum for FormatName {
-    fn value_variants<'a>() -> &'a [Self] {
-        static ALL: LazyLock<Vec<FormatName>> =
-            LazyLock::new(|| InputFormat::all().map(FormatName).collect());
-        &ALL
-    }
-
-    fn to_possible_value(&self) -> Option<PossibleValue> {
-        Some(PossibleValue::new(self.0.name()).help(self.0.description()))
-    }
+fn input_formats() -> impl TypedValueParser<Value = InputFormat> {
+    let described =
+        |format: InputFormat| PossibleValue::new(format.name()).help(format.description());
+    PossibleValuesParser::new(InputFormat::all().map(described))
+        .try_map(|name| name.parse::<InputFormat>())
 }
 
 /// Shared with `merge`.
@@ -70,8 +58,8 @@ pub struct InputFlags {
     debug_dir: Vec<PathBuf>,
 
     /// Read every file as this format [default: what its content shows]
-    #[arg(long, value_enum, value_name = "FORMAT")]
-    input_format: Option<FormatName>,
+    #[arg(long, value_name = "FORMAT", value_parser = input_formats())]
+    input_format: Option<InputFormat>,
 }
 
 impl InputFlags {
@@ -79,7 +67,7 @@ impl InputFlags {
         IngestOptions {
             binaries: self.binary.clone(),
             debug_dirs: self.debug_dir.clone(),
-            input_format: self.input_format.map(|name| name.0),
+            input_format: self.input_format,
             ..IngestOptions::default()
         }
     }
@@ -125,7 +113,7 @@ impl Args {
             ..self.input.options()
         };
         let ingest = Ingest::new(&self.paths, &options)?;
-        let mut warehouse = Warehouse::create(warehouse_file(db))?.on_wait(announce_wait);
+        let mut warehouse = source::create(db)?;
 
         let mut summary = IngestSummary::default();
         let result = batch::with_progress(

@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use crate::cli::flags::{RequiredRunsArg, parsed};
-use crate::cli::messages::{Failure, announce_wait, say, warn};
-use crate::cli::source::warehouse_file;
-use crate::{Label, ParquetFolder, Warehouse};
+use crate::cli::messages::{Failure, say, warn};
+use crate::cli::source;
+use crate::{Label, ParquetFolder};
 
 #[derive(Debug, clap::Subcommand)]
 pub enum LabelAction {
@@ -29,20 +29,18 @@ pub enum LabelAction {
 
 impl LabelAction {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
-        let warehouse =
-            || Warehouse::open(warehouse_file(db)).map(|opened| opened.on_wait(announce_wait));
         let selected = match (self, ParquetFolder::at(db)) {
             (Self::Add { labels, runs }, Some(folder)) => {
                 folder.add_labels(&runs.selection(), &labels)
             }
             (Self::Add { labels, runs }, None) => {
-                warehouse()?.add_labels(&runs.selection(), &labels)
+                source::open(db)?.add_labels(&runs.selection(), &labels)
             }
             (Self::Remove { labels, runs }, Some(folder)) => {
                 folder.remove_labels(&runs.selection(), &labels)
             }
             (Self::Remove { labels, runs }, None) => {
-                warehouse()?.remove_labels(&runs.selection(), &labels)
+                source::open(db)?.remove_labels(&runs.selection(), &labels)
             }
         }?;
         warn(selected.warnings());

@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
+use crate::Overlap;
 use crate::cli::answers;
 use crate::cli::flags::analysis::{LimitArg, MeasureArg};
 use crate::cli::flags::{FormatArg, SidesArg, percentage};
 use crate::cli::messages::{Failure, say};
-use crate::cli::source::warehouse_file;
-use crate::{Overlap, Warehouse};
+use crate::cli::source;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -35,13 +35,8 @@ fn share(text: &str) -> Result<f64, &'static str> {
 
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
-        let overlap =
-            Overlap { measure: self.measure.measure, limit: Some(self.limit.rows() as usize) };
-        let found = overlap.run(
-            &Warehouse::open(warehouse_file(db))?,
-            &self.sides.earlier(),
-            &self.sides.later(),
-        )?;
+        let overlap = Overlap { measure: self.measure.measure, limit: Some(self.limit.rows()) };
+        let found = overlap.run(&source::open(db)?, &self.sides.earlier(), &self.sides.later())?;
         let printed = answers::print(found.table, &found.about, &self.format);
 
         let similarity = found.similarity;

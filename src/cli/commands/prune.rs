@@ -6,8 +6,8 @@ use std::path::Path;
 use bytesize::ByteSize;
 
 use crate::cli::flags::{FormatArg, RunsArg};
-use crate::cli::messages::{Failure, announce_wait, counted, say, warn};
-use crate::cli::source::warehouse_file;
+use crate::cli::messages::{Failure, counted, say, warn};
+use crate::cli::source;
 use crate::{Arguments, KeepLast, ParquetFolder, Query, Selection, Session, Warehouse};
 
 #[derive(Debug, clap::Args)]
@@ -44,7 +44,7 @@ impl Args {
 
     /// Returns what to say, unless there was nothing to remove.
     fn prune_warehouse(&self, db: &Path) -> Result<Option<String>, Failure> {
-        let mut warehouse = Warehouse::open(warehouse_file(db))?.on_wait(announce_wait);
+        let mut warehouse = source::open(db)?;
         let mut selection = self.runs.selection();
         if let Some(KeepLast { count, per }) = self.keep_last() {
             let Some(older) = warehouse.all_but_last(&selection, count, per.as_deref())? else {

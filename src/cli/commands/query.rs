@@ -58,18 +58,14 @@ impl Args {
 
 /// A row for each query of the library.
 fn listing() -> Table {
-    let mut table = Table {
-        columns: ["name", "parameters", "description"].map(String::from).into(),
-        rows: Vec::new(),
+    let row = |query: Query| {
+        let cells = [query.name().to_owned(), parameter_list(&query), query.summary().to_owned()];
+        Vec::from(cells.map(Value::Text))
     };
-    for query in Query::library() {
-        table.rows.push(vec![
-            Value::Text(query.name().to_owned()),
-            Value::Text(parameter_list(&query)),
-            Value::Text(query.summary().to_owned()),
-        ]);
-    }
-    table
+    Table::new(
+        &["name", "parameters", "description"],
+        Query::library().into_iter().map(row).collect(),
+    )
 }
 
 /// Such as `old new [measure] [limit=20]`. Those in brackets may be left out.

@@ -1,16 +1,15 @@
 //! `memprof-db record`
 
 use std::ffi::OsString;
-use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
 use super::ingest::{IngestSummary, LeakFlags};
 use crate::base::shell::quote;
 use crate::cli::answers::say_notes;
 use crate::cli::flags::parsed;
-use crate::cli::messages::{Failure, announce_wait, say, say_notices};
+use crate::cli::messages::{Failure, say, say_notices};
 use crate::cli::signals::{self, forward};
-use crate::cli::source::warehouse_file;
+use crate::cli::source;
 use crate::cli::{batch, columns};
 use crate::record::dhat::Dhat;
 use crate::record::folder::OutputFolder;
@@ -37,7 +36,7 @@ pub struct Args {
     with: Option<ProfilerName>,
 
     #[command(flatten)]
-    perf: PerfFlags,
+    perf: PerfOptions,
 
     #[command(flatten)]
     ingest: IngestFlags,
@@ -60,29 +59,6 @@ enum ProfilerName {
     Jemalloc,
     /// Where CPU time goes, also in child processes; needs no special hardware
     Perf,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-enum CallGraphName {
-    /// By frame pointers, which is quick; build with -fno-omit-frame-pointer
-    Fp,
-    /// By unwind tables, for any program; takes 8 KiB for each sample
-    Dwarf,
-}
-
-#[derive(Debug, Default, PartialEq, Eq, clap::Args)]
-struct PerfFlags {
-    /// With perf, the samples for each second of CPU time [default: 4000]
-    #[arg(short = 'F', long, value_name = "HZ")]
-    frequency: Option<NonZeroU32>,
-
-    /// With perf, how callers are found [default: fp]
-    #[arg(long, value_enum, value_name = "HOW")]
-    call_graph: Option<CallGraphName>,
-
-    /// With perf, an executable or library of yours; may be repeated [default: the most sampled executable]
-    #[arg(long = "binary", value_name = "FILE")]
-    binaries: Vec<PathBuf>,
 }
 
 /// The flags that mean the same as for `ingest`.
@@ -176,7 +152,7 @@ impl Args {
             None if workload.executable.has_memprof => ProfilerName::Memprof,
             None => ProfilerName::Heaptrack,
         };
-        if name != ProfilerName::Perf && self.perf != PerfFlags::default() {
+        if name != ProfilerName::Perf && self.perf != PerfOptions::default() {
             let cause = "--frequency, --call-graph and --binary are for perf";
             return Err(Failure::new(cause, "add --with perf"));
         }
@@ -185,11 +161,7 @@ impl Args {
             ProfilerName::Heaptrack => Box::new(Heaptrack::find()?),
             ProfilerName::Dhat => Box::new(Dhat::find()?),
             ProfilerName::Jemalloc => Box::new(Jemalloc::find()?),
-            ProfilerName::Perf => Box::new(Perf::find(PerfOptions {
-                frequency: self.perf.frequency,
-                uses_dwarf: self.perf.call_graph == Some(CallGraphName::Dwarf),
-                binaries: self.perf.binaries.clone(),
-            })?),
+            ProfilerName::Perf => Box::new(Perf::find(self.perf.clone())?),
         })
     }
 }
@@ -214,14 +186,10 @@ struct StoredProfiles {
 }
 
 impl Destination<'_> {
-    fn open(&self) -> Result<Warehouse, Failure> {
-        Ok(Warehouse::create(warehouse_file(self.db))?.on_wait(announce_wait))
-    }
-
     /// Ingests nothing, so that a bad option or warehouse is known before a long command runs.
     fn check(&self) -> Result<(), Failure> {
         let nothing = Ingest::new(&[], &self.options)?;
-        Ok(nothing.run(&mut self.open()?, |_, _| {})?)
+        Ok(nothing.run(&mut source::create(self.db)?, |_, _| {})?)
     }
 
     /// Stores the profiles, and removes the folder unless one of them failed.
@@ -241,7 +209,7 @@ impl Destination<'_> {
             self.say_how_to_retry(profiles, &stored.paths, &folder.keep());
         }
         if !stored.run_ids.is_empty() {
-            print_overview(&self.open()?, &stored.run_ids)?;
+            print_overview(&source::create(self.db)?, &stored.run_ids)?;
         }
         if is_complete { Ok(()) } else { Err(Failure::Reported) }
     }
@@ -259,7 +227,7 @@ impl Destination<'_> {
             ..self.options.clone()
         };
         let ingest = Ingest::new(&paths, &options)?;
-        let mut warehouse = self.open()?;
+        let mut warehouse = source::create(self.db)?;
         let report = |source: &str, outcome: Outcome| {
             if let Outcome::Stored(run) = &outcome {
                 stored.paths.push(paths[run.argument].clone());

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use crate::cli::answers::say_about;
 use crate::cli::flags::analysis::{MeasureArg, RunsOrSidesArg};
 use crate::cli::messages::{Failure, say};
-use crate::cli::source::warehouse_file;
-use crate::{Output, Report, Warehouse};
+use crate::cli::source;
+use crate::{Output, Report};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -34,7 +34,7 @@ impl Args {
             source_folders: self.source_dir,
             measure: self.measure.measure,
         };
-        let warehouse = Warehouse::open(warehouse_file(db))?;
+        let warehouse = source::open(db)?;
         if self.output == Path::new("-") {
             let about = report.write(&warehouse, Output::Stream(&mut std::io::stdout()))?;
             say_about(&about);

@@ -6,32 +6,22 @@ use std::path::{Path, PathBuf};
 use crate::Output;
 use crate::cli::messages::{Failure, say};
 use crate::cli::text_file;
-use crate::toolchain::shim;
+use crate::toolchain::shim::{self, HintAllocator};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// The allocator that the program links with
     #[arg(long, value_enum)]
-    allocator: AllocatorName,
+    allocator: HintAllocator,
 
     /// The file to write; - is standard output
     #[arg(short, long, value_name = "FILE", default_value = "-")]
     output: PathBuf,
 }
 
-#[derive(Clone, Copy, Debug, clap::ValueEnum)]
-enum AllocatorName {
-    Jemalloc,
-    Mimalloc,
-}
-
 impl Args {
     pub fn run(self) -> Result<(), Failure> {
-        let allocator = match self.allocator {
-            AllocatorName::Jemalloc => shim::JEMALLOC,
-            AllocatorName::Mimalloc => shim::MIMALLOC,
-        };
-        let source = shim::source(&allocator);
+        let source = shim::source(self.allocator);
         if self.output == Path::new("-") {
             return Ok(std::io::stdout().write_all(source.as_bytes())?);
         }
@@ -40,7 +30,7 @@ impl Args {
         say(format_args!(
             "Wrote {}; compile it into the program, and link with -l{}",
             self.output.display(),
-            allocator.name
+            self.allocator.name()
         ));
         Ok(())
     }

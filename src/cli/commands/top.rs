@@ -2,6 +2,9 @@
 
 use std::path::Path;
 
+use clap::ValueEnum;
+use clap::builder::{PossibleValue, PossibleValuesParser};
+
 use crate::base::shell::quote;
 use crate::cli::answers;
 use crate::cli::flags::analysis::{LimitArg, MeasureArg};
@@ -10,27 +13,20 @@ use crate::cli::messages::{Failure, say};
 use crate::cli::source::{self, FolderNeeds};
 use crate::{Charge, Top};
 
-#[derive(Clone, Copy, Debug, clap::ValueEnum)]
-enum Grouping {
-    /// The first function from the leaf that is no wrapper or standard-library code
-    Owner,
-    /// The leaf function
-    Function,
-    /// Every function in the stack, once
-    Inclusive,
-    /// The source file of the owner
-    File,
-    /// The program or library that holds the owner, or for CPU samples the leaf
-    Module,
-    /// Each stack by itself
-    Context,
+const BY_CONTEXT: &str = "context";
+
+/// Each [`Charge`], and one more way that lists the stacks themselves.
+fn groupings() -> PossibleValuesParser {
+    let charges = Charge::value_variants().iter().filter_map(Charge::to_possible_value);
+    let by_context = PossibleValue::new(BY_CONTEXT).help("Each stack by itself");
+    PossibleValuesParser::new(charges.chain([by_context]))
 }
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// What the cost of a stack is charged to
-    #[arg(long, value_enum, default_value_t = Grouping::Owner)]
-    by: Grouping,
+    #[arg(long, value_parser = groupings(), default_value = "owner")]
+    by: String,
 
     #[command(flatten)]
     measure: MeasureArg,
@@ -55,22 +51,15 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
-        let mut top = Top {
+        let top = Top {
+            by: Charge::from_str(&self.by, false).unwrap_or_default(),
+            lists_stacks: self.by == BY_CONTEXT,
             measure: self.measure.measure,
             focus: self.focus,
             ignore: self.ignore,
-            limit: Some(self.limit.rows() as usize),
+            limit: Some(self.limit.rows()),
             hides_start_up: self.format.is_for_people(),
-            ..Top::default()
         };
-        match self.by {
-            Grouping::Owner => top.by = Charge::Owner,
-            Grouping::Function => top.by = Charge::Function,
-            Grouping::Inclusive => top.by = Charge::Inclusive,
-            Grouping::File => top.by = Charge::File,
-            Grouping::Module => top.by = Charge::Module,
-            Grouping::Context => top.lists_stacks = true,
-        }
         let runs = [self.runs.selection()];
         let reads_tables = !top.by.is_to_functions();
         let needs = FolderNeeds { runs: &runs, reads_tables, ..FolderNeeds::default() };

@@ -4,12 +4,13 @@ use std::io::Write;
 use std::path::Path;
 
 use crate::cli::answers;
-use crate::cli::flags::analysis::{ChargeName, MeasureArg};
+use crate::cli::flags::analysis::MeasureArg;
 use crate::cli::flags::{FormatArg, RunsArg};
 use crate::cli::messages::{Failure, say};
 use crate::cli::source::{self, FolderNeeds};
+use crate::model::printed_name::UNKNOWN;
 use crate::render::text::printable;
-use crate::{Point, Trend};
+use crate::{Charge, Point, Trend};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -22,8 +23,8 @@ pub struct Args {
     by_label: Option<String>,
 
     /// Which stacks count as the function's
-    #[arg(long, value_enum, default_value_t = ChargeName::Inclusive)]
-    by: ChargeName,
+    #[arg(long, value_enum, default_value_t = Charge::Inclusive)]
+    by: Charge,
 
     #[command(flatten)]
     measure: MeasureArg,
@@ -40,7 +41,7 @@ impl Args {
         let trend = Trend {
             measure: self.measure.measure,
             function: self.function,
-            by: self.by.into(),
+            by: self.by,
             label: self.by_label,
         };
         let runs = [self.runs.selection()];
@@ -78,7 +79,7 @@ impl Args {
 
 /// One for each program's line. They start with its name, if there are several.
 fn summaries(lines: &[&[Point]]) -> Vec<String> {
-    let name = |line: &[Point]| line[0].program.clone().unwrap_or("[unknown]".to_owned());
+    let name = |line: &[Point]| line[0].program.clone().unwrap_or(UNKNOWN.to_owned());
     let width = lines.iter().map(|line| name(line).chars().count()).max().unwrap_or(0);
     let summary = |line: &&[Point]| {
         let summary = format!("{}  {}", sparkline(line), largest_step(line));

@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::Undrift;
 use crate::cli::answers::say_selected;
 use crate::cli::columns;
 use crate::cli::flags::analysis::LimitArg;
 use crate::cli::flags::recipe::{RecipeFlags, say_kept};
 use crate::cli::flags::{FormatArg, WeightedRunsArg, percentage};
 use crate::cli::messages::{Failure, say};
-use crate::cli::source::warehouse_file;
-use crate::{Undrift, Warehouse};
+use crate::cli::source;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 enum UndriftMode {
@@ -97,13 +97,13 @@ pub struct Args {
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
         let undrift = self.method.undrift(self.targets);
-        let warehouse = Warehouse::open(warehouse_file(db))?;
+        let warehouse = source::open(db)?;
         let selection = self.runs.selection();
         let mut drift = match self.recipe.recipe()? {
             Some(recipe) => undrift.assess_with(&warehouse, &selection, &recipe)?,
             None => undrift.assess(&warehouse, &selection)?,
         };
-        drift.unpaired.rows.truncate(self.limit.rows() as usize);
+        drift.unpaired.rows.truncate(self.limit.rows());
         if self.format.is_for_people() {
             // The shares are about no one frame, so these columns are blank.
             let of_frames = ["function", "line_offset", "column_number", "discriminator"];

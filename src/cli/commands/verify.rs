@@ -3,17 +3,16 @@
 use std::io::Write;
 use std::path::Path;
 
+use crate::ErrorKind;
 use crate::cli::messages::{Failure, counted, say};
-use crate::cli::source::warehouse_file;
+use crate::cli::source;
 use crate::render::text::printable;
-use crate::{ErrorKind, Warehouse};
 
 pub fn run(db: &Path) -> Result<(), Failure> {
-    let problems =
-        match Warehouse::open(warehouse_file(db)).and_then(|warehouse| warehouse.verify()) {
-            Err(error) if error.kind() == ErrorKind::Damage => vec![error.to_string()],
-            checked => checked?,
-        };
+    let problems = match source::open(db).and_then(|warehouse| warehouse.verify()) {
+        Err(error) if error.kind() == ErrorKind::Damage => vec![error.to_string()],
+        checked => checked?,
+    };
     if problems.is_empty() {
         say(format_args!("{} is sound", db.display()));
         return Ok(());

@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
+use crate::Session;
 use crate::cli::flags::FormatArg;
-use crate::cli::messages::{Failure, announce_wait, counted, say};
-use crate::cli::source::warehouse_file;
-use crate::{Session, Warehouse};
+use crate::cli::messages::{Failure, counted, say};
+use crate::cli::source;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -32,7 +32,7 @@ enum WrapperAction {
 
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
-        let mut warehouse = Warehouse::open(warehouse_file(db))?.on_wait(announce_wait);
+        let mut warehouse = source::open(db)?;
         let changed = match self.action {
             Some(WrapperAction::Add { patterns }) => warehouse.add_wrappers(&patterns)?,
             Some(WrapperAction::Remove { patterns }) => warehouse.remove_wrappers(&patterns)?,

@@ -7,11 +7,11 @@ use clap::Parser;
 
 use super::Cli;
 use super::messages::Failure;
+use crate::Session;
 use crate::base::guard::Guard;
 use crate::base::shell::quote;
-use crate::cli::source::warehouse_file;
+use crate::cli::source;
 use crate::query::lookups::DEMO_QUERY;
-use crate::{Session, Warehouse};
 
 const FOLDER: &str = "memprof-demo";
 
@@ -134,7 +134,7 @@ fn unpack() -> std::io::Result<()> {
 
 /// The demo's runs would end up in every later export of a real warehouse.
 fn refuse_real_history(db: &Path) -> Result<(), Failure> {
-    if !Session::new(&Warehouse::create(warehouse_file(db))?)?.has_runs_besides_demo()? {
+    if !Session::new(&source::create(db)?)?.has_runs_besides_demo()? {
         return Ok(());
     }
     Err(Failure::new(

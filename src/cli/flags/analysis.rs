@@ -1,33 +1,7 @@
 //! The flags that `top`, `diff` and the other commands of analysis share.
 
 use super::{RunsArg, parsed, selection_of};
-use crate::{Charge, Measure, Selection, Selector};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum ChargeName {
-    /// The first function from the leaf that is no wrapper or standard-library code
-    Owner,
-    /// The leaf function
-    Function,
-    /// Every function in the stack, once
-    Inclusive,
-    /// The source file of the owner
-    File,
-    /// The program or library that holds the owner, or for CPU samples the leaf
-    Module,
-}
-
-impl From<ChargeName> for Charge {
-    fn from(name: ChargeName) -> Self {
-        match name {
-            ChargeName::Owner => Self::Owner,
-            ChargeName::Function => Self::Function,
-            ChargeName::Inclusive => Self::Inclusive,
-            ChargeName::File => Self::File,
-            ChargeName::Module => Self::Module,
-        }
-    }
-}
+use crate::{Measure, Selection, Selector};
 
 #[derive(Debug, clap::Args)]
 pub struct MeasureArg {
@@ -81,7 +55,7 @@ pub struct LimitArg {
 }
 
 impl LimitArg {
-    pub fn rows(&self) -> u32 {
-        if self.limit == 0 { u32::MAX } else { self.limit }
+    pub fn rows(&self) -> usize {
+        (if self.limit == 0 { u32::MAX } else { self.limit }) as usize
     }
 }

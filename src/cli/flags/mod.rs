@@ -12,8 +12,8 @@ use std::num::NonZeroU64;
 use std::path::Path;
 use std::str::FromStr;
 
-use crate::cli::source::warehouse_file;
-use crate::{Error, Selection, Selector, Session, TableFormat, TableWriter, Warehouse};
+use crate::cli::source;
+use crate::{Error, Selection, Selector, Session, TableFormat, TableWriter};
 
 /// Parses one of the library's types, and keeps the error's hint in clap's message.
 pub fn parsed<T: FromStr<Err = Error>>(text: &str) -> Result<T, String> {
@@ -193,8 +193,8 @@ pub struct EngineArg {
 impl EngineArg {
     pub fn session(&self, db: &Path) -> Result<Session, Error> {
         match self.engine {
-            EngineName::Sqlite => Session::new(&Warehouse::open(warehouse_file(db))?),
-            EngineName::Duckdb => super::source::duckdb(db),
+            EngineName::Sqlite => Session::new(&source::open(db)?),
+            EngineName::Duckdb => source::duckdb(db),
         }
     }
 }

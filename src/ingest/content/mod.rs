@@ -12,7 +12,7 @@ use crate::base::guard::Guard;
 use crate::error::{Cause, Error, ErrorKind, Result};
 use crate::format::definition::{PrefixState, StartCheck};
 use crate::format::error::FormatError;
-use crate::format::text::{BUFFER_SIZE, StreamError};
+use crate::format::text::{BUFFER_SIZE, StreamError, is_early_end};
 use crate::format::{self, DETECTION_WINDOW, Format, MAX_BYTES};
 
 /// An open input, positioned at the start of its decompressed content.
@@ -208,10 +208,6 @@ impl Content {
         })?;
         Ok(is_whole.then_some(digest))
     }
-}
-
-fn is_early_end(error: &io::Error) -> bool {
-    error.kind() == io::ErrorKind::UnexpectedEof
 }
 
 struct Hashing<R> {

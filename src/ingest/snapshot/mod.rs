@@ -124,7 +124,7 @@ fn suppressions(snapshot: &Snapshot, options: &IngestOptions) -> Vec<Suppression
     let mut patterns = options.suppressions.clone();
     if !options.no_default_suppressions {
         let own = snapshot.suppressions.iter().filter(|pattern| !pattern.is_empty());
-        patterns.extend(own.cloned().map(Suppression));
+        patterns.extend(own.map(|pattern| Suppression::new(pattern)));
     }
     patterns
 }
@@ -132,7 +132,8 @@ fn suppressions(snapshot: &Snapshot, options: &IngestOptions) -> Vec<Suppression
 /// What the user has changed of the suppressions, as the `runs` view shows it.
 fn chosen_suppressions(snapshot: &Snapshot, options: &IngestOptions) -> String {
     let lacks_defaults = options.no_default_suppressions && !snapshot.suppressions.is_empty();
-    let lines = BTreeSet::from_iter(options.suppressions.iter().map(|it| format!("leak:{}", it.0)));
+    let lines =
+        BTreeSet::from_iter(options.suppressions.iter().map(|it| format!("leak:{}", it.text)));
     let first = lacks_defaults.then(|| "no-defaults".to_owned());
     Vec::from_iter(first.into_iter().chain(lines)).join("\n")
 }

@@ -2,6 +2,7 @@
 
 use std::str::FromStr;
 
+use crate::base::wildcard;
 use crate::error::{Error, Result};
 
 /// Hides the leaks of each stack with a function, source file or module that it matches.
@@ -9,34 +10,24 @@ use crate::error::{Error, Result};
 /// It parses from a line of a suppressions file of heaptrack or LeakSanitizer: `leak:PATTERN`. The
 /// pattern matches any part of a name. `*` is any text, `^` the name's start and `$` its end.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Suppression(pub(crate) String);
+pub struct Suppression {
+    /// As it was written, without `leak:`.
+    pub(crate) text: String,
+    /// The same, as a pattern for the whole name.
+    whole: String,
+}
 
 impl Suppression {
+    pub(crate) fn new(text: &str) -> Self {
+        let start = if text.starts_with('^') { "" } else { "*" };
+        let (middle, end) = text.split_once('$').map_or((text, "*"), |(before, _)| (before, ""));
+        let whole = format!("{start}{}{end}", middle.trim_start_matches('^'));
+        Self { text: text.to_owned(), whole }
+    }
+
     pub(crate) fn matches(&self, name: &str) -> bool {
-        let (pattern, is_at_end) = match self.0.split_once('$') {
-            Some((pattern, _)) => (pattern, true),
-            None => (self.0.as_str(), false),
-        };
-        let mut rest = name;
-        let mut pieces = pattern.trim_start_matches('^').split('*');
-        if pattern.starts_with('^') {
-            let Some(after) = pieces.next().and_then(|first| rest.strip_prefix(first)) else {
-                return false;
-            };
-            rest = after;
-        }
-        if is_at_end {
-            match pieces.next_back().map(|last| rest.strip_suffix(last)) {
-                Some(Some(before)) => rest = before,
-                Some(None) => return false,
-                None => return rest.is_empty(),
-            }
-        }
-        for piece in pieces {
-            let Some((_, after)) = rest.split_once(piece) else { return false };
-            rest = after;
-        }
-        !name.is_empty()
+        // Only `^$` matches an empty name.
+        wildcard::matches(&self.whole, name) && name.is_empty() == self.whole.is_empty()
     }
 }
 
@@ -45,7 +36,7 @@ impl FromStr for Suppression {
 
     fn from_str(line: &str) -> Result<Self> {
         match line.trim().strip_prefix("leak:").map(str::trim_start) {
-            Some(pattern) if !pattern.is_empty() => Ok(Self(pattern.to_owned())),
+            Some(pattern) if !pattern.is_empty() => Ok(Self::new(pattern)),
             _ => Err(Error::argument(
                 format!("`{}` is no suppression", line.trim()),
                 "write each as leak:PATTERN, such as leak:Cache::insert",

@@ -8,6 +8,7 @@ use std::str::FromStr;
 
 use super::recording::without_cargo_hash;
 use super::{RecordingKey, Run};
+use crate::base::wildcard;
 use crate::error::{Error, Result};
 use crate::model::label::Label;
 use crate::model::time::Time;
@@ -151,17 +152,6 @@ fn supersedes(later: &Run, run: &Run) -> bool {
     !has_other_hash || later.labels != run.labels
 }
 
-/// Whether `name` matches a pattern in which `*` stands for any text.
-fn matches_glob(pattern: &str, name: &str) -> bool {
-    let Some((first, rest)) = pattern.split_once('*') else { return pattern == name };
-    let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let between = name.strip_prefix(first).and_then(|name| name.strip_suffix(last));
-    let after = |text: &'_ str| {
-        middle.split('*').try_fold(text, |text, piece| Some(text.split_once(piece)?.1)).is_some()
-    };
-    between.is_some_and(after)
-}
-
 impl Condition {
     /// Reads `KEY!=VALUE` as a label if some run has a label with the key `KEY!`.
     fn disambiguated(&self, runs: &[RunWithId<'_>]) -> Self {
@@ -180,9 +170,11 @@ impl Condition {
             Self::Ids(ids) => ids.contains(&id),
             Self::Label(Label { key, value }) => run.attribute(key) == Some(value),
             Self::Build(prefix) => run.build_id.as_ref().is_some_and(|id| id.starts_with(prefix)),
-            Self::Program(pattern) => {
-                run.program.iter().chain(&run.executable).any(|name| matches_glob(pattern, name))
-            }
+            Self::Program(pattern) => run
+                .program
+                .iter()
+                .chain(&run.executable)
+                .any(|name| wildcard::matches(pattern, name)),
             Self::Since(time) => run.time >= *time,
             Self::Until(time) => run.time <= *time,
             Self::Not(condition, _) => !condition.holds(id, run),

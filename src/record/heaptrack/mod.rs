@@ -21,11 +21,10 @@ use nix::fcntl::{AT_FDCWD, renameat};
 use nix::sys::stat::Mode;
 use nix::unistd::mkfifo;
 
-use super::child::ChildExit;
 use super::failed;
 use super::folder::OutputFolder;
 use super::profiler::{
-    ProfileFile, Profiler, malloc_caveats, missing_profile, not_installed, preload,
+    Ended, ProfileFile, Profiler, malloc_caveats, missing_profile, not_installed, preload,
 };
 use super::workload::Workload;
 use crate::base::guard::Guard;
@@ -131,13 +130,8 @@ impl Profiler for Heaptrack {
         Ok(command)
     }
 
-    fn collect(
-        &mut self,
-        _: &Workload,
-        folder: &OutputFolder,
-        exit: &ChildExit,
-        notices: &mut Vec<Notice>,
-    ) -> io::Result<Vec<ProfileFile>> {
+    fn collect(&mut self, ended: Ended, notices: &mut Vec<Notice>) -> io::Result<Vec<ProfileFile>> {
+        let Ended { folder, exit, .. } = ended;
         let own = self.finish_stream()?;
         let mut profiles = self.collect_children(folder, notices)?;
         // Like the other profilers, keep only the last program of a process that called `exec`.
@@ -154,12 +148,8 @@ impl Profiler for Heaptrack {
         Ok(profiles)
     }
 
-    fn explain_missing_profile(
-        &self,
-        workload: &Workload,
-        _: &OutputFolder,
-        exit: &ChildExit,
-    ) -> Error {
+    fn explain_missing_profile(&self, ended: Ended) -> Error {
+        let Ended { workload, exit, .. } = ended;
         if exit.status.code().is_none() || workload.executable.blind_spot().is_some() {
             return missing_profile("heaptrack", workload, exit);
         }

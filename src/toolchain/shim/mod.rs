@@ -4,19 +4,25 @@ const COMMON: &str = include_str!("common.cpp");
 /// What the header of every shim says.
 const MARK: &str = "Written by `memprof-db shim`";
 
-pub struct HintAllocator {
-    /// Also the name of its library.
-    pub name: &'static str,
-    backend: &'static str,
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+pub enum HintAllocator {
+    Jemalloc,
+    Mimalloc,
 }
 
-pub const JEMALLOC: HintAllocator =
-    HintAllocator { name: "jemalloc", backend: include_str!("jemalloc.cpp") };
-pub const MIMALLOC: HintAllocator =
-    HintAllocator { name: "mimalloc", backend: include_str!("mimalloc.cpp") };
+impl HintAllocator {
+    /// Also the name of its library.
+    pub fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+}
 
-pub fn source(allocator: &HintAllocator) -> String {
-    COMMON.replace("@ALLOCATOR@", allocator.name).replace("@BACKEND@", allocator.backend)
+pub fn source(allocator: HintAllocator) -> String {
+    let backend = match allocator {
+        HintAllocator::Jemalloc => include_str!("jemalloc.cpp"),
+        HintAllocator::Mimalloc => include_str!("mimalloc.cpp"),
+    };
+    COMMON.replace("@ALLOCATOR@", &allocator.name()).replace("@BACKEND@", backend)
 }
 
 /// Whether [`source`] wrote this text, in this release or another.

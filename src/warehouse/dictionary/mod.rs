@@ -283,7 +283,9 @@ impl<'db> Dictionary<'db> {
         let stored = naming::symbols_called(self.db, plain)?;
         self.namesakes.add(plain, canonical);
         naming::add_stored_namesakes(&stored, plain, canonical, &mut self.namesakes);
-        if symbol.contains(symbol::UNIQUE_MARK) || stored.iter().any(naming::Symbol::is_unique) {
+        if symbol.contains(symbol::UNIQUE_MARK)
+            || stored.iter().any(naming::StoredSymbol::is_unique)
+        {
             self.twin_names.insert(plain.to_owned());
         }
         self.identifiers.extend(symbol::c_identifier(symbol).map(str::to_owned));

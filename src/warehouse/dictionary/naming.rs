@@ -36,7 +36,7 @@ pub fn readable(db: &Connection, function: Guid, names: &Names) -> Result<String
 }
 
 /// A stored function that has a symbol.
-pub struct Symbol {
+pub struct StoredSymbol {
     pub key: i64,
     pub name: String,
     pub linkage_name: String,
@@ -44,7 +44,7 @@ pub struct Symbol {
     pub is_rust: bool,
 }
 
-impl Symbol {
+impl StoredSymbol {
     /// Whether it is that of a static function, with a hash of its file's path.
     pub fn is_unique(&self) -> bool {
         self.linkage_name.contains(UNIQUE_MARK)
@@ -52,14 +52,14 @@ impl Symbol {
 }
 
 /// The stored symbols of a plain name, with a tag or without.
-pub fn symbols_called(db: &Connection, plain: &str) -> Result<Vec<Symbol>> {
+pub fn symbols_called(db: &Connection, plain: &str) -> Result<Vec<StoredSymbol>> {
     // A tag begins with " #", which sorts just before " $".
     let sql =
         "SELECT function_key, name, linkage_name, canonical_guid, language IS 'rust' AS is_rust
                FROM function
                WHERE name BETWEEN ?1 AND ?1 || ' $' AND linkage_name NOT NULL";
-    let mut stored: Vec<Symbol> = collect_rows(db, sql, [plain], |row| {
-        Ok(Symbol {
+    let mut stored: Vec<StoredSymbol> = collect_rows(db, sql, [plain], |row| {
+        Ok(StoredSymbol {
             key: row.get("function_key")?,
             name: row.get("name")?,
             linkage_name: row.get("linkage_name")?,
@@ -76,7 +76,7 @@ pub fn symbols_called(db: &Connection, plain: &str) -> Result<Vec<Symbol>> {
 /// A Rust symbol's hash changes from build to build. So two of them are different functions only
 /// if one run has both, and only a tag that this very symbol already has counts here.
 pub fn add_stored_namesakes(
-    stored: &[Symbol],
+    stored: &[StoredSymbol],
     plain: &str,
     symbol: Guid,
     namesakes: &mut Namesakes,

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rusqlite::Connection;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::naming::{self, Symbol};
+use super::naming::{self, StoredSymbol};
 use crate::error::Result;
 use crate::model::ids::Guid;
 use crate::model::printed_name;
@@ -25,7 +25,7 @@ pub enum RunsToSearch {
 
 /// A stored function whose canonical GUID other symbols have too.
 struct Candidate {
-    symbol: Symbol,
+    symbol: StoredSymbol,
     /// The hash of its symbol, which tells twins apart.
     own_guid: Guid,
     tagged_name: String,
