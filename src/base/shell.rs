@@ -16,6 +16,5 @@ pub fn find_executable(word: impl AsRef<OsStr>) -> Option<PathBuf> {
 /// Quotes text, if it needs that to be one word of a command.
 #[cfg(feature = "cli")]
 pub fn quote(text: &str) -> String {
-    // Quoting fails only on a NUL that was not allowed.
-    shlex::Quoter::new().allow_nul(true).quote(text).unwrap_or_default().into_owned()
+    shell_escape::unix::escape(text.into()).into_owned()
 }

@@ -160,6 +160,19 @@ fn a_missing_profiler_gets_its_package() {
 }
 
 #[test]
+fn the_stored_command_leaves_options_unquoted_and_a_shell_reads_it_back() {
+    let sandbox = sandbox_with_app("");
+    let words = ["--n=3", "a,b", "a b", "", "it's", "$HOME", "*", "~", "{a,b}", "a!b"];
+    let arguments = [&["--with", "memprof", "--", "./app"], &words[..]].concat();
+    record(&sandbox, &arguments, b"").ok();
+    let command = sandbox.value("SELECT command FROM runs");
+    let command = command.as_str().unwrap();
+    assert!(command.starts_with("./app --n=3 a,b 'a b' '' "), "{command}");
+    let read_back = sandbox.sh(&format!("printf '[%s]' {command}")).stdout;
+    assert_eq!(read_back, format!("[./app][{}]", words.join("][")));
+}
+
+#[test]
 fn the_users_options_come_after_the_defaults() {
     let sandbox = sandbox_with_app("echo $MEMPROF_OPTIONS");
     let ran =
