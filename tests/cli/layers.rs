@@ -216,3 +216,14 @@ fn sql_text_is_only_in_three_folders() {
     assert_eq!(matches(outside(&["warehouse", "parquet", "query"]), sql), [""; 0]);
     assert_ne!(matches(sources().into_iter(), sql), [""; 0]);
 }
+
+#[test]
+fn every_source_file_that_the_architecture_names_exists() {
+    let page = std::fs::read_to_string(project_file("docs/architecture.md")).unwrap();
+    let path = Regex::new(r"`([a-z_/0-9]+\.(?:rs|sql|js|py))`").unwrap();
+    let named = Vec::from_iter(path.captures_iter(&page).map(|found| found[1].to_owned()));
+    assert!(named.len() > 10);
+    let exists =
+        |path: &str| ["", "src/"].iter().any(|root| project_file(root).join(path).exists());
+    assert_eq!(Vec::from_iter(named.iter().filter(|path| !exists(path))), [""; 0]);
+}
