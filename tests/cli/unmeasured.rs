@@ -55,6 +55,20 @@ fn a_function_without_the_measure_is_null() {
 }
 
 #[test]
+fn a_run_that_measured_none_of_a_file_or_module_is_left_out_of_its_mean() {
+    let run = |of_f: &str| {
+        let of_f = format!("TotalSize: 1{of_f}");
+        heap_yaml(&[("main>f", &of_f), ("main>g", "TotalSize: 1, TotalAccessCount: 0")])
+    };
+    let sandbox =
+        with_runs(&[&run(", TotalAccessCount: 10"), &run(", TotalAccessCount: 20"), &run("")]);
+    for by in ["file", "module"] {
+        let rows = sandbox.rows(&format!("diff 1 2..3 --measure accesses --by {by}"));
+        assert_eq!(rows, json!([["[unknown]", 10, 20, 10, 100.0, null]]), "{by}");
+    }
+}
+
+#[test]
 fn a_run_without_bytes_has_none_anywhere() {
     let statistics = "AllocCount: 1, TotalLifetime: 300000, TotalLifetimeAccessDensity: 0";
     let sandbox = with_runs(&[&heap_yaml(&[("main>f", statistics)])]);
