@@ -132,6 +132,13 @@ pub fn one_run(corpus: Corpus) {
 pub fn all_runs(corpus: Corpus) {
     let (bench, runs) = corpus.open();
     let program = corpus.program;
+    std::fs::remove_file(bench.path("runs")).unwrap();
+    std::fs::create_dir(bench.path("runs")).unwrap();
+    for run in &runs {
+        let copy = bench.path("runs").join(run.file_name().unwrap());
+        std::fs::write(copy, without_stray_frames(&std::fs::read(run).unwrap())).unwrap();
+    }
+    bench.run("sync");
     let raw_bytes: u64 = runs.iter().map(|run| run.metadata().unwrap().len()).sum();
     let floor =
         bench.run("cat runs/* >/dev/null").seconds.min(bench.run("cat runs/* >/dev/null").seconds);
@@ -154,10 +161,9 @@ pub fn all_runs(corpus: Corpus) {
     );
     print_sizes(&bench, raw_bytes as f64);
     let total = |file, writer| Heap::from_indexed(&bench.read(file), writer).total("TotalSize");
-    let (ours, llvm) = (total("our.out", Writer::Us), total("llvm.out", Writer::Llvm));
-    // LLVM makes a frame of any stray word that happens to be a link-time address of the program.
-    assert!(llvm.abs_diff(ours) < ours / 1_000_000);
-    println!("  the output accounts for {ours} allocated bytes, LLVM's for {llvm}");
+    let ours = total("our.out", Writer::Us);
+    assert_eq!(ours, total("llvm.out", Writer::Llvm));
+    println!("  both outputs account for {ours} allocated bytes");
 }
 
 pub fn one_more_run(corpus: Corpus) {
