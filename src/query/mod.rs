@@ -105,10 +105,13 @@ impl Session {
 
     /// Connects DuckDB to a Parquet folder, or to a warehouse, of which it keeps a copy beside it.
     /// Fails unless this crate was built with its feature `duckdb`.
-    ///
+    pub fn duckdb(file: impl Into<WarehouseFile>) -> Result<Self> {
+        Self::connect_duckdb(file, |_, _| {})
+    }
+
     /// While it copies, `progress` hears how many parts are done, of how many.
     #[cfg_attr(not(feature = "duckdb"), expect(unused))]
-    pub fn duckdb(
+    pub(crate) fn connect_duckdb(
         file: impl Into<WarehouseFile>,
         mut progress: impl FnMut(usize, usize),
     ) -> Result<Self> {
