@@ -195,6 +195,14 @@ fn works_or_names_the_limit(sandbox: &Sandbox, enough: usize, arguments: &str) {
 }
 
 #[test]
+#[ignore = "needs unshare"]
+fn a_new_warehouse_needs_no_room_in_tmpdir() {
+    let sandbox = Sandbox::with_library();
+    on_full_disk(&sandbox, "", 0, "TMPDIR=$PWD/disk $MEMPROF ingest monday --binary library").ok();
+    assert_eq!(sandbox.value("SELECT count(*) FROM runs"), 1);
+}
+
+#[test]
 #[ignore = "needs prlimit"]
 fn reading_needs_no_thread() {
     let sandbox = history::full();

@@ -8,9 +8,8 @@ use super::migrations::Migration;
 use super::progress::{UpgradeProgress, UpgradeStage};
 use crate::error::{Cause, Result};
 use crate::warehouse::derived;
-use crate::warehouse::file::connection::cannot_open;
-use crate::warehouse::file::schema;
-use crate::warehouse::file::write_lock;
+use crate::warehouse::file::connection::{SORT_IN_MEMORY, cannot_open};
+use crate::warehouse::file::{disk_full, schema, write_lock};
 
 /// "MPDB", in the file's header.
 const APPLICATION_ID: i32 = 0x4D50_4442;
@@ -22,10 +21,20 @@ pub fn upgrade(
     migrations: &[Migration],
     progress: &UpgradeProgress,
 ) -> Result<()> {
-    progress.during(db, |db| {
+    let attempt = |db: &Connection| {
         let transaction = write_lock::acquire(db, &|| progress.enter(UpgradeStage::Waiting))?;
         apply_pending(db, path, migrations, progress)?;
         Ok(transaction.commit()?)
+    };
+    progress.during(db, |db| match attempt(db) {
+        // SQLite does not say which disk is full. It may be only that of its temporary files.
+        Err(error) if disk_full::is_cause_of(&error) => {
+            db.execute_batch(SORT_IN_MEMORY)?;
+            let upgraded = attempt(db);
+            db.execute_batch("PRAGMA temp_store = DEFAULT")?;
+            upgraded
+        }
+        upgraded => upgraded,
     })
 }
 
