@@ -2,6 +2,7 @@
 //! replace files.
 
 pub mod chain_stacks;
+pub mod credentials;
 pub mod durable;
 pub mod guard;
 pub mod hash;

@@ -8,6 +8,7 @@ use rusqlite::Connection;
 use super::input::InputName;
 use super::profile::{LoadedProfile, RunData};
 use super::{IngestOptions, Outcome, RecordedFile, StoredRun};
+use crate::base::credentials::without_credentials;
 use crate::error::Result;
 use crate::model::label::Label;
 use crate::model::runs::Run;
@@ -142,21 +143,10 @@ fn with_recording(mut run: Run, recorded: Option<&RecordedFile>) -> Run {
         recording.time = file.time.or(recording.time);
         recording.is_cut_short.get_or_insert(false);
     }
-    recording.process.command = recording.process.command.as_deref().map(without_passwords);
+    // A warehouse is shared more widely than a command line.
+    recording.process.command = recording.process.command.as_deref().map(without_credentials);
     if recording.is_cut_short == Some(true) {
         run.labels.insert(CUT_SHORT_LABEL.to_owned(), "yes".to_owned());
     }
     run
-}
-
-/// A warehouse is shared more widely than a command line, so the URLs in one lose their passwords.
-fn without_passwords(command: &str) -> String {
-    let hide = |word: &str| {
-        let (scheme, rest) = word.split_once("://")?;
-        let (user_and_password, place) = rest.rsplit_once('@')?;
-        let (user, _) = user_and_password.split_once(':')?;
-        Some(format!("{scheme}://{user}:***@{place}"))
-    };
-    let words = command.split(' ').map(|word| hide(word).unwrap_or_else(|| word.to_owned()));
-    Vec::from_iter(words).join(" ")
 }

@@ -120,14 +120,14 @@ fn each_program_has_its_own_trend() {
 #[test]
 fn a_program_is_named_as_it_was_started() {
     let sandbox = Sandbox::new();
-    let command = "X /usr/bin/python3 job.py postgres://me:secret@db/x";
+    let command = "X /usr/bin/python3 job.py postgres://me:secret@db/x 'https://key@a/b?token=1'";
     sandbox.write("python", heaptrack("python3.11", "+f:1").replace("X python3.11", command));
     sandbox.write("test", heaptrack("unit-0123456789abcdef", "+f:1"));
     sandbox.run("ingest python test").ok();
     assert_eq!(
         sandbox.sql("SELECT program, command, is_cut_short, max_rss FROM runs"),
         json!([
-            ["python3", "/usr/bin/python3 job.py postgres://me:***@db/x", 0, null],
+            ["python3", "/usr/bin/python3 job.py postgres://db/x 'https://a/b'", 0, null],
             ["unit", "unit-0123456789abcdef", 0, null]
         ])
     );

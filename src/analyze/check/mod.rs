@@ -159,8 +159,14 @@ impl Check {
 
 /// What the new side lacks may be just what has grown, or has crashed.
 fn check_none_is_missing(pairs: &[Pair]) -> Result<()> {
-    let missing = pairs.iter().filter(|pair| pair.new.runs.is_empty());
-    let names = Vec::from_iter(missing.map(|pair| pair.name.as_str()));
+    let name = |pair: &Pair| match pair.new.runs.first() {
+        None => pair.name.clone(),
+        Some(new) => {
+            let program = new.run.program.as_deref().unwrap_or_default();
+            format!("one of the programs that Cargo calls {program}")
+        }
+    };
+    let names = Vec::from_iter(pairs.iter().filter(|pair| pair.is_missing_from_new()).map(name));
     if names.is_empty() {
         return Ok(());
     }

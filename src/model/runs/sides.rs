@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Run;
+use super::recording::without_cargo_hash;
 use super::retention::no_such_label;
 use super::run_ids::name_runs;
 use super::selection::{Selected, Selection, of_kind};
@@ -48,6 +49,22 @@ impl Pair {
         let sides = [("old", &self.old), ("new", &self.new)];
         sides.into_iter().find(|(_, side)| side.runs.is_empty()).map(|(name, _)| name)
     }
+
+    /// Whether the new side lacks the program, or one of several that Cargo gave its name.
+    pub fn is_missing_from_new(&self) -> bool {
+        self.new.runs.is_empty() || cargo_builds(&self.new) < cargo_builds(&self.old)
+    }
+}
+
+/// The most files with different Cargo hashes that were recorded under one name at one commit, as
+/// the tests of a package's library and of its binary are. It is at least 1.
+fn cargo_builds(side: &Selected) -> usize {
+    let mut files = BTreeMap::<_, BTreeSet<&str>>::new();
+    for run in side.runs.iter().map(|it| &it.run).filter(|run| run.labels.contains_key(COMMIT)) {
+        let hashed = run.executable.as_deref().filter(|file| without_cargo_hash(file) != *file);
+        files.entry((&run.program, &run.labels)).or_default().extend(hashed);
+    }
+    files.values().map(BTreeSet::len).fold(1, usize::max)
 }
 
 pub struct Pairs {

@@ -2,6 +2,7 @@
 
 use rusqlite::{Connection, params};
 
+use crate::base::credentials::without_credentials;
 use crate::error::Result;
 use crate::model::time::Time;
 use crate::warehouse::collect_rows;
@@ -48,20 +49,8 @@ pub fn remove_credentials(db: &Connection) -> Result<()> {
     // Without this, the old text would stay in the file's free space.
     db.pragma_update(None, "secure_delete", true)?;
     for message in messages {
-        let words: Vec<String> = message.split(' ').map(without_credentials).collect();
         let sql = "UPDATE ingest_input SET message = ? WHERE message = ?";
-        db.execute(sql, [&words.join(" "), &message])?;
+        db.execute(sql, [&without_credentials(&message), &message])?;
     }
     Ok(db.pragma_update(None, "secure_delete", false)?)
-}
-
-fn without_credentials(word: &str) -> String {
-    let Some((scheme, rest)) = word.split_once("://") else { return word.to_owned() };
-    let (before_query, query) = rest.split_once('?').unwrap_or((rest, ""));
-    if query.contains('@') {
-        // A password may hold a `?`, and a query an `@`, so no part is known to be the host.
-        return format!("{scheme}://");
-    }
-    let place = before_query.rsplit_once('@').map_or(before_query, |(_, place)| place);
-    format!("{scheme}://{place}")
 }

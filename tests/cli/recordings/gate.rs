@@ -112,6 +112,9 @@ fn cargos_two_test_programs_of_one_name_are_both_compared() {
             assert_eq!(check.says(&["against 2 runs"]).status, Some(1));
         }
     }
+    record(&sandbox, "branch=main commit=c", &[("app-fedcba9876543210", 10)]);
+    sandbox.run(GATE).fails(&["that Cargo calls app is missing"]);
+    sandbox.run(&format!("{GATE} --allow-missing")).ok();
 }
 
 #[test]
