@@ -32,6 +32,15 @@ impl Failure {
         Self::Error { task: None, cause: cause.to_string(), excerpt: None, hint: hint.to_string() }
     }
 
+    /// How a check ends that does not hold, given how printing its answer went.
+    pub fn of_failed_check(printed: Result<(), Self>) -> Self {
+        match printed {
+            // A reader that has gone must not turn a failure into a pass.
+            Ok(()) | Err(Self::OutputClosed) => Self::CheckFailed,
+            Err(failure) => failure,
+        }
+    }
+
     /// Adds what was being attempted.
     pub fn during(mut self, attempt: impl Display) -> Self {
         if let Self::Error { task, .. } = &mut self {

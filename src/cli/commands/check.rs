@@ -59,16 +59,12 @@ impl Args {
             min_amount: self.min_bytes.0,
         };
         let warehouse = source::open(db)?;
-        let checked = check.run(&warehouse, &self.sides.earlier(), &self.sides.later())?;
+        let checked = check.run(&warehouse, &self.sides.old, &self.sides.new)?;
 
         let finding = finding(&check, &checked);
         let printed = print(&checked, &finding, &self.format);
         say(format_args!("Check {}: {finding}", verdict(&checked)));
-        match printed {
-            // A reader that has gone must not turn a failure into a pass.
-            Ok(()) | Err(Failure::OutputClosed) if !checked.passed() => Err(Failure::CheckFailed),
-            printed => printed,
-        }
+        if checked.passed() { printed } else { Err(Failure::of_failed_check(printed)) }
     }
 }
 

@@ -52,7 +52,7 @@ impl Args {
             depth: self.depth,
             limit: Some(self.limit.rows()),
         };
-        let sides = [self.sides.earlier(), self.sides.later()];
+        let sides = [self.sides.old, self.sides.new];
         let needs = FolderNeeds {
             runs: &sides,
             pair_by: diff.pair_by.as_deref(),

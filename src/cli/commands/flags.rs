@@ -3,6 +3,8 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
 use crate::Kind;
 use crate::cli::flags::thresholds::Thresholds;
 use crate::cli::messages::{Failure, say_notices};
@@ -24,8 +26,8 @@ pub struct Args {
     profile: Option<PathBuf>,
 
     /// The kind of profile [default: that of --profile, else heap]
-    #[arg(long, value_enum)]
-    kind: Option<KindName>,
+    #[arg(long, value_parser = kinds())]
+    kind: Option<Kind>,
 
     /// The profiler that will record the program; perf means --kind sample
     #[arg(long, value_enum, value_name = "PROFILER", default_value_t = FlagsProfilerName::Memprof)]
@@ -55,10 +57,8 @@ pub struct Args {
     thresholds: Thresholds,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-enum KindName {
-    Heap,
-    Sample,
+fn kinds() -> impl TypedValueParser<Value = Kind> {
+    PossibleValuesParser::new(["heap", "sample"]).try_map(|name| Kind::named(&name).ok_or(name))
 }
 
 /// The profilers for which a program must be built in a certain way.
@@ -85,8 +85,7 @@ impl Args {
 
     fn build(&self) -> Result<BuildPlan, Failure> {
         let step = self.step;
-        let is_sampled =
-            self.kind == Some(KindName::Sample) || self.with == FlagsProfilerName::Perf;
+        let is_sampled = self.kind == Some(Kind::Sample) || self.with == FlagsProfilerName::Perf;
         let mut kind = if is_sampled { Kind::Sample } else { Kind::Heap };
         let mut profile = None;
         if let Some(path) = self.profile.as_deref().filter(|_| step != BuildStep::Record) {
@@ -99,10 +98,9 @@ impl Args {
 
     fn kind_of(&self, profile: &Path) -> Result<Kind, Failure> {
         let (problem, format) = match (kind_of_profile(profile)?, self.kind) {
-            (Kind::Heap, None | Some(KindName::Heap)) => return Ok(Kind::Heap),
-            (Kind::Sample, None | Some(KindName::Sample)) => return Ok(Kind::Sample),
-            (Kind::Sample, Some(KindName::Heap)) => ("is no indexed heap profile", "indexed"),
-            (Kind::Heap, Some(KindName::Sample)) => ("is no sample profile", "extbinary"),
+            (Kind::Sample, Some(Kind::Heap)) => ("is no indexed heap profile", "indexed"),
+            (Kind::Heap, Some(Kind::Sample)) => ("is no sample profile", "extbinary"),
+            (kind, _) => return Ok(kind),
         };
         let hint = format!("write one with `memprof-db export --{format}`");
         Err(Failure::new(format!("{} {problem}", profile.display()), hint))

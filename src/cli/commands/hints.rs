@@ -10,11 +10,11 @@ use crate::cli::answers::say_selected;
 use crate::cli::columns;
 use crate::cli::flags::recipe::{RecipeFlags, say_kept};
 use crate::cli::flags::thresholds::Thresholds;
-use crate::cli::flags::{FormatArg, WeightedRunsArg, parsed, selection_of};
+use crate::cli::flags::{FormatArg, WeightedRunsArg, selection};
 use crate::cli::messages::{Failure, counted, say, warn};
 use crate::cli::source;
 use crate::toolchain::clang::hint_options;
-use crate::{HeldOut, HintRules, Hinted, Hints, Selector, Suggested, Table};
+use crate::{HeldOut, HintRules, Hinted, Hints, Selection, Suggested, Table};
 
 const ROWS_FOR_PEOPLE: usize = 40;
 
@@ -37,8 +37,8 @@ pub struct Args {
     explain: Option<String>,
 
     /// Leave these runs out of the profile, and count the bytes that it hints wrongly in them
-    #[arg(long, group = "question", value_name = "NEW_RUNS", value_parser = parsed::<Selector>)]
-    check_with: Option<Selector>,
+    #[arg(long, group = "question", value_name = "NEW_RUNS", value_parser = selection)]
+    check_with: Option<Selection>,
 
     /// The most rows to show; 0 is all [default: 40, or all for CSV and JSON]
     #[arg(short = 'n', long, value_name = "N")]
@@ -80,10 +80,7 @@ impl Args {
         } else if let Some(function) = &self.explain {
             print_hinted(hints.explain(&warehouse, &runs, function)?, &self.format)
         } else if let Some(others) = self.check_with {
-            print_held_out(
-                hints.check_with(&warehouse, &runs, &selection_of(others))?,
-                &self.format,
-            )
+            print_held_out(hints.check_with(&warehouse, &runs, &others)?, &self.format)
         } else {
             print_hinted(hints.run(&warehouse, &runs)?, &self.format)
         }

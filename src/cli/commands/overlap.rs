@@ -36,7 +36,7 @@ fn share(text: &str) -> Result<f64, &'static str> {
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
         let overlap = Overlap { measure: self.measure.measure, limit: Some(self.limit.rows()) };
-        let found = overlap.run(&source::open(db)?, &self.sides.earlier(), &self.sides.later())?;
+        let found = overlap.run(&source::open(db)?, &self.sides.old, &self.sides.new)?;
         let printed = answers::print(found.table, &found.about, &self.format);
 
         let similarity = found.similarity;
@@ -45,10 +45,6 @@ impl Args {
             return printed;
         };
         say(format_args!("Check failed: the similarity is {similarity:.3}%, below {least}%"));
-        match printed {
-            // A reader that has gone must not turn a failure into a pass.
-            Ok(()) | Err(Failure::OutputClosed) => Err(Failure::CheckFailed),
-            printed => printed,
-        }
+        Err(Failure::of_failed_check(printed))
     }
 }

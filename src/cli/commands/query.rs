@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use crate::cli::answers::say_selected;
-use crate::cli::flags::{EngineArg, FormatArg, RunsArg, key_and_value};
+use crate::cli::flags::{EngineArg, FormatArg, RunsArg, key_and_value, query_arguments};
 use crate::cli::messages::{Failure, say};
 use crate::cli::text_file;
 use crate::{Arguments, Query, Session, Table, Value};
@@ -47,10 +47,7 @@ impl Args {
         if self.show {
             return Ok(std::io::stdout().write_all(query.sql().as_bytes())?);
         }
-        let mut arguments = Arguments::default();
-        for (key, value) in &self.param {
-            arguments.set(key, value);
-        }
+        let mut arguments = query_arguments(&self.param);
         arguments.select("runs", self.runs.selection());
         print(&self.engine.session(db)?, &query, &arguments, &self.format)
     }

@@ -1,7 +1,7 @@
 //! The flags that `top`, `diff` and the other commands of analysis share.
 
-use super::{RunsArg, parsed, selection_of};
-use crate::{Measure, Selection, Selector};
+use super::{RunsArg, parsed, selection};
+use crate::{Measure, Selection};
 
 #[derive(Debug, clap::Args)]
 pub struct MeasureArg {
@@ -29,13 +29,13 @@ pub struct PairArg {
 #[derive(Debug, clap::Args)]
 pub struct RunsOrSidesArg {
     /// To show a change, the earlier runs
-    #[arg(value_name = "OLD", value_parser = parsed::<Selector>)]
+    #[arg(value_name = "OLD", value_parser = selection)]
     #[arg(requires = "new", conflicts_with = "runs")]
-    old: Option<Selector>,
+    old: Option<Selection>,
 
     /// And the later ones
-    #[arg(value_name = "NEW", value_parser = parsed::<Selector>)]
-    new: Option<Selector>,
+    #[arg(value_name = "NEW", value_parser = selection)]
+    new: Option<Selection>,
 
     #[command(flatten)]
     runs: RunsArg,
@@ -43,7 +43,7 @@ pub struct RunsOrSidesArg {
 
 impl RunsOrSidesArg {
     pub fn baseline_and_runs(self) -> (Option<Selection>, Selection) {
-        (self.old.map(selection_of), self.new.map_or(self.runs.selection(), selection_of))
+        (self.old, self.new.unwrap_or(self.runs.selection()))
     }
 }
 

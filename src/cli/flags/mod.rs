@@ -12,12 +12,19 @@ use std::num::NonZeroU64;
 use std::path::Path;
 use std::str::FromStr;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
 use crate::cli::source;
-use crate::{Error, Selection, Selector, Session, TableFormat, TableWriter};
+use crate::{Arguments, Error, Selection, Selector, Session, TableFormat, TableWriter};
 
 /// Parses one of the library's types, and keeps the error's hint in clap's message.
 pub fn parsed<T: FromStr<Err = Error>>(text: &str) -> Result<T, String> {
     text.parse().map_err(|error: Error| format!("{error}\n  hint: {}", error.hint()))
+}
+
+/// Parses the selection of one selector.
+pub fn selection(text: &str) -> Result<Selection, String> {
+    Ok(RunsArg { runs: vec![parsed(text)?] }.selection())
 }
 
 /// Parses `WEIGHT,REST`.
@@ -70,29 +77,15 @@ impl RequiredRunsArg {
     }
 }
 
-pub fn selection_of(selector: Selector) -> Selection {
-    RunsArg { runs: vec![selector] }.selection()
-}
-
 #[derive(Debug, clap::Args)]
 pub struct SidesArg {
     /// The earlier runs, such as 7, 3..9 or branch=main,latest
-    #[arg(value_name = "OLD", value_parser = parsed::<Selector>)]
-    old: Selector,
+    #[arg(value_name = "OLD", value_parser = selection)]
+    pub old: Selection,
 
     /// The later runs
-    #[arg(value_name = "NEW", value_parser = parsed::<Selector>)]
-    new: Selector,
-}
-
-impl SidesArg {
-    pub fn earlier(&self) -> Selection {
-        selection_of(self.old.clone())
-    }
-
-    pub fn later(&self) -> Selection {
-        selection_of(self.new.clone())
-    }
+    #[arg(value_name = "NEW", value_parser = selection)]
+    pub new: Selection,
 }
 
 /// Parses a percentage. A fraction needs its `%` sign, since 0.1 alone could mean 10% or 0.1%.
@@ -123,19 +116,20 @@ impl WeightedRunsArg {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-enum TableFormatName {
-    Table,
-    Csv,
-    Json,
-    Markdown,
+fn table_formats() -> impl TypedValueParser<Value = TableFormat> {
+    PossibleValuesParser::new(["table", "csv", "json", "markdown"]).map(|name| match &name[..] {
+        "csv" => TableFormat::Csv,
+        "json" => TableFormat::Json,
+        "markdown" => TableFormat::Markdown,
+        _ => TableFormat::Table,
+    })
 }
 
 #[derive(Debug, clap::Args)]
 pub struct FormatArg {
     /// How to print the result
-    #[arg(long, value_enum, default_value_t = TableFormatName::Table)]
-    format: TableFormatName,
+    #[arg(long, value_parser = table_formats(), default_value = "table")]
+    format: TableFormat,
 
     /// Show functions with all their template arguments and parameters, and paths as recorded
     #[arg(long)]
@@ -144,11 +138,11 @@ pub struct FormatArg {
 
 impl FormatArg {
     pub fn is_markdown(&self) -> bool {
-        self.format == TableFormatName::Markdown
+        self.format == TableFormat::Markdown
     }
 
     pub fn is_for_people(&self) -> bool {
-        matches!(self.format, TableFormatName::Table | TableFormatName::Markdown)
+        matches!(self.format, TableFormat::Table | TableFormat::Markdown)
     }
 
     /// A line to print beside a table. Markdown gets it indented, so that it is not read as markup.
@@ -162,13 +156,7 @@ impl FormatArg {
     }
 
     pub fn writer(&self) -> TableWriter<BufWriter<Stdout>> {
-        let format = match self.format {
-            TableFormatName::Table => TableFormat::Table,
-            TableFormatName::Csv => TableFormat::Csv,
-            TableFormatName::Json => TableFormat::Json,
-            TableFormatName::Markdown => TableFormat::Markdown,
-        };
-        let writer = TableWriter::new(BufWriter::new(std::io::stdout()), format);
+        let writer = TableWriter::new(BufWriter::new(std::io::stdout()), self.format);
         match terminal_size::terminal_size_of(std::io::stdout()) {
             Some((width, _)) => writer.wrap_at(width.0),
             None => writer,
@@ -202,4 +190,13 @@ impl EngineArg {
 pub fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
     let (key, value) = text.split_once('=').ok_or("write KEY=VALUE, such as limit=5")?;
     Ok((key.trim().to_owned(), value.to_owned()))
+}
+
+/// The values that `--param` gives to a query.
+pub fn query_arguments(params: &[(String, String)]) -> Arguments {
+    let mut arguments = Arguments::default();
+    for (key, value) in params {
+        arguments.set(key, value);
+    }
+    arguments
 }

@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use super::key_and_value;
+use super::{key_and_value, query_arguments};
 use crate::cli::messages::{Failure, counted, say};
 use crate::cli::text_file;
-use crate::{Arguments, Kept, Measure, Query, Recipe};
+use crate::{Kept, Measure, Query, Recipe};
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Rows from SQL")]
@@ -40,11 +40,7 @@ impl RecipeFlags {
             (.., Some(name)) => Query::named(name)?,
             _ => return Ok(None),
         };
-        let mut arguments = Arguments::default();
-        for (key, value) in &self.param {
-            arguments.set(key, value);
-        }
-        Ok(Some(Recipe::new(query, arguments)))
+        Ok(Some(Recipe::new(query, query_arguments(&self.param))))
     }
 }
 
