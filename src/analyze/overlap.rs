@@ -7,7 +7,6 @@ use rusqlite::Connection;
 use super::pairs::with_baseline;
 use crate::base::progress::Progress;
 use crate::error::{Error, ErrorKind, Result};
-use crate::model::answers::Likeness;
 use crate::model::costs::add;
 use crate::model::heap::mib::FieldSet;
 use crate::model::ids::{Guid, PathId};
@@ -19,7 +18,7 @@ use crate::model::sample::{Context, SampleFrame, SampleProfile};
 use crate::model::stacks::{NEW, OLD, StackTable};
 use crate::names::start_up::is_start_up;
 use crate::names::tag::without_tag;
-use crate::pgo::overlap::{self, AmountsByPlace, Figures, FunctionOverlap};
+use crate::pgo::overlap::{self, AmountsByPlace, FunctionOverlap, percent};
 use crate::query::rows::Table;
 use crate::query::{Answered, Session};
 use crate::render::answers;
@@ -90,12 +89,12 @@ impl Overlap {
         functions.retain(|(_, figures)| figures.shares != [0.0; 2]);
         functions.sort_by(|(_, a), (_, b)| b.loss().total_cmp(&a.loss()));
         functions.truncate(self.limit.unwrap_or(usize::MAX));
-        let rows = [("[total]".to_owned(), whole)].into_iter().chain(functions).map(likeness);
+        functions.insert(0, ("[total]".to_owned(), whole));
         Ok(Overlapped {
             about,
             similarity: percent(whole.similarity),
             overlap: percent(whole.overlap),
-            table: answers::overlap(&Vec::from_iter(rows)),
+            table: answers::overlap(&functions),
         })
     }
 
@@ -226,15 +225,4 @@ fn check_same_sort(old: &SampleProfile, new: &SampleProfile) -> Result<()> {
         format!("only one side {difference}, so their lines cannot be compared"),
         "choose runs that were recorded in the same way",
     ))
-}
-
-/// To three decimals, as LLVM prints it.
-fn percent(share: f64) -> f64 {
-    (share * 100_000.0).round() / 1000.0
-}
-
-fn likeness((name, figures): (String, Figures)) -> Likeness {
-    let [old_share, new_share] = figures.shares.map(percent);
-    let (similarity, overlap) = (percent(figures.similarity), percent(figures.overlap));
-    Likeness { name, old_share, new_share, similarity, overlap }
 }

@@ -81,12 +81,6 @@ impl Guard {
     }
 }
 
-impl Clone for Guard {
-    fn clone(&self) -> Self {
-        Self::new(&self.0)
-    }
-}
-
 impl Drop for Guard {
     fn drop(&mut self) {
         let mut paths = guarded();

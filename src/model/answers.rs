@@ -99,16 +99,6 @@ pub struct LineCost {
     pub inclusive: [i64; 2],
 }
 
-/// How alike two selections are in one function, or as wholes. All figures are in percent.
-#[derive(Clone, Debug)]
-pub struct Likeness {
-    pub name: String,
-    pub old_share: f64,
-    pub new_share: f64,
-    pub similarity: f64,
-    pub overlap: f64,
-}
-
 /// To two decimals. `None` if the whole is 0.
 pub fn percentage(part: i64, whole: i64) -> Option<f64> {
     (whole != 0).then(|| (part as f64 * 100.0 / whole as f64 * 100.0).round() / 100.0)

@@ -47,7 +47,8 @@ pub struct MeasureDefinition {
     /// A warning against a likely misreading, which is shown beside its amounts.
     pub caveat: Option<&'static str>,
     pub unit: Unit,
-    pub source: MeasureSource,
+    /// The statistic that holds it in heap runs. `None` for the measure of sample runs.
+    pub field: Option<Field>,
     /// Whether several runs give their mean, and not their sum.
     pub is_averaged: bool,
     /// The name of its sample type in pprof's files.
@@ -63,15 +64,6 @@ pub enum Unit {
     Milliseconds,
 }
 
-/// Which runs have a measure, and where they keep it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum MeasureSource {
-    /// The heap runs whose profiler records this statistic, which is a column of `alloc_sites`.
-    Heap(Field),
-    /// Every sample run.
-    Samples,
-}
-
 /// A new row goes at the end, since files list their columns in this order.
 pub const MEASURES: &[MeasureDefinition] = &[
     MeasureDefinition {
@@ -80,7 +72,7 @@ pub const MEASURES: &[MeasureDefinition] = &[
         meaning: "Bytes allocated",
         caveat: Some("bytes are all that was ever allocated, not the peak"),
         unit: Unit::Bytes,
-        source: MeasureSource::Heap(Field::TotalSize),
+        field: Some(Field::TotalSize),
         is_averaged: false,
         pprof_name: "alloc_space",
         profilers: &[MEMPROF, "heaptrack", "dhat", "gperftools"],
@@ -91,7 +83,7 @@ pub const MEASURES: &[MeasureDefinition] = &[
         meaning: "Allocations",
         caveat: None,
         unit: Unit::Count,
-        source: MeasureSource::Heap(Field::AllocCount),
+        field: Some(Field::AllocCount),
         is_averaged: false,
         pprof_name: "alloc_objects",
         profilers: &[MEMPROF, "heaptrack", "dhat", "gperftools"],
@@ -102,7 +94,7 @@ pub const MEASURES: &[MeasureDefinition] = &[
         meaning: "Loads and stores",
         caveat: None,
         unit: Unit::Count,
-        source: MeasureSource::Heap(Field::TotalAccessCount),
+        field: Some(Field::TotalAccessCount),
         is_averaged: false,
         pprof_name: "accesses",
         profilers: &[MEMPROF],
@@ -113,7 +105,7 @@ pub const MEASURES: &[MeasureDefinition] = &[
         meaning: "Lifetimes in ms",
         caveat: None,
         unit: Unit::Milliseconds,
-        source: MeasureSource::Heap(Field::TotalLifetime),
+        field: Some(Field::TotalLifetime),
         is_averaged: false,
         pprof_name: "lifetime",
         profilers: &[MEMPROF],
@@ -126,7 +118,7 @@ pub const MEASURES: &[MeasureDefinition] = &[
             "peak is the bytes held when the whole heap was largest, as a mean per recording",
         ),
         unit: Unit::Bytes,
-        source: MeasureSource::Heap(Field::PeakBytes),
+        field: Some(Field::PeakBytes),
         is_averaged: true,
         pprof_name: "peak_space",
         profilers: &["heaptrack", "dhat"],
@@ -139,7 +131,7 @@ pub const MEASURES: &[MeasureDefinition] = &[
             "live is the bytes held when the profile was written, as a mean per recording",
         ),
         unit: Unit::Bytes,
-        source: MeasureSource::Heap(Field::LiveBytes),
+        field: Some(Field::LiveBytes),
         is_averaged: true,
         pprof_name: "inuse_space",
         profilers: &["heaptrack", "dhat", "jemalloc", "gperftools", "pprof"],
@@ -150,7 +142,7 @@ pub const MEASURES: &[MeasureDefinition] = &[
         meaning: "Temporary allocations",
         caveat: None,
         unit: Unit::Count,
-        source: MeasureSource::Heap(Field::TemporaryCount),
+        field: Some(Field::TemporaryCount),
         is_averaged: false,
         pprof_name: "temporary_objects",
         profilers: &["heaptrack"],
@@ -161,7 +153,7 @@ pub const MEASURES: &[MeasureDefinition] = &[
         meaning: "Samples",
         caveat: None,
         unit: Unit::Count,
-        source: MeasureSource::Samples,
+        field: None,
         is_averaged: false,
         pprof_name: "samples",
         profilers: &[],
@@ -182,7 +174,7 @@ pub const HEAP_FIELDS: [Field; HEAP_MEASURE_COUNT] = {
     let mut row = 0;
     while row < MEASURES.len() {
         assert!(MEASURES[row].measure as usize == row, "the rows must be in the enum's order");
-        if let MeasureSource::Heap(field) = MEASURES[row].source {
+        if let Some(field) = MEASURES[row].field {
             fields[row] = field;
         }
         row += 1;
@@ -232,18 +224,12 @@ impl Measure {
     }
 
     pub(crate) fn kind(self) -> Kind {
-        match self.definition().source {
-            MeasureSource::Heap(_) => Kind::Heap,
-            MeasureSource::Samples => Kind::Sample,
-        }
+        if self.field().is_some() { Kind::Heap } else { Kind::Sample }
     }
 
     /// The statistic of a heap measure.
     pub(crate) fn field(self) -> Option<Field> {
-        match self.definition().source {
-            MeasureSource::Heap(field) => Some(field),
-            MeasureSource::Samples => None,
-        }
+        self.definition().field
     }
 }
 

@@ -24,6 +24,11 @@ fn share(part: f64, whole: f64) -> f64 {
     if whole > 0.0 { part / whole } else { 0.0 }
 }
 
+/// To three decimals, as LLVM prints it.
+pub fn percent(share: f64) -> f64 {
+    (share * 100_000.0).round() / 1000.0
+}
+
 impl FunctionOverlap {
     /// `is_in_both` says whether both profiles list the function, if only with zeros.
     pub fn of<K>(places: &AmountsByPlace<K>, is_in_both: bool) -> Self {

@@ -2,9 +2,10 @@
 //!
 //! A column of amounts is named after the measure, as in `old_bytes`, so that its unit can be told.
 
-use crate::model::answers::{AnnotatedLine, Change, Cost, Likeness, LineCost, Point, Verdict};
+use crate::model::answers::{AnnotatedLine, Change, Cost, LineCost, Point, Verdict};
 use crate::model::measure::Measure;
 use crate::model::stacks::{Charge, NEW, OLD};
+use crate::pgo::overlap::{Figures, percent};
 use crate::query::rows::{Table, Value};
 
 /// Builds a table column by column.
@@ -134,13 +135,13 @@ pub fn trend(points: &[Point], measure: Measure, has_labels: bool, is_for_people
     columns.table
 }
 
-pub fn overlap(rows: &[Likeness]) -> Table {
+pub fn overlap(rows: &[(String, Figures)]) -> Table {
     let mut columns = TableBuilder::new(rows);
-    columns.text("function", |row| Some(&row.name));
-    columns.real("old_share", |row| Some(row.old_share));
-    columns.real("new_share", |row| Some(row.new_share));
-    columns.real("similar_share", |row| Some(row.similarity));
-    columns.real("common_share", |row| Some(row.overlap));
+    columns.text("function", |(name, _)| Some(name));
+    columns.real("old_share", |(_, figures)| Some(percent(figures.shares[OLD])));
+    columns.real("new_share", |(_, figures)| Some(percent(figures.shares[NEW])));
+    columns.real("similar_share", |(_, figures)| Some(percent(figures.similarity)));
+    columns.real("common_share", |(_, figures)| Some(percent(figures.overlap)));
     columns.table
 }
 

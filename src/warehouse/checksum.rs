@@ -67,8 +67,7 @@ impl Checksum {
         let word = |at: &Location| u64::from(at.offset) << 32 | u64::from(at.discriminator);
         let mut checksum = Self::default();
         profile.walk(|path, record| {
-            let is_inlinee = path.len() > 1 && !profile.flags.is_context_sensitive;
-            let head = if is_inlinee { 0 } else { record.head };
+            let head = if profile.is_inlinee(path) { 0 } else { record.head };
             let own =
                 [context_id(path), record.total, head, record.checksum, record.attributes.into()];
             let lines = record.lines.iter().flat_map(|(at, count)| [word(at), *count]);

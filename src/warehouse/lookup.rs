@@ -159,9 +159,7 @@ pub fn for_each_context(
     while let Some(row) = rows.next()? {
         let mut mib = Mib::default();
         for (column, field) in CLASS_FIELDS.into_iter().enumerate() {
-            if let Some(bits) = row.get::<_, Option<i64>>(column)? {
-                mib.set(field, bits as u64);
-            }
+            mib.put(field, row.get::<_, Option<i64>>(column)?.map(i64::cast_unsigned));
         }
         visit(row.get(CLASS_FIELDS.len())?, mib);
     }

@@ -150,9 +150,10 @@ impl Warehouse {
         if !may_create && !path.try_exists().map_err(|error| Error::read(path, error))? {
             return Err(Cause::NoWarehouse(path.to_owned()).into());
         }
-        let guard = Guard::new(path);
+        // This one also covers the time between closing the file and opening a copy of it.
+        let _guard = Guard::new(path);
         let (connection, fingerprint) = connection::open(path, flags)?;
-        let mut warehouse = Self::new(connection, path, fingerprint, Some(guard.clone()));
+        let mut warehouse = Self::new(connection, path, fingerprint, Some(Guard::new(path)));
         if migrate::is_current(&warehouse.connection, path, MIGRATIONS)? {
             return Ok(warehouse);
         }
@@ -174,10 +175,10 @@ impl Warehouse {
         };
         // Closing the file gives back the room that a failed upgrade took.
         drop(warehouse);
-        Self::through_copy(file.upgraded_copy(is_disk_full, &progress)?, path, Some(guard))
+        Self::through_copy(file.upgraded_copy(is_disk_full, &progress)?, path)
     }
 
-    fn through_copy(copy: Arc<UpgradedCopy>, path: &Path, guard: Option<Guard>) -> Result<Self> {
+    fn through_copy(copy: Arc<UpgradedCopy>, path: &Path) -> Result<Self> {
         Ok(Self {
             connection: copy.connect()?,
             path: path.to_owned(),
@@ -185,7 +186,7 @@ impl Warehouse {
             copy: Some(copy),
             on_wait: Box::new(|| {}),
             _checkpoint_on_exit: None,
-            _guard: guard,
+            _guard: Some(Guard::new(path)),
             scratch: None,
         })
     }
@@ -236,8 +237,7 @@ impl Warehouse {
             ));
         }
         if let Some(copy) = &self.copy {
-            let guard = Some(Guard::new(&self.path));
-            let read_only = Self::through_copy(Arc::clone(copy), &self.path, guard)?;
+            let read_only = Self::through_copy(Arc::clone(copy), &self.path)?;
             return Ok(Reader { read_only, _writable: None });
         }
         let writable = Self::open(&self.path)?;

@@ -18,7 +18,7 @@ use minijinja::{Environment, UndefinedBehavior, Value, context};
 
 use super::site_layout::{self, DETAIL_FIELDS};
 use crate::model::heap::mib::Field;
-use crate::model::measure::{MEASURES, MeasureDefinition, MeasureSource};
+use crate::model::measure::{MEASURES, MeasureDefinition};
 
 /// Pairs each name with the text of the file `FOLDER/NAME.sql` of this project.
 macro_rules! sql_files {
@@ -55,7 +55,7 @@ fn environment(measures: &[MeasureDefinition]) -> Environment<'static> {
     // A part is compiled only when a template first imports it.
     environment.set_loader(|path| Ok(part(path)));
 
-    let of_heap = measures.iter().filter(|row| row.source != MeasureSource::Samples);
+    let of_heap = measures.iter().filter(|row| row.field.is_some());
     environment.add_global("measures", Vec::from_iter(measures.iter().map(measure_value)));
     environment.add_global("heap_measures", Vec::from_iter(of_heap.map(measure_value)));
     environment.add_global("statistics", Vec::from(Field::ALL.map(Field::column)));
@@ -81,16 +81,12 @@ fn layout_value(field: Field) -> Value {
 }
 
 fn measure_value(row: &MeasureDefinition) -> Value {
-    let column = match row.source {
-        MeasureSource::Heap(field) => Value::from(field.column()),
-        MeasureSource::Samples => Value::UNDEFINED,
-    };
     context! {
         name => row.name,
         meaning => row.meaning,
         unit => row.unit.name(),
         is_averaged => row.is_averaged,
-        column => column,
+        column => row.field.map_or(Value::UNDEFINED, |field| field.column().into()),
     }
 }
 
@@ -102,7 +98,7 @@ mod tests {
     fn with_new_measure(template: &str) -> String {
         let largest = MeasureDefinition {
             name: "largest",
-            source: MeasureSource::Heap(Field::MaxSize),
+            field: Some(Field::MaxSize),
             is_averaged: true,
             ..MEASURES[0]
         };

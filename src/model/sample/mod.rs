@@ -204,6 +204,11 @@ impl SampleProfile {
         }
     }
 
+    /// Whether the record at a path that [`Self::walk`] gave is nested in another.
+    pub fn is_inlinee(&self, path: &[SampleFrame]) -> bool {
+        path.len() > 1 && !self.flags.is_context_sensitive
+    }
+
     /// Puts a record at a path that [`Self::walk`] gave. `record` must have no inlinees, since
     /// those are placed separately. The calls may come in any order.
     pub fn place(&mut self, path: Context, record: Record) {
@@ -246,8 +251,8 @@ impl SampleProfile {
         let mut copy_depth = usize::MAX;
         self.walk(|path, record| {
             if path.len() <= copy_depth {
-                let is_inlinee = path.len() > 1 && !self.flags.is_context_sensitive;
-                let is_copy = is_inlinee && record.attributes & DUPLICATED_INTO_BASE != 0;
+                let is_copy =
+                    self.is_inlinee(path) && record.attributes & DUPLICATED_INTO_BASE != 0;
                 copy_depth = if is_copy { path.len() } else { usize::MAX };
             }
             visit(path, record, if copy_depth == usize::MAX { record.own_samples() } else { 0 });

@@ -17,7 +17,7 @@ use super::store::Store;
 use super::warn_of_builds;
 use crate::error::{Result, Warning};
 use crate::model::heap::data_access::DataAccessProfile;
-use crate::model::heap::mib::{Field, FieldSet};
+use crate::model::heap::mib::{Field, FieldSet, Mib};
 use crate::model::heap::records::HeapRecords;
 use crate::model::ids::Guid;
 use crate::model::runs::selection::{Selected, SelectedRun};
@@ -186,7 +186,7 @@ impl Summing<'_> {
                 leaves_of_new.extend(callsites.first().copied());
             }
             if self.is_undrifted {
-                let bytes = self.sums.get(summed.mib).get(Field::TotalSize);
+                let bytes = self.sums.totals.get(summed.mib).get(Field::TotalSize);
                 rewrites.tally(callsites, bytes, &mut self.tally);
             }
         })?;
@@ -238,7 +238,8 @@ impl Summing<'_> {
             return Ok(unused);
         }
         let mut kept = Vec::new();
-        self.rows.for_each_site(self.store, run, self.wanted.fields, |key, _, _| kept.push(key))?;
+        let keep = |_, key, _: &mut Mib, _| kept.push(key);
+        self.rows.for_each_site(self.store, &[run], self.wanted.fields, keep)?;
         self.store.for_each_stack(&kept, &mut |_, callsites| {
             for key in callsites {
                 unused.remove(key);
@@ -249,7 +250,7 @@ impl Summing<'_> {
 
     fn finish(self, warnings: &mut Vec<Warning>) -> Loaded {
         self.sums.warn(warnings);
-        let mut records = self.merger.finish(self.sums.into_totals());
+        let mut records = self.merger.finish(self.sums.totals);
         records.data_accesses = self.data_accesses;
         let capped = records.mibs.fit_to_file();
         if capped > 0 {

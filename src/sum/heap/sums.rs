@@ -13,7 +13,7 @@ use crate::sum::store::Store;
 const MOST_RESERVED: usize = 1 << 23;
 
 pub struct Sums {
-    totals: Totals,
+    pub totals: Totals,
     sites_without_density: u64,
     /// The sites that lack another statistic that the compiler reads.
     incomplete_sites: u64,
@@ -40,10 +40,6 @@ impl Sums {
         Self { totals: Totals::new(fields), sites_without_density: 0, incomplete_sites: 0 }
     }
 
-    pub fn get(&self, index: u32) -> Mib {
-        self.totals.get(index)
-    }
-
     pub fn add_group(
         &mut self,
         store: &dyn Store,
@@ -54,21 +50,16 @@ impl Sums {
         self.totals.reserve(sizes.sum::<Result<usize>>()?.min(MOST_RESERVED));
         let mut slots = Slots::default();
         let runs = Vec::from_iter(group.members.iter().map(|member| member.run));
-        rows.for_each_site_of_all(
-            store,
-            &runs,
-            self.totals.fields(),
-            |member, key, mib, weight| {
-                self.complete(mib);
-                let slot = slots.of(key);
-                if slot.mib == UNUSED.mib {
-                    slot.mib = self.totals.push(mib, weight);
-                } else {
-                    self.totals.add(slot.mib, mib, weight);
-                }
-                slot.last_run = group.members[member].rank;
-            },
-        )?;
+        rows.for_each_site(store, &runs, self.totals.fields(), |member, key, mib, weight| {
+            self.complete(mib);
+            let slot = slots.of(key);
+            if slot.mib == UNUSED.mib {
+                slot.mib = self.totals.push(mib, weight);
+            } else {
+                self.totals.add(slot.mib, mib, weight);
+            }
+            slot.last_run = group.members[member].rank;
+        })?;
         Ok(slots.into_sorted())
     }
 
@@ -97,10 +88,6 @@ impl Sums {
                 "give each MemInfoBlock an AllocCount, a TotalSize and a TotalLifetime",
             ));
         }
-    }
-
-    pub fn into_totals(self) -> Totals {
-        self.totals
     }
 }
 

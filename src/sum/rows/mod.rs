@@ -70,43 +70,25 @@ impl RowSource {
         if let Self::Sample(runs) = self { runs.get(&run_id) } else { None }
     }
 
-    /// Visits the stack key, statistics and weight of each site, in ascending order of key.
-    /// `fields` must be among those of the request.
+    /// Visits the sites of each run in turn: the run's place in `runs`, the stack key, the
+    /// statistics and the weight. `fields` must be among those of the request.
     pub fn for_each_site(
-        &self,
-        store: &dyn Store,
-        run: &SelectedRun,
-        fields: FieldSet,
-        mut visit: impl FnMut(i64, &mut Mib, Weight),
-    ) -> Result<()> {
-        let Some(rows) = self.of_heap_run(run.id) else {
-            let weight = Weight::Whole(run.weight);
-            return store
-                .for_each_site(&[run.id], fields, &mut |_, key, mib| visit(key, mib, weight));
-        };
-        rows.for_each(fields, visit);
-        Ok(())
-    }
-
-    /// As [`Self::for_each_site`] for each run in turn. `visit` first gets the run's place in `runs`.
-    pub fn for_each_site_of_all(
         &self,
         store: &dyn Store,
         runs: &[&SelectedRun],
         fields: FieldSet,
         mut visit: impl FnMut(usize, i64, &mut Mib, Weight),
     ) -> Result<()> {
-        if let Self::Stored = self {
+        let Self::Heap(rows) = self else {
             let ids = Vec::from_iter(runs.iter().map(|run| run.id));
             return store.for_each_site(&ids, fields, &mut |place, key, mib| {
                 visit(place, key, mib, Weight::Whole(runs[place].weight));
             });
+        };
+        for (place, run) in runs.iter().enumerate() {
+            rows[&run.id].for_each(fields, |key, mib, weight| visit(place, key, mib, weight));
         }
-        runs.iter().enumerate().try_for_each(|(place, run)| {
-            self.for_each_site(store, run, fields, |key, mib, weight| {
-                visit(place, key, mib, weight)
-            })
-        })
+        Ok(())
     }
 
     /// The keys of a heap run's stacks that are left out, in ascending order.

@@ -216,7 +216,7 @@ fn choose(
     profile.walk_samples(|path, record, self_samples| {
         let key = key_of(context_id(path));
         let row = returned.remove(&key.id).filter(|row| row.weight != Weight::ZERO);
-        let is_inlinee = path.len() > 1 && !profile.flags.is_context_sensitive;
+        let is_inlinee = profile.is_inlinee(path);
         if is_inlinee && dropped_depth.is_some_and(|depth| path.len() > depth) {
             return;
         }

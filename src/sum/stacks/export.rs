@@ -87,17 +87,22 @@ impl<'a> ExportState<'a> {
         mut add_site: impl FnMut(i64, &Mib, Weight) -> usize,
     ) -> Result<()> {
         let mut in_run = None;
-        self.rows.for_each_site(db, run, FieldSet::of(&HEAP_FIELDS), |key, mib, weight| {
-            in_run = Some(mib.fields().union(in_run.unwrap_or_default()));
-            let Weight::Fraction(share) = weight else {
-                add_site(key, mib, weight);
-                return;
-            };
-            let fractions = self.fractions.entry(add_site(key, mib, Weight::ZERO)).or_default();
-            for (fraction, field) in fractions.iter_mut().zip(HEAP_FIELDS) {
-                *fraction += mib.or_zero(field) as f64 * share;
-            }
-        })?;
+        self.rows.for_each_site(
+            db,
+            &[run],
+            FieldSet::of(&HEAP_FIELDS),
+            |_, key, mib, weight| {
+                in_run = Some(mib.fields().union(in_run.unwrap_or_default()));
+                let Weight::Fraction(share) = weight else {
+                    add_site(key, mib, weight);
+                    return;
+                };
+                let fractions = self.fractions.entry(add_site(key, mib, Weight::ZERO)).or_default();
+                for (fraction, field) in fractions.iter_mut().zip(HEAP_FIELDS) {
+                    *fraction += mib.or_zero(field) as f64 * share;
+                }
+            },
+        )?;
         let recording = &run.run.recording;
         let in_run = in_run.unwrap_or_else(|| fields_of_empty_run(recording.heap_profiler()));
         self.recorded = self.recorded.union(in_run);

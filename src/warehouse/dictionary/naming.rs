@@ -40,6 +40,7 @@ pub struct StoredSymbol {
     pub key: i64,
     pub name: String,
     pub linkage_name: String,
+    pub library: Option<String>,
     pub canonical: Guid,
     pub is_rust: bool,
 }
@@ -51,22 +52,27 @@ impl StoredSymbol {
     }
 }
 
-/// The stored symbols of a plain name, with a tag or without.
-pub fn symbols_called(db: &Connection, plain: &str) -> Result<Vec<StoredSymbol>> {
-    // A tag begins with " #", which sorts just before " $".
-    let sql =
-        "SELECT function_key, name, linkage_name, canonical_guid, language IS 'rust' AS is_rust
-               FROM function
-               WHERE name BETWEEN ?1 AND ?1 || ' $' AND linkage_name NOT NULL";
-    let mut stored: Vec<StoredSymbol> = collect_rows(db, sql, [plain], |row| {
+/// The stored symbols whose names sort from `first` to `last`.
+pub fn symbols_between(db: &Connection, first: &str, last: &str) -> Result<Vec<StoredSymbol>> {
+    let sql = "SELECT function_key, name, linkage_name, library, canonical_guid,
+                      language IS 'rust' AS is_rust
+               FROM function WHERE name BETWEEN ? AND ? AND linkage_name NOT NULL";
+    collect_rows(db, sql, [first, last], |row| {
         Ok(StoredSymbol {
             key: row.get("function_key")?,
             name: row.get("name")?,
             linkage_name: row.get("linkage_name")?,
+            library: row.get("library")?,
             canonical: Guid(bits(row, "canonical_guid")?),
             is_rust: row.get("is_rust")?,
         })
-    })?;
+    })
+}
+
+/// The stored symbols of a plain name, with a tag or without.
+pub fn symbols_called(db: &Connection, plain: &str) -> Result<Vec<StoredSymbol>> {
+    // A tag begins with " #", which sorts just before " $".
+    let mut stored = symbols_between(db, plain, &format!("{plain} $"))?;
     stored.retain(|other| without_tag(&other.name) == plain);
     Ok(stored)
 }

@@ -11,15 +11,7 @@ use crate::model::ids::Guid;
 use crate::model::printed_name::{self, Namesakes};
 use crate::names::demangle::demangle;
 use crate::names::symbol::{self, UNIQUE_MARK};
-use crate::warehouse::{bits, collect_rows};
-
-/// A stored function whose name is an identifier, with parameters or without.
-struct StoredSymbol {
-    key: i64,
-    symbol: String,
-    library: Option<String>,
-    canonical: Guid,
-}
+use crate::warehouse::collect_rows;
 
 /// Decides for each `_ZL1fv.__uniq.N` of this identifier whether it is C's `f` or C++'s `f()`.
 /// Returns the key and the plain name of each function that it renames.
@@ -28,25 +20,17 @@ struct StoredSymbol {
 /// if a build without unique names has shown `f` in that module, and none has shown `_ZL1fv`.
 pub fn settle_language(db: &Connection, identifier: &str) -> Result<Vec<(i64, String)>> {
     // A tag or the parameters may follow, and both sort before ")".
-    let sql = "SELECT function_key, linkage_name, library, canonical_guid FROM function
-               WHERE name BETWEEN ?1 AND ?1 || ')' AND linkage_name NOT NULL";
-    let stored: Vec<StoredSymbol> = collect_rows(db, sql, [identifier], |row| {
-        Ok(StoredSymbol {
-            key: row.get("function_key")?,
-            symbol: row.get("linkage_name")?,
-            library: row.get("library")?,
-            canonical: Guid(bits(row, "canonical_guid")?),
-        })
-    })?;
-    let (unique, others): (Vec<_>, Vec<_>) =
-        stored.iter().partition(|it| it.symbol.contains(UNIQUE_MARK));
+    let stored = naming::symbols_between(db, identifier, &format!("{identifier})"))?;
+    let (unique, others): (Vec<_>, Vec<_>) = stored.iter().partition(|it| it.is_unique());
     let mut renamed = Vec::new();
-    for function in unique.iter().filter(|it| symbol::c_identifier(&it.symbol) == Some(identifier))
-    {
-        let mangled = symbol::in_any_build(&function.symbol);
+    for function in unique {
+        if symbol::c_identifier(&function.linkage_name) != Some(identifier) {
+            continue;
+        }
+        let mangled = symbol::in_any_build(&function.linkage_name);
         let is_shown = |symbol: &str| {
             let mut in_module = others.iter().filter(|other| other.library == function.library);
-            in_module.any(|other| symbol::canonical(&other.symbol) == symbol)
+            in_module.any(|other| symbol::canonical(&other.linkage_name) == symbol)
         };
         let has_cpp_types = || demangle(&mangled).0.contains([':', '&', '<']);
         let is_c = is_shown(identifier) && !is_shown(&mangled) && !has_cpp_types();

@@ -120,6 +120,16 @@ impl Attributor {
         Some(self.guids[self.alias[owner as usize] as usize])
     }
 
+    /// The key and the cost of each function that is in a stack, and the total of all stacks.
+    pub fn costs<'a, const N: usize>(
+        &self,
+        stacks: impl Iterator<Item = (&'a [u32], [u64; N])>,
+    ) -> (Vec<(i64, FunctionCost<N>)>, [u64; N]) {
+        let (costs, total) = self.attribution.sum(&self.alias, stacks);
+        let costs = self.function_keys.iter().zip(costs);
+        (costs.filter_map(|(&key, cost)| Some((key, cost?))).collect(), total)
+    }
+
     /// An amount is `None` if none of the stacks that it covers has the measure. `measured` is what
     /// [`measured_fields`] gives.
     pub fn sum<'a, I>(&self, measured: FieldSet, sites: impl Fn() -> I) -> RunCosts
@@ -151,8 +161,8 @@ impl Attributor {
         let ones = sites.map(|(stack, mib)| {
             (stack, HEAP_FIELDS.map(|field| u64::from(mib.get(field).is_some() == has_measure)))
         });
-        let (counts, _) = self.attribution.sum(&self.alias, ones);
-        counts.into_iter().flatten().flat_map(FunctionCost::by_role).flatten().collect()
+        let (counts, _) = self.costs(ones);
+        counts.into_iter().flat_map(|(_, count)| count.by_role()).flatten().collect()
     }
 
     /// An amount is `None` only if no stack of the whole run has the measure.
@@ -182,15 +192,15 @@ impl Attributor {
             in_all = in_all.intersection(mib.fields());
             (stack, std::array::from_fn(|slot| mib.or_zero(HEAP_FIELDS[slot])))
         });
-        let (costs, total) = self.attribution.sum(&self.alias, sites);
+        let (costs, total) = self.costs(sites);
         let cells = |amounts: [u64; N]| -> CostCells {
             std::array::from_fn(|slot| {
                 in_any.contains(HEAP_FIELDS[slot]).then(|| amounts[slot] as i64)
             })
         };
-        let functions = self.function_keys.iter().zip(costs).filter_map(|(&key, cost)| {
-            Some(FunctionCells { key, by_role: cost?.by_role().map(cells) })
-        });
+        let functions = costs
+            .into_iter()
+            .map(|(key, cost)| FunctionCells { key, by_role: cost.by_role().map(cells) });
         RunCosts {
             functions: functions.collect(),
             total: cells(total),

@@ -19,33 +19,13 @@ pub fn store(
     declared: &Declared,
     callsite_keys: &[i64],
 ) -> Result<()> {
-    store_alloc_sites(db, dictionary, run_id, declared)?;
-    store_calls(db, dictionary, run_id, declared, callsite_keys)?;
-    store_data_accesses(db, run_id, &declared.data_accesses)
-}
-
-fn store_alloc_sites(
-    db: &Connection,
-    dictionary: &mut Dictionary<'_>,
-    run_id: i64,
-    declared: &Declared,
-) -> Result<()> {
     let sql = "INSERT INTO declared_site (run_id, stack_key, function_key)
                SELECT ?, stack_key, ? FROM call_stack WHERE stack_id = ?";
     for (stack_id, function) in &declared.alloc_sites {
         let values = (run_id, dictionary.function(*function)?, stack_id.to_string());
         db.prepare_cached(sql)?.execute(values)?;
     }
-    Ok(())
-}
 
-fn store_calls(
-    db: &Connection,
-    dictionary: &mut Dictionary<'_>,
-    run_id: i64,
-    declared: &Declared,
-    callsite_keys: &[i64],
-) -> Result<()> {
     let call_sql =
         "INSERT INTO declared_call (run_id, function_key, callsite_key) VALUES (?, ?, ?)";
     let sql = "INSERT INTO declared_callee (run_id, function_key, callsite_key, callee_key)
@@ -59,7 +39,7 @@ fn store_calls(
             db.prepare_cached(sql)?.execute(values)?;
         }
     }
-    Ok(())
+    store_data_accesses(db, run_id, &declared.data_accesses)
 }
 
 /// A datum that is known to be cold has no count.

@@ -1,7 +1,6 @@
 //! Reads heap runs back through the export views, with the exact bits of every value.
 
 use rusqlite::Connection;
-use rusqlite::types::ValueRef;
 
 use crate::error::Result;
 use crate::model::heap::frame::Frame;
@@ -52,10 +51,7 @@ pub fn for_each_site(
     let mut mib = Mib::default();
     while let Some(row) = rows.next()? {
         for &(field, column) in &field_columns {
-            match row.get_ref(column)? {
-                ValueRef::Integer(value) => mib.set(field, value as u64),
-                _ => mib.remove(FieldSet::of(&[field])),
-            }
+            mib.put(field, row.get_ref(column)?.as_i64().ok().map(i64::cast_unsigned));
         }
         visit(row.get(key_column)?, &mut mib);
     }

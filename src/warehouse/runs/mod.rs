@@ -15,6 +15,7 @@ use crate::model::kind::Kind;
 use crate::model::runs::Run;
 use crate::model::runs::recording::Recording;
 use crate::model::runs::selection::{Selected, Selection};
+use crate::model::stacks::clamped;
 use crate::model::time::Time;
 
 /// Tells a run from others with the same digest, in every warehouse and folder.
@@ -33,7 +34,6 @@ impl Run {
     /// Returns the new run's id.
     pub fn insert(&self, db: &Connection, repeat: Repeat) -> Result<i64> {
         let Recording { dump, process, .. } = &self.recording;
-        let clamped = |number: u64| i64::try_from(number).unwrap_or(i64::MAX);
         let repeat = match repeat {
             Repeat::Kept(repeat) => Some(repeat),
             Repeat::First if !was_pruned(db, &self.digest)? => Some(0),

@@ -7,11 +7,14 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::load;
 use crate::base::ragged::Ragged;
 use crate::error::Result;
-use crate::model::costs::{self, Attribution};
+use crate::model::costs;
+use crate::model::heap::frame::Frame;
 use crate::model::sample::SampleProfile;
 use crate::warehouse::collect_rows;
+use crate::warehouse::dictionary::cache::DictionaryCache;
 use crate::warehouse::dictionary::key_lists;
 use crate::warehouse::file::bulk;
+use crate::warehouse::heap::attribution::Attributor;
 
 /// The columns of `sample_cost`, in the order in which [`rows`] gives them.
 pub const COLUMNS: [&str; 5] =
@@ -25,23 +28,13 @@ pub fn rows(
 ) -> Result<Vec<[i64; COLUMNS.len()]>> {
     let mut guids = FxHashSet::default();
     profile.walk(|path, _| guids.extend(path.iter().map(|frame| frame.function)));
-    // Functions of one name share a row, which is stored under the lowest of their GUIDs.
     let mut guids = Vec::from_iter(guids);
     guids.sort_unstable();
 
     // Lines do not matter here, so each function is a callsite, and has that callsite's number.
-    let mut select =
-        db.prepare_cached("SELECT function_key, name, is_wrapper FROM function WHERE guid = ?")?;
-    let mut attribution = Attribution::default();
-    let mut first_of_name = FxHashMap::<String, u32>::default();
-    let mut keys: Vec<i64> = Vec::new();
-    let mut alias = Vec::new();
-    for (number, guid) in (0..).zip(&guids) {
-        let (key, name, is_wrapper) = select.query_row([guid.0 as i64], |row| row.try_into())?;
-        attribution.push_callsite([(number, is_wrapper)].into_iter());
-        keys.push(key);
-        alias.push(*first_of_name.entry(name).or_insert(number));
-    }
+    let start = |&function| Frame { function, line_offset: 0, column: 0, is_inline: false };
+    let frames = Vec::from_iter(guids.iter().map(start));
+    let attributor = Attributor::new(db, &mut DictionaryCache::default(), frames.chunks(1))?;
     let numbers = FxHashMap::from_iter(guids.into_iter().zip(0_u32..));
     let mut stacks = Ragged::default();
     let mut amounts = Vec::new();
@@ -49,10 +42,10 @@ pub fn rows(
         stacks.push(path.iter().rev().map(|frame| numbers[&frame.function]));
         amounts.push([samples]);
     });
-    let (costs, _) = attribution.sum(&alias, stacks.iter().zip(amounts));
-    let rows = keys.into_iter().zip(costs).filter_map(|(key, cost)| {
-        let [as_leaf, inclusive, owned] = cost?.by_role().map(|[samples]| samples as i64);
-        Some([run_id, key, as_leaf, inclusive, owned])
+    let (costs, _) = attributor.costs(stacks.iter().zip(amounts));
+    let rows = costs.into_iter().map(|(key, cost)| {
+        let [as_leaf, inclusive, owned] = cost.by_role().map(|[samples]| samples as i64);
+        [run_id, key, as_leaf, inclusive, owned]
     });
     Ok(rows.collect())
 }

@@ -1,6 +1,6 @@
 //! Reads sample runs back through the export views, with the exact bits of every value.
 
-use rusqlite::{Connection, Row, Statement};
+use rusqlite::Connection;
 use rustc_hash::FxHashMap;
 
 use crate::error::Result;
@@ -75,32 +75,6 @@ struct StoredRecord {
     context_key: i64,
     path: Context,
     record: Record,
-}
-
-/// Where the columns are that lines and targets have in common.
-struct CountColumns {
-    context_key: usize,
-    line_offset: usize,
-    discriminator: usize,
-    samples: usize,
-}
-
-impl CountColumns {
-    fn of(select: &Statement<'_>) -> rusqlite::Result<Self> {
-        Ok(Self {
-            context_key: select.column_index("context_key")?,
-            line_offset: select.column_index("line_offset")?,
-            discriminator: select.column_index("discriminator")?,
-            samples: select.column_index("samples")?,
-        })
-    }
-
-    fn location(&self, row: &Row<'_>) -> rusqlite::Result<Location> {
-        Ok(Location {
-            offset: row.get(self.line_offset)?,
-            discriminator: row.get(self.discriminator)?,
-        })
-    }
 }
 
 impl Loader<'_> {
@@ -180,11 +154,10 @@ impl Loader<'_> {
         let sql = "SELECT context_key, line_offset, discriminator, samples
                    FROM _export_sample_lines WHERE run_id = ? ORDER BY context_key";
         let mut select = self.db.prepare_cached(sql)?;
-        let columns = CountColumns::of(&select)?;
-        let mut rows = select.query([self.run_id])?;
-        while let Some(row) = rows.next()? {
-            let record = seek(&mut records, row.get(columns.context_key)?)?;
-            record.lines.insert(columns.location(row)?, bits(row, columns.samples)?);
+        for row in select.query_map([self.run_id], |row| row.try_into())? {
+            let (context_key, offset, discriminator, samples) = row?;
+            let lines = &mut seek(&mut records, context_key)?.lines;
+            lines.insert(Location { offset, discriminator }, i64::cast_unsigned(samples));
         }
         Ok(())
     }
@@ -193,16 +166,12 @@ impl Loader<'_> {
         let sql = "SELECT context_key, line_offset, discriminator, samples, function_key, is_vtable
                    FROM _export_sample_targets WHERE run_id = ? ORDER BY context_key";
         let mut select = self.db.prepare_cached(sql)?;
-        let columns = CountColumns::of(&select)?;
-        let function_key = select.column_index("function_key")?;
-        let is_vtable = select.column_index("is_vtable")?;
-        let mut rows = select.query([self.run_id])?;
-        while let Some(row) = rows.next()? {
-            let record = seek(&mut records, row.get(columns.context_key)?)?;
-            let counts =
-                if row.get(is_vtable)? { &mut record.vtables } else { &mut record.targets };
-            let target = (columns.location(row)?, self.function(row.get(function_key)?)?);
-            counts.insert(target, bits(row, columns.samples)?);
+        for row in select.query_map([self.run_id], |row| row.try_into())? {
+            let (context_key, offset, discriminator, samples, function_key, is_vtable) = row?;
+            let record = seek(&mut records, context_key)?;
+            let counts = if is_vtable { &mut record.vtables } else { &mut record.targets };
+            let target = (Location { offset, discriminator }, self.function(function_key)?);
+            counts.insert(target, i64::cast_unsigned(samples));
         }
         Ok(())
     }

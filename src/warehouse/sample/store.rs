@@ -50,8 +50,7 @@ pub fn store(
     let mut rows = Vec::new();
     profile.walk_samples(|path, record, self_samples| {
         paths.push(path.iter().copied());
-        let is_inlinee = path.len() > 1 && !profile.flags.is_context_sensitive;
-        rows.push(RecordRow { record, self_samples, is_inlinee });
+        rows.push(RecordRow { record, self_samples, is_inlinee: profile.is_inlinee(path) });
     });
     let (keys, new_contexts) = store_contexts(db, dictionary, &paths)?;
     let rows: Vec<KeyedRow<'_>> =

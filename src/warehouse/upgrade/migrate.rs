@@ -82,44 +82,22 @@ pub fn is_current(db: &Connection, path: &Path, migrations: &[Migration]) -> Res
 /// more than these migrations.
 pub fn version(db: &Connection, path: &Path, migrations: &[Migration]) -> Result<usize> {
     let path = path.to_owned();
-    let header = Header::read(db).map_err(|error| cannot_open(&path, error))?;
+    let sql = "SELECT application_id, user_version, EXISTS (SELECT 1 FROM sqlite_schema)
+               FROM pragma_application_id, pragma_user_version";
+    let (application_id, version, has_objects): (i32, i32, bool) =
+        db.query_row(sql, [], |row| row.try_into()).map_err(|error| cannot_open(&path, error))?;
+    let is_blank = application_id == 0 && version == 0 && !has_objects;
     // SQLite takes a file of one byte for an empty database, but that byte is someone else's.
-    if header.is_blank() && !path.metadata().is_ok_and(|file| file.len() == 1) {
+    if is_blank && !path.metadata().is_ok_and(|file| file.len() == 1) {
         return Ok(0);
     }
-    if header.application_id != APPLICATION_ID || header.version < 1 {
+    if application_id != APPLICATION_ID || version < 1 {
         return Err(Cause::NotAWarehouse(path).into());
     }
-    let found = header.version as usize;
+    let found = version as usize;
     let known = migrations.len();
     if found > known {
         return Err(Cause::NewerWarehouse { path, found, known }.into());
     }
     Ok(found)
-}
-
-/// What any SQLite file says about itself.
-struct Header {
-    application_id: i32,
-    version: i32,
-    has_objects: bool,
-}
-
-impl Header {
-    fn read(db: &Connection) -> rusqlite::Result<Self> {
-        let sql = "SELECT application_id, user_version,
-                          EXISTS (SELECT 1 FROM sqlite_schema) AS has_objects
-                   FROM pragma_application_id, pragma_user_version";
-        db.query_row(sql, [], |row| {
-            Ok(Self {
-                application_id: row.get("application_id")?,
-                version: row.get("user_version")?,
-                has_objects: row.get("has_objects")?,
-            })
-        })
-    }
-
-    fn is_blank(&self) -> bool {
-        self.application_id == 0 && self.version == 0 && !self.has_objects
-    }
 }
