@@ -134,7 +134,6 @@ pub struct StoredRun {
 pub struct Ingest {
     inputs: Vec<InputFile>,
     symbolizer: Symbolizer,
-    options: IngestOptions,
     writer: RunWriter,
 }
 
@@ -145,7 +144,6 @@ impl Ingest {
         Ok(Self {
             inputs: input::expand(paths, options.input_format),
             symbolizer: Symbolizer::new(&options.binaries, &options.debug_dirs)?,
-            options: options.clone(),
             writer,
         })
     }
@@ -173,8 +171,8 @@ impl Ingest {
         samples: &mut Option<Warehouse>,
         report: impl FnMut(&str, Outcome),
     ) -> Result<()> {
-        let Self { inputs, symbolizer, options, writer } = self;
-        let loader = InputLoader::new(symbolizer, options);
+        let Self { inputs, symbolizer, writer } = self;
+        let loader = InputLoader::new(symbolizer, writer.options.clone());
         with_reports(None, report, |pool, reports| {
             let load = |sender| load_to_keep(inputs, loader, pool, sender);
             in_two_threads(pool, load, |(name, loaded)| {
@@ -197,10 +195,11 @@ impl Ingest {
         pool: Option<&ThreadPool>,
         reports: &Reports,
     ) -> Result<()> {
-        let Self { inputs, mut symbolizer, options, mut writer } = self;
+        let Self { inputs, mut symbolizer, mut writer } = self;
         let transaction = warehouse.write()?;
         let job = IngestJob::start(&transaction)?;
-        let known = if options.again { BTreeMap::new() } else { runs::identities(&transaction)? };
+        let known =
+            if writer.options.again { BTreeMap::new() } else { runs::identities(&transaction)? };
         let nameless = naming::nameless(&transaction)?;
         transaction.commit()?;
         // A binary that cannot be read is reported with the profiles that need it.
@@ -210,7 +209,7 @@ impl Ingest {
             transaction.commit()?;
         }
 
-        let loader = InputLoader::new(symbolizer, options);
+        let loader = InputLoader::new(symbolizer, writer.options.clone());
         let load = |sender| load_to_store(inputs, &known, loader, sender);
         let mut position = 0;
         let mut bulk_load = BulkLoad::start(warehouse)?;

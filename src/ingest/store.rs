@@ -20,10 +20,8 @@ use crate::warehouse::runs::{self, Repeat, dumps};
 /// Applies the options of an ingest to each of its runs.
 pub struct RunWriter {
     labels: BTreeMap<String, String>,
-    time: Option<Time>,
+    pub options: IngestOptions,
     started: Time,
-    again: bool,
-    recorded: Vec<RecordedFile>,
     /// A random suffix for the keys of recordings that are copied a second time.
     salt: u64,
     batch: Batch,
@@ -41,10 +39,8 @@ impl RunWriter {
     pub fn new(options: &IngestOptions) -> Result<Self> {
         Ok(Self {
             labels: Label::collect(&options.labels)?,
-            time: options.time,
+            options: options.clone(),
             started: Time::now(),
-            again: options.again,
-            recorded: options.recorded.clone(),
             salt: RandomState::new().hash_one(()),
             batch: Batch::default(),
         })
@@ -53,7 +49,7 @@ impl RunWriter {
     pub fn describe(&self, name: &InputName, digest: String, profile: LoadedProfile) -> NewRun {
         let kind = profile.data.kind();
         let repeat = match &profile.copied_from {
-            _ if self.again => Repeat::Another,
+            _ if self.options.again => Repeat::Another,
             Some(copied_from) => Repeat::Kept(copied_from.repeat),
             None => Repeat::First,
         };
@@ -72,10 +68,10 @@ impl RunWriter {
                     recording: profile.recording,
                     labels: profile.labels,
                 };
-                with_recording(run, self.recorded.get(name.argument))
+                with_recording(run, self.options.recorded.get(name.argument))
             }
         };
-        run.recording.time = self.time.or(run.recording.time);
+        run.recording.time = self.options.time.or(run.recording.time);
         run.time = run.recording.time.unwrap_or(run.time);
         run.labels.extend(self.labels.clone());
         let stored = StoredRun {
@@ -93,7 +89,7 @@ impl RunWriter {
 
     /// A second copy of a recording must not add up with the first.
     fn copied(&self, mut run: Run) -> Run {
-        if let Some(key) = run.recording.key.as_mut().filter(|_| self.again) {
+        if let Some(key) = run.recording.key.as_mut().filter(|_| self.options.again) {
             *key = format!("{key}-{:016x}", self.salt);
         }
         run
@@ -108,7 +104,7 @@ impl RunWriter {
     ) -> Result<Outcome> {
         let NewRun { run, data, stored, repeat } = self.describe(name, digest, profile);
         // This batch, or another process, may have stored the same content meanwhile.
-        if !self.again
+        if !self.options.again
             && let Some(run_id) = runs::find(db, &run.digest, repeat)?
         {
             return Ok(Outcome::Known(run_id));

@@ -8,12 +8,10 @@ use std::sync::Arc;
 
 use super::code::Code;
 use super::elf::{CodeSegment, ElfFile, PAGE};
-use super::symbols::SymbolTable;
 use super::{OpenModule, Symbolizer};
 use crate::format::snapshot::Mapping;
 use crate::model::code::segment::SegmentBase;
 use crate::model::ids::BuildId;
-use crate::names::library_name::is_library;
 use crate::names::recorded_name;
 
 /// One address in this many need not end a call, since a signal interrupts any instruction.
@@ -64,54 +62,30 @@ pub enum ModuleFit {
     Unsure,
 }
 
-/// A file that may be one of a profile's modules.
-#[derive(Clone, Debug)]
-pub struct CandidateFile(Arc<ElfFile>);
-
-impl CandidateFile {
-    pub fn path(&self) -> &Path {
-        &self.0.path
-    }
-
-    pub fn has_build_id(&self, id: &BuildId) -> bool {
-        self.0.build_id.as_ref() == Some(id)
-    }
-
-    /// Some libraries can be run too, as the C library can.
-    pub fn is_program(&self) -> bool {
-        self.0.is_executable && self.0.file_name().is_some_and(|name| !is_library(&name))
-    }
-}
-
 impl Symbolizer {
     /// The binaries that the user named.
-    pub fn named_candidates(&self) -> Vec<CandidateFile> {
-        self.locator.named.iter().cloned().map(CandidateFile).collect()
+    pub fn named_candidates(&self) -> Vec<Arc<ElfFile>> {
+        self.locator.named.clone()
     }
 
     /// The libraries that the modules found so far link to.
-    pub fn linked_candidates(&self) -> Vec<CandidateFile> {
-        self.locator.linked.iter().cloned().map(CandidateFile).collect()
+    pub fn linked_candidates(&self) -> Vec<Arc<ElfFile>> {
+        self.locator.linked.clone()
     }
 
     /// `None` if there is no binary at the path.
-    pub fn recorded_candidate(&mut self, path: &Path) -> Option<CandidateFile> {
-        self.locator.open_recorded(path).map(CandidateFile)
+    pub fn recorded_candidate(&mut self, path: &Path) -> Option<Arc<ElfFile>> {
+        self.locator.open_recorded(path)
     }
 
     /// If it fits, the binary is a module from now on.
-    pub fn fit_candidate(
-        &mut self,
-        CandidateFile(file): &CandidateFile,
-        evidence: ModuleEvidence<'_>,
-    ) -> ModuleFit {
+    pub fn fit_candidate(&mut self, file: &ElfFile, evidence: ModuleEvidence<'_>) -> ModuleFit {
         if evidence.build_id.is_some_and(|id| file.build_id.as_ref().is_some_and(|own| own != id)) {
             return ModuleFit::No;
         }
         let id = file.identity().clone();
-        self.find(&id);
         // Debug files have the local symbols.
-        self.find_debug_info(&id);
+        self.open(&id);
         let module = &self.modules[&id];
         let Some(matcher) = Matcher::new(file, module, evidence) else { return ModuleFit::No };
         matcher.fit(id)
@@ -122,7 +96,6 @@ struct Matcher<'a> {
     file: &'a ElfFile,
     module: &'a OpenModule,
     evidence: ModuleEvidence<'a>,
-    symbols: &'a SymbolTable,
     /// The link-time addresses of all its code.
     first: u64,
     end: u64,
@@ -147,16 +120,13 @@ impl<'a> Matcher<'a> {
             file,
             module,
             evidence,
-            symbols: module.symbols(),
             first: file.segments.iter().map(|code| code.address).min()?,
             end: file.segments.iter().map(end_of).max()?,
         })
     }
 
     fn fit(&self, build_id: BuildId) -> ModuleFit {
-        let parsed = self.module.code_file().and_then(|file| file.parse().ok());
-        // A debug file has no instructions, and only those of x86-64 can be read.
-        let code = parsed.as_ref().and_then(|parsed| Code::new(parsed, self.symbols));
+        let code = self.module.code();
         let is_bias_known = self.mapping().is_some() || self.file.has_fixed_address;
         let is_identified = is_bias_known && self.evidence.build_id == Some(&build_id);
         let mut scores: Vec<(u64, BiasScore)> = Vec::new();
@@ -235,7 +205,7 @@ impl<'a> Matcher<'a> {
 
     /// `None` if the profile or the binary has no name for it.
     fn name_agrees(&self, seen: &StackAddress<'_>, linked_at: u64) -> Option<bool> {
-        Some(recorded_name::agrees(&self.symbols.at(linked_at)?.name, seen.name?))
+        Some(recorded_name::agrees(&self.module.symbol(linked_at)?.name, seen.name?))
     }
 
     /// `None` if the binary cannot have been loaded there.
@@ -268,8 +238,8 @@ impl<'a> Matcher<'a> {
 
         let mut agreeing_names = 0;
         let mut other_names = 0;
-        let named =
-            stack_addresses().filter_map(|it| Some((self.symbols.at(link_address(it))?, it.name?)));
+        let named = stack_addresses()
+            .filter_map(|it| Some((self.module.symbol(link_address(it))?, it.name?)));
         let named = Vec::from_iter(named);
         // The addresses in one function are neighbours, so its name is compared just once.
         for in_function in

@@ -29,6 +29,7 @@ use rayon::prelude::*;
 pub use code::calls::Profiled;
 pub use code::program::Binary;
 pub use dwarf::SourceFrame;
+pub use elf::ElfFile;
 pub use error::SymbolizeError;
 pub use kernel_symbols::KernelSymbols;
 pub use module::{Miss, OpenModule, Resolution};
@@ -81,8 +82,7 @@ impl Symbolizer {
             size: main.end.wrapping_sub(main.start),
             found: self.locator.describe_named(),
         })?;
-        self.find(&main);
-        self.find_debug_info(&main);
+        self.open(&main);
         for segment in &mut *libraries {
             if segment.build_id.is_none()
                 && let Err(error) = self.fit(segment, false, warnings)
@@ -143,9 +143,10 @@ impl Symbolizer {
         }
     }
 
-    /// Looks for separate debug files, and may ask a debuginfod server. Since that can be slow, it
-    /// is done once, and only for modules that are in some stack.
-    fn find_debug_info(&mut self, id: &BuildId) {
+    /// Also looks for separate debug files, and may ask a debuginfod server. Since that can be slow,
+    /// it is done once, and only for modules that are in some stack.
+    fn open(&mut self, id: &BuildId) {
+        self.find(id);
         if let Some(module) =
             self.modules.get_mut(id).filter(|module| !module.was_debug_info_sought)
         {
@@ -164,22 +165,13 @@ impl Symbolizer {
         if main.has_debug_info() {
             return Ok(());
         }
-        let tried = main.misses.iter().map(Miss::to_string);
-        match main.files.first() {
-            None => Err(SymbolizeError::NotFound {
-                expected: id.clone(),
-                found: self.locator.describe_named().into_iter().chain(tried).collect(),
-            }),
-            Some(file) => {
-                let others = self.locator.named.iter().filter(|other| !other.has_code);
-                let others = others.take(SHOWN_FILES).map(|other| other.describe());
-                Err(SymbolizeError::Stripped {
-                    path: file.path.clone(),
-                    build_id: id.clone(),
-                    tried: tried.chain(others).collect(),
-                })
-            }
+        if main.is_found() {
+            let others = self.locator.named.iter().filter(|other| !other.has_code);
+            return Err(main.stripped(id, others.take(SHOWN_FILES).map(|other| other.describe())));
         }
+        let mut found = self.locator.describe_named();
+        found.extend(main.misses.iter().map(Miss::to_string));
+        Err(SymbolizeError::NotFound { expected: id.clone(), found })
     }
 
     /// Resolves link-time addresses, the modules in parallel. The answers are in
@@ -197,9 +189,8 @@ impl Symbolizer {
                 for file in &self.modules[main].files {
                     self.locator.add_plugins_of(file);
                 }
-                self.find(id);
             }
-            self.find_debug_info(id);
+            self.open(id);
         }
         self.resolve_each(addresses, Some(main), OpenModule::resolve)
     }
@@ -247,8 +238,7 @@ impl Symbolizer {
         let ids: BTreeSet<BuildId> =
             self.locator.named.iter().map(|file| file.identity().clone()).collect();
         for id in &ids {
-            self.find(id);
-            self.find_debug_info(id);
+            self.open(id);
         }
         ids.into_iter().collect()
     }

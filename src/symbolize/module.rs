@@ -9,12 +9,14 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::SymbolizeError;
+use super::code::Code;
 use super::dwarf::sections::DwarfSections;
 use super::dwarf::shares::DebugInfoShares;
 use super::dwarf::{DebugInfo, SourceFrame};
 use super::elf::ElfFile;
 use super::symbols::{FunctionSymbol, SymbolTable};
 use crate::model::code::calls::CallLists;
+use crate::model::ids::BuildId;
 
 const SYSTEM_FOLDERS: [&str; 4] = ["/lib", "/lib64", "/usr/lib", "/usr/lib64"];
 
@@ -108,6 +110,24 @@ impl OpenModule {
         self.files.iter().find(|file| file.has_code)
     }
 
+    /// `None` for a debug file alone, and for another architecture than x86-64.
+    pub(super) fn code(&self) -> Option<Code<'_>> {
+        Code::new(&self.code_file()?.parse().ok()?, self.symbols())
+    }
+
+    /// The error for its lack of debug info. `tried` adds to the places where that was sought.
+    pub(super) fn stripped(
+        &self,
+        build_id: &BuildId,
+        tried: impl IntoIterator<Item = String>,
+    ) -> SymbolizeError {
+        SymbolizeError::Stripped {
+            path: self.files.first().map(|file| file.path.clone()).unwrap_or_default(),
+            build_id: build_id.clone(),
+            tried: self.misses.iter().map(Miss::to_string).chain(tried).collect(),
+        }
+    }
+
     /// Whether it was compiled to count its loads and stores.
     pub fn is_instrumented(&self) -> bool {
         self.symbols().is_instrumented
@@ -184,21 +204,30 @@ impl OpenModule {
         let Some(file) = usable.cloned() else { return self.resolve(addresses) };
         let new = self.unresolved(addresses);
         let part_count = (file.mapped_debug_bytes() / PART_BYTES).clamp(1, MAX_PARTS);
-        let parts = new.chunks(new.len().div_ceil(part_count).max(1));
-        let parts = Vec::from_iter(parts.filter_map(|part| Some((part, self.sections()?))));
 
         self.debug_info = None;
         let symbols = self.symbols();
-        let resolve_part = |(part, sections): (&[u64], DwarfSections)| {
-            let info = DebugInfo::load(sections)?;
-            let resolved = resolve_all(&info, part, symbols);
+        let parts = self.parts(&new, part_count).with_min_len(part_count / PARTS_AT_ONCE);
+        let resolved = parts.map(|(part, info)| {
+            let resolved = resolve_all(&info?, part, symbols);
             file.release_pages();
             resolved
-        };
-        let parts = parts.into_par_iter().with_min_len(part_count / PARTS_AT_ONCE);
-        let resolved = parts.map(resolve_part).collect::<Result<Vec<_>, _>>()?;
+        });
+        let resolved = resolved.collect::<Result<Vec<_>, _>>()?;
         self.resolutions.extend(resolved.into_iter().flatten());
         Ok(())
+    }
+
+    /// Splits `items` into `count` parts. `DebugInfo` parses lazily and cannot be shared between
+    /// threads, so each part gets its own, which parses only the units of that part.
+    pub(super) fn parts<'a, T: Sync>(
+        &self,
+        items: &'a [T],
+        count: usize,
+    ) -> impl IndexedParallelIterator<Item = (&'a [T], Result<DebugInfo, SymbolizeError>)> {
+        let parts = items.chunks(items.len().div_ceil(count).max(1));
+        let parts = Vec::from_iter(parts.filter_map(|part| Some((part, self.sections()?))));
+        parts.into_par_iter().map(|(part, sections)| (part, DebugInfo::load(sections)))
     }
 
     /// Goes on with symbols alone, after the debug info has proved unreadable.

@@ -7,10 +7,10 @@ use std::path::Path;
 use object::{Object, ObjectSection, ObjectSymbol};
 use rustc_hash::FxHashMap;
 
-use super::code::Code;
+use super::code::CodeSection;
 use super::elf::PAGE;
 use super::find::search::perf_cache_folder;
-use super::symbols::{FunctionSymbol, SymbolTable};
+use super::symbols::FunctionSymbol;
 use super::{Binary, Symbolizer};
 use crate::model::ids::BuildId;
 use crate::model::sample::trace::{MappedFile, PrintedSymbol};
@@ -34,8 +34,7 @@ impl Symbolizer {
         if let Some(folder) = perf_cache_folder(&id) {
             self.locator.open_recorded(&folder.join("elf"));
         }
-        self.find(&id);
-        self.find_debug_info(&id);
+        self.open(&id);
         match self.modules.get_mut(&id).filter(|module| module.code_file().is_some()) {
             Some(module) if !module.is_named => module.name = Some(file.name().to_owned()),
             Some(_) => {}
@@ -53,7 +52,7 @@ impl Binary<'_> {
     /// How many of these addresses lie in a function, and how many of those start an instruction.
     pub fn count_instruction_starts(&self, addresses: &[u64]) -> Option<(usize, usize)> {
         let symbols = self.module.symbols();
-        let code = Code::new(&self.file.parse().ok()?, symbols)?;
+        let code = self.module.code()?;
         let starts_instruction = |address: &u64| {
             let function = symbols.at(*address)?;
             let mut instructions = code.instructions(function.start, function.size);
@@ -88,11 +87,6 @@ impl Binary<'_> {
         functions.into_iter().map(agrees).collect()
     }
 
-    /// The link-time address of the page on which its code starts.
-    pub fn first_code_page(&self) -> Option<u64> {
-        Some(self.file.segments.first()?.address / PAGE * PAGE)
-    }
-
     /// The symbols of code that have no size, as in assembly. Each reaches to the next symbol.
     pub fn labels(&self) -> Vec<(Range<u64>, String)> {
         let mut labels = Vec::new();
@@ -117,13 +111,8 @@ impl Binary<'_> {
 
     /// The sections of the linker's stubs, which have no symbols.
     pub fn stubs(&self) -> Vec<Range<u64>> {
-        let no_symbols = SymbolTable::default();
-        let code = self.file.parse().ok().and_then(|parsed| Code::new(&parsed, &no_symbols));
-        let sections = code.iter().flat_map(|code| &code.sections);
-        sections
-            .filter(|section| section.holds_stubs())
-            .map(|section| section.addresses())
-            .collect()
+        let sections = self.module.code().into_iter().flat_map(|code| code.sections);
+        sections.filter(CodeSection::holds_stubs).map(|section| section.addresses()).collect()
     }
 
     /// For each address that a script gives with its symbol, the address as it was linked.

@@ -76,10 +76,7 @@ impl OpenModule {
     /// Those of `addresses` at which no call ends, so that no stack of this module can hold them.
     /// The list is empty if the module's code is not at hand.
     pub fn foreign_addresses(&self, addresses: &[u64]) -> Vec<u64> {
-        let Some(file) = self.code_file() else { return Vec::new() };
-        let Ok(parsed) = file.parse() else { return Vec::new() };
-        let symbols = self.symbols();
-        let Some(code) = Code::new(&parsed, symbols) else { return Vec::new() };
+        let Some(code) = self.code() else { return Vec::new() };
         let is_foreign = |address: &u64| !code.is_last_byte_of_call(*address);
         addresses.iter().copied().filter(is_foreign).collect()
     }
@@ -103,9 +100,7 @@ impl OpenModule {
             // it.
             let defined = parsed.symbols().chain(parsed.dynamic_symbols());
             let address = defined.filter(|symbol| symbol.name() == Ok("dlclose")).last()?.address();
-            let symbols = self.symbols();
-            let code = Code::new(&parsed, symbols)?;
-            Some(is_in_code(&code, symbols, address) || is_in_data(&parsed, address))
+            Some(is_in_code(&self.code()?, self.symbols(), address) || is_in_data(&parsed, address))
         };
         *self.uses_dlclose.get_or_init(|| search().unwrap_or(false))
     }

@@ -3,7 +3,6 @@
 use std::cell::Cell;
 use std::fmt;
 use std::io::{self, BufReader, Read};
-use std::marker::PhantomData;
 
 use serde::Deserialize;
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
@@ -22,7 +21,7 @@ pub struct Document {
     pub pid: Option<u32>,
     /// Indexes into `frames`, leaf first.
     pub stacks: Ragged<u32>,
-    pub amounts: Vec<PointAmounts>,
+    pub amounts: Vec<ProgramPoint>,
     pub frames: Vec<RawFrame>,
     pub has_all_stacks: bool,
     pub has_all_frames: bool,
@@ -31,20 +30,37 @@ pub struct Document {
     name_bytes: usize,
 }
 
-pub struct PointAmounts {
+/// An entry of `pps`.
+#[derive(Default, Deserialize)]
+pub struct ProgramPoint {
+    #[serde(rename = "tb")]
     pub bytes: u64,
+    #[serde(rename = "tbk")]
     pub blocks: u64,
+    #[serde(rename = "tl")]
     pub lifetimes: Option<u64>,
+    #[serde(rename = "gb")]
     pub peak_bytes: Option<u64>,
+    #[serde(rename = "eb")]
     pub live_bytes: Option<u64>,
+    #[serde(rename = "ebk")]
     pub live_blocks: Option<u64>,
-    /// Bytes read and written.
-    pub accessed_bytes: Option<u64>,
+    #[serde(rename = "rb")]
+    pub read_bytes: Option<u64>,
+    #[serde(rename = "wb")]
+    pub written_bytes: Option<u64>,
+    /// Moved to the document's `stacks`.
+    #[serde(rename = "fs")]
+    pub stack: Vec<u32>,
 }
 
-impl PointAmounts {
+impl ProgramPoint {
+    pub fn accessed_bytes(&self) -> Option<u64> {
+        Some(self.read_bytes?.saturating_add(self.written_bytes?))
+    }
+
     fn presence(&self) -> [bool; 5] {
-        [self.lifetimes, self.peak_bytes, self.live_bytes, self.live_blocks, self.accessed_bytes]
+        [self.lifetimes, self.peak_bytes, self.live_bytes, self.live_blocks, self.accessed_bytes()]
             .map(|value| value.is_some())
     }
 }
@@ -54,20 +70,6 @@ pub struct RawFrame {
     pub address: Option<u64>,
     /// What follows the address.
     pub text: String,
-}
-
-/// An entry of `pps`, under the file's keys.
-#[derive(Deserialize)]
-struct ProgramPoint {
-    tb: u64,
-    tbk: u64,
-    tl: Option<u64>,
-    gb: Option<u64>,
-    eb: Option<u64>,
-    ebk: Option<u64>,
-    rb: Option<u64>,
-    wb: Option<u64>,
-    fs: Vec<u32>,
 }
 
 /// Why an entry is not taken.
@@ -83,24 +85,12 @@ impl From<FormatError> for EntryError {
 }
 
 impl Document {
-    fn add_point(&mut self, point: ProgramPoint) -> Result<(), EntryError> {
-        let amounts = PointAmounts {
-            bytes: point.tb,
-            blocks: point.tbk,
-            lifetimes: point.tl,
-            peak_bytes: point.gb,
-            live_bytes: point.eb,
-            live_blocks: point.ebk,
-            accessed_bytes: point
-                .rb
-                .zip(point.wb)
-                .map(|(read, written)| read.saturating_add(written)),
-        };
-        if self.amounts.first().is_some_and(|first| first.presence() != amounts.presence()) {
+    fn add_point(&mut self, mut point: ProgramPoint) -> Result<(), EntryError> {
+        if self.amounts.first().is_some_and(|first| first.presence() != point.presence()) {
             return Err(EntryError::Damage("an entry of `pps` has other keys than the first"));
         }
-        limits::push_stack(&mut self.stacks, &point.fs)?;
-        self.amounts.push(amounts);
+        limits::push_stack(&mut self.stacks, &std::mem::take(&mut point.stack))?;
+        self.amounts.push(point);
         Ok(())
     }
 
@@ -206,15 +196,19 @@ impl<'de> Visitor<'de> for TopLevel<'_> {
                     return Err(de::Error::duplicate_field("ftbl"));
                 }
                 "pps" => {
-                    map.next_value_seed(EntryVisitor::new(meter, |point| {
-                        document.add_point(point)
-                    }))?;
+                    map.next_value_seed(EntryVisitor {
+                        document,
+                        meter,
+                        add: Document::add_point,
+                    })?;
                     document.has_all_stacks = true;
                 }
                 "ftbl" => {
-                    map.next_value_seed(EntryVisitor::new(meter, |frame| {
-                        document.add_frame(frame)
-                    }))?;
+                    map.next_value_seed(EntryVisitor {
+                        document,
+                        meter,
+                        add: Document::add_frame,
+                    })?;
                     document.has_all_frames = true;
                 }
                 _ => drop(map.next_value::<IgnoredAny>()?),
@@ -233,21 +227,13 @@ impl<'de> Visitor<'de> for TopLevel<'_> {
 }
 
 /// Hands each entry of a list to `add` as soon as it is whole.
-struct EntryVisitor<'a, T, F> {
+struct EntryVisitor<'a, T> {
+    document: &'a mut Document,
     meter: &'a EntryMeter,
-    add: F,
-    entry: PhantomData<T>,
+    add: fn(&mut Document, T) -> Result<(), EntryError>,
 }
 
-impl<'a, T, F: FnMut(T) -> Result<(), EntryError>> EntryVisitor<'a, T, F> {
-    fn new(meter: &'a EntryMeter, add: F) -> Self {
-        Self { meter, add, entry: PhantomData }
-    }
-}
-
-impl<'de, T: Deserialize<'de>, F: FnMut(T) -> Result<(), EntryError>> DeserializeSeed<'de>
-    for EntryVisitor<'_, T, F>
-{
+impl<'de, T: Deserialize<'de>> DeserializeSeed<'de> for EntryVisitor<'_, T> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, parser: D) -> Result<(), D::Error> {
@@ -255,19 +241,17 @@ impl<'de, T: Deserialize<'de>, F: FnMut(T) -> Result<(), EntryError>> Deserializ
     }
 }
 
-impl<'de, T: Deserialize<'de>, F: FnMut(T) -> Result<(), EntryError>> Visitor<'de>
-    for EntryVisitor<'_, T, F>
-{
+impl<'de, T: Deserialize<'de>> Visitor<'de> for EntryVisitor<'_, T> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("a list")
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(mut self, mut list: A) -> Result<(), A::Error> {
+    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<(), A::Error> {
         while let Some(entry) = list.next_element()? {
             self.meter.entry_bytes.set(0);
-            match (self.add)(entry) {
+            match (self.add)(self.document, entry) {
                 Ok(()) => {}
                 Err(EntryError::Damage(problem)) => return Err(de::Error::custom(problem)),
                 Err(EntryError::Limit(limit)) => {

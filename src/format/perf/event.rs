@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use memchr::memmem;
 use regex_lite::{Captures, Regex};
 
-use crate::model::ids::BuildId;
+use crate::format::snapshot::parse_build_id;
 use crate::model::sample::trace::{MappedFile, is_kernel_address};
 
 const TAG: &[u8] = b"PERF_RECORD_";
@@ -93,8 +93,7 @@ pub fn parse(text: &[u8]) -> Option<PerfEvent> {
 
 fn mapping(found: &Captures<'_>) -> Option<PerfEvent> {
     let number = |group: &str| u64::from_str_radix(found[group].trim_start_matches("0x"), 16).ok();
-    let id = found.name("build_id").and_then(|id| hex::decode(id.as_str()).ok());
-    let build_id = id.and_then(|id| BuildId::new(&id));
+    let build_id = found.name("build_id").and_then(|id| parse_build_id(id.as_str()));
     let event = PerfEvent::Map {
         process: found["process"].parse().ok()?,
         start: number("start")?,

@@ -12,7 +12,7 @@ use super::stacks::{DumpHeader, DumpStacks};
 use super::{Dialect, DumpError, first_line, parse_counts, parse_period};
 use crate::format::definition::{Evidence, FormatDefinition, Parsed, ReadMethod, Recognition};
 use crate::format::error::FormatError;
-use crate::format::snapshot::{AllocatorFrames, DepthLimit, DumpName, DumpNameParser};
+use crate::format::snapshot::{AllocatorFrames, DepthLimit, DumpMark, DumpName, Snapshot};
 use crate::format::text::StreamError;
 
 pub const FORMAT: FormatDefinition = FormatDefinition {
@@ -48,6 +48,10 @@ pub(super) fn opens_with_header(lines: &[&str]) -> bool {
         || (first.starts_with(OPENING) && first.contains('[') && first.contains('@'))
 }
 
+/// Its sampler keeps one frame less than its heap profiler.
+const DEPTH_LIMIT: DepthLimit =
+    DepthLimit { depths: 31..=32, owner: "gperftools'", remedy: "heaptrack and DHAT go deeper" };
+
 /// `PREFIX.NUMBER.heap`
 fn parse_name(path: &str) -> Option<DumpName<'_>> {
     let (stem, _compression) = path.rsplit_once(".heap")?;
@@ -71,21 +75,13 @@ enum GperftoolsState {
 }
 
 impl Dialect for GperftoolsState {
-    fn profiler(&self) -> &'static str {
-        "gperftools"
-    }
-
-    /// Its sampler keeps one frame less than its heap profiler.
-    fn depth_limit(&self) -> DepthLimit {
-        DepthLimit { depths: 31..=32, owner: "gperftools'", remedy: "heaptrack and DHAT go deeper" }
-    }
-
-    fn name_parser(&self) -> DumpNameParser {
-        parse_name
-    }
-
-    fn begins_in_allocator(&self) -> bool {
-        false
+    fn snapshot(&self, vdso: Option<u64>) -> Snapshot {
+        Snapshot {
+            profiler: "gperftools",
+            depth_limit: Some(DEPTH_LIMIT),
+            dump: Some(DumpMark { vdso, parse_name: Some(parse_name) }),
+            ..Snapshot::default()
+        }
     }
 
     fn read_line(&mut self, line: &str, stacks: &mut DumpStacks) -> Result<(), DumpError> {

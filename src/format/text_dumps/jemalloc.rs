@@ -13,7 +13,7 @@ use super::counts::EstimateRounding;
 use super::stacks::{DumpHeader, DumpStacks};
 use super::{Dialect, DumpError, first_line, parse_counts, parse_period, symbols};
 use crate::format::definition::{Evidence, FormatDefinition, Parsed, ReadMethod, Recognition};
-use crate::format::snapshot::{AllocatorFrames, DepthLimit, DumpName, DumpNameParser};
+use crate::format::snapshot::{AllocatorFrames, DepthLimit, DumpMark, DumpName, Snapshot};
 use crate::format::text::StreamError;
 
 pub const FORMAT: FormatDefinition = FormatDefinition {
@@ -51,6 +51,9 @@ pub const ALLOCATOR: AllocatorFrames = AllocatorFrames {
     ],
 };
 
+const DEPTH_LIMIT: DepthLimit =
+    DepthLimit { depths: 128..=128, owner: "jemalloc's", remedy: "DHAT goes deeper" };
+
 /// `PREFIX[.PID_NAMESPACE].PID.NUMBER.REASON.heap`
 fn parse_name(path: &str) -> Option<DumpName<'_>> {
     let (stem, _compression) = path.rsplit_once(".heap")?;
@@ -82,20 +85,14 @@ enum JemallocState {
 }
 
 impl Dialect for JemallocState {
-    fn profiler(&self) -> &'static str {
-        "jemalloc"
-    }
-
-    fn depth_limit(&self) -> DepthLimit {
-        DepthLimit { depths: 128..=128, owner: "jemalloc's", remedy: "DHAT goes deeper" }
-    }
-
-    fn name_parser(&self) -> DumpNameParser {
-        parse_name
-    }
-
-    fn begins_in_allocator(&self) -> bool {
-        true
+    fn snapshot(&self, vdso: Option<u64>) -> Snapshot {
+        Snapshot {
+            profiler: "jemalloc",
+            depth_limit: Some(DEPTH_LIMIT),
+            dump: Some(DumpMark { vdso, parse_name: Some(parse_name) }),
+            begins_in_allocator: true,
+            ..Snapshot::default()
+        }
     }
 
     fn read_line(&mut self, line: &str, stacks: &mut DumpStacks) -> Result<(), DumpError> {

@@ -16,21 +16,15 @@ use self::stacks::DumpStacks;
 use self::symbols::NameTable;
 use super::definition::{Parsed, Shape};
 use super::error::{DAMAGED, FormatError};
-use super::snapshot::{self, DepthLimit, DumpMark, DumpNameParser};
+use super::snapshot::{self, Snapshot};
 use super::text::{self, Lines, StreamError};
 
 const MAP_HEADINGS: [&[u8]; 2] = [b"MAPPED_LIBRARIES:", b"--- Memory map: ---"];
 
 /// What differs between the two profilers, which is mostly the syntax of the lines before the map.
 trait Dialect {
-    fn profiler(&self) -> &'static str;
-
-    fn depth_limit(&self) -> DepthLimit;
-
-    fn name_parser(&self) -> DumpNameParser;
-
-    /// Whether every stack begins with frames of the allocator.
-    fn begins_in_allocator(&self) -> bool;
+    /// What holds for all of the profiler's dumps.
+    fn snapshot(&self, vdso: Option<u64>) -> Snapshot;
 
     fn read_line(&mut self, line: &str, stacks: &mut DumpStacks) -> Result<(), DumpError>;
 
@@ -173,19 +167,16 @@ impl DumpReader {
             warnings.extend(self.stacks.check_against_header());
         }
         let map = self.map.unwrap_or_default();
-        let dump = DumpMark { vdso: map.vdso, parse_name: Some(self.dialect.name_parser()) };
-        let mut snapshot = self.stacks.into_snapshot();
-        let profiler = self.dialect.profiler();
-        snapshot.profiler = profiler;
-        snapshot.depth_limit = Some(self.dialect.depth_limit());
-        snapshot.dump = Some(dump);
-        snapshot.begins_in_allocator = self.dialect.begins_in_allocator();
-        snapshot.is_cut_short = is_cut_short;
+        let mut snapshot = Snapshot { is_cut_short, ..self.dialect.snapshot(map.vdso) };
+        self.stacks.fill(&mut snapshot);
         map.place(&mut snapshot).map_err(StreamError::Format)?;
         if let Some(symbols) = self.symbols {
             symbols.name(&mut snapshot);
         }
-        Ok(Parsed { warnings, ..Parsed::new(profiler, Shape::Snapshot(Box::new(snapshot))) })
+        Ok(Parsed {
+            warnings,
+            ..Parsed::new(snapshot.profiler, Shape::Snapshot(Box::new(snapshot)))
+        })
     }
 }
 

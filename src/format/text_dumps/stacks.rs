@@ -109,17 +109,14 @@ impl DumpStacks {
         list
     }
 
-    pub fn into_snapshot(self) -> Snapshot {
+    pub fn fill(self, snapshot: &mut Snapshot) {
         let location = |address: &u64| SnapshotLocation {
             address: address.checked_sub(1),
             ..SnapshotLocation::default()
         };
-        Snapshot {
-            sample_period: self.header.period,
-            locations: self.return_addresses.iter().map(location).collect(),
-            allocations: self.allocations(),
-            stacks: self.stacks,
-            ..Snapshot::default()
-        }
+        snapshot.sample_period = self.header.period;
+        snapshot.locations = self.return_addresses.iter().map(location).collect();
+        snapshot.allocations = self.allocations();
+        snapshot.stacks = self.stacks;
     }
 }

@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use crate::base::shell::find_executable;
 use crate::error::{Result, Warning};
 use crate::format::allocators::is_allocator_library;
-use crate::format::snapshot::{Module, Snapshot, SnapshotLocation};
+use crate::format::snapshot::{Module, Snapshot, SnapshotLocation, is_shared_library};
 use crate::model::ids::BuildId;
 use crate::names::library_name::is_library;
-use crate::symbolize::fit::{CandidateFile, LoadedBinary, ModuleEvidence, ModuleFit, StackAddress};
-use crate::symbolize::{Resolution, SymbolizeError, Symbolizer};
+use crate::symbolize::fit::{LoadedBinary, ModuleEvidence, ModuleFit, StackAddress};
+use crate::symbolize::{ElfFile, Resolution, SymbolizeError, Symbolizer};
 
 /// A binary with the same code but other line numbers is another build. Readers of debug info
 /// differ a little, though, so one line in this many may differ.
@@ -55,6 +55,11 @@ pub fn is_program(snapshot: &Snapshot, module: &Module) -> bool {
         module.path.file_name() == program.file_name()
             || locate_command(program).is_some_and(|real| real == module.path)
     })
+}
+
+/// Some libraries can be run too, as the C library can.
+fn may_be_program(file: &ElfFile) -> bool {
+    file.is_executable && !is_shared_library(&file.path)
 }
 
 /// The real path of a command word, which is sought as a shell would if it has no slash.
@@ -148,7 +153,7 @@ impl<'a> BinaryFinder<'a> {
             if self.stack_addresses(None).iter().all(|seen| seen.name.is_none()) {
                 break;
             }
-            if !candidate.is_program() {
+            if !may_be_program(candidate) {
                 self.try_candidate(candidate, &wanted)?;
             }
         }
@@ -160,15 +165,15 @@ impl<'a> BinaryFinder<'a> {
         let path = &wanted.module.path;
         let mut named = self.symbolizer.named_candidates();
         named.retain(|file| {
-            wanted.module.build_id.as_ref().is_some_and(|id| file.has_build_id(id))
-                || is_same_library(file.path(), path)
-                || wanted.is_program && file.is_program()
+            file.build_id.is_some() && file.build_id == wanted.module.build_id
+                || is_same_library(&file.path, path)
+                || wanted.is_program && may_be_program(file)
         });
         let mut misfits = Vec::new();
         for candidate in &named {
             match self.try_candidate(candidate, wanted)? {
                 ModuleFit::Yes(_) => return Ok(()),
-                ModuleFit::No => misfits.push(candidate.path().to_owned()),
+                ModuleFit::No => misfits.push(candidate.path.clone()),
                 ModuleFit::Unsure => {}
             }
         }
@@ -223,7 +228,7 @@ impl<'a> BinaryFinder<'a> {
     /// Tests whether the binary fits, and if so records the link-time addresses of its locations.
     fn try_candidate(
         &mut self,
-        candidate: &CandidateFile,
+        candidate: &ElfFile,
         wanted: &WantedModule<'_>,
     ) -> Result<ModuleFit> {
         let certain =

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::error::{Error, ErrorKind};
-use crate::model::sample::trace::{MappedFile, Trace};
+use crate::model::sample::trace::{MappedFile, Trace, TraceAddress};
 use crate::symbolize::{Absence, Binary};
 
 /// An index into the trace's files, or `None` for addresses that no mmap event covers.
@@ -25,6 +25,16 @@ pub fn is_same(file: &MappedFile, binary: &Binary<'_>) -> Option<bool> {
 
 fn has_same_name(file: &MappedFile, binary: &Binary<'_>) -> bool {
     if binary.is_kernel { file.is_kernel() } else { binary.is_called(file.name()) }
+}
+
+/// The link-time address of a place that is taken to be in the binary.
+pub fn link_address(binary: &Binary<'_>, place: TraceAddress) -> Option<u64> {
+    match place {
+        TraceAddress::Mapped(_, offset) | TraceAddress::Offset(offset) => binary.address_of(offset),
+        TraceAddress::Unmapped(address)
+        | TraceAddress::Linked(_, address)
+        | TraceAddress::Printed(_, address) => binary.as_linked(address),
+    }
 }
 
 /// Whether the file was started as a program, or is named like one.

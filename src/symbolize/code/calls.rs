@@ -21,7 +21,7 @@ use crate::symbolize::elf::ParsedElf;
 use crate::symbolize::symbols::{FunctionSymbol, SymbolTable};
 use crate::symbolize::{OpenModule, SymbolizeError, Symbolizer};
 
-const CHUNKS_PER_THREAD: usize = 2;
+const PARTS_PER_THREAD: usize = 2;
 
 /// The size of an entry of the procedure linkage table.
 const STUB_BYTES: u64 = 16;
@@ -158,19 +158,14 @@ impl OpenModule {
 
     /// Adds the line offsets at which these functions have code of their own, or inlined calls.
     fn add_code_lines(&mut self, lines: &mut BTreeMap<Guid, BTreeSet<u32>>) -> Option<()> {
-        let file = self.code_file()?.clone();
         self.load_debug_info(&[]).ok()?;
-        let symbols = self.symbols();
+        let code = self.code()?;
         let mut chain = Vec::new();
-        let code = Code::new(&file.parse().ok()?, symbols)?;
-        for symbol in symbols.all() {
+        for symbol in self.symbols().all() {
             let Some(lines) = lines.get_mut(&Guid::of_origin(&symbol.name)) else { continue };
+            let debug_info = self.debug_info.as_ref()?.for_address(symbol.start);
             for instruction in code.instructions(symbol.start, symbol.size) {
-                self.debug_info
-                    .as_ref()?
-                    .for_address(symbol.start)
-                    .positions(instruction.ip(), &mut chain)
-                    .ok()?;
+                debug_info.positions(instruction.ip(), &mut chain).ok()?;
                 if let Some(outermost) = chain.last() {
                     let (line_offset, _column) = outermost.place();
                     lines.insert(line_offset);
@@ -181,45 +176,27 @@ impl OpenModule {
     }
 
     fn scan_all(&self, id: &BuildId) -> std::result::Result<CallLists, SymbolizeError> {
-        let path = self.files.first().map(|file| file.path.clone()).unwrap_or_default();
         if !self.has_debug_info() {
-            return Err(SymbolizeError::Stripped {
-                path,
-                build_id: id.clone(),
-                tried: self.misses.iter().map(ToString::to_string).collect(),
-            });
+            return Err(self.stripped(id, None));
         }
+        let path = &self.files[0].path;
         let symbols = self.symbols();
         let file = self.code_file().ok_or_else(|| SymbolizeError::NoCode(path.clone()))?;
         let parsed = file.parse()?;
         let finder = CallFinder::new(&parsed, symbols)
-            .ok_or_else(|| SymbolizeError::architecture(&path, &parsed))?;
-        let mut all = self.scan_in_parallel(&finder, symbols.all())?;
+            .ok_or_else(|| SymbolizeError::architecture(path, &parsed))?;
+        let parts = self.parts(symbols.all(), PARTS_PER_THREAD * rayon::current_num_threads());
+        let scanned = parts.map(|(functions, debug_info)| {
+            let mut lists = CallLists::default();
+            scan(&finder, &debug_info?, functions.iter(), &mut lists).map(|()| lists)
+        });
+        let mut all = CallLists::default();
+        for lists in scanned.collect::<Vec<_>>() {
+            all.merge(lists?);
+        }
         // A function without calls gets an empty list, or undrift would take it for vanished.
         for symbol in symbols.all() {
             all.0.entry(Guid::of_origin(&symbol.name)).or_default();
-        }
-        Ok(all)
-    }
-
-    /// `DebugInfo` parses lazily and cannot be shared between threads. So each chunk of the
-    /// functions gets its own, which parses only the units of that chunk.
-    fn scan_in_parallel(
-        &self,
-        finder: &CallFinder<'_>,
-        functions: &[FunctionSymbol],
-    ) -> std::result::Result<CallLists, SymbolizeError> {
-        let chunk_count = CHUNKS_PER_THREAD * rayon::current_num_threads();
-        let chunks = functions.chunks(functions.len().div_ceil(chunk_count).max(1));
-        let chunks: Vec<_> = chunks.filter_map(|chunk| Some((chunk, self.sections()?))).collect();
-        let scanned = chunks.into_par_iter().map(|(chunk, sections)| {
-            let mut lists = CallLists::default();
-            scan(finder, &DebugInfo::load(sections)?, chunk.iter(), &mut lists)?;
-            Ok(lists)
-        });
-        let mut all = CallLists::default();
-        for lists in scanned.collect::<std::result::Result<Vec<_>, SymbolizeError>>()? {
-            all.merge(lists);
         }
         Ok(all)
     }

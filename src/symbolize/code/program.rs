@@ -101,9 +101,7 @@ impl Binary<'_> {
     /// The link-time address of the code at an offset in the file, or in the kernel's mapping.
     pub fn address_of(&self, offset: u64) -> Option<u64> {
         if self.is_kernel {
-            let address =
-                (self.file.segments.first()?.address / PAGE * PAGE).checked_add(offset)?;
-            return self.has_code_at(address).then_some(address);
+            return self.address_in_copy(offset);
         }
         self.file.segments.iter().find_map(|segment| {
             let distance = offset
@@ -111,6 +109,16 @@ impl Binary<'_> {
                 .filter(|distance| *distance < segment.size)?;
             segment.address.checked_add(distance)
         })
+    }
+
+    /// Likewise for memory that holds its code from the first page on, and nothing else.
+    pub fn address_in_copy(&self, offset: u64) -> Option<u64> {
+        self.as_linked((self.file.segments.first()?.address / PAGE * PAGE).checked_add(offset)?)
+    }
+
+    /// The address itself, if it is a link-time address of its code.
+    pub fn as_linked(&self, address: u64) -> Option<u64> {
+        self.has_code_at(address).then_some(address)
     }
 
     pub fn has_code_at(&self, address: u64) -> bool {
@@ -143,7 +151,9 @@ impl Binary<'_> {
             !range.is_empty() && range.start != 0 && self.has_code_at(range.start)
         });
         if (ranges.is_empty() && program.probes.is_none()) || missing_split_files > 0 {
-            return Err(self.stripped(missing_split_files));
+            let missing = (missing_split_files > 0)
+                .then(|| format!("{missing_split_files} of its .dwo files were not found"));
+            return Err(self.module.stripped(self.id(), missing));
         }
         add_described(&mut program, ranges, &symbols);
         add_probed(&mut program, table, &symbols);
@@ -159,18 +169,6 @@ impl Binary<'_> {
             }
         }
         Ok(symbols)
-    }
-
-    fn stripped(&self, missing_split_files: usize) -> SymbolizeError {
-        let mut tried: Vec<String> = self.module.misses.iter().map(ToString::to_string).collect();
-        if missing_split_files > 0 {
-            tried.push(format!("{missing_split_files} of its .dwo files were not found"));
-        }
-        SymbolizeError::Stripped {
-            path: self.file.path.clone(),
-            build_id: self.id().clone(),
-            tried,
-        }
     }
 
     fn probes(&self, symbols: &NamesByAddress<'_>) -> Result<Option<Probes>> {

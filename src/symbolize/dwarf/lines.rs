@@ -1,5 +1,5 @@
 //! What `addr2line` does not report of a line table: the checksums of files, the lines of functions
-//! that the linker folded into one, and the column of code on line 0.
+//! that the linker folded into one, discriminators, and the column of code on line 0.
 
 use std::collections::BTreeMap;
 use std::collections::hash_map::Entry;
@@ -11,9 +11,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::sections::DwarfSlice;
 use super::{DwarfIndex, UnitRef};
-
-/// The MD5 of each file, by its path.
-pub type Checksums = FxHashMap<String, [u8; 16]>;
 
 pub fn path<'a>(
     unit: UnitRef<'_, 'a>,
@@ -29,32 +26,68 @@ pub fn path<'a>(
     Some(path.to_string_lossy().into_owned())
 }
 
-impl<'a> DwarfIndex<'a> {
-    /// The unit itself, or for a split one its skeleton.
-    pub(super) fn with_lines<'u>(
-        &'u self,
-        unit: UnitRef<'u, 'a>,
-    ) -> gimli::Result<Option<UnitRef<'u, 'a>>> {
-        Ok(match unit.dwo_id {
-            Some(_) => self.skeleton(unit.unit)?.map(|unit| unit.unit_ref(&self.dwarf)),
-            None => Some(unit),
-        })
+/// What the line table says of a range of addresses.
+#[derive(Clone, Debug, Default)]
+pub struct LineRow {
+    addresses: Range<u64>,
+    pub line: u32,
+    pub column: u32,
+    pub discriminator: u32,
+}
+
+impl LineRow {
+    /// Its addresses are empty, since it ends where the next row begins.
+    fn of(row: &gimli::LineRow) -> Self {
+        Self {
+            addresses: row.address()..row.address(),
+            line: row.line().map_or(0, |line| line.get() as u32),
+            column: match row.column() {
+                ColumnType::Column(column) => column.get() as u32,
+                ColumnType::LeftEdge => 0,
+            },
+            discriminator: row.discriminator() as u32,
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct LineTable {
+    /// In ascending order.
+    rows: Vec<LineRow>,
+    /// Whether several sequences of rows begin at one address.
+    has_folded: bool,
+}
+
+impl LineTable {
+    pub fn read(unit: UnitRef<'_, '_>, is_kept: impl Fn(&LineRow) -> bool) -> gimli::Result<Self> {
+        let mut table = Self::default();
+        let Some(program) = unit.line_program.clone() else { return Ok(table) };
+        let mut rows = program.rows();
+        let mut sequence_starts = FxHashSet::default();
+        let mut is_discarded = false;
+        let mut open: Option<LineRow> = None;
+        while let Some((_, row)) = rows.next_row()? {
+            if let Some(mut previous) = open.take() {
+                previous.addresses.end = row.address();
+                if !previous.addresses.is_empty() && !is_discarded && is_kept(&previous) {
+                    table.rows.push(previous);
+                }
+            } else {
+                // A sequence starts. The linker leaves the functions that it discards at address 0.
+                is_discarded = row.address() == 0;
+                table.has_folded |= !is_discarded && !sequence_starts.insert(row.address());
+            }
+            open = (!row.end_sequence()).then(|| LineRow::of(row));
+        }
+        table.rows.sort_by_key(|row| row.addresses.start);
+        Ok(table)
     }
 
-    pub(super) fn file_md5(
-        &self,
-        unit: UnitRef<'_, 'a>,
-        file: Option<&str>,
-    ) -> gimli::Result<Option<[u8; 16]>> {
-        let Some((unit, file)) = self.with_lines(unit)?.zip(file) else { return Ok(None) };
-        let header = unit.unit.line_program.as_ref().map(|program| program.header());
-        let Some(header) = header.filter(|header| header.file_has_md5()) else { return Ok(None) };
-        let mut cache = self.checksums.borrow_mut();
-        let checksums = cache.entry(header.offset().0).or_insert_with(|| {
-            let files = header.file_names().iter();
-            files.filter_map(|file| Some((path(unit, header, file)?, *file.md5()))).collect()
-        });
-        Ok(checksums.get(file).copied())
+    /// A row of zeros if it has none for the address.
+    pub fn at(&self, address: u64) -> LineRow {
+        let after = self.rows.partition_point(|row| row.addresses.start <= address);
+        let row = self.rows[..after].last().filter(|row| row.addresses.contains(&address));
+        row.cloned().unwrap_or_default()
     }
 }
 
@@ -92,15 +125,9 @@ impl FoldedLines {
             let mut encoded = program.resume_from(sequence);
             let mut rows = Vec::new();
             while let Some((header, row)) = encoded.next_row()? {
-                rows.push(FoldedRow {
-                    address: row.address(),
-                    file: row.file(header).and_then(|file| path(unit, header, file)),
-                    line: row.line().map_or(0, |line| line.get() as u32),
-                    column: match row.column() {
-                        ColumnType::Column(column) => column.get() as u32,
-                        ColumnType::LeftEdge => 0,
-                    },
-                });
+                let LineRow { line, column, .. } = LineRow::of(row);
+                let file = row.file(header).and_then(|file| path(unit, header, file));
+                rows.push(FoldedRow { address: row.address(), file, line, column });
             }
             folded.0.entry(sequence.start).or_default().push(Sequence { end: sequence.end, rows });
         }
@@ -123,44 +150,43 @@ impl FoldedLines {
 /// What one more pass over a unit's line table finds.
 #[derive(Debug, Default)]
 pub struct LineDetails {
-    /// The addresses whose line is 0, with their columns.
-    line_zero: Vec<(Range<u64>, u32)>,
+    /// Only the rows of line 0, since `addr2line` has the others.
+    line_zero: LineTable,
     folded: FoldedLines,
+    /// The MD5 of each file, by its path.
+    checksums: FxHashMap<String, [u8; 16]>,
 }
 
 impl LineDetails {
     fn read(unit: UnitRef<'_, '_>) -> gimli::Result<Self> {
-        let mut details = Self::default();
-        let Some(program) = unit.line_program.clone() else { return Ok(details) };
-        let mut rows = program.rows();
-        let mut sequence_starts = FxHashSet::default();
-        let mut is_in_sequence = false;
-        let mut has_folded = false;
-        // A row ends where the next begins, so the last one is kept until that address is known.
-        let mut open = None;
-        while let Some((_, row)) = rows.next_row()? {
-            if !is_in_sequence && row.address() != 0 {
-                has_folded |= !sequence_starts.insert(row.address());
-            }
-            is_in_sequence = !row.end_sequence();
-            if let Some((start, column)) = open.take() {
-                details.line_zero.push((start..row.address(), column));
-            }
-            if row.line().is_none()
-                && is_in_sequence
-                && let ColumnType::Column(column) = row.column()
-            {
-                open = Some((row.address(), column.get() as u32));
-            }
-        }
-        if has_folded {
+        let line_zero = LineTable::read(unit, |row| row.line == 0 && row.column != 0)?;
+        let mut details = Self { line_zero, ..Self::default() };
+        if details.line_zero.has_folded {
             details.folded = FoldedLines::read(unit)?;
+        }
+        let header = unit.line_program.as_ref().map(|program| program.header());
+        if let Some(header) = header.filter(|header| header.file_has_md5()) {
+            for file in header.file_names() {
+                details.checksums.extend(path(unit, header, file).map(|path| (path, *file.md5())));
+            }
         }
         Ok(details)
     }
 }
 
 impl<'a> DwarfIndex<'a> {
+    /// The unit that holds the lines of this one: those of a split unit stay with its skeleton.
+    pub(super) fn with_lines<'u>(
+        &'u self,
+        unit: UnitRef<'u, 'a>,
+    ) -> gimli::Result<Option<UnitRef<'u, 'a>>> {
+        if unit.dwo_id.is_none() {
+            return Ok(Some(unit));
+        }
+        let skeleton = self.own_units()?.iter().find(|skeleton| skeleton.dwo_id == unit.dwo_id);
+        Ok(skeleton.map(|skeleton| skeleton.unit_ref(&self.dwarf)))
+    }
+
     fn with_line_details<T>(
         &self,
         unit: UnitRef<'_, 'a>,
@@ -192,11 +218,14 @@ impl<'a> DwarfIndex<'a> {
         unit: UnitRef<'_, 'a>,
         address: u64,
     ) -> gimli::Result<u32> {
-        self.with_line_details(unit, |details| {
-            let rows = details.line_zero.iter();
-            // Discarded functions all start at 0, so the latest start is the real one.
-            let covering = rows.filter(|(addresses, _)| addresses.contains(&address));
-            covering.max_by_key(|(addresses, _)| addresses.start).map_or(0, |(_, column)| *column)
-        })
+        self.with_line_details(unit, |details| details.line_zero.at(address).column)
+    }
+
+    pub(super) fn file_md5(
+        &self,
+        unit: UnitRef<'_, 'a>,
+        file: Option<&str>,
+    ) -> gimli::Result<Option<[u8; 16]>> {
+        self.with_line_details(unit, |details| details.checksums.get(file?).copied())
     }
 }

@@ -25,12 +25,13 @@ use crate::model::code::calls::InlineLevel;
 use crate::model::ids::Guid;
 use crate::names::symbol::before_optimization;
 use declaration::Declaration;
-use lines::{Checksums, LineDetails};
+use lines::LineDetails;
 pub use sampled::FunctionRanges;
 use sections::{Dwarf, DwarfSections, DwarfSlice, Package};
 
 type DwarfUnit<'a> = gimli::Unit<DwarfSlice<'a>>;
 type UnitRef<'u, 'a> = gimli::UnitRef<'u, DwarfSlice<'a>>;
+type InlineChain<'u, 'a> = addr2line::FrameIter<'u, DwarfSlice<'a>>;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SourceFrame {
@@ -76,14 +77,21 @@ impl DebugInfo {
         loaded.map(Self)
     }
 
+    fn with_index<T>(
+        &self,
+        look_up: impl for<'a> FnOnce(&'a DwarfSections, &DwarfIndex<'a>) -> gimli::Result<T>,
+    ) -> Result<T, SymbolizeError> {
+        self.0.with_dependent(|sections, index| {
+            look_up(sections, index).map_err(|error| unreadable(sections, error))
+        })
+    }
+
     pub fn resolve(
         &self,
         address: u64,
         symbols: &SymbolTable,
     ) -> Result<Resolution, SymbolizeError> {
-        self.0.with_dependent(|sections, index| {
-            index.resolve(sections, address, symbols).map_err(|error| unreadable(sections, error))
-        })
+        self.with_index(|sections, index| index.resolve(sections, address, symbols))
     }
 
     /// Fills `chain` for an address, innermost first. It stays empty if the address has no debug
@@ -94,21 +102,13 @@ impl DebugInfo {
         chain: &mut Vec<InlineLevel>,
     ) -> Result<(), SymbolizeError> {
         chain.clear();
-        self.0.with_dependent(|sections, index| {
-            index.positions(sections, address, chain).map_err(|error| unreadable(sections, error))
-        })
+        self.with_index(|sections, index| index.positions(sections, address, chain))
     }
 
     /// Visits tables of NUL-terminated strings that hold the name of every function.
-    pub fn for_each_string_table(
-        &self,
-        mut visit: impl FnMut(&[u8]),
-    ) -> Result<(), SymbolizeError> {
-        self.0.with_dependent(|sections, index| {
-            let tables = index.string_tables(sections);
-            for table in tables.map_err(|error| unreadable(sections, error))? {
-                visit(table);
-            }
+    pub fn for_each_string_table(&self, visit: impl FnMut(&[u8])) -> Result<(), SymbolizeError> {
+        self.with_index(|sections, index| {
+            index.string_tables(sections)?.into_iter().for_each(visit);
             Ok(())
         })
     }
@@ -129,8 +129,6 @@ struct DwarfIndex<'a> {
     packages: OnceCell<Vec<Package<'a>>>,
     /// By the address of the unit in memory.
     line_details: RefCell<FxHashMap<usize, LineDetails>>,
-    /// By the offset of the line program.
-    checksums: RefCell<FxHashMap<usize, Checksums>>,
     /// A function's GUID and line, by the address of its name in memory.
     declared: RefCell<FxHashMap<usize, (Guid, u32)>>,
     gcc: gcc::GccCaches,
@@ -147,7 +145,6 @@ impl<'a> DwarfIndex<'a> {
             shared_units: OnceCell::new(),
             packages: OnceCell::new(),
             line_details: RefCell::default(),
-            checksums: RefCell::default(),
             declared: RefCell::default(),
             gcc: gcc::GccCaches::default(),
         })
@@ -180,6 +177,17 @@ impl<'a> DwarfIndex<'a> {
         }
     }
 
+    /// The unit of an address, and the functions that are inlined there, innermost first.
+    fn chain_at(
+        &self,
+        sections: &'a DwarfSections,
+        address: u64,
+    ) -> gimli::Result<Option<(UnitRef<'_, 'a>, InlineChain<'_, 'a>)>> {
+        let unit = self.finish_lookup(sections, self.chains.find_dwarf_and_unit(address));
+        let Some(unit) = unit else { return Ok(None) };
+        Ok(Some((unit, self.finish_lookup(sections, self.chains.find_frames(address))?)))
+    }
+
     fn string_tables(&self, sections: &'a DwarfSections) -> gimli::Result<Vec<&'a [u8]>> {
         let strings = |dwarf: &Dwarf<'a>| gimli::Section::reader(&dwarf.debug_str).slice();
         let mut tables = vec![strings(&self.dwarf)];
@@ -206,11 +214,10 @@ impl<'a> DwarfIndex<'a> {
         address: u64,
         symbols: &SymbolTable,
     ) -> gimli::Result<Resolution> {
-        let Some(unit) = self.finish_lookup(sections, self.chains.find_dwarf_and_unit(address))
-        else {
+        let Some((unit, chain)) = self.chain_at(sections, address)? else {
             return Ok(Resolution::Unresolved { reason: "no debug info" });
         };
-        let resolution = self.resolve_in(unit, sections, address, symbols)?;
+        let resolution = self.resolve_in(unit, chain, address, symbols)?;
         let is_skeleton = unit.dwo_id.is_some() && unit.dwarf.file_type == DwarfFileType::Main;
         // With `-fsplit-dwarf-inlining`, a skeleton describes the functions that inline others.
         let is_described = matches!(&resolution, Resolution::Frames(frames)
@@ -225,11 +232,10 @@ impl<'a> DwarfIndex<'a> {
     fn resolve_in(
         &self,
         unit: UnitRef<'_, 'a>,
-        sections: &'a DwarfSections,
+        mut chain: InlineChain<'_, 'a>,
         address: u64,
         symbols: &SymbolTable,
     ) -> gimli::Result<Resolution> {
-        let mut chain = self.finish_lookup(sections, self.chains.find_frames(address))?;
         let mut frames = Vec::new();
         while let Some(frame) = chain.next()? {
             let declaration = match frame.dw_die_offset {
@@ -284,11 +290,7 @@ impl<'a> DwarfIndex<'a> {
         address: u64,
         positions: &mut Vec<InlineLevel>,
     ) -> gimli::Result<()> {
-        let Some(unit) = self.finish_lookup(sections, self.chains.find_dwarf_and_unit(address))
-        else {
-            return Ok(());
-        };
-        let mut chain = self.finish_lookup(sections, self.chains.find_frames(address))?;
+        let Some((unit, mut chain)) = self.chain_at(sections, address)? else { return Ok(()) };
         let mut declared = self.declared.borrow_mut();
         while let Some(frame) = chain.next()? {
             let Some((function, entry)) = frame.function.zip(frame.dw_die_offset) else { break };
@@ -350,21 +352,6 @@ impl<'a> DwarfIndex<'a> {
         Ok(units[..after].last().and_then(|unit| {
             Some((unit.unit_ref(self.file(is_shared)?), offset.to_unit_offset(&unit.header)?))
         }))
-    }
-
-    /// The unit that holds the lines of this one: those of a split unit stay with its skeleton.
-    fn skeleton<'u>(&'u self, unit: &'u DwarfUnit<'a>) -> gimli::Result<Option<&'u DwarfUnit<'a>>> {
-        Ok(match unit.dwo_id {
-            Some(id) => self.own_units()?.iter().find(|skeleton| skeleton.dwo_id == Some(id)),
-            None => Some(unit),
-        })
-    }
-
-    fn line_program<'u>(
-        &'u self,
-        unit: &'u DwarfUnit<'a>,
-    ) -> gimli::Result<Option<&'u gimli::IncompleteLineProgram<DwarfSlice<'a>>>> {
-        Ok(self.skeleton(unit)?.and_then(|unit| unit.line_program.as_ref()))
     }
 }
 

@@ -5,21 +5,14 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::sections::{DwarfSections, DwarfSlice};
-use super::{DebugInfo, DwarfIndex, UnitRef, unreadable};
+use super::lines::{LineRow, LineTable};
+use super::sections::DwarfSections;
+use super::{DebugInfo, DwarfIndex, UnitRef};
 use crate::model::debug_info::{LINE_OFFSET_MASK, SourceLine};
 use crate::model::ids::Guid;
 use crate::model::sample::run::FirstLines;
 use crate::model::sample::{Location, Names, SampleFrame};
 use crate::symbolize::SymbolizeError;
-
-/// What the line table says of a range of addresses.
-#[derive(Clone, Default)]
-struct LineRow {
-    addresses: Range<u64>,
-    line: u32,
-    discriminator: u32,
-}
 
 #[derive(Default)]
 pub struct FunctionRanges {
@@ -31,9 +24,7 @@ pub struct FunctionRanges {
 
 impl DebugInfo {
     pub fn functions(&self) -> Result<FunctionRanges, SymbolizeError> {
-        self.0.with_dependent(|sections, index| {
-            index.functions(sections).map_err(|error| unreadable(sections, error))
-        })
+        self.with_index(|sections, index| index.functions(sections))
     }
 
     /// The inline chain of each address, outermost first, with its discriminators still packed.
@@ -43,7 +34,7 @@ impl DebugInfo {
         names: &mut Names,
         first_lines: &mut FirstLines,
     ) -> Result<Vec<Box<[SampleFrame]>>, SymbolizeError> {
-        self.0.with_dependent(|sections, index| {
+        self.with_index(|sections, index| {
             let mut resolver = SampleFrameResolver {
                 index,
                 sections,
@@ -52,8 +43,7 @@ impl DebugInfo {
                 rows: FxHashMap::default(),
                 declared: FxHashMap::default(),
             };
-            let frames = addresses.map(|address| resolver.frames(address));
-            frames.collect::<gimli::Result<_>>().map_err(|error| unreadable(sections, error))
+            addresses.map(|address| resolver.frames(address)).collect()
         })
     }
 }
@@ -129,8 +119,8 @@ struct SampleFrameResolver<'i, 'a> {
     sections: &'a DwarfSections,
     names: &'i mut Names,
     first_lines: &'i mut FirstLines,
-    /// By the offset of the line program, and in ascending order.
-    rows: FxHashMap<usize, Vec<LineRow>>,
+    /// By the address of the unit in memory.
+    rows: FxHashMap<usize, LineTable>,
     /// By the address of the unit in memory, and the offset of the entry.
     declared: FxHashMap<(usize, usize), InlinedFunction>,
 }
@@ -138,13 +128,10 @@ struct SampleFrameResolver<'i, 'a> {
 impl<'a> SampleFrameResolver<'_, 'a> {
     fn frames(&mut self, address: u64) -> gimli::Result<Box<[SampleFrame]>> {
         let index = self.index;
-        let Some(unit) =
-            index.finish_lookup(self.sections, index.chains.find_dwarf_and_unit(address))
-        else {
+        let Some((unit, mut chain)) = index.chain_at(self.sections, address)? else {
             return Ok(Box::default());
         };
-        let mut chain = index.finish_lookup(self.sections, index.chains.find_frames(address))?;
-        let row = self.row(unit, address)?.unwrap_or_default();
+        let row = self.row(unit, address)?;
         let mut discriminator = row.discriminator;
         let mut frames = Vec::new();
         while let Some(frame) = chain.next()? {
@@ -192,41 +179,14 @@ impl<'a> SampleFrameResolver<'_, 'a> {
         })))
     }
 
-    fn row(&mut self, unit: UnitRef<'_, 'a>, address: u64) -> gimli::Result<Option<LineRow>> {
-        let Some(program) = self.index.line_program(unit.unit)? else { return Ok(None) };
-        let rows = match self.rows.entry(program.header().offset().0) {
+    fn row(&mut self, unit: UnitRef<'_, 'a>, address: u64) -> gimli::Result<LineRow> {
+        let table = match self.rows.entry(std::ptr::from_ref(unit.unit).addr()) {
             Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => new.insert(rows(program.clone())?),
+            Entry::Vacant(new) => match self.index.with_lines(unit)? {
+                Some(unit) => new.insert(LineTable::read(unit, |_| true)?),
+                None => return Ok(LineRow::default()),
+            },
         };
-        let after = rows.partition_point(|row| row.addresses.start <= address);
-        Ok(rows[..after].last().filter(|row| row.addresses.contains(&address)).cloned())
+        Ok(table.at(address))
     }
-}
-
-fn rows(program: gimli::IncompleteLineProgram<DwarfSlice<'_>>) -> gimli::Result<Vec<LineRow>> {
-    let mut rows = program.rows();
-    let mut found = Vec::new();
-    // A row ends where the next begins, so the last one is kept until that address is known.
-    let mut open: Option<LineRow> = None;
-    let mut is_discarded = false;
-    while let Some((_, row)) = rows.next_row()? {
-        if let Some(mut previous) = open.take() {
-            previous.addresses.end = row.address();
-            if !previous.addresses.is_empty() && !is_discarded {
-                found.push(previous);
-            }
-        } else {
-            // A sequence starts. The linker leaves the functions that it discards at address 0.
-            is_discarded = row.address() == 0;
-        }
-        if !row.end_sequence() {
-            open = Some(LineRow {
-                addresses: row.address()..row.address(),
-                line: row.line().map_or(0, |line| line.get() as u32),
-                discriminator: row.discriminator() as u32,
-            });
-        }
-    }
-    found.sort_by_key(|row| row.addresses.start);
-    Ok(found)
 }

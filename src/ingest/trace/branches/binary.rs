@@ -7,7 +7,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::error::{Error, ErrorKind, Result, Warning};
-use crate::ingest::trace::files::{self, FileId, is_same};
+use crate::ingest::trace::files::{self, FileId, is_same, link_address};
 use crate::model::code::program::{Flow, Program};
 use crate::model::sample::trace::{Trace, TraceAddress};
 use crate::symbolize::Binary;
@@ -28,12 +28,6 @@ pub fn none_given() -> Error {
     refuse("a trace needs its binary, and none was given".to_owned())
 }
 
-pub struct SampledBinary<'a> {
-    pub binary: Binary<'a>,
-    /// The samples in those of the trace's files that have the binary's build id or name.
-    pub samples: u64,
-}
-
 /// The samples in each of the trace's files.
 pub fn weights(trace: &Trace) -> Vec<u64> {
     let mut weights = vec![0u64; trace.files.len()];
@@ -46,28 +40,11 @@ pub fn weights(trace: &Trace) -> Vec<u64> {
     weights
 }
 
-/// The binaries, the most sampled first.
-pub fn candidates<'a>(
-    trace: &Trace,
-    weights: &[u64],
-    binaries: Vec<Binary<'a>>,
-) -> Result<Vec<SampledBinary<'a>>> {
-    if binaries.is_empty() {
-        return Err(none_given());
-    }
-    let weigh = |binary: &Binary<'_>| {
-        let files =
-            trace.files.iter().zip(weights).filter(|(file, _)| is_same(file, binary) == Some(true));
-        files.fold(0u64, |sum, (_, weight)| sum.saturating_add(*weight))
-    };
-    let mut candidates: Vec<_> = binaries
-        .into_iter()
-        .map(|binary| SampledBinary { samples: weigh(&binary), binary })
-        .collect();
-    candidates.sort_by_key(|candidate| {
-        std::cmp::Reverse((candidate.samples, candidate.binary.file.is_executable))
-    });
-    Ok(candidates)
+/// The samples in those of the trace's files that have the binary's build id or name.
+pub fn samples_in(trace: &Trace, weights: &[u64], binary: &Binary<'_>) -> u64 {
+    let files = trace.files.iter().zip(weights);
+    let own = files.filter(|(file, _)| is_same(file, binary) == Some(true));
+    own.fold(0, |sum, (_, weight)| sum.saturating_add(*weight))
 }
 
 /// How many distinct branches lie within one recorded file, and how many of those match a branch
@@ -201,7 +178,7 @@ impl<'a> BinaryMatch<'a> {
     pub fn address(&self, place: TraceAddress) -> Option<u64> {
         let is_ours =
             matches!(place, TraceAddress::Offset(_)) || self.file_ids.contains(&place.file());
-        if is_ours { address(self.binary, place) } else { None }
+        if is_ours { link_address(self.binary, place) } else { None }
     }
 }
 
@@ -209,15 +186,6 @@ fn has_linked_addresses(trace: &Trace, file_ids: &BTreeSet<FileId>) -> bool {
     let is_ours =
         |place| matches!(place, TraceAddress::Linked(file, _) if file_ids.contains(&Some(file)));
     trace.branches.iter().any(|(from, to)| is_ours(*from) || is_ours(*to))
-}
-
-fn address(binary: &Binary<'_>, place: TraceAddress) -> Option<u64> {
-    match place {
-        TraceAddress::Mapped(_, offset) | TraceAddress::Offset(offset) => binary.address_of(offset),
-        TraceAddress::Unmapped(address)
-        | TraceAddress::Linked(_, address)
-        | TraceAddress::Printed(_, address) => binary.has_code_at(address).then_some(address),
-    }
 }
 
 fn fits(trace: &Trace, binary: &Binary<'_>, program: &Program) -> BTreeMap<FileId, BranchFit> {
@@ -228,8 +196,8 @@ fn fits(trace: &Trace, binary: &Binary<'_>, program: &Program) -> BTreeMap<FileI
         if file_id != to.file() {
             continue;
         }
-        let from = address(binary, from);
-        let to = address(binary, to);
+        let from = link_address(binary, from);
+        let to = link_address(binary, to);
         let is_stub =
             from.is_some_and(|from| program.stubs.iter().any(|stubs| stubs.contains(&from)));
         if is_stub || (file_id.is_none() && (from.is_none() || to.is_none())) {

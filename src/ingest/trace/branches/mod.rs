@@ -2,6 +2,8 @@
 
 mod binary;
 
+use std::cmp::Reverse;
+
 use super::files;
 use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::ingest::profile::{LoadedProfile, RunData};
@@ -35,16 +37,18 @@ pub fn unwind(
         ids.push(symbolizer.find_recorded(file).map_err(|absence| files::absent(file, &absence))?);
     }
     let binaries = ids.iter().filter_map(|id| symbolizer.binary(id, options.kernel));
-    let candidates = binary::candidates(trace, &weights, binaries.collect())?;
-    let first = &candidates[0];
-    let mut profile = profile_of(trace, &first.binary, options);
-    for other in &candidates[1..] {
+    let mut binaries = Vec::from_iter(binaries);
+    let samples_in = |binary: &Binary<'_>| binary::samples_in(trace, &weights, binary);
+    binaries.sort_by_key(|binary| Reverse((samples_in(binary), binary.file.is_executable)));
+    let (first, others) = binaries.split_first().ok_or_else(binary::none_given)?;
+    let mut profile = profile_of(trace, first, options);
+    for other in others {
         match &mut profile {
-            Err(_) if first.samples == 0 => {
-                profile = profile_of(trace, &other.binary, options).or(profile);
+            Err(_) if samples_in(first) == 0 => {
+                profile = profile_of(trace, other, options).or(profile);
             }
-            Ok(profile) if other.samples > 0 => {
-                let path = other.binary.file.path.display();
+            Ok(profile) if samples_in(other) > 0 => {
+                let path = other.file.path.display();
                 profile.warnings.push(Warning::new(
                     format!("a run is of one binary, so the samples in {path} were left out"),
                     "ingest the trace once more, with only that binary",

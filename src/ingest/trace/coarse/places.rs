@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::ingest::trace::files::FileId;
+use crate::ingest::trace::files::{self, FileId};
 use crate::model::sample::add_to;
 use crate::model::sample::trace::{Trace, TraceAddress};
 use crate::symbolize::Binary;
@@ -64,7 +64,6 @@ pub enum AddressFit {
 impl FileUsage {
     /// The link-time address of each of its frames.
     pub fn addresses(&self, trace: &Trace, binary: &Binary<'_>) -> Vec<Option<u64>> {
-        let as_linked = |address| binary.has_code_at(address).then_some(address);
         let places = self.frames.iter().map(|frame| trace.frames[*frame as usize]);
         let (by_symbol, bias) = self.by_symbols(trace, binary);
         let address = |(place, by_symbol): (TraceAddress, Option<u64>)| match (place, bias) {
@@ -72,23 +71,15 @@ impl FileUsage {
             (TraceAddress::Mapped(file, offset), _)
                 if trace.files[file as usize].is_anonymous() =>
             {
-                as_linked(binary.first_code_page()?.checked_add(offset)?)
-            }
-            (TraceAddress::Mapped(_, offset) | TraceAddress::Offset(offset), _) => {
-                binary.address_of(offset)
+                binary.address_in_copy(offset)
             }
             (TraceAddress::Printed(_, address), Some(bias)) => {
-                by_symbol.or_else(|| as_linked(address.wrapping_sub(bias)))
+                by_symbol.or_else(|| binary.as_linked(address.wrapping_sub(bias)))
             }
             (TraceAddress::Printed(_, value), None) if trace.has_stacks => {
-                binary.address_of(value).or_else(|| as_linked(value))
+                binary.address_of(value).or_else(|| binary.as_linked(value))
             }
-            (
-                TraceAddress::Printed(_, address)
-                | TraceAddress::Linked(_, address)
-                | TraceAddress::Unmapped(address),
-                _,
-            ) => as_linked(address),
+            _ => files::link_address(binary, place),
         };
         places.zip(by_symbol).map(address).collect()
     }
