@@ -7,7 +7,7 @@
 use std::path::Path;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use crate::base::hash::short_blake3;
+use crate::base::hash::short_blake3_hex;
 use crate::format::snapshot::{DumpName, Snapshot};
 use crate::ingest::raw::forks::is_randomized;
 use crate::model::ids::BuildId;
@@ -59,7 +59,7 @@ pub fn identify(
         _ => FallingTotals::Deltas,
     };
     recording.dump = Some(ProcessDump {
-        process: format!("{:016x}", short_blake3(identity.to_string().as_bytes())),
+        process: short_blake3_hex(&identity.to_string()),
         order: name.as_ref().map_or(by_time, |name| name.number).min(i64::MAX as u64),
         series: Some(DumpSeries { is_numbered: name.is_some(), on_falling_totals }),
     });

@@ -2,7 +2,7 @@
 
 use rusqlite::{Connection, OptionalExtension};
 
-use crate::base::hash::short_blake3;
+use crate::base::hash::short_blake3_hex;
 use crate::error::Result;
 use crate::model::runs::recording::{DumpSeries, FallingTotals};
 
@@ -34,11 +34,7 @@ pub fn settle(db: &Connection, run_id: i64, family: &str, series: DumpSeries) ->
     }
     let is_other = fall == Some(FallingTotals::OtherProcess)
         || series.is_numbered && has_same_number == Some(true);
-    let process = if is_other {
-        format!("{:016x}", short_blake3(format!("{process} {digest}").as_bytes()))
-    } else {
-        process
-    };
+    let process = if is_other { short_blake3_hex(&format!("{process} {digest}")) } else { process };
     let sql = "UPDATE run SET process = ?1, recording = iif(recording = process, ?1, recording)
                WHERE run_id = ?2";
     db.execute(sql, (process, run_id))?;

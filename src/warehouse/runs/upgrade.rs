@@ -5,7 +5,7 @@ use std::path::Path;
 use rusqlite::{Connection, named_params};
 
 use super::load_all;
-use crate::base::hash::short_blake3;
+use crate::base::hash::short_blake3_hex;
 use crate::error::Result;
 use crate::model::runs::Run;
 use crate::model::runs::recording::{CUT_SHORT_LABEL, EVENT_LABEL, without_cargo_hash};
@@ -28,7 +28,7 @@ impl Run {
             (None, Some(process)) => Some(format!("{process} {:?}", self.build_id)),
             (None, None) => None,
         };
-        self.recording.key = identity.map(|text| format!("{:016x}", short_blake3(text.as_bytes())));
+        self.recording.key = identity.as_deref().map(short_blake3_hex);
         if let Some(file) = recorded {
             self.recording.process.pid = file.pid;
             self.recording.unwinder = file.unwinder.map(str::to_owned);
