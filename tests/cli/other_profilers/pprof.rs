@@ -95,6 +95,16 @@ fn go_has_scaled_its_amounts_already() {
 }
 
 #[test]
+fn once_totals_fall_all_profiles_of_the_process_add_up() {
+    let sandbox = Sandbox::new();
+    for (time, bytes) in [(1000, 500), (2000, 900), (3000, 700), (4000, 1000), (5000, 2000)] {
+        ingest(&sandbox, go(bytes, 100, &[(TIME, time)])).ok();
+    }
+    let all = sandbox.run("export --folded --runs all -o -").ok().stdout;
+    assert_eq!(all, format!("main.main;main.load {}\n", 500 + 900 + 700 + 1000 + 2000));
+}
+
+#[test]
 fn stretches_of_time_add_up_and_dumps_do_not() {
     for (duration, expected) in [(0, 900), (30, 500 + 900)] {
         let sandbox = Sandbox::new();

@@ -58,6 +58,21 @@ fn a_second_process_that_looks_alike_is_told_by_its_numbers_and_totals() {
 }
 
 #[test]
+fn a_dump_that_arrives_late_must_fit_between_its_neighbours() {
+    let dump = |allocated| gperftools(FIXED_VDSO, allocated, 1024);
+    for (allocated, recording) in [(2500, 5), (3500, 1), (4500, 5)] {
+        let sandbox = ingested(&[
+            ("run.0005.heap", dump(5000)),
+            ("run.0002.heap", dump(3000)),
+            ("run.0004.heap", dump(4000)),
+            ("run.0001.heap", dump(2000)),
+            ("run.0003.heap", dump(allocated)),
+        ]);
+        assert_eq!(recordings(&sandbox), json!([1, 1, 1, 1, recording]), "{allocated}");
+    }
+}
+
+#[test]
 fn forked_workers_are_told_by_their_prefixes() {
     let dump = |allocated| gperftools(RANDOM_VDSO, allocated, 1024);
     let sandbox = ingested(&[
