@@ -84,9 +84,10 @@ impl<'a> Sides<'a> {
         let all_new = self.new.resolve_among(all, kind)?;
         warnings.extend(all_new.warnings.iter().cloned());
         // `latest` on the old side must not stop at a run of the other kind.
-        let kind = kind.or(Selected::common_kind([&all_new]).ok());
-        let kind = kind.filter(|kind| self.old.resolve_among(all, Some(*kind)).is_ok());
-        let runs = of_kind(all, kind);
+        let mut runs = of_kind(all, kind.or(Selected::common_kind([&all_new]).ok()));
+        if !self.matches_old(&runs) {
+            runs = of_kind(all, kind);
+        }
 
         let (old, new) = self.pick(&runs);
         let mut pairs = Vec::new();
@@ -117,6 +118,11 @@ impl<'a> Sides<'a> {
             self.add_pairs(&mut pairs, Some(format!("{key}={value}")), old_of_value, new_of_value);
         }
         Ok(Pairs { pairs, warnings })
+    }
+
+    /// Whether the old side matches any of `runs`, before its recordings are counted.
+    fn matches_old(&self, runs: &[RunWithId<'_>]) -> bool {
+        self.old.selectors().iter().any(|selector| !selector.matching(runs).is_empty())
     }
 
     fn pick<'r>(&self, runs: &[RunWithId<'r>]) -> (Vec<RunWithId<'r>>, Vec<RunWithId<'r>>) {
@@ -165,14 +171,13 @@ impl<'a> Sides<'a> {
         if !self.new.counts_recordings() || old.iter().any(Selector::is_previous) {
             return false;
         }
-        let is_baseline = |runs| old.iter().any(|selector| !selector.matching(runs).is_empty());
         let [newest, found] = [overall, of_value].map(|runs| {
             BTreeSet::from_iter(runs.iter().filter_map(|(_, run)| run.labels.get(COMMIT)))
         });
         let is_of_other_commit = self.new.selectors().iter().all(Selector::is_latest)
             && !newest.is_empty()
             && newest.is_disjoint(&found);
-        is_of_other_commit || is_baseline(of_value) && !is_baseline(overall)
+        is_of_other_commit || self.matches_old(of_value) && !self.matches_old(overall)
     }
 
     fn add_pairs(
