@@ -79,7 +79,8 @@ impl Diff {
             subject = RowSubject::Path;
         }
         let pair_by = self.pair_by.as_deref();
-        let sides = Sides { old, new, pair_by, programs: Programs::ApartIfSeveral };
+        let sides =
+            Sides { pair_by, programs: Programs::ApartIfSeveral, ..Sides::as_wholes(old, new) };
         let paired = pairs::pair(session, sides, self.measure)?;
         let name_use = NameUse {
             typed: Vec::from_iter(self.function.as_deref()),

@@ -79,7 +79,8 @@ impl Check {
     pub fn run(&self, warehouse: &Warehouse, old: &Selection, new: &Selection) -> Result<Checked> {
         let session = Session::new(warehouse)?;
         let programs = if self.as_one_program { Programs::Together } else { Programs::Apart };
-        let sides = Sides { old, new, pair_by: self.pair_by.as_deref(), programs };
+        let sides =
+            Sides { old, new, pair_by: self.pair_by.as_deref(), programs, allows_old_pairs: false };
         let paired = pairs::pair(&session, sides, self.measure)?;
         if !self.allow_missing {
             check_none_is_missing(&paired.pairs)?;

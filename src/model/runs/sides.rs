@@ -22,6 +22,8 @@ pub struct Sides<'a> {
     /// The key of a label. If it is given, there is one pair for each value of the label.
     pub pair_by: Option<&'a str>,
     pub programs: Programs,
+    /// Whether `previous` compares each value's last two recordings even if both are old.
+    pub allows_old_pairs: bool,
 }
 
 /// How the programs of the sides are matched.
@@ -74,7 +76,7 @@ pub struct Pairs {
 
 impl<'a> Sides<'a> {
     pub fn as_wholes(old: &'a Selection, new: &'a Selection) -> Self {
-        Self { old, new, pair_by: None, programs: Programs::Together }
+        Self { old, new, pair_by: None, programs: Programs::Together, allows_old_pairs: true }
     }
 
     /// Splits the sides into pairs. Fails if a side matches no run, or if all runs of the old side
@@ -148,10 +150,13 @@ impl<'a> Sides<'a> {
         let pick = |selector: &Selector| {
             let mut matching = selector.matching(runs);
             // `previous` skips the latest recording. If that is on the new side, it is removed
-            // below, so `previous` is the latest of the rest.
+            // below, so `previous` is the latest of the rest. An empty new side has none to skip.
             let is_latest_left = selector.is_latest()
                 || selector.is_previous()
-                    && latest_first(&matching).first().is_some_and(|runs| runs.iter().all(is_new));
+                    && (new.is_empty()
+                        || latest_first(&matching)
+                            .first()
+                            .is_some_and(|runs| runs.iter().all(is_new)));
             matching.retain(|run| !is_new(run));
             if is_latest_left {
                 latest_of_each_program(&matching)
@@ -166,9 +171,8 @@ impl<'a> Sides<'a> {
     /// `of_value` is what the new side picks among the runs with the value, and `overall` what it
     /// picks among all runs.
     fn found_only_old_runs(&self, overall: &[RunWithId<'_>], of_value: &[RunWithId<'_>]) -> bool {
-        let old = self.old.selectors();
-        // `previous` asks for each value's own last two recordings, whenever they were made.
-        if !self.new.counts_recordings() || old.iter().any(Selector::is_previous) {
+        let has_previous = self.old.selectors().iter().any(Selector::is_previous);
+        if !self.new.counts_recordings() || has_previous && self.allows_old_pairs {
             return false;
         }
         let [newest, found] = [overall, of_value].map(|runs| {

@@ -59,6 +59,35 @@ fn latest_does_not_reach_back_for_a_workload_that_was_not_run() {
 }
 
 #[test]
+fn previous_does_not_hide_a_workload_that_was_not_run() {
+    for earlier_commits in [&["a"][..], &["a", "b"]] {
+        let sandbox = Sandbox::new();
+        for commit in earlier_commits {
+            for workload in ["small", "large"] {
+                record(&sandbox, &format!("commit={commit} job={workload}"), &[("app", 10)]);
+            }
+        }
+        record(&sandbox, "commit=c job=large", &[("app", 10)]);
+        for new in ["latest", "commit=c"] {
+            let check = format!("check previous {new} --max-growth 5% --pair-by job");
+            sandbox.run(&check).fails(&["job=small is missing from the new"]);
+        }
+        record(&sandbox, "commit=c job=small", &[("app", 10)]);
+        sandbox.run("check previous latest --max-growth 5% --pair-by job").ok().without_warning();
+    }
+}
+
+#[test]
+fn diff_compares_the_last_two_recordings_of_each_value_at_any_commit() {
+    let sandbox = Sandbox::new();
+    for (commit, branch, bytes) in [("a", "x", 10), ("b", "x", 40), ("c", "y", 10), ("d", "y", 20)]
+    {
+        record(&sandbox, &format!("commit={commit} branch={branch}"), &[("app", bytes)]);
+    }
+    assert_eq!(column(&sandbox, "diff previous latest --pair-by branch", 4), json!([30, 10]));
+}
+
+#[test]
 fn a_wrapper_cannot_hide_its_child() {
     let sandbox = Sandbox::new();
     record(&sandbox, "branch=main", &[("app", 100), ("sh", 90_000)]);
