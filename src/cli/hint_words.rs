@@ -18,6 +18,7 @@ const WORDS: &[(&str, &str)] = &[
     ("the port number 0", "--port 0"),
     ("under valgrind's DHAT", "--with dhat"),
     ("`Arguments::set`", "--param"),
+    ("`Check::allow_failed`", "--allow-failed"),
     ("`Check::allow_missing`", "--allow-missing"),
     ("`Check::as_one_program`", "--as-one-program"),
     ("`ExportFormat::ExtBinary`", "--extbinary"),

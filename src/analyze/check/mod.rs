@@ -44,6 +44,8 @@ pub struct Check {
     pub pair_by: Option<String>,
     /// Only warn if the new side lacks a program, or a value of `pair_by`, that the old side has.
     pub allow_missing: bool,
+    /// Only warn if a new run's command failed, where the old ones succeeded.
+    pub allow_failed: bool,
     /// Compare the sides as wholes, as for a program that was renamed.
     pub as_one_program: bool,
     /// Give the table a column `grown_path`, with the call path that grew the most. This reads
@@ -85,6 +87,10 @@ impl Check {
         if !self.allow_missing {
             check_none_is_missing(&paired.pairs)?;
         }
+        let commands = paired
+            .pairs
+            .iter()
+            .try_for_each(|pair| comparable::check_no_new_failures(&pair.old, &pair.new));
         let name_use = NameUse::default();
         let found = pairs::compare(&session, paired, self.measure, &name_use, |question, pair| {
             self.judge(question, pair)
@@ -102,6 +108,9 @@ impl Check {
         };
         if checked.passed() {
             check_wholly_measured(warehouse, &checked.about)?;
+            if !self.allow_failed {
+                commands?;
+            }
         }
         Ok(checked)
     }

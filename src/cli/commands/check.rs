@@ -35,6 +35,10 @@ pub struct Args {
     #[arg(long)]
     allow_missing: bool,
 
+    /// Only warn if the command of a NEW run failed, where those of OLD succeeded
+    #[arg(long)]
+    allow_failed: bool,
+
     /// Compare the sides as wholes and not program by program, as for a program that was renamed
     #[arg(long)]
     as_one_program: bool,
@@ -54,6 +58,7 @@ impl Args {
             beyond_spread: self.beyond_spread,
             pair_by: self.pairs.pair_by,
             allow_missing: self.allow_missing,
+            allow_failed: self.allow_failed,
             as_one_program: self.as_one_program,
             names_paths: self.format.is_markdown(),
             min_amount: self.min_bytes.0,

@@ -92,6 +92,19 @@ pub fn new_failures(old: &Selected, new: &Selected) -> Option<Warning> {
     })
 }
 
+/// Fails if there are such runs although an old command succeeded.
+pub fn check_no_new_failures(old: &Selected, new: &Selected) -> Result<()> {
+    let has_succeeded = old.runs.iter().any(|it| it.run.recording.process.exit_status == Some(0));
+    match new_failures(old, new).filter(|_| has_succeeded) {
+        None => Ok(()),
+        Some(failures) => Err(Error::refused(
+            ErrorKind::Selection,
+            failures.to_string(),
+            "fix the command and record it again; to accept the failure, add `Check::allow_failed`",
+        )),
+    }
+}
+
 /// A warning about the first difference in how the sides were recorded that could look like a
 /// change in `measure`, or hide one.
 pub fn difference(old: &Selected, new: &Selected, measure: Option<Measure>) -> Option<Warning> {

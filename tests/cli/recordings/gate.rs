@@ -161,14 +161,20 @@ fn keep_last_spares_the_baseline_of_every_program() {
 }
 
 #[test]
-fn a_new_failure_is_named_beside_a_pass() {
+fn a_command_that_has_begun_to_fail_cannot_pass() {
     let sandbox = Sandbox::new();
     record(&sandbox, "", &[("app", 100)]);
     record(&sandbox, "", &[("app", 10)]);
     let db = rusqlite::Connection::open(sandbox.path("memprof.db")).unwrap();
     let check = "check previous latest --max-growth 5%";
     db.execute("UPDATE run SET exit_status = run_id - 1", []).unwrap();
-    sandbox.run(check).ok().says(&["the command of run 2 failed"]);
+    let failure = "the command of run 2 failed";
+    sandbox.run(check).fails(&[failure, "--allow-failed"]);
+    sandbox.run(&format!("{check} --allow-failed")).ok().says(&[failure]);
+    for old_status in [None, Some(3)] {
+        db.execute("UPDATE run SET exit_status = ? WHERE run_id = 1", [old_status]).unwrap();
+        sandbox.run(check).ok().says(&[failure]);
+    }
     db.execute("UPDATE run SET exit_status = 1", []).unwrap();
     sandbox.run(check).ok().without_warning();
 }
