@@ -43,10 +43,19 @@ pub fn open(first: &Url, settings: &Settings) -> Result<Download, DownloadError>
             return content(response, settings.max_size);
         }
         let location = response.headers().get(LOCATION).and_then(|value| value.to_str().ok());
-        let next = location.and_then(|location| url.join(location).ok()).filter(is_web);
-        url = next.ok_or_else(|| DownloadError::Refused("redirected to no usable URL".into()))?;
+        url = redirected(&url, location)?;
     }
     Err(DownloadError::Refused(format!("redirected more than {MAX_REDIRECTS} times")))
+}
+
+fn redirected(from: &Url, location: Option<&str>) -> Result<Url, DownloadError> {
+    match location.and_then(|location| from.join(location).ok()).filter(is_web) {
+        None => Err(DownloadError::Refused("redirected to no usable URL".into())),
+        Some(to) if from.scheme() == "https" && to.scheme() == "http" => {
+            Err(DownloadError::Refused("redirected from https to http".into()))
+        }
+        Some(to) => Ok(to),
+    }
 }
 
 /// The header for a URL's user and password, if it has either.
@@ -100,4 +109,22 @@ fn agent(proxy: Option<Proxy>) -> Agent {
         .root_certs(RootCerts::PlatformVerifier);
     let config = Agent::config_builder().max_redirects(0).http_status_as_error(false);
     config.tls_config(tls.build()).proxy(proxy).build().new_agent()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_redirect_never_leaves_https() {
+        for (from, location, is_followed) in [
+            ("https://a.example", "http://a.example", false),
+            ("https://a.example", "//b.example", true),
+            ("http://a.example", "https://b.example", true),
+            ("http://a.example", "http://b.example", true),
+        ] {
+            let to = redirected(&Url::parse(from).unwrap(), Some(location));
+            assert_eq!(to.is_ok(), is_followed, "{from} {location}");
+        }
+    }
 }
