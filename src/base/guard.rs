@@ -75,6 +75,13 @@ impl Guard {
         std::fs::read(path)
     }
 
+    /// Opens a file that exists, to write into it.
+    #[cfg(feature = "cli")]
+    pub fn open_to_change(path: impl AsRef<Path>) -> io::Result<File> {
+        Self::check(&path)?;
+        File::options().write(true).open(path)
+    }
+
     pub fn create(path: impl AsRef<Path>) -> io::Result<File> {
         Self::check(&path)?;
         File::create(path)

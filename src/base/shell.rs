@@ -14,7 +14,6 @@ pub fn find_executable(word: impl AsRef<OsStr>) -> Option<PathBuf> {
 }
 
 /// Quotes text, if it needs that to be one word of a command.
-#[cfg(feature = "cli")]
 pub fn quote(text: &str) -> String {
     shell_escape::unix::escape(text.into()).into_owned()
 }

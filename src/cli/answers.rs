@@ -1,8 +1,12 @@
 //! Prints an answer, and below it which runs it is about and how to read its amounts.
 
+use bytesize::ByteSize;
+
 use super::columns;
 use super::flags::FormatArg;
 use super::messages::{Failure, say, warn};
+use crate::query::lookups::HeapShare;
+use crate::render::text::printable;
 use crate::{Answered, Measure, Selected, Table};
 
 pub const ESTIMATES: &str = "the figures are estimates, scaled up from sampled allocations";
@@ -33,6 +37,9 @@ pub fn say_notes(about: &Answered) {
         };
         say(format_args!("note: the processes of a recording are added up{peaks}"));
     }
+    if about.selections.last().is_some_and(Selected::has_running_processes) {
+        say("note: the profile is incomplete, as a process was still running at this dump");
+    }
     if let Some(caveat) = about.measure.and_then(Measure::caveat) {
         say(format_args!("note: {caveat}"));
     }
@@ -61,4 +68,16 @@ pub fn note_estimates(selections: &[Selected]) {
     if selections.iter().any(Selected::has_coarse_runs) {
         say("note: the samples are coarse: they come without branch records");
     }
+}
+
+/// Says so if most of a process's memory was not in its heap.
+pub fn note_unexplained_memory(share: Option<HeapShare>) {
+    let Some(HeapShare { program, peak, max_rss }) = share else { return };
+    let percent = 100.0 * peak as f64 / max_rss as f64;
+    let [peak, max_rss] = [peak, max_rss].map(|bytes| ByteSize(bytes).display().iec());
+    say(format_args!(
+        "note: the heap's peak of {peak} explains {percent:.0}% of the {max_rss} that {} had \
+         resident; the rest does not come from malloc, or is the allocator's overhead",
+        printable(&program)
+    ));
 }

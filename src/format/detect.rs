@@ -14,6 +14,7 @@ const FORMATS: &[&FormatDefinition] = &[
     &super::memprof::raw::FORMAT,
     &super::memprof::indexed::FORMAT,
     &super::memprof::yaml::FORMAT,
+    &super::recorder::FORMAT,
     &super::heaptrack::FORMAT,
     &super::dhat::FORMAT,
     &super::text_dumps::jemalloc::FORMAT,

@@ -21,10 +21,12 @@ pub mod parquet;
 pub mod perf;
 pub mod pprof;
 pub mod probes;
+pub mod recorder;
 pub mod sample;
 pub mod snapshot;
 pub mod text;
 mod text_dumps;
+mod timeline;
 
 pub use detect::{DETECTION_WINDOW, Format, confirm, detect};
 

@@ -22,6 +22,7 @@ use crate::model::heap::allocations::{AllocationList, Allocations};
 use crate::model::heap::mib::{Field, Mib};
 use crate::model::heap::timeline::StackTimeline;
 use crate::model::ids::BuildId;
+use crate::model::runs::recording::{Process, ProcessDump};
 use crate::names::library_name::{is_library, is_made_up_for_memory};
 use crate::names::short_name;
 
@@ -33,11 +34,15 @@ pub struct Snapshot {
     pub sample_period: Option<u64>,
     /// For a profiler that can write several cumulative dumps of one process.
     pub dump: Option<DumpMark>,
+    /// For a dump that says itself which process it is of.
+    pub known_dump: Option<ProcessDump>,
+    /// Whether it is known to be of a process that was running on.
+    pub is_running: bool,
     /// The executable, as a path or as the first word of its command.
     pub program: Option<PathBuf>,
-    /// The command line, with its words joined by spaces.
-    pub command: Option<String>,
-    pub pid: Option<u32>,
+    /// The name by which it was started, if the file says more than its command line does.
+    pub started_as: Option<String>,
+    pub process: Process,
     pub taken: Option<SystemTime>,
     /// `dwarf`, if the profiler always unwinds by tables.
     pub unwinder: Option<&'static str>,
@@ -50,6 +55,8 @@ pub struct Snapshot {
     pub timeline: StackTimeline,
     /// Patterns for leaks that are to be hidden, as they follow `leak:` in LeakSanitizer's files.
     pub suppressions: Vec<String>,
+    /// Whether the process has ended, and its live blocks may include those of its runtimes.
+    pub has_runtime_blocks: bool,
     /// Whether the file ends early, so that amounts or names are missing.
     pub is_cut_short: bool,
     /// Whether only the file's own names can be right, as with Go's made-up inline addresses.
@@ -64,8 +71,17 @@ pub struct Snapshot {
     pub unwinder_prefix: Option<&'static str>,
     /// A warning for programs that call `realloc`, if the profiler charges that to an unusual stack.
     pub realloc_warning: Option<Warning>,
-    /// Whether `record` can make the profiler tell apart libraries that were loaded at one address.
-    pub can_track_unloading: bool,
+    pub unloading: Unloading,
+}
+
+/// Whether a profiler tells apart libraries that were loaded at one address, one after another.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Unloading {
+    #[default]
+    Untracked,
+    /// It does with the settings of `record`.
+    TrackedUnderRecord,
+    Tracked,
 }
 
 /// The frames that a profile asks to have cut from its stacks, as pprof's `drop_frames` and

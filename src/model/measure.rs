@@ -8,7 +8,7 @@ use std::str::FromStr;
 
 use super::heap::mib::{Field, FieldSet};
 use super::kind::Kind;
-use super::profilers::MEMPROF;
+use super::profilers::{BUILTIN, DHAT, HEAPTRACK, MEMPROF};
 use crate::base::suggest::suggest;
 use crate::error::{Error, Result};
 
@@ -75,7 +75,7 @@ pub const MEASURES: &[MeasureDefinition] = &[
         field: Some(Field::TotalSize),
         is_averaged: false,
         pprof_name: "alloc_space",
-        profilers: &[MEMPROF, "heaptrack", "dhat", "gperftools"],
+        profilers: &[MEMPROF, BUILTIN, HEAPTRACK, DHAT, "gperftools"],
     },
     MeasureDefinition {
         measure: Measure::Allocs,
@@ -86,7 +86,7 @@ pub const MEASURES: &[MeasureDefinition] = &[
         field: Some(Field::AllocCount),
         is_averaged: false,
         pprof_name: "alloc_objects",
-        profilers: &[MEMPROF, "heaptrack", "dhat", "gperftools"],
+        profilers: &[MEMPROF, BUILTIN, HEAPTRACK, DHAT, "gperftools"],
     },
     MeasureDefinition {
         measure: Measure::Accesses,
@@ -108,7 +108,7 @@ pub const MEASURES: &[MeasureDefinition] = &[
         field: Some(Field::TotalLifetime),
         is_averaged: false,
         pprof_name: "lifetime",
-        profilers: &[MEMPROF],
+        profilers: &[MEMPROF, BUILTIN],
     },
     MeasureDefinition {
         measure: Measure::Peak,
@@ -121,7 +121,7 @@ pub const MEASURES: &[MeasureDefinition] = &[
         field: Some(Field::PeakBytes),
         is_averaged: true,
         pprof_name: "peak_space",
-        profilers: &["heaptrack", "dhat"],
+        profilers: &[BUILTIN, HEAPTRACK, DHAT],
     },
     MeasureDefinition {
         measure: Measure::Live,
@@ -134,7 +134,7 @@ pub const MEASURES: &[MeasureDefinition] = &[
         field: Some(Field::LiveBytes),
         is_averaged: true,
         pprof_name: "inuse_space",
-        profilers: &["heaptrack", "dhat", "jemalloc", "gperftools", "pprof"],
+        profilers: &[BUILTIN, HEAPTRACK, DHAT, "jemalloc", "gperftools", "pprof"],
     },
     MeasureDefinition {
         measure: Measure::Temporary,
@@ -145,7 +145,7 @@ pub const MEASURES: &[MeasureDefinition] = &[
         field: Some(Field::TemporaryCount),
         is_averaged: false,
         pprof_name: "temporary_objects",
-        profilers: &["heaptrack"],
+        profilers: &[BUILTIN, HEAPTRACK],
     },
     MeasureDefinition {
         measure: Measure::Samples,

@@ -6,10 +6,22 @@ use super::Session;
 use super::rows::{Rows, Table};
 use crate::error::Result;
 use crate::model::measure::Measure;
+use crate::model::profilers::BUILTIN;
 
 /// The demo's example of a question in SQL.
 pub const DEMO_QUERY: &str = "SELECT owner, sum(total_size) AS bytes FROM alloc_sites \
     WHERE total_access_count = 0 GROUP BY 1 ORDER BY 2 DESC";
+
+/// How much of a process's resident memory its heap explains.
+pub struct HeapShare {
+    pub program: String,
+    pub peak: u64,
+    pub max_rss: u64,
+}
+
+fn id_list(run_ids: &[i64]) -> String {
+    Vec::from_iter(run_ids.iter().map(i64::to_string).chain(["NULL".to_owned()])).join(", ")
+}
 
 impl Session {
     /// Whether any run lacks the label that the demo gives to its own.
@@ -19,21 +31,41 @@ impl Session {
         Ok(!self.engine.table(sql)?.rows.is_empty())
     }
 
-    /// A row for each of the `limit` runs with the most of `measure`, the largest first.
-    pub(crate) fn largest_processes(
+    /// A row for each of the `limit` programs with the most of `measure`, the largest first.
+    pub(crate) fn largest_programs(
         &self,
         run_ids: &[i64],
         measure: Measure,
         limit: usize,
     ) -> Result<Table> {
-        let run_ids = Vec::from_iter(run_ids.iter().map(i64::to_string)).join(", ");
+        let run_ids = id_list(run_ids);
         let sql = format!(
-            "SELECT run_id, CAST(pid AS TEXT) AS pid, program, amount AS {measure}
-             FROM runs JOIN measured_runs USING (run_id)
+            "SELECT program, count(DISTINCT pid) AS processes, clamped_sum(amount) AS {measure},
+                    max(h.peak) AS largest_peak, clamped_sum(h.live) AS live
+             FROM runs JOIN measured_runs m USING (run_id) LEFT JOIN heap_totals h USING (run_id)
              WHERE measure = '{measure}' AND run_id IN ({run_ids})
-             ORDER BY amount DESC, run_id LIMIT {limit}"
+             GROUP BY program ORDER BY 3 DESC, program LIMIT {limit}"
         );
         self.engine.table(&sql)
+    }
+
+    /// Of the recorder's runs among these, the one whose heap explains the least of its resident
+    /// memory, if that is less than half, and much is left.
+    pub(crate) fn unexplained_memory(&self, run_ids: &[i64]) -> Result<Option<HeapShare>> {
+        /// Any program's code and stacks may take this much.
+        const USUAL_BYTES: u64 = 16 << 20;
+        let run_ids = id_list(run_ids);
+        let sql = format!(
+            "SELECT program, peak, max_rss FROM runs JOIN heap_totals USING (run_id)
+             WHERE run_id IN ({run_ids}) AND profiler = '{BUILTIN}'
+               AND max_rss - peak > peak AND max_rss - peak > {USUAL_BYTES}
+             ORDER BY max_rss - peak DESC LIMIT 1"
+        );
+        let table = self.engine.table(&sql)?;
+        Ok(table.named_rows().find_map(|row| {
+            let (peak, max_rss) = (row.count("peak")?, row.count("max_rss")?);
+            Some(HeapShare { program: row.string("program")?, peak, max_rss })
+        }))
     }
 
     pub(crate) fn list_wrapper_patterns(&self, out: &mut dyn Rows) -> Result<()> {

@@ -4,7 +4,7 @@ use std::fmt;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, ExitStatus};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use nix::errno::Errno;
 use nix::sys::wait::{Id, WaitPidFlag, waitid};
@@ -21,6 +21,7 @@ pub struct ChildExit {
     /// What the kernel last called it: the first 15 bytes of the name of its program or script.
     pub name: Vec<u8>,
     pub duration: Duration,
+    pub ended: SystemTime,
     /// In bytes. That of a child for which it waited counts, if it is larger.
     pub max_rss: u64,
 }
@@ -79,15 +80,39 @@ impl Zombie {
             had_children,
             name,
             duration: self.duration,
+            ended: SystemTime::now(),
             max_rss: usage.ru_maxrss as u64 * 1024,
         })
     }
 }
 
+/// Whether a process has a thread that has not ended.
+pub fn is_running(pid: u64) -> bool {
+    const STATE: usize = 0;
+    const THREADS: usize = 17;
+    // The first thread is a zombie from its own end on.
+    status_fields(pid).is_some_and(|fields| {
+        fields.get(STATE).is_some_and(|state| state != "Z")
+            || fields.get(THREADS).is_some_and(|threads| threads != "1")
+    })
+}
+
+/// The most bytes that a running process has had resident.
+pub fn max_rss(pid: u64) -> Option<u64> {
+    let status = Guard::read(format!("/proc/{pid}/status")).ok()?;
+    let status = String::from_utf8_lossy(&status);
+    let kibibytes = status.split_once("\nVmHWM:")?.1.split_whitespace().next()?;
+    Some(kibibytes.parse::<u64>().ok()? * 1024)
+}
+
 fn page_faults_of_children(pid: u32) -> Option<u64> {
-    /// Where `cminflt` stands among the fields after the name.
-    const POSITION: usize = 8;
+    const CMINFLT: usize = 8;
+    status_fields(pid.into())?.get(CMINFLT)?.parse().ok()
+}
+
+/// The fields of `/proc/PID/stat` that follow the name.
+fn status_fields(pid: u64) -> Option<Vec<String>> {
     let line = Guard::read(format!("/proc/{pid}/stat")).ok()?;
     let line = String::from_utf8_lossy(&line);
-    line.rsplit_once(')')?.1.split_whitespace().nth(POSITION)?.parse().ok()
+    Some(line.rsplit_once(')')?.1.split_whitespace().map(str::to_owned).collect())
 }

@@ -1,6 +1,7 @@
 //! The temporary folder that a profiler writes into.
 
 use std::fs::Permissions;
+use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -16,7 +17,10 @@ const LONGEST_PARENT: usize = 200;
 const LEAST_ROOM: usize = 64 << 10;
 
 /// Removed when it is dropped. Its path is absolute, since the command may change directory.
-pub struct OutputFolder(TempDir);
+pub struct OutputFolder {
+    folder: TempDir,
+    recording_key: String,
+}
 
 /// A file whose name holds a process id.
 pub struct ProcessFile {
@@ -33,7 +37,8 @@ impl OutputFolder {
             .prefix("memprof-db-")
             .permissions(Permissions::from_mode(0o700))
             .tempdir_in(&parent);
-        made.map(Self).map_err(|error| {
+        let recording_key = format!("{:016x}", RandomState::new().hash_one(()));
+        made.map(|folder| Self { folder, recording_key }).map_err(|error| {
             failed(
                 format!("cannot make a folder in {}: {error}", parent.display()),
                 "name a writable folder in TMPDIR",
@@ -42,7 +47,12 @@ impl OutputFolder {
     }
 
     pub fn path(&self) -> &Path {
-        self.0.path()
+        self.folder.path()
+    }
+
+    /// What the profiles in it have in common, and no others do.
+    pub fn recording_key(&self) -> &str {
+        &self.recording_key
     }
 
     /// Most profilers say nothing of a failed write, so this tries one.
@@ -54,7 +64,7 @@ impl OutputFolder {
     }
 
     pub fn keep(self) -> PathBuf {
-        self.0.keep()
+        self.folder.keep()
     }
 
     /// The files in whose name `pid_of` finds a process id, the oldest first. Empty ones are

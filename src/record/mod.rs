@@ -3,6 +3,7 @@
 //! Start at [`run`]. Each profiler is a module with a [`Profiler`] in it, and none is started
 //! through a shell. Nothing here prints, or handles signals: that is left to the caller.
 
+pub mod builtin;
 pub mod child;
 pub mod dhat;
 pub mod folder;
@@ -14,12 +15,13 @@ pub mod perf;
 pub mod profiler;
 pub mod workload;
 
-use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::process::{Command, ExitStatus};
+use std::sync::mpsc::{self, RecvTimeoutError::Timeout};
+use std::time::{Duration, Instant};
 
 use crate::base::notice::Notice;
-use crate::base::thread_pool;
+use crate::base::{thread_pool, threads};
 use crate::error::{Error, ErrorKind, Result};
 use child::ChildExit;
 use folder::OutputFolder;
@@ -40,6 +42,13 @@ pub struct Recorded {
     pub notices: Vec<Notice>,
 }
 
+/// What to do at intervals while the command runs.
+pub struct Dumps<'a> {
+    pub interval: Duration,
+    /// It is called on another thread, with the profiles that can be stored by then.
+    pub store: &'a mut (dyn FnMut(Result<Vec<ProfileFile>>) + Send),
+}
+
 /// Records `workload` into `folder`. It fails only if the command could not be started.
 ///
 /// `spawn_and_wait` runs the command that the profiler has set up, so the caller decides what
@@ -48,13 +57,18 @@ pub fn run(
     profiler: &mut dyn Profiler,
     workload: &Workload,
     folder: &OutputFolder,
+    dumps: Option<Dumps<'_>>,
     spawn_and_wait: impl FnOnce(Command) -> io::Result<ChildExit>,
 ) -> Result<Recorded> {
     if folder.is_disk_full() {
         return Err(failed(full_disk(folder), FULL_DISK_HINT));
     }
     thread_pool::check_can_start(MOST_THREADS)?;
-    let exit = profiler.command(workload, folder).and_then(spawn_and_wait).map_err(|error| {
+    let exit = profiler.command(workload, folder).and_then(|command| match dumps {
+        Some(dumps) => dump_during(profiler, folder, dumps, || spawn_and_wait(command)),
+        None => spawn_and_wait(command),
+    });
+    let exit = exit.map_err(|error| {
         let of_profiler = profiler.explain_failed_start(folder);
         thread_pool::explain_limit(&error).or(of_profiler).unwrap_or_else(|| {
             let hint = "check that it runs by itself, and for a script its #! line";
@@ -64,6 +78,36 @@ pub fn run(
     let mut notices = Vec::new();
     let profiles = collect(profiler, Ended { workload, folder, exit: &exit }, &mut notices);
     Ok(Recorded { status: exit.status, profiles, notices })
+}
+
+fn dump_during<T>(
+    profiler: &mut dyn Profiler,
+    folder: &OutputFolder,
+    Dumps { interval, store }: Dumps<'_>,
+    work: impl FnOnce() -> T,
+) -> T {
+    let (running, ended) = mpsc::channel::<()>();
+    let dump = move || {
+        let mut due = Instant::now() + interval;
+        while ended.recv_timeout(due.saturating_duration_since(Instant::now())) == Err(Timeout) {
+            let mut profiles =
+                profiler.dump(folder).map_err(|error| cannot_collect(folder, &error));
+            for profile in profiles.iter_mut().flatten() {
+                add_recording(profile, profiler, folder);
+            }
+            store(profiles);
+            // Dumps that storing has made late are left out.
+            while due <= Instant::now() {
+                due += interval;
+            }
+        }
+    };
+    let work = move || {
+        let _until_done = running;
+        work()
+    };
+    // That a thread can be had was checked before.
+    threads::beside(dump, work).1
 }
 
 fn collect(
@@ -92,13 +136,18 @@ fn collect(
     }
 
     profiles.sort_by_key(|profile| profile.pid == exit.pid);
-    let recording = format!("{:016x}", RandomState::new().hash_one(folder.path()));
     for profile in &mut profiles {
-        profile.facts.recording = recording.clone();
-        profile.facts.unwinder = Some(profiler.unwinder().to_owned());
-        add_process_facts(profile, workload, exit);
+        add_recording(profile, profiler, folder);
+        if !profiler.describes_processes() {
+            add_process_facts(profile, workload, exit);
+        }
     }
     Ok(profiles)
+}
+
+fn add_recording(profile: &mut ProfileFile, profiler: &dyn Profiler, folder: &OutputFolder) {
+    profile.facts.recording = folder.recording_key().to_owned();
+    profile.facts.unwinder = Some(profiler.unwinder().to_owned());
 }
 
 /// Adds what is known whatever the profiler. Of a child process, that is only its id and time.

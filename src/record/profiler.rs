@@ -14,7 +14,7 @@ use crate::error::Error;
 use crate::ingest::RecordedFile;
 
 /// One way to record a command. Its constructor fails if the profiler is not installed.
-pub trait Profiler {
+pub trait Profiler: Send {
     /// What is known to go wrong with this program. The user is told before waiting for it.
     fn caveats(&self, _workload: &Workload) -> Vec<Notice> {
         Vec::new()
@@ -30,8 +30,23 @@ pub trait Profiler {
         Vec::new()
     }
 
+    /// Whether its profiles say all that there is to know of their processes.
+    fn describes_processes(&self) -> bool {
+        false
+    }
+
+    /// Whether the command can go on unharmed if `record` is killed.
+    fn outlives_record(&self) -> bool {
+        false
+    }
+
     /// The command that runs the workload and leaves its profiles in `folder`.
     fn command(&mut self, workload: &Workload, folder: &OutputFolder) -> io::Result<Command>;
+
+    /// Lists the profiles that can be stored while the command runs, and that it has not listed yet.
+    fn dump(&mut self, _folder: &OutputFolder) -> io::Result<Vec<ProfileFile>> {
+        Ok(Vec::new())
+    }
 
     /// Lists the profiles, once the command has ended.
     fn collect(&mut self, ended: Ended, notices: &mut Vec<Notice>) -> io::Result<Vec<ProfileFile>>;
@@ -61,11 +76,13 @@ pub struct ProfileFile {
     /// The binaries that ingest cannot find from the file alone.
     pub binaries: Vec<PathBuf>,
     pub facts: RecordedFile,
+    /// Whether a later profile of the process will hold all that this one does.
+    pub is_interim: bool,
 }
 
 impl ProfileFile {
     pub fn new(path: PathBuf, pid: u32) -> Self {
-        Self { path, pid, binaries: Vec::new(), facts: RecordedFile::default() }
+        Self { path, pid, binaries: Vec::new(), facts: RecordedFile::default(), is_interim: false }
     }
 }
 
@@ -82,8 +99,8 @@ pub(super) fn missing_profile(profiler: &str, workload: &Workload, exit: &ChildE
     let hint = match workload.executable.blind_spot() {
         Some(blind_spot) => blind_spot.remedy,
         None => {
-            "the program must end by `exit` or by returning from `main`; --with dhat also keeps \
-             the profile after `_exit` and most signals"
+            "the program must end by `exit` or by returning from `main`; --with builtin keeps \
+             the profile however it ends"
         }
     };
     failed(cause, hint)

@@ -2,12 +2,14 @@
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use memchr::memmem;
 use object::read::elf::ElfFile64;
-use object::{LittleEndian, Object, ObjectSymbol};
+use object::{LittleEndian, Object, ObjectSection, ObjectSymbol};
 
 use crate::base::guard::Guard;
 use crate::base::shell::{self, find_executable};
@@ -17,6 +19,7 @@ use crate::error::{Error, Result};
 const PRIVATE_ALLOCATORS: [&str; 3] = ["mi_malloc_aligned", "_rjem_malloc", "tc_malloc"];
 /// A hinted `operator new`, as the shim defines it.
 const HINTED_NEW: &str = "_Znwm12__hot_cold_t";
+const ELF_32_BIT: &[u8] = b"\x7fELF\x01";
 
 pub struct Workload {
     /// The command as it was typed. There is at least one word.
@@ -36,6 +39,10 @@ pub struct ExecutableFacts {
     pub has_shim: bool,
     pub is_static: bool,
     pub is_go: bool,
+    /// Whether it is 32-bit, or is linked to another C library than glibc.
+    pub is_foreign: bool,
+    /// Whether it runs as another user or group, for whom the loader preloads nothing.
+    pub is_set_id: bool,
 }
 
 /// Why replacing `malloc` shows little or nothing of a program.
@@ -98,6 +105,14 @@ fn not_found(word: &OsStr) -> Error {
     }
 }
 
+fn changes_identity(program: &Path) -> bool {
+    let Ok(file) = program.metadata() else { return false };
+    // SAFETY: these calls have no conditions.
+    let (user, group) = unsafe { (libc::getuid(), libc::getgid()) };
+    file.mode() & libc::S_ISUID != 0 && file.uid() != user
+        || file.mode() & libc::S_ISGID != 0 && file.gid() != group
+}
+
 impl ExecutableFacts {
     pub fn of(path: &Path) -> Self {
         // Opening a named pipe would wait for a writer.
@@ -107,14 +122,21 @@ impl ExecutableFacts {
         // SAFETY: the map is only read, and a file that shrinks meanwhile ends in a clear error.
         let mapped = Guard::open(path).and_then(|file| unsafe { memmap2::Mmap::map(&file) });
         let Ok(bytes) = mapped else { return Self::default() };
-        ElfFile64::parse(&*bytes).map(|file| Self::of_elf(&file)).unwrap_or_default()
+        let facts = match ElfFile64::parse(&*bytes) {
+            Ok(file) => Self::of_elf(&file),
+            Err(_) => Self { is_foreign: bytes.starts_with(ELF_32_BIT), ..Self::default() },
+        };
+        Self { is_set_id: facts.is_elf && changes_identity(path), ..facts }
     }
 
     fn of_elf(file: &ElfFile64<'_, LittleEndian>) -> Self {
+        let loader = file.section_by_name(".interp").and_then(|section| section.data().ok());
+        let mut has_private_allocator = false;
+        let mut is_python = false;
         let mut facts = Self {
             is_elf: true,
-            is_static: file.section_by_name(".interp").is_none()
-                && file.section_by_name(".text").is_some(),
+            is_static: loader.is_none() && file.section_by_name(".text").is_some(),
+            is_foreign: loader.is_some_and(|path| memmem::find(path, b"ld-musl").is_some()),
             is_go: file.section_by_name(".go.buildinfo").is_some(),
             ..Self::default()
         };
@@ -124,9 +146,15 @@ impl ExecutableFacts {
             if symbol.is_definition() {
                 facts.has_shim |= name == HINTED_NEW;
                 facts.has_jemalloc |= name == "mallctl";
-                facts.has_own_allocator |= name == "malloc" || PRIVATE_ALLOCATORS.contains(&name);
+                facts.has_own_allocator |= name == "malloc";
+                has_private_allocator |= PRIVATE_ALLOCATORS.contains(&name);
+                is_python |= name == "Py_Initialize";
+                // The loader has no loader itself, but the program that it starts is dynamic.
+                facts.is_static &= name != "_rtld_global";
             }
         }
+        // Python has mimalloc inside, and uses it only if it is told to.
+        facts.has_own_allocator |= has_private_allocator && !is_python;
         facts
     }
 
@@ -137,10 +165,19 @@ impl ExecutableFacts {
             ("has MemProf's allocator", "record it --with memprof")
         } else if self.is_static {
             ("is linked statically", "link it dynamically")
+        } else if self.is_foreign {
+            ("is 32-bit, or does not use glibc", "record a 64-bit build that does")
+        } else if self.is_set_id {
+            ("is set-uid or set-gid", "record a copy without that bit, as the user that it needs")
         } else if self.has_shim {
             ("gives its blocks to an allocator that takes hints", "record a build without the shim")
+        } else if self.has_jemalloc {
+            (
+                "has jemalloc inside",
+                "record it --with jemalloc, or link jemalloc as a shared library",
+            )
         } else if self.has_own_allocator {
-            ("has an allocator of its own", "build it with the C library's malloc")
+            ("has an allocator of its own", "build it with the C library's, or a shared one")
         } else {
             return None;
         };

@@ -80,7 +80,7 @@ pub struct LeakFlags {
     #[arg(long, value_name = "FILE")]
     pub suppressions: Vec<PathBuf>,
 
-    /// Keep the leaks that heaptrack, or the profiled program, would hide
+    /// Keep the leaks that the profiler, or the profiled program, would hide
     #[arg(long)]
     pub no_default_suppressions: bool,
 }
@@ -137,6 +137,8 @@ impl Args {
 /// Reports each outcome, and then their totals. Shared with `record`.
 #[derive(Debug, Default)]
 pub struct IngestSummary {
+    /// Whether stored runs go without a line each.
+    is_brief: bool,
     runs: u64,
     known: u64,
     failed: u64,
@@ -147,14 +149,17 @@ pub struct IngestSummary {
 }
 
 impl IngestSummary {
+    pub fn set_brief(&mut self, is_brief: bool) {
+        self.is_brief = is_brief;
+    }
+
     pub fn report(&mut self, source: &str, outcome: Outcome) {
         match outcome {
             Outcome::Stored(run) => {
-                say(format_args!(
-                    "run {}: {source} ({})",
-                    run.run_id,
-                    counted(run.contexts, "context")
-                ));
+                if !self.is_brief {
+                    let contexts = counted(run.contexts, "context");
+                    say(format_args!("run {}: {source} ({contexts})", run.run_id));
+                }
                 batch::hold_notices(source, &run);
                 self.traces.extend(run.trace);
                 self.runs += 1;

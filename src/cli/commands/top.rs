@@ -11,7 +11,7 @@ use crate::cli::flags::analysis::{LimitArg, MeasureArg};
 use crate::cli::flags::{FormatArg, RunsArg};
 use crate::cli::messages::{Failure, say};
 use crate::cli::source::{self, FolderNeeds};
-use crate::{Charge, Top};
+use crate::{Charge, Selected, Top};
 
 const BY_CONTEXT: &str = "context";
 
@@ -63,8 +63,14 @@ impl Args {
         let runs = [self.runs.selection()];
         let reads_tables = !top.by.is_to_functions();
         let needs = FolderNeeds { runs: &runs, reads_tables, ..FolderNeeds::default() };
-        let ranking = source::with_session(db, &needs, |session| top.ask(session, &runs[0]))?;
+        let (ranking, unexplained) = source::with_session(db, &needs, |session| {
+            let ranking = top.ask(session, &runs[0])?;
+            let run_ids = ranking.about.selections.iter().flat_map(Selected::run_ids);
+            let unexplained = session.unexplained_memory(&Vec::from_iter(run_ids))?;
+            Ok((ranking, unexplained))
+        })?;
         answers::print(ranking.table, &ranking.about, &self.format)?;
+        answers::note_unexplained_memory(unexplained);
         note_pass_throughs(&ranking.pass_throughs, db);
         Ok(())
     }

@@ -62,13 +62,15 @@ pub fn allow_waiting() {
 
 /// Afterwards Ctrl-C ends this program again. The other signals do nothing, so that a repeated
 /// request to stop the command does not cost its profile.
-pub fn spawn_and_wait(mut command: Command) -> io::Result<ChildExit> {
+///
+/// If this program is killed, so is the command, unless it `may_outlive` it.
+pub fn spawn_and_wait(mut command: Command, may_outlive: bool) -> io::Result<ChildExit> {
     let handler = SigHandler::SigAction(handle_signal);
     let ctrl_c_handler = set_handler(SIGINT, handler);
     for signal in FORWARDED {
         set_handler(signal, handler);
     }
-    let parent = getpid();
+    let parent = (!may_outlive).then(getpid);
     // SAFETY: `prepare_child` makes only calls that are allowed between `fork` and `exec`.
     unsafe { command.pre_exec(move || prepare_child(parent)) };
     let exit = command.spawn().and_then(wait);
@@ -76,13 +78,14 @@ pub fn spawn_and_wait(mut command: Command) -> io::Result<ChildExit> {
     exit
 }
 
-/// Runs in the new process, before it becomes the command.
-fn prepare_child(parent: Pid) -> io::Result<()> {
+/// Runs in the new process, before it becomes the command. It is to die with `parent`.
+fn prepare_child(parent: Option<Pid>) -> io::Result<()> {
     let ignored = IGNORED_AT_START.load(SeqCst);
     for signal in Signal::iterator() {
         let was_ignored = ignored & bit(signal) != 0;
         set_handler(signal, if was_ignored { SigHandler::SigIgn } else { SigHandler::SigDfl });
     }
+    let Some(parent) = parent else { return Ok(()) };
     // SIGKILL cannot be caught and forwarded, so the kernel has to do that. The command can run
     // without it, where a sandbox forbids the call.
     let _ = set_pdeathsig(SIGKILL);

@@ -17,6 +17,7 @@ use super::text::{self, StreamError};
 use crate::error::Warning;
 use crate::model::heap::mib::Field;
 use crate::model::profilers::DHAT;
+use crate::model::runs::recording::Process;
 
 pub const FORMAT: FormatDefinition = FormatDefinition {
     name: "dhat",
@@ -66,11 +67,11 @@ fn convert(mut document: Document) -> Result<Parsed, FormatError> {
 
     let is_cut_short =
         document.cut_at.is_some() && !(document.has_all_stacks && document.has_all_frames);
+    let command = String::from_utf8_lossy(&document.command).into_owned();
+    let command = Some(command).filter(|command| !command.is_empty());
     let mut snapshot = Snapshot {
         profiler: DHAT,
-        command: Some(String::from_utf8_lossy(&document.command).into_owned())
-            .filter(|command| !command.is_empty()),
-        pid: document.pid,
+        process: Process { command, pid: document.pid, ..Process::default() },
         unwinder: Some("dwarf"),
         is_cut_short,
         // The crate `dhat` unwinds with the crate `backtrace`.
@@ -78,9 +79,9 @@ fn convert(mut document: Document) -> Result<Parsed, FormatError> {
         // A call of `realloc` shows only as one more block in the stack of the first allocation.
         realloc_warning: Some(Warning::new(
             "DHAT charges a block that realloc has grown to the stack that first allocated it",
-            "heaptrack charges the caller of realloc, so its owners may differ",
+            "other profilers charge the caller of realloc, so their owners may differ",
         )),
-        can_track_unloading: true,
+        unloading: snapshot::Unloading::TrackedUnderRecord,
         ..Snapshot::default()
     };
     snapshot.depth_limit = (producer == Producer::Valgrind).then_some(DEFAULT_DEPTH_LIMIT);

@@ -2,7 +2,6 @@
 
 mod replay;
 mod tables;
-mod timeline;
 
 use std::io::Read;
 
@@ -12,6 +11,7 @@ use super::snapshot::{AllocatorFrames, Snapshot};
 use super::text::{self, Lines, StreamError};
 use crate::base::streams::read_ahead;
 use crate::error::Warning;
+use crate::model::profilers::HEAPTRACK;
 use replay::Replay;
 use tables::Definitions;
 
@@ -226,7 +226,7 @@ impl HeaptrackReader {
             ));
         }
         let mut snapshot = Snapshot {
-            profiler: "heaptrack",
+            profiler: HEAPTRACK,
             is_cut_short: self.stage != Stage::Ended,
             allocations,
             timeline,

@@ -5,7 +5,7 @@
 //! it held at the peak, so that is noted only when it is about to change.
 
 use super::LineError;
-use super::timeline::TimelineBuilder;
+use crate::format::timeline::TimelineBuilder;
 use crate::model::heap::allocations::{AllocationList, Allocations};
 use crate::model::heap::mib::Field;
 use crate::model::heap::timeline::StackTimeline;

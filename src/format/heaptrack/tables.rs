@@ -10,10 +10,14 @@ use indexmap::IndexSet;
 use super::{HexFields, LineError};
 use crate::base::ragged::Ragged;
 use crate::format::snapshot::{self, DepthLimit, Module, NamedFrame, Snapshot, SnapshotLocation};
+use crate::model::runs::recording::Process;
 
 /// heaptrack unwinds 64 frames, of which the first few are its own.
-const DEPTH_LIMIT: DepthLimit =
-    DepthLimit { depths: 61..=64, owner: "heaptrack's", remedy: "DHAT goes deeper" };
+const DEPTH_LIMIT: DepthLimit = DepthLimit {
+    depths: 61..=64,
+    owner: "heaptrack's",
+    remedy: "the builtin recorder goes deeper",
+};
 /// Stacks share their nodes, so without a limit a small file could unfold to any size.
 const MAX_DEPTH: usize = 1024;
 const MAX_NODES: usize = 1 << 30;
@@ -149,7 +153,7 @@ impl Definitions {
         let module = |path: &Arc<str>| Module { path: PathBuf::from(&**path), ..Module::default() };
         Snapshot {
             program: program.or(self.command_word),
-            command: self.command,
+            process: Process { command: self.command, ..Process::default() },
             unwinder: Some("dwarf"),
             modules: self.modules.iter().map(module).collect(),
             locations: self.locations,

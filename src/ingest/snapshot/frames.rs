@@ -125,6 +125,17 @@ impl<'a> Described<'a> {
         symbols.last().is_some_and(|symbol| *symbol == "main" || is_start_up(symbol))
     }
 
+    /// Innermost first.
+    pub fn symbols(&self) -> Vec<&'a str> {
+        self.known.symbols()
+    }
+
+    /// Whether the file name of its module begins so.
+    pub fn is_in_library(&self, start: &str) -> bool {
+        let name = self.module.and_then(|module| module.path.file_name());
+        name.is_some_and(|name| name.as_encoded_bytes().starts_with(start.as_bytes()))
+    }
+
     /// Whether it has no name, for another reason than a missing binary.
     fn is_nameless(&self) -> bool {
         match self.known {

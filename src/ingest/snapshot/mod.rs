@@ -1,8 +1,9 @@
-//! Makes a heap run from a profile of heaptrack, DHAT, jemalloc, gperftools or pprof.
+//! Makes a heap run from a profile of our recorder, heaptrack, DHAT, jemalloc, gperftools or pprof.
 
 mod binaries;
 mod dumps;
 mod frames;
+mod runtime;
 mod warnings;
 
 use std::collections::BTreeSet;
@@ -21,7 +22,8 @@ use crate::model::heap::allocations::AllocationList;
 use crate::model::heap::mib::Field;
 use crate::model::heap::run::{Entries, HeapRunBuilder, RunFacts};
 use crate::model::heap::suppression::Suppression;
-use crate::model::runs::recording::Recording;
+use crate::model::profilers::BUILTIN;
+use crate::model::runs::recording::{RUNNING_LABEL, Recording};
 use crate::model::time::Time;
 use crate::symbolize::{OpenModule, Symbolizer};
 use binaries::Binaries;
@@ -61,6 +63,12 @@ pub fn symbolize(
     warnings.extend(examined.warnings());
 
     name_allocators(&mut allocations, &stacks, &described, &snapshot, &mut builder.facts);
+    if snapshot.has_runtime_blocks {
+        clear_live(&mut allocations, &stacks, |stack| {
+            let callers = &stack[frames::allocator_depth(stack, &described, &snapshot)..];
+            runtime::is_kept_by_runtime(callers, &described)
+        });
+    }
     let patterns = suppressions(&snapshot, options);
     warnings.extend(suppress(&mut allocations, &stacks, &described, &patterns));
     stacks.cut_starts(|stack| {
@@ -92,7 +100,9 @@ pub fn symbolize(
 
     warnings.extend(diagnosis.missing_split_files_warning());
     warnings.extend(is_nameless.then(warnings::nameless_program));
-    warnings.extend(snapshot.sample_period.map(warnings::estimates));
+    // Whoever has just asked `record` to sample knows that.
+    let is_news = options.recorded.is_empty() || snapshot.profiler != BUILTIN;
+    warnings.extend(snapshot.sample_period.filter(|_| is_news).map(warnings::estimates));
     let mapped_name = snapshot.program.as_deref().and_then(frames::file_name);
     let found_name = main.and_then(|id| symbolizer.module(id)?.name.clone());
     let mut recording = Recording {
@@ -102,15 +112,18 @@ pub fn symbolize(
         unwinder: snapshot.unwinder.map(str::to_owned),
         suppressions: Some(chosen_suppressions(&snapshot, options)),
         is_cut_short: Some(snapshot.is_cut_short),
+        process: snapshot.process.clone(),
+        dump: snapshot.known_dump.clone(),
         ..Recording::default()
     };
-    recording.process.command = snapshot.command.clone();
-    recording.process.pid = snapshot.pid;
     dumps::identify(&mut recording, &snapshot, path, main, options.time);
+    let has_command = snapshot.process.command.is_some();
+    let running = snapshot.is_running.then(|| (RUNNING_LABEL.to_owned(), "yes".to_owned()));
     Ok(LoadedProfile {
         program: found_name.or(mapped_name.clone()),
         // Copies of a binary share a build id, so `found_name` may be that of another copy.
-        started_as: mapped_name.filter(|_| snapshot.command.is_none()),
+        started_as: snapshot.started_as.clone().or(mapped_name.filter(|_| !has_command)),
+        labels: running.into_iter().collect(),
         build_id: main.map(ToString::to_string),
         recording,
         unresolved: diagnosis.unresolved,
@@ -170,15 +183,7 @@ fn suppress(
         let location = location as usize;
         *verdicts[location].get_or_insert_with(|| described[location].is_suppressed(patterns))
     };
-    let mut hidden: u64 = 0;
-    for index in 0..stacks.len() {
-        let live = allocations.get(index).mib.or_zero(Field::LiveBytes);
-        if live > 0 && stacks[index].iter().any(&mut is_suppressed) {
-            hidden = hidden.saturating_add(live);
-            allocations.set_to_zero(index, Field::LiveBytes);
-            allocations.set_to_zero(index, Field::LiveCount);
-        }
-    }
+    let hidden = clear_live(allocations, stacks, |stack| stack.iter().any(&mut is_suppressed));
     (hidden > 0).then(|| {
         Warning::new(
             format!("suppressions leave {hidden} bytes out of `live`"),
@@ -186,4 +191,22 @@ fn suppress(
              `IngestOptions::no_default_suppressions`",
         )
     })
+}
+
+/// Sets the live amounts of the stacks that pass a test to 0, and returns how many bytes those were.
+fn clear_live(
+    allocations: &mut AllocationList,
+    stacks: &Ragged<u32>,
+    mut is_cleared: impl FnMut(&[u32]) -> bool,
+) -> u64 {
+    let mut cleared: u64 = 0;
+    for index in 0..stacks.len() {
+        let mib = allocations.get(index).mib;
+        if mib.or_zero(Field::LiveBytes) > 0 && is_cleared(&stacks[index]) {
+            cleared = cleared.saturating_add(mib.or_zero(Field::LiveBytes));
+            allocations.set_to_zero(index, Field::LiveBytes);
+            allocations.set_to_zero(index, Field::LiveCount);
+        }
+    }
+    cleared
 }

@@ -5,7 +5,7 @@ use super::frames::Described;
 use crate::base::ragged::Ragged;
 use crate::error::Warning;
 use crate::format::allocators::is_allocator_library;
-use crate::format::snapshot::Snapshot;
+use crate::format::snapshot::{Snapshot, Unloading};
 use crate::ingest::raw::diagnosis::KEEP_LOADED;
 use crate::model::heap::allocations::AllocationList;
 use crate::model::heap::mib::Field;
@@ -82,8 +82,10 @@ impl Examined<'_> {
     /// Profilers know one library for each address. The next plugin is often loaded where the last
     /// one was, and the two are then taken for one.
     fn unloaded_plugins(&self) -> Option<Warning> {
-        if self.is_recorded && self.snapshot.can_track_unloading {
-            return None;
+        match self.snapshot.unloading {
+            Unloading::Tracked => return None,
+            Unloading::TrackedUnderRecord if self.is_recorded => return None,
+            _ => {}
         }
         let linked = self.symbolizer.linked_closure(self.binaries.main.as_ref()?);
         let paths = self.snapshot.modules.iter().map(|module| &module.path);
@@ -135,6 +137,6 @@ pub fn nameless_program() -> Warning {
 pub fn estimates(period: u64) -> Warning {
     Warning::new(
         format!("the amounts are estimates, from one sample for every {period} bytes"),
-        "small owners may be missing or far off; heaptrack and DHAT count every block",
+        "small owners may be missing or far off; a plain `record` counts every block",
     )
 }

@@ -9,6 +9,7 @@ use super::selection::Selected;
 use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::model::kind::Kind;
 use crate::model::measure::Measure;
+use crate::model::profilers::{BUILTIN, HEAPTRACK};
 use crate::model::sample::event::EventIdentity;
 
 /// The event that is assumed for a coarse run that names none.
@@ -23,6 +24,16 @@ fn event(run: &Run) -> Option<&str> {
         Some("task-clock") => Some("cpu-clock"),
         Some("task-clock:u") => Some("cpu-clock:u"),
         event => event,
+    }
+}
+
+/// The profiler of a heap run. heaptrack counts as our recorder does, so a history goes on from one
+/// to the other. That is not so for Python, whose small objects only the recorder sees.
+fn way_of_counting(run: &Run) -> Option<&str> {
+    let is_python = run.executable.as_ref().is_some_and(|name| name.starts_with("python"));
+    match run.profiler().filter(|_| run.kind == Kind::Heap)? {
+        HEAPTRACK if !is_python => Some(BUILTIN),
+        profiler => Some(profiler),
     }
 }
 
@@ -65,7 +76,7 @@ pub fn mixed_events(selections: &[&Selected]) -> Option<Warning> {
 pub fn mixed_profilers(selected: &Selected) -> Option<Warning> {
     let mut of_programs = BTreeMap::<_, BTreeSet<&str>>::new();
     for run in selected.runs.iter().map(|it| &it.run).filter(|run| run.kind == Kind::Heap) {
-        of_programs.entry(&run.program).or_default().extend(run.profiler());
+        of_programs.entry(&run.program).or_default().extend(way_of_counting(run));
     }
     let profilers = of_programs.into_values().find(|profilers| profilers.len() > 1)?;
     let profilers = Vec::from_iter(profilers).join(" and ");
@@ -110,8 +121,8 @@ pub fn check_no_new_failures(old: &Selected, new: &Selected) -> Result<()> {
 pub fn difference(old: &Selected, new: &Selected, measure: Option<Measure>) -> Option<Warning> {
     let sides = [old, new];
     // Profilers count differently. For example, jemalloc rounds sizes up.
-    if let Some([old, new]) =
-        differing_values(sides, |run| run.profiler().filter(|_| run.kind == Kind::Heap))
+    if differing_values(sides, way_of_counting).is_some()
+        && let Some([old, new]) = differing_values(sides, Run::profiler)
     {
         return Some(Warning::new(
             format!("this compares {old} with {new}, which do not count alike"),

@@ -5,6 +5,8 @@ use crate::model::time::Time;
 
 /// Given to a run that was cut short. Commands distrust the run until the user removes it.
 pub const CUT_SHORT_LABEL: &str = "cut_short";
+/// Given to a dump that `record` took while the process ran.
+pub const RUNNING_LABEL: &str = "running";
 /// The key by which selectors ask for a run's event.
 pub const EVENT_LABEL: &str = "perf_event";
 /// How often a coarse run was sampled, if its recording says.

@@ -6,6 +6,7 @@ use std::num::NonZeroU64;
 
 use serde::ser::SerializeStruct;
 
+use super::recording::RUNNING_LABEL;
 use super::run_ids::name_runs;
 use super::selector::{RunWithId, Selector};
 use super::{RecordingKey, Run};
@@ -252,6 +253,11 @@ impl Selected {
     /// Whether a profiler sampled any of the runs' allocations, so that amounts are estimates.
     pub fn has_estimates(&self) -> bool {
         self.runs.iter().any(|selected| selected.run.recording.sample_period.is_some())
+    }
+
+    /// Whether any of the runs is a dump of a process that had not ended.
+    pub fn has_running_processes(&self) -> bool {
+        self.runs.iter().any(|selected| selected.run.labels.contains_key(RUNNING_LABEL))
     }
 
     /// Whether any of the runs has CPU samples without branch records.

@@ -44,8 +44,7 @@ const PLACES: [&str; 6] = [
     "libexec/heaptrack",
     "libexec",
 ];
-const CHILDREN_HINT: &str = "record the program that does the work, not what starts it; or use \
-                             --with dhat or --with jemalloc, which follow other processes";
+const CHILDREN_HINT: &str = "record --with builtin, which follows all processes";
 
 pub struct Heaptrack {
     library: PathBuf,

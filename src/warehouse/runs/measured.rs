@@ -76,7 +76,7 @@ pub fn check_none_is_cut(selected: &Selected) -> Result<()> {
         ErrorKind::Selection,
         format!("the profile of {} was cut short, so growth cannot be ruled out", name_runs(ids)),
         format!(
-            "let the program end by `exit`, or record it under valgrind's DHAT; \
+            "record it again, and let it end; \
              to accept the run as it is, `label remove {CUT_SHORT_LABEL}`"
         ),
     ))

@@ -1,0 +1,54 @@
+//! What `record` shows of the runs that it has stored.
+
+use crate::base::shell::quote;
+use crate::cli::answers::{note_unexplained_memory, say_notes};
+use crate::cli::columns;
+use crate::cli::messages::{Failure, say};
+use crate::render::text::printable;
+use crate::{Selection, Session, Table, TableFormat, TableWriter, Top, Warehouse};
+
+const SHOWN_OWNERS: usize = 10;
+const SHOWN_PROGRAMS: usize = 10;
+
+/// Shows the largest programs and owners of the recording that these runs make up.
+pub fn print(warehouse: &Warehouse, run_ids: &[i64]) -> Result<(), Failure> {
+    let session = Session::new(warehouse)?;
+    let top = Top { limit: Some(SHOWN_OWNERS), ..Top::default() };
+    let ranking = top.ask(&session, &Selection::of_ids(run_ids.iter().copied()))?;
+    let (Some(measure), [selected]) = (ranking.about.measure, &ranking.about.selections[..]) else {
+        return Ok(());
+    };
+    let run_ids = selected.run_ids();
+    let mut hint = "`memprof-db top` shows more, and takes a --measure".to_owned();
+    if selected.has_several_processes() {
+        let programs = session.largest_programs(&run_ids, measure, SHOWN_PROGRAMS)?;
+        if let Some(largest) = columns::cells(&programs, "program").find_map(|it| it.as_str()) {
+            let selector = format!("program={},latest", printable(largest).replace(',', "\\,"));
+            hint += &format!("; for one program, add --runs {}", quote(&selector));
+        }
+        print_table(programs);
+        say("");
+    }
+    let has_owners = !ranking.costs.is_empty();
+    if has_owners {
+        print_table(ranking.table);
+        say_notes(&ranking.about);
+    }
+    note_unexplained_memory(session.unexplained_memory(&run_ids)?);
+    if has_owners {
+        say(format_args!("note: {hint}"));
+    }
+    Ok(())
+}
+
+/// Prints on standard error, since standard output is the command's.
+fn print_table(mut table: Table) {
+    columns::remove_blank(&mut table);
+    let mut writer =
+        TableWriter::new(std::io::stderr(), TableFormat::Table).with_units().with_short_names();
+    if let Some((width, _)) = terminal_size::terminal_size_of(std::io::stderr()) {
+        writer = writer.wrap_at(width.0);
+    }
+    // The runs are stored, so a closed standard error is no failure.
+    let _ = table.send(&mut writer);
+}
