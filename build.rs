@@ -1,4 +1,5 @@
-//! Builds the library in `recorder/`, which the command carries inside it.
+//! Builds what the command carries inside it: the library in `recorder/`, and a program for the demo
+//! to record.
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
@@ -7,16 +8,32 @@ use std::{env, fs};
 
 /// The recorder has assembly for this processor, and relies on this C library.
 const SUPPORTED_TARGET: &str = "x86_64-unknown-linux-gnu";
+const DEMO_SOURCE: &str = "src/cli/demo/lending.c";
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=recorder");
+    println!("cargo::rerun-if-changed={DEMO_SOURCE}");
     let out = PathBuf::from(env::var_os("OUT_DIR").ok_or("cargo has not set OUT_DIR")?);
     let library = out.join("recorder.so");
+    let demo = out.join("lending");
     if env::var_os("CARGO_FEATURE_CLI").is_none() || env::var("TARGET")? != SUPPORTED_TARGET {
         // `record` takes an empty library to mean that there is no recorder.
-        return Ok(fs::write(library, [])?);
+        fs::write(library, [])?;
+        return Ok(fs::write(demo, [])?);
     }
     fs::copy(build(&out.join("recorder"))?, library)?;
+    build_demo(&demo)
+}
+
+fn build_demo(program: &Path) -> Result<(), Box<dyn Error>> {
+    let mut compiler = cc::Build::new().debug(false).try_get_compiler()?.to_command();
+    // These come after the user's flags. Optimizing would remove the calls that the demo is about.
+    compiler.args(["-O0", "-U_FORTIFY_SOURCE", "-g1", "-Wl,--build-id"]);
+    compiler.arg(format!("-ffile-prefix-map={}=.", env::current_dir()?.display()));
+    compiler.env_remove("PWD").arg(DEMO_SOURCE).arg("-o").arg(program);
+    if !compiler.status()?.success() {
+        return Err(format!("cannot build {DEMO_SOURCE}").into());
+    }
     Ok(())
 }
 

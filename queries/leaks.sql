@@ -20,14 +20,21 @@ JOIN fits {{ name }} ON {{ name }}.series = o.series AND {{ name }}.owner = o.ow
 -- @empty no owner keeps growing in these runs. Left out are those that levelled off, rose only once, were freed again, or grew by less than their noise or than min_bytes; `trend OWNER --measure live` shows what one held
 WITH timed AS MATERIALIZED (
 {{ runs_in_order() }}
+), at_exit AS MATERIALIZED (
+  -- The dumps that jemalloc and our recorder take when a process has ended.
+  SELECT run_id, process
+  FROM timed
+  WHERE source LIKE '%.f.heap%'
+    OR profiler = 'builtin' AND run_id NOT IN (SELECT run_id FROM run_labels WHERE key = 'running')
 ), members AS MATERIALIZED (
   SELECT 'process ' || process AS series, process, program, profiler, run_id, place, run_id AS point FROM timed WHERE process IS NOT NULL
   UNION ALL
-  -- What grows for as long as a process runs may be freed just before jemalloc's dump at exit.
+  -- What grows for as long as a process runs may be freed just before its dump at exit.
   SELECT 'running ' || process, process, program, profiler, run_id, place, run_id
   FROM timed
-  WHERE source NOT LIKE '%.f.heap%'
-    AND process IN (SELECT process FROM timed GROUP BY process HAVING count(*) > 3 AND count(CASE WHEN source LIKE '%.f.heap%' THEN 1 END) > 0)
+  WHERE run_id NOT IN (SELECT run_id FROM at_exit)
+    AND process IN (SELECT process FROM at_exit)
+    AND process IN (SELECT process FROM timed GROUP BY process HAVING count(*) > 3)
   UNION ALL
   -- The processes of one recording add up.
   SELECT profiler || ' of ' || coalesce(program, ''), NULL, program, profiler, run_id, place, recording_id

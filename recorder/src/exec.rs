@@ -29,7 +29,7 @@ const MAX_ENTRIES: usize = 512;
 type Entry = Text<1024>;
 
 unsafe extern "C" {
-    static environ: Strings;
+    static mut environ: Strings;
     static __libc_single_threaded: bool;
 }
 
@@ -96,13 +96,9 @@ fn needed_entry(environment: &[*const c_char]) -> Option<Entry> {
     Some(entry)
 }
 
-fn with_environment(environment: Strings, start: impl FnOnce(Strings) -> c_int) -> c_int {
+fn with_environment<T>(environment: Strings, start: impl FnOnce(Strings) -> T) -> T {
     #[inline(never)]
-    fn with_entry(
-        old: &[*const c_char],
-        entry: &Entry,
-        start: impl FnOnce(Strings) -> c_int,
-    ) -> c_int {
+    fn with_entry<T>(old: &[*const c_char], entry: &Entry, start: impl FnOnce(Strings) -> T) -> T {
         let is_outdated = |entry| preloaded(entry).is_some_and(|mut paths| paths.any(is_ours));
         let added = [entry.as_c_str().as_ptr()];
         let mut new = [null(); MAX_ENTRIES];
@@ -283,27 +279,29 @@ export_spawn!(posix_spawnp, next::POSIX_SPAWNP);
 
 #[unsafe(export_name = "system")]
 extern "C" fn run_in_shell(command: *const c_char) -> c_int {
-    prepare_for_shell();
-    unsafe { next::SYSTEM.get()(command) }
+    with_own_environment(|| unsafe { next::SYSTEM.get()(command) })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn popen(command: *const c_char, mode: *const c_char) -> *mut c_void {
-    prepare_for_shell();
-    unsafe { next::POPEN.get()(command, mode) }
+    with_own_environment(|| unsafe { next::POPEN.get()(command, mode) })
 }
 
-/// `system` and `popen` pass on the process's own environment, so that has to change. With a second
-/// thread, which may be reading it, that is not safe.
-#[inline(never)]
-fn prepare_for_shell() {
+/// `system` and `popen` pass on the process's own environment, so that is replaced during the call.
+/// With a second thread, which may be using it, that is not safe.
+fn with_own_environment<T>(start: impl FnOnce() -> T) -> T {
     setup::ensure();
-    // SAFETY: this is the only thread, and the entry has the variable's name and then its value.
+    // SAFETY: this is the only thread, and the new list lasts until the old one is back.
     unsafe {
-        if __libc_single_threaded && let Some(entry) = needed_entry(entries(environ)) {
-            let value = entry.as_c_str()[PREFIX.len()..].as_ptr();
-            let set = || libc::setenv(c"LD_PRELOAD".as_ptr(), value, 1);
-            Thread::current().while_busy(|| keeping_errno(set));
+        if !__libc_single_threaded {
+            return start();
         }
+        let own = environ;
+        with_environment(own, |environment| {
+            environ = environment;
+            let result = start();
+            environ = own;
+            result
+        })
     }
 }

@@ -40,6 +40,7 @@ mod perf;
 mod readable;
 mod recipes;
 mod record;
+mod recorder;
 mod recordings;
 mod released;
 mod sample_queries;

@@ -152,7 +152,7 @@ fn nothing_runs_unless_it_could_be_stored() {
 #[test]
 fn a_missing_profiler_gets_its_package() {
     let sandbox = sandbox_with_app("");
-    for (flag, package) in [("--label=a=b", "heaptrack"), ("--with=dhat", "valgrind")] {
+    for (flag, package) in [("--with=heaptrack", "heaptrack"), ("--with=dhat", "valgrind")] {
         let mut command = sandbox.command(PROGRAM);
         command.env("PATH", sandbox.path("tmp")).args(["record", flag, "./app"]);
         finish(&mut command, b"").fails(&[&format!("install the package {package}")]);
@@ -194,7 +194,7 @@ fn any_temporary_folder_will_do() {
 #[test]
 fn heaptrack_is_found_in_each_layout() {
     let sandbox = Sandbox::new();
-    let profile = project_file("src/cli/demo/wednesday.heaptrack");
+    let profile = project_file("tests/support/heaptrack/wednesday.heaptrack");
     sandbox.write("events", std::fs::read(profile).unwrap());
     // The stand-in for the library is no ELF file, so the loader complains and goes on.
     sandbox.write("app", "#!/bin/sh\ncat events >\"${DUMP_HEAPTRACK_OUTPUT%??}$$\"\n");
@@ -206,7 +206,7 @@ fn heaptrack_is_found_in_each_layout() {
             printf '#!/bin/sh\nexit 1\n' >"$root/bin/heaptrack"
             printf '#!/bin/sh\nexec cat\n' >"$programs/heaptrack_interpret"
             chmod -R +x "$root"
-            PATH=$root/bin:$PATH $MEMPROF record ./app
+            PATH=$root/bin:$PATH $MEMPROF record --with heaptrack ./app
             rm -r "$root"
         done"#);
     let leaks = sandbox.sql("SELECT sum(live_bytes) FROM alloc_sites WHERE owner = 'load_cover()'");
@@ -214,14 +214,19 @@ fn heaptrack_is_found_in_each_layout() {
 }
 
 #[test]
+#[cfg(all(target_arch = "x86_64", target_env = "gnu"))]
 fn the_demo_shows_a_peak_and_a_leak() {
     let sandbox = Sandbox::new();
-    let shown = sandbox.run("demo").ok().without_warning().stdout;
+    let mut without_tools = sandbox.command(PROGRAM);
+    let shown =
+        finish(without_tools.env("PATH", "").arg("demo"), b"").ok().without_warning().stdout;
     let (_, rest) = shown.split_once("top --measure peak").unwrap();
     let (peak, live) = rest.split_once("top --measure live").unwrap();
-    assert!(peak.contains("search ") && !live.contains("search "));
+    assert!(peak.contains("find_books ") && !live.contains("find_books "));
     assert!(live.contains("load_cover ") && live.contains("256.0 KiB"), "{live}");
-    // At the peak a vector of 32 pointers is being moved into one of 64.
-    let sql = "SELECT sum(peak_bytes) FROM alloc_sites WHERE owner = 'search(char const*)'";
-    assert_eq!(sandbox.value(sql), json!(8 * (32 + 64)));
+    // At the peak a search has found all 64 books.
+    let sql = "SELECT sum(peak_bytes) FROM alloc_sites WHERE owner = 'find_books'";
+    assert_eq!(sandbox.value(sql), json!(8 * 64));
+    let program = String::from_utf8_lossy(&sandbox.read("memprof-demo/lending")).into_owned();
+    assert!(program.contains("lending.c") && !program.contains(env!("CARGO_MANIFEST_DIR")));
 }

@@ -19,12 +19,13 @@ fn history() -> Sandbox {
         .run_args(&["ingest", "monday", "tuesday", "--binary", "library", "--label", HOSTILE], b"")
         .ok();
     let demo = project_file("src/cli/demo");
-    let demo = demo.display();
+    let plain = project_file("tests/support/heaptrack");
+    let (demo, plain) = (demo.display(), plain.display());
     sandbox.write("first", "[main]:10:1\n[main:1 @ f:2 @ f:3 @ _ZSt4sortv]:31:1\n");
     sandbox.write("second", "[main]:10:1\n[main:9 @ f]:90:1\n");
     sandbox.sh(&format!(
         "cp '{demo}/library.cpp' .
-         for _ in 1 2; do $MEMPROF ingest '{demo}/wednesday.heaptrack' --binary '{demo}/plain.debug' --again; done
+         for _ in 1 2; do $MEMPROF ingest '{plain}/wednesday.heaptrack' --binary '{plain}/plain.debug' --again; done
          $MEMPROF ingest first second"
     ));
     sandbox

@@ -26,6 +26,7 @@ mod real_heaptrack;
 mod real_perf;
 mod real_profilers;
 mod record;
+mod recorder;
 mod recording;
 mod sample_undrift;
 mod samples;

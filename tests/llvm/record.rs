@@ -85,6 +85,7 @@ fn every_profiler_s_run_says_what_its_process_was() {
     sandbox.sh("mkdir tmp; gcc -g busy.c -o busy-1.2; ln -s busy-1.2 busy
          clang-22 -g -fmemory-profile -Wl,--build-id busy.c -o instrumented-0123456789abcdef");
     for (profiler, path, program, unwinder) in [
+        ("builtin", "./busy", "busy", "dwarf"),
         ("heaptrack", "./busy", "busy", "dwarf"),
         ("dhat", "./busy", "busy", "dwarf"),
         ("jemalloc", "./busy", "busy", "dwarf"),
@@ -106,18 +107,23 @@ fn every_profiler_s_run_says_what_its_process_was() {
 
 #[test]
 #[ignore = "needs heaptrack"]
-fn heaptrack_is_the_default() {
+fn the_recorder_is_the_default_and_heaptrack_gives_the_same() {
     let sandbox = build(GCC);
-    // What follows a line break in an argument must not be taken for an event.
-    record_family(&sandbox, "--label=a=b", "\n+ 1 1 1\nv 1\nfor x").without_warning();
-    assert_eq!(sandbox.sql("SELECT profiler, program FROM runs"), json!([["heaptrack", "family"]]));
-    assert_eq!(amounts(&sandbox, "leak"), json!([LEAKED, LEAKED, LEAKED]));
-    assert_eq!(amounts(&sandbox, "hold"), json!([8192, 8192, 0]));
-    assert_eq!(amounts(&sandbox, "churn"), json!([5 * 64, 0, 0]));
+    for (flag, profiler) in [("--label=a=b", "builtin"), ("--with=heaptrack", "heaptrack")] {
+        // What follows a line break in an argument must not be taken for an event.
+        record_family(&sandbox, flag, "\n+ 1 1 1\nv 1\nfor x").without_warning();
+        assert_eq!(
+            sandbox.sql("SELECT profiler, program FROM runs"),
+            json!([[profiler, "family"]])
+        );
+        assert_eq!(amounts(&sandbox, "leak"), json!([LEAKED, LEAKED, LEAKED]));
+        assert_eq!(amounts(&sandbox, "hold"), json!([8192, 8192, 0]));
+        assert_eq!(amounts(&sandbox, "churn"), json!([5 * 64, 0, 0]));
 
-    let killed = record(&sandbox, &["./family", "killed"]).says(&["Ingested 1 run"]);
-    assert_eq!(killed.status, None);
-    assert_eq!(amounts(&sandbox, "leak"), json!([LEAKED, LEAKED, LEAKED]));
+        let killed = record(&sandbox, &[flag, "./family", "killed"]).says(&["Ingested 1 run"]);
+        assert_eq!(killed.status, None);
+        assert_eq!(amounts(&sandbox, "leak"), json!([LEAKED, LEAKED, LEAKED]));
+    }
 }
 
 #[test]
@@ -125,16 +131,23 @@ fn heaptrack_is_the_default() {
 fn heaptrack_says_which_processes_it_missed() {
     let sandbox = build(GCC);
     record_family(&sandbox, "--with=heaptrack", "exec").says(&["did not follow", "--with dhat"]);
-    record(&sandbox, &["env", "helpers/helper", "child"]).says(&["`exec`", "--with dhat"]);
+    record(&sandbox, &["--with=heaptrack", "env", "helpers/helper", "child"])
+        .says(&["`exec`", "--with dhat"]);
 
     sandbox.sh("rm memprof.db");
-    record(&sandbox, &["bash", "-c", "cd helpers; ./helper child; exec ../family"])
-        .says(&["program=family,latest", "are added up"]);
+    record(
+        &sandbox,
+        &["--with=heaptrack", "bash", "-c", "cd helpers; ./helper child; exec ../family"],
+    )
+    .says(&["program=family,latest", "are added up"]);
     assert_eq!(sandbox.sql("SELECT DISTINCT recording_id FROM runs"), json!([[1]]));
     assert_eq!(by_process(&sandbox), json!([["helper", null, 256], ["family", LEAKED, null]]));
 
     let mut command = sandbox.command(PROGRAM);
-    command.args(["record", "./family", "daemon"]).stdin(Stdio::piped()).stderr(Stdio::null());
+    command
+        .args(["record", "--with=heaptrack", "./family", "daemon"])
+        .stdin(Stdio::piped())
+        .stderr(Stdio::null());
     let mut recorder = command.spawn().unwrap();
     let _keeps_daemon_alive = recorder.stdin.take();
     assert_eq!(recorder.wait().unwrap().code(), Some(3));
@@ -189,5 +202,6 @@ fn a_program_that_cannot_be_seen_gets_a_message() {
          void free(void *block) {}",
     );
     sandbox.sh("gcc family.c own.c -o own");
-    record(&sandbox, &["./own", "child"]).says(&["an allocator of its own"]);
+    record(&sandbox, &["./own", "child"]).fails(&["an allocator of its own"]);
+    record(&sandbox, &["--with=heaptrack", "./own", "child"]).says(&["an allocator of its own"]);
 }

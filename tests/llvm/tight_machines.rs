@@ -223,8 +223,10 @@ fn reading_needs_no_thread() {
 #[ignore = "needs prlimit"]
 fn storing_works_with_fewer_threads_than_cores_or_names_the_limit() {
     let sandbox = history::full();
-    sandbox
-        .write("events", std::fs::read(project_file("src/cli/demo/wednesday.heaptrack")).unwrap());
+    sandbox.write(
+        "events",
+        std::fs::read(project_file("tests/support/heaptrack/wednesday.heaptrack")).unwrap(),
+    );
     sandbox.run("export --parquet -o folder").ok();
     for command in [
         "ingest monday events nested --binary library --again",

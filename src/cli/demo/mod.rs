@@ -1,6 +1,9 @@
-//! `memprof-db demo`: the whole job, on the profiles of `library.cpp` in this folder.
+//! `memprof-db demo`: the whole job, on the profiles of `library.cpp` in this folder and on a
+//! recording of `lending.c`.
 
+use std::fs::Permissions;
 use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use clap::Parser;
@@ -12,17 +15,20 @@ use crate::base::guard::Guard;
 use crate::base::shell::quote;
 use crate::cli::source;
 use crate::query::lookups::DEMO_QUERY;
+use crate::record::builtin::Recorder;
 
 const FOLDER: &str = "memprof-demo";
 
 /// The name and content of each file that the demo needs. `record.sh` makes them.
-const FILES: [(&str, &[u8]); 5] = [
+const FILES: [(&str, &[u8]); 3] = [
     ("library", include_bytes!("library.debug")),
     ("monday.memprofraw", include_bytes!("monday.memprofraw")),
     ("tuesday.memprofraw", include_bytes!("tuesday.memprofraw")),
-    ("plain/library", include_bytes!("plain.debug")),
-    ("wednesday.heaptrack", include_bytes!("wednesday.heaptrack")),
 ];
+
+/// The program that the demo records. `build.rs` makes it.
+const PROGRAM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/lending"));
+const PROGRAM_PATH: &str = "memprof-demo/lending";
 
 /// One command of the demo.
 struct DemoStep {
@@ -30,7 +36,7 @@ struct DemoStep {
     arguments: &'static [&'static str],
 }
 
-const STEPS: [DemoStep; 12] = [
+const STEPS: [DemoStep; 9] = [
     DemoStep {
         purpose: "Symbolize two raw heap profiles of a small C++ program into the warehouse.",
         arguments: &[
@@ -79,24 +85,20 @@ const STEPS: [DemoStep; 12] = [
             "memprof-demo/library.memprofdata",
         ],
     },
+];
+
+const RECORDER_STEPS: [DemoStep; 3] = [
     DemoStep {
-        purpose: "An ordinary build will do for heaptrack. `memprof-db record -- ./app` runs it.",
-        arguments: &[
-            "ingest",
-            "memprof-demo/wednesday.heaptrack",
-            "--binary",
-            "memprof-demo/plain/library",
-            "--label",
-            "demo=yes",
-        ],
+        purpose: "Any ordinary program can be recorded, with no other tool. This one is in C.",
+        arguments: &["record", "--label", "demo=yes", "--", PROGRAM_PATH],
     },
     DemoStep {
         purpose: "Who held the memory at the peak?",
-        arguments: &["top", "--measure", "peak", "--runs", "3"],
+        arguments: &["top", "--measure", "peak", "--runs", "latest"],
     },
     DemoStep {
-        purpose: "And what leaked? The vectors were freed, but no cover or title of a book was.",
-        arguments: &["top", "--measure", "live", "--runs", "3"],
+        purpose: "And what leaked? The titles and the lists were freed, but no cover was.",
+        arguments: &["top", "--measure", "live", "--runs", "latest"],
     },
 ];
 
@@ -107,7 +109,8 @@ pub fn run(db: &Path) -> Result<(), Failure> {
     })?;
 
     let mut out = std::io::stdout();
-    for DemoStep { purpose, arguments } in STEPS {
+    let recorder_steps = RECORDER_STEPS.into_iter().filter(|_| Recorder::is_available());
+    for DemoStep { purpose, arguments } in STEPS.into_iter().chain(recorder_steps) {
         let quoted = arguments.iter().map(|word| quote(word));
         writeln!(out, "# {purpose}\n$ memprof-db {}", quoted.collect::<Vec<_>>().join(" "))?;
         let cli = Cli::parse_from(["memprof-db"].iter().chain(arguments));
@@ -123,11 +126,16 @@ pub fn run(db: &Path) -> Result<(), Failure> {
 }
 
 fn unpack() -> std::io::Result<()> {
-    std::fs::create_dir_all(Path::new(FOLDER).join("plain"))?;
+    std::fs::create_dir_all(FOLDER)?;
     for (name, bytes) in FILES {
         let path = Path::new(FOLDER).join(name);
         Guard::check(&path)?;
         std::fs::write(&path, bytes)?;
+    }
+    if Recorder::is_available() {
+        Guard::check(Path::new(PROGRAM_PATH))?;
+        std::fs::write(PROGRAM_PATH, PROGRAM)?;
+        std::fs::set_permissions(PROGRAM_PATH, Permissions::from_mode(0o755))?;
     }
     Ok(())
 }

@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
-# Builds library.cpp with clang 22 and with g++, and records the files that the demo carries.
+# Builds library.cpp with clang 22, and records the files that the demo carries.
 set -euo pipefail
 cd "$(dirname "$0")"
-trap 'rm -f library recorded.*' EXIT
+trap 'rm -f library' EXIT
 
 clang++-22 -O2 -gmlt -fdebug-info-for-profiling -fmemory-profile -fno-omit-frame-pointer \
   -mno-omit-leaf-frame-pointer -fno-optimize-sibling-calls -fdebug-compilation-dir=. \
@@ -15,13 +15,3 @@ objcopy --only-keep-debug library library.debug
 objcopy --strip-all --keep-section='.debug_*' \
   -K malloc -K _Znwm -K _Znam -K memprof.module_ctor library.debug
 chmod -x library.debug
-
-# An ordinary build, under heaptrack. Then the folders are taken off the absolute paths.
-g++ -O2 -g1 -fno-optimize-sibling-calls -ffile-prefix-map="$PWD"=. -Wl,--build-id \
-  -ffile-prefix-map=/usr/include=include library.cpp -o library
-heaptrack -o recorded ./library 64 10 >/dev/null
-zstd -dc recorded.zst | awk '
-  /^s [0-9a-f]+ \.*\// { sub(/.*\//, ""); printf "s %x %s\n", length($0), $0; next }
-  { print }' >wednesday.heaptrack
-objcopy --only-keep-debug library plain.debug
-chmod -x plain.debug
