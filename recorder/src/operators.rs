@@ -6,7 +6,7 @@
 //! gone, and are counted when they reach `malloc`.
 
 use core::ffi::{CStr, c_void};
-use core::ptr::null_mut;
+use core::ptr::{NonNull, null_mut};
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::allocation::{self, export, function};
@@ -135,7 +135,9 @@ impl Operator {
     fn retry(&self, index: u8, size: usize, second: usize, third: usize, caller: Caller) -> Block {
         let real = Next::<Signature>::new();
         real.set(match self.next.address() {
-            address if address.is_null() => self.find_in_plugin(caller),
+            address if address.is_null() => {
+                Thread::current().while_busy(|| self.find_in_plugin(caller))
+            }
             address => address,
         });
         if real.address().is_null() {
@@ -153,14 +155,18 @@ impl Operator {
     /// A C program may have loaded a plugin that brought its own C++ runtime.
     fn find_in_plugin(&self, caller: Caller) -> *mut c_void {
         let plugin = Object::at(caller.registers().address).map(|object| object.name());
-        let names = plugin.into_iter().chain([c"libstdc++.so.6", c"libc++.so.1"]);
-        let mut found = names.filter(|name| !name.is_empty()).filter_map(|name| {
-            // SAFETY: with this flag, nothing is loaded.
-            let handle =
-                unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
-            (!handle.is_null()).then(|| next::find(handle, self.symbol))
+        // After a tail call from one operator of the runtime to another, the caller is this library.
+        let plugin = plugin.filter(|name| !name.is_empty() && *name != setup::library());
+        let mut names = plugin.into_iter().chain([c"libstdc++.so.6", c"libc++.so.1"]);
+        // SAFETY: with this flag nothing is loaded, and so closing unloads nothing.
+        let found = names.find_map(|name| unsafe {
+            let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD;
+            let handle = NonNull::new(libc::dlopen(name.as_ptr(), flags))?.as_ptr();
+            let address = next::find(handle, self.symbol);
+            libc::dlclose(handle);
+            NonNull::new(address)
         });
-        found.find(|address| !address.is_null()).unwrap_or(null_mut())
+        found.map_or(null_mut(), NonNull::as_ptr)
     }
 
     #[inline(always)]

@@ -63,7 +63,7 @@ fn check_children_and_depth(sandbox: &Sandbox, flag: &str) {
     let ran = record_family(sandbox, flag, "exec");
     assert!(!ran.stderr.contains("fork"), "{}", ran.stderr);
     assert_eq!(by_process(sandbox), json!([["helper", null, 256], ["family", LEAKED, null]]));
-    assert!(ran.stderr.contains(" helper "), "the summary names it: {}", ran.stderr);
+    assert!(ran.stderr.contains("\nhelper "), "the summary names it: {}", ran.stderr);
     assert_eq!(sandbox.sql("SELECT DISTINCT recording_id FROM runs"), json!([[1]]));
     sandbox.sh("cp family copy");
     record(sandbox, &[flag, "sh", "-c", "./family child; ./copy child; true"]).ok();
@@ -130,9 +130,9 @@ fn the_recorder_is_the_default_and_heaptrack_gives_the_same() {
 #[ignore = "needs heaptrack"]
 fn heaptrack_says_which_processes_it_missed() {
     let sandbox = build(GCC);
-    record_family(&sandbox, "--with=heaptrack", "exec").says(&["did not follow", "--with dhat"]);
+    record_family(&sandbox, "--with=heaptrack", "exec").says(&["did not follow", "--with builtin"]);
     record(&sandbox, &["--with=heaptrack", "env", "helpers/helper", "child"])
-        .says(&["`exec`", "--with dhat"]);
+        .says(&["`exec`", "--with builtin"]);
 
     sandbox.sh("rm memprof.db");
     record(

@@ -62,7 +62,7 @@ fn a_program_may_replace_some_operators() {
     for allocator in ALLOCATORS {
         // The status is the number of calls that reached the program's own operators.
         let build = format!("{CXX} -DREPLACES operators.cpp -Wl,--no-as-needed {allocator}");
-        assert!(record(&sandbox, &build, "") > Some(0));
+        assert!(record(&sandbox, &build, "") > Some(0), "{allocator}");
         assert_all_forms(&sandbox, allocator);
     }
 }

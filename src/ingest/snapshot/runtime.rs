@@ -40,6 +40,9 @@ const KEEPERS: [&str; 30] = [
     "new_exitfn",
 ];
 
+/// It makes libstdc++'s emergency pool for exceptions, also where that library is linked statically.
+const POOL_MAKER: &str = "_GLOBAL__sub_I_eh_alloc.cc";
+
 /// `stack` begins with the caller of `malloc`.
 pub fn is_kept_by_runtime(stack: &[u32], described: &[Described<'_>]) -> bool {
     let frames = || stack.iter().map(|location| &described[*location as usize]);
@@ -47,6 +50,7 @@ pub fn is_kept_by_runtime(stack: &[u32], described: &[Described<'_>]) -> bool {
     match frames().find(|frame| !frame.is_in_library("libstdc++.")) {
         // Its records of modules and threads, and what the C++ runtime takes as it is loaded.
         Some(first) if is_loader(first) => true,
+        Some(first) if first.symbols().contains(&POOL_MAKER) => true,
         _ => {
             let in_c_library = frames().take_while(|frame| frame.is_in_library("libc.so"));
             in_c_library.flat_map(Described::symbols).any(is_keeper)

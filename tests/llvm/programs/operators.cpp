@@ -8,7 +8,7 @@
 
 void *volatile sink;
 volatile std::size_t huge = SIZE_MAX / 4;
-constexpr std::align_val_t wide{256};
+constexpr std::align_val_t wide{64};
 constexpr std::size_t size = 512;
 using std::nothrow;
 
@@ -41,12 +41,12 @@ FORM(form_3, 16, operator new(size), operator delete(block, size))
 FORM(form_4, 16, operator new[](size), operator delete[](block, size))
 FORM(form_5, 16, operator new(size, nothrow), operator delete(block, nothrow))
 FORM(form_6, 16, operator new[](size, nothrow), operator delete[](block, nothrow))
-FORM(form_7, 256, operator new(size, wide), operator delete(block, wide))
-FORM(form_8, 256, operator new[](size, wide), operator delete[](block, wide))
-FORM(form_9, 256, operator new(size, wide), operator delete(block, size, wide))
-FORM(form_10, 256, operator new[](size, wide), operator delete[](block, size, wide))
-FORM(form_11, 256, operator new(size, wide, nothrow), operator delete(block, wide, nothrow))
-FORM(form_12, 256, operator new[](size, wide, nothrow), operator delete[](block, wide, nothrow))
+FORM(form_7, 64, operator new(size, wide), operator delete(block, wide))
+FORM(form_8, 64, operator new[](size, wide), operator delete[](block, wide))
+FORM(form_9, 64, operator new(size, wide), operator delete(block, size, wide))
+FORM(form_10, 64, operator new[](size, wide), operator delete[](block, size, wide))
+FORM(form_11, 64, operator new(size, wide, nothrow), operator delete(block, wide, nothrow))
+FORM(form_12, 64, operator new[](size, wide, nothrow), operator delete[](block, wide, nothrow))
 
 static int handled;
 
