@@ -27,6 +27,7 @@ mod imports;
 mod indexing;
 mod measure;
 mod perf_data;
+mod recorder;
 mod sample_pgo;
 mod sample_undrift;
 mod sampling;
@@ -47,6 +48,7 @@ const CASES: &[Case] = &[
     ("protoc-one-more-run", || indexing::one_more_run(PROTOC)),
     ("shallow", indexing::shallow),
     ("from-sql", from_sql::run),
+    ("recorder", recorder::run),
     ("heaptrack", heaptrack::run),
     ("heaptrack-compilers", heaptrack::compilers),
     ("hints-mixed", hints::mixed),

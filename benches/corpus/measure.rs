@@ -9,6 +9,7 @@ pub const OURS: &str = env!("CARGO_BIN_EXE_memprof-db");
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Cost {
     pub seconds: f64,
+    pub cpu_seconds: f64,
     pub peak_bytes: f64,
 }
 
@@ -17,6 +18,7 @@ impl Cost {
     pub fn then(self, next: Self) -> Self {
         Self {
             seconds: self.seconds + next.seconds,
+            cpu_seconds: self.cpu_seconds + next.cpu_seconds,
             peak_bytes: self.peak_bytes.max(next.peak_bytes),
         }
     }
@@ -24,6 +26,11 @@ impl Cost {
     pub fn median(mut costs: Vec<Self>) -> Self {
         costs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
         costs[costs.len() / 2]
+    }
+
+    /// Other work on the machine can only add to a command's CPU time.
+    pub fn least_cpu(costs: Vec<Self>) -> Self {
+        costs.into_iter().min_by(|a, b| a.cpu_seconds.total_cmp(&b.cpu_seconds)).unwrap()
     }
 }
 
@@ -68,19 +75,21 @@ impl Bench {
         serde_json::from_slice(&output.stdout).unwrap()
     }
 
-    /// Wall time and peak resident memory of a shell command, in which `$OURS` is this project.
+    /// Wall time, CPU time and peak resident memory of a shell command, in which `$OURS` is this project.
     pub fn run(&self, line: &str) -> Cost {
         // Writes left over from the previous command should not be charged to this one.
         assert!(Command::new("sync").status().unwrap().success());
         let mut command = Command::new("bash");
-        command.args(["-c", &format!("/usr/bin/time -q -f %M -o peak {line}")]);
+        command.args(["-c", &format!("/usr/bin/time -q -f '%U %S %M' -o usage {line}")]);
         command.current_dir(self.0.path()).env("OURS", OURS).env_remove("MEMPROF_DB");
         let start = Instant::now();
         let output = command.output().unwrap();
         let seconds = start.elapsed().as_secs_f64();
         assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
-        let kibibytes: f64 = String::from_utf8(self.read("peak")).unwrap().trim().parse().unwrap();
-        Cost { seconds, peak_bytes: kibibytes * 1024.0 }
+        let usage = String::from_utf8(self.read("usage")).unwrap();
+        let mut figures = usage.split_whitespace().map(|word| word.parse::<f64>().unwrap());
+        let [user, system, kibibytes] = std::array::from_fn(|_| figures.next().unwrap());
+        Cost { seconds, cpu_seconds: user + system, peak_bytes: kibibytes * 1024.0 }
     }
 }
 

@@ -11,7 +11,7 @@ use gimli::{
 
 type Bytes<'a> = EndianSlice<'a, LittleEndian>;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Registers {
     /// Within the frame's call, or the instruction that a signal interrupted.
     pub address: u64,
@@ -47,7 +47,7 @@ enum Cfa {
 }
 
 /// What the offset of the saved frame pointer is from.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(u8)]
 enum SavedBp {
     Unchanged = 0,
@@ -71,6 +71,25 @@ impl Rule {
     pub const GUESS: Self =
         Self { cfa: Cfa::Guess, saved_bp: SavedBp::Bp, cfa_offset: 16, ..Self::NO_CALLER };
 
+    /// Whether a step reads only the return address, and perhaps a saved frame pointer.
+    pub fn is_plain(&self) -> bool {
+        matches!(self.cfa, Cfa::Sp | Cfa::Bp) && self.saved_bp != SavedBp::Bp
+    }
+
+    /// Whether a step depends on the frame pointer.
+    pub fn reads_bp(&self) -> bool {
+        matches!(self.cfa, Cfa::Bp | Cfa::AtBp | Cfa::Guess) || self.saved_bp == SavedBp::Bp
+    }
+
+    pub fn keeps_bp(&self) -> bool {
+        self.saved_bp == SavedBp::Unchanged
+    }
+
+    /// Where a plain rule that does not keep the frame pointer finds the caller's.
+    pub fn saved_bp_address(&self, callers_sp: u64) -> u64 {
+        callers_sp.wrapping_add_signed(self.bp_offset.into())
+    }
+
     /// The caller's registers. `read` gives a word of the stack.
     #[inline(always)]
     pub fn step(
@@ -79,22 +98,18 @@ impl Rule {
         mut read: impl FnMut(u64) -> Option<u64>,
     ) -> Option<Registers> {
         let plus = |base: u64, offset: i32| base.wrapping_add_signed(offset.into());
-        let cfa = if self.cfa == Cfa::Sp {
-            plus(sp, self.cfa_offset)
-        } else if self.cfa == Cfa::Bp {
-            plus(bp, self.cfa_offset)
-        } else {
-            match self.cfa {
-                Cfa::AtSp => plus(read(plus(sp, self.cfa_offset))?, self.cfa_addend),
-                Cfa::AtBp => plus(read(plus(bp, self.cfa_offset))?, self.cfa_addend),
-                Cfa::Guess if bp.wrapping_sub(sp) < LARGEST_GUESSED_FRAME => plus(bp, 16),
-                Cfa::SignalFrame => {
-                    // Where a `ucontext_t` has these three.
-                    let [address, sp, bp] = [168, 160, 120].map(|at| read(plus(sp, at)));
-                    return Some(Registers { address: address?, sp: sp?, bp: bp? });
-                }
-                _ => return None,
+        let cfa = match self.cfa {
+            Cfa::Sp => plus(sp, self.cfa_offset),
+            Cfa::Bp => plus(bp, self.cfa_offset),
+            Cfa::AtSp => plus(read(plus(sp, self.cfa_offset))?, self.cfa_addend),
+            Cfa::AtBp => plus(read(plus(bp, self.cfa_offset))?, self.cfa_addend),
+            Cfa::Guess if bp.wrapping_sub(sp) < LARGEST_GUESSED_FRAME => plus(bp, self.cfa_offset),
+            Cfa::SignalFrame => {
+                // Where a `ucontext_t` has these three.
+                let [address, sp, bp] = [168, 160, 120].map(|at| read(plus(sp, at)));
+                return Some(Registers { address: address?, sp: sp?, bp: bp? });
             }
+            Cfa::Guess | Cfa::NoCaller => return None,
         };
         let address = read(plus(cfa, -8))?.checked_sub(1)?;
         let bp = match self.saved_bp {

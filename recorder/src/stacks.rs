@@ -9,7 +9,7 @@ use crate::blocks::mix;
 use crate::file::{File, Position};
 use crate::layout::{MAX_WHOLE_FRAMES, MAX_WHOLE_STACKS, SHORT_DEPTH, Site, flag, kind};
 use crate::system::Full;
-use crate::unwind::{Frame, hash_paths};
+use crate::unwind::Frame;
 
 /// From a hash to a node's number, or a site's position.
 #[derive(Default)]
@@ -61,9 +61,11 @@ impl Stacks {
     ) -> Result<Position, Full> {
         let sites = self.sites.len() as u64;
         let is_crowded = sites >= MAX_WHOLE_STACKS || self.frames >= MAX_WHOLE_FRAMES;
-        if is_crowded && let [_, ..] = stack[..stack.len().saturating_sub(SHORT_DEPTH)] {
+        if is_crowded && stack.len() > SHORT_DEPTH {
             let mut short: [Frame; SHORT_DEPTH] = *stack.last_chunk().ok_or(Full)?;
-            hash_paths(&mut short, 0);
+            for index in 0..SHORT_DEPTH {
+                short[index] = short[index].called_by(short[..index].last());
+            }
             file.header().flags |= flag::SHORT_STACKS;
             return self.site(file, &short, function);
         }

@@ -34,8 +34,12 @@ pub static TABLE_BYTES: AtomicUsize = AtomicUsize::new(0);
 // SAFETY: pages are aligned for every type here, and belong to nobody else.
 unsafe impl GlobalAlloc for Pages {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        // A hash table touches all its pages, and one call is quicker than a fault for each.
-        let Ok(pages) = map_private(layout.size(), libc::MAP_POPULATE) else { return null_mut() };
+        let Ok(pages) = map_private(layout.size()) else { return null_mut() };
+        // A hash table touches all its pages, in no order. So large ones pay, and one call is quicker
+        // than a fault for each.
+        for advice in [libc::MADV_HUGEPAGE, libc::MADV_POPULATE_WRITE] {
+            advise(pages.as_ptr(), layout.size(), advice);
+        }
         TABLE_BYTES.fetch_add(layout.size(), Relaxed);
         pages.as_ptr().cast()
     }
@@ -48,8 +52,8 @@ unsafe impl GlobalAlloc for Pages {
 }
 
 /// Zeroed memory that a forked child does not inherit.
-pub fn map_private(size: usize, flags: c_int) -> Result<NonNull<c_void>, Full> {
-    let pages = map(size, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | flags, -1)?;
+pub fn map_private(size: usize) -> Result<NonNull<c_void>, Full> {
+    let pages = map(size, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1)?;
     advise(pages.as_ptr(), size, libc::MADV_DONTFORK);
     Ok(pages)
 }
@@ -102,6 +106,16 @@ pub fn nanoseconds(clock: libc::clockid_t) -> u64 {
     // SAFETY: the call only writes `time`.
     unsafe { libc::clock_gettime(clock, &mut time) };
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}
+
+/// Whether the process has never had a second thread.
+#[inline]
+pub fn is_single_threaded() -> bool {
+    unsafe extern "C" {
+        static __libc_single_threaded: bool;
+    }
+    // SAFETY: only the one thread changes it, before it starts another.
+    unsafe { __libc_single_threaded }
 }
 
 pub fn pid() -> u64 {

@@ -1,7 +1,7 @@
 //! Finds the stack of an allocation, without the lock.
 //!
 //! Most of a stack is the same as the one before. Once a frame is met again, the rest is only
-//! checked, with the rules that were used then. That needs no search, and no hash is made again.
+//! checked: the words that were read then must be unchanged. That needs no search and no hashing.
 
 use core::ptr::null_mut;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -39,20 +39,72 @@ impl Caller {
 
 #[derive(Clone, Copy)]
 pub struct Frame {
-    address: u64,
-    sp: u64,
+    registers: Registers,
     rule: Rule,
     pub location: u64,
     /// A hash of its location and those of all its callers.
     pub path_hash: u64,
+    /// Whether its callers depend on its frame pointer. In most code, that register holds any value.
+    needs_bp: bool,
+    check: Check,
 }
 
-/// The outermost frame is first. `callers_hash` is the hash of the frame before that, or 0.
-#[inline]
-pub fn hash_paths(frames: &mut [Frame], mut callers_hash: u64) {
-    for frame in frames {
-        callers_hash = mix(callers_hash, frame.location);
-        frame.path_hash = callers_hash;
+/// What must be unchanged for a frame to have the same caller as before.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u8)]
+enum Check {
+    WholeStep = 0,
+    ReturnAddress,
+    ReturnAddressAndBp,
+}
+
+impl Frame {
+    fn new(registers: Registers, Place { location, rule, .. }: Place) -> Self {
+        Self { registers, rule, location, path_hash: 0, needs_bp: false, check: Check::WholeStep }
+    }
+
+    /// Fills in what depends on its caller.
+    #[inline]
+    pub fn called_by(self, caller: Option<&Self>) -> Self {
+        let caller_needs_bp = caller.is_some_and(|caller| caller.needs_bp);
+        let keeps_bp = self.rule.keeps_bp();
+        let check = match self.rule.is_plain() {
+            true if caller_needs_bp && !keeps_bp => Check::ReturnAddressAndBp,
+            true => Check::ReturnAddress,
+            false => Check::WholeStep,
+        };
+        Self {
+            path_hash: mix(caller.map_or(0, |caller| caller.path_hash), self.location),
+            needs_bp: self.rule.reads_bp() || caller_needs_bp && keeps_bp,
+            check,
+            ..self
+        }
+    }
+
+    #[inline]
+    fn is_at(&self, Registers { address, sp, bp }: Registers) -> bool {
+        let own = &self.registers;
+        own.sp == sp && own.address == address && (own.bp == bp || !self.needs_bp)
+    }
+
+    /// Given that this frame is on the stack again.
+    #[inline(always)]
+    fn is_still_called_by(&self, caller: &Self, memory: &mut ReadablePages) -> bool {
+        let Registers { address, sp, bp } = caller.registers;
+        // SAFETY: it is called only for words of this frame, which were found readable before.
+        let word = |address: u64| unsafe { (address as *const u64).read_volatile() };
+        match self.check {
+            Check::ReturnAddress => word(sp - 8) == address + 1,
+            Check::ReturnAddressAndBp => {
+                word(sp - 8) == address + 1 && word(self.rule.saved_bp_address(sp)) == bp
+            }
+            Check::WholeStep => self.step(memory).is_some_and(|found| caller.is_at(found)),
+        }
+    }
+
+    #[inline(never)]
+    fn step(&self, memory: &mut ReadablePages) -> Option<Registers> {
+        self.rule.step(self.registers, |address| memory.read(address))
     }
 }
 
@@ -70,7 +122,8 @@ impl Unwinders {
     #[inline]
     pub fn with_stack(&self, thread: u32, caller: Caller, count: impl FnOnce(&[Frame])) {
         let mut index = thread as usize % FIRST_CHOICES;
-        while self.0[index].is_taken.swap(true, Acquire) {
+        // An atomic exchange costs as much as several frames.
+        while !system::is_single_threaded() && self.0[index].is_taken.swap(true, Acquire) {
             index = (index + 1) % UNWINDERS;
         }
         let slot = &self.0[index];
@@ -90,7 +143,7 @@ impl Unwinders {
 /// Null if there is no memory, which stops the recording.
 #[cold]
 fn new_unwinder() -> *mut Unwinder {
-    let pages = PROCESS.record(|_| system::map_private(size_of::<Unwinder>(), 0));
+    let pages = PROCESS.record(|_| system::map_private(size_of::<Unwinder>()));
     pages.map_or(null_mut(), |pages| pages.as_ptr().cast())
 }
 
@@ -121,22 +174,21 @@ impl Unwinder {
         // How many frames of the last stack may yet be those of this one.
         let mut shared = self.depth;
         loop {
-            while shared > 0 && self.stack[shared - 1].sp < registers.sp {
+            while shared > 0 && self.stack[shared - 1].registers.sp < registers.sp {
                 shared -= 1;
             }
-            if let [.., met] = &self.stack[..shared]
-                && (met.sp, met.address) == (registers.sp, registers.address)
+            if self.stack[..shared].last().is_some_and(|frame| frame.is_at(registers))
                 && shared + fresh <= MAX_DEPTH
             {
-                match self.first_difference(shared, registers) {
+                match self.first_difference(shared) {
                     None => break,
                     Some(index) => shared = index,
                 }
             }
-            let Place { address, location, rule } = self.place(registers.address)?;
-            self.fresh[fresh] = Frame { address, sp: registers.sp, rule, location, path_hash: 0 };
+            let place = self.place(registers.address)?;
+            self.fresh[fresh] = Frame::new(registers, place);
             fresh += 1;
-            match rule.step(registers, |address| self.memory.read(address)) {
+            match place.rule.step(registers, |address| self.memory.read(address)) {
                 Some(caller) if fresh < MAX_DEPTH => registers = caller,
                 _ => {
                     shared = 0;
@@ -145,28 +197,21 @@ impl Unwinder {
             }
         }
         self.depth = shared + fresh;
-        let (kept, new) = self.stack[..self.depth].split_at_mut(shared);
-        for (frame, found) in new.iter_mut().zip(self.fresh[..fresh].iter().rev()) {
-            *frame = *found;
+        for (index, frame) in (shared..).zip(self.fresh[..fresh].iter().rev()) {
+            self.stack[index] = frame.called_by(self.stack[..index].last());
         }
-        hash_paths(new, kept.last().map_or(0, |frame| frame.path_hash));
         Some(&self.stack[..self.depth])
     }
 
-    /// Follows the first `count` frames of the last stack, from the innermost, whose registers are
-    /// given. Returns the index of the first that is no longer there.
+    /// Follows the first `count` frames of the last stack, from the innermost, which was met again.
+    /// Returns the index of the first that is no longer there.
     #[inline]
-    fn first_difference(&mut self, count: usize, mut registers: Registers) -> Option<usize> {
-        for (index, [caller, frame]) in self.stack[..count].array_windows().enumerate().rev() {
-            match frame.rule.step(registers, |address| self.memory.read(address)) {
-                Some(next) if (next.sp, next.address) == (caller.sp, caller.address) => {
-                    registers = next;
-                }
-                _ => return Some(index),
-            }
-        }
+    fn first_difference(&mut self, count: usize) -> Option<usize> {
+        let mut pairs = self.stack[..count].array_windows();
+        let changed =
+            pairs.rposition(|[caller, frame]| !frame.is_still_called_by(caller, &mut self.memory));
         // The outermost frame must still have no caller.
-        self.stack[0].rule.step(registers, |address| self.memory.read(address)).map(|_| 0)
+        changed.or_else(|| self.stack[0].step(&mut self.memory).map(|_| 0))
     }
 
     #[inline]
