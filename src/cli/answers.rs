@@ -1,5 +1,7 @@
 //! Prints an answer, and below it which runs it is about and how to read its amounts.
 
+use std::collections::BTreeSet;
+
 use bytesize::ByteSize;
 
 use super::columns;
@@ -68,6 +70,21 @@ pub fn note_estimates(selections: &[Selected]) {
     if selections.iter().any(Selected::has_coarse_runs) {
         say("note: the samples are coarse: they come without branch records");
     }
+}
+
+/// Says which programs an answer has added up, since it does not show that, and how to see one.
+pub fn note_programs(selected: &Selected) {
+    const SHOWN: usize = 8;
+    let programs = selected.runs.iter().filter_map(|it| it.run.program.as_deref());
+    let programs = BTreeSet::from_iter(programs);
+    if programs.len() < 2 || !selected.has_several_processes() {
+        return;
+    }
+    let shown = Vec::from_iter(programs.iter().take(SHOWN).map(|name| printable(name))).join(", ");
+    let more = if programs.len() > SHOWN { " and others" } else { "" };
+    say(format_args!(
+        "note: the programs are {shown}{more}; for one, select --runs program=NAME,latest"
+    ));
 }
 
 /// Says so if most of a process's memory was not in its heap.

@@ -49,16 +49,19 @@ impl Session {
         self.engine.table(&sql)
     }
 
-    /// Of the recorder's runs among these, the one whose heap explains the least of its resident
-    /// memory, if that is less than half, and much is left.
+    /// Of the programs in the recorder's runs among these, the one whose heap explains the least of
+    /// its resident memory, if that is less than half, and much is left. A program counts with its
+    /// largest process, since a fork has its parent's heap resident but not in its own peak.
     pub(crate) fn unexplained_memory(&self, run_ids: &[i64]) -> Result<Option<HeapShare>> {
         /// Any program's code and stacks may take this much.
         const USUAL_BYTES: u64 = 16 << 20;
         let run_ids = id_list(run_ids);
         let sql = format!(
-            "SELECT program, peak, max_rss FROM runs JOIN heap_totals USING (run_id)
-             WHERE run_id IN ({run_ids}) AND profiler = '{BUILTIN}'
-               AND max_rss - peak > peak AND max_rss - peak > {USUAL_BYTES}
+            "SELECT * FROM (
+               SELECT program, max(peak) AS peak, max(max_rss) AS max_rss
+               FROM runs JOIN heap_totals USING (run_id)
+               WHERE run_id IN ({run_ids}) AND profiler = '{BUILTIN}' GROUP BY program)
+             WHERE max_rss - peak > peak AND max_rss - peak > {USUAL_BYTES}
              ORDER BY max_rss - peak DESC LIMIT 1"
         );
         let table = self.engine.table(&sql)?;

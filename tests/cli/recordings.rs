@@ -56,6 +56,13 @@ fn latest_and_its_like_count_recordings() {
 }
 
 #[test]
+fn top_names_the_programs_that_it_adds_up() {
+    let sandbox = two_recordings();
+    sandbox.run("top").ok().says(&["the programs are driver, worker"]);
+    assert!(!sandbox.run("top --runs program=worker").ok().stderr.contains("the programs are"));
+}
+
+#[test]
 fn processes_add_up_and_recordings_are_averaged() {
     let sandbox = two_recordings();
     sandbox.run("top --measure peak").ok().without_warning().says(&["are added up"]);

@@ -1,5 +1,7 @@
 //! DHAT, jemalloc, gperftools and Go on `ledger`, whose figures follow by arithmetic.
 
+mod recorder;
+
 use serde_json::{Value, json};
 
 use crate::support::Sandbox;

@@ -70,6 +70,7 @@ impl Args {
             Ok((ranking, unexplained))
         })?;
         answers::print(ranking.table, &ranking.about, &self.format)?;
+        ranking.about.selections.iter().for_each(answers::note_programs);
         answers::note_unexplained_memory(unexplained);
         note_pass_throughs(&ranking.pass_throughs, db);
         Ok(())

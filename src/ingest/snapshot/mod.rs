@@ -61,6 +61,7 @@ pub fn symbolize(
         is_recorded: !options.recorded.is_empty(),
     };
     warnings.extend(examined.warnings());
+    let needs_names = !examined.is_of_minor_tool();
 
     name_allocators(&mut allocations, &stacks, &described, &snapshot, &mut builder.facts);
     if snapshot.has_runtime_blocks {
@@ -99,7 +100,7 @@ pub fn symbolize(
     builder.entries = Entries { stacks, allocations };
 
     warnings.extend(diagnosis.missing_split_files_warning());
-    warnings.extend(is_nameless.then(warnings::nameless_program));
+    warnings.extend((is_nameless && needs_names).then(warnings::nameless_program));
     // Whoever has just asked `record` to sample knows that.
     let is_news = options.recorded.is_empty() || snapshot.profiler != BUILTIN;
     warnings.extend(snapshot.sample_period.filter(|_| is_news).map(warnings::estimates));

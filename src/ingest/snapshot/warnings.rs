@@ -17,6 +17,10 @@ const CUT_STACKS_PERCENT: u128 = 5;
 /// The C library has fewer frames outside `main`.
 const START_UP_FRAMES: usize = 4;
 
+const TOOL_FOLDERS: [&str; 6] =
+    ["/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/lib", "/usr/libexec"];
+const MINOR_TOOL_BYTES: u128 = 1 << 20;
+
 /// These call `realloc` for their own needs, in every program.
 const RUNTIME_LIBRARIES: [&str; 5] = ["libc.", "libc-", "ld-", "libstdc++", "libc++"];
 
@@ -36,6 +40,14 @@ impl Examined<'_> {
     pub fn warnings(&self) -> Vec<Warning> {
         let all = [self.cut_stacks(), self.unloaded_plugins(), self.reallocations()];
         all.into_iter().flatten().collect()
+    }
+
+    /// Whether it is of a system tool that did little, as `sh` and `uname` do in any build.
+    pub fn is_of_minor_tool(&self) -> bool {
+        let program = self.snapshot.program.as_deref();
+        let is_tool =
+            program.is_some_and(|path| TOOL_FOLDERS.iter().any(|it| path.starts_with(it)));
+        is_tool && self.sum(|_| true).1 < MINOR_TOOL_BYTES
     }
 
     /// The number of the stacks that pass a test, and their bytes.

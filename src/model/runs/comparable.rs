@@ -74,11 +74,14 @@ pub fn mixed_events(selections: &[&Selected]) -> Option<Warning> {
 
 /// A warning if one program has heap runs of several profilers.
 pub fn mixed_profilers(selected: &Selected) -> Option<Warning> {
-    let mut of_programs = BTreeMap::<_, BTreeSet<&str>>::new();
+    let mut of_programs = BTreeMap::<_, Vec<&Run>>::new();
     for run in selected.runs.iter().map(|it| &it.run).filter(|run| run.kind == Kind::Heap) {
-        of_programs.entry(&run.program).or_default().extend(way_of_counting(run));
+        of_programs.entry(&run.program).or_default().push(run);
     }
-    let profilers = of_programs.into_values().find(|profilers| profilers.len() > 1)?;
+    let mixed = of_programs.into_values().find(|runs| {
+        BTreeSet::from_iter(runs.iter().filter_map(|run| way_of_counting(run))).len() > 1
+    })?;
+    let profilers = BTreeSet::from_iter(mixed.into_iter().filter_map(Run::profiler));
     let profilers = Vec::from_iter(profilers).join(" and ");
     Some(Warning::new(
         format!("a step may be only a change of profiler, as {profilers} do not count alike"),
@@ -120,8 +123,9 @@ pub fn check_no_new_failures(old: &Selected, new: &Selected) -> Result<()> {
 /// change in `measure`, or hide one.
 pub fn difference(old: &Selected, new: &Selected, measure: Option<Measure>) -> Option<Warning> {
     let sides = [old, new];
-    // Profilers count differently. For example, jemalloc rounds sizes up.
-    if differing_values(sides, way_of_counting).is_some()
+    // Profilers count differently. For example, jemalloc rounds sizes up. heaptrack's file tells
+    // blocks apart only by size and stack, so it can have twice the recorder's temporary ones.
+    if (measure == Some(Measure::Temporary) || differing_values(sides, way_of_counting).is_some())
         && let Some([old, new]) = differing_values(sides, Run::profiler)
     {
         return Some(Warning::new(

@@ -12,8 +12,8 @@ use crate::record::profiler::Ended;
 use crate::record::workload::ExecutableFacts;
 
 const SHOWN_NAMES: usize = 8;
-const UNSEEN_HINT: &str = "a program is not seen if it is static, set-uid or 32-bit, or if it runs \
-    as another user than `record`; record it by itself to learn which";
+const UNSEEN_HINT: &str = "a program is not seen if it is static, set-uid or 32-bit, runs as \
+    another user than `record`, or is killed as it starts; record it by itself to learn which";
 
 pub fn blind_spots(
     files: &ProcessFiles,

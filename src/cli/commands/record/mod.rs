@@ -81,7 +81,7 @@ impl Args {
         let spawn = |command| forward::spawn_and_wait(command, may_outlive);
         let recorded = record::run(profiler.as_mut(), &workload, &folder, dumps, spawn)?;
         say_notices(&recorded.notices);
-        let stored = destination.finish(recorded.profiles, folder);
+        let stored = destination.finish(recorded.profiles, folder, &workload.file_name());
         if recorded.status.success() {
             return stored;
         }

@@ -11,7 +11,8 @@ const SHOWN_OWNERS: usize = 10;
 const SHOWN_PROGRAMS: usize = 10;
 
 /// Shows the largest programs and owners of the recording that these runs make up.
-pub fn print(warehouse: &Warehouse, run_ids: &[i64]) -> Result<(), Failure> {
+/// `command` is the name of the program that was started.
+pub fn print(warehouse: &Warehouse, run_ids: &[i64], command: &str) -> Result<(), Failure> {
     let session = Session::new(warehouse)?;
     let top = Top { limit: Some(SHOWN_OWNERS), ..Top::default() };
     let ranking = top.ask(&session, &Selection::of_ids(run_ids.iter().copied()))?;
@@ -22,8 +23,14 @@ pub fn print(warehouse: &Warehouse, run_ids: &[i64]) -> Result<(), Failure> {
     let mut hint = "`memprof-db top` shows more, and takes a --measure".to_owned();
     if selected.has_several_processes() {
         let programs = session.largest_programs(&run_ids, measure, SHOWN_PROGRAMS)?;
-        if let Some(largest) = columns::cells(&programs, "program").find_map(|it| it.as_str()) {
-            let selector = format!("program={},latest", printable(largest).replace(',', "\\,"));
+        let names =
+            Vec::from_iter(columns::cells(&programs, "program").filter_map(|it| it.as_str()));
+        // The command's process has the last run. A launcher, such as `cargo run`, has by then
+        // become the program that the user means.
+        let last = selected.runs.last().and_then(|it| it.run.program.as_deref());
+        if let [largest, _, ..] = names[..] {
+            let meant = last.filter(|name| *name != command).unwrap_or(largest);
+            let selector = format!("program={},latest", printable(meant).replace(',', "\\,"));
             hint += &format!("; for one program, add --runs {}", quote(&selector));
         }
         print_table(programs);

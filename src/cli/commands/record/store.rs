@@ -120,6 +120,7 @@ impl<'a> Destination<'a> {
         mut self,
         profiles: Result<Vec<ProfileFile>, Error>,
         folder: OutputFolder,
+        command: &str,
     ) -> Result<(), Failure> {
         match profiles {
             Ok(profiles) => self.waiting.extend(profiles),
@@ -138,7 +139,7 @@ impl<'a> Destination<'a> {
             self.say_how_to_retry(&folder.keep());
         }
         if !self.run_ids.is_empty() {
-            overview::print(&source::create(self.db)?, &self.run_ids)?;
+            overview::print(&source::create(self.db)?, &self.run_ids, command)?;
         }
         if self.waiting.is_empty() { Ok(()) } else { Err(Failure::Reported) }
     }
