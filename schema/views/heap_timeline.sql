@@ -1,5 +1,5 @@
 {% from "parts/numbers.sql" import clamped %}
--- The size of the heap over time, by its largest owners. Only heaptrack records this.
+-- The size of the heap over time, by its largest owners. The recorder and heaptrack record this.
 --
 -- One row per (run, moment, owner), for the ten owners that ever held the most, the ten that hold
 -- the most at the peak, and `[other]`. So the rows of a moment add up to the heap's size, and the

@@ -1,6 +1,6 @@
 -- Every ingested profile.
 --
--- One row per run.
+-- One row per run. Under the recorder, each program that a process runs is one.
 --
 -- @column run_id   INTEGER Number of the run, from 1 in the order of ingest.
 -- @column kind     TEXT    `heap` or `sample`.
@@ -10,7 +10,7 @@
 -- @column build_id TEXT    GNU build id of the main binary in hex, or a hash of a file without one; NULL for an import.
 -- @column format   TEXT    Format and version of the file.
 -- @column digest   TEXT    BLAKE3 of the file's decompressed content, in hex. A trace's covers its binary and options too.
--- @column profiler TEXT    `memprof`, `heaptrack`, `dhat`, `jemalloc`, `gperftools`, `pprof` or `perf`; NULL for an imported sample profile.
+-- @column profiler TEXT    `builtin`, `memprof`, `heaptrack`, `dhat`, `jemalloc`, `gperftools`, `pprof` or `perf`; NULL for an imported sample profile.
 -- @column sample_period INTEGER Mean bytes between samples, if a heap run's amounts are estimates; else NULL.
 -- @column process  TEXT    The same in every dump of one process, 16 hex digits; NULL if the run is no such dump.
 -- @column dump_order INTEGER Larger in a later dump of the process. Of equal ones, the higher `run_id` is later.
@@ -22,7 +22,7 @@
 -- @column parent_pid INTEGER That of its parent.
 -- @column exit_status INTEGER As a shell gives it: 128 plus the signal's number, if one ended the process.
 -- @column duration_ms INTEGER How long the process ran, by the clock on the wall.
--- @column max_rss  INTEGER The most resident bytes of the process, or of the largest child that it waited for. The profiler's own count too.
+-- @column max_rss  INTEGER The most resident bytes of the process, less the recorder's tables. Other profilers count themselves, and a larger child that it waited for.
 -- @column event    TEXT    What perf sampled, such as `cpu-clock`.
 -- @column unwinder TEXT    How callers were found: `fp` by frame pointers, `dwarf` by unwind tables, `lbr`, or `none`.
 -- @column suppressions TEXT The user's `leak:PATTERN` lines, sorted, after `no-defaults` if the profiler's own were turned off; empty if there were none.
