@@ -90,5 +90,7 @@ SELECT
   (SELECT name FROM function WHERE function_key = c.function_key) AS function,
   (SELECT name FROM function WHERE function_key = coalesce(c.owner_key, c.function_key)) AS owner,
   (SELECT printf('%016x', guid) FROM function WHERE function_key = c.function_key) AS guid,
-  json_array_length(c.callers) AS depth
+  json_array_length(c.callers) AS depth,
+  printf('%016x', c.path_id) AS path_id,
+  (SELECT short_name FROM function WHERE function_key = coalesce(c.owner_key, c.function_key)) AS short_owner
 FROM sample_context c;

@@ -1,5 +1,6 @@
 {% from "parts/numbers.sql" import clamped %}
 {% from "parts/sites.sql" import statistic %}
+{% from "parts/stacks.sql" import file, place %}
 -- What was allocated through each call stack.
 --
 -- One row per (run, stack), so a sum counts every allocation once, inlined or not.
@@ -41,6 +42,10 @@
 -- @column live_bytes                    INTEGER Bytes held when the profile was written: leaks, if that was at exit.
 -- @column live_count                    INTEGER Blocks held then.
 -- @column temporary_count               INTEGER Blocks freed before the next allocation.
+-- @column path_id TEXT Hash of its functions without their lines, 16 hex digits; the same in every build.
+-- @column short_owner TEXT The owner without parameters and template arguments, as `top` prints it.
+-- @column file TEXT The owner's source file in this run's build, as the debug info gives it; NULL if unknown.
+-- @column line INTEGER The line in that file from which it allocates or calls; NULL if unknown.
 CREATE VIEW alloc_sites AS
 SELECT
   a.run_id,
@@ -58,10 +63,14 @@ SELECT
   (SELECT name FROM site_detail d JOIN allocator USING (allocator_key) WHERE d.detail_key = a.detail_key) AS allocator,
   {% for name in statistics %}
   {% if stored_as[name].is_detail %}
-  (SELECT {{ clamped(statistic(name)) }} FROM site_detail d WHERE d.detail_key = a.detail_key) AS {{ name }}{{ "" if loop.last else "," }}
+  (SELECT {{ clamped(statistic(name)) }} FROM site_detail d WHERE d.detail_key = a.detail_key) AS {{ name }},
   {% else %}
-  {{ clamped(statistic(name)) }} AS {{ name }}{{ "" if loop.last else "," }}
+  {{ clamped(statistic(name)) }} AS {{ name }},
   {% endif %}
   {% endfor %}
+  printf('%016x', s.path_id) AS path_id,
+  (SELECT short_name FROM function WHERE function_key = s.owner_key) AS short_owner,
+  {{ file("a.run_id", "s.owner_frame_key") }} AS file,
+  {{ place("nullif(l.line, 0)", "a.run_id", "s.owner_frame_key") }} AS line
 FROM alloc_site a
 JOIN call_stack s USING (stack_key);

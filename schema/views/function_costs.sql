@@ -12,6 +12,7 @@
 -- @column inclusive_{{ measure.name }} INTEGER {{ measure.meaning }} of the stacks that hold it, each counted once.
 -- @column owned_{{ measure.name }}     INTEGER {{ measure.meaning }} of the stacks that it owns.
 {% endfor %}
+-- @column short_name TEXT The name without parameters and template arguments, as `top` prints it. Overloads share it.
 CREATE VIEW function_costs AS
 SELECT
   c.run_id,
@@ -20,7 +21,8 @@ SELECT
   {% for measure in heap_measures %}
   {{ clamped("c.self_" ~ measure.name) }} AS self_{{ measure.name }},
   {{ clamped("c.inclusive_" ~ measure.name) }} AS inclusive_{{ measure.name }},
-  {{ clamped("c.owned_" ~ measure.name) }} AS owned_{{ measure.name }}{{ "" if loop.last else "," }}
+  {{ clamped("c.owned_" ~ measure.name) }} AS owned_{{ measure.name }},
   {% endfor %}
+  fn.short_name
 FROM function_cost c
 JOIN function fn USING (function_key);

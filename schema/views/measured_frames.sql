@@ -7,6 +7,7 @@
 -- @column function    TEXT    Demangled name, or the GUID if no name is known.
 -- @column line_offset INTEGER Lines below the function's first line.
 -- @column is_wrapper  INTEGER 1 if `owner` looks past the function.
+-- @column short_name TEXT The name without parameters and template arguments, as `top` prints it. Overloads share it.
 CREATE VIEW measured_frames AS
-SELECT stack_id, depth, function, line_offset, is_wrapper FROM stack_frames
-UNION ALL SELECT context_id, depth, function, line_offset, is_wrapper FROM sample_frames;
+SELECT stack_id, depth, function, line_offset, is_wrapper, short_name FROM stack_frames
+UNION ALL SELECT context_id, depth, function, line_offset, is_wrapper, short_name FROM sample_frames;

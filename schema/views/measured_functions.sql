@@ -9,11 +9,12 @@
 -- @column self      INTEGER Amount of the stacks whose leaf it is.
 -- @column inclusive INTEGER Amount of the stacks that hold it, each counted once.
 -- @column owned     INTEGER Amount of the stacks that it owns.
+-- @column short_name TEXT The name without parameters and template arguments, as `top` prints it. Overloads share it.
 CREATE VIEW measured_functions AS
 {% for measure in heap_measures %}
 SELECT run_id, function, '{{ measure.name }}' AS measure,
-  self_{{ measure.name }} AS self, inclusive_{{ measure.name }} AS inclusive, owned_{{ measure.name }} AS owned
+  self_{{ measure.name }} AS self, inclusive_{{ measure.name }} AS inclusive, owned_{{ measure.name }} AS owned, short_name
 FROM function_costs
 UNION ALL
 {% endfor %}
-SELECT run_id, function, 'samples', self_samples, inclusive_samples, owned_samples FROM sample_costs;
+SELECT run_id, function, 'samples', self_samples, inclusive_samples, owned_samples, short_name FROM sample_costs;

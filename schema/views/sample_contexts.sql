@@ -19,6 +19,8 @@
 -- @column was_inlined       INTEGER 1 if the profiled binary had the function inlined here.
 -- @column should_be_inlined INTEGER 1 if the next build is asked to inline it here.
 -- @column checksum          INTEGER Hash of the control-flow graph, negative from 2^63; NULL if none.
+-- @column path_id TEXT Hash of its functions without their lines, 16 hex digits; the same in every build.
+-- @column short_owner TEXT The owner without parameters and template arguments, as `top` prints it.
 CREATE VIEW sample_contexts AS
 SELECT
   r.run_id,
@@ -35,6 +37,8 @@ SELECT
   r.attributes,
   r.attributes & 1 AS was_inlined,
   r.attributes >> 1 & 1 AS should_be_inlined,
-  nullif(r.checksum, 0) AS checksum
+  nullif(r.checksum, 0) AS checksum,
+  c.path_id,
+  c.short_owner
 FROM sample_record r
 JOIN _sample_contexts c USING (context_key);

@@ -9,6 +9,7 @@
 -- @column self_samples      INTEGER Samples in its own code, inlined or not.
 -- @column inclusive_samples INTEGER Samples of the contexts that hold it, each counted once.
 -- @column owned_samples     INTEGER Samples of the contexts that it owns.
+-- @column short_name TEXT The name without parameters and template arguments, as `top` prints it. Overloads share it.
 CREATE VIEW sample_costs AS
 SELECT
   c.run_id,
@@ -16,6 +17,7 @@ SELECT
   printf('%016x', fn.guid) AS guid,
   {{ clamped("c.self_samples") }} AS self_samples,
   {{ clamped("c.inclusive_samples") }} AS inclusive_samples,
-  {{ clamped("c.owned_samples") }} AS owned_samples
+  {{ clamped("c.owned_samples") }} AS owned_samples,
+  fn.short_name
 FROM sample_cost c
 JOIN function fn USING (function_key);

@@ -1,3 +1,4 @@
+{% from "parts/stacks.sql" import callsites %}
 -- The frames of every call stack, inline ones included.
 --
 -- One row per (stack, frame). Join it to `alloc_sites` on `stack_id`.
@@ -12,6 +13,7 @@
 -- @column is_inline     INTEGER 1 if the function was inlined into the next frame.
 -- @column unresolved    TEXT    Why the address has no source position; NULL if it has one.
 -- @column is_wrapper    INTEGER 1 if `owner` looks past the function.
+-- @column short_name TEXT The name without parameters and template arguments, as `top` prints it. Overloads share it.
 CREATE VIEW stack_frames AS
 SELECT
   s.stack_id,
@@ -23,10 +25,11 @@ SELECT
   f.column_number,
   f.is_inline,
   (SELECT reason FROM unresolved_address WHERE function_key = f.function_key) AS unresolved,
-  fn.is_wrapper
+  fn.is_wrapper,
+  fn.short_name
 FROM call_stack s
 -- No CROSS JOIN here: it would also pin whatever the user's query joins after this view.
-JOIN json_each(s.callsites || coalesce((SELECT callsites FROM stack_trunk WHERE trunk_key = s.trunk_key), '')) element
+JOIN json_each({{ callsites() }}) element
 JOIN callsite_frame c ON c.callsite_key = element.value
 JOIN frame f ON f.frame_key = c.frame_key
 JOIN function fn ON fn.function_key = f.function_key;

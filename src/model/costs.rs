@@ -91,7 +91,7 @@ impl Attribution {
         self.owners.push(owner(frames, |(_, is_wrapper)| *is_wrapper));
     }
 
-    pub fn leaf(&self, stack: &[u32]) -> Option<u32> {
+    fn leaf(&self, stack: &[u32]) -> Option<u32> {
         self.functions[*stack.first()? as usize].first().copied()
     }
 

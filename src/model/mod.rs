@@ -10,6 +10,7 @@ pub mod kind;
 pub mod label;
 pub mod measure;
 pub mod path_id;
+pub mod path_pattern;
 pub mod printed_name;
 pub mod profilers;
 pub mod runs;

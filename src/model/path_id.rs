@@ -28,23 +28,38 @@ impl PathStep<'_> {
     }
 
     /// This is the slow part of a path's id, so compute it once for each function.
-    pub fn id(self) -> Guid {
-        Guid::of_name(without_tag(&self.name()).as_bytes())
+    pub fn hash(self) -> PathHash {
+        const ODD_FACTOR: u64 = 0x9e37_79b9_7f4a_7c15;
+        PathHash { sum: Guid::of_name(without_tag(&self.name()).as_bytes()).0, factor: ODD_FACTOR }
     }
 }
 
-impl PathId {
-    /// Takes the [`PathStep::id`] of each frame, leaf first.
-    pub fn of_steps(steps: impl IntoIterator<Item = Guid>) -> Self {
-        Self(steps.into_iter().fold(0, |hash, step| scramble(hash ^ step.0)))
+/// A polynomial hash of some frames in a row. Those of two rows join in one step, so the frames of a
+/// callsite are hashed once for all its stacks.
+#[derive(Clone, Copy, Debug)]
+pub struct PathHash {
+    sum: u64,
+    /// What the hash of the frames further out is multiplied by.
+    factor: u64,
+}
+
+impl Default for PathHash {
+    fn default() -> Self {
+        Self { sum: 0, factor: 1 }
     }
 }
 
-/// Steps are already hashes, so this only has to make their order matter. It is a bijection.
-fn scramble(word: u64) -> u64 {
-    const ODD_FACTOR: u64 = 0x9e37_79b9_7f4a_7c15;
-    let product = word.wrapping_mul(ODD_FACTOR);
-    product ^ (product >> 32)
+impl PathHash {
+    pub fn called_by(self, callers: Self) -> Self {
+        Self {
+            sum: self.sum.wrapping_add(self.factor.wrapping_mul(callers.sum)),
+            factor: self.factor.wrapping_mul(callers.factor),
+        }
+    }
+
+    pub fn id(self) -> PathId {
+        PathId(self.sum)
+    }
 }
 
 #[cfg(test)]
@@ -54,7 +69,7 @@ mod tests {
     use super::*;
 
     fn id(steps: &[PathStep<'_>]) -> PathId {
-        PathId::of_steps(steps.iter().map(|step| step.id()))
+        steps.iter().fold(PathHash::default(), |path, step| path.called_by(step.hash())).id()
     }
 
     #[test]
@@ -66,13 +81,13 @@ mod tests {
 
     #[test]
     fn every_path_over_a_few_functions_has_its_own_id() {
-        let functions = ["f", "g", "h", "main"].map(|name| PathStep::Function(name).id());
+        let functions = ["f", "g", "h", "main"].map(|name| PathStep::Function(name).hash());
         let mut ids = BTreeSet::new();
         let mut paths = 0;
         for depth in 0..=8 {
             for number in 0..4_usize.pow(depth) {
                 let steps = (0..depth).map(|place| functions[(number >> (2 * place)) & 3]);
-                ids.insert(PathId::of_steps(steps));
+                ids.insert(steps.fold(PathHash::default(), PathHash::called_by).id());
                 paths += 1;
             }
         }

@@ -11,7 +11,8 @@ use rustc_hash::FxHashMap;
 use super::costs::{self, InclusiveSums, add};
 use super::ids::PathId;
 use super::measure::Measure;
-use super::path_id::PathStep;
+use super::path_id::{PathHash, PathStep};
+use super::path_pattern::PathPattern;
 use super::printed_name::UNKNOWN;
 use super::runs::selection::Selected;
 use crate::base::ragged::Ragged;
@@ -245,7 +246,7 @@ impl StackTable {
     }
 
     /// A test for the stacks that have a function for which `is_wanted` is true.
-    pub fn holding<F: Fn(&StackFunction) -> bool>(
+    fn holding<F: Fn(&StackFunction) -> bool>(
         &self,
         is_wanted: F,
     ) -> impl Fn(&[u32]) -> bool + use<F> {
@@ -253,6 +254,14 @@ impl StackTable {
         let holds = |frames: &[StackFrame]| frames.iter().any(|it| wanted[it.function as usize]);
         let callsites = Vec::from_iter(self.callsites.iter().map(holds));
         move |stack| stack.iter().any(|&callsite| callsites[callsite as usize])
+    }
+
+    /// Keeps the stacks that meet a pattern, or else those that do not.
+    pub fn retain_matching(&mut self, pattern: &PathPattern, is_wanted: bool) {
+        let parts = Vec::from_iter(self.functions.iter().map(|it| pattern.parts_of(&it.name)));
+        let of_frame = |frame: &StackFrame| parts[frame.function as usize];
+        let matcher = pattern.matcher(self.callsites.iter().map(|it| it.iter().map(of_frame)));
+        self.retain(|stack, _| matcher.matches(stack.iter().copied()) == is_wanted);
     }
 
     /// Keeps the stacks that pass a test.
@@ -318,10 +327,11 @@ impl StackTable {
 
     /// A function from a stack to its `path_id`, over those of its functions that `is_counted` takes.
     pub fn path_ids(&self, is_counted: fn(&StackFunction) -> bool) -> impl Fn(&[u32]) -> PathId {
-        let steps = self.functions.iter().map(|it| is_counted(it).then(|| it.step().id()));
+        let steps = self.functions.iter().map(|it| is_counted(it).then(|| it.step().hash()));
         let steps = Vec::from_iter(steps);
         move |stack| {
-            PathId::of_steps(self.frames(stack).filter_map(|frame| steps[frame.function as usize]))
+            let counted = self.frames(stack).filter_map(|frame| steps[frame.function as usize]);
+            counted.fold(PathHash::default(), PathHash::called_by).id()
         }
     }
 

@@ -66,6 +66,11 @@ pub fn forms(name: &str) -> impl Iterator<Item = String> {
     (0..FORMS).filter_map(|number| form(name, number))
 }
 
+/// The shortest form, which overloads and instances of a template share.
+pub fn shortest(name: &str) -> String {
+    forms(without_tag(name)).next().unwrap_or_default()
+}
+
 /// The shortest form of each name that none of the others has.
 pub fn distinct<'a>(names: impl IntoIterator<Item = &'a str>) -> BTreeMap<&'a str, String> {
     let mut pending = BTreeSet::from_iter(names);

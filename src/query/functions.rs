@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::Engine;
 use crate::base::suggest::suggest;
 use crate::error::{Error, Result};
+use crate::model::path_pattern::{self, PathPattern};
 use crate::names::short_name;
 use crate::names::tag;
 
@@ -99,29 +100,28 @@ pub fn one(engine: &dyn Engine, typed: &str) -> Result<String> {
     ))
 }
 
-/// The names in which a regular expression finds something. C++ names are full of brackets, so a
-/// name that holds the pattern's very text counts too.
+/// The names that hold a text, or match it as a regular expression. There is at least one.
 pub fn matching(engine: &dyn Engine, pattern: &str) -> Result<BTreeSet<String>> {
     let all = all(engine)?;
-    let expression = regex_lite::Regex::new(pattern);
-    let matches = |name: &str| {
-        name.contains(pattern)
-            || expression.as_ref().is_ok_and(|expression| expression.is_match(name))
-    };
-    let names = || all.iter().map(|function| &function.name);
-    let mut found = BTreeSet::from_iter(names().filter(|name| matches(name)).cloned());
-    if found.is_empty() {
-        // It may be copied from a table.
-        let has_short_match = |name: &&String| short_name::forms(name).any(|form| matches(&form));
-        found = names().filter(has_short_match).cloned().collect();
+    let found = path_pattern::matching(pattern, &names(&all))?;
+    if found.is_empty() { Err(unmatched(pattern, &all)) } else { Ok(found) }
+}
+
+/// Fails if one of its parts matches no function.
+pub fn path_pattern(engine: &dyn Engine, text: &str) -> Result<PathPattern> {
+    let all = all(engine)?;
+    let pattern = PathPattern::new(text, &names(&all))?;
+    match pattern.unmatched_part() {
+        Some(part) => Err(unmatched(part, &all)),
+        None => Ok(pattern),
     }
-    if !found.is_empty() {
-        return Ok(found);
-    }
-    if let Err(error) = expression {
-        let problem = format!("`{pattern}` is no regular expression: {error}");
-        return Err(Error::argument(problem, "any text is written `.*`").caused_by(error));
-    }
+}
+
+fn names(all: &[FunctionNames]) -> Vec<&str> {
+    all.iter().map(|function| function.name.as_str()).collect()
+}
+
+fn unmatched(pattern: &str, all: &[FunctionNames]) -> Error {
     let problem = format!("no function matches `{pattern}`, where names include their parameters");
-    Err(unknown(problem, pattern, &all))
+    unknown(problem, pattern, all)
 }

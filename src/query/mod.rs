@@ -16,6 +16,7 @@ pub mod rows;
 mod runs;
 mod sql_functions;
 mod sqlite;
+mod stack_matches;
 pub mod statements;
 
 use std::collections::{BTreeMap, BTreeSet};

@@ -14,6 +14,7 @@ use super::rows::{Rows, Table, Value};
 use super::{Answered, Bindings, Engine, Session, functions, runs};
 use crate::error::{Error, Result, Warning};
 use crate::model::measure::Measure;
+use crate::model::path_pattern::PathPattern;
 use crate::model::runs::comparable;
 use crate::model::runs::selection::{Selected, Selection};
 use crate::model::stacks::{Charge, Divisors};
@@ -138,9 +139,9 @@ impl Question<'_> {
         functions::candidates(self.engine, typed)
     }
 
-    /// The names that hold a text, or match it as a regular expression.
-    pub fn functions_matching(&self, pattern: &str) -> Result<BTreeSet<String>> {
-        functions::matching(self.engine, pattern)
+    /// Fails if one of its parts matches no function.
+    pub fn path_pattern(&self, text: &str) -> Result<PathPattern> {
+        functions::path_pattern(self.engine, text)
     }
 
     /// Which of some runs lack the measure, wholly or in part.

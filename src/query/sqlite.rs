@@ -6,7 +6,7 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Batch, Connection, ErrorCode, Statement};
 
 use super::rows::{Rows, Value};
-use super::{Bindings, Engine, lookup, reference, sql_functions};
+use super::{Bindings, Engine, lookup, reference, sql_functions, stack_matches};
 use crate::error::{Error, ErrorKind, Result};
 use crate::warehouse::Reader;
 use crate::warehouse::file::schema;
@@ -19,6 +19,7 @@ impl Sqlite {
         // ATTACH and VACUUM INTO can write other files even from a read-only connection.
         connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
         sql_functions::add(connection)?;
+        stack_matches::add(connection)?;
         Ok(Self(reader))
     }
 

@@ -6,7 +6,7 @@ use rusqlite::Connection;
 use super::dictionary::cache::DictionaryCache;
 use super::dictionary::{Dictionary, naming, statics, wrappers};
 use super::heap::attribution::StoredSites;
-use super::heap::timeline;
+use super::heap::{stacks, timeline};
 use super::{bits, collect_rows, runs, sample};
 use crate::error::Result;
 use crate::model::debug_info::FunctionInfo;
@@ -14,8 +14,9 @@ use crate::model::ids::Guid;
 use crate::model::printed_name::{self, Namesakes};
 use crate::names::recorded_name;
 
-/// Raise this with each change to the demangler, or to how owners and costs follow from names.
-const RULES_VERSION: i64 = 3;
+/// Raise this with each change to the demangler, or to how short names, paths, owners and costs
+/// follow from names.
+const RULES_VERSION: i64 = 4;
 
 /// Derives owners and costs again, in every run that has one of these functions.
 pub fn refresh(db: &Connection, function_keys: &[i64]) -> Result<()> {
@@ -31,7 +32,7 @@ pub fn refresh_runs_before(db: &Connection, function_keys: &[i64], end: i64) -> 
     let sql = include_str!("../../queries/internal/runs_with_functions.sql");
     let affected: Vec<(i64, bool)> = collect_rows(db, sql, (keys, end), |row| row.try_into())?;
     if affected.iter().any(|(_, is_heap)| !is_heap) {
-        sample::costs::update_all_owners(db)?;
+        sample::costs::update_summaries(db, 0)?;
     }
     for (run_id, is_heap) in affected {
         if is_heap {
@@ -46,12 +47,7 @@ pub fn refresh_runs_before(db: &Connection, function_keys: &[i64], end: i64) -> 
 
 fn refresh_heap_run(db: &Connection, run_id: i64) -> Result<()> {
     let sites = StoredSites::load(db, run_id)?;
-    let mut update = db.prepare_cached(
-        "UPDATE call_stack SET owner_key = ?1 WHERE stack_key = ?2 AND owner_key IS NOT ?1",
-    )?;
-    for (stack, key) in sites.stacks.iter().zip(&sites.stack_keys) {
-        update.execute((sites.attributor.owner_key(stack), key))?;
-    }
+    stacks::update_summaries(db, &sites.stack_keys)?;
     timeline::refresh(db, run_id, &sites)?;
     db.execute("DELETE FROM function_cost WHERE run_id = ?", [run_id])?;
     db.execute("DELETE FROM heap_total WHERE run_id = ?", [run_id])?;
@@ -100,6 +96,9 @@ pub fn update_to_current_rules(db: &Connection) -> Result<()> {
         db.execute_batch(include_str!("../../schema/wrapper_patterns_3.sql"))?;
     }
     changed.extend(wrappers::classify_all(db)?);
+    naming::shorten_all(db)?;
+    stacks::update_all_summaries(db)?;
+    sample::costs::update_summaries(db, 0)?;
     refresh(db, &changed)?;
     db.execute("DELETE FROM derivation", [])?;
     db.execute("INSERT INTO derivation (version) VALUES (?)", [RULES_VERSION])?;

@@ -31,7 +31,7 @@ macro_rules! sql_files {
 }
 pub(crate) use sql_files;
 
-const PARTS: &[(&str, &str)] = sql_files!["queries/parts": "calls", "changes", "heap", "measures", "numbers", "recipes", "runs", "samples", "sites", "top"];
+const PARTS: &[(&str, &str)] = sql_files!["queries/parts": "calls", "changes", "heap", "measures", "numbers", "recipes", "runs", "samples", "sites", "stacks", "top"];
 
 static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| environment(MEASURES));
 
@@ -108,10 +108,10 @@ mod tests {
     #[test]
     fn a_new_row_reaches_the_views() {
         let stacks = with_new_measure(include_str!("../../schema/views/measured_stacks.sql"));
-        assert!(stacks.contains("'largest' AS measure, max_size AS amount"), "{stacks}");
+        assert!(stacks.contains("'largest' AS measure, max_size AS amount,"), "{stacks}");
         let costs = with_new_measure(include_str!("../../schema/views/function_costs.sql"));
         assert!(costs.contains("-- @column owned_largest "), "{costs}");
-        assert!(costs.contains("END AS owned_largest\nFROM"), "{costs}");
+        assert!(costs.contains("END AS owned_largest,\n"), "{costs}");
     }
 
     #[test]

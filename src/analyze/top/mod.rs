@@ -102,13 +102,12 @@ impl Top {
         let mut filters = Vec::new();
         for (pattern, is_wanted) in [(&self.focus, true), (&self.ignore, false)] {
             if let Some(pattern) = given(pattern) {
-                filters.push((question.functions_matching(pattern)?, is_wanted));
+                filters.push((question.path_pattern(pattern)?, is_wanted));
             }
         }
         let mut table = stacks::of_question(question, &Progress::default())?;
-        for (names, is_wanted) in filters {
-            let holds = table.holding(|function| names.contains(&function.name));
-            table.retain(|stack, _| holds(stack) == is_wanted);
+        for (pattern, is_wanted) in filters {
+            table.retain_matching(&pattern, is_wanted);
         }
         Ok(table)
     }

@@ -8,6 +8,7 @@ use std::collections::hash_map::Entry;
 use rusqlite::Connection;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::summaries::Summaries;
 use crate::error::Result;
 use crate::model::code::calls::CallList;
 use crate::model::debug_info::FunctionInfo;
@@ -28,6 +29,7 @@ pub struct DictionaryCache {
     pub(super) source_lines: FxHashSet<(i64, Frame)>,
     /// The list that was last stored, by the key of the build and the function.
     pub call_lists: FxHashMap<(i64, Guid), CallList>,
+    pub summaries: Summaries,
     named: FxHashMap<Guid, NamedFunction>,
     name_numbers: FxHashMap<String, u32>,
 }
@@ -75,5 +77,6 @@ impl DictionaryCache {
     pub(super) fn forget_names(&mut self) {
         self.named.clear();
         self.name_numbers.clear();
+        self.summaries = Summaries::default();
     }
 }

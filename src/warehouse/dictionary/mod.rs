@@ -4,6 +4,7 @@ pub mod cache;
 pub mod key_lists;
 pub mod naming;
 pub mod statics;
+pub mod summaries;
 pub mod twins;
 pub mod wrappers;
 
@@ -20,10 +21,11 @@ use crate::model::ids::{BuildId, Guid, StackId};
 use crate::model::printed_name::{self, Namesakes};
 use crate::model::sample::SampleFrame;
 use crate::names::demangle::demangle;
-use crate::names::symbol;
 use crate::names::tag::without_tag;
 use crate::names::wrappers::WrapperPattern;
+use crate::names::{short_name, symbol};
 use cache::DictionaryCache;
+use summaries::Summaries;
 
 /// Hands out keys, and adds the rows that are missing. It must not outlive its transaction.
 pub struct Dictionary<'db> {
@@ -52,6 +54,7 @@ pub struct Dictionary<'db> {
 #[derive(Clone)]
 struct DerivedName {
     plain: String,
+    short: String,
     language: Option<&'static str>,
     canonical: Guid,
     is_wrapper: bool,
@@ -163,6 +166,7 @@ impl<'db> Dictionary<'db> {
         known: &FunctionInfo,
         both: &FunctionInfo,
     ) -> Result<()> {
+        self.cache.summaries = Summaries::default();
         let has_new_library = both.library != known.library;
         // A function without a symbol is named after its library.
         let is_renamed = both.linkage_name != known.linkage_name
@@ -230,9 +234,11 @@ impl<'db> Dictionary<'db> {
                 for symbol in naming::symbols_called(self.db, &plain)? {
                     self.namesakes.add(&plain, symbol.canonical);
                 }
+                naming::shorten(self.db, key, &plain)?;
                 self.twin_names.insert(plain);
+                self.classify(key)?;
                 let is_stored = !self.written.contains(&key);
-                if self.classify(key)? && is_stored {
+                if is_stored {
                     self.changed_functions.push(key);
                 }
                 has_renamed_stored |= is_stored;
@@ -271,7 +277,8 @@ impl<'db> Dictionary<'db> {
         if let Some(symbol) = symbol {
             self.note_new_symbol(symbol, &plain, canonical)?;
         }
-        let mut name = DerivedName { plain, language, canonical, is_wrapper: false };
+        let short = short_name::shortest(&plain);
+        let mut name = DerivedName { plain, short, language, canonical, is_wrapper: false };
         let key = self.write_row(key, guid, info, &name)?;
         name.is_wrapper = self.classify(key)?;
         self.names.extend(name_key.map(|it| (it, name)));
@@ -308,11 +315,12 @@ impl<'db> Dictionary<'db> {
             name.language,
             info.library,
             info.is_own,
-            name.is_wrapper
+            name.is_wrapper,
+            name.short
         ];
         let sql = "REPLACE INTO function (function_key, guid, canonical_guid, name, linkage_name,
-                                          language, library, is_own, is_wrapper)
-                   VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)";
+                                          language, library, is_own, is_wrapper, short_name)
+                   VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
         let key = self.db.prepare_cached(sql)?.insert(values)?;
         self.written.insert(key);
         if let Some(address) = &info.unresolved {

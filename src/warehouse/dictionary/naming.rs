@@ -7,6 +7,7 @@ use crate::model::debug_info::FunctionInfo;
 use crate::model::ids::Guid;
 use crate::model::printed_name::{self, Namesakes};
 use crate::model::sample::Names;
+use crate::names::short_name;
 use crate::names::symbol::UNIQUE_MARK;
 use crate::names::tag::without_tag;
 use crate::warehouse::{bits, collect_rows};
@@ -100,6 +101,19 @@ pub fn rename(db: &Connection, function_key: i64, name: &str) -> Result<()> {
     let sql = "UPDATE function SET name = ?1 WHERE function_key = ?2 AND name <> ?1";
     db.prepare_cached(sql)?.execute((name, function_key))?;
     Ok(())
+}
+
+/// Stores the short form of a function's name.
+pub fn shorten(db: &Connection, function_key: i64, name: &str) -> Result<()> {
+    let sql = "UPDATE function SET short_name = ? WHERE function_key = ?";
+    db.prepare_cached(sql)?.execute((short_name::shortest(name), function_key))?;
+    Ok(())
+}
+
+pub fn shorten_all(db: &Connection) -> Result<()> {
+    let sql = "SELECT function_key, name FROM function";
+    let names: Vec<(i64, String)> = collect_rows(db, sql, [], |row| row.try_into())?;
+    names.iter().try_for_each(|(key, name)| shorten(db, *key, name))
 }
 
 /// Gives a tag to each symbol that needs one, and returns the keys of the functions that got it.

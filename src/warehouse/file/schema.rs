@@ -15,6 +15,8 @@ const PUBLIC_TEMPLATES: &[(&str, &str)] = sql_files![
     "run_modules",
     "ingest_log",
     "alloc_sites",
+    "stacks",
+    "site_frames",
     "stack_frames",
     "function_costs",
     "context_classes",

@@ -106,14 +106,6 @@ impl Attributor {
         })
     }
 
-    pub fn leaf_key(&self, stack: &[u32]) -> Option<i64> {
-        self.attribution.leaf(stack).map(|function| self.function_keys[function as usize])
-    }
-
-    pub fn owner_key(&self, stack: &[u32]) -> Option<i64> {
-        self.attribution.owner(stack).map(|function| self.function_keys[function as usize])
-    }
-
     /// The owner as costs name it, which is the same for all the copies of a symbol.
     pub fn owner_guid(&self, stack: &[u32]) -> Option<Guid> {
         let owner = self.attribution.owner(stack)?;

@@ -1,7 +1,7 @@
 //! The table of call stacks: each is stored once, as a JSON array of callsite keys.
 
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, OptionalExtension};
+use rusqlite::{Connection, OptionalExtension, params_from_iter};
 use rustc_hash::FxHashMap;
 
 use super::trunks::{self, TrunkCache};
@@ -9,17 +9,18 @@ use crate::base::ragged::Ragged;
 use crate::base::threads::{self, Emit};
 use crate::error::Result;
 use crate::model::ids::{ContextId, StackId};
-use crate::warehouse::damaged;
 use crate::warehouse::dictionary::key_lists::{self, hex, parse};
+use crate::warehouse::dictionary::summaries::{Summaries, Summary};
 use crate::warehouse::file::bulk;
+use crate::warehouse::{collect_rows, damaged};
 
 /// A row of `call_stack`, apart from its callsites.
 #[derive(Debug)]
 pub struct StackRow {
     pub id: StackId,
     pub context_id: Option<ContextId>,
-    pub leaf_key: Option<i64>,
-    pub owner_key: Option<i64>,
+    /// As [`Summary::cells`] gives them.
+    pub derived: [Option<i64>; Summary::COLUMNS.len()],
 }
 
 /// Rows of `call_stack` and `stack_trunk` that are ready to be appended.
@@ -74,15 +75,15 @@ impl NewStacks {
         bulk::insert(db, "stack_trunk", &["callsites"], self.trunks.iter(), |values, text| {
             values.push(ValueRef::Text(text))
         })?;
-        let columns = ["stack_id", "context_id", "leaf_key", "owner_key", "callsites", "trunk_key"];
+        let columns =
+            [["stack_id", "context_id", "callsites", "trunk_key"], Summary::COLUMNS].concat();
         let rows = self.rows.iter().enumerate();
         bulk::insert(db, "call_stack", &columns, rows, |values, (index, row)| {
             values.push(ValueRef::Text(&hex(row.id.0)))?;
             values.push_bits(row.context_id.map(|id| id.0))?;
-            values.push(row.leaf_key)?;
-            values.push(row.owner_key)?;
             values.push(ValueRef::Text(&self.texts[index]))?;
-            values.push(self.trunk_of_row[index].map(|trunk| first_trunk + i64::from(trunk)))
+            values.push(self.trunk_of_row[index].map(|trunk| first_trunk + i64::from(trunk)))?;
+            row.derived.iter().try_for_each(|cell| values.push(*cell))
         })
     }
 }
@@ -162,6 +163,45 @@ pub fn for_each(
         }
     }
     Ok(())
+}
+
+/// Derives the [`Summary::COLUMNS`] of every stack again.
+pub fn update_all_summaries(db: &Connection) -> Result<()> {
+    let sql = "SELECT stack_key FROM call_stack ORDER BY stack_key";
+    let keys: Vec<i64> = collect_rows(db, sql, [], |row| row.get(0))?;
+    update_summaries(db, &keys)
+}
+
+/// `keys` must ascend.
+pub fn update_summaries(db: &Connection, keys: &[i64]) -> Result<()> {
+    const STACKS_AT_ONCE: usize = 1 << 16;
+    let columns = Summary::COLUMNS.join(", ");
+    let mut update = db.prepare_cached(&format!(
+        "UPDATE call_stack SET ({columns}) = (?1, ?2, ?3, ?4)
+         WHERE stack_key = ?5 AND ({columns}) IS NOT (?1, ?2, ?3, ?4)"
+    ))?;
+    let mut summaries = Summaries::default();
+    for keys in keys.chunks(STACKS_AT_ONCE) {
+        for (key, summary) in keys.iter().zip(summarize(db, &mut summaries, keys)?) {
+            update.execute(params_from_iter(summary.cells().into_iter().chain([Some(*key)])))?;
+        }
+    }
+    Ok(())
+}
+
+/// What the names and wrapper patterns of the warehouse make of some stacks. `keys` must ascend.
+pub fn summarize(db: &Connection, known: &mut Summaries, keys: &[i64]) -> Result<Vec<Summary>> {
+    let mut summaries = Vec::with_capacity(keys.len());
+    let mut parts = Vec::new();
+    for_each(db, keys, |_, callsites| {
+        parts.clear();
+        for callsite in callsites {
+            parts.push(known.of_callsite(db, (*callsite).into())?);
+        }
+        summaries.push(Summary::join(parts.iter()));
+        Ok(())
+    })?;
+    Ok(summaries)
 }
 
 /// As [`for_each`], but `visit` runs on another thread while this one reads.

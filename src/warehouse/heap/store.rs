@@ -18,6 +18,7 @@ use crate::model::heap::run::{HeapRun, RunFacts};
 use crate::warehouse::Added;
 use crate::warehouse::checksum::Checksum;
 use crate::warehouse::dictionary::Dictionary;
+use crate::warehouse::dictionary::summaries::Summary;
 use crate::warehouse::file::bulk;
 
 /// What the heap runs of one batch share, beside the dictionary.
@@ -73,8 +74,9 @@ pub fn store(
 struct StoredCode {
     /// For each of the run's allocators.
     allocator_keys: Vec<i64>,
-    /// For each of the run's callsites.
+    /// For each of the run's callsites, as is the next.
     callsite_keys: Vec<i64>,
+    summaries: Vec<Summary>,
     attributor: Attributor,
 }
 
@@ -90,7 +92,10 @@ fn store_code(
     let callsite_keys = store_callsites(db, dictionary, run_id, run)?;
     let chains = run.callsites.iter().map(|callsite| &callsite.frames[..]);
     let attributor = Attributor::new(db, dictionary.cache, chains)?;
-    Ok(StoredCode { allocator_keys, callsite_keys, attributor })
+    let summaries =
+        callsite_keys.iter().map(|key| dictionary.cache.summaries.of_callsite(db, *key));
+    let summaries = summaries.collect::<Result<_>>()?;
+    Ok(StoredCode { allocator_keys, callsite_keys, summaries, attributor })
 }
 
 /// The rows of `call_stack` for the `new` stacks.
@@ -106,13 +111,8 @@ fn encode_stacks(
         sites.stacks.prefetch(some.iter().map(|stack| stack.entry));
         for &UnseenStack { entry, id, context_id, .. } in some {
             let stack = &sites.stacks[entry];
-            let leaf_key = code.attributor.leaf_key(stack);
-            rows.push(StackRow {
-                id,
-                context_id,
-                leaf_key,
-                owner_key: code.attributor.owner_key(stack),
-            });
+            let parts = stack.iter().map(|&callsite| &code.summaries[callsite as usize]);
+            rows.push(StackRow { id, context_id, derived: Summary::join(parts).cells() });
             stacks.push(stack);
         }
     }

@@ -1,5 +1,5 @@
-//! What is derived from names and wrapper patterns: the owner of each sample context, and the
-//! samples of each function. Both are stored at ingest, to keep questions about the history quick.
+//! What is derived from names and wrapper patterns: the owner and the path of each sample context,
+//! and the samples of each function. They are stored at ingest, to keep questions about the history quick.
 
 use rusqlite::Connection;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -7,12 +7,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::load;
 use crate::base::ragged::Ragged;
 use crate::error::Result;
-use crate::model::costs;
 use crate::model::heap::frame::Frame;
 use crate::model::sample::SampleProfile;
 use crate::warehouse::collect_rows;
 use crate::warehouse::dictionary::cache::DictionaryCache;
 use crate::warehouse::dictionary::key_lists;
+use crate::warehouse::dictionary::summaries::{Summaries, Summary};
 use crate::warehouse::file::bulk;
 use crate::warehouse::heap::attribution::Attributor;
 
@@ -60,41 +60,43 @@ pub fn refresh(db: &Connection, run_id: i64) -> Result<()> {
     store(db, run_id, &load::load(db, run_id)?)
 }
 
-pub fn update_all_owners(db: &Connection) -> Result<()> {
-    update_owners(db, 0)
-}
+/// The columns `owner_key` and `path_id` of a context. The first is `None` if that is its own function.
+type DerivedCells = (Option<i64>, Option<i64>);
 
-/// Stores the owners of the contexts from this key on.
-pub fn update_owners(db: &Connection, first_key: i64) -> Result<()> {
-    let sql = "UPDATE sample_context SET owner_key = ? WHERE context_key = ?";
-    for (context_key, owner_key) in outdated_owners(db, first_key)? {
-        db.prepare_cached(sql)?.execute((owner_key, context_key))?;
+/// Stores the owners and the path ids of the contexts from this key on.
+pub fn update_summaries(db: &Connection, first_key: i64) -> Result<()> {
+    let sql = "UPDATE sample_context SET owner_key = ?, path_id = ? WHERE context_key = ?";
+    for (context_key, (owner_key, path_id)) in outdated_summaries(db, first_key)? {
+        db.prepare_cached(sql)?.execute((owner_key, path_id, context_key))?;
     }
     Ok(())
 }
 
-/// Each context from this key on whose stored `owner_key` is wrong, with the right one.
-pub fn outdated_owners(db: &Connection, first_key: i64) -> Result<Vec<(i64, Option<i64>)>> {
-    let sql = "SELECT function_key FROM function WHERE is_wrapper";
-    let wrappers: FxHashSet<i64> = collect_rows(db, sql, [], |row| row.get(0))?;
+/// Each context from this key on whose stored cells are wrong, with the right ones.
+pub fn outdated_summaries(db: &Connection, first_key: i64) -> Result<Vec<(i64, DerivedCells)>> {
     let sql = "SELECT frame_key, function_key FROM sample_frame";
     let functions: FxHashMap<u32, i64> = collect_rows(db, sql, [], |row| row.try_into())?;
 
-    let sql = "SELECT context_key, function_key, owner_key, callers FROM sample_context
+    let sql = "SELECT context_key, function_key, owner_key, path_id, callers FROM sample_context
                WHERE context_key >= ?";
     let mut select = db.prepare_cached(sql)?;
     let mut rows = select.query([first_key])?;
     let mut outdated = Vec::new();
     let mut frame_keys = Vec::new();
+    let mut known = Summaries::default();
     while let Some(row) = rows.next()? {
-        let (context_key, leaf, stored, callers): (i64, i64, Option<i64>, String) =
+        let (context_key, leaf, owner, path_id, callers): (i64, i64, _, _, String) =
             row.try_into()?;
         key_lists::parse(callers.as_bytes(), &mut frame_keys);
         let callers = frame_keys.iter().rev().filter_map(|key| functions.get(key).copied());
-        let owner = costs::owner([leaf].into_iter().chain(callers), |it| wrappers.contains(it));
-        let owner = owner.filter(|owner| *owner != leaf);
-        if owner != stored {
-            outdated.push((context_key, owner));
+        let parts = [leaf].into_iter().chain(callers).map(|key| known.of_function(db, key));
+        let summary = Summary::join(parts.collect::<Result<Vec<_>>>()?.iter());
+        let right = (
+            summary.owner.map(|owner| owner.function_key).filter(|owner| *owner != leaf),
+            Some(summary.path_id().0.cast_signed()),
+        );
+        if right != (owner, path_id) {
+            outdated.push((context_key, right));
         }
     }
     Ok(outdated)

@@ -138,7 +138,7 @@ fn store_contexts(
     });
     insert_contexts(db, dictionary, new_contexts)?;
     if let Some(first_key) = new.iter().map(|&position| keys[position]).min() {
-        costs::update_owners(db, first_key)?;
+        costs::update_summaries(db, first_key)?;
     }
 
     let indexes = by_id.into_iter().map(|(_, index)| index);

@@ -5,7 +5,6 @@ use rusqlite::Connection;
 use crate::error::Result;
 use crate::warehouse::dictionary::statics;
 use crate::warehouse::runs::{jobs, upgrade};
-use crate::warehouse::sample::costs;
 
 /// One step from a version of the schema to the next.
 #[derive(Clone, Copy)]
@@ -42,8 +41,6 @@ pub const MIGRATIONS: &[Migration] = &[
     },
     Migration { sql: include_str!("../../../schema/010_timeline.sql"), data: None },
     Migration { sql: include_str!("../../../schema/011_site_details.sql"), data: None },
-    Migration {
-        sql: include_str!("../../../schema/012_sample_owners.sql"),
-        data: Some(costs::update_all_owners),
-    },
+    Migration { sql: include_str!("../../../schema/012_sample_owners.sql"), data: None },
+    Migration { sql: include_str!("../../../schema/013_paths.sql"), data: None },
 ];

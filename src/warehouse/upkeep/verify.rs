@@ -11,9 +11,11 @@ use crate::model::ids::{Guid, StackId};
 use crate::model::kind::Kind;
 use crate::model::sample::{SampleProfile, context_id};
 use crate::warehouse::checksum::Checksum;
+use crate::warehouse::dictionary::summaries::{Summaries, Summary};
 use crate::warehouse::dictionary::wrappers;
 use crate::warehouse::heap::attribution::{RunCosts, StoredSites};
 use crate::warehouse::heap::stack_keys::content_ids;
+use crate::warehouse::heap::stacks;
 use crate::warehouse::{Warehouse, bits, collect_rows, heap, runs, sample};
 
 impl Warehouse {
@@ -49,8 +51,7 @@ type SumRows = BTreeSet<Vec<Option<i64>>>;
 struct SiteColumns {
     stack_id: String,
     context_id: Option<i64>,
-    leaf_key: Option<i64>,
-    owner_key: Option<i64>,
+    derived: [Option<i64>; Summary::COLUMNS.len()],
 }
 
 impl Verifier<'_> {
@@ -91,8 +92,8 @@ impl Verifier<'_> {
         self.count_rows(sql, [])?;
         let misclassified = wrappers::misclassified(self.db)?.len();
         self.count(misclassified, "functions that the wrapper patterns class otherwise");
-        let misowned = sample::costs::outdated_owners(self.db, 0)?.len();
-        self.count(misowned, "sample contexts whose owner is not that of their frames");
+        let misowned = sample::costs::outdated_summaries(self.db, 0)?.len();
+        self.count(misowned, "sample contexts whose owner or path is not that of their frames");
         Ok(())
     }
 
@@ -186,17 +187,15 @@ impl Verifier<'_> {
         let mut wrong_context_ids = 0;
         let mut wrong_functions = 0;
         let rows = self.derived_columns(run_id)?;
-        for (index, (stored, (stack_id, context_id))) in rows.iter().zip(ids).enumerate() {
-            let stack = &sites.stacks[index];
+        let summaries = stacks::summarize(self.db, &mut Summaries::default(), &sites.stack_keys)?;
+        for ((stored, (stack_id, context_id)), summary) in rows.iter().zip(ids).zip(summaries) {
             if stored.stack_id != stack_id.to_string() {
                 wrong_stack_ids += 1;
             }
             if stored.context_id != context_id.map(|id| id.0 as i64) {
                 wrong_context_ids += 1;
             }
-            if stored.leaf_key != sites.attributor.leaf_key(stack)
-                || stored.owner_key != sites.attributor.owner_key(stack)
-            {
+            if stored.derived != summary.cells() {
                 wrong_functions += 1;
             }
         }
@@ -204,18 +203,18 @@ impl Verifier<'_> {
             |what| format!("sites of run {run_id} whose {what} is not that of their frames");
         self.count(wrong_stack_ids, whose("stack id"));
         self.count(wrong_context_ids, whose("context id"));
-        self.count(wrong_functions, whose("leaf or owner"));
+        self.count(wrong_functions, whose("leaf, owner or path"));
         Ok(())
     }
 
     /// In ascending order of stack key.
     fn derived_columns(&self, run_id: i64) -> Result<Vec<SiteColumns>> {
-        let sql = "SELECT stack_id, site.context_id, leaf_key, owner_key
+        let sql = "SELECT stack_id, site.context_id, leaf_key, owner_key, owner_frame_key, path_id
                    FROM _export_sites site CROSS JOIN call_stack USING (stack_key)
                    WHERE run_id = ? ORDER BY stack_key";
         collect_rows(self.db, sql, [run_id], |row| {
-            let (stack_id, context_id, leaf_key, owner_key) = row.try_into()?;
-            Ok(SiteColumns { stack_id, context_id, leaf_key, owner_key })
+            let (stack_id, context_id, leaf, owner, frame, path) = row.try_into()?;
+            Ok(SiteColumns { stack_id, context_id, derived: [leaf, owner, frame, path] })
         })
     }
 
