@@ -15,6 +15,7 @@ use core::sync::atomic::Ordering::Relaxed;
 use crate::allocation::record;
 use crate::file::Position;
 use crate::layout::{LIBRARY_NAME, kind, state};
+use crate::lifecycle::has_had_threads;
 use crate::next::{self, Spawn, Strings};
 use crate::setup::{self, Path};
 use crate::system::{self, Text, keeping_errno};
@@ -30,7 +31,6 @@ type Entry = Text<1024>;
 
 unsafe extern "C" {
     static mut environ: Strings;
-    static __libc_single_threaded: bool;
 }
 
 /// The entries of a list that ends with a null pointer.
@@ -291,11 +291,11 @@ extern "C" fn popen(command: *const c_char, mode: *const c_char) -> *mut c_void 
 /// With a second thread, which may be using it, that is not safe.
 fn with_own_environment<T>(start: impl FnOnce() -> T) -> T {
     setup::ensure();
+    if has_had_threads() {
+        return start();
+    }
     // SAFETY: this is the only thread, and the new list lasts until the old one is back.
     unsafe {
-        if !__libc_single_threaded {
-            return start();
-        }
         let own = environ;
         with_environment(own, |environment| {
             environ = environment;

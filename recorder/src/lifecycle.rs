@@ -4,6 +4,7 @@ use core::arch::asm;
 use core::cell::UnsafeCell;
 use core::ffi::{CStr, c_char, c_int, c_void};
 use core::ptr::null_mut;
+use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::allocation::record;
 use crate::file::File;
@@ -17,6 +18,7 @@ unsafe extern "C" {
     fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
     /// Frees what the C library keeps for itself. It exists for leak checkers.
     fn __libc_freeres();
+    static mut __libc_single_threaded: bool;
 }
 
 /// It is kept for the files of forks, since a program may overwrite its arguments.
@@ -34,12 +36,16 @@ unsafe impl Sync for Shared {}
 static PROGRAM: Shared =
     Shared(UnsafeCell::new(Program { command: Text::new(), suppressions: None }));
 
+/// The process that started this program. Any other is a fork.
+static FIRST_PID: AtomicU64 = AtomicU64::new(0);
+
 #[used]
 #[unsafe(link_section = ".init_array")]
 static CONSTRUCTOR: extern "C" fn(c_int, Strings, Strings) = on_start;
 
 extern "C" fn on_start(_: c_int, arguments: Strings, environment: Strings) {
     setup::ensure();
+    FIRST_PID.store(system::pid(), Relaxed);
     exec::hide_added_entry(environment);
     let suppressions = default_suppressions();
     let thread = Thread::current();
@@ -112,12 +118,23 @@ extern "C" fn on_end(status: c_int, _: *mut c_void) {
         let heap = &mut recorder.heap;
         Ok(heap.file.header().pid == system::pid() && heap.blocks.iter().next().is_some())
     });
-    if has_own_blocks == Some(true) && is_only_thread() {
+    if has_own_blocks == Some(true) && is_only_thread() && !may_have_inherited_locks() {
         thread.last_block.set(0);
         // SAFETY: no other code runs from here on.
         unsafe { __libc_freeres() };
     }
     note_exit(status);
+}
+
+/// A lock that another thread held at a fork stays locked in the child.
+fn may_have_inherited_locks() -> bool {
+    system::pid() != FIRST_PID.load(Relaxed) && has_had_threads()
+}
+
+/// Whether this process, or one from which it was forked, has started a second thread.
+pub fn has_had_threads() -> bool {
+    // SAFETY: the C library changes it only while there is one thread.
+    unsafe { !__libc_single_threaded }
 }
 
 fn is_only_thread() -> bool {

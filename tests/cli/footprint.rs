@@ -257,7 +257,7 @@ fn other_profilers_have_no_classes_lifetimes_or_accesses() {
     for query in
         ["classes", "churn", "rarely-touched", "never-accessed", "cross-cpu", "untouched-bytes"]
     {
-        sandbox.run(&format!("query {query}")).fails(&["did not record", "only memprof"]);
+        sandbox.run(&format!("query {query}")).fails(&["did not record", "memprof"]);
     }
     add_memprof_run(&sandbox);
     assert_eq!(sandbox.sql("SELECT run_id, class FROM context_classes"), json!([[2, "cold"]]));

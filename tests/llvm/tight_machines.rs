@@ -129,7 +129,7 @@ fn a_full_tmpdir_is_named() {
 }
 
 /// perf is left out, since it may not attach to a process as another user or in a user namespace.
-const PROFILERS: [&str; 4] = ["memprof", "heaptrack", "dhat", "jemalloc"];
+const PROFILERS: [&str; 5] = ["builtin", "memprof", "heaptrack", "dhat", "jemalloc"];
 
 /// With a program `for-PROFILER` for each. Given a file's name, it fills that file's disk.
 fn with_programs() -> Sandbox {
@@ -146,7 +146,7 @@ fn with_programs() -> Sandbox {
         }"#,
     );
     sandbox.sh("clang-22 -g -fmemory-profile fill.c -o for-memprof
-        for profiler in heaptrack dhat jemalloc; do gcc -g fill.c -o for-$profiler; done");
+        for profiler in builtin heaptrack dhat jemalloc; do gcc -g fill.c -o for-$profiler; done");
     sandbox
 }
 

@@ -28,6 +28,13 @@ fn every_way_to_start_a_process_is_followed() {
 }
 
 #[test]
+fn a_fork_of_a_threaded_program_waits_for_no_lock() {
+    let sandbox = build("forks");
+    record(&sandbox, &["./forks"]).ok();
+    assert_eq!(sandbox.sql(LEAKED), json!(vec![[9]; 40]));
+}
+
+#[test]
 fn a_program_may_be_started_through_its_loader() {
     let sandbox = build("starts");
     record(&sandbox, &["/lib64/ld-linux-x86-64.so.2", "./starts", "5"]).ok().without_warning();
