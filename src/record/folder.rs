@@ -58,9 +58,9 @@ impl OutputFolder {
     /// Most profilers say nothing of a failed write, so this tries one.
     pub fn is_disk_full(&self) -> bool {
         let trial = tempfile::tempfile_in(self.path());
-        trial.and_then(|mut file| file.write_all(&[0; LEAST_ROOM])).is_err_and(|error| {
-            matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
-        })
+        trial
+            .and_then(|mut file| file.write_all(&[0; LEAST_ROOM]))
+            .is_err_and(|error| is_out_of_room(&error))
     }
 
     pub fn keep(self) -> PathBuf {
@@ -85,6 +85,10 @@ impl OutputFolder {
         files.sort_by_key(|(order, _)| *order);
         Ok(files.into_iter().map(|(_, file)| file).collect())
     }
+}
+
+pub fn is_out_of_room(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
 }
 
 /// Each profiler has characters that end or expand a setting, such as `:`, `,`, `%` and `$`.

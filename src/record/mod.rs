@@ -69,6 +69,9 @@ pub fn run(
         None => spawn_and_wait(command),
     });
     let exit = exit.map_err(|error| {
+        if folder::is_out_of_room(&error) {
+            return failed(full_disk(folder), FULL_DISK_HINT);
+        }
         let of_profiler = profiler.explain_failed_start(folder);
         thread_pool::explain_limit(&error).or(of_profiler).unwrap_or_else(|| {
             let hint = "check that it runs by itself, and for a script its #! line";

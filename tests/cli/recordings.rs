@@ -167,5 +167,5 @@ fn a_trend_across_profilers_says_so() {
     sandbox.run("trend").ok().without_warning();
     let db = rusqlite::Connection::open(sandbox.path("memprof.db")).unwrap();
     db.execute("UPDATE run SET profiler = 'dhat' WHERE run_id > 3", []).unwrap();
-    sandbox.run("trend").ok().says(&["builtin and dhat do not count alike"]);
+    sandbox.run("trend").ok().says(&["dhat and heaptrack do not count alike"]);
 }
