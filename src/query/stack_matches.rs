@@ -13,13 +13,11 @@ use crate::warehouse::collect_rows;
 use crate::warehouse::dictionary::key_lists;
 use crate::warehouse::heap::trunks::TrunkCache;
 
-/// A search for one stack costs about as much as reading this many in order.
-const SEARCH_COST: i64 = 16;
+/// Stacks are judged in blocks of so many keys. A query mostly asks in the order of the keys, and a
+/// search for one stack costs as much as reading twenty in order.
+const BLOCK: i64 = 64;
 /// A query that takes its patterns from a table may have any number.
 const MOST_PATTERNS: usize = 64;
-
-const STACKS: &str = "SELECT stack_id, callsites, trunk_key FROM call_stack";
-const CONTEXTS: &str = "SELECT context_id, callers, function_key FROM sample_context";
 
 /// A pattern, worked out for one state of a warehouse.
 pub struct StackFilter {
@@ -28,9 +26,9 @@ pub struct StackFilter {
     /// By the keys of functions.
     samples: PathMatcher,
     function_of_sample_frame: FxHashMap<u32, u32>,
-    /// How many more stacks are searched for, before all are read instead.
-    searches_left: i64,
-    all_matching: Option<FxHashSet<u64>>,
+    trunks: TrunkCache,
+    /// For each id in the blocks that were read.
+    verdicts: FxHashMap<u64, bool>,
 }
 
 impl StackFilter {
@@ -57,75 +55,90 @@ impl StackFilter {
         let by_function = up_to(parts.keys().max()).map(|key| parts.get(&key).copied());
 
         let sql = "SELECT frame_key, function_key FROM sample_frame";
-        let count =
-            key_lists::last_key(db, "call_stack")? + key_lists::last_key(db, "sample_context")?;
         Ok(Self {
             heap: pattern.matcher(by_callsite.map(Option::unwrap_or_default)),
             samples: pattern.matcher(by_function),
             function_of_sample_frame: collect_rows(db, sql, [], |row| row.try_into())?,
-            searches_left: count / SEARCH_COST,
-            all_matching: None,
+            trunks: TrunkCache::default(),
+            verdicts: FxHashMap::default(),
         })
     }
 
     /// The ids of all stacks and sample contexts that match.
     pub fn all_matching(&self, db: &Connection) -> Result<FxHashSet<u64>> {
         let mut ids = FxHashSet::default();
-        let mut keys = Vec::new();
-        let mut trunks = TrunkCache::new(db)?;
-        for sql in [STACKS, CONTEXTS] {
-            let mut select = db.prepare(sql)?;
-            let mut rows = select.query([])?;
-            while let Some(row) = rows.next()? {
-                let is_match = match sql {
-                    STACKS => self.is_matching_stack(row, &mut trunks, &mut keys)?,
-                    _ => self.is_matching_context(row, &mut keys)?,
-                };
-                if is_match {
-                    ids.extend(parse_id(text(row, 0)?));
-                }
-            }
-        }
+        let mut visit = |id, is_match: bool| ids.extend(is_match.then_some(id));
+        self.judge_stacks(db, &mut TrunkCache::default(), [0, i64::MAX], &mut visit)?;
+        self.judge_contexts(db, [0, i64::MAX], &mut visit)?;
         Ok(ids)
     }
 
-    fn matches(&mut self, db: &Connection, id: &str) -> Result<bool> {
-        self.searches_left -= 1;
-        if self.searches_left < 0 && self.all_matching.is_none() {
-            self.all_matching = Some(self.all_matching(db)?);
+    fn matches(&mut self, db: &Connection, text: &str) -> Result<bool> {
+        let Some(id) = parse_id(text) else { return Ok(false) };
+        if let Some(verdict) = self.verdicts.get(&id) {
+            return Ok(*verdict);
         }
-        if let Some(ids) = &self.all_matching {
-            return Ok(parse_id(id).is_some_and(|id| ids.contains(&id)));
+        let block = |sql: &str| -> Result<Option<[i64; 2]>> {
+            let key = db.prepare_cached(sql)?.query_row([text], |row| row.get::<_, i64>(0));
+            Ok(key.optional()?.map(|key| [key / BLOCK * BLOCK, key / BLOCK * BLOCK + BLOCK - 1]))
+        };
+        let mut found = Vec::new();
+        let visit = |id, is_match| found.push((id, is_match));
+        if let Some(keys) = block("SELECT stack_key FROM call_stack WHERE stack_id = ?")? {
+            let mut trunks = std::mem::take(&mut self.trunks);
+            self.judge_stacks(db, &mut trunks, keys, visit)?;
+            self.trunks = trunks;
+        } else if let Some(keys) =
+            block("SELECT context_key FROM sample_context WHERE context_id = ?")?
+        {
+            self.judge_contexts(db, keys, visit)?;
         }
-        let mut keys = Vec::new();
-        let mut stack = db.prepare_cached(&format!("{STACKS} WHERE stack_id = ?"))?;
-        let mut trunks = TrunkCache::new(db)?;
-        let found =
-            stack.query_row([id], |row| Ok(self.is_matching_stack(row, &mut trunks, &mut keys)));
-        if let Some(is_match) = found.optional()? {
-            return is_match;
-        }
-        let mut context = db.prepare_cached(&format!("{CONTEXTS} WHERE context_id = ?"))?;
-        let found = context.query_row([id], |row| Ok(self.is_matching_context(row, &mut keys)));
-        found.optional()?.unwrap_or(Ok(false))
+        self.verdicts.extend(found);
+        Ok(self.verdicts.get(&id) == Some(&true))
     }
 
-    /// `keys` is scratch space.
-    fn is_matching_stack(
+    /// Visits the id of each stack from one key to another, and whether it matches.
+    fn judge_stacks(
         &self,
-        row: &Row<'_>,
-        trunks: &mut TrunkCache<'_>,
-        keys: &mut Vec<u32>,
-    ) -> Result<bool> {
-        key_lists::parse(text(row, 1)?.as_bytes(), keys);
-        let trunk = row.get::<_, Option<i64>>(2)?.map(|key| trunks.callsites(key)).transpose()?;
-        Ok(self.heap.matches(keys.iter().chain(trunk.unwrap_or_default()).copied()))
+        db: &Connection,
+        trunks: &mut TrunkCache,
+        keys: [i64; 2],
+        mut visit: impl FnMut(u64, bool),
+    ) -> Result<()> {
+        let sql =
+            "SELECT stack_id, callsites, trunk_key FROM call_stack WHERE stack_key BETWEEN ? AND ?";
+        let mut select = db.prepare_cached(sql)?;
+        let mut rows = select.query(keys)?;
+        let mut callsites = Vec::new();
+        while let Some(row) = rows.next()? {
+            key_lists::parse(text(row, 1)?.as_bytes(), &mut callsites);
+            let trunk =
+                row.get::<_, Option<i64>>(2)?.map(|key| trunks.callsites(db, key)).transpose()?;
+            let stack = callsites.iter().chain(trunk.unwrap_or_default()).copied();
+            visit(parse_id(text(row, 0)?).unwrap_or(0), self.heap.matches(stack));
+        }
+        Ok(())
     }
 
-    fn is_matching_context(&self, row: &Row<'_>, keys: &mut Vec<u32>) -> Result<bool> {
-        key_lists::parse(text(row, 1)?.as_bytes(), keys);
-        let callers = keys.iter().rev().filter_map(|key| self.function_of_sample_frame.get(key));
-        Ok(self.samples.matches([row.get(2)?].into_iter().chain(callers.copied())))
+    fn judge_contexts(
+        &self,
+        db: &Connection,
+        keys: [i64; 2],
+        mut visit: impl FnMut(u64, bool),
+    ) -> Result<()> {
+        let sql = "SELECT context_id, callers, function_key FROM sample_context
+                   WHERE context_key BETWEEN ? AND ?";
+        let mut select = db.prepare_cached(sql)?;
+        let mut rows = select.query(keys)?;
+        let mut frames = Vec::new();
+        while let Some(row) = rows.next()? {
+            key_lists::parse(text(row, 1)?.as_bytes(), &mut frames);
+            let callers =
+                frames.iter().rev().filter_map(|key| self.function_of_sample_frame.get(key));
+            let stack = [row.get(2)?].into_iter().chain(callers.copied());
+            visit(parse_id(text(row, 0)?).unwrap_or(0), self.samples.matches(stack));
+        }
+        Ok(())
     }
 }
 

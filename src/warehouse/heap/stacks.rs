@@ -141,7 +141,7 @@ pub fn for_each(
     let key_column = scan.column_index("stack_key")?;
     let callsites_column = scan.column_index("callsites")?;
     let trunk_column = scan.column_index("trunk_key")?;
-    let mut trunks = TrunkCache::new(db)?;
+    let mut trunks = TrunkCache::default();
     let mut next = 0;
     let mut callsites = Vec::new();
     for near in keys.chunk_by(|a, b| b.saturating_sub(*a) <= NEAR) {
@@ -152,7 +152,7 @@ pub fn for_each(
                 let text = row.get_ref(callsites_column)?.as_bytes();
                 parse(text.map_err(rusqlite::Error::from)?, &mut callsites);
                 if let Some(trunk_key) = row.get(trunk_column)? {
-                    callsites.extend_from_slice(trunks.callsites(trunk_key)?);
+                    callsites.extend_from_slice(trunks.callsites(db, trunk_key)?);
                 }
                 visit(next, &callsites)?;
                 next += 1;

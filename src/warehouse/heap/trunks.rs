@@ -1,6 +1,6 @@
 //! Trunks: the outer callers that several stacks share, and that are stored once for them.
 
-use rusqlite::{CachedStatement, Connection, OptionalExtension};
+use rusqlite::{Connection, OptionalExtension};
 use rustc_hash::FxHashMap;
 
 use crate::base::chain_stacks::ChainStacks;
@@ -82,25 +82,20 @@ impl Chooser<'_> {
 }
 
 /// Reads each trunk once.
-pub struct TrunkCache<'db> {
-    select: CachedStatement<'db>,
+#[derive(Default)]
+pub struct TrunkCache {
     /// Where the callsites of each trunk are in `callsites`.
     ranges: FxHashMap<i64, (u32, u32)>,
     callsites: Vec<u32>,
     parsed: Vec<u32>,
 }
 
-impl<'db> TrunkCache<'db> {
+impl TrunkCache {
     /// Past this many callsites it starts afresh, which bounds its memory.
     const MOST_CALLSITES: usize = 1 << 22;
 
-    pub fn new(db: &'db Connection) -> Result<Self> {
-        let select = db.prepare_cached("SELECT callsites FROM stack_trunk WHERE trunk_key = ?")?;
-        Ok(Self { select, ranges: FxHashMap::default(), callsites: Vec::new(), parsed: Vec::new() })
-    }
-
     /// The keys of its callsites, leaf first.
-    pub fn callsites(&mut self, trunk_key: i64) -> Result<&[u32]> {
+    pub fn callsites(&mut self, db: &Connection, trunk_key: i64) -> Result<&[u32]> {
         if let Some(&(start, end)) = self.ranges.get(&trunk_key) {
             return Ok(&self.callsites[start as usize..end as usize]);
         }
@@ -108,7 +103,9 @@ impl<'db> TrunkCache<'db> {
             key_lists::parse(row.get_ref(0)?.as_bytes()?, &mut self.parsed);
             Ok(())
         };
-        let found = self.select.query_row([trunk_key], parse).optional()?;
+        let mut select =
+            db.prepare_cached("SELECT callsites FROM stack_trunk WHERE trunk_key = ?")?;
+        let found = select.query_row([trunk_key], parse).optional()?;
         found.ok_or_else(|| damaged(format!("stack trunk {trunk_key} is missing")))?;
         if self.callsites.len() > Self::MOST_CALLSITES {
             self.callsites.clear();
