@@ -21,7 +21,7 @@ _of_runs('{{ table }}')
 --
 -- An export replaces a folder's copy of this file, unless that has a higher revision. Raise the
 -- number with any change here or in the `measured_` views.
--- @revision 9
+-- @revision 10
 
 -- The brackets keep `[`, `*` and `?` in the folder's own path from being a pattern.
 SET VARIABLE memprof_pattern = regexp_replace(coalesce(getvariable('memprof_folder'), '.'), '[\[*?]', '[\0]', 'g') || '/*/*=*/';
@@ -44,10 +44,24 @@ CREATE MACRO quotient(dividend, divisor) AS dividend // divisor;
 CREATE MACRO unixepoch(moment) AS epoch(strptime(moment, '%Y-%m-%dT%H:%M:%SZ'))::BIGINT;
 CREATE MACRO shared_length(a, b) AS
   coalesce(list_position([a[i] = b[i] FOR i IN range(1, least(length(a), length(b)) + 1)], false) - 1, least(length(a), length(b)));
-CREATE MACRO context_class(allocs, lifetime, density) AS CASE
-  WHEN allocs > 0 AND density::FLOAT / allocs::FLOAT < 5 AND lifetime::FLOAT / allocs::FLOAT >= 200000 THEN 'cold'
-  ELSE 'notcold'
+CREATE MACRO is_cold(allocs, lifetime, density, cold_lifetime, cold_density) AS CASE
+  WHEN allocs::DOUBLE + lifetime + density + cold_lifetime + cold_density IS NULL THEN NULL
+  WHEN least(allocs, lifetime, density, cold_lifetime, cold_density) < 0 THEN error('is_cold() takes no number below 0')
+  ELSE allocs > 0 AND density::FLOAT / allocs::FLOAT / 100::FLOAT < cold_density::DOUBLE::FLOAT
+    AND lifetime::FLOAT / allocs::FLOAT >= (cold_lifetime::DOUBLE * 1000)::FLOAT
 END;
+CREATE MACRO context_class(allocs, lifetime, density) AS CASE WHEN is_cold(allocs, lifetime, density, 200, 0.05) THEN 'cold' ELSE 'notcold' END;
+CREATE MACRO percentile(x, p) AS quantile_cont(x::DOUBLE, CASE WHEN p BETWEEN 0 AND 100 THEN p / 100 END);
+CREATE MACRO regexp(pattern, text) AS regexp_matches(text::VARCHAR, pattern);
+-- Outside their domains these are NULL, as in SQLite. DuckDB's own fail there, or give NaN.
+{% for name, domain in [("ln", "x > 0"), ("log2", "x > 0"), ("log10", "x > 0"), ("sqrt", "x >= 0"), ("asin", "abs(x) <= 1"), ("acos", "abs(x) <= 1"), ("atanh", "abs(x) <= 1"), ("acosh", "x >= 1")] %}
+CREATE MACRO {{ name }}(x) AS system.main.{{ name }}(CASE WHEN {{ domain }} THEN x END);
+{% endfor %}
+CREATE MACRO log(x) AS log10(x), (base, x) AS ln(x) / ln(CASE WHEN base > 1 THEN base END);
+{% for name in ["pow", "power"] %}
+CREATE MACRO {{ name }}(x, y) AS nullif(system.main.pow(x, y), 'NaN'::DOUBLE);
+{% endfor %}
+CREATE MACRO mod(x, y) AS x::DOUBLE % nullif(y, 0);
 
 -- Hive partitioning would make a column of every `key=value` in the folder's own path too.
 CREATE MACRO _read(name) AS TABLE FROM read_parquet(

@@ -49,6 +49,7 @@ mod selectors;
 mod serve;
 mod sharing;
 mod sql;
+mod sql_functions;
 mod stored_trace;
 mod unmeasured;
 mod upgrades;

@@ -89,9 +89,9 @@ impl HintRules {
     }
 
     /// Whether the density, and the lifetime, are those of a cold context.
-    pub(crate) fn tests(&self, (density, lifetime): (f32, f32)) -> (bool, bool) {
+    pub(crate) fn tests(&self, means: (f32, f32)) -> (bool, bool) {
         let cold_lifetime = self.cold_lifetime.wrapping_mul(MILLISECONDS_PER_SECOND) as f32;
-        (density < self.density_threshold(), lifetime >= cold_lifetime)
+        cold_tests(means, (self.density_threshold(), cold_lifetime))
     }
 
     /// Says in words how a context fares in each test.
@@ -138,6 +138,17 @@ impl HintRules {
             Class::NotCold
         }
     }
+}
+
+/// The means and the thresholds are each a density, and a lifetime in ms.
+fn cold_tests(means: (f32, f32), thresholds: (f32, f32)) -> (bool, bool) {
+    (means.0 < thresholds.0, means.1 >= thresholds.1)
+}
+
+/// Whether a context is cold at these thresholds. Unlike clang, this takes a fraction of a second.
+pub fn is_cold_at(mib: &Mib, seconds: f64, density: f32) -> bool {
+    let lifetime = (seconds * f64::from(MILLISECONDS_PER_SECOND)) as f32;
+    cold_tests(HintRules::default().means(mib), (density, lifetime)) == (true, true)
 }
 
 /// Whether a context is cold at the default thresholds.
