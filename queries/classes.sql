@@ -1,12 +1,13 @@
-{% from "parts/heap.sql" import summed_class %}
--- The bytes that are cold and not cold at clang's default thresholds, in the sum of some runs.
+{% from "parts/heap.sql" import classed_sites, summed_class %}
+{% from "parts/recipes.sql" import threshold_parameters %}
+-- The bytes that are cold and not cold, in the sum of some runs.
 --
 -- @param runs heap-runs= Which runs to add up.
 -- @param needs measure=lifetime The runs must have recorded this.
+{{ threshold_parameters() }}
 WITH contexts AS MATERIALIZED (
   SELECT clamped_sum(total_size) AS bytes, {{ summed_class() }} AS class
-  FROM context_classes
-  WHERE run_id IN (SELECT run_id FROM selected_runs)
+  FROM {{ classed_sites("selected_runs") }}
   GROUP BY context_id
 )
 SELECT

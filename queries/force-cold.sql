@@ -1,10 +1,10 @@
-{% from "parts/recipes.sql" import at_least, matching_sites, pattern_parameters %}
+{% from "parts/recipes.sql" import at_least, matching_sites, pattern_parameters, threshold_parameters %}
 -- For an export: the stacks of some functions are cold, whatever was measured.
 --
 -- They lose their accesses, and live at least twice as long as the compiler asks. All else stays.
 --
 {{ pattern_parameters() }}
--- @param cold_lifetime real=200 As clang's threshold: a cold context lives this many seconds or more.
+{{ threshold_parameters() }}
 WITH sites AS MATERIALIZED (
 {{ matching_sites() }}
 )

@@ -4,8 +4,8 @@
 --
 -- @param runs runs= Which runs to add up.
 -- @param measure measure= {{ measure_names() }}.
--- @param focus pattern= Only stacks that hold a matching function.
--- @param ignore pattern= No stacks that hold a matching function.
+-- @param focus path= Only stacks that hold a matching function, or a path such as `A > B`.
+-- @param ignore path= No stacks that match this.
 -- @param callers integer=4 How many of the owner's callers to show.
 -- @param limit integer=20 The most rows to show.
 WITH total AS (

@@ -5,8 +5,8 @@
 -- @param runs runs= Which runs to add up.
 -- @param measure measure= {{ measure_names() }}.
 -- @param by owner|function|inclusive=owner Whom a stack is charged to: its owner, its leaf, or each function in it.
--- @param focus pattern= Only stacks that hold a matching function.
--- @param ignore pattern= No stacks that hold a matching function.
+-- @param focus path= Only stacks that hold a matching function, or a path such as `A > B`.
+-- @param ignore path= No stacks that match this.
 -- @param limit integer=20 The most rows to show.
 WITH total AS (
 {{ total_of_runs() }}

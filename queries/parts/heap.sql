@@ -1,4 +1,5 @@
 {# Sums over heap runs that several queries show. #}
+{% from "parts/recipes.sql" import is_cold %}
 
 {# Two columns for a group of `alloc_sites`. #}
 {% macro allocs_and_bytes() %}
@@ -11,14 +12,22 @@ clamped_sum(alloc_count) AS allocs,
 quotient(clamped_sum(total_lifetime), clamped_sum(alloc_count))
 {%- endmacro %}
 
-{# The class that clang gives the sum of a group of `context_classes`. #}
+{# The rows of `alloc_sites` that have a class, for the runs in a table. SQLite would work out `context_classes` for every run. #}
+{% macro classed_sites(runs) %}
+alloc_sites
+  WHERE context_id IS NOT NULL AND run_id IN (SELECT run_id FROM {{ runs }} JOIN runs USING (run_id) WHERE profiler IN ('memprof', 'dhat'))
+{%- endmacro %}
+
+{# The class that clang gives the sum of a group of those. #}
 {% macro summed_class() %}
-context_class(clamped_sum(alloc_count), clamped_sum(total_lifetime), clamped_sum(total_lifetime_access_density))
+CASE {{ is_cold() }} WHEN 1 THEN 'cold' ELSE 'notcold' END
 {%- endmacro %}
 
 {# Each context's class in the sum of the runs in a table, and its mean bytes per run. #}
 {% macro classes_of(runs) %}
-  SELECT context_id, min(owner) AS owner, quotient(clamped_sum(total_size), (SELECT count(bytes) FROM heap_totals WHERE run_id IN (SELECT run_id FROM {{ runs }}))) AS bytes,
+  SELECT context_id, min(path_id) AS path_id, min(owner) AS owner,
+    quotient(clamped_sum(total_size), (SELECT count(bytes) FROM heap_totals WHERE run_id IN (SELECT run_id FROM {{ runs }}))) AS bytes,
     {{ summed_class() }} AS class
-  FROM context_classes WHERE run_id IN (SELECT run_id FROM {{ runs }}) GROUP BY context_id
+  FROM {{ classed_sites(runs) }}
+  GROUP BY context_id
 {%- endmacro %}

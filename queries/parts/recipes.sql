@@ -20,9 +20,10 @@ JOIN weights USING (run_id)
 {# 1 if the sum of a group of `alloc_sites` is cold, and else 0. Without a density, nothing is. #}
 {% macro is_cold() %}
 CASE
-      WHEN sum(CAST(total_lifetime AS DOUBLE)) >= sum(CAST(alloc_count AS DOUBLE)) * round($cold_lifetime * 1000, 6)
-        AND sum(coalesce(total_lifetime_access_density, 1000.0 * alloc_count)) < sum(CAST(alloc_count AS DOUBLE)) * round($cold_density * 100, 6)
-      THEN 1 ELSE 0
+      WHEN is_cold(
+        clamped_sum(alloc_count), clamped_sum(total_lifetime), sum(coalesce(total_lifetime_access_density, 1000.0 * alloc_count)),
+        $cold_lifetime, $cold_density
+      ) THEN 1 ELSE 0
     END
 {%- endmacro %}
 
@@ -31,9 +32,9 @@ CASE
 CASE WHEN {{ statistic }} >= CAST(alloc_count AS DOUBLE) * {{ mean }} THEN {{ statistic }} ELSE CAST(round(CAST(alloc_count AS DOUBLE) * {{ mean }}) AS BIGINT) END
 {%- endmacro %}
 
-{# A density of at least ten accesses per byte and second, which is far from both cold and hot. #}
+{# A density of at least ten accesses per byte and second, which is far from hot, and twice the cold threshold. #}
 {% macro not_cold_density() %}
-{{ at_least("total_lifetime_access_density", "1000") }}
+{{ at_least("total_lifetime_access_density", "CASE WHEN $cold_density > 5 THEN $cold_density * 200 ELSE 1000 END") }}
 {%- endmacro %}
 
 {# The parameters that `matching_sites` needs. #}

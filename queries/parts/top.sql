@@ -26,12 +26,8 @@ round(CAST({{ amount }} AS DOUBLE) * 100 / (SELECT nullif(amount, 0) FROM total)
 
 {# The rows of the table `stacks` that `$focus` and `$ignore` keep. #}
 {% macro focused_stacks() %}
-  SELECT * FROM stacks s
-  WHERE ($focus IS NULL OR EXISTS (
-    SELECT 1 FROM measured_frames f WHERE f.stack_id = s.stack_id AND f.function IN (SELECT function FROM focus_functions)
-  )) AND ($ignore IS NULL OR NOT EXISTS (
-    SELECT 1 FROM measured_frames f WHERE f.stack_id = s.stack_id AND f.function IN (SELECT function FROM ignore_functions)
-  ))
+  SELECT * FROM stacks
+  WHERE ($focus IS NULL OR stack_matches(stack_id, $focus)) AND ($ignore IS NULL OR NOT stack_matches(stack_id, $ignore))
 {%- endmacro %}
 
 {# The source lines of the functions that the query `of` gives. In each group of `per`, `place` is 1 for the first line in the latest build. #}

@@ -12,6 +12,7 @@ use crate::model::measure::Measure;
 use crate::model::runs::selection::{Selected, Selection};
 use crate::model::runs::sides::{Programs, Sides};
 use crate::model::stacks::{Charge, SideSums, StackTable, with_sides};
+use crate::query::focus::Focus;
 use crate::query::joined::NameUse;
 use crate::query::question::{Question, StoredCost};
 use crate::query::rows::Table;
@@ -32,6 +33,10 @@ pub struct Diff {
     pub function: Option<String>,
     /// How many frames above and below `function` tell paths apart. By default 4.
     pub depth: u32,
+    /// Count only the stacks that match this, as for [`Top::focus`](crate::Top::focus).
+    pub focus: Option<String>,
+    /// Count no stacks that match this.
+    pub ignore: Option<String>,
     /// Compare the runs of each value of the label with this key by themselves. A value that one
     /// side lacks gives a warning, and no change.
     pub pair_by: Option<String>,
@@ -46,6 +51,8 @@ impl Default for Diff {
             by: Charge::Owner,
             function: None,
             depth: 4,
+            focus: None,
+            ignore: None,
             pair_by: None,
             limit: None,
         }
@@ -84,14 +91,19 @@ impl Diff {
         let paired = pairs::pair(session, sides, self.measure)?;
         let name_use = NameUse {
             typed: Vec::from_iter(self.function.as_deref()),
+            focus: Focus::new(&self.focus, &self.ignore),
             sums_inclusive: self.by == Charge::Inclusive,
             ..NameUse::default()
         };
-        let found = pairs::compare(session, paired, self.measure, &name_use, |question, pair| {
-            let compare = pairs::comparer(question, pair);
-            let changes = self.costs(question)?.into_iter().map(|(name, it)| compare(name, it));
-            Ok(changes.filter(|change| change.increase().is_some_and(|by| by != 0)).collect())
-        })?;
+        let mut found =
+            pairs::compare(session, paired, self.measure, &name_use, |question, pair| {
+                let compare = pairs::comparer(question, pair);
+                let changes = self.costs(question)?.into_iter().map(|(name, it)| compare(name, it));
+                Ok(changes.filter(|change| change.increase().is_some_and(|by| by != 0)).collect())
+            })?;
+        if found.keeps_nothing == [true, true] {
+            found.about.warn([name_use.focus.keeps_nothing("either side")]);
+        }
         let mut changes: Vec<Change> = found.rows;
         changes.sort_by_key(|change| Reverse(change.increase().map(i64::unsigned_abs)));
         changes.truncate(self.limit.unwrap_or(usize::MAX));
@@ -109,7 +121,9 @@ impl Diff {
                     |table| Ok(table.paths_through(&function, self.by, depth)),
                 )
             }
-            None if self.by.is_to_functions() => pairs::stored_costs(question, self.by),
+            None if self.by.is_to_functions() && !question.has_focus() => {
+                pairs::stored_costs(question, self.by)
+            }
             None => costs_of_stacks(question, |table| sums_by_name(question, table, self.by)),
         }
     }

@@ -40,6 +40,8 @@ pub struct PairedRows<T> {
     pub measure: Measure,
     /// Whether the sides were split into named pairs.
     pub is_paired: bool,
+    /// For each side, whether there is a focus that keeps no stack of any pair.
+    pub keeps_nothing: [bool; 2],
 }
 
 /// Calls `ask` with each pair that has runs on both sides, and with its name if it has one.
@@ -63,8 +65,12 @@ pub fn compare<T>(
         let scope = QuestionRuns::Sides([pair.old, pair.new]);
         let next = session.with_question(scope, measure, name_use, |mut question| {
             let rows = ask(&mut question, name)?;
+            let mut keeps_nothing = [false; 2];
+            for (selected, side) in with_sides(&question.about.selections) {
+                keeps_nothing[side] = question.keeps_nothing(selected)?;
+            }
             let Question { about, measure, .. } = question;
-            Ok(PairedRows { rows, about, measure, is_paired: name.is_some() })
+            Ok(PairedRows { rows, about, measure, is_paired: name.is_some(), keeps_nothing })
         })?;
         match &mut joined {
             Some(joined) => joined.append(next),
@@ -94,6 +100,8 @@ fn nothing_to_compare(missing: &[String]) -> Error {
 impl<T> PairedRows<T> {
     fn append(&mut self, next: Self) {
         self.rows.extend(next.rows);
+        self.keeps_nothing =
+            [OLD, NEW].map(|side| self.keeps_nothing[side] && next.keeps_nothing[side]);
         for (side, more) in self.about.selections.iter_mut().zip(next.about.selections) {
             side.runs.extend(more.runs);
             for warning in more.warnings {

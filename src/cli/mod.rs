@@ -11,6 +11,7 @@ mod llvm_arguments;
 mod messages;
 mod signals;
 mod source;
+mod spinner;
 mod text_file;
 
 use std::path::{Path, PathBuf};

@@ -36,6 +36,12 @@ impl PathPattern {
         Ok(Self { parts: parts.collect::<Result<_>>()? })
     }
 
+    /// The pattern for the function of just this name.
+    pub fn text_for(name: &str) -> String {
+        // Without spaces, no part of the name is taken for a separator.
+        format!("^{}$", regex_lite::escape(name).replace(' ', r"\x20"))
+    }
+
     /// The first part that no function matches.
     pub fn unmatched_part(&self) -> Option<&str> {
         self.parts.iter().find(|(_, names)| names.is_empty()).map(|(part, _)| part.as_str())
@@ -118,6 +124,7 @@ mod tests {
         assert!(matches("parse > parse", &[0, 1, 2, 1]));
         assert!(!matches("parse > parse", &[0, 1, 2]));
         assert!(matches(names[2], &[2]));
+        assert!(matches(&PathPattern::text_for(names[2]), &[2]));
         assert!(!matches("main > absent", &[0, 1, 2]));
         assert!(PathPattern::new("main >  > parse", &names).is_err());
         assert!(PathPattern::new("main > (x", &names).is_err());

@@ -150,7 +150,11 @@ impl Arguments {
             None => query.sql().contains("inclusive_"),
         };
         let typed = self.texts.values().map(String::as_str).collect();
-        joined::join(engine, selections, &NameUse { typed, shown, sums_inclusive })
+        joined::join(
+            engine,
+            selections,
+            &NameUse { typed, shown, sums_inclusive, ..NameUse::default() },
+        )
     }
 
     /// The text of the query's first parameter of a type, if it has one.
@@ -242,6 +246,9 @@ fn convert(parameter: &Parameter, text: Option<&str>, engine: &dyn Engine) -> Re
             Err(invalid(&format!("choose from {}", choices.join(", "))))
         }
         ParameterType::Function => functions::one(engine, text).map(Value::Text),
+        ParameterType::Path => {
+            functions::path_pattern(engine, text).map(|_| Value::Text(text.to_owned()))
+        }
         _ => Ok(Value::Text(text.to_owned())),
     }
 }
@@ -272,6 +279,8 @@ pub(super) fn fill_runs(engine: &dyn Engine, parameter: &str, selected: &Selecte
         "runs" => "selected_runs".to_owned(),
         _ => format!("{parameter}_runs"),
     };
+    // One that the session has already comes back when a query's transaction is rolled back.
+    engine.table(&format!("DROP TABLE IF EXISTS temp.{table}"))?;
     let ids = selected.run_ids().into_iter().map(Value::Integer);
     engine.fill(&table, "run_id", "BIGINT", ids.collect())
 }

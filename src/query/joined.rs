@@ -7,6 +7,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::focus::Focus;
 use super::rows::{Table, Value};
 use super::{Engine, functions};
 use crate::error::Result;
@@ -30,6 +31,8 @@ pub enum Shown<'a> {
 pub struct NameUse<'a> {
     /// The texts that the user typed. A function that is named there with its tag keeps it.
     pub typed: Vec<&'a str>,
+    /// Which stacks it is about.
+    pub focus: Focus<'a>,
     pub shown: Shown<'a>,
     /// Whether it adds up the stored inclusive amounts.
     pub sums_inclusive: bool,
@@ -38,7 +41,8 @@ pub struct NameUse<'a> {
 impl NameUse<'_> {
     fn is_typed(&self, name: &str) -> bool {
         let tag = &name[without_tag(name).len()..];
-        !tag.is_empty() && self.typed.iter().any(|text| text.contains(tag))
+        let patterns = self.focus.patterns().map(|(pattern, _)| pattern);
+        !tag.is_empty() && self.typed.iter().copied().chain(patterns).any(|it| it.contains(tag))
     }
 }
 

@@ -12,6 +12,9 @@ use crate::model::profilers::BUILTIN;
 pub const DEMO_QUERY: &str = "SELECT owner, sum(total_size) AS bytes FROM alloc_sites \
     WHERE total_access_count = 0 GROUP BY 1 ORDER BY 2 DESC";
 
+/// What narrows a user's SQL to the selected runs.
+pub const SELECTED_RUNS_FILTER: &str = "WHERE run_id IN (SELECT run_id FROM selected_runs)";
+
 /// How much of a process's resident memory its heap explains.
 pub struct HeapShare {
     pub program: String,

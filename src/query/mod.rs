@@ -4,6 +4,7 @@
 mod arguments;
 #[cfg(feature = "duckdb")]
 mod duckdb;
+pub mod focus;
 mod functions;
 pub mod joined;
 #[cfg(feature = "cli")]
@@ -14,14 +15,18 @@ pub mod recipe;
 mod reference;
 pub mod rows;
 mod runs;
+pub mod selected_runs;
+#[cfg(feature = "cli")]
+pub mod slowness;
 mod sql_functions;
 mod sqlite;
 mod stack_matches;
 pub mod statements;
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::model::measure::Measure;
 use crate::model::runs::Run;
 use crate::model::runs::selection::Selected;
@@ -96,12 +101,18 @@ pub struct Answered {
 /// A read-only connection for SQL. Temporary tables last for as long as it does.
 pub struct Session {
     engine: Box<dyn Engine>,
+    /// Whether the table `selected_runs` is ours, and not the user's.
+    has_filled_runs: Cell<bool>,
 }
 
 impl Session {
+    fn on(engine: impl Engine + 'static) -> Self {
+        Self { engine: Box::new(engine), has_filled_runs: Cell::new(false) }
+    }
+
     /// Connects to a warehouse that is kept in a file.
     pub fn new(warehouse: &Warehouse) -> Result<Self> {
-        Ok(Self { engine: Box::new(sqlite::Sqlite::new(warehouse.reader()?)?) })
+        Ok(Self::on(sqlite::Sqlite::new(warehouse.reader()?)?))
     }
 
     /// Connects DuckDB to a Parquet folder, or to a warehouse, of which it keeps a copy beside it.
@@ -118,7 +129,7 @@ impl Session {
     ) -> Result<Self> {
         let file = file.into();
         #[cfg(feature = "duckdb")]
-        return Ok(Self { engine: Box::new(duckdb::DuckDb::open(&file, &mut progress)?) });
+        return Ok(Self::on(duckdb::DuckDb::open(&file, &mut progress)?));
         #[cfg(not(feature = "duckdb"))]
         Err(Error::argument(
             format!("this build has no DuckDB with which to read {}", file.path().display()),
@@ -127,8 +138,10 @@ impl Session {
     }
 
     /// Runs the statements of `sql` in turn. They may create temporary tables and views,
-    /// but cannot change the warehouse or touch another file.
+    /// but cannot change the warehouse or touch another file. The table `selected_runs` has every
+    /// run, unless [`Self::select_runs`] chose some.
     pub fn sql(&self, sql: &str, out: &mut dyn Rows) -> Result<()> {
+        self.provide_selected_runs(sql)?;
         let has_statement = self.engine.execute(sql, &Bindings::new(), out)?;
         if !has_statement {
             return Err(Error::refused(
@@ -148,8 +161,15 @@ impl Session {
         out: &mut dyn Rows,
     ) -> Result<Answered> {
         self.in_transaction(|| {
-            let (bindings, about) = arguments.prepare(query, &*self.engine)?;
+            let (bindings, mut about) = arguments.prepare(query, &*self.engine)?;
             self.engine.execute(query.sql(), &bindings, out)?;
+            if let Some(sql) = query.warning_sql() {
+                let mut found = Table::default();
+                self.engine.execute(&sql, &bindings, &mut found)?;
+                about.warn(found.rows.iter().filter_map(|row| {
+                    Some(Warning::new(row.first()?.as_str()?, row.get(1)?.as_str()?))
+                }));
+            }
             Ok(about)
         })
     }

@@ -66,6 +66,8 @@ pub(super) enum ParameterType {
     Runs(Kinds),
     /// A regular expression. The names that it finds are in the temporary table `NAME_functions`.
     Pattern,
+    /// A pattern for `stack_matches`, each part of which must match some function.
+    Path,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -96,7 +98,7 @@ pub(super) struct Parameter {
 }
 
 const TYPES_HINT: &str = "the types are integer, real, share, days, text, a|b, measure, function, pattern, \
-                          label, runs, heap-runs, sample-runs, mixed-runs, dumps, mixed-dumps and heap-series";
+                          path, label, runs, heap-runs, sample-runs, mixed-runs, dumps, mixed-dumps and heap-series";
 
 impl ParameterType {
     fn parse(name: &str) -> Option<Self> {
@@ -110,6 +112,7 @@ impl ParameterType {
             "measure" => Self::Measure,
             "function" => Self::Function,
             "pattern" => Self::Pattern,
+            "path" => Self::Path,
             "runs" => Self::Runs(Kinds::Either),
             "mixed-runs" => Self::Runs(Kinds::Both),
             choices if choices.contains('|') => {
@@ -202,6 +205,13 @@ impl Query {
     /// What it means if there are no rows, as a line `-- @empty TEXT` says it.
     pub fn meaning_of_no_rows(&self) -> Option<&str> {
         self.sql.lines().find_map(|line| line.trim().strip_prefix("-- @empty ")).map(str::trim)
+    }
+
+    /// The SQL in the indented comment below a line `-- @warning`. Its rows are problems and hints.
+    pub(super) fn warning_sql(&self) -> Option<String> {
+        let mut lines = self.sql.lines().map(str::trim);
+        lines.find(|line| *line == "-- @warning")?;
+        Some(Vec::from_iter(lines.map_while(|line| line.strip_prefix("--  "))).join("\n"))
     }
 
     /// Its source, comments included.

@@ -17,7 +17,7 @@ use crate::model::measure::Measure;
 use crate::model::path_pattern::PathPattern;
 use crate::model::runs::comparable;
 use crate::model::runs::selection::{Selected, Selection};
-use crate::model::stacks::{Charge, Divisors};
+use crate::model::stacks::{Charge, Divisors, StackTable};
 use crate::warehouse::runs::measured::Coverage;
 
 /// The runs that a question is about.
@@ -31,10 +31,20 @@ pub enum QuestionRuns<'a> {
 }
 
 /// A question's runs and measure, and one state of the warehouse to read them from.
+///
+/// If it has a focus, its amounts are those of the stacks that this keeps.
 pub struct Question<'a> {
     engine: &'a dyn Engine,
+    filters: Vec<PathFilter>,
     pub about: Answered,
     pub measure: Measure,
+}
+
+/// One pattern of a focus.
+struct PathFilter {
+    text: String,
+    pattern: PathPattern,
+    is_wanted: bool,
 }
 
 /// What a function costs in some runs.
@@ -72,8 +82,14 @@ impl Session {
                 selections.iter_mut().for_each(|side| runs::warn_of_programs(measure, side));
             }
             runs::warn_of_sides(&mut selections, Some(measure));
+            let mut filters = Vec::new();
+            for (text, is_wanted) in name_use.focus.patterns() {
+                let pattern = functions::path_pattern(engine, text)?;
+                filters.push(PathFilter { text: text.to_owned(), pattern, is_wanted });
+            }
             work(Question {
                 engine,
+                filters,
                 about: Answered { selections, measure: Some(measure) },
                 measure,
             })
@@ -139,9 +155,28 @@ impl Question<'_> {
         functions::candidates(self.engine, typed)
     }
 
-    /// Fails if one of its parts matches no function.
-    pub fn path_pattern(&self, text: &str) -> Result<PathPattern> {
-        functions::path_pattern(self.engine, text)
+    pub fn has_focus(&self) -> bool {
+        !self.filters.is_empty()
+    }
+
+    /// Drops the stacks that are out of focus.
+    pub fn narrow(&self, table: &mut StackTable) {
+        for filter in &self.filters {
+            table.retain_matching(&filter.pattern, filter.is_wanted);
+        }
+    }
+
+    /// Whether there is a focus, and it keeps no stack of these runs, not even one that costs nothing.
+    pub fn keeps_nothing(&self, runs: &Selected) -> Result<bool> {
+        if !self.has_focus() {
+            return Ok(false);
+        }
+        let (stacks, bindings) = self.stacks_in_focus(runs);
+        let mut is_empty = true;
+        self.for_each_row(&format!("SELECT 1 FROM {stacks} LIMIT 1"), &bindings, |_| {
+            is_empty = false
+        })?;
+        Ok(is_empty)
     }
 
     /// Which of some runs lack the measure, wholly or in part.
@@ -149,29 +184,48 @@ impl Question<'_> {
         Coverage::find(self.measure, runs, |sql| self.engine.run_ids(sql))
     }
 
-    /// The total of each run.
+    /// The total of each run. One that measured none of its stacks in focus is left out.
     pub fn totals(&self, runs: &Selected) -> Result<BTreeMap<i64, u64>> {
+        if !self.has_focus() {
+            return self.whole_totals(runs);
+        }
+        let (stacks, bindings) = self.stacks_in_focus(runs);
+        let sql = format!("SELECT run_id, clamped_sum(amount) FROM {stacks} GROUP BY run_id");
+        let mut totals = BTreeMap::from_iter(runs.runs.iter().map(|run| (run.id, 0)));
+        self.for_each_row(&sql, &bindings, |row| {
+            if let [Value::Integer(run_id), amount] = row {
+                match amount.as_count() {
+                    Some(amount) => totals.insert(*run_id, amount),
+                    None => totals.remove(run_id),
+                };
+            }
+        })?;
+        Ok(totals)
+    }
+
+    /// The total of each run, whatever the focus.
+    pub fn whole_totals(&self, runs: &Selected) -> Result<BTreeMap<i64, u64>> {
         let sql = format!("SELECT run_id, amount FROM measured_runs WHERE {}", self.filter([runs]));
         let table = self.engine.table(&sql)?;
         let totals = table.named_rows().map(|row| row.integer("run_id").zip(row.count("amount")));
         Ok(totals.flatten().collect())
     }
 
-    /// The sum of those totals.
+    /// The sum of [`Self::totals`].
     pub fn total(&self, runs: &Selected) -> Result<u64> {
         Ok(self.totals(runs)?.into_values().fold(0, u64::saturating_add))
     }
 
-    /// The stored cost of each function that has one, by its name. This reads no stacks.
+    /// The cost of each function that has one, by its name.
     pub fn costs(&self, runs: &Selected, by: Charge) -> Result<BTreeMap<String, StoredCost>> {
-        let cost = cost_column(by);
-        let table = self.engine.table(&format!(
-            "SELECT function, clamped_sum({cost}) AS amount, count(*) - count({cost}) AS unmeasured
-             FROM measured_functions
-             WHERE {} AND ({cost} > 0 OR {cost} IS NULL)
-             GROUP BY function",
-            self.filter([runs])
-        ))?;
+        let (rows, bindings) = self.cost_rows(runs, by, None)?;
+        let sql = format!(
+            "SELECT function, clamped_sum(cost) AS amount, count(*) - count(cost) AS unmeasured
+             FROM ({rows}) WHERE cost > 0 OR cost IS NULL
+             GROUP BY function"
+        );
+        let mut table = Table::default();
+        self.engine.execute(&sql, &bindings, &mut table)?;
         let costs = table.named_rows().filter_map(|row| {
             let sum = row.count("amount").unwrap_or(0);
             let unmeasured_runs = row.count("unmeasured")?;
@@ -180,8 +234,8 @@ impl Question<'_> {
         Ok(costs.collect())
     }
 
-    /// Visits the id of a run, the name of a function, and its stored cost in that run, which is
-    /// `None` if it was not measured. `only` names the one function to visit.
+    /// Visits the id of a run, the name of a function, and its cost in that run, which is `None` if
+    /// it was not measured. `only` names the one function to visit.
     pub fn for_each_cost(
         &self,
         runs: &Selected,
@@ -189,21 +243,68 @@ impl Question<'_> {
         only: Option<&str>,
         mut visit: impl FnMut(i64, &str, Option<u64>),
     ) -> Result<()> {
-        let cost = cost_column(by);
-        let bindings = only.map(|name| ("function".to_owned(), Value::Text(name.to_owned())));
-        let wanted = only.map_or(format!("{cost} > 0"), |_| "function = $function".to_owned());
+        let (rows, mut bindings) = self.cost_rows(runs, by, only)?;
+        bindings.extend(only.map(|name| ("function".to_owned(), Value::Text(name.to_owned()))));
+        let wanted = only.map_or("cost > 0", |_| "function = $function");
         // Namesakes that were joined have several rows in one run.
         let sql = format!(
-            "SELECT run_id, function, clamped_sum({cost}) FROM measured_functions
-             WHERE {} AND {wanted}
-             GROUP BY run_id, function",
-            self.filter([runs])
+            "SELECT run_id, function, clamped_sum(cost) FROM ({rows}) WHERE {wanted}
+             GROUP BY run_id, function"
         );
-        self.for_each_row(&sql, &Bindings::from_iter(bindings), |row| {
+        self.for_each_row(&sql, &bindings, |row| {
             if let [Value::Integer(run_id), Value::Text(function), amount] = row {
                 visit(*run_id, function, amount.as_count());
             }
         })
+    }
+
+    /// A query for `run_id`, `function` and `cost`. Without a focus those are stored, and it reads
+    /// no stacks. With one, it has the inclusive cost of `only` one function, bound as `$function`.
+    fn cost_rows(
+        &self,
+        runs: &Selected,
+        by: Charge,
+        only: Option<&str>,
+    ) -> Result<(String, Bindings)> {
+        if !self.has_focus() {
+            let (cost, filter) = (cost_column(by), self.filter([runs]));
+            let sql = format!(
+                "SELECT run_id, function, {cost} AS cost FROM measured_functions WHERE {filter}"
+            );
+            return Ok((sql, Bindings::new()));
+        }
+        let (mut stacks, mut bindings) = self.stacks_in_focus(runs);
+        let function = match (by, only) {
+            (Charge::Inclusive, Some(name)) => {
+                bindings.insert("holder".to_owned(), Value::Text(PathPattern::text_for(name)));
+                stacks += " AND stack_matches(stack_id, $holder)";
+                "$function"
+            }
+            (Charge::Inclusive, None) => {
+                return Err(Error::argument("these costs need whole stacks", "name one function"));
+            }
+            (Charge::Function, _) => "function",
+            _ => "owner",
+        };
+        let sql = format!(
+            "SELECT run_id, charged AS function, clamped_sum(amount) AS cost
+             FROM (SELECT run_id, {function} AS charged, amount FROM {stacks})
+             WHERE charged IS NOT NULL GROUP BY run_id, charged"
+        );
+        Ok((sql, bindings))
+    }
+
+    /// What follows `FROM` in a query for the rows of `measured_stacks` that are in focus.
+    /// `stack_matches` decides once for each stack, however many runs have it.
+    fn stacks_in_focus(&self, runs: &Selected) -> (String, Bindings) {
+        let mut sql = format!("measured_stacks WHERE {}", self.filter([runs]));
+        let mut bindings = Bindings::new();
+        for PathFilter { text, is_wanted, .. } in &self.filters {
+            let (name, not) = if *is_wanted { ("focus", "") } else { ("ignore", "NOT") };
+            sql += &format!(" AND {not} stack_matches(stack_id, ${name})");
+            bindings.insert(name.to_owned(), Value::Text(text.clone()));
+        }
+        (sql, bindings)
     }
 
     /// Visits the id and the sum of each stack that has a cost, or lacks the measure.

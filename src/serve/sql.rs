@@ -9,6 +9,7 @@ use super::request::ApiRequest;
 use crate::error::{Error, ErrorKind, Result};
 use crate::query::named::Query;
 use crate::query::rows::{Rows, Table, Value};
+use crate::query::selected_runs::TableUse;
 use crate::query::{Arguments, Session};
 use crate::render::table::{TableFormat, TableWriter};
 
@@ -49,7 +50,7 @@ impl Rows for LimitedRows {
 }
 
 /// The SQL may declare parameters, as named queries do. `runs`, `old` and `new` default to the runs
-/// that are selected on the page.
+/// that are selected on the page, and so does the table `selected_runs`.
 pub fn run(session: &Session, request: &ApiRequest) -> Result<serde_json::Value> {
     session.limit_values(MAX_VALUE_BYTES)?;
     let max_rows = if request.wants_csv { MAX_CSV_ROWS } else { MAX_SHOWN_ROWS };
@@ -65,6 +66,10 @@ pub fn run(session: &Session, request: &ApiRequest) -> Result<serde_json::Value>
         } else if name == "old" {
             arguments.select(name, request.baseline()?);
         }
+    }
+    let declares_runs = query.parameters().any(|(name, _)| name == "runs");
+    if !declares_runs && TableUse::of(&request.sql) == TableUse::Reads {
+        session.select_runs(&request.runs()?)?;
     }
     let about = if query.parameters().count() == 0 {
         session.sql(&request.sql, &mut result).map(|()| None)

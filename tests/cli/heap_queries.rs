@@ -75,3 +75,30 @@ fn every_query_is_listed_and_can_be_adapted() {
     );
     assert_eq!(sandbox.rows("query --file mine.sql"), sandbox.rows("top --runs all -n 1"));
 }
+
+#[test]
+fn classes_follow_the_thresholds_and_moved_lines() {
+    let site = |ms: u64| {
+        format!("AllocCount: 1, TotalSize: 64, TotalLifetime: {ms}, TotalLifetimeAccessDensity: 10")
+    };
+    let sandbox = with_runs(&[
+        &heap_yaml(&[("main>stays", &site(4000)), ("main>moves:1", &site(10))]),
+        &heap_yaml(&[("main>stays", &site(10)), ("main>moves:2", &site(3000))]),
+    ]);
+    let changes = "query class-changes --param old=1 --param new=2";
+    sandbox.run(changes).ok().says(&["too short", "4.0 s", "cold_lifetime=2.0"]);
+    let lenient = "--param cold_lifetime=2.5 --param cold_density=0.2";
+    sandbox.run(&format!("{changes} {lenient}")).ok().without_warning();
+    let rows = sandbox.rows(&format!("{changes} {lenient}"));
+    let mut flips =
+        Vec::from_iter(rows.as_array().unwrap().iter().map(|row| json!([row[1], row[3]])));
+    flips.sort_by_key(ToString::to_string);
+    assert_eq!(flips, [json!(["moves", "cold"]), json!(["stays", "notcold"])]);
+
+    let classes = |options: &str| sandbox.rows(&format!("query classes --runs 1 {options}"));
+    assert_eq!(classes(lenient), json!([["cold", 1, 64, 50.0], ["notcold", 1, 64, 50.0]]));
+    assert_eq!(classes("--param cold_lifetime=2.5"), json!([["notcold", 2, 128, 100.0]]));
+    let raised =
+        sandbox.rows("query never-cold --runs 1 --param pattern=main --param cold_density=50");
+    assert_eq!(raised[0][2], 2 * 50 * 100);
+}

@@ -83,6 +83,8 @@ fn sql_is_read_only_and_bounded() {
     let answer =
         server.ask("sql", json!({ "sql": declared, "runs": ["2"], "parameters": { "n": "5" } }));
     assert_eq!(answer["table"]["rows"], json!([[7]]));
+    let plain = server.ask("sql", json!({ "sql": "SELECT * FROM selected_runs", "runs": ["2"] }));
+    assert_eq!(plain["table"]["rows"], json!([[2]]));
 }
 
 #[test]

@@ -1,3 +1,6 @@
+use serde_json::json;
+
+use crate::analysis::history;
 use crate::support::Sandbox;
 
 fn warehouse() -> Sandbox {
@@ -92,4 +95,30 @@ fn unknown_names_get_the_nearest() {
             .stdout
             .contains("Number of allocations.")
     );
+}
+
+#[test]
+fn selected_runs_has_the_chosen_runs_or_all_or_the_users_own() {
+    let sandbox = history();
+    let sum = "SELECT sum(run_id) FROM selected_runs";
+    sandbox.write("q.sql", sum);
+    assert_eq!(sandbox.rows("sql --file q.sql --runs 1 --runs latest"), json!([[4]]));
+    sandbox.run("sql --file q.sql --runs 9").fails(&["9"]);
+    assert_eq!(sandbox.value(sum), 6);
+    assert_eq!(sandbox.value("SELECT count(*) FROM temp.\"Selected_Runs\""), 3);
+    assert_eq!(
+        sandbox.value("SELECT count(*) FROM sqlite_temp_schema WHERE name = 'selected_runs'"),
+        0
+    );
+    for own in [
+        "CREATE TEMP TABLE selected_runs AS SELECT 7 AS run_id;",
+        "CREATE VIEW IF NOT EXISTS temp.selected_runs AS SELECT 7 AS run_id;",
+        "WITH other AS (SELECT 1), selected_runs (run_id) AS (SELECT 7)",
+    ] {
+        let script = format!("{own} {sum}");
+        assert_eq!(sandbox.value(&script), 7);
+        sandbox.run_args(&["sql", "--runs=1", &script], b"").fails(&["your own"]);
+    }
+    let unfiltered = "SELECT * FROM runs -- selected_runs";
+    sandbox.run_args(&["sql", "--runs=1", unfiltered], b"").fails(&["add `WHERE run_id IN"]);
 }

@@ -14,6 +14,7 @@ use crate::model::runs::comparable;
 use crate::model::runs::selection::Selection;
 use crate::model::runs::sides::{Pair, Programs, Sides};
 use crate::model::stacks::{Charge, SideSums, clamped, with_sides};
+use crate::query::focus::Focus;
 use crate::query::joined::NameUse;
 use crate::query::question::Question;
 use crate::query::rows::Table;
@@ -33,6 +34,10 @@ const MOST_PATHS: usize = 20;
 pub struct Check {
     /// By default bytes, or live bytes if the runs lack those, or samples.
     pub measure: Option<Measure>,
+    /// Count only the stacks that match this, as for [`Top::focus`](crate::Top::focus).
+    pub focus: Option<String>,
+    /// Count no stacks that match this.
+    pub ignore: Option<String>,
     /// The growth that still passes, in percent. A new owner is past any percentage.
     pub max_growth: f64,
     /// A smaller increase than this always passes.
@@ -77,7 +82,7 @@ impl Checked {
 
 impl Check {
     /// Compares the means per recording of two selections, program by program. Too much growth is
-    /// an answer. It is an error if the sides cannot be compared.
+    /// an answer. It is an error if the sides cannot be compared, or neither has a stack in focus.
     pub fn run(&self, warehouse: &Warehouse, old: &Selection, new: &Selection) -> Result<Checked> {
         let session = Session::new(warehouse)?;
         let programs = if self.as_one_program { Programs::Together } else { Programs::Apart };
@@ -91,10 +96,25 @@ impl Check {
             .pairs
             .iter()
             .try_for_each(|pair| comparable::check_no_new_failures(&pair.old, &pair.new));
-        let name_use = NameUse::default();
-        let found = pairs::compare(&session, paired, self.measure, &name_use, |question, pair| {
-            self.judge(question, pair)
-        })?;
+        let focus = Focus::new(&self.focus, &self.ignore);
+        let name_use = NameUse { focus, ..NameUse::default() };
+        let mut found =
+            pairs::compare(&session, paired, self.measure, &name_use, |question, pair| {
+                self.judge(question, pair)
+            })?;
+        match found.keeps_nothing {
+            [true, true] => {
+                let unmatched = focus.keeps_nothing("either side");
+                return Err(Error::refused(
+                    ErrorKind::Selection,
+                    unmatched.to_string(),
+                    unmatched.hint(),
+                ));
+            }
+            // The work may be gone, or may go on under another name.
+            [false, true] => found.about.warn([focus.keeps_nothing("the new runs")]),
+            [_, false] => {}
+        }
         let failed = |is_total: bool| {
             let failed =
                 found.rows.iter().filter(move |it| it.has_failed && it.is_total == is_total);

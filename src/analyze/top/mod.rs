@@ -18,6 +18,7 @@ use crate::model::measure::Measure;
 use crate::model::runs::selection::{Selected, Selection};
 use crate::model::stacks::{Charge, Divisors, NEW, StackFrame, StackOrigin, StackTable, clamped};
 use crate::names::start_up::is_start_up;
+use crate::query::focus::Focus;
 use crate::query::joined::NameUse;
 use crate::query::question::{Question, QuestionRuns};
 use crate::query::rows::Table;
@@ -42,9 +43,10 @@ pub struct Top {
     pub by: Charge,
     /// Rank single stacks, or the contexts of sample runs, instead of functions.
     pub lists_stacks: bool,
-    /// Count only stacks with a function whose name has this text or regular expression.
+    /// Count only stacks with a function whose name has this text or regular expression. With
+    /// `A > B`, one that matches A must call, at any distance, one that matches B.
     pub focus: Option<String>,
-    /// Count no stacks with such a function.
+    /// Count no stacks that match this.
     pub ignore: Option<String>,
     /// With [`Charge::Inclusive`], leave out the functions that only start a program or a thread.
     pub hides_start_up: bool,
@@ -78,7 +80,7 @@ impl Top {
     /// cannot rank files and modules.
     pub fn ask(&self, session: &Session, selection: &Selection) -> Result<Ranking> {
         let name_use = NameUse {
-            typed: self.focus.iter().chain(&self.ignore).map(String::as_str).collect(),
+            focus: Focus::new(&self.focus, &self.ignore),
             sums_inclusive: self.by == Charge::Inclusive && !self.lists_stacks,
             ..NameUse::default()
         };
@@ -97,26 +99,13 @@ impl Top {
         self.limit.unwrap_or(usize::MAX)
     }
 
-    /// The stacks that `focus` and `ignore` keep.
-    fn kept_stacks(&self, question: &Question<'_>) -> Result<StackTable> {
-        let mut filters = Vec::new();
-        for (pattern, is_wanted) in [(&self.focus, true), (&self.ignore, false)] {
-            if let Some(pattern) = given(pattern) {
-                filters.push((question.path_pattern(pattern)?, is_wanted));
-            }
-        }
-        let mut table = stacks::of_question(question, &Progress::default())?;
-        for (pattern, is_wanted) in filters {
-            table.retain_matching(&pattern, is_wanted);
-        }
-        Ok(table)
-    }
-
     /// Ranks functions, files or modules. Also gives [`Ranking::pass_throughs`].
     fn rank_charged(&self, question: &Question<'_>) -> Result<(Vec<Cost>, Vec<String>)> {
-        let is_filtered = given(&self.focus).or(given(&self.ignore)).is_some();
+        let is_filtered = question.has_focus();
         let needs_stacks = is_filtered || !self.by.is_to_functions();
-        let kept = needs_stacks.then(|| self.kept_stacks(question)).transpose()?;
+        let kept = needs_stacks
+            .then(|| stacks::of_question(question, &Progress::default()))
+            .transpose()?;
         let mut sums = BTreeMap::new();
         if let Some(table) = &kept {
             let found = sums_by_name(question, table, self.by)?;
@@ -153,7 +142,7 @@ impl Top {
 
     /// Ranks single stacks, or the contexts of sample runs.
     fn rank_stacks(&self, question: &Question<'_>) -> Result<Vec<Cost>> {
-        let table = self.kept_stacks(question)?;
+        let table = stacks::of_question(question, &Progress::default())?;
         let scale = AmountScale::new(question)?;
         let mut groups = stack_groups(question, &table);
         groups.sort_unstable_by_key(|(_, sum)| Reverse(*sum));
@@ -185,11 +174,6 @@ impl Top {
     }
 }
 
-/// An empty pattern is none.
-fn given(pattern: &Option<String>) -> Option<&str> {
-    pattern.as_deref().filter(|pattern| !pattern.is_empty())
-}
-
 /// Turns a sum over the runs into an amount and a share.
 struct AmountScale {
     divisors: Divisors,
@@ -199,9 +183,10 @@ struct AmountScale {
 
 impl AmountScale {
     fn new(question: &Question<'_>) -> Result<Self> {
+        let totals = question.whole_totals(question.newest())?;
         Ok(Self {
             divisors: question.divisors(),
-            total: clamped(question.total(question.newest())?),
+            total: clamped(totals.into_values().fold(0, u64::saturating_add)),
         })
     }
 

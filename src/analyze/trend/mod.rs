@@ -15,6 +15,7 @@ use crate::model::runs::comparable::mixed_profilers;
 use crate::model::runs::retention::no_such_label;
 use crate::model::runs::selection::{Selected, SelectedRun, Selection};
 use crate::model::stacks::{Charge, clamped};
+use crate::query::focus::Focus;
 use crate::query::joined::{NameUse, Shown};
 use crate::query::question::{Question, QuestionRuns};
 use crate::query::rows::Table;
@@ -32,13 +33,24 @@ pub struct Trend {
     pub function: Option<String>,
     /// Which stacks count as the function's. By default all that hold it.
     pub by: Charge,
+    /// Count only the stacks that match this, as for [`Top::focus`](crate::Top::focus).
+    pub focus: Option<String>,
+    /// Count no stacks that match this.
+    pub ignore: Option<String>,
     /// Give a point per value of the label with this key, instead of per recording or dump.
     pub label: Option<String>,
 }
 
 impl Default for Trend {
     fn default() -> Self {
-        Self { measure: None, function: None, by: Charge::Inclusive, label: None }
+        Self {
+            measure: None,
+            function: None,
+            by: Charge::Inclusive,
+            focus: None,
+            ignore: None,
+            label: None,
+        }
     }
 }
 
@@ -87,6 +99,7 @@ impl Trend {
             [&self.function, &self.label].map(|text| text.as_deref().filter(|it| !it.is_empty()));
         let name_use = NameUse {
             typed: Vec::from_iter(function),
+            focus: Focus::new(&self.focus, &self.ignore),
             shown: function.map_or(Shown::Nothing, Shown::Only),
             sums_inclusive: self.by == Charge::Inclusive,
         };
@@ -94,6 +107,9 @@ impl Trend {
         session.with_question(scope, self.measure, &name_use, |mut question| {
             let mixed = mixed_profilers(question.newest());
             question.about.warn(mixed);
+            if question.keeps_nothing(question.newest())? {
+                question.about.warn([name_use.focus.keeps_nothing("these runs")]);
+            }
             let amounts = self.amounts(&question, function)?;
             let mut points = points(question.newest(), label, &amounts);
             points.chunk_by_mut(|a, b| a.program == b.program).for_each(mark_steps);

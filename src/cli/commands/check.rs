@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::Path;
 
 use crate::cli::answers::{self, ESTIMATES};
-use crate::cli::flags::analysis::{MeasureArg, PairArg};
+use crate::cli::flags::analysis::{FocusArg, MeasureArg, PairArg};
 use crate::cli::flags::{FormatArg, SidesArg, percentage};
 use crate::cli::messages::{Failure, counted, say};
 use crate::cli::source;
@@ -47,6 +47,9 @@ pub struct Args {
     measure: MeasureArg,
 
     #[command(flatten)]
+    stacks: FocusArg,
+
+    #[command(flatten)]
     format: FormatArg,
 }
 
@@ -54,6 +57,8 @@ impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
         let check = Check {
             measure: self.measure.measure,
+            focus: self.stacks.focus,
+            ignore: self.stacks.ignore,
             max_growth: self.max_growth.unwrap_or(0.0),
             beyond_spread: self.beyond_spread,
             pair_by: self.pairs.pair_by,
@@ -100,6 +105,9 @@ fn finding(check: &Check, checked: &Checked) -> String {
     let mut finding = format!("{culprits} grew {}", limits.join(" and "));
     if let Some(measure) = checked.about.measure {
         finding += &format!(" in {measure}");
+    }
+    if check.focus.is_some() || check.ignore.is_some() {
+        finding += ", among the stacks in focus";
     }
     finding
 }

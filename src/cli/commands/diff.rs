@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::base::shell::quote;
 use crate::cli::answers;
-use crate::cli::flags::analysis::{LimitArg, MeasureArg, PairArg};
+use crate::cli::flags::analysis::{FocusArg, LimitArg, MeasureArg, PairArg};
 use crate::cli::flags::{FormatArg, SidesArg};
 use crate::cli::messages::{Failure, say};
 use crate::cli::source::{self, FolderNeeds};
@@ -34,6 +34,9 @@ pub struct Args {
     measure: MeasureArg,
 
     #[command(flatten)]
+    stacks: FocusArg,
+
+    #[command(flatten)]
     limit: LimitArg,
 
     #[command(flatten)]
@@ -46,6 +49,8 @@ impl Args {
         let usual_charge = if lists_paths { Charge::Inclusive } else { Charge::Owner };
         let diff = Diff {
             measure: self.measure.measure,
+            focus: self.stacks.focus,
+            ignore: self.stacks.ignore,
             by: self.by.unwrap_or(usual_charge),
             function: self.function,
             pair_by: self.pairs.pair_by,

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use crate::cli::answers::say_selected;
 use crate::cli::flags::{EngineArg, FormatArg, RunsArg, key_and_value, query_arguments};
 use crate::cli::messages::{Failure, say};
+use crate::cli::spinner::Spinner;
 use crate::cli::text_file;
-use crate::{Arguments, Query, Session, Table, Value};
+use crate::{Arguments, Query, Rows, Session, Table, Value};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -49,7 +50,11 @@ impl Args {
         }
         let mut arguments = query_arguments(&self.param);
         arguments.select("runs", self.runs.selection());
-        print(&self.engine.session(db)?, &query, &arguments, &self.format)
+        let session = self.engine.session(db)?;
+        let mut spinner = Spinner::start();
+        print(&session, &query, &arguments, &mut self.format.readable_writer_to(&mut spinner))?;
+        spinner.advise(query.sql(), &self.engine);
+        Ok(())
     }
 }
 
@@ -80,17 +85,16 @@ fn print(
     session: &Session,
     query: &Query,
     arguments: &Arguments,
-    format: &FormatArg,
+    out: &mut dyn Rows,
 ) -> Result<(), Failure> {
-    let mut out = format.readable_writer();
     let Some(meaning) = query.meaning_of_no_rows() else {
-        say_selected(&session.query(query, arguments, &mut out)?.selections);
+        say_selected(&session.query(query, arguments, out)?.selections);
         return Ok(());
     };
     let mut table = Table::default();
     let answered = session.query(query, arguments, &mut table)?;
     let is_empty = table.rows.is_empty();
-    table.send(&mut out)?;
+    table.send(out)?;
     say_selected(&answered.selections);
     if is_empty {
         say(format_args!("note: {meaning}"));

@@ -10,10 +10,13 @@ use rustyline::history::FileHistory;
 use rustyline::{CompletionType, Config, Context, Editor};
 
 use crate::base::guard::Guard;
-use crate::cli::flags::{EngineArg, FormatArg};
+use crate::cli::answers::say_selected;
+use crate::cli::flags::{EngineArg, FormatArg, RunsArg};
 use crate::cli::messages::{Failure, say};
+use crate::cli::spinner::Spinner;
 use crate::cli::{columns, signals, text_file};
 use crate::query::lookups;
+use crate::query::selected_runs::TableUse;
 use crate::{Session, Value};
 
 const HELP: &str = "End a statement with `;`. Tab completes, Ctrl-C stops a query, Ctrl-D leaves. \
@@ -30,6 +33,9 @@ pub struct Args {
     file: Option<PathBuf>,
 
     #[command(flatten)]
+    runs: RunsArg,
+
+    #[command(flatten)]
     format: FormatArg,
 
     #[command(flatten)]
@@ -39,37 +45,57 @@ pub struct Args {
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
         let session = self.engine.session(db)?;
-        let query = self.query.filter(|query| query != "-");
-        let script = if let Some(query) = query {
-            query
-        } else if let Some(file) = &self.file {
-            text_file::read(file)?
-        } else if std::io::stdin().is_terminal() {
-            return run_shell(&session, &self.format);
-        } else {
-            text_file::read(Path::new("-"))?
-        };
-        execute(&session, &script, &self.format).map_err(|failure| match &self.file {
+        let script = self.script()?;
+        let selection = self.runs.selection();
+        if !selection.is_implicit() {
+            if script.as_deref().is_some_and(|script| TableUse::of(script) != TableUse::Reads) {
+                return Err(Failure::new(
+                    "--runs fills the table selected_runs, and this SQL does not read that table",
+                    format!(
+                        "add `{}`, and define no such table of your own",
+                        lookups::SELECTED_RUNS_FILTER
+                    ),
+                ));
+            }
+            say_selected(&[session.select_runs(&selection)?]);
+        }
+        let Some(script) = script else { return run_shell(&session, &self) };
+        self.execute(&session, &script).map_err(|failure| match &self.file {
             Some(file) => failure.during(format_args!("cannot run {}", file.display())),
             None => failure,
         })
     }
-}
 
-/// Runs SQL, or one of the shell's own commands, which begin with a dot.
-fn execute(session: &Session, input: &str, format: &FormatArg) -> Result<(), Failure> {
-    let words: Vec<&str> = input.trim().trim_end_matches(';').split_whitespace().collect();
-    match words[..] {
-        [".schema" | ".tables"] => list_views(format),
-        [".schema", view] => describe_view(session, view, format),
-        [".help"] => {
-            say(HELP);
-            Ok(())
+    /// `None` if the user is to type statements into the shell.
+    fn script(&self) -> Result<Option<String>, Failure> {
+        Ok(match (self.query.as_ref().filter(|query| *query != "-"), &self.file) {
+            (Some(query), _) => Some(query.clone()),
+            (None, Some(file)) => Some(text_file::read(file)?),
+            (None, None) if std::io::stdin().is_terminal() => None,
+            (None, None) => Some(text_file::read(Path::new("-"))?),
+        })
+    }
+
+    /// Runs SQL, or one of the shell's own commands, which begin with a dot.
+    fn execute(&self, session: &Session, input: &str) -> Result<(), Failure> {
+        let words: Vec<&str> = input.trim().trim_end_matches(';').split_whitespace().collect();
+        match words[..] {
+            [".schema" | ".tables"] => list_views(&self.format),
+            [".schema", view] => describe_view(session, view, &self.format),
+            [".help"] => {
+                say(HELP);
+                Ok(())
+            }
+            [command, ..] if command.starts_with('.') => {
+                Err(Failure::new(format!("there is no command `{}`", input.trim()), HELP))
+            }
+            _ => {
+                let mut spinner = Spinner::start();
+                session.sql(input, &mut self.format.writer_to(&mut spinner))?;
+                spinner.advise(input, &self.engine);
+                Ok(())
+            }
         }
-        [command, ..] if command.starts_with('.') => {
-            Err(Failure::new(format!("there is no command `{}`", input.trim()), HELP))
-        }
-        _ => Ok(session.sql(input, &mut format.writer())?),
     }
 }
 
@@ -102,7 +128,7 @@ fn unusable_terminal(error: ReadlineError) -> Failure {
 }
 
 /// Reads statements from the terminal and runs them, until the user leaves.
-fn run_shell(session: &Session, format: &FormatArg) -> Result<(), Failure> {
+fn run_shell(session: &Session, args: &Args) -> Result<(), Failure> {
     let config = Config::builder().completion_type(CompletionType::List).build();
     let mut editor =
         Editor::<NameCompleter, FileHistory>::with_config(config).map_err(unusable_terminal)?;
@@ -134,7 +160,7 @@ fn run_shell(session: &Session, format: &FormatArg) -> Result<(), Failure> {
         if editor.add_history_entry(input.trim_end()).is_ok() && keeps_history {
             let _ = editor.append_history(&history);
         }
-        if let Err(failure) = execute(session, &input, format) {
+        if let Err(failure) = args.execute(session, &input) {
             failure.print();
         }
         input.clear();

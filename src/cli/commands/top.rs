@@ -7,7 +7,7 @@ use clap::builder::{PossibleValue, PossibleValuesParser};
 
 use crate::base::shell::quote;
 use crate::cli::answers;
-use crate::cli::flags::analysis::{LimitArg, MeasureArg};
+use crate::cli::flags::analysis::{FocusArg, LimitArg, MeasureArg};
 use crate::cli::flags::{FormatArg, RunsArg};
 use crate::cli::messages::{Failure, say};
 use crate::cli::source::{self, FolderNeeds};
@@ -31,13 +31,8 @@ pub struct Args {
     #[command(flatten)]
     measure: MeasureArg,
 
-    /// Only stacks with a function whose name has this text or regular expression
-    #[arg(long, value_name = "PATTERN")]
-    focus: Option<String>,
-
-    /// No stacks with such a function
-    #[arg(long, value_name = "PATTERN")]
-    ignore: Option<String>,
+    #[command(flatten)]
+    stacks: FocusArg,
 
     #[command(flatten)]
     limit: LimitArg,
@@ -55,8 +50,8 @@ impl Args {
             by: Charge::from_str(&self.by, false).unwrap_or_default(),
             lists_stacks: self.by == BY_CONTEXT,
             measure: self.measure.measure,
-            focus: self.focus,
-            ignore: self.ignore,
+            focus: self.stacks.focus,
+            ignore: self.stacks.ignore,
             limit: Some(self.limit.rows()),
             hides_start_up: self.format.is_for_people(),
         };

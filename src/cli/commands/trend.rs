@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::Path;
 
 use crate::cli::answers;
-use crate::cli::flags::analysis::MeasureArg;
+use crate::cli::flags::analysis::{FocusArg, MeasureArg};
 use crate::cli::flags::{FormatArg, RunsArg};
 use crate::cli::messages::{Failure, say};
 use crate::cli::source::{self, FolderNeeds};
@@ -30,6 +30,9 @@ pub struct Args {
     measure: MeasureArg,
 
     #[command(flatten)]
+    stacks: FocusArg,
+
+    #[command(flatten)]
     runs: RunsArg,
 
     #[command(flatten)]
@@ -38,18 +41,19 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
+        let needs_stacks = self.function.is_some() || self.stacks.is_given();
         let trend = Trend {
             measure: self.measure.measure,
+            focus: self.stacks.focus,
+            ignore: self.stacks.ignore,
             function: self.function,
             by: self.by,
             label: self.by_label,
         };
         let runs = [self.runs.selection()];
         // The whole program's amounts are among the totals.
-        let needs = FolderNeeds {
-            runs: if trend.function.is_some() { &runs } else { &[] },
-            ..FolderNeeds::default()
-        };
+        let needs =
+            FolderNeeds { runs: if needs_stacks { &runs } else { &[] }, ..FolderNeeds::default() };
         let series = source::with_session(db, &needs, |session| trend.ask(session, &runs[0]))?;
 
         if let Some(key) = trend.label.as_ref().filter(|_| series.unlabelled_runs > 0) {

@@ -19,6 +19,24 @@ fn measure_help() -> String {
 }
 
 #[derive(Debug, clap::Args)]
+pub struct FocusArg {
+    /// Only stacks with a function whose name has this text or regular expression; in 'A > B', A
+    /// calls B at any distance
+    #[arg(long, value_name = "PATTERN")]
+    pub focus: Option<String>,
+
+    /// No stacks that match such a pattern
+    #[arg(long, value_name = "PATTERN")]
+    pub ignore: Option<String>,
+}
+
+impl FocusArg {
+    pub fn is_given(&self) -> bool {
+        self.focus.is_some() || self.ignore.is_some()
+    }
+}
+
+#[derive(Debug, clap::Args)]
 pub struct PairArg {
     /// Compare the runs of each value of this label by themselves; `program` counts as a label
     #[arg(long, value_name = "KEY")]

@@ -7,7 +7,7 @@ pub mod recipe;
 pub mod thresholds;
 pub mod trace;
 
-use std::io::{BufWriter, Stdout};
+use std::io::{BufWriter, Stdout, Write};
 use std::num::NonZeroU64;
 use std::path::Path;
 use std::str::FromStr;
@@ -152,11 +152,20 @@ impl FormatArg {
 
     /// For the answers of commands. Those to a user's own SQL stay as they are.
     pub fn readable_writer(&self) -> TableWriter<BufWriter<Stdout>> {
-        if self.full_names { self.writer() } else { self.writer().with_short_names() }
+        self.readable_writer_to(std::io::stdout())
+    }
+
+    pub fn readable_writer_to<W: Write>(&self, stdout: W) -> TableWriter<BufWriter<W>> {
+        let writer = self.writer_to(stdout);
+        if self.full_names { writer } else { writer.with_short_names() }
     }
 
     pub fn writer(&self) -> TableWriter<BufWriter<Stdout>> {
-        let writer = TableWriter::new(BufWriter::new(std::io::stdout()), self.format);
+        self.writer_to(std::io::stdout())
+    }
+
+    pub fn writer_to<W: Write>(&self, stdout: W) -> TableWriter<BufWriter<W>> {
+        let writer = TableWriter::new(BufWriter::new(stdout), self.format);
         match terminal_size::terminal_size_of(std::io::stdout()) {
             Some((width, _)) => writer.wrap_at(width.0),
             None => writer,
@@ -179,6 +188,10 @@ pub struct EngineArg {
 }
 
 impl EngineArg {
+    pub fn is_sqlite(&self) -> bool {
+        matches!(self.engine, EngineName::Sqlite)
+    }
+
     pub fn session(&self, db: &Path) -> Result<Session, Error> {
         match self.engine {
             EngineName::Sqlite => Session::new(&source::open(db)?),

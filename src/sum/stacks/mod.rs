@@ -48,9 +48,19 @@ pub fn of_runs(
     selections: &[Selected],
     progress: &Progress,
 ) -> Result<StackTable> {
-    if !question.has_warehouse() {
-        return from_views(question, selections);
-    }
+    let mut table = match question.has_warehouse() {
+        true => from_warehouse(question, selections, progress)?,
+        false => from_views(question, selections)?,
+    };
+    question.narrow(&mut table);
+    Ok(table)
+}
+
+fn from_warehouse(
+    question: &Question<'_>,
+    selections: &[Selected],
+    progress: &Progress,
+) -> Result<StackTable> {
     // The latest come first, since a function's lines are those of the first run to have it.
     let runs = with_sides(selections)
         .flat_map(|(selected, side)| selected.runs.iter().rev().map(move |run| (run, side)));
