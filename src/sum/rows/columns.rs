@@ -46,10 +46,27 @@ fn meaningful(kind: Kind) -> Vec<&'static str> {
 /// serve both kinds.
 fn descriptive(kind: Kind) -> &'static [&'static str] {
     match kind {
-        Kind::Heap => &["context_id", "function", "owner", "allocator"],
-        Kind::Sample => {
-            &["stack_id", "context", "function", "owner", "guid", "depth", "is_inlinee"]
-        }
+        Kind::Heap => &[
+            "context_id",
+            "function",
+            "owner",
+            "allocator",
+            "path_id",
+            "short_owner",
+            "file",
+            "line",
+        ],
+        Kind::Sample => &[
+            "stack_id",
+            "context",
+            "function",
+            "owner",
+            "guid",
+            "depth",
+            "is_inlinee",
+            "path_id",
+            "short_owner",
+        ],
     }
 }
 
