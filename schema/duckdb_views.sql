@@ -21,7 +21,7 @@ _of_runs('{{ table }}')
 --
 -- An export replaces a folder's copy of this file, unless that has a higher revision. Raise the
 -- number with any change here or in the `measured_` views.
--- @revision 10
+-- @revision 11
 
 -- The brackets keep `[`, `*` and `?` in the folder's own path from being a pattern.
 SET VARIABLE memprof_pattern = regexp_replace(coalesce(getvariable('memprof_folder'), '.'), '[\[*?]', '[\0]', 'g') || '/*/*=*/';
@@ -96,10 +96,10 @@ SELECT
   _without_path_hash(_without_copy_marks(linkage_name)) AS stem,
   _without_path_hash(regexp_replace(name, ' #[0-9a-f]{8}$', '')) AS untagged
 FROM (
-  SELECT unnest(arg_min(f, (linkage_name IS NULL, -is_own, run))), list(DISTINCT hash(coalesce(run_build_id, run))) AS builds
+  SELECT unnest(arg_min(f, (linkage_name IS NULL, -is_own, short_name IS NULL, run))), list(DISTINCT hash(coalesce(run_build_id, run))) AS builds
   FROM (
     SELECT * EXCLUDE (filename, tag)
-    FROM _rows('functions')
+    FROM (FROM _rows('functions') UNION ALL BY NAME SELECT NULL::VARCHAR AS short_name WHERE false)
     JOIN (SELECT batch || 'functions.parquet' AS filename, tag, run, run_build_id FROM _holders) USING (filename, tag)
   ) f
   GROUP BY guid
@@ -208,7 +208,7 @@ CREATE VIEW run_modules AS SELECT run_id, build_id, name AS module, is_own FROM 
 CREATE VIEW ingest_log AS FROM _ingest_log;
 CREATE VIEW wrapper_patterns AS FROM _wrapper_patterns;
 CREATE VIEW functions AS
-SELECT name AS function, linkage_name, hex_id(guid) AS guid, hex_id(canonical_guid) AS canonical_guid, library, is_wrapper
+SELECT name AS function, linkage_name, hex_id(guid) AS guid, hex_id(canonical_guid) AS canonical_guid, library, is_wrapper, short_name
 FROM _functions;
 
 CREATE VIEW alloc_sites AS
@@ -220,8 +220,12 @@ SELECT
   owner.name AS owner,
   allocator,
   {% for statistic in statistics %}
-  clamped({{ statistic }}) AS {{ statistic }}{{ "" if loop.last else "," }}
+  clamped({{ statistic }}) AS {{ statistic }},
   {% endfor %}
+  hex_id(path_id) AS path_id,
+  owner.short_name AS short_owner,
+  owner_file AS file,
+  owner_line AS line
 FROM {{ with_later_columns("alloc_sites") }}
 LEFT JOIN _functions leaf ON leaf.guid = leaf_guid
 LEFT JOIN _functions owner ON owner.guid = owner_guid;
@@ -236,7 +240,7 @@ WITH elements AS (
 )
 SELECT
   stack_id, depth, name AS function, linkage_name, hex_id(guid) AS guid, line_offset, column_number, is_inline,
-  unresolved_reason AS unresolved, is_wrapper
+  unresolved_reason AS unresolved, is_wrapper, short_name
 FROM frames JOIN _functions USING (guid);
 
 CREATE VIEW function_costs AS
@@ -247,8 +251,9 @@ SELECT
   {% for measure in heap_measures %}
   clamped(self_{{ measure.name }}) AS self_{{ measure.name }},
   clamped(inclusive_{{ measure.name }}) AS inclusive_{{ measure.name }},
-  clamped(owned_{{ measure.name }}) AS owned_{{ measure.name }}{{ "" if loop.last else "," }}
+  clamped(owned_{{ measure.name }}) AS owned_{{ measure.name }},
   {% endfor %}
+  short_name
 FROM {{ with_later_columns("function_costs") }} JOIN _functions USING (guid);
 
 CREATE VIEW context_classes AS
@@ -331,7 +336,7 @@ SELECT run_id, contexts, clamped(samples) AS samples, is_context_sensitive, is_p
 FROM _of_runs('run') WHERE kind = 'sample';
 
 CREATE VIEW _sample_frames AS
-SELECT context_id, len(guids) - place AS depth, name, linkage_name, guid, line_offset, discriminator, is_wrapper
+SELECT context_id, len(guids) - place AS depth, name, linkage_name, guid, line_offset, discriminator, is_wrapper, short_name
 FROM (
   SELECT
     context_id, guids, unnest(guids) AS guid, generate_subscripts(guids, 1) AS place,
@@ -341,7 +346,7 @@ FROM (
 JOIN _functions USING (guid);
 
 CREATE VIEW sample_frames AS
-SELECT hex_id(context_id) AS context_id, depth, name AS function, hex_id(guid) AS guid, line_offset, discriminator, is_wrapper
+SELECT hex_id(context_id) AS context_id, depth, name AS function, hex_id(guid) AS guid, line_offset, discriminator, is_wrapper, short_name
 FROM _sample_frames;
 
 CREATE VIEW _sample_contexts AS
@@ -352,7 +357,8 @@ SELECT
     ' @ ' ORDER BY depth DESC
   ) AS context,
   arg_min(name, depth) AS function,
-  arg_min(name, is_wrapper * 65536 + depth) AS owner
+  arg_min(name, is_wrapper * 65536 + depth) AS owner,
+  arg_min_null(short_name, is_wrapper * 65536 + depth) AS short_owner
 FROM _sample_frames
 GROUP BY context_id;
 
@@ -361,8 +367,8 @@ SELECT
   run_id, hex_id(context_id) AS context_id, context, function, owner, hex_id(guid) AS guid, len(caller_guids) AS depth,
   (head IS NULL)::BIGINT AS is_inlinee, clamped(total) AS total_samples, clamped(self_samples) AS self_samples,
   clamped(head) AS head_samples, attributes, attributes & 1 AS was_inlined, (attributes >> 1) & 1 AS should_be_inlined,
-  nullif(checksum, 0) AS checksum
-FROM _of_runs('sample_records') JOIN _sample_contexts USING (context_id);
+  nullif(checksum, 0) AS checksum, hex_id(path_id) AS path_id, short_owner
+FROM {{ with_later_columns("sample_records") }} JOIN _sample_contexts USING (context_id);
 
 CREATE VIEW sample_lines AS
 SELECT run_id, hex_id(context_id) AS context_id, context, function, line_offset, discriminator, clamped(samples) AS samples
@@ -382,7 +388,55 @@ SELECT
   hex_id(guid) AS guid,
   clamped(self_samples) AS self_samples,
   clamped(inclusive_samples) AS inclusive_samples,
-  clamped(owned_samples) AS owned_samples
+  clamped(owned_samples) AS owned_samples,
+  short_name
 FROM _of_runs('sample_costs') JOIN _functions USING (guid);
 
 CREATE VIEW sample_symbols AS SELECT run_id, symbol FROM _of_runs('sample_symbols');
+
+-- A run's files have the `path_id` and the owner that were known when it was written. The last run counts.
+CREATE VIEW stacks AS
+SELECT stack_id, path_id, coalesce(depth, 0) AS depth, function, owner, path
+FROM (
+  SELECT stack_id, arg_max(path_id, run_id) AS path_id, arg_max(function, run_id) AS function, arg_max(owner, run_id) AS owner
+  FROM (
+    SELECT run_id, stack_id, path_id, function, owner FROM alloc_sites
+    UNION ALL SELECT run_id, context_id, path_id, function, owner FROM sample_contexts
+  )
+  GROUP BY stack_id
+)
+LEFT JOIN (
+  SELECT
+    stack_id,
+    count(*) AS depth,
+    -- Older files have no short names, and a path with gaps would mislead.
+    CASE WHEN count(short_name) = count(*) THEN string_agg(short_name, ' > ' ORDER BY depth DESC) END AS path
+  FROM (SELECT stack_id, depth, short_name FROM stack_frames UNION ALL SELECT context_id, depth, short_name FROM sample_frames)
+  GROUP BY stack_id
+) USING (stack_id);
+
+-- Where each frame is in a run's builds. Several modules may have a copy of one function.
+CREATE VIEW _places AS
+SELECT DISTINCT ON (run_id, guid, line_offset, column_number, is_inline)
+  run_id, hex_id(guid) AS guid, line_offset, column_number, is_inline, module, file, nullif(line, 0) AS line
+FROM run_modules JOIN _source_lines USING (build_id)
+ORDER BY is_own DESC, build_id;
+
+CREATE VIEW site_frames AS
+SELECT
+  run_id, stack_id, depth, function, short_name,
+  coalesce(module, CASE WHEN is_own THEN coalesce(executable, program) ELSE library END) AS module,
+  file, line + lines_below AS line
+FROM (
+  SELECT run_id, stack_id, depth, f.function, short_name, guid, line_offset, column_number, is_inline, 0 AS lines_below
+  FROM alloc_sites JOIN stack_frames f USING (stack_id)
+  UNION ALL
+  -- A sample run has only the first line of each function. Its offsets have 16 bits and a sign. With probes, they are no lines.
+  SELECT run_id, context_id, depth, function, short_name, guid, 0, 0, 0, CASE WHEN NOT is_probe_based THEN (line_offset + 32768) % 65536 - 32768 END
+  FROM (SELECT run_id, hex_id(context_id) AS context_id FROM _of_runs('sample_records'))
+  JOIN sample_runs USING (run_id)
+  JOIN sample_frames USING (context_id)
+)
+JOIN (SELECT run_id, executable, program FROM runs) USING (run_id)
+JOIN (SELECT hex_id(guid) AS guid, is_own, library FROM _functions) USING (guid)
+LEFT JOIN _places USING (run_id, guid, line_offset, column_number, is_inline);

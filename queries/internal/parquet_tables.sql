@@ -14,6 +14,7 @@
 -- In `alloc_sites`, functions and callsites arrive as their keys, which Rust looks up far faster.
 -- `id_bits` turns an id's hex digits into its bits.
 -- `anchor_offsets`, `anchor_columns` and `anchor_callees` each give one part of every call in a list.
+{% from "parts/stacks.sql" import file, place %}
 {% set names = heap_measures | map(attribute="name") | list %}
 {% set first_measures = names[:4] %}
 {% set later_measures = names[4:] %}
@@ -57,8 +58,9 @@ SELECT build_id, module AS name, is_own FROM run_modules WHERE run_id = ?1;
 
 -- @table functions guid canonical_guid name:text linkage_name:text library:text is_own is_wrapper
 --   unresolved_build_id:text unresolved_address unresolved_reason:text
+--   @later short_name:text
 SELECT
-  guid, canonical_guid, name, linkage_name, library, is_own, is_wrapper,
+  guid, canonical_guid, name, linkage_name, library, is_own, is_wrapper, short_name,
   build_id AS unresolved_build_id, address AS unresolved_address, reason AS unresolved_reason
 FROM function LEFT JOIN unresolved_address USING (function_key) LEFT JOIN build USING (build_key)
 {% if whole_warehouse %}
@@ -103,12 +105,15 @@ ORDER BY build_key, frame_key;
 
 -- @table alloc_sites stack_id context_id leaf_guid owner_guid allocator:text callsites:list
 --   {{ first_statistics | join(" ") }}
---   @later {{ later_statistics | join(" ") }} timeline:list
+--   @later {{ later_statistics | join(" ") }} timeline:list path_id owner_file:text owner_line
 SELECT
   id_bits(stack_id) AS stack_id,
   a.context_id,
   leaf_key AS leaf_guid,
   owner_key AS owner_guid,
+  path_id,
+  {{ file("?1", "owner_frame_key") }} AS owner_file,
+  {{ place("nullif(l.line, 0)", "?1", "owner_frame_key") }} AS owner_line,
   (SELECT name FROM allocator WHERE allocator_key = a.allocator_key) AS allocator,
   callsites || coalesce((SELECT callsites FROM stack_trunk t WHERE t.trunk_key = call_stack.trunk_key), '') AS callsites,
   -- Pairs of a moment, which is an index into the run's `timeline_ms`, and the bytes held from then on.
@@ -149,13 +154,14 @@ WHERE run_id = ?1;
 
 -- @table sample_records context_id guid caller_guids:list caller_offsets:list caller_discriminators:list
 --   total head checksum attributes self_samples
+--   @later path_id
 SELECT
   id_bits(context_id) AS context_id,
   (SELECT guid FROM function WHERE function_key = c.function_key) AS guid,
   {{ of_callers("guid") }} AS caller_guids,
   {{ of_callers("line_offset") }} AS caller_offsets,
   {{ of_callers("discriminator") }} AS caller_discriminators,
-  total, head, checksum, attributes, self_samples
+  total, head, checksum, attributes, self_samples, path_id
 FROM sample_record CROSS JOIN sample_context c USING (context_key)
 WHERE run_id = ?1;
 

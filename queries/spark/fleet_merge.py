@@ -56,9 +56,13 @@ LATER_COLUMNS = {
         "sample_period": "bigint",
         **OF_ONE_PROCESS,
     },
-    "alloc_sites": dict.fromkeys(
-        ["peak_bytes", "live_bytes", "live_count", "temporary_count"], "bigint"
-    ),
+    "functions": {"short_name": "string"},
+    "alloc_sites": {
+        **dict.fromkeys(["peak_bytes", "live_bytes", "live_count", "temporary_count"], "bigint"),
+        "path_id": "bigint",
+        "owner_file": "string",
+        "owner_line": "bigint",
+    },
     "function_costs": {
         f"{role}_{measure}": "bigint"
         for role in ["self", "inclusive", "owned"]

@@ -194,7 +194,15 @@ fn a_released_folder_that_cannot_be_written_has_the_current_views() {
     sandbox.write("released/folder/views.sql", "stale");
     sandbox.sh("chmod -R a-w released/folder");
     for (name, lines) in expected {
-        let sql = format!("SELECT * FROM {name}");
+        let is_later = |column: &str| {
+            ["short_name", "short_owner", "path_id", "path"].contains(&column)
+                || name == "alloc_sites" && ["file", "line"].contains(&column)
+        };
+        let columns = lines[0].split(',').filter(|column| !is_later(column));
+        let columns = Vec::from_iter(columns.map(|column| format!("\"{column}\"")));
+        let sql = format!("SELECT {} FROM {name}", columns.join(", "));
+        let args = ["sql", "--db=released/memprof.db", "--format=csv", &sql];
+        let wanted = sandbox.run_args(&args, b"").ok().stdout;
         let args = ["sql", "--engine=duckdb", "--db=released/folder", "--format=csv", &sql];
         let found = sandbox.run_unprivileged(&args).ok().stdout;
         // The folder keeps the names that its release gave, which have `> >` for `>>`.
@@ -203,8 +211,11 @@ fn a_released_folder_that_cannot_be_written_has_the_current_views() {
             lines.sort();
             lines
         };
-        let wanted = lines.iter().map(String::as_str).collect();
-        assert_eq!(comparable(found.lines().collect()), comparable(wanted), "{name}");
+        assert_eq!(
+            comparable(found.lines().collect()),
+            comparable(wanted.lines().collect()),
+            "{name}"
+        );
     }
     sandbox.sh("chmod -R u+w released/folder");
 }

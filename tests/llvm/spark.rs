@@ -172,7 +172,8 @@ fn each_field_folds_by_its_rule() {
     };
     // The views clamp what is past 2^63, and an export narrows it, so this reads the table itself.
     let folded = duckdb(
-        "SELECT * EXCLUDE (stack_id, context_id, leaf_guid, owner_guid, allocator, callsites, run)
+        "SELECT * EXCLUDE (stack_id, context_id, leaf_guid, owner_guid, allocator, callsites, run,
+                           path_id, owner_file, owner_line)
          FROM _files('alloc_sites') WHERE alloc_count > 1",
     );
     let folded: Vec<i64> = folded.trim().split(',').map(|bits| bits.parse().unwrap()).collect();
