@@ -5,6 +5,21 @@
 
 use crate::support::{Sandbox, history, project_file};
 
+/// `verify` derives them again, and compares.
+#[track_caller]
+fn assert_derived_columns_are_filled(sandbox: &Sandbox, db: &str) {
+    sandbox.run(&format!("verify --db {db}")).ok();
+    sandbox.write(
+        "gaps.sql",
+        "SELECT count(*) FROM functions WHERE short_name IS NULL
+         UNION ALL SELECT count(*) FROM stacks WHERE depth > 0 AND (path IS NULL OR path_id = '0000000000000000')
+         UNION ALL SELECT count(*) FROM alloc_sites a JOIN site_frames f USING (run_id, stack_id)
+           WHERE f.function = owner AND f.line NOT NULL AND a.line IS NULL",
+    );
+    let gaps = sandbox.rows(&format!("sql --file gaps.sql --db {db}"));
+    assert_eq!(gaps, serde_json::json!([[0], [0], [0]]), "{db}");
+}
+
 #[test]
 fn every_released_format_opens_whole() {
     let archives = Vec::from_iter(project_file("tests/released").read_dir().unwrap());
@@ -39,6 +54,7 @@ fn every_released_format_opens_whole() {
             sandbox.run(&format!("verify --db {db}")).ok();
         }
         for db in ["calls.db", "calls-copied.db"] {
+            assert_derived_columns_are_filled(&sandbox, db);
             let moved = sandbox.run(&format!("undrift --db {db} --to edited --min-matched 100"));
             assert!(moved.ok().without_warning().stdout.contains("paired"));
         }
@@ -57,7 +73,7 @@ fn what_only_the_second_release_stores_opens_whole() {
         history::views(&sandbox, "--db more.db", &["ingest_log"])
     );
     for db in ["more.db", "copied.db"] {
-        sandbox.run(&format!("verify --db {db}")).ok();
+        assert_derived_columns_are_filled(&sandbox, db);
         // Ten leaves allocate 1 to 10 bytes, below the same 30 calls.
         let top = sandbox.rows(&format!("top --runs 1 --by inclusive --limit 100 --db {db}"));
         let amounts = top.as_array().unwrap().iter().map(|row| row[1].as_u64().unwrap());

@@ -37,7 +37,10 @@ const DAMAGES: &[(&str, &str)] = &[
         "GUID is not that of their name: 1",
     ),
     ("UPDATE sample_frame SET line_offset = 999 WHERE frame_key = 1", "run 7 whose context id"),
-    ("UPDATE call_stack SET owner_key = NULL", "leaf or owner"),
+    ("UPDATE call_stack SET path_id = 5", "leaf, owner or path"),
+    ("UPDATE call_stack SET owner_frame_key = NULL", "leaf, owner or path"),
+    ("UPDATE sample_context SET path_id = 5", "sample contexts whose"),
+    ("UPDATE call_stack SET owner_key = NULL", "leaf, owner or path"),
     ("UPDATE function SET is_wrapper = 1 WHERE name = 'main'", "patterns class otherwise: 1"),
     (
         "UPDATE alloc_site SET total_size = total_size + 1 WHERE run_id = 3",

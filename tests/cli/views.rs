@@ -1,5 +1,8 @@
 //! The public views: their documentation, their answers and their query plans.
 
+mod paths;
+mod stack_matches;
+
 use std::fmt::Write;
 
 use serde_json::{Value, json};

@@ -32,6 +32,7 @@ mod sample_undrift;
 mod samples;
 mod shell;
 mod spark;
+mod stock_duckdb;
 mod stock_sqlite;
 mod tight_machines;
 mod toolchain;

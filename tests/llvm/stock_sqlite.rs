@@ -1,12 +1,13 @@
 use crate::support::plans::{FILTERED, assert_no_scan};
-use crate::support::{Sandbox, rows};
+use crate::support::{Sandbox, history, rows, shop};
 
 #[test]
 #[ignore = "needs sqlite3"]
 fn the_views_answer_alike_in_a_stock_client() {
-    let sandbox = Sandbox::with_library();
-    sandbox.write("samples", include_str!("../cli/nested.proftext"));
-    sandbox.run("ingest monday tuesday samples --binary library --label a=b").ok();
+    [shop::history(), history::full()].iter().for_each(assert_alike);
+}
+
+fn assert_alike(sandbox: &Sandbox) {
     let views =
         sandbox.sql("SELECT name FROM sqlite_schema WHERE type = 'view' AND name NOT GLOB '_*'");
     for view in views.as_array().unwrap() {

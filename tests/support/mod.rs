@@ -12,6 +12,7 @@ pub mod plans;
 pub mod raw;
 pub mod samples;
 pub mod server;
+pub mod shop;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};

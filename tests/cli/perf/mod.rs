@@ -5,6 +5,7 @@ mod data;
 mod facts;
 mod file;
 mod modules;
+mod places;
 mod script;
 mod stacks;
 
