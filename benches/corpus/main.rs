@@ -6,6 +6,9 @@
 #[path = "../../tests/support/browser.rs"]
 mod browser;
 #[allow(dead_code)]
+#[path = "../../tests/support/cookbook.rs"]
+mod cookbook;
+#[allow(dead_code)]
 #[path = "../../tests/support/heap.rs"]
 mod heap;
 #[allow(dead_code)]
@@ -27,6 +30,7 @@ mod imports;
 mod indexing;
 mod measure;
 mod perf_data;
+mod questions;
 mod recorder;
 mod sample_pgo;
 mod sample_undrift;
@@ -61,6 +65,7 @@ const CASES: &[Case] = &[
     ("sample-pgo", sample_pgo::run),
     ("sample-undrift", sample_undrift::run),
     ("analysis", analysis::run),
+    ("cookbook", questions::run),
     ("explorer", explorer::run),
     ("undrift", undrift::run),
     ("parquet", history::parquet),

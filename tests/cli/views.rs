@@ -1,5 +1,6 @@
 //! The public views: their documentation, their answers and their query plans.
 
+mod cookbook;
 mod paths;
 mod stack_matches;
 

@@ -21,6 +21,7 @@ mod identity;
 mod llvm23;
 mod optimizing;
 mod owners;
+mod pandas;
 mod preinline;
 mod real_heaptrack;
 mod real_perf;

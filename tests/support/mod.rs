@@ -4,6 +4,7 @@
 #![allow(dead_code)]
 
 pub mod browser;
+pub mod cookbook;
 pub mod heap;
 pub mod history;
 pub mod indexed;

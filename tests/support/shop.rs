@@ -7,6 +7,17 @@ use super::{Sandbox, project_file};
 pub const RUNS: [(&str, u64); 6] =
     [("a1", 80), ("a1", 100), ("a1", 150), ("b2", 80), ("b2", 100), ("b2", 150)];
 
+/// What `load_catalog` takes in each run.
+pub const CATALOG: u64 = 100 * 4096;
+
+/// The bytes of one request in `Pool::allocate`, and in `search`.
+pub fn per_request(commit: &str) -> [u64; 2] {
+    match commit {
+        "a1" => [2 * 64, 256 + 16],
+        _ => [2 * 64 + 1000, 2 * 256 + 16],
+    }
+}
+
 /// Run 7.
 const CPU: &str = "\
 [main:1 @ _Z12load_catalogv]:50:0
@@ -45,4 +56,18 @@ pub fn history() -> Sandbox {
     sandbox.write("cpu", CPU);
     sandbox.run("ingest cpu --label commit=b2 --time 2026-01-07").ok();
     sandbox
+}
+
+/// Adds runs that a question about the shop must leave out: those of another program with the
+/// same functions and commits, an earlier dump of run 5, and another profiler's run.
+pub fn add_strangers(sandbox: &Sandbox) {
+    sandbox.sh("cp a1/shop old-kiosk; cp b2/shop kiosk
+        ingest() { $MEMPROF ingest --again \"$1/80.memprofraw\" --binary \"$2\" --label \"commit=$3\"; }
+        ingest b2 kiosk a1; ingest a1 old-kiosk b2; ingest b2 b2/shop b2; ingest b2 b2/shop a1");
+    let db = rusqlite::Connection::open(sandbox.path("memprof.db")).unwrap();
+    db.execute_batch(
+        "UPDATE run SET process = '0000000000000001', dump_order = run_id = 5 WHERE run_id IN (5, 10);
+         UPDATE run SET profiler = 'heaptrack' WHERE run_id = 11",
+    )
+    .unwrap();
 }
