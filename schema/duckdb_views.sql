@@ -34,7 +34,7 @@ SET VARIABLE memprof_batches = (
   )
   SELECT list(batch ORDER BY batch) FROM found WHERE regexp_extract(batch, '[^/]*/[^/]*$') NOT IN (FROM replaced)
 );
--- @sources
+-- @macros
 
 CREATE MACRO hex_id(id) AS printf('%08x%08x', (id >> 32) & 4294967295, id & 4294967295);
 CREATE MACRO clamped(bits) AS CASE WHEN bits < 0 THEN 9223372036854775807 ELSE bits END;
@@ -62,6 +62,8 @@ CREATE MACRO log(x) AS log10(x), (base, x) AS ln(x) / ln(CASE WHEN base > 1 THEN
 CREATE MACRO {{ name }}(x, y) AS nullif(system.main.pow(x, y), 'NaN'::DOUBLE);
 {% endfor %}
 CREATE MACRO mod(x, y) AS x::DOUBLE % nullif(y, 0);
+
+-- @files
 
 -- Hive partitioning would make a column of every `key=value` in the folder's own path too.
 CREATE MACRO _read(name) AS TABLE FROM read_parquet(
@@ -168,20 +170,18 @@ FROM (
 )
 WINDOW namesakes AS (PARTITION BY untagged, takes_tag);
 
--- Each run has its own copy of these. Over a warehouse, they are replaced by what it knows now.
+-- Each run has its own copy of these.
 CREATE VIEW _run_ids AS SELECT run, row_number() OVER (ORDER BY sequence, time, run) AS run_id FROM _holders;
-CREATE VIEW _run_labels AS SELECT run_id, key, value FROM _files('labels') JOIN _run_ids USING (run);
+CREATE VIEW run_labels AS SELECT run_id, key, value FROM _files('labels') JOIN _run_ids USING (run);
 CREATE VIEW _functions AS FROM _tagged_functions;
 CREATE VIEW _callsites AS SELECT DISTINCT * EXCLUDE (run, is_own) FROM _files('callsites');
 CREATE VIEW _source_lines AS
 SELECT * EXCLUDE (run, file_md5), max(file_md5) AS file_md5
 FROM (FROM _files('source_lines') UNION ALL BY NAME SELECT NULL::VARCHAR AS file_md5 WHERE false)
 GROUP BY ALL;
-CREATE VIEW _stack_lists AS SELECT stack_id, callsites FROM _files('alloc_sites');
-CREATE VIEW _wrapper_patterns AS SELECT '' AS scope, '' AS pattern, 0 AS is_builtin WHERE false;
-CREATE VIEW _ingest_log AS
+CREATE VIEW wrapper_patterns AS SELECT '' AS scope, '' AS pattern, 0 AS is_builtin WHERE false;
+CREATE VIEW ingest_log AS
 SELECT 0 AS job_id, '' AS started, '' AS finished, '' AS source, '' AS outcome, 0 AS run_id, '' AS message WHERE false;
--- @views
 
 -- A join on the file's name lets DuckDB skip the files of runs that a query does not want.
 CREATE MACRO _of_runs(name) AS TABLE
@@ -203,10 +203,7 @@ SELECT
   CASE WHEN has_own_time IS NULL THEN program ELSE executable END AS executable,
   coalesce(has_own_time, 0) AS has_own_time
 FROM {{ with_later_columns("run") }};
-CREATE VIEW run_labels AS FROM _run_labels;
 CREATE VIEW run_modules AS SELECT run_id, build_id, name AS module, is_own FROM _of_runs('modules');
-CREATE VIEW ingest_log AS FROM _ingest_log;
-CREATE VIEW wrapper_patterns AS FROM _wrapper_patterns;
 CREATE VIEW functions AS
 SELECT name AS function, linkage_name, hex_id(guid) AS guid, hex_id(canonical_guid) AS canonical_guid, library, is_wrapper, short_name
 FROM _functions;
@@ -233,7 +230,7 @@ LEFT JOIN _functions owner ON owner.guid = owner_guid;
 CREATE VIEW stack_frames AS
 WITH elements AS (
   SELECT stack_id, unnest(callsites) AS callsite_id, generate_subscripts(callsites, 1) AS place
-  FROM (SELECT DISTINCT ON (stack_id) stack_id, callsites FROM (SELECT hex_id(stack_id) AS stack_id, callsites FROM _stack_lists))
+  FROM (SELECT DISTINCT ON (stack_id) stack_id, callsites FROM (SELECT hex_id(stack_id) AS stack_id, callsites FROM _files('alloc_sites')))
 ), frames AS (
   SELECT *, row_number() OVER (PARTITION BY stack_id ORDER BY place, position) - 1 AS depth
   FROM elements JOIN _callsites USING (callsite_id)

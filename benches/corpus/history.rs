@@ -71,15 +71,16 @@ pub fn run() {
     if !cfg!(feature = "duckdb") {
         return println!("  the scan was skipped: it needs --features duckdb");
     }
-    let copy = bench.run("$OURS sql --engine duckdb 'SELECT 1'");
     let [sqlite, duckdb] = ["sqlite", "duckdb"].map(|engine| {
-        let scan = format!("$OURS sql --engine {engine} --format csv '{SCAN}' >{engine}.csv");
-        bench.run(&scan).seconds.min(bench.run(&scan).seconds)
+        bench.run(&format!("$OURS sql --engine {engine} --format csv '{SCAN}' >{engine}.csv"))
     });
     assert!(bench.read("sqlite.csv") == bench.read("duckdb.csv"), "the engines disagree");
-    println!("  a scan takes {sqlite:.2} s on SQLite and {duckdb:.2} s on DuckDB");
-    println!("  {:.1} times as fast, after a first copy of {:.0} s", sqlite / duckdb, copy.seconds);
-    println!("  that copy has {}", megabytes(folder_size(&bench, "memprof.db.duckdb-cache")));
+    println!(
+        "  a scan takes {:.2} s on SQLite and {:.2} s on DuckDB",
+        sqlite.seconds, duckdb.seconds
+    );
+    let memory = megabytes(duckdb.peak_bytes);
+    println!("  {:.1} times as fast, in {memory}", sqlite.seconds / duckdb.seconds);
 }
 
 /// The Spark job sums the history on two executors, and must give what one machine exports.

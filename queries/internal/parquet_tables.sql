@@ -2,9 +2,7 @@
 --
 -- `@table` gives the file's name and its columns, which the query below it supplies by name. A
 -- column is a signed 64-bit integer unless it says otherwise. Ids and counts are unsigned values
--- stored by their bits. A list arrives here as JSON. With `whole_warehouse`, ?1 is NULL, and
--- `functions`, `callsites` and `source_lines` give all that the warehouse knows. One query cannot
--- serve both, since SQLite would then scan the whole table for each run.
+-- stored by their bits. A list arrives here as JSON.
 --
 -- In a batch of many runs, each table ends with a column `run`, which holds the run's name.
 --
@@ -63,9 +61,6 @@ SELECT
   guid, canonical_guid, name, linkage_name, library, is_own, is_wrapper, short_name,
   build_id AS unresolved_build_id, address AS unresolved_address, reason AS unresolved_reason
 FROM function LEFT JOIN unresolved_address USING (function_key) LEFT JOIN build USING (build_key)
-{% if whole_warehouse %}
-WHERE ?1 IS NULL
-{% else %}
 WHERE function_key IN (
   SELECT function_key FROM run_callsite JOIN callsite_frame USING (callsite_key) JOIN frame USING (frame_key) WHERE run_id = ?1
   UNION SELECT function_key FROM declared_call WHERE run_id = ?1
@@ -76,14 +71,13 @@ WHERE function_key IN (
   UNION SELECT f.function_key FROM sample_record JOIN sample_context USING (context_key), json_each(callers)
     JOIN sample_frame f ON frame_key = value WHERE run_id = ?1
 )
-{% endif %}
 ORDER BY name, function_key;
 
 -- @table callsites callsite_id position guid line_offset column_number is_inline is_own
 SELECT id_bits(callsite_id) AS callsite_id, position, guid, line_offset, column_number, is_inline, r.is_own
 FROM callsite c
 JOIN _export_chains USING (callsite_key)
-{{ "LEFT" if whole_warehouse else "INNER" }} JOIN run_callsite r ON r.run_id = ?1 AND r.callsite_key = c.callsite_key
+JOIN run_callsite r ON r.run_id = ?1 AND r.callsite_key = c.callsite_key
 ORDER BY c.callsite_key, position;
 
 -- @table source_lines build_id:text guid line_offset column_number is_inline file:text line
@@ -91,16 +85,12 @@ ORDER BY c.callsite_key, position;
 SELECT build_id, guid, line_offset, column_number, is_inline, path AS file, line, file_md5
 FROM source_line JOIN build USING (build_key) JOIN source_file USING (file_key)
 JOIN frame USING (frame_key) JOIN function USING (function_key)
-{% if whole_warehouse %}
-WHERE ?1 IS NULL
-{% else %}
 WHERE build_key IN (SELECT build_key FROM run_module WHERE run_id = ?1)
   AND frame_key IN (
     SELECT frame_key FROM run_callsite JOIN callsite_frame USING (callsite_key) WHERE run_id = ?1
     UNION ALL
     SELECT frame_key FROM sample_cost JOIN frame USING (function_key) WHERE run_id = ?1 AND line_offset = 0 AND column_number = 0
   )
-{% endif %}
 ORDER BY build_key, frame_key;
 
 -- @table alloc_sites stack_id context_id leaf_guid owner_guid allocator:text callsites:list

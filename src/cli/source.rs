@@ -57,11 +57,5 @@ pub fn with_session<T>(
 }
 
 pub fn duckdb(db: &Path) -> Result<Session> {
-    let mut is_long = false;
-    Session::connect_duckdb(warehouse_file(db), |done, total| {
-        is_long |= done < total;
-        if is_long {
-            say(format_args!("Copied {}% of what DuckDB lacks", 100 * done / total));
-        }
-    })
+    Session::duckdb(warehouse_file(db))
 }

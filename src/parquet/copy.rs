@@ -55,8 +55,9 @@ impl Warehouse {
             runs.insert(name, run);
         }
         let rows = WarehouseRows::new(db)?;
-        let read = |name: &str, table: &TableDefinition| rows.read(table, Some(runs[name].id));
-        let copied = Copier::new(self, folder, &read)?.copy(&names, &mut |_, _| {})?;
+        let read = |name: &str, table: &TableDefinition| rows.read(table, runs[name].id);
+        let copier = Copier { warehouse: self, folder, layout: prepare(folder)?, read: &read };
+        let copied = copier.copy(&names)?;
 
         // The runs that the folder already had get the labels that they have gained since.
         runs.retain(|name, _| !copied.contains(name));
@@ -78,26 +79,16 @@ impl Warehouse {
 type ReadRows<'a> = &'a dyn Fn(&str, &TableDefinition) -> rusqlite::Result<ParquetTable>;
 
 /// Copies from one snapshot of a warehouse.
-pub struct Copier<'a> {
+struct Copier<'a> {
     warehouse: &'a Warehouse,
     folder: &'a Path,
     layout: FolderLayout,
     read: ReadRows<'a>,
 }
 
-impl<'a> Copier<'a> {
-    /// Makes the folder if need be.
-    pub fn new(warehouse: &'a Warehouse, folder: &'a Path, read: ReadRows<'a>) -> Result<Self> {
-        Ok(Self { warehouse, folder, layout: prepare(folder)?, read })
-    }
-
-    /// Copies those of the named `runs` that the folder lacks, and returns their names. After each
-    /// batch, `progress` is called with the number of runs copied and the total.
-    pub fn copy(
-        &self,
-        runs: &[String],
-        progress: &mut dyn FnMut(usize, usize),
-    ) -> Result<BTreeSet<String>> {
+impl Copier<'_> {
+    /// Copies those of the named `runs` that the folder lacks, and returns their names.
+    fn copy(&self, runs: &[String]) -> Result<BTreeSet<String>> {
         let mut copied = BTreeSet::new();
         let mut missing = self.missing(runs)?;
         while !missing.is_empty() {
@@ -119,16 +110,9 @@ impl<'a> Copier<'a> {
             };
             if is_published {
                 copied.extend(taken);
-                progress(copied.len(), copied.len() + missing.len());
             }
         }
         Ok(copied)
-    }
-
-    /// Adds a batch without runs, whose files give DuckDB the columns of each table.
-    #[cfg(feature = "duckdb")]
-    pub fn add_empty_batch(&self) -> Result<()> {
-        self.write_batch(&[])?.0.publish(self.folder, &[])
     }
 
     fn missing(&self, runs: &[String]) -> Result<Vec<String>> {

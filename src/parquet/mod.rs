@@ -27,8 +27,8 @@ use crate::error::{Cause, Error, ErrorKind, Result};
 pub use batch::FolderRun;
 
 const MARKER: &str = "memprof-db-layout.json";
-/// DuckDB's cache of a warehouse is named after the warehouse, with this extension added.
-pub const CACHE_EXTENSION: &str = "duckdb-cache";
+/// Earlier releases kept a cache for DuckDB beside a warehouse, under its name with this extension.
+const CACHE_EXTENSION: &str = "duckdb-cache";
 
 /// The version of the folder's layout, which its marker file states.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,11 +43,19 @@ pub fn has_marker(path: &Path) -> bool {
     path.join(MARKER).exists()
 }
 
-/// Whether `path` is DuckDB's cache of a warehouse. A cache looks like a Parquet folder, but its
-/// runs are incomplete and may be dropped at any time.
+/// Whether `path` is an earlier release's cache. It looks like a Parquet folder, but its runs are incomplete.
 pub fn is_cache(path: &Path) -> bool {
     let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
     real.extension().is_some_and(|extension| extension == CACHE_EXTENSION)
+}
+
+/// Removes a warehouse's cache, if it has one and we may.
+#[cfg(feature = "duckdb")]
+pub fn remove_cache(warehouse: &Path) {
+    let cache = warehouse.with_added_extension(CACHE_EXTENSION);
+    if has_marker(&cache) {
+        let _ = std::fs::remove_dir_all(cache);
+    }
 }
 
 pub fn check_is_no_cache(path: &Path) -> Result<()> {

@@ -3,10 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use minijinja::context;
-
 use crate::format::parquet::{ColumnType, ParquetColumn};
-use crate::warehouse::template::render_with;
+use crate::warehouse::template::render;
 
 #[derive(Debug)]
 pub struct TableDefinition {
@@ -31,25 +29,10 @@ pub fn file(batch: &Path, table: &str) -> PathBuf {
     batch.join(format!("{table}.parquet"))
 }
 
-fn source(whole_warehouse: bool) -> String {
-    render_with(
-        include_str!("../../queries/internal/parquet_tables.sql"),
-        context! { whole_warehouse },
-    )
-}
-
-static SOURCE: LazyLock<String> = LazyLock::new(|| source(false));
+static SOURCE: LazyLock<String> =
+    LazyLock::new(|| render(include_str!("../../queries/internal/parquet_tables.sql")));
 
 pub static TABLES: LazyLock<Vec<TableDefinition>> = LazyLock::new(|| definitions(&SOURCE));
-
-/// The tables that runs share, with queries that read them for the whole warehouse at once.
-#[cfg(feature = "duckdb")]
-pub fn of_whole_warehouse() -> Vec<TableDefinition> {
-    static SOURCE: LazyLock<String> = LazyLock::new(|| source(true));
-    let mut tables = definitions(&SOURCE);
-    tables.retain(|table| ["functions", "callsites", "source_lines"].contains(&table.name));
-    tables
-}
 
 /// Panics unless `name` is one of [`TABLES`].
 pub fn named(name: &str) -> &'static TableDefinition {

@@ -12,18 +12,30 @@ use crate::base::guard::Guard;
 use crate::base::output::Output;
 use crate::error::{Error, Result};
 use crate::format::parquet::ColumnType;
-use crate::warehouse::file::schema::PUBLIC_VIEWS;
+use crate::warehouse::file::schema::{PUBLIC_VIEWS, View};
 use crate::warehouse::template::render_with;
 
 /// This program's views, as a script that a stock DuckDB client can run.
 pub fn current() -> String {
-    let mut script = over_tables(&TABLES);
-    // These read only other public views, so both engines share their text.
-    for view in PUBLIC_VIEWS.iter().filter(|view| view.name.starts_with("measured_")) {
-        script.push('\n');
-        script.push_str(&view.sql);
-    }
-    script
+    over_tables(&TABLES) + &shared()
+}
+
+/// Whether a view reads only other public views, so that both engines share its text.
+pub fn is_shared(view: &View) -> bool {
+    view.name.starts_with("measured_")
+}
+
+pub fn shared() -> String {
+    let views = PUBLIC_VIEWS.iter().filter(|view| is_shared(view));
+    views.flat_map(|view| ["\n", &view.sql]).collect()
+}
+
+/// The part of the script that defines our functions, and reads no files.
+#[cfg(feature = "duckdb")]
+pub fn macros() -> String {
+    let script = over_tables(&TABLES);
+    let (_, script) = script.split_once("-- @macros").unwrap_or_default();
+    script.split_once("-- @files").unwrap_or_default().0.to_owned()
 }
 
 fn over_tables(tables: &[TableDefinition]) -> String {

@@ -69,12 +69,11 @@ impl<'a> WarehouseRows<'a> {
         Ok(Self { db, callsite_ids, guids })
     }
 
-    /// Reads a table of one run, or with no `run_id` a table of the whole warehouse. A column that
-    /// the query lacks is NULL.
+    /// Reads a table of one run. A column that the query lacks is NULL.
     pub fn read(
         &self,
         definition: &TableDefinition,
-        run_id: Option<i64>,
+        run_id: i64,
     ) -> rusqlite::Result<ParquetTable> {
         let mut table = ParquetTable::new(&definition.columns);
         let mut select = self.db.prepare_cached(&definition.sql)?;

@@ -127,20 +127,20 @@ pub(super) fn join(
     let renamings = families.iter().flat_map(|family| {
         family.match_by_file(&files, name_use).unwrap_or_else(|| family.cut_tags(name_use))
     });
-    rename(engine, renamings.filter(|(old, new)| old != new).collect())
-}
-
-fn rename(engine: &dyn Engine, renamings: Vec<Renaming>) -> Result<()> {
+    let renamings = Vec::from_iter(renamings.filter(|(old, new)| old != new));
     if renamings.is_empty() {
         return Ok(());
     }
+    engine.change_functions(&|engine, table| rename(engine, table, &renamings))
+}
+
+fn rename(engine: &dyn Engine, table: &str, renamings: &[Renaming]) -> Result<()> {
     engine.table("CREATE TEMP TABLE renamings (old_name TEXT PRIMARY KEY, new_name TEXT)")?;
-    for (old, new) in renamings {
+    for (old, new) in renamings.iter().cloned() {
         let names = [("old".to_owned(), Value::Text(old)), ("new".to_owned(), Value::Text(new))];
         let sql = "INSERT INTO renamings (old_name, new_name) VALUES ($old, $new)";
         engine.execute(sql, &names.into(), &mut Table::default())?;
     }
-    let table = engine.changeable_functions()?;
     let sql = format!("UPDATE {table} SET name = new_name FROM renamings WHERE name = old_name");
     engine.table(&sql).map(drop)
 }

@@ -38,15 +38,21 @@ use rows::{Rows, Table, Value};
 /// The values of a statement's `$parameters`, by their bare names.
 type Bindings = BTreeMap<String, Value>;
 
+/// Given an engine, and the name of its table of functions whose column `name` the views show.
+type ChangeFunctions<'a> = &'a dyn Fn(&dyn Engine, &str) -> Result<()>;
+
 trait Engine {
     /// Runs the statements of `sql` in turn, and says whether there were any.
     fn execute(&self, sql: &str, bindings: &Bindings, out: &mut dyn Rows) -> Result<bool>;
 
     fn interrupter(&self) -> Box<dyn Fn() + Send>;
 
-    /// Names a table of functions whose column `name` the views show, and which this session may
-    /// change within a transaction.
-    fn changeable_functions(&self) -> Result<&'static str>;
+    /// Lets `change` rename functions, for this session and until its transaction is rolled back.
+    fn change_functions(&self, change: ChangeFunctions<'_>) -> Result<()>;
+
+    fn roll_back(&self) -> Result<()> {
+        self.table("ROLLBACK").map(drop)
+    }
 
     /// The warehouse, if the engine reads one directly.
     fn reader(&self) -> Option<&Reader> {
@@ -115,21 +121,12 @@ impl Session {
         Ok(Self::on(sqlite::Sqlite::new(warehouse.reader()?)?))
     }
 
-    /// Connects DuckDB to a Parquet folder, or to a warehouse, of which it keeps a copy beside it.
+    /// Connects DuckDB to a Parquet folder, or to a warehouse, and sees it as it is now.
     /// Fails unless this crate was built with its feature `duckdb`.
     pub fn duckdb(file: impl Into<WarehouseFile>) -> Result<Self> {
-        Self::connect_duckdb(file, |_, _| {})
-    }
-
-    /// While it copies, `progress` hears how many parts are done, of how many.
-    #[cfg_attr(not(feature = "duckdb"), expect(unused))]
-    pub(crate) fn connect_duckdb(
-        file: impl Into<WarehouseFile>,
-        mut progress: impl FnMut(usize, usize),
-    ) -> Result<Self> {
         let file = file.into();
         #[cfg(feature = "duckdb")]
-        return Ok(Self::on(duckdb::DuckDb::open(&file, &mut progress)?));
+        return Ok(Self::on(duckdb::DuckDb::open(&file)?));
         #[cfg(not(feature = "duckdb"))]
         Err(Error::argument(
             format!("this build has no DuckDB with which to read {}", file.path().display()),
@@ -180,8 +177,8 @@ impl Session {
         let result = work();
         // This also drops the query's temporary tables. It can fail if the query did, since the engine
         // may have ended the transaction by itself, so the query's own error comes first.
-        let ended = self.engine.table("ROLLBACK");
-        result.and_then(|answer| ended.map(|_| answer))
+        let ended = self.engine.roll_back();
+        result.and_then(|answer| ended.map(|()| answer))
     }
 
     /// Makes SQL fail that builds a longer text or row.

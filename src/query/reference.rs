@@ -8,13 +8,13 @@ pub const LISTING: &str =
     "`memprof-db sql .schema` lists the views, and `.schema VIEW` its columns";
 
 /// What a line `-- @column NAME TYPE Meaning.` says.
-struct ColumnDoc<'a> {
-    name: &'a str,
-    sql_type: &'a str,
+pub struct ColumnDoc<'a> {
+    pub name: &'a str,
+    pub sql_type: &'a str,
     meaning: &'a str,
 }
 
-fn columns(view: &View) -> impl Iterator<Item = ColumnDoc<'_>> {
+pub fn columns(view: &View) -> impl Iterator<Item = ColumnDoc<'_>> {
     view.sql.lines().filter_map(|line| {
         let (name, rest) = line.strip_prefix("-- @column ")?.split_once(' ')?;
         let (sql_type, meaning) = rest.trim_start().split_once(' ')?;

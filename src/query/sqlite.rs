@@ -6,7 +6,7 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Batch, Connection, ErrorCode, Statement};
 
 use super::rows::{Rows, Value};
-use super::{Bindings, Engine, lookup, reference, sql_functions, stack_matches};
+use super::{Bindings, ChangeFunctions, Engine, lookup, reference, sql_functions, stack_matches};
 use crate::error::{Error, ErrorKind, Result};
 use crate::warehouse::Reader;
 use crate::warehouse::file::schema;
@@ -38,9 +38,9 @@ impl Engine for Sqlite {
         Box::new(move || handle.interrupt())
     }
 
-    fn changeable_functions(&self) -> Result<&'static str> {
+    fn change_functions(&self, change: ChangeFunctions<'_>) -> Result<()> {
         self.0.read(shadow_functions)?;
-        Ok("temp.function")
+        change(self, "temp.function")
     }
 
     fn reader(&self) -> Option<&Reader> {

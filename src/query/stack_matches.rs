@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use rusqlite::functions::{Context, FunctionFlags};
 use rusqlite::{Connection, OptionalExtension, Row};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use crate::error::Result;
 use crate::model::path_pattern::{PathMatcher, PathPattern};
@@ -17,7 +17,7 @@ use crate::warehouse::heap::trunks::TrunkCache;
 /// search for one stack costs as much as reading twenty in order.
 const BLOCK: i64 = 64;
 /// A query that takes its patterns from a table may have any number.
-const MOST_PATTERNS: usize = 64;
+pub const MOST_PATTERNS: usize = 64;
 
 /// A pattern, worked out for one state of a warehouse.
 pub struct StackFilter {
@@ -65,8 +65,9 @@ impl StackFilter {
     }
 
     /// The ids of all stacks and sample contexts that match.
-    pub fn all_matching(&self, db: &Connection) -> Result<FxHashSet<u64>> {
-        let mut ids = FxHashSet::default();
+    #[cfg(feature = "duckdb")]
+    pub fn all_matching(&self, db: &Connection) -> Result<Vec<u64>> {
+        let mut ids = Vec::new();
         let mut visit = |id, is_match: bool| ids.extend(is_match.then_some(id));
         self.judge_stacks(db, &mut TrunkCache::default(), [0, i64::MAX], &mut visit)?;
         self.judge_contexts(db, [0, i64::MAX], &mut visit)?;

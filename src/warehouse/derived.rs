@@ -7,7 +7,7 @@ use super::dictionary::cache::DictionaryCache;
 use super::dictionary::{Dictionary, naming, statics, wrappers};
 use super::heap::attribution::StoredSites;
 use super::heap::{stacks, timeline};
-use super::{bits, collect_rows, runs, sample};
+use super::{bits, collect_rows, sample};
 use crate::error::Result;
 use crate::model::debug_info::FunctionInfo;
 use crate::model::ids::Guid;
@@ -40,7 +40,6 @@ pub fn refresh_runs_before(db: &Connection, function_keys: &[i64], end: i64) -> 
         } else {
             sample::costs::refresh(db, run_id)?;
         }
-        runs::revise(db, run_id)?;
     }
     Ok(())
 }

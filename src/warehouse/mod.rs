@@ -216,11 +216,6 @@ impl Warehouse {
         self
     }
 
-    #[cfg(feature = "duckdb")]
-    pub(crate) fn path(&self) -> &Path {
-        &self.path
-    }
-
     /// A function that another thread can call to make the running statement fail.
     #[cfg(feature = "serve")]
     pub(crate) fn interrupter(&self) -> Box<dyn Fn() + Send> {

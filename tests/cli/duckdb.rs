@@ -70,7 +70,7 @@ fn a_stock_client_takes_no_column_or_pattern_from_the_path() {
 }
 
 #[test]
-fn damage_is_refused_in_a_folder_and_mended_in_the_cache() {
+fn damage_is_refused_in_a_folder() {
     let sandbox = one_run();
     sandbox.write("folder/views.sql", "stale");
     sandbox.write("size.sql", "SELECT total_size FROM alloc_sites");
@@ -81,89 +81,6 @@ fn damage_is_refused_in_a_folder_and_mended_in_the_cache() {
     let file = &files(&sandbox, "folder/batches/*/function_costs.parquet")[0];
     flip(&sandbox, file, 30);
     sandbox.run(&format!("{query} --db folder")).fails(&[file, "checksum"]);
-
-    for pattern in ["*-cache/*.json", "*-cache/batches/*/alloc_sites.parquet"] {
-        let file = || files(&sandbox, pattern).concat();
-        let sound = sandbox.read(&file());
-        flip(&sandbox, &file(), 5);
-        assert_eq!(sandbox.rows(query), json!([[48]]));
-        assert_eq!(sandbox.read(&file()), sound, "{pattern}");
-    }
-}
-
-#[test]
-fn the_cache_keeps_what_it_has_copied() {
-    let sandbox = one_run();
-    sandbox.run("query top --engine duckdb").ok();
-    let first = files(&sandbox, "*-cache/batches/*");
-    sandbox.sh("$MEMPROF ingest in --again; $MEMPROF query top --engine duckdb");
-    // The second run has no new stack.
-    let both = files(&sandbox, "*-cache/batches/*");
-    assert_eq!((both.len(), &both[0]), (2, &first[0]));
-}
-
-#[test]
-fn the_cache_has_no_stacks_of_pruned_runs_or_of_an_earlier_warehouse() {
-    let sandbox = Sandbox::new();
-    let site = |stack| (stack, "AllocCount: 1, TotalSize: 8");
-    sandbox.write("a", heap_yaml(&[site("f:1")]));
-    sandbox.write("b", heap_yaml(&[site("f:2"), site("f:9")]));
-    sandbox.write("c", heap_yaml(&[site("f:3"), site("f:9")]));
-    sandbox.write("lines.sql", "SELECT line_offset FROM stack_frames ORDER BY 1");
-    let lines = || sandbox.rows("sql --engine duckdb --file lines.sql");
-    sandbox.run("ingest a b").ok();
-    assert_eq!(lines(), json!([[1], [2], [9]]));
-    sandbox.sh("$MEMPROF prune --runs 2; $MEMPROF ingest c");
-    assert_eq!(lines(), json!([[1], [3], [9]]));
-    sandbox.sh("rm memprof.db; $MEMPROF ingest a b; $MEMPROF sql --engine duckdb 'SELECT 1'");
-    sandbox.sh("rm memprof.db; $MEMPROF ingest a c");
-    assert_eq!(lines(), json!([[1], [3], [9]]));
-}
-
-#[test]
-fn the_cache_follows_a_warehouse_that_is_restored_and_goes_another_way() {
-    let site = |stack| (stack, "AllocCount: 1, TotalSize: 8");
-    for (lost, instead) in [
-        ("ingest b", "ingest c"),
-        ("prune --runs 1", "prune --runs 2"),
-        ("wrappers add f", "wrappers add g"),
-    ] {
-        let sandbox = Sandbox::new();
-        sandbox.write("a1", heap_yaml(&[site("main>g>f:1")]));
-        sandbox.write("a2", heap_yaml(&[site("main>g>f:4")]));
-        sandbox.write("a3", heap_yaml(&[site("main>g>f:5")]));
-        sandbox.write("b", heap_yaml(&[site("f:2"), site("f:9")]));
-        sandbox.write("c", heap_yaml(&[site("f:3"), site("f:9")]));
-        sandbox.sh(&format!(
-            "$MEMPROF ingest a1 a2 a3; cp memprof.db backup.db
-             $MEMPROF {lost}; $MEMPROF sql --engine duckdb 'SELECT 1'
-             cp backup.db memprof.db; $MEMPROF {instead}"
-        ));
-        sandbox.write(
-            "frames.sql",
-            "SELECT run_id, owner, f.function, f.line_offset
-             FROM alloc_sites JOIN stack_frames f USING (stack_id) ORDER BY 1, 2, 3, 4",
-        );
-        let [sqlite, duckdb] = ["sqlite", "duckdb"]
-            .map(|engine| sandbox.rows(&format!("sql --engine {engine} --file frames.sql")));
-        assert_eq!(duckdb, sqlite, "{instead}");
-    }
-}
-
-#[test]
-fn the_cache_passes_for_no_parquet_folder() {
-    let sandbox = one_run();
-    sandbox.sh("mkdir place; mv in memprof.db place; $MEMPROF query top --engine duckdb --db place/memprof.db");
-    sandbox.run("ingest place --db new.db").ok();
-    assert_eq!(sandbox.rows("top --db new.db")[0][0], "f");
-
-    let cache = "place/memprof.db.duckdb-cache";
-    for line in ["ingest", "query top --engine duckdb --db", "export --parquet --db new.db -o"] {
-        sandbox.run(&format!("{line} {cache}")).fails(&["DuckDB's partial copy"]);
-    }
-    for line in ["runs", "prune --runs 1"] {
-        sandbox.run(&format!("{line} --db {cache}")).fails(&["name a warehouse's file"]);
-    }
 }
 
 #[test]

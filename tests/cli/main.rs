@@ -12,6 +12,8 @@ mod debuginfod;
 mod detection;
 #[cfg(feature = "duckdb")]
 mod duckdb;
+#[cfg(feature = "duckdb")]
+mod duckdb_in_place;
 mod export;
 mod flags;
 mod focus;

@@ -93,15 +93,13 @@ fn new_patterns_leave_the_runs_alone_that_they_do_not_concern() {
     let db = Connection::open(sandbox.path("memprof.db")).unwrap();
     let sql = "UPDATE derivation SET version = 1; DELETE FROM wrapper_pattern WHERE scope = 'c'";
     db.execute_batch(sql).unwrap();
-    let revisions = || -> String {
-        let sql = "SELECT group_concat(revision) FROM run WHERE run_id <= 10";
-        db.query_row(sql, [], |row| row.get(0)).unwrap()
-    };
-    let before = revisions();
+    // Deriving a run's costs again would undo this.
+    assert!(db.execute("UPDATE function_cost SET self_bytes = 12345", []).unwrap() > 0);
     sandbox.write("glib.yaml", heap_yaml(&[("fresh>g_malloc", "TotalSize: 7")]));
     sandbox.run("ingest glib.yaml").ok();
     assert_eq!(sandbox.owned_bytes("fresh"), 7);
-    assert_eq!(revisions(), before);
+    let sql = "SELECT count(*) FROM function_costs WHERE run_id <= 10 AND self_bytes <> 12345";
+    assert_eq!(sandbox.value(sql), 0);
 }
 
 #[test]

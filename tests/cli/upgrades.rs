@@ -124,7 +124,6 @@ fn stored_state(sandbox: &Sandbox) -> Vec<String> {
     let sql = "SELECT 'version ' || user_version FROM pragma_user_version
                UNION ALL SELECT sql FROM sqlite_schema WHERE sql NOT NULL
                UNION ALL SELECT 'function ' || name FROM function
-               UNION ALL SELECT 'run ' || run_id || ' revision ' || (revision >> 32) FROM run
                ORDER BY 1";
     column(sandbox, sql)
 }

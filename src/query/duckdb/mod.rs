@@ -1,23 +1,30 @@
-//! DuckDB as the engine, over a Parquet folder or over the copy that it keeps of a warehouse.
+//! DuckDB as the engine. It reads a Parquet folder itself, and a warehouse through SQLite.
 
-mod cache;
-mod parts;
+mod folder;
+mod paths;
+mod scan;
+mod snapshot;
+mod sources;
+mod vectors;
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use duckdb::arrow::array::Array;
 use duckdb::arrow::datatypes::DataType;
 use duckdb::arrow::util::display::array_value_to_string;
 use duckdb::{Config, Connection};
-use rayon::prelude::*;
 
 use super::rows::{Rows, Value};
-use super::{Bindings, Engine, lookup, reference, statements};
+use super::{Bindings, ChangeFunctions, Engine, lookup, reference, statements};
 use crate::error::{Error, ErrorKind, Result};
 use crate::parquet;
 use crate::parquet::listing::FolderListing;
 use crate::warehouse::{Warehouse, WarehouseFile};
+use paths::{StackMatches, StackPath, Stacks};
+use scan::Scan;
+use snapshot::Snapshot;
 
 /// Statements that could write to the folder or fetch code. DuckDB cannot be given a folder only
 /// to read, so it is we who refuse them, along with any statement that holds `COPY`.
@@ -27,94 +34,100 @@ const REFUSED_COMMANDS: [&str; 4] = ["EXPORT", "ATTACH", "INSTALL", "LOAD"];
 const SILENT_COMMANDS: [&str; 9] =
     ["CREATE", "INSERT", "UPDATE", "DELETE", "DROP", "SET", "BEGIN", "COMMIT", "ROLLBACK"];
 
+/// The result of a function that DuckDB calls.
+type CallResult<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
 pub struct DuckDb {
     connection: Connection,
-    /// Holds the warehouse's catalog, and whatever does not fit in memory.
+    data: Data,
+    /// Holds whatever does not fit in memory.
     _scratch: tempfile::TempDir,
-    /// Keeps the batches from being deleted.
-    _listing: FolderListing,
+}
+
+/// What a session reads.
+enum Data {
+    Warehouse(Arc<Snapshot>),
+    Folder {
+        /// Keeps the batches from being deleted.
+        _listing: FolderListing,
+        _for_stack_matches: Arc<Mutex<Connection>>,
+    },
 }
 
 fn literal(path: &Path) -> String {
     format!("'{}'", path.to_string_lossy().replace('\'', "''"))
 }
 
-/// What a session reads.
-struct ReadFolder {
-    folder: PathBuf,
-    listing: FolderListing,
-    /// For a warehouse, the SQL that puts its catalog in place of the folder's own.
-    catalog_sql: String,
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl DuckDb {
-    pub fn open(file: &WarehouseFile, progress: &mut dyn FnMut(usize, usize)) -> Result<Self> {
-        let path = file.path();
+    pub fn open(file: &WarehouseFile) -> Result<Self> {
         let scratch = tempfile::tempdir().map_err(parquet::unwritable(&std::env::temp_dir()))?;
-        let source = if path.is_dir() {
-            checked_folder(path)?
+        let config = Config::default().enable_autoload_extension(false).map_err(refusal)?;
+        let connection = Connection::open_in_memory_with_flags(config).map_err(refusal)?;
+        let data = if file.path().is_dir() {
+            add_folder(&connection, file.path(), scratch.path())?
         } else {
-            let warehouse = Warehouse::open(file.clone())?;
-            warehouse
-                .with_snapshot(|db| cache::refresh(&warehouse, db, scratch.path(), progress))?
+            add_warehouse(&connection, file)?
         };
-        let connection = connect(&setup_sql(&source, scratch.path())?).map_err(refusal)?;
-        Ok(Self { connection, _scratch: scratch, _listing: source.listing })
+        let confinement = format!(
+            "SET temp_directory = {};
+             SET enable_external_access = false;
+             SET lock_configuration = true;",
+            literal(&scratch.path().join("spill"))
+        );
+        connection.execute_batch(&confinement).map_err(refusal)?;
+        Ok(Self { connection, data, _scratch: scratch })
+    }
+
+    fn run_script(&self, sql: &str, bindings: &Bindings, out: &mut dyn Rows) -> Result<bool> {
+        let statements = statements::split(sql);
+        for (text, words) in &statements {
+            let command = words[0].as_str();
+            if REFUSED_COMMANDS.contains(&command) || words.iter().any(|word| word == "COPY") {
+                return Err(statements::read_only());
+            }
+            let mut statement = self.connection.prepare(text).map_err(refusal)?;
+            let values = duckdb::params_from_iter(parameter_values(&statement, bindings)?);
+            let batches = statement.query_arrow(values).map_err(refusal)?;
+            if !SILENT_COMMANDS.contains(&command) {
+                send(batches, out).map_err(Error::output)?;
+            }
+        }
+        Ok(!statements.is_empty())
     }
 }
 
-/// The script that creates the views, and then confines the session to the folder and `scratch`.
-fn setup_sql(
-    ReadFolder { folder, listing, catalog_sql }: &ReadFolder,
-    scratch: &Path,
-) -> Result<String> {
-    // DuckDB takes a backslash in a path for a separator, so it gets a link.
-    let real = folder.canonicalize().map_err(|error| Error::read(folder, error))?;
-    if real.to_str().is_none() {
-        let problem = format!("DuckDB takes only UTF-8 for a path, unlike {}", real.display());
-        return Err(Error::argument(problem, "rename that folder, or copy it to another place"));
-    }
-    let link = scratch.join("folder");
-    std::os::unix::fs::symlink(&real, &link).map_err(|error| Error::read(&link, error))?;
-
-    let script = parquet::views::current();
-    let (_, script) = script.split_once("-- @sources").unwrap_or_default();
-    let (sources, views) = script.split_once("-- @views").unwrap_or_default();
-    let batches = listing.batches.iter().map(|batch| literal(&link.join(&batch.name)));
-    Ok(format!(
-        "SET VARIABLE memprof_batches = [{batches}];
-         SET temp_directory = {spill};
-         SET parquet_metadata_cache = true;
-         {sources} {catalog_sql} {views}
-         SET allowed_directories = [{real}, {scratch}];
-         SET enable_external_access = false;
-         SET lock_configuration = true;",
-        batches = Vec::from_iter(batches).join(", "),
-        spill = literal(&scratch.join("spill")),
-        real = literal(&real),
-        scratch = literal(scratch),
-    ))
+fn add_folder(connection: &Connection, path: &Path, scratch: &Path) -> Result<Data> {
+    let listing = folder::checked_listing(path)?;
+    let second = Arc::new(Mutex::new(connection.try_clone().map_err(refusal)?));
+    add_stack_matches(connection, Stacks::Folder(Arc::downgrade(&second)))?;
+    connection.execute_batch(&folder::views_sql(path, &listing, scratch)?).map_err(refusal)?;
+    Ok(Data::Folder { _listing: listing, _for_stack_matches: second })
 }
 
-fn connect(setup_sql: &str) -> duckdb::Result<Connection> {
-    let config = Config::default().enable_autoload_extension(false)?;
-    let connection = Connection::open_in_memory_with_flags(config)?;
-    connection.execute_batch(setup_sql)?;
-    Ok(connection)
+fn add_warehouse(connection: &Connection, file: &WarehouseFile) -> Result<Data> {
+    let snapshot = Arc::new(Snapshot::of(&Warehouse::open(file.clone())?)?);
+    parquet::remove_cache(file.path());
+    add_stack_matches(connection, Stacks::Warehouse(Arc::clone(&snapshot)))?;
+    let run_ids = Vec::from_iter(snapshot.runs.iter().map(|(id, _)| *id));
+    let add = || {
+        connection.register_table_function_with_extra_info::<Scan, _>("_scan", &snapshot)?;
+        connection.register_scalar_function_with_state::<StackPath>("_stack_path", &snapshot)?;
+        connection.execute_batch(&parquet::views::macros())?;
+        connection.execute_batch(&sources::views_sql(&run_ids))
+    };
+    add().map_err(refusal)?;
+    Ok(Data::Warehouse(snapshot))
 }
 
-/// DuckDB would pass over most damage in silence.
-fn checked_folder(folder: &Path) -> Result<ReadFolder> {
-    parquet::check_is_no_cache(folder)?;
-    let listing = FolderListing::complete(folder)?;
-    if listing.runs.is_empty() {
-        let problem = format!("{} has no runs", folder.display());
-        let hint = "add some with `Warehouse::copy_to_parquet`";
-        return Err(Error::refused(ErrorKind::Selection, problem, hint));
-    }
-    listing.batches.par_iter().try_for_each(|batch| batch.check())?;
-    listing.described()?;
-    Ok(ReadFolder { folder: folder.to_owned(), listing, catalog_sql: String::new() })
+fn add_stack_matches(connection: &Connection, stacks: Stacks) -> Result<()> {
+    let state = StackMatches::new(stacks);
+    connection
+        .register_scalar_function_with_state::<StackMatches>("stack_matches", &state)
+        .map_err(refusal)
 }
 
 /// DuckDB's message on one line, without its excerpt of the SQL.
@@ -177,20 +190,11 @@ fn send(batches: duckdb::Arrow<'_>, out: &mut dyn Rows) -> io::Result<()> {
 
 impl Engine for DuckDb {
     fn execute(&self, sql: &str, bindings: &Bindings, out: &mut dyn Rows) -> Result<bool> {
-        let statements = statements::split(sql);
-        for (text, words) in &statements {
-            let command = words[0].as_str();
-            if REFUSED_COMMANDS.contains(&command) || words.iter().any(|word| word == "COPY") {
-                return Err(statements::read_only());
-            }
-            let mut statement = self.connection.prepare(text).map_err(refusal)?;
-            let values = duckdb::params_from_iter(parameter_values(&statement, bindings)?);
-            let batches = statement.query_arrow(values).map_err(refusal)?;
-            if !SILENT_COMMANDS.contains(&command) {
-                send(batches, out).map_err(Error::output)?;
-            }
+        let result = self.run_script(sql, bindings, out);
+        match &self.data {
+            Data::Warehouse(snapshot) => snapshot.check_is_current().and(result),
+            Data::Folder { .. } => result,
         }
-        Ok(!statements.is_empty())
     }
 
     fn interrupter(&self) -> Box<dyn Fn() + Send> {
@@ -198,9 +202,20 @@ impl Engine for DuckDb {
         Box::new(move || handle.interrupt())
     }
 
-    fn changeable_functions(&self) -> Result<&'static str> {
+    fn change_functions(&self, change: ChangeFunctions<'_>) -> Result<()> {
+        if let Data::Warehouse(snapshot) = &self.data {
+            return snapshot.change_functions(change);
+        }
         // Views look a name up among the temporary tables first.
         self.table("CREATE TEMP TABLE _functions AS FROM _functions")?;
-        Ok("temp._functions")
+        change(self, "temp._functions")
+    }
+
+    fn roll_back(&self) -> Result<()> {
+        let ended = self.table("ROLLBACK");
+        if let Data::Warehouse(snapshot) = &self.data {
+            snapshot.restore_functions()?;
+        }
+        ended.map(drop)
     }
 }

@@ -54,9 +54,8 @@ pub fn settle(db: &Connection, run_id: i64, family: &str, series: DumpSeries) ->
 
 /// Makes plain runs of a family's dumps from `first_run_id` on, so that they add up.
 fn part_deltas(db: &Connection, family: &str, first_run_id: i64) -> Result<()> {
-    // The new revision renews DuckDB's copy of each.
-    let sql = "UPDATE run SET process = NULL, dump_order = NULL,
-                              recording = nullif(recording, process), revision = revision + 1
+    let sql =
+        "UPDATE run SET process = NULL, dump_order = NULL, recording = nullif(recording, process)
                WHERE dump_family = ? AND run_id >= ? AND process IS NOT NULL";
     db.execute(sql, (family, first_run_id))?;
     Ok(())

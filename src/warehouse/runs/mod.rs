@@ -130,17 +130,6 @@ pub fn find(db: &Connection, digest: &str, repeat: Repeat) -> Result<Option<i64>
     Ok(db.query_row(sql, (digest, repeat), |row| row.get("run_id")).optional()?)
 }
 
-/// Records that the run's owners and costs are derived again, so that copies of it are renewed.
-///
-/// The upper half of a revision counts. The lower is random, because a warehouse that is restored
-/// from a backup would count to the same numbers again.
-pub fn revise(db: &Connection, run_id: i64) -> Result<()> {
-    let sql = "UPDATE run SET revision = (((revision >> 32) + 1) << 32) | (random() & 0xFFFFFFFF)
-               WHERE run_id = ?";
-    db.execute(sql, [run_id])?;
-    Ok(())
-}
-
 /// Forgets which inputs each ingest had.
 pub fn clear_ingest_log(db: &Connection) -> Result<()> {
     db.execute("DELETE FROM ingest_input", [])?;

@@ -67,8 +67,6 @@ fn duckdb_finds_the_same_leaks() {
     let sandbox = super::leaks::five_runs();
     for dumps in [&[][..], &[1, 2, 3]] {
         mark_as_dumps(&sandbox, "00000000000000aa", dumps);
-        // The cached copy of a run does not expect its process to change.
-        sandbox.sh("rm -rf memprof.db.duckdb-cache");
         for line in ["query leaks", "query trend --param measure=live"] {
             let expected = sandbox.rows(line);
             assert_ne!(expected, json!([]));
