@@ -94,3 +94,24 @@ SELECT
   printf('%016x', c.path_id) AS path_id,
   (SELECT short_name FROM function WHERE function_key = coalesce(c.owner_key, c.function_key)) AS short_owner
 FROM sample_context c;
+
+-- The measures that profiles of whole call stacks name themselves. The `measured_` views read these
+-- three on either engine.
+CREATE VIEW _run_measures AS
+SELECT run_id, name AS measure, total AS amount, unit, position = 0 AS is_default FROM sample_measure;
+
+CREATE VIEW _measure_costs AS
+SELECT c.run_id, fn.name AS function, m.name AS measure, c.self, c.inclusive, c.owned, fn.short_name
+FROM sample_measure m
+JOIN measure_cost c USING (run_id, position)
+JOIN function fn USING (function_key);
+
+CREATE VIEW _measure_stacks AS
+SELECT
+  r.run_id, c.context_id AS stack_id, c.function, c.owner, m.name AS measure,
+  (SELECT sum(amounts ->> m.position) FROM sample_amount a WHERE (a.run_id, a.context_key) = (r.run_id, r.context_key)) AS amount,
+  c.path_id, c.short_owner
+FROM sample_measure m
+JOIN sample_record r USING (run_id)
+JOIN _sample_contexts c USING (context_key)
+WHERE m.name <> 'samples';

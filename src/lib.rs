@@ -81,7 +81,7 @@ pub use model::answers::{Change, Cost, Point};
 pub use model::heap::suppression::Suppression;
 pub use model::kind::Kind;
 pub use model::label::Label;
-pub use model::measure::Measure;
+pub use model::measure::{Measure, OtherMeasure};
 pub use model::runs::recording::Process;
 pub use model::runs::selection::{Selected, Selection};
 pub use model::runs::selector::Selector;

@@ -2,15 +2,15 @@
 
 {# The names of the measures, for the comment on a parameter. #}
 {% macro measure_names() %}
-{{ measures[:-1] | map(attribute="name") | join(", ") }} or {{ measures[-1].name }}
+{{ measures | map(attribute="name") | join(", ") }}, cpu, or another measure of the runs
 {%- endmacro %}
 
 {# The same for the comment on a column, with the units that a name does not tell. #}
 {% macro measure_values() %}
 {% for measure in measures %}
 `{{ measure.name }}`{{ " (in ms)" if measure.unit == "milliseconds" else "" }}
-{{- "" if loop.last else " or " if loop.revindex == 2 else ", " }}
-{%- endfor %}
+{{- ", " }}
+{%- endfor %}`cpu` (in ns), or the name of another event or sample type
 {%- endmacro %}
 
 {# Turns a sum over the selected runs into the amount to show, which for an averaged measure is their mean. #}

@@ -17,4 +17,6 @@ SELECT run_id, function, '{{ measure.name }}' AS measure,
 FROM function_costs
 UNION ALL
 {% endfor %}
-SELECT run_id, function, 'samples', self_samples, inclusive_samples, owned_samples, short_name FROM sample_costs;
+SELECT run_id, function, 'samples', self_samples, inclusive_samples, owned_samples, short_name FROM sample_costs
+UNION ALL
+SELECT run_id, function, measure, self, inclusive, owned, short_name FROM _measure_costs;

@@ -6,9 +6,13 @@
 -- @column run_id    INTEGER The run.
 -- @column measure   TEXT    {{ measure_values() }}.
 -- @column amount    INTEGER The total; NULL if the source lacks the measure.
+-- @column unit      TEXT    `bytes`, `count`, `milliseconds` or `nanoseconds`.
+-- @column is_default INTEGER 1 for the measure that commands take of a sample run, unless they are given one.
 CREATE VIEW measured_runs AS
 {% for measure in heap_measures %}
-SELECT run_id, '{{ measure.name }}' AS measure, {{ measure.name }} AS amount FROM heap_totals
+SELECT run_id, '{{ measure.name }}' AS measure, {{ measure.name }} AS amount, '{{ measure.unit }}' AS unit, 0 AS is_default FROM heap_totals
 UNION ALL
 {% endfor %}
-SELECT run_id, 'samples', samples FROM sample_runs;
+SELECT run_id, 'samples', samples, 'count', 1 FROM sample_runs WHERE run_id NOT IN (SELECT run_id FROM _run_measures)
+UNION ALL
+SELECT run_id, measure, amount, unit, is_default FROM _run_measures;

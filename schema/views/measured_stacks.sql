@@ -16,4 +16,6 @@ CREATE VIEW measured_stacks AS
 SELECT run_id, stack_id, function, owner, '{{ measure.name }}' AS measure, {{ measure.column }} AS amount, path_id, short_owner FROM alloc_sites
 UNION ALL
 {% endfor %}
-SELECT run_id, context_id, function, owner, 'samples', self_samples, path_id, short_owner FROM sample_contexts;
+SELECT run_id, context_id, function, owner, 'samples', self_samples, path_id, short_owner FROM sample_contexts
+UNION ALL
+SELECT run_id, stack_id, function, owner, measure, amount, path_id, short_owner FROM _measure_stacks;

@@ -31,9 +31,9 @@ SELECT
   c.guid,
   c.depth,
   r.head IS NULL AS is_inlinee,
-  {{ clamped("r.total") }} AS total_samples,
-  {{ clamped("r.self_samples") }} AS self_samples,
-  {{ clamped("r.head") }} AS head_samples,
+  CASE WHEN s.has_samples THEN {{ clamped("r.total") }} END AS total_samples,
+  CASE WHEN s.has_samples THEN {{ clamped("r.self_samples") }} END AS self_samples,
+  CASE WHEN s.has_samples THEN {{ clamped("r.head") }} END AS head_samples,
   r.attributes,
   r.attributes & 1 AS was_inlined,
   r.attributes >> 1 & 1 AS should_be_inlined,
@@ -41,4 +41,5 @@ SELECT
   c.path_id,
   c.short_owner
 FROM sample_record r
+JOIN sample_run s USING (run_id)
 JOIN _sample_contexts c USING (context_key);

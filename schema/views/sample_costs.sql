@@ -15,9 +15,10 @@ SELECT
   c.run_id,
   fn.name AS function,
   printf('%016x', fn.guid) AS guid,
-  {{ clamped("c.self_samples") }} AS self_samples,
-  {{ clamped("c.inclusive_samples") }} AS inclusive_samples,
-  {{ clamped("c.owned_samples") }} AS owned_samples,
+  CASE WHEN s.has_samples THEN {{ clamped("c.self_samples") }} END AS self_samples,
+  CASE WHEN s.has_samples THEN {{ clamped("c.inclusive_samples") }} END AS inclusive_samples,
+  CASE WHEN s.has_samples THEN {{ clamped("c.owned_samples") }} END AS owned_samples,
   fn.short_name
 FROM sample_cost c
+JOIN sample_run s USING (run_id)
 JOIN function fn USING (function_key);

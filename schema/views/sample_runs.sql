@@ -16,7 +16,7 @@ CREATE VIEW sample_runs AS
 SELECT
   s.run_id,
   s.contexts,
-  {{ clamped("s.samples") }} AS samples,
+  CASE WHEN s.has_samples THEN {{ clamped("s.samples") }} END AS samples,
   s.is_context_sensitive,
   s.is_probe_based,
   s.is_preinlined,

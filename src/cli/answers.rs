@@ -18,7 +18,7 @@ pub fn print(mut table: Table, about: &Answered, format: &FormatArg) -> Result<(
     if format.is_for_people() {
         columns::remove_blank(&mut table);
     }
-    table.send(&mut format.readable_writer().with_units())?;
+    table.send(&mut format.readable_writer().with_units().with_measure(about.measure))?;
     say_about(about);
     Ok(())
 }

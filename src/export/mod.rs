@@ -25,7 +25,7 @@ pub use crate::sum::sample::{SampleLayout, SampleOptions};
 use crate::sum::store::Store;
 use crate::sum::{heap, sample, stacks};
 use crate::warehouse::Warehouse;
-use crate::warehouse::runs::measured::{Coverage, usual_in_warehouse};
+use crate::warehouse::runs::measured::{Coverage, choose_in_warehouse};
 use heap_target::HeapTarget;
 pub use options::{ExportFormat, ExportOptions};
 use sample_target::SampleTarget;
@@ -168,10 +168,7 @@ fn load_stacks(input: &Input<'_>) -> Result<StackTable> {
 }
 
 fn sum_folded(input: &mut Input<'_>, chosen: Option<Measure>) -> Result<Sum> {
-    let measure = match chosen {
-        Some(measure) => measure,
-        None => usual_in_warehouse(input.db, input.kind, &input.selected)?,
-    };
+    let measure = choose_in_warehouse(input.db, chosen, input.kind, &input.selected)?;
     let selected = &mut input.selected;
     Coverage::in_warehouse(input.db, measure, selected)?.leave_out_lacking(selected)?;
     let mut table = load_stacks(input)?;
@@ -181,13 +178,14 @@ fn sum_folded(input: &mut Input<'_>, chosen: Option<Measure>) -> Result<Sum> {
 
 fn sum_pprof(input: &mut Input<'_>, chosen: Option<Measure>) -> Result<Sum> {
     let mut table = load_stacks(input)?;
-    if let Some(measure) = chosen {
+    if chosen.is_some() {
+        let measure = choose_in_warehouse(input.db, chosen, input.kind, &input.selected)?;
         Coverage::in_warehouse(input.db, measure, &input.selected)?.check_any(&input.selected)?;
         // pprof shows the first measure of a file by default.
         table.put_first(measure);
     }
     for measure in table.columns.iter().map(|column| column.measure) {
-        let outcome = if measure.definition().is_averaged {
+        let outcome = if measure.is_averaged() {
             ", so that is left out of its mean"
         } else {
             ", which pprof's format can only show as 0"

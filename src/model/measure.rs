@@ -1,10 +1,13 @@
 //! The amounts that can be added up and compared.
 //!
-//! Each is one row of [`MEASURES`]. The views, the named queries, the Parquet tables, pprof's
+//! A profile of whole call stacks names its own. Each of the others is a row of [`MEASURES`]. The views, the named queries, the Parquet tables, pprof's
 //! output and the report are all made from that table.
 
 use std::fmt;
 use std::str::FromStr;
+
+use arrayvec::ArrayString;
+use indexmap::IndexSet;
 
 use super::heap::mib::{Field, FieldSet};
 use super::kind::Kind;
@@ -13,8 +16,7 @@ use crate::base::suggest::suggest;
 use crate::error::{Error, Result};
 
 /// What a cost is counted in. It parses from, and displays as, its name in lower case.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Measure {
     /// All bytes ever allocated, which is not the peak.
@@ -34,7 +36,23 @@ pub enum Measure {
     Temporary,
     /// Processor samples.
     Samples,
+    /// Processor time, in nanoseconds.
+    Cpu,
+    /// Any other event or sample type of a profile, such as `cycles` or `goroutine`. Parse its name
+    /// to get it.
+    Other(OtherMeasure),
 }
+
+/// The name of a [`Measure::Other`], with its unit once a run has told that.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct OtherMeasure {
+    /// It has no quote, backslash, space or control character, so it can stand in SQL as it is.
+    name: ArrayString<LONGEST_NAME>,
+    unit: Unit,
+}
+
+const LONGEST_NAME: usize = 60;
+const CPU: &str = "cpu";
 
 /// One row of [`MEASURES`].
 #[derive(Clone, Copy, Debug)]
@@ -57,11 +75,12 @@ pub struct MeasureDefinition {
     pub profilers: &'static [&'static str],
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Unit {
     Bytes,
     Count,
     Milliseconds,
+    Nanoseconds,
 }
 
 /// A new row goes at the end, since files list their columns in this order.
@@ -173,7 +192,6 @@ pub const HEAP_FIELDS: [Field; HEAP_MEASURE_COUNT] = {
     let mut fields = [Field::TotalSize; HEAP_MEASURE_COUNT];
     let mut row = 0;
     while row < MEASURES.len() {
-        assert!(MEASURES[row].measure as usize == row, "the rows must be in the enum's order");
         if let Some(field) = MEASURES[row].field {
             fields[row] = field;
         }
@@ -200,27 +218,79 @@ impl Unit {
             Self::Bytes => "bytes",
             Self::Count => "count",
             Self::Milliseconds => "milliseconds",
+            Self::Nanoseconds => "nanoseconds",
         }
+    }
+
+    /// What has no known unit is a count.
+    pub fn named(name: &str) -> Self {
+        let mut units = [Self::Bytes, Self::Milliseconds, Self::Nanoseconds].into_iter();
+        units.find(|unit| unit.name() == name).unwrap_or(Self::Count)
     }
 }
 
 impl Measure {
-    /// Every measure.
+    /// Every measure but those that profiles name themselves.
     pub fn all() -> impl Iterator<Item = Self> {
-        MEASURES.iter().map(|row| row.measure)
+        MEASURES.iter().map(|row| row.measure).chain([Self::Cpu])
     }
 
     /// A warning against a likely misreading of its amounts, without a capital or a full stop.
     pub fn caveat(self) -> Option<&'static str> {
-        self.definition().caveat
+        self.definition()?.caveat
     }
 
-    pub(crate) fn definition(self) -> &'static MeasureDefinition {
-        &MEASURES[self as usize]
+    /// The measure for a profile's event or sample type. If another measure has that name, the unit
+    /// is added to it, as in `cpu_count`.
+    pub(crate) fn of_profile(name: &str, unit: Unit) -> Self {
+        match Self::known(name) {
+            Some(known) if known.kind() == Kind::Sample && known.unit() == unit => known,
+            Some(_) => Self::other(&format!("{name}_{}", unit.name()), unit),
+            None => Self::other(name, unit),
+        }
     }
 
-    pub(crate) fn named(name: &str) -> Option<Self> {
-        Self::all().find(|measure| measure.definition().name == name)
+    fn known(name: &str) -> Option<Self> {
+        let name = if name == "allocations" { "allocs" } else { name };
+        Self::all().find(|measure| measure.name() == name)
+    }
+
+    fn other(text: &str, unit: Unit) -> Self {
+        let is_plain = |it: char| !(it.is_control() || it.is_whitespace() || "'\"\\".contains(it));
+        let mut name = ArrayString::new();
+        let mut characters = text.chars().map(|it| if is_plain(it) { it } else { '_' });
+        // A longer name is cut.
+        let _ = characters.try_for_each(|character| name.try_push(character));
+        Self::Other(OtherMeasure { name, unit })
+    }
+
+    /// `None` for one that only profiles of whole call stacks have.
+    pub(crate) fn definition(self) -> Option<&'static MeasureDefinition> {
+        MEASURES.iter().find(|row| row.measure == self)
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        match self {
+            Self::Other(other) => &other.name,
+            _ => self.definition().map_or(CPU, |row| row.name),
+        }
+    }
+
+    /// The name of its sample type in pprof's files.
+    pub(crate) fn pprof_name(&self) -> &str {
+        self.definition().map_or(self.name(), |row| row.pprof_name)
+    }
+
+    pub(crate) fn unit(self) -> Unit {
+        match self {
+            Self::Other(other) => other.unit,
+            _ => self.definition().map_or(Unit::Nanoseconds, |row| row.unit),
+        }
+    }
+
+    /// Whether several runs give their mean, and not their sum.
+    pub(crate) fn is_averaged(self) -> bool {
+        self.definition().is_some_and(|row| row.is_averaged)
     }
 
     pub(crate) fn kind(self) -> Kind {
@@ -229,30 +299,41 @@ impl Measure {
 
     /// The statistic of a heap measure.
     pub(crate) fn field(self) -> Option<Field> {
-        self.definition().field
+        self.definition()?.field
+    }
+
+    /// The error for a name that no run has. `recorded` are the measures that they do have.
+    pub(crate) fn unknown(self, recorded: impl Iterator<Item = Self>) -> Error {
+        let measures = IndexSet::<Self>::from_iter(Self::all().chain(recorded));
+        let names = Vec::from_iter(measures.iter().map(Self::name));
+        let last = names.len() - 1;
+        let choices = format!("choose from {} and {}", names[..last].join(", "), names[last]);
+        let hint = if self.name().starts_with("leak") {
+            "what a program leaks is in the measure `live`".to_owned()
+        } else {
+            suggest(self.name(), names.into_iter(), &choices)
+        };
+        Error::argument(format!("there is no measure `{self}`"), hint)
     }
 }
 
+/// Any name parses, since a profile may have it. A question fails if none of its runs does.
 impl FromStr for Measure {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        Self::named(&text.replace("allocations", "allocs")).ok_or_else(|| {
-            let names: Vec<&str> = MEASURES.iter().map(|row| row.name).collect();
-            let last = names.len() - 1;
-            let choices = format!("choose from {} and {}", names[..last].join(", "), names[last]);
-            let hint = if text.starts_with("leak") {
-                "what a program leaks is in the measure `live`".to_owned()
-            } else {
-                suggest(text, names.into_iter(), &choices)
-            };
-            Error::argument(format!("there is no measure `{text}`"), hint)
-        })
+        Ok(Self::known(text).unwrap_or_else(|| Self::other(text, Unit::Count)))
     }
 }
 
 impl fmt::Display for Measure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.definition().name)
+        f.write_str(self.name())
+    }
+}
+
+impl serde::Serialize for Measure {
+    fn serialize<S: serde::Serializer>(&self, out: S) -> std::result::Result<S::Ok, S::Error> {
+        out.serialize_str(self.name())
     }
 }

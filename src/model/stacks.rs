@@ -6,15 +6,18 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 
 use super::costs::{self, InclusiveSums, add};
 use super::ids::PathId;
+use super::kind::Kind;
 use super::measure::Measure;
 use super::path_id::{PathHash, PathStep};
 use super::path_pattern::PathPattern;
 use super::printed_name::UNKNOWN;
 use super::runs::selection::Selected;
+use super::sample::amounts::Tags;
 use crate::base::ragged::Ragged;
 use crate::error::{Error, Result};
 
@@ -37,7 +40,7 @@ impl Divisors {
     /// is an averaged one.
     pub fn new(selections: &[Selected], measure: Measure) -> Self {
         let mut divisors = [1, 1];
-        if selections.len() > 1 || measure.definition().is_averaged {
+        if selections.len() > 1 || measure.is_averaged() {
             for (selected, side) in with_sides(selections) {
                 divisors[side] = selected.recordings().max(1) as u64;
             }
@@ -186,6 +189,9 @@ pub struct StackTable {
     pub stacks: Ragged<u32>,
     /// For each stack.
     pub origins: Vec<StackOrigin>,
+    /// For each stack of sample runs, an index into `tag_sets`.
+    pub tags: Vec<u32>,
+    pub tag_sets: IndexSet<Tags>,
     pub columns: Vec<MeasureColumn>,
 }
 
@@ -237,7 +243,7 @@ impl StackTable {
     /// The frame that bears a stack's cost, unless they all do.
     fn charged_frame(&self, stack: &[u32], by: Charge) -> Option<StackFrame> {
         // Time in a library is its own, but what it allocates is its caller's.
-        let is_time = self.columns.first().is_some_and(|it| it.measure == Measure::Samples);
+        let is_time = self.columns.first().is_some_and(|it| it.measure.kind() == Kind::Sample);
         match by {
             Charge::Function => self.leaf(stack),
             Charge::Module if is_time => self.leaf(stack),
@@ -276,6 +282,7 @@ impl StackTable {
         }
         self.stacks.retain(&kept);
         retain_flagged(&mut self.origins, &kept);
+        retain_flagged(&mut self.tags, &kept);
         for column in &mut self.columns {
             retain_flagged(&mut column.sums, &kept);
         }

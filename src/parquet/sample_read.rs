@@ -56,6 +56,7 @@ pub fn read(stored: &FolderRun) -> Result<SampleRun> {
         first_lines.entry(build_id).or_default().insert(start.function, line);
     }
     Ok(SampleRun {
+        amounts: Default::default(),
         first_lines,
         profile,
         functions,

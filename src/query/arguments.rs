@@ -107,7 +107,9 @@ impl Arguments {
         for parameter in &query.parameters {
             let text = self.text(query, parameter)?;
             let wanted = match (&parameter.takes, measure) {
-                (ParameterType::Runs(Kinds::Either), Some(measure)) => Kinds::Only(measure.kind()),
+                (ParameterType::Runs(Kinds::Either), Some(measure)) => {
+                    Kinds::Only(runs::kind_of(engine, measure)?)
+                }
                 (ParameterType::Runs(kinds), _) => *kinds,
                 _ => continue,
             };

@@ -99,7 +99,8 @@ impl Session {
 
 impl QuestionRuns<'_> {
     fn select(self, engine: &dyn Engine, measure: Option<Measure>) -> Result<Vec<Selected>> {
-        let kinds = measure.map_or(Kinds::Either, |measure| Kinds::Only(measure.kind()));
+        let kind = measure.map(|measure| runs::kind_of(engine, measure)).transpose()?;
+        let kinds = kind.map_or(Kinds::Either, Kinds::Only);
         let (mut selections, is_explicit) = match &self {
             Self::Sum(selection) if selection.is_implicit() => {
                 (vec![runs::last_stored(engine, kinds, &runs::all(engine)?)?], false)

@@ -14,7 +14,7 @@ use crate::model::runs::run_ids::id_ranges;
 use crate::model::runs::selection::{Selected, Selection};
 use crate::model::runs::{Run, comparable};
 use crate::model::time::Time;
-use crate::warehouse::runs::measured::{Coverage, usual_measure};
+use crate::warehouse::runs::measured::{Coverage, Recorded, choose};
 
 /// Every run, by its id.
 pub fn all(engine: &dyn Engine) -> Result<BTreeMap<i64, Run>> {
@@ -85,6 +85,28 @@ pub fn last_stored(
     Ok(Selected::of_recordings(stored))
 }
 
+fn recorded(engine: &dyn Engine, sql: &str) -> Result<Vec<Recorded>> {
+    let table = engine.table(sql)?;
+    let rows = table.named_rows().filter_map(|row| {
+        let (name, unit) = (row.string("measure")?, row.string("unit")?);
+        Some(Recorded::new(row.integer("run_id")?, &name, &unit, row.integer("is_default")? != 0))
+    });
+    Ok(rows.collect())
+}
+
+/// The kind of the runs that can have a measure. Fails if it is a name that no run at all has.
+pub fn kind_of(engine: &dyn Engine, measure: Measure) -> Result<Kind> {
+    if let Measure::Other(_) = measure {
+        let sql = "SELECT min(run_id) AS run_id, measure, unit, 0 AS is_default FROM measured_runs
+                   GROUP BY measure, unit";
+        let known = recorded(engine, sql)?;
+        if known.iter().all(|it| it.measure.name() != measure.name()) {
+            return Err(measure.unknown(known.iter().map(|it| it.measure)));
+        }
+    }
+    Ok(measure.kind())
+}
+
 /// Chooses a measure unless one was typed, and leaves out the runs that lack it.
 pub fn settle_measure(
     engine: &dyn Engine,
@@ -93,10 +115,8 @@ pub fn settle_measure(
     selections: &mut [Selected],
 ) -> Result<Measure> {
     let run_ids = |sql: &str| engine.run_ids(sql);
-    let measure = match typed {
-        Some(measure) => measure,
-        None => usual_measure(kind, &Vec::from_iter(&*selections), run_ids)?,
-    };
+    let sides = Vec::from_iter(&*selections);
+    let measure = choose(typed, kind, &sides, &recorded(engine, &Recorded::sql(&sides))?)?;
     for selected in selections {
         Coverage::find(measure, selected, run_ids)?.leave_out_lacking(selected)?;
     }
@@ -124,7 +144,7 @@ pub fn warn_of_programs(measure: Measure, selected: &mut Selected) {
         BTreeSet::from_iter(runs.map(|it| it.recording_key())).len() == selected.recordings()
     };
     if let [first, _, ..] = &programs[..]
-        && measure.definition().is_averaged
+        && measure.is_averaged()
         && !programs.iter().all(in_each_recording)
     {
         let warning = Warning::new(

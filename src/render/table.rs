@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, LineStyle, Table, presets};
 
 use super::{names, text, units};
+use crate::model::measure::Measure;
 use crate::query::rows::{Rows, Value};
 
 /// A column whose cells have at most this many bytes is never wrapped.
@@ -38,6 +39,7 @@ pub struct TableWriter<W> {
     format: TableFormat,
     width: Option<u16>,
     has_units: bool,
+    measure: Option<Measure>,
     has_short_names: bool,
     columns: Vec<String>,
     /// The rows that cannot be laid out until the last has come.
@@ -56,6 +58,7 @@ impl<W: Write> TableWriter<W> {
             format,
             width: None,
             has_units: false,
+            measure: None,
             has_short_names: false,
             columns: Vec::new(),
             held: Vec::new(),
@@ -70,8 +73,15 @@ impl<W: Write> TableWriter<W> {
         self
     }
 
+    /// Names the measure of the results, so that [`Self::with_units`] also knows the unit of one that
+    /// a profile has named.
+    pub fn with_measure(mut self, measure: Option<Measure>) -> Self {
+        self.measure = measure;
+        self
+    }
+
     /// In the formats for people, shows numbers in the unit that their column's name ends in:
-    /// `bytes`, `lifetime`, `share` or `growth`.
+    /// `bytes`, `cpu`, `lifetime`, `share` or `growth`.
     pub fn with_units(mut self) -> Self {
         self.has_units = true;
         self
@@ -101,7 +111,7 @@ impl<W: Write> TableWriter<W> {
     fn shown(&self, row: &[Value]) -> Vec<String> {
         let show = |(column, value): (&String, &Value)| {
             if self.has_units
-                && let Some(with_unit) = units::readable(column, value)
+                && let Some(with_unit) = units::readable(column, value, self.measure)
             {
                 return with_unit;
             }

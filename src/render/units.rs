@@ -8,10 +8,15 @@ use crate::query::rows::Value;
 /// A column whose name ends in one of these holds numbers that identify, and do not count.
 const IDENTIFYING_WORDS: [&str; 5] = ["id", "line", "step", "column", "offset"];
 
-/// `None` for a value that is best shown as it is.
-pub fn readable(column: &str, value: &Value) -> Option<String> {
-    let last_word = column.trim_end_matches("_per_hour").rsplit('_').next()?;
-    if IDENTIFYING_WORDS.contains(&last_word) {
+/// `None` for a value that is best shown as it is. `measure` is that of the table, if it has one.
+pub fn readable(column: &str, value: &Value, measure: Option<Measure>) -> Option<String> {
+    let name = column.trim_end_matches("_per_hour");
+    let last_word = name.rsplit('_').next()?;
+    let is_named = |it: &Measure| {
+        name.strip_suffix(it.name()).is_some_and(|rest| rest.is_empty() || rest.ends_with('_'))
+    };
+    let measure = measure.into_iter().chain(Measure::all()).find(is_named);
+    if measure.is_none() && IDENTIFYING_WORDS.contains(&last_word) {
         return None;
     }
     let (ordering, magnitude) = match value {
@@ -19,8 +24,8 @@ pub fn readable(column: &str, value: &Value) -> Option<String> {
             (percent.partial_cmp(&0.0), format!("{:.1}%", percent.abs()))
         }
         Value::Integer(number) => {
-            let unit = Measure::named(last_word).map(|measure| measure.definition().unit);
-            (number.partial_cmp(&0), in_unit(number.unsigned_abs(), unit.unwrap_or(Unit::Count)))
+            let unit = measure.map_or(Unit::Count, Measure::unit);
+            (number.partial_cmp(&0), in_unit(number.unsigned_abs(), unit))
         }
         _ => return None,
     };
@@ -38,6 +43,17 @@ fn in_unit(amount: u64, unit: Unit) -> String {
         Unit::Bytes => bytesize::ByteSize(amount).display().iec().to_string(),
         Unit::Count => indicatif::HumanCount(amount).to_string(),
         Unit::Milliseconds => duration(amount),
+        Unit::Nanoseconds => precise_duration(amount),
+    }
+}
+
+fn precise_duration(nanoseconds: u64) -> String {
+    match nanoseconds {
+        0..1000 => format!("{nanoseconds} ns"),
+        1000..1_000_000 => format!("{:.1} µs", nanoseconds as f64 / 1e3),
+        1_000_000..1_000_000_000 => format!("{:.1} ms", nanoseconds as f64 / 1e6),
+        1_000_000_000..60_000_000_000 => format!("{:.2} s", nanoseconds as f64 / 1e9),
+        _ => duration(nanoseconds / 1_000_000),
     }
 }
 

@@ -124,7 +124,7 @@ impl Spreads {
 
 fn sample_size(measure: Measure, runs: &Selected) -> f64 {
     let period = runs.runs.iter().filter_map(|it| it.run.recording.sample_period).max();
-    match (measure.definition().unit, period) {
+    match (measure.unit(), period) {
         (Unit::Bytes, Some(bytes)) => bytes as f64,
         _ if measure == Measure::Samples => 1.0,
         _ => 0.0,

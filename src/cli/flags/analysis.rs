@@ -10,10 +10,9 @@ pub struct MeasureArg {
 }
 
 fn measure_help() -> String {
-    let mut names = Vec::from_iter(Measure::all().map(|measure| measure.to_string()));
-    let last = names.pop().unwrap_or_default();
+    let names = Vec::from_iter(Measure::all().map(|measure| measure.to_string()));
     format!(
-        "{} or {last} [default: bytes, or live for runs without it and between dumps of one process, or samples for sample runs]",
+        "{}, or another event or sample type of the runs, such as cycles [default: bytes, or live for runs without it and between dumps of one process; for CPU and other profiles, their own default]",
         names.join(", ")
     )
 }

@@ -53,9 +53,8 @@ fn header(table: &StackTable, chains: &[&Vec<WrittenFrame<'_>>]) -> ProfileMessa
     let mut string = |text| strings.insert_full(text).0 as u64;
     let mut profile = ProfileMessage::default();
     for column in &table.columns {
-        let row = column.measure.definition();
-        let name = string(row.pprof_name);
-        profile.sample_types.push(ValueType { name, unit: string(row.unit.name()) });
+        let name = string(column.measure.pprof_name());
+        profile.sample_types.push(ValueType { name, unit: string(column.measure.unit().name()) });
     }
     profile.default_sample_type = profile.sample_types.first().map_or(0, |first| first.name);
     profile.mappings.push(MappingMessage {

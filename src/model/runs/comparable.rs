@@ -143,7 +143,9 @@ pub fn difference(old: &Selected, new: &Selected, measure: Option<Measure>) -> O
         return Some(warning);
     }
     // Each sample counts as 1, so a higher rate looks like more work.
-    if let Some([old, new]) = differing_values(sides, |run| run.attribute(RATE_LABEL)) {
+    if measure == Some(Measure::Samples)
+        && let Some([old, new]) = differing_values(sides, |run| run.attribute(RATE_LABEL))
+    {
         return Some(Warning::new(
             format!("the runs were sampled at {old} and {new}, so equal work has unequal counts"),
             format!("record at one rate, or add {RATE_LABEL}={new} to both selectors"),

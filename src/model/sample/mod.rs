@@ -4,6 +4,7 @@
 //! differs from a missing line. Functions are identified by the MD5 of their name, so that profiles
 //! with and without names can be merged.
 
+pub mod amounts;
 pub mod event;
 pub mod merge;
 pub mod run;

@@ -22,7 +22,7 @@ use crate::model::weight::Weight;
 use crate::query::recipe::PreparedRecipe;
 use crate::sum::store::Store;
 use crate::warehouse::lookup;
-use crate::warehouse::runs::measured::usual_in_warehouse;
+use crate::warehouse::runs::measured::choose_in_warehouse;
 use cells::RecipeCells;
 pub use columns::kind_of;
 use heap::HeapRows;
@@ -140,7 +140,7 @@ impl RecipeReader<'_> {
     pub fn read(&self, kind: Kind, fields: FieldSet) -> Result<(RowSource, Kept)> {
         columns::check(kind, &self.recipe.columns)?;
         let sizes = self.sizes()?;
-        let measure = usual_in_warehouse(self.db, kind, self.selected)?;
+        let measure = choose_in_warehouse(self.db, None, kind, self.selected)?;
         let mut count = KeptCounts { field: measure.field(), ..KeptCounts::default() };
         let rows = match kind {
             Kind::Heap => RowSource::Heap(heap::read(self, &sizes, fields, &mut count)?),

@@ -120,7 +120,7 @@ impl<'a> ExportState<'a> {
     /// has. An averaged measure gives its mean over the recordings that have it.
     pub fn settle_amounts(&self, columns: &mut Vec<MeasureColumn>) {
         for (index, column) in columns.iter_mut().enumerate() {
-            let is_averaged = column.measure.definition().is_averaged;
+            let is_averaged = column.measure.is_averaged();
             for (row, sums) in column.sums.iter_mut().enumerate() {
                 let fraction = self.fractions.get(&row).map_or(0.0, |fractions| fractions[index]);
                 let sum = WeightedSum { whole: sums[NEW], fraction };
@@ -131,8 +131,13 @@ impl<'a> ExportState<'a> {
         columns.retain(|it| it.measure.field().is_some_and(|field| self.recorded.contains(field)));
     }
 
-    /// `None` if the record is left out. A context has a row for each run, and those are rounded so
-    /// that they add up to the rounded sum.
+    /// `None` if the record is left out.
+    pub fn weight(&self, run: &SelectedRun, path: &[SampleFrame]) -> Option<Weight> {
+        self.rows.weight_of_record(run, path)
+    }
+
+    /// `None` if the record is left out. A context's parts from each run are rounded so that they add
+    /// up to the rounded sum.
     pub fn weighted_samples(
         &mut self,
         run: &SelectedRun,

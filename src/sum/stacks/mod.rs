@@ -5,6 +5,7 @@
 
 mod export;
 pub mod places;
+mod samples;
 mod shifts;
 
 use std::collections::hash_map::Entry;
@@ -19,10 +20,9 @@ use crate::error::Result;
 use crate::model::heap::mib::{FieldSet, Mib};
 use crate::model::ids::Guid;
 use crate::model::kind::Kind;
-use crate::model::measure::Measure;
+use crate::model::measure::{Measure, heap_measures};
 use crate::model::printed_name::UNKNOWN;
 use crate::model::runs::selection::{Selected, SelectedRun};
-use crate::model::sample::{Record, SampleFrame, context_id, leaf_of};
 use crate::model::stacks::{
     FramePosition, MeasureColumn, NEW, SideSums, StackFrame, StackFunction, StackOrigin,
     StackTable, with_sides,
@@ -81,7 +81,15 @@ pub fn of_export(
         // A callsite's position is then that of the latest build to have it.
         runs.reverse();
     }
-    let measures = Measure::all().filter(|measure| measure.kind() == kind);
+    let mut measures = IndexSet::<Measure>::from_iter(heap_measures().map(|row| row.measure));
+    if kind == Kind::Sample {
+        measures.clear();
+        // The latest run's default is the file's.
+        for (run, _) in runs.iter().rev() {
+            let own = sample::amounts::measures(db, run.id)?;
+            measures.extend(if own.is_empty() { vec![Measure::Samples] } else { own });
+        }
+    }
     let loader = StackLoader::new(db, measures, Some(ExportState::new(rows)));
     loader.load(kind, &runs, &Progress::default())
 }
@@ -307,82 +315,6 @@ impl<'a> StackLoader<'a> {
         }
     }
 
-    /// For a question, a sample context has a row for each of its lines. For an export, it has a
-    /// row for each run.
-    fn add_sample_runs(&mut self, runs: &[SidedRun<'_>], progress: &Progress) -> Result<()> {
-        progress.expect(runs.len() as u64);
-        let mut row_of_line = FxHashMap::<(u64, Option<u32>), usize>::default();
-        for &(run, side) in runs {
-            let profile = sample::load::load(self.db, run.id)?;
-            // A profile by pseudo-probes does not say on which lines they are.
-            let has_lines = !profile.flags.is_probe_based && self.export.is_none();
-            let mut records = Vec::new();
-            profile.walk_samples(|path, record, samples| {
-                let weighted = match &mut self.export {
-                    Some(export) => export.weighted_samples(run, path, samples),
-                    None => (samples > 0).then_some(samples),
-                };
-                records.extend(weighted.map(|samples| (path.to_vec(), record, samples)));
-            });
-            let first_item = self.table.stacks.items().len();
-            for (path, record, samples) in records {
-                let context = context_id(&path);
-                let shares = if has_lines {
-                    spread_over_lines(record, samples)
-                } else {
-                    vec![(None, samples)]
-                };
-                let mut stack = self.sample_stack(&path, has_lines, run)?;
-                for (line_offset, share) in shares {
-                    let next = self.table.stacks.len();
-                    let row = match self.export {
-                        Some(_) => next,
-                        None => *row_of_line.entry((context, line_offset)).or_insert(next),
-                    };
-                    if row == next {
-                        stack[0] = self.sample_callsite(leaf_of(&path), line_offset, run)?;
-                        self.table.stacks.push(stack.iter().copied());
-                        self.table.origins.push(StackOrigin::Id(context));
-                    }
-                    self.table.columns[0].add(row, side, share);
-                }
-            }
-            if let Some(export) = &mut self.export {
-                let callsites = &self.table.stacks.items()[first_item..];
-                export.note_names(self.db, run, &self.table, callsites)?;
-            }
-            progress.advance()?;
-        }
-        Ok(())
-    }
-
-    /// The callsites of a context, whose leaf is on no line yet.
-    fn sample_stack(
-        &mut self,
-        path: &[SampleFrame],
-        has_lines: bool,
-        run: &SelectedRun,
-    ) -> Result<Vec<u32>> {
-        let callsites = path.iter().rev().enumerate().map(|(depth, frame)| {
-            let line_offset = (has_lines && depth > 0).then_some(frame.location.offset);
-            self.sample_callsite(frame.function, line_offset, run)
-        });
-        callsites.collect()
-    }
-
-    fn sample_callsite(
-        &mut self,
-        guid: Guid,
-        line_offset: Option<u32>,
-        run: &SelectedRun,
-    ) -> Result<u32> {
-        let index = self.function(guid, run)?;
-        // A sample run keeps nothing by which to tell whether its lines have moved.
-        let function = &mut self.table.functions[index as usize];
-        function.has_guessed_lines |= function.build_id != run.run.build_id;
-        Ok(self.callsite_of(StackFrame { function: index, line_offset }))
-    }
-
     /// The callsite that consists of just this frame.
     fn callsite_of(&mut self, frame: StackFrame) -> u32 {
         *self.callsite_of_frame.entry(frame).or_insert_with(|| {
@@ -392,30 +324,6 @@ impl<'a> StackLoader<'a> {
             self.table.callsites.push([frame]) as u32
         })
     }
-}
-
-/// A record's total need not be the sum of its lines, so they share it in proportion.
-fn spread_over_lines(record: &Record, samples: u64) -> Vec<(Option<u32>, u64)> {
-    let whole: u128 = record.lines.values().map(|count| u128::from(*count)).sum();
-    if whole == 0 {
-        return vec![(None, samples)];
-    }
-    let mut shares = Vec::new();
-    let mut counted = 0;
-    let mut given = 0;
-    for (location, count) in &record.lines {
-        counted += u128::from(*count);
-        let due = if counted == whole {
-            samples
-        } else {
-            (counted.saturating_mul(samples.into()) / whole) as u64
-        };
-        if due > given {
-            shares.push((Some(location.offset), due - given));
-            given = due;
-        }
-    }
-    shares
 }
 
 #[cfg(test)]

@@ -42,6 +42,7 @@ const PUBLIC_TEMPLATES: &[(&str, &str)] = sql_files![
     "measured_functions",
     "measured_stacks",
     "measured_frames",
+    "measured_tags",
     "wrapper_patterns",
 ];
 

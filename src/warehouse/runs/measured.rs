@@ -6,7 +6,7 @@ use rusqlite::Connection;
 
 use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::model::kind::Kind;
-use crate::model::measure::Measure;
+use crate::model::measure::{Measure, Unit, heap_measures};
 use crate::model::runs::recording::CUT_SHORT_LABEL;
 use crate::model::runs::run_ids::name_runs;
 use crate::model::runs::selection::Selected;
@@ -15,29 +15,74 @@ use crate::warehouse::collect_rows;
 const HINT: &str = "choose other runs, or another measure";
 const IN_PART: &str = " for every stack, so the sums fall short";
 
-/// The measure to take if the user names none. For heap runs it is `bytes`, unless a selection has
-/// no run with that, and each has one with `live`. `run_ids` is as for [`Coverage::find`].
-pub fn usual_measure(
+/// A measure that a run has recorded.
+pub struct Recorded {
+    pub run_id: i64,
+    pub measure: Measure,
+    /// Whether it is the default of a sample run.
+    pub is_default: bool,
+}
+
+impl Recorded {
+    /// A query on either engine, whose columns are the arguments of [`Self::new`].
+    pub fn sql(selections: &[&Selected]) -> String {
+        format!(
+            "SELECT run_id, measure, unit, is_default FROM measured_runs
+             WHERE amount IS NOT NULL AND run_id IN ({}) ORDER BY run_id",
+            id_list(selections)
+        )
+    }
+
+    pub fn new(run_id: i64, name: &str, unit: &str, is_default: bool) -> Self {
+        let of_heap = heap_measures().find(|row| row.name == name).map(|row| row.measure);
+        let measure = of_heap.unwrap_or_else(|| Measure::of_profile(name, Unit::named(unit)));
+        Self { run_id, measure, is_default }
+    }
+}
+
+/// The measure that was typed, with the unit that the runs have for it, or else the usual one.
+pub fn choose(
+    typed: Option<Measure>,
     kind: Kind,
     selections: &[&Selected],
-    run_ids: impl Fn(&str) -> Result<BTreeSet<i64>>,
+    recorded: &[Recorded],
 ) -> Result<Measure> {
+    let measure = typed.unwrap_or_else(|| usual(kind, selections, recorded));
+    if !matches!(measure, Measure::Other(_)) {
+        return Ok(measure);
+    }
+    let mut namesakes = recorded.iter().filter(|it| it.measure.name() == measure.name());
+    let Some(first) = namesakes.next() else {
+        return Err(measure.unknown(recorded.iter().map(|it| it.measure)));
+    };
+    let Some(other) = namesakes.find(|it| it.measure != first.measure) else {
+        return Ok(first.measure);
+    };
+    let [first, other] =
+        [first, other].map(|it| format!("{} in run {}", it.measure.unit().name(), it.run_id));
+    Err(Error::refused(ErrorKind::Selection, format!("{measure} is {first}, but {other}"), HINT))
+}
+
+/// The first of the likely measures that each selection has a run with.
+fn usual(kind: Kind, selections: &[&Selected], recorded: &[Recorded]) -> Measure {
+    let mut likely = vec![Measure::Bytes, Measure::Live];
     if kind == Kind::Sample {
-        return Ok(Measure::Samples);
+        // The latest run's default comes first, unless another's is CPU time.
+        likely = recorded.iter().rev().filter(|it| it.is_default).map(|it| it.measure).collect();
+        likely.dedup();
+        likely.sort_by_key(|measure| *measure != Measure::Cpu);
+        likely.push(Measure::Samples);
+    } else if matches!(selections, [old, new] if are_dumps_of_same_processes(old, new)) {
+        // From one dump of a process to the next, bytes can only grow.
+        likely.reverse();
     }
-    let mut measures = [Measure::Bytes, Measure::Live];
-    // From one dump of a process to the next, bytes can only grow.
-    if matches!(selections, [old, new] if are_dumps_of_same_processes(old, new)) {
-        measures.reverse();
-    }
-    for measure in measures {
-        let having = run_ids(&runs_with(measure, selections))?;
-        let has_it = |side: &&Selected| side.runs.iter().any(|run| having.contains(&run.id));
-        if selections.iter().all(has_it) {
-            return Ok(measure);
-        }
-    }
-    Ok(Measure::Bytes)
+    let is_in_each = |measure: &&Measure| {
+        let having = recorded.iter().filter(|it| it.measure == **measure);
+        let having = BTreeSet::from_iter(having.map(|it| it.run_id));
+        selections.iter().all(|side| side.runs.iter().any(|run| having.contains(&run.id)))
+    };
+    let fallback = if kind == Kind::Heap { Measure::Bytes } else { likely[0] };
+    likely.iter().find(is_in_each).copied().unwrap_or(fallback)
 }
 
 fn are_dumps_of_same_processes(old: &Selected, new: &Selected) -> bool {
@@ -46,19 +91,23 @@ fn are_dumps_of_same_processes(old: &Selected, new: &Selected) -> bool {
     old == new && !old.contains(&None)
 }
 
-/// A query for those of the selected runs that have a measure. It names them, so that its cost does
-/// not grow with the history.
-fn runs_with(measure: Measure, selections: &[&Selected]) -> String {
+/// Queries name their runs, so that their cost does not grow with the history.
+fn id_list(selections: &[&Selected]) -> String {
     let ids = selections.iter().flat_map(|side| &side.runs).map(|run| run.id.to_string());
-    format!(
-        "SELECT run_id FROM measured_runs
-         WHERE measure = '{measure}' AND amount IS NOT NULL AND run_id IN ({})",
-        Vec::from_iter(ids.chain(["NULL".to_owned()])).join(", ")
-    )
+    Vec::from_iter(ids.chain(["NULL".to_owned()])).join(", ")
 }
 
-pub fn usual_in_warehouse(db: &Connection, kind: Kind, selected: &Selected) -> Result<Measure> {
-    usual_measure(kind, &[selected], |sql| collect_rows(db, sql, [], |row| row.get(0)))
+pub fn choose_in_warehouse(
+    db: &Connection,
+    typed: Option<Measure>,
+    kind: Kind,
+    selected: &Selected,
+) -> Result<Measure> {
+    let recorded: Vec<Recorded> = collect_rows(db, &Recorded::sql(&[selected]), [], |row| {
+        let (run_id, name, unit, is_default): (_, String, String, _) = row.try_into()?;
+        Ok(Recorded::new(run_id, &name, &unit, is_default))
+    })?;
+    choose(typed, kind, &[selected], &recorded)
 }
 
 fn cut_runs(selected: &Selected) -> Vec<i64> {
@@ -109,7 +158,11 @@ impl Coverage {
         run_ids: impl Fn(&str) -> Result<BTreeSet<i64>>,
     ) -> Result<Self> {
         let unmeasured = format!("measure = '{measure}' AND amount IS NULL");
-        let having = run_ids(&runs_with(measure, &[selected]))?;
+        let having = run_ids(&format!(
+            "SELECT run_id FROM measured_runs
+             WHERE measure = '{measure}' AND amount IS NOT NULL AND run_id IN ({})",
+            id_list(&[selected])
+        ))?;
         // A query may join runs of both kinds, and then its measure is for one of them.
         let of_kind = selected.runs.iter().filter(|run| run.run.kind == measure.kind());
         let lacking = &BTreeSet::from_iter(of_kind.map(|run| run.id)) - &having;
@@ -157,7 +210,7 @@ impl Coverage {
             return Ok(());
         }
         let problem = format!("{} did not record {}", name_runs(ids), self.measure);
-        let hint = match self.measure.definition().profilers {
+        let hint = match self.measure.definition().map_or(&[][..], |row| row.profilers) {
             [] => HINT.to_owned(),
             [only] => format!("{HINT}; only {only} records this one"),
             [first @ .., last] => {

@@ -4,11 +4,13 @@
 use rusqlite::Connection;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::load;
+use super::{amounts, load};
 use crate::base::ragged::Ragged;
 use crate::error::Result;
 use crate::model::heap::frame::Frame;
+use crate::model::measure::Measure;
 use crate::model::sample::SampleProfile;
+use crate::model::sample::amounts::Amounts;
 use crate::warehouse::collect_rows;
 use crate::warehouse::dictionary::cache::DictionaryCache;
 use crate::warehouse::dictionary::key_lists;
@@ -16,16 +18,22 @@ use crate::warehouse::dictionary::summaries::{Summaries, Summary};
 use crate::warehouse::file::bulk;
 use crate::warehouse::heap::attribution::Attributor;
 
-/// The columns of `sample_cost`, in the order in which [`rows`] gives them.
-pub const COLUMNS: [&str; 5] =
-    ["run_id", "function_key", "self_samples", "inclusive_samples", "owned_samples"];
+/// The tables of a run's costs, each with its columns.
+pub const TABLES: [(&str, &[&str]); 2] = [
+    (
+        "sample_cost",
+        &["run_id", "function_key", "self_samples", "inclusive_samples", "owned_samples"],
+    ),
+    ("measure_cost", &["run_id", "position", "function_key", "self", "inclusive", "owned"]),
+];
 
-/// The rows of `sample_cost`, by the names and wrapper patterns that the warehouse has.
+/// The rows of each of the [`TABLES`], by the names and wrapper patterns that the warehouse has.
 pub fn rows(
     db: &Connection,
     run_id: i64,
     profile: &SampleProfile,
-) -> Result<Vec<[i64; COLUMNS.len()]>> {
+    amounts: &Amounts,
+) -> Result<[Vec<Vec<i64>>; 2]> {
     let mut guids = FxHashSet::default();
     profile.walk(|path, _| guids.extend(path.iter().map(|frame| frame.function)));
     let mut guids = Vec::from_iter(guids);
@@ -37,27 +45,53 @@ pub fn rows(
     let attributor = Attributor::new(db, &mut DictionaryCache::default(), frames.chunks(1))?;
     let numbers = FxHashMap::from_iter(guids.into_iter().zip(0_u32..));
     let mut stacks = Ragged::default();
-    let mut amounts = Vec::new();
+    let mut counts = Vec::new();
     profile.walk_samples(|path, _, samples| {
         stacks.push(path.iter().rev().map(|frame| numbers[&frame.function]));
-        amounts.push([samples]);
+        counts.push([samples]);
     });
-    let (costs, _) = attributor.costs(stacks.iter().zip(amounts));
-    let rows = costs.into_iter().map(|(key, cost)| {
-        let [as_leaf, inclusive, owned] = cost.by_role().map(|[samples]| samples as i64);
-        [run_id, key, as_leaf, inclusive, owned]
-    });
-    Ok(rows.collect())
+    let costs = |by_record: Vec<[u64; 1]>| {
+        let (mut costs, _) = attributor.costs(stacks.iter().zip(by_record));
+        costs.sort_unstable_by_key(|(key, _)| *key);
+        costs.into_iter().map(|(key, cost)| (key, cost.by_role().map(|[amount]| amount as i64)))
+    };
+    let of_samples =
+        costs(counts).map(|(key, cost)| [&[run_id, key][..], &cost].concat()).collect();
+    let mut of_others = Vec::new();
+    for (position, measure) in amounts.measures().iter().enumerate() {
+        if *measure == Measure::Samples {
+            continue;
+        }
+        let mut by_record = vec![[0]; stacks.len()];
+        amounts
+            .rows()
+            .for_each(|(row, values)| by_record[row.record as usize][0] += values[position]);
+        let costly = costs(by_record).filter(|(_, cost)| *cost != [0; 3]);
+        of_others.extend(costly.map(|(key, cost)| [[run_id, position as i64, key], cost].concat()));
+    }
+    Ok([of_samples, of_others])
 }
 
-pub fn store(db: &Connection, run_id: i64, profile: &SampleProfile) -> Result<()> {
-    bulk::insert_integers(db, "sample_cost", &COLUMNS, rows(db, run_id, profile)?)
+pub fn store(
+    db: &Connection,
+    run_id: i64,
+    profile: &SampleProfile,
+    amounts: &Amounts,
+) -> Result<()> {
+    for ((table, columns), rows) in TABLES.into_iter().zip(rows(db, run_id, profile, amounts)?) {
+        bulk::insert(db, table, columns, rows, |cells, row| {
+            row.into_iter().try_for_each(|cell| cells.push(cell))
+        })?;
+    }
+    Ok(())
 }
 
 /// Sums a stored run again.
 pub fn refresh(db: &Connection, run_id: i64) -> Result<()> {
-    db.execute("DELETE FROM sample_cost WHERE run_id = ?", [run_id])?;
-    store(db, run_id, &load::load(db, run_id)?)
+    for (table, _) in TABLES {
+        db.execute(&format!("DELETE FROM {table} WHERE run_id = ?"), [run_id])?;
+    }
+    store(db, run_id, &load::load(db, run_id)?, &amounts::load(db, run_id)?)
 }
 
 /// The columns `owner_key` and `path_id` of a context. The first is `None` if that is its own function.

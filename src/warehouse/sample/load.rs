@@ -37,16 +37,10 @@ pub fn hosts(db: &Connection, run_id: i64) -> Result<Hosts> {
 pub fn load(db: &Connection, run_id: i64) -> Result<SampleProfile> {
     let sql = "SELECT has_names, symbols FROM sample_run WHERE run_id = ?";
     let (has_names, symbols): (bool, String) = db.query_row(sql, [run_id], |row| row.try_into())?;
-    let mut loader = Loader {
-        db,
-        run_id,
-        functions: FxHashMap::default(),
-        frames: FxHashMap::default(),
-        names: Names::default(),
-    };
-    let mut records = loader.records()?;
-    loader.add_lines(&mut records)?;
-    loader.add_targets(&mut records)?;
+    let mut loader = ContextReader::new(db);
+    let mut records = loader.records(run_id)?;
+    loader.add_lines(run_id, &mut records)?;
+    loader.add_targets(run_id, &mut records)?;
     let mut profile = SampleProfile {
         flags: flags(db, run_id)?.0,
         records: Default::default(),
@@ -63,9 +57,10 @@ pub fn load(db: &Connection, run_id: i64) -> Result<SampleProfile> {
     Ok(profile)
 }
 
-struct Loader<'db> {
+/// Reads each function and frame once.
+pub struct ContextReader<'db> {
     db: &'db Connection,
-    run_id: i64,
+    frame_keys: Vec<u32>,
     functions: FxHashMap<i64, Guid>,
     frames: FxHashMap<u32, SampleFrame>,
     names: Names,
@@ -77,7 +72,26 @@ struct StoredRecord {
     record: Record,
 }
 
-impl Loader<'_> {
+impl<'db> ContextReader<'db> {
+    pub fn new(db: &'db Connection) -> Self {
+        let (functions, frames, names) = Default::default();
+        Self { db, frame_keys: Vec::new(), functions, frames, names }
+    }
+
+    /// Replaces `path` with the frames of a context, and returns its id.
+    pub fn read(&mut self, context_key: i64, path: &mut Vec<SampleFrame>) -> Result<u64> {
+        let sql =
+            "SELECT context_id, function_key, callers FROM sample_context WHERE context_key = ?";
+        let mut keys = std::mem::take(&mut self.frame_keys);
+        let (id, function_key) = self.db.prepare_cached(sql)?.query_row([context_key], |row| {
+            key_lists::parse(row.get_ref(2)?.as_bytes()?, &mut keys);
+            Ok((u64::from_str_radix(row.get_ref(0)?.as_str()?, 16), row.get(1)?))
+        })?;
+        *path = self.path(&keys, function_key)?.into_vec();
+        self.frame_keys = keys;
+        id.map_err(|_| damaged(format!("sample context {context_key} has no id")))
+    }
+
     /// Also notes the function's name.
     fn function(&mut self, key: i64) -> Result<Guid> {
         if let Some(guid) = self.functions.get(&key) {
@@ -118,7 +132,7 @@ impl Loader<'_> {
     }
 
     /// The records without their lines and targets, in ascending order of context key.
-    fn records(&mut self) -> Result<Vec<StoredRecord>> {
+    fn records(&mut self, run_id: i64) -> Result<Vec<StoredRecord>> {
         let sql = "SELECT context_key, function_key, callers, total, coalesce(head, 0) AS head,
                           checksum, attributes
                    FROM _export_sample_records WHERE run_id = ? ORDER BY context_key";
@@ -133,7 +147,7 @@ impl Loader<'_> {
 
         let mut records = Vec::new();
         let mut caller_keys = Vec::new();
-        let mut rows = select.query([self.run_id])?;
+        let mut rows = select.query([run_id])?;
         while let Some(row) = rows.next()? {
             let text = row.get_ref(callers)?.as_bytes().map_err(rusqlite::Error::from)?;
             key_lists::parse(text, &mut caller_keys);
@@ -150,11 +164,11 @@ impl Loader<'_> {
         Ok(records)
     }
 
-    fn add_lines(&self, mut records: &mut [StoredRecord]) -> Result<()> {
+    fn add_lines(&self, run_id: i64, mut records: &mut [StoredRecord]) -> Result<()> {
         let sql = "SELECT context_key, line_offset, discriminator, samples
                    FROM _export_sample_lines WHERE run_id = ? ORDER BY context_key";
         let mut select = self.db.prepare_cached(sql)?;
-        for row in select.query_map([self.run_id], |row| row.try_into())? {
+        for row in select.query_map([run_id], |row| row.try_into())? {
             let (context_key, offset, discriminator, samples) = row?;
             let lines = &mut seek(&mut records, context_key)?.lines;
             lines.insert(Location { offset, discriminator }, i64::cast_unsigned(samples));
@@ -162,11 +176,11 @@ impl Loader<'_> {
         Ok(())
     }
 
-    fn add_targets(&mut self, mut records: &mut [StoredRecord]) -> Result<()> {
+    fn add_targets(&mut self, run_id: i64, mut records: &mut [StoredRecord]) -> Result<()> {
         let sql = "SELECT context_key, line_offset, discriminator, samples, function_key, is_vtable
                    FROM _export_sample_targets WHERE run_id = ? ORDER BY context_key";
         let mut select = self.db.prepare_cached(sql)?;
-        for row in select.query_map([self.run_id], |row| row.try_into())? {
+        for row in select.query_map([run_id], |row| row.try_into())? {
             let (context_key, offset, discriminator, samples, function_key, is_vtable) = row?;
             let record = seek(&mut records, context_key)?;
             let counts = if is_vtable { &mut record.vtables } else { &mut record.targets };

@@ -7,7 +7,7 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Connection, params};
 use rustc_hash::FxHashMap;
 
-use super::{costs, estimate};
+use super::{amounts, costs, estimate};
 use crate::base::ragged::Ragged;
 use crate::error::Result;
 use crate::model::heap::frame::Frame;
@@ -53,6 +53,9 @@ pub fn store(
         rows.push(RecordRow { record, self_samples, is_inlinee: profile.is_inlinee(path) });
     });
     let (keys, new_contexts) = store_contexts(db, dictionary, &paths)?;
+    let mut key_of_record = vec![0; keys.len()];
+    keys.iter().for_each(|(key, index)| key_of_record[*index] = *key);
+    amounts::store(db, dictionary, run_id, &run.amounts, &key_of_record)?;
     let rows: Vec<KeyedRow<'_>> =
         keys.into_iter().map(|(key, index)| (key, &rows[index])).collect();
     store_records(db, run_id, &rows)?;
@@ -61,7 +64,7 @@ pub fn store(
 
     let has_names = function_keys.keys().all(|function| profile.names.get(*function).is_some());
     store_run(db, run_id, run, has_names, &rows)?;
-    costs::store(db, run_id, profile)?;
+    costs::store(db, run_id, profile, &run.amounts)?;
     if let Some(estimate) = &run.estimate {
         estimate::store(db, run_id, estimate)?;
     }
@@ -93,14 +96,14 @@ fn store_functions(
 fn store_run(
     db: &Connection,
     run_id: i64,
-    SampleRun { profile, hosts, .. }: &SampleRun,
+    SampleRun { profile, hosts, amounts, .. }: &SampleRun,
     has_names: bool,
     rows: &[KeyedRow<'_>],
 ) -> Result<()> {
     let sql = "INSERT INTO sample_run (run_id, is_context_sensitive, is_probe_based, is_preinlined,
                                        is_flow_sensitive, is_partial, has_names, contexts, samples,
-                                       symbols, hosts)
-               VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+                                       symbols, hosts, has_samples)
+               VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
     let samples = rows.iter().fold(0u64, |sum, (_, row)| sum.saturating_add(row.self_samples));
     let symbols = serde_json::Value::from_iter(profile.symbols.iter().cloned());
     let values = params![
@@ -115,6 +118,7 @@ fn store_run(
         samples as i64,
         symbols.to_string(),
         serde_json::Value::from_iter(hosts.iter().map(|guid| guid.0.cast_signed())).to_string(),
+        amounts.has_samples(),
     ];
     db.execute(sql, values)?;
     Ok(())

@@ -222,9 +222,13 @@ impl Verifier<'_> {
         let profile = sample::load::load(self.db, run_id)?;
         self.sample_records(run_id, &profile)?;
         self.statistics(run_id, Checksum::of_samples(&profile))?;
-        let costs = sample::costs::rows(self.db, run_id, &profile)?;
-        let expected = costs.into_iter().map(|row| row.map(Some).to_vec()).collect();
-        self.sums(run_id, "sample_cost", &sample::costs::COLUMNS, expected)
+        let amounts = sample::amounts::load(self.db, run_id)?;
+        let costs = sample::costs::rows(self.db, run_id, &profile, &amounts)?;
+        for ((table, columns), rows) in sample::costs::TABLES.into_iter().zip(costs) {
+            let expected = rows.into_iter().map(|row| row.into_iter().map(Some).collect());
+            self.sums(run_id, table, columns, expected.collect())?;
+        }
+        Ok(())
     }
 
     fn sample_records(&mut self, run_id: i64, profile: &SampleProfile) -> Result<()> {
