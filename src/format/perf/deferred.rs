@@ -5,12 +5,12 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::sample::trace::{Sample, SampleNote, Trace};
+use crate::model::sample::trace::{SampleHead, SampleNote, Trace};
 
 /// A sample without the program's frames. Its indexes are the trace's.
 pub struct DeferredSample {
     pub process: Option<i64>,
-    pub event: u32,
+    pub head: SampleHead,
     pub stack: Vec<u32>,
     pub branches: Vec<u32>,
     /// Whether the sample was taken in user code, so that it has the first of those frames.
@@ -20,11 +20,11 @@ pub struct DeferredSample {
 impl DeferredSample {
     pub fn complete(mut self, user_frames: &[u32], trace: &mut Trace) {
         self.stack.extend(user_frames.iter().skip(self.has_user_frame.into()));
-        let Self { event, stack, branches, .. } = &self;
+        let Self { head, stack, branches, .. } = &self;
         if stack.is_empty() {
             trace.tally.add(SampleNote::NoStack, 1);
         } else {
-            trace.add(Sample { stack, branches, event: *event, count: 1 });
+            trace.add(head.with(stack, branches));
         }
     }
 }

@@ -10,6 +10,13 @@ use crate::model::sample::trace::{MappedFile, is_kernel_address};
 
 const TAG: &[u8] = b"PERF_RECORD_";
 
+/// The ids of a thread.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Task {
+    pub process: i64,
+    pub thread: i64,
+}
+
 #[derive(Debug, PartialEq, Eq)]
 pub enum PerfEvent {
     /// Executable code was mapped.
@@ -20,19 +27,18 @@ pub enum PerfEvent {
         offset: u64,
         file: MappedFile,
     },
+    /// A process or a thread was started.
     Fork {
-        child: i64,
-        parent: i64,
+        child: Task,
+        parent: Task,
     },
-    Exec {
-        process: i64,
+    /// A thread got a name, by `exec` or by choosing one.
+    Named {
+        task: Task,
         name: String,
+        is_exec: bool,
     },
-    /// A thread was started or named.
-    Thread {
-        process: i64,
-        thread: i64,
-    },
+    Exit(Task),
     /// The kernel had no room for this many samples.
     Lost(u64),
     Other,
@@ -56,7 +62,8 @@ static PATTERNS: LazyLock<Option<Patterns>> = LazyLock::new(|| {
         r"\[(?<start>\w+)\((?<size>\w+)\) @ (?<offset>\w+)(?: <(?<build_id>[0-9a-f]*)>)?[^\]]*\]: +",
         r"(?<permissions>\S+) +(?<path>.*?)(?: \(deleted\))?\s*$",
     );
-    let fork = r"^FORK\((?<process>\d+):(?<thread>\d+)\):\((?<parent>\d+):";
+    let fork =
+        r"^FORK\((?<process>\d+):(?<thread>\d+)\):\((?<parent>-?\d+):(?<parent_thread>-?\d+)";
     let command = r"^COMM(?<exec> exec)?: (?<name>.*):(?<process>\d+)/(?<thread>\d+)";
     Some(Patterns {
         map: Regex::new(map).ok()?,
@@ -70,18 +77,14 @@ pub fn parse(text: &[u8]) -> Option<PerfEvent> {
     let patterns = PATTERNS.as_ref()?;
     let text = String::from_utf8_lossy(&text[TAG.len()..]);
     if let Some(found) = patterns.fork.captures(&text) {
-        let process = found["process"].parse().ok()?;
-        let parent = found["parent"].parse().ok()?;
-        if process == parent {
-            return Some(PerfEvent::Thread { process, thread: found["thread"].parse().ok()? });
-        }
-        Some(PerfEvent::Fork { child: process, parent })
+        let parent = task(&found["parent"], &found["parent_thread"])?;
+        Some(PerfEvent::Fork { child: task(&found["process"], &found["thread"])?, parent })
     } else if let Some(found) = patterns.command.captures(&text) {
-        let process = found["process"].parse().ok()?;
-        if found.name("exec").is_some() {
-            return Some(PerfEvent::Exec { process, name: found["name"].to_owned() });
-        }
-        Some(PerfEvent::Thread { process, thread: found["thread"].parse().ok()? })
+        Some(PerfEvent::Named {
+            task: task(&found["process"], &found["thread"])?,
+            name: found["name"].to_owned(),
+            is_exec: found.name("exec").is_some(),
+        })
     } else if let Some(count) = text.strip_prefix("LOST lost ") {
         Some(PerfEvent::Lost(count.trim().parse().ok()?))
     } else if text.starts_with("MMAP") {
@@ -89,6 +92,10 @@ pub fn parse(text: &[u8]) -> Option<PerfEvent> {
     } else {
         Some(PerfEvent::Other)
     }
+}
+
+fn task(process: &str, thread: &str) -> Option<Task> {
+    Some(Task { process: process.parse().ok()?, thread: thread.parse().ok()? })
 }
 
 fn mapping(found: &Captures<'_>) -> Option<PerfEvent> {

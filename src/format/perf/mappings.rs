@@ -136,13 +136,18 @@ impl Mappings {
                 self.map(process, mapping);
                 moved.into_iter().for_each(|code| self.map(process, code));
             }
-            PerfEvent::Fork { child, parent } => self.fork(child, parent),
-            PerfEvent::Exec { process, name } => {
-                self.starting.insert(process, name);
-                self.processes.insert(process, Rc::default());
+            PerfEvent::Fork { child, parent } if child.process != parent.process => {
+                self.fork(child.process, parent.process);
             }
-            PerfEvent::Thread { process, thread } => {
-                self.threads.insert(thread, process);
+            PerfEvent::Named { task, name, is_exec: true } => {
+                self.starting.insert(task.process, name);
+                self.processes.insert(task.process, Rc::default());
+            }
+            PerfEvent::Fork { child: task, .. } | PerfEvent::Named { task, .. } => {
+                self.threads.insert(task.thread, task.process);
+            }
+            PerfEvent::Exit(task) => {
+                trace.ended.extend((task.thread == task.process).then_some(task.process));
             }
             PerfEvent::Lost(count) => trace.tally.add(SampleNote::Lost, count),
             PerfEvent::Other => {}

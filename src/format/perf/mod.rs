@@ -11,6 +11,7 @@ mod line;
 mod mappings;
 mod plain;
 mod problem;
+mod threads;
 
 use std::io::Read;
 

@@ -17,11 +17,11 @@ pub fn symbolize(
     symbolizer: &mut Symbolizer,
     options: &TraceOptions,
 ) -> Result<LoadedProfile> {
-    let other_events = events::keep_one(&mut trace, options.event.as_deref())?;
+    let (measures, other_events) = events::choose(&mut trace, options.event.as_deref())?;
     let mut profile = if trace.has_branches() {
         branches::unwind(&trace, symbolizer, options)?
     } else {
-        coarse::symbolize(&trace, symbolizer, options)?
+        coarse::symbolize(&trace, &measures, symbolizer, options)?
     };
     profile.warnings.extend(other_events);
     facts::describe(&trace, options.ignore_stacks, &mut profile);

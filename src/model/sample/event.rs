@@ -35,7 +35,6 @@ const ALIASES: [(&str, &str); 7] = [
     ("cs", "context-switches"),
     ("migrations", "cpu-migrations"),
 ];
-const CLOCKS: [&str; 3] = ["cycles", "cpu-clock", "task-clock"];
 
 /// The terms of `PMU/TERMS/` that say how to sample, and not what to count.
 const SETTINGS: [&str; 14] = [
@@ -129,7 +128,11 @@ impl EventIdentity {
     }
 
     pub fn is_clock(&self) -> bool {
-        CLOCKS.contains(&self.counter.as_str())
+        self.counts_nanoseconds() || self.counter == "cycles"
+    }
+
+    pub fn counts_nanoseconds(&self) -> bool {
+        ["cpu-clock", "task-clock"].contains(&self.counter.as_str())
     }
 }
 

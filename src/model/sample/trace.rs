@@ -1,5 +1,5 @@
 //! The samples that perf recorded, before they are symbolized. Equal samples are stored once, with
-//! a count.
+//! their count and the sum of their periods.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Range, RangeInclusive};
@@ -8,6 +8,7 @@ use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::add_to;
+use super::amounts::Tags;
 use super::event::Event;
 use crate::model::ids::BuildId;
 use crate::names::library_name::{is_library, is_made_up_for_memory};
@@ -57,13 +58,23 @@ pub struct MappedFile {
     pub build_id: Option<BuildId>,
     /// Whether it is the kernel, one of its modules, or code that it generated, as for BPF.
     pub is_in_kernel: bool,
+    /// Set for the anonymous memory of `perf.data`, which a JIT compiler's map file may name.
+    pub memory: Option<ProcessMemory>,
+}
+
+/// Whose memory a mapping is, and where.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ProcessMemory {
+    pub process: i64,
+    /// The address of offset 0.
+    pub base: u64,
 }
 
 impl MappedFile {
     /// `address` is any address in it.
     pub fn new(path: String, build_id: Option<BuildId>, address: u64) -> Self {
         let is_in_kernel = is_kernel_address(address) && path != "[vsyscall]";
-        let mut file = Self { path, build_id, is_in_kernel };
+        let mut file = Self { path, build_id, is_in_kernel, memory: None };
         // perf gives the kernel the path of its vmlinux, if it has found one.
         if is_in_kernel && file.name().contains("vmlinux") {
             file.path = KERNEL_PATH.to_owned();
@@ -149,7 +160,33 @@ pub struct Sample<'a> {
     pub branches: &'a [u32],
     /// An index into [`Trace::events`], if that has any.
     pub event: u32,
+    /// An index into [`Trace::tag_sets`]. A script with branch records has none.
+    pub tags: u32,
     pub count: u64,
+    /// How much of the event all `count` samples stand for, if the recording tells.
+    pub period: Option<u64>,
+}
+
+/// What a reader knows of one sample before it has the stack. The fields are those of [`Sample`].
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SampleHead {
+    pub event: u32,
+    pub tags: u32,
+    pub period: Option<u64>,
+}
+
+impl SampleHead {
+    pub fn with<'a>(self, stack: &'a [u32], branches: &'a [u32]) -> Sample<'a> {
+        let Self { event, tags, period } = self;
+        Sample { stack, branches, event, tags, count: 1, period }
+    }
+}
+
+/// The sums of equal samples.
+#[derive(Clone, Copy, Debug)]
+struct Weight {
+    count: u64,
+    period: Option<u64>,
 }
 
 #[derive(Debug, Default)]
@@ -164,6 +201,10 @@ pub struct Trace {
     /// The source and the target of each branch.
     pub branches: IndexSet<(TraceAddress, TraceAddress), FxBuildHasher>,
     pub events: Vec<Event>,
+    /// The names of the sampled threads and their processes.
+    pub tag_sets: IndexSet<Tags, FxBuildHasher>,
+    /// The processes that ended while perf recorded.
+    pub ended: FxHashSet<i64>,
     /// The processes that mapped each file, by the index of the file.
     pub users: BTreeMap<u32, FileUsers>,
     /// The arguments of `perf record` itself.
@@ -173,8 +214,8 @@ pub struct Trace {
     /// From the first sample to the last, in nanoseconds of perf's clock.
     pub times: Option<RangeInclusive<u64>>,
     pub kernel: Option<Kernel>,
-    /// Each key is the event, the depth of the stack, the stack, and then the branches.
-    samples: IndexMap<Box<[u32]>, u64, FxBuildHasher>,
+    /// Each key is the event, the tags, the depth of the stack, the stack, and then the branches.
+    samples: IndexMap<Box<[u32]>, Weight, FxBuildHasher>,
     /// A buffer in which [`Self::add`] builds a key without allocating.
     key: Vec<u32>,
     pub has_stacks: bool,
@@ -184,16 +225,19 @@ pub struct Trace {
 }
 
 impl Trace {
-    pub fn add(&mut self, Sample { stack, branches, event, count }: Sample<'_>) {
+    pub fn add(&mut self, Sample { stack, branches, event, tags, count, period }: Sample<'_>) {
         let Self { key, samples, .. } = self;
         key.clear();
-        key.extend([event, stack.len() as u32]);
+        key.extend([event, tags, stack.len() as u32]);
         key.extend_from_slice(stack);
         key.extend_from_slice(branches);
         match samples.get_mut(&key[..]) {
-            Some(sum) => *sum = sum.saturating_add(count),
+            Some(sum) => {
+                sum.count = sum.count.saturating_add(count);
+                sum.period = sum.period.zip(period).map(|(sum, more)| sum.saturating_add(more));
+            }
             None => {
-                samples.insert(key[..].into(), count);
+                samples.insert(key[..].into(), Weight { count, period });
             }
         }
     }
@@ -217,24 +261,33 @@ impl Trace {
     }
 
     pub fn sample(&self, index: usize) -> Sample<'_> {
-        let (key, &count) = self.samples.get_index(index).unwrap_or_else(|| unreachable!());
-        Self::decode(key, count)
+        let (key, &weight) = self.samples.get_index(index).unwrap_or_else(|| unreachable!());
+        Self::decode(key, weight)
     }
 
-    fn decode(key: &[u32], count: u64) -> Sample<'_> {
-        let (stack, branches) = key[2..].split_at(key[1] as usize);
-        Sample { stack, branches, event: key[0], count }
+    fn decode(key: &[u32], Weight { count, period }: Weight) -> Sample<'_> {
+        let (stack, branches) = key[3..].split_at(key[2] as usize);
+        Sample { stack, branches, event: key[0], tags: key[1], count, period }
     }
 
     /// Drops the samples that fail the test, for this reason.
     pub fn keep_samples(&mut self, reason: SampleNote, test: impl Fn(Sample<'_>) -> bool) {
-        self.samples.retain(|key, count| {
-            let is_kept = test(Self::decode(key, *count));
+        self.samples.retain(|key, weight| {
+            let is_kept = test(Self::decode(key, *weight));
             if !is_kept {
-                self.tally.add(reason, *count);
+                self.tally.add(reason, weight.count);
             }
             is_kept
         });
+    }
+
+    /// Sets the count of all other events' samples to 0. They keep their periods.
+    pub fn count_only(&mut self, events: &[u32]) {
+        for (key, weight) in &mut self.samples {
+            if !events.contains(&Self::decode(key, *weight).event) {
+                weight.count = 0;
+            }
+        }
     }
 
     /// Whether the samples have branch records. Either all have them, or none has.

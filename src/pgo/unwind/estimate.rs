@@ -60,7 +60,8 @@ impl SampleHits {
 
         let mut evidence = Self::default();
         let mut pairs = FxHashMap::<(InstructionIndex, Option<InstructionIndex>), u64>::default();
-        for sample in trace.samples() {
+        // The samples of a recording's other events have no count.
+        for sample in trace.samples().filter(|sample| sample.count > 0) {
             let mut stack = sample.stack;
             if let Some(sampled) = sites[stack[0] as usize] {
                 increase(evidence.hits.entry(sampled).or_default(), sample.count);

@@ -6,6 +6,7 @@ pub const KERNEL_ID: [u8; 20] = [0xab; 20];
 const IP_TID_TIME: u64 = 0b111;
 const CALLCHAIN: u64 = 1 << 5;
 const ID: u64 = 1 << 6;
+const PERIOD: u64 = 1 << 8;
 const BRANCH_STACK: u64 = 1 << 11;
 pub const KERNEL_MARK: u64 = -128i64 as u64;
 pub const USER_MARK: u64 = -512i64 as u64;
@@ -41,6 +42,12 @@ pub struct Recording {
     /// In nanoseconds since 1970.
     pub wall_clock: Option<u64>,
     pub hertz: u64,
+    /// That of the next samples. If it is `None` throughout, samples state none.
+    pub period: Option<u64>,
+    /// If set, the events are sampled at this period, and not at a frequency.
+    pub fixed_period: Option<u64>,
+    /// That of the next samples, if it is not their process's first.
+    pub thread: Option<u32>,
     pub time: u64,
     pub records: Vec<Vec<u8>>,
     /// The records that give files their build ids.
@@ -49,7 +56,13 @@ pub struct Recording {
 
 impl Recording {
     pub fn of(events: &[&'static str]) -> Self {
-        Self { events: events.to_vec(), hertz: 4000, time: 1000, ..Self::default() }
+        Self {
+            events: events.to_vec(),
+            hertz: 4000,
+            period: Some(1),
+            time: 1000,
+            ..Self::default()
+        }
     }
 
     fn add(&mut self, kind: u32, flags: u16, process: u32, body: &[u8]) {
@@ -90,6 +103,18 @@ impl Recording {
         self.add(3, 1 << 13, process, &[words(&[pair(process, process)]), padded(name)].concat());
     }
 
+    pub fn start_thread(&mut self, process: u32, parent: u32, child: u32) {
+        self.add(7, 0, process, &words(&[pair(process, process), pair(child, parent), self.time]));
+    }
+
+    pub fn rename(&mut self, process: u32, thread: u32, name: &str) {
+        self.add(3, 0, process, &[words(&[pair(process, thread)]), padded(name)].concat());
+    }
+
+    pub fn exit(&mut self, process: u32) {
+        self.add(4, 0, process, &words(&[pair(process, 1), pair(process, 1), self.time]));
+    }
+
     pub fn lose(&mut self, samples: u64) {
         self.add(2, 0, 0, &words(&[1, samples]));
     }
@@ -123,7 +148,9 @@ impl Recording {
         branches: &[(u64, u64)],
     ) {
         self.time += 1;
-        let mut fields = vec![address, pair(process, process), self.time, event + 1];
+        let task = pair(process, self.thread.unwrap_or(process));
+        let mut fields = vec![address, task, self.time, event + 1];
+        fields.extend(self.period);
         fields.push(chain.len() as u64);
         fields.extend(chain);
         if self.has_branches {
@@ -143,11 +170,13 @@ impl Recording {
     fn layout(&self) -> Vec<u8> {
         let fields =
             IP_TID_TIME | CALLCHAIN | ID | if self.has_branches { BRANCH_STACK } else { 0 };
-        let (software, by_frequency, has_trailers) = (1, 1 << 10, 1 << 18);
+        let fields = fields | self.period.map_or(0, |_| PERIOD);
+        let (software, has_trailers) = (1, 1 << 18);
+        let by_frequency = if self.fixed_period.is_some() { 0 } else { 1 << 10 };
         words(&[
             pair(software, 80),
             0,
-            self.hertz,
+            self.fixed_period.unwrap_or(self.hertz),
             fields,
             0,
             by_frequency | has_trailers,

@@ -88,6 +88,7 @@ impl BuildIdFiles {
             path: format!("build id {}", String::from_utf8_lossy(digits)),
             build_id: hex::decode(digits).ok().and_then(|id| BuildId::new(&id)),
             is_in_kernel: false,
+            memory: None,
         };
         let index = trace.files.insert_full(file).0 as u32;
         self.0.insert(digits.to_vec(), index);

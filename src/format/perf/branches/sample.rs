@@ -89,7 +89,9 @@ impl BranchScriptReader {
             stack: &self.frame_indexes,
             branches: &self.branch_indexes,
             event: 0,
+            tags: 0,
             count,
+            period: None,
         });
     }
 

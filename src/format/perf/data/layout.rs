@@ -1,7 +1,7 @@
 //! Which fields the samples of an event have. `man perf_event_open` describes them.
 
 use crate::format::bytes::{Cursor, Result, little_endian};
-use crate::model::sample::event::{self, Event, Rate};
+use crate::model::sample::event::{self, Event, EventIdentity, Rate};
 
 const IP: u64 = 1 << 0;
 const TID: u64 = 1 << 1;
@@ -20,9 +20,12 @@ const IDENTIFIER: u64 = 1 << 16;
 
 /// The parts of a counter's value: those that a group has once, and those of each member.
 const READ_TIMES: u64 = 0b11;
-const READ_ID_AND_LOST: u64 = 0b1_0100;
+const READ_ID: u64 = 0b100;
+const READ_LOST: u64 = 0b1_0000;
 const READ_GROUP: u64 = 0b1000;
 
+/// Set if new threads get counters of their own.
+const INHERITED: u64 = 1 << 1;
 const EXCLUDES_USER: u64 = 1 << 4;
 const EXCLUDES_KERNEL: u64 = 1 << 5;
 /// Set if the event is sampled so many times a second, and not after so many counts.
@@ -59,12 +62,18 @@ pub struct EventAttr {
     fields: u64,
     read_format: u64,
     branch_filter: u64,
+    /// The period of a sample that does not state its own.
+    fixed_period: Option<u64>,
 }
 
 #[derive(Debug, Default)]
 pub struct SampleFields<'a> {
     pub address: Option<u64>,
     pub process: i64,
+    pub thread: Option<i64>,
+    pub period: Option<u64>,
+    /// The counters that were read with it, as `-e '{A,B}:S'` asks: each one's id and value.
+    pub counters: Vec<(u64, u64)>,
     /// Innermost first, with marks where it enters the kernel's part and the user's.
     pub chain: &'a [[u8; WORD]],
     /// Newest first.
@@ -84,7 +93,7 @@ impl EventAttr {
         let kind = start.u32(WHAT)?;
         let bytes = cursor.bytes(start.u32(WHAT)?.max(OLDEST_SIZE).into(), WHAT)?;
         let word = |index| word_at(bytes, index).unwrap_or(0);
-        Ok(Self {
+        let mut layout = Self {
             kind,
             config: word(1),
             period_or_frequency: word(2),
@@ -92,7 +101,24 @@ impl EventAttr {
             read_format: word(4),
             flags: word(5),
             branch_filter: word(9),
-        })
+            fixed_period: None,
+        };
+        layout.fixed_period = layout.period_by_rate();
+        Ok(layout)
+    }
+
+    /// To keep to a frequency, the kernel varies the period of any event but a timer.
+    fn period_by_rate(&self) -> Option<u64> {
+        if self.flags & BY_FREQUENCY == 0 {
+            return Some(self.period_or_frequency).filter(|period| *period > 0);
+        }
+        let identity = EventIdentity::of(&event::name_of_config(self.kind, self.config));
+        let nanoseconds = 1_000_000_000u64.checked_div(self.period_or_frequency);
+        nanoseconds.filter(|_| identity.counts_nanoseconds())
+    }
+
+    pub fn counts_by_thread(&self) -> bool {
+        self.flags & INHERITED != 0
     }
 
     /// `name` is the one that the recording has for it, if any.
@@ -183,6 +209,25 @@ impl EventAttr {
         }
     }
 
+    /// Gives none if they come without ids.
+    fn read_counters(&self, body: &mut Cursor<'_>) -> Result<Vec<(u64, u64)>> {
+        const WHAT: &str = "a sample's counters";
+        let count = |parts: u64| (self.read_format & parts).count_ones() as usize;
+        let mut words = 1 + count(READ_ID | READ_LOST);
+        let mut members = 1;
+        if count(READ_GROUP) > 0 {
+            members = body.u64(WHAT)?;
+            body.array(count(READ_TIMES) as u64, WORD, WHAT)?;
+        } else {
+            // A lone counter has the times between its value and its id.
+            words += count(READ_TIMES);
+        }
+        let counters = body.array(members, WORD * words, WHAT)?.chunks(WORD * words);
+        let counters = counters.filter(|_| count(READ_ID) > 0);
+        let id_and_value = |it| word_at(it, words - 1 - count(READ_LOST)).zip(word_at(it, 0));
+        Ok(counters.filter_map(id_and_value).collect())
+    }
+
     pub fn read<'a>(&self, mut body: Cursor<'a>) -> Result<SampleFields<'a>> {
         const WHAT: &str = "a sample";
         let mut fields = SampleFields::default();
@@ -191,14 +236,13 @@ impl EventAttr {
             fields.address = Some(body.u64(WHAT)?);
         }
         if self.has(TID) {
-            fields.process = (body.u64(WHAT)? as i32).into();
+            fields.process = body.u32(WHAT)?.cast_signed().into();
+            fields.thread = Some(body.u32(WHAT)?.cast_signed().into());
         }
-        body.array(self.count(TIME | ADDR | ID | STREAM_ID | CPU | PERIOD) as u64, WORD, WHAT)?;
+        body.array(self.count(TIME | ADDR | ID | STREAM_ID | CPU) as u64, WORD, WHAT)?;
+        fields.period = if self.has(PERIOD) { Some(body.u64(WHAT)?) } else { self.fixed_period };
         if self.has(READ) {
-            let count = |parts: u64| (self.read_format & parts).count_ones() as usize;
-            let members = if count(READ_GROUP) > 0 { body.u64(WHAT)? } else { 1 };
-            body.array(count(READ_TIMES) as u64, WORD, WHAT)?;
-            body.array(members, WORD * (1 + count(READ_ID_AND_LOST)), WHAT)?;
+            fields.counters = self.read_counters(&mut body)?;
         }
         if self.has(CALLCHAIN) {
             fields.chain = body.words("a sample's stack")?;

@@ -2,22 +2,25 @@
 
 use rustc_hash::FxHashMap;
 
-use super::layout::EventAttr;
+use super::layout::{EventAttr, SampleFields};
 use super::record::{RecordHeader, split};
 use super::samples::SampleDecoder;
 use super::sections::{self, LONGEST_BUILD_ID};
 use crate::format::bytes::{Cursor, Result};
 use crate::format::error::FormatError;
-use crate::format::perf::event::PerfEvent;
+use crate::format::perf::event::{PerfEvent, Task};
 use crate::format::perf::mappings::{KERNEL_PROCESS, Mappings};
+use crate::format::perf::threads::ThreadNames;
 use crate::model::ids::BuildId;
 use crate::model::sample::trace::{
-    MappedFile, RECORD_ALL_BRANCHES, SampleNote, Trace, is_kernel_address,
+    MappedFile, ProcessMemory, RECORD_ALL_BRANCHES, SampleHead, SampleNote, Trace,
+    is_kernel_address,
 };
 
 const MMAP: u32 = 1;
 const LOST: u32 = 2;
 const COMMAND: u32 = 3;
+const EXIT: u32 = 4;
 const FORK: u32 = 7;
 const SAMPLE: u32 = 9;
 const MMAP2: u32 = 10;
@@ -38,7 +41,10 @@ pub struct TraceBuilder {
     events: FxHashMap<u64, usize>,
     trace: Trace,
     mappings: Mappings,
+    threads: ThreadNames,
     samples: SampleDecoder,
+    /// The latest value of each counter that samples read, by its id and perhaps its thread.
+    counters: FxHashMap<(u64, Option<i64>), u64>,
     /// The kernel reports losses as they happen, and newer versions of perf repeat their sum.
     lost_as_reported: u64,
     lost_as_summed: u64,
@@ -79,8 +85,7 @@ impl TraceBuilder {
                 if let Some(time) = layout.time(body.rest(), true) {
                     self.trace.note_time(time);
                 }
-                let fields = layout.read(body)?;
-                self.samples.add(event as u32, &layout, &fields, &self.mappings, &mut self.trace);
+                self.add_sample(event as u32, &layout, &layout.read(body)?);
             }
             DEFERRED_STACK => {
                 const WHAT: &str = "a deferred stack";
@@ -88,8 +93,15 @@ impl TraceBuilder {
                 self.samples.add_deferred(cookie, chain, &self.mappings, &mut self.trace);
             }
             KERNEL_SYMBOL => self.mappings.apply(kernel_symbol(body)?, &mut self.trace),
-            MMAP | MMAP2 => self.mappings.apply(mapping(header, body)?, &mut self.trace),
-            COMMAND | FORK => self.mappings.apply(task(header, body)?, &mut self.trace),
+            MMAP | MMAP2 => {
+                let is_coarse = !self.layouts.iter().any(EventAttr::has_branches);
+                self.mappings.apply(mapping(header, body, is_coarse)?, &mut self.trace);
+            }
+            COMMAND | FORK | EXIT => {
+                let event = task(header, body)?;
+                self.threads.apply(&event);
+                self.mappings.apply(event, &mut self.trace);
+            }
             LOST => {
                 let _event = body.u64(WHAT)?;
                 self.lost_as_reported = self.lost_as_reported.saturating_add(body.u64(WHAT)?);
@@ -100,6 +112,28 @@ impl TraceBuilder {
             _ => {}
         }
         Ok(())
+    }
+
+    fn add_sample(&mut self, event: u32, layout: &EventAttr, fields: &SampleFields<'_>) {
+        let Self { threads, samples, mappings, trace, .. } = self;
+        let tags = match fields.thread {
+            Some(thread) => threads.tags_of(Task { process: fields.process, thread }, trace),
+            None => threads.tags(None, None, trace),
+        };
+        let mut add = |event, period| {
+            samples.add(SampleHead { event, tags, period }, layout, fields, mappings, trace);
+        };
+        if fields.counters.is_empty() || layout.has_branches() {
+            return add(event, fields.period);
+        }
+        // It is a sample of each counter that has grown, and weighs that growth.
+        let thread = fields.thread.filter(|_| layout.counts_by_thread());
+        for &(id, value) in &fields.counters {
+            let before = self.counters.insert((id, thread), value).unwrap_or(0);
+            if let Some(event) = self.events.get(&id).filter(|_| value > before) {
+                add(*event as u32, Some(value - before));
+            }
+        }
     }
 
     /// `names` are those that the recording gives its events.
@@ -134,7 +168,7 @@ fn id(body: &mut Cursor<'_>, what: &'static str) -> Result<i64> {
     Ok(body.u32(what)?.cast_signed().into())
 }
 
-fn mapping(header: RecordHeader, mut body: Cursor<'_>) -> Result<PerfEvent> {
+fn mapping(header: RecordHeader, mut body: Cursor<'_>, is_coarse: bool) -> Result<PerfEvent> {
     const WHAT: &str = "a mapping";
     const EXECUTABLE: u32 = 4;
     let process = id(&mut body, WHAT)?;
@@ -152,7 +186,11 @@ fn mapping(header: RecordHeader, mut body: Cursor<'_>) -> Result<PerfEvent> {
         is_code = body.u32(WHAT)? & EXECUTABLE != 0 || is_kernel_address(start);
         let _sharing = body.u32(WHAT)?;
     }
-    let file = MappedFile::new(sections::path(body.rest()), build_id, start);
+    let mut file = MappedFile::new(sections::path(body.rest()), build_id, start);
+    // Only a coarse run names generated code.
+    if is_coarse && (file.is_anonymous() || file.path == "[heap]") {
+        file.memory = Some(ProcessMemory { process, base: start.wrapping_sub(offset) });
+    }
     Ok(if is_code {
         PerfEvent::Map { process, start, size, offset, file }
     } else {
@@ -175,11 +213,13 @@ fn kernel_symbol(mut body: Cursor<'_>) -> Result<PerfEvent> {
 fn task(header: RecordHeader, mut body: Cursor<'_>) -> Result<PerfEvent> {
     const WHAT: &str = "a record of a process";
     let process = id(&mut body, WHAT)?;
-    Ok(match (header.kind, id(&mut body, WHAT)?) {
-        (FORK, parent) if parent != process => PerfEvent::Fork { child: process, parent },
-        (COMMAND, _) if header.flags & IS_EXEC != 0 => {
-            PerfEvent::Exec { process, name: sections::text(body.rest()).into_owned() }
-        }
-        _ => PerfEvent::Other,
-    })
+    if header.kind == COMMAND {
+        let task = Task { process, thread: id(&mut body, WHAT)? };
+        let name = sections::text(body.rest()).into_owned();
+        return Ok(PerfEvent::Named { task, name, is_exec: header.flags & IS_EXEC != 0 });
+    }
+    let parent_process = id(&mut body, WHAT)?;
+    let child = Task { process, thread: id(&mut body, WHAT)? };
+    let parent = Task { process: parent_process, thread: id(&mut body, WHAT)? };
+    Ok(if header.kind == FORK { PerfEvent::Fork { child, parent } } else { PerfEvent::Exit(child) })
 }

@@ -7,7 +7,7 @@ use crate::format::bytes::little_endian;
 use crate::format::perf::address_cache::{AddressCache, MappingState};
 use crate::format::perf::deferred::{Deferred, DeferredSample};
 use crate::format::perf::mappings::Mappings;
-use crate::model::sample::trace::{Sample, SampleNote, Trace, is_kernel_address};
+use crate::model::sample::trace::{SampleHead, SampleNote, Trace, is_kernel_address};
 
 /// From here up, an entry of a stack is no address. It says whose frames follow.
 const FIRST_MARK: u64 = -4095i64 as u64;
@@ -34,7 +34,7 @@ pub struct SampleDecoder {
 impl SampleDecoder {
     pub fn add(
         &mut self,
-        event: u32,
+        head: SampleHead,
         layout: &EventAttr,
         fields: &SampleFields<'_>,
         mappings: &Mappings,
@@ -62,7 +62,7 @@ impl SampleDecoder {
         if let Some(cookie) = cookie {
             let has_user_frame = self.addresses.last().is_some_and(|it| !is_kernel_address(*it));
             let (stack, branches) = (stack.clone(), branches.clone());
-            let waiting = DeferredSample { process, event, stack, branches, has_user_frame };
+            let waiting = DeferredSample { process, head, stack, branches, has_user_frame };
             match self.latest_deferred.iter().find(|(known, _)| *known == cookie) {
                 Some((_, addresses)) => complete(waiting, addresses, mappings, trace),
                 None => self.deferred.add(cookie, waiting),
@@ -70,7 +70,7 @@ impl SampleDecoder {
         } else if stack.is_empty() && branches.is_empty() {
             trace.tally.add(SampleNote::NoStack, 1);
         } else {
-            trace.add(Sample { stack, branches, event, count: 1 });
+            trace.add(head.with(stack, branches));
         }
     }
 

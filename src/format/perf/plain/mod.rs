@@ -10,6 +10,7 @@
 //! ```
 
 mod columns;
+mod heading;
 
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
@@ -18,13 +19,15 @@ use super::address::Address;
 use super::deferred::{Deferred, DeferredSample};
 use super::mappings::Mappings;
 use super::problem::{DAMAGED_MAP, ScriptError, TOO_LONG, UNREADABLE_FRAME, UNREADABLE_SAMPLE};
+use super::threads::ThreadNames;
 use super::{MAX_ENTRIES, event, line};
 use crate::format::error::FormatError;
 use crate::model::sample::trace::{
-    MappedFile, PrintedSymbol, Sample, SampleNote, Trace, TraceAddress, is_kernel_address,
+    MappedFile, PrintedSymbol, SampleHead, SampleNote, Trace, TraceAddress, is_kernel_address,
     is_perf_map,
 };
 use columns::{ADDRESS_WIDTH, PrintedFile, PrintedFrame};
+use heading::Heading;
 
 /// Where in a sample the reader is.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -41,11 +44,12 @@ enum SampleState {
 pub struct PlainScriptReader {
     trace: Trace,
     mappings: Mappings,
+    threads: ThreadNames,
     /// What the text of each frame means. Few of them are distinct.
     frames: IndexMap<Box<[u8]>, PrintedFrame, FxBuildHasher>,
     state: SampleState,
     process: Option<i64>,
-    event: u32,
+    head: SampleHead,
     /// The sample that is being read, innermost first, as indexes into `frames`.
     stack: Vec<usize>,
     /// Its lines of inlined functions, each with the depth in `stack` of their host.
@@ -87,7 +91,9 @@ impl PlainScriptReader {
         }
         if let Some((_, text)) = event::split(line) {
             self.end_sample();
-            self.mappings.apply(event::parse(text).ok_or(DAMAGED_MAP)?, &mut self.trace);
+            let event = event::parse(text).ok_or(DAMAGED_MAP)?;
+            self.threads.apply(&event);
+            self.mappings.apply(event, &mut self.trace);
         } else if let Some(cookie) = columns::cookie_in(line) {
             self.heading(line);
             self.cookie = Some(cookie);
@@ -133,16 +139,35 @@ impl PlainScriptReader {
         self.state = SampleState::AfterHeading;
         self.process = self.mappings.process_in(heading);
         if let Some(name) = columns::event_in(heading) {
-            self.event = self.trace.event_named(name);
+            self.head.event = self.trace.event_named(name);
         }
         if let Some(time) = columns::time_in(heading) {
             self.trace.note_time(time);
         }
+        let text = String::from_utf8_lossy(heading);
+        let heading = Heading::parse(&text);
+        self.head.period = heading.period;
+        self.head.tags = self.tags(&heading);
+    }
+
+    /// What the heading does not name, task events or earlier headings may.
+    fn tags(&mut self, &Heading { command, task, .. }: &Heading<'_>) -> u32 {
+        let threads = &mut self.threads;
+        if let Some((task, command)) = task.zip(command) {
+            threads.rename(task.thread, command);
+        }
+        let thread = command.map(|it| threads.name(it)).or_else(|| threads.of(task?.thread));
+        let process = task.map(|task| task.process).or(self.process);
+        threads.tags(thread, process.and_then(|id| threads.of(id)), &mut self.trace)
     }
 
     fn stack_line(&mut self, line: &[u8]) -> Result<(), ScriptError> {
         self.has_tabs |= line[0] == b'\t';
         self.trace.has_stacks = true;
+        if self.trace.tag_sets.is_empty() {
+            // The script has no headings.
+            self.head.tags = self.tags(&Heading::default());
+        }
         if self.state != SampleState::InStack {
             self.stack.clear();
             self.state = SampleState::InStack;
@@ -200,7 +225,7 @@ impl PlainScriptReader {
     fn keep(&mut self, are_offsets: bool) {
         let cookie = self.stack.pop_if(|last| self.frames[*last].file == PrintedFile::Cookie);
         let stack = self.index_stack(are_offsets);
-        let (process, event) = (self.process, self.event);
+        let (process, head) = (self.process, self.head);
         if let Some(cookie) = self.cookie {
             for waiting in self.deferred.take(cookie) {
                 waiting.complete(&stack, &mut self.trace);
@@ -208,14 +233,14 @@ impl PlainScriptReader {
         } else if let Some(cookie) = cookie {
             let waiting = DeferredSample {
                 process,
-                event,
+                head,
                 stack,
                 branches: Vec::new(),
                 has_user_frame: false,
             };
             self.deferred.add(self.frames[cookie].address, waiting);
         } else {
-            self.trace.add(Sample { stack: &stack, branches: &[], event, count: 1 });
+            self.trace.add(head.with(&stack, &[]));
         }
     }
 

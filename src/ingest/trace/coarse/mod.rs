@@ -5,6 +5,7 @@ mod modules;
 mod places;
 mod stacks;
 
+use super::events::EventMeasure;
 use crate::error::{Result, Warning};
 use crate::ingest::profile::{LoadedProfile, RunData};
 use crate::model::ids::BuildId;
@@ -19,12 +20,13 @@ use modules::SampledModules;
 
 pub fn symbolize(
     trace: &Trace,
+    measures: &[EventMeasure],
     symbolizer: &mut Symbolizer,
     options: &TraceOptions,
 ) -> Result<LoadedProfile> {
     let mut warnings = Vec::new();
     let modules = SampledModules::find(trace, symbolizer, options.kernel, &mut warnings)?;
-    let (stacks, unresolved) = stacks::symbolize(trace, &modules, symbolizer, options)?;
+    let (stacks, unresolved) = stacks::symbolize(trace, measures, &modules, symbolizer, options)?;
     let estimate = estimate_own_code(trace, &modules, symbolizer, options)?;
     if options.infer_missing_frames {
         warnings.push(Warning::new(

@@ -5,13 +5,14 @@ use std::ops::Range;
 
 use super::modules::{SampledModule, SampledModules};
 use crate::error::Result;
+use crate::ingest::trace::events::EventMeasure;
 use crate::ingest::trace::files::FileId;
 use crate::model::debug_info::{FunctionInfo, LINE_OFFSET_MASK, SourceLine};
 use crate::model::ids::{BuildId, Guid};
 use crate::model::printed_name::UNKNOWN;
 use crate::model::sample::run::SampleRun;
 use crate::model::sample::trace::{Sample, Trace, TraceAddress, is_kernel_address};
-use crate::model::sample::{Location, MAX_DEPTH, SampleFrame, add_to};
+use crate::model::sample::{Location, MAX_DEPTH, SampleFrame};
 use crate::names::recorded_name::normalize;
 use crate::names::symbol::{canonical, without_gcc_suffixes};
 use crate::pgo::unwind::TraceOptions;
@@ -82,6 +83,7 @@ impl StackWalker {
 /// Also returns how many distinct addresses have no source position.
 pub fn symbolize(
     trace: &Trace,
+    measures: &[EventMeasure],
     modules: &SampledModules,
     symbolizer: &mut Symbolizer,
     options: &TraceOptions,
@@ -98,26 +100,28 @@ pub fn symbolize(
     }
     symbolizer.resolve_found(&addresses)?;
 
-    let mut namer = FrameNamer::new(trace, modules, symbolizer);
+    let run = SampleRun::of_stacks(measures.iter().map(|it| it.measure).collect());
+    let mut namer = FrameNamer::new(trace, modules, symbolizer, run);
     let mut chains = vec![Vec::new(); is_used.len()];
     for entry in used {
         chains[entry.slot()] = namer.chain(entry);
     }
     let FrameNamer { mut run, unresolved, .. } = namer;
-    run.profile.flags.is_context_sensitive = true;
     let most_frames = options.most_callers.map_or(MAX_DEPTH, |most| MAX_DEPTH.min(most + 1));
-    let mut frames = Vec::new();
+    let (mut frames, mut values) = (Vec::new(), Vec::new());
+    let mut tags_in_run = vec![None; trace.tag_sets.len()];
     for sample in trace.samples() {
         frames.clear();
         for entry in walker.entries(sample) {
             frames.extend_from_slice(&chains[entry.slot()]);
         }
         let excess = frames.len().saturating_sub(most_frames);
-        let Some(leaf) = frames.last_mut() else { continue };
-        let line = std::mem::take(&mut leaf.location);
-        let record = run.profile.records.entry(frames[excess..].into()).or_default();
-        record.total += sample.count;
-        add_to(&mut record.lines, line, sample.count);
+        let tags = *tags_in_run[sample.tags as usize].get_or_insert_with(|| {
+            run.amounts.add_tags(trace.tag_sets[sample.tags as usize].clone())
+        });
+        values.clear();
+        values.extend(measures.iter().map(|measure| measure.value_of(sample)));
+        run.add_stack(&mut frames[excess..], tags, &values);
     }
     Ok((run, unresolved))
 }
@@ -150,7 +154,12 @@ struct FrameNamer<'a> {
 }
 
 impl<'a> FrameNamer<'a> {
-    fn new(trace: &'a Trace, modules: &'a SampledModules, symbolizer: &'a Symbolizer) -> Self {
+    fn new(
+        trace: &'a Trace,
+        modules: &'a SampledModules,
+        symbolizer: &'a Symbolizer,
+        run: SampleRun,
+    ) -> Self {
         let stubs = modules.all.iter().filter_map(|(file_id, module)| {
             Some((*file_id, symbolizer.binary(module.build_id.as_ref()?, false)?.stubs()))
         });
@@ -164,7 +173,7 @@ impl<'a> FrameNamer<'a> {
             labels: BTreeMap::new(),
             kernel: kernel
                 .and_then(|(it, loaded)| KernelSymbols::find(loaded, it.build_id.as_ref())),
-            run: SampleRun::default(),
+            run,
             unresolved: 0,
         }
     }
