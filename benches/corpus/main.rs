@@ -30,6 +30,7 @@ mod imports;
 mod indexing;
 mod measure;
 mod perf_data;
+mod pprof;
 mod questions;
 mod recorder;
 mod sample_pgo;
@@ -62,6 +63,7 @@ const CASES: &[Case] = &[
     ("samples", sampling::run),
     ("traces", traces::run),
     ("perf-data", perf_data::run),
+    ("pprof", pprof::run),
     ("sample-pgo", sample_pgo::run),
     ("sample-undrift", sample_undrift::run),
     ("analysis", analysis::run),

@@ -18,13 +18,16 @@ const FORMATS: &[&FormatDefinition] = &[
     &super::heaptrack::FORMAT,
     &super::dhat::FORMAT,
     &super::text_dumps::jemalloc::FORMAT,
+    &super::text_dumps::go::FORMAT,
     &super::text_dumps::gperftools::FORMAT,
+    &super::text_dumps::gperftools_cpu::FORMAT,
     &super::pprof::FORMAT,
     &sample::TEXT_FORMAT,
     &sample::RAW_FORMAT,
     &sample::EXTENSIBLE_FORMAT,
     &super::perf::DATA_FORMAT,
     &super::perf::SCRIPT_FORMAT,
+    &super::folded::FORMAT,
 ];
 
 /// How many leading bytes [`detect`] wants.

@@ -1,4 +1,4 @@
-//! The limits on a snapshot's size, which the readers of DHAT, jemalloc, gperftools and pprof check.
+//! The limits on a snapshot's size, which its reader checks.
 
 use super::error::FormatError;
 use crate::base::ragged::Ragged;
@@ -18,6 +18,7 @@ pub const INLINE_DEPTH: Limit = Limit { what: "the number of frames at one addre
 pub const NAMED_FRAMES: Limit = Limit { what: "the number of named frames", most: 1 << 23 };
 pub const NAMES: Limit = Limit { what: "the number of names", most: 1 << 22 };
 pub const NAME_BYTES: Limit = Limit { what: "the size of all names in bytes", most: 1 << 29 };
+pub const LABELS: Limit = Limit { what: "the number of labels", most: 1 << 22 };
 pub const MODULES: Limit = Limit { what: "the number of mappings", most: 1 << 16 };
 pub const RANGES: Limit = Limit { what: "the number of ranges in the memory map", most: 1 << 21 };
 pub const PATH_BYTES: Limit = Limit { what: "the length of a path", most: 4096 };

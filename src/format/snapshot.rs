@@ -1,8 +1,8 @@
-//! The shape of a heap profile from a profiler that needs no rebuild.
+//! The shape of a profile of whole call stacks, from a profiler that needs no rebuild.
 //!
 //! Such a file has addresses, names or both, and says more or less about its modules. A reader
-//! passes on what the file says. Ingest then finds the binaries, symbolizes, and cuts the frames
-//! of the allocator.
+//! passes on what the file says. Ingest then finds the binaries, symbolizes, and in a heap
+//! profile cuts the frames of the allocator.
 
 use std::ffi::OsStr;
 use std::ops::RangeInclusive;
@@ -22,7 +22,9 @@ use crate::model::heap::allocations::{AllocationList, Allocations};
 use crate::model::heap::mib::{Field, Mib};
 use crate::model::heap::timeline::StackTimeline;
 use crate::model::ids::BuildId;
+use crate::model::measure::Measure;
 use crate::model::runs::recording::{Process, ProcessDump};
+use crate::model::sample::amounts::Tags;
 use crate::names::library_name::{is_library, is_made_up_for_memory};
 use crate::names::short_name;
 
@@ -52,6 +54,8 @@ pub struct Snapshot {
     pub stacks: Ragged<u32>,
     /// One for each stack, without the statistics that the profiler does not record.
     pub allocations: AllocationList,
+    /// What a profile that is not of the heap has in place of `allocations`.
+    pub measured: Option<StackValues>,
     pub timeline: StackTimeline,
     /// Patterns for leaks that are to be hidden, as they follow `leak:` in LeakSanitizer's files.
     pub suppressions: Vec<String>,
@@ -72,6 +76,24 @@ pub struct Snapshot {
     /// A warning for programs that call `realloc`, if the profiler charges that to an unusual stack.
     pub realloc_warning: Option<Warning>,
     pub unloading: Unloading,
+}
+
+/// The amounts and tags of each stack of a snapshot.
+#[derive(Debug)]
+pub struct StackValues {
+    /// The default is first, and there is at least that.
+    pub measures: Vec<Measure>,
+    /// For each stack, one for each measure.
+    pub values: Vec<u64>,
+    /// For each stack, an index into `tag_sets`. Empty in a format without tags.
+    pub tags: Vec<u32>,
+    pub tag_sets: Vec<Tags>,
+}
+
+impl StackValues {
+    pub fn new(measures: Vec<Measure>) -> Self {
+        Self { measures, values: Vec::new(), tags: Vec::new(), tag_sets: Vec::new() }
+    }
 }
 
 /// Whether a profiler tells apart libraries that were loaded at one address, one after another.
@@ -168,6 +190,13 @@ pub struct Module {
     pub mapping: Option<Mapping>,
 }
 
+impl Module {
+    /// The program of a profile that has addresses, but no memory map.
+    pub fn unnamed_program() -> Self {
+        Self { mapping: Some(Mapping::AS_LINKED), ..Self::default() }
+    }
+}
+
 /// A range of code in the process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Mapping {
@@ -185,7 +214,8 @@ impl Mapping {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct SnapshotLocation {
-    /// An address of the process within a call instruction, so a return address less one.
+    /// An address of the process within a call instruction, so a return address less one. A sample of
+    /// the processor begins at any instruction.
     pub address: Option<u64>,
     /// An index into the modules, if the file tells.
     pub module: Option<u32>,
@@ -229,9 +259,11 @@ pub fn is_shared_library(path: &Path) -> bool {
     is_library(&path.file_name().unwrap_or_default().to_string_lossy())
 }
 
-/// The first module that is not named like a shared library.
+/// The first module that is named neither like a shared library nor like `[vdso]`.
 pub fn program_among(modules: &[Module]) -> Option<PathBuf> {
-    modules.iter().map(|module| &module.path).find(|path| !is_shared_library(path)).cloned()
+    let is_program =
+        |path: &&PathBuf| !is_shared_library(path) && !path.to_string_lossy().starts_with('[');
+    modules.iter().map(|module| &module.path).find(is_program).cloned()
 }
 
 /// A stack's statistics. Those whose value is `None` were not measured.

@@ -150,6 +150,8 @@ pub struct FramePosition {
     pub file: String,
     pub line: u32,
     pub column: u32,
+    /// Where its function starts, in a sample run that tells.
+    pub function_line: u32,
 }
 
 /// The stored stack or sample context that a row of the table came from.

@@ -76,7 +76,7 @@ pub fn language(name: &str) -> Option<&'static str> {
     }
 }
 
-fn is_mangled(name: &str) -> bool {
+pub fn is_mangled(name: &str) -> bool {
     name.starts_with("_Z") || name.starts_with("_R")
 }
 

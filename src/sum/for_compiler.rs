@@ -7,6 +7,7 @@ use super::store::Store;
 use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::model::heap::mib::Field;
 use crate::model::kind::Kind;
+use crate::model::profilers::PERF;
 use crate::model::runs::run_ids::name_runs;
 use crate::model::runs::selection::{Selected, Selection};
 
@@ -19,9 +20,12 @@ pub fn leave_out_unfit(
     let mut unmeasured = Vec::new();
     let mut unplaced = Vec::new();
     let mut without_lines = Vec::new();
+    let mut without_code = Vec::new();
     for it in std::mem::take(&mut selected.runs) {
         let is_of_llvm = it.run.kind == Kind::Sample || it.run.recording.profiler.is_none();
-        if it.run.recording.is_coarse && !store.has_estimate(it.id)? {
+        if it.run.recording.is_coarse && it.run.profiler() != Some(PERF) {
+            without_code.push(it.id);
+        } else if it.run.recording.is_coarse && !store.has_estimate(it.id)? {
             without_lines.push(it.id);
         } else if is_of_llvm || store.has_field(it.id, Field::TotalLifetimeAccessDensity)? {
             selected.runs.push(it);
@@ -34,6 +38,16 @@ pub fn leave_out_unfit(
         }
     }
 
+    if !without_code.is_empty() {
+        let problem = format!(
+            "clang needs to know how often each line ran, which perf's samples tell, but not the \
+             call stacks of {}",
+            name_runs(without_code)
+        );
+        let hint = "record with perf for clang and rustc; `go build -pgo` takes an export with \
+                    `ExportFormat::Pprof`";
+        refuse_or_warn(problem, hint, selection, selected)?;
+    }
     if !without_lines.is_empty() {
         let problem = format!(
             "clang needs samples by line, but no sample of {} is in x86-64 code of the program \

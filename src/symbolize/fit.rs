@@ -30,6 +30,8 @@ pub struct StackAddress<'a> {
     pub address: u64,
     /// What the profile calls the function that holds it.
     pub name: Option<&'a str>,
+    /// False for one that was sampled, which may be any instruction.
+    pub is_call: bool,
 }
 
 /// What a profile says about one of its modules. Both lists ascend by address.
@@ -222,17 +224,18 @@ impl<'a> Matcher<'a> {
         };
         let inside = possible.get(below(self.first)..below(self.end))?;
         let addresses = certain.len() + inside.len();
+        let stack_addresses = || certain.iter().chain(inside);
+        let calls = || stack_addresses().filter(|seen| seen.is_call);
         // One of the C library's few addresses may be where signal handlers return to, which ends
         // no call.
         let may_have_signal_frame = is_library && addresses >= CONVINCING_ADDRESSES / 2;
         let allowed_non_calls =
-            addresses / ADDRESSES_PER_NON_CALL + usize::from(may_have_signal_frame);
-        let stack_addresses = || certain.iter().chain(inside);
+            calls().count() / ADDRESSES_PER_NON_CALL + usize::from(may_have_signal_frame);
         let link_address = |seen: &StackAddress<'_>| seen.address.wrapping_sub(bias);
         // This rules out nearly every wrong bias, and costs far less than comparing names.
         let ends_no_call =
             |it: &&StackAddress<'_>| code.is_some_and(|code| !code.may_end_call(link_address(it)));
-        if stack_addresses().filter(ends_no_call).nth(allowed_non_calls).is_some() {
+        if calls().filter(ends_no_call).nth(allowed_non_calls).is_some() {
             return None;
         }
 

@@ -83,6 +83,7 @@ pub fn positions(db: &Connection, callsite_key: u32, run_id: i64) -> Result<Vec<
             file: row.get("file")?,
             line: row.get("line")?,
             column: row.get("column_number")?,
+            function_line: 0,
         })
     })
 }

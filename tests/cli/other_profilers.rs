@@ -1,8 +1,10 @@
-//! DHAT, jemalloc, gperftools and pprof, on files written for the tests.
+//! DHAT, jemalloc, gperftools, pprof and folded stacks, on files written for the tests.
 
 mod compression;
 mod dhat;
 mod dumps;
+mod folded;
+mod gperftools_cpu;
 mod pprof;
 
 use std::io::Write;

@@ -58,8 +58,17 @@ fn source(format: InputFormat, bytes: &[u8]) {
 
 /// Ingest trusts a reader's indexes.
 fn check_indexes(snapshot: &Snapshot) {
-    for stack in 0..snapshot.stacks.len() {
-        snapshot.allocations.get(stack);
+    match &snapshot.measured {
+        None => {
+            for stack in 0..snapshot.stacks.len() {
+                snapshot.allocations.get(stack);
+            }
+        }
+        Some(it) => {
+            assert!(!it.measures.is_empty());
+            assert_eq!(it.values.len(), it.measures.len() * snapshot.stacks.len());
+            assert!(it.tags.iter().all(|set| (*set as usize) < it.tag_sets.len()));
+        }
     }
     let mut modules = snapshot.locations.iter().filter_map(|location| location.module);
     assert!(modules.all(|module| (module as usize) < snapshot.modules.len()));

@@ -13,6 +13,7 @@ mod deployments;
 mod durability;
 mod equality;
 mod from_sql;
+mod go_profiles;
 mod heap_readers;
 mod heap_traps;
 mod hints;

@@ -150,8 +150,8 @@ fn go_has_the_figures_of_arithmetic_and_of_pprof() {
         by_function(&sandbox, "--runs all"),
         by_pprof(&sandbox, "alloc_space", "heap1.pb.gz")
     );
-    sandbox.run("ingest heap.txt").fails(&["debug=0"]);
-    sandbox.run("ingest goroutine.pb.gz").fails(&["`goroutine`"]);
+    sandbox.run("ingest heap.txt").ok().without_warning();
+    assert_eq!(amounts(&sandbox, 3, "main.leak"), json!([14, 14_336, null, 14_336]));
 
     sandbox.sh("./app 4096");
     sandbox.run("ingest heap1.pb.gz").ok().says(&["estimates", "4096"]);

@@ -104,22 +104,28 @@ impl<R: BufRead> FieldReader<R> {
     }
 }
 
-/// The format has no magic number. So it is recognized by a few valid fields, with a sample type
-/// among them.
+/// The format has no magic number. So it is recognized by a few valid fields with a sample type
+/// among them, or by many, since a writer may put the sample types after megabytes of strings.
 pub fn opens_like_a_profile(head: &[u8]) -> bool {
-    const ENOUGH_FIELDS: usize = 3;
+    const FEW_FIELDS: usize = 3;
+    const MANY_FIELDS: usize = 100;
     let mut fields = FieldReader::new(head);
     let mut count = 0;
     let mut has_sample_type = false;
+    let mut has_empty_string = false;
     while let Ok(Some(WireField { tag, value, .. })) = fields.next() {
         count += 1;
-        if let (SAMPLE_TYPE, WireValue::Bytes(bytes)) = (tag, value) {
-            if !ValueType::decode(bytes).is_ok_and(|found| found.name > 0 && found.unit > 0) {
-                return false;
+        match (tag, value) {
+            (SAMPLE_TYPE, WireValue::Bytes(bytes)) => {
+                if !ValueType::decode(bytes).is_ok_and(|found| found.name > 0) {
+                    return false;
+                }
+                has_sample_type = true;
             }
-            has_sample_type = true;
+            (STRING, WireValue::Bytes([])) => has_empty_string = true,
+            _ => {}
         }
-        if has_sample_type && count >= ENOUGH_FIELDS {
+        if (has_sample_type && count >= FEW_FIELDS) || (has_empty_string && count >= MANY_FIELDS) {
             return true;
         }
     }

@@ -1,4 +1,4 @@
-//! Tells from a profile's sample types what it measures, and who wrote it.
+//! Tells from a profile's sample types whether it is of the heap, and who wrote it then.
 
 use std::sync::Arc;
 
@@ -18,9 +18,9 @@ pub struct ProfileKind {
     pub is_cumulative: bool,
 }
 
-struct SampleType {
-    name: Arc<str>,
-    unit: Arc<str>,
+pub struct SampleType {
+    pub name: Arc<str>,
+    pub unit: Arc<str>,
 }
 
 /// What the types `objects` and `space` count. Only the rest of the profile tells.
@@ -32,10 +32,10 @@ enum Blocks {
 }
 
 impl ProfileKind {
-    pub fn of(tables: &ProfileTables) -> Result<Self, FormatError> {
+    /// `None` if it is no heap profile.
+    pub fn of(tables: &ProfileTables) -> Result<Option<Self>, FormatError> {
         let types = sample_types(tables)?;
         let has = |name: &str| types.iter().any(|found| *found.name == *name);
-        let text = |index: u64| tables.strings.get(index as usize).map_or("", |text| text);
         let has_plain_types = has("objects") && has("space");
         if let Some(place) = &tables.cut_at
             && (has_plain_types
@@ -48,7 +48,7 @@ impl ProfileKind {
             });
         }
 
-        let default_type = text(tables.default_sample_type);
+        let default_type = tables.text(tables.default_sample_type);
         let is_tcmalloc = has_plain_types && !default_type.is_empty() && tables.period == 0;
         let blocks = match default_type {
             "objects" if is_tcmalloc => Blocks::Allocated,
@@ -63,29 +63,27 @@ impl ProfileKind {
         let columns =
             Vec::from_iter(types.iter().map(|found| statistic(found, blocks).filter(is_kept)));
         if columns.iter().all(Option::is_none) {
-            return Err(not_heap(&types));
+            return Ok(None);
         }
 
-        let counts_bytes = text(tables.period_type.unit) == "bytes";
-        let has_go_source =
-            || tables.functions.values().any(|(_, function)| text(function.file).ends_with(".go"));
+        let counts_bytes = tables.text(tables.period_type.unit) == "bytes";
         let (profiler, period) = if is_tcmalloc {
             ("tcmalloc", TCMALLOC_PERIOD)
-        } else if counts_bytes && has_go_source() {
+        } else if counts_bytes && tables.has_go_source() {
             ("go", tables.period)
         } else {
             ("pprof", if counts_bytes { tables.period } else { 0 })
         };
-        Ok(Self {
+        Ok(Some(Self {
             profiler,
             columns,
             sample_period: Some(period).filter(|period| (2..=i64::MAX as u64).contains(period)),
             is_cumulative: !is_difference && blocks != Blocks::Allocated,
-        })
+        }))
     }
 }
 
-fn sample_types(tables: &ProfileTables) -> Result<Vec<SampleType>, FormatError> {
+pub fn sample_types(tables: &ProfileTables) -> Result<Vec<SampleType>, FormatError> {
     let mut types = Vec::new();
     for (offset, found) in &tables.sample_types {
         types.push(SampleType {
@@ -111,22 +109,4 @@ fn statistic(found: &SampleType, blocks: Blocks) -> Option<Field> {
         ("lifetime", "milliseconds", _) => Field::TotalLifetime,
         _ => return None,
     })
-}
-
-fn not_heap(types: &[SampleType]) -> FormatError {
-    let names = Vec::from_iter(types.iter().map(|found| format!("{:.40}", found.name)));
-    let has = |name: &str| names.iter().any(|found| found == name);
-    let found = if has("cpu") {
-        "a CPU profile in pprof's format".to_owned()
-    } else if has("contentions") {
-        "a profile of blocking or mutexes in pprof's format".to_owned()
-    } else if has("deallocated_space") {
-        "TCMalloc's profile of lifetimes".to_owned()
-    } else {
-        format!("a pprof profile of `{}`", names.join("`, `"))
-    };
-    FormatError::NotHeap {
-        found,
-        hint: "take Go's `heap` or `allocs` profile, or TCMalloc's heap, peak or allocation profile",
-    }
 }

@@ -38,6 +38,21 @@ pub struct SampleMessage {
     /// Signed in the format, so the highest bit marks a negative value.
     #[prost(uint64, repeated, tag = 2)]
     pub values: Vec<u64>,
+    #[prost(message, repeated, tag = 3)]
+    pub labels: Vec<LabelMessage>,
+}
+
+/// It has a text or a number.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Message)]
+pub struct LabelMessage {
+    #[prost(uint64, tag = 1)]
+    pub key: u64,
+    #[prost(uint64, tag = 2)]
+    pub text: u64,
+    #[prost(int64, tag = 3)]
+    pub number: i64,
+    #[prost(uint64, tag = 4)]
+    pub unit: u64,
 }
 
 #[derive(Message)]

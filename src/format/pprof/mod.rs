@@ -1,10 +1,11 @@
-//! pprof's protocol buffer. Heap profiles are read, and any call paths are written.
+//! pprof's protocol buffer. A profile of the heap becomes a heap run, and any other a sample run.
 
 mod fields;
 mod kind;
 mod messages;
 mod read;
 mod tables;
+mod values;
 mod write;
 
 pub use write::write;
@@ -13,7 +14,7 @@ use super::definition::{FormatDefinition, ReadMethod, Recognition};
 
 pub const FORMAT: FormatDefinition = FormatDefinition {
     name: "pprof",
-    description: "A heap profile in pprof's format, such as Go's or TCMalloc's",
+    description: "Any profile in pprof's format, such as Go's or TCMalloc's",
     title: "a pprof profile",
     recognition: Recognition::Structure(fields::opens_like_a_profile),
     reader: ReadMethod::Stream { read: read::read, yields_trace: false },

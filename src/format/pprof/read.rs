@@ -1,4 +1,4 @@
-//! Joins the tables of a heap profile into a snapshot.
+//! Joins the tables of a profile into a snapshot.
 //!
 //! Go and TCMalloc have scaled the amounts, and have moved each address into its call instruction.
 
@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 use super::kind::ProfileKind;
 use super::messages::{self, LineMessage};
 use super::tables::ProfileTables;
+use super::values;
 use crate::error::Warning;
 use crate::format::definition::{Parsed, Shape};
 use crate::format::error::FormatError;
@@ -20,6 +21,8 @@ use crate::format::snapshot::{
 use crate::format::text::StreamError;
 use crate::model::code::segment::SegmentBase;
 use crate::model::heap::allocations::AllocationList;
+use crate::model::runs::recording::Process;
+use crate::names::recorded_name::is_mangled;
 
 /// The second is the name that the dynamic linker has for it.
 const VDSO_NAMES: [&str; 2] = ["[vdso]", "linux-vdso.so.1"];
@@ -43,52 +46,62 @@ fn join(tables: ProfileTables) -> Result<Parsed> {
         warnings
             .push(snapshot::cut_short_warning(place, "the stacks and names up to there are kept"));
     }
-    let modules = ModuleTable::of(&tables)?;
-    let snapshot = Snapshot {
-        profiler: kind.profiler,
-        sample_period: kind.sample_period,
-        dump: kind.is_cumulative.then_some(DumpMark { vdso: modules.vdso, parse_name: None }),
+    let modules = ModuleTable::of(&tables, kind.is_some())?;
+    let own_part = match &kind {
+        Some(kind) => Snapshot {
+            profiler: kind.profiler,
+            sample_period: kind.sample_period,
+            dump: kind.is_cumulative.then_some(DumpMark { vdso: modules.vdso, parse_name: None }),
+            keeps_own_names: kind.profiler == "go",
+            allocations: allocations(&tables, kind)?,
+            ..Snapshot::default()
+        },
+        None => Snapshot {
+            profiler: if tables.has_go_source() { "go" } else { "pprof" },
+            process: Process {
+                duration_ms: (tables.duration.cast_signed() > 0)
+                    .then(|| Duration::from_nanos(tables.duration).as_millis() as u64),
+                ..Process::default()
+            },
+            measured: Some(values::read(&tables)?),
+            ..Snapshot::default()
+        },
+    };
+    let mut snapshot = Snapshot {
         taken: (tables.time.cast_signed() > 0)
             .then(|| UNIX_EPOCH + Duration::from_nanos(tables.time)),
         is_cut_short: tables.cut_at.is_some(),
-        keeps_own_names: kind.profiler == "go",
         frame_filter: frame_filter(&tables, &mut warnings),
         program: snapshot::program_among(&modules.files),
-        allocations: allocations(&tables, &kind)?,
-        locations: locations(&tables, &modules)?,
+        locations: locations(&tables, &modules, kind.is_some())?,
         modules: modules.files,
         stacks: tables.stacks,
-        ..Snapshot::default()
+        ..own_part
     };
+    if kind.is_none() {
+        // As in pprof, only what the file does not name is looked up in a binary.
+        let named = snapshot.locations.iter_mut().filter(|location| !location.frames.is_empty());
+        named.for_each(|location| location.address = None);
+    }
     Ok(Parsed { warnings, ..Parsed::new("pprof", Shape::Snapshot(Box::new(snapshot))) })
 }
 
 fn allocations(tables: &ProfileTables, kind: &ProfileKind) -> Result<AllocationList> {
     let mut list = AllocationList::default();
-    for (sample, offset) in tables.sample_offsets.iter().enumerate() {
-        let values = &tables.values[sample];
-        if values.len() != kind.columns.len() {
-            let problem = format!(
-                "a sample has {} values, for {} sample types",
-                values.len(),
-                kind.columns.len()
-            );
-            return Err(FormatError::damaged(*offset, problem));
-        }
-        let kept =
-            kind.columns.iter().zip(values).filter_map(|(field, value)| Some(((*field)?, *value)));
-        if kept.clone().any(|(_, value)| value.cast_signed() < 0) {
-            return Err(FormatError::Unsupported {
-                found: format!("a difference of profiles, with a negative amount at byte {offset}"),
-                hint: "ingest the two profiles themselves, and compare them with `diff`",
-            });
-        }
+    for sample in 0..tables.stacks.len() {
+        let values = kind.columns.iter().zip(tables.values_of(sample)?);
+        let kept = values.filter_map(|(field, value)| Some(((*field)?, *value)));
+        kept.clone().try_for_each(|(_, value)| tables.check_sign(sample, value))?;
         list.push(&snapshot::allocations(kept.map(|(field, value)| (field, Some(value)))));
     }
     Ok(list)
 }
 
-fn locations(tables: &ProfileTables, modules: &ModuleTable) -> Result<Vec<SnapshotLocation>> {
+fn locations(
+    tables: &ProfileTables,
+    modules: &ModuleTable,
+    is_heap: bool,
+) -> Result<Vec<SnapshotLocation>> {
     let mut locations = Vec::new();
     // Locations are numbered in the order in which the samples first name them.
     for (sample, offset) in tables.sample_offsets.iter().enumerate() {
@@ -97,7 +110,9 @@ fn locations(tables: &ProfileTables, modules: &ModuleTable) -> Result<Vec<Snapsh
                 let id = tables.used_locations[*index as usize];
                 locations.push(
                     match tables.require(tables.locations.get(&id), *offset, "location", id)? {
-                        Some((offset, found)) => location(tables, modules, *offset, found)?,
+                        Some((offset, found)) => {
+                            location(tables, modules, *offset, found, is_heap)?
+                        }
                         None => SnapshotLocation::default(),
                     },
                 );
@@ -112,13 +127,14 @@ fn location(
     modules: &ModuleTable,
     offset: usize,
     found: &messages::LocationMessage,
+    is_heap: bool,
 ) -> Result<SnapshotLocation> {
     if found.mapping != 0 {
         tables.require(tables.mappings.get(&found.mapping), offset, "mapping", found.mapping)?;
     }
     let mut frames = Vec::new();
     for line in &found.lines {
-        frames.extend(frame(tables, offset, line)?);
+        frames.extend(frame(tables, offset, line, is_heap)?);
     }
     Ok(SnapshotLocation {
         address: Some(found.address).filter(|address| *address != 0),
@@ -127,7 +143,12 @@ fn location(
     })
 }
 
-fn frame(tables: &ProfileTables, offset: usize, line: &LineMessage) -> Result<Option<NamedFrame>> {
+fn frame(
+    tables: &ProfileTables,
+    offset: usize,
+    line: &LineMessage,
+    is_heap: bool,
+) -> Result<Option<NamedFrame>> {
     if line.function == 0 {
         return Ok(None);
     }
@@ -137,12 +158,16 @@ fn frame(tables: &ProfileTables, offset: usize, line: &LineMessage) -> Result<Op
     let name = tables.string(*offset, function.name)?;
     let symbol = tables.string(*offset, function.symbol)?;
     let file = tables.string(*offset, function.file)?;
+    // A virtual machine's name for a method is harder to read than the one that pprof shows.
+    let takes_symbol = name.is_empty() || is_mangled(&symbol) || (is_heap && !symbol.is_empty());
+    // Java's profilers mark native code with a negative line.
+    let known = |line: u32| if line.cast_signed() < 0 { 0 } else { line };
     let frame = NamedFrame {
-        function: if symbol.is_empty() { name } else { symbol },
+        function: if takes_symbol { symbol } else { name },
         file: Some(file).filter(|file| !file.is_empty()),
-        line: line.line,
+        line: known(line.line),
         column: line.column,
-        function_line: function.start_line,
+        function_line: known(function.start_line),
     };
     Ok(Some(frame).filter(|frame| !frame.function.is_empty()))
 }
@@ -156,10 +181,11 @@ struct ModuleTable {
 }
 
 impl ModuleTable {
-    fn of(tables: &ProfileTables) -> Result<Self> {
+    /// Time is spent in the kernel and the vDSO too, so only a heap profile has no such modules.
+    fn of(tables: &ProfileTables, is_heap: bool) -> Result<Self> {
         let mut modules = Self::default();
         // By convention the first mapping is the program, also if the file does not name it.
-        let mut unnamed_program = Module { mapping: Some(Mapping::AS_LINKED), ..Module::default() };
+        let mut unnamed_program = Module::unnamed_program();
         for (position, (offset, found)) in tables.mappings.values().enumerate() {
             let name = tables.string(*offset, found.file)?;
             let module = Module {
@@ -167,9 +193,11 @@ impl ModuleTable {
                 build_id: snapshot::parse_build_id(&tables.string(*offset, found.build_id)?),
                 mapping: mapping(found),
             };
-            if VDSO_NAMES.contains(&&*name) {
+            let is_kept =
+                !snapshot::is_anonymous_memory(&module.path) || (!is_heap && name.starts_with('['));
+            if is_heap && VDSO_NAMES.contains(&&*name) {
                 modules.vdso = modules.vdso.or(Some(found.start).filter(|start| *start > 0));
-            } else if !snapshot::is_anonymous_memory(&module.path) {
+            } else if is_kept {
                 modules.index_by_id.insert(found.id, modules.files.len() as u32);
                 modules.files.push(module);
             } else if position == 0 && name.is_empty() {

@@ -5,10 +5,13 @@ use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
 use prost::Message;
+use rustc_hash::FxBuildHasher;
 
 use super::fields::{self, FieldReader, WireField, WireValue};
-use super::messages::{FunctionMessage, LocationMessage, MappingMessage, SampleMessage, ValueType};
-use crate::base::ragged::Ragged;
+use super::messages::{
+    FunctionMessage, LabelMessage, LocationMessage, MappingMessage, SampleMessage, ValueType,
+};
+use crate::base::ragged::{Ragged, RaggedSet};
 use crate::format::error::FormatError;
 use crate::format::limits;
 use crate::format::text::{self, BUFFER_SIZE, StreamError};
@@ -25,8 +28,11 @@ pub struct ProfileTables {
     pub stacks: Ragged<u32>,
     pub values: Ragged<u64>,
     pub sample_offsets: Vec<usize>,
+    /// For each sample, an index into `label_sets`.
+    pub sample_labels: Vec<u32>,
+    pub label_sets: RaggedSet<LabelMessage>,
     /// The ids that the samples name.
-    pub used_locations: IndexSet<u64>,
+    pub used_locations: IndexSet<u64, FxBuildHasher>,
     pub mappings: IndexMap<u64, AtOffset<MappingMessage>>,
     pub locations: IndexMap<u64, AtOffset<LocationMessage>>,
     pub functions: IndexMap<u64, AtOffset<FunctionMessage>>,
@@ -42,6 +48,9 @@ pub struct ProfileTables {
     pub cut_at: Option<String>,
     name_bytes: usize,
     lines: usize,
+    labels: usize,
+    /// The last sample, whose memory serves the next.
+    sample: SampleMessage,
 }
 
 impl ProfileTables {
@@ -84,7 +93,7 @@ impl ProfileTables {
                 self.sample_types.push((offset, decode(offset, bytes)?));
                 check_sample_types(self.sample_types.len())
             }
-            fields::SAMPLE => self.add_sample(offset, decode(offset, bytes)?),
+            fields::SAMPLE => self.add_sample(offset, bytes),
             fields::MAPPING => {
                 let mapping: MappingMessage = decode(offset, bytes)?;
                 insert(&mut self.mappings, mapping.id, (offset, mapping))?;
@@ -123,15 +132,55 @@ impl ProfileTables {
         }
     }
 
-    fn add_sample(&mut self, offset: usize, sample: SampleMessage) -> Result<(), FormatError> {
+    fn add_sample(&mut self, offset: usize, bytes: &[u8]) -> Result<(), FormatError> {
+        let sample = &mut self.sample;
+        sample.clear();
+        sample.merge(bytes).map_err(|error| FormatError::damaged(offset, error.to_string()))?;
         check_sample_types(sample.values.len())?;
         let index = |id: &u64| self.used_locations.insert_full(*id).0 as u32;
         let stack = Vec::from_iter(sample.locations.iter().map(index));
         limits::LOCATIONS.check(self.used_locations.len())?;
         limits::push_stack(&mut self.stacks, &stack)?;
-        self.values.push(sample.values);
+        self.values.push(sample.values.iter().copied());
         self.sample_offsets.push(offset);
-        Ok(())
+
+        let known_sets = self.label_sets.len();
+        self.sample_labels.push(self.label_sets.intern(&sample.labels));
+        if self.label_sets.len() > known_sets {
+            self.labels += sample.labels.len();
+        }
+        limits::LABELS.check(self.labels)
+    }
+
+    /// Fails unless the sample has a value for each sample type.
+    pub fn values_of(&self, sample: usize) -> Result<&[u64], FormatError> {
+        let (values, types) = (&self.values[sample], self.sample_types.len());
+        if values.len() != types {
+            let problem = format!("a sample has {} values, for {types} sample types", values.len());
+            return Err(FormatError::damaged(self.sample_offsets[sample], problem));
+        }
+        Ok(values)
+    }
+
+    /// Fails if this value of the sample is negative.
+    pub fn check_sign(&self, sample: usize, value: u64) -> Result<(), FormatError> {
+        if value.cast_signed() >= 0 {
+            return Ok(());
+        }
+        let offset = self.sample_offsets[sample];
+        Err(FormatError::Unsupported {
+            found: format!("a difference of profiles, with a negative amount at byte {offset}"),
+            hint: "ingest the two profiles themselves, and compare them with `diff`",
+        })
+    }
+
+    /// A string that says what the profile is. It is empty if the file lacks it.
+    pub fn text(&self, index: u64) -> &str {
+        self.strings.get(index as usize).map_or("", |text| text)
+    }
+
+    pub fn has_go_source(&self) -> bool {
+        self.functions.values().any(|(_, function)| self.text(function.file).ends_with(".go"))
     }
 
     /// A string that the message at `offset` names. It is empty if the file was cut before it.

@@ -1,5 +1,6 @@
 //! Writes a stack table as a gzipped profile.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use flate2::write::GzEncoder;
@@ -8,8 +9,8 @@ use prost::Message;
 use rayon::prelude::*;
 
 use super::messages::{
-    FunctionMessage, LineMessage, LocationMessage, MappingMessage, ProfileMessage, SampleMessage,
-    ValueType,
+    FunctionMessage, LabelMessage, LineMessage, LocationMessage, MappingMessage, ProfileMessage,
+    SampleMessage, ValueType,
 };
 use crate::model::stacks::{FramePosition, NEW, StackTable};
 
@@ -17,9 +18,10 @@ const SAMPLES_PER_MESSAGE: usize = 4096;
 /// All locations are in one made-up mapping, which tells pprof that they need no symbolizing.
 const MAPPING_ID: u64 = 1;
 
-/// A function's three entries in the table of strings.
+/// A function's three entries in the table of strings, and its first line.
 #[derive(PartialEq, Eq, Hash)]
-struct FunctionStrings {
+struct WrittenFunction {
+    start_line: u32,
     name: u64,
     symbol: u64,
     file: u64,
@@ -46,8 +48,12 @@ fn written_frames(table: &StackTable) -> Vec<Vec<WrittenFrame<'_>>> {
     written.collect()
 }
 
-/// Everything but the samples. The ids of locations count `chains` from 1.
-fn header(table: &StackTable, chains: &[&Vec<WrittenFrame<'_>>]) -> ProfileMessage {
+/// Everything but the samples, and the labels of each of the table's sets of tags. The ids of
+/// locations count `chains` from 1.
+fn header(
+    table: &StackTable,
+    chains: &[&Vec<WrittenFrame<'_>>],
+) -> (ProfileMessage, Vec<Vec<LabelMessage>>) {
     // The format wants the empty string first.
     let mut strings = IndexSet::from([""]);
     let mut string = |text| strings.insert_full(text).0 as u64;
@@ -68,7 +74,8 @@ fn header(table: &StackTable, chains: &[&Vec<WrittenFrame<'_>>]) -> ProfileMessa
     for (id, &chain) in (1..).zip(chains) {
         let mut lines = Vec::new();
         for WrittenFrame { name, symbol, position } in chain {
-            let (index, _) = functions.insert_full(FunctionStrings {
+            let (index, _) = functions.insert_full(WrittenFunction {
+                start_line: position.function_line,
                 name: string(name),
                 symbol: string(symbol),
                 file: string(&position.file),
@@ -81,11 +88,18 @@ fn header(table: &StackTable, chains: &[&Vec<WrittenFrame<'_>>]) -> ProfileMessa
         }
         profile.locations.push(LocationMessage { id, mapping: MAPPING_ID, address: 0, lines });
     }
-    for (id, FunctionStrings { name, symbol, file }) in (1..).zip(functions) {
-        profile.functions.push(FunctionMessage { id, name, symbol, file, start_line: 0 });
+    for (id, WrittenFunction { start_line, name, symbol, file }) in (1..).zip(functions) {
+        profile.functions.push(FunctionMessage { id, name, symbol, file, start_line });
+    }
+    let mut labels = vec![Vec::new(); table.tag_sets.len()];
+    let sorted_sets = BTreeMap::from_iter(table.tag_sets.iter().zip(&mut labels));
+    for (tags, labels) in sorted_sets {
+        for (key, value) in tags {
+            labels.push(LabelMessage { key: string(key), text: string(value), number: 0, unit: 0 });
+        }
     }
     profile.strings = strings.into_iter().map(str::to_owned).collect();
-    profile
+    (profile, labels)
 }
 
 pub fn write(out: &mut impl Write, table: &StackTable) -> io::Result<()> {
@@ -98,17 +112,24 @@ pub fn write(out: &mut impl Write, table: &StackTable) -> io::Result<()> {
     let ids: Vec<u64> = callsites.iter().map(id_of).collect();
     let locations = |stack: usize| table.stacks[stack].iter().map(|&it| ids[it as usize]);
     let amounts = |stack: usize| table.columns.iter().map(move |column| column.sums[stack][NEW]);
+    let (header, label_sets) = header(table, &chains);
+    let labels =
+        |stack: usize| table.tags.get(stack).map_or(&[][..], |set| &label_sets[*set as usize]);
     let mut order: Vec<usize> = (0..table.stacks.len()).collect();
     order.par_sort_unstable_by(|&a, &b| {
-        locations(a).cmp(locations(b)).then_with(|| amounts(a).cmp(amounts(b)))
+        locations(a)
+            .cmp(locations(b))
+            .then_with(|| amounts(a).cmp(amounts(b)))
+            .then_with(|| labels(a).cmp(labels(b)))
     });
 
     let mut compressed = GzEncoder::new(out, flate2::Compression::fast());
-    compressed.write_all(&header(table, &chains).encode_to_vec())?;
+    compressed.write_all(&header.encode_to_vec())?;
     let sample = |stack| SampleMessage {
         locations: locations(stack).collect(),
         // pprof reads them as signed.
         values: amounts(stack).map(|amount| amount.min(i64::MAX as u64)).collect(),
+        labels: labels(stack).to_vec(),
     };
     // Messages that follow each other are read as one, so the samples need not all be in memory.
     for batch in order.chunks(SAMPLES_PER_MESSAGE) {

@@ -38,7 +38,7 @@ pub const ALLOCATOR: AllocatorFrames = AllocatorFrames {
     ],
 };
 
-const OPENING: &str = "heap profile:";
+pub(super) const OPENING: &str = "heap profile:";
 /// Lines with this mark come first if the process did not sample.
 const WARNING_MARK: &str = "%warn";
 
@@ -104,7 +104,7 @@ fn missing_header() -> DumpError {
     DumpError::expected("`heap profile:` and the totals")
 }
 
-fn after_at_sign(text: &str) -> Result<&str, DumpError> {
+pub(super) fn after_at_sign(text: &str) -> Result<&str, DumpError> {
     let rest = text.strip_prefix('@').ok_or_else(|| DumpError::expected("`@` after the counts"))?;
     Ok(rest.trim_start())
 }
@@ -131,10 +131,6 @@ fn parse_header(line: &str) -> Result<DumpHeader, DumpError> {
             hint: "record with HEAPPROFILE=NAME, or save what GetHeapSample gives",
         }
         .into()),
-        kind if kind.starts_with("heap/") => Err(unsupported(
-            "the text form of a Go heap profile (debug=1)",
-            "write or fetch the profile with debug=0",
-        )),
         kind => Ok(DumpHeader {
             period: Some(parse_period(&kind.replacen("heapz_", "heap_", 1))?)
                 .filter(|period| *period > 1),

@@ -17,7 +17,7 @@ pub struct MemoryMap {
     /// From lines such as `build=PATH`, for the paths that begin with `$build`.
     variables: FxHashMap<Vec<u8>, Vec<u8>>,
     name_bytes: usize,
-    pub vdso: Option<u64>,
+    pub vdso: Option<Mapping>,
     end: u64,
     /// The main thread's stack lies above all programs and libraries.
     has_stack: bool,
@@ -101,7 +101,7 @@ impl MemoryMap {
         };
         self.end = self.end.max(range.end);
         match name {
-            b"[vdso]" => self.vdso = Some(range.start),
+            b"[vdso]" => self.vdso = range.module(&range, SegmentBase::FileOffset(0)).mapping,
             b"[stack]" => self.has_stack = true,
             _ => {
                 range.name = snapshot::parse_path(&self.expand(name))?;
@@ -174,8 +174,13 @@ impl MemoryMap {
     /// Gives the snapshot its modules and its program, and each location its module.
     pub fn place(mut self, snapshot: &mut Snapshot) -> Result<(), FormatError> {
         self.ranges.sort_by_key(|range| range.start);
-        let modules = self.modules()?;
+        let mut modules = self.modules()?;
         let start = |module: &Module| module.mapping.map(|mapping| mapping.start);
+        // The vDSO takes time, but allocates nothing.
+        if self.vdso.is_some() && snapshot.measured.is_some() {
+            modules.push(Module { path: "[vdso]".into(), build_id: None, mapping: self.vdso });
+            modules.sort_by_key(start);
+        }
         for location in &mut snapshot.locations {
             let Some(address) = location.address else { continue };
             let after = modules.partition_point(|module| start(module) <= Some(address));

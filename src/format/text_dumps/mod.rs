@@ -1,8 +1,11 @@
 //! The text dumps of jemalloc and gperftools: counts and return addresses for each stack, and then
-//! the process's memory map.
+//! the process's memory map. Go's heap text has the same stacks, and gperftools' CPU profile the same
+//! map.
 
 mod counts;
+pub mod go;
 pub mod gperftools;
+pub mod gperftools_cpu;
 pub mod jemalloc;
 mod map;
 mod stacks;
@@ -167,7 +170,8 @@ impl DumpReader {
             warnings.extend(self.stacks.check_against_header());
         }
         let map = self.map.unwrap_or_default();
-        let mut snapshot = Snapshot { is_cut_short, ..self.dialect.snapshot(map.vdso) };
+        let mut snapshot =
+            Snapshot { is_cut_short, ..self.dialect.snapshot(map.vdso.map(|vdso| vdso.start)) };
         self.stacks.fill(&mut snapshot);
         map.place(&mut snapshot).map_err(StreamError::Format)?;
         if let Some(symbols) = self.symbols {

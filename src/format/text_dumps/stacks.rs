@@ -44,11 +44,17 @@ impl DumpStacks {
             let digits = word.strip_prefix("0x").unwrap_or_default();
             let address = u64::from_str_radix(digits, 16)
                 .map_err(|_| DumpError::expected("addresses of the form `0x1a2b` after `@`"))?;
-            stack.push(self.return_addresses.insert_full(address).0 as u32);
+            stack.push(self.location(address)?);
             limits::DEPTH.check(stack.len())?;
         }
-        limits::LOCATIONS.check(self.return_addresses.len())?;
         Ok(stack)
+    }
+
+    /// The index by which stacks refer to a return address.
+    pub fn location(&mut self, return_address: u64) -> Result<u32, DumpError> {
+        let (index, _) = self.return_addresses.insert_full(return_address);
+        limits::LOCATIONS.check(self.return_addresses.len())?;
+        Ok(index as u32)
     }
 
     pub fn push(&mut self, stack: &[u32], counts: DumpCounts) -> Result<(), DumpError> {

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
+use rustc_hash::FxHashSet;
+
 use crate::base::shell::find_executable;
 use crate::error::{Result, Warning};
 use crate::format::allocators::is_allocator_library;
@@ -35,7 +37,7 @@ impl Binaries {
         if snapshot.keeps_own_names {
             return Ok(found);
         }
-        let mut search = BinaryFinder { snapshot, symbolizer, found };
+        let mut search = BinaryFinder { snapshot, symbolizer, found, sampled: sampled(snapshot) };
         let mut modules = Vec::from_iter(0..snapshot.modules.len());
         modules.sort_by_key(|&module| !is_program(snapshot, &snapshot.modules[module]));
         if !snapshot.modules.iter().any(|module| is_program(snapshot, module)) {
@@ -83,6 +85,15 @@ struct BinaryFinder<'a> {
     snapshot: &'a Snapshot,
     symbolizer: &'a mut Symbolizer,
     found: Binaries,
+    sampled: FxHashSet<u32>,
+}
+
+/// The locations at which a timer may have interrupted the program.
+fn sampled(snapshot: &Snapshot) -> FxHashSet<u32> {
+    match snapshot.measured {
+        Some(_) => snapshot.stacks.iter().filter_map(|stack| stack.first().copied()).collect(),
+        None => FxHashSet::default(),
+    }
 }
 
 /// A module that is sought.
@@ -98,9 +109,14 @@ impl<'a> BinaryFinder<'a> {
     /// not yet matched to a binary.
     fn stack_addresses(&self, module: Option<usize>) -> Vec<StackAddress<'a>> {
         let mut stack_addresses = Vec::new();
-        for (_, location) in self.unplaced().filter(|(_, location)| is_in(location, module)) {
+        for (index, location) in self.unplaced().filter(|(_, location)| is_in(location, module)) {
             let name = location.frames.last().map(|frame| &*frame.function);
-            stack_addresses.extend(location.address.map(|address| StackAddress { address, name }));
+            let is_call = !self.sampled.contains(&(index as u32));
+            stack_addresses.extend(location.address.map(|address| StackAddress {
+                address,
+                name,
+                is_call,
+            }));
         }
         stack_addresses.sort_unstable_by_key(|seen| seen.address);
         stack_addresses

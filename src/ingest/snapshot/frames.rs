@@ -22,7 +22,7 @@ use crate::symbolize::{Resolution, SourceFrame, Symbolizer};
 
 /// The best available information on a location.
 #[derive(Clone, Copy)]
-enum LocationInfo<'a> {
+pub enum LocationInfo<'a> {
     /// Frames from the debug info of this module.
     Source(&'a BuildId, &'a [SourceFrame]),
     /// Frames from the profile itself.
@@ -34,10 +34,10 @@ enum LocationInfo<'a> {
 
 pub struct Described<'a> {
     location: &'a SnapshotLocation,
-    module: Option<&'a Module>,
-    known: LocationInfo<'a>,
+    pub module: Option<&'a Module>,
+    pub known: LocationInfo<'a>,
     /// How many of its frames, from the innermost, are cut. That is never all of them.
-    cut_frames: usize,
+    pub cut_frames: usize,
     /// Whether all of its frames are the allocator's.
     pub is_in_allocator: bool,
     /// The outermost role in the allocator that one of its frames has.
@@ -51,7 +51,7 @@ pub struct Described<'a> {
 }
 
 /// What a function's name says. That takes demangling, and most functions have several locations.
-pub struct SymbolFacts {
+struct SymbolFacts {
     allocator_role: Option<AllocatorRole>,
     /// Whether the profile's own filter drops it.
     is_dropped: bool,
@@ -64,15 +64,31 @@ impl SymbolFacts {
         let symbol = normalize(symbol);
         let (name, _) = demangle(&symbol);
         Self {
-            allocator_role: allocators::role(&name, snapshot),
+            allocator_role: allocators::role(&name, snapshot)
+                .filter(|_| snapshot.measured.is_none()),
             is_dropped: snapshot.frame_filter.as_ref().is_some_and(|filter| filter.drops(&name)),
             entry_point: allocators::is_entry_point(&name).then_some(symbol),
         }
     }
 }
 
+/// For each of the snapshot's locations.
+pub fn describe<'a>(
+    snapshot: &'a Snapshot,
+    binaries: &'a Binaries,
+    symbolizer: &'a Symbolizer,
+) -> Vec<Described<'a>> {
+    let mut symbol_cache = FxHashMap::default();
+    let locations = snapshot.locations.iter().zip(&binaries.places);
+    locations
+        .map(|(location, place)| {
+            Described::new(snapshot, location, place.as_ref(), symbolizer, &mut symbol_cache)
+        })
+        .collect()
+}
+
 impl<'a> Described<'a> {
-    pub fn new(
+    fn new(
         snapshot: &'a Snapshot,
         location: &'a SnapshotLocation,
         place: Option<&'a (BuildId, u64)>,
@@ -82,7 +98,8 @@ impl<'a> Described<'a> {
         let module = location.module.and_then(|index| snapshot.modules.get(index as usize));
         let known = LocationInfo::of(location, place, symbolizer);
         let symbols = known.symbols();
-        let is_in_library = module.is_some_and(|module| is_allocator_library(&module.path));
+        let is_in_library = snapshot.measured.is_none()
+            && module.is_some_and(|module| is_allocator_library(&module.path));
         let mut allocator_role = is_in_library.then_some(AllocatorRole::Outer);
         let mut allocator_frames = 0;
         let mut dropped_frames = 0;
@@ -146,7 +163,7 @@ impl<'a> Described<'a> {
     }
 
     /// `is_program` has an answer for each module of the profile.
-    fn is_in_program(&self, is_program: &[bool]) -> bool {
+    pub fn is_in_program(&self, is_program: &[bool]) -> bool {
         self.location.module.and_then(|index| is_program.get(index as usize)) == Some(&true)
     }
 

@@ -1,15 +1,15 @@
 //! Makes a heap run from a profile of our recorder, heaptrack, DHAT, jemalloc, gperftools or pprof.
+//! A snapshot of anything but the heap is named in the same way, and becomes a sample run.
 
 mod binaries;
 mod dumps;
 mod frames;
+mod measured;
 mod runtime;
 mod warnings;
 
 use std::collections::BTreeSet;
 use std::path::Path;
-
-use rustc_hash::FxHashMap;
 
 use super::IngestOptions;
 use super::profile::{LoadedProfile, RunData};
@@ -36,6 +36,9 @@ pub fn symbolize(
     symbolizer: &mut Symbolizer,
     options: &IngestOptions,
 ) -> Result<LoadedProfile> {
+    if let Some(values) = &snapshot.measured {
+        return measured::symbolize(&snapshot, values, symbolizer);
+    }
     let mut stacks = std::mem::take(&mut snapshot.stacks);
     let mut allocations = std::mem::take(&mut snapshot.allocations);
     let mut builder = HeapRunBuilder::default();
@@ -43,13 +46,7 @@ pub fn symbolize(
 
     let mut binaries = Binaries::find(&snapshot, symbolizer)?;
     let mut warnings = std::mem::take(&mut binaries.warnings);
-    let locations = snapshot.locations.iter().zip(&binaries.places);
-    let mut symbol_cache = FxHashMap::default();
-    let described: Vec<Described<'_>> = locations
-        .map(|(location, place)| {
-            Described::new(&snapshot, location, place.as_ref(), symbolizer, &mut symbol_cache)
-        })
-        .collect();
+    let described = frames::describe(&snapshot, &binaries, symbolizer);
 
     let examined = Examined {
         snapshot: &snapshot,

@@ -32,6 +32,7 @@ use crate::query::question::Question;
 use crate::warehouse::heap::{load, stacks};
 use crate::warehouse::{damaged, lookup, sample};
 use export::ExportState;
+use places::SourcePlaces;
 use shifts::LineShifts;
 
 /// The stacks of a question's runs that cost anything.
@@ -76,22 +77,27 @@ pub fn of_export(
     runs: &[SelectedRun],
     rows: &RowSource,
 ) -> Result<StackTable> {
-    let mut runs = Vec::from_iter(runs.iter().map(|run| (run, NEW)));
-    if kind == Kind::Heap {
-        // A callsite's position is then that of the latest build to have it.
-        runs.reverse();
-    }
+    // A callsite's position is then that of the latest build to have it.
+    let runs = Vec::from_iter(runs.iter().rev().map(|run| (run, NEW)));
     let mut measures = IndexSet::<Measure>::from_iter(heap_measures().map(|row| row.measure));
     if kind == Kind::Sample {
         measures.clear();
         // The latest run's default is the file's.
-        for (run, _) in runs.iter().rev() {
+        for (run, _) in &runs {
             let own = sample::amounts::measures(db, run.id)?;
             measures.extend(if own.is_empty() { vec![Measure::Samples] } else { own });
         }
     }
     let loader = StackLoader::new(db, measures, Some(ExportState::new(rows)));
-    loader.load(kind, &runs, &Progress::default())
+    let mut table = loader.load(kind, &runs, &Progress::default())?;
+    if kind == Kind::Sample {
+        let places = SourcePlaces::of_all(db, &table)?;
+        let frames = table.callsites.items().iter();
+        for (frame, position) in frames.zip(table.positions.items_mut()) {
+            *position = places.position(*frame).unwrap_or_default();
+        }
+    }
+    Ok(table)
 }
 
 /// For an engine that has only the public views. Each frame is a callsite there.

@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::model::debug_info::SourceFile;
 use crate::model::printed_name::UNKNOWN;
 use crate::model::runs::selection::Selected;
-use crate::model::stacks::{StackFrame, StackTable};
+use crate::model::stacks::{FramePosition, StackFrame, StackTable};
 use crate::names::short_name;
 use crate::symbolize::find::sources::ProfiledFile;
 use crate::warehouse::lookup;
@@ -84,6 +84,19 @@ impl SourcePlaces {
             line.checked_add_signed((offset.wrapping_sub(*anchor_offset) as i16).into())
         });
         Some(SourcePlace { file: anchor.file, line: line.filter(|line| *line > 0) })
+    }
+
+    /// What an export says of a sample run's frame.
+    pub fn position(&self, frame: StackFrame) -> Option<FramePosition> {
+        let place = self.of_frame(frame).filter(|_| frame.line_offset.is_some())?;
+        // Line 1 also stands for an unknown start, which Go's compiler must not take for the true one.
+        let start = self.of_function(frame.function)?.line.filter(|line| *line > 1);
+        Some(FramePosition {
+            file: self.files[place.file].recorded.clone(),
+            line: place.line.unwrap_or(0),
+            column: 0,
+            function_line: start.unwrap_or(0),
+        })
     }
 
     /// For each of [`Self::files`], what its text must agree with for `functions` to be shown on it.

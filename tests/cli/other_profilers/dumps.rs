@@ -123,7 +123,6 @@ fn other_kinds_and_damage_are_refused() {
         (jemalloc().replace("libz", &"z".repeat(5000)), &["length of a path"]),
         (gperftools().replace("40] @", "40]"), &["line 3", "`@`"]),
         (gperftools().replace("heapprofile", "growth"), &["made the heap grow"]),
-        (gperftools().replace("heapprofile", "heap/1048576"), &["Go", "debug=0"]),
         (format!("%warn\n%warn no data\n{}", gperftools()), &["TCMALLOC_SAMPLE_PARAMETER"]),
     ]);
 }
@@ -240,4 +239,36 @@ fn stacks_at_the_limit_of_depth_are_noticed() {
         ingest(&sandbox, deepened(limit)).ok().says(&["1 of 2 stacks were cut", &words]);
         assert!(!ingest(&sandbox, deepened(limit - 2)).ok().stderr.contains("were cut"));
     }
+}
+
+const GO_TEXT: &str = "heap profile: 3: 1088 [7: 3328] @ heap/2
+1: 1024 [3: 3072] @ 0x1001 0x2001 0x3001 0x4001
+#\t0x2000\tmain.load[struct { A int }]+0x1c\t/my app/main.go:12
+#\t0x3000\tmain.main+0x2b\t\t\t/my app/main.go:30
+
+2: 64 [4: 256] @ 0x3011 0x4001
+#\t0x3010\tmain.main+0x3b\t/my app/main.go:31
+
+
+# runtime.MemStats
+# Alloc = 1088
+";
+
+#[test]
+fn the_heap_text_of_go_has_names_and_lines() {
+    let sandbox = Sandbox::new();
+    for text in [GO_TEXT.to_owned(), format!("\u{FEFF}{}", GO_TEXT.replace('\n', "\r\n").trim())] {
+        ingest(&sandbox, text).ok().without_warning();
+        assert_eq!(totals(&sandbox), json!([7, 3328, null, 1088]));
+        assert_eq!(origin(&sandbox), json!(["go", null, null]));
+        let stacks = ["main.main 256", "main.main;main.load[struct { A int }] 3072"];
+        assert_eq!(folded(&sandbox, "bytes"), stacks);
+    }
+    assert!(sandbox.run("top --format csv").ok().stdout.contains("/my app/main.go,12"));
+
+    // A block of 1,024 bytes is sampled with the chance 1 - 1/e.
+    ingest(&sandbox, GO_TEXT.replace("heap/2", "heap/2048")).ok().says(&["every 1024 bytes"]);
+    assert!(folded(&sandbox, "live")[1].ends_with(" 1619"));
+    ingest(&sandbox, before(GO_TEXT, "2: 64")).ok().says(&["cut short"]);
+    ingest(&sandbox, GO_TEXT.replace("go:30", "go")).fails(&["line 4", "FILE:LINE"]);
 }

@@ -160,16 +160,14 @@ fn a_stream_that_ends_early_keeps_what_has_a_meaning() {
 }
 
 #[test]
-fn other_profiles_and_damage_are_refused() {
+fn differences_and_damage_are_refused() {
     let whole = go(900, 100, &[]);
     let with = |more: Vec<u8>| [&whole[..], &more].concat();
     let sample = |location, values| {
         message(2, &numbers(&[vec![(1, location)], vec![(2, 1); values]].concat()))
     };
     assert_refused([
-        (profile(&[("cpu", 1)], &[]), &["a CPU profile", "not a heap profile"][..]),
-        (profile(&[("deallocated_space", 1)], &[]), &["lifetimes"]),
-        (profile(&[("nanoseconds", 1)], &[]), &["profile of `nanoseconds`"]),
+        (profile(&[("cpu", -1)], &[]), &["negative amount at byte"][..]),
         (go(-900, 100, &[]), &["negative amount at byte", "`diff`"]),
         (gzip(&whole[..whole.len() - 3]), &["at byte", "only 6 remain"]),
         (with(sample(41, 4)), &["at byte", "location 41"]),
@@ -182,12 +180,12 @@ fn other_profiles_and_damage_are_refused() {
 }
 
 #[test]
-fn in_a_folder_a_cpu_profile_is_skipped() {
+fn a_folder_may_have_both_kinds() {
     let sandbox = Sandbox::new();
     sandbox.write("all/cpu.pb.gz", gzip(profile(&[("cpu", 1)], &[])));
     sandbox.write("all/heap.pb.gz", gzip(go(900, 100, &[])));
     sandbox.run("ingest all").ok();
-    assert_eq!(sandbox.sql("SELECT format FROM runs"), json!([["pprof"]]));
+    assert_eq!(sandbox.sql("SELECT kind FROM runs ORDER BY 1"), json!([["heap"], ["sample"]]));
 }
 
 /// 64 live bytes in one stack. Each location is a list of functions, innermost first.
@@ -266,5 +264,173 @@ fn profiles_whose_totals_ever_fall_add_up() {
         }
         assert_eq!(sandbox.rows("top --runs all")[0][1], json!(total));
         assert_eq!(sandbox.value("SELECT max(time) FROM runs"), json!("2023-11-14T22:13:24Z"));
+    }
+}
+
+/// A profile that is not of the heap.
+#[derive(Default)]
+struct Builder {
+    strings: Vec<String>,
+    parts: Vec<Vec<u8>>,
+}
+
+impl Builder {
+    /// Each sample type is written as `NAME/UNIT`.
+    fn new(types: &str) -> Self {
+        let mut builder = Self { strings: vec![String::new()], ..Self::default() };
+        for (name, unit) in types.split(' ').map(|it| it.split_once('/').unwrap()) {
+            let fields = [(1, builder.string(name)), (2, builder.string(unit))];
+            builder.parts.push(message(1, &numbers(&fields)));
+        }
+        builder
+    }
+
+    fn string(&mut self, text: &str) -> u64 {
+        self.strings.push(text.to_owned());
+        self.strings.iter().position(|known| known == text).unwrap() as u64
+    }
+
+    fn id(&self) -> u64 {
+        self.parts.len() as u64
+    }
+
+    /// A location in `main.go`.
+    fn line(&mut self, function: &str, start_line: u64, line: u64) -> u64 {
+        let id = self.id();
+        let fields =
+            [(1, id), (2, self.string(function)), (4, self.string("main.go")), (5, start_line)];
+        self.parts.push(message(5, &numbers(&fields)));
+        let line = message(4, &numbers(&[(1, id), (2, line)]));
+        self.parts.push(message(4, &[numbers(&[(1, id)]), line].concat()));
+        id
+    }
+
+    /// A location without a name.
+    fn address(&mut self, file: &str) -> u64 {
+        let id = self.id();
+        let fields = [(1, id), (2, id << 12), (3, (id + 1) << 12), (5, self.string(file))];
+        self.parts.push(message(3, &numbers(&fields)));
+        self.parts.push(message(4, &numbers(&[(1, id), (2, id), (3, (id << 12) + 8)])));
+        id
+    }
+
+    fn sample(&mut self, locations: &[u64], values: &[u64], labels: &[(&str, &str)]) {
+        let fields = locations.iter().map(|id| (1, *id)).chain(values.iter().map(|it| (2, *it)));
+        let mut sample = numbers(&Vec::from_iter(fields));
+        for (key, value) in labels {
+            let value = value.parse().map_or_else(|_| (2, self.string(value)), |it| (3, it));
+            sample.extend(message(3, &numbers(&[(1, self.string(key)), value])));
+        }
+        self.parts.push(message(2, &sample));
+    }
+
+    fn finish(self, more: &[(u64, u64)]) -> Vec<u8> {
+        let strings = self.strings.iter().map(|text| message(6, text.as_bytes()));
+        Vec::from_iter(strings.chain(self.parts).chain([numbers(more)])).concat()
+    }
+}
+
+fn measures(sandbox: &Sandbox) -> Value {
+    sandbox.sql(&format!(
+        "SELECT measure, amount FROM measured_runs WHERE {LAST_RUN} AND amount NOT NULL ORDER BY 1"
+    ))
+}
+
+#[test]
+fn any_sample_type_is_a_measure_and_the_default_is_that_of_pprof() {
+    let sandbox = Sandbox::new();
+    for (types, named, default, expected) in [
+        (
+            "cpu/microseconds samples/count",
+            "samples",
+            "cpu",
+            json!([["cpu", 2000], ["samples", 3]]),
+        ),
+        (
+            "contentions/count delay/ms",
+            "",
+            "delay",
+            json!([["contentions", 2], ["delay", 3_000_000]]),
+        ),
+        (
+            "alloc_size/kilobytes tlab/",
+            "alloc_size",
+            "alloc_size",
+            json!([["alloc_size", 2048], ["tlab", 3]]),
+        ),
+        (
+            "wall/count wall/seconds",
+            "",
+            "wall_2",
+            json!([["wall", 2], ["wall_2", 3_000_000_000_u64]]),
+        ),
+    ] {
+        let mut profile = Builder::new(types);
+        let main = profile.line("main.main", 0, 7);
+        profile.sample(&[main], &[2, 3], &[]);
+        let named = profile.string(named);
+        let more = [(DEFAULT_TYPE, named), (TIME, 86_400_000_000_000), (DURATION, 5_000_000_000)];
+        ingest(&sandbox, profile.finish(&more)).ok().without_warning();
+        assert_eq!(measures(&sandbox), expected);
+        let facts =
+            sandbox.sql(&format!("SELECT event, time, duration_ms FROM runs WHERE {LAST_RUN}"));
+        assert_eq!(facts, json!([[default, "1970-01-02T00:00:00Z", 5000]]));
+    }
+    sandbox
+        .run("export --extbinary --runs latest -o out")
+        .fails(&["how often each line ran", "--pprof"]);
+    ingest(&sandbox, Builder::new("contentions/count delay/ns").finish(&[])).ok();
+    assert_eq!(measures(&sandbox), json!([["contentions", 0], ["delay", 0]]));
+}
+
+#[test]
+fn every_sample_counts_with_or_without_names() {
+    let sandbox = Sandbox::new();
+    let mut profile = Builder::new("goroutine/count");
+    let [main, malloc, hook, idle] =
+        ["main.main", "malloc", "hook", "idle"].map(|name| profile.line(name, 0, 3));
+    let [library, kernel, nowhere] =
+        ["/gone/libz.so.1", "[kernel.kallsyms]", ""].map(|file| profile.address(file));
+    profile.sample(&[malloc, main], &[1], &[]);
+    profile.sample(&[malloc, hook, main], &[2], &[]);
+    profile.sample(&[kernel, library, nowhere], &[4], &[]);
+    profile.sample(&[], &[8], &[]);
+    profile.sample(&[idle], &[0], &[]);
+    let dropped = profile.string("hook");
+    ingest(&sandbox, profile.finish(&[(7, dropped)])).ok().says(&["libz.so.1 was not found"]);
+    let stacks = [
+        "[no stack] 8",
+        "[unknown];[libz.so.1];[kernel.kallsyms] 4",
+        "main.main 2",
+        "main.main;malloc 1",
+    ];
+    assert_eq!(folded(&sandbox, "goroutine"), stacks);
+}
+
+#[test]
+fn lines_and_labels_come_back_from_an_export() {
+    let sandbox = Sandbox::new();
+    let mut profile = Builder::new("samples/count cpu/nanoseconds");
+    for (value, (function, start, line)) in
+        (1..).zip([("main.a", 10, 14), ("main.b", 0, 25), ("main.c", 0, 70_000)])
+    {
+        let location = profile.line(function, start, line);
+        profile.sample(&[location], &[1, value], &[("route", "/a'b"), ("size", "64")]);
+        profile.sample(&[location], &[1, 10 * value], &[]);
+    }
+    sandbox.write("in", profile.finish(&[]));
+    for round in ["ingest in", "ingest in --again"] {
+        sandbox.run(round).ok();
+        let top = sandbox.run("top --by function --format csv").ok().stdout;
+        for (line, place) in top.lines().skip(1).zip(["main.go,70000", "main.go,25", "main.go,14"])
+        {
+            assert!(line.contains(place), "{top}");
+        }
+        assert_eq!(measures(&sandbox), json!([["cpu", 66], ["samples", 6]]));
+        let tags = sandbox.sql(&format!(
+            "SELECT key, value, sum(amount) FROM measured_tags WHERE measure = 'cpu' AND {LAST_RUN} GROUP BY 1, 2"
+        ));
+        assert_eq!(tags, json!([["route", "/a'b", 6], ["size", "64", 6]]));
+        sandbox.run("export --pprof --runs latest -o in").ok();
     }
 }

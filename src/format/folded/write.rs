@@ -1,4 +1,4 @@
-//! Folded stacks, which flame graph tools read: `root;caller;leaf AMOUNT`.
+//! Writes a stack table as folded stacks.
 
 use std::io::{self, Write};
 
