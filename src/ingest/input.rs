@@ -1,6 +1,7 @@
 //! Lists the inputs of a batch: files, standard input, and what lies in folders.
 
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use walkdir::WalkDir;
 
@@ -130,4 +131,10 @@ impl InputFile {
             format: None,
         }
     }
+}
+
+/// When an input was last changed. `None` for standard input and pipes.
+pub fn modified(path: &Path) -> Option<SystemTime> {
+    let file = path.metadata().ok().filter(|file| file.is_file() && path != Path::new("-"))?;
+    file.modified().ok()
 }

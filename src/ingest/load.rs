@@ -66,7 +66,7 @@ impl InputLoader {
             }
             Shape::Heap(run) => name_heap_functions(*run, symbolizer)?,
             Shape::Samples(samples) => name_sampled_functions(samples, symbolizer)?,
-            Shape::Trace(trace) => trace::symbolize(*trace, symbolizer, &options.trace)?,
+            Shape::Trace(trace) => trace::symbolize(*trace, &path, symbolizer, &options.trace)?,
         };
         profile.format = parsed.format;
         profile.warnings.extend(parsed.warnings);

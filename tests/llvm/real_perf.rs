@@ -18,7 +18,7 @@ fn stacks_and_estimate(sandbox: &Sandbox, file: &str) -> String {
     let script = format!(
         "export PERF_BUILDID_DIR=$PWD/cache; rm -f memprof.db*; $MEMPROF ingest {file}
         # In `__cxa_finalize`, frame pointers lead into a loop of words that are no return addresses.
-        $MEMPROF export --folded | grep -v __cxa_finalize | sort; $MEMPROF export --text"
+        $MEMPROF export --folded --measure samples | grep -v __cxa_finalize | sort; $MEMPROF export --text"
     );
     sandbox.sh(&script).stdout
 }

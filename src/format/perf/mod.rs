@@ -7,6 +7,7 @@ mod data;
 mod deferred;
 mod event;
 mod header;
+pub mod jit_map;
 mod line;
 mod mappings;
 mod plain;

@@ -9,6 +9,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use crate::base::hash::short_blake3_hex;
 use crate::format::snapshot::{DumpName, Snapshot};
+use crate::ingest::input::modified;
 use crate::ingest::raw::forks::is_randomized;
 use crate::model::ids::BuildId;
 use crate::model::runs::recording::{DumpSeries, FallingTotals, ProcessDump, Recording};
@@ -63,12 +64,6 @@ pub fn identify(
         order: name.as_ref().map_or(by_time, |name| name.number).min(i64::MAX as u64),
         series: Some(DumpSeries { is_numbered: name.is_some(), on_falling_totals }),
     });
-}
-
-/// `None` for standard input and pipes.
-fn modified(path: &Path) -> Option<SystemTime> {
-    let file = path.metadata().ok().filter(|file| file.is_file() && path != Path::new("-"))?;
-    file.modified().ok()
 }
 
 fn nanoseconds(moment: SystemTime) -> u64 {

@@ -6,6 +6,9 @@ mod events;
 mod facts;
 mod files;
 
+use std::path::Path;
+
+use super::input;
 use super::profile::LoadedProfile;
 use crate::error::Result;
 use crate::model::sample::trace::Trace;
@@ -14,9 +17,11 @@ use crate::symbolize::Symbolizer;
 
 pub fn symbolize(
     mut trace: Trace,
+    path: &Path,
     symbolizer: &mut Symbolizer,
     options: &TraceOptions,
 ) -> Result<LoadedProfile> {
+    trace.written_at = input::modified(path);
     let (measures, other_events) = events::choose(&mut trace, options.event.as_deref())?;
     let mut profile = if trace.has_branches() {
         branches::unwind(&trace, symbolizer, options)?

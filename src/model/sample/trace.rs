@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Range, RangeInclusive};
+use std::time::SystemTime;
 
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
@@ -211,6 +212,8 @@ pub struct Trace {
     pub command_line: Vec<String>,
     /// When perf began to record, in nanoseconds since 1970.
     pub started_at: Option<u64>,
+    /// When its file was last changed, if it came in one. It had ended by then.
+    pub written_at: Option<SystemTime>,
     /// From the first sample to the last, in nanoseconds of perf's clock.
     pub times: Option<RangeInclusive<u64>>,
     pub kernel: Option<Kernel>,

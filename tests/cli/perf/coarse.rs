@@ -77,7 +77,7 @@ fn it_is_not_added_to_a_run_with_branch_records_unasked() {
     for command in ["export --folded", "export --text", "export --text --runs all"] {
         sandbox.run(command).fails(&["the coarse run 1", "coarse=yes", "--mix-coarse"]);
     }
-    for command in ["top --runs all", "export --text --mix-coarse"] {
+    for command in ["top --runs all --measure samples", "export --text --mix-coarse"] {
         sandbox.run(command).ok().says(&["count different things", "2 runs"]);
     }
     sandbox.run("diff 1 2").ok().says(&["only one side has coarse runs"]);
@@ -96,7 +96,9 @@ fn another_rate_or_event_does_not_pass_for_other_work() {
         add_samples(&mut recording, 0);
         ingest(&sandbox, recording.finished(), "--binary app --use-dwarf-correlation").ok();
     }
-    sandbox.run("check 1 2 --max-growth 1%").fails(&["sampled at 4000Hz and 400Hz"]);
+    sandbox
+        .run("check 1 2 --max-growth 1% --measure samples")
+        .fails(&["sampled at 4000Hz and 400Hz"]);
     for command in ["diff 1 3", "top --runs 1..3", "export --text --runs 1..3"] {
         sandbox.run(command).ok().says(&["count different things: cpu-clock and page-faults"]);
     }

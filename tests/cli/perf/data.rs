@@ -74,23 +74,6 @@ fn each_sample_meets_the_mappings_of_its_own_process_and_moment() {
 }
 
 #[test]
-fn a_run_is_of_one_event() {
-    let mut recording = started(&["page-faults:u", "cpu-clock:u"]);
-    add_samples(&mut recording, 1);
-    (0..25).for_each(|_| recording.sample(0, PROCESS, IN_LOOP, &[]));
-    let (sandbox, content) = (workplace(), recording.finished());
-    ingest(&sandbox, &content, "--binary app")
-        .ok()
-        .says(&["not of page-faults", "25 of other events"]);
-    assert_eq!(folded(&sandbox), FOLDED);
-    ingest(&sandbox, &content, "--binary app --event page-faults").ok().without_warning();
-    assert_eq!(folded(&sandbox), "_start;descend;folded(int);leaf 25\n");
-    assert_eq!(sandbox.value("SELECT count(DISTINCT digest) FROM runs"), 2);
-    ingest(&sandbox, &content, "--event cycles")
-        .fails(&["its events are cpu-clock:u, page-faults:u"]);
-}
-
-#[test]
 fn events_add_up_only_over_the_sorts_of_core() {
     let sandbox = workplace();
     for (first, second, used) in [

@@ -1,9 +1,11 @@
 //! perf's recordings of the binary in `stored_trace/`, with and without branch records.
 
+mod amounts;
 mod coarse;
 mod data;
 mod facts;
 mod file;
+mod generated;
 mod modules;
 mod places;
 mod script;
@@ -82,9 +84,9 @@ fn ingest(sandbox: &Sandbox, content: impl AsRef<[u8]>, flags: &str) -> Ran {
     finish(command.args(["ingest", "--again", "recording"]).args(flags.split_whitespace()), b"")
 }
 
-/// The stacks of the latest run.
+/// The stacks of the latest run, with their samples.
 fn folded(sandbox: &Sandbox) -> String {
-    let stacks = sandbox.run("export --folded --runs latest").ok().stdout;
+    let stacks = sandbox.run("export --folded --measure samples --runs latest").ok().stdout;
     let mut lines = Vec::from_iter(stacks.split_inclusive('\n'));
     lines.sort_unstable();
     lines.concat()

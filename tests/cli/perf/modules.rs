@@ -64,6 +64,24 @@ fn bpf_programs_and_modules_are_part_of_the_kernel() {
 }
 
 #[test]
+fn a_modules_functions_are_named_wherever_it_was_loaded() {
+    let sandbox = workplace();
+    sandbox.write(
+        &in_cache(&file::KERNEL_ID, "kallsyms"),
+        "ffffffff92000000 T _text\nffffffffc0771080 t second\t[snd_seq]\n\
+         ffffffffc0771010 t first\t[snd_seq]\nffffffffc0000000 t other\t[ext4]\n",
+    );
+    let mut recording = started(&["cpu-clock"]);
+    recording.map(u32::MAX, MODULES, "/lib/modules/6.1/snd-seq.ko.xz");
+    recording.map(u32::MAX, MODULES + 0x1000, "[unlisted]");
+    let stack = [MODULES + 0x1010, MODULES + 0x80, MODULES + 0x81, BASE + 0x230];
+    recording.sample(0, PROCESS, &stack, &[]);
+    ingest(&sandbox, recording.finished(), "--binary app").ok().without_warning();
+    assert_eq!(folded(&sandbox), "descend;second;first;[unlisted] 1\n");
+    assert_eq!(sandbox.value("SELECT owner FROM sample_contexts"), "descend");
+}
+
+#[test]
 fn code_that_is_moved_to_anonymous_memory_keeps_its_file() {
     let sandbox = workplace();
     for path in ["//anon", "/anon_hugepage (deleted)", "/dev/hugepages/libhugetlbfs.tmp.Ab12Cd"] {

@@ -1,6 +1,7 @@
 //! Makes samples without branch records into a coarse run: whole call stacks across all modules,
 //! and for the compiler an estimate of how often each line ran.
 
+mod generated;
 mod modules;
 mod places;
 mod stacks;
@@ -16,6 +17,7 @@ use crate::model::sample::trace::{SampleNote, Trace, TraceReport};
 use crate::pgo::unwind::lines::LineCounter;
 use crate::pgo::unwind::{self, TraceOptions, estimate, probes};
 use crate::symbolize::{Binary, SymbolizeError, Symbolizer};
+use generated::GeneratedNames;
 use modules::SampledModules;
 
 pub fn symbolize(
@@ -26,7 +28,9 @@ pub fn symbolize(
 ) -> Result<LoadedProfile> {
     let mut warnings = Vec::new();
     let modules = SampledModules::find(trace, symbolizer, options.kernel, &mut warnings)?;
-    let (stacks, unresolved) = stacks::symbolize(trace, measures, &modules, symbolizer, options)?;
+    let generated = GeneratedNames::find(trace, &modules, &mut warnings);
+    let (stacks, unresolved) =
+        stacks::symbolize(trace, measures, &modules, &generated, symbolizer, options)?;
     let estimate = estimate_own_code(trace, &modules, symbolizer, options)?;
     if options.infer_missing_frames {
         warnings.push(Warning::new(

@@ -8,7 +8,7 @@ use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::ingest::trace::files::{self, FileId, NAME_THE_BUILD};
 use crate::model::debug_info::RunModule;
 use crate::model::ids::BuildId;
-use crate::model::sample::trace::{KERNEL_PATH, MappedFile, Trace};
+use crate::model::sample::trace::{KERNEL_PATH, MappedFile, Trace, is_perf_map};
 use crate::names::library_name::is_library;
 use crate::symbolize::{Absence, Binary, Symbolizer};
 
@@ -231,11 +231,16 @@ impl<'a> ModuleFinder<'a> {
         {
             return None;
         }
-        self.usage.keys().find(|&&file_id| {
-            self.file(file_id).is_some_and(MappedFile::is_anonymous)
+        // Each process has a copy of its own.
+        let mut is_matched = false;
+        for &file_id in self.usage.keys() {
+            is_matched |= self.file(file_id).is_some_and(MappedFile::is_anonymous)
                 && !self.found.all.contains_key(&file_id)
-                && self.try_binary(file_id, binary, false)
-        })?;
+                && self.try_binary(file_id, binary, false);
+        }
+        if !is_matched {
+            return None;
+        }
         let path = binary.file.path.display();
         Some(Warning::new(
             format!(
@@ -257,10 +262,13 @@ impl<'a> ModuleFinder<'a> {
         if let Some(program) = self.found.program
             && let Some(file) = self.file(program).filter(|_| self.samples_in(program) == 0)
         {
-            warnings.push(Warning::new(
-                format!("no sample falls into {} itself, only into what it calls", file.path),
-                "let it run for longer; with `perf record`, also add -g to see its callers",
-            ));
+            // A program that generates code may well spend all its time there.
+            if !self.usage.keys().any(|it| self.file(*it).is_some_and(MappedFile::is_anonymous)) {
+                warnings.push(Warning::new(
+                    format!("no sample falls into {} itself, only into what it calls", file.path),
+                    "let it run for longer; with `perf record`, also add -g to see its callers",
+                ));
+            }
             self.add_absent(program, file);
         }
     }
@@ -357,6 +365,8 @@ impl<'a> ModuleFinder<'a> {
                 let library = if file.path.starts_with("bpf_") { BPF } else { KERNEL_PATH };
                 (library.to_owned(), file.path.clone())
             }
+            // This name would differ from run to run.
+            None if is_perf_map(file.path.as_bytes()) => ("anon".to_owned(), in_brackets("anon")),
             None => (file.name().to_owned(), in_brackets(file.name())),
         };
         let module = SampledModule {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use super::generated::GeneratedNames;
 use super::modules::{SampledModule, SampledModules};
 use crate::error::Result;
 use crate::ingest::trace::events::EventMeasure;
@@ -11,7 +12,7 @@ use crate::model::debug_info::{FunctionInfo, LINE_OFFSET_MASK, SourceLine};
 use crate::model::ids::{BuildId, Guid};
 use crate::model::printed_name::UNKNOWN;
 use crate::model::sample::run::SampleRun;
-use crate::model::sample::trace::{Sample, Trace, TraceAddress, is_kernel_address};
+use crate::model::sample::trace::{Sample, Trace, TraceAddress, is_kernel_address, is_perf_map};
 use crate::model::sample::{Location, MAX_DEPTH, SampleFrame};
 use crate::names::recorded_name::normalize;
 use crate::names::symbol::{canonical, without_gcc_suffixes};
@@ -20,6 +21,8 @@ use crate::symbolize::{KernelSymbols, Resolution, SourceFrame, Symbolizer};
 
 /// The function of the linker's stubs.
 const STUBS: &str = "[plt]";
+/// The module of all generated code that has a name.
+const JIT: &str = "[JIT]";
 
 /// A frame of the trace, either as a sampled address or as a return address.
 #[derive(Clone, Copy)]
@@ -85,6 +88,7 @@ pub fn symbolize(
     trace: &Trace,
     measures: &[EventMeasure],
     modules: &SampledModules,
+    generated: &GeneratedNames,
     symbolizer: &mut Symbolizer,
     options: &TraceOptions,
 ) -> Result<(SampleRun, u64)> {
@@ -101,7 +105,7 @@ pub fn symbolize(
     symbolizer.resolve_found(&addresses)?;
 
     let run = SampleRun::of_stacks(measures.iter().map(|it| it.measure).collect());
-    let mut namer = FrameNamer::new(trace, modules, symbolizer, run);
+    let mut namer = FrameNamer::new(trace, modules, generated, symbolizer, run);
     let mut chains = vec![Vec::new(); is_used.len()];
     for entry in used {
         chains[entry.slot()] = namer.chain(entry);
@@ -144,6 +148,7 @@ fn printed_name(name: &str) -> String {
 struct FrameNamer<'a> {
     trace: &'a Trace,
     modules: &'a SampledModules,
+    generated: &'a GeneratedNames,
     symbolizer: &'a Symbolizer,
     stubs: BTreeMap<FileId, Vec<Range<u64>>>,
     /// Read when a binary first has an address outside its functions.
@@ -157,22 +162,25 @@ impl<'a> FrameNamer<'a> {
     fn new(
         trace: &'a Trace,
         modules: &'a SampledModules,
+        generated: &'a GeneratedNames,
         symbolizer: &'a Symbolizer,
         run: SampleRun,
     ) -> Self {
         let stubs = modules.all.iter().filter_map(|(file_id, module)| {
             Some((*file_id, symbolizer.binary(module.build_id.as_ref()?, false)?.stubs()))
         });
-        let kernel = modules.all.values().find(|module| module.is_kernel && !module.is_found);
-        let kernel = kernel.zip(trace.kernel.as_ref());
+        let needs_list = |(file_id, module): (&FileId, &SampledModule)| {
+            !module.is_found && file_id.is_some_and(|it| trace.files[it as usize].is_in_kernel)
+        };
+        let has_unnamed_kernel_code = modules.all.iter().any(needs_list);
         Self {
             trace,
             modules,
+            generated,
             symbolizer,
             stubs: stubs.collect(),
             labels: BTreeMap::new(),
-            kernel: kernel
-                .and_then(|(it, loaded)| KernelSymbols::find(loaded, it.build_id.as_ref())),
+            kernel: has_unnamed_kernel_code.then(|| KernelSymbols::find(trace)).flatten(),
             run,
             unresolved: 0,
         }
@@ -188,6 +196,10 @@ impl<'a> FrameNamer<'a> {
         if let Some(Resolution::Frames(chain)) = found.and_then(|(it, at)| it.resolution(at)) {
             return chain.iter().rev().map(|frame| self.source_frame(frame, module)).collect();
         }
+        if let Some(name) = self.generated_name(entry) {
+            let module = SampledModule { name: JIT.to_owned(), ..SampledModule::default() };
+            return vec![SampleFrame::leaf(self.function(name, Some(&module)))];
+        }
         // Kernel addresses are not expected to have lines, so they do not count as unresolved.
         let is_in_kernel = file_id.is_some_and(|file| self.trace.files[file as usize].is_in_kernel);
         self.unresolved += u64::from(!is_in_kernel);
@@ -195,7 +207,7 @@ impl<'a> FrameNamer<'a> {
         let name = match found {
             Some((_, address)) if is_stub(address) => Some(STUBS.to_owned()),
             Some((binary, address)) => binary.symbol(address).map(|it| it.function().to_owned()),
-            None => self.kernel_symbol(entry).filter(|_| module.is_some_and(|it| it.is_kernel)),
+            None => self.kernel_symbol(entry),
         };
         // Only a script has the vDSO's few symbols. They are ignored, so that perf.data gives the
         // same names.
@@ -216,9 +228,21 @@ impl<'a> FrameNamer<'a> {
         labels.iter().find(|(range, _)| range.contains(&address)).map(|(_, name)| name.clone())
     }
 
+    /// It is spelled as its compiler wrote it, since it need not be of a language that we know.
+    fn generated_name(&self, FrameLookup { frame, is_return }: FrameLookup) -> Option<&'a str> {
+        let file = &self.trace.files[self.trace.frames[frame].file()? as usize];
+        if is_perf_map(file.path.as_bytes()) {
+            return Some(&self.trace.symbols.get(&(frame as u32))?.name);
+        }
+        self.generated.at(self.trace, frame, is_return)
+    }
+
     fn kernel_symbol(&self, entry: FrameLookup) -> Option<String> {
-        let TraceAddress::Mapped(_, distance) = self.trace.frames[entry.frame] else { return None };
-        let name = self.kernel.as_ref()?.at(distance.saturating_sub(entry.is_return.into()))?;
+        let TraceAddress::Mapped(file, offset) = self.trace.frames[entry.frame] else {
+            return None;
+        };
+        let file = &self.trace.files[file as usize];
+        let name = self.kernel.as_ref()?.at(file, offset.saturating_sub(entry.is_return.into()))?;
         Some(without_gcc_suffixes(name).to_owned())
     }
 
