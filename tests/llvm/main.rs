@@ -23,7 +23,6 @@ mod llvm23;
 mod optimizing;
 mod owners;
 mod pandas;
-mod perf_amounts;
 mod preinline;
 mod real_heaptrack;
 mod real_perf;

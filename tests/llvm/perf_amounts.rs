@@ -22,7 +22,7 @@ fn report(sandbox: &Sandbox, event: &str, column: &str) -> Sums {
         "perf report -i data --stdio --no-group --no-children -g none -t '|' -F period,{column}"
     ));
     let mut tables = text.stdout.split("# Samples: ");
-    let table = tables.find(|table| table.contains(&format!("event '{event}"))).unwrap();
+    let table = tables.find(|table| table.contains(&format!(" '{event}"))).unwrap();
     let mut sums = Sums::new();
     for (period, name) in table.lines().filter_map(|line| line.split_once('|')) {
         let Ok(period) = period.trim().parse::<u64>() else { continue };

@@ -5,7 +5,7 @@ use crate::TraceOptions;
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Recordings of perf")]
 pub struct TraceFlags {
-    /// Take the samples of this event [default: one that measures time, such as cpu-clock]
+    /// Take only the samples of this event [default: each event is a measure]
     #[arg(long, value_name = "NAME")]
     event: Option<String>,
 

@@ -36,7 +36,8 @@ pub struct TraceOptions {
     pub longest_recursion: Option<usize>,
     /// The most callers that a context keeps.
     pub most_callers: Option<usize>,
-    /// The event whose samples are taken, such as `cpu-clock`. By default, one that measures time.
+    /// The only event whose samples are taken, such as `cpu-clock`. By default each event is a
+    /// measure, and the samples of one that measures time are counted.
     pub event: Option<String>,
     /// Make a profile of the kernel, whose `vmlinux` is the named binary.
     pub kernel: bool,
