@@ -4,6 +4,7 @@
 -- The largest are taken first, each with those that it cannot do without. For an inlinee, those are
 -- its callers. For an allocation call that is cold in some contexts and not in others, they are one
 -- context for each branch of callers that the compiler tells apart, so that its hints stay the same.
+-- Sample runs count in their default measure, such as CPU time, if they all have the same.
 --
 -- @param runs runs= Which runs to take.
 -- @param share share=99% How much of the bytes or samples to cover.
@@ -62,10 +63,14 @@ WITH RECURSIVE sites AS MATERIALIZED (
   WHERE rank = 1
 ), heap_steps AS (
   SELECT id, amount, coalesce(call, id) AS step FROM heap_contexts LEFT JOIN needed USING (id)
+), usual AS MATERIALIZED (
+  SELECT CASE count(DISTINCT measure) WHEN 1 THEN min(measure) ELSE 'samples' END AS measure
+  FROM measured_runs WHERE is_default = 1 AND run_id IN (SELECT run_id FROM selected_runs)
 ), records AS MATERIALIZED (
-  SELECT run_id, context_id AS id, self_samples FROM sample_contexts WHERE run_id IN (SELECT run_id FROM selected_runs)
+  SELECT run_id, stack_id AS id, amount FROM measured_stacks
+  WHERE measure = (SELECT measure FROM usual) AND run_id IN (SELECT run_id FROM sample_runs WHERE run_id IN (SELECT run_id FROM selected_runs))
 ), sample_sums AS MATERIALIZED (
-  SELECT id, min(run_id) AS run_id, clamped_sum(self_samples) AS amount FROM records GROUP BY id
+  SELECT id, min(run_id) AS run_id, clamped_sum(amount) AS amount FROM records GROUP BY id
 ), nesting AS MATERIALIZED (
   -- The text of an inlinee's caller is its own, less ` @ NAME` and the `:LINE` before that.
   SELECT s.id, s.amount, c.context, CASE WHEN c.is_inlinee = 1 THEN

@@ -11,10 +11,14 @@ CREATE TABLE sample_measure (
   PRIMARY KEY (run_id, position)
 ) STRICT, WITHOUT ROWID;
 
+-- Runs do not share these, so that a prune need not look for other users of them.
 CREATE TABLE tag_set (
   tag_set_key INTEGER PRIMARY KEY,
-  tags TEXT NOT NULL UNIQUE -- a JSON object, in the order of its keys
+  run_id INTEGER NOT NULL REFERENCES run,
+  tags TEXT NOT NULL -- a JSON object, in the order of its keys
 ) STRICT;
+
+CREATE INDEX tag_set_by_run ON tag_set (run_id);
 
 CREATE TABLE sample_amount (
   run_id INTEGER NOT NULL REFERENCES run,
@@ -38,5 +42,6 @@ CREATE TABLE measure_cost (
 
 INSERT INTO sqlite_stat1 (tbl, idx, stat) VALUES
   ('sample_measure', 'sample_measure', '2000 2 1'),
+  ('tag_set', 'tag_set_by_run', '20000 20'),
   ('sample_amount', 'sample_amount', '4000000 200000 2 1 1'),
   ('measure_cost', 'measure_cost', '2000000 2000 1000 1');

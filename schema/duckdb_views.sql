@@ -21,7 +21,7 @@ _of_runs('{{ table }}')
 --
 -- An export replaces a folder's copy of this file, unless that has a higher revision. Raise the
 -- number with any change here or in the `measured_` views.
--- @revision 11
+-- @revision 12
 
 -- The brackets keep `[`, `*` and `?` in the folder's own path from being a pattern.
 SET VARIABLE memprof_pattern = regexp_replace(coalesce(getvariable('memprof_folder'), '.'), '[\[*?]', '[\0]', 'g') || '/*/*=*/';
@@ -329,8 +329,10 @@ SELECT
 FROM _functions WHERE unresolved_reason IS NOT NULL;
 
 CREATE VIEW sample_runs AS
-SELECT run_id, contexts, clamped(samples) AS samples, is_context_sensitive, is_probe_based, is_preinlined, is_flow_sensitive, is_partial, has_names
-FROM _of_runs('run') WHERE kind = 'sample';
+SELECT
+  run_id, contexts, CASE WHEN has_samples IS DISTINCT FROM 0 THEN clamped(samples) END AS samples,
+  is_context_sensitive, is_probe_based, is_preinlined, is_flow_sensitive, is_partial, has_names
+FROM {{ with_later_columns("run") }} WHERE kind = 'sample';
 
 CREATE VIEW _sample_frames AS
 SELECT context_id, len(guids) - place AS depth, name, linkage_name, guid, line_offset, discriminator, is_wrapper, short_name
@@ -363,7 +365,8 @@ CREATE VIEW sample_contexts AS
 SELECT
   run_id, hex_id(context_id) AS context_id, context, function, owner, hex_id(guid) AS guid, len(caller_guids) AS depth,
   (head IS NULL)::BIGINT AS is_inlinee, clamped(total) AS total_samples, clamped(self_samples) AS self_samples,
-  clamped(head) AS head_samples, attributes, attributes & 1 AS was_inlined, (attributes >> 1) & 1 AS should_be_inlined,
+  CASE WHEN total IS NOT NULL THEN clamped(head) END AS head_samples,
+  attributes, attributes & 1 AS was_inlined, (attributes >> 1) & 1 AS should_be_inlined,
   nullif(checksum, 0) AS checksum, hex_id(path_id) AS path_id, short_owner
 FROM {{ with_later_columns("sample_records") }} JOIN _sample_contexts USING (context_id);
 
@@ -390,6 +393,42 @@ SELECT
 FROM _of_runs('sample_costs') JOIN _functions USING (guid);
 
 CREATE VIEW sample_symbols AS SELECT run_id, symbol FROM _of_runs('sample_symbols');
+
+-- A measure's `place` among the `width` of its run counts from 1.
+CREATE VIEW _run_measures AS
+SELECT *, (place = 1)::BIGINT AS is_default
+FROM (
+  SELECT
+    run_id, unnest(measure_names) AS measure, unnest(measure_totals) AS amount, unnest(measure_units) AS unit,
+    generate_subscripts(measure_names, 1) AS place, len(measure_names) AS width
+  FROM {{ with_later_columns("run") }}
+);
+
+CREATE VIEW _measure_costs AS
+SELECT
+  run_id, name AS function, measure, self_amounts[place] AS self, inclusive_amounts[place] AS inclusive,
+  owned_amounts[place] AS owned, short_name
+FROM {{ with_later_columns("sample_costs") }} JOIN _run_measures USING (run_id) JOIN _functions USING (guid)
+WHERE inclusive_amounts[place] > 0;
+
+CREATE VIEW _measure_stacks AS
+SELECT
+  run_id, hex_id(context_id) AS stack_id, function, owner, measure,
+  list_sum([amounts[i] FOR i IN range(place, len(amounts) + 1, width)])::BIGINT AS amount, hex_id(path_id) AS path_id, short_owner
+FROM {{ with_later_columns("sample_records") }} JOIN _run_measures USING (run_id) JOIN _sample_contexts USING (context_id)
+WHERE measure <> 'samples';
+
+-- Each tag is put beside the amounts of its own part, so that a record's long lists are not repeated for each.
+CREATE VIEW measured_tags AS
+SELECT run_id, hex_id(context_id) AS stack_id, key, value, measure, sum(of_part[place])::BIGINT AS amount
+FROM (
+  SELECT
+    run_id, context_id, unnest(tag_keys) AS key, unnest(tag_values) AS value,
+    unnest(flatten([repeat([amounts[(part - 1) * step + 1:part * step]], tags) FOR tags, part IN tag_counts])) AS of_part
+  FROM (SELECT *, len(amounts) // len(tag_counts) AS step FROM {{ with_later_columns("sample_records") }})
+)
+JOIN _run_measures USING (run_id)
+GROUP BY ALL;
 
 -- A run's files have the `path_id` and the owner that were known when it was written. The last run counts.
 CREATE VIEW stacks AS

@@ -67,3 +67,12 @@ SELECT s.* FROM sample_context CROSS JOIN stacks s ON s.stack_id = context_id
 
 -- @source sample_site_frames runs run_id stack_id:text depth function:text short_name:text module:text file:text line
 SELECT * FROM site_frames WHERE run_id = (SELECT run_id FROM sample_run WHERE run_id = ?1)
+
+-- @source run_measures whole run_id measure:text amount unit:text is_default
+SELECT * FROM _run_measures
+
+-- @source measure_costs runs run_id function:text measure:text self inclusive owned short_name:text
+SELECT * FROM _measure_costs
+
+-- @source measure_stacks runs run_id stack_id:text function:text owner:text measure:text amount path_id:text short_owner:text
+SELECT * FROM _measure_stacks

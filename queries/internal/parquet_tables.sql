@@ -2,7 +2,7 @@
 --
 -- `@table` gives the file's name and its columns, which the query below it supplies by name. A
 -- column is a signed 64-bit integer unless it says otherwise. Ids and counts are unsigned values
--- stored by their bits. A list arrives here as JSON.
+-- stored by their bits. A `list` has integers and `texts` has texts. Both arrive here as JSON.
 --
 -- In a batch of many runs, each table ends with a column `run`, which holds the run's name.
 --
@@ -26,6 +26,15 @@
 {% macro of_callers(column) %}
 (SELECT json_group_array((SELECT {{ column }} FROM sample_frame JOIN function USING (function_key) WHERE frame_key = value)) FROM json_each(callers))
 {%- endmacro %}
+{% macro of_measures(value, join="") %}
+(SELECT json_group_array({{ value }}) FROM sample_measure m {{ join }} WHERE m.run_id = ?1)
+{%- endmacro %}
+{% macro of_amounts(value, join="") %}
+(SELECT json_group_array({{ value }}) FROM sample_amount a {{ join }} WHERE a.run_id = ?1 AND a.context_key = c.context_key)
+{%- endmacro %}
+{% macro if_counted(samples) %}
+CASE WHEN has_samples THEN {{ samples }} END AS {{ samples }}
+{%- endmacro %}
 
 -- @table run kind:text format:text source:text digest:text repeat sequence time program:text build_id:text
 --   contexts {{ first_measures | join(" ") }} samples is_context_sensitive is_probe_based is_preinlined
@@ -34,12 +43,17 @@
 --   timeline_ms:list timeline_owners:list timeline_bytes:list is_coarse estimate:text hosts:list
 --   recording:text has_own_time executable:text command:text pid parent_pid exit_status duration_ms max_rss
 --   event:text unwinder:text suppressions:text is_cut_short
+--   has_samples measure_names:texts measure_units:texts measure_totals:list
 SELECT
   kind, format, source, digest, repeat, run_id AS sequence, time, program, build_id, coalesce(h.contexts, s.contexts) AS contexts,
   {{ names | join(", ") }}, samples, is_context_sensitive, is_probe_based, is_preinlined,
   is_flow_sensitive, is_partial, has_names, profiler, sample_period, process, dump_order, is_coarse, coalesce(hosts, '[]') AS hosts,
   recording, has_own_time, executable, command, pid, parent_pid, exit_status, duration_ms, max_rss, event, unwinder,
-  suppressions, is_cut_short,
+  suppressions, is_cut_short, has_samples,
+  -- The measures of a profile of whole call stacks. The default is first.
+  {{ of_measures("name") }} AS measure_names,
+  {{ of_measures("unit") }} AS measure_units,
+  {{ of_measures("total") }} AS measure_totals,
   (SELECT hex(profile) FROM sample_estimate WHERE run_id = ?1) AS estimate,
   (SELECT json_group_array(time_ms ORDER BY moment) FROM heap_holding WHERE run_id = ?1 AND place = 0) AS timeline_ms,
   (SELECT json_group_array(guid ORDER BY place) FROM heap_holding JOIN function USING (function_key) WHERE run_id = ?1 AND moment = 0) AS timeline_owners,
@@ -144,15 +158,24 @@ WHERE run_id = ?1;
 
 -- @table sample_records context_id guid caller_guids:list caller_offsets:list caller_discriminators:list
 --   total head checksum attributes self_samples
---   @later path_id
+--   @later path_id part_offsets:list amounts:list tag_counts:list tag_keys:texts tag_values:texts
 SELECT
   id_bits(context_id) AS context_id,
   (SELECT guid FROM function WHERE function_key = c.function_key) AS guid,
   {{ of_callers("guid") }} AS caller_guids,
   {{ of_callers("line_offset") }} AS caller_offsets,
   {{ of_callers("discriminator") }} AS caller_discriminators,
-  total, head, checksum, attributes, self_samples, path_id
-FROM sample_record CROSS JOIN sample_context c USING (context_key)
+  {{ if_counted("total") }}, {{ if_counted("self_samples") }},
+  head, checksum, attributes, path_id,
+  -- In a run with measures, a record has a part for each line and set of tags. These lists have, for each part
+  -- in turn: its line offset, its amount of each measure, the number of its tags, and those tags.
+  {{ of_amounts("line_offset") }} AS part_offsets,
+  {{ of_amounts("json(amounts)") }} AS amounts,
+  {{ of_amounts("(SELECT count(*) FROM json_each(tags))", "CROSS JOIN tag_set USING (tag_set_key)") }} AS tag_counts,
+  {% for field in ["key", "value"] %}
+  {{ of_amounts(field, "CROSS JOIN tag_set USING (tag_set_key) CROSS JOIN json_each(tags)") }} AS tag_{{ field }}s{{ "" if loop.last else "," }}
+  {% endfor %}
+FROM sample_run CROSS JOIN sample_record USING (run_id) CROSS JOIN sample_context c USING (context_key)
 WHERE run_id = ?1;
 
 -- @table sample_lines context_id line_offset discriminator samples
@@ -166,7 +189,17 @@ FROM sample_target t CROSS JOIN sample_context USING (context_key)
 WHERE run_id = ?1;
 
 -- @table sample_costs guid self_samples inclusive_samples owned_samples
-SELECT guid, self_samples, inclusive_samples, owned_samples FROM sample_cost JOIN function USING (function_key) WHERE run_id = ?1;
+--   @later self_amounts:list inclusive_amounts:list owned_amounts:list
+{% set own_cost = "LEFT JOIN measure_cost o ON (o.run_id, o.position, o.function_key) = (?1, m.position, c.function_key)" %}
+SELECT
+  {% for role in ["self", "inclusive", "owned"] %}
+  {{ if_counted(role ~ "_samples") }},
+  {{ of_measures("coalesce(o.%s, 0)" | format(role), own_cost) }} AS {{ role }}_amounts,
+  {% endfor %}
+  -- Those lists have an amount for each measure of the run, but 0 for `samples`.
+  guid
+FROM sample_run CROSS JOIN sample_cost c USING (run_id) JOIN function USING (function_key)
+WHERE run_id = ?1;
 
 -- @table sample_symbols symbol:text
 SELECT symbol FROM sample_symbols WHERE run_id = ?1;

@@ -20,7 +20,7 @@ DELETE FROM sample_cost WHERE run_id IN pruned_run;
 DELETE FROM sample_measure WHERE run_id IN pruned_run;
 DELETE FROM sample_amount WHERE run_id IN pruned_run;
 DELETE FROM measure_cost WHERE run_id IN pruned_run;
-DELETE FROM tag_set WHERE tag_set_key NOT IN (SELECT tag_set_key FROM sample_amount);
+DELETE FROM tag_set WHERE run_id IN pruned_run;
 DELETE FROM unnamed_function WHERE run_id IN pruned_run;
 DELETE FROM run_module WHERE run_id IN pruned_run;
 DELETE FROM label WHERE run_id IN pruned_run;

@@ -352,13 +352,17 @@ def select(spark: SparkSession, source: Files, options: argparse.Namespace) -> l
             if run.kind is None:
                 raise Refusal(f"{source.root}/{run.batch}/run.parquet is not ours")
             runs.setdefault(run.run, run)
-    wanted = []
+    chosen = []
     for run in sorted(runs.values(), key=lambda run: (run.time, run.digest, run.run)):
         has_labels = all((run.batch, run.run, *label) in labels for label in options.label)
-        if run.kind == "heap" and has_labels and options.since <= run.time <= options.until:
-            wanted.append(run)
+        if has_labels and options.since <= run.time <= options.until:
+            chosen.append(run)
+    wanted = [run for run in chosen if run.kind == "heap"]
     if not wanted:
         raise Refusal(f"none of the {len(runs)} runs is a heap run with those labels and times")
+    if others := len(chosen) - len(wanted):
+        note = f"note: only heap runs are summed, so {others} sample runs stay out"
+        print(note, file=sys.stderr)
     return by_build(last_dumps(wanted))
 
 

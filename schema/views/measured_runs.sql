@@ -13,6 +13,5 @@ CREATE VIEW measured_runs AS
 SELECT run_id, '{{ measure.name }}' AS measure, {{ measure.name }} AS amount, '{{ measure.unit }}' AS unit, 0 AS is_default FROM heap_totals
 UNION ALL
 {% endfor %}
-SELECT run_id, 'samples', samples, 'count', 1 FROM sample_runs WHERE run_id NOT IN (SELECT run_id FROM _run_measures)
-UNION ALL
-SELECT run_id, measure, amount, unit, is_default FROM _run_measures;
+SELECT run_id, coalesce(measure, 'samples'), coalesce(amount, samples), coalesce(unit, 'count'), coalesce(is_default, 1)
+FROM sample_runs LEFT JOIN _run_measures USING (run_id);

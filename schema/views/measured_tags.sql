@@ -11,14 +11,21 @@
 -- @column amount   INTEGER Of the stack's samples that have this tag.
 CREATE VIEW measured_tags AS
 SELECT
-  a.run_id,
-  (SELECT context_id FROM sample_context WHERE context_key = a.context_key) AS stack_id,
-  tag.key,
-  tag.value,
+  r.run_id,
+  (SELECT context_id FROM sample_context WHERE context_key = r.context_key) AS stack_id,
+  CAST(tag.value ->> 0 AS TEXT) AS key,
+  CAST(tag.value ->> 1 AS TEXT) AS value,
   m.name AS measure,
-  sum(a.amounts ->> m.position) AS amount
+  tag.value ->> 2 AS amount
 FROM sample_measure m
-JOIN sample_amount a USING (run_id)
-JOIN tag_set t USING (tag_set_key)
-JOIN json_each(t.tags) tag
-GROUP BY a.run_id, m.name, a.context_key, tag.key, tag.value;
+JOIN sample_record r USING (run_id)
+{# Each record is summed by itself. Around a GROUP BY of the whole view, a join or a subquery would reach no index. #}
+JOIN json_each((
+  SELECT json_group_array(json_array(key, value, amount))
+  FROM (
+    SELECT key, value, sum(amounts ->> m.position) AS amount
+    FROM sample_amount a CROSS JOIN tag_set USING (tag_set_key) CROSS JOIN json_each(tags)
+    WHERE (a.run_id, a.context_key) = (r.run_id, r.context_key)
+    GROUP BY key, value
+  ) measured_sums
+)) tag;

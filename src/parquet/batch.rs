@@ -15,9 +15,11 @@ use crate::base::guard::Guard;
 use crate::error::{Error, Result};
 use crate::format::parquet::{ParquetColumn, ParquetReader, ParquetRow, ParquetTable};
 use crate::model::kind::Kind;
+use crate::model::measure::{Measure, Unit};
 use crate::model::runs::Run;
 use crate::model::time::Time;
 use crate::warehouse::collect_rows;
+use crate::warehouse::sample::amounts;
 
 /// The labels of each run, by its name.
 pub type Labels = BTreeMap<String, BTreeMap<String, String>>;
@@ -324,6 +326,21 @@ impl FolderRun {
         Ok((run, integer("repeat").unwrap_or(0)))
     }
 
+    /// The measures of a profile of whole call stacks, each with its total. The default is first.
+    pub fn measures(&self) -> Result<Vec<(Measure, u64)>> {
+        let table = self.summary()?;
+        let row = table.row(0);
+        let names = row.texts(table.column("measure_names"));
+        let units = row.texts(table.column("measure_units"));
+        let totals = row.list(table.column("measure_totals"));
+        if names.len() != units.len() || names.len() != totals.len() {
+            return Err(self.damaged("run", "not each of its measures has a unit and a total"));
+        }
+        let measures =
+            names.zip(units).map(|(name, unit)| Measure::of_profile(&name, Unit::named(&unit)));
+        Ok(measures.zip(totals.iter().map(|total| total.cast_unsigned())).collect())
+    }
+
     /// Gives a warehouse's run this run's totals, without any stacks or samples.
     pub fn insert_totals(&self, db: &Connection, run_id: i64, kind: Kind) -> Result<()> {
         let (table, other_columns, other_values) = match kind {
@@ -336,11 +353,12 @@ impl FolderRun {
         let summary = self.summary()?;
         let totals = columns.iter().map(|name| summary.row(0).integer(summary.column(name)));
         let (names, placeholders) = (columns.join(", "), ", ?".repeat(columns.len()));
+        // REPLACE gives a column its default where an older file has NULL.
         let sql = format!(
-            "INSERT INTO {table} (run_id, {names}{other_columns})
+            "REPLACE INTO {table} (run_id, {names}{other_columns})
              VALUES ({run_id}{placeholders}{other_values})"
         );
         db.execute(&sql, rusqlite::params_from_iter(totals))?;
-        Ok(())
+        amounts::store_totals(db, run_id, self.measures()?)
     }
 }

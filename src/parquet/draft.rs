@@ -124,8 +124,8 @@ impl DraftBatch {
 pub fn label_table(labels: &BTreeMap<String, String>) -> ParquetTable {
     let mut table = ParquetTable::new(&tables::named("labels").columns);
     for (key, value) in labels {
-        table.push_text(table.column("key"), Some(key));
-        table.push_text(table.column("value"), Some(value));
+        table.push_text(table.column("key"), Some(key.as_str()));
+        table.push_text(table.column("value"), Some(value.as_str()));
     }
     table
 }

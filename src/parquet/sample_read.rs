@@ -3,24 +3,28 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
-use rustc_hash::FxHashMap;
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
 
 use super::{FolderRun, heap_read};
 use crate::error::Result;
 use crate::format::parquet::{ColumnIndex, ParquetRow, ParquetTable};
 use crate::format::sample::read_extensible;
 use crate::model::ids::Guid;
+use crate::model::sample::amounts::{Amounts, RowKey};
 use crate::model::sample::run::{FirstLines, SampleRun};
 use crate::model::sample::{
     Context, Flags, Location, MAX_DEPTH, Names, Record, SampleFrame, SampleProfile, add_to,
     context_id,
 };
 
-/// Each record and its context, by the context's id.
-type RecordsById = FxHashMap<u64, (Context, Record)>;
+/// Each record and its context, by the context's id, in the order of the file.
+type RecordsById = IndexMap<u64, (Context, Record), FxBuildHasher>;
 
 pub fn read(stored: &FolderRun) -> Result<SampleRun> {
-    let mut records = read_records(stored)?;
+    let record_table = stored.read("sample_records")?;
+    let mut records = read_records(stored, &record_table)?;
+    let amounts = read_amounts(stored, &record_table)?;
     add_lines(stored, &mut records)?;
     add_targets(stored, &mut records)?;
 
@@ -33,6 +37,9 @@ pub fn read(stored: &FolderRun) -> Result<SampleRun> {
         is_flow_sensitive: flag("is_flow_sensitive"),
         is_partial: flag("is_partial"),
     };
+    if !amounts.measures().is_empty() && !flags.is_context_sensitive {
+        return Err(stored.damaged("run", "it has measures, but its records are no call stacks"));
+    }
     let functions = heap_read::functions(stored)?;
     // If the profile had only MD5 names, the names in `functions` came from other runs, and are not
     // part of this profile.
@@ -56,7 +63,7 @@ pub fn read(stored: &FolderRun) -> Result<SampleRun> {
         first_lines.entry(build_id).or_default().insert(start.function, line);
     }
     Ok(SampleRun {
-        amounts: Default::default(),
+        amounts,
         first_lines,
         profile,
         functions,
@@ -102,10 +109,9 @@ impl ContextColumns {
     }
 }
 
-fn read_records(stored: &FolderRun) -> Result<RecordsById> {
-    let table = stored.read("sample_records")?;
+fn read_records(stored: &FolderRun, table: &ParquetTable) -> Result<RecordsById> {
     let claimed_id = table.column("context_id");
-    let context_columns = ContextColumns::of(&table);
+    let context_columns = ContextColumns::of(table);
     let total = table.column("total");
     let head = table.column("head");
     let checksum = table.column("checksum");
@@ -130,6 +136,39 @@ fn read_records(stored: &FolderRun) -> Result<RecordsById> {
         }
     }
     Ok(records)
+}
+
+/// They refer to the records by their places in `table`.
+fn read_amounts(stored: &FolderRun, table: &ParquetTable) -> Result<Amounts> {
+    let (measures, totals): (Vec<_>, Vec<_>) = stored.measures()?.into_iter().unzip();
+    let width = measures.len();
+    let mut amounts = Amounts::new(measures);
+    let [part_offsets, all_values, tag_counts, tag_keys, tag_values] =
+        ["part_offsets", "amounts", "tag_counts", "tag_keys", "tag_values"]
+            .map(|name| table.column(name));
+    for (record, row) in (0..).zip(table.iter()) {
+        let offsets = row.list(part_offsets);
+        let values = Vec::from_iter(row.list(all_values).iter().map(|it| it.cast_unsigned()));
+        let counts = row.list(tag_counts).iter().map(|count| *count as usize);
+        let tags_in_all = counts.clone().fold(0, usize::saturating_add);
+        let lengths_agree = values.len() == width * offsets.len()
+            && counts.len() == offsets.len()
+            && [tag_keys, tag_values].iter().all(|it| row.texts(*it).len() == tags_in_all);
+        if !lengths_agree {
+            let problem = "a record's lists of lines, amounts and tags do not fit each other";
+            return Err(stored.damaged("sample_records", problem));
+        }
+        let mut pairs = row.texts(tag_keys).zip(row.texts(tag_values));
+        for ((offset, count), values) in offsets.iter().zip(counts).zip(values.chunks(width.max(1)))
+        {
+            let tags = amounts.add_tags(pairs.by_ref().take(count).collect());
+            amounts.add(RowKey { record, line_offset: *offset as u32, tags }, values);
+        }
+    }
+    if amounts.totals() != totals {
+        return Err(stored.damaged("sample_records", "its amounts do not add up to the run's"));
+    }
+    Ok(amounts)
 }
 
 /// Visits each row of a table of counts, with the record and the location that the row belongs to.

@@ -58,6 +58,7 @@ fn definition(section: &'static str) -> Option<TableDefinition> {
         }
         let (name, kind) = match word.split_once(':') {
             Some((name, "text")) => (name, ColumnType::Text),
+            Some((name, "texts")) => (name, ColumnType::TextList),
             Some((name, _)) => (name, ColumnType::List),
             None => (word, ColumnType::Integer),
         };

@@ -20,9 +20,9 @@ pub fn current() -> String {
     over_tables(&TABLES) + &shared()
 }
 
-/// Whether a view reads only other public views, so that both engines share its text.
+/// Whether both engines share a view's text. It then reads only views that both have.
 pub fn is_shared(view: &View) -> bool {
-    view.name.starts_with("measured_")
+    view.name.starts_with("measured_") && view.name != "measured_tags"
 }
 
 pub fn shared() -> String {
@@ -46,6 +46,7 @@ fn over_tables(tables: &[TableDefinition]) -> String {
                 ColumnType::Integer => "BIGINT",
                 ColumnType::Text => "VARCHAR",
                 ColumnType::List => "BIGINT[]",
+                ColumnType::TextList => "VARCHAR[]",
             };
             later_columns.entry(table.name).or_default().insert(column.name, sql_type);
         }

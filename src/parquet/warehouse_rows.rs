@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 
 use rusqlite::functions::FunctionFlags;
+use rusqlite::types::FromSqlError;
 use rusqlite::{Connection, OptionalExtension};
 use rustc_hash::FxHashMap;
 
@@ -107,6 +108,11 @@ impl<'a> WarehouseRows<'a> {
                         }
                         table.push_integers(column, ids.drain(..));
                     }
+                    ColumnEncoding::Texts => {
+                        let texts: Vec<String> = serde_json::from_slice(value.as_bytes()?)
+                            .map_err(|error| FromSqlError::Other(error.into()))?;
+                        table.push_text(column, texts.iter().map(String::as_str));
+                    }
                     ColumnEncoding::Numbers => {
                         // Some of these arrays hold signed numbers, and others unsigned ones.
                         let words = value.as_str_or_null()?.unwrap_or_default();
@@ -129,7 +135,9 @@ enum ColumnEncoding {
     FunctionKey,
     /// A JSON array of the warehouse's keys, which the file has as ids.
     CallsiteKeys,
-    /// Any other JSON array.
+    /// A JSON array of strings.
+    Texts,
+    /// Any other JSON arrays, which the file has as one list.
     Numbers,
 }
 
@@ -143,6 +151,7 @@ impl ColumnEncoding {
             ColumnType::Text => Self::Text,
             ColumnType::List if column.name == "callsites" => Self::CallsiteKeys,
             ColumnType::List => Self::Numbers,
+            ColumnType::TextList => Self::Texts,
         }
     }
 }

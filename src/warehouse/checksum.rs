@@ -11,7 +11,7 @@ use crate::model::sample::{Location, SampleProfile, context_id};
 
 /// Tables with few rows for a run. Each has a number that goes into its rows' hashes, and the
 /// columns that no later command changes, except by [`Checksum::follow_change`].
-const SMALL_TABLES: [(u64, &str, &str); 7] = [
+const SMALL_TABLES: [(u64, &str, &str); 9] = [
     (0, "data_access", "position, hex(symbol), literal_hash, access_count, hex(locations)"),
     (1, "declared_callee", "function_key, callsite_key, callee_key"),
     (2, "declared_site", "stack_key, function_key"),
@@ -19,6 +19,8 @@ const SMALL_TABLES: [(u64, &str, &str); 7] = [
     (4, "sample_run", "is_probe_based, is_preinlined, is_flow_sensitive, is_partial, hex(symbols)"),
     (5, "sample_estimate", "hex(profile)"),
     (7, "site_timeline", "stack_key, changes"),
+    (8, "sample_measure", "position, hex(name), hex(unit), total"),
+    (9, "tag_set", "tag_set_key, hex(tags)"),
 ];
 /// The number of a run's calls among those tables.
 const CALLS: u64 = 6;
@@ -45,6 +47,11 @@ impl Checksum {
 
     pub fn add_histogram(&mut self, stack_key: i64, counts: &[u64]) {
         self.add(counts.iter().copied().chain([stack_key as u64]));
+    }
+
+    /// Adds a row of `sample_amount`. Its `key` is the context, the line offset and the tag set.
+    pub fn add_amounts(&mut self, key: [i64; 3], values: &[u64]) {
+        self.add(key.map(i64::cast_unsigned).into_iter().chain(values.iter().copied()));
     }
 
     pub fn add_call(&mut self, function_key: i64, callsite_key: i64, is_declared: bool) {

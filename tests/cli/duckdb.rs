@@ -11,8 +11,9 @@ use crate::support::{Sandbox, heap_yaml};
 #[track_caller]
 fn assert_all_have_rows(views: &[(String, Vec<String>)]) {
     assert!(views.len() >= 28);
-    // MemProf has no timeline. The tests in `footprint` compare that view.
-    for (name, lines) in views.iter().filter(|(name, _)| name != "heap_timeline") {
+    // LLVM's files have neither. The tests in `footprint` and `stored_measures` compare these views.
+    let empty = ["heap_timeline", "measured_tags"];
+    for (name, lines) in views.iter().filter(|(name, _)| !empty.contains(&name.as_str())) {
         assert!(lines.len() > 1, "{name} has no rows");
     }
 }

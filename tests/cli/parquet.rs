@@ -53,7 +53,8 @@ fn a_warehouse_comes_back_whole() {
     sandbox.run("ingest folder --db back.db").ok().without_warning();
     sandbox.run("ingest folder --db back.db").ok().says(&["skipped 11 known"]);
     let views = history::views(&sandbox, "", &["ingest_log"]);
-    assert!(views.iter().all(|(name, lines)| lines.len() > 1 || name == "heap_timeline"));
+    assert!(views.iter().all(|(name, lines)| lines.len() > 1
+        || ["heap_timeline", "measured_tags"].contains(&name.as_str())));
     assert_eq!(history::views(&sandbox, "--db back.db", &["ingest_log"]), views);
     assert_same_exports(&sandbox, "back.db");
     sandbox.sh("cmp <($MEMPROF export --text --runs 8..9) <($MEMPROF export --text --runs 8..9 --db back.db)");

@@ -71,14 +71,18 @@ const DAMAGES: &[(&str, &str)] = &[
 
 #[test]
 fn damaged_rows_are_found() {
-    let sandbox = history::full();
-    for (damage, finding) in DAMAGES {
+    assert_found(&history::full(), DAMAGES);
+}
+
+#[track_caller]
+pub fn assert_found(sandbox: &Sandbox, damages: &[(&str, &str)]) {
+    for (damage, finding) in damages {
         sandbox.write("damaged.db", sandbox.read("memprof.db"));
         let db = rusqlite::Connection::open(sandbox.path("damaged.db")).unwrap();
         db.execute_batch(&format!("PRAGMA foreign_keys = OFF; {damage}")).unwrap();
         assert!(db.changes() > 0, "{damage} changes nothing");
         drop(db);
-        let found = findings(&sandbox);
+        let found = findings(sandbox);
         assert!(found.contains(finding), "{damage} gave:\n{found}");
     }
 }

@@ -22,13 +22,20 @@ pub const FILTERED: &[&str] = &[
     "callsites WHERE run_id = 1",
     "function_costs WHERE run_id = 1",
     "heap_timeline WHERE run_id = 1",
+    "measured_runs WHERE run_id = 1 AND measure = 'cpu'",
+    "measured_functions WHERE run_id = 1 AND measure = 'cpu'",
+    "measured_stacks WHERE run_id = 1 AND measure = 'cpu'",
+    "measured_tags WHERE run_id = 1 AND measure = 'cpu'",
+    "measured_tags WHERE run_id IN (SELECT run_id FROM run_labels WHERE run_id = 1) AND key = 'thread'",
     "run_labels WHERE run_id = 1",
     "runs WHERE run_id = 1",
 ];
 
 pub fn assert_no_scan(query: &str, plan: &str) {
     let is_slow = |step: &str| {
-        step.contains("SCAN") && !step.contains("VIRTUAL TABLE") || step.contains("AUTOMATIC")
+        // These views hand their results to a scan, after the filter.
+        let reads_result = step.contains("VIRTUAL TABLE") || step.contains("SCAN measured_");
+        step.contains("SCAN") && !reads_result || step.contains("AUTOMATIC")
     };
     assert!(plan.contains("SEARCH") && !plan.lines().any(is_slow), "{query}\n{plan}");
 }

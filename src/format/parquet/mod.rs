@@ -1,4 +1,4 @@
-//! Tables of integers, texts and lists of integers, as zstd Parquet.
+//! Tables of integers, texts and lists of either, as zstd Parquet.
 
 mod read;
 mod table;
@@ -15,6 +15,17 @@ pub enum ColumnType {
     Integer,
     Text,
     List,
+    TextList,
+}
+
+impl ColumnType {
+    fn holds_texts(self) -> bool {
+        matches!(self, Self::Text | Self::TextList)
+    }
+
+    fn is_list(self) -> bool {
+        matches!(self, Self::List | Self::TextList)
+    }
 }
 
 /// A column that a table should have.

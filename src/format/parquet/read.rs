@@ -22,9 +22,8 @@ pub struct ParquetReader<R: ChunkReader + 'static> {
 
 impl ColumnType {
     fn is_stored_as(self, stored: &ColumnDescriptor) -> bool {
-        let physical = if self == Self::Text { Physical::BYTE_ARRAY } else { Physical::INT64 };
-        let is_list = self == Self::List;
-        stored.physical_type() == physical && stored.max_rep_level() == i16::from(is_list)
+        let physical = if self.holds_texts() { Physical::BYTE_ARRAY } else { Physical::INT64 };
+        stored.physical_type() == physical && stored.max_rep_level() == i16::from(self.is_list())
     }
 }
 
@@ -106,7 +105,7 @@ impl<R: ChunkReader + 'static> ParquetReader<R> {
                     reader.read_records(rows, Some(definitions), Some(repetitions), integers)?;
                 }
                 ColumnReader::ByteArrayColumnReader(mut reader) => {
-                    reader.read_records(rows, Some(definitions), None, texts)?;
+                    reader.read_records(rows, Some(definitions), Some(repetitions), texts)?;
                 }
                 // `new` has refused every other type.
                 _ => {}

@@ -67,9 +67,10 @@ impl ParquetTable {
         cells.starts.push(cells.integers.len() as u32);
     }
 
-    pub fn push_text(&mut self, column: ColumnIndex, text: Option<&str>) {
+    /// Takes a list, one text, or none for NULL.
+    pub fn push_text<'a>(&mut self, column: ColumnIndex, texts: impl IntoIterator<Item = &'a str>) {
         let cells = &mut self.columns[column.0];
-        cells.texts.extend(text.map(ByteArray::from));
+        cells.texts.extend(texts.into_iter().map(ByteArray::from));
         cells.starts.push(cells.texts.len() as u32);
     }
 
@@ -79,7 +80,10 @@ impl ParquetTable {
 
     /// Its cells and the elements of its lists.
     pub fn size(&self) -> usize {
-        self.columns.iter().map(|cells| cells.integers.len().max(self.rows())).sum()
+        self.columns
+            .iter()
+            .map(|cells| (cells.integers.len() + cells.texts.len()).max(self.rows()))
+            .sum()
     }
 
     pub fn row(&self, index: usize) -> ParquetRow<'_> {
@@ -125,7 +129,13 @@ impl<'a> ParquetRow<'a> {
         cells.texts[cells.of_row(self.index)].first().map(ByteArray::data)
     }
 
+    pub fn texts(self, column: ColumnIndex) -> impl ExactSizeIterator<Item = String> + 'a {
+        let cells = &self.table.columns[column.0];
+        let texts = cells.texts[cells.of_row(self.index)].iter();
+        texts.map(|text| String::from_utf8_lossy(text.data()).into_owned())
+    }
+
     pub fn text(self, column: ColumnIndex) -> Option<String> {
-        Some(String::from_utf8_lossy(self.bytes(column)?).into_owned())
+        self.texts(column).next()
     }
 }

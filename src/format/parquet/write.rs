@@ -37,9 +37,8 @@ impl<W: Write + Send> ParquetWriter<W> {
             schema += &match kind {
                 ColumnType::Integer => format!("optional int64 {name};"),
                 ColumnType::Text => format!("optional binary {name} (STRING);"),
-                ColumnType::List => format!(
-                    "required group {name} (LIST) {{ repeated group list {{ required int64 element; }} }}"
-                ),
+                ColumnType::List => list_of(name, "int64 element"),
+                ColumnType::TextList => list_of(name, "binary element (STRING)"),
             };
             // A dictionary is no use for hashes, and hides the repeats in lists from zstd.
             properties = properties.set_column_dictionary_enabled(
@@ -86,17 +85,12 @@ impl<W: Write + Send> ParquetWriter<W> {
             let Some(mut out) = group.next_column()? else { break };
             let Buffer { integers, texts, definitions, repetitions } = std::mem::take(buffer);
             let definitions = Some(&definitions[..]);
-            match kind {
-                ColumnType::Integer => {
-                    out.typed::<Int64Type>().write_batch(&integers, definitions, None)
-                }
-                ColumnType::Text => {
-                    out.typed::<ByteArrayType>().write_batch(&texts, definitions, None)
-                }
-                ColumnType::List => {
-                    out.typed::<Int64Type>().write_batch(&integers, definitions, Some(&repetitions))
-                }
-            }?;
+            let repetitions = kind.is_list().then_some(&repetitions[..]);
+            if kind.holds_texts() {
+                out.typed::<ByteArrayType>().write_batch(&texts, definitions, repetitions)?;
+            } else {
+                out.typed::<Int64Type>().write_batch(&integers, definitions, repetitions)?;
+            }
             out.close()?;
         }
         group.close()?;
@@ -107,6 +101,10 @@ impl<W: Write + Send> ParquetWriter<W> {
         self.flush()?;
         self.file.into_inner()
     }
+}
+
+fn list_of(name: &str, element: &str) -> String {
+    format!("required group {name} (LIST) {{ repeated group list {{ required {element}; }} }}")
 }
 
 impl Buffer {
@@ -120,13 +118,15 @@ impl Buffer {
             self.definitions.push((!values.is_empty()).into());
             match kind {
                 ColumnType::Integer => self.integers.extend(cells.integers[values].first()),
-                ColumnType::Text => self.texts.extend_from_slice(&cells.texts[values]),
-                ColumnType::List => {
-                    self.integers.extend_from_slice(&cells.integers[values]);
-                    self.definitions.extend(std::iter::repeat_n(1, further));
-                    self.repetitions.push(0);
-                    self.repetitions.extend(std::iter::repeat_n(1, further));
+                ColumnType::List => self.integers.extend_from_slice(&cells.integers[values]),
+                ColumnType::Text | ColumnType::TextList => {
+                    self.texts.extend_from_slice(&cells.texts[values]);
                 }
+            }
+            if kind.is_list() {
+                self.definitions.extend(std::iter::repeat_n(1, further));
+                self.repetitions.push(0);
+                self.repetitions.extend(std::iter::repeat_n(1, further));
             }
         }
     }

@@ -78,6 +78,15 @@ impl Amounts {
         }
     }
 
+    /// The sum of one measure for each of the profile's `records`. They are 0 if it lacks the measure.
+    pub fn by_record(&self, measure: Measure, records: usize) -> Vec<u64> {
+        let mut sums = vec![0; records];
+        if let Some(position) = self.position(measure) {
+            self.rows().for_each(|(row, values)| sums[row.record as usize] += values[position]);
+        }
+        sums
+    }
+
     pub fn rows(&self) -> impl Iterator<Item = (RowKey, &[u64])> + Clone {
         self.keys.iter().copied().zip(self.values.chunks(self.measures.len().max(1)))
     }

@@ -36,7 +36,7 @@ pub struct Kept {
     pub rows: u64,
     /// How many such rows the selected runs have.
     pub stored_rows: u64,
-    /// What `share` is counted in: bytes, or live bytes if the runs lack those, or samples.
+    /// What `share` is counted in: the measure that `top` takes of these runs by default.
     pub measure: Measure,
     /// The kept rows' percentage of that, as stored and without weights; `None` if there is none.
     pub share: Option<f64>,
@@ -144,7 +144,7 @@ impl RecipeReader<'_> {
         let mut count = KeptCounts { field: measure.field(), ..KeptCounts::default() };
         let rows = match kind {
             Kind::Heap => RowSource::Heap(heap::read(self, &sizes, fields, &mut count)?),
-            Kind::Sample => RowSource::Sample(sample::read(self, &sizes, &mut count)?),
+            Kind::Sample => RowSource::Sample(sample::read(self, &sizes, measure, &mut count)?),
         };
         if count.rows == 0 {
             return Err(Error::refused(

@@ -9,12 +9,14 @@ use super::columns::SAMPLE_VALUES;
 use super::{KeptCounts, RecipeReader, replace};
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::kind::Kind;
+use crate::model::measure::Measure;
 use crate::model::runs::selection::SelectedRun;
+use crate::model::sample::amounts::Amounts;
 use crate::model::sample::{
     Record, SHOULD_BE_INLINED, SampleFrame, SampleProfile, WAS_INLINED, context_id,
 };
 use crate::model::weight::Weight;
-use crate::warehouse::sample::load;
+use crate::warehouse::sample::{amounts, load};
 
 /// The records that a recipe keeps of one run.
 #[derive(Debug, Default)]
@@ -99,6 +101,11 @@ impl ReturnedRecord {
 
     fn head(&self, stored: &StoredRow<'_>, count: &mut KeptCounts) -> Result<u64> {
         let Some(returned) = self.head_samples else { return Ok(stored.record.head) };
+        if !stored.has_samples {
+            let hint = "that run did not count samples; leave them NULL";
+            let refuse = |head| Err(stored.key.out_of_range("head_samples", head, hint));
+            return returned.map_or(Ok(stored.record.head), refuse);
+        }
         match (returned, stored.is_inlinee) {
             (None, true) => Ok(stored.record.head),
             (Some(_), false) => Ok(replace(Some(stored.record.head), returned, count).unwrap_or(0)),
@@ -132,7 +139,8 @@ impl ReturnedRecord {
             ("total_samples", self.total_samples, stored.record.total),
             ("self_samples", self.self_samples, stored.self_samples),
         ] {
-            if returned.is_some_and(|returned| returned != Some(total.min(i64::MAX as u64))) {
+            let shown = stored.has_samples.then_some(total.min(i64::MAX as u64));
+            if returned.is_some_and(|returned| returned != shown) {
                 return Err(Error::refused(
                     ErrorKind::Sql,
                     format!(
@@ -154,7 +162,7 @@ impl ReturnedRecord {
     ) -> Result<Choice> {
         self.check_totals(stored)?;
         count.rows += 1;
-        count.amount += stored.self_samples.min(i64::MAX as u64) as f64;
+        count.amount += stored.amount.min(i64::MAX as u64) as f64;
         Ok(Choice {
             weight: self.weight.times(run_weight),
             head: self.head(stored, count)?,
@@ -169,6 +177,9 @@ struct StoredRow<'a> {
     key: RowKey,
     record: &'a Record,
     self_samples: u64,
+    /// Of the measure in which the kept share is counted.
+    amount: u64,
+    has_samples: bool,
     is_inlinee: bool,
     is_probe_based: bool,
 }
@@ -177,6 +188,7 @@ struct StoredRow<'a> {
 pub fn read(
     source: &RecipeReader<'_>,
     sizes: &BTreeMap<i64, u64>,
+    measure: Measure,
     count: &mut KeptCounts,
 ) -> Result<BTreeMap<i64, SampleRows>> {
     let mut columns = SAMPLE_VALUES.to_vec();
@@ -191,7 +203,9 @@ pub fn read(
     let mut runs = BTreeMap::new();
     for run in &source.selected.runs {
         let Some(returned) = returned.remove(&run.id) else { continue };
-        let rows = choose(&load::load(source.db, run.id)?, run, returned, count)?;
+        let profile = load::load(source.db, run.id)?;
+        let amounts = amounts::load(source.db, run.id)?;
+        let rows = choose(&profile, &amounts, measure, run, returned, count)?;
         if !rows.chosen.is_empty() {
             runs.insert(run.id, rows);
         }
@@ -204,6 +218,8 @@ pub fn read(
 
 fn choose(
     profile: &SampleProfile,
+    amounts: &Amounts,
+    measure: Measure,
     run: &SelectedRun,
     mut returned: FxHashMap<u64, ReturnedRecord>,
     count: &mut KeptCounts,
@@ -213,7 +229,13 @@ fn choose(
     let mut outcome = Ok(());
     // Inlinees follow their caller. This is the depth of the dropped record that the walk is inside.
     let mut dropped_depth = None;
+    let mut by_record = amounts.by_record(measure, profile.records.len()).into_iter();
+    let has_samples = amounts.has_samples();
     profile.walk_samples(|path, record, self_samples| {
+        let amount = match measure {
+            Measure::Samples => self_samples,
+            _ => by_record.next().unwrap_or(0),
+        };
         let key = key_of(context_id(path));
         let row = returned.remove(&key.id).filter(|row| row.weight != Weight::ZERO);
         let is_inlinee = profile.is_inlinee(path);
@@ -223,7 +245,15 @@ fn choose(
         dropped_depth = row.is_none().then_some(path.len());
         let Some(row) = row else { return };
         let is_probe_based = profile.flags.is_probe_based;
-        let stored = StoredRow { key, record, self_samples, is_inlinee, is_probe_based };
+        let stored = StoredRow {
+            key,
+            record,
+            self_samples,
+            amount,
+            has_samples,
+            is_inlinee,
+            is_probe_based,
+        };
         match row.choose(&stored, run.weight, count) {
             Ok(choice) => rows.add(key.id, choice, record),
             Err(error) => outcome = Err(error),

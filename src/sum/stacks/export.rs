@@ -9,10 +9,10 @@ use rustc_hash::FxHashMap;
 use crate::error::Result;
 use crate::model::heap::mib::{FieldSet, Mib};
 use crate::model::ids::Guid;
-use crate::model::measure::{HEAP_FIELDS, HEAP_MEASURE_COUNT, fields_of_empty_run};
+use crate::model::measure::{HEAP_FIELDS, HEAP_MEASURE_COUNT, Measure, fields_of_empty_run};
 use crate::model::printed_name::{self, Namesakes};
 use crate::model::runs::selection::SelectedRun;
-use crate::model::sample::{SampleFrame, context_id};
+use crate::model::sample::SampleFrame;
 use crate::model::stacks::{MeasureColumn, NEW, StackTable};
 use crate::model::weight::{Weight, WeightedSum};
 use crate::sum::rows::RowSource;
@@ -37,8 +37,8 @@ pub struct ExportState<'a> {
     weights: [WeightedSum; HEAP_MEASURE_COUNT],
     /// The recordings whose weight is in those sums. It counts once, however many processes they have.
     weighed_recordings: BTreeSet<String>,
-    /// By `context_id`, the samples that came with fractional weights so far.
-    sample_sums: FxHashMap<u64, WeightedSum>,
+    /// By `context_id` and measure, what came with fractional weights so far.
+    sample_sums: FxHashMap<(u64, Measure), WeightedSum>,
 }
 
 impl<'a> ExportState<'a> {
@@ -136,22 +136,15 @@ impl<'a> ExportState<'a> {
         self.rows.weight_of_record(run, path)
     }
 
-    /// `None` if the record is left out. A context's parts from each run are rounded so that they add
-    /// up to the rounded sum.
-    pub fn weighted_samples(
-        &mut self,
-        run: &SelectedRun,
-        path: &[SampleFrame],
-        samples: u64,
-    ) -> Option<u64> {
-        let weight = self.rows.weight_of_record(run, path)?;
+    /// The parts of a context, from any run, are rounded so that they add up to the rounded sum.
+    pub fn weigh(&mut self, context_id: u64, measure: Measure, amount: u64, weight: Weight) -> u64 {
         if let Weight::Whole(_) = weight {
-            return Some(weight.of(samples));
+            return weight.of(amount);
         }
-        let sum = self.sample_sums.entry(context_id(path)).or_default();
+        let sum = self.sample_sums.entry((context_id, measure)).or_default();
         let before = sum.rounded();
-        sum.add(samples, weight);
-        Some(sum.rounded() - before)
+        sum.add(amount, weight);
+        sum.rounded() - before
     }
 
     /// Names the table's functions.

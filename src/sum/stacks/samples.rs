@@ -93,7 +93,9 @@ impl StackLoader<'_> {
             };
             let index = self.row_of((id, Some(row.line_offset), tags), &stack, known);
             for (column, value) in self.table.columns.iter_mut().zip(values) {
-                column.add(index, side, weight.of(value));
+                let export = self.export.as_mut();
+                let value = export.map_or(value, |it| it.weigh(id, column.measure, value, weight));
+                column.add(index, side, value);
             }
             Ok(())
         })?;
@@ -113,7 +115,9 @@ impl StackLoader<'_> {
         let mut records = Vec::new();
         profile.walk_samples(|path, record, samples| {
             let weighted = match &mut self.export {
-                Some(export) => export.weighted_samples(run, path, samples),
+                Some(export) => export.weight(run, path).map(|weight| {
+                    export.weigh(context_id(path), Measure::Samples, samples, weight)
+                }),
                 None => (samples > 0).then_some(samples),
             };
             records.extend(weighted.map(|samples| (path.to_vec(), record, samples)));

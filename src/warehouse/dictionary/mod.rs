@@ -20,7 +20,6 @@ use crate::model::heap::frame::Frame;
 use crate::model::ids::{BuildId, Guid, StackId};
 use crate::model::printed_name::{self, Namesakes};
 use crate::model::sample::SampleFrame;
-use crate::model::sample::amounts::Tags;
 use crate::names::demangle::demangle;
 use crate::names::tag::without_tag;
 use crate::names::wrappers::WrapperPattern;
@@ -97,10 +96,6 @@ impl<'db> Dictionary<'db> {
 
     pub fn allocator(&mut self, symbol: &str) -> Result<i64> {
         self.text("allocator", "name", demangle(symbol).0)
-    }
-
-    pub fn tag_set(&mut self, tags: &Tags) -> Result<i64> {
-        self.text("tag_set", "tags", serde_json::json!(tags).to_string())
     }
 
     /// The key of a text, in a table that has just a key and one unique text.

@@ -9,31 +9,49 @@ use rustc_hash::FxHashMap;
 use crate::error::Result;
 use crate::model::measure::{Measure, Unit};
 use crate::model::sample::amounts::{Amounts, RowKey, Tags};
-use crate::warehouse::dictionary::{Dictionary, key_lists};
+use crate::warehouse::checksum::Checksum;
+use crate::warehouse::dictionary::key_lists;
 use crate::warehouse::file::bulk;
 use crate::warehouse::{collect_rows, damaged};
 
-/// `context_keys` has the key of each of the profile's records.
-pub fn store(
+/// The default is first.
+pub fn store_totals(
     db: &Connection,
-    dictionary: &mut Dictionary<'_>,
     run_id: i64,
-    amounts: &Amounts,
-    context_keys: &[i64],
+    totals: impl IntoIterator<Item = (Measure, u64)>,
 ) -> Result<()> {
     let sql =
         "INSERT INTO sample_measure (run_id, position, name, unit, total) VALUES (?, ?, ?, ?, ?)";
-    for (position, (measure, total)) in (0..).zip(amounts.measures().iter().zip(amounts.totals())) {
-        let values = (run_id, position, measure.name(), measure.unit().name(), *total as i64);
+    for (position, (measure, total)) in (0..).zip(totals) {
+        let values = (run_id, position, measure.name(), measure.unit().name(), total as i64);
         db.prepare_cached(sql)?.execute(values)?;
     }
-    let tag_set_keys = amounts.tag_sets.iter().map(|tags| dictionary.tag_set(tags));
-    let tag_set_keys: Vec<i64> = tag_set_keys.collect::<Result<_>>()?;
+    Ok(())
+}
+
+/// `context_keys` has the key of each of the profile's records. The rows are added to `checksum`.
+pub fn store(
+    db: &Connection,
+    run_id: i64,
+    amounts: &Amounts,
+    context_keys: &[i64],
+    checksum: &mut Checksum,
+) -> Result<()> {
+    let totals = amounts.measures().iter().copied().zip(amounts.totals().iter().copied());
+    store_totals(db, run_id, totals)?;
+    let mut insert = db.prepare_cached("INSERT INTO tag_set (run_id, tags) VALUES (?, ?)")?;
+    let mut tag_set_keys = Vec::new();
+    for tags in &amounts.tag_sets {
+        tag_set_keys.push(insert.insert((run_id, serde_json::json!(tags).to_string()))?);
+    }
     let mut rows = Vec::from_iter(amounts.rows().map(|(row, values)| {
         let context_key = context_keys[row.record as usize];
         ([run_id, context_key, row.line_offset.into(), tag_set_keys[row.tags as usize]], values)
     }));
     rows.sort_unstable_by_key(|(key, _)| *key);
+    for ([_, key @ ..], values) in &rows {
+        checksum.add_amounts(*key, values);
+    }
     let columns = ["run_id", "context_key", "line_offset", "tag_set_key", "amounts"];
     let mut text = Vec::new();
     bulk::insert(db, "sample_amount", &columns, rows, |cells, (key, values)| {

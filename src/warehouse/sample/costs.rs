@@ -48,9 +48,10 @@ pub fn rows(
     let mut counts = Vec::new();
     profile.walk_samples(|path, _, samples| {
         stacks.push(path.iter().rev().map(|frame| numbers[&frame.function]));
-        counts.push([samples]);
+        counts.push(samples);
     });
-    let costs = |by_record: Vec<[u64; 1]>| {
+    let costs = |by_record: Vec<u64>| {
+        let by_record = by_record.into_iter().map(|amount| [amount]);
         let (mut costs, _) = attributor.costs(stacks.iter().zip(by_record));
         costs.sort_unstable_by_key(|(key, _)| *key);
         costs.into_iter().map(|(key, cost)| (key, cost.by_role().map(|[amount]| amount as i64)))
@@ -62,10 +63,7 @@ pub fn rows(
         if *measure == Measure::Samples {
             continue;
         }
-        let mut by_record = vec![[0]; stacks.len()];
-        amounts
-            .rows()
-            .for_each(|(row, values)| by_record[row.record as usize][0] += values[position]);
+        let by_record = amounts.by_record(*measure, stacks.len());
         let costly = costs(by_record).filter(|(_, cost)| *cost != [0; 3]);
         of_others.extend(costly.map(|(key, cost)| [[run_id, position as i64, key], cost].concat()));
     }

@@ -55,7 +55,8 @@ pub fn store(
     let (keys, new_contexts) = store_contexts(db, dictionary, &paths)?;
     let mut key_of_record = vec![0; keys.len()];
     keys.iter().for_each(|(key, index)| key_of_record[*index] = *key);
-    amounts::store(db, dictionary, run_id, &run.amounts, &key_of_record)?;
+    let mut checksum = Checksum::of_samples(profile);
+    amounts::store(db, run_id, &run.amounts, &key_of_record, &mut checksum)?;
     let rows: Vec<KeyedRow<'_>> =
         keys.into_iter().map(|(key, index)| (key, &rows[index])).collect();
     store_records(db, run_id, &rows)?;
@@ -68,7 +69,7 @@ pub fn store(
     if let Some(estimate) = &run.estimate {
         estimate::store(db, run_id, estimate)?;
     }
-    Checksum::of_samples(profile).store(db, run_id)?;
+    checksum.store(db, run_id)?;
     Ok(Added { run_id, contexts: rows.len(), new_contexts })
 }
 

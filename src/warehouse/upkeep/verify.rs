@@ -220,9 +220,15 @@ impl Verifier<'_> {
 
     fn sample_run(&mut self, run_id: i64) -> Result<()> {
         let profile = sample::load::load(self.db, run_id)?;
-        self.sample_records(run_id, &profile)?;
-        self.statistics(run_id, Checksum::of_samples(&profile))?;
         let amounts = sample::amounts::load(self.db, run_id)?;
+        self.sample_records(run_id, &profile, amounts.has_samples())?;
+        let mut checksum = Checksum::of_samples(&profile);
+        sample::amounts::for_each_row(self.db, run_id, amounts.measures().len(), |row| {
+            let key = [row.context_key, row.line_offset.into(), row.tag_set_key];
+            checksum.add_amounts(key, row.values);
+            Ok(())
+        })?;
+        self.statistics(run_id, checksum)?;
         let costs = sample::costs::rows(self.db, run_id, &profile, &amounts)?;
         for ((table, columns), rows) in sample::costs::TABLES.into_iter().zip(costs) {
             let expected = rows.into_iter().map(|row| row.into_iter().map(Some).collect());
@@ -231,7 +237,12 @@ impl Verifier<'_> {
         Ok(())
     }
 
-    fn sample_records(&mut self, run_id: i64, profile: &SampleProfile) -> Result<()> {
+    fn sample_records(
+        &mut self,
+        run_id: i64,
+        profile: &SampleProfile,
+        has_samples: bool,
+    ) -> Result<()> {
         let sql = "SELECT context_id, self_samples
                    FROM sample_record CROSS JOIN sample_context USING (context_key)
                    WHERE run_id = ?";
@@ -253,8 +264,9 @@ impl Verifier<'_> {
         let whose = |what| format!("records of run {run_id} whose {what}");
         self.count(wrong_ids, whose("context id is not that of their frames"));
         self.count(wrong_samples, whose("own samples do not follow from the totals"));
-        let totals = vec![Some(contexts), Some(samples as i64)];
-        self.sums(run_id, "sample_run", &["contexts", "samples"], SumRows::from([totals]))
+        let totals = vec![Some(contexts), Some(samples as i64), Some(has_samples.into())];
+        let columns = ["contexts", "samples", "has_samples"];
+        self.sums(run_id, "sample_run", &columns, SumRows::from([totals]))
     }
 
     /// Compares the rows of a run in a table of sums with those that its sources give.
