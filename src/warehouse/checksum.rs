@@ -7,7 +7,7 @@ use rusqlite::Connection;
 use super::collect_rows;
 use crate::error::Result;
 use crate::model::heap::mib::Mib;
-use crate::model::sample::{Location, SampleProfile, context_id};
+use crate::model::sample::{Location, Record, SampleProfile, context_id};
 
 /// Tables with few rows for a run. Each has a number that goes into its rows' hashes, and the
 /// columns that no later command changes, except by [`Checksum::follow_change`].
@@ -70,17 +70,20 @@ impl Checksum {
         self.0 = self.0.wrapping_add(row.wrapping_mul(sign));
     }
 
-    pub fn of_samples(profile: &SampleProfile) -> Self {
+    pub fn add_record(&mut self, context_id: u64, record: &Record, is_inlinee: bool) {
         let word = |at: &Location| u64::from(at.offset) << 32 | u64::from(at.discriminator);
+        let head = if is_inlinee { 0 } else { record.head };
+        let own = [context_id, record.total, head, record.checksum, record.attributes.into()];
+        let lines = record.lines.iter().flat_map(|(at, count)| [word(at), *count]);
+        let targets = record.targets.iter().chain(&record.vtables);
+        let targets = targets.flat_map(|((at, name), count)| [word(at), name.0, *count]);
+        self.add(own.into_iter().chain(lines).chain(targets));
+    }
+
+    pub fn of_samples(profile: &SampleProfile) -> Self {
         let mut checksum = Self::default();
         profile.walk(|path, record| {
-            let head = if profile.is_inlinee(path) { 0 } else { record.head };
-            let own =
-                [context_id(path), record.total, head, record.checksum, record.attributes.into()];
-            let lines = record.lines.iter().flat_map(|(at, count)| [word(at), *count]);
-            let targets = record.targets.iter().chain(&record.vtables);
-            let targets = targets.flat_map(|((at, name), count)| [word(at), name.0, *count]);
-            checksum.add(own.into_iter().chain(lines).chain(targets));
+            checksum.add_record(context_id(path), record, profile.is_inlinee(path));
         });
         checksum
     }

@@ -32,7 +32,7 @@ pub fn refresh_runs_before(db: &Connection, function_keys: &[i64], end: i64) -> 
     let sql = include_str!("../../queries/internal/runs_with_functions.sql");
     let affected: Vec<(i64, bool)> = collect_rows(db, sql, (keys, end), |row| row.try_into())?;
     if affected.iter().any(|(_, is_heap)| !is_heap) {
-        sample::costs::update_summaries(db, 0)?;
+        sample::costs::update_summaries(db)?;
     }
     for (run_id, is_heap) in affected {
         if is_heap {
@@ -97,7 +97,7 @@ pub fn update_to_current_rules(db: &Connection) -> Result<()> {
     changed.extend(wrappers::classify_all(db)?);
     naming::shorten_all(db)?;
     stacks::update_all_summaries(db)?;
-    sample::costs::update_summaries(db, 0)?;
+    sample::costs::update_summaries(db)?;
     refresh(db, &changed)?;
     db.execute("DELETE FROM derivation", [])?;
     db.execute("INSERT INTO derivation (version) VALUES (?)", [RULES_VERSION])?;

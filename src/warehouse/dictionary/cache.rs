@@ -14,6 +14,7 @@ use crate::model::code::calls::CallList;
 use crate::model::debug_info::FunctionInfo;
 use crate::model::heap::frame::Frame;
 use crate::model::ids::{BuildId, Guid};
+use crate::model::sample::SampleFrame;
 
 /// It is valid until a transaction fails, or another connection writes.
 #[derive(Debug, Default)]
@@ -21,6 +22,7 @@ pub struct DictionaryCache {
     /// The key of each function, and what is stored about it.
     pub(super) functions: FxHashMap<Guid, (i64, FunctionInfo)>,
     pub(super) frames: FxHashMap<Frame, i64>,
+    pub(super) sample_frames: FxHashMap<SampleFrame, i64>,
     pub(super) callsites: FxHashMap<Vec<Frame>, i64>,
     pub(super) builds: FxHashMap<BuildId, i64>,
     /// By table and text.
@@ -46,7 +48,11 @@ pub struct NamedFunction {
 impl DictionaryCache {
     /// About how many rows it remembers.
     pub fn size(&self) -> usize {
-        self.functions.len() + self.frames.len() + self.source_lines.len() + self.call_lists.len()
+        self.functions.len()
+            + self.frames.len()
+            + self.sample_frames.len()
+            + self.source_lines.len()
+            + self.call_lists.len()
     }
 
     /// The function must be stored.

@@ -354,6 +354,9 @@ impl<'db> Dictionary<'db> {
     }
 
     pub fn sample_frame(&mut self, frame: SampleFrame) -> Result<i64> {
+        if let Some(key) = self.cache.sample_frames.get(&frame) {
+            return Ok(*key);
+        }
         let select = "SELECT frame_key FROM sample_frame
                       WHERE (function_key, line_offset, discriminator) = (?, ?, ?)";
         let insert = "INSERT INTO sample_frame (function_key, line_offset, discriminator)
@@ -361,6 +364,7 @@ impl<'db> Dictionary<'db> {
         let function_key = self.function(frame.function)?;
         let values = (function_key, frame.location.offset, frame.location.discriminator);
         let (key, _) = self.find_or_add(select, insert, values)?;
+        self.cache.sample_frames.insert(frame, key);
         Ok(key)
     }
 

@@ -1,13 +1,15 @@
 //! What is derived from names and wrapper patterns: the owner and the path of each sample context,
 //! and the samples of each function. They are stored at ingest, to keep questions about the history quick.
 
+use indexmap::IndexSet;
 use rusqlite::Connection;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{amounts, load};
 use crate::base::ragged::Ragged;
 use crate::error::Result;
 use crate::model::heap::frame::Frame;
+use crate::model::ids::Guid;
 use crate::model::measure::Measure;
 use crate::model::sample::SampleProfile;
 use crate::model::sample::amounts::Amounts;
@@ -30,26 +32,22 @@ pub const TABLES: [(&str, &[&str]); 2] = [
 /// The rows of each of the [`TABLES`], by the names and wrapper patterns that the warehouse has.
 pub fn rows(
     db: &Connection,
+    cache: &mut DictionaryCache,
     run_id: i64,
     profile: &SampleProfile,
     amounts: &Amounts,
 ) -> Result<[Vec<Vec<i64>>; 2]> {
-    let mut guids = FxHashSet::default();
-    profile.walk(|path, _| guids.extend(path.iter().map(|frame| frame.function)));
-    let mut guids = Vec::from_iter(guids);
-    guids.sort_unstable();
-
-    // Lines do not matter here, so each function is a callsite, and has that callsite's number.
-    let start = |&function| Frame { function, line_offset: 0, column: 0, is_inline: false };
-    let frames = Vec::from_iter(guids.iter().map(start));
-    let attributor = Attributor::new(db, &mut DictionaryCache::default(), frames.chunks(1))?;
-    let numbers = FxHashMap::from_iter(guids.into_iter().zip(0_u32..));
+    // Lines do not matter here, so each function is a callsite.
+    let mut functions = IndexSet::<Guid, FxBuildHasher>::default();
     let mut stacks = Ragged::default();
     let mut counts = Vec::new();
     profile.walk_samples(|path, _, samples| {
-        stacks.push(path.iter().rev().map(|frame| numbers[&frame.function]));
+        stacks.push(path.iter().rev().map(|frame| functions.insert_full(frame.function).0 as u32));
         counts.push(samples);
     });
+    let start = |function| Frame { function, line_offset: 0, column: 0, is_inline: false };
+    let frames = Vec::from_iter(functions.into_iter().map(start));
+    let attributor = Attributor::new(db, cache, frames.chunks(1))?;
     let costs = |by_record: Vec<u64>| {
         let by_record = by_record.into_iter().map(|amount| [amount]);
         let (mut costs, _) = attributor.costs(stacks.iter().zip(by_record));
@@ -72,11 +70,14 @@ pub fn rows(
 
 pub fn store(
     db: &Connection,
+    cache: &mut DictionaryCache,
     run_id: i64,
     profile: &SampleProfile,
     amounts: &Amounts,
 ) -> Result<()> {
-    for ((table, columns), rows) in TABLES.into_iter().zip(rows(db, run_id, profile, amounts)?) {
+    for ((table, columns), rows) in
+        TABLES.into_iter().zip(rows(db, cache, run_id, profile, amounts)?)
+    {
         bulk::insert(db, table, columns, rows, |cells, row| {
             row.into_iter().try_for_each(|cell| cells.push(cell))
         })?;
@@ -89,30 +90,40 @@ pub fn refresh(db: &Connection, run_id: i64) -> Result<()> {
     for (table, _) in TABLES {
         db.execute(&format!("DELETE FROM {table} WHERE run_id = ?"), [run_id])?;
     }
-    store(db, run_id, &load::load(db, run_id)?, &amounts::load(db, run_id)?)
+    store(
+        db,
+        &mut DictionaryCache::default(),
+        run_id,
+        &load::load(db, run_id)?,
+        &amounts::load(db, run_id)?,
+    )
 }
 
 /// The columns `owner_key` and `path_id` of a context. The first is `None` if that is its own function.
 type DerivedCells = (Option<i64>, Option<i64>);
 
-/// Stores the owners and the path ids of the contexts from this key on.
-pub fn update_summaries(db: &Connection, first_key: i64) -> Result<()> {
+pub fn derived_cells(summary: &Summary) -> DerivedCells {
+    let owner_key = summary.owner.map(|owner| owner.function_key);
+    (owner_key.filter(|_| owner_key != summary.leaf_key), Some(summary.path_id().0.cast_signed()))
+}
+
+/// Stores the owners and the path ids of all contexts again.
+pub fn update_summaries(db: &Connection) -> Result<()> {
     let sql = "UPDATE sample_context SET owner_key = ?, path_id = ? WHERE context_key = ?";
-    for (context_key, (owner_key, path_id)) in outdated_summaries(db, first_key)? {
+    for (context_key, (owner_key, path_id)) in outdated_summaries(db)? {
         db.prepare_cached(sql)?.execute((owner_key, path_id, context_key))?;
     }
     Ok(())
 }
 
-/// Each context from this key on whose stored cells are wrong, with the right ones.
-pub fn outdated_summaries(db: &Connection, first_key: i64) -> Result<Vec<(i64, DerivedCells)>> {
+/// Each context whose stored cells are wrong, with the right ones.
+pub fn outdated_summaries(db: &Connection) -> Result<Vec<(i64, DerivedCells)>> {
     let sql = "SELECT frame_key, function_key FROM sample_frame";
     let functions: FxHashMap<u32, i64> = collect_rows(db, sql, [], |row| row.try_into())?;
 
-    let sql = "SELECT context_key, function_key, owner_key, path_id, callers FROM sample_context
-               WHERE context_key >= ?";
+    let sql = "SELECT context_key, function_key, owner_key, path_id, callers FROM sample_context";
     let mut select = db.prepare_cached(sql)?;
-    let mut rows = select.query([first_key])?;
+    let mut rows = select.query([])?;
     let mut outdated = Vec::new();
     let mut frame_keys = Vec::new();
     let mut known = Summaries::default();
@@ -122,11 +133,7 @@ pub fn outdated_summaries(db: &Connection, first_key: i64) -> Result<Vec<(i64, D
         key_lists::parse(callers.as_bytes(), &mut frame_keys);
         let callers = frame_keys.iter().rev().filter_map(|key| functions.get(key).copied());
         let parts = [leaf].into_iter().chain(callers).map(|key| known.of_function(db, key));
-        let summary = Summary::join(parts.collect::<Result<Vec<_>>>()?.iter());
-        let right = (
-            summary.owner.map(|owner| owner.function_key).filter(|owner| *owner != leaf),
-            Some(summary.path_id().0.cast_signed()),
-        );
+        let right = derived_cells(&Summary::join(parts.collect::<Result<Vec<_>>>()?.iter()));
         if right != (owner, path_id) {
             outdated.push((context_key, right));
         }

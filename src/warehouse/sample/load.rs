@@ -87,7 +87,7 @@ impl<'db> ContextReader<'db> {
             key_lists::parse(row.get_ref(2)?.as_bytes()?, &mut keys);
             Ok((u64::from_str_radix(row.get_ref(0)?.as_str()?, 16), row.get(1)?))
         })?;
-        *path = self.path(&keys, function_key)?.into_vec();
+        self.fill_path(&keys, function_key, path)?;
         self.frame_keys = keys;
         id.map_err(|_| damaged(format!("sample context {context_key} has no id")))
     }
@@ -122,13 +122,18 @@ impl<'db> ContextReader<'db> {
         Ok(frame)
     }
 
-    fn path(&mut self, caller_keys: &[u32], function_key: i64) -> Result<Context> {
-        let mut path = Vec::with_capacity(caller_keys.len() + 1);
+    fn fill_path(
+        &mut self,
+        caller_keys: &[u32],
+        function_key: i64,
+        path: &mut Vec<SampleFrame>,
+    ) -> Result<()> {
+        path.clear();
         for &key in caller_keys {
             path.push(self.frame(key)?);
         }
         path.push(SampleFrame::leaf(self.function(function_key)?));
-        Ok(path.into())
+        Ok(())
     }
 
     /// The records without their lines and targets, in ascending order of context key.
@@ -147,11 +152,13 @@ impl<'db> ContextReader<'db> {
 
         let mut records = Vec::new();
         let mut caller_keys = Vec::new();
+        let mut frames = Vec::new();
         let mut rows = select.query([run_id])?;
         while let Some(row) = rows.next()? {
             let text = row.get_ref(callers)?.as_bytes().map_err(rusqlite::Error::from)?;
             key_lists::parse(text, &mut caller_keys);
-            let path = self.path(&caller_keys, row.get(function_key)?)?;
+            self.fill_path(&caller_keys, row.get(function_key)?, &mut frames)?;
+            let path = frames[..].into();
             let record = Record {
                 total: bits(row, total)?,
                 head: bits(row, head)?,

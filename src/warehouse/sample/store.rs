@@ -18,6 +18,7 @@ use crate::warehouse::Added;
 use crate::warehouse::checksum::Checksum;
 use crate::warehouse::dictionary::Dictionary;
 use crate::warehouse::dictionary::key_lists::{self, KnownKeys};
+use crate::warehouse::dictionary::summaries::Summary;
 use crate::warehouse::file::bulk;
 
 /// A row of `sample_record`, with the record whose lines and targets go with it.
@@ -52,10 +53,14 @@ pub fn store(
         paths.push(path.iter().copied());
         rows.push(RecordRow { record, self_samples, is_inlinee: profile.is_inlinee(path) });
     });
-    let (keys, new_contexts) = store_contexts(db, dictionary, &paths)?;
+    let ids: Vec<u64> = (0..paths.len()).into_par_iter().map(|at| context_id(&paths[at])).collect();
+    let (keys, new_contexts) = store_contexts(db, dictionary, &paths, &ids)?;
     let mut key_of_record = vec![0; keys.len()];
     keys.iter().for_each(|(key, index)| key_of_record[*index] = *key);
-    let mut checksum = Checksum::of_samples(profile);
+    let mut checksum = Checksum::default();
+    for (id, row) in ids.iter().zip(&rows) {
+        checksum.add_record(*id, row.record, row.is_inlinee);
+    }
     amounts::store(db, run_id, &run.amounts, &key_of_record, &mut checksum)?;
     let rows: Vec<KeyedRow<'_>> =
         keys.into_iter().map(|(key, index)| (key, &rows[index])).collect();
@@ -65,7 +70,7 @@ pub fn store(
 
     let has_names = function_keys.keys().all(|function| profile.names.get(*function).is_some());
     store_run(db, run_id, run, has_names, &rows)?;
-    costs::store(db, run_id, profile, &run.amounts)?;
+    costs::store(db, dictionary.cache, run_id, profile, &run.amounts)?;
     if let Some(estimate) = &run.estimate {
         estimate::store(db, run_id, estimate)?;
     }
@@ -130,9 +135,9 @@ fn store_contexts(
     db: &Connection,
     dictionary: &mut Dictionary<'_>,
     paths: &Ragged<SampleFrame>,
+    ids: &[u64],
 ) -> Result<(Vec<(i64, usize)>, usize)> {
-    let mut by_id: Vec<(u64, usize)> =
-        (0..paths.len()).into_par_iter().map(|index| (context_id(&paths[index]), index)).collect();
+    let mut by_id: Vec<(u64, usize)> = ids.iter().copied().zip(0..).collect();
     by_id.par_sort_unstable();
     let ids = by_id.iter().map(|(id, _)| *id);
     let (keys, new) = KnownKeys::default().assign(db, "sample_context", "context_id", ids)?;
@@ -142,9 +147,6 @@ fn store_contexts(
         NewContext { key: keys[position], id, path: &paths[index] }
     });
     insert_contexts(db, dictionary, new_contexts)?;
-    if let Some(first_key) = new.iter().map(|&position| keys[position]).min() {
-        costs::update_summaries(db, first_key)?;
-    }
 
     let indexes = by_id.into_iter().map(|(_, index)| index);
     let mut by_key: Vec<(i64, usize)> = keys.into_iter().zip(indexes).collect();
@@ -165,37 +167,55 @@ impl NewContext<'_> {
     }
 }
 
+/// What the contexts with one calling frame share.
+struct StoredCaller {
+    /// The frame's key as an element of a JSON array.
+    element: Vec<u8>,
+    summary: Summary,
+}
+
 fn insert_contexts<'a>(
     db: &Connection,
     dictionary: &mut Dictionary<'_>,
     contexts: impl Iterator<Item = NewContext<'a>> + Clone,
 ) -> Result<()> {
-    // Each caller's key as an element of a JSON array, so that it is formatted only once.
-    let mut elements = FxHashMap::<SampleFrame, Vec<u8>>::default();
-    let mut leaf_keys = Vec::new();
+    let mut known = FxHashMap::<SampleFrame, StoredCaller>::default();
+    let mut leaves = Vec::new();
     for context in contexts.clone() {
-        leaf_keys.push(dictionary.function(leaf_of(context.path))?);
+        let key = dictionary.function(leaf_of(context.path))?;
+        leaves.push((key, dictionary.cache.summaries.of_function(db, key)?));
         for &caller in context.callers() {
-            if let Entry::Vacant(element) = elements.entry(caller) {
-                element.insert(format!("{},", dictionary.sample_frame(caller)?).into_bytes());
+            if let Entry::Vacant(new) = known.entry(caller) {
+                let element = format!("{},", dictionary.sample_frame(caller)?).into_bytes();
+                let key = dictionary.function(caller.function)?;
+                new.insert(StoredCaller {
+                    element,
+                    summary: dictionary.cache.summaries.of_function(db, key)?,
+                });
             }
         }
     }
 
-    let columns = ["context_key", "context_id", "function_key", "callers"];
-    let rows = contexts.zip(leaf_keys);
+    let columns = ["context_key", "context_id", "function_key", "owner_key", "path_id", "callers"];
+    let rows = contexts.zip(leaves);
     let mut callers = Vec::new();
-    bulk::insert(db, "sample_context", &columns, rows, |values, (context, leaf_key)| {
+    let mut text = Vec::new();
+    bulk::insert(db, "sample_context", &columns, rows, |values, (context, (leaf_key, leaf))| {
         callers.clear();
-        key_lists::encode(&mut callers, |text| {
-            for caller in context.callers() {
-                text.extend(&elements[caller]);
-            }
+        callers.extend(context.callers().iter().map(|caller| &known[caller]));
+        text.clear();
+        key_lists::encode(&mut text, |text| {
+            callers.iter().for_each(|caller| text.extend_from_slice(&caller.element));
         });
+        let summaries = callers.iter().rev().map(|caller| &caller.summary);
+        let (owner_key, path_id) =
+            costs::derived_cells(&Summary::join([&leaf].into_iter().chain(summaries)));
         values.push(context.key)?;
         values.push(ValueRef::Text(&key_lists::hex(context.id)))?;
         values.push(leaf_key)?;
-        values.push(ValueRef::Text(&callers))
+        values.push(owner_key)?;
+        values.push(path_id)?;
+        values.push(ValueRef::Text(&text))
     })
 }
 

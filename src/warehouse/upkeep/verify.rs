@@ -11,6 +11,7 @@ use crate::model::ids::{Guid, StackId};
 use crate::model::kind::Kind;
 use crate::model::sample::{SampleProfile, context_id};
 use crate::warehouse::checksum::Checksum;
+use crate::warehouse::dictionary::cache::DictionaryCache;
 use crate::warehouse::dictionary::summaries::{Summaries, Summary};
 use crate::warehouse::dictionary::wrappers;
 use crate::warehouse::heap::attribution::{RunCosts, StoredSites};
@@ -92,7 +93,7 @@ impl Verifier<'_> {
         self.count_rows(sql, [])?;
         let misclassified = wrappers::misclassified(self.db)?.len();
         self.count(misclassified, "functions that the wrapper patterns class otherwise");
-        let misowned = sample::costs::outdated_summaries(self.db, 0)?.len();
+        let misowned = sample::costs::outdated_summaries(self.db)?.len();
         self.count(misowned, "sample contexts whose owner or path is not that of their frames");
         Ok(())
     }
@@ -229,7 +230,13 @@ impl Verifier<'_> {
             Ok(())
         })?;
         self.statistics(run_id, checksum)?;
-        let costs = sample::costs::rows(self.db, run_id, &profile, &amounts)?;
+        let costs = sample::costs::rows(
+            self.db,
+            &mut DictionaryCache::default(),
+            run_id,
+            &profile,
+            &amounts,
+        )?;
         for ((table, columns), rows) in sample::costs::TABLES.into_iter().zip(costs) {
             let expected = rows.into_iter().map(|row| row.into_iter().map(Some).collect());
             self.sums(run_id, table, columns, expected.collect())?;
