@@ -1,6 +1,7 @@
 -- The functions that both take processor time and own allocations.
 --
--- They are ranked by the smaller of their two shares, in percent.
+-- They are ranked by the smaller of their two shares, in percent. That of the samples goes by the
+-- default measure of their runs, such as CPU time, if they all have the same.
 --
 -- @param heap heap-runs= The heap runs.
 -- @param cpu sample-runs= The sample runs.
@@ -9,13 +10,19 @@
 WITH bytes AS (
   SELECT function, clamped_sum(owned_bytes) AS amount
   FROM function_costs WHERE run_id IN (SELECT run_id FROM heap_runs) GROUP BY function
+), weight AS (
+  SELECT CASE WHEN count(DISTINCT measure) = 1 THEN min(measure) ELSE 'samples' END AS name
+  FROM measured_runs WHERE is_default = 1 AND run_id IN (SELECT run_id FROM cpu_runs)
 ), samples AS (
-  SELECT function, clamped_sum(self_samples) AS amount
-  FROM sample_costs WHERE run_id IN (SELECT run_id FROM cpu_runs) GROUP BY function
+  SELECT
+    function,
+    clamped_sum(CASE WHEN measure = 'samples' THEN self END) AS samples,
+    clamped_sum(CASE WHEN measure = (SELECT name FROM weight) THEN self END) AS amount
+  FROM measured_functions WHERE run_id IN (SELECT run_id FROM cpu_runs) GROUP BY function
 ), shares AS (
   SELECT
     function,
-    s.amount AS samples,
+    s.samples,
     round(CAST(s.amount AS DOUBLE) * 100 / (SELECT clamped_sum(amount) FROM samples), 2) AS samples_share,
     b.amount AS bytes,
     round(CAST(b.amount AS DOUBLE) * 100 / (SELECT clamped_sum(amount) FROM bytes), 2) AS bytes_share

@@ -15,10 +15,6 @@
 
 {# Turns a sum over the selected runs into the amount to show, which for an averaged measure is their mean. #}
 {% macro over_runs(sum) %}
-{% set averaged = measures | selectattr("is_averaged") | list %}
-{% if averaged %}
-quotient({{ sum }}, CASE $measure{% for measure in averaged %} WHEN '{{ measure.name }}' THEN $runs{% endfor %} ELSE 1 END)
-{%- else %}
-{{ sum }}
-{%- endif %}
+{% set averaged = (measures | selectattr("is_averaged") | map(attribute="name") | list) + states %}
+quotient({{ sum }}, CASE WHEN $measure IN ('{{ averaged | join("', '") }}') THEN $runs ELSE 1 END)
 {%- endmacro %}

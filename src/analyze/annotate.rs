@@ -34,8 +34,10 @@ pub struct Annotate {
     pub runs: Selection,
     /// Earlier runs to compare them with. Each side is then a mean per run.
     pub baseline: Option<Selection>,
-    /// By default bytes, or live bytes if the runs lack those, or samples.
+    /// By default bytes, or live bytes if the runs lack those, or the default of sample runs.
     pub measure: Option<Measure>,
+    /// Count only the samples with these tags, as for [`Top::tags`](crate::Top::tags).
+    pub tags: Vec<(String, String)>,
     /// Folders to find sources or their git checkout in, before the recorded paths and debuginfod.
     pub source_folders: Vec<PathBuf>,
     /// How many lines to show around those with a cost. By default 3.
@@ -48,6 +50,7 @@ impl Default for Annotate {
             runs: Selection::default(),
             baseline: None,
             measure: None,
+            tags: Vec::new(),
             source_folders: Vec::new(),
             context: 3,
         }
@@ -100,7 +103,8 @@ impl Annotate {
     pub fn run(&self, warehouse: &Warehouse, subject: &str) -> Result<Annotated> {
         let sources = Sources::anywhere(&self.source_folders)?;
         let session = Session::new(warehouse)?;
-        with_baseline(&session, self.measure, self.baseline.as_ref(), &self.runs, |mut question| {
+        let baseline = self.baseline.as_ref();
+        with_baseline(&session, self.measure, baseline, &self.runs, &self.tags, |mut question| {
             let listing = self.listing(&mut question, subject, &sources)?;
             Ok(Annotated { about: question.about, table: listing.table(), listing })
         })

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use super::charge::sums_by_name;
 use super::pairs::{self, SideCosts};
 use crate::base::progress::Progress;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::model::answers::Change;
 use crate::model::measure::Measure;
 use crate::model::runs::selection::{Selected, Selection};
@@ -25,10 +25,13 @@ use crate::warehouse::Warehouse;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Diff {
-    /// By default bytes, or samples. It is live bytes if the runs lack bytes, or are dumps of one process.
+    /// By default bytes, or the default of sample runs. It is live bytes if the runs lack bytes, or
+    /// are dumps of one process.
     pub measure: Option<Measure>,
     /// What bears the cost of a stack. By default its owner.
     pub by: Charge,
+    /// Instead of functions, compare the values of the tag with this key, such as `thread`.
+    pub by_tag: Option<String>,
     /// Instead of functions, list the call paths of the stacks that are charged to this one.
     pub function: Option<String>,
     /// How many frames above and below `function` tell paths apart. By default 4.
@@ -37,6 +40,8 @@ pub struct Diff {
     pub focus: Option<String>,
     /// Count no stacks that match this.
     pub ignore: Option<String>,
+    /// Count only the samples with these tags, as for [`Top::tags`](crate::Top::tags).
+    pub tags: Vec<(String, String)>,
     /// Compare the runs of each value of the label with this key by themselves. A value that one
     /// side lacks gives a warning, and no change.
     pub pair_by: Option<String>,
@@ -53,6 +58,8 @@ impl Default for Diff {
             depth: 4,
             focus: None,
             ignore: None,
+            tags: Vec::new(),
+            by_tag: None,
             pair_by: None,
             limit: None,
         }
@@ -78,20 +85,29 @@ impl Diff {
         self.ask(&Session::new(warehouse)?, old, new)
     }
 
-    /// As [`Self::run`], on either engine. DuckDB cannot compare files and modules.
+    /// As [`Self::run`], on either engine. DuckDB knows no files, modules or tags.
     pub fn ask(&self, session: &Session, old: &Selection, new: &Selection) -> Result<Compared> {
-        let mut subject = RowSubject::Charged(self.by);
+        let by_tag = self.by_tag.as_deref();
+        let mut subject = by_tag.map_or(RowSubject::Charged(self.by), RowSubject::Tag);
         if self.function.is_some() {
+            if by_tag.is_some() {
+                let problem = "the call paths of a function cannot be listed by a tag";
+                return Err(Error::argument(
+                    problem,
+                    "narrow the stacks with `Diff::focus` instead",
+                ));
+            }
             self.by.check_is_to_functions()?;
             subject = RowSubject::Path;
         }
         let pair_by = self.pair_by.as_deref();
         let sides =
             Sides { pair_by, programs: Programs::ApartIfSeveral, ..Sides::as_wholes(old, new) };
-        let paired = pairs::pair(session, sides, self.measure)?;
+        let focus = Focus::new(&self.focus, &self.ignore, &self.tags).listing(by_tag);
+        let paired = pairs::pair(session, sides, self.measure, focus)?;
         let name_use = NameUse {
             typed: Vec::from_iter(self.function.as_deref()),
-            focus: Focus::new(&self.focus, &self.ignore),
+            focus,
             sums_inclusive: self.by == Charge::Inclusive,
             ..NameUse::default()
         };
@@ -112,6 +128,9 @@ impl Diff {
     }
 
     fn costs(&self, question: &Question<'_>) -> Result<BTreeMap<String, SideCosts>> {
+        if let Some(key) = &self.by_tag {
+            return costs_of_stacks(question, |table| Ok(table.sums_by_tag(key)));
+        }
         match &self.function {
             Some(typed) => {
                 let function = question.function(typed)?;

@@ -25,6 +25,7 @@ use crate::render::answers;
 use crate::sum::input::Request;
 use crate::sum::sample::{self, SampleOptions};
 use crate::sum::stacks;
+use crate::sum::store::Store;
 use crate::warehouse::Warehouse;
 use crate::warehouse::dictionary::naming;
 
@@ -32,7 +33,7 @@ use crate::warehouse::dictionary::naming;
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Overlap {
-    /// By default bytes, or live bytes if the runs lack those, or samples.
+    /// By default bytes, or live bytes if the runs lack those, or the default of sample runs.
     pub measure: Option<Measure>,
     /// The most functions to list.
     pub limit: Option<usize>,
@@ -61,21 +62,17 @@ type NamedSides = (Vec<String>, Vec<FunctionOverlap>);
 impl Overlap {
     /// Compares the sums of two selections, which must be of one kind.
     ///
-    /// Sample runs are compared line by line, as the compiler gets them. For heap runs, owners take
-    /// the place of functions, and their call paths that of lines.
+    /// Sample runs that a compiler can use are compared line by line, as it gets them. For other runs
+    /// and measures, owners take the place of functions, and their call paths that of lines.
     pub fn run(
         &self,
         warehouse: &Warehouse,
         old: &Selection,
         new: &Selection,
     ) -> Result<Overlapped> {
-        let kind = warehouse.with_snapshot(|db| {
-            let wanted = self.measure.map(Measure::kind);
-            Selected::common_kind([&old.resolve(db, wanted)?, &new.resolve(db, wanted)?])
-        })?;
-        let (about, (names, sides)) = match kind {
-            Kind::Heap => self.heap_stacks(warehouse, old, new)?,
-            Kind::Sample => sample_lines(warehouse, old, new)?,
+        let (about, (names, sides)) = match self.is_by_lines(warehouse, [old, new])? {
+            true => sample_lines(warehouse, old, new)?,
+            false => self.stacks(warehouse, old, new)?,
         };
         let (whole, each) = overlap::compare(&sides);
         if whole.shares.contains(&0.0) {
@@ -98,13 +95,28 @@ impl Overlap {
         })
     }
 
-    fn heap_stacks(
+    fn is_by_lines(&self, warehouse: &Warehouse, sides: [&Selection; 2]) -> Result<bool> {
+        if self.measure.is_some_and(|measure| measure != Measure::Samples) {
+            return Ok(false);
+        }
+        warehouse.with_snapshot(|db| {
+            let [old, new] = sides.map(|side| side.resolve(db, self.measure.map(Measure::kind)));
+            let sides = [old?, new?];
+            let mut is_by_lines = Selected::common_kind(&sides)? == Kind::Sample;
+            for run in sides.iter().flat_map(|side| &side.runs) {
+                is_by_lines &= !run.run.recording.is_coarse || db.has_estimate(run.id)?;
+            }
+            Ok(is_by_lines)
+        })
+    }
+
+    fn stacks(
         &self,
         warehouse: &Warehouse,
         old: &Selection,
         new: &Selection,
     ) -> Result<(Answered, NamedSides)> {
-        with_baseline(&Session::new(warehouse)?, self.measure, Some(old), new, |question| {
+        with_baseline(&Session::new(warehouse)?, self.measure, Some(old), new, &[], |question| {
             let owners = paths_by_owner(&stacks::of_question(&question, &Progress::default())?);
             let compared = owners.into_iter().map(|(owner, paths)| {
                 let is_in = |side: usize| paths.values().any(|amounts| amounts[side] > 0);
@@ -165,6 +177,7 @@ fn sample_lines(
             selection,
             recipe: None,
             kind,
+            measure: None,
             fields: FieldSet::LLVM,
             is_for_compiler: true,
         };

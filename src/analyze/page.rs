@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::pairs::with_baseline;
-use super::trend::Trend;
+use super::trend::{Series, Trend};
 use crate::base::chain_stacks::ChainStacks;
 use crate::base::progress::Progress;
 use crate::error::{Error, Result, Warning};
@@ -24,6 +24,8 @@ use crate::model::kind::Kind;
 use crate::model::measure::Measure;
 use crate::model::runs::run_ids::id_ranges;
 use crate::model::runs::selection::{Selected, Selection};
+use crate::model::sample::amounts::Tags;
+use crate::model::sample::tags::Tag;
 use crate::model::stacks::{Divisors, StackTable};
 use crate::names::short_name;
 use crate::names::start_up::is_start_up;
@@ -49,6 +51,8 @@ pub struct PageProfile {
     /// Says which runs these are.
     subject: String,
     measure: Measure,
+    unit: &'static str,
+    kind: &'static str,
     caveat: Option<&'static str>,
     warnings: Vec<Warning>,
     is_differential: bool,
@@ -66,6 +70,9 @@ pub struct PageProfile {
     chain_lengths: Vec<usize>,
     /// As [`pack`] gives them.
     stacks: String,
+    /// In the same way, an index into `tag_sets` for each stack of sample runs.
+    stack_tags: String,
+    tag_sets: Vec<Tags>,
     timeline: Option<PageTimeline>,
 }
 
@@ -97,16 +104,17 @@ impl PageProfile {
         measure: Option<Measure>,
         baseline: Option<&Selection>,
         runs: &Selection,
+        tags: &[Tag],
         progress: &Progress,
     ) -> Result<Self> {
-        with_baseline(session, measure, baseline, runs, |question| Self::of(question, progress))
+        with_baseline(session, measure, baseline, runs, tags, |it| Self::of(it, tags, progress))
     }
 
-    fn of(question: Question<'_>, progress: &Progress) -> Result<Self> {
+    fn of(question: Question<'_>, tags: &[Tag], progress: &Progress) -> Result<Self> {
         let sides = &question.about.selections;
         let measure = question.measure;
         let stacks = stacks::of_question(&question, progress)?;
-        let mut packed = Ok(String::new());
+        let mut packed = Ok(Default::default());
         let mut short_names = BTreeMap::new();
         let (places, facts) = rayon::in_place_scope(|scope| {
             scope.spawn(|_| packed = pack(&stacks));
@@ -136,11 +144,19 @@ impl PageProfile {
             frames.extend([frame.function, place.map_or(0, |place| place.file as u32 + 1), line]);
         }
         let programs = question.newest().distinct(|run| &run.program);
+        let [packed_stacks, stack_tags] = packed.map_err(Error::output)?;
+        let mut subject = subject(sides);
+        if !tags.is_empty() {
+            let tags = Vec::from_iter(tags.iter().map(|(key, value)| format!("{key}={value}")));
+            subject += &format!(". Only the samples with {} count", tags.join(", "));
+        }
         Ok(Self {
             source_files: sources.iter().cloned().zip(files).collect(),
             programs: programs.into_iter().map(str::to_owned).collect(),
-            subject: subject(sides),
+            subject,
             measure,
+            unit: measure.unit().name(),
+            kind: measure.kind().name(),
             caveat: measure.caveat(),
             warnings: sides.iter().flat_map(Selected::warnings).cloned().collect(),
             is_differential: sides.len() > 1,
@@ -151,11 +167,22 @@ impl PageProfile {
             sources,
             frames,
             chain_lengths: stacks.callsites.iter().map(<[_]>::len).collect(),
-            stacks: packed.map_err(Error::output)?,
+            stacks: packed_stacks,
+            stack_tags,
+            tag_sets: used_tag_sets(&stacks),
             timeline: timeline(&question)?,
             about: question.about,
         })
     }
+}
+
+/// A set that no stack has any longer is emptied, so that a narrowed report does not give it away.
+fn used_tag_sets(stacks: &StackTable) -> Vec<Tags> {
+    let mut sets = vec![None; stacks.tag_sets.len()];
+    for &set in &stacks.tags {
+        sets[set as usize] = Some(&stacks.tag_sets[set as usize]);
+    }
+    sets.into_iter().map(|tags| tags.cloned().unwrap_or_default()).collect()
 }
 
 fn source_name(profiled: &ProfiledFile) -> String {
@@ -220,10 +247,12 @@ fn timeline(question: &Question<'_>) -> Result<Option<PageTimeline>> {
 }
 
 /// Stacks in order, as LEB128 numbers, deflated, in Base64. Each has how many callsites it shares with
-/// the one before, how many follow, those from the root on, and its old and its new sum.
-fn pack(stacks: &StackTable) -> io::Result<String> {
+/// the one before, how many follow, those from the root on, and its old and its new sum. Their tags
+/// are a second list.
+fn pack(stacks: &StackTable) -> io::Result<[String; 2]> {
     let sorted = ChainStacks::of_leaf_first(stacks.callsites.len(), stacks.stacks.iter());
     let mut bytes = Vec::new();
+    let mut tags = Vec::new();
     sorted.walk(&sorted.sorted(), |stack, shared| {
         let rest = &stacks.stacks[stack as usize];
         let rest = rest[..rest.len() - shared].iter().rev().map(|chain| u64::from(*chain));
@@ -232,9 +261,16 @@ fn pack(stacks: &StackTable) -> io::Result<String> {
             // Writing to memory does not fail.
             let _ = leb128::write::unsigned(&mut bytes, number);
         }
+        if let Some(&set) = stacks.tags.get(stack as usize) {
+            let _ = leb128::write::unsigned(&mut tags, set.into());
+        }
     });
+    Ok([deflate(&bytes)?, deflate(&tags)?])
+}
+
+fn deflate(bytes: &[u8]) -> io::Result<String> {
     let mut deflated = ZlibEncoder::new(Vec::new(), Compression::new(2));
-    deflated.write_all(&bytes)?;
+    deflated.write_all(bytes)?;
     Ok(BASE64_STANDARD.encode(deflated.finish()?))
 }
 
@@ -246,6 +282,8 @@ pub struct PageHistory {
     #[serde(skip_serializing_if = "Option::is_none")]
     measure: Option<Measure>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    unit: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     points: Option<Vec<Point>>,
     /// Why there is no trend. The runs are still worth listing, as when their kinds differ.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -255,15 +293,23 @@ pub struct PageHistory {
 impl PageHistory {
     pub fn load(session: &Session, runs: &Selection, trend: &Trend) -> Result<Self> {
         let mut history = Self::default();
-        let mut arguments = Arguments::default();
-        arguments.select("runs", runs.clone());
-        session.query(&Query::named("runs")?, &arguments, &mut history.runs)?;
+        let mut listed = runs.clone();
         match trend.ask(session, runs) {
-            Ok(series) => {
-                (history.measure, history.points) = (series.about.measure, Some(series.points))
+            Ok(Series { about, points, .. }) => {
+                // `latest` and its like have counted only the sample runs that have the measure.
+                if runs.counts_recordings()
+                    && about.measure.map(Measure::kind) == Some(Kind::Sample)
+                {
+                    listed = Selection::from(&about.selections[0]);
+                }
+                history.unit = about.measure.map(|measure| measure.unit().name());
+                (history.measure, history.points) = (about.measure, Some(points));
             }
             Err(error) => history.no_trend = Some(error),
         }
+        let mut arguments = Arguments::default();
+        arguments.select("runs", listed);
+        session.query(&Query::named("runs")?, &arguments, &mut history.runs)?;
         Ok(history)
     }
 }

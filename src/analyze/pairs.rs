@@ -5,7 +5,9 @@ use crate::model::answers::{Change, percentage};
 use crate::model::measure::Measure;
 use crate::model::runs::selection::Selection;
 use crate::model::runs::sides::{Pairs, Sides};
+use crate::model::sample::tags::Tag;
 use crate::model::stacks::{Charge, Divisors, NEW, OLD, clamped, with_sides};
+use crate::query::focus::Focus;
 use crate::query::joined::NameUse;
 use crate::query::question::{Question, QuestionRuns, StoredCost};
 use crate::query::{Answered, Session};
@@ -17,20 +19,32 @@ pub fn with_baseline<T>(
     measure: Option<Measure>,
     baseline: Option<&Selection>,
     runs: &Selection,
+    tags: &[Tag],
     work: impl FnOnce(Question<'_>) -> Result<T>,
 ) -> Result<T> {
+    let focus = Focus::on_tags(tags);
     let mut scope = QuestionRuns::Sum(runs);
     if let Some(baseline) = baseline {
-        let mut paired = pair(session, Sides::as_wholes(baseline, runs), measure)?;
+        let mut paired = pair(session, Sides::as_wholes(baseline, runs), measure, focus)?;
         let mut whole = paired.pairs.pop().ok_or_else(|| nothing_to_compare(&[]))?;
         whole.new.warnings.extend(paired.warnings);
         scope = QuestionRuns::Sides([whole.old, whole.new]);
     }
-    session.with_question(scope, measure, &NameUse::default(), work)
+    session.with_question(scope, measure, &NameUse { focus, ..NameUse::default() }, work)
 }
 
-pub fn pair(session: &Session, sides: Sides<'_>, measure: Option<Measure>) -> Result<Pairs> {
-    sides.pair(&session.runs()?, measure.map(Measure::kind))
+/// Fails if `focus` names a tag that no pair has.
+pub fn pair(
+    session: &Session,
+    sides: Sides<'_>,
+    measure: Option<Measure>,
+    focus: Focus<'_>,
+) -> Result<Pairs> {
+    let candidates = session.runs_for(measure, &[sides.old, sides.new])?;
+    let paired = sides.pair(&candidates, measure.map(Measure::kind))?;
+    let selections = Vec::from_iter(paired.pairs.iter().flat_map(|pair| [&pair.old, &pair.new]));
+    session.check_tags(focus.tags, &selections)?;
+    Ok(paired)
 }
 
 /// The rows of all pairs, one pair after the other.

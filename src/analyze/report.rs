@@ -25,8 +25,10 @@ pub struct Report {
     pub runs: Selection,
     /// Earlier runs to compare them with.
     pub baseline: Option<Selection>,
-    /// By default bytes, or live bytes if the runs lack those, or samples.
+    /// By default bytes, or live bytes if the runs lack those, or the default of sample runs.
     pub measure: Option<Measure>,
+    /// Count only the samples with these tags, as for [`Top::tags`](crate::Top::tags).
+    pub tags: Vec<(String, String)>,
     /// The page holds the profiled source files under these folders, and no others.
     pub source_folders: Vec<PathBuf>,
 }
@@ -38,8 +40,14 @@ impl Report {
         let sources = Sources::only_in(&self.source_folders)?;
         let session = Session::new(warehouse)?;
         let baseline = self.baseline.as_ref();
-        let profile =
-            PageProfile::load(&session, self.measure, baseline, &self.runs, &Progress::default())?;
+        let profile = PageProfile::load(
+            &session,
+            self.measure,
+            baseline,
+            &self.runs,
+            &self.tags,
+            &Progress::default(),
+        )?;
         let mut texts = BTreeMap::new();
         for (path, file) in &profile.source_files {
             let source = sources.find(file)?;
@@ -49,7 +57,8 @@ impl Report {
         }
         // Unlike the rest of the page, the history has every dump of a process.
         let runs = self.runs.or(baseline.unwrap_or(&self.runs));
-        let trend = Trend { measure: profile.about.measure, ..Trend::default() };
+        let trend =
+            Trend { measure: profile.about.measure, tags: self.tags.clone(), ..Trend::default() };
         let history = PageHistory::load(&session, &runs, &trend)?;
         let answers = json!({ "history": history, "profile": profile, "sources": texts });
         output.write_bytes(html::page(Some(answers)).as_bytes())?;

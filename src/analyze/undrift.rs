@@ -73,6 +73,7 @@ impl Undrift {
             recipe,
             kind: recipe.and_then(Recipe::kind).or(usual_kind),
             fields: Wanted::LEAST.fields,
+            measure: None,
             is_for_compiler: true,
         };
         request.with_input(warehouse, |mut input| {

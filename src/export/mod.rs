@@ -19,6 +19,7 @@ use crate::model::measure::{HEAP_FIELDS, Measure};
 use crate::model::runs::selection::{Selected, Selection};
 use crate::model::sample::SampleProfile;
 use crate::model::stacks::StackTable;
+use crate::query::tags::TagFilter;
 use crate::sum::input::{Input, Request};
 use crate::sum::rows::Kept;
 pub use crate::sum::sample::{SampleLayout, SampleOptions};
@@ -65,6 +66,13 @@ impl Export {
                  `ExportFormat::Pprof`",
             ));
         }
+        if !options.tags.is_empty() && options.format.is_for_compiler() {
+            return Err(Error::argument(
+                "a profile for the compiler cannot be narrowed by tags",
+                "leave out `ExportOptions::tags`, or export with `ExportFormat::Folded` or \
+                 `ExportFormat::Pprof`",
+            ));
+        }
         if options.undrift.is_some() && !options.format.is_for_compiler() {
             return Err(Error::argument(
                 "this format shows runs as they were, and cannot be undrifted",
@@ -100,6 +108,7 @@ impl Export {
             selection,
             recipe: self.options.recipe.as_ref(),
             kind: self.options.format.kind().or(self.options.measure.map(Measure::kind)),
+            measure: self.options.measure,
             fields: self.fields(),
             is_for_compiler: self.options.format.is_for_compiler(),
         }
@@ -108,8 +117,8 @@ impl Export {
     fn sum(&self, mut input: Input<'_>) -> Result<PendingExport> {
         self.options.check_for(input.kind)?;
         let sum = match (self.options.format, input.kind) {
-            (ExportFormat::Folded, _) => sum_folded(&mut input, self.options.measure)?,
-            (ExportFormat::Pprof, _) => sum_pprof(&mut input, self.options.measure)?,
+            (ExportFormat::Folded, _) => sum_folded(&mut input, &self.options)?,
+            (ExportFormat::Pprof, _) => sum_pprof(&mut input, &self.options)?,
             (_, Kind::Sample) => self.sum_samples(&mut input)?,
             (_, Kind::Heap) => self.sum_heap(&mut input)?,
         };
@@ -163,21 +172,26 @@ impl Export {
     }
 }
 
-fn load_stacks(input: &Input<'_>) -> Result<StackTable> {
-    stacks::of_export(input.db, input.kind, &input.selected.runs, &input.rows)
+fn load_stacks(input: &Input<'_>, options: &ExportOptions) -> Result<StackTable> {
+    let tags = TagFilter::new(&options.tags);
+    tags.check(input.db, &[&input.selected])?;
+    let mut table = stacks::of_export(input.db, input.kind, &input.selected.runs, &input.rows)?;
+    tags.narrow(&mut table);
+    Ok(table)
 }
 
-fn sum_folded(input: &mut Input<'_>, chosen: Option<Measure>) -> Result<Sum> {
-    let measure = choose_in_warehouse(input.db, chosen, input.kind, &input.selected)?;
+fn sum_folded(input: &mut Input<'_>, options: &ExportOptions) -> Result<Sum> {
+    let measure = choose_in_warehouse(input.db, options.measure, input.kind, &input.selected)?;
     let selected = &mut input.selected;
     Coverage::in_warehouse(input.db, measure, selected)?.leave_out_lacking(selected)?;
-    let mut table = load_stacks(input)?;
+    let mut table = load_stacks(input, options)?;
     table.columns.retain(|column| column.measure == measure);
     Ok(Sum::Folded(table))
 }
 
-fn sum_pprof(input: &mut Input<'_>, chosen: Option<Measure>) -> Result<Sum> {
-    let mut table = load_stacks(input)?;
+fn sum_pprof(input: &mut Input<'_>, options: &ExportOptions) -> Result<Sum> {
+    let chosen = options.measure;
+    let mut table = load_stacks(input, options)?;
     if chosen.is_some() {
         let measure = choose_in_warehouse(input.db, chosen, input.kind, &input.selected)?;
         Coverage::in_warehouse(input.db, measure, &input.selected)?.check_any(&input.selected)?;

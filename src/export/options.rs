@@ -54,6 +54,9 @@ pub struct ExportOptions {
     /// What folded stacks count, and what pprof shows first. By default bytes, or live bytes if
     /// the runs lack those, or samples.
     pub measure: Option<Measure>,
+    /// For folded stacks and pprof, take only the samples with these tags, as for
+    /// [`Top::tags`](crate::Top::tags).
+    pub tags: Vec<(String, String)>,
     /// The release of LLVM, from 16 to 23, that must be able to read the file.
     pub for_llvm: Option<u32>,
     /// The version of an indexed profile's MemProf section, from 0 to 4. By default the newest

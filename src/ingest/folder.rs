@@ -59,6 +59,12 @@ fn wanted_runs(
 ) -> Result<BTreeSet<i64>> {
     let runs = listing.described()?;
     let mut wanted = BTreeSet::new();
+    // Profiles of whole stacks differ in their measures, and `latest` may pass over any number of them.
+    if runs.values().any(|run| run.recording.is_coarse) {
+        wanted.extend(
+            selections.iter().flat_map(|it| it.matching(&runs, Some(Kind::Sample)).run_ids()),
+        );
+    }
     // The kind is not known yet, so try each. A selection that matches nothing is reported later,
     // by the command that uses it.
     for kind in [None, Some(Kind::Heap), Some(Kind::Sample)] {

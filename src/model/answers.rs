@@ -4,7 +4,7 @@
 #[derive(Clone, Debug, PartialEq, serde::Serialize)]
 #[non_exhaustive]
 pub struct Cost {
-    /// The function, file or module, or for a stack the last calls that lead to its owner, as in `main > parse`.
+    /// The function, file, module or value of a tag, or for a stack the last calls that lead to its owner, as in `main > parse`.
     pub name: String,
     /// In the unit of the measure: the sum over the runs, or for peak and live bytes the mean per recording.
     pub amount: i64,
@@ -23,7 +23,7 @@ pub struct Cost {
 #[derive(Clone, Debug, PartialEq, serde::Serialize)]
 #[non_exhaustive]
 pub struct Change {
-    /// The function, file or module, the call path, or `[total]`.
+    /// The function, file, module or value of a tag, the call path, or `[total]`.
     pub name: String,
     /// The mean per old recording, in the unit of the measure. `None` if no run measured it.
     pub old_amount: Option<i64>,

@@ -54,6 +54,9 @@ pub struct OtherMeasure {
 const LONGEST_NAME: usize = 60;
 const CPU: &str = "cpu";
 
+/// The sample types that count what exists at one moment. Several runs give their mean.
+pub const STATES: [&str; 4] = ["goroutine", "goroutines", "goroutineleak", "threadcreate"];
+
 /// One row of [`MEASURES`].
 #[derive(Clone, Copy, Debug)]
 pub struct MeasureDefinition {
@@ -237,6 +240,9 @@ impl Measure {
 
     /// A warning against a likely misreading of its amounts, without a capital or a full stop.
     pub fn caveat(self) -> Option<&'static str> {
+        if STATES.contains(&self.name()) {
+            return Some("these are counts at one moment, as a mean per recording");
+        }
         self.definition()?.caveat
     }
 
@@ -290,7 +296,7 @@ impl Measure {
 
     /// Whether several runs give their mean, and not their sum.
     pub(crate) fn is_averaged(self) -> bool {
-        self.definition().is_some_and(|row| row.is_averaged)
+        self.definition().map_or(STATES.contains(&self.name()), |row| row.is_averaged)
     }
 
     pub(crate) fn kind(self) -> Kind {

@@ -18,6 +18,7 @@ use super::path_pattern::PathPattern;
 use super::printed_name::UNKNOWN;
 use super::runs::selection::Selected;
 use super::sample::amounts::Tags;
+use super::sample::tags::tag_value;
 use crate::base::ragged::Ragged;
 use crate::error::{Error, Result};
 
@@ -272,13 +273,22 @@ impl StackTable {
         self.retain(|stack, _| matcher.matches(stack.iter().copied()) == is_wanted);
     }
 
+    /// Keeps the stacks of sample runs whose tags pass a test.
+    pub fn retain_tagged(&mut self, is_kept: impl Fn(&Tags) -> bool) {
+        let kept_sets = Vec::from_iter(self.tag_sets.iter().map(is_kept));
+        self.retain_rows(Vec::from_iter(self.tags.iter().map(|&set| kept_sets[set as usize])));
+    }
+
     /// Keeps the stacks that pass a test.
     pub fn retain(&mut self, is_kept: impl Fn(&[u32], SideSums) -> bool) {
+        self.retain_rows(Vec::from_iter(self.iter().map(|(stack, sums)| is_kept(stack, sums))));
+    }
+
+    fn retain_rows(&mut self, kept: Vec<bool>) {
         fn retain_flagged<T>(items: &mut Vec<T>, flags: &[bool]) {
             let mut flags = flags.iter();
             items.retain(|_| flags.next() == Some(&true));
         }
-        let kept = Vec::from_iter(self.iter().map(|(stack, sums)| is_kept(stack, sums)));
         if !kept.contains(&false) {
             return;
         }
@@ -332,6 +342,20 @@ impl StackTable {
         }
         let named = self.functions.iter().map(|function| function.name.clone()).zip(by_function);
         named.filter(|(_, sums)| *sums != SideSums::default()).collect()
+    }
+
+    /// The sums for each value of a tag.
+    pub fn sums_by_tag(&self, key: &str) -> BTreeMap<String, SideSums> {
+        let mut by_set = FxHashMap::<u32, SideSums>::default();
+        for (set, sums) in self.tags.iter().zip(self.sums()) {
+            add(by_set.entry(*set).or_default(), *sums);
+        }
+        let mut by_value = BTreeMap::new();
+        for (set, sums) in by_set {
+            let value = tag_value(&self.tag_sets[set as usize], key);
+            add(by_value.entry(value.to_owned()).or_default(), sums);
+        }
+        by_value
     }
 
     /// A function from a stack to its `path_id`, over those of its functions that `is_counted` takes.

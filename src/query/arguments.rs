@@ -10,8 +10,8 @@ use crate::base::suggest::suggest;
 use crate::error::{Error, Result};
 use crate::model::kind::Kind;
 use crate::model::measure::Measure;
-use crate::model::runs::comparable;
 use crate::model::runs::selection::{Selected, Selection};
+use crate::model::runs::{Run, comparable};
 
 /// Values for the parameters of a [`Query`].
 #[derive(Clone, Debug, Default)]
@@ -101,7 +101,7 @@ impl Arguments {
         measure: Option<Measure>,
         engine: &dyn Engine,
     ) -> Result<Vec<(&'q Parameter, Selected)>> {
-        let all_runs = runs::all(engine)?;
+        let all_runs = self.candidates(query, measure, engine)?;
         let label = self.text_of_type(query, &ParameterType::Label)?;
         let mut selections = Vec::new();
         for parameter in &query.parameters {
@@ -126,6 +126,31 @@ impl Arguments {
             selections.push((parameter, selected));
         }
         Ok(selections)
+    }
+
+    /// The runs that the parameters pick from. A query that takes a measure is about runs that have one.
+    fn candidates(
+        &self,
+        query: &Query,
+        typed: Option<Measure>,
+        engine: &dyn Engine,
+    ) -> Result<BTreeMap<i64, Run>> {
+        if !query.parameters.iter().any(|it| it.takes == ParameterType::Measure) {
+            return runs::all(engine);
+        }
+        let mut kinds = runs::kinds_for(engine, typed)?;
+        let mut selections = Vec::new();
+        for parameter in &query.parameters {
+            match parameter.takes {
+                ParameterType::Runs(Kinds::Either) => {}
+                ParameterType::Runs(only @ Kinds::Only(Kind::Sample)) => kinds = only,
+                _ => continue,
+            }
+            selections.push(self.selection(&parameter.name, self.text(query, parameter)?)?);
+        }
+        // A query may join runs of both kinds, and then its measure is for the heap runs.
+        let typed = typed.filter(|measure| measure.kind() == Kind::Sample);
+        runs::candidates(engine, typed, kinds, &Vec::from_iter(&selections))
     }
 
     /// Only the library's queries are known to allow for two rows of one run and function.
@@ -216,7 +241,10 @@ fn common_kind(parameters: &[&Parameter], selections: &[Selected]) -> Result<Kin
     let alike =
         alike.filter(|(parameter, _)| parameter.takes == ParameterType::Runs(Kinds::Either));
     let alike = Vec::from_iter(alike.map(|(_, selected)| selected));
-    if alike.is_empty() { Ok(Kind::Heap) } else { Selected::common_kind(alike) }
+    if alike.is_empty() {
+        return Ok(Selected::common_kind(selections).unwrap_or(Kind::Heap));
+    }
+    Selected::common_kind(alike)
 }
 
 /// The value to bind. For a pattern, this also fills its table.

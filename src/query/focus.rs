@@ -1,19 +1,32 @@
-//! The patterns that narrow a question to some of its stacks.
+//! The patterns and tags that narrow a question to some of its stacks.
 
+use super::tags::TagFilter;
 use crate::error::Warning;
+use crate::model::sample::tags::Tag;
 
-/// What `--focus` and `--ignore` ask for. The default keeps every stack.
+/// What `--focus`, `--ignore` and `--tag` ask for. The default keeps every stack.
 #[derive(Clone, Copy, Default)]
 pub struct Focus<'a> {
     wanted: Option<&'a str>,
     ignored: Option<&'a str>,
+    pub tags: TagFilter<'a>,
 }
 
 impl<'a> Focus<'a> {
     /// An empty pattern is none.
-    pub fn new(wanted: &'a Option<String>, ignored: &'a Option<String>) -> Self {
+    pub fn new(wanted: &'a Option<String>, ignored: &'a Option<String>, tags: &'a [Tag]) -> Self {
         let given = |pattern: &'a Option<String>| pattern.as_deref().filter(|it| !it.is_empty());
-        Self { wanted: given(wanted), ignored: given(ignored) }
+        Self { wanted: given(wanted), ignored: given(ignored), tags: TagFilter::new(tags) }
+    }
+
+    pub fn on_tags(tags: &'a [Tag]) -> Self {
+        Self::new(&None, &None, tags)
+    }
+
+    /// For an answer that lists the values of a tag, if there is a `key`.
+    pub fn listing(mut self, key: Option<&'a str>) -> Self {
+        self.tags.listed_key = key;
+        self
     }
 
     /// Each pattern, with whether a stack must match it or must not.
@@ -28,9 +41,15 @@ impl<'a> Focus<'a> {
             true => format!("matches `{pattern}`"),
             false => format!("is left after ignoring `{pattern}`"),
         });
-        Warning::new(
-            format!("no stack of {runs} {}", Vec::from_iter(tests).join(" and ")),
-            "a path names the caller first, as in `main > parse`; a function may also have been renamed",
-        )
+        let tags =
+            self.tags.wanted.iter().map(|(key, value)| format!("has the tag `{key}={value}`"));
+        let hint = match self.patterns().next() {
+            Some(_) => {
+                "a path names the caller first, as in `main > parse`; a function may also have been renamed"
+            }
+            None => "the view `measured_tags` has the tags of each run",
+        };
+        let tests = Vec::from_iter(tests.chain(tags)).join(" and ");
+        Warning::new(format!("no stack of {runs} {tests}"), hint)
     }
 }

@@ -43,7 +43,7 @@ impl Session {
     ) -> Result<Table> {
         let run_ids = id_list(run_ids);
         let sql = format!(
-            "SELECT program, count(DISTINCT pid) AS processes, clamped_sum(amount) AS {measure},
+            "SELECT program, count(DISTINCT pid) AS processes, clamped_sum(amount) AS \"{measure}\",
                     max(h.peak) AS largest_peak, clamped_sum(h.live) AS live
              FROM runs JOIN measured_runs m USING (run_id) LEFT JOIN heap_totals h USING (run_id)
              WHERE measure = '{measure}' AND run_id IN ({run_ids})

@@ -22,6 +22,7 @@ mod sql_functions;
 mod sqlite;
 mod stack_matches;
 pub mod statements;
+pub mod tags;
 
 use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
@@ -57,6 +58,13 @@ trait Engine {
     /// The warehouse, if the engine reads one directly.
     fn reader(&self) -> Option<&Reader> {
         None
+    }
+
+    /// Fails unless it does.
+    fn warehouse(&self) -> Result<&Reader> {
+        self.reader().ok_or_else(|| {
+            Error::argument("only a warehouse can answer this", "ingest the Parquet folder first")
+        })
     }
 
     /// The result of the last statement of `sql`, which has no parameters.

@@ -9,8 +9,8 @@ use std::io;
 use rusqlite::Connection;
 
 use super::joined::{self, NameUse};
-use super::named::Kinds;
 use super::rows::{Rows, Table, Value};
+use super::tags::TagFilter;
 use super::{Answered, Bindings, Engine, Session, functions, runs};
 use crate::error::{Error, Result, Warning};
 use crate::model::measure::Measure;
@@ -36,6 +36,7 @@ pub enum QuestionRuns<'a> {
 pub struct Question<'a> {
     engine: &'a dyn Engine,
     filters: Vec<PathFilter>,
+    tags: TagFilter<'a>,
     pub about: Answered,
     pub measure: Measure,
 }
@@ -74,10 +75,17 @@ impl Session {
         self.in_transaction(|| {
             let engine = &*self.engine;
             let is_summed = !matches!(scope, QuestionRuns::History { .. });
-            let mut selections = scope.select(engine, measure)?;
+            let (mut selections, is_explicit) = scope.select(engine, measure)?;
             joined::join(engine, &selections, name_use)?;
             let kind = Selected::common_kind(&selections)?;
             let measure = runs::settle_measure(engine, measure, kind, &mut selections)?;
+            for selected in &mut selections {
+                comparable::check_coarse_apart(selected, is_explicit)?;
+            }
+            // Two sides may be one of several pairs, whose tags were checked together.
+            if let [only] = &selections[..] {
+                self.check_tags(name_use.focus.tags, &[only])?;
+            }
             if is_summed {
                 selections.iter_mut().for_each(|side| runs::warn_of_programs(measure, side));
             }
@@ -90,36 +98,48 @@ impl Session {
             work(Question {
                 engine,
                 filters,
+                tags: name_use.focus.tags,
                 about: Answered { selections, measure: Some(measure) },
                 measure,
             })
         })
     }
+
+    /// As [`TagFilter::check`].
+    pub(crate) fn check_tags(&self, tags: TagFilter<'_>, selections: &[&Selected]) -> Result<()> {
+        if !tags.is_given() {
+            return Ok(());
+        }
+        self.engine.warehouse()?.read(|db| tags.check(db, selections))
+    }
 }
 
 impl QuestionRuns<'_> {
-    fn select(self, engine: &dyn Engine, measure: Option<Measure>) -> Result<Vec<Selected>> {
-        let kind = measure.map(|measure| runs::kind_of(engine, measure)).transpose()?;
-        let kinds = kind.map_or(Kinds::Either, Kinds::Only);
+    /// The selections, and whether the user chose their runs.
+    fn select(
+        self,
+        engine: &dyn Engine,
+        measure: Option<Measure>,
+    ) -> Result<(Vec<Selected>, bool)> {
         let (mut selections, is_explicit) = match &self {
             Self::Sum(selection) if selection.is_implicit() => {
-                (vec![runs::last_stored(engine, kinds, &runs::all(engine)?)?], false)
+                (vec![runs::last_stored_with(engine, measure)?], false)
             }
             Self::Sum(selection) | Self::History { runs: selection, .. } => {
-                let selected = runs::resolve(selection, kinds, &runs::all(engine)?)?;
-                (vec![selected], !selection.is_implicit())
+                let kinds = runs::kinds_for(engine, measure)?;
+                let candidates = runs::candidates(engine, measure, kinds, &[selection])?;
+                (vec![runs::resolve(selection, kinds, &candidates)?], !selection.is_implicit())
             }
             Self::Sides(sides) => (sides.to_vec(), true),
         };
         for selected in &mut selections {
-            comparable::check_coarse_apart(selected, is_explicit)?;
             match self {
                 Self::History { label: None, .. } => {}
                 Self::History { label, .. } => selected.keep_last_dumps(label),
                 Self::Sum(_) | Self::Sides(_) => selected.keep_last_dumps(None),
             }
         }
-        Ok(selections)
+        Ok((selections, is_explicit))
     }
 }
 
@@ -140,10 +160,7 @@ impl Question<'_> {
 
     /// Reads the warehouse's own tables.
     pub fn read<T>(&self, read: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        let reader = self.engine.reader().ok_or_else(|| {
-            Error::argument("only a warehouse can answer this", "ingest the Parquet folder first")
-        })?;
-        reader.read(read)
+        self.engine.warehouse()?.read(read)
     }
 
     /// The name in the views of the one function that a user means by `typed`.
@@ -157,11 +174,12 @@ impl Question<'_> {
     }
 
     pub fn has_focus(&self) -> bool {
-        !self.filters.is_empty()
+        !self.filters.is_empty() || !self.tags.wanted.is_empty()
     }
 
     /// Drops the stacks that are out of focus.
     pub fn narrow(&self, table: &mut StackTable) {
+        self.tags.narrow(table);
         for filter in &self.filters {
             table.retain_matching(&filter.pattern, filter.is_wanted);
         }
@@ -172,7 +190,7 @@ impl Question<'_> {
         if !self.has_focus() {
             return Ok(false);
         }
-        let (stacks, bindings) = self.stacks_in_focus(runs);
+        let (stacks, bindings) = self.stacks_in_focus(runs)?;
         let mut is_empty = true;
         self.for_each_row(&format!("SELECT 1 FROM {stacks} LIMIT 1"), &bindings, |_| {
             is_empty = false
@@ -190,7 +208,7 @@ impl Question<'_> {
         if !self.has_focus() {
             return self.whole_totals(runs);
         }
-        let (stacks, bindings) = self.stacks_in_focus(runs);
+        let (stacks, bindings) = self.stacks_in_focus(runs)?;
         let sql = format!("SELECT run_id, clamped_sum(amount) FROM {stacks} GROUP BY run_id");
         let mut totals = BTreeMap::from_iter(runs.runs.iter().map(|run| (run.id, 0)));
         self.for_each_row(&sql, &bindings, |row| {
@@ -210,6 +228,25 @@ impl Question<'_> {
         let table = self.engine.table(&sql)?;
         let totals = table.named_rows().map(|row| row.integer("run_id").zip(row.count("amount")));
         Ok(totals.flatten().collect())
+    }
+
+    /// What one sample of these runs counts for, on average. `None` unless they count their samples.
+    pub fn mean_sample(&self, runs: &Selected) -> Result<Option<f64>> {
+        let totals = self.whole_totals(runs)?;
+        let (mut amount, mut samples) = (0.0, 0.0);
+        let sql = format!(
+            "SELECT run_id, amount FROM measured_runs WHERE measure = '{}' AND run_id IN ({})",
+            Measure::Samples,
+            id_list([runs])
+        );
+        for row in self.engine.table(&sql)?.named_rows() {
+            let total = row.integer("run_id").and_then(|id| totals.get(&id));
+            if let Some((total, count)) = total.zip(row.count("amount")) {
+                amount += *total as f64;
+                samples += count as f64;
+            }
+        }
+        Ok((samples > 0.0).then(|| amount / samples))
     }
 
     /// The sum of [`Self::totals`].
@@ -274,7 +311,7 @@ impl Question<'_> {
             );
             return Ok((sql, Bindings::new()));
         }
-        let (mut stacks, mut bindings) = self.stacks_in_focus(runs);
+        let (mut stacks, mut bindings) = self.stacks_in_focus(runs)?;
         let function = match (by, only) {
             (Charge::Inclusive, Some(name)) => {
                 bindings.insert("holder".to_owned(), Value::Text(PathPattern::text_for(name)));
@@ -297,15 +334,19 @@ impl Question<'_> {
 
     /// What follows `FROM` in a query for the rows of `measured_stacks` that are in focus.
     /// `stack_matches` decides once for each stack, however many runs have it.
-    fn stacks_in_focus(&self, runs: &Selected) -> (String, Bindings) {
-        let mut sql = format!("measured_stacks WHERE {}", self.filter([runs]));
+    fn stacks_in_focus(&self, runs: &Selected) -> Result<(String, Bindings)> {
+        let stacks = match self.tags.wanted {
+            [] => "measured_stacks".to_owned(),
+            _ => self.read(|db| self.tags.stacks_sql(db, &[runs]))?,
+        };
+        let mut sql = format!("{stacks} WHERE {}", self.filter([runs]));
         let mut bindings = Bindings::new();
         for PathFilter { text, is_wanted, .. } in &self.filters {
             let (name, not) = if *is_wanted { ("focus", "") } else { ("ignore", "NOT") };
             sql += &format!(" AND {not} stack_matches(stack_id, ${name})");
             bindings.insert(name.to_owned(), Value::Text(text.clone()));
         }
-        (sql, bindings)
+        Ok((sql, bindings))
     }
 
     /// Visits the id and the sum of each stack that has a cost, or lacks the measure.

@@ -4,7 +4,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Engine;
+use super::{Engine, Session};
+use indexmap::IndexSet;
+
 use super::named::Kinds;
 use super::rows::NamedRow;
 use crate::error::{Result, Warning};
@@ -14,7 +16,7 @@ use crate::model::runs::run_ids::id_ranges;
 use crate::model::runs::selection::{Selected, Selection};
 use crate::model::runs::{Run, comparable};
 use crate::model::time::Time;
-use crate::warehouse::runs::measured::{Coverage, Recorded, choose};
+use crate::warehouse::runs::measured::{Coverage, Recorded, choose, keep_runs_with_measure};
 
 /// Every run, by its id.
 pub fn all(engine: &dyn Engine) -> Result<BTreeMap<i64, Run>> {
@@ -51,11 +53,7 @@ pub fn resolve(selection: &Selection, kinds: Kinds, runs: &BTreeMap<i64, Run>) -
 
 /// What the last `record` or `ingest` stored, among the runs of the wanted kind. A folder keeps no
 /// log of those, and gives its latest recording.
-pub fn last_stored(
-    engine: &dyn Engine,
-    kinds: Kinds,
-    runs: &BTreeMap<i64, Run>,
-) -> Result<Selected> {
+fn last_stored(engine: &dyn Engine, kinds: Kinds, runs: &BTreeMap<i64, Run>) -> Result<Selected> {
     let kind = if let Kinds::Only(kind) = kinds { Some(kind) } else { None };
     let is_wanted = |run: &Run| kind.is_none_or(|kind| run.kind == kind);
     let Some((last_id, last)) = runs.iter().rfind(|(_, run)| is_wanted(run)) else {
@@ -105,6 +103,65 @@ pub fn kind_of(engine: &dyn Engine, measure: Measure) -> Result<Kind> {
         }
     }
     Ok(measure.kind())
+}
+
+/// The kinds of run that a question with this measure may be about.
+pub fn kinds_for(engine: &dyn Engine, measure: Option<Measure>) -> Result<Kinds> {
+    measure.map_or(Ok(Kinds::Either), |measure| kind_of(engine, measure).map(Kinds::Only))
+}
+
+/// The runs that `selections` pick from, of which the last is the newest. A history may hold CPU,
+/// goroutine and mutex profiles side by side, and a question is about those with one measure.
+pub fn candidates(
+    engine: &dyn Engine,
+    typed: Option<Measure>,
+    kinds: Kinds,
+    selections: &[&Selection],
+) -> Result<BTreeMap<i64, Run>> {
+    let mut runs = all(engine)?;
+    // Runs that the user has listed are not dropped in silence, but left out with a warning.
+    let are_listed =
+        matches!(selections, [only] if !only.is_implicit() && !only.counts_recordings());
+    if let Some(last) = selections.last().filter(|_| typed.is_some() || !are_listed) {
+        let newest = resolve(last, kinds, &runs)?;
+        keep_runs_with_measure(&mut runs, typed, &newest, selections, |sql| recorded(engine, sql))?;
+    }
+    Ok(runs)
+}
+
+/// As [`last_stored`], of the runs with one measure.
+pub fn last_stored_with(engine: &dyn Engine, typed: Option<Measure>) -> Result<Selected> {
+    let (kinds, mut runs) = (kinds_for(engine, typed)?, all(engine)?);
+    let newest = last_stored(engine, kinds, &runs)?;
+    if newest.runs.iter().all(|it| it.run.kind == Kind::Heap) {
+        return Ok(newest);
+    }
+    let any = Selection::default();
+    keep_runs_with_measure(&mut runs, typed, &newest, &[&any], |sql| recorded(engine, sql))?;
+    last_stored(engine, Kinds::Only(Kind::Sample), &runs)
+}
+
+impl Session {
+    /// As [`candidates`].
+    pub(crate) fn runs_for(
+        &self,
+        measure: Option<Measure>,
+        selections: &[&Selection],
+    ) -> Result<BTreeMap<i64, Run>> {
+        candidates(&*self.engine, measure, kinds_for(&*self.engine, measure)?, selections)
+    }
+
+    /// The measures that any of these runs has, and of those the usual one for sample runs.
+    #[cfg_attr(not(feature = "serve"), allow(dead_code))]
+    pub(crate) fn measures_of(
+        &self,
+        selected: &Selected,
+    ) -> Result<(Vec<Measure>, Option<Measure>)> {
+        let recorded = recorded(&*self.engine, &Recorded::sql(&[selected]))?;
+        let usual = choose(None, Kind::Sample, &[selected], &recorded).ok();
+        let measures = IndexSet::<Measure>::from_iter(recorded.iter().map(|it| it.measure));
+        Ok((Vec::from_iter(measures), usual.filter(|_| recorded.iter().any(|it| it.is_default))))
+    }
 }
 
 /// Chooses a measure unless one was typed, and leaves out the runs that lack it.

@@ -4,6 +4,7 @@
 
 use crate::model::answers::{AnnotatedLine, Change, Cost, LineCost, Point, Verdict};
 use crate::model::measure::Measure;
+use crate::model::sample::amounts::{PROCESS_TAG, THREAD_TAG};
 use crate::model::stacks::{Charge, NEW, OLD};
 use crate::pgo::overlap::{Figures, percent};
 use crate::query::rows::{Table, Value};
@@ -41,27 +42,31 @@ impl<'a, T> TableBuilder<'a, T> {
 
 /// What the rows of `top` or `diff` are about.
 #[derive(Clone, Copy)]
-pub enum RowSubject {
+pub enum RowSubject<'a> {
     Charged(Charge),
+    /// The values of the tag with this key.
+    Tag(&'a str),
     Path,
 }
 
-impl RowSubject {
+impl RowSubject<'_> {
     fn column(self) -> String {
         match self {
             Self::Charged(by) if by.is_to_functions() => "function".to_owned(),
             Self::Charged(by) => by.to_string(),
+            Self::Tag(key @ (THREAD_TAG | PROCESS_TAG)) => key.to_owned(),
+            Self::Tag(key) => format!("tag:{key}"),
             Self::Path => "path".to_owned(),
         }
     }
 }
 
-pub fn top(costs: &[Cost], subject: RowSubject, measure: Measure) -> Table {
+pub fn top(costs: &[Cost], subject: RowSubject<'_>, measure: Measure) -> Table {
     let mut columns = TableBuilder::new(costs);
     columns.text(subject.column(), |cost| Some(&cost.name));
     columns.integer(measure, |cost| Some(cost.amount));
     columns.real("share", |cost| cost.share);
-    if !matches!(subject, RowSubject::Charged(Charge::File | Charge::Module)) {
+    if !matches!(subject, RowSubject::Charged(Charge::File | Charge::Module) | RowSubject::Tag(_)) {
         columns.text("file", |cost| cost.file.as_deref());
         columns.integer("line", |cost| cost.line);
     }
@@ -91,7 +96,12 @@ fn change_columns<'a, T>(
     columns
 }
 
-pub fn diff(changes: &[Change], subject: RowSubject, measure: Measure, is_paired: bool) -> Table {
+pub fn diff(
+    changes: &[Change],
+    subject: RowSubject<'_>,
+    measure: Measure,
+    is_paired: bool,
+) -> Table {
     let mut columns = change_columns(changes, |it| it, &subject.column(), measure, is_paired);
     columns.text("status", |change| match (change.old_amount, change.new_amount) {
         (Some(0), _) => Some("new"),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use crate::model::measure::MEASURES;
+use crate::model::measure::Measure;
 
 /// Each part uses those before it.
 const SCRIPT: &str = concat!(
@@ -30,7 +30,7 @@ const SCRIPT: &str = concat!(
 /// `answers` holds what a report knows. Without it, the page asks the server that it came from.
 pub fn page(answers: Option<Value>) -> String {
     let connects_to = if answers.is_some() { "'none'" } else { "'self'" };
-    let units = BTreeMap::from_iter(MEASURES.iter().map(|row| (row.name, row.unit.name())));
+    let units = BTreeMap::from_iter(Measure::all().map(|it| (it.to_string(), it.unit().name())));
     let data = json!({ "units": units, "answers": answers });
     format!(
         include_str!("page/page.html"),

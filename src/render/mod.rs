@@ -5,4 +5,4 @@ pub mod html;
 mod names;
 pub mod table;
 pub mod text;
-mod units;
+pub mod units;

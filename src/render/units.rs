@@ -38,7 +38,7 @@ pub fn readable(column: &str, value: &Value, measure: Option<Measure>) -> Option
     Some(format!("{sign}{magnitude}"))
 }
 
-fn in_unit(amount: u64, unit: Unit) -> String {
+pub fn in_unit(amount: u64, unit: Unit) -> String {
     match unit {
         Unit::Bytes => bytesize::ByteSize(amount).display().iec().to_string(),
         Unit::Count => indicatif::HumanCount(amount).to_string(),

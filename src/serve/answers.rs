@@ -13,9 +13,7 @@ use crate::analyze::hints::Hints;
 use crate::analyze::page::{PageHistory, PageProfile};
 use crate::analyze::trend::Trend;
 use crate::error::{Error, Result};
-use crate::model::kind::Kind;
 use crate::model::measure::Measure;
-use crate::model::runs::selection::Selection;
 use crate::query::Session;
 use crate::query::named::Query;
 use crate::symbolize::find::sources::{ProfiledFile, Sources};
@@ -46,6 +44,7 @@ impl Answers {
         job.on_cancel(session.interrupter());
         match endpoint {
             "history" => filtered_history(&session, request),
+            "measures" => measures(&session, request),
             "profile" => self.profile(&session, request, job),
             "source" => self.source(request),
             "hints" => hints(&warehouse, request),
@@ -61,7 +60,8 @@ impl Answers {
     fn profile(&self, session: &Session, request: &ApiRequest, job: &Job) -> Result<Value> {
         let baseline = Some(request.baseline()?).filter(|baseline| !baseline.is_implicit());
         let (measure, runs) = (request.measure()?, request.runs()?);
-        let profile = PageProfile::load(session, measure, baseline.as_ref(), &runs, &job.progress)?;
+        let profile =
+            PageProfile::load(session, measure, baseline.as_ref(), &runs, &[], &job.progress)?;
         let json = json!(profile);
         let mut named = lock(&self.named_files);
         named.insert(0, (request.profile_key(), profile.source_files));
@@ -85,24 +85,31 @@ impl Answers {
     }
 }
 
+/// Those that the page offers. With another measure, `latest` may be another run, so these are the
+/// measures of all the runs that the selectors match.
+fn measures(session: &Session, request: &ApiRequest) -> Result<Value> {
+    let (measures, _) = session.measures_of(&request.runs()?.matching(&session.runs()?, None))?;
+    Ok(json!(measures))
+}
+
 fn filtered_history(session: &Session, request: &ApiRequest) -> Result<Value> {
-    let all = session.runs()?;
+    let typed = request.measure()?;
     // A selector that is wrong is reported by the views that need it.
-    let picked = |selection: Result<Selection>| {
-        let selected = selection
-            .ok()
-            .filter(|it| !it.is_implicit())
-            .and_then(|it| it.resolve_among(&all, None).ok());
-        selected.map(|selected| selected.run_ids()).unwrap_or_default()
+    let [runs, baseline] = [request.runs(), request.baseline()].map(Result::unwrap_or_default);
+    let candidates = session.runs_for(typed, &[&baseline, &runs]).or_else(|_| session.runs())?;
+    let [shown, against] = [runs, baseline].map(|selection| {
+        let selected = selection.resolve_among(&candidates, typed.map(Measure::kind));
+        selected.ok().filter(|_| !selection.is_implicit()).unwrap_or_default()
+    });
+    let (_, of_samples) = session.measures_of(&shown)?;
+    let trend = Trend {
+        measure: typed.or(of_samples),
+        function: request.function().map(str::to_owned),
+        tags: request.tags.clone(),
+        ..Trend::default()
     };
-    let shown = picked(request.runs());
-    let filter = request.filter()?;
-    let is_sampled = |id: &i64| all[id].kind == Kind::Sample;
-    let measure = request.measure()?.or(shown.iter().any(is_sampled).then_some(Measure::Samples));
-    let function = request.function().map(str::to_owned);
-    let trend = Trend { measure, function, ..Trend::default() };
-    let mut answer = json!(PageHistory::load(session, &filter, &trend)?);
-    answer["picked"] = json!({ "runs": shown, "baseline": picked(request.baseline()) });
+    let mut answer = json!(PageHistory::load(session, &request.filter()?, &trend)?);
+    answer["picked"] = json!({ "runs": shown.run_ids(), "baseline": against.run_ids() });
     Ok(answer)
 }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use crate::error::Result;
 use crate::model::measure::Measure;
 use crate::model::runs::selection::Selection;
+use crate::model::sample::tags::Tag;
 
 /// The JSON body of a request. An empty string means that the value is not given.
 #[derive(Default, serde::Deserialize)]
@@ -19,6 +20,8 @@ pub struct ApiRequest {
     filter: Vec<String>,
     measure: String,
     function: String,
+    /// What the samples of the history's trend must have.
+    pub tags: Vec<Tag>,
     pub file: String,
     pub cold_lifetime: Option<u32>,
     pub cold_density: Option<f32>,

@@ -8,10 +8,13 @@ use super::store::Store;
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::heap::mib::FieldSet;
 use crate::model::kind::Kind;
+use crate::model::measure::Measure;
 use crate::model::runs::comparable;
 use crate::model::runs::selection::{Selected, Selection};
 use crate::query::recipe::{OpenRecipe, Recipe};
 use crate::warehouse::Warehouse;
+use crate::warehouse::runs::load_all;
+use crate::warehouse::runs::measured::resolve_for;
 
 /// What an operation asks to be summed.
 #[derive(Clone, Copy, Debug)]
@@ -20,6 +23,8 @@ pub struct Request<'a> {
     pub recipe: Option<&'a Recipe>,
     /// `None` if either will do.
     pub kind: Option<Kind>,
+    /// If it has one, the selection picks among the runs that have it.
+    pub measure: Option<Measure>,
     /// The statistics of heap runs that it will read.
     pub fields: FieldSet,
     /// Whether the sum is what a compiler reads, or stands for that.
@@ -44,7 +49,10 @@ impl Request<'_> {
     ) -> Result<T> {
         match self.recipe {
             None => warehouse.with_snapshot(|db| {
-                let mut selected = self.selection.resolve(db, self.kind)?;
+                let mut selected = match self.measure {
+                    Some(measure) => resolve_for(db, self.selection, measure, load_all(db)?)?,
+                    None => self.selection.resolve(db, self.kind)?,
+                };
                 let kind = self.settle(db, &mut selected)?;
                 work(Input { db, kind, selected, rows: RowSource::Stored, kept: None })
             }),

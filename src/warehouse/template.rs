@@ -3,6 +3,7 @@
 //! A template may import macros from `queries/parts/`, and sees these values:
 //!
 //! - `measures`: each with its `name`, `meaning`, `unit` and `is_averaged`.
+//! - `states`: the names of the sample types that are averaged too.
 //! - `heap_measures`: those of heap runs, which also have a `column` in `alloc_sites`.
 //! - `statistics`: the names of the columns of `alloc_sites` that a profiler fills.
 //! - `stored_as`: for each of those names, its `column`, whether that `is_detail`, and if it holds
@@ -18,7 +19,7 @@ use minijinja::{Environment, UndefinedBehavior, Value, context};
 
 use super::site_layout::{self, DETAIL_FIELDS};
 use crate::model::heap::mib::Field;
-use crate::model::measure::{MEASURES, MeasureDefinition};
+use crate::model::measure::{MEASURES, MeasureDefinition, STATES};
 
 /// Pairs each name with the text of the file `FOLDER/NAME.sql` of this project.
 macro_rules! sql_files {
@@ -58,6 +59,7 @@ fn environment(measures: &[MeasureDefinition]) -> Environment<'static> {
     let of_heap = measures.iter().filter(|row| row.field.is_some());
     environment.add_global("measures", Vec::from_iter(measures.iter().map(measure_value)));
     environment.add_global("heap_measures", Vec::from_iter(of_heap.map(measure_value)));
+    environment.add_global("states", Vec::from(STATES));
     environment.add_global("statistics", Vec::from(Field::ALL.map(Field::column)));
     let stored_as = Field::ALL.map(|field| (field.column(), layout_value(field)));
     environment.add_global("stored_as", BTreeMap::from(stored_as));
@@ -119,7 +121,11 @@ mod tests {
         let amount = with_new_measure(
             r#"{% from "parts/measures.sql" import over_runs %}{{ over_runs("total") }}"#,
         );
-        let cases = "WHEN 'peak' THEN $runs WHEN 'live' THEN $runs WHEN 'largest' THEN $runs";
-        assert_eq!(amount, format!("quotient(total, CASE $measure {cases} ELSE 1 END)"));
+        let start =
+            "quotient(total, CASE WHEN $measure IN ('peak', 'live', 'largest', 'goroutine', ";
+        assert!(
+            amount.starts_with(start) && amount.ends_with("THEN $runs ELSE 1 END)"),
+            "{amount}"
+        );
     }
 }

@@ -55,6 +55,7 @@ mod slow_sql;
 mod sql;
 mod sql_functions;
 mod stored_trace;
+mod tags;
 mod unmeasured;
 mod upgrades;
 mod upkeep;

@@ -17,7 +17,7 @@ fn the_hottest_come_first() {
     let sandbox = two_builds();
     assert_eq!(
         sandbox.rows("query hot-functions"),
-        json!([["f", 120, 120], ["g", 60, 60], ["main", 20, 200]])
+        json!([["f", 120, 120, 120, 120], ["g", 60, 60, 60, 60], ["main", 20, 200, 20, 200]])
     );
     assert_eq!(
         sandbox.rows("query hot-contexts --param limit=1"),

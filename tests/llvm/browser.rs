@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::support::browser::Browser;
 use crate::support::server::Server;
-use crate::support::{Sandbox, heap_yaml, project_file};
+use crate::support::{Sandbox, heap_yaml, project_file, tagged};
 
 const SEARCH: &str = "#flame [aria-label='search']";
 const HOSTILE: &str = "x=</script><img src=http://127.0.0.1:1/ onerror=alert(1)>";
@@ -233,4 +233,59 @@ fn long_work_shows_progress_and_can_be_cancelled() {
     while browser.read("#work", "e.hidden") == true {}
     browser.click("#work button");
     assert_eq!(browser.text(".problem"), "Cancelled.");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn both_pages_show_measures_and_tags() {
+    let sandbox = tagged::history();
+    let server = Server::start(&sandbox, "");
+    let browser = Browser::start();
+    for page in
+        [format!("{}#measure=cpu&", server.url), report(&sandbox, "cpu", "--measure cpu") + "#"]
+    {
+        browser.open(&format!("{page}view=top"));
+        browser.click("#by option[value='tag:thread']");
+        assert_eq!(shown(&browser, 2), printed(&sandbox, "top --measure cpu --by thread", 2));
+        browser.click("#tag option[value='tenant=x']");
+        assert_eq!(
+            browser.cells("#table-top"),
+            [["a", "1.00 s", "66.7%"], ["b", "500.0 ms", "33.3%"]]
+        );
+        browser.click("#view-flame");
+        assert_eq!(browser.text("#facts dd"), "1.50 s");
+        assert_eq!(browser.read("#flame", "e.querySelectorAll('[aria-label=collect]').length"), 0);
+        browser.click("#tag option[value='']");
+        assert_eq!(browser.text("#facts dd"), "2.20 s");
+    }
+    browser.open(&format!("{}#view=flame", server.url));
+    assert_eq!(browser.text("#facts dd"), "5.0 ms");
+    let measures = browser.read("#measure", "[...e.options].map((it) => it.value).sort()");
+    assert_eq!(measures, json!(["", "contentions", "cpu", "delay", "goroutine", "samples"]));
+    browser.open(&format!("{}#view=history&measure=cpu&tag=tenant%3Dy", server.url));
+    assert!(browser.text("main svg").contains("400.0 ms"));
+
+    // Each unit, its ends, and ties that round to the even digit.
+    let times = [
+        999,
+        1000,
+        1250,
+        999_999,
+        1_750_000,
+        1_125_000_000,
+        1_375_000_000,
+        2_625_000_000,
+        59_999_999_999,
+        75_000_000_000,
+        7_200_000_000_000,
+    ];
+    let values = times.map(|time| [1, time]);
+    let names = times.map(|time| format!("f{time}"));
+    let samples =
+        Vec::from_iter(names.iter().zip(&values).map(|(name, it)| (&name[..], "", &it[..])));
+    sandbox.write("times", tagged::profile(99, tagged::CPU, &samples));
+    sandbox.run("ingest times").ok();
+    browser.open(&(report(&sandbox, "times", "") + "#view=top"));
+    assert_eq!(shown(&browser, 1), printed(&sandbox, "top", 1));
+    assert_eq!(browser.console(), json!([]));
 }

@@ -14,6 +14,7 @@ pub mod raw;
 pub mod samples;
 pub mod server;
 pub mod shop;
+pub mod tagged;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};

@@ -3,13 +3,14 @@
 mod spread;
 
 use std::cmp::Reverse;
+use std::time::Duration;
 
 use super::diff::Diff;
 use super::pairs::{self, SideCosts};
 use crate::base::progress::Progress;
 use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::model::answers::{Change, Verdict};
-use crate::model::measure::Measure;
+use crate::model::measure::{Measure, Unit};
 use crate::model::runs::comparable;
 use crate::model::runs::selection::Selection;
 use crate::model::runs::sides::{Pair, Programs, Sides};
@@ -32,16 +33,20 @@ const MOST_PATHS: usize = 20;
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Check {
-    /// By default bytes, or live bytes if the runs lack those, or samples.
+    /// By default bytes, or live bytes if the runs lack those, or the default of sample runs.
     pub measure: Option<Measure>,
     /// Count only the stacks that match this, as for [`Top::focus`](crate::Top::focus).
     pub focus: Option<String>,
     /// Count no stacks that match this.
     pub ignore: Option<String>,
+    /// Count only the samples with these tags, as for [`Top::tags`](crate::Top::tags).
+    pub tags: Vec<(String, String)>,
     /// The growth that still passes, in percent. A new owner is past any percentage.
     pub max_growth: f64,
-    /// A smaller increase than this always passes.
+    /// A smaller increase than this, in the unit of the measure, always passes.
     pub min_amount: u64,
+    /// The same as a time, which it is an error to give unless the measure is one.
+    pub min_time: Option<Duration>,
     /// Also let an increase pass that the spread of the old runs explains. Identical work then
     /// passes at least 99 times in 100, if its noise is about normal.
     pub beyond_spread: bool,
@@ -88,7 +93,8 @@ impl Check {
         let programs = if self.as_one_program { Programs::Together } else { Programs::Apart };
         let sides =
             Sides { old, new, pair_by: self.pair_by.as_deref(), programs, allows_old_pairs: false };
-        let paired = pairs::pair(&session, sides, self.measure)?;
+        let focus = Focus::new(&self.focus, &self.ignore, &self.tags);
+        let paired = pairs::pair(&session, sides, self.measure, focus)?;
         if !self.allow_missing {
             check_none_is_missing(&paired.pairs)?;
         }
@@ -96,7 +102,6 @@ impl Check {
             .pairs
             .iter()
             .try_for_each(|pair| comparable::check_no_new_failures(&pair.old, &pair.new));
-        let focus = Focus::new(&self.focus, &self.ignore);
         let name_use = NameUse { focus, ..NameUse::default() };
         let mut found =
             pairs::compare(&session, paired, self.measure, &name_use, |question, pair| {
@@ -154,11 +159,12 @@ impl Check {
                 old.warnings.push(Warning::new(problem, hint));
             }
         }
+        let least = self.least_increase(question.measure)?;
         let verdict = |change: Change, is_total: bool| {
             let owner = (!is_total).then(|| change.name.clone());
             let spread = spreads.as_ref().map(|spreads| spreads.of(owner));
             let is_noise = self.beyond_spread && spread.is_some() && change.increase() <= spread;
-            let has_failed = self.is_past_limits(&change) && !is_noise;
+            let has_failed = self.is_past_limits(&change, least) && !is_noise;
             Verdict { change, is_total, has_failed, spread, grown_path: None }
         };
         let compare = pairs::comparer(question, pair);
@@ -168,7 +174,7 @@ impl Check {
         }
         let owners = pairs::stored_costs(question, Charge::Owner)?.into_iter();
         let mut grown = Vec::from_iter(owners.map(|(name, costs)| compare(name, costs)));
-        grown.retain(|change| self.is_past_limits(change));
+        grown.retain(|change| self.is_past_limits(change, least));
         grown.sort_by_key(|change| Reverse(change.increase()));
 
         let mut verdicts = vec![verdict(compare("[total]".to_owned(), totals), true)];
@@ -179,10 +185,25 @@ impl Check {
         Ok(verdicts)
     }
 
-    fn is_past_limits(&self, change: &Change) -> bool {
+    /// The smallest increase that can fail, in the unit of the measure.
+    fn least_increase(&self, measure: Measure) -> Result<i64> {
+        let of_time = match (self.min_time, measure.unit()) {
+            (None, _) => 0,
+            (Some(time), Unit::Nanoseconds) => time.as_nanos(),
+            (Some(time), Unit::Milliseconds) => time.as_millis(),
+            (Some(_), Unit::Bytes | Unit::Count) => {
+                return Err(Error::argument(
+                    format!("the least change is given as a time, but {measure} is none"),
+                    "give `Check::min_amount` a number, or choose another `Measure`",
+                ));
+            }
+        };
+        Ok(clamped(self.min_amount.max(of_time.try_into().unwrap_or(u64::MAX))))
+    }
+
+    fn is_past_limits(&self, change: &Change, least: i64) -> bool {
         change.old_amount.zip(change.increase()).is_some_and(|(old, increase)| {
-            increase >= clamped(self.min_amount)
-                && increase as f64 * 100.0 > old as f64 * self.max_growth
+            increase >= least && increase as f64 * 100.0 > old as f64 * self.max_growth
         })
     }
 }

@@ -55,7 +55,7 @@ impl Spreads {
         for ((owner, _), sum) in sums {
             amounts.entry(owner).or_default().push(clamped(sum) as f64);
         }
-        let sample_size = sample_size(question.measure, old);
+        let sample_size = sample_size(question, old)?;
         Ok(Some(Self::new(amounts, old.recordings(), new.recordings(), sample_size)))
     }
 
@@ -122,13 +122,13 @@ impl Spreads {
     }
 }
 
-fn sample_size(measure: Measure, runs: &Selected) -> f64 {
+fn sample_size(question: &Question<'_>, runs: &Selected) -> Result<f64> {
     let period = runs.runs.iter().filter_map(|it| it.run.recording.sample_period).max();
-    match (measure.unit(), period) {
-        (Unit::Bytes, Some(bytes)) => bytes as f64,
-        _ if measure == Measure::Samples => 1.0,
-        _ => 0.0,
-    }
+    Ok(match (question.measure, period) {
+        (measure, Some(bytes)) if measure.unit() == Unit::Bytes => bytes as f64,
+        (Measure::Samples, _) => 1.0,
+        _ => question.mean_sample(runs)?.unwrap_or(0.0),
+    })
 }
 
 #[cfg(test)]

@@ -133,8 +133,14 @@ impl Hints {
         let usual = FieldSet::ESSENTIAL.union(FieldSet::of(&[Field::TotalAccessCount]));
         let fields = if self.rules.release == 16 { FieldSet::LLVM } else { usual };
         let recipe = self.recipe.as_ref();
-        let request =
-            Request { selection, recipe, kind: Some(Kind::Heap), fields, is_for_compiler: true };
+        let request = Request {
+            selection,
+            recipe,
+            kind: Some(Kind::Heap),
+            measure: None,
+            fields,
+            is_for_compiler: true,
+        };
         request.with_input(warehouse, |mut input| {
             input.selected.runs.retain(|run| !left_out.contains(&run.id));
             if input.selected.runs.is_empty() {

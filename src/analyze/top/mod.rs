@@ -37,10 +37,12 @@ const MOST_STACKS_FOR_LINES: u64 = 100_000;
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Top {
-    /// By default bytes, or live bytes if the runs lack those, or samples.
+    /// By default bytes, or live bytes if the runs lack those, or the default of sample runs.
     pub measure: Option<Measure>,
     /// What bears the cost of a stack. It has no effect with `lists_stacks`.
     pub by: Charge,
+    /// Rank the values of the tag with this key, such as `thread`, instead of anything else.
+    pub by_tag: Option<String>,
     /// Rank single stacks, or the contexts of sample runs, instead of functions.
     pub lists_stacks: bool,
     /// Count only stacks with a function whose name has this text or regular expression. With
@@ -48,6 +50,9 @@ pub struct Top {
     pub focus: Option<String>,
     /// Count no stacks that match this.
     pub ignore: Option<String>,
+    /// Count only the samples with these tags, each a key and a value. Of several values for one key,
+    /// any will do. The value `[none]` stands for the samples that lack the key.
+    pub tags: Vec<(String, String)>,
     /// With [`Charge::Inclusive`], leave out the functions that only start a program or a thread.
     pub hides_start_up: bool,
     /// The most rows to list.
@@ -77,15 +82,18 @@ impl Top {
     }
 
     /// As [`Self::run`], on either engine. DuckDB gives a function's first profiled line, and
-    /// cannot rank files and modules.
+    /// knows no files, modules or tags.
     pub fn ask(&self, session: &Session, selection: &Selection) -> Result<Ranking> {
         let name_use = NameUse {
-            focus: Focus::new(&self.focus, &self.ignore),
+            focus: Focus::new(&self.focus, &self.ignore, &self.tags)
+                .listing(self.by_tag.as_deref()),
             sums_inclusive: self.by == Charge::Inclusive && !self.lists_stacks,
             ..NameUse::default()
         };
         session.with_question(QuestionRuns::Sum(selection), self.measure, &name_use, |question| {
-            let (subject, (costs, pass_throughs)) = if self.lists_stacks {
+            let (subject, (costs, pass_throughs)) = if let Some(key) = &self.by_tag {
+                (RowSubject::Tag(key), (self.rank_tag_values(&question, key)?, Vec::new()))
+            } else if self.lists_stacks {
                 (RowSubject::Path, (self.rank_stacks(&question)?, Vec::new()))
             } else {
                 (RowSubject::Charged(self.by), self.rank_charged(&question)?)
@@ -97,6 +105,23 @@ impl Top {
 
     fn row_limit(&self) -> usize {
         self.limit.unwrap_or(usize::MAX)
+    }
+
+    fn highest(
+        &self,
+        question: &Question<'_>,
+        sums: impl IntoIterator<Item = (String, u64)>,
+    ) -> Result<Vec<Cost>> {
+        let scale = AmountScale::new(question)?;
+        let mut costs = Vec::from_iter(sums.into_iter().map(|(name, sum)| scale.cost(name, sum)));
+        costs.sort_by_key(|cost| Reverse(cost.amount));
+        costs.truncate(self.row_limit());
+        Ok(costs)
+    }
+
+    fn rank_tag_values(&self, question: &Question<'_>, key: &str) -> Result<Vec<Cost>> {
+        let sums = stacks::of_question(question, &Progress::default())?.sums_by_tag(key);
+        self.highest(question, sums.into_iter().map(|(value, sums)| (value, sums[NEW])))
     }
 
     /// Ranks functions, files or modules. Also gives [`Ranking::pass_throughs`].
@@ -117,10 +142,7 @@ impl Top {
         let hides_start_up = self.hides_start_up && self.by == Charge::Inclusive;
         sums.retain(|name, sum| *sum > 0 && !(hides_start_up && is_start_up(name)));
 
-        let scale = AmountScale::new(question)?;
-        let mut costs = Vec::from_iter(sums.into_iter().map(|(name, sum)| scale.cost(name, sum)));
-        costs.sort_by_key(|cost| Reverse(cost.amount));
-        costs.truncate(self.row_limit());
+        let mut costs = self.highest(question, sums)?;
         if self.by == Charge::File {
             costs.iter_mut().for_each(|cost| cost.file = Some(cost.name.clone()));
         }

@@ -27,7 +27,7 @@ use crate::warehouse::Warehouse;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Trend {
-    /// By default bytes, or live bytes if the runs lack those, or samples.
+    /// By default bytes, or live bytes if the runs lack those, or the default of sample runs.
     pub measure: Option<Measure>,
     /// The function to follow. By default the whole program.
     pub function: Option<String>,
@@ -37,6 +37,8 @@ pub struct Trend {
     pub focus: Option<String>,
     /// Count no stacks that match this.
     pub ignore: Option<String>,
+    /// Count only the samples with these tags, as for [`Top::tags`](crate::Top::tags).
+    pub tags: Vec<(String, String)>,
     /// Give a point per value of the label with this key, instead of per recording or dump.
     pub label: Option<String>,
 }
@@ -49,6 +51,7 @@ impl Default for Trend {
             by: Charge::Inclusive,
             focus: None,
             ignore: None,
+            tags: Vec::new(),
             label: None,
         }
     }
@@ -99,7 +102,7 @@ impl Trend {
             [&self.function, &self.label].map(|text| text.as_deref().filter(|it| !it.is_empty()));
         let name_use = NameUse {
             typed: Vec::from_iter(function),
-            focus: Focus::new(&self.focus, &self.ignore),
+            focus: Focus::new(&self.focus, &self.ignore, &self.tags),
             shown: function.map_or(Shown::Nothing, Shown::Only),
             sums_inclusive: self.by == Charge::Inclusive,
         };

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::Annotate;
 use crate::cli::answers;
 use crate::cli::flags::FormatArg;
-use crate::cli::flags::analysis::{MeasureArg, RunsOrSidesArg};
+use crate::cli::flags::analysis::{MeasureArg, RunsOrSidesArg, TagsArg};
 use crate::cli::messages::{Failure, say};
 use crate::cli::source;
 
@@ -30,6 +30,9 @@ pub struct Args {
     measure: MeasureArg,
 
     #[command(flatten)]
+    tagged: TagsArg,
+
+    #[command(flatten)]
     format: FormatArg,
 }
 
@@ -40,6 +43,7 @@ impl Args {
             runs,
             baseline,
             measure: self.measure.measure,
+            tags: self.tagged.tags,
             source_folders: self.source_dir,
             context: self.context,
         };

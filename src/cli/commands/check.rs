@@ -2,6 +2,7 @@
 
 use std::io::Write;
 use std::path::Path;
+use std::time::Duration;
 
 use crate::cli::answers::{self, ESTIMATES};
 use crate::cli::flags::analysis::{FocusArg, MeasureArg, PairArg};
@@ -24,9 +25,9 @@ pub struct Args {
     #[arg(long)]
     beyond_spread: bool,
 
-    /// A smaller increase always passes, such as 4096 or 1MiB
-    #[arg(long, value_name = "N", default_value = "0")]
-    min_bytes: bytesize::ByteSize,
+    /// A smaller increase always passes, such as 4096, 1MiB or 50ms
+    #[arg(long, visible_alias = "min-bytes", value_name = "AMOUNT", value_parser = amount, default_value = "0")]
+    min_change: Amount,
 
     #[command(flatten)]
     pairs: PairArg,
@@ -53,12 +54,31 @@ pub struct Args {
     format: FormatArg,
 }
 
+#[derive(Clone, Copy, Debug)]
+enum Amount {
+    Number(u64),
+    Time(Duration),
+}
+
+fn amount(text: &str) -> Result<Amount, &'static str> {
+    if let Ok(size) = text.parse::<bytesize::ByteSize>() {
+        return Ok(Amount::Number(size.0));
+    }
+    let time = text.parse::<jiff::SignedDuration>().ok().and_then(|time| time.try_into().ok());
+    time.map(Amount::Time).ok_or("write a number, a size such as 1MiB, or a time such as 50ms")
+}
+
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
+        let (min_amount, min_time) = match self.min_change {
+            Amount::Number(number) => (number, None),
+            Amount::Time(time) => (0, Some(time)),
+        };
         let check = Check {
             measure: self.measure.measure,
             focus: self.stacks.focus,
             ignore: self.stacks.ignore,
+            tags: self.stacks.tagged.tags,
             max_growth: self.max_growth.unwrap_or(0.0),
             beyond_spread: self.beyond_spread,
             pair_by: self.pairs.pair_by,
@@ -66,7 +86,8 @@ impl Args {
             allow_failed: self.allow_failed,
             as_one_program: self.as_one_program,
             names_paths: self.format.is_markdown(),
-            min_amount: self.min_bytes.0,
+            min_amount,
+            min_time,
         };
         let warehouse = source::open(db)?;
         let checked = check.run(&warehouse, &self.sides.old, &self.sides.new)?;
@@ -99,6 +120,9 @@ fn finding(check: &Check, checked: &Checked) -> String {
     if check.min_amount > 0 {
         limits.push(format!("by at least {}", indicatif::HumanCount(check.min_amount)));
     }
+    if let Some(time) = check.min_time {
+        limits.push(format!("by at least {time:?}"));
+    }
     if check.beyond_spread {
         limits.push("beyond the spread".to_owned());
     }
@@ -106,7 +130,7 @@ fn finding(check: &Check, checked: &Checked) -> String {
     if let Some(measure) = checked.about.measure {
         finding += &format!(" in {measure}");
     }
-    if check.focus.is_some() || check.ignore.is_some() {
+    if check.focus.is_some() || check.ignore.is_some() || !check.tags.is_empty() {
         finding += ", among the stacks in focus";
     }
     finding

@@ -4,7 +4,9 @@ use std::path::Path;
 
 use crate::base::shell::quote;
 use crate::cli::answers;
-use crate::cli::flags::analysis::{FocusArg, LimitArg, MeasureArg, PairArg};
+use crate::cli::flags::analysis::{
+    FocusArg, Grouping, GroupingParser, LimitArg, MeasureArg, PairArg,
+};
 use crate::cli::flags::{FormatArg, SidesArg};
 use crate::cli::messages::{Failure, say};
 use crate::cli::source::{self, FolderNeeds};
@@ -24,8 +26,8 @@ pub struct Args {
     depth: u32,
 
     /// What the cost of a stack is charged to [default: owner, or inclusive with --function]
-    #[arg(long, value_enum)]
-    by: Option<Charge>,
+    #[arg(long, value_parser = GroupingParser { has_contexts: false })]
+    by: Option<Grouping>,
 
     #[command(flatten)]
     pairs: PairArg,
@@ -51,17 +53,20 @@ impl Args {
             measure: self.measure.measure,
             focus: self.stacks.focus,
             ignore: self.stacks.ignore,
-            by: self.by.unwrap_or(usual_charge),
+            tags: self.stacks.tagged.tags,
+            by: self.by.as_ref().and_then(Grouping::charge).unwrap_or(usual_charge),
+            by_tag: self.by.as_ref().and_then(Grouping::tag),
             function: self.function,
             pair_by: self.pairs.pair_by,
             depth: self.depth,
             limit: Some(self.limit.rows()),
         };
+        let lists_functions = diff.by.is_to_functions() && diff.by_tag.is_none();
         let sides = [self.sides.old, self.sides.new];
         let needs = FolderNeeds {
             runs: &sides,
             pair_by: diff.pair_by.as_deref(),
-            reads_tables: !diff.by.is_to_functions(),
+            reads_tables: !lists_functions || !diff.tags.is_empty(),
         };
         let compared =
             source::with_session(db, &needs, |session| diff.ask(session, &sides[0], &sides[1]))?;
@@ -71,7 +76,7 @@ impl Args {
         }
         match compared.changes.first() {
             None => say("Nothing changed."),
-            Some(_) if !diff.by.is_to_functions() => {}
+            Some(_) if !lists_functions => {}
             Some(largest) => say(format_args!(
                 "note: for its call paths, add --by {} --function {}",
                 diff.by,

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::undrift::UndriftFlags;
 use crate::cli::answers::note_estimates;
+use crate::cli::flags::analysis::TagsArg;
 use crate::cli::flags::profile::ProfileFlags;
 use crate::cli::flags::recipe::{RecipeFlags, say_kept};
 use crate::cli::flags::{WeightedRunsArg, parsed};
@@ -25,6 +26,9 @@ pub struct Args {
     /// What --folded counts, and what --pprof shows first, as for `top`
     #[arg(long, value_parser = parsed::<Measure>)]
     measure: Option<Measure>,
+
+    #[command(flatten)]
+    tags: TagsArg,
 
     #[command(flatten)]
     format: FormatFlags,
@@ -72,7 +76,7 @@ struct FormatFlags {
     folded: bool,
 
     /// Add the runs to a Parquet folder, for DuckDB, Spark or another warehouse
-    #[arg(long, conflicts_with_all = ["measure", "recipe", "targets", "for_llvm", "HeapFlags", "SampleFlags", "preinline"])]
+    #[arg(long, conflicts_with_all = ["measure", "tags", "recipe", "targets", "for_llvm", "HeapFlags", "SampleFlags", "preinline"])]
     parquet: bool,
 }
 
@@ -101,6 +105,7 @@ impl Args {
         let (format, default_output) = self.format.format_and_default_output();
         let mut options = self.profile.options(format)?;
         options.measure = self.measure;
+        options.tags = self.tags.tags;
         options.recipe = self.recipe.recipe()?;
         if let Some(preinline) = &mut options.sample.preinline {
             preinline.debug_dirs = self.undrift.debug_dirs();

@@ -8,7 +8,7 @@ use crate::cli::flags::{EngineArg, FormatArg, RunsArg, key_and_value, query_argu
 use crate::cli::messages::{Failure, say};
 use crate::cli::spinner::Spinner;
 use crate::cli::text_file;
-use crate::{Arguments, Query, Rows, Session, Table, Value};
+use crate::{Answered, Arguments, Measure, Query, Rows, Session, Table, Value};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -88,16 +88,24 @@ fn print(
     out: &mut dyn Rows,
 ) -> Result<(), Failure> {
     let Some(meaning) = query.meaning_of_no_rows() else {
-        say_selected(&session.query(query, arguments, out)?.selections);
+        say_about(&session.query(query, arguments, out)?);
         return Ok(());
     };
     let mut table = Table::default();
     let answered = session.query(query, arguments, &mut table)?;
     let is_empty = table.rows.is_empty();
     table.send(out)?;
-    say_selected(&answered.selections);
+    say_about(&answered);
     if is_empty {
         say(format_args!("note: {meaning}"));
     }
     Ok(())
+}
+
+/// The columns of a query do not name its measure, and for sample runs there may be several.
+fn say_about(answered: &Answered) {
+    say_selected(&answered.selections);
+    if let Some(measure @ (Measure::Cpu | Measure::Other(_))) = answered.measure {
+        say(format_args!("note: the amounts are {measure} ({})", measure.unit().name()));
+    }
 }

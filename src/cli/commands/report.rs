@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::cli::answers::say_about;
-use crate::cli::flags::analysis::{MeasureArg, RunsOrSidesArg};
+use crate::cli::flags::analysis::{MeasureArg, RunsOrSidesArg, TagsArg};
 use crate::cli::messages::{Failure, say};
 use crate::cli::source;
 use crate::{Output, Report};
@@ -20,6 +20,9 @@ pub struct Args {
     #[command(flatten)]
     measure: MeasureArg,
 
+    #[command(flatten)]
+    tagged: TagsArg,
+
     /// Put the profiled source files from this folder into the page; may be repeated
     #[arg(long, value_name = "DIR")]
     source_dir: Vec<PathBuf>,
@@ -33,6 +36,7 @@ impl Args {
             baseline,
             source_folders: self.source_dir,
             measure: self.measure.measure,
+            tags: self.tagged.tags,
         };
         let warehouse = source::open(db)?;
         if self.output == Path::new("-") {

@@ -7,10 +7,12 @@ use crate::cli::columns;
 use crate::cli::flags::{FormatArg, RunsArg};
 use crate::cli::messages::Failure;
 use crate::cli::source::{self, FolderNeeds};
+use crate::model::measure::Unit;
+use crate::render::units::in_unit;
 use crate::{Arguments, Query, Session, Table, Value};
 
 /// Columns that are not worth their width unless a run fills them.
-const OF_SOME_PROFILERS: [&str; 4] = ["peak", "live", "process", "coarse"];
+const OF_SOME_PROFILERS: [&str; 6] = ["peak", "live", "process", "coarse", "measure", "total"];
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -31,6 +33,7 @@ impl Args {
             &mut table,
         )?;
         if self.format.is_for_people() {
+            put_units_in_totals(&mut table);
             for name in OF_SOME_PROFILERS {
                 if columns::cells(&table, name).all(|cell| *cell == Value::Null) {
                     columns::remove(&mut table, &[name]);
@@ -41,4 +44,16 @@ impl Args {
         answers::say_selected(&answered.selections);
         Ok(())
     }
+}
+
+/// The query ends with the columns `total` and `unit`, and each run may have another unit.
+fn put_units_in_totals(table: &mut Table) {
+    for row in &mut table.rows {
+        if let [.., total, Value::Text(unit)] = &mut row[..]
+            && let Some(amount) = total.as_count()
+        {
+            *total = Value::Text(in_unit(amount, Unit::named(unit)));
+        }
+    }
+    columns::remove(table, &["unit"]);
 }

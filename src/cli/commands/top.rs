@@ -2,31 +2,19 @@
 
 use std::path::Path;
 
-use clap::ValueEnum;
-use clap::builder::{PossibleValue, PossibleValuesParser};
-
 use crate::base::shell::quote;
 use crate::cli::answers;
-use crate::cli::flags::analysis::{FocusArg, LimitArg, MeasureArg};
+use crate::cli::flags::analysis::{FocusArg, Grouping, GroupingParser, LimitArg, MeasureArg};
 use crate::cli::flags::{FormatArg, RunsArg};
 use crate::cli::messages::{Failure, say};
 use crate::cli::source::{self, FolderNeeds};
-use crate::{Charge, Selected, Top};
-
-const BY_CONTEXT: &str = "context";
-
-/// Each [`Charge`], and one more way that lists the stacks themselves.
-fn groupings() -> PossibleValuesParser {
-    let charges = Charge::value_variants().iter().filter_map(Charge::to_possible_value);
-    let by_context = PossibleValue::new(BY_CONTEXT).help("Each stack by itself");
-    PossibleValuesParser::new(charges.chain([by_context]))
-}
+use crate::{Selected, Top};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// What the cost of a stack is charged to
-    #[arg(long, value_parser = groupings(), default_value = "owner")]
-    by: String,
+    #[arg(long, value_parser = GroupingParser { has_contexts: true }, default_value = "owner")]
+    by: Grouping,
 
     #[command(flatten)]
     measure: MeasureArg,
@@ -47,16 +35,19 @@ pub struct Args {
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
         let top = Top {
-            by: Charge::from_str(&self.by, false).unwrap_or_default(),
-            lists_stacks: self.by == BY_CONTEXT,
+            by: self.by.charge().unwrap_or_default(),
+            by_tag: self.by.tag(),
+            lists_stacks: self.by == Grouping::Context,
             measure: self.measure.measure,
             focus: self.stacks.focus,
             ignore: self.stacks.ignore,
+            tags: self.stacks.tagged.tags,
             limit: Some(self.limit.rows()),
             hides_start_up: self.format.is_for_people(),
         };
         let runs = [self.runs.selection()];
-        let reads_tables = !top.by.is_to_functions();
+        let reads_tables =
+            !top.by.is_to_functions() || top.by_tag.is_some() || !top.tags.is_empty();
         let needs = FolderNeeds { runs: &runs, reads_tables, ..FolderNeeds::default() };
         let (ranking, unexplained) = source::with_session(db, &needs, |session| {
             let ranking = top.ask(session, &runs[0])?;

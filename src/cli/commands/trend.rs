@@ -42,18 +42,23 @@ pub struct Args {
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
         let needs_stacks = self.function.is_some() || self.stacks.is_given();
+        let reads_tables = self.stacks.has_tags();
         let trend = Trend {
             measure: self.measure.measure,
             focus: self.stacks.focus,
             ignore: self.stacks.ignore,
+            tags: self.stacks.tagged.tags,
             function: self.function,
             by: self.by,
             label: self.by_label,
         };
         let runs = [self.runs.selection()];
         // The whole program's amounts are among the totals.
-        let needs =
-            FolderNeeds { runs: if needs_stacks { &runs } else { &[] }, ..FolderNeeds::default() };
+        let needs = FolderNeeds {
+            runs: if needs_stacks { &runs } else { &[] },
+            reads_tables,
+            ..FolderNeeds::default()
+        };
         let series = source::with_session(db, &needs, |session| trend.ask(session, &runs[0]))?;
 
         if let Some(key) = trend.label.as_ref().filter(|_| series.unlabelled_runs > 0) {

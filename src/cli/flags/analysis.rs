@@ -1,7 +1,14 @@
 //! The flags that `top`, `diff` and the other commands of analysis share.
 
+use std::ffi::OsStr;
+
+use clap::ValueEnum;
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+
 use super::{RunsArg, parsed, selection};
-use crate::{Measure, Selection};
+use crate::model::sample::amounts::{PROCESS_TAG, THREAD_TAG};
+use crate::model::sample::tags::Tag;
+use crate::{Charge, Measure, Selection};
 
 #[derive(Debug, clap::Args)]
 pub struct MeasureArg {
@@ -27,11 +34,93 @@ pub struct FocusArg {
     /// No stacks that match such a pattern
     #[arg(long, value_name = "PATTERN")]
     pub ignore: Option<String>,
+
+    #[command(flatten)]
+    pub tagged: TagsArg,
 }
 
 impl FocusArg {
     pub fn is_given(&self) -> bool {
-        self.focus.is_some() || self.ignore.is_some()
+        self.focus.is_some() || self.ignore.is_some() || self.has_tags()
+    }
+
+    pub fn has_tags(&self) -> bool {
+        !self.tagged.tags.is_empty()
+    }
+}
+
+#[derive(Debug, clap::Args)]
+pub struct TagsArg {
+    /// Only samples with this tag, such as thread=worker; may be repeated, and of several values for
+    /// one key any will do
+    #[arg(long = "tag", value_name = "KEY=VALUE", value_parser = tag)]
+    pub tags: Vec<Tag>,
+}
+
+fn tag(text: &str) -> Result<Tag, &'static str> {
+    let (key, value) = text.split_once('=').ok_or("write KEY=VALUE, such as thread=worker")?;
+    Ok((key.to_owned(), value.to_owned()))
+}
+
+/// A value of `--by`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Grouping {
+    Charge(Charge),
+    /// The values of the tag with this key.
+    Tag(String),
+    Context,
+}
+
+impl Grouping {
+    pub fn charge(&self) -> Option<Charge> {
+        if let Self::Charge(charge) = self { Some(*charge) } else { None }
+    }
+
+    pub fn tag(&self) -> Option<String> {
+        if let Self::Tag(key) = self { Some(key.clone()) } else { None }
+    }
+}
+
+#[derive(Clone)]
+pub struct GroupingParser {
+    pub has_contexts: bool,
+}
+
+impl GroupingParser {
+    fn values(&self) -> impl Iterator<Item = PossibleValue> + use<> {
+        let charges = Charge::value_variants().iter().filter_map(Charge::to_possible_value);
+        let context = self.has_contexts.then_some(("context", "Each stack by itself"));
+        let tags = [
+            (THREAD_TAG, "The thread of a sample"),
+            (PROCESS_TAG, "Its process"),
+            ("tag:KEY", "The value of any of its tags, such as a label of pprof"),
+        ];
+        let others = context.into_iter().chain(tags);
+        charges.chain(others.map(|(name, help)| PossibleValue::new(name).help(help)))
+    }
+}
+
+impl TypedValueParser for GroupingParser {
+    type Value = Grouping;
+
+    fn parse_ref(
+        &self,
+        command: &clap::Command,
+        arg: Option<&clap::Arg>,
+        value: &OsStr,
+    ) -> Result<Grouping, clap::Error> {
+        if let Some(key) = value.to_str().and_then(|text| text.strip_prefix("tag:")) {
+            return Ok(Grouping::Tag(key.to_owned()));
+        }
+        let name = PossibleValuesParser::new(self.values()).parse_ref(command, arg, value)?;
+        Ok(match name.as_str() {
+            THREAD_TAG | PROCESS_TAG => Grouping::Tag(name),
+            _ => Charge::from_str(&name, false).map_or(Grouping::Context, Grouping::Charge),
+        })
+    }
+
+    fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue> + '_>> {
+        Some(Box::new(self.values()))
     }
 }
 

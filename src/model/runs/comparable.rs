@@ -12,14 +12,14 @@ use crate::model::measure::Measure;
 use crate::model::profilers::{BUILTIN, HEAPTRACK};
 use crate::model::sample::event::EventIdentity;
 
-/// The event that is assumed for a coarse run that names none.
+/// The event of a coarse run that does not say which clock it sampled, as pprof's files do not.
 const UNKNOWN_CLOCK: &str = "time";
 
 /// What a coarse run's samples count.
 fn event(run: &Run) -> Option<&str> {
     match run.recording.event.as_deref() {
         _ if !run.recording.is_coarse => None,
-        None => Some(UNKNOWN_CLOCK),
+        None | Some("cpu" | "samples") => Some(UNKNOWN_CLOCK),
         // Both are the kernel's timer.
         Some("task-clock") => Some("cpu-clock"),
         Some("task-clock:u") => Some("cpu-clock:u"),

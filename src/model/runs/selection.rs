@@ -12,6 +12,7 @@ use super::selector::{RunWithId, Selector};
 use super::{RecordingKey, Run};
 use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::model::kind::Kind;
+use crate::model::profilers::PERF;
 
 /// Which runs an operation takes: those that any of its selectors picks.
 ///
@@ -132,7 +133,13 @@ impl Selection {
         Ok(Selected { runs: runs.collect(), warnings, counts_recordings: self.counts_recordings() })
     }
 
-    pub(super) fn counts_recordings(&self) -> bool {
+    /// The runs that its selectors match, before `latest` and its like count recordings.
+    pub(crate) fn matching(&self, all: &BTreeMap<i64, Run>, kind: Option<Kind>) -> Selected {
+        let runs = of_kind(all, kind);
+        Selected::of_recordings(self.selectors().iter().flat_map(|it| it.matching(&runs)))
+    }
+
+    pub(crate) fn counts_recordings(&self) -> bool {
         self.selectors().iter().all(Selector::counts_recordings)
     }
 }
@@ -260,9 +267,9 @@ impl Selected {
         self.runs.iter().any(|selected| selected.run.labels.contains_key(RUNNING_LABEL))
     }
 
-    /// Whether any of the runs has CPU samples without branch records.
+    /// Whether perf recorded any of the runs without branch records. Other profilers never have those.
     pub fn has_coarse_runs(&self) -> bool {
-        self.runs.iter().any(|selected| selected.run.recording.is_coarse)
+        self.runs.iter().any(|it| it.run.recording.is_coarse && it.run.profiler() == Some(PERF))
     }
 
     /// The one kind that all the runs of these selections have.

@@ -9,6 +9,7 @@ pub mod event;
 pub mod merge;
 pub mod run;
 pub mod summary;
+pub mod tags;
 pub mod trace;
 
 use std::collections::{BTreeMap, BTreeSet};

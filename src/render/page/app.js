@@ -13,8 +13,12 @@ const VIEWS = {
 
 const viewName = () => (Object.hasOwn(VIEWS, state.get("view")) ? state.get("view") : isReport ? "flame" : "history");
 
+// A selector that is wrong has no measures, and the view says why.
+const loadMeasures = () => askOnce("measures", { runs: shownRuns().runs }).catch(() => {});
+
 function showSelection() {
-  const measures = { "": "usual", ...Object.fromEntries(Object.keys(data.units).map((name) => [name, name])) };
+  const names = [...(lastAnswers.get("measures")?.answer ?? []), state.get("measure")].filter(Boolean);
+  const measures = { "": "usual", ...Object.fromEntries(names.map((name) => [name, name])) };
   const title = "Selectors such as 7, 3..9 or branch=main,latest, joined by “or”";
   byId("selection").replaceChildren(
     field("runs", "Runs", { placeholder: "latest", size: 14, title }, ON_OTHER_RUNS),
@@ -24,6 +28,15 @@ function showSelection() {
   byId("selection").hidden = false;
 }
 
+// The picked tag is always offered, so that it can be seen and cleared.
+function showTags(profile) {
+  const valuesOf = (key) => [...new Set(profile.tagSets.map((tags) => tagValue(tags, key)))].sort();
+  const known = profile?.tagKeys().flatMap((key) => valuesOf(key).map((value) => `${key}=${value}`)) ?? [];
+  const tags = [...known, state.get("tag")].filter(Boolean);
+  const options = { "": "any", ...Object.fromEntries(tags.map((tag) => [tag, tag])) };
+  byId("tags").replaceChildren(...(tags.length > 0 ? [choice("tag", "Tag", options, ON_OTHER_RUNS)] : []));
+}
+
 // The headline figures are there once a view has needed the profile.
 function showFacts() {
   const loaded = lastAnswers.get("profile");
@@ -31,6 +44,7 @@ function showFacts() {
   byId("facts").replaceChildren();
   byId("subject").replaceChildren();
   document.title = byId("title").textContent = profile ? `${profile.programs.join(", ") || "Profile"}: ${profile.measure}` : "memprof-db";
+  showTags(profile);
   if (!profile) return;
   const { measure, isDifferential, caveat } = profile;
   const [before, after] = profile.amounts(profile.total);
@@ -66,7 +80,10 @@ async function render() {
   if (rendering !== renderings) return;
   const failed = (error) => ({ content: [problem(error), controls(button("Try again", render, { id: "again" }))] });
   const { content, start, fallbackFocus } = await VIEWS[viewName()].load().catch(failed);
-  if (isReport) await loadProfile();
+  if (rendering !== renderings) return;
+  // A profile that is loaded must follow the tag, also in a view that does not need it.
+  if (isReport || lastAnswers.get("profile")?.key === JSON.stringify(shownRuns())) await loadProfile();
+  if (!isReport) await loadMeasures();
   if (rendering !== renderings) return;
 
   const focused = document.activeElement;

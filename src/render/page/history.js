@@ -54,7 +54,9 @@ function trendChart(points, runs, measure) {
 
 function runsTable(runs) {
   const used = (_, index) => runs.rows.some((row) => row[index] !== null);
-  const columns = libraryColumns(runs, true).filter(used).filter(({ title }) => title !== "build_id");
+  const columns = libraryColumns(runs, true).filter(used).filter(({ title }) => !["build_id", "unit"].includes(title));
+  const total = columns.find(({ title }) => title === "total");
+  if (total) total.show = (row) => total.value(row) !== null && inUnit(total.value(row), row[runs.columns.indexOf("unit")]);
   const checkbox = (key, title) => {
     const picked = idsIn(key);
     const show = ([id]) => {
@@ -74,13 +76,15 @@ function runsTable(runs) {
 
 async function historyView() {
   const followed = isReport ? "" : pickedName();
+  const tag = !isReport && pickedTag();
   const filter = !isReport && controls(field("filter", "Filter", { placeholder: "such as branch=main,last:50", size: 32 }));
   try {
-    const question = { ...shownRuns(), filter: selectors(state.get("filter")), function: followed };
-    const { runs, points, measure, noTrend, picked } = await ask("history", question);
+    const question = { ...shownRuns(), filter: selectors(state.get("filter")), function: followed, tags: tag ? [tag] : [] };
+    const { runs, points, measure, unit, noTrend, picked } = await ask("history", question);
+    units.set(measure, unit);
     pickedIds = picked ?? pickedIds;
     if (runs.rows.length === 0) return { content: [filter, note("The warehouse has no runs yet. Add some with `memprof-db record` or `ingest`.")] };
-    const heading = element("h2", {}, `${followed ? `${shortName(followed)}, with all that it calls` : "Total"}: ${measure} per run`);
+    const heading = element("h2", {}, `${followed ? `${shortName(followed)}, with all that it calls` : "Total"}: ${measure} per run${tag ? `, with ${state.get("tag")}` : ""}`);
     const trend = noTrend ? [problem(noTrend)] : [heading, ...trendChart(points, records(runs), measure)];
     return { content: [filter, ...trend, runsTable(runs)] };
   } catch (error) {

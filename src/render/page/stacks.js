@@ -6,7 +6,19 @@
 
 const NO_FRAME = -1;
 
-const loadProfile = () => askOnce("profile", shownRuns(), async (answer) => new Profile(answer, await inflate(answer.stacks)));
+const NO_TAG = "[none]";
+
+// The key and the value that the page is narrowed to, if any.
+const pickedTag = () => state.get("tag").match(/^(.*?)=(.*)$/s)?.slice(1);
+const tagValue = (tags, key) => (Object.hasOwn(tags, key) ? tags[key] : NO_TAG);
+
+// The page narrows the stacks to a tag by itself, since a report has no server to ask.
+async function loadProfile() {
+  const unpacked = async (answer) => new Profile({ ...answer, stacks: await inflate(answer.stacks), stackTags: await inflate(answer.stackTags) });
+  const profile = await askOnce("profile", shownRuns(), unpacked);
+  if (profile.tag === state.get("tag")) return profile;
+  return (lastAnswers.get("profile").answer = new Profile(profile.whole));
+}
 
 async function inflate(base64) {
   const text = atob(base64);
@@ -52,8 +64,10 @@ function addSums(table, key, before, after) {
 }
 
 class Profile {
-  constructor({ stacks, frames, chainLengths, ...answer }, packedStacks) {
-    Object.assign(this, answer);
+  constructor(whole) {
+    const { stacks, stackTags, frames, chainLengths, ...answer } = whole;
+    Object.assign(this, answer, { whole, tag: state.get("tag") });
+    units.set(this.measure, this.unit);
     this.functions.forEach((func, index) => Object.assign(func, { index, hash: hashOf(func.name) }));
     this.byName = new Map(["short", "name"].flatMap((form) => this.functions.map((func) => [func[form], func])));
     this.frames = Array.from({ length: frames.length / 3 }, (_, frame) => {
@@ -65,12 +79,12 @@ class Profile {
     this.chainStart = new Int32Array(chainLengths.length + 2).fill(this.frames.length);
     this.chainStart[0] = 0;
     chainLengths.forEach((length, chain) => (this.chainStart[chain + 1] = this.chainStart[chain] + length));
-    this.unpack(packedStacks, chainLengths.length);
+    this.unpack(stacks, new Numbers(stackTags), chainLengths.length);
     this.sumOwners();
     this.inclusive = this.inclusiveSums(this.functions.length, this.functionOf);
   }
 
-  unpack(bytes, rootChain) {
+  unpack(bytes, stackTags, rootChain) {
     let nodes = 1;
     let stacks = 0;
     for (const numbers = new Numbers(bytes); numbers.at < bytes.length; stacks++) {
@@ -88,6 +102,10 @@ class Profile {
     this.stackEnds = new Int32Array(stacks);
     this.stackSums = [new Float64Array(stacks), new Float64Array(stacks)];
 
+    // The sums of each set of tags.
+    this.byTags = new Map();
+
+    const tag = pickedTag();
     const numbers = new Numbers(bytes);
     const path = [0];
     for (let stack = 0, node = 1; stack < stacks; stack++) {
@@ -98,10 +116,13 @@ class Profile {
         path[++depth] = node;
       }
       this.stackEnds[stack] = path[depth];
+      const tags = this.tagSets.length > 0 && this.tagSets[stackTags.next()];
+      const isKept = !tag || tagValue(tags, tag[0]) === tag[1];
       for (let side = 0; side < 2; side++) {
-        const sum = (this.stackSums[side][stack] = numbers.next());
+        const sum = (this.stackSums[side][stack] = numbers.next() * isKept);
         if (sum > 0) this.totals[side][path[depth]] += sum;
       }
+      if (tags) addSums(this.byTags, tags, this.stackSums[0][stack], this.stackSums[1][stack]);
     }
     for (let node = nodes - 1; node >= 0; node--) {
       end[node] ||= node + 1;
@@ -182,6 +203,10 @@ class Profile {
   // Rounded down, as on the command line.
   amounts(sums) {
     return sums.map((sum, side) => Math.floor(sum / this.divisors[side]));
+  }
+
+  tagKeys() {
+    return [...new Set(this.tagSets.flatMap(Object.keys))].sort();
   }
 
   pickedFunction() {

@@ -47,7 +47,7 @@ function functionRanking(profile, by) {
 
 function placeRanking(profile, by) {
   // Time in a library is its own, but what it allocates is its caller's.
-  const charged = by === "module" && profile.measure === "samples" ? profile.asLeaf : profile.asOwner;
+  const charged = by === "module" && profile.kind === "sample" ? profile.asLeaf : profile.asOwner;
   const sums = regroup(profile, charged, (frame) => (by === "file" ? frame?.file : frame?.func.module) ?? UNKNOWN);
   const show = ({ names: [name] }) => (by === "file" && name !== UNKNOWN ? link({ view: "source", file: name }, {}, name) : name);
   return {
@@ -56,11 +56,24 @@ function placeRanking(profile, by) {
   };
 }
 
+function tagRanking(profile, by) {
+  const key = by.slice("tag:".length);
+  const sums = new Map();
+  for (const [tags, ofTags] of profile.byTags) addSums(sums, tagValue(tags, key), ...ofTags);
+  const show = ({ names: [value] }) => link({ tag: `${key}=${value}`, by: "", search: "" }, {}, value);
+  return {
+    rows: [...sums].map(([value, sums]) => ({ sums, names: [value] })),
+    columns: [{ title: key, value: ({ names }) => names[0], show }, ...amountColumns(profile)],
+  };
+}
+
 async function topView() {
   const profile = await loadProfile();
-  const by = Object.hasOwn(GROUPINGS, state.get("by")) ? state.get("by") : "";
+  const groupings = { ...GROUPINGS, ...Object.fromEntries(profile.tagKeys().map((key) => [`tag:${key}`, `tag ${key}`])) };
+  const by = Object.hasOwn(groupings, state.get("by")) ? state.get("by") : "";
+  const rank = by.startsWith("tag:") ? tagRanking : ["file", "module"].includes(by) ? placeRanking : functionRanking;
   profile.rankings ??= new Map();
-  if (!profile.rankings.has(by)) profile.rankings.set(by, (["file", "module"].includes(by) ? placeRanking : functionRanking)(profile, by));
+  if (!profile.rankings.has(by)) profile.rankings.set(by, rank(profile, by));
   const { rows, columns } = profile.rankings.get(by);
   const list = pane();
   const fill = () => {
@@ -68,5 +81,5 @@ async function topView() {
     list.replaceChildren(table("top", columns, heaviestFirst(profile, rows.filter(({ names }) => names.some(isMatch)))));
   };
   fill();
-  return { content: [controls(searchBox(fill), choice("by", "By", GROUPINGS)), list] };
+  return { content: [controls(searchBox(fill), choice("by", "By", groupings)), list] };
 }

@@ -17,6 +17,7 @@ use crate::model::stacks::{MeasureColumn, NEW, StackTable};
 use crate::model::weight::{Weight, WeightedSum};
 use crate::sum::rows::RowSource;
 use crate::warehouse::lookup;
+use crate::warehouse::sample::amounts;
 
 /// What the runs so far say about a function's name.
 struct NameEvidence {
@@ -129,6 +130,27 @@ impl<'a> ExportState<'a> {
             }
         }
         columns.retain(|it| it.measure.field().is_some_and(|field| self.recorded.contains(field)));
+    }
+
+    /// Gives each averaged measure of sample runs its mean over the runs that have it.
+    pub fn settle_states(
+        &self,
+        db: &Connection,
+        runs: &[&SelectedRun],
+        columns: &mut [MeasureColumn],
+    ) -> Result<()> {
+        for column in columns.iter_mut().filter(|column| column.measure.is_averaged()) {
+            let mut weights = WeightedSum::default();
+            for run in runs {
+                if amounts::measures(db, run.id)?.contains(&column.measure) {
+                    weights.add(1, self.rows.weight_of_run(run));
+                }
+            }
+            for sums in &mut column.sums {
+                sums[NEW] = mean(WeightedSum { whole: sums[NEW], fraction: 0.0 }, weights);
+            }
+        }
+        Ok(())
     }
 
     /// `None` if the record is left out.

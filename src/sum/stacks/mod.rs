@@ -180,6 +180,10 @@ impl<'a> StackLoader<'a> {
             Kind::Sample => self.add_sample_runs(runs, progress)?,
         }
         if let Some(export) = self.export {
+            if kind == Kind::Sample {
+                let runs = Vec::from_iter(runs.iter().map(|(run, _)| *run));
+                export.settle_states(self.db, &runs, &mut self.table.columns)?;
+            }
             export.finish(self.db, &mut self.table)?;
         }
         Ok(self.table)

@@ -1,15 +1,17 @@
 //! Keeps a run that lacks a measure from passing for one that cost nothing.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
+use indexmap::IndexSet;
 use rusqlite::Connection;
 
 use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::model::kind::Kind;
 use crate::model::measure::{Measure, Unit, heap_measures};
+use crate::model::runs::Run;
 use crate::model::runs::recording::CUT_SHORT_LABEL;
 use crate::model::runs::run_ids::name_runs;
-use crate::model::runs::selection::Selected;
+use crate::model::runs::selection::{Selected, Selection};
 use crate::warehouse::collect_rows;
 
 const HINT: &str = "choose other runs, or another measure";
@@ -67,22 +69,89 @@ pub fn choose(
 fn usual(kind: Kind, selections: &[&Selected], recorded: &[Recorded]) -> Measure {
     let mut likely = vec![Measure::Bytes, Measure::Live];
     if kind == Kind::Sample {
-        // The latest run's default comes first, unless another's is CPU time.
-        likely = recorded.iter().rev().filter(|it| it.is_default).map(|it| it.measure).collect();
-        likely.dedup();
-        likely.sort_by_key(|measure| *measure != Measure::Cpu);
+        likely = defaults(recorded);
         likely.push(Measure::Samples);
+        // Rather than leave out the runs that have only counted their samples, count those of all.
+        let mut runs = selections.iter().flat_map(|side| &side.runs);
+        let counted = runs_with(Measure::Samples, recorded);
+        if defaults(recorded).contains(&Measure::Samples) && runs.all(|it| counted.contains(&it.id))
+        {
+            return Measure::Samples;
+        }
     } else if matches!(selections, [old, new] if are_dumps_of_same_processes(old, new)) {
         // From one dump of a process to the next, bytes can only grow.
         likely.reverse();
     }
     let is_in_each = |measure: &&Measure| {
-        let having = recorded.iter().filter(|it| it.measure == **measure);
-        let having = BTreeSet::from_iter(having.map(|it| it.run_id));
+        let having = runs_with(**measure, recorded);
         selections.iter().all(|side| side.runs.iter().any(|run| having.contains(&run.id)))
     };
     let fallback = if kind == Kind::Heap { Measure::Bytes } else { likely[0] };
     likely.iter().find(is_in_each).copied().unwrap_or(fallback)
+}
+
+/// The default measures of sample runs. The latest run's comes first, unless another's is CPU time.
+fn defaults(recorded: &[Recorded]) -> Vec<Measure> {
+    let defaults = recorded.iter().rev().filter(|it| it.is_default).map(|it| it.measure);
+    let mut defaults = Vec::from_iter(IndexSet::<Measure>::from_iter(defaults));
+    defaults.sort_by_key(|measure| *measure != Measure::Cpu);
+    defaults
+}
+
+/// It goes by the name, since a typed measure has no unit yet.
+fn runs_with(measure: Measure, recorded: &[Recorded]) -> BTreeSet<i64> {
+    recorded.iter().filter(|it| it.measure.name() == measure.name()).map(|it| it.run_id).collect()
+}
+
+/// Takes the sample runs that lack a measure out of `all`, so that `latest` and `previous` pass over
+/// them. Unless it was typed, the measure is the default of the `newest` runs.
+///
+/// If one of `selections` would lose all its runs, none is taken out, and a later step says what
+/// they lack. `recorded` runs a query of [`Recorded::sql`].
+pub fn keep_runs_with_measure(
+    all: &mut BTreeMap<i64, Run>,
+    typed: Option<Measure>,
+    newest: &Selected,
+    selections: &[&Selection],
+    recorded: impl Fn(&str) -> Result<Vec<Recorded>>,
+) -> Result<()> {
+    const KIND: Option<Kind> = Some(Kind::Sample);
+    if Selected::common_kind([newest]).ok() != KIND {
+        return Ok(());
+    }
+    let of_newest = recorded(&Recorded::sql(&[newest]))?;
+    let Some(measure) = typed.or(defaults(&of_newest).first().copied()) else { return Ok(()) };
+    let of_all = recorded(&Recorded::sql(&[&Selection::default().matching(all, KIND)]))?;
+    let mut kept = runs_with(measure, &of_all);
+    // A run that has only counted its samples still compares with the newest by those.
+    if typed.is_none() && !runs_with(Measure::Samples, &of_newest).is_empty() {
+        let counted = of_all.iter().filter(|it| it.is_default && it.measure == Measure::Samples);
+        kept.extend(counted.map(|it| it.run_id));
+    }
+    let mut narrowed = all.clone();
+    narrowed.retain(|id, run| run.kind != Kind::Sample || kept.contains(id));
+    let unmatched = |selection: &Selection, runs| {
+        selection.resolve_among(runs, KIND).ok().map(|selected| selected.warnings.len())
+    };
+    if selections.iter().all(|it| unmatched(it, &narrowed) == unmatched(it, all)) {
+        *all = narrowed;
+    }
+    Ok(())
+}
+
+/// What a selection picks among the runs that have a measure.
+pub fn resolve_for(
+    db: &Connection,
+    selection: &Selection,
+    measure: Measure,
+    mut all: BTreeMap<i64, Run>,
+) -> Result<Selected> {
+    let kind = Some(measure.kind());
+    let picked = selection.resolve_among(&all, kind)?;
+    keep_runs_with_measure(&mut all, Some(measure), &picked, &[selection], |sql| {
+        recorded(db, sql)
+    })?;
+    selection.resolve_among(&all, kind)
 }
 
 fn are_dumps_of_same_processes(old: &Selected, new: &Selected) -> bool {
@@ -92,7 +161,7 @@ fn are_dumps_of_same_processes(old: &Selected, new: &Selected) -> bool {
 }
 
 /// Queries name their runs, so that their cost does not grow with the history.
-fn id_list(selections: &[&Selected]) -> String {
+pub fn id_list(selections: &[&Selected]) -> String {
     let ids = selections.iter().flat_map(|side| &side.runs).map(|run| run.id.to_string());
     Vec::from_iter(ids.chain(["NULL".to_owned()])).join(", ")
 }
@@ -103,11 +172,14 @@ pub fn choose_in_warehouse(
     kind: Kind,
     selected: &Selected,
 ) -> Result<Measure> {
-    let recorded: Vec<Recorded> = collect_rows(db, &Recorded::sql(&[selected]), [], |row| {
+    choose(typed, kind, &[selected], &recorded(db, &Recorded::sql(&[selected]))?)
+}
+
+fn recorded(db: &Connection, sql: &str) -> Result<Vec<Recorded>> {
+    collect_rows(db, sql, [], |row| {
         let (run_id, name, unit, is_default): (_, String, String, _) = row.try_into()?;
         Ok(Recorded::new(run_id, &name, &unit, is_default))
-    })?;
-    choose(typed, kind, &[selected], &recorded)
+    })
 }
 
 fn cut_runs(selected: &Selected) -> Vec<i64> {

@@ -5,7 +5,7 @@ use crate::cli::answers::{note_unexplained_memory, say_notes};
 use crate::cli::columns;
 use crate::cli::messages::{Failure, say};
 use crate::render::text::printable;
-use crate::{Selection, Session, Table, TableFormat, TableWriter, Top, Warehouse};
+use crate::{Measure, Selection, Session, Table, TableFormat, TableWriter, Top, Warehouse};
 
 const SHOWN_OWNERS: usize = 10;
 const SHOWN_PROGRAMS: usize = 10;
@@ -33,12 +33,12 @@ pub fn print(warehouse: &Warehouse, run_ids: &[i64], command: &str) -> Result<()
             let selector = format!("program={},latest", printable(meant).replace(',', "\\,"));
             hint += &format!("; for one program, add --runs {}", quote(&selector));
         }
-        print_table(programs);
+        print_table(programs, measure);
         say("");
     }
     let has_owners = !ranking.costs.is_empty();
     if has_owners {
-        print_table(ranking.table);
+        print_table(ranking.table, measure);
         say_notes(&ranking.about);
     }
     note_unexplained_memory(session.unexplained_memory(&run_ids)?);
@@ -49,10 +49,12 @@ pub fn print(warehouse: &Warehouse, run_ids: &[i64], command: &str) -> Result<()
 }
 
 /// Prints on standard error, since standard output is the command's.
-fn print_table(mut table: Table) {
+fn print_table(mut table: Table, measure: Measure) {
     columns::remove_blank(&mut table);
-    let mut writer =
-        TableWriter::new(std::io::stderr(), TableFormat::Table).with_units().with_short_names();
+    let mut writer = TableWriter::new(std::io::stderr(), TableFormat::Table)
+        .with_units()
+        .with_measure(Some(measure))
+        .with_short_names();
     if let Some((width, _)) = terminal_size::terminal_size_of(std::io::stderr()) {
         writer = writer.wrap_at(width.0);
     }
