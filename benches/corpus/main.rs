@@ -63,6 +63,7 @@ const CASES: &[Case] = &[
     ("samples", sampling::run),
     ("traces", traces::run),
     ("perf-data", perf_data::run),
+    ("perf-dwarf", perf_data::dwarf),
     ("pprof", pprof::run),
     ("sample-pgo", sample_pgo::run),
     ("sample-undrift", sample_undrift::run),

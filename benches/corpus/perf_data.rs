@@ -1,4 +1,4 @@
-//! A real perf.data file of 500 MB, without branch records, beside `perf report`.
+//! Real perf.data files without branch records, beside `perf report` and `perf script`.
 
 use std::path::Path;
 
@@ -47,4 +47,24 @@ pub fn run() {
         compare(&work, large, name, bench.run(&format!("perf report --stdio {options} >report")));
     }
     println!("  a tenth of it, with {small_samples}, takes {}", megabytes(small.peak_bytes));
+}
+
+/// Debian's sqlite3, which has no frame pointers.
+pub fn dwarf() {
+    let bench = Bench::new();
+    bench.link(&Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/corpus/orders.sql"), "orders");
+    bench.run(
+        "perf record -q -N -e cpu-clock -F 20000 -m 64M --call-graph dwarf sqlite3 :memory: <orders",
+    );
+    let round = |_| {
+        bench.remove(&["memprof.db"]);
+        bench.run("$OURS ingest perf.data")
+    };
+    let ours = Cost::median((0..3).map(round).collect());
+    let samples = &bench.sql("SELECT samples FROM sample_runs")[0]["samples"];
+    let size = megabytes(bench.size("perf.data"));
+    let work = format!("A perf.data of {size}, with {samples} DWARF stacks");
+    for (name, options) in [("perf script", ""), ("  --no-inline", "--no-inline")] {
+        compare(&work, ours, name, bench.run(&format!("perf script {options} >/dev/null")));
+    }
 }

@@ -2,14 +2,17 @@
 //!
 //! A table's row is reduced to a small [`Rule`] that can be cached. Only the stack pointer and the
 //! frame pointer are followed, which is all that compilers' code needs.
+//!
+//! The reader of `perf.data` compiles this file too.
 
 use gimli::{
     BaseAddresses, CfaRule, EhFrame, EhFrameHdr, EndianSlice, Evaluation, EvaluationResult,
-    EvaluationStorage, LittleEndian, Piece, Register, RegisterRule, UnwindContext,
-    UnwindContextStorage, UnwindExpression, UnwindSection, UnwindTableRow, Value, X86_64,
+    EvaluationStorage, FrameDescriptionEntry, LittleEndian, Piece, Register, RegisterRule,
+    UnwindContext, UnwindContextStorage, UnwindExpression, UnwindSection, UnwindTableRow, Value,
+    X86_64,
 };
 
-type Bytes<'a> = EndianSlice<'a, LittleEndian>;
+pub type Bytes<'a> = EndianSlice<'a, LittleEndian>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Registers {
@@ -24,6 +27,8 @@ pub struct Registers {
 pub struct Rule {
     cfa: Cfa,
     saved_bp: SavedBp,
+    /// DWARF's number of the register, for [`Cfa::Other`].
+    register: u16,
     cfa_offset: i32,
     /// Added to what was read, for [`Cfa::AtSp`] and [`Cfa::AtBp`].
     cfa_addend: i32,
@@ -40,6 +45,8 @@ enum Cfa {
     /// The word at a register plus the offset, as in a function that aligns its stack.
     AtSp,
     AtBp,
+    /// Another register plus the offset, which takes [`Rule::with_register`].
+    Other,
     /// The kernel has saved all registers on the stack.
     SignalFrame,
     /// No table says, but the code may keep a frame pointer.
@@ -62,6 +69,7 @@ impl Rule {
     const NO_CALLER: Self = Self {
         cfa: Cfa::NoCaller,
         saved_bp: SavedBp::Unchanged,
+        register: 0,
         cfa_offset: 0,
         cfa_addend: 0,
         bp_offset: 0,
@@ -70,6 +78,24 @@ impl Rule {
     /// For code without a table.
     pub const GUESS: Self =
         Self { cfa: Cfa::Guess, saved_bp: SavedBp::Bp, cfa_offset: 16, ..Self::NO_CALLER };
+
+    /// For a function that has pushed so many words since it was called, and changed nothing else.
+    pub const fn after_pushes(words: i32) -> Self {
+        Self { cfa: Cfa::Sp, cfa_offset: 8 + 8 * words, ..Self::NO_CALLER }
+    }
+
+    /// The rule for a frame of which all registers are known, as they are where a sample fell.
+    pub fn with_register(self, sp: u64, value_of: impl FnOnce(u16) -> Option<u64>) -> Option<Self> {
+        if self.cfa != Cfa::Other {
+            return Some(self);
+        }
+        let cfa = value_of(self.register)?.wrapping_add_signed(self.cfa_offset.into());
+        Some(Self { cfa: Cfa::Sp, cfa_offset: cfa.checked_sub(sp)?.try_into().ok()?, ..self })
+    }
+
+    pub fn is_signal_frame(&self) -> bool {
+        self.cfa == Cfa::SignalFrame
+    }
 
     /// Whether a step reads only the return address, and perhaps a saved frame pointer.
     pub fn is_plain(&self) -> bool {
@@ -109,12 +135,14 @@ impl Rule {
                 let [address, sp, bp] = [168, 160, 120].map(|at| read(plus(sp, at)));
                 return Some(Registers { address: address?, sp: sp?, bp: bp? });
             }
-            Cfa::Guess | Cfa::NoCaller => return None,
+            Cfa::Guess | Cfa::Other | Cfa::NoCaller => return None,
         };
         let address = read(plus(cfa, -8))?.checked_sub(1)?;
         let bp = match self.saved_bp {
             SavedBp::Unchanged => bp,
             SavedBp::Cfa => read(plus(cfa, self.bp_offset))?,
+            // GCC's tables still say this once an epilogue has restored the frame pointer.
+            SavedBp::Bp if !(sp..cfa).contains(&plus(bp, self.bp_offset)) => bp,
             SavedBp::Bp => read(plus(bp, self.bp_offset))?,
         };
         Some(Registers { address, sp: cfa, bp })
@@ -143,21 +171,31 @@ impl<'a> Tables<'a> {
         let section = EhFrame::new(bytes_from(start)?, LittleEndian);
         let entry = index.table()?;
         let entry = entry.fde_for_address(&section, &bases, address, EhFrame::cie_from_offset);
-        let entry = entry.ok()?;
-        if entry.is_signal_trampoline() {
-            return Some(Rule { cfa: Cfa::SignalFrame, ..Rule::NO_CALLER });
-        }
-        let mut context = UnwindContext::<usize, Small>::new_in();
-        let row = entry.unwind_info_for_address(&section, &bases, &mut context, address).ok()?;
-        let evaluate = |expression: &UnwindExpression<usize>| {
-            let program = expression.get(&section).ok()?.0;
-            evaluate(Evaluation::new_in(program, entry.cie().encoding()), address)
-        };
-        Some(reduce(row, evaluate).unwrap_or(Rule::NO_CALLER))
+        rule_in(&entry.ok()?, &section, &bases, address)
     }
 }
 
-/// `None` for the outermost frame, and for one that needs other registers.
+/// The rule for an address, from the entry of its function.
+#[inline(always)]
+pub fn rule_in<'a>(
+    entry: &FrameDescriptionEntry<Bytes<'a>>,
+    section: &impl UnwindSection<Bytes<'a>>,
+    bases: &BaseAddresses,
+    address: u64,
+) -> Option<Rule> {
+    if entry.is_signal_trampoline() {
+        return Some(Rule { cfa: Cfa::SignalFrame, ..Rule::NO_CALLER });
+    }
+    let mut context = UnwindContext::<usize, Small>::new_in();
+    let row = entry.unwind_info_for_address(section, bases, &mut context, address).ok()?;
+    let evaluate = |expression: &UnwindExpression<usize>| {
+        let program = expression.get(section).ok()?.0;
+        evaluate(Evaluation::new_in(program, entry.cie().encoding()), address)
+    };
+    Some(reduce(row, evaluate).unwrap_or(Rule::NO_CALLER))
+}
+
+/// `None` for the outermost frame, and for one that no [`Rule`] describes.
 fn reduce(
     row: &UnwindTableRow<usize, Small>,
     evaluate: impl Fn(&UnwindExpression<usize>) -> Option<Term>,
@@ -176,6 +214,7 @@ fn reduce(
         (X86_64::RBP, None) => Cfa::Bp,
         (X86_64::RSP, Some(_)) => Cfa::AtSp,
         (X86_64::RBP, Some(_)) => Cfa::AtBp,
+        (_, None) => Cfa::Other,
         _ => return None,
     };
     let (saved_bp, bp_offset) = match row.register(X86_64::RBP) {
@@ -187,7 +226,8 @@ fn reduce(
         _ => (SavedBp::Unchanged, 0),
     };
     let cfa_addend = term.after_read.unwrap_or(0);
-    Some(Rule { cfa, saved_bp, cfa_offset: term.offset, cfa_addend, bp_offset })
+    let register = term.register.0;
+    Some(Rule { cfa, saved_bp, register, cfa_offset: term.offset, cfa_addend, bp_offset })
 }
 
 /// A register plus an offset, or the word at that address plus a second offset.
@@ -205,6 +245,8 @@ fn evaluate(mut evaluation: Evaluation<Bytes<'_>, Small>, address: u64) -> Optio
     let distance = |value: u64, from: u64| i32::try_from(value.wrapping_sub(from) as i64).ok();
     let mut base = None;
     let mut read_at = None;
+    // An expression can loop.
+    evaluation.set_max_iterations(100);
     let mut state = evaluation.evaluate();
     loop {
         state = match state.ok()? {

@@ -14,6 +14,7 @@ extern crate alloc;
 
 mod allocation;
 mod blocks;
+#[allow(dead_code, reason = "a part of it is for the reader of perf.data")]
 mod cfi;
 mod exec;
 mod file;

@@ -6,6 +6,7 @@ use super::addresses::Dump;
 use super::error::FormatError;
 use super::snapshot::Snapshot;
 use super::text::StreamError;
+use super::unwind_tables::FindTables;
 use crate::error::Warning;
 use crate::model::heap::run::HeapRun;
 use crate::model::sample::SampleProfile;
@@ -82,7 +83,11 @@ pub enum ReadMethod {
         /// A trace's run also depends on the binary, so an equal file need not mean an equal run.
         yields_trace: bool,
     },
+    /// Reads a stream that yields a trace, and may need binaries to unwind its stacks meanwhile.
+    Unwinding(UnwindingRead),
 }
+
+pub type UnwindingRead = fn(&mut dyn Read, FindTables<'_>) -> Result<Parsed, StreamError>;
 
 /// What a reader makes of a file.
 pub struct Parsed {

@@ -27,6 +27,7 @@ pub mod snapshot;
 pub mod text;
 mod text_dumps;
 mod timeline;
+pub mod unwind_tables;
 
 pub use detect::{DETECTION_WINDOW, Format, confirm, detect};
 

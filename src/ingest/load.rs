@@ -7,7 +7,7 @@ use super::content::Content;
 use super::input::InputFile;
 use super::profile::{CopiedRun, LoadedProfile, PendingCalls, RunData};
 use super::raw::forks::EarlierDumps;
-use super::{IngestOptions, raw, snapshot, trace};
+use super::{IngestOptions, raw, snapshot, trace, unwinding};
 use crate::error::{Error, Result};
 use crate::format::definition::{Parsed, ReadMethod, Shape};
 use crate::format::error::FormatError;
@@ -17,7 +17,7 @@ use crate::model::kind::Kind;
 use crate::model::sample::SampleProfile;
 use crate::model::sample::run::SampleRun;
 use crate::parquet::{self, FolderRun};
-use crate::symbolize::Symbolizer;
+use crate::symbolize::{Symbolizer, TableFinder};
 use crate::warehouse::runs::Identities;
 
 #[derive(Debug)]
@@ -51,6 +51,10 @@ pub struct InputLoader {
 impl InputLoader {
     pub fn new(symbolizer: Symbolizer, options: IngestOptions) -> Self {
         Self { symbolizer, options, earlier_dumps: EarlierDumps::default() }
+    }
+
+    pub fn table_finder(&self) -> TableFinder {
+        TableFinder::new(&self.options.binaries, &self.options.debug_dirs)
     }
 
     pub fn load(&mut self, read: ReadInput) -> Result<LoadedInput> {
@@ -108,7 +112,7 @@ const NOT_A_PROFILE: ReadInput = ReadInput::Complete(LoadedInput::NotAProfile);
 
 /// Parses an input with the reader of its format. An input whose digest is `known` is not parsed,
 /// and so needs no binary.
-pub fn read(input: InputFile, known: &Identities) -> Result<ReadInput> {
+pub fn read(input: InputFile, known: &Identities, finder: &mut TableFinder) -> Result<ReadInput> {
     if let Some(problem) = input.problem {
         return Err(problem);
     }
@@ -130,7 +134,7 @@ pub fn read(input: InputFile, known: &Identities) -> Result<ReadInput> {
         }
         Err(error) => return Err(content.refusal(error)),
     };
-    match read_content(&input.path, content, format.reader(), known) {
+    match read_content(&input.path, content, format.reader(), known, finder) {
         Err(error) if input.is_in_folder && format_error(&error).is_some_and(is_other_file) => {
             Ok(NOT_A_PROFILE)
         }
@@ -156,6 +160,7 @@ fn read_content(
     content: Content,
     reader: ReadMethod,
     known: &Identities,
+    finder: &mut TableFinder,
 ) -> Result<ReadInput> {
     let (digest, parsed) = match reader {
         ReadMethod::Whole { read, check_start } => {
@@ -178,6 +183,7 @@ fn read_content(
             }
             content.stream(read)?
         }
+        ReadMethod::Unwinding(read) => unwinding::read(path, content, read, finder)?,
     };
     Ok(ReadInput::Parsed { path: path.to_owned(), digest, parsed: Box::new(parsed) })
 }

@@ -16,6 +16,7 @@ mod snapshot;
 mod store;
 mod threads;
 mod trace;
+mod unwinding;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

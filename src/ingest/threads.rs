@@ -113,8 +113,11 @@ pub fn load_to_keep(
     pool: Option<&ThreadPool>,
     sender: SyncSender<(InputName, Result<LoadedInput>)>,
 ) -> Result<()> {
+    let mut finder = loader.table_finder();
     let read_all = |to_loader: SyncSender<_>| {
-        let mut all = inputs.into_iter().map(|input| (input.name(), read(input, &BTreeMap::new())));
+        let read_one =
+            |input: InputFile| (input.name(), read(input, &BTreeMap::new(), &mut finder));
+        let mut all = inputs.into_iter().map(read_one);
         all.try_for_each(|input| to_loader.send(input).map_err(receiver_failed))
     };
     in_two_threads(pool, read_all, |(name, read)| {
@@ -128,9 +131,10 @@ pub fn load_to_store(
     mut loader: InputLoader,
     sender: SyncSender<(InputName, Result<LoadedInput>)>,
 ) -> Result<()> {
+    let mut finder = loader.table_finder();
     for input in inputs {
         let name = input.name();
-        let loaded = read(input, known).and_then(|read| loader.load(read));
+        let loaded = read(input, known, &mut finder).and_then(|read| loader.load(read));
         let pending = loaded.as_ref().ok().and_then(LoadedInput::pending_calls);
         sender.send((name, loaded)).map_err(receiver_failed)?;
         if let Some(pending) = pending {

@@ -4,6 +4,9 @@ use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
+
+use jiff::SignedDuration;
 
 use super::child::ChildExit;
 use super::failed;
@@ -23,11 +26,6 @@ pub trait Profiler: Send {
     /// How it finds callers: `fp` or `dwarf`.
     fn unwinder(&self) -> &'static str {
         "dwarf"
-    }
-
-    /// Labels for the settings that its profiles do not state.
-    fn labels(&self) -> Vec<(&'static str, String)> {
-        Vec::new()
     }
 
     /// Whether its profiles say all that there is to know of their processes.
@@ -84,6 +82,14 @@ impl ProfileFile {
     pub fn new(path: PathBuf, pid: u32) -> Self {
         Self { path, pid, binaries: Vec::new(), facts: RecordedFile::default(), is_interim: false }
     }
+}
+
+/// Parses the value of a flag.
+pub(super) fn duration(text: &str) -> Result<Duration, &'static str> {
+    let duration = text.parse::<SignedDuration>().ok().filter(SignedDuration::is_positive);
+    duration
+        .map(|it| it.unsigned_abs())
+        .ok_or("write a number and its unit, such as 500ms, 10s or 5m")
 }
 
 pub(super) fn not_installed(what: &str, package: &str) -> Error {

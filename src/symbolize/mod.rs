@@ -18,7 +18,9 @@ mod module;
 mod names;
 mod perf_binaries;
 mod symbols;
+mod table_finder;
 mod unloading;
+mod unwind_tables;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -34,6 +36,8 @@ pub use error::SymbolizeError;
 pub use kernel_symbols::KernelSymbols;
 pub use module::{Miss, OpenModule, Resolution};
 pub use perf_binaries::Absence;
+pub use table_finder::TableFinder;
+pub use unwind_tables::FileTables;
 
 use crate::error::{Result, Warning};
 use crate::model::code::segment::{Segment, SegmentBase};

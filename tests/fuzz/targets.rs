@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 
 use crate::format::definition::{ReadMethod, Shape};
 use crate::format::snapshot::Snapshot;
+use crate::format::unwind_tables::UnwindTables;
 use crate::format::{self, llvm_ir, probes};
 use crate::model::heap::mib::FieldSet;
 use crate::model::ids::Guid;
-use crate::model::sample::trace::Trace;
+use crate::model::sample::trace::{MappedFile, Trace};
 use crate::names::demangle::demangle;
 use crate::*;
 
@@ -39,6 +40,15 @@ fn source(format: InputFormat, bytes: &[u8]) {
         }
         ReadMethod::Stream { read, .. } => {
             read(&mut &*bytes).or_else(|_| read(&mut bytes.chain(EarlyEnd))).ok()
+        }
+        ReadMethod::Unwinding(read) => {
+            // The recorded files stay closed. The vDSO's tables stand in for theirs.
+            let vdso = MappedFile::new("[vdso]".to_owned(), None, 0);
+            let mut finder = symbolize::TableFinder::new(&[], &[]);
+            let find = &mut |_: &MappedFile| {
+                Some(Box::new(finder.tables(&vdso)?) as Box<dyn UnwindTables>)
+            };
+            read(&mut &*bytes, find).or_else(|_| read(&mut bytes.chain(EarlyEnd), find)).ok()
         }
     };
     match parsed.map(|parsed| parsed.shape) {

@@ -23,6 +23,7 @@ mod llvm23;
 mod optimizing;
 mod owners;
 mod pandas;
+mod perf_dwarf;
 mod preinline;
 mod real_heaptrack;
 mod real_perf;

@@ -145,5 +145,5 @@ fn a_library_is_exported_once_it_is_named() {
     sandbox.run("record --with perf --binary gone -- touch ran").fails(&["gone"]);
     assert!(!sandbox.path("ran").exists());
     sandbox.run("record --with perf --call-graph dwarf -F 500 -- ./app").ok();
-    sandbox.run("diff 1 3").ok().says(&["sampled at", "500Hz"]);
+    sandbox.run("diff 1 3").ok().says(&["from the unwinder fp", "from dwarf"]);
 }

@@ -49,6 +49,21 @@ pub fn call_on_ctrl_c(interrupt: Box<dyn Fn() + Send>) {
     *on_ctrl_c() = OnCtrlC::Call(interrupt);
 }
 
+/// Runs `work`, during which Ctrl-C and SIGTERM only make the function that it gets return true.
+pub fn with_stop_request<T>(work: impl FnOnce(fn() -> bool) -> T) -> T {
+    static IS_REQUESTED: AtomicBool = AtomicBool::new(false);
+    extern "C" fn request(_: c_int) {
+        IS_REQUESTED.store(true, Ordering::SeqCst);
+    }
+    let earlier = [Signal::SIGINT, Signal::SIGTERM]
+        .map(|signal| (signal, set_handler(signal, SigHandler::Handler(request))));
+    let result = work(|| IS_REQUESTED.load(Ordering::SeqCst));
+    for (signal, handler) in earlier {
+        set_handler(signal, handler.unwrap_or(SigHandler::SigDfl));
+    }
+    result
+}
+
 /// Never returns once Ctrl-C's thread is ending the program. Errors that this causes in other
 /// threads are not worth reporting.
 pub fn wait_if_exiting() {

@@ -19,6 +19,7 @@ use std::io::Read;
 use super::definition::{Evidence, FormatDefinition, Parsed, ReadMethod, Recognition, Shape};
 use super::error::FormatError;
 use super::text::{Lines, StreamError};
+use super::unwind_tables::FindTables;
 use crate::model::sample::trace::Trace;
 use event::PerfEvent;
 use header::ScriptHeader;
@@ -32,7 +33,7 @@ pub const DATA_FORMAT: FormatDefinition = FormatDefinition {
     description: "The file that perf record wrote",
     title: "a perf.data file",
     recognition: Recognition::Structure(data::has_magic),
-    reader: ReadMethod::Stream { read: parse_data, yields_trace: true },
+    reader: ReadMethod::Unwinding(parse_data),
 };
 
 pub const SCRIPT_FORMAT: FormatDefinition = FormatDefinition {
@@ -46,8 +47,8 @@ pub const SCRIPT_FORMAT: FormatDefinition = FormatDefinition {
     reader: ReadMethod::Stream { read: parse_script, yields_trace: true },
 };
 
-fn parse_data(stream: &mut dyn Read) -> Result<Parsed, StreamError> {
-    let (trace, warnings) = data::read(stream)?;
+fn parse_data(stream: &mut dyn Read, find_tables: FindTables<'_>) -> Result<Parsed, StreamError> {
+    let (trace, warnings) = data::read(stream, find_tables)?;
     Ok(Parsed { warnings, ..Parsed::new("perf.data", Shape::Trace(Box::new(trace))) })
 }
 

@@ -208,6 +208,8 @@ pub struct Trace {
     pub ended: FxHashSet<i64>,
     /// The processes that mapped each file, by the index of the file.
     pub users: BTreeMap<u32, FileUsers>,
+    /// For each file that a DWARF stack has reached, the build whose tables unwound it, if any did.
+    pub unwound_with: BTreeMap<u32, Option<BuildId>>,
     /// The arguments of `perf record` itself.
     pub command_line: Vec<String>,
     /// When perf began to record, in nanoseconds since 1970.

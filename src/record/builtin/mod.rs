@@ -14,14 +14,15 @@ use std::process::Command;
 use std::time::Duration;
 
 use bytesize::ByteSize;
-use jiff::SignedDuration;
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::sys::statvfs::{FsFlags, statvfs};
 use zerocopy::{FromBytes, IntoBytes};
 
 use super::failed;
 use super::folder::OutputFolder;
-use super::profiler::{Ended, ProfileFile, Profiler, join_settings, preload, user_setting};
+use super::profiler::{
+    Ended, ProfileFile, Profiler, duration, join_settings, preload, user_setting,
+};
 use super::workload::Workload;
 use crate::base::guard::Guard;
 use crate::base::notice::Notice;
@@ -40,7 +41,7 @@ const LARGEST_PERIOD: ByteSize = ByteSize::gib(1);
 #[command(next_help_heading = "For the builtin recorder")]
 pub struct RecorderOptions {
     /// Store a dump of each running process this often, such as 10s or 5m
-    #[arg(long, value_name = "DURATION", value_parser = interval)]
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
     pub every: Option<Duration>,
 
     /// Count one block for about this many bytes, such as 512KiB, and estimate the rest
@@ -50,13 +51,6 @@ pub struct RecorderOptions {
     /// Store only the programs with this name, in which * is any text; may be repeated
     #[arg(long, value_name = "PATTERN")]
     pub only: Vec<String>,
-}
-
-fn interval(text: &str) -> std::result::Result<Duration, &'static str> {
-    let duration = text.parse::<SignedDuration>().ok().filter(SignedDuration::is_positive);
-    duration
-        .map(|it| it.unsigned_abs())
-        .ok_or("write a number and its unit, such as 500ms, 10s or 5m")
 }
 
 fn period(text: &str) -> std::result::Result<u64, &'static str> {

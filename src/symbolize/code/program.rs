@@ -100,15 +100,7 @@ impl Binary<'_> {
 
     /// The link-time address of the code at an offset in the file, or in the kernel's mapping.
     pub fn address_of(&self, offset: u64) -> Option<u64> {
-        if self.is_kernel {
-            return self.address_in_copy(offset);
-        }
-        self.file.segments.iter().find_map(|segment| {
-            let distance = offset
-                .checked_sub(segment.file_offset)
-                .filter(|distance| *distance < segment.size)?;
-            segment.address.checked_add(distance)
-        })
+        if self.is_kernel { self.address_in_copy(offset) } else { self.file.address_of(offset) }
     }
 
     /// Likewise for memory that holds its code from the first page on, and nothing else.

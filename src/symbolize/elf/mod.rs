@@ -110,6 +110,25 @@ impl ElfFile {
         })
     }
 
+    /// `path` is what messages call it.
+    pub fn in_memory(path: &Path, bytes: Vec<u8>) -> Option<Self> {
+        Self::of_bytes(path, FileBytes::Embedded(bytes)).ok()
+    }
+
+    /// The link-time address of the code at an offset in the file.
+    pub fn address_of(&self, offset: u64) -> Option<u64> {
+        self.segments.iter().find_map(|segment| {
+            let distance = offset
+                .checked_sub(segment.file_offset)
+                .filter(|distance| *distance < segment.size)?;
+            segment.address.checked_add(distance)
+        })
+    }
+
+    pub fn bytes_from(&self, offset: u64) -> &[u8] {
+        self.bytes.get(offset as usize..).unwrap_or_default()
+    }
+
     /// How much of its debug info is read in place, which is none if that is compressed.
     pub fn mapped_debug_bytes(&self) -> usize {
         let range = self

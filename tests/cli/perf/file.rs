@@ -3,11 +3,15 @@
 pub const KERNEL: u64 = 0xffff_ffff_8100_0000;
 pub const KERNEL_ID: [u8; 20] = [0xab; 20];
 
+const LAYOUT_BYTES: u32 = 88;
 const IP_TID_TIME: u64 = 0b111;
 const CALLCHAIN: u64 = 1 << 5;
 const ID: u64 = 1 << 6;
 const PERIOD: u64 = 1 << 8;
 const BRANCH_STACK: u64 = 1 << 11;
+const REGISTERS_AND_STACK: u64 = 0b11 << 12;
+/// The frame pointer, the stack pointer, the address, and r10.
+const SAMPLED_REGISTERS: u64 = 0b111 << 6 | 1 << 18;
 pub const KERNEL_MARK: u64 = -128i64 as u64;
 pub const USER_MARK: u64 = -512i64 as u64;
 pub const DEFERRED_MARK: u64 = -640i64 as u64;
@@ -37,6 +41,8 @@ pub struct Recording {
     pub events: Vec<&'static str>,
     pub has_branches: bool,
     pub branch_filter: u64,
+    /// The room in each sample for a copy of the stack.
+    pub stack_bytes: usize,
     /// Only `piped` writes this and the next.
     pub command_line: &'static str,
     /// In nanoseconds since 1970.
@@ -160,6 +166,25 @@ impl Recording {
         self.records.push(record(9, 2, &words(&fields)));
     }
 
+    /// A sample of `--call-graph dwarf`. `kernel` is the kernel's part of its stack.
+    pub fn sample_with_copy(
+        &mut self,
+        process: u32,
+        kernel: &[u64],
+        [address, sp, bp, r10]: [u64; 4],
+        stack: &[u8],
+    ) {
+        const ABI_64_BIT: u64 = 2;
+        let chain = [&[KERNEL_MARK], kernel].concat();
+        self.sample_at(*kernel.first().unwrap_or(&address), 0, process, &chain, &[]);
+        let mut body = self.records.pop().unwrap().split_off(8);
+        body.extend(words(&[ABI_64_BIT, bp, sp, address, r10, self.stack_bytes as u64]));
+        body.extend(stack);
+        body.extend(vec![0; self.stack_bytes - stack.len()]);
+        body.extend(words(&[stack.len() as u64]));
+        self.records.push(record(9, 2, &body));
+    }
+
     /// Packs the records into one zstd stream, in pieces that end within records.
     pub fn compressed(&self) -> Self {
         let stream = zstd::encode_all(&self.records.concat()[..], 1).unwrap();
@@ -171,10 +196,11 @@ impl Recording {
         let fields =
             IP_TID_TIME | CALLCHAIN | ID | if self.has_branches { BRANCH_STACK } else { 0 };
         let fields = fields | self.period.map_or(0, |_| PERIOD);
+        let fields = fields | if self.stack_bytes > 0 { REGISTERS_AND_STACK } else { 0 };
         let (software, has_trailers) = (1, 1 << 18);
         let by_frequency = if self.fixed_period.is_some() { 0 } else { 1 << 10 };
         words(&[
-            pair(software, 80),
+            pair(software, LAYOUT_BYTES),
             0,
             self.fixed_period.unwrap_or(self.hertz),
             fields,
@@ -184,11 +210,12 @@ impl Recording {
             0,
             0,
             self.branch_filter,
+            SAMPLED_REGISTERS,
         ])
     }
 
     fn event_names(&self) -> Vec<u8> {
-        let mut section = words(&[pair(self.events.len() as u32, 80)]);
+        let mut section = words(&[pair(self.events.len() as u32, LAYOUT_BYTES)]);
         for name in &self.events {
             let name = padded(name);
             section.extend([self.layout(), words(&[pair(0, name.len() as u32)]), name].concat());
@@ -218,7 +245,7 @@ impl Recording {
     /// The file as it is while perf still records.
     pub fn unfinished(&self) -> Vec<u8> {
         let count = self.events.len() as u64;
-        let (layouts_at, entry_size) = (104 + 8 * count, 96);
+        let (layouts_at, entry_size) = (104 + 8 * count, u64::from(LAYOUT_BYTES) + 16);
         let data_at = layouts_at + entry_size * count;
         let features = 1 << 2 | 1 << 12;
         let mut file = b"PERFILE2".to_vec();

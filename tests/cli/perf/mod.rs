@@ -3,6 +3,7 @@
 mod amounts;
 mod coarse;
 mod data;
+mod dwarf;
 mod facts;
 mod file;
 mod generated;

@@ -7,14 +7,14 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use crate::cli::messages::{Failure, say, say_notices};
-use crate::cli::signals::forward;
+use crate::cli::signals::{self, forward};
 use crate::record::builtin::{Recorder, RecorderOptions};
 use crate::record::dhat::Dhat;
 use crate::record::folder::OutputFolder;
 use crate::record::heaptrack::Heaptrack;
 use crate::record::jemalloc::Jemalloc;
 use crate::record::memprof::MemProf;
-use crate::record::perf::{Perf, PerfOptions};
+use crate::record::perf::{Perf, PerfOptions, RunningProcess};
 use crate::record::profiler::Profiler;
 use crate::record::workload::Workload;
 use crate::record::{self, Dumps, git};
@@ -36,7 +36,7 @@ pub struct Args {
     recorder: RecorderOptions,
 
     /// The program and its arguments
-    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
+    #[arg(required_unless_present_any = ["pid", "duration"], trailing_var_arg = true, value_name = "COMMAND")]
     #[arg(help_heading = None, value_hint = clap::ValueHint::CommandWithArguments)]
     command: Vec<OsString>,
 }
@@ -60,11 +60,38 @@ enum ProfilerName {
 impl Args {
     pub fn run(mut self, db: &Path) -> Result<(), Failure> {
         forward::allow_waiting();
-        let workload = Workload::find(self.command.clone())?;
-        let mut profiler = self.profiler(&workload)?;
-        for (key, value) in git::labels().into_iter().chain(profiler.labels()) {
+        for (key, value) in git::labels() {
             self.ingest.add_default_label(key, value);
         }
+        match self.perf.pid {
+            Some(pid) => self.sample_running(pid, db),
+            None if self.perf.duration.is_some() => Err(Failure::new(
+                "--for is for a process that is already running",
+                "name that with --with perf --pid PID, or put `timeout DURATION` before the command",
+            )),
+            None => self.run_command(db),
+        }
+    }
+
+    fn sample_running(self, pid: u32, db: &Path) -> Result<(), Failure> {
+        // Only perf passes this check.
+        self.check_options(self.with.unwrap_or(ProfilerName::Builtin))?;
+        let process = RunningProcess::find(pid)?;
+        let perf = Perf::find(self.perf.clone(), &process.executable())?;
+        let destination = Destination::open(db, self.ingest, self.perf.binaries)?;
+        let folder = OutputFolder::new()?;
+        name_folder_on_ctrl_c(&folder);
+        let name = process.file_name();
+        let on_attached = || say(format_args!("note: sampling process {pid}; Ctrl-C stops early"));
+        let profile = signals::with_stop_request(|is_stopped| {
+            perf.sample_running(&process, &folder, on_attached, is_stopped)
+        })?;
+        destination.finish(Ok(vec![profile]), folder, &name)
+    }
+
+    fn run_command(self, db: &Path) -> Result<(), Failure> {
+        let workload = Workload::find(self.command.clone())?;
+        let mut profiler = self.profiler(&workload)?;
         let mut destination = Destination::open(db, self.ingest, self.perf.binaries)?;
 
         let folder = OutputFolder::new()?;
@@ -100,24 +127,29 @@ impl Args {
             None if Recorder::is_available() || has_recorder_options => ProfilerName::Builtin,
             None => ProfilerName::Heaptrack,
         };
-        if name != ProfilerName::Perf && self.perf != PerfOptions::default() {
-            let cause = "--frequency, --call-graph and --binary are for perf";
-            return Err(Failure::new(cause, "add --with perf"));
-        }
-        if name != ProfilerName::Builtin && has_recorder_options {
-            let cause = "--every, --sample and --only are for the builtin recorder";
-            return Err(Failure::new(
-                cause,
-                "leave out --with, and record a build without MemProf",
-            ));
-        }
+        self.check_options(name)?;
         Ok(match name {
             ProfilerName::Builtin => Box::new(Recorder::new(self.recorder.clone(), workload)?),
             ProfilerName::Memprof => Box::new(MemProf),
             ProfilerName::Heaptrack => Box::new(Heaptrack::find()?),
             ProfilerName::Dhat => Box::new(Dhat::find()?),
             ProfilerName::Jemalloc => Box::new(Jemalloc::find()?),
-            ProfilerName::Perf => Box::new(Perf::find(self.perf.clone())?),
+            ProfilerName::Perf => Box::new(Perf::find(self.perf.clone(), &workload.path)?),
         })
+    }
+
+    fn check_options(&self, name: ProfilerName) -> Result<(), Failure> {
+        if name != ProfilerName::Perf && self.perf != PerfOptions::default() {
+            let cause = "--frequency, --call-graph, --pid and --binary are for perf";
+            return Err(Failure::new(cause, "add --with perf"));
+        }
+        if name != ProfilerName::Builtin && self.recorder != RecorderOptions::default() {
+            let cause = "--every, --sample and --only are for the builtin recorder";
+            return Err(Failure::new(
+                cause,
+                "leave out --with, and record a build without MemProf",
+            ));
+        }
+        Ok(())
     }
 }

@@ -11,25 +11,34 @@ use super::record::{
 };
 use super::replay::TraceBuilder;
 use super::sections::FeatureSections;
+use super::unwind::StackUnwinder;
+use crate::error::Warning;
 use crate::format::bytes::{Result, little_endian};
 use crate::format::error::FormatError;
+use crate::format::unwind_tables::FindTables;
 use crate::model::sample::trace::Trace;
 
-#[derive(Default)]
-pub struct Dispatcher {
+pub struct Dispatcher<'a> {
     pub features: FeatureSections,
     replay: TraceBuilder,
     queue: TimeOrderQueue,
     unpacker: Option<RecordDecompressor>,
+    unwinder: StackUnwinder<'a>,
 }
 
-impl Dispatcher {
-    pub fn add_event(&mut self, layout: EventAttr, ids: &[u8]) {
-        self.replay.add_event(layout, ids.as_chunks::<8>().0.iter().map(|id| little_endian(id)));
+impl<'a> Dispatcher<'a> {
+    pub fn new(find_tables: FindTables<'a>) -> Self {
+        Self {
+            features: FeatureSections::default(),
+            replay: TraceBuilder::default(),
+            queue: TimeOrderQueue::default(),
+            unpacker: None,
+            unwinder: StackUnwinder::new(find_tables),
+        }
     }
 
-    pub fn has_unread_stacks(&self) -> bool {
-        self.replay.layouts.iter().any(EventAttr::has_stack_copies)
+    pub fn add_event(&mut self, layout: EventAttr, ids: &[u8]) {
+        self.replay.add_event(layout, ids.as_chunks::<8>().0.iter().map(|id| little_endian(id)));
     }
 
     pub fn add(&mut self, record: &[u8], offset: usize) -> Result<()> {
@@ -52,7 +61,7 @@ impl Dispatcher {
         match header.kind {
             ..EVENT_LAYOUT => match self.replay.time_of(header, body.rest()) {
                 // What perf makes up about the state at the start has no time.
-                None | Some(0) => self.replay.apply(record, offset)?,
+                None | Some(0) => self.replay.apply(record, offset, &mut self.unwinder)?,
                 Some(time) => self.queue.push(time, record, offset),
             },
             EVENT_LAYOUT => {
@@ -64,16 +73,20 @@ impl Dispatcher {
             _ => {}
         }
         if header.kind == END_OF_ROUND || self.queue.is_full() {
-            self.queue.end_round(|record, offset| self.replay.apply(record, offset))?;
+            self.queue.end_round(|record, offset| {
+                self.replay.apply(record, offset, &mut self.unwinder)
+            })?;
         }
         Ok(())
     }
 
-    pub fn finish(mut self) -> Result<Trace> {
-        self.queue.finish(|record, offset| self.replay.apply(record, offset))?;
+    /// The warnings are about DWARF stacks.
+    pub fn finish(mut self) -> Result<(Trace, Vec<Warning>)> {
+        self.queue
+            .finish(|record, offset| self.replay.apply(record, offset, &mut self.unwinder))?;
         let mut trace = self.replay.finish(&self.features.event_names)?;
         self.features.describe(&mut trace);
-        Ok(trace)
+        Ok((trace, self.unwinder.warnings()))
     }
 }
 

@@ -1,5 +1,6 @@
 //! Which fields the samples of an event have. `man perf_event_open` describes them.
 
+use super::stack_copy::StackCopy;
 use crate::format::bytes::{Cursor, Result, little_endian};
 use crate::model::sample::event::{self, Event, EventIdentity, Rate};
 
@@ -15,6 +16,7 @@ const PERIOD: u64 = 1 << 8;
 const STREAM_ID: u64 = 1 << 9;
 const RAW: u64 = 1 << 10;
 const BRANCH_STACK: u64 = 1 << 11;
+const REGS_USER: u64 = 1 << 12;
 const STACK_USER: u64 = 1 << 13;
 const IDENTIFIER: u64 = 1 << 16;
 
@@ -62,6 +64,8 @@ pub struct EventAttr {
     fields: u64,
     read_format: u64,
     branch_filter: u64,
+    /// A bit for each of the program's registers that samples have.
+    user_registers: u64,
     /// The period of a sample that does not state its own.
     fixed_period: Option<u64>,
 }
@@ -76,8 +80,11 @@ pub struct SampleFields<'a> {
     pub counters: Vec<(u64, u64)>,
     /// Innermost first, with marks where it enters the kernel's part and the user's.
     pub chain: &'a [[u8; WORD]],
+    /// The program's part of the stack, once it has been found in `stack_copy`.
+    pub unwound: &'a [u64],
     /// Newest first.
     pub branches: &'a [[u8; BRANCH_BYTES]],
+    pub stack_copy: Option<StackCopy<'a>>,
 }
 
 fn word_at(bytes: &[u8], index: usize) -> Option<u64> {
@@ -101,6 +108,7 @@ impl EventAttr {
             read_format: word(4),
             flags: word(5),
             branch_filter: word(9),
+            user_registers: word(10),
             fixed_period: None,
         };
         layout.fixed_period = layout.period_by_rate();
@@ -175,13 +183,14 @@ impl EventAttr {
         self.has(BRANCH_STACK) && self.branch_filter & BRANCHES_ARE_CALLS != 0
     }
 
+    /// Branch records go with the stacks of frame pointers only.
     pub fn has_stacks(&self) -> bool {
-        self.has(CALLCHAIN) && !self.has_stack_copies()
+        if self.has_stack_copies() { !self.has_branches() } else { self.has(CALLCHAIN) }
     }
 
     /// Whether samples hold the stack's bytes, which take a DWARF unwinder to read.
-    pub fn has_stack_copies(&self) -> bool {
-        self.has(STACK_USER)
+    fn has_stack_copies(&self) -> bool {
+        self.has(REGS_USER) && self.has(STACK_USER)
     }
 
     /// The word of a record's trailer that these fields follow.
@@ -257,6 +266,9 @@ impl EventAttr {
                 body.u64(WHAT)?;
             }
             fields.branches = body.array(count, BRANCH_BYTES, "a sample's branches")?.as_chunks().0;
+        }
+        if self.has_stack_copies() && self.has_stacks() {
+            fields.stack_copy = StackCopy::read(&mut body, self.user_registers)?;
         }
         Ok(fields)
     }

@@ -9,6 +9,8 @@ mod record;
 mod replay;
 mod samples;
 mod sections;
+mod stack_copy;
+mod unwind;
 
 use std::io::{self, BufRead, BufReader, Read};
 
@@ -16,6 +18,7 @@ use crate::error::Warning;
 use crate::format::bytes::{Cursor, little_endian};
 use crate::format::error::FormatError;
 use crate::format::text::StreamError;
+use crate::format::unwind_tables::FindTables;
 use crate::model::sample::trace::{SampleNote, Trace};
 use dispatch::Dispatcher;
 use layout::EventAttr;
@@ -38,9 +41,9 @@ pub fn has_magic(head: &[u8]) -> bool {
     head.starts_with(MAGIC) && head.get(MAGIC.len() + 1).is_none_or(|byte| *byte == 0)
 }
 
-pub fn read(source: &mut dyn Read) -> Result<(Trace, Vec<Warning>)> {
+pub fn read(source: &mut dyn Read, find_tables: FindTables<'_>) -> Result<(Trace, Vec<Warning>)> {
     let mut input = DataStream::new(source);
-    let mut dispatcher = Dispatcher::default();
+    let mut dispatcher = Dispatcher::new(find_tables);
     let start = input.take(PIPE_HEADER_BYTES, "its header")?;
     if !start.starts_with(MAGIC) {
         return Err(FormatError::damaged(0, "the file does not begin as perf.data does").into());
@@ -55,8 +58,7 @@ pub fn read(source: &mut dyn Read) -> Result<(Trace, Vec<Warning>)> {
     };
     check_rest(&mut input)?;
 
-    let lacks_stacks = dispatcher.has_unread_stacks();
-    let mut trace = dispatcher.finish()?;
+    let (mut trace, mut warnings) = dispatcher.finish()?;
     if trace.distinct_samples() == 0 {
         return Err(match ending {
             Ending::Whole => FormatError::NoSamples,
@@ -68,7 +70,7 @@ pub fn read(source: &mut dyn Read) -> Result<(Trace, Vec<Warning>)> {
         .into());
     }
     trace.is_cut_short = ending == Ending::Unfinished;
-    let warnings = warnings(&trace, lacks_stacks);
+    warnings.extend(losses(&trace));
     Ok((trace, warnings))
 }
 
@@ -91,7 +93,7 @@ fn check_rest(input: &mut DataStream<'_>) -> Result<()> {
     input.skip(u64::MAX).map(drop)
 }
 
-fn warnings(trace: &Trace, lacks_stacks: bool) -> Vec<Warning> {
+fn losses(trace: &Trace) -> Vec<Warning> {
     let mut warnings = Vec::new();
     if trace.is_cut_short {
         warnings.push(Warning::new(
@@ -106,12 +108,6 @@ fn warnings(trace: &Trace, lacks_stacks: bool) -> Vec<Warning> {
             "record with a lower -F, or give `perf record` larger buffers, such as -m 16M",
         ));
     }
-    if lacks_stacks {
-        warnings.push(Warning::new(
-            "only perf unwinds the stacks of --call-graph dwarf, so these samples have no callers",
-            "for callers, ingest the output of `perf script --show-mmap-events --no-inline`",
-        ));
-    }
     warnings
 }
 
@@ -124,7 +120,7 @@ enum Ending {
 /// `head` is what has been read of the file.
 fn read_file(
     input: &mut DataStream<'_>,
-    dispatcher: &mut Dispatcher,
+    dispatcher: &mut Dispatcher<'_>,
     mut head: Vec<u8>,
 ) -> Result<Ending> {
     const WHAT: &str = "the header";
@@ -170,7 +166,7 @@ fn read_file(
 /// Without a known `end`, the records go on for as long as the file does.
 fn read_records(
     input: &mut DataStream<'_>,
-    dispatcher: &mut Dispatcher,
+    dispatcher: &mut Dispatcher<'_>,
     end: Option<u64>,
 ) -> Result<Ending> {
     let mut record = Vec::new();
@@ -198,7 +194,7 @@ fn read_records(
 
 fn read_sections(
     input: &mut DataStream<'_>,
-    dispatcher: &mut Dispatcher,
+    dispatcher: &mut Dispatcher<'_>,
     features: &[u32],
 ) -> Result<()> {
     const PART: &str = "the build ids and names that follow its samples";

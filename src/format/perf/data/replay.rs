@@ -6,6 +6,7 @@ use super::layout::{EventAttr, SampleFields};
 use super::record::{RecordHeader, split};
 use super::samples::SampleDecoder;
 use super::sections::{self, LONGEST_BUILD_ID};
+use super::unwind::StackUnwinder;
 use crate::format::bytes::{Cursor, Result};
 use crate::format::error::FormatError;
 use crate::format::perf::event::{PerfEvent, Task};
@@ -36,7 +37,7 @@ const WAS_FILTERED: u16 = 1 << 15;
 
 #[derive(Default)]
 pub struct TraceBuilder {
-    pub layouts: Vec<EventAttr>,
+    layouts: Vec<EventAttr>,
     /// The index of the event that each id belongs to.
     events: FxHashMap<u64, usize>,
     trace: Trace,
@@ -74,7 +75,12 @@ impl TraceBuilder {
         layout.time(body, header.kind == SAMPLE)
     }
 
-    pub fn apply(&mut self, record: &[u8], offset: usize) -> Result<()> {
+    pub fn apply(
+        &mut self,
+        record: &[u8],
+        offset: usize,
+        unwinder: &mut StackUnwinder<'_>,
+    ) -> Result<()> {
         const WHAT: &str = "a count of lost samples";
         let (header, mut body) = split(record, offset)?;
         match header.kind {
@@ -85,7 +91,12 @@ impl TraceBuilder {
                 if let Some(time) = layout.time(body.rest(), true) {
                     self.trace.note_time(time);
                 }
-                self.add_sample(event as u32, &layout, &layout.read(body)?);
+                let mut fields = layout.read(body)?;
+                if let Some(copy) = &fields.stack_copy {
+                    fields.unwound =
+                        unwinder.unwind(copy, fields.process, &self.mappings, &mut self.trace);
+                }
+                self.add_sample(event as u32, &layout, &fields);
             }
             DEFERRED_STACK => {
                 const WHAT: &str = "a deferred stack";

@@ -87,7 +87,10 @@ impl SampleDecoder {
         addresses.extend(before_cookie.filter(|entry| *entry < FIRST_MARK));
         let cookie = chain.next();
 
-        if layout.are_branches_calls() {
+        if !fields.unwound.is_empty() {
+            addresses.truncate(in_kernel(addresses));
+            addresses.extend(fields.unwound);
+        } else if layout.are_branches_calls() {
             addresses.truncate(1 + in_kernel(addresses));
             if addresses.len() == in_kernel(addresses) {
                 addresses.extend(fields.address.filter(|it| !is_kernel_address(*it)));

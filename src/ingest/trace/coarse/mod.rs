@@ -5,6 +5,7 @@ mod generated;
 mod modules;
 mod places;
 mod stacks;
+mod unwound;
 
 use super::events::EventMeasure;
 use crate::error::{Result, Warning};
@@ -31,6 +32,7 @@ pub fn symbolize(
     let generated = GeneratedNames::find(trace, &modules, &mut warnings);
     let (stacks, unresolved) =
         stacks::symbolize(trace, measures, &modules, &generated, symbolizer, options)?;
+    warnings.extend(unwound::warning(trace, &modules));
     let estimate = estimate_own_code(trace, &modules, symbolizer, options)?;
     if options.infer_missing_frames {
         warnings.push(Warning::new(

@@ -319,7 +319,7 @@ impl<'a> ModuleFinder<'a> {
         const MIN_PERCENT: u64 = 10;
         const SYSTEM_FOLDERS: [&str; 4] = ["/usr/", "/lib", "/bin/", "/sbin/"];
         let mut paths = Vec::new();
-        let mut samples: u64 = 0;
+        let mut left_out = Vec::new();
         for (&file_id, module) in &self.found.all {
             if let Some(file) = self.file(file_id)
                 && module.is_found
@@ -328,9 +328,14 @@ impl<'a> ModuleFinder<'a> {
                 && self.samples_in(file_id) > 0
             {
                 paths.push(file.path.as_str());
-                samples += self.samples_in(file_id);
+                left_out.push(file_id);
             }
         }
+        // One stack can pass through several of them.
+        let is_left_out =
+            |frame: &u32| left_out.contains(&self.trace.frames[*frame as usize].file());
+        let samples = self.trace.samples().filter(|sample| sample.stack.iter().any(is_left_out));
+        let samples: u64 = samples.map(|sample| sample.count).sum();
         let percent = samples.saturating_mul(100) / self.all_samples.max(1);
         (percent >= MIN_PERCENT).then(|| {
             Warning::new(

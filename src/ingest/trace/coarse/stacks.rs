@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use super::generated::GeneratedNames;
 use super::modules::{SampledModule, SampledModules};
+use super::unwound;
 use crate::error::Result;
 use crate::ingest::trace::events::EventMeasure;
 use crate::ingest::trace::files::FileId;
@@ -46,11 +47,12 @@ impl FrameLookup {
 struct StackWalker {
     is_in_kernel: Vec<bool>,
     is_unknown: Vec<bool>,
+    is_dead_end: Vec<bool>,
     most_callers: usize,
 }
 
 impl StackWalker {
-    fn new(trace: &Trace, options: &TraceOptions) -> Self {
+    fn new(trace: &Trace, modules: &SampledModules, options: &TraceOptions) -> Self {
         let is_in_kernel = |place: &TraceAddress| match *place {
             TraceAddress::Unmapped(address) | TraceAddress::Printed(_, address) => {
                 is_kernel_address(address)
@@ -63,6 +65,7 @@ impl StackWalker {
         Self {
             is_in_kernel: trace.frames.iter().map(is_in_kernel).collect(),
             is_unknown: (0..).zip(&trace.frames).map(is_unknown).collect(),
+            is_dead_end: unwound::dead_ends(trace, modules),
             most_callers: if options.ignore_stacks { 0 } else { MAX_DEPTH },
         }
     }
@@ -70,6 +73,8 @@ impl StackWalker {
     /// Outermost first.
     fn entries(&self, sample: Sample<'_>) -> impl Iterator<Item = FrameLookup> {
         let stack = &sample.stack[..sample.stack.len().min(1 + self.most_callers)];
+        let dead_end = stack.iter().position(|frame| self.is_dead_end[*frame as usize]);
+        let stack = dead_end.map_or(stack, |depth| &stack[..=depth]);
         // Beyond code without frame pointers, a stack ends in garbage that differs every time.
         let last = stack.iter().rposition(|frame| !self.is_unknown[*frame as usize]).unwrap_or(0);
         (0..=last).rev().map(move |depth| {
@@ -92,7 +97,7 @@ pub fn symbolize(
     symbolizer: &mut Symbolizer,
     options: &TraceOptions,
 ) -> Result<(SampleRun, u64)> {
-    let walker = StackWalker::new(trace, options);
+    let walker = StackWalker::new(trace, modules, options);
     let mut is_used = vec![false; 2 * trace.frames.len()];
     for entry in trace.samples().flat_map(|sample| walker.entries(sample)) {
         is_used[entry.slot()] = true;

@@ -3,6 +3,9 @@
 //! perf does not run the command, since it would stand between that and its signals, and would
 //! mix its own messages into the command's. It attaches to the new process instead.
 
+mod call_graph;
+mod running;
+
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::num::NonZeroU32;
@@ -12,42 +15,47 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::thread::JoinHandle;
+use std::time::Duration;
 
 use super::failed;
 use super::folder::OutputFolder;
-use super::profiler::{Ended, ProfileFile, Profiler, not_installed};
+use super::profiler::{Ended, ProfileFile, Profiler, duration, not_installed};
 use super::workload::Workload;
 use crate::base::guard::Guard;
 use crate::base::notice::Notice;
 use crate::base::thread_pool;
 use crate::error::{Error, Result};
+use call_graph::CallGraph;
+pub use running::RunningProcess;
 
 const DATA: &str = "perf.data";
-const SCRIPT: &str = "perf.script";
 const MESSAGES: &str = "perf.log";
 const SETTING: &str = "/proc/sys/kernel/perf_event_paranoid";
 /// The highest value of the setting at which users may sample their own programs.
 const MOST_PARANOID: i32 = 2;
-/// perf's own default.
-const USUAL_HERTZ: u32 = 4000;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-enum CallGraph {
-    /// By frame pointers, which is quick; build with -fno-omit-frame-pointer
-    Fp,
-    /// By unwind tables, for any program; takes 8 KiB for each sample
-    Dwarf,
-}
+/// Each sample with a DWARF stack takes kilobytes, so these come less often than perf's 4,000.
+const DWARF_HERTZ: u32 = 999;
+/// How much of the stack such a sample copies. Compression makes the unused part nearly free.
+const COMPRESSED_STACK_BYTES: u32 = 32 << 10;
+const PLAIN_STACK_BYTES: u32 = 8 << 10;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, clap::Args)]
 pub struct PerfOptions {
-    /// With perf, the samples for each second of CPU time [default: 4000]
+    /// With perf, the samples for each second of CPU time [default: 4000 with frame pointers, else 999]
     #[arg(short = 'F', long, value_name = "HZ")]
     frequency: Option<NonZeroU32>,
 
-    /// With perf, how callers are found [default: fp]
-    #[arg(long, value_enum, value_name = "HOW")]
+    /// With perf, how callers are found: fp by frame pointers, dwarf by unwind tables, or dwarf,BYTES to copy that much of the stack [default: fp if the program keeps frame pointers]
+    #[arg(long, value_name = "HOW")]
     call_graph: Option<CallGraph>,
+
+    /// With perf, sample this running process in place of a command
+    #[arg(long, value_name = "PID", conflicts_with = "command")]
+    pub pid: Option<u32>,
+
+    /// With --pid, stop after this time, such as 30s or 5m [default: at Ctrl-C, or when the process ends]
+    #[arg(long = "for", value_name = "DURATION", value_parser = duration)]
+    pub duration: Option<Duration>,
 
     /// With perf, an executable or library of yours; may be repeated [default: the most sampled executable]
     #[arg(long = "binary", value_name = "FILE")]
@@ -56,13 +64,16 @@ pub struct PerfOptions {
 
 pub struct Perf {
     options: PerfOptions,
+    call_graph: CallGraph,
     /// With `--synth=no`, perf leaves out what the process had mapped before it became the command.
     has_synth_option: bool,
+    can_compress: bool,
     attaching: Option<JoinHandle<io::Result<Child>>>,
 }
 
 impl Perf {
-    pub fn find(options: PerfOptions) -> Result<Self> {
+    /// Finds perf, and the way to the callers of `program`.
+    pub fn find(options: PerfOptions, program: &Path) -> Result<Self> {
         let help = Command::new("perf").args(["record", "-h"]).stdin(Stdio::null()).output();
         if let Some(error) = help.as_ref().err().and_then(thread_pool::explain_limit) {
             return Err(error);
@@ -76,19 +87,34 @@ impl Perf {
                 "linux-perf (linux-tools on Ubuntu, perf on Fedora)",
             ));
         }
-        Ok(Self { options, has_synth_option: help.contains("--synth"), attaching: None })
-    }
-
-    fn uses_dwarf(&self) -> bool {
-        self.options.call_graph == Some(CallGraph::Dwarf)
+        Ok(Self {
+            call_graph: options.call_graph.unwrap_or_else(|| CallGraph::suiting(program)),
+            options,
+            has_synth_option: help.contains("--synth"),
+            // A compressed file has build ids only if the kernel puts them into its mmap events.
+            can_compress: help.contains("--compression-level")
+                && help.contains("--buildid-mmap")
+                && kernel_reports_build_ids(),
+            attaching: None,
+        })
     }
 
     fn recorder(&self, folder: &OutputFolder) -> io::Result<Command> {
         let mut perf = Command::new("perf");
         perf.args(["record", "--event=cpu-clock", "--no-buildid-cache", "--no-bpf-event"]);
-        perf.arg(format!("--call-graph={}", self.unwinder()));
-        perf.args(self.options.frequency.map(|hertz| format!("--freq={hertz}")));
-        perf.args(self.has_synth_option.then_some("--synth=no"));
+        let mut hertz = self.options.frequency.map(NonZeroU32::get);
+        if let CallGraph::Dwarf { stack_bytes } = self.call_graph {
+            let usual = if self.can_compress { COMPRESSED_STACK_BYTES } else { PLAIN_STACK_BYTES };
+            perf.arg(format!("--call-graph=dwarf,{}", stack_bytes.unwrap_or(usual)));
+            if self.can_compress {
+                perf.args(["--compression-level=1", "--buildid-mmap"]);
+            }
+            perf.args(larger_buffer().map(|bytes| format!("--mmap-pages={bytes}B")));
+            hertz = hertz.or(Some(DWARF_HERTZ));
+        } else {
+            perf.arg("--call-graph=fp");
+        }
+        perf.args(hertz.map(|hertz| format!("--freq={hertz}")));
         perf.arg("--output").arg(folder.path().join(DATA));
         perf.stderr(File::create(folder.path().join(MESSAGES))?);
         // Ctrl-C is for the command. perf goes on until that has ended.
@@ -100,6 +126,28 @@ impl Perf {
         let attached = self.attaching.take().and_then(|thread| thread.join().ok());
         attached.unwrap_or_else(|| Err(io::Error::other("perf was not started")))
     }
+}
+
+fn kernel_reports_build_ids() -> bool {
+    let release = read_text(Path::new("/proc/sys/kernel/osrelease"));
+    let numbers = release.split(['.', '-']).map_while(|number| number.parse::<u32>().ok());
+    numbers.ge([5, 12])
+}
+
+/// perf's buffer for each CPU holds only a few DWARF stacks, and loses samples whenever perf has
+/// to wait. This is the size that the limit on locked memory allows, if that is larger.
+fn larger_buffer() -> Option<u64> {
+    const USUAL: u64 = 512 << 10;
+    const LARGEST: u64 = 8 << 20;
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the first call only writes `limit`, and the second has no conditions.
+    let cpus = unsafe {
+        libc::getrlimit(libc::RLIMIT_MEMLOCK, &mut limit);
+        libc::sysconf(libc::_SC_NPROCESSORS_ONLN)
+    };
+    // Each buffer is a power of two, and takes a page more.
+    let room = (limit.rlim_cur / cpus.max(1) as u64).checked_sub(4096)?.min(LARGEST);
+    Some(1 << room.checked_ilog2()?).filter(|size| *size > USUAL)
 }
 
 /// Holds the command's new process back from `exec` until `attach` has succeeded.
@@ -143,14 +191,6 @@ fn attach(mut perf: Command, pid: u32) -> io::Result<Child> {
     Err(io::Error::other(format!("perf ended with {}", perf.wait()?)))
 }
 
-fn print_script(folder: &Path) -> io::Result<bool> {
-    let mut perf = Command::new("perf");
-    perf.args(["script", "--show-mmap-events", "--show-task-events", "--show-lost-events"]);
-    perf.args(["--no-inline", "--no-demangle", "--fields=pid,ip,sym,dso", "--input"]);
-    perf.arg(folder.join(DATA)).stdin(Stdio::null()).stdout(File::create(folder.join(SCRIPT))?);
-    Ok(perf.stderr(File::create(folder.join(MESSAGES))?).status()?.success())
-}
-
 fn read_text(path: &Path) -> String {
     Guard::open(path).and_then(io::read_to_string).unwrap_or_default()
 }
@@ -175,18 +215,13 @@ fn not_permitted(setting: &str) -> Error {
 }
 
 impl Profiler for Perf {
-    /// Stacks by unwind tables come through `perf script`, whose text does not state its rate.
-    fn labels(&self) -> Vec<(&'static str, String)> {
-        let hertz = self.options.frequency.map_or(USUAL_HERTZ, NonZeroU32::get);
-        Vec::from_iter(self.uses_dwarf().then(|| ("perf_rate", format!("{hertz}Hz"))))
-    }
-
     fn unwinder(&self) -> &'static str {
-        if self.uses_dwarf() { "dwarf" } else { "fp" }
+        if self.call_graph == CallGraph::FramePointers { "fp" } else { "dwarf" }
     }
 
     fn command(&mut self, workload: &Workload, folder: &OutputFolder) -> io::Result<Command> {
-        let perf = self.recorder(folder)?;
+        let mut perf = self.recorder(folder)?;
+        perf.args(self.has_synth_option.then_some("--synth=no"));
         let mut command = workload.command();
         self.attaching = Some(hold_until_attached(&mut command, move |pid| attach(perf, pid))?);
         Ok(command)
@@ -205,11 +240,9 @@ impl Profiler for Perf {
         let Ended { folder, exit, .. } = ended;
         // `wait` first closes the input of `cat`, which makes perf stop.
         self.attached()?.wait()?;
-        let is_printed = self.uses_dwarf() && print_script(folder.path())?;
-        let path = folder.path().join(if is_printed { SCRIPT } else { DATA });
         let profile = ProfileFile {
             binaries: self.options.binaries.clone(),
-            ..ProfileFile::new(path, exit.pid)
+            ..ProfileFile::new(folder.path().join(DATA), exit.pid)
         };
         Ok(Vec::from_iter(profile.path.exists().then_some(profile)))
     }
