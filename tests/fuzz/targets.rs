@@ -22,6 +22,7 @@ pub fn named(name: &str) -> Target {
     }
     Box::new(match name {
         "probes" => pseudo_probes,
+        "perf-map" => jit_map,
         "llvm-ir" => ir,
         "demangle" => symbol,
         "arguments" => arguments,
@@ -90,6 +91,7 @@ fn check_trace(trace: &Trace) {
     for sample in trace.samples() {
         assert_eq!(trace.has_branches(), !sample.branches.is_empty());
         assert!(!sample.stack.is_empty() || (trace.has_branches() && !trace.has_stacks));
+        assert!(trace.has_branches() || (sample.tags as usize) < trace.tag_sets.len());
         assert!(sample.stack.iter().all(|frame| (*frame as usize) < trace.frames.len()));
     }
     let mut files = trace.frames.iter().filter_map(|place| place.file());
@@ -115,6 +117,10 @@ fn pseudo_probes(bytes: &[u8]) {
             let _ = probes.frames(probe);
         }
     }
+}
+
+fn jit_map(bytes: &[u8]) {
+    format::perf::jit_map::names_at(bytes, [0, 0x1000, 0x1041, u64::MAX].into());
 }
 
 fn ir(bytes: &[u8]) {

@@ -24,6 +24,7 @@ mod optimizing;
 mod owners;
 mod pandas;
 mod perf_dwarf;
+mod perf_amounts;
 mod preinline;
 mod real_heaptrack;
 mod real_perf;

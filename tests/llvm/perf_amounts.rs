@@ -119,7 +119,7 @@ fn generated_code_has_the_names_of_perf_report() {
 /// without stacks or binaries. So each module is one function.
 #[test]
 #[ignore = "needs perf, and a folder of profiles"]
-fn public_profiles_of_perf_agree_with_perf_report() {
+fn outside_perf_files_agree_with_perf_report() {
     let folder = std::env::var_os("PUBLIC_PROFILES").expect("PUBLIC_PROFILES must name a folder");
     let (sandbox, mut files) = (Sandbox::new(), 0);
     for entry in std::fs::read_dir(Path::new(&folder).join("perf")).unwrap() {
