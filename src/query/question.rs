@@ -13,12 +13,14 @@ use super::rows::{Rows, Table, Value};
 use super::tags::TagFilter;
 use super::{Answered, Bindings, Engine, Session, functions, runs};
 use crate::error::{Error, Result, Warning};
+use crate::model::kind::Kind;
 use crate::model::measure::Measure;
 use crate::model::path_pattern::PathPattern;
 use crate::model::runs::comparable;
 use crate::model::runs::selection::{Selected, Selection};
-use crate::model::stacks::{Charge, Divisors, StackTable};
+use crate::model::stacks::{Charge, Divisors, StackTable, clamped};
 use crate::warehouse::runs::measured::Coverage;
+use crate::warehouse::sample;
 
 /// The runs that a question is about.
 pub enum QuestionRuns<'a> {
@@ -256,6 +258,13 @@ impl Question<'_> {
 
     /// The cost of each function that has one, by its name.
     pub fn costs(&self, runs: &Selected, by: Charge) -> Result<BTreeMap<String, StoredCost>> {
+        if self.measure.kind() == Kind::Sample && self.has_warehouse() && !self.has_focus() {
+            let run_ids = Vec::from_iter(runs.runs.iter().map(|run| run.id));
+            let sums =
+                self.read(|db| sample::costs::sums(db, &run_ids, self.measure, cost_column(by)))?;
+            let cost = |sum| StoredCost { sum: clamped(sum).cast_unsigned(), unmeasured_runs: 0 };
+            return Ok(sums.into_iter().map(|(name, sum)| (name, cost(sum))).collect());
+        }
         let (rows, bindings) = self.cost_rows(runs, by, None)?;
         let sql = format!(
             "SELECT function, clamped_sum(cost) AS amount, count(*) - count(cost) AS unmeasured

@@ -32,6 +32,8 @@ const CALLERS: usize = 4;
 /// The search for heaviest lines leaves out older runs past this many stacks, so that it stays
 /// quick on a long history.
 const MOST_STACKS_FOR_LINES: u64 = 100_000;
+/// Likewise for sample runs, whose stacks take longer to read.
+const MOST_CONTEXTS_FOR_LINES: u64 = 20_000;
 
 /// How to rank costs. Start from `default()` and set what differs.
 #[derive(Clone, Debug, Default)]
@@ -253,11 +255,15 @@ fn stack_groups(question: &Question<'_>, table: &StackTable) -> Vec<(usize, u64)
 
 fn latest_stacks(question: &Question<'_>) -> Result<StackTable> {
     let counts = question.read(lookup::stack_counts)?;
+    let most = match question.measure.kind() {
+        Kind::Sample => MOST_CONTEXTS_FOR_LINES,
+        _ => MOST_STACKS_FOR_LINES,
+    };
     let mut latest = Selected::default();
     let mut stack_count = 0;
     for run in question.newest().runs.iter().rev() {
         stack_count += counts.get(&run.id).unwrap_or(&0);
-        if stack_count > MOST_STACKS_FOR_LINES && !latest.runs.is_empty() {
+        if stack_count > most && !latest.runs.is_empty() {
             break;
         }
         latest.runs.push(run.clone());

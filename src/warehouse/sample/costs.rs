@@ -1,6 +1,8 @@
 //! What is derived from names and wrapper patterns: the owner and the path of each sample context,
 //! and the samples of each function. They are stored at ingest, to keep questions about the history quick.
 
+use std::collections::BTreeMap;
+
 use indexmap::IndexSet;
 use rusqlite::Connection;
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -11,8 +13,8 @@ use crate::error::Result;
 use crate::model::heap::frame::Frame;
 use crate::model::ids::Guid;
 use crate::model::measure::Measure;
-use crate::model::sample::SampleProfile;
 use crate::model::sample::amounts::Amounts;
+use crate::model::sample::{SampleProfile, add_to};
 use crate::warehouse::collect_rows;
 use crate::warehouse::dictionary::cache::DictionaryCache;
 use crate::warehouse::dictionary::key_lists;
@@ -83,6 +85,40 @@ pub fn store(
         })?;
     }
     Ok(())
+}
+
+/// What each function bears in these runs together, by its name. `role` is `self`, `inclusive` or
+/// `owned`. SQL would sort the rows of a long history to group them, which takes most of its time.
+pub fn sums(
+    db: &Connection,
+    run_ids: &[i64],
+    measure: Measure,
+    role: &str,
+) -> Result<BTreeMap<String, u64>> {
+    let sql = match measure {
+        Measure::Samples => format!(
+            "SELECT function_key, {role}_samples FROM sample_cost WHERE run_id = ? AND {role}_samples != 0"
+        ),
+        _ => format!(
+            "SELECT function_key, {role} FROM sample_measure JOIN measure_cost USING (run_id, position)
+             WHERE run_id = ? AND name = '{measure}' AND {role} != 0"
+        ),
+    };
+    let mut select = db.prepare(&sql)?;
+    let mut by_key = FxHashMap::<i64, u64>::default();
+    for run_id in run_ids {
+        for row in select.query_map([run_id], |row| row.try_into())? {
+            let (key, bits): (i64, i64) = row?;
+            let sum = by_key.entry(key).or_default();
+            *sum = sum.saturating_add(bits.cast_unsigned());
+        }
+    }
+    let mut name_of = db.prepare("SELECT name FROM function WHERE function_key = ?")?;
+    let mut by_name = BTreeMap::new();
+    for (key, sum) in by_key {
+        add_to(&mut by_name, name_of.query_row([key], |row| row.get(0))?, sum);
+    }
+    Ok(by_name)
 }
 
 /// Sums a stored run again.
