@@ -49,22 +49,28 @@ pub fn run() {
     println!("  a tenth of it, with {small_samples}, takes {}", megabytes(small.peak_bytes));
 }
 
-/// Debian's sqlite3, which has no frame pointers.
+/// cppcheck has deep stacks and debug info. Debian's sqlite3 has neither, which suits perf best.
 pub fn dwarf() {
-    let bench = Bench::new();
+    let bench = cppcheck::workplace();
     bench.link(&Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/corpus/orders.sql"), "orders");
-    bench.run(
-        "perf record -q -N -e cpu-clock -F 20000 -m 64M --call-graph dwarf sqlite3 :memory: <orders",
-    );
-    let round = |_| {
-        bench.remove(&["memprof.db"]);
-        bench.run("$OURS ingest perf.data")
-    };
-    let ours = Cost::median((0..3).map(round).collect());
-    let samples = &bench.sql("SELECT samples FROM sample_runs")[0]["samples"];
-    let size = megabytes(bench.size("perf.data"));
-    let work = format!("A perf.data of {size}, with {samples} DWARF stacks");
-    for (name, options) in [("perf script", ""), ("  --no-inline", "--no-inline")] {
-        compare(&work, ours, name, bench.run(&format!("perf script {options} >/dev/null")));
+    let cppcheck = format!("bash train '{}'", cppcheck::for_perf(&bench).display());
+    for (program, command) in [("cppcheck", &*cppcheck), ("sqlite3", "sqlite3 :memory: <orders")] {
+        std::fs::write(bench.path("endless"), format!("while :; do {command}; done")).unwrap();
+        bench.remove(&["perf.data"]);
+        bench.run(
+            "perf record -q -N -e cpu-clock --call-graph dwarf -m 8M --max-size 1G bash endless \
+             || test -s perf.data",
+        );
+        let round = |_| {
+            bench.remove(&["memprof.db"]);
+            bench.run("$OURS ingest perf.data")
+        };
+        let ours = Cost::median((0..3).map(round).collect());
+        let samples = &bench.sql("SELECT samples FROM sample_runs")[0]["samples"];
+        let size = megabytes(bench.size("perf.data"));
+        let work = format!("A perf.data of {size}, with {samples} DWARF stacks of {program}");
+        for (name, options) in [("perf script", ""), ("  --no-inline", "--no-inline")] {
+            compare(&work, ours, name, bench.run(&format!("perf script {options} >/dev/null")));
+        }
     }
 }

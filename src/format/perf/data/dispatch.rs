@@ -95,6 +95,8 @@ const MOST_BYTES: usize = 32 << 20;
 
 struct QueuedRecord {
     time: u64,
+    /// Its place in one of the queue's buffers.
+    buffer: usize,
     bytes: Range<usize>,
     /// Where it is in the file.
     offset: usize,
@@ -106,8 +108,9 @@ struct QueuedRecord {
 /// record is older than the newest of the round before the last.
 #[derive(Default)]
 struct TimeOrderQueue {
-    bytes: Vec<u8>,
-    spare_bytes: Vec<u8>,
+    /// Rounds use these in turn, since a record waits only until the end of the next round.
+    buffers: [Vec<u8>; 2],
+    current: usize,
     waiting: Vec<QueuedRecord>,
     /// The newest time before the latest end of a round.
     settled: u64,
@@ -115,33 +118,26 @@ struct TimeOrderQueue {
 
 impl TimeOrderQueue {
     fn push(&mut self, time: u64, record: &[u8], offset: usize) {
-        let start = self.bytes.len();
-        self.bytes.extend_from_slice(record);
-        self.waiting.push(QueuedRecord { time, bytes: start..self.bytes.len(), offset });
+        let buffer = &mut self.buffers[self.current];
+        let bytes = buffer.len()..buffer.len() + record.len();
+        buffer.extend_from_slice(record);
+        self.waiting.push(QueuedRecord { time, buffer: self.current, bytes, offset });
     }
 
     fn is_full(&self) -> bool {
-        self.bytes.len() > MOST_BYTES
+        self.buffers[self.current].len() > MOST_BYTES
     }
 
     /// Hands over the records that no later one can precede, each with its offset.
     fn end_round(&mut self, mut take: impl FnMut(&[u8], usize) -> Result<()>) -> Result<()> {
         self.waiting.sort_by_key(|record| record.time);
-        let mut ready = self.waiting.partition_point(|record| record.time <= self.settled);
-        if self.is_full() {
-            ready = ready.max(self.waiting.len() / 2);
-        }
+        let ready = self.waiting.partition_point(|record| record.time <= self.settled);
         self.settled = self.waiting.last().map_or(self.settled, |newest| newest.time);
         for record in self.waiting.drain(..ready) {
-            take(&self.bytes[record.bytes], record.offset)?;
+            take(&self.buffers[record.buffer][record.bytes], record.offset)?;
         }
-        self.spare_bytes.clear();
-        for record in &mut self.waiting {
-            let start = self.spare_bytes.len();
-            self.spare_bytes.extend_from_slice(&self.bytes[record.bytes.clone()]);
-            record.bytes = start..self.spare_bytes.len();
-        }
-        std::mem::swap(&mut self.bytes, &mut self.spare_bytes);
+        self.current = 1 - self.current;
+        self.buffers[self.current].clear();
         Ok(())
     }
 
