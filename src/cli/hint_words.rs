@@ -82,7 +82,7 @@ mod tests {
         "--memprof-ave-lifetime-cold-threshold={",
         "--memprof-lifetime-access-density-cold-threshold={",
         "`perf record --threads`",
-        "perf unwinds the stacks of --call-graph dwarf",
+        "record with --call-graph dwarf,65528",
         r#"["-o", "--output"]"#,
     ];
 
