@@ -123,7 +123,9 @@ pub fn candidates(
     let are_listed =
         matches!(selections, [only] if !only.is_implicit() && !only.counts_recordings());
     if let Some(last) = selections.last().filter(|_| typed.is_some() || !are_listed) {
-        let newest = resolve(last, kinds, &runs)?;
+        // `previous` comes before `latest`, and so has its measure. A selector that matches nothing
+        // is reported when the runs are picked.
+        let newest = resolve(&last.latest_for_previous(), kinds, &runs).unwrap_or_default();
         keep_runs_with_measure(&mut runs, typed, &newest, selections, |sql| recorded(engine, sql))?;
     }
     Ok(runs)

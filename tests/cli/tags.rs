@@ -166,8 +166,12 @@ fn times_are_shown_and_given_as_times() {
 
 #[test]
 fn overlap_goes_by_the_measure() {
-    // Of 2000 ms and 2200, the first has no larger share of `parse`, and the second of the rest.
-    let percent = 100.0 * (1200.0 / 2000.0 + 800.0 / 2200.0);
+    // Each function counts with its mean share, times 1 less the difference of its shares.
+    let part = |[old, new]: [f64; 2]| {
+        let [old, new] = [old / 2000.0, new / 2200.0];
+        100.0 * (old + new) / 2.0 * (1.0 - (old - new).abs())
+    };
+    let percent: f64 = [[1200.0, 1400.0], [500.0; 2], [300.0; 2]].map(part).iter().sum();
     history().run("overlap previous latest --measure cpu").ok().says(&[&format!("{percent:.3}%")]);
 }
 

@@ -57,6 +57,12 @@ impl Selection {
         Self { selectors: both.map(|(selector, _)| (selector.clone(), None)).collect() }
     }
 
+    /// The same, with `latest` in place of `previous`, and without weights.
+    pub(crate) fn latest_for_previous(&self) -> Self {
+        let selectors = self.selectors.iter().map(|(it, _)| (it.latest_for_previous(), None));
+        Self { selectors: selectors.collect() }
+    }
+
     /// The selectors, or `all` if there are none.
     pub(super) fn selectors(&self) -> Vec<Selector> {
         if self.is_implicit() {

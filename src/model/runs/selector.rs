@@ -81,6 +81,11 @@ impl Selector {
         self.ages.is_some()
     }
 
+    pub(super) fn latest_for_previous(&self) -> Self {
+        let ages = if self.is_previous() { Some(LATEST) } else { self.ages.clone() };
+        Self { ages, ..self.clone() }
+    }
+
     pub(super) fn is_latest(&self) -> bool {
         self.ages == Some(LATEST)
     }

@@ -99,9 +99,10 @@ fn another_rate_or_event_does_not_pass_for_other_work() {
     sandbox
         .run("check 1 2 --max-growth 1% --measure samples")
         .fails(&["sampled at 4000Hz and 400Hz"]);
-    for command in ["diff 1 3", "top --runs 1..3", "export --text --runs 1..3"] {
+    for command in ["diff 1 3", "top --runs 1..3 --measure samples", "export --text --runs 1..3"] {
         sandbox.run(command).ok().says(&["count different things: cpu-clock and page-faults"]);
     }
+    sandbox.run("top --runs 1..3").ok().says(&["run 3 did not record cpu", "2 runs"]);
     sandbox.run("diff 1 4").ok().without_warning();
     sandbox.run("check 1 5 --max-growth 1%").fails(&["cpu-clock and cpu-clock:u"]);
     sandbox.run("top --runs 1..4,perf_event!=page-faults").ok().without_warning().says(&["3 runs"]);
