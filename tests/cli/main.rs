@@ -54,6 +54,7 @@ mod sharing;
 mod slow_sql;
 mod sql;
 mod sql_functions;
+mod stored_measures;
 mod stored_trace;
 mod tags;
 mod unmeasured;

@@ -5,7 +5,7 @@ use std::os::unix::fs::FileExt;
 use serde_json::json;
 
 use crate::support::raw::Raw;
-use crate::support::{Sandbox, heap_yaml, history, project_file};
+use crate::support::{Sandbox, heap_yaml, history, measured, project_file};
 
 const LARGEST: u64 = u64::MAX;
 /// Negative where it is taken for signed.
@@ -121,12 +121,16 @@ fn the_fleet_exports_what_one_machine_does() {
     sandbox.sh("tar xf archive.tar folder; mv folder fleet");
     // So the job meets both kinds of batch.
     sandbox.run("prune --runs 10 --db fleet").ok();
-    sandbox.run("export --parquet -o fleet").ok().says(&[" 2 of them new"]);
+    measured::write_files(&sandbox);
+    sandbox.run("ingest cpu --time 2026-01-08").ok();
+    sandbox.run("export --parquet -o fleet").ok().says(&[" 3 of them new"]);
     inflate(&sandbox, "fleet/batches/*/source_lines.parquet");
-    sandbox.sh(&job(
-        "local-cluster[2,1,1024]",
-        "\"file://$PWD/fleet\" \"$PWD/sums\" --since 2026-01-02 --until 2026-01-09",
-    ));
+    sandbox
+        .sh(&job(
+            "local-cluster[2,1,1024]",
+            "\"file://$PWD/fleet\" \"$PWD/sums\" --since 2026-01-02 --until 2026-01-09",
+        ))
+        .says(&["4 sample runs stay out"]);
     sandbox.sh("$MEMPROF ingest sums --db sums.db
         $MEMPROF export --indexed --for-llvm 22 --memprof-full-schema --runs 2..6 --runs 11 -o expected
         $MEMPROF export --indexed --for-llvm 22 --memprof-full-schema --db sums.db -o found

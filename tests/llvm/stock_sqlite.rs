@@ -1,10 +1,10 @@
 use crate::support::plans::{FILTERED, assert_no_scan};
-use crate::support::{Sandbox, history, rows, shop};
+use crate::support::{Sandbox, history, measured, rows, shop};
 
 #[test]
 #[ignore = "needs sqlite3"]
 fn the_views_answer_alike_in_a_stock_client() {
-    [shop::history(), history::full()].iter().for_each(assert_alike);
+    [shop::history(), history::full(), measured::warehouse()].iter().for_each(assert_alike);
 }
 
 fn assert_alike(sandbox: &Sandbox) {

@@ -8,6 +8,7 @@ pub mod cookbook;
 pub mod heap;
 pub mod history;
 pub mod indexed;
+pub mod measured;
 pub mod page;
 pub mod plans;
 pub mod raw;

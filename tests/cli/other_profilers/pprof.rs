@@ -1,18 +1,5 @@
 use super::*;
-
-fn varint(number: u64) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    leb128::write::unsigned(&mut bytes, number).unwrap();
-    bytes
-}
-
-fn numbers(fields: &[(u64, u64)]) -> Vec<u8> {
-    fields.iter().flat_map(|(tag, number)| [varint(tag << 3), varint(*number)].concat()).collect()
-}
-
-fn message(tag: u64, bytes: &[u8]) -> Vec<u8> {
-    [&varint(tag << 3 | 2), &varint(bytes.len() as u64), bytes].concat()
-}
+use crate::support::measured::{message, numbers, varint};
 
 const STRINGS: [&str; 18] = [
     "",
