@@ -10,7 +10,7 @@ pub const CPU: &[(&str, &str)] = &[("samples", "count"), ("cpu", "nanoseconds")]
 /// A path such as `main>load`, labels such as `thread=a,tenant=x`, and a value for each sample type.
 pub type Sample<'a> = (&'a str, &'a str, &'a [u64]);
 
-fn varint(number: u64) -> Vec<u8> {
+pub fn varint(number: u64) -> Vec<u8> {
     let mut bytes = Vec::new();
     leb128::write::unsigned(&mut bytes, number).unwrap();
     bytes
