@@ -3,26 +3,13 @@
 use indexmap::IndexSet;
 
 use super::Sandbox;
+use super::measured::{message, numbers};
 
 pub const MS: u64 = 1_000_000;
 pub const CPU: &[(&str, &str)] = &[("samples", "count"), ("cpu", "nanoseconds")];
 
 /// A path such as `main>load`, labels such as `thread=a,tenant=x`, and a value for each sample type.
 pub type Sample<'a> = (&'a str, &'a str, &'a [u64]);
-
-pub fn varint(number: u64) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    leb128::write::unsigned(&mut bytes, number).unwrap();
-    bytes
-}
-
-pub fn numbers(fields: &[(u64, u64)]) -> Vec<u8> {
-    fields.iter().flat_map(|(tag, number)| [varint(tag << 3), varint(*number)].concat()).collect()
-}
-
-pub fn message(tag: u64, bytes: &[u8]) -> Vec<u8> {
-    [&varint(tag << 3 | 2), &varint(bytes.len() as u64), bytes].concat()
-}
 
 /// Function N of `main.go` begins on line 10 N, and its samples are on the next.
 pub fn profile(second: u64, types: &[(&str, &str)], samples: &[Sample<'_>]) -> Vec<u8> {
