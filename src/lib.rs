@@ -76,7 +76,7 @@ pub use error::{Error, ErrorKind, Result, Warning};
 pub use export::merge::Merge;
 pub use export::{Export, ExportFormat, ExportOptions, Exported, SampleLayout, SampleOptions};
 pub use format::Format as InputFormat;
-pub use ingest::{Ingest, IngestOptions, Outcome, RecordedFile, StoredRun};
+pub use ingest::{FetchLimits, Ingest, IngestOptions, Outcome, RecordedFile, StoredRun};
 pub use model::answers::{Change, Cost, Point};
 pub use model::heap::suppression::Suppression;
 pub use model::kind::Kind;

@@ -8,9 +8,14 @@ pub fn without_credentials(text: &str) -> String {
 
 fn of_word(word: &str) -> String {
     // A quoted word stays one.
-    if let Some(inside) = word.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\'')) {
-        return format!("'{}'", of_word(inside));
+    match word.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\'')) {
+        Some(inside) => format!("'{}'", of_word(inside)),
+        None => url_without_credentials(word),
     }
+}
+
+/// The same for one URL, which may have spaces.
+pub fn url_without_credentials(word: &str) -> String {
     let Some((scheme, rest)) = word.split_once("://") else { return word.to_owned() };
     let (before_query, query) = rest.split_once('?').unwrap_or((rest, ""));
     if query.contains('@') {

@@ -7,6 +7,7 @@ pub mod durable;
 pub mod guard;
 pub mod hash;
 pub mod hash_lanes;
+pub mod http;
 #[cfg(feature = "cli")]
 pub mod notice;
 pub mod output;

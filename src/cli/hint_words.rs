@@ -32,6 +32,8 @@ const WORDS: &[(&str, &str)] = &[
     ("`ExportOptions::memprof_version`", "--memprof-version"),
     ("`ExportOptions::tags`", "--tag"),
     ("`ExportOptions::with_instr`", "--with-instr"),
+    ("`FetchLimits::max_size`", "`ingest --max-size`"),
+    ("`FetchLimits::timeout`", "`ingest --timeout`"),
     ("`Hints::suggest`", "`hints --suggest`"),
     ("`IngestOptions::again`", "--again"),
     ("`IngestOptions::binaries`", "--binary"),

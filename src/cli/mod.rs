@@ -5,6 +5,7 @@ mod batch;
 mod columns;
 mod commands;
 mod demo;
+mod files;
 mod flags;
 mod hint_words;
 mod llvm_arguments;
@@ -21,6 +22,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::base::guard::Guard;
 use crate::base::thread_pool;
+use crate::{Selector, Warehouse};
 use commands::{
     annotate, check, compact, diff, export, hints, ingest, label, manual, merge, overlap, prune,
     query, record, report, runs, serve, shim, sql, top, trend, undrift, verify, wrappers,
@@ -130,7 +132,30 @@ impl Command {
         }
     }
 
-    fn run(self, db: &Path) -> Result<(), Failure> {
+    /// The selectors in whose place a file may stand. A command that changes runs has none.
+    fn selectors(&mut self) -> Vec<&mut Selector> {
+        match self {
+            Self::Runs(args) => args.runs.selectors(),
+            Self::Sql(args) => args.runs.selectors(),
+            Self::Query(args) => args.runs.selectors(),
+            Self::Export(args) => args.runs.selectors(),
+            Self::Top(args) => args.selectors(),
+            Self::Diff(args) => args.sides.selectors(),
+            Self::Trend(args) => args.runs.selectors(),
+            Self::Check(args) => args.sides.selectors(),
+            Self::Hints(args) => args.selectors(),
+            Self::Undrift(args) => args.runs.selectors(),
+            Self::Overlap(args) => args.sides.selectors(),
+            Self::Annotate(args) => args.sides.selectors(),
+            Self::Serve(args) => args.files.iter_mut().collect(),
+            Self::Report(args) => args.sides.selectors(),
+            _ => Vec::new(),
+        }
+    }
+
+    fn run(mut self, db: &Path) -> Result<(), Failure> {
+        let of_files = files::warehouse(self.selectors(), db)?;
+        let db = of_files.as_ref().map_or(db, Warehouse::path);
         match self {
             Self::Demo => demo::run(db),
             Self::Record(args) => args.run(db),
@@ -140,7 +165,7 @@ impl Command {
             Self::Query(args) => args.run(db),
             Self::Export(args) => args.run(db),
             Self::Merge(args) => args.run(),
-            Self::Top(args) => args.run(db),
+            Self::Top(args) => args.run(db, of_files.is_none()),
             Self::Diff(args) => args.run(db),
             Self::Trend(args) => args.run(db),
             Self::Check(args) => args.run(db),

@@ -1,19 +1,24 @@
-//! Lists the inputs of a batch: files, standard input, and what lies in folders.
+//! Lists the inputs of a batch: files, standard input, URLs, and what lies in folders.
 
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use walkdir::WalkDir;
 
-use crate::error::Error;
+use super::IngestOptions;
+use super::content::Content;
+use super::fetch::{Fetch, as_url};
+use crate::base::credentials::url_without_credentials;
+use crate::error::{Error, Result};
 use crate::format::Format;
 use crate::parquet::listing::FolderListing;
 use crate::parquet::{self, FolderRun};
 
-#[derive(Debug)]
 pub struct InputFile {
-    /// `-` is standard input.
+    /// `-` is standard input. A URL stands here without its secrets.
     pub path: PathBuf,
+    /// Set if the input is a URL.
+    pub fetch: Option<Fetch>,
     /// The index of the caller's path that it is, or lies below.
     pub argument: usize,
     /// Whether it was found in a folder. Such a file is skipped if it is not a profile.
@@ -33,7 +38,7 @@ pub struct InputName {
 }
 
 /// Replaces each folder by the files below it, sorted by name, without hidden ones and caches.
-pub fn expand(paths: &[PathBuf], format: Option<Format>) -> Vec<InputFile> {
+pub fn expand(paths: &[PathBuf], options: &IngestOptions) -> Vec<InputFile> {
     let mut inputs = Vec::new();
     for (argument, path) in paths.iter().enumerate() {
         let named = InputFile {
@@ -42,9 +47,13 @@ pub fn expand(paths: &[PathBuf], format: Option<Format>) -> Vec<InputFile> {
             is_in_folder: false,
             problem: None,
             parquet_run: None,
-            format,
+            format: options.input_format,
+            fetch: None,
         };
-        if path != Path::new("-") && path.is_dir() {
+        if let Some(url) = as_url(path) {
+            let fetch = Some(Fetch { url: url.to_owned(), limits: options.fetch });
+            inputs.push(InputFile { path: url_without_credentials(url).into(), fetch, ..named });
+        } else if path != Path::new("-") && path.is_dir() {
             inputs.extend(named.list_folder());
         } else {
             inputs.push(named);
@@ -58,6 +67,13 @@ impl InputFile {
         InputName { argument: self.argument, path: self.path.to_string_lossy().into_owned() }
     }
 
+    pub fn open(&self) -> Result<Content> {
+        match &self.fetch {
+            Some(fetch) => Content::of_bytes(&self.path, fetch.bytes()?),
+            None => Content::open(&self.path),
+        }
+    }
+
     /// The input for a path below this folder.
     fn child(&self, path: &Path) -> Self {
         Self {
@@ -65,6 +81,7 @@ impl InputFile {
             is_in_folder: true,
             problem: None,
             parquet_run: None,
+            fetch: None,
             ..*self
         }
     }
@@ -129,6 +146,7 @@ impl InputFile {
             problem: None,
             parquet_run: Some(run),
             format: None,
+            fetch: None,
         }
     }
 }

@@ -119,7 +119,7 @@ pub fn read(input: InputFile, known: &Identities, finder: &mut TableFinder) -> R
     if let Some(run) = &input.parquet_run {
         return read_parquet(run, known);
     }
-    let content = match Content::open(&input.path) {
+    let content = match input.open() {
         Err(error) if input.is_in_folder && error.names_the_warehouse() => {
             return Ok(NOT_A_PROFILE);
         }

@@ -7,6 +7,7 @@
 //! each shape.
 
 mod content;
+mod fetch;
 mod folder;
 mod input;
 mod load;
@@ -43,6 +44,9 @@ use crate::warehouse::heap::prepared::PreparedRun;
 use crate::warehouse::runs::jobs::{IngestJob, LogEntry};
 use crate::warehouse::runs::{self, Repeat};
 use crate::warehouse::{Added, Warehouse, derived};
+pub use fetch::FetchLimits;
+#[cfg(feature = "cli")]
+pub(crate) use fetch::as_url;
 use input::InputFile;
 use load::{InputLoader, LoadedInput};
 use profile::{LoadedProfile, RunData};
@@ -72,6 +76,8 @@ pub struct IngestOptions {
     pub suppressions: Vec<Suppression>,
     /// Keep the leaks that heaptrack hides by default, and those that the program told it to hide.
     pub no_default_suppressions: bool,
+    /// For the inputs that are URLs.
+    pub fetch: FetchLimits,
     /// If the caller ran the profiler, what it knows about each of the paths, in the same order.
     pub recorded: Vec<RecordedFile>,
 }
@@ -139,11 +145,12 @@ pub struct Ingest {
 }
 
 impl Ingest {
-    /// Lists the files at and below `paths`, where `-` is standard input, and checks the options.
+    /// Lists the files at and below `paths`, and checks the options. `-` is standard input, and
+    /// a path that starts with `http://` or `https://` is fetched.
     pub fn new(paths: &[PathBuf], options: &IngestOptions) -> Result<Self> {
         let writer = RunWriter::new(options)?;
         Ok(Self {
-            inputs: input::expand(paths, options.input_format),
+            inputs: input::expand(paths, options),
             symbolizer: Symbolizer::new(&options.binaries, &options.debug_dirs)?,
             writer,
         })

@@ -85,7 +85,7 @@ impl ProfileFile {
 }
 
 /// Parses the value of a flag.
-pub(super) fn duration(text: &str) -> Result<Duration, &'static str> {
+pub fn duration(text: &str) -> Result<Duration, &'static str> {
     let duration = text.parse::<SignedDuration>().ok().filter(SignedDuration::is_positive);
     duration
         .map(|it| it.unsigned_abs())

@@ -140,6 +140,11 @@ impl Warehouse {
         Ok(warehouse)
     }
 
+    #[cfg(feature = "cli")]
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
+    }
+
     fn connect(file: &WarehouseFile, may_create: bool) -> Result<Self> {
         let path = file.path();
         let mut flags = OpenFlags::SQLITE_OPEN_READ_WRITE;

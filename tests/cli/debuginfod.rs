@@ -1,71 +1,17 @@
 //! The debuginfod client, against a server of the test's own.
 
-use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
+use crate::support::http::{Server, found, not_found, reply};
 use crate::support::{PROGRAM, Ran, Sandbox, finish};
 
 /// That of the demo's program.
 const ID: &str = "a68046d9d967856e8eac55c48eb1d734ac97c96a";
 const PROXY_VARIABLES: [&str; 4] = ["http_proxy", "https_proxy", "all_proxy", "no_proxy"];
 
-/// A server or a proxy on loopback.
-struct Server {
-    address: String,
-    requests: Arc<Mutex<Vec<String>>>,
-}
-
-impl Server {
-    /// Gives these replies in turn, and then the last again. An empty one is silence.
-    fn replying(replies: &[Vec<u8>]) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let address = listener.local_addr().unwrap().to_string();
-        let requests = Arc::new(Mutex::new(Vec::new()));
-        let log = Arc::clone(&requests);
-        let mut replies = replies.to_vec();
-        std::thread::spawn(move || {
-            let mut kept_open = Vec::new();
-            for mut stream in listener.incoming().flatten() {
-                let lines = BufReader::new(&stream).lines().map_while(Result::ok);
-                let request: String =
-                    lines.take_while(|line| !line.is_empty()).map(|line| line + "\n").collect();
-                // The profile's libraries are asked for too.
-                if request.starts_with("GET") && !request.contains(ID) {
-                    stream.write_all(&not_found()).ok();
-                    continue;
-                }
-                log.lock().unwrap().push(request);
-                let reply = if replies.len() > 1 { replies.remove(0) } else { replies[0].clone() };
-                stream.write_all(&reply).ok();
-                if reply.is_empty() {
-                    kept_open.push(stream);
-                }
-            }
-        });
-        Self { address, requests }
-    }
-
-    fn url(&self) -> String {
-        format!("http://{}", self.address)
-    }
-
-    fn requests(&self) -> Vec<String> {
-        self.requests.lock().unwrap().clone()
-    }
-}
-
-fn reply(head: &str, body: &[u8]) -> Vec<u8> {
-    [format!("HTTP/1.1 {head}\r\nConnection: close\r\n\r\n").as_bytes(), body].concat()
-}
-
-fn found(body: &[u8]) -> Vec<u8> {
-    reply(&format!("200 OK\r\nContent-Length: {}", body.len()), body)
-}
-
-fn not_found() -> Vec<u8> {
-    reply("404 Not Found\r\nContent-Length: 0", b"")
+/// The profile's libraries are asked for too, and not found.
+fn replying(replies: &[Vec<u8>]) -> Server {
+    Server::replying_about(ID, replies)
 }
 
 /// The sandbox has a profile whose program only a server can give, and this is that program.
@@ -103,7 +49,7 @@ fn assert_nowhere(sandbox: &Sandbox, ran: &Ran, secrets: &[&str]) {
 #[test]
 fn a_download_is_cached() {
     let (sandbox, program) = setting();
-    let server = Server::replying(&[found(&program)]);
+    let server = replying(&[found(&program)]);
     for _ in 0..2 {
         ingest(&sandbox, &format!("{}/buildid/", server.address), &[]).ok();
     }
@@ -117,7 +63,7 @@ fn a_download_is_cached() {
 fn secrets_are_sent_but_never_shown() {
     let (sandbox, _) = setting();
     sandbox.write("headers", "X-Key: sesame\r\n \nX-Other:1");
-    let server = Server::replying(&[reply("403 Forbidden", b"")]);
+    let server = replying(&[reply("403 Forbidden", b"")]);
     let url = format!("http://alice:hunter%402@{}/debug/?token=swordfish", server.address);
     let ran = ingest(&sandbox, &url, &[("DEBUGINFOD_HEADERS_FILE", "headers")])
         .fails(&[&format!("debuginfod at {}/debug answered 403", server.url())]);
@@ -137,7 +83,7 @@ fn secrets_are_sent_but_never_shown() {
 #[test]
 fn bad_settings_are_not_quoted() {
     let (sandbox, _) = setting();
-    let server = Server::replying(&[not_found()]);
+    let server = replying(&[not_found()]);
     let address = &server.address;
     for url in [
         format!("http://alice:hunter/2@{address}"),
@@ -161,9 +107,9 @@ fn bad_settings_are_not_quoted() {
 fn secrets_do_not_follow_a_redirection_to_another_server() {
     let (sandbox, program) = setting();
     sandbox.write("headers", "X-Key: sesame\n");
-    let store = Server::replying(&[found(&program)]);
+    let store = replying(&[found(&program)]);
     let moved = |place: &str| reply(&format!("302 Found\r\nLocation: {place}/{ID}"), b"");
-    let server = Server::replying(&[moved("/moved"), moved(&store.url())]);
+    let server = replying(&[moved("/moved"), moved(&store.url())]);
     let url = format!("http://alice:hunter@{}", server.address);
     ingest(&sandbox, &url, &[("DEBUGINFOD_HEADERS_FILE", "headers")]).ok();
     for secret in ["sesame", "authorization"] {
@@ -175,7 +121,7 @@ fn secrets_do_not_follow_a_redirection_to_another_server() {
 #[test]
 fn a_password_that_looks_like_a_port_and_a_path_is_not_shown() {
     let (sandbox, _) = setting();
-    let server = Server::replying(&[not_found()]);
+    let server = replying(&[not_found()]);
     let ran = ingest(&sandbox, &format!("{}/hunter@elsewhere", server.url()), &[]);
     assert_nowhere(&sandbox, &ran.fails(&["entry 1 of DEBUGINFOD_URLS answered"]), &["hunter"]);
 }
@@ -185,18 +131,17 @@ fn a_redirect_may_be_relative_but_not_lead_to_a_file() {
     let (sandbox, program) = setting();
     let moved = |place: &str| reply(&format!("302 Found\r\nLocation: {place}"), b"");
     sandbox.write("program", &program);
-    let server =
-        Server::replying(&[moved(&format!("file://{}", sandbox.path("program").display()))]);
+    let server = replying(&[moved(&format!("file://{}", sandbox.path("program").display()))]);
     ingest(&sandbox, &server.url(), &[]).fails(&["redirected to no usable URL"]);
 
-    let server = Server::replying(&[moved(&format!("../../store/{ID}#part")), found(&program)]);
+    let server = replying(&[moved(&format!("../../store/{ID}#part")), found(&program)]);
     ingest(&sandbox, &server.url(), &[]).ok();
     assert!(server.requests()[1].starts_with(&format!("GET /store/{ID} HTTP")));
 }
 
 #[test]
 fn each_scheme_has_its_proxy() {
-    let server_of = |program: &[u8]| Server::replying(&[found(program)]);
+    let server_of = |program: &[u8]| replying(&[found(program)]);
     for (variable, exceptions, is_proxied) in [
         ("http_proxy", "other.example", true),
         ("ALL_PROXY", "", true),
@@ -222,8 +167,8 @@ fn each_scheme_has_its_proxy() {
 #[test]
 fn https_goes_through_a_tunnel() {
     let (sandbox, _) = setting();
-    let server = Server::replying(&[not_found()]);
-    let proxy = Server::replying(&[reply("407 Proxy Authentication Required", b"")]);
+    let server = replying(&[not_found()]);
+    let proxy = replying(&[reply("407 Proxy Authentication Required", b"")]);
     let proxy_url = format!("bob:hunter@{}", proxy.address);
     let ran =
         ingest(&sandbox, &format!("https://{}", server.address), &[("HTTPS_PROXY", &proxy_url)]);
@@ -254,7 +199,7 @@ fn a_bad_answer_is_named_and_nothing_is_cached() {
         (Vec::new(), Some(("DEBUGINFOD_TIMEOUT", "0.25")), "timed out after 0.25 s"),
         (Vec::new(), Some(("DEBUGINFOD_MAXTIME", "0.5")), "took more than 0.5 s"),
     ] {
-        let server = Server::replying(&[answer]);
+        let server = replying(&[answer]);
         ingest(&sandbox, &server.url(), variable.as_slice()).fails(&["debuginfod at", cause]);
         assert_eq!(sandbox.path("cache").read_dir().unwrap().count(), 0, "{cause}");
     }
@@ -265,8 +210,8 @@ fn a_download_that_stops_is_tried_again_and_then_elsewhere() {
     let (sandbox, program) = setting();
     let whole = found(&program);
     let cut = whole[..whole.len() / 2].to_vec();
-    let broken = Server::replying(std::slice::from_ref(&cut));
-    let shaky = Server::replying(&[cut, whole]);
+    let broken = replying(std::slice::from_ref(&cut));
+    let shaky = replying(&[cut, whole]);
     let urls = format!("{} {}", broken.url(), shaky.url());
     let size = program.len().to_string();
     ingest(&sandbox, &urls, &[("DEBUGINFOD_RETRY_LIMIT", "3"), ("DEBUGINFOD_MAXSIZE", &size)]).ok();
@@ -277,7 +222,7 @@ fn a_download_that_stops_is_tried_again_and_then_elsewhere() {
 #[test]
 fn a_miss_is_remembered_for_a_while() {
     let (sandbox, program) = setting();
-    let server = Server::replying(&[not_found(), not_found(), found(&program)]);
+    let server = replying(&[not_found(), not_found(), found(&program)]);
     ingest(&sandbox, &server.url(), &[]).fails(&["answered 404"]);
     assert_eq!(cached(&sandbox), Some(Vec::new()));
     ingest(&sandbox, &server.url(), &[]).fails(&["to ask again"]);
@@ -306,8 +251,8 @@ fn a_folder_serves_too() {
 #[test]
 fn a_server_that_needs_signatures_is_not_asked() {
     let (sandbox, program) = setting();
-    let signed = Server::replying(&[found(&program)]);
-    let plain = Server::replying(&[found(&program)]);
+    let signed = replying(&[found(&program)]);
+    let plain = replying(&[found(&program)]);
     let urls = format!("ima:enforcing {}", signed.url());
     ingest(&sandbox, &urls, &[]).fails(&["ima:enforcing"]);
     ingest(&sandbox, &format!("{urls} ima:ignore {}", plain.url()), &[]).ok();

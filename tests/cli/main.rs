@@ -15,6 +15,7 @@ mod duckdb;
 #[cfg(feature = "duckdb")]
 mod duckdb_in_place;
 mod export;
+mod files;
 mod flags;
 mod focus;
 mod folders;

@@ -7,6 +7,7 @@ pub mod browser;
 pub mod cookbook;
 pub mod heap;
 pub mod history;
+pub mod http;
 pub mod indexed;
 pub mod measured;
 pub mod page;

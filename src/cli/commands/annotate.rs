@@ -16,7 +16,7 @@ pub struct Args {
     subject: String,
 
     #[command(flatten)]
-    sides: RunsOrSidesArg,
+    pub sides: RunsOrSidesArg,
 
     /// Look for sources, or for their git checkout, in this folder; may be repeated
     #[arg(long, value_name = "DIR")]

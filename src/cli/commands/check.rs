@@ -15,7 +15,7 @@ use crate::{Check, Checked, Measure, Selected};
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    sides: SidesArg,
+    pub sides: SidesArg,
 
     /// The growth that still passes, for the total and for each owner, such as 10%
     #[arg(long, value_name = "PERCENT", value_parser = percentage, required_unless_present = "beyond_spread")]

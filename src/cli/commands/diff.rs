@@ -15,7 +15,7 @@ use crate::{Charge, Diff};
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    sides: SidesArg,
+    pub sides: SidesArg,
 
     /// Show the call paths through this function instead
     #[arg(long, value_name = "FUNCTION")]

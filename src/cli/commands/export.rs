@@ -21,7 +21,7 @@ pub struct Args {
     output: Option<PathBuf>,
 
     #[command(flatten)]
-    runs: WeightedRunsArg,
+    pub runs: WeightedRunsArg,
 
     /// What --folded counts, and what --pprof shows first, as for `top`
     #[arg(long, value_parser = parsed::<Measure>)]

@@ -14,7 +14,7 @@ use crate::cli::flags::{FormatArg, WeightedRunsArg, selection};
 use crate::cli::messages::{Failure, counted, say, warn};
 use crate::cli::source;
 use crate::toolchain::clang::hint_options;
-use crate::{HeldOut, HintRules, Hinted, Hints, Selection, Suggested, Table};
+use crate::{HeldOut, HintRules, Hinted, Hints, Selection, Selector, Suggested, Table};
 
 const ROWS_FOR_PEOPLE: usize = 40;
 
@@ -65,6 +65,11 @@ pub struct Args {
 }
 
 impl Args {
+    pub fn selectors(&mut self) -> Vec<&mut Selector> {
+        let checked = self.check_with.iter_mut().flat_map(Selection::selectors_mut);
+        checked.chain(self.runs.selectors()).collect()
+    }
+
     pub fn run(self, db: &Path) -> Result<(), Failure> {
         let hints = Hints {
             limit: self.row_limit(),

@@ -1,19 +1,24 @@
 //! `memprof-db ingest`
 
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
+use bytesize::ByteSize;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
+use crate::FetchLimits;
 use crate::cli::flags::parsed;
 use crate::cli::flags::trace::TraceFlags;
 use crate::cli::messages::{Failure, counted, say};
 use crate::cli::source;
 use crate::cli::{batch, signals, text_file};
+use crate::ingest::as_url;
+use crate::record::profiler::duration;
 use crate::{Ingest, IngestOptions, InputFormat, Label, Outcome, Suppression, Time, TraceReport};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// Profiles, perf.data files and perf script traces, plain or compressed with gzip or zstd, or folders of them; - is standard input
+    /// Profiles, perf.data files and perf script traces, plain or compressed with gzip or zstd, or folders of them, or URLs; - is standard input
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
 
@@ -37,6 +42,32 @@ pub struct Args {
 
     #[command(flatten)]
     trace: TraceFlags,
+
+    #[command(flatten)]
+    fetch: FetchFlags,
+}
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "For URLs")]
+struct FetchFlags {
+    /// Fetch them this often, such as 30s or 5m, until Ctrl-C
+    #[arg(long, value_name = "DURATION", value_parser = duration, conflicts_with = "time")]
+    every: Option<Duration>,
+
+    /// How long a fetch may take, beyond the seconds=N of its URL [default: 60s]
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    timeout: Option<Duration>,
+
+    /// How much a server may send
+    #[arg(long, value_name = "SIZE", default_value_t = ByteSize(FetchLimits::default().max_size))]
+    max_size: ByteSize,
+}
+
+impl FetchFlags {
+    fn limits(&self) -> FetchLimits {
+        let timeout = self.timeout.unwrap_or(FetchLimits::default().timeout);
+        FetchLimits { timeout, max_size: self.max_size.as_u64() }
+    }
 }
 
 fn input_formats() -> impl TypedValueParser<Value = InputFormat> {
@@ -106,12 +137,17 @@ impl Args {
         let options = IngestOptions {
             labels: self.label,
             time: self.time,
-            again: self.again,
+            // A profile that has not changed since the last fetch is a measurement too.
+            again: self.again || self.fetch.every.is_some(),
+            fetch: self.fetch.limits(),
             suppressions: self.leaks.read_suppressions()?,
             no_default_suppressions: self.leaks.no_default_suppressions,
             trace: self.trace.options(),
             ..self.input.options()
         };
+        if let Some(interval) = self.fetch.every {
+            return keep_fetching(&self.paths, &options, interval, db);
+        }
         let ingest = Ingest::new(&self.paths, &options)?;
         let mut warehouse = source::create(db)?;
 
@@ -131,6 +167,31 @@ impl Args {
             return Err(Failure::new("none of the files is a profile", hint));
         }
         Ok(())
+    }
+}
+
+/// Goes on after a failed fetch, and ends only by Ctrl-C or a failure of the warehouse.
+fn keep_fetching(
+    urls: &[PathBuf],
+    options: &IngestOptions,
+    interval: Duration,
+    db: &Path,
+) -> Result<(), Failure> {
+    if urls.iter().any(|url| as_url(url).is_none()) {
+        let hint = "begin each with http:// or https://, and ingest files without --every";
+        return Err(Failure::new("--every takes only URLs", hint));
+    }
+    let mut summary = IngestSummary::default();
+    loop {
+        let started = Instant::now();
+        let ingest = Ingest::new(urls, options)?;
+        // It is closed between fetches, so that it can be pruned or copied meanwhile.
+        ingest.run(&mut source::create(db)?, |source, outcome| {
+            summary.report(source, outcome);
+            signals::say_on_ctrl_c(format!("Kept {}.", counted(summary.runs, "run")));
+        })?;
+        batch::print_held_notices();
+        std::thread::sleep(interval.saturating_sub(started.elapsed()));
     }
 }
 

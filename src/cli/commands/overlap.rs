@@ -12,7 +12,7 @@ use crate::cli::source;
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    sides: SidesArg,
+    pub sides: SidesArg,
 
     /// Fail if the similarity is lower, such as 80%
     #[arg(long, value_name = "PERCENT", value_parser = share)]

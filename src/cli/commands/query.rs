@@ -29,7 +29,7 @@ pub struct Args {
     show: bool,
 
     #[command(flatten)]
-    runs: RunsArg,
+    pub runs: RunsArg,
 
     #[command(flatten)]
     format: FormatArg,

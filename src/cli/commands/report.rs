@@ -11,7 +11,7 @@ use crate::{Output, Report};
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    sides: RunsOrSidesArg,
+    pub sides: RunsOrSidesArg,
 
     /// The file to write; - is standard output
     #[arg(short, long, value_name = "OUT", default_value = "report.html")]

@@ -17,7 +17,7 @@ const OF_SOME_PROFILERS: [&str; 6] = ["peak", "live", "process", "coarse", "meas
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    runs: RunsArg,
+    pub runs: RunsArg,
 
     #[command(flatten)]
     format: FormatArg,

@@ -1,17 +1,22 @@
 //! `memprof-db serve`
 
+use std::convert::Infallible;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use crate::Explorer;
 use crate::base::notice::Notice;
 use crate::base::thread_pool;
 use crate::cli::messages::{Failure, say, say_notice};
 use crate::cli::source::warehouse_file;
+use crate::{Explorer, Selector};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
+    /// Files of profiles to explore instead of the warehouse
+    #[arg(value_name = "FILE", value_parser = |path: &str| Ok::<_, Infallible>(Selector::of_file(path)))]
+    pub files: Vec<Selector>,
+
     /// The port on 127.0.0.1; 0 picks a free one
     #[arg(long, value_name = "N", default_value_t = 0)]
     port: u16,
@@ -31,7 +36,12 @@ impl Args {
         let explorer = Explorer::bind(warehouse_file(db), self.port, &self.source_dir)?;
         let url = explorer.url();
         writeln!(std::io::stdout(), "{url}")?;
-        say(format_args!("Serving {} at that address, until Ctrl-C", db.display()));
+        let served = match &self.files[..] {
+            [] => db.display().to_string(),
+            [file] => file.to_string(),
+            files => format!("{} files", files.len()),
+        };
+        say(format_args!("Serving {served} at that address, until Ctrl-C"));
         if self.open
             && let Err(error) = std::thread::Builder::new().spawn(move || open_in_browser(&url))
         {

@@ -33,7 +33,7 @@ pub struct Args {
     file: Option<PathBuf>,
 
     #[command(flatten)]
-    runs: RunsArg,
+    pub runs: RunsArg,
 
     #[command(flatten)]
     format: FormatArg,

@@ -5,13 +5,17 @@ use std::path::Path;
 use crate::base::shell::quote;
 use crate::cli::answers;
 use crate::cli::flags::analysis::{FocusArg, Grouping, GroupingParser, LimitArg, MeasureArg};
-use crate::cli::flags::{FormatArg, RunsArg};
+use crate::cli::flags::{FormatArg, RunsArg, selector_or_file};
 use crate::cli::messages::{Failure, say};
 use crate::cli::source::{self, FolderNeeds};
-use crate::{Selected, Top};
+use crate::{Selected, Selector, Top};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
+    /// Files of profiles, or selectors as for --runs
+    #[arg(value_name = "FILE", value_parser = selector_or_file)]
+    files: Vec<Selector>,
+
     /// What the cost of a stack is charged to
     #[arg(long, value_parser = GroupingParser { has_contexts: true }, default_value = "owner")]
     by: Grouping,
@@ -33,7 +37,13 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, db: &Path) -> Result<(), Failure> {
+    pub fn selectors(&mut self) -> Vec<&mut Selector> {
+        self.files.iter_mut().chain(self.runs.selectors()).collect()
+    }
+
+    /// `is_kept` is false if `db` is a temporary warehouse of files.
+    pub fn run(mut self, db: &Path, is_kept: bool) -> Result<(), Failure> {
+        self.runs.runs.append(&mut self.files);
         let top = Top {
             by: self.by.charge().unwrap_or_default(),
             by_tag: self.by.tag(),
@@ -58,7 +68,9 @@ impl Args {
         answers::print(ranking.table, &ranking.about, &self.format)?;
         ranking.about.selections.iter().for_each(answers::note_programs);
         answers::note_unexplained_memory(unexplained);
-        note_pass_throughs(&ranking.pass_throughs, db);
+        if is_kept {
+            note_pass_throughs(&ranking.pass_throughs, db);
+        }
         Ok(())
     }
 }

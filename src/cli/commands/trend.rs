@@ -33,7 +33,7 @@ pub struct Args {
     stacks: FocusArg,
 
     #[command(flatten)]
-    runs: RunsArg,
+    pub runs: RunsArg,
 
     #[command(flatten)]
     format: FormatArg,

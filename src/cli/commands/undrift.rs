@@ -85,7 +85,7 @@ pub struct Args {
     limit: LimitArg,
 
     #[command(flatten)]
-    runs: WeightedRunsArg,
+    pub runs: WeightedRunsArg,
 
     #[command(flatten)]
     format: FormatArg,

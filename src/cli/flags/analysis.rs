@@ -8,7 +8,7 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use super::{RunsArg, parsed, selection};
 use crate::model::sample::amounts::{PROCESS_TAG, THREAD_TAG};
 use crate::model::sample::tags::Tag;
-use crate::{Charge, Measure, Selection};
+use crate::{Charge, Measure, Selection, Selector};
 
 #[derive(Debug, clap::Args)]
 pub struct MeasureArg {
@@ -134,9 +134,8 @@ pub struct PairArg {
 /// Some runs, or two selections to compare.
 #[derive(Debug, clap::Args)]
 pub struct RunsOrSidesArg {
-    /// To show a change, the earlier runs
-    #[arg(value_name = "OLD", value_parser = selection)]
-    #[arg(requires = "new", conflicts_with = "runs")]
+    /// The runs or the file to show; or, to show a change, the earlier ones
+    #[arg(value_name = "OLD", value_parser = selection, conflicts_with = "runs")]
     old: Option<Selection>,
 
     /// And the later ones
@@ -148,8 +147,16 @@ pub struct RunsOrSidesArg {
 }
 
 impl RunsOrSidesArg {
+    pub fn selectors(&mut self) -> Vec<&mut Selector> {
+        let sides = self.old.iter_mut().chain(&mut self.new).flat_map(Selection::selectors_mut);
+        sides.chain(self.runs.selectors()).collect()
+    }
+
     pub fn baseline_and_runs(self) -> (Option<Selection>, Selection) {
-        (self.old, self.new.unwrap_or(self.runs.selection()))
+        match self.new {
+            Some(new) => (self.old, new),
+            None => (None, self.old.unwrap_or(self.runs.selection())),
+        }
     }
 }
 

@@ -15,6 +15,7 @@ use std::str::FromStr;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::cli::source;
+use crate::ingest::as_url;
 use crate::{Arguments, Error, Selection, Selector, Session, TableFormat, TableWriter};
 
 /// Parses one of the library's types, and keeps the error's hint in clap's message.
@@ -22,9 +23,23 @@ pub fn parsed<T: FromStr<Err = Error>>(text: &str) -> Result<T, String> {
     text.parse().map_err(|error: Error| format!("{error}\n  hint: {}", error.hint()))
 }
 
+/// Parses a selector, or takes a file or a URL in its place. Text that could be both is a selector,
+/// so that what lies in the current folder never changes its meaning.
+pub fn selector_or_file(text: &str) -> Result<Selector, String> {
+    let path = Path::new(text);
+    let is_path = ["/", "./", "../"].iter().any(|start| text.starts_with(start));
+    if is_path || text == "-" || as_url(path).is_some() {
+        return Ok(Selector::of_file(text));
+    }
+    parsed(text).or_else(|problem| match path.exists() {
+        true => Ok(Selector::of_file(text)),
+        false => Err(format!("there is no such file, and {problem}")),
+    })
+}
+
 /// Parses the selection of one selector.
 pub fn selection(text: &str) -> Result<Selection, String> {
-    Ok(RunsArg { runs: vec![parsed(text)?] }.selection())
+    Ok(RunsArg { runs: vec![selector_or_file(text)?] }.selection())
 }
 
 /// Parses `WEIGHT,REST`.
@@ -40,7 +55,7 @@ pub fn weighted(text: &str) -> Result<(NonZeroU64, &str), String> {
 
 fn weighted_selector(text: &str) -> Result<(NonZeroU64, Selector), String> {
     let (weight, selector) = weighted(text)?;
-    Ok((weight, parsed(selector)?))
+    Ok((weight, selector_or_file(selector)?))
 }
 
 #[derive(Debug, clap::Args)]
@@ -49,11 +64,16 @@ pub struct RunsArg {
     ///
     /// One of all, latest, previous, last:N, 7, 3..9, KEY=VALUE, KEY!=VALUE, build=HEXPREFIX,
     /// program=NAME, since=WHEN and until=WHEN. Commas mean "and", as in branch=main,latest.
-    #[arg(long, value_name = "SELECTOR", value_parser = parsed::<Selector>)]
-    runs: Vec<Selector>,
+    /// A profile's file can stand in its place.
+    #[arg(long, value_name = "SELECTOR", value_parser = selector_or_file)]
+    pub runs: Vec<Selector>,
 }
 
 impl RunsArg {
+    pub fn selectors(&mut self) -> Vec<&mut Selector> {
+        self.runs.iter_mut().collect()
+    }
+
     pub fn selection(&self) -> Selection {
         let mut selection = Selection::default();
         for selector in &self.runs {
@@ -79,13 +99,19 @@ impl RequiredRunsArg {
 
 #[derive(Debug, clap::Args)]
 pub struct SidesArg {
-    /// The earlier runs, such as 7, 3..9 or branch=main,latest
+    /// The earlier runs, such as 7, 3..9 or branch=main,latest, or a file
     #[arg(value_name = "OLD", value_parser = selection)]
     pub old: Selection,
 
     /// The later runs
     #[arg(value_name = "NEW", value_parser = selection)]
     pub new: Selection,
+}
+
+impl SidesArg {
+    pub fn selectors(&mut self) -> Vec<&mut Selector> {
+        self.old.selectors_mut().chain(self.new.selectors_mut()).collect()
+    }
 }
 
 /// Parses a percentage. A fraction needs its `%` sign, since 0.1 alone could mean 10% or 0.1%.
@@ -107,6 +133,11 @@ pub struct WeightedRunsArg {
 }
 
 impl WeightedRunsArg {
+    pub fn selectors(&mut self) -> Vec<&mut Selector> {
+        let weighted = self.weighted_runs.iter_mut().map(|(_, selector)| selector);
+        self.runs.runs.iter_mut().chain(weighted).collect()
+    }
+
     pub fn selection(self) -> Selection {
         let mut selection = self.runs.selection();
         for (weight, selector) in self.weighted_runs {

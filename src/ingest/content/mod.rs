@@ -1,4 +1,4 @@
-//! The bytes of one input, from a file or standard input, and decompressed if need be.
+//! The bytes of one input, from a file, standard input or memory, and decompressed if need be.
 
 mod compression;
 
@@ -51,6 +51,15 @@ impl Content {
             Some(file) => Box::new(Arc::clone(file)),
             None => Box::new(io::stdin()),
         };
+        Self::new(path, rest, file)
+    }
+
+    /// `name` is what messages call it.
+    pub fn of_bytes(name: &Path, bytes: Vec<u8>) -> Result<Self> {
+        Self::new(name, Box::new(io::Cursor::new(bytes)), None)
+    }
+
+    fn new(path: &Path, rest: Box<dyn Read>, file: Option<Arc<File>>) -> Result<Self> {
         let mut content = Self {
             path: path.to_owned(),
             head: Vec::new(),

@@ -71,6 +71,11 @@ impl Selection {
         self.selectors.iter().map(|(selector, _)| selector.clone()).collect()
     }
 
+    #[cfg(feature = "cli")]
+    pub(crate) fn selectors_mut(&mut self) -> impl Iterator<Item = &mut Selector> {
+        self.selectors.iter_mut().map(|(selector, _)| selector)
+    }
+
     /// Whether the user gave no selector.
     pub(crate) fn is_implicit(&self) -> bool {
         self.selectors.is_empty()

@@ -42,6 +42,11 @@ pub struct Selector {
 #[derive(Clone, Debug, PartialEq, Eq)]
 enum Condition {
     Ids(RangeInclusive<i64>),
+    #[cfg(feature = "cli")]
+    Among(Vec<i64>),
+    /// The selector's text names a file, which is no run yet.
+    #[cfg(feature = "cli")]
+    File,
     Label(Label),
     Build(String),
     Program(String),
@@ -114,6 +119,26 @@ impl Selector {
     }
 }
 
+/// For the command line, where a file may stand in place of a selector.
+#[cfg(feature = "cli")]
+impl Selector {
+    /// It picks nothing until it is [bound](Self::bind) to the file's runs.
+    pub(crate) fn of_file(path: &str) -> Self {
+        Self { text: path.to_owned(), conditions: vec![Condition::File], ages: None }
+    }
+
+    pub(crate) fn file(&self) -> Option<&str> {
+        (self.conditions == [Condition::File]).then_some(&self.text)
+    }
+
+    /// Makes it pick just these runs. Messages then call it `name`.
+    pub(crate) fn bind(&mut self, name: String, mut run_ids: Vec<i64>) {
+        run_ids.sort_unstable();
+        let ages = self.ages.is_some().then_some(0..usize::MAX);
+        *self = Self { text: name, conditions: vec![Condition::Among(run_ids)], ages };
+    }
+}
+
 /// Groups runs by recording, latest first. A recording has the time of its last run. If times are
 /// equal, the higher run id is later.
 pub(super) fn latest_first<'a>(runs: &[RunWithId<'a>]) -> Vec<Vec<RunWithId<'a>>> {
@@ -173,6 +198,10 @@ impl Condition {
     fn holds(&self, id: i64, run: &Run) -> bool {
         match self {
             Self::Ids(ids) => ids.contains(&id),
+            #[cfg(feature = "cli")]
+            Self::Among(ids) => ids.binary_search(&id).is_ok(),
+            #[cfg(feature = "cli")]
+            Self::File => false,
             Self::Label(Label { key, value }) => run.attribute(key) == Some(value),
             Self::Build(prefix) => run.build_id.as_ref().is_some_and(|id| id.starts_with(prefix)),
             Self::Program(pattern) => run

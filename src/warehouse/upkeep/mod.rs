@@ -47,6 +47,13 @@ impl Warehouse {
         Ok(selected)
     }
 
+    /// The patterns that users have added.
+    #[cfg(feature = "cli")]
+    pub(crate) fn added_wrappers(&self) -> Result<Vec<String>> {
+        let sql = "SELECT pattern FROM wrapper_pattern WHERE NOT is_builtin";
+        self.with_snapshot(|db| collect_rows(db, sql, [], |row| row.get("pattern")))
+    }
+
     /// Makes `owner` look past the functions whose demangled name matches one of these GLOB
     /// patterns, in all runs. Returns how many functions that changed.
     pub fn add_wrappers(&mut self, patterns: &[String]) -> Result<u64> {

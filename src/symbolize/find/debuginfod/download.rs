@@ -5,11 +5,12 @@ use std::sync::mpsc::{self, SyncSender};
 use std::time::Instant;
 
 use percent_encoding::percent_decode_str;
+use url::Url;
 
 use super::failure::DownloadError;
-use super::http::{self, Download};
 use super::settings::{ServerLocation, Settings};
 use crate::base::guard::Guard;
+use crate::base::http::Request;
 
 /// The time-out applies to each piece of this size, so that it suits files of any size.
 const PIECE_BYTES: u64 = 100 * 1024;
@@ -18,6 +19,13 @@ const QUEUED_PIECES: usize = 4;
 
 /// The last piece of a file is empty.
 type Piece = Result<Vec<u8>, DownloadError>;
+
+/// A file that is yet to be read.
+struct Download {
+    bytes: Box<dyn Read>,
+    /// What the server announced.
+    size: Option<u64>,
+}
 
 /// `path` follows the server's URL, and is percent-encoded.
 pub fn copy(
@@ -56,7 +64,7 @@ fn open(place: ServerLocation, path: &str, settings: &Settings) -> Result<Downlo
     match place {
         ServerLocation::Web(mut url) => {
             url.set_path(&format!("{}/{path}", url.path().trim_end_matches('/')));
-            http::open(&url, settings)
+            ask(&url, settings)
         }
         ServerLocation::Folder(folder) => {
             match Guard::open(folder.join(&*percent_decode_str(path).decode_utf8_lossy())) {
@@ -68,6 +76,24 @@ fn open(place: ServerLocation, path: &str, settings: &Settings) -> Result<Downlo
             }
         }
     }
+}
+
+fn ask(url: &Url, settings: &Settings) -> Result<Download, DownloadError> {
+    let mut request = Request { secret_headers: settings.headers.clone(), ..Request::default() };
+    request.headers.insert("x-debuginfod-maxsize", settings.max_size.into());
+    let response = request.get(url)?;
+    match response.status().as_u16() {
+        200 => {}
+        404 => return Err(DownloadError::NotFound),
+        // A server's answer to `X-DEBUGINFOD-MAXSIZE`.
+        406 => return Err(DownloadError::TooLarge(settings.max_size)),
+        code @ 500.. => return Err(DownloadError::Interrupted(format!("answered {code}"))),
+        code => return Err(DownloadError::Refused(format!("answered {code}"))),
+    }
+    let announced = response.headers().get("X-DEBUGINFOD-SIZE");
+    let announced = announced.and_then(|size| size.to_str().ok()?.parse().ok());
+    let body = response.into_body();
+    Ok(Download { size: body.content_length().or(announced), bytes: Box::new(body.into_reader()) })
 }
 
 fn send(

@@ -3,6 +3,8 @@
 use std::io;
 use std::time::Duration;
 
+use crate::base::http::HttpError;
+
 /// Why a download failed. In a message, its text follows the server's name.
 #[derive(Debug, thiserror::Error)]
 pub enum DownloadError {
@@ -28,6 +30,16 @@ pub enum DownloadError {
     /// The settings for this server are wrong.
     #[error("{0}")]
     Unusable(String),
+}
+
+impl From<HttpError> for DownloadError {
+    fn from(error: HttpError) -> Self {
+        match error {
+            HttpError::BadRedirect(problem) => Self::Refused(problem),
+            HttpError::Unreachable(problem) => Self::Unreachable(problem),
+            HttpError::Unusable(problem) => Self::Unusable(problem),
+        }
+    }
 }
 
 impl DownloadError {

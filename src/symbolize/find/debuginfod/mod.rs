@@ -6,8 +6,6 @@
 mod cache;
 mod download;
 mod failure;
-mod http;
-mod proxy;
 mod settings;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};

@@ -8,6 +8,7 @@ use ureq::http::{HeaderMap, HeaderName, HeaderValue};
 use url::{Position, Url};
 
 use crate::base::guard::Guard;
+use crate::base::http::is_web;
 use crate::error::{Error, Result};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(90);
@@ -147,10 +148,6 @@ fn place(url: &Url) -> Option<ServerLocation> {
         "file" => url.to_file_path().ok().map(ServerLocation::Folder),
         _ => is_web(url).then(|| ServerLocation::Web(url.clone())),
     }
-}
-
-pub fn is_web(url: &Url) -> bool {
-    matches!(url.scheme(), "http" | "https")
 }
 
 /// As in elfutils, a server's URL may end in the `/buildid` with which every request begins.

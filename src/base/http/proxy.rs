@@ -10,10 +10,10 @@ use ipnet::IpNet;
 use ureq::Proxy;
 use url::{Host, Url};
 
-use super::failure::DownloadError;
+use super::HttpError;
 
 /// The proxy through which to reach `url`.
-pub fn for_url(url: &Url) -> Result<Option<Proxy>, DownloadError> {
+pub fn for_url(url: &Url) -> Result<Option<Proxy>, HttpError> {
     // Not `HTTP_PROXY`: in a CGI program, whoever sends the request can set it.
     let own: &[&str] =
         if url.scheme() == "https" { &["https_proxy", "HTTPS_PROXY"] } else { &["http_proxy"] };
@@ -28,8 +28,7 @@ pub fn for_url(url: &Url) -> Result<Option<Proxy>, DownloadError> {
     {
         return Ok(None);
     }
-    let unusable =
-        |_| DownloadError::Unusable(format!("was not asked: {variable} is no proxy's URL"));
+    let unusable = |_| HttpError::Unusable(format!("was not asked: {variable} is no proxy's URL"));
     Proxy::new(&proxy).map(Some).map_err(unusable)
 }
 
