@@ -94,12 +94,13 @@ fn assert_as_in_pprof(sandbox: &Sandbox, file: &str) {
     }
 }
 
-/// `PPROF_PROFILES` names folders of profiles, as `PATH` does.
+/// `PUBLIC_PROFILES` names a folder with the test profiles of Parca and pprof, in `parca/` and `pprof/`.
 #[test]
 #[ignore = "needs Go, and folders of profiles"]
 fn outside_pprof_files_have_the_amounts_of_pprof() {
-    let folders = std::env::var_os("PPROF_PROFILES").expect("PPROF_PROFILES must name folders");
-    let entries = std::env::split_paths(&folders).flat_map(|it| std::fs::read_dir(it).unwrap());
+    let public = std::env::var_os("PUBLIC_PROFILES").expect("PUBLIC_PROFILES must name a folder");
+    let folders = ["parca", "pprof"].map(|name| std::path::Path::new(&public).join(name));
+    let entries = folders.iter().flat_map(|folder| std::fs::read_dir(folder).unwrap());
     let paths = Vec::from_iter(entries.map(|entry| entry.unwrap().path()));
     assert!(!paths.is_empty());
     for path in paths {

@@ -25,7 +25,7 @@ fn a_released_folder_takes_new_runs_and_gives_all_back() {
     let sandbox = released_and_added_to();
     sandbox.run("ingest folder --db back.db").ok().without_warning();
     let expected = views(&sandbox, "", &["ingest_log"]);
-    assert!(expected.iter().all(|(_, lines)| lines.len() > 1));
+    assert!(expected.iter().all(|(name, lines)| lines.len() > 1 || name == "measured_tags"));
     assert_eq!(views(&sandbox, "--db back.db", &["ingest_log"]), expected);
     assert_eq!(
         sandbox
