@@ -10,6 +10,8 @@ use crate::error::{Error, Result};
 use crate::names::short_name;
 
 const SEPARATOR: &str = " > ";
+/// A regular expression that begins so is tried on full names only.
+const FULL_NAME_START: &str = r"\A";
 
 /// A bit for each part of a pattern that a function matches.
 type Parts = u64;
@@ -39,7 +41,7 @@ impl PathPattern {
     /// The pattern for the function of just this name.
     pub fn text_for(name: &str) -> String {
         // Without spaces, no part of the name is taken for a separator.
-        format!("^{}$", regex_lite::escape(name).replace(' ', r"\x20"))
+        format!("{FULL_NAME_START}{}$", regex_lite::escape(name).replace(' ', r"\x20"))
     }
 
     /// The first part that no function matches.
@@ -82,8 +84,8 @@ impl PathMatcher {
     }
 }
 
-/// The names in which a regular expression finds something. C++ names are full of brackets, so a
-/// name that holds the pattern's very text counts too.
+/// The names in which a regular expression finds something, in full or as a table shows them. C++
+/// names are full of brackets, so a name that holds the pattern's very text counts too.
 pub fn matching(pattern: &str, names: &[&str]) -> Result<BTreeSet<String>> {
     let expression = regex_lite::Regex::new(pattern);
     let is_plain_text = regex_lite::escape(pattern) == pattern;
@@ -91,18 +93,32 @@ pub fn matching(pattern: &str, names: &[&str]) -> Result<BTreeSet<String>> {
         name.contains(pattern)
             || !is_plain_text && expression.as_ref().is_ok_and(|it| it.is_match(name))
     };
-    let mut found = Vec::from_iter(names.iter().filter(|name| matches(name)));
-    if found.is_empty() {
-        // It may be copied from a table.
-        let has_short_match = |name: &&&str| short_name::forms(name).any(|form| matches(&form));
-        found = names.iter().filter(has_short_match).collect();
-    }
+    let forms = forms_to_try(pattern);
+    let has_short_match = |name: &str| {
+        short_name::forms(name).take(forms).any(|form| {
+            // A word such as `add` would be found in some fingerprints by chance.
+            if short_name::has_fingerprint(&form) { form == pattern } else { matches(&form) }
+        })
+    };
+    let found = Vec::from_iter(names.iter().filter(|name| matches(name) || has_short_match(name)));
     match expression {
         Err(error) if found.is_empty() => {
             let problem = format!("`{pattern}` is no regular expression: {error}");
             Err(Error::argument(problem, "any text is written `.*`").caused_by(error))
         }
         _ => Ok(found.into_iter().map(|name| (*name).to_owned()).collect()),
+    }
+}
+
+/// How many of a name's short forms can match where the name itself does not. Each takes long to make.
+fn forms_to_try(pattern: &str) -> usize {
+    let is_word = pattern.chars().all(|it| it.is_alphanumeric() || it == '_');
+    if is_word || pattern.starts_with(FULL_NAME_START) {
+        0
+    } else if pattern.contains(['(', '<', ' ']) {
+        usize::MAX
+    } else {
+        1
     }
 }
 
@@ -128,5 +144,31 @@ mod tests {
         assert!(!matches("main > absent", &[0, 1, 2]));
         assert!(PathPattern::new("main >  > parse", &names).is_err());
         assert!(PathPattern::new("main > (x", &names).is_err());
+    }
+
+    #[test]
+    fn a_short_name_matches_whatever_other_functions_there_are() {
+        let names = [
+            "Pool<int>::grow()",
+            "StringPool::grow()",
+            "parse",
+            "parse(int)",
+            "g<A<int>>(int)",
+            "log<A>(int)",
+        ];
+        let with_fingerprint = short_name::forms(names[3]).last().unwrap();
+        let digits = &with_fingerprint["parse ~".len()..];
+        for (pattern, expected) in [
+            ("Pool::grow", &[0, 1][..]),
+            ("^Pool::grow$", &[0]),
+            ("^(parse|g)$", &[2, 3, 4]),
+            ("g<A>", &[4, 5]),
+            (&with_fingerprint, &[3]),
+            (&format!("({digits})"), &[]),
+            (&PathPattern::text_for("parse"), &[2]),
+        ] {
+            let expected = BTreeSet::from_iter(expected.iter().map(|at| names[*at].to_owned()));
+            assert_eq!(matching(pattern, &names).unwrap(), expected, "{pattern}");
+        }
     }
 }

@@ -66,6 +66,12 @@ pub fn forms(name: &str) -> impl Iterator<Item = String> {
     (0..FORMS).filter_map(|number| form(name, number))
 }
 
+/// Whether a form ends in a hash of the name.
+pub fn has_fingerprint(form: &str) -> bool {
+    let is_hash = |text: &str| text.len() == 8 && text.bytes().all(|it| it.is_ascii_hexdigit());
+    form.rsplit_once(" ~").is_some_and(|(_, end)| is_hash(end))
+}
+
 /// The shortest form, which overloads and instances of a template share.
 pub fn shortest(name: &str) -> String {
     forms(without_tag(name)).next().unwrap_or_default()

@@ -122,6 +122,5 @@ fn names(all: &[FunctionNames]) -> Vec<&str> {
 }
 
 fn unmatched(pattern: &str, all: &[FunctionNames]) -> Error {
-    let problem = format!("no function matches `{pattern}`, where names include their parameters");
-    unknown(problem, pattern, all)
+    unknown(format!("no function matches `{pattern}`"), pattern, all)
 }

@@ -7,7 +7,7 @@ use rusqlite::functions::{Context, FunctionFlags};
 use rusqlite::{Connection, OptionalExtension, Row};
 use rustc_hash::FxHashMap;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::model::path_pattern::{PathMatcher, PathPattern};
 use crate::warehouse::collect_rows;
 use crate::warehouse::dictionary::key_lists;
@@ -189,7 +189,12 @@ pub fn add(db: &Connection) -> rusqlite::Result<()> {
 
 fn call_with(call: &mut Context<'_>, filters: &Mutex<Filters>) -> Result<Option<bool>> {
     const PATTERN: usize = 1;
-    let argument = |index| call.get_raw(index).as_str_or_null().map_err(rusqlite::Error::from);
+    let argument = |index| {
+        call.get_raw(index).as_str_or_null().map_err(|_| {
+            let problem = "stack_matches() takes a stack_id and a pattern, both as text";
+            Error::argument(problem, "write stack_matches(stack_id, 'A > B')")
+        })
+    };
     let Some((id, pattern)) = argument(0)?.zip(argument(PATTERN)?) else { return Ok(None) };
     // SAFETY: the connection is used only during this call, and on this thread.
     let db = unsafe { call.get_connection()? };

@@ -26,6 +26,13 @@ fn trend(sandbox: &Sandbox, options: &str, measure: &str) -> Value {
 }
 
 #[test]
+fn top_says_why_it_lists_nothing() {
+    let sandbox = history();
+    run(&sandbox, "top --runs 1 --focus parse~load").ok().says(&["no stack of these runs matches"]);
+    run(&sandbox, "top --runs 1 --focus load~parse").ok().without_warning();
+}
+
+#[test]
 fn trend_follows_a_path() {
     let sandbox = history();
     for (options, expected) in [

@@ -92,17 +92,25 @@ impl Top {
             sums_inclusive: self.by == Charge::Inclusive && !self.lists_stacks,
             ..NameUse::default()
         };
-        session.with_question(QuestionRuns::Sum(selection), self.measure, &name_use, |question| {
-            let (subject, (costs, pass_throughs)) = if let Some(key) = &self.by_tag {
-                (RowSubject::Tag(key), (self.rank_tag_values(&question, key)?, Vec::new()))
-            } else if self.lists_stacks {
-                (RowSubject::Path, (self.rank_stacks(&question)?, Vec::new()))
-            } else {
-                (RowSubject::Charged(self.by), self.rank_charged(&question)?)
-            };
-            let table = answers::top(&costs, subject, question.measure);
-            Ok(Ranking { about: question.about, costs, table, pass_throughs })
-        })
+        session.with_question(
+            QuestionRuns::Sum(selection),
+            self.measure,
+            &name_use,
+            |mut question| {
+                let (subject, (costs, pass_throughs)) = if let Some(key) = &self.by_tag {
+                    (RowSubject::Tag(key), (self.rank_tag_values(&question, key)?, Vec::new()))
+                } else if self.lists_stacks {
+                    (RowSubject::Path, (self.rank_stacks(&question)?, Vec::new()))
+                } else {
+                    (RowSubject::Charged(self.by), self.rank_charged(&question)?)
+                };
+                if costs.is_empty() && question.keeps_nothing(question.newest())? {
+                    question.about.warn([name_use.focus.keeps_nothing("these runs")]);
+                }
+                let table = answers::top(&costs, subject, question.measure);
+                Ok(Ranking { about: question.about, costs, table, pass_throughs })
+            },
+        )
     }
 
     fn row_limit(&self) -> usize {

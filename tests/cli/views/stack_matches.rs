@@ -45,6 +45,8 @@ fn null_gives_null_an_unknown_stack_false_and_a_bad_pattern_an_error() {
         let sql = format!("SELECT stack_matches(stack_id, '{pattern}') FROM alloc_sites");
         sandbox.run_args(&["sql", &sql], b"").fails(&[words]);
     }
+    let of_a_number = "SELECT stack_matches(run_id, 'main') FROM alloc_sites";
+    sandbox.run_args(&["sql", of_a_number], b"").fails(&["takes a stack_id and a pattern"]);
 }
 
 /// Few stacks are looked up, and many are read in bulk. Deep ones share their outer calls.
