@@ -67,6 +67,11 @@ fn a_stored_run_is_compared_with_a_file_and_the_warehouse_stays_as_it_is() {
 }
 
 #[test]
+fn a_file_is_compared_with_itself() {
+    sandbox().run("diff old.prof old.prof").ok().says(&["Nothing changed"]);
+}
+
+#[test]
 fn a_selector_wins_over_a_file_of_its_name() {
     let sandbox = sandbox();
     sandbox.run("ingest old.prof").ok();

@@ -22,6 +22,7 @@ use crate::format::text::StreamError;
 use crate::model::code::segment::SegmentBase;
 use crate::model::heap::allocations::AllocationList;
 use crate::model::runs::recording::Process;
+use crate::model::sample::event::DELAY;
 use crate::names::recorded_name::is_mangled;
 
 /// The second is the name that the dynamic linker has for it.
@@ -47,17 +48,19 @@ fn join(tables: ProfileTables) -> Result<Parsed> {
             .push(snapshot::cut_short_warning(place, "the stacks and names up to there are kept"));
     }
     let modules = ModuleTable::of(&tables, kind.is_some())?;
+    let mark = DumpMark { vdso: modules.vdso, parse_name: None };
     let own_part = match &kind {
         Some(kind) => Snapshot {
             profiler: kind.profiler,
             sample_period: kind.sample_period,
-            dump: kind.is_cumulative.then_some(DumpMark { vdso: modules.vdso, parse_name: None }),
+            dump: kind.is_cumulative.then_some(mark),
             keeps_own_names: kind.profiler == "go",
             allocations: allocations(&tables, kind)?,
             ..Snapshot::default()
         },
         None => Snapshot {
             profiler: if tables.has_go_source() { "go" } else { "pprof" },
+            dump: has_all_waits(&tables).then_some(mark),
             process: Process {
                 duration_ms: (tables.duration.cast_signed() > 0)
                     .then(|| Duration::from_nanos(tables.duration).as_millis() as u64),
@@ -84,6 +87,12 @@ fn join(tables: ProfileTables) -> Result<Parsed> {
         named.for_each(|location| location.address = None);
     }
     Ok(Parsed { warnings, ..Parsed::new("pprof", Shape::Snapshot(Box::new(snapshot))) })
+}
+
+/// Go's mutex and block profiles count from the start of the process, unless they have a duration.
+fn has_all_waits(tables: &ProfileTables) -> bool {
+    let has_delay = tables.sample_types.iter().any(|(_, found)| tables.text(found.name) == DELAY);
+    has_delay && tables.duration == 0 && tables.has_go_source()
 }
 
 fn allocations(tables: &ProfileTables, kind: &ProfileKind) -> Result<AllocationList> {
@@ -195,9 +204,11 @@ impl ModuleTable {
             };
             let is_kept =
                 !snapshot::is_anonymous_memory(&module.path) || (!is_heap && name.starts_with('['));
-            if is_heap && VDSO_NAMES.contains(&&*name) {
+            let is_vdso = VDSO_NAMES.contains(&&*name);
+            if is_vdso {
                 modules.vdso = modules.vdso.or(Some(found.start).filter(|start| *start > 0));
-            } else if is_kept {
+            }
+            if is_kept && !(is_heap && is_vdso) {
                 modules.index_by_id.insert(found.id, modules.files.len() as u32);
                 modules.files.push(module);
             } else if position == 0 && name.is_empty() {

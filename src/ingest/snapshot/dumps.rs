@@ -44,13 +44,17 @@ pub fn identify(
         (None, None) => return,
     };
     let build_id = build_id.map(ToString::to_string);
-    let identity = serde_json::json!([
+    let mut identity = serde_json::json!([
         snapshot.profiler,
         snapshot.program.as_deref().map(Path::to_string_lossy),
         build_id,
         vdso,
         prefix
     ]);
+    // One process has a series of dumps for each event.
+    if let Some(event) = &recording.event {
+        identity = serde_json::json!([identity, event]);
+    }
 
     let given = given_time.map(|time| UNIX_EPOCH + Duration::from_secs(time.0.max(0) as u64));
     let by_time = snapshot.taken.or(given).or(written).map_or(0, nanoseconds);

@@ -1,6 +1,7 @@
 //! Makes a coarse sample run from a snapshot that is not of the heap.
 
 use std::collections::btree_map::Entry;
+use std::path::Path;
 
 use super::binaries::{self, Binaries};
 use super::frames::{self, Described, LocationInfo};
@@ -12,6 +13,7 @@ use crate::model::ids::{BuildId, Guid};
 use crate::model::printed_name::UNKNOWN;
 use crate::model::runs::recording::Recording;
 use crate::model::sample::amounts::Tags;
+use crate::model::sample::event::{DELAY, WAITS};
 use crate::model::sample::run::{FirstLines, SampleRun};
 use crate::model::sample::{Location, SampleFrame};
 use crate::model::time::Time;
@@ -25,6 +27,7 @@ const NO_STACK: &str = "[no stack]";
 pub fn symbolize(
     snapshot: &Snapshot,
     measured: &StackValues,
+    path: &Path,
     symbolizer: &mut Symbolizer,
 ) -> Result<LoadedProfile> {
     let binaries = Binaries::find(snapshot, symbolizer)?;
@@ -74,7 +77,10 @@ pub fn symbolize(
         recording: Recording {
             profiler: Some(snapshot.profiler.to_owned()),
             is_coarse: true,
-            event: measured.measures.first().map(ToString::to_string),
+            event: measured
+                .measures
+                .first()
+                .map(|default| event(default.name(), snapshot, path).to_owned()),
             time: snapshot.taken.map(Time::from),
             process: snapshot.process.clone(),
             is_cut_short: Some(snapshot.is_cut_short),
@@ -84,6 +90,32 @@ pub fn symbolize(
         warnings: binaries.warnings.clone(),
         ..LoadedProfile::new(RunData::sample(run))
     })
+}
+
+/// The default measure, or which of Go's profiles of waiting this is. Those have the same sample
+/// types, but only the stacks of the mutex profile end where a lock is released.
+fn event<'a>(measure: &'a str, snapshot: &Snapshot, path: &Path) -> &'a str {
+    let [mutex, block] = WAITS;
+    let leaves = || {
+        let locations = snapshot.stacks.iter().filter_map(|stack| stack.first());
+        let frames = locations.filter_map(|it| snapshot.locations[*it as usize].frames.first());
+        frames.map(|frame| &*frame.function).filter(|name| {
+            ["sync.", "internal/sync.", "runtime."].iter().any(|package| name.starts_with(package))
+        })
+    };
+    let releases = |name: &str| {
+        ["Unlock", ".unlock", "._LostContendedRuntimeLock"].iter().any(|end| name.ends_with(end))
+    };
+    if measure != DELAY {
+        measure
+    } else if leaves().any(releases) {
+        mutex
+    } else if leaves().next().is_some() {
+        block
+    } else {
+        // An empty profile has only the name under which Go serves it.
+        WAITS.into_iter().find(|name| path.ends_with(name)).unwrap_or(measure)
+    }
 }
 
 /// Adds the functions of locations to a run.

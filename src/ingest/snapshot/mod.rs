@@ -37,7 +37,9 @@ pub fn symbolize(
     options: &IngestOptions,
 ) -> Result<LoadedProfile> {
     if let Some(values) = &snapshot.measured {
-        return measured::symbolize(&snapshot, values, symbolizer);
+        let mut profile = measured::symbolize(&snapshot, values, path, symbolizer)?;
+        dumps::identify(&mut profile.recording, &snapshot, path, None, options.time);
+        return Ok(profile);
     }
     let mut stacks = std::mem::take(&mut snapshot.stacks);
     let mut allocations = std::mem::take(&mut snapshot.allocations);

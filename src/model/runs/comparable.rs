@@ -10,7 +10,7 @@ use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::model::kind::Kind;
 use crate::model::measure::Measure;
 use crate::model::profilers::{BUILTIN, HEAPTRACK};
-use crate::model::sample::event::EventIdentity;
+use crate::model::sample::event::{DELAY, EventIdentity, WAITS};
 
 /// The event of a coarse run that does not say which clock it sampled, as pprof's files do not.
 const UNKNOWN_CLOCK: &str = "time";
@@ -25,6 +25,15 @@ fn event(run: &Run) -> Option<&str> {
         Some("task-clock:u") => Some("cpu-clock:u"),
         event => event,
     }
+}
+
+/// Whether two runs are of one kind, and their samples count the same thing.
+#[cfg(feature = "cli")]
+pub fn count_alike(first: &Run, second: &Run) -> bool {
+    let is_clock =
+        |run| event(run).is_some_and(|it| it == UNKNOWN_CLOCK || EventIdentity::of(it).is_clock());
+    first.kind == second.kind
+        && (event(first) == event(second) || is_clock(first) && is_clock(second))
 }
 
 /// The profiler of a heap run. heaptrack counts as our recorder does, so a history goes on from one
@@ -60,6 +69,10 @@ pub fn mixed_events(selections: &[&Selected]) -> Option<Warning> {
     let mut events = BTreeSet::from_iter(selections.iter().flat_map(|side| values(side, event)));
     if events.iter().any(|event| EventIdentity::of(event).is_clock()) {
         events.remove(UNKNOWN_CLOCK);
+    }
+    // An empty profile of waiting does not tell which it is.
+    if events.iter().any(|event| WAITS.contains(event)) {
+        events.remove(DELAY);
     }
     let other =
         events.iter().rfind(|event| **event != UNKNOWN_CLOCK).filter(|_| events.len() > 1)?;

@@ -2,6 +2,12 @@
 
 use std::fmt;
 
+/// The measure that Go's two profiles of waiting share.
+pub const DELAY: &str = "delay";
+/// The events that tell those apart. The first charges a wait to the holder of the lock, and the
+/// second to the waiter, so their sum would count it twice.
+pub const WAITS: [&str; 2] = ["mutex", "block"];
+
 /// The kernel's events of type 0 and type 1, in the order of their `config` numbers.
 const HARDWARE: [&str; 10] = [
     "cycles",

@@ -32,11 +32,15 @@ pub fn settle(db: &Connection, run_id: i64, family: &str, series: DumpSeries) ->
                SELECT (SELECT digest FROM new),
                       max(old.dump_order = new.dump_order AND old.digest <> new.digest),
                       max(iif(old.dump_order <= new.dump_order,
-                              was.bytes > now.bytes OR was.allocs > now.allocs,
-                              was.bytes < now.bytes OR was.allocs < now.allocs))
-               FROM new JOIN heap_total now ON now.run_id = new.run_id,
-                    neighbour JOIN run old ON old.run_id IN (earlier, later)
-                              JOIN heap_total was ON was.run_id = old.run_id";
+                              was.bytes > now.bytes OR was.allocs > now.allocs
+                                OR had.total > has.total,
+                              was.bytes < now.bytes OR was.allocs < now.allocs
+                                OR had.total < has.total))
+               FROM new, neighbour JOIN run old ON old.run_id IN (earlier, later)
+               LEFT JOIN heap_total now ON now.run_id = new.run_id
+               LEFT JOIN heap_total was ON was.run_id = old.run_id
+               LEFT JOIN sample_measure has ON has.run_id = new.run_id AND has.position = 0
+               LEFT JOIN sample_measure had ON had.run_id = old.run_id AND had.position = 0";
     let (digest, has_same_number, totals_fall): (String, Option<bool>, Option<bool>) =
         db.query_row(sql, (run_id, &process), |row| row.try_into())?;
     let fall = Some(series.on_falling_totals).filter(|_| totals_fall == Some(true));

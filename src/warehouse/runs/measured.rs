@@ -12,6 +12,7 @@ use crate::model::runs::Run;
 use crate::model::runs::recording::CUT_SHORT_LABEL;
 use crate::model::runs::run_ids::name_runs;
 use crate::model::runs::selection::{Selected, Selection};
+use crate::model::sample::event::WAITS;
 use crate::warehouse::collect_rows;
 
 const HINT: &str = "choose other runs, or another measure";
@@ -128,15 +129,32 @@ pub fn keep_runs_with_measure(
         let counted = of_all.iter().filter(|it| it.is_default && it.measure == Measure::Samples);
         kept.extend(counted.map(|it| it.run_id));
     }
+    narrow(all, selections, |id, _| kept.contains(&id));
+
+    // Mutex and block profiles have the same measures, so the newest decides between them.
+    let wait = |run: &Run| WAITS.into_iter().find(|it| run.recording.event.as_deref() == Some(it));
+    let matching = selections.last().map(|last| last.matching(all, KIND)).unwrap_or_default();
+    if let Some(newest) = matching.runs.iter().rev().find_map(|it| wait(&it.run)) {
+        narrow(all, selections, |_, run| wait(run).is_none_or(|it| it == newest));
+    }
+    Ok(())
+}
+
+/// Keeps the sample runs that pass a test, unless a selector would then match nothing.
+fn narrow(
+    all: &mut BTreeMap<i64, Run>,
+    selections: &[&Selection],
+    is_kept: impl Fn(i64, &Run) -> bool,
+) {
     let mut narrowed = all.clone();
-    narrowed.retain(|id, run| run.kind != Kind::Sample || kept.contains(id));
+    narrowed.retain(|id, run| run.kind != Kind::Sample || is_kept(*id, run));
     let unmatched = |selection: &Selection, runs| {
-        selection.resolve_among(runs, KIND).ok().map(|selected| selected.warnings.len())
+        let selected = selection.resolve_among(runs, Some(Kind::Sample));
+        selected.ok().map(|selected| selected.warnings.len())
     };
     if selections.iter().all(|it| unmatched(it, &narrowed) == unmatched(it, all)) {
         *all = narrowed;
     }
-    Ok(())
 }
 
 /// What a selection picks among the runs that have a measure.

@@ -421,3 +421,68 @@ fn lines_and_labels_come_back_from_an_export() {
         sandbox.run("export --pprof --runs latest -o in").ok();
     }
 }
+
+const UNLOCK: &str = "sync.(*Mutex).Unlock";
+const LOCK: &str = "sync.(*Mutex).Lock";
+
+/// A mutex or block profile of one Go process, fetched at `second`.
+fn waits(leaf: &str, delay: u64, second: u64, duration: u64) -> Vec<u8> {
+    let mut profile = Builder::new("contentions/count delay/nanoseconds");
+    let stack = [profile.line(leaf, 1, 2), profile.line("main.main", 5, 7)];
+    let start = 0x7f3a_5c81_5000;
+    let vdso = [(1, 1), (2, start), (3, start + 0x1000), (5, profile.string("[vdso]"))];
+    profile.parts.push(message(3, &numbers(&vdso)));
+    profile.sample(&stack, &[1, delay], &[]);
+    profile.finish(&[(TIME, second * 1_000_000_000), (DURATION, duration)])
+}
+
+#[test]
+fn waits_since_the_start_of_a_process_count_once() {
+    for (delays, duration, total) in
+        [([10, 50, 70], 0, 70), ([10, 50, 70], 9, 130), ([10, 50, 30], 0, 90)]
+    {
+        let sandbox = Sandbox::new();
+        for (second, delay) in (1..).zip(delays) {
+            ingest(&sandbox, waits(UNLOCK, delay, second, duration)).ok();
+        }
+        assert_eq!(sandbox.rows("top --runs all")[0][1], json!(total), "{delays:?} {duration}");
+    }
+}
+
+#[test]
+fn mutex_and_block_profiles_stay_apart() {
+    for duration in [0, 9] {
+        let sandbox = Sandbox::new();
+        let fetched = [(UNLOCK, 10), (LOCK, 300), (UNLOCK, 20), (LOCK, 700)];
+        for (second, (leaf, delay)) in (1..).zip(fetched) {
+            ingest(&sandbox, waits(leaf, delay, second, duration)).ok();
+        }
+        let events = sandbox.sql("SELECT event FROM runs ORDER BY run_id");
+        assert_eq!(events, json!([["mutex"], ["block"], ["mutex"], ["block"]]));
+        let (mutex, block) = if duration == 0 { (20, 700) } else { (10 + 20, 300 + 700) };
+        assert_eq!(sandbox.rows("top --runs event=mutex")[0][1], json!(mutex));
+        assert_eq!(sandbox.rows("top --runs all --measure delay")[0][1], json!(block));
+        sandbox.run("check 3 4 --max-growth 5%").fails(&["count different things"]);
+        if duration > 0 {
+            let change = &sandbox.rows("diff previous latest")[0];
+            assert_eq!([&change[1], &change[2]], [300, 700]);
+        }
+    }
+}
+
+#[test]
+fn beside_a_file_latest_is_the_latest_run_of_its_sort() {
+    let sandbox = Sandbox::new();
+    ingest(&sandbox, waits(UNLOCK, 10, 1, 9)).ok();
+    ingest(&sandbox, go(500, 100, &[(TIME, 2_000_000_000), (DURATION, 9)])).ok();
+    ingest(&sandbox, waits(LOCK, 300, 3, 9)).ok();
+    sandbox.write("locks.pb", waits(UNLOCK, 40, 4, 9));
+    sandbox.write("heap.pb", go(900, 100, &[(DURATION, 9)]));
+    sandbox.run("export --parquet -o folder").ok();
+    for db in ["memprof.db", "folder"] {
+        for (file, expected) in [("locks.pb", [10, 40]), ("heap.pb", [500, 900])] {
+            let change = &sandbox.rows(&format!("diff latest {file} --db {db}"))[0];
+            assert_eq!([&change[1], &change[2]], expected, "{file} {db}");
+        }
+    }
+}
