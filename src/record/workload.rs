@@ -74,8 +74,7 @@ impl Workload {
 
     /// Whether the kernel gives a process this name when it starts the program.
     pub fn has_process_name(&self, name: &[u8]) -> bool {
-        const LONGEST: usize = 15;
-        self.path.file_name().is_some_and(|own| own.as_bytes().iter().take(LONGEST).eq(name))
+        gives_process_name(&self.path, name)
     }
 
     /// As it could be typed into a shell.
@@ -183,4 +182,10 @@ impl ExecutableFacts {
         };
         Some(BlindSpot { reason, remedy })
     }
+}
+
+/// Whether the kernel calls a process `name` that was started as `path`.
+pub fn gives_process_name(path: &Path, name: &[u8]) -> bool {
+    const LONGEST: usize = 15;
+    path.file_name().is_some_and(|own| own.as_bytes().iter().take(LONGEST).eq(name))
 }

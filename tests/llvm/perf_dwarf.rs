@@ -148,6 +148,13 @@ fn a_running_process_is_sampled_with_all_its_threads() {
         serde_json::json!([["server", "./server"]])
     );
 
+    // As under `record COMMAND`, a link such as python3 names the program, so the history is one.
+    sandbox.sh("rm ready; ln -s built link; ./link >/dev/null 2>&1 & server=$!
+        trap 'kill $server || true; wait' EXIT
+        until [[ -e ready ]]; do sleep 0.01; done
+        $MEMPROF record --with perf --pid $server --for 300ms");
+    assert_eq!(sandbox.value("SELECT program FROM runs ORDER BY run_id DESC LIMIT 1"), "link");
+
     sandbox.run("record --with perf --pid 4194304").fails(&["no program runs as process"]);
     sandbox.run("record --with heaptrack --pid 4194304").fails(&["add --with perf"]);
     sandbox.run("record --with perf --for 1s -- true").fails(&["--pid PID"]);

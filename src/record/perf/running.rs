@@ -11,6 +11,7 @@ use crate::base::shell;
 use crate::error::{Error, Result};
 use crate::record::folder::OutputFolder;
 use crate::record::profiler::ProfileFile;
+use crate::record::workload::gives_process_name;
 use crate::record::{add_recording, cannot_collect, child};
 
 /// How often it is checked whether the recording is to end.
@@ -21,6 +22,8 @@ pub struct RunningProcess {
     /// The file that it runs, as it named that.
     path: PathBuf,
     command_line: String,
+    /// The name by which it was started, which may be that of a link.
+    started_as: Option<String>,
 }
 
 impl RunningProcess {
@@ -38,8 +41,13 @@ impl RunningProcess {
         let path = path.to_string_lossy().trim_end_matches(" (deleted)").into();
         let words = Guard::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
         let words = String::from_utf8_lossy(&words);
+        // A server may have overwritten its first word, so the kernel's name must agree.
+        let name = Guard::read(format!("/proc/{pid}/comm")).unwrap_or_default();
+        let started_as = (words.split('\0').next().map(Path::new))
+            .filter(|first| gives_process_name(first, name.trim_ascii_end()))
+            .and_then(|first| Some(first.file_name()?.to_string_lossy().into_owned()));
         let words = Vec::from_iter(words.trim_end_matches('\0').split('\0').map(shell::quote));
-        Ok(Self { pid, path, command_line: words.join(" ") })
+        Ok(Self { pid, path, command_line: words.join(" "), started_as })
     }
 
     pub fn executable(&self) -> PathBuf {
@@ -106,6 +114,8 @@ impl Perf {
 
         add_recording(&mut profile, self, folder);
         profile.facts.time = Some(SystemTime::now().into());
+        profile.facts.program = process.started_as.clone();
+        profile.facts.executable = Some(process.file_name());
         profile.facts.process.pid = Some(process.pid);
         profile.facts.process.command = Some(process.command_line.clone());
         Ok(profile)
