@@ -40,6 +40,7 @@ pub fn symbolize(
     let chains = Vec::from_iter(chains);
     let no_stack = SampleFrame::leaf(namer.function(NO_STACK, &FunctionInfo::default()));
     let mut run = namer.finish();
+    run.profile.records.reserve(snapshot.stacks.len());
 
     let mut frames = Vec::new();
     let mut tag_sets = vec![None; measured.tag_sets.len().max(1)];

@@ -60,7 +60,9 @@ impl<'a> BulkLoad<'a> {
         if was_syncing {
             writer.execute_batch("PRAGMA synchronous = NORMAL")?;
         }
-        let helper = connection::path_of(writer).and_then(connection::open_helper);
+        // A warehouse that is to be thrown away gains nothing from early checkpoints.
+        let path = connection::path_of(writer).filter(|_| was_syncing);
+        let helper = path.and_then(connection::open_helper);
         Ok(Self {
             writer,
             helper,
