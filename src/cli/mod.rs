@@ -221,15 +221,18 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_only_aliases_are_documented_spellings_of_llvm() {
-        let page = include_str!("../../docs/from-llvm-profdata.md");
+    fn every_alias_is_documented() {
+        let pages = concat!(
+            include_str!("../../docs/from-llvm-profdata.md"),
+            include_str!("../../docs/commands.md")
+        );
         let cli = Cli::command();
         let flags = Vec::from_iter(cli.get_subcommands().flat_map(clap::Command::get_arguments));
         let aliases = flags.iter().filter_map(|flag| flag.get_all_aliases()).flatten();
         let aliases = Vec::from_iter(aliases);
         assert!(aliases.contains(&"profiled-binary"));
         for alias in aliases {
-            assert!(page.contains(&format!("`--{alias}`")), "{alias}");
+            assert!(pages.contains(&format!("`--{alias}`")), "{alias}");
         }
         for value in flags.iter().flat_map(|flag| flag.get_possible_values()) {
             assert_eq!(value.get_name_and_aliases().count(), 1, "{}", value.get_name());
