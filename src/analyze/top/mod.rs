@@ -162,7 +162,7 @@ impl Top {
 
         let mut pass_throughs = Vec::new();
         if question.has_warehouse() {
-            let table = kept.map_or_else(|| latest_stacks(question), Ok)?;
+            let table = kept.map_or_else(|| self.stacks_for_lines(question, &costs), Ok)?;
             set_heaviest_lines(question, &table, self.by, &mut costs)?;
             if self.by == Charge::Owner && question.measure.kind() == Kind::Heap && !is_filtered {
                 pass_throughs = pass_through::find(&table);
@@ -170,6 +170,14 @@ impl Top {
         }
         set_first_lines(question, &mut costs)?;
         Ok((costs, pass_throughs))
+    }
+
+    fn stacks_for_lines(&self, question: &Question<'_>, costs: &[Cost]) -> Result<StackTable> {
+        let latest = latest_runs(question)?;
+        if self.by == Charge::Inclusive || question.measure.kind() == Kind::Heap {
+            return stacks::of_runs(question, &[latest], &Progress::default());
+        }
+        stacks::charged_to(question, latest, &Vec::from_iter(costs.iter().map(|it| &*it.name)))
     }
 
     /// Ranks single stacks, or the contexts of sample runs.
@@ -261,7 +269,7 @@ fn stack_groups(question: &Question<'_>, table: &StackTable) -> Vec<(usize, u64)
     group_by(table, |row| table.origins[row], |row| table.sums()[row])
 }
 
-fn latest_stacks(question: &Question<'_>) -> Result<StackTable> {
+fn latest_runs(question: &Question<'_>) -> Result<Selected> {
     let counts = question.read(lookup::stack_counts)?;
     let most = match question.measure.kind() {
         Kind::Sample => MOST_CONTEXTS_FOR_LINES,
@@ -277,7 +285,7 @@ fn latest_stacks(question: &Question<'_>) -> Result<StackTable> {
         latest.runs.push(run.clone());
     }
     latest.runs.reverse();
-    stacks::of_runs(question, &[latest], &Progress::default())
+    Ok(latest)
 }
 
 fn set_place(cost: &mut Cost, places: &SourcePlaces, frame: StackFrame) {

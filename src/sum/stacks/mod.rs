@@ -50,9 +50,17 @@ pub fn of_runs(
     progress: &Progress,
 ) -> Result<StackTable> {
     let mut table = match question.has_warehouse() {
-        true => from_warehouse(question, selections, progress)?,
+        true => from_warehouse(question, selections, None, progress)?,
         false => from_views(question, selections)?,
     };
+    question.narrow(&mut table);
+    Ok(table)
+}
+
+/// As [`of_runs`] for a warehouse, but it may lack the stacks of which none of these functions is
+/// the leaf or the owner.
+pub fn charged_to(question: &Question<'_>, runs: Selected, names: &[&str]) -> Result<StackTable> {
+    let mut table = from_warehouse(question, &[runs], Some(names), &Progress::default())?;
     question.narrow(&mut table);
     Ok(table)
 }
@@ -60,6 +68,7 @@ pub fn of_runs(
 fn from_warehouse(
     question: &Question<'_>,
     selections: &[Selected],
+    charged_to: Option<&[&str]>,
     progress: &Progress,
 ) -> Result<StackTable> {
     // The latest come first, since a function's lines are those of the first run to have it.
@@ -67,7 +76,10 @@ fn from_warehouse(
         .flat_map(|(selected, side)| selected.runs.iter().rev().map(move |run| (run, side)));
     let runs = Vec::from_iter(runs);
     let measure = question.measure;
-    question.read(|db| StackLoader::new(db, [measure], None).load(measure.kind(), &runs, progress))
+    question.read(|db| {
+        let loader = StackLoader { charged_to, ..StackLoader::new(db, [measure], None) };
+        loader.load(measure.kind(), &runs, progress)
+    })
 }
 
 /// Every stack of the rows of an export, with a column for each measure that a run has recorded.
@@ -142,6 +154,8 @@ struct StackLoader<'a> {
     table: StackTable,
     /// `None` for a question.
     export: Option<ExportState<'a>>,
+    /// If given, only the stacks whose leaf or owner has one of these names are needed.
+    charged_to: Option<&'a [&'a str]>,
     function_of_guid: FxHashMap<Guid, u32>,
     function_of_name: FxHashMap<String, u32>,
     /// By function and run.
@@ -162,6 +176,7 @@ impl<'a> StackLoader<'a> {
             db,
             table: StackTable { columns: columns.collect(), ..StackTable::default() },
             export,
+            charged_to: None,
             function_of_guid: FxHashMap::default(),
             function_of_name: FxHashMap::default(),
             shifts: FxHashMap::default(),

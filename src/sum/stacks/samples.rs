@@ -64,9 +64,12 @@ impl StackLoader<'_> {
         let mut callsite_of_frame = FxHashMap::<SampleFrame, u32>::default();
         let mut path = Vec::new();
         let mut stack = Vec::new();
+        let needed = self.charged_to.map(|names| amounts::charged_to(self.db, run.id, names));
+        let needed = needed.transpose()?;
         amounts::for_each_row(self.db, run.id, measures.len(), |row| {
             let values = positions.iter().map(|position| position.map_or(0, |it| row.values[it]));
-            if values.clone().all(|value| value == 0) {
+            let is_needless = needed.as_ref().is_some_and(|keys| !keys.contains(&row.context_key));
+            if is_needless || values.clone().all(|value| value == 0) {
                 return Ok(());
             }
             let id = known.contexts.read(row.context_key, &mut path)?;

@@ -107,6 +107,9 @@ impl Drop for BulkLoad<'_> {
         if self.was_syncing {
             // This fails only within a transaction, and none outlives us.
             let _ = self.writer.execute_batch(SYNC_EACH_COMMIT);
+        } else {
+            // Any other connection would wait for the disk when it does this.
+            connection::checkpoint_wal(self.writer);
         }
         // If this fails, later work only takes more memory.
         let _ = self.writer.execute_batch(&format!("PRAGMA temp_store = DEFAULT; {DEFAULT_CACHE}"));

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use rusqlite::Connection;
 use rusqlite::types::ValueRef;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::error::Result;
 use crate::model::measure::{Measure, Unit};
@@ -109,6 +109,16 @@ pub fn for_each_row(
         visit(StoredRow { context_key, line_offset, tag_set_key, values })?;
     }
     Ok(())
+}
+
+/// The keys of the run's contexts whose function or owner has one of these names.
+pub fn charged_to(db: &Connection, run_id: i64, names: &[&str]) -> Result<FxHashSet<i64>> {
+    let sql = "WITH named AS (
+                 SELECT function_key FROM function WHERE name IN (SELECT value FROM json_each(?2)))
+               SELECT context_key FROM sample_record CROSS JOIN sample_context USING (context_key)
+               WHERE run_id = ?1 AND (+function_key IN named OR +owner_key IN named)";
+    let names = serde_json::Value::from(names).to_string();
+    collect_rows(db, sql, (run_id, names), |row| row.get(0))
 }
 
 /// Its rows refer to the records of the profile that [`super::load::load`] gives.
