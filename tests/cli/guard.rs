@@ -72,7 +72,7 @@ fn only_the_guard_opens_files() {
             continue;
         }
         // These open only a pipe and files that they have just made, which cannot be a warehouse.
-        let recorders = ["src/record/heaptrack", "src/record/perf.rs"].map(project_file);
+        let recorders = ["src/record/heaptrack", "src/record/perf/mod.rs"].map(project_file);
         if recorders.iter().any(|folder| file.path().starts_with(folder)) {
             continue;
         }

@@ -68,7 +68,7 @@ impl RunningProcess {
         let programs = folder.path().join("program");
         std::fs::create_dir(&programs)?;
         let copy = programs.join(self.file_name());
-        std::fs::copy(self.executable(), &copy)?;
+        io::copy(&mut Guard::open(self.executable())?, &mut Guard::create(&copy)?)?;
         Ok(Some(copy))
     }
 }
