@@ -37,6 +37,7 @@ pub use kernel_symbols::KernelSymbols;
 pub use module::{Miss, OpenModule, Resolution};
 pub use perf_binaries::Absence;
 pub use table_finder::TableFinder;
+#[cfg(feature = "cli")]
 pub use unwind_tables::FileTables;
 
 use crate::error::{Result, Warning};

@@ -129,6 +129,7 @@ impl FileTables {
 
     /// Whether nearly all of its functions keep a frame pointer. Even a leaf without one hides its
     /// caller, and GCC makes those whatever its flags say.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only `record` needs it"))]
     pub fn keeps_frame_pointers(&self) -> bool {
         /// Of a large binary, so many functions are looked at.
         const MOST_FUNCTIONS: usize = 4000;

@@ -41,6 +41,7 @@ pub enum Record<'a> {
     },
     Command(Invocation<'a>),
     Suppressions(&'a [u8]),
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only `record` needs it"))]
     Child {
         pid: u64,
         first_file: u64,
