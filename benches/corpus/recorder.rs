@@ -36,15 +36,18 @@ pub fn run() {
 fn measure(bench: &Bench, title: &str, command: &str) {
     let ways = [
         ("alone", ""),
-        ("heaptrack", "heaptrack -o recorded"),
+        // On cc1plus it can take all the memory that there is. Its time is then a lower bound.
+        ("heaptrack", "prlimit --as=8000000000 heaptrack -o recorded"),
         ("record --sample 512KiB", "$OURS record --sample 512KiB --"),
         ("record", "$OURS record --"),
     ];
     let mut costs = ways.map(|_| Vec::new());
     for _ in 0..3 {
-        for ((_, prefix), costs) in ways.iter().zip(&mut costs) {
+        for ((name, prefix), costs) in ways.iter().zip(&mut costs) {
             bench.remove(&["memprof.db"]);
-            costs.push(bench.run(&format!("env PYTHONMALLOC=malloc {prefix} {command}")));
+            let otherwise = if *name == "heaptrack" { "|| touch failed" } else { "" };
+            let line = format!("env PYTHONMALLOC=malloc {prefix} {command} {otherwise}");
+            costs.push(bench.run(&line));
         }
     }
     let costs = costs.map(Cost::least_cpu);
@@ -56,6 +59,10 @@ fn measure(bench: &Bench, title: &str, command: &str) {
             cost.cpu_seconds,
             megabytes(cost.peak_bytes)
         );
+    }
+    if bench.path("failed").exists() {
+        println!("  heaptrack failed before the end, in at least one round");
+        bench.remove(&["failed"]);
     }
     let [alone, heaptrack, sampled, exact] = costs.map(|cost| cost.cpu_seconds);
     println!(
