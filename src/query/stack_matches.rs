@@ -15,7 +15,7 @@ use crate::warehouse::heap::trunks::TrunkCache;
 
 /// Stacks are judged in blocks of so many keys. A query mostly asks in the order of the keys, and a
 /// search for one stack costs as much as reading twenty in order.
-const BLOCK: i64 = 64;
+const BLOCK: i64 = 256;
 /// A query that takes its patterns from a table may have any number.
 pub const MOST_PATTERNS: usize = 64;
 
