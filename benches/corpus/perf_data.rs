@@ -58,8 +58,8 @@ pub fn dwarf() {
         std::fs::write(bench.path("endless"), format!("while :; do {command}; done")).unwrap();
         bench.remove(&["perf.data"]);
         bench.run(
-            "perf record -q -N -e cpu-clock --call-graph dwarf -m 8M --max-size 1G bash endless \
-             || test -s perf.data",
+            "perf record -q -N -e cpu-clock --call-graph dwarf -m 8M --max-size 1G -o perf.data \
+             bash endless || test -s perf.data",
         );
         let round = |_| {
             bench.remove(&["memprof.db"]);
