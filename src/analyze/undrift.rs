@@ -81,6 +81,7 @@ impl Undrift {
                 Kind::Heap => {
                     (&HEAP_COLUMNS, heap::load(&mut input, Wanted::LEAST, Some(self))?.tally)
                 }
+                Kind::Counter => todo!("counters"),
                 Kind::Sample => {
                     let (_, tally) =
                         sample::load(&mut input, &SampleOptions::default(), Some(self))?;

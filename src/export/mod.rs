@@ -120,6 +120,7 @@ impl Export {
             (ExportFormat::Folded, _) => sum_folded(&mut input, &self.options)?,
             (ExportFormat::Pprof, _) => sum_pprof(&mut input, &self.options)?,
             (_, Kind::Sample) => self.sum_samples(&mut input)?,
+            (_, Kind::Counter) => todo!("counters"),
             (_, Kind::Heap) => self.sum_heap(&mut input)?,
         };
         Ok(PendingExport { sum, kind: input.kind, selected: input.selected, kept: input.kept })

@@ -8,6 +8,7 @@ use super::snapshot::Snapshot;
 use super::text::StreamError;
 use super::unwind_tables::FindTables;
 use crate::error::Warning;
+use crate::model::counter::profile::CounterProfile;
 use crate::model::heap::run::HeapRun;
 use crate::model::sample::SampleProfile;
 use crate::model::sample::trace::Trace;
@@ -112,6 +113,7 @@ pub enum Shape {
     /// A heap profile that is already symbolized.
     Heap(Box<HeapRun>),
     Samples(SampleProfile),
+    Counters(Box<CounterProfile>),
     /// What perf recorded, which becomes a sample profile.
     Trace(Box<Trace>),
 }

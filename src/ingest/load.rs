@@ -70,6 +70,7 @@ impl InputLoader {
             }
             Shape::Heap(run) => name_heap_functions(*run, symbolizer)?,
             Shape::Samples(samples) => name_sampled_functions(samples, symbolizer)?,
+            Shape::Counters(counters) => LoadedProfile::new(RunData::Counter(counters)),
             Shape::Trace(trace) => trace::symbolize(*trace, &path, symbolizer, &options.trace)?,
         };
         profile.format = parsed.format;
@@ -203,6 +204,7 @@ fn read_parquet(folder: &FolderRun, known: &Identities) -> Result<ReadInput> {
     let data = match run.kind {
         Kind::Heap => RunData::Heap(Box::new(parquet::heap_read::read(folder)?)),
         Kind::Sample => RunData::sample(parquet::sample_read::read(folder)?),
+        Kind::Counter => todo!("counters"),
     };
     let digest = run.digest.clone();
     let profile =

@@ -189,6 +189,7 @@ impl Ingest {
                     let added = match data {
                         RunData::Heap(data) => keep_heap(run, *data),
                         RunData::Sample(data) => store_temporarily(samples, &run, &data)?,
+                        RunData::Counter(_) => todo!("counters"),
                     };
                     Ok(stored.completed(added))
                 })?;

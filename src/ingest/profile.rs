@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use crate::error::Warning;
 use crate::model::code::calls::BuildCalls;
+use crate::model::counter::profile::CounterProfile;
 use crate::model::heap::run::HeapRun;
 use crate::model::kind::Kind;
 use crate::model::runs::Run;
@@ -38,6 +39,7 @@ pub struct LoadedProfile {
 pub enum RunData {
     Heap(Box<PreparedRun>),
     Sample(Box<SampleRun>),
+    Counter(Box<CounterProfile>),
 }
 
 /// A run from a Parquet folder, as the warehouse that exported it described it.
@@ -61,6 +63,7 @@ impl RunData {
         match self {
             Self::Heap(_) => Kind::Heap,
             Self::Sample(_) => Kind::Sample,
+            Self::Counter(_) => Kind::Counter,
         }
     }
 }

@@ -113,6 +113,7 @@ impl RunWriter {
         let added = match data {
             RunData::Heap(run) => self.batch.store_heap(db, run_id, *run)?,
             RunData::Sample(run) => self.batch.store_samples(db, run_id, &run)?,
+            RunData::Counter(run) => self.batch.store_counters(db, run_id, &run)?,
         };
         if let Some(ProcessDump { process, series: Some(series), .. }) = &run.recording.dump {
             dumps::settle(db, run_id, process, *series)?;

@@ -1,4 +1,4 @@
-//! The two kinds of profile.
+//! The kinds of profile.
 
 use std::fmt;
 
@@ -11,6 +11,8 @@ pub enum Kind {
     Heap,
     /// Processor samples, from AutoFDO or CSSPGO.
     Sample,
+    /// Exact counts from an instrumented program, for PGO or for coverage.
+    Counter,
 }
 
 impl Kind {
@@ -18,11 +20,12 @@ impl Kind {
         match self {
             Self::Heap => "heap",
             Self::Sample => "sample",
+            Self::Counter => "counter",
         }
     }
 
     pub(crate) fn named(name: &str) -> Option<Self> {
-        [Self::Heap, Self::Sample].into_iter().find(|kind| kind.name() == name)
+        [Self::Heap, Self::Sample, Self::Counter].into_iter().find(|kind| kind.name() == name)
     }
 }
 

@@ -38,6 +38,8 @@ pub enum Measure {
     Samples,
     /// Processor time, in nanoseconds.
     Cpu,
+    /// The sum of the counters of an instrumented program.
+    Counts,
     /// Any other event or sample type of a profile, such as `cycles` or `goroutine`. Parse its name
     /// to get it.
     Other(OtherMeasure),
@@ -52,7 +54,6 @@ pub struct OtherMeasure {
 }
 
 const LONGEST_NAME: usize = 60;
-const CPU: &str = "cpu";
 
 /// The sample types that count what exists at one moment. Several runs give their mean.
 pub const STATES: [&str; 4] = ["goroutine", "goroutines", "goroutineleak", "threadcreate"];
@@ -235,7 +236,7 @@ impl Unit {
 impl Measure {
     /// Every measure but those that profiles name themselves.
     pub fn all() -> impl Iterator<Item = Self> {
-        MEASURES.iter().map(|row| row.measure).chain([Self::Cpu])
+        MEASURES.iter().map(|row| row.measure).chain([Self::Cpu, Self::Counts])
     }
 
     /// A warning against a likely misreading of its amounts, without a capital or a full stop.
@@ -270,7 +271,7 @@ impl Measure {
         Self::Other(OtherMeasure { name, unit })
     }
 
-    /// `None` for one that only profiles of whole call stacks have.
+    /// `None` for `counts`, and for one that only profiles of whole call stacks have.
     pub(crate) fn definition(self) -> Option<&'static MeasureDefinition> {
         MEASURES.iter().find(|row| row.measure == self)
     }
@@ -278,7 +279,8 @@ impl Measure {
     pub(crate) fn name(&self) -> &str {
         match self {
             Self::Other(other) => &other.name,
-            _ => self.definition().map_or(CPU, |row| row.name),
+            Self::Counts => "counts",
+            _ => self.definition().map_or("cpu", |row| row.name),
         }
     }
 
@@ -290,6 +292,7 @@ impl Measure {
     pub(crate) fn unit(self) -> Unit {
         match self {
             Self::Other(other) => other.unit,
+            Self::Counts => Unit::Count,
             _ => self.definition().map_or(Unit::Nanoseconds, |row| row.unit),
         }
     }
@@ -300,7 +303,11 @@ impl Measure {
     }
 
     pub(crate) fn kind(self) -> Kind {
-        if self.field().is_some() { Kind::Heap } else { Kind::Sample }
+        match self {
+            Self::Counts => Kind::Counter,
+            _ if self.field().is_some() => Kind::Heap,
+            _ => Kind::Sample,
+        }
     }
 
     /// The statistic of a heap measure.

@@ -346,6 +346,7 @@ impl FolderRun {
         let (table, other_columns, other_values) = match kind {
             Kind::Heap => ("heap_total", "", ""),
             Kind::Sample => ("sample_run", ", symbols", ", '[]'"),
+            Kind::Counter => todo!("counters"),
         };
         // The folder's table `run` has these columns under the same names.
         let sql = "SELECT name FROM pragma_table_info(?) WHERE type = 'INTEGER' AND NOT pk";

@@ -39,6 +39,15 @@ impl Batch {
         self.store(db, run_id, |dictionary, _| sample::store::store(db, dictionary, run_id, run))
     }
 
+    pub fn store_counters(
+        &mut self,
+        _db: &Connection,
+        _run_id: i64,
+        _run: &crate::model::counter::profile::CounterProfile,
+    ) -> Result<Added> {
+        todo!("counters")
+    }
+
     fn store(
         &mut self,
         db: &Connection,

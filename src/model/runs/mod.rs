@@ -117,7 +117,7 @@ impl Run {
         match self.kind {
             Kind::Heap => Some(self.recording.heap_profiler()),
             Kind::Sample if self.format == "perf script" => Some(PERF),
-            Kind::Sample => self.recording.profiler.as_deref(),
+            Kind::Sample | Kind::Counter => self.recording.profiler.as_deref(),
         }
     }
 

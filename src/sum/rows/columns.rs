@@ -22,6 +22,7 @@ pub fn key_of(kind: Kind) -> &'static str {
     match kind {
         Kind::Heap => "stack_id",
         Kind::Sample => "context_id",
+        Kind::Counter => "guid",
     }
 }
 
@@ -29,6 +30,7 @@ fn view_of(kind: Kind) -> &'static str {
     match kind {
         Kind::Heap => "alloc_sites",
         Kind::Sample => "sample_contexts",
+        Kind::Counter => "counter_functions",
     }
 }
 
@@ -38,6 +40,7 @@ fn meaningful(kind: Kind) -> Vec<&'static str> {
     match kind {
         Kind::Heap => names.extend(Field::ALL.map(Field::column)),
         Kind::Sample => names.extend(SAMPLE_VALUES),
+        Kind::Counter => names.push("hash"),
     }
     names
 }
@@ -56,6 +59,7 @@ fn descriptive(kind: Kind) -> &'static [&'static str] {
             "file",
             "line",
         ],
+        Kind::Counter => &["function"],
         Kind::Sample => &[
             "stack_id",
             "context",

@@ -145,6 +145,7 @@ impl RecipeReader<'_> {
         let rows = match kind {
             Kind::Heap => RowSource::Heap(heap::read(self, &sizes, fields, &mut count)?),
             Kind::Sample => RowSource::Sample(sample::read(self, &sizes, measure, &mut count)?),
+            Kind::Counter => todo!("counters"),
         };
         if count.rows == 0 {
             return Err(Error::refused(

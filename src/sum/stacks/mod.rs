@@ -193,6 +193,7 @@ impl<'a> StackLoader<'a> {
         match kind {
             Kind::Heap => self.add_heap_runs(runs, progress)?,
             Kind::Sample => self.add_sample_runs(runs, progress)?,
+            Kind::Counter => todo!("counters"),
         }
         if let Some(export) = self.export {
             if kind == Kind::Sample {

@@ -164,6 +164,7 @@ impl Verifier<'_> {
             self.attempt(&format!("run {run_id}"), |check| match run.kind {
                 Kind::Heap => check.heap_run(run_id),
                 Kind::Sample => check.sample_run(run_id),
+                Kind::Counter => todo!("counters"),
             })?;
         }
         Ok(())

@@ -1,0 +1,6 @@
+//! Profiles of instrumented programs: exact counts, for PGO and for coverage.
+
+pub mod layout;
+pub mod profile;
+pub mod style;
+pub mod sum;

@@ -1,0 +1,94 @@
+//! The counts of one run, or of a sum of runs.
+
+use std::sync::Arc;
+
+use super::layout::{Layout, ValueKind};
+use crate::model::ids::Guid;
+
+/// Sums stop here. LLVM gives the two larger numbers a meaning of their own: as a function's first
+/// count, they say that it is hot or warm, and that nothing else is known.
+pub const MAX_COUNT: u64 = u64::MAX - 2;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct CounterProfile {
+    pub layout: Arc<Layout>,
+    /// Every counter of the layout, in its order.
+    pub counts: Vec<u64>,
+    /// Likewise, the bytes of every MC/DC bitmap.
+    pub bitmaps: Vec<u8>,
+    /// In ascending order, with each place and value once.
+    pub values: Vec<ProfiledValue>,
+    pub traces: Vec<TemporalTrace>,
+    /// How many traces there were. LLVM's files keep only a sample of them.
+    pub traces_seen: u64,
+}
+
+/// How often a place in a function saw a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ProfiledValue {
+    /// Its index in the layout.
+    pub function: u32,
+    pub kind: ValueKind,
+    /// Counted among the function's sites of this kind.
+    pub site: u16,
+    pub value: u64,
+    pub count: u64,
+}
+
+/// Functions in the order in which they first ran.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TemporalTrace {
+    pub weight: u64,
+    pub functions: Vec<Guid>,
+}
+
+impl CounterProfile {
+    /// The profile of a run in which nothing ran.
+    pub fn empty(layout: Arc<Layout>) -> Self {
+        Self {
+            counts: vec![0; layout.counter_count()],
+            bitmaps: vec![0; layout.bitmap_bytes()],
+            layout,
+            ..Self::default()
+        }
+    }
+
+    pub fn counts_of(&self, function: usize) -> &[u64] {
+        &self.counts[self.layout.counter_range(function)]
+    }
+
+    pub fn bitmap_of(&self, function: usize) -> &[u8] {
+        &self.bitmaps[self.layout.bitmap_range(function)]
+    }
+
+    pub fn values_of(&self, function: usize) -> &[ProfiledValue] {
+        let start = self.values.partition_point(|value| (value.function as usize) < function);
+        let end = self.values.partition_point(|value| value.function as usize <= function);
+        &self.values[start..end]
+    }
+
+    /// The measure `counts` of a function: the sum of its counters.
+    pub fn total_of(&self, function: usize) -> u64 {
+        let counts = self.counts_of(function).iter().filter(|count| **count <= MAX_COUNT);
+        counts.fold(0, |sum, count| sum.saturating_add(*count))
+    }
+
+    /// Whether any of its counters or bits is set.
+    pub fn has_run(&self, function: usize) -> bool {
+        self.counts_of(function).iter().any(|count| *count != 0)
+            || self.bitmap_of(function).iter().any(|byte| *byte != 0)
+    }
+
+    /// Puts the values in order, and adds up those that repeat.
+    pub fn settle_values(&mut self) {
+        let key = |it: &ProfiledValue| (it.function, it.kind, it.site, it.value);
+        self.values.sort_unstable();
+        self.values.dedup_by(|later, first| {
+            let is_same = key(later) == key(first);
+            if is_same {
+                first.count = first.count.saturating_add(later.count);
+            }
+            is_same
+        });
+    }
+}
