@@ -28,6 +28,7 @@ const FORMATS: &[&FormatDefinition] = &[
     &super::perf::DATA_FORMAT,
     &super::perf::SCRIPT_FORMAT,
     &super::folded::FORMAT,
+    &super::counter::text::FORMAT,
 ];
 
 /// How many leading bytes [`detect`] wants.
@@ -187,25 +188,13 @@ fn mistake_in_text(lines: &[&str], evidence: Evidence) -> Option<FormatError> {
     let has =
         |marks: &[&str]| lines.iter().any(|line| marks.iter().any(|mark| line.starts_with(mark)));
     match evidence {
-        Evidence::Opening => mistake_by_opening(lines),
+        Evidence::Opening if text::content(lines).next()?.trim_end() == "MemprofProfile:" => {
+            Some(FormatError::RawListing)
+        }
         Evidence::Layout if has(&["Recorded MIBs", "Memory allocation stack id", "MIB:"]) => {
             Some(FormatError::TextDump)
         }
         Evidence::Resemblance if has(&["MemprofProfile:"]) => Some(FormatError::RawListing),
-        Evidence::Word if has(&["# Func Hash:", "# IR level Instrumentation"]) => {
-            Some(FormatError::Instrumentation)
-        }
-        _ => None,
-    }
-}
-
-fn mistake_by_opening(lines: &[&str]) -> Option<FormatError> {
-    // Counters open with a mark of their kind, or with a function's name and a comment on its hash.
-    let has_hash = lines.iter().take(3).any(|line| line.trim_end() == "# Func Hash:");
-    match text::content(lines).next()?.trim_end() {
-        ":ir" | ":csir" | ":fe" => Some(FormatError::Instrumentation),
-        _ if has_hash => Some(FormatError::Instrumentation),
-        "MemprofProfile:" => Some(FormatError::RawListing),
         _ => None,
     }
 }

@@ -8,6 +8,7 @@
 pub mod addresses;
 pub mod allocators;
 pub mod bytes;
+pub mod counter;
 pub mod definition;
 mod detect;
 mod dhat;

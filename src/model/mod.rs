@@ -4,6 +4,7 @@ pub mod answers;
 pub mod code;
 pub mod costs;
 pub mod counter;
+pub mod cutoffs;
 pub mod debug_info;
 pub mod heap;
 pub mod ids;

@@ -51,8 +51,8 @@ fn a_name_does_not_change_what_a_bad_file_is_called() {
     let sandbox = Sandbox::new();
     for (text, cause) in [
         ("Callstack:300\n 1: 300\n", "no header"),
-        ("Callstack:\n# Func Hash:\n1\n# Num Counters:\n1\n5\n", "instrumentation counters"),
-        ("a.c:1:2\n# Func Hash:\n1\n# Num Counters:\n1\n5\n", "instrumentation counters"),
+        ("Callstack:\n# Func Hash:\n1\n# Num Counters:\n2\n5\n", "before a count"),
+        ("a.c:1:2\n# Func Hash:\n1\n# Num Counters:\n2\n5\n", "before a count"),
         ("Callstack: 71 12.000250: cpu-clock:\n\t 1150 main\n\n", "stacks are offsets"),
         ("MemprofProfile:\n  Records:\n  -\n    AllocSites:\n", "listing of a raw profile"),
     ] {

@@ -8,8 +8,9 @@ use super::order::Ordered;
 use super::sections::*;
 use super::{EXTENSIBLE_MAGIC, RAW_MAGIC, VERSION};
 use crate::format::bytes::put_uleb;
+use crate::model::cutoffs::CUTOFFS;
 use crate::model::ids::Guid;
-use crate::model::sample::summary::{CUTOFFS, ProfileSummary};
+use crate::model::sample::summary::ProfileSummary;
 use crate::model::sample::{Location, Record, SampleProfile, leaf_of};
 
 #[derive(Clone, Copy, Debug, Default)]

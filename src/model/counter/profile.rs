@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
 use super::layout::{Layout, ValueKind};
 use crate::model::ids::Guid;
 
@@ -16,7 +18,8 @@ pub struct CounterProfile {
     pub counts: Vec<u64>,
     /// Likewise, the bytes of every MC/DC bitmap.
     pub bitmaps: Vec<u8>,
-    /// In ascending order, with each place and value once.
+    /// In the order of their places, with each value of a place once. Its values keep the order of
+    /// the file, which decides between equal counts for the compiler.
     pub values: Vec<ProfiledValue>,
     pub traces: Vec<TemporalTrace>,
     /// How many traces there were. LLVM's files keep only a sample of them.
@@ -33,6 +36,12 @@ pub struct ProfiledValue {
     pub site: u16,
     pub value: u64,
     pub count: u64,
+}
+
+impl ProfiledValue {
+    fn place(&self) -> (u32, ValueKind, u16) {
+        (self.function, self.kind, self.site)
+    }
 }
 
 /// Functions in the order in which they first ran.
@@ -79,16 +88,19 @@ impl CounterProfile {
             || self.bitmap_of(function).iter().any(|byte| *byte != 0)
     }
 
-    /// Puts the values in order, and adds up those that repeat.
+    /// Puts the values in the order of their places, and adds up those that repeat.
     pub fn settle_values(&mut self) {
-        let key = |it: &ProfiledValue| (it.function, it.kind, it.site, it.value);
-        self.values.sort_unstable();
-        self.values.dedup_by(|later, first| {
-            let is_same = key(later) == key(first);
-            if is_same {
-                first.count = first.count.saturating_add(later.count);
+        self.values.sort_by_key(ProfiledValue::place);
+        let mut settled = Vec::<ProfiledValue>::with_capacity(self.values.len());
+        let mut positions = FxHashMap::default();
+        positions.reserve(self.values.len());
+        for it in &self.values {
+            let position = *positions.entry((it.place(), it.value)).or_insert(settled.len());
+            match settled.get_mut(position) {
+                Some(first) => first.count = first.count.saturating_add(it.count),
+                None => settled.push(*it),
             }
-            is_same
-        });
+        }
+        self.values = settled;
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use rustc_hash::FxHashMap;
+use rustc_hash::FxBuildHasher;
 
 use super::layout::{CountedFunction, Layout, ValueKind};
 use super::profile::{CounterProfile, MAX_COUNT, ProfiledValue, TemporalTrace};
@@ -24,13 +24,13 @@ pub struct CounterSum {
 #[derive(Debug)]
 struct BuildSum {
     layout: Arc<Layout>,
-    /// Whether any run has given the function a weight.
-    is_kept: Vec<bool>,
+    /// How many runs have given the function a weight.
+    runs: Vec<u32>,
     counts: Vec<u64>,
     /// The part of each count that came with fractional weights. Empty until there is one.
     fractions: Vec<f64>,
     bitmaps: Vec<u8>,
-    values: FxHashMap<(u32, ValueKind, u16, u64), WeightedSum>,
+    values: IndexMap<(u32, ValueKind, u16, u64), WeightedSum, FxBuildHasher>,
 }
 
 /// What the runs of one layout add to a function.
@@ -41,6 +41,7 @@ struct Part<'a> {
     build: &'a CounterProfile,
     /// The function's index there.
     at: usize,
+    runs: u32,
 }
 
 impl CounterSum {
@@ -68,10 +69,16 @@ impl CounterSum {
     pub fn finish(self, warnings: &mut Vec<Warning>) -> CounterProfile {
         let builds = Vec::from_iter(self.builds.into_values().map(BuildSum::rounded));
         let mut all = Vec::new();
-        for (build, is_kept) in &builds {
+        for (build, runs) in &builds {
             for (at, &function) in build.layout.functions().iter().enumerate() {
-                if is_kept[at] {
-                    all.push(Part { name: build.layout.name(at), function, build, at });
+                if runs[at] > 0 {
+                    all.push(Part {
+                        name: build.layout.name(at),
+                        function,
+                        build,
+                        at,
+                        runs: runs[at],
+                    });
                 }
             }
         }
@@ -91,11 +98,16 @@ impl CounterSum {
             if same.iter().any(|part| part.function != first) {
                 warnings.push(mismatch(name, first));
             }
+            let first_value = sum.values.len();
             for Part { build, at, .. } in same.iter().filter(|part| part.function == first) {
                 add_counts(&mut sum.counts[layout.counter_range(index)], build.counts_of(*at), 1);
                 add_bits(&mut sum.bitmaps[layout.bitmap_range(index)], build.bitmap_of(*at));
                 let moved = |it: &ProfiledValue| ProfiledValue { function: index as u32, ..*it };
                 sum.values.extend(build.values_of(*at).iter().map(moved));
+            }
+            if same.len() > 1 || same[0].runs > 1 {
+                // So the order of the runs does not matter. LLVM does the same.
+                sum.values[first_value..].sort_unstable();
             }
         }
         for (build, _) in &builds {
@@ -112,18 +124,18 @@ impl BuildSum {
     fn new(layout: &Arc<Layout>) -> Self {
         Self {
             layout: Arc::clone(layout),
-            is_kept: vec![false; layout.functions().len()],
+            runs: vec![0; layout.functions().len()],
             counts: vec![0; layout.counter_count()],
             fractions: Vec::new(),
             bitmaps: vec![0; layout.bitmap_bytes()],
-            values: FxHashMap::default(),
+            values: IndexMap::default(),
         }
     }
 
     fn add(&mut self, profile: &CounterProfile, weight_of: impl Fn(usize) -> Option<Weight>) {
-        for function in 0..self.is_kept.len() {
+        for function in 0..self.runs.len() {
             let Some(weight) = weight_of(function) else { continue };
-            self.is_kept[function] = true;
+            self.runs[function] += 1;
             let range = self.layout.counter_range(function);
             let counts = &profile.counts[range.clone()];
             match weight {
@@ -148,8 +160,8 @@ impl BuildSum {
         }
     }
 
-    fn rounded(self) -> (CounterProfile, Vec<bool>) {
-        let Self { layout, is_kept, mut counts, fractions, bitmaps, values } = self;
+    fn rounded(self) -> (CounterProfile, Vec<u32>) {
+        let Self { layout, runs, mut counts, fractions, bitmaps, values } = self;
         for (count, fraction) in counts.iter_mut().zip(fractions) {
             if fraction > 0.0 {
                 // To the compiler, 0 means that the code never ran.
@@ -167,7 +179,7 @@ impl BuildSum {
         let mut profile =
             CounterProfile { layout, counts, bitmaps, values, ..CounterProfile::default() };
         profile.settle_values();
-        (profile, is_kept)
+        (profile, runs)
     }
 }
 

@@ -4,13 +4,8 @@
 use rustc_hash::FxHashMap;
 
 use super::{DUPLICATED_INTO_BASE, Record, SampleProfile, leaf_of};
+use crate::model::cutoffs::{CUTOFFS, Reached, reach_cutoffs};
 use crate::model::ids::Guid;
-
-/// Shares of all samples, in millionths.
-pub const CUTOFFS: [u64; 16] = [
-    10_000, 100_000, 200_000, 300_000, 400_000, 500_000, 600_000, 700_000, 800_000, 900_000,
-    950_000, 990_000, 999_000, 999_900, 999_990, 999_999,
-];
 
 #[derive(Debug, Default)]
 pub struct ProfileSummary {
@@ -20,9 +15,7 @@ pub struct ProfileSummary {
     pub max_head: u64,
     pub lines: u64,
     pub functions: u64,
-    /// For each cutoff, take the hottest lines until they have that share of the samples. This
-    /// holds their lowest count, and their number.
-    pub reached: [(u64, u64); CUTOFFS.len()],
+    pub reached: Reached,
 }
 
 impl ProfileSummary {
@@ -88,23 +81,4 @@ fn collect_counts(record: &Record, counts: &mut Vec<u64>) {
             collect_counts(inlinee, counts);
         }
     }
-}
-
-/// `counts` are in descending order. Lines with equal counts are taken together.
-fn reach_cutoffs(counts: &[u64], total: u64) -> [(u64, u64); CUTOFFS.len()] {
-    let mut groups = counts.chunk_by(|a, b| a == b);
-    let mut sum = 0u64;
-    let mut lowest = 0;
-    let mut lines = 0;
-    CUTOFFS.map(|cutoff| {
-        let wanted = (u128::from(total) * u128::from(cutoff) / 1_000_000) as u64;
-        while sum < wanted
-            && let Some(group) = groups.next()
-        {
-            lowest = group[0];
-            lines += group.len() as u64;
-            sum = sum.wrapping_add(lowest.wrapping_mul(group.len() as u64));
-        }
-        (lowest, lines)
-    })
 }

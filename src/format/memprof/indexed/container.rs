@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use super::put_words;
 use crate::format::bytes::{Cursor, Result};
 use crate::format::error::FormatError;
-use crate::model::sample::summary::CUTOFFS;
+use crate::model::cutoffs::CUTOFFS;
 
 pub const MAGIC: [u8; 8] = *b"\xfflprofi\x81";
 const HAS_MEMPROF: u64 = 1 << 62;

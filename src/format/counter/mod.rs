@@ -1,0 +1,4 @@
+//! LLVM's instrumentation profiles: raw, indexed and text.
+
+pub mod sites;
+pub mod text;
