@@ -21,7 +21,7 @@ _of_runs('{{ table }}')
 --
 -- An export replaces a folder's copy of this file, unless that has a higher revision. Raise the
 -- number with any change here or in the `measured_` views.
--- @revision 12
+-- @revision 13
 
 -- The brackets keep `[`, `*` and `?` in the folder's own path from being a pattern.
 SET VARIABLE memprof_pattern = regexp_replace(coalesce(getvariable('memprof_folder'), '.'), '[\[*?]', '[\0]', 'g') || '/*/*=*/';
@@ -251,7 +251,8 @@ SELECT
   clamped(owned_{{ measure.name }}) AS owned_{{ measure.name }},
   {% endfor %}
   short_name
-FROM {{ with_later_columns("function_costs") }} JOIN _functions USING (guid);
+FROM {{ with_later_columns("function_costs") }} JOIN _functions USING (guid)
+WHERE place IS NULL;
 
 CREATE VIEW context_classes AS
 SELECT run_id, context_id, context_class(alloc_count, total_lifetime, total_lifetime_access_density) AS class, * EXCLUDE (run_id, context_id)
@@ -393,6 +394,39 @@ SELECT
 FROM _of_runs('sample_costs') JOIN _functions USING (guid);
 
 CREATE VIEW sample_symbols AS SELECT run_id, symbol FROM _of_runs('sample_symbols');
+
+-- The two largest numbers are no counts: they mark a function as hot or warm.
+CREATE VIEW _counter_rows AS
+SELECT *, [clamped(bits) FOR bits IN counts IF bits NOT IN (-1, -2)] AS true_counts
+FROM {{ with_later_columns("function_costs") }} WHERE place IS NOT NULL;
+
+CREATE VIEW counter_functions AS
+SELECT
+  run_id, name AS function, hex_id(counter_guid) AS guid, hex_id(hash) AS hash, counters,
+  capped(coalesce(list_sum(true_counts), 0)) AS total_count, coalesce(list_max(true_counts), 0) AS max_count, short_name
+FROM _counter_rows JOIN _functions USING (guid);
+
+CREATE VIEW counter_values AS
+SELECT run_id, hex_id(counter_guid) AS guid, hex_id(hash) AS hash, position, clamped(coalesce(counts[position + 1], 0)) AS count
+FROM (SELECT *, unnest(range(counters)) AS position FROM _counter_rows);
+
+CREATE VIEW counter_targets AS
+SELECT
+  run_id, hex_id(t.counter_guid) AS guid, hex_id(hash) AS hash, ['indirect_call', 'size', 'vtable'][cells[1] + 1] AS kind,
+  cells[2] AS site, cells[3] AS value,
+  CASE cells[1] WHEN 0 THEN callee WHEN 2 THEN vtable_names[list_position(vtable_guids, cells[3])] END AS function,
+  clamped(cells[4]) AS count
+FROM (SELECT run_id, counter_guid, hash, unnest([targets[i:i + 3] FOR i IN range(1, len(targets), 4)]) AS cells FROM _counter_rows) t
+JOIN (SELECT run_id, vtable_guids, vtable_names FROM {{ with_later_columns("run") }}) USING (run_id)
+LEFT JOIN (
+  SELECT run_id AS callee_run, counter_guid AS callee_guid, min(name) AS callee FROM _counter_rows JOIN _functions USING (guid) GROUP BY ALL
+) ON callee_run = run_id AND callee_guid = cells[3];
+
+CREATE VIEW _counter_totals AS SELECT run_id, counts FROM {{ with_later_columns("run") }} WHERE kind = 'counter';
+
+CREATE VIEW _counter_costs AS
+SELECT run_id, name AS function, capped(coalesce(list_sum(true_counts), 0)) AS counts, short_name
+FROM _counter_rows JOIN _functions USING (guid) WHERE len(counts) > 0;
 
 -- A measure's `place` among the `width` of its run counts from 1.
 CREATE VIEW _run_measures AS

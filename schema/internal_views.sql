@@ -115,3 +115,16 @@ FROM sample_measure m
 JOIN sample_record r USING (run_id)
 JOIN _sample_contexts c USING (context_key)
 WHERE m.name <> 'samples';
+
+-- The measure `counts`, which the `measured_` views read on either engine.
+CREATE VIEW _counter_totals AS
+SELECT run_id, counts FROM counter_run;
+
+-- The functions that ran. The planner may start at a run's blocks, or at a function and open only its block.
+CREATE VIEW _counter_costs AS
+SELECT r.run_id, fn.name AS function, entry.value ->> 0 AS counts, fn.short_name
+FROM counter_run r
+JOIN counter_block b USING (run_id)
+JOIN json_each(b.functions) entry
+JOIN counter_function f ON f.layout_key = r.layout_key AND f.block = b.block AND f.slot = CAST(entry.key AS INTEGER)
+JOIN function fn USING (function_key);

@@ -6,6 +6,9 @@ WITH costs AS MATERIALIZED (
   UNION ALL
   SELECT run_id, function FROM sample_costs
   WHERE run_id IN (SELECT run_id FROM runs_to_join) AND function IN (SELECT function FROM namesakes)
+  UNION ALL
+  SELECT run_id, function FROM counter_functions
+  WHERE run_id IN (SELECT run_id FROM runs_to_join) AND function IN (SELECT function FROM namesakes)
 ), builds AS MATERIALIZED (
   SELECT DISTINCT function, coalesce(build_id, CAST(run_id AS TEXT)) AS build FROM costs JOIN runs USING (run_id)
 ), symbols AS MATERIALIZED (

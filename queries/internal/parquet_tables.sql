@@ -32,6 +32,9 @@
 {% macro of_amounts(value, join="") %}
 (SELECT json_group_array({{ value }}) FROM sample_amount a {{ join }} WHERE a.run_id = ?1 AND a.context_key = c.context_key)
 {%- endmacro %}
+{% macro of_vtables(value) %}
+(SELECT json_group_array({{ value }}) FROM counter_vtable v WHERE v.layout_key = c.layout_key)
+{%- endmacro %}
 {% macro if_counted(samples) %}
 CASE WHEN has_samples THEN {{ samples }} END AS {{ samples }}
 {%- endmacro %}
@@ -44,8 +47,9 @@ CASE WHEN has_samples THEN {{ samples }} END AS {{ samples }}
 --   recording:text has_own_time executable:text command:text pid parent_pid exit_status duration_ms max_rss
 --   event:text unwinder:text suppressions:text is_cut_short
 --   has_samples measure_names:texts measure_units:texts measure_totals:list
+--   counts layout:text style binary_ids:texts vtable_guids:list vtable_symbols:texts vtable_names:texts traces_seen traces:list
 SELECT
-  kind, format, source, digest, repeat, run_id AS sequence, time, program, build_id, coalesce(h.contexts, s.contexts) AS contexts,
+  kind, format, source, run.digest AS digest, repeat, run_id AS sequence, time, program, build_id, coalesce(h.contexts, s.contexts) AS contexts,
   {{ names | join(", ") }}, samples, is_context_sensitive, is_probe_based, is_preinlined,
   is_flow_sensitive, is_partial, has_names, profiler, sample_period, process, dump_order, is_coarse, coalesce(hosts, '[]') AS hosts,
   recording, has_own_time, executable, command, pid, parent_pid, exit_status, duration_ms, max_rss, event, unwinder,
@@ -54,12 +58,19 @@ SELECT
   {{ of_measures("name") }} AS measure_names,
   {{ of_measures("unit") }} AS measure_units,
   {{ of_measures("total") }} AS measure_totals,
+  -- Those of a counter run. Runs with one `layout` have the same functions. Binary ids and the symbols of
+  -- vtables are in hex. `traces` has, for each in turn, its weight, its length and its GUIDs.
+  counts, nullif(lower(hex(l.digest)), '') AS layout, style, coalesce(binary_ids, '[]') AS binary_ids, traces_seen, traces,
+  {{ of_vtables("guid") }} AS vtable_guids,
+  {{ of_vtables("hex(name)") }} AS vtable_symbols,
+  {{ of_vtables("demangled") }} AS vtable_names,
   (SELECT hex(profile) FROM sample_estimate WHERE run_id = ?1) AS estimate,
   (SELECT json_group_array(time_ms ORDER BY moment) FROM heap_holding WHERE run_id = ?1 AND place = 0) AS timeline_ms,
   (SELECT json_group_array(guid ORDER BY place) FROM heap_holding JOIN function USING (function_key) WHERE run_id = ?1 AND moment = 0) AS timeline_owners,
   -- For each moment in turn, the bytes of all other owners, and then those of each of `timeline_owners`.
   (SELECT json_group_array(bytes ORDER BY moment, place) FROM heap_holding WHERE run_id = ?1) AS timeline_bytes
 FROM run LEFT JOIN heap_total h USING (run_id) LEFT JOIN sample_run s USING (run_id)
+LEFT JOIN counter_run c USING (run_id) LEFT JOIN counter_layout l USING (layout_key)
 WHERE run_id = ?1;
 
 -- @table labels key:text value:text
@@ -80,6 +91,7 @@ WHERE function_key IN (
   UNION SELECT function_key FROM declared_call WHERE run_id = ?1
   UNION SELECT callee_key FROM declared_callee WHERE run_id = ?1
   UNION SELECT function_key FROM declared_site WHERE run_id = ?1
+  UNION SELECT function_key FROM counter_run JOIN counter_function USING (layout_key) WHERE run_id = ?1
   UNION SELECT function_key FROM sample_target WHERE run_id = ?1
   UNION SELECT function_key FROM sample_record JOIN sample_context USING (context_key) WHERE run_id = ?1
   UNION SELECT f.function_key FROM sample_record JOIN sample_context USING (context_key), json_each(callers)
@@ -152,7 +164,10 @@ WHERE build_key IN (SELECT build_key FROM run_module WHERE run_id = ?1 AND is_ow
 
 -- @table function_costs guid{{ costs(first_measures, " ") }}
 --   @later{{ costs(later_measures, " ") }}
+--   place counter_guid counter_name:text counter_name_bytes:list hash counters value_sites:list counts:list bitmap:list targets:list
 SELECT guid{{ costs(names, ", ") }}
+-- A counter run has the columns from `place` on instead, which `src/parquet/counter_rows.rs` fills. A name is in
+-- bytes only if it is not UTF-8. `counts` lacks its last zeros. `targets` has a kind, site, value and count for each.
 FROM function_cost JOIN function USING (function_key)
 WHERE run_id = ?1;
 

@@ -10,7 +10,7 @@
 {% for measure in measures %}
 `{{ measure.name }}`{{ " (in ms)" if measure.unit == "milliseconds" else "" }}
 {{- ", " }}
-{%- endfor %}`cpu` (in ns), or the name of another event or sample type
+{%- endfor %}`cpu` (in ns), `counts`, or the name of another event or sample type
 {%- endmacro %}
 
 {# Turns a sum over the selected runs into the amount to show, which for an averaged measure is their mean. #}

@@ -1,4 +1,4 @@
-"""Sums the heap runs of a memprof-db Parquet folder into one run per build and profiler.
+"""Sums the heap and counter runs of a memprof-db Parquet folder into a run per build and profiler.
 
 spark-submit fleet_merge.py INPUT OUTPUT [--label K=V]... [--since WHEN] [--until WHEN]
 """
@@ -73,9 +73,23 @@ LATER_COLUMNS = {
 UNITED = ["source_lines", "declared_sites", "call_lists"] + [
     f"sample_{name}" for name in ["records", "lines", "targets", "costs", "symbols"]
 ]
-SECTIONS = Path(__file__).with_suffix(".sql").read_text().split("-- @")[1:]
-STATEMENTS = [(head.split()[-1], sql) for head, sql in (s.split("\n", 1) for s in SECTIONS)]
-TABLES = [name for name, _ in STATEMENTS if name != "setup"] + UNITED + ["labels"]
+# The columns of `function_costs` that only counter runs fill.
+COUNTER_COLUMNS = [
+    *["place", "counter_guid", "counter_name", "counter_name_bytes", "hash", "counters"],
+    *["value_sites", "counts", "bitmap", "targets"],
+]
+
+
+def statements(file: str) -> list[tuple[str, str]]:
+    """Each with the name of the table that it gives, or `setup`."""
+    sections = Path(__file__).with_name(file).read_text().split("-- @")[1:]
+    return [(head.split()[-1], sql) for head, sql in (s.split("\n", 1) for s in sections)]
+
+
+HEAP = statements("fleet_merge.sql")
+FUNCTIONS = [(name, sql) for name, sql in HEAP if "TEMPORARY FUNCTION" in sql]
+STATEMENTS = {"heap": HEAP, "counter": FUNCTIONS + statements("fleet_counters.sql")}
+TABLES = [name for name, _ in HEAP if name != "setup"] + UNITED + ["labels"]
 
 # Each file has this and a CRC-32 of its other bytes just before its footer.
 CHECKSUM_TAG = b"memprof-db crc32 "
@@ -332,7 +346,9 @@ def by_build(runs: list[Row]) -> list[list[Row]]:
     """Profilers measure different things. Without a build id, the name tells programs apart."""
     builds = defaultdict(list)
     for run in runs:
-        builds[run.profiler, run.build_id, None if run.build_id else run.program].append(run)
+        layout = run.layout if run.kind == "counter" else None
+        program = None if run.build_id else run.program
+        builds[layout, run.profiler, run.build_id, program].append(run)
     return list(builds.values())
 
 
@@ -357,11 +373,11 @@ def select(spark: SparkSession, source: Files, options: argparse.Namespace) -> l
         has_labels = all((run.batch, run.run, *label) in labels for label in options.label)
         if has_labels and options.since <= run.time <= options.until:
             chosen.append(run)
-    wanted = [run for run in chosen if run.kind == "heap"]
+    wanted = [run for run in chosen if run.kind in STATEMENTS]
     if not wanted:
-        raise Refusal(f"none of the {len(runs)} runs is a heap run with those labels and times")
+        raise Refusal(f"none of the {len(runs)} runs is a heap or counter run that was asked for")
     if others := len(chosen) - len(wanted):
-        note = f"note: only heap runs are summed, so {others} sample runs stay out"
+        note = f"note: only heap and counter runs are summed, so {others} sample runs stay out"
         print(note, file=sys.stderr)
     return by_build(last_dumps(wanted))
 
@@ -405,10 +421,15 @@ def merge(spark: SparkSession, source: Files, runs: list[Row], digest: str) -> d
         rows = read(spark, source, table, batches_of(runs))
         inputs[table] = rows.join(ages, ["batch", "run"]).drop("batch")
         inputs[table].createOrReplaceTempView(f"all_{table}")
-    check_whole(spark, source, runs)
 
-    tables = {table: inputs[table].drop("run", "age").distinct() for table in UNITED}
-    for table, sql in STATEMENTS:
+    if runs[0].kind == "heap":
+        check_whole(spark, source, runs)
+        inputs["function_costs"] = inputs["function_costs"].drop(*COUNTER_COLUMNS)
+        tables = {table: inputs[table].drop("run", "age").distinct() for table in UNITED}
+    else:
+        # All but their counts is the same in each.
+        tables = {table: rows.where("age = 0") for table, rows in inputs.items()}
+    for table, sql in STATEMENTS[runs[0].kind]:
         result = spark.sql(without_decimals(for_each_measure(sql)))
         if table != "setup":
             # With `cache()`, a later statement that names the table would sum it all again.

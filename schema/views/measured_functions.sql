@@ -1,7 +1,8 @@
 {% from "parts/measures.sql" import measure_values %}
--- `function_costs` and `sample_costs` in one shape.
+-- `function_costs`, `sample_costs` and the `counter_functions` that ran, in one shape.
 --
--- One row per (run, function, measure). Always filter on `measure`.
+-- One row per (run, function, measure). Always filter on `measure`. A counter run has a row for each
+-- hash of a function, and no stacks, so its three amounts are equal.
 --
 -- @column run_id    INTEGER The run.
 -- @column function  TEXT    Demangled name, or the GUID if no name is known.
@@ -19,4 +20,6 @@ UNION ALL
 {% endfor %}
 SELECT run_id, function, 'samples', self_samples, inclusive_samples, owned_samples, short_name FROM sample_costs
 UNION ALL
-SELECT run_id, function, measure, self, inclusive, owned, short_name FROM _measure_costs;
+SELECT run_id, function, measure, self, inclusive, owned, short_name FROM _measure_costs
+UNION ALL
+SELECT run_id, function, 'counts', counts, counts, counts, short_name FROM _counter_costs;

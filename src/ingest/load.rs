@@ -204,7 +204,7 @@ fn read_parquet(folder: &FolderRun, known: &Identities) -> Result<ReadInput> {
     let data = match run.kind {
         Kind::Heap => RunData::Heap(Box::new(parquet::heap_read::read(folder)?)),
         Kind::Sample => RunData::sample(parquet::sample_read::read(folder)?),
-        Kind::Counter => todo!("counters"),
+        Kind::Counter => RunData::Counter(Box::new(parquet::counter_rows::read(folder)?)),
     };
     let digest = run.digest.clone();
     let profile =

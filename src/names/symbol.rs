@@ -36,6 +36,18 @@ pub fn before_optimization(symbol: &str) -> &str {
     without_suffixes(canonical(symbol), &LATE_SUFFIXES)
 }
 
+/// The file and the symbol in the name that a counter profile has for a function. Only a static
+/// function has a file. A `;` follows it, or a `:` in front-end and older profiles.
+pub fn split_file(name: &str) -> (&str, &str) {
+    // The name of an Objective-C method has colons of its own.
+    let method = name.find("-[").or(name.find("+[")).filter(|_| name.ends_with(']'));
+    let before_method = &name[..method.unwrap_or(name.len())];
+    match before_method.rfind(';').or(before_method.rfind(':')) {
+        Some(end) => (&name[..end], &name[end + 1..]),
+        None => ("", name),
+    }
+}
+
 /// The function that gcc made this copy or part of.
 pub fn without_gcc_suffixes(symbol: &str) -> &str {
     without_suffixes(symbol, &GCC_SUFFIXES)

@@ -346,10 +346,11 @@ impl FolderRun {
         let (table, other_columns, other_values) = match kind {
             Kind::Heap => ("heap_total", "", ""),
             Kind::Sample => ("sample_run", ", symbols", ", '[]'"),
-            Kind::Counter => todo!("counters"),
+            Kind::Counter => ("counter_run", ", layout_key, traces", ", 0, '[]'"),
         };
         // The folder's table `run` has these columns under the same names.
-        let sql = "SELECT name FROM pragma_table_info(?) WHERE type = 'INTEGER' AND NOT pk";
+        let sql = "SELECT name FROM pragma_table_info(?)
+                   WHERE type = 'INTEGER' AND NOT pk AND name <> 'layout_key'";
         let columns: Vec<String> = collect_rows(db, sql, [table], |row| row.get(0))?;
         let summary = self.summary()?;
         let totals = columns.iter().map(|name| summary.row(0).integer(summary.column(name)));

@@ -76,7 +76,7 @@ impl Warehouse {
 }
 
 /// Reads one table of the run with the given name.
-type ReadRows<'a> = &'a dyn Fn(&str, &TableDefinition) -> rusqlite::Result<ParquetTable>;
+type ReadRows<'a> = &'a dyn Fn(&str, &TableDefinition) -> Result<ParquetTable>;
 
 /// Copies from one snapshot of a warehouse.
 struct Copier<'a> {
@@ -131,7 +131,7 @@ impl Copier<'_> {
             let mut size = 0;
             for name in runs {
                 let tables = TABLES.iter().map(|table| (self.read)(name, table));
-                let tables = tables.collect::<rusqlite::Result<_>>()?;
+                let tables = tables.collect::<Result<_>>()?;
                 let run = RunRows { name: name.clone(), tables };
                 count += 1;
                 size += run.size();

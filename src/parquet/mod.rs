@@ -8,6 +8,7 @@
 mod batch;
 mod checksum;
 pub mod copy;
+pub mod counter_rows;
 pub mod draft;
 pub mod edit;
 pub mod heap_read;

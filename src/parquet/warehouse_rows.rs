@@ -7,10 +7,13 @@ use rusqlite::types::FromSqlError;
 use rusqlite::{Connection, OptionalExtension};
 use rustc_hash::FxHashMap;
 
+use super::counter_rows;
 use super::tables::TableDefinition;
 use crate::error::Result;
 use crate::format::parquet::{ColumnType, ParquetColumn, ParquetTable};
 use crate::model::code::calls::Anchor;
+use crate::warehouse::counter::layouts;
+use crate::warehouse::counter::load::Loader;
 use crate::warehouse::dictionary::key_lists;
 use crate::warehouse::heap::call_lists;
 
@@ -59,6 +62,7 @@ pub struct WarehouseRows<'a> {
     db: &'a Connection,
     callsite_ids: IdCache,
     guids: IdCache,
+    counters: RefCell<Loader>,
 }
 
 impl<'a> WarehouseRows<'a> {
@@ -67,15 +71,23 @@ impl<'a> WarehouseRows<'a> {
         let callsite_ids =
             IdCache::new("SELECT id_bits(callsite_id) FROM callsite WHERE callsite_key = ?");
         let guids = IdCache::new("SELECT guid FROM function WHERE function_key = ?");
-        Ok(Self { db, callsite_ids, guids })
+        Ok(Self { db, callsite_ids, guids, counters: RefCell::default() })
     }
 
-    /// Reads a table of one run. A column that the query lacks is NULL.
-    pub fn read(
-        &self,
-        definition: &TableDefinition,
-        run_id: i64,
-    ) -> rusqlite::Result<ParquetTable> {
+    /// Reads a table of one run.
+    pub fn read(&self, definition: &TableDefinition, run_id: i64) -> Result<ParquetTable> {
+        if definition.name == counter_rows::TABLE {
+            let guids = layouts::dictionary_guids(self.db, run_id)?;
+            if !guids.is_empty() {
+                let profile = self.counters.borrow_mut().load(self.db, run_id)?;
+                return Ok(counter_rows::table(definition, &profile, &guids));
+            }
+        }
+        Ok(self.query(definition, run_id)?)
+    }
+
+    /// A column that the query lacks is NULL.
+    fn query(&self, definition: &TableDefinition, run_id: i64) -> rusqlite::Result<ParquetTable> {
         let mut table = ParquetTable::new(&definition.columns);
         let mut select = self.db.prepare_cached(&definition.sql)?;
         let mut sources = Vec::new();

@@ -6,8 +6,9 @@ use super::dictionary::Dictionary;
 use super::dictionary::cache::DictionaryCache;
 use super::heap::prepared::PreparedRun;
 use super::heap::store::HeapCache;
-use super::{Added, derived, heap, sample};
+use super::{Added, counter, derived, heap, sample};
 use crate::error::Result;
+use crate::model::counter::profile::CounterProfile;
 use crate::model::sample::run::SampleRun;
 
 /// Past this many rows the dictionary's cache starts afresh, so that a batch of many builds does
@@ -41,11 +42,11 @@ impl Batch {
 
     pub fn store_counters(
         &mut self,
-        _db: &Connection,
-        _run_id: i64,
-        _run: &crate::model::counter::profile::CounterProfile,
+        db: &Connection,
+        run_id: i64,
+        run: &CounterProfile,
     ) -> Result<Added> {
-        todo!("counters")
+        self.store(db, run_id, |dictionary, _| counter::store::store(db, dictionary, run_id, run))
     }
 
     fn store(
@@ -55,7 +56,8 @@ impl Batch {
         store_rows: impl FnOnce(&mut Dictionary<'_>, &mut HeapCache) -> Result<Added>,
     ) -> Result<Added> {
         // Another process may have pruned, renamed or added rows since the last run.
-        let data_version = db.pragma_query_value(None, "data_version", |row| row.get(0))?;
+        let data_version =
+            db.prepare_cached("PRAGMA data_version")?.query_row([], |row| row.get(0))?;
         if data_version != self.data_version {
             *self = Self { data_version, ..Self::default() };
         }

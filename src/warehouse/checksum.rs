@@ -11,7 +11,7 @@ use crate::model::sample::{Location, Record, SampleProfile, context_id};
 
 /// Tables with few rows for a run. Each has a number that goes into its rows' hashes, and the
 /// columns that no later command changes, except by [`Checksum::follow_change`].
-const SMALL_TABLES: [(u64, &str, &str); 9] = [
+const SMALL_TABLES: [(u64, &str, &str); 10] = [
     (0, "data_access", "position, hex(symbol), literal_hash, access_count, hex(locations)"),
     (1, "declared_callee", "function_key, callsite_key, callee_key"),
     (2, "declared_site", "stack_key, function_key"),
@@ -21,6 +21,7 @@ const SMALL_TABLES: [(u64, &str, &str); 9] = [
     (7, "site_timeline", "stack_key, changes"),
     (8, "sample_measure", "position, hex(name), hex(unit), total"),
     (9, "tag_set", "tag_set_key, hex(tags)"),
+    (10, "counter_run", "layout_key, counts, traces_seen, traces"),
 ];
 /// The number of a run's calls among those tables.
 const CALLS: u64 = 6;
@@ -52,6 +53,12 @@ impl Checksum {
     /// Adds a row of `sample_amount`. Its `key` is the context, the line offset and the tag set.
     pub fn add_amounts(&mut self, key: [i64; 3], values: &[u64]) {
         self.add(key.map(i64::cast_unsigned).into_iter().chain(values.iter().copied()));
+    }
+
+    /// Adds a row of `counter_block`.
+    pub fn add_block(&mut self, number: usize, columns: [&[u8]; 3]) {
+        let sums = columns.map(|json| u64::from(crc32fast::hash(json)));
+        self.add(sums.into_iter().chain([number as u64]));
     }
 
     pub fn add_call(&mut self, function_key: i64, callsite_key: i64, is_declared: bool) {

@@ -5,6 +5,7 @@
 
 pub mod batch;
 pub mod checksum;
+pub mod counter;
 pub mod derived;
 pub mod dictionary;
 pub mod file;

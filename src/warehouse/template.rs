@@ -32,7 +32,7 @@ macro_rules! sql_files {
 }
 pub(crate) use sql_files;
 
-const PARTS: &[(&str, &str)] = sql_files!["queries/parts": "calls", "changes", "heap", "measures", "numbers", "recipes", "runs", "samples", "sites", "stacks", "top"];
+const PARTS: &[(&str, &str)] = sql_files!["queries/parts": "calls", "changes", "counters", "heap", "measures", "numbers", "recipes", "runs", "samples", "sites", "stacks", "top"];
 
 static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| environment(MEASURES));
 

@@ -5,7 +5,7 @@ use std::os::unix::fs::FileExt;
 use serde_json::json;
 
 use crate::support::raw::Raw;
-use crate::support::{Sandbox, heap_yaml, history, measured, project_file};
+use crate::support::{Sandbox, counted, heap_yaml, history, measured, project_file};
 
 const LARGEST: u64 = u64::MAX;
 /// Negative where it is taken for signed.
@@ -213,4 +213,17 @@ fn each_field_folds_by_its_rule() {
     let refused = sandbox.sh(&format!("{refused} || echo $?"));
     assert_eq!(refused.says(&["alloc_sites.parquet is damaged"]).stdout, "2\n");
     assert!(!sandbox.path("other").exists());
+}
+
+#[test]
+#[ignore = "needs Spark"]
+fn counter_runs_sum_to_the_same_text_profile() {
+    let sandbox = counted::two_runs();
+    sandbox.run("export --parquet -o fleet").ok();
+    sandbox.sh(&job("local[2]", "fleet sums")).says(&["Summed 2 runs"]);
+    sandbox.sh("$MEMPROF ingest sums --db sums.db
+        $MEMPROF export --text --runs all -o expected
+        $MEMPROF export --text --db sums.db -o found
+        cmp expected found");
+    assert!(sandbox.text("found").contains("a.c;step:35"));
 }

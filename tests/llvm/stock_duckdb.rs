@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Sandbox, history, project_file, rows, shop};
+use crate::support::{Sandbox, counted, history, project_file, rows, shop};
 
 fn stock(sandbox: &Sandbox, query: &str) -> serde_json::Value {
     sandbox.write("query.sql", query);
@@ -41,4 +41,18 @@ fn what_older_files_lack_is_null() {
     assert_eq!(stock(&sandbox, filled), json!([[3 * 5 + 3 * 6, 3 * 5 + 3 * 6]]));
     let with_gaps = "SELECT count(*) FROM stacks WHERE len(string_split(path, ' > ')) <> depth";
     assert_eq!(stock(&sandbox, with_gaps), json!([[0]]));
+}
+
+#[test]
+#[ignore = "needs DuckDB and sqlite3"]
+fn stock_clients_read_counter_runs() {
+    let sandbox = counted::two_runs();
+    sandbox.sh("$MEMPROF export --parquet -o folder; $MEMPROF ingest folder --db copy.db");
+    for query in counted::QUERIES {
+        let expected = sandbox.sql(query);
+        assert_ne!(expected, json!([]));
+        assert_eq!(stock(&sandbox, query), expected, "{query}");
+        assert_eq!(rows(&sandbox.sh("sqlite3 -json copy.db < query.sql").stdout), expected);
+    }
+    assert_eq!(stock(&sandbox, "SELECT count(*) FROM function_costs"), json!([[0]]));
 }

@@ -5,6 +5,7 @@
 
 pub mod browser;
 pub mod cookbook;
+pub mod counted;
 pub mod heap;
 pub mod history;
 pub mod http;

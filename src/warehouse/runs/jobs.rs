@@ -31,7 +31,7 @@ impl IngestJob {
         let values = params![self.0, position as i64, source, outcome, run_id, message];
         let sql = "INSERT INTO ingest_input (job_id, position, source, outcome, run_id, message)
                    VALUES (?, ?, ?, ?, ?, ?)";
-        db.execute(sql, values)?;
+        db.prepare_cached(sql)?.execute(values)?;
         Ok(())
     }
 

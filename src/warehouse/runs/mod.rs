@@ -81,7 +81,7 @@ impl Run {
         })?;
         for (key, value) in &self.labels {
             let sql = "INSERT INTO label (run_id, key, value) VALUES (?, ?, ?)";
-            db.execute(sql, params![run_id, key, value])?;
+            db.prepare_cached(sql)?.execute(params![run_id, key, value])?;
         }
         Ok(run_id)
     }
@@ -127,7 +127,7 @@ pub fn find(db: &Connection, digest: &str, repeat: Repeat) -> Result<Option<i64>
     let repeat = if let Repeat::Kept(repeat) = repeat { Some(repeat) } else { None };
     let sql = "SELECT run_id FROM run WHERE digest = ?1 AND coalesce(?2, repeat) = repeat
                ORDER BY run_id LIMIT 1";
-    Ok(db.query_row(sql, (digest, repeat), |row| row.get("run_id")).optional()?)
+    Ok(db.prepare_cached(sql)?.query_row((digest, repeat), |row| row.get("run_id")).optional()?)
 }
 
 /// Forgets which inputs each ingest had.

@@ -11,6 +11,7 @@ use crate::model::ids::{Guid, StackId};
 use crate::model::kind::Kind;
 use crate::model::sample::{SampleProfile, context_id};
 use crate::warehouse::checksum::Checksum;
+use crate::warehouse::counter::load::{Loader, for_each_block};
 use crate::warehouse::dictionary::cache::DictionaryCache;
 use crate::warehouse::dictionary::summaries::{Summaries, Summary};
 use crate::warehouse::dictionary::wrappers;
@@ -160,11 +161,12 @@ impl Verifier<'_> {
     }
 
     fn runs(&mut self) -> Result<()> {
+        let mut loader = Loader::default();
         for (run_id, run) in runs::load_all(self.db)? {
             self.attempt(&format!("run {run_id}"), |check| match run.kind {
                 Kind::Heap => check.heap_run(run_id),
                 Kind::Sample => check.sample_run(run_id),
-                Kind::Counter => todo!("counters"),
+                Kind::Counter => check.counter_run(run_id, &mut loader),
             })?;
         }
         Ok(())
@@ -218,6 +220,16 @@ impl Verifier<'_> {
             let (stack_id, context_id, leaf, owner, frame, path) = row.try_into()?;
             Ok(SiteColumns { stack_id, context_id, derived: [leaf, owner, frame, path] })
         })
+    }
+
+    fn counter_run(&mut self, run_id: i64, loader: &mut Loader) -> Result<()> {
+        loader.load(self.db, run_id)?;
+        let mut checksum = Checksum::default();
+        for_each_block(self.db, run_id, |number, columns| {
+            checksum.add_block(number, columns);
+            Ok(())
+        })?;
+        self.statistics(run_id, checksum)
     }
 
     fn sample_run(&mut self, run_id: i64) -> Result<()> {
