@@ -18,6 +18,7 @@ mod raw;
 mod samples;
 
 mod analysis;
+mod counters;
 mod cppcheck;
 mod edits;
 mod explorer;
@@ -59,6 +60,7 @@ const CASES: &[Case] = &[
     ("hints-mixed", hints::mixed),
     ("hints-cppcheck", hints::cppcheck),
     ("hints-leveldb", hints::leveldb),
+    ("counters", counters::run),
     ("imports", imports::run),
     ("samples", sampling::run),
     ("traces", traces::run),

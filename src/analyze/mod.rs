@@ -7,6 +7,8 @@ mod charge;
 pub mod check;
 pub mod diff;
 pub mod hints;
+#[cfg(feature = "cli")]
+pub mod listing;
 pub mod overlap;
 pub mod page;
 mod pairs;

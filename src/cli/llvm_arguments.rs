@@ -1,40 +1,45 @@
-//! Rewrites the arguments of `merge` from the forms that LLVM's tools take to those that clap takes:
+//! Rewrites the arguments of `merge` and `show` from the forms that LLVM's tools take to those that clap takes:
 //! flags with one dash, and `@file` for the arguments in a file.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::Metadata;
+use std::io::Read;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use walkdir::WalkDir;
+
 use super::messages::Failure;
-use super::text_file;
+use super::{llvm_refusals, text_file};
 use crate::base::guard::Guard;
 
 /// Without a limit, a few files that each name the next twice would never end.
 const MAX_FILES: usize = 100_000;
 const MAX_DEPTH: usize = 100;
 
-/// Rewrites the process's arguments if their command is `merge`. `cli` describes all commands.
+/// Rewrites the process's arguments if their command is one of LLVM's. `cli` describes all commands.
 pub fn rewrite(
     mut args: Vec<OsString>,
     cli: fn() -> clap::Command,
 ) -> Result<Vec<OsString>, Failure> {
     let position = command_position(&args);
-    if args.get(position).is_none_or(|name| name != "merge") {
+    let name = args.get(position).and_then(|name| name.to_str()).unwrap_or_default().to_owned();
+    llvm_refusals::check_command(&name)?;
+    if !["merge", "show"].contains(&name.as_str()) {
         return Ok(args);
     }
     let mut built = cli();
     built.build();
-    let Some(merge) = built.find_subcommand("merge") else { return Ok(args) };
+    let Some(command) = built.find_subcommand(&name) else { return Ok(args) };
     let flags = args.split_off(position + 1);
-    let line = |flags: &[OsString]| [args.clone(), normalize(merge, flags)].concat();
+    let line = |flags: &[OsString]| Ok([args.clone(), normalize(command, flags)?].concat());
     // The warehouse must not be read as an argument file. To guard it we need its name, which a
     // first parse finds by ignoring all errors.
-    let first_parse = cli().ignore_errors(true).try_get_matches_from(line(&flags)).ok();
+    let first_parse = cli().ignore_errors(true).try_get_matches_from(line(&flags)?).ok();
     let db = first_parse.as_ref().and_then(|matches| matches.get_one::<PathBuf>("db"));
     let _guard = db.map(Guard::new);
-    Ok(line(&expand_files(flags)?))
+    line(&expand_files(flags)?)
 }
 
 /// Where the command's name stands among the arguments. Only `--db` can come before it.
@@ -47,17 +52,26 @@ fn command_position(args: &[OsString]) -> usize {
 }
 
 /// `-flag` becomes `--flag`, `--o` becomes `-o`, and a switch may be given as `=true` or `=false`.
-fn normalize(command: &clap::Command, args: &[OsString]) -> Vec<OsString> {
+fn normalize(command: &clap::Command, args: &[OsString]) -> Result<Vec<OsString>, Failure> {
     let mut normal = Vec::new();
     let is_sample = args.iter().any(|arg| arg == "-sample" || arg == "--sample");
     let mut args = args.iter();
     while let Some(arg) = args.next() {
         let (name, value) = split_flag(arg).unwrap_or(("", None));
-        // For sample profiles, LLVM has given this name to a format.
-        let name =
-            if is_sample && name == "binary" && value.is_none() { "raw-binary" } else { name };
+        // LLVM has given this name to a format.
+        let name = match (command.get_name(), name, value) {
+            ("merge", "binary", None) if is_sample => "raw-binary",
+            ("merge", "binary", None) if !names_program(args.as_slice().first()) => "indexed",
+            _ => name,
+        };
         let Some(known) = command.get_arguments().find(|known| is_named(known, name)) else {
-            normal.push(arg.clone());
+            llvm_refusals::check_flag(command.get_name(), name)?;
+            // clap would take `-no-such-flag` for short flags, and not name it.
+            normal.push(if is_long(command, name) {
+                format!("--{name}").into()
+            } else {
+                arg.clone()
+            });
             if arg == "--" {
                 normal.extend(args.by_ref().cloned());
             }
@@ -82,7 +96,29 @@ fn normalize(command: &clap::Command, args: &[OsString]) -> Vec<OsString> {
             }
         }
     }
-    normal
+    Ok(normal)
+}
+
+/// Whether an unknown name is that of a long flag, and not a short one with its value, as in `-j4`.
+fn is_long(command: &clap::Command, name: &str) -> bool {
+    let mut shorts = command.get_arguments().filter_map(clap::Arg::get_short);
+    let is_words = name.chars().all(|c| c.is_ascii_lowercase() || c == '-');
+    name.len() > 1
+        && is_words
+        && (name.contains('-') || !shorts.any(|short| name.starts_with(short)))
+}
+
+/// Whether the argument after `--binary` is its value, and not a flag or an input. A path that
+/// does not exist is, so that the error is about a program.
+fn names_program(next: Option<&OsString>) -> bool {
+    let Some(next) = next.filter(|next| !next.as_bytes().starts_with(b"-")) else { return false };
+    let is_elf = |path: &Path| {
+        let mut magic = [0; 4];
+        let read = Guard::open(path).and_then(|mut file| file.read_exact(&mut magic));
+        read.is_ok() && magic == *b"\x7fELF"
+    };
+    let mut entries = WalkDir::new(next).follow_links(true).into_iter().flatten();
+    !Path::new(next).exists() || entries.any(|it| it.file_type().is_file() && is_elf(it.path()))
 }
 
 fn is_named(flag: &clap::Arg, name: &str) -> bool {

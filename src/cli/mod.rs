@@ -9,6 +9,7 @@ mod files;
 mod flags;
 mod hint_words;
 mod llvm_arguments;
+mod llvm_refusals;
 mod messages;
 mod signals;
 mod source;
@@ -25,7 +26,7 @@ use crate::base::thread_pool;
 use crate::{Selector, Warehouse};
 use commands::{
     annotate, check, compact, diff, export, hints, ingest, label, manual, merge, overlap, prune,
-    query, record, report, runs, serve, shim, sql, top, trend, undrift, verify, wrappers,
+    query, record, report, runs, serve, shim, show, sql, top, trend, undrift, verify, wrappers,
 };
 use messages::Failure;
 
@@ -94,6 +95,8 @@ enum Command {
     Export(export::Args),
     /// Merge profiles without keeping a warehouse, in place of llvm-profdata merge
     Merge(merge::Args),
+    /// Print what one profile holds, in place of llvm-profdata show
+    Show(show::Args),
     /// Add or remove labels
     #[command(subcommand)]
     Label(label::LabelAction),
@@ -165,6 +168,7 @@ impl Command {
             Self::Query(args) => args.run(db),
             Self::Export(args) => args.run(db),
             Self::Merge(args) => args.run(),
+            Self::Show(args) => args.run(),
             Self::Top(args) => args.run(db, of_files.is_none()),
             Self::Diff(args) => args.run(db),
             Self::Trend(args) => args.run(db),

@@ -9,7 +9,9 @@
 mod content;
 mod fetch;
 mod folder;
+mod in_turn;
 mod input;
+mod keep;
 mod load;
 mod profile;
 mod raw;
@@ -24,34 +26,31 @@ use std::path::PathBuf;
 
 use rayon::ThreadPool;
 
-use crate::base::shutdown;
 use crate::error::{Error, Result, Warning};
 use crate::format::Format as InputFormat;
 use crate::model::heap::suppression::Suppression;
 use crate::model::kind::Kind;
 use crate::model::label::Label;
-use crate::model::runs::Run;
 use crate::model::runs::recording::Process;
-use crate::model::sample::run::SampleRun;
 use crate::model::sample::trace::TraceReport;
 use crate::model::time::Time;
 use crate::pgo::unwind::TraceOptions;
 use crate::symbolize::Symbolizer;
-use crate::warehouse::batch::Batch;
 use crate::warehouse::dictionary::naming;
 use crate::warehouse::file::bulk_load::{BulkLoad, Wal};
-use crate::warehouse::heap::prepared::PreparedRun;
+use crate::warehouse::runs;
 use crate::warehouse::runs::jobs::{IngestJob, LogEntry};
-use crate::warehouse::runs::{self, Repeat};
 use crate::warehouse::{Added, Warehouse, derived};
 pub use fetch::FetchLimits;
 #[cfg(feature = "cli")]
 pub(crate) use fetch::as_url;
 use input::InputFile;
+pub(crate) use keep::ReadRun;
 use load::{InputLoader, LoadedInput};
-use profile::{LoadedProfile, RunData};
-use store::{NewRun, RunWriter};
-use threads::{Reports, in_two_threads, load_to_keep, load_to_store, with_reports};
+use profile::LoadedProfile;
+pub(crate) use profile::RunData;
+use store::RunWriter;
+use threads::{Reports, in_two_threads, load_to_store, with_reports};
 
 /// How to ingest. Start from `default()` and set what differs.
 #[derive(Clone, Debug, Default)]
@@ -171,33 +170,6 @@ impl Ingest {
         })
     }
 
-    /// As [`Self::run`], but hands each heap run to `keep_heap`. Only sample runs are stored, in a
-    /// temporary warehouse that is made for the first.
-    pub(crate) fn run_without_warehouse(
-        self,
-        mut keep_heap: impl FnMut(Run, PreparedRun) -> Added + Send,
-        samples: &mut Option<Warehouse>,
-        report: impl FnMut(&str, Outcome),
-    ) -> Result<()> {
-        let Self { inputs, symbolizer, writer } = self;
-        let loader = InputLoader::new(symbolizer, writer.options.clone());
-        with_reports(None, report, |pool, reports| {
-            let load = |sender| load_to_keep(inputs, loader, pool, sender);
-            in_two_threads(pool, load, |(name, loaded)| {
-                let outcome = Outcome::of(loaded, |digest, profile| {
-                    let NewRun { run, data, stored, .. } = writer.describe(&name, digest, profile);
-                    let added = match data {
-                        RunData::Heap(data) => keep_heap(run, *data),
-                        RunData::Sample(data) => store_temporarily(samples, &run, &data)?,
-                        RunData::Counter(_) => todo!("counters"),
-                    };
-                    Ok(stored.completed(added))
-                })?;
-                reports.send(name.path, outcome, shutdown::critical_section())
-            })
-        })
-    }
-
     fn store_all(
         self,
         warehouse: &mut Warehouse,
@@ -236,18 +208,6 @@ impl Ingest {
         job.finish(&transaction)?;
         Ok(transaction.commit()?)
     }
-}
-
-fn store_temporarily(slot: &mut Option<Warehouse>, run: &Run, data: &SampleRun) -> Result<Added> {
-    let warehouse = match slot {
-        Some(warehouse) => warehouse,
-        None => slot.insert(Warehouse::temporary()?),
-    };
-    let transaction = warehouse.write()?;
-    let run_id = run.insert(&transaction, Repeat::Another)?;
-    let added = Batch::default().store_samples(&transaction, run_id, data)?;
-    transaction.commit()?;
-    Ok(added)
 }
 
 impl StoredRun {

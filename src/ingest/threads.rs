@@ -109,7 +109,7 @@ fn in_pool<T: Send>(pool: Option<&ThreadPool>, work: impl FnOnce() -> T + Send) 
 /// thread to read ahead.
 pub fn load_to_keep(
     inputs: Vec<InputFile>,
-    mut loader: InputLoader,
+    loader: &mut InputLoader,
     pool: Option<&ThreadPool>,
     sender: SyncSender<(InputName, Result<LoadedInput>)>,
 ) -> Result<()> {

@@ -13,11 +13,16 @@ pub type Reached = [(u64, u64); CUTOFFS.len()];
 
 /// `counts` are in descending order. Equal counts are taken together.
 pub fn reach_cutoffs(counts: &[u64], total: u64) -> Reached {
+    CUTOFFS.map(reach_in_turn(counts, total))
+}
+
+/// Likewise, for any cutoffs, which must be asked for in ascending order.
+pub fn reach_in_turn(counts: &[u64], total: u64) -> impl FnMut(u64) -> (u64, u64) {
     let mut groups = counts.chunk_by(|a, b| a == b);
     let mut sum = 0u64;
     let mut lowest = 0;
     let mut taken = 0;
-    CUTOFFS.map(|cutoff| {
+    move |cutoff| {
         let wanted = (u128::from(total) * u128::from(cutoff) / 1_000_000) as u64;
         while sum < wanted
             && let Some(group) = groups.next()
@@ -27,5 +32,5 @@ pub fn reach_cutoffs(counts: &[u64], total: u64) -> Reached {
             sum = sum.wrapping_add(lowest.wrapping_mul(group.len() as u64));
         }
         (lowest, taken)
-    })
+    }
 }

@@ -41,6 +41,7 @@ mod owners;
 mod parquet;
 mod paths;
 mod perf;
+mod profdata;
 mod readable;
 mod recipes;
 mod record;

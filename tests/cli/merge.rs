@@ -35,13 +35,11 @@ fn every_input_and_weight_counts() {
 fn a_bad_input_leaves_the_earlier_output() {
     let sandbox = Sandbox::new();
     sandbox.write("typed", TYPED);
-    sandbox.write("bad", "");
-    sandbox.write("counters", ":ir\nmain\n# Func Hash:\n1\n");
+    sandbox.write("bad", "no profile");
     sandbox.write("list", "typed\n0,typed\n");
     sandbox.write("out", "earlier");
     sandbox.run("merge typed bad -o out").fails(&["cannot merge bad", "nothing was written"]);
     sandbox.run("merge bad -failure-mode=all -o out").fails(&["nothing was written"]);
-    sandbox.run("merge typed counters -o out").fails(&["--with-instr"]);
     sandbox.run("merge -f list -o out").fails(&["list, line 2", "weight"]);
     sandbox.run("merge typed --for-llvm 18 --memprof-version 3 -o out").fails(&["LLVM 18"]);
     assert_eq!(sandbox.text("out"), "earlier");

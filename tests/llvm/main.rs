@@ -26,6 +26,7 @@ mod pandas;
 mod perf_amounts;
 mod perf_dwarf;
 mod preinline;
+mod profdata;
 mod real_heaptrack;
 mod real_perf;
 mod real_profilers;

@@ -1,5 +1,7 @@
 //! `memprof-db merge`: ingest and export in one step, with `llvm-profdata merge`'s flags.
 
+use std::collections::BTreeMap;
+use std::error::Error as _;
 use std::ffi::{OsStr, OsString};
 use std::num::NonZeroU64;
 use std::os::unix::ffi::OsStrExt;
@@ -14,7 +16,10 @@ use crate::cli::flags::trace::TraceFlags;
 use crate::cli::flags::weighted;
 use crate::cli::messages::{Failure, counted, say};
 use crate::cli::{batch, text_file};
-use crate::{ExportFormat, Ingest, Kind, Merge, Outcome, Selection, TraceReport};
+use crate::format::error::FormatError;
+use crate::{
+    Error, ExportFormat, Ingest, Kind, Merge, MergeOptions, Outcome, Selection, TraceReport,
+};
 
 #[derive(Clone, Debug)]
 struct WeightedInput {
@@ -62,8 +67,12 @@ pub struct Args {
     output: Option<PathBuf>,
 
     /// Write text, which for heap profiles is YAML
-    #[arg(long, overrides_with_all = ["extbinary", "raw_binary"])]
+    #[arg(long, overrides_with_all = ["extbinary", "raw_binary", "indexed"])]
     text: bool,
+
+    /// Write an indexed profile, which is the default; a --binary that names no program means this
+    #[arg(long)]
+    indexed: bool,
 
     /// Expect sample profiles; with this flag, a bare --binary means --raw-binary
     #[arg(long)]
@@ -85,9 +94,33 @@ pub struct Args {
     #[arg(short = 'j', long, value_name = "N", default_value_t = 0)]
     pub num_threads: usize,
 
-    /// Build scripts pass these for the sake of counters; they change nothing here
-    #[arg(long, alias = "instr", hide = true)]
+    /// Leave out the counters of functions that never ran
+    #[arg(long)]
     sparse: bool,
+
+    /// Keep the counters or samples of only the functions that this regular expression finds
+    #[arg(long, value_name = "REGEX")]
+    function: Option<String>,
+
+    /// Leave out those of the functions that this one finds
+    #[arg(long, value_name = "REGEX")]
+    no_function: Option<String>,
+
+    /// A file with a function's old name and its new name on each line
+    #[arg(short, long, value_name = "FILE")]
+    remapping_file: Option<PathBuf>,
+
+    /// The same as --binary, for raw counters that lack their names
+    #[arg(long, visible_alias = "binary-file", value_name = "PATH")]
+    debug_info: Vec<PathBuf>,
+
+    /// The kind is told from the content, unless --sample comes later
+    #[arg(long, overrides_with = "sample", hide = true)]
+    instr: bool,
+
+    /// They are kept anyway
+    #[arg(long, hide = true)]
+    keep_vtable_symbols: bool,
 
     #[command(flatten)]
     input: InputFlags,
@@ -138,10 +171,24 @@ fn read_list(list: &Path) -> Result<Vec<WeightedInput>, Failure> {
     text_file::entries(&text).map(parse).collect()
 }
 
+fn read_renames(path: &Path) -> Result<BTreeMap<String, String>, Failure> {
+    let text = text_file::read(path)?;
+    let mut renames = BTreeMap::new();
+    for (number, line) in text_file::entries(text.as_bytes()) {
+        let line = String::from_utf8_lossy(line);
+        let [old, new] = Vec::from_iter(line.split_whitespace())[..] else {
+            let cause = format!("{}, line {number}: it does not have two names", path.display());
+            return Err(Failure::new(cause, "write the old name, a space and the new name"));
+        };
+        renames.entry(old.to_owned()).or_insert_with(|| new.to_owned());
+    }
+    Ok(renames)
+}
+
 impl Args {
     pub fn run(self) -> Result<(), Failure> {
         let inputs = self.all_inputs()?;
-        let wants_samples = self.sample || self.extbinary || self.raw_binary;
+        let wants_samples = self.sample || self.raw_binary;
         // Bad flags should not cost the wait for a whole ingest, so they must suit some kind.
         let likely_job = if wants_samples {
             self.job(Kind::Sample)?
@@ -151,17 +198,19 @@ impl Args {
 
         let paths: Vec<PathBuf> = inputs.iter().map(|input| input.path.clone()).collect();
         let mut options = self.input.options();
+        options.binaries.extend_from_slice(&self.debug_info);
         options.trace = self.trace.options();
         if options.binaries.is_empty() {
             options.binaries.extend(self.profile.preinlined_binary());
         }
+        let merge_options = self.merge_options(&inputs)?;
         let ingest = Ingest::new(&paths, &options)?;
         let mut summary =
             MergeSummary { kind: wants_samples.then_some(Kind::Sample), ..MergeSummary::default() };
         let read = batch::with_progress(
             ingest.input_count(),
             |source, outcome| summary.report(source, outcome, &inputs),
-            |report| Merge::read(ingest, &likely_job.export, report),
+            |report| Merge::read(ingest, &likely_job.export, &merge_options, report),
         );
         batch::print_held_notices();
         batch::print_sample_counts(&summary.traces);
@@ -169,10 +218,21 @@ impl Args {
 
         summary.check_failures(self.failure_mode)?;
         let selection = summary.selection()?;
-        let kind = summary.kind.unwrap_or(Kind::Heap);
+        let kind = summary.kind.unwrap_or(Kind::Counter);
         let job = self.job(kind)?;
         job.run(|output| read.write(&job.export, kind, &selection, output))?;
         Ok(())
+    }
+
+    fn merge_options(&self, inputs: &[WeightedInput]) -> Result<MergeOptions, Failure> {
+        let renames = self.remapping_file.as_deref().map(read_renames).transpose()?;
+        Ok(MergeOptions {
+            weights: inputs.iter().map(|input| input.weight).collect(),
+            sparse: self.sparse,
+            function: self.function.clone(),
+            no_function: self.no_function.clone(),
+            renames: renames.unwrap_or_default(),
+        })
     }
 
     /// In LLVM's order, which decides what the first input is.
@@ -212,9 +272,13 @@ impl Args {
 /// What has become of the inputs so far.
 #[derive(Default)]
 struct MergeSummary {
-    /// The output's kind. Unless a flag has set it, the first run does.
+    /// The output's kind. Unless a flag has set it, the first run does. With both counters and
+    /// heap runs, it is `Heap`.
     kind: Option<Kind>,
+    /// The heap runs or the sample runs. Counters are summed as they are read.
     runs: Vec<WeightedRun>,
+    /// How many inputs were good, with the empty ones.
+    merged: u64,
     failed: u64,
     traces: Vec<TraceReport>,
 }
@@ -224,18 +288,33 @@ struct WeightedRun {
     weight: NonZeroU64,
 }
 
+fn is_empty_file(error: &Error) -> bool {
+    error.source().and_then(|source| source.downcast_ref()) == Some(&FormatError::Empty)
+}
+
 impl MergeSummary {
     fn report(&mut self, source: &str, outcome: Outcome, inputs: &[WeightedInput]) {
         match outcome {
             Outcome::Stored(run) => {
-                if *self.kind.get_or_insert(run.kind) != run.kind {
+                let kind = *self.kind.get_or_insert(run.kind);
+                if (kind == Kind::Sample) != (run.kind == Kind::Sample) {
                     let cause = format!("it is a {} profile, unlike the output", run.kind);
-                    self.fail(source, Failure::new(cause, "merge heap and sample profiles apart"));
+                    self.fail(source, Failure::new(cause, "merge sample profiles apart"));
                     return;
                 }
                 batch::hold_notices(source, &run);
-                self.traces.extend(run.trace);
-                self.runs.push(WeightedRun { id: run.run_id, weight: inputs[run.argument].weight });
+                self.merged += 1;
+                if run.kind != Kind::Counter {
+                    self.kind = Some(run.kind);
+                    self.traces.extend(run.trace);
+                    let weight = inputs[run.argument].weight;
+                    self.runs.push(WeightedRun { id: run.run_id, weight });
+                }
+            }
+            // A process that is killed leaves such a file, and LLVM goes on.
+            Outcome::Failed(error) if is_empty_file(&error) && self.kind != Some(Kind::Sample) => {
+                say(format_args!("note: {source} is empty; its process did not end normally"));
+                self.merged += 1;
             }
             Outcome::Failed(error) => self.fail(source, error.into()),
             _ => say(format_args!("note: skipped {source}, which is not a profile")),
@@ -248,7 +327,7 @@ impl MergeSummary {
     }
 
     fn check_failures(&self, mode: FailureMode) -> Result<(), Failure> {
-        if self.runs.is_empty() {
+        if self.merged == 0 {
             let cause = "no input could be merged, so nothing was written";
             return Err(Failure::new(cause, "see the messages above"));
         }

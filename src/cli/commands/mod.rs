@@ -19,6 +19,7 @@ pub mod report;
 pub mod runs;
 pub mod serve;
 pub mod shim;
+pub mod show;
 pub mod sql;
 pub mod top;
 pub mod trend;

@@ -19,7 +19,12 @@ pub struct CounterSum {
     builds: IndexMap<[u8; 32], BuildSum>,
     traces: Vec<TemporalTrace>,
     traces_seen: u64,
+    /// How many functions the last [`Self::compact`] left.
+    compacted_size: usize,
 }
+
+/// Below this many functions, builds are not worth matching before the end.
+const COMPACT_FROM: usize = 200_000;
 
 #[derive(Debug)]
 struct BuildSum {
@@ -47,7 +52,13 @@ struct Part<'a> {
 impl CounterSum {
     /// Fails, and adds nothing, if the profile's style cannot be summed with the others.
     pub fn add(&mut self, profile: &CounterProfile, weight: Weight) -> Result<()> {
-        self.add_functions(profile, |_| Some(weight))
+        let build = self.build_for(profile)?;
+        if weight == Weight::ONE && is_small(&profile.counts) && is_small(&build.counts) {
+            build.add_small(profile);
+        } else {
+            build.add(profile, |_| Some(weight));
+        }
+        Ok(())
     }
 
     /// As [`Self::add`], with a weight for each function's index. `None` leaves a function out.
@@ -56,12 +67,28 @@ impl CounterSum {
         profile: &CounterProfile,
         weight_of: impl Fn(usize) -> Option<Weight>,
     ) -> Result<()> {
+        self.build_for(profile)?.add(profile, weight_of);
+        Ok(())
+    }
+
+    /// Takes the profile's style and traces, and returns the sum that its counts belong to.
+    fn build_for(&mut self, profile: &CounterProfile) -> Result<&mut BuildSum> {
         let layout = &profile.layout;
         self.style = Some(self.style.unwrap_or(layout.style()).joined(layout.style())?);
-        let build = self.builds.entry(layout.digest()).or_insert_with(|| BuildSum::new(layout));
-        build.add(profile, weight_of);
         self.traces.extend_from_slice(&profile.traces);
         self.traces_seen = self.traces_seen.saturating_add(profile.traces_seen);
+        Ok(self.builds.entry(layout.digest()).or_insert_with(|| BuildSum::new(layout)))
+    }
+
+    /// Joins the builds if they have grown large, so that the memory for many programs follows
+    /// their distinct functions. It rounds, so it suits only whole weights.
+    pub fn compact(&mut self, warnings: &mut Vec<Warning>) -> Result<()> {
+        let size: usize = self.builds.values().map(|build| build.runs.len()).sum();
+        if self.builds.len() > 2 && size > COMPACT_FROM.max(2 * self.compacted_size) {
+            let sum = std::mem::take(self).finish(warnings);
+            self.compacted_size = sum.layout.functions().len();
+            self.add(&sum, Weight::ONE)?;
+        }
         Ok(())
     }
 
@@ -153,6 +180,22 @@ impl BuildSum {
             let range = self.layout.bitmap_range(function);
             add_bits(&mut self.bitmaps[range.clone()], &profile.bitmaps[range]);
         }
+        self.add_values(profile, weight_of);
+    }
+
+    /// The usual case, in loops that the compiler turns into vector instructions.
+    fn add_small(&mut self, profile: &CounterProfile) {
+        self.runs.iter_mut().for_each(|runs| *runs += 1);
+        self.counts.iter_mut().zip(&profile.counts).for_each(|(sum, count)| *sum += count);
+        add_bits(&mut self.bitmaps, &profile.bitmaps);
+        self.add_values(profile, |_| Some(Weight::ONE));
+    }
+
+    fn add_values(
+        &mut self,
+        profile: &CounterProfile,
+        weight_of: impl Fn(usize) -> Option<Weight>,
+    ) {
         for &ProfiledValue { function, kind, site, value, count } in &profile.values {
             if let Some(weight) = weight_of(function as usize) {
                 self.values.entry((function, kind, site, value)).or_default().add(count, weight);
@@ -181,6 +224,11 @@ impl BuildSum {
         profile.settle_values();
         (profile, runs)
     }
+}
+
+/// Whether no count is a mark, and the sum of two such cannot reach the limit.
+fn is_small(counts: &[u64]) -> bool {
+    counts.iter().fold(0, |bits, count| bits | count) < 1 << 62
 }
 
 /// Whether a function is only marked as hot or warm.

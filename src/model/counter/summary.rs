@@ -14,6 +14,8 @@ pub struct Summary {
     /// The highest of the other counts.
     pub max_internal: u64,
     pub reached: Reached,
+    /// The counts that are not 0, in descending order.
+    pub nonzero: Vec<u64>,
 }
 
 impl Summary {
@@ -40,7 +42,7 @@ impl Summary {
         nonzero.sort_unstable_by(|a, b| b.cmp(a));
         summary.total = nonzero.iter().copied().fold(0, u64::wrapping_add);
         summary.reached = reach_cutoffs(&nonzero, summary.total);
-        summary
+        Self { nonzero, ..summary }
     }
 
     pub fn max_count(&self) -> u64 {

@@ -40,6 +40,12 @@ impl ProfileSummary {
         lowest_count
     }
 
+    /// The lowest count among the lines that have 99% of all samples.
+    pub fn hot_threshold(&self) -> u64 {
+        let (lowest_count, _) = self.reached[11];
+        lowest_count
+    }
+
     pub fn cold_threshold(&self) -> u64 {
         let (lowest_count, _) = self.reached[CUTOFFS.len() - 1];
         lowest_count

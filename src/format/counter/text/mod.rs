@@ -5,7 +5,7 @@ mod write;
 
 use crate::format::definition::{Evidence, FormatDefinition, ReadMethod, Recognition};
 
-pub use write::write;
+pub use write::{write, write_functions};
 
 pub const FORMAT: FormatDefinition = FormatDefinition {
     name: "counter-text",

@@ -14,12 +14,23 @@ use crate::model::ids::Guid;
 /// The functions come in the order of the layout.
 pub fn write(out: &mut impl Write, profile: &CounterProfile) -> io::Result<()> {
     let layout = &profile.layout;
-    let names = Names::of(layout);
     write_style(out, layout.style())?;
     if layout.style().is_temporal {
-        write_traces(out, profile, &names)?;
+        write_traces(out, profile, &Names::of(layout))?;
     }
-    for (index, function) in layout.functions().iter().enumerate() {
+    write_functions(out, profile, 0..layout.functions().len())
+}
+
+/// Writes the functions with these indexes, and no header.
+pub fn write_functions(
+    out: &mut impl Write,
+    profile: &CounterProfile,
+    functions: impl IntoIterator<Item = usize>,
+) -> io::Result<()> {
+    let layout = &profile.layout;
+    let names = Names::of(layout);
+    for index in functions {
+        let function = layout.functions()[index];
         out.write_all(layout.name(index))?;
         writeln!(out, "\n# Func Hash:\n{}", function.hash)?;
         writeln!(out, "# Num Counters:\n{}\n# Counter Values:", function.counters)?;

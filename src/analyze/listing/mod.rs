@@ -1,0 +1,4 @@
+//! What `show` works out about one file.
+
+pub mod counters;
+pub mod samples;
