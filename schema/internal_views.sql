@@ -1,3 +1,4 @@
+{% from "parts/counters.sql" import entry, functions_of_runs %}
 {% from "parts/sites.sql" import statistic %}
 -- Views that the program itself reads. They hold keys and exact bits, and may change.
 
@@ -120,11 +121,8 @@ WHERE m.name <> 'samples';
 CREATE VIEW _counter_totals AS
 SELECT run_id, counts FROM counter_run;
 
--- The functions that ran. The planner may start at a run's blocks, or at a function and open only its block.
+-- The functions that ran.
 CREATE VIEW _counter_costs AS
-SELECT r.run_id, fn.name AS function, entry.value ->> 0 AS counts, fn.short_name
-FROM counter_run r
-JOIN counter_block b USING (run_id)
-JOIN json_each(b.functions) entry
-JOIN counter_function f ON f.layout_key = r.layout_key AND f.block = b.block AND f.slot = CAST(entry.key AS INTEGER)
-JOIN function fn USING (function_key);
+SELECT r.run_id, fn.name AS function, {{ entry(0) }} AS counts, fn.short_name
+FROM {{ functions_of_runs() }}
+WHERE {{ entry(0) }} NOT NULL;

@@ -1,6 +1,14 @@
 {# What the views of counter profiles share. #}
 
-{# One part of the entry that the function `f` has in the run `r`; NULL if it never ran. #}
+{# Each function `f` of each run `r`, with its block `b`. Joining that last keeps a filter from opening other blocks. #}
+{% macro functions_of_runs() %}
+counter_run r
+JOIN counter_function f USING (layout_key)
+JOIN function fn USING (function_key)
+LEFT JOIN counter_block b ON b.run_id = r.run_id AND b.block = f.block
+{%- endmacro %}
+
+{# One part of the entry that `f` has in `b`; NULL if it never ran. #}
 {% macro entry(part) %}
-(SELECT json_extract(functions, '$."' || f.slot || '"[{{ part }}]') FROM counter_block b WHERE (b.run_id, b.block) = (r.run_id, f.block))
+json_extract(b.functions, '$."' || f.slot || '"[{{ part }}]')
 {%- endmacro %}

@@ -1,4 +1,4 @@
-{% from "parts/counters.sql" import entry %}
+{% from "parts/counters.sql" import entry, functions_of_runs %}
 -- The instrumented functions of each counter run, whether they ran or not.
 --
 -- One row per (run, function, hash).
@@ -21,6 +21,4 @@ SELECT
   coalesce({{ entry(0) }}, 0) AS total_count,
   coalesce({{ entry(1) }}, 0) AS max_count,
   fn.short_name
-FROM counter_run r
-JOIN counter_function f USING (layout_key)
-JOIN function fn USING (function_key);
+FROM {{ functions_of_runs() }};

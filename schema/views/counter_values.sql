@@ -1,4 +1,4 @@
-{% from "parts/counters.sql" import entry %}
+{% from "parts/counters.sql" import entry, functions_of_runs %}
 -- Every counter of each counter run, zeros included.
 --
 -- One row per (run, function, hash, counter). Join it to `counter_functions` on `run_id`, `guid` and `hash`.
@@ -15,8 +15,7 @@ SELECT
   printf('%016x', f.hash) AS hash,
   counter.key AS position,
   CAST(counter.value AS INTEGER) AS count
-FROM counter_run r
-JOIN counter_function f USING (layout_key)
+FROM {{ functions_of_runs() }}
 JOIN json_each(
   '[' || replace(replace(coalesce({{ entry(2) }}, ''), 'Z', 'zzzzzzzz'), 'z', '0,')
   {# The zeros at the end were left out, and this adds at least as many. #}

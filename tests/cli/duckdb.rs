@@ -6,13 +6,19 @@ use crate::namesakes::identity;
 use crate::parquet::{files, flip, one_run, unpack_release};
 use crate::support::history::{self, views};
 use crate::support::raw::Raw;
-use crate::support::{Sandbox, heap_yaml};
+use crate::support::{Sandbox, counted, heap_yaml};
 
 #[track_caller]
 fn assert_all_have_rows(views: &[(String, Vec<String>)]) {
     assert!(views.len() >= 28);
-    // LLVM's files have neither. The tests in `footprint` and `stored_measures` compare these views.
-    let empty = ["heap_timeline", "measured_tags"];
+    // The history has none of these. Other tests compare them.
+    let empty = [
+        "heap_timeline",
+        "measured_tags",
+        "counter_functions",
+        "counter_values",
+        "counter_targets",
+    ];
     for (name, lines) in views.iter().filter(|(name, _)| !empty.contains(&name.as_str())) {
         assert!(lines.len() > 1, "{name} has no rows");
     }
@@ -44,6 +50,17 @@ fn every_view_is_equal_and_stays_current() {
         for (duckdb, sqlite) in duckdb.into_iter().zip(views(&sandbox, "", &[])) {
             assert_eq!(duckdb, sqlite, "after {change}");
         }
+    }
+}
+
+#[test]
+fn counter_runs_are_equal_in_a_warehouse_and_in_a_folder() {
+    let sandbox = counted::two_runs();
+    sandbox.run("export --parquet -o folder").ok();
+    for query in counted::QUERIES {
+        let expected = sandbox.sql(query);
+        assert_eq!(rows_of_folder(&sandbox, query), expected, "{query}");
+        assert_eq!(sandbox.rows("sql --engine duckdb --file query.sql"), expected, "{query}");
     }
 }
 

@@ -54,6 +54,7 @@ fn a_warehouse_comes_back_whole() {
     sandbox.run("ingest folder --db back.db").ok().says(&["skipped 11 known"]);
     let views = history::views(&sandbox, "", &["ingest_log"]);
     assert!(views.iter().all(|(name, lines)| lines.len() > 1
+        || name.starts_with("counter_")
         || ["heap_timeline", "measured_tags"].contains(&name.as_str())));
     assert_eq!(history::views(&sandbox, "--db back.db", &["ingest_log"]), views);
     assert_same_exports(&sandbox, "back.db");

@@ -134,16 +134,14 @@ fn the_views_name_functions_as_other_runs_do_and_keep_statics_apart() {
 #[test]
 fn a_filter_on_a_run_or_a_function_opens_only_its_blocks() {
     let warehouse = Warehouse::temporary().unwrap();
-    let plan = |filter: &str| {
-        let sql = format!("EXPLAIN QUERY PLAN SELECT * FROM _counter_costs WHERE {filter}");
-        let steps: Vec<String> =
-            collect_rows(&warehouse.connection, &sql, [], |row| row.get("detail")).unwrap();
-        steps.join("\n")
-    };
-    for (filter, search) in
-        [("run_id = 1", "(run_id=?)"), ("function = 'f'", "(run_id=? AND block=?)")]
-    {
-        assert!(plan(filter).contains(&format!("counter_block_1 {search}")), "{}", plan(filter));
+    for view in ["counter_functions", "_counter_costs"] {
+        for filter in ["run_id = 1", "function = 'f'"] {
+            let sql = format!("EXPLAIN QUERY PLAN SELECT * FROM {view} WHERE {filter}");
+            let plan: Vec<String> =
+                collect_rows(&warehouse.connection, &sql, [], |row| row.get("detail")).unwrap();
+            let plan = plan.join("\n");
+            assert!(plan.contains("(run_id=? AND block=?)") && !plan.contains("SCAN"), "{plan}");
+        }
     }
 }
 
