@@ -10,6 +10,7 @@ use super::unwind_tables::FindTables;
 use crate::error::Warning;
 use crate::model::counter::profile::CounterProfile;
 use crate::model::heap::run::HeapRun;
+use crate::model::ids::BuildId;
 use crate::model::sample::SampleProfile;
 use crate::model::sample::trace::Trace;
 
@@ -114,6 +115,17 @@ pub enum Shape {
     Heap(Box<HeapRun>),
     Samples(SampleProfile),
     Counters(Box<CounterProfile>),
+    RawCounters(Box<RawRun>),
+    /// A raw counter file that has left its names in the binary.
+    NamelessCounters(Vec<u8>),
     /// What perf recorded, which becomes a sample profile.
     Trace(Box<Trace>),
+}
+
+/// The sum of the dumps in a raw counter file.
+pub struct RawRun {
+    pub profile: CounterProfile,
+    /// Those of its modules, in the file's order.
+    pub build_ids: Vec<BuildId>,
+    pub warnings: Vec<Warning>,
 }

@@ -28,6 +28,7 @@ const FORMATS: &[&FormatDefinition] = &[
     &super::perf::DATA_FORMAT,
     &super::perf::SCRIPT_FORMAT,
     &super::folded::FORMAT,
+    &super::counter::raw::FORMAT,
     &super::counter::text::FORMAT,
 ];
 
@@ -163,16 +164,10 @@ fn detect_text(head: &[u8]) -> Result<Format, FormatError> {
     Err(FormatError::Unrecognized)
 }
 
-/// The magic numbers of raw instrumentation profiles, from 64-bit and from 32-bit programs.
-const RAW_COUNTERS: [&[u8]; 2] = [b"\x81rforpl\xff", b"\x81Rforpl\xff"];
-
 /// The error for a binary file that people take for a profile, which says what it really is.
 fn mistake_in_binary(head: &[u8]) -> Option<FormatError> {
     if let Some(error) = sample::unknown_form(head) {
         return Some(error);
-    }
-    if RAW_COUNTERS.iter().any(|magic| begins(head, magic)) {
-        return Some(FormatError::InstrumentationRaw);
     }
     if head.starts_with(b"PAR1\x15") {
         return Some(FormatError::Parquet);

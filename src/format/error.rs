@@ -24,8 +24,8 @@ pub enum FormatError {
     #[error("this is the runtime's text dump, which lacks the totals and lines of a profile")]
     TextDump,
 
-    #[error("this is a raw instrumentation profile (-fprofile-generate), not a heap profile")]
-    InstrumentationRaw,
+    #[error("the file ends at byte {offset}, where its profiled values should begin")]
+    NoValues { offset: usize },
 
     #[error(
         "this profile holds instrumentation counters (-fprofile-generate), and no heap profile"
@@ -130,9 +130,9 @@ impl FormatError {
                  memprof-db-layout.json"
             }
             Self::TextDump => "record again without print_text=1 in MEMPROF_OPTIONS",
-            Self::InstrumentationRaw => {
-                "merge counters with llvm-profdata, then add the heap profile to that file with \
-                 `ExportOptions::with_instr`"
+            Self::NoValues { .. } => {
+                "continuous mode (%c) writes no values, so build for it with -mllvm -disable-vp; \
+                 any other such file is cut short"
             }
             Self::Instrumentation => {
                 "to add a heap profile to the counters, pass their indexed file with \

@@ -7,6 +7,7 @@ use super::content::Content;
 use super::input::InputFile;
 use super::profile::{CopiedRun, LoadedProfile, PendingCalls, RunData};
 use super::raw::forks::EarlierDumps;
+use super::raw_counters::{self, EqualFiles, NamelessLoader};
 use super::{IngestOptions, raw, snapshot, trace, unwinding};
 use crate::error::{Error, Result};
 use crate::format::definition::{Parsed, ReadMethod, Shape};
@@ -46,11 +47,17 @@ pub struct InputLoader {
     pub symbolizer: Symbolizer,
     options: IngestOptions,
     earlier_dumps: EarlierDumps,
+    nameless: NamelessLoader,
 }
 
 impl InputLoader {
     pub fn new(symbolizer: Symbolizer, options: IngestOptions) -> Self {
-        Self { symbolizer, options, earlier_dumps: EarlierDumps::default() }
+        Self {
+            symbolizer,
+            options,
+            earlier_dumps: EarlierDumps::default(),
+            nameless: NamelessLoader::default(),
+        }
     }
 
     pub fn table_finder(&self) -> TableFinder {
@@ -62,7 +69,7 @@ impl InputLoader {
             ReadInput::Parsed { path, digest, parsed } => (path, digest, *parsed),
             ReadInput::Complete(loaded) => return Ok(loaded),
         };
-        let Self { symbolizer, options, earlier_dumps } = self;
+        let Self { symbolizer, options, earlier_dumps, nameless } = self;
         let mut profile = match parsed.shape {
             Shape::Addresses(dumps) => raw::symbolize(dumps, symbolizer, earlier_dumps)?,
             Shape::Snapshot(snapshot) => {
@@ -71,6 +78,8 @@ impl InputLoader {
             Shape::Heap(run) => name_heap_functions(*run, symbolizer)?,
             Shape::Samples(samples) => name_sampled_functions(samples, symbolizer)?,
             Shape::Counters(counters) => LoadedProfile::new(RunData::Counter(counters)),
+            Shape::RawCounters(run) => raw_counters::describe(*run, symbolizer),
+            Shape::NamelessCounters(bytes) => nameless.load(&bytes, symbolizer)?,
             Shape::Trace(trace) => trace::symbolize(*trace, &path, symbolizer, &options.trace)?,
         };
         profile.format = parsed.format;
@@ -113,7 +122,12 @@ const NOT_A_PROFILE: ReadInput = ReadInput::Complete(LoadedInput::NotAProfile);
 
 /// Parses an input with the reader of its format. An input whose digest is `known` is not parsed,
 /// and so needs no binary.
-pub fn read(input: InputFile, known: &Identities, finder: &mut TableFinder) -> Result<ReadInput> {
+pub fn read(
+    input: InputFile,
+    known: &Identities,
+    finder: &mut TableFinder,
+    equal_files: &mut EqualFiles,
+) -> Result<ReadInput> {
     if let Some(problem) = input.problem {
         return Err(problem);
     }
@@ -135,7 +149,7 @@ pub fn read(input: InputFile, known: &Identities, finder: &mut TableFinder) -> R
         }
         Err(error) => return Err(content.refusal(error)),
     };
-    match read_content(&input.path, content, format.reader(), known, finder) {
+    match read_content(&input.path, content, format.reader(), known, finder, equal_files) {
         Err(error) if input.is_in_folder && format_error(&error).is_some_and(is_other_file) => {
             Ok(NOT_A_PROFILE)
         }
@@ -162,11 +176,12 @@ fn read_content(
     reader: ReadMethod,
     known: &Identities,
     finder: &mut TableFinder,
+    equal_files: &mut EqualFiles,
 ) -> Result<ReadInput> {
     let (digest, parsed) = match reader {
         ReadMethod::Whole { read, check_start } => {
             let bytes = content.into_bytes(check_start)?;
-            let digest = blake3::Hasher::new().update_rayon(&bytes).finalize().to_string();
+            let digest = equal_files.run_digest(path, &bytes);
             if let Some(run) = known_run(known, &digest, ANY_REPEAT) {
                 return Ok(run);
             }

@@ -15,6 +15,7 @@ mod keep;
 mod load;
 mod profile;
 mod raw;
+mod raw_counters;
 mod snapshot;
 mod store;
 mod threads;

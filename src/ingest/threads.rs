@@ -10,6 +10,7 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use super::Outcome;
 use super::input::{InputFile, InputName};
 use super::load::{InputLoader, LoadedInput, read};
+use super::raw_counters::EqualFiles;
 use crate::base::shutdown::CriticalSection;
 use crate::base::threads;
 use crate::error::{Error, Result};
@@ -114,9 +115,11 @@ pub fn load_to_keep(
     sender: SyncSender<(InputName, Result<LoadedInput>)>,
 ) -> Result<()> {
     let mut finder = loader.table_finder();
+    let mut equal_files = EqualFiles::default();
     let read_all = |to_loader: SyncSender<_>| {
-        let read_one =
-            |input: InputFile| (input.name(), read(input, &BTreeMap::new(), &mut finder));
+        let read_one = |input: InputFile| {
+            (input.name(), read(input, &BTreeMap::new(), &mut finder, &mut equal_files))
+        };
         let mut all = inputs.into_iter().map(read_one);
         all.try_for_each(|input| to_loader.send(input).map_err(receiver_failed))
     };
@@ -132,9 +135,11 @@ pub fn load_to_store(
     sender: SyncSender<(InputName, Result<LoadedInput>)>,
 ) -> Result<()> {
     let mut finder = loader.table_finder();
+    let mut equal_files = EqualFiles::default();
     for input in inputs {
         let name = input.name();
-        let loaded = read(input, known, &mut finder).and_then(|read| loader.load(read));
+        let loaded =
+            read(input, known, &mut finder, &mut equal_files).and_then(|read| loader.load(read));
         let pending = loaded.as_ref().ok().and_then(LoadedInput::pending_calls);
         sender.send((name, loaded)).map_err(receiver_failed)?;
         if let Some(pending) = pending {

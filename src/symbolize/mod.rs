@@ -8,6 +8,7 @@
 //! that totals still add up and SQL can count what was lost.
 
 mod code;
+mod counters;
 mod dwarf;
 mod elf;
 mod error;

@@ -34,7 +34,7 @@ fn a_bad_file_is_named_and_the_rest_of_the_batch_is_kept() {
             b"Recorded MIBs (incl. live on exit):\nMemory allocation stack id = 2\n".to_vec(),
             "print_text=1",
         ),
-        (b"\x81rforpl\xff\x0a\0\0\0\0\0\0\0".to_vec(), "-fprofile-generate"),
+        (b"\x81rforpl\xff\x0a\0\0\0\0\0\0\0".to_vec(), "the header at byte 16"),
         (sandbox.read("library"), "--binary"),
         (b"Hello.\n".to_vec(), "no profile format"),
     ];

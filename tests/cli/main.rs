@@ -42,6 +42,7 @@ mod parquet;
 mod paths;
 mod perf;
 mod profdata;
+mod raw_counters;
 mod readable;
 mod recipes;
 mod record;

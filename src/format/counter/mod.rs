@@ -1,4 +1,5 @@
 //! LLVM's instrumentation profiles: raw, indexed and text.
 
+pub mod raw;
 pub mod sites;
 pub mod text;
