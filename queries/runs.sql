@@ -1,4 +1,4 @@
--- The runs, with their labels and totals. A sample run also has its default `measure`, with its `total` and `unit`.
+-- The runs, with their labels and totals. A sample or counter run also has its default `measure`, with its `total` and `unit`.
 --
 -- @param runs mixed-dumps= Which runs.
 SELECT

@@ -1,12 +1,14 @@
 {# What the queries that decide an export share. #}
 
-{# The selected heap rows and those of `records`, each with its run's weight from the table `weights`. #}
+{# The selected heap rows, counter rows and those of `records`, each with its run's weight from the table `weights`. #}
 {% macro weighted_by_run(records) %}
-SELECT run_id, stack_id, context_id, weight
+SELECT run_id, stack_id, context_id, guid, hash, weight
 FROM (
-  SELECT run_id, stack_id, context_id FROM alloc_sites WHERE run_id IN (SELECT run_id FROM selected_runs)
+  SELECT run_id, stack_id, context_id, NULL AS guid, NULL AS hash FROM alloc_sites WHERE run_id IN (SELECT run_id FROM selected_runs)
   UNION ALL
-  SELECT run_id, NULL, context_id FROM {{ records }} WHERE run_id IN (SELECT run_id FROM selected_runs)
+  SELECT run_id, NULL, context_id, NULL, NULL FROM {{ records }} WHERE run_id IN (SELECT run_id FROM selected_runs)
+  UNION ALL
+  SELECT run_id, NULL, NULL, guid, hash FROM counter_functions WHERE run_id IN (SELECT run_id FROM selected_runs)
 ) stored
 JOIN weights USING (run_id)
 {%- endmacro %}

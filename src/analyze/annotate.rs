@@ -12,10 +12,11 @@ use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::model::answers::{AnnotatedLine, LineCost};
 use crate::model::costs::add;
 use crate::model::debug_info::normalized_path;
+use crate::model::kind::Kind;
 use crate::model::measure::Measure;
 use crate::model::runs::selection::Selection;
 use crate::model::stacks::{Divisors, SideSums, StackFrame, StackTable};
-use crate::query::question::Question;
+use crate::query::question::{Question, lacks_in_counter_runs};
 use crate::query::rows::Table;
 use crate::query::{Answered, Session};
 use crate::render::answers::SourceListing;
@@ -116,6 +117,9 @@ impl Annotate {
         typed: &str,
         sources: &Sources,
     ) -> Result<SourceListing> {
+        if question.measure.kind() == Kind::Counter {
+            return Err(lacks_in_counter_runs("source lines"));
+        }
         let stacks = stacks::of_question(question, &Progress::default())?;
         let places = question.read(|db| SourcePlaces::of_all(db, &stacks))?;
         let subject = Subject::find(question, &stacks, &places, typed)?;

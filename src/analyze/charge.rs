@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::error::Result;
 use crate::model::costs::add;
+use crate::model::kind::Kind;
 use crate::model::printed_name::UNKNOWN;
 use crate::model::stacks::{Charge, SideSums, StackTable};
-use crate::query::question::Question;
+use crate::query::question::{Question, lacks_in_counter_runs};
 use crate::sum::stacks::places::SourcePlaces;
 
 pub fn sums_by_name(
@@ -16,6 +17,9 @@ pub fn sums_by_name(
 ) -> Result<BTreeMap<String, SideSums>> {
     if by.is_to_functions() {
         return Ok(stacks.sums_by_function(by));
+    }
+    if question.measure.kind() == Kind::Counter {
+        return Err(lacks_in_counter_runs("files or modules"));
     }
     let by_frame = stacks.sums_by_frame(by);
     let functions = BTreeSet::from_iter(by_frame.keys().flatten().map(|frame| frame.function));

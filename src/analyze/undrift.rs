@@ -13,8 +13,10 @@ use crate::pgo::undrift::moves::Fate;
 use crate::pgo::undrift::tally::MatchTally;
 use crate::query::recipe::Recipe;
 use crate::query::rows::{Table, Value};
+use crate::render::answers;
+use crate::sum::counter;
 use crate::sum::heap::{self, Wanted};
-use crate::sum::input::Request;
+use crate::sum::input::{Input, Request, kinds_of_recipe};
 use crate::sum::rows::Kept;
 use crate::sum::sample::{self, SampleOptions};
 use crate::warehouse::Warehouse;
@@ -27,7 +29,8 @@ const SAMPLE_COLUMNS: [&str; 6] =
 
 /// How well some runs carry over. Each table has the columns `status`, `function`,
 /// `line_offset`, `column_number`, `bytes` and `share`. For sample runs, `discriminator` and
-/// `samples` take the places of `column_number` and `bytes`.
+/// `samples` take the places of `column_number` and `bytes`. For counter runs the columns are
+/// `status`, `function`, `counts` and `share`, and `changed` takes the place of `guessed`.
 #[derive(Clone, Debug, serde::Serialize)]
 #[non_exhaustive]
 pub struct Drift {
@@ -44,7 +47,8 @@ pub struct Drift {
 }
 
 impl Undrift {
-    /// Works out the move, and writes nothing. Of runs of both kinds, it takes the heap runs.
+    /// Works out the move, and writes nothing. Of runs of several kinds, it takes the counter runs
+    /// if the target has counters, and else the heap runs.
     pub fn assess(&self, warehouse: &Warehouse, selection: &Selection) -> Result<Drift> {
         self.drift(warehouse, selection, None)
     }
@@ -65,13 +69,21 @@ impl Undrift {
         selection: &Selection,
         recipe: Option<&Recipe>,
     ) -> Result<Drift> {
-        let has_heap_runs =
-            warehouse.with_snapshot(|db| Ok(selection.resolve(db, Some(Kind::Heap)).is_ok()))?;
-        let usual_kind = has_heap_runs.then_some(Kind::Heap);
+        let mut kinds = vec![Kind::Heap, Kind::Sample, Kind::Counter];
+        if let Some(recipe) = recipe {
+            kinds = kinds_of_recipe(recipe, warehouse)?;
+        }
+        warehouse.with_snapshot(|db| {
+            kinds.retain(|kind| selection.resolve(db, Some(*kind)).is_ok());
+            Ok(())
+        })?;
+        if kinds.len() > 1 && kinds.contains(&Kind::Counter) && self.counter_mover().is_ok() {
+            kinds = vec![Kind::Counter];
+        }
         let request = Request {
             selection,
             recipe,
-            kind: recipe.and_then(Recipe::kind).or(usual_kind),
+            kind: kinds.first().copied(),
             fields: Wanted::LEAST.fields,
             measure: None,
             is_for_compiler: true,
@@ -81,7 +93,7 @@ impl Undrift {
                 Kind::Heap => {
                     (&HEAP_COLUMNS, heap::load(&mut input, Wanted::LEAST, Some(self))?.tally)
                 }
-                Kind::Counter => todo!("counters"),
+                Kind::Counter => return self.drift_of_counters(input),
                 Kind::Sample => {
                     let (_, tally) =
                         sample::load(&mut input, &SampleOptions::default(), Some(self))?;
@@ -99,6 +111,13 @@ impl Undrift {
                 kept: input.kept,
             })
         })
+    }
+
+    fn drift_of_counters(&self, mut input: Input<'_>) -> Result<Drift> {
+        let (_, tally) = counter::load_undrifted(&mut input, self)?;
+        let [shares, unpaired] = answers::counter_drift(&tally);
+        let Input { selected, kept, .. } = input;
+        Ok(Drift { selected, shares, unpaired, renamed: Vec::new(), kept })
     }
 }
 

@@ -1,5 +1,5 @@
-//! Rewrites the arguments of `merge` and `show` from the forms that LLVM's tools take to those that clap takes:
-//! flags with one dash, and `@file` for the arguments in a file.
+//! Rewrites the arguments of `merge`, `show` and `overlap` from the forms that LLVM's tools take to
+//! those that clap takes: flags with one dash, and `@file` for the arguments in a file.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::Metadata;
@@ -26,7 +26,7 @@ pub fn rewrite(
     let position = command_position(&args);
     let name = args.get(position).and_then(|name| name.to_str()).unwrap_or_default().to_owned();
     llvm_refusals::check_command(&name)?;
-    if !["merge", "show"].contains(&name.as_str()) {
+    if !["merge", "show", "overlap"].contains(&name.as_str()) {
         return Ok(args);
     }
     let mut built = cli();

@@ -42,6 +42,7 @@ const FLAGS: &[(&str, &[&str], &str)] = &[
         &["debug-info", "max-debug-info-correlation-warnings"],
         "name a raw file of that program, and the program with --profiled-binary",
     ),
+    ("overlap", &["fs-discriminator-pass"], "`memprof-db merge` each side with it first"),
     ("show", &["show-sec-info-only"], "use `llvm-profdata show` to see a file's sections"),
 ];
 

@@ -177,7 +177,7 @@ impl Command {
             Self::Flags(args) => args.run(),
             Self::Shim(args) => args.run(),
             Self::Undrift(args) => args.run(db),
-            Self::Overlap(args) => args.run(db),
+            Self::Overlap(args) => args.run(db, of_files.is_some()),
             Self::Annotate(args) => args.run(db),
             Self::Serve(args) => args.run(db),
             Self::Report(args) => args.run(db),

@@ -49,6 +49,11 @@ impl PathPattern {
         self.parts.iter().find(|(_, names)| names.is_empty()).map(|(part, _)| part.as_str())
     }
 
+    /// Whether it asks for a function that calls another.
+    pub fn has_calls(&self) -> bool {
+        self.parts.len() > 1
+    }
+
     pub fn parts_of(&self, name: &str) -> Parts {
         let matched = self.parts.iter().enumerate().filter(|(_, (_, names))| names.contains(name));
         matched.map(|(index, _)| 1 << index).sum()

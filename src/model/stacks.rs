@@ -10,7 +10,7 @@ use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 
 use super::costs::{self, InclusiveSums, add};
-use super::ids::PathId;
+use super::ids::{Guid, PathId};
 use super::kind::Kind;
 use super::measure::Measure;
 use super::path_id::{PathHash, PathStep};
@@ -199,6 +199,26 @@ pub struct StackTable {
 }
 
 impl StackTable {
+    /// For runs that have no call stacks: each function is a stack by itself.
+    pub fn flat(measure: Measure, sums: impl IntoIterator<Item = (String, SideSums)>) -> Self {
+        let mut table = Self::default();
+        let mut column = MeasureColumn { measure, sums: Vec::new() };
+        for (function, (name, sums)) in (0..).zip(sums) {
+            table.origins.push(StackOrigin::Id(Guid::of_symbol(&name).0));
+            table.functions.push(StackFunction {
+                symbol: name.clone(),
+                name,
+                ..Default::default()
+            });
+            table.callsites.push([StackFrame { function, line_offset: None }]);
+            table.positions.push([FramePosition::default()]);
+            table.stacks.push([function]);
+            column.sums.push(sums);
+        }
+        table.columns.push(column);
+        table
+    }
+
     /// For each stack.
     pub fn sums(&self) -> &[SideSums] {
         self.columns.first().map_or(&[], |column| &column.sums)

@@ -2,6 +2,7 @@
 
 pub mod ambiguous;
 pub mod cold;
+pub mod counter_overlap;
 pub mod hints;
 pub mod layout;
 pub mod overlap;

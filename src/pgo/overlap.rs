@@ -15,6 +15,8 @@ pub struct FunctionOverlap {
     pub amounts: [f64; 2],
     /// How similarly the two profiles spread its amount over its places, from 0 to 1.
     alike: f64,
+    /// The largest amount at one place in the new profile.
+    pub max_new: u64,
     /// The sums of the lesser, and of the greater, of the two amounts at each place.
     lesser: f64,
     greater: f64,
@@ -40,6 +42,7 @@ impl FunctionOverlap {
         Self {
             amounts,
             alike: if is_in_both { 1.0 - distance / 2.0 } else { 0.0 },
+            max_new: places.values().map(|[_, new]| *new).max().unwrap_or(0),
             lesser: pairs().map(|[old, new]| old.min(new)).sum(),
             greater: pairs().map(|[old, new]| old.max(new)).sum(),
         }

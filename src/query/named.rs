@@ -35,6 +35,7 @@ const LIBRARY: &[(&str, &str)] = sql_files![
     "inlining-changes",
     "checksum-changes",
     "hot-in-both",
+    "unreached",
     "decay",
     "balance",
     "cover",
@@ -98,7 +99,7 @@ pub(super) struct Parameter {
 }
 
 const TYPES_HINT: &str = "the types are integer, real, share, days, text, a|b, measure, function, pattern, \
-                          path, label, runs, heap-runs, sample-runs, mixed-runs, dumps, mixed-dumps and heap-series";
+                          path, label, runs, heap-runs, sample-runs, counter-runs, mixed-runs, dumps, mixed-dumps and heap-series";
 
 impl ParameterType {
     fn parse(name: &str) -> Option<Self> {

@@ -12,7 +12,7 @@ use super::joined::{self, NameUse};
 use super::rows::{Rows, Table, Value};
 use super::tags::TagFilter;
 use super::{Answered, Bindings, Engine, Session, functions, runs};
-use crate::error::{Error, Result, Warning};
+use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::model::kind::Kind;
 use crate::model::measure::Measure;
 use crate::model::path_pattern::PathPattern;
@@ -95,7 +95,13 @@ impl Session {
             let mut filters = Vec::new();
             for (text, is_wanted) in name_use.focus.patterns() {
                 let pattern = functions::path_pattern(engine, text)?;
+                if kind == Kind::Counter && pattern.has_calls() {
+                    return Err(lacks_in_counter_runs("calls"));
+                }
                 filters.push(PathFilter { text: text.to_owned(), pattern, is_wanted });
+            }
+            if kind == Kind::Counter && !filters.is_empty() {
+                fill_focused_functions(engine, &filters)?;
             }
             work(Question {
                 engine,
@@ -114,6 +120,27 @@ impl Session {
         }
         self.engine.warehouse()?.read(|db| tags.check(db, selections))
     }
+}
+
+/// The error for a question that needs more than the counts of functions.
+pub fn lacks_in_counter_runs(what: &str) -> Error {
+    Error::refused(
+        ErrorKind::Selection,
+        format!("counter runs have counts by function, and no {what}"),
+        "ask about functions, or select heap or sample runs, as with kind=sample",
+    )
+}
+
+/// Counter runs have no stacks, so a focus keeps functions by their own names.
+fn fill_focused_functions(engine: &dyn Engine, filters: &[PathFilter]) -> Result<()> {
+    let names = engine.table("SELECT DISTINCT function FROM functions")?;
+    let names = names.named_rows().filter_map(|row| row.string("function"));
+    let mut table = StackTable::flat(Measure::Counts, names.map(|name| (name, [0, 0])));
+    for filter in filters {
+        table.retain_matching(&filter.pattern, filter.is_wanted);
+    }
+    let kept = table.sums_by_function(Charge::Function).into_keys().map(Value::Text);
+    engine.fill("focused_functions", "function", "TEXT", kept.collect())
 }
 
 impl QuestionRuns<'_> {
@@ -322,6 +349,7 @@ impl Question<'_> {
         }
         let (mut stacks, mut bindings) = self.stacks_in_focus(runs)?;
         let function = match (by, only) {
+            _ if self.measure.kind() == Kind::Counter => "function",
             (Charge::Inclusive, Some(name)) => {
                 bindings.insert("holder".to_owned(), Value::Text(PathPattern::text_for(name)));
                 stacks += " AND stack_matches(stack_id, $holder)";
@@ -344,6 +372,14 @@ impl Question<'_> {
     /// What follows `FROM` in a query for the rows of `measured_stacks` that are in focus.
     /// `stack_matches` decides once for each stack, however many runs have it.
     fn stacks_in_focus(&self, runs: &Selected) -> Result<(String, Bindings)> {
+        if self.measure.kind() == Kind::Counter {
+            let sql = format!(
+                "(SELECT run_id, measure, function, self AS amount FROM measured_functions)
+                 WHERE {} AND function IN (SELECT function FROM focused_functions)",
+                self.filter([runs])
+            );
+            return Ok((sql, Bindings::new()));
+        }
         let stacks = match self.tags.wanted {
             [] => "measured_stacks".to_owned(),
             _ => self.read(|db| self.tags.stacks_sql(db, &[runs]))?,

@@ -52,7 +52,8 @@ impl Running {
 /// It is one read-only statement over the public views. For heap runs it returns `run_id` and
 /// `stack_id`, and may return `weight` and any statistic of `alloc_sites`. For sample runs it
 /// returns `run_id` and `context_id`, and may return `weight`, `was_inlined`, `should_be_inlined`,
-/// `attributes`, `checksum` and `head_samples`. The table `selected_runs` has the selected runs.
+/// `attributes`, `checksum` and `head_samples`. For counter runs it returns `run_id`, `guid` and
+/// `hash`, and may return `weight`. The table `selected_runs` has the selected runs.
 #[derive(Clone)]
 pub struct Recipe {
     query: Query,

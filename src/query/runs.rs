@@ -14,6 +14,7 @@ use crate::model::kind::Kind;
 use crate::model::measure::Measure;
 use crate::model::runs::run_ids::id_ranges;
 use crate::model::runs::selection::{Selected, Selection};
+use crate::model::runs::sides::keep_counters_apart;
 use crate::model::runs::{Run, comparable};
 use crate::model::time::Time;
 use crate::warehouse::runs::measured::{Coverage, Recorded, choose, keep_runs_with_measure};
@@ -127,6 +128,9 @@ pub fn candidates(
         // is reported when the runs are picked.
         let newest = resolve(&last.latest_for_previous(), kinds, &runs).unwrap_or_default();
         keep_runs_with_measure(&mut runs, typed, &newest, selections, |sql| recorded(engine, sql))?;
+        if typed.is_none() {
+            keep_counters_apart(&mut runs, &newest, selections);
+        }
     }
     Ok(runs)
 }
@@ -135,7 +139,7 @@ pub fn candidates(
 pub fn last_stored_with(engine: &dyn Engine, typed: Option<Measure>) -> Result<Selected> {
     let (kinds, mut runs) = (kinds_for(engine, typed)?, all(engine)?);
     let newest = last_stored(engine, kinds, &runs)?;
-    if newest.runs.iter().all(|it| it.run.kind == Kind::Heap) {
+    if newest.runs.iter().all(|it| it.run.kind != Kind::Sample) {
         return Ok(newest);
     }
     let any = Selection::default();

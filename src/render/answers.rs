@@ -6,7 +6,9 @@ use crate::model::answers::{AnnotatedLine, Change, Cost, LineCost, Point, Verdic
 use crate::model::measure::Measure;
 use crate::model::sample::amounts::{PROCESS_TAG, THREAD_TAG};
 use crate::model::stacks::{Charge, NEW, OLD};
+use crate::names::counted_name;
 use crate::pgo::overlap::{Figures, percent};
+use crate::pgo::undrift::counters::{CountsFate, CountsTally};
 use crate::query::rows::{Table, Value};
 
 /// Builds a table column by column.
@@ -153,6 +155,25 @@ pub fn overlap(rows: &[(String, Figures)]) -> Table {
     columns.real("similar_share", |(_, figures)| Some(percent(figures.similarity)));
     columns.real("common_share", |(_, figures)| Some(percent(figures.overlap)));
     columns.table
+}
+
+/// The counts of each fate, and the functions whose counts are lost.
+pub fn counter_drift(tally: &CountsTally) -> [Table; 2] {
+    let fates = CountsFate::ALL.map(|fate| (None, fate, tally.amounts[fate as usize]));
+    let losers = tally.losers().into_iter();
+    let losers = losers.map(|(name, fate, amount)| (Some(counted_name(name)), fate, amount));
+    [fates.to_vec(), losers.collect()].map(|rows| {
+        let row = |(name, fate, amount): (Option<String>, CountsFate, u64)| {
+            let share = tally.share(amount).map(|share| (share * 100.0).round() / 100.0);
+            vec![
+                Value::Text(fate.name().to_owned()),
+                name.map_or(Value::Null, Value::Text),
+                Value::count(amount),
+                share.map_or(Value::Null, Value::Real),
+            ]
+        };
+        Table::new(&["status", "function", "counts", "share"], rows.into_iter().map(row).collect())
+    })
 }
 
 /// The answer of `annotate`.

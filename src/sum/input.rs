@@ -73,7 +73,15 @@ impl Request<'_> {
 
     fn by_recipe<'a>(self, recipe: &Recipe, open: &OpenRecipe<'a>) -> Result<Input<'a>> {
         let selection = recipe.with_own_runs(self.selection)?;
-        let mut selected = selection.resolve(open.db, self.kind_for(recipe, open)?)?;
+        let kinds = self.kinds_for(recipe, open)?;
+        let mut selected = match kinds[..] {
+            [kind] => selection.resolve(open.db, Some(kind))?,
+            _ => {
+                let mut suited = load_all(open.db)?;
+                suited.retain(|_, run| kinds.contains(&run.kind));
+                selection.resolve_among(&suited, None)?
+            }
+        };
         let kind = Selected::common_kind([&selected])?;
         let resolved_count = selected.runs.len();
         self.narrow(open.db, &selection, &mut selected)?;
@@ -106,16 +114,28 @@ impl Request<'_> {
         Ok(())
     }
 
-    /// The kind that the operation or the query needs; `None` leaves it to the selected runs.
-    fn kind_for(self, recipe: &Recipe, open: &OpenRecipe<'_>) -> Result<Option<Kind>> {
+    /// The kinds that the operation and the query allow. The selected runs decide among several.
+    fn kinds_for(self, recipe: &Recipe, open: &OpenRecipe<'_>) -> Result<Vec<Kind>> {
         match (self.kind, recipe.kind()) {
             (Some(needed), Some(declared)) if needed != declared => Err(Error::argument(
                 format!("the query is for {declared} runs, but this takes {needed} runs"),
                 "choose another query, or another format",
             )),
-            (None, None) => Ok(open.foresee_columns()?.and_then(|names| rows::kind_of(&names))),
-            (needed, declared) => Ok(needed.or(declared)),
+            (Some(needed), _) => Ok(vec![needed]),
+            (None, _) => suited_kinds(recipe, open),
         }
+    }
+}
+
+/// The kinds of run whose rows a recipe can return.
+pub fn kinds_of_recipe(recipe: &Recipe, warehouse: &Warehouse) -> Result<Vec<Kind>> {
+    recipe.with_snapshot(warehouse, |open| suited_kinds(recipe, open))
+}
+
+fn suited_kinds(recipe: &Recipe, open: &OpenRecipe<'_>) -> Result<Vec<Kind>> {
+    match recipe.kind() {
+        Some(declared) => Ok(vec![declared]),
+        None => Ok(rows::kinds_of(&open.foresee_columns()?.unwrap_or_default())),
     }
 }
 

@@ -1,5 +1,6 @@
 //! From selected runs to their sum: a profile for the compiler, or a stack table.
 
+pub mod counter;
 mod for_compiler;
 pub mod heap;
 pub mod held;

@@ -269,7 +269,7 @@ fn a_bad_query_is_refused_and_changes_nothing() {
         export(&sandbox, &format!("{format} -o out"), &query).fails(&[words]);
     }
     sandbox.run("export --parquet --query decay").fails(&["--parquet"]);
-    sandbox.run("export --indexed --query drop-stale").fails(&["for sample runs"]);
+    sandbox.run("export --indexed --query inline-hot").fails(&["for sample runs"]);
     sandbox.run("export --indexed --query decay --param half_lif=1").fails(&["half_life"]);
     export(&sandbox, "--indexed --param o=f", "SELECT * FROM alloc_sites").fails(&["@param o"]);
     assert_eq!(sandbox.text("out"), "earlier");

@@ -179,7 +179,8 @@ impl Check {
 
         let mut verdicts = vec![verdict(compare("[total]".to_owned(), totals), true)];
         verdicts.extend(grown.into_iter().map(|it| verdict(it, false)).filter(|it| it.has_failed));
-        if self.names_paths && verdicts.iter().any(|verdict| verdict.has_failed) {
+        let has_paths = question.measure != Measure::Counts;
+        if self.names_paths && has_paths && verdicts.iter().any(|verdict| verdict.has_failed) {
             set_grown_paths(question, &mut verdicts)?;
         }
         Ok(verdicts)

@@ -156,7 +156,7 @@ impl Top {
         if self.by == Charge::File {
             costs.iter_mut().for_each(|cost| cost.file = Some(cost.name.clone()));
         }
-        if !self.by.is_to_functions() {
+        if !self.by.is_to_functions() || question.measure.kind() == Kind::Counter {
             return Ok((costs, Vec::new()));
         }
 

@@ -26,7 +26,7 @@ struct MethodFlags {
     #[arg(requires = "targets")]
     undrift_mode: UndriftMode,
 
-    /// Fail if a smaller share of the bytes or samples is unmoved or paired
+    /// Fail if a smaller share of the bytes, samples or counts is unmoved or paired
     #[arg(long, value_name = "PERCENT", value_parser = percentage, requires = "targets")]
     min_matched: Option<f64>,
 
@@ -50,7 +50,8 @@ impl MethodFlags {
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Undrift")]
 pub struct UndriftFlags {
-    /// Move the runs to this build: binaries with debug info, a folder, or for heap runs LLVM IR text
+    /// Move the runs to this build: binaries with debug info, a folder, or for heap runs LLVM IR text;
+    /// for counter runs, instrumented binaries or a profile
     #[arg(long = "undrift-to", value_name = "TARGET", num_args = 1..)]
     targets: Vec<PathBuf>,
 
@@ -74,7 +75,8 @@ impl UndriftFlags {
 #[derive(Debug, clap::Args)]
 #[command(group(clap::ArgGroup::new("builds").arg("targets")))]
 pub struct Args {
-    /// The new build: binaries with debug info, a folder, or for heap runs LLVM IR text
+    /// The new build: binaries with debug info, a folder, or for heap runs LLVM IR text;
+    /// for counter runs, instrumented binaries or a profile
     #[arg(long = "to", value_name = "TARGET", num_args = 1.., required = true)]
     targets: Vec<PathBuf>,
 

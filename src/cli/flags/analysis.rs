@@ -19,7 +19,7 @@ pub struct MeasureArg {
 fn measure_help() -> String {
     let names = Vec::from_iter(Measure::all().map(|measure| measure.to_string()));
     format!(
-        "{}, or another event or sample type of the runs, such as cycles [default: bytes, or live for runs without it and between dumps of one process; for CPU and other profiles, their own default]",
+        "{}, or another event or sample type of the runs, such as cycles [default: bytes, or live for runs without it and between dumps of one process; counts for counter runs; for CPU and other profiles, their own default]",
         names.join(", ")
     )
 }

@@ -14,7 +14,8 @@ pub struct RecipeFlags {
     ///
     /// For heap runs it returns run_id and stack_id, and may return weight and any statistic of
     /// alloc_sites. For sample runs it returns run_id and context_id, and may return weight,
-    /// was_inlined, should_be_inlined, attributes, checksum and head_samples.
+    /// was_inlined, should_be_inlined, attributes, checksum and head_samples. For counter runs it
+    /// returns run_id, guid and hash, and may return weight.
     #[arg(long, value_name = "QUERY", group = "recipe", allow_hyphen_values = true)]
     sql: Option<String>,
 

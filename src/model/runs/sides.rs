@@ -69,6 +69,24 @@ fn cargo_builds(side: &Selected) -> usize {
     files.values().map(BTreeSet::len).fold(1, usize::max)
 }
 
+/// Lets `latest` and `previous` count only counter runs if the `newest` are those, and else only
+/// the other runs. If a selection would then match nothing, all runs stay.
+pub fn keep_counters_apart(
+    runs: &mut BTreeMap<i64, Run>,
+    newest: &Selected,
+    selections: &[&Selection],
+) {
+    let wants_counters = newest.runs.iter().all(|it| it.run.kind == Kind::Counter);
+    let mut kept = runs.clone();
+    kept.retain(|_, run| (run.kind == Kind::Counter) == wants_counters);
+    let can_do_with_kept = |selection: &&Selection| {
+        selection.counts_recordings() && selection.resolve_among(&kept, None).is_ok()
+    };
+    if selections.iter().all(can_do_with_kept) {
+        *runs = kept;
+    }
+}
+
 pub struct Pairs {
     pub pairs: Vec<Pair>,
     pub warnings: Vec<Warning>,

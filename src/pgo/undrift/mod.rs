@@ -1,6 +1,8 @@
 //! Carries profiles over to a new build. Stored data never changes.
 
 pub mod align;
+pub mod counter_target;
+pub mod counters;
 pub mod like_llvm;
 pub mod maps;
 pub mod moves;
@@ -16,6 +18,7 @@ use crate::model::code::calls::CallLists;
 use crate::model::heap::frame::Frame;
 use crate::model::heap::records::HeapRecords;
 use crate::model::ids::Guid;
+use counters::{CounterMover, CountsTally};
 use maps::Maps;
 use tally::MatchTally;
 use target::{Target, refusal};
@@ -25,13 +28,13 @@ use target::{Target, refusal};
 #[non_exhaustive]
 pub struct Undrift {
     /// Binaries with debug info, files of LLVM IR text, or folders of either. Sample runs need
-    /// binaries.
+    /// binaries. Counter runs need instrumented binaries, or a counter profile of the new build.
     pub targets: Vec<PathBuf>,
     /// Where to look for their separate debug files.
     pub debug_dirs: Vec<PathBuf>,
     /// Move frames exactly as LLVM's `-memprof-salvage-stale-profile` would. Needs IR.
     pub like_llvm: bool,
-    /// Fail if a smaller percentage of the bytes or samples has every frame unmoved or paired.
+    /// Fail if a smaller percentage of the bytes, samples or counts is unmoved or paired.
     pub min_matched: Option<f64>,
 }
 
@@ -66,10 +69,29 @@ impl Undrift {
         Maps::by_build(runs, &mut target, warnings)
     }
 
+    pub(crate) fn counter_mover(&self) -> Result<CounterMover> {
+        Ok(CounterMover::new(&counter_target::load(&self.targets)?))
+    }
+
     /// Fails if less has matched than was asked for. `unit` is what the tally counts.
     pub(crate) fn check_matched(&self, tally: &MatchTally, unit: &str) -> Result<()> {
+        self.check_share(tally.matched_share(), unit)
+    }
+
+    /// As [`Self::check_matched`], for counter runs.
+    pub(crate) fn check_counts(&self, tally: &CountsTally) -> Result<()> {
+        if tally.matched_share().is_none() {
+            return Err(refusal(
+                "the runs have no counts of the sort that the target is instrumented for",
+                "instrument both builds alike, with or without -fcs-profile-generate",
+            ));
+        }
+        self.check_share(tally.matched_share(), "counts")
+    }
+
+    fn check_share(&self, matched: Option<f64>, unit: &str) -> Result<()> {
         let Some(least) = self.min_matched else { return Ok(()) };
-        let Some(matched) = tally.matched_share() else {
+        let Some(matched) = matched else {
             return Err(refusal(
                 "the runs did not record bytes, so the share that matches the target is unknown",
                 "choose other runs, or leave out `Undrift::min_matched`",
@@ -80,7 +102,7 @@ impl Undrift {
                 format!(
                     "only {matched:.2}% of the {unit} match the target, less than the {least}% required"
                 ),
-                "`memprof-db undrift` shows the frames that do not; a fresh profile may be due",
+                "`memprof-db undrift` shows what does not; a fresh profile may be due",
             ));
         }
         Ok(())

@@ -13,7 +13,7 @@ use crate::format::text::StreamError;
 use crate::model::code::calls::{self, CallLists};
 use crate::symbolize::Symbolizer;
 
-const ELF_MAGIC: &[u8] = b"\x7fELF";
+pub(super) const ELF_MAGIC: &[u8] = b"\x7fELF";
 /// Intrinsics look like calls in IR, but leave no frame in a stack.
 const INTRINSIC_PREFIX: &str = "llvm.";
 
@@ -105,7 +105,7 @@ fn ir_files_in(folder: &Path) -> Vec<PathBuf> {
 }
 
 /// The first bytes of a file, which tell ELF and bitcode from text.
-fn magic(path: &Path) -> Result<Vec<u8>> {
+pub(super) fn magic(path: &Path) -> Result<Vec<u8>> {
     let mut magic = Vec::new();
     Guard::open(path)
         .and_then(|file| file.take(ELF_MAGIC.len() as u64).read_to_end(&mut magic))

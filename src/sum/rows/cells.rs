@@ -12,12 +12,12 @@ use crate::model::weight::{PAST_U64, Weight};
 
 const ID_DIGITS: usize = 16;
 
-/// Names a row of `alloc_sites` or of `sample_contexts`.
+/// Names a row of `alloc_sites`, `sample_contexts` or `counter_functions`.
 #[derive(Clone, Copy, Debug)]
 pub struct RowKey {
     pub kind: Kind,
     pub run_id: i64,
-    /// The stack id, or the context id.
+    /// The stack id, the context id, or the GUID.
     pub id: u64,
 }
 
@@ -32,7 +32,7 @@ impl RowKey {
         Error::refused(
             ErrorKind::Sql,
             format!("the query returns {self}, but no {} run has that row", self.kind),
-            "take both from the same row of the view; a query cannot add rows",
+            "take its key from the same row of the view; a query cannot add rows",
         )
     }
 
@@ -118,6 +118,16 @@ impl<'a> RecipeCells<'a> {
         let number = value.as_i64().ok().and_then(|number| u32::try_from(number).ok());
         number.filter(|number| *number <= most).ok_or_else(|| {
             self.out_of_range(column, value, &format!("give a whole number from 0 to {most}"))
+        })
+    }
+
+    /// The `hash` of `counter_functions`.
+    pub fn function_hash(&self, column: usize) -> Result<u64> {
+        let value = self.row.get_ref(column)?;
+        let hash = value.as_str().ok().and_then(parse_id);
+        hash.ok_or_else(|| {
+            let hint = "that must be 16 hex digits, as in the view";
+            self.key.out_of_range(self.names[column], shown(value), hint)
         })
     }
 

@@ -5,6 +5,8 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::model::heap::mib::Field;
 use crate::model::kind::Kind;
 
+const KINDS: [Kind; 3] = [Kind::Heap, Kind::Sample, Kind::Counter];
+
 pub const WEIGHT: &str = "weight";
 
 /// Of `sample_contexts`. The totals are here to be checked: they follow from the weights.
@@ -45,12 +47,14 @@ fn meaningful(kind: Kind) -> Vec<&'static str> {
     names
 }
 
-/// The view's other columns. The key of the other kind is among them, so that one query can
-/// serve both kinds.
+/// The view's other columns. The keys of the other kinds are among them, so that one query can
+/// serve all kinds.
 fn descriptive(kind: Kind) -> &'static [&'static str] {
     match kind {
         Kind::Heap => &[
             "context_id",
+            "guid",
+            "hash",
             "function",
             "owner",
             "allocator",
@@ -59,13 +63,22 @@ fn descriptive(kind: Kind) -> &'static [&'static str] {
             "file",
             "line",
         ],
-        Kind::Counter => &["function"],
+        Kind::Counter => &[
+            "stack_id",
+            "context_id",
+            "function",
+            "counters",
+            "total_count",
+            "max_count",
+            "short_name",
+        ],
         Kind::Sample => &[
             "stack_id",
             "context",
             "function",
             "owner",
             "guid",
+            "hash",
             "depth",
             "is_inlinee",
             "path_id",
@@ -74,25 +87,21 @@ fn descriptive(kind: Kind) -> &'static [&'static str] {
     }
 }
 
-/// The one kind that these columns suit, if they do not suit both. Columns that suit neither are
-/// taken for the kind of their key, so that the error is about the right view.
-pub fn kind_of(columns: &[String]) -> Option<Kind> {
-    match [Kind::Heap, Kind::Sample].map(|kind| check(kind, columns).is_ok()) {
-        [true, true] => None,
-        [true, false] => Some(Kind::Heap),
-        [false, true] => Some(Kind::Sample),
-        [false, false] => [Kind::Heap, Kind::Sample]
-            .into_iter()
-            .find(|kind| columns.iter().any(|name| name == key_of(*kind))),
+/// The kinds that these columns suit. Columns that suit none are taken for the kind of their key,
+/// so that the error is about the right view.
+pub fn kinds_of(columns: &[String]) -> Vec<Kind> {
+    let suited = Vec::from_iter(KINDS.into_iter().filter(|kind| check(*kind, columns).is_ok()));
+    if !suited.is_empty() {
+        return suited;
     }
+    let keyed = KINDS.into_iter().find(|kind| columns.iter().any(|name| name == key_of(*kind)));
+    keyed.map_or(KINDS.to_vec(), |kind| vec![kind])
 }
 
 fn hint_for_unknown(kind: Kind, name: &str) -> String {
     let known = |kind| meaningful(kind).into_iter().chain(descriptive(kind).iter().copied());
     let view = view_of(kind);
-    let owner = [Kind::Heap, Kind::Sample]
-        .into_iter()
-        .find(|other| known(*other).any(|known| known == name));
+    let owner = KINDS.into_iter().find(|other| known(*other).any(|known| known == name));
     if let Some(other) = owner {
         return format!("that is a column of {}, but {kind} runs are in {view}", view_of(other));
     }
@@ -124,11 +133,13 @@ pub fn check(kind: Kind, columns: &[String]) -> Result<()> {
             );
         }
     }
-    for needed in ["run_id", key_of(kind)] {
+    let mut key = vec!["run_id", key_of(kind)];
+    key.extend((kind == Kind::Counter).then_some("hash"));
+    for needed in &key {
         if !columns.iter().any(|name| name == needed) {
             return refuse(
                 format!("the query does not return `{needed}`"),
-                format!("for {kind} runs, select `run_id` and `{}` from `{view}`", key_of(kind)),
+                format!("for {kind} runs, select `{}` from `{view}`", key.join("` and `")),
             );
         }
     }

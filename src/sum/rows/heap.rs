@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use super::cells::RowKey;
+use super::weights::Weights;
 use super::{KeptCounts, RecipeReader, replace};
 use crate::error::Result;
 use crate::model::heap::mib::{Field, FieldSet, Mib};
@@ -45,32 +46,6 @@ impl HeapRows {
             mib.remove(unwanted);
             visit(key.into(), &mut mib, self.weights.get(index));
         }
-    }
-}
-
-/// A list that takes no room for as long as all its weights are equal, as they mostly are.
-#[derive(Debug, Default)]
-struct Weights {
-    len: usize,
-    /// Just the first, or else all.
-    listed: Vec<Weight>,
-}
-
-impl Weights {
-    fn push(&mut self, weight: Weight) {
-        if self.listed != [weight] {
-            self.listed.resize(self.len, self.listed.first().copied().unwrap_or(weight));
-            self.listed.push(weight);
-        }
-        self.len += 1;
-    }
-
-    fn get(&self, index: usize) -> Weight {
-        self.listed[index.min(self.listed.len() - 1)]
-    }
-
-    fn mean(&self) -> Weight {
-        Weight::mean(self.listed.iter().copied())
     }
 }
 
@@ -196,22 +171,5 @@ impl ReturnedSites {
         }
         rows.mean_weight = rows.weights.mean();
         Ok(rows)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_list_of_weights_gives_back_what_was_pushed() {
-        for pushed in [&[2, 2, 2][..], &[2, 2, 5, 2], &[1, 3, 3], &[7]] {
-            let mut weights = Weights::default();
-            for &times in pushed {
-                weights.push(Weight::Whole(times));
-            }
-            let found = Vec::from_iter((0..pushed.len()).map(|index| weights.get(index).of(1)));
-            assert_eq!(found, pushed);
-        }
     }
 }

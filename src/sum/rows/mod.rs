@@ -4,8 +4,10 @@
 
 mod cells;
 mod columns;
+mod counter;
 mod heap;
 mod sample;
+mod weights;
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
@@ -24,7 +26,8 @@ use crate::sum::store::Store;
 use crate::warehouse::lookup;
 use crate::warehouse::runs::measured::choose_in_warehouse;
 use cells::RecipeCells;
-pub use columns::kind_of;
+pub use columns::kinds_of;
+use counter::CounterRows;
 use heap::HeapRows;
 pub use sample::SampleRows;
 
@@ -32,7 +35,7 @@ pub use sample::SampleRows;
 #[derive(Clone, Debug, serde::Serialize)]
 #[non_exhaustive]
 pub struct Kept {
-    /// The rows of `alloc_sites` or `sample_contexts` that went into the sum.
+    /// The rows of `alloc_sites`, `sample_contexts` or `counter_functions` that went into the sum.
     pub rows: u64,
     /// How many such rows the selected runs have.
     pub stored_rows: u64,
@@ -50,6 +53,7 @@ pub enum RowSource {
     Stored,
     Heap(BTreeMap<i64, HeapRows>),
     Sample(BTreeMap<i64, SampleRows>),
+    Counter(BTreeMap<i64, CounterRows>),
 }
 
 impl RowSource {
@@ -58,6 +62,7 @@ impl RowSource {
             Self::Stored => true,
             Self::Heap(runs) => runs.contains_key(&run_id),
             Self::Sample(runs) => runs.contains_key(&run_id),
+            Self::Counter(runs) => runs.contains_key(&run_id),
         }
     }
 
@@ -68,6 +73,11 @@ impl RowSource {
     /// `None` if the run is taken as it is stored.
     pub fn of_sample_run(&self, run_id: i64) -> Option<&SampleRows> {
         if let Self::Sample(runs) = self { runs.get(&run_id) } else { None }
+    }
+
+    /// `None` if the run is taken as it is stored.
+    pub fn of_counter_run(&self, run_id: i64) -> Option<&CounterRows> {
+        if let Self::Counter(runs) = self { runs.get(&run_id) } else { None }
     }
 
     /// Visits the sites of each run in turn: the run's place in `runs`, the stack key, the
@@ -139,13 +149,13 @@ impl RecipeReader<'_> {
     /// `fields` are the statistics that will be read of heap runs.
     pub fn read(&self, kind: Kind, fields: FieldSet) -> Result<(RowSource, Kept)> {
         columns::check(kind, &self.recipe.columns)?;
-        let sizes = self.sizes()?;
+        let sizes = if kind == Kind::Counter { counter::sizes(self)? } else { self.sizes()? };
         let measure = choose_in_warehouse(self.db, None, kind, self.selected)?;
         let mut count = KeptCounts { field: measure.field(), ..KeptCounts::default() };
         let rows = match kind {
             Kind::Heap => RowSource::Heap(heap::read(self, &sizes, fields, &mut count)?),
             Kind::Sample => RowSource::Sample(sample::read(self, &sizes, measure, &mut count)?),
-            Kind::Counter => todo!("counters"),
+            Kind::Counter => RowSource::Counter(counter::read(self, &sizes, &mut count)?),
         };
         if count.rows == 0 {
             return Err(Error::refused(

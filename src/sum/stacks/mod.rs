@@ -3,6 +3,7 @@
 //! The two differ in what they must keep. A question joins builds: functions of one name are one,
 //! and the lines of older runs move to the latest. An export shows each run as it was recorded.
 
+mod counters;
 mod export;
 pub mod places;
 mod samples;
@@ -28,7 +29,7 @@ use crate::model::stacks::{
     StackTable, with_sides,
 };
 use crate::model::weight::Weight;
-use crate::query::question::Question;
+use crate::query::question::{Question, lacks_in_counter_runs};
 use crate::warehouse::heap::{load, stacks};
 use crate::warehouse::{damaged, lookup, sample};
 use export::ExportState;
@@ -50,6 +51,7 @@ pub fn of_runs(
     progress: &Progress,
 ) -> Result<StackTable> {
     let mut table = match question.has_warehouse() {
+        _ if question.measure.kind() == Kind::Counter => counters::of_runs(question, selections)?,
         true => from_warehouse(question, selections, None, progress)?,
         false => from_views(question, selections)?,
     };
@@ -89,6 +91,9 @@ pub fn of_export(
     runs: &[SelectedRun],
     rows: &RowSource,
 ) -> Result<StackTable> {
+    if kind == Kind::Counter {
+        return counters::of_export(db, runs, rows);
+    }
     // A callsite's position is then that of the latest build to have it.
     let runs = Vec::from_iter(runs.iter().rev().map(|run| (run, NEW)));
     let mut measures = IndexSet::<Measure>::from_iter(heap_measures().map(|row| row.measure));
@@ -193,7 +198,7 @@ impl<'a> StackLoader<'a> {
         match kind {
             Kind::Heap => self.add_heap_runs(runs, progress)?,
             Kind::Sample => self.add_sample_runs(runs, progress)?,
-            Kind::Counter => todo!("counters"),
+            Kind::Counter => return Err(lacks_in_counter_runs("call stacks")),
         }
         if let Some(export) = self.export {
             if kind == Kind::Sample {

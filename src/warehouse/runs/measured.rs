@@ -7,7 +7,7 @@ use rusqlite::Connection;
 
 use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::model::kind::Kind;
-use crate::model::measure::{Measure, Unit, heap_measures};
+use crate::model::measure::{Measure, Unit};
 use crate::model::runs::Run;
 use crate::model::runs::recording::CUT_SHORT_LABEL;
 use crate::model::runs::run_ids::name_runs;
@@ -37,8 +37,8 @@ impl Recorded {
     }
 
     pub fn new(run_id: i64, name: &str, unit: &str, is_default: bool) -> Self {
-        let of_heap = heap_measures().find(|row| row.name == name).map(|row| row.measure);
-        let measure = of_heap.unwrap_or_else(|| Measure::of_profile(name, Unit::named(unit)));
+        let known = Measure::all().find(|it| it.kind() != Kind::Sample && it.name() == name);
+        let measure = known.unwrap_or_else(|| Measure::of_profile(name, Unit::named(unit)));
         Self { run_id, measure, is_default }
     }
 }
@@ -68,6 +68,9 @@ pub fn choose(
 
 /// The first of the likely measures that each selection has a run with.
 fn usual(kind: Kind, selections: &[&Selected], recorded: &[Recorded]) -> Measure {
+    if kind == Kind::Counter {
+        return Measure::Counts;
+    }
     let mut likely = vec![Measure::Bytes, Measure::Live];
     if kind == Kind::Sample {
         likely = defaults(recorded);

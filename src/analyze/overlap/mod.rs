@@ -1,5 +1,7 @@
 //! How alike two selections of runs are.
 
+mod counters;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use rusqlite::Connection;
@@ -14,6 +16,7 @@ use crate::model::kind::Kind;
 use crate::model::measure::Measure;
 use crate::model::runs::comparable;
 use crate::model::runs::selection::{Selected, Selection};
+use crate::model::runs::sides::keep_counters_apart;
 use crate::model::sample::{Context, SampleFrame, SampleProfile};
 use crate::model::stacks::{NEW, OLD, StackTable};
 use crate::names::start_up::is_start_up;
@@ -28,6 +31,7 @@ use crate::sum::stacks;
 use crate::sum::store::Store;
 use crate::warehouse::Warehouse;
 use crate::warehouse::dictionary::naming;
+use crate::warehouse::runs::load_all;
 
 /// How to measure the likeness of two selections. Start from `default()` and set what differs.
 #[derive(Clone, Debug, Default)]
@@ -37,6 +41,17 @@ pub struct Overlap {
     pub measure: Option<Measure>,
     /// The most functions to list.
     pub limit: Option<usize>,
+    /// Take only the runs of this kind.
+    pub kind: Option<Kind>,
+    /// Of counter runs, compare the context-sensitive counters and not the ordinary ones.
+    pub context_sensitive: bool,
+    /// List the functions whose name has this text. With this or one of the next two, a function
+    /// is listed only if one of them asks for it.
+    pub function: Option<String>,
+    /// List those that have a count of at least this in the new runs.
+    pub value_cutoff: Option<u64>,
+    /// List those whose similarity is below this percentage.
+    pub similarity_cutoff: Option<f64>,
 }
 
 /// The answer to [`Overlap`].
@@ -54,6 +69,13 @@ pub struct Overlapped {
     /// of `memprof-db overlap`. It is not serialized.
     #[serde(skip)]
     pub table: Table,
+    /// Of counter runs, the percentage of the old counts whose function has another hash in the new runs.
+    pub changed_share: Option<f64>,
+    /// Likewise, of those whose function the new runs lack.
+    pub vanished_share: Option<f64>,
+    #[serde(skip)]
+    #[cfg_attr(not(feature = "cli"), allow(dead_code))]
+    pub(crate) counters: Option<counters::CounterDetails>,
 }
 
 /// The name of each function or context, and what the two sides have of it.
@@ -62,19 +84,40 @@ type NamedSides = (Vec<String>, Vec<FunctionOverlap>);
 impl Overlap {
     /// Compares the sums of two selections, which must be of one kind.
     ///
-    /// Sample runs that a compiler can use are compared line by line, as it gets them. For other runs
-    /// and measures, owners take the place of functions, and their call paths that of lines.
+    /// Counter runs are compared counter by counter, and sample runs that a compiler can use line by
+    /// line. For other runs and measures, owners take the place of functions, and their call paths that of lines.
     pub fn run(
         &self,
         warehouse: &Warehouse,
         old: &Selection,
         new: &Selection,
     ) -> Result<Overlapped> {
-        let (about, (names, sides)) = match self.is_by_lines(warehouse, [old, new])? {
+        let kind = self.kind.or(self.measure.map(Measure::kind));
+        let mut among = warehouse.with_snapshot(load_all)?;
+        if kind.is_none() {
+            let newest = new.resolve_among(&among, None)?;
+            keep_counters_apart(&mut among, &newest, &[old, new]);
+        }
+        let sides = [old.resolve_among(&among, kind)?, new.resolve_among(&among, kind)?];
+        if Selected::common_kind(&sides)? == Kind::Counter {
+            return self.counters(warehouse, old, new);
+        }
+        let (about, compared) = match self.is_by_lines(warehouse, &sides)? {
             true => sample_lines(warehouse, old, new)?,
             false => self.stacks(warehouse, old, new)?,
         };
-        let (whole, each) = overlap::compare(&sides);
+        self.answer(about, compared, None)
+    }
+
+    /// `similarity` takes the place of the one that follows from the functions.
+    fn answer(
+        &self,
+        about: Answered,
+        (names, sides): NamedSides,
+        similarity: Option<f64>,
+    ) -> Result<Overlapped> {
+        let (mut whole, each) = overlap::compare(&sides);
+        whole.similarity = similarity.unwrap_or(whole.similarity);
         if whole.shares.contains(&0.0) {
             return Err(Error::refused(
                 ErrorKind::Selection,
@@ -82,8 +125,12 @@ impl Overlap {
                 "choose other runs, or another `Measure`",
             ));
         }
-        let mut functions = Vec::from_iter(names.into_iter().zip(each));
-        functions.retain(|(_, figures)| figures.shares != [0.0; 2]);
+        let mut functions = Vec::new();
+        for ((name, figures), side) in names.into_iter().zip(each).zip(&sides) {
+            if figures.shares != [0.0; 2] && self.lists(&name, side.max_new, figures.similarity) {
+                functions.push((name, figures));
+            }
+        }
         functions.sort_by(|(_, a), (_, b)| b.loss().total_cmp(&a.loss()));
         functions.truncate(self.limit.unwrap_or(usize::MAX));
         functions.insert(0, ("[total]".to_owned(), whole));
@@ -92,17 +139,30 @@ impl Overlap {
             similarity: percent(whole.similarity),
             overlap: percent(whole.overlap),
             table: answers::overlap(&functions),
+            changed_share: None,
+            vanished_share: None,
+            counters: None,
         })
     }
 
-    fn is_by_lines(&self, warehouse: &Warehouse, sides: [&Selection; 2]) -> Result<bool> {
+    fn is_filtered(&self) -> bool {
+        self.function.is_some() || self.value_cutoff.is_some() || self.similarity_cutoff.is_some()
+    }
+
+    /// `similarity` is from 0 to 1.
+    fn lists(&self, name: &str, max_count: u64, similarity: f64) -> bool {
+        !self.is_filtered()
+            || self.function.as_ref().is_some_and(|text| name.contains(text))
+            || self.value_cutoff.is_some_and(|least| max_count >= least)
+            || self.similarity_cutoff.is_some_and(|cutoff| 100.0 * similarity < cutoff)
+    }
+
+    fn is_by_lines(&self, warehouse: &Warehouse, sides: &[Selected; 2]) -> Result<bool> {
         if self.measure.is_some_and(|measure| measure != Measure::Samples) {
             return Ok(false);
         }
         warehouse.with_snapshot(|db| {
-            let [old, new] = sides.map(|side| side.resolve(db, self.measure.map(Measure::kind)));
-            let sides = [old?, new?];
-            let mut is_by_lines = Selected::common_kind(&sides)? == Kind::Sample;
+            let mut is_by_lines = Selected::common_kind(sides)? == Kind::Sample;
             for run in sides.iter().flat_map(|side| &side.runs) {
                 is_by_lines &= !run.run.recording.is_coarse || db.has_estimate(run.id)?;
             }

@@ -1,0 +1,51 @@
+//! The functions of a new instrumented build, from its binaries or from a profile of it.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::target::{ELF_MAGIC, magic, refusal};
+use crate::base::guard::Guard;
+use crate::error::{Error, Result};
+use crate::format::definition::{ReadMethod, Shape};
+use crate::format::text::StreamError;
+use crate::format::{self, DETECTION_WINDOW};
+use crate::model::counter::layout::Layout;
+
+const HINT: &str = "for counter runs, name the new build's instrumented binary, or a profile of \
+                    it; select kind=heap to leave the counters out";
+
+/// A folder stands for its instrumented binaries. Fails if no target has counters.
+pub fn load(paths: &[PathBuf]) -> Result<Vec<Arc<Layout>>> {
+    let mut layouts = Vec::new();
+    for path in paths {
+        if !path.is_dir() && magic(path)? != ELF_MAGIC {
+            layouts.extend(of_profile(path)?);
+        }
+    }
+    if layouts.is_empty() {
+        let names = Vec::from_iter(paths.iter().map(|path| path.display().to_string()));
+        return Err(refusal(format!("there are no counters in {}", names.join(" or ")), HINT));
+    }
+    Ok(layouts)
+}
+
+/// `None` if the file is no counter profile. It may be the target of heap runs.
+fn of_profile(path: &Path) -> Result<Option<Arc<Layout>>> {
+    let bytes = Guard::read(path).map_err(|error| Error::read(path, error))?;
+    let Ok(format) = format::detect(&bytes[..bytes.len().min(DETECTION_WINDOW)]) else {
+        return Ok(None);
+    };
+    let parsed = match format.reader() {
+        ReadMethod::Whole { read, .. } => read(bytes).map_err(|error| error.to_string()),
+        ReadMethod::Stream { read, .. } => read(&mut &bytes[..]).map_err(|error| match error {
+            StreamError::Io(error) => error.to_string(),
+            StreamError::Format(error) => error.to_string(),
+        }),
+        ReadMethod::Unwinding(_) => return Ok(None),
+    };
+    let unreadable = |problem| refusal(format!("cannot read {}: {problem}", path.display()), HINT);
+    Ok(match parsed.map_err(unreadable)?.shape {
+        Shape::Counters(profile) => Some(profile.layout),
+        _ => None,
+    })
+}
