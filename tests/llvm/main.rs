@@ -27,6 +27,7 @@ mod perf_amounts;
 mod perf_dwarf;
 mod preinline;
 mod profdata;
+mod raw_counters;
 mod real_heaptrack;
 mod real_perf;
 mod real_profilers;
