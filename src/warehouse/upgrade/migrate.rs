@@ -84,8 +84,9 @@ pub fn version(db: &Connection, path: &Path, migrations: &[Migration]) -> Result
     let path = path.to_owned();
     let sql = "SELECT application_id, user_version, EXISTS (SELECT 1 FROM sqlite_schema)
                FROM pragma_application_id, pragma_user_version";
+    let found = db.prepare_cached(sql).and_then(|mut it| it.query_row([], |row| row.try_into()));
     let (application_id, version, has_objects): (i32, i32, bool) =
-        db.query_row(sql, [], |row| row.try_into()).map_err(|error| cannot_open(&path, error))?;
+        found.map_err(|error| cannot_open(&path, error))?;
     let is_blank = application_id == 0 && version == 0 && !has_objects;
     // SQLite takes a file of one byte for an empty database, but that byte is someone else's.
     if is_blank && !path.metadata().is_ok_and(|file| file.len() == 1) {
