@@ -2,55 +2,19 @@
 //! version cannot hold.
 
 use std::io::{self, Write};
-use std::ops::RangeInclusive;
-use std::path::Path;
 
+use super::release::LlvmRelease;
 use super::{ExportFormat, ExportOptions};
-use crate::base::guard::Guard;
-use crate::error::{Error, ErrorKind, Result, Warning};
-use crate::format::error::FormatError;
-use crate::format::memprof::indexed::{self, Container, Versions};
+use crate::error::{Error, Result, Warning};
+use crate::format::indexed;
 use crate::format::memprof::yaml::{self, CallSiteStyle};
+use crate::model::counter::profile::CounterProfile;
 use crate::model::heap::mib::{Field, FieldSet};
 use crate::model::heap::records::HeapRecords;
 use crate::sum::heap::Wanted;
 
-/// What one release of LLVM reads.
-struct LlvmRelease {
-    number: u32,
-    newest_container: u32,
-    /// The versions of the MemProf section.
-    sections: RangeInclusive<u32>,
-    /// `None` if it reads no YAML.
-    yaml: Option<CallSiteStyle>,
-}
-
-impl LlvmRelease {
-    fn of(number: u32) -> Result<Self> {
-        let release = |newest_container, sections, yaml| {
-            Ok(Self { number, newest_container, sections, yaml })
-        };
-        match number {
-            16..=18 => release(number - 7, 0..=0, None),
-            19 => release(12, 0..=3, None),
-            20 => release(12, 2..=3, Some(CallSiteStyle::Bare)),
-            21..=23 => release(number - 9, 2..=4, Some(CallSiteStyle::Keyed)),
-            _ => {
-                let problem = format!("this program cannot write for LLVM {number}");
-                Err(Error::argument(problem, "`ExportOptions::for_llvm` takes 16 to 23"))
-            }
-        }
-    }
-}
-
-/// An instrumentation profile, to which the heap profile is added.
-struct InstrProfile {
-    container: Container,
-    bytes: Vec<u8>,
-}
-
 enum HeapEncoding {
-    Indexed { section: u32, instr: Option<InstrProfile> },
+    Indexed { section: u32 },
     Yaml(CallSiteStyle),
 }
 
@@ -65,10 +29,8 @@ impl HeapTarget {
         let release = options.for_llvm.map(LlvmRelease::of).transpose()?;
         let is_indexed = options.format == ExportFormat::Indexed;
         let encoding = if is_indexed {
-            let instr = options.with_instr.as_deref();
             HeapEncoding::Indexed {
                 section: section_version(options.memprof_version, release.as_ref())?,
-                instr: instr.map(|path| read_instr_profile(path, release.as_ref())).transpose()?,
             }
         } else {
             HeapEncoding::Yaml(yaml_style(options, release)?)
@@ -88,13 +50,12 @@ impl HeapTarget {
     fn has_version_4_data(&self) -> bool {
         matches!(
             self.encoding,
-            HeapEncoding::Indexed { section: 4, .. } | HeapEncoding::Yaml(CallSiteStyle::Keyed)
+            HeapEncoding::Indexed { section: 4 } | HeapEncoding::Yaml(CallSiteStyle::Keyed)
         )
     }
 
     pub fn wanted(&self) -> Wanted {
-        let has_fixed_schema =
-            matches!(self.encoding, HeapEncoding::Indexed { section: 0 | 1, .. });
+        let has_fixed_schema = matches!(self.encoding, HeapEncoding::Indexed { section: 0 | 1 });
         let fields = if self.wants_everything || has_fixed_schema {
             FieldSet::LLVM
         } else {
@@ -111,31 +72,28 @@ impl HeapTarget {
         if self.release == Some(16) {
             fit_to_llvm_16(profile, warnings);
         }
-        let HeapEncoding::Indexed { section, instr: Some(instr) } = &self.encoding else { return };
-        if instr.container.section.is_some() {
-            warnings.push(Warning::new(
-                "the heap profile in the instrumentation profile is replaced",
-                "to add to it instead, make that file an input too",
-            ));
-        }
-        if instr.container.version < 12 && *section > 0 && self.release.is_none() {
-            warnings.push(Warning::new(
-                "the instrumentation profile is from LLVM 18 or older, which cannot read this heap profile",
-                "if you compile with that release, add `ExportOptions::for_llvm`",
-            ));
-        }
     }
 
-    pub fn write(&self, out: &mut impl Write, profile: &HeapRecords) -> io::Result<()> {
-        match &self.encoding {
-            HeapEncoding::Yaml(style) => yaml::write(out, profile, *style),
-            HeapEncoding::Indexed { section, instr: Some(InstrProfile { container, bytes }) } => {
-                indexed::write_into(out, (container, bytes), profile, *section)
-            }
-            &HeapEncoding::Indexed { section, instr: None } => {
+    /// Whether LLVM 18 and older cannot read the file, and the user has not said that this is fine.
+    pub fn assumes_llvm_19(&self) -> bool {
+        self.release.is_none() && matches!(self.encoding, HeapEncoding::Indexed { section: 1.. })
+    }
+
+    /// `counters` come with the version of the container that they need.
+    pub fn write(
+        &self,
+        out: &mut impl Write,
+        profile: &HeapRecords,
+        counters: Option<&(CounterProfile, u32)>,
+    ) -> io::Result<()> {
+        match self.encoding {
+            HeapEncoding::Yaml(style) => yaml::write(out, profile, style),
+            HeapEncoding::Indexed { section } => {
+                let none = Default::default();
+                let (counters, needed) = counters.unwrap_or(&none);
                 // Use the container version that the most releases can read with this section.
                 let container = if section == 0 { 9 } else { 12 };
-                indexed::write(out, profile, Versions { container, section })
+                indexed::write(out, container.max(*needed), counters, Some((profile, section)))
             }
         }
     }
@@ -187,52 +145,25 @@ fn yaml_style(options: &ExportOptions, release: Option<LlvmRelease>) -> Result<C
 }
 
 fn section_version(requested: Option<u32>, release: Option<&LlvmRelease>) -> Result<u32> {
-    match (requested, release) {
-        (None, None) => Ok(3),
-        (None, Some(release)) => Ok(*release.sections.end()),
-        (Some(version @ 5..), _) => Err(Error::argument(
+    if let Some(version @ 5..) = requested {
+        return Err(Error::argument(
             format!("there is no MemProf version {version} to write"),
             "choose 0 to 4, or let `ExportOptions::for_llvm` choose",
-        )),
-        (Some(version), Some(release)) if !release.sections.contains(&version) => {
-            Err(Error::argument(
-                format!("LLVM {} does not read MemProf version {version}", release.number),
-                "leave out `ExportOptions::memprof_version`, and `ExportOptions::for_llvm` chooses",
-            ))
-        }
-        (Some(version), _) => Ok(version),
+        ));
     }
-}
-
-fn read_instr_profile(path: &Path, release: Option<&LlvmRelease>) -> Result<InstrProfile> {
-    let refuse = |problem: &dyn std::fmt::Display, hint| {
-        Error::refused(
-            ErrorKind::Profile,
-            format!("cannot add to {}: {problem}", path.display()),
-            hint,
-        )
+    let Some(LlvmRelease { number, sections, .. }) = release else {
+        return Ok(requested.unwrap_or(3));
     };
-    const HINT: &str = "`ExportOptions::with_instr` takes what llvm-profdata merge, of LLVM 15 to 23, makes of \
-         .profraw files";
-    let bytes = Guard::read(path).map_err(|error| Error::read(path, error))?;
-    if !bytes.starts_with(&indexed::MAGIC) {
-        return Err(refuse(&"it is not an indexed instrumentation profile", HINT));
-    }
-    let container = Container::read(&bytes).map_err(|error| match error {
-        FormatError::Newer { .. } => refuse(&error, error.hint()),
-        _ => refuse(&error, HINT),
-    })?;
-    match release {
-        _ if container.counted_functions == 0 => {
-            Err(refuse(&"it has no instrumentation counters", HINT))
-        }
-        Some(release) if container.version > release.newest_container => Err(refuse(
-            &format!(
-                "LLVM {} cannot read its container version {}",
-                release.number, container.version
-            ),
-            "make it with that release's llvm-profdata",
+    match (requested, sections) {
+        (_, None) => Err(Error::argument(
+            format!("the compiler of LLVM {number} reads no heap profile"),
+            "use LLVM 16 or later, or take only counters, with `Selection::add` kind=counter",
         )),
-        _ => Ok(InstrProfile { container, bytes }),
+        (None, Some(sections)) => Ok(*sections.end()),
+        (Some(version), Some(sections)) if sections.contains(&version) => Ok(version),
+        (Some(version), _) => Err(Error::argument(
+            format!("LLVM {number} does not read MemProf version {version}"),
+            "leave out `ExportOptions::memprof_version`, and `ExportOptions::for_llvm` chooses",
+        )),
     }
 }

@@ -1,8 +1,10 @@
 //! Exports the sum of runs as a file for the compiler, for pprof, or for flame graphs.
 
+mod counter_target;
 mod heap_target;
 pub mod merge;
 mod options;
+mod release;
 mod sample_target;
 
 use std::sync::Arc;
@@ -11,24 +13,30 @@ use rayon::prelude::*;
 
 use crate::base::output::Output;
 use crate::error::{Error, Result, Warning};
-use crate::format::{folded, pprof};
+use crate::format::container::FIRST_WITH_VTABLES;
+use crate::format::{self, folded, indexed, pprof};
+use crate::model::counter::profile::CounterProfile;
 use crate::model::heap::mib::FieldSet;
 use crate::model::heap::records::HeapRecords;
 use crate::model::kind::Kind;
 use crate::model::measure::{HEAP_FIELDS, Measure};
+use crate::model::runs::Run;
 use crate::model::runs::selection::{Selected, Selection};
 use crate::model::sample::SampleProfile;
 use crate::model::stacks::StackTable;
 use crate::query::tags::TagFilter;
 use crate::sum::input::{Input, Request};
-use crate::sum::rows::Kept;
+use crate::sum::rows::{self, Kept};
 pub use crate::sum::sample::{SampleLayout, SampleOptions};
 use crate::sum::store::Store;
-use crate::sum::{heap, sample, stacks};
+use crate::sum::{counter, heap, sample, stacks};
 use crate::warehouse::Warehouse;
+use crate::warehouse::runs::load_all;
 use crate::warehouse::runs::measured::{Coverage, choose_in_warehouse};
+use counter_target::Counters;
 use heap_target::HeapTarget;
 pub use options::{ExportFormat, ExportOptions};
+use release::LlvmRelease;
 use sample_target::SampleTarget;
 
 /// What an export wrote.
@@ -37,10 +45,12 @@ use sample_target::SampleTarget;
 pub struct Exported {
     /// The runs that went into it, and any warnings.
     pub selected: Selected,
-    /// Their kind.
+    /// Their kind. It is `Heap` for a file with a heap profile and counters.
     pub kind: Kind,
     /// The number of distinct contexts.
     pub contexts: u64,
+    /// If the file has counters, the number of their functions.
+    pub counted_functions: Option<u64>,
     /// In a heap profile for the compiler, how many of them are cold at clang's default thresholds.
     pub cold_contexts: Option<u64>,
     /// After an undrift, the percentage of bytes or samples whose every frame is unmoved or paired.
@@ -52,8 +62,10 @@ pub struct Exported {
 /// Options that have been checked, ready to be applied to runs.
 pub struct Export {
     options: ExportOptions,
-    /// `None` unless the format is for heap runs alone.
+    /// `None` unless the format and the release are sure to take heap runs.
     heap: Option<Arc<HeapTarget>>,
+    /// The counters of `with_instr`, and whether that file has a heap profile too.
+    instr: Option<(Counters, bool)>,
 }
 
 impl Export {
@@ -84,10 +96,12 @@ impl Export {
             options.check_for(kind)?;
         }
         let mut heap = None;
-        if kind == Some(Kind::Heap) {
+        let release = options.for_llvm.map(LlvmRelease::of).transpose()?;
+        if kind == Some(Kind::Heap) && release.is_none_or(|it| it.sections.is_some()) {
             heap = Some(Arc::new(HeapTarget::new(options)?));
         }
-        Ok(Self { options: options.clone(), heap })
+        let instr = options.with_instr.as_deref().map(Counters::read).transpose()?;
+        Ok(Self { options: options.clone(), heap, instr })
     }
 
     /// Writes the sum of the selected runs.
@@ -100,7 +114,51 @@ impl Export {
         output: Output<'_>,
     ) -> Result<Exported> {
         output.check()?;
-        self.request(selection).with_input(warehouse, |input| self.sum(input))?.write(output)
+        let sum = |selection: &Selection, kind| {
+            Request { kind, ..self.request(selection) }
+                .with_input(warehouse, |input| self.sum(input))
+        };
+        let pending = match self.indexed_parts(warehouse, selection)? {
+            [Some(heap), Some(counters)] => {
+                let counters = sum(&counters, Some(Kind::Counter))?;
+                sum(&heap, Some(Kind::Heap))?.with(counters)
+            }
+            [None, Some(_)] => sum(selection, Some(Kind::Counter))?,
+            [_, None] => sum(selection, self.request(selection).kind)?,
+        };
+        self.write(pending, output)
+    }
+
+    /// For an indexed profile, the selections of its heap runs and of its counter runs, if any.
+    fn indexed_parts(
+        &self,
+        warehouse: &Warehouse,
+        selection: &Selection,
+    ) -> Result<[Option<Selection>; 2]> {
+        if self.options.format != ExportFormat::Indexed {
+            return Ok([None, None]);
+        }
+        let all = warehouse.with_snapshot(load_all)?;
+        let mut needed = None;
+        let mut picking = selection.clone();
+        if let Some(recipe) = &self.options.recipe {
+            let columns = recipe.with_snapshot(warehouse, |open| open.foresee_columns())?;
+            needed = recipe.kind().or_else(|| rows::kind_of(&columns?));
+            picking = recipe.with_own_runs(selection)?;
+        }
+        let has = |kind| {
+            // A run of another heap profiler is an error only if the user asked for it.
+            let counts = |run: &Run| !picking.is_implicit() || run.recording.may_suit_compiler();
+            picking
+                .matching(&all, Some(kind))
+                .runs
+                .iter()
+                .any(|it| kind == Kind::Counter || counts(&it.run))
+        };
+        Ok([(Kind::Heap, Kind::Counter), (Kind::Counter, Kind::Heap)].map(|(kind, other)| {
+            let is_taken = needed.map_or_else(|| has(kind), |needed| needed == kind);
+            is_taken.then(|| selection.beside(&all, kind, other))
+        }))
     }
 
     fn request<'a>(&'a self, selection: &'a Selection) -> Request<'a> {
@@ -120,10 +178,72 @@ impl Export {
             (ExportFormat::Folded, _) => sum_folded(&mut input, &self.options)?,
             (ExportFormat::Pprof, _) => sum_pprof(&mut input, &self.options)?,
             (_, Kind::Sample) => self.sum_samples(&mut input)?,
-            (_, Kind::Counter) => todo!("counters"),
             (_, Kind::Heap) => self.sum_heap(&mut input)?,
+            (_, Kind::Counter) => {
+                let sum = counter::load(&mut input)?;
+                return Ok(PendingExport {
+                    kept: input.kept,
+                    ..PendingExport::of_counters(sum, input.selected)
+                });
+            }
         };
-        Ok(PendingExport { sum, kind: input.kind, selected: input.selected, kept: input.kept })
+        Ok(PendingExport {
+            kept: input.kept,
+            ..PendingExport::new(sum, input.kind, input.selected)
+        })
+    }
+
+    fn write(&self, pending: PendingExport, output: Output<'_>) -> Result<Exported> {
+        let PendingExport { sum, counters, kind, mut selected, kept } = pending;
+        let counters = self.fit_counters(counters, sum.as_ref(), &mut selected.warnings)?;
+        let counted_functions = counters.as_ref().map(|(it, _)| it.layout.functions().len() as u64);
+        let matched = match &sum {
+            Some(Sum::Heap { matched, .. } | Sum::Samples { matched, .. }) => *matched,
+            _ => None,
+        };
+        let cold_contexts = sum.as_ref().and_then(Sum::cold_contexts);
+        let mut contexts = 0;
+        if let Some(sum) = sum {
+            contexts = sum.write(counters.as_ref(), output)? as u64;
+        } else if let Some((profile, version)) = &counters {
+            output.write(|out| match self.options.format {
+                ExportFormat::Text => format::counter::text::write(out, profile),
+                _ => indexed::write(out, *version, profile, None),
+            })?;
+        }
+        Ok(Exported { selected, kind, contexts, counted_functions, cold_contexts, matched, kept })
+    }
+
+    /// The counters that the file will have beside `sum`, and the version of their container.
+    fn fit_counters(
+        &self,
+        mut counters: Option<Counters>,
+        sum: Option<&Sum>,
+        warnings: &mut Vec<Warning>,
+    ) -> Result<Option<(CounterProfile, u32)>> {
+        if let Some((instr, has_heap)) =
+            self.instr.as_ref().filter(|_| self.options.format.is_for_compiler())
+        {
+            counters = Some(instr.plus(counters, warnings)?);
+            if *has_heap {
+                warnings.push(Warning::new(
+                    "the heap profile in the instrumentation profile is replaced",
+                    "to add to it instead, make that file an input",
+                ));
+            }
+        }
+        let Some(mut counters) = counters else { return Ok(None) };
+        if let Some(Sum::Heap { target, .. }) = sum
+            && target.assumes_llvm_19()
+            && *counters.containers.end() < FIRST_WITH_VTABLES
+        {
+            warnings.push(Warning::new(
+                "the counters are from LLVM 18 or older, which cannot read this heap profile",
+                "if you compile with that release, add `ExportOptions::for_llvm`",
+            ));
+        }
+        let version = counters.fit(&self.options, warnings)?;
+        Ok(Some((counters.profile, version)))
     }
 
     /// The statistics that the output needs if the selected runs are heap runs.
@@ -226,22 +346,31 @@ fn warn_of_histograms(store: &dyn Store, selected: &mut Selected) -> Result<()> 
 
 /// A sum that is ready to be written, and what to report about it.
 struct PendingExport {
-    sum: Sum,
+    /// `None` if there are only counters.
+    sum: Option<Sum>,
+    counters: Option<Counters>,
     kind: Kind,
     selected: Selected,
     kept: Option<Kept>,
 }
 
 impl PendingExport {
-    fn write(self, output: Output<'_>) -> Result<Exported> {
-        let Self { sum, kind, selected, kept } = self;
-        let matched = match &sum {
-            Sum::Heap { matched, .. } | Sum::Samples { matched, .. } => *matched,
-            Sum::Pprof(_) | Sum::Folded(_) => None,
-        };
-        let cold_contexts = sum.cold_contexts();
-        let contexts = sum.write(output)? as u64;
-        Ok(Exported { selected, kind, contexts, cold_contexts, matched, kept })
+    fn new(sum: Sum, kind: Kind, selected: Selected) -> Self {
+        Self { sum: Some(sum), counters: None, kind, selected, kept: None }
+    }
+
+    /// The `format` of the selected runs decides which compiler the file suits.
+    fn of_counters(sum: CounterProfile, selected: Selected) -> Self {
+        let counters = Some(Counters::of_runs(sum, &selected));
+        Self { sum: None, counters, kind: Kind::Counter, selected, kept: None }
+    }
+
+    /// A sum of heap runs, with the counters of `other` in the same file.
+    fn with(mut self, other: Self) -> Self {
+        self.selected.runs.extend(other.selected.runs);
+        self.selected.runs.sort_by_key(|run| run.id);
+        self.selected.warnings.extend(other.selected.warnings);
+        Self { counters: other.counters, ..self }
     }
 }
 
@@ -260,10 +389,10 @@ impl Sum {
     }
 
     /// Returns the number of contexts in the file.
-    fn write(self, output: Output<'_>) -> Result<usize> {
+    fn write(self, counters: Option<&(CounterProfile, u32)>, output: Output<'_>) -> Result<usize> {
         match self {
             Self::Heap { records, target, .. } => {
-                output.write(|out| target.write(out, &records))?;
+                output.write(|out| target.write(out, &records, counters))?;
                 Ok(records.contexts.len())
             }
             Self::Samples { profile, target, .. } => {

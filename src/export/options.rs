@@ -13,7 +13,8 @@ use crate::sum::sample::SampleOptions;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ExportFormat {
-    /// An indexed heap profile, for clang's `-fmemory-profile-use`.
+    /// An indexed profile, with counters for `-fprofile-use`, a heap profile for
+    /// `-fmemory-profile-use`, or both.
     #[default]
     Indexed,
     /// A heap profile as the YAML that `llvm-profdata merge` takes.
@@ -35,7 +36,8 @@ impl ExportFormat {
         !matches!(self, Self::Pprof | Self::Folded)
     }
 
-    /// The kind of run that the format holds, or `None` if it can hold either.
+    /// The kind of run that the format holds, or `None` if it can hold any. An indexed profile
+    /// holds counters as well.
     pub(super) fn kind(self) -> Option<Kind> {
         match self {
             Self::Indexed | Self::Yaml => Some(Kind::Heap),
@@ -57,7 +59,8 @@ pub struct ExportOptions {
     /// For folded stacks and pprof, take only the samples with these tags, as for
     /// [`Top::tags`](crate::Top::tags).
     pub tags: Vec<(String, String)>,
-    /// The release of LLVM, from 16 to 23, that must be able to read the file.
+    /// The release of LLVM, from 14 to 23, that must be able to read the file. By default counters
+    /// suit the compiler that made them.
     pub for_llvm: Option<u32>,
     /// The version of an indexed profile's MemProf section, from 0 to 4. By default the newest
     /// that `for_llvm` reads, or else 3, which LLVM 19 to 23 read.
@@ -78,7 +81,7 @@ impl ExportOptions {
     /// Fails if an option for the other kind of run is set, since it would have no effect.
     pub(super) fn check_for(&self, kind: Kind) -> Result<()> {
         let other = match kind {
-            Kind::Heap if self.sample != SampleOptions::default() => Kind::Sample,
+            Kind::Heap | Kind::Counter if self.sample != SampleOptions::default() => Kind::Sample,
             Kind::Sample if self.has_heap_options() => Kind::Heap,
             _ => return Ok(()),
         };

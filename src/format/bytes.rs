@@ -1,6 +1,6 @@
 //! A checked, little-endian cursor that names what it was reading when the bytes ran out.
 
-use std::io::Read;
+use std::io::{self, Read, Write};
 use std::ops::Range;
 
 use super::error::FormatError;
@@ -143,6 +143,13 @@ pub fn little_endian(bytes: &[u8]) -> u64 {
         [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
         _ => bytes.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte)),
     }
+}
+
+pub fn put_words(out: &mut impl Write, words: impl IntoIterator<Item = u64>) -> io::Result<()> {
+    for word in words {
+        out.write_all(&word.to_le_bytes())?;
+    }
+    Ok(())
 }
 
 pub fn put_uleb(out: &mut Vec<u8>, value: u64) {

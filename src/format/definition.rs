@@ -97,11 +97,13 @@ pub struct Parsed {
     pub format: String,
     pub shape: Shape,
     pub warnings: Vec<Warning>,
+    /// Another run of the same recording, of another kind.
+    pub second: Option<Box<Self>>,
 }
 
 impl Parsed {
     pub fn new(format: impl Into<String>, shape: Shape) -> Self {
-        Self { format: format.into(), shape, warnings: Vec::new() }
+        Self { format: format.into(), shape, warnings: Vec::new(), second: None }
     }
 }
 

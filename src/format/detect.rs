@@ -12,7 +12,7 @@ use crate::error::Error;
 /// In the order of `--help`. Of two that fit a file equally well, the earlier is taken.
 const FORMATS: &[&FormatDefinition] = &[
     &super::memprof::raw::FORMAT,
-    &super::memprof::indexed::FORMAT,
+    &super::indexed::FORMAT,
     &super::memprof::yaml::FORMAT,
     &super::recorder::FORMAT,
     &super::heaptrack::FORMAT,

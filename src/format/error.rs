@@ -27,11 +27,6 @@ pub enum FormatError {
     #[error("the file ends at byte {offset}, where its profiled values should begin")]
     NoValues { offset: usize },
 
-    #[error(
-        "this profile holds instrumentation counters (-fprofile-generate), and no heap profile"
-    )]
-    Instrumentation,
-
     #[error("this is llvm-profdata's listing of a raw profile, which no tool reads back")]
     RawListing,
 
@@ -133,10 +128,6 @@ impl FormatError {
             Self::NoValues { .. } => {
                 "continuous mode (%c) writes no values, so build for it with -mllvm -disable-vp; \
                  any other such file is cut short"
-            }
-            Self::Instrumentation => {
-                "to add a heap profile to the counters, pass their indexed file with \
-                 `ExportOptions::with_instr` to export or merge"
             }
             Self::RawListing => "ingest the raw profile itself, with `IngestOptions::binaries`",
             Self::NoSamples => "let the program run for longer, or sample more often with -F",

@@ -8,6 +8,7 @@
 pub mod addresses;
 pub mod allocators;
 pub mod bytes;
+pub mod container;
 pub mod counter;
 pub mod definition;
 mod detect;
@@ -15,6 +16,7 @@ mod dhat;
 pub mod error;
 pub mod folded;
 pub mod heaptrack;
+pub mod indexed;
 mod limits;
 pub mod llvm_ir;
 pub mod memprof;

@@ -68,7 +68,9 @@ impl RunWriter {
                     recording: profile.recording,
                     labels: profile.labels,
                 };
-                with_recording(run, self.options.recorded.get(name.argument))
+                let recorded = self.options.recorded.get(name.argument);
+                let run = if run.recording.key.is_some() { self.copied(run) } else { run };
+                with_recording(run, recorded)
             }
         };
         run.recording.time = self.options.time.or(run.recording.time);
@@ -132,7 +134,9 @@ fn with_recording(mut run: Run, recorded: Option<&RecordedFile>) -> Run {
     let own_name = run.program.as_deref().or(by_command);
     run.program = given_name.or(own_name).map(|name| without_cargo_hash(name).to_owned());
 
-    recording.key = recording.dump.as_ref().map(|dump| dump.process.clone());
+    if let Some(dump) = &recording.dump {
+        recording.key = Some(dump.process.clone());
+    }
     if let Some(file) = recorded.cloned() {
         recording.key = Some(file.recording);
         recording.process = file.process.or(std::mem::take(&mut recording.process));

@@ -47,7 +47,7 @@ pub struct Args {
 #[group(required = true, multiple = false)]
 #[command(next_help_heading = "Formats")]
 struct FormatFlags {
-    /// An indexed heap profile, for clang's -fmemory-profile-use
+    /// Counters for -fprofile-use, a heap profile for -fmemory-profile-use, or both
     #[arg(long)]
     indexed: bool,
 
@@ -176,16 +176,22 @@ impl ExportJob {
         warn(exported.selected.warnings());
         say_kept(exported.kept.as_ref());
         if let Some(matched) = exported.matched {
-            let unit = if exported.kind == Kind::Heap { "bytes" } else { "samples" };
+            let unit = match exported.kind {
+                Kind::Heap => "bytes",
+                Kind::Sample => "samples",
+                Kind::Counter => "counts",
+            };
             say(format_args!("Undrifted: {matched:.2}% of the {unit} are unmoved or paired"));
         }
         let place =
             if is_to_stdout { String::new() } else { format!(" to {}", self.path.display()) };
-        say(format_args!(
-            "Exported {} from {}{place}",
-            counted(exported.contexts, "context"),
-            exported.selected
-        ));
+        let contexts =
+            (exported.kind != Kind::Counter).then(|| counted(exported.contexts, "context"));
+        let counters = exported
+            .counted_functions
+            .map(|count| format!("the counters of {}", counted(count, "function")));
+        let content = Vec::from_iter(contexts.into_iter().chain(counters)).join(" and ");
+        say(format_args!("Exported {content} from {}{place}", exported.selected));
         note_estimates(std::slice::from_ref(&exported.selected));
         Ok(exported)
     }

@@ -10,8 +10,8 @@ use crate::{ExportFormat, ExportOptions, SampleLayout, SampleOptions};
 
 #[derive(Debug, clap::Args)]
 pub struct ProfileFlags {
-    /// Write what this release of LLVM reads, from 16 to 23
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(16..=23))]
+    /// Write what this release of LLVM reads, from 14 to 23
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(14..=23))]
     for_llvm: Option<u32>,
 
     #[command(flatten)]
@@ -35,7 +35,7 @@ struct HeapFlags {
     #[arg(long)]
     memprof_full_schema: bool,
 
-    /// Add the heap profile to a copy of this indexed instrumentation profile
+    /// Add the counters of this indexed instrumentation profile
     #[arg(long, value_name = "FILE")]
     with_instr: Option<PathBuf>,
 }

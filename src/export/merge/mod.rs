@@ -5,7 +5,7 @@ mod options;
 use std::collections::BTreeMap;
 use std::num::NonZeroU64;
 
-use super::{Export, ExportOptions, Exported, PendingExport};
+use super::{Export, ExportFormat, ExportOptions, Exported, PendingExport};
 use crate::base::output::Output;
 use crate::error::{Error, Result, Warning};
 use crate::ingest::{Ingest, Outcome, ReadRun, RunData};
@@ -131,19 +131,13 @@ impl Merge {
         }
         if kind == Kind::Counter {
             let (sum, selected) = self.take_counters()?;
-            if export.options.format != super::ExportFormat::Text {
-                return Err(Error::argument("counters are written only as text", "ask for text"));
+            if !matches!(export.options.format, ExportFormat::Indexed | ExportFormat::Text) {
+                let problem = "a merge writes counters only as an indexed profile or as text";
+                return Err(Error::argument(problem, "choose one of these formats"));
             }
-            output.write(|out| crate::format::counter::text::write(out, &sum))?;
-            let contexts = sum.layout.functions().len() as u64;
-            return Ok(Exported {
-                selected,
-                kind,
-                contexts,
-                cold_contexts: None,
-                matched: None,
-                kept: None,
-            });
+            export.options.check_for(kind)?;
+            output.check()?;
+            return export.write(PendingExport::of_counters(sum, selected), output);
         }
         if self.edits.is_selective() && self.counter_runs.is_empty() {
             return Err(Error::argument(
@@ -165,7 +159,16 @@ impl Merge {
         let target = export.heap_target()?;
         let loaded = heap::plain_sum(&self.heap, &mut selected, target.wanted())?;
         let sum = export.fit_heap(target, loaded, &self.heap, &mut selected)?;
+        let mut pending = PendingExport::new(sum, kind, selected);
+        if !self.counter_runs.is_empty() {
+            if *format != ExportFormat::Indexed {
+                let problem = "only an indexed profile holds both counters and a heap profile";
+                return Err(Error::argument(problem, "merge the two kinds apart, or not as text"));
+            }
+            let (sum, selected) = self.take_counters()?;
+            pending = pending.with(PendingExport::of_counters(sum, selected));
+        }
         drop(self);
-        PendingExport { sum, kind, selected, kept: None }.write(output)
+        export.write(pending, output)
     }
 }

@@ -9,7 +9,7 @@ use crate::error::Warning;
 use crate::model::heap::run::HeapRun;
 
 /// The result of reading an indexed or YAML profile.
-fn symbolized(format: String, run: HeapRun) -> Parsed {
+pub fn symbolized(format: String, run: HeapRun) -> Parsed {
     let is_empty = run.callsites.is_empty() && run.declared.data_accesses.len() == 0;
     let mut parsed = Parsed::new(format, Shape::Heap(Box::new(run)));
     if is_empty {

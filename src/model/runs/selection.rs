@@ -63,6 +63,15 @@ impl Selection {
         Self { selectors: selectors.collect() }
     }
 
+    /// For runs of `kind` that go into one file with those of `other`. It lacks the selectors that
+    /// are meant for the other kind alone.
+    pub(crate) fn beside(&self, all: &BTreeMap<i64, Run>, kind: Kind, other: Kind) -> Self {
+        let [own, others] = [kind, other].map(|kind| of_kind(all, Some(kind)));
+        let mut rest = self.clone();
+        rest.selectors.retain(|(it, _)| !it.pick(&own).is_empty() || it.pick(&others).is_empty());
+        if rest.is_implicit() { self.clone() } else { rest }
+    }
+
     /// The selectors, or `all` if there are none.
     pub(super) fn selectors(&self) -> Vec<Selector> {
         if self.is_implicit() {

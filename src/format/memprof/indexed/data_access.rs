@@ -6,8 +6,7 @@ use std::io;
 
 use indexmap::IndexSet;
 
-use super::put_words;
-use crate::format::bytes::{self, Cursor, Result};
+use crate::format::bytes::{self, Cursor, Result, put_words};
 use crate::format::error::FormatError;
 use crate::model::heap::data_access::{DataAccessProfile, Datum};
 

@@ -2,10 +2,10 @@
 
 use rustc_hash::FxHashMap;
 
-use super::hash_table::{self, KeyLength};
 use super::section::{MemprofSection, RecordSite, StackReference};
 use crate::base::ragged::Ragged;
 use crate::format::bytes::{Cursor, Result, little_endian};
+use crate::format::container::hash_table::{self, KeyLength};
 use crate::format::error::FormatError;
 use crate::model::heap::import::{FrameRef, Importer, MAX_DEPTH, StackRef};
 use crate::model::heap::run::HeapRun;
@@ -21,7 +21,7 @@ pub fn read(file: &[u8], offset: u64) -> Result<(HeapRun, u32)> {
     let mut importer = Importer::default();
     let section = MemprofSection::read(file, offset, &mut importer)?;
     let records =
-        hash_table::entries(file, section.records, KeyLength::Written, "the record table")?;
+        hash_table::entries::<u64>(file, section.records, KeyLength::Written, "the record table")?;
 
     // A first pass finds the distinct stacks, so that each is checked and decoded once.
     let references = References::collect(&section, &records)?;

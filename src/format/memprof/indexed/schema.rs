@@ -4,8 +4,7 @@ use std::io::{self, Write};
 
 use rayon::prelude::*;
 
-use super::put_words;
-use crate::format::bytes::{Cursor, Result, little_endian};
+use crate::format::bytes::{Cursor, Result, little_endian, put_words};
 use crate::format::error::FormatError;
 use crate::model::heap::mib::{Field, FieldSet, LLVM_FIELD_COUNT, Mib};
 use crate::model::heap::records::HeapRecords;

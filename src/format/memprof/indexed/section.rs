@@ -2,10 +2,10 @@
 
 use rustc_hash::FxHashMap;
 
-use super::hash_table::{self, KeyLength, TableOffsets};
 use super::schema::Schema;
 use super::{FRAME_SIZE, data_access, radix};
 use crate::format::bytes::{Cursor, Result, little_endian};
+use crate::format::container::hash_table::{self, KeyLength, TableOffsets};
 use crate::format::error::FormatError;
 use crate::model::heap::frame::Frame;
 use crate::model::heap::import::{FrameRef, Importer};
@@ -148,7 +148,9 @@ fn read_frame_table(
     importer: &mut Importer,
 ) -> Result<FxHashMap<u64, FrameRef>> {
     let mut frames = FxHashMap::default();
-    for (id, mut data) in hash_table::entries(file, table, KeyLength::Written, "the frame table")? {
+    for (id, mut data) in
+        hash_table::entries::<u64>(file, table, KeyLength::Written, "the frame table")?
+    {
         let frame = decode_frame(data.bytes(FRAME_SIZE as u64, "a frame")?);
         frames.insert(id, importer.frame(frame));
     }
@@ -156,7 +158,7 @@ fn read_frame_table(
 }
 
 fn read_stack_table(file: &[u8], table: TableOffsets) -> Result<FxHashMap<u64, &[u8]>> {
-    let entries = hash_table::entries(file, table, KeyLength::Implied, "the stack table")?;
+    let entries = hash_table::entries::<u64>(file, table, KeyLength::Implied, "the stack table")?;
     Ok(entries.into_iter().map(|(id, data)| (id, data.rest())).collect())
 }
 

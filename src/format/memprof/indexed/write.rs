@@ -4,37 +4,16 @@ use std::io::{self, Write};
 
 use rayon::prelude::*;
 
-use super::hash_table::{KeyLength, TableEntry, TablePlan};
 use super::radix::RadixArray;
 use super::schema::Schema;
 use super::section::OFFSET_COUNTS;
-use super::{Container, FRAME_SIZE, Versions, container, data_access, put_words};
+use super::{FRAME_SIZE, data_access};
 use crate::base::hash::short_blake3;
+use crate::format::bytes::put_words;
+use crate::format::container::hash_table::{KeyLength, TableEntry, TablePlan};
 use crate::model::heap::frame::Frame;
 use crate::model::heap::mib::Field;
 use crate::model::heap::records::{FunctionRecord, HeapRecords};
-
-/// Writes a whole file.
-pub fn write(out: &mut impl Write, profile: &HeapRecords, versions: Versions) -> io::Result<()> {
-    let start = container::section_offset(versions.container);
-    let section = SectionPlan::plan(profile, versions.section, start)?;
-    container::write_opening(out, versions.container, section.body.end)?;
-    section.write(out)?;
-    container::write_closing(out, versions.container)
-}
-
-/// Writes a copy of the instrumentation profile `host`, with a section of this version added.
-pub fn write_into(
-    out: &mut impl Write,
-    (container, host): (&Container, &[u8]),
-    profile: &HeapRecords,
-    version: u32,
-) -> io::Result<()> {
-    let start = (host.len() as u64).next_multiple_of(8);
-    let section = SectionPlan::plan(profile, version, start)?;
-    container.write_host(out, host, start)?;
-    section.write(out)
-}
 
 /// Where frames and stacks are kept, and so how a record refers to a stack.
 enum StackPlan {
@@ -69,7 +48,7 @@ impl StackIds {
     }
 }
 
-struct SectionPlan<'a> {
+pub struct SectionPlan<'a> {
     profile: &'a HeapRecords,
     version: u32,
     /// Everything up to the end of the schema.
@@ -132,7 +111,7 @@ impl<'a> BodyPlan<'a> {
 }
 
 impl<'a> SectionPlan<'a> {
-    fn plan(profile: &'a HeapRecords, version: u32, start: u64) -> io::Result<Self> {
+    pub fn plan(profile: &'a HeapRecords, version: u32, start: u64) -> io::Result<Self> {
         let mut header = Vec::new();
         // Version 0 has no version word.
         if version > 0 {
@@ -159,7 +138,11 @@ impl<'a> SectionPlan<'a> {
         Ok(Self { profile, version, header, schema, body })
     }
 
-    fn write(&self, out: &mut impl Write) -> io::Result<()> {
+    pub fn end(&self) -> u64 {
+        self.body.end
+    }
+
+    pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
         out.write_all(&self.header)?;
         let mut starts = None;
         if let StackPlan::Radix(radix) = &self.body.stacks {

@@ -1,13 +1,33 @@
-//! LLVM's on-disk chained hash table, with `u64` keys that are their own hash.
+//! LLVM's on-disk chained hash table.
 //!
 //! The payload holds the buckets' entries back to back, and the index after it holds each
 //! bucket's offset.
 
 use std::io::{self, Write};
 
-use super::put_words;
-use crate::format::bytes::{Cursor, Result, little_endian};
+use crate::format::bytes::{Cursor, Result, little_endian, put_words};
 use crate::format::error::FormatError;
+
+pub trait Key<'a>: Copy {
+    fn from_bytes(bytes: &'a [u8]) -> Option<Self>;
+    fn to_bytes(self) -> impl AsRef<[u8]>;
+    fn hash(self) -> u64;
+}
+
+/// A GUID or an id, which is its own hash.
+impl Key<'_> for u64 {
+    fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        bytes.try_into().ok().map(Self::from_le_bytes)
+    }
+
+    fn to_bytes(self) -> impl AsRef<[u8]> {
+        self.to_le_bytes()
+    }
+
+    fn hash(self) -> u64 {
+        self
+    }
+}
 
 /// Whether entries state the length of their key. Only the v2 stack table does not.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,19 +37,19 @@ pub enum KeyLength {
 }
 
 /// Where in the file the two parts of a table begin.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct TableOffsets {
     pub payload: u64,
     pub index: u64,
 }
 
 /// The key and data of every entry, in file order.
-pub fn entries<'a>(
+pub fn entries<'a, K: Key<'a>>(
     file: &'a [u8],
     offsets: TableOffsets,
     key_length: KeyLength,
     what: &'static str,
-) -> Result<Vec<(u64, Cursor<'a>)>> {
+) -> Result<Vec<(K, Cursor<'a>)>> {
     let mut index = Cursor::new(file).ahead(offsets.index, what)?;
     let buckets = index.u64(what)?;
     let count = index.u64(what)?;
@@ -43,10 +63,10 @@ pub fn entries<'a>(
             let hash = payload.u64(what)?;
             let key_size = if key_length == KeyLength::Written { payload.u64(what)? } else { 8 };
             let data_size = payload.u64(what)?;
-            let key = payload.u64(what)?;
-            if key_size != 8 || key != hash {
+            let key = K::from_bytes(payload.up_to(key_size, what)?.rest());
+            let Some(key) = key.filter(|key| key.hash() == hash) else {
                 return Err(FormatError::damaged(offset, format!("{what} has no valid entry")));
-            }
+            };
             entries.push((key, payload.section(data_size, what)?));
         }
     }
@@ -58,47 +78,50 @@ pub fn entries<'a>(
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct TableEntry<T> {
-    pub key: u64,
+pub struct TableEntry<T, K = u64> {
+    pub key: K,
     pub data_len: u64,
     pub item: T,
 }
 
 /// A table whose every offset is known before a byte of it is written.
 #[derive(Debug)]
-pub struct TablePlan<T> {
+pub struct TablePlan<T, K = u64> {
     pub payload_offset: u64,
     pub index_offset: u64,
     padding: usize,
     key_length: KeyLength,
     /// In bucket order, each key once.
-    entries: Vec<TableEntry<T>>,
+    entries: Vec<TableEntry<T, K>>,
     bucket_offsets: Vec<u64>,
 }
 
-impl<T> TablePlan<T> {
+impl<'a, T, K: Key<'a>> TablePlan<T, K> {
     /// Of entries with the same key, one is kept.
     pub fn new(
         payload_offset: u64,
         key_length: KeyLength,
-        mut entries: Vec<TableEntry<T>>,
+        mut entries: Vec<TableEntry<T, K>>,
     ) -> Self {
-        entries.sort_unstable_by_key(|entry| entry.key);
-        entries.dedup_by_key(|entry| entry.key);
+        entries.sort_unstable_by_key(|entry| entry.key.hash());
+        entries.dedup_by_key(|entry| entry.key.hash());
         let buckets = match entries.len() {
             ..=2 => 1,
             count => (count * 4 / 3 + 1).next_power_of_two(),
         };
-        let bucket = |entry: &TableEntry<T>| entry.key as usize & (buckets - 1);
+        let bucket = |entry: &TableEntry<T, K>| entry.key.hash() as usize & (buckets - 1);
         entries.sort_by_key(bucket);
 
         // An entry begins with its hash, perhaps its key's length, its data's length and its key.
-        let entry_header = if key_length == KeyLength::Written { 32 } else { 24 };
+        let entry_header = if key_length == KeyLength::Written { 24 } else { 16 };
+        let size = |entry: &TableEntry<T, K>| {
+            entry_header + entry.key.to_bytes().as_ref().len() as u64 + entry.data_len
+        };
         let mut bucket_offsets = vec![0; buckets];
         let mut end = payload_offset;
         for in_bucket in entries.chunk_by(|a, b| bucket(a) == bucket(b)) {
             bucket_offsets[bucket(&in_bucket[0])] = end;
-            end += 2 + in_bucket.iter().map(|entry| entry_header + entry.data_len).sum::<u64>();
+            end += 2 + in_bucket.iter().map(size).sum::<u64>();
         }
         let index_offset = end.next_multiple_of(8);
         let padding = (index_offset - end) as usize;
@@ -116,17 +139,21 @@ impl<T> TablePlan<T> {
         mut write_data: impl FnMut(&mut W, &T) -> io::Result<()>,
     ) -> io::Result<()> {
         let buckets = self.bucket_offsets.len() as u64;
-        for in_bucket in self.entries.chunk_by(|a, b| (a.key ^ b.key) & (buckets - 1) == 0) {
+        for in_bucket in
+            self.entries.chunk_by(|a, b| (a.key.hash() ^ b.key.hash()) & (buckets - 1) == 0)
+        {
             let count = u16::try_from(in_bucket.len()).map_err(|_| {
                 io::Error::other("more than 65535 function GUIDs fall into one hash bucket")
             })?;
             out.write_all(&count.to_le_bytes())?;
             for entry in in_bucket {
-                put_words(out, [entry.key])?;
+                let key = entry.key.to_bytes();
+                put_words(out, [entry.key.hash()])?;
                 if self.key_length == KeyLength::Written {
-                    put_words(out, [8])?;
+                    put_words(out, [key.as_ref().len() as u64])?;
                 }
-                put_words(out, [entry.data_len, entry.key])?;
+                put_words(out, [entry.data_len])?;
+                out.write_all(key.as_ref())?;
                 write_data(out, &entry.item)?;
             }
         }
