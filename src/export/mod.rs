@@ -55,6 +55,8 @@ pub struct Exported {
     pub cold_contexts: Option<u64>,
     /// After an undrift, the percentage of bytes or samples whose every frame is unmoved or paired.
     pub matched: Option<f64>,
+    /// After an undrift, the percentage of counts that the new build can use.
+    pub matched_counts: Option<f64>,
     /// What the recipe kept, if there was one.
     pub kept: Option<Kept>,
 }
@@ -179,13 +181,7 @@ impl Export {
             (ExportFormat::Pprof, _) => sum_pprof(&mut input, &self.options)?,
             (_, Kind::Sample) => self.sum_samples(&mut input)?,
             (_, Kind::Heap) => self.sum_heap(&mut input)?,
-            (_, Kind::Counter) => {
-                let sum = counter::load(&mut input)?;
-                return Ok(PendingExport {
-                    kept: input.kept,
-                    ..PendingExport::of_counters(sum, input.selected)
-                });
-            }
+            (_, Kind::Counter) => return self.sum_counters(input),
         };
         Ok(PendingExport {
             kept: input.kept,
@@ -194,7 +190,7 @@ impl Export {
     }
 
     fn write(&self, pending: PendingExport, output: Output<'_>) -> Result<Exported> {
-        let PendingExport { sum, counters, kind, mut selected, kept } = pending;
+        let PendingExport { sum, counters, matched_counts, kind, mut selected, kept } = pending;
         let counters = self.fit_counters(counters, sum.as_ref(), &mut selected.warnings)?;
         let counted_functions = counters.as_ref().map(|(it, _)| it.layout.functions().len() as u64);
         let matched = match &sum {
@@ -211,7 +207,16 @@ impl Export {
                 _ => indexed::write(out, *version, profile, None),
             })?;
         }
-        Ok(Exported { selected, kind, contexts, counted_functions, cold_contexts, matched, kept })
+        Ok(Exported {
+            selected,
+            kind,
+            contexts,
+            counted_functions,
+            cold_contexts,
+            matched,
+            matched_counts,
+            kept,
+        })
     }
 
     /// The counters that the file will have beside `sum`, and the version of their container.
@@ -253,6 +258,18 @@ impl Export {
             (None, ExportFormat::Pprof | ExportFormat::Folded) => FieldSet::of(&HEAP_FIELDS),
             (None, _) => FieldSet::LLVM,
         }
+    }
+
+    fn sum_counters(&self, mut input: Input<'_>) -> Result<PendingExport> {
+        let (sum, matched) = match &self.options.undrift {
+            Some(undrift) => {
+                let (sum, tally) = counter::load_undrifted(&mut input, undrift)?;
+                (sum, tally.matched_share())
+            }
+            None => (counter::load(&mut input)?, None),
+        };
+        let pending = PendingExport::of_counters(sum, input.selected);
+        Ok(PendingExport { kept: input.kept, matched_counts: matched, ..pending })
     }
 
     fn sum_samples(&self, input: &mut Input<'_>) -> Result<Sum> {
@@ -349,6 +366,7 @@ struct PendingExport {
     /// `None` if there are only counters.
     sum: Option<Sum>,
     counters: Option<Counters>,
+    matched_counts: Option<f64>,
     kind: Kind,
     selected: Selected,
     kept: Option<Kept>,
@@ -356,13 +374,20 @@ struct PendingExport {
 
 impl PendingExport {
     fn new(sum: Sum, kind: Kind, selected: Selected) -> Self {
-        Self { sum: Some(sum), counters: None, kind, selected, kept: None }
+        Self { sum: Some(sum), counters: None, matched_counts: None, kind, selected, kept: None }
     }
 
     /// The `format` of the selected runs decides which compiler the file suits.
     fn of_counters(sum: CounterProfile, selected: Selected) -> Self {
         let counters = Some(Counters::of_runs(sum, &selected));
-        Self { sum: None, counters, kind: Kind::Counter, selected, kept: None }
+        Self {
+            sum: None,
+            counters,
+            matched_counts: None,
+            kind: Kind::Counter,
+            selected,
+            kept: None,
+        }
     }
 
     /// A sum of heap runs, with the counters of `other` in the same file.
@@ -370,7 +395,7 @@ impl PendingExport {
         self.selected.runs.extend(other.selected.runs);
         self.selected.runs.sort_by_key(|run| run.id);
         self.selected.warnings.extend(other.selected.warnings);
-        Self { counters: other.counters, ..self }
+        Self { counters: other.counters, matched_counts: other.matched_counts, ..self }
     }
 }
 

@@ -99,11 +99,13 @@ pub struct Parsed {
     pub warnings: Vec<Warning>,
     /// Another run of the same recording, of another kind.
     pub second: Option<Box<Self>>,
+    /// The key of that recording, which ingest gives to both.
+    pub recording: Option<String>,
 }
 
 impl Parsed {
     pub fn new(format: impl Into<String>, shape: Shape) -> Self {
-        Self { format: format.into(), shape, warnings: Vec::new(), second: None }
+        Self { format: format.into(), shape, warnings: Vec::new(), second: None, recording: None }
     }
 }
 

@@ -32,6 +32,7 @@ pub struct InputFile {
 }
 
 /// How an input is named in its outcome and its run.
+#[derive(Clone)]
 pub struct InputName {
     pub argument: usize,
     pub path: String,

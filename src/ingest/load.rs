@@ -12,6 +12,7 @@ use super::{IngestOptions, raw, snapshot, trace, unwinding};
 use crate::error::{Error, Result};
 use crate::format::definition::{Parsed, ReadMethod, Shape};
 use crate::format::error::FormatError;
+use crate::format::indexed::has_two_runs;
 use crate::model::debug_info::FunctionInfo;
 use crate::model::heap::run::HeapRun;
 use crate::model::kind::Kind;
@@ -83,6 +84,7 @@ impl InputLoader {
             Shape::Trace(trace) => trace::symbolize(*trace, &path, symbolizer, &options.trace)?,
         };
         profile.format = parsed.format;
+        profile.recording.key = parsed.recording.or(profile.recording.key);
         profile.warnings.extend(parsed.warnings);
         if profile.trace.is_some() {
             digest = trace::run_digest(&digest, profile.build_id.as_deref(), &options.trace);
@@ -115,6 +117,20 @@ fn name_sampled_functions(
 pub enum ReadInput {
     Parsed { path: PathBuf, digest: String, parsed: Box<Parsed> },
     Complete(LoadedInput),
+}
+
+/// The one or two runs of an input that has been read.
+pub fn each_run(mut read: Result<ReadInput>) -> impl Iterator<Item = Result<ReadInput>> {
+    let mut second = None;
+    if let Ok(ReadInput::Parsed { path, digest, parsed: first }) = &mut read
+        && let Some(mut parsed) = first.second.take()
+    {
+        first.recording = Some(digest.clone());
+        parsed.recording = Some(digest.clone());
+        let digest = blake3::hash(digest.as_bytes()).to_string();
+        second = Some(Ok(ReadInput::Parsed { path: path.clone(), digest, parsed }));
+    }
+    std::iter::once(read).chain(second)
 }
 
 const ANY_REPEAT: RangeInclusive<i64> = 0..=i64::MAX;
@@ -182,7 +198,10 @@ fn read_content(
         ReadMethod::Whole { read, check_start } => {
             let bytes = content.into_bytes(check_start)?;
             let digest = equal_files.run_digest(path, &bytes);
-            if let Some(run) = known_run(known, &digest, ANY_REPEAT) {
+            // The warehouse may have only one of a file's two runs.
+            if let Some(run) = known_run(known, &digest, ANY_REPEAT)
+                && !has_two_runs(&bytes)
+            {
                 return Ok(run);
             }
             (digest, read(bytes)?)

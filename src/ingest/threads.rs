@@ -9,7 +9,7 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::Outcome;
 use super::input::{InputFile, InputName};
-use super::load::{InputLoader, LoadedInput, read};
+use super::load::{InputLoader, LoadedInput, each_run, read};
 use super::raw_counters::EqualFiles;
 use crate::base::shutdown::CriticalSection;
 use crate::base::threads;
@@ -118,9 +118,11 @@ pub fn load_to_keep(
     let mut equal_files = EqualFiles::default();
     let read_all = |to_loader: SyncSender<_>| {
         let read_one = |input: InputFile| {
-            (input.name(), read(input, &BTreeMap::new(), &mut finder, &mut equal_files))
+            let name = input.name();
+            let runs = each_run(read(input, &BTreeMap::new(), &mut finder, &mut equal_files));
+            runs.map(move |run| (name.clone(), run))
         };
-        let mut all = inputs.into_iter().map(read_one);
+        let mut all = inputs.into_iter().flat_map(read_one);
         all.try_for_each(|input| to_loader.send(input).map_err(receiver_failed))
     };
     in_two_threads(pool, read_all, |(name, read)| {
@@ -138,12 +140,13 @@ pub fn load_to_store(
     let mut equal_files = EqualFiles::default();
     for input in inputs {
         let name = input.name();
-        let loaded =
-            read(input, known, &mut finder, &mut equal_files).and_then(|read| loader.load(read));
-        let pending = loaded.as_ref().ok().and_then(LoadedInput::pending_calls);
-        sender.send((name, loaded)).map_err(receiver_failed)?;
-        if let Some(pending) = pending {
-            pending.complete(&mut loader.symbolizer);
+        for run in each_run(read(input, known, &mut finder, &mut equal_files)) {
+            let loaded = run.and_then(|run| loader.load(run));
+            let pending = loaded.as_ref().ok().and_then(LoadedInput::pending_calls);
+            sender.send((name.clone(), loaded)).map_err(receiver_failed)?;
+            if let Some(pending) = pending {
+                pending.complete(&mut loader.symbolizer);
+            }
         }
     }
     // The other thread can finish while this one frees the binaries.

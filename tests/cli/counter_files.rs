@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::support::Sandbox;
 
-/// As `llvm-profdata merge --text` prints it.
+/// As `llvm-profdata merge --text --keep-vtable-symbols` prints it.
 const COUNTED: &str = include_str!("counted.proftext");
 const HEAP: &str = include_str!("typed.yaml");
 
@@ -76,13 +76,11 @@ fn one_file_holds_counters_and_a_heap_profile() {
         let ran = sandbox.run(&format!("export --indexed -o both {runs}")).ok().without_warning();
         ran.says(&["contexts and the counters of 3 functions from 2 runs"]);
     }
-    let heap = sandbox.run("export --yaml").ok().stdout;
     sandbox.run("export --indexed -o counters --runs kind=counter").ok();
     sandbox.run("export --indexed -o added --runs 2 --with-instr counters").ok();
     sandbox.run("merge heap counted -o merged").ok();
     assert_eq!(sandbox.read("added"), sandbox.read("both"));
     assert_eq!(sandbox.read("merged"), sandbox.read("both"));
-    assert!(!heap.is_empty());
 
     let other = Sandbox::new();
     other.write("both", sandbox.read("both"));

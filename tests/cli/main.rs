@@ -8,6 +8,7 @@ mod annotate;
 mod arguments;
 mod bad_input;
 mod batch_warnings;
+mod counter_files;
 mod debuginfod;
 mod detection;
 #[cfg(feature = "duckdb")]

@@ -15,14 +15,15 @@ fn count(sandbox: &Sandbox, compile: &str) {
 
 /// Leaves `ours` and `theirs`. Each tool must read the other's file, in both forms.
 fn merge_alike(sandbox: &Sandbox, llvm: u32, inputs: &str) {
+    let keep = if llvm >= 19 { "--keep-vtable-symbols" } else { "" };
     sandbox.sh(&format!(
         r#"set -e; tool=llvm-profdata-{llvm}
-        $tool merge {inputs} -o theirs
-        $tool merge --text theirs -o theirs.txt
+        $tool merge {keep} {inputs} -o theirs
+        $tool merge {keep} --text theirs -o theirs.txt
         "$MEMPROF" merge {inputs} -o ours
         "$MEMPROF" merge theirs -o again
         for file in ours again; do
-            $tool merge --text $file | diff - theirs.txt >&2
+            $tool merge {keep} --text $file | diff - theirs.txt >&2
             diff <($tool show --detailed-summary $file) <($tool show --detailed-summary theirs) >&2
         done
         for file in theirs theirs.txt; do "$MEMPROF" merge --text $file | diff - theirs.txt >&2; done"#
@@ -112,5 +113,8 @@ fn rustc_builds_the_same_from_either_file() {
     let sandbox = workshop();
     count(&sandbox, "rustc -O -Cprofile-generate=. collections.rs");
     merge_alike(&sandbox, 22, "1.profraw 2.profraw");
-    compile_alike(&sandbox, "rustc -O -Ccodegen-units=1 -Cprofile-use=used --emit obj collections.rs");
+    compile_alike(
+        &sandbox,
+        "rustc -O -Ccodegen-units=1 -Cprofile-use=used --emit obj collections.rs",
+    );
 }

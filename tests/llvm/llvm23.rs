@@ -82,13 +82,36 @@ fn one_file_serves_its_counters_and_hints() {
         ./tool counters counts.profraw counters -"
     ));
     let merge = "merge app.raw --binary app --with-instr counters -o both";
-    sandbox.run(&format!("{merge} --for-llvm 22")).fails(&["container version 14"]);
+    sandbox.run(&format!("{merge} --for-llvm 22")).ok();
+    assert!(sandbox.sh("llvm-profdata-22 show both").stdout.contains("Total functions: 3"));
     sandbox.run(&format!("{merge} --for-llvm 23")).ok();
     let ir = compile(&sandbox, &format!("-fprofile-use=both -fmemory-profile-use=both {LENIENT}"));
     assert!(ir.contains("!\"function_entry_count\", i64 1}"));
     assert_eq!(hint(&ir, 4096), "cold");
-    sandbox.run("ingest both --binary app").ok().says(&["counters of 3 functions"]);
+    sandbox.run("ingest both --binary app").ok();
+    assert_eq!(sandbox.value("SELECT count(*) FROM runs"), 2);
     assert_eq!(sandbox.owned_bytes("idle()"), 4096);
+}
+
+#[test]
+#[ignore = "needs LLVM"]
+fn its_counters_are_read_and_build_the_same() {
+    let sandbox = workshop_with_tool();
+    let vtables = "-fprofile-generate -mllvm -enable-vtable-value-profiling";
+    for flags in [vtables, "-fprofile-instr-generate -fcoverage-mapping -fcoverage-mcdc"] {
+        sandbox.sh(&format!(
+            r#"set -e; {CLANG} -O2 {flags} dispatch.cpp -o app
+            LLVM_PROFILE_FILE=app.profraw ./app
+            ./tool counters app.profraw theirs -
+            "$MEMPROF" merge app.profraw -o ours
+            for file in ours theirs; do
+                "$MEMPROF" merge --text $file | grep -v '^_ZTV\|External' >$file.txt
+                cp $file used
+                {CLANG} -O2 -Werror -fprofile-use=used -S -emit-llvm dispatch.cpp -o $file.ll
+            done
+            diff ours.txt theirs.txt >&2; diff ours.ll theirs.ll >&2"#
+        ));
+    }
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod support;
 
 mod annotate;
 mod browser;
+mod counter_files;
 mod debug_info;
 mod debuginfod;
 mod demangling;

@@ -129,8 +129,7 @@ fn one_file_serves_counters_and_hints() {
     record(&sandbox, 22, "hints.cpp");
     sandbox.sh(&count_with(22));
     sandbox.run("merge app.raw --binary app --with-instr counters -o both").ok().without_warning();
-    let counts =
-        |file| sandbox.sh(&format!("llvm-profdata-22 show --all-functions --counts {file}")).stdout;
+    let counts = |file| sandbox.sh(&format!("llvm-profdata-22 merge --text {file}")).stdout;
     assert_eq!(counts("both"), counts("counters"));
     let flags = "-fprofile-use=both -fmemory-profile-use=both -mllvm -memprof-ave-lifetime-cold-threshold=0";
     let ir = sandbox.sh(&format!("clang++-22 {DEBUG} {flags} -S -emit-llvm hints.cpp -o -")).stdout;
@@ -138,10 +137,8 @@ fn one_file_serves_counters_and_hints() {
     assert_eq!(hint(&ir, 4096), "cold");
 
     sandbox.sh("llvm-profdata-22 merge counters app.raw --profiled-binary app -o theirs");
-    sandbox
-        .run("ingest theirs --binary app")
-        .ok()
-        .says(&["counters of 3 functions", "--with-instr"]);
+    sandbox.run("ingest theirs --binary app").ok();
     assert_eq!(sandbox.owned_bytes("idle()"), 4096);
-    sandbox.run("merge counters -o out").fails(&["--with-instr"]);
+    sandbox.run("export --indexed -o back").ok().says(&["counters of 3 functions"]);
+    assert_eq!(counts("back"), counts("counters"));
 }

@@ -176,12 +176,14 @@ impl ExportJob {
         warn(exported.selected.warnings());
         say_kept(exported.kept.as_ref());
         if let Some(matched) = exported.matched {
-            let unit = match exported.kind {
-                Kind::Heap => "bytes",
-                Kind::Sample => "samples",
-                Kind::Counter => "counts",
-            };
+            let unit = if exported.kind == Kind::Heap { "bytes" } else { "samples" };
             say(format_args!("Undrifted: {matched:.2}% of the {unit} are unmoved or paired"));
+        }
+        if let Some(matched) = exported.matched_counts {
+            let lost = 100.0 - matched;
+            say(format_args!(
+                "Undrifted: {matched:.2}% of the counts fit the new build, and {lost:.2}% are lost"
+            ));
         }
         let place =
             if is_to_stdout { String::new() } else { format!(" to {}", self.path.display()) };

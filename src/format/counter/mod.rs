@@ -1,6 +1,6 @@
 //! LLVM's instrumentation profiles: raw, indexed and text.
 
-pub mod raw;
 pub mod indexed;
+pub mod raw;
 pub mod sites;
 pub mod text;

@@ -61,11 +61,7 @@ fn read_bitmap(record: &mut Cursor<'_>, version: u32, bitmaps: &mut Vec<u8>) -> 
     let start = bitmaps.len();
     if version >= FIRST_WITH_PACKED_BITMAPS {
         bitmaps.extend(padded(record, WHAT)?.rest());
-        let what = "the uniformity of a GPU's blocks";
-        if !padded(record, what)?.is_empty() {
-            let hint = "merge the profiles of GPU code with llvm-profdata";
-            return Err(FormatError::Unsupported { found: format!("a profile with {what}"), hint });
-        }
+        padded(record, "the uniformity of a GPU's blocks")?;
     } else if version >= FIRST_WITH_BITMAPS {
         bitmaps.extend(record.words(WHAT)?.iter().map(|word| word[0]));
     }
