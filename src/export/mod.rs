@@ -25,8 +25,8 @@ use crate::model::runs::selection::{Selected, Selection};
 use crate::model::sample::SampleProfile;
 use crate::model::stacks::StackTable;
 use crate::query::tags::TagFilter;
-use crate::sum::input::{Input, Request};
-use crate::sum::rows::{self, Kept};
+use crate::sum::input::{Input, Request, kinds_of_recipe};
+use crate::sum::rows::Kept;
 pub use crate::sum::sample::{SampleLayout, SampleOptions};
 use crate::sum::store::Store;
 use crate::sum::{counter, heap, sample, stacks};
@@ -141,24 +141,21 @@ impl Export {
             return Ok([None, None]);
         }
         let all = warehouse.with_snapshot(load_all)?;
-        let mut needed = None;
+        let mut kinds = vec![Kind::Heap, Kind::Counter];
         let mut picking = selection.clone();
         if let Some(recipe) = &self.options.recipe {
-            let columns = recipe.with_snapshot(warehouse, |open| open.foresee_columns())?;
-            needed = recipe.kind().or_else(|| rows::kind_of(&columns?));
+            kinds = kinds_of_recipe(recipe, warehouse)?;
             picking = recipe.with_own_runs(selection)?;
         }
-        let has = |kind| {
+        let has_runs = |kind| {
             // A run of another heap profiler is an error only if the user asked for it.
-            let counts = |run: &Run| !picking.is_implicit() || run.recording.may_suit_compiler();
-            picking
-                .matching(&all, Some(kind))
-                .runs
-                .iter()
-                .any(|it| kind == Kind::Counter || counts(&it.run))
+            let counts = |run: &Run| {
+                kind == Kind::Counter || !picking.is_implicit() || run.recording.may_suit_compiler()
+            };
+            picking.matching(&all, Some(kind)).runs.iter().any(|it| counts(&it.run))
         };
         Ok([(Kind::Heap, Kind::Counter), (Kind::Counter, Kind::Heap)].map(|(kind, other)| {
-            let is_taken = needed.map_or_else(|| has(kind), |needed| needed == kind);
+            let is_taken = kinds == [kind] || kinds.contains(&kind) && has_runs(kind);
             is_taken.then(|| selection.beside(&all, kind, other))
         }))
     }

@@ -241,7 +241,7 @@ impl HeaptrackReader {
             }
         }
         let format = format!("heaptrack v{}", self.version);
-        Parsed { format, shape: Shape::Snapshot(Box::new(snapshot)), warnings }
+        Parsed { warnings, ..Parsed::new(format, Shape::Snapshot(Box::new(snapshot))) }
     }
 }
 

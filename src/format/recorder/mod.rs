@@ -74,7 +74,10 @@ fn read(source: &mut dyn Read) -> Result<Parsed, StreamError> {
     snapshot.started_as = program_name(invocation, snapshot.program.as_deref());
     snapshot.process.command = invocation.map(command_line);
     let format = format!("recorder v{}", header.version);
-    Ok(Parsed { format, shape: Shape::Snapshot(Box::new(snapshot)), warnings: warnings(header) })
+    Ok(Parsed {
+        warnings: warnings(header),
+        ..Parsed::new(format, Shape::Snapshot(Box::new(snapshot)))
+    })
 }
 
 /// What the header alone says.
