@@ -15,9 +15,8 @@ use super::{Ingest, Outcome};
 use crate::base::guard::Guard;
 use crate::base::shutdown;
 use crate::error::{Error, ErrorKind, Result, Warning};
-use crate::format::definition::ReadMethod;
-use crate::format::error::FormatError;
-use crate::format::{self, MAX_BYTES};
+use crate::format::MAX_BYTES;
+use crate::format::counter::raw;
 use crate::model::runs::Run;
 use crate::warehouse::Added;
 
@@ -85,15 +84,12 @@ fn is_raw_counters(input: &InputFile) -> bool {
         && input.path != Path::new("-")
         && is_file()
         && Guard::open(&input.path).and_then(|mut file| file.read_exact(&mut magic)).is_ok()
-        && magic == *b"\x81rforpl\xff"
+        && raw::has_magic(&magic)
 }
 
 /// It gets no digest, since hashing it would take longer than all else.
 fn read_raw_counters(path: &Path) -> Result<ReadInput> {
     let bytes = Guard::read(path).map_err(|error| Error::read(path, error))?;
-    let ReadMethod::Whole { read, .. } = format::detect(&bytes)?.reader() else {
-        return Err(FormatError::Unrecognized.into());
-    };
-    let parsed = Box::new(read(bytes)?);
+    let parsed = Box::new(raw::parse(bytes)?);
     Ok(ReadInput::Parsed { path: path.to_owned(), digest: String::new(), parsed })
 }
