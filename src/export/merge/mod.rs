@@ -160,7 +160,8 @@ impl Merge {
         let loaded = heap::plain_sum(&self.heap, &mut selected, target.wanted())?;
         let sum = export.fit_heap(target, loaded, &self.heap, &mut selected)?;
         let mut pending = PendingExport::new(sum, kind, selected);
-        if !self.counter_runs.is_empty() {
+        // Whoever asks for YAML asks for the heap profile alone.
+        if !self.counter_runs.is_empty() && *format != ExportFormat::Yaml {
             if *format != ExportFormat::Indexed {
                 let problem = "only an indexed profile holds both counters and a heap profile";
                 return Err(Error::argument(problem, "merge the two kinds apart, or not as text"));
