@@ -23,13 +23,20 @@ WITH summed_counts AS (
   SELECT place, transform(array_sort(collect_list(struct(position, byte))), it -> it.byte) AS bitmap
   FROM bytes GROUP BY place
 ), seen AS (
-  SELECT place, slice(targets, start, 3) AS target, element_at(targets, start + 3) AS count
+  SELECT place, start, slice(targets, start, 3) AS target, element_at(targets, start + 3) AS count
   FROM (SELECT place, targets FROM all_function_costs WHERE size(targets) > 0)
   LATERAL VIEW explode(sequence(1, size(targets), 4)) AS start
+), ranked AS (
+  -- The order of a site's values decides between equal counts. One run keeps its own, and a sum goes by value.
+  SELECT
+    place,
+    CASE WHEN runs > 1 THEN unsigned(target[2]) ELSE min(start) END AS rank,
+    array_append(target, bits(sum(unsigned(count)))) AS cells
+  FROM seen, (SELECT count(*) AS runs FROM all_run)
+  GROUP BY place, target, runs
 ), summed_targets AS (
-  SELECT place, flatten(collect_list(array_append(target, count))) AS targets
-  FROM (SELECT place, target, bits(sum(unsigned(count))) AS count FROM seen GROUP BY place, target)
-  GROUP BY place
+  SELECT place, flatten(transform(array_sort(collect_list(struct(rank, cells))), it -> it.cells)) AS targets
+  FROM ranked GROUP BY place
 )
 SELECT *
 FROM (SELECT * EXCEPT (counts, bitmap, targets) FROM all_function_costs WHERE age = 0)
