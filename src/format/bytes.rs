@@ -80,6 +80,18 @@ impl<'a> Cursor<'a> {
         self.section(len.min(self.rest.len() as u64), what)
     }
 
+    /// As [`Self::section`], and steps over the padding that fills its last word.
+    pub fn padded(&mut self, len: u64, what: &'static str) -> Result<Self> {
+        let section = self.section(len, what)?;
+        self.bytes(len.wrapping_neg() % 8, "the padding")?;
+        Ok(section)
+    }
+
+    pub fn skip_zeros(&mut self) -> Result<()> {
+        let zeros = self.rest.iter().take_while(|byte| **byte == 0).count();
+        self.bytes(zeros as u64, "the padding").map(drop)
+    }
+
     /// A cursor that starts `distance` bytes further on.
     pub fn ahead(mut self, distance: u64, what: &'static str) -> Result<Self> {
         self.bytes(distance, what)?;

@@ -130,7 +130,8 @@ pub fn each_run(mut read: Result<ReadInput>) -> impl Iterator<Item = Result<Read
         let digest = blake3::hash(digest.as_bytes()).to_string();
         second = Some(Ok(ReadInput::Parsed { path: path.clone(), digest, parsed }));
     }
-    std::iter::once(read).chain(second)
+    // The heap run is the later one, which scripts take for the file's run.
+    second.into_iter().chain([read])
 }
 
 const ANY_REPEAT: RangeInclusive<i64> = 0..=i64::MAX;

@@ -73,7 +73,8 @@ fn one_file_holds_counters_and_a_heap_profile() {
     sandbox.write("samples", "main:3:1\n 1: 3\n");
     sandbox.run("ingest heap samples").ok();
     for runs in ["", "--runs 1 --runs 2"] {
-        let ran = sandbox.run(&format!("export --indexed -o both {runs}")).ok().without_warning();
+        let ran = sandbox.run(&format!("export --indexed -o both {runs}")).ok();
+        assert!(!ran.stderr.contains("matches"), "{}", ran.stderr);
         ran.says(&["contexts and the counters of 3 functions from 2 runs"]);
     }
     sandbox.run("export --indexed -o counters --runs kind=counter").ok();

@@ -69,7 +69,7 @@ fn a_damaged_indexed_file_is_refused_whole() {
             with_word(8, 12 | 1 << 62 | 1 << 54),
             "flag 0x40000000000000 of the indexed profile is newer",
         ),
-        (with_word(8, 7 | 1 << 62), "version 7 is not supported"),
+        (with_word(8, 6 | 1 << 62), "version 6 is not supported"),
         (with_word(40, 1 << 40), "the MemProf section"),
         (with_word(section, 5), "MemProf version 5 is newer"),
         (with_word(section + 8, u64::MAX), "out of order"),

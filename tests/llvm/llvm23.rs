@@ -79,7 +79,7 @@ fn one_file_serves_its_counters_and_hints() {
     sandbox.sh(&format!(
         "{CLANG} {DEBUG} -fprofile-generate hints.cpp -o counted
         LLVM_PROFILE_FILE=counts.profraw ./counted
-        ./tool counters counts.profraw counters -"
+        ./tool counters counts.profraw counters ir"
     ));
     let merge = "merge app.raw --binary app --with-instr counters -o both";
     sandbox.run(&format!("{merge} --for-llvm 22")).ok();
@@ -98,11 +98,12 @@ fn one_file_serves_its_counters_and_hints() {
 fn its_counters_are_read_and_build_the_same() {
     let sandbox = workshop_with_tool();
     let vtables = "-fprofile-generate -mllvm -enable-vtable-value-profiling";
-    for flags in [vtables, "-fprofile-instr-generate -fcoverage-mapping -fcoverage-mcdc"] {
+    let coverage = "-fprofile-instr-generate -fcoverage-mapping -fcoverage-mcdc";
+    for (level, flags) in [("ir", vtables), ("front-end", coverage)] {
         sandbox.sh(&format!(
             r#"set -e; {CLANG} -O2 {flags} dispatch.cpp -o app
             LLVM_PROFILE_FILE=app.profraw ./app
-            ./tool counters app.profraw theirs -
+            ./tool counters app.profraw theirs {level}
             "$MEMPROF" merge app.profraw -o ours
             for file in ours theirs; do
                 "$MEMPROF" merge --text $file | grep -v '^_ZTV\|External' >$file.txt

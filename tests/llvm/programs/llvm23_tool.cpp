@@ -2,7 +2,7 @@
 //
 //   llvm23_tool sample IN OUT text|binary|extbinary|compressed [LLVM OPTION]...
 //   llvm23_tool heap IN.yaml OUT SECTION_VERSION
-//   llvm23_tool counters IN.profraw OUT -
+//   llvm23_tool counters IN.profraw OUT ir|front-end
 //   llvm23_tool hints IN.ll OUT.ll PROFILE [LLVM OPTION]...
 //
 // The library comes without headers, so what is needed of it is declared here. The sizes and
@@ -151,7 +151,7 @@ struct InstrProfReader {
 
 struct InstrProfWriter {
   alignas(16) char before[0x1498];
-  enum { Counters = 0x2, Heap = 0x40 } kind;
+  enum { FrontEnd = 0x1, Counters = 0x2, Heap = 0x40 } kind;
   char after[4096];
   InstrProfWriter(bool sparse, unsigned long traces, unsigned long trace_length,
                   bool previous_version, memprof::IndexedVersion, bool full_schema,
@@ -194,9 +194,9 @@ static void index_heap(const char *in, const char *out, int version) {
   write_indexed(writer, out);
 }
 
-static void index_counters(const char *in, const char *out) {
+static void index_counters(const char *in, const char *out, bool is_ir) {
   InstrProfWriter writer(false, 0, 0, false, memprof::IndexedVersion(3), false, false, 0);
-  writer.kind = InstrProfWriter::Counters;
+  writer.kind = is_ir ? InstrProfWriter::Counters : InstrProfWriter::FrontEnd;
   auto *reader = InstrProfReader::create({in}, *vfs::getRealFileSystem().value, nullptr, nullptr,
                                          InstrProfCorrelator::NONE, nullptr)
                      .get("read the counters");
@@ -226,7 +226,7 @@ int main(int count, char **args) {
   else if (job == "heap")
     index_heap(args[2], args[3], atoi(args[4]));
   else if (job == "counters")
-    index_counters(args[2], args[3]);
+    index_counters(args[2], args[3], strcmp(args[4], "ir") == 0);
   else
     apply_hints(args[2], args[3], args[4]);
 }

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use super::Name;
-use crate::format::bytes::{Cursor, Result, inflate};
+use crate::format::bytes::{Cursor, Result};
 use crate::format::container::hash_table::{self, KeyLength};
 use crate::format::container::{FIRST_WITH_BITMAPS, FIRST_WITH_PACKED_BITMAPS, Header};
+use crate::format::counter::names::Names;
 use crate::format::counter::sites;
 use crate::format::error::FormatError;
 use crate::model::counter::layout::{CountedFunction, Layout};
-use crate::model::counter::profile::{CounterProfile, ProfiledValue, TemporalTrace};
+use crate::model::counter::profile::{CounterProfile, TemporalTrace};
 use crate::model::ids::Guid;
 
 pub fn read(file: &[u8], header: &Header) -> Result<CounterProfile> {
@@ -26,7 +27,7 @@ pub fn read(file: &[u8], header: &Header) -> Result<CounterProfile> {
                 hash: records.u64("the hash of a function")?,
                 counters: read_counts(&mut records, &mut profile.counts)?,
                 bitmap_bytes: read_bitmap(&mut records, header.version, &mut profile.bitmaps)?,
-                value_sites: read_values(&mut records, index, &mut profile.values)?,
+                value_sites: sites::read(&mut records, index, &mut profile.values)?,
             };
             layout.add_function(name.text, function);
         }
@@ -68,42 +69,10 @@ fn read_bitmap(record: &mut Cursor<'_>, version: u32, bitmaps: &mut Vec<u8>) -> 
     Ok((bitmaps.len() - start) as u32)
 }
 
-/// Returns the number of sites of each kind.
-fn read_values(
-    record: &mut Cursor<'_>,
-    function: u32,
-    values: &mut Vec<ProfiledValue>,
-) -> Result<[u16; 3]> {
-    const WHAT: &str = "the profiled values of a function";
-    // The size counts itself.
-    let size = record.u32(WHAT)?;
-    let mut data = record.section(size.saturating_sub(4).into(), WHAT)?;
-    let mut site_counts = [0; 3];
-    for _ in 0..data.u32(WHAT)? {
-        let offset = data.offset();
-        let kind = sites::kind(data.u32(WHAT)?.into())?;
-        let count = data.u32(WHAT)?;
-        FormatError::check_limit("the number of value sites", count.into(), u16::MAX.into())?;
-        if std::mem::replace(&mut site_counts[kind as usize], count as u16) != 0 {
-            return Err(FormatError::damaged(offset, "a function has one kind of value twice"));
-        }
-        let lengths = data.bytes(count.next_multiple_of(8).into(), WHAT)?;
-        for (site, length) in (0..count as u16).zip(lengths) {
-            for _ in 0..*length {
-                let (value, count) = (data.u64(WHAT)?, data.u64(WHAT)?);
-                values.push(ProfiledValue { function, kind, site, value, count });
-            }
-        }
-    }
-    Ok(site_counts)
-}
-
 /// A length, and that many bytes, which are padded to whole words.
 fn padded<'a>(cursor: &mut Cursor<'a>, what: &'static str) -> Result<Cursor<'a>> {
     let length = cursor.u64(what)?;
-    let bytes = cursor.section(length, what)?;
-    cursor.bytes(length.next_multiple_of(8) - length, what)?;
-    Ok(bytes)
+    cursor.padded(length, what)
 }
 
 fn read_binary_ids(file: Cursor<'_>, offset: u64, layout: &mut Layout) -> Result<()> {
@@ -117,16 +86,8 @@ fn read_binary_ids(file: Cursor<'_>, offset: u64, layout: &mut Layout) -> Result
 
 fn read_vtable_names(file: Cursor<'_>, offset: u64, layout: &mut Layout) -> Result<()> {
     const WHAT: &str = "the list of vtable names";
-    let mut list = padded(&mut file.ahead(offset, WHAT)?, WHAT)?;
-    while !list.is_empty() {
-        let names = match (list.uleb(WHAT)?, list.uleb(WHAT)?) {
-            (size, 0) => list.bytes(size, WHAT)?.to_vec(),
-            (size, compressed) => inflate(&mut list, compressed, size, WHAT)?,
-        };
-        for name in names.split(|byte| *byte == 1).filter(|name| !name.is_empty()) {
-            layout.add_vtable_name(name);
-        }
-    }
+    let names = Names::read(padded(&mut file.ahead(offset, WHAT)?, WHAT)?)?;
+    names.all().for_each(|name| layout.add_vtable_name(name));
     Ok(())
 }
 

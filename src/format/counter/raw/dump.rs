@@ -2,6 +2,7 @@
 
 use super::fields::RecordFormat;
 use crate::format::bytes::{Cursor, Result};
+use crate::format::counter::sites;
 use crate::format::error::FormatError;
 use crate::model::counter::style::Style;
 use crate::model::ids::BuildId;
@@ -48,25 +49,9 @@ pub fn all_in(bytes: &[u8]) -> Result<Vec<Dump<'_>>> {
     let mut dumps = Vec::new();
     while !cursor.is_empty() {
         dumps.push(Dump::read(&mut cursor)?);
-        skip_zeros(&mut cursor)?;
+        cursor.skip_zeros()?;
     }
     Ok(dumps)
-}
-
-pub(super) fn skip_zeros(cursor: &mut Cursor<'_>) -> Result<()> {
-    let zeros = cursor.rest().iter().take_while(|byte| **byte == 0).count();
-    cursor.bytes(zeros as u64, "the padding").map(drop)
-}
-
-/// Takes `len` bytes, and the padding that fills their last word.
-pub(super) fn padded<'a>(
-    cursor: &mut Cursor<'a>,
-    len: u64,
-    what: &'static str,
-) -> Result<Cursor<'a>> {
-    let section = cursor.section(len, what)?;
-    cursor.bytes(len.wrapping_neg() % 8, "the padding")?;
-    Ok(section)
 }
 
 fn read_opening(cursor: &mut Cursor<'_>) -> Result<(RecordFormat, Style)> {
@@ -143,9 +128,9 @@ impl<'a> Dump<'a> {
             section(counter_count, counter_size, padding_after_counters, "the table of counters")?;
         let bitmaps = section(bitmaps_size, 1, padding_after_bitmaps, "the table of bitmaps")?;
         section(uniform_count, 8, padding_after_uniform, "the table of uniform counters")?;
-        let names = padded(cursor, names_size, "the table of names")?;
+        let names = cursor.padded(names_size, "the table of names")?;
         let vtables = cursor.array(vtable_count, format.vtable_size(), "the table of vtables")?;
-        let vtable_names = padded(cursor, vtable_names_size, "the table of vtable names")?;
+        let vtable_names = cursor.padded(vtable_names_size, "the table of vtable names")?;
 
         // The header does not give the size of the values.
         let mut values = *cursor;
@@ -154,7 +139,7 @@ impl<'a> Dump<'a> {
                 if values.is_empty() {
                     return Err(FormatError::NoValues { offset: values.offset() });
                 }
-                next_value_block(cursor)?;
+                sites::next_block(cursor)?;
             }
         }
         let values = values.section((cursor.offset() - values.offset()) as u64, "the values")?;
@@ -202,18 +187,7 @@ fn read_binary_ids(mut cursor: Cursor<'_>) -> Result<Vec<&[u8]>> {
         if len == 0 {
             return Err(FormatError::damaged(offset, "a binary id is empty"));
         }
-        ids.push(padded(&mut cursor, len, "a binary id")?.rest());
+        ids.push(cursor.padded(len, "a binary id")?.rest());
     }
     Ok(ids)
-}
-
-/// The values of one function, after the size that they begin with.
-pub(super) fn next_value_block<'a>(cursor: &mut Cursor<'a>) -> Result<Cursor<'a>> {
-    const WHAT: &str = "the list of a function's values";
-    let offset = cursor.offset();
-    let size = cursor.u32(WHAT)?;
-    if size == 0 || !size.is_multiple_of(8) {
-        return Err(FormatError::damaged(offset, format!("{WHAT} claims {size} bytes")));
-    }
-    cursor.section(u64::from(size) - 4, WHAT)
 }

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::description::{Description, Names, Record};
+use super::description::{Description, Record};
 use super::dump::{Dump, counter_size};
 use super::values;
 use crate::format::bytes::{Result, little_endian};
+use crate::format::counter::names::Names;
 use crate::format::error::FormatError;
 use crate::model::counter::layout::{CountedFunction, Layout};
 use crate::model::counter::profile::{CounterProfile, MAX_COUNT};

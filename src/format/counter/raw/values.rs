@@ -2,35 +2,24 @@
 
 use rustc_hash::FxHashMap;
 
-use super::dump::{Dump, next_value_block, padded};
+use super::dump::Dump;
 use crate::format::bytes::Result;
+use crate::format::counter::sites;
 use crate::format::error::FormatError;
 use crate::model::counter::layout::{Layout, ValueKind};
 use crate::model::counter::profile::ProfiledValue;
 
 /// `functions` has the index in the layout for each block of values.
 pub fn read(dump: &Dump<'_>, layout: &Layout, functions: &[u32]) -> Result<Vec<ProfiledValue>> {
-    const WHAT: &str = "the list of a function's values";
     let mut values = Vec::new();
     let mut blocks = dump.values;
     for &function in functions {
-        let sites = layout.functions()[function as usize].value_sites;
-        let mut block = next_value_block(&mut blocks)?;
-        for _ in 0..block.u32(WHAT)? {
-            let offset = block.offset();
-            let (number, site_count) = (block.u32(WHAT)? as usize, block.u32(WHAT)?);
-            if sites.get(number).is_none_or(|expected| u32::from(*expected) != site_count) {
-                let problem = format!("a function's values do not fit its sites of kind {number}");
-                return Err(FormatError::damaged(offset, problem));
-            }
-            let kind = ValueKind::ALL[number];
-            let lengths = padded(&mut block, site_count.into(), WHAT)?.rest();
-            for (site, &length) in lengths.iter().enumerate() {
-                for _ in 0..length {
-                    let (value, count) = (block.u64(WHAT)?, block.u64(WHAT)?);
-                    values.push(ProfiledValue { function, kind, site: site as u16, value, count });
-                }
-            }
+        let offset = blocks.offset();
+        let found = sites::read(&mut blocks, function, &mut values)?;
+        let expected = layout.functions()[function as usize].value_sites;
+        if found.into_iter().zip(expected).any(|(found, expected)| found != 0 && found != expected)
+        {
+            return Err(FormatError::damaged(offset, "a function's values do not fit its sites"));
         }
     }
     name_callees(dump, &mut values);
