@@ -8,7 +8,6 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use tempfile::NamedTempFile;
-use walkdir::WalkDir;
 
 use super::failed;
 use super::folder::OutputFolder;
@@ -24,8 +23,6 @@ const DEFAULTS: &str = "malloc_context_size=255:fast_unwind_on_malloc=0";
 /// The runtime names each file `memprof.PROGRAM.PID`.
 const PREFIX: &str = "memprof.";
 const MAGIC: &[u8] = b"\x81rforpm\xff";
-/// Bounds the search for a child's program below a folder.
-const MOST_FILES_SEARCHED: usize = 200_000;
 
 /// It has no caveats, since a program without the runtime may still start one that has it.
 pub struct MemProf;
@@ -130,8 +127,7 @@ fn program_name(profile: &Path) -> Option<OsString> {
 /// could be, and ingest picks by build id.
 fn find_binaries(workload: &Workload, names: &BTreeSet<OsString>) -> Vec<PathBuf> {
     let on_path = names.iter().filter_map(find_executable);
-    let arguments = workload.words[1..].iter().map(PathBuf::from);
-    let near = [workload.path.clone()].into_iter().chain(arguments).chain(on_path);
+    let near = workload.named_files().chain(on_path);
     let mut found = Vec::from_iter(near.filter(|path| ExecutableFacts::of(path).has_memprof));
 
     let mut missing = names.clone();
@@ -139,12 +135,9 @@ fn find_binaries(workload: &Workload, names: &BTreeSet<OsString>) -> Vec<PathBuf
         missing.remove(path.file_name().unwrap_or_default());
     }
     if !missing.is_empty() {
-        for root in [Path::new(".")].into_iter().chain(workload.path.parent()) {
-            let entries = WalkDir::new(root).into_iter().flatten().take(MOST_FILES_SEARCHED);
-            let namesakes = entries.filter(|entry| missing.contains(entry.file_name()));
-            let paths = namesakes.map(|entry| entry.into_path());
-            found.extend(paths.filter(|path| ExecutableFacts::of(path).is_elf));
-        }
+        let namesakes = workload.files_nearby().filter(|entry| missing.contains(entry.file_name()));
+        let paths = namesakes.map(|entry| entry.into_path());
+        found.extend(paths.filter(|path| ExecutableFacts::of(path).is_elf));
     }
     let real_paths = found.iter().filter_map(|path| path.canonicalize().ok());
     Vec::from_iter(BTreeSet::from_iter(real_paths))

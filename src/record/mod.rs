@@ -5,6 +5,7 @@
 
 pub mod builtin;
 pub mod child;
+pub mod counters;
 pub mod dhat;
 pub mod folder;
 pub mod git;
@@ -64,9 +65,12 @@ pub fn run(
         return Err(failed(full_disk(folder), FULL_DISK_HINT));
     }
     thread_pool::check_can_start(MOST_THREADS)?;
-    let exit = profiler.command(workload, folder).and_then(|command| match dumps {
-        Some(dumps) => dump_during(profiler, folder, dumps, || spawn_and_wait(command)),
-        None => spawn_and_wait(command),
+    let exit = profiler.command(workload, folder).and_then(|mut command| {
+        counters::redirect_unless_set(&mut command, folder);
+        match dumps {
+            Some(dumps) => dump_during(profiler, folder, dumps, || spawn_and_wait(command)),
+            None => spawn_and_wait(command),
+        }
     });
     let exit = exit.map_err(|error| {
         if folder::is_out_of_room(&error) {
@@ -122,10 +126,11 @@ fn collect(
     // Collecting may free some room, or take the last, so look both before and after.
     let was_disk_full = folder.is_disk_full();
     let collected = profiler.collect(ended, notices);
+    let collected = collected.and_then(|own| Ok((own, counters::collect(ended, notices)?)));
     let is_disk_full = was_disk_full || folder.is_disk_full();
 
-    let mut profiles = match collected {
-        Ok(profiles) if !profiles.is_empty() => profiles,
+    let (mut profiles, mut counters) = match collected {
+        Ok((own, counters)) if !own.is_empty() || !counters.is_empty() => (own, counters),
         _ if is_disk_full => {
             let problem = format!("cannot keep the profile: {}", full_disk(folder));
             return Err(failed(problem, FULL_DISK_HINT));
@@ -145,6 +150,16 @@ fn collect(
             add_process_facts(profile, workload, exit);
         }
     }
+    counters.sort_by_key(|profile| profile.pid == exit.pid);
+    for profile in &mut counters {
+        profile.facts.recording = folder.recording_key().to_owned();
+        add_process_facts(profile, workload, exit);
+        if workload.executable.has_counters && workload.has_process_name(&exit.name) {
+            // The name then holds also for a program without a build id.
+            profile.facts.executable = None;
+        }
+    }
+    profiles.extend(counters);
     Ok(profiles)
 }
 

@@ -8,8 +8,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use memchr::memmem;
+use memmap2::Mmap;
 use object::read::elf::ElfFile64;
-use object::{LittleEndian, Object, ObjectSection, ObjectSymbol};
+use object::{LittleEndian, Object, ObjectKind, ObjectSection, ObjectSymbol};
+use walkdir::{DirEntry, WalkDir};
 
 use crate::base::guard::Guard;
 use crate::base::shell::{self, find_executable};
@@ -20,6 +22,9 @@ const PRIVATE_ALLOCATORS: [&str; 3] = ["mi_malloc_aligned", "_rjem_malloc", "tc_
 /// A hinted `operator new`, as the shim defines it.
 const HINTED_NEW: &str = "_Znwm12__hot_cold_t";
 const ELF_32_BIT: &[u8] = b"\x7fELF\x01";
+const COUNTERS_SECTION: &str = "__llvm_prf_cnts";
+/// Bounds the search for a child's program below a folder.
+const MOST_FILES_SEARCHED: usize = 200_000;
 
 pub struct Workload {
     /// The command as it was typed. There is at least one word.
@@ -28,12 +33,13 @@ pub struct Workload {
     pub executable: ExecutableFacts,
 }
 
-/// What a program's symbols and sections say about its allocator.
+/// What a program's symbols and sections say about its allocator and instrumentation.
 /// All false for a script, or for a file that cannot be read.
 #[derive(Debug, Default)]
 pub struct ExecutableFacts {
     pub is_elf: bool,
     pub has_memprof: bool,
+    pub has_counters: bool,
     pub has_jemalloc: bool,
     pub has_own_allocator: bool,
     pub has_shim: bool,
@@ -83,6 +89,17 @@ impl Workload {
         Vec::from_iter(words).join(" ")
     }
 
+    /// The program, and its arguments, of which a launcher's may be programs too.
+    pub fn named_files(&self) -> impl Iterator<Item = PathBuf> {
+        [self.path.clone()].into_iter().chain(self.words[1..].iter().map(PathBuf::from))
+    }
+
+    /// What is below the working directory and the program's own folder.
+    pub fn files_nearby(&self) -> impl Iterator<Item = DirEntry> {
+        let roots = [Path::new(".")].into_iter().chain(self.path.parent());
+        roots.flat_map(|root| WalkDir::new(root).into_iter().flatten().take(MOST_FILES_SEARCHED))
+    }
+
     /// The command, with no profiler yet.
     pub fn command(&self) -> Command {
         let mut command = Command::new(&self.path);
@@ -112,15 +129,27 @@ fn changes_identity(program: &Path) -> bool {
         || file.mode() & libc::S_ISGID != 0 && file.gid() != group
 }
 
+fn map(path: &Path) -> Option<Mmap> {
+    // Opening a named pipe would wait for a writer.
+    if !path.is_file() {
+        return None;
+    }
+    // SAFETY: the map is only read, and a file that shrinks meanwhile ends in a clear error.
+    Guard::open(path).and_then(|file| unsafe { Mmap::map(&file) }).ok()
+}
+
+/// False for a library. It reads no symbols, so it is quick enough for a whole folder.
+pub fn is_program_with_counters(path: &Path) -> bool {
+    let Some(bytes) = map(path) else { return false };
+    ElfFile64::<LittleEndian>::parse(&*bytes).is_ok_and(|file| {
+        let has = |section| file.section_by_name(section).is_some();
+        has(COUNTERS_SECTION) && (has(".interp") || file.kind() == ObjectKind::Executable)
+    })
+}
+
 impl ExecutableFacts {
     pub fn of(path: &Path) -> Self {
-        // Opening a named pipe would wait for a writer.
-        if !path.is_file() {
-            return Self::default();
-        }
-        // SAFETY: the map is only read, and a file that shrinks meanwhile ends in a clear error.
-        let mapped = Guard::open(path).and_then(|file| unsafe { memmap2::Mmap::map(&file) });
-        let Ok(bytes) = mapped else { return Self::default() };
+        let Some(bytes) = map(path) else { return Self::default() };
         let facts = match ElfFile64::parse(&*bytes) {
             Ok(file) => Self::of_elf(&file),
             Err(_) => Self { is_foreign: bytes.starts_with(ELF_32_BIT), ..Self::default() },
@@ -136,6 +165,7 @@ impl ExecutableFacts {
             is_elf: true,
             is_static: loader.is_none() && file.section_by_name(".text").is_some(),
             is_foreign: loader.is_some_and(|path| memmem::find(path, b"ld-musl").is_some()),
+            has_counters: file.section_by_name(COUNTERS_SECTION).is_some(),
             is_go: file.section_by_name(".go.buildinfo").is_some(),
             ..Self::default()
         };

@@ -100,10 +100,10 @@ impl Clang {
             format!("install its runtime, which in Debian is libclang-rt-{release}-dev")
         } else if message.contains("-fuse-ld") {
             format!("install its linker, which in Debian is lld-{release}")
-        } else if build.step == BuildStep::Use && build.kind == Kind::Heap {
+        } else if build.step == BuildStep::Use && !build.has(Kind::Sample) {
             format!("write the profile with `memprof-db export --indexed --for-llvm {release}`")
         } else if build.step == BuildStep::Use {
-            "write the profile with `memprof-db export`: --indexed for heap runs, --extbinary for samples".to_owned()
+            "write the profile with `memprof-db export`: --indexed for heap runs and counters, --extbinary for samples".to_owned()
         } else {
             "name another compiler with --clang".to_owned()
         }
@@ -112,7 +112,7 @@ impl Clang {
 
 /// The flags for the release of clang that `rules` names.
 pub fn flags(build: &BuildPlan, rules: &HintRules) -> Result<Vec<CompilerFlag>> {
-    let applies_hints = build.kind == Kind::Heap && build.step != BuildStep::Record;
+    let applies_hints = build.has(Kind::Heap) && build.step != BuildStep::Record;
     if applies_hints && rules.release < FIRST_RELEASE_WITH_HINTED_NEW {
         return Err(Error::argument(
             format!("clang {} cannot pass hints to an allocator", rules.release),
@@ -140,6 +140,10 @@ pub fn flags(build: &BuildPlan, rules: &HintRules) -> Result<Vec<CompilerFlag>> 
 }
 
 fn for_recording(build: &BuildPlan) -> Vec<CompilerFlag> {
+    if build.has(Kind::Counter) {
+        // Without atomic updates, threads lose counts, and other ones in each run.
+        return plain_flags(&["-fprofile-generate", "-fprofile-update=atomic", "-Wl,--build-id"]);
+    }
     let mut flags = plain_flags(&POSITIONS);
     flags.extend(plain_flags(&["-Wl,--build-id"]));
     if build.is_for_dhat {
@@ -148,7 +152,7 @@ fn for_recording(build: &BuildPlan) -> Vec<CompilerFlag> {
     } else {
         flags.extend(plain_flags(&FRAME_POINTERS));
     }
-    if build.kind == Kind::Sample {
+    if build.has(Kind::Sample) {
         flags.extend(plain_flags(&["-funique-internal-linkage-names"]));
         return flags;
     }
@@ -161,13 +165,18 @@ fn for_recording(build: &BuildPlan) -> Vec<CompilerFlag> {
 }
 
 fn for_using(build: &BuildPlan, rules: &HintRules) -> Vec<CompilerFlag> {
-    let mut flags = plain_flags(&POSITIONS);
-    if build.kind == Kind::Sample {
+    let mut flags = Vec::from_iter(build.profile_flag(Kind::Counter, "-fprofile-use"));
+    if build.has(Kind::Sample) || build.has(Kind::Heap) {
+        flags.extend(plain_flags(&POSITIONS));
+    }
+    if build.has(Kind::Sample) {
         flags.extend(plain_flags(&["-funique-internal-linkage-names"]));
-        flags.extend(build.profile_flag("-fprofile-sample-use"));
+        flags.extend(build.profile_flag(Kind::Sample, "-fprofile-sample-use"));
+    }
+    if !build.has(Kind::Heap) {
         return flags;
     }
-    flags.extend(build.profile_flag("-fmemory-profile-use"));
+    flags.extend(build.profile_flag(Kind::Heap, "-fmemory-profile-use"));
     let mut options = hint_options(rules);
     // With ThinLTO the linker does this. Done now, it would settle calls before they are cloned.
     if !build.has_lto {
@@ -179,14 +188,13 @@ fn for_using(build: &BuildPlan, rules: &HintRules) -> Vec<CompilerFlag> {
 
 /// A note for each of `rules` that [`flags`] leaves out, because it does not apply.
 pub fn ignored_options(build: &BuildPlan, rules: &HintRules) -> Vec<Notice> {
-    let (release, kind) = (rules.release, build.kind);
     let given = hint_options(&HintRules { release: u32::MAX, ..rules.clone() });
-    let known = if kind == Kind::Heap { hint_options(rules) } else { Vec::new() };
-    let note = |option| {
-        Notice::note(format!(
-            "--{option} is left out: clang {release} has no such option for {kind} profiles"
-        ))
+    let (known, reason) = if build.has(Kind::Heap) {
+        (hint_options(rules), format!("clang {} has no such option", rules.release))
+    } else {
+        (Vec::new(), "it is only for heap profiles".to_owned())
     };
+    let note = |option| Notice::note(format!("--{option} is left out: {reason}"));
     given.into_iter().filter(|option| !known.contains(option)).map(note).collect()
 }
 

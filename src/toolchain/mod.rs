@@ -5,15 +5,13 @@ pub mod clang;
 pub mod rustc;
 pub mod shim;
 
-use std::io::Read;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use crate::base::guard::Guard;
 use crate::error::{Error, ErrorKind, Result};
+use crate::format::memprof::indexed::{Container, MAGIC};
 use crate::model::kind::Kind;
-
-/// How the container begins in which clang takes a heap profile.
-const INDEXED_MAGIC: &[u8] = b"\xfflprofi\x81";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum BuildStep {
@@ -29,8 +27,8 @@ pub enum BuildStep {
 #[derive(Debug)]
 pub struct BuildPlan {
     pub step: BuildStep,
-    pub kind: Kind,
-    pub profile: Option<PathBuf>,
+    /// The kinds of profile, each with its file if one is given. A file may hold two kinds.
+    pub profiles: BTreeMap<Kind, Option<PathBuf>>,
     pub has_lto: bool,
     /// Whether DHAT, and not MemProf, will record the heap.
     pub is_for_dhat: bool,
@@ -45,23 +43,33 @@ fn plain_flags(words: &[&str]) -> Vec<CompilerFlag> {
 }
 
 impl BuildPlan {
-    /// `option` with the profile as its value, if there is one.
-    fn profile_flag(&self, option: &str) -> Option<CompilerFlag> {
-        Some(vec![format!("{option}={}", self.profile.as_ref()?.display())])
+    pub fn has(&self, kind: Kind) -> bool {
+        self.profiles.contains_key(&kind)
+    }
+
+    /// `option` with the profile of this kind as its value, if there is one.
+    fn profile_flag(&self, kind: Kind, option: &str) -> Option<CompilerFlag> {
+        Some(vec![format!("{option}={}", self.profiles.get(&kind)?.as_ref()?.display())])
     }
 }
 
-/// The kind of an exported profile. Whatever is not an indexed profile is taken for samples.
-pub fn kind_of_profile(path: &Path) -> Result<Kind> {
-    let mut start = Vec::new();
-    let length = INDEXED_MAGIC.len() as u64;
-    let read = Guard::open(path).and_then(|file| file.take(length).read_to_end(&mut start));
-    if let Err(error) = read {
+/// What an exported profile holds. Whatever is not an indexed profile is taken for samples.
+pub fn kinds_of_profile(path: &Path) -> Result<Vec<Kind>> {
+    let unreadable = |error: &dyn std::fmt::Display| {
         let problem = format!("cannot read {}: {error}", path.display());
         let hint = "write it first, with `memprof-db export --indexed` or `--extbinary`";
-        return Err(Error::refused(ErrorKind::Io, problem, hint));
+        Error::refused(ErrorKind::Io, problem, hint)
+    };
+    let file = Guard::read(path).map_err(|error| unreadable(&error))?;
+    if !file.starts_with(&MAGIC) {
+        return Ok(vec![Kind::Sample]);
     }
-    Ok(if start == INDEXED_MAGIC { Kind::Heap } else { Kind::Sample })
+    let container = Container::read(&file).map_err(|error| unreadable(&error))?;
+    Ok(match (container.section.is_some(), container.counted_functions > 0) {
+        (true, true) => vec![Kind::Heap, Kind::Counter],
+        (true, false) => vec![Kind::Heap],
+        (false, _) => vec![Kind::Counter],
+    })
 }
 
 /// CMake drops an option that repeats, such as `-mllvm`, unless `SHELL:` ties it to its value.

@@ -12,10 +12,15 @@ pub fn flags(
     find_clang: impl FnOnce() -> Result<Clang>,
 ) -> Result<Vec<CompilerFlag>> {
     let mut flags = Vec::new();
-    match (build.step, build.kind) {
-        (BuildStep::Record, kind) => {
+    match build.step {
+        BuildStep::Record if build.has(Kind::Counter) => flags.extend(plain_flags(&[
+            "-Cprofile-generate",
+            // Without atomic updates, threads lose counts, and other ones in each run.
+            "-Cllvm-args=-instrprof-atomic-counter-update-all",
+        ])),
+        BuildStep::Record => {
             flags.extend(plain_flags(&["-Cdebuginfo=1", "-Cforce-frame-pointers=yes"]));
-            if kind == Kind::Heap && !build.is_for_dhat {
+            if build.has(Kind::Heap) && !build.is_for_dhat {
                 flags.push(vec![format!("-Clinker={}", find_clang()?.command.display())]);
                 flags.extend(plain_flags(&[
                     "-Clink-arg=-fmemory-profile",
@@ -23,17 +28,20 @@ pub fn flags(
                 ]));
             }
         }
-        (_, Kind::Heap) => {
+        _ if build.profiles.keys().all(|kind| *kind == Kind::Heap) => {
             return Err(Error::argument(
                 "rustc cannot use a heap profile: hints are for C++'s operator new",
-                "`memprof-db top` shows what a Rust program allocates; a sample profile can speed it up",
+                "`memprof-db top` shows what a Rust program allocates; counters or samples can speed it up",
             ));
         }
-        (BuildStep::Use, _) => {
-            flags.extend(plain_flags(&["-Cdebuginfo=1"]));
-            flags.extend(build.profile_flag("-Zprofile-sample-use"));
+        BuildStep::Use => {
+            flags.extend(build.profile_flag(Kind::Counter, "-Cprofile-use"));
+            if build.has(Kind::Sample) {
+                flags.extend(plain_flags(&["-Cdebuginfo=1"]));
+                flags.extend(build.profile_flag(Kind::Sample, "-Zprofile-sample-use"));
+            }
         }
-        (BuildStep::Link, _) => {}
+        BuildStep::Link => {}
     }
     Ok(flags)
 }
@@ -41,7 +49,7 @@ pub fn flags(
 /// What the flags alone do not achieve.
 pub fn notes(build: &BuildPlan) -> Vec<Notice> {
     let mut notes = Vec::new();
-    if build.step == BuildStep::Use {
+    if build.step == BuildStep::Use && build.has(Kind::Sample) {
         notes.push(Notice::note("only a nightly rustc takes a sample profile"));
     }
     if build.has_lto {

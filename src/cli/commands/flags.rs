@@ -1,5 +1,6 @@
 //! `memprof-db flags`
 
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -9,7 +10,7 @@ use crate::Kind;
 use crate::cli::flags::thresholds::Thresholds;
 use crate::cli::messages::{Failure, say_notices};
 use crate::toolchain::clang::{self, Clang};
-use crate::toolchain::{BuildPlan, BuildStep, CompilerFlag, cmake_list, kind_of_profile, rustc};
+use crate::toolchain::{BuildPlan, BuildStep, CompilerFlag, cmake_list, kinds_of_profile, rustc};
 
 /// A shell splits the output of `$(…)` at spaces, expands patterns in it, and ignores quotes.
 const SPECIAL_IN_SHELL: &str = " \t\n*?[";
@@ -29,7 +30,7 @@ pub struct Args {
     #[arg(long, value_parser = kinds())]
     kind: Option<Kind>,
 
-    /// The profiler that will record the program; perf means --kind sample
+    /// The profiler that will record the program; perf means --kind sample, and counters --kind counter
     #[arg(long, value_enum, value_name = "PROFILER", default_value_t = FlagsProfilerName::Memprof)]
     with: FlagsProfilerName,
 
@@ -58,7 +59,8 @@ pub struct Args {
 }
 
 fn kinds() -> impl TypedValueParser<Value = Kind> {
-    PossibleValuesParser::new(["heap", "sample"]).try_map(|name| Kind::named(&name).ok_or(name))
+    PossibleValuesParser::new(["heap", "sample", "counter"])
+        .try_map(|name| Kind::named(&name).ok_or(name))
 }
 
 /// The profilers for which a program must be built in a certain way.
@@ -67,6 +69,7 @@ enum FlagsProfilerName {
     Memprof,
     Dhat,
     Perf,
+    Counters,
 }
 
 impl Args {
@@ -85,22 +88,30 @@ impl Args {
 
     fn build(&self) -> Result<BuildPlan, Failure> {
         let step = self.step;
-        let is_sampled = self.kind == Some(Kind::Sample) || self.with == FlagsProfilerName::Perf;
-        let mut kind = if is_sampled { Kind::Sample } else { Kind::Heap };
-        let mut profile = None;
+        let kind = match self.with {
+            FlagsProfilerName::Perf => Kind::Sample,
+            FlagsProfilerName::Counters => Kind::Counter,
+            _ => self.kind.unwrap_or(Kind::Heap),
+        };
+        let mut profiles = BTreeMap::from([(kind, None)]);
         if let Some(path) = self.profile.as_deref().filter(|_| step != BuildStep::Record) {
-            kind = self.kind_of(path)?;
-            profile = Some(self.printable_path(path)?);
+            let kinds = self.kinds_of(path)?;
+            let printable = self.printable_path(path)?;
+            profiles = kinds.into_iter().map(|kind| (kind, Some(printable.clone()))).collect();
         }
         let is_for_dhat = kind == Kind::Heap && self.with == FlagsProfilerName::Dhat;
-        Ok(BuildPlan { step, kind, profile, has_lto: self.lto, is_for_dhat })
+        Ok(BuildPlan { step, profiles, has_lto: self.lto, is_for_dhat })
     }
 
-    fn kind_of(&self, profile: &Path) -> Result<Kind, Failure> {
-        let (problem, format) = match (kind_of_profile(profile)?, self.kind) {
-            (Kind::Sample, Some(Kind::Heap)) => ("is no indexed heap profile", "indexed"),
-            (Kind::Heap, Some(Kind::Sample)) => ("is no sample profile", "extbinary"),
-            (kind, _) => return Ok(kind),
+    /// All that the file holds, unless `--kind` picks one.
+    fn kinds_of(&self, profile: &Path) -> Result<Vec<Kind>, Failure> {
+        let held = kinds_of_profile(profile)?;
+        let (problem, format) = match self.kind {
+            None => return Ok(held),
+            Some(kind) if held.contains(&kind) => return Ok(vec![kind]),
+            Some(Kind::Heap) => ("is no indexed heap profile", "indexed"),
+            Some(Kind::Sample) => ("is no sample profile", "extbinary"),
+            Some(Kind::Counter) => ("is no indexed counter profile", "indexed"),
         };
         let hint = format!("write one with `memprof-db export --{format}`");
         Err(Failure::new(format!("{} {problem}", profile.display()), hint))

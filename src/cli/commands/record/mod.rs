@@ -9,6 +9,7 @@ use std::path::Path;
 use crate::cli::messages::{Failure, say, say_notices};
 use crate::cli::signals::{self, forward};
 use crate::record::builtin::{Recorder, RecorderOptions};
+use crate::record::counters::Counters;
 use crate::record::dhat::Dhat;
 use crate::record::folder::OutputFolder;
 use crate::record::heaptrack::Heaptrack;
@@ -22,7 +23,7 @@ use store::{Destination, IngestFlags, name_folder_on_ctrl_c};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// The profiler [default: memprof for a program that has its runtime, else builtin]
+    /// The profiler [default: memprof or counters for a program that is built for it, else builtin]
     #[arg(long, value_enum, value_name = "PROFILER")]
     with: Option<ProfilerName>,
 
@@ -55,6 +56,8 @@ enum ProfilerName {
     Jemalloc,
     /// Where CPU time goes, also in child processes; needs no special hardware
     Perf,
+    /// How often each branch is taken, for PGO and coverage; needs an instrumented build
+    Counters,
 }
 
 impl Args {
@@ -124,6 +127,9 @@ impl Args {
         let name = match self.with {
             Some(name) => name,
             None if workload.executable.has_memprof => ProfilerName::Memprof,
+            None if workload.executable.has_counters && !has_recorder_options => {
+                ProfilerName::Counters
+            }
             None if Recorder::is_available() || has_recorder_options => ProfilerName::Builtin,
             None => ProfilerName::Heaptrack,
         };
@@ -131,6 +137,7 @@ impl Args {
         Ok(match name {
             ProfilerName::Builtin => Box::new(Recorder::new(self.recorder.clone(), workload)?),
             ProfilerName::Memprof => Box::new(MemProf),
+            ProfilerName::Counters => Box::new(Counters),
             ProfilerName::Heaptrack => Box::new(Heaptrack::find()?),
             ProfilerName::Dhat => Box::new(Dhat::find()?),
             ProfilerName::Jemalloc => Box::new(Jemalloc::find()?),

@@ -1,6 +1,6 @@
 //! Stores the profiles of a recording, and keeps those that it cannot store.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::overview;
@@ -11,7 +11,7 @@ use crate::cli::messages::{Failure, say};
 use crate::cli::{batch, signals, source};
 use crate::record::folder::OutputFolder;
 use crate::record::profiler::ProfileFile;
-use crate::{Error, Ingest, IngestOptions, Label, Outcome};
+use crate::{Error, Ingest, IngestOptions, Kind, Label, Outcome};
 
 /// More runs than this get no line each.
 const LISTED_RUNS: usize = 8;
@@ -80,7 +80,7 @@ pub struct Destination<'a> {
     options: IngestOptions,
     flags: IngestFlags,
     summary: IngestSummary,
-    run_ids: Vec<i64>,
+    run_ids: BTreeMap<Kind, Vec<i64>>,
     /// The profiles that are not stored yet.
     waiting: Vec<ProfileFile>,
 }
@@ -91,7 +91,7 @@ impl<'a> Destination<'a> {
         let options = IngestOptions { binaries, ..flags.options()? };
         Ingest::new(&[], &options)?.run(&mut source::create(db)?, |_, _| {})?;
         let summary = IngestSummary::default();
-        Ok(Self { db, options, flags, summary, run_ids: Vec::new(), waiting: Vec::new() })
+        Ok(Self { db, options, flags, summary, run_ids: BTreeMap::new(), waiting: Vec::new() })
     }
 
     /// It says nothing unless something fails, since the command has the terminal.
@@ -138,8 +138,8 @@ impl<'a> Destination<'a> {
         } else {
             self.say_how_to_retry(&folder.keep());
         }
-        if !self.run_ids.is_empty() {
-            overview::print(&source::create(self.db)?, &self.run_ids, command)?;
+        for run_ids in self.run_ids.values() {
+            overview::print(&source::create(self.db)?, run_ids, command)?;
         }
         if self.waiting.is_empty() { Ok(()) } else { Err(Failure::Reported) }
     }
@@ -183,7 +183,7 @@ impl<'a> Destination<'a> {
         let report = |source: &str, outcome: Outcome| {
             if let Outcome::Stored(run) = &outcome {
                 stored.insert(paths[run.argument].clone());
-                self.run_ids.push(run.run_id);
+                self.run_ids.entry(run.kind).or_default().push(run.run_id);
             }
             self.summary.report(source, outcome);
             // The summary has just set the message of `ingest`.
