@@ -33,6 +33,7 @@ mod real_heaptrack;
 mod real_perf;
 mod real_profilers;
 mod record;
+mod record_counters;
 mod recorder;
 mod recording;
 mod sample_undrift;
