@@ -44,7 +44,7 @@ pub fn counter_format(version: u32) -> String {
 
 /// Whether the bytes are an indexed profile with counters and a heap profile.
 pub fn has_two_runs(file: &[u8]) -> bool {
-    let has_both = |it: Header| it.memprof != 0 && it.counters.index > it.counters.payload;
+    let has_both = |it: Header| it.memprof != 0 && it.has_counters();
     file.starts_with(&MAGIC) && Header::read(file).is_ok_and(has_both)
 }
 

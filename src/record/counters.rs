@@ -102,7 +102,7 @@ fn find_programs(workload: &Workload, has_others: bool) -> Vec<PathBuf> {
     let mut candidates = Vec::from_iter(workload.named_files());
     if has_others {
         let files = workload.files_nearby().filter(|entry| {
-            entry.metadata().is_ok_and(|file| file.permissions().mode() & 0o111 != 0)
+            entry.path().metadata().is_ok_and(|file| file.permissions().mode() & 0o111 != 0)
         });
         candidates.extend(files.map(|entry| entry.into_path()));
     }

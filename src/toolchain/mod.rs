@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use crate::base::guard::Guard;
 use crate::error::{Error, ErrorKind, Result};
-use crate::format::memprof::indexed::{Container, MAGIC};
+use crate::format::container::{Header, MAGIC};
 use crate::model::kind::Kind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -64,8 +64,8 @@ pub fn kinds_of_profile(path: &Path) -> Result<Vec<Kind>> {
     if !file.starts_with(&MAGIC) {
         return Ok(vec![Kind::Sample]);
     }
-    let container = Container::read(&file).map_err(|error| unreadable(&error))?;
-    Ok(match (container.section.is_some(), container.counted_functions > 0) {
+    let header = Header::read(&file).map_err(|error| unreadable(&error))?;
+    Ok(match (header.memprof != 0, header.has_counters()) {
         (true, true) => vec![Kind::Heap, Kind::Counter],
         (true, false) => vec![Kind::Heap],
         (false, _) => vec![Kind::Counter],

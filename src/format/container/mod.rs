@@ -69,6 +69,10 @@ impl Header {
         Ok(header)
     }
 
+    pub fn has_counters(&self) -> bool {
+        self.counters.index > self.counters.payload
+    }
+
     /// The header, and the summaries that follow it. Their size does not depend on the offsets.
     pub fn write(mut self, out: &mut impl Write, summaries: &[Summary]) -> io::Result<()> {
         let memprof = if self.memprof == 0 { 0 } else { HAS_MEMPROF };
