@@ -70,6 +70,7 @@ fn show_prints_the_same_for_counters() {
             "-function=get -topn=1 -detailed-summary -detailed-summary-cutoffs=900000,12345",
             "-value-cutoff=15 -all-functions -temporal-profile-traces",
             "-value-cutoff=15 -list-below-cutoff",
+            "-all-functions -ic-targets -memop-sizes",
             "-covered",
             "-showcs",
         ] {

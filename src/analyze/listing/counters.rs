@@ -80,11 +80,10 @@ impl<'a> CounterListing<'a> {
         self.profile.layout.functions()[function].value_sites[kind as usize].into()
     }
 
-    /// The values of each site that has any, the most frequent first.
+    /// The values of each site that has any, in the order of the file.
     pub fn sites(&self, function: usize, kind: ValueKind) -> Vec<Vec<ProfiledValue>> {
         let mut values = self.profile.values_of(function).to_vec();
         values.retain(|value| value.kind == kind);
-        values.sort_by_key(|value| (value.site, Reverse(value.count)));
         values.chunk_by(|a, b| a.site == b.site).map(<[_]>::to_vec).collect()
     }
 
