@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use crate::model::counter::layout::ValueKind;
-use crate::model::counter::profile::CounterProfile;
+use crate::model::counter::profile::{CounterProfile, ProfiledValue};
 
 /// A figure for the counters, and then one for each [`ValueKind`].
 pub type ByKind = [f64; 1 + ValueKind::ALL.len()];
@@ -86,11 +86,10 @@ fn overlap(profiles: [&CounterProfile; 2], indexes: [usize; 2], sums: [ByKind; 2
     let [old, new] = [0, 1].map(|side| profiles[side].counts_of(indexes[side]));
     old.iter().zip(new).for_each(|(old, new)| add(0, *old, *new));
     let [old, new] = [0, 1].map(|side| profiles[side].values_of(indexes[side]));
+    let key = |it: &ProfiledValue| (it.kind, it.site, it.value);
+    let new = BTreeMap::from_iter(new.iter().map(|it| (key(it), it.count)));
     for value in old {
-        let place = (value.kind, value.site, value.value);
-        if let Ok(at) = new.binary_search_by_key(&place, |it| (it.kind, it.site, it.value)) {
-            add(1 + value.kind as usize, value.count, new[at].count);
-        }
+        add(1 + value.kind as usize, value.count, *new.get(&key(value)).unwrap_or(&0));
     }
     overlap
 }

@@ -139,7 +139,7 @@ fn fill_focused_functions(engine: &dyn Engine, filters: &[PathFilter]) -> Result
     for filter in filters {
         table.retain_matching(&filter.pattern, filter.is_wanted);
     }
-    let kept = table.sums_by_function(Charge::Function).into_keys().map(Value::Text);
+    let kept = table.stacks.iter().map(|stack| Value::Text(table.name(stack[0]).to_owned()));
     engine.fill("focused_functions", "function", "TEXT", kept.collect())
 }
 

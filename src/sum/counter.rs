@@ -53,7 +53,11 @@ pub(super) fn sum(
         if let Some(mover) = &mut mover {
             mover.carry_over(&mut profile, weight_of);
         }
-        sum.add_functions(&profile, weight_of).map_err(|unlike| {
+        let added = match kept {
+            Some(_) => sum.add_functions(&profile, weight_of),
+            None => sum.add(&profile, Weight::Whole(run.weight)),
+        };
+        added.map_err(|unlike| {
             let earlier = name_runs(runs[..position].iter().map(|it| it.id));
             let problem = format!("run {} does not go with {earlier}: {unlike}", run.id);
             Error::refused(ErrorKind::Selection, problem, unlike.hint())

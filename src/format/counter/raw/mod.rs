@@ -3,6 +3,7 @@
 //! A file has a *dump* for each instrumented module. Most of a dump is the same in every run of a
 //! build. That part is read once into a [`Plan`], which says where each function's counts are.
 
+mod binary;
 mod cache;
 mod description;
 mod dump;
@@ -12,6 +13,7 @@ mod values;
 
 use std::sync::Arc;
 
+pub use binary::layout_of_sections;
 pub use description::{Description, DetachedSections};
 pub use dump::{Dump, has_magic};
 pub use plan::Plan;
