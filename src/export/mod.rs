@@ -24,6 +24,8 @@ use crate::model::runs::Run;
 use crate::model::runs::selection::{Selected, Selection};
 use crate::model::sample::SampleProfile;
 use crate::model::stacks::StackTable;
+use crate::pgo::undrift::counters::CountsTally;
+use crate::query::recipe::Recipe;
 use crate::query::tags::TagFilter;
 use crate::sum::input::{Input, Request, kinds_of_recipe};
 use crate::sum::rows::Kept;
@@ -57,6 +59,9 @@ pub struct Exported {
     pub matched: Option<f64>,
     /// After an undrift, the percentage of counts that the new build can use.
     pub matched_counts: Option<f64>,
+    #[serde(skip)]
+    #[cfg_attr(not(feature = "cli"), allow(dead_code))]
+    pub(crate) tally: Option<CountsTally>,
     /// What the recipe kept, if there was one.
     pub kept: Option<Kept>,
 }
@@ -116,17 +121,20 @@ impl Export {
         output: Output<'_>,
     ) -> Result<Exported> {
         output.check()?;
-        let sum = |selection: &Selection, kind| {
-            Request { kind, ..self.request(selection) }
-                .with_input(warehouse, |input| self.sum(input))
+        let sum = |request: Request<'_>| request.with_input(warehouse, |input| self.sum(input));
+        let sum_part = |part: &IndexedPart, kind| {
+            let request = self.request(&part.selection);
+            let recipe = request.recipe.filter(|_| !part.is_as_stored);
+            sum(Request { kind: Some(kind), recipe, ..request })
         };
+        let whole = self.request(selection);
         let pending = match self.indexed_parts(warehouse, selection)? {
             [Some(heap), Some(counters)] => {
-                let counters = sum(&counters, Some(Kind::Counter))?;
-                sum(&heap, Some(Kind::Heap))?.with(counters)
+                let counters = sum_part(&counters, Kind::Counter)?;
+                sum_part(&heap, Kind::Heap)?.with(counters)
             }
-            [None, Some(_)] => sum(selection, Some(Kind::Counter))?,
-            [_, None] => sum(selection, self.request(selection).kind)?,
+            [None, Some(_)] => sum(Request { kind: Some(Kind::Counter), ..whole })?,
+            [_, None] => sum(whole)?,
         };
         self.write(pending, output)
     }
@@ -136,7 +144,7 @@ impl Export {
         &self,
         warehouse: &Warehouse,
         selection: &Selection,
-    ) -> Result<[Option<Selection>; 2]> {
+    ) -> Result<[Option<IndexedPart>; 2]> {
         if self.options.format != ExportFormat::Indexed {
             return Ok([None, None]);
         }
@@ -154,9 +162,16 @@ impl Export {
             };
             picking.matching(&all, Some(kind)).runs.iter().any(|it| counts(&it.run))
         };
+        let is_asked = |kind| kinds == [kind] || kinds.contains(&kind) && has_runs(kind);
+        // A user's query lists all rows of the file. One of the library edits the kinds that it knows.
+        let keeps_others = self.options.recipe.as_ref().is_some_and(Recipe::is_in_library);
         Ok([(Kind::Heap, Kind::Counter), (Kind::Counter, Kind::Heap)].map(|(kind, other)| {
-            let is_taken = kinds == [kind] || kinds.contains(&kind) && has_runs(kind);
-            is_taken.then(|| selection.beside(&all, kind, other))
+            let is_as_stored = !is_asked(kind);
+            if is_as_stored && !(keeps_others && is_asked(other) && has_runs(kind)) {
+                return None;
+            }
+            let selection = if is_as_stored { &picking } else { selection };
+            Some(IndexedPart { selection: selection.beside(&all, kind, other), is_as_stored })
         }))
     }
 
@@ -187,7 +202,7 @@ impl Export {
     }
 
     fn write(&self, pending: PendingExport, output: Output<'_>) -> Result<Exported> {
-        let PendingExport { sum, counters, matched_counts, kind, mut selected, kept } = pending;
+        let PendingExport { sum, counters, tally, kind, mut selected, kept } = pending;
         let counters = self.fit_counters(counters, sum.as_ref(), &mut selected.warnings)?;
         let counted_functions = counters.as_ref().map(|(it, _)| it.layout.functions().len() as u64);
         let matched = match &sum {
@@ -211,7 +226,8 @@ impl Export {
             counted_functions,
             cold_contexts,
             matched,
-            matched_counts,
+            matched_counts: tally.as_ref().and_then(CountsTally::matched_share),
+            tally,
             kept,
         })
     }
@@ -258,15 +274,15 @@ impl Export {
     }
 
     fn sum_counters(&self, mut input: Input<'_>) -> Result<PendingExport> {
-        let (sum, matched) = match &self.options.undrift {
+        let (sum, tally) = match &self.options.undrift {
             Some(undrift) => {
                 let (sum, tally) = counter::load_undrifted(&mut input, undrift)?;
-                (sum, tally.matched_share())
+                (sum, Some(tally))
             }
             None => (counter::load(&mut input)?, None),
         };
         let pending = PendingExport::of_counters(sum, input.selected);
-        Ok(PendingExport { kept: input.kept, matched_counts: matched, ..pending })
+        Ok(PendingExport { kept: input.kept, tally, ..pending })
     }
 
     fn sum_samples(&self, input: &mut Input<'_>) -> Result<Sum> {
@@ -358,12 +374,19 @@ fn warn_of_histograms(store: &dyn Store, selected: &mut Selected) -> Result<()> 
     Ok(())
 }
 
+/// The runs of one kind in an indexed profile.
+struct IndexedPart {
+    selection: Selection,
+    /// Whether the recipe has no say over them.
+    is_as_stored: bool,
+}
+
 /// A sum that is ready to be written, and what to report about it.
 struct PendingExport {
     /// `None` if there are only counters.
     sum: Option<Sum>,
     counters: Option<Counters>,
-    matched_counts: Option<f64>,
+    tally: Option<CountsTally>,
     kind: Kind,
     selected: Selected,
     kept: Option<Kept>,
@@ -371,20 +394,13 @@ struct PendingExport {
 
 impl PendingExport {
     fn new(sum: Sum, kind: Kind, selected: Selected) -> Self {
-        Self { sum: Some(sum), counters: None, matched_counts: None, kind, selected, kept: None }
+        Self { sum: Some(sum), counters: None, tally: None, kind, selected, kept: None }
     }
 
     /// The `format` of the selected runs decides which compiler the file suits.
     fn of_counters(sum: CounterProfile, selected: Selected) -> Self {
         let counters = Some(Counters::of_runs(sum, &selected));
-        Self {
-            sum: None,
-            counters,
-            matched_counts: None,
-            kind: Kind::Counter,
-            selected,
-            kept: None,
-        }
+        Self { sum: None, counters, tally: None, kind: Kind::Counter, selected, kept: None }
     }
 
     /// A sum of heap runs, with the counters of `other` in the same file.
@@ -392,7 +408,7 @@ impl PendingExport {
         self.selected.runs.extend(other.selected.runs);
         self.selected.runs.sort_by_key(|run| run.id);
         self.selected.warnings.extend(other.selected.warnings);
-        Self { counters: other.counters, matched_counts: other.matched_counts, ..self }
+        Self { counters: other.counters, tally: other.tally, ..self }
     }
 }
 

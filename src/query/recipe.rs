@@ -93,6 +93,10 @@ impl Recipe {
         })
     }
 
+    pub(crate) fn is_in_library(&self) -> bool {
+        self.query.is_in_library()
+    }
+
     /// The kind of run that the query declares it is for.
     pub(crate) fn kind(&self) -> Option<Kind> {
         match self.runs_parameter()? {

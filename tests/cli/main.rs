@@ -9,6 +9,7 @@ mod arguments;
 mod bad_input;
 mod batch_warnings;
 mod counter_files;
+mod counter_questions;
 mod debuginfod;
 mod detection;
 #[cfg(feature = "duckdb")]

@@ -7,6 +7,7 @@ mod support;
 mod annotate;
 mod browser;
 mod counter_files;
+mod counter_questions;
 mod debug_info;
 mod debuginfod;
 mod demangling;

@@ -3,7 +3,7 @@
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
-use super::undrift::UndriftFlags;
+use super::undrift::{UndriftFlags, say_lost};
 use crate::cli::answers::note_estimates;
 use crate::cli::flags::analysis::TagsArg;
 use crate::cli::flags::profile::ProfileFlags;
@@ -184,6 +184,9 @@ impl ExportJob {
             say(format_args!(
                 "Undrifted: {matched:.2}% of the counts fit the new build, and {lost:.2}% are lost"
             ));
+        }
+        if let Some(tally) = &exported.tally {
+            say_lost(tally);
         }
         let place =
             if is_to_stdout { String::new() } else { format!(" to {}", self.path.display()) };

@@ -3,18 +3,15 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use super::undrift::say_lost;
 use crate::cli::answers;
 use crate::cli::flags::analysis::{LimitArg, MeasureArg};
 use crate::cli::flags::{FormatArg, SidesArg, percentage};
 use crate::cli::messages::{Failure, say};
 use crate::cli::source;
-use crate::names::counted_name;
-use crate::pgo::undrift::counters::{CountsFate, CountsTally};
+use crate::pgo::undrift::counters::CountsFate;
 use crate::render::overlap_report;
-use crate::render::text::printable;
 use crate::{Kind, Output, Overlap, Overlapped};
-
-const SHOWN_LOSERS: usize = 5;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -96,6 +93,11 @@ impl Args {
         answers::say_about(&found.about);
         if let Some(details) = &found.counters {
             say_lost(&details.tally);
+            if let Some(share) = details.tally.share_of(CountsFate::Paired).filter(|it| *it > 0.0) {
+                say(format_args!(
+                    "note: {share:.2}% are of functions that it names by another path; --undrift-to gives an export those names"
+                ));
+            }
         }
 
         let similarity = found.similarity;
@@ -137,25 +139,5 @@ impl Args {
             return Ok(std::io::stdout().write_all(&text)?);
         }
         Ok(Output::File(&self.llvm.output).write_bytes(&text)?)
-    }
-}
-
-/// Says what share of the counts a new build cannot use, and whose they are.
-pub fn say_lost(tally: &CountsTally) {
-    let share = |fate| tally.share_of(fate).unwrap_or(0.0);
-    say(format_args!(
-        "The new build has lost {:.2}% of the counts to changed hashes, and {:.2}% to functions that are gone",
-        share(CountsFate::Changed),
-        share(CountsFate::Vanished)
-    ));
-    for (name, fate, amount) in tally.losers().into_iter().take(SHOWN_LOSERS) {
-        let share = tally.share(amount).unwrap_or(0.0);
-        say(format_args!("{share:7.2}%  {:8}  {}", fate.name(), printable(&counted_name(name))));
-    }
-    if share(CountsFate::Paired) > 0.0 {
-        say(format_args!(
-            "note: {:.2}% are of functions that it names by another path; --undrift-to gives an export those names",
-            share(CountsFate::Paired)
-        ));
     }
 }

@@ -10,6 +10,9 @@ use crate::cli::flags::recipe::{RecipeFlags, say_kept};
 use crate::cli::flags::{FormatArg, WeightedRunsArg, percentage};
 use crate::cli::messages::{Failure, say};
 use crate::cli::source;
+use crate::names::counted_name;
+use crate::pgo::undrift::counters::{CountsFate, CountsTally};
+use crate::render::text::printable;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 enum UndriftMode {
@@ -125,5 +128,20 @@ impl Args {
         say_selected(&[drift.selected]);
         say_kept(drift.kept.as_ref());
         Ok(())
+    }
+}
+
+/// Says what share of the counts a new build cannot use, and whose they are.
+pub fn say_lost(tally: &CountsTally) {
+    const SHOWN_LOSERS: usize = 5;
+    let share = |fate| tally.share_of(fate).unwrap_or(0.0);
+    say(format_args!(
+        "The new build has lost {:.2}% of the counts to changed hashes, and {:.2}% to functions that are gone",
+        share(CountsFate::Changed),
+        share(CountsFate::Vanished)
+    ));
+    for (name, fate, amount) in tally.losers().into_iter().take(SHOWN_LOSERS) {
+        let share = tally.share(amount).unwrap_or(0.0);
+        say(format_args!("{share:7.2}%  {:8}  {}", fate.name(), printable(&counted_name(name))));
     }
 }

@@ -302,7 +302,7 @@ impl Selected {
             _ => Err(Error::refused(
                 ErrorKind::Selection,
                 format!("{} do not go together", by_kind(kinds.into_iter())),
-                "select one kind, for example with kind=heap or kind=sample",
+                "select one kind, for example with kind=heap, kind=sample or kind=counter",
             )),
         }
     }
