@@ -1,8 +1,8 @@
 //! The functions of an instrumented binary that has not run yet.
 
-use super::description::Names;
 use super::fields::RecordFormat;
 use crate::format::bytes::{Cursor, Result};
+use crate::format::counter::names::Names;
 use crate::format::error::FormatError;
 use crate::model::counter::layout::Layout;
 
