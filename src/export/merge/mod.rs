@@ -160,14 +160,18 @@ impl Merge {
         let loaded = heap::plain_sum(&self.heap, &mut selected, target.wanted())?;
         let sum = export.fit_heap(target, loaded, &self.heap, &mut selected)?;
         let mut pending = PendingExport::new(sum, kind, selected);
-        // Whoever asks for YAML asks for the heap profile alone.
-        if !self.counter_runs.is_empty() && *format != ExportFormat::Yaml {
-            if *format != ExportFormat::Indexed {
-                let problem = "only an indexed profile holds both counters and a heap profile";
-                return Err(Error::argument(problem, "merge the two kinds apart, or not as text"));
+        match format {
+            _ if self.counter_runs.is_empty() => {}
+            ExportFormat::Indexed => {
+                let (sum, selected) = self.take_counters()?;
+                pending = pending.with(PendingExport::of_counters(sum, selected));
             }
-            let (sum, selected) = self.take_counters()?;
-            pending = pending.with(PendingExport::of_counters(sum, selected));
+            ExportFormat::Text => pending.selected.warnings.push(Warning::new(
+                "the text has only the heap profile, and not the counters",
+                "ingest the profiles, and export the text of kind=counter",
+            )),
+            // Whoever asks for YAML asks for the heap profile alone.
+            _ => {}
         }
         drop(self);
         export.write(pending, output)

@@ -21,15 +21,6 @@ pub enum ValueKind {
 
 impl ValueKind {
     pub const ALL: [Self; 3] = [Self::IndirectCall, Self::Size, Self::Vtable];
-
-    /// As the view `counter_targets` has it.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::IndirectCall => "indirect_call",
-            Self::Size => "size",
-            Self::Vtable => "vtable",
-        }
-    }
 }
 
 /// An instrumented function. A name may have several, with different hashes.
