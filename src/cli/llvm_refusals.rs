@@ -42,7 +42,11 @@ const FLAGS: &[(&str, &[&str], &str)] = &[
         &["debug-info", "max-debug-info-correlation-warnings"],
         "name a raw file of that program, and the program with --profiled-binary",
     ),
-    ("overlap", &["fs-discriminator-pass"], "`memprof-db merge` each side with it first"),
+    (
+        "overlap",
+        &["fs-discriminator-pass"],
+        "merge each side with `llvm-profdata` and this flag first",
+    ),
     ("show", &["show-sec-info-only"], "use `llvm-profdata show` to see a file's sections"),
 ];
 
