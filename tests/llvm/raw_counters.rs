@@ -35,7 +35,7 @@ fn run_twice(sandbox: &Sandbox, pattern: &str) {
 }
 
 fn their_text(sandbox: &Sandbox, llvm: u32, options: &str) -> String {
-    sandbox.sh(&format!("llvm-profdata-{llvm} merge --text -j1 {options} runs/*")).stdout
+    sandbox.sh(&format!("llvm-profdata-{llvm} merge --text -j 1 {options} runs/*")).stdout
 }
 
 fn our_text(sandbox: &Sandbox, options: &str) -> String {
@@ -159,7 +159,7 @@ fn names_come_from_the_binary() {
         (22, IR, "-mllvm -profile-correlate=binary", "--binary-file"),
         (22, IR, "-g -O2 -mllvm -profile-correlate=debug-info", "--debug-info"),
     ] {
-        build(&sandbox, llvm, &format!("{kind} {flags}"));
+        build(&sandbox, llvm, &format!("{kind} {flags} -mllvm -disable-vp"));
         run_twice(&sandbox, "%p");
         let expected = their_text(&sandbox, llvm, &format!("{option}=app"));
         assert_eq!(our_text(&sandbox, "--profiled-binary app"), expected, "{llvm} {flags}");
