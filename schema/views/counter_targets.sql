@@ -7,7 +7,7 @@
 -- @column hash     TEXT    Hash of its control flow.
 -- @column kind     TEXT    `indirect_call`, `size` or `vtable`.
 -- @column site     INTEGER Place among the function's sites of this kind, from 0.
--- @column value    INTEGER The size, or the bits of the target's GUID; 0 for a target that is not instrumented.
+-- @column value    INTEGER The size, or the bits of the target's GUID. A site's targets that are not instrumented are numbered from 0.
 -- @column function TEXT    Demangled name of the function or vtable; NULL for a size, or if it is not known.
 -- @column count    INTEGER How often the site saw it.
 CREATE VIEW counter_targets AS

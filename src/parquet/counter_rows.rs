@@ -146,7 +146,7 @@ fn read_counts(
             profile.values.push(ProfiledValue { function, kind, site, value, count });
         }
     }
-    profile.settle_values();
+    profile.add_up_values();
     Some(profile)
 }
 

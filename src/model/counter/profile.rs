@@ -42,6 +42,11 @@ impl ProfiledValue {
     fn place(&self) -> (u32, ValueKind, u16) {
         (self.function, self.kind, self.site)
     }
+
+    /// As LLVM's files have it, where every target that is not instrumented is 0.
+    pub fn value_in_file(&self) -> u64 {
+        if self.kind != ValueKind::Size && self.value <= u8::MAX.into() { 0 } else { self.value }
+    }
 }
 
 /// Functions in the order in which they first ran.
@@ -88,8 +93,21 @@ impl CounterProfile {
             || self.bitmap_of(function).iter().any(|byte| *byte != 0)
     }
 
-    /// Puts the values in the order of their places, and adds up those that repeat.
+    /// As [`Self::add_up_values`], for those of a file. A site's targets that are not instrumented
+    /// are all 0 there, and are numbered from 0 here. Added up, they could outrank a target that the
+    /// compiler would call directly.
     pub fn settle_values(&mut self) {
+        self.values.sort_by_key(ProfiledValue::place);
+        for site in self.values.chunk_by_mut(|a, b| a.place() == b.place()) {
+            let unknown =
+                site.iter_mut().filter(|it| it.kind != ValueKind::Size && it.value_in_file() == 0);
+            unknown.zip(0..=u8::MAX).for_each(|(it, number)| it.value = number.into());
+        }
+        self.add_up_values();
+    }
+
+    /// Puts the values in the order of their places, and adds up those that repeat.
+    pub fn add_up_values(&mut self) {
         self.values.sort_by_key(ProfiledValue::place);
         let mut settled = Vec::<ProfiledValue>::with_capacity(self.values.len());
         let mut positions = FxHashMap::default();

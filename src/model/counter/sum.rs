@@ -142,7 +142,7 @@ impl CounterSum {
             build.layout.binary_ids().iter().for_each(|id| layout.add_binary_id(id));
         }
         sum.layout = Arc::new(layout);
-        sum.settle_values();
+        sum.add_up_values();
         sum
     }
 }
@@ -221,7 +221,7 @@ impl BuildSum {
         let values = values.collect();
         let mut profile =
             CounterProfile { layout, counts, bitmaps, values, ..CounterProfile::default() };
-        profile.settle_values();
+        profile.add_up_values();
         (profile, runs)
     }
 }

@@ -138,7 +138,7 @@ impl CounterMover {
         for call in profile.values.iter_mut().filter(|it| it.kind == ValueKind::IndirectCall) {
             call.value = renamed(Guid(call.value)).0;
         }
-        profile.settle_values();
+        profile.add_up_values();
         for function in profile.traces.iter_mut().flat_map(|trace| &mut trace.functions) {
             *function = renamed(*function);
         }

@@ -39,7 +39,7 @@ fn encode_values(out: &mut Vec<u8>, profile: &CounterProfile, function: usize) -
         out.extend([kind as u32, sites.len() as u32].map(u32::to_le_bytes).as_flattened());
         out.extend(sites.iter().map(|values| values.len() as u8));
         pad(out);
-        put_words(out, sites.iter().flatten().flat_map(|it| [it.value, it.count]))?;
+        put_words(out, sites.iter().flatten().flat_map(|it| [it.value_in_file(), it.count]))?;
     }
     let size = (out.len() - start) as u32;
     out[start..][..4].copy_from_slice(&size.to_le_bytes());
