@@ -35,7 +35,8 @@ fn run_twice(sandbox: &Sandbox, pattern: &str) {
 }
 
 fn their_text(sandbox: &Sandbox, llvm: u32, options: &str) -> String {
-    sandbox.sh(&format!("llvm-profdata-{llvm} merge --text -j 1 {options} runs/*")).stdout
+    let vtables = if llvm >= 19 { "--keep-vtable-symbols" } else { "" };
+    sandbox.sh(&format!("llvm-profdata-{llvm} merge --text -j 1 {vtables} {options} runs/*")).stdout
 }
 
 fn our_text(sandbox: &Sandbox, options: &str) -> String {
@@ -58,7 +59,12 @@ fn check_kinds(llvm: u32) {
         if llvm != oracle {
             record(llvm);
         }
-        assert_eq!(our_text(&sandbox, ""), expected, "{kind} {flags}");
+        let mut ours = our_text(&sandbox, "");
+        if llvm < 19 {
+            // Its text has no mark for this.
+            ours = ours.replace("# Instrument block coverage\n:single_byte_coverage\n", "");
+        }
+        assert_eq!(ours, expected, "{kind} {flags}");
     }
 }
 
@@ -116,8 +122,11 @@ fn programs_of_32_bits() {
     let sandbox = workshop();
     sandbox.sh("clang-22 -m32 -c start32.c");
     let link = "-m32 -nostdlib start32.o /usr/lib32/{libc.so.6,libstdc++.so.6,libgcc_s.so.1}";
-    // LLVM does not find the vtables of such a program, so those cannot be compared.
-    for (llvm, kind, flags) in [(14, IR, ""), (22, IR, ""), (22, FRONT_END, "-fcoverage-mcdc")] {
+    for (llvm, kind, flags) in [
+        (14, IR, ""),
+        (22, IR, "-mllvm -enable-vtable-value-profiling"),
+        (22, FRONT_END, "-fcoverage-mcdc"),
+    ] {
         build(&sandbox, llvm, &format!("{kind} {flags} {link}"));
         run_twice(&sandbox, "%p");
         assert_eq!(our_text(&sandbox, ""), their_text(&sandbox, llvm, ""), "{llvm} {flags}");
