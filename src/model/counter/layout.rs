@@ -11,11 +11,12 @@ use crate::model::ids::Guid;
 /// What a profiled value is. The numbers are LLVM's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum ValueKind {
-    /// The GUID of the function that an indirect call reached, or 0 if it is not instrumented.
+    /// The GUID of the function that an indirect call reached. Those that are not instrumented
+    /// have numbers below 256.
     IndirectCall = 0,
     /// The size that `memcpy` or one of its like was given.
     Size = 1,
-    /// The GUID of an object's vtable, or 0.
+    /// The GUID of an object's vtable, or likewise such a number.
     Vtable = 2,
 }
 
