@@ -14,7 +14,9 @@ use crate::cli::source;
 use crate::cli::{batch, signals, text_file};
 use crate::ingest::as_url;
 use crate::record::profiler::duration;
-use crate::{Ingest, IngestOptions, InputFormat, Label, Outcome, Suppression, Time, TraceReport};
+use crate::{
+    Ingest, IngestOptions, InputFormat, Kind, Label, Outcome, Suppression, Time, TraceReport,
+};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -203,6 +205,7 @@ pub struct IngestSummary {
     runs: u64,
     known: u64,
     failed: u64,
+    runs_with_stacks: u64,
     contexts: u64,
     new_contexts: u64,
     unresolved_frames: u64,
@@ -218,7 +221,8 @@ impl IngestSummary {
         match outcome {
             Outcome::Stored(run) => {
                 if !self.is_brief {
-                    let contexts = counted(run.contexts, "context");
+                    let noun = if run.kind == Kind::Counter { "function" } else { "context" };
+                    let contexts = counted(run.contexts, noun);
                     say(format_args!("run {}: {source} ({contexts})", run.run_id));
                 }
                 batch::hold_notices(source, &run);
@@ -228,8 +232,11 @@ impl IngestSummary {
                     "Kept {}; the same command stores the rest.",
                     counted(self.runs, "run")
                 ));
-                self.contexts += run.contexts;
-                self.new_contexts += run.new_contexts;
+                if run.kind != Kind::Counter {
+                    self.runs_with_stacks += 1;
+                    self.contexts += run.contexts;
+                    self.new_contexts += run.new_contexts;
+                }
                 self.unresolved_frames += run.unresolved_frames;
             }
             Outcome::Known(run_id) => {
@@ -250,7 +257,7 @@ impl IngestSummary {
     pub fn print(&self) {
         batch::print_held_notices();
         let mut line = format!("Ingested {}", counted(self.runs, "run"));
-        if self.runs > 0 {
+        if self.runs_with_stacks > 0 {
             let known_share =
                 100.0 * (self.contexts - self.new_contexts) as f64 / self.contexts.max(1) as f64;
             line += &format!(

@@ -60,22 +60,10 @@ impl Block {
 
     /// Returns the sum of the counts.
     fn add_function(&mut self, slot: usize, counts: &[u64]) -> u64 {
-        let mut text = Vec::with_capacity(2 * counts.len());
-        let (mut total, mut largest, mut zeros) = (0u64, 0, 0);
-        for &count in counts {
-            if count == 0 {
-                zeros += 1;
-                continue;
-            }
-            text.extend(std::iter::repeat_n(b'Z', zeros / MANY_ZEROS));
-            text.extend(std::iter::repeat_n(b'z', zeros % MANY_ZEROS));
-            zeros = 0;
-            push_json(&mut text, &count);
-            text.push(b',');
-            if count <= MAX_COUNT {
-                total = total.saturating_add(count);
-                largest = largest.max(count);
-            }
+        let (mut total, mut largest) = (0u64, 0);
+        for count in counts.iter().map(|count| if *count > MAX_COUNT { 0 } else { *count }) {
+            total = total.saturating_add(count);
+            largest = largest.max(count);
         }
         let out = &mut self.functions;
         if out.len() > 1 {
@@ -89,7 +77,20 @@ impl Block {
             out.push(b',');
         }
         out.push(b'"');
-        out.extend(text);
+        let mut zeros = 0;
+        for count in counts {
+            if *count == 0 {
+                zeros += 1;
+                continue;
+            }
+            if zeros > 0 {
+                out.resize(out.len() + zeros / MANY_ZEROS, b'Z');
+                out.resize(out.len() + zeros % MANY_ZEROS, b'z');
+                zeros = 0;
+            }
+            push_json(out, count);
+            out.push(b',');
+        }
         out.extend(b"\"]");
         total
     }

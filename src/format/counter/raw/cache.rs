@@ -40,11 +40,13 @@ struct Header {
 
 impl Header {
     fn of(dump: &Dump<'_>) -> Self {
+        // Without bitmaps, that distance is an address, which differs in each run.
+        let bitmaps_distance = if dump.bitmaps.is_empty() { 0 } else { dump.bitmaps_distance };
         Self {
             format: dump.format,
             style: dump.style,
             sizes: [dump.records, dump.counters, dump.bitmaps].map(|it| it.rest().len()),
-            distances: [dump.counters_distance, dump.bitmaps_distance],
+            distances: [dump.counters_distance, bitmaps_distance],
         }
     }
 }
@@ -109,4 +111,20 @@ fn build_of(dump: &Dump<'_>) -> Arc<Build> {
     }
     builds.push_back(Arc::clone(&build));
     build
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::format::counter::raw::dump::all_in;
+
+    #[test]
+    fn runs_at_other_addresses_share_a_plan() {
+        const BITMAPS_DISTANCE_AT: usize = 11 * 8;
+        let here = include_bytes!("../../../../tests/cli/counters/100.profraw").to_vec();
+        let mut elsewhere = here.clone();
+        elsewhere[BITMAPS_DISTANCE_AT + 3] ^= 1;
+        let plans = [here, elsewhere].map(|file| plan_of(&all_in(&file).unwrap()[0]).unwrap());
+        assert!(Arc::ptr_eq(&plans[0], &plans[1]));
+    }
 }
