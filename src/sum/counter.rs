@@ -1,5 +1,6 @@
 //! The weighted sum of counter runs.
 
+use rayon::prelude::*;
 use rusqlite::Connection;
 
 use super::input::Input;
@@ -13,6 +14,8 @@ use crate::model::weight::Weight;
 use crate::pgo::undrift::Undrift;
 use crate::pgo::undrift::counters::{CounterMover, CountsTally};
 use crate::warehouse::counter::load::Loader;
+
+const RUNS_PER_CORE: usize = 2;
 
 /// Fails if the runs were instrumented in ways that cannot be summed.
 pub fn load(input: &mut Input<'_>) -> Result<CounterProfile> {
@@ -43,8 +46,13 @@ pub(super) fn sum(
     // Traces are listed in the order of their runs, which must not depend on that of ingest.
     let mut runs = Vec::from_iter(runs);
     runs.sort_by_key(|it| (it.run.time, &it.run.digest));
-    for (position, run) in runs.iter().enumerate() {
-        let mut profile = loader.load(db, run.id)?;
+    // Decoding takes most of the time, so each core gets a few runs of a group.
+    let profiles = runs.chunks(RUNS_PER_CORE * rayon::current_num_threads()).flat_map(|group| {
+        let stored = Vec::from_iter(group.iter().map(|run| loader.read(db, run.id)));
+        Vec::from_par_iter(stored.into_par_iter().map(|stored| stored?.decode()))
+    });
+    for ((position, run), profile) in runs.iter().enumerate().zip(profiles) {
+        let mut profile = profile?;
         let kept = rows.of_counter_run(run.id);
         let weight_of = |function| match kept {
             Some(kept) => kept.weight_of(function),

@@ -6,6 +6,7 @@ use rusqlite::Connection;
 use rustc_hash::FxHashMap;
 
 use super::{block, layouts};
+use crate::base::ragged::Ragged;
 use crate::error::Result;
 use crate::model::counter::layout::Layout;
 use crate::model::counter::profile::{CounterProfile, TemporalTrace};
@@ -18,24 +19,57 @@ pub struct Loader {
     layouts: FxHashMap<i64, Arc<Layout>>,
 }
 
-impl Loader {
-    pub fn load(&mut self, db: &Connection, run_id: i64) -> Result<CounterProfile> {
-        let unreadable = || damaged(format!("the counts of run {run_id} do not fit its functions"));
-        let sql = "SELECT layout_key, traces_seen, traces FROM counter_run WHERE run_id = ?";
-        let (layout_key, traces_seen, traces): (i64, i64, String) =
-            db.prepare_cached(sql)?.query_row([run_id], |row| row.try_into())?;
-        let mut profile = CounterProfile::empty(self.layout(db, layout_key)?);
-        profile.traces_seen = traces_seen.cast_unsigned();
+/// A run's rows, which any thread can decode.
+pub struct StoredCounts {
+    run_id: i64,
+    layout: Arc<Layout>,
+    traces_seen: i64,
+    traces: String,
+    block_numbers: Vec<usize>,
+    /// The three columns of each block in turn.
+    columns: Ragged<u8>,
+}
+
+impl StoredCounts {
+    pub fn decode(self) -> Result<CounterProfile> {
+        let unreadable =
+            || damaged(format!("the counts of run {} do not fit its functions", self.run_id));
+        let mut profile = CounterProfile::empty(self.layout);
+        profile.traces_seen = self.traces_seen.cast_unsigned();
         let traces: Vec<(u64, usize, Vec<u64>)> =
-            serde_json::from_str(&traces).map_err(|_| unreadable())?;
+            serde_json::from_str(&self.traces).map_err(|_| unreadable())?;
         profile.traces.extend(traces.into_iter().map(|(weight, _, guids)| TemporalTrace {
             weight,
             functions: guids.into_iter().map(Guid).collect(),
         }));
-        for_each_block(db, run_id, |number, columns| {
-            block::decode(columns, number, &mut profile).ok_or_else(unreadable)
-        })?;
+        for (at, number) in self.block_numbers.into_iter().enumerate() {
+            let columns = [0, 1, 2].map(|column| &self.columns[3 * at + column]);
+            block::decode(columns, number, &mut profile).ok_or_else(unreadable)?;
+        }
         Ok(profile)
+    }
+}
+
+impl Loader {
+    pub fn load(&mut self, db: &Connection, run_id: i64) -> Result<CounterProfile> {
+        self.read(db, run_id)?.decode()
+    }
+
+    pub fn read(&mut self, db: &Connection, run_id: i64) -> Result<StoredCounts> {
+        let sql = "SELECT layout_key, traces_seen, traces FROM counter_run WHERE run_id = ?";
+        let (layout_key, traces_seen, traces) =
+            db.prepare_cached(sql)?.query_row([run_id], |row| row.try_into())?;
+        let layout = self.layout(db, layout_key)?;
+        let mut block_numbers = Vec::new();
+        let mut columns = Ragged::default();
+        for_each_block(db, run_id, |number, texts| {
+            block_numbers.push(number);
+            for text in texts {
+                columns.push_with(|bytes| bytes.extend_from_slice(text));
+            }
+            Ok(())
+        })?;
+        Ok(StoredCounts { run_id, layout, traces_seen, traces, block_numbers, columns })
     }
 
     fn layout(&mut self, db: &Connection, layout_key: i64) -> Result<Arc<Layout>> {
