@@ -422,7 +422,7 @@ LEFT JOIN (
   SELECT run_id AS callee_run, counter_guid AS callee_guid, min(name) AS callee FROM _counter_rows JOIN _functions USING (guid) GROUP BY ALL
 ) ON callee_run = run_id AND callee_guid = cells[3];
 
-CREATE VIEW _counter_totals AS SELECT run_id, counts FROM {{ with_later_columns("run") }} WHERE kind = 'counter';
+CREATE VIEW _counter_totals AS SELECT run_id, counts, style FROM {{ with_later_columns("run") }} WHERE kind = 'counter';
 
 CREATE VIEW _counter_costs AS
 SELECT run_id, name AS function, capped(coalesce(list_sum(true_counts), 0)) AS counts, short_name

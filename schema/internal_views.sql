@@ -119,7 +119,7 @@ WHERE m.name <> 'samples';
 
 -- The measure `counts`, which the `measured_` views read on either engine.
 CREATE VIEW _counter_totals AS
-SELECT run_id, counts FROM counter_run;
+SELECT run_id, counts, style FROM counter_run JOIN counter_layout USING (layout_key);
 
 -- The functions that ran.
 CREATE VIEW _counter_costs AS

@@ -77,7 +77,7 @@ SELECT * FROM _measure_costs
 -- @source measure_stacks runs run_id stack_id:text function:text owner:text measure:text amount path_id:text short_owner:text
 SELECT * FROM _measure_stacks
 
--- @source counter_totals whole run_id counts
+-- @source counter_totals whole run_id counts style
 SELECT * FROM _counter_totals
 
 -- @source counter_costs runs run_id function:text counts short_name:text

@@ -1,8 +1,8 @@
 {% from "parts/measures.sql" import measure_values %}
 -- `function_costs`, `sample_costs` and the `counter_functions` that ran, in one shape.
 --
--- One row per (run, function, measure). Always filter on `measure`. A counter run has a row for each
--- hash of a function, and no stacks, so its three amounts are equal.
+-- One row per (run, function, measure). Always filter on `measure`. A counter run has no stacks,
+-- so its three amounts are equal.
 --
 -- @column run_id    INTEGER The run.
 -- @column function  TEXT    Demangled name, or the GUID if no name is known.
@@ -22,4 +22,17 @@ SELECT run_id, function, 'samples', self_samples, inclusive_samples, owned_sampl
 UNION ALL
 SELECT run_id, function, measure, self, inclusive, owned, short_name FROM _measure_costs
 UNION ALL
-SELECT run_id, function, 'counts', counts, counts, counts, short_name FROM _counter_costs;
+{# A function can have several hashes. They are added as doubles, since SQLite fails if a sum of integers overflows. #}
+{% set sum = "sum(CAST(counts AS DOUBLE))" %}
+SELECT run_id, function, 'counts', amount, amount, amount, short_name
+FROM (
+  SELECT
+    run_id, function, short_name,
+    CASE
+      WHEN count(*) = 1 THEN max(counts)
+      WHEN {{ sum }} < 9223372036854775807.0 THEN CAST({{ sum }} AS BIGINT)
+      ELSE 9223372036854775807
+    END AS amount
+  FROM _counter_costs
+  GROUP BY run_id, function, short_name
+);

@@ -134,9 +134,49 @@ impl Export {
                 sum_part(&heap, Kind::Heap)?.with(counters)
             }
             [None, Some(_)] => sum(Request { kind: Some(Kind::Counter), ..whole })?,
-            [_, None] => sum(whole)?,
+            [_, None] => match self.default_kind(warehouse, &whole)? {
+                Some((kind, warning)) => {
+                    let mut pending = sum(Request { kind: Some(kind), ..whole })?;
+                    pending.selected.warnings.push(warning);
+                    pending
+                }
+                None => sum(whole)?,
+            },
         };
         self.write(pending, output)
+    }
+
+    /// One recording can give counter runs beside runs of another kind. If nothing says which to
+    /// export, this is the kind that suits the format, with a warning that the other is left out.
+    fn default_kind(
+        &self,
+        warehouse: &Warehouse,
+        request: &Request<'_>,
+    ) -> Result<Option<(Kind, Warning)>> {
+        if request.kind.is_some() || request.recipe.is_some() || !request.selection.is_implicit() {
+            return Ok(None);
+        }
+        let all = warehouse.with_snapshot(load_all)?;
+        let (counters, others): (Vec<&Run>, Vec<&Run>) =
+            all.values().partition(|run| run.kind == Kind::Counter);
+        let Some(other) = others.first().map(|run| run.kind) else { return Ok(None) };
+        if counters.is_empty() || others.iter().any(|run| run.kind != other) {
+            return Ok(None);
+        }
+        let suits_compiler =
+            |run: &&Run| other == Kind::Sample || run.recording.may_suit_compiler();
+        let (kind, left_out) = if !request.is_for_compiler {
+            (other, Kind::Counter)
+        } else if others.iter().any(suits_compiler) {
+            return Ok(None);
+        } else {
+            (Kind::Counter, other)
+        };
+        let problem = format!("the {left_out} runs are left out, since this format holds one kind");
+        Ok(Some((
+            kind,
+            Warning::new(problem, format!("to choose, select kind={kind} or kind={left_out}")),
+        )))
     }
 
     /// For an indexed profile, the selections of its heap runs and of its counter runs, if any.

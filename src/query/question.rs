@@ -81,6 +81,9 @@ impl Session {
             joined::join(engine, &selections, name_use)?;
             let kind = Selected::common_kind(&selections)?;
             let measure = runs::settle_measure(engine, measure, kind, &mut selections)?;
+            if let (Kind::Counter, [old, new]) = (kind, &selections[..]) {
+                runs::check_instrumented_alike(engine, old, new)?;
+            }
             for selected in &mut selections {
                 comparable::check_coarse_apart(selected, is_explicit)?;
             }

@@ -9,10 +9,11 @@ use indexmap::IndexSet;
 
 use super::named::Kinds;
 use super::rows::NamedRow;
-use crate::error::{Result, Warning};
+use crate::error::{Error, ErrorKind, Result, Warning};
+use crate::model::counter::style::Style;
 use crate::model::kind::Kind;
 use crate::model::measure::Measure;
-use crate::model::runs::run_ids::id_ranges;
+use crate::model::runs::run_ids::{id_ranges, name_runs};
 use crate::model::runs::selection::{Selected, Selection};
 use crate::model::runs::sides::keep_counters_apart;
 use crate::model::runs::{Run, comparable};
@@ -246,4 +247,34 @@ fn warn_of_other_programs(selections: &mut [Selected]) {
         );
         new.warnings.push(warning);
     }
+}
+
+/// Fails if one side has a style of counters that the other lacks, since the same work would
+/// then seem to have changed.
+pub fn check_instrumented_alike(engine: &dyn Engine, old: &Selected, new: &Selected) -> Result<()> {
+    let table = engine.table("SELECT run_id, style FROM _counter_totals")?;
+    let styles = table.named_rows().filter_map(|row| {
+        Some((row.integer("run_id")?, Style::from_bits(row.integer("style")?.cast_unsigned())))
+    });
+    let styles = BTreeMap::from_iter(styles);
+    let [old, new] = [old, new].map(|side| {
+        Vec::from_iter(side.runs.iter().filter_map(|run| Some((run.id, *styles.get(&run.id)?))))
+    });
+    for (side, others) in [(&old, &new), (&new, &old)] {
+        for &(id, style) in side {
+            let differences = others.iter().map(|(_, other)| style.difference_in_counts(*other));
+            // It is `None` as soon as one of the others is alike.
+            if let Some([kinds, ..]) = differences.collect::<Option<Vec<_>>>().as_deref() {
+                let others = name_runs(others.iter().map(|(id, _)| *id));
+                return Err(Error::refused(
+                    ErrorKind::Selection,
+                    format!(
+                        "run {id} cannot be compared with {others}: {kinds} count different things"
+                    ),
+                    "build both sides with the same flags, and record them again",
+                ));
+            }
+        }
+    }
+    Ok(())
 }

@@ -82,7 +82,8 @@ fn one_file_holds_counters_and_a_heap_profile() {
     sandbox.run("merge heap counted -o merged").ok();
     assert_eq!(sandbox.read("added"), sandbox.read("both"));
     assert_eq!(sandbox.read("merged"), sandbox.read("both"));
-    let text = sandbox.run("merge both --text").ok().says(&["not the counters"]).stdout;
+    sandbox.run("merge both --text").fails(&["no text holds both"]);
+    let text = sandbox.run("show --memory both").ok().stdout;
     assert!(text.contains("HeapProfileRecords"));
 
     let other = Sandbox::new();

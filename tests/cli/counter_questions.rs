@@ -190,3 +190,37 @@ fn unlike_runs_are_named() {
     sandbox.run("ingest front").ok();
     sandbox.run("export --text --runs kind=counter").fails(&["run 4", "runs 1, 3", "front-end"]);
 }
+
+#[test]
+fn sides_of_unlike_styles_are_not_compared() {
+    for (flag, reason) in [(":fe", "front-end"), (":csir", "context-sensitive")] {
+        let sandbox = two_builds();
+        sandbox.write("unlike", format!("{flag}\nmain\n1\n1\n5\n"));
+        sandbox.run("ingest unlike").ok();
+        for line in ["diff 3 4", "diff 4 3", "check 3 4 --measure counts --max-growth 1%"] {
+            sandbox.run(line).fails(&["cannot be compared", reason]);
+        }
+    }
+}
+
+#[test]
+fn a_function_is_measured_once_with_all_its_hashes() {
+    let sandbox = Sandbox::new();
+    let most = i64::MAX.cast_unsigned();
+    let functions = [("f", 1, &[3][..]), ("f", 2, &[4]), ("g", 1, &[most]), ("g", 2, &[most])];
+    sandbox.write("hashes", profile(&functions));
+    sandbox.run("ingest hashes").ok();
+    let query = "SELECT function, self FROM measured_functions WHERE measure = 'counts' ORDER BY 1";
+    let found = sandbox.run_args(&["sql", query, "--format", "csv"], b"").ok();
+    assert_eq!(found.stdout, format!("function,self\nf,7\ng,{most}\n"));
+}
+
+#[test]
+fn stacks_are_exported_without_the_counters_beside_them() {
+    let sandbox = two_builds();
+    let ran = sandbox.run("export --folded").ok().says(&["counter runs are left out"]);
+    assert_eq!(ran.stdout, sandbox.run("export --folded --runs kind=heap").ok().stdout);
+    sandbox.run("export --pprof -o out.pb.gz").ok();
+    // The compiler can use either kind, so the user must choose.
+    sandbox.run("export --text").fails(&["do not go together"]);
+}

@@ -166,10 +166,13 @@ impl Merge {
                 let (sum, selected) = self.take_counters()?;
                 pending = pending.with(PendingExport::of_counters(sum, selected));
             }
-            ExportFormat::Text => pending.selected.warnings.push(Warning::new(
-                "the text has only the heap profile, and not the counters",
-                "ingest the profiles, and export the text of kind=counter",
-            )),
+            ExportFormat::Text => {
+                return Err(Error::argument(
+                    "the inputs have counters and a heap profile, and no text holds both",
+                    "write an indexed profile, or ingest them and export the text of kind=counter \
+                     and of kind=heap; `memprof-db show --memory` prints a file's heap profile",
+                ));
+            }
             // Whoever asks for YAML asks for the heap profile alone.
             _ => {}
         }

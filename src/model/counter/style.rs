@@ -48,8 +48,8 @@ impl Style {
         ]
     }
 
-    /// The style of the sum of two profiles. Fails if their counters mean different things.
-    pub fn joined(self, other: Self) -> Result<Self> {
+    /// Names the two sorts of counters, if these styles count different things.
+    fn difference(self, other: Self) -> Option<&'static str> {
         let differences = [
             (self.is_ir != other.is_ir, "front-end counters and IR-level counters"),
             (self.is_entry_only != other.is_entry_only, "counters of entries alone and of blocks"),
@@ -60,7 +60,19 @@ impl Style {
                 "counters that were placed with and without those of entries",
             ),
         ];
-        if let Some((_, kinds)) = differences.into_iter().find(|(differs, _)| *differs) {
+        differences.into_iter().find(|(differs, _)| *differs).map(|(_, kinds)| kinds)
+    }
+
+    /// Names the two sorts of counters, if the same work gives other counts in these styles.
+    pub fn difference_in_counts(self, other: Self) -> Option<&'static str> {
+        let is_one_inlined = self.is_context_sensitive != other.is_context_sensitive;
+        self.difference(other)
+            .or(is_one_inlined.then_some("context-sensitive counters and plain ones"))
+    }
+
+    /// The style of the sum of two profiles. Fails if their counters mean different things.
+    pub fn joined(self, other: Self) -> Result<Self> {
+        if let Some(kinds) = self.difference(other) {
             return Err(Error::refused(
                 ErrorKind::Selection,
                 format!("{kinds} cannot be summed, since they count different things"),
