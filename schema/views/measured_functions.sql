@@ -35,4 +35,4 @@ FROM (
     END AS amount
   FROM _counter_costs
   GROUP BY run_id, function, short_name
-);
+) measured_counts;

@@ -25,7 +25,9 @@ fn a_released_folder_takes_new_runs_and_gives_all_back() {
     let sandbox = released_and_added_to();
     sandbox.run("ingest folder --db back.db").ok().without_warning();
     let expected = views(&sandbox, "", &["ingest_log"]);
-    assert!(expected.iter().all(|(name, lines)| lines.len() > 1 || name == "measured_tags"));
+    // No run has tags or counters.
+    let may_be_empty = |name: &str| name == "measured_tags" || name.starts_with("counter_");
+    assert!(expected.iter().all(|(name, lines)| lines.len() > 1 || may_be_empty(name)));
     assert_eq!(views(&sandbox, "--db back.db", &["ingest_log"]), expected);
     assert_eq!(
         sandbox
