@@ -4,8 +4,9 @@ use std::fmt;
 use std::io::Read;
 use std::str::FromStr;
 
-use super::definition::{Evidence, FormatDefinition, ReadMethod, Recognition};
+use super::definition::{Evidence, FormatDefinition, Parsed, ReadMethod, Recognition};
 use super::error::FormatError;
+use super::text::StreamError;
 use super::{sample, text};
 use crate::error::Error;
 
@@ -53,6 +54,23 @@ impl Format {
     /// What it is, in a few words.
     pub fn description(self) -> &'static str {
         self.0.description
+    }
+
+    /// Completes the message "this is ...".
+    pub(crate) fn title(self) -> &'static str {
+        self.0.title
+    }
+
+    /// Reads a whole file, or says what is wrong with it. `None` for a format that needs binaries.
+    pub(crate) fn parse(self, bytes: Vec<u8>) -> Option<Result<Parsed, String>> {
+        Some(match self.reader() {
+            ReadMethod::Whole { read, .. } => read(bytes).map_err(|error| error.to_string()),
+            ReadMethod::Stream { read, .. } => read(&mut &bytes[..]).map_err(|error| match error {
+                StreamError::Io(error) => error.to_string(),
+                StreamError::Format(error) => error.to_string(),
+            }),
+            ReadMethod::Unwinding(_) => return None,
+        })
     }
 
     pub(crate) fn reader(self) -> ReadMethod {

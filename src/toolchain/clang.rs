@@ -27,6 +27,8 @@ const CLONING: [&str; 3] = [
     "-Wl,-mllvm,-supports-hot-cold-new",
     "-Wl,-mllvm,-optimize-hot-cold-new",
 ];
+/// Counters of static functions go by their file's name, which is the same in every checkout.
+const NO_FOLDERS: [&str; 2] = ["-mllvm", "-static-func-full-module-prefix=false"];
 
 pub struct Clang {
     pub command: PathBuf,
@@ -42,17 +44,31 @@ impl Clang {
                 Error::argument(cause, "give --clang a command such as clang++-22")
             });
         }
-        // It may have a launcher or options too, as in `ccache clang++-19 -m64`.
-        let chosen = std::env::var("CXX").unwrap_or_default();
-        let chosen = chosen.split_whitespace().take_while(|word| !word.starts_with('-'));
+        let chosen = commands_in("CXX").into_iter();
         let numbered = SOUGHT_RELEASES.rev().map(|release| format!("clang++-{release}"));
-        for command in chosen.chain(["clang++"]).map(str::to_owned).chain(numbered) {
+        for command in chosen.chain(["clang++".to_owned()]).chain(numbered) {
             if let Some(clang) = Self::probe(command.as_ref())? {
                 return Ok(clang);
             }
         }
         let hint = "install it, name it with --clang, or give its release with --for-llvm";
         Err(Error::argument("there is no clang++ on PATH", hint))
+    }
+
+    /// As [`Self::find`], but fails if the user's build would run gcc, which takes none of the flags.
+    pub fn of_build(named: Option<&Path>) -> Result<Self> {
+        let chosen = ["CXX", "CC"].into_iter().find_map(|it| commands_in(it).pop());
+        match named.map(Path::to_owned).or(chosen.map(PathBuf::from)) {
+            Some(command) if is_gcc(&command) => Err(Error::argument(
+                format!(
+                    "{} is gcc, and the flags and exports are for clang and rustc",
+                    command.display()
+                ),
+                "name a clang with --clang. A gcc build needs only -g for `memprof-db record`, \
+                 `record --with perf` and `top`; to optimize it, use gcc's own -fprofile-generate and -fprofile-use",
+            )),
+            _ => Self::find(named),
+        }
     }
 
     /// `None` if the command is missing, or is not clang.
@@ -110,6 +126,18 @@ impl Clang {
     }
 }
 
+/// The words of a variable before its options: a launcher and a compiler in `ccache clang++-19 -m64`.
+fn commands_in(variable: &str) -> Vec<String> {
+    let value = std::env::var(variable).unwrap_or_default();
+    value.split_whitespace().take_while(|word| !word.starts_with('-')).map(str::to_owned).collect()
+}
+
+fn is_gcc(command: &Path) -> bool {
+    // Unlike `--version`, this names gcc also when it is called `cc`.
+    let output = Command::new(command).arg("-v").env("LC_ALL", "C").output();
+    output.is_ok_and(|output| String::from_utf8_lossy(&output.stderr).contains("\ngcc version "))
+}
+
 /// The flags for the release of clang that `rules` names.
 pub fn flags(build: &BuildPlan, rules: &HintRules) -> Result<Vec<CompilerFlag>> {
     let applies_hints = build.has(Kind::Heap) && build.step != BuildStep::Record;
@@ -142,7 +170,10 @@ pub fn flags(build: &BuildPlan, rules: &HintRules) -> Result<Vec<CompilerFlag>> 
 fn for_recording(build: &BuildPlan) -> Vec<CompilerFlag> {
     if build.has(Kind::Counter) {
         // Without atomic updates, threads lose counts, and other ones in each run.
-        return plain_flags(&["-fprofile-generate", "-fprofile-update=atomic", "-Wl,--build-id"]);
+        let mut flags =
+            plain_flags(&["-fprofile-generate", "-fprofile-update=atomic", "-Wl,--build-id"]);
+        flags.push(NO_FOLDERS.map(str::to_owned).into());
+        return flags;
     }
     let mut flags = plain_flags(&POSITIONS);
     flags.extend(plain_flags(&["-Wl,--build-id"]));
@@ -153,7 +184,6 @@ fn for_recording(build: &BuildPlan) -> Vec<CompilerFlag> {
         flags.extend(plain_flags(&FRAME_POINTERS));
     }
     if build.has(Kind::Sample) {
-        flags.extend(plain_flags(&["-funique-internal-linkage-names"]));
         return flags;
     }
     // A tail call would take its caller out of the stack.
@@ -169,10 +199,13 @@ fn for_using(build: &BuildPlan, rules: &HintRules) -> Vec<CompilerFlag> {
     if build.has(Kind::Sample) || build.has(Kind::Heap) {
         flags.extend(plain_flags(&POSITIONS));
     }
-    if build.has(Kind::Sample) {
-        flags.extend(plain_flags(&["-funique-internal-linkage-names"]));
-        flags.extend(build.profile_flag(Kind::Sample, "-fprofile-sample-use"));
+    if build.has(Kind::Counter) && !build.naming.has_folders {
+        flags.push(NO_FOLDERS.map(str::to_owned).into());
     }
+    if build.naming.is_unique {
+        flags.extend(plain_flags(&["-funique-internal-linkage-names"]));
+    }
+    flags.extend(build.profile_flag(Kind::Sample, "-fprofile-sample-use"));
     if !build.has(Kind::Heap) {
         return flags;
     }

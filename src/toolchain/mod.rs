@@ -2,16 +2,15 @@
 //! shim that hands clang's hints to an allocator.
 
 pub mod clang;
+pub mod profiles;
 pub mod rustc;
 pub mod shim;
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use crate::base::guard::Guard;
-use crate::error::{Error, ErrorKind, Result};
-use crate::format::container::{Header, MAGIC};
 use crate::model::kind::Kind;
+use profiles::Naming;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum BuildStep {
@@ -29,6 +28,7 @@ pub struct BuildPlan {
     pub step: BuildStep,
     /// The kinds of profile, each with its file if one is given. A file may hold two kinds.
     pub profiles: BTreeMap<Kind, Option<PathBuf>>,
+    pub naming: Naming,
     pub has_lto: bool,
     /// Whether DHAT, and not MemProf, will record the heap.
     pub is_for_dhat: bool,
@@ -51,25 +51,6 @@ impl BuildPlan {
     fn profile_flag(&self, kind: Kind, option: &str) -> Option<CompilerFlag> {
         Some(vec![format!("{option}={}", self.profiles.get(&kind)?.as_ref()?.display())])
     }
-}
-
-/// What an exported profile holds. Whatever is not an indexed profile is taken for samples.
-pub fn kinds_of_profile(path: &Path) -> Result<Vec<Kind>> {
-    let unreadable = |error: &dyn std::fmt::Display| {
-        let problem = format!("cannot read {}: {error}", path.display());
-        let hint = "write it first, with `memprof-db export --indexed` or `--extbinary`";
-        Error::refused(ErrorKind::Io, problem, hint)
-    };
-    let file = Guard::read(path).map_err(|error| unreadable(&error))?;
-    if !file.starts_with(&MAGIC) {
-        return Ok(vec![Kind::Sample]);
-    }
-    let header = Header::read(&file).map_err(|error| unreadable(&error))?;
-    Ok(match (header.memprof != 0, header.has_counters()) {
-        (true, true) => vec![Kind::Heap, Kind::Counter],
-        (true, false) => vec![Kind::Heap],
-        (false, _) => vec![Kind::Counter],
-    })
 }
 
 /// CMake drops an option that repeats, such as `-mllvm`, unless `SHELL:` ties it to its value.

@@ -50,11 +50,53 @@ fn what_cannot_work_is_refused_with_nothing_printed() {
     sandbox.run("flags use --for-llvm 22").fails(&["--profile"]);
     sandbox.run("flags use --for-llvm 22 --profile gone").fails(&["cannot read gone", "export"]);
     sandbox.run("flags use --for-llvm 22 --profile gone --kind heap").fails(&["cannot read gone"]);
+    sandbox.write("counts", ":ir\nf\n1\n1\n7\n");
     sandbox
-        .run("flags use --for-llvm 22 --profile yaml --kind heap")
+        .run("flags use --for-llvm 22 --profile counts")
+        .fails(&["counter profile in text", "ingest"]);
+    sandbox.run("flags use --for-llvm 22 --profile yaml").fails(&["a compiler cannot read"]);
+    sandbox.write("samples", "main:9:1\n 1: 9\n");
+    sandbox
+        .run("flags use --for-llvm 22 --profile samples --kind heap")
         .fails(&["no indexed heap profile"]);
     sandbox.run("flags link --rust").fails(&["operator new"]);
     sandbox.sh("! PATH= CXX= $MEMPROF flags record").says(&["no clang++", "--for-llvm"]);
+}
+
+#[test]
+fn rustc_is_asked_for_its_option() {
+    let sandbox = Sandbox::new();
+    sandbox.write("samples", "_RNvC3app4work:9:1\n 1: 9\n");
+    // The stand-in lists the option in one group, and is a stable rustc unless that is -Z.
+    sandbox.write(
+        "rustc",
+        "#!/bin/sh\n[ $1 = $GROUP ] && echo profile-sample-use=val || [ $1 = -C ]\n",
+    );
+    let command = "RUSTC=./rustc $MEMPROF flags use --rust --profile samples";
+    for group in ["-C", "-Z"] {
+        let flags = sandbox
+            .sh(&format!("chmod +x rustc; GROUP={group} {command}"))
+            .without_warning()
+            .stdout;
+        assert!(flags.contains(&format!(" {group}profile-sample-use=")), "{flags}");
+        assert!(flags.contains("-Csymbol-mangling-version=v0"), "{flags}");
+    }
+    sandbox.sh(&format!("GROUP=none {command}")).says(&["--with counters"]);
+}
+
+#[test]
+fn counters_under_whole_paths_keep_them_and_warn_in_another_folder() {
+    let sandbox = Sandbox::new();
+    sandbox.write("app.c", "");
+    let flags = |file: &str| {
+        sandbox.write("counts", format!(":ir\n{file};f\n1\n1\n7\n"));
+        sandbox.sh("rm -f p; $MEMPROF merge counts -o p");
+        sandbox.run("flags use --for-llvm 22 --profile p").ok()
+    };
+    assert!(flags("app.c").without_warning().stdout.contains("module-prefix=false"));
+    let here = flags(&sandbox.path("app.c").display().to_string());
+    assert!(!here.without_warning().stdout.contains("module-prefix"));
+    flags("/runner/app.c").says(&["/runner/app.c", "--undrift-to"]);
 }
 
 #[test]

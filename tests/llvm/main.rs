@@ -39,6 +39,7 @@ mod recorder;
 mod recording;
 mod sample_undrift;
 mod samples;
+mod several_profiles;
 mod shell;
 mod spark;
 mod stock_duckdb;

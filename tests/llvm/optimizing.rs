@@ -189,7 +189,7 @@ fn flags_suit_the_compiler_or_say_why_not() {
         .run("flags use --profile heap --clang clang++-16")
         .fails(&["clang 16 cannot pass hints"]);
     sandbox.sh("! CXX='env clang++-16 -m64' $MEMPROF flags link").says(&["clang 16"]);
-    sandbox.run("flags record --clang g++").fails(&["is not clang"]);
+    sandbox.run("flags record --clang true").fails(&["is not clang"]);
     for llvm in [14, 22] {
         for arguments in ["record", "record --kind sample", "use --profile samples"] {
             sandbox.run(&format!("flags {arguments} --clang clang++-{llvm}")).ok();

@@ -10,7 +10,8 @@ use crate::Kind;
 use crate::cli::flags::thresholds::Thresholds;
 use crate::cli::messages::{Failure, say_notices};
 use crate::toolchain::clang::{self, Clang};
-use crate::toolchain::{BuildPlan, BuildStep, CompilerFlag, cmake_list, kinds_of_profile, rustc};
+use crate::toolchain::profiles::{self, Profile};
+use crate::toolchain::{BuildPlan, BuildStep, CompilerFlag, cmake_list, rustc};
 
 /// A shell splits the output of `$(…)` at spaces, expands patterns in it, and ignores quotes.
 const SPECIAL_IN_SHELL: &str = " \t\n*?[";
@@ -22,9 +23,9 @@ pub struct Args {
     #[arg(value_enum)]
     step: BuildStep,
 
-    /// The exported profile, which `use` needs
+    /// The exported profile, which `use` needs; repeat it for heap hints with counters or samples
     #[arg(long, value_name = "FILE", required_if_eq("step", "use"))]
-    profile: Option<PathBuf>,
+    profile: Vec<PathBuf>,
 
     /// The kind of profile [default: that of --profile, else heap]
     #[arg(long, value_parser = kinds())]
@@ -46,7 +47,7 @@ pub struct Args {
     #[arg(long, conflicts_with_all = ["cmake", "for_llvm"])]
     rust: bool,
 
-    /// The compiler [default: $CXX if that is clang, else clang++, else the newest clang++-N]
+    /// The compiler [default: $CXX, else clang++, else the newest clang++-N]
     #[arg(long, value_name = "COMMAND")]
     clang: Option<PathBuf>,
 
@@ -76,8 +77,8 @@ impl Args {
     pub fn run(self) -> Result<(), Failure> {
         let build = self.build()?;
         let flags = if self.rust {
-            let flags = rustc::flags(&build, || Clang::find(self.clang.as_deref()))?;
-            say_notices(&rustc::notes(&build));
+            let (flags, notices) = rustc::flags(&build, || Clang::find(self.clang.as_deref()))?;
+            say_notices(&notices);
             flags
         } else {
             self.clang_flags(&build)?
@@ -93,22 +94,37 @@ impl Args {
             FlagsProfilerName::Counters => Kind::Counter,
             _ => self.kind.unwrap_or(Kind::Heap),
         };
-        let mut profiles = BTreeMap::from([(kind, None)]);
-        if let Some(path) = self.profile.as_deref().filter(|_| step != BuildStep::Record) {
-            let kinds = self.kinds_of(path)?;
-            let printable = self.printable_path(path)?;
-            profiles = kinds.into_iter().map(|kind| (kind, Some(printable.clone()))).collect();
+        let given = self.read_profiles()?;
+        let (naming, warnings) = profiles::naming(&given)?;
+        if step == BuildStep::Use {
+            say_notices(&warnings);
+        }
+        let mut profiles = BTreeMap::new();
+        for profile in &given {
+            profiles.insert(profile.kind, Some(self.printable_path(&profile.path)?));
+        }
+        if profiles.is_empty() {
+            profiles.insert(kind, None);
         }
         let is_for_dhat = kind == Kind::Heap && self.with == FlagsProfilerName::Dhat;
-        Ok(BuildPlan { step, profiles, has_lto: self.lto, is_for_dhat })
+        Ok(BuildPlan { step, profiles, naming, has_lto: self.lto, is_for_dhat })
+    }
+
+    fn read_profiles(&self) -> Result<Vec<Profile>, Failure> {
+        let mut given = Vec::new();
+        for path in self.profile.iter().filter(|_| self.step != BuildStep::Record) {
+            given.extend(self.profiles_in(path)?);
+        }
+        profiles::check_kinds(&given)?;
+        Ok(given)
     }
 
     /// All that the file holds, unless `--kind` picks one.
-    fn kinds_of(&self, profile: &Path) -> Result<Vec<Kind>, Failure> {
-        let held = kinds_of_profile(profile)?;
-        let (problem, format) = match self.kind {
+    fn profiles_in(&self, profile: &Path) -> Result<Vec<Profile>, Failure> {
+        let mut held = Profile::read(profile)?;
+        held.retain(|it| self.kind.is_none_or(|kind| it.kind == kind));
+        let (problem, format) = match self.kind.filter(|_| held.is_empty()) {
             None => return Ok(held),
-            Some(kind) if held.contains(&kind) => return Ok(vec![kind]),
             Some(Kind::Heap) => ("is no indexed heap profile", "indexed"),
             Some(Kind::Sample) => ("is no sample profile", "extbinary"),
             Some(Kind::Counter) => ("is no indexed counter profile", "indexed"),
@@ -126,7 +142,7 @@ impl Args {
         if let Some(release) = self.for_llvm {
             return Ok(flags_of(release)?);
         }
-        let clang = Clang::find(self.clang.as_deref())?;
+        let clang = Clang::of_build(self.clang.as_deref())?;
         let flags = flags_of(clang.release)?;
         clang.try_flags(build, &flags)?;
         Ok(flags)

@@ -5,6 +5,7 @@ mod coarse;
 mod events;
 mod facts;
 mod files;
+mod twins;
 
 use std::path::Path;
 

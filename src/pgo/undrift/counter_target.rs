@@ -7,8 +7,7 @@ use super::target::{ELF_MAGIC, magic, refusal};
 use crate::base::guard::Guard;
 use crate::error::{Error, Result};
 use crate::format::counter::raw::layout_of_sections;
-use crate::format::definition::{ReadMethod, Shape};
-use crate::format::text::StreamError;
+use crate::format::definition::Shape;
 use crate::format::{self, DETECTION_WINDOW};
 use crate::model::counter::layout::Layout;
 use crate::symbolize::ElfFile;
@@ -61,14 +60,7 @@ fn of_profile(path: &Path) -> Result<Option<Arc<Layout>>> {
     let Ok(format) = format::detect(&bytes[..bytes.len().min(DETECTION_WINDOW)]) else {
         return Ok(None);
     };
-    let parsed = match format.reader() {
-        ReadMethod::Whole { read, .. } => read(bytes).map_err(|error| error.to_string()),
-        ReadMethod::Stream { read, .. } => read(&mut &bytes[..]).map_err(|error| match error {
-            StreamError::Io(error) => error.to_string(),
-            StreamError::Format(error) => error.to_string(),
-        }),
-        ReadMethod::Unwinding(_) => return Ok(None),
-    };
+    let Some(parsed) = format.parse(bytes) else { return Ok(None) };
     let unreadable = |problem| refusal(format!("cannot read {}: {problem}", path.display()), HINT);
     Ok(match parsed.map_err(unreadable)?.shape {
         Shape::Counters(profile) => Some(profile.layout),

@@ -8,11 +8,11 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::namesakes;
 use crate::model::counter::layout::{CountedFunction, Layout, ValueKind};
 use crate::model::counter::profile::CounterProfile;
 use crate::model::ids::Guid;
 use crate::model::weight::Weight;
-use crate::names::symbol::in_any_build;
 
 /// What the new build makes of a function's counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -81,7 +81,7 @@ impl CountsTally {
 
 /// Carries runs over to a new build, and tallies their counts.
 pub struct CounterMover {
-    /// The names and functions of the new build, by [`in_any_checkout`].
+    /// The names and functions of the new build, by [`namesakes::key`].
     targets: FxHashMap<String, Vec<(Vec<u8>, CountedFunction)>>,
     /// Whether it has ordinary counters, and whether context-sensitive ones.
     has_pass: [bool; 2],
@@ -109,8 +109,8 @@ impl CounterMover {
         for layout in targets {
             for (index, function) in layout.functions().iter().enumerate() {
                 let name = layout.name(index);
-                let namesakes = mover.targets.entry(in_any_checkout(name)).or_default();
-                namesakes.push((name.to_vec(), *function));
+                let key = namesakes::key(&String::from_utf8_lossy(name));
+                mover.targets.entry(key).or_default().push((name.to_vec(), *function));
                 mover.has_pass[usize::from(function.is_context_sensitive())] = true;
             }
         }
@@ -185,8 +185,10 @@ impl CounterMover {
         guid: Guid,
         old_guids: &FxHashSet<Guid>,
     ) -> Vec<&(Vec<u8>, CountedFunction)> {
+        let text = String::from_utf8_lossy(name);
         let mut found =
-            Vec::from_iter(self.targets.get(&in_any_checkout(name)).into_iter().flatten());
+            Vec::from_iter(self.targets.get(&namesakes::key(&text)).into_iter().flatten());
+        found.retain(|(new, _)| namesakes::are_alike(&text, &String::from_utf8_lossy(new)));
         if found.iter().any(|(_, new)| new.guid == guid) {
             found.retain(|(_, new)| new.guid == guid);
             return found;
@@ -197,12 +199,6 @@ impl CounterMover {
         found.retain(|(new, _)| Some(shared_folders(name, new)) == most);
         found
     }
-}
-
-/// A function's name without the folder of its file, and without a hash of that file's path.
-fn in_any_checkout(name: &[u8]) -> String {
-    let name = String::from_utf8_lossy(name);
-    in_any_build(name.rsplit('/').next().unwrap_or_default()).into_owned()
 }
 
 /// How many of the innermost folders in two names are the same.

@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::StoredRuns;
 use super::like_llvm::{self, MOST_DIFFERENCES};
 use super::moves::{Fate, Moves, calls_in};
+use super::namesakes;
+use super::renames::Renames;
 use super::target::{Target, refusal};
 use crate::error::{Result, Warning};
 use crate::model::code::calls::CallLists;
@@ -54,6 +56,7 @@ impl Maps {
         let mut maps = Self::default();
         let mut without_lists = BTreeSet::new();
         let mut functions = BTreeSet::new();
+        let mut matched_by_name = 0;
         for RunsOfBuild { build_ids, run_ids } in builds(runs)? {
             maps.of_run.extend(run_ids.iter().map(|run_id| (*run_id, maps.moves.len())));
             if !build_ids.is_empty() && build_ids.iter().all(|id| target.build_ids.contains(id)) {
@@ -68,13 +71,16 @@ impl Maps {
                 old = calls_in(&runs.sum(&run_ids)?);
                 without_lists.extend(&run_ids);
             }
-            functions.extend(old.0.keys());
-            let mut moves = Moves::between(&old, &target.calls);
+            let by_name = match_names(runs, &old, target)?;
+            let is_kept = |function: &&Guid| !by_name.contains_key(function);
+            functions.extend(old.0.keys().filter(is_kept));
+            matched_by_name += by_name.len();
+            let mut moves = Moves::between(&old, &target.calls, by_name);
             inform_guesses(runs.frames(&run_ids)?, &mut moves, target);
             maps.new_names.0.extend(target.binaries.names(moves.renames.values().copied())?);
             maps.moves.push(Some(moves));
         }
-        check_related(runs, &functions, target)?;
+        check_related(runs, &functions, matched_by_name, target)?;
         if lacks_first_lines(&functions, target) {
             warnings.push(Warning::new(
                 "the target's debug info does not say where its functions begin, so frames cannot be placed",
@@ -101,7 +107,7 @@ impl Maps {
         }
         let run_ids = runs.run_ids();
         let old = calls_in(&runs.sum(&run_ids)?);
-        check_related(runs, &old.0.keys().copied().collect(), target)?;
+        check_related(runs, &old.0.keys().copied().collect(), 0, target)?;
         let direct_calls = target
             .ir_calls
             .iter()
@@ -124,6 +130,25 @@ impl Maps {
     }
 }
 
+/// The old functions that the target has under another spelling of their name.
+fn match_names(runs: &dyn StoredRuns, old: &CallLists, target: &mut Target) -> Result<Renames> {
+    let mut gone = Names::default();
+    for &function in old.0.keys().filter(|function| !target.calls.0.contains_key(function)) {
+        gone.0.extend(runs.symbol(function)?.map(|symbol| (function, symbol)));
+    }
+    if gone.0.is_empty() {
+        return Ok(Renames::new());
+    }
+    let is_fresh = |function: &Guid| !old.0.contains_key(function);
+    let mut fresh = Names::default();
+    fresh.0.extend(target.binaries.names(target.calls.0.keys().copied().filter(is_fresh))?);
+    for symbol in target.ir_calls.iter().filter_map(|call| call.symbol.as_deref()) {
+        fresh.add(symbol);
+    }
+    fresh.0.retain(|function, _| is_fresh(function) && target.calls.0.contains_key(function));
+    Ok(namesakes::find(&gone, &fresh))
+}
+
 /// Looks up which lines have code. That is slow, so it is only for functions that need a guess.
 fn inform_guesses(frames: Vec<Frame>, moves: &mut Moves, target: &mut Target) {
     let guessed = frames.into_iter().filter(|frame| moves.apply(*frame).1 == Fate::Guessed);
@@ -141,10 +166,15 @@ fn lacks_first_lines(functions: &BTreeSet<Guid>, target: &Target) -> bool {
     !functions.is_empty() && unknown.len() >= known.len()
 }
 
-/// Refuses a target that is another program.
-fn check_related(runs: &dyn StoredRuns, functions: &BTreeSet<Guid>, target: &Target) -> Result<()> {
-    let mut own = 0;
-    let mut shared = 0;
+/// Refuses a target that is another program. It is known to have `renamed` more functions.
+fn check_related(
+    runs: &dyn StoredRuns,
+    functions: &BTreeSet<Guid>,
+    renamed: usize,
+    target: &Target,
+) -> Result<()> {
+    let mut own = renamed;
+    let mut shared = renamed;
     for &function in functions {
         // Any two programs share `main` and the standard library.
         if function != Guid::of_symbol("main") && !runs.is_wrapper(function)? {

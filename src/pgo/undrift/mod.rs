@@ -6,6 +6,7 @@ pub mod counters;
 pub mod like_llvm;
 pub mod maps;
 pub mod moves;
+mod namesakes;
 mod renames;
 pub mod samples;
 pub mod tally;
@@ -55,6 +56,9 @@ pub trait StoredRuns {
     fn frames(&self, run_ids: &[i64]) -> Result<Vec<Frame>>;
 
     fn name(&self, function: Guid) -> Result<String>;
+
+    /// `None` if the runs have only its GUID.
+    fn symbol(&self, function: Guid) -> Result<Option<String>>;
 
     fn is_wrapper(&self, function: Guid) -> Result<bool>;
 }

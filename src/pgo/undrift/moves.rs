@@ -89,8 +89,8 @@ pub struct Moves {
 }
 
 impl Moves {
-    pub fn between(old: &CallLists, new: &CallLists) -> Self {
-        let renames = renames::find(old, new);
+    pub fn between(old: &CallLists, new: &CallLists, by_name: Renames) -> Self {
+        let renames = renames::find(old, new, by_name);
         let functions = old.0.iter().filter_map(|(function, old)| {
             let new = new.0.get(renames.get(function).unwrap_or(function))?;
             Some((*function, pair(&renames::applied(old, &renames), new)))
@@ -172,7 +172,11 @@ mod tests {
             let anchors = places.into_iter().zip([Guid(7), Guid(8)]).collect();
             CallLists([(Guid(5), CallList { line: Some(line), anchors })].into_iter().collect())
         };
-        let mut moves = Moves::between(&list(10, [(1, 3), (20, 3)]), &list(12, [(1, 3), (25, 5)]));
+        let mut moves = Moves::between(
+            &list(10, [(1, 3), (20, 3)]),
+            &list(12, [(1, 3), (25, 5)]),
+            Renames::new(),
+        );
         let moved = |function, line_offset: i32, column| {
             let (frame, fate) = moves.apply(Frame {
                 function: Guid(function),

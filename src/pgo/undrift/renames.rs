@@ -23,15 +23,19 @@ const UNMATCHED: Guid = Guid(2);
 /// The new function of each old one.
 pub type Renames = BTreeMap<Guid, Guid>;
 
-pub fn find(old: &CallLists, new: &CallLists) -> Renames {
+/// Adds to `by_name`, the functions that their names alone have matched.
+pub fn find(old: &CallLists, new: &CallLists, by_name: Renames) -> Renames {
     let mut known: FxHashSet<Guid> = old.0.keys().copied().collect();
     known.extend(old.0.values().flat_map(callees));
+    known.extend(by_name.values());
+    let is_gone =
+        |function: &Guid| !new.0.contains_key(function) && !by_name.contains_key(function);
     let mut search = RenameSearch {
         old,
         new,
-        gone: old.0.keys().copied().filter(|function| !new.0.contains_key(function)).collect(),
+        gone: old.0.keys().copied().filter(is_gone).collect(),
         fresh: new.0.keys().copied().filter(|function| !known.contains(function)).collect(),
-        renames: Renames::new(),
+        renames: by_name,
     };
     for _ in 0..MOST_ROUNDS {
         if search.gone.is_empty() || !(search.accept_by_callers() || search.accept_by_callees()) {
@@ -164,7 +168,10 @@ mod tests {
     }
 
     fn renames(old: &[(u64, &[u64])], new: &[(u64, &[u64])]) -> Vec<(u64, u64)> {
-        find(&lists(old), &lists(new)).into_iter().map(|(old, new)| (old.0, new.0)).collect()
+        find(&lists(old), &lists(new), Renames::new())
+            .into_iter()
+            .map(|(old, new)| (old.0, new.0))
+            .collect()
     }
 
     #[test]

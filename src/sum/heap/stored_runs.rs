@@ -59,6 +59,10 @@ impl StoredRuns for InWarehouse<'_> {
         Ok(naming::describe(self.db, function)?.0)
     }
 
+    fn symbol(&self, function: Guid) -> Result<Option<String>> {
+        naming::symbol_of(self.db, function)
+    }
+
     fn is_wrapper(&self, function: Guid) -> Result<bool> {
         Ok(naming::describe(self.db, function)?.1)
     }

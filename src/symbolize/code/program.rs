@@ -19,6 +19,7 @@ use crate::model::code::program::{Flow, FunctionPart, Instruction, InstructionIn
 use crate::model::ids::{BuildId, Guid};
 use crate::model::sample::SampleFrame;
 use crate::model::sample::trace::is_kernel_address;
+use crate::names::symbol::c_identifier;
 use crate::symbolize::dwarf::{DebugInfo, FunctionRanges};
 use crate::symbolize::elf::{ElfFile, PAGE};
 use crate::symbolize::symbols::SymbolTable;
@@ -81,6 +82,21 @@ impl Symbolizer {
 }
 
 impl Binary<'_> {
+    /// The symbols that several static functions of C or C++ have. Functions of one size are taken
+    /// for copies from one header, and left out.
+    pub fn twins(&self) -> FxHashMap<Guid, &str> {
+        let mut sizes = FxHashMap::default();
+        let mut twins = FxHashMap::default();
+        for symbol in self.module.symbols().all() {
+            let name: &str = &symbol.name;
+            let may_be_static = c_identifier(name).is_some() || name.contains("_GLOBAL__N_");
+            if may_be_static && *sizes.entry(name).or_insert(symbol.size) != symbol.size {
+                twins.insert(Guid::of_symbol(name), name);
+            }
+        }
+        twins
+    }
+
     pub fn id(&self) -> &BuildId {
         self.file.identity()
     }

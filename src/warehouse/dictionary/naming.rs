@@ -26,6 +26,13 @@ pub fn describe(db: &Connection, function: Guid) -> Result<(String, bool)> {
     Ok(select.query_row([function.0 as i64], |row| row.try_into())?)
 }
 
+/// `None` if the warehouse lacks the function, or has only its GUID.
+pub fn symbol_of(db: &Connection, function: Guid) -> Result<Option<String>> {
+    let mut select = db.prepare_cached("SELECT linkage_name FROM function WHERE guid = ?")?;
+    let symbol = select.query_row([function.0 as i64], |row| row.get::<_, Option<String>>(0));
+    Ok(symbol.optional()?.flatten())
+}
+
 /// The readable name of a function that the warehouse may not have, but `names` may.
 pub fn readable(db: &Connection, function: Guid, names: &Names) -> Result<String> {
     let mut select = db.prepare_cached("SELECT name FROM function WHERE guid = ?")?;

@@ -157,6 +157,7 @@ fn profile_of(trace: &Trace, binary: &Binary<'_>, options: &TraceOptions) -> Res
         ));
     }
     warnings.extend(few_samples_warning(&report, binary));
+    warnings.extend(super::twins::warning(binary, &profile));
     if options.infer_missing_frames && !(has_contexts && profile.flags.is_probe_based) {
         warnings.push(Warning::new(
             "no missing frames were inferred, which needs call stacks and pseudo-probes",

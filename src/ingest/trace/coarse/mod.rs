@@ -33,7 +33,7 @@ pub fn symbolize(
     let (stacks, unresolved) =
         stacks::symbolize(trace, measures, &modules, &generated, symbolizer, options)?;
     warnings.extend(unwound::warning(trace, &modules));
-    let estimate = estimate_own_code(trace, &modules, symbolizer, options)?;
+    let estimate = estimate_own_code(trace, &modules, symbolizer, options, &mut warnings)?;
     if options.infer_missing_frames {
         warnings.push(Warning::new(
             "no missing frames were inferred, which needs branch records",
@@ -65,6 +65,7 @@ fn estimate_own_code(
     modules: &SampledModules,
     symbolizer: &Symbolizer,
     options: &TraceOptions,
+    warnings: &mut Vec<Warning>,
 ) -> Result<Option<SampleProfile>> {
     let mut sum: Option<SampleProfile> = None;
     for module in modules.of_run().iter().filter(|module| module.is_own) {
@@ -74,6 +75,7 @@ fn estimate_own_code(
             Err(SymbolizeError::Stripped { .. } | SymbolizeError::Architecture { .. }) => continue,
             profile => profile?,
         };
+        warnings.extend(super::twins::warning(&binary, &profile));
         match &mut sum {
             _ if profile.records.is_empty() => {}
             None => sum = Some(profile),

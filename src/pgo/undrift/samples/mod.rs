@@ -14,6 +14,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Undrift;
 use super::moves::Fate;
+use super::namesakes;
 use super::renames::{self, Renames};
 use super::tally::MatchTally;
 use super::target::{self, refusal};
@@ -66,10 +67,15 @@ impl<'a> Mover<'a> {
     /// `weight` is how often the run counts in the sum.
     pub fn carry_over(&mut self, profile: &mut SampleProfile, build_id: Option<&str>, weight: u64) {
         let old = BuildOutline::of_profile(profile);
-        self.functions.extend(old.calls.0.keys());
         let is_target = build_id.is_some_and(|id| self.build_ids.iter().any(|own| own == id));
-        let moves =
-            if is_target { LineMoves::none(&old) } else { LineMoves::between(&old, &self.target) };
+        let mut by_name = namesakes::find(&profile.names, &self.target.names);
+        by_name.retain(|_, new| !is_target && self.target.calls.0.contains_key(new));
+        self.functions.extend(old.calls.0.keys().map(|it| *by_name.get(it).unwrap_or(it)));
+        let moves = if is_target {
+            LineMoves::none(&old)
+        } else {
+            LineMoves::between(&old, &self.target, by_name)
+        };
         profile.walk(|path, record| moves.account_for(path, record, weight, &mut self.tally));
 
         let mut merger = Merger::default();
@@ -121,8 +127,8 @@ impl LineMoves {
         Self { offsets: offsets.collect(), renames: Renames::new() }
     }
 
-    fn between(old: &BuildOutline, new: &BuildOutline) -> Self {
-        let renames = renames::find(&old.calls, &new.calls);
+    fn between(old: &BuildOutline, new: &BuildOutline, by_name: Renames) -> Self {
+        let renames = renames::find(&old.calls, &new.calls, by_name);
         let offsets = old.calls.0.par_iter().filter_map(|(function, calls)| {
             let renamed = renames.get(function).unwrap_or(function);
             let new_calls = new.calls.0.get(renamed)?;
