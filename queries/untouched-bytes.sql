@@ -1,4 +1,4 @@
--- The parts of objects that are never touched, from access histograms.
+-- The parts of objects that are never touched, from the histograms that `--histograms` stores.
 --
 -- @param runs heap-runs= Which runs to add up.
 -- @param needs measure=lifetime The runs must have recorded this.

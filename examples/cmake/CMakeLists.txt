@@ -3,7 +3,6 @@ project(app CXX)
 
 set(MEMPROF "" CACHE STRING "record, use, or empty for an ordinary build")
 set(MEMPROF_PROFILE "${CMAKE_SOURCE_DIR}/app.memprofdata" CACHE FILEPATH "The exported profile")
-set(MEMPROF_THRESHOLDS "" CACHE STRING "The options that `hints --suggest` gave, as a list")
 
 add_executable(app app.cpp)
 target_compile_features(app PRIVATE cxx_std_17)
@@ -21,8 +20,9 @@ endfunction()
 if(MEMPROF STREQUAL "record")
   add_memprof_flags(app record)
 elseif(MEMPROF STREQUAL "use")
-  add_memprof_flags(app use --lto --profile "${MEMPROF_PROFILE}" ${MEMPROF_THRESHOLDS})
-  # A new profile must compile the sources again.
+  add_memprof_flags(app use --lto --profile "${MEMPROF_PROFILE}")
+  # A new profile must fit the thresholds and compile the sources again.
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${MEMPROF_PROFILE}")
   get_target_property(sources app SOURCES)
   set_source_files_properties(${sources} PROPERTIES OBJECT_DEPENDS "${MEMPROF_PROFILE}")
 

@@ -1,4 +1,4 @@
--- Which bytes of an object were touched. Recorded with `-mllvm -memprof-histogram`.
+-- Which bytes of an object were touched. Recorded with `-mllvm -memprof-histogram`, and stored with `--histograms`.
 --
 -- One row per (run, stack, 8 bytes of the object).
 --

@@ -24,6 +24,8 @@ use crate::model::runs::Run;
 use crate::model::runs::selection::{Selected, Selection};
 use crate::model::sample::SampleProfile;
 use crate::model::stacks::StackTable;
+use crate::pgo::hints::classes::{Class, HintRules};
+use crate::pgo::hints::fit::fit;
 use crate::pgo::undrift::counters::CountsTally;
 use crate::query::recipe::Recipe;
 use crate::query::tags::TagFilter;
@@ -53,7 +55,7 @@ pub struct Exported {
     pub contexts: u64,
     /// If the file has counters, the number of their functions.
     pub counted_functions: Option<u64>,
-    /// In a heap profile for the compiler, how many of them are cold at clang's default thresholds.
+    /// In a heap profile for the compiler, how many of them are cold at the thresholds that `Hints` takes by default.
     pub cold_contexts: Option<u64>,
     /// After an undrift, the percentage of bytes or samples whose every frame is unmoved or paired.
     pub matched: Option<f64>,
@@ -462,7 +464,8 @@ enum Sum {
 impl Sum {
     fn cold_contexts(&self) -> Option<u64> {
         let Self::Heap { records, .. } = self else { return None };
-        let is_cold = |context: &usize| (records.is_cold)(&records.mibs.get(*context));
+        let rules = fit(&HintRules::default(), &records.mibs);
+        let is_cold = |context: &usize| rules.class(&records.mibs.get(*context)) == Class::Cold;
         Some((0..records.contexts.len()).into_par_iter().filter(is_cold).count() as u64)
     }
 

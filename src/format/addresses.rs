@@ -25,7 +25,12 @@ pub trait Dump: Send + Sync {
 
     /// The statistics without the fields `left_out`, each with its stack's item of `allocators`.
     /// Histograms count accesses, so they are left out when [`FieldSet::ACCESSES`] is.
-    fn allocations(&self, allocators: &[Option<u32>], left_out: FieldSet) -> AllocationList;
+    fn allocations(
+        &self,
+        allocators: &[Option<u32>],
+        left_out: FieldSet,
+        wants_histograms: bool,
+    ) -> AllocationList;
 
     /// For a profiler whose records a forked child inherits. They are in order of first use.
     fn fingerprints(&self) -> Vec<StackFingerprint> {

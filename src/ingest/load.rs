@@ -72,7 +72,9 @@ impl InputLoader {
         };
         let Self { symbolizer, options, earlier_dumps, nameless } = self;
         let mut profile = match parsed.shape {
-            Shape::Addresses(dumps) => raw::symbolize(dumps, symbolizer, earlier_dumps)?,
+            Shape::Addresses(dumps) => {
+                raw::symbolize(dumps, symbolizer, earlier_dumps, options.histograms)?
+            }
             Shape::Snapshot(snapshot) => {
                 snapshot::symbolize(*snapshot, &path, symbolizer, options)?
             }

@@ -68,6 +68,8 @@ pub struct IngestOptions {
     pub time: Option<Time>,
     /// Store a file even if the warehouse has one with the same content.
     pub again: bool,
+    /// Store MemProf's access histograms, which can be larger than all the rest.
+    pub histograms: bool,
     /// For the inputs that perf recorded.
     pub trace: TraceOptions,
     /// Read every file as this format, instead of telling the format from the content.

@@ -18,8 +18,9 @@ use crate::base::notice::Notice;
 use crate::base::shell::find_executable;
 use crate::error::Error;
 
-/// The deepest stacks that the runtime keeps, by the unwinder that needs no frame pointers.
-const DEFAULTS: &str = "malloc_context_size=255:fast_unwind_on_malloc=0";
+/// The deepest stacks that the runtime keeps, by frame pointers. Its other unwinder slows the
+/// program so much that busy blocks look cold.
+const DEFAULTS: &str = "malloc_context_size=255:fast_unwind_on_malloc=1";
 /// The runtime names each file `memprof.PROGRAM.PID`.
 const PREFIX: &str = "memprof.";
 const MAGIC: &[u8] = b"\x81rforpm\xff";
@@ -32,7 +33,7 @@ impl Profiler for MemProf {
         let options = user_setting("MEMPROF_OPTIONS").to_string_lossy().into_owned();
         let mut options = options.rsplit([':', ',', ' ', '\t', '\n']);
         let is_fast = options.find_map(|option| option.strip_prefix("fast_unwind_on_malloc="));
-        if matches!(is_fast, Some("1" | "yes" | "true")) { "fp" } else { "dwarf" }
+        if matches!(is_fast, Some("0" | "no" | "false")) { "dwarf" } else { "fp" }
     }
 
     fn command(&mut self, workload: &Workload, folder: &OutputFolder) -> io::Result<Command> {

@@ -117,6 +117,8 @@ fn hints(warehouse: &Warehouse, request: &ApiRequest) -> Result<Value> {
     let mut hints = Hints { limit: Some(MAX_HINTS), ..Hints::default() };
     hints.rules.cold_lifetime = request.cold_lifetime.unwrap_or(hints.rules.cold_lifetime);
     hints.rules.cold_density = request.cold_density.unwrap_or(hints.rules.cold_density);
+    hints.rules.keeps_cold_lifetime = request.cold_lifetime.is_some();
+    hints.rules.keeps_cold_density = request.cold_density.is_some();
     Ok(json!(hints.run(warehouse, &request.runs()?)?))
 }
 

@@ -15,6 +15,8 @@ use crate::pgo::hints::classes::HintRules;
 /// The releases that are sought as `clang++-N`, if there is no plain `clang++`.
 const SOUGHT_RELEASES: std::ops::RangeInclusive<u32> = 14..=40;
 const FIRST_RELEASE_WITH_HINTED_NEW: u32 = 17;
+/// Clang 19 has the option, but counts nothing with it, or other blocks' accesses.
+const FIRST_RELEASE_WITH_HISTOGRAMS: u32 = 22;
 /// From this release on, clang can be told not to warn of a linker's flag while it only compiles.
 const FIRST_RELEASE_WITH_QUIET_FLAGS: u32 = 14;
 
@@ -148,7 +150,7 @@ pub fn flags(build: &BuildPlan, rules: &HintRules) -> Result<Vec<CompilerFlag>> 
         ));
     }
     let mut flags = match build.step {
-        BuildStep::Record => for_recording(build),
+        BuildStep::Record => for_recording(build, rules.release),
         BuildStep::Use => for_using(build, rules),
         BuildStep::Link => Vec::new(),
     };
@@ -167,7 +169,7 @@ pub fn flags(build: &BuildPlan, rules: &HintRules) -> Result<Vec<CompilerFlag>> 
     Ok(flags)
 }
 
-fn for_recording(build: &BuildPlan) -> Vec<CompilerFlag> {
+fn for_recording(build: &BuildPlan, release: u32) -> Vec<CompilerFlag> {
     if build.has(Kind::Counter) {
         // Without atomic updates, threads lose counts, and other ones in each run.
         let mut flags =
@@ -190,6 +192,10 @@ fn for_recording(build: &BuildPlan) -> Vec<CompilerFlag> {
     flags.extend(plain_flags(&["-fno-optimize-sibling-calls"]));
     if !build.is_for_dhat {
         flags.extend(plain_flags(&["-fmemory-profile"]));
+        // MemProf then counts per 8 bytes. Per 64, an idle block beside a busy one looks busy.
+        if release >= FIRST_RELEASE_WITH_HISTOGRAMS {
+            flags.push(vec!["-mllvm".to_owned(), "-memprof-histogram".to_owned()]);
+        }
     }
     flags
 }

@@ -5,6 +5,7 @@ pub mod clang;
 pub mod profiles;
 pub mod rustc;
 pub mod shim;
+pub mod thresholds;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

@@ -138,11 +138,26 @@ pub fn total(db: &Connection, measure: Measure, run_ids: &[i64]) -> Result<f64> 
     Ok(db.query_row(sql, [measure.to_string(), run_ids], |row| row.get(0))?)
 }
 
-/// The longest mean lifetime of a heap run's sites, in milliseconds. It is 0 if there is none.
-pub fn longest_lifetime(db: &Connection, run_id: i64) -> Result<i64> {
-    let sql = "SELECT coalesce(max(total_lifetime / alloc_count), 0)
-               FROM _export_sites WHERE run_id = ?";
-    Ok(db.query_row(sql, [run_id], |row| row.get(0))?)
+/// The [`CLASS_FIELDS`] of the sites where libstdc++'s own copy of `std::string` allocates. In a copy
+/// that was compiled with the program, the leaf is the allocator's function instead.
+pub fn library_string_sites(db: &Connection, run_id: i64) -> Result<Vec<Mib>> {
+    let columns =
+        CLASS_FIELDS.map(|field| format!("CAST(coalesce({}, 0) AS INTEGER)", field.column()));
+    let sql = format!(
+        "SELECT {} FROM alloc_sites
+         WHERE run_id = ? AND total_lifetime_access_density IS NOT NULL
+           AND replace(function, '__cxx11::', '') GLOB 'std::basic_string<*'",
+        columns.join(", ")
+    );
+    let mut statement = db.prepare_cached(&sql)?;
+    let sites = statement.query_map([run_id], |row| {
+        let mut mib = Mib::default();
+        for (column, field) in CLASS_FIELDS.into_iter().enumerate() {
+            mib.set(field, row.get::<_, i64>(column)? as u64);
+        }
+        Ok(mib)
+    })?;
+    Ok(sites.collect::<rusqlite::Result<_>>()?)
 }
 
 /// The bytes of a context, and the statistics that decide whether it is cold.

@@ -56,6 +56,9 @@ fn histograms_and_unresolved_frames_have_queries() {
     raw.contexts[0].addresses.push(16);
     sandbox.write("raw", raw.encode());
     sandbox.run("ingest raw --binary library").ok();
+    assert_eq!(sandbox.value("SELECT count(*) FROM access_histograms"), 0);
+    sandbox.run("prune --runs 1").ok();
+    sandbox.run("ingest raw --histograms --binary library").ok();
     assert_eq!(sandbox.rows("query untouched-bytes")[0].as_array().unwrap()[1..5], [64, 48, 24, 8]);
     assert_eq!(
         sandbox.rows("query unresolved-frames")[0].as_array().unwrap()[2..],

@@ -29,18 +29,49 @@ fn the_suggestion_is_scaled_to_the_run_and_gives_what_it_says() {
         ("brief", &block(9000, 1, 0)),
         ("busy", &block(100, 10, 955)),
     ])]);
-    // Densities of 2 to 20 make the first cold, and 50 to 500 the second too.
+    // Densities from 2 make the first cold, and 50 to 500 the second too. In 10 seconds, a fit stops at 3.2.
     assert_eq!(
         sandbox.rows("hints --suggest"),
         json!([
             ["current", 200, 0.05, 0, 0, 0.0],
-            ["suggested", 2, 10.0, 500, 500, 0.5],
+            ["suggested", 2, 2.0, 500, 500, 0.5],
             [null, 2, 200.0, 700, 700, 4.5]
         ])
     );
     let printed = sandbox.run("hints --suggest").ok().without_warning().stdout;
     let (_, flags) = printed.split_once("PROFILE").unwrap();
     sandbox.run(&format!("hints {flags}")).ok().says(&["500 B hinted"]);
+}
+
+#[test]
+fn a_short_profile_gets_the_same_fit_from_its_runs_and_from_its_file() {
+    const LIFETIME: &str = "-memprof-ave-lifetime-cold-threshold";
+    const DENSITY: &str = "-memprof-lifetime-access-density-cold-threshold";
+    for (seconds, given, lifetime, density, hinted) in [
+        (10, String::new(), Some(2), Some(2), 500),
+        (10, format!("-{LIFETIME}=0"), Some(0), Some(2), 900),
+        (10, format!("-{LIFETIME}=200"), None, None, 0),
+        (10, format!("-{DENSITY}=30"), Some(2), Some(30), 700),
+        (10, format!("-{DENSITY}=0.05"), Some(2), None, 0),
+        (200, String::new(), None, None, 0),
+    ] {
+        let sandbox = with_runs(&[&heap_yaml(&[
+            ("idle", &block(500, seconds, 1)),
+            ("warm", &block(200, seconds, 20)),
+            ("brief", &block(400, 1, 0)),
+            ("busy", &block(100, seconds, 955)),
+        ])]);
+        sandbox.run("export --indexed -o p").ok();
+        let flags = sandbox.run(&format!("flags use --profile p --for-llvm 22 {given}")).ok();
+        let value = |option: &str| {
+            let (_, rest) = flags.stdout.split_once(&format!("{option}="))?;
+            rest.split(' ').next()?.parse::<u32>().ok()
+        };
+        assert_eq!((value(LIFETIME), value(DENSITY)), (lifetime, density), "{given}");
+        assert_eq!(flags.stderr.contains("fitted"), lifetime.is_some(), "{given}");
+        let prediction = format!("Cold bytes: {hinted} B hinted");
+        sandbox.run(&format!("hints {given}")).ok().says(&[&prediction, &flags.stderr]);
+    }
 }
 
 #[test]

@@ -82,7 +82,7 @@ fn the_advised_threshold_makes_something_cold() {
     let sandbox = Sandbox::with_library();
     sandbox.run("ingest monday --binary library").ok();
     sandbox
-        .run("hints")
+        .run("hints --memprof-ave-lifetime-cold-threshold 200")
         .ok()
         .says(&["no context is cold", "--memprof-ave-lifetime-cold-threshold=0"]);
     let lenient = "--memprof-ave-lifetime-cold-threshold 0 --memprof-lifetime-access-density-cold-threshold 1e30";

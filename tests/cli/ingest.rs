@@ -96,7 +96,7 @@ fn every_version_keeps_its_histograms_over_several_dumps() {
         let mut raw = Raw { version, ..Raw::parse(&sandbox.read("monday")).only(COVERS) };
         raw.contexts[0].histogram = stored;
         sandbox.write("twice", raw.encode().repeat(2));
-        sandbox.run("ingest twice --binary library").ok();
+        sandbox.run("ingest twice --histograms --binary library").ok();
         assert_eq!(
             sandbox.sql("SELECT alloc_count, total_size, max_size FROM alloc_sites"),
             json!([[128, 2 * COVERS, 4096]])

@@ -178,7 +178,7 @@ fn the_users_options_come_after_the_defaults() {
     let ran =
         sandbox.sh("MEMPROF_OPTIONS=malloc_context_size=9 $MEMPROF record --with memprof ./app");
     let expected =
-        "malloc_context_size=255:fast_unwind_on_malloc=0:malloc_context_size=9:log_path=/";
+        "malloc_context_size=255:fast_unwind_on_malloc=1:malloc_context_size=9:log_path=/";
     assert!(ran.stdout.starts_with(expected), "{}", ran.stdout);
 }
 

@@ -56,7 +56,7 @@ fn source(format: InputFormat, bytes: &[u8]) {
         // A dump is decoded only when it is asked for its stacks and statistics.
         Some(Shape::Addresses(dumps)) => {
             for dump in dumps {
-                dump.allocations(&dump.stacks().allocators, FieldSet::default());
+                dump.allocations(&dump.stacks().allocators, FieldSet::default(), true);
                 dump.totals();
                 dump.fingerprints();
             }

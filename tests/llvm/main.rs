@@ -3,6 +3,8 @@
 
 #[path = "../support/mod.rs"]
 mod support;
+#[path = "../../benches/corpus/touched.rs"]
+mod touched;
 
 mod annotate;
 mod browser;

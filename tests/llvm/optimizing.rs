@@ -3,7 +3,8 @@
 use serde_json::json;
 
 use crate::support::{PROGRAM, Ran, Sandbox, project_file};
-use crate::toolchain::workshop;
+use crate::toolchain::{recipe, workshop};
+use crate::touched::touched_bytes;
 
 /// `app.cpp` makes 100 records of 256 bytes for each of its three lists.
 const LIST_BYTES: u64 = 100 * 256;
@@ -23,8 +24,8 @@ fn run(sandbox: &Sandbox, script: &str) -> Ran {
     sandbox.sh(&format!("unset CXX; PATH=$PWD/bin:$PATH\n{script}"))
 }
 
-/// Records the program, exports its profile, and returns the options that `hints` suggests.
-fn train(sandbox: &Sandbox, with: &str) -> String {
+/// Records the program, and exports its profile.
+fn train(sandbox: &Sandbox, with: &str) {
     run(
         sandbox,
         &format!(
@@ -32,10 +33,7 @@ fn train(sandbox: &Sandbox, with: &str) -> String {
              memprof-db record --with {with} -- ./app
              memprof-db export --indexed -o app.memprofdata"
         ),
-    )
-    .says(&["hints --suggest"]);
-    let suggested = sandbox.run("hints --suggest").ok().stdout;
-    suggested.split_once("PROFILE").unwrap().1.trim().to_owned()
+    );
 }
 
 /// The bytes in one line of the shim's report.
@@ -46,8 +44,8 @@ fn reported(sandbox: &Sandbox, command: &str, line: &str) -> u64 {
 }
 
 /// The cold bytes by `hints`: without cloning, and with it.
-fn predicted(sandbox: &Sandbox, thresholds: &str) -> [u64; 2] {
-    let json = sandbox.run(&format!("hints --format json {thresholds}")).ok().stdout;
+fn predicted(sandbox: &Sandbox) -> [u64; 2] {
+    let json = sandbox.run("hints --format json").ok().stdout;
     let rows: Vec<serde_json::Value> = serde_json::from_str(&json).unwrap();
     ["attribute", "hint"].map(|column| {
         let cold = rows.iter().filter(|row| row[column] == "cold");
@@ -56,11 +54,59 @@ fn predicted(sandbox: &Sandbox, thresholds: &str) -> [u64; 2] {
 }
 
 #[test]
+#[ignore = "needs LLVM and jemalloc"]
+fn the_heap_recipe_of_the_readme_cuts_the_touched_memory_by_a_quarter() {
+    let sandbox = project(22);
+    sandbox.sh("cp sessions.cpp app.cpp; clang++-22 -O2 app.cpp -ljemalloc -o plain");
+    run(&sandbox, &recipe("memprof-db shim")).says(&["fitted"]);
+    sandbox.run("hints").ok().says(&["std::string is allocated inside libstdc++", "-std=c++20"]);
+    let [plain, hinted] = ["./plain", "./app"]
+        .map(|program| touched_bytes(sandbox.command("env").args([program, "paced"])));
+    println!("touched bytes: {plain} without hints, {hinted} with them");
+    assert!(hinted <= 0.75 * plain, "{hinted} of {plain}");
+}
+
+#[test]
+#[ignore = "needs LLVM and perf"]
+fn the_samples_recipe_of_the_readme_gives_clang_its_counts() {
+    let sandbox = project(22);
+    sandbox.write("app.cpp", "volatile long n; int main() { while (n < 300000000) n = n + 1; }");
+    run(&sandbox, &recipe("--with perf) app.cpp"));
+    let compile =
+        "clang++ -O2 $(memprof-db flags use --profile app.prof) -S -emit-llvm app.cpp -o -";
+    assert!(run(&sandbox, compile).stdout.contains("branch_weights"));
+}
+
+#[test]
+#[ignore = "needs LLVM"]
+fn a_block_whose_counters_saturate_is_never_cold() {
+    for llvm in [19, 22] {
+        let sandbox = project(llvm);
+        run(
+            &sandbox,
+            "clang++ -O2 -std=c++20 $(memprof-db flags record) saturates.cpp -o app
+             memprof-db record -- ./app",
+        );
+        // The busy block's 255 accesses to 64 KiB are a density that is cold even for clang.
+        for options in ["", "--memprof-lifetime-access-density-cold-threshold 0.05"] {
+            let rows = sandbox.rows(&format!("hints --contexts {options}"));
+            let class = |bytes: u64| {
+                rows.as_array().unwrap().iter().find(|row| row[2] == bytes).unwrap()[1].clone()
+            };
+            assert_eq!([65536, 32768].map(class), ["notcold", "cold"], "{llvm} {options}");
+        }
+        // In C++20, the string's 10,001 bytes are the program's own.
+        let said = sandbox.run("hints").ok().says(&["41.8 KiB hinted"]).stderr;
+        assert!(!said.contains("libstdc++"), "{said}");
+    }
+}
+
+#[test]
 #[ignore = "needs LLVM, jemalloc and mimalloc"]
 fn the_shim_gets_the_bytes_that_hints_predicts() {
     let sandbox = project(22);
-    let thresholds = train(&sandbox, "memprof");
-    let expected = predicted(&sandbox, &thresholds);
+    train(&sandbox, "memprof");
+    let expected = predicted(&sandbox);
     assert_eq!(expected, [LIST_BYTES, 2 * LIST_BYTES]);
     for (lto, bytes) in ["", "--lto"].into_iter().zip(expected) {
         for allocator in ["jemalloc", "mimalloc"] {
@@ -68,7 +114,7 @@ fn the_shim_gets_the_bytes_that_hints_predicts() {
                 &sandbox,
                 &format!(
                     "memprof-db shim --allocator {allocator} -o shim.cpp
-                     clang++ -O2 -Werror $(memprof-db flags use --profile app.memprofdata {lto} {thresholds}) -c app.cpp
+                     clang++ -O2 -Werror $(memprof-db flags use --profile app.memprofdata {lto}) -c app.cpp
                      clang++ -O2 -Wall -Wextra -Werror $(memprof-db flags link {lto}) app.o shim.cpp -l{allocator} -o app"
                 ),
             );
@@ -85,14 +131,12 @@ fn the_shim_gets_the_bytes_that_hints_predicts() {
 #[ignore = "needs LLVM, valgrind and jemalloc"]
 fn dhat_gives_the_same_hints_and_sees_large_blocks() {
     let sandbox = project(19);
-    let thresholds = train(&sandbox, "dhat");
-    assert_eq!(predicted(&sandbox, &thresholds), [LIST_BYTES, 2 * LIST_BYTES]);
+    train(&sandbox, "dhat");
+    assert_eq!(predicted(&sandbox), [LIST_BYTES, 2 * LIST_BYTES]);
     run(
         &sandbox,
-        &format!(
-            "memprof-db shim --allocator jemalloc -o shim.cpp
-             clang++ -O2 $(memprof-db flags use --lto --profile app.memprofdata {thresholds}) app.cpp shim.cpp -ljemalloc -o app"
-        ),
+        "memprof-db shim --allocator jemalloc -o shim.cpp
+             clang++ -O2 $(memprof-db flags use --lto --profile app.memprofdata) app.cpp shim.cpp -ljemalloc -o app",
     );
     assert_eq!(reported(&sandbox, "./app", "cold"), 2 * LIST_BYTES);
 
@@ -144,8 +188,7 @@ fn the_cmake_example_builds() {
         "CXX=clang++ cmake -B build -DCMAKE_BUILD_TYPE=RelWithDebInfo -DMEMPROF=record; cmake --build build
          memprof-db record -- build/app
          memprof-db export --indexed -o app.memprofdata
-         thresholds=$(memprof-db hints --suggest | sed -n 's/.*PROFILE //p' | tr ' ' ';')
-         cmake -B build -DMEMPROF=use -DMEMPROF_THRESHOLDS=\"$thresholds\"; cmake --build build",
+         cmake -B build -DMEMPROF=use; cmake --build build",
     );
     assert_eq!(reported(&sandbox, "build/app", "cold"), 2 * LIST_BYTES);
     // The source is unchanged, so hints and clones must not keep a call from matching.

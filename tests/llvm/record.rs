@@ -90,7 +90,7 @@ fn every_profiler_s_run_says_what_its_process_was() {
         ("dhat", "./busy", "busy", "dwarf"),
         ("jemalloc", "./busy", "busy", "dwarf"),
         ("perf", "./busy", "busy", "fp"),
-        ("memprof", "./instrumented-0123456789abcdef", "instrumented", "dwarf"),
+        ("memprof", "./instrumented-0123456789abcdef", "instrumented", "fp"),
     ] {
         assert_eq!(record(&sandbox, &["--with", profiler, path, "a b"]).status, Some(3));
         let facts = sandbox.sql(
@@ -101,8 +101,8 @@ fn every_profiler_s_run_says_what_its_process_was() {
         let expected = json!([[program, format!("{path} 'a b'"), 3, unwinder, 0, 1, 1, 1]]);
         assert_eq!(facts, expected, "{profiler}");
     }
-    sandbox.sh("MEMPROF_OPTIONS=fast_unwind_on_malloc=1 $MEMPROF record ./instrumented-* || true");
-    sandbox.run("check previous latest --max-growth 5%").fails(&["unwinder dwarf", "from fp"]);
+    sandbox.sh("MEMPROF_OPTIONS=fast_unwind_on_malloc=0 $MEMPROF record ./instrumented-* || true");
+    sandbox.run("check previous latest --max-growth 5%").fails(&["unwinder fp", "from dwarf"]);
 }
 
 #[test]

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use crate::support::{PROGRAM, Sandbox, project_file};
-use crate::toolchain::workshop;
+use crate::support::{PROGRAM, Sandbox};
+use crate::toolchain::{recipe, workshop};
 
 const COUNTS: &str = "SELECT function, sum(total_count) FROM counter_functions
                       WHERE function LIKE 'in\\_%' ESCAPE '\\' GROUP BY 1 ORDER BY 1";
@@ -57,13 +57,6 @@ fn the_counters_of_what_a_script_starts_are_kept_unless_they_have_a_place() {
     sandbox.sh("LLVM_PROFILE_FILE=mine%m.profraw $MEMPROF record -- sh twice.sh");
     assert_eq!(raw_files(&sandbox).lines().count(), 2);
     sandbox.run("record --with counters -- true").fails(&["true has no counters"]);
-}
-
-/// The shell block of the README that has `text`.
-fn recipe(text: &str) -> String {
-    let readme = std::fs::read_to_string(project_file("README.md")).unwrap();
-    let mut blocks = readme.split("```sh\n").map(|rest| rest.split("```").next().unwrap());
-    blocks.find(|block| block.contains(text)).unwrap().to_owned()
 }
 
 #[test]

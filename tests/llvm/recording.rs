@@ -31,7 +31,7 @@ fn histograms_count_each_eight_bytes() {
     for (llvm, flags) in [(22, ""), (19, "-mllvm -memprof-use-callbacks")] {
         let sandbox = workshop();
         record(&sandbox, llvm, &format!("touch.cpp -mllvm -memprof-histogram {flags}"));
-        sandbox.run("ingest app.raw --binary app").ok();
+        sandbox.run("ingest app.raw --histograms --binary app").ok();
         let counts = "SELECT byte_offset, access_count FROM access_histograms JOIN alloc_sites USING (run_id, stack_id) WHERE function = 'main'";
         assert_eq!(sandbox.sql(counts), json!([[0, 3], [8, 0], [16, 5], [24, 0]]));
     }

@@ -114,7 +114,7 @@ fn the_fleet_exports_what_one_machine_does() {
     let mut raw = Raw::parse(&sandbox.read("monday")).only(48 * 64);
     raw.contexts[0].histogram = vec![2, 0, 4, 0, 0, 1];
     sandbox.write("retouched", raw.encode());
-    sandbox.run("ingest retouched --binary library --time 2026-01-08").ok();
+    sandbox.run("ingest retouched --histograms --binary library --time 2026-01-08").ok();
     // A release's folder has the first ten runs, in files without the columns that came later.
     let archive = std::fs::File::open(project_file("tests/released/1.tar.zst")).unwrap();
     sandbox.write("archive.tar", zstd::decode_all(archive).unwrap());

@@ -14,6 +14,13 @@ pub fn workshop() -> Sandbox {
     sandbox
 }
 
+/// The shell block of the README that has `text`.
+pub fn recipe(text: &str) -> String {
+    let readme = std::fs::read_to_string(project_file("README.md")).unwrap();
+    let mut blocks = readme.split("```sh\n").map(|rest| rest.split("```").next().unwrap());
+    blocks.find(|block| block.contains(text)).unwrap().to_owned()
+}
+
 /// Builds `app`, and records `app.raw`.
 pub fn record(sandbox: &Sandbox, llvm: u32, sources_and_flags: &str) {
     sandbox.sh(&format!(

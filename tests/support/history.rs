@@ -47,7 +47,7 @@ pub fn ingest(sandbox: &Sandbox, db: &str, runs: impl IntoIterator<Item = usize>
     for run in runs {
         sandbox
             .run(&format!(
-                "ingest {} --db {db} --binary library --time 2026-01-{run:02} --label host={}",
+                "ingest {} --db {db} --histograms --binary library --time 2026-01-{run:02} --label host={}",
                 FILES[run - 1],
                 run % 2
             ))

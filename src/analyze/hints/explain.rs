@@ -31,7 +31,7 @@ impl Hints {
         let name = Session::new(warehouse)?.function(function)?;
         self.with_sum(warehouse, selection, &[], |mut summed| {
             let guids = lookup::guids_named(summed.db, &name)?;
-            let prediction = Prediction::new(&summed.loaded, &self.rules);
+            let prediction = Prediction::new(&summed.loaded, &summed.rules);
             let mut found = contexts_through(&guids, &summed, &prediction);
             if found.is_empty() {
                 summed.selected.warnings.push(Warning::new(
@@ -42,14 +42,13 @@ impl Hints {
             let count = found.len();
             found.truncate(self.row_limit());
             let mut functions = FrameNames::new(&summed);
-            let rows = found.iter().map(|found| self.row(found, &summed, &mut functions));
+            let rows = found.iter().map(|found| Self::row(found, &summed, &mut functions));
             let table = Table::new(&COLUMNS, rows.collect::<Result<_>>()?);
-            Ok(Hinted::new(summed, table, count, &prediction.groups))
+            Hinted::new(summed, table, count, &prediction.groups)
         })
     }
 
     fn row(
-        &self,
         found: &FoundContext<'_>,
         summed: &HintInput<'_>,
         functions: &mut FrameNames<'_>,
@@ -57,7 +56,7 @@ impl Hints {
         let profile = &summed.loaded.records;
         let frames = Vec::from_iter(profile.frames_of_context(found.context));
         let mib = profile.mibs.get(found.context);
-        let mut reason = self.rules.reason(&mib);
+        let mut reason = summed.rules.reason(&mib);
         if let Some(mismatch) = found.mismatch() {
             reason = format!("{reason}, but {mismatch}");
         }

@@ -9,7 +9,7 @@ use super::{HintInput, Hints, Prediction};
 use crate::error::{Result, Warning};
 use crate::model::heap::mib::Field;
 use crate::model::runs::selection::{Selected, Selection};
-use crate::pgo::hints::classes::Class;
+use crate::pgo::hints::classes::{Class, HintRules};
 use crate::query::rows::{Table, Value};
 use crate::warehouse::Warehouse;
 
@@ -22,6 +22,8 @@ const COLUMNS: [&str; 6] =
 pub struct HeldOut {
     /// The runs of the profile, and any warnings.
     pub selected: Selected,
+    /// The rules for both sides, with any thresholds that were fitted to the profile.
+    pub rules: HintRules,
     /// The other runs.
     pub others: Selected,
     /// The cold hints that they met, those with the most wrong bytes first.
@@ -59,13 +61,13 @@ impl Hints {
 
         self.with_sum(warehouse, selection, &others.run_ids(), |mut summed| {
             self.warn_of_other_build(&mut summed, &others);
-            let prediction = Prediction::new(&summed.loaded, &self.rules);
+            let prediction = Prediction::new(&summed.loaded, &summed.rules);
             let mut hints = cold_hints(&prediction);
             let mut missed_bytes: u64 = 0;
             for context in 0..other.contexts.len() {
                 let mib = other.mibs.get(context);
                 let bytes = mib.or_zero(Field::TotalSize);
-                let is_cold = self.rules.class(&mib) == Class::Cold;
+                let is_cold = summed.rules.class(&mib) == Class::Cold;
                 let stack = other.frames_of_context(context).map(|frame| frame.location_words());
                 match hint_for(&mut hints, Vec::from_iter(stack)) {
                     Some(met) => met.add(bytes, is_cold),
@@ -85,6 +87,7 @@ impl Hints {
                 wrong_bytes: met.iter().map(|met| met.wrong_bytes).fold(0, u64::saturating_add),
                 missed_bytes,
                 selected: summed.selected,
+                rules: summed.rules,
                 others: others.clone(),
             })
         })

@@ -17,14 +17,15 @@ use crate::model::measure::Measure;
 use crate::model::profilers::MEMPROF;
 use crate::model::runs::selection::{Selected, Selection};
 use crate::pgo::hints::classes::{Class, HintRules};
+use crate::pgo::hints::fit::fit;
 use crate::pgo::undrift::Undrift;
 use crate::query::recipe::Recipe;
 use crate::query::rows::Table;
 use crate::sum::heap::{self, Loaded, Wanted};
 use crate::sum::input::Request;
 use crate::sum::rows::Kept;
-use crate::warehouse::Warehouse;
 use crate::warehouse::runs::measured::Coverage;
+use crate::warehouse::{Warehouse, lookup};
 use calls::{HintGroup, HintOutcome};
 pub use held_out::HeldOut;
 pub use thresholds::Suggested;
@@ -51,6 +52,8 @@ pub struct Hints {
 pub struct Hinted {
     /// The runs, and any warnings.
     pub selected: Selected,
+    /// The rules that were applied, with any fitted thresholds.
+    pub rules: HintRules,
     /// The hints or contexts, those with the most cold bytes first.
     pub table: Table,
     /// How many rows there are without the limit.
@@ -64,6 +67,9 @@ pub struct Hinted {
     pub ambiguous_bytes: u64,
     /// Cold bytes that do not come from a call of `operator new` in the program's own code.
     pub unhintable_bytes: u64,
+    /// Cold bytes of `std::string` that libstdc++ allocates in its own code, where no hint can go.
+    /// They are those of the runs as stored, without weights or a recipe.
+    pub library_string_bytes: u64,
     /// Whether any of the runs is MemProf's, which leaves out large blocks that are never freed.
     pub may_miss_large_blocks: bool,
     /// What the recipe kept, if there was one.
@@ -74,6 +80,8 @@ pub struct Hinted {
 struct HintInput<'db> {
     db: &'db Connection,
     loaded: Loaded,
+    /// Fitted to the sum.
+    rules: HintRules,
     selected: Selected,
     kept: Option<Kept>,
 }
@@ -102,9 +110,12 @@ impl Hints {
     pub fn run(&self, warehouse: &Warehouse, selection: &Selection) -> Result<Hinted> {
         self.with_sum(warehouse, selection, &[], |mut summed| {
             let profile = &summed.loaded.records;
-            let Prediction { classes, groups } = Prediction::new(&summed.loaded, &self.rules);
+            let Prediction { classes, groups } = Prediction::new(&summed.loaded, &summed.rules);
             if !classes.contains(&Class::Cold) {
-                summed.selected.warnings.extend(thresholds::nothing_is_cold(profile, &self.rules));
+                summed
+                    .selected
+                    .warnings
+                    .extend(thresholds::nothing_is_cold(profile, &summed.rules));
             }
             let functions = tables::FrameNames::new(&summed);
             let (table, rows) = if self.lists_contexts {
@@ -112,7 +123,7 @@ impl Hints {
             } else {
                 (tables::hints(functions, profile, &groups, self.row_limit())?, groups.len())
             };
-            Ok(Hinted::new(summed, table, rows, &groups))
+            Hinted::new(summed, table, rows, &groups)
         })
     }
 
@@ -153,17 +164,41 @@ impl Hints {
             coverage.warn(&mut input.selected, ", so the sums of bytes fall short");
             let wanted = Wanted { fields, callees: false, allocators: true };
             let loaded = heap::load(&mut input, wanted, self.undrift.as_ref())?;
-            work(HintInput { db: input.db, loaded, selected: input.selected, kept: input.kept })
+            let rules = fit(&self.rules, &loaded.records.mibs);
+            work(HintInput {
+                db: input.db,
+                loaded,
+                rules,
+                selected: input.selected,
+                kept: input.kept,
+            })
         })
     }
 }
 
+impl HintInput<'_> {
+    /// The sum cannot tell, since such a stack often ends in the library and is not exported.
+    fn cold_library_string_bytes(&self) -> Result<u64> {
+        let mut bytes: u64 = 0;
+        for run_id in self.selected.run_ids() {
+            for mib in lookup::library_string_sites(self.db, run_id)? {
+                if self.rules.class(&mib) == Class::Cold {
+                    bytes = bytes.saturating_add(mib.or_zero(Field::TotalSize));
+                }
+            }
+        }
+        Ok(bytes)
+    }
+}
+
 impl Hinted {
-    fn new(summed: HintInput<'_>, table: Table, rows: usize, groups: &[HintGroup]) -> Self {
+    fn new(summed: HintInput<'_>, table: Table, rows: usize, groups: &[HintGroup]) -> Result<Self> {
         let mut runs = summed.selected.runs.iter();
         let mut hinted = Self {
             may_miss_large_blocks: runs.any(|it| it.run.recording.heap_profiler() == MEMPROF),
+            library_string_bytes: summed.cold_library_string_bytes()?,
             selected: summed.selected,
+            rules: summed.rules,
             table,
             rows: rows as u64,
             hinted_bytes: 0,
@@ -175,7 +210,7 @@ impl Hinted {
         for group in groups {
             hinted.count_cold_bytes(group);
         }
-        hinted
+        Ok(hinted)
     }
 
     fn count_cold_bytes(&mut self, group: &HintGroup) {

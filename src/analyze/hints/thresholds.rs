@@ -10,18 +10,15 @@ use crate::model::heap::mib_list::MibList;
 use crate::model::heap::records::HeapRecords;
 use crate::model::runs::selection::{Selected, Selection};
 use crate::pgo::hints::classes::{Class, HintRules};
+use crate::pgo::hints::fit::{densities, scale};
 use crate::query::rows::{Table, Value};
-use crate::warehouse::{Warehouse, lookup};
+use crate::warehouse::Warehouse;
 
 const COLUMNS: [&str; 6] =
     ["choice", "seconds", "density", "cold_bytes", "hinted_bytes", "access_share"];
 
-/// A block is long-lived if it lasts for this part of a run.
-const PART_OF_RUN: f64 = 0.25;
 /// The table has a row for each of these percentages of all accesses that cold blocks may take.
 const ACCESS_BUDGETS: [f64; 4] = [0.1, 1.0, 5.0, 20.0];
-/// The suggestion stays within the first of these that gives any hint.
-const SUGGESTED_BUDGETS: [f64; 2] = [1.0, 5.0];
 
 /// Thresholds that are scaled to some runs.
 #[derive(Clone, Debug, serde::Serialize)]
@@ -66,14 +63,16 @@ impl Hints {
                 let hint = "ingest raw profiles, DHAT's, or files made with llvm-profdata's `--memprof-full-schema`";
                 return Err(Error::refused(ErrorKind::Selection, problem, hint));
             }
-            let scaled =
-                HintRules { cold_lifetime: scaled_lifetime(&summed)?, ..self.rules.clone() };
-            let rows = Vec::from_iter(
-                trials(mibs, &scaled).into_iter().map(|trial| HintedTrial::new(trial, &summed)),
-            );
-            let chosen = SUGGESTED_BUDGETS.iter().find_map(|budget| {
-                rows.iter()
-                    .rposition(|row| row.hinted_bytes > 0 && row.trial.access_share <= *budget)
+            let scaled = Trial::new(mibs, scale(&self.rules, mibs));
+            let suggested_contexts = scaled.cold_contexts;
+            let mut trials = trials(mibs, &scaled.rules);
+            trials.retain(|trial| trial.cold_contexts != suggested_contexts);
+            trials.push(scaled);
+            trials.retain(|trial| trial.cold_contexts > 0);
+            trials.sort_by_key(|trial| trial.cold_contexts);
+            let rows = Vec::from_iter(trials.into_iter().map(|it| HintedTrial::new(it, &summed)));
+            let chosen = rows.iter().position(|row| {
+                row.trial.cold_contexts == suggested_contexts && row.hinted_bytes > 0
             });
 
             let current = HintedTrial::new(Trial::new(mibs, self.rules.clone()), &summed);
@@ -88,17 +87,6 @@ impl Hints {
     }
 }
 
-/// In whole seconds. No profile says how long it ran, so the longest lifetime stands for that.
-/// Stacks that are not exported count too: libraries keep blocks from start to end.
-fn scaled_lifetime(summed: &HintInput<'_>) -> Result<u32> {
-    let mut longest_ms = 0;
-    for run_id in summed.selected.run_ids() {
-        longest_ms = longest_ms.max(lookup::longest_lifetime(summed.db, run_id)?);
-    }
-    let seconds = longest_ms as f64 * PART_OF_RUN / 1000.0;
-    Ok((seconds as u32).min(HintRules::default().cold_lifetime))
-}
-
 fn caution(rules: Option<&HintRules>) -> Option<Warning> {
     match rules {
         None => Some(Warning::new(
@@ -106,17 +94,11 @@ fn caution(rules: Option<&HintRules>) -> Option<Warning> {
             "record a longer run of the real work; if it stays so, hints will not help this program",
         )),
         Some(rules) if rules.cold_lifetime == 0 => Some(Warning::new(
-            "no block lived for 4 seconds, so the lifetime is 0, and brief blocks that are seldom touched are cold too",
+            "no block lived for 2 seconds, so the lifetime is 0, and brief blocks that are seldom touched are cold too",
             "record a longer run, or check the cold calls with `hints` and these thresholds",
         )),
         Some(_) => None,
     }
-}
-
-/// From 0.01 to 5,000, in steps of 1, 2 and 5.
-fn densities() -> impl Iterator<Item = f32> {
-    let hundredths = (0..6).flat_map(|power| [1, 2, 5].map(|step| step * 10_u32.pow(power)));
-    hundredths.map(|hundredths| hundredths as f32 / 100.0)
 }
 
 /// For each budget, the rules that make the most cold within it. None is there twice.
@@ -129,7 +111,6 @@ fn trials(mibs: &MibList, rules: &HintRules) -> Vec<Trial> {
     let best_within = |budget: &f64| distinct.iter().rfind(|trial| trial.access_share <= *budget);
     let mut best = Vec::from_iter(ACCESS_BUDGETS.iter().filter_map(best_within).copied().cloned());
     best.dedup_by_key(|trial| trial.cold_contexts);
-    best.retain(|trial| trial.cold_contexts > 0);
     best
 }
 

@@ -119,7 +119,7 @@ impl Args {
             job.run(|output| job.export.run(&source::warehouse(db, &needs)?, &selection, output))?;
         if format == ExportFormat::Indexed && exported.cold_contexts == Some(0) {
             say(
-                "note: nothing is cold at clang's default thresholds; `memprof-db hints --suggest` finds others",
+                "note: nothing is cold at the thresholds that `flags use` will take; `memprof-db hints --suggest` tries others",
             );
         }
         Ok(())

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::Kind;
-use crate::cli::flags::thresholds::Thresholds;
+use crate::cli::flags::thresholds::{Thresholds, say_if_fitted};
 use crate::cli::messages::{Failure, say_notices};
 use crate::toolchain::clang::{self, Clang};
 use crate::toolchain::profiles::{self, Profile};
@@ -135,8 +135,15 @@ impl Args {
 
     fn clang_flags(&self, build: &BuildPlan) -> Result<Vec<CompilerFlag>, Failure> {
         let flags_of = |release| {
-            let rules = self.thresholds.rules(release);
+            let mut rules = self.thresholds.rules(release);
             say_notices(&clang::ignored_options(build, &rules));
+            if let (BuildStep::Use, Some(Some(path))) =
+                (build.step, build.profiles.get(&Kind::Heap))
+            {
+                let fitted = fit_to_file(&rules, path)?;
+                say_if_fitted(&rules, &fitted);
+                rules = fitted;
+            }
             clang::flags(build, &rules)
         };
         if let Some(release) = self.for_llvm {

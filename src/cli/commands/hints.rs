@@ -9,7 +9,7 @@ use super::undrift::UndriftFlags;
 use crate::cli::answers::say_selected;
 use crate::cli::columns;
 use crate::cli::flags::recipe::{RecipeFlags, say_kept};
-use crate::cli::flags::thresholds::Thresholds;
+use crate::cli::flags::thresholds::{Thresholds, say_if_fitted};
 use crate::cli::flags::{FormatArg, WeightedRunsArg, selection};
 use crate::cli::messages::{Failure, counted, say, warn};
 use crate::cli::source;
@@ -28,7 +28,7 @@ pub struct Args {
     #[arg(long, group = "question")]
     contexts: bool,
 
-    /// Find thresholds that suit the length of these runs
+    /// Show what is cold at several thresholds that suit these runs
     #[arg(long, group = "question")]
     suggest: bool,
 
@@ -83,11 +83,15 @@ impl Args {
         if self.suggest {
             print_suggested(hints.suggest(&warehouse, &runs)?, &self.format)
         } else if let Some(function) = &self.explain {
-            print_hinted(hints.explain(&warehouse, &runs, function)?, &self.format)
+            print_hinted(hints.explain(&warehouse, &runs, function)?, &hints.rules, &self.format)
         } else if let Some(others) = self.check_with {
-            print_held_out(hints.check_with(&warehouse, &runs, &others)?, &self.format)
+            print_held_out(
+                hints.check_with(&warehouse, &runs, &others)?,
+                &hints.rules,
+                &self.format,
+            )
         } else {
-            print_hinted(hints.run(&warehouse, &runs)?, &self.format)
+            print_hinted(hints.run(&warehouse, &runs)?, &hints.rules, &self.format)
         }
     }
 
@@ -110,7 +114,7 @@ fn print_table(table: Table, rows: u64, format: &FormatArg) -> Result<(), Failur
     Ok(())
 }
 
-fn print_hinted(mut hinted: Hinted, format: &FormatArg) -> Result<(), Failure> {
+fn print_hinted(mut hinted: Hinted, given: &HintRules, format: &FormatArg) -> Result<(), Failure> {
     if format.is_for_people() {
         // The stack ids are for programs that compare the hints with LLVM IR.
         columns::remove(&mut hinted.table, &["stack_ids"]);
@@ -119,6 +123,14 @@ fn print_hinted(mut hinted: Hinted, format: &FormatArg) -> Result<(), Failure> {
     print_table(hinted.table, hinted.rows, format)?;
     say_selected(&[hinted.selected]);
     say_kept(hinted.kept.as_ref());
+    say_if_fitted(given, &hinted.rules);
+    if hinted.library_string_bytes > 0 {
+        say(format_args!(
+            "note: {} of cold std::string is allocated inside libstdc++, and gets no hint; \
+             with -std=c++20 that code is compiled into the program",
+            ByteSize(hinted.library_string_bytes)
+        ));
+    }
     if hinted.may_miss_large_blocks {
         say(LARGE_BLOCKS_NOTE);
     }
@@ -153,12 +165,13 @@ fn print_suggested(suggested: Suggested, format: &FormatArg) -> Result<(), Failu
     Ok(())
 }
 
-fn print_held_out(held_out: HeldOut, format: &FormatArg) -> Result<(), Failure> {
+fn print_held_out(held_out: HeldOut, given: &HintRules, format: &FormatArg) -> Result<(), Failure> {
     let HeldOut { table, rows, selected, others, hinted_bytes, wrong_bytes, missed_bytes, .. } =
         held_out;
     print_table(table, rows, format)?;
     warn(selected.warnings());
     warn(others.warnings());
+    say_if_fitted(given, &held_out.rules);
     say(format_args!("Hints from {selected}, checked with {others}"));
     let share = match hinted_bytes {
         0 => String::new(),
@@ -172,7 +185,7 @@ fn print_held_out(held_out: HeldOut, format: &FormatArg) -> Result<(), Failure> 
     ));
     if hinted_bytes == 0 {
         say(
-            "note: with no cold hint, this tests nothing; give the thresholds of `hints --suggest`",
+            "note: with no cold hint, this tests nothing; `hints --suggest` tries other thresholds",
         );
     }
     Ok(())

@@ -39,6 +39,10 @@ pub struct Args {
     #[arg(long)]
     again: bool,
 
+    /// Store MemProf's counts for each 8 bytes of a block, for the view access_histograms
+    #[arg(long)]
+    histograms: bool,
+
     #[command(flatten)]
     leaks: LeakFlags,
 
@@ -142,6 +146,7 @@ impl Args {
             // A profile that has not changed since the last fetch is a measurement too.
             again: self.again || self.fetch.every.is_some(),
             fetch: self.fetch.limits(),
+            histograms: self.histograms,
             suppressions: self.leaks.read_suppressions()?,
             no_default_suppressions: self.leaks.no_default_suppressions,
             trace: self.trace.options(),

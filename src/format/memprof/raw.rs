@@ -22,6 +22,7 @@ use crate::format::error::FormatError;
 use crate::model::code::segment::{Segment, SegmentBase};
 use crate::model::heap::allocations::{AllocationList, Allocations};
 use crate::model::heap::mib::{Field, FieldSet, LLVM_FIELD_COUNT, Mib};
+use crate::model::heap::saturation;
 use crate::model::ids::BuildId;
 
 pub const FORMAT: FormatDefinition = FormatDefinition {
@@ -143,14 +144,13 @@ impl RawDump {
         mib
     }
 
-    fn histogram(&self, block: &StackRecord) -> Vec<u64> {
-        let counters = |size| self.bytes(&block.histogram).chunks_exact(size).map(little_endian);
-        match self.layout.counter_size {
-            0 => Vec::new(),
-            // Each counter is a 12-bit mantissa under a 4-bit exponent.
-            2 => counters(2).map(|packed| (packed & 0xFFF) << (packed >> 12)).collect(),
-            size => counters(size).collect(),
-        }
+    fn histogram(&self, block: &StackRecord) -> impl Iterator<Item = u64> {
+        // A version without histograms has no bytes here, and no size of a counter.
+        let size = self.layout.counter_size.max(1);
+        // A counter of two bytes is a 12-bit mantissa under a 4-bit exponent.
+        let unpack =
+            move |count: u64| if size == 2 { (count & 0xFFF) << (count >> 12) } else { count };
+        self.bytes(&block.histogram).chunks_exact(size).map(little_endian).map(unpack)
     }
 }
 
@@ -183,15 +183,22 @@ impl Dump for RawDump {
         self.blocks.iter().map(total).collect()
     }
 
-    fn allocations(&self, allocators: &[Option<u32>], left_out: FieldSet) -> AllocationList {
-        let keeps_histograms = !left_out.contains(Field::TotalAccessCount);
+    fn allocations(
+        &self,
+        allocators: &[Option<u32>],
+        left_out: FieldSet,
+        wants_histograms: bool,
+    ) -> AllocationList {
+        let keeps_histograms = wants_histograms && !left_out.contains(Field::TotalAccessCount);
         let mut list = AllocationList::default();
         list.reserve(self.blocks.len());
         for (block, &allocator) in self.blocks.iter().zip(allocators) {
-            let histogram = if keeps_histograms { self.histogram(block) } else { Vec::new() };
-            let mut decoded = Allocations { mib: self.mib(block), allocator, histogram };
-            decoded.mib.remove(left_out);
-            list.push(&decoded);
+            let mut mib = self.mib(block);
+            saturation::correct_density(&mut mib, self.histogram(block));
+            mib.remove(left_out);
+            let histogram =
+                if keeps_histograms { self.histogram(block).collect() } else { Vec::new() };
+            list.push(&Allocations { mib, allocator, histogram });
         }
         list
     }

@@ -29,13 +29,14 @@ pub fn symbolize(
     dumps: Vec<Box<dyn Dump>>,
     symbolizer: &mut Symbolizer,
     earlier_dumps: &mut EarlierDumps,
+    wants_histograms: bool,
 ) -> Result<LoadedProfile> {
     let mut builder = HeapRunBuilder::default();
     let profiler = dumps.first().map(|dump| dump.profiler()).unwrap_or_default();
     let mut diagnosis = Diagnosis::new(profiler);
     // Dumps of different processes load their modules at different addresses.
     for dump in &dumps {
-        add_dump(dump.as_ref(), symbolizer, &mut builder, &mut diagnosis)?;
+        add_dump(dump.as_ref(), symbolizer, &mut builder, &mut diagnosis, wants_histograms)?;
     }
     for dump in &dumps {
         diagnosis.observe_repeated(earlier_dumps.add(dump.as_ref()));
@@ -58,6 +59,7 @@ fn add_dump(
     symbolizer: &mut Symbolizer,
     builder: &mut HeapRunBuilder,
     diagnosis: &mut Diagnosis,
+    wants_histograms: bool,
 ) -> Result<()> {
     let mut segments = dump.segments().to_vec();
     let (stacks, main) = rayon::join(
@@ -89,7 +91,7 @@ fn add_dump(
     process.add_allocators(&mut allocators, &places);
     let mut allocations = AllocationList::default();
     rayon::in_place_scope(|scope| {
-        scope.spawn(|_| allocations = dump.allocations(&allocators, left_out));
+        scope.spawn(|_| allocations = dump.allocations(&allocators, left_out, wants_histograms));
         process.observe_modules(&places, &stacks, used.keys());
         process.observe_stacks(&places, &stacks, &dump.totals(), &plugins);
         process.add_callsites(&mut stacks, &places);

@@ -8,5 +8,6 @@ pub mod mib;
 pub mod mib_list;
 pub mod records;
 pub mod run;
+pub mod saturation;
 pub mod suppression;
 pub mod timeline;

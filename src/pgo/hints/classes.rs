@@ -31,7 +31,10 @@ impl fmt::Display for Class {
 }
 
 /// The compiler's options that decide hints. `default()` has those of clang 22, which 23 shares.
-#[derive(Clone, Debug, serde::Serialize)]
+///
+/// Where a profile is too short for them, `cold_density` and `cold_lifetime` are fitted to it,
+/// each unless it is changed or kept.
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
 #[non_exhaustive]
 pub struct HintRules {
     /// The release of LLVM, from 16 to 23.
@@ -40,6 +43,10 @@ pub struct HintRules {
     pub cold_density: f32,
     /// A cold context lives at least this many seconds, on average.
     pub cold_lifetime: u32,
+    /// Do not fit `cold_density`, although it is clang's default.
+    pub keeps_cold_density: bool,
+    /// Do not fit `cold_lifetime`, although it is clang's default.
+    pub keeps_cold_lifetime: bool,
     /// A hot context has more accesses per byte and second than this.
     pub hot_density: u32,
     /// Whether anything is hot. In LLVM 17 to 19 that is always so.
@@ -56,6 +63,8 @@ impl Default for HintRules {
             release: 22,
             cold_density: 0.05,
             cold_lifetime: 200,
+            keeps_cold_density: false,
+            keeps_cold_lifetime: false,
             hot_density: 1000,
             use_hot_hints: false,
             matching_cold_percent: 100,

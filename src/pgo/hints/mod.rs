@@ -3,6 +3,7 @@
 //! The contexts form a trie from the leaf. Sorted by their stacks, each node of it is a range.
 
 pub mod classes;
+pub mod fit;
 
 use std::ops::Range;
 

@@ -8,15 +8,16 @@ function callerList([nearest, ...others]) {
 async function hintsView() {
   const profile = await loadProfile();
   const number = (key) => (state.get(key) === "" ? undefined : Number(state.get(key)));
-  const thresholds = controls(
-    field("cold-lifetime", "Cold from a lifetime of, in s", { type: "number", min: 0, placeholder: 200, style: "width:6rem" }),
-    field("cold-density", "and below a density of", { type: "number", min: 0, step: "any", placeholder: 0.05, style: "width:6rem" }),
+  // An empty field shows the threshold that was used in its place.
+  const thresholds = (rules) => controls(
+    field("cold-lifetime", "Cold from a lifetime of, in s", { type: "number", min: 0, placeholder: rules?.cold_lifetime ?? "", style: "width:6rem" }),
+    field("cold-density", "and below a density of", { type: "number", min: 0, step: "any", placeholder: rules ? Number(rules.cold_density.toPrecision(6)) : "", style: "width:6rem" }),
   );
   let hinted;
   try {
     hinted = await askOnce("hints", { runs: shownRuns().runs, cold_lifetime: number("cold-lifetime"), cold_density: number("cold-density") });
   } catch (error) {
-    return { content: [thresholds, problem(error)] };
+    return { content: [thresholds(), problem(error)] };
   }
 
   const nameColumn = (title, value) => {
@@ -39,7 +40,7 @@ async function hintsView() {
   const isCut = hinted.rows > hinted.table.rows.length;
   return {
     content: [
-      thresholds,
+      thresholds(hinted.rules),
       element("p", { id: "cold" }, `Cold bytes: ${cold} hinted, ${ambiguous} lost to ambiguity, ${unhintable} that cannot be hinted.`),
       ...hinted.selected.warnings.map(problem),
       table("hints", columns, records(hinted.table)),

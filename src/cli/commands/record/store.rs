@@ -27,6 +27,10 @@ pub struct IngestFlags {
     #[arg(long, value_name = "DIR")]
     debug_dir: Vec<PathBuf>,
 
+    /// Store MemProf's counts for each 8 bytes of a block, for the view access_histograms
+    #[arg(long)]
+    histograms: bool,
+
     #[command(flatten)]
     leaks: LeakFlags,
 }
@@ -43,6 +47,7 @@ impl IngestFlags {
         Ok(IngestOptions {
             labels: self.label.clone(),
             debug_dirs: self.debug_dir.clone(),
+            histograms: self.histograms,
             suppressions: self.leaks.read_suppressions()?,
             no_default_suppressions: self.leaks.no_default_suppressions,
             // Two recordings are two runs, even if they agree to the byte.
@@ -59,6 +64,9 @@ impl IngestFlags {
         }
         words.extend(self.debug_dir.iter().map(|path| path_flag("debug-dir", path)));
         words.extend(self.leaks.suppressions.iter().map(|path| path_flag("suppressions", path)));
+        if self.histograms {
+            words.push("--histograms".to_owned());
+        }
         if self.leaks.no_default_suppressions {
             words.push("--no-default-suppressions".to_owned());
         }
