@@ -75,6 +75,15 @@ fn a_short_profile_gets_the_same_fit_from_its_runs_and_from_its_file() {
 }
 
 #[test]
+fn a_fit_never_makes_cold_what_was_not_measured() {
+    let brief = |more| format!("AllocCount: 1, TotalSize: 100, TotalLifetime: 100{more}");
+    let busy = brief(", TotalLifetimeAccessDensity: 10000000");
+    let sandbox =
+        with_runs(&[&heap_yaml(&[("unknown", &brief(""))]), &heap_yaml(&[("busy", &busy)])]);
+    sandbox.run("hints").ok().says(&["Cold bytes: 0 B hinted"]);
+}
+
+#[test]
 fn there_is_no_suggestion_without_idle_blocks_or_without_accesses() {
     let busy = with_runs(&[&heap_yaml(&[("busy", &block(100, 10, 955))])]);
     assert!(!busy.run("hints --suggest").ok().says(&["no threshold"]).stdout.contains("flags"));

@@ -43,6 +43,9 @@ macro_rules! fields {
     };
 }
 
+/// 10 accesses per byte and second, in hundredths: far from both cold and hot.
+pub const NOT_COLD_DENSITY: u64 = 1000;
+
 pub const FIELD_COUNT: usize = 29;
 /// How many of the fields LLVM's files have. The rest come from other profilers.
 pub const LLVM_FIELD_COUNT: usize = 25;
@@ -293,8 +296,6 @@ impl Mib {
     ///
     /// LLVM reads an absent field as 0, which would make every long-lived context cold.
     pub fn assume_not_cold(&mut self) -> bool {
-        /// 10 accesses per byte and second, in hundredths: far from both cold and hot.
-        const NOT_COLD_DENSITY: u64 = 1000;
         let is_absent = !self.present.contains(Field::TotalLifetimeAccessDensity);
         if is_absent {
             let total = self.or_zero(Field::AllocCount).saturating_mul(NOT_COLD_DENSITY);

@@ -4,7 +4,7 @@
 //! matter. So a sum of runs and the file that is written from it get the same thresholds.
 
 use super::classes::{Class, HintRules};
-use crate::model::heap::mib::{Field, Mib};
+use crate::model::heap::mib::{Field, Mib, NOT_COLD_DENSITY};
 use crate::model::heap::mib_list::MibList;
 use crate::model::heap::saturation::SATURATED_DENSITY;
 
@@ -21,7 +21,9 @@ const FILLING_ACCESSES_PER_BYTE: f64 = 0.125;
 
 /// `given`, with the thresholds that it leaves open fitted if no context lives long enough for clang.
 pub fn fit(given: &HintRules, mibs: &MibList) -> HintRules {
-    let is_short = longest_seconds(mibs) < HintRules::default().cold_lifetime as f32;
+    let seconds = longest_seconds(mibs);
+    // Without any lifetime there is nothing to fit to.
+    let is_short = seconds > 0.0 && seconds < HintRules::default().cold_lifetime as f32;
     // LLVM 16 has other thresholds.
     if is_short && given.release > 16 { scale(given, mibs) } else { given.clone() }
 }
@@ -37,7 +39,7 @@ pub fn scale(given: &HintRules, mibs: &MibList) -> HintRules {
         rules.cold_lifetime = ((seconds * PART_OF_RUN) as u32).clamp(least, usual.cold_lifetime);
     }
     if !given.keeps_cold_density && given.cold_density == usual.cold_density {
-        rules.cold_density = best_density(&rules, mibs, MOST_ACCESSES_PER_BYTE / seconds);
+        rules.cold_density = best_density(&rules, mibs, highest_density(mibs, seconds));
     }
     rules
 }
@@ -58,6 +60,20 @@ fn contexts(mibs: &MibList) -> impl Iterator<Item = Mib> {
 fn longest_seconds(mibs: &MibList) -> f32 {
     let rules = HintRules::default();
     contexts(mibs).map(|mib| rules.means(&mib).1).fold(0.0, f32::max) / 1000.0
+}
+
+fn highest_density(mibs: &MibList, seconds: f32) -> f32 {
+    // An export gives this density to contexts that were not measured, or that must not be cold.
+    let is_marked = |mib: Mib| {
+        let count = mib.or_zero(Field::AllocCount);
+        mib.or_zero(Field::TotalLifetimeAccessDensity) == count.saturating_mul(NOT_COLD_DENSITY)
+    };
+    let highest = MOST_ACCESSES_PER_BYTE / seconds;
+    if contexts(mibs).any(is_marked) {
+        highest.min(NOT_COLD_DENSITY as f32 / 100.0)
+    } else {
+        highest
+    }
 }
 
 /// What is cold at one density.
