@@ -5,7 +5,6 @@ pub mod clang;
 pub mod profiles;
 pub mod rustc;
 pub mod shim;
-pub mod thresholds;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

@@ -11,6 +11,8 @@ use crate::base::notice::Notice;
 use crate::error::{Error, ErrorKind, Result};
 use crate::format::definition::Shape;
 use crate::format::{self, DETECTION_WINDOW};
+use crate::model::heap::mib::FieldSet;
+use crate::model::heap::mib_list::MibList;
 use crate::model::ids::Guid;
 use crate::model::kind::Kind;
 use crate::names::symbol::{UNIQUE_MARK, c_identifier, in_any_build, split_file};
@@ -30,6 +32,8 @@ pub struct Profile {
     /// Empty for a heap profile and for samples under MD5 names, which have only `functions`.
     names: Vec<String>,
     functions: BTreeSet<Guid>,
+    /// The statistics of a heap profile's contexts. Empty for other kinds.
+    pub mibs: MibList,
 }
 
 /// How a build names its functions. The default is that of a build for recording.
@@ -71,9 +75,13 @@ impl Profile {
 
     fn of(path: &Path, shape: Shape) -> Option<Self> {
         let mut functions = BTreeSet::new();
+        let mut mibs = MibList::new(FieldSet::ESSENTIAL);
         let (kind, names) = match shape {
             Shape::Heap(run) => {
                 functions.extend(run.functions());
+                for entry in 0..run.entries.stacks.len() {
+                    mibs.push(&run.entries.allocations.get(entry).mib);
+                }
                 (Kind::Heap, Vec::new())
             }
             Shape::Samples(profile) => {
@@ -88,7 +96,7 @@ impl Profile {
             }
             _ => return None,
         };
-        Some(Self { path: path.to_owned(), kind, names, functions })
+        Some(Self { path: path.to_owned(), kind, names, functions, mibs })
     }
 
     fn symbols(&self) -> impl Iterator<Item = &str> {

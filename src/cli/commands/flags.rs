@@ -9,6 +9,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use crate::Kind;
 use crate::cli::flags::thresholds::{Thresholds, say_if_fitted};
 use crate::cli::messages::{Failure, say_notices};
+use crate::pgo::hints::fit::fit;
 use crate::toolchain::clang::{self, Clang};
 use crate::toolchain::profiles::{self, Profile};
 use crate::toolchain::{BuildPlan, BuildStep, CompilerFlag, cmake_list, rustc};
@@ -75,32 +76,32 @@ enum FlagsProfilerName {
 
 impl Args {
     pub fn run(self) -> Result<(), Failure> {
-        let build = self.build()?;
+        let given = self.read_profiles()?;
+        let build = self.build(&given)?;
         let flags = if self.rust {
             let (flags, notices) = rustc::flags(&build, || Clang::find(self.clang.as_deref()))?;
             say_notices(&notices);
             flags
         } else {
-            self.clang_flags(&build)?
+            self.clang_flags(&build, &given)?
         };
         let line = if self.cmake { cmake_list(&flags) } else { flags.concat().join(" ") };
         Ok(writeln!(std::io::stdout(), "{line}")?)
     }
 
-    fn build(&self) -> Result<BuildPlan, Failure> {
+    fn build(&self, given: &[Profile]) -> Result<BuildPlan, Failure> {
         let step = self.step;
         let kind = match self.with {
             FlagsProfilerName::Perf => Kind::Sample,
             FlagsProfilerName::Counters => Kind::Counter,
             _ => self.kind.unwrap_or(Kind::Heap),
         };
-        let given = self.read_profiles()?;
-        let (naming, warnings) = profiles::naming(&given)?;
+        let (naming, warnings) = profiles::naming(given)?;
         if step == BuildStep::Use {
             say_notices(&warnings);
         }
         let mut profiles = BTreeMap::new();
-        for profile in &given {
+        for profile in given {
             profiles.insert(profile.kind, Some(self.printable_path(&profile.path)?));
         }
         if profiles.is_empty() {
@@ -133,14 +134,17 @@ impl Args {
         Err(Failure::new(format!("{} {problem}", profile.display()), hint))
     }
 
-    fn clang_flags(&self, build: &BuildPlan) -> Result<Vec<CompilerFlag>, Failure> {
+    fn clang_flags(
+        &self,
+        build: &BuildPlan,
+        given: &[Profile],
+    ) -> Result<Vec<CompilerFlag>, Failure> {
+        let heap = given.iter().find(|it| it.kind == Kind::Heap && build.step == BuildStep::Use);
         let flags_of = |release| {
             let mut rules = self.thresholds.rules(release);
             say_notices(&clang::ignored_options(build, &rules));
-            if let (BuildStep::Use, Some(Some(path))) =
-                (build.step, build.profiles.get(&Kind::Heap))
-            {
-                let fitted = fit_to_file(&rules, path)?;
+            if let Some(heap) = heap {
+                let fitted = fit(&rules, &heap.mibs);
                 say_if_fitted(&rules, &fitted);
                 rules = fitted;
             }
