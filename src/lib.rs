@@ -73,6 +73,7 @@ pub use analyze::trend::{Series, Trend};
 pub use analyze::undrift::Drift;
 pub use base::output::Output;
 pub use error::{Error, ErrorKind, Result, Warning};
+pub use export::manifest::Manifest;
 pub use export::merge::{Merge, MergeOptions};
 pub use export::{Export, ExportFormat, ExportOptions, Exported, SampleLayout, SampleOptions};
 pub use format::Format as InputFormat;

@@ -37,6 +37,18 @@ impl Output<'_> {
         }
     }
 
+    /// Writes `bytes`, and `beside` to the file at `path`. That one waits on the disk under its
+    /// temporary name, so if either cannot be written, neither is replaced.
+    pub(crate) fn write_with_file(self, bytes: &[u8], path: &Path, beside: &[u8]) -> Result<()> {
+        let mut own = Ok(());
+        let write_own = || {
+            own = self.write_bytes(bytes);
+            if own.is_ok() { Ok(()) } else { Err(io::Error::other("the output failed")) }
+        };
+        let other = replace(path, |out| out.write_all(beside), write_own);
+        own.and(other.map_err(|error| unwritable(path, error)))
+    }
+
     pub(crate) fn write(self, fill: impl FnOnce(&mut Sink<'_>) -> io::Result<()>) -> Result<()> {
         let buffered = |out: &mut dyn Write| {
             let mut sink: Sink<'_> = BufWriter::with_capacity(BUFFER_SIZE, out);
@@ -45,7 +57,9 @@ impl Output<'_> {
         };
         match self {
             Self::Stream(out) => buffered(out).map_err(Error::output),
-            Self::File(path) => replace(path, buffered).map_err(|error| unwritable(path, error)),
+            Self::File(path) => {
+                replace(path, buffered, || Ok(())).map_err(|error| unwritable(path, error))
+            }
         }
     }
 }
@@ -54,11 +68,16 @@ fn unwritable(path: &Path, error: io::Error) -> Error {
     Cause::Write { path: path.to_owned(), error }.into()
 }
 
-fn replace(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+fn replace(
+    path: &Path,
+    fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    before_rename: impl FnOnce() -> io::Result<()>,
+) -> io::Result<()> {
     let existing = path.metadata().ok();
     // Renaming over /dev/null or a pipe would replace the device.
     if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
-        return fill(&mut Guard::create(path)?);
+        fill(&mut Guard::create(path)?)?;
+        return before_rename();
     }
     Guard::check(path)?;
     // A link to the output stays a link.
@@ -75,6 +94,7 @@ fn replace(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> 
     let _removal = shutdown::RemoveOnExit::new(temporary.path());
     write_behind(temporary.as_file_mut(), fill)?;
     temporary.as_file().sync_all()?;
+    before_rename()?;
     let _critical = shutdown::critical_section();
     temporary.persist(&target)?;
     durable::sync_folder(folder)

@@ -2,6 +2,7 @@
 
 mod counter_target;
 mod heap_target;
+pub mod manifest;
 pub mod merge;
 mod options;
 mod release;
@@ -124,13 +125,23 @@ impl Export {
     ) -> Result<Exported> {
         output.check()?;
         let sum = |request: Request<'_>| request.with_input(warehouse, |input| self.sum(input));
-        let sum_part = |part: &IndexedPart, kind| {
+        self.write(self.sum_parts(warehouse, selection, sum)?, output)
+    }
+
+    /// Calls `sum` once for each kind of run that the file will hold.
+    fn sum_parts(
+        &self,
+        warehouse: &Warehouse,
+        selection: &Selection,
+        mut sum: impl FnMut(Request<'_>) -> Result<PendingExport>,
+    ) -> Result<PendingExport> {
+        let mut sum_part = |part: &IndexedPart, kind| {
             let request = self.request(&part.selection);
             let recipe = request.recipe.filter(|_| !part.is_as_stored);
             sum(Request { kind: Some(kind), recipe, ..request })
         };
         let whole = self.request(selection);
-        let pending = match self.indexed_parts(warehouse, selection)? {
+        Ok(match self.indexed_parts(warehouse, selection)? {
             [Some(heap), Some(counters)] => {
                 let counters = sum_part(&counters, Kind::Counter)?;
                 sum_part(&heap, Kind::Heap)?.with(counters)
@@ -144,8 +155,7 @@ impl Export {
                 }
                 None => sum(whole)?,
             },
-        };
-        self.write(pending, output)
+        })
     }
 
     /// One recording can give counter runs beside runs of another kind. If nothing says which to

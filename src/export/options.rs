@@ -10,7 +10,8 @@ use crate::query::recipe::Recipe;
 use crate::sum::sample::SampleOptions;
 
 /// What an export writes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ExportFormat {
     /// An indexed profile, with counters for `-fprofile-use`, a heap profile for
@@ -48,7 +49,8 @@ impl ExportFormat {
 }
 
 /// How to export. Start from `default()` and set what differs.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
+#[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct ExportOptions {
     /// What to write.
@@ -69,7 +71,9 @@ pub struct ExportOptions {
     pub full_schema: bool,
     /// An indexed instrumentation profile, whose counters the output is to hold as well.
     pub with_instr: Option<PathBuf>,
-    /// The query that decides which rows go in, and with what weights and values.
+    /// The query that decides which rows go in, and with what weights and values. It is not
+    /// serialized with the other options.
+    #[serde(skip)]
     pub recipe: Option<Recipe>,
     /// The build to move the runs to.
     pub undrift: Option<Undrift>,

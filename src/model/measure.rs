@@ -345,6 +345,14 @@ impl fmt::Display for Measure {
     }
 }
 
+impl<'de> serde::Deserialize<'de> for Measure {
+    fn deserialize<D: serde::Deserializer<'de>>(source: D) -> std::result::Result<Self, D::Error> {
+        <String as serde::Deserialize>::deserialize(source)?
+            .parse()
+            .map_err(serde::de::Error::custom)
+    }
+}
+
 impl serde::Serialize for Measure {
     fn serialize<S: serde::Serializer>(&self, out: S) -> std::result::Result<S::Ok, S::Error> {
         out.serialize_str(self.name())

@@ -47,6 +47,13 @@ impl Arguments {
         Ok(both)
     }
 
+    /// What was typed for each parameter, or else its default. Empty ones are left out.
+    pub(super) fn values(&self, query: &Query) -> BTreeMap<String, String> {
+        let value =
+            |it: &Parameter| Some((it.name.clone(), self.text(query, it).ok()??.to_owned()));
+        query.parameters.iter().filter_map(value).collect()
+    }
+
     /// Makes `selection` all that a parameter takes.
     pub(super) fn replace(&mut self, name: &str, selection: Selection) {
         self.texts.remove(name);

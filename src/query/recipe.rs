@@ -1,5 +1,6 @@
 //! Runs the query that decides which rows go into a profile.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
@@ -91,6 +92,14 @@ impl Recipe {
             let _snapshot = db.unchecked_transaction()?;
             read(&OpenRecipe { recipe: self, engine: &engine, db })
         })
+    }
+
+    pub(crate) fn query(&self) -> &Query {
+        &self.query
+    }
+
+    pub(crate) fn parameter_values(&self) -> BTreeMap<String, String> {
+        self.arguments.values(&self.query)
     }
 
     pub(crate) fn is_in_library(&self) -> bool {

@@ -1,9 +1,11 @@
 //! What goes into a sum: the selected runs, and which of their rows.
 
+use std::cell::RefCell;
+
 use rusqlite::Connection;
 
 use super::for_compiler;
-use super::rows::{self, Kept, RowSource};
+use super::rows::{self, Kept, Returned, RowLog, RowSource};
 use super::store::Store;
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::heap::mib::FieldSet;
@@ -47,6 +49,16 @@ impl Request<'_> {
         warehouse: &Warehouse,
         work: impl FnOnce(Input<'_>) -> Result<T>,
     ) -> Result<T> {
+        self.with_logged_input(warehouse, None, work)
+    }
+
+    /// The rows that a recipe returns also go to `log`.
+    pub fn with_logged_input<T>(
+        self,
+        warehouse: &Warehouse,
+        log: Option<&RefCell<RowLog>>,
+        work: impl FnOnce(Input<'_>) -> Result<T>,
+    ) -> Result<T> {
         match self.recipe {
             None => warehouse.with_snapshot(|db| {
                 let mut selected = match self.measure {
@@ -57,7 +69,7 @@ impl Request<'_> {
                 work(Input { db, kind, selected, rows: RowSource::Stored, kept: None })
             }),
             Some(recipe) => {
-                recipe.with_snapshot(warehouse, |open| work(self.by_recipe(recipe, open)?))
+                recipe.with_snapshot(warehouse, |open| work(self.by_recipe(recipe, open, log)?))
             }
         }
     }
@@ -71,7 +83,12 @@ impl Request<'_> {
         Ok(kind)
     }
 
-    fn by_recipe<'a>(self, recipe: &Recipe, open: &OpenRecipe<'a>) -> Result<Input<'a>> {
+    fn by_recipe<'a>(
+        self,
+        recipe: &Recipe,
+        open: &OpenRecipe<'a>,
+        log: Option<&RefCell<RowLog>>,
+    ) -> Result<Input<'a>> {
         let selection = recipe.with_own_runs(self.selection)?;
         let kinds = self.kinds_for(recipe, open)?;
         let mut selected = match kinds[..] {
@@ -86,12 +103,9 @@ impl Request<'_> {
         let resolved_count = selected.runs.len();
         self.narrow(open.db, &selection, &mut selected)?;
         let prepared = open.prepare(&mut selected)?;
-        let source = rows::RecipeReader {
-            db: open.db,
-            recipe: &prepared,
-            selected: &selected,
-            is_narrowed: !selection.is_implicit() || selected.runs.len() < resolved_count,
-        };
+        let is_narrowed = !selection.is_implicit() || selected.runs.len() < resolved_count;
+        let returned = Returned::Now { query: &prepared, is_narrowed, log };
+        let source = rows::RecipeReader { db: open.db, recipe: returned, selected: &selected };
         let (rows, kept) = source.read(kind, self.fields)?;
         selected.runs.retain(|run| rows.has_run(run.id));
         check_one_program(&selection, &selected)?;

@@ -35,6 +35,7 @@ mod kills;
 mod layers;
 mod limits;
 mod llvm_written;
+mod manifests;
 mod merge;
 mod namesakes;
 mod other_profilers;

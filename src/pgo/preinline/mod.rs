@@ -28,7 +28,8 @@ const HOTTEST_FACTOR: f64 = 100.0;
 /// How to pre-inline. Start from [`Self::new`], which has LLVM's defaults, and set what differs.
 ///
 /// Sizes are bytes of code.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Preinline {
     /// The binary that tells how large each function is.

@@ -25,7 +25,8 @@ use tally::MatchTally;
 use target::{Target, refusal};
 
 /// The build to move a profile to. Start from `default()` and set what differs.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
+#[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Undrift {
     /// Binaries with debug info, files of LLVM IR text, or folders of either. Sample runs need

@@ -2,7 +2,6 @@
 
 use std::fmt;
 
-use rusqlite::Row;
 use rusqlite::types::ValueRef;
 
 use super::columns::key_of;
@@ -53,7 +52,7 @@ impl RowKey {
 
 pub struct RecipeCells<'a> {
     pub key: RowKey,
-    row: &'a Row<'a>,
+    row: &'a [ValueRef<'a>],
     names: &'a [&'static str],
 }
 
@@ -61,7 +60,7 @@ impl<'a> RecipeCells<'a> {
     /// The row has the columns `names`, of which the two from `first_of_key` on are its key.
     pub fn new(
         kind: Kind,
-        row: &'a Row<'a>,
+        row: &'a [ValueRef<'a>],
         names: &'a [&'static str],
         first_of_key: usize,
     ) -> Result<Self> {
@@ -69,11 +68,11 @@ impl<'a> RecipeCells<'a> {
             let problem = format!("the query returns {} as a `{}`", shown(value), names[column]);
             Error::refused(ErrorKind::Sql, problem, hint)
         };
-        let run_id = row.get_ref(first_of_key)?;
+        let run_id = row[first_of_key];
         let ValueRef::Integer(run_id) = run_id else {
             return Err(no_key(first_of_key, run_id, "that must be the number of a run"));
         };
-        let id = row.get_ref(first_of_key + 1)?;
+        let id = row[first_of_key + 1];
         let Some(id) = id.as_str().ok().and_then(parse_id) else {
             return Err(no_key(first_of_key + 1, id, "that must be 16 hex digits, as in the view"));
         };
@@ -89,7 +88,7 @@ impl<'a> RecipeCells<'a> {
     }
 
     pub fn weight(&self, column: usize) -> Result<Weight> {
-        let value = self.row.get_ref(column)?;
+        let value = self.row[column];
         let weight = match value {
             ValueRef::Integer(times) => u64::try_from(times).ok().map(Weight::Whole),
             ValueRef::Real(number) => Weight::new(number),
@@ -102,7 +101,7 @@ impl<'a> RecipeCells<'a> {
     /// `None` for NULL. A real number is rounded.
     #[inline]
     pub fn count(&self, column: usize) -> Result<Option<u64>> {
-        match self.row.get_ref(column)? {
+        match self.row[column] {
             ValueRef::Integer(count) if count >= 0 => Ok(Some(count as u64)),
             ValueRef::Real(count) if (0.0..PAST_U64).contains(&count) => {
                 Ok(Some(count.round() as u64))
@@ -114,7 +113,7 @@ impl<'a> RecipeCells<'a> {
 
     /// A whole number from 0 to `most`.
     pub fn bounded(&self, column: usize, most: u32) -> Result<u32> {
-        let value = self.row.get_ref(column)?;
+        let value = self.row[column];
         let number = value.as_i64().ok().and_then(|number| u32::try_from(number).ok());
         number.filter(|number| *number <= most).ok_or_else(|| {
             self.out_of_range(column, value, &format!("give a whole number from 0 to {most}"))
@@ -123,7 +122,7 @@ impl<'a> RecipeCells<'a> {
 
     /// The `hash` of `counter_functions`.
     pub fn function_hash(&self, column: usize) -> Result<u64> {
-        let value = self.row.get_ref(column)?;
+        let value = self.row[column];
         let hash = value.as_str().ok().and_then(parse_id);
         hash.ok_or_else(|| {
             let hint = "that must be 16 hex digits, as in the view";
@@ -133,7 +132,7 @@ impl<'a> RecipeCells<'a> {
 
     /// A hash by its bits, and 0 for NULL.
     pub fn hash(&self, column: usize) -> Result<u64> {
-        match self.row.get_ref(column)? {
+        match self.row[column] {
             ValueRef::Integer(bits) => Ok(bits as u64),
             ValueRef::Null => Ok(0),
             value => Err(self.out_of_range(column, value, "give a whole number, or NULL for none")),
@@ -141,7 +140,7 @@ impl<'a> RecipeCells<'a> {
     }
 }
 
-fn parse_id(text: &str) -> Option<u64> {
+pub fn parse_id(text: &str) -> Option<u64> {
     // A sign would pass the parser.
     if text.len() != ID_DIGITS || text.starts_with('+') {
         return None;

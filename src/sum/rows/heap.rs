@@ -106,10 +106,10 @@ pub fn read(
 /// The returned statistics that are worth reading. One that is not exported and that the query never
 /// names came unchanged through a `*`, and reading two dozen of those would take most of the time.
 fn fields_to_read(source: &RecipeReader<'_>, wanted: FieldSet) -> FieldSet {
-    let recipe = source.recipe;
+    let recipe = &source.recipe;
     let is_read = |field: &Field| {
-        recipe.columns.iter().any(|name| name == field.column())
-            && (wanted.contains(*field) || recipe.mentions(field.column()))
+        recipe.columns().iter().any(|name| name == field.column())
+            && (wanted.contains(*field) || recipe.may_change(field.column()))
     };
     FieldSet::of(&Vec::from_iter(Field::ALL.into_iter().filter(is_read)))
 }

@@ -6,13 +6,16 @@ mod cells;
 mod columns;
 mod counter;
 mod heap;
+mod log;
 mod sample;
 mod weights;
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
-use rusqlite::{Connection, Row};
+use rusqlite::Connection;
+use rusqlite::types::ValueRef;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::heap::mib::{Field, FieldSet, Mib};
@@ -29,6 +32,7 @@ use cells::RecipeCells;
 pub use columns::kinds_of;
 use counter::CounterRows;
 use heap::HeapRows;
+pub use log::{LoggedRows, RowLog};
 pub use sample::SampleRows;
 
 /// What a [`Recipe`](crate::Recipe) kept of the selected runs.
@@ -136,19 +140,72 @@ impl KeptCounts {
     }
 }
 
+/// Where a recipe's rows come from.
+pub enum Returned<'a> {
+    Now {
+        query: &'a PreparedRecipe<'a>,
+        /// Whether the user chose the runs. A row of another run is then skipped, and is not an error.
+        is_narrowed: bool,
+        log: Option<&'a RefCell<RowLog>>,
+    },
+    Earlier {
+        rows: &'a LoggedRows,
+        /// Each run's present id, under the one that it had.
+        run_ids: &'a BTreeMap<i64, i64>,
+    },
+}
+
+impl Returned<'_> {
+    fn columns(&self) -> &[String] {
+        match self {
+            Self::Now { query, .. } => &query.columns,
+            Self::Earlier { rows, .. } => &rows.columns,
+        }
+    }
+
+    /// Whether a column may have other values than the stored ones.
+    fn may_change(&self, column: &str) -> bool {
+        match self {
+            Self::Now { query, .. } => query.mentions(column),
+            Self::Earlier { .. } => true,
+        }
+    }
+
+    fn log(&self) -> Option<&RefCell<RowLog>> {
+        if let Self::Now { log, .. } = self { *log } else { None }
+    }
+
+    fn for_each_row(
+        &self,
+        names: &[&str],
+        mut visit: impl FnMut(&[ValueRef<'_>]) -> Result<ControlFlow<()>>,
+    ) -> Result<()> {
+        match self {
+            Self::Now { query, is_narrowed, .. } => {
+                query.for_each_row(names, *is_narrowed, |row| {
+                    let mut cells = Vec::with_capacity(names.len());
+                    for column in 0..names.len() {
+                        cells.push(row.get_ref(column)?);
+                    }
+                    visit(&cells)
+                })
+            }
+            Self::Earlier { rows, run_ids } => rows.for_each_row(names, run_ids, visit),
+        }
+    }
+}
+
 /// A recipe, and the runs that it is to choose from.
 pub struct RecipeReader<'a> {
     pub db: &'a Connection,
-    pub recipe: &'a PreparedRecipe<'a>,
+    pub recipe: Returned<'a>,
     pub selected: &'a Selected,
-    /// Whether the user chose the runs. A row of another run is then skipped, and is not an error.
-    pub is_narrowed: bool,
 }
 
 impl RecipeReader<'_> {
     /// `fields` are the statistics that will be read of heap runs.
     pub fn read(&self, kind: Kind, fields: FieldSet) -> Result<(RowSource, Kept)> {
-        columns::check(kind, &self.recipe.columns)?;
+        columns::check(kind, self.recipe.columns())?;
         let sizes = if kind == Kind::Counter { counter::sizes(self)? } else { self.sizes()? };
         let measure = choose_in_warehouse(self.db, None, kind, self.selected)?;
         let mut count = KeptCounts { field: measure.field(), ..KeptCounts::default() };
@@ -197,12 +254,16 @@ impl RecipeReader<'_> {
     ) -> Result<BTreeMap<i64, T>> {
         let mut names = columns.to_vec();
         names.extend(["run_id", columns::key_of(kind)]);
-        let has_weight = self.recipe.columns.iter().any(|name| name == columns::WEIGHT);
+        let has_weight = self.recipe.columns().iter().any(|name| name == columns::WEIGHT);
         if has_weight {
             names.push(columns::WEIGHT);
         }
         let mut runs = BTreeMap::<i64, (T, u64)>::new();
-        self.recipe.for_each_row(&names, self.is_narrowed, |row: &Row<'_>| {
+        let mut log = self.recipe.log().map(RefCell::borrow_mut);
+        if let Some(log) = &mut log {
+            log.set_columns(&names);
+        }
+        self.recipe.for_each_row(&names, |row| {
             let cells = RecipeCells::new(kind, row, &names, columns.len())?;
             let Some(&stored) = sizes.get(&cells.key.run_id) else {
                 return Err(cells.key.unknown());
@@ -210,6 +271,9 @@ impl RecipeReader<'_> {
             let weight = if has_weight { cells.weight(names.len() - 1)? } else { Weight::ONE };
             let (rows, returned) = runs.entry(cells.key.run_id).or_default();
             add(rows, &cells, weight)?;
+            if let Some(log) = &mut log {
+                log.add(cells.key.run_id, weight, row)?;
+            }
             *returned += 1;
             // One of them is then repeated or unknown, and the query may never end.
             Ok(if *returned > stored { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })

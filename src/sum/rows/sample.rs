@@ -192,7 +192,7 @@ pub fn read(
     count: &mut KeptCounts,
 ) -> Result<BTreeMap<i64, SampleRows>> {
     let mut columns = SAMPLE_VALUES.to_vec();
-    columns.retain(|value| source.recipe.columns.iter().any(|name| name == value));
+    columns.retain(|value| source.recipe.columns().iter().any(|name| name == value));
     let add = |run: &mut FxHashMap<u64, ReturnedRecord>, cells: &RecipeCells<'_>, weight| match run
         .insert(cells.key.id, ReturnedRecord::read(cells, &columns, weight)?)
     {

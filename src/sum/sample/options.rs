@@ -5,7 +5,8 @@ use std::num::NonZeroUsize;
 use crate::pgo::preinline::Preinline;
 
 /// How the records of a sample profile are arranged.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum SampleLayout {
     /// Each context becomes an inlinee of its caller.
@@ -17,7 +18,8 @@ pub enum SampleLayout {
 }
 
 /// How to export sample runs. Start from `default()` and set what differs.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct SampleOptions {
     /// Where runs disagree on a record's attributes, OR them instead of taking the first.
