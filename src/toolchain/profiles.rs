@@ -15,7 +15,7 @@ use crate::model::heap::mib::FieldSet;
 use crate::model::heap::mib_list::MibList;
 use crate::model::ids::Guid;
 use crate::model::kind::Kind;
-use crate::names::symbol::{UNIQUE_MARK, c_identifier, in_any_build, split_file};
+use crate::names::symbol::{UNIQUE_MARK, c_identifier, canonical, in_any_build, split_file};
 
 /// The formats that clang and rustc read.
 const COMPILER_FORMATS: [&str; 4] = ["indexed", "text", "raw-binary", "extbinary"];
@@ -162,6 +162,7 @@ pub fn check_kinds(profiles: &[Profile]) -> Result<()> {
 /// if they name one function in two ways.
 pub fn naming(profiles: &[Profile]) -> Result<(Naming, Vec<Notice>)> {
     let mut warnings = Vec::from_iter(profiles.iter().filter_map(foreign_source_warning));
+    warnings.extend(profiles.iter().filter_map(mixed_names_warning));
     let unique = profiles.iter().find(|profile| profile.unique_symbols().next().is_some());
     if let Some(unique) = unique {
         let shown = unique.path.display();
@@ -200,6 +201,24 @@ pub fn naming(profiles: &[Profile]) -> Result<(Naming, Vec<Notice>)> {
         is_legacy_rust: profiles.iter().any(Profile::is_legacy_rust),
     };
     Ok((naming, warnings))
+}
+
+/// Warns of a profile whose runs name one function in two ways, of which a build takes one.
+fn mixed_names_warning(profile: &Profile) -> Option<Notice> {
+    let names = BTreeSet::from_iter(profile.names.iter().map(String::as_str));
+    let (name, plain) = names.iter().find_map(|&name| {
+        // Of relative paths, `util.c` and `lib/util.c` may well be two files.
+        let without_folder = name.rsplit('/').next().filter(|_| name.starts_with('/'));
+        let plain = in_any_build(without_folder.unwrap_or(name));
+        (plain != canonical(name) && names.contains(&*plain)).then_some((name, plain))
+    })?;
+    Some(Notice::warning(
+        format!(
+            "{} has runs of builds with different flags, and the compiler takes only one of {name} and {plain}",
+            profile.path.display()
+        ),
+        UNDRIFT,
+    ))
 }
 
 /// Warns of counters that go by the path of a source which is not in the current folder.

@@ -100,6 +100,13 @@ fn counters_under_whole_paths_keep_them_and_warn_in_another_folder() {
 }
 
 #[test]
+fn a_profile_that_names_a_function_in_two_ways_gets_a_warning() {
+    let sandbox = Sandbox::new();
+    sandbox.write("p", "_ZL1fv:9:1\n 1: 9\n_ZL1fv.__uniq.1:9:1\n 1: 9\n");
+    sandbox.run("flags use --for-llvm 22 --profile p").ok().says(&["takes only one of"]);
+}
+
+#[test]
 fn a_shim_is_never_written_over_the_warehouse() {
     let sandbox = with_profile("p");
     sandbox.run("ingest p").ok();
