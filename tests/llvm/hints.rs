@@ -75,9 +75,9 @@ fn real_programs_get_the_predicted_hints() {
         sandbox.sh(&format!("clang++-22 {DEBUG} {PROFILE} -pthread {name}.cpp -o app; MEMPROF_OPTIONS=log_path=stdout ./app {arguments} >app.raw"));
         sandbox.run("ingest app.raw --binary app").ok();
         emit_ir(&sandbox, 22, name);
-        assert!(
-            assert_predicted(&sandbox, 22, name, "--memprof-ave-lifetime-cold-threshold=0") > 1
-        );
+        let thresholds = "--memprof-ave-lifetime-cold-threshold=0 \
+                          --memprof-lifetime-access-density-cold-threshold=0.05";
+        assert!(assert_predicted(&sandbox, 22, name, thresholds) > 1);
     }
 }
 
