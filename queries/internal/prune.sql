@@ -28,8 +28,11 @@ DELETE FROM counter_function WHERE layout_key NOT IN (SELECT layout_key FROM cou
 DELETE FROM counter_vtable WHERE layout_key NOT IN (SELECT layout_key FROM counter_layout);
 DELETE FROM unnamed_function WHERE run_id IN pruned_run;
 DELETE FROM run_module WHERE run_id IN pruned_run;
+-- Labels stay under the run's name, since it may be asked for again.
+INSERT INTO label_change (run_name, key, value, changed_at)
+SELECT run_name, key, value, 0 FROM label JOIN run USING (run_id) WHERE run_id IN pruned_run
+ON CONFLICT DO UPDATE SET value = excluded.value;
 DELETE FROM label WHERE run_id IN pruned_run;
-INSERT OR IGNORE INTO pruned_digest SELECT digest FROM run WHERE run_id IN pruned_run;
 DELETE FROM run WHERE run_id IN pruned_run;
 DELETE FROM call_stack WHERE stack_key IN pruned_stack;
 DELETE FROM stack_trunk WHERE trunk_key NOT IN (SELECT trunk_key FROM call_stack WHERE trunk_key NOT NULL);

@@ -6,7 +6,7 @@
 -- @column started  TEXT    When it began, in UTC.
 -- @column finished TEXT    When it ended, in UTC; NULL if it is running or was killed.
 -- @column source   TEXT    Path of the input.
--- @column outcome  TEXT    `stored`, `known` (skipped as a repeat), `ignored` (no profile, in a folder) or `failed`.
+-- @column outcome  TEXT    `stored`, `known` (skipped as a repeat), `removed` (skipped as a removed run), `ignored` (no profile, in a folder) or `failed`.
 -- @column run_id   INTEGER The run that it became, or already was.
 -- @column message  TEXT    Why it failed.
 CREATE VIEW ingest_log AS

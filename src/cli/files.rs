@@ -87,9 +87,10 @@ fn copy_runs(
     scratch.add_wrappers(&kept.added_wrappers()?)?;
     kept.copy_to_parquet(&selection, &folder)?;
     // A run is still a side of its own if a file has the same content.
-    let again =
+    let duplicates_runs =
         picked.runs.iter().any(|it| of_files.iter().any(|file| file.digest == it.run.digest));
-    let options = IngestOptions { again, ..IngestOptions::default() };
+    let options =
+        IngestOptions { again: duplicates_runs, duplicates_runs, ..IngestOptions::default() };
     let mut run_ids = Vec::new();
     store(&[folder], &options, scratch, |_, outcome| match outcome {
         Outcome::Stored(run) => run_ids.push(run.run_id),

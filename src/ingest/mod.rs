@@ -66,8 +66,11 @@ pub struct IngestOptions {
     pub labels: Vec<Label>,
     /// The time of every new run; by default the profile's own, or else now.
     pub time: Option<Time>,
-    /// Store a file even if the warehouse has one with the same content.
+    /// Store a file even if the warehouse has one with the same content, and bring back the removed
+    /// runs of a Parquet folder or another warehouse.
     pub again: bool,
+    /// Store a run of a folder or a warehouse as a new one, even if it is here already.
+    pub(crate) duplicates_runs: bool,
     /// Store MemProf's access histograms, which can be larger than all the rest.
     pub histograms: bool,
     /// For the inputs that perf recorded.
@@ -111,6 +114,8 @@ pub enum Outcome {
     Stored(StoredRun),
     /// It was skipped, because this run has the same content.
     Known(i64),
+    /// It is a run of a Parquet folder or another warehouse, and was skipped because it was removed.
+    Removed,
     /// It was found in a folder, and is not a profile.
     Ignored,
     /// Nothing of it was stored.
@@ -242,6 +247,7 @@ impl Outcome {
         let (outcome, run_id, message) = match self {
             Self::Stored(run) => ("stored", Some(run.run_id), None),
             Self::Known(run_id) => ("known", Some(*run_id), None),
+            Self::Removed => ("removed", None, None),
             Self::Ignored => ("ignored", None, None),
             Self::Failed(error) => ("failed", None, Some(error.to_string())),
         };

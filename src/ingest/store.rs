@@ -13,9 +13,11 @@ use crate::error::Result;
 use crate::model::label::Label;
 use crate::model::runs::Run;
 use crate::model::runs::recording::{CUT_SHORT_LABEL, ProcessDump, started_as, without_cargo_hash};
+use crate::model::runs::shared::run_name;
 use crate::model::time::Time;
 use crate::warehouse::batch::Batch;
 use crate::warehouse::runs::{self, Repeat, dumps};
+use crate::warehouse::shared;
 
 /// Applies the options of an ingest to each of its runs.
 pub struct RunWriter {
@@ -49,12 +51,13 @@ impl RunWriter {
     pub fn describe(&self, name: &InputName, digest: String, profile: LoadedProfile) -> NewRun {
         let kind = profile.data.kind();
         let repeat = match &profile.copied_from {
+            Some(copied) if !self.options.duplicates_runs => Repeat::Kept(copied.repeat),
             _ if self.options.again => Repeat::Another,
-            Some(copied_from) => Repeat::Kept(copied_from.repeat),
-            None => Repeat::First,
+            _ => Repeat::First,
         };
         let mut run = match profile.copied_from {
-            Some(copied_from) => self.copied(copied_from.run),
+            Some(copied) if self.options.duplicates_runs => self.copied(copied.run),
+            Some(copied) => copied.run,
             None => {
                 let run = Run {
                     kind,
@@ -104,14 +107,30 @@ impl RunWriter {
         digest: String,
         profile: LoadedProfile,
     ) -> Result<Outcome> {
-        let NewRun { run, data, stored, repeat } = self.describe(name, digest, profile);
+        let is_copy = profile.copied_from.is_some();
+        let NewRun { run, data, stored, mut repeat } = self.describe(name, digest, profile);
         // This batch, or another process, may have stored the same content meanwhile.
-        if !self.options.again
+        if repeat != Repeat::Another
             && let Some(run_id) = runs::find(db, &run.digest, repeat)?
         {
             return Ok(Outcome::Known(run_id));
         }
+        if let Repeat::Kept(repeat) = repeat {
+            let name = run_name(&run.digest, repeat);
+            if shared::is_removed(db, &name)? {
+                if !self.options.again {
+                    return Ok(Outcome::Removed);
+                }
+                shared::withdraw_removal(db, &name)?;
+            }
+        } else if self.options.recorded.is_empty() {
+            repeat = repeat_after_removal(db, &run)?.unwrap_or(repeat);
+        }
         let run_id = run.insert(db, repeat)?;
+        // A copied run has labels of its own, so those that the user gives are changes.
+        for (key, value) in self.labels.iter().filter(|_| is_copy) {
+            shared::set_label(db, run_id, key, Some(value))?;
+        }
         let added = match data {
             RunData::Heap(run) => self.batch.store_heap(db, run_id, *run)?,
             RunData::Sample(run) => self.batch.store_samples(db, run_id, &run)?,
@@ -122,6 +141,21 @@ impl RunWriter {
         }
         Ok(stored.completed(added))
     }
+}
+
+/// Ingesting a file whose run was removed withdraws the removal. With the labels that it had, the
+/// file is that run again. With others it is a new run, since a folder may still hold the old one.
+fn repeat_after_removal(db: &Connection, run: &Run) -> Result<Option<Repeat>> {
+    let name = run_name(&run.digest, 0);
+    if !shared::is_removed(db, &name)? {
+        return Ok(None);
+    }
+    shared::withdraw_removal(db, &name)?;
+    if shared::came_with(db, &name, &run.labels)? {
+        return Ok(Some(Repeat::First));
+    }
+    shared::mark_removed_locally(db, &name)?;
+    Ok(Some(Repeat::Another))
 }
 
 /// Gives a run from a profiler's file its program and its recording, and what `record` knows of it.

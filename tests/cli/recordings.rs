@@ -82,9 +82,9 @@ fn a_recording_stays_one_through_a_folder() {
     let sandbox = two_recordings();
     sandbox.run("export --parquet -o folder").ok();
     assert_eq!(column(&sandbox, "top --measure live --db folder", 1), json!([1003]));
-    sandbox.run("ingest folder --again").ok();
+    sandbox.sh("rm memprof.db; $MEMPROF ingest folder");
     let recordings = "SELECT recording_id, count(*) FROM runs GROUP BY 1";
-    assert_eq!(sandbox.sql(recordings), json!([[1, 3], [4, 2], [6, 3], [9, 2]]));
+    assert_eq!(sandbox.sql(recordings), json!([[1, 3], [4, 2]]));
 }
 
 #[test]

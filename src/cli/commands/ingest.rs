@@ -35,7 +35,7 @@ pub struct Args {
     #[arg(long, value_name = "WHEN", value_parser = parsed::<Time>)]
     time: Option<Time>,
 
-    /// Store a file even if the warehouse already has its content
+    /// Store a file even if the warehouse already has its content, and bring back removed runs
     #[arg(long)]
     again: bool,
 
@@ -169,7 +169,7 @@ impl Args {
         if summary.failed > 0 {
             return Err(Failure::Reported);
         }
-        if summary.runs == 0 && summary.known == 0 {
+        if summary.runs == 0 && summary.known == 0 && summary.removed == 0 {
             let hint = "name a folder that holds profiles";
             return Err(Failure::new("none of the files is a profile", hint));
         }
@@ -209,6 +209,7 @@ pub struct IngestSummary {
     is_brief: bool,
     runs: u64,
     known: u64,
+    removed: u64,
     failed: u64,
     runs_with_stacks: u64,
     contexts: u64,
@@ -251,6 +252,7 @@ impl IngestSummary {
                 ));
                 self.known += 1;
             }
+            Outcome::Removed => self.removed += 1,
             Outcome::Failed(error) => {
                 Failure::from(error).during(format_args!("cannot ingest {source}")).print();
                 self.failed += 1;
@@ -273,6 +275,10 @@ impl IngestSummary {
         }
         if self.known > 0 {
             line += &format!("; skipped {}", counted(self.known, "known file"));
+        }
+        if self.removed > 0 {
+            let removed = counted(self.removed, "removed run");
+            line += &format!("; skipped {removed}, which --again would bring back");
         }
         if self.failed > 0 {
             line += &format!("; stored nothing of {}", counted(self.failed, "bad file"));

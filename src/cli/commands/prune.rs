@@ -24,6 +24,10 @@ pub struct Args {
     #[arg(long, value_name = "KEY", requires = "keep_last")]
     per: Option<String>,
 
+    /// Only make room in this warehouse; Parquet folders and other warehouses keep the runs
+    #[arg(long)]
+    local: bool,
+
     /// List what would be removed, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -35,6 +39,10 @@ pub struct Args {
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
         let outcome = match ParquetFolder::at(db) {
+            Some(_) if self.local => {
+                let hint = "leave it out to remove the runs for everyone who uses the folder";
+                return Err(Failure::new("--local is for a warehouse, not a Parquet folder", hint));
+            }
             Some(folder) => self.prune_folder(&folder)?,
             None => self.prune_warehouse(db)?,
         };
@@ -54,6 +62,8 @@ impl Args {
         }
         let pruned = if self.dry_run {
             warehouse.plan_prune(&selection)?
+        } else if self.local {
+            warehouse.prune_locally(&selection)?
         } else {
             warehouse.prune(&selection)?
         };

@@ -7,6 +7,7 @@ pub mod retention;
 pub mod run_ids;
 pub mod selection;
 pub mod selector;
+pub mod shared;
 pub mod sides;
 
 use std::collections::BTreeMap;

@@ -7,9 +7,9 @@ pub mod upgrade;
 
 use std::collections::BTreeMap;
 
-use rusqlite::{Connection, OptionalExtension, named_params, params};
+use rusqlite::{Connection, OptionalExtension, named_params};
 
-use super::{collect_rows, damaged};
+use super::{collect_rows, damaged, shared};
 use crate::error::Result;
 use crate::model::kind::Kind;
 use crate::model::runs::Run;
@@ -21,8 +21,7 @@ use crate::model::time::Time;
 /// Tells a run from others with the same digest, in every warehouse and folder.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Repeat {
-    /// 0, so that one file is one run wherever it is ingested. But if a run with its digest was
-    /// pruned, it is as `Another`.
+    /// 0, so that one file is one run wherever it is ingested.
     First,
     /// A random number, since other warehouses may be storing repeats too.
     Another,
@@ -36,8 +35,8 @@ impl Run {
         let Recording { dump, process, .. } = &self.recording;
         let repeat = match repeat {
             Repeat::Kept(repeat) => Some(repeat),
-            Repeat::First if !was_pruned(db, &self.digest)? => Some(0),
-            Repeat::First | Repeat::Another => None,
+            Repeat::First => Some(0),
+            Repeat::Another => None,
         };
         let sql = "INSERT INTO run (
                      kind, format, source, digest, time, has_own_time, program, executable,
@@ -79,16 +78,9 @@ impl Run {
             ":suppressions": self.recording.suppressions,
             ":is_cut_short": self.recording.is_cut_short,
         })?;
-        for (key, value) in &self.labels {
-            let sql = "INSERT INTO label (run_id, key, value) VALUES (?, ?, ?)";
-            db.prepare_cached(sql)?.execute(params![run_id, key, value])?;
-        }
+        shared::add_first_labels(db, run_id, &self.labels)?;
         Ok(run_id)
     }
-}
-
-fn was_pruned(db: &Connection, digest: &str) -> Result<bool> {
-    Ok(db.prepare_cached("SELECT 1 FROM pruned_digest WHERE digest = ?")?.exists([digest])?)
 }
 
 /// Every run, by its id.

@@ -45,4 +45,5 @@ pub const MIGRATIONS: &[Migration] = &[
     Migration { sql: include_str!("../../../schema/013_paths.sql"), data: None },
     Migration { sql: include_str!("../../../schema/014_measures.sql"), data: None },
     Migration { sql: include_str!("../../../schema/015_counters.sql"), data: None },
+    Migration { sql: include_str!("../../../schema/016_shared.sql"), data: None },
 ];

@@ -3,10 +3,8 @@
 pub mod prune;
 pub mod verify;
 
-use rusqlite::Connection;
-
 use super::dictionary::wrappers;
-use super::{Warehouse, collect_rows, derived};
+use super::{Warehouse, collect_rows, shared};
 use crate::base::suggest::suggest;
 use crate::error::{Error, Result};
 use crate::model::label::Label;
@@ -20,8 +18,7 @@ impl Warehouse {
         let selected = selection.resolve(&transaction, None)?;
         for run in &selected.runs {
             for (key, value) in &labels {
-                let sql = "REPLACE INTO label (run_id, key, value) VALUES (?, ?, ?)";
-                transaction.execute(sql, (run.id, key, value))?;
+                shared::set_label(&transaction, run.id, key, Some(value))?;
             }
         }
         transaction.commit()?;
@@ -38,8 +35,7 @@ impl Warehouse {
         for selected in &selected.runs {
             for (key, value) in &selected.run.labels {
                 if Label::is_any_meant(labels, key, value) {
-                    let sql = "DELETE FROM label WHERE run_id = ? AND key = ?";
-                    transaction.execute(sql, (selected.id, key))?;
+                    shared::set_label(&transaction, selected.id, key, None)?;
                 }
             }
         }
@@ -59,11 +55,9 @@ impl Warehouse {
     pub fn add_wrappers(&mut self, patterns: &[String]) -> Result<u64> {
         let transaction = self.write()?;
         for pattern in patterns {
-            let sql = "INSERT OR IGNORE INTO wrapper_pattern (scope, pattern, is_builtin)
-                       VALUES ('function', ?, 0)";
-            transaction.execute(sql, [pattern])?;
+            shared::set_wrapper(&transaction, "function", pattern, true)?;
         }
-        let changed = reclassify(&transaction)?;
+        let changed = shared::follow_wrappers(&transaction)?;
         transaction.commit()?;
         Ok(changed)
     }
@@ -71,29 +65,22 @@ impl Warehouse {
     /// Undoes [`Self::add_wrappers`], for built-in patterns too.
     pub fn remove_wrappers(&mut self, patterns: &[String]) -> Result<u64> {
         let transaction = self.write()?;
-        let sql = "SELECT pattern FROM wrapper_pattern";
-        let known: Vec<String> = collect_rows(&transaction, sql, [], |row| row.get("pattern"))?;
+        let known = wrappers::patterns(&transaction)?;
         for pattern in patterns {
-            if !known.contains(pattern) {
-                let hint = suggest(
-                    pattern,
-                    known.iter().map(String::as_str),
-                    "`memprof-db wrappers` lists them",
-                );
+            let meant = Vec::from_iter(known.iter().filter(|known| known.pattern == *pattern));
+            if meant.is_empty() {
+                let known = known.iter().map(|known| known.pattern.as_str());
+                let hint = suggest(pattern, known, "`memprof-db wrappers` lists them");
                 return Err(Error::argument(format!("there is no pattern `{pattern}`"), hint));
             }
-            transaction.execute("DELETE FROM wrapper_pattern WHERE pattern = ?", [pattern])?;
+            for known in meant {
+                shared::set_wrapper(&transaction, &known.scope, pattern, false)?;
+            }
         }
-        let changed = reclassify(&transaction)?;
+        let changed = shared::follow_wrappers(&transaction)?;
         transaction.commit()?;
         Ok(changed)
     }
-}
-
-fn reclassify(db: &Connection) -> Result<u64> {
-    let changed = wrappers::classify_all(db)?;
-    derived::refresh(db, &changed)?;
-    Ok(changed.len() as u64)
 }
 
 /// `label` is a key, or `KEY=VALUE`.

@@ -4,7 +4,7 @@ use rusqlite::Connection;
 
 use crate::error::{Error, Result, Warning};
 use crate::model::runs::selection::{Selected, Selection};
-use crate::warehouse::{Warehouse, bits, runs};
+use crate::warehouse::{Warehouse, bits, removal, runs, shared};
 
 /// What a prune removed, or would remove.
 #[derive(Clone, Debug, serde::Serialize)]
@@ -36,16 +36,39 @@ impl Warehouse {
 
     /// Says what [`Self::prune`] would remove, and changes nothing.
     pub fn plan_prune(&self, selection: &Selection) -> Result<Pruned> {
-        self.with_snapshot(|db| plan(db, selection))
+        self.with_snapshot(|db| {
+            let selected = select(db, selection)?;
+            let stacks = removal::count_unshared_stacks(db, &selected.run_ids())?;
+            Ok(Pruned { selected, stacks, freed_bytes: 0 })
+        })
     }
 
-    /// Removes the selected runs for good, and gives their space back to the file system.
+    /// Removes the selected runs, and gives their space back to the file system. The removal
+    /// travels to the Parquet folders and warehouses that later get runs from this one.
     pub fn prune(&mut self, selection: &Selection) -> Result<Pruned> {
+        self.remove(selection, shared::mark_removed)
+    }
+
+    /// As [`Self::prune`], but others keep the runs. An ingest does not bring them back either.
+    pub fn prune_locally(&mut self, selection: &Selection) -> Result<Pruned> {
+        self.remove(selection, shared::mark_removed_locally)
+    }
+
+    fn remove(
+        &mut self,
+        selection: &Selection,
+        mark: fn(&Connection, &str) -> Result<()>,
+    ) -> Result<Pruned> {
         let transaction = self.write()?;
-        let mut pruned = plan(&transaction, selection)?;
+        let selected = select(&transaction, selection)?;
+        let names = shared::names(&transaction)?;
+        for run in &selected.runs {
+            mark(&transaction, &names[&run.id])?;
+        }
         let before = size(&transaction)?;
-        transaction.execute_batch(include_str!("../../../queries/internal/prune.sql"))?;
+        let stacks = removal::delete_runs(&transaction, &selected.run_ids())?;
         transaction.commit()?;
+        let mut pruned = Pruned { selected, stacks, freed_bytes: 0 };
         if let Err(error) = self.connection.execute_batch("VACUUM") {
             pruned.selected.warnings.push(Warning::new(
                 format!("the runs are gone, but the file could not be shrunk: {error}"),
@@ -66,16 +89,9 @@ pub fn check_is_explicit(selection: &Selection) -> Result<()> {
     Ok(())
 }
 
-/// Also makes the temporary tables that `prune.sql` reads.
-fn plan(db: &Connection, selection: &Selection) -> Result<Pruned> {
+fn select(db: &Connection, selection: &Selection) -> Result<Selected> {
     check_is_explicit(selection)?;
-    let selected = selection.resolve_to_remove(&runs::load_all(db)?)?;
-    let runs = serde_json::Value::from(selected.run_ids()).to_string();
-    db.execute("CREATE TEMP TABLE pruned_run AS SELECT value FROM json_each(?)", [runs])?;
-    db.execute_batch(include_str!("../../../queries/internal/prune_plan.sql"))?;
-    let sql = "SELECT (SELECT count(*) FROM pruned_stack) + (SELECT count(*) FROM pruned_context)";
-    let stacks = db.query_row(sql, [], |row| bits(row, 0))?;
-    Ok(Pruned { selected, stacks, freed_bytes: 0 })
+    selection.resolve_to_remove(&runs::load_all(db)?)
 }
 
 /// In bytes.
