@@ -15,6 +15,7 @@ pub mod progress;
 pub mod ragged;
 pub mod shell;
 pub mod shutdown;
+pub mod storage;
 pub mod streams;
 pub mod suggest;
 #[cfg(feature = "cli")]

@@ -5,12 +5,15 @@ use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
+use tempfile::NamedTempFile;
+
 use super::guard::{self, Guard};
 use super::streams::write_behind;
 use super::{durable, shutdown};
 use crate::error::{Cause, Error, Result};
 
 const BUFFER_SIZE: usize = 256 * 1024;
+const TEMPORARY_PREFIX: &str = ".memprof-db-";
 
 /// The destination of an export.
 #[non_exhaustive]
@@ -64,7 +67,7 @@ impl Output<'_> {
     }
 }
 
-fn unwritable(path: &Path, error: io::Error) -> Error {
+pub fn unwritable(path: &Path, error: io::Error) -> Error {
     Cause::Write { path: path.to_owned(), error }.into()
 }
 
@@ -79,16 +82,43 @@ fn replace(
         fill(&mut Guard::create(path)?)?;
         return before_rename();
     }
+    let permissions = existing.map_or(by_umask(), |metadata| metadata.permissions());
+    write_and_name(path, permissions, fill, |file, target| Ok(file.persist(target).map(drop)?))
+}
+
+/// Writes a file only if its name is free, even when others try at once. Returns whether it was.
+pub fn create_new(path: &Path, bytes: &[u8]) -> io::Result<bool> {
+    let name = |file: NamedTempFile, target: &Path| Ok(file.persist_noclobber(target).map(drop)?);
+    match write_and_name(path, by_umask(), |out| out.write_all(bytes), name) {
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
+        written => written.map(|()| true),
+    }
+}
+
+/// Whether this is an output that is being written, or whose writer was killed.
+pub fn is_temporary(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(TEMPORARY_PREFIX))
+}
+
+fn by_umask() -> Permissions {
+    Permissions::from_mode(0o666)
+}
+
+/// Fills a temporary file, and has `name` give it its place once it is on the disk.
+fn write_and_name(
+    path: &Path,
+    permissions: Permissions,
+    fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    name: impl FnOnce(NamedTempFile, &Path) -> io::Result<()>,
+) -> io::Result<()> {
     Guard::check(path)?;
     // A link to the output stays a link.
     let target = guard::resolve(path);
     let folder = target.parent().unwrap_or(Path::new("."));
     // If the folder is missing, fail here: the next error would mention a temporary name.
     folder.metadata()?;
-    let permissions =
-        existing.map_or(Permissions::from_mode(0o666), |metadata| metadata.permissions());
     let mut temporary = tempfile::Builder::new()
-        .prefix(".memprof-db-")
+        .prefix(TEMPORARY_PREFIX)
         .permissions(permissions)
         .tempfile_in(folder)?;
     let _removal = shutdown::RemoveOnExit::new(temporary.path());
@@ -96,6 +126,6 @@ fn replace(
     temporary.as_file().sync_all()?;
     before_rename()?;
     let _critical = shutdown::critical_section();
-    temporary.persist(&target)?;
+    name(temporary, &target)?;
     durable::sync_folder(folder)
 }

@@ -15,6 +15,7 @@ mod signals;
 mod source;
 mod spinner;
 mod text_file;
+mod transfers;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -207,6 +208,7 @@ fn run() -> Result<(), Failure> {
 
 pub fn main() -> ExitCode {
     crate::error::REWORD_HINTS.get_or_init(|| hint_words::with_flags);
+    transfers::show_progress();
     let result = run();
     signals::wait_if_exiting();
     match result {

@@ -14,6 +14,7 @@ pub mod measured;
 pub mod page;
 pub mod plans;
 pub mod raw;
+pub mod s3;
 pub mod samples;
 pub mod server;
 pub mod shop;

@@ -108,11 +108,14 @@ fn authorization(url: &Url) -> Option<HeaderValue> {
     format!("Basic {}", BASE64_STANDARD.encode(login)).parse().ok()
 }
 
+#[expect(deprecated, reason = "the post-quantum provider takes minutes to compile")]
+pub fn crypto_provider() -> rustls::crypto::CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}
+
 fn agent(proxy: Option<Proxy>, deadline: Option<Instant>) -> Agent {
-    #[expect(deprecated, reason = "the post-quantum provider takes minutes to compile")]
-    let provider = rustls::crypto::ring::default_provider();
     let tls = TlsConfig::builder()
-        .unversioned_rustls_crypto_provider(Arc::new(provider))
+        .unversioned_rustls_crypto_provider(Arc::new(crypto_provider()))
         .root_certs(RootCerts::PlatformVerifier);
     let config = Agent::config_builder().max_redirects(0).http_status_as_error(false);
     let time_left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
