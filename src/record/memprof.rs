@@ -37,36 +37,14 @@ impl Profiler for MemProf {
     }
 
     fn command(&mut self, workload: &Workload, folder: &OutputFolder) -> io::Result<Command> {
-        let output = format!(
-            "log_path={}/memprof:log_exe_name=1:log_suffix='':print_text=0",
-            folder.path().display()
-        );
-        // Of two values for an option, the later one counts.
-        let options = [DEFAULTS.as_ref(), &*user_setting("MEMPROF_OPTIONS"), output.as_ref()];
         let mut command = workload.command();
-        command.env("MEMPROF_OPTIONS", join_settings(&options, ":"));
+        redirect(&mut command, folder);
         Ok(command)
     }
 
-    fn collect(&mut self, ended: Ended, notices: &mut Vec<Notice>) -> io::Result<Vec<ProfileFile>> {
-        let Ended { workload, folder, .. } = ended;
-        let mut files = Vec::new();
-        for file in folder.list(|name| name.strip_prefix(PREFIX)?.rsplit('.').next())? {
-            if separate_messages(&file.path, notices)? {
-                files.push(file);
-            }
-        }
-        let names = files.iter().filter_map(|file| program_name(&file.path)).collect();
-        // All get the same binaries, which makes them one batch. Ingest finds forks only within one.
-        let binaries = find_binaries(workload, &names);
-        let profiles = files.into_iter().map(|file| {
-            let name = program_name(&file.path).map(|name| name.to_string_lossy().into_owned());
-            let mut profile = ProfileFile::new(file.path, file.pid);
-            profile.binaries = binaries.clone();
-            profile.facts.program = name;
-            profile
-        });
-        Ok(profiles.collect())
+    /// The files are left to [`collect`], which follows every profiler.
+    fn collect(&mut self, _: Ended, _: &mut Vec<Notice>) -> io::Result<Vec<ProfileFile>> {
+        Ok(Vec::new())
     }
 
     fn explain_missing_profile(&self, ended: Ended) -> Error {
@@ -82,6 +60,46 @@ impl Profiler for MemProf {
             "build it with clang's -fmemory-profile, or record it --with heaptrack",
         )
     }
+}
+
+/// A script may start a program with MemProf under any profiler. A user who names a place for its
+/// profile wants it there.
+pub(super) fn redirect_unless_set(command: &mut Command, folder: &OutputFolder) {
+    if !user_setting("MEMPROF_OPTIONS").to_string_lossy().contains("log_path=") {
+        redirect(command, folder);
+    }
+}
+
+fn redirect(command: &mut Command, folder: &OutputFolder) {
+    let output = format!(
+        "log_path={}/memprof:log_exe_name=1:log_suffix='':print_text=0",
+        folder.path().display()
+    );
+    // Of two values for an option, the later one counts.
+    let options = [DEFAULTS.as_ref(), &*user_setting("MEMPROF_OPTIONS"), output.as_ref()];
+    command.env("MEMPROF_OPTIONS", join_settings(&options, ":"));
+}
+
+/// Gives one file for each process.
+pub(super) fn collect(ended: Ended, notices: &mut Vec<Notice>) -> io::Result<Vec<ProfileFile>> {
+    let Ended { workload, folder, .. } = ended;
+    let mut files = Vec::new();
+    for file in folder.list(|name| name.strip_prefix(PREFIX)?.rsplit('.').next())? {
+        if separate_messages(&file.path, notices)? {
+            files.push(file);
+        }
+    }
+    let names = files.iter().filter_map(|file| program_name(&file.path)).collect();
+    // All get the same binaries, which makes them one batch. Ingest finds forks only within one.
+    let binaries = find_binaries(workload, &names);
+    let profiles = files.into_iter().map(|file| {
+        let name = program_name(&file.path).map(|name| name.to_string_lossy().into_owned());
+        let mut profile = ProfileFile::new(file.path, file.pid);
+        profile.binaries = binaries.clone();
+        profile.facts.program = name;
+        profile
+    });
+    Ok(profiles.collect())
 }
 
 /// The runtime writes its messages, such as a fatal error, into the file of the profile.

@@ -67,6 +67,7 @@ pub fn run(
     thread_pool::check_can_start(MOST_THREADS)?;
     let exit = profiler.command(workload, folder).and_then(|mut command| {
         counters::redirect_unless_set(&mut command, folder);
+        memprof::redirect_unless_set(&mut command, folder);
         match dumps {
             Some(dumps) => dump_during(profiler, folder, dumps, || spawn_and_wait(command)),
             None => spawn_and_wait(command),
@@ -126,11 +127,13 @@ fn collect(
     // Collecting may free some room, or take the last, so look both before and after.
     let was_disk_full = folder.is_disk_full();
     let collected = profiler.collect(ended, notices);
-    let collected = collected.and_then(|own| Ok((own, counters::collect(ended, notices)?)));
+    let collected = collected.and_then(|own| {
+        Ok([own, memprof::collect(ended, notices)?, counters::collect(ended, notices)?])
+    });
     let is_disk_full = was_disk_full || folder.is_disk_full();
 
-    let (mut profiles, mut counters) = match collected {
-        Ok((own, counters)) if !own.is_empty() || !counters.is_empty() => (own, counters),
+    let [mut profiles, of_memprof, mut counters] = match collected {
+        Ok(all) if all.iter().any(|files| !files.is_empty()) => all,
         _ if is_disk_full => {
             let problem = format!("cannot keep the profile: {}", full_disk(folder));
             return Err(failed(problem, FULL_DISK_HINT));
@@ -143,13 +146,18 @@ fn collect(
         notices.push(Notice::warning(problem, FULL_DISK_HINT));
     }
 
-    profiles.sort_by_key(|profile| profile.pid == exit.pid);
     for profile in &mut profiles {
         add_recording(profile, profiler, folder);
         if !profiler.describes_processes() {
             add_process_facts(profile, workload, exit);
         }
     }
+    for mut profile in of_memprof {
+        add_recording(&mut profile, &memprof::MemProf, folder);
+        add_process_facts(&mut profile, workload, exit);
+        profiles.push(profile);
+    }
+    profiles.sort_by_key(|profile| profile.pid == exit.pid);
     counters.sort_by_key(|profile| profile.pid == exit.pid);
     for profile in &mut counters {
         profile.facts.recording = folder.recording_key().to_owned();

@@ -180,6 +180,19 @@ fn jemalloc_follows_children_and_gives_totals() {
 
 #[test]
 #[ignore = "needs LLVM"]
+fn memprof_s_profiles_of_what_a_script_starts_are_kept() {
+    let sandbox = build(GCC);
+    sandbox.write("app.c", "#include <stdlib.h>\nint main() { free(malloc(77)); }");
+    sandbox.sh("clang-22 -g -fmemory-profile -Wl,--build-id app.c -o app");
+    record(&sandbox, &["--", "sh", "-c", "./app; ./app; true"]).ok();
+    let runs = "SELECT program, count(*) FROM runs WHERE profiler = 'memprof' GROUP BY 1";
+    assert_eq!(sandbox.sql(runs), json!([["app", 2]]));
+    sandbox.sh("test -z \"$(find . -name 'memprof.profraw*')\"");
+    sandbox.run("export --indexed -o out").ok().says(&["2 runs"]);
+}
+
+#[test]
+#[ignore = "needs LLVM"]
 fn memprof_is_the_default_for_its_programs() {
     let sandbox = build("clang-22 -g -fmemory-profile -Wl,--build-id");
     record_family(&sandbox, "--label=a=b", "deep");

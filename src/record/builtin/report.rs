@@ -23,7 +23,9 @@ pub fn blind_spots(
     let mut notices = Vec::new();
     let picked = files.programs.iter().filter(|(_, (_, is_picked))| *is_picked);
     for (executable, (name, _)) in picked {
-        if let Some(blind_spot) = ExecutableFacts::of(executable).blind_spot() {
+        let facts = ExecutableFacts::of(executable);
+        // A program with MemProf leaves a profile of its own.
+        if let Some(blind_spot) = facts.blind_spot().filter(|_| !facts.has_memprof) {
             let problem = format!("{name} {}, so its allocations are missing", blind_spot.reason);
             notices.push(Notice::warning(problem, blind_spot.remedy));
         }
