@@ -187,6 +187,26 @@ fn copies_and_parts_of_a_function_get_its_hints() {
 
 #[test]
 #[ignore = "needs LLVM"]
+fn the_text_of_a_string_is_hinted_only_from_cpp20_on() {
+    for (standard, is_hinted) in [(17, false), (20, true)] {
+        let sandbox = workshop();
+        sandbox.write(
+            "text.cpp",
+            "#include <string>
+             char text[5000];
+             int main(int count, char **) { std::string idle(text, text + 3000 + count); return idle[9]; }",
+        );
+        sandbox.sh(&format!(
+            "clang++-22 -O1 -fno-inline -std=c++{standard} $($MEMPROF flags record --for-llvm 22) text.cpp -o app
+             $MEMPROF record -- ./app"
+        ));
+        let hints = sandbox.run("hints --memprof-ave-lifetime-cold-threshold 0 --memprof-lifetime-access-density-cold-threshold 1e9").ok();
+        hints.says(&[if is_hinted { "bytes: 2.9 KiB hinted" } else { "bytes: 0 B hinted" }]);
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM"]
 fn a_large_block_is_recorded_only_if_it_is_freed_or_aligned() {
     for llvm in [19, 22] {
         let sandbox = workshop();

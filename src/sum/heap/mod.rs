@@ -192,7 +192,10 @@ impl Summing<'_> {
         })?;
         let Some(db) = self.allocators else { return Ok(()) };
         for (&key, leaf) in moved {
-            if leaves_of_new.contains(&key) && !load::is_on_line_zero(db, key)? {
+            if leaves_of_new.contains(&key)
+                && !load::is_on_line_zero(db, key)?
+                && !load::is_in_library_string(db, key)?
+            {
                 self.calls_of_new.insert(leaf.frames[0].location_words());
             }
         }

@@ -88,6 +88,16 @@ pub fn is_on_line_zero(db: &Connection, callsite_key: u32) -> Result<bool> {
     Ok(db.prepare_cached(sql)?.exists([callsite_key])?)
 }
 
+/// Whether the callsite's innermost frame is a member of libstdc++'s `std::string`. None calls
+/// `operator new` itself: it calls `_M_create` in the library, which jumps there and leaves no frame.
+pub fn is_in_library_string(db: &Connection, callsite_key: u32) -> Result<bool> {
+    let sql = "SELECT 1 FROM callsite_frame
+               CROSS JOIN frame USING (frame_key) CROSS JOIN function USING (function_key)
+               WHERE callsite_key = ? AND position = 0
+                 AND replace(name, '__cxx11::', '') GLOB 'std::basic_string<*'";
+    Ok(db.prepare_cached(sql)?.exists([callsite_key])?)
+}
+
 /// Whether the run's first site has a statistic.
 pub fn has_field(db: &Connection, run_id: i64, field: Field) -> Result<bool> {
     let sql = format!(
