@@ -1,7 +1,7 @@
 {% from "parts/recipes.sql" import matching_sites, not_cold_density, pattern_parameters, threshold_parameters %}
 -- For an export: the stacks of some functions are not cold, whatever was measured.
 --
--- They get at least ten accesses per byte and second, and twice `cold_density`. All else stays.
+-- They get ten or more accesses per byte and second, and at least twice `cold_density`. All else stays.
 --
 {{ pattern_parameters() }}
 {{ threshold_parameters() }}

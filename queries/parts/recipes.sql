@@ -34,9 +34,9 @@ CASE
 CASE WHEN {{ statistic }} >= CAST(alloc_count AS DOUBLE) * {{ mean }} THEN {{ statistic }} ELSE CAST(round(CAST(alloc_count AS DOUBLE) * {{ mean }}) AS BIGINT) END
 {%- endmacro %}
 
-{# A density of at least ten accesses per byte and second, which is far from hot, and twice the cold threshold. #}
+{# A density that is not hot, and that no fit of the thresholds makes cold: 10 or 1,000 accesses per byte and second, and at least twice the cold threshold. #}
 {% macro not_cold_density() %}
-{{ at_least("total_lifetime_access_density", "CASE WHEN $cold_density > 5 THEN $cold_density * 200 ELSE 1000 END") }}
+{{ at_least("total_lifetime_access_density", "CASE WHEN $cold_density > 500 THEN $cold_density * 200 WHEN $cold_density > 5 THEN 100000 ELSE 1000 END") }}
 {%- endmacro %}
 
 {# The parameters that `matching_sites` needs. #}

@@ -19,7 +19,8 @@ use crate::error::{Error, Result, Warning};
 use crate::model::answers::Point;
 use crate::model::costs::add;
 use crate::model::debug_info::SourceFile;
-use crate::model::heap::mib::{Field, Mib};
+use crate::model::heap::mib::{Field, FieldSet, Mib};
+use crate::model::heap::mib_list::MibList;
 use crate::model::kind::Kind;
 use crate::model::measure::Measure;
 use crate::model::runs::run_ids::id_ranges;
@@ -29,7 +30,8 @@ use crate::model::sample::tags::Tag;
 use crate::model::stacks::{Divisors, StackTable};
 use crate::names::short_name;
 use crate::names::start_up::is_start_up;
-use crate::pgo::hints::classes::is_cold;
+use crate::pgo::hints::classes::{Class, HintRules};
+use crate::pgo::hints::fit::fit;
 use crate::query::named::Query;
 use crate::query::question::Question;
 use crate::query::rows::{Table, Value};
@@ -199,7 +201,7 @@ fn facts(db: &Connection, question: &Question<'_>) -> Result<Vec<[String; 2]>> {
     Ok(vec![["Cold by default".to_owned(), share]])
 }
 
-/// The cold bytes at clang's default thresholds, in percent, as the query `classes` gives them.
+/// The cold bytes at the thresholds of `flags use`, in percent, as the query `classes` gives them.
 /// `None` if that was not measured.
 fn cold_share(db: &Connection, selected: &Selected) -> Result<Option<f64>> {
     let mut contexts = FxHashMap::<i64, [u64; CLASS_FIELDS.len()]>::default();
@@ -211,14 +213,19 @@ fn cold_share(db: &Connection, selected: &Selected) -> Result<Option<f64>> {
             add(contexts.entry(context_id).or_default(), CLASS_FIELDS.map(|it| mib.or_zero(it)));
         })?;
     }
-    let mut bytes = 0.0;
-    let mut cold_bytes = 0.0;
+    let mut mibs = MibList::new(FieldSet::of(&CLASS_FIELDS));
     for sums in contexts.into_values() {
         let mut mib = Mib::default();
         CLASS_FIELDS.into_iter().zip(sums).for_each(|(field, sum)| mib.set(field, sum));
+        mibs.push(&mib);
+    }
+    let rules = fit(&HintRules::default(), &mibs);
+    let mut bytes = 0.0;
+    let mut cold_bytes = 0.0;
+    for mib in (0..mibs.len()).map(|context| mibs.get(context)) {
         let size = mib.or_zero(Field::TotalSize) as f64;
         bytes += size;
-        cold_bytes += if is_cold(&mib) { size } else { 0.0 };
+        cold_bytes += if rules.class(&mib) == Class::Cold { size } else { 0.0 };
     }
     Ok((could_be_cold && bytes > 0.0).then(|| 100.0 * cold_bytes / bytes))
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::joined::{self, NameUse, Shown};
 use super::named::{Dumps, Kinds, Parameter, ParameterType, Query};
 use super::rows::Value;
-use super::{Answered, Bindings, Engine, functions, runs};
+use super::{Answered, Bindings, Engine, functions, runs, thresholds};
 use crate::base::suggest::suggest;
 use crate::error::{Error, Result};
 use crate::model::kind::Kind;
@@ -47,11 +47,14 @@ impl Arguments {
         Ok(both)
     }
 
-    /// What was typed for each parameter, or else its default. Empty ones are left out.
+    /// What was typed for each parameter, or else its default. Empty and fitted ones are left out.
     pub(super) fn values(&self, query: &Query) -> BTreeMap<String, String> {
         let value =
             |it: &Parameter| Some((it.name.clone(), self.text(query, it).ok()??.to_owned()));
-        query.parameters.iter().filter_map(value).collect()
+        let is_known = |it: &&Parameter| {
+            self.texts.contains_key(&it.name) || !thresholds::is_fitted(query, &it.name)
+        };
+        query.parameters.iter().filter(is_known).filter_map(value).collect()
     }
 
     /// Makes `selection` all that a parameter takes.
@@ -97,6 +100,12 @@ impl Arguments {
             fill_runs(engine, &parameter.name, selected)?;
             bindings.insert(parameter.name.clone(), Value::Integer(selected.recordings() as i64));
         }
+        thresholds::bind_fitted(
+            query,
+            |name| self.texts.contains_key(name),
+            engine,
+            &mut bindings,
+        )?;
         runs::warn_of_sides(&mut selections, measure);
         Ok((bindings, Answered { selections, measure }))
     }

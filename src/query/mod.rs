@@ -23,6 +23,7 @@ mod sqlite;
 mod stack_matches;
 pub mod statements;
 pub mod tags;
+mod thresholds;
 
 use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};

@@ -103,5 +103,5 @@ fn classes_follow_the_thresholds_and_moved_lines() {
     assert_eq!(classes("--param cold_lifetime=2.5"), json!([["notcold", 2, 128, 100.0]]));
     let raised =
         sandbox.rows("query never-cold --runs 1 --param pattern=main --param cold_density=50");
-    assert_eq!(raised[0][2], 2 * 50 * 100);
+    assert_eq!(raised[0][2], 1000 * 100);
 }

@@ -101,6 +101,21 @@ fn stable_cold_counts_the_runs_that_saw_a_context() {
 }
 
 #[test]
+fn recipes_judge_a_short_run_as_hints_does() {
+    let idle = site(1, 64, 8000, 0);
+    let sandbox = with_runs(&[
+        &heap_yaml(&[("steady", &idle), ("fickle", &idle), ("brief", &site(1, 64, 1, 0))]),
+        &heap_yaml(&[("steady", &idle), ("fickle", &site(1, 64, 1, 0))]),
+    ]);
+    let cold = |options| cold_functions(&sandbox, options);
+    assert_eq!(cold(""), ["fickle", "steady"]);
+    assert_eq!(sandbox.rows("query classes")[0], json!(["cold", 2, 256, 80.0]));
+    assert_eq!(cold("--query stable-cold"), ["steady"]);
+    assert_eq!(cold("--query never-cold --param pattern=steady"), ["fickle"]);
+    assert_eq!(cold("--query force-cold --param pattern=brief"), ["brief", "fickle", "steady"]);
+}
+
+#[test]
 fn a_pattern_forces_cold_or_forbids_it() {
     let sandbox = with_runs(&[&heap_yaml(&[
         ("main>cache>fill", &site(2, 64, 10, 5000)),
