@@ -83,13 +83,14 @@ fn replace(
         return before_rename();
     }
     let permissions = existing.map_or(by_umask(), |metadata| metadata.permissions());
-    write_and_name(path, permissions, fill, |file, target| Ok(file.persist(target).map(drop)?))
+    let name = |file: NamedTempFile, target: &Path| Ok(file.persist(target).map(drop)?);
+    write_and_name(path, permissions, fill, before_rename, name)
 }
 
 /// Writes a file only if its name is free, even when others try at once. Returns whether it was.
 pub fn create_new(path: &Path, bytes: &[u8]) -> io::Result<bool> {
     let name = |file: NamedTempFile, target: &Path| Ok(file.persist_noclobber(target).map(drop)?);
-    match write_and_name(path, by_umask(), |out| out.write_all(bytes), name) {
+    match write_and_name(path, by_umask(), |out| out.write_all(bytes), || Ok(()), name) {
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
         written => written.map(|()| true),
     }
@@ -109,6 +110,7 @@ fn write_and_name(
     path: &Path,
     permissions: Permissions,
     fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    before_rename: impl FnOnce() -> io::Result<()>,
     name: impl FnOnce(NamedTempFile, &Path) -> io::Result<()>,
 ) -> io::Result<()> {
     Guard::check(path)?;
