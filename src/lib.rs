@@ -103,6 +103,7 @@ pub use render::table::{TableFormat, TableWriter};
 #[cfg(feature = "serve")]
 pub use serve::Explorer;
 pub use sum::rows::Kept;
+pub use warehouse::shared::Applied;
 pub use warehouse::upgrade::progress::UpgradeStage;
 pub use warehouse::upkeep::prune::Pruned;
 pub use warehouse::{Warehouse, WarehouseFile};

@@ -1,5 +1,6 @@
 //! Lists the inputs of a batch: files, standard input, URLs, and what lies in folders.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -8,11 +9,15 @@ use walkdir::WalkDir;
 use super::IngestOptions;
 use super::content::Content;
 use super::fetch::{Fetch, as_url};
+use super::other_warehouse::{self, WarehouseRun};
 use crate::base::credentials::url_without_credentials;
+use crate::base::guard::resolve;
 use crate::error::{Error, Result};
 use crate::format::Format;
+use crate::model::runs::shared::SharedState;
 use crate::parquet::listing::FolderListing;
 use crate::parquet::{self, FolderRun};
+use crate::warehouse::source::is_database;
 
 pub struct InputFile {
     /// `-` is standard input. A URL stands here without its secrets.
@@ -27,6 +32,8 @@ pub struct InputFile {
     pub problem: Option<Error>,
     /// Set if the input is a run in a Parquet folder.
     pub parquet_run: Option<FolderRun>,
+    /// Set if the input is a run in another warehouse.
+    pub warehouse_run: Option<WarehouseRun>,
     /// The format that the user gave, if any.
     pub format: Option<Format>,
 }
@@ -38,9 +45,12 @@ pub struct InputName {
     pub path: String,
 }
 
-/// Replaces each folder by the files below it, sorted by name, without hidden ones and caches.
-pub fn expand(paths: &[PathBuf], options: &IngestOptions) -> Vec<InputFile> {
+/// Replaces each folder by the files below it, sorted by name, without hidden ones and caches, and
+/// each warehouse by its runs. Also returns the labels, removals and patterns that come with those.
+pub fn expand(paths: &[PathBuf], options: &IngestOptions) -> (Vec<InputFile>, SharedState) {
     let mut inputs = Vec::new();
+    let mut changes = SharedState::default();
+    let mut warehouses = BTreeSet::new();
     for (argument, path) in paths.iter().enumerate() {
         let named = InputFile {
             argument,
@@ -48,6 +58,7 @@ pub fn expand(paths: &[PathBuf], options: &IngestOptions) -> Vec<InputFile> {
             is_in_folder: false,
             problem: None,
             parquet_run: None,
+            warehouse_run: None,
             format: options.input_format,
             fetch: None,
         };
@@ -56,11 +67,16 @@ pub fn expand(paths: &[PathBuf], options: &IngestOptions) -> Vec<InputFile> {
             inputs.push(InputFile { path: url_without_credentials(url).into(), fetch, ..named });
         } else if path != Path::new("-") && path.is_dir() {
             inputs.extend(named.list_folder());
+        } else if warehouses.contains(&resolve(path)) {
+            // It is open already, and so cannot be looked into again.
+        } else if options.input_format.is_none() && is_database(path) {
+            warehouses.insert(resolve(path));
+            inputs.extend(named.list_warehouse(&mut changes));
         } else {
             inputs.push(named);
         }
     }
-    inputs
+    (inputs, changes)
 }
 
 impl InputFile {
@@ -82,6 +98,7 @@ impl InputFile {
             is_in_folder: true,
             problem: None,
             parquet_run: None,
+            warehouse_run: None,
             fetch: None,
             ..*self
         }
@@ -127,6 +144,20 @@ impl InputFile {
         inputs
     }
 
+    fn list_warehouse(&self, changes: &mut SharedState) -> Vec<Self> {
+        match other_warehouse::list(&self.path) {
+            Ok((runs, theirs)) => {
+                changes.merge(&theirs);
+                let input = |run: WarehouseRun| {
+                    let child = self.child(&run.path());
+                    Self { warehouse_run: Some(run), ..child }
+                };
+                runs.into_iter().map(input).collect()
+            }
+            Err(problem) => vec![self.failed_child(&self.path, problem)],
+        }
+    }
+
     fn list_parquet(&self, folder: &Path) -> Vec<Self> {
         let listing = match FolderListing::of(folder) {
             Ok(listing) => listing,
@@ -146,6 +177,7 @@ impl InputFile {
             is_in_folder: true,
             problem: None,
             parquet_run: Some(run),
+            warehouse_run: None,
             format: None,
             fetch: None,
         }

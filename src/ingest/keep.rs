@@ -38,7 +38,7 @@ impl Ingest {
         mut keep: impl FnMut(ReadRun<'_>) -> Result<Added> + Send,
         report: impl FnMut(&str, Outcome),
     ) -> Result<()> {
-        let Self { inputs, symbolizer, writer } = self;
+        let Self { inputs, symbolizer, writer, .. } = self;
         let mut loader = InputLoader::new(symbolizer, writer.options.clone());
         with_reports(None, report, |pool, reports| {
             let mut take = |(name, loaded): (InputName, Result<LoadedInput>)| {

@@ -1,5 +1,7 @@
 //! Loads an input in two steps: [`read`] parses it, and [`InputLoader::load`] symbolizes it.
 
+use std::collections::BTreeSet;
+use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
@@ -13,14 +15,23 @@ use crate::error::{Error, Result};
 use crate::format::definition::{Parsed, ReadMethod, Shape};
 use crate::format::error::FormatError;
 use crate::format::indexed::has_two_runs;
+use crate::format::parquet::{ParquetTable, RunTables};
 use crate::model::debug_info::FunctionInfo;
 use crate::model::heap::run::HeapRun;
-use crate::model::kind::Kind;
+use crate::model::runs::shared::run_name;
 use crate::model::sample::SampleProfile;
 use crate::model::sample::run::SampleRun;
-use crate::parquet::{self, FolderRun};
+use crate::parquet::FolderRun;
 use crate::symbolize::{Symbolizer, TableFinder};
 use crate::warehouse::runs::Identities;
+
+/// What need not be read.
+#[derive(Default)]
+pub struct Known {
+    pub runs: Identities,
+    /// The names of the runs that must not come back.
+    pub removed: BTreeSet<String>,
+}
 
 #[derive(Debug)]
 pub enum LoadedInput {
@@ -31,6 +42,8 @@ pub enum LoadedInput {
     Known {
         run_id: i64,
     },
+    /// A run of a folder or a warehouse that was removed here.
+    Removed,
     /// A file in a folder of profiles that is not a profile.
     NotAProfile,
 }
@@ -143,7 +156,7 @@ const NOT_A_PROFILE: ReadInput = ReadInput::Complete(LoadedInput::NotAProfile);
 /// and so needs no binary.
 pub fn read(
     input: InputFile,
-    known: &Identities,
+    known: &Known,
     finder: &mut TableFinder,
     equal_files: &mut EqualFiles,
 ) -> Result<ReadInput> {
@@ -152,6 +165,9 @@ pub fn read(
     }
     if let Some(run) = &input.parquet_run {
         return read_parquet(run, known);
+    }
+    if let Some(run) = &input.warehouse_run {
+        return read_copy(run.described.clone(), known, || run.data());
     }
     let content = match input.open() {
         Err(error) if input.is_in_folder && error.names_the_warehouse() => {
@@ -193,7 +209,7 @@ fn read_content(
     path: &Path,
     content: Content,
     reader: ReadMethod,
-    known: &Identities,
+    known: &Known,
     finder: &mut TableFinder,
     equal_files: &mut EqualFiles,
 ) -> Result<ReadInput> {
@@ -211,7 +227,7 @@ fn read_content(
         }
         ReadMethod::Stream { read, yields_trace } => {
             // Hashing a file twice costs far less than parsing one that is already stored.
-            let may_be_known = !yields_trace && !known.is_empty();
+            let may_be_known = !yields_trace && !known.runs.is_empty();
             if may_be_known
                 && content.is_repeatable()
                 && let Some(digest) = Content::open(path)?.digest()?
@@ -226,25 +242,42 @@ fn read_content(
     Ok(ReadInput::Parsed { path: path.to_owned(), digest, parsed: Box::new(parsed) })
 }
 
-fn known_run(known: &Identities, digest: &str, repeats: RangeInclusive<i64>) -> Option<ReadInput> {
+fn known_run(known: &Known, digest: &str, repeats: RangeInclusive<i64>) -> Option<ReadInput> {
     let [first, last] = [repeats.start(), repeats.end()].map(|repeat| (digest.to_owned(), *repeat));
-    let run_id = known.range(first..=last).map(|(_, run_id)| *run_id).min()?;
+    let run_id = known.runs.range(first..=last).map(|(_, run_id)| *run_id).min()?;
     Some(ReadInput::Complete(LoadedInput::Known { run_id }))
 }
 
-fn read_parquet(folder: &FolderRun, known: &Identities) -> Result<ReadInput> {
+fn read_parquet(folder: &FolderRun, known: &Known) -> Result<ReadInput> {
     folder.check()?;
     let (run, repeat) = folder.describe()?;
-    if let Some(run) = known_run(known, &run.digest, repeat..=repeat) {
+    let kind = run.kind;
+    read_copy(CopiedRun { run, repeat }, known, || RunData::from_tables(kind, folder))
+}
+
+/// `read_data` is called only for a run that is wanted.
+fn read_copy(
+    copied: CopiedRun,
+    known: &Known,
+    read_data: impl FnOnce() -> Result<RunData>,
+) -> Result<ReadInput> {
+    let digest = copied.run.digest.clone();
+    if let Some(run) = known_run(known, &digest, copied.repeat..=copied.repeat) {
         return Ok(run);
     }
-    let data = match run.kind {
-        Kind::Heap => RunData::Heap(Box::new(parquet::heap_read::read(folder)?)),
-        Kind::Sample => RunData::sample(parquet::sample_read::read(folder)?),
-        Kind::Counter => RunData::Counter(Box::new(parquet::counter_rows::read(folder)?)),
-    };
-    let digest = run.digest.clone();
-    let profile =
-        LoadedProfile { copied_from: Some(CopiedRun { run, repeat }), ..LoadedProfile::new(data) };
+    if known.removed.contains(&run_name(&digest, copied.repeat)) {
+        return Ok(ReadInput::Complete(LoadedInput::Removed));
+    }
+    let profile = LoadedProfile { copied_from: Some(copied), ..LoadedProfile::new(read_data()?) };
     Ok(ReadInput::Complete(LoadedInput::New { digest, profile: Box::new(profile) }))
+}
+
+impl RunTables for FolderRun {
+    fn read(&self, table: &str) -> Result<ParquetTable> {
+        Self::read(self, table)
+    }
+
+    fn error_in(&self, table: &str, problem: &dyn Display) -> Error {
+        self.damaged(table, problem)
+    }
 }

@@ -13,6 +13,7 @@ mod in_turn;
 mod input;
 mod keep;
 mod load;
+mod other_warehouse;
 mod profile;
 mod raw;
 mod raw_counters;
@@ -22,7 +23,6 @@ mod threads;
 mod trace;
 mod unwinding;
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use rayon::ThreadPool;
@@ -33,6 +33,7 @@ use crate::model::heap::suppression::Suppression;
 use crate::model::kind::Kind;
 use crate::model::label::Label;
 use crate::model::runs::recording::Process;
+use crate::model::runs::shared::SharedState;
 use crate::model::sample::trace::TraceReport;
 use crate::model::time::Time;
 use crate::pgo::unwind::TraceOptions;
@@ -41,13 +42,14 @@ use crate::warehouse::dictionary::naming;
 use crate::warehouse::file::bulk_load::{BulkLoad, Wal};
 use crate::warehouse::runs;
 use crate::warehouse::runs::jobs::{IngestJob, LogEntry};
+use crate::warehouse::shared::{self, Applied};
 use crate::warehouse::{Added, Warehouse, derived};
 pub use fetch::FetchLimits;
 #[cfg(feature = "cli")]
 pub(crate) use fetch::as_url;
 use input::InputFile;
 pub(crate) use keep::ReadRun;
-use load::{InputLoader, LoadedInput};
+use load::{InputLoader, Known, LoadedInput};
 use profile::LoadedProfile;
 pub(crate) use profile::RunData;
 use store::RunWriter;
@@ -147,17 +149,20 @@ pub struct StoredRun {
 /// A batch of profiles, ready to be stored.
 pub struct Ingest {
     inputs: Vec<InputFile>,
+    changes: SharedState,
     symbolizer: Symbolizer,
     writer: RunWriter,
 }
 
 impl Ingest {
     /// Lists the files at and below `paths`, and checks the options. `-` is standard input, and
-    /// a path that starts with `http://` or `https://` is fetched.
+    /// a path that starts with `http://` or `https://` is fetched. A warehouse stands for its runs.
     pub fn new(paths: &[PathBuf], options: &IngestOptions) -> Result<Self> {
         let writer = RunWriter::new(options)?;
+        let (inputs, changes) = input::expand(paths, options);
         Ok(Self {
-            inputs: input::expand(paths, options),
+            inputs,
+            changes,
             symbolizer: Symbolizer::new(&options.binaries, &options.debug_dirs)?,
             writer,
         })
@@ -168,11 +173,24 @@ impl Ingest {
         self.inputs.len()
     }
 
+    /// Takes the later labels, removals and wrapper patterns of the Parquet folders and warehouses
+    /// among the inputs. [`Self::run`] does that too, but does not say what changed.
+    pub fn apply_changes(&mut self, warehouse: &mut Warehouse) -> Result<Applied> {
+        let applied = shared::apply(warehouse, &self.changes)?;
+        self.changes = SharedState::default();
+        Ok(applied)
+    }
+
     /// Stores each input, and reports its name and outcome as soon as it is on the disk.
     /// Later inputs are being stored meanwhile.
     ///
     /// A bad input is an outcome. Only a failure of the warehouse itself ends the batch.
-    pub fn run(self, warehouse: &mut Warehouse, report: impl FnMut(&str, Outcome)) -> Result<()> {
+    pub fn run(
+        mut self,
+        warehouse: &mut Warehouse,
+        report: impl FnMut(&str, Outcome),
+    ) -> Result<()> {
+        self.apply_changes(warehouse)?;
         with_reports(Wal::of(warehouse), report, |pool, reports| {
             self.store_all(warehouse, pool, reports)
         })
@@ -184,11 +202,14 @@ impl Ingest {
         pool: Option<&ThreadPool>,
         reports: &Reports,
     ) -> Result<()> {
-        let Self { inputs, mut symbolizer, mut writer } = self;
+        let Self { inputs, mut symbolizer, mut writer, .. } = self;
         let transaction = warehouse.write()?;
         let job = IngestJob::start(&transaction)?;
-        let known =
-            if writer.options.again { BTreeMap::new() } else { runs::identities(&transaction)? };
+        let mut known = Known::default();
+        if !writer.options.again {
+            known.runs = runs::identities(&transaction)?;
+            known.removed = shared::removed_names(&transaction)?;
+        }
         let nameless = naming::nameless(&transaction)?;
         transaction.commit()?;
         // A binary that cannot be read is reported with the profiles that need it.
@@ -238,6 +259,7 @@ impl Outcome {
         match loaded {
             Ok(LoadedInput::New { digest, profile }) => store(digest, *profile),
             Ok(LoadedInput::Known { run_id }) => Ok(Self::Known(run_id)),
+            Ok(LoadedInput::Removed) => Ok(Self::Removed),
             Ok(LoadedInput::NotAProfile) => Ok(Self::Ignored),
             Err(error) => Ok(Self::Failed(error)),
         }

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
-use crate::error::Warning;
+use crate::error::{Result, Warning};
+use crate::format::parquet::RunTables;
 use crate::model::code::calls::BuildCalls;
 use crate::model::counter::profile::CounterProfile;
 use crate::model::heap::run::HeapRun;
@@ -12,6 +13,7 @@ use crate::model::runs::Run;
 use crate::model::runs::recording::Recording;
 use crate::model::sample::run::SampleRun;
 use crate::model::sample::trace::TraceReport;
+use crate::parquet::{counter_rows, heap_read, sample_read};
 use crate::symbolize::{Profiled, Symbolizer};
 use crate::warehouse::heap::prepared::PreparedRun;
 
@@ -42,8 +44,8 @@ pub enum RunData {
     Counter(Box<CounterProfile>),
 }
 
-/// A run from a Parquet folder, as the warehouse that exported it described it.
-#[derive(Debug)]
+/// A run from a Parquet folder or another warehouse, as it is described there.
+#[derive(Clone, Debug)]
 pub struct CopiedRun {
     pub run: Run,
     /// The number that tells it from other runs with the same digest.
@@ -57,6 +59,14 @@ impl RunData {
 
     pub fn sample(run: impl Into<SampleRun>) -> Self {
         Self::Sample(Box::new(run.into()))
+    }
+
+    pub(super) fn from_tables(kind: Kind, tables: &dyn RunTables) -> Result<Self> {
+        Ok(match kind {
+            Kind::Heap => Self::Heap(Box::new(heap_read::read(tables)?)),
+            Kind::Sample => Self::sample(sample_read::read(tables)?),
+            Kind::Counter => Self::Counter(Box::new(counter_rows::read(tables)?)),
+        })
     }
 
     pub fn kind(&self) -> Kind {

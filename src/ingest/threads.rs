@@ -1,7 +1,6 @@
 //! The threads of an ingest. The next inputs are read and symbolized while the previous one is
 //! stored.
 
-use std::collections::BTreeMap;
 use std::sync::mpsc::{self, Receiver, SendError, SyncSender};
 use std::time::{Duration, Instant};
 
@@ -9,13 +8,12 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::Outcome;
 use super::input::{InputFile, InputName};
-use super::load::{InputLoader, LoadedInput, each_run, read};
+use super::load::{InputLoader, Known, LoadedInput, each_run, read};
 use super::raw_counters::EqualFiles;
 use crate::base::shutdown::CriticalSection;
 use crate::base::threads;
 use crate::error::{Error, Result};
 use crate::warehouse::file::bulk_load::Wal;
-use crate::warehouse::runs::Identities;
 
 /// Runs that are committed within this time share one sync. No report is delayed for longer.
 const SYNC_INTERVAL: Duration = Duration::from_millis(100);
@@ -119,7 +117,7 @@ pub fn load_to_keep(
     let read_all = |to_loader: SyncSender<_>| {
         let read_one = |input: InputFile| {
             let name = input.name();
-            let runs = each_run(read(input, &BTreeMap::new(), &mut finder, &mut equal_files));
+            let runs = each_run(read(input, &Known::default(), &mut finder, &mut equal_files));
             runs.map(move |run| (name.clone(), run))
         };
         let mut all = inputs.into_iter().flat_map(read_one);
@@ -132,7 +130,7 @@ pub fn load_to_keep(
 
 pub fn load_to_store(
     inputs: Vec<InputFile>,
-    known: &Identities,
+    known: &Known,
     mut loader: InputLoader,
     sender: SyncSender<(InputName, Result<LoadedInput>)>,
 ) -> Result<()> {

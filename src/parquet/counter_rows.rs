@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use super::FolderRun;
 use super::tables::TableDefinition;
 use crate::error::Result;
-use crate::format::parquet::{ParquetRow, ParquetTable};
+use crate::format::parquet::{ParquetRow, ParquetTable, RunTables};
 use crate::model::counter::layout::{CountedFunction, Layout, ValueKind};
 use crate::model::counter::profile::{CounterProfile, ProfiledValue, TemporalTrace};
 use crate::model::counter::style::Style;
@@ -62,7 +61,7 @@ fn widened(bytes: &[u8]) -> Vec<u64> {
     bytes.iter().map(|byte| u64::from(*byte)).collect()
 }
 
-pub fn read(stored: &FolderRun) -> Result<CounterProfile> {
+pub fn read(stored: &dyn RunTables) -> Result<CounterProfile> {
     let run = stored.read("run")?;
     let table = stored.read(TABLE)?;
     let place = table.column("place");

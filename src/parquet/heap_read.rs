@@ -1,13 +1,12 @@
-//! Reads a heap run from a Parquet folder. Every id is computed again and compared with the stored
+//! Reads a heap run from its tables. Every id is computed again and compared with the stored
 //! one, to detect damage.
 
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::FolderRun;
 use crate::error::Result;
-use crate::format::parquet::{ColumnIndex, ParquetRow, ParquetTable};
+use crate::format::parquet::{ColumnIndex, ParquetRow, ParquetTable, RunTables};
 use crate::model::code::calls::CallList;
 use crate::model::debug_info::{
     FunctionInfo, LINE_OFFSET_MASK, RunModule, SourceLine, UnresolvedAddress,
@@ -22,7 +21,7 @@ use crate::model::ids::{BuildId, Guid, StackId};
 use crate::warehouse::heap::prepared::PreparedRun;
 use crate::warehouse::heap::stack_keys::content_ids;
 
-pub fn read(stored: &FolderRun) -> Result<PreparedRun> {
+pub fn read(stored: &dyn RunTables) -> Result<PreparedRun> {
     let mut builder = HeapRunBuilder::default();
     builder.facts.functions = functions(stored)?;
     builder.facts.modules = modules(stored)?;
@@ -57,7 +56,7 @@ fn has_stack_ids(run: &HeapRun, mut claimed: Vec<StackId>) -> bool {
     are_right && claimed.is_sorted_by(|a, b| a < b)
 }
 
-fn timeline(stored: &FolderRun, builder: &HeapRunBuilder) -> Result<OwnerTimeline> {
+fn timeline(stored: &dyn RunTables, builder: &HeapRunBuilder) -> Result<OwnerTimeline> {
     let table = stored.read("run")?;
     let list = |name| {
         let column = table.column(name);
@@ -107,7 +106,7 @@ impl FrameColumns {
     }
 }
 
-pub fn functions(stored: &FolderRun) -> Result<BTreeMap<Guid, FunctionInfo>> {
+pub fn functions(stored: &dyn RunTables) -> Result<BTreeMap<Guid, FunctionInfo>> {
     let table = stored.read("functions")?;
     let guid = table.column("guid");
     let linkage_name = table.column("linkage_name");
@@ -134,7 +133,7 @@ pub fn functions(stored: &FolderRun) -> Result<BTreeMap<Guid, FunctionInfo>> {
 }
 
 /// In the order of their build ids.
-pub fn modules(stored: &FolderRun) -> Result<Vec<RunModule>> {
+pub fn modules(stored: &dyn RunTables) -> Result<Vec<RunModule>> {
     let table = stored.read("modules")?;
     let build_id = table.column("build_id");
     let name = table.column("name");
@@ -149,7 +148,7 @@ pub fn modules(stored: &FolderRun) -> Result<Vec<RunModule>> {
     Ok(modules.collect())
 }
 
-pub fn source_lines(stored: &FolderRun) -> Result<BTreeMap<(BuildId, Frame), SourceLine>> {
+pub fn source_lines(stored: &dyn RunTables) -> Result<BTreeMap<(BuildId, Frame), SourceLine>> {
     let table = stored.read("source_lines")?;
     let build_id = table.column("build_id");
     let frame = FrameColumns::of(&table);
@@ -166,7 +165,7 @@ pub fn source_lines(stored: &FolderRun) -> Result<BTreeMap<(BuildId, Frame), Sou
 
 /// The index of each callsite in the run, by its id.
 struct CallsiteIndexes<'a> {
-    stored: &'a FolderRun,
+    stored: &'a dyn RunTables,
     indexes: FxHashMap<u64, u32>,
 }
 
@@ -182,7 +181,7 @@ impl CallsiteIndexes<'_> {
 }
 
 fn add_callsites<'a>(
-    stored: &'a FolderRun,
+    stored: &'a dyn RunTables,
     builder: &mut HeapRunBuilder,
 ) -> Result<CallsiteIndexes<'a>> {
     let table = stored.read("callsites")?;
@@ -214,7 +213,7 @@ fn histograms_by_stack(table: &ParquetTable) -> FxHashMap<u64, &[i64]> {
 
 /// Returns the stack ids as the file has them, for the caller to check.
 fn add_sites(
-    stored: &FolderRun,
+    stored: &dyn RunTables,
     builder: &mut HeapRunBuilder,
     callsites: &CallsiteIndexes<'_>,
 ) -> Result<Vec<StackId>> {
@@ -256,7 +255,7 @@ fn add_sites(
     Ok(table.iter().map(|row| StackId(row.bits(stack_id))).collect())
 }
 
-fn add_declared_sites(stored: &FolderRun, builder: &mut HeapRunBuilder) -> Result<()> {
+fn add_declared_sites(stored: &dyn RunTables, builder: &mut HeapRunBuilder) -> Result<()> {
     let table = stored.read("declared_sites")?;
     let stack_id = table.column("stack_id");
     let guid = table.column("guid");
@@ -266,7 +265,7 @@ fn add_declared_sites(stored: &FolderRun, builder: &mut HeapRunBuilder) -> Resul
 }
 
 fn add_declared_calls(
-    stored: &FolderRun,
+    stored: &dyn RunTables,
     builder: &mut HeapRunBuilder,
     callsites: &CallsiteIndexes<'_>,
 ) -> Result<()> {
@@ -284,7 +283,7 @@ fn add_declared_calls(
     Ok(())
 }
 
-fn add_data_accesses(stored: &FolderRun, builder: &mut HeapRunBuilder) -> Result<()> {
+fn add_data_accesses(stored: &dyn RunTables, builder: &mut HeapRunBuilder) -> Result<()> {
     let table = stored.read("data_accesses")?;
     let symbol = table.column("symbol");
     let literal_hash = table.column("literal_hash");
@@ -305,7 +304,7 @@ fn add_data_accesses(stored: &FolderRun, builder: &mut HeapRunBuilder) -> Result
     Ok(())
 }
 
-fn call_lists(stored: &FolderRun) -> Result<BTreeMap<BuildId, BTreeMap<Guid, CallList>>> {
+fn call_lists(stored: &dyn RunTables) -> Result<BTreeMap<BuildId, BTreeMap<Guid, CallList>>> {
     let table = stored.read("call_lists")?;
     let build_id = table.column("build_id");
     let guid = table.column("guid");

@@ -1,4 +1,4 @@
-//! Reads a sample run from a Parquet folder.
+//! Reads a sample run from its tables.
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -6,11 +6,12 @@ use std::fmt::Display;
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
-use super::{FolderRun, heap_read};
+use super::heap_read;
 use crate::error::Result;
-use crate::format::parquet::{ColumnIndex, ParquetRow, ParquetTable};
+use crate::format::parquet::{ColumnIndex, ParquetRow, ParquetTable, RunTables};
 use crate::format::sample::read_extensible;
 use crate::model::ids::Guid;
+use crate::model::measure::{Measure, Unit};
 use crate::model::sample::amounts::{Amounts, RowKey};
 use crate::model::sample::run::{FirstLines, SampleRun};
 use crate::model::sample::{
@@ -21,7 +22,7 @@ use crate::model::sample::{
 /// Each record and its context, by the context's id, in the order of the file.
 type RecordsById = IndexMap<u64, (Context, Record), FxBuildHasher>;
 
-pub fn read(stored: &FolderRun) -> Result<SampleRun> {
+pub fn read(stored: &dyn RunTables) -> Result<SampleRun> {
     let record_table = stored.read("sample_records")?;
     let mut records = read_records(stored, &record_table)?;
     let amounts = read_amounts(stored, &record_table)?;
@@ -73,7 +74,7 @@ pub fn read(stored: &FolderRun) -> Result<SampleRun> {
     })
 }
 
-fn read_estimate(stored: &FolderRun, digits: &str) -> Result<SampleProfile> {
+fn read_estimate(stored: &dyn RunTables, digits: &str) -> Result<SampleProfile> {
     let damaged = |error: &dyn Display| stored.damaged("run", format!("in its estimate, {error}"));
     let bytes = hex::decode(digits).map_err(|error| damaged(&error))?;
     read_extensible(&bytes).map_err(|error| damaged(&error))
@@ -109,7 +110,7 @@ impl ContextColumns {
     }
 }
 
-fn read_records(stored: &FolderRun, table: &ParquetTable) -> Result<RecordsById> {
+fn read_records(stored: &dyn RunTables, table: &ParquetTable) -> Result<RecordsById> {
     let claimed_id = table.column("context_id");
     let context_columns = ContextColumns::of(table);
     let total = table.column("total");
@@ -139,8 +140,8 @@ fn read_records(stored: &FolderRun, table: &ParquetTable) -> Result<RecordsById>
 }
 
 /// They refer to the records by their places in `table`.
-fn read_amounts(stored: &FolderRun, table: &ParquetTable) -> Result<Amounts> {
-    let (measures, totals): (Vec<_>, Vec<_>) = stored.measures()?.into_iter().unzip();
+fn read_amounts(stored: &dyn RunTables, table: &ParquetTable) -> Result<Amounts> {
+    let (measures, totals): (Vec<_>, Vec<_>) = measures(stored)?.into_iter().unzip();
     let width = measures.len();
     let mut amounts = Amounts::new(measures);
     let [part_offsets, all_values, tag_counts, tag_keys, tag_values] =
@@ -173,7 +174,7 @@ fn read_amounts(stored: &FolderRun, table: &ParquetTable) -> Result<Amounts> {
 
 /// Visits each row of a table of counts, with the record and the location that the row belongs to.
 fn for_each_count(
-    stored: &FolderRun,
+    stored: &dyn RunTables,
     name: &str,
     table: &ParquetTable,
     records: &mut RecordsById,
@@ -197,7 +198,24 @@ fn for_each_count(
     Ok(())
 }
 
-fn add_lines(stored: &FolderRun, records: &mut RecordsById) -> Result<()> {
+/// The measures of a profile of whole call stacks, each with its total. The default is first.
+fn measures(stored: &dyn RunTables) -> Result<Vec<(Measure, u64)>> {
+    let table = stored.read("run")?;
+    let Some(row) = table.iter().next() else {
+        return Err(stored.damaged("run", "it lacks the run"));
+    };
+    let names = row.texts(table.column("measure_names"));
+    let units = row.texts(table.column("measure_units"));
+    let totals = row.list(table.column("measure_totals"));
+    if names.len() != units.len() || names.len() != totals.len() {
+        return Err(stored.damaged("run", "not each of its measures has a unit and a total"));
+    }
+    let measures =
+        names.zip(units).map(|(name, unit)| Measure::of_profile(&name, Unit::named(&unit)));
+    Ok(measures.zip(totals.iter().map(|total| total.cast_unsigned())).collect())
+}
+
+fn add_lines(stored: &dyn RunTables, records: &mut RecordsById) -> Result<()> {
     let table = stored.read("sample_lines")?;
     let samples = table.column("samples");
     for_each_count(stored, "sample_lines", &table, records, |row, record, location| {
@@ -205,7 +223,7 @@ fn add_lines(stored: &FolderRun, records: &mut RecordsById) -> Result<()> {
     })
 }
 
-fn add_targets(stored: &FolderRun, records: &mut RecordsById) -> Result<()> {
+fn add_targets(stored: &dyn RunTables, records: &mut RecordsById) -> Result<()> {
     let table = stored.read("sample_targets")?;
     let samples = table.column("samples");
     let guid = table.column("guid");

@@ -16,6 +16,7 @@ pub mod runs;
 pub mod sample;
 pub mod shared;
 pub mod site_layout;
+pub mod source;
 pub mod template;
 pub mod upgrade;
 pub mod upkeep;

@@ -1,7 +1,7 @@
 //! The warehouse's side of a [`SharedState`]. Every change of a label or a wrapper pattern, and
 //! every removal, is recorded here with its time.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rusqlite::{Connection, OptionalExtension, Params, Row, types::FromSql};
 
@@ -202,7 +202,13 @@ pub fn follow_wrappers(db: &Connection) -> Result<u64> {
     Ok(changed.len() as u64)
 }
 
-/// Whether a folder or another warehouse must not bring a run back.
+/// The names of the runs that a folder or another warehouse must not bring back.
+pub fn removed_names(db: &Connection) -> Result<BTreeSet<String>> {
+    let sql = "SELECT run_name FROM removal WHERE is_removed UNION ALL SELECT * FROM local_removal";
+    collect_rows(db, sql, [], |row| row.get(0))
+}
+
+/// Whether a run is among the [`removed_names`].
 pub fn is_removed(db: &Connection, run: &str) -> Result<bool> {
     let sql = "SELECT 1 FROM removal WHERE run_name = ?1 AND is_removed
                UNION ALL SELECT 1 FROM local_removal WHERE run_name = ?1";

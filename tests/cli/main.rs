@@ -16,6 +16,7 @@ mod detection;
 mod duckdb;
 #[cfg(feature = "duckdb")]
 mod duckdb_in_place;
+mod exchange;
 mod export;
 mod files;
 mod flags;

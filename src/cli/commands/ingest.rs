@@ -14,13 +14,18 @@ use crate::cli::source;
 use crate::cli::{batch, signals, text_file};
 use crate::ingest::as_url;
 use crate::record::profiler::duration;
+use crate::warehouse::source::is_database;
 use crate::{
-    Ingest, IngestOptions, InputFormat, Kind, Label, Outcome, Suppression, Time, TraceReport,
+    Applied, Ingest, IngestOptions, InputFormat, Kind, Label, Outcome, Suppression, Time,
+    TraceReport,
 };
+
+/// A folder or a warehouse may have thousands of known runs. The rest are only counted.
+const MAX_KNOWN_NOTES: u64 = 20;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// Profiles, perf.data files and perf script traces, plain or compressed with gzip or zstd, or folders of them, or URLs; - is standard input
+    /// Profiles, perf.data files and perf script traces, plain or compressed with gzip or zstd, or folders of them, URLs, or other warehouses; - is standard input
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
 
@@ -155,8 +160,9 @@ impl Args {
         if let Some(interval) = self.fetch.every {
             return keep_fetching(&self.paths, &options, interval, db);
         }
-        let ingest = Ingest::new(&self.paths, &options)?;
+        let mut ingest = Ingest::new(&self.paths, &options)?;
         let mut warehouse = source::create(db)?;
+        say_changes(ingest.apply_changes(&mut warehouse)?);
 
         let mut summary = IngestSummary::default();
         let result = batch::with_progress(
@@ -169,11 +175,24 @@ impl Args {
         if summary.failed > 0 {
             return Err(Failure::Reported);
         }
-        if summary.runs == 0 && summary.known == 0 && summary.removed == 0 {
+        if summary.ignored > 0 && summary.runs + summary.known + summary.removed == 0 {
             let hint = "name a folder that holds profiles";
             return Err(Failure::new("none of the files is a profile", hint));
         }
         Ok(())
+    }
+}
+
+fn say_changes(applied: Applied) {
+    let changes = [
+        ("Removed", applied.removed_runs, "run"),
+        ("Changed", applied.labels, "label"),
+        ("Changed", applied.wrappers, "wrapper pattern"),
+    ];
+    for (verb, count, noun) in changes {
+        if count > 0 {
+            say(format_args!("{verb} {}, as was done elsewhere", counted(count, noun)));
+        }
     }
 }
 
@@ -210,6 +229,7 @@ pub struct IngestSummary {
     runs: u64,
     known: u64,
     removed: u64,
+    ignored: u64,
     failed: u64,
     runs_with_stacks: u64,
     contexts: u64,
@@ -246,10 +266,12 @@ impl IngestSummary {
                 self.unresolved_frames += run.unresolved_frames;
             }
             Outcome::Known(run_id) => {
-                say(format_args!(
-                    "note: skipped {source}, which is already run {run_id}; --again would \
-                     store it anew"
-                ));
+                if self.known < MAX_KNOWN_NOTES {
+                    say(format_args!(
+                        "note: skipped {source}, which is already run {run_id}; --again would \
+                         store a file anew"
+                    ));
+                }
                 self.known += 1;
             }
             Outcome::Removed => self.removed += 1,
@@ -257,7 +279,15 @@ impl IngestSummary {
                 Failure::from(error).during(format_args!("cannot ingest {source}")).print();
                 self.failed += 1;
             }
-            _ => say(format_args!("note: skipped {source}, which is not a profile")),
+            _ => {
+                let reason = if is_database(Path::new(source)) {
+                    "a database; name a warehouse itself to take its runs"
+                } else {
+                    "not a profile"
+                };
+                say(format_args!("note: skipped {source}, which is {reason}"));
+                self.ignored += 1;
+            }
         }
     }
 

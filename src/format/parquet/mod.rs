@@ -1,12 +1,14 @@
 //! Tables of integers, texts and lists of either, as zstd Parquet.
 
 mod read;
+mod run_tables;
 mod table;
 mod write;
 
 use parquet::data_type::ByteArray;
 
 pub use read::ParquetReader;
+pub use run_tables::RunTables;
 pub use table::{ColumnIndex, ParquetRow, ParquetTable};
 pub use write::ParquetWriter;
 

@@ -96,6 +96,21 @@ pub fn open(path: &Path, flags: OpenFlags) -> Result<(Connection, Option<Fingerp
     Ok((open_without_locks(&fingerprint)?, Some(fingerprint)))
 }
 
+/// As [`open`], for a reader that must leave the file and its WAL as they are.
+pub fn open_unchanged(path: &Path) -> Result<(Connection, Option<Fingerprint>)> {
+    let found = Fingerprint::of(path, false);
+    let has_wal = found.wal.is_some();
+    if has_wal && !beside(&found.path, "-shm").exists() {
+        return Ok((open_without_locks(&found)?, Some(found)));
+    }
+    // Only a connection that may write removes the empty WAL that it made.
+    let (connection, fingerprint) = open(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+    if has_wal {
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    }
+    Ok((connection, fingerprint))
+}
+
 /// Returns `None` if locking would need files that we cannot, or must not, make.
 fn open_with_locks(path: &Path, flags: OpenFlags) -> rusqlite::Result<Option<Connection>> {
     let real = resolve(path);

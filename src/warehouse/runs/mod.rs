@@ -114,6 +114,11 @@ pub fn identities(db: &Connection) -> Result<Identities> {
     })
 }
 
+/// The repeat of each run, by its id.
+pub fn repeats(db: &Connection) -> Result<BTreeMap<i64, i64>> {
+    collect_rows(db, "SELECT run_id, repeat FROM run", [], |row| row.try_into())
+}
+
 /// The run that a repeat has kept its identity from, or else the first of the digest.
 pub fn find(db: &Connection, digest: &str, repeat: Repeat) -> Result<Option<i64>> {
     let repeat = if let Repeat::Kept(repeat) = repeat { Some(repeat) } else { None };

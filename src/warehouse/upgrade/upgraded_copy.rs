@@ -80,7 +80,7 @@ impl UpgradedCopy {
 }
 
 fn copy(path: &Path, target_uri: &str, progress: &UpgradeProgress) -> Result<()> {
-    let (mut db, fingerprint) = connection::open(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+    let (mut db, fingerprint) = connection::open_unchanged(path)?;
     progress.enter(UpgradeStage::Copying);
     let copied = progress.during(&mut db, |db| Ok(db.execute("VACUUM INTO ?", [target_uri])?));
     fingerprint.as_ref().map_or(Ok(()), Fingerprint::check_is_current)?;
