@@ -222,7 +222,8 @@ pub fn mark_removed(db: &Connection, run: &str) -> Result<()> {
 
 /// Records that this warehouse does not want a run, which others may keep.
 pub fn mark_removed_locally(db: &Connection, run: &str) -> Result<()> {
-    db.prepare_cached("INSERT OR IGNORE INTO local_removal VALUES (?)")?.execute([run])?;
+    let sql = "INSERT OR IGNORE INTO local_removal (run_name) VALUES (?)";
+    db.prepare_cached(sql)?.execute([run])?;
     Ok(())
 }
 

@@ -169,6 +169,7 @@ fn a_change_wins_over_one_from_a_clock_that_is_ahead() {
 
 #[test]
 fn any_order_of_exchanges_ends_in_one_state() {
+    let mut runs_left = 0;
     for seed in 1..=3_u64 {
         let mut state = seed;
         let mut below = |bound: u64| {
@@ -186,23 +187,27 @@ fn any_order_of_exchanges_ends_in_one_state() {
                 2 => format!("label remove {} --runs {run}", ["host", "state"][below(2) as usize]),
                 3 => format!("prune --runs {run}"),
                 4 => format!("wrappers {} pool", ["add", "remove"][below(2) as usize]),
-                5 => format!("ingest {run}"),
+                5 => format!("ingest {}.db --again", (db + 1) % 3),
                 _ => format!("ingest {}.db", (db + 1 + below(2)) % 3),
             };
             // A change is refused if its run, label or pattern is not there.
             let ran = sandbox.run(&format!("{command} --db {db}.db"));
             assert!(ran.status == Some(0) || !command.starts_with("ingest"), "{}", ran.stderr);
         }
-        let orders = [[0, 1, 2], [2, 1, 0], [1, 2, 0]];
-        let ends = orders.map(|order| {
-            let db = format!("end-{}.db", order[0]);
-            // A run that one has removed and another has asked for again may need a second round.
-            for from in order.repeat(2) {
-                sandbox.run(&format!("ingest {from}.db --db {db}")).ok();
+        let mut ends = Vec::new();
+        for order in [[0, 1, 2], [2, 1, 0]] {
+            let db = |index: usize| format!("{}-{}.db", order[0], order[index % 3]);
+            for (index, original) in order.iter().enumerate() {
+                sandbox.write(&db(index), sandbox.read(&format!("{original}.db")));
             }
-            runs(&sandbox, &db)
-        });
-        assert_ne!(ends[0], json!([]), "seed {seed}");
+            // A run that was asked for again may need a second way round, after the request.
+            for step in 0..8 {
+                sandbox.run(&format!("ingest {} --db {}", db(step), db(step + 1))).ok();
+            }
+            ends.extend((0..3).map(|index| runs(&sandbox, &db(index))));
+        }
         assert!(ends.iter().all(|end| *end == ends[0]), "seed {seed}: {ends:?}");
+        runs_left += ends[0].as_array().unwrap().len();
     }
+    assert!(runs_left > 0);
 }

@@ -151,12 +151,12 @@ fn a_repeat_never_takes_the_identity_of_another_run() {
     for (commit, flags) in [("a", ""), ("b", ""), ("c", "--again")] {
         sandbox.run(&format!("ingest run --label commit={commit} {flags}")).ok();
         sandbox.run("export --parquet -o archive").ok();
-        sandbox.run("prune --runs all").ok();
+        sandbox.run("prune --runs all --local").ok();
     }
     // Another machine records the same bytes.
     sandbox.run("ingest run --again --label commit=d --db other.db").ok();
     sandbox.run("export --parquet -o archive --db other.db").ok();
-    sandbox.run("ingest archive").ok();
+    sandbox.run("ingest archive --again").ok();
     let commits = sandbox.sql("SELECT value FROM run_labels ORDER BY 1");
     assert_eq!(commits, json!([["a"], ["b"], ["c"], ["d"]]));
 }
