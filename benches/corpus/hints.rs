@@ -3,76 +3,90 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use crate::cppcheck::OPTIONS;
 use crate::measure::{Bench, OURS};
 use crate::touched::touched_bytes;
 
 const ROUNDS: usize = 5;
 const MODES: [(&str, &str); 2] = [("without hints", "1"), ("with hints", "0")];
 
-/// Its scripts run in a folder of its own, where `$OURS` is this project and `$CXX` is clang.
+/// Its scripts run in a folder of its own, where `$CXX` is clang.
 struct Program<'a> {
     name: &'a str,
     allocator: &'a str,
-    /// Leaves runs in the warehouse.
-    train: &'a str,
-    /// Makes `hinted` with `$USE`, and links `$SHIM` into it.
+    /// Makes `app`, compiling with `$FLAGS` and linking with `$FLAGS $LIBS`.
     build: &'a str,
-    /// For the measured work, which is not that of the training.
+    training: &'a str,
+    /// The arguments for the measured work, which is not that of the training.
     arguments: &'a str,
 }
 
+/// The script that builds one source file of this project.
+fn one_file(path: &str) -> String {
+    format!("$CXX -O2 -std=c++20 -w $FLAGS '{}/{path}' $LIBS -o app", env!("CARGO_MANIFEST_DIR"))
+}
+
 pub fn mixed() {
-    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/cmake/app.cpp");
     for allocator in ["jemalloc", "mimalloc"] {
         measure(&Program {
             name: "mixed",
             allocator,
-            train: &format!(
-                "$CXX -O2 $($OURS flags record) '{source}' -o app; $OURS record -- ./app 1000 10000"
-            ),
-            build: &format!("$CXX -O2 $USE '{source}' $SHIM -o hinted"),
+            build: &one_file("examples/cmake/app.cpp"),
+            training: "1000 10000",
             arguments: "100000 300",
         });
     }
 }
 
+pub fn roads() {
+    measure(&Program {
+        name: "roads",
+        allocator: "jemalloc",
+        build: &one_file("benches/corpus/roads.cpp"),
+        training: "100 2500",
+        arguments: "300 100",
+    });
+}
+
+pub fn catalogue() {
+    measure(&Program {
+        name: "catalogue",
+        allocator: "jemalloc",
+        build: &one_file("benches/corpus/catalogue.cpp"),
+        training: "3000 12000",
+        arguments: "40000 500",
+    });
+}
+
 pub fn cppcheck() {
-    let corpus = folder_in("MEMPROF_CORPUS");
-    let corpus = corpus.display();
     measure(&Program {
         name: "cppcheck",
         allocator: "jemalloc",
-        train: &format!("$OURS ingest '{corpus}'/runs/0[12]-* --binary '{corpus}/cppcheck'"),
         build: &format!(
-            "cp -r '{corpus}/src/.' .; make -s clean
-             make -sj2 CXXFLAGS=\"-O2 -DNDEBUG -w $USE\" LIBS=\"$SHIM\" RDYNAMIC= cppcheck; mv cppcheck hinted"
+            "cp -r '{}/src/.' .; make -s clean
+             make -sj2 CXXFLAGS=\"-O2 -DNDEBUG -w $FLAGS\" LIBS=\"$LIBS\" RDYNAMIC= cppcheck; mv cppcheck app",
+            folder_in("MEMPROF_CORPUS").display()
         ),
-        arguments: "-q --enable=all --inconclusive --max-configs=1 --output-file=/dev/null lib/tokenlist.cpp",
+        training: &format!("{OPTIONS} lib/checkautovariables.cpp"),
+        arguments: &format!("{OPTIONS} lib/tokenlist.cpp"),
     });
 }
 
 pub fn leveldb() {
-    let sources = folder_in("LEVELDB_SOURCES");
-    let compile = |flags: &str, output: &str| {
-        format!(
-            "ls leveldb/{{db,table,util}}/*.cc leveldb/benchmarks/db_bench.cc |
-             grep -v '_test\\|windows\\|leveldbutil' |
-             xargs -P2 -n5 $CXX -O2 -DNDEBUG -DLEVELDB_PLATFORM_POSIX -Ileveldb -Ileveldb/include {flags} -c
-             $CXX -O2 {flags} $(ls *.o | grep -v shim) -lgtest {output}"
-        )
-    };
-    let work = "--db=store --cache_size=67108864 --benchmarks=fillrandom";
+    let work = "--db=store --cache_size=67108864 --benchmarks=fillrandom,readrandom";
     measure(&Program {
         name: "leveldb",
         allocator: "jemalloc",
-        train: &format!(
-            "cp -rT '{}' leveldb; {}
-             MEMPROF_OPTIONS=fast_unwind_on_malloc=1 $OURS record -- ./app {work},readrandom --num=200000",
-            sources.display(),
-            compile("$($OURS flags record)", "-o app")
+        build: &format!(
+            "cp -rT '{}' leveldb
+             ls leveldb/{{db,table,util}}/*.cc leveldb/benchmarks/db_bench.cc |
+             grep -v '_test\\|windows\\|leveldbutil' |
+             xargs -P2 -n5 $CXX -O2 -std=c++20 -w -DNDEBUG -DLEVELDB_PLATFORM_POSIX -Ileveldb -Ileveldb/include $FLAGS -c
+             $CXX -O2 $FLAGS *.o -lgtest $LIBS -o app",
+            folder_in("LEVELDB_SOURCES").display()
         ),
-        build: &compile("$USE", "$SHIM -o hinted"),
-        arguments: &format!("{work},readrandom,readseq --num=400000"),
+        training: &format!("{work} --num=200000"),
+        arguments: &format!("{work},readseq --num=400000"),
     });
 }
 
@@ -84,22 +98,26 @@ fn folder_in(variable: &str) -> PathBuf {
 
 /// Returns the folder of the hinted program. Building takes minutes, so it is kept for later runs.
 fn build(program: &Program<'_>) -> PathBuf {
-    let Program { name, allocator, train, build, .. } = program;
+    let Program { name, allocator, build, training, .. } = program;
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("hints/{name}-{allocator}"));
     if folder.join("hinted").exists() {
         return folder;
     }
     let script = format!(
-        "rm -f memprof.db*; {train}
+        "export MEMPROF_DB=$PWD/memprof.db; rm -f memprof.db*
+         FLAGS=$($OURS flags record); LIBS=
+         {build}
+         $OURS record -- ./app {training}
          $OURS export --indexed -o profile
-         $OURS hints --suggest >suggested
-         USE=$($OURS flags use --lto --profile profile $(sed -n 's/.*PROFILE//p' suggested))
-         $OURS shim --allocator {allocator} -o shim.cpp; $CXX -O2 -c shim.cpp; SHIM='shim.o -l{allocator}'
-         {build}"
+         $OURS hints 2>&1 >/dev/null | tail -n 1 >predicted
+         $OURS shim --allocator {allocator} -o shim.cpp; $CXX -O2 -c shim.cpp -o shim
+         FLAGS=$($OURS flags use --lto --profile profile); LIBS='shim -l{allocator}'
+         {build}
+         mv app hinted"
     );
     std::fs::create_dir_all(&folder).unwrap();
     let mut bash = Command::new("bash");
-    bash.args(["-ec", &script]).current_dir(&folder).env_remove("MEMPROF_DB");
+    bash.args(["-ec", &script]).current_dir(&folder);
     assert!(
         bash.env("OURS", OURS).env("CXX", "clang++-22").status().unwrap().success(),
         "{script}"
@@ -110,14 +128,14 @@ fn build(program: &Program<'_>) -> PathBuf {
 fn measure(program: &Program<'_>) {
     let folder = build(program);
     let bench = Bench::new();
-    let command = |variable: &str, value: &str| {
+    let command = |arguments: &str, variable: &str, value: &str| {
         let mut command = Command::new("./hinted");
-        command.args(program.arguments.split(' ')).current_dir(&folder).env(variable, value);
+        command.args(arguments.split(' ')).current_dir(&folder).env(variable, value);
         command
     };
     println!("\n{} with {}", program.name, program.allocator);
-    println!("{}", std::fs::read_to_string(folder.join("suggested")).unwrap());
-    let report = command("MEMPROF_SHIM_REPORT", "1").output().unwrap().stderr;
+    print!("  {}", std::fs::read_to_string(folder.join("predicted")).unwrap());
+    let report = command(program.training, "MEMPROF_SHIM_REPORT", "1").output().unwrap().stderr;
     for line in String::from_utf8_lossy(&report).lines().filter(|line| line.starts_with("memprof"))
     {
         println!("  {line}");
@@ -133,7 +151,8 @@ fn measure(program: &Program<'_>) {
             ));
             figures.seconds.push(cost.seconds);
             figures.resident.push(cost.peak_bytes / 1e6);
-            figures.touched.push(touched_bytes(&mut command("MEMPROF_SHIM_OFF", off)) / 1e6);
+            let mut watched = command(program.arguments, "MEMPROF_SHIM_OFF", off);
+            figures.touched.push(touched_bytes(&mut watched) / 1e6);
         }
     }
     for ((mode, _), Figures { touched, resident, seconds }) in MODES.iter().zip(&figures) {

@@ -58,6 +58,8 @@ const CASES: &[Case] = &[
     ("heaptrack", heaptrack::run),
     ("heaptrack-compilers", heaptrack::compilers),
     ("hints-mixed", hints::mixed),
+    ("hints-roads", hints::roads),
+    ("hints-catalogue", hints::catalogue),
     ("hints-cppcheck", hints::cppcheck),
     ("hints-leveldb", hints::leveldb),
     ("counters", counters::run),
