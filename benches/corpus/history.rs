@@ -101,7 +101,7 @@ pub fn fleet() {
     ));
     let size = megabytes(folder_size(&bench, "sums"));
     println!("  Spark sums them in {:.0} s, into {size}", job.seconds);
-    let export = "$OURS export --indexed --memprof-full-schema";
+    let export = "$OURS export --indexed --for-llvm 22 --memprof-full-schema";
     let alone = bench.run(&format!("{export} -o expected"));
     let summed = bench.run(&format!("{export} --db sums -o found"));
     bench.run("cmp expected found");

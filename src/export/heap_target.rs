@@ -11,6 +11,7 @@ use crate::format::memprof::yaml::{self, CallSiteStyle};
 use crate::model::counter::profile::CounterProfile;
 use crate::model::heap::mib::{Field, FieldSet};
 use crate::model::heap::records::HeapRecords;
+use crate::model::runs::selection::SelectedRun;
 use crate::sum::heap::Wanted;
 
 enum HeapEncoding {
@@ -25,12 +26,13 @@ pub struct HeapTarget {
 }
 
 impl HeapTarget {
-    pub fn new(options: &ExportOptions) -> Result<Self> {
+    /// The `runs` decide the version if the options do not.
+    pub fn new(options: &ExportOptions, runs: &[SelectedRun]) -> Result<Self> {
         let release = options.for_llvm.map(LlvmRelease::of).transpose()?;
         let is_indexed = options.format == ExportFormat::Indexed;
         let encoding = if is_indexed {
             HeapEncoding::Indexed {
-                section: section_version(options.memprof_version, release.as_ref())?,
+                section: section_version(options.memprof_version, release.as_ref(), runs)?,
             }
         } else {
             HeapEncoding::Yaml(yaml_style(options, release)?)
@@ -144,7 +146,11 @@ fn yaml_style(options: &ExportOptions, release: Option<LlvmRelease>) -> Result<C
     })
 }
 
-fn section_version(requested: Option<u32>, release: Option<&LlvmRelease>) -> Result<u32> {
+fn section_version(
+    requested: Option<u32>,
+    release: Option<&LlvmRelease>,
+    runs: &[SelectedRun],
+) -> Result<u32> {
     if let Some(version @ 5..) = requested {
         return Err(Error::argument(
             format!("there is no MemProf version {version} to write"),
@@ -152,7 +158,7 @@ fn section_version(requested: Option<u32>, release: Option<&LlvmRelease>) -> Res
         ));
     }
     let Some(LlvmRelease { number, sections, .. }) = release else {
-        return Ok(requested.unwrap_or(3));
+        return Ok(requested.unwrap_or_else(|| default_section(runs)));
     };
     match (requested, sections) {
         (_, None) => Err(Error::argument(
@@ -166,4 +172,11 @@ fn section_version(requested: Option<u32>, release: Option<&LlvmRelease>) -> Res
             "leave out `ExportOptions::memprof_version`, and `ExportOptions::for_llvm` chooses",
         )),
     }
+}
+
+/// Version 4 names the callees, without which no hint passes a virtual call. It takes LLVM 21, so
+/// the `format` of every run must show that its compiler is as new.
+fn default_section(runs: &[SelectedRun]) -> u32 {
+    let is_new = |format: &str| format == "raw v5" || format.starts_with("indexed v4 ");
+    if runs.iter().all(|it| is_new(&it.run.format)) { 4 } else { 3 }
 }

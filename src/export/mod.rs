@@ -8,8 +8,6 @@ mod options;
 mod release;
 mod sample_target;
 
-use std::sync::Arc;
-
 use rayon::prelude::*;
 
 use crate::base::output::Output;
@@ -73,7 +71,7 @@ pub struct Exported {
 pub struct Export {
     options: ExportOptions,
     /// `None` unless the format and the release are sure to take heap runs.
-    heap: Option<Arc<HeapTarget>>,
+    heap_fields: Option<FieldSet>,
     /// The counters of `with_instr`, and whether that file has a heap profile too.
     instr: Option<(Counters, bool)>,
 }
@@ -105,13 +103,13 @@ impl Export {
         if let Some(kind) = kind {
             options.check_for(kind)?;
         }
-        let mut heap = None;
+        let mut heap_fields = None;
         let release = options.for_llvm.map(LlvmRelease::of).transpose()?;
         if kind == Some(Kind::Heap) && release.is_none_or(|it| it.sections.is_some()) {
-            heap = Some(Arc::new(HeapTarget::new(options)?));
+            heap_fields = Some(HeapTarget::new(options, &[])?.wanted().fields);
         }
         let instr = options.with_instr.as_deref().map(Counters::read).transpose()?;
-        Ok(Self { options: options.clone(), heap, instr })
+        Ok(Self { options: options.clone(), heap_fields, instr })
     }
 
     /// Writes the sum of the selected runs.
@@ -318,8 +316,8 @@ impl Export {
 
     /// The statistics that the output needs if the selected runs are heap runs.
     fn fields(&self) -> FieldSet {
-        match (&self.heap, self.options.format) {
-            (Some(target), _) => target.wanted().fields,
+        match (self.heap_fields, self.options.format) {
+            (Some(fields), _) => fields,
             (None, ExportFormat::Pprof | ExportFormat::Folded) => FieldSet::of(&HEAP_FIELDS),
             (None, _) => FieldSet::LLVM,
         }
@@ -346,22 +344,15 @@ impl Export {
     }
 
     fn sum_heap(&self, input: &mut Input<'_>) -> Result<Sum> {
-        let target = self.heap_target()?;
+        let target = HeapTarget::new(&self.options, &input.selected.runs)?;
         let loaded = heap::load(input, target.wanted(), self.options.undrift.as_ref())?;
         self.fit_heap(target, loaded, input.db, &mut input.selected)
-    }
-
-    fn heap_target(&self) -> Result<Arc<HeapTarget>> {
-        match &self.heap {
-            Some(target) => Ok(Arc::clone(target)),
-            None => Ok(Arc::new(HeapTarget::new(&self.options)?)),
-        }
     }
 
     /// Removes from a sum of heap runs what the output cannot hold.
     fn fit_heap(
         &self,
-        target: Arc<HeapTarget>,
+        target: HeapTarget,
         heap::Loaded { mut records, tally, .. }: heap::Loaded,
         store: &dyn Store,
         selected: &mut Selected,
@@ -465,7 +456,7 @@ impl PendingExport {
 }
 
 enum Sum {
-    Heap { records: Box<HeapRecords>, target: Arc<HeapTarget>, matched: Option<f64> },
+    Heap { records: Box<HeapRecords>, target: HeapTarget, matched: Option<f64> },
     Samples { profile: SampleProfile, target: SampleTarget, matched: Option<f64> },
     Pprof(StackTable),
     Folded(StackTable),

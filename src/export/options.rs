@@ -65,7 +65,7 @@ pub struct ExportOptions {
     /// suit the compiler that made them.
     pub for_llvm: Option<u32>,
     /// The version of an indexed profile's MemProf section, from 0 to 4. By default the newest
-    /// that `for_llvm` reads, or else 3, which LLVM 19 to 23 read.
+    /// that `for_llvm` reads, or else 4 for runs that LLVM 21 or later must have made, and 3 for others.
     pub memprof_version: Option<u32>,
     /// Put every statistic in an indexed profile, not just the four that the compiler uses.
     pub full_schema: bool,

@@ -29,6 +29,9 @@ const CLONING: [&str; 3] = [
     "-Wl,-mllvm,-supports-hot-cold-new",
     "-Wl,-mllvm,-optimize-hot-cold-new",
 ];
+/// These leave inlining to the linker, which gives hints first. Inlined where an exception would
+/// need a cleanup, a call becomes an `invoke`: that loses its contexts, and takes no hint.
+const LATE_INLINING: [&str; 2] = ["inline-threshold=-100000", "inlinehint-threshold=-100000"];
 /// Counters of static functions go by their file's name, which is the same in every checkout.
 const NO_FOLDERS: [&str; 2] = ["-mllvm", "-static-func-full-module-prefix=false"];
 
@@ -217,8 +220,14 @@ fn for_using(build: &BuildPlan, rules: &HintRules) -> Vec<CompilerFlag> {
     }
     flags.extend(build.profile_flag(Kind::Heap, "-fmemory-profile-use"));
     let mut options = hint_options(rules);
-    // With ThinLTO the linker does this. Done now, it would settle calls before they are cloned.
-    if !build.has_lto {
+    if build.has_lto {
+        options.extend(LATE_INLINING.map(str::to_owned));
+        // Counters were placed after that early inlining, and would not match without it.
+        if !build.has(Kind::Counter) {
+            options.push("disable-preinline".to_owned());
+        }
+    } else {
+        // With ThinLTO the linker does this. Done now, it would settle calls before they are cloned.
         options.push("optimize-hot-cold-new".to_owned());
     }
     flags.extend(options.iter().map(|option| vec!["-mllvm".to_owned(), format!("-{option}")]));

@@ -9,7 +9,12 @@ fn assert_equal_to_llvm(llvm: u32, flags: &str) {
     sandbox.sh(&format!("clang++-{llvm} {DEBUG} {PROFILE} -w -gdwarf-4 {flags} -c other.cpp"));
     record(&sandbox, llvm, &format!("shapes.cpp other.o -pthread {flags}"));
     sandbox.run("ingest app.raw --binary app").ok().without_warning();
-    for options in ["", "--memprof-version=2", "--memprof-version=4", "--memprof-full-schema"] {
+    for options in [
+        "--memprof-version=3",
+        "--memprof-version=2",
+        "--memprof-version=4",
+        "--memprof-version=3 --memprof-full-schema",
+    ] {
         let expected = indexed_by_llvm(&sandbox, "app.raw", options);
         assert!(expected.contexts.len() > 15);
         assert_eq!(indexed_by_us(&sandbox, options), expected, "{options}");

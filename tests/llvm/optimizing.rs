@@ -128,6 +128,30 @@ fn the_shim_gets_the_bytes_that_hints_predicts() {
 }
 
 #[test]
+#[ignore = "needs LLVM and jemalloc"]
+fn hints_pass_cleanups_and_indirect_calls() {
+    let sandbox = project(22);
+    let thresholds = "--memprof-ave-lifetime-cold-threshold=0 \
+                      --memprof-lifetime-access-density-cold-threshold=0.05";
+    run(
+        &sandbox,
+        &format!(
+            "clang++ -O2 $(memprof-db flags record) callers.cpp -o app
+             memprof-db record -- ./app
+             memprof-db export --indexed -o profile
+             memprof-db shim --allocator jemalloc -o shim.cpp
+             clang++ -O2 $(memprof-db flags use --lto --profile profile {thresholds}) callers.cpp shim.cpp -ljemalloc -o app"
+        ),
+    );
+    let idle_kibibytes = 1 + 2 + 4 + 8 + 16;
+    let hints = sandbox.run(&format!("hints {thresholds}")).ok();
+    hints.says(&[&format!("Cold bytes: {idle_kibibytes}.0 KiB hinted")]);
+    assert_eq!(reported(&sandbox, "./app", "cold"), idle_kibibytes * 1024);
+    // What the compiler left, the linker has inlined.
+    assert!(!sandbox.sh("nm -C app").stdout.contains("Guard"));
+}
+
+#[test]
 #[ignore = "needs LLVM, valgrind and jemalloc"]
 fn dhat_gives_the_same_hints_and_sees_large_blocks() {
     let sandbox = project(19);

@@ -27,7 +27,7 @@ pub struct ProfileFlags {
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Heap profiles")]
 struct HeapFlags {
-    /// The version of the MemProf section, from 0 to 4 [default: 3, which LLVM 19 to 23 read]
+    /// The version of the MemProf section, from 0 to 4 [default: 4 for runs of clang 22 or later, else 3]
     #[arg(long, value_name = "N")]
     memprof_version: Option<u32>,
 

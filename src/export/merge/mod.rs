@@ -5,6 +5,7 @@ mod options;
 use std::collections::BTreeMap;
 use std::num::NonZeroU64;
 
+use super::heap_target::HeapTarget;
 use super::{Export, ExportFormat, ExportOptions, Exported, PendingExport};
 use crate::base::output::Output;
 use crate::error::{Error, Result, Warning};
@@ -156,7 +157,7 @@ impl Merge {
         output.check()?;
         let mut selected = selection.resolve_among(&self.heap.runs, Some(kind))?;
         export.request(selection).settle(&self.heap, &mut selected)?;
-        let target = export.heap_target()?;
+        let target = HeapTarget::new(&export.options, &selected.runs)?;
         let loaded = heap::plain_sum(&self.heap, &mut selected, target.wanted())?;
         let sum = export.fit_heap(target, loaded, &self.heap, &mut selected)?;
         let mut pending = PendingExport::new(sum, kind, selected);
