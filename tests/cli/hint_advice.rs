@@ -44,6 +44,14 @@ fn the_suggestion_is_scaled_to_the_run_and_gives_what_it_says() {
 }
 
 #[test]
+fn a_run_of_a_second_does_not_make_a_flood_of_brief_blocks_cold() {
+    for (brief, hinted) in [(400, "900 B hinted"), (9000, "500 B hinted")] {
+        let profile = heap_yaml(&[("idle", &block(500, 1, 0)), ("brief", &block(brief, 0, 0))]);
+        with_runs(&[&profile]).run("hints").ok().says(&[hinted]);
+    }
+}
+
+#[test]
 fn a_short_profile_gets_the_same_fit_from_its_runs_and_from_its_file() {
     const LIFETIME: &str = "-memprof-ave-lifetime-cold-threshold";
     const DENSITY: &str = "-memprof-lifetime-access-density-cold-threshold";

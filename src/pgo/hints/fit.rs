@@ -31,17 +31,36 @@ pub fn fit(given: &HintRules, mibs: &MibList) -> HintRules {
 /// `given`, with the thresholds that it leaves open fitted to a profile of any length.
 pub fn scale(given: &HintRules, mibs: &MibList) -> HintRules {
     let usual = HintRules::default();
-    let mut rules = given.clone();
     let seconds = longest_seconds(mibs);
-    if !given.keeps_cold_lifetime && given.cold_lifetime == usual.cold_lifetime {
-        // clang takes whole seconds, and 0 lets the briefest blocks pass.
-        let least = u32::from(seconds >= 2.0);
-        rules.cold_lifetime = ((seconds * PART_OF_RUN) as u32).clamp(least, usual.cold_lifetime);
+    let with_lifetime = |cold_lifetime| {
+        let mut rules = HintRules { cold_lifetime, ..given.clone() };
+        if !given.keeps_cold_density && given.cold_density == usual.cold_density {
+            rules.cold_density = best_density(&rules, mibs, highest_density(mibs, seconds));
+        }
+        rules
+    };
+    if given.keeps_cold_lifetime || given.cold_lifetime != usual.cold_lifetime {
+        return with_lifetime(given.cold_lifetime);
     }
-    if !given.keeps_cold_density && given.cold_density == usual.cold_density {
-        rules.cold_density = best_density(&rules, mibs, highest_density(mibs, seconds));
+    // clang takes whole seconds, and 0 lets the briefest blocks pass.
+    let least = u32::from(seconds >= 2.0);
+    let long = seconds * PART_OF_RUN;
+    let rules = with_lifetime((long as u32).clamp(least, usual.cold_lifetime));
+    if rules.cold_lifetime == 0 && is_mostly_brief(&rules, mibs, long) {
+        return with_lifetime(1);
     }
     rules
+}
+
+/// Whether most cold bytes live for less than `seconds`. Hints on those only slow their allocation.
+fn is_mostly_brief(rules: &HintRules, mibs: &MibList, seconds: f32) -> bool {
+    let (mut brief, mut lasting) = (0, 0);
+    for mib in contexts(mibs).filter(|mib| rules.class(mib) == Class::Cold) {
+        let (_, lifetime_ms) = rules.means(&mib);
+        let sum = if lifetime_ms < seconds * 1000.0 { &mut brief } else { &mut lasting };
+        *sum += u128::from(mib.or_zero(Field::TotalSize));
+    }
+    brief > lasting
 }
 
 /// From clang's own, in steps of 1, 2 and 5, as far as a saturated context stays busy.
