@@ -33,7 +33,7 @@ pub fn mixed() {
             allocator,
             build: &one_file("examples/cmake/app.cpp"),
             training: "1000 10000",
-            arguments: "100000 300",
+            arguments: "100000 2000",
         });
     }
 }
