@@ -31,7 +31,8 @@ const CLONING: [&str; 3] = [
 ];
 /// These leave inlining to the linker, which gives hints first. Inlined where an exception would
 /// need a cleanup, a call becomes an `invoke`: that loses its contexts, and takes no hint.
-const LATE_INLINING: [&str; 2] = ["inline-threshold=-100000", "inlinehint-threshold=-100000"];
+/// A static function with one caller is still inlined at once, since the linker may have to export it.
+const LATE_INLINING: [&str; 2] = ["inline-threshold=-1000", "inlinehint-threshold=-1000"];
 /// Counters of static functions go by their file's name, which is the same in every checkout.
 const NO_FOLDERS: [&str; 2] = ["-mllvm", "-static-func-full-module-prefix=false"];
 

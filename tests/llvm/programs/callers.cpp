@@ -20,7 +20,7 @@ NOINLINE char *by_constructor() {
 struct Guard {
   ~Guard() { kept = nullptr; }
 };
-static char *wrapper() { return allocate<2>(); }
+inline char *wrapper() { return allocate<2>(); }
 NOINLINE char *past_destructor() {
   Guard guard;
   return wrapper();
