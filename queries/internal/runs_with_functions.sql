@@ -1,7 +1,7 @@
--- The runs before the run ?2 that have one of the functions in ?1, a JSON array of keys.
+-- The runs other than ?2 that have one of the functions in ?1, a JSON array of keys.
 SELECT DISTINCT run_id, 1 AS is_heap
 FROM run_callsite
-WHERE run_id < ?2 AND callsite_key IN (
+WHERE run_id <> ?2 AND callsite_key IN (
   SELECT callsite_key
   FROM callsite_frame
   JOIN frame USING (frame_key)
@@ -10,4 +10,4 @@ WHERE run_id < ?2 AND callsite_key IN (
 UNION ALL
 SELECT DISTINCT run_id, 0 AS is_heap
 FROM sample_cost
-WHERE run_id < ?2 AND function_key IN (SELECT value FROM json_each(?1));
+WHERE run_id <> ?2 AND function_key IN (SELECT value FROM json_each(?1));

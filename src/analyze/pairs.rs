@@ -66,6 +66,11 @@ pub fn compare<T>(
     name_use: &NameUse<'_>,
     ask: impl Fn(&mut Question<'_>, Option<&str>) -> Result<Vec<T>>,
 ) -> Result<PairedRows<T>> {
+    let compared = pairs.iter().filter(|pair| pair.empty_side().is_none());
+    let mut sides = Vec::from_iter(compared.flat_map(|pair| [pair.old.clone(), pair.new.clone()]));
+    sides.iter_mut().for_each(|side| side.keep_last_dumps(None));
+    session.fetch(&Vec::from_iter(&sides))?;
+
     let mut missing = Vec::new();
     let mut joined: Option<PairedRows<T>> = None;
     for pair in pairs {

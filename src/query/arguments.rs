@@ -69,8 +69,7 @@ impl Arguments {
         engine: &dyn Engine,
     ) -> Result<(Bindings, Answered)> {
         self.check_names(query)?;
-        let typed =
-            self.text_of_type(query, &ParameterType::Measure)?.map(str::parse).transpose()?;
+        let typed = self.typed_measure(query)?;
         let mut bindings = Bindings::new();
         let (of_runs, mut selections): (Vec<_>, Vec<_>) =
             self.select_runs(query, typed, engine)?.into_iter().unzip();
@@ -108,6 +107,17 @@ impl Arguments {
         )?;
         runs::warn_of_sides(&mut selections, measure);
         Ok((bindings, Answered { selections, measure }))
+    }
+
+    /// The runs that all its parameters take.
+    pub(super) fn run_ids(&self, query: &Query, engine: &dyn Engine) -> Result<Vec<i64>> {
+        self.check_names(query)?;
+        let selections = self.select_runs(query, self.typed_measure(query)?, engine)?;
+        Ok(Selected::all_run_ids(selections.iter().map(|(_, selected)| selected)))
+    }
+
+    fn typed_measure(&self, query: &Query) -> Result<Option<Measure>> {
+        self.text_of_type(query, &ParameterType::Measure)?.map(str::parse).transpose()
     }
 
     /// Resolves each parameter that takes runs. `measure` is the one that was typed.

@@ -39,6 +39,13 @@ pub struct NameUse<'a> {
 }
 
 impl NameUse<'_> {
+    /// Whether the totals of runs are not enough for the question.
+    pub fn is_about_functions(&self) -> bool {
+        !matches!(self.shown, Shown::Nothing)
+            || self.focus.patterns().next().is_some()
+            || self.focus.tags.is_given()
+    }
+
     fn is_typed(&self, name: &str) -> bool {
         let tag = &name[without_tag(name).len()..];
         let patterns = self.focus.patterns().map(|(pattern, _)| pattern);

@@ -11,6 +11,7 @@ pub mod joined;
 pub mod lookups;
 pub mod named;
 pub mod question;
+mod reach;
 pub mod recipe;
 mod reference;
 pub mod rows;
@@ -32,7 +33,7 @@ use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::model::measure::Measure;
 use crate::model::runs::Run;
 use crate::model::runs::selection::Selected;
-use crate::warehouse::{Reader, Warehouse, WarehouseFile};
+use crate::warehouse::{Reader, Warehouse, WarehouseFile, cache};
 pub use arguments::Arguments;
 use named::Query;
 use rows::{Rows, Table, Value};
@@ -42,6 +43,9 @@ type Bindings = BTreeMap<String, Value>;
 
 /// Given an engine, and the name of its table of functions whose column `name` the views show.
 type ChangeFunctions<'a> = &'a dyn Fn(&dyn Engine, &str) -> Result<()>;
+
+/// Names the runs whose stacks are about to be read.
+type NeededRuns<'a> = &'a dyn Fn(&rusqlite::Connection) -> Result<Vec<i64>>;
 
 trait Engine {
     /// Runs the statements of `sql` in turn, and says whether there were any.
@@ -66,6 +70,28 @@ trait Engine {
         self.reader().ok_or_else(|| {
             Error::argument("only a warehouse can answer this", "ingest the Parquet folder first")
         })
+    }
+
+    /// The warehouse, if it is the cache of a folder.
+    fn cache(&self) -> Option<&Warehouse> {
+        self.reader()?.cache()
+    }
+
+    /// As [`Warehouse::list_runs`].
+    fn list_runs(&self) -> Result<()> {
+        self.cache().map_or(Ok(()), Warehouse::list_runs)
+    }
+
+    /// As [`Warehouse::fetch`]. It must come before the transaction that reads those runs.
+    fn fetch(&self, needed: NeededRuns<'_>) -> Result<()> {
+        let Some(cache) = self.cache() else { return Ok(()) };
+        cache.fetch(|| self.warehouse()?.read(needed))
+    }
+
+    /// As [`cache::check_fetched`].
+    fn check_fetched(&self, needed: NeededRuns<'_>) -> Result<()> {
+        let Some(reader) = self.reader() else { return Ok(()) };
+        reader.read(|db| cache::check_fetched(db, || needed(db)))
     }
 
     /// The result of the last statement of `sql`, which has no parameters.
@@ -147,8 +173,16 @@ impl Session {
     /// but cannot change the warehouse or touch another file. The table `selected_runs` has every
     /// run, unless [`Self::select_runs`] chose some.
     pub fn sql(&self, sql: &str, out: &mut dyn Rows) -> Result<()> {
+        self.engine.list_runs()?;
         self.provide_selected_runs(sql)?;
-        let has_statement = self.engine.execute(sql, &Bindings::new(), out)?;
+        let selected =
+            || self.engine.run_ids("SELECT run_id FROM selected_runs").map(Vec::from_iter);
+        let needed: NeededRuns<'_> = &|db| reach::of_sql(db, sql, selected);
+        self.engine.fetch(needed)?;
+        let has_statement = self.on_one_state_of_cache(sql, || {
+            self.engine.check_fetched(needed)?;
+            self.engine.execute(sql, &Bindings::new(), out)
+        })?;
         if !has_statement {
             return Err(Error::refused(
                 ErrorKind::Sql,
@@ -159,6 +193,24 @@ impl Session {
         Ok(())
     }
 
+    /// Hides from `work` the runs that other processes list in a cache meanwhile, unless the
+    /// `script` that it runs begins a transaction of its own.
+    fn on_one_state_of_cache<T>(
+        &self,
+        script: &str,
+        work: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        let begins = || statements::split(script).iter().any(|(_, words)| words[0] == "BEGIN");
+        if self.engine.cache().is_none() || begins() {
+            return work();
+        }
+        self.engine.table("SAVEPOINT one_state")?;
+        let result = work();
+        // The script, or its failure, may have ended the transaction.
+        let _ = self.engine.table("RELEASE one_state");
+        result
+    }
+
     /// Runs a named query on one snapshot, and says what it was about.
     pub fn query(
         &self,
@@ -166,8 +218,14 @@ impl Session {
         arguments: &Arguments,
         out: &mut dyn Rows,
     ) -> Result<Answered> {
+        let engine = &*self.engine;
+        engine.list_runs()?;
+        engine.fetch(&|db| reach::of_query(db, query, arguments.run_ids(query, engine)?))?;
         self.in_transaction(|| {
-            let (bindings, mut about) = arguments.prepare(query, &*self.engine)?;
+            engine.check_fetched(&|db| {
+                reach::of_query(db, query, arguments.run_ids(query, engine)?)
+            })?;
+            let (bindings, mut about) = arguments.prepare(query, engine)?;
             self.engine.execute(query.sql(), &bindings, out)?;
             if let Some(sql) = query.warning_sql() {
                 let mut found = Table::default();

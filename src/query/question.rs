@@ -74,10 +74,22 @@ impl Session {
         name_use: &NameUse<'_>,
         work: impl FnOnce(Question<'_>) -> Result<T>,
     ) -> Result<T> {
+        let engine = &*self.engine;
+        let is_summed = !matches!(scope, QuestionRuns::History { .. });
+        let reads_stacks = is_summed || name_use.is_about_functions();
+        // Two sides are chosen already, and nothing is read of other runs.
+        if !matches!(scope, QuestionRuns::Sides(_)) {
+            engine.list_runs()?;
+        }
+        if reads_stacks {
+            engine.fetch(&|_| Ok(Selected::all_run_ids(&scope.select(engine, measure)?.0)))?;
+            fetch_for_unknown_names(engine, name_use)?;
+        }
         self.in_transaction(|| {
-            let engine = &*self.engine;
-            let is_summed = !matches!(scope, QuestionRuns::History { .. });
             let (mut selections, is_explicit) = scope.select(engine, measure)?;
+            if reads_stacks {
+                engine.check_fetched(&|_| Ok(Selected::all_run_ids(&selections)))?;
+            }
             joined::join(engine, &selections, name_use)?;
             let kind = Selected::common_kind(&selections)?;
             let measure = runs::settle_measure(engine, measure, kind, &mut selections)?;
@@ -116,13 +128,39 @@ impl Session {
         })
     }
 
+    /// Lets the cache of a folder fetch the runs of several questions at once.
+    pub(crate) fn fetch(&self, selections: &[&Selected]) -> Result<()> {
+        self.engine.fetch(&|_| Ok(Selected::all_run_ids(selections.iter().copied())))
+    }
+
+    /// Which runs of an answer lack a measure, wholly or in part.
+    pub(crate) fn coverage(&self, measure: Measure, runs: &Selected) -> Result<Coverage> {
+        Coverage::find(measure, runs, |sql| self.engine.run_ids(sql))
+    }
+
     /// As [`TagFilter::check`].
     pub(crate) fn check_tags(&self, tags: TagFilter<'_>, selections: &[&Selected]) -> Result<()> {
         if !tags.is_given() {
             return Ok(());
         }
+        self.fetch(selections)?;
         self.engine.warehouse()?.read(|db| tags.check(db, selections))
     }
+}
+
+/// A user may name a function that only other runs have, as one that has since been removed. The
+/// cache of a folder looks for it in the latest runs only, so that a typo fetches no long history.
+fn fetch_for_unknown_names(engine: &dyn Engine, name_use: &NameUse<'_>) -> Result<()> {
+    const SEARCHED_RUNS: usize = 16;
+    engine.fetch(&|_| {
+        let mut patterns = name_use.focus.patterns();
+        if name_use.typed.iter().all(|name| functions::candidates(engine, name).is_ok())
+            && patterns.all(|(text, _)| functions::path_pattern(engine, text).is_ok())
+        {
+            return Ok(Vec::new());
+        }
+        Ok(runs::all(engine)?.into_keys().rev().take(SEARCHED_RUNS).collect())
+    })
 }
 
 /// The error for a question that needs more than the counts of functions.
@@ -149,11 +187,11 @@ fn fill_focused_functions(engine: &dyn Engine, filters: &[PathFilter]) -> Result
 impl QuestionRuns<'_> {
     /// The selections, and whether the user chose their runs.
     fn select(
-        self,
+        &self,
         engine: &dyn Engine,
         measure: Option<Measure>,
     ) -> Result<(Vec<Selected>, bool)> {
-        let (mut selections, is_explicit) = match &self {
+        let (mut selections, is_explicit) = match self {
             Self::Sum(selection) if selection.is_implicit() => {
                 (vec![runs::last_stored_with(engine, measure)?], false)
             }
@@ -167,7 +205,7 @@ impl QuestionRuns<'_> {
         for selected in &mut selections {
             match self {
                 Self::History { label: None, .. } => {}
-                Self::History { label, .. } => selected.keep_last_dumps(label),
+                Self::History { label, .. } => selected.keep_last_dumps(*label),
                 Self::Sum(_) | Self::Sides(_) => selected.keep_last_dumps(None),
             }
         }

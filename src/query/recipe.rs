@@ -10,7 +10,7 @@ use rusqlite::{Connection, InterruptHandle, Row, Statement};
 use super::arguments::{self, Arguments};
 use super::named::{Kinds, ParameterType, Query};
 use super::sqlite::{self, Sqlite};
-use super::{Bindings, statements};
+use super::{Bindings, reach, statements};
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::kind::Kind;
 use crate::model::runs::selection::{Selected, Selection};
@@ -86,6 +86,7 @@ impl Recipe {
         warehouse: &Warehouse,
         read: impl FnOnce(&OpenRecipe<'_>) -> Result<T>,
     ) -> Result<T> {
+        warehouse.list_runs()?;
         let engine = Sqlite::new(warehouse.reader()?)?;
         engine.reader().read(|db| {
             let _interruptible = self.running.add(db);
@@ -139,6 +140,13 @@ impl OpenRecipe<'_> {
         let columns = self.statement().ok().map(|statement| column_names(&statement));
         self.db.execute_batch("DROP TABLE temp.selected_runs")?;
         Ok(columns)
+    }
+
+    /// The selected runs, and any others whose stacks the query may read.
+    pub fn runs_read(&self, selected: &Selected) -> Result<Vec<i64>> {
+        let mut run_ids = reach::of_query(self.db, &self.recipe.query, selected.run_ids())?;
+        run_ids.extend(selected.run_ids());
+        Ok(run_ids)
     }
 
     /// Fills the query's temporary tables, and checks it.

@@ -18,10 +18,14 @@ use crate::model::runs::selection::{Selected, Selection};
 use crate::model::runs::sides::keep_counters_apart;
 use crate::model::runs::{Run, comparable};
 use crate::model::time::Time;
+use crate::warehouse::Warehouse;
 use crate::warehouse::runs::measured::{Coverage, Recorded, choose, keep_runs_with_measure};
 
 /// Every run, by its id.
 pub fn all(engine: &dyn Engine) -> Result<BTreeMap<i64, Run>> {
+    if let Some(runs) = engine.cache().and_then(Warehouse::runs_of_folder) {
+        return Ok(runs);
+    }
     let listed = engine.table("SELECT * FROM runs")?;
     let mut runs: BTreeMap<i64, Run> =
         listed.named_rows().filter_map(|row| row.integer("run_id").zip(read_run(row))).collect();
@@ -94,12 +98,18 @@ fn recorded(engine: &dyn Engine, sql: &str) -> Result<Vec<Recorded>> {
     Ok(rows.collect())
 }
 
+/// As [`recorded`], for runs that a cache may not have fetched.
+fn recorded_by_any(engine: &dyn Engine, sql: &str) -> Result<Vec<Recorded>> {
+    engine.list_runs()?;
+    recorded(engine, sql)
+}
+
 /// The kind of the runs that can have a measure. Fails if it is a name that no run at all has.
 pub fn kind_of(engine: &dyn Engine, measure: Measure) -> Result<Kind> {
     if let Measure::Other(_) = measure {
         let sql = "SELECT min(run_id) AS run_id, measure, unit, 0 AS is_default FROM measured_runs
                    GROUP BY measure, unit";
-        let known = recorded(engine, sql)?;
+        let known = recorded_by_any(engine, sql)?;
         if known.iter().all(|it| it.measure.name() != measure.name()) {
             return Err(measure.unknown(known.iter().map(|it| it.measure)));
         }
@@ -128,7 +138,9 @@ pub fn candidates(
         // `previous` comes before `latest`, and so has its measure. A selector that matches nothing
         // is reported when the runs are picked.
         let newest = resolve(&last.latest_for_previous(), kinds, &runs).unwrap_or_default();
-        keep_runs_with_measure(&mut runs, typed, &newest, selections, |sql| recorded(engine, sql))?;
+        keep_runs_with_measure(&mut runs, typed, &newest, selections, |sql| {
+            recorded_by_any(engine, sql)
+        })?;
         if typed.is_none() {
             keep_counters_apart(&mut runs, &newest, selections);
         }
@@ -144,7 +156,7 @@ pub fn last_stored_with(engine: &dyn Engine, typed: Option<Measure>) -> Result<S
         return Ok(newest);
     }
     let any = Selection::default();
-    keep_runs_with_measure(&mut runs, typed, &newest, &[&any], |sql| recorded(engine, sql))?;
+    keep_runs_with_measure(&mut runs, typed, &newest, &[&any], |sql| recorded_by_any(engine, sql))?;
     last_stored(engine, Kinds::Only(Kind::Sample), &runs)
 }
 
@@ -164,7 +176,7 @@ impl Session {
         &self,
         selected: &Selected,
     ) -> Result<(Vec<Measure>, Option<Measure>)> {
-        let recorded = recorded(&*self.engine, &Recorded::sql(&[selected]))?;
+        let recorded = recorded_by_any(&*self.engine, &Recorded::sql(&[selected]))?;
         let usual = choose(None, Kind::Sample, &[selected], &recorded).ok();
         let measures = IndexSet::<Measure>::from_iter(recorded.iter().map(|it| it.measure));
         Ok((Vec::from_iter(measures), usual.filter(|_| recorded.iter().any(|it| it.is_default))))

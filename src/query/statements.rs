@@ -38,7 +38,7 @@ pub fn split(script: &str) -> Vec<(&str, Vec<String>)> {
     statements
 }
 
-fn is_word_part(character: char) -> bool {
+pub fn is_word_part(character: char) -> bool {
     character.is_alphanumeric() || character == '_'
 }
 

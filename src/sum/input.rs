@@ -15,6 +15,7 @@ use crate::model::runs::comparable;
 use crate::model::runs::selection::{Selected, Selection};
 use crate::query::recipe::{OpenRecipe, Recipe};
 use crate::warehouse::Warehouse;
+use crate::warehouse::cache::check_fetched;
 use crate::warehouse::runs::load_all;
 use crate::warehouse::runs::measured::resolve_for;
 
@@ -59,19 +60,37 @@ impl Request<'_> {
         log: Option<&RefCell<RowLog>>,
         work: impl FnOnce(Input<'_>) -> Result<T>,
     ) -> Result<T> {
-        match self.recipe {
-            None => warehouse.with_snapshot(|db| {
-                let mut selected = match self.measure {
-                    Some(measure) => resolve_for(db, self.selection, measure, load_all(db)?)?,
-                    None => self.selection.resolve(db, self.kind)?,
-                };
+        let Some(recipe) = self.recipe else {
+            warehouse.fetch(|| Ok(warehouse.with_snapshot(|db| self.select(db))?.run_ids()))?;
+            return warehouse.with_snapshot(|db| {
+                let mut selected = self.select(db)?;
+                check_fetched(db, || Ok(selected.run_ids()))?;
                 let kind = self.settle(db, &mut selected)?;
                 work(Input { db, kind, selected, rows: RowSource::Stored, kept: None })
-            }),
-            Some(recipe) => {
-                recipe.with_snapshot(warehouse, |open| work(self.by_recipe(recipe, open, log)?))
-            }
+            });
+        };
+        warehouse.fetch(|| {
+            recipe.with_snapshot(warehouse, |open| open.runs_read(&self.select_for(recipe, open)?))
+        })?;
+        recipe.with_snapshot(warehouse, |open| work(self.by_recipe(recipe, open, log)?))
+    }
+
+    fn select(self, db: &Connection) -> Result<Selected> {
+        match self.measure {
+            Some(measure) => resolve_for(db, self.selection, measure, load_all(db)?),
+            None => self.selection.resolve(db, self.kind),
         }
+    }
+
+    fn select_for(self, recipe: &Recipe, open: &OpenRecipe<'_>) -> Result<Selected> {
+        let selection = recipe.with_own_runs(self.selection)?;
+        let kinds = self.kinds_for(recipe, open)?;
+        if let [kind] = kinds[..] {
+            return selection.resolve(open.db, Some(kind));
+        }
+        let mut suited = load_all(open.db)?;
+        suited.retain(|_, run| kinds.contains(&run.kind));
+        selection.resolve_among(&suited, None)
     }
 
     /// Narrows the runs that the selection picked to those of a sum without a recipe, and gives
@@ -90,15 +109,8 @@ impl Request<'_> {
         log: Option<&RefCell<RowLog>>,
     ) -> Result<Input<'a>> {
         let selection = recipe.with_own_runs(self.selection)?;
-        let kinds = self.kinds_for(recipe, open)?;
-        let mut selected = match kinds[..] {
-            [kind] => selection.resolve(open.db, Some(kind))?,
-            _ => {
-                let mut suited = load_all(open.db)?;
-                suited.retain(|_, run| kinds.contains(&run.kind));
-                selection.resolve_among(&suited, None)?
-            }
-        };
+        let mut selected = self.select_for(recipe, open)?;
+        check_fetched(open.db, || open.runs_read(&selected))?;
         let kind = Selected::common_kind([&selected])?;
         let resolved_count = selected.runs.len();
         self.narrow(open.db, &selection, &mut selected)?;

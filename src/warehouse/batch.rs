@@ -66,7 +66,7 @@ impl Batch {
         }
         let mut dictionary = Dictionary::new(db, &mut self.dictionary);
         let added = store_rows(&mut dictionary, &mut self.heap)?;
-        derived::refresh_runs_before(db, &dictionary.into_changed_functions(), run_id)?;
+        derived::refresh_other_runs(db, &dictionary.into_changed_functions(), run_id)?;
         Ok(added)
     }
 }

@@ -20,17 +20,17 @@ const RULES_VERSION: i64 = 4;
 
 /// Derives owners and costs again, in every run that has one of these functions.
 pub fn refresh(db: &Connection, function_keys: &[i64]) -> Result<()> {
-    refresh_runs_before(db, function_keys, i64::MAX)
+    refresh_other_runs(db, function_keys, 0)
 }
 
-/// As [`refresh`], but only in the runs whose id is below `end`.
-pub fn refresh_runs_before(db: &Connection, function_keys: &[i64], end: i64) -> Result<()> {
+/// As [`refresh`], but not in the run `spared`.
+pub fn refresh_other_runs(db: &Connection, function_keys: &[i64], spared: i64) -> Result<()> {
     if function_keys.is_empty() {
         return Ok(());
     }
     let keys = serde_json::Value::from(function_keys).to_string();
     let sql = include_str!("../../queries/internal/runs_with_functions.sql");
-    let affected: Vec<(i64, bool)> = collect_rows(db, sql, (keys, end), |row| row.try_into())?;
+    let affected: Vec<(i64, bool)> = collect_rows(db, sql, (keys, spared), |row| row.try_into())?;
     if affected.iter().any(|(_, is_heap)| !is_heap) {
         sample::costs::update_summaries(db)?;
     }

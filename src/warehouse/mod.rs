@@ -4,6 +4,7 @@
 //! [`Warehouse::write`].
 
 pub mod batch;
+pub mod cache;
 pub mod checksum;
 pub mod counter;
 pub mod derived;
@@ -30,6 +31,7 @@ use tempfile::TempDir;
 use crate::base::guard::Guard;
 use crate::base::shutdown::{ExitHook, RemoveOnExit};
 use crate::error::{Cause, Error, ErrorKind, Result};
+use cache::{Origin, Update};
 use file::connection::{self, Fingerprint};
 use file::{disk_full, write_lock};
 use upgrade::migrate;
@@ -46,12 +48,14 @@ pub struct WarehouseFile {
     path: PathBuf,
     on_upgrade: Listener,
     latest_copy: Arc<Mutex<Option<Arc<UpgradedCopy>>>>,
+    /// Set for the cache of a Parquet folder.
+    update: Option<Update>,
 }
 
 impl<P: AsRef<Path>> From<P> for WarehouseFile {
     fn from(path: P) -> Self {
         let path = path.as_ref().to_owned();
-        Self { path, on_upgrade: Arc::new(|_| {}), latest_copy: Arc::default() }
+        Self { path, on_upgrade: Arc::new(|_| {}), latest_copy: Arc::default(), update: None }
     }
 }
 
@@ -66,6 +70,10 @@ impl WarehouseFile {
     pub fn on_upgrade(mut self, report: impl Fn(UpgradeStage) + Send + Sync + 'static) -> Self {
         self.on_upgrade = Arc::new(report);
         self
+    }
+
+    pub(crate) fn of_cache(path: &Path, update: Update) -> Self {
+        Self { update: Some(update), ..Self::from(path) }
     }
 
     /// The path that this was made from.
@@ -102,6 +110,8 @@ pub struct Warehouse {
     _guard: Option<Guard>,
     /// For a warehouse in a scratch file, the folder that is removed when it is dropped.
     scratch: Option<(TempDir, RemoveOnExit)>,
+    /// Set for the cache of a Parquet folder. It keeps the file from being deleted.
+    origin: Option<Arc<dyn Origin>>,
 }
 
 impl std::fmt::Debug for Warehouse {
@@ -150,6 +160,13 @@ impl Warehouse {
     }
 
     fn connect(file: &WarehouseFile, may_create: bool) -> Result<Self> {
+        let origin = file.update.as_ref().map(|update| update()).transpose()?;
+        let mut warehouse = Self::connect_to_file(file, may_create)?;
+        warehouse.origin = origin;
+        Ok(warehouse)
+    }
+
+    fn connect_to_file(file: &WarehouseFile, may_create: bool) -> Result<Self> {
         let path = file.path();
         let mut flags = OpenFlags::SQLITE_OPEN_READ_WRITE;
         flags.set(OpenFlags::SQLITE_OPEN_CREATE, may_create);
@@ -197,6 +214,7 @@ impl Warehouse {
             _checkpoint_on_exit: None,
             _guard: Some(Guard::new(path)),
             scratch: None,
+            origin: None,
         })
     }
 
@@ -216,6 +234,7 @@ impl Warehouse {
             on_wait: Box::new(|| {}),
             _guard: guard,
             scratch: None,
+            origin: None,
         }
     }
 
@@ -244,14 +263,16 @@ impl Warehouse {
             let read_only = Self::through_copy(Arc::clone(copy), &self.path)?;
             return Ok(Reader { read_only, _writable: None });
         }
-        let writable = Self::open(&self.path)?;
+        let mut writable = Self::open(&self.path)?;
+        writable.origin.clone_from(&self.origin);
         let (connection, fingerprint) = match &writable.fingerprint {
             Some(fingerprint) => {
                 (connection::open_without_locks(fingerprint)?, Some(fingerprint.clone()))
             }
             None => connection::open(&self.path, OpenFlags::SQLITE_OPEN_READ_ONLY)?,
         };
-        let read_only = Self::new(connection, &self.path, fingerprint, None);
+        let mut read_only = Self::new(connection, &self.path, fingerprint, None);
+        read_only.origin.clone_from(&self.origin);
         Ok(Reader { read_only, _writable: Some(writable) })
     }
 
@@ -260,14 +281,22 @@ impl Warehouse {
         &self,
         read: impl FnOnce(&Connection) -> Result<T>,
     ) -> Result<T> {
+        self.list_runs()?;
         let snapshot = Transaction::new_unchecked(&self.connection, TransactionBehavior::Deferred)?;
         let result = self.schema_version().and_then(|_| read(&snapshot));
         self.unless_changed(result.map_err(disk_full::blame_tmpdir))
     }
 
     /// Passes on the result of a read, unless another process has changed a file that we read
-    /// without locks.
+    /// without locks. A cache that the read found damaged is discarded.
     pub(crate) fn unless_changed<T>(&self, result: Result<T>) -> Result<T> {
+        if let (Some(origin), Err(error)) = (&self.origin, &result)
+            && error.kind() == ErrorKind::Damage
+        {
+            origin.discard();
+            let hint = "that is only the folder's cache, which the next command makes anew";
+            return Err(Error::refused(ErrorKind::Warehouse, error.to_string(), hint));
+        }
         self.fingerprint.as_ref().map_or(Ok(()), Fingerprint::check_is_current).and(result)
     }
 
@@ -291,6 +320,10 @@ impl Warehouse {
     }
 
     fn check_is_writable(&self) -> Result<()> {
+        if self.origin.is_some() {
+            let hint = "change the folder itself, through `ParquetFolder`";
+            return Err(Error::argument("the cache of a folder cannot be changed", hint));
+        }
         let path = self.path.display();
         if self.is_disk_full() {
             let problem = format!("{path} cannot be changed, since its disk is full");
@@ -350,6 +383,11 @@ impl Reader {
     /// Only for configuring the connection. Rows are read through [`Self::read`].
     pub fn connection(&self) -> &Connection {
         &self.read_only.connection
+    }
+
+    /// The warehouse, if it is the cache of a folder.
+    pub fn cache(&self) -> Option<&Warehouse> {
+        self.read_only.origin.is_some().then_some(&self.read_only)
     }
 
     /// Unlike [`Warehouse::with_snapshot`], this leaves transactions to the caller's SQL.

@@ -23,7 +23,7 @@ use crate::query::{Answered, Session};
 use crate::render::answers;
 use crate::sum::stacks;
 use crate::warehouse::Warehouse;
-use crate::warehouse::runs::measured::{Coverage, check_none_is_cut};
+use crate::warehouse::runs::measured::check_none_is_cut;
 use spread::Spreads;
 
 /// Only so many of the owners that fail get a call path, since each takes a pass over all stacks.
@@ -132,7 +132,7 @@ impl Check {
             about: found.about,
         };
         if checked.passed() {
-            check_wholly_measured(warehouse, &checked.about)?;
+            check_wholly_measured(&session, &checked.about)?;
             if !self.allow_failed {
                 commands?;
             }
@@ -255,13 +255,8 @@ fn set_grown_paths(question: &Question<'_>, verdicts: &mut [Verdict]) -> Result<
 }
 
 /// A pass would vouch for stacks that were not measured.
-fn check_wholly_measured(warehouse: &Warehouse, about: &Answered) -> Result<()> {
+fn check_wholly_measured(session: &Session, about: &Answered) -> Result<()> {
     about.selections.last().map_or(Ok(()), check_none_is_cut)?;
     let Some(measure) = about.measure else { return Ok(()) };
-    warehouse.with_snapshot(|db| {
-        for side in &about.selections {
-            Coverage::in_warehouse(db, measure, side)?.check_whole(side)?;
-        }
-        Ok(())
-    })
+    about.selections.iter().try_for_each(|side| session.coverage(measure, side)?.check_whole(side))
 }

@@ -28,8 +28,8 @@ impl Hints {
         selection: &Selection,
         function: &str,
     ) -> Result<Hinted> {
-        let name = Session::new(warehouse)?.function(function)?;
         self.with_sum(warehouse, selection, &[], |mut summed| {
+            let name = Session::new(warehouse)?.function(function)?;
             let guids = lookup::guids_named(summed.db, &name)?;
             let prediction = Prediction::new(&summed.loaded, &summed.rules);
             let mut found = contexts_through(&guids, &summed, &prediction);

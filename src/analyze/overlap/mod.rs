@@ -161,8 +161,12 @@ impl Overlap {
         if self.measure.is_some_and(|measure| measure != Measure::Samples) {
             return Ok(false);
         }
+        if Selected::common_kind(sides)? != Kind::Sample {
+            return Ok(false);
+        }
+        warehouse.fetch(|| Ok(Selected::all_run_ids(sides)))?;
         warehouse.with_snapshot(|db| {
-            let mut is_by_lines = Selected::common_kind(sides)? == Kind::Sample;
+            let mut is_by_lines = true;
             for run in sides.iter().flat_map(|side| &side.runs) {
                 is_by_lines &= !run.run.recording.is_coarse || db.has_estimate(run.id)?;
             }

@@ -15,6 +15,7 @@ use crate::model::runs::selection::{Selected, SelectedRun, Selection};
 use crate::sum::input::Input;
 use crate::sum::rows::{RecipeReader, Returned, RowSource};
 use crate::warehouse::Warehouse;
+use crate::warehouse::cache::check_fetched;
 use crate::warehouse::runs::{identities, load_all};
 
 /// A run of the manifest, and the stored run that stands for it.
@@ -26,8 +27,11 @@ struct FoundRun<'a> {
 impl Manifest {
     /// Its runs, by their numbers in this warehouse. The error names each one that is gone.
     pub fn selection(&self, warehouse: &Warehouse) -> Result<Selection> {
-        let found = warehouse.with_snapshot(|db| self.find_runs(db))?;
-        Ok(Selection::of_ids(found.iter().map(|run| run.stored.id)))
+        warehouse.with_snapshot(|db| self.run_ids(db)).map(Selection::of_ids)
+    }
+
+    fn run_ids(&self, db: &Connection) -> Result<Vec<i64>> {
+        Ok(self.find_runs(db)?.iter().map(|run| run.stored.id).collect())
     }
 
     /// Writes the same bytes as the export did, from any warehouse that has its runs. If a run is
@@ -42,7 +46,9 @@ impl Manifest {
             Vec::from_iter(changed.map(|file| format!("{} has changed", file.path.display())));
 
         let mut bytes = Vec::new();
+        warehouse.fetch(|| warehouse.with_snapshot(|db| self.run_ids(db)))?;
         let made = warehouse.with_snapshot(|db| {
+            check_fetched(db, || self.run_ids(db))?;
             let found = self.find_runs(db)?;
             Ok(Export::new(&self.content.options).and_then(|export| {
                 export.write(self.sum(&export, db, &found)?, Output::Stream(&mut bytes))

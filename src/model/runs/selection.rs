@@ -272,6 +272,10 @@ impl Selected {
         self.runs.iter().map(|selected| selected.id).collect()
     }
 
+    pub(crate) fn all_run_ids<'a>(selections: impl IntoIterator<Item = &'a Self>) -> Vec<i64> {
+        selections.into_iter().flat_map(Self::run_ids).collect()
+    }
+
     /// What the user should know about the operation.
     pub fn warnings(&self) -> &[Warning] {
         &self.warnings

@@ -77,8 +77,12 @@ pub fn keep_counters_apart(
     selections: &[&Selection],
 ) {
     let wants_counters = newest.runs.iter().all(|it| it.run.kind == Kind::Counter);
+    let is_kept = |run: &Run| (run.kind == Kind::Counter) == wants_counters;
+    if runs.values().all(is_kept) {
+        return;
+    }
     let mut kept = runs.clone();
-    kept.retain(|_, run| (run.kind == Kind::Counter) == wants_counters);
+    kept.retain(|_, run| is_kept(run));
     let can_do_with_kept = |selection: &&Selection| {
         selection.counts_recordings() && selection.resolve_among(&kept, None).is_ok()
     };
@@ -100,7 +104,8 @@ impl<'a> Sides<'a> {
     /// Splits the sides into pairs. Fails if a side matches no run, or if all runs of the old side
     /// are on the new side too.
     pub fn pair(&self, all: &BTreeMap<i64, Run>, kind: Option<Kind>) -> Result<Pairs> {
-        let mut warnings = self.old.resolve_among(all, kind)?.warnings;
+        let all_old = self.old.resolve_among(all, kind);
+        let mut warnings = all_old.map_err(|error| self.blame_new_history(all, error))?.warnings;
         let all_new = self.new.resolve_among(all, kind)?;
         warnings.extend(all_new.warnings.iter().cloned());
         // `latest` on the old side must not stop at a run of the other kind.
@@ -138,6 +143,15 @@ impl<'a> Sides<'a> {
             self.add_pairs(&mut pairs, Some(format!("{key}={value}")), old_of_value, new_of_value);
         }
         Ok(Pairs { pairs, warnings })
+    }
+
+    /// Adds to the `error` of the old side, if the new side is all that there is.
+    fn blame_new_history(&self, all: &BTreeMap<i64, Run>, error: Error) -> Error {
+        if !self.new.resolve_among(all, None).is_ok_and(|new| new.runs.len() == all.len()) {
+            return error;
+        }
+        let problem = format!("{error}; the history has only the new side, and no baseline yet");
+        Error::refused(ErrorKind::Selection, problem, error.hint())
     }
 
     /// Whether the old side matches any of `runs`, before its recordings are counted.

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::query::sqlite::Sqlite;
 use crate::query::{ChangeFunctions, Engine};
 use crate::warehouse::dictionary::key_lists;
-use crate::warehouse::{Warehouse, collect_rows};
+use crate::warehouse::{Warehouse, cache, collect_rows};
 
 const MOST_CONNECTIONS: usize = 16;
 /// Stacks' functions are read in blocks of so many keys, when one of them is first needed.
@@ -35,8 +35,10 @@ pub struct Snapshot {
 
 impl Snapshot {
     pub fn of(warehouse: &Warehouse) -> Result<Self> {
+        warehouse.fetch_all()?;
         let connections = connect(warehouse)?;
         let (runs, last_stack_key) = connections[0].reader().read(|db| {
+            cache::check_fetched(db, || cache::all_run_ids(db))?;
             let sql =
                 "SELECT run_id, coalesce(contexts, 0) FROM run LEFT JOIN heap_total USING (run_id)
                        ORDER BY run_id";
