@@ -73,9 +73,6 @@ FROM run LEFT JOIN heap_total h USING (run_id) LEFT JOIN sample_run s USING (run
 LEFT JOIN counter_run c USING (run_id) LEFT JOIN counter_layout l USING (layout_key)
 WHERE run_id = ?1;
 
--- @table labels key:text value:text
-SELECT key, value FROM label WHERE run_id = ?1;
-
 -- @table modules build_id:text name:text is_own
 SELECT build_id, module AS name, is_own FROM run_modules WHERE run_id = ?1;
 

@@ -3,17 +3,10 @@
 //! A file's content and its name in a folder reach the disk separately. So sync the file, then give
 //! it its final name, and then sync the folder.
 
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind};
 use std::path::Path;
 
 use super::guard::Guard;
-
-/// Writes a file and syncs its content, but not its name.
-pub fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let mut file = Guard::create(path)?;
-    file.write_all(bytes)?;
-    file.sync_all()
-}
 
 /// Syncs the names in a folder. It does nothing where that is impossible: in a folder that we may
 /// write but not read, or on a file system that does not sync folders.

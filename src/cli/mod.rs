@@ -103,9 +103,9 @@ enum Command {
     Label(label::LabelAction),
     /// Remove runs, and free their space
     Prune(prune::Args),
-    /// Join the small batches of a Parquet folder into large ones
-    Compact,
-    /// Check the whole warehouse for damage
+    /// Join the small batches of a Parquet folder, and free the space of removed runs
+    Compact(compact::Args),
+    /// Check the whole warehouse or Parquet folder for damage
     Verify,
     /// List or change the patterns for the functions that `owner` looks past
     Wrappers(wrappers::Args),
@@ -129,7 +129,7 @@ impl Command {
             Self::Prune(_) => {
                 Some("No run is half removed; `memprof-db runs` shows which are left.")
             }
-            Self::Label(_) | Self::Wrappers(_) | Self::Compact | Self::Demo => {
+            Self::Label(_) | Self::Wrappers(_) | Self::Compact(_) | Self::Demo => {
                 Some("Each change was made wholly or not at all.")
             }
             _ => None,
@@ -184,7 +184,7 @@ impl Command {
             Self::Report(args) => args.run(db),
             Self::Label(action) => action.run(db),
             Self::Prune(args) => args.run(db),
-            Self::Compact => compact::run(db),
+            Self::Compact(args) => args.run(db),
             Self::Verify => verify::run(db),
             Self::Wrappers(args) => args.run(db),
             Self::Completions { shell } => manual::completions(shell),

@@ -9,8 +9,8 @@ use crate::model::kind::Kind;
 use crate::model::runs::selection::{Selected, Selection};
 use crate::model::runs::sides::Sides;
 use crate::parquet::FolderRun;
-use crate::parquet::edit::ParquetFolder;
-use crate::parquet::listing::FolderListing;
+use crate::parquet::folder::ParquetFolder;
+use crate::parquet::log::FolderState;
 use crate::warehouse::Warehouse;
 use crate::warehouse::file::disk_full;
 use crate::warehouse::runs::{self, Repeat};
@@ -29,14 +29,22 @@ impl ParquetFolder {
         selections: &[Selection],
         pair_by: Option<&str>,
     ) -> Result<Warehouse> {
-        let listing = FolderListing::complete(&self.path)?;
-        let wanted = wanted_runs(&listing, selections, pair_by)?;
+        let state = self.state()?;
+        let wanted = wanted_runs(&state, selections, pair_by)?;
         let mut warehouse = Warehouse::in_scratch_file()?;
+        crate::warehouse::shared::apply(&mut warehouse, &state.shared)?;
         // Runs get their numbers by the order in which they are stored.
-        let runs = Vec::from_iter((1..).map(|id| wanted.contains(&id)).zip(listing.runs));
-        for alike in runs.chunk_by(|a, b| a.0 == b.0) {
-            let runs = alike.iter().map(|(_, run)| run);
-            let is_wanted = alike[0].0;
+        let runs = self.present_runs(&state);
+        let is_wanted = |run: &FolderRun| wanted.contains(&run.number);
+        for alike in runs.chunk_by(|a, b| is_wanted(a) == is_wanted(b) && a.number + 1 == b.number)
+        {
+            let transaction = warehouse.write()?;
+            transaction.execute("DELETE FROM sqlite_sequence WHERE name = 'run'", [])?;
+            transaction
+                .execute("INSERT INTO sqlite_sequence VALUES ('run', ?)", [alike[0].number - 1])?;
+            transaction.commit()?;
+            let runs = alike.iter();
+            let is_wanted = is_wanted(&alike[0]);
             if is_wanted {
                 store_whole(&mut warehouse, runs)?;
             } else {
@@ -53,11 +61,11 @@ impl ParquetFolder {
 }
 
 fn wanted_runs(
-    listing: &FolderListing,
+    state: &FolderState,
     selections: &[Selection],
     pair_by: Option<&str>,
 ) -> Result<BTreeSet<i64>> {
-    let runs = listing.described()?;
+    let runs = state.described();
     let mut wanted = BTreeSet::new();
     // Profiles of whole stacks differ in their measures, and `latest` may pass over any number of them.
     if runs.values().any(|run| run.recording.is_coarse) {
@@ -102,9 +110,8 @@ fn store_totals<'a>(
 ) -> Result<()> {
     let transaction = warehouse.write()?;
     for stored in runs {
-        let (run, repeat) = stored.describe()?;
-        let run_id = run.insert(&transaction, Repeat::Kept(repeat))?;
-        stored.insert_totals(&transaction, run_id, run.kind)?;
+        let run_id = stored.run.insert(&transaction, Repeat::Kept(stored.summary.repeat()))?;
+        stored.summary.insert_totals(&transaction, run_id)?;
     }
     Ok(transaction.commit()?)
 }

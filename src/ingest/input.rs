@@ -12,10 +12,11 @@ use super::fetch::{Fetch, as_url};
 use super::other_warehouse::{self, WarehouseRun};
 use crate::base::credentials::url_without_credentials;
 use crate::base::guard::resolve;
+use crate::base::storage::Storage;
 use crate::error::{Error, Result};
 use crate::format::Format;
 use crate::model::runs::shared::SharedState;
-use crate::parquet::listing::FolderListing;
+use crate::parquet::folder::ParquetFolder;
 use crate::parquet::{self, FolderRun};
 use crate::warehouse::source::is_database;
 
@@ -65,8 +66,10 @@ pub fn expand(paths: &[PathBuf], options: &IngestOptions) -> (Vec<InputFile>, Sh
         if let Some(url) = as_url(path) {
             let fetch = Some(Fetch { url: url.to_owned(), limits: options.fetch });
             inputs.push(InputFile { path: url_without_credentials(url).into(), fetch, ..named });
+        } else if Storage::is_url(path) {
+            inputs.extend(named.list_parquet(path, &mut changes));
         } else if path != Path::new("-") && path.is_dir() {
-            inputs.extend(named.list_folder());
+            inputs.extend(named.list_folder(&mut changes));
         } else if warehouses.contains(&resolve(path)) {
             // It is open already, and so cannot be looked into again.
         } else if options.input_format.is_none() && is_database(path) {
@@ -108,11 +111,12 @@ impl InputFile {
         Self { problem: Some(problem), ..self.child(path) }
     }
 
-    fn list_folder(&self) -> Vec<Self> {
+    fn list_folder(&self, changes: &mut SharedState) -> Vec<Self> {
         if let Err(problem) = parquet::check_is_no_cache(&self.path) {
             return vec![self.failed_child(&self.path, problem)];
         }
         let mut inputs = Vec::new();
+        let mut has_parquet = false;
         let walk = WalkDir::new(&self.path).follow_links(true).sort_by_file_name();
         let mut walk = walk.into_iter().filter_entry(|entry| {
             let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
@@ -123,7 +127,8 @@ impl InputFile {
             match entry {
                 Ok(entry) if entry.file_type().is_dir() && parquet::has_marker(entry.path()) => {
                     walk.skip_current_dir();
-                    inputs.extend(self.list_parquet(entry.path()));
+                    has_parquet = true;
+                    inputs.extend(self.list_parquet(entry.path(), changes));
                 }
                 Ok(entry) if entry.file_type().is_file() => inputs.push(self.child(entry.path())),
                 Ok(_) => {}
@@ -133,12 +138,10 @@ impl InputFile {
                 }
             }
         }
-        if inputs.is_empty() {
-            let lacking = if parquet::has_marker(&self.path) { "runs" } else { "files" };
-            let problem = Error::argument(
-                format!("the folder has no {lacking}"),
-                "name a folder that holds profiles",
-            );
+        // A Parquet folder without runs may still have removals to tell.
+        if inputs.is_empty() && !has_parquet {
+            let problem =
+                Error::argument("the folder has no files", "name a folder that holds profiles");
             inputs.push(self.failed_child(&self.path, problem));
         }
         inputs
@@ -158,15 +161,18 @@ impl InputFile {
         }
     }
 
-    fn list_parquet(&self, folder: &Path) -> Vec<Self> {
-        let listing = match FolderListing::of(folder) {
-            Ok(listing) => listing,
-            Err(problem) => return vec![self.failed_child(folder, problem)],
-        };
-        let failed = listing.unreadable.into_iter();
-        let failed = failed.map(|(batch, problem)| self.failed_child(&batch.path, problem));
-        let runs = listing.runs.into_iter().map(|run| Self::of_run(run, self.argument));
-        failed.chain(runs).collect()
+    fn list_parquet(&self, path: &Path, changes: &mut SharedState) -> Vec<Self> {
+        match ParquetFolder::new(path).and_then(|folder| Ok((folder.state()?, folder))) {
+            Ok((state, folder)) => {
+                changes.merge(&state.shared);
+                let runs = folder.present_runs(&state).into_iter();
+                runs.map(|run| Self::of_run(run, self.argument)).collect()
+            }
+            Err(problem) => {
+                let shown = url_without_credentials(&path.to_string_lossy());
+                vec![self.failed_child(Path::new(&shown), problem)]
+            }
+        }
     }
 
     pub fn of_run(run: FolderRun, argument: usize) -> Self {

@@ -1,7 +1,6 @@
 //! Loads an input in two steps: [`read`] parses it, and [`InputLoader::load`] symbolizes it.
 
 use std::collections::BTreeSet;
-use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
@@ -15,7 +14,6 @@ use crate::error::{Error, Result};
 use crate::format::definition::{Parsed, ReadMethod, Shape};
 use crate::format::error::FormatError;
 use crate::format::indexed::has_two_runs;
-use crate::format::parquet::{ParquetTable, RunTables};
 use crate::model::debug_info::FunctionInfo;
 use crate::model::heap::run::HeapRun;
 use crate::model::runs::shared::run_name;
@@ -248,11 +246,9 @@ fn known_run(known: &Known, digest: &str, repeats: RangeInclusive<i64>) -> Optio
     Some(ReadInput::Complete(LoadedInput::Known { run_id }))
 }
 
-fn read_parquet(folder: &FolderRun, known: &Known) -> Result<ReadInput> {
-    folder.check()?;
-    let (run, repeat) = folder.describe()?;
-    let kind = run.kind;
-    read_copy(CopiedRun { run, repeat }, known, || RunData::from_tables(kind, folder))
+fn read_parquet(stored: &FolderRun, known: &Known) -> Result<ReadInput> {
+    let copied = CopiedRun { run: stored.run.clone(), repeat: stored.summary.repeat() };
+    read_copy(copied, known, || RunData::from_tables(stored.run.kind, stored))
 }
 
 /// `read_data` is called only for a run that is wanted.
@@ -270,14 +266,4 @@ fn read_copy(
     }
     let profile = LoadedProfile { copied_from: Some(copied), ..LoadedProfile::new(read_data()?) };
     Ok(ReadInput::Complete(LoadedInput::New { digest, profile: Box::new(profile) }))
-}
-
-impl RunTables for FolderRun {
-    fn read(&self, table: &str) -> Result<ParquetTable> {
-        Self::read(self, table)
-    }
-
-    fn error_in(&self, table: &str, problem: &dyn Display) -> Error {
-        self.damaged(table, problem)
-    }
 }

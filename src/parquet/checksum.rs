@@ -1,8 +1,7 @@
-//! The checksum inside each file of a batch. `fleet_merge.py` writes and checks it too.
+//! The checksum inside each Parquet file of a folder. `fleet_merge.py` writes and checks it too.
 //!
 //! The checksum lies just before the footer, where Parquet's readers do not look, and covers every
-//! other byte of the file. Parquet's own checksums would cover only the pages. A separate file of
-//! checksums could not be replaced atomically with `labels.parquet`.
+//! other byte of the file. Parquet's own checksums would cover only the pages.
 
 const TAG: &str = "memprof-db crc32 ";
 /// The tag and eight hex digits.

@@ -1,36 +1,51 @@
-//! Copies runs from a warehouse into a folder.
+//! Copies runs from a warehouse into a folder, with its labels, removals and wrapper patterns.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use rusqlite::Connection;
 
-use super::draft::{self, BatchEncoder, DraftBatch, RunRows};
-use super::listing::{self, FolderListing, WriteLock};
-use super::tables::{TABLES, TableDefinition};
+use super::folder::ParquetFolder;
+use super::log::FolderState;
+use super::new_batch::{NewBatch, RunRows};
+use super::run::FolderRun;
+use super::tables::TABLES;
+use super::verify::as_damage;
 use super::warehouse_rows::WarehouseRows;
-use super::{FolderLayout, check_is_no_cache, edit, prepare, unwritable};
-use crate::base::threads::{self, Emit};
 use crate::error::{Error, Result};
-use crate::format::parquet::ParquetTable;
 use crate::model::runs::selection::{Selected, Selection};
+use crate::model::runs::shared::{SharedState, Stamped};
 use crate::warehouse::Warehouse;
+use crate::warehouse::shared::{self, Applied};
 
 /// What [`Warehouse::copy_to_parquet`] did.
 #[derive(Clone, Debug, serde::Serialize)]
 #[non_exhaustive]
 pub struct Copied {
-    /// The runs that the folder now has, and any warnings.
+    /// The selected runs, and any warnings.
     pub selected: Selected,
-    /// How many of them it did not have before.
+    /// How many of them the folder did not have before.
     pub new_runs: u64,
+    /// How many of them were left out, since they have been removed from the folder.
+    pub refused_runs: u64,
+    /// What became of the runs and patterns that the folder had.
+    pub changed: Applied,
 }
 
 impl Warehouse {
     /// Adds the selected runs to a Parquet folder, which other warehouses may be writing too.
+    /// `folder` may be a bucket's URL.
+    ///
+    /// The folder also gets this warehouse's removals, its wrapper patterns, and its labels of all
+    /// runs that are there, unless the folder has later changes. A removed run is left out.
     pub fn copy_to_parquet(&self, selection: &Selection, folder: &Path) -> Result<Copied> {
-        check_is_no_cache(folder)?;
-        self.with_snapshot(|db| self.copy_snapshot(db, selection, folder))
+        self.with_snapshot(|db| self.copy_snapshot(db, selection, folder, false))
+    }
+
+    /// As [`Self::copy_to_parquet`], but brings back the selected runs that were removed there,
+    /// and replaces those whose files are damaged.
+    pub fn copy_to_parquet_again(&self, selection: &Selection, folder: &Path) -> Result<Copied> {
+        self.with_snapshot(|db| self.copy_snapshot(db, selection, folder, true))
     }
 
     fn copy_snapshot(
@@ -38,117 +53,128 @@ impl Warehouse {
         db: &Connection,
         selection: &Selection,
         folder: &Path,
+        again: bool,
     ) -> Result<Copied> {
-        let selected = selection.resolve(db, None)?;
+        let folder = ParquetFolder::new(folder)?;
+        let (names, mut ours) = (shared::names(db)?, shared::load(db)?);
+        // A warehouse whose last run was pruned still has that to tell.
+        let has_only_changes = names.is_empty() && selection.is_implicit() && !ours.is_empty();
+        let selected =
+            if has_only_changes { Selected::default() } else { selection.resolve(db, None)? };
         if selected.runs.iter().any(|run| run.weight != 1) {
             return Err(Error::argument(
                 "a Parquet folder holds runs as they are, without weights",
                 "select them with `Selection::add`",
             ));
         }
-        let mut names = Vec::new();
-        let mut runs = BTreeMap::new();
-        for run in &selected.runs {
-            let sql = "SELECT substr(digest, 1, 32) || '-' || repeat FROM run WHERE run_id = ?";
-            let name: String = db.query_row(sql, [run.id], |row| row.get(0))?;
-            names.push(name.clone());
-            runs.insert(name, run);
-        }
-        let rows = WarehouseRows::new(db)?;
-        let read = |name: &str, table: &TableDefinition| rows.read(table, runs[name].id);
-        let copier = Copier { warehouse: self, folder, layout: prepare(folder)?, read: &read };
-        let copied = copier.copy(&names)?;
+        let runs =
+            Vec::from_iter(selected.runs.iter().map(|run| (names[&run.id].as_str(), run.id)));
 
-        // The runs that the folder already had get the labels that they have gained since.
-        runs.retain(|name, _| !copied.contains(name));
-        let lock = WriteLock::acquire(folder)?;
-        if !runs.is_empty() {
-            edit::relabel(&FolderListing::complete(folder)?, &lock, |name, stored| {
-                let mut merged = stored.clone();
-                merged.extend(runs.get(name)?.run.labels.clone());
-                Some(merged)
-            })?;
-        }
-        // We may lack the right to delete other users' batches. A later writer can do it.
-        let _ = listing::delete_replaced(folder, &lock);
-        Ok(Copied { selected, new_runs: copied.len() as u64 })
-    }
-}
-
-/// Reads one table of the run with the given name.
-type ReadRows<'a> = &'a dyn Fn(&str, &TableDefinition) -> Result<ParquetTable>;
-
-/// Copies from one snapshot of a warehouse.
-struct Copier<'a> {
-    warehouse: &'a Warehouse,
-    folder: &'a Path,
-    layout: FolderLayout,
-    read: ReadRows<'a>,
-}
-
-impl Copier<'_> {
-    /// Copies those of the named `runs` that the folder lacks, and returns their names.
-    fn copy(&self, runs: &[String]) -> Result<BTreeSet<String>> {
-        let mut copied = BTreeSet::new();
-        let mut missing = self.missing(runs)?;
-        while !missing.is_empty() {
-            let (draft, count) = self.write_batch(&missing)?;
-            let taken = missing[..count].to_vec();
-            let is_published = if self.layout == FolderLayout::RunFolders {
-                draft.publish_as_run(self.folder, &missing.remove(0))?
-            } else {
-                let _write_lock = WriteLock::acquire(self.folder)?;
-                // Another writer may have added some of these runs meanwhile. Then this draft is
-                // dropped, and the next one has the runs that are still missing.
-                missing = self.missing(&missing)?;
-                let is_still_wanted = missing.starts_with(&taken);
-                if is_still_wanted {
-                    draft.publish(self.folder, &[])?;
-                    missing.drain(..count);
-                }
-                is_still_wanted
-            };
-            if is_published {
-                copied.extend(taken);
+        let mut log = folder.create()?;
+        for &(name, _) in runs.iter().filter(|_| again) {
+            if is_removed(&ours, &log.state, name) {
+                let withdrawn = Stamped::replacing(log.state.shared.removed.get(name), false);
+                ours.removed.insert(name.to_owned(), withdrawn);
             }
         }
+        let checked = runs.iter().filter(|_| again).map(|(name, _)| *name);
+        let damaged = damaged_batches(folder.runs(&log.state, checked))?;
+        let is_missing = |state: &FolderState, name: &str| {
+            state.runs.get(name).is_none_or(|run| damaged.contains(&run.batch))
+                && !is_removed(&ours, state, name)
+        };
+        let rows = WarehouseRows::new(db)?;
+        let read = |&(name, run_id): &(&str, i64)| {
+            let tables = TABLES.iter().map(|table| rows.read(table, run_id));
+            Ok(RunRows { name: name.to_owned(), tables: tables.collect::<Result<_>>()? })
+        };
+
+        let mut copied =
+            Copied { selected, new_runs: 0, refused_runs: 0, changed: Applied::default() };
+        // A snapshot checks at its end that the warehouse has not changed. Entries are added before
+        // then, so each needs that check.
+        loop {
+            while runs.iter().any(|(name, _)| is_missing(&log.state, name)) {
+                let missing = runs.iter().filter(|(name, _)| is_missing(&log.state, name));
+                let batch = self.unless_changed(NewBatch::write(&log, missing.map(read)))?;
+                let of_batch = part_about(&ours, batch.run_names());
+                let added = log.commit(|state| {
+                    let changes = batch.changes(state, |name| is_missing(state, name));
+                    with_news(changes, &of_batch, state)
+                })?;
+                copied.new_runs += added.runs.len() as u64;
+            }
+            self.unless_changed(Ok(()))?;
+            let before = log.state.shared.clone();
+            let sent = log.commit(|state| with_news(FolderState::default(), &ours, state))?;
+            copied.count(&sent.shared, &before, &log.state);
+            // `compact` may just have dropped a run that we bring back.
+            if !runs.iter().any(|(name, _)| is_missing(&log.state, name)) {
+                break;
+            }
+        }
+        let refused = runs.iter().filter(|(name, _)| log.state.shared.is_removed(name));
+        copied.refused_runs = refused.count() as u64;
         Ok(copied)
     }
+}
 
-    fn missing(&self, runs: &[String]) -> Result<Vec<String>> {
-        let listing = FolderListing::complete(self.folder)?;
-        let known = BTreeSet::from_iter(listing.runs.iter().map(|run| &run.name));
-        Ok(runs.iter().filter(|name| !known.contains(name)).cloned().collect())
-    }
-
-    /// Writes the first of `runs` into a draft until it is full, and returns how many fit. A second
-    /// thread compresses them.
-    fn write_batch(&self, runs: &[String]) -> Result<(DraftBatch, usize)> {
-        let folder = self.folder;
-        let holds_many = self.layout == FolderLayout::Batches;
-        let read_runs = |emit: Emit<'_, RunRows>| -> Result<usize> {
-            let mut count = 0;
-            let mut size = 0;
-            for name in runs {
-                let tables = TABLES.iter().map(|table| (self.read)(name, table));
-                let tables = tables.collect::<Result<_>>()?;
-                let run = RunRows { name: name.clone(), tables };
-                count += 1;
-                size += run.size();
-                if emit(run).is_break() || size >= draft::FULL_BATCH_SIZE || !holds_many {
-                    break;
-                }
+impl Copied {
+    /// Counts those of the changes `sent` that a reader of the folder can notice.
+    fn count(&mut self, sent: &SharedState, before: &SharedState, now: &FolderState) {
+        for (name, removed) in &sent.removed {
+            if now.runs.contains_key(name) && before.is_removed(name) != removed.value {
+                let count =
+                    if removed.value { &mut self.changed.removed_runs } else { &mut self.new_runs };
+                *count += 1;
             }
-            Ok(count)
-        };
-        let mut encoder = BatchEncoder::new(holds_many).map_err(unwritable(folder))?;
-        let (count, encoded) = threads::pipeline(0, read_runs, |run| encoder.add(&run));
-        let written = count.and_then(|count| {
-            let draft = encoded.and_then(|()| encoder.into_draft(folder));
-            Ok((draft.map_err(unwritable(folder))?, count))
-        });
-        // A snapshot checks at its end that the warehouse has not changed. The batch is published
-        // before then, so check now.
-        self.warehouse.unless_changed(written)
+        }
+        for (key, label) in sent.labels.iter().filter(|((run, _), _)| !now.shared.is_removed(run)) {
+            let earlier = before.labels.get(key).and_then(|earlier| earlier.value.as_ref());
+            self.changed.labels += u64::from(earlier != label.value.as_ref());
+        }
+        for (key, is_on) in &sent.wrappers {
+            let was_on = before.wrappers.get(key).map(|earlier| earlier.value);
+            self.changed.wrappers += u64::from(was_on != Some(is_on.value));
+        }
     }
+}
+
+fn damaged_batches(mut runs: Vec<FolderRun>) -> Result<BTreeSet<String>> {
+    runs.sort_by(|a, b| a.batch.cmp(&b.batch));
+    runs.dedup_by(|a, b| a.batch == b.batch);
+    let mut damaged = BTreeSet::new();
+    for run in runs {
+        if let Err(error) = run.fetch() {
+            as_damage(error)?;
+            damaged.insert(run.batch);
+        }
+    }
+    Ok(damaged)
+}
+
+/// Whether a run is removed once the folder has our changes.
+fn is_removed(ours: &SharedState, state: &FolderState, name: &str) -> bool {
+    ours.removed.get(name).max(state.shared.removed.get(name)).is_some_and(|it| it.value)
+}
+
+/// The labels and the presence of these runs.
+fn part_about<'a>(all: &SharedState, runs: impl Iterator<Item = &'a str>) -> SharedState {
+    let mut part = SharedState::default();
+    for run in runs {
+        let labels = all.labels.range((run.to_owned(), String::new())..);
+        let labels = labels.take_while(|((of, _), _)| of == run);
+        part.labels.extend(labels.map(|(key, label)| (key.clone(), label.clone())));
+        part.removed.extend(all.removed.get(run).map(|it| (run.to_owned(), it.clone())));
+    }
+    part
+}
+
+/// Adds to `changes` what `state` lacks of `ours`, except the labels of runs that it does not get.
+fn with_news(mut changes: FolderState, ours: &SharedState, state: &FolderState) -> FolderState {
+    let mut news = ours.newer_than(&state.shared);
+    news.labels
+        .retain(|(run, _), _| state.runs.contains_key(run) || changes.runs.contains_key(run));
+    changes.shared = news;
+    changes
 }

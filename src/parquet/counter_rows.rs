@@ -165,7 +165,7 @@ fn read_traces(mut cells: &[i64]) -> Option<Vec<TemporalTrace>> {
 mod tests {
     use super::*;
     use crate::model::runs::selection::Selection;
-    use crate::parquet::listing::FolderListing;
+    use crate::parquet::folder::ParquetFolder;
     use crate::warehouse::counter::tests::{random_profile, warehouse_with};
 
     #[test]
@@ -175,7 +175,8 @@ mod tests {
         let mut all = Selection::default();
         all.add("all".parse().unwrap());
         warehouse_with(&profiles).copy_to_parquet(&all, folder.path()).unwrap();
-        let listing = FolderListing::complete(folder.path()).unwrap();
-        assert_eq!(Vec::from_iter(listing.runs.iter().map(|run| read(run).unwrap())), profiles);
+        let folder = ParquetFolder::at(folder.path()).unwrap();
+        let runs = folder.present_runs(&folder.state().unwrap());
+        assert_eq!(Vec::from_iter(runs.iter().map(|run| read(run).unwrap())), profiles);
     }
 }

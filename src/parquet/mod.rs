@@ -1,44 +1,45 @@
 //! The Parquet folder, which DuckDB and Spark read and many warehouses can write at once.
 //!
-//! It holds batches. A batch is a folder with one file for each table, and has the rows of one run
-//! or of many. It is written elsewhere and then renamed, so readers never see half of one. After
-//! that, only its labels change. To remove runs, a new batch is written without them, and lists the
-//! batches that it replaces.
+//! It lies on a disk or in a bucket, and holds batches of runs and a log. A batch has a file for
+//! each table with rows, and counts once an entry of the log names it. The log also has the runs'
+//! numbers, their labels, their removals and the wrapper patterns. No batch or entry is ever
+//! changed, so nobody needs a lock.
 
 mod batch;
-mod checksum;
+pub mod checksum;
+pub mod compact;
 pub mod copy;
 pub mod counter_rows;
-pub mod draft;
+mod earlier;
 pub mod edit;
+mod file;
+pub mod folder;
 pub mod heap_read;
-pub mod listing;
+pub mod log;
+mod log_files;
+mod new_batch;
+mod run;
 pub mod sample_read;
+pub mod summary;
 pub mod tables;
+#[cfg(test)]
+mod tests;
+mod verify;
 pub mod views;
 pub mod warehouse_rows;
 
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
 
-use crate::base::durable;
-use crate::base::guard::Guard;
-use crate::base::output::Output;
 use crate::error::{Cause, Error, ErrorKind, Result};
-pub use batch::FolderRun;
+pub use run::FolderRun;
 
 const MARKER: &str = "memprof-db-layout.json";
 /// Earlier releases kept a cache for DuckDB beside a warehouse, under its name with this extension.
 const CACHE_EXTENSION: &str = "duckdb-cache";
 
-/// The version of the folder's layout, which its marker file states.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum FolderLayout {
-    /// Each batch is one run, and is named after it.
-    RunFolders = 1,
-    /// Batches may also hold many runs, and replace others.
-    Batches = 2,
-}
+pub const DAMAGE_HINT: &str = "restore that file; a batch is also mended by `export --parquet --again` \
+    from the warehouses that have its runs";
 
 pub fn has_marker(path: &Path) -> bool {
     path.join(MARKER).exists()
@@ -69,64 +70,16 @@ pub fn check_is_no_cache(path: &Path) -> Result<()> {
     ))
 }
 
-impl FolderLayout {
-    pub fn of(folder: &Path) -> Result<Self> {
-        let path = folder.join(MARKER);
-        let text = Guard::read(&path).map_err(|error| Error::read(&path, error))?;
-        let marker: serde_json::Value = serde_json::from_slice(&text).unwrap_or_default();
-        match marker["layout"].as_u64() {
-            Some(1) => Ok(Self::RunFolders),
-            Some(2) => Ok(Self::Batches),
-            Some(found @ 3..) => {
-                let problem = format!(
-                    "{} says layout {found}, but this program knows only layouts up to 2",
-                    path.display()
-                );
-                let hint = "upgrade memprof-db; the folder was left as it is";
-                Err(Error::refused(ErrorKind::Profile, problem, hint))
-            }
-            _ => Err(damaged(&path, "it names no layout")),
-        }
-    }
-
-    fn write(self, folder: &Path) -> Result<()> {
-        let number = self as u8;
-        Output::File(&folder.join(MARKER)).write(|out| writeln!(out, "{{\"layout\": {number}}}"))
-    }
-}
-
-/// Makes the folder, or brings the views of an existing one up to date.
-pub fn prepare(folder: &Path) -> Result<FolderLayout> {
-    Guard::check(folder).map_err(unwritable(folder))?;
-    let found = has_marker(folder).then(|| FolderLayout::of(folder)).transpose()?;
-    if found.is_none() {
-        views::check_is_ours(folder)?;
-    }
-    make_parts(folder).map_err(unwritable(folder))?;
-    views::update(folder)?;
-    if found.is_none() {
-        durable::sync_path_to(folder).map_err(unwritable(folder))?;
-        FolderLayout::Batches.write(folder)?;
-    }
-    Ok(found.unwrap_or(FolderLayout::Batches))
-}
-
-/// Creates the subfolders, and syncs them even if they exist. A writer that was killed may have
-/// published a batch without syncing its name, and we are about to rely on its runs.
-fn make_parts(folder: &Path) -> io::Result<()> {
-    for part in ["runs", "batches", "unfinished"].map(|part| folder.join(part)) {
-        std::fs::create_dir_all(&part)?;
-        durable::sync_folder(&part)?;
-    }
-    durable::sync_folder(folder)
-}
-
 fn damaged(path: &Path, problem: impl std::fmt::Display) -> Error {
     Error::refused(
         ErrorKind::Profile,
         format!("cannot read {}: {problem}", path.display()),
-        "restore that file; or delete the folder that it lies in, which may hold many runs, and export them again from their warehouses",
+        DAMAGE_HINT,
     )
+}
+
+fn missing(path: &Path) -> Error {
+    damaged(path, "it is missing")
 }
 
 pub fn unwritable(path: &Path) -> impl Fn(io::Error) -> Error {

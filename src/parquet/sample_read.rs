@@ -2,16 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
 use super::heap_read;
+use super::summary::Summary;
 use crate::error::Result;
 use crate::format::parquet::{ColumnIndex, ParquetRow, ParquetTable, RunTables};
 use crate::format::sample::read_extensible;
 use crate::model::ids::Guid;
-use crate::model::measure::{Measure, Unit};
 use crate::model::sample::amounts::{Amounts, RowKey};
 use crate::model::sample::run::{FirstLines, SampleRun};
 use crate::model::sample::{
@@ -141,7 +142,9 @@ fn read_records(stored: &dyn RunTables, table: &ParquetTable) -> Result<RecordsB
 
 /// They refer to the records by their places in `table`.
 fn read_amounts(stored: &dyn RunTables, table: &ParquetTable) -> Result<Amounts> {
-    let (measures, totals): (Vec<_>, Vec<_>) = measures(stored)?.into_iter().unzip();
+    let summary = Summary::new(&Arc::new(stored.read("run")?), 0);
+    let summary = summary.ok_or_else(|| stored.damaged("run", Summary::FAULT))?;
+    let (measures, totals): (Vec<_>, Vec<_>) = summary.measures().into_iter().unzip();
     let width = measures.len();
     let mut amounts = Amounts::new(measures);
     let [part_offsets, all_values, tag_counts, tag_keys, tag_values] =
@@ -196,23 +199,6 @@ fn for_each_count(
         visit(row, record, location);
     }
     Ok(())
-}
-
-/// The measures of a profile of whole call stacks, each with its total. The default is first.
-fn measures(stored: &dyn RunTables) -> Result<Vec<(Measure, u64)>> {
-    let table = stored.read("run")?;
-    let Some(row) = table.iter().next() else {
-        return Err(stored.damaged("run", "it lacks the run"));
-    };
-    let names = row.texts(table.column("measure_names"));
-    let units = row.texts(table.column("measure_units"));
-    let totals = row.list(table.column("measure_totals"));
-    if names.len() != units.len() || names.len() != totals.len() {
-        return Err(stored.damaged("run", "not each of its measures has a unit and a total"));
-    }
-    let measures =
-        names.zip(units).map(|(name, unit)| Measure::of_profile(&name, Unit::named(&unit)));
-    Ok(measures.zip(totals.iter().map(|total| total.cast_unsigned())).collect())
 }
 
 fn add_lines(stored: &dyn RunTables, records: &mut RecordsById) -> Result<()> {

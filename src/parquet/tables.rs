@@ -1,6 +1,5 @@
 //! The tables of a batch, as `parquet_tables.sql` defines them.
 
-use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use crate::format::parquet::{ColumnType, ParquetColumn};
@@ -25,8 +24,9 @@ impl TableDefinition {
     }
 }
 
-pub fn file(batch: &Path, table: &str) -> PathBuf {
-    batch.join(format!("{table}.parquet"))
+/// The path of a batch's file below the folder.
+pub fn file(batch: &str, table: &str) -> String {
+    format!("{batch}/{table}.parquet")
 }
 
 static SOURCE: LazyLock<String> =

@@ -1,19 +1,18 @@
 //! The views for DuckDB, and the copy of them in each folder.
 
 use std::collections::BTreeMap;
-use std::io::Write;
-use std::path::Path;
 
 use minijinja::context;
 use minijinja::value::Serde;
 
 use super::tables::{TABLES, TableDefinition};
-use crate::base::guard::Guard;
-use crate::base::output::Output;
+use crate::base::storage::Storage;
 use crate::error::{Error, Result};
 use crate::format::parquet::ColumnType;
 use crate::warehouse::file::schema::{PUBLIC_VIEWS, View};
 use crate::warehouse::template::render_with;
+
+const FILE: &str = "views.sql";
 
 /// This program's views, as a script that a stock DuckDB client can run.
 pub fn current() -> String {
@@ -62,11 +61,10 @@ fn revision(views: &str) -> Option<u64> {
 
 /// Fails if the folder has a `views.sql` that memprof-db did not write. A folder without a marker
 /// may have one of ours, if another export is just creating it.
-pub fn check_is_ours(folder: &Path) -> Result<()> {
-    let path = folder.join("views.sql");
-    match Guard::read(&path) {
-        Ok(found) if !found.starts_with(b"-- The public views of memprof-db") => {
-            let problem = format!("{} would be overwritten", path.display());
+pub fn check_is_ours(folder: &Storage) -> Result<()> {
+    match folder.read(FILE)? {
+        Some(found) if !found.starts_with(b"-- The public views of memprof-db") => {
+            let problem = format!("{} would be overwritten", folder.place().join(FILE).display());
             Err(Error::argument(problem, "name a new folder, or one that an export made"))
         }
         _ => Ok(()),
@@ -74,18 +72,14 @@ pub fn check_is_ours(folder: &Path) -> Result<()> {
 }
 
 /// Writes `views.sql`, unless the folder has these views or later ones.
-pub fn update(folder: &Path) -> Result<()> {
-    let path = folder.join("views.sql");
+pub fn update(folder: &Storage) -> Result<()> {
     let current = current();
-    let write = || Output::File(&path).write(|out| out.write_all(current.as_bytes()));
-    if !path.exists() {
-        return write();
-    }
-    let Ok(found) = Guard::read(&path) else { return Ok(()) };
+    let Ok(found) = folder.read(FILE) else { return Ok(()) };
+    let Some(found) = found else { return folder.create(FILE, current.into()).map(drop) };
     let found = String::from_utf8_lossy(&found);
     if found != current && revision(&found) <= revision(&current) {
         // A user who may add runs need not have the right to replace this file.
-        let _ = write();
+        let _ = folder.write_all(vec![(FILE.to_owned(), current.into())]);
     }
     Ok(())
 }

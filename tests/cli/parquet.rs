@@ -30,7 +30,12 @@ pub fn flip(sandbox: &Sandbox, file: &str, byte: usize) {
 }
 
 pub fn unpack_release(sandbox: &Sandbox) {
-    let archive = std::fs::File::open(project_file("tests/released/1.tar.zst")).unwrap();
+    unpack(sandbox, 1);
+}
+
+pub fn unpack(sandbox: &Sandbox, release: u32) {
+    let archive = project_file(&format!("tests/released/{release}.tar.zst"));
+    let archive = std::fs::File::open(archive).unwrap();
     sandbox.write("archive.tar", zstd::decode_all(archive).unwrap());
     sandbox.sh("mkdir released; tar xf archive.tar -C released");
 }
@@ -67,7 +72,7 @@ fn two_warehouses_write_one_folder_at_once() {
     history::ingest(&sandbox, "a.db", [1, 2, 4, 5, 7, 8]);
     history::ingest(&sandbox, "b.db", [6, 5, 3, 2, 9, 10]);
     sandbox.sh("for db in a b a b; do $MEMPROF export --parquet -o folder --db $db.db & jobs=\"${jobs:-} $!\"; done; for job in $jobs; do wait $job; done");
-    sandbox.write("folder/unfinished/killed/run.parquet", "half");
+    sandbox.write("folder/batches/batch=000000000001-0123456789abcdef/run.parquet", "half");
     sandbox.run("ingest folder --db back.db").ok().says(&["Ingested 10 runs"]);
     assert_same_exports(&sandbox, "back.db");
 }
@@ -80,10 +85,13 @@ fn a_damaged_folder_names_its_file() {
     );
     for (damage, words) in [
         (
-            "echo '{\"layout\": 3}' >../../memprof-db-layout.json",
-            ["memprof-db-layout.json", "layout 3"],
+            "echo '{\"layout\": 4}' >../../memprof-db-layout.json",
+            ["memprof-db-layout.json", "layout 4"],
         ),
-        ("rm calls.parquet", ["calls.parquet", "No such file"]),
+        ("rm calls.parquet", ["calls.parquet", "missing"]),
+        ("rm ../../log/*1.parquet", ["log/000000000001.parquet", "missing"]),
+        ("rm -r ../../log", ["log/000000000001.parquet", "missing"]),
+        ("cp ../../log/00000000000{1,2}.parquet", ["log/000000000002.parquet", "does not follow"]),
         ("truncate -s -9 alloc_sites.parquet", ["alloc_sites.parquet", "footer"]),
         ("cp modules.parquet functions.parquet", ["functions.parquet", "some other table"]),
         (
@@ -101,10 +109,9 @@ fn a_damaged_folder_names_its_file() {
 #[test]
 fn a_flipped_bit_is_refused_in_every_part_of_every_file() {
     let sandbox = one_run();
-    // These labels replace the first ones.
-    sandbox.sh("$MEMPROF label add late=yes --runs 1; $MEMPROF export --parquet -o folder");
-    let files = files(&sandbox, "folder/batches/*/*");
-    assert_eq!(files.len(), 18);
+    sandbox.sh("$MEMPROF compact --db folder; $MEMPROF label add late=yes --runs 1 --db folder");
+    let files = files(&sandbox, "folder/{batches/*/*,index/*,log/*3.parquet}");
+    assert!(files.len() > 5);
     for file in files {
         let bytes = sandbox.read(&file);
         let tag = checksum_start(&bytes);
@@ -117,16 +124,19 @@ fn a_flipped_bit_is_refused_in_every_part_of_every_file() {
             flip(&sandbox, &file, byte);
         }
         flip(&sandbox, &file, tag / 2);
-        sandbox.run("export --parquet -o folder").fails(&[&file, "checksum"]);
+        let verified = sandbox.run("verify --db folder");
+        assert_eq!(verified.status, Some(1));
+        assert!(verified.stdout.contains(&file) && verified.stdout.contains("checksum"));
         flip(&sandbox, &file, tag / 2);
     }
+    sandbox.run("verify --db folder").ok().says(&["is sound"]);
     sandbox.run("ingest folder --db new.db").ok().says(&["Ingested 1 run"]);
 }
 
 #[test]
 fn a_lost_checksum_is_noticed() {
     let sandbox = one_run();
-    for file in files(&sandbox, "folder/batches/*/{run,labels,calls}.parquet") {
+    for file in files(&sandbox, "folder/{batches/*/{run,calls}.parquet,log/*}") {
         let sound = sandbox.read(&file);
         let start = checksum_start(&sound);
         sandbox.write(&file, [&sound[..start], &sound[start + CHECKSUM_TAG.len() + 8..]].concat());
@@ -141,9 +151,8 @@ fn a_folder_without_checksums_takes_runs_labels_and_views() {
     unpack_release(&sandbox);
     sandbox.run("export --parquet -o released/folder").ok().says(&["1 of them new"]);
     assert_eq!(sandbox.text("released/folder/views.sql"), sandbox.text("folder/views.sql"));
-    // Its older readers and writers can go on.
-    assert_eq!(sandbox.text("released/folder/memprof-db-layout.json"), "{\"layout\": 1}\n");
-    assert_eq!(files(&sandbox, "released/folder/runs/*").len(), 11);
+    assert_eq!(sandbox.text("released/folder/memprof-db-layout.json"), "{\"layout\": 3}\n");
+    assert_eq!(files(&sandbox, "released/folder/runs/*").len(), 10);
     sandbox.run("label add late=yes --runs 2 --db released/memprof.db").ok();
     sandbox.run("export --parquet -o released/folder --db released/memprof.db").ok();
     sandbox.run("ingest released/folder --db back.db").ok().says(&["Ingested 11 runs"]);
@@ -164,12 +173,36 @@ fn a_released_folder_that_cannot_be_written_comes_back_whole() {
 }
 
 #[test]
-fn an_older_release_may_replace_the_labels() {
+fn several_writers_upgrade_a_released_folder_at_once() {
+    for release in [1, 2] {
+        let sandbox = one_run();
+        unpack(&sandbox, release);
+        sandbox.run("ingest released/folder --db before.db").ok();
+        let history =
+            |db: &str| sandbox.rows(&format!("runs --db {db}")).as_array().unwrap().clone();
+        let before = history("released/folder");
+        assert_eq!(before, history("before.db"));
+        sandbox.sh("for job in 'export --parquet -o' 'wrappers add pool --db' 'compact --grace 0 --db' 'export --parquet -o'; do
+                $MEMPROF $job released/folder & jobs=\"${jobs:-} $!\"
+            done
+            for job in $jobs; do wait $job; done");
+        let after = history("released/folder");
+        assert_eq!(after.len(), before.len() + 1);
+        assert_eq!(after[..before.len()], before);
+        sandbox.run("verify --db released/folder").ok();
+    }
+}
+
+#[test]
+fn an_upgrade_that_was_killed_is_finished_by_the_next_writer() {
     let sandbox = one_run();
-    unpack_release(&sandbox);
-    sandbox.sh("mkdir old; cp released/folder/*.json old; $MEMPROF export --parquet -o old");
-    sandbox.sh("set -- released/folder/runs/*; cp $1/labels.parquet old/runs/*/");
-    sandbox.run("ingest old --db back.db").ok().says(&["Ingested 1 run"]);
+    unpack(&sandbox, 2);
+    let before = sandbox.rows("runs --db released/folder");
+    sandbox.write("released/folder/memprof-db-layout.json", r#"{"layout": 3, "upgrading": true}"#);
+    assert_eq!(sandbox.rows("runs --db released/folder"), before);
+    sandbox.run("wrappers add pool --db released/folder").ok();
+    assert_eq!(sandbox.text("released/folder/memprof-db-layout.json"), "{\"layout\": 3}\n");
+    assert_eq!(sandbox.rows("runs --db released/folder"), before);
 }
 
 #[test]

@@ -28,6 +28,7 @@ pub fn named(name: &str) -> Target {
         "arguments" => arguments,
         "pipeline" => pipeline,
         "parquet" => parquet,
+        "parquet-log" => parquet_log,
         _ => panic!("there is no target `{name}`"),
     })
 }
@@ -155,6 +156,20 @@ fn parquet(bytes: &[u8]) {
     std::fs::write(Path::new("folder").join(path), content).unwrap();
     ingest_and_export("folder", &["library", "app"]);
     std::fs::write(Path::new("folder").join(path), original).unwrap();
+}
+
+/// The bytes get a checksum, or hardly any would reach the reader of the rows.
+fn parquet_log(bytes: &[u8]) {
+    use crate::parquet::checksum;
+    use crate::parquet::log::FolderState;
+
+    let Some(bytes) = checksum::added_to(bytes) else { return };
+    let Ok(changes) = FolderState::decode(Path::new("entry"), bytes.clone()) else { return };
+    let mut state = FolderState::default();
+    state.advance(changes, &bytes);
+    state.contradiction();
+    state.described();
+    FolderState::decode(Path::new("index"), state.encode().unwrap()).unwrap();
 }
 
 fn ingest_and_export(input: &str, binaries: &[&str]) {

@@ -10,7 +10,7 @@ impl Calls {
     fn of(sandbox: &Sandbox, arguments: &str) -> Self {
         sandbox.sh(&format!(
             "strace -f -y -s 200 --successful-only -o calls \
-             -e trace=fsync,fdatasync,write,pwrite64,/^rename,/^unlink,/^mkdir $MEMPROF {arguments}"
+             -e trace=fsync,fdatasync,write,pwrite64,/^rename,/^link,/^unlink,/^mkdir $MEMPROF {arguments}"
         ));
         let folder = sandbox.path(".").canonicalize().unwrap();
         let text = sandbox.text("calls").replace(folder.to_str().unwrap(), ".");
@@ -130,44 +130,42 @@ fn an_output_is_synced_then_named_and_then_its_folder_is_synced() {
 
 #[test]
 #[ignore = "needs strace"]
-fn a_batch_is_synced_before_it_is_named_reported_or_replaces_another() {
+fn a_batch_is_synced_before_its_entry_and_an_entry_before_it_is_relied_on() {
     let sandbox = with_profiles(2);
     sandbox.run("ingest runs").ok();
-    let check_batch = |calls: &Calls, end: usize| {
-        let rename = calls.first(&["rename", "unfinished", "batches/batch="]);
-        let (draft, batch) = calls.paths(rename);
-        let files = Vec::from_iter(sandbox.path(batch).read_dir().unwrap());
-        assert!(files.len() > 10);
-        for file in files {
-            let path = format!("{draft}/{}", file.unwrap().file_name().display());
-            let written = calls.last_before(&["write(", &path], rename);
-            calls.assert_synced(&path, written, rename);
-            calls.assert_synced(draft, written, rename);
-        }
-        calls.assert_synced("./new/fleet/batches", rename, end);
+    // Checks that the file which gets this name is on the disk before the call `end`.
+    let check_file = |calls: &Calls, naming: usize, end: usize| {
+        let (draft, file) = calls.paths(naming);
+        calls.assert_synced(draft, calls.last_before(&["write(", draft], naming), naming);
+        calls.assert_synced(file.rsplit_once('/').unwrap().0, naming, end);
+    };
+    let entry = |calls: &Calls, number: u32| {
+        calls.first(&[".memprof-db", &format!("log/{number:012}.parquet\"")])
+    };
+    let check_batch = |calls: &Calls, entry: usize| {
+        let files = calls.all(&["rename", "batches/batch="]);
+        assert!(files.len() > 4);
+        files.into_iter().for_each(|naming| check_file(calls, naming, entry));
+        let made = calls.first(&["mkdir", "batches/batch="]);
+        calls.assert_synced("./new/fleet/batches", made, entry);
     };
 
     let export = Calls::of(&sandbox, "export --parquet -o new/fleet");
     let report = export.first(&["write(2<"]);
-    check_batch(&export, report);
-    let marker = export.first(&["rename", "memprof-db-layout.json"]);
-    export.assert_synced("./new/fleet", marker, report);
+    check_batch(&export, entry(&export, 2));
+    check_file(&export, entry(&export, 2), report);
+    check_file(&export, export.first(&[".memprof-db", "memprof-db-layout.json\""]), report);
     for folder in [".", "./new"] {
         export.assert_synced(folder, export.first(&["mkdir", "fleet\""]), report);
     }
 
-    let label = Calls::of(&sandbox, "label add k=v --runs 1 --db new/fleet");
-    let rename = label.first(&["rename", "labels.parquet"]);
-    let (draft, labels) = label.paths(rename);
-    label.assert_synced(draft, 0, rename);
-    label.assert_synced(
-        labels.trim_end_matches("/labels.parquet"),
-        rename,
-        label.first(&["write(2<"]),
-    );
-
     let prune = Calls::of(&sandbox, "prune --runs 1 --db new/fleet");
-    let removal = prune.first(&["rename", "batches/batch=", "/0\""]);
-    check_batch(&prune, removal);
-    prune.assert_synced("./new/fleet/batches", removal, prune.first(&["unlink", ".parquet"]));
+    check_file(&prune, entry(&prune, 3), prune.first(&["write(2<"]));
+
+    // Entry 4 moves the other run, and entry 5 gives up the old batch.
+    let compact = Calls::of(&sandbox, "compact --grace 0 --db new/fleet");
+    check_batch(&compact, entry(&compact, 4));
+    check_file(&compact, entry(&compact, 5), compact.first(&["unlink", "batches/", ".parquet"]));
+    let index = compact.first(&[".memprof-db", "index/", ".parquet\""]);
+    check_file(&compact, index, compact.first(&["unlink", "log/0"]));
 }

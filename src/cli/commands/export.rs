@@ -3,6 +3,7 @@
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
+use super::ingest::say_changes;
 use super::undrift::{UndriftFlags, say_lost};
 use crate::cli::answers::note_estimates;
 use crate::cli::flags::analysis::TagsArg;
@@ -26,6 +27,10 @@ pub struct Args {
     /// Also write what the output was made from, as JSON for --from-manifest
     #[arg(long, value_name = "FILE", conflicts_with = "parquet")]
     manifest: Option<PathBuf>,
+
+    /// With --parquet, bring back the selected runs that the folder has removed, or has only damaged
+    #[arg(long, requires = "parquet")]
+    again: bool,
 
     #[command(flatten)]
     pub runs: WeightedRunsArg,
@@ -82,7 +87,7 @@ struct FormatFlags {
     #[arg(long)]
     folded: bool,
 
-    /// Add the runs to a Parquet folder, for DuckDB, Spark or another warehouse
+    /// Add the runs to a Parquet folder or a bucket, with labels, removals and wrapper patterns
     #[arg(long, conflicts_with_all = ["measure", "tags", "recipe", "targets", "for_llvm", "HeapFlags", "SampleFlags", "preinline"])]
     parquet: bool,
 
@@ -137,7 +142,7 @@ impl Args {
         let selection = self.runs.selection();
         if self.format.parquet {
             let folder = self.output.unwrap_or("default.parquet".into());
-            return export_parquet(db, &selection, &folder);
+            return export_parquet(db, &selection, &folder, self.again);
         }
         let format = self.format.format();
         let mut options = self.profile.options(format)?;
@@ -182,12 +187,22 @@ fn reproduce(db: &Path, manifest: &Manifest, path: Option<PathBuf>) -> Result<()
     Ok(())
 }
 
-fn export_parquet(db: &Path, selection: &Selection, folder: &Path) -> Result<(), Failure> {
+fn export_parquet(
+    db: &Path,
+    selection: &Selection,
+    folder: &Path,
+    again: bool,
+) -> Result<(), Failure> {
     if folder == Path::new("-") {
         return Err(Failure::new("Parquet is written as a folder", "name one with -o"));
     }
     let needs = FolderNeeds { runs: std::slice::from_ref(selection), ..FolderNeeds::default() };
-    let copied = source::warehouse(db, &needs)?.copy_to_parquet(selection, folder)?;
+    let warehouse = source::warehouse(db, &needs)?;
+    let copied = if again {
+        warehouse.copy_to_parquet_again(selection, folder)?
+    } else {
+        warehouse.copy_to_parquet(selection, folder)?
+    };
     warn(copied.selected.warnings());
     say(format_args!(
         "Exported {} to {}, {} of them new there",
@@ -195,6 +210,13 @@ fn export_parquet(db: &Path, selection: &Selection, folder: &Path) -> Result<(),
         folder.display(),
         copied.new_runs
     ));
+    say_changes(copied.changed, " in the folder, as was done here");
+    if copied.refused_runs > 0 {
+        say(format_args!(
+            "note: left out {} that had been removed there; --again would bring them back",
+            counted(copied.refused_runs, "run")
+        ));
+    }
     Ok(())
 }
 

@@ -162,7 +162,7 @@ impl Args {
         }
         let mut ingest = Ingest::new(&self.paths, &options)?;
         let mut warehouse = source::create(db)?;
-        say_changes(ingest.apply_changes(&mut warehouse)?);
+        say_changes(ingest.apply_changes(&mut warehouse)?, ", as was done elsewhere");
 
         let mut summary = IngestSummary::default();
         let result = batch::with_progress(
@@ -183,7 +183,8 @@ impl Args {
     }
 }
 
-fn say_changes(applied: Applied) {
+/// `reason` ends each line.
+pub fn say_changes(applied: Applied, reason: &str) {
     let changes = [
         ("Removed", applied.removed_runs, "run"),
         ("Changed", applied.labels, "label"),
@@ -191,7 +192,7 @@ fn say_changes(applied: Applied) {
     ];
     for (verb, count, noun) in changes {
         if count > 0 {
-            say(format_args!("{verb} {}, as was done elsewhere", counted(count, noun)));
+            say(format_args!("{verb} {}{reason}", counted(count, noun)));
         }
     }
 }

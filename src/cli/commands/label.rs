@@ -29,7 +29,7 @@ pub enum LabelAction {
 
 impl LabelAction {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
-        let selected = match (self, ParquetFolder::at(db)) {
+        let selected = match (self, ParquetFolder::open(db)?) {
             (Self::Add { labels, runs }, Some(folder)) => {
                 folder.add_labels(&runs.selection(), &labels)
             }

@@ -38,7 +38,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
-        let outcome = match ParquetFolder::at(db) {
+        let outcome = match ParquetFolder::open(db)? {
             Some(_) if self.local => {
                 let hint = "leave it out to remove the runs for everyone who uses the folder";
                 return Err(Failure::new("--local is for a warehouse, not a Parquet folder", hint));
@@ -89,7 +89,7 @@ impl Args {
         }
         Ok(folder.prune(&selection, self.keep_last().as_ref())?.map(|pruned| {
             warn(pruned.selected.warnings());
-            format!("Removed {}, which freed {}", pruned.selected, ByteSize(pruned.freed_bytes))
+            format!("Removed {}; `memprof-db compact` frees the space", pruned.selected)
         }))
     }
 

@@ -3,13 +3,20 @@
 use std::io::Write;
 use std::path::Path;
 
-use crate::ErrorKind;
 use crate::cli::messages::{Failure, counted, say};
 use crate::cli::source;
+use crate::parquet::DAMAGE_HINT;
 use crate::render::text::printable;
+use crate::{ErrorKind, ParquetFolder};
+
+const WAREHOUSE_HINT: &str = "restore it from a backup, or prune the runs that are named, and those of a build that is, and ingest them again";
 
 pub fn run(db: &Path) -> Result<(), Failure> {
-    let problems = match source::open(db).and_then(|warehouse| warehouse.verify()) {
+    let (checked, hint) = match ParquetFolder::open(db)? {
+        Some(folder) => (folder.verify(), DAMAGE_HINT),
+        None => (source::open(db).and_then(|warehouse| warehouse.verify()), WAREHOUSE_HINT),
+    };
+    let problems = match checked {
         Err(error) if error.kind() == ErrorKind::Damage => vec![error.to_string()],
         checked => checked?,
     };
@@ -24,8 +31,6 @@ pub fn run(db: &Path) -> Result<(), Failure> {
         }
     }
     say(format_args!("{} is damaged: {}", db.display(), counted(problems.len() as u64, "finding")));
-    say(
-        "  hint: restore it from a backup, or prune the runs that are named, and those of a build that is, and ingest them again",
-    );
+    say(format_args!("  hint: {hint}"));
     Err(Failure::CheckFailed)
 }

@@ -74,6 +74,24 @@ impl ParquetTable {
         cells.starts.push(cells.texts.len() as u32);
     }
 
+    /// Takes a cell of another table's row.
+    pub fn push_copy(&mut self, column: ColumnIndex, row: ParquetRow<'_>, source: ColumnIndex) {
+        let (cells, source) = (&mut self.columns[column.0], &row.table.columns[source.0]);
+        let values = source.of_row(row.index);
+        // A column has only one of these two.
+        cells.integers.extend(source.integers.get(values.clone()).unwrap_or_default());
+        cells.texts.extend_from_slice(source.texts.get(values).unwrap_or_default());
+        cells.starts.push((cells.integers.len() + cells.texts.len()) as u32);
+    }
+
+    /// Makes the cells NULL that the last row lacks. It must have one in the first column.
+    pub fn end_row(&mut self) {
+        let rows = self.rows();
+        for cells in &mut self.columns {
+            cells.starts.resize(rows + 1, (cells.integers.len() + cells.texts.len()) as u32);
+        }
+    }
+
     pub fn rows(&self) -> usize {
         self.columns.first().map_or(0, |cells| cells.starts.len() - 1)
     }
