@@ -6,6 +6,7 @@ mod support;
 #[path = "../../benches/corpus/touched.rs"]
 mod touched;
 
+mod actions;
 mod annotate;
 mod browser;
 mod counter_files;
@@ -52,3 +53,4 @@ mod trace_traps;
 mod traces;
 mod undrift;
 mod versions;
+mod workflow;
