@@ -1,7 +1,7 @@
 -- Sums the counter runs of one build into one run, in the form of fleet_merge.sql and with its
 -- functions. The runs have the same function at each `place`.
 
--- @setup
+-- @setup needs function_costs
 -- The two largest numbers are no counts: they mark a function as hot or warm, and the larger mark wins.
 CREATE OR REPLACE TEMPORARY VIEW summed_counters AS
 SELECT
@@ -44,7 +44,7 @@ LEFT JOIN summed_counts USING (place)
 LEFT JOIN summed_bitmaps USING (place)
 LEFT JOIN summed_targets USING (place);
 
--- @table run
+-- @table run needs function_costs
 SELECT *
 FROM (SELECT * EXCEPT (counts, traces_seen, traces) FROM all_run ORDER BY age DESC LIMIT 1), (
   SELECT CAST(least(coalesce(sum(unsigned(count)), 0), 9223372036854775807) AS BIGINT) AS counts

@@ -1,6 +1,6 @@
 -- Sums the heap runs of one build into one run. Each `all_TABLE` has the rows of those runs, with
 -- the run's `age`, and each statement here gives a table of the result. A line that holds
--- `$measure` or `$statistic` is repeated for each of the measures in fleet_merge.py.
+-- `$measure` or `$statistic` is repeated for each of the measures in sums.py.
 
 -- @setup
 CREATE OR REPLACE TEMPORARY FUNCTION unsigned(x BIGINT) RETURNS DECIMAL(22, 0)
@@ -21,7 +21,7 @@ RETURN CASE WHEN has_role THEN in_role WHEN is_measured THEN 0 END;
 CREATE OR REPLACE TEMPORARY FUNCTION per_run(total DECIMAL(38, 0), runs BIGINT) RETURNS DECIMAL(38, 0)
 RETURN (total - total % nullif(runs, 0)) / nullif(runs, 0);
 
--- @setup
+-- @setup needs alloc_sites
 -- Each row is compared with what the older rows of its stack have summed to. A counter goes up
 -- only once some row has it.
 CREATE OR REPLACE TEMPORARY VIEW compared_runs AS
@@ -35,7 +35,7 @@ WINDOW
   older AS (PARTITION BY stack_id ORDER BY age ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING),
   so_far AS (PARTITION BY stack_id ORDER BY age ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW);
 
--- @setup
+-- @setup needs alloc_sites
 CREATE OR REPLACE TEMPORARY VIEW summed_stacks AS
 SELECT
   stack_id,
@@ -171,7 +171,7 @@ FROM (SELECT *, monotonically_increasing_id() AS place FROM all_data_accesses)
 GROUP BY symbol, literal_hash, locations, access_count IS NULL
 ORDER BY first_seen;
 
--- @table function_costs
+-- @table function_costs needs alloc_sites callsites functions
 -- Functions of one name share a row, under the lowest of their GUIDs.
 WITH named AS (
   SELECT callsite_id, name, guid FROM callsites JOIN functions USING (guid)
@@ -215,7 +215,7 @@ SELECT
 FROM inclusive JOIN names USING (guid) LEFT JOIN as_leaf ON name = leaf LEFT JOIN as_owner ON name = owner
 CROSS JOIN measured;
 
--- @table run
+-- @table run needs alloc_sites
 SELECT
   r.* EXCEPT (
     $measure,

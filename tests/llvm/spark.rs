@@ -54,7 +54,7 @@ const QUICK_JAVA: &str = "JAVA_TOOL_OPTIONS='-XX:TieredStopAtLevel=1 -XX:+UseSer
 
 fn job(master: &str, arguments: &str) -> String {
     format!(
-        "{QUICK_JAVA} SPARK_LOCAL_IP=127.0.0.1 SPARK_SCALA_VERSION=2.13 SPARK_WORKER_DIR=$PWD/workers \
+        "{QUICK_JAVA} PYTHONDONTWRITEBYTECODE=1 SPARK_LOCAL_IP=127.0.0.1 SPARK_SCALA_VERSION=2.13 SPARK_WORKER_DIR=$PWD/workers \
          spark-submit --master '{master}' --conf spark.sql.shuffle.partitions=2 --conf spark.ui.enabled=false \
          --conf spark.log.level=OFF '{}' {arguments} >&2",
         project_file("queries/spark/fleet_merge.py").display()
@@ -119,16 +119,20 @@ fn the_fleet_exports_what_one_machine_does() {
     let archive = std::fs::File::open(project_file("tests/released/1.tar.zst")).unwrap();
     sandbox.write("archive.tar", zstd::decode_all(archive).unwrap());
     sandbox.sh("tar xf archive.tar folder; mv folder fleet");
-    // So the job meets both kinds of batch.
-    sandbox.run("prune --runs 10 --db fleet").ok();
     measured::write_files(&sandbox);
     sandbox.run("ingest cpu --time 2026-01-08").ok();
-    sandbox.run("export --parquet -o fleet").ok().says(&[" 3 of them new"]);
+    sandbox.run("ingest monday tuesday --again --binary library --time 2026-01-08").ok();
+    sandbox.run("export --parquet -o fleet").ok().says(&[" 4 of them new"]);
+    // The job meets both kinds of batch. Only the log tells that the last two runs stay out.
+    sandbox.sh("export MEMPROF_DB=fleet
+        $MEMPROF label add region=eu --runs all
+        $MEMPROF label remove region --runs 13
+        $MEMPROF prune --runs 14");
     inflate(&sandbox, "fleet/batches/*/source_lines.parquet");
     sandbox
         .sh(&job(
             "local-cluster[2,1,1024]",
-            "\"file://$PWD/fleet\" \"$PWD/sums\" --since 2026-01-02 --until 2026-01-09",
+            "\"file://$PWD/fleet\" \"$PWD/sums\" --label region=eu --since 2026-01-02 --until 2026-01-09",
         ))
         .says(&["4 sample runs stay out"]);
     sandbox.sh("$MEMPROF ingest sums --db sums.db
@@ -177,7 +181,7 @@ fn each_field_folds_by_its_rule() {
     // The views clamp what is past 2^63, and an export narrows it, so this reads the table itself.
     let folded = duckdb(
         "SELECT * EXCLUDE (stack_id, context_id, leaf_guid, owner_guid, allocator, callsites, run,
-                           path_id, owner_file, owner_line)
+                           timeline, path_id, owner_file, owner_line)
          FROM _files('alloc_sites') WHERE alloc_count > 1",
     );
     let folded: Vec<i64> = folded.trim().split(',').map(|bits| bits.parse().unwrap()).collect();
@@ -206,7 +210,7 @@ fn each_field_folds_by_its_rule() {
     );
 
     sandbox.run("ingest run=8/sums --db sums.db").ok();
-    flip(&sandbox, "run=8/sums/runs/*/function_costs.parquet");
+    flip(&sandbox, "run=8/sums/batches/*/function_costs.parquet");
     sandbox.run("ingest run=8/sums --db new.db").fails(&["function_costs.parquet", "checksum"]);
     flip(&sandbox, "run=7/*/*/batches/*/alloc_sites.parquet");
     let refused = job("local[2]", &format!("'{fleet}' other"));
@@ -220,7 +224,7 @@ fn each_field_folds_by_its_rule() {
 fn counter_runs_sum_to_the_same_text_profile() {
     let sandbox = counted::two_runs();
     sandbox.run("export --parquet -o fleet").ok();
-    sandbox.sh(&job("local[2]", "fleet sums")).says(&["Summed 2 runs"]);
+    sandbox.sh(&job("local[2]", "fleet sums")).says(&["Summed 2 runs into run 1"]);
     sandbox.sh("$MEMPROF ingest sums --db sums.db
         $MEMPROF export --text --runs all -o expected
         $MEMPROF export --text --db sums.db -o found

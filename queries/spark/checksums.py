@@ -1,0 +1,126 @@
+"""Checks and writes the checksum of a Parquet file: a CRC-32 of its other bytes, before its footer."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from pyspark.errors import AnalysisException
+from pyspark.sql import DataFrame
+
+from files import Files, Refusal
+
+TAG = b"memprof-db crc32 "
+LENGTH = len(TAG) + 8
+# An executor can only read a file whole. A batch has about 100 MB in all, so only a run that is
+# larger by itself gives a larger file. The driver streams such a file.
+LARGEST_FOR_EXECUTORS = 128 << 20
+
+# A file ends with its footer, the footer's length in four bytes with the lowest first, and PAR1.
+EXAMINE = f"""
+WITH placed AS (
+  SELECT *, length - 8 - CAST(conv(hex(concat(
+    substr(content, -5, 1), substr(content, -6, 1), substr(content, -7, 1), substr(content, -8, 1)
+  )), 16, 10) AS BIGINT) - {LENGTH} + 1 AS start
+  FROM {{files}} WHERE length <= {LARGEST_FOR_EXECUTORS}
+)
+SELECT
+  substring_index(path, '/', -2) AS name,
+  substr(content, start, {LENGTH}) AS found,
+  crc32(overlay(content, X'', start, {LENGTH})) AS crc,
+  endswith(path, '/labels.parquet') AND contains(content, encode('parquet-rs', 'UTF-8')) AS is_early
+FROM placed WHERE start > 0
+"""
+
+
+class Examined(NamedTuple):
+    # The bytes in the checksum's place, and the CRC-32 of the others.
+    found: bytes
+    crc: int
+    # Labels by the first release. It wrote no checksums, and names Parquet's library as the writer.
+    is_early: bool = False
+
+
+def text(crc: int) -> bytes:
+    return TAG + f"{crc:08x}".encode()
+
+
+def damaged(folder: Files, name: str, problem: str) -> Refusal:
+    remedy = "if the folder changed meanwhile, start again; otherwise restore the file"
+    return Refusal(f"{folder.root}/{name} {problem}; {remedy}")
+
+
+class CountedStream:
+    """Reads a file through Java, in constant memory, and keeps the CRC-32 of what has passed."""
+
+    def __init__(self, folder: Files, name: str, stream: Any) -> None:
+        length_start = folder.size(name) - 8
+        stream.seek(length_start)
+        self.footer_start = length_start - int.from_bytes(stream.readNBytes(4), "little")
+        stream.seek(0)
+        self.crc = folder.jvm.java.util.zip.CRC32()
+        self.counted = folder.jvm.java.util.zip.CheckedInputStream(stream, self.crc)
+        self.copy_large = folder.jvm.org.apache.commons.io.IOUtils.copyLarge
+
+    def copy(self, out: Any, length: int = -1) -> None:
+        self.copy_large(self.counted, out, 0, length)
+
+
+def examine_on_driver(folder: Files, name: str) -> Examined:
+    nowhere = folder.jvm.java.io.OutputStream.nullOutputStream()
+    with folder.open(name) as stream:
+        file = CountedStream(folder, name, stream)
+        file.copy(nowhere, max(0, file.footer_start - LENGTH))
+        found = bytes(stream.readNBytes(LENGTH))
+        file.copy(nowhere)
+        return Examined(found, file.crc.getValue())
+
+
+def examine(folder: Files, names: list[str]) -> dict[str, Examined]:
+    try:
+        files = folder.load(names, "binaryFile")
+    except AnalysisException:
+        for name in names:
+            if not folder.exists(name):
+                raise damaged(folder, name, "is missing") from None
+        raise
+    rows = {row.name: row for row in folder.spark.sql(EXAMINE, files=files).collect()}
+    examined = {}
+    for name in names:
+        if row := rows.get("/".join(name.split("/")[-2:])):
+            examined[name] = Examined(bytes(row.found), row.crc, row.is_early)
+        elif folder.size(name) > LARGEST_FOR_EXECUTORS:
+            examined[name] = examine_on_driver(folder, name)
+        else:
+            raise damaged(folder, name, "has no footer")
+    return examined
+
+
+def check(folder: Files, names: list[str]) -> None:
+    """Every file needs its checksum, but the folder of one run may have none in all its files."""
+    examined = examine(folder, names) if names else {}
+    with_checksums = set()
+    for name, file in examined.items():
+        parent, base = name.rsplit("/", 1)
+        if file.found.startswith(TAG) and file.found != text(file.crc):
+            raise damaged(folder, name, "is damaged: its bytes do not give its checksum")
+        # Another release may have replaced the labels.
+        if not name.startswith("runs/") or file.found.startswith(TAG) and base != "labels.parquet":
+            with_checksums.add(parent)
+    for name, file in examined.items():
+        is_lacking = not file.found.startswith(TAG) and not file.is_early
+        if is_lacking and name.rsplit("/", 1)[0] in with_checksums:
+            raise damaged(folder, name, "lacks the checksum that the files beside it have")
+
+
+def write(folder: Files, name: str, rows: DataFrame) -> None:
+    """Writes one partition of rows as a file with a checksum."""
+    parts = f"{name}.parts"
+    rows.write.parquet(f"{folder.root}/{parts}", compression="zstd")
+    [part] = folder.find(f"{parts}/*.parquet")
+    with folder.open(part) as stream, folder.create(name) as out:
+        file = CountedStream(folder, part, stream)
+        file.copy(out, file.footer_start)
+        footer = file.counted.readAllBytes()
+        out.write(text(file.crc.getValue()) + footer)
+    folder.sync(name)
+    folder.delete(parts)
