@@ -1,41 +1,74 @@
-{#
-  `later_columns` gives, for each table that has any, the types of the columns that older files lack.
-  A view that shows such a column reads its table through this macro, which supplies the column even
-  if no file has it.
-#}
-{% macro with_later_columns(table) %}
-{% if table in later_columns %}
-(FROM _of_runs('{{ table }}') UNION ALL BY NAME SELECT
-{%- for column, type in later_columns[table] | items %} NULL::{{ type }} AS {{ column }}{{ "" if loop.last else "," }}{% endfor %} WHERE false)
-{%- else %}
-_of_runs('{{ table }}')
-{%- endif %}
-{% endmacro %}
 -- The public views of memprof-db, over a Parquet folder. In a stock DuckDB client:
 --
 --   SET VARIABLE memprof_folder = 'path/to/folder';
 --   .read path/to/folder/views.sql
 --
--- The views show the runs that the folder has when this is read. Unlike `memprof-db`, this checks no
--- checksums, and takes no lock: after a `prune` or `compact`, queries fail until it is read again.
+-- The views show the runs and labels that the folder has when this is read. Unlike `memprof-db`, this
+-- checks no checksums. If `compact` deletes a file meanwhile, queries fail, and the client must be started again.
 --
 -- An export replaces a folder's copy of this file, unless that has a higher revision. Raise the
 -- number with any change here or in the `measured_` views.
--- @revision 13
+-- @revision 14
 
--- The brackets keep `[`, `*` and `?` in the folder's own path from being a pattern.
-SET VARIABLE memprof_pattern = regexp_replace(coalesce(getvariable('memprof_folder'), '.'), '[\[*?]', '[\0]', 'g') || '/*/*=*/';
-SET VARIABLE memprof_batches = (
-  WITH found AS (
-    SELECT regexp_replace(file, '/run.parquet$', '') AS batch FROM glob(getvariable('memprof_pattern') || 'run.parquet')
-  ), replaced AS (
-    SELECT unnest(string_split(content, chr(10))) FROM read_text(getvariable('memprof_pattern') || 'replaces.txt')
-    WHERE regexp_replace(filename, '/replaces.txt$', '') IN (FROM found)
-  )
-  SELECT list(batch ORDER BY batch) FROM found WHERE regexp_extract(batch, '[^/]*/[^/]*$') NOT IN (FROM replaced)
+-- @part paths
+-- The brackets keep `[`, `*` and `?` in a path from being a pattern.
+CREATE MACRO _escaped(path) AS regexp_replace(path, '[\[*?]', '[\0]', 'g');
+
+-- @part log
+-- The highest index, and the entries of the log above it.
+CREATE TABLE _log_files AS
+WITH found AS (
+  SELECT file, unnest(regexp_extract(file, '(?s)^(.*/)(index|log)/(\d{12})\.parquet$', ['folder', 'part', 'digits']))
+  FROM glob(_escaped(coalesce(getvariable('memprof_folder'), '.')) || '/[il]*/*.parquet')
+), numbered AS (
+  SELECT *, digits::BIGINT AS entry, coalesce(max(digits::BIGINT) FILTER (part = 'index') OVER (), 0) AS indexed
+  FROM found WHERE digits <> ''
+)
+SELECT file, folder, entry, indexed FROM numbered WHERE CASE part WHEN 'index' THEN entry = indexed ELSE entry > indexed END;
+
+SET VARIABLE memprof_log = (
+  SELECT CASE
+    WHEN count(*) = 0 THEN error('there is no log here; set the variable memprof_folder to a folder that memprof-db wrote')
+    WHEN count(*) FILTER (entry > indexed) <> max(entry - indexed) THEN error('an entry of the log is missing; start again, or restore it')
+    ELSE list(_escaped(file))
+  END
+  FROM _log_files
 );
--- @macros
 
+CREATE TABLE _changes AS
+SELECT change, run, number, folder || batch AS batch, key, value, changed_at, tables, build_id, entry
+FROM read_parquet(getvariable('memprof_log'), hive_partitioning = false, filename = 'file', union_by_name = true)
+JOIN _log_files USING (file);
+
+-- Of the rows for one run or batch, that of the highest entry wins. For a label or a removal, the latest change does.
+CREATE TABLE _logged_runs AS
+SELECT run, number AS run_id, batch, build_id AS run_build_id
+FROM (SELECT DISTINCT ON (run) * FROM _changes WHERE change = 'run' ORDER BY run, entry DESC)
+WHERE batch IS NOT NULL AND run NOT IN (
+  SELECT run FROM _changes WHERE change = 'presence' GROUP BY run HAVING arg_max(value, (changed_at, value)) = 'removed'
+);
+
+CREATE TABLE _logged_labels AS
+FROM (
+  SELECT DISTINCT ON (run, key) run, key, value FROM _changes WHERE change = 'label'
+  ORDER BY run, key, changed_at DESC, value DESC NULLS LAST
+)
+WHERE value IS NOT NULL;
+
+CREATE TABLE _logged_tables AS
+SELECT batch, unnest(arg_max(tables, entry)) AS name FROM _changes WHERE change = 'batch' GROUP BY batch;
+
+-- @part variables
+-- The files of each table, in the batches that runs are read from.
+SET VARIABLE memprof_files = (
+  SELECT coalesce(map(list(name), list(files)), MAP {})
+  FROM (
+    SELECT name, list(_escaped(batch || '/' || name || '.parquet') ORDER BY batch) AS files
+    FROM _logged_tables WHERE batch IN (SELECT batch FROM _logged_runs) GROUP BY name
+  )
+);
+
+-- @part macros
 CREATE MACRO hex_id(id) AS printf('%08x%08x', (id >> 32) & 4294967295, id & 4294967295);
 CREATE MACRO clamped(bits) AS CASE WHEN bits < 0 THEN 9223372036854775807 ELSE bits END;
 CREATE MACRO capped(total) AS CASE WHEN total >= 9223372036854775807 THEN 9223372036854775807 ELSE total::BIGINT END;
@@ -63,23 +96,23 @@ CREATE MACRO {{ name }}(x, y) AS nullif(system.main.pow(x, y), 'NaN'::DOUBLE);
 {% endfor %}
 CREATE MACRO mod(x, y) AS x::DOUBLE % nullif(y, 0);
 
--- @files
-
+-- @part views
+-- A query for every column of a table, without rows. Older files lack some columns, and a table may have no file at all.
+CREATE MACRO _empty(name) AS 'SELECT ' || CASE name
+{% for table, columns in tables %}
+  WHEN '{{ table }}' THEN '{% for column, type in columns %}NULL::{{ type }} AS {{ column }}, {% endfor %}'
+{% endfor %}
+END || 'NULL::VARCHAR AS run, NULL::VARCHAR AS filename WHERE false';
 -- Hive partitioning would make a column of every `key=value` in the folder's own path too.
-CREATE MACRO _read(name) AS TABLE FROM read_parquet(
-  [regexp_replace(batch, '[\[*?]', '[\0]', 'g') || '/' || name || '.parquet' FOR batch IN getvariable('memprof_batches')],
-  hive_partitioning = false, filename = true, union_by_name = true
-);
+CREATE MACRO _read(name) AS TABLE FROM query(_empty(name) || CASE
+  WHEN getvariable('memprof_files')[name] IS NULL THEN ''
+  ELSE ' UNION ALL BY NAME FROM read_parquet(getvariable(''memprof_files'')[''' || name || '''],
+    hive_partitioning = false, filename = true, union_by_name = true)'
+END);
 -- The files in the folder of one run have no column `run`, so their `tag` is empty.
-CREATE MACRO _rows(name) AS TABLE
-SELECT * EXCLUDE (run), coalesce(run, '') AS tag FROM (FROM _read(name) UNION ALL BY NAME SELECT NULL::VARCHAR AS run WHERE false);
--- A run that several batches have is read from the first.
+CREATE MACRO _rows(name) AS TABLE SELECT * EXCLUDE (run), coalesce(run, '') AS tag FROM _read(name);
 CREATE VIEW _holders AS
-SELECT DISTINCT ON (run)
-  coalesce(nullif(tag, ''), regexp_extract(filename, 'run=([^/]*)/[^/]*$', 1)) AS run,
-  regexp_replace(filename, 'run.parquet$', '') AS batch, tag, sequence, time, build_id AS run_build_id
-FROM _rows('run')
-ORDER BY run, filename;
+SELECT * REPLACE (batch || '/' AS batch), CASE WHEN regexp_matches(batch, '/run=[^/]*$') THEN '' ELSE run END AS tag FROM _logged_runs;
 CREATE MACRO _files(name) AS TABLE
 SELECT * EXCLUDE (filename, tag)
 FROM _rows(name) JOIN (SELECT batch || name || '.parquet' AS filename, tag, run FROM _holders) USING (filename, tag);
@@ -101,7 +134,7 @@ FROM (
   SELECT unnest(arg_min(f, (linkage_name IS NULL, -is_own, short_name IS NULL, run))), list(DISTINCT hash(coalesce(run_build_id, run))) AS builds
   FROM (
     SELECT * EXCLUDE (filename, tag)
-    FROM (FROM _rows('functions') UNION ALL BY NAME SELECT NULL::VARCHAR AS short_name WHERE false)
+    FROM _rows('functions')
     JOIN (SELECT batch || 'functions.parquet' AS filename, tag, run, run_build_id FROM _holders) USING (filename, tag)
   ) f
   GROUP BY guid
@@ -170,15 +203,12 @@ FROM (
 )
 WINDOW namesakes AS (PARTITION BY untagged, takes_tag);
 
+CREATE VIEW run_labels AS SELECT run_id, key, value FROM _logged_labels JOIN _logged_runs USING (run);
+
 -- Each run has its own copy of these.
-CREATE VIEW _run_ids AS SELECT run, row_number() OVER (ORDER BY sequence, time, run) AS run_id FROM _holders;
-CREATE VIEW run_labels AS SELECT run_id, key, value FROM _files('labels') JOIN _run_ids USING (run);
 CREATE VIEW _functions AS FROM _tagged_functions;
 CREATE VIEW _callsites AS SELECT DISTINCT * EXCLUDE (run, is_own) FROM _files('callsites');
-CREATE VIEW _source_lines AS
-SELECT * EXCLUDE (run, file_md5), max(file_md5) AS file_md5
-FROM (FROM _files('source_lines') UNION ALL BY NAME SELECT NULL::VARCHAR AS file_md5 WHERE false)
-GROUP BY ALL;
+CREATE VIEW _source_lines AS SELECT * EXCLUDE (run, file_md5), max(file_md5) AS file_md5 FROM _files('source_lines') GROUP BY ALL;
 CREATE VIEW wrapper_patterns AS SELECT '' AS scope, '' AS pattern, 0 AS is_builtin WHERE false;
 CREATE VIEW ingest_log AS
 SELECT 0 AS job_id, '' AS started, '' AS finished, '' AS source, '' AS outcome, 0 AS run_id, '' AS message WHERE false;
@@ -187,7 +217,7 @@ SELECT 0 AS job_id, '' AS started, '' AS finished, '' AS source, '' AS outcome, 
 CREATE MACRO _of_runs(name) AS TABLE
 SELECT * EXCLUDE (filename, tag)
 FROM _rows(name)
-JOIN (SELECT batch || name || '.parquet' AS filename, tag, run, run_id FROM _holders JOIN _run_ids USING (run)) USING (filename, tag);
+JOIN (SELECT batch || name || '.parquet' AS filename, tag, run, run_id FROM _holders) USING (filename, tag);
 
 CREATE VIEW runs AS
 SELECT
@@ -202,7 +232,7 @@ SELECT
   -- Files from before runs had recordings lack both.
   CASE WHEN has_own_time IS NULL THEN program ELSE executable END AS executable,
   coalesce(has_own_time, 0) AS has_own_time
-FROM {{ with_later_columns("run") }};
+FROM _of_runs('run');
 CREATE VIEW run_modules AS SELECT run_id, build_id, name AS module, is_own FROM _of_runs('modules');
 CREATE VIEW functions AS
 SELECT name AS function, linkage_name, hex_id(guid) AS guid, hex_id(canonical_guid) AS canonical_guid, library, is_wrapper, short_name
@@ -223,7 +253,7 @@ SELECT
   owner.short_name AS short_owner,
   owner_file AS file,
   owner_line AS line
-FROM {{ with_later_columns("alloc_sites") }}
+FROM _of_runs('alloc_sites')
 LEFT JOIN _functions leaf ON leaf.guid = leaf_guid
 LEFT JOIN _functions owner ON owner.guid = owner_guid;
 
@@ -251,7 +281,7 @@ SELECT
   clamped(owned_{{ measure.name }}) AS owned_{{ measure.name }},
   {% endfor %}
   short_name
-FROM {{ with_later_columns("function_costs") }} JOIN _functions USING (guid)
+FROM _of_runs('function_costs') JOIN _functions USING (guid)
 WHERE place IS NULL;
 
 CREATE VIEW context_classes AS
@@ -277,7 +307,7 @@ SELECT
   {% for measure in heap_measures %}
   clamped({{ measure.name }}) AS {{ measure.name }}{{ "" if loop.last else "," }}
   {% endfor %}
-FROM {{ with_later_columns("run") }} WHERE kind = 'heap';
+FROM _of_runs('run') WHERE kind = 'heap';
 
 CREATE VIEW heap_timeline AS
 SELECT
@@ -287,7 +317,7 @@ FROM (
   SELECT
     run_id, timeline_ms, timeline_owners, len(timeline_owners) + 1 AS width,
     unnest(timeline_bytes) AS bits, generate_subscripts(timeline_bytes, 1) - 1 AS cell
-  FROM {{ with_later_columns("run") }}
+  FROM _of_runs('run')
 )
 LEFT JOIN _functions ON guid = timeline_owners[cell % width];
 
@@ -333,7 +363,7 @@ CREATE VIEW sample_runs AS
 SELECT
   run_id, contexts, CASE WHEN has_samples IS DISTINCT FROM 0 THEN clamped(samples) END AS samples,
   is_context_sensitive, is_probe_based, is_preinlined, is_flow_sensitive, is_partial, has_names
-FROM {{ with_later_columns("run") }} WHERE kind = 'sample';
+FROM _of_runs('run') WHERE kind = 'sample';
 
 CREATE VIEW _sample_frames AS
 SELECT context_id, len(guids) - place AS depth, name, linkage_name, guid, line_offset, discriminator, is_wrapper, short_name
@@ -369,7 +399,7 @@ SELECT
   CASE WHEN total IS NOT NULL THEN clamped(head) END AS head_samples,
   attributes, attributes & 1 AS was_inlined, (attributes >> 1) & 1 AS should_be_inlined,
   nullif(checksum, 0) AS checksum, hex_id(path_id) AS path_id, short_owner
-FROM {{ with_later_columns("sample_records") }} JOIN _sample_contexts USING (context_id);
+FROM _of_runs('sample_records') JOIN _sample_contexts USING (context_id);
 
 CREATE VIEW sample_lines AS
 SELECT run_id, hex_id(context_id) AS context_id, context, function, line_offset, discriminator, clamped(samples) AS samples
@@ -398,7 +428,7 @@ CREATE VIEW sample_symbols AS SELECT run_id, symbol FROM _of_runs('sample_symbol
 -- The two largest numbers are no counts: they mark a function as hot or warm.
 CREATE VIEW _counter_rows AS
 SELECT *, [clamped(bits) FOR bits IN counts IF bits NOT IN (-1, -2)] AS true_counts
-FROM {{ with_later_columns("function_costs") }} WHERE place IS NOT NULL;
+FROM _of_runs('function_costs') WHERE place IS NOT NULL;
 
 CREATE VIEW counter_functions AS
 SELECT
@@ -417,12 +447,12 @@ SELECT
   CASE cells[1] WHEN 0 THEN callee WHEN 2 THEN vtable_names[list_position(vtable_guids, cells[3])] END AS function,
   clamped(cells[4]) AS count
 FROM (SELECT run_id, counter_guid, hash, unnest([targets[i:i + 3] FOR i IN range(1, len(targets), 4)]) AS cells FROM _counter_rows) t
-JOIN (SELECT run_id, vtable_guids, vtable_names FROM {{ with_later_columns("run") }}) USING (run_id)
+JOIN (SELECT run_id, vtable_guids, vtable_names FROM _of_runs('run')) USING (run_id)
 LEFT JOIN (
   SELECT run_id AS callee_run, counter_guid AS callee_guid, min(name) AS callee FROM _counter_rows JOIN _functions USING (guid) GROUP BY ALL
 ) ON callee_run = run_id AND callee_guid = cells[3];
 
-CREATE VIEW _counter_totals AS SELECT run_id, counts, style FROM {{ with_later_columns("run") }} WHERE kind = 'counter';
+CREATE VIEW _counter_totals AS SELECT run_id, counts, style FROM _of_runs('run') WHERE kind = 'counter';
 
 CREATE VIEW _counter_costs AS
 SELECT run_id, name AS function, capped(coalesce(list_sum(true_counts), 0)) AS counts, short_name
@@ -435,21 +465,21 @@ FROM (
   SELECT
     run_id, unnest(measure_names) AS measure, unnest(measure_totals) AS amount, unnest(measure_units) AS unit,
     generate_subscripts(measure_names, 1) AS place, len(measure_names) AS width
-  FROM {{ with_later_columns("run") }}
+  FROM _of_runs('run')
 );
 
 CREATE VIEW _measure_costs AS
 SELECT
   run_id, name AS function, measure, self_amounts[place] AS self, inclusive_amounts[place] AS inclusive,
   owned_amounts[place] AS owned, short_name
-FROM {{ with_later_columns("sample_costs") }} JOIN _run_measures USING (run_id) JOIN _functions USING (guid)
+FROM _of_runs('sample_costs') JOIN _run_measures USING (run_id) JOIN _functions USING (guid)
 WHERE inclusive_amounts[place] > 0;
 
 CREATE VIEW _measure_stacks AS
 SELECT
   run_id, hex_id(context_id) AS stack_id, function, owner, measure,
   list_sum([amounts[i] FOR i IN range(place, len(amounts) + 1, width)])::BIGINT AS amount, hex_id(path_id) AS path_id, short_owner
-FROM {{ with_later_columns("sample_records") }} JOIN _run_measures USING (run_id) JOIN _sample_contexts USING (context_id)
+FROM _of_runs('sample_records') JOIN _run_measures USING (run_id) JOIN _sample_contexts USING (context_id)
 WHERE measure <> 'samples';
 
 -- Each tag is put beside the amounts of its own part, so that a record's long lists are not repeated for each.
@@ -459,7 +489,7 @@ FROM (
   SELECT
     run_id, context_id, unnest(tag_keys) AS key, unnest(tag_values) AS value,
     unnest(flatten([repeat([amounts[(part - 1) * step + 1:part * step]], tags) FOR tags, part IN tag_counts])) AS of_part
-  FROM (SELECT *, len(amounts) // len(tag_counts) AS step FROM {{ with_later_columns("sample_records") }})
+  FROM (SELECT *, len(amounts) // len(tag_counts) AS step FROM _of_runs('sample_records'))
 )
 JOIN _run_measures USING (run_id)
 GROUP BY ALL;

@@ -1,11 +1,9 @@
 //! The views for DuckDB, and the copy of them in each folder.
 
-use std::collections::BTreeMap;
-
 use minijinja::context;
 use minijinja::value::Serde;
 
-use super::tables::{TABLES, TableDefinition};
+use super::tables::TABLES;
 use crate::base::storage::Storage;
 use crate::error::{Error, Result};
 use crate::format::parquet::ColumnType;
@@ -16,7 +14,7 @@ const FILE: &str = "views.sql";
 
 /// This program's views, as a script that a stock DuckDB client can run.
 pub fn current() -> String {
-    over_tables(&TABLES) + &shared()
+    over_tables() + &shared()
 }
 
 /// Whether both engines share a view's text. It then reads only views that both have.
@@ -29,29 +27,26 @@ pub fn shared() -> String {
     views.flat_map(|view| ["\n", &view.sql]).collect()
 }
 
-/// The part of the script that defines our functions, and reads no files.
+/// The lines of a script from `-- @part NAME` up to the next part.
 #[cfg(feature = "duckdb")]
-pub fn macros() -> String {
-    let script = over_tables(&TABLES);
-    let (_, script) = script.split_once("-- @macros").unwrap_or_default();
-    script.split_once("-- @files").unwrap_or_default().0.to_owned()
+pub fn part<'a>(script: &'a str, name: &str) -> &'a str {
+    let mut parts = script.split("-- @part ").filter_map(|part| part.split_once('\n'));
+    parts.find(|(found, _)| *found == name).expect("the views have no such part").1
 }
 
-fn over_tables(tables: &[TableDefinition]) -> String {
-    let mut later_columns = BTreeMap::<&str, BTreeMap<&str, &str>>::new();
-    for table in tables {
-        for column in table.columns.iter().filter(|column| column.may_be_absent) {
-            let sql_type = match column.kind {
-                ColumnType::Integer => "BIGINT",
-                ColumnType::Text => "VARCHAR",
-                ColumnType::List => "BIGINT[]",
-                ColumnType::TextList => "VARCHAR[]",
-            };
-            later_columns.entry(table.name).or_default().insert(column.name, sql_type);
-        }
-    }
+fn over_tables() -> String {
+    let sql_type = |kind| match kind {
+        ColumnType::Integer => "BIGINT",
+        ColumnType::Text => "VARCHAR",
+        ColumnType::List => "BIGINT[]",
+        ColumnType::TextList => "VARCHAR[]",
+    };
+    let tables = TABLES.iter().map(|table| {
+        let columns = table.columns.iter().map(|column| (column.name, sql_type(column.kind)));
+        (table.name, Vec::from_iter(columns))
+    });
     let template = include_str!("../../schema/duckdb_views.sql");
-    render_with(template, context! { later_columns => Serde(later_columns) })
+    render_with(template, context! { tables => Serde(Vec::from_iter(tables)) })
 }
 
 /// `None` for the first release's views, which name no revision.
@@ -82,17 +77,4 @@ pub fn update(folder: &Storage) -> Result<()> {
         let _ = folder.write_all(vec![(FILE.to_owned(), current.into())]);
     }
     Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::parquet::tables::definitions;
-
-    #[test]
-    fn a_later_column_is_supplied_for_older_files() {
-        let views = over_tables(&definitions("-- @table run kind:text @later peak\nSELECT"));
-        let supplied = "(FROM _of_runs('run') UNION ALL BY NAME SELECT NULL::BIGINT AS peak WHERE";
-        assert!(views.contains(supplied));
-    }
 }

@@ -102,14 +102,12 @@ fn damage_is_refused_in_a_folder() {
 }
 
 #[test]
-fn replaced_and_repeated_batches_count_once_in_either_client() {
+fn removed_runs_and_replaced_batches_count_in_neither_client() {
     let sandbox = history::full();
     sandbox.sh("$MEMPROF export --parquet --runs 1..6 -o folder
-        $MEMPROF export --parquet --runs 4..10 -o other
-        cp -r other/batches/* folder/batches");
-    let reader = std::fs::File::open(sandbox.path("folder")).unwrap();
-    reader.lock_shared().unwrap();
-    sandbox.sh("$MEMPROF prune --runs 10; $MEMPROF prune --runs 10 --db folder");
+        $MEMPROF export --parquet --runs 4..10 -o folder
+        $MEMPROF compact --db folder
+        $MEMPROF prune --runs 10; $MEMPROF prune --runs 10 --db folder");
     assert_eq!(files(&sandbox, "folder/batches/*").len(), 3);
     for view in ["runs", "alloc_sites", "sample_lines", "run_labels"] {
         let sql = format!("SELECT count(*) FROM {view}");

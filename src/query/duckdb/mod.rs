@@ -20,7 +20,6 @@ use super::rows::{Rows, Value};
 use super::{Bindings, ChangeFunctions, Engine, lookup, reference, statements};
 use crate::error::{Error, ErrorKind, Result};
 use crate::parquet;
-use crate::parquet::listing::FolderListing;
 use crate::warehouse::{Warehouse, WarehouseFile};
 use paths::{StackMatches, StackPath, Stacks};
 use scan::Scan;
@@ -47,11 +46,7 @@ pub struct DuckDb {
 /// What a session reads.
 enum Data {
     Warehouse(Arc<Snapshot>),
-    Folder {
-        /// Keeps the batches from being deleted.
-        _listing: FolderListing,
-        _for_stack_matches: Arc<Mutex<Connection>>,
-    },
+    Folder { _for_stack_matches: Arc<Mutex<Connection>> },
 }
 
 fn literal(path: &Path) -> String {
@@ -101,11 +96,10 @@ impl DuckDb {
 }
 
 fn add_folder(connection: &Connection, path: &Path, scratch: &Path) -> Result<Data> {
-    let listing = folder::checked_listing(path)?;
     let second = Arc::new(Mutex::new(connection.try_clone().map_err(refusal)?));
     add_stack_matches(connection, Stacks::Folder(Arc::downgrade(&second)))?;
-    connection.execute_batch(&folder::views_sql(path, &listing, scratch)?).map_err(refusal)?;
-    Ok(Data::Folder { _listing: listing, _for_stack_matches: second })
+    folder::add_views([connection, &lock(&second)], path, scratch)?;
+    Ok(Data::Folder { _for_stack_matches: second })
 }
 
 fn add_warehouse(connection: &Connection, file: &WarehouseFile) -> Result<Data> {
@@ -116,7 +110,7 @@ fn add_warehouse(connection: &Connection, file: &WarehouseFile) -> Result<Data> 
     let add = || {
         connection.register_table_function_with_extra_info::<Scan, _>("_scan", &snapshot)?;
         connection.register_scalar_function_with_state::<StackPath>("_stack_path", &snapshot)?;
-        connection.execute_batch(&parquet::views::macros())?;
+        connection.execute_batch(parquet::views::part(&parquet::views::current(), "macros"))?;
         connection.execute_batch(&sources::views_sql(&run_ids))
     };
     add().map_err(refusal)?;
