@@ -38,6 +38,8 @@ fn owners_follow_the_patterns_also_through_parquet() {
 
     sandbox.run("export --parquet -o folder").ok();
     sandbox.run("ingest folder --db back.db").ok();
+    assert_eq!(at_peak(&sandbox, "back.db"), json!([["main", 300], ["g", 50]]));
+    sandbox.run("wrappers remove f --db back.db").ok();
     assert_eq!(at_peak(&sandbox, "back.db"), json!([["f", 300], ["g", 50]]));
     sandbox.run("wrappers add g --db back.db").ok();
     assert_eq!(at_peak(&sandbox, "back.db"), json!([["f", 300], ["main", 50]]));
