@@ -44,8 +44,10 @@ impl ParquetFolder {
 
     /// The folder need not exist yet.
     pub(crate) fn new(path: &Path) -> Result<Self> {
-        Guard::check(path).map_err(unwritable(path))?;
-        check_is_no_cache(path)?;
+        if !Storage::is_url(path) {
+            Guard::check(path).map_err(unwritable(path))?;
+            check_is_no_cache(path)?;
+        }
         Ok(Self { storage: Storage::at(path)? })
     }
 
