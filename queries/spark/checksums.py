@@ -17,18 +17,20 @@ LARGEST_FOR_EXECUTORS = 128 << 20
 
 # A file ends with its footer, the footer's length in four bytes with the lowest first, and PAR1.
 EXAMINE = f"""
-WITH placed AS (
+WITH measured AS (
   SELECT *, length - 8 - CAST(conv(hex(concat(
     substr(content, -5, 1), substr(content, -6, 1), substr(content, -7, 1), substr(content, -8, 1)
-  )), 16, 10) AS BIGINT) - {LENGTH} + 1 AS start
+  )), 16, 10) AS BIGINT) AS before_footer
   FROM {{files}} WHERE length <= {LARGEST_FOR_EXECUTORS}
+), placed AS (
+  SELECT *, greatest(before_footer - {LENGTH}, 0) + 1 AS start FROM measured WHERE before_footer > 0
 )
 SELECT
   substring_index(path, '/', -2) AS name,
   substr(content, start, {LENGTH}) AS found,
   crc32(overlay(content, X'', start, {LENGTH})) AS crc,
   endswith(path, '/labels.parquet') AND contains(content, encode('parquet-rs', 'UTF-8')) AS is_early
-FROM placed WHERE start > 0
+FROM placed
 """
 
 

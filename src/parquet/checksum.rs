@@ -1,4 +1,4 @@
-//! The checksum inside each Parquet file of a folder. `fleet_merge.py` writes and checks it too.
+//! The checksum inside each Parquet file of a folder. The Spark job writes and checks it too.
 //!
 //! The checksum lies just before the footer, where Parquet's readers do not look, and covers every
 //! other byte of the file. Parquet's own checksums would cover only the pages.
