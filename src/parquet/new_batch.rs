@@ -1,14 +1,14 @@
 //! Writes the files of a batch, which counts only once an entry of the log names it.
 
-use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::sync::Arc;
 
-use super::log::{FolderState, LoggedBatch, LoggedRun};
+use super::log::{self, FolderState, LoggedBatch, LoggedRun};
 use super::log_files::LogWriter;
 use super::summary::Summary;
 use super::tables::{self, TABLES};
 use super::{file, unwritable};
+use crate::base::storage::Storage;
 use crate::base::threads::{self, Emit};
 use crate::error::Result;
 use crate::format::parquet::{ParquetTable, ParquetWriter};
@@ -17,6 +17,9 @@ use crate::format::parquet::{ParquetTable, ParquetWriter};
 pub const MOST_RUNS: usize = 64;
 /// A batch takes no more runs once it has this many values: about 100 MB, or 15 runs of cppcheck.
 const FULL_BATCH_SIZE: usize = 1 << 27;
+/// A writer looks this many entries back for the files of an interrupted attempt. Looking further
+/// would make each export list the whole history.
+const RESUMED_WITHIN_ENTRIES: i64 = 64;
 
 /// A run's name, and its rows of each of [`TABLES`].
 pub struct RunRows {
@@ -51,8 +54,6 @@ impl NewBatch {
         let (read, encoded) = threads::pipeline(0, read_runs, |run| encoder.add(run));
         read.and(encoded.map_err(&unwritable))?;
 
-        let random = RandomState::new().hash_one(());
-        let name = format!("batches/batch={:012}-{random:016x}", log.state.entry);
         let runs = encoder.runs;
         let mut logged = LoggedBatch { runs: runs.len() as i64, ..LoggedBatch::default() };
         let mut files = Vec::new();
@@ -61,11 +62,10 @@ impl NewBatch {
                 let bytes = file::finish(writer).map_err(&unwritable)?;
                 logged.tables.push(table.name.to_owned());
                 logged.bytes += bytes.len() as i64;
-                files.push((tables::file(&name, table.name), bytes));
+                files.push((table.name, bytes));
             }
         }
-        log.storage.write_all(files)?;
-        Ok(Self { name, logged, runs })
+        Ok(Self { name: send(log, files)?, logged, runs })
     }
 
     pub fn run_names(&self) -> impl Iterator<Item = &str> {
@@ -95,10 +95,49 @@ impl NewBatch {
     }
 }
 
+/// Writes the file of each table, and returns the batch's name. That ends with a digest of the
+/// files, so those that an interrupted writer has sent can be found and used.
+fn send(log: &LogWriter<'_>, files: Vec<(&str, Vec<u8>)>) -> Result<String> {
+    let digests = files.iter().map(|(table, bytes)| format!("{table} {}\n", log::digest(bytes)));
+    let digest = &log::digest(String::from_iter(digests).as_bytes())[..16];
+    let sent = unlogged_files(log)?;
+    let name = match sent.iter().map(|file| batch_of(file)).find(|batch| batch.ends_with(digest)) {
+        Some(batch) => batch.to_owned(),
+        None => format!("batches/batch={:012}-{digest}", log.state.entry),
+    };
+    let files = files.into_iter().map(|(table, bytes)| (tables::file(&name, table), bytes));
+    log.storage.write_all(files.filter(|(file, _)| !sent.contains(file)).collect())?;
+    Ok(name)
+}
+
+/// The files of the recent batches that an entry can still add. On a disk there is no gain in
+/// looking for them, and a killed writer may not have synced their names.
+fn unlogged_files(log: &LogWriter<'_>) -> Result<Vec<String>> {
+    if !Storage::is_url(log.storage.place()) {
+        return Ok(Vec::new());
+    }
+    let state = &log.state;
+    let first = (state.entry - RESUMED_WITHIN_ENTRIES).max(state.swept + 1);
+    let files = log.storage.list("batches", Some(&format!("batches/batch={first:012}")))?;
+    let can_be_added = |batch: &str| {
+        begun_at(batch).is_some_and(|entry| entry <= state.entry)
+            && !state.batches.contains_key(batch)
+    };
+    Ok(files
+        .into_iter()
+        .map(|file| file.name)
+        .filter(|file| can_be_added(batch_of(file)))
+        .collect())
+}
+
+fn batch_of(file: &str) -> &str {
+    file.rsplit_once('/').map_or(file, |(batch, _)| batch)
+}
+
 /// The last entry that a batch's writer knew when it began. `None` if another program named it.
 pub fn begun_at(batch: &str) -> Option<i64> {
-    let (entry, random) = batch.strip_prefix("batches/batch=")?.split_once('-')?;
-    entry.parse().ok().filter(|_| entry.len() == 12 && random.len() == 16)
+    let (entry, digest) = batch.strip_prefix("batches/batch=")?.split_once('-')?;
+    entry.parse().ok().filter(|_| entry.len() == 12 && digest.len() == 16)
 }
 
 struct Encoder {

@@ -95,9 +95,10 @@ impl Shared {
             _ => {}
         }
         let mut server = TcpStream::connect(&self.server)?;
-        server.write_all(&message)?;
+        // The server may answer a request and reset the connection before it has read the body.
+        let _ = server.write_all(&message);
         let mut answer = Vec::new();
-        server.read_to_end(&mut answer)?;
+        let _ = server.read_to_end(&mut answer);
         let status = String::from_utf8_lossy(&answer).split(' ').nth(1).map(str::parse);
         let status = status.and_then(Result::ok).ok_or(io::ErrorKind::InvalidData)?;
         let bytes = message.len() + answer.len();

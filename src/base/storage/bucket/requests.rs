@@ -56,12 +56,17 @@ impl Requests {
         if self.get(key).await?.is_some() {
             return Ok(false);
         }
-        match self.send(key, &bytes.clone().into(), &PutMode::Create).await {
-            // The file may be from an attempt of our own whose answer was lost.
-            Err(Failure::Store(Error::AlreadyExists { .. } | Error::Precondition { .. })) => {
-                Ok(self.get(key).await? == Some(bytes))
+        let Err(failure) = self.send(key, &bytes.clone().into(), &PutMode::Create).await else {
+            return Ok(true);
+        };
+        // An attempt whose answer was lost may have made the file.
+        match (self.get(key).await, failure) {
+            (Ok(Some(found)), _) => Ok(found == bytes),
+            // It was there, and has been deleted since.
+            (Ok(None), Failure::Store(Error::AlreadyExists { .. })) => Ok(false),
+            (Err(failure), Failure::Store(Error::AlreadyExists { .. })) | (_, failure) => {
+                Err(failure)
             }
-            sent => sent.map(|()| true),
         }
     }
 
