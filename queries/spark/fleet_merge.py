@@ -95,7 +95,8 @@ def by_build(runs: list[Row]) -> list[list[Row]]:
         layout = run.layout if run.kind == "counter" else None
         program = None if run.build_id else run.program
         builds[layout, run.profiler, run.build_id, program].append(run)
-    return list(builds.values())
+    # A sum has the time of its last run, and the sums are numbered in that order.
+    return sorted(builds.values(), key=lambda runs: runs[-1].time)
 
 
 def common_labels(state: State, runs: list[Row]) -> dict[str, str]:
