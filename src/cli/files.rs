@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::batch;
 use super::messages::{Failure, say};
-use super::source::{self, FolderNeeds};
+use super::source;
 use crate::base::credentials::url_without_credentials;
 use crate::model::runs::Run;
 use crate::model::runs::comparable::count_alike;
@@ -42,12 +42,13 @@ pub fn warehouse(selectors: Vec<&mut Selector>, db: &Path) -> Result<Option<Ware
 
     if !others.is_empty() {
         let of_files = Vec::from_iter(all_runs(&scratch)?.into_values());
-        let stored = all_runs(&source::warehouse(db, &FolderNeeds::default())?)?;
+        let kept = source::open(db)?;
+        let stored = all_runs(&kept)?;
         for (index, selector) in others.into_iter().enumerate() {
             let picked = pick(selector, &stored, &of_files)?;
             // Beside the warehouse, it is removed with it.
             let folder = scratch.path().with_file_name(format!("runs-{index}"));
-            let run_ids = copy_runs(&picked, &of_files, db, folder, &mut scratch)?;
+            let run_ids = copy_runs(&picked, &of_files, &kept, folder, &mut scratch)?;
             selector.bind(selector.to_string(), run_ids);
         }
     }
@@ -73,17 +74,15 @@ fn pick(
     Ok(selection.resolve_among(among, None)?)
 }
 
-/// Copies runs of `db`, by way of a Parquet `folder`, and returns their numbers in `scratch`.
+/// Copies runs of `kept`, by way of a Parquet `folder`, and returns their numbers in `scratch`.
 fn copy_runs(
     picked: &Selected,
     of_files: &[Run],
-    db: &Path,
+    kept: &Warehouse,
     folder: PathBuf,
     scratch: &mut Warehouse,
 ) -> Result<Vec<i64>, Failure> {
     let selection = Selection::from(picked);
-    let needs = FolderNeeds { runs: std::slice::from_ref(&selection), ..FolderNeeds::default() };
-    let kept = source::warehouse(db, &needs)?;
     scratch.add_wrappers(&kept.added_wrappers()?)?;
     kept.copy_to_parquet(&selection, &folder)?;
     // A run is still a side of its own if a file has the same content.

@@ -40,7 +40,7 @@ const ERROR: u8 = 2;
 #[derive(Debug, Parser)]
 #[command(version, after_help = "New here? `memprof-db demo` shows the whole job.")]
 struct Cli {
-    /// The warehouse file
+    /// The warehouse file; for most commands also a Parquet folder, or its URL in a bucket
     #[arg(
         long,
         global = true,
@@ -146,7 +146,9 @@ impl Command {
             Self::Top(args) => args.selectors(),
             Self::Diff(args) => args.sides.selectors(),
             Self::Trend(args) => args.runs.selectors(),
-            Self::Check(args) => args.sides.selectors(),
+            Self::Check(args) => {
+                args.sides.iter_mut().flat_map(|sides| sides.selectors()).collect()
+            }
             Self::Hints(args) => args.selectors(),
             Self::Undrift(args) => args.runs.selectors(),
             Self::Overlap(args) => args.sides.selectors(),

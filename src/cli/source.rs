@@ -1,22 +1,13 @@
-//! What `--db` names, for the commands that read a warehouse or a Parquet folder.
+//! What `--db` names: a warehouse, or a Parquet folder, which is read through its cache.
 
 use std::path::Path;
 
 use super::messages::{announce_wait, say};
-use crate::{ParquetFolder, Result, Selection, Session, UpgradeStage, Warehouse, WarehouseFile};
-
-/// What a command needs of a Parquet folder.
-#[derive(Default)]
-pub struct FolderNeeds<'a> {
-    /// The runs to load in full. Of the others, only the totals are loaded.
-    pub runs: &'a [Selection],
-    pub pair_by: Option<&'a str>,
-    /// Whether it reads a warehouse's own tables, which DuckDB lacks.
-    pub reads_tables: bool,
-}
+use crate::base::shell::quote;
+use crate::{Error, ParquetFolder, Result, Session, UpgradeStage, Warehouse, WarehouseFile};
 
 /// The warehouse's file, set up so that the user sees how a long upgrade of it is going.
-pub fn warehouse_file(db: &Path) -> WarehouseFile {
+fn warehouse_file(db: &Path) -> WarehouseFile {
     WarehouseFile::from(db).on_upgrade(|stage| match stage {
         UpgradeStage::Waiting => announce_wait(),
         UpgradeStage::Copying => {
@@ -28,34 +19,33 @@ pub fn warehouse_file(db: &Path) -> WarehouseFile {
     })
 }
 
-pub fn open(db: &Path) -> Result<Warehouse> {
-    Ok(Warehouse::open(warehouse_file(db))?.on_wait(announce_wait))
+pub fn file(db: &Path) -> Result<WarehouseFile> {
+    match ParquetFolder::open(db)? {
+        Some(folder) => folder.cached(),
+        None => Ok(warehouse_file(db)),
+    }
 }
 
+pub fn open(db: &Path) -> Result<Warehouse> {
+    Ok(Warehouse::open(file(db)?)?.on_wait(announce_wait))
+}
+
+/// A warehouse to add runs to.
 pub fn create(db: &Path) -> Result<Warehouse> {
+    if ParquetFolder::open(db)?.is_some() {
+        return Err(Error::argument(
+            format!("{} is a Parquet folder, which takes runs only from a warehouse", db.display()),
+            format!(
+                "store them with --db memprof.db, and send them with \
+                 `memprof-db export --parquet --db memprof.db -o {}`",
+                quote(&db.to_string_lossy())
+            ),
+        ));
+    }
     Ok(Warehouse::create(warehouse_file(db))?.on_wait(announce_wait))
 }
 
-pub fn warehouse(db: &Path, needs: &FolderNeeds<'_>) -> Result<Warehouse> {
-    match ParquetFolder::at(db) {
-        Some(folder) => folder.load(needs.runs, needs.pair_by),
-        None => open(db),
-    }
-}
-
-pub fn with_session<T>(
-    db: &Path,
-    needs: &FolderNeeds<'_>,
-    ask: impl FnOnce(&Session) -> Result<T>,
-) -> Result<T> {
-    let suits_duckdb = !needs.reads_tables && !needs.runs.is_empty();
-    if cfg!(feature = "duckdb") && suits_duckdb && ParquetFolder::at(db).is_some() {
-        return ask(&duckdb(db)?);
-    }
-    let warehouse = warehouse(db, needs)?;
-    ask(&Session::new(&warehouse)?)
-}
-
+/// DuckDB reads a folder on a disk in place.
 pub fn duckdb(db: &Path) -> Result<Session> {
-    Session::duckdb(warehouse_file(db))
+    Session::duckdb(if db.is_dir() { WarehouseFile::from(db) } else { file(db)? })
 }

@@ -8,7 +8,6 @@
 
 mod content;
 mod fetch;
-mod folder;
 mod in_turn;
 mod input;
 mod keep;

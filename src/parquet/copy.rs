@@ -15,8 +15,8 @@ use super::warehouse_rows::WarehouseRows;
 use crate::error::{Error, Result};
 use crate::model::runs::selection::{Selected, Selection};
 use crate::model::runs::shared::{SharedState, Stamped};
-use crate::warehouse::Warehouse;
 use crate::warehouse::shared::{self, Applied};
+use crate::warehouse::{Warehouse, cache};
 
 /// What [`Warehouse::copy_to_parquet`] did.
 #[derive(Clone, Debug, serde::Serialize)]
@@ -39,13 +39,18 @@ impl Warehouse {
     /// The folder also gets this warehouse's removals, its wrapper patterns, and its labels of all
     /// runs that are there, unless the folder has later changes. A removed run is left out.
     pub fn copy_to_parquet(&self, selection: &Selection, folder: &Path) -> Result<Copied> {
-        self.with_snapshot(|db| self.copy_snapshot(db, selection, folder, false))
+        self.copy(selection, folder, false)
     }
 
     /// As [`Self::copy_to_parquet`], but brings back the selected runs that were removed there,
     /// and replaces those whose files are damaged.
     pub fn copy_to_parquet_again(&self, selection: &Selection, folder: &Path) -> Result<Copied> {
-        self.with_snapshot(|db| self.copy_snapshot(db, selection, folder, true))
+        self.copy(selection, folder, true)
+    }
+
+    fn copy(&self, selection: &Selection, folder: &Path, again: bool) -> Result<Copied> {
+        self.fetch(|| Ok(self.with_snapshot(|db| selection.resolve(db, None))?.run_ids()))?;
+        self.with_snapshot(|db| self.copy_snapshot(db, selection, folder, again))
     }
 
     fn copy_snapshot(
@@ -56,11 +61,12 @@ impl Warehouse {
         again: bool,
     ) -> Result<Copied> {
         let folder = ParquetFolder::new(folder)?;
-        let (names, mut ours) = (shared::names(db)?, shared::load(db)?);
+        let (names, mut ours) = (shared::names(db)?, self.shared_state(db)?);
         // A warehouse whose last run was pruned still has that to tell.
         let has_only_changes = names.is_empty() && selection.is_implicit() && !ours.is_empty();
         let selected =
             if has_only_changes { Selected::default() } else { selection.resolve(db, None)? };
+        cache::check_fetched(db, || Ok(selected.run_ids()))?;
         if selected.runs.iter().any(|run| run.weight != 1) {
             return Err(Error::argument(
                 "a Parquet folder holds runs as they are, without weights",

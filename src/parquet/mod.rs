@@ -6,6 +6,7 @@
 //! changed, so nobody needs a lock.
 
 mod batch;
+mod cache;
 pub mod checksum;
 pub mod compact;
 pub mod copy;

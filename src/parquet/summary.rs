@@ -119,9 +119,10 @@ impl Summary {
         // REPLACE gives a column its default where an older file has NULL.
         let sql = format!(
             "REPLACE INTO {table} (run_id, {names}{other_columns})
-             VALUES ({run_id}{placeholders}{other_values})"
+             VALUES (?{placeholders}{other_values})"
         );
-        db.execute(&sql, rusqlite::params_from_iter(totals))?;
+        db.prepare_cached(&sql)?
+            .execute(rusqlite::params_from_iter([Some(run_id)].into_iter().chain(totals)))?;
         amounts::store_totals(db, run_id, self.measures())
     }
 

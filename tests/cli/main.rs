@@ -8,6 +8,7 @@ mod annotate;
 mod arguments;
 mod bad_input;
 mod batch_warnings;
+mod cached;
 mod counter_files;
 mod counter_questions;
 mod debuginfod;

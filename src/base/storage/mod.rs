@@ -5,6 +5,7 @@
 #[cfg(feature = "buckets")]
 pub mod bucket;
 mod disk;
+mod recording;
 
 use std::fmt::Debug;
 use std::path::{Path, PathBuf};

@@ -9,13 +9,19 @@ use crate::cli::flags::analysis::{FocusArg, MeasureArg, PairArg};
 use crate::cli::flags::{FormatArg, SidesArg, percentage};
 use crate::cli::messages::{Failure, counted, say};
 use crate::cli::source;
+use crate::record::git;
 use crate::render::text::printable;
-use crate::{Check, Checked, Measure, Selected};
+use crate::{Check, Checked, Measure, Selected, Selection, Session, Warehouse};
 
 #[derive(Debug, clap::Args)]
+#[command(mut_arg("old", |old| old.required(false).requires("new")))]
+#[command(mut_arg("new", |new| new.required(false)))]
+#[command(
+    after_help = "Without OLD and NEW, the commit that git has checked out is compared with the latest of main or master."
+)]
 pub struct Args {
     #[command(flatten)]
-    pub sides: SidesArg,
+    pub sides: Option<SidesArg>,
 
     /// The growth that still passes, for the total and for each owner, such as 10%
     #[arg(long, value_name = "PERCENT", value_parser = percentage, required_unless_present = "beyond_spread")]
@@ -90,13 +96,31 @@ impl Args {
             min_time,
         };
         let warehouse = source::open(db)?;
-        let checked = check.run(&warehouse, &self.sides.old, &self.sides.new)?;
+        let sides = self.sides.map_or_else(|| usual_sides(&warehouse), Ok)?;
+        let checked = check.run(&warehouse, &sides.old, &sides.new)?;
 
         let finding = finding(&check, &checked);
         let printed = print(&checked, &finding, &self.format);
         say(format_args!("Check {}: {finding}", verdict(&checked)));
         if checked.passed() { printed } else { Err(Failure::of_failed_check(printed)) }
     }
+}
+
+/// `latest` would not do for the new side, since other jobs may have exported after this one.
+fn usual_sides(warehouse: &Warehouse) -> Result<SidesArg, Failure> {
+    let Some(commit) = git::commit() else {
+        return Err(Failure::new(
+            "this is no git checkout, so the runs to compare must be named",
+            "add OLD and NEW, such as: previous latest",
+        ));
+    };
+    let runs = Session::new(warehouse)?.runs()?;
+    let has_runs = |branch| runs.values().any(|run| run.attribute("branch") == Some(branch));
+    let branch = if has_runs("master") && !has_runs("main") { "master" } else { "main" };
+    let mut sides = SidesArg { old: Selection::default(), new: Selection::default() };
+    sides.old.add(format!("branch={branch},latest").parse()?);
+    sides.new.add(format!("commit={commit}").parse()?);
+    Ok(sides)
 }
 
 fn verdict(checked: &Checked) -> &'static str {

@@ -9,7 +9,7 @@ use crate::cli::flags::analysis::{
 };
 use crate::cli::flags::{FormatArg, SidesArg};
 use crate::cli::messages::{Failure, say};
-use crate::cli::source::{self, FolderNeeds};
+use crate::cli::source;
 use crate::{Charge, Diff};
 
 #[derive(Debug, clap::Args)]
@@ -62,14 +62,7 @@ impl Args {
             limit: Some(self.limit.rows()),
         };
         let lists_functions = diff.by.is_to_functions() && diff.by_tag.is_none();
-        let sides = [self.sides.old, self.sides.new];
-        let needs = FolderNeeds {
-            runs: &sides,
-            pair_by: diff.pair_by.as_deref(),
-            reads_tables: !lists_functions || !diff.tags.is_empty(),
-        };
-        let compared =
-            source::with_session(db, &needs, |session| diff.ask(session, &sides[0], &sides[1]))?;
+        let compared = diff.run(&source::open(db)?, &self.sides.old, &self.sides.new)?;
         answers::print(compared.table, &compared.about, &self.format)?;
         if lists_paths {
             return Ok(());

@@ -11,7 +11,7 @@ use crate::cli::flags::profile::ProfileFlags;
 use crate::cli::flags::recipe::{RecipeFlags, say_kept};
 use crate::cli::flags::{WeightedRunsArg, parsed};
 use crate::cli::messages::{Failure, counted, say, warn};
-use crate::cli::source::{self, FolderNeeds};
+use crate::cli::source;
 use crate::{
     Export, ExportFormat, ExportOptions, Exported, Kind, Manifest, Measure, Output, Selection,
 };
@@ -154,11 +154,8 @@ impl Args {
         }
         options.undrift = self.undrift.undrift();
         let job = ExportJob::new(&options, self.output.unwrap_or_else(|| default_output(format)))?;
-        // A query may look at any run.
-        let read = if options.recipe.is_some() { Selection::default() } else { selection.clone() };
-        let needs = FolderNeeds { runs: &[read], ..FolderNeeds::default() };
         let exported = job.run(|output| {
-            let warehouse = source::warehouse(db, &needs)?;
+            let warehouse = source::open(db)?;
             match &self.manifest {
                 Some(path) => job.export.run_with_manifest(&warehouse, &selection, output, path),
                 None => job.export.run(&warehouse, &selection, output),
@@ -176,12 +173,7 @@ impl Args {
 fn reproduce(db: &Path, manifest: &Manifest, path: Option<PathBuf>) -> Result<(), Failure> {
     let path = path.unwrap_or_else(|| default_output(manifest.format()));
     check_terminal(manifest.format(), &path)?;
-    let mut warehouse = source::warehouse(db, &FolderNeeds::default())?;
-    // Of a Parquet folder, that has loaded only the list of runs.
-    if db.is_dir() {
-        let runs = [manifest.selection(&warehouse)?];
-        warehouse = source::warehouse(db, &FolderNeeds { runs: &runs, ..FolderNeeds::default() })?;
-    }
+    let warehouse = source::open(db)?;
     write_to(&path, |output| manifest.reproduce(&warehouse, output))?;
     say(format_args!("Its SHA-256 is the manifest's, {}", manifest.sha256()));
     Ok(())
@@ -196,8 +188,7 @@ fn export_parquet(
     if folder == Path::new("-") {
         return Err(Failure::new("Parquet is written as a folder", "name one with -o"));
     }
-    let needs = FolderNeeds { runs: std::slice::from_ref(selection), ..FolderNeeds::default() };
-    let warehouse = source::warehouse(db, &needs)?;
+    let warehouse = source::open(db)?;
     let copied = if again {
         warehouse.copy_to_parquet_again(selection, folder)?
     } else {

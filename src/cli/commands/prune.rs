@@ -84,7 +84,7 @@ impl Args {
                 return Ok(None);
             };
             warn(selected.warnings());
-            self.list(&folder.load(&[], None)?, Selection::from(&selected))?;
+            self.list(&Warehouse::open(folder.cached()?)?, Selection::from(&selected))?;
             return Ok(Some(format!("Would remove {selected}")));
         }
         Ok(folder.prune(&selection, self.keep_last().as_ref())?.map(|pruned| {

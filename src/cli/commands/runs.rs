@@ -6,7 +6,7 @@ use crate::cli::answers;
 use crate::cli::columns;
 use crate::cli::flags::{FormatArg, RunsArg};
 use crate::cli::messages::Failure;
-use crate::cli::source::{self, FolderNeeds};
+use crate::cli::source;
 use crate::model::measure::Unit;
 use crate::render::units::in_unit;
 use crate::{Arguments, Query, Session, Table, Value};
@@ -26,7 +26,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
         let mut table = Table::default();
-        let warehouse = source::warehouse(db, &FolderNeeds::default())?;
+        let warehouse = source::open(db)?;
         let answered = Session::new(&warehouse)?.query(
             &Query::named("runs")?,
             Arguments::default().select("runs", self.runs.selection()),

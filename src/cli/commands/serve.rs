@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use crate::base::notice::Notice;
 use crate::base::thread_pool;
 use crate::cli::messages::{Failure, say, say_notice};
-use crate::cli::source::warehouse_file;
+use crate::cli::source;
 use crate::{Explorer, Selector};
 
 #[derive(Debug, clap::Args)]
@@ -33,7 +33,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
         thread_pool::check_has_threads()?;
-        let explorer = Explorer::bind(warehouse_file(db), self.port, &self.source_dir)?;
+        let explorer = Explorer::bind(source::file(db)?, self.port, &self.source_dir)?;
         let url = explorer.url();
         writeln!(std::io::stdout(), "{url}")?;
         let served = match &self.files[..] {

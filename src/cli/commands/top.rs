@@ -7,8 +7,8 @@ use crate::cli::answers;
 use crate::cli::flags::analysis::{FocusArg, Grouping, GroupingParser, LimitArg, MeasureArg};
 use crate::cli::flags::{FormatArg, RunsArg, selector_or_file};
 use crate::cli::messages::{Failure, say};
-use crate::cli::source::{self, FolderNeeds};
-use crate::{Selected, Selector, Top};
+use crate::cli::source;
+use crate::{Selected, Selector, Session, Top};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -55,16 +55,10 @@ impl Args {
             limit: Some(self.limit.rows()),
             hides_start_up: self.format.is_for_people(),
         };
-        let runs = [self.runs.selection()];
-        let reads_tables =
-            !top.by.is_to_functions() || top.by_tag.is_some() || !top.tags.is_empty();
-        let needs = FolderNeeds { runs: &runs, reads_tables, ..FolderNeeds::default() };
-        let (ranking, unexplained) = source::with_session(db, &needs, |session| {
-            let ranking = top.ask(session, &runs[0])?;
-            let run_ids = ranking.about.selections.iter().flat_map(Selected::run_ids);
-            let unexplained = session.unexplained_memory(&Vec::from_iter(run_ids))?;
-            Ok((ranking, unexplained))
-        })?;
+        let session = Session::new(&source::open(db)?)?;
+        let ranking = top.ask(&session, &self.runs.selection())?;
+        let unexplained =
+            session.unexplained_memory(&Selected::all_run_ids(&ranking.about.selections))?;
         answers::print(ranking.table, &ranking.about, &self.format)?;
         ranking.about.selections.iter().for_each(answers::note_programs);
         answers::note_unexplained_memory(unexplained);

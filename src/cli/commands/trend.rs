@@ -7,7 +7,7 @@ use crate::cli::answers;
 use crate::cli::flags::analysis::{FocusArg, MeasureArg};
 use crate::cli::flags::{FormatArg, RunsArg};
 use crate::cli::messages::{Failure, say};
-use crate::cli::source::{self, FolderNeeds};
+use crate::cli::source;
 use crate::model::printed_name::UNKNOWN;
 use crate::render::text::printable;
 use crate::{Charge, Point, Trend};
@@ -41,8 +41,6 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, db: &Path) -> Result<(), Failure> {
-        let needs_stacks = self.function.is_some() || self.stacks.is_given();
-        let reads_tables = self.stacks.has_tags();
         let trend = Trend {
             measure: self.measure.measure,
             focus: self.stacks.focus,
@@ -52,14 +50,7 @@ impl Args {
             by: self.by,
             label: self.by_label,
         };
-        let runs = [self.runs.selection()];
-        // The whole program's amounts are among the totals.
-        let needs = FolderNeeds {
-            runs: if needs_stacks { &runs } else { &[] },
-            reads_tables,
-            ..FolderNeeds::default()
-        };
-        let series = source::with_session(db, &needs, |session| trend.ask(session, &runs[0]))?;
+        let series = trend.run(&source::open(db)?, &self.runs.selection())?;
 
         if let Some(key) = trend.label.as_ref().filter(|_| series.unlabelled_runs > 0) {
             let count = series.unlabelled_runs;

@@ -52,7 +52,7 @@ impl Args {
         match &self.action {
             Some(WrapperAction::Add { patterns }) => folder.add_wrappers(patterns)?,
             Some(WrapperAction::Remove { patterns }) => folder.remove_wrappers(patterns)?,
-            None => return self.list(&folder.state()?.warehouse_of_patterns()?),
+            None => return self.list(&Warehouse::open(folder.cached()?)?),
         }
         say("Changed the folder's patterns; whoever reads it gets the new owners");
         Ok(())

@@ -39,16 +39,6 @@ pub struct FocusArg {
     pub tagged: TagsArg,
 }
 
-impl FocusArg {
-    pub fn is_given(&self) -> bool {
-        self.focus.is_some() || self.ignore.is_some() || self.has_tags()
-    }
-
-    pub fn has_tags(&self) -> bool {
-        !self.tagged.tags.is_empty()
-    }
-}
-
 #[derive(Debug, clap::Args)]
 pub struct TagsArg {
     /// Only samples with this tag, such as thread=worker; may be repeated, and of several values for

@@ -207,7 +207,7 @@ impl FormatArg {
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 enum EngineName {
     Sqlite,
-    /// Quicker for scans of long history; --db may be a Parquet folder
+    /// Quicker for scans of long history; it reads a Parquet folder on a disk in place
     Duckdb,
 }
 

@@ -4,20 +4,25 @@
 //! Whoever reads stacks first calls [`Warehouse::fetch`], and then [`check_fetched`] on the snapshot
 //! that it reads, since other processes use the same file. For any other warehouse both do nothing.
 
+pub mod rows;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rusqlite::Connection;
 
-use super::{Warehouse, collect_rows};
+use super::{Warehouse, collect_rows, shared};
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::runs::Run;
 use crate::model::runs::run_ids::name_runs;
+use crate::model::runs::shared::SharedState;
 
 /// The folder that a cache is of, as it was at one moment.
 pub trait Origin: Send + Sync {
     /// Every run, by its number.
     fn runs(&self) -> BTreeMap<i64, Run>;
+
+    fn shared(&self) -> SharedState;
 
     /// Lists every run in the cache.
     fn list(&self) -> Result<()>;
@@ -36,6 +41,11 @@ impl Warehouse {
     /// The runs of a cache's folder. Asking for them is far quicker than listing them.
     pub(crate) fn runs_of_folder(&self) -> Option<BTreeMap<i64, Run>> {
         self.origin.as_ref().map(|origin| origin.runs())
+    }
+
+    /// The changes to pass on to others. A cache does not store their times, but its folder does.
+    pub(crate) fn shared_state(&self, db: &Connection) -> Result<SharedState> {
+        self.origin.as_ref().map_or_else(|| shared::load(db), |origin| Ok(origin.shared()))
     }
 
     /// Must come before a snapshot that reads the labels or totals of runs that it has not fetched.

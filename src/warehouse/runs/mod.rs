@@ -32,6 +32,11 @@ pub enum Repeat {
 impl Run {
     /// Returns the new run's id.
     pub fn insert(&self, db: &Connection, repeat: Repeat) -> Result<i64> {
+        self.insert_as(db, None, repeat)
+    }
+
+    /// As [`Self::insert`], but under `run_id` if that is given.
+    pub fn insert_as(&self, db: &Connection, run_id: Option<i64>, repeat: Repeat) -> Result<i64> {
         let Recording { dump, process, .. } = &self.recording;
         let repeat = match repeat {
             Repeat::Kept(repeat) => Some(repeat),
@@ -42,15 +47,17 @@ impl Run {
                      kind, format, source, digest, time, has_own_time, program, executable,
                      build_id, repeat, revision, recording, profiler, sample_period, process,
                      dump_order, is_coarse, command, pid, parent_pid, exit_status, duration_ms,
-                     max_rss, event, unwinder, suppressions, is_cut_short
+                     max_rss, event, unwinder, suppressions, is_cut_short, run_id
                    ) VALUES (
                      :kind, :format, :source, :digest, :time, :has_own_time, :program, :executable,
                      :build_id, coalesce(:repeat, 1 + (random() & 0xFFFFFFFFFFFF)),
                      random() & 0xFFFFFFFF, :recording, :profiler, :sample_period, :process,
                      :dump_order, :is_coarse, :command, :pid, :parent_pid, :exit_status,
-                     :duration_ms, :max_rss, :event, :unwinder, :suppressions, :is_cut_short
+                     :duration_ms, :max_rss, :event, :unwinder, :suppressions, :is_cut_short,
+                     :run_id
                    )";
         let run_id = db.prepare_cached(sql)?.insert(named_params! {
+            ":run_id": run_id,
             ":kind": self.kind.name(),
             ":format": self.format,
             ":source": self.source,
@@ -125,12 +132,6 @@ pub fn find(db: &Connection, digest: &str, repeat: Repeat) -> Result<Option<i64>
     let sql = "SELECT run_id FROM run WHERE digest = ?1 AND coalesce(?2, repeat) = repeat
                ORDER BY run_id LIMIT 1";
     Ok(db.prepare_cached(sql)?.query_row((digest, repeat), |row| row.get("run_id")).optional()?)
-}
-
-/// Forgets which inputs each ingest had.
-pub fn clear_ingest_log(db: &Connection) -> Result<()> {
-    db.execute("DELETE FROM ingest_input", [])?;
-    Ok(())
 }
 
 impl Selection {

@@ -23,6 +23,7 @@ use crate::warehouse::{Warehouse, bits, collect_rows, heap, runs, sample};
 impl Warehouse {
     /// Reads everything, and describes each kind of damage that it finds. It changes nothing.
     pub fn verify(&self) -> Result<Vec<String>> {
+        self.fetch_all()?;
         self.with_snapshot(|db| {
             let mut check = Verifier { db, problems: Vec::new() };
             check.attempt("the file", Verifier::pages)?;
