@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use crate::support::server::Server;
-use crate::support::{Sandbox, counted, heap_yaml, history, shop, tagged};
+use crate::support::{Sandbox, counted, heap_yaml, history, page, shop, tagged};
 
 fn export(sandbox: Sandbox) -> Sandbox {
     sandbox.run("export --parquet -o folder").ok();
@@ -87,7 +87,6 @@ fn every_command_answers_as_the_warehouse_does() {
             "hints --runs 4 --contexts --format json",
             "hints --runs 4 --explain main",
             "overlap 1 4",
-            "report --runs 2 -o -",
             "query churn --runs 3",
             "query diff --param old=2 --param new=5",
             "sql 'SELECT run_id, count(*) FROM stack_frames JOIN alloc_sites USING (stack_id) GROUP BY 1'",
@@ -102,14 +101,22 @@ fn every_command_answers_as_the_warehouse_does() {
         cmp first second
         rm -r .cache; $MEMPROF export --parquet --runs 2 -o other --db folder");
     assert_eq!(sandbox.rows("top --db other"), sandbox.rows("top --runs 2"));
+    // The page lists its frames in the order in which they were stored.
+    sandbox.sh("rm -r .cache");
+    assert_eq!(page::totals(&sandbox, "2 5 --db folder"), page::totals(&sandbox, "2 5"));
     sandbox.run("verify --db folder").ok().says(&["sound"]);
 }
 
 #[test]
 fn counters_measures_and_tags_answer_as_in_the_warehouse() {
     let questions = ["runs", "trend", "top --runs 2", "diff 1 2", "overlap 1 2"];
-    assert_same_answers(&export(counted::two_runs()), &questions);
-    assert_same_answers(&export(tagged::history()), &["runs", "trend --runs 1", "top --runs 2"]);
+    let counters = export(counted::two_runs());
+    assert_same_answers(&counters, &questions);
+    assert_same_answers(&counters, &["undrift --runs 1 --to second"]);
+    assert_same_answers(
+        &export(tagged::history()),
+        &["runs", "trend --measure cpu", "diff previous latest", "top --runs 1 --tag tenant=y"],
+    );
 }
 
 #[test]
