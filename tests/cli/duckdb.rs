@@ -119,6 +119,17 @@ fn removed_runs_and_replaced_batches_count_in_neither_client() {
 }
 
 #[test]
+fn owners_follow_a_folders_wrapper_patterns() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in", heap_yaml(&[("main>load>grab", "AllocCount: 1, TotalSize: 5")]));
+    sandbox.sh("$MEMPROF ingest in; $MEMPROF export --parquet -o folder");
+    let sql = "SELECT owner FROM alloc_sites";
+    assert_eq!(rows_of_folder(&sandbox, sql), json!([["grab"]]));
+    sandbox.run("wrappers add grab --db folder").ok();
+    assert_eq!(rows_of_folder(&sandbox, sql), json!([["load"]]));
+}
+
+#[test]
 fn a_released_folder_that_cannot_be_written_has_the_current_views() {
     let sandbox = one_run();
     unpack_release(&sandbox);

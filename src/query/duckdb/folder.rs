@@ -13,8 +13,14 @@ use crate::parquet::log::FolderState;
 use crate::parquet::views;
 
 /// Creates the views in the database of both connections, and allows them to read the folder.
-pub fn add_views([first, second]: [&Connection; 2], folder: &Path, scratch: &Path) -> Result<()> {
-    let state = checked_state(folder)?;
+pub fn add_views(
+    [first, second]: [&Connection; 2],
+    folder: &ParquetFolder,
+    state: &FolderState,
+    scratch: &Path,
+) -> Result<()> {
+    check_batches(folder, state)?;
+    let folder = folder.storage.place();
     let real = folder.canonicalize().map_err(|error| Error::read(folder, error))?;
     if real.to_str().is_none() {
         let problem = format!("DuckDB takes only UTF-8 for a path, unlike {}", real.display());
@@ -27,7 +33,7 @@ pub fn add_views([first, second]: [&Connection; 2], folder: &Path, scratch: &Pat
     let script = views::current();
     let add = || {
         first.execute_batch("SET GLOBAL parquet_metadata_cache = true")?;
-        add_state(first, &state, &link)?;
+        add_state(first, state, &link)?;
         first.execute_batch(views::part(&script, "paths"))?;
         // A variable belongs to one connection.
         first.execute_batch(views::part(&script, "variables"))?;
@@ -40,16 +46,13 @@ pub fn add_views([first, second]: [&Connection; 2], folder: &Path, scratch: &Pat
     add().map_err(refusal)
 }
 
-/// DuckDB would pass over most damage in silence, so each batch is checked first.
-fn checked_state(path: &Path) -> Result<FolderState> {
-    let folder = ParquetFolder::new(path)?;
-    let state = folder.state()?;
+/// DuckDB would pass over most damage in silence.
+fn check_batches(folder: &ParquetFolder, state: &FolderState) -> Result<()> {
     let runs = state.present().into_iter();
     let one_of_each_batch = BTreeMap::from_iter(runs.map(|(name, run)| (&run.batch, name)));
     one_of_each_batch.par_iter().try_for_each(|(_, name)| {
-        folder.runs(&state, [*name]).iter().try_for_each(|run| run.fetch().map(drop))
-    })?;
-    Ok(state)
+        folder.runs(state, [*name]).iter().try_for_each(|run| run.fetch().map(drop))
+    })
 }
 
 /// Makes the tables that a stock client makes from the log. So they describe the very state that

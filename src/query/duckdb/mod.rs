@@ -20,6 +20,7 @@ use super::rows::{Rows, Value};
 use super::{Bindings, ChangeFunctions, Engine, lookup, reference, statements};
 use crate::error::{Error, ErrorKind, Result};
 use crate::parquet;
+use crate::parquet::folder::ParquetFolder;
 use crate::warehouse::{Warehouse, WarehouseFile};
 use paths::{StackMatches, StackPath, Stacks};
 use scan::Scan;
@@ -96,9 +97,15 @@ impl DuckDb {
 }
 
 fn add_folder(connection: &Connection, path: &Path, scratch: &Path) -> Result<Data> {
+    let folder = ParquetFolder::new(path)?;
+    let state = folder.state()?;
+    // The files have the owners that their writers knew. Only a warehouse derives them anew.
+    if !state.shared.wrappers.is_empty() {
+        return add_warehouse(connection, &folder.cached()?);
+    }
     let second = Arc::new(Mutex::new(connection.try_clone().map_err(refusal)?));
     add_stack_matches(connection, Stacks::Folder(Arc::downgrade(&second)))?;
-    folder::add_views([connection, &lock(&second)], path, scratch)?;
+    folder::add_views([connection, &lock(&second)], &folder, &state, scratch)?;
     Ok(Data::Folder { _for_stack_matches: second })
 }
 
