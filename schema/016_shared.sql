@@ -2,7 +2,8 @@
 -- These tables go by a run's name, and also have rows for runs that are not here.
 
 ALTER TABLE run ADD COLUMN run_name TEXT AS (substr(digest, 1, 32) || '-' || repeat);
-CREATE INDEX run_by_name ON run (run_name);
+-- With the condition, SQLite does not scan this index for all runs, which would shuffle them.
+CREATE INDEX run_by_name ON run (run_name) WHERE run_name IS NOT NULL;
 
 -- The latest change of a label. A row of `label` that has none here came with its run.
 CREATE TABLE label_change (
