@@ -156,7 +156,7 @@ fn a_batch_is_synced_before_its_entry_and_an_entry_before_it_is_relied_on() {
     check_file(&export, entry(&export, 2), report);
     check_file(&export, export.first(&[".memprof-db", "memprof-db-layout.json\""]), report);
     for folder in [".", "./new"] {
-        export.assert_synced(folder, export.first(&["mkdir", "fleet\""]), report);
+        export.assert_synced(folder, export.first(&["mkdir", "new/fleet"]), report);
     }
 
     let prune = Calls::of(&sandbox, "prune --runs 1 --db new/fleet");
