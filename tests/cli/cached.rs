@@ -50,7 +50,7 @@ fn three_runs() -> Sandbox {
 }
 
 fn cached_warehouse(sandbox: &Sandbox) -> PathBuf {
-    let mut caches = sandbox.path(".cache").read_dir().unwrap();
+    let mut caches = sandbox.path(".cache/memprof-db").read_dir().unwrap();
     caches.next().unwrap().unwrap().path().join("data/warehouse.db")
 }
 
@@ -215,7 +215,7 @@ fn a_new_folder_another_release_or_damage_start_the_cache_afresh() {
     drop(db);
     assert_eq!(total(&sandbox), 600);
     for name in ["data/warehouse.db", "data/format", "state/*/*"] {
-        sandbox.sh(&format!("for file in .cache/*/{name}; do echo other >$file; done"));
+        sandbox.sh(&format!("for file in .cache/memprof-db/*/{name}; do echo other >$file; done"));
         assert_eq!(total(&sandbox), 600, "{name}");
     }
     sandbox

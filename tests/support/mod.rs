@@ -114,7 +114,7 @@ impl Sandbox {
     pub fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
         command.current_dir(self.0.path()).env_remove("MEMPROF_DB").env_remove("DEBUGINFOD_URLS");
-        command.env("MEMPROF_CACHE", self.path(".cache"));
+        command.env("XDG_CACHE_HOME", self.path(".cache")).env_remove("MEMPROF_CACHE");
         command
     }
 
