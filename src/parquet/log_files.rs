@@ -166,6 +166,10 @@ impl<'a> LogWriter<'a> {
             if !self.storage.create(&name(LOG, entry), bytes.clone())? {
                 std::thread::sleep(random_pause(losses));
                 self.state = read(self.storage, std::mem::take(&mut self.state))?;
+                if self.state.entry < entry {
+                    let path = self.storage.place().join(name(LOG, entry));
+                    return Err(damaged(&path, "its name is taken, but it is no file"));
+                }
                 continue;
             }
             written = changes.clone();

@@ -174,6 +174,13 @@ fn a_released_folder_is_compacted_whole() {
 }
 
 #[test]
+fn a_writer_does_not_wait_for_an_entry_that_is_no_file() {
+    let sandbox = with_folder();
+    sandbox.sh("mkdir folder/log/000000000003.parquet");
+    sandbox.run("label add a=b --runs 1 --db folder").fails(&["000000000003.parquet", "no file"]);
+}
+
+#[test]
 fn an_export_spares_views_that_are_not_its_own() {
     let sandbox = history::full();
     sandbox.write("views.sql", "CREATE VIEW mine AS SELECT 1;");
