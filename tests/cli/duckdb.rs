@@ -62,6 +62,11 @@ fn counter_runs_are_equal_in_a_warehouse_and_in_a_folder() {
         assert_eq!(rows_of_folder(&sandbox, query), expected, "{query}");
         assert_eq!(sandbox.rows("sql --engine duckdb --file query.sql"), expected, "{query}");
     }
+    let unreached = sandbox.rows("query unreached");
+    assert_ne!(unreached, json!([]));
+    for db in ["memprof.db", "folder"] {
+        assert_eq!(sandbox.rows(&format!("query unreached --engine duckdb --db {db}")), unreached);
+    }
 }
 
 #[test]
@@ -276,8 +281,8 @@ fn every_query_is_equal() {
     assert!(queries.as_array().unwrap().len() >= 26);
     for query in queries.as_array().unwrap() {
         let name = query[0].as_str().unwrap();
-        // It needs live bytes, so `footprint` compares it.
-        if name == "leaks" {
+        // These need live bytes or counters, so other tests compare them.
+        if name == "leaks" || name == "unreached" {
             continue;
         }
         let parameters: Vec<&str> =
