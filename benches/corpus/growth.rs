@@ -9,7 +9,7 @@ const STACKS: usize = 5;
 const ROUNDS: usize = 3;
 
 /// A heap profile whose functions only the runs of one `family` have.
-fn profile(family: usize, size: usize) -> String {
+pub fn profile(family: usize, size: usize) -> String {
     let mut yaml = "HeapProfileRecords:\n".to_owned();
     for stack in 0..STACKS {
         let leaf = format!("work_{family}_{stack}");

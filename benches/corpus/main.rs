@@ -14,10 +14,14 @@ mod heap;
 #[allow(dead_code)]
 #[path = "../../tests/support/raw.rs"]
 mod raw;
+#[allow(dead_code)]
+#[path = "../../tests/support/s3.rs"]
+mod s3;
 #[path = "../../tests/support/samples.rs"]
 mod samples;
 
 mod analysis;
+mod bucket;
 mod counters;
 mod cppcheck;
 mod edits;
@@ -78,6 +82,7 @@ const CASES: &[Case] = &[
     ("parquet", history::parquet),
     ("small-runs", history::small_runs),
     ("growth", growth::run),
+    ("bucket", bucket::run),
     ("history", history::run),
     ("fleet", history::fleet),
 ];

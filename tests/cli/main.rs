@@ -11,6 +11,7 @@ mod batch_warnings;
 mod cached;
 mod counter_files;
 mod counter_questions;
+mod crowd;
 mod debuginfod;
 mod detection;
 #[cfg(feature = "duckdb")]

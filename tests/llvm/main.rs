@@ -1,5 +1,5 @@
 //! Against the real clang, llvm-profdata and sqlite3. `.ci/run` installs them, and runs these
-//! with `cargo test --test llvm -- --ignored`.
+//! with `tests/support/with-s3 cargo test --test llvm -- --ignored`.
 
 #[path = "../support/mod.rs"]
 mod support;
@@ -9,6 +9,7 @@ mod touched;
 mod actions;
 mod annotate;
 mod browser;
+mod buckets;
 mod counter_files;
 mod counter_questions;
 mod debug_info;

@@ -6,6 +6,7 @@
 pub mod browser;
 pub mod cookbook;
 pub mod counted;
+pub mod crowd;
 pub mod heap;
 pub mod history;
 pub mod http;
