@@ -97,8 +97,12 @@ impl Shared {
         let mut server = TcpStream::connect(&self.server)?;
         // The server may answer a request and reset the connection before it has read the body.
         let _ = server.write_all(&message);
-        let mut answer = Vec::new();
-        let _ = server.read_to_end(&mut answer);
+        let (mut answer, mut buffer) = (Vec::new(), [0; 1 << 16]);
+        while !is_whole(&answer)
+            && let Ok(count @ 1..) = server.read(&mut buffer)
+        {
+            answer.extend_from_slice(&buffer[..count]);
+        }
         let status = String::from_utf8_lossy(&answer).split(' ').nth(1).map(str::parse);
         let status = status.and_then(Result::ok).ok_or(io::ErrorKind::InvalidData)?;
         let bytes = message.len() + answer.len();
@@ -108,6 +112,16 @@ impl Shared {
             Fate::CutAnswer => client.write_all(&answer[..answer.len() / 2]),
             _ => client.write_all(&answer),
         }
+    }
+}
+
+/// The server does not always close the connection after an answer.
+fn is_whole(answer: &[u8]) -> bool {
+    let Some(end) = answer.windows(4).position(|it| it == b"\r\n\r\n") else { return false };
+    let (head, body) = (String::from_utf8_lossy(&answer[..end]), &answer[end + 4..]);
+    match head.lines().find_map(|line| line.strip_prefix("Content-Length: ")) {
+        Some(length) => body.len() >= length.parse().unwrap(),
+        None => !head.contains("chunked") || body.ends_with(b"\r\n0\r\n\r\n"),
     }
 }
 
