@@ -9,7 +9,7 @@ use super::file::ParquetFile;
 use super::log::LoggedBatch;
 use super::tables::{self, RUN, TABLES};
 use crate::base::storage::Storage;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::format::parquet::{ParquetRow, ParquetTable};
 use crate::model::kind::Kind;
 
@@ -124,9 +124,7 @@ impl FolderBatch {
 
     /// Fails if copying the batch would lose what a later release wrote.
     pub fn check_has_no_unknown_columns(&self) -> Result<()> {
-        let Some(file) = &self.later_file else { return Ok(()) };
-        let problem = format!("{} has columns that this program lacks", file.display());
-        Err(Error::argument(problem, "upgrade memprof-db; that file was kept"))
+        self.later_file.as_deref().map_or(Ok(()), |file| Err(super::has_later_columns(file)))
     }
 
     /// The rows of one run, without a column `run`.

@@ -1,16 +1,15 @@
 //! Changes to what a folder has: labels, removals and wrapper patterns. Each is one entry of the log.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use super::folder::ParquetFolder;
 use super::log::FolderState;
 use super::log_files::LogWriter;
 use crate::error::Result;
 use crate::model::label::Label;
-use crate::model::runs::Run;
 use crate::model::runs::selection::{Selected, Selection};
 use crate::model::runs::shared::{SharedState, Stamped};
-use crate::warehouse::upkeep::check_some_run_has;
+use crate::warehouse::upkeep::LabelChange;
 use crate::warehouse::upkeep::prune::{Pruned, check_is_explicit};
 use crate::warehouse::{Warehouse, shared};
 
@@ -27,42 +26,28 @@ pub struct KeepLast {
 impl ParquetFolder {
     /// As [`Warehouse::add_labels`](crate::Warehouse::add_labels).
     pub fn add_labels(&self, selection: &Selection, labels: &[Label]) -> Result<Selected> {
-        let added = Label::collect(labels)?;
-        let changes = |_: &Run| added.iter().map(|(key, value)| (key.clone(), Some(value.clone())));
-        self.change_labels(selection, |_| Ok(()), |run| changes(run).collect())
+        self.change_labels(selection, |selected| LabelChange::adding(selected, labels))
     }
 
     /// As [`Warehouse::remove_labels`](crate::Warehouse::remove_labels).
     pub fn remove_labels(&self, selection: &Selection, labels: &[String]) -> Result<Selected> {
-        self.change_labels(
-            selection,
-            |selected| labels.iter().try_for_each(|label| check_some_run_has(selected, label)),
-            |run| {
-                let meant = run.labels.iter().filter(|it| Label::is_any_meant(labels, it.0, it.1));
-                meant.map(|(key, _)| (key.clone(), None)).collect()
-            },
-        )
+        self.change_labels(selection, |selected| LabelChange::removing(selected, labels))
     }
 
-    /// `changes_of` gives the keys that change for a run, each with its new value or `None`.
     fn change_labels(
         &self,
         selection: &Selection,
-        check: impl FnOnce(&Selected) -> Result<()>,
-        changes_of: impl Fn(&Run) -> Vec<(String, Option<String>)>,
+        changes_of: impl FnOnce(&Selected) -> Result<Vec<LabelChange>>,
     ) -> Result<Selected> {
         let mut log = self.writer()?;
         let selected = selection.resolve_among(&log.state.described(), None)?;
-        check(&selected)?;
-        let mut changes = SharedState::default();
-        for name in names_of(&selected, &log.state) {
-            for (key, value) in changes_of(&log.state.describe(name)) {
-                let key = (name.to_owned(), key);
-                let label = Stamped::replacing(log.state.shared.labels.get(&key), value);
-                changes.labels.insert(key, label);
-            }
+        let (names, mut changes) = (names(&log.state), SharedState::default());
+        for LabelChange { run_id, key, value } in changes_of(&selected)? {
+            let key = (names[&run_id].to_owned(), key);
+            let label = Stamped::replacing(log.state.shared.labels.get(&key), value);
+            changes.labels.insert(key, label);
         }
-        share(&mut log, &changes)?;
+        log.commit(|state| news(&changes, state))?;
         Ok(selected)
     }
 
@@ -73,15 +58,8 @@ impl ParquetFolder {
         selection: &Selection,
         keep_last: Option<&KeepLast>,
     ) -> Result<Option<Pruned>> {
-        let mut log = self.writer()?;
-        let Some(selected) = to_prune(&log.state, selection, keep_last)? else { return Ok(None) };
-        let mut changes = SharedState::default();
-        for name in names_of(&selected, &log.state) {
-            let removed = Stamped::replacing(log.state.shared.removed.get(name), true);
-            changes.removed.insert(name.to_owned(), removed);
-        }
-        share(&mut log, &changes)?;
-        Ok(Some(Pruned { selected, stacks: 0, freed_bytes: 0 }))
+        let selected = prune(&mut self.writer()?, selection, keep_last)?;
+        Ok(selected.map(|selected| Pruned { selected, stacks: 0, freed_bytes: 0 }))
     }
 
     /// The runs that [`Self::prune`] would remove.
@@ -105,31 +83,48 @@ impl ParquetFolder {
 
     fn change_wrappers(&self, change: impl FnOnce(&mut Warehouse) -> Result<u64>) -> Result<()> {
         let mut log = self.writer()?;
-        let mut warehouse = log.state.warehouse_of_patterns()?;
-        change(&mut warehouse)?;
-        share(&mut log, &warehouse.with_snapshot(shared::load)?)
-    }
-}
-
-impl FolderState {
-    /// An empty warehouse with the folder's wrapper patterns.
-    pub fn warehouse_of_patterns(&self) -> Result<Warehouse> {
+        // An empty warehouse knows the built-in patterns, and how to change them.
         let mut warehouse = Warehouse::in_scratch_file()?;
-        let patterns = SharedState { wrappers: self.shared.wrappers.clone(), ..Default::default() };
-        shared::apply(&mut warehouse, &patterns)?;
-        Ok(warehouse)
+        let wrappers = log.state.shared.wrappers.clone();
+        shared::apply(&mut warehouse, &SharedState { wrappers, ..SharedState::default() })?;
+        change(&mut warehouse)?;
+        let changes = warehouse.with_snapshot(shared::load)?;
+        log.commit(|state| news(&changes, state)).map(drop)
     }
 }
 
-fn share(log: &mut LogWriter<'_>, changes: &SharedState) -> Result<()> {
-    let news = |state: &FolderState| changes.newer_than(&state.shared);
-    log.commit(|state| FolderState { shared: news(state), ..FolderState::default() }).map(drop)
+/// Selects anew if one of the runs is relabelled meanwhile, since that label may be meant to keep it.
+pub(super) fn prune(
+    log: &mut LogWriter<'_>,
+    selection: &Selection,
+    keep_last: Option<&KeepLast>,
+) -> Result<Option<Selected>> {
+    while let Some(selected) = to_prune(&log.state, selection, keep_last)? {
+        let (names, judged) = (names(&log.state), log.state.shared.clone());
+        let mut changes = SharedState::default();
+        for name in selected.runs.iter().map(|run| names[&run.id]) {
+            let removed = Stamped::replacing(judged.removed.get(name), true);
+            changes.removed.insert(name.to_owned(), removed);
+        }
+        log.commit(|state| {
+            let is_as_judged = |run: &String| state.shared.labels_of(run).eq(judged.labels_of(run));
+            let is_valid = changes.removed.keys().all(is_as_judged);
+            if is_valid { news(&changes, state) } else { FolderState::default() }
+        })?;
+        if news(&changes, &log.state).rows() == 0 {
+            return Ok(Some(selected));
+        }
+    }
+    Ok(None)
 }
 
-fn names_of<'a>(selected: &Selected, state: &'a FolderState) -> Vec<&'a str> {
-    let numbers = BTreeSet::from_iter(selected.run_ids());
-    let runs = state.runs.iter().filter(|(_, run)| numbers.contains(&run.number));
-    runs.map(|(name, _)| name.as_str()).collect()
+/// The entry that gives `state` those of `changes` that win.
+fn news(changes: &SharedState, state: &FolderState) -> FolderState {
+    FolderState { shared: changes.newer_than(&state.shared), ..FolderState::default() }
+}
+
+fn names(state: &FolderState) -> BTreeMap<i64, &str> {
+    state.runs.iter().map(|(name, run)| (run.number, name.as_str())).collect()
 }
 
 fn to_prune(

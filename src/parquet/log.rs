@@ -40,7 +40,7 @@ const OWN_COLUMNS: [(&str, ColumnType); 9] = [
     ("file_bytes", ColumnType::Integer),
 ];
 
-static COLUMNS: LazyLock<Vec<ParquetColumn<'static>>> = LazyLock::new(|| {
+pub static COLUMNS: LazyLock<Vec<ParquetColumn<'static>>> = LazyLock::new(|| {
     let own = OWN_COLUMNS.map(|(name, kind)| ParquetColumn { name, kind, may_be_absent: false });
     own.into_iter().chain(summary::COLUMNS.iter().copied()).collect()
 });
@@ -61,6 +61,8 @@ pub struct FolderState {
     pub shared: SharedState,
     /// The files of a batch that was begun at this entry or before may have been deleted.
     pub swept: i64,
+    /// Whether it was read from a file with columns that a later release wrote.
+    pub lacks_columns: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -151,6 +153,7 @@ impl FolderState {
         }
         self.shared.merge(&changes.shared);
         self.swept = self.swept.max(changes.swept);
+        self.lacks_columns |= changes.lacks_columns;
     }
 
     /// What is wrong with a whole state, if anything.
@@ -224,11 +227,14 @@ impl FolderState {
     /// Reads a file of the log or the index. `path` names it in errors.
     pub fn decode(path: &Path, bytes: Vec<u8>) -> Result<Self> {
         let file = ParquetFile::new(path.to_owned(), bytes)?;
-        let table = file.read_all(&COLUMNS)?;
+        let (lacks_columns, table) = file.with_reader(&COLUMNS, |reader| {
+            Ok((reader.has_other_columns(), reader.read(reader.groups())?))
+        })?;
         file.check_has_checksum()?;
-        Self::of_rows(&Arc::new(table)).map_err(|row| {
+        let state = Self::of_rows(&Arc::new(table)).map_err(|row| {
             file.damaged(format_args!("row {} is no change that this program knows", row + 1))
-        })
+        })?;
+        Ok(Self { lacks_columns, ..state })
     }
 
     /// Fails with the index of the first bad row.

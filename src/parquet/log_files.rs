@@ -8,7 +8,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::time::{Duration, SystemTime};
 
 use super::log::{self, FolderState};
-use super::{damaged, missing, unwritable};
+use super::{damaged, has_later_columns, missing, unwritable};
 use crate::base::storage::Storage;
 use crate::error::Result;
 
@@ -193,8 +193,12 @@ impl<'a> LogWriter<'a> {
         Ok(written)
     }
 
+    /// Fails if the index would hide what a later release wrote into the log.
     pub fn add_index(&mut self) -> Result<()> {
         if self.index < self.state.entry {
+            if self.state.lacks_columns {
+                return Err(has_later_columns(&self.storage.place().join(LOG)));
+            }
             let bytes = self.state.encode().map_err(unwritable(self.storage.place()))?;
             self.storage.create(&name(INDEX, self.state.entry), bytes)?;
             (self.index, self.rows) = (self.state.entry, 0);

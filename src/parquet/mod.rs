@@ -83,6 +83,11 @@ fn missing(path: &Path) -> Error {
     damaged(path, "it is missing")
 }
 
+fn has_later_columns(path: &Path) -> Error {
+    let problem = format!("{} has columns that this program lacks", path.display());
+    Error::argument(problem, "upgrade memprof-db; nothing was lost")
+}
+
 pub fn unwritable(path: &Path) -> impl Fn(io::Error) -> Error {
     move |error| Cause::Write { path: path.to_owned(), error }.into()
 }

@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 
+use super::file::{self, ParquetFile};
 use super::folder::ParquetFolder;
-use super::log::FolderState;
+use super::log::{COLUMNS, FolderState};
 use super::log_files::LogWriter;
 use super::new_batch::{NewBatch, RunRows};
-use super::tables::TABLES;
-use crate::format::parquet::RunTables;
+use super::tables::{RUN, TABLES};
+use crate::format::parquet::{ParquetColumn, RunTables};
 use crate::model::runs::selection::Selection;
 use crate::model::runs::shared::Stamped;
 use crate::warehouse::Warehouse;
@@ -156,4 +157,54 @@ fn an_index_stands_for_the_entries_up_to_it() {
     }
     assert_eq!(team.numbers(), [1, 2]);
     assert_eq!(team.folder.state().unwrap().described()[&1].labels["turn"], "33");
+}
+
+#[test]
+fn a_slow_reader_puts_no_old_label_or_removed_run_into_a_shared_cache() {
+    for fetches in [false, true] {
+        let (team, root) = (Team::new(), tempfile::tempdir().unwrap());
+        let open =
+            || Warehouse::open(team.folder.cached_under(Some(root.path())).unwrap()).unwrap();
+        let slow = open();
+        team.label("bad=yes");
+        team.folder.prune(&runs("2"), None).unwrap();
+        let quick = open();
+        if fetches {
+            let error = slow.fetch(|| Ok(vec![1, 2])).unwrap_err();
+            assert!(error.to_string().contains("run 2"), "{error}");
+        } else {
+            slow.list_runs().unwrap();
+        }
+        let seen = quick.with_snapshot(crate::warehouse::runs::load_all).unwrap();
+        assert_eq!(Vec::from_iter(seen.keys()), [&1]);
+        assert_eq!(seen[&1].labels["bad"], "yes");
+    }
+}
+
+#[test]
+fn a_stalled_prune_spares_a_run_that_was_relabelled() {
+    let team = Team::new();
+    team.folder.add_labels(&runs("all"), &["series=daily".parse().unwrap()]).unwrap();
+    let mut stalled = team.folder.writer().unwrap();
+    team.label("series=release");
+    let pruned = super::edit::prune(&mut stalled, &runs("series=daily"), None).unwrap();
+    assert_eq!(pruned.unwrap().run_ids(), [2]);
+    assert_eq!(team.numbers(), [1]);
+}
+
+#[test]
+fn no_index_hides_the_columns_of_a_later_release() {
+    let team = Team::new();
+    let path = team.directory.path().join("log/000000000003.parquet");
+    let later = ParquetColumn { name: "later", may_be_absent: true, ..RUN };
+    let columns = [COLUMNS.as_slice(), &[later]].concat();
+    let entry = ParquetFile::new(path.clone(), std::fs::read(&path).unwrap()).unwrap();
+    let bytes = file::encode(&columns, &entry.read_all(&columns).unwrap()).unwrap();
+    std::fs::write(&path, bytes).unwrap();
+
+    team.label("still=writable");
+    let error = team.folder.compact_with_grace(Duration::ZERO).unwrap_err();
+    assert!(error.to_string().contains("columns that this program lacks"), "{error}");
+    assert!(path.exists() && !team.directory.path().join("index").exists());
+    assert_eq!(team.numbers(), [1, 2]);
 }

@@ -16,9 +16,9 @@ use crate::error::{Error, Result};
 use crate::model::kind::Kind;
 use crate::model::runs::Run;
 use crate::model::runs::shared::SharedState;
-use crate::warehouse::WarehouseFile;
 use crate::warehouse::batch::Batch;
 use crate::warehouse::cache::{self, Origin, rows};
+use crate::warehouse::{Warehouse, WarehouseFile};
 use place::CachePlace;
 
 impl ParquetFolder {
@@ -26,8 +26,6 @@ impl ParquetFolder {
     /// folder as it is then, and each question fetches the runs that it needs.
     ///
     /// They are kept in a cache under `$MEMPROF_CACHE`, or else `$XDG_CACHE_HOME/memprof-db`.
-    ///
-    /// [`Warehouse::open`]: crate::Warehouse::open
     pub fn cached(&self) -> Result<WarehouseFile> {
         self.cached_under(place::usual_root().as_deref())
     }
@@ -89,7 +87,7 @@ impl Cache {
         for (run_id, cached) in rows::cached_runs(&db)? {
             let labels = || state.shared.labels_of(&cached.name);
             let known = cached.labels.iter().map(|(key, value)| (key.as_str(), value.as_str()));
-            if !is_current(run_id, &cached, &state) {
+            if !is_current(run_id, &cached.name, &cached.source, &state) {
                 stale.push(run_id);
             } else if !labels().eq(known) {
                 rows::set_labels(&db, run_id, labels())?;
@@ -99,6 +97,7 @@ impl Cache {
             rows::remove(&db, &stale)?;
         }
         rows::set_wrappers(&db, &state.shared)?;
+        rows::set_followed(&db, &state.digest)?;
         db.commit()?;
         Ok(Snapshot { cache: Arc::clone(self), state, is_listed: OnceLock::new() })
     }
@@ -115,10 +114,10 @@ fn source(name: &str, state: &FolderState) -> rows::Source {
     }
 }
 
-fn is_current(run_id: i64, cached: &rows::CachedRun, state: &FolderState) -> bool {
-    state.runs.get(&cached.name).is_some_and(|run| run.number == run_id)
-        && !state.shared.is_removed(&cached.name)
-        && source(&cached.name, state).version == cached.source.version
+fn is_current(run_id: i64, name: &str, known: &rows::Source, state: &FolderState) -> bool {
+    state.runs.get(name).is_some_and(|run| run.number == run_id)
+        && !state.shared.is_removed(name)
+        && source(name, state).version == known.version
 }
 
 /// False if the folder has none of the cache's runs where they were, as when it was deleted and made
@@ -126,7 +125,7 @@ fn is_current(run_id: i64, cached: &rows::CachedRun, state: &FolderState) -> boo
 fn is_of_history(warehouse: &Path, state: &FolderState) -> Result<bool> {
     let runs = rows::open(warehouse)?.with_snapshot(rows::cached_runs)?;
     let is_in_place = |(run_id, cached): (&i64, &rows::CachedRun)| {
-        is_current(*run_id, cached, state)
+        is_current(*run_id, &cached.name, &cached.source, state)
             && source(&cached.name, state).batch == cached.source.batch
     };
     Ok(runs.is_empty() || runs.iter().any(is_in_place))
@@ -160,22 +159,60 @@ impl Snapshot {
         self.cache.folder.runs(&self.state, names)
     }
 
+    /// Changes the cache by the state that it follows. Another process may have brought it past
+    /// ours, which would then put back old labels and removed runs. `later` keeps that newer state.
+    fn write(
+        &self,
+        warehouse: &Warehouse,
+        later: &mut Option<Self>,
+        change: impl FnOnce(&Connection, &FolderState) -> Result<()>,
+    ) -> Result<()> {
+        loop {
+            let state = &later.as_ref().unwrap_or(self).state;
+            let db = warehouse.write()?;
+            if rows::followed(&db)? == state.digest {
+                change(&db, state)?;
+                db.commit()?;
+                return Ok(());
+            }
+            drop(db);
+            *later = Some(self.cache.update()?);
+        }
+    }
+
+    /// Passes over the runs that have been removed meanwhile, but fails if all have.
     fn store(&self, runs: &[FolderRun]) -> Result<()> {
         let warehouse = rows::open(&self.cache.place.warehouse())?;
-        let mut batch = Batch::default();
+        let (mut batch, mut later, mut gone) = (Batch::default(), None, Vec::new());
         for run in runs {
             // Other processes need not wait for the transfer.
             run.fetch()?;
-            let db = warehouse.write()?;
-            if !cache::unfetched(&db, &[run.number])?.is_empty() {
-                let source = source(&run.name, &self.state);
-                rows::begin_fetched(&db, run.number, &run.run, run.summary.repeat(), &source)?;
-                store_rows(&db, &mut batch, run)?;
-            }
-            db.commit()?;
+            let source = source(&run.name, &self.state);
+            self.write(&warehouse, &mut later, |db, state| {
+                if !is_current(run.number, &run.name, &source, state) {
+                    gone.push(run.number);
+                } else if !cache::unfetched(db, &[run.number])?.is_empty() {
+                    let described = state.describe(&run.name);
+                    rows::begin_fetched(db, run.number, &described, run.summary.repeat(), &source)?;
+                    store_rows(db, &mut batch, run)?;
+                }
+                Ok(())
+            })?;
         }
-        Ok(())
+        if gone.len() == runs.len() { Err(cache::not_fetched(gone)) } else { Ok(()) }
     }
+}
+
+fn list_runs(db: &Connection, state: &FolderState) -> Result<()> {
+    let listed = BTreeSet::from_iter(cache::all_run_ids(db)?);
+    for (name, run) in state.present() {
+        if !listed.contains(&run.number) {
+            let (described, source) = (state.describe(name), source(name, state));
+            rows::list(db, run.number, &described, run.summary.repeat(), &source)?;
+            run.summary.insert_totals(db, run.number)?;
+        }
+    }
+    Ok(())
 }
 
 fn store_rows(db: &Connection, batch: &mut Batch, run: &FolderRun) -> Result<()> {
@@ -201,16 +238,7 @@ impl Origin for Snapshot {
             return Ok(());
         }
         let warehouse = rows::open(&self.cache.place.warehouse())?;
-        let db = warehouse.write()?;
-        let listed = BTreeSet::from_iter(cache::all_run_ids(&db)?);
-        for (name, run) in self.state.present() {
-            if !listed.contains(&run.number) {
-                let (described, source) = (self.state.describe(name), source(name, &self.state));
-                rows::list(&db, run.number, &described, run.summary.repeat(), &source)?;
-                run.summary.insert_totals(&db, run.number)?;
-            }
-        }
-        db.commit()?;
+        self.write(&warehouse, &mut None, list_runs)?;
         self.is_listed.get_or_init(|| ());
         Ok(())
     }

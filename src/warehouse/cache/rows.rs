@@ -20,6 +20,7 @@ const TABLES: &str = "
       version TEXT NOT NULL,
       is_fetched INTEGER NOT NULL
     ) STRICT;
+    CREATE TABLE followed_entry AS SELECT '' AS digest;
     CREATE TABLE builtin_pattern AS SELECT * FROM wrapper_pattern;";
 
 /// A run that a cache has listed or fetched.
@@ -57,6 +58,16 @@ pub fn open(path: &Path) -> Result<Warehouse> {
         transaction.commit()?;
     }
     Ok(cache)
+}
+
+/// The digest of the folder's entry whose labels and removals the cache has.
+pub fn followed(db: &Connection) -> Result<String> {
+    Ok(db.prepare_cached("SELECT digest FROM followed_entry")?.query_row([], |row| row.get(0))?)
+}
+
+pub fn set_followed(db: &Connection, digest: &str) -> Result<()> {
+    db.execute("UPDATE followed_entry SET digest = ?1 WHERE digest <> ?1", [digest])?;
+    Ok(())
 }
 
 pub fn cached_runs(db: &Connection) -> Result<BTreeMap<i64, CachedRun>> {

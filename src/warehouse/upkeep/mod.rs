@@ -13,31 +13,23 @@ use crate::model::runs::selection::{Selected, Selection};
 impl Warehouse {
     /// Gives the selected runs these labels, in place of any with the same keys.
     pub fn add_labels(&mut self, selection: &Selection, labels: &[Label]) -> Result<Selected> {
-        let labels = Label::collect(labels)?;
-        let transaction = self.write()?;
-        let selected = selection.resolve(&transaction, None)?;
-        for run in &selected.runs {
-            for (key, value) in &labels {
-                shared::set_label(&transaction, run.id, key, Some(value))?;
-            }
-        }
-        transaction.commit()?;
-        Ok(selected)
+        self.change_labels(selection, |selected| LabelChange::adding(selected, labels))
     }
 
     /// Takes labels from the selected runs. Each is a key, or `KEY=VALUE`, that one of them has.
     pub fn remove_labels(&mut self, selection: &Selection, labels: &[String]) -> Result<Selected> {
+        self.change_labels(selection, |selected| LabelChange::removing(selected, labels))
+    }
+
+    fn change_labels(
+        &mut self,
+        selection: &Selection,
+        changes_of: impl FnOnce(&Selected) -> Result<Vec<LabelChange>>,
+    ) -> Result<Selected> {
         let transaction = self.write()?;
         let selected = selection.resolve(&transaction, None)?;
-        for label in labels {
-            check_some_run_has(&selected, label)?;
-        }
-        for selected in &selected.runs {
-            for (key, value) in &selected.run.labels {
-                if Label::is_any_meant(labels, key, value) {
-                    shared::set_label(&transaction, selected.id, key, None)?;
-                }
-            }
+        for LabelChange { run_id, key, value } in changes_of(&selected)? {
+            shared::set_label(&transaction, run_id, &key, value.as_deref())?;
         }
         transaction.commit()?;
         Ok(selected)
@@ -83,8 +75,42 @@ impl Warehouse {
     }
 }
 
+/// What becomes of one label, in a warehouse or in a folder.
+pub struct LabelChange {
+    pub run_id: i64,
+    pub key: String,
+    /// `None` removes it.
+    pub value: Option<String>,
+}
+
+impl LabelChange {
+    pub fn adding(selected: &Selected, labels: &[Label]) -> Result<Vec<Self>> {
+        let labels = Label::collect(labels)?;
+        let mut changes = Vec::new();
+        for run in &selected.runs {
+            for (key, value) in labels.clone() {
+                changes.push(Self { run_id: run.id, key, value: Some(value) });
+            }
+        }
+        Ok(changes)
+    }
+
+    pub fn removing(selected: &Selected, labels: &[String]) -> Result<Vec<Self>> {
+        labels.iter().try_for_each(|label| check_some_run_has(selected, label))?;
+        let mut changes = Vec::new();
+        for run in &selected.runs {
+            for (key, value) in &run.run.labels {
+                if Label::is_any_meant(labels, key, value) {
+                    changes.push(Self { run_id: run.id, key: key.clone(), value: None });
+                }
+            }
+        }
+        Ok(changes)
+    }
+}
+
 /// `label` is a key, or `KEY=VALUE`.
-pub fn check_some_run_has(selected: &Selected, label: &str) -> Result<()> {
+fn check_some_run_has(selected: &Selected, label: &str) -> Result<()> {
     let labels = || selected.runs.iter().flat_map(|run| &run.run.labels);
     if labels().any(|(key, value)| Label::is_meant(label, key, value)) {
         return Ok(());
