@@ -1,4 +1,4 @@
-"""Reads which runs and labels a folder has, and adds a run. docs/scale.md has the layout."""
+"""Reads which runs and labels a folder has, and adds a run. docs/parquet.md has the layout."""
 
 from __future__ import annotations
 
