@@ -7,12 +7,13 @@ use std::io::{self, Write};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::Compression;
 use flate2::write::ZlibEncoder;
+use indexmap::IndexMap;
 use rusqlite::Connection;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::pairs::with_baseline;
-use super::trend::{Series, Trend};
+use super::trend::Trend;
 use crate::base::chain_stacks::ChainStacks;
 use crate::base::progress::Progress;
 use crate::error::{Error, Result, Warning};
@@ -25,6 +26,7 @@ use crate::model::kind::Kind;
 use crate::model::measure::Measure;
 use crate::model::runs::run_ids::id_ranges;
 use crate::model::runs::selection::{Selected, Selection};
+use crate::model::runs::selector::{RunWithId, latest_first};
 use crate::model::sample::amounts::Tags;
 use crate::model::sample::tags::Tag;
 use crate::model::stacks::{Divisors, StackTable};
@@ -52,6 +54,8 @@ pub struct PageProfile {
     programs: Vec<String>,
     /// Says which runs these are.
     subject: String,
+    /// What else the reader must know about their figures.
+    remarks: Vec<String>,
     measure: Measure,
     unit: &'static str,
     kind: &'static str,
@@ -147,15 +151,16 @@ impl PageProfile {
         }
         let programs = question.newest().distinct(|run| &run.program);
         let [packed_stacks, stack_tags] = packed.map_err(Error::output)?;
-        let mut subject = subject(sides);
+        let mut remarks = Vec::from_iter(precision(sides).map(str::to_owned));
         if !tags.is_empty() {
             let tags = Vec::from_iter(tags.iter().map(|(key, value)| format!("{key}={value}")));
-            subject += &format!(". Only the samples with {} count", tags.join(", "));
+            remarks.push(format!("only the samples with {} count", tags.join(", ")));
         }
         Ok(Self {
             source_files: sources.iter().cloned().zip(files).collect(),
             programs: programs.into_iter().map(str::to_owned).collect(),
-            subject,
+            subject: subject(sides),
+            remarks,
             measure,
             unit: measure.unit().name(),
             kind: measure.kind().name(),
@@ -232,14 +237,17 @@ fn cold_share(db: &Connection, selected: &Selected) -> Result<Option<f64>> {
 
 fn subject(sides: &[Selected]) -> String {
     let describe = |side: &Selected| format!("{side} ({})", id_ranges(side.run_ids()));
-    let runs = sides.iter().rev().map(describe).collect::<Vec<_>>().join(" against the older ");
+    sides.iter().rev().map(describe).collect::<Vec<_>>().join(" against the older ")
+}
+
+fn precision(sides: &[Selected]) -> Option<&'static str> {
     if sides.iter().any(Selected::has_estimates) {
-        return format!("{runs}. The figures are estimates, scaled up from sampled allocations");
+        Some("the figures are estimates, scaled up from sampled allocations")
+    } else if sides.iter().any(Selected::has_coarse_runs) {
+        Some("the samples are coarse: they come without branch records")
+    } else {
+        None
     }
-    if sides.iter().any(Selected::has_coarse_runs) {
-        return format!("{runs}. The samples are coarse: they come without branch records");
-    }
-    runs
 }
 
 /// That of the latest of the newest side's runs that recorded one.
@@ -281,42 +289,110 @@ fn deflate(bytes: &[u8]) -> io::Result<String> {
     Ok(BASE64_STANDARD.encode(deflated.finish()?))
 }
 
-/// The table of some runs, and the trend of those that have its measure.
-#[derive(Default, Serialize)]
-#[serde(rename_all = "camelCase")]
+/// Each trend is a question of its own, so only the programs that ran last get one.
+const MAX_TRENDS: usize = 24;
+
+/// The table of some runs, and a trend for each program and kind of run among them.
+#[derive(Serialize)]
 pub struct PageHistory {
     runs: Table,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// By run. In the table they are one text, which cannot be split if a value has a comma.
+    labels: BTreeMap<i64, BTreeMap<String, String>>,
+    /// The one that ran last comes first.
+    programs: Vec<PageProgram>,
+}
+
+/// The runs of one program by one profiler, with one default measure.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct PageProgram {
+    program: Option<String>,
+    kind: Kind,
+    profiler: Option<String>,
     measure: Option<Measure>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     unit: Option<&'static str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    points: Option<Vec<Point>>,
-    /// Why there is no trend. The runs are still worth listing, as when their kinds differ.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// The runs of each recording.
+    recordings: Vec<Vec<i64>>,
+    /// The runs of its latest recording, with the last dump of each process.
+    latest: Vec<i64>,
+    is_running: bool,
+    points: Vec<Point>,
+    warnings: Vec<Warning>,
+    /// Why there are no points.
     no_trend: Option<Error>,
 }
 
 impl PageHistory {
+    /// `latest` and its like count only the runs that have the trend's measure.
     pub fn load(session: &Session, runs: &Selection, trend: &Trend) -> Result<Self> {
-        let mut history = Self::default();
-        let mut listed = runs.clone();
-        match trend.ask(session, runs) {
-            Ok(Series { about, points, .. }) => {
-                // `latest` and its like have counted only the sample runs that have the measure.
-                if runs.counts_recordings()
-                    && about.measure.map(Measure::kind) == Some(Kind::Sample)
-                {
-                    listed = Selection::from(&about.selections[0]);
-                }
-                history.unit = about.measure.map(|measure| measure.unit().name());
-                (history.measure, history.points) = (about.measure, Some(points));
-            }
-            Err(error) => history.no_trend = Some(error),
-        }
+        let candidates = session.runs_for(trend.measure, &[runs])?;
+        let selected = runs.resolve_among(&candidates, trend.measure.map(Measure::kind))?;
+        Self::of(session, &selected, trend)
+    }
+
+    pub fn of(session: &Session, selected: &Selected, trend: &Trend) -> Result<Self> {
         let mut arguments = Arguments::default();
-        arguments.select("runs", listed);
-        session.query(&Query::named("runs")?, &arguments, &mut history.runs)?;
-        Ok(history)
+        arguments.select("runs", Selection::from(selected));
+        let mut table = Table::default();
+        session.query(&Query::named("runs")?, &arguments, &mut table)?;
+        let default_measures = BTreeMap::from_iter(
+            table.named_rows().filter_map(|row| row.integer("run_id").zip(row.string("measure"))),
+        );
+
+        let runs = Vec::from_iter(selected.runs.iter().map(|it| (it.id, &it.run)));
+        let mut groups = IndexMap::<_, Vec<RunWithId<'_>>>::new();
+        for (id, run) in latest_first(&runs).into_iter().flatten() {
+            let key = (&run.program, run.kind.name(), run.profiler(), default_measures.get(&id));
+            groups.entry(key).or_default().push((id, run));
+        }
+        let mut programs = Vec::new();
+        for group in groups.values() {
+            let trend = Some(trend).filter(|_| programs.len() < MAX_TRENDS);
+            programs.push(PageProgram::load(session, group, trend)?);
+        }
+        let labels = runs.iter().map(|(id, run)| (*id, run.labels.clone())).collect();
+        Ok(Self { runs: table, labels, programs })
+    }
+}
+
+impl PageProgram {
+    /// Runs that lack the trend's measure are followed in their own.
+    fn load(session: &Session, runs: &[RunWithId<'_>], trend: Option<&Trend>) -> Result<Self> {
+        let (_, run) = runs[0];
+        let recordings =
+            Vec::from_iter(latest_first(runs).into_iter().map(Selected::of_recordings));
+        let mut latest = recordings[0].clone();
+        latest.keep_last_dumps(None);
+        let mut program = Self {
+            program: run.program.clone(),
+            kind: run.kind,
+            profiler: run.profiler().map(str::to_owned),
+            measure: None,
+            unit: None,
+            recordings: recordings.iter().map(Selected::run_ids).collect(),
+            latest: latest.run_ids(),
+            is_running: latest.has_running_processes(),
+            points: Vec::new(),
+            warnings: Vec::new(),
+            no_trend: None,
+        };
+        let Some(mut trend) = trend.cloned() else { return Ok(program) };
+        let all = Selected::of_recordings(runs.iter().copied());
+        let (measures, _) = session.measures_of(&all)?;
+        trend.measure = trend.measure.filter(|it| measures.iter().any(|m| m.name() == it.name()));
+        if run.kind != Kind::Sample {
+            trend.tags.clear();
+        }
+        match trend.ask(session, &Selection::from(&all)) {
+            Ok(series) => {
+                let warnings = series.about.selections.iter().flat_map(Selected::warnings);
+                program.warnings = warnings.cloned().collect();
+                program.measure = series.about.measure;
+                program.unit = program.measure.map(|measure| measure.unit().name());
+                program.points = series.points;
+            }
+            Err(error) => program.no_trend = Some(error),
+        }
+        Ok(program)
     }
 }

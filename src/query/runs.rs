@@ -171,7 +171,6 @@ impl Session {
     }
 
     /// The measures that any of these runs has, and of those the usual one for sample runs.
-    #[cfg_attr(not(feature = "serve"), allow(dead_code))]
     pub(crate) fn measures_of(
         &self,
         selected: &Selected,

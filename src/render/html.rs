@@ -9,9 +9,12 @@ use crate::model::measure::Measure;
 /// Each part uses those before it.
 const SCRIPT: &str = concat!(
     include_str!("page/elements.js"),
+    include_str!("page/update.js"),
+    include_str!("page/problems.js"),
     include_str!("page/units.js"),
     include_str!("page/state.js"),
     include_str!("page/server.js"),
+    include_str!("page/selection.js"),
     include_str!("page/stacks.js"),
     include_str!("page/table.js"),
     include_str!("page/boxes.js"),
@@ -24,6 +27,7 @@ const SCRIPT: &str = concat!(
     include_str!("page/heap.js"),
     include_str!("page/hints.js"),
     include_str!("page/sql.js"),
+    include_str!("page/header.js"),
     include_str!("page/app.js"),
 );
 

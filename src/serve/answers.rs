@@ -8,12 +8,12 @@ use serde_json::{Value, json};
 
 use super::jobs::{Job, lock};
 use super::request::ApiRequest;
-use super::sql;
+use super::{selection, sql};
 use crate::analyze::hints::Hints;
 use crate::analyze::page::{PageHistory, PageProfile};
 use crate::analyze::trend::Trend;
 use crate::error::{Error, Result};
-use crate::model::measure::Measure;
+use crate::model::runs::selection::Selected;
 use crate::query::Session;
 use crate::query::named::Query;
 use crate::symbolize::find::sources::{ProfiledFile, Sources};
@@ -44,7 +44,7 @@ impl Answers {
         job.on_cancel(session.interrupter());
         match endpoint {
             "history" => filtered_history(&session, request),
-            "measures" => measures(&session, request),
+            "selection" => selection::resolve(&session, request),
             "profile" => self.profile(&session, request, job),
             "source" => self.source(request),
             "hints" => hints(&warehouse, request),
@@ -85,32 +85,16 @@ impl Answers {
     }
 }
 
-/// Those that the page offers. With another measure, `latest` may be another run, so these are the
-/// measures of all the runs that the selectors match.
-fn measures(session: &Session, request: &ApiRequest) -> Result<Value> {
-    let (measures, _) = session.measures_of(&request.runs()?.matching(&session.runs()?, None))?;
-    Ok(json!(measures))
-}
-
 fn filtered_history(session: &Session, request: &ApiRequest) -> Result<Value> {
-    let typed = request.measure()?;
-    // A selector that is wrong is reported by the views that need it.
-    let [runs, baseline] = [request.runs(), request.baseline()].map(Result::unwrap_or_default);
-    let candidates = session.runs_for(typed, &[&baseline, &runs]).or_else(|_| session.runs())?;
-    let [shown, against] = [runs, baseline].map(|selection| {
-        let selected = selection.resolve_among(&candidates, typed.map(Measure::kind));
-        selected.ok().filter(|_| !selection.is_implicit()).unwrap_or_default()
-    });
-    let (_, of_samples) = session.measures_of(&shown)?;
+    let runs = selection::filtered_runs(session, request)?;
+    let runs = Selected::of_recordings(runs.iter().map(|(id, run)| (*id, run)));
     let trend = Trend {
-        measure: typed.or(of_samples),
+        measure: request.measure()?,
         function: request.function().map(str::to_owned),
         tags: request.tags.clone(),
         ..Trend::default()
     };
-    let mut answer = json!(PageHistory::load(session, &request.filter()?, &trend)?);
-    answer["picked"] = json!({ "runs": shown.run_ids(), "baseline": against.run_ids() });
-    Ok(answer)
+    Ok(json!(PageHistory::of(session, &runs, &trend)?))
 }
 
 fn hints(warehouse: &Warehouse, request: &ApiRequest) -> Result<Value> {

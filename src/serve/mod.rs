@@ -4,6 +4,7 @@ mod access;
 mod answers;
 mod jobs;
 mod request;
+mod selection;
 mod sql;
 
 use std::convert::Infallible;

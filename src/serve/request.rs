@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::error::Result;
+use crate::model::kind::Kind;
 use crate::model::measure::Measure;
 use crate::model::runs::selection::Selection;
 use crate::model::sample::tags::Tag;
@@ -16,8 +17,14 @@ pub struct ApiRequest {
     /// Selectors, of which a run must match one.
     runs: Vec<String>,
     baseline: Vec<String>,
-    /// Selectors for the runs that the history lists.
+    /// Selectors for the runs that the page is narrowed to.
     filter: Vec<String>,
+    /// Labels and attributes that those runs must also have, or lack if the value is `None`.
+    pub only: Vec<(String, Option<String>)>,
+    /// The filters have just changed, so selected runs that fail them are dropped.
+    pub has_new_filters: bool,
+    /// The SQL is about all the filtered runs of these kinds, and not about the selected ones.
+    pub history_kinds: Vec<Kind>,
     measure: String,
     function: String,
     /// What the samples of the history's trend must have.

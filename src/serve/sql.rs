@@ -6,7 +6,9 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::request::ApiRequest;
+use super::selection::filtered_runs;
 use crate::error::{Error, ErrorKind, Result};
+use crate::model::runs::selection::Selection;
 use crate::query::named::Query;
 use crate::query::rows::{Rows, Table, Value};
 use crate::query::selected_runs::TableUse;
@@ -19,8 +21,10 @@ const MAX_CSV_ROWS: usize = 1_000_000;
 const MAX_BYTES: usize = 64 << 20;
 const MAX_VALUE_BYTES: i32 = 4 << 20;
 
-/// Keeps the rows of the last statement, and stops the query when they exceed a limit.
+/// Keeps the result of each statement, and stops the query when they exceed a limit.
+#[derive(Default)]
 struct LimitedRows {
+    earlier: Vec<Table>,
     table: Table,
     max_rows: usize,
     bytes: usize,
@@ -29,7 +33,9 @@ struct LimitedRows {
 
 impl Rows for LimitedRows {
     fn begin(&mut self, columns: &[String]) -> io::Result<()> {
-        self.bytes = 0;
+        if !self.table.columns.is_empty() {
+            self.earlier.push(std::mem::take(&mut self.table));
+        }
         self.table.begin(columns)
     }
 
@@ -54,15 +60,15 @@ impl Rows for LimitedRows {
 pub fn run(session: &Session, request: &ApiRequest) -> Result<serde_json::Value> {
     session.limit_values(MAX_VALUE_BYTES)?;
     let max_rows = if request.wants_csv { MAX_CSV_ROWS } else { MAX_SHOWN_ROWS };
-    let mut result =
-        LimitedRows { table: Table::default(), max_rows, bytes: 0, is_truncated: false };
-    let query = Query::new("in the editor", &request.sql)?;
+    let mut result = LimitedRows { max_rows, ..LimitedRows::default() };
+    let named = Query::library().into_iter().find(|query| query.sql() == request.sql);
+    let query = named.map_or_else(|| Query::new("in the editor", &request.sql), Ok)?;
     let mut arguments = Arguments::default();
     for (name, _) in query.parameters() {
         if let Some(value) = request.parameters.get(name) {
             arguments.set(name, value);
         } else if name == "runs" || name == "new" {
-            arguments.select(name, request.runs()?);
+            arguments.select(name, runs_or_history(session, request)?);
         } else if name == "old" {
             arguments.select(name, request.baseline()?);
         }
@@ -78,7 +84,12 @@ pub fn run(session: &Session, request: &ApiRequest) -> Result<serde_json::Value>
     };
     let about = if result.is_truncated { None } else { about? };
     if !request.wants_csv {
-        return Ok(json!({ "table": result.table, "isCut": result.is_truncated, "about": about }));
+        return Ok(json!({
+            "earlier": Vec::from_iter(result.earlier.into_iter().map(for_script)),
+            "table": for_script(result.table),
+            "isCut": result.is_truncated,
+            "about": about,
+        }));
     }
     if result.is_truncated {
         let problem =
@@ -86,6 +97,41 @@ pub fn run(session: &Session, request: &ApiRequest) -> Result<serde_json::Value>
         return Err(Error::refused(ErrorKind::Sql, problem, "`TableFormat::Csv` has no limit"));
     }
     let mut csv = Vec::new();
-    result.table.send(&mut TableWriter::new(&mut csv, TableFormat::Csv)).map_err(Error::output)?;
+    let mut writer = TableWriter::new(&mut csv, TableFormat::Csv);
+    for table in result.earlier.into_iter().chain([result.table]) {
+        table.send(&mut writer).map_err(Error::output)?;
+    }
+    drop(writer);
     Ok(json!(String::from_utf8_lossy(&csv)))
+}
+
+fn runs_or_history(session: &Session, request: &ApiRequest) -> Result<Selection> {
+    if request.history_kinds.is_empty() {
+        return request.runs();
+    }
+    let mut runs = filtered_runs(session, request)?;
+    runs.retain(|_, run| request.history_kinds.contains(&run.kind));
+    if runs.is_empty() {
+        let problem = "the history has no run of the kind that this query needs";
+        return Err(Error::refused(
+            ErrorKind::Selection,
+            problem,
+            "remove a filter, or record one",
+        ));
+    }
+    Ok(Selection::of_ids(runs.into_keys()))
+}
+
+/// JSON has no infinity, and JavaScript rounds large integers. Both are sent as text.
+fn for_script(mut table: Table) -> Table {
+    for value in table.rows.iter_mut().flatten() {
+        match *value {
+            Value::Real(number) if !number.is_finite() => *value = Value::Text(number.to_string()),
+            Value::Integer(number) if number.unsigned_abs() > 1 << f64::MANTISSA_DIGITS => {
+                *value = Value::Text(number.to_string());
+            }
+            _ => {}
+        }
+    }
+    table
 }

@@ -141,7 +141,7 @@ impl Selector {
 
 /// Groups runs by recording, latest first. A recording has the time of its last run. If times are
 /// equal, the higher run id is later.
-pub(super) fn latest_first<'a>(runs: &[RunWithId<'a>]) -> Vec<Vec<RunWithId<'a>>> {
+pub fn latest_first<'a>(runs: &[RunWithId<'a>]) -> Vec<Vec<RunWithId<'a>>> {
     let mut recordings = BTreeMap::<RecordingKey<'_>, Vec<_>>::new();
     for &(id, run) in runs {
         recordings.entry(run.recording_key(id)).or_default().push((id, run));

@@ -1,105 +1,89 @@
-// The frame around the views, which is drawn again whenever the state changes.
+// Brings the header and the view up to date whenever the state changes.
 
 // A view resolves to its `content`, and may have something to `start` once that is in the page.
+// The content is a pattern for `update`, unless the view `ownsElements`.
 const VIEWS = {
-  history: { title: "History", load: historyView },
-  flame: { title: "Flame graph", load: flameView },
+  history: { title: "History", load: historyView, worksWithoutRuns: true, ignoresMeasure: true },
+  flame: { title: "Flame graph", load: flameView, ownsElements: true },
   top: { title: "Top", load: topView },
-  calls: { title: "Callers and callees", load: callsView },
-  source: { title: "Source", load: sourceView },
-  heap: { title: "Heap over time", load: heapView },
-  ...(!isReport && { hints: { title: "Hints", load: hintsView }, sql: { title: "SQL", load: sqlView } }),
+  calls: { title: "Callers and callees", load: callsView, ownsElements: true },
+  source: { title: "Source", load: sourceView, ownsElements: true },
+  heap: { title: "Heap over time", load: heapView, ignoresMeasure: true },
+  ...(!isReport && {
+    hints: { title: "Hints", load: hintsView, ignoresMeasure: true },
+    sql: { title: "SQL", load: sqlView, worksWithoutRuns: true, ignoresMeasure: true },
+  }),
 };
 
 const viewName = () => (Object.hasOwn(VIEWS, state.get("view")) ? state.get("view") : isReport ? "flame" : "history");
+const currentView = () => VIEWS[viewName()];
 
-// A selector that is wrong has no measures, and the view says why.
-const loadMeasures = () => askOnce("measures", { runs: shownRuns().runs }).catch(() => {});
+const tryAgain = () => controls(button("Try again", render, { id: "again" }));
 
-function showSelection() {
-  const names = [...(lastAnswers.get("measures")?.answer ?? []), state.get("measure")].filter(Boolean);
-  const measures = { "": "usual", ...Object.fromEntries(names.map((name) => [name, name])) };
-  const title = "Selectors such as 7, 3..9 or branch=main,latest, joined by “or”";
-  byId("selection").replaceChildren(
-    field("runs", "Runs", { placeholder: "latest", size: 14, title }, ON_OTHER_RUNS),
-    field("baseline", "against", { placeholder: "none", size: 14, title }, ON_OTHER_RUNS),
-    choice("measure", "Measure", measures, ON_OTHER_RUNS),
-  );
-  byId("selection").hidden = false;
+// The header says what is wrong with a selection.
+async function loadView(view) {
+  if (selection.error && !view.worksWithoutRuns) return { content: [tryAgain()] };
+  return view.load().catch((error) => ({ content: [problem(error), tryAgain()] }));
 }
 
-// The picked tag is always offered, so that it can be seen and cleared.
-function showTags(profile) {
-  const valuesOf = (key) => [...new Set(profile.tagSets.map((tags) => tagValue(tags, key)))].sort();
-  const known = profile?.tagKeys().flatMap((key) => valuesOf(key).map((value) => `${key}=${value}`)) ?? [];
-  const tags = [...known, state.get("tag")].filter(Boolean);
-  const options = { "": "any", ...Object.fromEntries(tags.map((tag) => [tag, tag])) };
-  byId("tags").replaceChildren(...(tags.length > 0 ? [choice("tag", "Tag", options, ON_OTHER_RUNS)] : []));
+// A profile that is loaded must follow the tag. History needs that of samples, to offer their tags.
+function headerNeedsProfile() {
+  const offersTags = viewName() === "history" && selection.runs?.kinds.includes("sample");
+  return isReport || offersTags || Boolean(loadedProfile());
 }
 
-// The headline figures are there once a view has needed the profile.
-function showFacts() {
-  const loaded = lastAnswers.get("profile");
-  const profile = loaded?.key === JSON.stringify(shownRuns()) ? loaded.answer : null;
-  byId("facts").replaceChildren();
-  byId("subject").replaceChildren();
-  document.title = byId("title").textContent = profile ? `${profile.programs.join(", ") || "Profile"}: ${profile.measure}` : "memprof-db";
-  showTags(profile);
-  if (!profile) return;
-  const { measure, isDifferential, caveat } = profile;
-  const [before, after] = profile.amounts(profile.total);
-  const totals = isDifferential
-    ? [["Old", amount(before, measure)], ["New", amount(after, measure)], ["Change", change(after - before, measure)]]
-    : [["Total", amount(after, measure)]];
-  byId("facts").append(...[...totals, ...profile.facts].map(([caption, value]) => element("div", {}, element("dt", {}, caption), element("dd", {}, value))));
-  const remarks = [profile.subject, isDifferential && "each side is a mean per recording", caveat].filter(Boolean);
-  byId("subject").append(remarks.map(sentence).join(" "), ...profile.warnings.map(problem));
-}
+let shownView = null;
 
-function showFrame() {
-  const prefersDark = matchMedia("(prefers-color-scheme: dark)").matches;
-  const theme = (document.documentElement.dataset.theme = state.get("theme") || (prefersDark ? "dark" : "light"));
-  byId("theme").onclick = () => state.go({ theme: theme === "dark" ? "light" : "dark" });
-  if (!isReport) showSelection();
-  const tab = ([view, { title }]) => link({ view }, { id: `view-${view}`, "aria-current": view === viewName() && "page" }, title);
-  byId("views").replaceChildren(...Object.entries(VIEWS).map(tab));
-  const unpick = link({ function: "", file: "" }, { id: "unpick" }, "clear");
-  byId("picked").replaceChildren(...(state.get("function") ? ["Picked: ", element("strong", { title: state.get("function") }, shortName(state.get("function"))), " ", unpick] : []));
-  showFacts();
+function showView(view, { content, start, fallbackFocus }) {
+  const main = document.querySelector("main");
+  const focused = document.activeElement;
+  if (view !== shownView) {
+    main.replaceChildren();
+    // The next visit shows the runs that were stored meanwhile.
+    if (shownView === VIEWS.history) forgetAnswer("history");
+  }
+  shownView = view;
+  if (view.ownsElements) setChildren(main, content.filter(Boolean));
+  else update(main, content);
+  const started = start?.();
+  if (!focused.isConnected) (byId(focused.id) ?? byId(fallbackFocus))?.focus({ preventScroll: true });
+  return started;
 }
 
 let renderings = 0;
 
 async function render() {
   const rendering = ++renderings;
+  // Waits for a step and for the end of any click. False if the state has changed meanwhile.
+  const isCurrentAfter = async (step) => {
+    await step;
+    await endOfClick;
+    return rendering === renderings;
+  };
   const main = document.querySelector("main");
   main.ariaBusy = "true";
   cancelRequests();
   // Lets a key or a click that caused the change move the focus first.
-  await new Promise((resolve) => setTimeout(resolve));
-  if (rendering !== renderings) return;
-  const failed = (error) => ({ content: [problem(error), controls(button("Try again", render, { id: "again" }))] });
-  const { content, start, fallbackFocus } = await VIEWS[viewName()].load().catch(failed);
-  if (rendering !== renderings) return;
-  // A profile that is loaded must follow the tag, also in a view that does not need it.
-  if (isReport || lastAnswers.get("profile")?.key === JSON.stringify(shownRuns())) await loadProfile();
-  if (!isReport) await loadMeasures();
-  if (rendering !== renderings) return;
+  if (!(await isCurrentAfter(new Promise((resolve) => setTimeout(resolve))))) return;
+  showTabs();
+  if (!(await isCurrentAfter(resolveSelection()))) return;
+  showHeader();
 
-  const focused = document.activeElement;
-  const scrolls = [...main.querySelectorAll("[id^=scroll-]")].map(({ id, scrollTop }) => [id, scrollTop]);
-  showFrame();
-  main.replaceChildren(...content.filter(Boolean));
-  for (const [id, top] of scrolls) byId(id)?.scrollTo(0, top);
-  const started = start?.();
-  if (!focused.isConnected) (byId(focused.id) ?? byId(fallbackFocus))?.focus({ preventScroll: true });
-  await started;
-  if (rendering === renderings) main.ariaBusy = "false";
+  const view = currentView();
+  const loading = loadView(view);
+  if (!(await isCurrentAfter(loading))) return;
+  const started = showView(view, await loading);
+  showHeader();
+  if (!(await isCurrentAfter(started))) return;
+  // A view that needs the profile has said why it cannot be had.
+  if (headerNeedsProfile() && !(await isCurrentAfter(loadProfile().catch(() => {})))) return;
+  showHeader();
+  main.ariaBusy = "false";
 }
 
 addEventListener("hashchange", render);
 byId("selection").onsubmit = (event) => event.preventDefault();
-// A keyboard that slides in changes only the height, and must not cost what is being typed.
+// A keyboard that slides in changes only the height.
 let drawnWidth = innerWidth;
 addEventListener("resize", () => {
   if (innerWidth !== drawnWidth && ["history", "flame", "heap"].includes(viewName()) && pendingRequests.size === 0) render();
@@ -110,5 +94,5 @@ document.onkeydown = (event) => {
   event.preventDefault();
   byId("search").focus();
 };
-showFrame();
+showHeader();
 render();

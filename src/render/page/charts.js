@@ -1,13 +1,13 @@
 // What the charts share: an axis of amounts, and a size in real pixels, so that labels stay readable.
 
 class Chart {
-  static LEFT = 84;
+  static LEFT = 92;
   static RIGHT = 28;
   static TOP = 20;
 
   // `bottom` is the room for labels.
-  constructor({ label, highest, measure, height, bottom }) {
-    this.width = document.querySelector("main").clientWidth;
+  constructor({ label, highest, measure, height, bottom, width = document.querySelector("main").clientWidth }) {
+    this.width = width;
     this.floor = height - bottom;
     this.highest = Math.max(highest, 1);
     this.svg = element("svg", { height, role: "group", "aria-label": label });

@@ -25,11 +25,5 @@ const panes = (...children) => element("div", { class: "panes" }, ...children);
 const button = (text, onclick, attributes = {}) => element("button", { type: "button", onclick, ...attributes }, text);
 const sentence = (text) => `${text[0].toUpperCase()}${text.slice(1)}.`;
 
-// Shows an error or a warning of the library.
-function problem({ message, hint, excerpt }) {
-  const advice = hint ? ` Hint: ${hint}.` : "";
-  return element("div", { class: "problem", role: "alert" }, sentence(message) + advice, excerpt && element("pre", {}, excerpt));
-}
-
 // Turns a table of the library into an object for each row.
 const records = ({ columns, rows }) => rows.map((row) => Object.fromEntries(columns.map((name, index) => [name, row[index]])));

@@ -4,7 +4,7 @@ const TIME_LABELS = 4;
 
 async function heapView() {
   const profile = await loadProfile();
-  if (!profile.timeline) return { content: [note("Only runs of heaptrack record the heap over time, and none of these is one.")] };
+  if (!profile.timeline) return { content: [note("Only the built-in recorder and heaptrack record the heap over time, and none of these runs is theirs.")] };
   const times = [];
   const bytesByOwner = new Map();
   for (const [moment, time, owner, bytes] of profile.timeline.rows) {

@@ -6,13 +6,18 @@ function callerList([nearest, ...others]) {
 }
 
 async function hintsView() {
-  const profile = await loadProfile();
+  if (!selection.runs.kinds.includes("heap")) return { content: [note(`Hints come from heap runs, and not from ${describeSide(selection.runs)}. Choose a heap run in `, link({ view: "history" }, {}, "History"), ".")] };
+  // It only gives the functions their short names and their links.
+  const profile = await loadProfile().catch(() => ({ byName: new Map() }));
   const number = (key) => (state.get(key) === "" ? undefined : Number(state.get(key)));
   // An empty field shows the threshold that was used in its place.
   const thresholds = (rules) => controls(
     field("cold-lifetime", "Cold from a lifetime of, in s", { type: "number", min: 0, placeholder: rules?.cold_lifetime ?? "", style: "width:6rem" }),
     field("cold-density", "and below a density of", { type: "number", min: 0, step: "any", placeholder: rules ? Number(rules.cold_density.toPrecision(6)) : "", style: "width:6rem" }),
   );
+  const lifetime = number("cold-lifetime") ?? 0;
+  if (!Number.isInteger(lifetime) || lifetime < 0 || lifetime >= 2 ** 32) return { content: [thresholds(), problem({ message: "the lifetime must be a whole number of seconds, from 0 to 4 billion" })] };
+  if (!((number("cold-density") ?? 0) >= 0)) return { content: [thresholds(), problem({ message: "the density must be a number, and 0 or more" })] };
   let hinted;
   try {
     hinted = await askOnce("hints", { runs: shownRuns().runs, cold_lifetime: number("cold-lifetime"), cold_density: number("cold-density") });

@@ -1,75 +1,128 @@
-// The runs, with their labels and their trend. In the explorer, this is where one picks them.
+// The programs with their trends, and the runs with their labels. In the explorer, one picks runs here.
 
 const PIXELS_PER_RUN_LABEL = 44;
-const LONGEST_RUN_LABEL = 14;
-// The zoom is kept for other runs, but not which children it had passed over.
-const ON_OTHER_RUNS = { skip: "" };
+const LONGEST_CAPTION = 12;
+const LONGEST_LABEL = 28;
+const NARROWEST_CHART_PIXELS = 380;
+const PIXELS_BETWEEN_CHARTS = 16;
 
-// The ids of the runs that the keys `runs` and `baseline` select, as the server last gave them.
-let pickedIds = { runs: [], baseline: [] };
+const cutTo = (length, text) => ([...text].length > length ? `${[...text].slice(0, length - 1).join("")}…` : text);
 
-const idsIn = (key) => pickedIds[key];
+// A commit is known by its first digits.
+const shortValue = (value) => (/^[0-9a-f]{20,}$/.test(value) ? value.slice(0, 8) : value);
 
-function pickRun(key, id, isPicked) {
-  const ids = idsIn(key).filter((other) => other !== id).concat(isPicked ? [id] : []);
-  state.go({ [key]: ids.sort((a, b) => a - b).join(OR), ...ON_OTHER_RUNS });
+// The first tick replaces the default, and so does that of a run that cannot be added to the others.
+// A run is on one side only.
+function tickRun(key, run, isTicked, runs) {
+  const idsIn = (side, wanted = runs) => wanted.map(({ run_id }) => run_id).filter(idTest(side)).filter((id) => id !== run.run_id);
+  const replacesDefault = key === "runs" && isDefaultSelection();
+  const others = replacesDefault ? [] : idsIn(key, isTicked ? runs.filter(({ kind }) => kind === run.kind) : runs);
+  const changes = { [key]: idRanges(isTicked || replacesDefault ? [...others, run.run_id] : others), ...ON_OTHER_RUNS };
+  if (key === "runs") changes.default = "";
+  const otherKey = key === "runs" ? "baseline" : "runs";
+  if (isTicked && idTest(otherKey)(run.run_id)) changes[otherKey] = idRanges(idsIn(otherKey));
+  state.go(changes);
 }
-
-// Labels come as `KEY=VALUE,KEY=VALUE`, where a value may hold commas too.
-const labelsOf = (run) => run.labels?.split(/,(?=[^,=]+=)/) ?? [];
 
 // The values of the labels in which the runs differ, which say more than a number.
-function captions(runs) {
-  const isShared = (label) => runs.every((run) => labelsOf(run).includes(label));
-  const shared = new Set(labelsOf(runs[0] ?? {}).filter(isShared));
-  const caption = (run) => labelsOf(run).filter((label) => !shared.has(label)).map((label) => label.slice(label.indexOf("=") + 1)).join(" ");
-  return new Map(runs.map((run) => [run.run_id, caption(run)]));
+function captions(labelSets) {
+  const differs = ([key, value]) => labelSets.some((labels) => labels[key] !== value);
+  const caption = ([key, value]) => (key === "running" ? key : shortValue(value));
+  return labelSets.map((labels) => cutTo(LONGEST_CAPTION, Object.entries(labels).filter(differs).map(caption).join(" ")));
 }
 
-function trendChart(points, runs, measure) {
-  const runOf = new Map(runs.map((run) => [run.run_id, run]));
-  const captionOf = captions(points.map(({ run_id }) => runOf.get(run_id) ?? {}));
-  const bottom = [...captionOf.values()].some(Boolean) ? 76 : 24;
+function trendChart(program, labels, width) {
+  const { measure } = program;
+  const points = program.points.filter((point) => point.amount !== null);
+  const captionOf = captions(points.map(({ run_id }) => labels[run_id]));
+  const bottom = captionOf.some(Boolean) ? 84 : 24;
   const highest = points.reduce((most, point) => Math.max(most, point.amount), 0);
-  const chart = new Chart({ label: `${measure} per run`, highest, measure, height: 170 + bottom, bottom });
+  const chart = new Chart({ label: `${measure} per run`, highest, measure, width, height: 120 + bottom, bottom });
   const x = (index) => chart.x(points.length > 1 ? index / (points.length - 1) : 0.5);
   const labelEvery = Math.ceil((points.length * PIXELS_PER_RUN_LABEL) / (chart.x(1) - chart.x(0)));
+  const [isShown, isBaseline] = [idTest("runs"), idTest("baseline")];
   chart.add("polyline", { points: points.map((point, index) => `${x(index)},${chart.y(point.amount)}`).join(" ") });
   points.forEach((point, index) => {
     const id = point.run_id;
     if (point.new_level !== null) chart.add("line", { class: "level", x1: x(index), x2: x(index), y1: 0, y2: chart.floor });
-    const role = idsIn("runs").includes(id) ? "new" : idsIn("baseline").includes(id) && "old";
-    const onclick = !isReport && ((event) => state.go({ [event.shiftKey ? "baseline" : "runs"]: String(id), ...ON_OTHER_RUNS }));
-    const title = element("title", {}, `Run ${id}, ${point.time}: ${amount(point.amount, measure)}\n${labelsOf(runOf.get(id) ?? {}).join("\n")}`);
-    chart.add("circle", { cx: x(index), cy: chart.y(point.amount), r: labelEvery > 4 ? 3 : 5, class: role, onclick }, title);
+    const pick = ({ shiftKey }) => {
+      const ids = idRanges(point.runs > 1 ? program.recordings.find((ids) => ids.includes(id)) : [id]);
+      state.go({ ...(shiftKey ? { baseline: ids } : { runs: ids, default: "" }), ...ON_OTHER_RUNS });
+    };
+    const lines = [`Run ${id}, ${point.time}: ${amount(point.amount, measure)}`, ...Object.entries(labels[id]).map((label) => label.join("="))];
+    const role = isShown(id) ? "new" : isBaseline(id) && "old";
+    chart.add("circle", { cx: x(index), cy: chart.y(point.amount), r: labelEvery > 4 ? 3 : 5, class: role, onclick: !isReport && pick }, element("title", {}, lines.join("\n")));
     if (index % labelEvery !== 0) return;
     chart.add("text", { x: x(index), y: chart.floor + 16, "text-anchor": "middle" }, id);
-    const transform = `translate(${x(index)} ${chart.floor + 30}) rotate(-30)`;
-    chart.add("text", { transform, "text-anchor": "end" }, [...captionOf.get(id) ?? ""].slice(0, LONGEST_RUN_LABEL).join(""));
+    chart.add("text", { transform: `translate(${x(index)} ${chart.floor + 30}) rotate(-30)`, "text-anchor": "end" }, captionOf[index]);
   });
   const levels = points.filter((point) => point.new_level !== null).map((point) => `${amount(point.new_level, measure)} from run ${point.run_id}`);
-  const picking = !isReport && " A click on a point shows that run, and with Shift compares with it.";
-  return [chart.svg, note(levels.length ? `The level changed to ${levels.join(", and to ")}.` : points.length > 2 && "No lasting change of level stands out.", picking)];
+  return [chart.svg, levels.length > 0 && note(`The level changed to ${levels.join(", and to ")}.`)];
 }
 
-function runsTable(runs) {
+// The changes of state that show a program's latest recording.
+function showingLatestOf({ latest, kind, measure }) {
+  const runs = idRanges(latest);
+  const keptMeasure = measure === state.get("measure") ? measure : "";
+  return { view: kind === "counter" ? "top" : "flame", runs, default: runs, baseline: "", measure: keptMeasure, tag: "", zoom: "", "inverted-zoom": "", ...ON_OTHER_RUNS };
+}
+
+function programCard(program, labels, width, isOneOfSeveral) {
+  const { kind, profiler, measure, points, recordings, noTrend } = program;
+  const runIds = recordings.flat();
+  if (measure) units.set(measure, program.unit);
+  const name = `${program.program ?? "Unnamed program"}: ${measure ?? KIND_NAMES[kind]}`;
+  const last = points.at(-1)?.amount ?? null;
+  const about = [
+    `${KIND_NAMES[kind]}${profiler ? ` by ${profiler}` : ""}`,
+    `${amount(runIds.length)} run${runIds.length === 1 ? "" : "s"}`,
+    last !== null && `last ${amount(last, measure)}`,
+    program.isRunning && "still running",
+    kind === "sample" && !isReport && state.get("tag") && `with ${state.get("tag")}`,
+  ];
+  const narrowing = () => alsoRequiring(["program", program.program], ["kind", kind], ...(profiler ? [["profiler", profiler]] : []));
+  return element(
+    "section",
+    { class: "program", style: `width:${width}px` },
+    element("h2", {}, isReport ? name : link(() => showingLatestOf(program), { title: "Show its latest recording" }, name)),
+    note(sentence(about.filter(Boolean).join(", ")), " ", !isReport && isOneOfSeveral && link(narrowing, { class: "only" }, "Only these")),
+    points.length > 0 && trendChart(program, labels, width),
+    [...program.warnings, noTrend].filter(Boolean).map(problem),
+  );
+}
+
+function programCards({ programs, labels }) {
+  const room = document.querySelector("main").clientWidth + PIXELS_BETWEEN_CHARTS;
+  const perRow = Math.max(1, Math.min(programs.length, Math.floor(room / (NARROWEST_CHART_PIXELS + PIXELS_BETWEEN_CHARTS))));
+  const width = Math.floor(room / perRow) - PIXELS_BETWEEN_CHARTS;
+  const cards = programs.map((program) => programCard(program, labels, width, programs.length > 1));
+  return element("div", { id: "programs", style: `column-gap:${PIXELS_BETWEEN_CHARTS}px` }, cards);
+}
+
+function runsTable({ runs, labels }) {
   const used = (_, index) => runs.rows.some((row) => row[index] !== null);
   const columns = libraryColumns(runs, true).filter(used).filter(({ title }) => !["build_id", "unit"].includes(title));
-  const total = columns.find(({ title }) => title === "total");
-  if (total) total.show = (row) => total.value(row) !== null && inUnit(total.value(row), row[runs.columns.indexOf("unit")]);
-  const checkbox = (key, title) => {
-    const picked = idsIn(key);
-    const show = ([id]) => {
-      const onchange = ({ target }) => pickRun(key, id, target.checked);
-      return element("input", { id: `${key}-${id}`, type: "checkbox", checked: picked.includes(id), "aria-label": `${title} run ${id}`, onchange });
-    };
-    return { title, value: ([id]) => String(!picked.includes(id)), show };
+  const column = (name) => columns.find(({ title }) => title === name) ?? {};
+  const filterLink = (key, value, text) => {
+    const title = `${key}=${value}`;
+    return isReport ? element("span", { title }, text) : link(() => alsoRequiring([key, value]), { title }, text);
   };
-  const labels = columns.find(({ title }) => title === "labels");
-  if (labels && !isReport) {
-    const filterBy = (label) => [link({ filter: label.replaceAll(",", "\\,") }, {}, label), " "];
-    labels.show = (row) => labelsOf({ labels: labels.value(row) }).flatMap(filterBy);
-  }
+  const labelLink = ([key, value]) => [filterLink(key, value, cutTo(LONGEST_LABEL, `${key}=${shortValue(value)}`)), " "];
+  const [total, program] = [column("total"), column("program")];
+  total.show = (row) => total.value(row) !== null && inUnit(total.value(row), row[runs.columns.indexOf("unit")]);
+  program.show = (row) => program.value(row) && filterLink("program", program.value(row), program.value(row));
+  column("labels").show = ([id]) => Object.entries(labels[id]).flatMap(labelLink);
+  for (const each of columns) each.wraps = false;
+
+  const all = records(runs);
+  const checkbox = (key, title) => {
+    const isTicked = idTest(key);
+    const show = ([id]) => {
+      const onchange = ({ target }) => tickRun(key, all.find(({ run_id }) => run_id === id), target.checked, all);
+      return element("input", { id: `${key}-${id}`, type: "checkbox", checked: isTicked(id), "aria-label": `${title} run ${id}`, onchange });
+    };
+    return { title, value: ([id]) => String(!isTicked(id)), show };
+  };
   const boxes = isReport ? [] : [checkbox("runs", "show"), checkbox("baseline", "against")];
   return table("runs", [...boxes, ...columns], runs.rows.toReversed());
 }
@@ -77,17 +130,17 @@ function runsTable(runs) {
 async function historyView() {
   const followed = isReport ? "" : pickedName();
   const tag = !isReport && pickedTag();
-  const filter = !isReport && controls(field("filter", "Filter", { placeholder: "such as branch=main,last:50", size: 32 }));
+  const filter = !isReport && controls(field("filter", "Filter", { placeholder: "such as branch=main,last:50", size: 32 }, onOtherFilters));
+  let answer;
   try {
-    const question = { ...shownRuns(), filter: selectors(state.get("filter")), function: followed, tags: tag ? [tag] : [] };
-    const { runs, points, measure, unit, noTrend, picked } = await ask("history", question);
-    units.set(measure, unit);
-    pickedIds = picked ?? pickedIds;
-    if (runs.rows.length === 0) return { content: [filter, note("The warehouse has no runs yet. Add some with `memprof-db record` or `ingest`.")] };
-    const heading = element("h2", {}, `${followed ? `${shortName(followed)}, with all that it calls` : "Total"}: ${measure} per run${tag ? `, with ${state.get("tag")}` : ""}`);
-    const trend = noTrend ? [problem(noTrend)] : [heading, ...trendChart(points, records(runs), measure)];
-    return { content: [filter, ...trend, runsTable(runs)] };
+    answer = await askOnce("history", { ...filters(), measure: state.get("measure"), function: followed, tags: tag ? [tag] : [] });
   } catch (error) {
-    return { content: [filter, problem(error)] };
+    return { content: [filter, error.message !== selection.error?.message && problem(error)] };
   }
+  if (answer.programs.length === 0) return { content: [filter, note("The warehouse has no runs yet. Add some with `memprof-db record` or `ingest`.")] };
+  const advice = [
+    followed && `The trends follow ${shortName(followed)}, with all that it calls.`,
+    !isReport && "A click on a heading shows the latest recording. A click on a point selects its runs, and with Shift compares with them.",
+  ];
+  return { content: [filter, programCards(answer), note(advice.filter(Boolean).join(" ")), runsTable(answer)] };
 }

@@ -43,14 +43,27 @@ async function ask(topic, question = {}) {
   }
 }
 
-// As `ask`, but the last answer on each topic is kept, after `prepare` has had it.
+// The last answer on each topic, and the question that was asked last. Both go by the question's text.
 const lastAnswers = new Map();
+const lastQuestions = new Map();
 
+const forgetAnswer = (topic) => lastAnswers.delete(topic);
+
+function knownAnswer(topic, question) {
+  const last = lastAnswers.get(topic);
+  return last?.key === JSON.stringify(question) ? last.answer : undefined;
+}
+
+// As `ask`, but the answer is kept, after `prepare` has had it. One that comes after a later
+// question on the topic is dropped.
 async function askOnce(topic, question = {}, prepare = (answer) => answer) {
   const key = JSON.stringify(question);
+  lastQuestions.set(topic, key);
   if (lastAnswers.get(topic)?.key !== key) {
-    lastAnswers.delete(topic);
-    lastAnswers.set(topic, { key, answer: await prepare(await ask(topic, question)) });
+    forgetAnswer(topic);
+    const answer = await prepare(await ask(topic, question));
+    if (lastQuestions.get(topic) !== key) throw { message: "cancelled" };
+    lastAnswers.set(topic, { key, answer });
   }
   return lastAnswers.get(topic).answer;
 }

@@ -3,6 +3,8 @@
 const state = {
   get: (key) => new URLSearchParams(location.hash.slice(1)).get(key) ?? "",
 
+  keys: () => [...new URLSearchParams(location.hash.slice(1)).keys()],
+
   // The URL with some values changed. An empty value removes its key.
   href(changes) {
     const values = new URLSearchParams(location.hash.slice(1));
@@ -20,27 +22,29 @@ const state = {
   note: (changes) => history.replaceState(null, "", state.href(changes)),
 };
 
-// Its address is renewed before use, since typing changes the state without drawing links again.
+// `changes` may be a function that gives them. The address is renewed before each use, since
+// typing changes the state without drawing links again.
 function link(changes, attributes, ...children) {
-  const renew = ({ currentTarget }) => currentTarget.setAttribute("href", state.href(changes));
-  return element("a", { href: state.href(changes), onfocus: renew, onpointerdown: renew, ...attributes }, ...children);
+  const href = () => state.href(typeof changes === "function" ? changes() : changes);
+  const renew = ({ currentTarget }) => currentTarget.setAttribute("href", href());
+  return element("a", { href: href(), onfocus: renew, onpointerdown: renew, onclick: renew, ...attributes }, ...children);
 }
 
 function toggle(key, text, others = {}) {
   return button(text, () => state.go({ [key]: state.get(key) ? "" : "1", ...others }), { id: key, "aria-pressed": String(Boolean(state.get(key))) });
 }
 
-// `options` has a text for each value.
-function choice(key, caption, options, others = {}) {
+// `options` has a text for each value. `others` gives the further changes that go with a value.
+function choice(key, caption, options, others = () => ({})) {
   const option = ([value, text]) => element("option", { value, selected: value === state.get(key) }, text);
-  const onchange = ({ target }) => state.go({ [key]: target.value, ...others });
-  return element("label", {}, `${caption} `, element("select", { id: key, onchange }, Object.entries(options).map(option)));
+  const onchange = ({ target }) => state.go({ [key]: target.value, ...others(target.value) });
+  return element("label", { id: `label-${key}` }, `${caption} `, element("select", { id: key, onchange }, Object.entries(options).map(option)));
 }
 
 // A text that takes effect when it is entered.
-function field(key, caption, attributes = {}, others = {}) {
-  const onchange = ({ target }) => state.go({ [key]: target.value.trim(), ...others });
-  return element("label", {}, `${caption} `, element("input", { id: key, value: state.get(key), onchange, ...attributes }));
+function field(key, caption, attributes = {}, others = () => ({})) {
+  const onchange = ({ target }) => state.go({ [key]: target.value.trim(), ...others() });
+  return element("label", { id: `label-${key}` }, `${caption} `, element("input", { id: key, value: state.get(key), onchange, ...attributes }));
 }
 
 // Calls `show` at each key, without drawing the whole page again.
@@ -65,10 +69,3 @@ function searchTest() {
     return holdsText;
   }
 }
-
-// A side's selectors are joined by " or ".
-const OR = " or ";
-const selectors = (text) => text.split(OR).map((selector) => selector.trim()).filter(Boolean);
-
-// What the server needs to know of the runs that are shown.
-const shownRuns = () => ({ runs: selectors(state.get("runs") || "latest"), baseline: selectors(state.get("baseline")), measure: state.get("measure") });

@@ -3,7 +3,15 @@
 const ROWS_AT_A_TIME = 200;
 const LONG_CELL = 24;
 
+// How many rows each table shows, once "Show more" was pressed.
+const shownRows = new Map();
+
+// The server sends infinity and very large integers as text.
+const INFINITIES = new Map([["inf", Infinity], ["-inf", -Infinity]]);
+const asNumber = (value) => INFINITIES.get(value) ?? Number(value);
+
 // A column has a `title`, the `value` of a row to sort by, and may have a way to `show` a row.
+// Its long cells take several lines, unless `wraps` is false.
 // `name` keeps the order of this table apart from that of others in the URL.
 function table(name, columns, rows) {
   if (rows.length === 0) return note("None.");
@@ -13,7 +21,7 @@ function table(name, columns, rows) {
   const descends = order.startsWith("-");
   const sorting = columns.find(({ title }) => title === order.slice(1));
   if (sorting) {
-    const compare = (a, b) => (typeof a === "number" && typeof b === "number" ? a - b : String(a).localeCompare(b));
+    const compare = (a, b) => (isNumber[columns.indexOf(sorting)] && asNumber(a) - asNumber(b)) || String(a).localeCompare(b);
     const keyed = rows.map((row) => [sorting.value(row) ?? null, row]);
     keyed.sort(([a], [b]) => (a === null) - (b === null) || (descends ? compare(b, a) : compare(a, b)));
     rows = keyed.map(([, row]) => row);
@@ -25,24 +33,22 @@ function table(name, columns, rows) {
     const direction = column === sorting && (descends ? "descending" : "ascending");
     return element("th", { scope: "col", class: isNumber[index] && "number", "aria-sort": direction }, button(column.title, sort, { id: `${key}-${index}` }));
   });
-  const cell = (row, { value, show = value }, index) => {
+  const cell = (row, { value, show = value, wraps = true }, index) => {
     const made = element("td", {}, show(row));
-    made.className = isNumber[index] ? "number" : made.textContent.length > LONG_CELL ? "long" : "";
+    made.className = isNumber[index] ? "number" : wraps && made.textContent.length > LONG_CELL ? "long" : "";
     return made;
   };
-  const body = element("tbody");
-  const count = element("span");
-  const more = button("Show more", showMore, { id: `more-${name}` });
-  function showMore() {
-    for (const row of rows.slice(body.rows.length, body.rows.length + Math.max(ROWS_AT_A_TIME, body.rows.length))) {
-      body.append(element("tr", {}, columns.map((column, index) => cell(row, column, index))));
-    }
-    more.hidden = body.rows.length === rows.length;
-    count.textContent = `${more.hidden ? "" : `${amount(body.rows.length)} of `}${amount(rows.length)} row${rows.length === 1 ? "" : "s"} `;
-  }
-  showMore();
+  const count = Math.min(rows.length, shownRows.get(name) ?? ROWS_AT_A_TIME);
+  const isWhole = count === rows.length;
+  const showMore = ({ target }) => {
+    shownRows.set(name, 2 * count);
+    updateChildren(target.closest(".pane"), table(name, columns, rows));
+  };
+  const body = element("tbody", {}, rows.slice(0, count).map((row) => element("tr", {}, columns.map((column, index) => cell(row, column, index)))));
   const whole = element("table", { id: `table-${name}` }, element("thead", {}, element("tr", {}, headings)), body);
-  return pane(element("div", { id: `scroll-${name}`, class: "scroll", tabindex: 0 }, whole), note(count, more));
+  const size = `${isWhole ? "" : `${amount(count)} of `}${amount(rows.length)} row${rows.length === 1 ? "" : "s"} `;
+  const more = button("Show more", showMore, { id: `more-${name}`, hidden: isWhole });
+  return pane(element("div", { id: `scroll-${name}`, class: "scroll", tabindex: 0 }, whole), note(size, more));
 }
 
 // Picks a function, and may change more of the state with it.

@@ -75,11 +75,10 @@ async function topView() {
   profile.rankings ??= new Map();
   if (!profile.rankings.has(by)) profile.rankings.set(by, rank(profile, by));
   const { rows, columns } = profile.rankings.get(by);
-  const list = pane();
-  const fill = () => {
+  const list = () => {
     const isMatch = searchTest() ?? (() => true);
-    list.replaceChildren(table("top", columns, heaviestFirst(profile, rows.filter(({ names }) => names.some(isMatch)))));
+    return table("top", columns, heaviestFirst(profile, rows.filter(({ names }) => names.some(isMatch))));
   };
-  fill();
-  return { content: [controls(searchBox(fill), choice("by", "By", groupings)), list] };
+  const search = searchBox(() => update(byId("ranking"), list()));
+  return { content: [controls(search, choice("by", "By", groupings)), element("section", { id: "ranking", class: "pane" }, list())] };
 }
