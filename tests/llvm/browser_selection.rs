@@ -17,7 +17,7 @@ const ENTER: char = '\u{E007}';
 const ANSWER_DELAY: Duration = Duration::from_millis(200);
 const AWKWARD_LABEL: &str = "note=this or that, x=1\\";
 
-/// Runs 1 to 4 are heap runs of `library`, 5 is one of `plain`, 6 has counters, and 7 is a CPU
+/// Runs 1 to 4 are MemProf's runs of `library`, 5 is one by heaptrack, 6 has counters, and 7 is a CPU
 /// profile of `server` with tags.
 fn history() -> Sandbox {
     let sandbox = Sandbox::with_library();
@@ -219,7 +219,7 @@ fn the_selection_is_resolved_once_and_shown() {
     person.assert_top_is(&sandbox, "top --runs 6", 1);
 
     // A link keeps its run when a later one is stored, until "Latest" is pressed.
-    person.open("view=top&runs=program%3Dlibrary,latest&filter=program%3Dlibrary");
+    person.open("view=top&runs=latest&filter=profiler%3Dmemprof");
     sandbox.run("ingest monday --again --binary library --label running=yes").ok();
     person.browser.navigate("refresh");
     person.assert_top_is(&sandbox, "top --runs 4", 1);

@@ -6,8 +6,8 @@ const VIEWS = {
   history: { title: "History", load: historyView, worksWithoutRuns: true, ignoresMeasure: true },
   flame: { title: "Flame graph", load: flameView, ownsElements: true },
   top: { title: "Top", load: topView },
-  calls: { title: "Callers and callees", load: callsView, ownsElements: true },
-  source: { title: "Source", load: sourceView, ownsElements: true },
+  calls: { title: "Callers and callees", load: callsView, needsStacks: true },
+  source: { title: "Source", load: sourceView, needsStacks: true },
   heap: { title: "Heap over time", load: heapView, ignoresMeasure: true },
   ...(!isReport && {
     hints: { title: "Hints", load: hintsView, ignoresMeasure: true },
@@ -20,10 +20,24 @@ const currentView = () => VIEWS[viewName()];
 
 const tryAgain = () => controls(button("Try again", render, { id: "again" }));
 
-// The header says what is wrong with a selection.
+function failedView(view, error) {
+  const measure = state.get("measure");
+  if (!measure || view.ignoresMeasure || (selection.measures?.includes(measure) ?? true)) return { content: [problem(error), tryAgain()] };
+  const lacking = problem({ message: `these runs did not record “${measure}”`, hint: "choose another in the menu “Measure”" });
+  return { content: [lacking, note(link({ measure: "" }, { id: "usual-measure" }, "Show their usual measure"))] };
+}
+
 async function loadView(view) {
+  // The header says what is wrong with a selection.
   if (selection.error && !view.worksWithoutRuns) return { content: [tryAgain()] };
-  return view.load().catch((error) => ({ content: [problem(error), tryAgain()] }));
+  try {
+    if (view.needsStacks && (await loadProfile()).kind === "counter") {
+      return { content: [note("Counter runs have a count for each function, and no calls or lines. ", link({ view: "top" }, {}, "Top"), " lists the counts.")] };
+    }
+    return await view.load();
+  } catch (error) {
+    return failedView(view, error);
+  }
 }
 
 // A profile that is loaded must follow the tag. History needs that of samples, to offer their tags.

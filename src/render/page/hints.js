@@ -17,7 +17,8 @@ async function hintsView() {
   );
   const lifetime = number("cold-lifetime") ?? 0;
   if (!Number.isInteger(lifetime) || lifetime < 0 || lifetime >= 2 ** 32) return { content: [thresholds(), problem({ message: "the lifetime must be a whole number of seconds, from 0 to 4 billion" })] };
-  if (!((number("cold-density") ?? 0) >= 0)) return { content: [thresholds(), problem({ message: "the density must be a number, and 0 or more" })] };
+  const density = Math.fround(number("cold-density") ?? 0);
+  if (!Number.isFinite(density) || density < 0) return { content: [thresholds(), problem({ message: "the density must be a number from 0 to 1e38" })] };
   let hinted;
   try {
     hinted = await askOnce("hints", { runs: shownRuns().runs, cold_lifetime: number("cold-lifetime"), cold_density: number("cold-density") });

@@ -97,7 +97,11 @@ function measureChoice() {
   const names = [...own, ...siblings, state.get("measure")].filter(Boolean);
   const options = { "": "usual", ...Object.fromEntries(names.map((name) => [name, name])) };
   const needsOtherRuns = (measure) => siblings.includes(measure) && !own.includes(measure);
-  return choice("measure", "Measure", options, (measure) => ({ ...(needsOtherRuns(measure) && { runs: "" }), ...ON_OTHER_RUNS }));
+  const latestOfProgram = () => {
+    const runs = `program=${selection.runs.programs[0].replaceAll(",", "\\,")},latest`;
+    return { runs, default: runs };
+  };
+  return choice("measure", "Measure", options, (measure) => ({ ...(needsOtherRuns(measure) && latestOfProgram()), ...ON_OTHER_RUNS }));
 }
 
 function selectionControls() {
