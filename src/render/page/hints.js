@@ -48,6 +48,7 @@ async function hintsView() {
     content: [
       thresholds(hinted.rules),
       element("p", { id: "cold" }, `Cold bytes: ${cold} hinted, ${ambiguous} lost to ambiguity, ${unhintable} that cannot be hinted.`),
+      state.get("baseline") && note(`These are the hints of ${describeSide(selection.runs)}. Hints are not compared.`),
       ...hinted.selected.warnings.map(problem),
       table("hints", columns, records(hinted.table)),
       isCut && note(`These are the largest of ${amount(hinted.rows)}; \`memprof-db hints -n 0\` lists all.`),

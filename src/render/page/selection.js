@@ -68,7 +68,9 @@ async function resolveSelection() {
   if (answer.error) return;
   const runs = idRanges(answer.runs.ids);
   const isDefault = answer.isDefault || isDefaultSelection();
-  state.note({ runs, baseline: idRanges(answer.baseline.ids), default: isDefault ? runs : "", narrow: "" });
+  // Only samples have tags.
+  const tag = answer.runs.kinds.includes("sample") ? state.get("tag") : "";
+  state.note({ runs, baseline: idRanges(answer.baseline.ids), default: isDefault ? runs : "", narrow: "", tag });
   resolvedQuestion = JSON.stringify(selectionQuestion());
 }
 
