@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Sandbox, counted, heap_yaml, history, measured, project_file, tagged};
+use crate::support::{Sandbox, counted, heap_yaml, history, measured, tagged};
 
 /// With the profiles `1` to `4`, in which `pool` allocates that many bytes for `main`.
 fn profiles() -> Sandbox {
@@ -58,9 +58,7 @@ fn released_warehouses_come_whole_and_are_not_upgraded() {
         [(1, &["memprof.db", "calls.db"][..]), (2, &["memprof.db", "calls.db", "more.db"])]
     {
         let sandbox = Sandbox::new();
-        let archive = std::fs::read(project_file(&format!("tests/released/{archive}.tar.zst")));
-        sandbox.write("archive.tar", zstd::decode_all(&*archive.unwrap()).unwrap());
-        sandbox.sh("tar xf archive.tar");
+        sandbox.unpack_release(archive, "");
         for db in warehouses {
             assert_is_copied_whole(&sandbox, db);
         }

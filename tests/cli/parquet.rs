@@ -1,6 +1,6 @@
 //! The Parquet folder, out and back.
 
-use crate::support::{Sandbox, heap_yaml, history, project_file};
+use crate::support::{Sandbox, heap_yaml, history};
 
 const CHECKSUM_TAG: &[u8] = b"memprof-db crc32 ";
 
@@ -33,11 +33,9 @@ pub fn unpack_release(sandbox: &Sandbox) {
     unpack(sandbox, 1);
 }
 
-pub fn unpack(sandbox: &Sandbox, release: u32) {
-    let archive = project_file(&format!("tests/released/{release}.tar.zst"));
-    let archive = std::fs::File::open(archive).unwrap();
-    sandbox.write("archive.tar", zstd::decode_all(archive).unwrap());
-    sandbox.sh("mkdir released; tar xf archive.tar -C released");
+pub fn unpack(sandbox: &Sandbox, release: usize) {
+    sandbox.sh("mkdir released");
+    sandbox.unpack_release(release, "-C released");
 }
 
 pub fn assert_same_exports(sandbox: &Sandbox, other: &str) {

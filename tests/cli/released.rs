@@ -3,6 +3,8 @@
 //! Each has `inputs/`, the warehouse and Parquet folder that were made of them, and another pair
 //! from a real program, with the IR of that program after an edit.
 
+use serde_json::json;
+
 use crate::support::{Sandbox, history, project_file};
 
 /// `verify` derives them again, and compares.
@@ -17,26 +19,31 @@ fn assert_derived_columns_are_filled(sandbox: &Sandbox, db: &str) {
            WHERE f.function = owner AND f.line NOT NULL AND a.line IS NULL",
     );
     let gaps = sandbox.rows(&format!("sql --file gaps.sql --db {db}"));
-    assert_eq!(gaps, serde_json::json!([[0], [0], [0]]), "{db}");
+    assert_eq!(gaps, json!([[0], [0], [0]]), "{db}");
+}
+
+fn unpacked(release: usize) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.unpack_release(release, "");
+    sandbox.sh("mv inputs/* .");
+    sandbox
 }
 
 #[test]
 fn every_released_format_opens_whole() {
-    let archives = Vec::from_iter(project_file("tests/released").read_dir().unwrap());
-    assert!(!archives.is_empty());
-    for archive in archives {
-        let sandbox = Sandbox::new();
-        let archive = std::fs::File::open(archive.unwrap().path()).unwrap();
-        sandbox.write("archive.tar", zstd::decode_all(archive).unwrap());
-        sandbox.sh("tar xf archive.tar; mv inputs/* .");
+    let releases = project_file("tests/released").read_dir().unwrap().count();
+    assert!(releases >= 3);
+    for release in 1..=releases {
+        let sandbox = unpacked(release);
         history::ingest(&sandbox, "today.db", 1..=10);
         sandbox.run("ingest folder --db copied.db").ok();
         sandbox.run("ingest calls-folder --db calls-copied.db").ok();
 
-        // Earlier releases did not store whether a run's time was given.
-        let today = rusqlite::Connection::open(sandbox.path("today.db")).unwrap();
-        today.execute("UPDATE run SET has_own_time = 0", []).unwrap();
-        drop(today);
+        if release < 3 {
+            // Those did not store whether a run's time was given.
+            let today = rusqlite::Connection::open(sandbox.path("today.db")).unwrap();
+            today.execute("UPDATE run SET has_own_time = 0", []).unwrap();
+        }
         let expected = history::views(&sandbox, "--db today.db", &["ingest_log"]);
         for db in ["memprof.db", "copied.db"] {
             assert_eq!(history::views(&sandbox, &format!("--db {db}"), &["ingest_log"]), expected);
@@ -64,10 +71,8 @@ fn every_released_format_opens_whole() {
 /// That archive also has shared trunks, a heaptrack run with its timeline, and a timer's samples.
 #[test]
 fn what_only_the_second_release_stores_opens_whole() {
-    let sandbox = Sandbox::new();
-    let archive = std::fs::File::open(project_file("tests/released/2.tar.zst")).unwrap();
-    sandbox.write("archive.tar", zstd::decode_all(archive).unwrap());
-    sandbox.sh("tar xf archive.tar; $MEMPROF ingest more-folder --db copied.db");
+    let sandbox = unpacked(2);
+    sandbox.run("ingest more-folder --db copied.db").ok();
     assert_eq!(
         history::views(&sandbox, "--db copied.db", &["ingest_log"]),
         history::views(&sandbox, "--db more.db", &["ingest_log"])
@@ -81,6 +86,37 @@ fn what_only_the_second_release_stores_opens_whole() {
         assert!(
             sandbox.run(&format!("export --text --runs 3 --db {db}")).ok().stdout.contains("spin")
         );
+    }
+}
+
+/// That archive also has two counter runs, a run of the recorder, and a timer's samples with their
+/// tags. A fifth run was pruned, labels and wrapper patterns were changed, and the folder compacted.
+#[test]
+fn what_only_the_third_release_stores_opens_whole() {
+    let sandbox = unpacked(3);
+    sandbox.run("ingest more-folder --db copied.db").ok();
+    assert_eq!(
+        history::views(&sandbox, "--db copied.db", &["ingest_log"]),
+        history::views(&sandbox, "--db more.db", &["ingest_log"])
+    );
+    for db in ["more.db", "copied.db", "more-folder"] {
+        sandbox.run(&format!("verify --db {db}")).ok();
+        let sql = |query: &str| {
+            sandbox.write("query.sql", query);
+            sandbox.rows(&format!("sql --file query.sql --db {db}"))
+        };
+        let kinds = json!([[1, "counter"], [2, "counter"], [3, "heap"], [4, "sample"]]);
+        assert_eq!(sql("SELECT run_id, kind FROM runs ORDER BY 1"), kinds, "{db}");
+        let labels = json!([[2, "bad", "yes"], [2, "release", "0.2"]]);
+        assert_eq!(sql("SELECT run_id, key, value FROM run_labels ORDER BY 1, 2"), labels, "{db}");
+        // `keep` takes seven blocks of 1,000 bytes through the wrapper `pool_take`.
+        let kept = sql("SELECT sum(live_bytes) FROM alloc_sites WHERE owner = 'keep'");
+        assert_eq!(kept, json!([[7000]]), "{db}");
+        let threads = sql("SELECT DISTINCT value FROM measured_tags WHERE key = 'thread'");
+        assert_eq!(threads, json!([["keeps"]]), "{db}");
+        // llvm-profdata wrote this sum.
+        let counters = sandbox.run(&format!("export --text --runs 1..2 -o - --db {db}")).ok();
+        assert_eq!(counters.stdout, sandbox.text("sum.proftext"), "{db}");
     }
 }
 

@@ -16,9 +16,8 @@ const THAT_NAME: &str = "SELECT function FROM functions WHERE linkage_name = '_Z
 
 pub fn released() -> Sandbox {
     let sandbox = Sandbox::new();
-    let archive = std::fs::File::open(project_file("tests/released/1.tar.zst")).unwrap();
-    sandbox.write("archive.tar", zstd::decode_all(archive).unwrap());
-    sandbox.sh("tar xf archive.tar; mv inputs/* .");
+    sandbox.unpack_release(1, "");
+    sandbox.sh("mv inputs/* .");
     sandbox
 }
 

@@ -116,9 +116,8 @@ fn the_fleet_exports_what_one_machine_does() {
     sandbox.write("retouched", raw.encode());
     sandbox.run("ingest retouched --histograms --binary library --time 2026-01-08").ok();
     // A release's folder has the first ten runs, in files without the columns that came later.
-    let archive = std::fs::File::open(project_file("tests/released/1.tar.zst")).unwrap();
-    sandbox.write("archive.tar", zstd::decode_all(archive).unwrap());
-    sandbox.sh("tar xf archive.tar folder; mv folder fleet");
+    sandbox.unpack_release(1, "folder");
+    sandbox.sh("mv folder fleet");
     measured::write_files(&sandbox);
     sandbox.run("ingest cpu --time 2026-01-08").ok();
     sandbox.run("ingest monday tuesday --again --binary library --time 2026-01-08").ok();

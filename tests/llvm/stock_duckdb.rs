@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Sandbox, counted, history, project_file, rows, shop};
+use crate::support::{Sandbox, counted, history, rows, shop};
 
 fn stock(sandbox: &Sandbox, query: &str) -> serde_json::Value {
     sandbox.write("query.sql", query);
@@ -34,9 +34,8 @@ fn names_paths_and_places_are_those_of_the_warehouse() {
 #[ignore = "needs DuckDB"]
 fn what_older_files_lack_is_null() {
     let sandbox = shop::history();
-    let archive = std::fs::File::open(project_file("tests/released/1.tar.zst")).unwrap();
-    sandbox.write("archive.tar", zstd::decode_all(archive).unwrap());
-    sandbox.sh("tar xf archive.tar folder; $MEMPROF export --parquet -o folder");
+    sandbox.unpack_release(1, "folder");
+    sandbox.run("export --parquet -o folder").ok();
     let filled = "SELECT count(path_id) AS ids, count(line) AS lines FROM alloc_sites";
     assert_eq!(stock(&sandbox, filled), json!([[3 * 5 + 3 * 6, 3 * 5 + 3 * 6]]));
     let with_gaps = "SELECT count(*) FROM stacks WHERE len(string_split(path, ' > ')) <> depth";
@@ -61,8 +60,7 @@ fn assert_same_history(sandbox: &Sandbox) {
 fn runs_numbers_and_labels_are_those_of_the_log() {
     for release in [1, 2] {
         let sandbox = shop::history();
-        let archive = project_file(&format!("tests/released/{release}.tar.zst"));
-        sandbox.sh(&format!("tar --zstd -xf '{}' folder", archive.display()));
+        sandbox.unpack_release(release, "folder");
         // The released runs are 1 to 10. Run 11 is written first, and 12 by itself.
         sandbox.sh("$MEMPROF export --parquet --runs 2 -o folder
             $MEMPROF export --parquet --runs 1 -o folder

@@ -95,6 +95,14 @@ impl Sandbox {
         sandbox
     }
 
+    /// Unpacks an archive of `tests/released/`. `arguments` are for `tar`, such as the members to take.
+    pub fn unpack_release(&self, release: usize, arguments: &str) {
+        let archive =
+            std::fs::File::open(project_file(&format!("tests/released/{release}.tar.zst")));
+        self.write("archive.tar", zstd::decode_all(archive.unwrap()).unwrap());
+        self.sh(&format!("tar xf archive.tar {arguments}"));
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }

@@ -7,9 +7,7 @@ use crate::support::project_file;
 /// 349,884, 871,244 and 3,072 bytes.
 fn released(change: &str) -> Sandbox {
     let sandbox = Sandbox::new();
-    let archive = std::fs::File::open(project_file("tests/released/2.tar.zst")).unwrap();
-    sandbox.write("archive.tar", zstd::decode_all(archive).unwrap());
-    sandbox.sh("tar xf archive.tar");
+    sandbox.unpack_release(2, "");
     let db = rusqlite::Connection::open(sandbox.path("memprof.db")).unwrap();
     db.execute_batch(change).unwrap();
     sandbox
