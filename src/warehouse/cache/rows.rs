@@ -152,7 +152,7 @@ pub fn set_wrappers(db: &Connection, folder: &SharedState) -> Result<()> {
     db.execute_batch(
         "DELETE FROM wrapper_change;
          DELETE FROM wrapper_pattern;
-         INSERT INTO wrapper_pattern SELECT * FROM builtin_pattern;",
+         INSERT INTO wrapper_pattern (scope, pattern, is_builtin) SELECT * FROM builtin_pattern;",
     )?;
     for (scoped_pattern, is_on) in wanted {
         if let Some((scope, pattern)) = scoped_pattern.split_once(':') {
