@@ -1,20 +1,6 @@
 //! The three clouds, and their settings from the environment.
 
-use std::str::FromStr;
-use std::sync::Arc;
-use std::time::Duration;
-
-use object_store::aws::AmazonS3Builder;
-use object_store::azure::MicrosoftAzureBuilder;
-use object_store::gcp::GoogleCloudStorageBuilder;
-use object_store::{BackoffConfig, ClientOptions, CredentialProvider, ObjectStore, RetryConfig};
-
-use super::failure::Failure;
 use crate::base::credentials::{url_without_credentials, without_credentials};
-use crate::base::http;
-
-/// Outside its cloud, the search for a machine's own credentials would go on for long.
-const CREDENTIALS_PATIENCE: Duration = Duration::from_secs(8);
 
 /// The names that Azure's own tools use, and those that `object_store` has for them.
 const ALIASES: [(&str, &str); 2] = [
@@ -33,7 +19,7 @@ const ENDPOINTS: [&str; 6] = [
 ];
 
 #[derive(Clone, Copy)]
-enum Provider {
+pub enum Provider {
     Amazon,
     Google,
     Azure,
@@ -42,8 +28,8 @@ enum Provider {
 /// It has no `Debug`, which would show secrets.
 #[derive(Clone)]
 pub struct Cloud {
-    provider: Provider,
-    variables: Vec<(String, String)>,
+    pub provider: Provider,
+    pub variables: Vec<(String, String)>,
 }
 
 impl Cloud {
@@ -63,73 +49,7 @@ impl Cloud {
         Self { provider, variables: ours.collect() }
     }
 
-    pub async fn connect(self, bucket: String) -> Result<Arc<dyn ObjectStore>, Failure> {
-        // This fails only if the program has chosen a provider already, which then serves.
-        let _ = http::crypto_provider().install_default();
-        let is_http = self.endpoint().is_some_and(|url| url.starts_with("http://"));
-        // Each request gets a time limit that suits its size.
-        let client = ClientOptions::new().with_timeout_disabled().with_allow_http(is_http);
-        let retry = RetryConfig {
-            backoff: BackoffConfig { max_backoff: Duration::from_secs(1), ..Default::default() },
-            max_retries: 8,
-            retry_timeout: Duration::from_secs(10),
-        };
-        match self.provider {
-            Provider::Amazon => {
-                let builder = AmazonS3Builder::new().with_client_options(client).with_retry(retry);
-                let builder = self.configure(builder, AmazonS3Builder::with_config);
-                let store = builder.with_bucket_name(bucket).build().map_err(Failure::Settings)?;
-                self.find_credentials(store.credentials()).await?;
-                Ok(Arc::new(store))
-            }
-            Provider::Google => {
-                let builder =
-                    GoogleCloudStorageBuilder::new().with_client_options(client).with_retry(retry);
-                let builder = self.configure(builder, GoogleCloudStorageBuilder::with_config);
-                let store = builder.with_bucket_name(bucket).build().map_err(Failure::Settings)?;
-                self.find_credentials(store.credentials()).await?;
-                Ok(Arc::new(store))
-            }
-            Provider::Azure => {
-                let builder =
-                    MicrosoftAzureBuilder::new().with_client_options(client).with_retry(retry);
-                let builder = self.configure(builder, MicrosoftAzureBuilder::with_config);
-                let store =
-                    builder.with_container_name(bucket).build().map_err(Failure::Settings)?;
-                self.find_credentials(store.credentials()).await?;
-                Ok(Arc::new(store))
-            }
-        }
-    }
-
-    fn configure<B, K: FromStr>(&self, mut builder: B, set: fn(B, K, String) -> B) -> B {
-        for (name, value) in &self.variables {
-            if let Ok(key) = name.to_ascii_lowercase().parse() {
-                builder = set(builder, key, value.clone());
-            }
-        }
-        builder
-    }
-
-    /// Asks before any request does, so that missing credentials do not look like a server that is
-    /// down.
-    async fn find_credentials<C>(
-        &self,
-        source: &Arc<dyn CredentialProvider<Credential = C>>,
-    ) -> Result<(), Failure> {
-        let is_on = |value: &str| ["1", "true", "on", "yes", "y"].contains(&&*value.to_lowercase());
-        let mut variables = self.variables.iter();
-        if variables.any(|(name, value)| name.ends_with("_SKIP_SIGNATURE") && is_on(value)) {
-            return Ok(());
-        }
-        match tokio::time::timeout(CREDENTIALS_PATIENCE, source.get_credential()).await {
-            Ok(Ok(_)) => Ok(()),
-            Ok(Err(error)) => Err(Failure::NoCredentials(Some(error))),
-            Err(_) => Err(Failure::NoCredentials(None)),
-        }
-    }
-
-    fn endpoint(&self) -> Option<&str> {
+    pub fn endpoint(&self) -> Option<&str> {
         let value = |wanted: &&str| self.variables.iter().find(|(name, _)| name == wanted);
         ENDPOINTS.iter().find_map(value).map(|(_, value)| value.as_str())
     }

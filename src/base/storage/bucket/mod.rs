@@ -1,6 +1,7 @@
 //! Storage below a prefix in a bucket of S3, Google Cloud Storage or Azure.
 
 mod cloud;
+mod connect;
 mod failure;
 mod requests;
 pub mod transfer;
