@@ -95,9 +95,11 @@ fn what_only_the_second_release_stores_opens_whole() {
 fn what_only_the_third_release_stores_opens_whole() {
     let sandbox = unpacked(3);
     sandbox.run("ingest more-folder --db copied.db").ok();
+    // A warehouse keeps the names of a pruned run's functions.
+    let without = ["ingest_log", "functions"];
     assert_eq!(
-        history::views(&sandbox, "--db copied.db", &["ingest_log"]),
-        history::views(&sandbox, "--db more.db", &["ingest_log"])
+        history::views(&sandbox, "--db copied.db", &without),
+        history::views(&sandbox, "--db more.db", &without)
     );
     for db in ["more.db", "copied.db", "more-folder"] {
         sandbox.run(&format!("verify --db {db}")).ok();
@@ -107,7 +109,7 @@ fn what_only_the_third_release_stores_opens_whole() {
         };
         let kinds = json!([[1, "counter"], [2, "counter"], [3, "heap"], [4, "sample"]]);
         assert_eq!(sql("SELECT run_id, kind FROM runs ORDER BY 1"), kinds, "{db}");
-        let labels = json!([[2, "bad", "yes"], [2, "release", "0.2"]]);
+        let labels = json!([[2, "bad", "yes"], [2, "release", "0.2"], [4, "perf_rate", "4000Hz"]]);
         assert_eq!(sql("SELECT run_id, key, value FROM run_labels ORDER BY 1, 2"), labels, "{db}");
         // `keep` takes seven blocks of 1,000 bytes through the wrapper `pool_take`.
         let kept = sql("SELECT sum(live_bytes) FROM alloc_sites WHERE owner = 'keep'");

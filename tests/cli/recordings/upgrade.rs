@@ -1,7 +1,6 @@
 //! Runs of schema 7 get what their sources and labels tell.
 
 use super::*;
-use crate::support::project_file;
 
 /// The second release's warehouse, after `change`. Its heap runs 1 to 3 have one build, and
 /// 349,884, 871,244 and 3,072 bytes.
