@@ -1,12 +1,12 @@
 //! Fetches a profile from a URL, within limits of time and size.
 
-use std::io::Read;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use url::{Host, Url};
 
 use crate::base::http::Request;
+use crate::base::http::download::{Download, Incomplete};
 use crate::error::{Error, ErrorKind, Result};
 
 /// The limits of a fetch. Start from `default()` and set what differs.
@@ -55,10 +55,6 @@ impl Fetch {
             ),
             _ => refused(problem, "check that it runs, and serves profiles at this address"),
         };
-        let too_large = || {
-            let hint = "allow more with `FetchLimits::max_size`";
-            refused(format!("sends more than {max_size} bytes"), hint)
-        };
 
         // A proxy would reach its own machine, and not ours.
         let request = Request { deadline, ignores_proxies: is_local(&url), ..Request::default() };
@@ -68,13 +64,15 @@ impl Fetch {
             return Err(refused(format!("answered {status}"), hint_for(status.as_u16())));
         }
         let body = response.into_body();
-        if body.content_length().is_some_and(|size| size > max_size) {
-            return Err(too_large());
-        }
-        let mut bytes = Vec::new();
-        let read = body.into_reader().take(max_size.saturating_add(1)).read_to_end(&mut bytes);
-        read.map_err(|_| failed(format!("stopped after {} bytes", bytes.len())))?;
-        if bytes.len() as u64 > max_size { Err(too_large()) } else { Ok(bytes) }
+        let size = body.content_length();
+        Download::new(body.into_reader(), size, max_size).read(u64::MAX).map_err(
+            |error| match error {
+                Incomplete::TooLarge(_) => {
+                    refused(error.to_string(), "allow more with `FetchLimits::max_size`")
+                }
+                Incomplete::Stopped(problem) => failed(problem),
+            },
+        )
     }
 }
 

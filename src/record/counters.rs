@@ -33,11 +33,6 @@ impl Profiler for Counters {
         Ok(command)
     }
 
-    /// The files are left to [`collect`], which follows every profiler.
-    fn collect(&mut self, _: Ended, _: &mut Vec<Notice>) -> io::Result<Vec<ProfileFile>> {
-        Ok(Vec::new())
-    }
-
     fn explain_missing_profile(&self, Ended { workload, exit, .. }: Ended) -> Error {
         let name = workload.name();
         if workload.executable.has_counters {

@@ -42,11 +42,6 @@ impl Profiler for MemProf {
         Ok(command)
     }
 
-    /// The files are left to [`collect`], which follows every profiler.
-    fn collect(&mut self, _: Ended, _: &mut Vec<Notice>) -> io::Result<Vec<ProfileFile>> {
-        Ok(Vec::new())
-    }
-
     fn explain_missing_profile(&self, ended: Ended) -> Error {
         let Ended { workload, exit, .. } = ended;
         if workload.executable.has_memprof {

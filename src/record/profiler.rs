@@ -46,8 +46,11 @@ pub trait Profiler: Send {
         Ok(Vec::new())
     }
 
-    /// Lists the profiles, once the command has ended.
-    fn collect(&mut self, ended: Ended, notices: &mut Vec<Notice>) -> io::Result<Vec<ProfileFile>>;
+    /// Lists the profiles, once the command has ended. Those that an instrumented program writes
+    /// itself are not among them, since they are collected after every profiler.
+    fn collect(&mut self, _: Ended, _: &mut Vec<Notice>) -> io::Result<Vec<ProfileFile>> {
+        Ok(Vec::new())
+    }
 
     /// Why the command did not start, if the profiler is the cause.
     fn explain_failed_start(&mut self, _folder: &OutputFolder) -> Option<Error> {

@@ -71,9 +71,8 @@ fn only_the_guard_opens_files() {
         if file.path().extension().is_none_or(|end| end != "rs") || file.file_name() == "guard.rs" {
             continue;
         }
-        // These open only a pipe and files that they have just made, which cannot be a warehouse.
-        let recorders = ["src/record/heaptrack", "src/record/perf/mod.rs"].map(project_file);
-        if recorders.iter().any(|folder| file.path().starts_with(folder)) {
+        // It opens only a pipe and files that it has just made, which cannot be a warehouse.
+        if file.path().starts_with(project_file("src/record/heaptrack")) {
             continue;
         }
         sources += 1;

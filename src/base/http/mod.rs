@@ -2,6 +2,7 @@
 //!
 //! URLs, proxies and headers can hold secrets, so no error quotes them.
 
+pub mod download;
 mod proxy;
 
 use std::sync::Arc;

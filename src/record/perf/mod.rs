@@ -6,7 +6,6 @@
 mod call_graph;
 mod running;
 
-use std::fs::File;
 use std::io::{self, Read, Write};
 use std::num::NonZeroU32;
 use std::os::fd::AsRawFd;
@@ -116,7 +115,7 @@ impl Perf {
         }
         perf.args(hertz.map(|hertz| format!("--freq={hertz}")));
         perf.arg("--output").arg(folder.path().join(DATA));
-        perf.stderr(File::create(folder.path().join(MESSAGES))?);
+        perf.stderr(Guard::create(folder.path().join(MESSAGES))?);
         // Ctrl-C is for the command. perf goes on until that has ended.
         perf.process_group(0);
         Ok(perf)

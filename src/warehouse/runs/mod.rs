@@ -43,6 +43,8 @@ impl Run {
             Repeat::First => Some(0),
             Repeat::Another => None,
         };
+        // Nothing reads `revision`. It stays, since SQLite drops no column while a user's view
+        // refers to one of ours, which an upgrade has dropped.
         let sql = "INSERT INTO run (
                      kind, format, source, digest, time, has_own_time, program, executable,
                      build_id, repeat, revision, recording, profiler, sample_period, process,
@@ -51,7 +53,7 @@ impl Run {
                    ) VALUES (
                      :kind, :format, :source, :digest, :time, :has_own_time, :program, :executable,
                      :build_id, coalesce(:repeat, 1 + (random() & 0xFFFFFFFFFFFF)),
-                     random() & 0xFFFFFFFF, :recording, :profiler, :sample_period, :process,
+                     0, :recording, :profiler, :sample_period, :process,
                      :dump_order, :is_coarse, :command, :pid, :parent_pid, :exit_status,
                      :duration_ms, :max_rss, :event, :unwinder, :suppressions, :is_cut_short,
                      :run_id

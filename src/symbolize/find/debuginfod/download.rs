@@ -1,6 +1,6 @@
 //! One attempt to copy a file from a server, within the limits of size and time.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::sync::mpsc::{self, SyncSender};
 use std::time::Instant;
 
@@ -11,6 +11,7 @@ use super::failure::DownloadError;
 use super::settings::{ServerLocation, Settings};
 use crate::base::guard::Guard;
 use crate::base::http::Request;
+use crate::base::http::download::Download;
 
 /// The time-out applies to each piece of this size, so that it suits files of any size.
 const PIECE_BYTES: u64 = 100 * 1024;
@@ -19,13 +20,6 @@ const QUEUED_PIECES: usize = 4;
 
 /// The last piece of a file is empty.
 type Piece = Result<Vec<u8>, DownloadError>;
-
-/// A file that is yet to be read.
-struct Download {
-    bytes: Box<dyn Read>,
-    /// What the server announced.
-    size: Option<u64>,
-}
 
 /// `path` follows the server's URL, and is percent-encoded.
 pub fn copy(
@@ -41,7 +35,7 @@ pub fn copy(
     // server that sends nothing, and one that sends too slowly.
     let read = move || {
         let content = open(place, &path, &readers_settings);
-        let outcome = content.and_then(|content| send(content, readers_settings.max_size, &sender));
+        let outcome = content.and_then(|content| send(content, &sender));
         sender.send(outcome.map(|()| Vec::new())).ok();
     };
     std::thread::Builder::new().spawn(read).map_err(DownloadError::NoThread)?;
@@ -68,7 +62,7 @@ fn open(place: ServerLocation, path: &str, settings: &Settings) -> Result<Downlo
         }
         ServerLocation::Folder(folder) => {
             match Guard::open(folder.join(&*percent_decode_str(path).decode_utf8_lossy())) {
-                Ok(file) => Ok(Download { bytes: Box::new(file), size: None }),
+                Ok(file) => Ok(Download::new(file, None, settings.max_size)),
                 Err(error) if error.kind() == io::ErrorKind::NotFound && folder.is_dir() => {
                     Err(DownloadError::NotFound)
                 }
@@ -93,32 +87,13 @@ fn ask(url: &Url, settings: &Settings) -> Result<Download, DownloadError> {
     let announced = response.headers().get("X-DEBUGINFOD-SIZE");
     let announced = announced.and_then(|size| size.to_str().ok()?.parse().ok());
     let body = response.into_body();
-    Ok(Download { size: body.content_length().or(announced), bytes: Box::new(body.into_reader()) })
+    let size = body.content_length().or(announced);
+    Ok(Download::new(body.into_reader(), size, settings.max_size))
 }
 
-fn send(
-    mut content: Download,
-    max_size: u64,
-    sender: &SyncSender<Piece>,
-) -> Result<(), DownloadError> {
-    if content.size.is_some_and(|size| size > max_size) {
-        return Err(DownloadError::TooLarge(max_size));
-    }
-    let mut received = 0;
+fn send(mut content: Download, sender: &SyncSender<Piece>) -> Result<(), DownloadError> {
     loop {
-        let mut piece = Vec::new();
-        let outcome = content.bytes.by_ref().take(PIECE_BYTES).read_to_end(&mut piece);
-        received += piece.len() as u64;
-        if received > max_size {
-            return Err(DownloadError::TooLarge(max_size));
-        }
-        let is_short = piece.is_empty() && content.size.is_some_and(|size| received < size);
-        if outcome.is_err() || is_short {
-            let of_size = content.size.map_or(String::new(), |size| format!(" of {size}"));
-            return Err(DownloadError::Interrupted(format!(
-                "stopped after {received}{of_size} bytes"
-            )));
-        }
+        let piece = content.read(PIECE_BYTES)?;
         if piece.is_empty() || sender.send(Ok(piece)).is_err() {
             return Ok(());
         }

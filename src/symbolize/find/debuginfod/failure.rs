@@ -4,6 +4,7 @@ use std::io;
 use std::time::Duration;
 
 use crate::base::http::HttpError;
+use crate::base::http::download::Incomplete;
 
 /// Why a download failed. In a message, its text follows the server's name.
 #[derive(Debug, thiserror::Error)]
@@ -30,6 +31,15 @@ pub enum DownloadError {
     /// The settings for this server are wrong.
     #[error("{0}")]
     Unusable(String),
+}
+
+impl From<Incomplete> for DownloadError {
+    fn from(error: Incomplete) -> Self {
+        match error {
+            Incomplete::TooLarge(max_size) => Self::TooLarge(max_size),
+            Incomplete::Stopped(problem) => Self::Interrupted(problem),
+        }
+    }
 }
 
 impl From<HttpError> for DownloadError {
