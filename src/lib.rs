@@ -1,9 +1,14 @@
-//! A warehouse for LLVM profiles, in one SQLite file.
+//! A warehouse for heap, CPU and counter profiles, in one SQLite file.
 //!
-//! 1. [`Ingest`] symbolizes profiles and stores each as a *run*.
+//! The command `memprof-db` records programs, with a built-in heap recorder or another profiler. This
+//! library does the rest of its work:
+//!
+//! 1. [`Ingest`] symbolizes profiles and stores each as a *run*. It reads the files of the recorder,
+//!    LLVM, perf, pprof, heaptrack, DHAT, jemalloc and gperftools.
 //! 2. [`Top`], [`Diff`], [`Trend`] and [`Check`] give typed answers about the history, and a
 //!    [`Session`] runs any SQL on it.
-//! 3. [`Export`] sums runs into a profile that clang consumes.
+//! 3. [`Export`] sums runs into a profile that clang or rustc optimizes with, or one for pprof.
+//! 4. A [`ParquetFolder`], on a disk or in a bucket, shares the history between machines.
 //!
 //! ```no_run
 //! use memprof_db::*;
@@ -29,7 +34,8 @@
 //! ```
 //!
 //! The library never prints or exits. Bad input is an [`Error`], with a hint for the user.
-//! The default feature `cli` is only for the command, so a program can leave it out.
+//! The default feature `cli` is only for the command, so a program can leave it out. It then
+//! chooses among `buckets` for folders in cloud storage, `serve` for the explorer, and `duckdb`.
 
 #![deny(missing_docs)]
 

@@ -14,6 +14,9 @@ use super::messages::Failure;
 use super::{llvm_refusals, text_file};
 use crate::base::guard::Guard;
 
+/// What `--help` says of these forms.
+pub const HELP: &str = "Flags take one dash or two. @FILE stands for the arguments in FILE.";
+
 /// Without a limit, a few files that each name the next twice would never end.
 const MAX_FILES: usize = 100_000;
 const MAX_DEPTH: usize = 100;

@@ -11,6 +11,7 @@ mod hint_words;
 mod llvm_arguments;
 mod llvm_refusals;
 mod messages;
+mod run_list;
 mod signals;
 mod source;
 mod spinner;
@@ -36,11 +37,14 @@ const CHECK_FAILED: u8 = 1;
 /// The exit status after any error. It is also the one that clap gives to a wrong argument.
 const ERROR: u8 = 2;
 
-/// A SQL warehouse for LLVM profiles that exports what clang consumes
+/// Records heap, CPU and counter profiles, keeps their history for SQL, and exports them for clang and rustc
 #[derive(Debug, Parser)]
-#[command(version, after_help = "New here? `memprof-db demo` shows the whole job.")]
+#[command(
+    version,
+    after_help = "Start with `memprof-db record -- ./app`, or take the tour with `memprof-db demo`."
+)]
 struct Cli {
-    /// The warehouse file; for most commands also a Parquet folder, or its URL in a bucket
+    /// The warehouse file; for most commands also a shared Parquet folder, on a disk or in a bucket
     #[arg(
         long,
         global = true,
@@ -56,13 +60,16 @@ struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
-    /// Ingest, query and export the profiles of a small built-in program
+    /// Take a tour on a small built-in program; needs no other tool
     Demo,
-    /// Run a command under a heap or CPU profiler, and store its profile
+    /// Run a command, and store a profile of its heap, its CPU time or its counters
     Record(record::Args),
-    /// Store profiles in the warehouse, a run per file
+    /// Store profiles from files or URLs, or the runs of a shared folder or another warehouse
     Ingest(ingest::Args),
     /// List the runs
+    ///
+    /// The table shows the columns that fit the terminal, or else 100 characters. --full-names and
+    /// the other formats show them all.
     Runs(runs::Args),
     /// Show what costs the most
     Top(top::Args),
@@ -80,7 +87,7 @@ enum Command {
     Report(report::Args),
     /// Show the hints that clang would take from the selected heap runs
     Hints(hints::Args),
-    /// Print the compiler's flags for recording a profile, or for using one
+    /// Print the flags of clang or rustc for recording a profile, or for using one
     Flags(commands::flags::Args),
     /// Write the C++ that gives clang's hints to jemalloc or mimalloc
     Shim(shim::Args),
@@ -88,11 +95,11 @@ enum Command {
     Undrift(undrift::Args),
     /// Show how alike two selections of runs are, to tell when a profile has gone stale
     Overlap(overlap::Args),
-    /// Run read-only SQL
+    /// Run read-only SQL, or start a shell for it
     Sql(sql::Args),
-    /// Run a query of the library, or list them
+    /// Run a named query, such as leaks or churn, or list them
     Query(query::Args),
-    /// Write the sum of the selected runs as a profile
+    /// Write the sum of runs as a profile for clang, rustc or pprof, or add runs to a shared folder
     Export(export::Args),
     /// Merge profiles without keeping a warehouse, in place of llvm-profdata merge
     Merge(merge::Args),
@@ -113,8 +120,8 @@ enum Command {
     Completions { shell: clap_complete::Shell },
     /// Print the manual page, in roff
     Man {
-        /// The page of this command
-        command: Option<String>,
+        /// The page of this command, such as top or label add
+        command: Vec<String>,
     },
 }
 
@@ -190,7 +197,7 @@ impl Command {
             Self::Verify => verify::run(db),
             Self::Wrappers(args) => args.run(db),
             Self::Completions { shell } => manual::completions(shell),
-            Self::Man { command } => manual::page(command.as_deref()),
+            Self::Man { command } => manual::page(&command),
         }
     }
 }

@@ -26,9 +26,9 @@ pub enum ExportFormat {
     ExtBinary,
     /// A sample profile in the older, raw binary form.
     RawBinary,
-    /// Runs of either kind for `pprof`, with every measure and inline frames.
+    /// Heap or sample runs for `pprof`, with every measure and inline frames.
     Pprof,
-    /// Runs of either kind as folded stacks, in one measure.
+    /// Heap or sample runs as folded stacks, in one measure.
     Folded,
 }
 

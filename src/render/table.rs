@@ -9,10 +9,10 @@ use super::{names, text, units};
 use crate::model::measure::Measure;
 use crate::query::rows::{Rows, Value};
 
-/// A column whose cells have at most this many bytes is never wrapped.
-const SHORT_CELL: usize = 20;
+/// Numbers are never wrapped. Text of at most this many characters is wrapped only as a last resort.
+const SHORT_CELL: u16 = 20;
 /// The spaces between two columns.
-const COLUMN_GAP: u16 = 2;
+pub const COLUMN_GAP: u16 = 2;
 /// A CSV writer is made for each line, so its buffer should be small.
 const CSV_BUFFER: usize = 256;
 
@@ -81,7 +81,7 @@ impl<W: Write> TableWriter<W> {
     }
 
     /// In the formats for people, shows numbers in the unit that their column's name ends in:
-    /// `bytes`, `cpu`, `lifetime`, `share` or `growth`.
+    /// `bytes`, `size`, `cpu`, `lifetime`, `share` or `growth`. An `amount` is in that of the measure.
     pub fn with_units(mut self) -> Self {
         self.has_units = true;
         self
@@ -152,14 +152,19 @@ impl<W: Write> TableWriter<W> {
             table.set_width(width).set_content_arrangement(ContentArrangement::Dynamic);
         }
         let last = self.columns.len().saturating_sub(1);
+        let widths = table.column_max_content_widths();
+        let least = |width: &u16| usize::from(SHORT_CELL.min(*width) + COLUMN_GAP);
+        let least_width = widths.iter().map(least).sum::<usize>();
+        let has_room =
+            self.width.is_none_or(|it| least_width <= usize::from(it) + usize::from(COLUMN_GAP));
         for (index, column) in table.column_iter_mut().enumerate() {
             column.set_padding((0, if index == last { 0 } else { COLUMN_GAP }));
             let cells = rows.iter().filter_map(|row| row.get(index));
             let filled: Vec<&Value> = cells.filter(|value| **value != Value::Null).collect();
-            if filled.iter().all(|value| plain(value).len() <= SHORT_CELL) {
+            let has_text = filled.iter().any(|value| matches!(value, Value::Text(_)));
+            if !has_text || has_room && widths[index] <= SHORT_CELL {
                 column.set_constraint(ColumnConstraint::ContentWidth);
             }
-            let has_text = filled.iter().any(|value| matches!(value, Value::Text(_)));
             if !filled.is_empty() && !has_text {
                 column.set_cell_alignment(CellAlignment::Right);
             }

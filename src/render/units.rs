@@ -6,7 +6,7 @@ use crate::model::measure::{Measure, Unit};
 use crate::query::rows::Value;
 
 /// A column whose name ends in one of these holds numbers that identify, and do not count.
-const IDENTIFYING_WORDS: [&str; 5] = ["id", "line", "step", "column", "offset"];
+const IDENTIFYING_WORDS: [&str; 7] = ["id", "line", "step", "column", "offset", "hash", "checksum"];
 
 /// `None` for a value that is best shown as it is. `measure` is that of the table, if it has one.
 pub fn readable(column: &str, value: &Value, measure: Option<Measure>) -> Option<String> {
@@ -15,7 +15,11 @@ pub fn readable(column: &str, value: &Value, measure: Option<Measure>) -> Option
     let is_named = |it: &Measure| {
         name.strip_suffix(it.name()).is_some_and(|rest| rest.is_empty() || rest.ends_with('_'))
     };
-    let measure = measure.into_iter().chain(Measure::all()).find(is_named);
+    let measure = measure.into_iter().chain(Measure::all()).find(is_named).or(match last_word {
+        "amount" => measure,
+        "size" => Some(Measure::Bytes),
+        _ => None,
+    });
     if measure.is_none() && IDENTIFYING_WORDS.contains(&last_word) {
         return None;
     }

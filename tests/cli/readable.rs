@@ -179,3 +179,63 @@ fn commands_agree_with_their_queries() {
         );
     }
 }
+
+#[test]
+fn the_list_of_runs_fits_100_columns() {
+    let sandbox = history::full();
+    let commit = "0123456789abcdef".repeat(3);
+    let commit = &commit[..40];
+    let branch = "feature/".repeat(12);
+    sandbox.run(&format!("label add commit={commit} branch={branch} --runs 1..2")).ok();
+    for line in ["runs", "query runs", "prune --runs all --dry-run"] {
+        let shown = sandbox.run(line).ok().stdout;
+        assert!(shown.lines().all(|line| line.chars().count() <= 100), "{shown}");
+        assert!(shown.contains("commit=0123456") && !shown.contains("commit=01234567"), "{shown}");
+        assert!(shown.contains(" KiB"), "{shown}");
+    }
+    for flags in ["--full-names", "--format csv", "--format json"] {
+        assert!(sandbox.run(&format!("runs {flags}")).ok().stdout.contains(commit), "{flags}");
+    }
+    // What the list shows can be typed as a selector.
+    for digits in [7, 12, 40] {
+        sandbox.run(&format!("runs --runs commit={}", &commit[..digits])).ok().says(&["2 runs"]);
+    }
+    for other in ["012345", "01234560"] {
+        sandbox.run(&format!("runs --runs commit={other}")).fails(&["no run matches"]);
+    }
+}
+
+#[test]
+fn named_queries_have_units_for_people_only() {
+    let sandbox = with_runs(&[&heap_yaml(&[("main>f", "TotalSize: 3145728, AllocCount: 2048")])]);
+    let shown = |line: &str| sandbox.run(line).ok().stdout;
+    assert!(shown("query top").contains("3.0 MiB  100.0%"));
+    assert!(shown("query top --param measure=allocs").contains("2,048"));
+    assert!(shown("query top --format csv").contains("f,3145728,100.0,,"));
+    sandbox.write("own.sql", "SELECT 2027 AS amount");
+    assert!(shown("query --file own.sql").contains("2027"));
+}
+
+#[test]
+fn contexts_with_the_same_last_calls_show_where_they_part() {
+    let sandbox = with_runs(&[&heap_yaml(&[
+        ("main>load:3>x>a>b>c>d>e", "TotalSize: 6"),
+        ("main>load:4>x>a>b>c>d>e", "TotalSize: 5"),
+        ("main>save>x>a>b>c>d>e", "TotalSize: 4"),
+        ("main:1>f", "TotalSize: 3"),
+        ("main:2>f", "TotalSize: 2"),
+        ("main>g", "TotalSize: 1"),
+    ])]);
+    let shown = sandbox.run("top --by context").ok().stdout;
+    let paths = Vec::from_iter(shown.lines().skip(2).map(|line| line.split("  ").next().unwrap()));
+    let expected = [
+        "load:+3 … a > b > c > d > e",
+        "load:+4 … a > b > c > d > e",
+        "save … a > b > c > d > e",
+        "main:+1 > f",
+        "main:+2 > f",
+        "main > g",
+    ];
+    assert_eq!(paths, expected);
+    assert_eq!(sandbox.rows("top --by context")[0][0], "a > b > c > d > e");
+}

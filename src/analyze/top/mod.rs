@@ -1,5 +1,6 @@
 //! What costs the most in the sum of some runs.
 
+mod look_alikes;
 mod pass_through;
 
 use std::cmp::Reverse;
@@ -57,6 +58,9 @@ pub struct Top {
     pub tags: Vec<(String, String)>,
     /// With [`Charge::Inclusive`], leave out the functions that only start a program or a thread.
     pub hides_start_up: bool,
+    /// With `lists_stacks`, give stacks with the same last calls different names, by adding the calls
+    /// at which they part.
+    pub tells_stacks_apart: bool,
     /// The most rows to list.
     pub limit: Option<usize>,
 }
@@ -201,6 +205,7 @@ impl Top {
         ranked.sort_unstable();
         ranked.truncate(self.row_limit());
 
+        let rows = Vec::from_iter(ranked.iter().map(|(_, _, row, _)| *row));
         let mut costs = Vec::new();
         let mut owners = Vec::new();
         for (_, id, row, sum) in ranked {
@@ -210,6 +215,9 @@ impl Top {
             owners.push(table.owner(stack));
         }
         set_lines_of_frames(question, &table, &owners, &mut costs)?;
+        if self.tells_stacks_apart {
+            look_alikes::tell_apart(question, &table, &rows, &mut costs)?;
+        }
         Ok(costs)
     }
 }

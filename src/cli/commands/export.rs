@@ -79,11 +79,11 @@ struct FormatFlags {
     #[arg(long)]
     binary: bool,
 
-    /// Runs of either kind for pprof
+    /// Heap or sample runs for pprof
     #[arg(long)]
     pprof: bool,
 
-    /// Runs of either kind as folded stacks, in one --measure, for flame graph tools
+    /// Heap or sample runs as folded stacks, in one --measure, for flame graph tools
     #[arg(long)]
     folded: bool,
 

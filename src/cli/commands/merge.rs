@@ -15,7 +15,7 @@ use crate::cli::flags::profile::ProfileFlags;
 use crate::cli::flags::trace::TraceFlags;
 use crate::cli::flags::weighted;
 use crate::cli::messages::{Failure, counted, say};
-use crate::cli::{batch, text_file};
+use crate::cli::{batch, llvm_arguments, text_file};
 use crate::format::error::FormatError;
 use crate::{
     Error, ExportFormat, Ingest, Kind, Merge, MergeOptions, Outcome, Selection, TraceReport,
@@ -47,7 +47,7 @@ enum FailureMode {
 #[derive(Debug, clap::Args)]
 #[command(
     args_override_self = true,
-    after_help = "Flags take one dash or two. @FILE stands for the arguments in FILE."
+    after_help = llvm_arguments::HELP
 )]
 pub struct Args {
     /// Profiles, or folders of them; each counts as often as it is named

@@ -7,8 +7,8 @@ use bytesize::ByteSize;
 
 use crate::cli::flags::{FormatArg, RunsArg};
 use crate::cli::messages::{Failure, counted, say, warn};
-use crate::cli::source;
-use crate::{Arguments, KeepLast, ParquetFolder, Query, Selection, Session, Warehouse};
+use crate::cli::{run_list, source};
+use crate::{Arguments, KeepLast, ParquetFolder, Selection, Session, Warehouse};
 
 #[derive(Debug, clap::Args)]
 #[command(group(clap::ArgGroup::new("which").args(["runs", "keep_last"]).required(true).multiple(true)))]
@@ -98,11 +98,8 @@ impl Args {
     }
 
     fn list(&self, warehouse: &Warehouse, runs: Selection) -> Result<(), Failure> {
-        Session::new(warehouse)?.query(
-            &Query::named("runs")?,
-            Arguments::default().select("runs", runs),
-            &mut self.format.writer(),
-        )?;
+        let session = Session::new(warehouse)?;
+        run_list::print(&session, Arguments::default().select("runs", runs), &self.format)?;
         Ok(())
     }
 }

@@ -7,8 +7,9 @@ use crate::cli::answers::say_selected;
 use crate::cli::flags::{EngineArg, FormatArg, RunsArg, key_and_value, query_arguments};
 use crate::cli::messages::{Failure, say};
 use crate::cli::spinner::Spinner;
-use crate::cli::text_file;
-use crate::{Answered, Arguments, Measure, Query, Rows, Session, Table, Value};
+use crate::cli::{columns, run_list, text_file};
+use crate::render::text::printable;
+use crate::{Answered, Arguments, Measure, Query, Session, Table, Value};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -51,11 +52,70 @@ impl Args {
         let mut arguments = query_arguments(&self.param);
         arguments.select("runs", self.runs.selection());
         let session = self.engine.session(db)?;
+        let is_ours = self.file.is_none();
+        if is_ours && query.name() == "runs" {
+            say_selected(&run_list::print(&session, &arguments, &self.format)?.selections);
+            return Ok(());
+        }
         let mut spinner = Spinner::start();
-        print(&session, &query, &arguments, &mut self.format.readable_writer_to(&mut spinner))?;
+        // Only in the library's queries does the name of a column tell its unit.
+        let has_units = is_ours && self.format.is_for_people();
+        self.print(&session, &query, &arguments, has_units, &mut spinner)?;
         spinner.advise(query.sql(), &self.engine);
         Ok(())
     }
+
+    /// Runs a query, prints its rows, and says which runs they are about.
+    fn print(
+        &self,
+        session: &Session,
+        query: &Query,
+        arguments: &Arguments,
+        has_units: bool,
+        out: &mut Spinner,
+    ) -> Result<(), Failure> {
+        let mut writer = self.format.readable_writer_to(out);
+        let meaning_of_no_rows = query.meaning_of_no_rows();
+        if !has_units && meaning_of_no_rows.is_none() {
+            say_about(&session.query(query, arguments, &mut writer)?, has_units);
+            return Ok(());
+        }
+        let mut table = Table::default();
+        let answered = session.query(query, arguments, &mut table)?;
+        let mut notes = Vec::new();
+        if table.rows.is_empty() {
+            notes.extend(meaning_of_no_rows.map(str::to_owned));
+        }
+        if has_units {
+            writer = writer.with_units().with_measure(answered.measure);
+            columns::remove_blank(&mut table);
+            if self.format.is_short_table() {
+                notes.extend(take_common_origin(&mut table));
+            }
+        }
+        table.send(&mut writer)?;
+        say_about(&answered, has_units);
+        notes.iter().for_each(|note| say(format_args!("note: {note}")));
+        Ok(())
+    }
+}
+
+/// Removes the columns that name the same program, profiler or process in every row, and gives a
+/// sentence in their place.
+fn take_common_origin(table: &mut Table) -> Option<String> {
+    const ORIGIN: [&str; 3] = ["program", "profiler", "process"];
+    if table.rows.is_empty() {
+        columns::remove(table, &ORIGIN);
+    }
+    let mut common = Vec::new();
+    for name in ORIGIN {
+        let Some(Value::Text(first)) = columns::cells(table, name).next() else { continue };
+        if columns::cells(table, name).all(|cell| cell.as_str() == Some(first)) {
+            common.push(format!("{name} {}", printable(first)));
+            columns::remove(table, &[name]);
+        }
+    }
+    (!common.is_empty()).then(|| format!("every row is of {}", common.join(", ")))
 }
 
 /// A row for each query of the library.
@@ -80,32 +140,11 @@ fn parameter_list(query: &Query) -> String {
     parameters.collect::<Vec<_>>().join(" ")
 }
 
-/// Runs a query, prints its rows, and says which runs they are about.
-fn print(
-    session: &Session,
-    query: &Query,
-    arguments: &Arguments,
-    out: &mut dyn Rows,
-) -> Result<(), Failure> {
-    let Some(meaning) = query.meaning_of_no_rows() else {
-        say_about(&session.query(query, arguments, out)?);
-        return Ok(());
-    };
-    let mut table = Table::default();
-    let answered = session.query(query, arguments, &mut table)?;
-    let is_empty = table.rows.is_empty();
-    table.send(out)?;
-    say_about(&answered);
-    if is_empty {
-        say(format_args!("note: {meaning}"));
-    }
-    Ok(())
-}
-
 /// The columns of a query do not name its measure, and for sample runs there may be several.
-fn say_about(answered: &Answered) {
+fn say_about(answered: &Answered, has_units: bool) {
     say_selected(&answered.selections);
     if let Some(measure @ (Measure::Cpu | Measure::Other(_))) = answered.measure {
-        say(format_args!("note: the amounts are {measure} ({})", measure.unit().name()));
+        let unit = if has_units { String::new() } else { format!(" ({})", measure.unit().name()) };
+        say(format_args!("note: the amounts are {measure}{unit}"));
     }
 }

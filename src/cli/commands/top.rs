@@ -54,6 +54,7 @@ impl Args {
             tags: self.stacks.tagged.tags,
             limit: Some(self.limit.rows()),
             hides_start_up: self.format.is_for_people(),
+            tells_stacks_apart: self.format.is_for_people(),
         };
         let session = Session::new(&source::open(db)?)?;
         let ranking = top.ask(&session, &self.runs.selection())?;

@@ -63,7 +63,8 @@ pub struct RunsArg {
     /// Which runs to take; repeat it for "or"
     ///
     /// One of all, latest, previous, last:N, 7, 3..9, KEY=VALUE, KEY!=VALUE, build=HEXPREFIX,
-    /// program=NAME, since=WHEN and until=WHEN. Commas mean "and", as in branch=main,latest.
+    /// program=NAME, profiler=NAME, kind=heap|sample|counter, since=WHEN and until=WHEN. KEY is that
+    /// of a label, such as branch or commit. Commas mean "and", as in branch=main,latest.
     /// A profile's file can stand in its place.
     #[arg(long, value_name = "SELECTOR", value_parser = selector_or_file)]
     pub runs: Vec<Selector>,
@@ -158,11 +159,11 @@ fn table_formats() -> impl TypedValueParser<Value = TableFormat> {
 
 #[derive(Debug, clap::Args)]
 pub struct FormatArg {
-    /// How to print the result
+    /// How to print the result; csv and json have every column, with exact numbers
     #[arg(long, value_parser = table_formats(), default_value = "table")]
     format: TableFormat,
 
-    /// Show functions with all their template arguments and parameters, and paths as recorded
+    /// Shorten nothing: show template arguments, parameters, whole paths and whole hashes
     #[arg(long)]
     full_names: bool,
 }
@@ -174,6 +175,11 @@ impl FormatArg {
 
     pub fn is_for_people(&self) -> bool {
         matches!(self.format, TableFormat::Table | TableFormat::Markdown)
+    }
+
+    /// Whether the result is an aligned table that may leave things out to fit.
+    pub fn is_short_table(&self) -> bool {
+        self.format == TableFormat::Table && !self.full_names
     }
 
     /// A line to print beside a table. Markdown gets it indented, so that it is not read as markup.
@@ -197,17 +203,23 @@ impl FormatArg {
 
     pub fn writer_to<W: Write>(&self, stdout: W) -> TableWriter<BufWriter<W>> {
         let writer = TableWriter::new(BufWriter::new(stdout), self.format);
-        match terminal_size::terminal_size_of(std::io::stdout()) {
-            Some((width, _)) => writer.wrap_at(width.0),
+        match terminal_width() {
+            Some(width) => writer.wrap_at(width),
             None => writer,
         }
     }
 }
 
+/// `None` unless standard output is a terminal.
+pub fn terminal_width() -> Option<u16> {
+    terminal_size::terminal_size_of(std::io::stdout()).map(|(width, _)| width.0)
+}
+
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 enum EngineName {
+    /// Built in
     Sqlite,
-    /// Quicker for scans of long history; it reads a Parquet folder on a disk in place
+    /// Quicker for scans of long history, and reads a Parquet folder on a disk in place; needs a build with the feature duckdb
     Duckdb,
 }
 

@@ -18,7 +18,18 @@ const SYNTAX: &str = "a selector is all, latest, previous, last:N, 7, 3..9, KEY=
                       with \"and\"";
 
 /// The key of the label that ties together the recordings of several programs.
-pub(super) const COMMIT: &str = "commit";
+pub const COMMIT: &str = "commit";
+
+/// The start of a whole git hash, as git abbreviates it. `None` for any other text.
+pub fn abbreviated_commit(text: &str) -> Option<&str> {
+    let is_hash = matches!(text.len(), 40 | 64) && text.bytes().all(|it| it.is_ascii_hexdigit());
+    is_hash.then(|| &text[..7])
+}
+
+/// Whether `typed` is a whole git hash, or one of its abbreviations.
+fn abbreviates(typed: &str, commit: &str) -> bool {
+    abbreviated_commit(commit).is_some_and(|it| typed.starts_with(it)) && commit.starts_with(typed)
+}
 
 const LATEST: Range<usize> = 0..1;
 const PREVIOUS: Range<usize> = 1..2;
@@ -202,7 +213,9 @@ impl Condition {
             Self::Among(ids) => ids.binary_search(&id).is_ok(),
             #[cfg(feature = "cli")]
             Self::File => false,
-            Self::Label(Label { key, value }) => run.attribute(key) == Some(value),
+            Self::Label(Label { key, value }) => run
+                .attribute(key)
+                .is_some_and(|found| found == value || key == COMMIT && abbreviates(value, found)),
             Self::Build(prefix) => run.build_id.as_ref().is_some_and(|id| id.starts_with(prefix)),
             Self::Program(pattern) => run
                 .program

@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 
 use super::ingest::InputFlags;
 use crate::base::output::Sink;
-use crate::cli::batch;
 use crate::cli::messages::Failure;
+use crate::cli::{batch, llvm_arguments};
 use crate::ingest::{ReadRun, RunData};
 use crate::warehouse::Added;
 use crate::{
@@ -23,7 +23,7 @@ use flags::ListingFlags;
 #[derive(Debug, clap::Args)]
 #[command(
     args_override_self = true,
-    after_help = "Flags take one dash or two. @FILE stands for the arguments in FILE."
+    after_help = llvm_arguments::HELP
 )]
 pub struct Args {
     /// A profile; - is standard input

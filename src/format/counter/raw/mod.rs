@@ -28,7 +28,7 @@ use crate::model::weight::Weight;
 
 pub const FORMAT: FormatDefinition = FormatDefinition {
     name: "profraw",
-    description: "the raw counters that an instrumented program writes",
+    description: "The raw counters that an instrumented program writes",
     title: "a raw instrumentation profile",
     recognition: Recognition::Structure(has_magic),
     reader: ReadMethod::Whole { read: parse, check_start },
