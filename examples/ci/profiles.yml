@@ -38,19 +38,19 @@ jobs:
           fetch-depth: 2
           persist-credentials: false
 
-      - &cache
-        uses: actions/cache@v4
-        with:
-          path: ~/.cargo/bin/memprof-db
-          key: memprof-db-${{ vars.MEMPROF_DB_COMMIT }}
-
+      # memprof-db's script packaging/build makes the package and its checksum. Build them once, and
+      # put the package where the jobs can download it.
       - &install
         name: Install memprof-db
         env:
-          REPOSITORY: ${{ vars.MEMPROF_DB_REPOSITORY }}
-          COMMIT: ${{ vars.MEMPROF_DB_COMMIT }}
+          URL: ${{ vars.MEMPROF_DB_DEB_URL }}
+          SHA256: ${{ vars.MEMPROF_DB_DEB_SHA256 }}
         run: |
-          command -v memprof-db || cargo install --locked --git "$REPOSITORY" --rev "$COMMIT" memprof-db
+          command -v memprof-db && exit 0
+          package=$(mktemp --suffix .deb)
+          curl --fail --silent --show-error --location --output "$package" "$URL"
+          sha256sum --check <<<"$SHA256  $package"
+          sudo dpkg --install "$package"
 
       # The label has the number, since the author chooses the branch's name and could call it main.
       - name: Record
@@ -116,7 +116,6 @@ jobs:
     concurrency: profiles-of-main
     steps:
       - *checkout
-      - *cache
       - *install
 
       - name: Record the heap, for the gate
@@ -141,7 +140,6 @@ jobs:
     env:
       KEEP: ${{ vars.PROFILE_KEEP || '200' }}
     steps:
-      - *cache
       - *install
 
       - name: Remove old runs
@@ -157,7 +155,6 @@ jobs:
       contents: read
     steps:
       - *checkout
-      - *cache
       - *install
 
       # The runs become a series of their own, so retention keeps what the manifest needs.
