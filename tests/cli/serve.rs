@@ -1,5 +1,8 @@
 //! The explorer's server.
 
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -7,7 +10,7 @@ use serde_json::{Value, json};
 use crate::annotate::SOURCE;
 use crate::readable::library;
 use crate::support::server::Server;
-use crate::support::{Sandbox, page};
+use crate::support::{PROGRAM, Sandbox, page};
 
 const ENDLESS: &str = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n)";
 
@@ -116,4 +119,30 @@ fn an_ingest_runs_meanwhile_and_is_seen() {
     assert_eq!(bytes(2), latest());
     sandbox.run("ingest monday --again --binary library").ok();
     assert_eq!(bytes(1), latest());
+}
+
+#[test]
+fn a_browser_gets_the_token_in_a_private_file_that_is_removed() {
+    let sandbox = library();
+    sandbox.write("bin/xdg-open", "#!/bin/sh\necho \"$*\" >partial; mv partial arguments\n");
+    sandbox.sh("chmod +x bin/xdg-open; mkdir -p tmp plain with-snaps/snap");
+    let path = format!("{}:{}", sandbox.path("bin").display(), std::env::var("PATH").unwrap());
+    for (signal, home) in [("INT", "plain"), ("TERM", "with-snaps"), ("HUP", "plain")] {
+        let mut command = sandbox.command("env");
+        command.args(["--default-signal=INT,HUP", PROGRAM, "serve", "--open"]).env("PATH", &path);
+        command.env("HOME", sandbox.path(home)).env("TMPDIR", sandbox.path("tmp"));
+        let mut server = Server::of(&mut command);
+        let wait = "timeout 20 sh -c 'until [ -e arguments ]; do sleep 0.01; done'";
+        let arguments = sandbox.sh(&format!("{wait}; cat arguments; rm arguments")).stdout;
+        assert!(!arguments.contains(&server.token));
+
+        let file = Path::new(arguments.trim_end());
+        assert_eq!(file.metadata().unwrap().mode() & 0o777, 0o600);
+        assert!(std::fs::read_to_string(file).unwrap().contains(&format!("url={}", server.url)));
+        assert!(home != "with-snaps" || file.parent() == Some(&sandbox.path(home)));
+
+        sandbox.sh(&format!("kill -{signal} {}", server.process.id()));
+        assert!(server.process.wait().unwrap().signal().is_some());
+        assert!(!file.exists(), "{signal}");
+    }
 }

@@ -2,10 +2,13 @@
 
 pub mod forward;
 
+use std::ffi::CString;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
 use std::process::{ExitCode, ExitStatus};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use libc::c_int;
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
@@ -62,6 +65,25 @@ pub fn with_stop_request<T>(work: impl FnOnce(fn() -> bool) -> T) -> T {
         set_handler(signal, handler.unwrap_or(SigHandler::SigDfl));
     }
     result
+}
+
+/// Makes SIGTERM and SIGHUP remove a file before they end the program. It works for one file only.
+pub fn remove_on_termination(path: &Path) {
+    static PATH: OnceLock<CString> = OnceLock::new();
+    extern "C" fn remove_and_die(signal: c_int) {
+        if let Some(path) = PATH.get() {
+            // SAFETY: `unlink` may be called in a signal handler, and the path is never freed.
+            unsafe { libc::unlink(path.as_ptr()) };
+        }
+        die_of(signal);
+    }
+    PATH.get_or_init(|| CString::new(path.as_os_str().as_bytes()).unwrap_or_default());
+    for signal in [Signal::SIGTERM, Signal::SIGHUP] {
+        // A signal that was ignored, as under nohup, stays so.
+        if let Some(SigHandler::SigIgn) = set_handler(signal, SigHandler::Handler(remove_and_die)) {
+            set_handler(signal, SigHandler::SigIgn);
+        }
+    }
 }
 
 /// Never returns once Ctrl-C's thread is ending the program. Errors that this causes in other
