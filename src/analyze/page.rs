@@ -1,7 +1,7 @@
 //! What the page of the report and the explorer knows about one or two selections. It gets every
 //! stack, so that no detail is out of reach.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -114,6 +114,19 @@ impl PageProfile {
         progress: &Progress,
     ) -> Result<Self> {
         with_baseline(session, measure, baseline, runs, tags, |it| Self::of(it, tags, progress))
+    }
+
+    /// The names in `source_files` of the files with the program's own code, as opposed to that of
+    /// its libraries.
+    pub fn program_sources(&self) -> BTreeSet<&str> {
+        let own_source = |&[function, file, _]: &[u32; 3]| {
+            let function = &self.functions[function as usize];
+            let source = self.sources[file.checked_sub(1)? as usize].as_str();
+            let is_library =
+                function.is_wrapper || function.is_start_up || source.starts_with("/usr/include/");
+            (!is_library).then_some(source)
+        };
+        self.frames.as_chunks().0.iter().filter_map(own_source).collect()
     }
 
     fn of(question: Question<'_>, tags: &[Tag], progress: &Progress) -> Result<Self> {

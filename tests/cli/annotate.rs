@@ -71,6 +71,20 @@ fn a_report_holds_sources_only_when_asked() {
     assert!(sandbox.run("report --source-dir . -o -").ok().stdout.contains("hits.push_back"));
 }
 
+#[test]
+fn a_report_names_the_sources_that_it_did_not_find() {
+    let sandbox = library();
+    sandbox.write("whole/library.cpp", SOURCE);
+    sandbox.write("edited/library.cpp", format!("{SOURCE}// A later comment.\n"));
+    sandbox.write("other/main.cpp", "");
+    let lacking = sandbox.run("report --source-dir other").ok();
+    let lacking = lacking.says(&["were not found", "library.cpp", "--source-dir"]);
+    assert!(!lacking.stderr.contains("/usr/include"), "{}", lacking.stderr);
+    sandbox.run("report --source-dir edited").ok().says(&["library.cpp does not match the build"]);
+    sandbox.run("report --source-dir whole").ok().without_warning();
+    sandbox.run("report").ok().without_warning();
+}
+
 const GIT: &str = "git -c user.name=a -c user.email=a@example.org -c commit.gpgsign=false";
 
 /// The demo's runs, and a checkout in `moved` whose source has lost its text since the first commit.

@@ -17,7 +17,7 @@ use crate::model::debug_info::SourceFile;
 use crate::model::time::Time;
 
 const MOST_BYTES: u64 = 16 << 20;
-const OTHER_FOLDER: &str = "name the folder with the sources of that build in \
+pub const OTHER_FOLDER: &str = "name the folder with the sources of that build in \
     `Report::source_folders`";
 
 pub struct Sources {
