@@ -1,20 +1,11 @@
 //! The explorer shows the runs that were asked for, to a person who types and clicks while its
 //! answers are slow.
 
-use std::io::{BufRead, BufReader, Read};
-use std::net::{TcpListener, TcpStream};
-use std::sync::Arc;
-use std::time::Duration;
-
 use serde_json::{Value, json};
 
-use crate::support::browser::Browser;
-use crate::support::server::Server;
+use crate::support::person::{ENTER, Person, TAB};
 use crate::support::{Sandbox, project_file, tagged};
 
-const TAB: char = '\u{E004}';
-const ENTER: char = '\u{E007}';
-const ANSWER_DELAY: Duration = Duration::from_millis(200);
 const AWKWARD_LABEL: &str = "note=this or that, x=1\\";
 
 /// Runs 1 to 4 are MemProf's runs of `library`, 5 is one by heaptrack, 6 has counters, and 7 is a CPU
@@ -48,75 +39,7 @@ fn history() -> Sandbox {
     sandbox
 }
 
-/// A browser that reaches the explorer through a proxy, which holds back each answer.
-struct Person {
-    browser: Browser,
-    url: String,
-    _server: Arc<Server>,
-}
-
 impl Person {
-    fn start(sandbox: &Sandbox) -> Self {
-        let server = Arc::new(Server::start(sandbox, ""));
-        let proxy = TcpListener::bind("127.0.0.1:0").unwrap();
-        let url = format!("http://{}/?token={}", proxy.local_addr().unwrap(), server.token);
-        let behind = Arc::downgrade(&server);
-        std::thread::spawn(move || {
-            for stream in proxy.incoming().flatten() {
-                let behind = behind.clone();
-                std::thread::spawn(move || pass_on_slowly(stream, &behind));
-            }
-        });
-        Self { browser: Browser::start(), url, _server: server }
-    }
-
-    fn open(&self, state: &str) {
-        self.browser.open(&format!("{}#{state}", self.url));
-    }
-
-    /// Holds the button for 100 ms, and does not wait for the page.
-    fn click(&self, selector: &str) {
-        let element = self.browser.read(selector, "(e.scrollIntoView({ block: 'center' }), e)");
-        let actions = json!([
-            { "type": "pointerMove", "origin": element, "x": 0, "y": 0, "duration": 0 },
-            { "type": "pointerDown", "button": 0 },
-            { "type": "pause", "duration": 100 },
-            { "type": "pointerUp", "button": 0 },
-        ]);
-        let mouse = json!({ "type": "pointer", "id": "mouse", "actions": actions });
-        self.browser.post("/actions", json!({ "actions": [mouse] }));
-    }
-
-    /// Presses keys 150 ms apart, and does not wait for the page.
-    fn type_keys(&self, keys: &str) {
-        let press = |key: char| {
-            [
-                json!({ "type": "keyDown", "value": key }),
-                json!({ "type": "keyUp", "value": key }),
-                json!({ "type": "pause", "duration": 150 }),
-            ]
-        };
-        let actions = Vec::from_iter(keys.chars().flat_map(press));
-        let keyboard = json!({ "type": "key", "id": "keyboard", "actions": actions });
-        self.browser.post("/actions", json!({ "actions": [keyboard] }));
-    }
-
-    fn type_over(&self, selector: &str, keys: &str) {
-        self.browser.read(selector, "(e.focus(), e.select())");
-        self.type_keys(keys);
-    }
-
-    /// An expression of the element `e`, once the page has drawn its state.
-    fn sees(&self, selector: &str, expression: &str) -> Value {
-        self.browser.settle();
-        self.browser.read(selector, expression)
-    }
-
-    fn text(&self, selector: &str) -> String {
-        self.browser.settle();
-        self.browser.text(selector)
-    }
-
     fn address(&self, key: &str) -> Value {
         self.sees("html", &format!("new URLSearchParams(location.hash.slice(1)).get('{key}')"))
     }
@@ -143,20 +66,6 @@ impl Person {
         assert!(!shown.is_empty());
         assert_eq!(shown, printed, "{command}");
     }
-}
-
-/// `None` if the browser or the server has gone.
-fn pass_on_slowly(mut stream: TcpStream, server: &std::sync::Weak<Server>) -> Option<()> {
-    let mut reader = BufReader::new(&stream);
-    let lines = reader.by_ref().lines().map_while(Result::ok);
-    let head = Vec::from_iter(lines.take_while(|line| !line.is_empty()));
-    let length = head.iter().find_map(|line| line.strip_prefix("Content-Length: ")?.parse().ok());
-    let body = std::io::read_to_string(reader.take(length.unwrap_or(0))).ok()?;
-    let server = server.upgrade()?;
-    let mut upstream = server.send(&format!("{}\r\nHost: {}", head.first()?, server.host), &body);
-    drop(server);
-    std::thread::sleep(ANSWER_DELAY);
-    std::io::copy(&mut upstream, &mut stream).ok().map(drop)
 }
 
 #[test]

@@ -9,6 +9,7 @@ mod touched;
 mod actions;
 mod annotate;
 mod browser;
+mod browser_flame;
 mod browser_selection;
 mod buckets;
 mod counter_files;

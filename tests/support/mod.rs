@@ -13,6 +13,7 @@ pub mod http;
 pub mod indexed;
 pub mod measured;
 pub mod page;
+pub mod person;
 pub mod plans;
 pub mod raw;
 pub mod s3;

@@ -48,7 +48,7 @@ function headerNeedsProfile() {
 
 let shownView = null;
 
-function showView(view, { content, start, fallbackFocus }) {
+function showView(view, { content, start }) {
   const main = document.querySelector("main");
   const focused = document.activeElement;
   if (view !== shownView) {
@@ -60,7 +60,7 @@ function showView(view, { content, start, fallbackFocus }) {
   if (view.ownsElements) setChildren(main, content.filter(Boolean));
   else update(main, content);
   const started = start?.();
-  if (!focused.isConnected) (byId(focused.id) ?? byId(fallbackFocus))?.focus({ preventScroll: true });
+  if (!focused.isConnected) byId(focused.id)?.focus({ preventScroll: true });
   return started;
 }
 

@@ -1,5 +1,10 @@
 // The boxes of a flame graph. Each works out its children only when they are wanted.
 
+// Starts the address of a box below a merged function.
+const MERGED_MARK = "*";
+
+const sumsOfBoxes = (boxes) => [0, 1].map((side) => boxes.reduce((sum, { sums }) => sum + sums[side], 0));
+
 // A function, as reached through the boxes between it and the root.
 class Box {
   sums = [0, 0];
@@ -18,9 +23,43 @@ class Box {
     return profile.roots[Number(isInverted)];
   }
 
+  // A function with all its call paths merged. It is the only child of a root of its own.
+  // Null if the function costs nothing here.
+  static merged(profile, isInverted, func) {
+    if (!profile.inclusive.has(func?.index)) return null;
+    const root = Object.assign(new Box(profile, isInverted), { sums: profile.total });
+    const children = new Map();
+    if (isInverted) root.findInnermostCalls(children, func);
+    else root.findOutermostCalls(children, func);
+    root.found = [...children.values()];
+    return Object.assign(root.found[0], { isMerged: true });
+  }
+
+  // Follows an address as far as the profile has it.
+  static at(profile, isInverted, address) {
+    const hashes = address.replace(MERGED_MARK, "").split(".").filter(Boolean).map((hash) => parseInt(hash, 36));
+    let box = Box.root(profile, isInverted);
+    if (address.startsWith(MERGED_MARK)) {
+      const merged = Box.merged(profile, isInverted, profile.functions.find(({ hash }) => hash === hashes[0]));
+      if (!merged) return box;
+      box = merged.parent;
+    }
+    for (const hash of hashes) {
+      const child = box.children.find(({ func }) => func.hash === hash);
+      if (!child) break;
+      box = child;
+    }
+    return box;
+  }
+
+  static addressOfMerged(func) {
+    return MERGED_MARK + func.hash.toString(36);
+  }
+
   // Only its siblings need telling apart from it.
   get name() {
     if (!this.func) return "all";
+    if (this.isMerged) return this.func.short;
     const hasNamesake = this.parent.children.some(({ func }) => func !== this.func && func.bare === this.func.bare);
     return hasNamesake ? this.func.short : this.func.bare;
   }
@@ -86,40 +125,34 @@ class Box {
     }
   }
 
+  // A recursive call lies below an outer one, and so counts once.
+  findOutermostCalls(children, func) {
+    const { profile } = this;
+    for (let node = 1; node < profile.chain.length; ) {
+      const frame = profile.outermostFrameOf(func, node);
+      if (frame !== NO_FRAME) this.addTo(children, node, frame, 0, profile.oldTotal(node), profile.totals[1][node]);
+      node = frame === NO_FRAME ? node + 1 : profile.end[node];
+    }
+  }
+
+  // Each stack counts once, at the call that is nearest to its leaf.
+  findInnermostCalls(children, func) {
+    const { profile } = this;
+    const [before, after] = profile.stackSums;
+    // For each node, the nearest one on the way to the root that has the function, or 0.
+    const nearest = new Int32Array(profile.chain.length);
+    for (let node = 1; node < nearest.length; node++) {
+      nearest[node] = profile.innermostFrameOf(func, node) === NO_FRAME ? nearest[profile.parent[node]] : node;
+    }
+    profile.stackEnds.forEach((end, stack) => {
+      const node = nearest[end];
+      if (node > 0) this.addTo(children, node, profile.innermostFrameOf(func, node), stack, before[stack], after[stack]);
+    });
+  }
+
   // For the URL.
   get address() {
-    return this.path.map(({ func }) => func.hash.toString(36)).join(".");
-  }
-
-  // Follows an address as far as this profile has it.
-  at(address) {
-    let box = this;
-    for (const hash of address.split(".").filter(Boolean)) {
-      const child = box.children.find(({ func }) => func.hash.toString(36) === hash);
-      if (!child) break;
-      box = child;
-    }
-    return box;
-  }
-
-  // The box of a function on the heaviest stack through it, or the root if it has none.
-  heaviestOf(func) {
-    const { profile } = this;
-    const holdsIt = new Uint8Array(profile.chain.length);
-    for (let node = 1; node < holdsIt.length; node++) {
-      holdsIt[node] = holdsIt[profile.parent[node]];
-      for (let frame = profile.firstFrame(node); frame <= profile.lastFrame(node); frame++) holdsIt[node] |= profile.functionOf[frame] === func.index;
-    }
-    let best = { end: 0, weight: 0 };
-    profile.stackEnds.forEach((end, stack) => {
-      const weight = profile.stackSums[0][stack] + profile.stackSums[1][stack];
-      if (holdsIt[end] && weight > best.weight) best = { end, weight };
-    });
-    const path = [];
-    for (let node = best.end; node > 0; node = profile.parent[node]) {
-      for (let frame = profile.lastFrame(node); frame >= profile.firstFrame(node); frame--) path.push(profile.frames[frame].func);
-    }
-    if (!this.isInverted) path.reverse();
-    return path.slice(0, path.indexOf(func) + 1).reduce((box, next) => box.children.find((child) => child.func === next), this);
+    const { path } = this;
+    return (path[0]?.isMerged ? MERGED_MARK : "") + path.map(({ func }) => func.hash.toString(36)).join(".");
   }
 }

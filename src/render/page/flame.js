@@ -1,4 +1,4 @@
-// The flame graph. Only boxes that are wide enough to see, and near what is in view, become elements.
+// Draws the flame graph. Only boxes that are wide enough to see, and near what is in view, become elements.
 
 const ROW_PIXELS = 20;
 const NARROWEST_PIXELS = 3;
@@ -25,111 +25,106 @@ function changeLegend() {
   return element("span", { id: "legend" }, entries.map(swatch));
 }
 
-class Flame {
-  graph = element("div", { id: "flame", class: "scroll", role: "group", "aria-label": "Flame graph", onscroll: () => this.drawRows() });
-  readout = element("div", { id: "readout", "aria-live": "polite" });
-  matchSummary = element("span", { id: "matches", role: "status" });
-  matchList = element("div", { class: "pane side" });
-  narrower = element("span");
+// Which part of a profile's graph the address asks for.
+class Zoom {
+  // Each direction keeps a zoom of its own.
+  static key = (isInverted) => (isInverted ? "inverted-zoom" : "zoom");
 
   constructor(profile) {
     this.profile = profile;
-    const isInverted = Boolean(state.get("inverted"));
-    // Each direction keeps a zoom of its own.
-    this.zoomKey = isInverted ? "inverted-zoom" : "zoom";
-    this.root = Box.root(profile, isInverted);
-    this.zoomed = this.root.at(state.get(this.zoomKey));
+    this.isInverted = Boolean(state.get("inverted"));
+    this.box = Box.at(profile, this.isInverted, state.get(Zoom.key(this.isInverted)));
+    this.mergedFunction = this.box.path.find(({ isMerged }) => isMerged)?.func;
     // The side whose amounts are the widths. A box that one side lacks is shown by the other.
-    this.side = profile.isDifferential && state.get("old-widths") ? 0 : 1;
-    if (this.zoomed.sums[this.side] === 0) this.side = 1 - this.side;
-    // How many of the zoomed box's heaviest children make room for the others.
-    this.skipped = Number(state.get("skip")) || 0;
+    let side = profile.isDifferential && state.get("old-widths") ? 0 : 1;
+    if (this.box.sums[side] === 0) side = 1 - side;
+    this.side = side;
+    const children = this.box.children.filter(({ sums }) => sums[side] > 0).sort((a, b) => b.sums[side] - a.sums[side]);
+    // The widest children may be skipped, to make room for the others.
+    const skip = Number(state.get("skip"));
+    this.skipped = children.splice(0, skip < children.length ? skip : 0);
+    this.children = children;
+    // The amount that fills the width of the graph.
+    this.whole = this.skipped.length > 0 ? sumsOfBoxes(children)[side] : this.box.sums[side];
   }
 
-  view() {
-    const { profile } = this;
-    const picked = profile.pickedFunction();
-    return [
-      controls(
-        searchBox(() => this.search()),
-        toggle("inverted", "Inverted", { skip: "" }),
-        profile.isDifferential && toggle("old-widths", "Old widths", { skip: "" }),
-        button("Reset zoom", () => this.zoom(this.root), { id: "reset" }),
-        picked && button("Zoom to picked", () => this.zoom(this.root.heaviestOf(picked)), { id: "locate" }),
-        this.narrower,
-        profile.isDifferential && changeLegend(),
-        this.matchSummary,
-      ),
-      this.readout,
-      panes(pane(this.graph), this.matchList),
-      note("Click or Enter zooms and picks, arrow keys move, Escape resets."),
-    ];
+  isAtSamePlace(other) {
+    return this.isInverted === other?.isInverted && this.box.address === other.box.address;
   }
 
-  zoom(box) {
-    state.go({ [this.zoomKey]: box.address, skip: "", ...(box.func && { function: box.func.name, file: "" }) });
+  equals(other) {
+    return this.isAtSamePlace(other) && this.profile === other.profile && this.side === other.side && this.skipped.length === other.skipped.length;
+  }
+}
+
+class FlameGraph {
+  element = element("div", { id: "flame", class: "scroll", role: "group", "aria-label": "Flame graph", onscroll: () => this.drawRows() });
+  // The element of each box that has one.
+  drawn = new Map();
+
+  // `onPress` gets a box that is clicked, and `onPoint` the one under the mouse or with the focus.
+  constructor(onPress, onPoint) {
+    Object.assign(this, { onPress, onPoint });
   }
 
-  // The graph must be in the page, since its width decides what is drawn.
-  start() {
-    this.search();
-    this.graph.scrollTop = ROW_PIXELS * (this.zoomed.depth - ANCESTORS_IN_VIEW);
-    this.describe(this.zoomed);
+  // The element must be in the page, since its width decides what is drawn.
+  show(zoom) {
+    if (zoom.equals(this.zoom) && this.pixels === this.element.clientWidth) return;
+    const staysInPlace = zoom.isAtSamePlace(this.zoom);
+    const top = staysInPlace ? this.element.scrollTop : ROW_PIXELS * Math.max(0, zoom.box.depth - ANCESTORS_IN_VIEW);
+    const [focused] = [...this.drawn].find(([, made]) => made === document.activeElement) ?? [];
+    this.zoom = zoom;
+    this.draw(top);
+    if (!focused) return;
+    const isSame = (box) => box.depth === focused.depth && box.address === focused.address;
+    this.focus((staysInPlace && [...this.drawn.keys()].find(isSame)) || zoom.box);
   }
 
-  search() {
-    const { profile } = this;
-    this.matches = profile.matchingFunctions();
-    this.matchList.hidden = !this.matches;
-    this.matchSummary.textContent = "";
-    if (this.matches) {
-      const groups = profile.functionOf.map((index) => (this.matches.has(profile.functions[index]) ? 0 : -1));
-      this.matchSummary.textContent = `Matches: ${this.amountText(profile.inclusiveSums(1, groups).get(0) ?? [0, 0])}`;
-      const rows = [...this.matches].map((func) => ({ func, sums: profile.inclusive.get(func.index) })).filter(({ sums }) => sums);
-      const locate = (func) => (event) => {
-        event.preventDefault();
-        this.zoom(this.root.heaviestOf(func));
-      };
-      const show = ({ func }) => Object.assign(functionLink(profile, func), { onclick: locate(func) });
-      const columns = [{ ...functionColumn(profile, "match"), show }, ...amountColumns(profile).slice(0, 2)];
-      this.matchList.replaceChildren(table("matches", columns, heaviestFirst(profile, rows)));
-    }
-    this.draw();
+  focus(box = this.zoom.box) {
+    this.drawn.get(box).focus({ preventScroll: true });
   }
 
-  draw() {
-    const { zoomed, side, graph } = this;
-    this.pixels = graph.clientWidth;
+  // Colours the boxes of the functions that match the search, and outlines those of the picked one.
+  mark(matches, picked) {
+    Object.assign(this, { matches, picked });
+    this.drawn.forEach((made, box) => this.markBox(made, box));
+  }
+
+  markBox(made, { func }) {
+    made.classList.toggle("match", Boolean(this.matches?.has(func)));
+    made.classList.toggle("picked", Boolean(func) && func === this.picked);
+  }
+
+  draw(top) {
+    const { box, children } = this.zoom;
+    this.pixels = this.element.clientWidth;
     this.drawn = new Map();
-    graph.replaceChildren();
-    for (const above of [this.root, ...zoomed.path]) this.place(above, 0, 1);
-    Object.assign(this.drawn.get(zoomed), { id: "zoomed", tabIndex: 0 });
+    this.element.replaceChildren();
+    const { path } = box;
+    for (const above of [path[0]?.parent ?? box, ...path]) this.place(above, 0, 1);
+    Object.assign(this.drawn.get(box), { id: "zoomed", tabIndex: 0 });
 
-    const children = zoomed.children.filter(({ sums }) => sums[side] > 0).sort((a, b) => b.sums[side] - a.sums[side]).slice(this.skipped);
-    this.whole = this.skipped ? children.reduce((sum, { sums }) => sum + sums[side], 0) : zoomed.sums[side];
     this.nextRow = this.layOut(children, 0);
-    this.nextDepth = zoomed.depth + 1;
-    const hidden = children.length - this.nextRow.length;
-    const skip = String(this.skipped + this.nextRow.length);
-    const offer = hidden > 0 && this.nextRow.length > 0;
-    this.narrower.replaceChildren(offer ? button(`Show ${amount(hidden)} too narrow`, () => state.go({ skip }), { id: "narrower" }) : "");
-    this.drawRows(ROW_PIXELS * zoomed.depth);
+    this.nextDepth = box.depth + 1;
+    this.tooNarrow = children.slice(this.nextRow.length);
+    this.drawRows(top);
+    this.element.scrollTop = top;
   }
 
   // The boxes that are wide enough, each with its left edge and its width.
   layOut(boxes, left) {
+    const { zoom } = this;
     const placed = [];
     for (const box of boxes) {
-      const width = box.sums[this.side] / this.whole;
-      const isFirstBelowZoom = box.parent === this.zoomed && placed.length === 0;
-      if (width * this.pixels >= NARROWEST_PIXELS || isFirstBelowZoom) placed.push([box, left, width]);
+      const width = box.sums[zoom.side] / zoom.whole;
+      if (width * this.pixels >= NARROWEST_PIXELS || box === zoom.children[0]) placed.push([box, left, width]);
       left += width;
     }
     return placed;
   }
 
-  drawRows(top = this.graph.scrollTop) {
-    const lastDepth = (top + this.graph.clientHeight) / ROW_PIXELS + ROWS_BEYOND_VIEW;
+  drawRows(top = this.element.scrollTop) {
+    const lastDepth = (top + this.element.clientHeight) / ROW_PIXELS + ROWS_BEYOND_VIEW;
     for (; this.nextRow.length > 0 && this.nextDepth <= lastDepth; this.nextDepth++) {
       for (const placed of this.nextRow) this.place(...placed);
       this.nextRow = this.nextRow.flatMap(([box, left]) => this.layOut(box.children, left));
@@ -137,38 +132,22 @@ class Flame {
   }
 
   place(box, left, width) {
-    const { profile } = this;
+    const { profile } = this.zoom;
     const name = width * this.pixels >= NARROWEST_NAMED_PIXELS ? box.name : "";
-    const made = button(name, () => this.zoom(box), { tabindex: -1, "aria-label": box.name });
+    const made = button(name, () => this.onPress(box), { tabindex: -1, "aria-label": box.name });
     const colour = profile.isDifferential ? changeColour(...profile.amounts(box.sums)) : functionColour(box.func);
     made.style.cssText = `left:${100 * left}%;width:${100 * width}%;top:${ROW_PIXELS * box.depth}px;--colour:${colour}`;
-    made.classList.toggle("above", box.depth < this.zoomed.depth);
-    made.classList.toggle("match", Boolean(this.matches?.has(box.func)));
-    made.classList.toggle("picked", Boolean(box.func) && box.func === (this.picked ??= profile.pickedFunction() ?? null));
+    made.classList.toggle("above", box.depth < this.zoom.box.depth);
+    this.markBox(made, box);
     made.onkeydown = (event) => this.move(box, event);
-    made.onmouseenter = made.onfocus = () => this.describe(box);
+    // A box that is drawn under a resting mouse gets `mouseenter`, but no `mousemove`.
+    made.onmousemove = made.onfocus = () => this.onPoint(box);
+    made.onmouseleave = made.onblur = () => this.onPoint(this.zoom.box);
     this.drawn.set(box, made);
-    this.graph.append(made);
-  }
-
-  amountText(sums) {
-    const { measure, total, isDifferential } = this.profile;
-    const [before, after] = this.profile.amounts(sums);
-    const share = percent(sums[this.side], total[this.side]);
-    if (!isDifferential) return `${amount(after, measure)}, ${share}`;
-    const sides = `${amount(before, measure)} to ${amount(after, measure)} per recording`;
-    return `${sides}, ${change(after - before, measure)} (${growth(before, after)}); ${share} of the ${["old", "new"][this.side]} total`;
-  }
-
-  describe(box) {
-    const { file, line } = this.profile.frames[box.frame] ?? {};
-    const place = file ? ` at ${file}${line ? `:${line}` : ""}` : "";
-    const name = box.func?.name ?? box.name;
-    this.readout.replaceChildren(element("p", {}, element("strong", {}, this.amountText(box.sums)), place), element("p", { title: name }, name));
+    this.element.append(made);
   }
 
   move(box, event) {
-    if (event.key === "Escape") return this.zoom(this.root);
     const row = [...this.drawn.keys()].filter(({ depth }) => depth === box.depth);
     const targets = {
       ArrowUp: box.parent,
@@ -180,9 +159,4 @@ class Flame {
     event.preventDefault();
     this.drawn.get(targets[event.key])?.focus();
   }
-}
-
-async function flameView() {
-  const flame = new Flame(await loadProfile());
-  return { content: flame.view(), start: () => flame.start(), fallbackFocus: "zoomed" };
 }

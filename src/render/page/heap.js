@@ -27,7 +27,7 @@ async function heapView() {
   for (const { name, bytes, func, colour } of owners) {
     const above = below.map((height, moment) => height + bytes[moment]);
     const style = `fill:${colour};stroke:${isPicked(name) ? "var(--text)" : "none"};stroke-width:2`;
-    const onclick = Boolean(func) && (() => state.go({ function: func.name, file: "" }));
+    const onclick = Boolean(func) && (() => state.go({ function: func.name, file: "", line: "" }));
     chart.add("polygon", { points: [...outline(above), ...outline(below).reverse()].join(" "), style, onclick }, element("title", {}, name));
     below = above;
   }

@@ -2,9 +2,21 @@
 
 const CONTEXT_LINES = 10;
 
+// A link to a frame's line, as `file:line`.
+function placeLink({ func, file, line }) {
+  const place = line ? `${file}:${line}` : file;
+  return link({ view: "source", function: func.name, file: "", line: line ? place : "" }, {}, place);
+}
+
+// The line of this text that the address names, as `line=FILE:NUMBER` or `line=NUMBER`, or else 0.
+function linkedLine({ file, source }) {
+  const [, path, number] = state.get("line").match(/^(?:(.*):)?(\d+)$/s) ?? [];
+  return number && [undefined, file, source].includes(path) ? Number(number) : 0;
+}
+
 async function sourceOf(file) {
   if (!isReport) return ask("source", { ...shownRuns(), file });
-  const warning = { message: `this report does not hold ${file}`, hint: "write it with --source-dir" };
+  const warning = { message: `this report does not hold ${file}`, hint: "write it with a --source-dir that has this file" };
   return Object.hasOwn(data.answers.sources, file) ? data.answers.sources[file] : { lines: [], warning };
 }
 
@@ -36,14 +48,21 @@ async function lineCosts(profile, isWanted) {
   return files;
 }
 
-function listing(profile, costs, lines, firstLine) {
+// The lines with costs, the linked one, and those around them, in order.
+function linesToShow(costs, lineCount, firstLine, linked) {
   const shown = new Set(costs.keys());
+  if (linked > 0 && linked <= lineCount) shown.add(linked);
   for (const line of [...shown].filter(Boolean)) {
     const start = Math.max(line - CONTEXT_LINES, firstLine > 0 && firstLine <= line ? firstLine : 1);
-    for (let near = start; near <= Math.min(line + CONTEXT_LINES, lines.length); near++) shown.add(near);
+    for (let near = start; near <= Math.min(line + CONTEXT_LINES, lineCount); near++) shown.add(near);
   }
-  if (firstLine > 0 && firstLine <= lines.length) shown.add(firstLine);
+  if (firstLine > 0 && firstLine <= lineCount) shown.add(firstLine);
+  return [...shown].sort((a, b) => a - b);
+}
 
+function listing(profile, costs, text, firstLine) {
+  const { source, lines } = text;
+  const linked = linkedLine(text);
   const heaviest = [...costs.values()].reduce((most, { inclusive }) => Math.max(most, inclusive[1]), 1);
   const titles = ["own", "inclusive", ...(profile.isDifferential ? ["own change", "inclusive change"] : [])];
   const amountCells = (cost) => {
@@ -58,17 +77,32 @@ function listing(profile, costs, lines, firstLine) {
   };
   const body = element("tbody");
   let previous = 0;
-  for (const line of [...shown].sort((a, b) => a - b)) {
+  for (const line of linesToShow(costs, lines.length, firstLine, linked)) {
     if (lines.length > 0 && previous > 0 && line > previous + 1) body.append(element("tr", {}, amountCells(), element("td"), element("td", { class: "note" }, "…")));
     const cost = costs.get(line);
-    const number = cost && line > 0 ? link({ function: cost.func.name }, { title: cost.func.name }, line) : line || "";
-    const text = line === 0 ? "[on no line]" : lines[line - 1];
+    const changes = { line: `${source}:${line}`, ...(cost && { function: cost.func.name }) };
+    const number = line > 0 && link(changes, { title: cost?.func.name ?? "Link to this line" }, line);
+    const code = line === 0 ? "[on no line]" : lines[line - 1];
+    const cells = [...amountCells(cost), element("td", { class: "number" }, number), element("td", { class: "code" }, code)];
     const isHeaviest = cost?.inclusive[1] === heaviest;
-    body.append(element("tr", { class: isHeaviest && "heaviest" }, amountCells(cost), element("td", { class: "number note" }, number), element("td", { class: "code" }, text)));
+    body.append(element("tr", { "data-line": line, class: isHeaviest && "heaviest", "aria-current": line > 0 && line === linked && "location" }, cells));
     previous = line;
   }
   const headings = [...titles, "line"].map((title) => element("th", { scope: "col", class: "number" }, title));
   return element("table", { class: "listing" }, element("thead", {}, element("tr", {}, headings, element("th", { scope: "col" }, "source"))), body);
+}
+
+// What the listing was last scrolled for. A redraw of the same must leave it where the user has it.
+let scrolledFor = {};
+
+function scrollToLine(subject) {
+  const scroller = byId("scroll-source");
+  const line = state.get("line");
+  const isSameListing = scroller === scrolledFor.scroller && subject === scrolledFor.subject;
+  const linked = document.querySelector(".listing [aria-current]");
+  if (!isSameListing) (linked ?? document.querySelector(".heaviest"))?.scrollIntoView({ block: "center", inline: "start" });
+  else if (line !== scrolledFor.line) linked?.scrollIntoView({ block: "nearest" });
+  scrolledFor = { scroller, subject, line };
 }
 
 async function sourceView() {
@@ -81,11 +115,11 @@ async function sourceView() {
   const guess = { message: "the runs are of several builds, so where an older one's costs belong is a guess" };
   if ([...files.values()].some((costs) => [...costs.values()].some((cost) => cost.func.hasGuessedLines))) content.push(problem(guess));
   if (files.size === 0) content.push(note(func ? "The runs do not say where this is in the source. Its binary may lack debug info." : `These runs have no cost in ${wantedFile}.`));
-  for (const [{ file, source, lines, warning }, costs] of files) {
-    const heading = func ? note("In ", link({ file }, {}, source)) : element("h2", {}, source);
-    const scroller = element("div", { id: "scroll-source", class: "scroll", tabindex: 0 }, listing(profile, costs, lines, func?.firstLine));
-    content.push(heading, warning && problem(warning), scroller);
+  for (const [index, [text, costs]] of [...files].entries()) {
+    const heading = func ? note("In ", link({ file: text.file }, {}, text.source)) : element("h2", {}, text.source);
+    const id = `scroll-source${index || ""}`;
+    const scroller = element("div", { id, class: "scroll", tabindex: 0 }, listing(profile, costs, text, func?.firstLine));
+    content.push(heading, text.warning && problem(text.warning), scroller);
   }
-  const start = () => document.querySelector(".heaviest")?.scrollIntoView({ block: "center", inline: "start" });
-  return { content, start };
+  return { content, start: () => scrollToLine(wantedFile || func.name) };
 }

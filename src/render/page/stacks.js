@@ -142,6 +142,20 @@ class Profile {
     return node === 0 ? NO_FRAME : this.chainStart[this.chain[node] + 1] - 1;
   }
 
+  outermostFrameOf(func, node) {
+    for (let frame = this.firstFrame(node); frame <= this.lastFrame(node); frame++) {
+      if (this.functionOf[frame] === func.index) return frame;
+    }
+    return NO_FRAME;
+  }
+
+  innermostFrameOf(func, node) {
+    for (let frame = this.lastFrame(node); frame >= this.firstFrame(node); frame--) {
+      if (this.functionOf[frame] === func.index) return frame;
+    }
+    return NO_FRAME;
+  }
+
   oldTotal(node) {
     return this.isDifferential ? this.totals[0][node] : 0;
   }

@@ -46,26 +46,3 @@ function field(key, caption, attributes = {}, others = () => ({})) {
   const onchange = ({ target }) => state.go({ [key]: target.value.trim(), ...others() });
   return element("label", { id: `label-${key}` }, `${caption} `, element("input", { id: key, value: state.get(key), onchange, ...attributes }));
 }
-
-// Calls `show` at each key, without drawing the whole page again.
-function searchBox(show) {
-  const oninput = ({ target }) => {
-    state.note({ search: target.value });
-    show();
-  };
-  const placeholder = "Search: text or regular expression ( / )";
-  return element("input", { id: "search", type: "search", value: state.get("search"), placeholder, "aria-label": "Search", oninput });
-}
-
-// A test for the names that hold the search text or match it, in any case. Null without a search.
-function searchTest() {
-  const wanted = state.get("search").trim();
-  if (!wanted) return null;
-  const holdsText = (name) => name.toLowerCase().includes(wanted.toLowerCase());
-  try {
-    const expression = new RegExp(wanted, "i");
-    return (name) => holdsText(name) || expression.test(name);
-  } catch {
-    return holdsText;
-  }
-}

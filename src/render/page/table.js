@@ -54,7 +54,7 @@ function table(name, columns, rows) {
 // Picks a function, and may change more of the state with it.
 function functionLink(profile, func, changes = {}) {
   const attributes = { id: `function-${func.index}`, title: func.name, class: func === profile.pickedFunction() && "picked" };
-  return link({ function: func.name, file: "", ...changes }, attributes, func.short);
+  return link({ function: func.name, file: "", line: "", ...changes }, attributes, func.short);
 }
 
 // For rows that have a `func`.
@@ -97,7 +97,7 @@ function libraryColumns({ columns }, hasUnits) {
     const show = (row) => {
       const cell = value(row);
       if (typeof cell === "string" && ["function", "owner", "caller", "callee"].includes(word)) {
-        return link({ function: cell, file: "" }, { class: isPicked(cell) && "picked" }, cell);
+        return link({ function: cell, file: "", line: "" }, { class: isPicked(cell) && "picked" }, cell);
       }
       return hasUnits && typeof cell === "number" && !["id", "offset", "number"].includes(word) ? amount(cell, word) : cell;
     };

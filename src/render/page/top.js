@@ -38,7 +38,7 @@ function functionRanking(profile, by) {
   const sums = by === "inclusive" ? inclusive : [...regroup(profile, by ? profile.asLeaf : profile.asOwner, (frame) => frame?.func)];
   const lines = heaviestLines(profile, by);
   const place = ({ func }) => lines.has(func) && `${lines.get(func).file}${lines.get(func).line ? `:${lines.get(func).line}` : ""}`;
-  const show = (row) => place(row) && link({ view: "source", function: row.func.name, file: "" }, {}, place(row));
+  const show = (row) => place(row) && placeLink(lines.get(row.func));
   return {
     rows: sums.filter(([func]) => func).map(([func, sums]) => ({ func, sums, names: [func.name, func.short] })),
     columns: [functionColumn(profile, "function"), ...amountColumns(profile), { title: "heaviest line", value: (row) => place(row) || null, show }],
@@ -49,7 +49,7 @@ function placeRanking(profile, by) {
   // Time in a library is its own, but what it allocates is its caller's.
   const charged = by === "module" && profile.kind === "sample" ? profile.asLeaf : profile.asOwner;
   const sums = regroup(profile, charged, (frame) => (by === "file" ? frame?.file : frame?.func.module) ?? UNKNOWN);
-  const show = ({ names: [name] }) => (by === "file" && name !== UNKNOWN ? link({ view: "source", file: name }, {}, name) : name);
+  const show = ({ names: [name] }) => (by === "file" && name !== UNKNOWN ? link({ view: "source", file: name, line: "" }, {}, name) : name);
   return {
     rows: [...sums].map(([name, sums]) => ({ sums, names: [name] })),
     columns: [{ title: by, value: ({ names }) => names[0], show }, ...amountColumns(profile)],
