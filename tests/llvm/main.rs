@@ -30,6 +30,7 @@ mod identity;
 mod llvm23;
 mod optimizing;
 mod owners;
+mod packaging;
 mod pandas;
 mod perf_amounts;
 mod perf_dwarf;
