@@ -75,7 +75,7 @@ fn a_report_holds_sources_only_when_asked() {
 fn a_report_names_the_sources_that_it_did_not_find() {
     let sandbox = library();
     sandbox.write("whole/library.cpp", SOURCE);
-    sandbox.write("edited/library.cpp", format!("{SOURCE}// A later comment.\n"));
+    sandbox.write("edited/library.cpp", SOURCE.replace("hits.push_back(&book);", ""));
     sandbox.write("other/main.cpp", "");
     let lacking = sandbox.run("report --source-dir other").ok();
     let lacking = lacking.says(&["were not found", "library.cpp", "--source-dir"]);

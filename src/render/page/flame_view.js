@@ -51,7 +51,7 @@ class FlameView {
     if (this.hasZoomed) {
       this.matchPane.querySelector(".picked")?.scrollIntoView({ block: "nearest" });
       // On a narrow screen, the graph may lie below what is in view.
-      this.graphPane.scrollIntoView({ block: "nearest" });
+      for (const part of [this.readout, byId("zoomed")]) part.scrollIntoView({ block: "nearest" });
     }
     this.wantsFocus = this.hasZoomed = false;
     this.describe(this.zoom.box);
