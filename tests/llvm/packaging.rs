@@ -25,6 +25,11 @@ fn the_packages_install_a_command_with_its_manual_and_completions() {
         test -s root/usr/share/zsh/vendor-completions/_memprof-db
         test -s root/usr/share/fish/vendor_completions.d/memprof-db.fish
     "#);
+    let licenses = sandbox.text("root/usr/share/doc/memprof-db/THIRD-PARTY-LICENSES");
+    for linked in ["== rusqlite v", "== clap v", "./zstd/LICENSE", "Permission is hereby granted"] {
+        assert!(licenses.contains(linked), "{linked}");
+    }
+    assert!(!licenses.contains("== cc v"), "a tool of the build is not linked in");
     let installed = |script: &str| sandbox.sh(&format!("PATH=$PWD/root/usr/bin:$PATH; {script}"));
     installed("memprof-db ingest monday --binary library; memprof-db record -- ls");
     assert_eq!(sandbox.value("SELECT profiler FROM runs WHERE program = 'ls'"), "builtin");
@@ -54,6 +59,7 @@ fn the_packages_install_a_command_with_its_manual_and_completions() {
 
     let unpacked = sandbox.sh("mkdir local; tar -xf dist/*.tar.gz -C local --strip-components=1
          test -s local/share/man/man1/memprof-db-top.1.gz
+         test -s local/share/doc/memprof-db/THIRD-PARTY-LICENSES
          local/bin/memprof-db --version");
     assert_eq!(unpacked.stdout.trim(), concat!("memprof-db ", env!("CARGO_PKG_VERSION")));
 }
