@@ -165,3 +165,18 @@ fn filters_narrow_each_other_and_the_views() {
         text.getBoundingClientRect().left < text.closest('svg').getBoundingClientRect().left)";
     assert_eq!(person.sees("#programs", is_cut), false);
 }
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_chart_has_whole_captions_and_a_missing_one_points_to_the_history() {
+    let sandbox = Sandbox::with_library();
+    for (day, digit) in [("monday", "a"), ("tuesday", "b")] {
+        let labels = format!("--label commit={} --label day={day}", digit.repeat(40));
+        sandbox.run(&format!("ingest {day} --binary library {labels}")).ok();
+    }
+    let person = Person::start(&sandbox);
+    person.open("view=heap");
+    person.click("main a");
+    let captions = "[...e.querySelectorAll('text[transform]')].map((text) => text.textContent)";
+    assert_eq!(person.sees("#programs", captions), json!(["aaaaaaaa", "bbbbbbbb"]));
+}

@@ -2,8 +2,6 @@
 
 const NAMED_SKIPPED_BOXES = 3;
 
-const counted = (count, noun) => `${amount(count)} ${noun}${count === 1 ? "" : "s"}`;
-
 function whyNoGraph(profile) {
   if (profile.total.some((sum) => sum > 0)) {
     return Box.root(profile, false).children.length === 0 && ["There is nothing to draw, since these runs have no call stacks."];
@@ -72,7 +70,7 @@ class FlameView {
 
   // The changes of state that zoom to the box at an address, and pick its function.
   zoomChanges(address, func) {
-    return { [Zoom.key(this.zoom.isInverted)]: address, skip: "", ...(func && { function: func.name, file: "", line: "" }) };
+    return { [Zoom.key(this.zoom.isInverted)]: address, skip: "", ...(func && picking(func.name)) };
   }
 
   zoomTo(address, func) {

@@ -54,6 +54,6 @@ function showHeader() {
   update(byId("facts"), profile && facts(profile, profile.amounts(profile.total)));
   update(byId("subject"), subject(profile));
   const picked = state.get("function");
-  const unpick = link({ function: "", file: "", line: "" }, { id: "unpick" }, "clear");
+  const unpick = link(picking(""), { id: "unpick" }, "clear");
   update(byId("picked"), picked && ["Picked: ", element("strong", { title: picked }, shortName(picked)), " ", unpick]);
 }

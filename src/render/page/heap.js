@@ -2,9 +2,16 @@
 
 const TIME_LABELS = 4;
 
+const noTimeline = () =>
+  note(
+    "Only the built-in recorder and heaptrack record the heap over time. The dumps of a running process lack it, but ",
+    link({ view: "history" }, {}, "History"),
+    " has their trend.",
+  );
+
 async function heapView() {
   const profile = await loadProfile();
-  if (!profile.timeline) return { content: [note("Only the built-in recorder and heaptrack record the heap over time, and none of these runs is theirs.")] };
+  if (!profile.timeline) return { content: [noTimeline()] };
   const times = [];
   const bytesByOwner = new Map();
   for (const [moment, time, owner, bytes] of profile.timeline.rows) {
@@ -27,7 +34,7 @@ async function heapView() {
   for (const { name, bytes, func, colour } of owners) {
     const above = below.map((height, moment) => height + bytes[moment]);
     const style = `fill:${colour};stroke:${isPicked(name) ? "var(--text)" : "none"};stroke-width:2`;
-    const onclick = Boolean(func) && (() => state.go({ function: func.name, file: "", line: "" }));
+    const onclick = Boolean(func) && (() => state.go(picking(func.name)));
     chart.add("polygon", { points: [...outline(above), ...outline(below).reverse()].join(" "), style, onclick }, element("title", {}, name));
     below = above;
   }

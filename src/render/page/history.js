@@ -24,11 +24,16 @@ function tickRun(key, run, isTicked, runs) {
   state.go(changes);
 }
 
-// The values of the labels in which the runs differ, which say more than a number.
+// The values of the labels in which the runs differ, which say more than a number. If they do not
+// all fit, only the label with the most values is shown. A point's tooltip has the others.
 function captions(labelSets) {
-  const differs = ([key, value]) => labelSets.some((labels) => labels[key] !== value);
-  const caption = ([key, value]) => (key === "running" ? key : shortValue(value));
-  return labelSets.map((labels) => cutTo(LONGEST_CAPTION, Object.entries(labels).filter(differs).map(caption).join(" ")));
+  const valueCount = (key) => new Set(labelSets.map((labels) => labels[key])).size;
+  const keys = [...new Set(labelSets.flatMap(Object.keys))].filter((key) => valueCount(key) > 1);
+  const caption = (labels, shownKeys) =>
+    shownKeys.filter((key) => Object.hasOwn(labels, key)).map((key) => (key === "running" ? key : shortValue(labels[key]))).join(" ");
+  const allFit = labelSets.every((labels) => caption(labels, keys).length <= LONGEST_CAPTION);
+  const shownKeys = allFit ? keys : keys.toSorted((a, b) => valueCount(b) - valueCount(a)).slice(0, 1);
+  return labelSets.map((labels) => cutTo(LONGEST_CAPTION, caption(labels, shownKeys)));
 }
 
 function trendChart(program, labels, width) {
@@ -75,7 +80,7 @@ function programCard(program, labels, width, isOneOfSeveral) {
   const last = points.at(-1)?.amount ?? null;
   const about = [
     `${KIND_NAMES[kind]}${profiler ? ` by ${profiler}` : ""}`,
-    `${amount(runIds.length)} run${runIds.length === 1 ? "" : "s"}`,
+    counted(runIds.length, "run"),
     last !== null && `last ${amount(last, measure)}`,
     program.isRunning && "still running",
     kind === "sample" && !isReport && state.get("tag") && `with ${state.get("tag")}`,

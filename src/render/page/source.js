@@ -2,10 +2,12 @@
 
 const CONTEXT_LINES = 10;
 
+const placeText = ({ file, line }) => (line ? `${file}:${line}` : file);
+
 // A link to a frame's line, as `file:line`.
-function placeLink({ func, file, line }) {
-  const place = line ? `${file}:${line}` : file;
-  return link({ view: "source", function: func.name, file: "", line: line ? place : "" }, {}, place);
+function placeLink(frame) {
+  const place = placeText(frame);
+  return link({ view: "source", ...picking(frame.func.name), line: frame.line ? place : "" }, {}, place);
 }
 
 // The line of this text that the address names, as `line=FILE:NUMBER` or `line=NUMBER`, or else 0.

@@ -22,6 +22,9 @@ const state = {
   note: (changes) => history.replaceState(null, "", state.href(changes)),
 };
 
+// The changes of state that pick the function with this name, in place of any file or line.
+const picking = (name) => ({ function: name, file: "", line: "" });
+
 // `changes` may be a function that gives them. The address is renewed before each use, since
 // typing changes the state without drawing links again.
 function link(changes, attributes, ...children) {

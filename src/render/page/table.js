@@ -46,7 +46,7 @@ function table(name, columns, rows) {
   };
   const body = element("tbody", {}, rows.slice(0, count).map((row) => element("tr", {}, columns.map((column, index) => cell(row, column, index)))));
   const whole = element("table", { id: `table-${name}` }, element("thead", {}, element("tr", {}, headings)), body);
-  const size = `${isWhole ? "" : `${amount(count)} of `}${amount(rows.length)} row${rows.length === 1 ? "" : "s"} `;
+  const size = `${isWhole ? "" : `${amount(count)} of `}${counted(rows.length, "row")} `;
   const more = button("Show more", showMore, { id: `more-${name}`, hidden: isWhole });
   return pane(element("div", { id: `scroll-${name}`, class: "scroll", tabindex: 0 }, whole), note(size, more));
 }
@@ -54,7 +54,7 @@ function table(name, columns, rows) {
 // Picks a function, and may change more of the state with it.
 function functionLink(profile, func, changes = {}) {
   const attributes = { id: `function-${func.index}`, title: func.name, class: func === profile.pickedFunction() && "picked" };
-  return link({ function: func.name, file: "", line: "", ...changes }, attributes, func.short);
+  return link({ ...picking(func.name), ...changes }, attributes, func.short);
 }
 
 // For rows that have a `func`.
@@ -97,7 +97,7 @@ function libraryColumns({ columns }, hasUnits) {
     const show = (row) => {
       const cell = value(row);
       if (typeof cell === "string" && ["function", "owner", "caller", "callee"].includes(word)) {
-        return link({ function: cell, file: "", line: "" }, { class: isPicked(cell) && "picked" }, cell);
+        return link(picking(cell), { class: isPicked(cell) && "picked" }, cell);
       }
       return hasUnits && typeof cell === "number" && !["id", "offset", "number"].includes(word) ? amount(cell, word) : cell;
     };

@@ -37,7 +37,7 @@ function functionRanking(profile, by) {
   const inclusive = [...profile.inclusive].map(([index, sums]) => [profile.functions[index], sums]).filter(([func]) => !func.isStartUp);
   const sums = by === "inclusive" ? inclusive : [...regroup(profile, by ? profile.asLeaf : profile.asOwner, (frame) => frame?.func)];
   const lines = heaviestLines(profile, by);
-  const place = ({ func }) => lines.has(func) && `${lines.get(func).file}${lines.get(func).line ? `:${lines.get(func).line}` : ""}`;
+  const place = ({ func }) => lines.has(func) && placeText(lines.get(func));
   const show = (row) => place(row) && placeLink(lines.get(row.func));
   return {
     rows: sums.filter(([func]) => func).map(([func, sums]) => ({ func, sums, names: [func.name, func.short] })),

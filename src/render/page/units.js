@@ -27,6 +27,8 @@ const units = new Map(Object.entries(data.units));
 
 const amount = (value, measure) => inUnit(value, units.get(measure));
 
+const counted = (count, noun) => `${amount(count)} ${noun}${count === 1 ? "" : "s"}`;
+
 const change = (value, measure) => (value > 0 ? "+" : "") + amount(value, measure);
 
 // The command line computes two decimals, and shows one.
