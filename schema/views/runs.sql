@@ -22,7 +22,7 @@
 -- @column parent_pid INTEGER That of its parent.
 -- @column exit_status INTEGER As a shell gives it: 128 plus the signal's number, if one ended the process.
 -- @column duration_ms INTEGER How long the process ran, by the clock on the wall.
--- @column max_rss  INTEGER The most resident bytes of the process, less the recorder's tables. Other profilers count themselves, and a larger child that it waited for.
+-- @column max_rss  INTEGER The most resident bytes of the process, less the recorder's tables. Other profilers count themselves, and a larger child that it waited for. NULL if it cannot be told from the size of `record`.
 -- @column event    TEXT    What was sampled, such as `cpu-clock`, `goroutine` or `mutex`.
 -- @column unwinder TEXT    How callers were found: `fp` by frame pointers, `dwarf` by unwind tables, `lbr`, or `none`.
 -- @column suppressions TEXT The user's `leak:PATTERN` lines, sorted, after `no-defaults` if the profiler's own were turned off; empty if there were none.

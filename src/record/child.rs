@@ -22,8 +22,9 @@ pub struct ChildExit {
     pub name: Vec<u8>,
     pub duration: Duration,
     pub ended: SystemTime,
-    /// In bytes. That of a child for which it waited counts, if it is larger.
-    pub max_rss: u64,
+    /// In bytes. That of a child for which it waited counts, if it is larger. `None` if the figure
+    /// may be our own, which the process had until it became the command.
+    pub max_rss: Option<u64>,
 }
 
 impl ChildExit {
@@ -47,16 +48,18 @@ impl fmt::Display for ChildExit {
 pub struct Zombie {
     child: Child,
     duration: Duration,
+    inherited_rss: u64,
 }
 
 impl Zombie {
     /// Waits until `child`, which has just been started, ends.
     pub fn wait_for(child: Child) -> Self {
         let start = Instant::now();
+        let inherited_rss = max_rss(std::process::id().into()).unwrap_or(0);
         let pid = Pid::from_raw(child.id() as i32);
         let without_reaping = WaitPidFlag::WEXITED | WaitPidFlag::WNOWAIT;
         while waitid(Id::Pid(pid), without_reaping) == Err(Errno::EINTR) {}
-        Self { child, duration: start.elapsed() }
+        Self { child, duration: start.elapsed(), inherited_rss }
     }
 
     pub fn reap(self) -> io::Result<ChildExit> {
@@ -81,7 +84,8 @@ impl Zombie {
             name,
             duration: self.duration,
             ended: SystemTime::now(),
-            max_rss: usage.ru_maxrss as u64 * 1024,
+            max_rss: Some(usage.ru_maxrss as u64 * 1024)
+                .filter(|bytes| *bytes > self.inherited_rss),
         })
     }
 }

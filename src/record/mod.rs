@@ -188,7 +188,7 @@ fn add_process_facts(profile: &mut ProfileFile, workload: &Workload, exit: &Chil
     facts.process.command = Some(workload.command_line());
     facts.process.exit_status = exit.shell_status();
     facts.process.duration_ms = exit.duration.as_millis().try_into().ok();
-    facts.process.max_rss = Some(exit.max_rss);
+    facts.process.max_rss = exit.max_rss;
     // A script's profile is of its interpreter, or of a program that the script became by `exec`.
     if workload.executable.is_elf {
         facts.program = Some(workload.file_name());

@@ -234,7 +234,7 @@ fn add_exit(header: &mut Header, exit: &ChildExit) {
         header.state = state::EXITED;
         header.clock_ms = clock_at(header, exit.ended);
         // The kernel's figure may be that of a child.
-        header.max_rss = if exit.had_children { 0 } else { exit.max_rss };
+        header.max_rss = exit.max_rss.filter(|_| !exit.had_children).unwrap_or(0);
     }
     header.exit_status = exit.shell_status().unwrap_or_default() as u64;
 }
