@@ -57,6 +57,7 @@ const WORDS: &[(&str, &str)] = &[
     ("`Undrift::min_matched`", "--min-matched"),
     ("`Undrift::targets`", "--undrift-to"),
     ("`Warehouse::copy_to_parquet`", "`export --parquet`"),
+    ("`Warehouse::copy_to_parquet_again`", "`export --parquet --again`"),
     ("`Warehouse::open`", "--db"),
 ];
 

@@ -39,7 +39,7 @@ const MARKER: &str = "memprof-db-layout.json";
 /// Earlier releases kept a cache for DuckDB beside a warehouse, under its name with this extension.
 const CACHE_EXTENSION: &str = "duckdb-cache";
 
-pub const DAMAGE_HINT: &str = "restore that file; a batch is also mended by `export --parquet --again` \
+pub const DAMAGE_HINT: &str = "restore that file; a batch is also mended by `Warehouse::copy_to_parquet_again` \
     from the warehouses that have its runs";
 
 pub fn has_marker(path: &Path) -> bool {

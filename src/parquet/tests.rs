@@ -10,6 +10,7 @@ use super::log::{COLUMNS, FolderState};
 use super::log_files::LogWriter;
 use super::new_batch::{NewBatch, RunRows};
 use super::tables::{RUN, TABLES};
+use crate::base::guard::Guard;
 use crate::format::parquet::{ParquetColumn, RunTables};
 use crate::model::runs::selection::Selection;
 use crate::model::runs::shared::Stamped;
@@ -198,7 +199,7 @@ fn no_index_hides_the_columns_of_a_later_release() {
     let path = team.directory.path().join("log/000000000003.parquet");
     let later = ParquetColumn { name: "later", may_be_absent: true, ..RUN };
     let columns = [COLUMNS.as_slice(), &[later]].concat();
-    let entry = ParquetFile::new(path.clone(), std::fs::read(&path).unwrap()).unwrap();
+    let entry = ParquetFile::new(path.clone(), Guard::read(&path).unwrap()).unwrap();
     let bytes = file::encode(&columns, &entry.read_all(&columns).unwrap()).unwrap();
     std::fs::write(&path, bytes).unwrap();
 

@@ -171,7 +171,7 @@ impl Merge {
                 return Err(Error::argument(
                     "the inputs have counters and a heap profile, and no text holds both",
                     "write an indexed profile, or ingest them and export the text of kind=counter \
-                     and of kind=heap; `memprof-db show --memory` prints a file's heap profile",
+                     and of kind=heap",
                 ));
             }
             // Whoever asks for YAML asks for the heap profile alone.
