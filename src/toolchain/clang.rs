@@ -15,6 +15,8 @@ use crate::pgo::hints::classes::HintRules;
 /// The releases that are sought as `clang++-N`, if there is no plain `clang++`.
 const SOUGHT_RELEASES: std::ops::RangeInclusive<u32> = 14..=40;
 const FIRST_RELEASE_WITH_HINTED_NEW: u32 = 17;
+/// Release 16 ignores `-fprofile-update` for these counters, and 19 is the next one tested.
+const FIRST_RELEASE_WITH_ATOMIC_UPDATES: u32 = 19;
 /// Clang 19 has the option, but counts nothing with it, or other blocks' accesses.
 const FIRST_RELEASE_WITH_HISTOGRAMS: u32 = 22;
 /// From this release on, clang can be told not to warn of a linker's flag while it only compiles.
@@ -178,6 +180,10 @@ fn for_recording(build: &BuildPlan, release: u32) -> Vec<CompilerFlag> {
         // Without atomic updates, threads lose counts, and other ones in each run.
         let mut flags =
             plain_flags(&["-fprofile-generate", "-fprofile-update=atomic", "-Wl,--build-id"]);
+        if release < FIRST_RELEASE_WITH_ATOMIC_UPDATES {
+            flags
+                .push(["-mllvm", "-instrprof-atomic-counter-update-all"].map(str::to_owned).into());
+        }
         flags.push(NO_FOLDERS.map(str::to_owned).into());
         return flags;
     }

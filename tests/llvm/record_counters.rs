@@ -40,6 +40,20 @@ fn threads_children_and_libraries_are_counted_exactly() {
     }
 }
 
+/// Whether a run loses counts is a matter of luck, so this looks at the instructions.
+#[test]
+#[ignore = "needs LLVM"]
+fn each_clang_counts_atomically() {
+    let sandbox = workshop();
+    for llvm in [14, 16, 19, 22] {
+        let ir = sandbox.sh(&format!(
+            "clang-{llvm} -O2 $($MEMPROF flags record --with counters --clang clang++-{llvm}) \
+               -S -emit-llvm counted_family.c -o -"
+        ));
+        assert!(ir.stdout.contains("atomicrmw add"), "{llvm}");
+    }
+}
+
 #[test]
 #[ignore = "needs LLVM"]
 fn the_counters_of_what_a_script_starts_are_kept_unless_they_have_a_place() {

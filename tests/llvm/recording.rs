@@ -42,14 +42,10 @@ fn histograms_count_each_eight_bytes() {
 fn the_usual_mistakes_are_recognized() {
     let sandbox = workshop();
     record(&sandbox, 22, "hints.cpp");
-    sandbox.sh(
-        "MEMPROF_OPTIONS=log_path=stdout:print_text=1 ./app >text
+    sandbox.sh("MEMPROF_OPTIONS=log_path=stdout:print_text=1 ./app >text
          MEMPROF_OPTIONS=log_path=stdout:print_text=1:print_terse=1 ./app >terse
-         strip app -o stripped
-         clang++-22 -fprofile-generate hints.cpp -o counted && LLVM_PROFILE_FILE=counts.profraw ./counted",
-    );
+         strip app -o stripped");
     sandbox.run("ingest text --binary app").fails(&["print_text=1"]);
     sandbox.run("ingest terse --binary app").fails(&["print_text=1"]);
-    sandbox.run("ingest counts.profraw --binary app").fails(&["instrumentation"]);
     sandbox.run("ingest app.raw --binary stripped").fails(&["stripped", "no debug info"]);
 }

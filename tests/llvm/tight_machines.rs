@@ -123,7 +123,7 @@ fn a_full_tmpdir_is_named() {
         (256, "export --yaml --runs 1 -o - --db folder"),
         (0, "merge large -o out"),
     ] {
-        let script = format!("TMPDIR=disk $MEMPROF {command}");
+        let script = format!("XDG_CACHE_HOME=$PWD/disk TMPDIR=disk $MEMPROF {command}");
         on_full_disk(&sandbox, "", free, &script).fails(&["temporary files in disk is full"]);
     }
 }
