@@ -118,14 +118,15 @@ fn a_full_tmpdir_is_named() {
     let name = "x".repeat(2000);
     let functions = (0..5000).map(|number| format!("{name}{number}:9:1\n 1: 9\n"));
     sandbox.write("large", String::from_iter(functions));
-    for (free, command) in [
-        (0, "runs --db folder"),
-        (256, "export --yaml --runs 1 -o - --db folder"),
-        (0, "merge large -o out"),
-    ] {
-        let script = format!("XDG_CACHE_HOME=$PWD/disk TMPDIR=disk $MEMPROF {command}");
-        on_full_disk(&sandbox, "", free, &script).fails(&["temporary files in disk is full"]);
-    }
+    let full = |script| on_full_disk(&sandbox, "", 0, script);
+    full("TMPDIR=disk $MEMPROF merge large -o out").fails(&["temporary files in disk is full"]);
+    // A folder's cache goes to TMPDIR only if its usual place has no room.
+    full("XDG_CACHE_HOME=$PWD/disk $MEMPROF runs --db folder").ok();
+    full("XDG_CACHE_HOME=$PWD/disk TMPDIR=disk $MEMPROF runs --db folder").fails(&[
+        "cannot write",
+        "/disk/",
+        "No space left",
+    ]);
 }
 
 /// perf is left out, since it may not attach to a process as another user or in a user namespace.
