@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import zlib
+from collections.abc import Iterable
+from functools import cache
 from typing import Any, NamedTuple
 
 from pyspark.errors import AnalysisException
@@ -11,9 +14,8 @@ from files import Files, Refusal
 
 TAG = b"memprof-db crc32 "
 LENGTH = len(TAG) + 8
-# An executor can only read a file whole. A batch has about 100 MB in all, so only a run that is
-# larger by itself gives a larger file. The driver streams such a file.
-LARGEST_FOR_EXECUTORS = 128 << 20
+# SQL can only read a file whole, so a larger one is examined in pieces of this size.
+PIECE = 32 << 20
 
 # A file ends with its footer, the footer's length in four bytes with the lowest first, and PAR1.
 EXAMINE = f"""
@@ -21,7 +23,7 @@ WITH measured AS (
   SELECT *, length - 8 - CAST(conv(hex(concat(
     substr(content, -5, 1), substr(content, -6, 1), substr(content, -7, 1), substr(content, -8, 1)
   )), 16, 10) AS BIGINT) AS before_footer
-  FROM {{files}} WHERE length <= {LARGEST_FOR_EXECUTORS}
+  FROM {{files}} WHERE length <= {PIECE}
 ), placed AS (
   SELECT *, greatest(before_footer - {LENGTH}, 0) + 1 AS start FROM measured WHERE before_footer > 0
 )
@@ -51,30 +53,44 @@ def damaged(folder: Files, name: str, problem: str) -> Refusal:
     return Refusal(f"{folder.root}/{name} {problem}; {remedy}")
 
 
-class CountedStream:
-    """Reads a file through Java, in constant memory, and keeps the CRC-32 of what has passed."""
-
-    def __init__(self, folder: Files, name: str, stream: Any) -> None:
-        length_start = folder.size(name) - 8
-        stream.seek(length_start)
-        self.footer_start = length_start - int.from_bytes(stream.readNBytes(4), "little")
-        stream.seek(0)
-        self.crc = folder.jvm.java.util.zip.CRC32()
-        self.counted = folder.jvm.java.util.zip.CheckedInputStream(stream, self.crc)
-        self.copy_large = folder.jvm.org.apache.commons.io.IOUtils.copyLarge
-
-    def copy(self, out: Any, length: int = -1) -> None:
-        self.copy_large(self.counted, out, 0, length)
+def footer_start(folder: Files, name: str, stream: Any) -> int:
+    length_start = folder.size(name) - 8
+    stream.seek(length_start)
+    return length_start - int.from_bytes(stream.readNBytes(4), "little")
 
 
-def examine_on_driver(folder: Files, name: str) -> Examined:
-    nowhere = folder.jvm.java.io.OutputStream.nullOutputStream()
+@cache
+def bits_after_a_piece() -> list[int]:
+    """What each bit of a CRC-32 adds to the CRC-32 that includes one more piece."""
+    zeros = bytes(PIECE)
+    of_zeros = zlib.crc32(zeros)
+    return [zlib.crc32(zeros, 1 << bit) ^ of_zeros for bit in range(32)]
+
+
+def joined(crcs_of_pieces: Iterable[int]) -> int:
+    """The CRC-32 of all the pieces. It is linear in that of each."""
+    before = 0
+    for crc in crcs_of_pieces:
+        for bit, effect in enumerate(bits_after_a_piece()):
+            if before >> bit & 1:
+                crc ^= effect
+        before = crc
+    return before
+
+
+def examine_in_pieces(folder: Files, name: str) -> Examined:
+    """The executors take the whole pieces, and the driver what is left around the footer."""
     with folder.open(name) as stream:
-        file = CountedStream(folder, name, stream)
-        file.copy(nowhere, max(0, file.footer_start - LENGTH))
+        start = max(0, footer_start(folder, name, stream) - LENGTH)
+        crcs = folder.pieces(name, PIECE).values().map(zlib.crc32)
+        count = min(start // PIECE, crcs.getNumPartitions() - 1)
+        before = folder.spark.sparkContext.runJob(crcs, list, range(count))
+        stream.seek(count * PIECE)
+        crc = zlib.crc32(stream.readNBytes(start - count * PIECE), joined(before))
         found = bytes(stream.readNBytes(LENGTH))
-        file.copy(nowhere)
-        return Examined(found, file.crc.getValue())
+        # A damaged length could make a footer of most of the file.
+        footer = stream.readAllBytes() if found.startswith(TAG) else b""
+        return Examined(found, zlib.crc32(footer, crc))
 
 
 def examine(folder: Files, names: list[str]) -> dict[str, Examined]:
@@ -90,8 +106,8 @@ def examine(folder: Files, names: list[str]) -> dict[str, Examined]:
     for name in names:
         if row := rows.get("/".join(name.split("/")[-2:])):
             examined[name] = Examined(bytes(row.found), row.crc, row.is_early)
-        elif folder.size(name) > LARGEST_FOR_EXECUTORS:
-            examined[name] = examine_on_driver(folder, name)
+        elif folder.size(name) > PIECE:
+            examined[name] = examine_in_pieces(folder, name)
         else:
             raise damaged(folder, name, "has no footer")
     return examined
@@ -120,9 +136,13 @@ def write(folder: Files, name: str, rows: DataFrame) -> None:
     rows.write.parquet(f"{folder.root}/{parts}", compression="zstd")
     [part] = folder.find(f"{parts}/*.parquet")
     with folder.open(part) as stream, folder.create(name) as out:
-        file = CountedStream(folder, part, stream)
-        file.copy(out, file.footer_start)
-        footer = file.counted.readAllBytes()
-        out.write(text(file.crc.getValue()) + footer)
+        pages = footer_start(folder, part, stream)
+        stream.seek(0)
+        # Java copies the pages, in constant memory.
+        crc = folder.jvm.java.util.zip.CRC32()
+        counted = folder.jvm.java.util.zip.CheckedInputStream(stream, crc)
+        folder.jvm.org.apache.commons.io.IOUtils.copyLarge(counted, out, 0, pages)
+        footer = counted.readAllBytes()
+        out.write(text(crc.getValue()) + footer)
     folder.sync(name)
     folder.delete(parts)

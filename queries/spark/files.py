@@ -7,6 +7,7 @@ import re
 from contextlib import closing, suppress
 from typing import Any
 
+from pyspark import RDD
 from pyspark.sql import DataFrame, SparkSession
 
 
@@ -69,6 +70,20 @@ class Files:
         # Without this option, every `key=value` in a path would become a column.
         reader = self.spark.read.option("recursiveFileLookup", True).option("mergeSchema", True)
         return reader.format(form).load([self.pattern(name) for name in names])
+
+    def pieces(self, name: str, size: int) -> RDD[tuple[int, bytes]]:
+        """A partition for each piece, with its offset. Hadoop refuses to read the last one."""
+        hadoop, option = "org.apache.hadoop", "mapreduce.input.fileinputformat"
+        path = self.jvm.org.apache.hadoop.util.StringUtils.escapeString(self.pattern(name))
+        sizes = [f"{option}.split.minsize", f"{option}.split.maxsize"]
+        sizes.append("fixedlengthinputformat.record.length")
+        return self.spark.sparkContext.newAPIHadoopRDD(
+            f"{hadoop}.mapreduce.lib.input.FixedLengthInputFormat",
+            f"{hadoop}.io.LongWritable",
+            f"{hadoop}.io.BytesWritable",
+            conf={f"{option}.inputdir": path, **dict.fromkeys(sizes, str(size))},
+            batchSize=1,
+        )
 
     def write(self, name: str, content: bytes) -> None:
         with self.create(name) as stream:

@@ -30,16 +30,8 @@ LOG_COLUMNS = {
 }
 # The columns of the table `run` that the log does not repeat.
 NOT_LOGGED = [
-    *[
-        "sequence",
-        "timeline_ms",
-        "timeline_owners",
-        "timeline_bytes",
-        "estimate",
-        "hosts",
-        "layout",
-    ],
-    *["binary_ids", "vtable_guids", "vtable_symbols", "vtable_names", "traces"],
+    *["sequence", "timeline_ms", "timeline_owners", "timeline_bytes", "estimate", "hosts"],
+    *["layout", "binary_ids", "vtable_guids", "vtable_symbols", "vtable_names", "traces"],
 ]
 # The time of a label that came with its run, over which any change wins.
 WITH_THE_RUN = 0
