@@ -100,9 +100,12 @@ impl Warehouse {
         // A snapshot checks at its end that the warehouse has not changed. Entries are added before
         // then, so each needs that check.
         loop {
-            while runs.iter().any(|(name, _)| is_missing(&log.state, name)) {
-                let missing = runs.iter().filter(|(name, _)| is_missing(&log.state, name));
-                let batch = self.unless_changed(NewBatch::write(&log, missing.map(read)))?;
+            let missing =
+                Vec::from_iter(runs.iter().filter(|(name, _)| is_missing(&log.state, name)));
+            let mut rest = missing.into_iter();
+            while rest.len() > 0 {
+                let wanted = rest.by_ref().filter(|(name, _)| is_missing(&log.state, name));
+                let batch = self.unless_changed(NewBatch::write(&log, wanted.map(read)))?;
                 let of_batch = part_about(&ours, batch.run_names());
                 let added = log.commit(|state| {
                     let changes = batch.changes(state, |name| is_missing(state, name));

@@ -37,9 +37,10 @@ impl ParquetFolder {
     fn change_labels(
         &self,
         selection: &Selection,
-        changes_of: impl FnOnce(&Selected) -> Result<Vec<LabelChange>>,
+        changes_of: impl Fn(&Selected) -> Result<Vec<LabelChange>>,
     ) -> Result<Selected> {
-        let mut log = self.writer()?;
+        let mut log = self
+            .writer_for(|state| changes_of(&selection.resolve_among(&state.described(), None)?))?;
         let selected = selection.resolve_among(&log.state.described(), None)?;
         let (names, mut changes) = (names(&log.state), SharedState::default());
         for LabelChange { run_id, key, value } in changes_of(&selected)? {
@@ -58,7 +59,8 @@ impl ParquetFolder {
         selection: &Selection,
         keep_last: Option<&KeepLast>,
     ) -> Result<Option<Pruned>> {
-        let selected = prune(&mut self.writer()?, selection, keep_last)?;
+        let mut log = self.writer_for(|state| to_prune(state, selection, keep_last))?;
+        let selected = prune(&mut log, selection, keep_last)?;
         Ok(selected.map(|selected| Pruned { selected, stacks: 0, freed_bytes: 0 }))
     }
 

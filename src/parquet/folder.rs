@@ -72,6 +72,18 @@ impl ParquetFolder {
         self.upgraded(self.existing_layout()?)
     }
 
+    /// As [`Self::writer`], but leaves an earlier layout as it is if the change's `plan` fails.
+    pub(super) fn writer_for<T>(
+        &self,
+        plan: impl FnOnce(&FolderState) -> Result<T>,
+    ) -> Result<LogWriter<'_>> {
+        let layout = self.existing_layout()?;
+        if layout != Layout::Current {
+            plan(&self.state()?)?;
+        }
+        self.upgraded(layout)
+    }
+
     /// As [`Self::writer`], but makes the folder if there is none.
     pub(super) fn create(&self) -> Result<LogWriter<'_>> {
         if let Some(layout) = self.layout()? {

@@ -12,8 +12,8 @@ use super::{damaged, has_later_columns, missing, unwritable};
 use crate::base::storage::Storage;
 use crate::error::Result;
 
-pub const LOG: &str = "log";
-pub const INDEX: &str = "index";
+const LOG: &str = "log";
+const INDEX: &str = "index";
 /// A writer adds an index after this many entries.
 const ENTRIES_PER_INDEX: i64 = 32;
 /// It also does after entries with this many rows, if those are a good part of the state.
@@ -21,7 +21,7 @@ const ROWS_PER_INDEX: usize = 1024;
 /// A reader that is this many entries behind is quicker with the index.
 const MOST_ENTRIES_BEHIND: i64 = 4 * ENTRIES_PER_INDEX;
 
-pub fn name(folder: &str, number: i64) -> String {
+fn name(folder: &str, number: i64) -> String {
     format!("{folder}/{number:012}.parquet")
 }
 

@@ -63,6 +63,8 @@ pub struct WarehouseRows<'a> {
     callsite_ids: IdCache,
     guids: IdCache,
     counters: RefCell<Loader>,
+    /// For each table that was read, the position in its query of each column that the query has.
+    positions: RefCell<FxHashMap<&'static str, Vec<Option<usize>>>>,
 }
 
 impl<'a> WarehouseRows<'a> {
@@ -71,7 +73,13 @@ impl<'a> WarehouseRows<'a> {
         let callsite_ids =
             IdCache::new("SELECT id_bits(callsite_id) FROM callsite WHERE callsite_key = ?");
         let guids = IdCache::new("SELECT guid FROM function WHERE function_key = ?");
-        Ok(Self { db, callsite_ids, guids, counters: RefCell::default() })
+        Ok(Self {
+            db,
+            callsite_ids,
+            guids,
+            counters: RefCell::default(),
+            positions: RefCell::default(),
+        })
     }
 
     /// Reads a table of one run.
@@ -90,20 +98,18 @@ impl<'a> WarehouseRows<'a> {
     fn query(&self, definition: &TableDefinition, run_id: i64) -> rusqlite::Result<ParquetTable> {
         let mut table = ParquetTable::new(&definition.columns);
         let mut select = self.db.prepare_cached(&definition.sql)?;
+        let mut known = self.positions.borrow_mut();
+        let positions = known.entry(definition.name).or_insert_with(|| {
+            definition.columns.iter().map(|column| select.column_index(column.name).ok()).collect()
+        });
         let mut sources = Vec::new();
-        let mut nulls = Vec::new();
-        for column in &definition.columns {
-            let index = table.column(column.name);
-            match select.column_index(column.name) {
-                Ok(position) => sources.push((position, index, ColumnEncoding::of(column))),
-                Err(_) => nulls.push(index),
-            }
+        for ((index, column), position) in table.columns().zip(&definition.columns).zip(positions) {
+            sources.extend(position.map(|position| (position, index, ColumnEncoding::of(column))));
         }
         let mut keys = Vec::new();
         let mut ids = Vec::new();
         let mut rows = select.query([run_id])?;
         while let Some(row) = rows.next()? {
-            nulls.iter().for_each(|&column| table.push_integers(column, None));
             for &(position, column, encoding) in &sources {
                 let value = row.get_ref(position)?;
                 match encoding {
@@ -133,6 +139,7 @@ impl<'a> WarehouseRows<'a> {
                     }
                 }
             }
+            table.end_row();
         }
         Ok(table)
     }

@@ -214,7 +214,7 @@ fn a_new_folder_another_release_or_damage_start_the_cache_afresh() {
     db.execute("UPDATE alloc_site SET total_size = 1", []).unwrap();
     drop(db);
     assert_eq!(total(&sandbox), 600);
-    for name in ["data/warehouse.db", "data/format", "state/*/*"] {
+    for name in ["data/warehouse.db", "data/format", "state.parquet"] {
         sandbox.sh(&format!("for file in .cache/memprof-db/*/{name}; do echo other >$file; done"));
         assert_eq!(total(&sandbox), 600, "{name}");
     }

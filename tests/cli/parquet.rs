@@ -192,6 +192,17 @@ fn several_writers_upgrade_a_released_folder_at_once() {
 }
 
 #[test]
+fn a_change_that_fails_leaves_a_released_folder_as_it_is() {
+    let sandbox = Sandbox::new();
+    unpack(&sandbox, 2);
+    sandbox.sh("cp -r released/folder before");
+    for change in ["label add a=b --runs 999", "label remove absent --runs 1", "prune --runs 999"] {
+        sandbox.run(&format!("{change} --db released/folder")).fails(&[]);
+    }
+    sandbox.sh("diff -r before released/folder");
+}
+
+#[test]
 fn an_upgrade_that_was_killed_is_finished_by_the_next_writer() {
     let sandbox = one_run();
     unpack(&sandbox, 2);

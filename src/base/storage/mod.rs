@@ -5,7 +5,6 @@
 #[cfg(feature = "buckets")]
 pub mod bucket;
 mod disk;
-mod recording;
 
 use std::fmt::Debug;
 use std::path::{Path, PathBuf};

@@ -60,6 +60,11 @@ impl ParquetTable {
         ColumnIndex(index.expect("the table's definition has no such column"))
     }
 
+    /// In the order in which the table was made or read.
+    pub fn columns(&self) -> impl Iterator<Item = ColumnIndex> + use<> {
+        (0..self.columns.len()).map(ColumnIndex)
+    }
+
     /// Takes a list, one integer, or none for NULL.
     pub fn push_integers(&mut self, column: ColumnIndex, values: impl IntoIterator<Item = i64>) {
         let cells = &mut self.columns[column.0];
@@ -84,11 +89,11 @@ impl ParquetTable {
         cells.starts.push((cells.integers.len() + cells.texts.len()) as u32);
     }
 
-    /// Makes the cells NULL that the last row lacks. It must have one in the first column.
+    /// Makes the cells NULL that the last row lacks.
     pub fn end_row(&mut self) {
-        let rows = self.rows();
+        let longest = self.columns.iter().map(|cells| cells.starts.len()).max().unwrap_or(0);
         for cells in &mut self.columns {
-            cells.starts.resize(rows + 1, (cells.integers.len() + cells.texts.len()) as u32);
+            cells.starts.resize(longest, (cells.integers.len() + cells.texts.len()) as u32);
         }
     }
 

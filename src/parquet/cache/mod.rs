@@ -1,6 +1,5 @@
 //! Keeps a cached warehouse in step with its folder, and gives it the runs that it asks for.
 
-mod kept_state;
 mod place;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -12,6 +11,7 @@ use rusqlite::Connection;
 use super::folder::ParquetFolder;
 use super::log::FolderState;
 use super::{FolderRun, counter_rows, heap_read, sample_read, unwritable};
+use crate::base::guard::Guard;
 use crate::error::{Error, Result};
 use crate::model::kind::Kind;
 use crate::model::runs::Run;
@@ -65,7 +65,7 @@ impl Cache {
             Ok(lock) => lock,
             Err(error) => return Ok(Err(unusable(error))),
         };
-        let state = kept_state::read(folder, &place.state())?;
+        let state = read_state(folder, &place.state())?;
         let is_of_folder = || is_of_history(&place.warehouse(), &state).unwrap_or(false);
         let entered = place.enter(is_of_folder).map_err(unusable);
         Ok(entered.and_then(|()| {
@@ -76,7 +76,7 @@ impl Cache {
 
     fn update(self: &Arc<Self>) -> Result<Snapshot> {
         let _lock = self.place.lock_for_update().map_err(unwritable(self.place.path()))?;
-        self.follow(kept_state::read(&self.folder, &self.place.state())?)
+        self.follow(read_state(&self.folder, &self.place.state())?)
     }
 
     /// Gives the warehouse the removals, labels and wrapper patterns of `state`.
@@ -101,6 +101,19 @@ impl Cache {
         db.commit()?;
         Ok(Snapshot { cache: Arc::clone(self), state, is_listed: OnceLock::new() })
     }
+}
+
+/// Fetches only the entries after the state that the file `kept` has, and brings that up to date.
+/// If the file is lost or damaged, they are fetched again.
+fn read_state(folder: &ParquetFolder, kept: &Path) -> Result<FolderState> {
+    let known = Guard::read(kept).ok().and_then(|bytes| FolderState::decode(kept, bytes).ok());
+    let known = known.unwrap_or_default();
+    let digest = known.digest.clone();
+    let state = folder.state_after(known)?;
+    if state.digest != digest {
+        let _ = state.encode().and_then(|bytes| std::fs::write(kept, bytes));
+    }
+    Ok(state)
 }
 
 fn source(name: &str, state: &FolderState) -> rows::Source {

@@ -5,7 +5,7 @@
 //! | `data/warehouse.db` | the warehouse |
 //! | `data/format` | the release that made it |
 //! | `data/closed` | its size and time when it was last closed, to notice changes by other programs |
-//! | `state/` | the index and the log entries that were fetched |
+//! | `state.parquet` | the folder's state when it was last read, as an index |
 //! | `users.lock` | held shared by every user. `data/` is deleted only by a sole user |
 //! | `update.lock` | held while the state is read and applied, so that the cache never goes back |
 
@@ -68,7 +68,7 @@ impl CachePlace {
     }
 
     pub fn state(&self) -> PathBuf {
-        self.path.join("state")
+        self.path.join("state.parquet")
     }
 
     /// The lock is held until the file is dropped.

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::model::kind::Kind;
 use crate::model::runs::Run;
 use crate::model::runs::shared::SharedState;
-use crate::warehouse::runs::Repeat;
+use crate::warehouse::runs::{self, Repeat};
 use crate::warehouse::upgrade::migrations::MIGRATIONS;
 use crate::warehouse::{Warehouse, collect_rows, removal, shared};
 
@@ -72,19 +72,12 @@ pub fn set_followed(db: &Connection, digest: &str) -> Result<()> {
 
 pub fn cached_runs(db: &Connection) -> Result<BTreeMap<i64, CachedRun>> {
     let sql = "SELECT run_id, run_name, batch, version FROM cached_run JOIN run USING (run_id)";
-    let mut runs: BTreeMap<i64, CachedRun> = collect_rows(db, sql, [], |row| {
+    let mut labels = runs::labels(db)?;
+    collect_rows(db, sql, [], |row| {
         let (run_id, name, batch, version) = row.try_into()?;
-        let source = Source { batch, version };
-        Ok((run_id, CachedRun { name, source, labels: BTreeMap::new() }))
-    })?;
-    let labels: Vec<(i64, String, String)> =
-        collect_rows(db, "SELECT run_id, key, value FROM label", [], |row| row.try_into())?;
-    for (run_id, key, value) in labels {
-        if let Some(run) = runs.get_mut(&run_id) {
-            run.labels.insert(key, value);
-        }
-    }
-    Ok(runs)
+        let labels = labels.remove(&run_id).unwrap_or_default();
+        Ok((run_id, CachedRun { name, source: Source { batch, version }, labels }))
+    })
 }
 
 /// Lists a run. The caller adds its totals.

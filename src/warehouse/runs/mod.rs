@@ -104,14 +104,22 @@ pub fn load_all(db: &Connection) -> Result<BTreeMap<i64, Run>> {
         Ok(Some(row.get("run_id")?).zip(run))
     })?;
     let mut runs = runs.ok_or_else(|| damaged("a run has no known kind"))?;
-    let labels: Vec<(i64, String, String)> =
-        collect_rows(db, "SELECT run_id, key, value FROM label", [], |row| row.try_into())?;
-    for (run_id, key, value) in labels {
-        if let Some(run) = runs.get_mut(&run_id) {
-            run.labels.insert(key, value);
-        }
+    let mut labels = labels(db)?;
+    for (run_id, run) in &mut runs {
+        run.labels = labels.remove(run_id).unwrap_or_default();
     }
     Ok(runs)
+}
+
+/// The labels of each run that has any.
+pub fn labels(db: &Connection) -> Result<BTreeMap<i64, BTreeMap<String, String>>> {
+    let rows: Vec<(i64, String, String)> =
+        collect_rows(db, "SELECT run_id, key, value FROM label", [], |row| row.try_into())?;
+    let mut labels = BTreeMap::<_, BTreeMap<_, _>>::new();
+    for (run_id, key, value) in rows {
+        labels.entry(run_id).or_default().insert(key, value);
+    }
+    Ok(labels)
 }
 
 /// The run of each digest and repeat.
