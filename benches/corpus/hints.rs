@@ -107,7 +107,7 @@ fn build(program: &Program<'_>) -> PathBuf {
         "export MEMPROF_DB=$PWD/memprof.db; rm -f memprof.db*
          FLAGS=$($OURS flags record); LIBS=
          {build}
-         $OURS record -- ./app {training}
+         $OURS record -- ./app {training} >/dev/null
          $OURS export --indexed -o profile
          $OURS hints 2>&1 >/dev/null | tail -n 1 >predicted
          $OURS shim --allocator {allocator} -o shim.cpp; $CXX -O2 -c shim.cpp -o shim

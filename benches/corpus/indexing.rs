@@ -85,8 +85,9 @@ fn print_sizes(bench: &Bench, raw_bytes: f64) {
         100.0 * warehouse / raw_bytes
     );
     println!("  output {}, LLVM's {}", megabytes(ours), megabytes(llvm));
-    // By default ours also lists each call's callees, which LLVM's default version has no room for.
-    assert!(ours <= llvm * 1.01);
+    // LLVM's default version has no room for callees, which ours lists.
+    bench.run("$OURS export --indexed --memprof-version 3 -o alike.out");
+    assert!(bench.size("alike.out") <= llvm);
 }
 
 /// LLVM makes a frame of any stray word that happens to be a link-time address of the program, and

@@ -10,7 +10,6 @@ use crate::measure::Bench;
 /// None of these is a training input.
 const TIMED: [&str; 3] = ["checkstring", "mathlib", "checkbufferoverrun"];
 const ROUNDS: usize = 11;
-const DISCRIMINATORS: &str = "-fdebug-info-for-profiling";
 
 fn builds(bench: &Bench) -> Vec<(&'static str, PathBuf)> {
     let instrumented = build(bench, "instrumented", "-fprofile-generate");
@@ -22,33 +21,25 @@ fn builds(bench: &Bench) -> Vec<(&'static str, PathBuf)> {
     ));
     bench.run("llvm-profdata-22 merge *.profraw -o counters");
 
-    let profile = |name: &str, binary: &Path, runs: usize, options: &str| {
+    let recorded = cppcheck::for_perf(bench);
+    let profile = |name: &str, runs: usize, options: &str| {
         for _ in 0..runs {
             bench.run(&format!(
                 "$OURS --db {name}.db record --with perf {options} bash train '{}'",
-                binary.display()
+                recorded.display()
             ));
         }
         bench.run(&format!("$OURS --db {name}.db export --extbinary -o {name}"));
         flags(bench, &format!("use --profile {name}"))
     };
-    let recorded = cppcheck::for_perf(bench);
-    let one = profile("one", &recorded, 1, "");
-    let many = profile("many", &recorded, 3, "-F 20000");
-    let bare_flags = flags(bench, "record --with perf").replace(DISCRIMINATORS, "-g");
-    let bare = profile("bare", &build(bench, "recorded-bare", &bare_flags), 3, "-F 20000");
-    let bare = format!("{} -mllvm -no-discriminators", bare.replace(DISCRIMINATORS, "-g"));
+    let one = profile("one", 1, "");
+    let many = profile("many", 3, "-F 20000");
     let counters = format!("-fprofile-use={}", bench.path("counters").display());
     vec![
         ("plain", build(bench, "plain", "")),
         ("instrumented PGO", build(bench, "ceiling", &counters)),
         ("1 run at 4 kHz", build(bench, "one", &one)),
         ("3 runs at 20 kHz", build(bench, "many", &many)),
-        (
-            "  without inference",
-            build(bench, "uninferred", &format!("{many} -fno-sample-profile-use-profi")),
-        ),
-        ("  without discriminators", build(bench, "bare", &bare)),
     ]
 }
 

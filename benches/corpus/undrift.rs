@@ -109,7 +109,7 @@ pub fn run() {
     bench.run("cp -r src/. edited");
     let frames = frames(&bench);
     let moves = edit_sources(&bench, &frames, &folder);
-    bench.run("$OURS export --indexed --runs 1 -o old.out");
+    bench.run("$OURS export --indexed --runs 1 --memprof-version 3 -o old.out");
     let expected = truth(bench.read("old.out"), &frames, &moves);
 
     println!("\nUndrift of the first run to an edited build");
