@@ -96,7 +96,9 @@ impl Workload {
 
     /// What is below the working directory and the program's own folder.
     pub fn files_nearby(&self) -> impl Iterator<Item = DirEntry> {
-        let roots = [Path::new(".")].into_iter().chain(self.path.parent());
+        let here = Path::new(".");
+        let is_elsewhere = |folder: &&Path| folder.canonicalize().ok() != here.canonicalize().ok();
+        let roots = [here].into_iter().chain(self.path.parent().filter(is_elsewhere));
         roots.flat_map(|root| WalkDir::new(root).into_iter().flatten().take(MOST_FILES_SEARCHED))
     }
 
