@@ -10,7 +10,7 @@
 -- @column build_id TEXT    GNU build id of the main binary in hex, or a hash of a file without one; NULL for an import.
 -- @column format   TEXT    Format and version of the file.
 -- @column digest   TEXT    BLAKE3 of the file's decompressed content, in hex. A trace's covers its binary and options too.
--- @column profiler TEXT    `builtin`, `memprof`, `heaptrack`, `dhat`, `jemalloc`, `gperftools`, `pprof` or `perf`; NULL for an imported sample profile, and for counters.
+-- @column profiler TEXT    `builtin`, `memprof`, `heaptrack`, `dhat`, `jemalloc`, `gperftools`, `tcmalloc`, `go`, `pprof` or `perf`; NULL for an imported sample profile, and for counters.
 -- @column sample_period INTEGER Mean bytes between samples, if a heap run's amounts are estimates; else NULL.
 -- @column process  TEXT    The same in every dump of one process, 16 hex digits; NULL if the run is no such dump.
 -- @column dump_order INTEGER Larger in a later dump of the process. Of equal ones, the higher `run_id` is later.
