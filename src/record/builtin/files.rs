@@ -157,7 +157,7 @@ impl ProcessFiles {
         let name = program_name(invocation, executable.as_deref()).unwrap_or_default();
         let executable = executable.unwrap_or_default();
         let real_name = executable.file_name().unwrap_or_default().to_string_lossy();
-        let is_picked = options.picks([&*name, &*real_name]);
+        let is_picked = options.picks([&*name, &*real_name, &*executable.to_string_lossy()]);
         self.programs.insert(executable, (name.clone(), is_picked));
         Ok(Some(ProcessFile { path, number, content, name, is_picked, has_allocated }))
     }

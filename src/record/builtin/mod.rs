@@ -48,7 +48,7 @@ pub struct RecorderOptions {
     #[arg(long, value_name = "BYTES", value_parser = period)]
     pub sample: Option<u64>,
 
-    /// Store only the programs with this name, in which * is any text; may be repeated
+    /// Store only the programs with this name or path, in which * is any text; may be repeated
     #[arg(long, value_name = "PATTERN")]
     pub only: Vec<String>,
 }
@@ -59,9 +59,13 @@ fn period(text: &str) -> std::result::Result<u64, &'static str> {
 }
 
 impl RecorderOptions {
-    /// Whether a program is to be stored, given the names that it goes by.
+    /// Whether a program is to be stored, given its path and the names that it goes by.
     fn picks<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> bool {
-        let matches = |name: &str| self.only.iter().any(|it| wildcard::matches(it, name));
+        // `*test*` must not pick a program for its folder.
+        let matches = |name: &str| {
+            let alike = |pattern: &&String| pattern.contains('/') == name.contains('/');
+            self.only.iter().filter(alike).any(|it| wildcard::matches(it, name))
+        };
         let mut names = names.into_iter();
         self.only.is_empty() || names.any(|name| matches(name) || matches(without_cargo_hash(name)))
     }

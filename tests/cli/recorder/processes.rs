@@ -53,6 +53,15 @@ fn only_picks_programs() {
 }
 
 #[test]
+fn only_takes_a_path_if_it_has_a_slash() {
+    let sandbox = build("starts");
+    let script = "mkdir -p deps; cp starts deps/api; ./starts 1; deps/api 2; true";
+    record(&sandbox, &["--only=*/deps/*", "sh", "-c", script]).ok();
+    assert_eq!(sandbox.sql(LEAKED), json!([[2]]));
+    record(&sandbox, &["--only=*deps*", "sh", "-c", script]).fails(&["--only *deps*"]);
+}
+
+#[test]
 fn the_program_has_its_descriptors_to_itself() {
     let sandbox = build("endings");
     let alone = sandbox.sh("./endings descriptors || true").stdout;
