@@ -16,7 +16,7 @@ use super::kind::Kind;
 use super::profilers::{MEMPROF, PERF};
 use super::sample::event::without_scope;
 use super::time::Time;
-use recording::{EVENT_LABEL, Process, ProcessDump, Recording};
+use recording::{EVENT_LABEL, Process, ProcessDump, Recording, without_cargo_hash};
 
 /// What describes a run, whatever its kind.
 #[derive(Clone, Debug)]
@@ -106,6 +106,11 @@ impl Run {
             "unwinder" => self.recording.unwinder.as_deref(),
             _ => None,
         }
+    }
+
+    /// Whether its file is named as Cargo names tests and benchmarks.
+    pub fn has_cargo_hash(&self) -> bool {
+        self.executable.as_deref().is_some_and(|file| without_cargo_hash(file) != file)
     }
 
     /// `id` is the id of this run.

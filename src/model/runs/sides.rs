@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Run;
-use super::recording::without_cargo_hash;
 use super::retention::no_such_label;
 use super::run_ids::name_runs;
 use super::selection::{Selected, Selection, of_kind};
@@ -63,7 +62,7 @@ impl Pair {
 fn cargo_builds(side: &Selected) -> usize {
     let mut files = BTreeMap::<_, BTreeSet<&str>>::new();
     for run in side.runs.iter().map(|it| &it.run).filter(|run| run.labels.contains_key(COMMIT)) {
-        let hashed = run.executable.as_deref().filter(|file| without_cargo_hash(file) != *file);
+        let hashed = run.executable.as_deref().filter(|_| run.has_cargo_hash());
         files.entry((&run.program, &run.labels)).or_default().extend(hashed);
     }
     files.values().map(BTreeSet::len).fold(1, usize::max)
@@ -235,7 +234,8 @@ impl<'a> Sides<'a> {
         };
         let programs = by_program(&old, &new);
         let counts = [&old, &new].map(|runs| {
-            BTreeSet::from_iter(runs.iter().filter_map(|(_, run)| run.program.as_ref())).len()
+            let programs = runs.iter().map(|(_, run)| Program::of(run));
+            BTreeSet::from_iter(programs.filter(|it| it.name.is_some())).len()
         });
         let is_one_whole = match self.programs {
             Programs::Together => true,
@@ -246,8 +246,11 @@ impl<'a> Sides<'a> {
         if is_one_whole {
             return add(label.unwrap_or_default(), old, new);
         }
+        let binaries = BTreeSet::from_iter(programs.keys().copied().filter(|it| !it.is_cargo_test));
         for (program, [old, new]) in programs {
-            let program = format!("{PROGRAM}={}", program.unwrap_or(UNKNOWN));
+            let shares_name = binaries.contains(&Program { is_cargo_test: false, ..program });
+            let hash = if program.is_cargo_test && shares_name { "-*" } else { "" };
+            let program = format!("{PROGRAM}={}{hash}", program.name.unwrap_or(UNKNOWN));
             let terms = Vec::from_iter(label.iter().cloned().chain([program]));
             add(terms.join(","), old, new);
         }
@@ -264,11 +267,24 @@ fn by_attribute<'r>(runs: &[RunWithId<'r>], key: &str) -> BTreeMap<&'r str, Vec<
     groups
 }
 
+/// Cargo names a package's tests after its binary, but they are other programs.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Program<'r> {
+    name: Option<&'r str>,
+    is_cargo_test: bool,
+}
+
+impl<'r> Program<'r> {
+    fn of(run: &'r Run) -> Self {
+        Self { name: run.program.as_deref(), is_cargo_test: run.has_cargo_hash() }
+    }
+}
+
 /// The old and the new runs of each program.
 fn by_program<'r>(
     old: &[RunWithId<'r>],
     new: &[RunWithId<'r>],
-) -> BTreeMap<Option<&'r str>, [Vec<RunWithId<'r>>; 2]> {
+) -> BTreeMap<Program<'r>, [Vec<RunWithId<'r>>; 2]> {
     let mut programs = BTreeMap::<_, [Vec<_>; 2]>::new();
     for (side, (runs, others)) in [(old, new), (new, old)].into_iter().enumerate() {
         let other_names = BTreeSet::from_iter(others.iter().map(|(_, run)| &run.program));
@@ -278,7 +294,7 @@ fn by_program<'r>(
             let namesake =
                 by_file.get(&run.program).filter(|_| !other_names.contains(&run.program));
             let named = namesake.filter(|_| run.program.is_some()).map_or(run, |other| *other);
-            programs.entry(named.program.as_deref()).or_default()[side].push((id, run));
+            programs.entry(Program::of(named)).or_default()[side].push((id, run));
         }
     }
     programs

@@ -147,6 +147,17 @@ fn cargos_two_test_programs_of_one_name_are_both_compared() {
 }
 
 #[test]
+fn a_binary_is_compared_apart_from_the_tests_that_cargo_names_after_it() {
+    let sandbox = Sandbox::new();
+    job(&sandbox, "branch=main commit=a", &[("app", 100), ("app-0123456789abcdef", 9000)]);
+    job(&sandbox, "branch=pr commit=b", &[("app", 200), ("app-0123456789abcdef", 9000)]);
+    let failed = sandbox.run(&format!("{GATE} --format csv"));
+    assert_eq!(failed.status, Some(1), "{}", failed.stderr);
+    assert!(failed.stdout.contains("program=app,f,100,200,"), "{}", failed.stdout);
+    assert!(failed.stdout.contains("program=app-*,[total],9000,9000,"), "{}", failed.stdout);
+}
+
+#[test]
 fn keep_last_spares_the_baseline_of_every_program() {
     let sandbox = Sandbox::new();
     for commit in ["commit=a", "commit=b"] {
