@@ -1,9 +1,11 @@
-//! Finds where a noisy series moves to another level. A single spike is no level.
+//! Finds where a noisy series moves to another level. Neither a spike nor a slope is one.
 
 use std::ops::Range;
 
 /// A smaller step is not worth a mark, however steady the series.
 const LEAST_STEP_SHARE: f64 = 0.01;
+/// The share of the difference between two levels that must come at once.
+const LEAST_ABRUPT_SHARE: f64 = 0.5;
 /// Turns the median distance between neighbours into a standard deviation, if the noise is normal.
 const DEVIATION_PER_DISTANCE: f64 = 1.048;
 
@@ -22,16 +24,32 @@ pub fn starts(amounts: &[i64]) -> Vec<Option<i64>> {
     for (middle, three) in smooth[1..].iter_mut().zip(amounts.windows(3)) {
         *middle = median(three.to_vec()) as f64;
     }
-    let mut pending = Vec::from([Range { start: 0, end: amounts.len() }]);
-    while let Some(range) = pending.pop() {
-        if let Some(offset) = clearest_step(&smooth[range.clone()], threshold) {
-            let step = range.start + offset;
-            pending.extend([range.start..step, step..range.end]);
-        } else if range.start > 0 {
-            levels[range.start] = Some(median(amounts[range.clone()].to_vec()));
+    for pair in stretches(&smooth, threshold).windows(2) {
+        let [before, after] = [&pair[0], &pair[1]].map(|it| median(amounts[it.clone()].to_vec()));
+        let start = pair[1].start;
+        // The stretches of a slope differ too, but no single change makes up the difference.
+        let change = smooth[start] - smooth[start - 1];
+        if change / (after - before) as f64 >= LEAST_ABRUPT_SHARE {
+            levels[start] = Some(after);
         }
     }
     levels
+}
+
+/// Splits the series, in order, until no part has a clear step.
+fn stretches(amounts: &[f64], threshold: f64) -> Vec<Range<usize>> {
+    let mut stretches = Vec::new();
+    let mut pending = Vec::from([Range { start: 0, end: amounts.len() }]);
+    while let Some(range) = pending.pop() {
+        match clearest_step(&amounts[range.clone()], threshold) {
+            Some(offset) => {
+                let step = range.start + offset;
+                pending.extend([step..range.end, range.start..step]);
+            }
+            None => stretches.push(range),
+        }
+    }
+    stretches
 }
 
 /// Where the means before and after differ the most for their certainty, if that is enough.
@@ -75,6 +93,16 @@ mod tests {
         assert_eq!(marked(&[100, 100, 900, 100, 100]), [0; 0]);
         assert_eq!(marked(&[100, 100, 100, 150, 150, 150, 100, 100]), [3, 6]);
         assert_eq!(marked(&[1000, 1000, 1000, 1001, 1001]), [0; 0]);
+    }
+
+    #[test]
+    fn a_steady_leak_has_no_levels_and_does_not_hide_one() {
+        for count in [4, 10, 30, 200] {
+            let leak = |step| (0..count).map(move |at| 1000 + 100 * at + step * i64::from(at >= 7));
+            assert_eq!(marked(&Vec::from_iter(leak(0))), [0; 0], "{count} points");
+            let expected = Vec::from_iter((count > 7).then_some(7));
+            assert_eq!(marked(&Vec::from_iter(leak(5000))), expected, "{count} points");
+        }
     }
 
     #[test]
