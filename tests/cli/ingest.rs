@@ -143,5 +143,6 @@ fn the_demo_does_the_whole_job_and_spares_real_history() {
     }
     assert!(sandbox.read("memprof-demo/library.memprofdata").starts_with(b"\xfflprofi\x81"));
     sandbox.run("ingest monday --binary library --db real.db").ok();
-    sandbox.run("--db real.db demo").fails(&["runs of your own"]);
+    assert!(sandbox.run("--db real.db demo").ok().stdout.contains("--db memprof-demo/demo.db"));
+    assert_eq!(sandbox.rows("runs --db real.db").as_array().unwrap().len(), 1);
 }

@@ -18,6 +18,7 @@ use crate::query::lookups::DEMO_QUERY;
 use crate::record::builtin::Recorder;
 
 const FOLDER: &str = "memprof-demo";
+const OWN_DB: &str = "memprof-demo/demo.db";
 
 /// The name and content of each file that the demo needs. `record.sh` makes them.
 const FILES: [(&str, &[u8]); 3] = [
@@ -103,12 +104,17 @@ const RECORDER_STEPS: [DemoStep; 3] = [
 ];
 
 pub fn run(db: &Path) -> Result<(), Failure> {
-    refuse_real_history(db)?;
     unpack().map_err(|error| {
         Failure::new(format!("cannot write {FOLDER}: {error}"), "run the demo in a writable folder")
     })?;
 
     let mut out = std::io::stdout();
+    let mut db = db;
+    // The demo's runs would end up in every later export of a real warehouse.
+    if has_real_runs(db)? {
+        writeln!(out, "# {} has runs of your own, so this uses --db {OWN_DB}.\n", db.display())?;
+        db = Path::new(OWN_DB);
+    }
     let recorder_steps = RECORDER_STEPS.into_iter().filter(|_| Recorder::is_available());
     for DemoStep { purpose, arguments } in STEPS.into_iter().chain(recorder_steps) {
         let quoted = arguments.iter().map(|word| quote(word));
@@ -140,13 +146,6 @@ fn unpack() -> std::io::Result<()> {
     Ok(())
 }
 
-/// The demo's runs would end up in every later export of a real warehouse.
-fn refuse_real_history(db: &Path) -> Result<(), Failure> {
-    if !Session::new(&source::create(db)?)?.has_runs_besides_demo()? {
-        return Ok(());
-    }
-    Err(Failure::new(
-        format!("{} already holds runs of your own", db.display()),
-        "give the demo its own warehouse: --db demo.db",
-    ))
+fn has_real_runs(db: &Path) -> Result<bool, Failure> {
+    Ok(Session::new(&source::create(db)?)?.has_runs_besides_demo()?)
 }
