@@ -53,7 +53,7 @@ impl ParquetFolder {
     }
 
     /// As [`Warehouse::prune`](crate::Warehouse::prune), but it counts no stacks, and leaves it to
-    /// [`Self::compact`] to free the space. It returns `None` if `keep_last` spares every selected run.
+    /// [`Self::compact`] to free the space. It returns `None` if there is nothing to remove.
     pub fn prune(
         &self,
         selection: &Selection,
@@ -137,7 +137,7 @@ fn to_prune(
     let all = state.described();
     let Some(KeepLast { count, per }) = keep_last else {
         check_is_explicit(selection)?;
-        return selection.resolve_to_remove(&all).map(Some);
+        return Ok(Some(selection.resolve_to_remove(&all)?).filter(|it| !it.runs.is_empty()));
     };
     let older = selection.resolve_to_remove(&all)?.all_but_last(*count, per.as_deref())?;
     older.map(|older| older.resolve_among(&all, None)).transpose()

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use crate::analysis::history;
+use crate::support::Sandbox;
 use crate::support::samples::{Shape, generate};
 
 #[test]
@@ -15,6 +16,21 @@ fn labels_come_and_go() {
     sandbox.run("label remove a c --runs all").fails(&["label `c`"]);
     sandbox.run("label add a=1").fails(&["--runs"]);
     assert_eq!(sandbox.value("SELECT count(*) FROM run_labels"), 2);
+}
+
+#[test]
+fn a_scheduled_prune_passes_while_no_run_is_old_enough() {
+    let sandbox = Sandbox::with_library();
+    sandbox.run("ingest monday --binary library --label host=a").ok();
+    sandbox.run("export --parquet -o folder").ok();
+    for db in ["memprof.db", "folder"] {
+        for more in ["", "--dry-run", "--keep-last 1 --per host"] {
+            let prune = format!("prune --db {db} --runs host=a,until=2001-01-01 {more}");
+            sandbox.run(prune.trim()).ok().says(&["Nothing to remove"]);
+        }
+        sandbox.run(&format!("prune --db {db} --runs host=b,until=2001-01-01")).fails(&["host=b"]);
+        assert_eq!(sandbox.rows(&format!("runs --db {db}")).as_array().unwrap().len(), 1);
+    }
 }
 
 #[test]

@@ -67,6 +67,9 @@ impl Args {
         } else {
             warehouse.prune(&selection)?
         };
+        if pruned.selected.run_ids().is_empty() {
+            return Ok(None);
+        }
         warn(pruned.selected.warnings());
         let removed =
             format!("{} and {}", pruned.selected, counted(pruned.stacks, "unshared stack"));

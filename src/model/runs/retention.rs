@@ -22,7 +22,7 @@ impl Selected {
                 groups.entry(value).or_default().push((selected.id, &selected.run));
             }
         }
-        if let Some(key) = label.filter(|_| groups.is_empty()) {
+        if let Some(key) = label.filter(|_| groups.is_empty() && !self.runs.is_empty()) {
             return Err(no_such_label(key));
         }
         let older = groups.values().flat_map(|runs| older_than_last(runs, count));

@@ -91,10 +91,16 @@ impl Selection {
     }
 
     /// As [`Self::resolve_among`], but fails if a `KEY!=VALUE` excludes no run. That is probably a
-    /// typo, and would remove every run.
+    /// typo, and would remove every run. It takes no run if none is old enough yet, since a
+    /// scheduled job must not fail for that.
     pub(crate) fn resolve_to_remove(&self, all: &BTreeMap<i64, Run>) -> Result<Selected> {
-        let selected = self.resolve_among(all, None)?;
         let runs = of_kind(all, None);
+        let is_early =
+            |it: &Selector| it.pick(&runs).is_empty() && !it.until_now().pick(&runs).is_empty();
+        if self.selectors().iter().all(is_early) {
+            return Ok(Selected::default());
+        }
+        let selected = self.resolve_among(all, None)?;
         match self
             .selectors
             .iter()

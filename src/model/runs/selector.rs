@@ -93,6 +93,13 @@ impl Selector {
         })
     }
 
+    /// The same without `until=WHEN`.
+    pub(super) fn until_now(&self) -> Self {
+        let mut rest = self.clone();
+        rest.conditions.retain(|condition| !matches!(condition, Condition::Until(_)));
+        rest
+    }
+
     pub(super) fn counts_recordings(&self) -> bool {
         self.ages.is_some()
     }

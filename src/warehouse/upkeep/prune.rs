@@ -61,6 +61,9 @@ impl Warehouse {
     ) -> Result<Pruned> {
         let transaction = self.write()?;
         let selected = select(&transaction, selection)?;
+        if selected.runs.is_empty() {
+            return Ok(Pruned { selected, stacks: 0, freed_bytes: 0 });
+        }
         let names = shared::names(&transaction)?;
         for run in &selected.runs {
             mark(&transaction, &names[&run.id])?;
