@@ -27,7 +27,7 @@ pub struct Args {
     #[arg(long, value_name = "PERCENT", value_parser = percentage, required_unless_present = "beyond_spread")]
     max_growth: Option<f64>,
 
-    /// Also pass an increase that the spread of the OLD runs explains; it takes five or more of them
+    /// Also pass an increase that the spread of the OLD runs explains; best with five or more of them
     #[arg(long)]
     beyond_spread: bool,
 

@@ -36,7 +36,7 @@ pub struct Args {
     #[arg(long, value_name = "KEY=VALUE", value_parser = parsed::<Label>)]
     label: Vec<Label>,
 
-    /// When the runs took place, such as 2026-01-31T12:00:00Z [default: now]
+    /// When the runs took place, such as 2026-01-31T12:00:00Z [default: what the profile says, or now]
     #[arg(long, value_name = "WHEN", value_parser = parsed::<Time>)]
     time: Option<Time>,
 

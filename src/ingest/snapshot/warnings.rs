@@ -141,7 +141,7 @@ impl Examined<'_> {
 
 pub fn nameless_program() -> Warning {
     Warning::new(
-        "the program has no symbols, so its owners are at best addresses, which change with each build",
+        "the program has no symbols, so its own functions are at best addresses, which change with each build",
         "record it unstripped, or name its debug file's folder with `IngestOptions::debug_dirs`",
     )
 }

@@ -91,7 +91,7 @@ impl Maps {
             let runs = name_runs(without_lists);
             warnings.push(Warning::new(
                 format!("no call lists are stored for {runs}, so the profile's own calls are used, which is weaker"),
-                "ingest raw profiles with their x86-64 binary, not just its debug file",
+                "only MemProf's raw profiles have them; ingest those with their x86-64 binary, not just its debug file",
             ));
         }
         Ok(maps)
