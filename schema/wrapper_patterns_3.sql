@@ -11,6 +11,9 @@ UNION ALL
 -- The kernel's modules and its BPF programs. `[[]` matches an opening bracket.
 SELECT 'library', value, 1 FROM json_each('["*.ko", "[[]bpf]"]')
 UNION ALL
+-- A method of Rust's standard library that is passed as a closure.
+SELECT 'rust', value, 1 FROM json_each('["<<alloc::*", "<<core::*", "<<std::*"]')
+UNION ALL
 -- SQLite.
 SELECT 'c', value, 1 FROM json_each('[
   "sqlite3Malloc", "sqlite3MallocZero", "sqlite3Realloc", "sqlite3MemMalloc", "sqlite3MemRealloc",

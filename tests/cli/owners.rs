@@ -6,7 +6,7 @@ use serde_json::json;
 use crate::support::{Sandbox, heap_yaml};
 use crate::upgrades::released;
 
-const WRAPPERS: [&str; 16] = [
+const WRAPPERS: [&str; 17] = [
     "__GI___strdup",
     "_IO_file_doallocate",
     "g_malloc0",
@@ -15,6 +15,7 @@ const WRAPPERS: [&str; 16] = [
     "std::vector<int>::reserve(unsigned long)",
     "alloc::raw_vec::finish_grow",
     "<alloc::vec::Vec<T> as core::clone::Clone>::clone",
+    "<<alloc::boxed::Box<str> as core::convert::From<&str>>::from as core::ops::function::FnOnce<(&str,)>>::call_once",
     "<dhat::Alloc as core::alloc::global::GlobalAlloc>::alloc",
     "runtime.malg",
     "runtime/pprof.writeHeap",
