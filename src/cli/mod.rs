@@ -11,6 +11,7 @@ mod hint_words;
 mod llvm_arguments;
 mod llvm_refusals;
 mod messages;
+mod overlap_report;
 mod run_list;
 mod signals;
 mod source;

@@ -57,6 +57,7 @@ impl Format {
     }
 
     /// Completes the message "this is ...".
+    #[cfg(feature = "cli")]
     pub(crate) fn title(self) -> &'static str {
         self.0.title
     }

@@ -34,6 +34,7 @@ pub struct Unmatched {
 #[derive(Clone, Debug)]
 pub struct SharedFunction {
     pub name: Vec<u8>,
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
     pub hash: u64,
     /// Its largest count in the new profile.
     pub max_count: u64,

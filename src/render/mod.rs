@@ -3,7 +3,6 @@
 pub mod answers;
 pub mod html;
 mod names;
-pub mod overlap_report;
 pub mod table;
 pub mod text;
 pub mod units;

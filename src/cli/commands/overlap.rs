@@ -8,9 +8,9 @@ use crate::cli::answers;
 use crate::cli::flags::analysis::{LimitArg, MeasureArg};
 use crate::cli::flags::{FormatArg, SidesArg, percentage};
 use crate::cli::messages::{Failure, say};
+use crate::cli::overlap_report;
 use crate::cli::source;
 use crate::pgo::undrift::counters::CountsFate;
-use crate::render::overlap_report;
 use crate::{Kind, Output, Overlap, Overlapped};
 
 #[derive(Debug, clap::Args)]

@@ -41,6 +41,7 @@ impl ProfileSummary {
     }
 
     /// The lowest count among the lines that have 99% of all samples.
+    #[cfg(feature = "cli")]
     pub fn hot_threshold(&self) -> u64 {
         let (lowest_count, _) = self.reached[11];
         lowest_count

@@ -4,7 +4,7 @@ pub mod prune;
 pub mod verify;
 
 use super::dictionary::wrappers;
-use super::{Warehouse, collect_rows, shared};
+use super::{Warehouse, shared};
 use crate::base::suggest::suggest;
 use crate::error::{Error, Result};
 use crate::model::label::Label;
@@ -39,7 +39,7 @@ impl Warehouse {
     #[cfg(feature = "cli")]
     pub(crate) fn added_wrappers(&self) -> Result<Vec<String>> {
         let sql = "SELECT pattern FROM wrapper_pattern WHERE NOT is_builtin";
-        self.with_snapshot(|db| collect_rows(db, sql, [], |row| row.get("pattern")))
+        self.with_snapshot(|db| super::collect_rows(db, sql, [], |row| row.get("pattern")))
     }
 
     /// Makes `owner` look past the functions whose demangled name matches one of these GLOB

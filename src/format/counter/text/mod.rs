@@ -5,7 +5,9 @@ mod write;
 
 use crate::format::definition::{Evidence, FormatDefinition, ReadMethod, Recognition};
 
-pub use write::{write, write_functions};
+pub use write::write;
+#[cfg(feature = "cli")]
+pub use write::write_functions;
 
 pub const FORMAT: FormatDefinition = FormatDefinition {
     name: "counter-text",

@@ -2,8 +2,8 @@
 
 use std::io::{self, Write};
 
-use super::text::printable;
 use crate::pgo::counter_overlap::{CounterComparison, CountsOverlap};
+use crate::render::text::printable;
 
 /// In the order of [`ByKind`](crate::pgo::counter_overlap::ByKind).
 const KINDS: [&str; 4] = ["Edge", "IndirectCall", "MemOP", "VTable"];
