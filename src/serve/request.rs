@@ -21,6 +21,8 @@ pub struct ApiRequest {
     filter: Vec<String>,
     /// Labels and attributes that those runs must also have, or lack if the value is `None`.
     pub only: Vec<(String, Option<String>)>,
+    /// The numbers of runs that passed `filter` when they were selected.
+    passed: Vec<String>,
     /// The filters have just changed, so selected runs that fail them are dropped.
     pub has_new_filters: bool,
     /// The SQL is about all the filtered runs of these kinds, and not about the selected ones.
@@ -52,6 +54,10 @@ impl ApiRequest {
 
     pub fn filter(&self) -> Result<Selection> {
         selection(&self.filter)
+    }
+
+    pub fn passed(&self) -> Result<Selection> {
+        selection(&self.passed)
     }
 
     pub fn function(&self) -> Option<&str> {

@@ -15,7 +15,7 @@ use crate::query::Session;
 
 type Runs = BTreeMap<i64, Run>;
 
-/// The runs that pass all of the page's filters.
+/// The runs that pass all of the page's filters, or did when they were selected.
 pub fn filtered_runs(session: &Session, request: &ApiRequest) -> Result<Runs> {
     let mut runs = session.runs()?;
     if runs.is_empty() {
@@ -31,7 +31,12 @@ pub fn filtered_runs(session: &Session, request: &ApiRequest) -> Result<Runs> {
             "remove one",
         ));
     }
-    let passing = request.filter()?.resolve_among(&runs, None)?;
+    let mut passing = request.filter()?.resolve_among(&runs, None)?;
+    let passed = request.passed()?;
+    if !passed.is_implicit() {
+        // They may have been pruned since, which resolving the sides then reports.
+        passing.runs.extend(passed.resolve_among(&runs, None).unwrap_or_default().runs);
+    }
     Ok(passing.runs.into_iter().map(|it| (it.id, it.run)).collect())
 }
 

@@ -7,6 +7,8 @@ use crate::support::person::{ENTER, Person, TAB};
 use crate::support::{Sandbox, project_file, tagged};
 
 const AWKWARD_LABEL: &str = "note=this or that, x=1\\";
+const HAS_CUT_TEXT: &str = "[...e.querySelectorAll('text')].some((text) =>
+    text.getBoundingClientRect().left < text.closest('svg').getBoundingClientRect().left)";
 
 /// Runs 1 to 4 are MemProf's runs of `library`, 5 is one by heaptrack, 6 has counters, and 7 is a CPU
 /// profile of `server` with tags.
@@ -161,9 +163,7 @@ fn filters_narrow_each_other_and_the_views() {
     person.open("");
     let heights = "new Set([...e.rows].map((row) => Math.round(row.offsetHeight / 10))).size";
     assert_eq!(person.sees("#table-runs tbody", heights), 1);
-    let is_cut = "[...e.querySelectorAll('text')].some((text) =>
-        text.getBoundingClientRect().left < text.closest('svg').getBoundingClientRect().left)";
-    assert_eq!(person.sees("#programs", is_cut), false);
+    assert_eq!(person.sees("#programs", HAS_CUT_TEXT), false);
 }
 
 #[test]
@@ -179,4 +179,66 @@ fn a_chart_has_whole_captions_and_a_missing_one_points_to_the_history() {
     person.click("main a");
     let captions = "[...e.querySelectorAll('text[transform]')].map((text) => text.textContent)";
     assert_eq!(person.sees("#programs", captions), json!(["aaaaaaaa", "bbbbbbbb"]));
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn text_that_is_selected_when_an_answer_comes_is_still_typed_over() {
+    let sandbox = history();
+    let person = Person::start(&sandbox);
+    person.open("view=top&runs=1");
+    person.type_over("#runs", &format!("latest{ENTER}"));
+    person.browser.read("#runs", "e.select()");
+    assert_eq!(person.sees("#runs", "e.value"), "7");
+    person.type_keys(&format!("3{ENTER}"));
+    person.assert_top_is(&sandbox, "top --runs 3", 1);
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_link_keeps_the_runs_that_its_filter_has_dropped_since() {
+    let sandbox = history();
+    let person = Person::start(&sandbox);
+    person.open("view=top&runs=4&baseline=3&filter=profiler%3Dmemprof,last:2");
+    person.browser.settle();
+    for _ in 0..2 {
+        sandbox.run("ingest monday --again --binary library").ok();
+    }
+    person.browser.navigate("refresh");
+    assert!(person.text("#subject").starts_with("Run 4 of library (heap) against run 3"));
+    person.click("#view-history");
+    assert_eq!(person.ticks(), json!(["runs-4", "baseline-3"]));
+
+    person.type_over("#filter", &format!("program=library,last:2{ENTER}"));
+    assert_eq!(person.column("#table-runs", 2), ["9", "8"]);
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn columns_of_one_name_sort_apart_and_a_hint_names_the_list_of_views() {
+    let sandbox = history();
+    let person = Person::start(&sandbox);
+    person.open("view=sql&sql=SELECT run_id AS n, -run_id AS n FROM runs WHERE run_id < 4");
+    for (heading, ids) in [(0, ["3", "2", "1"]), (1, ["1", "2", "3"])] {
+        person.click(&format!("#sort-result-{heading}"));
+        assert_eq!(person.column("#table-result", 0), ids);
+    }
+    person.open("view=sql&sql=SELECT * FROM nowhere");
+    assert!(person.text("#results").contains("“Views” lists the views"));
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn the_history_shows_large_counts_whole_and_without_scrolling() {
+    let sandbox = history();
+    sandbox.write("folded", "main;spin 1200000000000\n");
+    sandbox.run(&format!("ingest folded --label a={0} --label b={0}", "z".repeat(30))).ok();
+    let person = Person::start(&sandbox);
+    person.browser.post("/window/rect", json!({ "width": 1280, "height": 800 }));
+    person.open("");
+    assert!(person.text("#programs").contains("1,200,000,000,000"));
+    assert_eq!(person.sees("#programs", HAS_CUT_TEXT), false);
+    let total = "[...e.querySelectorAll('th')].find((th) => th.textContent === 'total')";
+    let is_in_sight = format!("{total}.getBoundingClientRect().right < innerWidth");
+    assert_eq!(person.sees("#table-runs", &is_in_sight), true);
 }

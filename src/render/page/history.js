@@ -5,6 +5,8 @@ const LONGEST_CAPTION = 12;
 const LONGEST_LABEL = 28;
 const NARROWEST_CHART_PIXELS = 380;
 const PIXELS_BETWEEN_CHARTS = 16;
+// These come after the totals, which they would push off the screen.
+const LAST_COLUMNS = ["labels", "profiler", "contexts", "samples", "coarse", "process", "source"];
 
 const cutTo = (length, text) => ([...text].length > length ? `${[...text].slice(0, length - 1).join("")}…` : text);
 
@@ -107,6 +109,7 @@ function programCards({ programs, labels }) {
 function runsTable({ runs, labels }) {
   const used = (_, index) => runs.rows.some((row) => row[index] !== null);
   const columns = libraryColumns(runs, true).filter(used).filter(({ title }) => !["build_id", "unit"].includes(title));
+  columns.sort((a, b) => LAST_COLUMNS.indexOf(a.title) - LAST_COLUMNS.indexOf(b.title));
   const column = (name) => columns.find(({ title }) => title === name) ?? {};
   const filterLink = (key, value, text) => {
     const title = `${key}=${value}`;

@@ -11,6 +11,7 @@ const PAGE_WORDS = [
   [/^send a JSON object of at most/, "shorten the text to"],
   [/; exports with .*/, ""],
   [/`memprof-db runs`/g, "History"],
+  [/`memprof-db sql \.schema` lists the views.*/, "“Views” lists the views and their columns"],
   [/`memprof-db query` lists them/, "the menu “Named query” lists them"],
   [/`memprof-db top --measure live`|a ranking by `Measure::Live`/g, "Top with the measure “live”"],
   [/`memprof-db top --by file`|a ranking by `Charge::File`/g, "Top by file"],

@@ -3,6 +3,7 @@
 //
 // The keys of the address are `runs`, `baseline`, `filter` and `only`. `default` repeats `runs` if
 // the page chose those, and `narrow` is set from a change of the filters until it is resolved.
+// `passed` has the shown runs that passed `filter`, since one such as `last:3` drops them later.
 
 const KIND_NAMES = { heap: "heap", sample: "samples", counter: "counters" };
 // The zoom is kept for other runs, but not which children it had passed over.
@@ -39,10 +40,10 @@ function requiredLabels() {
   }
 }
 
-const filters = () => ({ filter: selectors(state.get("filter")), only: requiredLabels() });
+const filters = () => ({ filter: selectors(state.get("filter")), only: requiredLabels(), passed: selectors(state.get("passed")) });
 
 // Selected runs stay if they pass the new filters. The default is chosen again.
-const onOtherFilters = () => ({ ...(isDefaultSelection() && { runs: "", default: "" }), narrow: "1", ...ON_OTHER_RUNS });
+const onOtherFilters = () => ({ ...(isDefaultSelection() && { runs: "", default: "" }), narrow: "1", passed: "", ...ON_OTHER_RUNS });
 
 const requiring = (labels) => ({ only: labels.length > 0 ? JSON.stringify(labels) : "", ...onOtherFilters() });
 
@@ -70,7 +71,8 @@ async function resolveSelection() {
   const isDefault = answer.isDefault || isDefaultSelection();
   // Only samples have tags.
   const tag = answer.runs.kinds.includes("sample") ? state.get("tag") : "";
-  state.note({ runs, baseline: idRanges(answer.baseline.ids), default: isDefault ? runs : "", narrow: "", tag });
+  const passed = state.get("filter") && idRanges([...new Set([...answer.runs.ids, ...answer.baseline.ids])]);
+  state.note({ runs, baseline: idRanges(answer.baseline.ids), default: isDefault ? runs : "", narrow: "", passed, tag });
   resolvedQuestion = JSON.stringify(selectionQuestion());
 }
 

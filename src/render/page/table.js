@@ -19,7 +19,10 @@ function table(name, columns, rows) {
   const isNumber = columns.map(({ value }) => rows.some((row) => typeof value(row) === "number"));
   const order = state.get(key);
   const descends = order.startsWith("-");
-  const sorting = columns.find(({ title }) => title === order.slice(1));
+  // The columns of a query may share a title.
+  const titles = columns.map(({ title }) => title);
+  const sortNames = titles.map((title, index) => (titles.indexOf(title) === index ? title : `${title}#${index + 1}`));
+  const sorting = columns[sortNames.indexOf(order.slice(1))];
   if (sorting) {
     const compare = (a, b) => (isNumber[columns.indexOf(sorting)] && asNumber(a) - asNumber(b)) || String(a).localeCompare(b);
     const keyed = rows.map((row) => [sorting.value(row) ?? null, row]);
@@ -29,7 +32,7 @@ function table(name, columns, rows) {
 
   const headings = columns.map((column, index) => {
     const willDescend = column === sorting ? !descends : isNumber[index];
-    const sort = () => state.go({ [key]: (willDescend ? "-" : "+") + column.title });
+    const sort = () => state.go({ [key]: (willDescend ? "-" : "+") + sortNames[index] });
     const direction = column === sorting && (descends ? "descending" : "ascending");
     return element("th", { scope: "col", class: isNumber[index] && "number", "aria-sort": direction }, button(column.title, sort, { id: `${key}-${index}` }));
   });

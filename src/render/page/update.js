@@ -71,5 +71,12 @@ function updateNode(node, wanted) {
   for (const handler of HANDLERS) node[handler] = wanted[handler];
   updateChildren(node, wanted);
   if (node.type === "checkbox") node.checked = checked;
-  else if (node.matches("input, select, textarea") && !isEdited && node.value !== value) node.value = value;
+  else if (node.matches("input, select, textarea") && !isEdited && node.value !== value) setValue(node, value);
+}
+
+// If the next key would have replaced all of a field's text, it still does.
+function setValue(node, value) {
+  const isAllSelected = node === document.activeElement && node.selectionEnd - node.selectionStart === node.value.length;
+  node.value = value;
+  if (isAllSelected) node.select();
 }
