@@ -38,52 +38,29 @@ fn split_id(text: &[u8]) -> (&[u8], &[u8]) {
     }
 }
 
-/// The number at the start of `text`, and what follows it.
+/// The value of each byte that is a hexadecimal digit. Most of a trace is such digits, and a
+/// lookup is quicker than testing their ranges.
+const DIGITS: [Option<u8>; 256] = {
+    let mut digits = [None; 256];
+    let mut value = 0;
+    while value < 16 {
+        let digit = b"0123456789abcdef"[value as usize];
+        digits[digit as usize] = Some(value);
+        digits[digit.to_ascii_uppercase() as usize] = Some(value);
+        value += 1;
+    }
+    digits
+};
+
+/// The number of up to 16 digits at the start of `text`, and what follows it.
 #[inline]
 pub fn hexadecimal(text: &[u8]) -> Option<(u64, &[u8])> {
-    let mut window = [0; 16];
-    match text.first_chunk() {
-        Some(chunk) => window = *chunk,
-        None => window[..text.len()].copy_from_slice(text),
+    let (mut number, mut length) = (0, 0);
+    for digit in text.iter().take(16).map_while(|byte| DIGITS[usize::from(*byte)]) {
+        number = number << 4 | u64::from(digit);
+        length += 1;
     }
-    let bytes = u128::from_be_bytes(window);
-    let (high, high_digits) = eight_digits((bytes >> 64) as u64);
-    let (low, low_digits) = eight_digits(bytes as u64);
-    let length = if high_digits < 8 { high_digits } else { 8 + low_digits };
-    if length == 0 {
-        return None;
-    }
-    let all_sixteen = (high << 32) | low;
-    Some((all_sixteen >> (64 - 4 * length), &text[length as usize..]))
-}
-
-/// Has a 1 in each of its bytes, so that a product with it repeats a byte eight times.
-const EACH: u64 = u64::MAX / 255;
-
-/// Sets the top bit of each ASCII byte that is in `first..=last`. The other bits mean nothing.
-#[inline]
-fn within(bytes: u64, first: u8, last: u8) -> u64 {
-    let at_least_first = bytes + EACH * u64::from(0x80 - first);
-    let past_last = bytes + EACH * u64::from(0x7F - last);
-    at_least_first & !past_last
-}
-
-/// Reads eight bytes at once, which is most of the reader's speed. Returns their value as digits,
-/// and how many of the first really are digits.
-#[inline]
-fn eight_digits(bytes: u64) -> (u64, u32) {
-    let ascii = bytes & (EACH * 0x7F);
-    let lower_case = ascii | (EACH * 0x20);
-    let are_digits = (within(ascii, b'0', b'9') | within(lower_case, b'a', b'f')) & !bytes;
-    let digit_count = (!are_digits & (EACH * 0x80)).leading_zeros() / 8;
-
-    // The low four bits of a digit are its value. A letter has bit 6 set, and is worth 9 more.
-    let are_letters = (bytes >> 6) & EACH;
-    let digits = ((bytes & (EACH * 0x0F)) + 9 * are_letters) & (EACH * 0x0F);
-    let pairs = ((digits >> 4) | digits) & 0x00FF_00FF_00FF_00FF;
-    let fours = ((pairs >> 8) | pairs) & 0x0000_FFFF_0000_FFFF;
-    let value = ((fours >> 16) | fours) & 0xFFFF_FFFF;
-    (value, digit_count)
+    (length > 0).then(|| (number, &text[length..]))
 }
 
 #[cfg(test)]

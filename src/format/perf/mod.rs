@@ -20,6 +20,7 @@ use super::definition::{Evidence, FormatDefinition, Parsed, ReadMethod, Recognit
 use super::error::FormatError;
 use super::text::{Lines, StreamError};
 use super::unwind_tables::FindTables;
+use crate::base::streams::read_ahead;
 use crate::model::sample::trace::Trace;
 use event::PerfEvent;
 use header::ScriptHeader;
@@ -53,7 +54,9 @@ fn parse_data(stream: &mut dyn Read, find_tables: FindTables<'_>) -> Result<Pars
 }
 
 fn parse_script(stream: &mut dyn Read) -> Result<Parsed, StreamError> {
-    Ok(Parsed::new("perf script", Shape::Trace(Box::new(read_script(stream)?))))
+    // Reading and hashing the file overlap with parsing it.
+    let trace = read_ahead(stream, |source| read_script(source))?;
+    Ok(Parsed::new("perf script", Shape::Trace(Box::new(trace))))
 }
 
 /// Any number of samples may come before the first with branch records. So both readers get each
