@@ -85,13 +85,17 @@ pub fn run() {
 
 /// The Spark job sums the history on two executors, and must give what one machine exports.
 pub fn fleet() {
+    const FLEET_RUNS: usize = 60;
     let (bench, bases) = corpus();
-    for number in 0..RUNS {
+    for number in 0..FLEET_RUNS {
         ingest(&bench, &bases, number);
     }
     let write = bench.run("$OURS export --parquet -o folder");
     let size = megabytes(folder_size(&bench, "folder"));
-    println!("\n{RUNS} runs as Parquet have {size}, and take {:.0} s to write", write.seconds);
+    println!(
+        "\n{FLEET_RUNS} runs as Parquet have {size}, and take {:.0} s to write",
+        write.seconds
+    );
     let job = bench.run(concat!(
         "env SPARK_LOCAL_IP=127.0.0.1 SPARK_SCALA_VERSION=2.13 SPARK_WORKER_DIR=$PWD/workers \
          spark-submit --master 'local-cluster[2,1,6144]' --executor-memory 6g --driver-memory 3g \
