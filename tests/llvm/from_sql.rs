@@ -27,10 +27,9 @@ fn a_hint_appears_and_a_hint_goes() {
     let long_lived =
         "SELECT run_id, stack_id, alloc_count * 900000 AS total_lifetime FROM alloc_sites";
     assert_eq!(hints(&["--sql", long_lived], 200), ["cold", "notcold"]);
-    assert_eq!(
-        hints(&["--query", "force-cold", "--param", "pattern=busy"], 200),
-        ["notcold", "cold"]
-    );
+    // Without the threshold, the recipe would fit one to the run whenever that took a millisecond.
+    let force_cold = ["--query=force-cold", "--param=pattern=busy", "--param=cold_lifetime=200"];
+    assert_eq!(hints(&force_cold, 200), ["notcold", "cold"]);
 
     assert_eq!(hints(&[], 0), ["cold", "notcold"]);
     let without_idle = "SELECT * FROM alloc_sites WHERE owner <> 'idle()'";
